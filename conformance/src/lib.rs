@@ -1,0 +1,1 @@
+//! Comparing executions, for mliri.

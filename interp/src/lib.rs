@@ -1,0 +1,1 @@
+//! The machine, the dialects and the runtime library of mliri.

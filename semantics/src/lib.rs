@@ -1,0 +1,1 @@
+//! What ops mean, as pure functions on values, for mliri.
