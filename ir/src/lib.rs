@@ -1,1 +1,16 @@
-//! MLIR text to a module and back, for mliri.
+//! MLIR text to a [`Module`] and back. Nothing here runs a program.
+//!
+//! Whatever version and syntax a file uses, its module holds MLIR 22's generic form: the op names, operand order,
+//! attribute names and attribute kinds that `mlir-opt --mlir-print-op-generic` shows. An attribute that has its
+//! default value may be absent.
+
+mod affine;
+mod attributes;
+mod module;
+mod shared;
+mod types;
+
+pub use affine::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
+pub use attributes::{Attr, AttrKind, Dense, DialectItem, Location, Name, Parameter};
+pub use module::{Block, BlockId, Definition, Module, Op, OpId, Position, Region, RegionId, Value, ValueId};
+pub use types::{Dim, IntegerSign, StructType, Type, TypeKind};

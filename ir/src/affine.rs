@@ -1,0 +1,36 @@
+//! Affine expressions, maps and sets.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AffineOperator {
+    Add,
+    Mul,
+    Mod,
+    FloorDiv,
+    CeilDiv,
+}
+
+/// As in MLIR, `a - b` is `a + b * -1`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum AffineExpr {
+    Constant(i64),
+    Dim(u32),
+    Symbol(u32),
+    Binary(AffineOperator, Box<AffineExpr>, Box<AffineExpr>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AffineMap {
+    pub dims: u32,
+    pub symbols: u32,
+    pub results: Vec<AffineExpr>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct IntegerSet {
+    pub dims: u32,
+    pub symbols: u32,
+    /// Each is zero at every point of the set.
+    pub equalities: Vec<AffineExpr>,
+    /// Each is at least zero at every point of the set.
+    pub inequalities: Vec<AffineExpr>,
+}

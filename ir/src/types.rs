@@ -1,0 +1,150 @@
+//! Types. They compare by structure, also between modules.
+
+use mliri_semantics::float::Format;
+
+use crate::attributes::{Attr, DialectItem, Name};
+use crate::shared::Shared;
+
+/// An extent, stride or offset; `None` is `?`.
+pub type Dim = Option<i64>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IntegerSign {
+    Signless,
+    Signed,
+    Unsigned,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StructType {
+    pub name: Option<Name>,
+    /// `None` for an opaque struct.
+    pub fields: Option<Vec<Type>>,
+    pub packed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TypeKind {
+    Integer { width: u32, sign: IntegerSign },
+    Index,
+    Float(Format),
+    None,
+    Complex(Type),
+    Tuple(Vec<Type>),
+    Function { inputs: Vec<Type>, results: Vec<Type> },
+    /// An extent whose `scalable` flag is set is multiplied by vscale.
+    Vector { shape: Vec<u64>, scalable: Vec<bool>, element: Type },
+    /// `shape` is `None` when the type is unranked.
+    Tensor { shape: Option<Vec<Dim>>, element: Type, encoding: Option<Attr> },
+    /// `layout` is `None` for the identity, and `space` for the default memory space.
+    MemRef { shape: Option<Vec<Dim>>, element: Type, layout: Option<Attr>, space: Option<Attr> },
+    /// `!llvm.ptr`.
+    Pointer { space: u32 },
+    /// `!llvm.array`.
+    Array { len: u64, element: Type },
+    /// `!llvm.struct`.
+    Struct(StructType),
+    /// `!llvm.func`; `result` is `None` for `void`.
+    LlvmFunction { parameters: Vec<Type>, result: Option<Type>, variadic: bool },
+    /// Any other dialect type, such as `!llvm.token` or `!gpu.async.token`.
+    Dialect(DialectItem),
+}
+
+impl TypeKind {
+    fn deepest_part(&self) -> u32 {
+        fn deepest<'a>(types: impl IntoIterator<Item = &'a Type>) -> u32 {
+            types.into_iter().map(Type::depth).max().unwrap_or(0)
+        }
+        match self {
+            Self::Integer { .. } | Self::Index | Self::Float(_) | Self::None | Self::Pointer { .. } => 0,
+            Self::Complex(element) | Self::Vector { element, .. } | Self::Array { element, .. } => element.depth(),
+            Self::Tuple(parts) => deepest(parts),
+            Self::Function { inputs, results } => deepest(inputs.iter().chain(results)),
+            Self::Tensor { element, encoding, .. } => encoding.iter().map(Attr::depth).fold(element.depth(), u32::max),
+            Self::MemRef { element, layout, space, .. } => {
+                layout.iter().chain(space).map(Attr::depth).fold(element.depth(), u32::max)
+            }
+            Self::Struct(body) => deepest(body.fields.iter().flatten()),
+            Self::LlvmFunction { parameters, result, .. } => deepest(parameters.iter().chain(result)),
+            Self::Dialect(item) => item.deepest_part(),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Type(Shared<TypeKind>);
+
+impl Type {
+    pub fn new(kind: TypeKind) -> Self {
+        let depth = kind.deepest_part() + 1;
+        Self(Shared::new(kind, depth))
+    }
+
+    pub fn integer(width: u32) -> Self {
+        Self::new(TypeKind::Integer { width, sign: IntegerSign::Signless })
+    }
+
+    pub fn kind(&self) -> &TypeKind {
+        self.0.kind()
+    }
+
+    /// How deeply types and attributes nest in this one, through aliases too.
+    pub fn depth(&self) -> u32 {
+        self.0.depth()
+    }
+
+    /// The element type of a vector, tensor, memref or array.
+    pub fn element(&self) -> Option<&Type> {
+        match self.kind() {
+            TypeKind::Vector { element, .. }
+            | TypeKind::Tensor { element, .. }
+            | TypeKind::MemRef { element, .. }
+            | TypeKind::Array { element, .. } => Some(element),
+            _ => None,
+        }
+    }
+
+    /// What an elementwise op works on: the innermost element type, or this type if it has none.
+    pub fn lane(&self) -> &Type {
+        let mut lane = self;
+        while let Some(element) = lane.element() {
+            lane = element;
+        }
+        lane
+    }
+
+    /// The width of an integer or float. `index` has 64 bits.
+    pub fn bit_width(&self) -> Option<u32> {
+        match self.kind() {
+            TypeKind::Integer { width, .. } => Some(*width),
+            TypeKind::Index => Some(64),
+            TypeKind::Float(format) => Some(format.width()),
+            _ => None,
+        }
+    }
+
+    pub fn float_format(&self) -> Option<Format> {
+        match self.kind() {
+            TypeKind::Float(format) => Some(*format),
+            _ => None,
+        }
+    }
+
+    pub fn is_pointer(&self) -> bool {
+        matches!(self.kind(), TypeKind::Pointer { .. })
+    }
+
+    /// The fields of a struct that has a body.
+    pub fn fields(&self) -> Option<&[Type]> {
+        match self.kind() {
+            TypeKind::Struct(body) => body.fields.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Debug for Type {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.kind().fmt(f)
+    }
+}
