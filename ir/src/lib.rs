@@ -6,11 +6,13 @@
 
 mod affine;
 mod attributes;
+mod error;
 mod module;
 mod shared;
 mod types;
 
 pub use affine::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
 pub use attributes::{Attr, AttrKind, Dense, DialectItem, Location, Name, Parameter};
+pub use error::{Error, ErrorKind};
 pub use module::{Block, BlockId, Definition, Module, Op, OpId, Position, Region, RegionId, Value, ValueId};
 pub use types::{Dim, IntegerSign, StructType, Type, TypeKind};

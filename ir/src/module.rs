@@ -125,6 +125,15 @@ pub struct Position {
     pub column: u32,
 }
 
+impl Position {
+    pub(crate) fn of(source: &str, offset: usize) -> Self {
+        let before = &source.as_bytes()[..offset.min(source.len())];
+        let line_start = before.iter().rposition(|&byte| byte == b'\n').map_or(0, |newline| newline + 1);
+        let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
+        Self { line: line as u32, column: (before.len() - line_start + 1) as u32 }
+    }
+}
+
 /// One parsed file. The root is always a `builtin.module`.
 pub struct Module {
     pub(crate) source: String,
@@ -156,10 +165,7 @@ impl Module {
     }
 
     pub fn position(&self, offset: usize) -> Position {
-        let before = &self.source.as_bytes()[..offset.min(self.source.len())];
-        let line_start = before.iter().rposition(|&byte| byte == b'\n').map_or(0, |newline| newline + 1);
-        let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
-        Position { line: line as u32, column: (before.len() - line_start + 1) as u32 }
+        Position::of(&self.source, offset)
     }
 
     /// Every op, in no particular order.
