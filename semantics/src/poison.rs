@@ -1,0 +1,63 @@
+//! Poison, and the reasons for it.
+
+/// A poison value, which remembers where and why it was made.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Poison {
+    pub cause: Cause,
+    /// The op that made it.
+    pub op: u32,
+}
+
+macro_rules! causes {
+    ($($name:ident => $text:literal,)*) => {
+        /// The rule that made a value poison.
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+        #[non_exhaustive]
+        pub enum Cause {
+            $(#[doc = $text] $name,)*
+        }
+
+        impl Cause {
+            /// Every cause, in the order of their discriminants.
+            pub const ALL: &[Cause] = &[$(Cause::$name,)*];
+
+            /// A noun phrase for reports.
+            pub fn describe(self) -> &'static str {
+                match self {
+                    $(Cause::$name => $text,)*
+                }
+            }
+        }
+    };
+}
+
+causes! {
+    Unknown => "poison of unknown origin",
+    Constant => "a poison constant",
+    Argument => "poison given as an argument",
+    Nsw => "signed overflow under `nsw`",
+    Nuw => "unsigned overflow under `nuw`",
+    ExactDivision => "a division with a remainder under `exact`",
+    ExactShift => "a set bit shifted out under `exact`",
+    Disjoint => "a bit set in both operands under `disjoint`",
+    Nneg => "a negative operand under `nneg`",
+    SameSign => "operands of different signs under `samesign`",
+    ShiftTooFar => "a shift by the bit width or more",
+    AbsOfMinimum => "the absolute value of the least integer under `is_int_min_poison`",
+    CountOfZero => "a count of the zeros of 0 under `is_zero_poison`",
+    Nnan => "a NaN under `nnan`",
+    Ninf => "an infinity under `ninf`",
+    FloatToInt => "a float that does not fit the integer type",
+    NoNanInFormat => "a NaN in a float type that has none",
+    GepInbounds => "an address outside its object under `inbounds`",
+    GepNusw => "signed overflow of an address under `nusw`",
+    GepNuw => "unsigned overflow of an address under `nuw`",
+    Nonnull => "a null pointer under `nonnull`",
+    Align => "a misaligned pointer under `align`",
+    Range => "a value outside its `range`",
+    NoFpClass => "a float of a class that `nofpclass` excludes",
+    DeadStackObject => "a load from a stack object outside its lifetime",
+    LaneOutOfRange => "a lane index past the end of the vector",
+    DisabledLane => "a lane that the mask or the vector length disables",
+    ShuffleMask => "a poison element of a shuffle mask",
+}
