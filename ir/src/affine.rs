@@ -10,7 +10,7 @@ pub enum AffineOperator {
 }
 
 /// As in MLIR, `a - b` is `a + b * -1`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum AffineExpr {
     Constant(i64),
     Dim(u32),
@@ -18,14 +18,14 @@ pub enum AffineExpr {
     Binary(AffineOperator, Box<AffineExpr>, Box<AffineExpr>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct AffineMap {
     pub dims: u32,
     pub symbols: u32,
     pub results: Vec<AffineExpr>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct IntegerSet {
     pub dims: u32,
     pub symbols: u32,

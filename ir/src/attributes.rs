@@ -58,7 +58,10 @@ pub enum Location {
 pub enum AttrKind {
     Unit,
     /// An integer, index, boolean (`i1`) or float: its bit pattern at the width of `ty`.
-    Number { value: Number, ty: Type },
+    Number {
+        value: Number,
+        ty: Type,
+    },
     String(Arc<[u8]>),
     Type(Type),
     Array(Vec<Attr>),
@@ -67,17 +70,29 @@ pub enum AttrKind {
     /// `@a::@b`.
     Symbol(Vec<Name>),
     /// `array<i32: 1, 2>`. Integers are sign-extended (`true` is 1), and floats are bit patterns.
-    DenseArray { element: Type, values: Vec<i64> },
+    DenseArray {
+        element: Type,
+        values: Vec<i64>,
+    },
     /// `dense<…>`, and `sparse<…>` with its zeros filled in.
     Dense(Dense),
     /// `dense_resource<name>`; see `Module::resource`.
-    Resource { ty: Type, name: Name },
+    Resource {
+        ty: Type,
+        name: Name,
+    },
     AffineMap(AffineMap),
     IntegerSet(IntegerSet),
-    Strided { strides: Vec<Dim>, offset: Dim },
+    Strided {
+        strides: Vec<Dim>,
+        offset: Dim,
+    },
     Location(Location),
     /// `distinct[id]<inner>`.
-    Distinct { id: u64, inner: Attr },
+    Distinct {
+        id: u64,
+        inner: Attr,
+    },
     Dialect(DialectItem),
     /// A bare word among a dialect item's parameters.
     Keyword(Name),
@@ -216,11 +231,5 @@ impl Attr {
 
     pub fn keyword(&self) -> Option<&str> {
         self.keywords().next()
-    }
-}
-
-impl std::fmt::Debug for Attr {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.kind().fmt(f)
     }
 }

@@ -7,12 +7,17 @@
 mod affine;
 mod attributes;
 mod error;
+mod layout;
 mod module;
+mod print;
 mod shared;
+mod source;
 mod types;
 
 pub use affine::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
 pub use attributes::{Attr, AttrKind, Dense, DialectItem, Location, Name, Parameter};
 pub use error::{Error, ErrorKind};
+pub use layout::{DataLayout, Layout};
 pub use module::{Block, BlockId, Definition, Module, Op, OpId, Position, Region, RegionId, Value, ValueId};
+pub use source::{MAX_SOURCE_BYTES, decode};
 pub use types::{Dim, IntegerSign, StructType, Type, TypeKind};

@@ -25,27 +25,55 @@ pub struct StructType {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TypeKind {
-    Integer { width: u32, sign: IntegerSign },
+    Integer {
+        width: u32,
+        sign: IntegerSign,
+    },
     Index,
     Float(Format),
     None,
     Complex(Type),
     Tuple(Vec<Type>),
-    Function { inputs: Vec<Type>, results: Vec<Type> },
+    Function {
+        inputs: Vec<Type>,
+        results: Vec<Type>,
+    },
     /// An extent whose `scalable` flag is set is multiplied by vscale.
-    Vector { shape: Vec<u64>, scalable: Vec<bool>, element: Type },
+    Vector {
+        shape: Vec<u64>,
+        scalable: Vec<bool>,
+        element: Type,
+    },
     /// `shape` is `None` when the type is unranked.
-    Tensor { shape: Option<Vec<Dim>>, element: Type, encoding: Option<Attr> },
+    Tensor {
+        shape: Option<Vec<Dim>>,
+        element: Type,
+        encoding: Option<Attr>,
+    },
     /// `layout` is `None` for the identity, and `space` for the default memory space.
-    MemRef { shape: Option<Vec<Dim>>, element: Type, layout: Option<Attr>, space: Option<Attr> },
+    MemRef {
+        shape: Option<Vec<Dim>>,
+        element: Type,
+        layout: Option<Attr>,
+        space: Option<Attr>,
+    },
     /// `!llvm.ptr`.
-    Pointer { space: u32 },
+    Pointer {
+        space: u32,
+    },
     /// `!llvm.array`.
-    Array { len: u64, element: Type },
+    Array {
+        len: u64,
+        element: Type,
+    },
     /// `!llvm.struct`.
     Struct(StructType),
     /// `!llvm.func`; `result` is `None` for `void`.
-    LlvmFunction { parameters: Vec<Type>, result: Option<Type>, variadic: bool },
+    LlvmFunction {
+        parameters: Vec<Type>,
+        result: Option<Type>,
+        variadic: bool,
+    },
     /// Any other dialect type, such as `!llvm.token` or `!gpu.async.token`.
     Dialect(DialectItem),
 }
@@ -113,6 +141,17 @@ impl Type {
         lane
     }
 
+    /// The extents of a vector (at vscale 1), or of a tensor or memref that has no `?`.
+    pub fn static_shape(&self) -> Option<Vec<u64>> {
+        match self.kind() {
+            TypeKind::Vector { shape, .. } => Some(shape.clone()),
+            TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => {
+                shape.as_ref()?.iter().map(|extent| u64::try_from((*extent)?).ok()).collect()
+            }
+            _ => None,
+        }
+    }
+
     /// The width of an integer or float. `index` has 64 bits.
     pub fn bit_width(&self) -> Option<u32> {
         match self.kind() {
@@ -140,11 +179,5 @@ impl Type {
             TypeKind::Struct(body) => body.fields.as_deref(),
             _ => None,
         }
-    }
-}
-
-impl std::fmt::Debug for Type {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.kind().fmt(f)
     }
 }

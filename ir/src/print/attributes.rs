@@ -1,0 +1,122 @@
+//! Attributes and locations.
+
+use super::Text;
+use crate::attributes::{Attr, AttrKind, DialectItem, Location, Name};
+use crate::types::Type;
+
+impl Text {
+    pub(super) fn attr(&mut self, attr: &Attr) {
+        match attr.kind() {
+            // Neither is an attribute in MLIR's grammar, so neither can have an alias.
+            AttrKind::Keyword(_) | AttrKind::Raw(_) => self.spell_attr(attr),
+            _ => self.shared(attr, "#attr", |aliases| &mut aliases.attributes, Self::spell_attr),
+        }
+    }
+
+    /// Inside a type or a dialect's attribute, where a plain `i64` goes without its type.
+    pub(super) fn nested_attr(&mut self, attr: &Attr) {
+        match attr.kind() {
+            AttrKind::Number { value, ty } if *ty == Type::integer(64) => self.number(&value.to_masked().0, ty),
+            _ => self.attr(attr),
+        }
+    }
+
+    fn spell_attr(&mut self, attr: &Attr) {
+        match attr.kind() {
+            AttrKind::Unit => self.put("unit"),
+            AttrKind::Number { value, ty } => {
+                self.number(&value.to_masked().0, ty);
+                if *ty != Type::integer(1) {
+                    self.type_suffix(ty);
+                }
+            }
+            AttrKind::String(bytes) => self.quoted(bytes),
+            AttrKind::Type(ty) => self.ty(ty),
+            AttrKind::Array(items) => self.list("[", items, "]", Self::attr),
+            AttrKind::Dictionary(entries) => self.dictionary(entries),
+            AttrKind::Symbol(path) => {
+                self.separated("::", path, |text, name| text.list("@", [&**name], "", Self::name))
+            }
+            AttrKind::DenseArray { element, values } => self.dense_array(element, values),
+            AttrKind::Dense(dense) => {
+                self.list("dense<", [dense], ">", Self::dense_elements);
+                self.type_suffix(&dense.ty);
+            }
+            AttrKind::Resource { ty, name } => {
+                self.list("dense_resource<", [&**name], ">", Self::name);
+                self.type_suffix(ty);
+            }
+            AttrKind::AffineMap(map) => self.list("affine_map<", [map], ">", Self::affine_map),
+            AttrKind::IntegerSet(set) => self.list("affine_set<", [set], ">", Self::integer_set),
+            AttrKind::Strided { strides, offset } => {
+                self.list("strided<[", strides, "]", Self::dim);
+                if *offset != Some(0) {
+                    self.list(", offset: ", [offset], "", Self::dim);
+                }
+                self.put('>');
+            }
+            AttrKind::Location(location) => self.list("loc(", [location], ")", Self::location),
+            AttrKind::Distinct { id, inner } => self.list(&format!("distinct[{id}]<"), [inner], ">", Self::attr),
+            AttrKind::Dialect(item) => self.dialect_item('#', item),
+            AttrKind::Keyword(text) | AttrKind::Raw(text) => self.put(text),
+        }
+    }
+
+    fn type_suffix(&mut self, ty: &Type) {
+        self.put(" : ");
+        self.ty(ty);
+    }
+
+    pub(super) fn dictionary<'a>(&mut self, entries: impl IntoIterator<Item = &'a (Name, Attr)>) {
+        self.list("{", entries, "}", |text, (name, value)| {
+            text.name(name);
+            if !matches!(value.kind(), AttrKind::Unit) {
+                text.put(" = ");
+                text.attr(value);
+            }
+        });
+    }
+
+    pub(super) fn dialect_item(&mut self, sigil: char, item: &DialectItem) {
+        self.put(format_args!("{sigil}{}", item.name));
+        if !item.parameters.is_empty() {
+            self.list("<", &item.parameters, ">", |text, parameter| {
+                if let Some(key) = &parameter.key {
+                    text.put(format_args!("{key} = "));
+                }
+                text.nested_attr(&parameter.value);
+            });
+        }
+    }
+
+    fn location(&mut self, location: &Location) {
+        match location {
+            Location::Unknown => self.put("unknown"),
+            Location::File { file, line, column } => {
+                self.quoted(file.as_bytes());
+                self.put(format_args!(":{line}:{column}"));
+            }
+            Location::Named { name, inner } => {
+                self.quoted(name.as_bytes());
+                if let Some(inner) = inner {
+                    self.list("(", [inner], ")", Self::inner_location);
+                }
+            }
+            Location::CallSite { callee, caller } => {
+                self.list("callsite(", [callee], " at ", Self::inner_location);
+                self.list("", [caller], ")", Self::inner_location);
+            }
+            Location::Fused(parts) => self.list("fused[", parts, "]", Self::inner_location),
+        }
+    }
+
+    /// A location without its `loc(…)`, or its alias.
+    pub(super) fn inner_location(&mut self, location: &Attr) {
+        let start = self.out.len();
+        self.attr(location);
+        if self.out[start..].starts_with("loc(") {
+            self.out.pop();
+            self.out.replace_range(start..start + "loc(".len(), "");
+        }
+    }
+}
