@@ -1,1 +1,3 @@
 //! Comparing executions, for mliri.
+
+pub mod npy;
