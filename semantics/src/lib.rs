@@ -12,12 +12,15 @@ mod chooser;
 pub mod float;
 pub mod int;
 mod number;
+mod partial;
 mod poison;
+mod select;
 mod word;
 
 pub use chooser::{Choice, Chooser};
 pub use number::Number;
 pub use poison::{Cause, Poison};
+pub use select::{freeze, select};
 pub use word::Word;
 
 /// How the bits of an integer are read.

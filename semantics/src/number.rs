@@ -7,7 +7,7 @@ use num_bigint::{BigInt, BigUint};
 use num_traits::{One, ToPrimitive, Zero};
 use smallvec::SmallVec;
 
-use crate::{Poison, Word, int};
+use crate::{Poison, Signedness, Word, int};
 
 /// An integer, or the bits of a float: a pattern of any width in which each bit may be undef, or else poison.
 ///
@@ -153,6 +153,13 @@ impl Number {
         Self(Repr::Word(width, Word::poison(poison)))
     }
 
+    /// What an operation without a per-bit rule gives when its operands are not all defined: their first poison, or
+    /// else undef.
+    pub fn indeterminate(width: u32, operands: &[&Self]) -> Self {
+        let poison = operands.iter().find_map(|operand| operand.as_poison());
+        poison.map_or_else(|| Self::undef(width), |poison| Self::poison(width, poison))
+    }
+
     #[inline]
     pub fn width(&self) -> u32 {
         let (Repr::Word(width, _) | Repr::Double(width, _) | Repr::Big(width, _)) = self.0;
@@ -232,6 +239,14 @@ impl Number {
     /// The signed value, if it is defined.
     pub fn to_bigint(&self) -> Option<BigInt> {
         Some(signed(self.width(), self.to_biguint()?))
+    }
+
+    /// The signed or the unsigned value, if it is defined.
+    pub fn to_integer(&self, signedness: Signedness) -> Option<BigInt> {
+        match signedness {
+            Signedness::Signed => self.to_bigint(),
+            Signedness::Unsigned => self.to_biguint().map(BigInt::from),
+        }
     }
 
     /// The bits and the undef mask. Poison reads as wholly undef.

@@ -89,6 +89,15 @@ impl OverflowOp {
     }
 }
 
+/// A fixed-point operation. Those that do not saturate are undefined on overflow.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum FixedPointOp {
+    Mul,
+    MulSat,
+    Div,
+    DivSat,
+}
+
 flag_set! {
     /// Promises whose breach makes the result poison. An operation ignores those that do not apply to it.
     Flags {
