@@ -18,6 +18,7 @@ mod select;
 mod word;
 
 pub use chooser::{Choice, Chooser};
+pub use float::complex;
 pub use number::Number;
 pub use poison::{Cause, Poison};
 pub use select::{freeze, select};

@@ -29,10 +29,6 @@ pub(super) enum Value {
 }
 
 impl Finite {
-    pub fn zero(negative: bool) -> Self {
-        Self { negative, significand: 0, exponent: 0 }
-    }
-
     /// The least `e` with `|self| < 2^e`, for a number other than zero.
     #[inline]
     pub fn magnitude(self) -> i32 {

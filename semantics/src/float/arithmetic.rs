@@ -1,0 +1,210 @@
+//! Arithmetic and comparisons.
+
+use std::cmp::Ordering;
+
+use num_bigint::{BigInt, Sign};
+use rustc_apfloat::Float;
+use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
+
+use super::encoding::Value;
+use super::operation::{Accuracy, Operation, read_operands};
+use super::{BinaryOp, FastMath, Format, Mode, Predicate, Rounding, UnaryOp, elementary, exact, rewrite, sign};
+use crate::{Choice, Env, Number};
+
+/// `a op b`.
+pub fn binary(op: BinaryOp, format: Format, mode: impl Into<Mode>, a: &Number, b: &Number, env: &mut Env) -> Number {
+    binary_in_mode(op, format, mode.into(), a, b, env)
+}
+
+fn binary_in_mode(op: BinaryOp, format: Format, mode: Mode, a: &Number, b: &Number, env: &mut Env) -> Number {
+    use BinaryOp::*;
+    let operation = Operation::new(format, mode);
+    let result = match op {
+        CopySign => sign::copy(format, mode.fastmath, a, b, env),
+        Pow | Atan2 | Hypot => {
+            operation.function(Accuracy::Library).run([a, b], env, |[a, b]| elementary::binary(op, format, a, b))
+        }
+        _ => quick_binary(op, operation, a, b)
+            .unwrap_or_else(|| operation.run([a, b], env, |[a, b]| exact_binary(op, format, mode.rounding, a, b))),
+    };
+    match op {
+        Div if mode.fastmath.contains(FastMath::ARCP) => rewrite::reciprocal(format, mode, a, b, result, env),
+        MinNumEitherZero | MaxNumEitherZero
+            if a != b && result.is_defined() && [a, b].iter().all(|x| format.read(x).is_some_and(Value::is_zero)) =>
+        {
+            let other = if result == *a { b } else { a };
+            env.chooser.either(Choice::ZeroSign, result, other.clone())
+        }
+        _ => result,
+    }
+}
+
+/// `a op b` where the machine or `rustc_apfloat` gives it, without a choice or poison.
+pub(super) fn quick_binary(op: BinaryOp, operation: Operation, a: &Number, b: &Number) -> Option<Number> {
+    fn soft<F: Float>(op: BinaryOp, a: &Number, b: &Number) -> Option<Number> {
+        let (a, b) = (F::from_bits(a.to_u128()?), F::from_bits(b.to_u128()?));
+        let result = match op {
+            _ if !(a.is_normal() && b.is_normal()) => return None,
+            BinaryOp::Add => a + b,
+            BinaryOp::Sub => a - b,
+            BinaryOp::Mul => a * b,
+            BinaryOp::Div => a / b,
+            _ => return None,
+        };
+        result.value.is_normal().then(|| Number::from_u128(F::BITS as u32, result.value.to_bits()))
+    }
+    match (operation.to, operation.mode.rounding) {
+        (Format::F80, Rounding::NearestEven) => soft::<X87DoubleExtended>(op, a, b),
+        (Format::F128, Rounding::NearestEven) => soft::<Quad>(op, a, b),
+        (format, _) => operation.quick([a, b], |[a, b]| super::binary_word(op, format, a, b)),
+    }
+}
+
+/// The unrounded result of an operation that is not approximate.
+pub(super) fn exact_binary(op: BinaryOp, format: Format, rounding: Rounding, a: Value, b: Value) -> Option<Value> {
+    use BinaryOp::*;
+    Some(match op {
+        Add => a.add(b, rounding),
+        Sub => a.add(b.negated(), rounding),
+        Mul => a.mul(b),
+        Div => a.div(b),
+        Rem | Remainder => a.remainder(b, op == Remainder),
+        MinNum | MaxNum if a.is_signaling() || b.is_signaling() => Value::NAN,
+        Minimum | Maximum | NextAfter if a.is_nan() || b.is_nan() => Value::NAN,
+        MinNum | Minimum | MinimumNum | MinNumEitherZero => extreme(Ordering::Less, a, b),
+        MaxNum | Maximum | MaximumNum | MaxNumEitherZero => extreme(Ordering::Greater, a, b),
+        PositiveDifference if a.order(b).is_some_and(Ordering::is_le) => Value::ZERO,
+        PositiveDifference => a.add(b.negated(), rounding),
+        NextAfter => next_after(format, a, b),
+        CopySign | Pow | Atan2 | Hypot => return None,
+    })
+}
+
+/// The lesser or the greater operand. It skips a NaN, and -0 is less than +0.
+fn extreme(wanted: Ordering, a: Value, b: Value) -> Value {
+    match a.order(b) {
+        Some(order) if order.then(b.is_negative().cmp(&a.is_negative())) == wanted => a,
+        None if b.is_nan() => a,
+        _ => b,
+    }
+}
+
+fn next_after(format: Format, a: Value, toward: Value) -> Value {
+    // Far less than the least subnormal.
+    let nudge = Value::power_of_two(format.min_exponent() - 2 * format.precision() as i32);
+    match a {
+        _ if a.equals(toward) => toward,
+        Value::Infinite { negative } => format.decode(format.pack(negative, format.greatest())),
+        _ if a.is_less(toward) => format.round(a.add(nudge, Rounding::Upward), Rounding::Upward),
+        _ => format.round(a.add(nudge.negated(), Rounding::Downward), Rounding::Downward),
+    }
+}
+
+/// `op a`.
+pub fn unary(op: UnaryOp, format: Format, mode: impl Into<Mode>, a: &Number, env: &mut Env) -> Number {
+    unary_in_mode(op, format, mode.into(), a, env)
+}
+
+fn unary_in_mode(op: UnaryOp, format: Format, mode: Mode, a: &Number, env: &mut Env) -> Number {
+    use UnaryOp::*;
+    let plain = Operation::new(format, mode);
+    let operation = match op {
+        Neg => return sign::negate(format, mode.fastmath, a, env),
+        Abs => return sign::abs(format, mode.fastmath, a, env),
+        Ceil | Floor | Trunc | Round | RoundEven | Rint | Logb => plain,
+        // It must quiet a signaling NaN.
+        Canonicalize => Operation { mode: Mode { constrained: true, ..mode }, ..plain },
+        Sqrt => plain.function(Accuracy::Exact),
+        _ => plain.function(Accuracy::Library),
+    };
+    if let Some(result) = operation.quick([a], |[a]| super::unary_word(op, format, a)) {
+        return result;
+    }
+    operation.run([a], env, |[a]| match op {
+        Sqrt => Some(a.sqrt()),
+        Ceil => Some(a.to_integral(Rounding::Upward)),
+        Floor => Some(a.to_integral(Rounding::Downward)),
+        Trunc => Some(a.to_integral(Rounding::TowardZero)),
+        Round => Some(a.to_integral(Rounding::NearestAway)),
+        RoundEven => Some(a.to_integral(Rounding::NearestEven)),
+        Rint => Some(a.to_integral(mode.rounding)),
+        Canonicalize => Some(a),
+        Logb => Some(match a {
+            _ if a.is_zero() => Value::Infinite { negative: true },
+            Value::Finite(finite) => exact::integer(&(finite.magnitude() - 1).into()),
+            _ => a.abs(),
+        }),
+        _ => elementary::unary(op, format, a),
+    })
+}
+
+/// `a * b + c`, rounded once.
+pub fn fma(format: Format, mode: impl Into<Mode>, a: &Number, b: &Number, c: &Number, env: &mut Env) -> Number {
+    let operation = Operation::new(format, mode);
+    operation
+        .quick([a, b, c], |[a, b, c]| super::fma_word(format, a, b, c))
+        .unwrap_or_else(|| operation.run([a, b, c], env, |[a, b, c]| a.mul_add(b, c, operation.mode.rounding)))
+}
+
+/// `math.clampf`: `value` raised to `min`, then lowered to `max`. A NaN among them gives a NaN.
+pub fn clamp(format: Format, fastmath: FastMath, value: &Number, min: &Number, max: &Number, env: &mut Env) -> Number {
+    let raised = binary(BinaryOp::Maximum, format, fastmath, value, min, env);
+    binary(BinaryOp::Minimum, format, fastmath, &raised, max, env)
+}
+
+/// `fcmp`, as an `i1`.
+pub fn compare(
+    predicate: Predicate,
+    format: Format,
+    fastmath: FastMath,
+    a: &Number,
+    b: &Number,
+    env: &mut Env,
+) -> Number {
+    let unknown = match read_operands(format, fastmath, [a, b], 1, env) {
+        Ok([a, b]) => return Number::from_bool(predicate.holds(a.order(b))),
+        Err(result) => result,
+    };
+    let has_nan = [a, b].iter().any(|operand| format.read(operand).is_some_and(Value::is_nan));
+    if unknown.as_poison().is_none() && (has_nan || matches!(predicate, Predicate::False | Predicate::True)) {
+        Number::from_bool(predicate.holds(None))
+    } else {
+        unknown
+    }
+}
+
+/// `llvm.powi` and `math.fpowi`: `a` to a signed integer power, with "an unspecified sequence of rounding operations".
+///
+/// The plain sequence squares and multiplies from the lowest bit up, and takes the reciprocal last.
+pub fn powi(format: Format, mode: impl Into<Mode>, a: &Number, exponent: &Number, env: &mut Env) -> Number {
+    let operation = Operation::new(format, mode);
+    let Some(exponent) = exponent.to_bigint() else { return Number::indeterminate(format.width(), &[a, exponent]) };
+    let power = |base| power(format, operation.mode.rounding, base, &exponent);
+    let has_one_sequence = (BigInt::from(-1)..=BigInt::from(2)).contains(&exponent);
+    let is_exact = has_one_sequence || format.read(a).is_none_or(|base| power(base).1);
+    let operation = operation.function(if is_exact { Accuracy::Exact } else { Accuracy::Loose });
+    operation.run([a], env, |[base]| if base.is_signaling() { Value::NAN } else { power(base).0 })
+}
+
+/// The power, and whether no step had to round.
+fn power(format: Format, rounding: Rounding, mut base: Value, exponent: &BigInt) -> (Value, bool) {
+    let mut is_exact = true;
+    let mut round = |value: Value| {
+        let rounded = format.round(value, rounding);
+        is_exact &= rounded.equals(value);
+        rounded
+    };
+    let mut power = Value::ONE;
+    for bit in 0..exponent.bits() {
+        if bit > 0 {
+            base = round(base.mul(base));
+        }
+        if exponent.magnitude().bit(bit) {
+            power = round(power.mul(base));
+        }
+    }
+    if exponent.sign() == Sign::Minus {
+        power = round(Value::ONE.div(power));
+    }
+    (power, is_exact)
+}

@@ -1,0 +1,370 @@
+//! The operations of MLIR's complex dialect.
+//!
+//! Sums work part by part, and a product is the schoolbook formula. The other operations are approximate: they are
+//! worked out with more precision than the format has and no limit on the exponent, then rounded once.
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use super::encoding::Value;
+use super::operation::{Accuracy, Operation, read_operands};
+use super::{FastMath, Format, Predicate, Rounding, elementary, exact};
+use crate::{Choice, Env, Number, float, select};
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct Complex {
+    pub re: Number,
+    pub im: Number,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Pow,
+    Atan2,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum UnaryOp {
+    Neg,
+    Conj,
+    Sign,
+    Sqrt,
+    Rsqrt,
+    Exp,
+    Expm1,
+    Log,
+    Log1p,
+    Sin,
+    Cos,
+    Tan,
+    Tanh,
+}
+
+/// `a op b`.
+pub fn binary(op: BinaryOp, format: Format, fastmath: FastMath, a: &Complex, b: &Complex, env: &mut Env) -> Complex {
+    let mut partwise = |op| Complex {
+        re: float::binary(op, format, fastmath, &a.re, &b.re, env),
+        im: float::binary(op, format, fastmath, &a.im, &b.im, env),
+    };
+    let rule: fn(Work, Z, Z) -> Option<Z> = match op {
+        BinaryOp::Add => return partwise(float::BinaryOp::Add),
+        BinaryOp::Sub => return partwise(float::BinaryOp::Sub),
+        BinaryOp::Mul => return product(format, fastmath, a, b, env),
+        BinaryOp::Div => |_, a, b| Some(a / b),
+        BinaryOp::Pow => Work::pow,
+        BinaryOp::Atan2 => Work::atan2,
+    };
+    approximate(format, fastmath, [&a.re, &a.im, &b.re, &b.im], env, |work, [a, b, c, d]| rule(work, Z(a, b), Z(c, d)))
+}
+
+/// `op a`.
+pub fn unary(op: UnaryOp, format: Format, fastmath: FastMath, a: &Complex, env: &mut Env) -> Complex {
+    let negate = |part, env: &mut Env| float::unary(float::UnaryOp::Neg, format, fastmath, part, env);
+    let rule: fn(Work, Z) -> Option<Z> = match op {
+        UnaryOp::Neg => return Complex { re: negate(&a.re, env), im: negate(&a.im, env) },
+        UnaryOp::Conj => {
+            return Complex { re: float::apply_fastmath(format, fastmath, &a.re, env), im: negate(&a.im, env) };
+        }
+        UnaryOp::Sign => |_, z| Some(if z.is_zero() { z } else { Z(z.0 / z.abs(), z.1 / z.abs()) }),
+        UnaryOp::Sqrt => |_, z| Some(z.sqrt()),
+        UnaryOp::Rsqrt => |_, z| Some(Z::ONE / z.sqrt()),
+        UnaryOp::Exp => Work::exp,
+        UnaryOp::Expm1 => Work::expm1,
+        UnaryOp::Log => Work::log,
+        UnaryOp::Log1p => Work::log1p,
+        UnaryOp::Sin => Work::sin,
+        UnaryOp::Cos => Work::cos,
+        UnaryOp::Tan => |work, z| Some(work.tanh(z.times_i())?.over_i()),
+        UnaryOp::Tanh => Work::tanh,
+    };
+    approximate(format, fastmath, [&a.re, &a.im], env, |work, [x, y]| rule(work, Z(x, y)))
+}
+
+/// `complex.powi`: `a` to a signed integer power.
+pub fn powi(format: Format, fastmath: FastMath, a: &Complex, exponent: &Number, env: &mut Env) -> Complex {
+    let Some(exponent) = exponent.to_bigint() else {
+        return Complex::both(Number::indeterminate(format.width(), &[&a.re, &a.im, exponent]));
+    };
+    let exponent = Z(Real(exact::integer(&exponent)), ZERO);
+    approximate(format, fastmath, [&a.re, &a.im], env, |work, [x, y]| work.pow(Z(x, y), exponent))
+}
+
+/// `complex.abs`.
+pub fn abs(format: Format, fastmath: FastMath, a: &Complex, env: &mut Env) -> Number {
+    float::binary(float::BinaryOp::Hypot, format, fastmath, &a.re, &a.im, env)
+}
+
+/// `complex.angle`.
+pub fn angle(format: Format, fastmath: FastMath, a: &Complex, env: &mut Env) -> Number {
+    float::binary(float::BinaryOp::Atan2, format, fastmath, &a.im, &a.re, env)
+}
+
+/// `complex.eq`, as an `i1`: both parts are ordered and equal.
+pub fn equal(format: Format, a: &Complex, b: &Complex, env: &mut Env) -> Number {
+    let re = float::compare(Predicate::Oeq, format, FastMath::NONE, &a.re, &b.re, env);
+    let im = float::compare(Predicate::Oeq, format, FastMath::NONE, &a.im, &b.im, env);
+    if im.as_poison().is_some() { im } else { select(&re, &im, &Number::from_bool(false)) }
+}
+
+/// `complex.neq`, the opposite of [`equal`].
+pub fn not_equal(format: Format, a: &Complex, b: &Complex, env: &mut Env) -> Number {
+    select(&equal(format, a, b, env), &Number::from_bool(false), &Number::from_bool(true))
+}
+
+impl Complex {
+    fn both(part: Number) -> Self {
+        Self { re: part.clone(), im: part }
+    }
+}
+
+/// The plain choice rounds each product and each sum. The other rounds each part once.
+fn product(format: Format, fastmath: FastMath, a: &Complex, b: &Complex, env: &mut Env) -> Complex {
+    use float::BinaryOp::{Add, Mul, Sub};
+    let mut part = |op, [w, x, y, z]: [&Number; 4]| {
+        let [left, right] = [(w, x), (y, z)].map(|(a, b)| float::binary(Mul, format, fastmath, a, b, env));
+        let plain = float::binary(op, format, fastmath, &left, &right, env);
+        let [Some(w), Some(x), Some(y), Some(z)] = [w, x, y, z].map(|part| format.read(part)) else { return plain };
+        let once = w.mul_add(x, if op == Sub { y.negated() } else { y }.mul(z), Rounding::NearestEven);
+        match format.encode(once, Rounding::NearestEven) {
+            Some(bits) if plain.is_defined() && matches!(format.decode(bits), Value::Finite(_)) => {
+                env.chooser.either(Choice::Approximation, plain, Number::from_u128(format.width(), bits))
+            }
+            _ => plain,
+        }
+    };
+    Complex { re: part(Sub, [&a.re, &b.re, &a.im, &b.im]), im: part(Add, [&a.im, &b.re, &a.re, &b.im]) }
+}
+
+fn approximate<const N: usize>(
+    format: Format,
+    fastmath: FastMath,
+    parts: [&Number; N],
+    env: &mut Env,
+    rule: impl FnOnce(Work, [Real; N]) -> Option<Z>,
+) -> Complex {
+    let values = match read_operands(format, fastmath, parts, format.width(), env) {
+        Ok(values) => values,
+        Err(part) => return Complex::both(part),
+    };
+    let work = Work(if format.width() <= 32 { Format::F64 } else { Format::F128 });
+    let Some(Z(re, im)) = rule(work, values.map(Real)) else { return Complex::both(Number::undef(format.width())) };
+    let operation = Operation::new(format, fastmath).function(Accuracy::Library);
+    Complex { re: operation.finish(re.0, &values, env), im: operation.finish(im.0, &values, env) }
+}
+
+/// A number of 126 bits, with IEEE 754's special values and no limit on its exponent.
+#[derive(Clone, Copy)]
+struct Real(Value);
+
+const ZERO: Real = Real(Value::ZERO);
+const HALF: Real = Real(Value::power_of_two(-1));
+const ONE: Real = Real(Value::ONE);
+const TWO: Real = Real(Value::power_of_two(1));
+const INFINITY: Real = Real(Value::Infinite { negative: false });
+
+macro_rules! operator {
+    ($trait:ident $method:ident for $type:ty: |$a:pat_param, $b:pat_param| $body:expr) => {
+        impl $trait for $type {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                let ($a, $b) = (self, other);
+                $body
+            }
+        }
+    };
+}
+
+operator!(Add add for Real: |a, b| Real(a.0.add(b.0, Rounding::NearestEven)));
+operator!(Sub sub for Real: |a, b| Real(a.0.add(b.0.negated(), Rounding::NearestEven)));
+operator!(Mul mul for Real: |a, b| Real(a.0.mul(b.0)));
+operator!(Div div for Real: |a, b| Real(a.0.div(b.0)));
+operator!(Mul mul for Z: |Z(a, b), Z(c, d)| Z(a * c - b * d, a * d + b * c));
+operator!(Div div for Z: |a, b| a.quotient(b));
+
+impl Neg for Real {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self(self.0.negated())
+    }
+}
+
+impl Real {
+    fn with_sign_of(self, other: Self) -> Self {
+        Self(self.0.with_sign(other.0.is_negative()))
+    }
+
+    /// A product in which an exact zero wins over an infinity or a NaN.
+    fn times(self, other: Self) -> Self {
+        let is_zero = self.0.is_zero() || other.0.is_zero();
+        if is_zero { Self(Value::ZERO.with_sign(self.0.is_negative() != other.0.is_negative())) } else { self * other }
+    }
+}
+
+/// The real and the imaginary part.
+#[derive(Clone, Copy)]
+struct Z(Real, Real);
+
+impl Z {
+    const ONE: Self = Self(ONE, ZERO);
+
+    fn is_zero(self) -> bool {
+        self.0.0.is_zero() && self.1.0.is_zero()
+    }
+
+    fn is_infinite(self) -> bool {
+        self.0.0.is_infinite() || self.1.0.is_infinite()
+    }
+
+    fn is_finite(self) -> bool {
+        matches!((self.0.0, self.1.0), (Value::Finite(_), Value::Finite(_)))
+    }
+
+    fn times_i(self) -> Self {
+        Self(-self.1, self.0)
+    }
+
+    fn over_i(self) -> Self {
+        Self(self.1, -self.0)
+    }
+
+    fn norm(self) -> Real {
+        if self.is_infinite() { INFINITY } else { self.0 * self.0 + self.1 * self.1 }
+    }
+
+    fn abs(self) -> Real {
+        Real(self.norm().0.sqrt())
+    }
+
+    /// Zeros and infinities are as in Annex G of C.
+    fn quotient(self, divisor: Self) -> Self {
+        let scaled = |z: Self, by: Real| Self(z.0 * by, z.1 * by);
+        let times_conjugate = |a: Self, b: Self| a * Self(b.0, -b.1);
+        let direction = |z: Self| {
+            let unit = |part: Real| if part.0.is_infinite() { ONE } else { ZERO }.with_sign_of(part);
+            Self(unit(z.0), unit(z.1))
+        };
+        if divisor.is_zero() {
+            scaled(self, INFINITY.with_sign_of(divisor.0))
+        } else if self.is_infinite() && divisor.is_finite() {
+            scaled(times_conjugate(direction(self), divisor), INFINITY)
+        } else if self.is_finite() && divisor.is_infinite() {
+            scaled(times_conjugate(self, direction(divisor)), ZERO)
+        } else {
+            let Self(re, im) = times_conjugate(self, divisor);
+            Self(re / divisor.norm(), im / divisor.norm())
+        }
+    }
+
+    fn sqrt(self) -> Self {
+        let Self(x, y) = self;
+        if y.0.is_infinite() || self.is_zero() {
+            return Self(Real(y.0.abs()), y);
+        }
+        let greater = Real(((Real(x.0.abs()) + self.abs()) * HALF).0.sqrt());
+        let lesser = Real(y.0.abs()) * HALF / greater;
+        let (re, im) = if x.0.is_negative() { (lesser, greater) } else { (greater, lesser) };
+        Self(re, im.with_sign_of(y))
+    }
+}
+
+/// The format whose elementary functions do the work.
+#[derive(Clone, Copy)]
+struct Work(Format);
+
+impl Work {
+    fn of(self, op: float::UnaryOp, x: Real) -> Option<Real> {
+        elementary::unary(op, self.0, x.0).map(Real)
+    }
+
+    fn sin_cos(self, x: Real) -> Option<(Real, Real)> {
+        Some((self.of(float::UnaryOp::Sin, x)?, self.of(float::UnaryOp::Cos, x)?))
+    }
+
+    fn sinh_cosh(self, x: Real) -> Option<(Real, Real)> {
+        Some((self.of(float::UnaryOp::Sinh, x)?, self.of(float::UnaryOp::Cosh, x)?))
+    }
+
+    fn angle(self, Z(x, y): Z) -> Option<Real> {
+        elementary::binary(float::BinaryOp::Atan2, self.0, y.0, x.0).map(Real)
+    }
+
+    fn exp(self, Z(x, y): Z) -> Option<Z> {
+        let (modulus, (sin, cos)) = (self.of(float::UnaryOp::Exp, x)?, self.sin_cos(y)?);
+        Some(Z(modulus.times(cos), modulus.times(sin)))
+    }
+
+    /// The real part is `expm1(x) cos y - 2 sin²(y / 2)`, which does not cancel near 0.
+    fn expm1(self, z @ Z(x, y): Z) -> Option<Z> {
+        let half_sin = self.of(float::UnaryOp::Sin, y * HALF)?;
+        let re = self.of(float::UnaryOp::Expm1, x)? * self.of(float::UnaryOp::Cos, y)? - TWO * half_sin * half_sin;
+        Some(Z(re, self.exp(z)?.1))
+    }
+
+    fn log(self, z: Z) -> Option<Z> {
+        self.log_of(z, z.0 - ONE)
+    }
+
+    fn log1p(self, Z(x, y): Z) -> Option<Z> {
+        self.log_of(Z(x + ONE, y), x)
+    }
+
+    /// The logarithm of `z`, whose real part is `1 + excess`.
+    fn log_of(self, z: Z, excess: Real) -> Option<Z> {
+        let norm = z.norm();
+        let log_norm = if HALF.0.is_less(norm.0) && norm.0.is_less(TWO.0) {
+            self.of(float::UnaryOp::Log1p, excess * (excess + TWO) + z.1 * z.1)?
+        } else {
+            self.of(float::UnaryOp::Log, norm)?
+        };
+        Some(Z(log_norm * HALF, self.angle(z)?))
+    }
+
+    fn sin(self, Z(x, y): Z) -> Option<Z> {
+        let ((sin, cos), (sinh, cosh)) = (self.sin_cos(x)?, self.sinh_cosh(y)?);
+        Some(Z(sin.times(cosh), cos.times(sinh)))
+    }
+
+    fn cos(self, Z(x, y): Z) -> Option<Z> {
+        let ((sin, cos), (sinh, cosh)) = (self.sin_cos(x)?, self.sinh_cosh(y)?);
+        Some(Z(cos.times(cosh), -sin.times(sinh)))
+    }
+
+    fn tanh(self, Z(x, y): Z) -> Option<Z> {
+        let ((sin, cos), (sinh, cosh)) = (self.sin_cos(y)?, self.sinh_cosh(x)?);
+        if sinh.0.is_infinite() {
+            return Some(Z(ONE.with_sign_of(x), ZERO.times(sin * cos)));
+        }
+        let inverse = ONE / (sinh * sinh + cos * cos);
+        Some(Z((sinh * cosh).times(inverse), (sin * cos).times(inverse)))
+    }
+
+    fn pow(self, base: Z, exponent: Z) -> Option<Z> {
+        /// Small integer powers are products, so that `i * i` has no imaginary part.
+        const MULTIPLIED_OUT: i32 = 6;
+        match exponent.0.0 {
+            _ if exponent.is_zero() => Some(Z::ONE),
+            real if base.is_zero() && Value::ZERO.is_less(real) => Some(Z(ZERO, ZERO)),
+            Value::Finite(n)
+                if exponent.1.0.is_zero() && n.lowest_bit() >= Some(0) && n.magnitude() <= MULTIPLIED_OUT =>
+            {
+                let power = (1..n.in_units_of(0, Rounding::TowardZero)).fold(base, |power, _| power * base);
+                Some(if n.negative { Z::ONE / power } else { power })
+            }
+            _ => {
+                let (Z(a, b), Z(c, d)) = (exponent, self.log(base)?);
+                self.exp(Z(a.times(c) - b.times(d), a.times(d) + b.times(c)))
+            }
+        }
+    }
+
+    /// `-i log((x + iy) / sqrt(x² + y²))`, as the op's documentation says.
+    fn atan2(self, y: Z, x: Z) -> Option<Z> {
+        let sum = |a: Z, b: Z| Z(a.0 + b.0, a.1 + b.1);
+        Some(self.log(sum(x, y.times_i()) / sum(x * x, y * y).sqrt())?.over_i())
+    }
+}

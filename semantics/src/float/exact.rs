@@ -1,0 +1,192 @@
+//! The basic operations of IEEE 754 on values of no particular format: exact, or else rounded to odd.
+
+use std::cmp::Ordering;
+
+use num_bigint::{BigInt, BigUint, Sign};
+use num_traits::{ToPrimitive, Zero};
+
+use super::Rounding;
+use super::encoding::{Finite, Value};
+
+/// The bits that an inexact result keeps: well over the 113 of the widest format.
+const KEPT: u64 = 126;
+
+/// `±significand * 2^exponent`, or a little more in magnitude if `inexact`. Then it has more than [`KEPT`] bits.
+pub(super) fn to_odd(negative: bool, significand: &BigUint, exponent: i32, inexact: bool) -> Value {
+    let dropped = significand.bits().saturating_sub(KEPT);
+    let inexact = inexact || significand.trailing_zeros().is_some_and(|zeros| zeros < dropped);
+    let significand = (significand >> dropped).to_u128().unwrap_or(0) | u128::from(inexact);
+    Value::Finite(Finite { negative, significand, exponent: exponent + dropped as i32 })
+}
+
+/// `±numerator / denominator * 2^exponent`, for a denominator other than zero.
+pub(super) fn ratio(negative: bool, numerator: &BigUint, denominator: &BigUint, exponent: i32) -> Value {
+    let scale = (KEPT + 2 + denominator.bits()).saturating_sub(numerator.bits());
+    let numerator = numerator << scale;
+    let quotient = &numerator / denominator;
+    to_odd(negative, &quotient, exponent - scale as i32, &quotient * denominator != numerator)
+}
+
+pub(super) fn integer(value: &BigInt) -> Value {
+    to_odd(value.sign() == Sign::Minus, value.magnitude(), 0, false)
+}
+
+fn with_sign(negative: bool, magnitude: BigUint) -> BigInt {
+    BigInt::from_biguint(if negative { Sign::Minus } else { Sign::Plus }, magnitude)
+}
+
+impl Finite {
+    /// `|self| / 2^exponent`, for an exponent that is not above its own.
+    fn scaled_to(self, exponent: i32) -> BigUint {
+        BigUint::from(self.significand) << self.exponent.abs_diff(exponent)
+    }
+
+    /// The number, rounded to an integer.
+    pub fn to_integer(self, rounding: Rounding) -> BigInt {
+        let magnitude = if self.exponent >= 0 { self.scaled_to(0) } else { self.in_units_of(0, rounding).into() };
+        with_sign(self.negative, magnitude)
+    }
+
+    /// The exponent of its lowest set bit, unless it is zero.
+    pub fn lowest_bit(self) -> Option<i32> {
+        (self.significand != 0).then(|| self.exponent + self.significand.trailing_zeros() as i32)
+    }
+}
+
+impl Value {
+    pub const ZERO: Self = Self::Finite(Finite { negative: false, significand: 0, exponent: 0 });
+    pub const ONE: Self = Self::power_of_two(0);
+
+    pub const fn power_of_two(exponent: i32) -> Self {
+        Self::Finite(Finite { negative: false, significand: 1, exponent })
+    }
+
+    pub fn abs(self) -> Self {
+        self.with_sign(false)
+    }
+
+    /// `self * 2^exponent`.
+    pub fn scaled(self, exponent: i32) -> Self {
+        match self {
+            Self::Finite(x) if x.significand != 0 => Self::Finite(Finite { exponent: x.exponent + exponent, ..x }),
+            _ => self,
+        }
+    }
+
+    /// The order of two numbers. It is `None` if either is a NaN.
+    pub fn order(self, other: Self) -> Option<Ordering> {
+        let size = |value| match value {
+            Self::Nan(_) => None,
+            Self::Infinite { .. } => Some((i32::MAX, 0)),
+            Self::Finite(x) if x.significand == 0 => Some((i32::MIN, 0)),
+            Self::Finite(x) => Some((x.magnitude(), x.significand << x.significand.leading_zeros())),
+        };
+        let by_size = size(self)?.cmp(&size(other)?);
+        let is_below_zero = |value: Self| value.is_negative() && !value.is_zero();
+        Some(match (is_below_zero(self), is_below_zero(other)) {
+            (false, false) => by_size,
+            (true, true) => by_size.reverse(),
+            (a, b) => b.cmp(&a),
+        })
+    }
+
+    pub fn is_less(self, other: Self) -> bool {
+        self.order(other) == Some(Ordering::Less)
+    }
+
+    pub fn equals(self, other: Self) -> bool {
+        self.order(other) == Some(Ordering::Equal)
+    }
+
+    /// `self * factor + addend`. The rounding mode gives an exact zero its sign.
+    pub fn mul_add(self, factor: Self, addend: Self, rounding: Rounding) -> Self {
+        let negative = self.is_negative() != factor.is_negative();
+        match (self, factor, addend) {
+            (Self::Finite(a), Self::Finite(b), Self::Finite(c)) => {
+                let product_exponent = a.exponent + b.exponent;
+                let exponent = product_exponent.min(c.exponent);
+                let product = (BigUint::from(a.significand) * b.significand) << product_exponent.abs_diff(exponent);
+                let sum = with_sign(negative, product) + with_sign(c.negative, c.scaled_to(exponent));
+                if sum.is_zero() {
+                    Self::ZERO.with_sign(if negative == c.negative { negative } else { rounding == Rounding::Downward })
+                } else {
+                    integer(&sum).scaled(exponent)
+                }
+            }
+            _ if self.is_nan() || factor.is_nan() || addend.is_nan() => Self::NAN,
+            (Self::Finite(_), Self::Finite(_), _) => addend,
+            _ if self.is_zero() || factor.is_zero() => Self::NAN,
+            _ if addend.is_infinite() && addend.is_negative() != negative => Self::NAN,
+            _ => Self::Infinite { negative },
+        }
+    }
+
+    pub fn add(self, other: Self, rounding: Rounding) -> Self {
+        self.mul_add(Self::ONE, other, rounding)
+    }
+
+    pub fn mul(self, other: Self) -> Self {
+        let negative = self.is_negative() != other.is_negative();
+        match (self, other) {
+            (Self::Finite(a), Self::Finite(b)) => {
+                to_odd(negative, &(BigUint::from(a.significand) * b.significand), a.exponent + b.exponent, false)
+            }
+            _ => self.mul_add(other, Self::ZERO, Rounding::NearestEven),
+        }
+    }
+
+    pub fn div(self, other: Self) -> Self {
+        let negative = self.is_negative() != other.is_negative();
+        match (self, other) {
+            (Self::Nan(_), _) | (_, Self::Nan(_)) | (Self::Infinite { .. }, Self::Infinite { .. }) => Self::NAN,
+            _ if self.is_zero() && other.is_zero() => Self::NAN,
+            (Self::Finite(a), Self::Finite(b)) if b.significand != 0 => {
+                ratio(negative, &a.significand.into(), &b.significand.into(), a.exponent - b.exponent)
+            }
+            (_, Self::Infinite { .. }) => Self::ZERO.with_sign(negative),
+            _ => Self::Infinite { negative },
+        }
+    }
+
+    /// `self - n * other`, where `n` is the quotient rounded toward zero, or else to the nearest even integer.
+    pub fn remainder(self, other: Self, to_nearest: bool) -> Self {
+        match (self, other) {
+            (Self::Finite(a), Self::Finite(b)) if b.significand != 0 => {
+                let exponent = a.exponent.min(b.exponent);
+                let (dividend, divisor) = (a.scaled_to(exponent), b.scaled_to(exponent));
+                let rest = &dividend % &divisor;
+                let overshoots = to_nearest
+                    && match (&rest << 1u8).cmp(&divisor) {
+                        Ordering::Equal => (dividend / &divisor).bit(0),
+                        order => order.is_gt(),
+                    };
+                to_odd(a.negative != overshoots, &if overshoots { divisor - rest } else { rest }, exponent, false)
+            }
+            (Self::Finite(_), Self::Infinite { .. }) => self,
+            _ => Self::NAN,
+        }
+    }
+
+    pub fn sqrt(self) -> Self {
+        match self {
+            _ if self.is_zero() => self,
+            _ if self.is_negative() => Self::NAN,
+            Self::Finite(x) => {
+                let exponent = (x.exponent - 2 * KEPT as i32 - 2) & !1;
+                let square = x.scaled_to(exponent);
+                let root = square.sqrt();
+                to_odd(false, &root, exponent / 2, &root * &root != square)
+            }
+            _ => self,
+        }
+    }
+
+    pub fn to_integral(self, rounding: Rounding) -> Self {
+        match self {
+            Self::Finite(x) if x.exponent < 0 => {
+                Self::Finite(Finite { significand: x.in_units_of(0, rounding), exponent: 0, ..x })
+            }
+            _ => self,
+        }
+    }
+}
