@@ -2,30 +2,9 @@
 
 use crate::int;
 
-macro_rules! choices {
-    ($($name:ident => $text:literal,)*) => {
-        /// A kind of freedom that the semantics leaves to an implementation.
-        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-        #[non_exhaustive]
-        pub enum Choice {
-            $(#[doc = $text] $name,)*
-        }
-
-        impl Choice {
-            /// Every kind, in the order of their discriminants.
-            pub const ALL: &[Choice] = &[$(Choice::$name,)*];
-
-            /// A noun phrase for reports.
-            pub fn describe(self) -> &'static str {
-                match self {
-                    $(Choice::$name => $text,)*
-                }
-            }
-        }
-    };
-}
-
-choices! {
+crate::described_enum! {
+    /// A kind of freedom that the semantics leaves to an implementation.
+    Choice:
     Freeze => "the value of frozen poison or undef",
     NanPayload => "the sign and payload of a NaN",
     SignalingNan => "whether a signaling NaN counts as a quiet one",

@@ -8,30 +8,9 @@ pub struct Poison {
     pub op: u32,
 }
 
-macro_rules! causes {
-    ($($name:ident => $text:literal,)*) => {
-        /// The rule that made a value poison.
-        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-        #[non_exhaustive]
-        pub enum Cause {
-            $(#[doc = $text] $name,)*
-        }
-
-        impl Cause {
-            /// Every cause, in the order of their discriminants.
-            pub const ALL: &[Cause] = &[$(Cause::$name,)*];
-
-            /// A noun phrase for reports.
-            pub fn describe(self) -> &'static str {
-                match self {
-                    $(Cause::$name => $text,)*
-                }
-            }
-        }
-    };
-}
-
-causes! {
+crate::described_enum! {
+    /// The rule that made a value poison.
+    Cause:
     Unknown => "poison of unknown origin",
     Constant => "a poison constant",
     Argument => "poison given as an argument",
