@@ -1,1 +1,35 @@
 //! The machine, the dialects and the runtime library of mliri.
+//!
+//! A [`Program`] is a loaded module, and a [`Machine`] is one run of it:
+//!
+//! ```
+//! use mliri_interp::{Ending, Machine, Options, Program, Target, Value};
+//!
+//! let text = "llvm.func @twice(%x: i32) -> i32 {
+//!   %y = llvm.add %x, %x : i32
+//!   llvm.return %y : i32
+//! }";
+//! let program = Program::new(mliri_ir::parse(text.to_owned())?, Target::default())?;
+//! let mut machine = Machine::new(&program, Options::default());
+//! machine.start(program.entry(None)?, vec![Value::int(32, 21)]);
+//! assert_eq!(machine.run_to_end()?, Ending::Returned(vec![Value::int(32, 42)]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod code;
+mod dialects;
+mod host;
+mod machine;
+mod memory;
+mod program;
+mod registry;
+mod runtime;
+mod stop;
+mod value;
+
+pub use machine::{Ending, Machine, Options, Output};
+pub use memory::{Extent, Kind, Memory};
+pub use program::{Program, Signature, Target, Tier};
+pub use registry::{Support, support};
+pub use stop::{Note, Reason, Result, Stop, Ub};
+pub use value::{AllocationId, Fill, MemRef, NO_OP, Pointer, Shape, Tensor, Value, static_shape};

@@ -1,0 +1,144 @@
+//! How a frame holds a value of each type.
+
+use mliri_ir::{DataLayout, Type, TypeKind};
+use mliri_semantics::{Number, Word};
+
+use crate::stop::{Result, Stop};
+use crate::value::{MemRef, Pointer, Shape, Tensor, Value, static_shape};
+
+/// The longest vector or array that takes slots.
+pub(crate) const MAX_LANES: usize = 32;
+/// The most scalars and aggregates in a type that takes slots.
+const MAX_PARTS: usize = 80;
+
+/// The slots of a memref. Its sizes follow, then its strides.
+pub(crate) mod memref_slot {
+    pub const ALLOCATED: usize = 0;
+    pub const BASE: usize = 1;
+    pub const OFFSET: usize = 2;
+    pub const SIZES: usize = 3;
+}
+
+/// A value that lies in consecutive slots. Any other lies in the frame's array of shared values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    Number { width: u32 },
+    Pointer,
+    Lanes { shape: Shape, len: usize, lane: Box<Form> },
+    Fields(Vec<Form>),
+    MemRef { rank: usize },
+}
+
+impl Form {
+    pub fn of(ty: &Type, layout: &DataLayout) -> Option<Self> {
+        Self::within(ty, layout, &mut { MAX_PARTS })
+    }
+
+    fn within(ty: &Type, layout: &DataLayout, parts: &mut usize) -> Option<Self> {
+        *parts = parts.checked_sub(1)?;
+        if let Some(width) = ty.bit_width() {
+            return (width <= 64).then_some(Self::Number { width });
+        }
+        match ty.kind() {
+            TypeKind::Pointer { .. } | TypeKind::Function { .. } => Some(Self::Pointer),
+            TypeKind::Vector { element, .. } | TypeKind::Array { element, .. } => {
+                let shape = static_shape(ty, layout).filter(|shape| shape.len() <= 1)?;
+                let len = Some(shape.iter().product()).filter(|&len| len <= MAX_LANES)?;
+                let before = *parts;
+                let lane = Box::new(Self::within(element, layout, parts)?);
+                *parts = before.checked_sub((before - *parts) * len)?;
+                Some(Self::Lanes { shape, len, lane })
+            }
+            TypeKind::Complex(part) => Some(Self::Fields(vec![Self::within(part, layout, parts)?; 2])),
+            TypeKind::MemRef { shape, .. } => {
+                let rank = shape.as_ref()?.len();
+                *parts = parts.checked_sub(memref_slot::SIZES + 2 * rank)?;
+                Some(Self::MemRef { rank })
+            }
+            _ => ty.fields()?.iter().map(|ty| Self::within(ty, layout, parts)).collect::<Option<_>>().map(Self::Fields),
+        }
+    }
+
+    #[inline]
+    pub fn slots(&self) -> usize {
+        match self {
+            Self::Number { .. } | Self::Pointer => 1,
+            Self::Lanes { len, lane, .. } => len * lane.slots(),
+            Self::Fields(fields) => fields.iter().map(Self::slots).sum(),
+            Self::MemRef { rank } => memref_slot::SIZES + 2 * rank,
+        }
+    }
+
+    /// Reads the value that starts at the first slot.
+    #[inline]
+    pub fn read(&self, slots: &[Word]) -> Value {
+        match self {
+            Self::Number { width } => Number::from_word(*width, slots[0]).into(),
+            Self::Pointer => Pointer(slots[0]).into(),
+            _ => self.read_aggregate(slots),
+        }
+    }
+
+    fn read_aggregate(&self, slots: &[Word]) -> Value {
+        let mut next = 0;
+        let mut part = |form: &Self| {
+            next += form.slots();
+            form.read(&slots[next - form.slots()..])
+        };
+        match self {
+            Self::Lanes { shape, len, lane } => match **lane {
+                Self::Number { width } => Tensor::from_words(shape, width, &slots[..*len]).into(),
+                _ => Tensor::from_boxed(shape, (0..*len).map(|_| part(lane)).collect()).into(),
+            },
+            Self::Fields(fields) => Value::from_fields(fields.iter().map(part).collect()),
+            Self::MemRef { rank } => {
+                let numbers = |first| slots[first..][..*rank].iter().map(|word: &Word| word.bits as i64).collect();
+                Value::from(MemRef {
+                    allocated: Pointer(slots[memref_slot::ALLOCATED]),
+                    base: Pointer(slots[memref_slot::BASE]),
+                    offset: slots[memref_slot::OFFSET].bits as i64,
+                    sizes: numbers(memref_slot::SIZES),
+                    strides: numbers(memref_slot::SIZES + rank),
+                })
+            }
+            Self::Number { .. } | Self::Pointer => self.read(slots),
+        }
+    }
+
+    #[inline]
+    pub fn write(&self, value: &Value, slots: &mut [Word]) -> Result<()> {
+        match (self, value) {
+            (Self::Number { width }, Value::Number(number)) if number.width() == *width => {
+                slots[0] = number.word().unwrap_or_default();
+            }
+            (Self::Pointer, Value::Pointer(pointer)) => slots[0] = pointer.0,
+            _ => self.write_aggregate(value, slots)?,
+        }
+        Ok(())
+    }
+
+    fn write_aggregate(&self, value: &Value, slots: &mut [Word]) -> Result<()> {
+        let mut next = 0;
+        let mut part = |form: &Self, value: &Value| {
+            next += form.slots();
+            form.write(value, &mut slots[next - form.slots()..])
+        };
+        match (self, value) {
+            (Self::Lanes { shape, lane, .. }, Value::Tensor(tensor)) if tensor.shape() == &shape[..] => {
+                tensor.iter().try_for_each(|value| part(lane, &value))
+            }
+            (Self::Fields(forms), Value::Fields(values)) if forms.len() == values.len() => {
+                forms.iter().zip(values.iter()).try_for_each(|(form, value)| part(form, value))
+            }
+            (Self::MemRef { rank }, Value::MemRef(memref)) if memref.sizes.len() == *rank => {
+                slots[memref_slot::ALLOCATED] = memref.allocated.0;
+                slots[memref_slot::BASE] = memref.base.0;
+                let numbers = std::iter::once(&memref.offset).chain(&memref.sizes).chain(&memref.strides);
+                let targets = &mut slots[memref_slot::OFFSET..self.slots()];
+                targets.iter_mut().zip(numbers).for_each(|(slot, &number)| *slot = Word::defined(number as u64));
+                Ok(())
+            }
+            _ => Err(Stop::invalid("a value does not have the type that the IR declares for it")),
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! A function decoded for the machine: a place for each value, and instructions for its ops.
+//!
+//! Every instruction names the ops that it stands for. Whatever it cannot do, their general functions do, on the same
+//! frame. The reference tier is code in which no instruction can do anything.
+
+mod decoder;
+mod form;
+mod frame_plan;
+mod instruction;
+mod liveness;
+mod outline;
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use mliri_ir::{BlockId, Op, OpId, ValueId};
+use mliri_semantics::Word;
+
+pub(crate) use decoder::Decoder;
+pub(crate) use form::Form;
+pub(crate) use instruction::*;
+use outline::IdMap;
+
+use crate::machine::{Machine, Step};
+use crate::program::{Program, Tier};
+use crate::registry::OpDef;
+use crate::stop::Result;
+use crate::value::Value;
+
+#[derive(Default)]
+pub(crate) enum Place {
+    /// Not a value of this function.
+    #[default]
+    Nowhere,
+    Slots(u32, Arc<Form>),
+    Shared(u32),
+    Constant(Box<Value>),
+}
+
+/// What the general function of one op has worked out from the IR, one entry for each Rust type.
+#[derive(Default)]
+pub(crate) struct Cache(OnceLock<Box<(Box<dyn Any + Send + Sync>, Cache)>>);
+
+impl Cache {
+    pub fn get_or_try<T: Any + Send + Sync>(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+        let (mut cache, mut make) = (self, Some(make));
+        loop {
+            if let Some(entry) = cache.0.get() {
+                match entry.0.downcast_ref() {
+                    Some(found) => return Ok(found),
+                    None => cache = &entry.1,
+                }
+            } else if let Some(make) = make.take() {
+                let mut entry = Box::new((Box::new(make()?) as Box<dyn Any + Send + Sync>, Cache::default()));
+                // Another host thread, or `make` itself, may have taken this link meanwhile.
+                let mut link = cache;
+                while let Err(refused) = link.0.set(entry) {
+                    (entry, link) = (refused, link.0.get().map_or(link, |taken| &taken.1));
+                }
+            }
+        }
+    }
+}
+
+/// One op of the function.
+pub(crate) struct Site {
+    pub op: OpId,
+    /// `None` if the op cannot run.
+    pub def: Option<&'static OpDef>,
+    /// A bit for each operand that is a shared value at its last use.
+    pub dying: u64,
+    pub cache: Cache,
+}
+
+/// What to do when an instruction declines.
+#[derive(Clone, Copy)]
+pub(crate) struct Fallback {
+    pub site: u32,
+    /// How many sites just before `site` are fused into the instruction, and run first.
+    pub fused: u8,
+    /// The steps to count.
+    pub cost: u32,
+    /// The instruction after the op.
+    pub next: u32,
+    /// Runs instead of the op's general function.
+    pub run: Option<fn(&mut Machine<'_>) -> Step>,
+}
+
+pub(crate) struct Code {
+    pub function: OpId,
+    pub instructions: Vec<Instruction>,
+    /// One for each instruction.
+    pub fallbacks: Vec<Fallback>,
+    pub sites: Vec<Site>,
+    places: IdMap<Place>,
+    starts: IdMap<u32>,
+    /// Copied to the end of each new frame.
+    pub constants: Vec<Word>,
+    pub slots: u32,
+    pub shared: u32,
+    pub tables: Tables,
+    pub callable: Option<Callable>,
+}
+
+impl Code {
+    pub fn of_function<'p>(program: &'p Program, function: Op<'p>, tier: Tier) -> Self {
+        Decoder::function(program, function, tier)
+    }
+
+    /// Runs each op in turn, and then the machine's agenda.
+    pub fn of_startup<'p>(program: &'p Program, ops: impl Iterator<Item = Op<'p>>) -> Self {
+        let mut code = Self::empty(program.module().root().id());
+        for op in ops {
+            code.sites.push(Site { op: op.id(), def: program.def(op), dying: 0, cache: Cache::default() });
+        }
+        code.sites.push(Site { op: code.function, def: None, dying: 0, cache: Cache::default() });
+        for site in 0..code.sites.len() as u32 {
+            let run = (site as usize == code.sites.len() - 1).then_some(crate::machine::run_agenda as _);
+            code.instructions.push(Instruction::General);
+            code.fallbacks.push(Fallback { site, fused: 0, cost: 0, next: site + 1, run });
+        }
+        code
+    }
+
+    fn empty(function: OpId) -> Self {
+        Self {
+            function,
+            instructions: Vec::new(),
+            fallbacks: Vec::new(),
+            sites: Vec::new(),
+            places: IdMap::default(),
+            starts: IdMap::default(),
+            constants: Vec::new(),
+            slots: 0,
+            shared: 0,
+            tables: Tables::default(),
+            callable: None,
+        }
+    }
+
+    #[inline]
+    pub fn place(&self, value: ValueId) -> &Place {
+        self.places.get(value.0).unwrap_or(&Place::Nowhere)
+    }
+
+    /// The first instruction of a block.
+    pub fn start_of(&self, block: BlockId) -> u32 {
+        self.starts[block.0]
+    }
+
+    pub fn site_at(&self, pc: u32) -> &Site {
+        &self.sites[self.fallbacks[pc as usize].site as usize]
+    }
+}

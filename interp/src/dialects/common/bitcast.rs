@@ -1,0 +1,43 @@
+//! Reading the bits of one type as another.
+
+use mliri_ir::{DataLayout, Type};
+use mliri_semantics::Number;
+
+use super::lanewise::lane_width;
+use crate::machine::Flow;
+use crate::registry::Ops;
+use crate::stop::{Result, Stop};
+use crate::value::{Tensor, Value, static_shape};
+
+pub(crate) fn define_bitcast(ops: &mut Ops, name: &str) {
+    ops.add(name, |m| Flow::result(bitcast(m.take(0)?, m.operand_type(0), m.result_type(0), m.layout())?));
+}
+
+/// LangRef, `bitcast`: as a store and a load would on a little-endian target. A lane of the result is poison if any
+/// of its bits comes from a poison lane.
+pub(crate) fn bitcast(value: Value, from: &Type, to: &Type, layout: &DataLayout) -> Result<Value> {
+    let same_lanes = from.lane().bit_width() == to.lane().bit_width();
+    let source = match value {
+        _ if same_lanes && from.element().is_some() == to.element().is_some() => return Ok(value),
+        Value::Tensor(tensor) => tensor,
+        scalar => Tensor::splat(&[1], scalar).into(),
+    };
+    let lane = |index: usize| {
+        if same_lanes {
+            return Ok(source.get(index));
+        }
+        let (from, to) = (lane_width(from)? as usize, lane_width(to)? as usize);
+        let (mut bits, mut next, end) = (None::<Number>, index * to, (index + 1) * to);
+        while next < end && next < from * source.len() {
+            let (offset, lane) = (next % from, source.get(next / from));
+            let piece = lane.number()?.extract(offset as u32, (from - offset).min(end - next) as u32);
+            next += piece.width() as usize;
+            bits = Some(bits.map_or(piece.clone(), |low| low.concat(&piece)));
+        }
+        bits.filter(|_| next == end).map(Value::from).ok_or_else(|| Stop::invalid("the two types differ in size"))
+    };
+    match static_shape(to, layout) {
+        Some(shape) => Ok(Tensor::from_fn(&shape, lane)?.into()),
+        None => lane(0),
+    }
+}

@@ -1,0 +1,58 @@
+//! Branches and returns.
+
+use mliri_ir::{AttrKind, Op};
+use mliri_semantics::Number;
+use rustc_hash::FxHashMap;
+
+use super::lanewise::lane_width;
+use crate::machine::Flow;
+use crate::registry::Ops;
+use crate::stop::{Result, Stop, Ub};
+
+pub(crate) fn define_branch(ops: &mut Ops, name: &str) {
+    ops.add(name, |_| Flow::branch(0));
+}
+
+/// LangRef, `br`: a poison or undef condition is undefined.
+pub(crate) fn define_conditional_branch(ops: &mut Ops, name: &str) {
+    ops.add(name, |m| Flow::branch(if m.operand(0)?.to_bool("the branch condition")? { 0 } else { 1 }));
+}
+
+/// The successor for each of a switch's `case_values`. Successor 0 is the default.
+struct Cases(FxHashMap<Number, usize>);
+
+impl Cases {
+    fn of(op: Op<'_>) -> Result<Self> {
+        let mut cases = FxHashMap::default();
+        if let Some(AttrKind::Dense(dense)) = op.attr("case_values").map(|attr| attr.kind()) {
+            let width = lane_width(&dense.ty)?;
+            let undef = vec![0; width.div_ceil(8) as usize];
+            let values = dense.bytes.chunks_exact(undef.len().max(1));
+            for (bytes, successor) in values.zip(1..op.successors().len()) {
+                cases.entry(Number::from_le_bytes(width, bytes, &undef)).or_insert(successor);
+            }
+        }
+        Ok(Self(cases))
+    }
+}
+
+pub(crate) fn define_switch(ops: &mut Ops, name: &str) {
+    ops.add(name, |m| {
+        let value = m.operand(0)?;
+        value.require_defined("the value to switch on")?;
+        Flow::branch(m.cached(Cases::of)?.0.get(value.number()?).copied().unwrap_or(0))
+    });
+}
+
+pub(crate) fn define_return(ops: &mut Ops, name: &str) {
+    ops.add(name, |m| Ok(Flow::Return(m.take_all()?)));
+}
+
+/// Hands its operands to the op whose region it ends.
+pub(crate) fn define_yield(ops: &mut Ops, name: &str) {
+    ops.add(name, |m| Ok(Flow::Yield(m.take_all()?)));
+}
+
+pub(crate) fn define_unreachable(ops: &mut Ops, name: &str) {
+    ops.add(name, |_| Err(Stop::ub(Ub::Unreachable, "execution reached a point marked unreachable")));
+}

@@ -1,0 +1,164 @@
+//! Float arithmetic, comparisons and conversions.
+
+use mliri_ir::{Attr, Op};
+use mliri_semantics::float::{self, BinaryOp, FastMath, Mode, Predicate, Producer, Rounding, UnaryOp};
+use mliri_semantics::{Number, Signedness, int};
+
+use super::flags::{fastmath, integer_flags, rounding};
+use super::lanewise::{self, lane_format, lane_width};
+use crate::machine::{Flow, Machine, Step};
+use crate::registry::Ops;
+use crate::stop::{Result, Stop};
+use crate::value::Value;
+
+/// Whether the op may be rewritten together with the ops that made its operands.
+fn may_be_rewritten(op: Op<'_>) -> bool {
+    !fastmath(op).intersection(FastMath::CONTRACT | FastMath::REASSOC).is_empty()
+}
+
+/// What a producer computes, if it is one of the four that a rewrite can absorb.
+fn basic_operation(op: Op<'_>) -> Option<BinaryOp> {
+    match op.name() {
+        "llvm.fadd" | "arith.addf" => Some(BinaryOp::Add),
+        "llvm.fsub" | "arith.subf" => Some(BinaryOp::Sub),
+        "llvm.fmul" | "arith.mulf" => Some(BinaryOp::Mul),
+        "llvm.fdiv" | "arith.divf" => Some(BinaryOp::Div),
+        _ => None,
+    }
+}
+
+/// The ops that made the two operands, where they allow a rewrite too.
+fn absorbable(op: Op<'_>) -> [Option<(Op<'_>, BinaryOp)>; 2] {
+    [0, 1].map(|index| {
+        let producer = op.operand(index).defining_op().filter(|&producer| may_be_rewritten(producer))?;
+        Some((producer, basic_operation(producer)?)).filter(|_| may_be_rewritten(op))
+    })
+}
+
+fn is_rewritable(op: Op<'_>) -> bool {
+    basic_operation(op).is_some() && absorbable(op).iter().any(Option::is_some)
+}
+
+pub(crate) fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
+    ops.add(name, move |m| {
+        let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
+        if !flags.is_empty() && is_rewritable(m.op()) {
+            return rewritten(m, op);
+        }
+        lanewise::apply_quickly(
+            m,
+            |[a, b]| float::binary_word(op, format, a, b).filter(|_| flags.is_empty()),
+            |[a, b], env| Ok(float::binary(op, format, flags, a, b, env)),
+        )
+    })
+    .pins_values(is_rewritable);
+}
+
+fn rewritten(m: &mut Machine<'_>, op: BinaryOp) -> Step {
+    let (flags, format, producers) = (fastmath(m.op()), lane_format(m.operand_type(0))?, absorbable(m.op()));
+    let [a, b] = lanewise::operands(m)?;
+    let inner = |side: usize, index| -> Result<Value> {
+        producers[side].map_or_else(|| Ok(a.clone()), |(producer, _)| m.value(producer.operand(index)))
+    };
+    let [p, q, r, s] = [inner(0, 0)?, inner(0, 1)?, inner(1, 0)?, inner(1, 1)?];
+    Flow::result(lanewise::map_numbers([&a, &b, &p, &q, &r, &s], |[a, b, p, q, r, s]| {
+        let made = |side: usize, operands| {
+            producers[side].map(|(producer, op)| Producer { op, fastmath: fastmath(producer), operands })
+        };
+        Ok(float::binary_rewritten(op, format, flags, [a, b], [made(0, [p, q]), made(1, [r, s])], &mut m.env))
+    })?)
+}
+
+pub(crate) fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
+    ops.add(name, move |m| {
+        let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
+        lanewise::apply_quickly(
+            m,
+            |[a]| float::unary_word(op, format, a).filter(|_| flags.is_empty()),
+            |[a], env| Ok(float::unary(op, format, flags, a, env)),
+        )
+    });
+}
+
+pub(crate) fn define_fma(ops: &mut Ops, name: &str) {
+    ops.add(name, |m| {
+        let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
+        lanewise::apply_quickly(
+            m,
+            |[a, b, c]| float::fma_word(format, a, b, c).filter(|_| flags.is_empty()),
+            |[a, b, c], env| Ok(float::fma(format, flags, a, b, c, env)),
+        )
+    });
+}
+
+/// A multiplication and an addition that may or may not be fused.
+pub(crate) fn define_multiply_add(ops: &mut Ops, name: &str) {
+    ops.add(name, |m| {
+        let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
+        lanewise::apply(m, |[a, b, c], env| Ok(float::fmuladd(format, flags, a, b, c, env)))
+    });
+}
+
+/// The LLVM and `arith` dialects number their predicates alike.
+fn predicate(op: Op<'_>) -> Result<Predicate> {
+    use Predicate::{False, Oeq, Oge, Ogt, Ole, Olt, One, Ord, True, Ueq, Uge, Ugt, Ule, Ult, Une, Uno};
+    const ALL: [Predicate; 16] = [False, Oeq, Ogt, Oge, Olt, Ole, One, Ord, Ueq, Ugt, Uge, Ult, Ule, Une, Uno, True];
+    let found = op.attr("predicate").and_then(Attr::as_u64).and_then(|number| ALL.get(number as usize));
+    found.copied().ok_or_else(|| Stop::invalid("the comparison has no valid predicate"))
+}
+
+pub(crate) fn define_compare(ops: &mut Ops, name: &str) {
+    ops.add(name, |m| {
+        let (predicate, flags, format) = (predicate(m.op())?, fastmath(m.op()), lane_format(m.operand_type(0))?);
+        lanewise::apply_quickly(
+            m,
+            |[a, b]| float::compare_word(predicate, format, a, b).filter(|_| flags.is_empty()).map(u64::from),
+            |[a, b], env| Ok(float::compare(predicate, format, flags, a, b, env)),
+        )
+    });
+}
+
+/// From one float type to another.
+pub(crate) fn define_convert(ops: &mut Ops, name: &str) {
+    ops.add(name, |m| {
+        let (from, to) = (lane_format(m.operand_type(0))?, lane_format(m.result_type(0))?);
+        let (flags, rounding) = (fastmath(m.op()), rounding(m.op()));
+        let is_plain = flags.is_empty() && rounding == Rounding::NearestEven;
+        lanewise::apply_quickly(
+            m,
+            |[a]| float::convert_word(from, to, a).filter(|_| is_plain),
+            |[a], env| Ok(float::convert(from, to, Mode::new(flags, rounding), a, env)),
+        )
+    });
+}
+
+pub(crate) fn define_from_int(ops: &mut Ops, name: &str, signedness: Signedness) {
+    ops.add(name, move |m| {
+        let (width, format, flags) =
+            (lane_width(m.operand_type(0))?, lane_format(m.result_type(0))?, integer_flags(m.op()));
+        let checked = |a: &Number, env: &mut _| int::cast(int::Cast::ZExt, width, flags, a, env);
+        lanewise::apply_quickly(
+            m,
+            |[a]| {
+                float::from_int_word(
+                    format,
+                    signedness,
+                    width,
+                    int::cast_word(int::Cast::ZExt, width, width, flags, a)?,
+                )
+            },
+            |[a], env| Ok(float::from_int(format, signedness, FastMath::NONE, &checked(a, env), env)),
+        )
+    });
+}
+
+pub(crate) fn define_to_int(ops: &mut Ops, name: &str, signedness: Signedness) {
+    ops.add(name, move |m| {
+        let (format, width) = (lane_format(m.operand_type(0))?, lane_width(m.result_type(0))?);
+        lanewise::apply_quickly(
+            m,
+            |[a]| float::to_int_word(format, signedness, width, a),
+            |[a], env| Ok(float::to_int(format, signedness, width, a, env)),
+        )
+    });
+}

@@ -1,0 +1,108 @@
+//! Integer arithmetic, comparisons and casts.
+
+use mliri_ir::{Attr, Op};
+use mliri_semantics::int::{self, BinaryOp, Cast, Flags, Predicate, UnaryOp, Undefined};
+use mliri_semantics::{Number, Signedness};
+
+use super::flags::integer_flags;
+use super::lanewise::{self, lane_width};
+use crate::machine::{Flow, Machine, Step};
+use crate::registry::Ops;
+use crate::stop::{Result, Stop, Ub};
+use crate::value::Value;
+
+impl From<Undefined> for Stop {
+    fn from(undefined: Undefined) -> Self {
+        let stop = Self::ub(Ub::Division, undefined.to_string());
+        undefined.poison().into_iter().fold(stop, Self::with_origin)
+    }
+}
+
+pub(crate) fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
+    ops.add(name, move |m| {
+        let (flags, width) = (integer_flags(m.op()), lane_width(m.operand_type(0))?);
+        lanewise::apply_quickly(
+            m,
+            |[a, b]| int::binary_word(op, width, flags, a, b),
+            |[a, b], env| Ok(int::binary(op, flags, a, b, env)?),
+        )
+    });
+}
+
+/// `choose` may read the op's attributes.
+pub(crate) fn define_unary(
+    ops: &mut Ops,
+    name: &str,
+    choose: impl Fn(Op<'_>) -> UnaryOp + Copy + Send + Sync + 'static,
+) {
+    ops.add(name, move |m| {
+        let (op, width) = (choose(m.op()), lane_width(m.operand_type(0))?);
+        lanewise::apply_quickly(m, |[a]| int::unary_word(op, width, a), |[a], env| Ok(int::unary(op, a, env)))
+    });
+}
+
+pub(crate) fn define_funnel_shift(ops: &mut Ops, name: &str, direction: int::Direction) {
+    ops.add(name, move |m| {
+        lanewise::apply(m, |[a, b, amount], env| Ok(int::funnel_shift(direction, a, b, amount, env)))
+    });
+}
+
+/// The LLVM, `arith` and `index` dialects number and name their predicates alike.
+fn predicate(op: Op<'_>) -> Result<Predicate> {
+    use Predicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
+    const ALL: [Predicate; 10] = [Eq, Ne, Slt, Sle, Sgt, Sge, Ult, Ule, Ugt, Uge];
+    const NAMES: [&str; 10] = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"];
+    let position = |attr: &Attr| match attr.as_u64() {
+        Some(number) => Some(number as usize),
+        None => NAMES.iter().position(|&name| attr.keyword() == Some(name)),
+    };
+    let found = op.attr("predicate").or_else(|| op.attr("pred")).and_then(position).and_then(|at| ALL.get(at));
+    found.copied().ok_or_else(|| Stop::invalid("the comparison has no valid predicate"))
+}
+
+/// Pointers compare as their addresses.
+pub(crate) fn define_compare(ops: &mut Ops, name: &str) {
+    ops.add(name, |m| {
+        let predicate = predicate(m.op())?;
+        if let mliri_ir::TypeKind::Pointer { space } = m.operand_type(0).lane().kind() {
+            let width = m.layout().pointer_width(*space);
+            let address = |lane: &Value| {
+                Ok::<_, Stop>(Number::from_word(64, lane.pointer()?.to_bits()).extract(0, width.min(64)))
+            };
+            let [a, b] = lanewise::operands(m)?;
+            let mut rule =
+                |[a, b]: [&Value; 2]| Ok(int::compare(predicate, &address(a)?, &address(b)?, &mut m.env).into());
+            return Flow::result(lanewise::map([&a, &b], &mut rule)?);
+        }
+        let width = lane_width(m.operand_type(0))?;
+        lanewise::apply_quickly(
+            m,
+            |[a, b]| Some(int::compare_word(predicate, width, a, b).into()),
+            |[a, b], env| Ok(int::compare(predicate, a, b, env)),
+        )
+    });
+}
+
+/// Truncates to a narrower type, and extends to a wider one.
+pub(crate) fn resizing(from: u32, to: u32, extension: Signedness) -> Cast {
+    match extension {
+        _ if to < from => Cast::Trunc,
+        Signedness::Signed => Cast::SExt,
+        Signedness::Unsigned => Cast::ZExt,
+    }
+}
+
+/// Every cast between integer types: the widths say whether it truncates.
+pub(crate) fn define_cast(ops: &mut Ops, name: &str, extension: Signedness) {
+    ops.add(name, move |m| cast(m, extension, integer_flags(m.op())));
+}
+
+fn cast(m: &mut Machine<'_>, extension: Signedness, flags: Flags) -> Step {
+    let (from, to) = (lane_width(m.operand_type(0))?, lane_width(m.result_type(0))?);
+    let cast = resizing(from, to, extension);
+    lanewise::apply_quickly(
+        m,
+        |[a]| int::cast_word(cast, from, to, flags, a),
+        |[a], env| Ok(int::cast(cast, to, flags, a, env)),
+    )
+}

@@ -1,0 +1,9 @@
+//! Ops that several dialects have under different names. Each `define_…` gives one name that meaning, on both tiers.
+
+pub(crate) mod bitcast;
+pub(crate) mod control;
+pub(crate) mod flags;
+pub(crate) mod float;
+pub(crate) mod integer;
+pub(crate) mod lanewise;
+pub(crate) mod select;

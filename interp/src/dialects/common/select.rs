@@ -1,0 +1,60 @@
+//! `select`, on values of any type.
+
+use mliri_semantics::{Number, Word};
+
+use super::flags::fastmath;
+use super::lanewise;
+use crate::machine::Flow;
+use crate::registry::Ops;
+use crate::stop::Result;
+use crate::value::{MemRef, Pointer, Value};
+
+pub(crate) fn define_select(ops: &mut Ops, name: &str) {
+    ops.add(name, |m| {
+        let [condition, if_true, if_false] = [m.operand(0)?, m.take(1)?, m.take(2)?];
+        let chosen = select(&condition, &if_true, &if_false)?;
+        match (fastmath(m.op()), m.result_type(0).lane().float_format()) {
+            (flags, Some(format)) if !flags.is_empty() => Flow::result(lanewise::map_numbers([&chosen], |[lane]| {
+                Ok(mliri_semantics::float::apply_fastmath(format, flags, lane, &mut m.env))
+            })?),
+            _ => Flow::result(chosen),
+        }
+    });
+}
+
+/// The condition is one bit for the whole, or a bit for each lane.
+pub(crate) fn select(condition: &Value, if_true: &Value, if_false: &Value) -> Result<Value> {
+    match condition {
+        Value::Number(condition) => choose(condition, if_true, if_false),
+        _ => lanewise::map([condition, if_true, if_false], &mut |[condition, a, b]| choose(condition.number()?, a, b)),
+    }
+}
+
+/// A poison condition gives poison throughout, and an undef one keeps what both sides agree on.
+fn choose(condition: &Number, if_true: &Value, if_false: &Value) -> Result<Value> {
+    if let Some(condition) = condition.to_bool() {
+        return Ok(if condition { if_true } else { if_false }.clone());
+    }
+    let pointer = |a: Pointer, b: Pointer| {
+        if a == b && condition.as_poison().is_none() {
+            return a;
+        }
+        let [a, b] = [a, b].map(|pointer| Number::from_word(64, pointer.to_bits()));
+        Pointer::from_bits(mliri_semantics::select(condition, &a, &b).word().unwrap_or(Word::undef(64)))
+    };
+    Ok(match if_true {
+        Value::Number(number) => mliri_semantics::select(condition, number, if_false.number()?).into(),
+        Value::Pointer(own) => pointer(*own, if_false.pointer()?).into(),
+        Value::Tensor(_) => lanewise::map([if_true, if_false], &mut |[a, b]| choose(condition, a, b))?,
+        Value::Fields(fields) => {
+            let pairs = fields.iter().zip(if_false.fields()?);
+            Value::from_fields(pairs.map(|(a, b)| choose(condition, a, b)).collect::<Result<_>>()?)
+        }
+        Value::MemRef(_) if if_true == if_false && condition.as_poison().is_none() => if_true.clone(),
+        Value::MemRef(memref) => {
+            let flawed = condition.as_poison().map_or(Pointer::UNDEF, Pointer::poison);
+            MemRef { allocated: flawed, base: flawed, ..MemRef::clone(memref) }.into()
+        }
+        Value::Opaque(_) => return Err(crate::Stop::not_defined("the condition", condition.as_poison())),
+    })
+}

@@ -1,0 +1,137 @@
+//! `getelementptr`, with the rules of `inbounds`, `nusw` and `nuw`.
+
+use mliri_ir::{DataLayout, Op, Type};
+use mliri_semantics::{Cause, Env, Number, int};
+use smallvec::SmallVec;
+
+use super::{address_space, type_attr};
+use crate::machine::{Flow, Machine, Step};
+use crate::memory::{Memory, layout_of};
+use crate::registry::Ops;
+use crate::stop::{Result, Stop};
+use crate::value::{Pointer, Tensor, Value};
+
+/// In `rawConstantIndices`, an index that is an operand.
+const DYNAMIC: i64 = i32::MIN as i64;
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("llvm.getelementptr", run).sinks();
+}
+
+#[derive(Clone, Copy)]
+enum Index {
+    Literal(i64),
+    Operand(usize),
+}
+
+/// The op's indices, each with the bytes that one unit of it stands for. A field is one unit of its offset.
+struct Plan {
+    steps: SmallVec<[(Index, u64); 3]>,
+    index_width: u32,
+    inbounds: bool,
+    nusw: bool,
+    nuw: bool,
+}
+
+impl Plan {
+    fn of(op: Op<'_>, layout: &DataLayout) -> Result<Self> {
+        let raw = op.attr("rawConstantIndices").and_then(|attr| attr.as_dense_array()).unwrap_or_default();
+        let (mut ty, mut operands, mut steps): (&Type, _, _) = (type_attr(op, "elem_type")?, 1.., SmallVec::new());
+        for (depth, &raw) in raw.iter().enumerate() {
+            let index = if raw == DYNAMIC { Index::Operand(operands.next().unwrap_or(0)) } else { Index::Literal(raw) };
+            if depth > 0
+                && let Some(fields) = ty.fields()
+            {
+                let offset = layout.field_offsets(ty).and_then(|offsets| offsets.get(raw as usize).copied());
+                let offset = offset.ok_or_else(|| Stop::invalid("a struct index must be a constant within range"))?;
+                steps.push((Index::Literal((raw != 0).into()), offset));
+                ty = &fields[raw as usize];
+                continue;
+            }
+            if depth > 0 {
+                ty = ty.element().ok_or_else(|| Stop::invalid(format!("the type {ty} cannot be indexed")))?;
+            }
+            steps.push((index, layout_of(ty, layout)?.stride));
+        }
+        let flags = op.attr("noWrapFlags").and_then(|attr| attr.as_u64()).unwrap_or(0);
+        let index_width = layout.index_width(address_space(op.operand(0).ty())).min(64);
+        Ok(Self { steps, index_width, inbounds: flags & 1 != 0, nusw: flags & 3 != 0, nuw: flags & 4 != 0 })
+    }
+
+    /// An index at the width of the address space, as signed and as unsigned, unless a flag forbids that conversion.
+    fn convert(&self, index: &Number, env: &mut Env) -> Result<(i128, u128), Cause> {
+        let width = self.index_width;
+        let cast = if index.width() > width { int::Cast::Trunc } else { int::Cast::SExt };
+        let mut with = |flags| int::cast(cast, width, flags, index, env).to_u64();
+        if cast == int::Cast::Trunc && self.nusw && with(int::Flags::NSW).is_none() {
+            return Err(Cause::GepNusw);
+        }
+        let checks_nuw = cast == int::Cast::Trunc && self.nuw;
+        let bits = with(if checks_nuw { int::Flags::NUW } else { int::Flags::NONE }).ok_or(Cause::GepNuw)?;
+        Ok((int::sign_extend(width, bits).into(), bits.into()))
+    }
+
+    /// `base` and the indices are defined.
+    fn apply(&self, base: Pointer, indices: &[Number], memory: &mut Memory, env: &mut Env) -> Result<Pointer, Cause> {
+        let mask = int::mask(self.index_width);
+        let fits_signed = |value: i128| i128::from(int::sign_extend(self.index_width, value as u64 & mask)) == value;
+        let (start, mut signed_sum, mut unsigned_sum) = (base.address() & mask, 0i128, 0u128);
+        let (mut lowest, mut highest, mut moves) = (0i128, 0i128, false);
+        for (index, &(_, scale)) in indices.iter().zip(&self.steps) {
+            let (signed, unsigned) = self.convert(index, env)?;
+            let (signed_offset, unsigned_offset) = (signed * i128::from(scale), unsigned * u128::from(scale));
+            signed_sum = signed_sum.wrapping_add(signed_offset);
+            unsigned_sum = unsigned_sum.saturating_add(unsigned_offset);
+            let address = signed_sum.wrapping_add(start.into());
+            if self.nusw
+                && !(fits_signed(signed_offset) && fits_signed(signed_sum) && (0..=mask.into()).contains(&address))
+            {
+                return Err(if self.inbounds { Cause::GepInbounds } else { Cause::GepNusw });
+            }
+            if self.nuw && unsigned_sum.saturating_add(start.into()) > mask.into() {
+                return Err(Cause::GepNuw);
+            }
+            (lowest, highest, moves) = (lowest.min(signed_sum), highest.max(signed_sum), moves || signed != 0);
+        }
+        let moved =
+            |base: Pointer, by: i128| base.with_address(base.address() & !mask | start.wrapping_add(by as u64) & mask);
+        if !(self.inbounds && moves) {
+            return Ok(moved(base, signed_sum));
+        }
+        let base = memory.resolve(base);
+        let stays_inside = match memory.past_extent(base) {
+            Some(extent) => [lowest, highest].into_iter().all(|by| extent.touches(moved(base, by).address())),
+            // Nothing is known of an allocation that was freed long ago, nor of one behind a bare address.
+            None => base.allocation().is_some() || base.is_guessed(),
+        };
+        if stays_inside { Ok(moved(base, signed_sum)) } else { Err(Cause::GepInbounds) }
+    }
+}
+
+fn run(m: &mut Machine<'_>) -> Step {
+    let plan = m.cached(|op| Plan::of(op, m.layout()))?;
+    let operands = m.operands(0..m.op().operand_ids().len())?;
+    let mut lane = |lane: usize| {
+        let of = |operand: usize| match operands.get(operand) {
+            Some(Value::Tensor(vector)) if lane < vector.len() => Ok(vector.get(lane)),
+            Some(scalar) => Ok(scalar.clone()),
+            None => Err(Stop::invalid("an index has no operand")),
+        };
+        let index = |&(index, _): &(Index, u64)| match index {
+            Index::Literal(literal) => Ok(Number::from_i64(32, literal)),
+            Index::Operand(operand) => of(operand)?.number().cloned(),
+        };
+        let (base, indices) = (of(0)?.pointer()?, plan.steps.iter().map(index).collect::<Result<SmallVec<[_; 3]>>>()?);
+        Ok(Value::Pointer(match base.as_poison().or_else(|| indices.iter().find_map(Number::as_poison)) {
+            Some(poison) => Pointer::poison(poison),
+            None if !base.is_defined() || !indices.iter().all(Number::is_defined) => Pointer::UNDEF,
+            None => plan
+                .apply(base, &indices, &mut m.memory, &mut m.env)
+                .unwrap_or_else(|cause| Pointer::poison(m.env.poison(cause))),
+        }))
+    };
+    match operands.iter().find_map(|operand| if let Value::Tensor(vector) = operand { Some(vector) } else { None }) {
+        Some(vector) => Flow::result(Tensor::from_fn(vector.shape(), lane)?),
+        None => Flow::result(lane(0)?),
+    }
+}

@@ -1,0 +1,41 @@
+//! The LLVM dialect, by LangRef.
+
+mod aggregates;
+mod arithmetic;
+pub(crate) mod calls;
+mod gep;
+mod memory;
+mod symbols;
+
+use mliri_ir::{Op, Type, TypeKind};
+
+use super::common::control;
+use crate::registry::Ops;
+use crate::stop::{Result, Stop};
+
+pub(super) fn register(ops: &mut Ops) {
+    aggregates::register(ops);
+    arithmetic::register(ops);
+    calls::register(ops);
+    gep::register(ops);
+    memory::register(ops);
+    symbols::register(ops);
+    control::define_branch(ops, "llvm.br");
+    control::define_conditional_branch(ops, "llvm.cond_br");
+    control::define_switch(ops, "llvm.switch");
+    control::define_unreachable(ops, "llvm.unreachable");
+}
+
+/// The address space of a pointer, or of a vector of them.
+pub(crate) fn address_space(ty: &Type) -> u32 {
+    if let TypeKind::Pointer { space } = ty.lane().kind() { *space } else { 0 }
+}
+
+/// `None` where the op leaves it to the type.
+pub(crate) fn alignment(op: Op<'_>) -> Option<u64> {
+    op.attr("alignment")?.as_u64().filter(|&align| align > 0)
+}
+
+pub(crate) fn type_attr<'m>(op: Op<'m>, name: &str) -> Result<&'m Type> {
+    op.attr(name).and_then(|attr| attr.as_type()).ok_or_else(|| Stop::invalid(format!("`{name}` must be a type")))
+}

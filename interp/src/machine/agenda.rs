@@ -1,0 +1,79 @@
+//! The life of a program: constructors, the entry point, then what was registered to run at exit.
+
+use mliri_ir::OpId;
+
+use super::{Ending, Flow, Machine, Step};
+use crate::value::Values;
+
+#[derive(Clone)]
+pub(super) struct Task {
+    pub function: OpId,
+    pub arguments: Values,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Agenda {
+    /// With their priorities.
+    constructors: Vec<(i64, OpId)>,
+    pub entry: Option<Task>,
+    at_exit: Vec<Task>,
+    destructors: Vec<(i64, OpId)>,
+    pub ending: Option<Ending>,
+}
+
+/// Calls the next function, and comes back here when it returns.
+pub(crate) fn run_agenda(m: &mut Machine<'_>) -> Step {
+    let agenda = &mut m.agenda;
+    let plain = |(_, function)| Task { function, arguments: Values::new() };
+    let task = if agenda.ending.is_some() {
+        agenda.at_exit.pop().or_else(|| agenda.destructors.pop().map(plain))
+    } else if agenda.constructors.is_empty() {
+        let Some(Task { function, arguments }) = agenda.entry.take() else { return Ok(Flow::Halt) };
+        m.then(|m, results| m.finish(Ending::Returned(results.into_vec())));
+        return m.call_from_outside(function, arguments);
+    } else {
+        Some(plain(agenda.constructors.remove(0)))
+    };
+    let Some(Task { function, arguments }) = task else { return Ok(Flow::Halt) };
+    m.then(|m, _| run_agenda(m));
+    m.call_from_outside(function, arguments)
+}
+
+/// Keeps the list in ascending order of priority, and equals in the order given.
+fn insert(list: &mut Vec<(i64, OpId)>, priority: i64, function: OpId) {
+    list.insert(list.partition_point(|&(own, _)| own <= priority), (priority, function));
+}
+
+impl Machine<'_> {
+    fn call_from_outside(&mut self, function: OpId, arguments: Values) -> Step {
+        self.env.op = function.0;
+        self.call(self.program.module().op(function), arguments).map_err(|stop| stop.at(function))
+    }
+
+    /// Lower priorities run first.
+    pub(crate) fn add_constructor(&mut self, priority: i64, function: OpId) {
+        insert(&mut self.agenda.constructors, priority, function);
+    }
+
+    /// Higher priorities run first, after everything from [`Self::at_exit`].
+    pub(crate) fn add_destructor(&mut self, priority: i64, function: OpId) {
+        insert(&mut self.agenda.destructors, priority, function);
+    }
+
+    /// The one added last runs first.
+    pub(crate) fn at_exit(&mut self, function: OpId, arguments: Values) {
+        self.agenda.at_exit.push(Task { function, arguments });
+    }
+
+    /// Ends the program in order. The frames stay, as they do under C's `exit`.
+    pub(crate) fn finish(&mut self, ending: Ending) -> Step {
+        self.agenda.ending = Some(ending);
+        run_agenda(self)
+    }
+
+    /// Ends the program with nothing more run.
+    pub(crate) fn finish_abruptly(&mut self, ending: Ending) -> Step {
+        self.agenda.ending = Some(ending);
+        Ok(Flow::Halt)
+    }
+}

@@ -1,0 +1,257 @@
+//! The machine: it runs a program's ops on an explicit stack, and knows no dialect.
+//!
+//! It does no I/O. It runs for a budget of steps and keeps what the program prints for its caller to take, so a run
+//! can be paused, cloned and resumed at any op.
+
+mod agenda;
+mod flow;
+mod general;
+mod operands;
+mod thread;
+
+use std::any::Any;
+
+use mliri_ir::{Op, OpId};
+use mliri_semantics::{Chooser, Env};
+use rustc_hash::FxHashSet;
+
+pub(crate) use agenda::run_agenda;
+use agenda::{Agenda, Task};
+pub(crate) use flow::{Flow, Step};
+use general::cannot_run;
+pub(crate) use operands::ResumePoint;
+pub(crate) use thread::{Owned, Thread};
+
+use crate::code::Site;
+use crate::memory::{Kind, Memory, Request};
+use crate::program::Program;
+use crate::stop::{Result, Stop};
+use crate::value::{Pointer, Value};
+
+/// The run pauses when this much output waits to be taken.
+const OUTPUT_CHUNK: usize = 1 << 16;
+/// As `malloc` aligns on a GPU, so that any access to a buffer from outside can be aligned.
+const BUFFER_ALIGNMENT: u64 = 256;
+
+/// What may differ between runs of one program.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Decides every nondeterministic choice. Zero takes the plainest.
+    pub seed: u64,
+    pub max_steps: u64,
+    pub max_depth: usize,
+    /// In bytes.
+    pub max_memory: u64,
+    /// Warnings are undefined behaviour.
+    pub strict: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { seed: 0, max_steps: u64::MAX, max_depth: 1_000_000, max_memory: 4 << 30, strict: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// The entry point returned these values.
+    Returned(Vec<Value>),
+    /// The program called `exit`.
+    Exited(i32),
+}
+
+/// What a program has printed, and the warnings about it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Output {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// At most one for each op.
+    pub warnings: Vec<Stop>,
+}
+
+/// State that a dialect or the runtime library keeps in the machine.
+trait State: Any + Send + Sync + dyn_clone::DynClone {}
+
+impl<T: Any + Send + Sync + Clone> State for T {}
+
+dyn_clone::clone_trait_object!(State);
+
+#[derive(Clone)]
+pub struct Machine<'p> {
+    program: &'p Program,
+    options: Options,
+    pub(crate) memory: Memory,
+    pub(crate) env: Env,
+    pub(crate) thread: Thread<'p>,
+    site: &'p Site,
+    agenda: Agenda,
+    states: Vec<Box<dyn State>>,
+    output: Output,
+    warned: FxHashSet<OpId>,
+    steps: u64,
+    pause_at: u64,
+    halted: bool,
+    stop: Option<Stop>,
+}
+
+impl<'p> Machine<'p> {
+    pub fn new(program: &'p Program, options: Options) -> Self {
+        let (startup, mut memory) = (program.startup(), program.memory.clone());
+        memory.limit = options.max_memory;
+        Self {
+            program,
+            options,
+            memory,
+            env: Env::new(options.seed),
+            thread: Thread::new(startup),
+            site: startup.site_at(0),
+            agenda: Agenda::default(),
+            states: Vec::new(),
+            output: Output::default(),
+            warned: FxHashSet::default(),
+            steps: 0,
+            pause_at: 0,
+            halted: false,
+            stop: None,
+        }
+    }
+
+    /// Memory for an argument, holding these bytes. [`Memory::read_bytes`] reads it back.
+    pub fn buffer(&mut self, bytes: &[u8]) -> Result<Pointer> {
+        self.memory.op = self.program.module().root().id();
+        let pointer =
+            self.memory.allocate(Request::new(Kind::External, bytes.len() as u64, BUFFER_ALIGNMENT).zeroed())?;
+        self.memory.write_bytes(pointer, bytes)?;
+        Ok(pointer)
+    }
+
+    /// Sets the entry point. Running a machine that has none sets up the globals and runs the constructors, and gives
+    /// an empty `Returned`; it can be started after that.
+    pub fn start(&mut self, function: Op<'p>, arguments: Vec<Value>) {
+        self.agenda.entry = Some(Task { function: function.id(), arguments: arguments.into() });
+        self.halted = false;
+    }
+
+    /// Runs for about `budget` more steps: to the end of a block on the block tier. `None` is a pause, which also comes
+    /// when much output waits. After a stop, the machine stays as it was at the op that stopped it.
+    pub fn run(&mut self, budget: u64) -> Result<Option<Ending>> {
+        if let Some(stop) = &self.stop {
+            return Err(stop.clone());
+        }
+        self.pause_at = self.steps.saturating_add(budget).min(self.options.max_steps.saturating_add(1));
+        if let Err(stop) = mliri_ir::with_stack_for(self.program.module().depth(), || self.advance()) {
+            return Err(self.stop.insert(self.locate(stop)).clone());
+        }
+        Ok(self.halted.then(|| self.agenda.ending.clone().unwrap_or(Ending::Returned(Vec::new()))))
+    }
+
+    /// Runs to the end, and keeps all output.
+    pub fn run_to_end(&mut self) -> Result<Ending> {
+        loop {
+            if let Some(ending) = self.run(u64::MAX)? {
+                return Ok(ending);
+            }
+        }
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        while !self.halted && self.steps < self.pause_at {
+            if let Err(stop) = self.fall_back() {
+                self.defer_startup_failure(stop)?;
+            }
+        }
+        if self.steps > self.options.max_steps {
+            self.attend();
+            return Err(Stop::limit(format!("the run reached its limit of {} steps", self.options.max_steps)));
+        }
+        Ok(())
+    }
+
+    /// A global that cannot be set up matters only if the program touches it.
+    fn defer_startup_failure(&mut self, stop: Stop) -> Result<()> {
+        let bottom = self.thread.callers.first().unwrap_or(&self.thread.frame);
+        let symbol = self.program.module().op(bottom.code.site_at(bottom.pc).op);
+        let Some(id) = self.program.address_of(symbol).ok().and_then(Pointer::allocation) else { return Err(stop) };
+        self.memory.make_unavailable(id, stop.at(self.site.op));
+        while !self.thread.callers.is_empty() {
+            self.thread.pop_frame(&mut self.memory);
+        }
+        self.thread.pending.clear();
+        self.thread.frame.pc += 1;
+        Ok(())
+    }
+
+    fn locate(&self, stop: Stop) -> Stop {
+        stop.at(self.site.op).called_from(self.backtrace().skip(1).collect())
+    }
+
+    /// The op that is running or runs next, then the call that is under way in each caller.
+    pub fn backtrace(&self) -> impl Iterator<Item = OpId> {
+        self.thread.frames().take(self.thread.callers.len()).map(|frame| frame.code.site_at(frame.pc).op)
+    }
+
+    pub fn program(&self) -> &'p Program {
+        self.program
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// How many ops have run.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// It knows which choices the run has made.
+    pub fn chooser(&self) -> &Chooser {
+        &self.env.chooser
+    }
+
+    pub fn memory(&mut self) -> &mut Memory {
+        &mut self.memory
+    }
+
+    pub fn take_output(&mut self) -> Output {
+        std::mem::take(&mut self.output)
+    }
+
+    pub(crate) fn print(&mut self, bytes: &[u8]) {
+        self.output.stdout.extend_from_slice(bytes);
+        self.pause_for_output();
+    }
+
+    pub(crate) fn print_error(&mut self, bytes: &[u8]) {
+        self.output.stderr.extend_from_slice(bytes);
+        self.pause_for_output();
+    }
+
+    fn pause_for_output(&mut self) {
+        if self.output.stdout.len() + self.output.stderr.len() >= OUTPUT_CHUNK {
+            self.pause_at = 0;
+        }
+    }
+
+    /// Something that is undefined behaviour only under [`Options::strict`].
+    pub(crate) fn warn(&mut self, stop: Stop) -> Result<()> {
+        if self.options.strict {
+            return Err(stop);
+        }
+        if self.warned.insert(self.site.op) {
+            self.output.warnings.push(self.locate(stop));
+        }
+        Ok(())
+    }
+
+    /// The machine's one `T`, for state that a dialect or the runtime library keeps between ops.
+    pub(crate) fn state<T: Any + Send + Sync + Clone + Default>(&mut self) -> &mut T {
+        let position = self.states.iter().position(|state| (&**state as &dyn Any).is::<T>()).unwrap_or_else(|| {
+            self.states.push(Box::new(T::default()));
+            self.states.len() - 1
+        });
+        (&mut *self.states[position] as &mut dyn Any).downcast_mut().expect("the state was found by its type")
+    }
+}

@@ -1,0 +1,344 @@
+//! Memory: allocations with provenance, alignment and lifetimes, after LangRef's "Pointer Aliasing Rules" and
+//! "Object Lifetime".
+//!
+//! A pointer that went through an integer gets the provenance of whatever allocation is at its address. That may miss
+//! an access that strays exactly into another allocation, but it never invents a fault.
+
+mod access;
+mod addresses;
+mod allocation;
+
+mod typed;
+mod watch;
+
+use std::collections::VecDeque;
+
+use mliri_ir::OpId;
+use mliri_semantics::Word;
+
+use addresses::Arena;
+use allocation::{Allocation, State};
+pub use allocation::{Extent, Kind};
+pub(crate) use typed::layout_of;
+use watch::Watchers;
+pub use watch::{Access, Action, Watcher, WatcherId};
+
+use crate::host::zeroed;
+use crate::stop::{Result, Stop, Ub};
+use crate::value::{AllocationId, Pointer, provenance};
+
+/// How many freed allocations keep their history: from the stack, and others.
+const STACK_HISTORY: usize = 1 << 10;
+const HEAP_HISTORY: usize = 1 << 16;
+/// Buffers up to this size stay with their table entry, for the next allocation.
+const POOLED_BYTES: usize = 1 << 10;
+/// What an allocation costs the host besides its bytes, and counts against the limit.
+const OVERHEAD: u64 = 256;
+const RECENT_LOOKUPS: usize = 1 << 10;
+
+/// What to allocate. The bytes are undef unless `zeroed`.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    kind: Kind,
+    size: u64,
+    align: u64,
+    zeroed: bool,
+    narrow: bool,
+}
+
+impl Request {
+    pub fn new(kind: Kind, size: u64, align: u64) -> Self {
+        Self { kind, size, align: align.clamp(1, 1 << 48).next_power_of_two(), zeroed: false, narrow: false }
+    }
+
+    pub fn zeroed(self) -> Self {
+        Self { zeroed: true, ..self }
+    }
+
+    /// For an address space whose pointers have this many bits.
+    pub fn pointer_width(self, width: u32) -> Self {
+        Self { narrow: width < 64, ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Freed {
+    id: AllocationId,
+    extent: Extent,
+    by: OpId,
+}
+
+#[derive(Clone)]
+pub struct Memory {
+    /// Entry 0 stays vacant, so that no provenance is zero.
+    table: Vec<Allocation>,
+    vacant: Vec<u32>,
+    narrow: Arena,
+    wide: Arena,
+    /// Answers of `allocation_at`, by a hash of the address; empty until it is asked.
+    recent: Vec<AllocationId>,
+    freed_stack: VecDeque<Freed>,
+    freed_heap: VecDeque<Freed>,
+    watchers: Watchers,
+    used: u64,
+    pub(crate) limit: u64,
+    /// The op that is running, for histories.
+    pub(crate) op: OpId,
+}
+
+impl Memory {
+    pub(crate) fn new(op: OpId) -> Self {
+        Self {
+            table: vec![Allocation::vacant(AllocationId(0))],
+            vacant: Vec::new(),
+            narrow: Arena::narrow(),
+            wide: Arena::wide(),
+            recent: Vec::new(),
+            freed_stack: VecDeque::new(),
+            freed_heap: VecDeque::new(),
+            watchers: Watchers::default(),
+            used: 0,
+            limit: 0,
+            op,
+        }
+    }
+
+    pub fn allocate(&mut self, request: Request) -> Result<Pointer> {
+        self.check_room(request.size)?;
+        let pointer = self.reserve(request)?;
+        self.back(pointer.0.meta, request.zeroed)?;
+        Ok(pointer)
+    }
+
+    /// Gives an allocation its address but no bytes yet, so that globals can refer to each other.
+    pub(crate) fn reserve(&mut self, request: Request) -> Result<Pointer> {
+        let index = match self.vacant.pop() {
+            Some(index) => index as usize,
+            None if self.table.len() as u64 > provenance::INDEX => {
+                return Err(Stop::limit("too many live allocations"));
+            }
+            None => {
+                self.table.push(Allocation::vacant(AllocationId(self.table.len() as u64)));
+                self.table.len() - 1
+            }
+        };
+        let entry = &mut self.table[index];
+        let arena = if request.narrow { &mut self.narrow } else { &mut self.wide };
+        let base = arena.reserve(request.size, request.align, entry.id)?;
+        entry.extent = Extent { base, size: request.size, kind: request.kind, origin: Some(self.op) };
+        entry.state = State::Live;
+        self.used += OVERHEAD;
+        Ok(Pointer::new(base, entry.id))
+    }
+
+    /// Gives bytes to a reserved allocation.
+    pub(crate) fn commit(&mut self, pointer: Pointer, zeroed: bool) -> Result<()> {
+        self.check_room(self.extent(pointer).map_or(0, |extent| extent.size))?;
+        self.back(pointer.0.meta, zeroed)
+    }
+
+    fn check_room(&self, size: u64) -> Result<()> {
+        if size.saturating_add(self.used + OVERHEAD) <= self.limit {
+            return Ok(());
+        }
+        let (used, limit) = (self.used, self.limit);
+        Err(Stop::limit(format!("allocating {size} bytes, with {used} in use, exceeds the memory limit of {limit}")))
+    }
+
+    fn back(&mut self, meta: u64, is_zeroed: bool) -> Result<()> {
+        fn refill(buffer: &mut Vec<u8>, size: usize) -> Result<()> {
+            if size <= POOLED_BYTES {
+                buffer.resize(size, 0);
+            } else {
+                *buffer = zeroed(size)?;
+            }
+            Ok(())
+        }
+        let entry = &mut self.table[AllocationId(meta).index()];
+        let size = entry.extent.size as usize;
+        refill(&mut entry.bytes, size)?;
+        refill(&mut entry.defined, if is_zeroed { 0 } else { size })?;
+        entry.refresh_keys();
+        self.used += entry.extent.size;
+        Ok(())
+    }
+
+    /// Frees what the program asks to: the start of a live allocation of this kind.
+    pub fn free(&mut self, pointer: Pointer, kind: Kind) -> Result<()> {
+        let id = self.check_free(pointer, kind)?;
+        let extent = self.table[id.index()].extent;
+        self.locate(Pointer::new(extent.base, id).with_tag(pointer.tag()), extent.size, 1, Action::Free)?;
+        self.release(id);
+        Ok(())
+    }
+
+    /// The allocation that [`Self::free`] would free.
+    pub fn check_free(&mut self, pointer: Pointer, kind: Kind) -> Result<AllocationId> {
+        let pointer = self.resolve(pointer.defined("the pointer to free")?);
+        let invalid = |message: String| Stop::ub(Ub::InvalidFree, message);
+        let Some(entry) = pointer.allocation().and_then(|id| self.entry(id)) else {
+            return Err(match self.freed(pointer) {
+                Some(freed) => freed.explain(invalid("this memory was already freed".into())),
+                None => invalid(format!("no live allocation starts at {:#x}", pointer.address())),
+            });
+        };
+        let offset = pointer.address().wrapping_sub(entry.extent.base) as i64;
+        let fault = match entry.extent.kind {
+            own if own == kind && offset == 0 => return Ok(entry.id),
+            own if own == kind => format!("the pointer to free is at offset {offset} of its allocation"),
+            Kind::Heap | Kind::New => "this memory came from another allocator than the one that frees it".into(),
+            own => format!("a {} cannot be freed", own.noun()),
+        };
+        Err(entry.extent.explain(invalid(fault)))
+    }
+
+    /// Ends an allocation, whatever its kind. Does nothing if it has ended already.
+    pub fn release(&mut self, id: AllocationId) {
+        let Some(entry) = self.table.get_mut(id.index()).filter(|entry| entry.is(id)) else { return };
+        let extent = entry.extent;
+        self.used -= entry.bytes.len() as u64 + OVERHEAD;
+        if entry.bytes.len() > POOLED_BYTES {
+            *entry = Allocation::vacant(id);
+        }
+        entry.bytes.clear();
+        entry.defined.clear();
+        entry.provenance.clear();
+        if !entry.poison.is_empty() {
+            entry.poison.clear();
+        }
+        (entry.state, entry.constant, entry.watchers) = (State::Vacant, false, 0);
+        entry.refresh_keys();
+        // An entry that has run out of generations is retired, so that no id is used twice.
+        entry.id.0 += provenance::GENERATION_STEP;
+        if entry.id.0 <= provenance::ALLOCATION {
+            self.vacant.push(id.index() as u32);
+        }
+
+        let table = &self.table;
+        let arena = if self.narrow.covers(extent.base) { &mut self.narrow } else { &mut self.wide };
+        arena.release(id, |id| table[id.index()].is(id));
+        let (history, kept) = match extent.kind {
+            Kind::Stack => (&mut self.freed_stack, STACK_HISTORY),
+            _ => (&mut self.freed_heap, HEAP_HISTORY),
+        };
+        if history.len() == kept {
+            history.pop_front();
+        }
+        history.push_back(Freed { id, extent, by: self.op });
+    }
+
+    /// From now on a write is undefined.
+    pub fn make_constant(&mut self, id: AllocationId) {
+        self.alter(id, |entry| entry.constant = true);
+    }
+
+    /// Makes each access end the run with `stop`.
+    pub(crate) fn make_unavailable(&mut self, id: AllocationId, stop: Stop) {
+        self.alter(id, |entry| entry.state = State::Unavailable(stop));
+    }
+
+    /// Starts the lifetime of a stack object, with undef contents.
+    pub fn start_lifetime(&mut self, id: AllocationId) -> Result<()> {
+        self.alter(id, |entry| entry.state = State::Live);
+        self.entry_mut(id).map_or(Ok(()), |entry| entry.spoil(0..entry.bytes.len(), None))
+    }
+
+    /// Until its lifetime starts again, the stack object reads as poison and must not be written.
+    pub fn end_lifetime(&mut self, id: AllocationId) {
+        let op = self.op;
+        self.alter(id, |entry| entry.state = State::Dormant(op));
+    }
+
+    fn alter(&mut self, id: AllocationId, change: impl FnOnce(&mut Allocation)) {
+        if let Some(entry) = self.entry_mut(id) {
+            change(entry);
+            entry.refresh_keys();
+        }
+    }
+
+    fn entry(&self, id: AllocationId) -> Option<&Allocation> {
+        self.table.get(id.index()).filter(|entry| entry.is(id))
+    }
+
+    fn entry_mut(&mut self, id: AllocationId) -> Option<&mut Allocation> {
+        self.table.get_mut(id.index()).filter(|entry| entry.is(id))
+    }
+
+    /// The live allocation that the pointer is based on.
+    #[inline]
+    pub fn extent(&self, pointer: Pointer) -> Option<Extent> {
+        self.entry(pointer.allocation()?).map(|entry| entry.extent)
+    }
+
+    /// As [`Self::extent`], or a freed allocation that still has its history.
+    pub fn past_extent(&self, pointer: Pointer) -> Option<Extent> {
+        self.extent(pointer).or_else(|| self.freed(pointer).map(|freed| freed.extent))
+    }
+
+    pub fn live_allocations(&self) -> impl Iterator<Item = (AllocationId, Extent)> {
+        self.table.iter().filter(|entry| entry.is(entry.id)).map(|entry| (entry.id, entry.extent))
+    }
+
+    fn freed(&self, pointer: Pointer) -> Option<&Freed> {
+        let is_it = |freed: &&Freed| match pointer.allocation() {
+            Some(id) => freed.id == id,
+            None => freed.extent.touches(pointer.address()),
+        };
+        self.freed_stack.iter().rfind(is_it).or_else(|| self.freed_heap.iter().rfind(is_it))
+    }
+
+    /// The pointer that an integer stands for. Where no allocation is at the address it has no provenance yet, but may
+    /// gain one when it has moved.
+    #[inline]
+    pub fn pointer_from_bits(&mut self, word: Word) -> Pointer {
+        if !word.is_defined() || word.bits == 0 {
+            return Pointer::from_bits(word);
+        }
+        let id = self.allocation_at(word.bits).map_or(0, |id| id.0);
+        Pointer(Word { bits: word.bits, meta: id | provenance::GUESSED })
+    }
+
+    /// Guesses again for a pointer whose guessed allocation does not hold its address.
+    pub fn resolve(&mut self, pointer: Pointer) -> Pointer {
+        if !pointer.is_guessed() || self.extent(pointer).is_some_and(|extent| extent.touches(pointer.address())) {
+            return pointer;
+        }
+        Some(self.pointer_from_bits(pointer.to_bits())).filter(|new| new.allocation().is_some()).unwrap_or(pointer)
+    }
+
+    fn allocation_at(&mut self, address: u64) -> Option<AllocationId> {
+        if self.recent.is_empty() {
+            self.recent = vec![AllocationId(0); RECENT_LOOKUPS];
+        }
+        let holds = |memory: &Self, id| memory.entry(id).is_some_and(|entry| entry.extent.touches(address));
+        let bucket = ((address >> 6).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize % RECENT_LOOKUPS;
+        if !holds(self, self.recent[bucket]) {
+            let arena = if self.narrow.covers(address) { &self.narrow } else { &self.wide };
+            self.recent[bucket] = arena.candidate(address).filter(|&id| holds(self, id))?;
+        }
+        Some(self.recent[bucket])
+    }
+}
+
+impl Allocation {
+    #[inline]
+    fn is(&self, id: AllocationId) -> bool {
+        self.id == id && !matches!(self.state, State::Vacant)
+    }
+}
+
+impl Extent {
+    /// Adds where the allocation came from.
+    pub fn explain(&self, stop: Stop) -> Stop {
+        let Some(origin) = self.origin else { return stop };
+        let verb = if matches!(self.kind, Kind::Global | Kind::Code) { "is defined" } else { "was allocated" };
+        stop.with_note(origin, format!("the {} of {} bytes {verb} here", self.kind.noun(), self.size))
+    }
+}
+
+impl Freed {
+    fn explain(&self, stop: Stop) -> Stop {
+        let event = if self.extent.kind == Kind::Stack { "it was released here" } else { "it was freed here" };
+        self.extent.explain(stop).with_note(self.by, event)
+    }
+}

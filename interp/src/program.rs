@@ -1,0 +1,181 @@
+//! A module made ready to run. It is immutable, so that many machines on many host threads can share it.
+
+use std::sync::{Arc, OnceLock};
+
+use mliri_ir::{DataLayout, Module, Op, OpId, Type, TypeKind};
+use rustc_hash::FxHashMap;
+
+use crate::code::Code;
+use crate::memory::{Kind, Memory};
+use crate::registry::{OpDef, Ops};
+use crate::stop::{Reason, Result, Stop};
+use crate::value::Pointer;
+
+/// Which half of the machine runs the program. Both give the same answers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Tier {
+    /// Every op through its general function.
+    Reference,
+    /// Instructions for defined scalars and short vectors, and the general function for the rest.
+    #[default]
+    Block,
+}
+
+/// What is fixed when a program is loaded.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Target {
+    pub tier: Tier,
+    pub vscale: u32,
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self { tier: Tier::default(), vscale: 1 }
+    }
+}
+
+pub(crate) struct Symbol {
+    pub op: OpId,
+    pub pointer: Pointer,
+    /// Decoded on the first call.
+    code: OnceLock<Code>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Signature {
+    pub parameters: Vec<Type>,
+    pub results: Vec<Type>,
+}
+
+pub struct Program {
+    layout: DataLayout,
+    pub(crate) tier: Tier,
+    /// By `Op::name_index`.
+    defs: Vec<Option<&'static OpDef>>,
+    /// A symbol's position is one less than the index of its allocation.
+    pub(crate) symbols: Vec<Symbol>,
+    symbol_indices: FxHashMap<OpId, u32>,
+    /// An address for every symbol, and no bytes yet.
+    pub(crate) memory: Memory,
+    startup: OnceLock<Code>,
+    /// Last, so that its types are dropped in the order that it chooses.
+    module: Arc<Module>,
+}
+
+impl Program {
+    pub fn new(module: impl Into<Arc<Module>>, target: Target) -> Result<Self> {
+        let module = module.into();
+        let layout = DataLayout::of(&module, target.vscale).map_err(|error| {
+            let unsupported = error.kind == mliri_ir::ErrorKind::Unsupported;
+            Stop::new(if unsupported { Reason::Unsupported } else { Reason::Invalid }, error.message.clone())
+                .at(module.root().id())
+        })?;
+        let defs: Vec<_> = module.op_names().iter().map(|name| Ops::get().find(name)).collect();
+        let mut memory = Memory::new(module.root().id());
+        let (mut symbols, mut symbol_indices) = (Vec::new(), FxHashMap::default());
+        mliri_ir::with_stack_for(module.depth(), || {
+            for op in module.ops() {
+                let Some(request) = defs[op.name_index()].and_then(|def| def.symbol) else { continue };
+                memory.op = op.id();
+                let pointer = memory.reserve(request(op, &layout)).map_err(|stop| stop.at(op.id()))?;
+                symbol_indices.insert(op.id(), symbols.len() as u32);
+                symbols.push(Symbol { op: op.id(), pointer, code: OnceLock::new() });
+            }
+            Ok::<_, Stop>(())
+        })?;
+        Ok(Self { layout, tier: target.tier, defs, symbols, symbol_indices, memory, startup: OnceLock::new(), module })
+    }
+
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    pub fn layout(&self) -> &DataLayout {
+        &self.layout
+    }
+
+    /// The functions that have a body, in any nested module.
+    pub fn functions(&self) -> impl Iterator<Item = Op<'_>> {
+        let ops = self.symbols.iter().map(|symbol| self.module.op(symbol.op));
+        ops.filter(|&op| op.has_attr("function_type") && has_body(op))
+    }
+
+    /// The function with this name; with no name `main`, or else the only function.
+    pub fn entry(&self, name: Option<&str>) -> Result<Op<'_>> {
+        let wanted = name.map_or("main", |name| name.strip_prefix('@').unwrap_or(name));
+        let nesting = |op: &Op<'_>| std::iter::successors(op.parent(), |op| op.parent()).count();
+        if let Some(found) = self.functions().filter(|op| op.symbol_name() == Some(wanted)).min_by_key(nesting) {
+            return Ok(found);
+        }
+        const LISTED: usize = 12;
+        let candidates: Vec<_> = self.functions().collect();
+        let mut names: Vec<_> = candidates.iter().take(LISTED).filter_map(|op| op.symbol_name()).collect();
+        names.extend((candidates.len() > LISTED).then_some("…"));
+        let names = names.join(", ");
+        match (name, &candidates[..]) {
+            (None, &[only]) => Ok(only),
+            (_, []) => Err(Stop::invalid(format!("no entry point `{wanted}`: the file defines no function"))),
+            (None, _) => Err(Stop::invalid(format!("no function `main`; choose the entry point among: {names}"))),
+            (Some(_), _) => Err(Stop::invalid(format!("no function `{wanted}`; the file defines: {names}"))),
+        }
+    }
+
+    pub fn signature(function: Op<'_>) -> Option<Signature> {
+        let (parameters, results) = match function.attr("function_type")?.as_type()?.kind() {
+            TypeKind::Function { inputs, results } => (inputs.clone(), results.clone()),
+            TypeKind::LlvmFunction { parameters, result, .. } => (parameters.clone(), result.iter().cloned().collect()),
+            _ => return None,
+        };
+        Some(Signature { parameters, results })
+    }
+
+    /// The address of a function or global, which is the same in every run.
+    pub fn address_of(&self, symbol: Op<'_>) -> Result<Pointer> {
+        Ok(self.symbols[self.symbol_index(symbol)? as usize].pointer)
+    }
+
+    /// The function or global that starts at a pointer.
+    pub fn symbol_at(&self, pointer: Pointer) -> Option<Op<'_>> {
+        self.symbol_index_at(pointer).map(|index| self.module.op(self.symbols[index as usize].op))
+    }
+
+    #[inline]
+    pub(crate) fn symbol_index_at(&self, pointer: Pointer) -> Option<u32> {
+        let index = pointer.allocation()?.index().checked_sub(1)?;
+        (self.symbols.get(index)?.pointer.address() == pointer.address()).then_some(index as u32)
+    }
+
+    pub(crate) fn symbol_index(&self, symbol: Op<'_>) -> Result<u32> {
+        let unknown = || Stop::unsupported(format!("a reference to a symbol that `{}` defines", symbol.name()));
+        self.symbol_indices.get(&symbol.id()).copied().ok_or_else(unknown)
+    }
+
+    pub(crate) fn def(&self, op: Op<'_>) -> Option<&'static OpDef> {
+        self.defs[op.name_index()].filter(|_| op.unknown_property().is_none())
+    }
+
+    /// The code of a symbol's first region.
+    #[inline]
+    pub(crate) fn code(&self, symbol: u32) -> &Code {
+        let symbol = &self.symbols[symbol as usize];
+        symbol.code.get_or_init(|| {
+            // An initialiser runs once, which does not repay decoding it.
+            let is_function = self.memory.extent(symbol.pointer).is_some_and(|extent| extent.kind == Kind::Code);
+            Code::of_function(self, self.module.op(symbol.op), if is_function { self.tier } else { Tier::Reference })
+        })
+    }
+
+    pub(crate) fn startup(&self) -> &Code {
+        self.startup.get_or_init(|| {
+            let at_startup = |op: &Op<'_>| self.defs[op.name_index()].is_some_and(|def| def.at_startup);
+            Code::of_startup(self, self.module.ops().filter(at_startup))
+        })
+    }
+}
+
+pub(crate) fn has_body(op: Op<'_>) -> bool {
+    op.regions().next().is_some_and(|region| region.entry().is_some())
+}

@@ -1,0 +1,204 @@
+//! The tables through which dialects and the runtime library give the machine its meaning.
+
+use std::sync::OnceLock;
+
+use mliri_ir::{DataLayout, Op};
+use rustc_hash::FxHashMap;
+
+use crate::code::{Callable, Decoder};
+use crate::machine::{Flow, Machine, Step};
+use crate::memory::Request;
+use crate::program::Program;
+use crate::stop::Result;
+use crate::value::{Pointer, Value, Values};
+
+type Run = Box<dyn Fn(&mut Machine<'_>) -> Step + Send + Sync>;
+type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Option<()> + Send + Sync>;
+type Evaluate = fn(Op<'_>, &Program) -> Result<Value>;
+type Invoke = for<'p> fn(&mut Machine<'p>, Op<'p>, Values) -> Step;
+type Native = Box<dyn Fn(&mut Machine<'_>, &[Value]) -> Step + Send + Sync>;
+
+/// What an op means, and how the block tier may run it faster.
+pub(crate) struct OpDef {
+    /// The general function: any type, any poison or undef.
+    pub run: Run,
+    pub decode: Option<Decode>,
+    pub constant: Option<Evaluate>,
+    pub symbol: Option<fn(Op<'_>, &DataLayout) -> Request>,
+    pub invoke: Option<Invoke>,
+    pub callable: Option<fn(Op<'_>, &Program) -> Option<Callable>>,
+    pub pins_values: Option<fn(Op<'_>) -> bool>,
+    pub at_startup: bool,
+    pub regions_run_once: bool,
+    pub sinks: bool,
+    pub missing: Option<&'static str>,
+}
+
+impl OpDef {
+    /// Emits block-tier instructions for the op, or declines with `None`.
+    pub fn decode(
+        &mut self,
+        decode: impl for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Option<()> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.decode = Some(Box::new(decode));
+        self
+    }
+
+    /// The op defines a function or global, which gets an address before anything runs: see `Program::address_of`.
+    pub fn symbol(&mut self, request: fn(Op<'_>, &DataLayout) -> Request) -> &mut Self {
+        self.symbol = Some(request);
+        self
+    }
+
+    /// The general function runs once, before the entry point. If that fails for a symbol, the failure is kept until
+    /// the symbol's memory is accessed.
+    pub fn at_startup(&mut self) -> &mut Self {
+        self.at_startup = true;
+        self
+    }
+
+    /// What calling this symbol does, where that is more than entering its body or the runtime library.
+    pub fn invoke(&mut self, invoke: Invoke) -> &mut Self {
+        self.invoke = Some(invoke);
+        self
+    }
+
+    /// When the block tier may call this function by copying slots.
+    pub fn callable(&mut self, callable: fn(Op<'_>, &Program) -> Option<Callable>) -> &mut Self {
+        self.callable = Some(callable);
+        self
+    }
+
+    /// Where this holds, the op may read values that are not its operands, or come back to a point where they were
+    /// live, so no two values of its function share a slot.
+    pub fn pins_values(&mut self, when: fn(Op<'_>) -> bool) -> &mut Self {
+        self.pins_values = Some(when);
+        self
+    }
+
+    /// The op enters at most one region, at most once, so that a tensor's last use may lie inside.
+    pub fn regions_run_once(&mut self) -> &mut Self {
+        self.regions_run_once = true;
+        self
+    }
+
+    /// The op has no effect and cannot stop the run, so it may move down to its only user, to fuse with it.
+    pub fn sinks(&mut self) -> &mut Self {
+        self.sinks = true;
+        self
+    }
+
+    /// What the op cannot do, for `mliri ops`.
+    pub fn partial(&mut self, missing: &'static str) -> &mut Self {
+        self.missing = Some(missing);
+        self
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Ops(FxHashMap<Box<str>, OpDef>);
+
+impl Ops {
+    pub fn get() -> &'static Self {
+        static OPS: OnceLock<Ops> = OnceLock::new();
+        OPS.get_or_init(|| {
+            let mut ops = Self::default();
+            crate::dialects::register(&mut ops);
+            ops
+        })
+    }
+
+    pub fn find(&self, name: &str) -> Option<&OpDef> {
+        self.0.get(name)
+    }
+
+    pub fn add(&mut self, name: &str, run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static) -> &mut OpDef {
+        debug_assert!(!self.0.contains_key(name), "{name} has two meanings");
+        let def = OpDef {
+            run: Box::new(run),
+            decode: None,
+            constant: None,
+            symbol: None,
+            invoke: None,
+            callable: None,
+            pins_values: None,
+            at_startup: false,
+            regions_run_once: false,
+            sinks: false,
+            missing: None,
+        };
+        self.0.entry(name.into()).insert_entry(def).into_mut()
+    }
+
+    /// An op with no operands and one result that is the same in every run.
+    pub fn constant(&mut self, name: &str, evaluate: Evaluate) -> &mut OpDef {
+        let def = self.add(name, move |m| {
+            let (op, program) = (m.op(), m.program());
+            Flow::result(m.cached(|_| evaluate(op, program))?.clone())
+        });
+        def.constant = Some(evaluate);
+        def
+    }
+
+    /// An op that means nothing when it runs.
+    pub fn inert(&mut self, name: &str) -> &mut OpDef {
+        self.add(name, |_| Flow::done()).decode(|_, _| Some(()))
+    }
+}
+
+/// An external global that the runtime library defines.
+pub(crate) struct Data {
+    pub size: u64,
+    /// Gets the zeroed bytes.
+    pub initialise: fn(&mut Machine<'_>, Pointer) -> Result<()>,
+}
+
+/// The functions and data that a program may declare without defining them.
+#[derive(Default)]
+pub(crate) struct Library {
+    functions: FxHashMap<Box<str>, Native>,
+    data: FxHashMap<Box<str>, Data>,
+}
+
+impl Library {
+    pub fn get() -> &'static Self {
+        static LIBRARY: OnceLock<Library> = OnceLock::new();
+        LIBRARY.get_or_init(|| {
+            let mut library = Self::default();
+            crate::runtime::register(&mut library);
+            library
+        })
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Native> {
+        self.functions.get(name)
+    }
+
+    pub fn find_data(&self, name: &str) -> Option<&Data> {
+        self.data.get(name)
+    }
+
+    /// The function runs as part of the op that calls it, and gets whatever arguments that op passes.
+    pub fn add(&mut self, name: &str, run: impl Fn(&mut Machine<'_>, &[Value]) -> Step + Send + Sync + 'static) {
+        debug_assert!(!self.functions.contains_key(name), "{name} has two meanings");
+        self.functions.insert(name.into(), Box::new(run));
+    }
+
+    pub fn add_data(&mut self, name: &str, size: u64, initialise: fn(&mut Machine<'_>, Pointer) -> Result<()>) {
+        self.data.insert(name.into(), Data { size, initialise });
+    }
+}
+
+/// How far an op is implemented.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Support {
+    Runs,
+    /// With what is missing.
+    Partial(&'static str),
+    Parses,
+}
+
+pub fn support(op_name: &str) -> Support {
+    Ops::get().find(op_name).map_or(Support::Parses, |def| def.missing.map_or(Support::Runs, Support::Partial))
+}

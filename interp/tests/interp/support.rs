@@ -1,0 +1,74 @@
+//! Runs IR text on both tiers, which must agree.
+
+use mliri_interp::{Ending, Machine, Options, Program, Reason, Target, Tier, Ub, Value};
+
+#[derive(Debug, PartialEq)]
+pub struct Run {
+    /// The results as [`show`] writes them, or why the run stopped, with the line and the message.
+    pub ending: Result<String, (Reason, u32, String)>,
+    pub stdout: String,
+}
+
+/// Integers and the bits of floats in signed decimal, and everything with parts as a list.
+pub fn show(value: &Value) -> String {
+    let list = |parts: Vec<String>| format!("[{}]", parts.join(", "));
+    match value {
+        Value::Number(number) if number.as_poison().is_some() => "poison".into(),
+        Value::Number(number) if number.width() == 1 => number.to_u64().map_or("undef".into(), |bit| bit.to_string()),
+        Value::Number(number) => number.to_bigint().map_or("undef".into(), |number| number.to_string()),
+        Value::Pointer(pointer) if pointer.as_poison().is_some() => "poison".into(),
+        Value::Pointer(pointer) if !pointer.is_defined() => "undef".into(),
+        Value::Pointer(pointer) => if pointer.is_null() { "null" } else { "pointer" }.into(),
+        Value::Fields(fields) => list(fields.iter().map(show).collect()),
+        Value::Tensor(tensor) => list(tensor.iter().map(|lane| show(&lane)).collect()),
+        Value::MemRef(_) => "memref".into(),
+        Value::Opaque(_) => "opaque".into(),
+    }
+}
+
+pub fn run_with(text: &str, mut target: Target, options: Options) -> Run {
+    let [reference, block] = [Tier::Reference, Tier::Block].map(|tier| {
+        target.tier = tier;
+        let module = mliri_ir::parse(text.to_owned()).unwrap_or_else(|error| panic!("{error:?}"));
+        let program = Program::new(module, target).unwrap();
+        let mut machine = Machine::new(&program, options);
+        machine.start(program.entry(None).unwrap(), Vec::new());
+        let ending = match machine.run_to_end() {
+            Ok(Ending::Returned(values)) => Ok(values.iter().map(show).collect::<Vec<_>>().join(", ")),
+            Ok(other) => Ok(format!("{other:?}")),
+            Err(stop) => {
+                let line = stop.op().map_or(0, |op| program.module().op(op).position().line);
+                Err((stop.reason(), line, stop.message().to_owned()))
+            }
+        };
+        Run { ending, stdout: String::from_utf8_lossy(&machine.take_output().stdout).into_owned() }
+    });
+    assert_eq!(reference, block, "the tiers disagree");
+    block
+}
+
+pub fn run(text: &str) -> Run {
+    run_with(text, Target::default(), Options::default())
+}
+
+#[track_caller]
+pub fn assert_returns(text: &str, expected: &str) {
+    assert_eq!(run(text).ending.as_deref(), Ok(expected));
+}
+
+/// The run must stop on the line that holds the comment `// here`.
+#[track_caller]
+pub fn assert_stops(text: &str, reason: Reason) {
+    let marked = text.lines().position(|line| line.contains("// here")).expect("no line is marked") as u32 + 1;
+    match run(text).ending {
+        Err((actual, line, message)) => assert_eq!((actual, line), (reason, marked), "{message}"),
+        Ok(results) => panic!("the run returned {results}"),
+    }
+}
+
+/// With `bad` for each `$` the program is undefined on the marked line, and with `good` it returns `expected`.
+#[track_caller]
+pub fn assert_twins(text: &str, (bad, kind): (&str, Ub), (good, expected): (&str, &str)) {
+    assert_stops(&text.replace('$', bad), Reason::Undefined(kind));
+    assert_returns(&text.replace('$', good), expected);
+}
