@@ -16,6 +16,7 @@ type Run = Box<dyn Fn(&mut Machine<'_>) -> Step + Send + Sync>;
 type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Option<()> + Send + Sync>;
 type Evaluate = fn(Op<'_>, &Program) -> Result<Value>;
 type Invoke = for<'p> fn(&mut Machine<'p>, Op<'p>, Values) -> Step;
+type Family = fn(&mut Machine<'_>, &str, &[Value]) -> Step;
 type Native = Box<dyn Fn(&mut Machine<'_>, &[Value]) -> Step + Send + Sync>;
 
 /// What an op means, and how the block tier may run it faster.
@@ -158,6 +159,7 @@ pub(crate) struct Data {
 pub(crate) struct Library {
     functions: FxHashMap<Box<str>, Native>,
     data: FxHashMap<Box<str>, Data>,
+    families: Vec<(&'static str, Family)>,
 }
 
 impl Library {
@@ -172,6 +174,15 @@ impl Library {
 
     pub fn find(&self, name: &str) -> Option<&Native> {
         self.functions.get(name)
+    }
+
+    pub fn find_family(&self, name: &str) -> Option<Family> {
+        self.families.iter().find(|(prefix, _)| name.starts_with(prefix)).map(|&(_, run)| run)
+    }
+
+    /// Runs every other function whose name starts with `prefix`, and gets that name.
+    pub fn add_family(&mut self, prefix: &'static str, run: Family) {
+        self.families.push((prefix, run));
     }
 
     pub fn find_data(&self, name: &str) -> Option<&Data> {

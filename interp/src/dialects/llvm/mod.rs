@@ -4,6 +4,7 @@ mod aggregates;
 mod arithmetic;
 pub(crate) mod calls;
 mod gep;
+pub(crate) mod intrinsics;
 mod memory;
 mod symbols;
 
@@ -18,6 +19,7 @@ pub(super) fn register(ops: &mut Ops) {
     arithmetic::register(ops);
     calls::register(ops);
     gep::register(ops);
+    intrinsics::register(ops);
     memory::register(ops);
     symbols::register(ops);
     control::define_branch(ops, "llvm.br");

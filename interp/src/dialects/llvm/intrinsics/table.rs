@@ -1,0 +1,117 @@
+//! The intrinsics by name. Each is an entry of the op table, under its name with `@` in front.
+
+use std::sync::Arc;
+
+use mliri_ir::{Attr, Op};
+
+use super::signature;
+use crate::machine::{Machine, Step};
+use crate::registry::{OpDef, Ops};
+use crate::stop::{Result, Stop};
+use crate::value::Value;
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("llvm.call_intrinsic", |m| run_named(m, named_by(m.op())))
+        .decode(|decoder, op| find(named_by(op))?.decode.as_ref()?(decoder, op))
+        .partial("intrinsics of CPU targets, and those that need a garbage collector, a stack frame or metadata");
+}
+
+/// An intrinsic that has no op. `name` is as in LangRef with no type suffix, and `run` may rely on [`signature`].
+pub(crate) fn add<'o>(
+    ops: &'o mut Ops,
+    name: &str,
+    signature: &str,
+    run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+) -> &'o mut OpDef {
+    ops.add(&format!("@{name}"), checked(signature, run))
+}
+
+/// An intrinsic that means what an op does whose operands are its first arguments.
+pub(crate) fn alias(ops: &mut Ops, name: &str, signature: &str, op_name: &str) {
+    let (op_name, types): (Arc<str>, Box<str>) = (op_name.into(), signature.into());
+    let decoded = op_name.clone();
+    let run = move |m: &mut Machine<'_>| match Ops::get().find(&op_name) {
+        Some(def) => (def.run)(m),
+        None => Err(Stop::unsupported(format!("the op `{op_name}`"))),
+    };
+    add(ops, name, signature, run).decode(move |decoder, op| {
+        signature::check(op, &types).ok()?;
+        Ops::get().find(&decoded)?.decode.as_ref()?(decoder, op)
+    });
+}
+
+/// The name of the op for an intrinsic, where MLIR follows its usual rule.
+pub(super) fn op_name(name: &str) -> String {
+    name.replacen("llvm.", "llvm.intr.", 1)
+}
+
+/// An intrinsic and its op.
+pub(super) fn add_with_op<'o>(
+    ops: &'o mut Ops,
+    name: &str,
+    signature: &str,
+    run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+) -> &'o mut OpDef {
+    alias(ops, name, signature, &op_name(name));
+    ops.add(&op_name(name), checked(signature, run))
+}
+
+fn checked<F: Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static>(
+    signature: &str,
+    run: F,
+) -> impl Fn(&mut Machine<'_>) -> Step + Send + Sync + use<F> {
+    struct Checked;
+    let types: Box<str> = signature.into();
+    move |m| {
+        m.cached(|op| signature::check(op, &types).map(|()| Checked))?;
+        run(m)
+    }
+}
+
+fn named_by(op: Op<'_>) -> &str {
+    op.attr("intrin").and_then(Attr::as_str).unwrap_or_default()
+}
+
+/// Whether a part of a name is a mangled type, such as `i32`, `v4f32`, `nxv2p0` or `sl_i32i1s`.
+fn is_mangled_type(part: &str) -> bool {
+    let sized = |prefix| part.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    ["i", "f", "bf", "ppcf", "p", "v", "nxv", "a"].into_iter().any(sized)
+        || ["s_", "sl_"].iter().any(|prefix| part.starts_with(prefix))
+}
+
+fn find(name: &str) -> Option<&'static OpDef> {
+    let key = format!("@{name}");
+    let mut key = &*key;
+    loop {
+        if let Some(def) = Ops::get().find(key) {
+            return Some(def);
+        }
+        key = key.rsplit_once('.').filter(|(_, suffix)| is_mangled_type(suffix))?.0;
+    }
+}
+
+fn run_named(m: &mut Machine<'_>, name: &str) -> Step {
+    struct Found(&'static OpDef);
+    let unknown = || Stop::unsupported(format!("the intrinsic `{name}`"));
+    (m.cached(|_| find(name).map(Found).ok_or_else(unknown))?.0.run)(m)
+}
+
+/// Runs the op that calls the declared function `name`, which starts with `llvm.`, as that intrinsic.
+pub(crate) fn call_declared(m: &mut Machine<'_>, name: &str, arguments: &[Value]) -> Step {
+    let op = m.op();
+    if op.resolve_attr("callee").and_then(Op::symbol_name) != Some(name) {
+        return Err(Stop::invalid(format!("the intrinsic `{name}` can only be called directly")));
+    }
+    restore_operands(m, arguments)?;
+    run_named(m, name)
+}
+
+/// Puts back the arguments that the call moved out of the frame.
+fn restore_operands(m: &mut Machine<'_>, arguments: &[Value]) -> Result<()> {
+    for (id, argument) in m.op().operand_ids().iter().zip(arguments) {
+        if m.thread.read(*id).is_none() {
+            m.thread.write(&[*id], [argument.clone()].into_iter().collect())?;
+        }
+    }
+    Ok(())
+}
