@@ -3,6 +3,8 @@
 
 pub(crate) mod common;
 pub(crate) mod llvm;
+pub(crate) mod memref;
+pub(crate) mod tensor;
 
 use crate::registry::Ops;
 

@@ -7,3 +7,4 @@ pub(crate) mod float;
 pub(crate) mod integer;
 pub(crate) mod lanewise;
 pub(crate) mod select;
+pub(crate) mod shape;

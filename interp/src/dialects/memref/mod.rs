@@ -1,0 +1,5 @@
+//! The memref dialect.
+
+pub(crate) mod descriptor;
+pub(crate) mod layout;
+pub(crate) mod view;
