@@ -28,6 +28,8 @@ crate::described_enum! {
     Ninf => "an infinity under `ninf`",
     FloatToInt => "a float that does not fit the integer type",
     NoNanInFormat => "a NaN in a float type that has none",
+    AffineOverflow => "signed overflow in an affine expression",
+    IndexOutsideBasis => "an index outside its basis under `disjoint`",
     GepInbounds => "an address outside its object under `inbounds`",
     GepNusw => "signed overflow of an address under `nusw`",
     GepNuw => "unsigned overflow of an address under `nuw`",

@@ -45,6 +45,11 @@ pub struct Access {
 pub trait Watcher: Any + Send + Sync + dyn_clone::DynClone {
     /// An access that is refused may be shown again, and must then be refused again.
     fn check(&mut self, access: &Access) -> Result<()>;
+
+    /// For a watcher that also needs the allocation's bytes, as they are before the access.
+    fn check_with_contents(&mut self, access: &Access, _contents: &[u8]) -> Result<()> {
+        self.check(access)
+    }
 }
 
 dyn_clone::clone_trait_object!(Watcher);
@@ -69,9 +74,13 @@ pub(super) struct Watchers {
 }
 
 impl Watchers {
-    pub fn check(&mut self, access: &Access) -> Result<()> {
+    pub fn check(&mut self, access: &Access, contents: &[u8]) -> Result<()> {
         let concerned = |entry: &&mut Entry| entry.allocation.is_none_or(|own| own == access.allocation);
-        self.entries.iter_mut().rev().filter(concerned).try_for_each(|entry| entry.watcher.check(access))
+        self.entries
+            .iter_mut()
+            .rev()
+            .filter(concerned)
+            .try_for_each(|entry| entry.watcher.check_with_contents(access, contents))
     }
 }
 
@@ -95,6 +104,11 @@ impl Memory {
     pub fn watcher_mut<W: Watcher>(&mut self, id: WatcherId) -> Option<&mut W> {
         let entry = self.watchers.entries.iter_mut().rfind(|entry| entry.id == id)?;
         (&mut *entry.watcher as &mut dyn Any).downcast_mut()
+    }
+
+    /// An allocation's bytes, defined or not, with no check and no watcher. Empty if it has ended.
+    pub(crate) fn contents(&self, id: AllocationId) -> &[u8] {
+        self.entry(id).map_or(&[], |entry| &entry.bytes)
     }
 
     fn count_watcher(&mut self, allocation: Option<AllocationId>, change: i32) {

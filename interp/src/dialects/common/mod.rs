@@ -1,6 +1,7 @@
 //! Ops that several dialects have under different names. Each `define_…` gives one name that meaning, on both tiers.
 
 pub(crate) mod bitcast;
+pub(crate) mod combining;
 pub(crate) mod control;
 pub(crate) mod flags;
 pub(crate) mod float;

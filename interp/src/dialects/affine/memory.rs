@@ -1,0 +1,56 @@
+//! Accesses to memrefs at indices that a map gives.
+
+use super::apply_to_operands;
+use crate::dialects::common::shape::{Indices, indices_at};
+use crate::dialects::memref::view::View;
+use crate::machine::{Flow, Machine, Step};
+use crate::registry::Ops;
+use crate::stop::{Result, Stop};
+use crate::value::{Tensor, static_shape};
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("affine.load", |m| {
+        let (view, indices) = element(m, 0, "map")?;
+        Flow::result(view.load(m, &indices)?)
+    });
+    ops.add("affine.store", |m| {
+        let ((view, indices), value) = (element(m, 1, "map")?, m.operand(0)?);
+        view.store(m, &indices, &value)?;
+        Flow::done()
+    });
+    ops.add("affine.vector_load", vector_load);
+    ops.add("affine.vector_store", vector_store);
+    ops.inert("affine.prefetch");
+}
+
+/// The memref that is this operand, and what the map makes of the operands after it.
+fn element(m: &Machine<'_>, memref: usize, map: &str) -> Result<(View, Indices)> {
+    Ok((View::of_operand(m, memref)?, apply_to_operands(m, map, memref + 1)?.0))
+}
+
+/// The indices of one lane of a vector, whose dimensions are the memref's last ones.
+fn lane_indices(start: &[i64], shape: &[usize], lane: usize) -> Result<Indices> {
+    let (mut indices, offsets) = (Indices::from(start), indices_at(shape, lane));
+    if shape.iter().rev().skip(start.len()).any(|&extent| extent != 1) {
+        return Err(Stop::unsupported("a vector with more dimensions than its memref"));
+    }
+    for (index, offset) in indices.iter_mut().rev().zip(offsets.into_iter().rev()) {
+        *index = index.saturating_add(offset);
+    }
+    Ok(indices)
+}
+
+fn vector_load(m: &mut Machine<'_>) -> Step {
+    let (view, start) = element(m, 0, "map")?;
+    let shape = static_shape(m.result_type(0), m.layout()).unwrap_or_default();
+    Flow::result(Tensor::from_fn(&shape, |lane| view.load(m, &lane_indices(&start, &shape, lane)?))?)
+}
+
+fn vector_store(m: &mut Machine<'_>) -> Step {
+    let ((view, start), vector) = (element(m, 1, "map")?, m.operand(0)?);
+    let vector = vector.tensor()?;
+    for (lane, value) in vector.iter().enumerate() {
+        view.store(m, &lane_indices(&start, vector.shape(), lane)?, &value)?;
+    }
+    Flow::done()
+}

@@ -1,0 +1,113 @@
+//! The `arith` dialect.
+
+use mliri_ir::Op;
+use mliri_semantics::Signedness::{Signed, Unsigned};
+use mliri_semantics::float::{BinaryOp as Float, Mode, UnaryOp, scaling_extend, scaling_truncate};
+use mliri_semantics::int::{self, BinaryOp as Int, OverflowOp};
+use mliri_semantics::{Env, Number};
+
+use super::common::flags::{fastmath, rounding};
+use super::common::lanewise::{self, lane_format};
+use super::common::{bitcast, float, integer, select};
+use crate::machine::{Flow, Machine, Step};
+use crate::program::Program;
+use crate::registry::Ops;
+use crate::stop::{Result, Stop};
+use crate::value::Value;
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.constant("arith.constant", constant);
+    select::define_select(ops, "arith.select");
+    register_integers(ops);
+    register_floats(ops);
+    register_casts(ops);
+}
+
+fn register_integers(ops: &mut Ops) {
+    for (name, op) in [
+        ("arith.addi", Int::Add),
+        ("arith.subi", Int::Sub),
+        ("arith.muli", Int::Mul),
+        ("arith.divsi", Int::SDiv),
+        ("arith.divui", Int::UDiv),
+        ("arith.ceildivsi", Int::CeilDivS),
+        ("arith.ceildivui", Int::CeilDivU),
+        ("arith.floordivsi", Int::FloorDivS),
+        ("arith.remsi", Int::SRemWrap),
+        ("arith.remui", Int::URem),
+        ("arith.andi", Int::And),
+        ("arith.ori", Int::Or),
+        ("arith.xori", Int::Xor),
+        ("arith.shli", Int::Shl),
+        ("arith.shrsi", Int::AShr),
+        ("arith.shrui", Int::LShr),
+        ("arith.maxsi", Int::SMax),
+        ("arith.maxui", Int::UMax),
+        ("arith.minsi", Int::SMin),
+        ("arith.minui", Int::UMin),
+    ] {
+        integer::define_binary(ops, name, op);
+    }
+    integer::define_compare(ops, "arith.cmpi");
+    ops.add("arith.addui_extended", |m| extended(m, |a, b, env| int::with_overflow(OverflowOp::UAdd, a, b, env)));
+    ops.add("arith.mulsi_extended", |m| extended(m, |a, b, env| int::mul_extended(Signed, a, b, env)));
+    ops.add("arith.mului_extended", |m| extended(m, |a, b, env| int::mul_extended(Unsigned, a, b, env)));
+}
+
+fn register_floats(ops: &mut Ops) {
+    for (name, op) in [
+        ("arith.addf", Float::Add),
+        ("arith.subf", Float::Sub),
+        ("arith.mulf", Float::Mul),
+        ("arith.divf", Float::Div),
+        ("arith.remf", Float::Rem),
+        ("arith.maximumf", Float::Maximum),
+        ("arith.minimumf", Float::Minimum),
+        ("arith.maxnumf", Float::MaxNumEitherZero),
+        ("arith.minnumf", Float::MinNumEitherZero),
+    ] {
+        float::define_binary(ops, name, op);
+    }
+    float::define_unary(ops, "arith.negf", UnaryOp::Neg);
+    float::define_compare(ops, "arith.cmpf");
+}
+
+fn register_casts(ops: &mut Ops) {
+    integer::define_cast(ops, "arith.extsi", Signed);
+    integer::define_cast(ops, "arith.extui", Unsigned);
+    integer::define_cast(ops, "arith.trunci", Unsigned);
+    integer::define_cast(ops, "arith.index_cast", Signed);
+    integer::define_cast(ops, "arith.index_castui", Unsigned);
+    float::define_convert(ops, "arith.extf");
+    float::define_convert(ops, "arith.truncf");
+    float::define_from_int(ops, "arith.sitofp", Signed);
+    float::define_from_int(ops, "arith.uitofp", Unsigned);
+    float::define_to_int(ops, "arith.fptosi", Signed);
+    float::define_to_int(ops, "arith.fptoui", Unsigned);
+    bitcast::define_bitcast(ops, "arith.bitcast");
+    ops.add("arith.scaling_extf", |m| {
+        let (from, scale) = (lane_format(m.operand_type(0))?, lane_format(m.operand_type(1))?);
+        let (to, flags) = (lane_format(m.result_type(0))?, fastmath(m.op()));
+        lanewise::apply(m, |[a, by], env| Ok(scaling_extend(from, to, flags, a, (scale, by), env)))
+    });
+    ops.add("arith.scaling_truncf", |m| {
+        let (from, scale) = (lane_format(m.operand_type(0))?, lane_format(m.operand_type(1))?);
+        let (to, mode) = (lane_format(m.result_type(0))?, Mode::new(fastmath(m.op()), rounding(m.op())));
+        lanewise::apply(m, |[a, by], env| Ok(scaling_truncate(from, to, mode, a, (scale, by), env)))
+    });
+}
+
+/// The op's `value` attribute.
+pub(super) fn constant(op: Op<'_>, program: &Program) -> Result<Value> {
+    let value = op.attr("value").ok_or_else(|| Stop::invalid("the constant has no value"))?;
+    let ty = op.result(0).ty();
+    if matches!(ty.kind(), mliri_ir::TypeKind::MemRef { .. }) {
+        return Err(Stop::unsupported("a constant of memref type"));
+    }
+    Value::from_attr(value, ty, program.module(), program.layout())
+}
+
+fn extended(m: &mut Machine<'_>, rule: fn(&Number, &Number, &mut Env) -> (Number, Number)) -> Step {
+    let [a, b] = lanewise::operands(m)?;
+    Flow::results(lanewise::map_to_pairs([&a, &b], |[a, b]| Ok(rule(a, b, &mut m.env)))?)
+}

@@ -1,0 +1,19 @@
+//! The `cf` dialect.
+
+use super::common::control;
+use crate::machine::Flow;
+use crate::registry::Ops;
+use crate::stop::Stop;
+
+pub(super) fn register(ops: &mut Ops) {
+    control::define_branch(ops, "cf.br");
+    control::define_conditional_branch(ops, "cf.cond_br");
+    control::define_switch(ops, "cf.switch");
+    ops.add("cf.assert", |m| {
+        if m.operand(0)?.to_bool("the asserted condition")? {
+            return Flow::done();
+        }
+        let message = String::from_utf8_lossy(m.attr("msg")?.as_bytes().unwrap_or_default());
+        Err(Stop::trap(format!("an assertion failed: {message}")))
+    });
+}

@@ -1,0 +1,36 @@
+//! The `func` dialect. The verifier has matched each direct call with its callee's type.
+
+use mliri_ir::Op;
+
+use super::common::control;
+use crate::machine::{Machine, Step};
+use crate::memory::{Kind, Request};
+use crate::registry::Ops;
+use crate::stop::{Result, Stop, Ub};
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.inert("func.func").symbol(|_, _| Request::new(Kind::Code, 0, 16));
+    ops.add("func.call", |m| {
+        let callee = *m.cached(|op| Ok(referenced(op, "callee")?.id()))?;
+        let arguments = m.take_all()?;
+        m.call(m.program().module().op(callee), arguments)
+    });
+    ops.add("func.call_indirect", call_indirect);
+    ops.constant("func.constant", |op, program| Ok(program.address_of(referenced(op, "value")?)?.into()));
+    control::define_return(ops, "func.return");
+}
+
+fn referenced<'m>(op: Op<'m>, attribute: &str) -> Result<Op<'m>> {
+    op.resolve_attr(attribute).ok_or_else(|| Stop::invalid("the function is not defined"))
+}
+
+fn call_indirect(m: &mut Machine<'_>) -> Step {
+    let callee = m.function_at(m.operand(0)?.pointer()?)?;
+    let (own, expected) = (callee.attr("function_type").and_then(|ty| ty.as_type()), m.operand_type(0));
+    if let Some(own) = own.filter(|&own| callee.name() == "func.func" && own != expected) {
+        let stop = Stop::ub(Ub::CallMismatch, format!("a function of type {own} is called as {expected}"));
+        return Err(stop.with_note(callee.id(), "the function is defined here"));
+    }
+    let arguments = m.take_range(1..m.op().operand_ids().len())?;
+    m.call(callee, arguments)
+}

@@ -1,0 +1,84 @@
+//! The `math` dialect.
+
+use mliri_semantics::float::{BinaryOp, Classes, UnaryOp, apply_fastmath, clamp, is_class, powi, unary};
+use mliri_semantics::int;
+
+use super::common::flags::fastmath;
+use super::common::lanewise::{self, lane_format};
+use super::common::{float, integer};
+use crate::machine::Flow;
+use crate::registry::Ops;
+
+const UNARY: [(&str, UnaryOp); 30] = [
+    ("math.absf", UnaryOp::Abs),
+    ("math.acos", UnaryOp::Acos),
+    ("math.acosh", UnaryOp::Acosh),
+    ("math.asin", UnaryOp::Asin),
+    ("math.asinh", UnaryOp::Asinh),
+    ("math.atan", UnaryOp::Atan),
+    ("math.atanh", UnaryOp::Atanh),
+    ("math.cbrt", UnaryOp::Cbrt),
+    ("math.ceil", UnaryOp::Ceil),
+    ("math.cos", UnaryOp::Cos),
+    ("math.cosh", UnaryOp::Cosh),
+    ("math.erf", UnaryOp::Erf),
+    ("math.erfc", UnaryOp::Erfc),
+    ("math.exp", UnaryOp::Exp),
+    ("math.exp2", UnaryOp::Exp2),
+    ("math.expm1", UnaryOp::Expm1),
+    ("math.floor", UnaryOp::Floor),
+    ("math.log", UnaryOp::Log),
+    ("math.log10", UnaryOp::Log10),
+    ("math.log1p", UnaryOp::Log1p),
+    ("math.log2", UnaryOp::Log2),
+    ("math.round", UnaryOp::Round),
+    ("math.roundeven", UnaryOp::RoundEven),
+    ("math.rsqrt", UnaryOp::Rsqrt),
+    ("math.sin", UnaryOp::Sin),
+    ("math.sinh", UnaryOp::Sinh),
+    ("math.sqrt", UnaryOp::Sqrt),
+    ("math.tan", UnaryOp::Tan),
+    ("math.tanh", UnaryOp::Tanh),
+    ("math.trunc", UnaryOp::Trunc),
+];
+
+pub(super) fn register(ops: &mut Ops) {
+    integer::define_unary(ops, "math.absi", |_| int::UnaryOp::Abs);
+    integer::define_unary(ops, "math.ctlz", |_| int::UnaryOp::Ctlz);
+    integer::define_unary(ops, "math.cttz", |_| int::UnaryOp::Cttz);
+    integer::define_unary(ops, "math.ctpop", |_| int::UnaryOp::Ctpop);
+    integer::define_binary(ops, "math.ipowi", int::BinaryOp::Pow);
+
+    for (name, op) in UNARY {
+        float::define_unary(ops, name, op);
+    }
+    float::define_binary(ops, "math.atan2", BinaryOp::Atan2);
+    float::define_binary(ops, "math.copysign", BinaryOp::CopySign);
+    float::define_binary(ops, "math.powf", BinaryOp::Pow);
+    float::define_fma(ops, "math.fma");
+    ops.add("math.clampf", |m| {
+        let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
+        lanewise::apply(m, |[value, min, max], env| Ok(clamp(format, flags, value, min, max, env)))
+    });
+    ops.add("math.fpowi", |m| {
+        let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
+        lanewise::apply(m, |[base, exponent], env| Ok(powi(format, flags, base, exponent, env)))
+    });
+    ops.add("math.sincos", |m| {
+        let (format, flags, angles) = (lane_format(m.operand_type(0))?, fastmath(m.op()), m.operand(0)?);
+        Flow::results(lanewise::map_to_pairs([&angles], |[angle]| {
+            Ok([UnaryOp::Sin, UnaryOp::Cos].map(|op| unary(op, format, flags, angle, &mut m.env)).into())
+        })?)
+    });
+    for (name, classes) in [
+        ("math.isfinite", Classes::FINITE),
+        ("math.isinf", Classes::INFINITE),
+        ("math.isnan", Classes::NAN),
+        ("math.isnormal", Classes::NORMAL),
+    ] {
+        ops.add(name, move |m| {
+            let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
+            lanewise::apply(m, |[a], env| Ok(is_class(format, classes, &apply_fastmath(format, flags, a, env))))
+        });
+    }
+}
