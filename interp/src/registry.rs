@@ -17,7 +17,7 @@ type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Option<()> + Send 
 type Evaluate = fn(Op<'_>, &Program) -> Result<Value>;
 type Invoke = for<'p> fn(&mut Machine<'p>, Op<'p>, Values) -> Step;
 type Family = fn(&mut Machine<'_>, &str, &[Value]) -> Step;
-type Native = Box<dyn Fn(&mut Machine<'_>, &[Value]) -> Step + Send + Sync>;
+type Native = Box<dyn for<'p> Fn(&mut Machine<'p>, Op<'p>, &[Value]) -> Step + Send + Sync>;
 
 /// What an op means, and how the block tier may run it faster.
 pub(crate) struct OpDef {
@@ -191,6 +191,15 @@ impl Library {
 
     /// The function runs as part of the op that calls it, and gets whatever arguments that op passes.
     pub fn add(&mut self, name: &str, run: impl Fn(&mut Machine<'_>, &[Value]) -> Step + Send + Sync + 'static) {
+        self.add_declared(name, move |m, _, arguments| run(m, arguments));
+    }
+
+    /// As [`Self::add`], for a function that also gets the program's declaration of it.
+    pub fn add_declared(
+        &mut self,
+        name: &str,
+        run: impl for<'p> Fn(&mut Machine<'p>, Op<'p>, &[Value]) -> Step + Send + Sync + 'static,
+    ) {
         debug_assert!(!self.functions.contains_key(name), "{name} has two meanings");
         self.functions.insert(name.into(), Box::new(run));
     }

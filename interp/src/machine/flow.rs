@@ -98,7 +98,7 @@ impl<'p> Machine<'p> {
         self.thread.owned.extend(owned);
         let name = function.symbol_name().unwrap_or_default();
         match (Library::get().find(name), Library::get().find_family(name)) {
-            (Some(native), _) => native(self, &arguments),
+            (Some(native), _) => native(self, function, &arguments),
             (None, Some(family)) => family(self, name, &arguments),
             (None, None) => Err(Stop::unsupported(format!("a call of the external function `{name}`"))),
         }

@@ -1,13 +1,17 @@
-//! The external functions that programs call, run inside the interpreter. None reaches the host's files, network or
-//! processes.
+//! The external functions that programs call, run inside the interpreter. None reaches the host's files, network,
+//! processes or clock.
 
-use crate::machine::Ending;
+mod c;
+pub(crate) mod float_text;
+pub(crate) mod native;
+pub(crate) mod runner;
+
+pub(crate) use c::printf;
+
 use crate::registry::Library;
 
 pub(crate) fn register(library: &mut Library) {
     library.add_family("llvm.", crate::dialects::llvm::intrinsics::call_declared);
-    library.add("exit", |m, arguments| {
-        let status = arguments.first().map_or(Ok(0), |status| status.to_i64("the exit status"))?;
-        m.finish(Ending::Exited(status as i32))
-    });
+    c::register(library);
+    runner::register(library);
 }

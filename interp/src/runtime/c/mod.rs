@@ -1,0 +1,69 @@
+//! The C library, as glibc behaves on x86-64 Linux in the "C" locale.
+
+mod errno;
+mod heap;
+pub(crate) mod printf;
+mod process;
+mod stdio;
+mod varargs;
+
+use mliri_semantics::Word;
+
+use crate::machine::Machine;
+use crate::memory::{Kind, Request};
+use crate::registry::Library;
+use crate::stop::{Result, Stop};
+use crate::value::Pointer;
+
+pub(super) use heap::{allocate, allocate_aligned, free};
+
+const EOF: i32 = -1;
+const CHARACTER: &str = "a character of the string";
+
+pub(super) fn register(library: &mut Library) {
+    errno::register(library);
+    heap::register(library);
+    process::register(library);
+    stdio::register(library);
+}
+
+/// Stores a naturally aligned integer.
+fn store_integer(m: &mut Machine<'_>, pointer: Pointer, width: u32, value: u64) -> Result<()> {
+    m.memory.store_word(pointer, width, u64::from(width / 8), Word::defined(value & u64::MAX >> (64 - width)))
+}
+
+/// Loads a naturally aligned integer that must be well defined, and calls it `what`.
+pub(super) fn load_integer(m: &mut Machine<'_>, pointer: Pointer, width: u32, what: &str) -> Result<u64> {
+    let word = m.memory.load_word(pointer, width, u64::from(width / 8))?;
+    if word.is_defined() { Ok(word.bits) } else { Err(Stop::not_defined(what, word.as_poison())) }
+}
+
+/// Writes the bytes and a terminator, and gives the terminator's address.
+fn write_string(m: &mut Machine<'_>, target: Pointer, text: &[u8]) -> Result<Pointer> {
+    m.memory.write_bytes(target, &[text, &[0]].concat())?;
+    Ok(target.offset(text.len() as i64))
+}
+
+/// A copy of the bytes, with a terminator, for the program to free.
+fn duplicate_string(m: &mut Machine<'_>, text: &[u8]) -> Result<Pointer> {
+    let copy = allocate(m, text.len() as u64 + 1)?;
+    write_string(m, copy, text).map(|_| copy)
+}
+
+/// Zeroed memory that belongs to the library.
+fn allocate_static(m: &mut Machine<'_>, size: u64) -> Result<Pointer> {
+    m.memory.allocate(Request::new(Kind::External, size, 16).zeroed())
+}
+
+/// A string without its terminator, or its first `limit` bytes, which then need none.
+fn read_string<'m>(m: &'m mut Machine<'_>, string: Pointer, limit: u64) -> Result<&'m [u8]> {
+    Ok(m.memory.read_until(string, limit, CHARACTER, |byte| byte == 0)?.0)
+}
+
+/// What the `__*_chk` functions of `_FORTIFY_SOURCE` do when a write is larger than the object that the compiler saw.
+fn check_fortified(size: u64, capacity: u64) -> Result<()> {
+    if size > capacity {
+        return Err(Stop::trap(format!("`_FORTIFY_SOURCE` found a write of {size} bytes to an object of {capacity}")));
+    }
+    Ok(())
+}

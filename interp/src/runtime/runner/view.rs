@@ -1,0 +1,145 @@
+//! A memref argument, in every calling convention.
+
+use std::sync::Arc;
+
+use mliri_ir::Type;
+use smallvec::SmallVec;
+
+use crate::machine::Machine;
+use crate::memory::layout_of;
+use crate::runtime::c::load_integer;
+use crate::runtime::native::Arguments;
+use crate::stop::{Result, Stop, Ub};
+use crate::value::{MemRef, Pointer, Tensor, Value};
+
+/// The most elements that one call may visit.
+const MAX_ELEMENTS: u64 = 1 << 32;
+const DESCRIPTOR: &str = "the memref descriptor";
+
+pub(crate) struct View {
+    pub memref: MemRef,
+    /// A tensor stands for a row-major buffer at address 0.
+    tensor: Option<Arc<Tensor>>,
+}
+
+impl View {
+    /// Takes a memref or tensor; or, once lowered, the parts of a descriptor or a pointer to one. `rank` is `None` for
+    /// a function of an unranked memref.
+    pub fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>, rank: Option<u64>) -> Result<Self> {
+        let memref = match (arguments.peek(), rank) {
+            (Some(Value::Tensor(tensor)), _) => return arguments.next("a tensor").map(|_| Self::of_tensor(tensor)),
+            (Some(Value::MemRef(memref)), _) => arguments.next("a memref").map(|_| MemRef::clone(memref))?,
+            (Some(Value::Number(_)), None) => {
+                let (rank, descriptor) = arguments.take(m)?;
+                load_ranked(m, descriptor, rank)?
+            }
+            (_, None) => {
+                let unranked: Pointer = arguments.take(m)?;
+                let rank = load_integer(m, unranked, 64, DESCRIPTOR)?;
+                let descriptor = m.memory.load_pointer(unranked.offset(8), 8)?;
+                load_ranked(m, descriptor, rank)?
+            }
+            (_, Some(rank)) if arguments.name().starts_with("_mlir_ciface_") => {
+                let descriptor = arguments.take(m)?;
+                load_ranked(m, descriptor, rank)?
+            }
+            (_, Some(rank)) => {
+                let (allocated, base) = (arguments.next("a pointer")?.clone(), arguments.take(m)?);
+                let allocated = allocated.pointer().unwrap_or(Pointer::UNDEF);
+                assemble(allocated, base, rank, || arguments.take(m))?
+            }
+        };
+        Self::of_memref(memref)
+    }
+
+    /// The memref whose ranked descriptor is in memory.
+    pub fn at(m: &mut Machine<'_>, descriptor: Pointer, rank: u64) -> Result<Self> {
+        Self::of_memref(load_ranked(m, descriptor, rank)?)
+    }
+
+    fn of_memref(memref: MemRef) -> Result<Self> {
+        memref.base.defined("the memref")?;
+        if memref.sizes.iter().any(|&size| size < 0) {
+            return Err(Stop::ub(Ub::Precondition, format!("the memref has the sizes {:?}", memref.sizes)));
+        }
+        Ok(Self { memref, tensor: None })
+    }
+
+    fn of_tensor(tensor: &Arc<Tensor>) -> Self {
+        let sizes: SmallVec<[i64; 4]> = tensor.shape().iter().map(|&size| size as i64).collect();
+        let mut strides = SmallVec::<[i64; 4]>::from_elem(1, sizes.len());
+        for axis in (1..sizes.len()).rev() {
+            strides[axis - 1] = strides[axis].wrapping_mul(sizes[axis]);
+        }
+        let memref = MemRef { allocated: Pointer::NULL, base: Pointer::NULL, offset: 0, sizes, strides };
+        Self { memref, tensor: Some(tensor.clone()) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.memref.sizes.contains(&0)
+    }
+
+    /// The address of the element that lies `position` elements from the base.
+    pub fn address(&self, position: i64, element_size: u64) -> Result<Pointer> {
+        if self.tensor.is_some() {
+            return Err(Stop::unsupported("a tensor as the argument of a function that needs its memory"));
+        }
+        Ok(self.memref.base.offset(position.wrapping_mul(element_size as i64)))
+    }
+
+    pub fn load(&self, m: &mut Machine<'_>, position: i64, element: &Type) -> Result<Value> {
+        let Some(tensor) = &self.tensor else {
+            let address = self.address(position, layout_of(element, m.layout())?.stride)?;
+            return m.load(address, element, Some(1));
+        };
+        match (position as usize) < tensor.len() {
+            true => Ok(tensor.get(position as usize)),
+            false => Err(Stop::ub(Ub::OutOfBounds, format!("the tensor has no element {position}"))),
+        }
+    }
+
+    /// The position of each element in row-major order, with the axis that advanced to reach it.
+    pub fn positions(&self) -> Result<impl Iterator<Item = (i64, Option<usize>)>> {
+        positions(&self.memref.sizes, &self.memref.strides, self.memref.offset)
+    }
+}
+
+/// As [`View::positions`]. A size of 0 counts as 1.
+pub(super) fn positions(
+    sizes: &[i64],
+    strides: &[i64],
+    offset: i64,
+) -> Result<impl Iterator<Item = (i64, Option<usize>)>> {
+    if sizes.iter().fold(1u64, |count, &size| count.saturating_mul(size.max(1) as u64)) > MAX_ELEMENTS {
+        return Err(Stop::limit(format!(
+            "a memref of the sizes {sizes:?} is over the limit of {MAX_ELEMENTS} elements"
+        )));
+    }
+    let mut index = vec![0i64; sizes.len()];
+    Ok(std::iter::successors(Some((offset, None)), move |&(mut position, _)| {
+        for axis in (0..index.len()).rev() {
+            if index[axis] + 1 < sizes[axis] {
+                index[axis] += 1;
+                return Some((position.wrapping_add(strides[axis]), Some(axis)));
+            }
+            position = position.wrapping_sub(std::mem::take(&mut index[axis]).wrapping_mul(strides[axis]));
+        }
+        None
+    }))
+}
+
+/// `next` gives the offset, the sizes and the strides in turn.
+fn assemble(allocated: Pointer, base: Pointer, rank: u64, mut next: impl FnMut() -> Result<i64>) -> Result<MemRef> {
+    let offset = next()?;
+    let mut list = || (0..rank).map(|_| next()).collect::<Result<_>>();
+    Ok(MemRef { allocated, base, offset, sizes: list()?, strides: list()? })
+}
+
+fn load_ranked(m: &mut Machine<'_>, descriptor: Pointer, rank: u64) -> Result<MemRef> {
+    let mut field = descriptor.offset(8);
+    let (allocated, base) = (m.memory.load_pointer(descriptor, 8)?, m.memory.load_pointer(field, 8)?);
+    assemble(allocated, base, rank, || {
+        field = field.offset(8);
+        Ok(load_integer(m, field, 64, DESCRIPTOR)? as i64)
+    })
+}
