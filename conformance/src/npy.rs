@@ -171,7 +171,8 @@ impl<'a> Header<'a> {
             let order = value("fortran_order").filter(|order| order.starts_with("True") || order.starts_with("False"));
             let extents = value("shape")?.strip_prefix('(')?.split_once(')')?.0.trim().split_terminator(',');
             // Python 2 wrote `3L`.
-            let shape = extents.map(|extent| extent.trim().trim_end_matches('L').parse().ok()).collect::<Option<_>>()?;
+            let shape =
+                extents.map(|extent| extent.trim().trim_end_matches('L').parse().ok()).collect::<Option<_>>()?;
             Some(Self { descr, fortran_order: order?.starts_with("True"), shape })
         };
         header().filter(|header| header.shape.len() <= MAX_RANK && header.descr.len() < 64).ok_or_else(malformed_header)
@@ -221,7 +222,9 @@ mod tests {
     #[test]
     fn the_header_is_as_numpy_writes_it() {
         let encoded = Array::decode(file("'<i4'", "False", "(0,)", &[])).unwrap().encode();
-        assert!(encoded.starts_with(b"\x93NUMPY\x01\x00\x76\x00{'descr': '<i4', 'fortran_order': False, 'shape': (0,), } "));
+        assert!(
+            encoded.starts_with(b"\x93NUMPY\x01\x00\x76\x00{'descr': '<i4', 'fortran_order': False, 'shape': (0,), } ")
+        );
         assert_eq!(encoded.len(), 128);
     }
 

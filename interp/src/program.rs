@@ -1,11 +1,12 @@
 //! A module made ready to run. It is immutable, so that many machines on many host threads can share it.
 
+use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use mliri_ir::{DataLayout, Module, Op, OpId, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
-use crate::code::Code;
+use crate::code::{Cache, Code};
 use crate::memory::{Kind, Memory};
 use crate::registry::{OpDef, Ops};
 use crate::stop::{Reason, Result, Stop};
@@ -41,6 +42,7 @@ pub(crate) struct Symbol {
     pub pointer: Pointer,
     /// Decoded on the first call.
     code: OnceLock<Code>,
+    cache: Cache,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,7 +84,7 @@ impl Program {
                 memory.op = op.id();
                 let pointer = memory.reserve(request(op, &layout)).map_err(|stop| stop.at(op.id()))?;
                 symbol_indices.insert(op.id(), symbols.len() as u32);
-                symbols.push(Symbol { op: op.id(), pointer, code: OnceLock::new() });
+                symbols.push(Symbol { op: op.id(), pointer, code: OnceLock::new(), cache: Cache::default() });
             }
             Ok::<_, Stop>(())
         })?;
@@ -151,6 +153,11 @@ impl Program {
     pub(crate) fn symbol_index(&self, symbol: Op<'_>) -> Result<u32> {
         let unknown = || Stop::unsupported(format!("a reference to a symbol that `{}` defines", symbol.name()));
         self.symbol_indices.get(&symbol.id()).copied().ok_or_else(unknown)
+    }
+
+    /// What `make` derives from the IR of a symbol. It runs once for each symbol and type `T`.
+    pub(crate) fn cached<T: Any + Send + Sync>(&self, symbol: Op<'_>, make: impl FnOnce() -> T) -> Result<&T> {
+        self.symbols[self.symbol_index(symbol)? as usize].cache.get_or_try(|| Ok(make()))
     }
 
     pub(crate) fn def(&self, op: Op<'_>) -> Option<&'static OpDef> {

@@ -21,4 +21,10 @@ pub use layout::{DataLayout, Layout};
 pub use module::{Block, BlockId, Definition, Module, Op, OpId, Position, Region, RegionId, Value, ValueId};
 pub use source::{MAX_SOURCE_BYTES, decode};
 pub use types::{Dim, IntegerSign, StructType, Type, TypeKind};
-mod stack; pub use stack::with_stack_for; impl<'m> Op<'m> { pub fn unknown_property(self) -> Option<&'m str> { None } }
+mod stack;
+pub use stack::with_stack_for;
+impl<'m> Op<'m> {
+    pub fn unknown_property(self) -> Option<&'m str> {
+        None
+    }
+}

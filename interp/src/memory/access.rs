@@ -30,7 +30,7 @@ impl Memory {
             let (allocation, extent, is_constant) = (entry.id, entry.extent, entry.constant);
             let offset = place.range.start as u64;
             let access = Access { action, pointer, allocation, extent, is_constant, offset, size, op: self.op };
-            self.watchers.check(&access, &entry.bytes)?;
+            self.show_watchers(&access)?;
         }
         Ok(place)
     }

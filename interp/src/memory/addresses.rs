@@ -31,6 +31,10 @@ impl Arena {
         address < self.end
     }
 
+    pub fn unused(&self) -> std::ops::Range<u64> {
+        self.next..self.end
+    }
+
     /// `align` is a power of two.
     #[inline]
     pub fn reserve(&mut self, size: u64, align: u64, id: AllocationId) -> Result<u64> {

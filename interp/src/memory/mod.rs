@@ -20,6 +20,7 @@ use addresses::Arena;
 use allocation::{Allocation, State};
 pub use allocation::{Extent, Kind};
 pub(crate) use typed::layout_of;
+pub(crate) use watch::Moment;
 use watch::Watchers;
 pub use watch::{Access, Action, Watcher, WatcherId};
 

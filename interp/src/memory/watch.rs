@@ -10,6 +10,21 @@ use super::{Extent, Memory};
 use crate::stop::Result;
 use crate::value::{AllocationId, Pointer};
 
+/// How many times in one run a promise may start to be watched or see an access, and how many are watched at once.
+/// Optimised code makes promises in nearly every call, and a watched access is many times slower than another.
+const PROMISE_BUDGET: u32 = 1 << 18;
+const MAX_PROMISES: usize = 64;
+
+/// Tells the allocations that were made before it from those made after.
+#[derive(Clone, Debug)]
+pub(crate) struct Moment([std::ops::Range<u64>; 2]);
+
+impl Moment {
+    pub fn precedes(&self, extent: &Extent) -> bool {
+        self.0.iter().any(|unused| unused.contains(&extent.base))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Read,
@@ -50,6 +65,9 @@ pub trait Watcher: Any + Send + Sync + dyn_clone::DynClone {
     fn check_with_contents(&mut self, access: &Access, _contents: &[u8]) -> Result<()> {
         self.check(access)
     }
+
+    /// `tagged` is a copy of `source` under a tag that is higher than any before.
+    fn note_tag(&mut self, _source: Pointer, _tagged: Pointer) {}
 }
 
 dyn_clone::clone_trait_object!(Watcher);
@@ -62,6 +80,8 @@ struct Entry {
     id: WatcherId,
     /// `None` watches all memory.
     allocation: Option<AllocationId>,
+    /// For a promise, the thread that made it. It sees no other's accesses.
+    promiser: Option<u64>,
     watcher: Box<dyn Watcher>,
 }
 
@@ -71,16 +91,23 @@ pub(super) struct Watchers {
     issued: u64,
     /// How many watch all memory.
     pub everywhere: usize,
+    /// Tells the running thread from the others.
+    thread: u64,
+    last_tag: u16,
+    /// How much of [`PROMISE_BUDGET`] is used.
+    spent: u32,
 }
 
 impl Watchers {
     pub fn check(&mut self, access: &Access, contents: &[u8]) -> Result<()> {
         let concerned = |entry: &&mut Entry| entry.allocation.is_none_or(|own| own == access.allocation);
-        self.entries
-            .iter_mut()
-            .rev()
-            .filter(concerned)
-            .try_for_each(|entry| entry.watcher.check_with_contents(access, contents))
+        for entry in self.entries.iter_mut().rev().filter(concerned) {
+            self.spent = self.spent.saturating_add(entry.promiser.is_some().into());
+            if entry.promiser.is_none_or(|thread| thread == self.thread) {
+                entry.watcher.check_with_contents(access, contents)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -90,8 +117,65 @@ impl Memory {
         self.count_watcher(allocation, 1);
         self.watchers.issued += 1;
         let id = WatcherId(self.watchers.issued);
-        self.watchers.entries.push(Entry { id, allocation, watcher: Box::new(watcher) });
+        self.watchers.entries.push(Entry { id, allocation, promiser: None, watcher: Box::new(watcher) });
         id
+    }
+
+    /// Whether the run has any budget left for watching promises.
+    #[inline]
+    pub(crate) fn watches_promises(&self) -> bool {
+        self.watchers.spent < PROMISE_BUDGET
+    }
+
+    /// As [`Self::watch`], for the running thread's accesses, and only while the budget lasts.
+    pub(crate) fn watch_promise(
+        &mut self,
+        allocation: Option<AllocationId>,
+        watcher: impl Watcher,
+    ) -> Option<WatcherId> {
+        if self.watchers.entries.len() >= MAX_PROMISES {
+            let table = &self.table;
+            self.watchers.entries.retain(|entry| entry.allocation.is_none_or(|id| table[id.index()].is(id)));
+        }
+        self.watchers.spent = self.watchers.spent.saturating_add(1);
+        if !self.watches_promises() || self.watchers.entries.len() >= MAX_PROMISES {
+            return None;
+        }
+        let id = self.watch(allocation, watcher);
+        self.watchers.entries.last_mut()?.promiser = Some(self.watchers.thread);
+        Some(id)
+    }
+
+    pub(super) fn show_watchers(&mut self, access: &Access) -> Result<()> {
+        self.watchers.check(access, &self.table[access.allocation.index()].bytes)?;
+        while !self.watches_promises()
+            && let Some(entry) = self.watchers.entries.iter().find(|entry| entry.promiser.is_some())
+        {
+            self.unwatch(entry.id);
+        }
+        Ok(())
+    }
+
+    /// Names the thread whose accesses follow.
+    pub(crate) fn set_thread(&mut self, thread: u64) {
+        self.watchers.thread = thread;
+    }
+
+    /// The pointer under a new tag. No tag is used twice, since a stale copy would pass for the new pointer.
+    pub(crate) fn retag(&mut self, source: Pointer) -> Option<Pointer> {
+        let Some(tag) = self.watchers.last_tag.checked_add(1) else {
+            self.watchers.spent = PROMISE_BUDGET;
+            return None;
+        };
+        self.watchers.last_tag = tag;
+        let tagged = source.with_tag(tag);
+        let concerned = |entry: &&mut Entry| entry.allocation == source.allocation();
+        self.watchers.entries.iter_mut().filter(concerned).for_each(|entry| entry.watcher.note_tag(source, tagged));
+        Some(tagged)
+    }
+
+    pub(crate) fn now(&self) -> Moment {
+        Moment([self.narrow.unused(), self.wide.unused()])
     }
 
     pub fn unwatch(&mut self, id: WatcherId) {

@@ -68,7 +68,8 @@ pub(super) fn register(ops: &mut Ops) {
     });
     ops.add("llvm.inttoptr", |m| {
         let (width, numbers) = (pointer_width(m, m.result_type(0)), m.operand(0)?);
-        Flow::result(lanewise::map([&numbers], &mut |[lane]| Ok(int_to_pointer(lane.number()?, width, m).into()))?)
+        let pointer = lanewise::map([&numbers], &mut |[lane]| Ok(int_to_pointer(lane.number()?, width, m).into()))?;
+        super::calls::checked_dereferenceable(m, pointer)
     });
     ops.add("llvm.addrspacecast", cast_address_space);
 }

@@ -13,7 +13,8 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.alloca", alloca);
     ops.add("llvm.load", |m| {
         let pointer = m.operand(0)?.pointer()?;
-        Flow::result(m.load(pointer, m.result_type(0), alignment(m.op()))?)
+        let value = m.load(pointer, m.result_type(0), alignment(m.op()))?;
+        super::calls::checked_dereferenceable(m, value)
     });
     ops.add("llvm.store", |m| {
         let (value, pointer) = (m.operand(0)?, m.operand(1)?.pointer()?);
