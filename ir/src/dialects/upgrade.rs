@@ -1,0 +1,75 @@
+//! From the generic forms of MLIR 19 to 21 to that of MLIR 22. An enum that changed between an integer and a dialect
+//! attribute needs nothing here, nor does a new attribute that its row fills in.
+
+use crate::intern::Interner;
+use crate::syntax::{Draft, SEGMENTS};
+
+/// Runs on every op of its name, old or new, before anything about the op has been checked.
+pub(crate) type Upgrade = fn(&mut Interner, &mut Draft<'_>);
+
+pub(super) fn current_name(spelling: &str) -> &str {
+    match spelling {
+        "llvm.intr.experimental.stepvector" => "llvm.intr.stepvector",
+        _ => spelling,
+    }
+}
+
+pub(crate) fn for_op(name: &str) -> Option<Upgrade> {
+    Some(match name {
+        "llvm.getelementptr" => gep_flags,
+        "llvm.call" | "llvm.call_intrinsic" => |make, op| add_operand_groups(make, op, 2),
+        "llvm.invoke" => |make, op| add_operand_groups(make, op, 4),
+        "llvm.func" => function_attributes,
+        "llvm.mlir.global" => debug_expressions,
+        "llvm.mlir.global_ctors" | "llvm.mlir.global_dtors" => structor_data,
+        // The marker now always covers the whole object.
+        "llvm.intr.lifetime.start" | "llvm.intr.lifetime.end" => |_, op| drop(op.take("size")),
+        _ => return None,
+    })
+}
+
+fn rename(make: &mut Interner, op: &mut Draft<'_>, old: &str, new: &str) {
+    if let Some(value) = op.take(old) {
+        op.set(make, new, |_| value);
+    }
+}
+
+/// The op has gained groups at the end of its operands, and now has `count`.
+fn add_operand_groups(make: &mut Interner, op: &mut Draft<'_>, count: usize) {
+    let operands = op.all_operands().len() as i64;
+    let mut sizes = match op.attr(SEGMENTS).map(|sizes| sizes.as_dense_array()) {
+        None if operands > 0 => vec![operands],
+        Some(Some(sizes)) if sizes.len() < count => sizes.to_vec(),
+        _ => return,
+    };
+    sizes.resize(count, 0);
+    op.take(SEGMENTS);
+    op.set(make, SEGMENTS, |make| make.dense_array(32, &sizes));
+}
+
+fn gep_flags(make: &mut Interner, op: &mut Draft<'_>) {
+    if op.take("inbounds").is_some() {
+        op.set(make, "noWrapFlags", |make| make.keyword("inbounds"));
+    }
+}
+
+fn function_attributes(make: &mut Interner, op: &mut Draft<'_>) {
+    rename(make, op, "memory", "memory_effects");
+    // These only repeated the fast-math flags of the function's ops.
+    op.take("unsafe_fp_math");
+    op.take("approx_func_fp_math");
+}
+
+fn debug_expressions(make: &mut Interner, op: &mut Draft<'_>) {
+    if let Some(only) = op.take("dbg_expr") {
+        op.set(make, "dbg_exprs", |make| make.array(vec![only]));
+    }
+}
+
+fn structor_data(make: &mut Interner, op: &mut Draft<'_>) {
+    if op.attr("data").is_none() {
+        let count = op.attr("priorities").and_then(|all| all.as_array()).map_or(0, <[_]>::len);
+        let null = make.dialect_attr("llvm.zero", []);
+        op.set(make, "data", |make| make.array(vec![null; count]));
+    }
+}

@@ -1,0 +1,152 @@
+//! Builtin attributes.
+
+use mliri_semantics::float::Format;
+
+use super::{Parsed, Parser};
+use crate::attributes::{Attr, AttrKind, Name};
+use crate::types::{Dim, Type, TypeKind};
+
+impl Parser<'_> {
+    pub fn sees_attribute(&self) -> bool {
+        match self.peek_word() {
+            "" => matches!(self.peek(), b'#' | b'"' | b'@' | b'[') || self.sees("{") || self.sees_number() || self.sees_type(),
+            "true" | "false" | "unit" => true,
+            "dense" | "dense_resource" | "sparse" | "array" | "affine_map" | "affine_set" | "strided" | "loc"
+            | "distinct" => b"<([".contains(&self.peek_after_word()),
+            _ => self.sees_type(),
+        }
+    }
+
+    pub fn attribute(&mut self) -> Parsed<Attr> {
+        self.attribute_of(None)
+    }
+
+    /// If `ty` is given, no `: type` follows the attribute.
+    pub fn attribute_of(&mut self, ty: Option<&Type>) -> Parsed<Attr> {
+        self.nested(|parser| {
+            let kind = match parser.peek() {
+                b'#' => return parser.dialect_attribute(ty.is_none()),
+                b'0'..=b'9' | b'-' => parser.number_attribute(ty)?,
+                b'"' => {
+                    let bytes = parser.string()?;
+                    // The type of a string means nothing to any op that we know.
+                    if ty.is_none() && parser.eat(":") {
+                        parser.ty()?;
+                    }
+                    AttrKind::String(bytes.into())
+                }
+                b'@' => return parser.symbol(),
+                b'[' => AttrKind::Array(parser.list("[", "]", Self::attribute)?),
+                b'{' => return parser.dictionary(),
+                _ => return parser.keyword_attribute(ty),
+            };
+            Ok(parser.make.attr(kind))
+        })
+    }
+
+    fn keyword_attribute(&mut self, ty: Option<&Type>) -> Parsed<Attr> {
+        if !self.sees_attribute() {
+            return Err(self.expected(ty.map_or("an attribute".into(), |ty| format!("a value of type {ty}"))));
+        }
+        if self.sees_type() {
+            return self.ty().map(|ty| self.make.type_attr(ty));
+        }
+        let kind = match self.word("an attribute")? {
+            word @ ("true" | "false") => return Ok(self.make.integer(1, (word == "true").into())),
+            "loc" => return self.between("(", ")", Self::location),
+            "dense" => self.dense(ty)?,
+            "sparse" => self.sparse(ty)?,
+            "dense_resource" => self.dense_resource(ty)?,
+            "array" => self.between("<", ">", Self::dense_array_body)?,
+            "affine_map" => AttrKind::AffineMap(self.between("<", ">", Self::affine_map)?),
+            "affine_set" => AttrKind::IntegerSet(self.between("<", ">", Self::integer_set)?),
+            "strided" => self.between("<", ">", Self::strided_body)?,
+            "distinct" => self.distinct()?,
+            _ => AttrKind::Unit,
+        };
+        Ok(self.make.attr(kind))
+    }
+
+    fn number_attribute(&mut self, ty: Option<&Type>) -> Parsed<AttrKind> {
+        let literal = self.literal()?;
+        let ty = match ty {
+            Some(ty) => ty.clone(),
+            None if self.eat(":") => self.ty()?,
+            None if literal.is_float() => self.make.ty(TypeKind::Float(Format::F64)),
+            None => self.make.integer_type(64),
+        };
+        Ok(AttrKind::Number { value: self.literal_value(literal, &ty)?, ty })
+    }
+
+    /// `@a::@b`.
+    pub fn symbol(&mut self) -> Parsed<Attr> {
+        let mut path = vec![self.symbol_name()?];
+        while self.eat("::") {
+            path.push(self.symbol_name()?);
+        }
+        Ok(self.make.attr(AttrKind::Symbol(path)))
+    }
+
+    /// `{name = value, name}`, added to `entries`.
+    pub fn entries(&mut self, entries: &mut Vec<(Name, Attr)>) -> Parsed<()> {
+        self.delimited("{", "}", |parser| {
+            let name = parser.name("an attribute name")?;
+            entries.push((name, if parser.eat("=") { parser.attribute()? } else { parser.make.unit() }));
+            Ok(())
+        })
+    }
+
+    /// Sorts the entries of the dictionary or op at `start`, and refuses a name that comes twice.
+    pub fn sort_entries(&self, start: usize, entries: &mut [(Name, Attr)]) -> Parsed<()> {
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        match entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            Some(pair) => Err(self.error_at(start, format!("duplicate attribute '{}'", pair[0].0))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn dictionary(&mut self) -> Parsed<Attr> {
+        let (start, mut entries) = (self.at, Vec::new());
+        self.entries(&mut entries)?;
+        self.sort_entries(start, &mut entries)?;
+        Ok(self.make.attr(AttrKind::Dictionary(entries)))
+    }
+
+    fn dense_array_body(&mut self) -> Parsed<AttrKind> {
+        let element = self.element_type("dense array", |kind| match kind {
+            TypeKind::Integer { width, .. } => matches!(width, 1 | 8 | 16 | 24 | 32 | 40 | 48 | 56 | 64),
+            TypeKind::Float(format) => format.width() <= 64,
+            _ => false,
+        })?;
+        let mut values = Vec::new();
+        if self.eat(":") {
+            self.separated(|parser| parser.dense_array_value(&element).map(|value| values.push(value)))?;
+        }
+        Ok(AttrKind::DenseArray { element, values })
+    }
+
+    pub fn dense_array_value(&mut self, element: &Type) -> Parsed<i64> {
+        let number = self.number(element)?;
+        let extends_sign = number.width() > 1 && element.float_format().is_none();
+        let value = if extends_sign { number.to_i64() } else { number.to_u64().map(|bits| bits as i64) };
+        Ok(value.unwrap_or_default())
+    }
+
+    fn strided_body(&mut self) -> Parsed<AttrKind> {
+        let dim = |parser: &mut Self| -> Parsed<Dim> { if parser.eat("?") { Ok(None) } else { parser.integer().map(Some) } };
+        let strides = self.list("[", "]", dim)?;
+        let mut offset = Some(0);
+        if self.eat(",") {
+            self.expect("offset")?;
+            self.expect(":")?;
+            offset = dim(self)?;
+        }
+        Ok(AttrKind::Strided { strides, offset })
+    }
+
+    fn distinct(&mut self) -> Parsed<AttrKind> {
+        let id = self.between("[", "]", Self::integer)?;
+        let inner = self.between("<", ">", |parser| if parser.sees(">") { Ok(parser.make.unit()) } else { parser.attribute() })?;
+        Ok(AttrKind::Distinct { id, inner })
+    }
+}

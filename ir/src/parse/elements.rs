@@ -1,0 +1,207 @@
+//! `dense<…>`, `sparse<…>` and `dense_resource<…>`. Their type comes last, so the elements are skipped at first and
+//! then read straight into bytes.
+
+use super::lexer::hex_byte;
+use super::{MAX_SOURCE_BYTES, Parsed, Parser};
+use crate::attributes::{AttrKind, Dense};
+use crate::error::Error;
+use crate::types::{Type, TypeKind};
+
+/// How the elements of a shaped type are stored.
+struct Elements {
+    ty: Type,
+    shape: Vec<u64>,
+    /// The element type, or the type of each half of a complex element.
+    scalar: Type,
+    width: u32,
+    complex: bool,
+}
+
+impl Elements {
+    /// `None` if the elements are not numbers.
+    fn of(ty: &Type, shape: Vec<u64>) -> Option<Self> {
+        let element = ty.element()?;
+        let scalar = if let TypeKind::Complex(half) = element.kind() { half } else { element };
+        Some(Self { ty: ty.clone(), shape, scalar: scalar.clone(), width: scalar.bit_width()?, complex: scalar != element })
+    }
+
+    fn count(&self) -> u64 {
+        self.shape.iter().fold(1, |count, &extent| count.saturating_mul(extent))
+    }
+
+    fn scalar_size(&self) -> usize {
+        self.width.div_ceil(8) as usize
+    }
+
+    fn size(&self) -> usize {
+        self.scalar_size() << usize::from(self.complex)
+    }
+
+    /// As in MLIR, equal elements are a splat however they were written.
+    fn dense(&self, mut bytes: Vec<u8>) -> AttrKind {
+        let size = self.size();
+        let splat = self.count() > 0 && bytes[size..] == bytes[..bytes.len() - size];
+        if splat || self.count() == 0 {
+            bytes.truncate(if splat { size } else { 0 });
+        }
+        AttrKind::Dense(Dense { ty: self.ty.clone(), bytes: bytes.into(), splat })
+    }
+}
+
+impl Parser<'_> {
+    /// `: type` unless it is `known`, and its extents.
+    fn elements_type(&mut self, known: Option<&Type>) -> Parsed<(Type, Vec<u64>)> {
+        let start = self.at;
+        let ty = match known {
+            Some(ty) => ty.clone(),
+            None => self.expect(":").and_then(|()| self.ty())?,
+        };
+        match ty.static_shape() {
+            Some(shape) => Ok((ty, shape)),
+            None => Err(self.error_at(start, format!("elements need a type with a static shape, not {ty}"))),
+        }
+    }
+
+    /// Reads `<body> : type`, the type first.
+    fn typed_body(
+        &mut self,
+        keyword: &str,
+        known: Option<&Type>,
+        body: fn(&mut Self, &Elements) -> Parsed<Vec<u8>>,
+    ) -> Parsed<AttrKind> {
+        let (start, open) = (self.at, self.mark());
+        self.delimited("<", ">", |parser| parser.skip_balanced().map(drop))?;
+        let text = &self.text[self.span_from(start)];
+        let (ty, shape) = self.elements_type(known)?;
+        let Some(elements) = Elements::of(&ty, shape) else {
+            return Ok(AttrKind::Raw(self.make.name(&format!("{keyword}{text} : {ty}"))));
+        };
+        let end = self.mark();
+        self.rewind(open);
+        let bytes = self.between("<", ">", |parser| body(parser, &elements))?;
+        self.rewind(end);
+        Ok(elements.dense(bytes))
+    }
+
+    pub(super) fn dense(&mut self, known: Option<&Type>) -> Parsed<AttrKind> {
+        self.typed_body("dense", known, Self::dense_body)
+    }
+
+    pub(super) fn sparse(&mut self, known: Option<&Type>) -> Parsed<AttrKind> {
+        self.typed_body("sparse", known, Self::sparse_body)
+    }
+
+    pub(super) fn dense_resource(&mut self, known: Option<&Type>) -> Parsed<AttrKind> {
+        let name = self.between("<", ">", |parser| parser.name("the name of a resource"))?;
+        Ok(AttrKind::Resource { ty: self.elements_type(known)?.0, name })
+    }
+
+    /// Every element, or one that stands for all.
+    fn dense_body(&mut self, elements: &Elements) -> Parsed<Vec<u8>> {
+        let mut bytes = Vec::new();
+        match self.peek() {
+            b'"' => return self.hex_elements(elements),
+            b'[' => self.element_lists(elements, &elements.shape, &mut bytes)?,
+            b'>' if elements.count() == 0 => {}
+            _ => self.element(elements, &mut bytes)?,
+        }
+        Ok(bytes)
+    }
+
+    fn element_lists(&mut self, elements: &Elements, shape: &[u64], bytes: &mut Vec<u8>) -> Parsed<()> {
+        let start = self.at;
+        let mismatch = |parser: &Self| parser.error_at(start, format!("the elements do not have the shape of {}", elements.ty));
+        match (shape, self.sees("[")) {
+            ([], false) => self.element(elements, bytes),
+            ([extent, inner @ ..], true) => {
+                let mut count = 0;
+                self.nested(|parser| {
+                    parser.delimited("[", "]", |parser| {
+                        count += 1;
+                        parser.element_lists(elements, inner, bytes)
+                    })
+                })?;
+                if count == *extent { Ok(()) } else { Err(mismatch(self)) }
+            }
+            _ => Err(mismatch(self)),
+        }
+    }
+
+    fn element(&mut self, elements: &Elements, bytes: &mut Vec<u8>) -> Parsed<()> {
+        let mut scalar = |parser: &mut Self| {
+            bytes.extend_from_slice(&parser.number(&elements.scalar)?.to_le_bytes().0);
+            Ok(())
+        };
+        if !elements.complex {
+            return scalar(self);
+        }
+        self.between("(", ",", &mut scalar)?;
+        scalar(self)?;
+        self.expect(")")
+    }
+
+    /// `"0x0123"`.
+    pub(super) fn hex_string(&mut self) -> Parsed<Vec<u8>> {
+        let (start, text) = (self.at, self.string()?);
+        let decode = |digits: &[u8]| {
+            let (pairs, []) = digits.as_chunks() else { return None };
+            let mut bytes = Vec::with_capacity(pairs.len());
+            for &[high, low] in pairs {
+                bytes.push(hex_byte(high, low)?);
+            }
+            Some(bytes)
+        };
+        let bytes = text.strip_prefix(b"0x").and_then(decode);
+        bytes.ok_or_else(|| self.error_at(start, "expected a string of hexadecimal digit pairs after '0x'"))
+    }
+
+    fn hex_elements(&mut self, elements: &Elements) -> Parsed<Vec<u8>> {
+        let (start, mut bytes) = (self.at, self.hex_string()?);
+        let (count, len) = (elements.count(), bytes.len() as u64);
+        let is_bool = elements.width == 1 && !elements.complex;
+        if is_bool && len == count.div_ceil(8) {
+            // Booleans are packed eight to a byte.
+            return Ok((0..count as usize).map(|index| bytes[index / 8] >> (index % 8) & 1).collect());
+        }
+        let size = elements.size() as u64;
+        if len != size && len != size.saturating_mul(count) {
+            return Err(self.error_at(start, format!("{len} bytes are not the elements of {}", elements.ty)));
+        }
+        if let top_bits @ 1.. = elements.width % 8 {
+            let size = elements.scalar_size();
+            bytes.iter_mut().skip(size - 1).step_by(size).for_each(|top| *top &= (1 << top_bits) - 1);
+        }
+        Ok(bytes)
+    }
+
+    /// `indices, values`. The indices are `[[i, j], …]`, `[i, …]` at rank 1, or one number for every coordinate.
+    fn sparse_body(&mut self, elements: &Elements) -> Parsed<Vec<u8>> {
+        let (start, size, rank) = (self.at, elements.size(), elements.shape.len());
+        if self.sees(">") {
+            return Ok(vec![0; size]);
+        }
+        let total = elements.count().saturating_mul(size as u64);
+        if total > MAX_SOURCE_BYTES as u64 {
+            return Err(self.spanned(Error::limit("a sparse constant is larger than the limit of 2 GiB"), start));
+        }
+        let point = |parser: &mut Self| -> Parsed<Vec<u64>> {
+            if parser.sees("[") { parser.list("[", "]", Self::integer) } else { Ok(vec![parser.integer()?; rank]) }
+        };
+        let points = if self.sees("[") { self.list("[", "]", point)? } else { vec![point(self)?] };
+        self.expect(",")?;
+        let listed = Elements { shape: vec![points.len() as u64], ty: elements.ty.clone(), scalar: elements.scalar.clone(), ..*elements };
+        let values = self.dense_body(&listed)?;
+        let mut bytes = vec![0; total as usize];
+        // The first value given for a position counts.
+        for (nth, point) in points.iter().enumerate().rev() {
+            let coordinates = || point.iter().zip(&elements.shape);
+            if point.len() != rank || coordinates().any(|(index, extent)| index >= extent) {
+                return Err(self.error_at(start, format!("sparse index {point:?} is outside {}", elements.ty)));
+            }
+            let position = coordinates().fold(0, |position, (index, extent)| position * extent + index) as usize;
+            let from = if values.len() == size { 0 } else { nth * size };
+            bytes[position * size..][..size].copy_from_slice(&values[from..][..size]);
+        }
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,96 @@
+//! The top level: aliases, ops and the metadata section.
+
+use super::lexer::METADATA;
+use super::{Parsed, Parser};
+use crate::attributes::Name;
+use crate::error::{Error, ErrorKind};
+use crate::module::{Module, OpId};
+
+impl<'s> Parser<'s> {
+    pub(super) fn file(&mut self) -> Parsed<Module> {
+        let first_token = self.at;
+        let ops = self.value_scope(true, Self::top_level).map_err(|error| self.explain(first_token, error))?;
+        self.resolve_locations()?;
+        self.module.root = match ops[..] {
+            [only] if self.module.op(only).name() == "builtin.module" => only,
+            _ => self.implicit_module(&ops)?,
+        };
+        self.module.depth = self.module.depth.max(self.make.depth);
+        Ok(std::mem::replace(&mut self.module, Module::empty()))
+    }
+
+    fn top_level(&mut self) -> Parsed<Vec<OpId>> {
+        let mut ops = Vec::new();
+        while !self.at_end() {
+            match self.peek() {
+                sigil @ (b'#' | b'!') => self.alias(sigil)?,
+                _ if self.sees(METADATA) => self.delimited(METADATA, "#-}", Self::metadata_section)?,
+                _ => ops.push(self.op()?),
+            }
+        }
+        Ok(ops)
+    }
+
+    /// Tells a user who gave us LLVM IR what to do instead.
+    fn explain(&self, first_token: usize, error: Box<Error>) -> Box<Error> {
+        const OPENINGS: [&str; 7] = [";", "define ", "declare ", "source_filename", "target ", "attributes #", "@"];
+        let line = self.text[first_token..].lines().next().unwrap_or_default();
+        let is_llvm_ir = OPENINGS.iter().any(|opening| line.starts_with(opening))
+            || (line.starts_with('%') && line.contains(" = type "));
+        if is_llvm_ir && error.kind == ErrorKind::Invalid {
+            let advice = "convert it with `mlir-translate --import-llvm FILE.ll -o FILE.mlir`";
+            return self.error_at(first_token, format!("expected MLIR, but this looks like LLVM IR: {advice}"));
+        }
+        error
+    }
+
+    fn implicit_module(&mut self, ops: &[OpId]) -> Parsed<OpId> {
+        let mut draft = self.draft("builtin.module", 0)?;
+        let region = self.empty_region(&mut draft);
+        let block = self.implicit_block(region, &[])?;
+        ops.iter().for_each(|&op| self.module.append(block, op));
+        self.module.depth += 1;
+        self.finish(draft, &[])
+    }
+
+    fn alias(&mut self, sigil: u8) -> Parsed<()> {
+        let (start, spelling) = (self.at, self.sigil_name(sigil, "an alias name")?);
+        if spelling.contains('.') {
+            return Err(self.error_at(start, "the name of an alias cannot contain '.'"));
+        }
+        self.expect("=")?;
+        let name = &spelling[1..];
+        let redefined = match sigil {
+            b'#' => self.attribute().map(|attr| self.attribute_aliases.insert(name, attr).is_some())?,
+            _ => self.ty().map(|ty| self.type_aliases.insert(name, ty).is_some())?,
+        };
+        if redefined { Err(self.error_at(start, format!("redefinition of the alias '{spelling}'"))) } else { Ok(()) }
+    }
+
+    /// `key: { entries }`, where `entry` is given that key.
+    fn keyed_group(&mut self, entry: impl Fn(&mut Self, &str) -> Parsed<()>) -> Parsed<()> {
+        let key = self.key()?;
+        self.delimited("{", "}", |parser| entry(parser, &key))
+    }
+
+    fn key(&mut self) -> Parsed<Name> {
+        let key = self.name("a key")?;
+        self.expect(":").map(|()| key)
+    }
+
+    /// Only the builtin dialect's resources mean anything here.
+    fn metadata_section(&mut self) -> Parsed<()> {
+        self.keyed_group(|parser, section| {
+            parser.keyed_group(|parser, owner| {
+                let name = parser.key()?;
+                if (section, owner) != ("dialect_resources", "builtin") {
+                    return parser.skip_balanced().map(drop);
+                }
+                let (start, blob) = (parser.at, parser.hex_string()?);
+                let data = blob.get(4..).ok_or_else(|| parser.error_at(start, "a resource starts with 4 bytes of alignment"))?;
+                parser.module.resources.insert(name, data.into());
+                Ok(())
+            })
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! SSA names. A value that is used before its definition gets its id at that use, so nothing needs patching.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+use super::{Parsed, Parser};
+use crate::module::{Definition, OpId, Span, ValueData, ValueId};
+use crate::types::Type;
+
+/// `%name` or `%name#index`, not yet looked up.
+#[derive(Clone, Copy)]
+pub(crate) struct Use<'s> {
+    pub name: &'s str,
+    pub index: u32,
+    pub start: u32,
+}
+
+/// The definition of a value that has only been used so far. Its `name` is then the span of that use.
+const PENDING: Definition = Definition::Result { op: OpId(u32::MAX), index: 0 };
+
+/// The names of one region that is isolated from above, and of the regions inside it.
+#[derive(Default)]
+pub(super) struct Names<'s> {
+    ids: FxHashMap<(&'s str, u32), ValueId>,
+    /// What the open inner regions have defined, in order.
+    inner: Vec<(&'s str, u32)>,
+    open_inner_regions: u32,
+    pending: u32,
+}
+
+impl<'s> Parser<'s> {
+    #[inline]
+    pub fn operand(&mut self) -> Parsed<Use<'s>> {
+        let start = self.at as u32;
+        let name = self.sigil_name(b'%', "an SSA value")?;
+        let mut index = 0;
+        if self.peek() == b'#' && self.byte(self.at + 1).is_ascii_digit() {
+            self.at += 1;
+            index = self.integer()?;
+        }
+        Ok(Use { name, index, start })
+    }
+
+    /// Any number of operands. A comma that no operand follows is left.
+    pub fn operands(&mut self, uses: &mut Vec<Use<'s>>) -> Parsed<()> {
+        let mut last = self.mark();
+        while self.peek() == b'%' {
+            uses.push(self.operand()?);
+            last = self.mark();
+            if !self.eat(",") {
+                break;
+            }
+        }
+        self.rewind(last);
+        Ok(())
+    }
+
+    /// `open operands close`.
+    pub fn delimited_operands(&mut self, open: &str, close: &str, uses: &mut Vec<Use<'s>>) -> Parsed<()> {
+        self.delimited(open, close, |parser| parser.operand().map(|value| uses.push(value)))
+    }
+
+    /// The value that `value` names, which must have the type `ty`.
+    pub fn resolve(&mut self, value: Use<'s>, ty: &Type) -> Parsed<ValueId> {
+        match self.values.ids.entry((value.name, value.index)) {
+            Entry::Occupied(known) => {
+                let id = *known.get();
+                self.check_type(value, id, ty)
+            }
+            Entry::Vacant(place) => {
+                self.values.pending += 1;
+                Ok(*place.insert(self.module.add_value(ty.clone(), PENDING, value.span())))
+            }
+        }
+    }
+
+    #[inline]
+    fn check_type(&self, value: Use<'_>, id: ValueId, ty: &Type) -> Parsed<ValueId> {
+        let earlier = &self.module.values[id.index()].ty;
+        if earlier == ty {
+            return Ok(id);
+        }
+        let message = format!("'{}' has type {ty} here, but type {earlier} earlier", value.name);
+        Err(self.error_at(value.start as usize, message))
+    }
+
+    /// Makes a value. One with an empty name cannot be referred to.
+    pub(super) fn define(&mut self, value: Use<'s>, ty: Type, definition: Definition) -> Parsed<ValueId> {
+        if value.name.is_empty() {
+            return Ok(self.module.add_value(ty, definition, Span::default()));
+        }
+        let key = (value.name, value.index);
+        if self.values.open_inner_regions > 0 {
+            self.values.inner.push(key);
+        }
+        let id = match self.values.ids.entry(key) {
+            Entry::Vacant(place) => return Ok(*place.insert(self.module.add_value(ty, definition, value.span()))),
+            Entry::Occupied(known) => *known.get(),
+        };
+        if self.module.values[id.index()].definition != PENDING {
+            return Err(self.error_at(value.start as usize, format!("redefinition of '{}'", value.name)));
+        }
+        self.check_type(value, id, &ty)?;
+        self.values.pending -= 1;
+        self.module.values[id.index()] = ValueData { ty, definition, name: value.span() };
+        Ok(id)
+    }
+
+    /// Runs `body` in a scope of its own, which sees the names around it unless it is `isolated`.
+    pub(super) fn value_scope<T>(&mut self, isolated: bool, body: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        if isolated {
+            let outer = std::mem::take(&mut self.values);
+            let result = body(self)?;
+            self.check_all_defined(&outer)?;
+            self.values = outer;
+            return Ok(result);
+        }
+        let first = self.values.inner.len();
+        self.values.open_inner_regions += 1;
+        let result = body(self)?;
+        self.values.open_inner_regions -= 1;
+        for key in self.values.inner.drain(first..) {
+            self.values.ids.remove(&key);
+        }
+        Ok(result)
+    }
+
+    fn check_all_defined(&self, outer: &Names<'s>) -> Parsed<()> {
+        if self.values.pending == 0 {
+            return Ok(());
+        }
+        let pending = self.values.ids.iter().filter(|(_, id)| self.module.values[id.index()].definition == PENDING);
+        let Some((key @ (name, index), id)) = pending.min_by_key(|(_, id)| **id) else { return Ok(()) };
+        let message = match index {
+            _ if outer.ids.contains_key(key) => format!("'{name}' is defined outside this isolated region"),
+            0 => format!("use of undefined value '{name}'"),
+            _ => format!("use of undefined value '{name}#{index}'"),
+        };
+        Err(self.error_in(self.module.values[id.index()].name.range(), message))
+    }
+}
+
+impl Use<'_> {
+    /// Stands for a value that the syntax leaves implicit.
+    pub const UNNAMED: Self = Self { name: "", index: 0, start: 0 };
+
+    fn span(self) -> Span {
+        Span { start: self.start, end: self.start + self.name.len() as u32 }
+    }
+}

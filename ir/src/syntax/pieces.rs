@@ -1,0 +1,191 @@
+//! Syntax that many ops share: the common hooks, and parts for other hooks to build on.
+//!
+//! | hook | reads |
+//! | --- | --- |
+//! | `@attrs`, `@attributes`, `@properties` | an optional `{…}`, `attributes {…}` or `<{…}>` |
+//! | `@signature`, `@signature(in,out)` | `(types) -> types`, of all operands and results or of two groups |
+//! | `@arrow(group)` | an optional `-> type` or `-> (types)` |
+//! | `@typed(group)` | an optional `%a, %b : type, type` |
+//! | `@edge(group)` | `^label`, then an optional `(%a, %b : type, type)` |
+//! | `@mixed(group,attribute)` | `[%a, 4]`: operands, and an `array<i64>` with [`DYNAMIC`] in their places |
+//! | `@affine(group,attribute)` | `[%i + 1, symbol(%n)]`: operands, and an affine map of them |
+//! | `@function` | `(%a: type {…}) -> (type {…})`: `function_type`, `arg_attrs`, `res_attrs`, the body's arguments |
+//! | `@body` | the optional body of a function, which may not be `{}` |
+//! | `@visibility` | an optional `private`, `public` or `nested`: `sym_visibility` |
+
+use super::{Draft, Group};
+use crate::attributes::{Attr, AttrKind};
+use crate::parse::{AffineOperands, Argument, Parsed, Parser, RegionOptions, Use};
+use crate::types::{Type, TypeKind};
+
+/// In a list of static sizes, offsets or strides, marks the place of an operand.
+pub(crate) const DYNAMIC: i64 = i64::MIN;
+
+pub(super) fn keyword_attributes<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    if parser.eat("attributes") { parser.entries(&mut op.attributes) } else { Ok(()) }
+}
+
+pub(super) fn signature<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+    let [inputs, results] = names else { return parser.signature(op) };
+    parser.parenthesized_types(&mut op.group(inputs).types)?;
+    parser.expect("->")?;
+    parser.result_types(&mut op.group(results).types)
+}
+
+pub(super) fn arrow<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+    if parser.eat("->") { parser.result_types(&mut op.group(names[0]).types) } else { Ok(()) }
+}
+
+pub(super) fn mixed<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+    let values = parser.mixed_list("[", "]", &mut op.group(names[0]).uses)?;
+    op.set(&mut parser.make, names[1], |make| make.dense_array(64, &values));
+    Ok(())
+}
+
+pub(super) fn affine<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+    let mut operands = AffineOperands::default();
+    let results = parser.list("[", "]", |parser| parser.affine_expr_of_values(&mut operands))?;
+    op.set(&mut parser.make, names[1], |make| make.attr(AttrKind::AffineMap(operands.map(results))));
+    op.group(names[0]).uses.extend(operands.into_uses());
+    Ok(())
+}
+
+pub(super) fn function<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    let Signature { inputs, results, variadic } = parser.function_signature(op)?;
+    if variadic {
+        return Err(op.error(parser, "cannot be variadic"));
+    }
+    let ty = parser.make.ty(TypeKind::Function { inputs, results });
+    op.set(&mut parser.make, "function_type", |make| make.type_attr(ty));
+    Ok(())
+}
+
+pub(super) fn body<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    if !parser.sees("{") {
+        return Ok(());
+    }
+    let arguments = std::mem::take(&mut op.arguments);
+    parser.region(op, RegionOptions { arguments: &arguments, terminator: None, has_block: true })
+}
+
+pub(super) fn visibility<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    if let Some(word) = ["private", "public", "nested"].into_iter().find(|word| parser.eat(word)) {
+        op.set(&mut parser.make, "sym_visibility", |make| make.string(word));
+    }
+    Ok(())
+}
+
+/// The types of a function or a call.
+pub(crate) struct Signature {
+    pub inputs: Vec<Type>,
+    pub results: Vec<Type>,
+    pub variadic: bool,
+}
+
+impl<'s> Parser<'s> {
+    pub fn optional_attributes(&mut self, op: &mut Draft<'s>) -> Parsed<()> {
+        if self.sees("{") { self.entries(&mut op.attributes) } else { Ok(()) }
+    }
+
+    pub fn optional_properties(&mut self, op: &mut Draft<'s>) -> Parsed<()> {
+        if self.sees("<") {
+            let first = op.attributes.len();
+            self.between("<", ">", |parser| parser.entries(&mut op.attributes))?;
+            op.properties.extend(op.attributes[first..].iter().map(|(name, _)| name.clone()));
+        }
+        Ok(())
+    }
+
+    /// `(types) -> types` of all operands and results, or an alias of such a type.
+    pub fn signature(&mut self, op: &mut Draft<'s>) -> Parsed<()> {
+        if self.sees("(") {
+            self.parenthesized_types(&mut op.all_operands().types)?;
+            self.expect("->")?;
+            self.result_types(op.all_results())?;
+        } else {
+            let (start, ty) = (self.offset(), self.ty()?);
+            let TypeKind::Function { inputs, results } = ty.kind() else {
+                return Err(self.error_at(start, format!("expected a function type, not {ty}")));
+            };
+            op.all_operands().types.extend_from_slice(inputs);
+            op.all_results().extend_from_slice(results);
+        }
+        op.check_signature_counts().map_err(|message| op.error(self, message))
+    }
+
+    /// Exactly `count` types, with commas between them.
+    pub fn counted_types(&mut self, count: usize, types: &mut Vec<Type>) -> Parsed<()> {
+        for index in 0..count {
+            if index > 0 && !self.eat(",") {
+                return Err(self.expected(format_args!("a type for each of {count} operands")));
+            }
+            types.push(self.ty()?);
+        }
+        Ok(())
+    }
+
+    /// Adds an optional `%a, %b : type, type` to `group`, and returns how many operands that was.
+    pub fn typed_operands(&mut self, group: &mut Group<'s>) -> Parsed<usize> {
+        let first = group.uses.len();
+        self.operands(&mut group.uses)?;
+        let count = group.uses.len() - first;
+        if count > 0 {
+            self.expect(":")?;
+        }
+        self.counted_types(count, &mut group.types).map(|()| count)
+    }
+
+    /// A successor, with operands that are added to the group `name`. Returns how many.
+    pub fn edge(&mut self, op: &mut Draft<'s>, name: &str) -> Parsed<usize> {
+        op.successors.push(self.successor()?);
+        if self.sees("(") { self.between("(", ")", |parser| parser.typed_operands(op.group(name))) } else { Ok(0) }
+    }
+
+    /// `open %a, 4 close`, with [`DYNAMIC`] for each operand.
+    pub fn mixed_list(&mut self, open: &str, close: &str, uses: &mut Vec<Use<'s>>) -> Parsed<Vec<i64>> {
+        self.list(open, close, |parser| {
+            if !parser.sees("%") {
+                return parser.integer();
+            }
+            uses.push(parser.operand()?);
+            Ok(DYNAMIC)
+        })
+    }
+
+    /// `(%a: type {…}, ...) -> (type {…})`, with the names, dictionaries and results optional. Sets `arg_attrs` and
+    /// `res_attrs`, and leaves named arguments for the op's next region.
+    pub fn function_signature(&mut self, op: &mut Draft<'s>) -> Parsed<Signature> {
+        let (mut arguments, mut variadic) = (Vec::<Argument<'s>>::new(), false);
+        self.delimited("(", ")", |parser| {
+            variadic = parser.ellipsis()?;
+            if !variadic {
+                let named = arguments.first().map_or(parser.sees("%"), |first| !first.value.name.is_empty());
+                arguments.push(if named { parser.argument()? } else { parser.argument_type(Use::UNNAMED)? });
+            }
+            Ok(())
+        })?;
+        let mut results = Vec::new();
+        if self.eat("->") {
+            results = match self.sees("(") {
+                true => self.list("(", ")", |parser| parser.argument_type(Use::UNNAMED))?,
+                false => vec![Argument::new(Use::UNNAMED, self.ty()?)],
+            };
+        }
+        let inputs = self.set_dictionaries(op, "arg_attrs", &arguments);
+        if arguments.first().is_some_and(|first| !first.value.name.is_empty()) {
+            op.arguments = arguments;
+        }
+        Ok(Signature { inputs, results: self.set_dictionaries(op, "res_attrs", &results), variadic })
+    }
+
+    /// Sets the attribute `name` to the dictionaries of `arguments` unless all are empty, and returns their types.
+    pub fn set_dictionaries(&mut self, op: &mut Draft<'s>, name: &str, arguments: &[Argument<'s>]) -> Vec<Type> {
+        let has_entries = |attr: &Attr| matches!(attr.kind(), AttrKind::Dictionary(entries) if !entries.is_empty());
+        if arguments.iter().filter_map(|argument| argument.attributes.as_ref()).any(has_entries) {
+            let empty = self.make.attr(AttrKind::Dictionary(Vec::new()));
+            let all = arguments.iter().map(|argument| argument.attributes.as_ref().unwrap_or(&empty).clone());
+            op.set(&mut self.make, name, |make| make.array(all.collect()));
+        }
+        arguments.iter().map(|argument| argument.ty.clone()).collect()
+    }
+}
