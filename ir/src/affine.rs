@@ -25,6 +25,13 @@ pub struct AffineMap {
     pub results: Vec<AffineExpr>,
 }
 
+impl AffineMap {
+    /// Whether its results are its dimensions, in order.
+    pub fn is_identity(&self) -> bool {
+        self.results.iter().cloned().eq((0..self.dims).map(AffineExpr::Dim))
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct IntegerSet {
     pub dims: u32,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mliri_semantics::Number;
 
 use crate::affine::{AffineMap, IntegerSet};
-use crate::shared::Shared;
+use crate::shared::{Kind, Shared};
 use crate::types::{Dim, Type};
 
 pub type Name = Arc<str>;
@@ -26,8 +26,19 @@ pub struct DialectItem {
 }
 
 impl DialectItem {
+    /// The name of a parameter that is written `<parameters>`, with no name of its own.
+    pub const ANGLED: &str = "<>";
+    /// The name of a parameter that is written `{<…>, <…>}`.
+    pub const BRACED: &str = "{}";
+    /// The key of the last parameter of `#dialect.mnemonic<…> : type`, which holds that type.
+    pub const TYPE_KEY: &str = ":";
+
     pub fn get(&self, key: &str) -> Option<&Attr> {
         self.parameters.iter().find(|parameter| parameter.key.as_deref() == Some(key)).map(|found| &found.value)
+    }
+
+    pub(crate) fn is_nameless(&self) -> bool {
+        [Self::ANGLED, Self::BRACED].contains(&&*self.name)
     }
 
     pub(crate) fn deepest_part(&self) -> u32 {
@@ -43,6 +54,14 @@ pub struct Dense {
     pub bytes: Arc<[u8]>,
     /// `bytes` holds one element, which stands for all.
     pub splat: bool,
+}
+
+impl Dense {
+    /// From elements of `size` bytes each. As in MLIR, equal elements are a splat however they were written.
+    pub(crate) fn new(ty: Type, bytes: Vec<u8>, size: usize) -> Self {
+        let splat = bytes.len() >= size && bytes[size..] == bytes[..bytes.len() - size];
+        Self { ty, bytes: if splat { &bytes[..size] } else { &bytes }.into(), splat }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -100,6 +119,10 @@ pub enum AttrKind {
     Raw(Name),
 }
 
+impl Kind for AttrKind {
+    const LEAF: Self = Self::Unit;
+}
+
 impl AttrKind {
     fn deepest_part(&self) -> u32 {
         fn deepest<'a>(attrs: impl IntoIterator<Item = &'a Attr>) -> u32 {
@@ -134,6 +157,14 @@ impl Attr {
     /// How deeply types and attributes nest in this one, through aliases too.
     pub fn depth(&self) -> u32 {
         self.0.depth()
+    }
+
+    /// The type of a number, of dense elements or of a resource.
+    pub fn ty(&self) -> Option<&Type> {
+        match self.kind() {
+            AttrKind::Number { ty, .. } | AttrKind::Dense(Dense { ty, .. }) | AttrKind::Resource { ty, .. } => Some(ty),
+            _ => None,
+        }
     }
 
     pub fn as_number(&self) -> Option<&Number> {

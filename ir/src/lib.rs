@@ -6,25 +6,26 @@
 
 mod affine;
 mod attributes;
+mod dialects;
 mod error;
+mod intern;
 mod layout;
 mod module;
+mod parse;
 mod print;
 mod shared;
 mod source;
+mod stack;
+mod syntax;
 mod types;
 
 pub use affine::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
 pub use attributes::{Attr, AttrKind, Dense, DialectItem, Location, Name, Parameter};
+pub use dialects::known_ops;
 pub use error::{Error, ErrorKind};
 pub use layout::{DataLayout, Layout};
 pub use module::{Block, BlockId, Definition, Module, Op, OpId, Position, Region, RegionId, Value, ValueId};
+pub use parse::{MAX_INTEGER_WIDTH, MAX_NESTING, parse, parse_attribute, parse_type};
+pub use stack::with_stack_for;
 pub use source::{MAX_SOURCE_BYTES, decode};
 pub use types::{Dim, IntegerSign, StructType, Type, TypeKind};
-mod stack;
-pub use stack::with_stack_for;
-impl<'m> Op<'m> {
-    pub fn unknown_property(self) -> Option<&'m str> {
-        None
-    }
-}

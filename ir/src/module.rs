@@ -1,11 +1,14 @@
 //! The IR tree, kept in flat tables and read through `Copy` handles.
 
+mod build;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use crate::attributes::{Attr, Name};
+use crate::syntax::{Spec, Traits};
 use crate::types::Type;
 
 macro_rules! handle {
@@ -143,6 +146,9 @@ pub struct Module {
     pub(crate) blocks: Vec<BlockData>,
     pub(crate) regions: Vec<RegionData>,
     pub(crate) op_names: Vec<Name>,
+    /// The row of each of `op_names`.
+    pub(crate) specs: Vec<Arc<Spec>>,
+    pub(crate) unknown_properties: FxHashMap<OpId, Name>,
     /// Operands and results.
     pub(crate) value_pool: Vec<ValueId>,
     pub(crate) attribute_pool: Vec<(Name, Attr)>,
@@ -196,6 +202,20 @@ impl<'m> Op<'m> {
 
     pub fn name_index(self) -> usize {
         self.data().name as usize
+    }
+
+    pub(crate) fn spec(self) -> &'m Spec {
+        &self.module.specs[self.name_index()]
+    }
+
+    /// `None` for an op that has no row.
+    pub(crate) fn traits(self) -> Option<Traits> {
+        self.spec().is_known().then(|| self.spec().traits)
+    }
+
+    /// A property (`<{…}>`) that the file gives this known op, but whose meaning is unknown.
+    pub fn unknown_property(self) -> Option<&'m str> {
+        self.module.unknown_properties.get(&self.id).map(|name| &**name)
     }
 
     pub fn operand_ids(self) -> &'m [ValueId] {

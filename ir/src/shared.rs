@@ -1,20 +1,52 @@
 //! Immutable nodes that aliases turn into graphs. Hash and depth are cached, so that neither walks the graph.
 
+use std::any::Any;
+use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
 
-#[derive(Debug)]
-struct Node<K> {
+use crate::stack::SHALLOW;
+
+pub(crate) trait Kind: Sized + 'static {
+    /// One with no parts.
+    const LEAF: Self;
+}
+
+struct Node<K: Kind> {
     kind: K,
     hash: u64,
     depth: u32,
 }
 
-pub(crate) struct Shared<K>(Arc<Node<K>>);
+thread_local! {
+    /// While a deep node is being dropped, the deep parts that wait their turn.
+    static UNDROPPED: RefCell<Option<Vec<Box<dyn Any>>>> = const { RefCell::new(None) };
+}
 
-impl<K: Hash> Shared<K> {
+/// Drops a deep chain of nodes in a loop, so that any thread can.
+impl<K: Kind> Drop for Node<K> {
+    fn drop(&mut self) {
+        if self.depth <= SHALLOW {
+            return;
+        }
+        let kind = Box::new(std::mem::replace(&mut self.kind, K::LEAF));
+        // If the thread is ending, its queue may be gone, and `kind` drops in the usual way.
+        _ = UNDROPPED.try_with(|undropped| {
+            let is_outermost = undropped.borrow().is_none();
+            undropped.borrow_mut().get_or_insert_default().push(kind);
+            if is_outermost {
+                std::iter::from_fn(|| undropped.borrow_mut().as_mut()?.pop()).for_each(drop);
+                undropped.take();
+            }
+        });
+    }
+}
+
+pub(crate) struct Shared<K: Kind>(Arc<Node<K>>);
+
+impl<K: Kind + Hash> Shared<K> {
     pub(crate) fn new(kind: K, depth: u32) -> Self {
         let hash = FxBuildHasher.hash_one(&kind);
         Self(Arc::new(Node { kind, hash, depth }))
@@ -29,22 +61,22 @@ impl<K: Hash> Shared<K> {
     }
 }
 
-impl<K> Clone for Shared<K> {
+impl<K: Kind> Clone for Shared<K> {
     fn clone(&self) -> Self {
         Self(Arc::clone(&self.0))
     }
 }
 
 /// The nodes of one module are interned, so only equal nodes of different modules are compared in depth.
-impl<K: PartialEq> PartialEq for Shared<K> {
+impl<K: Kind + PartialEq> PartialEq for Shared<K> {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0) || (self.0.hash == other.0.hash && self.0.kind == other.0.kind)
     }
 }
 
-impl<K: Eq> Eq for Shared<K> {}
+impl<K: Kind + Eq> Eq for Shared<K> {}
 
-impl<K> Hash for Shared<K> {
+impl<K: Kind> Hash for Shared<K> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u64(self.0.hash);
     }

@@ -3,7 +3,7 @@
 use mliri_semantics::float::Format;
 
 use crate::attributes::{Attr, DialectItem, Name};
-use crate::shared::Shared;
+use crate::shared::{Kind, Shared};
 
 /// An extent, stride or offset; `None` is `?`.
 pub type Dim = Option<i64>;
@@ -76,6 +76,10 @@ pub enum TypeKind {
     },
     /// Any other dialect type, such as `!llvm.token` or `!gpu.async.token`.
     Dialect(DialectItem),
+}
+
+impl Kind for TypeKind {
+    const LEAF: Self = Self::None;
 }
 
 impl TypeKind {
@@ -171,6 +175,11 @@ impl Type {
 
     pub fn is_pointer(&self) -> bool {
         matches!(self.kind(), TypeKind::Pointer { .. })
+    }
+
+    /// Whether this is the dialect type `!name`, with any parameters.
+    pub fn is_dialect(&self, name: &str) -> bool {
+        matches!(self.kind(), TypeKind::Dialect(item) if *item.name == *name)
     }
 
     /// The fields of a struct that has a body.

@@ -2,7 +2,8 @@
 //! then read straight into bytes.
 
 use super::lexer::hex_byte;
-use super::{MAX_SOURCE_BYTES, Parsed, Parser};
+use super::{Parsed, Parser};
+use crate::source::MAX_SOURCE_BYTES;
 use crate::attributes::{AttrKind, Dense};
 use crate::error::Error;
 use crate::types::{Type, TypeKind};
@@ -37,14 +38,8 @@ impl Elements {
         self.scalar_size() << usize::from(self.complex)
     }
 
-    /// As in MLIR, equal elements are a splat however they were written.
-    fn dense(&self, mut bytes: Vec<u8>) -> AttrKind {
-        let size = self.size();
-        let splat = self.count() > 0 && bytes[size..] == bytes[..bytes.len() - size];
-        if splat || self.count() == 0 {
-            bytes.truncate(if splat { size } else { 0 });
-        }
-        AttrKind::Dense(Dense { ty: self.ty.clone(), bytes: bytes.into(), splat })
+    fn dense(&self, bytes: Vec<u8>) -> AttrKind {
+        AttrKind::Dense(Dense::new(self.ty.clone(), if self.count() == 0 { Vec::new() } else { bytes }, self.size()))
     }
 }
 

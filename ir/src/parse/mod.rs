@@ -19,7 +19,6 @@ use std::ops::Range;
 use mliri_semantics::float;
 use rustc_hash::FxHashMap;
 
-#[allow(unused_imports)]
 pub(crate) use self::affine::AffineOperands;
 pub(crate) use self::regions::{Argument, RegionOptions};
 pub(crate) use self::values::Use;
@@ -27,11 +26,10 @@ use crate::attributes::{Attr, AttrKind};
 use crate::error::Error;
 use crate::intern::Interner;
 use crate::module::Module;
+use crate::source::MAX_SOURCE_BYTES;
 use crate::stack::{SHALLOW, on_large_stack, with_stack_for};
 use crate::types::Type;
 
-/// The longest text that [`parse`] reads, in bytes.
-pub const MAX_SOURCE_BYTES: usize = 1 << 31;
 /// The deepest nesting of regions, types and attributes, through aliases too.
 pub const MAX_NESTING: u32 = 20_000;
 /// The width of the widest integer type.
@@ -42,7 +40,7 @@ pub(crate) type Parsed<T> = Result<T, Box<Error>>;
 
 /// Parses and verifies a file. An error hands the text back.
 pub fn parse(source: String) -> Result<Module, Error> {
-    if source.len() > MAX_SOURCE_BYTES {
+    if source.len() as u64 > MAX_SOURCE_BYTES as u64 {
         return Err(Error::limit("the file is larger than the limit of 2 GiB"));
     }
     let (error, source) = match read(&source, |parser| parser.file()) {
@@ -153,6 +151,13 @@ impl<'s> Parser<'s> {
         let item = result?;
         self.reach_depth(self.make.depth)?;
         Ok(item)
+    }
+
+    pub fn unnested<T>(&mut self, inner: impl FnOnce(&mut Self) -> T) -> T {
+        let nesting = std::mem::take(&mut self.nesting);
+        let result = inner(self);
+        self.nesting = nesting;
+        result
     }
 
     fn reach_depth(&mut self, depth: u32) -> Parsed<()> {

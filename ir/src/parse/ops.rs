@@ -77,11 +77,7 @@ impl<'s> Parser<'s> {
         }
         self.optional_attributes(op)?;
         self.expect(":")?;
-        if self.peek() == b'!' {
-            self.aliased_signature(op)?;
-        } else {
-            self.signature(op)?;
-        }
+        self.signature(op)?;
         Ok(draft)
     }
 

@@ -9,6 +9,7 @@ impl Text {
         match attr.kind() {
             // Neither is an attribute in MLIR's grammar, so neither can have an alias.
             AttrKind::Keyword(_) | AttrKind::Raw(_) => self.spell_attr(attr),
+            AttrKind::Dialect(item) if item.is_nameless() => self.spell_attr(attr),
             _ => self.shared(attr, "#attr", |aliases| &mut aliases.attributes, Self::spell_attr),
         }
     }
@@ -78,14 +79,24 @@ impl Text {
     }
 
     pub(super) fn dialect_item(&mut self, sigil: char, item: &DialectItem) {
-        self.put(format_args!("{sigil}{}", item.name));
-        if !item.parameters.is_empty() {
-            self.list("<", &item.parameters, ">", |text, parameter| {
+        let (ty, parameters) = match item.parameters.split_last() {
+            Some((last, rest)) if last.key.as_deref() == Some(DialectItem::TYPE_KEY) => (last.value.as_type(), rest),
+            _ => (None, &item.parameters[..]),
+        };
+        if !item.is_nameless() {
+            self.put(format_args!("{sigil}{}", item.name));
+        }
+        if item.is_nameless() || !parameters.is_empty() {
+            let (open, close) = if *item.name == *DialectItem::BRACED { ("{", "}") } else { ("<", ">") };
+            self.list(open, parameters, close, |text, parameter| {
                 if let Some(key) = &parameter.key {
                     text.put(format_args!("{key} = "));
                 }
                 text.nested_attr(&parameter.value);
             });
+        }
+        if let Some(ty) = ty {
+            self.type_suffix(ty);
         }
     }
 

@@ -1,0 +1,59 @@
+//! Adding to a module's tables.
+
+use super::{
+    BlockData, BlockId, Definition, Module, OpData, OpId, RegionData, RegionId, Span, ValueData, ValueId,
+};
+use crate::types::Type;
+
+impl Span {
+    /// The entries of `pool` from `start` on.
+    pub(crate) fn since<T>(start: usize, pool: &[T]) -> Self {
+        Self { start: start as u32, end: pool.len() as u32 }
+    }
+
+    /// Moves `items` to the end of `pool`.
+    pub(crate) fn of_moved<T>(items: &mut Vec<T>, pool: &mut Vec<T>) -> Self {
+        let start = pool.len();
+        if !items.is_empty() {
+            pool.append(items);
+        }
+        Self::since(start, pool)
+    }
+}
+
+impl Module {
+    /// With no root yet.
+    pub(crate) fn empty() -> Self {
+        let (source, ops, values, blocks, regions, op_names, specs, unknown_properties) = Default::default();
+        let (value_pool, attribute_pool, successor_pool, region_pool, symbols, resources) = Default::default();
+        Self { source, root: OpId(0), ops, values, blocks, regions, op_names, specs, unknown_properties, value_pool, attribute_pool, successor_pool, region_pool, symbols, resources, depth: 0 }
+    }
+
+    /// An op with only a name so far, since its regions need its id before it is complete.
+    pub(crate) fn add_op(&mut self, name: u32) -> OpId {
+        let [operands, results, attributes, successors, regions, source] = [Span::default(); 6];
+        self.ops.push(OpData { name, block: None, operands, results, attributes, successors, regions, source, location: None });
+        OpId(self.ops.len() as u32 - 1)
+    }
+
+    pub(crate) fn add_value(&mut self, ty: Type, definition: Definition, name: Span) -> ValueId {
+        self.values.push(ValueData { ty, definition, name });
+        ValueId(self.values.len() as u32 - 1)
+    }
+
+    /// A block that is not yet in the list of its region.
+    pub(crate) fn add_block(&mut self, region: RegionId) -> BlockId {
+        self.blocks.push(BlockData { region, arguments: Vec::new(), ops: Vec::new() });
+        BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    pub(crate) fn add_region(&mut self, op: OpId) -> RegionId {
+        self.regions.push(RegionData { op, blocks: Vec::new() });
+        RegionId(self.regions.len() as u32 - 1)
+    }
+
+    pub(crate) fn append(&mut self, block: BlockId, op: OpId) {
+        self.ops[op.index()].block = Some(block);
+        self.blocks[block.index()].ops.push(op);
+    }
+}
