@@ -40,5 +40,6 @@ crate::described_enum! {
     DeadStackObject => "a load from a stack object outside its lifetime",
     LaneOutOfRange => "a lane index past the end of the vector",
     DisabledLane => "a lane that the mask or the vector length disables",
+    CountTooLarge => "a number of lanes that does not fit the result type",
     ShuffleMask => "a poison element of a shuffle mask",
 }

@@ -13,32 +13,31 @@ use crate::registry::Ops;
 use crate::stop::{Result, Stop};
 use crate::value::{Pointer, Tensor, Value};
 
+pub(super) const INTEGER_BINARY: [(&str, Int); 13] = [
+    ("add", Int::Add),
+    ("sub", Int::Sub),
+    ("mul", Int::Mul),
+    ("udiv", Int::UDiv),
+    ("sdiv", Int::SDiv),
+    ("urem", Int::URem),
+    ("srem", Int::SRem),
+    ("shl", Int::Shl),
+    ("lshr", Int::LShr),
+    ("ashr", Int::AShr),
+    ("and", Int::And),
+    ("or", Int::Or),
+    ("xor", Int::Xor),
+];
+
+pub(super) const FLOAT_BINARY: [(&str, Float); 5] =
+    [("fadd", Float::Add), ("fsub", Float::Sub), ("fmul", Float::Mul), ("fdiv", Float::Div), ("frem", Float::Rem)];
+
 pub(super) fn register(ops: &mut Ops) {
-    for (name, op) in [
-        ("llvm.add", Int::Add),
-        ("llvm.sub", Int::Sub),
-        ("llvm.mul", Int::Mul),
-        ("llvm.udiv", Int::UDiv),
-        ("llvm.sdiv", Int::SDiv),
-        ("llvm.urem", Int::URem),
-        ("llvm.srem", Int::SRem),
-        ("llvm.shl", Int::Shl),
-        ("llvm.lshr", Int::LShr),
-        ("llvm.ashr", Int::AShr),
-        ("llvm.and", Int::And),
-        ("llvm.or", Int::Or),
-        ("llvm.xor", Int::Xor),
-    ] {
-        integer::define_binary(ops, name, op);
+    for (name, op) in INTEGER_BINARY {
+        integer::define_binary(ops, &format!("llvm.{name}"), op);
     }
-    for (name, op) in [
-        ("llvm.fadd", Float::Add),
-        ("llvm.fsub", Float::Sub),
-        ("llvm.fmul", Float::Mul),
-        ("llvm.fdiv", Float::Div),
-        ("llvm.frem", Float::Rem),
-    ] {
-        float::define_binary(ops, name, op);
+    for (name, op) in FLOAT_BINARY {
+        float::define_binary(ops, &format!("llvm.{name}"), op);
     }
     float::define_unary(ops, "llvm.fneg", UnaryOp::Neg);
     integer::define_compare(ops, "llvm.icmp");

@@ -79,7 +79,8 @@ fn alloca(m: &mut Machine<'_>) -> Step {
 
 /// The stack object that a lifetime marker is about. On poison, or any other memory, the marker has no effect.
 fn stack_object(m: &mut Machine<'_>) -> Result<Option<AllocationId>> {
-    let pointer = m.operand(0)?.pointer()?;
+    // Up to LLVM 21 a call passes a size first.
+    let pointer = m.operand(usize::from(!m.operand_type(0).is_pointer()))?.pointer()?;
     let is_whole = m.memory.extent(pointer).is_some_and(|own| own.kind == Kind::Stack && own.base == pointer.address());
     Ok(pointer.allocation().filter(|_| is_whole))
 }

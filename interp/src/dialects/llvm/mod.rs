@@ -4,6 +4,7 @@ mod aggregates;
 mod arithmetic;
 pub(crate) mod calls;
 mod gep;
+mod inline_asm;
 pub(crate) mod intrinsics;
 mod memory;
 mod symbols;
@@ -19,6 +20,7 @@ pub(super) fn register(ops: &mut Ops) {
     arithmetic::register(ops);
     calls::register(ops);
     gep::register(ops);
+    inline_asm::register(ops);
     intrinsics::register(ops);
     memory::register(ops);
     symbols::register(ops);

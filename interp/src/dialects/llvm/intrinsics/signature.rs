@@ -7,17 +7,22 @@
 //! | `I`, `J` | an integer or a vector of them |
 //! | `F`, `G` | a float or a vector of them |
 //! | `P` | a pointer or a vector of them |
+//! | `H` | as `I`, of a multiple of 16 bits |
+//! | `K` | a vector of integers |
 //! | `B` | `i1` or a vector of them |
+//! | `M` | a vector of `i1` |
 //! | `V` | any vector |
 //! | `T` | anything |
 //! | `W`, `X` | a vector of any length, with the lanes of the first capital |
 //! | `e` | one lane of the first capital |
 //! | `i`, `f`, `p` | one integer, float or pointer |
+//! | `b`, `c`, `h`, `l` | `i1`, `i8`, `i16`, `i32` |
+//! | `n` | one integer, or one for each lane of the first capital |
 //! | `_` | anything |
 //! | `#` | a constant integer, which an op has as an attribute instead |
 //!
 //! Each capital stands for one type throughout, and all but `W` and `X` have one shape. `?` after the last parameter
-//! makes it optional, and `...` stands for any further ones.
+//! makes it optional, and `...` stands for any further ones. `|` separates alternatives.
 
 use mliri_ir::{Attr, Op, Type, TypeKind};
 
@@ -43,6 +48,12 @@ pub(super) fn immediate(op: Op<'_>, index: usize, name: &str) -> Result<u64> {
     attr.and_then(Attr::as_u64).ok_or_else(|| Stop::invalid(format!("`{name}` must be a constant integer")))
 }
 
+/// A `#` parameter of an intrinsic that has no op, read as signed.
+pub(super) fn signed_immediate(op: Op<'_>, index: usize) -> Result<i64> {
+    let number = constant_operand(op, index).and_then(|attr| attr.as_number()?.to_i64());
+    number.ok_or_else(|| Stop::invalid(format!("argument {} must be a constant integer", index + 1)))
+}
+
 /// The alignment that the op, or the `align` attribute of the argument at `index`, promises.
 pub(super) fn argument_alignment(op: Op<'_>, index: usize) -> Option<u64> {
     let of_argument = || op.attr("arg_attrs")?.as_array()?.get(index)?.get("llvm.align")?.as_u64();
@@ -57,6 +68,10 @@ fn is_integer(ty: &Type) -> bool {
     matches!(ty.kind(), TypeKind::Integer { width: 1.., .. })
 }
 
+fn has_bits(ty: &Type, width: u32) -> bool {
+    is_integer(ty) && ty.bit_width() == Some(width)
+}
+
 /// Whether `ty` is one that `letter` may stand for, given what all the letters stand for.
 fn admits(letter: char, ty: &Type, all: &[(char, &Type)]) -> bool {
     let lane = if shape(ty).is_some_and(|(extents, _)| extents.len() == 1) { ty.lane() } else { ty };
@@ -69,11 +84,19 @@ fn admits(letter: char, ty: &Type, all: &[(char, &Type)]) -> bool {
             'I' | 'J' => is_aligned && is_integer(lane),
             'F' | 'G' => is_aligned && lane.float_format().is_some(),
             'P' => is_aligned && lane.is_pointer(),
-            'B' => is_aligned && is_integer(lane) && lane.bit_width() == Some(1),
+            'H' => is_aligned && is_integer(lane) && lane.bit_width().is_some_and(|width| width % 16 == 0),
+            'K' => is_aligned && is_integer(lane) && lane != ty,
+            'B' => is_aligned && has_bits(lane, 1),
+            'M' => is_aligned && has_bits(lane, 1) && lane != ty,
             'V' => is_aligned && lane != ty,
             'W' | 'X' => lane != ty && lane == first.lane(),
             'e' => ty != first && ty == first.lane(),
             'i' | '#' => is_integer(ty),
+            'n' => is_integer(ty) || (is_aligned && is_integer(lane)),
+            'b' => has_bits(ty, 1),
+            'c' => has_bits(ty, 8),
+            'h' => has_bits(ty, 16),
+            'l' => has_bits(ty, 32),
             'f' => ty.float_format().is_some(),
             'p' => ty.is_pointer(),
             _ => true,
@@ -104,7 +127,7 @@ fn matches(op: Op<'_>, signature: &str) -> Option<()> {
 }
 
 pub(super) fn check(op: Op<'_>, signature: &str) -> Result<()> {
-    matches(op, signature).ok_or_else(|| {
+    signature.split('|').find_map(|alternative| matches(op, alternative)).ok_or_else(|| {
         let list = |types: Vec<String>| types.join(", ");
         let arguments = list(op.operands().take(argument_count(op)).map(|value| value.ty().to_string()).collect());
         let results = list(op.results().map(|value| value.ty().to_string()).collect());

@@ -13,7 +13,7 @@ use crate::value::Value;
 pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.call_intrinsic", |m| run_named(m, named_by(m.op())))
         .decode(|decoder, op| find(named_by(op))?.decode.as_ref()?(decoder, op))
-        .partial("intrinsics of CPU targets, and those that need a garbage collector, a stack frame or metadata");
+        .partial("intrinsics of CPU targets and code generators, and those that need a language runtime, a stack frame or metadata");
 }
 
 /// An intrinsic that has no op. `name` is as in LangRef with no type suffix, and `run` may rely on [`signature`].
@@ -45,6 +45,29 @@ pub(super) fn op_name(name: &str) -> String {
     name.replacen("llvm.", "llvm.intr.", 1)
 }
 
+/// An op that checks its types as the intrinsic would.
+pub(super) fn add_op<'o>(
+    ops: &'o mut Ops,
+    name: &str,
+    signature: &str,
+    run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+) -> &'o mut OpDef {
+    ops.add(name, checked(signature, run))
+}
+
+/// An intrinsic and its op, which one of the `define_…` functions of `common` defines.
+pub(super) fn define_with_op(ops: &mut Ops, name: &str, signature: &str, define: impl FnOnce(&mut Ops, &str)) {
+    define(ops, &op_name(name));
+    alias(ops, name, signature, &op_name(name));
+}
+
+/// As [`define_with_op`], for an intrinsic that has no op.
+pub(super) fn add_defined(ops: &mut Ops, name: &'static str, signature: &str, define: impl FnOnce(&mut Ops, &str)) {
+    let mut own = Ops::default();
+    define(&mut own, name);
+    add(ops, name, signature, move |m| (own.find(name).ok_or_else(|| unknown(name))?.run)(m));
+}
+
 /// An intrinsic and its op.
 pub(super) fn add_with_op<'o>(
     ops: &'o mut Ops,
@@ -53,7 +76,7 @@ pub(super) fn add_with_op<'o>(
     run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
 ) -> &'o mut OpDef {
     alias(ops, name, signature, &op_name(name));
-    ops.add(&op_name(name), checked(signature, run))
+    add_op(ops, &op_name(name), signature, run)
 }
 
 fn checked<F: Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static>(
@@ -90,10 +113,13 @@ fn find(name: &str) -> Option<&'static OpDef> {
     }
 }
 
+fn unknown(name: &str) -> Stop {
+    Stop::unsupported(format!("the intrinsic `{name}`"))
+}
+
 fn run_named(m: &mut Machine<'_>, name: &str) -> Step {
     struct Found(&'static OpDef);
-    let unknown = || Stop::unsupported(format!("the intrinsic `{name}`"));
-    (m.cached(|_| find(name).map(Found).ok_or_else(unknown))?.0.run)(m)
+    (m.cached(|_| find(name).map(Found).ok_or_else(|| unknown(name)))?.0.run)(m)
 }
 
 /// Runs the op that calls the declared function `name`, which starts with `llvm.`, as that intrinsic.
