@@ -121,11 +121,15 @@ impl<'p> Machine<'p> {
 
     /// Memory for an argument, holding these bytes. [`Memory::read_bytes`] reads it back.
     pub fn buffer(&mut self, bytes: &[u8]) -> Result<Pointer> {
-        self.memory.op = self.program.module().root().id();
-        let pointer =
-            self.memory.allocate(Request::new(Kind::External, bytes.len() as u64, BUFFER_ALIGNMENT).zeroed())?;
+        let pointer = self.zeroed_buffer(bytes.len() as u64)?;
         self.memory.write_bytes(pointer, bytes)?;
         Ok(pointer)
+    }
+
+    /// As [`Self::buffer`], holding `size` zeros.
+    pub fn zeroed_buffer(&mut self, size: u64) -> Result<Pointer> {
+        self.memory.op = self.program.module().root().id();
+        self.memory.allocate(Request::new(Kind::External, size, BUFFER_ALIGNMENT).zeroed())
     }
 
     /// Sets the entry point. Running a machine that has none sets up the globals and runs the constructors, and gives
