@@ -1,6 +1,8 @@
 //! Sizes, alignments and field offsets, by the rules of LangRef's "Data Layout".
 
 mod spec;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, PoisonError, RwLock};
 

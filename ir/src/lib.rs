@@ -6,6 +6,7 @@
 
 mod affine;
 mod attributes;
+mod compare;
 mod dialects;
 mod error;
 mod intern;
@@ -18,14 +19,17 @@ mod source;
 mod stack;
 mod syntax;
 mod types;
+mod verify;
 
 pub use affine::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
 pub use attributes::{Attr, AttrKind, Dense, DialectItem, Location, Name, Parameter};
+pub use compare::first_difference;
 pub use dialects::known_ops;
 pub use error::{Error, ErrorKind};
 pub use layout::{DataLayout, Layout};
 pub use module::{Block, BlockId, Definition, Module, Op, OpId, Position, Region, RegionId, Value, ValueId};
 pub use parse::{MAX_INTEGER_WIDTH, MAX_NESTING, parse, parse_attribute, parse_type};
-pub use stack::with_stack_for;
+pub use print::{Edit, print, print_edited};
 pub use source::{MAX_SOURCE_BYTES, decode};
+pub use stack::with_stack_for;
 pub use types::{Dim, IntegerSign, StructType, Type, TypeKind};

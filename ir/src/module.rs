@@ -129,7 +129,7 @@ pub struct Position {
 }
 
 impl Position {
-    pub(crate) fn of(source: &str, offset: usize) -> Self {
+    pub fn of(source: &str, offset: usize) -> Self {
         let before = &source.as_bytes()[..offset.min(source.len())];
         let line_start = before.iter().rposition(|&byte| byte == b'\n').map_or(0, |newline| newline + 1);
         let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;

@@ -3,12 +3,16 @@
 mod affine;
 mod attributes;
 mod dense;
+mod ops;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
 
+pub use self::ops::{Edit, print, print_edited};
 use crate::affine::{AffineExpr, AffineMap, IntegerSet};
 use crate::attributes::Attr;
 use crate::types::Type;

@@ -1,0 +1,85 @@
+//! `.npy` arrays as arguments, on the way in and on the way back.
+
+use mliri_conformance::npy::{Array, Dtype, Kind};
+use mliri_interp::{Machine, Pointer, Stop, Value};
+use mliri_ir::{Attr, AttrKind, Dense, Type, TypeKind};
+
+use super::{check_shape, row_major_view};
+
+/// An argument that came from a file.
+pub(crate) struct Buffer {
+    /// The stem of the file that it is written back to.
+    pub name: String,
+    array: Array,
+    /// Where the elements are, if the program can change them.
+    memory: Option<Pointer>,
+}
+
+impl Buffer {
+    pub(super) fn bind(machine: &mut Machine<'_>, name: String, array: Array, ty: &Type) -> Result<(Value, Self), Stop> {
+        if ty.is_pointer() {
+            let pointer = machine.buffer(&array.data)?;
+            return Ok((pointer.into(), Self { name, array, memory: Some(pointer) }));
+        }
+        let program = machine.program();
+        let shape: Vec<usize> = array.shape.iter().map(|&extent| extent as usize).collect();
+        let element = ty.element().unwrap_or(ty);
+        check_shape(&shape, ty, program.layout()).map_err(Stop::invalid)?;
+        check_elements(&array, element)?;
+        if matches!(ty.kind(), TypeKind::MemRef { .. }) {
+            let pointer = machine.buffer(&array.data)?;
+            return Ok((row_major_view(pointer, &shape, ty)?, Self { name, array, memory: Some(pointer) }));
+        }
+        let extents = Some(shape.iter().map(|&extent| Some(extent as i64)).collect());
+        let tensor = Type::new(TypeKind::Tensor { shape: extents, element: element.clone(), encoding: None });
+        let constant = Attr::new(AttrKind::Dense(Dense { ty: tensor.clone(), bytes: array.data[..].into(), splat: false }));
+        let value_type = if ty.element().is_some() { &tensor } else { ty };
+        let value = Value::from_attr(&constant, value_type, program.module(), program.layout())?;
+        Ok((value, Self { name, array, memory: None }))
+    }
+
+    /// The array as the run left it. Poison and undef bits come out as zeros, with a warning.
+    pub(crate) fn read_back(self, machine: &mut Machine<'_>) -> (Array, Option<Stop>) {
+        let Self { name, mut array, memory } = self;
+        let Some(pointer) = memory else { return (array, None) };
+        let what = format!("a part of the output `{name}`");
+        let warning = match machine.memory().read_bytes(pointer, array.data.len() as u64, &what) {
+            Ok(bytes) => {
+                array.data.copy_from_slice(bytes);
+                return (array, None);
+            }
+            Err(warning) => warning,
+        };
+        for (offset, byte) in array.data.iter_mut().enumerate() {
+            let word = machine.memory().load_word(pointer.offset(offset as i64), 8, 1).ok();
+            *byte = word.filter(|word| word.as_poison().is_none()).map_or(0, |word| word.bits as u8);
+        }
+        (array, Some(warning))
+    }
+}
+
+/// Nothing is converted: an array of another type is a mistake more often than not.
+fn check_elements(array: &Array, element: &Type) -> Result<(), Stop> {
+    if !holds(array.dtype, element) {
+        return Err(Stop::invalid(format!("its dtype {} does not hold elements of type {element}", array.dtype)));
+    }
+    // Elements narrower than a byte may be sign-extended or not.
+    let Some(width) = element.bit_width().filter(|width| (1..8).contains(width)) else { return Ok(()) };
+    match array.data.iter().position(|&byte| byte >> width != 0 && byte as i8 >> (width - 1) != -1) {
+        Some(index) => Err(Stop::invalid(format!("its element {index} does not fit in {element}"))),
+        None => Ok(()),
+    }
+}
+
+fn holds(dtype: Dtype, element: &Type) -> bool {
+    let kinds: &[Kind] = match element.kind() {
+        TypeKind::Complex(part) => {
+            return dtype.kind == Kind::Complex && holds(Dtype { kind: Kind::Float, size: dtype.size / 2, ..dtype }, part);
+        }
+        TypeKind::Integer { .. } | TypeKind::Index => &[Kind::Signed, Kind::Unsigned, Kind::Bool],
+        TypeKind::Float(format) if ["f16", "f32", "f64"].contains(&format.name()) => &[Kind::Float],
+        TypeKind::Float(_) => &[Kind::Unsigned, Kind::Bits],
+        _ => &[],
+    };
+    kinds.contains(&dtype.kind) && element.bit_width().is_some_and(|width| width.div_ceil(8) as usize == dtype.size)
+}

@@ -1,0 +1,153 @@
+//! The values that `--arg` spells out: `42`, `-1.5`, `0x7FC00000`, `true`, `poison`, `dense<[1, 2]>`.
+
+use mliri_interp::{Fill, NO_OP, Pointer, Shape, Tensor, Value, static_shape};
+use mliri_ir::{DataLayout, Type, TypeKind};
+use mliri_semantics::{Cause, Number, Poison, float};
+use num_bigint::{BigInt, Sign};
+
+use super::check_shape;
+
+const MAX_NESTING: u32 = 64;
+
+/// A literal before it has a type.
+pub(super) enum Literal<'t> {
+    Word(&'t str),
+    /// `[…]`, or the `(…)` of a complex number.
+    List(Vec<Literal<'t>>),
+}
+
+impl<'t> Literal<'t> {
+    /// A `: type` after the literal is allowed, so that a constant can be pasted, but it must be `ty`.
+    pub(super) fn parse(text: &'t str, ty: &Type) -> Result<Self, String> {
+        let text = match text.split_once(':') {
+            Some((_, written)) if written.trim() != ty.to_string() => {
+                return Err(format!("its type is given as {}", written.trim()));
+            }
+            Some((text, _)) => text.trim(),
+            None => text.trim(),
+        };
+        let mut rest = text.strip_prefix("dense<").and_then(|body| body.strip_suffix('>')).unwrap_or(text);
+        match Self::next(&mut rest, 0) {
+            Some(literal) if rest.is_empty() => Ok(literal),
+            _ => Err("expected a number, `true`, `false`, `poison`, `dense<[…]>` or `@file.npy`".into()),
+        }
+    }
+
+    fn next(rest: &mut &'t str, depth: u32) -> Option<Self> {
+        *rest = rest.trim_start();
+        let Some(inside) = rest.strip_prefix(['[', '(']) else {
+            let (word, after) = rest.split_at(rest.find([',', ']', ')']).unwrap_or(rest.len()));
+            *rest = after;
+            return (!word.is_empty()).then(|| Self::Word(word.trim_end()));
+        };
+        let close = if rest.starts_with('[') { ']' } else { ')' };
+        let mut items = Vec::new();
+        *rest = inside.trim_start();
+        while !rest.starts_with(close) {
+            if !items.is_empty() {
+                *rest = rest.strip_prefix(',')?;
+            }
+            items.push((depth < MAX_NESTING).then(|| Self::next(rest, depth + 1))??);
+        }
+        *rest = rest[1..].trim_start();
+        Some(Self::List(items))
+    }
+
+    pub(super) fn value(&self, ty: &Type, layout: &DataLayout) -> Result<Value, String> {
+        let filled = |fill| Value::filled(ty, fill, layout).map_err(|stop| stop.to_string());
+        let fields = |types: &[Type]| match self {
+            Self::List(items) if items.len() == types.len() => {
+                let fields = items.iter().zip(types).map(|(item, ty)| item.value(ty, layout));
+                fields.collect::<Result<_, _>>().map(Value::from_fields)
+            }
+            _ => Err(format!("{ty} takes a list of {} elements", types.len())),
+        };
+        match (self, ty.kind()) {
+            (Self::Word("poison"), _) => filled(Fill::Poison(Poison { cause: Cause::Argument, op: NO_OP })),
+            (Self::Word("undef"), _) => filled(Fill::Undef),
+            (Self::Word("null" | "0"), TypeKind::Pointer { .. }) => Ok(Pointer::NULL.into()),
+            (_, TypeKind::Pointer { .. }) => Err("a pointer takes `@file.npy` or `null`".into()),
+            (Self::Word(word), &TypeKind::Float(format)) => Ok(float_number(word, format)?.into()),
+            (Self::Word(word), TypeKind::Integer { width, .. }) => Ok(integer(word, *width)?.into()),
+            (Self::Word(word), TypeKind::Index) => Ok(integer(word, 64)?.into()),
+            (_, TypeKind::Complex(part)) => fields(&[part.clone(), part.clone()]),
+            (_, TypeKind::Tuple(types)) => fields(types),
+            _ => match (ty.fields(), ty.element()) {
+                (Some(types), _) => fields(types),
+                (_, Some(element)) => Ok(self.tensor(ty, element, layout)?.into()),
+                _ => Err(format!("this is not a value of type {ty}")),
+            },
+        }
+    }
+
+    /// One element stands for all, where the type has a static shape.
+    fn tensor(&self, ty: &Type, element: &Type, layout: &DataLayout) -> Result<Tensor, String> {
+        let fixed = static_shape(ty, layout);
+        let own = self.shape(element);
+        if let Some(shape) = fixed.as_ref().filter(|_| own.is_empty()) {
+            return Ok(Tensor::splat(shape, self.value(element, layout)?));
+        }
+        check_shape(&own, ty, layout)?;
+        let mut level = vec![self];
+        for &extent in &own {
+            let rows = level.iter().map(|row| match row {
+                Self::List(items) if items.len() == extent => Ok(items),
+                _ => Err("its rows differ in shape".to_owned()),
+            });
+            level = rows.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+        }
+        let lanes: Vec<Value> = level.iter().map(|lane| lane.value(element, layout)).collect::<Result<_, _>>()?;
+        Tensor::from_fn(&own, |index| Ok(lanes[index].clone())).map_err(|stop| stop.to_string())
+    }
+
+    /// The extents of the outer lists, down to those that make up one `element`.
+    fn shape(&self, element: &Type) -> Shape {
+        let first_items = std::iter::successors(Some(self), |literal| literal.items()?.first());
+        let mut shape: Shape = first_items.filter_map(Self::items).map(<[_]>::len).collect();
+        shape.truncate(shape.len().saturating_sub(list_depth(element)));
+        shape
+    }
+
+    fn items(&self) -> Option<&[Self]> {
+        if let Self::List(items) = self { Some(items) } else { None }
+    }
+}
+
+/// How many brackets open a literal of type `ty`.
+fn list_depth(ty: &Type) -> usize {
+    match ty.kind() {
+        TypeKind::Complex(_) => 1,
+        TypeKind::Vector { shape, .. } => shape.len(),
+        TypeKind::Array { element, .. } => 1 + list_depth(element),
+        _ => ty.fields().map_or(0, |fields| 1 + fields.first().map_or(0, list_depth)),
+    }
+}
+
+fn hex_digits(word: &str) -> Option<&str> {
+    word.strip_prefix("0x").or_else(|| word.strip_prefix("0X"))
+}
+
+/// Signed or unsigned, decimal or hexadecimal.
+fn integer(word: &str, width: u32) -> Result<Number, String> {
+    let (sign, magnitude) = word.strip_prefix('-').map_or((1, word), |magnitude| (-1, magnitude));
+    let value = match (word, hex_digits(magnitude)) {
+        ("true" | "false", _) if width == 1 => return Ok(Number::from_bool(word == "true")),
+        (_, Some(digits)) => BigInt::parse_bytes(digits.as_bytes(), 16),
+        _ => BigInt::parse_bytes(magnitude.as_bytes(), 10),
+    };
+    let value = value.filter(|value| value.sign() != Sign::Minus).ok_or_else(|| format!("`{word}` is not an integer"))?;
+    let value: BigInt = value * sign;
+    let needed = if value.sign() == Sign::Minus { (!&value).bits() + 1 } else { value.bits() };
+    if needed > width.into() {
+        return Err(format!("`{word}` does not fit in {width} bits"));
+    }
+    Ok(Number::from_bigint(width, &value))
+}
+
+/// Hexadecimal is the bit pattern. A decimal is rounded to `f64` first, as MLIR rounds a constant.
+fn float_number(word: &str, format: float::Format) -> Result<Number, String> {
+    if hex_digits(word).is_some() {
+        return integer(word, format.width());
+    }
+    word.parse().map(|value| float::from_f64(format, value)).map_err(|_| format!("`{word}` is not a number"))
+}

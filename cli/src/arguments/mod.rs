@@ -1,0 +1,150 @@
+//! From `--arg` to the values that the entry point is called with.
+
+mod array;
+mod literal;
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use mliri_conformance::npy;
+use mliri_interp::{Machine, MemRef, Pointer, Program, Stop, Value, static_shape};
+use mliri_ir::{AttrKind, DataLayout, Op, Type, TypeKind};
+
+pub(crate) use self::array::Buffer;
+use self::literal::Literal;
+use crate::files::{self, Input};
+use crate::report::Report;
+
+#[derive(Default)]
+pub(crate) struct Arguments {
+    pub values: Vec<Value>,
+    /// Those that came from `.npy` files.
+    pub buffers: Vec<Buffer>,
+}
+
+impl Arguments {
+    /// `command_line` is the `argv` of a `main(argc, argv)` that is given no `--arg`.
+    pub(crate) fn bind(
+        machine: &mut Machine<'_>,
+        input: &Input,
+        entry: Op<'_>,
+        given: &[String],
+        command_line: &[&OsStr],
+    ) -> Result<Self, Report> {
+        let parameters = Program::signature(entry).map(|signature| signature.parameters).unwrap_or_default();
+        let name = entry.symbol_name().unwrap_or_default();
+        if given.is_empty() && name == "main" && is_c_main(&parameters) {
+            let values = c_main_arguments(machine, &parameters, command_line).map_err(|stop| input.report(&stop))?;
+            return Ok(Self { values, buffers: Vec::new() });
+        }
+        let usage = |message: String| input.report(&Stop::invalid(message).at(entry.id()));
+        if given.len() != parameters.len() {
+            let (needed, count) = (parameters.len(), given.len());
+            return Err(usage(format!("@{name} needs one --arg for each of its {needed} parameter(s), but got {count}")));
+        }
+        if command_line.len() > 1 {
+            return Err(usage("the words after `--` are only for a `main(argc, argv)` that is given no --arg".into()));
+        }
+        let mut arguments = Self::default();
+        for (text, ty) in given.iter().zip(&parameters) {
+            arguments.add(machine, input, text, ty)?;
+        }
+        Ok(arguments)
+    }
+
+    fn add(&mut self, machine: &mut Machine<'_>, input: &Input, text: &str, ty: &Type) -> Result<(), Report> {
+        let position = self.values.len();
+        let refuse = |stop: Stop| {
+            let ellipsis = if text.chars().count() > 200 { "..." } else { "" };
+            let message = format!("--arg {text:.200}{ellipsis}, for parameter {position} of type {ty}: {stop}");
+            input.report(&Stop::new(stop.reason(), message))
+        };
+        let (name, spelling) = split_name(text);
+        let value = match spelling.strip_prefix('@') {
+            None => literal_value(machine, spelling, ty).map_err(refuse)?,
+            Some(path) => {
+                let name = name.map_or_else(|| format!("arg{position}"), str::to_owned);
+                if self.buffers.iter().any(|buffer| buffer.name == name) {
+                    return Err(refuse(Stop::invalid(format!("another argument has the name `{name}`"))));
+                }
+                let bytes = files::read(Path::new(path), machine.options().max_memory)?;
+                let array = npy::Array::decode(bytes).map_err(|error| refuse(Stop::invalid(error.to_string())))?;
+                let (value, buffer) = Buffer::bind(machine, name, array, ty).map_err(refuse)?;
+                self.buffers.push(buffer);
+                value
+            }
+        };
+        self.values.push(value);
+        Ok(())
+    }
+}
+
+/// A name becomes part of a file name, so it has no separator in it.
+fn split_name(text: &str) -> (Option<&str>, &str) {
+    let is_name = |name: &str| {
+        name.starts_with(|first: char| first.is_alphabetic() || first == '_')
+            && name.chars().all(|character| character.is_alphanumeric() || "_.-".contains(character))
+    };
+    text.split_once('=').filter(|(name, _)| is_name(name)).map_or((None, text), |(name, value)| (Some(name), value))
+}
+
+fn literal_value(machine: &mut Machine<'_>, text: &str, ty: &Type) -> Result<Value, Stop> {
+    let layout = machine.program().layout();
+    let value = Literal::parse(text, ty).and_then(|literal| literal.value(ty, layout)).map_err(Stop::invalid)?;
+    let (TypeKind::MemRef { element, .. }, Value::Tensor(tensor)) = (ty.kind(), &value) else { return Ok(value) };
+    let stride = layout.layout(element).ok_or_else(|| Stop::unsupported("its elements have no size"))?.stride;
+    let base = machine.zeroed_buffer(stride.saturating_mul(tensor.len() as u64))?;
+    for (index, lane) in tensor.iter().enumerate() {
+        machine.memory().store(base.offset(index as i64 * stride as i64), &lane, element, 1, layout)?;
+    }
+    row_major_view(base, tensor.shape(), ty)
+}
+
+fn check_shape(shape: &[usize], ty: &Type, layout: &DataLayout) -> Result<(), String> {
+    let fits = match ty.kind() {
+        TypeKind::Tensor { shape: extents, .. } | TypeKind::MemRef { shape: extents, .. } => {
+            let admits = |(extent, &own): (&Option<i64>, &usize)| extent.is_none_or(|extent| extent as usize == own);
+            extents.as_ref().is_none_or(|extents| extents.len() == shape.len() && extents.iter().zip(shape).all(admits))
+        }
+        _ => static_shape(ty, layout).unwrap_or_default()[..] == *shape,
+    };
+    if fits { Ok(()) } else { Err(format!("its shape is {shape:?}")) }
+}
+
+/// A memref of type `ty` over contiguous elements.
+fn row_major_view(base: Pointer, shape: &[usize], ty: &Type) -> Result<Value, Stop> {
+    let sizes = shape.iter().map(|&size| size as i64).collect();
+    let stride = |dim: usize| shape[dim + 1..].iter().fold(1, |stride: i64, &size| stride.saturating_mul(size as i64));
+    let view = MemRef { allocated: base, base, offset: 0, sizes, strides: (0..shape.len()).map(stride).collect() };
+    let TypeKind::MemRef { layout: Some(layout), .. } = ty.kind() else { return Ok(view.into()) };
+    match layout.kind() {
+        AttrKind::Strided { strides, offset: None | Some(0) }
+            if strides.iter().zip(&view.strides).all(|(fixed, &own)| fixed.is_none_or(|fixed| fixed == own)) =>
+        {
+            Ok(view.into())
+        }
+        _ => Err(Stop::unsupported("a memref argument must have a layout that admits contiguous rows")),
+    }
+}
+
+/// `(argc, argv)`, or `(argc, argv, envp)`.
+fn is_c_main(parameters: &[Type]) -> bool {
+    let [count, lists @ ..] = parameters else { return false };
+    *count == Type::integer(32) && matches!(lists.len(), 1 | 2) && lists.iter().all(Type::is_pointer)
+}
+
+/// The environment is empty.
+fn c_main_arguments(machine: &mut Machine<'_>, parameters: &[Type], words: &[&OsStr]) -> Result<Vec<Value>, Stop> {
+    let layout = machine.program().layout();
+    let mut values = vec![Value::int(32, words.len() as i64)];
+    for (pointer_type, words) in parameters[1..].iter().zip([words, &[]]) {
+        let stride = layout.layout(pointer_type).map_or(0, |pointer| pointer.stride);
+        let list = machine.zeroed_buffer(stride * (words.len() as u64 + 1))?;
+        for (index, word) in words.iter().enumerate() {
+            let string = machine.buffer(&[word.as_encoded_bytes(), &[0]].concat())?;
+            machine.memory().store(list.offset(index as i64 * stride as i64), &string.into(), pointer_type, 1, layout)?;
+        }
+        values.push(list.into());
+    }
+    Ok(values)
+}

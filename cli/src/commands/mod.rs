@@ -1,0 +1,27 @@
+//! One file for each command.
+
+mod ops;
+mod run;
+mod verify;
+
+use clap::Subcommand;
+
+use crate::report::Report;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    Run(Box<run::Run>),
+    Verify(verify::Verify),
+    Ops(ops::Ops),
+}
+
+impl Command {
+    pub(crate) fn execute(self) -> Report {
+        let (Ok(report) | Err(report)) = match self {
+            Self::Run(command) => command.execute(),
+            Self::Verify(command) => command.execute(),
+            Self::Ops(command) => command.execute(),
+        };
+        report
+    }
+}

@@ -1,0 +1,149 @@
+//! `mliri run`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+
+use clap::Args;
+use mliri_interp::{Ending, Kind, Machine, Program, Stop, Value};
+use mliri_ir::Type;
+use serde_json::Value as Json;
+
+use crate::arguments::{Arguments, Buffer};
+use crate::files::{self, Input};
+use crate::progress::supervise;
+use crate::report::{Conclusion, Outcome, Report};
+use crate::run_flags::RunFlags;
+use crate::{results, runner_flags};
+
+const EXAMPLES: &str = "\
+Examples:
+  mliri run program.mlir
+  mliri run saxpy.mlir -e saxpy --arg 2.0 --arg @x.npy --arg @y.npy --out-dir out
+  mlir-opt --convert-to-llvm test.mlir | mliri run -e main -entry-point-result=void";
+
+/// How many ops that leak are shown.
+const LEAK_LIMIT: usize = 10;
+
+/// Execute a function, and name any undefined behaviour
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Run {
+    /// MLIR text; `-` is standard input, which is also read when it is piped and no file is named
+    file: Option<PathBuf>,
+
+    /// The arguments of a `main(argc, argv)`, after the file's name
+    #[arg(last = true, value_name = "WORD")]
+    words: Vec<OsString>,
+
+    /// After the run, write each @file.npy argument back as DIR/argN.npy, or DIR/NAME.npy
+    #[arg(long, value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+
+    /// Warn of heap memory that is still allocated at the end
+    #[arg(long)]
+    leaks: bool,
+
+    #[arg(from_global)]
+    report: Option<PathBuf>,
+
+    #[command(flatten)]
+    flags: RunFlags,
+}
+
+impl Run {
+    pub(super) fn execute(self) -> Conclusion {
+        let input = Input::load(files::named_or_piped(self.file.as_deref())?)?;
+        // The end of the process frees these faster than their destructors would.
+        let program = ManuallyDrop::new(self.flags.load(&input)?);
+        let machine = ManuallyDrop::new(Machine::new(&program, self.flags.options()));
+        let mut session = Session { command: &self, input: &input, machine, warnings: Vec::new() };
+        let (Ok(report) | Err(report)) = mliri_ir::with_stack_for(input.module.depth(), || session.run());
+        let warnings: Vec<_> = session.warnings.iter().map(|warning| input.diagnostic(warning).to_json()).collect();
+        let report = report.with("steps", session.machine.steps());
+        Ok(if warnings.is_empty() { report } else { report.with("warnings", warnings) })
+    }
+}
+
+struct Session<'a> {
+    command: &'a Run,
+    input: &'a Input,
+    machine: ManuallyDrop<Machine<'a>>,
+    warnings: Vec<Stop>,
+}
+
+impl Session<'_> {
+    fn run(&mut self) -> Conclusion {
+        let (Run { flags, words, .. }, input) = (self.command, self.input);
+        let entry = self.machine.program().entry(flags.entry.as_deref()).map_err(|stop| input.report(&stop))?;
+        let types = Program::signature(entry).map(|signature| signature.results).unwrap_or_default();
+        let prints_result = flags.runner.prints(&types)?;
+        let command_line: Vec<_> = [input.name.as_ref()].into_iter().chain(words.iter().map(|word| &**word)).collect();
+        let arguments = Arguments::bind(&mut self.machine, input, entry, &flags.arguments, &command_line)?;
+        self.machine.start(entry, arguments.values);
+        let report = match supervise(&mut self.machine, input, &mut self.warnings)? {
+            Ending::Exited(status) => {
+                files::print_aside(format!("exited with status {status}\n"));
+                Report::new(Outcome::Ok).with("exit_status", status)
+            }
+            Ending::Returned(values) => self.show_results(&values, &types, prints_result)?,
+            _ => Report::new(Outcome::Ok),
+        };
+        self.write_buffers(arguments.buffers)?;
+        Ok(if self.command.leaks { report.with("leaked_bytes", self.show_leaks()) } else { report })
+    }
+
+    fn show_results(&mut self, values: &[Value], types: &[Type], on_stdout: bool) -> Conclusion {
+        for (value, ty) in values.iter().zip(types) {
+            if on_stdout {
+                value.require_defined("the printed result").or_else(|warning| self.warn(warning))?;
+                files::print(format!("{}\n", runner_flags::result_text(value, ty)).as_bytes())?;
+            } else {
+                files::print_aside(format!("returned {} : {ty}\n", results::summary(value, ty, Some(&mut self.machine))));
+            }
+        }
+        let wanted = values.iter().zip(types).filter(|_| self.command.report.is_some());
+        let results: Json = wanted.map(|(value, ty)| results::to_json(value, ty, &mut self.machine)).collect();
+        Ok(Report::new(Outcome::Ok).with("results", results))
+    }
+
+    fn write_buffers(&mut self, buffers: Vec<Buffer>) -> Result<(), Report> {
+        let Some(folder) = &self.command.out_dir else { return Ok(()) };
+        for buffer in buffers {
+            let path = folder.join(format!("{}.npy", buffer.name));
+            let (array, warning) = buffer.read_back(&mut self.machine);
+            warning.map_or(Ok(()), |warning| self.warn(warning))?;
+            files::write(&path, &array.encode())?;
+        }
+        Ok(())
+    }
+
+    fn warn(&mut self, warning: Stop) -> Result<(), Report> {
+        if self.machine.options().strict {
+            return Err(self.input.report(&warning));
+        }
+        self.input.diagnostic(&warning).print_warning();
+        self.warnings.push(warning);
+        Ok(())
+    }
+
+    /// Gives the number of bytes leaked. A leak is defined behaviour, so it never changes the outcome.
+    fn show_leaks(&mut self) -> u64 {
+        let mut by_op = BTreeMap::<_, (u64, u64)>::new();
+        for (_, extent) in self.machine.memory().live_allocations() {
+            if matches!(extent.kind, Kind::Heap | Kind::New) {
+                let (count, bytes) = by_op.entry(extent.origin).or_default();
+                (*count, *bytes) = (*count + 1, *bytes + extent.size);
+            }
+        }
+        for (&op, (count, bytes)) in by_op.iter().take(LEAK_LIMIT) {
+            let message = format!("{bytes} bytes in {count} allocation(s) from here were never freed");
+            self.input.remark(&message, op).print_warning();
+        }
+        if by_op.len() > LEAK_LIMIT {
+            self.input.remark(&format!("{} more ops leaked memory", by_op.len() - LEAK_LIMIT), None).print_warning();
+        }
+        by_op.values().map(|(_, bytes)| bytes).sum()
+    }
+}

@@ -1,0 +1,147 @@
+//! Messages that point into a file.
+
+use std::io::Write;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use mliri_ir::{Attr, AttrKind, Location, Op, Position};
+use serde_json::{Map, Value as Json};
+
+/// How many bytes of a long line are shown before the underlined part, and from its start on.
+const CONTEXT_BEFORE: usize = 80;
+const CONTEXT_AFTER: usize = 200;
+
+/// How many nodes of a `loc(…)` are searched for a file name.
+const LOCATION_SEARCH_LIMIT: usize = 1000;
+
+/// A place in an input file, with the text of its line.
+pub(crate) struct Excerpt {
+    file: String,
+    position: Position,
+    line: Option<(String, Range<usize>)>,
+    /// Where the op's `loc(…)` says that it came from.
+    origin: Option<String>,
+}
+
+impl Excerpt {
+    /// Underlines the first line of `span`.
+    pub(crate) fn new(file: &str, source: &str, span: Range<usize>) -> Self {
+        let start = source.floor_char_boundary(span.start);
+        let position = Position::of(source, start);
+        let near_start = source.ceil_char_boundary(start.saturating_sub(CONTEXT_BEFORE));
+        let near_end = source.floor_char_boundary(start + CONTEXT_AFTER);
+        let before = source[near_start..start].rsplit('\n').next().unwrap_or_default();
+        let after = source[start..near_end].lines().next().unwrap_or_default();
+        let ellipsis = |is_cut: bool| if is_cut { "..." } else { "" };
+        let opening = ellipsis(before.len() + 1 < position.column as usize);
+        let closing = ellipsis(source[start + after.len()..].starts_with(|next| next != '\n' && next != '\r'));
+        let underline_start = opening.len() + before.len();
+        let underline = underline_start..underline_start + after.floor_char_boundary(span.len());
+        Self { line: Some((format!("{opening}{before}{after}{closing}"), underline)), ..Self::without_text(file, position) }
+    }
+
+    pub(crate) fn without_text(file: &str, position: Position) -> Self {
+        Self { file: printable(file), position, line: None, origin: None }
+    }
+
+    pub(crate) fn of_op(file: &str, op: Op<'_>) -> Self {
+        Self { origin: origin(op), ..Self::new(file, op.module().source(), op.span()) }
+    }
+
+    fn elements(&self, kind: AnnotationKind) -> impl Iterator<Item = Element<'_>> {
+        let Position { line, column } = self.position;
+        let header = Origin::path(&self.file).line(line as usize).char_column(column as usize);
+        let snippet = self.line.as_ref().map(|(text, underline)| {
+            Snippet::source(text).line_start(line as usize).annotation(kind.span(underline.clone())).into()
+        });
+        let origin = self.origin.as_ref().map(|origin| Level::NOTE.message(format!("from {origin}")).into());
+        std::iter::once(header.into()).chain(snippet).chain(origin)
+    }
+
+    fn to_json(&self) -> Map<String, Json> {
+        let mut json = Map::new();
+        json.insert("file".into(), self.file.as_str().into());
+        json.insert("line".into(), self.position.line.into());
+        json.insert("column".into(), self.position.column.into());
+        json.extend(self.origin.as_deref().map(|origin| ("source".into(), origin.into())));
+        json
+    }
+}
+
+/// `file:line:column` of the source that `op` was made from. Of a call site, that is the callee.
+pub(crate) fn origin(op: Op<'_>) -> Option<String> {
+    let mut pending: Vec<&Attr> = vec![op.location()?];
+    for _ in 0..LOCATION_SEARCH_LIMIT {
+        match pending.pop()?.kind() {
+            AttrKind::Location(Location::File { file, line, column }) => {
+                return Some(format!("{}:{line}:{column}", printable(file)));
+            }
+            AttrKind::Location(Location::Named { inner, .. }) => pending.extend(inner),
+            AttrKind::Location(Location::CallSite { callee, caller }) => pending.extend([caller, callee]),
+            AttrKind::Location(Location::Fused(parts)) => pending.extend(parts.iter().rev()),
+            _ => {}
+        }
+    }
+    None
+}
+
+/// Text from the input, made unable to command a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && character != '\n', "\u{FFFD}")
+}
+
+/// A headline, the place that it is about, and notes.
+pub(crate) struct Diagnostic {
+    message: String,
+    place: Option<Excerpt>,
+    notes: Vec<Diagnostic>,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), place: None, notes: Vec::new() }
+    }
+
+    pub(crate) fn at(self, place: impl Into<Option<Excerpt>>) -> Self {
+        Self { place: place.into(), ..self }
+    }
+
+    pub(crate) fn notes(mut self, notes: impl IntoIterator<Item = Diagnostic>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+
+    pub(crate) fn to_json(&self) -> Map<String, Json> {
+        let mut json = Map::from_iter([("message".into(), self.message.as_str().into())]);
+        json.extend(self.place.iter().flat_map(Excerpt::to_json));
+        if !self.notes.is_empty() {
+            json.insert("notes".into(), self.notes.iter().map(Self::to_json).collect());
+        }
+        json
+    }
+
+    pub(crate) fn print_error(&self, opening: &str) {
+        self.print(Level::ERROR, opening);
+    }
+
+    pub(crate) fn print_warning(&self) {
+        self.print(Level::WARNING, "");
+    }
+
+    fn print(&self, level: Level<'_>, opening: &str) {
+        let headline = Group::with_title(level.primary_title(format!("{opening}{}", self.message)));
+        let mut groups = vec![self.add_place(headline, AnnotationKind::Primary)];
+        groups.extend(self.notes.iter().map(|note| {
+            let title = Level::NOTE.secondary_title(printable(&note.message));
+            note.add_place(Group::with_title(title), AnnotationKind::Context)
+        }));
+        // Excerpts are trimmed already.
+        let text = Renderer::styled().term_width(4 * (CONTEXT_BEFORE + CONTEXT_AFTER)).render(&groups);
+        // `anstream` drops the colours unless this is a terminal that wants them. A failure has nowhere to be told.
+        _ = writeln!(anstream::stderr(), "{text}");
+    }
+
+    fn add_place<'a>(&'a self, group: Group<'a>, kind: AnnotationKind) -> Group<'a> {
+        group.elements(self.place.iter().flat_map(|place| place.elements(kind)))
+    }
+}

@@ -1,0 +1,108 @@
+//! Running a machine in the user's sight: its output, a progress line and Ctrl-C.
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use mliri_interp::{Ending, Machine, Stop};
+use signal_hook::consts::SIGINT;
+
+use crate::diagnostic::printable;
+use crate::files::{self, Input};
+use crate::report::{Outcome, Report};
+
+/// Steps between looks at the clock and at Ctrl-C: a few milliseconds of scalar code.
+const SLICE: u64 = 1 << 18;
+const QUIET_START: Duration = Duration::from_secs(1);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Runs to the end. Warnings are printed as they come, and added to `warnings`.
+pub(crate) fn supervise(machine: &mut Machine<'_>, input: &Input, warnings: &mut Vec<Stop>) -> Result<Ending, Report> {
+    let interrupted = catch_ctrl_c();
+    let mut line = ProgressLine::new();
+    loop {
+        let state = machine.run(SLICE);
+        let output = machine.take_output();
+        line.make_way(&output.stdout);
+        let printed = files::print(&output.stdout);
+        line.make_way(&output.stderr);
+        files::print_aside(&output.stderr);
+        for warning in output.warnings {
+            line.erase();
+            input.diagnostic(&warning).print_warning();
+            warnings.push(warning);
+        }
+        // A fault matters more than a reader that has left.
+        let ending = state.map_err(|stop| input.report(&stop))?;
+        printed?;
+        match ending {
+            Some(ending) => return Ok(ending),
+            None if interrupted.load(Ordering::Relaxed) => return Err(interruption(machine, input)),
+            None => line.update(machine, input),
+        }
+    }
+}
+
+/// One op can take long, so a second Ctrl-C ends the process at once. Where no handler can be set, the first does.
+fn catch_ctrl_c() -> Arc<AtomicBool> {
+    let flag = Arc::default();
+    _ = signal_hook::flag::register_conditional_default(SIGINT, Arc::clone(&flag));
+    _ = signal_hook::flag::register(SIGINT, Arc::clone(&flag));
+    flag
+}
+
+fn interruption(machine: &Machine<'_>, input: &Input) -> Report {
+    let frames: Vec<_> = machine.backtrace().collect();
+    let place = input.remark(&format!("interrupted after {} steps", machine.steps()), frames.first().copied());
+    Report::failure(Outcome::Interrupted, place.notes(input.call_stack(&frames)))
+}
+
+struct ProgressLine {
+    started: Instant,
+    next_draw: Duration,
+    is_shown: bool,
+    /// The program has left the cursor inside a line, which drawing would overwrite.
+    is_blocked: bool,
+}
+
+impl ProgressLine {
+    fn new() -> Self {
+        Self { started: Instant::now(), next_draw: QUIET_START, is_shown: false, is_blocked: false }
+    }
+
+    fn update(&mut self, machine: &Machine<'_>, input: &Input) {
+        let elapsed = self.started.elapsed();
+        if elapsed < self.next_draw || self.is_blocked {
+            return;
+        }
+        self.next_draw = elapsed + REDRAW_INTERVAL;
+        if std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb") {
+            let place = machine.backtrace().next().map(|op| input.whereabouts(op)).unwrap_or_default();
+            let (seconds, millions) = (elapsed.as_secs(), machine.steps() as f64 / 1e6);
+            let text = printable(&format!("running for {seconds} s, {millions:.1}M steps, in {place}"));
+            // Wrapping is off meanwhile, so that the text stays on the one line that `erase` clears.
+            files::print_aside(format!("\r\x1b[K\x1b[?7l{}\x1b[?7h", text.replace('\n', " ")));
+            self.is_shown = true;
+        }
+    }
+
+    fn make_way(&mut self, output: &[u8]) {
+        if let Some(&last) = output.last() {
+            self.erase();
+            self.is_blocked = last != b'\n';
+        }
+    }
+
+    fn erase(&mut self) {
+        if std::mem::take(&mut self.is_shown) {
+            files::print_aside("\r\x1b[K");
+        }
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        self.erase();
+    }
+}

@@ -1,0 +1,87 @@
+//! How a command ends: its exit status, its diagnostic and its JSON report.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use serde_json::{Map, Value as Json};
+
+use crate::diagnostic::Diagnostic;
+use crate::files;
+
+const FORMAT_VERSION: u32 = 1;
+
+/// The discriminant is the exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Ok = 0,
+    Invalid = 2,
+    Ub = 3,
+    Unsupported = 4,
+    Limit = 5,
+    Trap = 6,
+    /// This status and the next are what a shell gives a command that SIGINT or SIGPIPE ended.
+    Interrupted = 130,
+    OutputClosed = 141,
+}
+
+impl Outcome {
+    /// Its name in the report, and the words that open its diagnostic.
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Ok => ("ok", ""),
+            Self::Invalid => ("invalid", ""),
+            Self::Ub => ("ub", "undefined behaviour: "),
+            Self::Unsupported => ("unsupported", "unsupported: "),
+            Self::Limit => ("limit", "limit reached: "),
+            Self::Trap => ("trap", "trap: "),
+            Self::Interrupted | Self::OutputClosed => ("interrupted", ""),
+        }
+    }
+}
+
+/// What a command gives back. `Err` is an early end, so that `?` can leave with it.
+pub(crate) type Conclusion = Result<Report, Report>;
+
+#[must_use]
+pub(crate) struct Report {
+    outcome: Outcome,
+    diagnostic: Option<Box<Diagnostic>>,
+    fields: Map<String, Json>,
+}
+
+impl Report {
+    pub(crate) fn new(outcome: Outcome) -> Self {
+        let fields = [("version", FORMAT_VERSION.into()), ("outcome", outcome.words().0.into())];
+        Self { outcome, diagnostic: None, fields: fields.into_iter().map(|(key, value)| (key.into(), value)).collect() }
+    }
+
+    /// An outcome that standard error explains.
+    pub(crate) fn failure(outcome: Outcome, diagnostic: Diagnostic) -> Self {
+        let mut report = Self::new(outcome);
+        report.fields.extend(diagnostic.to_json());
+        report.diagnostic = Some(Box::new(diagnostic));
+        report
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::failure(Outcome::Invalid, Diagnostic::new(message))
+    }
+
+    /// Adds a field to the JSON report.
+    pub(crate) fn with(mut self, key: &str, value: impl Into<Json>) -> Self {
+        self.fields.insert(key.into(), value.into());
+        self
+    }
+
+    /// Prints the diagnostic, and writes the JSON to `path`.
+    pub(crate) fn deliver(self, path: Option<&Path>) -> ExitCode {
+        if let Some(diagnostic) = &self.diagnostic {
+            diagnostic.print_error(self.outcome.words().1);
+        }
+        let json = Json::Object(self.fields);
+        match path.map(|path| files::write(path, format!("{json}\n").as_bytes())) {
+            Some(Err(failure)) => failure.deliver(None),
+            _ => ExitCode::from(self.outcome as u8),
+        }
+    }
+}

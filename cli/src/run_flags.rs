@@ -1,0 +1,89 @@
+//! The flags that say how to run a program, for every command that does.
+
+use clap::{Args, ValueEnum, value_parser};
+use mliri_interp::{Options, Program, Target};
+
+use crate::files::Input;
+use crate::report::Report;
+use crate::runner_flags::RunnerFlags;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Tier {
+    Reference,
+    Block,
+}
+
+#[derive(Args)]
+pub(crate) struct RunFlags {
+    /// The function to run, in any nested module [default: main, else the only one]
+    #[arg(short, long, value_name = "NAME")]
+    pub entry: Option<String>,
+
+    /// One for each parameter, in order: 42, -1.5, 0x7FC00000, true, poison, dense<[1, 2]> or @file.npy
+    #[arg(long = "arg", value_name = "[NAME=]VALUE", allow_hyphen_values = true)]
+    pub arguments: Vec<String>,
+
+    /// The multiple of its least length that a scalable vector has
+    #[arg(long, value_name = "N", default_value_t = Target::default().vscale)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1024))]
+    vscale: u32,
+
+    /// The seed of every nondeterministic choice
+    #[arg(long, value_name = "N", default_value_t = Options::default().seed)]
+    seed: u64,
+
+    /// Make warnings undefined behaviour, such as printing poison or undef
+    #[arg(long)]
+    strict: bool,
+
+    /// Run every op through its general function (reference), or take fast paths (block)
+    #[arg(long, env = "MLIRI_TIER", default_value = "block")]
+    tier: Tier,
+
+    /// End with `limit` after N ops
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_steps: Option<u64>,
+
+    /// End with `limit` past N nested calls
+    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = Options::default().max_depth)]
+    max_depth: usize,
+
+    /// End with `limit` past this much memory, in bytes or with K, M, G or T [default: 4G]
+    #[arg(long, value_name = "SIZE", help_heading = "Limits", value_parser = byte_count)]
+    max_memory: Option<u64>,
+
+    #[command(flatten)]
+    pub runner: RunnerFlags,
+}
+
+impl RunFlags {
+    pub(crate) fn load(&self, input: &Input) -> Result<Program, Report> {
+        let mut target = Target::default();
+        target.vscale = self.vscale;
+        target.tier = match self.tier {
+            Tier::Reference => mliri_interp::Tier::Reference,
+            Tier::Block => mliri_interp::Tier::Block,
+        };
+        Program::new(input.module.clone(), target).map_err(|stop| input.report(&stop))
+    }
+
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.seed = self.seed;
+        options.strict = self.strict;
+        options.max_steps = self.max_steps.unwrap_or(options.max_steps);
+        options.max_depth = self.max_depth;
+        options.max_memory = self.max_memory.unwrap_or(options.max_memory);
+        options
+    }
+}
+
+/// `4096`, `64K`, `8GiB`: every suffix is a power of 1024.
+fn byte_count(text: &str) -> Result<u64, &'static str> {
+    let (digits, unit) = text.split_at(text.find(|next: char| !next.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = unit.trim().to_ascii_uppercase();
+    let unit = unit.strip_suffix("IB").or(unit.strip_suffix('B')).unwrap_or(&unit);
+    let power = ["", "K", "M", "G", "T"].iter().position(|&known| known == unit);
+    let bytes = || digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power?));
+    bytes().ok_or("expected a size such as 1048576, 512M or 8G")
+}

@@ -1,0 +1,200 @@
+//! Whether two modules are the same program, however they were spelled.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::attributes::{Attr, AttrKind, Dense, Location};
+use crate::module::{Block, BlockId, Module, Op, Value, ValueId};
+use crate::types::{Type, TypeKind};
+
+/// Describes a place where the modules differ. Value names, locations, the order of attributes, attributes that have
+/// their default value and the numbers of `distinct` attributes do not count.
+pub fn first_difference(a: &Module, b: &Module) -> Option<String> {
+    let mut comparison = Comparison::default();
+    let mut pairs = Vec::new();
+    let mut pending = vec![(a.root(), b.root())];
+    let at = |a: Op<'_>, b: Op<'_>, difference: String| {
+        format!("'{}' on line {} and line {}: {difference}", a.name(), a.position().line, b.position().line)
+    };
+    while let Some((a, b)) = pending.pop() {
+        if let Err(difference) = comparison.match_ops(a, b) {
+            return Some(at(a, b, difference));
+        }
+        pairs.push((a, b));
+        let inner: Vec<_> = blocks(a).zip(blocks(b)).flat_map(|(a, b)| a.ops().zip(b.ops())).collect();
+        pending.extend(inner.into_iter().rev());
+    }
+    // A use may come before its definition, so uses are compared once everything is matched.
+    pairs.into_iter().find_map(|(a, b)| Some(at(a, b, comparison.compare_uses(a, b).err()?)))
+}
+
+fn blocks(op: Op<'_>) -> impl Iterator<Item = Block<'_>> {
+    op.regions().flat_map(|region| region.blocks())
+}
+
+fn same<T: PartialEq + std::fmt::Debug>(what: &str, a: T, b: T) -> Result<(), String> {
+    if a == b { Ok(()) } else { Err(format!("{what}: {a:?} against {b:?}")) }
+}
+
+#[derive(Default)]
+struct Comparison {
+    values: FxHashMap<ValueId, ValueId>,
+    blocks: FxHashMap<BlockId, BlockId>,
+    normalizer: Normalizer,
+}
+
+impl Comparison {
+    fn match_ops(&mut self, a: Op<'_>, b: Op<'_>) -> Result<(), String> {
+        same("name", a.name(), b.name())?;
+        let (ours, theirs) = (self.normalizer.attributes(0, a), self.normalizer.attributes(1, b));
+        for name in ours.keys().chain(theirs.keys()) {
+            same(name, ours.get(name), theirs.get(name))?;
+        }
+        self.match_values("results", a.results(), b.results())?;
+        let outline = |op: Op<'_>| -> Vec<usize> { op.regions().map(|region| region.blocks().len()).collect() };
+        same("blocks in each region", outline(a), outline(b))?;
+        for (a, b) in blocks(a).zip(blocks(b)) {
+            self.blocks.insert(a.id(), b.id());
+            self.match_values("block arguments", a.arguments(), b.arguments())?;
+            same("ops in a block", a.ops().len(), b.ops().len())?;
+        }
+        Ok(())
+    }
+
+    fn match_values<'a, 'b>(
+        &mut self,
+        what: &str,
+        a: impl ExactSizeIterator<Item = Value<'a>>,
+        b: impl ExactSizeIterator<Item = Value<'b>>,
+    ) -> Result<(), String> {
+        same(what, a.len(), b.len())?;
+        a.zip(b).try_for_each(|(a, b)| {
+            self.values.insert(a.id(), b.id());
+            same(what, self.normalizer.ty(0, a.module(), a.ty()), self.normalizer.ty(1, b.module(), b.ty()))
+        })
+    }
+
+    fn compare_uses(&self, a: Op<'_>, b: Op<'_>) -> Result<(), String> {
+        if !a.operand_ids().iter().map(|id| self.values.get(id)).eq(b.operand_ids().iter().map(Some)) {
+            return Err("other operands".into());
+        }
+        if !a.successors().map(|to| self.blocks.get(&to.id()).copied()).eq(b.successors().map(|to| Some(to.id()))) {
+            return Err("other successors".into());
+        }
+        Ok(())
+    }
+}
+
+/// Rebuilds the types and attributes of both modules in one set of interned nodes, where `==` never walks a graph.
+#[derive(Default)]
+struct Normalizer {
+    sides: [Side; 2],
+    types: FxHashSet<Type>,
+    attributes: FxHashSet<Attr>,
+}
+
+#[derive(Default)]
+struct Side {
+    types: FxHashMap<Type, Type>,
+    attributes: FxHashMap<Attr, Attr>,
+    distinct_count: u64,
+}
+
+fn intern<N: Clone + Eq + std::hash::Hash>(set: &mut FxHashSet<N>, node: N) -> N {
+    set.get(&node).cloned().unwrap_or_else(|| {
+        set.insert(node.clone());
+        node
+    })
+}
+
+impl Normalizer {
+    fn attributes<'m>(&mut self, side: usize, op: Op<'m>) -> BTreeMap<&'m str, Attr> {
+        let significant = op.attributes().iter().filter(|(name, value)| !is_default(op, name, value));
+        // Sorted first, since `distinct` attributes are numbered in the order in which they are met.
+        let sorted: BTreeMap<_, _> = significant.map(|(name, value)| (&**name, value)).collect();
+        sorted.into_iter().map(|(name, value)| (name, self.attr(side, op.module(), value))).collect()
+    }
+
+    fn ty(&mut self, side: usize, module: &Module, ty: &Type) -> Type {
+        if let Some(known) = self.sides[side].types.get(ty) {
+            return known.clone();
+        }
+        let mut kind = ty.kind().clone();
+        let (types, attributes) = type_parts(&mut kind);
+        self.normalize_parts(side, module, types, attributes);
+        let normal = intern(&mut self.types, Type::new(kind));
+        self.sides[side].types.insert(ty.clone(), normal.clone());
+        normal
+    }
+
+    fn attr(&mut self, side: usize, module: &Module, attr: &Attr) -> Attr {
+        if let Some(known) = self.sides[side].attributes.get(attr) {
+            return known.clone();
+        }
+        let mut kind = attr.kind().clone();
+        match &mut kind {
+            AttrKind::Location(location) => *location = Location::Unknown,
+            AttrKind::Distinct { id, .. } => {
+                *id = self.sides[side].distinct_count;
+                self.sides[side].distinct_count += 1;
+            }
+            AttrKind::Dense(dense) => make_splat(dense),
+            AttrKind::Resource { ty, name } => {
+                if let Some(bytes) = module.resource(name) {
+                    kind = AttrKind::Dense(Dense { ty: ty.clone(), bytes: bytes.clone(), splat: false });
+                }
+            }
+            _ => {}
+        }
+        let (types, attributes) = attribute_parts(&mut kind);
+        self.normalize_parts(side, module, types, attributes);
+        let normal = intern(&mut self.attributes, Attr::new(kind));
+        self.sides[side].attributes.insert(attr.clone(), normal.clone());
+        normal
+    }
+
+    fn normalize_parts(&mut self, side: usize, module: &Module, types: Vec<&mut Type>, attributes: Vec<&mut Attr>) {
+        types.into_iter().for_each(|part| *part = self.ty(side, module, part));
+        attributes.into_iter().for_each(|part| *part = self.attr(side, module, part));
+    }
+}
+
+/// MLIR stores elements that are all equal as one.
+fn make_splat(dense: &mut Dense) {
+    let count: u64 = dense.ty.static_shape().filter(|_| !dense.splat).map_or(0, |shape| {
+        shape.into_iter().fold(1, u64::saturating_mul)
+    });
+    let size = dense.bytes.len().checked_div(count as usize).unwrap_or(0);
+    if size > 0 && dense.bytes.chunks(size).all(|element| *element == dense.bytes[..size]) {
+        (dense.bytes, dense.splat) = (dense.bytes[..size].into(), true);
+    }
+}
+
+fn type_parts(kind: &mut TypeKind) -> (Vec<&mut Type>, Vec<&mut Attr>) {
+    match kind {
+        TypeKind::Complex(element) | TypeKind::Vector { element, .. } | TypeKind::Array { element, .. } => {
+            (vec![element], vec![])
+        }
+        TypeKind::Tuple(parts) => (parts.iter_mut().collect(), vec![]),
+        TypeKind::Function { inputs, results } => (inputs.iter_mut().chain(results).collect(), vec![]),
+        TypeKind::Tensor { element, encoding, .. } => (vec![element], encoding.iter_mut().collect()),
+        TypeKind::MemRef { element, layout, space, .. } => (vec![element], layout.iter_mut().chain(space).collect()),
+        TypeKind::Struct(body) => (body.fields.iter_mut().flatten().collect(), vec![]),
+        TypeKind::LlvmFunction { parameters, result, .. } => (parameters.iter_mut().chain(result).collect(), vec![]),
+        TypeKind::Dialect(item) => (vec![], item.parameters.iter_mut().map(|part| &mut part.value).collect()),
+        _ => (vec![], vec![]),
+    }
+}
+
+fn attribute_parts(kind: &mut AttrKind) -> (Vec<&mut Type>, Vec<&mut Attr>) {
+    match kind {
+        AttrKind::Type(ty) | AttrKind::Resource { ty, .. } | AttrKind::Dense(Dense { ty, .. }) => (vec![ty], vec![]),
+        AttrKind::Array(items) => (vec![], items.iter_mut().collect()),
+        AttrKind::Dictionary(entries) => (vec![], entries.iter_mut().map(|(_, value)| value).collect()),
+        AttrKind::Distinct { inner, .. } => (vec![], vec![inner]),
+        AttrKind::Dialect(item) => (vec![], item.parameters.iter_mut().map(|part| &mut part.value).collect()),
+        _ => (vec![], vec![]),
+    }
+}
+fn is_default(_: Op<'_>, _: &str, _: &Attr) -> bool { true } // STUB

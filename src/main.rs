@@ -1,0 +1,5 @@
+//! The `mliri` command.
+
+fn main() -> std::process::ExitCode {
+    mliri_cli::main()
+}

@@ -1,0 +1,85 @@
+//! The whole text of reports, and the files that people really have.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::{Folder, identity};
+
+/// Each `reports/NAME.mlir` must print `NAME.stderr`. `BLESS=1 cargo test` writes those anew.
+#[test]
+fn reports_match_their_snapshots() {
+    let paths = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/reports")).unwrap();
+    let programs: Vec<_> = paths.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "mlir").collect();
+    assert!(!programs.is_empty());
+    for program in programs {
+        let (folder, snapshot) = (Folder::with(std::fs::read(&program).unwrap()), program.with_extension("stderr"));
+        for tier in ["reference", "block"] {
+            let stderr = folder.mliri(&format!("run a.mlir --max-depth 1000 --tier {tier}")).stderr;
+            if tier == "reference" && std::env::var_os("BLESS").is_some() {
+                std::fs::write(&snapshot, &stderr).unwrap();
+            }
+            let expected = std::fs::read_to_string(&snapshot).unwrap();
+            assert!(stderr == expected, "on the {tier} tier, {} printed\n{stderr}", program.display());
+        }
+    }
+}
+
+#[test]
+fn the_json_report_has_the_place_and_the_history() {
+    let report = Folder::with(include_str!("reports/use-after-free.mlir")).mliri("run a.mlir").report;
+    let fields = ["kind", "file", "line", "column", "source"].map(|field| report[field].clone());
+    assert_eq!(json!(fields), json!(["use-after-free", "a.mlir", 5, 3, "list.c:4:10"]));
+    assert_eq!(json!([report["notes"][0]["line"], report["notes"][1]["line"]]), json!([11, 12]));
+}
+
+fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(bytes).collect()
+}
+
+#[test]
+fn an_ordinary_file_gives_the_report_of_the_clean_one() {
+    let clean = include_str!("reports/use-after-free.mlir");
+    let expected = Folder::with(clean).mliri("run a.mlir");
+    let marked = format!("\u{FEFF}{clean}");
+    for bytes in [
+        clean.replace('\n', "\r\n").into_bytes(),
+        clean.trim_end().into(),
+        utf16(&marked, u16::to_le_bytes),
+        utf16(&marked, u16::to_be_bytes),
+        marked.into_bytes(),
+    ] {
+        let finished = Folder::with(bytes).mliri("run a.mlir");
+        assert_eq!((&finished.stderr, &finished.report), (&expected.stderr, &expected.report));
+    }
+}
+
+#[test]
+fn another_format_gets_the_command_that_converts_it() {
+    for (bytes, command) in [
+        (&b"; ModuleID = 'a.c'\ndefine i32 @main() {\n  ret i32 0\n}\n"[..], "mlir-translate --import-llvm"),
+        (b"BC\xC0\xDE\x35\x14\0\0", "mlir-translate --import-llvm"),
+        (b"ML\xEFR\x0DMLIR22\0", "mlir-opt"),
+    ] {
+        Folder::with(bytes).mliri("run a.mlir").assert_failure(2, "invalid", command);
+    }
+}
+
+#[test]
+fn a_long_line_is_cut_around_the_fault() {
+    let padding = "é".repeat(5000);
+    let text = format!("llvm.func @f() attributes {{a = \"{padding}\"}} {{ llvm.unreachable }} // {padding}");
+    let finished = Folder::with(text).mliri("run a.mlir");
+    finished.assert_failure(3, "ub", "unreachable");
+    assert!(finished.stderr.len() < 1000 && finished.stderr.contains("llvm.unreachable } // é"), "{}", finished.stderr);
+}
+
+#[test]
+fn text_from_the_input_cannot_command_the_terminal() {
+    let folder = Folder::with("llvm.func @f() { llvm.unreachable loc(\"\\1B[2J\":1:1) } // \x1b[2J");
+    for (folder, entry) in [(folder, "f"), (identity("i8"), "\x1b[2J")] {
+        let output = folder.command(["run", "a.mlir", "-e", entry]).env("CLICOLOR_FORCE", "1").output().unwrap();
+        let stderr = folder.collect(output).stderr;
+        assert!(stderr.contains("[2J") && !stderr.contains("\x1b[2J"), "{stderr:?}");
+    }
+}
