@@ -1,15 +1,34 @@
 //! The rows of every dialect that we know; [`crate::syntax`] describes their notation.
 
+mod affine;
+mod arith;
 mod builtin;
+mod cf;
+mod checks;
+mod complex;
+mod func;
+mod index;
 mod llvm;
+mod math;
+mod scf;
+mod ub;
 pub(crate) mod upgrade;
 
 use crate::syntax::{Dialect, Row};
 
 #[rustfmt::skip]
 const DIALECTS: &[&Dialect] = &[
+    &affine::DIALECT,
+    &arith::DIALECT,
     &builtin::DIALECT,
+    &cf::DIALECT,
+    &complex::DIALECT,
+    &func::DIALECT,
+    &index::DIALECT,
     &llvm::DIALECT,
+    &math::DIALECT,
+    &scf::DIALECT,
+    &ub::DIALECT,
 ];
 
 /// The dialects whose ops may be written with no prefix.

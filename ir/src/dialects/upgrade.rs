@@ -16,6 +16,8 @@ pub(super) fn current_name(spelling: &str) -> &str {
 
 pub(crate) fn for_op(name: &str) -> Option<Upgrade> {
     Some(match name {
+        "affine.delinearize_index" => super::affine::upgrade_basis,
+        "affine.linearize_index" => super::affine::upgrade_disjoint,
         "llvm.getelementptr" => gep_flags,
         "llvm.call" | "llvm.call_intrinsic" => |make, op| add_operand_groups(make, op, 2),
         "llvm.invoke" => |make, op| add_operand_groups(make, op, 4),

@@ -11,6 +11,7 @@ mod locations;
 mod numbers;
 mod ops;
 mod regions;
+mod schedules;
 mod types;
 mod values;
 

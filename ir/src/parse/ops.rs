@@ -34,6 +34,9 @@ impl<'s> Parser<'s> {
             })?;
             self.expect("=")?;
         }
+        if self.sees_schedule() {
+            return self.skip_schedule(start).and_then(|draft| self.finish(draft, &[]));
+        }
         let draft = if self.peek() == b'"' { self.generic_op(start)? } else { self.custom_op(start)? };
         let id = self.finish(draft, &names)?;
         self.trailing_location(Some(id))?;

@@ -42,7 +42,7 @@ pub(super) fn mixed<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&s
     Ok(())
 }
 
-pub(super) fn affine<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+pub(crate) fn affine<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
     let mut operands = AffineOperands::default();
     let results = parser.list("[", "]", |parser| parser.affine_expr_of_values(&mut operands))?;
     op.set(&mut parser.make, names[1], |make| make.attr(AttrKind::AffineMap(operands.map(results))));

@@ -2,9 +2,9 @@
 
 mod intrinsics;
 mod ops;
-mod syntax;
+pub(super) mod syntax;
 mod types;
-mod verify;
+pub(super) mod verify;
 
 use crate::syntax::Word::{self, Class, Derived, Hook, Text};
 use crate::syntax::{Dialect, Enum};

@@ -60,15 +60,26 @@ pub(super) fn gep_indices<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[
 
 /// `[1: ^a(%x : type), …]`.
 pub(super) fn switch_cases<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    parser.between("[", "]", |parser| cases(parser, op, |parser, is_first| if is_first { !parser.sees("]") } else { parser.eat(",") }))
+}
+
+/// `, 1: ^a, 2: ^b(%x : type)`, as `cf.switch` has them.
+pub(crate) fn cases_after_default<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>) -> Parsed<()> {
+    cases(parser, op, |parser, _| parser.eat(","))
+}
+
+/// `more` is told whether no case has been read yet, and reads up to the next one if there is one.
+fn cases<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, more: fn(&mut Parser<'s>, bool) -> bool) -> Parsed<()> {
     let (ty, mut bytes) = (op.group("value").types[0].clone(), Vec::new());
     let width = ty.bit_width().ok_or_else(|| op.error(parser, format_args!("needs an integer, not the type {ty}")))?;
-    let sizes = parser.list("[", "]", |parser| {
+    let mut sizes = Vec::new();
+    while more(parser, sizes.is_empty()) {
         // As in MLIR, a case is read at 64 bits or more and then truncated.
         let wide = parser.make.integer_type(width.max(64));
         bytes.extend_from_slice(&parser.number(&wide)?.extract(0, width).to_le_bytes().0);
         parser.expect(":")?;
-        Ok(parser.edge(op, "case_operands")? as i64)
-    })?;
+        sizes.push(parser.edge(op, "case_operands")? as i64);
+    }
     op.set(&mut parser.make, "case_operand_segments", |make| make.dense_array(32, &sizes));
     if !sizes.is_empty() {
         let values = Dense::new(parser.make.vector_type(sizes.len() as u64, false, ty), bytes, width.div_ceil(8) as usize);

@@ -3,7 +3,7 @@
 //! MLIR leaves some of this to LLVM's own verifier: a truncation that widens, a mask of the wrong length. Such an op has
 //! no meaning, so it is refused here.
 
-pub(super) mod calls;
+pub(crate) mod calls;
 pub(super) mod casts;
 pub(super) mod constants;
 pub(super) mod memory;

@@ -1,0 +1,341 @@
+//! The `affine` dialect. Which values may be dimensions or symbols is not checked: no op's meaning rests on it.
+
+use super::arith::ATOMIC_KIND;
+use super::checks::{integers, loop_carries, region_takes, region_yields, regions_give_results, types_of};
+use super::scf;
+use crate::affine::{AffineExpr, AffineMap};
+use crate::attributes::{Attr, AttrKind, Dense};
+use crate::intern::Interner;
+use crate::module::Op;
+use crate::parse::{AffineOperands, Argument, Parsed, Parser};
+use crate::syntax::Word::{self, Hook};
+use crate::syntax::pieces::{self, DYNAMIC};
+use crate::syntax::{Dialect, Draft, Row, Verdict, ensure, row};
+use crate::types::{Type, TypeKind};
+
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "affine",
+    rows: &[ROWS],
+    words: &[
+        Word::Enum("reduction", &ATOMIC_KIND),
+        Hook("applied", |parser, op, names| applied(parser, op, names[0], names[1])),
+        Hook("for", for_header),
+        Hook("counters", scf::counters),
+        Hook("bounds", parallel_bounds),
+        Hook("steps", steps),
+        Hook("reductions", reductions),
+        Hook("basis", basis),
+        Hook("either", either),
+        Hook("dma", dma),
+    ],
+};
+
+#[rustfmt::skip]
+const ROWS: &[Row] = &[
+    row("affine.apply affine.min affine.max",
+        "(inputs*: index) {map: affine_map} -> (result: index)",
+        "@applied(inputs,map) @attrs").verify(&[apply]),
+    row("affine.delinearize_index",
+        "(linear: index, basis*: index) {static_basis: array<i64>} -> (indices*: index)",
+        "%linear into @basis @attrs : !indices").verify(&[|op| fits_basis(op, op.results().len(), 1)]),
+    row("affine.linearize_index",
+        "(indices*: index, basis*: index) {static_basis: array<i64>, disjoint: unit} -> (linear: index)",
+        "disjoint=disjoint [ %indices ] by @basis @attrs : !linear")
+        .verify(&[|op| fits_basis(op, op.operand_group(0).len(), op.operand_group(0).len())]),
+
+    row("affine.yield", "(values*) terminator in(affine.for, affine.if, affine.parallel)", "@attrs @typed(values)"),
+    row("affine.for",
+        "(lower*: index, upper*: index, inits*) {lowerBoundMap: affine_map, upperBoundMap: affine_map, step: index := 1}
+         -> (outputs* = inits) &body:1 ends(affine.yield)",
+        "@for &body @attrs").verify(&[for_loop]),
+    row("affine.if",
+        "(inputs*: index) {condition: integer_set} -> (outputs*) &then:1 &else:? ends(affine.yield)",
+        "@applied(inputs,condition) @arrow(outputs) &then (? else &else )? @attrs").verify(&[branch]),
+    row("affine.parallel",
+        "(inputs*: index)
+         {reductions: [reduction] := [], lowerBoundsMap: affine_map, lowerBoundsGroups: elements,
+          upperBoundsMap: affine_map, upperBoundsGroups: elements, steps: [i64]}
+         -> (outputs*) &body:1 ends(affine.yield)",
+        "@counters = @bounds(max,lowerBoundsMap,lowerBoundsGroups) to @bounds(min,upperBoundsMap,upperBoundsGroups)
+         @steps (? reduce @reductions )? @arrow(outputs) &body @attrs").verify(&[parallel]),
+
+    row("affine.load",
+        "(memref: ranked_memref, inputs*: index) {map: affine_map} -> (result = element(memref))",
+        "%memref @affine(inputs,map) @attrs : !memref").verify(&[|op| access(op, 0)]),
+    row("affine.store",
+        "(value = element(memref), memref: ranked_memref, inputs*: index) {map: affine_map}",
+        "%value , %memref @affine(inputs,map) @attrs : !memref").verify(&[|op| access(op, 1)]),
+    row("affine.vector_load",
+        "(memref: ranked_memref, inputs*: index) {map: affine_map} -> (result: vector)",
+        "%memref @affine(inputs,map) @attrs : !memref , !result")
+        .verify(&[|op| access(op, 0), |op| same_elements(op.operand(0).ty(), op.result(0).ty())]),
+    row("affine.vector_store",
+        "(value: vector, memref: ranked_memref, inputs*: index) {map: affine_map}",
+        "%value , %memref @affine(inputs,map) @attrs : !memref , !value")
+        .verify(&[|op| access(op, 1), |op| same_elements(op.operand(1).ty(), op.operand(0).ty())]),
+    row("affine.prefetch",
+        "(memref: ranked_memref, inputs*: index) {isWrite: i1, localityHint: i32, isDataCache: i1, map: affine_map}",
+        "%memref @affine(inputs,map) , @either(isWrite,read,write) , locality < #localityHint > ,
+         @either(isDataCache,instr,data) @attrs : !memref").verify(&[|op| access(op, 0)]),
+    row("affine.dma_start",
+        "(inputs*) {src_map: affine_map, dst_map: affine_map, tag_map: affine_map}",
+        "@dma(src_map,dst_map,tag_map)").verify(&[
+            |op| transfer(op, &["src_map", "dst_map", "tag_map"], &[1, 3]),
+        ]),
+    row("affine.dma_wait", "(inputs*) {tag_map: affine_map}", "@dma(tag_map)")
+        .verify(&[|op| transfer(op, &["tag_map"], &[1])]),
+];
+
+/// MLIR 19 had only operands in the basis.
+pub(super) fn upgrade_basis(make: &mut Interner, op: &mut Draft<'_>) {
+    if op.attr("static_basis").is_none() {
+        let basis = vec![DYNAMIC; op.operand_count().saturating_sub(1)];
+        op.set(make, "static_basis", |make| make.dense_array(64, &basis));
+    }
+}
+
+/// The generic form writes `disjoint = false` for a flag that is not set.
+pub(super) fn upgrade_disjoint(make: &mut Interner, op: &mut Draft<'_>) {
+    if op.take("disjoint").is_some_and(|flag| flag.as_bool() != Some(false)) {
+        op.set(make, "disjoint", Interner::unit);
+    }
+}
+
+/// `#map(%dims)[%symbols]`, or the same with a set.
+fn applied<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, group: &str, attribute: &str) -> Parsed<()> {
+    let (value, uses) = (parser.attribute()?, &mut op.group(group).uses);
+    parser.delimited_operands("(", ")", uses)?;
+    let given = uses.len();
+    if parser.sees("[") {
+        parser.delimited_operands("[", "]", uses)?;
+    }
+    let dims = match value.kind() {
+        AttrKind::AffineMap(map) => map.dims as usize,
+        AttrKind::IntegerSet(set) => set.dims as usize,
+        _ => given,
+    };
+    if given != dims {
+        return Err(op.error(parser, format_args!("gives {given} dimensions to a '{attribute}' that has {dims}")));
+    }
+    op.set(&mut parser.make, attribute, |_| value);
+    Ok(())
+}
+
+/// A number, a value, or a map with its operands.
+fn bound<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, group: &str, attribute: &str) -> Parsed<()> {
+    let (symbols, result) = if parser.sees("%") {
+        op.group(group).uses.push(parser.operand()?);
+        (1, AffineExpr::Symbol(0))
+    } else if parser.sees_number() {
+        (0, AffineExpr::Constant(parser.integer()?))
+    } else {
+        return applied(parser, op, group, attribute);
+    };
+    let map = AffineMap { dims: 0, symbols, results: vec![result] };
+    op.set(&mut parser.make, attribute, |make| make.attr(AttrKind::AffineMap(map)));
+    Ok(())
+}
+
+/// `%i = max bound to min bound step 2 iter_args(…) -> (types)`.
+fn for_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    op.arguments.push(Argument::new(parser.value_name()?, parser.make.index_type()));
+    for [token, extreme, group, map] in
+        [["=", "max", "lower", "lowerBoundMap"], ["to", "min", "upper", "upperBoundMap"]]
+    {
+        parser.expect(token)?;
+        parser.eat(extreme);
+        bound(parser, op, group, map)?;
+    }
+    if parser.eat("step") {
+        let step = parser.integer()?;
+        op.set(&mut parser.make, "step", |make| make.index(step));
+    }
+    scf::carried_values(parser, op, "iter_args")
+}
+
+/// `(%i + 1, max(0, symbol(%n)))`. The names are that keyword, the map and the sizes of its groups.
+fn parallel_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+    let mut operands = AffineOperands::default();
+    let groups = parser.list("(", ")", |parser| match parser.eat(names[0]) {
+        true => parser.list("(", ")", |parser| parser.affine_expr_of_values(&mut operands)),
+        false => Ok(vec![parser.affine_expr_of_values(&mut operands)?]),
+    })?;
+    let (shape, element) = (Some(vec![Some(groups.len() as i64)]), parser.make.integer_type(32));
+    let ty = parser.make.ty(TypeKind::Tensor { shape, element, encoding: None });
+    let sizes = groups.iter().flat_map(|group| (group.len() as u32).to_le_bytes()).collect();
+    op.set(&mut parser.make, names[2], |make| make.attr(AttrKind::Dense(Dense::new(ty, sizes, 4))));
+    op.set(&mut parser.make, names[1], |make| make.attr(AttrKind::AffineMap(operands.map(groups.concat()))));
+    op.group("inputs").uses.extend(operands.into_uses());
+    Ok(())
+}
+
+/// An optional `step (1, 2)`.
+fn steps<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    let steps = if parser.eat("step") { parser.list("(", ")", Parser::integer)? } else { vec![1; op.arguments.len()] };
+    let steps = steps.into_iter().map(|step| parser.make.integer(64, step)).collect();
+    op.set(&mut parser.make, "steps", |make| make.array(steps));
+    Ok(())
+}
+
+/// `("addf", "maxs")`.
+fn reductions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    let kinds = parser.list("(", ")", |parser| ATOMIC_KIND.parse(parser, "reduction"))?;
+    op.set(&mut parser.make, "reductions", |make| make.array(kinds));
+    Ok(())
+}
+
+/// `(%a, 4)`.
+fn basis<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    let values = parser.mixed_list("(", ")", &mut op.group("basis").uses)?;
+    op.set(&mut parser.make, "static_basis", |make| make.dense_array(64, &values));
+    Ok(())
+}
+
+/// One of two keywords. The names are a boolean attribute, its word for false and its word for true.
+fn either<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+    let value = names[1..].iter().position(|word| parser.eat(word));
+    let value = value.ok_or_else(|| parser.expected(format_args!("'{}' or '{}'", names[1], names[2])))?;
+    op.set(&mut parser.make, names[0], |make| make.integer(1, value as i64));
+    Ok(())
+}
+
+/// `%memref[indices], …, %count, … : memref types`, with a memref for each of the named maps.
+fn dma<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, maps: &[&str]) -> Parsed<()> {
+    let (mut places, mut memrefs) = (Vec::new(), Vec::new());
+    for map in maps {
+        places.push(op.operand_count());
+        op.group("inputs").uses.push(parser.operand()?);
+        pieces::affine(parser, op, &["inputs", map])?;
+        parser.expect(",")?;
+    }
+    parser.operands(&mut op.group("inputs").uses)?;
+    parser.expect(":")?;
+    parser.counted_types(maps.len(), &mut memrefs)?;
+    let mut types = vec![parser.make.index_type(); op.operand_count()];
+    places.into_iter().zip(memrefs).for_each(|(place, ty)| types[place] = ty);
+    op.group("inputs").types = types;
+    Ok(())
+}
+
+/// The numbers of inputs and results of a map.
+fn arity(op: Op<'_>, name: &str) -> (usize, usize) {
+    let map = op.attr(name).and_then(Attr::as_affine_map);
+    map.map_or((0, 0), |map| (map.dims as usize + map.symbols as usize, map.results.len()))
+}
+
+/// The map takes `operands` inputs, and has at least one result.
+fn takes(op: Op<'_>, name: &str, operands: usize) -> Verdict {
+    let (inputs, results) = arity(op, name);
+    ensure!(inputs == operands, "has {operands} operands for the {inputs} inputs of '{name}'");
+    ensure!(results > 0, "needs a result in '{name}'");
+    Ok(())
+}
+
+fn apply(op: Op<'_>) -> Verdict {
+    ensure!(op.name() != "affine.apply" || arity(op, "map").1 == 1, "needs a map with one result");
+    takes(op, "map", op.operands().len())
+}
+
+fn fits_basis(op: Op<'_>, indices: usize, other_operands: usize) -> Verdict {
+    let basis = integers(op, "static_basis");
+    let dynamic = basis.iter().filter(|&&element| element == DYNAMIC).count();
+    ensure!(
+        indices > 0 && (basis.len()..=basis.len() + 1).contains(&indices),
+        "needs an index for each element of its basis, and at most one more"
+    );
+    ensure!(dynamic + other_operands == op.operands().len(), "needs an operand for each dynamic element of its basis");
+    Ok(())
+}
+
+fn for_loop(op: Op<'_>) -> Verdict {
+    takes(op, "lowerBoundMap", op.operand_group(0).len())?;
+    takes(op, "upperBoundMap", op.operand_group(1).len())?;
+    let carried = types_of(op.results());
+    loop_carries(op, &[&Type::new(TypeKind::Index)], &carried)?;
+    region_yields(op.region(0), "affine.yield", &carried)
+}
+
+fn branch(op: Op<'_>) -> Verdict {
+    if let Some(AttrKind::IntegerSet(set)) = op.attr("condition").map(Attr::kind) {
+        let (inputs, operands) = (set.dims as usize + set.symbols as usize, op.operands().len());
+        ensure!(inputs == operands, "has {operands} operands for the {inputs} inputs of its condition");
+    }
+    regions_give_results(op, "affine.yield")
+}
+
+fn parallel(op: Op<'_>) -> Verdict {
+    let list = |name| op.attr(name).and_then(Attr::as_array).unwrap_or_default();
+    let (rank, mut inputs) = (list("steps").len(), 0);
+    for (map, groups) in [("lowerBoundsMap", "lowerBoundsGroups"), ("upperBoundsMap", "upperBoundsGroups")] {
+        let sizes: Vec<_> = match op.attr(groups).map(Attr::kind) {
+            Some(AttrKind::Dense(dense))
+                if dense.ty.static_shape() == Some(vec![rank as u64]) && *dense.ty.lane() == Type::integer(32) =>
+            {
+                dense
+                    .bytes
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .cycle()
+                    .take(rank)
+                    .map(|&size| u32::from_le_bytes(size) as usize)
+                    .collect()
+            }
+            _ => return Err(format!("needs an i32 in '{groups}' for each of its {rank} steps")),
+        };
+        let (taken, results) = arity(op, map);
+        ensure!(
+            !sizes.contains(&0) && sizes.iter().sum::<usize>() == results,
+            "needs '{groups}' to split the results of '{map}'"
+        );
+        inputs += taken;
+    }
+    ensure!(
+        inputs == op.operands().len(),
+        "has {} operands for the {inputs} inputs of its bounds",
+        op.operands().len()
+    );
+    ensure!(list("reductions").len() == op.results().len(), "needs one reduction for each result");
+    for (kind, result) in list("reductions").iter().zip(op.results()) {
+        let kind = kind.as_i64().and_then(|kind| ATOMIC_KIND.case_of_value(kind)).unwrap_or_default();
+        let lane = result.ty().lane();
+        let fits =
+            kind == "assign" || (lane.bit_width().is_some() && kind.ends_with('f') == lane.float_format().is_some());
+        ensure!(fits, "cannot reduce values of type {} by '{kind}'", result.ty());
+    }
+    region_takes(op.region(0), &vec![&Type::new(TypeKind::Index); rank])?;
+    region_yields(op.region(0), "affine.yield", &types_of(op.results()))
+}
+
+/// The map gives an index for each dimension of the memref at `position`, from the operands after it. Returns the
+/// position after those.
+fn subscripts(op: Op<'_>, position: usize, map: &str) -> Result<usize, String> {
+    let (inputs, results) = arity(op, map);
+    let mut operands = op.operands().skip(position).map(|operand| operand.ty().kind());
+    let fits = matches!(operands.next(), Some(TypeKind::MemRef { shape: Some(shape), .. }) if shape.len() == results);
+    ensure!(fits, "needs a memref of rank {results} for '{map}'");
+    ensure!(operands.take_while(|ty| **ty == TypeKind::Index).count() >= inputs, "needs {inputs} indices for '{map}'");
+    Ok(position + 1 + inputs)
+}
+
+fn access(op: Op<'_>, memref: usize) -> Verdict {
+    ensure!(subscripts(op, memref, "map")? == op.operands().len(), "has more indices than its map has inputs");
+    Ok(())
+}
+
+fn same_elements(memref: &Type, other: &Type) -> Verdict {
+    ensure!(memref.element() == other.element(), "needs {memref} and {other} to have one element type");
+    Ok(())
+}
+
+/// `counts` are the allowed numbers of operands after the memrefs and their indices.
+fn transfer(op: Op<'_>, maps: &[&str], counts: &[usize]) -> Verdict {
+    let end = maps.iter().try_fold(0, |position, map| subscripts(op, position, map))?;
+    let rest = types_of(op.operands().skip(end));
+    let fits = counts.contains(&rest.len()) && rest.iter().all(|ty| *ty.kind() == TypeKind::Index);
+    ensure!(fits, "needs a number of elements after its tag, then a stride and a number per stride or neither");
+    if let [source, _, _] = maps {
+        same_elements(op.operand(0).ty(), op.operand(subscripts(op, 0, source)?).ty())?;
+    }
+    Ok(())
+}

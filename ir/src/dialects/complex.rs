@@ -1,0 +1,52 @@
+//! The `complex` dialect.
+
+use super::arith;
+use crate::attributes::Attr;
+use crate::module::Op;
+use crate::syntax::{Dialect, Row, Verdict, ensure, row};
+use crate::types::{Type, TypeKind};
+
+pub(super) const DIALECT: Dialect = Dialect { name: "complex", rows: &[ROWS], words: arith::WORDS };
+
+#[rustfmt::skip]
+const ROWS: &[Row] = &[
+    row("complex.constant", "{value: [any]} -> (result: complex)", "#value @attrs : !result").verify(&[constant]),
+    row("complex.create",
+        "(real = part(result), imaginary = part(result)) -> (result: complex<float>)",
+        "%real , %imaginary @attrs : !result"),
+    row("complex.abs complex.angle complex.re complex.im",
+        "(operand: complex<float>) {..fast} -> (result = part(operand))",
+        "%operand @fastmath : !operand"),
+    row("complex.conj complex.cos complex.exp complex.expm1 complex.log complex.log1p complex.neg complex.rsqrt
+         complex.sign complex.sin complex.sqrt complex.tan complex.tanh",
+        "(operand: complex<float>) {..fast} -> (result = operand)",
+        "%operand @fastmath : !operand"),
+    row("complex.add complex.sub complex.mul complex.div complex.pow complex.atan2",
+        "(lhs: complex<float>, rhs = lhs) {..fast} -> (result = lhs)",
+        "%lhs , %rhs @fastmath : !result"),
+    row("complex.powi",
+        "(lhs: complex<float>, rhs: int) {..fast} -> (result = lhs)",
+        "%lhs , %rhs @fastmath : !result , !rhs"),
+    row("complex.eq complex.neq", "(lhs: complex<float>, rhs = lhs) -> (result: i1)", "%lhs , %rhs @attrs : !lhs"),
+    row("complex.bitcast",
+        "(operand: complex | any_int | float) -> (result: complex | any_int | float)",
+        "%operand @attrs : !operand to !result").verify(&[bitcast]),
+];
+
+fn part(ty: &Type) -> Option<&Type> {
+    if let TypeKind::Complex(part) = ty.kind() { Some(part) } else { None }
+}
+
+fn constant(op: Op<'_>) -> Verdict {
+    let (ty, parts) = (op.result(0).ty(), op.attr("value").and_then(Attr::as_array).unwrap_or_default());
+    ensure!(parts.len() == 2 && parts.iter().all(|own| own.ty() == part(ty)), "needs the two parts of a {ty}");
+    Ok(())
+}
+
+fn bitcast(op: Op<'_>) -> Verdict {
+    let (from, to) = (op.operand(0).ty(), op.result(0).ty());
+    let width = |ty: &Type| part(ty).map_or(ty.bit_width(), |part| Some(2 * part.bit_width()?));
+    let fits = from == to || (part(from).is_some() != part(to).is_some() && width(from) == width(to));
+    ensure!(fits, "casts between a complex number and a number of its width, not from {from} to {to}");
+    Ok(())
+}

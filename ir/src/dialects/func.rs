@@ -1,0 +1,76 @@
+//! The `func` dialect.
+
+use super::checks::{region_takes, same_types, types_of};
+use crate::module::Op;
+use crate::parse::{Parsed, Parser};
+use crate::syntax::{Dialect, Draft, Row, Verdict, Word, row};
+use crate::types::{Type, TypeKind};
+
+pub(super) const DIALECT: Dialect =
+    Dialect { name: "func", rows: &[ROWS], words: &[Word::Hook("callee_type", callee_type)] };
+
+#[rustfmt::skip]
+const ROWS: &[Row] = &[
+    row("func.func",
+        "{sym_name: name, function_type: type<function>, sym_visibility?: string, no_inline: unit, ..call_attributes}
+         &body isolated",
+        "@visibility #sym_name @function @attributes @body").verify(&[function]),
+    row("func.return", "(values*) terminator in(func.func)", "@attrs @typed(values)").verify(&[returns]),
+    row("func.call",
+        "(arguments*) {callee: symbol, no_inline: unit, ..call_attributes} -> (outputs*)",
+        "#callee ( %arguments ) @attrs : @signature").verify(&[|op| call(op, type_of(referent(op, "callee")?), 0)]),
+    row("func.call_indirect",
+        "(callee: function, arguments*) {..call_attributes} -> (outputs*)",
+        "%callee ( %arguments ) @attrs : !callee @callee_type").verify(&[|op| call(op, Some(op.operand(0).ty()), 1)]),
+    row("func.constant", "{value: symbol} -> (result: function)", "@attrs #value : !result").verify(&[constant]),
+];
+
+/// Reads nothing: the callee's type gives those of the arguments and results.
+fn callee_type<'s>(_: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    let ty = op.group("callee").types[0].clone();
+    let [inputs, results] = parts(Some(&ty));
+    op.group("arguments").types.extend(inputs.into_iter().cloned());
+    op.group("outputs").types.extend(results.into_iter().cloned());
+    Ok(())
+}
+
+fn type_of(function: Op<'_>) -> Option<&Type> {
+    function.attr("function_type")?.as_type()
+}
+
+/// The inputs and the results.
+fn parts(function: Option<&Type>) -> [Vec<&Type>; 2] {
+    match function.map(Type::kind) {
+        Some(TypeKind::Function { inputs, results }) => [inputs, results].map(|types| types.iter().collect()),
+        _ => Default::default(),
+    }
+}
+
+fn referent<'m>(op: Op<'m>, attribute: &str) -> Result<Op<'m>, String> {
+    let symbol = || op.attr(attribute).map(ToString::to_string).unwrap_or_default();
+    match op.resolve_attr(attribute) {
+        Some(found) if found.name() == "func.func" => Ok(found),
+        Some(found) => {
+            Err(format!("refers to the symbol {}, which is a '{}', not a 'func.func'", symbol(), found.name()))
+        }
+        None => Err(format!("refers to the undefined symbol {}", symbol())),
+    }
+}
+
+fn function(op: Op<'_>) -> Verdict {
+    region_takes(op.region(0), &parts(type_of(op))[0])
+}
+
+fn returns(op: Op<'_>) -> Verdict {
+    same_types("what it returns", &types_of(op.operands()), &parts(op.parent().and_then(type_of))[1])
+}
+
+fn call(op: Op<'_>, callee: Option<&Type>, first_argument: usize) -> Verdict {
+    let [inputs, results] = parts(callee);
+    same_types("its arguments", &types_of(op.operands().skip(first_argument)), &inputs)?;
+    same_types("its results", &types_of(op.results()), &results)
+}
+
+fn constant(op: Op<'_>) -> Verdict {
+    same_types("its result", &types_of(op.results()), type_of(referent(op, "value")?).as_slice())
+}

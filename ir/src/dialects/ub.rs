@@ -1,0 +1,12 @@
+//! The `ub` dialect.
+
+use crate::syntax::{Dialect, row};
+
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "ub",
+    words: &[],
+    rows: &[&[
+        row("ub.poison", "{value: any = #ub.poison} -> (result)", "@attrs (? < #value > )? : !result"),
+        row("ub.unreachable", "terminator", "@attrs"),
+    ]],
+};
