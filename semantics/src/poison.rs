@@ -35,6 +35,7 @@ crate::described_enum! {
     GepNuw => "unsigned overflow of an address under `nuw`",
     Nonnull => "a null pointer under `nonnull`",
     Align => "a misaligned pointer under `align`",
+    MisalignedMemRef => "a memref that lacks the alignment assumed of it",
     Range => "a value outside its `range`",
     NoFpClass => "a float of a class that `nofpclass` excludes",
     DeadStackObject => "a load from a stack object outside its lifetime",

@@ -3,6 +3,8 @@
 
 pub(crate) mod affine;
 mod arith;
+pub(crate) mod bufferization;
+pub(crate) mod builtin;
 mod cf;
 pub(crate) mod common;
 mod complex;
@@ -18,15 +20,18 @@ mod ub;
 use crate::registry::Ops;
 
 pub(crate) fn register(ops: &mut Ops) {
-    ops.inert("builtin.module");
     affine::register(ops);
     arith::register(ops);
+    bufferization::register(ops);
+    builtin::register(ops);
     cf::register(ops);
     complex::register(ops);
     func::register(ops);
     index::register(ops);
     llvm::register(ops);
     math::register(ops);
+    memref::register(ops);
     scf::register(ops);
+    tensor::register(ops);
     ub::register(ops);
 }

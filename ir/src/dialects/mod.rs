@@ -2,6 +2,7 @@
 
 mod affine;
 mod arith;
+mod bufferization;
 mod builtin;
 mod cf;
 mod checks;
@@ -10,7 +11,10 @@ mod func;
 mod index;
 mod llvm;
 mod math;
+mod memref;
 mod scf;
+mod shaped;
+mod tensor;
 mod ub;
 pub(crate) mod upgrade;
 
@@ -20,6 +24,7 @@ use crate::syntax::{Dialect, Row};
 const DIALECTS: &[&Dialect] = &[
     &affine::DIALECT,
     &arith::DIALECT,
+    &bufferization::DIALECT,
     &builtin::DIALECT,
     &cf::DIALECT,
     &complex::DIALECT,
@@ -27,7 +32,9 @@ const DIALECTS: &[&Dialect] = &[
     &index::DIALECT,
     &llvm::DIALECT,
     &math::DIALECT,
+    &memref::DIALECT,
     &scf::DIALECT,
+    &tensor::DIALECT,
     &ub::DIALECT,
 ];
 

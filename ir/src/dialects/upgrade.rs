@@ -10,6 +10,7 @@ pub(crate) type Upgrade = fn(&mut Interner, &mut Draft<'_>);
 pub(super) fn current_name(spelling: &str) -> &str {
     match spelling {
         "llvm.intr.experimental.stepvector" => "llvm.intr.stepvector",
+        "bufferization.to_memref" => "bufferization.to_buffer",
         _ => spelling,
     }
 }
@@ -26,6 +27,8 @@ pub(crate) fn for_op(name: &str) -> Option<Upgrade> {
         "llvm.mlir.global_ctors" | "llvm.mlir.global_dtors" => structor_data,
         // The marker now always covers the whole object.
         "llvm.intr.lifetime.start" | "llvm.intr.lifetime.end" => |_, op| drop(op.take("size")),
+        "memref.assume_alignment" => super::memref::syntax::add_aligned_result,
+        "memref.atomic_rmw" => super::memref::syntax::renumber_atomic_kind,
         _ => return None,
     })
 }

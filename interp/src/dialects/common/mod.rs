@@ -7,5 +7,6 @@ pub(crate) mod flags;
 pub(crate) mod float;
 pub(crate) mod integer;
 pub(crate) mod lanewise;
+pub(crate) mod regroup;
 pub(crate) mod select;
 pub(crate) mod shape;

@@ -7,7 +7,7 @@ use crate::dialects::common::shape::{Indices, declared_shape};
 use crate::machine::Machine;
 use crate::memory::{Kind, Request};
 use crate::stop::{Result, Stop};
-use crate::value::{Fill, MemRef, Pointer, Tensor, Value};
+use crate::value::{Fill, MemRef, Pointer, Tensor, Value, Values};
 
 /// Larger ranks are taken for garbage.
 const MAX_RANK: i64 = 1 << 10;
@@ -26,6 +26,46 @@ pub(crate) fn descriptor_type(rank: Option<usize>) -> Type {
 
 pub(crate) fn rank_of(ty: &Type) -> Option<usize> {
     declared_shape(ty).map(<[_]>::len)
+}
+
+/// The width of the integers, if these are the types of the scalars in a descriptor of the memref type.
+pub(crate) fn descriptor_width(memref: &Type, scalars: &[&Type]) -> Option<u32> {
+    let (pointers, integers) = match rank_of(memref) {
+        Some(rank) => scalars.split_at_checked(2).filter(|(_, integers)| integers.len() == 1 + 2 * rank)?,
+        None => scalars.split_at_checked(1).filter(|_| scalars.len() == 2).map(|(rank, pointer)| (pointer, rank))?,
+    };
+    let is_uniform = integers.iter().all(|ty| ty.float_format().is_none() && *ty == integers[0]);
+    integers[0].bit_width().filter(|_| is_uniform && pointers.iter().all(|ty| ty.is_pointer()))
+}
+
+/// As [`descriptor_width`], for a struct.
+pub(crate) fn struct_width(memref: &Type, descriptor: &Type) -> Option<u32> {
+    let scalars = descriptor.fields()?.iter().flat_map(|field| match field.kind() {
+        TypeKind::Array { len, element } => std::iter::repeat_n(element, (*len).min(MAX_RANK as u64) as usize),
+        _ => std::iter::repeat_n(field, 1),
+    });
+    descriptor_width(memref, &scalars.collect::<Vec<_>>())
+}
+
+/// The scalars of a descriptor, as a call passes them.
+pub(crate) fn flatten(descriptor: &Value) -> Result<Values> {
+    let mut scalars = Values::new();
+    for field in descriptor.fields()? {
+        match field {
+            Value::Tensor(list) => scalars.extend(list.iter()),
+            scalar => scalars.push(scalar.clone()),
+        }
+    }
+    Ok(scalars)
+}
+
+pub(crate) fn unflatten(scalars: &[Value]) -> Result<Value> {
+    let (head, lists) = scalars.split_at(scalars.len().min(3));
+    let mut fields = head.to_vec();
+    for list in lists.chunks((lists.len() / 2).max(1)) {
+        fields.push(Tensor::from_values(list)?.into());
+    }
+    Ok(Value::from_fields(fields))
 }
 
 /// With integers of `width` bits.

@@ -1,5 +1,27 @@
 //! The memref dialect.
 
+mod access;
+mod allocation;
+pub(crate) mod copy;
 pub(crate) mod descriptor;
+mod distinct;
 pub(crate) mod layout;
+pub(crate) mod metadata;
 pub(crate) mod view;
+
+use mliri_ir::{Attr, Op};
+
+pub(crate) use self::allocation::deallocate;
+use crate::registry::Ops;
+
+pub(super) fn register(ops: &mut Ops) {
+    access::register(ops);
+    allocation::register(ops);
+    copy::register(ops);
+    distinct::register(ops);
+    metadata::register(ops);
+}
+
+fn alignment(op: Op<'_>) -> Option<u64> {
+    op.attr("alignment").and_then(Attr::as_u64).filter(|&align| align > 0)
+}

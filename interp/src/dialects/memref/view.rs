@@ -47,7 +47,7 @@ pub(crate) fn element_size(ty: &Type, layout: &DataLayout) -> Result<u64> {
 }
 
 /// The number of a memref type's memory space, where the type gives one.
-fn numbered_space(ty: &Type) -> u32 {
+pub(super) fn numbered_space(ty: &Type) -> u32 {
     let TypeKind::MemRef { space, .. } = ty.kind() else { return 0 };
     space.as_ref().and_then(Attr::as_u64).unwrap_or(0) as u32
 }
@@ -212,6 +212,11 @@ impl View {
             run = run.wrapping_mul(self.sizes()[axis]);
         }
         axis
+    }
+
+    /// The bytes in each run of [`Self::for_each_run`].
+    pub fn run_size(&self, axis: usize) -> u64 {
+        self.sizes()[axis..].iter().fold(self.element_size, |size, &extent| size.saturating_mul(extent as u64))
     }
 
     /// Visits the start of each run of elements that the dimensions from `axis` on make up, in row-major order.

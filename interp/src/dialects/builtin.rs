@@ -1,0 +1,207 @@
+//! The builtin dialect. `unrealized_conversion_cast` has no meaning of its own: it stands between the type that a value
+//! had and the one that a conversion gave it, so it runs as that conversion is documented in "LLVM IR Target".
+
+use mliri_ir::{IntegerSign, Type, TypeKind};
+use mliri_semantics::int::{self, Cast, Flags};
+use mliri_semantics::{Env, Number};
+
+use super::bufferization::{buffer_of, tensor_of};
+use super::common::shape::{check_shape, element_type, sizes_of};
+use super::memref::descriptor::{descriptor_width, flatten, from_descriptor, struct_width, to_descriptor, unflatten};
+use super::memref::layout::lay_out;
+use super::memref::metadata::cast;
+use super::memref::view::{View, element_size, is_memref};
+use crate::machine::{Flow, Machine, Step};
+use crate::registry::Ops;
+use crate::stop::{Result, Stop};
+use crate::value::{Fill, MemRef, Tensor, Value, Values, static_shape};
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.inert("builtin.module");
+    ops.add("builtin.unrealized_conversion_cast", unrealized_conversion_cast);
+}
+
+fn unrealized_conversion_cast(m: &mut Machine<'_>) -> Step {
+    let op = m.op();
+    let from: Vec<_> = op.operands().map(mliri_ir::Value::ty).collect();
+    let to: Vec<_> = op.results().map(mliri_ir::Value::ty).collect();
+    let values = m.take_all()?;
+    let results = match (&from[..], &to[..]) {
+        _ if from.len() == to.len() => convert_each(m, &values, from.iter().copied(), to.iter().copied())?,
+        ([whole], [_, _, ..]) => split(m, &values[0], whole, &to)?,
+        ([_, _, ..], [whole]) => join(m, &values, &from, whole)?.map(|whole| [whole].into_iter().collect()),
+        _ => None,
+    };
+    let list = |types: &[&Type]| types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let unknown = || Stop::unsupported(format!("a conversion from ({}) to ({})", list(&from), list(&to)));
+    results.map(Flow::Next).ok_or_else(unknown)
+}
+
+fn convert_each<'t>(
+    m: &mut Machine<'_>,
+    values: &[Value],
+    from: impl IntoIterator<Item = &'t Type>,
+    to: impl IntoIterator<Item = &'t Type>,
+) -> Result<Option<Values>> {
+    values.iter().zip(from).zip(to).map(|((value, from), to)| convert(m, value, from, to)).collect()
+}
+
+/// The types of the parts of a struct, tuple or complex number.
+fn parts(ty: &Type) -> Option<Vec<&Type>> {
+    match ty.kind() {
+        TypeKind::Complex(part) => Some(vec![part; 2]),
+        TypeKind::Tuple(parts) => Some(parts.iter().collect()),
+        _ => Some(ty.fields()?.iter().collect()),
+    }
+}
+
+/// A memref becomes the scalars of its descriptor, and anything else its parts.
+fn split(m: &mut Machine<'_>, value: &Value, from: &Type, to: &[&Type]) -> Result<Option<Values>> {
+    if is_memref(from) {
+        let Some(width) = descriptor_width(from, to) else { return Ok(None) };
+        return Ok(Some(flatten(&to_descriptor(m, value.memref()?, from, width)?)?));
+    }
+    let Some(own) = parts(from).filter(|own| own.len() == to.len()) else { return Ok(None) };
+    convert_each(m, value.fields()?, own, to.iter().copied())
+}
+
+fn join(m: &mut Machine<'_>, values: &[Value], from: &[&Type], to: &Type) -> Result<Option<Value>> {
+    if is_memref(to) {
+        return descriptor_width(to, from).map(|_| Ok(from_descriptor(m, &unflatten(values)?, to)?.into())).transpose();
+    }
+    let Some(own) = parts(to).filter(|own| own.len() == from.len()) else { return Ok(None) };
+    Ok(convert_each(m, values, from.iter().copied(), own)?.map(|parts| Value::from_fields(parts.into_vec())))
+}
+
+fn is_integer(ty: &Type) -> bool {
+    matches!(ty.kind(), TypeKind::Integer { .. } | TypeKind::Index)
+}
+
+/// `None` if no conversion that we know relates the two types.
+fn convert(m: &mut Machine<'_>, value: &Value, from: &Type, to: &Type) -> Result<Option<Value>> {
+    use TypeKind::{Array, Function, MemRef, Pointer, Struct, Tensor, Vector};
+    Ok(match (from.kind(), to.kind()) {
+        _ if from == to => Some(value.clone()),
+        _ if from.bit_width().is_some() && to.bit_width().is_some() => {
+            convert_number(value.number()?, from, to, &mut m.env).map(Value::from)
+        }
+        (Pointer { .. } | Function { .. }, Pointer { .. } | Function { .. }) => Some(value.clone()),
+        (MemRef { .. }, MemRef { .. }) if holds_same_bits(m, from, to)? => Some(cast(m, value, from, to)?),
+        (MemRef { .. }, Struct(_)) => match struct_width(from, to) {
+            Some(width) => Some(to_descriptor(m, value.memref()?, from, width)?),
+            None => None,
+        },
+        (Struct(_), MemRef { .. }) if struct_width(to, from).is_some() => Some(from_descriptor(m, value, to)?.into()),
+        (MemRef { .. }, Pointer { .. }) => {
+            let memref = value.memref()?;
+            Some(memref.base.offset(memref.offset.wrapping_mul(element_size(from, m.layout())? as i64)).into())
+        }
+        (Pointer { .. }, MemRef { .. }) => from_bare_pointer(m, value, to)?,
+        (MemRef { .. }, Tensor { .. }) if holds_same_bits(m, from, to)? => {
+            let buffer = View::new(value, from, m.layout())?;
+            Some(tensor_of(m, &buffer, to)?)
+        }
+        (Tensor { .. }, MemRef { .. }) if holds_same_bits(m, from, to)? => {
+            Some(buffer_of(m, value.tensor()?, to)?.into())
+        }
+        (Tensor { .. }, Tensor { .. }) => {
+            check_shape(to, &sizes_of(value.tensor()?.shape()))?;
+            convert_lanes(m, value.tensor()?.clone(), element_type(from)?, element_type(to)?)?.map(Value::from)
+        }
+        (Vector { .. } | Array { .. }, _) | (_, Vector { .. } | Array { .. }) => convert_vector(m, value, from, to)?,
+        _ => match parts(from).zip(parts(to)).filter(|(from, to)| from.len() == to.len()) {
+            Some((from, to)) => {
+                convert_each(m, value.fields()?, from, to)?.map(|all| Value::from_fields(all.into_vec()))
+            }
+            None => None,
+        },
+    })
+}
+
+/// `index` becomes an integer of any width. Otherwise only the reading of the bits changes: signedness is dropped, and
+/// a float that LLVM lacks is held in an integer.
+fn convert_number(number: &Number, from: &Type, to: &Type, env: &mut Env) -> Option<Number> {
+    let (own, width) = (number.width(), to.bit_width()?);
+    if own == width {
+        return (from.float_format().is_none() || to.float_format().is_none()).then(|| number.clone());
+    }
+    if !(is_integer(from) && is_integer(to) && [from, to].iter().any(|ty| *ty.kind() == TypeKind::Index)) {
+        return None;
+    }
+    let is_unsigned = matches!(from.kind(), TypeKind::Integer { sign: IntegerSign::Unsigned, .. });
+    let cast = match (width < own, is_unsigned) {
+        (true, _) => Cast::Trunc,
+        (false, true) => Cast::ZExt,
+        (false, false) => Cast::SExt,
+    };
+    Some(int::cast(cast, width, Flags::NONE, number, env))
+}
+
+/// Whether the elements of two shaped types are the same in memory.
+fn holds_same_bits(m: &Machine<'_>, from: &Type, to: &Type) -> Result<bool> {
+    let (one, other) = (element_type(from)?, element_type(to)?);
+    let is_same = |one: &Type, other: &Type| one.bit_width().is_some() && one.bit_width() == other.bit_width();
+    Ok(one == other
+        || (is_same(one.lane(), other.lane()) && static_shape(one, m.layout()) == static_shape(other, m.layout())))
+}
+
+/// The bare pointer convention passes the address of the first element of a memref whose shape is static.
+fn from_bare_pointer(m: &Machine<'_>, pointer: &Value, ty: &Type) -> Result<Option<Value>> {
+    let Some(shape) = static_shape(ty, m.layout()) else { return Ok(None) };
+    let (memref, first) = (lay_out(ty, &sizes_of(&shape), &[])?, pointer.pointer()?);
+    let base = first.offset(memref.offset.wrapping_mul(element_size(ty, m.layout())? as i64).wrapping_neg());
+    Ok(Some(MemRef { allocated: base, base, ..memref }.into()))
+}
+
+fn convert_lanes(m: &mut Machine<'_>, lanes: Tensor, from: &Type, to: &Type) -> Result<Option<Tensor>> {
+    let Some(sample) = convert(m, &Value::filled(from, Fill::Zero, m.layout())?, from, to)? else { return Ok(None) };
+    if from == to || (from.bit_width().is_some() && from.bit_width() == to.bit_width()) {
+        return Ok(Some(lanes));
+    }
+    Tensor::from_fn(lanes.shape(), |index| Ok(convert(m, &lanes.get(index), from, to)?.unwrap_or(sample.clone())))
+        .map(Some)
+}
+
+fn is_list(ty: &Type) -> bool {
+    matches!(ty.kind(), TypeKind::Vector { .. } | TypeKind::Array { .. })
+}
+
+/// The scalar in nested arrays and vectors, and how many there are of it.
+fn scalars<'t>(m: &Machine<'_>, mut ty: &'t Type) -> (&'t Type, usize) {
+    let mut count = 1usize;
+    while let (true, Some(element), Some(shape)) = (is_list(ty), ty.element(), static_shape(ty, m.layout())) {
+        (ty, count) = (element, shape.iter().fold(count, |count, &extent| count.saturating_mul(extent)));
+    }
+    (ty, count)
+}
+
+/// An n-D vector is arrays of 1-D vectors, and one of rank 0 or of one lane may be its scalar: the same scalars in the
+/// same order.
+fn convert_vector(m: &mut Machine<'_>, value: &Value, from: &Type, to: &Type) -> Result<Option<Value>> {
+    let ((own, count), (wanted, wanted_count)) = (scalars(m, from), scalars(m, to));
+    if count != wanted_count {
+        return Ok(None);
+    }
+    let scalar = |mut position: usize| {
+        let (mut value, mut ty, mut count) = (value.clone(), from, count);
+        while let Some(element) = ty.element().filter(|_| is_list(ty)) {
+            count /= value.tensor()?.len();
+            (value, ty, position) = (value.tensor()?.get(position / count), element, position % count);
+        }
+        Ok(value)
+    };
+    let Some(flat) = convert_lanes(m, Tensor::from_fn(&[count], scalar)?, own, wanted)? else { return Ok(None) };
+    nest(m, &flat, 0, count, to).map(Some)
+}
+
+/// A value of this type from `count` of the scalars.
+fn nest(m: &Machine<'_>, flat: &Tensor, first: usize, count: usize, ty: &Type) -> Result<Value> {
+    let (true, Some(element), Some(shape)) = (is_list(ty), ty.element(), static_shape(ty, m.layout())) else {
+        return Ok(flat.get(first));
+    };
+    if !is_list(element) {
+        return Ok(flat.gather(&shape, |lane| first + lane)?.into());
+    }
+    let each = count / shape.iter().product::<usize>().max(1);
+    Ok(Tensor::from_fn(&shape, |row| nest(m, flat, first + row * each, each, element))?.into())
+}

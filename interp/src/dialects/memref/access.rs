@@ -1,0 +1,66 @@
+//! Reading and writing one element.
+
+use smallvec::smallvec;
+
+use super::alignment;
+use super::view::View;
+use crate::dialects::common::combining::Combiner;
+use crate::dialects::common::control::define_yield;
+use crate::dialects::common::shape::trailing_indices;
+use crate::machine::{Flow, Machine, Step};
+use crate::registry::Ops;
+use crate::stop::Result;
+use crate::value::{Pointer, Value};
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("memref.load", |m| {
+        let (view, address) = element(m, 0)?;
+        Flow::result(view.load_at(m, address, alignment(m.op()))?)
+    });
+    ops.add("memref.store", |m| {
+        let ((view, address), value) = (element(m, 1)?, m.operand(0)?);
+        view.store_at(m, address, &value, alignment(m.op()))?;
+        Flow::done()
+    });
+    ops.add("memref.atomic_rmw", atomic_rmw);
+    ops.add("memref.generic_atomic_rmw", generic_atomic_rmw);
+    define_yield(ops, "memref.atomic_yield");
+    ops.inert("memref.prefetch");
+}
+
+/// The memref that is this operand, and the address of the element that the operands after it index.
+#[inline]
+fn element(m: &Machine<'_>, memref: usize) -> Result<(View, Pointer)> {
+    let view = View::of_operand(m, memref)?;
+    let address = view.address(&trailing_indices(m, memref + 1)?)?;
+    Ok((view, address))
+}
+
+/// The result, "the latest value that was stored", is the one before the update.
+fn atomic_rmw(m: &mut Machine<'_>) -> Step {
+    let ((view, address), operand) = (element(m, 1)?, m.operand(0)?);
+    let (combiner, old) = (Combiner::of_atomic_kind(m.attr("kind")?)?, view.load_at(m, address, None)?);
+    let new = combiner.apply(view.element().float_format(), old.number()?, operand.number()?, &mut m.env)?;
+    view.store_at(m, address, &new.into(), None)?;
+    Flow::result(old)
+}
+
+fn generic_atomic_rmw(m: &mut Machine<'_>) -> Step {
+    let (view, address) = element(m, 0)?;
+    let old = view.load_at(m, address, None)?;
+    update_from(m, view, address, old)
+}
+
+/// Another thread may write the element while the body runs. The body has no effects, so it then runs again.
+fn update_from(m: &mut Machine<'_>, view: View, address: Pointer, old: Value) -> Step {
+    let arguments = smallvec![old.clone()];
+    m.then(move |m, yielded| {
+        let current = view.load_at(m, address, None)?;
+        if current != old {
+            return update_from(m, view, address, current);
+        }
+        view.store_at(m, address, &yielded[0], None)?;
+        Flow::result(old)
+    });
+    Flow::enter(m.op().region(0), arguments)
+}

@@ -1,0 +1,111 @@
+//! Where memrefs come from and how they end: the heap, the stack and globals.
+
+use mliri_ir::{Attr, AttrKind, DataLayout, Op, Type};
+
+use super::alignment;
+use super::view::{Plan, View, allocate};
+use crate::dialects::common::control::define_yield;
+use crate::dialects::common::shape::{dynamic_sizes, index_operands, sizes_of};
+use crate::dialects::scf::loops::AllocationScope;
+use crate::machine::{Flow, Machine, Step};
+use crate::memory::{Kind, Request};
+use crate::program::Program;
+use crate::registry::Ops;
+use crate::stop::{Result, Stop};
+use crate::value::{MemRef, Value, Values, static_shape};
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("memref.alloc", |m| alloc(m, Kind::Heap));
+    ops.add("memref.alloca", |m| alloc(m, Kind::Stack));
+    ops.add("memref.alloca_scope", alloca_scope).regions_run_once();
+    define_yield(ops, "memref.alloca_scope.return");
+    ops.add("memref.dealloc", |m| {
+        let memref = m.operand(0)?;
+        deallocate(m, memref.memref()?)?;
+        Flow::done()
+    });
+    ops.add("memref.realloc", realloc);
+    ops.add("memref.global", set_up_global).symbol(reserve_global).at_startup();
+    ops.constant("memref.get_global", |op, program| {
+        let global = op.resolve_attr("name").ok_or_else(|| Stop::invalid("the global is not defined"))?;
+        Ok(global_memref(global, program)?.into())
+    });
+}
+
+fn alloc(m: &mut Machine<'_>, kind: Kind) -> Step {
+    let (op, ty) = (m.op(), m.result_type(0));
+    let sizes = dynamic_sizes(m, ty, op.operand_group(0))?;
+    let symbols = index_operands(m, op.operand_group(1), "the layout's symbol")?;
+    Flow::result(allocate(m, ty, &sizes, &symbols, kind, alignment(op))?)
+}
+
+fn alloca_scope(m: &mut Machine<'_>) -> Step {
+    let scope = AllocationScope::open(m);
+    m.then(move |m, results| {
+        scope.end_iteration(m);
+        Ok(Flow::Next(results))
+    });
+    Flow::enter(m.op().region(0), Values::new())
+}
+
+/// Frees the allocation behind any view of it, as the compiler's own deallocation passes expect.
+pub(crate) fn deallocate(m: &mut Machine<'_>, memref: &MemRef) -> Result<()> {
+    if memref.allocated.is_null() {
+        return Ok(());
+    }
+    m.memory.free(memref.allocated.defined("the memref")?, Kind::Heap)
+}
+
+/// Always moves, so that a use of the old memref is seen.
+fn realloc(m: &mut Machine<'_>) -> Step {
+    let (old, ty) = (View::of_operand(m, 0)?, m.result_type(0));
+    let sizes = dynamic_sizes(m, ty, 1..m.op().operand_ids().len())?;
+    if !old.memref().allocated.is_null() {
+        m.memory.check_free(old.memref().allocated, Kind::Heap)?;
+    }
+    let new = allocate(m, ty, &sizes, &[], Kind::Heap, alignment(m.op()))?;
+    let kept = sizes[0].min(old.sizes()[0]) as u64 * new.element_size();
+    m.memory.copy(new.at_position(0), old.at_position(0), kept)?;
+    deallocate(m, old.memref())?;
+    Flow::result(new)
+}
+
+fn global_type(global: Op<'_>) -> Result<&Type> {
+    global.attr("type").and_then(Attr::as_type).ok_or_else(|| Stop::invalid("the global has no type"))
+}
+
+fn plan_global(global: Op<'_>, layout: &DataLayout) -> Result<Plan> {
+    let ty = global_type(global)?;
+    let sizes = sizes_of(&static_shape(ty, layout).unwrap_or_default());
+    Plan::new(ty, &sizes, &[], Kind::Global, alignment(global), layout)
+}
+
+/// A global that has no layout gets an address all the same: setting it up says what is wrong.
+fn reserve_global(global: Op<'_>, layout: &DataLayout) -> Request {
+    plan_global(global, layout).map_or(Request::new(Kind::Global, 0, 1), |plan| plan.request)
+}
+
+fn global_memref(global: Op<'_>, program: &Program) -> Result<MemRef> {
+    Ok(plan_global(global, program.layout())?.at(program.address_of(global)?))
+}
+
+fn set_up_global(m: &mut Machine<'_>) -> Step {
+    let (global, program) = (m.op(), m.program());
+    let Some(initial) = global.attr("initial_value") else {
+        return Err(Stop::unsupported(format!("the external global `{}`", global.symbol_name().unwrap_or_default())));
+    };
+    let view = View::new(&global_memref(global, program)?.into(), global_type(global)?, m.layout())?;
+    let pointer = view.memref().allocated;
+    match initial.kind() {
+        AttrKind::Dense(dense) if dense.bytes.iter().all(|&byte| byte == 0) => m.memory.commit(pointer, true)?,
+        AttrKind::Dense(mliri_ir::Dense { ty, .. }) | AttrKind::Resource { ty, .. } => {
+            m.memory.commit(pointer, true)?;
+            view.write(m, Value::from_attr(initial, ty, program.module(), m.layout())?.tensor()?)?;
+        }
+        _ => m.memory.commit(pointer, false)?,
+    }
+    if global.has_attr("constant") {
+        pointer.allocation().into_iter().for_each(|id| m.memory.make_constant(id));
+    }
+    Flow::done()
+}
