@@ -1,12 +1,12 @@
 //! A module made ready to run. It is immutable, so that many machines on many host threads can share it.
 
 use std::any::Any;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use mliri_ir::{DataLayout, Module, Op, OpId, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
-use crate::code::{Cache, Code};
+use crate::code::{Cache, Code, SignatureId};
 use crate::memory::{Kind, Memory};
 use crate::registry::{OpDef, Ops};
 use crate::stop::{Reason, Result, Stop};
@@ -45,7 +45,7 @@ pub(crate) struct Symbol {
     cache: Cache,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Signature {
     pub parameters: Vec<Type>,
@@ -63,6 +63,8 @@ pub struct Program {
     /// An address for every symbol, and no bytes yet.
     pub(crate) memory: Memory,
     startup: OnceLock<Code>,
+    /// With the calling convention.
+    signatures: Mutex<FxHashMap<(Signature, Box<str>), SignatureId>>,
     /// Last, so that its types are dropped in the order that it chooses.
     module: Arc<Module>,
 }
@@ -88,7 +90,8 @@ impl Program {
             }
             Ok::<_, Stop>(())
         })?;
-        Ok(Self { layout, tier: target.tier, defs, symbols, symbol_indices, memory, startup: OnceLock::new(), module })
+        let (tier, startup, signatures) = (target.tier, OnceLock::new(), Mutex::default());
+        Ok(Self { layout, tier, defs, symbols, symbol_indices, memory, startup, signatures, module })
     }
 
     pub fn module(&self) -> &Module {
@@ -134,6 +137,12 @@ impl Program {
         Some(Signature { parameters, results })
     }
 
+    pub(crate) fn signature_id(&self, signature: Signature, convention: &str) -> SignatureId {
+        let mut known = self.signatures.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = SignatureId(known.len() as u32);
+        *known.entry((signature, convention.into())).or_insert(next)
+    }
+
     /// The address of a function or global, which is the same in every run.
     pub fn address_of(&self, symbol: Op<'_>) -> Result<Pointer> {
         Ok(self.symbols[self.symbol_index(symbol)? as usize].pointer)
@@ -173,6 +182,12 @@ impl Program {
             let is_function = self.memory.extent(symbol.pointer).is_some_and(|extent| extent.kind == Kind::Code);
             Code::of_function(self, self.module.op(symbol.op), if is_function { self.tier } else { Tier::Reference })
         })
+    }
+
+    /// The code of the function at a pointer, once it has been called.
+    #[inline]
+    pub(crate) fn code_at(&self, pointer: Pointer) -> Option<&Code> {
+        self.symbols[self.symbol_index_at(pointer)? as usize].code.get()
     }
 
     pub(crate) fn startup(&self) -> &Code {

@@ -131,6 +131,11 @@ impl Ops {
         self.0.entry(name.into()).insert_entry(def).into_mut()
     }
 
+    /// An op that has been added.
+    pub fn def(&mut self, name: &str) -> &mut OpDef {
+        self.0.get_mut(name).expect("an op is added before it is described")
+    }
+
     /// An op with no operands and one result that is the same in every run.
     pub fn constant(&mut self, name: &str, evaluate: Evaluate) -> &mut OpDef {
         let def = self.add(name, move |m| {

@@ -3,6 +3,7 @@
 use mliri_ir::{DataLayout, Type, TypeKind};
 use mliri_semantics::{Number, Word};
 
+use super::Expectation;
 use crate::stop::{Result, Stop};
 use crate::value::{MemRef, Pointer, Shape, Tensor, Value, static_shape};
 
@@ -66,6 +67,31 @@ impl Form {
             Self::Lanes { len, lane, .. } => len * lane.slots(),
             Self::Fields(fields) => fields.iter().map(Self::slots).sum(),
             Self::MemRef { rank } => memref_slot::SIZES + 2 * rank,
+        }
+    }
+
+    /// The slots of the part at a position in nested arrays and structs, from the first slot of the whole.
+    pub fn part(&self, position: &[i64]) -> Option<std::ops::Range<usize>> {
+        let (mut form, mut first) = (self, 0);
+        for &index in position {
+            let index = usize::try_from(index).ok()?;
+            (form, first) = match form {
+                Self::Lanes { len, lane, .. } if index < *len => (&**lane, first + index * lane.slots()),
+                Self::Fields(all) => (all.get(index)?, first + all[..index].iter().map(Self::slots).sum::<usize>()),
+                _ => return None,
+            };
+        }
+        Some(first..first + form.slots())
+    }
+
+    /// What holds of each slot of a value that is defined throughout.
+    pub fn expectations(&self) -> Option<Vec<Expectation>> {
+        match self {
+            Self::Number { .. } => Some(vec![Expectation::NUMBER]),
+            Self::Pointer => Some(vec![Expectation::POINTER]),
+            Self::Lanes { len, lane, .. } => Some(lane.expectations()?.repeat(*len)),
+            Self::Fields(fields) => Some(fields.iter().map(Self::expectations).collect::<Option<Vec<_>>>()?.concat()),
+            Self::MemRef { .. } => None,
         }
     }
 

@@ -20,6 +20,10 @@ pub(super) struct FramePlan {
     pub shared: u32,
     /// For each op, a bit for each of its first operands that is a shared value at its last use.
     pub dying: FxHashMap<OpId, u64>,
+    /// Whether some op needs every value to keep a slot of its own.
+    pub is_pinned: bool,
+    /// At most how many slots the function's constants take.
+    pub constant_slots: usize,
 }
 
 struct Planner<'o, 'p> {
@@ -40,19 +44,18 @@ impl FramePlan {
     pub fn new<'p>(program: &'p Program, outline: &Outline<'p>, body: Region<'p>, tier: Tier) -> Self {
         let ops = || outline.order.iter().flat_map(|&block| outline.ops(block));
         let pins = |op: Op<'_>| program.def(op).and_then(|def| def.pins_values).is_some_and(|pins| pins(op));
+        let (places, is_pinned) = (IdMap::like(&outline.users), ops().any(pins));
         let mut planner = Planner {
             program,
             outline,
             liveness: Liveness::new(outline),
-            plan: Self { places: IdMap::like(&outline.users), slots: 0, shared: 0, dying: FxHashMap::default() },
+            plan: Self { places, slots: 0, shared: 0, dying: FxHashMap::default(), is_pinned, constant_slots: 0 },
             forms: FxHashMap::default(),
-            shares_slots: tier == Tier::Block,
+            shares_slots: tier == Tier::Block && !is_pinned,
             leaders: FxHashMap::default(),
             group_slots: FxHashMap::default(),
             free: FxHashMap::default(),
         };
-        let is_pinned = ops().any(pins);
-        planner.shares_slots &= !is_pinned;
         if tier == Tier::Block {
             ops().for_each(|op| planner.evaluate(op));
         }
@@ -80,6 +83,7 @@ impl<'p> Planner<'_, 'p> {
         if let Some(evaluate) = self.program.def(op).and_then(|def| def.constant)
             && let Ok(value) = evaluate(op, self.program)
         {
+            self.plan.constant_slots += self.form(op.result(0).ty()).map_or(0, |form| form.slots());
             self.plan.places[op.result_ids()[0].0] = Place::Constant(Box::new(value));
         }
     }

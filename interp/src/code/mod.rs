@@ -8,6 +8,7 @@ mod form;
 mod frame_plan;
 mod instruction;
 mod liveness;
+mod operation;
 mod outline;
 
 use std::any::Any;
@@ -16,9 +17,10 @@ use std::sync::{Arc, OnceLock};
 use mliri_ir::{BlockId, Op, OpId, ValueId};
 use mliri_semantics::Word;
 
-pub(crate) use decoder::Decoder;
-pub(crate) use form::Form;
+pub(crate) use decoder::{Decoder, Direction};
+pub(crate) use form::{Form, MAX_LANES, memref_slot};
 pub(crate) use instruction::*;
+pub(crate) use operation::{Operation, comparison, specialise};
 use outline::IdMap;
 
 use crate::machine::{Machine, Step};
@@ -146,6 +148,12 @@ impl Code {
     /// The first instruction of a block.
     pub fn start_of(&self, block: BlockId) -> u32 {
         self.starts[block.0]
+    }
+
+    /// Whether the instruction always declines.
+    #[inline]
+    pub fn starts_general(&self, pc: u32) -> bool {
+        matches!(self.instructions[pc as usize], Instruction::General)
     }
 
     pub fn site_at(&self, pc: u32) -> &Site {

@@ -3,18 +3,26 @@
 use mliri_ir::Op;
 
 use super::common::control;
+use crate::code::Callable;
 use crate::machine::{Machine, Step};
 use crate::memory::{Kind, Request};
+use crate::program::Program;
 use crate::registry::Ops;
 use crate::stop::{Result, Stop, Ub};
 
+const CONVENTION: &str = "func";
+
 pub(super) fn register(ops: &mut Ops) {
-    ops.inert("func.func").symbol(|_, _| Request::new(Kind::Code, 0, 16));
+    ops.inert("func.func").symbol(|_, _| Request::new(Kind::Code, 0, 16)).callable(|op, program| {
+        let signature = program.signature_id(Program::signature(op)?, CONVENTION);
+        Some(Callable { signature, expectations: Vec::new(), is_doubtful: false })
+    });
     ops.add("func.call", |m| {
         let callee = *m.cached(|op| Ok(referenced(op, "callee")?.id()))?;
         let arguments = m.take_all()?;
         m.call(m.program().module().op(callee), arguments)
-    });
+    })
+    .decode(|d, op| d.call(op, d.callee(op.resolve_attr("callee")?)?, CONVENTION, 0..op.operand_ids().len()));
     ops.add("func.call_indirect", call_indirect);
     ops.constant("func.constant", |op, program| Ok(program.address_of(referenced(op, "value")?)?.into()));
     control::define_return(ops, "func.return");

@@ -11,10 +11,10 @@ mod complex;
 mod func;
 mod index;
 pub(crate) mod llvm;
-pub(crate) mod memref;
-pub(crate) mod tensor;
 mod math;
+pub(crate) mod memref;
 pub(crate) mod scf;
+pub(crate) mod tensor;
 mod ub;
 
 use crate::registry::Ops;

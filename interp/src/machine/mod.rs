@@ -20,11 +20,11 @@ use agenda::{Agenda, Task};
 pub(crate) use flow::{Flow, Step};
 use general::cannot_run;
 pub(crate) use operands::ResumePoint;
-pub(crate) use thread::{Owned, Thread};
+pub(crate) use thread::{Owned, Thread, WINDOW};
 
 use crate::code::Site;
 use crate::memory::{Kind, Memory, Request};
-use crate::program::Program;
+use crate::program::{Program, Tier};
 use crate::stop::{Result, Stop};
 use crate::value::{Pointer, Value};
 
@@ -45,11 +45,20 @@ pub struct Options {
     pub max_memory: u64,
     /// Warnings are undefined behaviour.
     pub strict: bool,
+    /// [`Machine::chooser`] counts every choice. Otherwise a run with seed 0 takes some plain ones without asking.
+    pub counts_choices: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { seed: 0, max_steps: u64::MAX, max_depth: 1_000_000, max_memory: 4 << 30, strict: false }
+        Self {
+            seed: 0,
+            max_steps: u64::MAX,
+            max_depth: 1_000_000,
+            max_memory: 4 << 30,
+            strict: false,
+            counts_choices: false,
+        }
     }
 }
 
@@ -163,6 +172,13 @@ impl<'p> Machine<'p> {
 
     fn advance(&mut self) -> Result<()> {
         while !self.halted && self.steps < self.pause_at {
+            if self.program.tier == Tier::Block && !self.thread.frame.code.starts_general(self.thread.frame.pc) {
+                let (steps, has_declined) = crate::block_tier::run(self, self.pause_at - self.steps)?;
+                self.steps += steps;
+                if !has_declined {
+                    continue;
+                }
+            }
             if let Err(stop) = self.fall_back() {
                 self.defer_startup_failure(stop)?;
             }
@@ -203,6 +219,10 @@ impl<'p> Machine<'p> {
 
     pub fn options(&self) -> &Options {
         &self.options
+    }
+
+    pub(crate) fn takes_plain_choices(&self) -> bool {
+        self.options.seed == 0 && !self.options.counts_choices
     }
 
     /// How many ops have run.

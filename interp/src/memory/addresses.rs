@@ -38,13 +38,18 @@ impl Arena {
     /// `align` is a power of two.
     #[inline]
     pub fn reserve(&mut self, size: u64, align: u64, id: AllocationId) -> Result<u64> {
-        let base = (self.next + self.gap).saturating_add(align - 1) & !(align - 1) | align;
-        match base.checked_add(size) {
-            Some(end) if end <= self.end => self.next = end,
-            _ => return Err(Stop::limit(format!("no addresses are left for {size} more bytes of memory"))),
-        }
+        let exhausted = || Stop::limit(format!("no addresses are left for {size} more bytes of memory"));
+        let base = self.advance(size, align).ok_or_else(exhausted)?;
         self.bases.push((base, id));
         Ok(base)
+    }
+
+    /// The base of the next free range.
+    #[inline]
+    pub fn advance(&mut self, size: u64, align: u64) -> Option<u64> {
+        let base = (self.next + self.gap).saturating_add(align - 1) & !(align - 1) | align;
+        self.next = base.checked_add(size).filter(|&end| end <= self.end)?;
+        Some(base)
     }
 
     #[inline]

@@ -7,7 +7,7 @@
 mod access;
 mod addresses;
 mod allocation;
-
+mod quick;
 mod typed;
 mod watch;
 
@@ -19,6 +19,7 @@ use mliri_semantics::Word;
 use addresses::Arena;
 use allocation::{Allocation, State};
 pub use allocation::{Extent, Kind};
+pub(crate) use quick::Address;
 pub(crate) use typed::layout_of;
 pub(crate) use watch::Moment;
 use watch::Watchers;
@@ -81,6 +82,8 @@ pub struct Memory {
     freed_stack: VecDeque<Freed>,
     freed_heap: VecDeque<Freed>,
     watchers: Watchers,
+    /// [`quick::KEY_BITS`], or none while all memory is watched, so that no key matches.
+    key_bits: u64,
     used: u64,
     pub(crate) limit: u64,
     /// The op that is running, for histories.
@@ -98,6 +101,7 @@ impl Memory {
             freed_stack: VecDeque::new(),
             freed_heap: VecDeque::new(),
             watchers: Watchers::default(),
+            key_bits: quick::KEY_BITS,
             used: 0,
             limit: 0,
             op,
@@ -130,6 +134,13 @@ impl Memory {
         entry.state = State::Live;
         self.used += OVERHEAD;
         Ok(Pointer::new(base, entry.id))
+    }
+
+    /// Uses up the addresses that the allocation would have.
+    #[inline]
+    pub(crate) fn skip(&mut self, request: &Request) -> Option<()> {
+        let arena = if request.narrow { &mut self.narrow } else { &mut self.wide };
+        arena.advance(request.size, request.align).map(|_| ())
     }
 
     /// Gives bytes to a reserved allocation.
@@ -239,15 +250,22 @@ impl Memory {
     }
 
     /// Starts the lifetime of a stack object, with undef contents.
-    pub fn start_lifetime(&mut self, id: AllocationId) -> Result<()> {
+    pub fn start_lifetime(&mut self, pointer: Pointer) -> Result<()> {
+        let Some(id) = self.stack_object(pointer) else { return Ok(()) };
         self.alter(id, |entry| entry.state = State::Live);
         self.entry_mut(id).map_or(Ok(()), |entry| entry.spoil(0..entry.bytes.len(), None))
     }
 
     /// Until its lifetime starts again, the stack object reads as poison and must not be written.
-    pub fn end_lifetime(&mut self, id: AllocationId) {
+    pub fn end_lifetime(&mut self, pointer: Pointer) {
         let op = self.op;
-        self.alter(id, |entry| entry.state = State::Dormant(op));
+        self.stack_object(pointer).into_iter().for_each(|id| self.alter(id, |entry| entry.state = State::Dormant(op)));
+    }
+
+    /// The stack object that a lifetime marker is about. On poison, or any other memory, the marker has no effect.
+    fn stack_object(&self, pointer: Pointer) -> Option<AllocationId> {
+        let is_whole = self.extent(pointer).is_some_and(|own| own.kind == Kind::Stack && own.base == pointer.address());
+        pointer.allocation().filter(|_| is_whole)
     }
 
     fn alter(&mut self, id: AllocationId, change: impl FnOnce(&mut Allocation)) {

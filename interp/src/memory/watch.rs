@@ -197,7 +197,10 @@ impl Memory {
 
     fn count_watcher(&mut self, allocation: Option<AllocationId>, change: i32) {
         match allocation {
-            None => self.watchers.everywhere = self.watchers.everywhere.wrapping_add_signed(change as isize),
+            None => {
+                self.watchers.everywhere = self.watchers.everywhere.wrapping_add_signed(change as isize);
+                self.key_bits = if self.watchers.everywhere == 0 { super::quick::KEY_BITS } else { 0 };
+            }
             Some(id) => self.alter(id, |entry| entry.watchers = entry.watchers.wrapping_add_signed(change)),
         }
     }

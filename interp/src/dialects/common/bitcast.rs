@@ -10,7 +10,12 @@ use crate::stop::{Result, Stop};
 use crate::value::{Tensor, Value, static_shape};
 
 pub(crate) fn define_bitcast(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| Flow::result(bitcast(m.take(0)?, m.operand_type(0), m.result_type(0), m.layout())?));
+    ops.add(name, |m| Flow::result(bitcast(m.take(0)?, m.operand_type(0), m.result_type(0), m.layout())?)).decode(
+        |d, op| {
+            let (from, to) = (op.operand(0), op.result(0));
+            (d.form(from)? == d.form(to)?).then(|| d.copy(from, to))?
+        },
+    );
 }
 
 /// LangRef, `bitcast`: as a store and a load would on a little-endian target. A lane of the result is poison if any

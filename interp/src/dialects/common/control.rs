@@ -5,17 +5,24 @@ use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 
 use super::lanewise::lane_width;
+use crate::code::{Decoder, Expectation};
 use crate::machine::Flow;
 use crate::registry::Ops;
 use crate::stop::{Result, Stop, Ub};
 
 pub(crate) fn define_branch(ops: &mut Ops, name: &str) {
-    ops.add(name, |_| Flow::branch(0));
+    ops.add(name, |_| Flow::branch(0)).decode(|d, op| d.branch_to(op, 0));
 }
 
 /// LangRef, `br`: a poison or undef condition is undefined.
 pub(crate) fn define_conditional_branch(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| Flow::branch(if m.operand(0)?.to_bool("the branch condition")? { 0 } else { 1 }));
+    ops.add(name, |m| Flow::branch(if m.operand(0)?.to_bool("the branch condition")? { 0 } else { 1 })).decode(
+        |d, op| {
+            let (condition, labels) = (d.slot(op.operand(0))?, d.successor_labels(op)?);
+            d.branch(op.operand(0), condition, *labels.first()?, *labels.get(1)?);
+            Some(())
+        },
+    );
 }
 
 /// The successor for each of a switch's `case_values`. Successor 0 is the default.
@@ -41,11 +48,20 @@ pub(crate) fn define_switch(ops: &mut Ops, name: &str) {
         let value = m.operand(0)?;
         value.require_defined("the value to switch on")?;
         Flow::branch(m.cached(Cases::of)?.0.get(value.number()?).copied().unwrap_or(0))
-    });
+    })
+    .decode(decode_switch);
+}
+
+fn decode_switch<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let (value, labels) = (d.slot(op.operand(0))?, d.successor_labels(op)?);
+    let case = |(case, successor): (Number, usize)| Some((case.to_u64()?, *labels.get(successor)?));
+    let cases = Cases::of(op).ok()?.0.into_iter().map(case).collect::<Option<_>>()?;
+    d.switch(value, Expectation::NUMBER.flaws, cases, Some(*labels.first()?));
+    Some(())
 }
 
 pub(crate) fn define_return(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| Ok(Flow::Return(m.take_all()?)));
+    ops.add(name, |m| Ok(Flow::Return(m.take_all()?))).decode(|d, op| d.ret(op));
 }
 
 /// Hands its operands to the op whose region it ends.

@@ -5,7 +5,8 @@ use mliri_semantics::float::{self, BinaryOp, FastMath, Mode, Predicate, Producer
 use mliri_semantics::{Number, Signedness, int};
 
 use super::flags::{fastmath, integer_flags, rounding};
-use super::lanewise::{self, lane_format, lane_width};
+use super::lanewise::{self, lane_format, lane_width, word_format, word_width};
+use crate::code::Operation;
 use crate::machine::{Flow, Machine, Step};
 use crate::registry::Ops;
 use crate::stop::{Result, Stop};
@@ -51,6 +52,9 @@ pub(crate) fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
             |[a, b], env| Ok(float::binary(op, format, flags, a, b, env)),
         )
     })
+    .decode(move |d, own| {
+        d.compute(own, 2, Operation::Float { op, format: word_format(own.result(0))?, flags: fastmath(own) })
+    })
     .pins_values(is_rewritable);
 }
 
@@ -77,6 +81,9 @@ pub(crate) fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
             |[a]| float::unary_word(op, format, a).filter(|_| flags.is_empty()),
             |[a], env| Ok(float::unary(op, format, flags, a, env)),
         )
+    })
+    .decode(move |d, own| {
+        d.compute(own, 1, Operation::FloatUnary { op, format: word_format(own.result(0))?, flags: fastmath(own) })
     });
 }
 
@@ -88,7 +95,8 @@ pub(crate) fn define_fma(ops: &mut Ops, name: &str) {
             |[a, b, c]| float::fma_word(format, a, b, c).filter(|_| flags.is_empty()),
             |[a, b, c], env| Ok(float::fma(format, flags, a, b, c, env)),
         )
-    });
+    })
+    .decode(|d, op| d.compute(op, 3, Operation::Fma { format: word_format(op.result(0))?, flags: fastmath(op) }));
 }
 
 /// A multiplication and an addition that may or may not be fused.
@@ -96,6 +104,9 @@ pub(crate) fn define_multiply_add(ops: &mut Ops, name: &str) {
     ops.add(name, |m| {
         let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
         lanewise::apply(m, |[a, b, c], env| Ok(float::fmuladd(format, flags, a, b, c, env)))
+    })
+    .decode(|d, op| {
+        d.compute(op, 3, Operation::MultiplyAdd { format: word_format(op.result(0))?, flags: fastmath(op) })
     });
 }
 
@@ -115,6 +126,10 @@ pub(crate) fn define_compare(ops: &mut Ops, name: &str) {
             |[a, b]| float::compare_word(predicate, format, a, b).filter(|_| flags.is_empty()).map(u64::from),
             |[a, b], env| Ok(float::compare(predicate, format, flags, a, b, env)),
         )
+    })
+    .decode(|d, op| {
+        let (predicate, format) = (predicate(op).ok()?, word_format(op.operand(0))?);
+        d.compute(op, 2, Operation::FloatCompare { predicate, format, flags: fastmath(op) })
     });
 }
 
@@ -129,6 +144,10 @@ pub(crate) fn define_convert(ops: &mut Ops, name: &str) {
             |[a]| float::convert_word(from, to, a).filter(|_| is_plain),
             |[a], env| Ok(float::convert(from, to, Mode::new(flags, rounding), a, env)),
         )
+    })
+    .decode(|d, op| {
+        let convert = Operation::Convert { from: word_format(op.operand(0))?, to: word_format(op.result(0))? };
+        (fastmath(op).is_empty() && rounding(op) == Rounding::NearestEven).then(|| d.compute(op, 1, convert))?
     });
 }
 
@@ -149,6 +168,10 @@ pub(crate) fn define_from_int(ops: &mut Ops, name: &str, signedness: Signedness)
             },
             |[a], env| Ok(float::from_int(format, signedness, FastMath::NONE, &checked(a, env), env)),
         )
+    })
+    .decode(move |d, op| {
+        let (width, format) = (word_width(op.operand(0))?, word_format(op.result(0))?);
+        d.compute(op, 1, Operation::FromInt { format, signedness, width, flags: integer_flags(op) })
     });
 }
 
@@ -160,5 +183,9 @@ pub(crate) fn define_to_int(ops: &mut Ops, name: &str, signedness: Signedness) {
             |[a]| float::to_int_word(format, signedness, width, a),
             |[a], env| Ok(float::to_int(format, signedness, width, a, env)),
         )
+    })
+    .decode(move |d, op| {
+        let (format, width) = (word_format(op.operand(0))?, word_width(op.result(0))?);
+        d.compute(op, 1, Operation::ToInt { format, signedness, width })
     });
 }

@@ -5,7 +5,8 @@ use mliri_semantics::int::{self, BinaryOp, Cast, Flags, Predicate, UnaryOp, Unde
 use mliri_semantics::{Number, Signedness};
 
 use super::flags::integer_flags;
-use super::lanewise::{self, lane_width};
+use super::lanewise::{self, lane_width, word_width};
+use crate::code::{Decoder, Form, Operation, Pair, comparison};
 use crate::machine::{Flow, Machine, Step};
 use crate::registry::Ops;
 use crate::stop::{Result, Stop, Ub};
@@ -26,6 +27,9 @@ pub(crate) fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
             |[a, b]| int::binary_word(op, width, flags, a, b),
             |[a, b], env| Ok(int::binary(op, flags, a, b, env)?),
         )
+    })
+    .decode(move |d, own| {
+        d.compute(own, 2, Operation::Int { op, width: word_width(own.result(0))?, flags: integer_flags(own) })
     });
 }
 
@@ -38,13 +42,15 @@ pub(crate) fn define_unary(
     ops.add(name, move |m| {
         let (op, width) = (choose(m.op()), lane_width(m.operand_type(0))?);
         lanewise::apply_quickly(m, |[a]| int::unary_word(op, width, a), |[a], env| Ok(int::unary(op, a, env)))
-    });
+    })
+    .decode(move |d, op| d.compute(op, 1, Operation::IntUnary { op: choose(op), width: word_width(op.operand(0))? }));
 }
 
 pub(crate) fn define_funnel_shift(ops: &mut Ops, name: &str, direction: int::Direction) {
     ops.add(name, move |m| {
         lanewise::apply(m, |[a, b, amount], env| Ok(int::funnel_shift(direction, a, b, amount, env)))
-    });
+    })
+    .decode(move |d, op| d.compute(op, 3, Operation::FunnelShift { direction, width: word_width(op.result(0))? }));
 }
 
 /// The LLVM, `arith` and `index` dialects number and name their predicates alike.
@@ -80,7 +86,21 @@ pub(crate) fn define_compare(ops: &mut Ops, name: &str) {
             |[a, b]| Some(int::compare_word(predicate, width, a, b).into()),
             |[a, b], env| Ok(int::compare(predicate, a, b, env)),
         )
-    });
+    })
+    .decode(decode_compare)
+    .sinks();
+}
+
+fn decode_compare<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let predicate = predicate(op).ok()?;
+    if d.form(op.operand(0))? != Form::Pointer {
+        return d.compute(op, 2, Operation::IntCompare { predicate, width: word_width(op.operand(0))? });
+    }
+    let mliri_ir::TypeKind::Pointer { space } = op.operand(0).ty().kind() else { return None };
+    let width = d.program.layout().pointer_width(*space).min(64) as u8;
+    let (to, pair) = (d.slot(op.result(0))?, Pair { a: d.slot(op.operand(0))?, b: d.slot(op.operand(1))?, width });
+    d.emit(comparison(to, predicate, pair, true));
+    Some(())
 }
 
 /// Truncates to a narrower type, and extends to a wider one.
@@ -94,7 +114,11 @@ pub(crate) fn resizing(from: u32, to: u32, extension: Signedness) -> Cast {
 
 /// Every cast between integer types: the widths say whether it truncates.
 pub(crate) fn define_cast(ops: &mut Ops, name: &str, extension: Signedness) {
-    ops.add(name, move |m| cast(m, extension, integer_flags(m.op())));
+    ops.add(name, move |m| cast(m, extension, integer_flags(m.op()))).decode(move |d, op| {
+        let (from, to) = (word_width(op.operand(0))?, word_width(op.result(0))?);
+        let cast = resizing(from.into(), to.into(), extension);
+        d.compute(op, 1, Operation::IntCast { cast, from, to, flags: integer_flags(op) })
+    });
 }
 
 fn cast(m: &mut Machine<'_>, extension: Signedness, flags: Flags) -> Step {

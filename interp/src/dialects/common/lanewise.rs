@@ -17,6 +17,15 @@ pub(crate) fn lane_format(ty: &Type) -> Result<Format> {
     ty.lane().float_format().ok_or_else(|| Stop::unsupported(format!("float arithmetic on the type {ty}")))
 }
 
+/// The width of a value's lanes, if the block tier computes with it.
+pub(crate) fn word_width(value: mliri_ir::Value<'_>) -> Option<u8> {
+    value.ty().lane().bit_width().filter(|width| (1..=64).contains(width)).map(|width| width as u8)
+}
+
+pub(crate) fn word_format(value: mliri_ir::Value<'_>) -> Option<Format> {
+    word_width(value).and(value.ty().lane().float_format())
+}
+
 /// The shape that all operands with lanes have, or `None` if none has lanes.
 fn common_shape<'v>(operands: &[&'v Value]) -> Result<Option<&'v [usize]>> {
     let mut shapes =

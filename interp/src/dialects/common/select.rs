@@ -1,9 +1,11 @@
 //! `select`, on values of any type.
 
+use mliri_ir::Op;
 use mliri_semantics::{Number, Word};
 
 use super::flags::fastmath;
 use super::lanewise;
+use crate::code::{Decoder, Instruction};
 use crate::machine::Flow;
 use crate::registry::Ops;
 use crate::stop::Result;
@@ -19,7 +21,21 @@ pub(crate) fn define_select(ops: &mut Ops, name: &str) {
             })?),
             _ => Flow::result(chosen),
         }
-    });
+    })
+    .decode(decode);
+}
+
+fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let (conditions, result) = (d.slots(op.operand(0))?, d.slots(op.result(0)).filter(|_| fastmath(op).is_empty())?);
+    let (a, b) = (d.slots(op.operand(1))?, d.slots(op.operand(2))?);
+    if conditions.len() == 1 {
+        let condition = conditions.start;
+        result.zip(a.zip(b)).for_each(|(to, (a, b))| d.emit(Instruction::Select { to, condition, a, b }));
+        return Some(());
+    }
+    let lanes = u8::try_from(result.len()).ok().filter(|_| conditions.len() == result.len())?;
+    d.emit(Instruction::SelectLanes { to: result.start, conditions: conditions.start, a: a.start, b: b.start, lanes });
+    Some(())
 }
 
 /// The condition is one bit for the whole, or a bit for each lane.

@@ -55,7 +55,7 @@ fn filled(op: Op<'_>, fill: Fill, program: &Program) -> Result<Value> {
     Value::filled(op.result(0).ty(), fill, program.layout())
 }
 
-fn position(op: Op<'_>) -> &[i64] {
+pub(super) fn position(op: Op<'_>) -> &[i64] {
     op.attr("position").and_then(|attr| attr.as_dense_array()).unwrap_or_default()
 }
 

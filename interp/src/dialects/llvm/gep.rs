@@ -5,6 +5,7 @@ use mliri_semantics::{Cause, Env, Number, int};
 use smallvec::SmallVec;
 
 use super::{address_space, type_attr};
+use crate::code::{self, Decoder, Form, Instruction, Unary};
 use crate::machine::{Flow, Machine, Step};
 use crate::memory::{Memory, layout_of};
 use crate::registry::Ops;
@@ -15,7 +16,7 @@ use crate::value::{Pointer, Tensor, Value};
 const DYNAMIC: i64 = i32::MIN as i64;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("llvm.getelementptr", run).sinks();
+    ops.add("llvm.getelementptr", run).decode(decode).sinks();
 }
 
 #[derive(Clone, Copy)]
@@ -134,4 +135,55 @@ fn run(m: &mut Machine<'_>) -> Step {
         Some(vector) => Flow::result(Tensor::from_fn(vector.shape(), lane)?),
         None => Flow::result(lane(0)?),
     }
+}
+
+/// An address that never leaves its allocation on the way breaks no flag, and cannot wrap in a narrow address space.
+fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let plan = Plan::of(op, d.program.layout()).ok().filter(|_| d.form(op.result(0)) == Some(Form::Pointer))?;
+    let in_bounds = plan.nusw || plan.nuw || plan.index_width < 64;
+    let (mut offset, mut literals, mut indices) = (0i64, 0, SmallVec::<[code::Index; 2]>::new());
+    for &(index, scale) in &plan.steps {
+        let literal = match index {
+            Index::Literal(literal) => literal,
+            Index::Operand(operand) => {
+                let operand = op.operand(operand);
+                let Form::Number { width: width @ 1.. } = d.form(operand)? else { return None };
+                let Some(literal) = d.literal(operand) else {
+                    // The instruction adds the literals last, which reaches as far unless an index goes back.
+                    let may_be_negative = !plan.nuw && (!in_bounds || offset == 0);
+                    let (slot, scale) = (d.slot(operand)?, u32::try_from(scale).ok().filter(|&scale| scale > 0)?);
+                    indices.push(code::Index { slot, width: width as u8, may_be_negative, scale });
+                    continue;
+                };
+                literal
+            }
+        };
+        let bytes = literal.checked_mul(scale.try_into().ok().filter(|&scale| scale > 0 || literal == 0)?)?;
+        literals += usize::from(bytes != 0);
+        if in_bounds && ((bytes < 0 && plan.nuw) || (literals > 1 && (bytes < 0 || offset < 0))) {
+            return None;
+        }
+        offset = offset.checked_add(bytes)?;
+    }
+    let mut slots = Unary { to: d.slot(op.result(0))?, a: d.slot(op.operand(0))? };
+    let Some((&last, earlier)) = indices.split_last() else {
+        let is_checked = in_bounds && offset != 0;
+        d.emit(if is_checked {
+            Instruction::OffsetInBounds { slots, offset }
+        } else {
+            Instruction::Offset { slots, offset }
+        });
+        return Some(());
+    };
+    let step = |slots, index, offset| match in_bounds {
+        true => Instruction::OffsetIndexedInBounds { slots, index, offset },
+        false => Instruction::OffsetIndexed { slots, index, offset },
+    };
+    for &index in earlier {
+        let to = d.scratch(1)?;
+        d.emit(step(Unary { to, ..slots }, index, 0));
+        slots.a = to;
+    }
+    d.emit(step(slots, last, offset.try_into().ok()?));
+    Some(())
 }

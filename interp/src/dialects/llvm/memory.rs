@@ -1,13 +1,14 @@
 //! `alloca`, `load` and `store`, and the intrinsics on stack objects and on ranges of bytes.
 
-use mliri_ir::Op;
+use mliri_ir::{Op, ValueId};
+use rustc_hash::FxHashSet;
 
 use super::{address_space, alignment, type_attr};
 use crate::machine::{Flow, Machine, Owned, Step};
-use crate::memory::{Action, Kind, layout_of};
+use crate::memory::{Action, layout_of};
 use crate::registry::Ops;
 use crate::stop::{Result, Stop, Ub};
-use crate::value::{AllocationId, Pointer, Value};
+use crate::value::{Pointer, Value};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.alloca", alloca);
@@ -23,11 +24,11 @@ pub(super) fn register(ops: &mut Ops) {
     });
 
     ops.add("llvm.intr.lifetime.start", |m| {
-        stack_object(m)?.map_or(Ok(()), |id| m.memory.start_lifetime(id))?;
+        m.memory.start_lifetime(marked(m)?)?;
         Flow::done()
     });
     ops.add("llvm.intr.lifetime.end", |m| {
-        stack_object(m)?.into_iter().for_each(|id| m.memory.end_lifetime(id));
+        m.memory.end_lifetime(marked(m)?);
         Flow::done()
     });
     // The saved state is an empty stack object: restoring releases it and everything after it but keeps it usable.
@@ -58,12 +59,19 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 /// LangRef, `alloca`: an object that has a `lifetime.start` is dead until then.
-struct StartsDead(bool);
+struct StartDead(FxHashSet<ValueId>);
 
-fn starts_dead(alloca: Op<'_>) -> bool {
-    let blocks = alloca.block().into_iter().flat_map(|block| block.region().blocks());
-    let mut ops = blocks.flat_map(|block| block.ops());
-    ops.any(|op| op.operand_ids() == alloca.result_ids() && op.name() == "llvm.intr.lifetime.start")
+impl StartDead {
+    fn within(function: Op<'_>) -> Self {
+        let (mut unvisited, mut marked) = (vec![function], FxHashSet::default());
+        while let Some(op) = unvisited.pop() {
+            if op.name() == "llvm.intr.lifetime.start" {
+                marked.extend(op.operand_ids());
+            }
+            unvisited.extend(op.regions().flat_map(|region| region.blocks()).flat_map(|block| block.ops()));
+        }
+        Self(marked)
+    }
 }
 
 fn alloca(m: &mut Machine<'_>) -> Step {
@@ -71,18 +79,15 @@ fn alloca(m: &mut Machine<'_>) -> Step {
     let element = layout_of(type_attr(op, "elem_type")?, m.layout())?;
     let align = alignment(op).unwrap_or(element.align);
     let pointer = m.allocate_on_stack(element.stride.saturating_mul(count), align, address_space(m.result_type(0)))?;
-    if m.cached(|op| Ok(StartsDead(starts_dead(op))))?.0 {
-        pointer.allocation().into_iter().for_each(|id| m.memory.end_lifetime(id));
+    if m.program().cached(m.function(), || StartDead::within(m.function()))?.0.contains(&op.result(0).id()) {
+        m.memory.end_lifetime(pointer);
     }
     Flow::result(pointer)
 }
 
-/// The stack object that a lifetime marker is about. On poison, or any other memory, the marker has no effect.
-fn stack_object(m: &mut Machine<'_>) -> Result<Option<AllocationId>> {
-    // Up to LLVM 21 a call passes a size first.
-    let pointer = m.operand(usize::from(!m.operand_type(0).is_pointer()))?.pointer()?;
-    let is_whole = m.memory.extent(pointer).is_some_and(|own| own.kind == Kind::Stack && own.base == pointer.address());
-    Ok(pointer.allocation().filter(|_| is_whole))
+/// The pointer of a lifetime marker. Up to LLVM 21 a call passes a size first.
+fn marked(m: &Machine<'_>) -> Result<Pointer> {
+    m.operand(usize::from(!m.operand_type(0).is_pointer()))?.pointer()
 }
 
 fn restore_stack(m: &mut Machine<'_>) -> Step {
@@ -93,6 +98,10 @@ fn restore_stack(m: &mut Machine<'_>) -> Step {
     Flow::done()
 }
 
+pub(super) fn operand_alignment(op: Op<'_>, index: usize) -> Option<u64> {
+    op.attr("arg_attrs")?.as_array()?.get(index)?.get("llvm.align")?.as_u64().filter(|align| align.is_power_of_two())
+}
+
 /// A pointer operand of a memory intrinsic, checked against its `align` attribute, and the number of bytes.
 fn bytes_operand(m: &mut Machine<'_>, index: usize, action: Action) -> Result<(Pointer, u64)> {
     let length = match m.op().attr("len").and_then(|attr| attr.as_number()) {
@@ -100,9 +109,7 @@ fn bytes_operand(m: &mut Machine<'_>, index: usize, action: Action) -> Result<(P
         None => m.operand(2)?,
     };
     let (pointer, size) = (m.operand(index)?.pointer()?, length.to_u64("the number of bytes")?);
-    let attributes = m.op().attr("arg_attrs").and_then(|all| all.as_array()?.get(index));
-    let align = attributes.and_then(|own| own.get("llvm.align")?.as_u64()).filter(|align| align.is_power_of_two());
-    if let Some(align) = align.filter(|align| size > 0 && pointer.address() % align != 0) {
+    if let Some(align) = operand_alignment(m.op(), index).filter(|align| size > 0 && pointer.address() % align != 0) {
         m.memory.probe(pointer, size, align, action)?;
     }
     Ok((pointer, size))

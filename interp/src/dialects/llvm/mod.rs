@@ -3,6 +3,7 @@
 mod aggregates;
 mod arithmetic;
 pub(crate) mod calls;
+mod decode;
 mod gep;
 mod inline_asm;
 pub(crate) mod intrinsics;
@@ -28,6 +29,7 @@ pub(super) fn register(ops: &mut Ops) {
     control::define_conditional_branch(ops, "llvm.cond_br");
     control::define_switch(ops, "llvm.switch");
     control::define_unreachable(ops, "llvm.unreachable");
+    decode::register(ops);
 }
 
 /// The address space of a pointer, or of a vector of them.

@@ -54,9 +54,14 @@ impl Function {
         })
     }
 
+    /// Whether the promises that span a call need a watcher.
+    pub fn is_doubtful(&self) -> bool {
+        !self.doubts.is_empty()
+    }
+
+    /// Whether a call takes no more than passing the arguments and checking promises.
     pub fn is_plain(&self) -> bool {
-        self.doubts.is_empty()
-            && self.returned.is_none()
+        self.returned.is_none()
             && self.fixed.is_none()
             && !self.contract.noreturn
             && self.contract.parameters.iter().all(|own| own.byval.is_none())

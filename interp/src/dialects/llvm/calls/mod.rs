@@ -2,6 +2,7 @@
 
 mod assume;
 mod contract;
+mod decode;
 mod footprint;
 mod function;
 mod indirect;
@@ -34,6 +35,7 @@ pub(super) fn register(ops: &mut Ops) {
     assume::register(ops);
     indirect::register(ops);
     varargs::register(ops);
+    decode::register(ops);
 }
 
 fn returns_twice(call: Op<'_>) -> bool {

@@ -5,11 +5,9 @@ use mliri_semantics::float::{self, Classes, FastMath, Format};
 use mliri_semantics::{Cause, Number};
 
 use super::contract::{Contract, Site, convention};
-use super::function::Function;
 use crate::dialects::common::lanewise;
 use crate::machine::{Flow, Machine, Step};
 use crate::memory::Action;
-use crate::program::Program;
 use crate::stop::{Reason, Result, Stop, Ub};
 use crate::value::{Pointer, Value};
 
@@ -190,11 +188,6 @@ pub(super) fn apply_fastmath(m: &mut Machine<'_>, flags: FastMath, value: &mut V
         })?;
     }
     Ok(())
-}
-
-/// Whether calling the function takes more than copying its arguments and checking their [`ValuePromises`].
-pub(super) fn needs_general_call(function: Op<'_>, program: &Program) -> bool {
-    Function::of(function, program).map_or(true, |function| !function.is_plain())
 }
 
 /// Whether the call op adds more than [`ValuePromises`] to what its callee declares. Without a `callee`, it is still

@@ -1,0 +1,119 @@
+//! Stack objects, accesses and copies.
+//!
+//! A stack object of one scalar that is only ever loaded and stored whole lives in the slot of its `alloca`'s result.
+//! Nothing can observe its address, and no access to it can fail.
+
+use mliri_ir::{Attr, Op, Type, Value};
+use mliri_semantics::Word;
+
+use crate::code::{Decoder, Direction, Expectation, Form, Instruction, Slot, Unary};
+use crate::dialects::llvm::memory::operand_alignment;
+use crate::dialects::llvm::{address_space, alignment, type_attr};
+use crate::memory::{Kind, Request};
+use crate::registry::Ops;
+use crate::value::Pointer;
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.def("llvm.alloca").decode(alloca);
+    ops.def("llvm.load").decode(|d, op| access(d, op, Direction::Load, op.result(0), op.operand(0)));
+    ops.def("llvm.store").decode(|d, op| access(d, op, Direction::Store, op.operand(0), op.operand(1)));
+    ops.def("llvm.intr.lifetime.start").decode(|d, op| marker(d, op, Instruction::StartLifetime));
+    ops.def("llvm.intr.lifetime.end").decode(|d, op| marker(d, op, Instruction::EndLifetime));
+    for (name, may_overlap) in [("llvm.intr.memcpy", false), ("llvm.intr.memmove", true)] {
+        ops.def(name).decode(move |d, op| {
+            let (target, source, size) = (aligned(d, op, 0)?, aligned(d, op, 1)?, d.slot(op.operand(2))?);
+            d.emit(Instruction::CopyBytes { target, source, size, may_overlap });
+            Some(())
+        });
+    }
+    ops.def("llvm.intr.memset").decode(|d, op| {
+        let (target, byte, size) = (aligned(d, op, 0)?, d.slot(op.operand(1))?, d.slot(op.operand(2))?);
+        d.emit(Instruction::FillBytes { target, byte, size });
+        Some(())
+    });
+}
+
+fn marker<'p>(d: &mut Decoder<'p>, op: Op<'p>, instruction: fn(Slot) -> Instruction) -> Option<()> {
+    let slot = d.slot(op.operands().find(|operand| operand.ty().is_pointer())?)?;
+    d.emit(instruction(slot));
+    Some(())
+}
+
+/// The slot of a pointer operand, after the check of its `align` attribute.
+fn aligned<'p>(d: &mut Decoder<'p>, op: Op<'p>, index: usize) -> Option<Slot> {
+    let slot = d.slot(op.operand(index))?;
+    if let Some(align @ 2..) = operand_alignment(op, index) {
+        d.expect(slot, Expectation { misaligned: align - 1, ..Expectation::POINTER });
+    }
+    Some(slot)
+}
+
+fn is_plain(access: Op<'_>) -> bool {
+    !access.has_attr("dereferenceable") && access.attr("ordering").is_none_or(|order| Attr::as_u64(order) == Some(0))
+}
+
+fn alignment_of(d: &Decoder<'_>, op: Op<'_>, ty: &Type) -> Option<u64> {
+    alignment(op).or_else(|| Some(d.program.layout().layout(ty)?.align))
+}
+
+fn access<'p>(
+    d: &mut Decoder<'p>,
+    op: Op<'p>,
+    direction: Direction,
+    value: Value<'p>,
+    pointer: Value<'p>,
+) -> Option<()> {
+    if lives_in_slot(d, pointer) {
+        return if direction == Direction::Load { d.copy(pointer, value) } else { d.copy(value, pointer) };
+    }
+    let (align, base) = (alignment_of(d, op, value.ty()).filter(|_| is_plain(op))?, d.slot(pointer)?);
+    d.access(direction, value, (base, Some(pointer)), align)
+}
+
+/// What the slot of a stack object holds at first, if it is of a type that can live there.
+fn undefined(d: &Decoder<'_>, ty: &Type) -> Option<Word> {
+    match Form::of(ty, d.program.layout())? {
+        Form::Number { width: width @ 1.. } => Some(Word::undef(width)),
+        Form::Pointer if d.program.layout().pointer_width(address_space(ty)) == 64 => Some(Pointer::UNDEF.0),
+        _ => None,
+    }
+}
+
+fn lives_in_slot<'p>(d: &mut Decoder<'p>, pointer: Value<'p>) -> bool {
+    let Some(alloca) = pointer.defining_op().filter(|op| op.name() == "llvm.alloca") else { return false };
+    d.verdict(pointer, |d| {
+        let Ok(ty) = type_attr(alloca, "elem_type") else { return false };
+        let is_whole = |access: Op<'p>, value: Value<'p>| {
+            value.ty() == ty
+                && value != pointer
+                && is_plain(access)
+                && alignment_of(d, access, ty) <= alignment_of(d, alloca, ty)
+        };
+        let keeps_it_private = |user: Op<'p>| match user.name() {
+            "llvm.load" => is_whole(user, user.result(0)),
+            "llvm.store" => is_whole(user, user.operand(0)),
+            name => name == "llvm.intr.dbg.declare",
+        };
+        d.has_private_slots()
+            && d.literal(alloca.operand(0)) == Some(1)
+            && undefined(d, ty).is_some()
+            && d.users(pointer).all(|user| keeps_it_private(user) && user.parent() == alloca.parent())
+    })
+}
+
+fn alloca<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let (ty, layout, pointer) = (type_attr(op, "elem_type").ok()?, d.program.layout(), op.result(0));
+    let size = layout.layout(ty)?.stride.checked_mul(d.literal(op.operand(0))?.try_into().ok()?)?;
+    let request = Request::new(Kind::Stack, size, alignment_of(d, op, ty)?);
+    d.tables().requests.push(request.pointer_width(layout.pointer_width(address_space(pointer.ty()))));
+    let (to, request) = (d.slot(pointer)?, d.tables().requests.len() as u32 - 1);
+    let instruction = match lives_in_slot(d, pointer) {
+        true => Instruction::AllocateInSlot { slots: Unary { to, a: d.constant(undefined(d, ty)?)? }, request },
+        false => {
+            let dormant = d.users(pointer).any(|user| user.name() == "llvm.intr.lifetime.start");
+            Instruction::Allocate { to, request, dormant }
+        }
+    };
+    d.emit(instruction);
+    Some(())
+}
