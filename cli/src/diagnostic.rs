@@ -37,7 +37,10 @@ impl Excerpt {
         let closing = ellipsis(source[start + after.len()..].starts_with(|next| next != '\n' && next != '\r'));
         let underline_start = opening.len() + before.len();
         let underline = underline_start..underline_start + after.floor_char_boundary(span.len());
-        Self { line: Some((format!("{opening}{before}{after}{closing}"), underline)), ..Self::without_text(file, position) }
+        Self {
+            line: Some((format!("{opening}{before}{after}{closing}"), underline)),
+            ..Self::without_text(file, position)
+        }
     }
 
     pub(crate) fn without_text(file: &str, position: Position) -> Self {
@@ -50,12 +53,15 @@ impl Excerpt {
 
     fn elements(&self, kind: AnnotationKind) -> impl Iterator<Item = Element<'_>> {
         let Position { line, column } = self.position;
-        let header = Origin::path(&self.file).line(line as usize).char_column(column as usize);
         let snippet = self.line.as_ref().map(|(text, underline)| {
-            Snippet::source(text).line_start(line as usize).annotation(kind.span(underline.clone())).into()
+            Snippet::source(text).line_start(line as usize).annotation(kind.span(underline.clone()))
         });
-        let origin = self.origin.as_ref().map(|origin| Level::NOTE.message(format!("from {origin}")).into());
-        std::iter::once(header.into()).chain(snippet).chain(origin)
+        // A snippet works out the column for its header, which it cannot once its line is cut.
+        let is_whole = self.line.as_ref().is_some_and(|(_, underline)| underline.start + 1 == column as usize);
+        let header = (!is_whole).then(|| Origin::path(&self.file).line(line as usize).char_column(column as usize));
+        let snippet = snippet.map(|snippet| snippet.path(is_whole.then_some(&self.file)));
+        let origin = self.origin.as_ref().map(|origin| Level::NOTE.message(format!("from {origin}")));
+        [header.map(Element::from), snippet.map(Element::from), origin.map(Element::from)].into_iter().flatten()
     }
 
     fn to_json(&self) -> Map<String, Json> {

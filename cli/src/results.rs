@@ -100,7 +100,9 @@ impl Speller<'_, '_> {
     /// Nested lists of `lane`, which takes a row-major position. `row` is that position among the outer dimensions.
     fn rows(&mut self, shape: &[usize], row: usize, lane: &mut dyn FnMut(&mut Self, usize) -> Json) -> Json {
         match shape.split_first() {
-            Some((&extent, inner)) => self.list(extent, |speller, index| speller.rows(inner, row * extent + index, lane)),
+            Some((&extent, inner)) => {
+                self.list(extent, |speller, index| speller.rows(inner, row * extent + index, lane))
+            }
             None => lane(self, row),
         }
     }

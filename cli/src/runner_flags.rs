@@ -56,9 +56,7 @@ pub(crate) struct RunnerFlags {
 impl RunnerFlags {
     /// Whether `mlir-runner` would print the result of an entry that returns `results`.
     pub(crate) fn prints(&self, results: &[Type]) -> Result<bool, Report> {
-        let is_single = |width, is_float| {
-            matches!(results, [only] if only.bit_width() == Some(width) && only.float_format().is_some() == is_float)
-        };
+        let is_single = |width, is_float| matches!(results, [only] if only.bit_width() == Some(width) && only.float_format().is_some() == is_float);
         let (name, matches) = match self.entry_point_result {
             // Its default is `f32`, but only one of its other flags shows that the line was written for it.
             None => return Ok(is_single(32, true) && (self.level.is_some() || !self.shared_libs.is_empty())),

@@ -162,9 +162,11 @@ impl Normalizer {
 
 /// MLIR stores elements that are all equal as one.
 fn make_splat(dense: &mut Dense) {
-    let count: u64 = dense.ty.static_shape().filter(|_| !dense.splat).map_or(0, |shape| {
-        shape.into_iter().fold(1, u64::saturating_mul)
-    });
+    let count: u64 = dense
+        .ty
+        .static_shape()
+        .filter(|_| !dense.splat)
+        .map_or(0, |shape| shape.into_iter().fold(1, u64::saturating_mul));
     let size = dense.bytes.len().checked_div(count as usize).unwrap_or(0);
     if size > 0 && dense.bytes.chunks(size).all(|element| *element == dense.bytes[..size]) {
         (dense.bytes, dense.splat) = (dense.bytes[..size].into(), true);
@@ -197,4 +199,6 @@ fn attribute_parts(kind: &mut AttrKind) -> (Vec<&mut Type>, Vec<&mut Attr>) {
         _ => (vec![], vec![]),
     }
 }
-fn is_default(_: Op<'_>, _: &str, _: &Attr) -> bool { true } // STUB
+fn is_default(_: Op<'_>, _: &str, _: &Attr) -> bool {
+    true
+} // STUB

@@ -57,7 +57,8 @@ fn save(folder: &Folder, kind: Kind, values: [i32; 2]) -> Array {
 
 #[test]
 fn a_buffer_is_written_back_as_it_came() {
-    let folder = Folder::with("llvm.func @f(%v: i32, %p: !llvm.ptr) { llvm.store %v, %p : i32, !llvm.ptr llvm.return }");
+    let folder =
+        Folder::with("llvm.func @f(%v: i32, %p: !llvm.ptr) { llvm.store %v, %p : i32, !llvm.ptr llvm.return }");
     let written = |name| Array::decode(std::fs::read(folder.path(name)).unwrap()).unwrap();
     let original = save(&folder, Kind::Signed, [1, 2]);
     folder.mliri("run a.mlir --arg 9 --arg @x.npy --out-dir new/out").results();

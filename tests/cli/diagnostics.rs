@@ -10,7 +10,8 @@ use crate::{Folder, identity};
 #[test]
 fn reports_match_their_snapshots() {
     let paths = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/reports")).unwrap();
-    let programs: Vec<_> = paths.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "mlir").collect();
+    let programs: Vec<_> =
+        paths.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "mlir").collect();
     assert!(!programs.is_empty());
     for program in programs {
         let (folder, snapshot) = (Folder::with(std::fs::read(&program).unwrap()), program.with_extension("stderr"));

@@ -20,8 +20,10 @@ fn the_result_is_printed_as_mlir_runner_prints_it() {
 
 #[test]
 fn a_lit_line_works_unchanged() {
-    let folder = Folder::with("llvm.func @go() -> f32 { %0 = llvm.mlir.constant(2.0 : f32) : f32 llvm.return %0 : f32 }");
-    let line = "run --e=go -O3 --O0 -shared-libs=a.so,b.so --shared-libs=c.so -march=x86-64 -mattr=-avx -dump-object-file";
+    let folder =
+        Folder::with("llvm.func @go() -> f32 { %0 = llvm.mlir.constant(2.0 : f32) : f32 llvm.return %0 : f32 }");
+    let line =
+        "run --e=go -O3 --O0 -shared-libs=a.so,b.so --shared-libs=c.so -march=x86-64 -mattr=-avx -dump-object-file";
     let output = folder.command(line.split(' ')).stdin(std::fs::File::open(folder.path("a.mlir")).unwrap()).output();
     assert_eq!(folder.collect(output.unwrap()).stdout, "2.000000e+00\n");
 }

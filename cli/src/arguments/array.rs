@@ -16,7 +16,12 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
-    pub(super) fn bind(machine: &mut Machine<'_>, name: String, array: Array, ty: &Type) -> Result<(Value, Self), Stop> {
+    pub(super) fn bind(
+        machine: &mut Machine<'_>,
+        name: String,
+        array: Array,
+        ty: &Type,
+    ) -> Result<(Value, Self), Stop> {
         if ty.is_pointer() {
             let pointer = machine.buffer(&array.data)?;
             return Ok((pointer.into(), Self { name, array, memory: Some(pointer) }));
@@ -32,7 +37,8 @@ impl Buffer {
         }
         let extents = Some(shape.iter().map(|&extent| Some(extent as i64)).collect());
         let tensor = Type::new(TypeKind::Tensor { shape: extents, element: element.clone(), encoding: None });
-        let constant = Attr::new(AttrKind::Dense(Dense { ty: tensor.clone(), bytes: array.data[..].into(), splat: false }));
+        let constant =
+            Attr::new(AttrKind::Dense(Dense { ty: tensor.clone(), bytes: array.data[..].into(), splat: false }));
         let value_type = if ty.element().is_some() { &tensor } else { ty };
         let value = Value::from_attr(&constant, value_type, program.module(), program.layout())?;
         Ok((value, Self { name, array, memory: None }))
@@ -74,7 +80,8 @@ fn check_elements(array: &Array, element: &Type) -> Result<(), Stop> {
 fn holds(dtype: Dtype, element: &Type) -> bool {
     let kinds: &[Kind] = match element.kind() {
         TypeKind::Complex(part) => {
-            return dtype.kind == Kind::Complex && holds(Dtype { kind: Kind::Float, size: dtype.size / 2, ..dtype }, part);
+            return dtype.kind == Kind::Complex
+                && holds(Dtype { kind: Kind::Float, size: dtype.size / 2, ..dtype }, part);
         }
         TypeKind::Integer { .. } | TypeKind::Index => &[Kind::Signed, Kind::Unsigned, Kind::Bool],
         TypeKind::Float(format) if ["f16", "f32", "f64"].contains(&format.name()) => &[Kind::Float],

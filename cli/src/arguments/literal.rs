@@ -135,7 +135,8 @@ fn integer(word: &str, width: u32) -> Result<Number, String> {
         (_, Some(digits)) => BigInt::parse_bytes(digits.as_bytes(), 16),
         _ => BigInt::parse_bytes(magnitude.as_bytes(), 10),
     };
-    let value = value.filter(|value| value.sign() != Sign::Minus).ok_or_else(|| format!("`{word}` is not an integer"))?;
+    let value =
+        value.filter(|value| value.sign() != Sign::Minus).ok_or_else(|| format!("`{word}` is not an integer"))?;
     let value: BigInt = value * sign;
     let needed = if value.sign() == Sign::Minus { (!&value).bits() + 1 } else { value.bits() };
     if needed > width.into() {

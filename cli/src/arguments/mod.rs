@@ -40,7 +40,9 @@ impl Arguments {
         let usage = |message: String| input.report(&Stop::invalid(message).at(entry.id()));
         if given.len() != parameters.len() {
             let (needed, count) = (parameters.len(), given.len());
-            return Err(usage(format!("@{name} needs one --arg for each of its {needed} parameter(s), but got {count}")));
+            return Err(usage(format!(
+                "@{name} needs one --arg for each of its {needed} parameter(s), but got {count}"
+            )));
         }
         if command_line.len() > 1 {
             return Err(usage("the words after `--` are only for a `main(argc, argv)` that is given no --arg".into()));
@@ -142,7 +144,13 @@ fn c_main_arguments(machine: &mut Machine<'_>, parameters: &[Type], words: &[&Os
         let list = machine.zeroed_buffer(stride * (words.len() as u64 + 1))?;
         for (index, word) in words.iter().enumerate() {
             let string = machine.buffer(&[word.as_encoded_bytes(), &[0]].concat())?;
-            machine.memory().store(list.offset(index as i64 * stride as i64), &string.into(), pointer_type, 1, layout)?;
+            machine.memory().store(
+                list.offset(index as i64 * stride as i64),
+                &string.into(),
+                pointer_type,
+                1,
+                layout,
+            )?;
         }
         values.push(list.into());
     }

@@ -100,7 +100,10 @@ impl Session<'_> {
                 value.require_defined("the printed result").or_else(|warning| self.warn(warning))?;
                 files::print(format!("{}\n", runner_flags::result_text(value, ty)).as_bytes())?;
             } else {
-                files::print_aside(format!("returned {} : {ty}\n", results::summary(value, ty, Some(&mut self.machine))));
+                files::print_aside(format!(
+                    "returned {} : {ty}\n",
+                    results::summary(value, ty, Some(&mut self.machine))
+                ));
             }
         }
         let wanted = values.iter().zip(types).filter(|_| self.command.report.is_some());

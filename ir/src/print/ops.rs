@@ -107,4 +107,6 @@ impl Text {
         }
     }
 }
-fn is_property(_: Op<'_>, _: &str) -> bool { true } // STUB
+fn is_property(_: Op<'_>, _: &str) -> bool {
+    true
+} // STUB

@@ -28,7 +28,8 @@ pub(super) fn check_operands(op: Op<'_>) -> Result<(), Error> {
     for (index, (target, passed)) in op.successors().zip(counts).enumerate() {
         let taken = target.argument_ids().len();
         if passed != taken {
-            let fault = format_args!("passes {passed} operand(s) to successor #{index}, which takes {taken} argument(s)");
+            let fault =
+                format_args!("passes {passed} operand(s) to successor #{index}, which takes {taken} argument(s)");
             return Err(Error::at_op(op, fault));
         }
     }
@@ -36,7 +37,8 @@ pub(super) fn check_operands(op: Op<'_>) -> Result<(), Error> {
         for (argument, position) in target.arguments().zip(positions) {
             let (passed, name, taken) = (op.operand(position).ty(), argument.name(), argument.ty());
             if passed != taken {
-                let fault = format_args!("passes {passed} to successor #{index}, whose argument {name} has type {taken}");
+                let fault =
+                    format_args!("passes {passed} to successor #{index}, whose argument {name} has type {taken}");
                 return Err(Error::at_op(op, fault));
             }
         }

@@ -105,8 +105,7 @@ fn check_ending(block: Block<'_>) -> Result<(), Error> {
         return Err(Error::at_op(early, "is a terminator, so it must be the last op of its block"));
     }
     let parent = block.region().op();
-    let may_be_open =
-        block.region().blocks().len() == 1 && parent.traits().is_none_or(|traits| traits.no_terminator);
+    let may_be_open = block.region().blocks().len() == 1 && parent.traits().is_none_or(|traits| traits.no_terminator);
     match block.terminator() {
         Some(last) if last.traits().is_none() => branches::check_targets(last),
         Some(last) if ends_block(&last) => branches::check_targets(last).and_then(|()| branches::check_operands(last)),
