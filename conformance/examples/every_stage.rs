@@ -51,7 +51,8 @@ fn strings(list: &Json) -> Vec<&str> {
 fn check(suite: &Path, name: &str, args: &[&str], pipeline: &[&str]) -> Result<usize, Box<dyn Error>> {
     let file = args.get(1).ok_or("its `args` name no file")?;
     let entry = args.windows(2).find(|pair| matches!(pair[0], "-e" | "--entry")).map(|pair| pair[1]);
-    let expected = run(&fs::read_to_string(suite.join(file))?, entry).map_err(|fault| format!("as written: {fault}"))?;
+    let expected =
+        run(&fs::read_to_string(suite.join(file))?, entry).map_err(|fault| format!("as written: {fault}"))?;
     let (log, mut seen) = (dump_log(suite, file, pipeline)?, HashSet::new());
     for (number, dump) in log.split(DUMP_HEADER).enumerate().skip(1) {
         let (header, text) = dump.split_once('\n').unwrap_or_default();
@@ -91,7 +92,8 @@ fn run(text: &str, entry: Option<&str>) -> Result<Vec<String>, Box<dyn Error>> {
         let line = stop.op().map_or(0, |op| program.module().op(op).position().line);
         format!("line {line}: {:?}: {stop}", stop.reason())
     })?;
-    let mut lines: Vec<_> = String::from_utf8_lossy(&machine.take_output().stdout).lines().map(without_address).collect();
+    let mut lines: Vec<_> =
+        String::from_utf8_lossy(&machine.take_output().stdout).lines().map(without_address).collect();
     if let Ending::Returned(values) = ending {
         lines.extend(values.iter().filter_map(|value| value.number().ok()).map(|number| format!("{number:?}")));
     }

@@ -1,19 +1,23 @@
 //! The builtin dialect. `unrealized_conversion_cast` has no meaning of its own: it stands between the type that a value
 //! had and the one that a conversion gave it, so it runs as that conversion is documented in "LLVM IR Target".
 
-use mliri_ir::{IntegerSign, Type, TypeKind};
+use mliri_ir::{IntegerSign, Op, Type, TypeKind};
 use mliri_semantics::int::{self, Cast, Flags};
 use mliri_semantics::{Env, Number};
+use smallvec::smallvec;
 
 use super::bufferization::{buffer_of, tensor_of};
 use super::common::shape::{check_shape, element_type, sizes_of};
-use super::memref::descriptor::{descriptor_width, flatten, from_descriptor, struct_width, to_descriptor, unflatten};
+use super::memref::descriptor::{
+    descriptor_width, flatten, from_descriptor, rank_of, struct_width, to_descriptor, unflatten,
+};
 use super::memref::layout::lay_out;
 use super::memref::metadata::cast;
 use super::memref::view::{View, element_size, is_memref};
 use crate::machine::{Flow, Machine, Step};
+use crate::program::{Program, Signature};
 use crate::registry::Ops;
-use crate::stop::{Result, Stop};
+use crate::stop::{Result, Stop, Ub};
 use crate::value::{Fill, MemRef, Tensor, Value, Values, static_shape};
 
 pub(super) fn register(ops: &mut Ops) {
@@ -21,29 +25,80 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("builtin.unrealized_conversion_cast", unrealized_conversion_cast);
 }
 
-fn unrealized_conversion_cast(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
-    let from: Vec<_> = op.operands().map(mliri_ir::Value::ty).collect();
-    let to: Vec<_> = op.results().map(mliri_ir::Value::ty).collect();
-    let values = m.take_all()?;
-    let results = match (&from[..], &to[..]) {
-        _ if from.len() == to.len() => convert_each(m, &values, from.iter().copied(), to.iter().copied())?,
-        ([whole], [_, _, ..]) => split(m, &values[0], whole, &to)?,
-        ([_, _, ..], [whole]) => join(m, &values, &from, whole)?.map(|whole| [whole].into_iter().collect()),
-        _ => None,
-    };
-    let list = |types: &[&Type]| types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    let unknown = || Stop::unsupported(format!("a conversion from ({}) to ({})", list(&from), list(&to)));
-    results.map(Flow::Next).ok_or_else(unknown)
+fn types<'m>(values: impl Iterator<Item = mliri_ir::Value<'m>>) -> Vec<&'m Type> {
+    values.map(mliri_ir::Value::ty).collect()
 }
 
-fn convert_each<'t>(
+fn show_types(types: &[&Type]) -> String {
+    types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
+fn unrealized_conversion_cast(m: &mut Machine<'_>) -> Step {
+    let (from, to, values) = (types(m.op().operands()), types(m.op().results()), m.take_all()?);
+    let unknown = || Stop::unsupported(format!("a conversion from ({}) to ({})", show_types(&from), show_types(&to)));
+    convert_list(m, &values, &from, &to)?.map(Flow::Next).ok_or_else(unknown)
+}
+
+/// Fits the running call, whose arguments have the types `given`, to a function of the other convention: a `func.func`
+/// that lowered code calls through its address, or the reverse.
+pub(crate) fn cross_conventions(
     m: &mut Machine<'_>,
-    values: &[Value],
-    from: impl IntoIterator<Item = &'t Type>,
-    to: impl IntoIterator<Item = &'t Type>,
+    function: Op<'_>,
+    given: &[&Type],
+    arguments: &mut Values,
+) -> Result<()> {
+    let Some(Signature { parameters, results }) = Program::signature(function) else { return Ok(()) };
+    let function = function.id();
+    let fit = move |m: &mut Machine<'_>, values: &[Value], from: &[&Type], to: &[&Type]| {
+        let mismatch =
+            || Stop::ub(Ub::CallMismatch, format!("the call passes ({}) as ({})", show_types(from), show_types(to)));
+        convert_list(m, values, from, to)?.ok_or_else(|| mismatch().with_note(function, "the function is defined here"))
+    };
+    *arguments = fit(m, arguments, given, &parameters.iter().collect::<Vec<_>>())?;
+    m.then(move |m, values| match types(m.op().results()) {
+        ignored if ignored.is_empty() => Flow::done(),
+        expected => fit(m, &values, &results.iter().collect::<Vec<_>>(), &expected).map(Flow::Next),
+    });
+    Ok(())
+}
+
+/// One by one, except that a memref may stand for the scalars of its descriptor, and a lone value for its parts.
+fn convert_list(
+    m: &mut Machine<'_>,
+    mut values: &[Value],
+    mut from: &[&Type],
+    mut to: &[&Type],
 ) -> Result<Option<Values>> {
-    values.iter().zip(from).zip(to).map(|((value, from), to)| convert(m, value, from, to)).collect()
+    match (from, to) {
+        ([whole], [_, _, ..]) if let Some(own) = parts(whole) => return convert_list(m, values[0].fields()?, &own, to),
+        ([_, _, ..], [whole]) if let Some(own) = parts(whole) => {
+            let fields = convert_list(m, values, from, &own)?;
+            return Ok(fields.map(|fields| smallvec![Value::from_fields(fields.into_vec())]));
+        }
+        _ => {}
+    }
+    let mut results = Values::new();
+    while let (Some(own), Some(wanted)) = (from.first(), to.first()) {
+        let (taken, given) = if let Some((count, width)) = leading_descriptor(own, to) {
+            results.extend(flatten(&to_descriptor(m, values[0].memref()?, own, width)?)?);
+            (1, count)
+        } else if let Some((count, _)) = leading_descriptor(wanted, from) {
+            results.push(from_descriptor(m, &unflatten(&values[..count])?, wanted)?.into());
+            (count, 1)
+        } else {
+            let Some(result) = convert(m, &values[0], own, wanted)? else { return Ok(None) };
+            results.push(result);
+            (1, 1)
+        };
+        (values, from, to) = (&values[taken..], &from[taken..], &to[given..]);
+    }
+    Ok((from.is_empty() && to.is_empty()).then_some(results))
+}
+
+/// If `ty` is a memref and the list starts with the scalars of its descriptor: how many, and the width of the integers.
+fn leading_descriptor(ty: &Type, list: &[&Type]) -> Option<(usize, u32)> {
+    let count = is_memref(ty).then(|| rank_of(ty).map_or(2, |rank| 3 + 2 * rank))?;
+    Some((count, descriptor_width(ty, list.get(..count)?)?))
 }
 
 /// The types of the parts of a struct, tuple or complex number.
@@ -53,24 +108,6 @@ fn parts(ty: &Type) -> Option<Vec<&Type>> {
         TypeKind::Tuple(parts) => Some(parts.iter().collect()),
         _ => Some(ty.fields()?.iter().collect()),
     }
-}
-
-/// A memref becomes the scalars of its descriptor, and anything else its parts.
-fn split(m: &mut Machine<'_>, value: &Value, from: &Type, to: &[&Type]) -> Result<Option<Values>> {
-    if is_memref(from) {
-        let Some(width) = descriptor_width(from, to) else { return Ok(None) };
-        return Ok(Some(flatten(&to_descriptor(m, value.memref()?, from, width)?)?));
-    }
-    let Some(own) = parts(from).filter(|own| own.len() == to.len()) else { return Ok(None) };
-    convert_each(m, value.fields()?, own, to.iter().copied())
-}
-
-fn join(m: &mut Machine<'_>, values: &[Value], from: &[&Type], to: &Type) -> Result<Option<Value>> {
-    if is_memref(to) {
-        return descriptor_width(to, from).map(|_| Ok(from_descriptor(m, &unflatten(values)?, to)?.into())).transpose();
-    }
-    let Some(own) = parts(to).filter(|own| own.len() == from.len()) else { return Ok(None) };
-    Ok(convert_each(m, values, from.iter().copied(), own)?.map(|parts| Value::from_fields(parts.into_vec())))
 }
 
 fn is_integer(ty: &Type) -> bool {
@@ -111,7 +148,7 @@ fn convert(m: &mut Machine<'_>, value: &Value, from: &Type, to: &Type) -> Result
         (Vector { .. } | Array { .. }, _) | (_, Vector { .. } | Array { .. }) => convert_vector(m, value, from, to)?,
         _ => match parts(from).zip(parts(to)).filter(|(from, to)| from.len() == to.len()) {
             Some((from, to)) => {
-                convert_each(m, value.fields()?, from, to)?.map(|all| Value::from_fields(all.into_vec()))
+                convert_list(m, value.fields()?, &from, &to)?.map(|all| Value::from_fields(all.into_vec()))
             }
             None => None,
         },

@@ -39,6 +39,10 @@ fn call_indirect(m: &mut Machine<'_>) -> Step {
         let stop = Stop::ub(Ub::CallMismatch, format!("a function of type {own} is called as {expected}"));
         return Err(stop.with_note(callee.id(), "the function is defined here"));
     }
-    let arguments = m.take_range(1..m.op().operand_ids().len())?;
+    let mut arguments = m.take_range(1..m.op().operand_ids().len())?;
+    if callee.name() == "llvm.func" {
+        let given: Vec<_> = m.op().operands().skip(1).map(|argument| argument.ty()).collect();
+        super::builtin::cross_conventions(m, callee, &given, &mut arguments)?;
+    }
     m.call(callee, arguments)
 }

@@ -144,7 +144,8 @@ fn a_cast_asserts_rank_sizes_offset_and_strides() {
 
 #[test]
 fn a_subview_lies_within_its_source() {
-    let body = "%s = memref.subview %m[1, 0] [1, 2] [1, $] : memref<2x3xi32> to memref<2xi32, strided<[?], offset: 3>> // here
+    let body =
+        "%s = memref.subview %m[1, 0] [1, 2] [1, $] : memref<2x3xi32> to memref<2xi32, strided<[?], offset: 3>> // here
         %r = memref.load %s[%1] : memref<2xi32, strided<[?], offset: 3>>";
     twins(body, ("%3", Ub::OutOfBounds), ("%2", "15"));
 }
@@ -190,7 +191,8 @@ fn only_contiguous_dimensions_collapse() {
 
 #[test]
 fn an_expansion_keeps_each_dimension() {
-    let body = "%e = memref.expand_shape %d [[0], [1, 2]] output_shape [$, 1] : memref<?x?xi32> into memref<?x?x1xi32> // here
+    let body =
+        "%e = memref.expand_shape %d [[0], [1, 2]] output_shape [$, 1] : memref<?x?xi32> into memref<?x?x1xi32> // here
         %r = memref.load %e[%1, %1, %0] : memref<?x?x1xi32>";
     twins(body, ("%3, %2", Ub::Precondition), ("%2, %3", "14"));
 }

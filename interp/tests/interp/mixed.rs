@@ -120,8 +120,23 @@ fn tensors_and_memrefs_print_alike() {
             &kind[..1]
         );
         let stdout = run(&format!("{} func.func private @printMemrefI32({kind}<*xi32>)", program(&body))).stdout;
-        stdout.split_once("rank").unwrap().1.to_owned()
+        stdout.split_once(" rank").unwrap().1.to_owned()
     };
     let expected = " = 2 offset = 0 sizes = [2, 3] strides = [3, 1] data = \n[[10,   11,   12], \n [13,   14,   15]]\n";
     assert_eq!([data("memref"), data("tensor")], [expected; 2]);
+}
+
+#[test]
+fn lowered_code_calls_a_function_that_is_not() {
+    let callee = "func.func @both(%m: memref<i32>, %i: index) -> (i32, index) {
+        %r = memref.load %m[] : memref<i32>
+        return %r, %i : i32, index
+    }";
+    let body = "%f = func.constant @both : (memref<i32>, index) -> (i32, index)
+        %address = CAST %f : (memref<i32>, index) -> (i32, index) to !llvm.ptr
+        %p = CAST %m : memref<2x3xi32> to !llvm.ptr
+        %zero = llvm.mlir.zero : $
+        %pair = llvm.call %address(%p, %zero) : !llvm.ptr, (!llvm.ptr, $) -> !llvm.struct<(i32, i64)> // here
+        %r = llvm.extractvalue %pair[0] : !llvm.struct<(i32, i64)>";
+    assert_twins(&(program(body) + callee), ("f32", Ub::CallMismatch), ("i64", "10"));
 }

@@ -1,6 +1,7 @@
 //! The rules that the tensor and memref dialects share. What only a run can tell, such as whether a slice lies within
 //! its source, is left to the run also where the numbers are constants: MLIR 19 accepts such ops.
 
+use super::checks::{extents_agree, integers};
 use crate::attributes::Attr;
 use crate::module::Op;
 use crate::syntax::pieces::DYNAMIC;
@@ -25,20 +26,12 @@ pub(super) fn ranked(ty: &Type) -> &[Dim] {
     dims(ty).unwrap_or_default()
 }
 
-pub(super) fn list<'m>(op: Op<'m>, name: &str) -> &'m [i64] {
-    op.attr(name).and_then(Attr::as_dense_array).unwrap_or_default()
-}
-
 pub(super) fn known(entry: i64) -> Dim {
     (entry != DYNAMIC).then_some(entry)
 }
 
 pub(super) fn may_equal(one: Dim, other: Dim) -> bool {
     one.zip(other).is_none_or(|(one, other)| one == other)
-}
-
-pub(super) fn all_may_equal(one: &[Dim], other: &[Dim]) -> bool {
-    one.len() == other.len() && one.iter().zip(other).all(|(&one, &other)| may_equal(one, other))
 }
 
 pub(super) fn product(dims: &[Dim]) -> Dim {
@@ -51,7 +44,7 @@ pub(super) fn same_element(one: &Type, other: &Type) -> Verdict {
 }
 
 pub(super) fn compatible_shapes(one: &Type, other: &Type) -> Verdict {
-    let agree = dims(one).zip(dims(other)).is_none_or(|(one, other)| all_may_equal(one, other));
+    let agree = dims(one).zip(dims(other)).is_none_or(|(one, other)| extents_agree(one, other));
     ensure!(agree, "needs {one} and {other} to have compatible shapes");
     Ok(())
 }
@@ -100,7 +93,7 @@ pub(super) fn has_dimensions(op: Op<'_>) -> Verdict {
 
 /// The attribute has `len` entries, and there is an operand for each dynamic one.
 pub(super) fn mixed_list(op: Op<'_>, name: &str, len: usize, operands: usize) -> Verdict {
-    let entries = list(op, name);
+    let entries = integers(op, name);
     ensure!(entries.len() == len, "needs {len} entries in '{name}', but has {}", entries.len());
     let dynamic = entries.iter().filter(|&&entry| entry == DYNAMIC).count();
     ensure!(dynamic == operands, "needs {dynamic} operands for the dynamic entries of '{name}', but has {operands}");
@@ -114,7 +107,8 @@ fn slice(op: Op<'_>, whole: usize, part: &Type) -> Verdict {
         mixed_list(op, name, ranked(ty).len(), op.operand_group(group).len())?;
     }
     let mut unmatched = ranked(part).iter().peekable();
-    let fits = list(op, "static_sizes").iter().all(|&size| unmatched.next_if_eq(&&known(size)).is_some() || size == 1);
+    let fits =
+        integers(op, "static_sizes").iter().all(|&size| unmatched.next_if_eq(&&known(size)).is_some() || size == 1);
     ensure!(fits && unmatched.next().is_none(), "needs {part} to have the sizes of the slice, less any of 1");
     same_element(ty, part)
 }
@@ -157,8 +151,8 @@ pub(super) fn expands(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn gives_sizes(op: Op<'_>, name: &str) -> Verdict {
-    let (sizes, ty): (Vec<_>, _) = (list(op, name).iter().copied().map(known).collect(), op.result(0).ty());
-    ensure!(all_may_equal(&sizes, ranked(ty)), "needs '{name}' to agree with {ty}");
+    let (sizes, ty): (Vec<_>, _) = (integers(op, name).iter().copied().map(known).collect(), op.result(0).ty());
+    ensure!(extents_agree(&sizes, ranked(ty)), "needs '{name}' to agree with {ty}");
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! The tensor dialect.
 
-use super::shaped::{self, all_may_equal, known, list, ranked, same_element};
+use super::checks::{extents_agree, integers};
+use super::shaped::{self, known, ranked, same_element};
 use crate::attributes::Attr;
 use crate::module::Op;
 use crate::syntax::{Dialect, Row, Verdict, ensure, row};
@@ -86,7 +87,7 @@ fn concat(op: Op<'_>) -> Verdict {
     across[axis] = None;
     for input in op.operands().map(|input| input.ty()) {
         same_element(input, result)?;
-        ensure!(all_may_equal(ranked(input), &across), "needs {input} and {result} to differ only in dimension {axis}");
+        ensure!(extents_agree(ranked(input), &across), "needs {input} and {result} to differ only in dimension {axis}");
         total = total.zip(ranked(input)[axis]).map(|(total, own)| total.saturating_add(own));
     }
     ensure!(shaped::may_equal(total, ranked(result)[axis]), "needs its inputs to add up to {result}");
@@ -110,7 +111,7 @@ fn scatter(op: Op<'_>) -> Verdict {
 
 /// `slices` has a slice of `whole` for each tuple of `indices`, with the indexed dimensions of size 1 or dropped.
 fn picks_slices(op: Op<'_>, name: &str, whole: &Type, indices: &Type, slices: &Type) -> Verdict {
-    let (axes, rank) = (list(op, name), ranked(whole).len() as i64);
+    let (axes, rank) = (integers(op, name), ranked(whole).len() as i64);
     let is_valid = axes.is_sorted_by(|a, b| a < b) && axes.iter().all(|axis| (0..rank).contains(axis));
     ensure!(is_valid && !axes.is_empty(), "needs '{name}' to list dimensions of {whole} in increasing order");
     let Some((_, batch)) = ranked(indices).split_last().filter(|(last, _)| **last == Some(axes.len() as i64)) else {
@@ -131,11 +132,11 @@ fn pad(op: Op<'_>) -> Verdict {
     let (source, result) = (op.operand(0).ty(), op.result(0).ty());
     shaped::mixed_list(op, "static_low", ranked(source).len(), op.operand_group(1).len())?;
     shaped::mixed_list(op, "static_high", ranked(source).len(), op.operand_group(2).len())?;
-    let padding = list(op, "static_low").iter().zip(list(op, "static_high"));
+    let padding = integers(op, "static_low").iter().zip(integers(op, "static_high"));
     let padded =
         |(&size, (&low, &high)): (&Dim, _)| Some(size?.saturating_add(known(low)?).saturating_add(known(high)?));
     let sizes: Vec<_> = ranked(source).iter().zip(padding).map(padded).collect();
-    ensure!(all_may_equal(&sizes, ranked(result)), "does not pad {source} to {result}");
+    ensure!(extents_agree(&sizes, ranked(result)), "does not pad {source} to {result}");
     same_element(source, result)
 }
 

@@ -3,13 +3,10 @@
 pub(super) mod syntax;
 mod verify;
 
+use super::arith::ATOMIC_KIND;
 use super::builtin::takes_no_arguments;
 use super::shaped;
-use crate::syntax::{Dialect, Enum, Row, Word, row};
-
-/// `arith`'s `AtomicRMWKind`, as MLIR 22 numbers it.
-const ATOMIC_KIND: Enum =
-    Enum::integer(64, "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori xori");
+use crate::syntax::{Dialect, Row, Word, row};
 
 pub(super) const DIALECT: Dialect = Dialect {
     name: "memref",

@@ -98,6 +98,9 @@ fn result_is_used(call: Op<'_>) -> bool {
 /// Makes the running call fit a function for which [`is_same`] does not hold, or reports that it cannot.
 pub(super) fn reconcile(m: &mut Machine<'_>, function: Op<'_>, arguments: &mut Values) -> Result<()> {
     let (call, name) = (m.op(), function.symbol_name().unwrap_or_default());
+    if function.name() == "func.func" {
+        return crate::dialects::builtin::cross_conventions(m, function, &parameter_types(call), arguments);
+    }
     let Some((parameters, returned, variadic)) = declared(function) else { return Ok(()) };
     let mismatch =
         |text: String| Stop::ub(Ub::CallMismatch, text).with_note(function.id(), format!("`{name}` is declared here"));
