@@ -6,11 +6,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::attributes::{Attr, AttrKind, Dense, Location};
 use crate::module::{Block, BlockId, Module, Op, Value, ValueId};
+use crate::stack::with_stack_for;
 use crate::types::{Type, TypeKind};
 
 /// Describes a place where the modules differ. Value names, locations, the order of attributes, attributes that have
 /// their default value and the numbers of `distinct` attributes do not count.
 pub fn first_difference(a: &Module, b: &Module) -> Option<String> {
+    with_stack_for(a.depth().max(b.depth()), || compare(a, b))
+}
+
+fn compare(a: &Module, b: &Module) -> Option<String> {
     let mut comparison = Comparison::default();
     let mut pairs = Vec::new();
     let mut pending = vec![(a.root(), b.root())];
@@ -110,9 +115,8 @@ fn intern<N: Clone + Eq + std::hash::Hash>(set: &mut FxHashSet<N>, node: N) -> N
 
 impl Normalizer {
     fn attributes<'m>(&mut self, side: usize, op: Op<'m>) -> BTreeMap<&'m str, Attr> {
-        let significant = op.attributes().iter().filter(|(name, value)| !is_default(op, name, value));
         // Sorted first, since `distinct` attributes are numbered in the order in which they are met.
-        let sorted: BTreeMap<_, _> = significant.map(|(name, value)| (&**name, value)).collect();
+        let sorted: BTreeMap<_, _> = op.attributes().iter().map(|(name, value)| (&**name, value)).collect();
         sorted.into_iter().map(|(name, value)| (name, self.attr(side, op.module(), value))).collect()
     }
 
@@ -199,6 +203,3 @@ fn attribute_parts(kind: &mut AttrKind) -> (Vec<&mut Type>, Vec<&mut Attr>) {
         _ => (vec![], vec![]),
     }
 }
-fn is_default(_: Op<'_>, _: &str, _: &Attr) -> bool {
-    true
-} // STUB

@@ -2,12 +2,13 @@
 
 use super::{Aliases, Text};
 use crate::module::{Block, Module, Op, Region, Value};
+use crate::stack::with_stack_for;
 
 /// Deeper regions are not indented further, so that the text stays in proportion to the module.
 const MAX_INDENT: usize = 32;
 
 /// Changes to make to a module while it is printed. By default there are none.
-pub trait Edit {
+pub trait Edit: Sync {
     /// Whether to print `op`, with all that is inside it.
     fn keeps(&self, _op: Op<'_>) -> bool {
         true
@@ -27,10 +28,12 @@ pub fn print(module: &Module) -> String {
 }
 
 pub fn print_edited(module: &Module, edit: &dyn Edit) -> String {
-    let mut text = Text { out: String::new(), limit: usize::MAX, aliases: Some(Aliases::default()) };
-    text.op(module.root(), edit, 0);
-    text.resources(module);
-    text.aliases.unwrap_or_default().definitions + &text.out
+    with_stack_for(module.depth(), || {
+        let mut text = Text { out: String::new(), limit: usize::MAX, aliases: Some(Aliases::default()) };
+        text.op(module.root(), edit, 0);
+        text.resources(module);
+        text.aliases.unwrap_or_default().definitions + &text.out
+    })
 }
 
 impl Text {
@@ -45,8 +48,10 @@ impl Text {
         if op.successors().len() > 0 {
             self.list("[", op.successors(), "]", Self::label);
         }
-        let (properties, discardable): (Vec<_>, Vec<_>) =
-            op.attributes().iter().partition(|(name, _)| is_property(op, name));
+        let (properties, discardable): (Vec<_>, Vec<_>) = op
+            .attributes()
+            .iter()
+            .partition(|(name, _)| op.spec().declares(name) || op.unknown_property() == Some(name));
         if !properties.is_empty() {
             self.list(" <", [properties], ">", Self::dictionary);
         }
@@ -107,6 +112,3 @@ impl Text {
         }
     }
 }
-fn is_property(_: Op<'_>, _: &str) -> bool {
-    true
-} // STUB

@@ -27,7 +27,7 @@ fn types_and_attributes_are_spelled_as_mlir_spells_them() {
         "[unit, true, -128 : i8, 255 : ui8, -1 : i200, \"a\\22\\0A\", @a::@\"b c\"]",
         "[0.1 : f32, 1.0e30 : f64, -0.0 : f64, 0x7FC00001 : f32, 0x3C00 : f16]",
         "{a, \"b c\" = array<i32: -1, 2>, c = array<f32: 1.5>, d = array<i1: true>, e = array<i8>}",
-        "dense<[[1, -2], [3, 4]]> : tensor<2x2xi3>",
+        "dense<[[1, -2], [3, -4]]> : tensor<2x2xi3>",
         "dense<(1.0, 2.0)> : tensor<4xcomplex<f32>>",
         "dense<> : tensor<0xi8>",
         "affine_map<(d0, d1)[s0] -> ((d0 + d1) * 2 + s0 * -1, d0 mod (s0 * 2) floordiv 3)>",
@@ -71,6 +71,19 @@ const COUNTDOWN: &str = "llvm.func @f(%n: i32, %go: i1) -> i32 {
     ^done:
       llvm.return %next : i32
     }";
+
+#[test]
+fn only_the_attributes_of_its_row_are_an_ops_properties() {
+    let printed = printed_and_read_back(COUNTDOWN.into());
+    let sub = printed.lines().find(|line| line.contains("llvm.sub")).unwrap();
+    assert!(sub.contains(" <{overflowFlags = ") && sub.contains("}> {note} : "), "{sub}");
+}
+
+#[test]
+fn a_deep_module_is_printed_and_compared() {
+    let deep_type = format!("{}i8{}", "tuple<".repeat(5000), ">".repeat(5000));
+    printed_and_read_back(format!("{}{}{}", "module {".repeat(5000), holding(&deep_type), "}".repeat(5000)));
+}
 
 #[test]
 fn an_edit_can_bypass_an_op() {
