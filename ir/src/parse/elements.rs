@@ -176,7 +176,7 @@ impl Parser<'_> {
             return Ok(vec![0; size]);
         }
         let total = elements.count().saturating_mul(size as u64);
-        if total > MAX_SOURCE_BYTES as u64 {
+        if total > MAX_SOURCE_BYTES {
             return Err(self.spanned(Error::limit("a sparse constant is larger than the limit of 2 GiB"), start));
         }
         let point = |parser: &mut Self| -> Parsed<Vec<u64>> {

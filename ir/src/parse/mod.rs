@@ -41,7 +41,7 @@ pub(crate) type Parsed<T> = Result<T, Box<Error>>;
 
 /// Parses and verifies a file. An error hands the text back.
 pub fn parse(source: String) -> Result<Module, Error> {
-    if source.len() as u64 > MAX_SOURCE_BYTES as u64 {
+    if source.len() as u64 > MAX_SOURCE_BYTES {
         return Err(Error::limit("the file is larger than the limit of 2 GiB"));
     }
     let (error, source) = match read(&source, |parser| parser.file()) {

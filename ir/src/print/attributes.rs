@@ -1,8 +1,34 @@
 //! Attributes and locations.
 
 use super::Text;
-use crate::attributes::{Attr, AttrKind, DialectItem, Location, Name};
+use crate::attributes::{Attr, AttrKind, DialectItem, Location, Name, Parameter};
 use crate::types::Type;
+
+/// The enums that MLIR reads only as `#dialect<mnemonic value>`, since their format has no brackets.
+const BARE_ENUMS: &[&str] = &[
+    "gpu.all_reduce_op",
+    "gpu.broadcast",
+    "gpu.dim",
+    "gpu.mat_transpose_mode",
+    "gpu.mma_element_wise",
+    "gpu.prune_2to4_spmat_flag",
+    "gpu.shuffle_mode",
+    "nvgpu.interleave",
+    "nvgpu.l2promo",
+    "nvgpu.oob",
+    "nvgpu.rcp_rounding_mode",
+    "nvgpu.swizzle",
+    "nvvm.action",
+    "nvvm.cache_eviction_priority",
+    "nvvm.cluster_launch_control_query_type",
+    "nvvm.grid_dep_action",
+    "nvvm.load_cache_modifier",
+    "nvvm.match_sync_kind",
+    "nvvm.prefetch_cache_level",
+    "nvvm.redux_kind",
+    "nvvm.shfl_kind",
+    "nvvm.vote_sync_kind",
+];
 
 impl Text {
     pub(super) fn attr(&mut self, attr: &Attr) {
@@ -83,6 +109,13 @@ impl Text {
             Some((last, rest)) if last.key.as_deref() == Some(DialectItem::TYPE_KEY) => (last.value.as_type(), rest),
             _ => (None, &item.parameters[..]),
         };
+        if let [Parameter { key: None, value }] = parameters
+            && BARE_ENUMS.contains(&&*item.name)
+        {
+            self.put(format_args!("{sigil}{} ", item.name.replacen('.', "<", 1)));
+            self.nested_attr(value);
+            return self.put('>');
+        }
         if !item.is_nameless() {
             self.put(format_args!("{sigil}{}", item.name));
         }
