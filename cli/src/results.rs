@@ -1,6 +1,6 @@
 //! Returned values: in full for the report, and in short for people.
 
-use mliri_interp::{Machine, MemRef, Value};
+use mliri_interp::{Machine, Value};
 use mliri_ir::{Type, TypeKind};
 use mliri_semantics::float::{self, Format};
 use mliri_semantics::{Number, Poison};
@@ -69,7 +69,7 @@ impl Speller<'_, '_> {
             Value::MemRef(memref) if !memref.base.is_defined() => flaw(memref.base.as_poison()),
             Value::MemRef(memref) if memref.sizes.len() <= NESTING_LIMIT => {
                 let shape: Vec<usize> = memref.sizes.iter().map(|&size| size as usize).collect();
-                self.rows(&shape, 0, &mut |speller, position| match speller.load(memref, position, element) {
+                self.rows(&shape, 0, &mut |speller, position| match speller.load(value, ty, position) {
                     Some(loaded) => speller.value(&loaded, element, depth + shape.len().max(1)),
                     None => "inaccessible".into(),
                 })
@@ -107,16 +107,8 @@ impl Speller<'_, '_> {
         }
     }
 
-    fn load(&mut self, memref: &MemRef, position: usize, element: &Type) -> Option<Value> {
-        let machine = self.machine.as_mut()?;
-        let layout = machine.program().layout();
-        let (mut rest, mut offset) = (position as i64, memref.offset);
-        for (size, stride) in memref.sizes.iter().zip(&memref.strides).rev() {
-            offset = offset.wrapping_add((rest % size).wrapping_mul(*stride));
-            rest /= size;
-        }
-        let pointer = memref.base.offset(offset.wrapping_mul(layout.layout(element)?.stride as i64));
-        machine.memory().load(pointer, element, 1, layout).ok()
+    fn load(&mut self, memref: &Value, ty: &Type, position: usize) -> Option<Value> {
+        self.machine.as_mut()?.memref_element(memref, ty, position).ok()
     }
 }
 

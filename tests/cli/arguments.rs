@@ -99,3 +99,40 @@ fn main_gets_the_words_after_the_dashes() {
     assert_eq!(folder.mliri("run a.mlir").results(), &json!([b'.'.to_string()]));
     assert_eq!(folder.mliri("run a.mlir -- x -march").results(), &json!([b'm'.to_string()]));
 }
+
+#[test]
+fn a_memref_takes_the_layout_of_its_type() {
+    for layout in ["", ", strided<[-3], offset: 4>", ", affine_map<(i) -> (i mod 2, i floordiv 2)>"] {
+        let ty = format!("memref<?xi32{layout}>");
+        let folder = Folder::with(&format!(
+            "func.func @f(%m: {ty}, %v: i32) -> {ty} {{
+               %1 = arith.constant 1 : index
+               memref.store %v, %m[%1] : {ty}
+               return %m : {ty}
+             }}"
+        ));
+        let original = save(&folder, Kind::Signed, [1, 2]);
+        for argument in ["dense<[1,2]>", "@x.npy"] {
+            let finished = folder.mliri(&format!("run a.mlir --arg {argument} --arg 9 --out-dir ."));
+            assert_eq!(finished.results(), &json!([["1", "9"]]), "{ty}");
+        }
+        let written = Array::decode(std::fs::read(folder.path("arg0.npy")).unwrap()).unwrap();
+        assert_eq!(written, Array { data: vec![1, 0, 0, 0, 9, 0, 0, 0], ..original });
+    }
+}
+
+#[test]
+fn a_returned_buffer_and_that_of_a_tensor_do_not_leak() {
+    let folder = Folder::with(
+        "func.func @f(%t: tensor<?xi32>) -> (memref<?xi32>, tensor<?xi32>) {
+           %buffer = bufferization.to_buffer %t : tensor<?xi32> to memref<?xi32>
+           %returned = bufferization.clone %buffer : memref<?xi32> to memref<?xi32>
+           %lost = memref.alloc() : memref<3xi8>
+           return %returned, %t : memref<?xi32>, tensor<?xi32>
+         }",
+    );
+    save(&folder, Kind::Signed, [1, 2]);
+    let finished = folder.mliri("run a.mlir --arg @x.npy --leaks");
+    assert_eq!(finished.results(), &json!([["1", "2"], ["1", "2"]]));
+    assert_eq!(finished.report["leaked_bytes"], 3);
+}

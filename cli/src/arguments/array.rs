@@ -4,15 +4,34 @@ use mliri_conformance::npy::{Array, Dtype, Kind};
 use mliri_interp::{Machine, Pointer, Stop, Value};
 use mliri_ir::{Attr, AttrKind, Dense, Type, TypeKind};
 
-use super::{check_shape, row_major_view};
+use super::check_shape;
 
 /// An argument that came from a file.
 pub(crate) struct Buffer {
     /// The stem of the file that it is written back to.
     pub name: String,
     array: Array,
-    /// Where the elements are, if the program can change them.
-    memory: Option<Pointer>,
+    /// `None` if the program cannot change the elements.
+    memory: Option<Place>,
+}
+
+enum Place {
+    Bytes(Pointer),
+    MemRef(Value, Type),
+}
+
+impl Place {
+    /// The elements' bytes in row-major order, whatever the layout.
+    fn row_major(&self, machine: &mut Machine<'_>) -> Result<Pointer, Stop> {
+        let (memref, ty) = match self {
+            Self::Bytes(pointer) => return Ok(*pointer),
+            Self::MemRef(memref, ty) => (memref, ty),
+        };
+        let TypeKind::MemRef { element, layout: Some(_), .. } = ty.kind() else { return Ok(memref.memref()?.base) };
+        let plain = Type::new(TypeKind::MemRef { shape: None, element: element.clone(), layout: None, space: None });
+        let elements = machine.memref_elements(memref, ty)?;
+        Ok(machine.memref_argument(&elements, &plain)?.memref()?.base)
+    }
 }
 
 impl Buffer {
@@ -24,35 +43,36 @@ impl Buffer {
     ) -> Result<(Value, Self), Stop> {
         if ty.is_pointer() {
             let pointer = machine.buffer(&array.data)?;
-            return Ok((pointer.into(), Self { name, array, memory: Some(pointer) }));
+            return Ok((pointer.into(), Self { name, array, memory: Some(Place::Bytes(pointer)) }));
         }
         let program = machine.program();
         let shape: Vec<usize> = array.shape.iter().map(|&extent| extent as usize).collect();
         let element = ty.element().unwrap_or(ty);
         check_shape(&shape, ty, program.layout()).map_err(Stop::invalid)?;
         check_elements(&array, element)?;
-        if matches!(ty.kind(), TypeKind::MemRef { .. }) {
-            let pointer = machine.buffer(&array.data)?;
-            return Ok((row_major_view(pointer, &shape, ty)?, Self { name, array, memory: Some(pointer) }));
-        }
         let extents = Some(shape.iter().map(|&extent| Some(extent as i64)).collect());
         let tensor = Type::new(TypeKind::Tensor { shape: extents, element: element.clone(), encoding: None });
         let constant =
             Attr::new(AttrKind::Dense(Dense { ty: tensor.clone(), bytes: array.data[..].into(), splat: false }));
         let value_type = if ty.element().is_some() { &tensor } else { ty };
         let value = Value::from_attr(&constant, value_type, program.module(), program.layout())?;
+        if matches!(ty.kind(), TypeKind::MemRef { .. }) {
+            let memref = machine.memref_argument(value.tensor()?, ty)?;
+            return Ok((memref.clone(), Self { name, array, memory: Some(Place::MemRef(memref, ty.clone())) }));
+        }
         Ok((value, Self { name, array, memory: None }))
     }
 
     /// The array as the run left it. Poison and undef bits come out as zeros, with a warning.
-    pub(crate) fn read_back(self, machine: &mut Machine<'_>) -> (Array, Option<Stop>) {
+    pub(crate) fn read_back(self, machine: &mut Machine<'_>) -> Result<(Array, Option<Stop>), Stop> {
         let Self { name, mut array, memory } = self;
-        let Some(pointer) = memory else { return (array, None) };
+        let Some(place) = memory else { return Ok((array, None)) };
+        let pointer = place.row_major(machine)?;
         let what = format!("a part of the output `{name}`");
         let warning = match machine.memory().read_bytes(pointer, array.data.len() as u64, &what) {
             Ok(bytes) => {
                 array.data.copy_from_slice(bytes);
-                return (array, None);
+                return Ok((array, None));
             }
             Err(warning) => warning,
         };
@@ -60,7 +80,7 @@ impl Buffer {
             let word = machine.memory().load_word(pointer.offset(offset as i64), 8, 1).ok();
             *byte = word.filter(|word| word.as_poison().is_none()).map_or(0, |word| word.bits as u8);
         }
-        (array, Some(warning))
+        Ok((array, Some(warning)))
     }
 }
 

@@ -7,8 +7,8 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use mliri_conformance::npy;
-use mliri_interp::{Machine, MemRef, Pointer, Program, Stop, Value, static_shape};
-use mliri_ir::{AttrKind, DataLayout, Op, Type, TypeKind};
+use mliri_interp::{Machine, Program, Stop, Value, static_shape};
+use mliri_ir::{DataLayout, Op, Type, TypeKind};
 
 pub(crate) use self::array::Buffer;
 use self::literal::Literal;
@@ -93,13 +93,10 @@ fn split_name(text: &str) -> (Option<&str>, &str) {
 fn literal_value(machine: &mut Machine<'_>, text: &str, ty: &Type) -> Result<Value, Stop> {
     let layout = machine.program().layout();
     let value = Literal::parse(text, ty).and_then(|literal| literal.value(ty, layout)).map_err(Stop::invalid)?;
-    let (TypeKind::MemRef { element, .. }, Value::Tensor(tensor)) = (ty.kind(), &value) else { return Ok(value) };
-    let stride = layout.layout(element).ok_or_else(|| Stop::unsupported("its elements have no size"))?.stride;
-    let base = machine.zeroed_buffer(stride.saturating_mul(tensor.len() as u64))?;
-    for (index, lane) in tensor.iter().enumerate() {
-        machine.memory().store(base.offset(index as i64 * stride as i64), &lane, element, 1, layout)?;
+    match (ty.kind(), &value) {
+        (TypeKind::MemRef { .. }, Value::Tensor(elements)) => machine.memref_argument(elements, ty),
+        _ => Ok(value),
     }
-    row_major_view(base, tensor.shape(), ty)
 }
 
 fn check_shape(shape: &[usize], ty: &Type, layout: &DataLayout) -> Result<(), String> {
@@ -111,22 +108,6 @@ fn check_shape(shape: &[usize], ty: &Type, layout: &DataLayout) -> Result<(), St
         _ => static_shape(ty, layout).unwrap_or_default()[..] == *shape,
     };
     if fits { Ok(()) } else { Err(format!("its shape is {shape:?}")) }
-}
-
-/// A memref of type `ty` over contiguous elements.
-fn row_major_view(base: Pointer, shape: &[usize], ty: &Type) -> Result<Value, Stop> {
-    let sizes = shape.iter().map(|&size| size as i64).collect();
-    let stride = |dim: usize| shape[dim + 1..].iter().fold(1, |stride: i64, &size| stride.saturating_mul(size as i64));
-    let view = MemRef { allocated: base, base, offset: 0, sizes, strides: (0..shape.len()).map(stride).collect() };
-    let TypeKind::MemRef { layout: Some(layout), .. } = ty.kind() else { return Ok(view.into()) };
-    match layout.kind() {
-        AttrKind::Strided { strides, offset: None | Some(0) }
-            if strides.iter().zip(&view.strides).all(|(fixed, &own)| fixed.is_none_or(|fixed| fixed == own)) =>
-        {
-            Ok(view.into())
-        }
-        _ => Err(Stop::unsupported("a memref argument must have a layout that admits contiguous rows")),
-    }
 }
 
 /// `(argc, argv)`, or `(argc, argv, envp)`.

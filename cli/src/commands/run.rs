@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use clap::Args;
-use mliri_interp::{Ending, Kind, Machine, Program, Stop, Value};
+use mliri_interp::{Ending, Machine, Program, Stop, Value};
 use mliri_ir::Type;
 use serde_json::Value as Json;
 
@@ -82,16 +82,20 @@ impl Session<'_> {
         let command_line: Vec<_> = [input.name.as_ref()].into_iter().chain(words.iter().map(|word| &**word)).collect();
         let arguments = Arguments::bind(&mut self.machine, input, entry, &flags.arguments, &command_line)?;
         self.machine.start(entry, arguments.values);
+        let mut returned = Vec::new();
         let report = match supervise(&mut self.machine, input, &mut self.warnings)? {
             Ending::Exited(status) => {
                 files::print_aside(format!("exited with status {status}\n"));
                 Report::new(Outcome::Ok).with("exit_status", status)
             }
-            Ending::Returned(values) => self.show_results(&values, &types, prints_result)?,
+            Ending::Returned(values) => {
+                returned = values;
+                self.show_results(&returned, &types, prints_result)?
+            }
             _ => Report::new(Outcome::Ok),
         };
         self.write_buffers(arguments.buffers)?;
-        Ok(if self.command.leaks { report.with("leaked_bytes", self.show_leaks()) } else { report })
+        Ok(if self.command.leaks { report.with("leaked_bytes", self.show_leaks(&returned)) } else { report })
     }
 
     fn show_results(&mut self, values: &[Value], types: &[Type], on_stdout: bool) -> Conclusion {
@@ -115,7 +119,7 @@ impl Session<'_> {
         let Some(folder) = &self.command.out_dir else { return Ok(()) };
         for buffer in buffers {
             let path = folder.join(format!("{}.npy", buffer.name));
-            let (array, warning) = buffer.read_back(&mut self.machine);
+            let (array, warning) = buffer.read_back(&mut self.machine).map_err(|stop| self.input.report(&stop))?;
             warning.map_or(Ok(()), |warning| self.warn(warning))?;
             files::write(&path, &array.encode())?;
         }
@@ -132,13 +136,11 @@ impl Session<'_> {
     }
 
     /// Gives the number of bytes leaked. A leak is defined behaviour, so it never changes the outcome.
-    fn show_leaks(&mut self) -> u64 {
+    fn show_leaks(&self, returned: &[Value]) -> u64 {
         let mut by_op = BTreeMap::<_, (u64, u64)>::new();
-        for (_, extent) in self.machine.memory().live_allocations() {
-            if matches!(extent.kind, Kind::Heap | Kind::New) {
-                let (count, bytes) = by_op.entry(extent.origin).or_default();
-                (*count, *bytes) = (*count + 1, *bytes + extent.size);
-            }
+        for extent in self.machine.leaks(returned) {
+            let (count, bytes) = by_op.entry(extent.origin).or_default();
+            (*count, *bytes) = (*count + 1, *bytes + extent.size);
         }
         for (&op, (count, bytes)) in by_op.iter().take(LEAK_LIMIT) {
             let message = format!("{bytes} bytes in {count} allocation(s) from here were never freed");

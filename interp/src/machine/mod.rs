@@ -31,7 +31,7 @@ use crate::value::{Pointer, Value};
 /// The run pauses when this much output waits to be taken.
 const OUTPUT_CHUNK: usize = 1 << 16;
 /// As `malloc` aligns on a GPU, so that any access to a buffer from outside can be aligned.
-const BUFFER_ALIGNMENT: u64 = 256;
+pub(crate) const BUFFER_ALIGNMENT: u64 = 256;
 
 /// What may differ between runs of one program.
 #[derive(Clone, Copy, Debug)]

@@ -2,6 +2,7 @@
 
 mod access;
 mod allocation;
+mod boundary;
 pub(crate) mod copy;
 pub(crate) mod descriptor;
 mod distinct;

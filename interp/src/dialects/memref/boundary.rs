@@ -1,0 +1,48 @@
+//! Memrefs as the caller of an entry point gives and takes them.
+
+use mliri_ir::Type;
+
+use super::view::{Plan, View};
+use crate::dialects::common::shape::{indices_at, shape_of, sizes_of};
+use crate::machine::{BUFFER_ALIGNMENT, Machine};
+use crate::memory::{Extent, Kind};
+use crate::stop::Result;
+use crate::value::{Tensor, Value};
+
+impl Machine<'_> {
+    /// An argument of the memref type `ty`, in that type's layout. What the layout leaves open is as in a row-major
+    /// buffer.
+    pub fn memref_argument(&mut self, elements: &Tensor, ty: &Type) -> Result<Value> {
+        self.memory.op = self.program().module().root().id();
+        let sizes = sizes_of(elements.shape());
+        let plan = Plan::new(ty, &sizes, &[], Kind::External, Some(BUFFER_ALIGNMENT), self.layout())?;
+        let pointer = self.memory.allocate(plan.request.zeroed())?;
+        let view = View::new(&plan.at(pointer).into(), ty, self.layout())?;
+        view.write(self, elements)?;
+        Ok(view.into())
+    }
+
+    /// What a memref of the type `ty` holds now.
+    pub fn memref_elements(&mut self, memref: &Value, ty: &Type) -> Result<Tensor> {
+        View::new(memref, ty, self.layout())?.read(self)
+    }
+
+    /// One of [`Self::memref_elements`], by its row-major position.
+    pub fn memref_element(&mut self, memref: &Value, ty: &Type, position: usize) -> Result<Value> {
+        let view = View::new(memref, ty, self.layout())?;
+        view.load(self, &indices_at(&shape_of(view.sizes())?, position))
+    }
+
+    /// The heap memory that the program allocated, and has neither freed nor returned as one of `results`.
+    pub fn leaks(&self, results: &[Value]) -> Vec<Extent> {
+        let start = |result: &Value| result.memref().map(|memref| memref.allocated).or_else(|_| result.pointer()).ok();
+        let returned: Vec<_> = results.iter().filter_map(|result| start(result)?.allocation()).collect();
+        // The buffer of a tensor has no owner until bufferization gives it one.
+        let has_owner = |extent: &Extent| {
+            let maker = extent.origin.map(|op| self.program().module().op(op).name());
+            !matches!(maker, Some("bufferization.to_buffer" | "builtin.unrealized_conversion_cast"))
+        };
+        let kept = self.memory.live_allocations().filter(|(id, _)| !returned.contains(id)).map(|(_, extent)| extent);
+        kept.filter(|extent| matches!(extent.kind, Kind::Heap | Kind::New) && has_owner(extent)).collect()
+    }
+}
