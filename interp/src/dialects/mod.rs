@@ -16,6 +16,7 @@ pub(crate) mod memref;
 pub(crate) mod scf;
 pub(crate) mod tensor;
 mod ub;
+mod vector;
 
 use crate::registry::Ops;
 
@@ -34,4 +35,5 @@ pub(crate) fn register(ops: &mut Ops) {
     scf::register(ops);
     tensor::register(ops);
     ub::register(ops);
+    vector::register(ops);
 }

@@ -17,6 +17,7 @@ mod shaped;
 mod tensor;
 mod ub;
 pub(crate) mod upgrade;
+mod vector;
 
 use crate::syntax::{Dialect, Row};
 
@@ -36,6 +37,7 @@ const DIALECTS: &[&Dialect] = &[
     &scf::DIALECT,
     &tensor::DIALECT,
     &ub::DIALECT,
+    &vector::DIALECT,
 ];
 
 /// The dialects whose ops may be written with no prefix.

@@ -29,6 +29,9 @@ pub(crate) fn for_op(name: &str) -> Option<Upgrade> {
         "llvm.intr.lifetime.start" | "llvm.intr.lifetime.end" => |_, op| drop(op.take("size")),
         "memref.assume_alignment" => super::memref::syntax::add_aligned_result,
         "memref.atomic_rmw" => super::memref::syntax::renumber_atomic_kind,
+        "vector.shuffle" => |make, op| make_dense(make, op, "mask"),
+        "vector.constant_mask" => |make, op| make_dense(make, op, "mask_dim_sizes"),
+        "vector.multi_reduction" => |make, op| make_dense(make, op, "reduction_dims"),
         _ => return None,
     })
 }
@@ -76,5 +79,14 @@ fn structor_data(make: &mut Interner, op: &mut Draft<'_>) {
         let count = op.attr("priorities").and_then(|all| all.as_array()).map_or(0, <[_]>::len);
         let null = make.dialect_attr("llvm.zero", []);
         op.set(make, "data", |make| make.array(vec![null; count]));
+    }
+}
+
+/// From `[1, 2]` to `array<i64: 1, 2>`.
+fn make_dense(make: &mut Interner, op: &mut Draft<'_>, name: &str) {
+    let items = op.attr(name).and_then(|old| old.as_array());
+    if let Some(values) = items.and_then(|items| items.iter().map(|item| item.as_i64()).collect::<Option<Vec<_>>>()) {
+        op.take(name);
+        op.set(make, name, |make| make.dense_array(64, &values));
     }
 }

@@ -1,0 +1,131 @@
+//! The rules of the ops that move vectors to and from memrefs and tensors.
+
+use super::{Extent, expect_extents, extents, is_vector, scalar_of};
+use crate::affine::{AffineExpr, AffineMap};
+use crate::attributes::Attr;
+use crate::module::Op;
+use crate::syntax::{Verdict, ensure};
+use crate::types::{Type, TypeKind};
+
+pub(super) fn rank_of(base: &Type) -> usize {
+    match base.kind() {
+        TypeKind::MemRef { shape, .. } | TypeKind::Tensor { shape, .. } => shape.as_ref().map_or(0, Vec::len),
+        _ => 0,
+    }
+}
+
+fn element_of(base: &Type) -> &Type {
+    base.element().unwrap_or(base)
+}
+
+/// The mask of a transfer has the dimensions that are not broadcast, in the order of the base; or else one lane.
+pub(super) fn mask_extents(map: &AffineMap, vector: &Type) -> Vec<Extent> {
+    let along = |(result, extent): (&AffineExpr, _)| if let AffineExpr::Dim(axis) = result { Some((*axis, extent)) } else { None };
+    let mut moving: Vec<_> = map.results.iter().zip(extents(vector)).filter_map(along).collect();
+    moving.sort_by_key(|&(axis, _)| axis);
+    if moving.is_empty() { vec![Extent::ONE] } else { moving.into_iter().map(|(_, extent)| extent).collect() }
+}
+
+/// MLIR 19 gives a mask of one lane the rank 0.
+pub(super) fn expect_mask(mask: &Type, wanted: &[Extent]) -> Verdict {
+    if extents(mask).is_empty() && wanted == [Extent::ONE] { Ok(()) } else { expect_extents("its mask", mask, wanted) }
+}
+
+fn full_indices(base: &Type, count: usize) -> Verdict {
+    ensure!(count == rank_of(base), "needs {} indices for {base}, but has {count}", rank_of(base));
+    Ok(())
+}
+
+fn alignment(op: Op<'_>) -> Verdict {
+    let is_valid = |alignment: i64| alignment > 0 && alignment.count_ones() == 1;
+    ensure!(op.attr("alignment").and_then(Attr::as_i64).is_none_or(is_valid), "needs an alignment that is a power of 2");
+    Ok(())
+}
+
+/// `base` is the number of that operand and of its group. The mask is the last group.
+fn transfer(op: Op<'_>, base: usize, vector: &Type, may_broadcast: bool) -> Verdict {
+    const MASK: usize = 3;
+    let (indices, base) = (op.operand_group(base + 1).len(), op.operand(base).ty());
+    full_indices(base, indices)?;
+    let Some(map) = op.attr("permutation_map").and_then(Attr::as_affine_map) else { return Ok(()) };
+    let (own, element) = (extents(vector), element_of(base));
+    let is_counted = map.dims as usize == indices && map.results.len() + extents(element).len() == own.len();
+    ensure!(is_counted && map.symbols == 0, "needs a 'permutation_map' from the dimensions of {base} to those of {vector}");
+    for (place, result) in map.results.iter().enumerate() {
+        match result {
+            AffineExpr::Constant(0) => ensure!(may_broadcast || indices == 0 && own[place] == Extent::ONE, "cannot broadcast"),
+            AffineExpr::Dim(_) if !map.results[..place].contains(result) => {}
+            _ => return Err("needs each result of its 'permutation_map' to be 0, or a dimension that no other is".into()),
+        }
+    }
+    let promises = op.attr("in_bounds").and_then(Attr::as_array).map_or(0, <[_]>::len);
+    ensure!(promises == map.results.len(), "needs 'in_bounds' to have {} entries", map.results.len());
+    let Some(mask) = op.operand_group(MASK).next() else { return Ok(()) };
+    ensure!(!is_vector(element), "cannot mask elements that are vectors");
+    expect_mask(op.operand(mask).ty(), &mask_extents(map, vector))
+}
+
+pub(super) fn transfer_read(op: Op<'_>) -> Verdict {
+    transfer(op, 0, op.result(0).ty(), true)
+}
+
+pub(super) fn transfer_write(op: Op<'_>) -> Verdict {
+    result_of_write(op, 1)?;
+    transfer(op, 1, op.operand(0).ty(), false)
+}
+
+pub(super) fn result_of_write(op: Op<'_>, base: usize) -> Verdict {
+    let is_tensor = matches!(op.operand(base).ty().kind(), TypeKind::Tensor { .. });
+    ensure!(is_tensor == (op.results().len() == 1), "has a result exactly if it writes to a tensor");
+    Ok(())
+}
+
+fn holds_elements_of(base: &Type, vector: &Type) -> Verdict {
+    ensure!(element_of(base) == scalar_of(vector), "needs {base} and {vector} to have the same element type");
+    Ok(())
+}
+
+/// The indices follow the operand `base`. The vector is a slice of the memref, or one element of it.
+fn plain(op: Op<'_>, base: usize, vector: &Type) -> Verdict {
+    let (indices, base) = (op.operands().len() - base - 1, op.operand(base).ty());
+    full_indices(base, indices)?;
+    alignment(op)?;
+    if element_of(base) == vector { Ok(()) } else { holds_elements_of(base, vector) }
+}
+
+pub(super) fn load(op: Op<'_>) -> Verdict {
+    plain(op, 0, op.result(0).ty())
+}
+
+pub(super) fn store(op: Op<'_>) -> Verdict {
+    plain(op, 1, op.operand(0).ty())
+}
+
+/// The base and its indices are followed by `vectors` operands, of which the last has the lanes.
+fn followed_by(op: Op<'_>, vectors: usize) -> Verdict {
+    let (base, count) = (op.operand(0).ty(), op.operands().len());
+    full_indices(base, count - vectors - 1)?;
+    alignment(op)?;
+    holds_elements_of(base, op.operand(count - 1).ty())
+}
+
+pub(super) fn masked(op: Op<'_>) -> Verdict {
+    followed_by(op, 2)
+}
+
+pub(super) fn indexed(op: Op<'_>) -> Verdict {
+    followed_by(op, 3)?;
+    let count = op.operands().len();
+    expect_extents("its indices", op.operand(count - 3).ty(), &extents(op.operand(count - 1).ty()))
+}
+
+pub(super) fn type_cast(op: Op<'_>) -> Verdict {
+    let flattened = |ty: &Type| {
+        let outer = ty.static_shape()?.into_iter().map(Extent::fixed);
+        Some((outer.chain(extents(element_of(ty))).collect::<Vec<_>>(), ty.lane().clone()))
+    };
+    let (source, result) = (op.operand(0).ty(), op.result(0).ty());
+    let same = flattened(source).is_some_and(|own| Some(own) == flattened(result));
+    ensure!(same, "needs {source} and {result} to have the same static dimensions and scalars");
+    Ok(())
+}
