@@ -212,6 +212,38 @@ impl Memory {
         self.table[place.index].write_pointer(place.range.start, 64, stored)
     }
 
+    /// Reads adjacent numbers of 8, 16, 32 or 64 bits into some lanes of a tensor.
+    pub(crate) fn load_lanes(&mut self, pointer: Pointer, width: u32, tensor: &mut Tensor, lanes: Range<usize>) -> Result<()> {
+        let size = width as usize / 8;
+        let place = self.locate(pointer, (lanes.len() as u64).saturating_mul(size as u64), 1, Action::Read)?;
+        let entry = &self.table[place.index];
+        tensor.spread()?;
+        if place.dead.is_none() && tensor.packed_width() == Some(width) && entry.is_defined(&place.range) {
+            with_lane_type!(width, L => {
+                let target = &mut tensor.packed_mut::<L>().unwrap_or_default()[lanes];
+                bytemuck::cast_slice_mut(target).copy_from_slice(&entry.bytes[place.range]);
+            });
+            return Ok(());
+        }
+        lanes.zip(place.range.step_by(size)).try_for_each(|(lane, start)| {
+            let word = place.dead.map_or_else(|| entry.read_word(start, width), Word::poison);
+            tensor.set(lane, Number::from_word(width, word).into())
+        })
+    }
+
+    /// The inverse of [`Self::load_lanes`].
+    pub(crate) fn store_lanes(&mut self, pointer: Pointer, width: u32, tensor: &Tensor, lanes: Range<usize>) -> Result<()> {
+        let size = width as usize / 8;
+        let place = self.locate(pointer, (lanes.len() as u64).saturating_mul(size as u64), 1, Action::Write)?;
+        let entry = &mut self.table[place.index];
+        if tensor.packed_width() == Some(width) {
+            let bytes = with_lane_type!(width, L => bytemuck::cast_slice(&tensor.packed::<L>().unwrap_or_default()[lanes]));
+            entry.overwrite(place.range).copy_from_slice(bytes);
+            return Ok(());
+        }
+        lanes.zip(place.range.step_by(size)).try_for_each(|(lane, start)| entry.write_number(start, tensor.get(lane).number()?))
+    }
+
     /// `align` is a power of two.
     pub fn load(&mut self, pointer: Pointer, ty: &Type, align: u64, layout: &DataLayout) -> Result<Value> {
         let size = layout_of(ty, layout)?.size;

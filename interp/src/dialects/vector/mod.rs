@@ -1,8 +1,17 @@
 //! The vector dialect. `docs/dialects.md` lists what it does where the op documentation is silent.
 
+mod base;
+mod combining;
 mod lanes;
+mod masks;
+mod memory;
 mod print;
+mod products;
 mod rearrange;
+mod reductions;
+mod terms;
+mod transfer;
+mod window;
 
 use mliri_ir::Attr;
 
@@ -18,8 +27,13 @@ pub(super) fn register(ops: &mut Ops) {
     define_bitcast(ops, "vector.bitcast");
     define_fma(ops, "vector.fma");
     lanes::register(ops);
+    masks::register(ops);
+    memory::register(ops);
     print::register(ops);
+    products::register(ops);
     rearrange::register(ops);
+    reductions::register(ops);
+    transfer::register(ops);
 }
 
 /// The extents of the first result, with vscale applied.

@@ -17,14 +17,12 @@ const KIND: Enum =
     Enum::attribute("vector.kind", "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf");
 const ITERATOR: Enum = Enum::attribute("vector.iterator_type", "parallel reduction");
 const PUNCTUATION: Enum = Enum::attribute("vector.punctuation", "no_punctuation newline comma open close");
-const FASTMATH: Enum =
-    Enum::attribute("arith.fastmath", "none reassoc nnan ninf=4 nsz=8 arcp=16 contract=32 afn=64 fast=127").flags();
 
 const WORDS: &[Word] = &[
     Word::Enum("combining_kind", &KIND),
     Word::Enum("iterator_type", &ITERATOR),
     Word::Enum("punctuation_kind", &PUNCTUATION),
-    Word::Enum("fastmath_flags", &FASTMATH),
+    Word::Enum("fastmath_flags", &super::arith::FASTMATH),
     Class("ranked", "vector of rank 1 or more", |ty| !extents(ty).is_empty()),
     Class("fixed", "fixed-length vector", |ty| is_vector(ty) && extents(ty).iter().all(|extent| !extent.scalable)),
     Class("scalable1d", "scalable 1-D vector", |ty| matches!(extents(ty)[..], [Extent { scalable: true, .. }])),

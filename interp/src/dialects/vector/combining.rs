@@ -1,0 +1,81 @@
+//! A `#vector.kind` on elements of one type.
+
+use mliri_ir::{Attr, Type};
+use mliri_semantics::float::{self, BinaryOp as Float, FastMath, Format};
+use mliri_semantics::int::{self, BinaryOp as Int};
+use mliri_semantics::{Env, Number};
+
+use crate::dialects::common::combining::Combiner;
+use crate::dialects::common::lanewise::lane_width;
+use crate::machine::Machine;
+use crate::stop::{Result, Stop};
+
+#[derive(Clone, Copy)]
+pub(super) struct Kind {
+    pub combiner: Combiner,
+    pub format: Option<Format>,
+    pub width: u32,
+}
+
+impl Kind {
+    fn named(name: &str, ty: &Type) -> Result<Self> {
+        let (format, width) = (ty.lane().float_format(), lane_width(ty)?);
+        let either = |int, float| if format.is_some() { Combiner::Float(float) } else { Combiner::Int(int) };
+        let combiner = match name {
+            "add" => either(Int::Add, Float::Add),
+            "mul" => either(Int::Mul, Float::Mul),
+            "minui" => Combiner::Int(Int::UMin),
+            "minsi" => Combiner::Int(Int::SMin),
+            "maxui" => Combiner::Int(Int::UMax),
+            "maxsi" => Combiner::Int(Int::SMax),
+            "and" => Combiner::Int(Int::And),
+            "or" => Combiner::Int(Int::Or),
+            "xor" => Combiner::Int(Int::Xor),
+            "minnumf" => Combiner::Float(Float::MinNumEitherZero),
+            "maxnumf" => Combiner::Float(Float::MaxNumEitherZero),
+            "minimumf" => Combiner::Float(Float::Minimum),
+            "maximumf" => Combiner::Float(Float::Maximum),
+            _ => return Err(Stop::invalid(format!("`{name}` is no combining kind"))),
+        };
+        Ok(Self { combiner, format, width })
+    }
+
+    /// On the elements of the running op's result. An op that has no `kind` adds.
+    pub fn of_op(m: &Machine<'_>) -> Result<Self> {
+        m.cached(|op| Self::named(op.attr("kind").and_then(Attr::keyword).unwrap_or("add"), op.result(0).ty())).copied()
+    }
+
+    /// Multiplication of the same elements.
+    pub fn product(self) -> Self {
+        Self { combiner: self.format.map_or(Combiner::Int(Int::Mul), |_| Combiner::Float(Float::Mul)), ..self }
+    }
+
+    /// The format, if this is a sum of floats.
+    pub fn float_sum(self) -> Option<Format> {
+        self.format.filter(|_| self.combiner == Combiner::Float(Float::Add))
+    }
+
+    pub fn apply(self, a: &Number, b: &Number, env: &mut Env) -> Result<Number> {
+        self.combiner.apply(self.format, a, b, env)
+    }
+
+    /// `None` where [`Self::apply`] must decide.
+    #[inline]
+    pub fn apply_word(self, a: u64, b: u64) -> Option<u64> {
+        match self.combiner {
+            Combiner::Int(op) if self.width <= 64 => int::binary_word(op, self.width, int::Flags::NONE, a, b),
+            Combiner::Float(op) => float::binary_word(op, self.format?, a, b),
+            _ => None,
+        }
+    }
+
+    /// From left to right, or under `reassoc` in any order. With no terms it is the identity.
+    pub fn reduce(self, terms: &[Number], fastmath: FastMath, env: &mut Env) -> Result<Number> {
+        let result = match (self.combiner, self.format, terms) {
+            (_, _, []) => self.combiner.identity(self.width, self.format),
+            (Combiner::Float(op), Some(format), _) => float::reduce(op, format, fastmath, terms, env),
+            (_, _, [first, rest @ ..]) => Some(rest.iter().try_fold(first.clone(), |sum, term| self.apply(&sum, term, env))?),
+        };
+        result.ok_or_else(|| Stop::invalid("the combining kind does not suit the type of the elements"))
+    }
+}
