@@ -150,6 +150,8 @@ impl Text {
                 self.list("callsite(", [callee], " at ", Self::inner_location);
                 self.list("", [caller], ")", Self::inner_location);
             }
+            // Without metadata MLIR would unwrap it, and some attributes take only a fused location.
+            Location::Fused(parts) if parts.len() == 1 => self.list("fused<unit>[", parts, "]", Self::inner_location),
             Location::Fused(parts) => self.list("fused[", parts, "]", Self::inner_location),
         }
     }

@@ -33,6 +33,7 @@ fn types_and_attributes_are_spelled_as_mlir_spells_them() {
         "affine_map<(d0, d1)[s0] -> ((d0 + d1) * 2 + s0 * -1, d0 mod (s0 * 2) floordiv 3)>",
         "affine_set<(d0) : (d0 + -1 == 0, d0 >= 0)>",
         "loc(callsite(\"f\"(\"a.c\":1:2) at fused[\"b.c\":3:4, \"g\"]))",
+        "loc(fused<unit>[\"a.c\":1:2])",
         "distinct[0]<unit>",
         "[#llvm.fastmath<nnan, ninf>, #gpu<dim x>, #llvm.loop_annotation<unroll = <count = 2 : i32>>]",
         "#llvm.tbaa_type_desc<id = \"int\", members = {<#llvm.tbaa_root<id = \"C\">, 0>}>",
