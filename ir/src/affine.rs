@@ -18,6 +18,21 @@ pub enum AffineExpr {
     Binary(AffineOperator, Box<AffineExpr>, Box<AffineExpr>),
 }
 
+impl AffineExpr {
+    pub(crate) fn depth(&self) -> u32 {
+        if let Self::Binary(_, left, right) = self { left.depth().max(right.depth()) + 1 } else { 0 }
+    }
+
+    /// Drops `exprs` with no recursion.
+    pub(crate) fn dismantle(mut exprs: Vec<Self>) {
+        while let Some(expr) = exprs.pop() {
+            if let Self::Binary(_, left, right) = expr {
+                exprs.extend([*left, *right]);
+            }
+        }
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct AffineMap {
     pub dims: u32,

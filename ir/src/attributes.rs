@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mliri_semantics::Number;
 
-use crate::affine::{AffineMap, IntegerSet};
+use crate::affine::{AffineExpr, AffineMap, IntegerSet};
 use crate::shared::{Kind, Shared};
 use crate::types::{Dim, Type};
 
@@ -121,6 +121,14 @@ pub enum AttrKind {
 
 impl Kind for AttrKind {
     const LEAF: Self = Self::Unit;
+
+    fn dismantle(self) {
+        match self {
+            Self::AffineMap(map) => AffineExpr::dismantle(map.results),
+            Self::IntegerSet(set) => [set.equalities, set.inequalities].into_iter().for_each(AffineExpr::dismantle),
+            _ => {}
+        }
+    }
 }
 
 impl AttrKind {
@@ -136,6 +144,8 @@ impl AttrKind {
             Self::Location(Location::CallSite { callee, caller }) => deepest([callee, caller]),
             Self::Distinct { inner, .. } => inner.depth(),
             Self::Dialect(item) => item.deepest_part(),
+            Self::AffineMap(map) => map.results.iter().map(AffineExpr::depth).max().unwrap_or(0),
+            Self::IntegerSet(set) => set.equalities.iter().chain(&set.inequalities).map(AffineExpr::depth).max().unwrap_or(0),
             _ => 0,
         }
     }

@@ -15,7 +15,8 @@ pub(crate) struct Interner {
     names: FxHashSet<Name>,
     types: FxHashMap<u64, Type>,
     attributes: FxHashMap<u64, Attr>,
-    i32_arrays: FxHashMap<SmallVec<[i64; 4]>, Attr>,
+    /// Of `i32` and of `i64`.
+    dense_arrays: [FxHashMap<SmallVec<[i64; 4]>, Attr>; 2],
     /// Of the deepest node so far.
     pub depth: u32,
 }
@@ -117,16 +118,15 @@ impl Interner {
 
     /// `array<i{width}: values>`.
     pub fn dense_array(&mut self, width: u32, values: &[i64]) -> Attr {
-        // Most branches and calls have one of these, and few distinct ones.
-        if width == 32
-            && let Some(known) = self.i32_arrays.get(values)
-        {
+        // Most branches, calls and uses of aggregates have one of these, and few distinct ones.
+        let table = [32, 64].iter().position(|&cached| cached == width);
+        if let Some(known) = table.and_then(|table| self.dense_arrays[table].get(values)) {
             return known.clone();
         }
         let element = self.integer_type(width);
         let attr = self.attr(AttrKind::DenseArray { element, values: values.to_vec() });
-        if width == 32 {
-            self.i32_arrays.insert(values.into(), attr.clone());
+        if let Some(table) = table {
+            self.dense_arrays[table].insert(values.into(), attr.clone());
         }
         attr
     }

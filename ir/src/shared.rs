@@ -1,6 +1,5 @@
 //! Immutable nodes that aliases turn into graphs. Hash and depth are cached, so that neither walks the graph.
 
-use std::any::Any;
 use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -12,6 +11,9 @@ use crate::stack::SHALLOW;
 pub(crate) trait Kind: Sized + 'static {
     /// One with no parts.
     const LEAF: Self;
+
+    /// Drops a deep one, with no recursion over the parts that are not nodes.
+    fn dismantle(self) {}
 }
 
 struct Node<K: Kind> {
@@ -20,9 +22,11 @@ struct Node<K: Kind> {
     depth: u32,
 }
 
+type Disposal = Box<dyn FnOnce()>;
+
 thread_local! {
     /// While a deep node is being dropped, the deep parts that wait their turn.
-    static UNDROPPED: RefCell<Option<Vec<Box<dyn Any>>>> = const { RefCell::new(None) };
+    static UNDROPPED: RefCell<Option<Vec<Disposal>>> = const { RefCell::new(None) };
 }
 
 /// Drops a deep chain of nodes in a loop, so that any thread can.
@@ -31,13 +35,13 @@ impl<K: Kind> Drop for Node<K> {
         if self.depth <= SHALLOW {
             return;
         }
-        let kind = Box::new(std::mem::replace(&mut self.kind, K::LEAF));
+        let kind = std::mem::replace(&mut self.kind, K::LEAF);
         // If the thread is ending, its queue may be gone, and `kind` drops in the usual way.
         _ = UNDROPPED.try_with(|undropped| {
             let is_outermost = undropped.borrow().is_none();
-            undropped.borrow_mut().get_or_insert_default().push(kind);
+            undropped.borrow_mut().get_or_insert_default().push(Box::new(|| kind.dismantle()));
             if is_outermost {
-                std::iter::from_fn(|| undropped.borrow_mut().as_mut()?.pop()).for_each(drop);
+                std::iter::from_fn(|| undropped.borrow_mut().as_mut()?.pop()).for_each(|dispose| dispose());
                 undropped.take();
             }
         });

@@ -90,20 +90,32 @@ impl<'s> Parser<'s> {
         start + rest.iter().position(|&byte| !wanted(byte)).unwrap_or(rest.len())
     }
 
+    #[inline]
+    pub(super) fn spaces_end(&self, start: usize) -> usize {
+        self.run(start, |byte| is(SPACE, byte))
+    }
+
+    /// The end of the longest name that can follow a sigil.
+    #[inline]
+    pub(super) fn name_end(&self, start: usize) -> usize {
+        self.run(start, |byte| is(SUFFIX, byte))
+    }
+
     /// Takes `len` bytes as a token, and skips the spaces and comments after it.
     #[inline]
     pub(super) fn advance(&mut self, len: usize) {
         self.end = self.at + len;
-        self.at = self.run(self.end, |byte| is(SPACE, byte));
+        self.at = self.spaces_end(self.end);
         if self.peek() == b'/' {
             self.skip_comments();
         }
     }
 
+    #[cold]
     fn skip_comments(&mut self) {
         while self.peek() == b'/' && self.byte(self.at + 1) == b'/' {
             let line_end = self.run(self.at, |byte| byte != b'\n' && byte != b'\r');
-            self.at = self.run(line_end, |byte| is(SPACE, byte));
+            self.at = self.spaces_end(line_end);
         }
     }
 
@@ -115,7 +127,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Whether the next token is this punctuation or keyword.
-    #[inline]
+    #[inline(always)]
     pub fn sees(&self, token: &str) -> bool {
         let token = token.as_bytes();
         if self.peek() != token[0] {
@@ -134,7 +146,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Takes the next token if it is this punctuation or keyword.
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, token: &str) -> bool {
         let found = self.sees(token);
         if found {
@@ -164,7 +176,7 @@ impl<'s> Parser<'s> {
 
     /// The first byte of the token after the bare identifier that comes next.
     pub fn peek_after_word(&self) -> u8 {
-        self.byte(self.run(self.at + self.peek_word().len(), |byte| is(SPACE, byte)))
+        self.byte(self.spaces_end(self.at + self.peek_word().len()))
     }
 
     /// A bare identifier, which an error calls `what`.
@@ -185,7 +197,7 @@ impl<'s> Parser<'s> {
         let first = self.at + 1;
         let end = match self.byte(first) {
             b'0'..=b'9' => self.run(first, |byte| byte.is_ascii_digit()),
-            _ => self.run(first, |byte| is(SUFFIX, byte)),
+            _ => self.name_end(first),
         };
         if self.peek() != sigil || end == first {
             return Err(self.expected(what));
@@ -328,7 +340,7 @@ impl<'s> Parser<'s> {
         const LONGEST: usize = 80;
         let end = match self.byte(start) {
             b'"' => self.string_end(start).unwrap_or(start + 1),
-            first if is(SUFFIX, first) || b"%^#!@".contains(&first) => self.run(start + 1, |byte| is(SUFFIX, byte)),
+            first if is(SUFFIX, first) || b"%^#!@".contains(&first) => self.name_end(start + 1),
             _ => start + 1,
         };
         start..self.text.ceil_char_boundary(end.min(start + LONGEST))

@@ -20,7 +20,7 @@ fn integer_spelling(word: &str) -> Option<(IntegerSign, &str)> {
     (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some((sign, digits))
 }
 
-impl Parser<'_> {
+impl<'s> Parser<'s> {
     pub fn sees_type(&self) -> bool {
         match self.peek_word() {
             "" => matches!(self.peek(), b'!' | b'('),
@@ -30,7 +30,38 @@ impl Parser<'_> {
         }
     }
 
+    /// A file spells few types many times, so each spelling is read once.
     pub fn ty(&mut self) -> Parsed<Type> {
+        let Some(spelling) = self.likely_type_spelling() else { return self.new_type() };
+        if let Some(known) = self.type_spellings.get(spelling).cloned() {
+            self.advance(spelling.len());
+            return Ok(known);
+        }
+        let (start, ty) = (self.at, self.new_type()?);
+        if self.end == start + spelling.len() {
+            self.type_spellings.insert(spelling, ty.clone());
+        }
+        Ok(ty)
+    }
+
+    /// A guess at the text of the next type: a name with any `<…>` that follows, if that is short.
+    fn likely_type_spelling(&self) -> Option<&'s str> {
+        const LONGEST: usize = 256;
+        let name_end = self.name_end(self.at + usize::from(self.peek() == b'!'));
+        if self.byte(name_end) != b'<' {
+            // After spaces or a comment, a `<` could still be part of the type.
+            let is_whole = name_end > self.at && !matches!(self.byte(self.spaces_end(name_end)), b'<' | b'/');
+            return is_whole.then(|| &self.text[self.at..name_end]);
+        }
+        let mut open = 0;
+        let close = self.text.as_bytes()[name_end..].iter().take(LONGEST).position(|&byte| {
+            open += i32::from(byte == b'<') - i32::from(byte == b'>');
+            open == 0
+        })?;
+        Some(&self.text[self.at..=name_end + close])
+    }
+
+    fn new_type(&mut self) -> Parsed<Type> {
         let (start, word) = (self.at, self.peek_word());
         let scalar = match word {
             "" if self.peek() == b'!' => return self.nested(Self::dialect_type),

@@ -19,12 +19,15 @@ pub(crate) struct Use<'s> {
 /// The definition of a value that has only been used so far. Its `name` is then the span of that use.
 const PENDING: Definition = Definition::Result { op: OpId(u32::MAX), index: 0 };
 
+/// Stands for a name and an index. Most names are short enough to be their own key, which keeps a large table small.
+type Key = u64;
+
 /// The names of one region that is isolated from above, and of the regions inside it.
 #[derive(Default)]
-pub(super) struct Names<'s> {
-    ids: FxHashMap<(&'s str, u32), ValueId>,
+pub(super) struct Names {
+    ids: FxHashMap<Key, ValueId>,
     /// What the open inner regions have defined, in order.
-    inner: Vec<(&'s str, u32)>,
+    inner: Vec<Key>,
     open_inner_regions: u32,
     pending: u32,
 }
@@ -61,9 +64,20 @@ impl<'s> Parser<'s> {
         self.delimited(open, close, |parser| parser.operand().map(|value| uses.push(value)))
     }
 
+    #[inline]
+    fn value_key(&mut self, value: Use<'s>) -> Key {
+        if value.index == 0 && value.name.len() <= "%".len() + size_of::<Key>() {
+            return value.name.bytes().skip(1).fold(0, |key, byte| key << 8 | Key::from(byte));
+        }
+        // Names are ASCII, so no short one has the top bit.
+        let next = !(self.long_value_names.len() as Key);
+        *self.long_value_names.entry((value.name, value.index)).or_insert(next)
+    }
+
     /// The value that `value` names, which must have the type `ty`.
     pub fn resolve(&mut self, value: Use<'s>, ty: &Type) -> Parsed<ValueId> {
-        match self.values.ids.entry((value.name, value.index)) {
+        let key = self.value_key(value);
+        match self.values.ids.entry(key) {
             Entry::Occupied(known) => {
                 let id = *known.get();
                 self.check_type(value, id, ty)
@@ -90,7 +104,7 @@ impl<'s> Parser<'s> {
         if value.name.is_empty() {
             return Ok(self.module.add_value(ty, definition, Span::default()));
         }
-        let key = (value.name, value.index);
+        let key = self.value_key(value);
         if self.values.open_inner_regions > 0 {
             self.values.inner.push(key);
         }
@@ -126,18 +140,21 @@ impl<'s> Parser<'s> {
         Ok(result)
     }
 
-    fn check_all_defined(&self, outer: &Names<'s>) -> Parsed<()> {
+    fn check_all_defined(&self, outer: &Names) -> Parsed<()> {
         if self.values.pending == 0 {
             return Ok(());
         }
         let pending = self.values.ids.iter().filter(|(_, id)| self.module.values[id.index()].definition == PENDING);
-        let Some((key @ (name, index), id)) = pending.min_by_key(|(_, id)| **id) else { return Ok(()) };
+        let Some((key, id)) = pending.min_by_key(|(_, id)| **id) else { return Ok(()) };
+        let span = self.module.values[id.index()].name.range();
+        let name = &self.text[span.clone()];
+        let index = self.long_value_names.iter().find(|&(_, long)| long == key).map_or(0, |(&(_, index), _)| index);
         let message = match index {
             _ if outer.ids.contains_key(key) => format!("'{name}' is defined outside this isolated region"),
             0 => format!("use of undefined value '{name}'"),
             _ => format!("use of undefined value '{name}#{index}'"),
         };
-        Err(self.error_in(self.module.values[id.index()].name.range(), message))
+        Err(self.error_in(span, message))
     }
 }
 

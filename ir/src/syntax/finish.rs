@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::constraints::Constraint;
@@ -18,16 +19,28 @@ type Sizes = SmallVec<[usize; 8]>;
 impl<'s> Draft<'s> {
     pub fn complete(&mut self, parser: &mut Parser<'s>) -> Parsed<()> {
         let spec = Arc::clone(&self.spec);
+        self.drop_shadowed();
         if let Some(upgrade) = spec.upgrade {
             upgrade(&mut parser.make, self);
         }
         parser.sort_entries(self.start, &mut self.attributes)?;
         self.conform(&spec, &mut parser.make, &parser.module).map_err(|message| self.error(parser, message))?;
-        let is_unknown = |name: &&Name| spec.is_known() && !spec.declares(name) && self.attr(name).is_some();
-        if let Some(name) = self.properties.iter().find(is_unknown) {
+        let is_unknown = |name: &&Name| !spec.declares(name) && self.attr(name).is_some();
+        if spec.is_known()
+            && let Some(name) = self.properties.iter().find(is_unknown)
+        {
             parser.module.unknown_properties.insert(self.id, name.clone());
         }
         Ok(())
+    }
+
+    /// As in MLIR, a property hides an attribute of its name in the dictionary that follows.
+    fn drop_shadowed(&mut self) {
+        if self.properties.is_empty() || self.properties.len() >= self.attributes.len() {
+            return;
+        }
+        let mut unseen: FxHashMap<&str, bool> = self.properties.iter().map(|name| (&**name, true)).collect();
+        self.attributes.retain(|(name, _)| unseen.get_mut(&**name).is_none_or(std::mem::take));
     }
 
     fn conform(&mut self, spec: &Spec, make: &mut Interner, module: &Module) -> Verdict {

@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use super::constraints::Constraint;
 use super::{Dialect, Enum, Word};
 use crate::attributes::{Attr, AttrKind};
 use crate::intern::Interner;
 use crate::parse::{Parsed, Parser};
-use crate::types::Type;
+use crate::types::{IntegerSign, Type, TypeKind};
 
 pub(super) enum Kind {
     Unit,
@@ -93,8 +95,12 @@ impl Kind {
                 parser.list("[", "]", |parser| item.parse(parser, name)).map(|items| parser.make.array(items))
             }
             Self::DenseArray(element) if parser.sees("[") => {
-                let values = parser.list("[", "]", |parser| parser.dense_array_value(element))?;
-                Ok(parser.make.attr(AttrKind::DenseArray { element: element.clone(), values }))
+                let mut values = SmallVec::<[i64; 8]>::new();
+                parser.delimited("[", "]", |parser| parser.dense_array_value(element).map(|value| values.push(value)))?;
+                Ok(match *element.kind() {
+                    TypeKind::Integer { width, sign: IntegerSign::Signless } => parser.make.dense_array(width, &values),
+                    _ => parser.make.attr(AttrKind::DenseArray { element: element.clone(), values: values.into_vec() }),
+                })
             }
             Self::Dialect(name) if parser.sees("<") => parser.stripped_attribute(name),
             Self::Dialect(_) => parser.dialect_attribute(false),
