@@ -15,6 +15,41 @@ use crate::registry::Ops;
 use crate::stop::{Result, Stop};
 use crate::value::Value;
 
+pub(super) const INTEGER_OPS: [(&str, Int); 20] = [
+    ("arith.addi", Int::Add),
+    ("arith.subi", Int::Sub),
+    ("arith.muli", Int::Mul),
+    ("arith.divsi", Int::SDiv),
+    ("arith.divui", Int::UDiv),
+    ("arith.ceildivsi", Int::CeilDivS),
+    ("arith.ceildivui", Int::CeilDivU),
+    ("arith.floordivsi", Int::FloorDivS),
+    ("arith.remsi", Int::SRemWrap),
+    ("arith.remui", Int::URem),
+    ("arith.andi", Int::And),
+    ("arith.ori", Int::Or),
+    ("arith.xori", Int::Xor),
+    ("arith.shli", Int::Shl),
+    ("arith.shrsi", Int::AShr),
+    ("arith.shrui", Int::LShr),
+    ("arith.maxsi", Int::SMax),
+    ("arith.maxui", Int::UMax),
+    ("arith.minsi", Int::SMin),
+    ("arith.minui", Int::UMin),
+];
+
+pub(super) const FLOAT_OPS: [(&str, Float); 9] = [
+    ("arith.addf", Float::Add),
+    ("arith.subf", Float::Sub),
+    ("arith.mulf", Float::Mul),
+    ("arith.divf", Float::Div),
+    ("arith.remf", Float::Rem),
+    ("arith.maximumf", Float::Maximum),
+    ("arith.minimumf", Float::Minimum),
+    ("arith.maxnumf", Float::MaxNumEitherZero),
+    ("arith.minnumf", Float::MinNumEitherZero),
+];
+
 pub(super) fn register(ops: &mut Ops) {
     ops.constant("arith.constant", constant);
     select::define_select(ops, "arith.select");
@@ -24,28 +59,7 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 fn register_integers(ops: &mut Ops) {
-    for (name, op) in [
-        ("arith.addi", Int::Add),
-        ("arith.subi", Int::Sub),
-        ("arith.muli", Int::Mul),
-        ("arith.divsi", Int::SDiv),
-        ("arith.divui", Int::UDiv),
-        ("arith.ceildivsi", Int::CeilDivS),
-        ("arith.ceildivui", Int::CeilDivU),
-        ("arith.floordivsi", Int::FloorDivS),
-        ("arith.remsi", Int::SRemWrap),
-        ("arith.remui", Int::URem),
-        ("arith.andi", Int::And),
-        ("arith.ori", Int::Or),
-        ("arith.xori", Int::Xor),
-        ("arith.shli", Int::Shl),
-        ("arith.shrsi", Int::AShr),
-        ("arith.shrui", Int::LShr),
-        ("arith.maxsi", Int::SMax),
-        ("arith.maxui", Int::UMax),
-        ("arith.minsi", Int::SMin),
-        ("arith.minui", Int::UMin),
-    ] {
+    for (name, op) in INTEGER_OPS {
         integer::define_binary(ops, name, op);
     }
     integer::define_compare(ops, "arith.cmpi");
@@ -55,17 +69,7 @@ fn register_integers(ops: &mut Ops) {
 }
 
 fn register_floats(ops: &mut Ops) {
-    for (name, op) in [
-        ("arith.addf", Float::Add),
-        ("arith.subf", Float::Sub),
-        ("arith.mulf", Float::Mul),
-        ("arith.divf", Float::Div),
-        ("arith.remf", Float::Rem),
-        ("arith.maximumf", Float::Maximum),
-        ("arith.minimumf", Float::Minimum),
-        ("arith.maxnumf", Float::MaxNumEitherZero),
-        ("arith.minnumf", Float::MinNumEitherZero),
-    ] {
+    for (name, op) in FLOAT_OPS {
         float::define_binary(ops, name, op);
     }
     float::define_unary(ops, "arith.negf", UnaryOp::Neg);

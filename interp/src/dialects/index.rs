@@ -8,29 +8,31 @@ use super::common::integer;
 use crate::registry::Ops;
 use crate::value::Value;
 
+pub(super) const BINARY: [(&str, BinaryOp); 20] = [
+    ("index.add", BinaryOp::Add),
+    ("index.sub", BinaryOp::Sub),
+    ("index.mul", BinaryOp::Mul),
+    ("index.divs", BinaryOp::SDiv),
+    ("index.divu", BinaryOp::UDiv),
+    ("index.ceildivs", BinaryOp::CeilDivS),
+    ("index.ceildivu", BinaryOp::CeilDivU),
+    ("index.floordivs", BinaryOp::FloorDivS),
+    ("index.rems", BinaryOp::SRemWrap),
+    ("index.remu", BinaryOp::URem),
+    ("index.maxs", BinaryOp::SMax),
+    ("index.maxu", BinaryOp::UMax),
+    ("index.mins", BinaryOp::SMin),
+    ("index.minu", BinaryOp::UMin),
+    ("index.shl", BinaryOp::Shl),
+    ("index.shrs", BinaryOp::AShr),
+    ("index.shru", BinaryOp::LShr),
+    ("index.and", BinaryOp::And),
+    ("index.or", BinaryOp::Or),
+    ("index.xor", BinaryOp::Xor),
+];
+
 pub(super) fn register(ops: &mut Ops) {
-    for (name, op) in [
-        ("index.add", BinaryOp::Add),
-        ("index.sub", BinaryOp::Sub),
-        ("index.mul", BinaryOp::Mul),
-        ("index.divs", BinaryOp::SDiv),
-        ("index.divu", BinaryOp::UDiv),
-        ("index.ceildivs", BinaryOp::CeilDivS),
-        ("index.ceildivu", BinaryOp::CeilDivU),
-        ("index.floordivs", BinaryOp::FloorDivS),
-        ("index.rems", BinaryOp::SRemWrap),
-        ("index.remu", BinaryOp::URem),
-        ("index.maxs", BinaryOp::SMax),
-        ("index.maxu", BinaryOp::UMax),
-        ("index.mins", BinaryOp::SMin),
-        ("index.minu", BinaryOp::UMin),
-        ("index.shl", BinaryOp::Shl),
-        ("index.shrs", BinaryOp::AShr),
-        ("index.shru", BinaryOp::LShr),
-        ("index.and", BinaryOp::And),
-        ("index.or", BinaryOp::Or),
-        ("index.xor", BinaryOp::Xor),
-    ] {
+    for (name, op) in BINARY {
         integer::define_binary(ops, name, op);
     }
     integer::define_compare(ops, "index.cmp");

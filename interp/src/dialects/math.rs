@@ -9,7 +9,7 @@ use super::common::{float, integer};
 use crate::machine::Flow;
 use crate::registry::Ops;
 
-const UNARY: [(&str, UnaryOp); 30] = [
+pub(super) const UNARY: [(&str, UnaryOp); 30] = [
     ("math.absf", UnaryOp::Abs),
     ("math.acos", UnaryOp::Acos),
     ("math.acosh", UnaryOp::Acosh),

@@ -10,6 +10,7 @@ pub(crate) mod common;
 mod complex;
 mod func;
 mod index;
+mod linalg;
 pub(crate) mod llvm;
 mod math;
 pub(crate) mod memref;
@@ -29,6 +30,7 @@ pub(crate) fn register(ops: &mut Ops) {
     complex::register(ops);
     func::register(ops);
     index::register(ops);
+    linalg::register(ops);
     llvm::register(ops);
     math::register(ops);
     memref::register(ops);

@@ -230,6 +230,11 @@ impl<'p> Machine<'p> {
         self.steps
     }
 
+    /// Counts the steps of an op that does the work of many.
+    pub(crate) fn count_steps(&mut self, count: u64) {
+        self.steps = self.steps.saturating_add(count);
+    }
+
     /// It knows which choices the run has made.
     pub fn chooser(&self) -> &Chooser {
         &self.env.chooser

@@ -178,6 +178,11 @@ impl Memory {
         Moment([self.narrow.unused(), self.wide.unused()])
     }
 
+    /// Whether a read that the program does not make could be taken for a fault.
+    pub(crate) fn has_watchers(&self) -> bool {
+        !self.watchers.entries.is_empty()
+    }
+
     pub fn unwatch(&mut self, id: WatcherId) {
         if let Some(position) = self.watchers.entries.iter().rposition(|entry| entry.id == id) {
             let entry = self.watchers.entries.remove(position);

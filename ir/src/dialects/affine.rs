@@ -1,7 +1,8 @@
 //! The `affine` dialect. Which values may be dimensions or symbols is not checked: no op's meaning rests on it.
 
-use super::arith::ATOMIC_KIND;
+use super::arith::{ATOMIC_KIND, OLD_ATOMIC_KIND};
 use super::checks::{integers, loop_carries, region_takes, region_yields, regions_give_results, types_of};
+use super::memref::syntax::suits;
 use super::scf;
 use crate::affine::{AffineExpr, AffineMap};
 use crate::attributes::{Attr, AttrKind, Dense};
@@ -10,7 +11,7 @@ use crate::module::Op;
 use crate::parse::{AffineOperands, Argument, Parsed, Parser};
 use crate::syntax::Word::{self, Hook};
 use crate::syntax::pieces::{self, DYNAMIC};
-use crate::syntax::{Dialect, Draft, Row, Verdict, ensure, row};
+use crate::syntax::{Dialect, Draft, Enum, Row, Verdict, ensure, row};
 use crate::types::{Type, TypeKind};
 
 pub(super) const DIALECT: Dialect = Dialect {
@@ -98,6 +99,22 @@ pub(super) fn upgrade_basis(make: &mut Interner, op: &mut Draft<'_>) {
 pub(super) fn upgrade_disjoint(make: &mut Interner, op: &mut Draft<'_>) {
     if op.take("disjoint").is_some_and(|flag| flag.as_bool() != Some(false)) {
         op.set(make, "disjoint", Interner::unit);
+    }
+}
+
+/// MLIR 22 renumbered the kinds. Numbers that suit the results' types only in the old order are read in that.
+pub(super) fn upgrade_reductions(make: &mut Interner, op: &mut Draft<'_>) {
+    let numbers = op.attr("reductions").and_then(Attr::as_array).unwrap_or_default().to_vec();
+    let results = op.all_results().clone();
+    let suited = |kinds: &Enum| -> Option<Vec<_>> {
+        let kind =
+            |(number, ty): (&Attr, &Type)| kinds.case_of_value(number.as_i64()?).filter(|kind| suits(kind, ty.lane()));
+        numbers.iter().zip(&results).map(kind).collect()
+    };
+    if let (None, Some(kinds)) = (suited(&ATOMIC_KIND), suited(&OLD_ATOMIC_KIND)) {
+        let kinds = kinds.into_iter().map(|kind| make.keyword(kind)).collect();
+        op.take("reductions");
+        op.set(make, "reductions", |make| make.array(kinds));
     }
 }
 
@@ -299,8 +316,7 @@ fn parallel(op: Op<'_>) -> Verdict {
     for (kind, result) in list("reductions").iter().zip(op.results()) {
         let kind = kind.as_i64().and_then(|kind| ATOMIC_KIND.case_of_value(kind)).unwrap_or_default();
         let lane = result.ty().lane();
-        let fits =
-            kind == "assign" || (lane.bit_width().is_some() && kind.ends_with('f') == lane.float_format().is_some());
+        let fits = suits(kind, lane) && (kind == "assign" || lane.bit_width().is_some());
         ensure!(fits, "cannot reduce values of type {} by '{kind}'", result.ty());
     }
     region_takes(op.region(0), &vec![&Type::new(TypeKind::Index); rank])?;

@@ -9,6 +9,7 @@ mod checks;
 mod complex;
 mod func;
 mod index;
+pub(crate) mod linalg;
 mod llvm;
 mod math;
 mod memref;
@@ -31,6 +32,7 @@ const DIALECTS: &[&Dialect] = &[
     &complex::DIALECT,
     &func::DIALECT,
     &index::DIALECT,
+    &linalg::DIALECT,
     &llvm::DIALECT,
     &math::DIALECT,
     &memref::DIALECT,

@@ -11,6 +11,8 @@ pub(super) fn current_name(spelling: &str) -> &str {
     match spelling {
         "llvm.intr.experimental.stepvector" => "llvm.intr.stepvector",
         "bufferization.to_memref" => "bufferization.to_buffer",
+        "tensor.pack" => "linalg.pack",
+        "tensor.unpack" => "linalg.unpack",
         _ => spelling,
     }
 }
@@ -19,6 +21,7 @@ pub(crate) fn for_op(name: &str) -> Option<Upgrade> {
     Some(match name {
         "affine.delinearize_index" => super::affine::upgrade_basis,
         "affine.linearize_index" => super::affine::upgrade_disjoint,
+        "affine.parallel" => super::affine::upgrade_reductions,
         "llvm.getelementptr" => gep_flags,
         "llvm.call" | "llvm.call_intrinsic" => |make, op| add_operand_groups(make, op, 2),
         "llvm.invoke" => |make, op| add_operand_groups(make, op, 4),
@@ -32,7 +35,7 @@ pub(crate) fn for_op(name: &str) -> Option<Upgrade> {
         "vector.shuffle" => |make, op| make_dense(make, op, "mask"),
         "vector.constant_mask" => |make, op| make_dense(make, op, "mask_dim_sizes"),
         "vector.multi_reduction" => |make, op| make_dense(make, op, "reduction_dims"),
-        _ => return None,
+        _ => return super::linalg::syntax::upgrade_for(name),
     })
 }
 

@@ -89,7 +89,7 @@ impl<'s> Parser<'s> {
         &mut self,
         parent: &Draft<'s>,
         block: BlockId,
-        name: &'static str,
+        name: &'s str,
         fill: impl FnOnce(&mut Self, &mut Draft<'s>) -> Parsed<()>,
     ) -> Parsed<OpId> {
         let mut draft = self.draft(name, parent.start)?;

@@ -3,11 +3,11 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use super::Spec;
+use super::{Spec, Verdict};
 use crate::attributes::{Attr, Name};
 use crate::error::Error;
 use crate::intern::Interner;
-use crate::module::{BlockId, OpId, RegionId, ValueId};
+use crate::module::{BlockId, Module, OpId, RegionId, ValueId};
 use crate::parse::{Argument, Parser, Use};
 use crate::types::Type;
 
@@ -83,6 +83,17 @@ impl<'s> Draft<'s> {
 
     pub fn operand_groups(&self) -> &[Group<'s>] {
         &self.groups[..self.spec.operand_groups]
+    }
+
+    /// Gives an implicit op its operands: one to each group, and the rest to the last.
+    pub fn set_operands(&mut self, module: &Module, values: &[ValueId]) -> Verdict {
+        for (position, &value) in values.iter().enumerate() {
+            let last = self.spec.operand_groups.checked_sub(1).ok_or("takes no operands")?;
+            let group = &mut self.groups[position.min(last)];
+            group.values.push(value);
+            group.types.push(module.value(value).ty().clone());
+        }
+        Ok(())
     }
 
     pub fn result_groups(&mut self) -> &mut [Group<'s>] {

@@ -13,7 +13,7 @@ use crate::stop::{Result, Stop};
 use crate::value::Value;
 
 /// Whether the op may be rewritten together with the ops that made its operands.
-fn may_be_rewritten(op: Op<'_>) -> bool {
+pub(crate) fn may_be_rewritten(op: Op<'_>) -> bool {
     !fastmath(op).intersection(FastMath::CONTRACT | FastMath::REASSOC).is_empty()
 }
 
@@ -111,7 +111,7 @@ pub(crate) fn define_multiply_add(ops: &mut Ops, name: &str) {
 }
 
 /// The LLVM and `arith` dialects number their predicates alike.
-fn predicate(op: Op<'_>) -> Result<Predicate> {
+pub(crate) fn predicate(op: Op<'_>) -> Result<Predicate> {
     use Predicate::{False, Oeq, Oge, Ogt, Ole, Olt, One, Ord, True, Ueq, Uge, Ugt, Ule, Ult, Une, Uno};
     const ALL: [Predicate; 16] = [False, Oeq, Ogt, Oge, Olt, Ole, One, Ord, Ueq, Ugt, Uge, Ult, Ule, Une, Uno, True];
     let found = op.attr("predicate").and_then(Attr::as_u64).and_then(|number| ALL.get(number as usize));

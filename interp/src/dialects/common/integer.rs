@@ -54,7 +54,7 @@ pub(crate) fn define_funnel_shift(ops: &mut Ops, name: &str, direction: int::Dir
 }
 
 /// The LLVM, `arith` and `index` dialects number and name their predicates alike.
-fn predicate(op: Op<'_>) -> Result<Predicate> {
+pub(crate) fn predicate(op: Op<'_>) -> Result<Predicate> {
     use Predicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
     const ALL: [Predicate; 10] = [Eq, Ne, Slt, Sle, Sgt, Sge, Ult, Ule, Ugt, Uge];
     const NAMES: [&str; 10] = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"];

@@ -3,6 +3,7 @@
 pub(crate) mod bitcast;
 pub(crate) mod combining;
 pub(crate) mod control;
+pub(crate) mod dot;
 pub(crate) mod flags;
 pub(crate) mod float;
 pub(crate) mod integer;

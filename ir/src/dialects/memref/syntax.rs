@@ -1,6 +1,6 @@
 //! The memref dialect's own pieces of syntax, and its older forms.
 
-use super::ATOMIC_KIND;
+use crate::dialects::arith::{ATOMIC_KIND, OLD_ATOMIC_KIND};
 use crate::attributes::{Attr, AttrKind};
 use crate::intern::Interner;
 use crate::parse::{Parsed, Parser};
@@ -67,18 +67,16 @@ pub(in crate::dialects) fn add_aligned_result(_: &mut Interner, op: &mut Draft<'
 
 /// MLIR 22 renumbered the kinds. A number that suits the operand's type only in the old order is read in that.
 pub(in crate::dialects) fn renumber_atomic_kind(make: &mut Interner, op: &mut Draft<'_>) {
-    const OLD: Enum =
-        Enum::integer(64, "addf addi assign maximumf maxs maxu minimumf mins minu mulf muli ori andi maxnumf minnumf");
     let (Some(number), Some(ty)) = (op.attr("kind").and_then(Attr::as_i64), op.all_operands().types.first()) else {
         return;
     };
     let suited = |kinds: &Enum| kinds.case_of_value(number).filter(|kind| suits(kind, ty));
-    if let (None, Some(kind)) = (suited(&ATOMIC_KIND), suited(&OLD)) {
+    if let (None, Some(kind)) = (suited(&ATOMIC_KIND), suited(&OLD_ATOMIC_KIND)) {
         op.take("kind");
         op.set(make, "kind", |make| make.keyword(kind));
     }
 }
 
-pub(super) fn suits(atomic_kind: &str, ty: &Type) -> bool {
+pub(in crate::dialects) fn suits(atomic_kind: &str, ty: &Type) -> bool {
     atomic_kind == "assign" || atomic_kind.ends_with('f') == ty.float_format().is_some()
 }

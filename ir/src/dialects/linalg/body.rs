@@ -1,0 +1,225 @@
+//! The regions that custom forms leave implicit, built op for op as MLIR builds them.
+//!
+//! A body is a list of words, each of which takes its operands from a stack and leaves its result there.
+//!
+//! | word | gives |
+//! | --- | --- |
+//! | `0`, `1`, …, `out`, `inputs` | that argument; the last; all but the last |
+//! | `=12`, `=0.5` | an `i64` or `f64` constant |
+//! | `index0`, `index1` | that loop's index |
+//! | `cast`, `cast_unsigned` | a conversion to the type of `out`; `cast` is signed unless the op's `cast` says otherwise |
+//! | `i32`, `f64` | a signed conversion to that type |
+//! | `add`, `exp`, … | that function, as the op that suits its operands' type |
+//! | `#kind` | the function that this attribute names |
+
+use std::cmp::Ordering;
+
+use mliri_semantics::Number;
+use mliri_semantics::float::{self, Format};
+
+use crate::attributes::{Attr, AttrKind, Name};
+use crate::module::{BlockId, ValueId};
+use crate::parse::{Argument, Parsed, Parser, Use};
+use crate::syntax::Draft;
+use crate::types::{Type, TypeKind};
+
+/// A function, its number of operands, and its op for floats, integers, `i1` and complex numbers.
+#[rustfmt::skip]
+const FUNCTIONS: &[(&str, usize, [&str; 4])] = &[
+    ("abs", 1, ["math.absf", "", "", ""]),
+    ("ceil", 1, ["math.ceil", "", "", ""]),
+    ("erf", 1, ["math.erf", "", "", ""]),
+    ("exp", 1, ["math.exp", "", "", ""]),
+    ("floor", 1, ["math.floor", "", "", ""]),
+    ("log", 1, ["math.log", "", "", ""]),
+    ("negf", 1, ["arith.negf", "", "", ""]),
+    ("reciprocal", 1, ["arith.divf", "", "", ""]),
+    ("round", 1, ["math.round", "", "", ""]),
+    ("rsqrt", 1, ["math.rsqrt", "", "", ""]),
+    ("sqrt", 1, ["math.sqrt", "", "", ""]),
+    ("square", 1, ["arith.mulf", "", "", ""]),
+    ("tanh", 1, ["math.tanh", "", "", ""]),
+    ("add", 2, ["arith.addf", "arith.addi", "arith.ori", "complex.add"]),
+    ("sub", 2, ["arith.subf", "arith.subi", "", "complex.sub"]),
+    ("mul", 2, ["arith.mulf", "arith.muli", "arith.andi", "complex.mul"]),
+    ("div", 2, ["arith.divf", "arith.divsi", "", "complex.div"]),
+    ("div_unsigned", 2, ["", "arith.divui", "", ""]),
+    ("max_signed", 2, ["arith.maximumf", "arith.maxsi", "arith.maxsi", ""]),
+    ("min_signed", 2, ["arith.minimumf", "arith.minsi", "arith.minsi", ""]),
+    ("max_unsigned", 2, ["arith.maximumf", "arith.maxui", "arith.maxui", ""]),
+    ("min_unsigned", 2, ["arith.minimumf", "arith.minui", "arith.minui", ""]),
+    ("powf", 2, ["math.powf", "", "", ""]),
+    ("select", 3, ["arith.select"; 4]),
+];
+
+pub(super) struct Body<'a, 's> {
+    parser: &'a mut Parser<'s>,
+    op: &'a Draft<'s>,
+    block: BlockId,
+    pub arguments: Vec<ValueId>,
+    /// The type of the last argument.
+    pub output: Type,
+}
+
+impl<'a, 's> Body<'a, 's> {
+    /// Adds a region to `op`, whose block takes arguments of these types.
+    pub fn new(parser: &'a mut Parser<'s>, op: &'a mut Draft<'s>, types: Vec<Type>) -> Parsed<Self> {
+        let output = types.last().cloned().ok_or_else(|| op.error(parser, "needs an output"))?;
+        let arguments: Vec<_> = types.into_iter().map(|ty| Argument::new(Use::UNNAMED, ty)).collect();
+        let region = parser.empty_region(op);
+        let block = parser.implicit_block(region, &arguments)?;
+        Ok(Self { arguments: parser.module.block(block).argument_ids().to_vec(), parser, op, block, output })
+    }
+
+    fn type_of(&self, value: ValueId) -> Type {
+        self.parser.module.value(value).ty().clone()
+    }
+
+    fn append(
+        &mut self,
+        name: &'s str,
+        operands: &[ValueId],
+        attributes: Vec<(Name, Attr)>,
+        result: Option<Type>,
+    ) -> Parsed<&[ValueId]> {
+        let id = self.parser.implicit_op(self.op, self.block, name, |parser, draft| {
+            draft.attributes = attributes;
+            draft.all_results().extend(result);
+            draft.set_operands(&parser.module, operands).map_err(|message| draft.error(parser, message))
+        })?;
+        Ok(self.parser.module.op(id).result_ids())
+    }
+
+    /// Adds an op that has one result.
+    pub fn op(
+        &mut self,
+        name: &'s str,
+        operands: &[ValueId],
+        attributes: Vec<(Name, Attr)>,
+        ty: Type,
+    ) -> Parsed<ValueId> {
+        Ok(self.append(name, operands, attributes, Some(ty))?[0])
+    }
+
+    pub fn finish(mut self, result: ValueId) -> Parsed<()> {
+        self.append("linalg.yield", &[result], Vec::new(), None).map(drop)
+    }
+
+    fn constant(&mut self, value: Number, ty: Type) -> Parsed<ValueId> {
+        let make = &mut self.parser.make;
+        let value = (make.name("value"), make.attr(AttrKind::Number { value, ty: ty.clone() }));
+        self.op("arith.constant", &[], vec![value], ty)
+    }
+
+    fn float_constant(&mut self, value: f64, ty: Type) -> Parsed<ValueId> {
+        let bits = ty.float_format().map(|format| float::from_f64(format, value));
+        self.constant(bits.unwrap_or_else(|| Number::from_i64(ty.bit_width().unwrap_or(0), value as i64)), ty)
+    }
+
+    fn cast(&mut self, value: ValueId, to: Type, is_unsigned: bool) -> Parsed<ValueId> {
+        use Ordering::{Greater, Less};
+        use TypeKind::{Complex, Float, Index, Integer};
+        let from = self.type_of(value);
+        let [signed, unsigned] = match (from.kind(), to.kind(), to.bit_width().cmp(&from.bit_width())) {
+            _ if from == to => return Ok(value),
+            (_, Complex(part), _) => return self.cast_to_complex(value, part, to.clone(), is_unsigned),
+            (Index, Integer { .. }, _) => ["arith.index_cast"; 2],
+            (Integer { .. }, Integer { .. }, Greater) => ["arith.extsi", "arith.extui"],
+            (Integer { .. }, Integer { .. }, Less) => ["arith.trunci"; 2],
+            (Integer { .. }, Float(_), _) => ["arith.sitofp", "arith.uitofp"],
+            (Float(_), Integer { .. }, _) => ["arith.fptosi", "arith.fptoui"],
+            (Float(_), Float(_), Greater) => ["arith.extf"; 2],
+            (Float(_), Float(_), Less) => ["arith.truncf"; 2],
+            _ => return Err(self.op.error(self.parser, format_args!("cannot convert {from} to {to}"))),
+        };
+        self.op(if is_unsigned { unsigned } else { signed }, &[value], Vec::new(), to)
+    }
+
+    fn cast_to_complex(&mut self, value: ValueId, part: &Type, to: Type, is_unsigned: bool) -> Parsed<ValueId> {
+        let parts = if let TypeKind::Complex(own) = self.type_of(value).kind() {
+            let re = self.op("complex.re", &[value], Vec::new(), own.clone())?;
+            let im = self.op("complex.im", &[value], Vec::new(), own.clone())?;
+            [self.cast(re, part.clone(), is_unsigned)?, self.cast(im, part.clone(), is_unsigned)?]
+        } else {
+            [self.cast(value, part.clone(), is_unsigned)?, self.float_constant(0.0, part.clone())?]
+        };
+        self.op("complex.create", &parts, Vec::new(), to)
+    }
+
+    fn function(&mut self, name: &str, stack: &mut Vec<ValueId>) -> Parsed<ValueId> {
+        let found = FUNCTIONS.iter().find(|(own, count, _)| *own == name && *count <= stack.len());
+        let (_, count, ops) = found.ok_or_else(|| self.misfit())?;
+        let mut operands = stack.split_off(stack.len() - count);
+        let ty = self.type_of(operands[count - 1]);
+        let op = ops[match ty.kind() {
+            TypeKind::Float(_) => 0,
+            TypeKind::Integer { width: 1, .. } => 2,
+            TypeKind::Complex(_) => 3,
+            _ => 1,
+        }];
+        match name {
+            _ if op.is_empty() => {
+                return Err(self.op.error(self.parser, format_args!("has no '{name}' for the type {ty}")));
+            }
+            "reciprocal" => operands.insert(0, self.float_constant(1.0, ty.clone())?),
+            "square" => operands.push(operands[0]),
+            _ => {}
+        }
+        self.op(op, &operands, Vec::new(), ty)
+    }
+
+    fn misfit(&self) -> Box<crate::Error> {
+        self.op.error(
+            self.parser,
+            format_args!("has no meaning with these attributes and {} operands", self.arguments.len()),
+        )
+    }
+
+    fn word(&mut self, word: &str, stack: &mut Vec<ValueId>) -> Parsed<ValueId> {
+        let (op, make) = (self.op, &mut self.parser.make);
+        let keyword = |name| op.attr(name).and_then(Attr::keyword);
+        let (to, is_unsigned) = match word {
+            "cast" => (self.output.clone(), op.spec.declares("cast") && keyword("cast") == Some("cast_unsigned")),
+            "cast_unsigned" => (self.output.clone(), true),
+            "i32" => (make.integer_type(32), false),
+            "f64" => (make.ty(TypeKind::Float(Format::F64)), false),
+            "out" => return Ok(self.arguments[self.arguments.len() - 1]),
+            "index0" | "index1" => {
+                let (dim, ty) = ((make.name("dim"), make.integer(64, (word == "index1").into())), make.index_type());
+                return self.op("linalg.index", &[], vec![dim], ty);
+            }
+            "#kind" => return self.function(keyword("kind").unwrap_or_default(), stack),
+            "#fun" => {
+                return self.function(keyword("fun").unwrap_or(if stack.len() == 1 { "exp" } else { "add" }), stack);
+            }
+            _ => {
+                if let Some(Ok(value)) = word.strip_prefix('=').map(str::parse) {
+                    let ty =
+                        if word.contains('.') { make.ty(TypeKind::Float(Format::F64)) } else { make.integer_type(64) };
+                    return self.float_constant(value, ty);
+                }
+                let Ok(position) = word.parse::<usize>() else { return self.function(word, stack) };
+                return self.arguments[..self.arguments.len() - 1].get(position).copied().ok_or_else(|| self.misfit());
+            }
+        };
+        let value = stack.pop().ok_or_else(|| self.misfit())?;
+        self.cast(value, to, is_unsigned)
+    }
+
+    /// Builds the whole block from its words.
+    pub fn build(mut self, words: &str) -> Parsed<()> {
+        let mut stack = Vec::new();
+        for word in words.split_ascii_whitespace() {
+            if word == "inputs" {
+                stack.extend(&self.arguments[..self.arguments.len() - 1]);
+            } else {
+                let value = self.word(word, &mut stack)?;
+                stack.push(value);
+            }
+        }
+        match stack[..] {
+            [result] => self.finish(result),
+            _ => Err(self.misfit()),
+        }
+    }
+}

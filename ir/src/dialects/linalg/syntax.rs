@@ -1,0 +1,151 @@
+//! The parts of `linalg` ops that a row cannot spell, and their older forms.
+
+use super::WINOGRAD;
+use super::body::Body;
+use super::maps::{self, element, rank};
+use super::named::Named;
+use crate::attributes::{Attr, AttrKind};
+use crate::dialects::upgrade::Upgrade;
+use crate::intern::Interner;
+use crate::parse::{Argument, Parsed, Parser, RegionOptions, Use};
+use crate::syntax::Draft;
+use crate::types::{Type, TypeKind};
+
+fn operand_types(op: &mut Draft<'_>) -> Vec<Type> {
+    let mut types = op.all_operands().types.clone();
+    types.extend(op.operand_groups().iter().flat_map(|group| &group.types).cloned());
+    types
+}
+
+fn element_types(op: &mut Draft<'_>) -> Vec<Type> {
+    operand_types(op).iter().map(element).cloned().collect()
+}
+
+/// `{attributes} ins(%a : type) outs(%b : type)`, each part optional, into the two named groups.
+pub(super) fn operands<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, groups: &[&str]) -> Parsed<()> {
+    parser.optional_properties(op)?;
+    parser.optional_attributes(op)?;
+    for (keyword, group) in ["ins", "outs"].into_iter().zip(groups) {
+        if parser.eat(keyword) {
+            parser.between("(", ")", |parser| parser.typed_operands(op.group(group)))?;
+        }
+    }
+    Ok(())
+}
+
+/// `kind = #… indexing_maps = […] operands {attributes} -> type`, with only the operands always there.
+pub(super) fn named<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    for name in ["kind", "indexing_maps"] {
+        if op.spec.declares(name) && parser.eat(name) {
+            parser.expect("=")?;
+            let value = parser.attribute()?;
+            op.set(&mut parser.make, name, |_| value);
+        }
+    }
+    operands(parser, op, &["inputs", "inits"])?;
+    parser.optional_attributes(op)?;
+    if parser.eat("->") {
+        parser.result_types(op.all_results())?;
+    }
+    let (words, types) = (Named::find(&op.spec.name).map_or("", |named| named.body), element_types(op));
+    Body::new(parser, op, types)?.build(words)
+}
+
+/// The dictionary of a `linalg.generic`, or an alias of it.
+pub(super) fn traits<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    let traits = parser.attribute()?;
+    let AttrKind::Dictionary(entries) = traits.kind() else {
+        return Err(op.error(parser, format_args!("needs a dictionary of its maps and iterators, not {traits}")));
+    };
+    op.attributes.extend_from_slice(entries);
+    Ok(())
+}
+
+/// Gives the op a result for each tensor among its last `count` operands.
+fn infer_results(op: &mut Draft<'_>, count: usize) {
+    let types = operand_types(op);
+    let outputs = types[types.len().saturating_sub(count)..].iter();
+    op.all_results().extend(outputs.filter(|ty| matches!(ty.kind(), TypeKind::Tensor { .. })).cloned());
+}
+
+/// Reads nothing: the result and the body of an op that only moves elements.
+pub(super) fn moves<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    infer_results(op, 1);
+    let types = element_types(op);
+    Body::new(parser, op, types)?.build("0")
+}
+
+/// All of a `linalg.map` or `linalg.reduce`: `{ op } operands`, or `operands (%a: type) {…}`.
+pub(super) fn with_payload<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, groups: &[&str]) -> Parsed<()> {
+    let (is_reduce, mut payload, mut attributes) = (op.spec.declares("dimensions"), None, Vec::new());
+    if parser.eat("{") {
+        payload = Some(parser.word("the name of an operation")?);
+        if parser.sees("{") {
+            parser.entries(&mut attributes)?;
+        }
+        parser.expect("}")?;
+    }
+    operands(parser, op, groups)?;
+    if is_reduce {
+        parser.expect("dimensions")?;
+        parser.expect("=")?;
+        let dimensions = parser.list("[", "]", Parser::integer)?;
+        op.set(&mut parser.make, "dimensions", |make| make.dense_array(64, &dimensions));
+    }
+    parser.optional_attributes(op)?;
+    let types = element_types(op);
+    infer_results(op, if is_reduce { types.len() / 2 } else { 1 });
+    let Some(name) = payload else {
+        let arguments = parser.list("(", ")", Parser::argument)?;
+        return parser.region(op, RegionOptions { arguments: &arguments, terminator: None, has_block: true });
+    };
+    let mut body = Body::new(parser, op, types)?;
+    let mut operands = body.arguments.clone();
+    if is_reduce {
+        operands.rotate_right(1);
+    } else {
+        operands.pop();
+    }
+    let result = body.op(name, &operands, attributes, body.output.clone())?;
+    body.finish(result)
+}
+
+pub(crate) fn upgrade_for(name: &str) -> Option<Upgrade> {
+    if name.starts_with("linalg.winograd_") {
+        return Some(upgrade_winograd);
+    }
+    (name == "linalg.map" || Named::find(name).is_some()).then_some(upgrade_maps)
+}
+
+/// Drops the maps that MLIR only caches, and fills in those that an op may leave out.
+fn upgrade_maps(make: &mut Interner, op: &mut Draft<'_>) {
+    op.take("linalg.memoized_indexing_maps");
+    let Some(named) = Named::find(&op.spec.name).filter(|named| named.has_own_maps()) else { return };
+    if op.attr("indexing_maps").is_none() && named.name != "linalg.contract" {
+        let ranks: Vec<_> = operand_types(op).iter().map(rank).collect();
+        let maps = maps::of_nest(named.nest, &ranks, std::iter::empty());
+        let maps = maps.into_iter().map(|map| make.attr(AttrKind::AffineMap(map))).collect();
+        op.set(make, "indexing_maps", |make| make.array(maps));
+    }
+}
+
+/// Before MLIR 22, the body of a `linalg.map` had no argument for its output.
+pub(crate) fn upgrade_map_body<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>) -> Parsed<()> {
+    let mut types = element_types(op);
+    let entry = op.regions.first().and_then(|&region| parser.module.region(region).entry());
+    match (types.pop(), entry.filter(|entry| entry.arguments().len() == types.len())) {
+        (Some(output), Some(entry)) => parser.add_argument(entry.id(), Argument::new(Use::UNNAMED, output)),
+        _ => Ok(()),
+    }
+}
+
+/// The sizes `m` and `r` have become one `fmr`.
+fn upgrade_winograd(make: &mut Interner, op: &mut Draft<'_>) {
+    let size = |name| op.attr(name).and_then(Attr::as_i64);
+    let Some(case) = size("m").zip(size("r")).map(|(m, r)| format!("F_{m}_{r}")) else { return };
+    if let Some(value) = WINOGRAD.value_of_case(&case) {
+        op.take("m");
+        op.take("r");
+        op.set(make, "fmr", |make| WINOGRAD.attr(make, value));
+    }
+}
