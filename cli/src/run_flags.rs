@@ -1,7 +1,7 @@
 //! The flags that say how to run a program, for every command that does.
 
 use clap::{Args, ValueEnum, value_parser};
-use mliri_interp::{Options, Program, Target};
+use mliri_interp::{Launch, Options, Program, Target};
 
 use crate::files::Input;
 use crate::report::Report;
@@ -40,6 +40,22 @@ pub(crate) struct RunFlags {
     #[arg(long, env = "MLIRI_TIER", default_value = "block")]
     tier: Tier,
 
+    /// Launch the entry as a kernel, on this many blocks
+    #[arg(long, value_name = "X[,Y,Z]", help_heading = "Kernels", value_parser = sizes)]
+    grid: Option<[u32; 3]>,
+
+    /// Launch the entry as a kernel, with this many threads in a block
+    #[arg(long, value_name = "X[,Y,Z]", help_heading = "Kernels", value_parser = sizes)]
+    block: Option<[u32; 3]>,
+
+    /// The blocks in a cluster
+    #[arg(long, value_name = "X[,Y,Z]", help_heading = "Kernels", value_parser = sizes)]
+    cluster: Option<[u32; 3]>,
+
+    /// The dynamic shared memory of each block
+    #[arg(long, value_name = "SIZE", help_heading = "Kernels", value_parser = byte_count)]
+    shared_bytes: Option<u64>,
+
     /// End with `limit` after N ops
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_steps: Option<u64>,
@@ -76,6 +92,24 @@ impl RunFlags {
         options.max_memory = self.max_memory.unwrap_or(options.max_memory);
         options
     }
+
+    /// Present if any flag asks for a kernel. What is not given is 1, or a grid of one cluster.
+    pub(crate) fn launch(&self) -> Option<Launch> {
+        let is_asked = self.grid.or(self.block).or(self.cluster).is_some() || self.shared_bytes.is_some();
+        let cluster = self.cluster.unwrap_or([1; 3]);
+        let launch = Launch::new(self.grid.unwrap_or(cluster), self.block.unwrap_or([1; 3])).with_cluster(cluster);
+        is_asked.then(|| launch.with_shared_bytes(self.shared_bytes.unwrap_or(0)))
+    }
+}
+
+/// `4`, `16,16` or `8,4,2`.
+fn sizes(text: &str) -> Result<[u32; 3], &'static str> {
+    const EXPECTED: &str = "expected one to three positive numbers, such as 4 or 16,16";
+    let mut sizes = [1; 3];
+    for (axis, part) in text.split(',').enumerate() {
+        *sizes.get_mut(axis).ok_or(EXPECTED)? = part.trim().parse().ok().filter(|&size| size > 0).ok_or(EXPECTED)?;
+    }
+    Ok(sizes)
 }
 
 /// `4096`, `64K`, `8GiB`: every suffix is a power of 1024.

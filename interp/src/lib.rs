@@ -18,6 +18,7 @@
 
 mod block_tier;
 mod code;
+mod concurrency;
 mod dialects;
 mod host;
 mod machine;
@@ -28,6 +29,7 @@ mod runtime;
 mod stop;
 mod value;
 
+pub use concurrency::Launch;
 pub use machine::{Ending, Machine, Options, Output};
 pub use memory::{Extent, Kind, Memory};
 pub use program::{Program, Signature, Target, Tier};

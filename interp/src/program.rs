@@ -98,6 +98,10 @@ impl Program {
         &self.module
     }
 
+    pub(crate) fn shared_module(&self) -> Arc<Module> {
+        self.module.clone()
+    }
+
     pub fn layout(&self) -> &DataLayout {
         &self.layout
     }

@@ -29,6 +29,7 @@ pub(crate) struct OpDef {
     pub invoke: Option<Invoke>,
     pub callable: Option<fn(Op<'_>, &Program) -> Option<Callable>>,
     pub pins_values: Option<fn(Op<'_>) -> bool>,
+    pub may_be_hoisted: Option<fn(Op<'_>) -> bool>,
     pub at_startup: bool,
     pub regions_run_once: bool,
     pub sinks: bool,
@@ -74,6 +75,12 @@ impl OpDef {
     /// live, so no two values of its function share a slot.
     pub fn pins_values(&mut self, when: fn(Op<'_>) -> bool) -> &mut Self {
         self.pins_values = Some(when);
+        self
+    }
+
+    /// Where this holds the op is a load whose value may go unused, so that a race is no fault until it is used.
+    pub fn may_be_hoisted(&mut self, when: fn(Op<'_>) -> bool) -> &mut Self {
+        self.may_be_hoisted = Some(when);
         self
     }
 
@@ -123,6 +130,7 @@ impl Ops {
             invoke: None,
             callable: None,
             pins_values: None,
+            may_be_hoisted: None,
             at_startup: false,
             regions_run_once: false,
             sinks: false,

@@ -85,6 +85,7 @@ struct Details {
     op: Option<OpId>,
     notes: Vec<Note>,
     callers: Vec<OpId>,
+    origin: Option<Poison>,
 }
 
 /// Why and where a run stopped. Boxed, so that a `Result` is no larger than its value.
@@ -94,7 +95,14 @@ pub struct Stop(Box<Details>);
 impl Stop {
     #[cold]
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { reason, message: message.into(), op: None, notes: Vec::new(), callers: Vec::new() }))
+        Self(Box::new(Details {
+            reason,
+            message: message.into(),
+            op: None,
+            notes: Vec::new(),
+            callers: Vec::new(),
+            origin: None,
+        }))
     }
 
     pub fn ub(kind: Ub, message: impl Into<String>) -> Self {
@@ -126,7 +134,8 @@ impl Stop {
         }
     }
 
-    pub fn with_origin(self, poison: Poison) -> Self {
+    pub fn with_origin(mut self, poison: Poison) -> Self {
+        self.0.origin = Some(poison);
         let op = (poison.op != crate::value::NO_OP).then_some(OpId(poison.op));
         let place = if op.is_some() { "was made here" } else { "came from" };
         self.with_note(op, format!("the poison {place}: {}", poison.cause.describe()))
@@ -146,6 +155,10 @@ impl Stop {
     pub(crate) fn called_from(mut self, callers: Vec<OpId>) -> Self {
         self.0.callers = callers;
         self
+    }
+
+    pub(crate) fn origin(&self) -> Option<Poison> {
+        self.0.origin
     }
 
     pub fn reason(&self) -> Reason {

@@ -17,6 +17,7 @@ crate::described_enum! {
     Unspecified => "an unspecified value",
     Schedule => "the order in which threads run",
     WeakRead => "the store that an atomic load reads",
+    SpuriousFailure => "whether a weak compare-exchange fails without cause",
 }
 
 /// Makes every nondeterministic choice, as a hash of (seed, thread, counter), and records that it was asked.

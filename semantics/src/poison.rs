@@ -39,6 +39,7 @@ crate::described_enum! {
     Range => "a value outside its `range`",
     NoFpClass => "a float of a class that `nofpclass` excludes",
     DeadStackObject => "a load from a stack object outside its lifetime",
+    RacingLoad => "a load that races with a store",
     LaneOutOfRange => "a lane index past the end of the vector",
     DisabledLane => "a lane that the mask or the vector length disables",
     CountTooLarge => "a number of lanes that does not fit the result type",

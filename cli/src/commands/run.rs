@@ -81,7 +81,10 @@ impl Session<'_> {
         let prints_result = flags.runner.prints(&types)?;
         let command_line: Vec<_> = [input.name.as_ref()].into_iter().chain(words.iter().map(|word| &**word)).collect();
         let arguments = Arguments::bind(&mut self.machine, input, entry, &flags.arguments, &command_line)?;
-        self.machine.start(entry, arguments.values);
+        match flags.launch() {
+            Some(launch) => self.machine.start_kernel(entry, arguments.values, launch),
+            None => self.machine.start(entry, arguments.values),
+        }
         let mut returned = Vec::new();
         let report = match supervise(&mut self.machine, input, &mut self.warnings)? {
             Ending::Exited(status) => {

@@ -3,6 +3,7 @@
 use mliri_ir::OpId;
 
 use super::{Ending, Flow, Machine, Step};
+use crate::concurrency::{Launch, Start};
 use crate::value::Values;
 
 #[derive(Clone)]
@@ -16,6 +17,8 @@ pub(super) struct Agenda {
     /// With their priorities.
     constructors: Vec<(i64, OpId)>,
     pub entry: Option<Task>,
+    /// Present if the entry point is a kernel.
+    pub launch: Option<Launch>,
     at_exit: Vec<Task>,
     destructors: Vec<(i64, OpId)>,
     pub ending: Option<Ending>,
@@ -30,7 +33,10 @@ pub(crate) fn run_agenda(m: &mut Machine<'_>) -> Step {
     } else if agenda.constructors.is_empty() {
         let Some(Task { function, arguments }) = agenda.entry.take() else { return Ok(Flow::Halt) };
         m.then(|m, results| m.finish(Ending::Returned(results.into_vec())));
-        return m.call_from_outside(function, arguments);
+        return match m.agenda.launch.take() {
+            Some(launch) => m.launch(launch, Start::function(function, arguments)).map_err(|stop| stop.at(function)),
+            None => m.call_from_outside(function, arguments),
+        };
     } else {
         Some(plain(agenda.constructors.remove(0)))
     };
@@ -45,7 +51,7 @@ fn insert(list: &mut Vec<(i64, OpId)>, priority: i64, function: OpId) {
 }
 
 impl Machine<'_> {
-    fn call_from_outside(&mut self, function: OpId, arguments: Values) -> Step {
+    pub(crate) fn call_from_outside(&mut self, function: OpId, arguments: Values) -> Step {
         self.env.op = function.0;
         self.call(self.program.module().op(function), arguments).map_err(|stop| stop.at(function))
     }

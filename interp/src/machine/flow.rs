@@ -35,6 +35,8 @@ pub(crate) enum Flow {
         owned: Vec<Owned>,
     },
     Return(Values),
+    /// The thread has blocked or ended, and another runs. Only the scheduler makes this.
+    Switch,
     /// The program has ended.
     Halt,
 }

@@ -56,7 +56,7 @@ impl<'p> Machine<'p> {
         self.follow(flow)
     }
 
-    fn follow(&mut self, mut flow: Flow) -> Result<()> {
+    pub(super) fn follow(&mut self, mut flow: Flow) -> Result<()> {
         let module = self.program.module();
         loop {
             let values = match flow {
@@ -99,6 +99,11 @@ impl<'p> Machine<'p> {
                         .thread
                         .write(entry, arguments)
                         .inspect_err(|_| self.thread.pop_frame(&mut self.memory));
+                }
+                Flow::Switch => {
+                    let Some(resumed) = self.switch()? else { return Ok(()) };
+                    flow = resumed;
+                    continue;
                 }
                 Flow::Halt => {
                     self.halted = true;

@@ -7,6 +7,8 @@ mod agenda;
 mod flow;
 mod general;
 mod operands;
+mod states;
+mod switching;
 mod thread;
 
 use std::any::Any;
@@ -20,9 +22,12 @@ use agenda::{Agenda, Task};
 pub(crate) use flow::{Flow, Step};
 use general::cannot_run;
 pub(crate) use operands::ResumePoint;
+pub(crate) use states::States;
+pub(crate) use switching::SavedFrame;
 pub(crate) use thread::{Owned, Thread, WINDOW};
 
 use crate::code::Site;
+use crate::concurrency::{Launch, Threads};
 use crate::memory::{Kind, Memory, Request};
 use crate::program::{Program, Tier};
 use crate::stop::{Result, Stop};
@@ -81,13 +86,6 @@ pub struct Output {
     pub warnings: Vec<Stop>,
 }
 
-/// State that a dialect or the runtime library keeps in the machine.
-trait State: Any + Send + Sync + dyn_clone::DynClone {}
-
-impl<T: Any + Send + Sync + Clone> State for T {}
-
-dyn_clone::clone_trait_object!(State);
-
 #[derive(Clone)]
 pub struct Machine<'p> {
     program: &'p Program,
@@ -95,9 +93,10 @@ pub struct Machine<'p> {
     pub(crate) memory: Memory,
     pub(crate) env: Env,
     pub(crate) thread: Thread<'p>,
+    pub(crate) threads: Threads<'p>,
     site: &'p Site,
     agenda: Agenda,
-    states: Vec<Box<dyn State>>,
+    states: States,
     output: Output,
     warned: FxHashSet<OpId>,
     steps: u64,
@@ -116,9 +115,10 @@ impl<'p> Machine<'p> {
             memory,
             env: Env::new(options.seed),
             thread: Thread::new(startup),
+            threads: Threads::new(startup),
             site: startup.site_at(0),
             agenda: Agenda::default(),
-            states: Vec::new(),
+            states: States::default(),
             output: Output::default(),
             warned: FxHashSet::default(),
             steps: 0,
@@ -145,7 +145,13 @@ impl<'p> Machine<'p> {
     /// an empty `Returned`; it can be started after that.
     pub fn start(&mut self, function: Op<'p>, arguments: Vec<Value>) {
         self.agenda.entry = Some(Task { function: function.id(), arguments: arguments.into() });
-        self.halted = false;
+        (self.agenda.launch, self.halted) = (None, false);
+    }
+
+    /// As [`Self::start`], for a kernel: each thread of the grid calls it.
+    pub fn start_kernel(&mut self, function: Op<'p>, arguments: Vec<Value>, launch: Launch) {
+        self.start(function, arguments);
+        self.agenda.launch = Some(launch);
     }
 
     /// Runs for about `budget` more steps: to the end of a block on the block tier. `None` is a pause, which also comes
@@ -155,7 +161,7 @@ impl<'p> Machine<'p> {
             return Err(stop.clone());
         }
         self.pause_at = self.steps.saturating_add(budget).min(self.options.max_steps.saturating_add(1));
-        if let Err(stop) = mliri_ir::with_stack_for(self.program.module().depth(), || self.advance()) {
+        if let Err(stop) = mliri_ir::with_stack_for(self.program.module().depth(), || self.share_time()) {
             return Err(self.stop.insert(self.locate(stop)).clone());
         }
         Ok(self.halted.then(|| self.agenda.ending.clone().unwrap_or(Ending::Returned(Vec::new()))))
@@ -205,7 +211,7 @@ impl<'p> Machine<'p> {
     }
 
     fn locate(&self, stop: Stop) -> Stop {
-        stop.at(self.site.op).called_from(self.backtrace().skip(1).collect())
+        self.attribute_to_thread(stop.at(self.site.op)).called_from(self.backtrace().skip(1).collect())
     }
 
     /// The op that is running or runs next, then the call that is under way in each caller.
@@ -245,6 +251,7 @@ impl<'p> Machine<'p> {
     }
 
     pub fn take_output(&mut self) -> Output {
+        self.output.warnings.append(&mut self.memory.races.warnings);
         std::mem::take(&mut self.output)
     }
 
@@ -259,9 +266,13 @@ impl<'p> Machine<'p> {
     }
 
     fn pause_for_output(&mut self) {
-        if self.output.stdout.len() + self.output.stderr.len() >= OUTPUT_CHUNK {
+        if self.has_much_output() {
             self.pause_at = 0;
         }
+    }
+
+    fn has_much_output(&self) -> bool {
+        self.output.stdout.len() + self.output.stderr.len() >= OUTPUT_CHUNK
     }
 
     /// Something that is undefined behaviour only under [`Options::strict`].
@@ -277,10 +288,6 @@ impl<'p> Machine<'p> {
 
     /// The machine's one `T`, for state that a dialect or the runtime library keeps between ops.
     pub(crate) fn state<T: Any + Send + Sync + Clone + Default>(&mut self) -> &mut T {
-        let position = self.states.iter().position(|state| (&**state as &dyn Any).is::<T>()).unwrap_or_else(|| {
-            self.states.push(Box::new(T::default()));
-            self.states.len() - 1
-        });
-        (&mut *self.states[position] as &mut dyn Any).downcast_mut().expect("the state was found by its type")
+        self.states.get()
     }
 }

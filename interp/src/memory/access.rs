@@ -24,15 +24,37 @@ impl Memory {
     /// Checks an access and shows it to the watchers. `align` is a power of two.
     #[inline]
     pub(super) fn locate(&mut self, pointer: Pointer, size: u64, align: u64, action: Action) -> Result<Place> {
-        let (pointer, place) = self.find(pointer, size, align, action)?;
+        let (pointer, mut place) = self.find(pointer, size, align, action)?;
         let entry = &self.table[place.index];
         if entry.watchers > 0 || self.watchers.everywhere > 0 {
             let (allocation, extent, is_constant) = (entry.id, entry.extent, entry.constant);
             let offset = place.range.start as u64;
             let access = Access { action, pointer, allocation, extent, is_constant, offset, size, op: self.op };
             self.show_watchers(&access)?;
+            if self.races.is_on() {
+                place.dead = place.dead.or(self.races.check(&access, &self.table[place.index].bytes)?);
+            }
         }
         Ok(place)
+    }
+
+    /// Checks a write, and has `write` change the bytes.
+    #[inline]
+    pub(super) fn modify(
+        &mut self,
+        pointer: Pointer,
+        (size, align): (u64, u64),
+        write: impl FnOnce(&mut Allocation, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let place = self.locate(pointer, size, align, Action::Write)?;
+        write(&mut self.table[place.index], place.range)?;
+        self.settle(place.index)
+    }
+
+    /// Whether a write races can depend on what it has written.
+    #[inline]
+    fn settle(&mut self, index: usize) -> Result<()> {
+        if self.races.has_overwrite() { self.races.settle(&self.table[index].bytes) } else { Ok(()) }
     }
 
     #[inline]
@@ -116,11 +138,13 @@ impl Memory {
     }
 
     pub fn write_bytes(&mut self, pointer: Pointer, bytes: &[u8]) -> Result<()> {
-        if !bytes.is_empty() {
-            let place = self.locate(pointer, bytes.len() as u64, 1, Action::Write)?;
-            self.table[place.index].overwrite(place.range).copy_from_slice(bytes);
+        if bytes.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        self.modify(pointer, (bytes.len() as u64, 1), |entry, range| {
+            entry.overwrite(range).copy_from_slice(bytes);
+            Ok(())
+        })
     }
 
     /// Sets every byte to an 8-bit number, which may be poison or undef. No bytes need no valid pointer.
@@ -128,18 +152,19 @@ impl Memory {
         if size == 0 {
             return Ok(());
         }
-        let Place { index, range, .. } = self.locate(pointer, size, 1, Action::Write)?;
-        let (entry, word) = (&mut self.table[index], byte.word().unwrap_or_default());
-        if let Some(poison) = word.as_poison() {
-            return entry.spoil(range, Some(poison));
-        }
-        entry.overwrite(range.clone()).fill(word.bits as u8);
-        if !word.is_defined() {
-            entry.defined_mut()?[range].fill(!word.meta as u8);
-        } else if range.len() == entry.bytes.len() {
-            entry.defined.clear();
-        }
-        Ok(())
+        let word = byte.word().unwrap_or_default();
+        self.modify(pointer, (size, 1), |entry, range| {
+            if let Some(poison) = word.as_poison() {
+                return entry.spoil(range, Some(poison));
+            }
+            entry.overwrite(range.clone()).fill(word.bits as u8);
+            if !word.is_defined() {
+                entry.defined_mut()?[range].fill(!word.meta as u8);
+            } else if range.len() == entry.bytes.len() {
+                entry.defined.clear();
+            }
+            Ok(())
+        })
     }
 
     /// Copies bytes with their undef bits, poison and provenance. The two ranges may overlap.
@@ -149,6 +174,12 @@ impl Memory {
         }
         let from = self.locate(source, size, 1, Action::Read)?;
         let to = self.locate(target, size, 1, Action::Write)?;
+        let index = to.index;
+        self.transfer(to, from)?;
+        self.settle(index)
+    }
+
+    fn transfer(&mut self, to: Place, from: Place) -> Result<()> {
         if from.dead.is_some() {
             return self.table[to.index].spoil(to.range, from.dead);
         }

@@ -6,6 +6,9 @@
 use crate::stop::{Result, Stop};
 use crate::value::AllocationId;
 
+/// The addresses below this are for shared memory.
+pub(super) const SHARED_END: u64 = 1 << 28;
+
 /// A range of addresses.
 #[derive(Clone, Debug)]
 pub(super) struct Arena {
@@ -20,7 +23,7 @@ pub(super) struct Arena {
 impl Arena {
     /// For address spaces whose pointers have fewer than 64 bits.
     pub fn narrow() -> Self {
-        Self { next: 0x1000, end: 1 << 32, gap: 16, bases: Vec::new(), freed: 0 }
+        Self { next: SHARED_END, end: 1 << 32, gap: 16, bases: Vec::new(), freed: 0 }
     }
 
     pub fn wide() -> Self {

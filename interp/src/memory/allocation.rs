@@ -21,6 +21,8 @@ pub enum Kind {
     /// From C++'s `operator new`.
     New,
     Global,
+    /// Of one block of a grid.
+    Shared,
     /// No bytes: the address of a function or block.
     Code,
     /// Owned by the caller of the entry point or by the runtime library; the program cannot free it.
@@ -28,11 +30,12 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub(super) fn noun(self) -> &'static str {
+    pub(crate) fn noun(self) -> &'static str {
         match self {
             Self::Stack => "stack allocation",
             Self::Heap | Self::New => "heap allocation",
             Self::Global => "global",
+            Self::Shared => "shared allocation",
             Self::Code => "function",
             Self::External => "buffer",
         }

@@ -25,6 +25,7 @@ pub(crate) use watch::Moment;
 use watch::Watchers;
 pub use watch::{Access, Action, Watcher, WatcherId};
 
+use crate::concurrency::Detector;
 use crate::host::zeroed;
 use crate::stop::{Result, Stop, Ub};
 use crate::value::{AllocationId, Pointer, provenance};
@@ -46,15 +47,32 @@ pub struct Request {
     align: u64,
     zeroed: bool,
     narrow: bool,
+    address: Option<u64>,
 }
 
 impl Request {
     pub fn new(kind: Kind, size: u64, align: u64) -> Self {
-        Self { kind, size, align: align.clamp(1, 1 << 48).next_power_of_two(), zeroed: false, narrow: false }
+        Self {
+            kind,
+            size,
+            align: align.clamp(1, 1 << 48).next_power_of_two(),
+            zeroed: false,
+            narrow: false,
+            address: None,
+        }
     }
 
     pub fn zeroed(self) -> Self {
         Self { zeroed: true, ..self }
+    }
+
+    pub(crate) fn size_and_alignment(&self) -> (u64, u64) {
+        (self.size, self.align)
+    }
+
+    /// For shared memory, whose addresses each cluster uses again: see [`Memory::set_shared`].
+    pub(crate) fn at(self, address: u64) -> Self {
+        Self { address: Some(address), ..self }
     }
 
     /// For an address space whose pointers have this many bits.
@@ -82,6 +100,9 @@ pub struct Memory {
     freed_stack: VecDeque<Freed>,
     freed_heap: VecDeque<Freed>,
     watchers: Watchers,
+    pub(crate) races: Detector,
+    /// The shared memory of the running cluster.
+    shared: Vec<AllocationId>,
     /// [`quick::KEY_BITS`], or none while all memory is watched, so that no key matches.
     key_bits: u64,
     used: u64,
@@ -101,6 +122,8 @@ impl Memory {
             freed_stack: VecDeque::new(),
             freed_heap: VecDeque::new(),
             watchers: Watchers::default(),
+            races: Detector::default(),
+            shared: Vec::new(),
             key_bits: quick::KEY_BITS,
             used: 0,
             limit: 0,
@@ -129,7 +152,7 @@ impl Memory {
         };
         let entry = &mut self.table[index];
         let arena = if request.narrow { &mut self.narrow } else { &mut self.wide };
-        let base = arena.reserve(request.size, request.align, entry.id)?;
+        let base = request.address.map_or_else(|| arena.reserve(request.size, request.align, entry.id), Ok)?;
         entry.extent = Extent { base, size: request.size, kind: request.kind, origin: Some(self.op) };
         entry.state = State::Live;
         self.used += OVERHEAD;
@@ -211,6 +234,7 @@ impl Memory {
         self.used -= entry.bytes.len() as u64 + OVERHEAD;
         if entry.bytes.len() > POOLED_BYTES {
             *entry = Allocation::vacant(id);
+            self.races.forget(id);
         }
         entry.bytes.clear();
         entry.defined.clear();
@@ -226,6 +250,9 @@ impl Memory {
             self.vacant.push(id.index() as u32);
         }
 
+        if extent.kind == Kind::Shared {
+            return;
+        }
         let table = &self.table;
         let arena = if self.narrow.covers(extent.base) { &mut self.narrow } else { &mut self.wide };
         arena.release(id, |id| table[id.index()].is(id));
@@ -325,7 +352,21 @@ impl Memory {
         Some(self.pointer_from_bits(pointer.to_bits())).filter(|new| new.allocation().is_some()).unwrap_or(pointer)
     }
 
+    /// Names the allocations that the addresses of shared memory stand for from now on.
+    pub(crate) fn set_shared(&mut self, allocations: impl Iterator<Item = AllocationId>) {
+        self.shared.clear();
+        self.shared.extend(allocations);
+    }
+
+    /// Every later allocation with 64-bit pointers lies above this.
+    pub(crate) fn next_address(&self) -> u64 {
+        self.wide.unused().start
+    }
+
     fn allocation_at(&mut self, address: u64) -> Option<AllocationId> {
+        if address < addresses::SHARED_END {
+            return self.shared.iter().copied().find(|id| self.table[id.index()].extent.touches(address));
+        }
         if self.recent.is_empty() {
             self.recent = vec![AllocationId(0); RECENT_LOOKUPS];
         }

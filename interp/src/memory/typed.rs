@@ -197,8 +197,9 @@ impl Memory {
 
     #[inline]
     pub fn store_word(&mut self, pointer: Pointer, width: u32, align: u64, word: Word) -> Result<()> {
-        let place = self.locate(pointer, width.div_ceil(8).into(), align, Action::Write)?;
-        self.table[place.index].write_word(place.range.start, width, word)
+        self.modify(pointer, (width.div_ceil(8).into(), align), |entry, range| {
+            entry.write_word(range.start, width, word)
+        })
     }
 
     /// A pointer of 64 bits.
@@ -208,12 +209,17 @@ impl Memory {
     }
 
     pub fn store_pointer(&mut self, pointer: Pointer, align: u64, stored: Pointer) -> Result<()> {
-        let place = self.locate(pointer, 8, align, Action::Write)?;
-        self.table[place.index].write_pointer(place.range.start, 64, stored)
+        self.modify(pointer, (8, align), |entry, range| entry.write_pointer(range.start, 64, stored))
     }
 
     /// Reads adjacent numbers of 8, 16, 32 or 64 bits into some lanes of a tensor.
-    pub(crate) fn load_lanes(&mut self, pointer: Pointer, width: u32, tensor: &mut Tensor, lanes: Range<usize>) -> Result<()> {
+    pub(crate) fn load_lanes(
+        &mut self,
+        pointer: Pointer,
+        width: u32,
+        tensor: &mut Tensor,
+        lanes: Range<usize>,
+    ) -> Result<()> {
         let size = width as usize / 8;
         let place = self.locate(pointer, (lanes.len() as u64).saturating_mul(size as u64), 1, Action::Read)?;
         let entry = &self.table[place.index];
@@ -232,16 +238,25 @@ impl Memory {
     }
 
     /// The inverse of [`Self::load_lanes`].
-    pub(crate) fn store_lanes(&mut self, pointer: Pointer, width: u32, tensor: &Tensor, lanes: Range<usize>) -> Result<()> {
+    pub(crate) fn store_lanes(
+        &mut self,
+        pointer: Pointer,
+        width: u32,
+        tensor: &Tensor,
+        lanes: Range<usize>,
+    ) -> Result<()> {
         let size = width as usize / 8;
         let place = self.locate(pointer, (lanes.len() as u64).saturating_mul(size as u64), 1, Action::Write)?;
         let entry = &mut self.table[place.index];
         if tensor.packed_width() == Some(width) {
-            let bytes = with_lane_type!(width, L => bytemuck::cast_slice(&tensor.packed::<L>().unwrap_or_default()[lanes]));
+            let bytes =
+                with_lane_type!(width, L => bytemuck::cast_slice(&tensor.packed::<L>().unwrap_or_default()[lanes]));
             entry.overwrite(place.range).copy_from_slice(bytes);
             return Ok(());
         }
-        lanes.zip(place.range.step_by(size)).try_for_each(|(lane, start)| entry.write_number(start, tensor.get(lane).number()?))
+        lanes
+            .zip(place.range.step_by(size))
+            .try_for_each(|(lane, start)| entry.write_number(start, tensor.get(lane).number()?))
     }
 
     /// `align` is a power of two.
@@ -262,14 +277,14 @@ impl Memory {
         if size == 0 {
             return Ok(());
         }
-        let place = self.locate(pointer, size, align, Action::Write)?;
-        self.table[place.index].write(place.range.start, value, ty, layout, Padding::Undef)
+        self.modify(pointer, (size, align), |entry, range| entry.write(range.start, value, ty, layout, Padding::Undef))
     }
 
     /// Stores into zeroed memory and leaves padding zero, as in an object file. Zeros touch no page.
     pub fn initialise(&mut self, pointer: Pointer, value: &Value, ty: &Type, layout: &DataLayout) -> Result<()> {
-        let place = self.locate(pointer, layout_of(ty, layout)?.size, 1, Action::Write)?;
-        self.table[place.index].write(place.range.start, value, ty, layout, Padding::Zeroed)
+        self.modify(pointer, (layout_of(ty, layout)?.size, 1), |entry, range| {
+            entry.write(range.start, value, ty, layout, Padding::Zeroed)
+        })
     }
 
     fn read_pointer(&mut self, index: usize, start: usize, width: u32) -> Pointer {

@@ -156,6 +156,11 @@ impl Memory {
         Ok(())
     }
 
+    /// Keeps every access off the quick path, for the race detector.
+    pub(crate) fn watch_everything(&mut self, starts: bool) {
+        self.count_watcher(None, if starts { 1 } else { -1 });
+    }
+
     /// Names the thread whose accesses follow.
     pub(crate) fn set_thread(&mut self, thread: u64) {
         self.watchers.thread = thread;

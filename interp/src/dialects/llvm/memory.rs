@@ -3,7 +3,7 @@
 use mliri_ir::{Op, ValueId};
 use rustc_hash::FxHashSet;
 
-use super::{address_space, alignment, type_attr};
+use super::{address_space, alignment, atomics, type_attr};
 use crate::machine::{Flow, Machine, Owned, Step};
 use crate::memory::{Action, layout_of};
 use crate::registry::Ops;
@@ -14,12 +14,19 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.alloca", alloca);
     ops.add("llvm.load", |m| {
         let pointer = m.operand(0)?.pointer()?;
-        let value = m.load(pointer, m.result_type(0), alignment(m.op()))?;
+        let value = match atomics::of_access(m)? {
+            Some(atomic) => m.atomic_load(pointer, m.result_type(0), atomic)?,
+            None => m.load(pointer, m.result_type(0), alignment(m.op()))?,
+        };
         super::calls::checked_dereferenceable(m, value)
-    });
+    })
+    .may_be_hoisted(atomics::may_be_hoisted);
     ops.add("llvm.store", |m| {
         let (value, pointer) = (m.operand(0)?, m.operand(1)?.pointer()?);
-        m.store(pointer, &value, m.operand_type(0), alignment(m.op()))?;
+        match atomics::of_access(m)? {
+            Some(atomic) => m.atomic_store(pointer, &value, m.operand_type(0), atomic)?,
+            None => m.store(pointer, &value, m.operand_type(0), alignment(m.op()))?,
+        }
         Flow::done()
     });
 

@@ -2,10 +2,12 @@
 
 mod aggregates;
 mod arithmetic;
+mod atomics;
 pub(crate) mod calls;
 mod decode;
 mod gep;
 mod inline_asm;
+mod instances;
 pub(crate) mod intrinsics;
 mod memory;
 mod symbols;
@@ -19,9 +21,11 @@ use crate::stop::{Result, Stop};
 pub(super) fn register(ops: &mut Ops) {
     aggregates::register(ops);
     arithmetic::register(ops);
+    atomics::register(ops);
     calls::register(ops);
     gep::register(ops);
     inline_asm::register(ops);
+    instances::register(ops);
     intrinsics::register(ops);
     memory::register(ops);
     symbols::register(ops);

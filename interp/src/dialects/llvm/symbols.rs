@@ -2,7 +2,7 @@
 
 use mliri_ir::{Attr, DataLayout, Op, Type};
 
-use super::{alignment, type_attr};
+use super::{alignment, instances, type_attr};
 use crate::machine::{Flow, Machine, Step};
 use crate::memory::{Kind, Request, layout_of};
 use crate::program::{Program, has_body};
@@ -24,6 +24,7 @@ pub(super) fn register(ops: &mut Ops) {
     for name in ["llvm.mlir.addressof", "llvm.dso_local_equivalent"] {
         let def = ops.add(name, |m| match referenced(m.op())? {
             alias if alias.name() == "llvm.mlir.alias" => m.call_plainly(alias, Values::new(), Vec::new()),
+            global if instances::has_instances(global) => Flow::result(instances::address(m, global)?),
             _ => Flow::result(fixed_address(m.op(), m.program())?),
         });
         def.constant = Some(fixed_address);
@@ -42,6 +43,9 @@ fn fixed_address(op: Op<'_>, program: &Program) -> Result<Value> {
     if symbol.name() == "llvm.mlir.alias" {
         return Err(Stop::unsupported("an alias as a constant"));
     }
+    if instances::has_instances(symbol) {
+        return Err(Stop::unsupported("a thread-local or shared global as a constant"));
+    }
     // A weak reference that nothing defines is null.
     let is_weak = symbol.attr("linkage").and_then(Attr::keyword) == Some("extern_weak");
     if is_weak && Library::get().find(name).is_none() && Library::get().find_data(name).is_none() {
@@ -50,7 +54,7 @@ fn fixed_address(op: Op<'_>, program: &Program) -> Result<Value> {
     Ok(program.address_of(symbol)?.into())
 }
 
-fn is_declaration(global: Op<'_>) -> bool {
+pub(super) fn is_declaration(global: Op<'_>) -> bool {
     let linkage = global.attr("linkage").and_then(Attr::keyword).unwrap_or("external");
     !has_body(global) && !global.has_attr("value") && matches!(linkage, "external" | "extern_weak")
 }
@@ -59,17 +63,22 @@ fn library_data(global: Op<'_>) -> Option<&'static Data> {
     is_declaration(global).then(|| Library::get().find_data(global.symbol_name()?))?
 }
 
-fn reserve_global(global: Op<'_>, layout: &DataLayout) -> Request {
+/// The size and the alignment.
+pub(super) fn placement(global: Op<'_>, layout: &DataLayout) -> (u64, u64) {
     let own = type_attr(global, "global_type").ok().and_then(|ty| layout.layout(ty));
     let (size, natural) = own.map_or((0, 1), |own| (own.stride, own.align));
     // With no alignment given, LLVM gives a global of more than 16 bytes at least 16.
     let align = alignment(global).unwrap_or(if size > 16 { natural.max(16) } else { natural });
-    let (size, align) = match library_data(global) {
+    match library_data(global) {
         Some(data) => (data.size, align.max(16)),
         // The real size is unknown, and no `inbounds` may fail on it.
         None if is_declaration(global) && size == 0 => (1 << 20, align),
         None => (size.min(MAX_RESERVED), align),
-    };
+    }
+}
+
+fn reserve_global(global: Op<'_>, layout: &DataLayout) -> Request {
+    let (size, align) = placement(global, layout);
     let space = global.attr("addr_space").and_then(Attr::as_u64).unwrap_or(0) as u32;
     Request::new(Kind::Global, size, align).pointer_width(layout.pointer_width(space))
 }
@@ -99,6 +108,7 @@ fn initialise(m: &mut Machine<'_>, pointer: Pointer, value: Option<&Value>, ty: 
     if let Some(value) = value {
         m.memory.initialise(pointer, value, ty, m.program().layout())?;
     }
+    instances::keep_image(m, m.op())?;
     if m.op().has_attr("constant") {
         pointer.allocation().into_iter().for_each(|id| m.memory.make_constant(id));
     }

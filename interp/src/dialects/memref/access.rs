@@ -4,10 +4,13 @@ use smallvec::smallvec;
 
 use super::alignment;
 use super::view::View;
+use crate::concurrency::{Atomic, Ordering, Scope};
+use crate::dialects::common::atomic::Update;
 use crate::dialects::common::combining::Combiner;
 use crate::dialects::common::control::define_yield;
 use crate::dialects::common::shape::trailing_indices;
 use crate::machine::{Flow, Machine, Step};
+use crate::memory::layout_of;
 use crate::registry::Ops;
 use crate::stop::Result;
 use crate::value::{Pointer, Value};
@@ -39,15 +42,18 @@ fn element(m: &Machine<'_>, memref: usize) -> Result<(View, Pointer)> {
 /// The result, "the latest value that was stored", is the one before the update.
 fn atomic_rmw(m: &mut Machine<'_>) -> Step {
     let ((view, address), operand) = (element(m, 1)?, m.operand(0)?);
-    let (combiner, old) = (Combiner::of_atomic_kind(m.attr("kind")?)?, view.load_at(m, address, None)?);
-    let new = combiner.apply(view.element().float_format(), old.number()?, operand.number()?, &mut m.env)?;
-    view.store_at(m, address, &new.into(), None)?;
-    Flow::result(old)
+    let update = Update::Combine(Combiner::of_atomic_kind(m.attr("kind")?)?);
+    Flow::result(update.perform(m, address, &operand, view.element(), atomic(m, &view, Ordering::AcqRel)?)?)
+}
+
+/// The dialect names no ordering. These are the ones that its lowering to LLVM uses.
+fn atomic(m: &Machine<'_>, view: &View, ordering: Ordering) -> Result<Atomic> {
+    Ok(Atomic { align: Some(layout_of(view.element(), m.layout())?.align), ..Atomic::new(ordering, Scope::System) })
 }
 
 fn generic_atomic_rmw(m: &mut Machine<'_>) -> Step {
     let (view, address) = element(m, 0)?;
-    let old = view.load_at(m, address, None)?;
+    let old = m.atomically(Scope::System, |m| view.load_at(m, address, None))?;
     update_from(m, view, address, old)
 }
 
@@ -55,12 +61,13 @@ fn generic_atomic_rmw(m: &mut Machine<'_>) -> Step {
 fn update_from(m: &mut Machine<'_>, view: View, address: Pointer, old: Value) -> Step {
     let arguments = smallvec![old.clone()];
     m.then(move |m, yielded| {
-        let current = view.load_at(m, address, None)?;
+        let current = m.atomically(Scope::System, |m| view.load_at(m, address, None))?;
         if current != old {
             return update_from(m, view, address, current);
         }
-        view.store_at(m, address, &yielded[0], None)?;
-        Flow::result(old)
+        Flow::result(m.atomic_update(address, view.element(), atomic(m, &view, Ordering::AcqRel)?, |_, _| {
+            Ok(yielded[0].clone())
+        })?)
     });
     Flow::enter(m.op().region(0), arguments)
 }

@@ -2,8 +2,8 @@
 
 use mliri_ir::{Attr, AttrKind, DataLayout, Op, Type};
 
-use super::alignment;
 use super::view::{Plan, View, allocate};
+use super::{alignment, on_grid};
 use crate::dialects::common::control::define_yield;
 use crate::dialects::common::shape::{dynamic_sizes, index_operands, sizes_of};
 use crate::dialects::scf::loops::AllocationScope;
@@ -26,10 +26,24 @@ pub(super) fn register(ops: &mut Ops) {
     });
     ops.add("memref.realloc", realloc);
     ops.add("memref.global", set_up_global).symbol(reserve_global).at_startup();
-    ops.constant("memref.get_global", |op, program| {
-        let global = op.resolve_attr("name").ok_or_else(|| Stop::invalid("the global is not defined"))?;
-        Ok(global_memref(global, program)?.into())
-    });
+    ops.add("memref.get_global", get_global).constant =
+        Some(|op, program| match on_grid::is_shared(op.result(0).ty()) {
+            true => Err(Stop::unsupported("a global in shared memory as a constant")),
+            false => Ok(global_memref(named_global(op)?, program)?.into()),
+        });
+}
+
+fn named_global(op: Op<'_>) -> Result<Op<'_>> {
+    op.resolve_attr("name").ok_or_else(|| Stop::invalid("the global is not defined"))
+}
+
+fn get_global(m: &mut Machine<'_>) -> Step {
+    let (ty, program) = (m.result_type(0), m.program());
+    if m.is_on_grid() && on_grid::is_shared(ty) {
+        let global = named_global(m.op())?;
+        return Flow::result(on_grid::shared(m, (global.id(), 0), ty, alignment(global))?);
+    }
+    Flow::result(m.cached(|op| Ok(Value::from(global_memref(named_global(op)?, program)?)))?.clone())
 }
 
 fn alloc(m: &mut Machine<'_>, kind: Kind) -> Step {

@@ -8,6 +8,7 @@ pub(crate) mod descriptor;
 mod distinct;
 pub(crate) mod layout;
 pub(crate) mod metadata;
+pub(crate) mod on_grid;
 pub(crate) mod view;
 
 use mliri_ir::{Attr, Op};

@@ -3,12 +3,12 @@
 //! A stack object of one scalar that is only ever loaded and stored whole lives in the slot of its `alloca`'s result.
 //! Nothing can observe its address, and no access to it can fail.
 
-use mliri_ir::{Attr, Op, Type, Value};
+use mliri_ir::{Op, Type, Value};
 use mliri_semantics::Word;
 
 use crate::code::{Decoder, Direction, Expectation, Form, Instruction, Slot, Unary};
 use crate::dialects::llvm::memory::operand_alignment;
-use crate::dialects::llvm::{address_space, alignment, type_attr};
+use crate::dialects::llvm::{address_space, alignment, atomics, type_attr};
 use crate::memory::{Kind, Request};
 use crate::registry::Ops;
 use crate::value::Pointer;
@@ -49,7 +49,7 @@ fn aligned<'p>(d: &mut Decoder<'p>, op: Op<'p>, index: usize) -> Option<Slot> {
 }
 
 fn is_plain(access: Op<'_>) -> bool {
-    !access.has_attr("dereferenceable") && access.attr("ordering").is_none_or(|order| Attr::as_u64(order) == Some(0))
+    !access.has_attr("dereferenceable") && atomics::is_plain(access)
 }
 
 fn alignment_of(d: &Decoder<'_>, op: Op<'_>, ty: &Type) -> Option<u64> {

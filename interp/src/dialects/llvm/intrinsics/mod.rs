@@ -17,7 +17,7 @@ mod shuffles;
 mod signature;
 mod table;
 
-pub(crate) use table::{add, alias, call_declared};
+pub(crate) use table::{add, add_with_op, alias, call_declared};
 
 use crate::machine::{Flow, Machine, Step};
 use crate::registry::Ops;

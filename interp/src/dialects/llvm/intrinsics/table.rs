@@ -69,7 +69,7 @@ pub(super) fn add_defined(ops: &mut Ops, name: &'static str, signature: &str, de
 }
 
 /// An intrinsic and its op.
-pub(super) fn add_with_op<'o>(
+pub(crate) fn add_with_op<'o>(
     ops: &'o mut Ops,
     name: &str,
     signature: &str,

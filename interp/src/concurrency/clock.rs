@@ -1,0 +1,162 @@
+//! Sparse vector clocks.
+//!
+//! Each thread counts its own releases, and threads that meet at a barrier leave with one count. Neighbours that do the
+//! same work therefore have the same count, and a clock over a million threads is a few ranges.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+/// Numbers from here on stand for asynchronous operations, not threads.
+pub(super) const FIRST_AGENT: u32 = 1 << 31;
+/// How many spans a clock keeps apart for threads, and again for agents.
+const MAX_SPANS: usize = 128;
+
+/// What some threads did up to a time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub first: u32,
+    pub end: u32,
+    pub time: u32,
+}
+
+impl Span {
+    pub fn new(threads: Range<u32>, time: u32) -> Self {
+        Self { first: threads.start, end: threads.end, time }
+    }
+
+    #[inline(always)]
+    pub fn covers(self, thread: u32, time: u32) -> bool {
+        thread.wrapping_sub(self.first) < self.end - self.first && time <= self.time
+    }
+}
+
+/// A set of accesses that is closed under happens-before. Cheap to clone; the default is empty.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Clock(Option<Arc<[Span]>>);
+
+impl Clock {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// In ascending order, and apart.
+    #[inline]
+    fn spans(&self) -> &[Span] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn covers(&self, thread: u32, time: u32) -> bool {
+        let spans = self.spans();
+        spans.get(spans.partition_point(|span| span.end <= thread)).is_some_and(|span| span.covers(thread, time))
+    }
+
+    #[inline]
+    pub fn join(&mut self, other: &Self) {
+        match (&self.0, &other.0) {
+            (_, None) => {}
+            (None, _) => self.clone_from(other),
+            (Some(own), Some(theirs)) if Arc::ptr_eq(own, theirs) => {}
+            _ => self.add(other.spans()),
+        }
+    }
+
+    /// `spans` are in ascending order, and apart.
+    pub(super) fn add(&mut self, spans: &[Span]) {
+        let mut joined = pointwise_max(self.spans(), spans);
+        if joined.len() > MAX_SPANS {
+            let agents = joined.partition_point(|span| span.first < FIRST_AGENT);
+            coarsen(&mut joined, agents..usize::MAX);
+            // The first is the main thread, which is worth keeping exact.
+            coarsen(&mut joined, 1..agents);
+        }
+        if joined[..] != *self.spans() {
+            self.0 = Some(joined[..].into());
+        }
+    }
+
+    /// Leaves out what `known` covers.
+    pub(super) fn forget(&mut self, known: Span) {
+        let is_news = |span: &&Span| !(known.covers(span.first, span.time) && span.end <= known.end);
+        let rest: Spans = self.spans().iter().filter(is_news).copied().collect();
+        if rest.len() < self.spans().len() {
+            self.0 = (!rest.is_empty()).then(|| rest[..].into());
+        }
+    }
+}
+
+type Spans = SmallVec<[Span; 16]>;
+
+fn pointwise_max(mut one: &[Span], mut other: &[Span]) -> Spans {
+    let (mut joined, mut at) = (Spans::new(), 0);
+    loop {
+        // The time of a list at `at`, and where that changes.
+        let look = |spans: &mut &[Span]| {
+            while spans.split_first().is_some_and(|(span, _)| span.end <= at) {
+                *spans = &spans[1..];
+            }
+            spans.first().map(|span| if span.first <= at { (span.time, span.end) } else { (0, span.first) })
+        };
+        let (time, end) = match (look(&mut one), look(&mut other)) {
+            (Some(a), Some(b)) => (a.0.max(b.0), a.1.min(b.1)),
+            (Some(only), None) | (None, Some(only)) => only,
+            (None, None) => return joined,
+        };
+        match joined.last_mut() {
+            Some(last) if last.end == at && last.time == time => last.end = end,
+            _ if time > 0 => joined.push(Span { first: at, end, time }),
+            _ => {}
+        }
+        at = end;
+    }
+}
+
+/// Merges the oldest spans of a part that has too many. The clock then covers more, which can only hide a race.
+fn coarsen(spans: &mut Spans, part: Range<usize>) {
+    let len = part.end.min(spans.len()).saturating_sub(part.start);
+    if len > MAX_SPANS {
+        let last = part.start + len - MAX_SPANS / 2;
+        let first = spans[part.start];
+        let merged = spans.drain(part.start + 1..=last).fold(first, |merged, span| Span {
+            end: span.end,
+            time: merged.time.max(span.time),
+            ..merged
+        });
+        spans[part.start] = merged;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_join_is_the_pointwise_maximum() {
+        let mut chooser = mliri_semantics::Chooser::new(1);
+        let mut draw = |bound| chooser.choose(mliri_semantics::Choice::Unspecified, bound) as u32;
+        for _ in 0..200 {
+            let (mut clock, mut dense) = (Clock::default(), [0; 48]);
+            for _ in 0..12 {
+                let first = draw(40);
+                let span = Span::new(first..first + 1 + draw(8), 1 + draw(4));
+                clock.add(&[span]);
+                dense[span.first as usize..span.end as usize].iter_mut().for_each(|own| *own = span.time.max(*own));
+            }
+            for (thread, time) in (0..48).flat_map(|thread| (1..6).map(move |time| (thread, time))) {
+                assert_eq!(clock.covers(thread, time), time <= dense[thread as usize]);
+            }
+        }
+    }
+
+    #[test]
+    fn a_full_clock_forgets_nothing() {
+        let mut clock = Clock::default();
+        (1..1000).for_each(|thread| clock.add(&[Span::new(2 * thread..2 * thread + 1, thread)]));
+        assert!(clock.spans().len() <= MAX_SPANS + 1);
+        assert!((1..1000).all(|thread| clock.covers(2 * thread, thread)));
+        assert!(!clock.covers(2 * 999 - 1, 1));
+    }
+}

@@ -1,0 +1,239 @@
+//! A kernel that is running. Its threads exist only while their cluster does, and then serve the next.
+
+use std::any::Any;
+
+use mliri_semantics::Choice;
+
+use super::barriers::ClusterBarrier;
+use super::clock::{Clock, FIRST_AGENT, Span};
+use super::geometry::{Launch, Position, WARP_SIZE};
+use super::meeting::Open;
+use super::ordering::Vantage;
+use super::roster::Identity;
+use super::scheduler::{CPU, Member, Seat, Status, Team};
+use super::shared_memory::SharedMemory;
+use super::spawning::Start;
+use super::waiting::{Signal, Wait};
+use crate::machine::{Flow, Machine, States, Step};
+use crate::stop::{Result, Stop};
+
+/// How many clusters run side by side by chance, and not because they spin.
+const SIDE_BY_SIDE: usize = 3;
+
+#[derive(Clone, Default)]
+pub(super) struct Block {
+    pub coordinates: [u32; 3],
+    /// Its threads, and the time of their last barrier.
+    pub barrier: Span,
+    pub live: u32,
+    /// For each warp, the lanes that have not ended.
+    pub lanes: Vec<u32>,
+    pub meetings: Vec<Open>,
+    pub states: States,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Cluster {
+    pub launch: Launch,
+    pub blocks: Vec<Block>,
+    pub shared: SharedMemory,
+    pub barrier: ClusterBarrier,
+}
+
+#[derive(Clone)]
+pub(super) struct Grid {
+    launch: Launch,
+    start: Start,
+    launcher: Seat,
+    /// What happens before the kernel.
+    past: Clock,
+    first_thread: u32,
+    first_agent: u32,
+    pub private_from: u64,
+    admitted: u32,
+    is_backwards: bool,
+    resident: usize,
+}
+
+impl Grid {
+    pub fn has_room(&self) -> bool {
+        self.resident < SIDE_BY_SIDE
+    }
+}
+
+fn device() -> Signal {
+    Signal::named("the device", 0)
+}
+
+impl<'p> Machine<'p> {
+    /// Runs a kernel to its end, after any that another thread has launched. The op then goes on with no results.
+    pub(crate) fn launch(&mut self, launch: Launch, start: Start) -> Step {
+        if self.is_on_grid() {
+            return Err(Stop::unsupported("a launch from within a kernel"));
+        }
+        launch.check()?;
+        if launch.cluster_count() == 0 {
+            return Flow::done();
+        }
+        self.wait_until(Wait::new(device(), |_| "another thread's kernel to end".into()), move |m, _| {
+            if m.threads.grid.is_some() { Ok(None) } else { m.begin_grid(launch, start.clone()).map(Some) }
+        })
+    }
+
+    fn begin_grid(&mut self, launch: Launch, start: Start) -> Step {
+        let (launcher, past) = (self.threads.running, self.release());
+        self.begin_concurrency();
+        let races = &mut self.memory.races;
+        self.threads.grid = Some(Grid {
+            launch,
+            start,
+            launcher,
+            past,
+            first_thread: races
+                .roster
+                .enrol(Identity::Grid(launch), launch.cluster_count() * launch.cluster_threads())?,
+            first_agent: races.agents,
+            private_from: self.memory.next_address(),
+            admitted: 0,
+            is_backwards: self.options().seed != 0 && self.env.chooser.either(Choice::Schedule, false, true),
+            resident: 0,
+        });
+        self.admit_cluster();
+        self.then(|m, _| {
+            m.end_concurrency_if_alone();
+            Flow::done()
+        });
+        self.suspend(Status::Meeting)
+    }
+
+    /// Makes the next cluster ready, if there is one.
+    pub(super) fn admit_cluster(&mut self) {
+        let (bottom, is_shuffled, threads) = (self.program().startup(), self.options().seed != 0, &mut self.threads);
+        let Some(grid) = threads.grid.as_mut().filter(|grid| grid.admitted < grid.launch.cluster_count()) else {
+            return;
+        };
+        let (launch, size) = (grid.launch, grid.launch.block_threads());
+        let number = if grid.is_backwards { launch.cluster_count() - 1 - grid.admitted } else { grid.admitted };
+        (grid.admitted, grid.resident) = (grid.admitted + 1, grid.resident + 1);
+
+        let seat = threads.idle_teams.pop().unwrap_or_else(|| {
+            threads.teams.push(Team::default());
+            threads.teams.len() as u32 - 1
+        });
+        let (team, first) = (&mut threads.teams[seat as usize], grid.first_thread + number * launch.cluster_threads());
+        team.live = launch.cluster_threads();
+        team.vacant.clear();
+        team.members.resize_with(team.live as usize, || Member::new(bottom, Status::Exited, Vantage::default()));
+        team.cluster.blocks.resize_with(launch.cluster_blocks() as usize, Block::default);
+        (team.cluster.launch, team.cluster.barrier) = (launch, ClusterBarrier::default());
+        for ((block, members), rank) in
+            team.cluster.blocks.iter_mut().zip(team.members.chunks_mut(size as usize)).zip(0..)
+        {
+            let first = first + rank * size;
+            (block.coordinates, block.barrier, block.live) =
+                (launch.block_at(number, rank), Span::new(first..first + size, 0), size);
+            block.lanes.clear();
+            block
+                .lanes
+                .extend((0..size).step_by(WARP_SIZE as usize).map(|lane| !0 >> WARP_SIZE.saturating_sub(size - lane)));
+            block.states.clear();
+            for (member, index) in members.iter_mut().zip(0..) {
+                member.vantage = Vantage::new(first + index, threads.epoch, grid.past.clone());
+                (member.status, member.rank, member.index, member.spawned) = (Status::Fresh, rank, index, None);
+            }
+        }
+        let lead = if is_shuffled { self.env.chooser.choose(Choice::Schedule, team.live.into()) as u32 } else { 0 };
+        threads.ready.extend((lead..team.live).chain(0..lead).map(|index| Seat { team: seat, index }));
+    }
+
+    pub(super) fn start_kernel_thread(&mut self) -> Step {
+        let start = self.threads.grid.as_ref().map(|grid| grid.start.clone());
+        start.map_or_else(Flow::done, |start| self.start_thread(&start))
+    }
+
+    /// The running thread's cluster has no thread left.
+    pub(super) fn end_cluster(&mut self) {
+        let threads = &mut self.threads;
+        threads.team().cluster.shared.release(&mut self.memory);
+        threads.idle_teams.push(threads.running.team);
+        if let Some(grid) = &mut threads.grid {
+            grid.resident -= 1;
+        }
+        self.admit_cluster();
+        let (threads, races) = (&mut self.threads, &self.memory.races);
+        let Some(grid) = threads.grid.take_if(|grid| grid.resident == 0) else { return };
+        let (latest, launcher) = (threads.latest, threads.member(grid.launcher));
+        for own in races.roster.on_grid_since(grid.first_thread) {
+            launcher.vantage.clock.add(&[Span::new(own, latest)]);
+        }
+        launcher.vantage.clock.add(&[Span::new(FIRST_AGENT + grid.first_agent..FIRST_AGENT + races.agents, u32::MAX)]);
+        threads.resume(grid.launcher, None);
+        self.wake_all(device());
+    }
+
+    #[inline]
+    pub(crate) fn is_on_grid(&self) -> bool {
+        self.threads.running.team != CPU
+    }
+
+    pub(super) fn require_grid(&self) -> Result<()> {
+        if self.is_on_grid() {
+            return Ok(());
+        }
+        let name = self.op().name();
+        Err(Stop::invalid(format!(
+            "`{name}` runs outside a kernel; `--grid` and `--block` launch the entry point as one"
+        )))
+    }
+
+    /// Of the running thread, which must be on a grid.
+    #[inline]
+    pub(crate) fn position(&self) -> Result<Position> {
+        self.require_grid()?;
+        let team = &self.threads.teams[self.threads.running.team as usize];
+        let Member { rank, index, .. } = team.members[self.threads.running.index as usize];
+        Ok(Position { launch: team.cluster.launch, block: team.cluster.blocks[rank as usize].coordinates, rank, index })
+    }
+
+    /// The lanes of the running thread's warp that exist and have not ended.
+    pub(crate) fn live_lanes(&mut self) -> Result<u32> {
+        let position = self.position()?;
+        Ok(self.threads.team().cluster.blocks[position.rank as usize].lanes[position.warp() as usize])
+    }
+
+    /// The one `T` of a block of the running cluster, by default the running thread's. It ends with the cluster.
+    pub(crate) fn block_state<T: Any + Send + Sync + Clone + Default>(&mut self, rank: Option<u32>) -> Result<&mut T> {
+        let rank = self.check_rank(rank)?;
+        Ok(self.threads.team().cluster.blocks[rank].states.get())
+    }
+
+    pub(super) fn check_rank(&self, rank: Option<u32>) -> Result<usize> {
+        let position = self.position()?;
+        let (rank, blocks) = (rank.unwrap_or(position.rank), position.launch.cluster_blocks());
+        if rank >= blocks {
+            return Err(Stop::ub(
+                crate::Ub::Precondition,
+                format!("a cluster of {blocks} blocks has none of rank {rank}"),
+            ));
+        }
+        Ok(rank as usize)
+    }
+
+    /// The running thread is about to end, so no barrier can count on it.
+    #[inline]
+    pub(super) fn leave_block(&mut self) -> Result<()> {
+        let Member { rank, index, .. } = *self.threads.own();
+        let cluster = &mut self.threads.team().cluster;
+        let block = &mut cluster.blocks[rank as usize];
+        block.live -= 1;
+        block.lanes[(index / WARP_SIZE) as usize] &= !(1 << (index % WARP_SIZE));
+        let is_awaited = cluster.barrier.is_under_way();
+        if !block.meetings.is_empty() {
+            self.excuse_from_meetings(rank, index)?;
+        }
+        if is_awaited {
+            self.excuse_from_cluster_barrier();
+        }
+        Ok(())
+    }
+}

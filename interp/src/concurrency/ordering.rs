@@ -1,0 +1,170 @@
+//! Happens-before: what a thread knows of the others' accesses, and how releases pass that on.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::clock::{Clock, FIRST_AGENT, Span};
+use super::races::Detector;
+use super::roster::Scope;
+use crate::machine::Machine;
+use crate::stop::{Result, Stop};
+
+/// How many audiences a message keeps apart.
+const MAX_AUDIENCES: usize = 8;
+
+#[derive(Clone, Debug)]
+struct Release {
+    /// The threads in the scope of the release.
+    audience: Range<u32>,
+    /// Includes the threads that released, one of which must be in the scope of the acquire.
+    authors: Range<u32>,
+    clock: Clock,
+}
+
+fn hull(one: &Range<u32>, other: &Range<u32>) -> Range<u32> {
+    one.start.min(other.start)..one.end.max(other.end)
+}
+
+impl Release {
+    fn absorb(&mut self, other: &Self) {
+        (self.audience, self.authors) = (hull(&self.audience, &other.audience), hull(&self.authors, &other.authors));
+        self.clock.join(&other.clock);
+    }
+}
+
+/// What acquiring an atomic store gives: the releases that head its release sequence.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Message(SmallVec<[Release; 1]>);
+
+impl Message {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn join(&mut self, other: &Self) {
+        for release in &other.0 {
+            match self.0.iter_mut().find(|own| own.audience == release.audience) {
+                Some(own) => own.absorb(release),
+                None => self.0.push(release.clone()),
+            }
+        }
+        while self.0.len() > MAX_AUDIENCES {
+            let oldest = self.0.remove(0);
+            self.0[0].absorb(&oldest);
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Fences {
+    /// What the thread's release fences add to its later atomic stores.
+    pub released: Message,
+    /// What its atomic loads have read, for a later acquire fence.
+    pub observed: Message,
+}
+
+/// One thread's point of view.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Vantage {
+    pub thread: u32,
+    /// Of its accesses from now until its next release. Never 0.
+    pub time: u32,
+    /// What happens before, besides its own past and its block's last barrier.
+    pub clock: Clock,
+    pub fences: Option<Box<Fences>>,
+}
+
+impl Vantage {
+    #[inline]
+    pub fn new(thread: u32, time: u32, clock: Clock) -> Self {
+        Self { thread, time, clock, fences: None }
+    }
+
+    pub fn fences(&mut self) -> &mut Fences {
+        self.fences.get_or_insert_default()
+    }
+}
+
+impl Detector {
+    /// Whether what a thread did at a time happens before the running thread's next access.
+    #[inline(always)]
+    pub(super) fn follows(&self, thread: u32, time: u32) -> bool {
+        time == 0 || thread == self.own.thread || self.block.covers(thread, time) || self.has_acquired(thread, time)
+    }
+
+    #[inline(always)]
+    fn has_acquired(&self, thread: u32, time: u32) -> bool {
+        !self.own.clock.is_empty() && self.own.clock.covers(thread, time)
+    }
+
+    pub(super) fn release(&mut self) -> Clock {
+        if !self.is_on() {
+            return Clock::default();
+        }
+        let (mut clock, Vantage { thread, time, .. }) = (self.own.clock.clone(), &mut self.own);
+        clock.add(&[Span::new(*thread..*thread + 1, *time)]);
+        if self.block.time > 0 {
+            clock.add(&[self.block]);
+        }
+        *time = time.saturating_add(1);
+        clock
+    }
+
+    pub(super) fn release_to(&mut self, scope: Scope) -> Message {
+        let (audience, home) = (self.roster.domain(self.own.thread, scope), self.roster.home(self.own.thread));
+        Message([Release { audience, authors: home..home + 1, clock: self.release() }].into())
+    }
+
+    pub(super) fn acquire_from(&mut self, message: &Message, scope: Scope) {
+        for release in &message.0 {
+            let (domain, home) = (self.roster.domain(self.own.thread, scope), self.roster.home(self.own.thread));
+            let is_heard = domain.start < release.authors.end && release.authors.start < domain.end;
+            if is_heard && release.audience.contains(&home) {
+                self.own.clock.join(&release.clock);
+            }
+        }
+    }
+}
+
+impl Machine<'_> {
+    /// Everything that happens before this point of the running thread, for another to [`Self::acquire`].
+    pub(crate) fn release(&mut self) -> Clock {
+        self.memory.races.release()
+    }
+
+    /// What the running thread's release fences have ordered, which is all that a relaxed arrival passes on.
+    pub(crate) fn fenced(&mut self) -> Clock {
+        let mut clock = Clock::default();
+        let releases = self.memory.races.own.fences.iter().flat_map(|fences| &fences.released.0);
+        releases.for_each(|release| clock.join(&release.clock));
+        clock
+    }
+
+    /// From now on these accesses happen before the running thread's.
+    pub(crate) fn acquire(&mut self, clock: &Clock) {
+        if self.memory.races.is_on() {
+            self.memory.races.own.clock.join(clock);
+        }
+    }
+
+    /// Runs an asynchronous operation at once, but as if on a thread of its own that the running one has just started.
+    /// Its accesses race with every later one that has not acquired the clock that this returns.
+    pub(crate) fn asynchronously<T>(&mut self, operation: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Clock)> {
+        let races = &mut self.memory.races;
+        if !races.is_on() {
+            return Ok((operation(self)?, Clock::default()));
+        }
+        let agent = FIRST_AGENT + races.agents;
+        if agent == u32::MAX {
+            return Err(Stop::limit(format!("more than {} asynchronous operations in one kernel", races.agents)));
+        }
+        races.agents += 1;
+        let outer = races.agent.replace(agent);
+        let result = operation(self);
+        self.memory.races.agent = outer;
+        let mut clock = Clock::default();
+        clock.add(&[Span::new(agent..agent + 1, u32::MAX)]);
+        Ok((result?, clock))
+    }
+}

@@ -1,0 +1,135 @@
+//! What the race detector remembers of one allocation.
+
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+use mliri_ir::OpId;
+
+use super::clock::FIRST_AGENT;
+use super::roster::Scope;
+use crate::host::zeroed;
+use crate::memory::Access;
+use crate::stop::Result;
+use crate::value::AllocationId;
+
+/// The widest location has 16 bytes.
+const MAX_SHIFT: u32 = 4;
+const SCOPE: u32 = 0b111;
+const WRITES: u32 = 0b1000;
+const OP_SHIFT: u32 = 4;
+
+/// One access. All zeros is none, and happens before everything.
+#[derive(Clone, Copy, Debug, Default, Zeroable)]
+pub(super) struct Stamp {
+    pub thread: u32,
+    /// For an asynchronous operation, which has no times, the thread that issued it.
+    pub time: u32,
+    what: u32,
+}
+
+impl Stamp {
+    #[inline(always)]
+    pub fn new(thread: u32, time: u32, op: OpId, writes: bool, scope: Option<Scope>) -> Self {
+        let kind = if writes { WRITES } else { 0 } | scope.map_or(0, |scope| scope as u32);
+        Self { thread, time, what: op.0 << OP_SHIFT | kind }
+    }
+
+    pub fn op(self) -> OpId {
+        OpId(self.what >> OP_SHIFT)
+    }
+
+    #[inline]
+    pub fn writes(self) -> bool {
+        self.what & WRITES != 0
+    }
+
+    /// Present if the access is atomic.
+    #[inline]
+    pub fn scope(self) -> Option<Scope> {
+        Scope::ALL.get(((self.what & SCOPE) as usize).wrapping_sub(1)).copied()
+    }
+
+    #[inline]
+    pub fn is_like(self, other: Self) -> bool {
+        (self.what ^ other.what) & (WRITES | SCOPE) == 0
+    }
+
+    pub fn issuer(self) -> u32 {
+        if self.thread >= FIRST_AGENT { self.time } else { self.thread }
+    }
+}
+
+/// Three stamps for each location: the last plain write, and two other accesses. They lie in three planes, so that the
+/// host maps no page for a plane that is not used.
+#[derive(Clone, Default)]
+pub(super) struct Shadow {
+    allocation: Option<AllocationId>,
+    /// A location has `1 << shift` bytes, and every access so far has covered whole ones.
+    shift: u32,
+    cells: usize,
+    planes: Vec<Stamp>,
+    is_used: [bool; 3],
+    has_atomics: bool,
+}
+
+impl Shadow {
+    #[inline]
+    pub fn is_of(&self, allocation: AllocationId) -> bool {
+        self.allocation == Some(allocation)
+    }
+
+    pub fn has_atomics(&self) -> bool {
+        self.has_atomics
+    }
+
+    /// Makes this the shadow of the accessed allocation, with locations that are small enough. Gives those accessed.
+    #[inline]
+    pub fn fit(&mut self, access: &Access) -> Result<Range<usize>> {
+        let end = access.offset + access.size;
+        let bounds = access.offset | if end == access.extent.size { 0 } else { end };
+        let shift = bounds.trailing_zeros().min(MAX_SHIFT);
+        if !self.is_of(access.allocation) || shift < self.shift {
+            self.rebuild(access, shift)?;
+        }
+        Ok((access.offset >> self.shift) as usize..end.div_ceil(1 << self.shift) as usize)
+    }
+
+    #[cold]
+    fn rebuild(&mut self, access: &Access, shift: u32) -> Result<()> {
+        let cells = access.extent.size.div_ceil(1 << shift) as usize;
+        let new =
+            Self { allocation: Some(access.allocation), shift, cells, planes: zeroed(3 * cells)?, ..Self::default() };
+        let old = std::mem::replace(self, new);
+        if !old.is_of(access.allocation) {
+            return Ok(());
+        }
+        (self.is_used, self.has_atomics) = (old.is_used, old.has_atomics);
+        let planes = old.planes.chunks(old.cells).zip(self.planes.chunks_mut(cells));
+        for ((coarse, fine), _) in planes.zip(old.is_used).filter(|&(_, is_used)| is_used) {
+            let parts = coarse.iter().zip(fine.chunks_mut(1 << (old.shift - shift)));
+            parts.filter(|(stamp, _)| stamp.time != 0).for_each(|(&stamp, parts)| parts.fill(stamp));
+        }
+        Ok(())
+    }
+
+    pub fn bytes_of(&self, cell: usize) -> Range<usize> {
+        cell << self.shift..(cell + 1) << self.shift
+    }
+
+    #[inline(always)]
+    fn stamp(&self, cell: usize, plane: usize) -> Stamp {
+        if self.is_used[plane] { self.planes[plane * self.cells + cell] } else { Stamp::default() }
+    }
+
+    #[inline(always)]
+    pub fn stamps(&self, cell: usize) -> [Stamp; 3] {
+        [self.stamp(cell, 0), self.stamp(cell, 1), self.stamp(cell, 2)]
+    }
+
+    #[inline(always)]
+    pub fn record(&mut self, cell: usize, plane: usize, stamp: Stamp) {
+        self.planes[plane * self.cells + cell] = stamp;
+        self.is_used[plane] = true;
+        self.has_atomics |= stamp.what & SCOPE != 0;
+    }
+}

@@ -1,0 +1,65 @@
+//! What an atomic read-modify-write stores, after LangRef's `atomicrmw`.
+
+use mliri_ir::Type;
+use mliri_semantics::float::Format;
+use mliri_semantics::int::{self, BinaryOp as Int, Flags, Predicate};
+use mliri_semantics::{Env, Number, select};
+
+use super::combining::Combiner;
+use super::lanewise::map_numbers;
+use crate::concurrency::Atomic;
+use crate::machine::Machine;
+use crate::stop::Result;
+use crate::value::{Pointer, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Update {
+    Combine(Combiner),
+    Nand,
+    /// `uinc_wrap`, and PTX's `inc`.
+    IncrementWrapping,
+    /// `udec_wrap`, and PTX's `dec`.
+    DecrementWrapping,
+    /// `usub_cond`.
+    SubtractIfEnough,
+}
+
+impl Update {
+    /// `format` is the operands', if they are floats.
+    pub fn apply(self, format: Option<Format>, old: &Number, operand: &Number, env: &mut Env) -> Result<Number> {
+        let literal = |value| Number::from_i64(old.width(), value);
+        let compute = |op, a: &Number, b: &Number, env: &mut Env| int::binary(op, Flags::NONE, a, b, env);
+        Ok(match self {
+            Self::Combine(combiner) => combiner.apply(format, old, operand, env)?,
+            Self::Nand => compute(Int::Xor, &compute(Int::And, old, operand, env)?, &literal(-1), env)?,
+            Self::IncrementWrapping => {
+                let next = compute(Int::Add, old, &literal(1), env)?;
+                select(&int::compare(Predicate::Uge, old, operand, env), &literal(0), &next)
+            }
+            Self::DecrementWrapping => {
+                // Below 0 lies the greatest number, which is no less than the operand.
+                let next = compute(Int::Sub, old, &literal(1), env)?;
+                select(&int::compare(Predicate::Uge, &next, operand, env), operand, &next)
+            }
+            Self::SubtractIfEnough => {
+                let rest = compute(Int::Sub, old, operand, env)?;
+                select(&int::compare(Predicate::Uge, old, operand, env), &rest, old)
+            }
+        })
+    }
+
+    /// Updates a number, a pointer or a vector in memory. Gives its old value.
+    pub fn perform(
+        self,
+        m: &mut Machine<'_>,
+        pointer: Pointer,
+        operand: &Value,
+        ty: &Type,
+        atomic: Atomic,
+    ) -> Result<Value> {
+        m.atomic_update(pointer, ty, atomic, |old, env| match self {
+            Self::Combine(Combiner::Assign) => Ok(operand.clone()),
+            _ => map_numbers([old, operand], |[old, operand]| self.apply(ty.lane().float_format(), old, operand, env)),
+        })
+    }
+}

@@ -1,0 +1,136 @@
+//! Putting threads and frames away, and taking them up again.
+
+use std::mem::{replace, swap, take};
+
+use mliri_ir::OpId;
+use mliri_semantics::Word;
+
+use super::thread::{Frame, Owned};
+use super::{Machine, Thread};
+use crate::code::Code;
+use crate::memory::Memory;
+use crate::stop::{Result, Stop};
+use crate::value::Value;
+
+/// A thread with more slots than this keeps its buffer when it is parked. Others copy theirs out, so that a block of
+/// threads shares one buffer.
+const COPIED_SLOTS: usize = 1 << 9;
+
+/// A copy of a frame's values, at one of its ops.
+#[derive(Clone)]
+pub(crate) struct SavedFrame {
+    function: OpId,
+    pub pc: u32,
+    slots: Vec<Word>,
+    shared: Vec<Option<Value>>,
+}
+
+impl<'p> Thread<'p> {
+    /// A thread that is to run nothing of `bottom`.
+    pub fn idle(bottom: &'p Code) -> Self {
+        let mut thread = Self::new(bottom);
+        thread.frame.pc = bottom.instructions.len() as u32 - 1;
+        thread
+    }
+
+    /// Ends every frame, which leaves the thread idle.
+    #[inline]
+    pub fn clear(&mut self, memory: &mut Memory) {
+        while !self.callers.is_empty() {
+            self.pop_frame(memory);
+        }
+        self.pending.clear();
+        self.release_owned(0, memory);
+    }
+
+    /// Gives something to the bottom frame.
+    pub fn own_until_exit(&mut self, owned: Owned) {
+        self.owned.insert(0, owned);
+        self.callers.iter_mut().chain([&mut self.frame]).skip(1).for_each(|frame| frame.owned += 1);
+    }
+
+    #[inline]
+    fn swap_all_but_slots(&mut self, other: &mut Self) {
+        swap(&mut self.frame, &mut other.frame);
+        swap(&mut self.callers, &mut other.callers);
+        swap(&mut self.shared, &mut other.shared);
+        swap(&mut self.pending, &mut other.pending);
+        swap(&mut self.owned, &mut other.owned);
+        swap(&mut self.calls, &mut other.calls);
+    }
+
+    /// Moves this thread into `idle`, and leaves it idle.
+    #[inline]
+    pub fn park(&mut self, idle: &mut Self, spare: &mut Vec<Vec<Word>>) {
+        let used = self.slots_used();
+        if used > COPIED_SLOTS {
+            idle.slots = replace(&mut self.slots, spare.pop().unwrap_or_default());
+        } else {
+            idle.slots.clear();
+            idle.slots.extend_from_slice(&self.slots[..used]);
+        }
+        self.swap_all_but_slots(idle);
+    }
+
+    /// Undoes [`Self::park`].
+    #[inline]
+    pub fn unpark(&mut self, parked: &mut Self, spare: &mut Vec<Vec<Word>>) {
+        self.swap_all_but_slots(parked);
+        let used = self.slots_used();
+        if used > COPIED_SLOTS || used > self.slots.len() {
+            spare.extend(Some(replace(&mut self.slots, take(&mut parked.slots))).filter(|slots| !slots.is_empty()));
+        } else {
+            self.slots[..used].copy_from_slice(&parked.slots[..used]);
+        }
+    }
+
+    /// The running frame, without what it owns and without the regions that it is in.
+    pub fn save_frame(&self) -> SavedFrame {
+        let Frame { code, pc, slots, shared, .. } = self.frame;
+        let (slots, shared) =
+            (self.slots[slots as usize..self.slots_used()].to_vec(), self.shared[shared as usize..].to_vec());
+        SavedFrame { function: code.function, pc, slots, shared }
+    }
+}
+
+impl<'p> Machine<'p> {
+    /// Pushes a copy of the frame. Its op becomes the running one.
+    pub(crate) fn restore_frame(&mut self, saved: &SavedFrame) -> Result<()> {
+        let code = self.program.code(self.program.symbol_index(self.program.module().op(saved.function))?);
+        let thread = &mut self.thread;
+        if thread.callers.len() >= self.options.max_depth {
+            return Err(Stop::limit(format!("the call stack is deeper than the limit of {}", self.options.max_depth)));
+        }
+        thread.reserve_slots(thread.slots_used() + saved.slots.len(), self.options.max_memory)?;
+        thread.push_frame(code, None);
+        thread.frame.pc = saved.pc;
+        thread.slots[thread.frame.slots as usize..][..saved.slots.len()].copy_from_slice(&saved.slots);
+        thread.shared[thread.frame.shared as usize..].clone_from_slice(&saved.shared);
+        self.attend();
+        Ok(())
+    }
+
+    /// Runs until the pause, and lets the scheduler look in between.
+    pub(super) fn share_time(&mut self) -> Result<()> {
+        let pause_at = self.pause_at;
+        loop {
+            self.pause_at = pause_at.min(self.threads.next_tick);
+            self.advance()?;
+            if self.halted || self.steps < self.threads.next_tick {
+                return Ok(());
+            }
+            if let Some(flow) = self.tick()? {
+                self.follow(flow)?;
+            }
+            if self.steps >= pause_at || self.has_much_output() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The scheduler looks at the running thread after this many more steps.
+    pub(crate) fn tick_after(&mut self, steps: u64) {
+        self.threads.next_tick = self.steps + steps;
+        self.pause_at = self.pause_at.min(self.threads.next_tick);
+    }
+}
