@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 use mliri_ir::{BlockId, Op, OpId, ValueId};
 use mliri_semantics::Word;
 
-pub(crate) use decoder::{Decoder, Direction};
+pub(crate) use decoder::{Decoder, Direction, Transfer};
 pub(crate) use form::{Form, MAX_LANES, memref_slot};
 pub(crate) use instruction::*;
 pub(crate) use operation::{Operation, comparison, specialise};

@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use access::Direction;
 use control::{Label, Stub};
-use moves::Transfer;
+pub(crate) use moves::Transfer;
 
 use super::frame_plan::FramePlan;
 use super::outline::{IdMap, Outline};

@@ -1,6 +1,7 @@
 //! The `affine` dialect.
 
 mod control;
+mod decode;
 mod indices;
 pub(crate) mod maps;
 mod memory;
@@ -18,6 +19,7 @@ pub(super) fn register(ops: &mut Ops) {
     control::register(ops);
     indices::register(ops);
     memory::register(ops);
+    decode::register(ops);
 }
 
 fn map_attr<'p>(m: &Machine<'p>, name: &str) -> Result<&'p AffineMap> {

@@ -4,6 +4,7 @@ mod access;
 mod allocation;
 mod boundary;
 pub(crate) mod copy;
+pub(crate) mod decode;
 pub(crate) mod descriptor;
 mod distinct;
 pub(crate) mod layout;
@@ -22,6 +23,7 @@ pub(super) fn register(ops: &mut Ops) {
     copy::register(ops);
     distinct::register(ops);
     metadata::register(ops);
+    decode::register(ops);
 }
 
 fn alignment(op: Op<'_>) -> Option<u64> {

@@ -1,5 +1,6 @@
 //! The `scf` dialect.
 
+pub(crate) mod decode;
 mod forall;
 pub(crate) mod iterations;
 pub(crate) mod loops;
@@ -31,4 +32,5 @@ pub(super) fn register(ops: &mut Ops) {
     forall::register(ops);
     loops::register(ops);
     parallel::register(ops);
+    decode::register(ops);
 }

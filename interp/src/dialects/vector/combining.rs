@@ -74,7 +74,9 @@ impl Kind {
         let result = match (self.combiner, self.format, terms) {
             (_, _, []) => self.combiner.identity(self.width, self.format),
             (Combiner::Float(op), Some(format), _) => float::reduce(op, format, fastmath, terms, env),
-            (_, _, [first, rest @ ..]) => Some(rest.iter().try_fold(first.clone(), |sum, term| self.apply(&sum, term, env))?),
+            (_, _, [first, rest @ ..]) => {
+                Some(rest.iter().try_fold(first.clone(), |sum, term| self.apply(&sum, term, env))?)
+            }
         };
         result.ok_or_else(|| Stop::invalid("the combining kind does not suit the type of the elements"))
     }

@@ -58,14 +58,17 @@ impl Access {
     }
 
     fn read(self, m: &mut Machine<'_>, start: Indices, mask: Option<usize>, vector: &mut Tensor) -> Result<()> {
-        let (window, enabled, base) = (self.window(start, vector.shape())?, Enabled::of_op(m, mask)?, Base::of_operand(m, 0)?);
+        let (window, enabled, base) =
+            (self.window(start, vector.shape())?, Enabled::of_op(m, mask)?, Base::of_operand(m, 0)?);
         window.for_each_run(&enabled, |run| self.check(m, &base, &window, run).and_then(|()| base.read(m, run, vector)))
     }
 
     fn write(self, m: &mut Machine<'_>, base: usize, start: Indices, mask: Option<usize>, vector: &Tensor) -> Step {
         let (window, enabled) = (self.window(start, vector.shape())?, Enabled::of_op(m, mask)?);
         let (mut base, vector) = (Base::of_operand(m, base)?, vector.spread_out()?);
-        window.for_each_run(&enabled, |run| self.check(m, &base, &window, run).and_then(|()| base.write(m, run, &vector)))?;
+        window.for_each_run(&enabled, |run| {
+            self.check(m, &base, &window, run).and_then(|()| base.write(m, run, &vector))
+        })?;
         base.written()
     }
 }

@@ -25,7 +25,12 @@ pub(super) struct Space {
 impl Space {
     /// `kept` are the iterators of the result, in its order. `strides` has a step for each iterator, for each of
     /// [`Lanes`].
-    pub fn new(kept: &[usize], extents: &[usize], strides: [&[i64]; 3], is_reduced: impl Fn(usize) -> bool) -> Result<Self> {
+    pub fn new(
+        kept: &[usize],
+        extents: &[usize],
+        strides: [&[i64]; 3],
+        is_reduced: impl Fn(usize) -> bool,
+    ) -> Result<Self> {
         let reduced: Shape = (0..extents.len()).filter(|&axis| is_reduced(axis)).collect();
         let count = |axes: &[usize]| axes.iter().fold(1, |count, &axis| extents[axis].saturating_mul(count));
         if count(kept).max(count(&reduced)) > MOST_POINTS {
@@ -88,7 +93,14 @@ impl<'a> Terms<'a> {
         Ok(result)
     }
 
-    fn reduce_numbers(&self, space: &Space, first: Lanes, acc: Option<&Number>, flags: FastMath, env: &mut Env) -> Result<Number> {
+    fn reduce_numbers(
+        &self,
+        space: &Space,
+        first: Lanes,
+        acc: Option<&Number>,
+        flags: FastMath,
+        env: &mut Env,
+    ) -> Result<Number> {
         let (mut terms, mut factors) = (SmallVec::<[Number; 16]>::new(), Vec::new());
         for lanes in space.terms.iter().map(|&term| sum(first, term)) {
             let bit = self.mask.as_ref().map_or(Value::bool(true), |mask| mask.get(lanes[2]));
@@ -174,7 +186,8 @@ impl SmallIntegers {
 
     #[inline]
     fn with(mut self, a: u64, b: Option<u64>) -> Option<Self> {
-        let (a, b) = (float::to_f64_word(self.format, a)?, b.map_or(Some(1.0), |b| float::to_f64_word(self.format, b))?);
+        let (a, b) =
+            (float::to_f64_word(self.format, a)?, b.map_or(Some(1.0), |b| float::to_f64_word(self.format, b))?);
         let is_whole = |value: f64| value as i64 as f64 == value;
         self.magnitude += (a * b).abs();
         self.has_fractions |= !is_whole(a) || !is_whole(b);

@@ -46,7 +46,9 @@ impl Plan {
             let (base, map) = (op.operand(base).ty(), m.attr("permutation_map")?.as_affine_map());
             let (element, results) = (element_type(base)?, map.map_or(&[][..], |map| &map.results));
             let inner = static_shape(element, m.layout()).unwrap_or_default();
-            if element.lane() != vector.lane() || static_shape(vector, m.layout()).is_none_or(|own| !own.ends_with(&inner)) {
+            if element.lane() != vector.lane()
+                || static_shape(vector, m.layout()).is_none_or(|own| !own.ends_with(&inner))
+            {
                 return Err(Stop::unsupported(format!("a transfer that reinterprets the bits of {base} as {vector}")));
             }
             let promises = m.attr("in_bounds")?.as_array().unwrap_or_default().iter().map(Attr::as_bool);
@@ -56,7 +58,11 @@ impl Plan {
             });
             let mut moving: SmallVec<[_; 4]> = moving.collect();
             moving.sort_by_key(|own| own.base_axis);
-            Ok(Self { moving, rank: results.len(), has_vector_elements: matches!(element.kind(), TypeKind::Vector { .. }) })
+            Ok(Self {
+                moving,
+                rank: results.len(),
+                has_vector_elements: matches!(element.kind(), TypeKind::Vector { .. }),
+            })
         })
     }
 

@@ -35,7 +35,8 @@ impl Window {
             let only = Run { start: &self.start, axis: None, lanes: 0..1 };
             return if enabled.contains(0) { visit(&only) } else { Ok(()) };
         };
-        let (mut start, rows): (_, Indices) = (self.start.clone(), outer.iter().map(|span| span.accessed as i64).collect());
+        let (mut start, rows): (_, Indices) =
+            (self.start.clone(), outer.iter().map(|span| span.accessed as i64).collect());
         for_each_index(&rows, |offsets| {
             let mut first = 0;
             for (span, &offset) in outer.iter().zip(offsets) {
