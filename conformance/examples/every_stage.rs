@@ -1,20 +1,21 @@
 //! Checks that a program prints the same before a pipeline and after each of its passes, half-lowered IR included.
 //!
 //! ```sh
-//! cargo run --release -p mliri-conformance --example every_stage -- SUITE [PART_OF_A_NAME...]
+//! cargo build --release
+//! cargo run -p mliri-conformance --example every_stage -- SUITE [PART_OF_A_NAME...]
 //! ```
 //!
 //! `SUITE/cases.jsonl` has a line for each program, with its `name`, the `args` of `mliri run`, and the `pipeline` of
-//! `mlir-opt` flags. `MLIR_OPT` names that tool, `mlir-opt-22` by default. With `KEEP` set to a folder, each dump that
-//! fails is written there.
+//! `mlir-opt` flags. `MLIR_OPT` and `MLIRI` name the two tools, by default `mlir-opt-22` and `target/release/mliri`.
+//! With `KEEP` set to a folder, each dump that fails is written there.
 
 use std::collections::HashSet;
 use std::error::Error;
-use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::io::Write;
+use std::path::{self, Path};
+use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs};
 
-use mliri_interp::{Ending, Machine, Options, Program, Target};
 use serde_json::Value as Json;
 
 const DUMP_HEADER: &str = "// -----// IR Dump After ";
@@ -49,17 +50,16 @@ fn strings(list: &Json) -> Vec<&str> {
 
 /// Gives the number of distinct dumps.
 fn check(suite: &Path, name: &str, args: &[&str], pipeline: &[&str]) -> Result<usize, Box<dyn Error>> {
-    let file = args.get(1).ok_or("its `args` name no file")?;
-    let entry = args.windows(2).find(|pair| matches!(pair[0], "-e" | "--entry")).map(|pair| pair[1]);
-    let expected =
-        run(&fs::read_to_string(suite.join(file))?, entry).map_err(|fault| format!("as written: {fault}"))?;
+    let ["run", file, flags @ ..] = args else { return Err("its `args` are not `run FILE …`".into()) };
+    let source = fs::read_to_string(suite.join(file))?;
+    let expected = run(suite, &source, flags).map_err(|fault| format!("as written: {fault}"))?;
     let (log, mut seen) = (dump_log(suite, file, pipeline)?, HashSet::new());
     for (number, dump) in log.split(DUMP_HEADER).enumerate().skip(1) {
         let (header, text) = dump.split_once('\n').unwrap_or_default();
         if !seen.insert(text.trim()) {
             continue;
         }
-        let fault = match run(text, entry) {
+        let fault = match run(suite, text, flags) {
             Ok(actual) if actual == expected => continue,
             Ok(actual) => first_difference(&expected, &actual),
             Err(fault) => fault.to_string(),
@@ -83,21 +83,21 @@ fn dump_log(suite: &Path, file: &str, pipeline: &[&str]) -> Result<String, Box<d
     Ok(log)
 }
 
-/// The lines that the program prints, with no addresses, and then the numbers that it returns.
-fn run(text: &str, entry: Option<&str>) -> Result<Vec<String>, Box<dyn Error>> {
-    let program = Program::new(mliri_ir::parse(text.to_owned())?, Target::default())?;
-    let mut machine = Machine::new(&program, Options::default());
-    machine.start(program.entry(entry)?, Vec::new());
-    let ending = machine.run_to_end().map_err(|stop| {
-        let line = stop.op().map_or(0, |op| program.module().op(op).position().line);
-        format!("line {line}: {:?}: {stop}", stop.reason())
-    })?;
-    let mut lines: Vec<_> =
-        String::from_utf8_lossy(&machine.take_output().stdout).lines().map(without_address).collect();
-    if let Ending::Returned(values) = ending {
-        lines.extend(values.iter().filter_map(|value| value.number().ok()).map(|number| format!("{number:?}")));
+/// The lines that the program prints, with no addresses.
+fn run(suite: &Path, text: &str, flags: &[&str]) -> Result<Vec<String>, Box<dyn Error>> {
+    let tool = path::absolute(env::var_os("MLIRI").unwrap_or("target/release/mliri".into()))?;
+    let mut command = Command::new(&tool);
+    command.current_dir(suite).args(["run", "-"]).args(flags);
+    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = spawned.map_err(|error| format!("{}: {error}", tool.display()))?;
+    child.stdin.take().ok_or("no pipe")?.write_all(text.as_bytes())?;
+    let output = child.wait_with_output()?;
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let error: Vec<_> = stderr.lines().skip_while(|line| !line.starts_with("error")).take(2).collect();
+        return Err(format!("{}: {}", output.status, error.join(" ")).into());
     }
-    Ok(lines)
+    Ok(String::from_utf8_lossy(&output.stdout).lines().map(without_address).collect())
 }
 
 fn without_address(line: &str) -> String {

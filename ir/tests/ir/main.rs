@@ -1,5 +1,6 @@
 //! The parser and the verifier, through their public interface.
 
+mod buffers;
 mod errors;
 mod limits;
 mod mutations;
