@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::ops::Range;
 
-use mliri_ir::{Attr, DataLayout, Op, Type};
+use mliri_ir::{Attr, DataLayout, Op, OpId, Type};
 
 use super::Machine;
 use super::thread::{Frame, Owned, Pending};
@@ -15,9 +15,25 @@ use crate::value::{Pointer, Value, Values};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ResumePoint {
     depth: usize,
+    function: OpId,
     serial: u32,
     pc: u32,
     pending: usize,
+}
+
+impl ResumePoint {
+    /// For keeping it in the program's memory.
+    pub fn to_words(self) -> [u32; 5] {
+        [self.depth as u32, self.function.0, self.serial, self.pc, self.pending as u32]
+    }
+
+    pub fn from_words([depth, function, serial, pc, pending]: [u32; 5]) -> Self {
+        Self { depth: depth as usize, function: OpId(function), serial, pc, pending: pending as usize }
+    }
+
+    pub fn function(self) -> OpId {
+        self.function
+    }
 }
 
 impl<'p> Machine<'p> {
@@ -138,7 +154,7 @@ impl<'p> Machine<'p> {
             let pending = end - own.iter().rev().take_while(|pending| matches!(pending, Pending::Then(_))).count();
             (
                 module.op(frame.code.site_at(frame.pc).op),
-                ResumePoint { depth, serial: frame.serial, pc: frame.pc, pending },
+                ResumePoint { depth, function: frame.code.function, serial: frame.serial, pc: frame.pc, pending },
             )
         })
     }
@@ -148,7 +164,12 @@ impl<'p> Machine<'p> {
     pub(crate) fn unwind_to(&mut self, point: ResumePoint) -> bool {
         let thread = &mut self.thread;
         let frame = thread.callers.get(point.depth).or((thread.callers.len() == point.depth).then_some(&thread.frame));
-        if frame.is_none_or(|frame| frame.serial != point.serial) {
+        let is_its_own = |frame: &Frame<'_>| {
+            (frame.serial, frame.code.function) == (point.serial, point.function)
+                && (point.pc as usize) < frame.code.fallbacks.len()
+                && point.pending >= frame.pending as usize
+        };
+        if !frame.is_some_and(is_its_own) {
             return false;
         }
         while thread.callers.len() > point.depth {

@@ -132,6 +132,34 @@ impl Memory {
         Ok((&bytes[..found.unwrap_or(bytes.len())], found.is_some()))
     }
 
+    /// The rest of the allocation, unchecked and unseen by watchers. The caller then reads what it has acted on.
+    pub(crate) fn peek(&mut self, pointer: Pointer) -> Result<&[u8]> {
+        let (_, place) = self.find(pointer, 1, 1, Action::Read)?;
+        Ok(&self.table[place.index].bytes[place.range.start..])
+    }
+
+    /// Reads two ranges in step, for at most `limit` bytes, and gives the first two bytes for which `is_end` holds.
+    pub(crate) fn read_pair_until(
+        &mut self,
+        pointers: [Pointer; 2],
+        limit: u64,
+        what: &str,
+        is_end: impl Fn(u8, u8) -> bool,
+    ) -> Result<Option<[u8; 2]>> {
+        if limit == 0 {
+            return Ok(None);
+        }
+        let places = [self.find(pointers[0], 1, 1, Action::Read)?, self.find(pointers[1], 1, 1, Action::Read)?];
+        let [a, b] = places.map(|(_, place)| &self.table[place.index].bytes[place.range.start..]);
+        let found = a.iter().zip(b).take(limit as usize).position(|(&a, &b)| is_end(a, b));
+        let size = found.map_or(limit.min(a.len().min(b.len()) as u64 + 1), |at| at as u64 + 1);
+        let last = found.map(|at| [a[at], b[at]]);
+        for pointer in pointers {
+            self.read_bytes(pointer, size, what)?;
+        }
+        Ok(last)
+    }
+
     /// A C string, without its terminator.
     pub fn read_c_string(&mut self, pointer: Pointer) -> Result<&[u8]> {
         Ok(self.read_until(pointer, u64::MAX, "a character of the string", |byte| byte == 0)?.0)

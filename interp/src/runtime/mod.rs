@@ -2,6 +2,7 @@
 //! processes or clock.
 
 mod c;
+pub(crate) mod cxx;
 pub(crate) mod float_text;
 pub(crate) mod native;
 pub(crate) mod runner;
@@ -13,5 +14,6 @@ use crate::registry::Library;
 pub(crate) fn register(library: &mut Library) {
     library.add_family("llvm.", crate::dialects::llvm::intrinsics::call_declared);
     c::register(library);
+    cxx::register(library);
     runner::register(library);
 }

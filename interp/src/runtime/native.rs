@@ -74,6 +74,10 @@ impl<'a> Arguments<'a> {
         self.declaration.symbol_name().unwrap_or_default()
     }
 
+    pub fn declaration(&self) -> Op<'a> {
+        self.declaration
+    }
+
     pub fn peek(&self) -> Option<&'a Value> {
         self.values.get(self.taken)
     }

@@ -1,6 +1,6 @@
 //! `errno`, and the messages for its values.
 
-use super::{allocate_static, load_integer, store_integer};
+use super::{allocate_static, constant_string, load_integer, store_integer};
 use crate::machine::Machine;
 use crate::registry::Library;
 use crate::stop::{Result, Stop};
@@ -9,6 +9,8 @@ use crate::value::Pointer;
 pub(super) const EBADF: i32 = 9;
 pub(super) const ENOMEM: i32 = 12;
 pub(super) const EINVAL: i32 = 22;
+pub(super) const EDOM: i32 = 33;
+pub(super) const ERANGE: i32 = 34;
 
 /// From 0 to `ERANGE`.
 const MESSAGES: [&str; 35] = [
@@ -64,6 +66,7 @@ impl Default for Errno {
 
 pub(super) fn register(library: &mut Library) {
     library.define("__errno_location", |m, ()| location(m));
+    library.define("strerror", |m, code| constant_string(m, message(code)?.as_bytes()));
 }
 
 fn location(m: &mut Machine<'_>) -> Result<Pointer> {

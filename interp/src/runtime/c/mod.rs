@@ -1,13 +1,26 @@
 //! The C library, as glibc behaves on x86-64 Linux in the "C" locale.
 
+mod builtins;
+pub(super) mod clock;
+mod complex;
+mod ctype;
 mod errno;
 mod heap;
+mod jumps;
+mod locale;
+mod math;
+mod numbers;
 pub(crate) mod printf;
 mod process;
+mod random;
+mod scanf;
+mod search;
 mod stdio;
+mod strings;
 mod varargs;
 
 use mliri_semantics::Word;
+use rustc_hash::FxHashMap;
 
 use crate::machine::Machine;
 use crate::memory::{Kind, Request};
@@ -21,14 +34,26 @@ const EOF: i32 = -1;
 const CHARACTER: &str = "a character of the string";
 
 pub(super) fn register(library: &mut Library) {
+    builtins::register(library);
+    clock::register(library);
+    complex::register(library);
+    ctype::register(library);
     errno::register(library);
     heap::register(library);
+    jumps::register(library);
+    locale::register(library);
+    math::register(library);
+    numbers::register(library);
     process::register(library);
+    random::register(library);
+    scanf::register(library);
+    search::register(library);
     stdio::register(library);
+    strings::register(library);
 }
 
 /// Stores a naturally aligned integer.
-fn store_integer(m: &mut Machine<'_>, pointer: Pointer, width: u32, value: u64) -> Result<()> {
+pub(super) fn store_integer(m: &mut Machine<'_>, pointer: Pointer, width: u32, value: u64) -> Result<()> {
     m.memory.store_word(pointer, width, u64::from(width / 8), Word::defined(value & u64::MAX >> (64 - width)))
 }
 
@@ -39,7 +64,7 @@ pub(super) fn load_integer(m: &mut Machine<'_>, pointer: Pointer, width: u32, wh
 }
 
 /// Writes the bytes and a terminator, and gives the terminator's address.
-fn write_string(m: &mut Machine<'_>, target: Pointer, text: &[u8]) -> Result<Pointer> {
+pub(super) fn write_string(m: &mut Machine<'_>, target: Pointer, text: &[u8]) -> Result<Pointer> {
     m.memory.write_bytes(target, &[text, &[0]].concat())?;
     Ok(target.offset(text.len() as i64))
 }
@@ -51,8 +76,32 @@ fn duplicate_string(m: &mut Machine<'_>, text: &[u8]) -> Result<Pointer> {
 }
 
 /// Zeroed memory that belongs to the library.
-fn allocate_static(m: &mut Machine<'_>, size: u64) -> Result<Pointer> {
+pub(super) fn allocate_static(m: &mut Machine<'_>, size: u64) -> Result<Pointer> {
     m.memory.allocate(Request::new(Kind::External, size, 16).zeroed())
+}
+
+/// Memory of the library that `fill` sets up once for each `key`, and that the program must not write.
+pub(super) fn constant(
+    m: &mut Machine<'_>,
+    key: &[u8],
+    size: u64,
+    fill: impl FnOnce(&mut Machine<'_>, Pointer) -> Result<()>,
+) -> Result<Pointer> {
+    #[derive(Clone, Default)]
+    struct Constants(FxHashMap<Vec<u8>, Pointer>);
+    if let Some(&pointer) = m.state::<Constants>().0.get(key) {
+        return Ok(pointer);
+    }
+    let pointer = allocate_static(m, size)?;
+    fill(m, pointer)?;
+    pointer.allocation().into_iter().for_each(|id| m.memory.make_constant(id));
+    m.state::<Constants>().0.insert(key.to_vec(), pointer);
+    Ok(pointer)
+}
+
+pub(super) fn constant_string(m: &mut Machine<'_>, text: &[u8]) -> Result<Pointer> {
+    let text = [text, &[0]].concat();
+    constant(m, &text, text.len() as u64, |m, pointer| m.memory.write_bytes(pointer, &text))
 }
 
 /// A string without its terminator, or its first `limit` bytes, which then need none.

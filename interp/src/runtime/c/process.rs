@@ -1,4 +1,4 @@
-//! Ending the program.
+//! Ending the program, and its environment, which is empty.
 
 use smallvec::smallvec;
 
@@ -26,6 +26,9 @@ pub(super) fn register(library: &mut Library) {
         Ok(0)
     });
     library.define("quick_exit", quick_exit);
+    for name in ["getenv", "secure_getenv"] {
+        library.define(name, |m, variable| m.memory.read_c_string(variable).map(|_| Pointer::NULL));
+    }
     library.define("abort", |_, ()| Err::<(), _>(Stop::trap("the program called `abort`")));
     library.define("__stack_chk_fail", |_, ()| Err::<(), _>(Stop::trap("the program found its stack smashed")));
     library.define("__assert_fail", |m, (condition, file, line): (Pointer, Pointer, u32)| {

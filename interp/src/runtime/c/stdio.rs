@@ -96,6 +96,13 @@ impl Stream {
         Ok(bytes)
     }
 
+    /// Makes the byte the next of standard input.
+    pub fn put_back(m: &mut Machine<'_>, byte: u8) {
+        let streams = m.state::<Streams>();
+        streams.put_back.push(byte);
+        streams.is_at_end = false;
+    }
+
     fn get(self, m: &mut Machine<'_>) -> Result<i32> {
         Ok(self.read(m, 1, None)?.first().map_or(EOF, |&byte| byte.into()))
     }
@@ -170,9 +177,7 @@ fn register_input(library: &mut Library) {
         if character == EOF || stream != Stream::Input {
             return Ok(EOF);
         }
-        let streams = m.state::<Streams>();
-        streams.put_back.push(character as u8);
-        streams.is_at_end = false;
+        Stream::put_back(m, character as u8);
         Ok(character & 0xFF)
     });
     for name in and_unlocked("fgets") {

@@ -1,6 +1,8 @@
 //! The functions of MLIR's `libmlir_runner_utils` and `libmlir_c_runner_utils`.
 
+mod apfloat;
 mod memrefs;
+mod ordering;
 pub(crate) mod view;
 
 use mliri_semantics::Number;
@@ -69,7 +71,11 @@ pub(crate) fn define<R: Return>(
 
 pub(super) fn register(library: &mut Library) {
     register_printing(library);
+    apfloat::register(library);
     memrefs::register(library);
+    ordering::register(library);
+    define(library, "rtclock", |m, _| Ok(c::clock::now(m) as f64 / 1e9));
+    define(library, "nanoTime", |m, _| Ok(c::clock::now(m)));
     for name in ["mlirAlloc", "_mlir_memref_to_llvm_alloc"] {
         define(library, name, |m, arguments| arguments.take(m).and_then(|size| c::allocate(m, size)));
     }

@@ -8,6 +8,7 @@ mod function;
 mod indirect;
 mod promises;
 mod signature;
+mod unwind;
 mod varargs;
 mod watchers;
 
@@ -16,12 +17,14 @@ use mliri_ir::Op;
 use contract::{Contract, Site, passes_through};
 use function::Function;
 pub(super) use promises::checked_dereferenceable;
+pub(crate) use unwind::raise;
 use watchers::Doubts;
 
 use crate::machine::{Flow, Machine, Owned, Step};
 use crate::memory::{Kind, Request};
 use crate::program::has_body;
 use crate::registry::Ops;
+use crate::runtime::cxx::Method;
 use crate::stop::{Result, Stop, Ub};
 use crate::value::Values;
 
@@ -34,6 +37,7 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.return", function::leave);
     assume::register(ops);
     indirect::register(ops);
+    unwind::register(ops);
     varargs::register(ops);
     decode::register(ops);
 }
@@ -47,7 +51,17 @@ fn call(m: &mut Machine<'_>) -> Step {
     let site = Site::running(m)?;
     let callee = match site.callee {
         Some(callee) => m.program().module().op(callee),
-        None => m.function_at(m.operand(0)?.pointer()?)?,
+        None => {
+            let pointer = m.operand(0)?.pointer()?;
+            match m.function_at(pointer) {
+                Ok(callee) => callee,
+                Err(stop) => {
+                    let method = Method::at(m, pointer).ok_or(stop)?;
+                    let results = method.call(m, &m.operands(site.arguments.clone())?)?;
+                    return Ok(normal_return(m, results));
+                }
+            }
+        }
     };
     let mut arguments = m.take_range(site.arguments.clone())?;
     if !site.flags.is_empty() {
@@ -71,6 +85,12 @@ fn call(m: &mut Machine<'_>) -> Step {
 /// How the running call op goes on with these results.
 pub(crate) fn normal_return(m: &Machine<'_>, results: Values) -> Flow {
     if m.op().name() == "llvm.invoke" { Flow::Branch { successor: 0, results } } else { Flow::Next(results) }
+}
+
+/// Whether the attributes of a call, or of a function, let it write `errno`.
+pub(crate) fn may_set_errno(op: Op<'_>) -> bool {
+    let effects = contract::Effects::of(op);
+    effects.runtime.or(effects.other).write
 }
 
 /// The running call, to a symbol that may differ from it in any way.
