@@ -72,3 +72,24 @@ pub fn assert_twins(text: &str, (bad, kind): (&str, Ub), (good, expected): (&str
     assert_stops(&text.replace('$', bad), Reason::Undefined(kind));
     assert_returns(&text.replace('$', good), expected);
 }
+
+/// An LLVM-dialect `@main` that returns an `i32`, after other symbols. Its body may use the values defined here:
+/// `%buffer` is 8 uninitialised bytes, and `%middle` the last 4 of them.
+pub fn with_fixtures(symbols: &str, body: &str) -> String {
+    format!(
+        r#"{symbols}
+        llvm.mlir.global constant @abc("abc\00")
+        llvm.func @main() -> i32 {{
+          %i0 = llvm.mlir.constant(0 : i32) : i32
+          %i1 = llvm.mlir.constant(1 : i32) : i32
+          %undef = llvm.mlir.undef : i32
+          %n4 = llvm.mlir.constant(4 : i64) : i64
+          %n8 = llvm.mlir.constant(8 : i64) : i64
+          %null = llvm.mlir.zero : !llvm.ptr
+          %abc = llvm.mlir.addressof @abc : !llvm.ptr
+          %buffer = llvm.alloca %i1 x i64 {{alignment = 8}} : (i32) -> !llvm.ptr
+          %middle = llvm.getelementptr %buffer[4] : (!llvm.ptr) -> !llvm.ptr, i8
+          {body}
+        }}"#
+    )
+}
