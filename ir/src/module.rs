@@ -118,6 +118,10 @@ pub(crate) struct BlockData {
 
 pub(crate) struct RegionData {
     pub op: OpId,
+    /// The nearest symbol table around it. This and `isolated` are set once the whole file is read.
+    pub symbol_table: OpId,
+    /// The nearest op around it that is isolated from above.
+    pub isolated: OpId,
     pub blocks: Vec<BlockId>,
 }
 
@@ -320,9 +324,20 @@ impl<'m> Op<'m> {
     /// The op that `path` names, from the nearest symbol table at or around this op.
     pub fn resolve(self, path: &[Name]) -> Option<Op<'m>> {
         let tables = &self.module.symbols;
-        let nearest = std::iter::successors(Some(self), |op| op.parent()).find(|op| tables.contains_key(&op.id))?;
-        let found = path.iter().try_fold(nearest.id, |table, name| tables.get(&table)?.get(name).copied())?;
+        let found = path.iter().try_fold(self.symbol_table(), |table, name| tables.get(&table)?.get(name).copied())?;
         Some(self.module.op(found))
+    }
+
+    /// The nearest one at or around this op.
+    pub(crate) fn symbol_table(self) -> OpId {
+        let around = self.block().filter(|_| !self.spec().traits.symbol_table);
+        around.map_or(self.id, |block| block.region().data().symbol_table)
+    }
+
+    /// The nearest op at or around this one that is isolated from above, such as its function.
+    pub(crate) fn isolated_scope(self) -> Op<'m> {
+        let around = self.block().filter(|_| !self.spec().traits.isolated);
+        around.map_or(self, |block| self.module.op(block.region().data().isolated))
     }
 
     /// The op that the symbol reference in the attribute `name` refers to.

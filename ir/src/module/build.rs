@@ -48,8 +48,19 @@ impl Module {
     }
 
     pub(crate) fn add_region(&mut self, op: OpId) -> RegionId {
-        self.regions.push(RegionData { op, blocks: Vec::new() });
+        self.regions.push(RegionData { op, symbol_table: op, isolated: op, blocks: Vec::new() });
         RegionId(self.regions.len() as u32 - 1)
+    }
+
+    /// Tells each region what encloses it, so that no op has to climb the tree.
+    pub(crate) fn link_scopes(&mut self) {
+        // A region comes after those around it. Only an implicit module's comes last, and that one is right already.
+        for index in 0..self.regions.len() {
+            let op = self.op(self.regions[index].op);
+            let (symbol_table, isolated) = (op.symbol_table(), op.isolated_scope().id());
+            let region = &mut self.regions[index];
+            (region.symbol_table, region.isolated) = (symbol_table, isolated);
+        }
     }
 
     pub(crate) fn append(&mut self, block: BlockId, op: OpId) {

@@ -25,6 +25,7 @@ pub(crate) use ensure;
 pub(crate) fn verify(module: &mut Module) -> Result<(), Error> {
     let tables = module.ops().filter(|op| op.spec().traits.symbol_table);
     module.symbols = tables.map(|op| Ok((op.id(), symbol_table(op)?))).collect::<Result<_, Error>>()?;
+    module.link_scopes();
     crate::verify::verify_structure(module)?;
     module.ops().try_for_each(|op| check(op).map_err(|message| Error::at_op(op, message)))
 }

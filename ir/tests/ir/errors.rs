@@ -95,3 +95,11 @@ fn a_property_hides_an_attribute_of_its_name() {
     assert_same(&in_function(add), &in_function("llvm.add %i, %i overflow<nuw> : i32"));
     assert_invalid(r#""a.b"() {x, x} : () -> ()"#, "1:1: ", "duplicate attribute 'x'");
 }
+
+#[test]
+fn a_symbol_is_found_only_in_the_nearest_table() {
+    let user = in_function(r#""a.b"() ({ llvm.call @g() : () -> () }) : () -> ()"#);
+    read(&format!("llvm.func @g()\n{user}"));
+    read(&format!("module {{ llvm.func @g()\n{user} }}\nmodule {{}}"));
+    assert_invalid(&format!("llvm.func @g() module {{ {user} }}"), "2:", "undefined symbol @g");
+}

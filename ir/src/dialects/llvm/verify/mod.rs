@@ -49,5 +49,5 @@ fn referent<'m>(op: Op<'m>, symbol: Option<&Attr>, kinds: &[&str]) -> Result<Op<
 }
 
 fn enclosing_function(op: Op<'_>) -> Option<Op<'_>> {
-    std::iter::successors(op.parent(), |op| op.parent()).find(|op| op.name() == "llvm.func")
+    Some(op.isolated_scope()).filter(|scope| scope.name() == "llvm.func")
 }
