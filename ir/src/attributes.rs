@@ -145,7 +145,9 @@ impl AttrKind {
             Self::Distinct { inner, .. } => inner.depth(),
             Self::Dialect(item) => item.deepest_part(),
             Self::AffineMap(map) => map.results.iter().map(AffineExpr::depth).max().unwrap_or(0),
-            Self::IntegerSet(set) => set.equalities.iter().chain(&set.inequalities).map(AffineExpr::depth).max().unwrap_or(0),
+            Self::IntegerSet(set) => {
+                set.equalities.iter().chain(&set.inequalities).map(AffineExpr::depth).max().unwrap_or(0)
+            }
             _ => 0,
         }
     }

@@ -1,8 +1,6 @@
 //! Adding to a module's tables.
 
-use super::{
-    BlockData, BlockId, Definition, Module, OpData, OpId, RegionData, RegionId, Span, ValueData, ValueId,
-};
+use super::{BlockData, BlockId, Definition, Module, OpData, OpId, RegionData, RegionId, Span, ValueData, ValueId};
 use crate::types::Type;
 
 impl Span {
@@ -26,13 +24,40 @@ impl Module {
     pub(crate) fn empty() -> Self {
         let (source, ops, values, blocks, regions, op_names, specs, unknown_properties) = Default::default();
         let (value_pool, attribute_pool, successor_pool, region_pool, symbols, resources) = Default::default();
-        Self { source, root: OpId(0), ops, values, blocks, regions, op_names, specs, unknown_properties, value_pool, attribute_pool, successor_pool, region_pool, symbols, resources, depth: 0 }
+        Self {
+            source,
+            root: OpId(0),
+            ops,
+            values,
+            blocks,
+            regions,
+            op_names,
+            specs,
+            unknown_properties,
+            value_pool,
+            attribute_pool,
+            successor_pool,
+            region_pool,
+            symbols,
+            resources,
+            depth: 0,
+        }
     }
 
     /// An op with only a name so far, since its regions need its id before it is complete.
     pub(crate) fn add_op(&mut self, name: u32) -> OpId {
         let [operands, results, attributes, successors, regions, source] = [Span::default(); 6];
-        self.ops.push(OpData { name, block: None, operands, results, attributes, successors, regions, source, location: None });
+        self.ops.push(OpData {
+            name,
+            block: None,
+            operands,
+            results,
+            attributes,
+            successors,
+            regions,
+            source,
+            location: None,
+        });
         OpId(self.ops.len() as u32 - 1)
     }
 

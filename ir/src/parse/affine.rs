@@ -126,12 +126,15 @@ impl<'s> Parser<'s> {
     }
 
     fn affine_product(&mut self, variable: Variable<'_, 's>) -> Parsed<Term> {
-        const OPERATORS: [(&str, AffineOperator); 4] = [("*", Mul), ("mod", Mod), ("floordiv", FloorDiv), ("ceildiv", CeilDiv)];
+        const OPERATORS: [(&str, AffineOperator); 4] =
+            [("*", Mul), ("mod", Mod), ("floordiv", FloorDiv), ("ceildiv", CeilDiv)];
         let mut product = self.affine_factor(variable)?;
         while let Some((token, operator)) = OPERATORS.into_iter().find(|(token, _)| self.eat(token)) {
             let (start, factor) = (self.at, self.affine_factor(variable)?);
             if factor.has_dim && (product.has_dim || operator != Mul) {
-                return Err(self.error_at(start, format!("not affine: this operand of '{token}' depends on a dimension")));
+                return Err(
+                    self.error_at(start, format!("not affine: this operand of '{token}' depends on a dimension"))
+                );
             }
             product = self.combine(operator, product, factor)?;
         }
@@ -142,7 +145,9 @@ impl<'s> Parser<'s> {
         self.nested(|parser| {
             if parser.sees("(") {
                 parser.between("(", ")", |parser| parser.affine_sum(variable))
-            } else if parser.peek().is_ascii_digit() || (parser.sees("-") && parser.byte(parser.at + 1).is_ascii_digit()) {
+            } else if parser.peek().is_ascii_digit()
+                || (parser.sees("-") && parser.byte(parser.at + 1).is_ascii_digit())
+            {
                 Ok(Constant(parser.integer()?).into())
             } else if parser.eat("-") {
                 parser.affine_factor(variable).and_then(|term| parser.combine(Mul, term, Constant(-1).into()))

@@ -9,7 +9,12 @@ use crate::types::{Dim, Type, TypeKind};
 impl Parser<'_> {
     pub fn sees_attribute(&self) -> bool {
         match self.peek_word() {
-            "" => matches!(self.peek(), b'#' | b'"' | b'@' | b'[') || self.sees("{") || self.sees_number() || self.sees_type(),
+            "" => {
+                matches!(self.peek(), b'#' | b'"' | b'@' | b'[')
+                    || self.sees("{")
+                    || self.sees_number()
+                    || self.sees_type()
+            }
             "true" | "false" | "unit" => true,
             "dense" | "dense_resource" | "sparse" | "array" | "affine_map" | "affine_set" | "strided" | "loc"
             | "distinct" => b"<([".contains(&self.peek_after_word()),
@@ -133,7 +138,8 @@ impl Parser<'_> {
     }
 
     fn strided_body(&mut self) -> Parsed<AttrKind> {
-        let dim = |parser: &mut Self| -> Parsed<Dim> { if parser.eat("?") { Ok(None) } else { parser.integer().map(Some) } };
+        let dim =
+            |parser: &mut Self| -> Parsed<Dim> { if parser.eat("?") { Ok(None) } else { parser.integer().map(Some) } };
         let strides = self.list("[", "]", dim)?;
         let mut offset = Some(0);
         if self.eat(",") {
@@ -146,7 +152,8 @@ impl Parser<'_> {
 
     fn distinct(&mut self) -> Parsed<AttrKind> {
         let id = self.between("[", "]", Self::integer)?;
-        let inner = self.between("<", ">", |parser| if parser.sees(">") { Ok(parser.make.unit()) } else { parser.attribute() })?;
+        let inner = self
+            .between("<", ">", |parser| if parser.sees(">") { Ok(parser.make.unit()) } else { parser.attribute() })?;
         Ok(AttrKind::Distinct { id, inner })
     }
 }

@@ -3,9 +3,9 @@
 
 use super::lexer::hex_byte;
 use super::{Parsed, Parser};
-use crate::source::MAX_SOURCE_BYTES;
 use crate::attributes::{AttrKind, Dense};
 use crate::error::Error;
+use crate::source::MAX_SOURCE_BYTES;
 use crate::types::{Type, TypeKind};
 
 /// How the elements of a shaped type are stored.
@@ -23,7 +23,13 @@ impl Elements {
     fn of(ty: &Type, shape: Vec<u64>) -> Option<Self> {
         let element = ty.element()?;
         let scalar = if let TypeKind::Complex(half) = element.kind() { half } else { element };
-        Some(Self { ty: ty.clone(), shape, scalar: scalar.clone(), width: scalar.bit_width()?, complex: scalar != element })
+        Some(Self {
+            ty: ty.clone(),
+            shape,
+            scalar: scalar.clone(),
+            width: scalar.bit_width()?,
+            complex: scalar != element,
+        })
     }
 
     fn count(&self) -> u64 {
@@ -105,7 +111,8 @@ impl Parser<'_> {
 
     fn element_lists(&mut self, elements: &Elements, shape: &[u64], bytes: &mut Vec<u8>) -> Parsed<()> {
         let start = self.at;
-        let mismatch = |parser: &Self| parser.error_at(start, format!("the elements do not have the shape of {}", elements.ty));
+        let mismatch =
+            |parser: &Self| parser.error_at(start, format!("the elements do not have the shape of {}", elements.ty));
         match (shape, self.sees("[")) {
             ([], false) => self.element(elements, bytes),
             ([extent, inner @ ..], true) => {
@@ -184,7 +191,12 @@ impl Parser<'_> {
         };
         let points = if self.sees("[") { self.list("[", "]", point)? } else { vec![point(self)?] };
         self.expect(",")?;
-        let listed = Elements { shape: vec![points.len() as u64], ty: elements.ty.clone(), scalar: elements.scalar.clone(), ..*elements };
+        let listed = Elements {
+            shape: vec![points.len() as u64],
+            ty: elements.ty.clone(),
+            scalar: elements.scalar.clone(),
+            ..*elements
+        };
         let values = self.dense_body(&listed)?;
         let mut bytes = vec![0; total as usize];
         // The first value given for a position counts.

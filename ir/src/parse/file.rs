@@ -87,7 +87,9 @@ impl<'s> Parser<'s> {
                     return parser.skip_balanced().map(drop);
                 }
                 let (start, blob) = (parser.at, parser.hex_string()?);
-                let data = blob.get(4..).ok_or_else(|| parser.error_at(start, "a resource starts with 4 bytes of alignment"))?;
+                let data = blob
+                    .get(4..)
+                    .ok_or_else(|| parser.error_at(start, "a resource starts with 4 bytes of alignment"))?;
                 parser.module.resources.insert(name, data.into());
                 Ok(())
             })

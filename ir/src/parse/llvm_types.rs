@@ -5,7 +5,18 @@ use crate::attributes::DialectItem;
 use crate::types::{StructType, Type, TypeKind};
 
 const MNEMONICS: &[&str] = &[
-    "ptr", "array", "struct", "func", "vec", "target", "void", "token", "label", "metadata", "ppc_fp128", "x86_mmx",
+    "ptr",
+    "array",
+    "struct",
+    "func",
+    "vec",
+    "target",
+    "void",
+    "token",
+    "label",
+    "metadata",
+    "ppc_fp128",
+    "x86_mmx",
     "x86_amx",
 ];
 

@@ -34,7 +34,8 @@ impl Literal<'_> {
         }
         // Conversion takes quadratic time.
         let digits = self.digits.trim_start_matches('0');
-        let large = (digits.len() <= MAX_INTEGER_WIDTH as usize).then(|| BigUint::parse_bytes(digits.as_bytes(), radix));
+        let large =
+            (digits.len() <= MAX_INTEGER_WIDTH as usize).then(|| BigUint::parse_bytes(digits.as_bytes(), radix));
         large?.filter(|large| large.bits() <= width.into()).map(|large| Number::from_biguint(width, &large))
     }
 

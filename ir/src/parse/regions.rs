@@ -139,7 +139,9 @@ impl<'s> Parser<'s> {
         };
         self.module.regions[region.index()].blocks.push(block);
         if self.sees("(") {
-            self.delimited("(", ")", |parser| parser.argument().and_then(|argument| parser.add_argument(block, argument)))?;
+            self.delimited("(", ")", |parser| {
+                parser.argument().and_then(|argument| parser.add_argument(block, argument))
+            })?;
         }
         self.expect(":")?;
         Ok(block)
@@ -162,7 +164,12 @@ impl<'s> Parser<'s> {
             Some(&block) => block,
             None => self.implicit_block(region, &[])?,
         };
-        if !self.module.block(block).terminator().is_some_and(|last| last.traits().is_some_and(|known| known.terminator)) {
+        if !self
+            .module
+            .block(block)
+            .terminator()
+            .is_some_and(|last| last.traits().is_some_and(|known| known.terminator))
+        {
             self.implicit_op(op, block, terminator, |_, _| Ok(()))?;
         }
         Ok(())

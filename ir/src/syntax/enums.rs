@@ -58,10 +58,12 @@ impl Enum {
             _ => self.value_of_case(&attr.to_string()),
         };
         match (attr.kind(), self.form) {
-            (AttrKind::Number { ty, .. }, _) if ty.float_format().is_none() => attr.as_i64().filter(|&value| match self.is_flags {
-                true => self.cases().fold(value, |rest, (_, mask)| rest & !mask) == 0,
-                false => self.case_of_value(value).is_some(),
-            }),
+            (AttrKind::Number { ty, .. }, _) if ty.float_format().is_none() => {
+                attr.as_i64().filter(|&value| match self.is_flags {
+                    true => self.cases().fold(value, |rest, (_, mask)| rest & !mask) == 0,
+                    false => self.case_of_value(value).is_some(),
+                })
+            }
             (AttrKind::Dialect(item), Form::Attribute { name }) if *item.name != *name => None,
             (AttrKind::Dialect(item), _) if self.is_flags || item.parameters.len() == 1 => {
                 item.parameters.iter().try_fold(0, |value, parameter| Some(value | word(&parameter.value)?))

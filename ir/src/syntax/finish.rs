@@ -61,8 +61,13 @@ impl<'s> Draft<'s> {
         check_count("successors", &spec.successors, self.successors.len())?;
         check_count("regions", &spec.regions, self.regions.len())?;
         for (index, &region) in self.regions.iter().enumerate() {
-            let (declared, blocks) = (&spec.regions[index.min(spec.regions.len() - 1)], module.region(region).blocks().len());
-            ensure!(declared.blocks.range().contains(&blocks), "cannot have {blocks} blocks in its region '{}'", declared.name);
+            let (declared, blocks) =
+                (&spec.regions[index.min(spec.regions.len() - 1)], module.region(region).blocks().len());
+            ensure!(
+                declared.blocks.range().contains(&blocks),
+                "cannot have {blocks} blocks in its region '{}'",
+                declared.name
+            );
         }
         Ok(())
     }
@@ -75,7 +80,8 @@ impl<'s> Draft<'s> {
     /// Moves what was read as one list into the groups.
     fn deal_operands(&mut self, spec: &Spec) -> Verdict {
         let declared = &spec.groups[..spec.operand_groups];
-        let segments = spec.segments.as_ref().and_then(|_| self.take(SEGMENTS).or_else(|| self.take("operand_segment_sizes")));
+        let segments =
+            spec.segments.as_ref().and_then(|_| self.take(SEGMENTS).or_else(|| self.take("operand_segment_sizes")));
         let count = self.operand_count();
         let (groups, rest) = self.groups.split_at_mut(spec.groups.len());
         let (groups, all) = (&mut groups[..declared.len()], &mut rest[0]);
@@ -145,7 +151,9 @@ impl<'s> Draft<'s> {
             _ if !group.types.is_empty() => 0,
             _ if index < spec.operand_groups => group.len(),
             (Arity::One, _) => 1,
-            (Arity::Many, Some(rule)) if spec.groups[rule.source].arity == Arity::Many => self.groups[rule.source].types.len(),
+            (Arity::Many, Some(rule)) if spec.groups[rule.source].arity == Arity::Many => {
+                self.groups[rule.source].types.len()
+            }
             _ => 0,
         }
     }
@@ -169,7 +177,13 @@ impl<'s> Draft<'s> {
         }
     }
 
-    fn inferred(&self, spec: &Spec, make: &mut Interner, index: usize, position: usize) -> Result<Option<Type>, String> {
+    fn inferred(
+        &self,
+        spec: &Spec,
+        make: &mut Interner,
+        index: usize,
+        position: usize,
+    ) -> Result<Option<Type>, String> {
         let declared = &spec.groups[index];
         if let Constraint::Exactly(ty) = &declared.constraint {
             return Ok(Some(ty.clone()));
@@ -201,7 +215,11 @@ impl<'s> Draft<'s> {
         ensure!(declared.arity.range().contains(&count), "cannot have {count} values as its {role} '{name}'");
         ensure!(group.types.len() == count, "has {count} values as '{name}', but {} types", group.types.len());
         for ty in &group.types {
-            ensure!(declared.constraint.admits(ty), "needs its {role} '{name}' to be {}, but its type is {ty}", declared.constraint);
+            ensure!(
+                declared.constraint.admits(ty),
+                "needs its {role} '{name}' to be {}, but its type is {ty}",
+                declared.constraint
+            );
         }
         let Some(rule) = declared.rule else { return Ok(()) };
         let source = &spec.groups[rule.source];
@@ -210,7 +228,11 @@ impl<'s> Draft<'s> {
         for (position, ty) in group.types.iter().enumerate() {
             let is_copy = rule.derive.is_none() && self.source_type(spec, rule, position) == Some(ty);
             if !is_copy && let Some(wanted) = self.by_rule(spec, make, rule, position)? {
-                ensure!(wanted == *ty, "needs its {role} '{name}' to have type {wanted}, to match '{}', not {ty}", source.name);
+                ensure!(
+                    wanted == *ty,
+                    "needs its {role} '{name}' to have type {wanted}, to match '{}', not {ty}",
+                    source.name
+                );
             }
         }
         Ok(())

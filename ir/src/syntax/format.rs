@@ -19,7 +19,10 @@ enum Item {
     Successor,
     Region(usize),
     Hook(Hook, Vec<&'static str>),
-    Choice { options: Vec<Format>, required: bool },
+    Choice {
+        options: Vec<Format>,
+        required: bool,
+    },
 }
 
 type Tokens = std::str::SplitAsciiWhitespace<'static>;
@@ -41,7 +44,8 @@ impl Format {
                 "(?" => items.push(Self::choice(tokens, spec, dialect)?),
                 _ => match token.strip_prefix('@').and_then(|name| dialect.text(name)) {
                     Some(text) => items.extend(Self::compile(text, spec, dialect)?.0),
-                    None => items.push(Item::compile(token, spec, dialect).ok_or_else(|| format!("'{token}' names nothing"))?),
+                    None => items
+                        .push(Item::compile(token, spec, dialect).ok_or_else(|| format!("'{token}' names nothing"))?),
                 },
             }
         }
@@ -92,7 +96,10 @@ impl Item {
             _ if name.is_empty() => Self::Token(token),
             "'" => Self::Token(name),
             "?" => Self::Lookahead(name),
-            "%" => spec.group_index(name).filter(|&index| is_operand(index)).map(|index| Self::Operands(index, arity(index)))?,
+            "%" => spec
+                .group_index(name)
+                .filter(|&index| is_operand(index))
+                .map(|index| Self::Operands(index, arity(index)))?,
             "!" => match spec.group_index(name)? {
                 index if is_operand(index) && arity(index) != Arity::One => Self::CountedTypes(index),
                 index => Self::Types(index, arity(index)),
@@ -102,7 +109,8 @@ impl Item {
             "&" => Self::Region(part(&spec.regions)?),
             "@" => {
                 let mut names = name.split(['(', ',', ')']).filter(|name| !name.is_empty());
-                let hook = dialect.word(names.next()?, |word| if let Word::Hook(_, hook) = word { Some(hook) } else { None })?;
+                let hook = dialect
+                    .word(names.next()?, |word| if let Word::Hook(_, hook) = word { Some(hook) } else { None })?;
                 Self::Hook(hook, names.collect())
             }
             _ => match token.split_once('=').filter(|(keyword, name)| !keyword.is_empty() && !name.is_empty()) {
@@ -115,7 +123,9 @@ impl Item {
     fn parse<'s>(&self, parser: &mut Parser<'s>, op: &mut Draft<'s>) -> Parsed<()> {
         match *self {
             Self::Token(token) => parser.expect(token)?,
-            Self::Flag(keyword, ref name) if parser.eat(keyword) => op.attributes.push((name.clone(), parser.make.unit())),
+            Self::Flag(keyword, ref name) if parser.eat(keyword) => {
+                op.attributes.push((name.clone(), parser.make.unit()))
+            }
             Self::Lookahead(_) | Self::Flag(..) => {}
             Self::Operands(_, Arity::Optional) if !parser.sees("%") => {}
             Self::Operands(index, Arity::Many) => parser.operands(&mut op.groups[index].uses)?,

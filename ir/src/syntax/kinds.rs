@@ -96,7 +96,8 @@ impl Kind {
             }
             Self::DenseArray(element) if parser.sees("[") => {
                 let mut values = SmallVec::<[i64; 8]>::new();
-                parser.delimited("[", "]", |parser| parser.dense_array_value(element).map(|value| values.push(value)))?;
+                parser
+                    .delimited("[", "]", |parser| parser.dense_array_value(element).map(|value| values.push(value)))?;
                 Ok(match *element.kind() {
                     TypeKind::Integer { width, sign: IntegerSign::Signless } => parser.make.dense_array(width, &values),
                     _ => parser.make.attr(AttrKind::DenseArray { element: element.clone(), values: values.into_vec() }),
@@ -117,7 +118,9 @@ impl Kind {
                 let items = items.iter().map(|attr| item.normalize(make, attr)).collect::<Option<_>>()?;
                 return Some(make.array(items));
             }
-            (Self::Array(item), AttrKind::Array(items)) => items.iter().all(|attr| item.normalize(make, attr).is_some()),
+            (Self::Array(item), AttrKind::Array(items)) => {
+                items.iter().all(|attr| item.normalize(make, attr).is_some())
+            }
             (Self::Unit, AttrKind::Unit) | (Self::Symbol, AttrKind::Symbol(_)) => true,
             (Self::String, AttrKind::String(_)) => true,
             (Self::Name, _) => attr.as_str().is_some(),

@@ -149,7 +149,11 @@ impl Dialect {
     /// What `pick` makes of the first word called `name` that it accepts.
     fn word<T>(&self, name: &str, pick: impl Fn(Word) -> Option<T>) -> Option<T> {
         self.words.iter().chain(vocabulary::WORDS).find_map(|&word| {
-            let (Word::Class(own, ..) | Word::Text(own, _) | Word::Derived(own, _) | Word::Enum(own, _) | Word::Hook(own, _)) = word;
+            let (Word::Class(own, ..)
+            | Word::Text(own, _)
+            | Word::Derived(own, _)
+            | Word::Enum(own, _)
+            | Word::Hook(own, _)) = word;
             if own == name { pick(word) } else { None }
         })
     }

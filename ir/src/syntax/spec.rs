@@ -121,8 +121,8 @@ impl Spec {
             checks: found.map_or(&[], |found| found.row.checks),
             ..Self::default()
         };
-        let (dialect, signature, syntax) =
-            found.map_or((&NO_DIALECT, ANYTHING, GENERIC), |found| (found.dialect, found.row.signature, found.row.syntax));
+        let (dialect, signature, syntax) = found
+            .map_or((&NO_DIALECT, ANYTHING, GENERIC), |found| (found.dialect, found.row.signature, found.row.syntax));
         let faulty = |message: &str| Error::unsupported(format!("the syntax row of '{name}' is faulty: {message}"));
         // The row's own types and attributes do not count as nested in the file.
         let compiled = parser.unnested(|parser| parser.reading(signature, |parser| spec.signature(parser, dialect)));
@@ -144,7 +144,8 @@ impl Spec {
 
     /// Whether the row has an attribute of this name.
     pub fn declares(&self, name: &str) -> bool {
-        self.attributes.iter().any(|attribute| *attribute.name == *name) || (name == SEGMENTS && self.segments.is_some())
+        self.attributes.iter().any(|attribute| *attribute.name == *name)
+            || (name == SEGMENTS && self.segments.is_some())
     }
 
     /// The place of a group in a draft, where `operands` and `results` follow the declared ones.
@@ -184,7 +185,8 @@ impl Spec {
         if parser.eat("=") {
             let (mut source, mut derive) = (parser.word("a rule")?, None);
             if parser.sees("(") {
-                let found = dialect.word(source, |word| if let Word::Derived(_, derive) = word { Some(derive) } else { None });
+                let found =
+                    dialect.word(source, |word| if let Word::Derived(_, derive) = word { Some(derive) } else { None });
                 derive = Some(found.ok_or_else(|| parser.error_at(0, format!("no rule '{source}'")))?);
                 source = parser.between("(", ")", |parser| parser.word("a group"))?;
             }
@@ -234,7 +236,8 @@ impl Spec {
             "in" => self.parents = parser.list("(", ")", |parser| parser.word("an op").map(str::to_owned))?,
             "ends" => {
                 let name = parser.between("(", ")", |parser| parser.word("an op"))?;
-                self.ends = Some(dialects::find(name).ok_or_else(|| parser.error_at(0, format!("no op '{name}'")))?.name);
+                self.ends =
+                    Some(dialects::find(name).ok_or_else(|| parser.error_at(0, format!("no op '{name}'")))?.name);
             }
             other => return Err(parser.error_at(0, format!("no trait '{other}'"))),
         }

@@ -53,7 +53,10 @@ fn check(op: Op<'_>) -> Verdict {
     }
     if let Some(wanted) = spec.ends {
         for block in op.regions().filter_map(|region| region.blocks().next_back()) {
-            ensure!(block.terminator().is_some_and(|last| last.name() == wanted), "needs its regions to end in '{wanted}'");
+            ensure!(
+                block.terminator().is_some_and(|last| last.name() == wanted),
+                "needs its regions to end in '{wanted}'"
+            );
         }
     }
     spec.checks.iter().try_for_each(|check| check(op))

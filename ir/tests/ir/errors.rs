@@ -8,7 +8,10 @@ use crate::{assert_same, in_function, read, refusal};
 fn assert_invalid(text: &str, start: &str, cause: &str) {
     let error = refusal(text);
     let message = error.to_string();
-    assert!(error.kind == ErrorKind::Invalid && message.starts_with(start) && message.contains(cause), "{text}\n{message}");
+    assert!(
+        error.kind == ErrorKind::Invalid && message.starts_with(start) && message.contains(cause),
+        "{text}\n{message}"
+    );
 }
 
 #[test]
@@ -91,7 +94,8 @@ fn an_unknown_property_is_kept_and_named() {
 
 #[test]
 fn a_property_hides_an_attribute_of_its_name() {
-    let add = r#""llvm.add"(%i, %i) <{overflowFlags = 2 : i32}> {overflowFlags = #llvm.overflow<nsw>} : (i32, i32) -> i32"#;
+    let add =
+        r#""llvm.add"(%i, %i) <{overflowFlags = 2 : i32}> {overflowFlags = #llvm.overflow<nsw>} : (i32, i32) -> i32"#;
     assert_same(&in_function(add), &in_function("llvm.add %i, %i overflow<nuw> : i32"));
     assert_invalid(r#""a.b"() {x, x} : () -> ()"#, "1:1: ", "duplicate attribute 'x'");
 }

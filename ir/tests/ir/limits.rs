@@ -10,7 +10,8 @@ fn with_attribute(value: &str) -> String {
 
 /// Aliases that each use the one before as `link` says, and an op that uses the last.
 fn chain(sigil: char, first: &str, link: &str, len: usize) -> String {
-    let links = (0..len).map(|index| format!("{sigil}a{} = {}\n", index + 1, link.replace('$', &format!("{sigil}a{index}"))));
+    let links =
+        (0..len).map(|index| format!("{sigil}a{} = {}\n", index + 1, link.replace('$', &format!("{sigil}a{index}"))));
     format!("{sigil}a0 = {first}\n{}{}", links.collect::<String>(), with_attribute(&format!("{sigil}a{len}")))
 }
 

@@ -8,8 +8,27 @@ use proptest::test_runner::RngSeed;
 use crate::{read, samples};
 
 const STRANGERS: &[&str] = &[
-    "0", "1", "-1", "4294967296", "9223372036854775807", "i0", "i1", "i64", "f16", "index", "!llvm.void", "?", "é", "\"",
-    "\\", "vector<[2]xi1>", "tensor<*xf32>", "memref<f32>", "[]", "{}", "()",
+    "0",
+    "1",
+    "-1",
+    "4294967296",
+    "9223372036854775807",
+    "i0",
+    "i1",
+    "i64",
+    "f16",
+    "index",
+    "!llvm.void",
+    "?",
+    "é",
+    "\"",
+    "\\",
+    "vector<[2]xi1>",
+    "tensor<*xf32>",
+    "memref<f32>",
+    "[]",
+    "{}",
+    "()",
 ];
 
 /// Words, with their sigils and the spaces after them, and single marks.

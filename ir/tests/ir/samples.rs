@@ -37,7 +37,8 @@ fn read_the_same_as_mlir_prints_them() {
         for generic in [false, true] {
             let flags = ["--allow-unregistered-dialect", "--mlir-print-debuginfo"];
             let mut tool = Command::new("mlir-opt-22");
-            let Ok(output) = tool.args(flags).args(generic.then_some("--mlir-print-op-generic")).arg(&path).output() else {
+            let Ok(output) = tool.args(flags).args(generic.then_some("--mlir-print-op-generic")).arg(&path).output()
+            else {
                 assert!(!env::var("CI").is_ok_and(|value| value == "true"), "mlir-opt-22 is not installed");
                 return eprintln!("skipped: mlir-opt-22 is not installed");
             };

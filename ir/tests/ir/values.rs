@@ -43,7 +43,10 @@ fn elements() {
         ("sparse<[[1, 0]], [9]> : tensor<2x2xi8>", &[0, 0, 9, 0], false),
     ] {
         let attr = parse_attribute(text, None).unwrap();
-        assert!(matches!(attr.kind(), AttrKind::Dense(dense) if *dense.bytes == *bytes && dense.splat == splat), "{text}");
+        assert!(
+            matches!(attr.kind(), AttrKind::Dense(dense) if *dense.bytes == *bytes && dense.splat == splat),
+            "{text}"
+        );
     }
 }
 

@@ -12,7 +12,17 @@ use crate::types::TypeKind;
 
 pub(super) const DIALECT: Dialect = Dialect {
     name: "llvm",
-    rows: &[ops::ARITHMETIC, ops::VALUES, ops::MEMORY, ops::CONTROL, ops::SYMBOLS, intrinsics::SCALAR, intrinsics::EFFECTS, intrinsics::VECTOR, intrinsics::PREDICATED],
+    rows: &[
+        ops::ARITHMETIC,
+        ops::VALUES,
+        ops::MEMORY,
+        ops::CONTROL,
+        ops::SYMBOLS,
+        intrinsics::SCALAR,
+        intrinsics::EFFECTS,
+        intrinsics::VECTOR,
+        intrinsics::PREDICATED,
+    ],
     words: WORDS,
 };
 
@@ -39,7 +49,8 @@ const CALLING_CONVENTION: Enum = Enum::attribute(
      aarch64_sve_vectorcallcc wasm_emscripten_invokecc amdgpu_gfxcc m68k_intrcc",
 );
 
-const FASTMATH: Enum = Enum::attribute("llvm.fastmath", "none nnan ninf nsz=4 arcp=8 contract=16 afn=32 reassoc=64 fast=127").flags();
+const FASTMATH: Enum =
+    Enum::attribute("llvm.fastmath", "none nnan ninf nsz=4 arcp=8 contract=16 afn=32 reassoc=64 fast=127").flags();
 
 #[rustfmt::skip]
 const WORDS: &[Word] = &[

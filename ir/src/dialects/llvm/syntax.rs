@@ -60,7 +60,9 @@ pub(super) fn gep_indices<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[
 
 /// `[1: ^a(%x : type), …]`.
 pub(super) fn switch_cases<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    parser.between("[", "]", |parser| cases(parser, op, |parser, is_first| if is_first { !parser.sees("]") } else { parser.eat(",") }))
+    parser.between("[", "]", |parser| {
+        cases(parser, op, |parser, is_first| if is_first { !parser.sees("]") } else { parser.eat(",") })
+    })
 }
 
 /// `, 1: ^a, 2: ^b(%x : type)`, as `cf.switch` has them.
@@ -82,7 +84,8 @@ fn cases<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, more: fn(&mut Parser<'
     }
     op.set(&mut parser.make, "case_operand_segments", |make| make.dense_array(32, &sizes));
     if !sizes.is_empty() {
-        let values = Dense::new(parser.make.vector_type(sizes.len() as u64, false, ty), bytes, width.div_ceil(8) as usize);
+        let values =
+            Dense::new(parser.make.vector_type(sizes.len() as u64, false, ty), bytes, width.div_ceil(8) as usize);
         op.set(&mut parser.make, "case_values", |make| make.attr(AttrKind::Dense(values)));
     }
     Ok(())

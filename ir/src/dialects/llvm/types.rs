@@ -70,7 +70,8 @@ pub(super) fn shuffled(make: &mut Interner, vector: &Type, op: &Draft<'_>) -> De
     ensure!(!mask.is_empty(), "needs a mask with at least one element");
     ensure!(!scalable || mask.iter().all(|&lane| lane == 0), "can only splat a scalable vector");
     let outside = mask.iter().find(|&&lane| lane < -1 || (lane >= 0 && lane as u64 / 2 >= len));
-    outside.map_or(Ok(()), |lane| Err(format!("has the mask element {lane}, which is out of range for two {vector}")))?;
+    outside
+        .map_or(Ok(()), |lane| Err(format!("has the mask element {lane}, which is out of range for two {vector}")))?;
     Ok(make.vector_type(mask.len() as u64, scalable, element))
 }
 

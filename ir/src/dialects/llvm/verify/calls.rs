@@ -16,7 +16,8 @@ pub fn call(op: Op<'_>) -> Verdict {
     ensure!(stated.is_none_or(|ty| ty.variadic), "needs 'var_callee_type' to be variadic");
     if op.has_attr("callee") {
         let callee = referent(op, op.attr("callee"), &["llvm.func", "llvm.mlir.ifunc", "llvm.mlir.alias"])?;
-        let declared = ["function_type", "i_func_type", "alias_type"].iter().find_map(|name| function_type(callee, name));
+        let declared =
+            ["function_type", "i_func_type", "alias_type"].iter().find_map(|name| function_type(callee, name));
         let declared = declared.ok_or("has a callee whose type is not a function type")?;
         check_arguments(op, declared, arguments.clone())?;
     } else {
@@ -25,14 +26,26 @@ pub fn call(op: Op<'_>) -> Verdict {
     stated.map_or(Ok(()), |stated| check_arguments(op, stated, arguments))
 }
 
-fn check_arguments<'m>(op: Op<'m>, callee: FunctionType<'m>, arguments: impl ExactSizeIterator<Item = &'m Type>) -> Verdict {
+fn check_arguments<'m>(
+    op: Op<'m>,
+    callee: FunctionType<'m>,
+    arguments: impl ExactSizeIterator<Item = &'m Type>,
+) -> Verdict {
     let (given, taken) = (arguments.len(), callee.parameters.len());
-    ensure!(given == taken || (callee.variadic && given > taken), "passes {given} arguments, but its callee takes {taken}");
+    ensure!(
+        given == taken || (callee.variadic && given > taken),
+        "passes {given} arguments, but its callee takes {taken}"
+    );
     for (index, (given, taken)) in arguments.zip(callee.parameters).enumerate() {
         ensure!(given == taken, "passes type {given} as argument {index}, but its callee takes type {taken}");
     }
     let result = op.results().next().map(Value::ty);
-    ensure!(result == callee.result, "expects {}, but its callee returns {}", describe(result), describe(callee.result));
+    ensure!(
+        result == callee.result,
+        "expects {}, but its callee returns {}",
+        describe(result),
+        describe(callee.result)
+    );
     Ok(())
 }
 
@@ -50,12 +63,20 @@ pub fn bundles(op: Op<'_>) -> Verdict {
         "llvm.invoke" => op.operand_group(3).len(),
         _ => op.operand_group(1).len(),
     };
-    check_segments(op, "op_bundle_sizes", op.attr("op_bundle_tags").and_then(Attr::as_array).map_or(0, <[_]>::len), count)
+    check_segments(
+        op,
+        "op_bundle_sizes",
+        op.attr("op_bundle_tags").and_then(Attr::as_array).map_or(0, <[_]>::len),
+        count,
+    )
 }
 
 pub fn intrinsic_name(op: Op<'_>) -> Verdict {
     let name = op.attr("intrin").and_then(Attr::as_str);
-    ensure!(name.is_some_and(|name| name.starts_with("llvm.")), "needs the name of an intrinsic, which starts with 'llvm.'");
+    ensure!(
+        name.is_some_and(|name| name.starts_with("llvm.")),
+        "needs the name of an intrinsic, which starts with 'llvm.'"
+    );
     Ok(())
 }
 
@@ -66,7 +87,10 @@ pub fn invoke(op: Op<'_>) -> Verdict {
 }
 
 pub fn landingpad(op: Op<'_>) -> Verdict {
-    ensure!(enclosing_function(op).is_none_or(|function| function.has_attr("personality")), "needs its function to have a personality");
+    ensure!(
+        enclosing_function(op).is_none_or(|function| function.has_attr("personality")),
+        "needs its function to have a personality"
+    );
     ensure!(op.has_attr("cleanup") || op.operands().len() > 0, "needs a clause or 'cleanup'");
     Ok(())
 }
@@ -76,7 +100,12 @@ pub fn returns(op: Op<'_>) -> Verdict {
         return Ok(());
     };
     let given = op.operands().next().map(Value::ty);
-    ensure!(given == function.result, "returns {}, but its function returns {}", describe(given), describe(function.result));
+    ensure!(
+        given == function.result,
+        "returns {}, but its function returns {}",
+        describe(given),
+        describe(function.result)
+    );
     Ok(())
 }
 

@@ -24,7 +24,10 @@ pub fn all_keep_lanes(op: Op<'_>) -> Verdict {
 fn changes_width(op: Op<'_>, wanted: Ordering, word: &str) -> Verdict {
     let (from, to) = (op.operand(0).ty(), op.result(0).ty());
     let widths = to.lane().bit_width().zip(from.lane().bit_width());
-    ensure!(widths.is_none_or(|(to, from)| to.cmp(&from) == wanted), "needs its result type {to} to be {word} than {from}");
+    ensure!(
+        widths.is_none_or(|(to, from)| to.cmp(&from) == wanted),
+        "needs its result type {to} to be {word} than {from}"
+    );
     same_lanes(from, to)
 }
 
@@ -44,7 +47,10 @@ pub fn bitcast(op: Op<'_>) -> Verdict {
         (u128::from(len) * u128::from(ty.lane().bit_width().unwrap_or(1)), scalable)
     };
     if from.lane().is_pointer() || to.lane().is_pointer() {
-        ensure!(from.lane() == to.lane(), "can cast a pointer only to and from a pointer type of the same address space");
+        ensure!(
+            from.lane() == to.lane(),
+            "can cast a pointer only to and from a pointer type of the same address space"
+        );
     } else if from.lane().bit_width().and(to.lane().bit_width()).is_none() {
         return Ok(());
     }
@@ -76,6 +82,9 @@ pub fn frexp(op: Op<'_>) -> Verdict {
 
 pub fn bswap(op: Op<'_>) -> Verdict {
     let ty = op.result(0).ty();
-    ensure!(ty.lane().bit_width().is_some_and(|width| width % 16 == 0), "needs an even number of bytes, not the type {ty}");
+    ensure!(
+        ty.lane().bit_width().is_some_and(|width| width % 16 == 0),
+        "needs an even number of bytes, not the type {ty}"
+    );
     Ok(())
 }

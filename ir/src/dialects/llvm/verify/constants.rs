@@ -13,7 +13,10 @@ use crate::types::{Type, TypeKind};
 pub fn constant(op: Op<'_>) -> Verdict {
     let (value, ty) = (op.attr("value").ok_or("needs a value")?, op.result(0).ty());
     let may_stand_alone = !matches!(value.kind(), AttrKind::Symbol(_) | AttrKind::Dialect(_));
-    ensure!(may_stand_alone && fits(value, ty, &mut FxHashSet::default()), "cannot give the value {value} the type {ty}");
+    ensure!(
+        may_stand_alone && fits(value, ty, &mut FxHashSet::default()),
+        "cannot give the value {value} the type {ty}"
+    );
     Ok(())
 }
 
@@ -21,11 +24,17 @@ pub fn global(op: Op<'_>) -> Verdict {
     let ty = type_attr(op, "global_type").ok_or("needs a type")?;
     if let Some(value) = op.attr("value") {
         ensure!(op.region(0).entry().is_none(), "cannot have both a value and an initializer region");
-        ensure!(value.as_bytes().is_none() || fits(value, ty, &mut FxHashSet::default()), "needs an array of as many i8 as its string has, not the type {ty}");
+        ensure!(
+            value.as_bytes().is_none() || fits(value, ty, &mut FxHashSet::default()),
+            "needs an array of as many i8 as its string has, not the type {ty}"
+        );
     }
     if let Some(last) = op.region(0).entry().and_then(|block| block.terminator()) {
         let returned = last.operands().next().map(Value::ty);
-        ensure!(last.name() == "llvm.return" && returned == Some(ty), "needs its initializer to return a value of type {ty}");
+        ensure!(
+            last.name() == "llvm.return" && returned == Some(ty),
+            "needs its initializer to return a value of type {ty}"
+        );
     }
     Ok(())
 }
@@ -50,14 +59,17 @@ fn scalar_fits(given: &Type, ty: &Type) -> bool {
 /// `seen` keeps the walk linear in the graphs that aliases make.
 fn fits<'m>(value: &'m Attr, ty: &'m Type, seen: &mut FxHashSet<(&'m Attr, &'m Type)>) -> bool {
     match (value.kind(), ty.kind()) {
-        (AttrKind::Number { ty: given, .. }, _) => scalar_fits(given, ty) || (ty.is_dialect("llvm.ppc_fp128") && given.float_format().is_some()),
+        (AttrKind::Number { ty: given, .. }, _) => {
+            scalar_fits(given, ty) || (ty.is_dialect("llvm.ppc_fp128") && given.float_format().is_some())
+        }
         (AttrKind::String(bytes), TypeKind::Array { len, element }) => {
             *len == bytes.len() as u64 && is_signless(element) && element.bit_width() == Some(8)
         }
         (AttrKind::Dense(_) | AttrKind::Resource { .. }, TypeKind::Array { .. } | TypeKind::Vector { .. }) => {
             let Some(given) = value.ty() else { return false };
             let is_splat = matches!(value.kind(), AttrKind::Dense(dense) if dense.splat);
-            let is_scalable = std::iter::successors(Some(ty), |ty| ty.element()).filter_map(lanes).any(|(_, scalable)| scalable);
+            let is_scalable =
+                std::iter::successors(Some(ty), |ty| ty.element()).filter_map(lanes).any(|(_, scalable)| scalable);
             let elements_fit = match given.lane().kind() {
                 TypeKind::Complex(half) => ty.lane().fields().is_some_and(|fields| fields.iter().eq([half, half])),
                 _ => scalar_fits(given.lane(), ty.lane()),

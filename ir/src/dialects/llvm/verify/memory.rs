@@ -23,7 +23,10 @@ pub fn getelementptr(op: Op<'_>) -> Verdict {
     ensure!(marked == given, "has {given} dynamic indices, but 'rawConstantIndices' has places for {marked}");
     let result = op.result(0).ty();
     let mut vectors = op.operands().filter_map(|operand| lanes(operand.ty()));
-    ensure!(vectors.all(|vector| Some(vector) == lanes(result)), "needs its vector operands to have the shape of its result type {result}");
+    ensure!(
+        vectors.all(|vector| Some(vector) == lanes(result)),
+        "needs its vector operands to have the shape of its result type {result}"
+    );
     let mut ty = type_attr(op, "elem_type").ok_or("needs an element type")?;
     for (position, &index) in indices.iter().enumerate().skip(1) {
         ty = match ty.kind() {
@@ -79,7 +82,9 @@ pub fn atomicrmw(op: Op<'_>) -> Verdict {
     let (operation, ty) = (case(op, "bin_op", &ATOMIC_OPERATION), op.result(0).ty());
     match operation {
         "xchg" => check_atomic_type(ty)?,
-        _ if operation.starts_with('f') => ensure!(is_float(ty.lane()), "needs a float type for '{operation}', not {ty}"),
+        _ if operation.starts_with('f') => {
+            ensure!(is_float(ty.lane()), "needs a float type for '{operation}', not {ty}")
+        }
         _ => {
             ensure!(is_signless(ty), "needs an integer type for '{operation}', not {ty}");
             check_atomic_type(ty)?;

@@ -44,7 +44,11 @@ fn referent<'m>(op: Op<'m>, symbol: Option<&Attr>, kinds: &[&str]) -> Result<Op<
     let found = symbol.as_symbol().and_then(|path| op.resolve(path));
     match found.ok_or_else(|| format!("refers to the undefined symbol {symbol}"))? {
         found if kinds.contains(&found.name()) => Ok(found),
-        found => Err(format!("refers to the symbol {symbol}, which is a '{}', not a '{}'", found.name(), kinds.join("' or '"))),
+        found => Err(format!(
+            "refers to the symbol {symbol}, which is a '{}', not a '{}'",
+            found.name(),
+            kinds.join("' or '")
+        )),
     }
 }
 

@@ -20,7 +20,10 @@ pub fn function(op: Op<'_>) -> Verdict {
         ensure!(matches!(linkage, "external" | "extern_weak"), "cannot have {linkage} linkage without a body");
         return Ok(());
     };
-    ensure!(entry.arguments().map(Value::ty).eq(ty.parameters), "needs the arguments of its entry block to match its type");
+    ensure!(
+        entry.arguments().map(Value::ty).eq(ty.parameters),
+        "needs the arguments of its entry block to match its type"
+    );
     let foreign = ty.parameters.iter().find(|ty| !is_compatible(ty));
     foreign.map_or(Ok(()), |ty| Err(format!("has a parameter of type {ty}, which is not an LLVM type")))
 }

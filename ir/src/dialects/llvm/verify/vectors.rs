@@ -12,7 +12,10 @@ fn number(op: Op<'_>, name: &str) -> u64 {
 
 fn check_part(op: Op<'_>, whole: &Type, part: &Type) -> Verdict {
     let ((len, scalable), (part_len, part_scalable)) = lanes(whole).zip(lanes(part)).ok_or("needs two vectors")?;
-    ensure!(whole.lane() == part.lane() && (scalable || !part_scalable), "cannot have the type {part} as part of {whole}");
+    ensure!(
+        whole.lane() == part.lane() && (scalable || !part_scalable),
+        "cannot have the type {part} as part of {whole}"
+    );
     let position = number(op, "pos");
     // Whether a fixed part lies within a scalable vector depends on vscale.
     let is_inside = scalable != part_scalable || position.saturating_add(part_len) <= len;
