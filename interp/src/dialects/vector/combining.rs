@@ -3,7 +3,7 @@
 use mliri_ir::{Attr, Type};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath, Format};
 use mliri_semantics::int::{self, BinaryOp as Int};
-use mliri_semantics::{Env, Number};
+use mliri_semantics::{Choice, Env, Number};
 
 use crate::dialects::common::combining::Combiner;
 use crate::dialects::common::lanewise::lane_width;
@@ -69,10 +69,23 @@ impl Kind {
         }
     }
 
-    /// From left to right, or under `reassoc` in any order. With no terms it is the identity.
+    /// The documentation does not say. The lowering gives the identity, but finite numbers for these two kinds.
+    fn of_no_terms(self, env: &mut Env) -> Option<Number> {
+        let identity = self.combiner.identity(self.width, self.format)?;
+        let lowered = match (self.combiner, identity.to_u64()) {
+            // The negative number nearest to zero.
+            (Combiner::Float(Float::Maximum), Some(_)) => 1 << (self.width - 1) | 1,
+            // The greatest finite number.
+            (Combiner::Float(Float::Minimum), Some(infinity)) => infinity.saturating_sub(1),
+            _ => return Some(identity),
+        };
+        Some(env.chooser.either(Choice::Unspecified, Number::from_u64(self.width, lowered), identity))
+    }
+
+    /// From left to right, or under `reassoc` in any order.
     pub fn reduce(self, terms: &[Number], fastmath: FastMath, env: &mut Env) -> Result<Number> {
         let result = match (self.combiner, self.format, terms) {
-            (_, _, []) => self.combiner.identity(self.width, self.format),
+            (_, _, []) => self.of_no_terms(env),
             (Combiner::Float(op), Some(format), _) => float::reduce(op, format, fastmath, terms, env),
             (_, _, [first, rest @ ..]) => {
                 Some(rest.iter().try_fold(first.clone(), |sum, term| self.apply(&sum, term, env))?)

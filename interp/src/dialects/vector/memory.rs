@@ -10,7 +10,7 @@ use super::window::{Span, Window};
 use crate::dialects::common::select::select;
 use crate::dialects::common::shape::{Indices, index_operands, trailing_indices};
 use crate::dialects::memref::layout::{Strides, lay_out};
-use crate::dialects::memref::view::View;
+use crate::dialects::memref::view::{View, element_size};
 use crate::machine::{Flow, Machine, Step};
 use crate::registry::Ops;
 use crate::stop::{Result, Stop, Ub};
@@ -163,13 +163,17 @@ fn scatter(m: &mut Machine<'_>) -> Step {
     base.written()
 }
 
-/// The same bytes as elements of another type.
+/// The same bytes as elements of another type. A vector pads its rows and packs narrow lanes, where a memref does not.
 fn type_cast(m: &mut Machine<'_>) -> Step {
     let (source, ty) = (View::of_operand(m, 0)?, m.result_type(0));
     if source.first_contiguous_axis() > 0 || Strides::of(ty).is_none() {
         return Err(Stop::unsupported("a type cast of a memref whose elements are not contiguous"));
     }
     let sizes: Indices = static_shape(ty, m.layout()).unwrap_or_default().iter().map(|&size| size as i64).collect();
+    let bytes = |sizes: &[i64], element: u64| sizes.iter().fold(element, |bytes, &size| bytes.wrapping_mul(size as u64));
+    if bytes(source.sizes(), source.element_size()) != bytes(&sizes, element_size(ty, m.layout())?) {
+        m.warn(Stop::ub(Ub::Precondition, format!("{} and {ty} lie differently in memory", m.operand_type(0))))?;
+    }
     let (allocated, base) = (source.memref().allocated, source.at_position(source.memref().offset));
     Flow::result(MemRef { allocated, base, ..lay_out(ty, &sizes, &[])? })
 }

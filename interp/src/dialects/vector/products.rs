@@ -87,7 +87,8 @@ impl Iterators {
     /// Whether the default lowering makes this of matrix products, which add their accumulator last.
     fn is_matrix_product(&self) -> bool {
         let is_free = |axis| !self.axes[0].contains(axis) || !self.axes[1].contains(axis);
-        self.count == self.axes[2].len() + 1 && self.axes[2].iter().any(is_free)
+        let kept = &self.axes[2];
+        self.count == kept.len() + 1 && !kept.contains(&kept.len()) && kept.iter().any(is_free)
     }
 }
 
