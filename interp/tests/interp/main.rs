@@ -9,3 +9,4 @@ mod memref;
 mod mixed;
 mod support;
 mod tensor;
+mod vector;

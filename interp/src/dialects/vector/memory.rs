@@ -170,7 +170,8 @@ fn type_cast(m: &mut Machine<'_>) -> Step {
         return Err(Stop::unsupported("a type cast of a memref whose elements are not contiguous"));
     }
     let sizes: Indices = static_shape(ty, m.layout()).unwrap_or_default().iter().map(|&size| size as i64).collect();
-    let bytes = |sizes: &[i64], element: u64| sizes.iter().fold(element, |bytes, &size| bytes.wrapping_mul(size as u64));
+    let bytes =
+        |sizes: &[i64], element: u64| sizes.iter().fold(element, |bytes, &size| bytes.wrapping_mul(size as u64));
     if bytes(source.sizes(), source.element_size()) != bytes(&sizes, element_size(ty, m.layout())?) {
         m.warn(Stop::ub(Ub::Precondition, format!("{} and {ty} lie differently in memory", m.operand_type(0))))?;
     }

@@ -20,7 +20,9 @@ fn element_of(base: &Type) -> &Type {
 
 /// The mask of a transfer has the dimensions that are not broadcast, in the order of the base; or else one lane.
 pub(super) fn mask_extents(map: &AffineMap, vector: &Type) -> Vec<Extent> {
-    let along = |(result, extent): (&AffineExpr, _)| if let AffineExpr::Dim(axis) = result { Some((*axis, extent)) } else { None };
+    let along = |(result, extent): (&AffineExpr, _)| {
+        if let AffineExpr::Dim(axis) = result { Some((*axis, extent)) } else { None }
+    };
     let mut moving: Vec<_> = map.results.iter().zip(extents(vector)).filter_map(along).collect();
     moving.sort_by_key(|&(axis, _)| axis);
     if moving.is_empty() { vec![Extent::ONE] } else { moving.into_iter().map(|(_, extent)| extent).collect() }
@@ -38,7 +40,10 @@ fn full_indices(base: &Type, count: usize) -> Verdict {
 
 fn alignment(op: Op<'_>) -> Verdict {
     let is_valid = |alignment: i64| alignment > 0 && alignment.count_ones() == 1;
-    ensure!(op.attr("alignment").and_then(Attr::as_i64).is_none_or(is_valid), "needs an alignment that is a power of 2");
+    ensure!(
+        op.attr("alignment").and_then(Attr::as_i64).is_none_or(is_valid),
+        "needs an alignment that is a power of 2"
+    );
     Ok(())
 }
 
@@ -50,12 +55,19 @@ fn transfer(op: Op<'_>, base: usize, vector: &Type, may_broadcast: bool) -> Verd
     let Some(map) = op.attr("permutation_map").and_then(Attr::as_affine_map) else { return Ok(()) };
     let (own, element) = (extents(vector), element_of(base));
     let is_counted = map.dims as usize == indices && map.results.len() + extents(element).len() == own.len();
-    ensure!(is_counted && map.symbols == 0, "needs a 'permutation_map' from the dimensions of {base} to those of {vector}");
+    ensure!(
+        is_counted && map.symbols == 0,
+        "needs a 'permutation_map' from the dimensions of {base} to those of {vector}"
+    );
     for (place, result) in map.results.iter().enumerate() {
         match result {
-            AffineExpr::Constant(0) => ensure!(may_broadcast || indices == 0 && own[place] == Extent::ONE, "cannot broadcast"),
+            AffineExpr::Constant(0) => {
+                ensure!(may_broadcast || indices == 0 && own[place] == Extent::ONE, "cannot broadcast")
+            }
             AffineExpr::Dim(_) if !map.results[..place].contains(result) => {}
-            _ => return Err("needs each result of its 'permutation_map' to be 0, or a dimension that no other is".into()),
+            _ => {
+                return Err("needs each result of its 'permutation_map' to be 0, or a dimension that no other is".into());
+            }
         }
     }
     let promises = op.attr("in_bounds").and_then(Attr::as_array).map_or(0, <[_]>::len);

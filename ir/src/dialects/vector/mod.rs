@@ -37,6 +37,7 @@ const WORDS: &[Word] = &[
     Hook("transfer_defaults", syntax::transfer_defaults),
     Hook("masked_op", syntax::masked_op),
     Hook("passthru_type", syntax::passthru_type),
+    Hook("printed_value", syntax::printed_value),
 ];
 
 const CAST: &str = "%source @attrs : !source to !res";
@@ -81,7 +82,7 @@ const SHAPES: &[Row] = &[
         .verify(&[shapes::constant_mask]),
     row("vector.create_mask", "(sizes*: index) -> (res: vector<i1>)", "%sizes @attrs : !res").verify(&[shapes::create_mask]),
     row("vector.print", "(source?: number | vector) {punctuation: punctuation_kind := newline, stringLiteral?: string}",
-        "(? %source : !source )? (? str #stringLiteral )? (? punctuation #punctuation )? (? str #stringLiteral )? @attrs")
+        "@printed_value (? str #stringLiteral )? (? punctuation #punctuation )? (? str #stringLiteral )? @attrs")
         .verify(&[print]),
 ];
 

@@ -56,7 +56,10 @@ fn iteration_space(op: Op<'_>) -> Result<Vec<Extent>, String> {
             };
             let known = &mut space[axis as usize];
             ensure!(index < 2 || known.is_some(), "has iterator {axis} only in its accumulator");
-            ensure!(*known.get_or_insert(extent) == extent, "has operands that disagree on the size of iterator {axis}");
+            ensure!(
+                *known.get_or_insert(extent) == extent,
+                "has operands that disagree on the size of iterator {axis}"
+            );
         }
     }
     let kept = maps[2].as_affine_map().map_or(&[][..], |map| &map.results);

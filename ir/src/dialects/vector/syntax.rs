@@ -126,3 +126,15 @@ pub(super) fn passthru_type<'s>(_: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&st
     }
     Ok(())
 }
+
+/// An optional `%value : type`. MLIR prints a bare `vector.print` also where the results of the next op follow it.
+pub(super) fn printed_value<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    if !parser.sees("%") {
+        return Ok(());
+    }
+    let start = parser.mark();
+    parser.operand()?;
+    let is_own = parser.eat(":") && !parser.sees_number();
+    parser.rewind(start);
+    if is_own { parser.typed_operands(op.group("source")).map(drop) } else { Ok(()) }
+}
