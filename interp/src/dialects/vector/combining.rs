@@ -50,9 +50,13 @@ impl Kind {
         Self { combiner: self.format.map_or(Combiner::Int(Int::Mul), |_| Combiner::Float(Float::Mul)), ..self }
     }
 
+    pub fn is_sum(self) -> bool {
+        matches!(self.combiner, Combiner::Int(Int::Add) | Combiner::Float(Float::Add))
+    }
+
     /// The format, if this is a sum of floats.
     pub fn float_sum(self) -> Option<Format> {
-        self.format.filter(|_| self.combiner == Combiner::Float(Float::Add))
+        self.format.filter(|_| self.is_sum())
     }
 
     pub fn apply(self, a: &Number, b: &Number, env: &mut Env) -> Result<Number> {

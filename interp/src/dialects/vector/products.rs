@@ -102,8 +102,8 @@ fn contract(m: &mut Machine<'_>) -> Step {
     let mut extents: Shape = smallvec![1; iterators.count];
     let steps = [iterators.steps(0, lhs.shape(), &mut extents), iterators.steps(1, rhs.shape(), &mut extents)];
     let mask_steps = if mask.is_some() { strides_of(&extents) } else { smallvec![0; extents.len()] };
-    let space = Space::new(kept, &extents, [&steps[0], &steps[1], &mask_steps], |axis| !kept.contains(&axis))?;
-    let result = terms.reduce(&space, Some(&acc), FastMath::REASSOC, &mut m.env)?;
+    let space = Space { extents: &extents, kept, strides: [&steps[0], &steps[1], &mask_steps] };
+    let result = terms.reduce(&space, Some(acc.clone()), FastMath::REASSOC, &mut m.env)?;
     Flow::result(if matches!(acc, Value::Tensor(_)) { result.into() } else { result.get(0) })
 }
 
@@ -112,7 +112,7 @@ fn matrix_multiply(m: &mut Machine<'_>) -> Step {
     let (rows, inner, columns) = (integer(m, "lhs_rows")?, integer(m, "lhs_columns")?, integer(m, "rhs_columns")?);
     let (lhs, rhs, extents) = (m.operand(0)?, m.operand(1)?, [columns, rows, inner].map(|extent| extent as usize));
     let terms = Terms::of_lanes(Kind::of_op(m)?, lhs.tensor()?, None)?.times(rhs.tensor()?)?;
-    let space = Space::new(&[0, 1], &extents, [&[0, 1, rows], &[inner, 0, 1], &[0; 3]], |axis| axis == 2)?;
+    let space = Space { extents: &extents, kept: &[0, 1], strides: [&[0, 1, rows], &[inner, 0, 1], &[0; 3]] };
     let mut result = terms.reduce(&space, None, FastMath::REASSOC, &mut m.env)?;
     result.reshape(&result_shape(m)?)?;
     Flow::result(result)

@@ -23,8 +23,8 @@ fn reduction(m: &mut Machine<'_>) -> Step {
     let (kind, flags, source, mask) = (Kind::of_op(m)?, fastmath(m.op()), m.operand(0)?, enclosing_mask(m)?);
     let acc = (m.op().operand_ids().len() > 1).then(|| m.operand(1)).transpose()?;
     let terms = Terms::of_lanes(kind, source.tensor()?, mask.as_ref())?;
-    let space = Space::new(&[], &[terms.len()], [&[1], &[0], &[1]], |_| true)?;
-    let result = terms.reduce(&space, acc.as_ref(), flags, &mut m.env)?.get(0);
+    let space = Space { extents: &[source.tensor()?.len()], kept: &[], strides: [&[1]; 3] };
+    let result = terms.reduce(&space, acc.clone(), flags, &mut m.env)?.get(0);
     // With no accumulator, the lowering starts a sum from +0, and the folder from its first term.
     match kind.float_sum().map(|format| float::from_f64(format, -0.0)) {
         Some(negative_zero) if acc.is_none() && result.number() == Ok(&negative_zero) => {
@@ -38,10 +38,10 @@ fn multi_reduction(m: &mut Machine<'_>) -> Step {
     let (kind, source, acc, mask) = (Kind::of_op(m)?, m.operand(0)?, m.operand(1)?, enclosing_mask(m)?);
     let (shape, reduced) = (source.tensor()?.shape(), integers(m, "reduction_dims")?);
     let terms = Terms::of_lanes(kind, source.tensor()?, mask.as_ref())?;
-    let (strides, is_reduced) = (strides_of(shape), |axis: usize| reduced.contains(&(axis as i64)));
-    let kept: Vec<_> = (0..shape.len()).filter(|&axis| !is_reduced(axis)).collect();
-    let space = Space::new(&kept, shape, [&strides, &strides, &strides], is_reduced)?;
-    let result = terms.reduce(&space, Some(&acc), FastMath::REASSOC, &mut m.env)?;
+    let kept: Vec<_> = (0..shape.len()).filter(|&axis| !reduced.contains(&(axis as i64))).collect();
+    let strides = strides_of(shape);
+    let space = Space { extents: shape, kept: &kept, strides: [&strides; 3] };
+    let result = terms.reduce(&space, Some(acc.clone()), FastMath::REASSOC, &mut m.env)?;
     Flow::result(if matches!(acc, Value::Tensor(_)) { result.into() } else { result.get(0) })
 }
 

@@ -4,9 +4,14 @@ use std::borrow::Cow;
 
 use mliri_semantics::float::{self, FastMath, Format};
 use mliri_semantics::{Choice, Env, Number};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::combining::Kind;
+use super::rearrange::strides_of;
+use crate::dialects::common::dot::Dot;
+use crate::dialects::common::lanewise::map_words;
+use crate::dialects::common::shape::{Indices, sizes_of};
+use crate::dialects::tensor::slice::Placement;
 use crate::stop::{Result, Stop};
 use crate::value::{Lane, Shape, Tensor, Value, with_lane_type};
 
@@ -15,36 +20,34 @@ const MOST_POINTS: usize = 1 << 24;
 /// A lane of the first operand, of the second and of the mask.
 type Lanes = [usize; 3];
 
-/// The lanes of each term: those of a point of `results` plus those of a point of `terms`.
-pub(super) struct Space {
-    shape: Shape,
-    results: Vec<Lanes>,
-    terms: Vec<Lanes>,
+/// A nest of loops, with a term at each point.
+pub(super) struct Space<'a> {
+    pub extents: &'a [usize],
+    /// The loops that are the dimensions of the result, in its order. The others are reduced.
+    pub kept: &'a [usize],
+    /// The step of each loop, for each of [`Lanes`].
+    pub strides: [&'a [i64]; 3],
 }
 
-impl Space {
-    /// `kept` are the iterators of the result, in its order. `strides` has a step for each iterator, for each of
-    /// [`Lanes`].
-    pub fn new(
-        kept: &[usize],
-        extents: &[usize],
-        strides: [&[i64]; 3],
-        is_reduced: impl Fn(usize) -> bool,
-    ) -> Result<Self> {
-        let reduced: Shape = (0..extents.len()).filter(|&axis| is_reduced(axis)).collect();
-        let count = |axes: &[usize]| axes.iter().fold(1, |count, &axis| extents[axis].saturating_mul(count));
-        if count(kept).max(count(&reduced)) > MOST_POINTS {
-            return Err(Stop::limit(format!("a reduction has more results or terms than the limit of {MOST_POINTS}")));
-        }
-        let extend = |points: Vec<Lanes>, axis: usize| {
-            let step = strides.map(|strides| strides[axis] as usize);
-            let along = |point: Lanes| (0..extents[axis]).map(move |at| sum(point, step.map(|step| step * at)));
+impl Space<'_> {
+    fn shape(&self) -> Shape {
+        self.kept.iter().map(|&axis| self.extents[axis]).collect()
+    }
+
+    fn reduced(&self) -> Shape {
+        (0..self.extents.len()).filter(|axis| !self.kept.contains(axis)).collect()
+    }
+
+    fn count(&self, axes: &[usize]) -> usize {
+        axes.iter().fold(1, |count, &axis| self.extents[axis].saturating_mul(count))
+    }
+
+    /// What these loops add to the lanes, in row-major order.
+    fn points(&self, axes: &[usize]) -> Vec<Lanes> {
+        axes.iter().fold(vec![[0; 3]], |points, &axis| {
+            let step = self.strides.map(|strides| strides[axis] as usize);
+            let along = |point: Lanes| (0..self.extents[axis]).map(move |at| sum(point, step.map(|step| step * at)));
             points.into_iter().flat_map(along).collect()
-        };
-        Ok(Self {
-            shape: kept.iter().map(|&axis| extents[axis]).collect(),
-            results: kept.iter().copied().fold(vec![[0; 3]], extend),
-            terms: reduced.into_iter().fold(vec![[0; 3]], extend),
         })
     }
 }
@@ -74,35 +77,40 @@ impl<'a> Terms<'a> {
         Ok(Self { rhs: Some(rhs.spread_out()?), ..self })
     }
 
-    pub fn len(&self) -> usize {
-        self.lhs.len()
-    }
-
-    /// `acc` has a lane for each result, or is a scalar. Under `reassoc`, products may also be fused into a sum.
-    pub fn reduce(&self, space: &Space, acc: Option<&Value>, flags: FastMath, env: &mut Env) -> Result<Tensor> {
-        let mut is_free = false;
-        let result = Tensor::from_fn(&space.shape, |index| {
-            let acc = acc.map(|acc| if let Value::Tensor(lanes) = acc { lanes.get(index) } else { acc.clone() });
-            let (acc, first) = (acc.as_ref().map(Value::number).transpose()?, space.results[index]);
-            let quick = with_lane_type!(self.kind.width, L => self.reduce_words::<L>(space, first, acc, flags, env, &mut is_free));
-            quick.map_or_else(|| self.reduce_numbers(space, first, acc, flags, env), Ok).map(Value::from)
-        })?;
-        if is_free {
-            env.chooser.choose(Choice::Reassociation, 2);
+    /// `acc` has a lane for each result, or is a scalar. Products of floats may be fused into their sum.
+    pub fn reduce(&self, space: &Space<'_>, acc: Option<Value>, flags: FastMath, env: &mut Env) -> Result<Tensor> {
+        let (shape, reduced) = (space.shape(), space.reduced());
+        if space.count(space.kept).max(space.count(&reduced)) > MOST_POINTS {
+            return Err(Stop::limit(format!("a reduction has more results or terms than the limit of {MOST_POINTS}")));
         }
-        Ok(result)
+        let acc = acc.map(|acc| if let Value::Tensor(_) = acc { acc } else { Tensor::splat(&shape, acc).into() });
+        let may_reorder = self.kind.combiner.rounds() && flags.contains(FastMath::REASSOC);
+        if FastMath::REASSOC.contains(flags)
+            && (!may_reorder || env.chooser.seed() == 0)
+            && let Some(result) = self.dot(space, acc.as_ref()).or_else(|| self.fold_packed(space, acc.as_ref()))
+        {
+            if may_reorder && self.may_round(space.count(&reduced), acc.as_ref()) {
+                env.chooser.choose(Choice::Reassociation, 2);
+            }
+            return Ok(result);
+        }
+        let (results, terms) = (space.points(space.kept), space.points(&reduced));
+        Tensor::from_fn(&shape, |index| {
+            let acc = acc.as_ref().map(|acc| acc.tensor()?.get(index).number().cloned()).transpose()?;
+            self.combine(terms.iter().map(|&term| sum(results[index], term)), acc, flags, env).map(Value::from)
+        })
     }
 
-    fn reduce_numbers(
+    /// One lane of the result, from any numbers.
+    fn combine(
         &self,
-        space: &Space,
-        first: Lanes,
-        acc: Option<&Number>,
+        points: impl Iterator<Item = Lanes>,
+        acc: Option<Number>,
         flags: FastMath,
         env: &mut Env,
     ) -> Result<Number> {
         let (mut terms, mut factors) = (SmallVec::<[Number; 16]>::new(), Vec::new());
-        for lanes in space.terms.iter().map(|&term| sum(first, term)) {
+        for lanes in points {
             let bit = self.mask.as_ref().map_or(Value::bool(true), |mask| mask.get(lanes[2]));
             let lhs = match bit.number()?.to_bool() {
                 Some(true) => self.lhs.get(lanes[0]).number()?.clone(),
@@ -117,82 +125,91 @@ impl<'a> Terms<'a> {
             terms.push(self.kind.product().apply(&lhs, &rhs, env)?);
             factors.push((lhs, rhs));
         }
-        terms.insert_many(if self.ends_with_acc { terms.len() } else { 0 }, acc.cloned());
+        terms.insert_many(if self.ends_with_acc { terms.len() } else { 0 }, acc.clone());
         let unfused = self.kind.reduce(&terms, flags, env)?;
         let Some(format) = self.kind.float_sum().filter(|_| !factors.is_empty() && unfused.is_defined()) else {
             return Ok(unfused);
         };
-        let start = acc.cloned().unwrap_or_else(|| float::from_f64(format, -0.0));
+        let start = acc.unwrap_or_else(|| float::from_f64(format, -0.0));
         let fused = factors.iter().fold(start, |sum, (a, b)| float::fma(format, FastMath::NONE, a, b, &sum, env));
         Ok(env.chooser.either(Choice::Fusion, unfused, fused))
     }
 
-    /// The plain choice for packed lanes. It sets `is_free` if another order or a fusion might round otherwise.
-    fn reduce_words<L: Lane>(
-        &self,
-        space: &Space,
-        first: Lanes,
-        acc: Option<&Number>,
-        flags: FastMath,
-        env: &Env,
-        is_free: &mut bool,
-    ) -> Option<Number> {
-        let may_reorder = self.kind.combiner.rounds() && flags.contains(FastMath::REASSOC);
-        if !FastMath::REASSOC.contains(flags) || (may_reorder && env.chooser.seed() != 0) {
+    /// The plain choice for an unmasked sum of products of defined numbers.
+    fn dot(&self, space: &Space<'_>, acc: Option<&Value>) -> Option<Tensor> {
+        let Kind { width, format, .. } = self.kind;
+        let (rhs, acc) =
+            (self.rhs.as_ref().filter(|_| self.mask.is_none() && self.kind.is_sum() && width <= 64)?, acc?);
+        let (shape, mut steps): (_, Indices) = (space.shape(), smallvec![0; space.extents.len()]);
+        space.kept.iter().zip(strides_of(&shape)).for_each(|(&axis, stride)| steps[axis] = stride);
+        let places = [space.strides[0], space.strides[1], &steps]
+            .map(|strides| Placement { offset: 0, strides: strides.into() });
+        let sums_from = |initial: &Tensor| {
+            let operands = [(&*self.lhs, &places[0]), (&**rhs, &places[1]), (initial, &places[2])];
+            Dot { extents: &sizes_of(space.extents), operands }.sums(width, format)
+        };
+        let Some(format) = format.filter(|_| self.ends_with_acc) else { return sums_from(acc.tensor().ok()?) };
+        let sums = sums_from(&Tensor::splat(&shape, float::from_f64(format, -0.0).into()))?.into();
+        map_words([&sums, acc], width, |[sum, acc]| self.kind.apply_word(sum, acc))?.tensor().ok().cloned()
+    }
+
+    /// The plain choice for any other terms that are defined numbers.
+    fn fold_packed(&self, space: &Space<'_>, acc: Option<&Value>) -> Option<Tensor> {
+        let acc = if let Some(acc) = acc { Some(acc.tensor().ok()?.spread_out().ok()?) } else { None };
+        with_lane_type!(self.lhs.packed_width()?, L => self.fold_lanes::<L>(space, acc.as_deref()))
+    }
+
+    fn fold_lanes<L: Lane>(&self, space: &Space<'_>, acc: Option<&Tensor>) -> Option<Tensor> {
+        fn packed<L: Lane>(tensor: Option<&Tensor>) -> Option<Option<&[L]>> {
+            tensor.map_or(Some(None), |tensor| tensor.packed().map(Some))
+        }
+        let (lhs, rhs, acc) = (self.lhs.packed::<L>()?, packed::<L>(self.rhs.as_deref())?, packed::<L>(acc)?);
+        let (mask, terms) = (packed::<u8>(self.mask.as_deref())?, space.points(&space.reduced()));
+        let (product, mut result) = (self.kind.product(), Tensor::zeros(&space.shape(), self.kind.width).ok()?);
+        for (index, (lane, first)) in result.packed_mut::<L>()?.iter_mut().zip(space.points(space.kept)).enumerate() {
+            let enabled =
+                terms.iter().map(|&term| sum(first, term)).filter(|at| mask.is_none_or(|mask| mask[at[2]] != 0));
+            let own = enabled.map(|at| match rhs {
+                Some(rhs) => product.apply_word(lhs[at[0]].into(), rhs[at[1]].into()),
+                None => Some(lhs[at[0]].into()),
+            });
+            let acc = acc.map(|acc| Some(acc[index].into()));
+            let (before, after) = if self.ends_with_acc { (None, acc) } else { (acc, None) };
+            let total = before.into_iter().chain(own).chain(after).reduce(|a, b| self.kind.apply_word(a?, b?));
+            *lane = L::truncate(total??);
+        }
+        Some(result)
+    }
+
+    /// Whether the order of `count` terms, or a fusion, might change a result. It errs toward yes.
+    fn may_round(&self, count: usize, acc: Option<&Value>) -> bool {
+        if (count + usize::from(acc.is_some())) <= 2 && self.rhs.is_none() {
+            return false;
+        }
+        let is_exact = || {
+            let format = self.kind.float_sum().filter(|format| format.width() >= 16)?;
+            let [lhs, rhs, acc] = [Some(&*self.lhs), self.rhs.as_deref(), acc.and_then(|acc| acc.tensor().ok())]
+                .map(|lanes| lanes.map_or(Some((1.0, 1.0)), |lanes| size_and_unit(format, lanes)));
+            let (lhs, rhs, acc) = (lhs?, rhs?, acc?);
+            let unit = f64::min(lhs.1 * rhs.1, acc.1);
+            Some(count as f64 * lhs.0 * rhs.0 + acc.0 < unit * (1u64 << format.precision().min(53)) as f64)
+        };
+        is_exact() != Some(true)
+    }
+}
+
+/// The greatest magnitude of the lanes, and a power of two from 1 down to 1/128 of which all are whole multiples.
+fn size_and_unit(format: Format, lanes: &Tensor) -> Option<(f64, f64)> {
+    const FINEST: u32 = 7;
+    let lanes = lanes.spread_out().ok()?;
+    let (mut size, mut bits) = (0.0f64, 1i64 << FINEST);
+    with_lane_type!(lanes.packed_width()?, L => for &lane in lanes.packed::<L>()? {
+        let value = float::to_f64_word(format, Into::<u64>::into(lane))?;
+        let scaled = value * f64::from(1 << FINEST);
+        if scaled as i64 as f64 != scaled {
             return None;
         }
-        let (lhs, product) = (self.lhs.packed::<L>()?, self.kind.product());
-        let rhs = if let Some(rhs) = &self.rhs { Some(rhs.packed::<L>()?) } else { None };
-        let mask = if let Some(mask) = &self.mask { Some(mask.packed::<u8>()?) } else { None };
-        let acc = if let Some(acc) = acc { Some(acc.to_u64()?) } else { None };
-        let mut exact = self.kind.float_sum().filter(|_| may_reorder && !*is_free).map(SmallIntegers::new);
-        let (mut result, mut count) = (acc.filter(|_| !self.ends_with_acc), usize::from(acc.is_some()));
-        let mut add = |term| {
-            result = Some(result.map_or(Some(term), |sum| self.kind.apply_word(sum, term))?);
-            Some(())
-        };
-        for lanes in space.terms.iter().map(|&term| sum(first, term)) {
-            if mask.is_none_or(|mask| mask[lanes[2]] != 0) {
-                let (a, b) = (lhs[lanes[0]].into(), rhs.map(|rhs| rhs[lanes[1]].into()));
-                add(b.map_or(Some(a), |b| product.apply_word(a, b))?)?;
-                exact = exact.and_then(|sum| sum.with(a, b));
-                count += 1 + usize::from(b.is_some());
-            }
-        }
-        if let Some(acc) = acc {
-            exact = exact.and_then(|sum| sum.with(acc, None));
-            self.ends_with_acc.then(|| add(acc)).unwrap_or(Some(()))?;
-        }
-        *is_free |= may_reorder && count > 2 && exact.is_none();
-        result.map(|bits| Number::from_u64(self.kind.width, bits))
-    }
-}
-
-/// A sum of products of whole multiples of [`Self::UNIT`] that is so small that no order of it has to round.
-#[derive(Clone, Copy)]
-struct SmallIntegers {
-    format: Format,
-    magnitude: f64,
-    has_fractions: bool,
-}
-
-impl SmallIntegers {
-    /// Test programs are full of halves and quarters.
-    const UNIT: f64 = 1.0 / 8.0;
-
-    fn new(format: Format) -> Self {
-        Self { format, magnitude: 0.0, has_fractions: false }
-    }
-
-    #[inline]
-    fn with(mut self, a: u64, b: Option<u64>) -> Option<Self> {
-        let (a, b) =
-            (float::to_f64_word(self.format, a)?, b.map_or(Some(1.0), |b| float::to_f64_word(self.format, b))?);
-        let is_whole = |value: f64| value as i64 as f64 == value;
-        self.magnitude += (a * b).abs();
-        self.has_fractions |= !is_whole(a) || !is_whole(b);
-        let least = if self.has_fractions { Self::UNIT * Self::UNIT } else { 1.0 };
-        let fits = self.magnitude < least * (1u64 << self.format.precision().min(53)) as f64;
-        (fits && self.format.width() >= 16 && is_whole(a / Self::UNIT) && is_whole(b / Self::UNIT)).then_some(self)
-    }
+        (size, bits) = (size.max(value.abs()), bits | scaled as i64);
+    });
+    Some((size, f64::from(1 << bits.trailing_zeros()) / f64::from(1 << FINEST)))
 }

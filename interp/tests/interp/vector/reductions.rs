@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mliri_interp::{Options, Target};
+use mliri_interp::{Machine, Options, Program, Target};
 
 use super::{check, program};
 use crate::support::run_with;
@@ -101,4 +101,22 @@ fn flat_matrices_are_column_major() {
         %r = vector.matrix_multiply %f, %f {lhs_rows = 2 : i32, lhs_columns = 3 : i32, rhs_columns = 2 : i32}
           : (vector<6xi32>, vector<6xi32>) -> vector<4xi32>";
     check(body, "vector<4xi32>", "[22, 28, 49, 64]");
+}
+
+#[test]
+fn a_contraction_records_a_choice_only_if_it_may_round() {
+    let choices = |factor: &str| {
+        let body = format!(
+            "%a = arith.constant dense<[[1.0, -2.0, {factor}], [4.0, 5.0, 6.0]]> : vector<2x3xf32>
+            %acc = arith.constant dense<0.25> : vector<2x2xf32>
+            %r = vector.contract {GRAM} %a, %a, %acc : vector<2x3xf32>, vector<2x3xf32> into vector<2x2xf32>"
+        );
+        let module = mliri_ir::parse(program(&body, "vector<2x2xf32>")).unwrap();
+        let program = Program::new(module, Target::default()).unwrap();
+        let mut machine = Machine::new(&program, Options::default());
+        machine.start(program.entry(None).unwrap(), Vec::new());
+        machine.run_to_end().unwrap();
+        machine.chooser().total()
+    };
+    assert_eq!([choices("0.5"), choices("0.1"), choices("4097.0")], [0, 1, 1]);
 }

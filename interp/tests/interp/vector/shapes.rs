@@ -110,7 +110,8 @@ fn ill_formed_ops_are_refused() {
 
 #[test]
 fn a_bare_print_leaves_the_next_results_alone() {
-    let body = "vector.print\n%e:6 = vector.to_elements %v : vector<2x3xi32>\nvector.print\n%r = arith.addi %e#5, %pad : i32";
+    let body =
+        "vector.print\n%e:6 = vector.to_elements %v : vector<2x3xi32>\nvector.print\n%r = arith.addi %e#5, %pad : i32";
     let run = run(&program(body, "i32"));
     assert_eq!((run.stdout.as_str(), run.ending.as_deref()), ("\n\n", Ok("5")));
 }
