@@ -66,7 +66,9 @@ fn transfer(op: Op<'_>, base: usize, vector: &Type, may_broadcast: bool) -> Verd
             }
             AffineExpr::Dim(_) if !map.results[..place].contains(result) => {}
             _ => {
-                return Err("needs each result of its 'permutation_map' to be 0, or a dimension that no other is".into());
+                return Err(
+                    "needs each result of its 'permutation_map' to be 0, or a dimension that no other is".into()
+                );
             }
         }
     }
