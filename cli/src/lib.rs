@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod diagnostic;
+mod explore;
 mod files;
 mod progress;
 mod report;

@@ -15,7 +15,7 @@ use crate::files::{self, Input};
 use crate::progress::supervise;
 use crate::report::{Conclusion, Outcome, Report};
 use crate::run_flags::RunFlags;
-use crate::{results, runner_flags};
+use crate::{explore, results, runner_flags};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,6 +45,10 @@ pub(crate) struct Run {
     #[arg(long)]
     leaks: bool,
 
+    /// Try up to N seeds, each another schedule with other weak-memory reads, and show the first run that is not ok
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    explore: Option<u64>,
+
     #[arg(from_global)]
     report: Option<PathBuf>,
 
@@ -57,12 +61,36 @@ impl Run {
         let input = Input::load(files::named_or_piped(self.file.as_deref())?)?;
         // The end of the process frees these faster than their destructors would.
         let program = ManuallyDrop::new(self.flags.load(&input)?);
-        let machine = ManuallyDrop::new(Machine::new(&program, self.flags.options()));
+        let (mut options, depth) = (self.flags.options(), input.module.depth());
+        let search = self.explore.map(|limit| {
+            let start = |machine: &mut _| self.start(machine, &input).map(drop);
+            mliri_ir::with_stack_for(depth, || explore::search(&program, options, limit, start))
+        });
+        let search = search.transpose()?;
+        options.seed = search.as_ref().and_then(|search| search.failing).unwrap_or(options.seed);
+        let machine = ManuallyDrop::new(Machine::new(&program, options));
         let mut session = Session { command: &self, input: &input, machine, warnings: Vec::new() };
-        let (Ok(report) | Err(report)) = mliri_ir::with_stack_for(input.module.depth(), || session.run());
+        let (Ok(report) | Err(report)) = mliri_ir::with_stack_for(depth, || session.run());
         let warnings: Vec<_> = session.warnings.iter().map(|warning| input.diagnostic(warning).to_json()).collect();
-        let report = report.with("steps", session.machine.steps());
+        let mut report = report.with("steps", session.machine.steps());
+        if let Some(search) = search {
+            files::print_aside(search.summary());
+            report = report.with("runs", search.runs).with("seed", options.seed);
+        }
         Ok(if warnings.is_empty() { report } else { report.with("warnings", warnings) })
+    }
+
+    /// Binds the arguments and sets the entry point. Gives the arguments that came from files.
+    fn start(&self, machine: &mut Machine<'_>, input: &Input) -> Result<Vec<Buffer>, Report> {
+        let entry = machine.program().entry(self.flags.entry.as_deref()).map_err(|stop| input.report(&stop))?;
+        let words = self.words.iter().map(|word| &**word);
+        let command_line: Vec<_> = [input.name.as_ref()].into_iter().chain(words).collect();
+        let arguments = Arguments::bind(machine, input, entry, &self.flags.arguments, &command_line)?;
+        match self.flags.launch() {
+            Some(launch) => machine.start_kernel(entry, arguments.values, launch),
+            None => machine.start(entry, arguments.values),
+        }
+        Ok(arguments.buffers)
     }
 }
 
@@ -75,16 +103,11 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn run(&mut self) -> Conclusion {
-        let (Run { flags, words, .. }, input) = (self.command, self.input);
+        let (flags, input) = (&self.command.flags, self.input);
         let entry = self.machine.program().entry(flags.entry.as_deref()).map_err(|stop| input.report(&stop))?;
         let types = Program::signature(entry).map(|signature| signature.results).unwrap_or_default();
         let prints_result = flags.runner.prints(&types)?;
-        let command_line: Vec<_> = [input.name.as_ref()].into_iter().chain(words.iter().map(|word| &**word)).collect();
-        let arguments = Arguments::bind(&mut self.machine, input, entry, &flags.arguments, &command_line)?;
-        match flags.launch() {
-            Some(launch) => self.machine.start_kernel(entry, arguments.values, launch),
-            None => self.machine.start(entry, arguments.values),
-        }
+        let buffers = self.command.start(&mut self.machine, input)?;
         let mut returned = Vec::new();
         let report = match supervise(&mut self.machine, input, &mut self.warnings)? {
             Ending::Exited(status) => {
@@ -97,7 +120,7 @@ impl Session<'_> {
             }
             _ => Report::new(Outcome::Ok),
         };
-        self.write_buffers(arguments.buffers)?;
+        self.write_buffers(buffers)?;
         Ok(if self.command.leaks { report.with("leaked_bytes", self.show_leaks(&returned)) } else { report })
     }
 

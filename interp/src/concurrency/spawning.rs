@@ -100,6 +100,11 @@ impl<'p> Machine<'p> {
         ThreadHandle(self.threads.own().spawned.unwrap_or(0))
     }
 
+    /// What [`Self::spawn`] gives next.
+    pub(crate) fn next_thread_handle(&self) -> ThreadHandle {
+        ThreadHandle(self.threads.spawned.count + 1)
+    }
+
     /// Waits for a thread to end, and gives its results. Everything that it did then happens before.
     pub(crate) fn join(&mut self, thread: ThreadHandle) -> Step {
         let wait = Wait::new(thread.ending(), move |_| format!("thread {} to end", thread.0));

@@ -19,6 +19,8 @@ pub(super) struct Agenda {
     pub entry: Option<Task>,
     /// Present if the entry point is a kernel.
     pub launch: Option<Launch>,
+    before_exit: Option<fn(&mut Machine<'_>) -> Step>,
+    at_thread_exit: Vec<Task>,
     at_exit: Vec<Task>,
     destructors: Vec<(i64, OpId)>,
     pub ending: Option<Ending>,
@@ -29,10 +31,13 @@ pub(crate) fn run_agenda(m: &mut Machine<'_>) -> Step {
     let agenda = &mut m.agenda;
     let plain = |(_, function)| Task { function, arguments: Values::new() };
     let task = if agenda.ending.is_some() {
-        agenda.at_exit.pop().or_else(|| agenda.destructors.pop().map(plain))
+        agenda.at_thread_exit.pop().or_else(|| agenda.at_exit.pop()).or_else(|| agenda.destructors.pop().map(plain))
     } else if agenda.constructors.is_empty() {
         let Some(Task { function, arguments }) = agenda.entry.take() else { return Ok(Flow::Halt) };
-        m.then(|m, results| m.finish(Ending::Returned(results.into_vec())));
+        m.then(|m, results| {
+            m.then(|m, _| m.finish(Ending::Returned(results.into_vec())));
+            m.agenda.before_exit.take().map_or_else(Flow::done, |last| last(m))
+        });
         return match m.agenda.launch.take() {
             Some(launch) => m.launch(launch, Start::function(function, arguments)).map_err(|stop| stop.at(function)),
             None => m.call_from_outside(function, arguments),
@@ -69,6 +74,16 @@ impl Machine<'_> {
     /// The one added last runs first.
     pub(crate) fn at_exit(&mut self, function: OpId, arguments: Values) {
         self.agenda.at_exit.push(Task { function, arguments });
+    }
+
+    /// As [`Self::at_exit`], but before all of those: for the main thread's thread-locals.
+    pub(crate) fn at_thread_exit(&mut self, function: OpId, arguments: Values) {
+        self.agenda.at_thread_exit.push(Task { function, arguments });
+    }
+
+    /// `last` runs when the entry point has returned.
+    pub(crate) fn before_exit(&mut self, last: fn(&mut Machine<'_>) -> Step) {
+        self.agenda.before_exit = Some(last);
     }
 
     /// Ends the program in order. The frames stay, as they do under C's `exit`.

@@ -6,6 +6,7 @@ pub(crate) mod cxx;
 pub(crate) mod float_text;
 pub(crate) mod native;
 pub(crate) mod runner;
+mod threads;
 
 pub(crate) use c::printf;
 
@@ -16,4 +17,5 @@ pub(crate) fn register(library: &mut Library) {
     c::register(library);
     cxx::register(library);
     runner::register(library);
+    threads::register(library);
 }

@@ -4,6 +4,7 @@ mod aggregates;
 mod arithmetic;
 mod atomics;
 pub(crate) mod calls;
+mod coroutines;
 mod decode;
 mod gep;
 mod inline_asm;
@@ -33,6 +34,7 @@ pub(super) fn register(ops: &mut Ops) {
     control::define_conditional_branch(ops, "llvm.cond_br");
     control::define_switch(ops, "llvm.switch");
     control::define_unreachable(ops, "llvm.unreachable");
+    coroutines::register(ops);
     decode::register(ops);
 }
 

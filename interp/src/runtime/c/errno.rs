@@ -70,18 +70,18 @@ pub(super) fn register(library: &mut Library) {
 }
 
 fn location(m: &mut Machine<'_>) -> Result<Pointer> {
-    match *m.state() {
+    match *m.thread_state() {
         Errno::At(pointer) => Ok(pointer),
         Errno::Value(code) => {
             let pointer = allocate_static(m, 4)?;
-            *m.state() = Errno::At(pointer);
+            *m.thread_state() = Errno::At(pointer);
             set(m, code).map(|()| pointer)
         }
     }
 }
 
-pub(super) fn set(m: &mut Machine<'_>, code: i32) -> Result<()> {
-    match m.state() {
+pub(crate) fn set(m: &mut Machine<'_>, code: i32) -> Result<()> {
+    match m.thread_state() {
         Errno::Value(value) => *value = code,
         &mut Errno::At(pointer) => store_integer(m, pointer, 32, code as u64)?,
     }
@@ -101,7 +101,7 @@ pub(super) fn message(code: i32) -> Result<String> {
 }
 
 pub(super) fn current_message(m: &mut Machine<'_>) -> Result<String> {
-    match *m.state() {
+    match *m.thread_state() {
         Errno::Value(code) => message(code),
         Errno::At(pointer) => message(load_integer(m, pointer, 32, "`errno`")? as i32),
     }

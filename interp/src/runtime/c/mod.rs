@@ -4,7 +4,7 @@ mod builtins;
 pub(super) mod clock;
 mod complex;
 mod ctype;
-mod errno;
+pub(super) mod errno;
 mod heap;
 mod jumps;
 mod locale;

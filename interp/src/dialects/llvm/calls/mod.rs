@@ -32,7 +32,7 @@ pub(super) fn register(ops: &mut Ops) {
     ops.inert("llvm.func")
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
         .invoke(|m, function, arguments| function::enter(m, function, arguments, None, Vec::new()));
-    ops.add("llvm.call", call).pins_values(returns_twice);
+    ops.add("llvm.call", call).pins_values(|op| returns_twice(op) || super::coroutines::starts_coroutine(op));
     ops.add("llvm.invoke", call).pins_values(returns_twice);
     ops.add("llvm.return", function::leave);
     assume::register(ops);
