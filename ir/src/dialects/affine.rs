@@ -156,6 +156,7 @@ fn bound<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, group: &str, attribute
 /// `%i = max bound to min bound step 2 iter_args(…) -> (types)`.
 fn for_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
     op.arguments.push(Argument::new(parser.value_name()?, parser.make.index_type()));
+    parser.trailing_location(None)?;
     for [token, extreme, group, map] in
         [["=", "max", "lower", "lowerBoundMap"], ["to", "min", "upper", "upperBoundMap"]]
     {

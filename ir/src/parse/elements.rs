@@ -104,9 +104,28 @@ impl Parser<'_> {
             b'"' => return self.hex_elements(elements),
             b'[' => self.element_lists(elements, &elements.shape, &mut bytes)?,
             b'>' if elements.count() == 0 => {}
+            b'(' if !elements.complex => {
+                let start = self.at;
+                self.paired_elements(elements, &mut bytes)?;
+                if (bytes.len() / elements.size().max(1)) as u64 != elements.count() {
+                    return Err(self.error_at(start, format!("the elements do not fill {}", elements.ty)));
+                }
+            }
             _ => self.element(elements, &mut bytes)?,
         }
         Ok(bytes)
+    }
+
+    /// MLIR also takes real numbers in nested pairs, whatever the shape, and reads them in order.
+    fn paired_elements(&mut self, elements: &Elements, bytes: &mut Vec<u8>) -> Parsed<()> {
+        if !self.eat("(") {
+            return self.element(elements, bytes);
+        }
+        self.nested(|parser| {
+            [",", ")"]
+                .iter()
+                .try_for_each(|token| parser.paired_elements(elements, bytes).and_then(|()| parser.expect(token)))
+        })
     }
 
     fn element_lists(&mut self, elements: &Elements, shape: &[u64], bytes: &mut Vec<u8>) -> Parsed<()> {

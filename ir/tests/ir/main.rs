@@ -3,8 +3,10 @@
 mod buffers;
 mod errors;
 mod limits;
+mod linalg;
 mod mutations;
 mod samples;
+mod scalar;
 mod upgrades;
 mod values;
 
@@ -28,4 +30,15 @@ fn assert_same(a: &str, b: &str) {
 /// `body` on line 2, in a function that has a value of each common type.
 fn in_function(body: &str) -> String {
     format!("llvm.func @f(%i: i32, %f: f32, %p: !llvm.ptr, %v: vector<4xi32>) {{\n{body}\nllvm.return\n}}")
+}
+
+/// `sample` is valid. With the first text of a row replaced once by the second, it is refused with the third.
+#[track_caller]
+fn assert_near_misses(sample: &str, rows: &[(&str, &str, &str)]) {
+    read(sample);
+    for (good, bad, cause) in rows {
+        assert!(sample.contains(good), "{good}");
+        let error = refusal(&sample.replacen(good, bad, 1)).to_string();
+        assert!(error.contains(cause), "{bad}: {error}");
+    }
 }

@@ -1,7 +1,8 @@
 //! Accesses to memrefs at indices that a map gives.
 
 use super::apply_to_operands;
-use crate::dialects::common::shape::{Indices, indices_at};
+use crate::dialects::common::shape::{Indices, index_operands, indices_at};
+use crate::dialects::memref::copy::{End, transfer};
 use crate::dialects::memref::view::View;
 use crate::machine::{Flow, Machine, Step};
 use crate::registry::Ops;
@@ -21,6 +22,24 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("affine.vector_load", vector_load);
     ops.add("affine.vector_store", vector_store);
     ops.inert("affine.prefetch");
+    ops.add("affine.dma_start", dma_start);
+    ops.add("affine.dma_wait", |m| end_of_transfer(m, 0, "tag_map").and_then(|_| Flow::done()));
+}
+
+/// The element that this operand and its indices name, and the position of the next operand.
+fn end_of_transfer(m: &Machine<'_>, memref: usize, map: &str) -> Result<(End, usize)> {
+    let (indices, operands) = apply_to_operands(m, map, memref + 1)?;
+    Ok((End::new(&View::of_operand(m, memref)?, m.operand_type(memref), &indices)?, operands.end))
+}
+
+fn dma_start(m: &mut Machine<'_>) -> Step {
+    let (source, next) = end_of_transfer(m, 0, "src_map")?;
+    let (target, next) = end_of_transfer(m, next, "dst_map")?;
+    let (_tag, next) = end_of_transfer(m, next, "tag_map")?;
+    let stride = index_operands(m, next + 1..m.op().operand_ids().len(), "the stride")?;
+    let count = m.operand(next)?.to_i64("the number of elements")?;
+    transfer(m, &source, &target, count, stride.first().copied().zip(stride.last().copied()))?;
+    Flow::done()
 }
 
 /// The memref that is this operand, and what the map makes of the operands after it.

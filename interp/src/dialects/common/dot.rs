@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use mliri_semantics::float::{BinaryOp, Format, binary_word, to_f64_word};
+use mliri_semantics::float::{BinaryOp, Format, binary_word, fma_word, to_f64_word};
 use mliri_semantics::int;
 
 use super::shape::{Indices, advance, strided_position};
@@ -45,25 +45,29 @@ impl Loops {
 }
 
 impl Dot<'_> {
-    /// The sums of integers that wrap, or of floats with each product and each addition rounded. `None` if any lane is
-    /// not a defined number of at most 64 bits, or if a NaN arises: those need the general functions.
-    pub fn sums(&self, width: u32, format: Option<Format>) -> Option<Tensor> {
+    /// The sums of integers that wrap, or of floats that round after each addition and, unless `is_fused`, each
+    /// product. `None` if any lane is not a defined number of at most 64 bits, or if a NaN arises: those need the
+    /// general functions.
+    pub fn sums(&self, width: u32, format: Option<Format>, is_fused: bool) -> Option<Tensor> {
         let Some(format) = format else {
             let mask = int::mask(width);
             return with_lane_type!(width, L => self.fold(|sum: L, a, b| sum.wrapping_add(a.wrapping_mul(b)) & mask as L));
         };
         let has_declined = Cell::new(false);
         let sums = match format {
-            Format::F32 => {
+            Format::F32 if !is_fused => {
                 self.fold(|sum, a, b| (f32::from_bits(sum) + f32::from_bits(a) * f32::from_bits(b)).to_bits())
             }
-            Format::F64 => {
+            Format::F64 if !is_fused => {
                 self.fold(|sum, a, b| (f64::from_bits(sum) + f64::from_bits(a) * f64::from_bits(b)).to_bits())
             }
             _ => with_lane_type!(width, L => self.fold(|sum: L, a, b| {
                 let [sum, a, b] = [sum, a, b].map(Into::<u64>::into);
-                let product = binary_word(BinaryOp::Mul, format, a, b);
-                let sum = product.and_then(|product| binary_word(BinaryOp::Add, format, sum, product));
+                let add = |product| binary_word(BinaryOp::Add, format, sum, product);
+                let sum = match is_fused {
+                    true => fma_word(format, a, b, sum),
+                    false => binary_word(BinaryOp::Mul, format, a, b).and_then(add),
+                };
                 has_declined.set(has_declined.get() | sum.is_none());
                 L::truncate(sum.unwrap_or(0))
             })),
@@ -76,7 +80,7 @@ impl Dot<'_> {
 
     /// The sums after `step(sum, factor, factor)` at each point. It gets the factors in either order, and also zeros
     /// that belong to no point. `None` unless all lanes are defined numbers of the type `L`.
-    pub fn fold<L: Lane>(&self, step: impl Fn(L, L, L) -> L) -> Option<Tensor> {
+    fn fold<L: Lane>(&self, step: impl Fn(L, L, L) -> L) -> Option<Tensor> {
         let [batches, mut rows, mut columns, terms] = self.classify();
         let (mut row_side, mut column_side) = (0, 1);
         let count = |loops: &Loops| loops.extents.iter().product::<i64>();

@@ -3,6 +3,8 @@
 
 use std::ops::RangeInclusive;
 
+use mliri_semantics::Choice;
+
 use super::columns;
 use super::dataflow::{Dataflow, Products, Source, word_width};
 use super::nest::{Nest, Operand};
@@ -51,7 +53,7 @@ pub(super) fn run(m: &mut Machine<'_>, plan: &Plan, nest: &Nest, operands: &mut 
     }
     if let Some(source) = moved {
         staged[plan.inputs].lanes = move_elements(m, source, &plan.outputs()[0], &staged)?.into();
-    } else if let Some(sums) = products.and_then(|products| sum_products(&products, nest, &staged)) {
+    } else if let Some(sums) = products.and_then(|products| sum_products(m, &products, nest, &staged)) {
         staged[plan.inputs].lanes = sums.into();
     } else if has_columns {
         forget_overwritten(plan, flow, &mut staged)?;
@@ -148,7 +150,8 @@ fn move_elements(m: &Machine<'_>, source: &Source, output: &Access, operands: &[
     gather_box(lanes.tensor()?, &Placement { offset: place.offset, strides }, &sizes_of(shape))
 }
 
-fn sum_products(products: &Products, nest: &Nest, operands: &[Staged]) -> Option<Tensor> {
+/// Vectorizing a contraction fuses its products into the sums, so other seeds may.
+fn sum_products(m: &mut Machine<'_>, products: &Products, nest: &Nest, operands: &[Staged]) -> Option<Tensor> {
     let [left, right] = products.factors.map(|(operand, conversion)| {
         let Staged { lanes, place } = &operands[operand];
         let converted = conversion.map(|cast| map_words([lanes], cast.to, |[a]| cast.quick([a; 3])));
@@ -157,7 +160,8 @@ fn sum_products(products: &Products, nest: &Nest, operands: &[Staged]) -> Option
     let (left, right, sums) = (left?, right?, operands.last()?);
     let operands =
         [(left.0.tensor().ok()?, left.1), (right.0.tensor().ok()?, right.1), (sums.lanes.tensor().ok()?, &sums.place)];
-    Dot { extents: &nest.extents, operands }.sums(products.width, products.format)
+    let is_fused = products.format.is_some() && m.env.chooser.choose(Choice::Fusion, 2) == 1;
+    Dot { extents: &nest.extents, operands }.sums(products.width, products.format, is_fused)
 }
 
 /// An output that is written whole and never read starts as defined zeros, which are the quickest to replace.

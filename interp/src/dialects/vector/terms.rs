@@ -146,7 +146,7 @@ impl<'a> Terms<'a> {
             .map(|strides| Placement { offset: 0, strides: strides.into() });
         let sums_from = |initial: &Tensor| {
             let operands = [(&*self.lhs, &places[0]), (&**rhs, &places[1]), (initial, &places[2])];
-            Dot { extents: &sizes_of(space.extents), operands }.sums(width, format)
+            Dot { extents: &sizes_of(space.extents), operands }.sums(width, format, false)
         };
         let Some(format) = format.filter(|_| self.ends_with_acc) else { return sums_from(acc.tensor().ok()?) };
         let sums = sums_from(&Tensor::splat(&shape, float::from_f64(format, -0.0).into()))?.into();
