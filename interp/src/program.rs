@@ -188,10 +188,10 @@ impl Program {
         })
     }
 
-    /// The code of the function at a pointer, once it has been called.
+    /// A symbol's code, once it has been called.
     #[inline]
-    pub(crate) fn code_at(&self, pointer: Pointer) -> Option<&Code> {
-        self.symbols[self.symbol_index_at(pointer)? as usize].code.get()
+    pub(crate) fn decoded(&self, symbol: u32) -> Option<&Code> {
+        self.symbols.get(symbol as usize)?.code.get()
     }
 
     pub(crate) fn startup(&self) -> &Code {

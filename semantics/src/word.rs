@@ -6,7 +6,8 @@ use crate::{Cause, Poison, int};
 ///
 /// `meta` is the per-bit undef mask, and undefined bits are 0 in `bits`. That leaves `meta == !0 && bits != 0` free to
 /// mean poison, with the [`Poison`] encoded in `bits`.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Default, Debug, bytemuck::Zeroable)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Default, Debug, bytemuck::Zeroable, bytemuck::Pod)]
+#[repr(C)]
 pub struct Word {
     pub bits: u64,
     pub meta: u64,

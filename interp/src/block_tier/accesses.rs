@@ -1,201 +1,267 @@
-//! The instructions that touch memory. Each tries the quick path, then memory's own checks, which watchers see, and
+//! Addresses, loads and stores. An access tries the quick path, then memory's own checks, which watchers see, and
 //! declines only if those fail.
+//!
+//! `Linked::at` holds the value, the base, the index, and the alignment less one. `narrow` holds the offset and the
+//! index's scale, and `wide` the least index that is allowed.
 
-use mliri_semantics::{Number, Word};
+use mliri_semantics::{Word, int};
 
-use super::{Context, Slots};
-use crate::code::{Access, Index, Instruction, Slot, Unary};
-use crate::machine::{Owned, WINDOW};
-use crate::memory::{Address, Memory};
+use super::link::Linker;
+use super::{At, Context, Exit, Handler, Linked, Rest, Slots, attempt, decline};
+use crate::code::{Access, Content, Direction, Index, Instruction, Slot, Unary, memref_slot};
+use crate::memory::{Address, word_of};
 use crate::value::Pointer;
 
-type Window = [Word; WINDOW];
+/// As the width of an index: there is none.
+const UNINDEXED: u32 = 0;
 
-pub(super) struct Accessor<'a, 'c, 's> {
-    pub context: &'a mut Context<'c>,
-    pub slots: &'a mut Slots<'s>,
-    pub pc: usize,
+/// `$handler::<…, W>`, for the width `W` of an index that has handlers.
+macro_rules! by_index {
+    ($index:expr, $handler:ident $(, $parameter:expr)*) => {
+        match $index.map(|index: Index| index.width) {
+            None => Some($handler::<$({ $parameter },)* UNINDEXED> as Handler),
+            Some(32) => Some($handler::<$({ $parameter },)* 32> as Handler),
+            Some(64) => Some($handler::<$({ $parameter },)* 64> as Handler),
+            Some(_) => None,
+        }
+    };
+}
+
+fn addressed(
+    l: &mut Linker<'_>,
+    run: Handler,
+    slots: Unary,
+    index: Option<Index>,
+    offset: u32,
+    misaligned: u8,
+) -> Linked {
+    let at = [l.at(slots.to), l.at(slots.a), index.map_or(At(0), |index| l.at(index.slot)), At(misaligned.into())];
+    let least = if index.is_some_and(|index| index.may_be_negative) { i64::MIN } else { 0 };
+    Linked::new(run, at).with(least as u64, [offset, index.map_or(0, |index| index.scale)])
+}
+
+pub(super) fn link(l: &mut Linker<'_>, access: &Access) -> Linked {
+    use Direction::{Load, Store};
+    let index = access.index;
+    let quick = match (access.direction, access.content) {
+        (Load, Content::Number { width: 8 }) => by_index!(index, load, 1),
+        (Load, Content::Number { width: 16 }) => by_index!(index, load, 2),
+        (Load, Content::Number { width: 32 }) => by_index!(index, load, 4),
+        (Load, Content::Number { width: 64 }) => by_index!(index, load, 8),
+        (Load, Content::Pointer) => by_index!(index, load_pointer),
+        (Store, Content::Number { width: 8 }) => by_index!(index, store, 1),
+        (Store, Content::Number { width: 16 }) => by_index!(index, store, 2),
+        (Store, Content::Number { width: 32 }) => by_index!(index, store, 4),
+        (Store, Content::Number { width: 64 }) => by_index!(index, store, 8),
+        (Store, Content::Pointer) => by_index!(index, store_pointer),
+        (_, Content::Number { .. }) => None,
+        (direction, Content::Lanes { lanes, size }) => {
+            l.lanes(access.value, lanes);
+            match (direction, size, lanes) {
+                (Load, 4, 4) => by_index!(index, load_lanes, 4, 4),
+                (Load, 4, 8) => by_index!(index, load_lanes, 4, 8),
+                (Load, 8, 2) => by_index!(index, load_lanes, 8, 2),
+                (Store, 4, 4) => by_index!(index, store_lanes, 4, 4),
+                (Store, 4, 8) => by_index!(index, store_lanes, 4, 8),
+                (Store, 8, 2) => by_index!(index, store_lanes, 8, 2),
+                _ => None,
+            }
+        }
+    };
+    addressed(
+        l,
+        quick.unwrap_or(checked),
+        Unary { to: access.value, a: access.base },
+        index,
+        access.offset,
+        access.misaligned,
+    )
+}
+
+pub(super) fn link_offset(
+    l: &mut Linker<'_>,
+    slots: Unary,
+    index: Option<Index>,
+    offset: i64,
+    in_bounds: bool,
+) -> Linked {
+    if index.is_none() {
+        let run: Handler = if in_bounds { offset_by_literal::<true> } else { offset_by_literal::<false> };
+        return Linked::new(run, [l.at(slots.to), l.at(slots.a)]).with(offset as u64, [0; 2]);
+    }
+    let quick =
+        if in_bounds { by_index!(index, offset_by_index, true) } else { by_index!(index, offset_by_index, false) };
+    match offset.try_into() {
+        Ok(offset) => addressed(l, quick.unwrap_or(offset_by_odd_index), slots, index, offset, 0),
+        Err(_) => Linked::new(decline, []),
+    }
 }
 
 #[inline(always)]
-fn address(slots: &Window, access: &Access, delta: i64) -> Address {
-    Address { base: slots[usize::from(access.base)], delta, offset: access.offset, misaligned: access.misaligned }
+fn address_at_width(own: &Linked, s: Slots<'_>, index_width: u32) -> Option<Address> {
+    let mut delta = 0;
+    if index_width != UNINDEXED {
+        let count = int::sign_extend(index_width, s.defined(own.at[2])?);
+        delta = count.checked_mul(own.narrow[1].into()).filter(|_| count >= own.wide as i64)?;
+    }
+    Some(Address { base: s.get(own.at[1]), delta, offset: own.narrow[0], misaligned: own.at[3].0 as u8 })
 }
 
-impl Accessor<'_, '_, '_> {
-    #[inline(always)]
-    pub fn offset(self, x: Unary, delta: i64, offset: u32, in_bounds: bool) -> Option<()> {
-        let address = Address { base: self.slots.pointer(x.a)?, delta, offset, misaligned: 0 };
-        (!in_bounds || self.context.memory.contains(address)).then_some(())?;
-        self.slots[x.to] = Word { bits: address.bits(), ..address.base };
-        Some(())
-    }
-
-    /// `width` is `None` for a pointer.
-    #[inline(always)]
-    fn read(
-        self,
-        access: &Access,
-        index: Option<Index>,
-        width: Option<u8>,
-        quick: impl FnOnce(&Memory, Address) -> Option<Word>,
-    ) -> Option<()> {
-        let delta = index.map_or(Some(0), |index| self.slots.scaled(index))?;
-        let Some(word) = quick(self.context.memory, address(self.slots.0, access, delta)) else {
-            super::unlikely();
-            return load_checked(self.context, self.slots.0, self.pc, access, delta, width);
-        };
-        self.slots[access.value] = word;
-        Some(())
-    }
-
-    #[inline(always)]
-    fn write(
-        self,
-        access: &Access,
-        index: Option<Index>,
-        width: Option<u8>,
-        quick: impl FnOnce(&mut Memory, Address, Word) -> Option<()>,
-    ) -> Option<()> {
-        let delta = index.map_or(Some(0), |index| self.slots.scaled(index))?;
-        if quick(self.context.memory, address(self.slots.0, access, delta), self.slots[access.value]).is_none() {
-            super::unlikely();
-            return store_checked(self.context, self.slots.0, self.pc, access, delta, width);
-        }
-        Some(())
-    }
-
-    #[inline(always)]
-    pub fn load<const N: usize>(self, access: &Access, index: Option<Index>) -> Option<()> {
-        self.read(access, index, Some(8 * N as u8), Memory::quick_load::<N>)
-    }
-
-    #[inline(always)]
-    pub fn load_pointer(self, access: &Access, index: Option<Index>) -> Option<()> {
-        self.read(access, index, None, Memory::quick_load_pointer)
-    }
-
-    #[inline(always)]
-    pub fn store<const N: usize>(self, access: &Access, index: Option<Index>) -> Option<()> {
-        self.write(access, index, Some(8 * N as u8), Memory::quick_store::<N>)
-    }
-
-    #[inline(always)]
-    pub fn store_pointer(self, access: &Access, index: Option<Index>) -> Option<()> {
-        self.write(access, index, None, Memory::quick_store_pointer)
-    }
+#[inline(always)]
+fn give_address(own: &Linked, s: Slots<'_>, c: &Context<'_, '_>, address: Address, in_bounds: bool) -> Option<()> {
+    let is_valid = if in_bounds { c.memory.contains(address) } else { Pointer(address.base).is_defined() };
+    is_valid.then(|| s.set(own.at[0], Word { bits: address.bits(), ..address.base }))
 }
 
-impl Context<'_> {
-    /// Memory, with the op that histories and watchers are to name.
-    #[inline]
-    fn memory_at(&mut self, pc: usize) -> &mut Memory {
-        self.memory.op = self.code.site_at(pc as u32).op;
-        self.memory
-    }
-
-    /// The pointer that an access goes through, and the alignment that it needs.
-    #[inline]
-    fn pointer(&self, slots: &Window, access: &Access, delta: i64) -> Option<(Pointer, u64)> {
-        let address = Address { misaligned: 0, ..address(slots, access, delta) };
-        let pointer = Pointer(address.base).with_address(address.bits());
-        (!access.in_bounds || self.memory.contains(address)).then_some((pointer, u64::from(access.misaligned) + 1))
-    }
+fn offset_by_literal<'a, 'p, const IN_BOUNDS: bool>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, c| {
+        let address = Address { base: s.get(own.at[1]), delta: own.wide as i64, offset: 0, misaligned: 0 };
+        give_address(own, s, c, address, IN_BOUNDS)
+    })
 }
 
-#[inline(never)]
-pub(super) fn load_checked(
-    context: &mut Context<'_>,
-    slots: &mut Window,
-    pc: usize,
-    access: &Access,
-    delta: i64,
-    width: Option<u8>,
+fn offset_by_index<'a, 'p, const IN_BOUNDS: bool, const W: u32>(
+    rest: Rest<'p>,
+    s: Slots<'a>,
+    c: &mut Context<'a, 'p>,
+) -> Exit {
+    attempt((rest, s, c), decline, |own, c| {
+        give_address(own, s, c, Address { misaligned: 0, ..address_at_width(own, s, W)? }, IN_BOUNDS)
+    })
+}
+
+fn offset_by_odd_index<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, c| {
+        let Instruction::Offset { index: Some(index), in_bounds, .. } = *c.instruction(rest)? else { return None };
+        give_address(own, s, c, address_at_width(own, s, index.width.into())?, in_bounds)
+    })
+}
+
+fn load<'a, 'p, const N: usize, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), checked, |own, c| {
+        c.memory.quick_load::<N>(address_at_width(own, s, W)?).map(|word| s.set(own.at[0], word))
+    })
+}
+
+fn load_pointer<'a, 'p, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), checked, |own, c| {
+        c.memory.quick_load_pointer(address_at_width(own, s, W)?).map(|word| s.set(own.at[0], word))
+    })
+}
+
+fn store<'a, 'p, const N: usize, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), checked, |own, c| {
+        c.memory.quick_store::<N>(address_at_width(own, s, W)?, s.defined(own.at[0])?)
+    })
+}
+
+fn store_pointer<'a, 'p, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), checked, |own, c| {
+        c.memory.quick_store_pointer(address_at_width(own, s, W)?, s.pointer(own.at[0])?)
+    })
+}
+
+#[inline(always)]
+fn read_lanes(
+    own: &Linked,
+    s: Slots<'_>,
+    c: &Context<'_, '_>,
+    address: Address,
+    size: usize,
+    lanes: usize,
 ) -> Option<()> {
-    let (pointer, align) = context.pointer(slots, access, delta)?;
-    slots[usize::from(access.value)] = match width {
-        Some(width) => context.memory_at(pc).load_word(pointer, width.into(), align).ok()?,
-        None => context.memory_at(pc).load_pointer(pointer, align).ok()?.0,
-    };
+    for (lane, bytes) in (0..).zip(c.memory.quick_bytes(address, size * lanes)?.chunks_exact(size)) {
+        s.set((own.at[0], lane), Word::defined(word_of(bytes)));
+    }
     Some(())
 }
 
-#[inline(never)]
-pub(super) fn store_checked(
-    context: &mut Context<'_>,
-    slots: &mut Window,
-    pc: usize,
-    access: &Access,
-    delta: i64,
-    width: Option<u8>,
+#[inline(always)]
+fn write_lanes(
+    own: &Linked,
+    s: Slots<'_>,
+    c: &mut Context<'_, '_>,
+    address: Address,
+    size: usize,
+    lanes: usize,
 ) -> Option<()> {
-    let ((pointer, align), word) = (context.pointer(slots, access, delta)?, slots[usize::from(access.value)]);
-    match width {
-        Some(width) => context.memory_at(pc).store_word(pointer, width.into(), align, word).ok(),
-        None => context.memory_at(pc).store_pointer(pointer, align, Pointer(word)).ok(),
+    ((0..lanes as u8).fold(0, |flaws, lane| flaws | s.get((own.at[0], lane)).meta) == 0).then_some(())?;
+    for (lane, bytes) in (0..).zip(c.memory.quick_bytes_mut(address, size * lanes)?.chunks_exact_mut(size)) {
+        bytes.copy_from_slice(&s.get((own.at[0], lane)).bits.to_le_bytes()[..size]);
     }
+    Some(())
+}
+
+fn load_lanes<'a, 'p, const N: usize, const L: usize, const W: u32>(
+    rest: Rest<'p>,
+    s: Slots<'a>,
+    c: &mut Context<'a, 'p>,
+) -> Exit {
+    attempt((rest, s, c), decline, |own, c| read_lanes(own, s, c, address_at_width(own, s, W)?, N, L))
+}
+
+fn store_lanes<'a, 'p, const N: usize, const L: usize, const W: u32>(
+    rest: Rest<'p>,
+    s: Slots<'a>,
+    c: &mut Context<'a, 'p>,
+) -> Exit {
+    attempt((rest, s, c), decline, |own, c| write_lanes(own, s, c, address_at_width(own, s, W)?, N, L))
 }
 
 #[inline(never)]
-pub(super) fn load_lanes(memory: &Memory, slots: &mut Window, access: &Access, lanes: u8, size: u8) -> Option<()> {
-    let address = address(slots, access, 0);
-    let lanes = &mut slots[access.value.into()..][..lanes.into()];
-    match size {
-        1 => memory.quick_load_lanes::<1>(address, lanes),
-        2 => memory.quick_load_lanes::<2>(address, lanes),
-        4 => memory.quick_load_lanes::<4>(address, lanes),
-        _ => memory.quick_load_lanes::<8>(address, lanes),
-    }
-}
-
-#[inline(never)]
-pub(super) fn store_lanes(memory: &mut Memory, slots: &Window, access: &Access, lanes: u8, size: u8) -> Option<()> {
-    let (address, lanes) = (address(slots, access, 0), &slots[access.value.into()..][..lanes.into()]);
-    match size {
-        1 => memory.quick_store_lanes::<1>(address, lanes),
-        2 => memory.quick_store_lanes::<2>(address, lanes),
-        4 => memory.quick_store_lanes::<4>(address, lanes),
-        _ => memory.quick_store_lanes::<8>(address, lanes),
-    }
-}
-
-#[inline(never)]
-pub(super) fn pointer_from_bits(memory: &mut Memory, word: Word) -> Word {
-    memory.pointer_from_bits(word).0
-}
-
-/// The instructions on whole allocations and ranges of bytes.
-#[inline(never)]
-pub(super) fn manage(
-    context: &mut Context<'_>,
-    slots: &mut Window,
-    pc: usize,
-    instruction: &Instruction,
-) -> Option<()> {
-    let (code, mut slots) = (context.code, Slots(slots));
-    let (memory, pointer) = (context.memory_at(pc), |slot: Slot| Pointer(slots[slot]));
-    match *instruction {
-        Instruction::CopyBytes { target, source, size, may_overlap } => {
-            let copy = if may_overlap { Memory::copy } else { Memory::copy_disjoint };
-            copy(memory, pointer(target), pointer(source), slots.defined(size)?).ok()
-        }
-        Instruction::FillBytes { target, byte, size } => {
-            memory.fill(pointer(target), slots.defined(size)?, &Number::from_word(8, slots[byte])).ok()
-        }
-        Instruction::StartLifetime(slot) => memory.start_lifetime(pointer(slot)).ok(),
-        Instruction::EndLifetime(slot) => {
-            memory.end_lifetime(pointer(slot));
-            Some(())
-        }
-        Instruction::Allocate { to, request, dormant } => {
-            let pointer = memory.allocate(code.tables.requests[request as usize]).ok()?;
-            if dormant {
-                memory.end_lifetime(pointer);
+fn checked<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    #[inline(never)]
+    fn work<'p>(rest: Rest<'p>, own: &Linked, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
+        let Instruction::Access(access) = c.instruction(rest)? else { return None };
+        let address = address_at_width(own, s, access.index.map_or(UNINDEXED, |index| index.width.into()))?;
+        (!access.in_bounds || c.memory.contains(Address { misaligned: 0, ..address })).then_some(())?;
+        let (pointer, align) = (Pointer(address.base).with_address(address.bits()), u64::from(access.misaligned) + 1);
+        let (value, memory) = (own.at[0], c.attended_memory(rest));
+        match (access.direction, access.content) {
+            (Direction::Load, Content::Number { width }) => {
+                s.set(value, memory.load_word(pointer, width.into(), align).ok()?)
             }
-            context.owned.extend(pointer.allocation().map(Owned::Allocation));
-            slots[to] = pointer.0;
-            Some(())
+            (Direction::Load, Content::Pointer) => s.set(value, memory.load_pointer(pointer, align).ok()?.0),
+            (Direction::Load, Content::Lanes { lanes, size }) => {
+                read_lanes(own, s, c, address, size.into(), lanes.into())?
+            }
+            (Direction::Store, Content::Number { width }) => {
+                memory.store_word(pointer, width.into(), align, s.get(value)).ok()?
+            }
+            (Direction::Store, Content::Pointer) => memory.store_pointer(pointer, align, Pointer(s.get(value))).ok()?,
+            (Direction::Store, Content::Lanes { lanes, size }) => {
+                write_lanes(own, s, c, address, size.into(), lanes.into())?
+            }
         }
-        _ => None,
+        Some(())
     }
+    attempt((rest, s, c), decline, |own, c| work(rest, own, s, c))
+}
+
+/// `Linked::at` holds the result, the memref and the first two indices, and `wide` the other four.
+pub(super) fn link_element(l: &mut Linker<'_>, [to, memref]: [Slot; 2], indices: &[Slot], size: u16) -> Linked {
+    let handlers: [Handler; 7] =
+        [element::<0>, element::<1>, element::<2>, element::<3>, element::<4>, element::<5>, element::<6>];
+    let memref = l.lanes(memref, (memref_slot::SIZES + 2 * indices.len()) as u8);
+    let [first, second, others @ ..]: [At; 6] =
+        std::array::from_fn(|axis| indices.get(axis).map_or(At(0), |&slot| l.at(slot)));
+    let others = others.iter().rfold(0, |packed, at| packed << 16 | u64::from(at.0));
+    Linked::new(handlers[indices.len()], [l.at(to), memref, first, second]).with(others, [size.into(), 0])
+}
+
+/// The position wraps, as `View::address` has it.
+fn element<'a, 'p, const RANK: usize>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, _| {
+        let field = |position: usize| s.get((own.at[1], position as u8));
+        let mut position = field(memref_slot::OFFSET).bits;
+        for axis in 0..RANK {
+            let at = if axis < 2 { own.at[2 + axis] } else { At((own.wide >> (16 * (axis - 2))) as u16) };
+            let extent = field(memref_slot::SIZES + axis).bits as i64;
+            let index = s.defined(at).filter(|&index| (0..extent).contains(&(index as i64)))?;
+            position = position.wrapping_add(index.wrapping_mul(field(memref_slot::SIZES + RANK + axis).bits));
+        }
+        let base = s.pointer((own.at[1], memref_slot::BASE as u8))?;
+        s.set(own.at[0], Word { bits: base.bits.wrapping_add(position.wrapping_mul(own.narrow[0].into())), ..base });
+        Some(())
+    })
 }

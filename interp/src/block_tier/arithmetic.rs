@@ -1,184 +1,263 @@
-//! The instructions that work on slots alone. Each gives `None` to decline.
+//! Operations on numbers. A common one has handlers of its own, in which the one rule of `semantics` compiles to a few
+//! host instructions.
 
-use mliri_semantics::Word;
-use mliri_semantics::float::{self, Format};
-use mliri_semantics::int::{self, Flags, Predicate};
+use mliri_semantics::float::{self, FastMath, Format};
+use mliri_semantics::int::{self, BinaryOp as Int, Cast, Flags};
+use mliri_semantics::{Signedness, Word};
 
-use super::{Context, Slots};
-use crate::code::{
-    Binary, Index, MAX_LANES, Operation, Pair, Slot, SwitchTable, Target, Test, Unary, memref_slot, specialise,
-};
-use crate::machine::WINDOW;
-use crate::value::Pointer;
+use super::link::Linker;
+use super::{Context, Exit, Handler, Linked, Rest, Slots, attempt, decline};
+use crate::code::{Instruction, MAX_LANES, Operation, Slot, specialise};
 
-impl Slots<'_> {
-    #[inline(always)]
-    pub fn defined(&self, slot: Slot) -> Option<u64> {
-        self[slot].is_defined().then_some(self[slot].bits)
-    }
+/// An operation that is known when its handlers are compiled, but for the parameters in `Linked::narrow`.
+trait Rule {
+    fn apply(a: u64, b: u64, parameters: [u32; 2]) -> Option<u64>;
+}
 
-    #[inline(always)]
-    fn both_defined(&self, a: Slot, b: Slot) -> Option<(u64, u64)> {
-        (self[a].meta | self[b].meta == 0).then_some((self[a].bits, self[b].bits))
-    }
-
-    #[inline(always)]
-    pub fn pointer(&self, slot: Slot) -> Option<Word> {
-        Pointer(self[slot]).is_defined().then_some(self[slot])
-    }
-
-    #[inline(always)]
-    pub fn int(&mut self, op: int::BinaryOp, width: u32, flags: Flags, x: Binary) -> Option<()> {
-        let (a, b) = self.both_defined(x.a, x.b)?;
-        self[x.to] = Word::defined(int::binary_word(op, width, flags, a, b)?);
-        Some(())
-    }
-
-    /// For an op that seldom wraps in either sense: then its flags need not be read.
-    #[inline(always)]
-    pub fn int_mostly_exact(&mut self, op: int::BinaryOp, width: u32, x: Binary) -> Option<()> {
-        self.int(op, width, Flags::NSW | Flags::NUW, x).or_else(|| {
-            super::unlikely();
-            self.int(op, width, x.flags, x)
-        })
-    }
-
-    /// For an op whose flags cost more to check than to look for.
-    #[inline(always)]
-    pub fn int_mostly_unflagged(&mut self, op: int::BinaryOp, width: u32, x: Binary) -> Option<()> {
-        if x.flags.is_empty() { self.int(op, width, Flags::NONE, x) } else { self.int(op, width, x.flags, x) }
-    }
-
-    #[inline(always)]
-    pub fn float(&mut self, op: float::BinaryOp, format: Format, x: Binary) -> Option<()> {
-        let (a, b) = self.both_defined(x.a, x.b)?;
-        self[x.to] = Word::defined(float::binary_word(op, format, a, b)?);
-        Some(())
-    }
-
-    #[inline(always)]
-    pub fn cast(&mut self, cast: int::Cast, from: u8, to: u8, flags: Flags, x: Unary) -> Option<()> {
-        self[x.to] = Word::defined(int::cast_word(cast, from.into(), to.into(), flags, self.defined(x.a)?)?);
-        Some(())
-    }
-
-    #[inline(always)]
-    pub fn test(&self, test: Test, Pair { a, b, width }: Pair) -> Option<bool> {
-        let (a, b) = match test {
-            Test::SameAddress | Test::LowerAddress => (self.pointer(a)?.bits, self.pointer(b)?.bits),
-            Test::Equal | Test::Below | Test::Less => self.both_defined(a, b)?,
-        };
-        let predicate = match test {
-            Test::Equal | Test::SameAddress => Predicate::Eq,
-            Test::Below | Test::LowerAddress => Predicate::Ult,
-            Test::Less => Predicate::Slt,
-        };
-        Some(int::compare_word(predicate, width.into(), a, b))
-    }
-
-    /// The counter is below the bound, so their distance fits whatever their signs are.
-    #[inline(always)]
-    pub fn iterate(&mut self, Pair { a: counter, b: bound, width }: Pair, step: Slot) -> bool {
-        let (current, step, mask) = (self[counter].bits, self[step].bits, int::mask(width.into()));
-        self[counter].bits = current.wrapping_add(step) & mask;
-        step < self[bound].bits.wrapping_sub(current) & mask
-    }
-
-    /// In bytes.
-    #[inline(always)]
-    pub fn scaled(&self, index: Index) -> Option<i64> {
-        let count = int::sign_extend(index.width.into(), self.defined(index.slot)?);
-        if count < 0 && !index.may_be_negative {
-            return None;
-        }
-        count.checked_mul(index.scale.into())
-    }
-
-    #[inline(always)]
-    pub fn element(&mut self, to: Slot, memref: Slot, indices: &[Slot; 6], rank: u8, size: u16) -> Option<()> {
-        let field = |slots: &Self, position: usize| slots[memref.wrapping_add(position as Slot)].bits as i64;
-        let mut position = field(self, memref_slot::OFFSET);
-        for (axis, &index) in indices.iter().take(rank.into()).enumerate() {
-            let index = self.defined(index)? as i64;
-            if index < 0 || index >= field(self, memref_slot::SIZES + axis) {
-                return None;
+/// `$handlers::<R>()`, for the rule whose body is given.
+macro_rules! with_rule {
+    ($handlers:ident, |$a:pat_param, $b:pat_param, $parameters:pat_param| $body:expr) => {{
+        struct Own;
+        impl Rule for Own {
+            #[inline(always)]
+            fn apply($a: u64, $b: u64, $parameters: [u32; 2]) -> Option<u64> {
+                $body
             }
-            let stride = field(self, memref_slot::SIZES + usize::from(rank) + axis);
-            position = position.checked_add(index.checked_mul(stride)?)?;
         }
-        let base = self[memref.wrapping_add(memref_slot::BASE as Slot)];
-        self[to] = Word { bits: base.bits.wrapping_add_signed(position.checked_mul(size.into())?), ..base };
-        Some(())
-    }
+        $handlers::<Own>()
+    }};
+}
 
-    #[inline(always)]
-    pub fn lane(&self, index: Slot, lanes: u8) -> Option<Slot> {
-        self.defined(index).filter(|&index| index < lanes.into()).map(|index| index as Slot)
-    }
+/// Returns the handlers of the first row that is the integer operation.
+macro_rules! integer_rows {
+    ($handlers:ident, $operation:expr; $($op:ident $widths:tt $flags:tt),*) => {
+        $(integer_rows!(@widths $handlers, $operation, $op, $widths, $flags);)*
+    };
+    (@widths $handlers:ident, $operation:expr, $op:ident, [$($width:literal)*], $flags:tt) => {
+        $(integer_rows!(@flags $handlers, $operation, $op, $width, $flags);)*
+    };
+    (@flags $handlers:ident, $operation:expr, $op:ident, $width:literal, [$($flags:ident)*]) => {
+        $(if $operation == (Operation::Int { op: Int::$op, width: $width, flags: $flags }) {
+            return Some(with_rule!($handlers, |a, b, _| int::binary_word(Int::$op, $width, $flags, a, b)));
+        })*
+    };
+}
 
-    #[inline(always)]
-    pub fn insert_lane(&mut self, to: Slot, vector: Slot, lane: Slot, index: Slot, lanes: u8) -> Option<()> {
-        let (index, lane) = (self.lane(index, lanes)?, self[lane]);
-        (0..lanes.into()).for_each(|at: Slot| self[to + at] = self[vector + at]);
-        self[to + index] = lane;
-        Some(())
-    }
+macro_rules! float_rows {
+    ($handlers:ident, $operation:expr; $($op:ident $format:ident),*) => {
+        $(if $operation == (Operation::Float { op: float::BinaryOp::$op, format: Format::$format, flags: FastMath::NONE }) {
+            return Some(with_rule!($handlers, |a, b, _| float::binary_word(float::BinaryOp::$op, Format::$format, a, b)));
+        })*
+    };
+}
 
-    #[inline(always)]
-    pub fn select_lanes(&mut self, to: Slot, conditions: Slot, [a, b]: [Slot; 2], lanes: u8) -> Option<()> {
-        (0..lanes.into()).all(|at: Slot| self[conditions + at].is_defined()).then_some(())?;
-        (0..lanes.into())
-            .for_each(|at: Slot| self[to + at] = self[at + if self[conditions + at].bits != 0 { a } else { b }]);
-        Some(())
+const PLAIN: Flags = Flags::NONE;
+const NSW: Flags = Flags::NSW;
+const NUW: Flags = Flags::NUW;
+const BOTH: Flags = NSW.union(NUW);
+const EXACT: Flags = Flags::EXACT;
+const DISJOINT: Flags = Flags::DISJOINT;
+
+/// With the second operand in a slot, and with it in `Linked::wide`.
+fn scalar<R: Rule>() -> [Handler; 2] {
+    [binary::<R, false>, binary::<R, true>]
+}
+
+/// For 4 lanes, and for 8.
+fn vector<R: Rule>() -> [Handler; 2] {
+    [lanewise::<R, 4>, lanewise::<R, 8>]
+}
+
+fn of_one_operand<R: Rule>() -> Handler {
+    binary::<R, true>
+}
+
+/// A bitwise operation is the same at every width.
+fn widened(operation: Operation) -> Operation {
+    match operation {
+        Operation::Int { op: op @ (Int::And | Int::Or | Int::Xor), flags, .. } => {
+            Operation::Int { op, width: 64, flags }
+        }
+        // The two differ only where both decline.
+        Operation::Int { op: Int::SRemWrap, width, flags } => Operation::Int { op: Int::SRem, width, flags },
+        other => other,
     }
 }
 
-#[inline(never)]
-pub(super) fn compute(
-    slots: &mut [Word; WINDOW],
-    to: Slot,
-    operands: &[Slot; 3],
-    operation: &Operation,
-    context: &mut Context<'_>,
-) -> Option<()> {
-    let [a, b, c] = operands.map(|slot| slots[usize::from(slot)]);
-    (a.meta | b.meta | c.meta == 0).then_some(())?;
-    slots[usize::from(to)] = Word::defined(operation.evaluate([a.bits, b.bits, c.bits], context.plain.as_deref_mut())?);
-    Some(())
+fn scalar_handlers(operation: Operation) -> Option<[Handler; 2]> {
+    integer_rows!(scalar, operation;
+        Add [32 64] [PLAIN NSW NUW BOTH], Sub [32 64] [PLAIN NSW NUW BOTH], Mul [32 64] [PLAIN NSW NUW BOTH],
+        Shl [32 64] [PLAIN NSW NUW BOTH], LShr [32 64] [PLAIN EXACT], AShr [32 64] [PLAIN EXACT],
+        UDiv [32 64] [PLAIN], SDiv [32 64] [PLAIN], URem [32 64] [PLAIN], SRem [32 64] [PLAIN],
+        SMin [32 64] [PLAIN], SMax [32 64] [PLAIN], UMin [32 64] [PLAIN], UMax [32 64] [PLAIN],
+        Add [8 16] [PLAIN], LShr [8 16] [PLAIN], And [64] [PLAIN], Or [64] [PLAIN DISJOINT], Xor [64] [PLAIN]
+    );
+    float_rows!(scalar, operation; Add F32, Sub F32, Mul F32, Div F32, Add F64, Sub F64, Mul F64, Div F64);
+    None
+}
+
+fn vector_handlers(operation: Operation) -> Option<[Handler; 2]> {
+    integer_rows!(vector, operation;
+        Add [32] [PLAIN NSW], Sub [32] [PLAIN], Mul [32] [PLAIN NSW], And [64] [PLAIN], Or [64] [PLAIN], Xor [64] [PLAIN]
+    );
+    float_rows!(vector, operation; Add F32, Sub F32, Mul F32, Add F64, Sub F64, Mul F64);
+    None
+}
+
+/// The handler of a conversion, and its parameters.
+fn conversion(operation: Operation) -> Option<(Handler, [u32; 2])> {
+    use Format::{F32, F64};
+    use Signedness::Signed;
+    macro_rules! cast {
+        ($cast:ident, $flags:expr) => {
+            with_rule!(of_one_operand, |a, _, [from, to]| int::cast_word(Cast::$cast, from % 128, to % 128, $flags, a))
+        };
+        ($cast:ident, $flags:expr, $from:expr, $to:expr) => {
+            with_rule!(of_one_operand, |a, _, _| int::cast_word(Cast::$cast, $from, $to, $flags, a))
+        };
+    }
+    let handler = match operation {
+        Operation::IntCast { cast, from, to, flags } => {
+            let handler = match (cast, flags, from, to) {
+                (Cast::ZExt, PLAIN, ..) => cast!(ZExt, PLAIN, 64, 64),
+                (Cast::ZExt, Flags::NNEG, 32, _) => cast!(ZExt, Flags::NNEG, 32, 64),
+                (Cast::ZExt, Flags::NNEG, ..) => cast!(ZExt, Flags::NNEG),
+                (Cast::SExt, _, 32, 64) => cast!(SExt, PLAIN, 32, 64),
+                (Cast::SExt, ..) => cast!(SExt, PLAIN),
+                (Cast::Trunc, PLAIN, _, 32) => cast!(Trunc, PLAIN, 64, 32),
+                (Cast::Trunc, PLAIN, _, 8) => cast!(Trunc, PLAIN, 64, 8),
+                (Cast::Trunc, PLAIN, ..) => cast!(Trunc, PLAIN),
+                (Cast::Trunc, NSW, ..) => cast!(Trunc, NSW),
+                (Cast::Trunc, NUW, ..) => cast!(Trunc, NUW),
+                (Cast::Trunc, BOTH, ..) => cast!(Trunc, BOTH),
+                _ => return None,
+            };
+            return Some((handler, [from.into(), to.into()]));
+        }
+        Operation::FromInt { format: F32, signedness: Signed, width: 32, flags: PLAIN } => {
+            with_rule!(of_one_operand, |a, _, _| float::from_int_word(F32, Signed, 32, a))
+        }
+        Operation::FromInt { format: F64, signedness: Signed, width: 32, flags: PLAIN } => {
+            with_rule!(of_one_operand, |a, _, _| float::from_int_word(F64, Signed, 32, a))
+        }
+        Operation::Convert { from: F32, to: F64 } => {
+            with_rule!(of_one_operand, |a, _, _| float::convert_word(F32, F64, a))
+        }
+        Operation::Convert { from: F64, to: F32 } => {
+            with_rule!(of_one_operand, |a, _, _| float::convert_word(F64, F32, a))
+        }
+        _ => return None,
+    };
+    Some((handler, [0; 2]))
+}
+
+fn commutes(operation: Operation) -> bool {
+    matches!(
+        operation,
+        Operation::Int { op: Int::Add | Int::Mul | Int::And | Int::Or | Int::Xor, .. }
+            | Operation::Float { op: float::BinaryOp::Add | float::BinaryOp::Mul, .. }
+    )
+}
+
+pub(super) fn link(l: &mut Linker<'_>, to: Slot, operands: [Slot; 3], operation: Operation, lanes: u8) -> Linked {
+    let ([a, b, c], operation) = (operands, widened(operation));
+    if lanes != 1 {
+        let special = vector_handlers(operation).filter(|_| matches!(lanes, 4 | 8));
+        let run = special.map_or(compute_lanes as Handler, |handlers| handlers[usize::from(lanes == 8)]);
+        return Linked::new(run, [to, a, b, c].map(|slot| l.lanes(slot, lanes)));
+    }
+    if let Some([from_slot, from_immediate]) = scalar_handlers(operation) {
+        let (a, b) = if commutes(operation) && l.immediate(a).is_some() { (b, a) } else { (a, b) };
+        return match l.immediate(b) {
+            Some(bits) => Linked::new(from_immediate, [l.at(to), l.at(a)]).with(bits, [0; 2]),
+            None => Linked::new(from_slot, [l.at(to), l.at(a), l.at(b)]),
+        };
+    }
+    if let Some((run, parameters)) = conversion(operation) {
+        return Linked::new(run, [l.at(to), l.at(a)]).with(0, parameters);
+    }
+    let run: Handler = match operation {
+        Operation::MultiplyAdd { format: Format::F32, flags: FastMath::NONE } => multiply_add::<false>,
+        Operation::MultiplyAdd { format: Format::F64, flags: FastMath::NONE } => multiply_add::<true>,
+        Operation::FloatCompare { format: Format::F32, flags: FastMath::NONE, .. } => compare_floats::<false>,
+        Operation::FloatCompare { format: Format::F64, flags: FastMath::NONE, .. } => compare_floats::<true>,
+        _ => compute,
+    };
+    Linked::new(run, [to, a, b, c].map(|slot| l.at(slot)))
+}
+
+fn binary<'a, 'p, R: Rule, const IMMEDIATE: bool>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, _| {
+        let (a, b) = (s.get(own.at[1]), if IMMEDIATE { Word::defined(own.wide) } else { s.get(own.at[2]) });
+        (a.meta | b.meta == 0).then_some(())?;
+        s.give(own.at[0], R::apply(a.bits, b.bits, own.narrow))
+    })
 }
 
 /// The result may have an operand's slots, so it is written only when every lane is known.
-#[inline(never)]
-pub(super) fn compute_lanes(
-    slots: &mut [Word; WINDOW],
-    to: Slot,
-    operands: &[Slot; 3],
-    operation: &Operation,
-    lanes: u8,
-    context: &mut Context<'_>,
-) -> Option<()> {
-    let mut results = [0; MAX_LANES];
-    let results = results.get_mut(..lanes.into())?;
-    let [a, b, c] = operands.map(|slot| &slots[slot.into()..][..results.len()]);
-    let mut flaws = 0;
-    specialise!(*operation, operation => {
-        for (((result, a), b), c) in results.iter_mut().zip(a).zip(b).zip(c) {
-            flaws |= a.meta | b.meta | c.meta;
-            (flaws == 0).then_some(())?;
-            *result = operation.evaluate([a.bits, b.bits, c.bits], context.plain.as_deref_mut())?;
+fn lanewise<'a, 'p, R: Rule, const N: usize>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, _| {
+        let (mut results, mut flaws) = ([0; N], 0);
+        for (lane, result) in (0..).zip(&mut results) {
+            let (a, b) = (s.get((own.at[1], lane)), s.get((own.at[2], lane)));
+            flaws |= a.meta | b.meta;
+            *result = R::apply(a.bits, b.bits, own.narrow)?;
         }
-    });
-    slots[to.into()..].iter_mut().zip(results).for_each(|(slot, result)| *slot = Word::defined(*result));
-    Some(())
+        (flaws == 0).then(|| (0..).zip(results).for_each(|(lane, bits)| s.set((own.at[0], lane), Word::defined(bits))))
+    })
 }
 
-impl SwitchTable {
-    #[inline(always)]
-    pub(super) fn target(&self, word: Word) -> Option<Target> {
-        (word.meta & self.flaws == 0).then_some(())?;
-        self.dense.get(word.bits.wrapping_sub(self.low) as usize).copied().or_else(|| {
-            let found = self.sparse.binary_search_by_key(&word.bits, |&(case, _)| case);
-            found.map_or(self.default, |position| Some(self.sparse[position].1))
-        })
+#[inline(always)]
+fn defined_operands(own: &Linked, s: Slots<'_>, lane: u8) -> Option<[u64; 3]> {
+    let [a, b, c] = [s.get((own.at[1], lane)), s.get((own.at[2], lane)), s.get((own.at[3], lane))];
+    (a.meta | b.meta | c.meta == 0).then_some([a.bits, b.bits, c.bits])
+}
+
+const fn format(is_double: bool) -> Format {
+    if is_double { Format::F64 } else { Format::F32 }
+}
+
+fn multiply_add<'a, 'p, const DOUBLE: bool>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, c| {
+        let [a, b, addend] = defined_operands(own, s, 0).filter(|_| c.plain.is_some())?;
+        let product = float::binary_word(float::BinaryOp::Mul, format(DOUBLE), a, b)?;
+        s.give(own.at[0], float::binary_word(float::BinaryOp::Add, format(DOUBLE), product, addend))
+    })
+}
+
+fn compare_floats<'a, 'p, const DOUBLE: bool>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, c| {
+        let Instruction::Compute { operation: Operation::FloatCompare { predicate, .. }, .. } = *c.instruction(rest)?
+        else {
+            return None;
+        };
+        let [a, b, _] = defined_operands(own, s, 0)?;
+        s.give(own.at[0], float::compare_word(predicate, format(DOUBLE), a, b).map(u64::from))
+    })
+}
+
+fn compute<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    #[inline(never)]
+    fn work<'p>(rest: Rest<'p>, own: &Linked, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
+        let Instruction::Compute { operation, .. } = *c.instruction(rest)? else { return None };
+        s.give(own.at[0], operation.evaluate(defined_operands(own, s, 0)?, c.plain.as_deref_mut()))
     }
+    attempt((rest, s, c), decline, |own, c| work(rest, own, s, c))
+}
+
+fn compute_lanes<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    #[inline(never)]
+    fn work<'p>(rest: Rest<'p>, own: &Linked, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
+        let Instruction::Compute { operation, lanes, .. } = *c.instruction(rest)? else { return None };
+        let mut results = [0; MAX_LANES];
+        let results = results.get_mut(..lanes.into())?;
+        specialise!(operation, operation => {
+            for (lane, result) in (0..).zip(&mut *results) {
+                *result = operation.evaluate(defined_operands(own, s, lane)?, c.plain.as_deref_mut())?;
+            }
+        });
+        (0..).zip(results).for_each(|(lane, bits)| s.set((own.at[0], lane), Word::defined(*bits)));
+        Some(())
+    }
+    attempt((rest, s, c), decline, |own, c| work(rest, own, s, c))
 }

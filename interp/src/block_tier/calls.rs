@@ -1,56 +1,113 @@
-//! Calls and returns that only copy slots.
+//! Calls and returns that only copy slots, and the promises about what they pass.
 
 use mliri_semantics::Word;
 
-use crate::code::{Callee, Expectation, Slot};
-use crate::machine::Thread;
+use super::link::Linker;
+use super::{Context, Exit, Handler, Linked, Rest, Slots, arrive, attempt, decline, go};
+use crate::code::{Callable, Callee, Code, Expectation, Slot};
 use crate::memory::Memory;
-use crate::program::Program;
 use crate::value::Pointer;
 
+pub(super) fn link_expectation(l: &mut Linker<'_>, slot: Slot, index: u32) -> Linked {
+    let expectation = l.tables.expectations[index as usize];
+    let run: Handler = if expectation.is_only_of_flaws() { expect_no_flaws } else { expect };
+    Linked::new(run, [l.at(slot)]).with(expectation.flaws, [index, 0])
+}
+
+fn expect_no_flaws<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, _| (s.get(own.at[0]).meta & own.wide == 0).then_some(()))
+}
+
+fn expect<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, c| {
+        meets(s.get(own.at[0]), c.tables().expectations.get(own.narrow[0] as usize)?, c.memory).then_some(())
+    })
+}
+
 #[inline(always)]
-pub(super) fn meets(word: Word, expectation: &Expectation, memory: &Memory) -> bool {
+fn meets(word: Word, expectation: &Expectation, memory: &Memory) -> bool {
     expectation.admits(word)
         && (expectation.dereferenceable == 0 || word.bits == 0 || memory.reaches(word, expectation.dereferenceable))
 }
 
-#[inline(always)]
-pub(super) fn call<'p>(
-    thread: &mut Thread<'p>,
-    memory: &Memory,
-    program: &'p Program,
-    site: u32,
-    max_depth: usize,
-) -> Option<()> {
-    let site = &thread.frame.code.tables.calls[site as usize];
-    let (own, end) = (thread.frame.slots as usize, thread.slots_used());
-    let code = match site.callee {
-        Callee::Symbol(symbol) => program.code(symbol),
-        Callee::Pointer(slot) => program.code_at(Pointer(thread.slots[own + usize::from(slot)]))?,
-    };
-    let callable = code.callable.as_ref().filter(|callable| callable.signature == site.signature)?;
-    if thread.callers.len() >= max_depth || (callable.is_doubtful && memory.watches_promises()) {
-        return None;
+pub(super) fn link_call(l: &mut Linker<'_>, index: u32) -> Linked {
+    let site = &l.tables.calls[index as usize];
+    site.arguments.iter().for_each(|&slot| _ = l.at(slot));
+    match site.callee {
+        Callee::Symbol(symbol) => Linked::new(call::<false>, []).with(0, [index, symbol]),
+        Callee::Pointer(slot) => Linked::new(call::<true>, [l.at(slot)]).with(0, [index, 0]),
     }
-    let (caller, callee) = thread.slots.get_mut(own..end + code.slots as usize)?.split_at_mut(end - own);
-    callee.iter_mut().zip(&site.arguments).for_each(|(parameter, &slot)| *parameter = caller[usize::from(slot)]);
-    let is_met = |(slot, expectation): &(usize, Expectation)| meets(callee[*slot], expectation, memory);
-    callable.expectations.iter().all(is_met).then(|| thread.push_frame(code, Some(site.result)))
 }
 
+/// What few functions need of a call.
+#[inline(never)]
+fn meets_all(callable: &Callable, frame: Slots<'_>, memory: &Memory) -> bool {
+    !(callable.is_doubtful && memory.watches_promises())
+        && callable.expectations.iter().all(|(slot, expectation)| meets(frame.get(*slot), expectation, memory))
+}
+
+/// Sets up the callee's frame. It declines a function that has never run, or that needs a stack to grow.
 #[inline(always)]
-pub(super) fn ret(thread: &mut Thread<'_>, memory: &mut Memory, first: Slot, count: u8) -> Option<()> {
-    let (result, from) = (thread.frame.result?, thread.frame.slots as usize + usize::from(first));
-    if thread.owned.len() > thread.frame.owned as usize {
-        memory.op = thread.frame.code.site_at(thread.frame.pc).op;
+fn enter<'a, 'p>(rest: Rest<'p>, callee: &'p Code, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Option<Slots<'a>> {
+    let site = c.tables().calls.get(rest.first()?.narrow[0] as usize)?;
+    let callable = callee.callable.as_ref().filter(|callable| callable.signature == site.signature)?;
+    let (frame, depth) = (Slots::from(c.stack, c.thread.slots_used() as u32)?, c.thread.callers.len());
+    let mut flaws = 0;
+    for ((parameter, &argument), mask) in (0..Slot::MAX).zip(&site.arguments).zip(&callable.flaws) {
+        flaws |= s.get(argument).meta & mask;
+        frame.copy(parameter, (s, argument));
     }
-    thread.pop_frame(memory);
-    let to = thread.frame.slots as usize + usize::from(result);
-    match count {
-        0 => {}
-        1 => thread.slots[to] = thread.slots[from],
-        _ => thread.slots.copy_within(from..from + usize::from(count), to),
+    let is_plain = callable.expectations.is_empty() && !callable.is_doubtful;
+    if flaws != 0 || depth >= c.max_depth || !(is_plain || meets_all(callable, frame, c.memory)) {
+        return None;
     }
-    thread.frame.pc += 1;
-    Some(())
+    callee.constants.iter().for_each(|&(slot, word)| frame.set(slot, word));
+    c.thread.frame.pc = c.pc(rest) as u32;
+    c.thread.open_frame(callee, Some(site.result));
+    c.code = &callee.linked;
+    Some(frame)
+}
+
+fn call<'a, 'p, const INDIRECT: bool>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    let symbol = |own: &Linked| {
+        if INDIRECT { c.program.symbol_index_at(Pointer(s.get(own.at[0]))) } else { Some(own.narrow[1]) }
+    };
+    let callee = rest.first().and_then(symbol).and_then(|symbol| c.program.decoded(symbol));
+    match callee.and_then(|callee| enter(rest, callee, s, c)) {
+        Some(frame) => go(c.code, frame, c),
+        None => decline(rest, s, c),
+    }
+}
+
+pub(super) fn link_return(l: &mut Linker<'_>, first: Slot, slots: u8, cost: u32) -> Linked {
+    let run: Handler = match slots {
+        0 => leave::<0>,
+        1 => leave::<1>,
+        _ => leave::<MANY>,
+    };
+    Linked::new(run, [l.lanes(first, slots)]).with(slots.into(), [cost, 0])
+}
+
+const MANY: u8 = u8::MAX;
+
+#[cold]
+#[inline(never)]
+fn release_frame<'p>(rest: Rest<'p>, c: &mut Context<'_, 'p>) {
+    c.attended_memory(rest);
+    c.thread.pop_frame(c.memory);
+}
+
+fn leave<'a, 'p, const SLOTS: u8>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    let frame = c.thread.callers.last().and_then(|caller| Slots::from(c.stack, caller.slots));
+    let (Some(own), Some(result), Some(frame)) = (rest.first(), c.thread.frame.result, frame) else {
+        return decline(rest, s, c);
+    };
+    for slot in 0..if SLOTS == MANY { own.wide as u8 } else { SLOTS } {
+        frame.copy((result, slot), (s, (own.at[0], slot)));
+    }
+    if !c.thread.close_bare_frame() {
+        release_frame(rest, c);
+    }
+    c.code = &c.thread.frame.code.linked;
+    arrive(c.thread.frame.pc + 1, own.narrow[0], frame, c)
 }

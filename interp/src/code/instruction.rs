@@ -1,28 +1,21 @@
 //! The instructions of the block tier.
 //!
 //! Each handles the plain case, defined operands and a defined result, and otherwise declines before it has changed
-//! anything that its ops' general functions read. Where an operation is common, its op and width are in the variant, so
-//! that the one rule in `semantics` compiles to a few host instructions.
+//! anything that its ops' general functions read.
 
+use mliri_ir::{Op, Type};
 use mliri_semantics::Word;
-use mliri_semantics::int::Flags;
 
-use super::operation::Operation;
+use super::{Form, Operation};
 use crate::memory::Request;
+use crate::program::Program;
 use crate::value::provenance;
 
-/// A position in the running frame.
+/// A position in the running frame, below [`ADDRESSABLE`].
 pub(crate) type Slot = u16;
+pub(crate) const ADDRESSABLE: usize = 1 << 15;
 /// An instruction's index; while a function is being decoded, a label.
 pub(crate) type Target = u32;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Binary {
-    pub to: Slot,
-    pub a: Slot,
-    pub b: Slot,
-    pub flags: Flags,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Unary {
@@ -64,11 +57,34 @@ pub(crate) struct Index {
     pub scale: u32,
 }
 
-/// A load into, or a store from, `value`, at `offset` bytes past `base`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Load,
+    Store,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Content {
+    Number {
+        width: u8,
+    },
+    /// Of 64 bits.
+    Pointer,
+    /// Numbers of `size` bytes.
+    Lanes {
+        lanes: u8,
+        size: u8,
+    },
+}
+
+/// A load into, or a store from, `value`, at the index and then `offset` bytes past `base`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Access {
+    pub direction: Direction,
+    pub content: Content,
     pub value: Slot,
     pub base: Slot,
+    pub index: Option<Index>,
     pub offset: u32,
     /// The alignment less one.
     pub misaligned: u8,
@@ -91,10 +107,11 @@ impl Run {
 }
 
 #[derive(Clone, Copy, Debug)]
-#[repr(u8)]
 pub(crate) enum Instruction {
     /// Always declines.
     General,
+    /// Does nothing, but ends a chain of handlers.
+    Pause,
 
     /// Copies a slot, whatever it holds.
     Move(Unary),
@@ -129,56 +146,12 @@ pub(crate) enum Instruction {
         lanes: u8,
     },
 
-    Add32(Binary),
-    Add64(Binary),
-    AddNsw32(Binary),
-    AddNsw64(Binary),
-    AddFlagged32(Binary),
-    AddFlagged64(Binary),
-    Sub32(Binary),
-    Sub64(Binary),
-    Mul32(Binary),
-    Mul64(Binary),
-    UDiv32(Binary),
-    UDiv64(Binary),
-    SDiv32(Binary),
-    SDiv64(Binary),
-    URem32(Binary),
-    URem64(Binary),
-    SRem32(Binary),
-    SRem64(Binary),
-    Shl32(Binary),
-    Shl64(Binary),
-    LShr32(Binary),
-    LShr64(Binary),
-    AShr32(Binary),
-    AShr64(Binary),
-    And(Binary),
-    Or(Binary),
-    Xor(Binary),
-    AddF32(Binary),
-    AddF64(Binary),
-    SubF32(Binary),
-    SubF64(Binary),
-    MulF32(Binary),
-    MulF64(Binary),
-    DivF32(Binary),
-    DivF64(Binary),
-    Truncate {
-        slots: Unary,
-        from: u8,
-        to: u8,
-        flags: Flags,
-    },
-    ZeroExtend {
-        slots: Unary,
-        from: u8,
-        flags: Flags,
-    },
-    SignExtend {
-        slots: Unary,
-        from: u8,
-        to: u8,
+    /// Operands that the operation does not take repeat the first.
+    Compute {
+        to: Slot,
+        operands: [Slot; 3],
+        operation: Operation,
+        lanes: u8,
     },
     Compare {
         to: Slot,
@@ -186,43 +159,18 @@ pub(crate) enum Instruction {
         pair: Pair,
         negated: bool,
     },
-    /// Any other operation on numbers. Operands that it does not take repeat the first.
-    Compute {
-        to: Slot,
-        operands: [Slot; 3],
-        operation: Operation,
-    },
-    ComputeLanes {
-        to: Slot,
-        operands: [Slot; 3],
-        operation: Operation,
-        lanes: u8,
-    },
 
     PointerToInt {
         slots: Unary,
         width: u8,
     },
     IntToPointer(Unary),
-    /// Moves a pointer, wrapping.
+    /// Moves a pointer by the index and then by the offset: wrapping, or within its allocation.
     Offset {
         slots: Unary,
+        index: Option<Index>,
         offset: i64,
-    },
-    OffsetIndexed {
-        slots: Unary,
-        index: Index,
-        offset: u32,
-    },
-    /// Moves a pointer within its allocation.
-    OffsetInBounds {
-        slots: Unary,
-        offset: i64,
-    },
-    OffsetIndexedInBounds {
-        slots: Unary,
-        index: Index,
-        offset: u32,
+        in_bounds: bool,
     },
     /// The address of a memref's element of `size` bytes.
     Element {
@@ -232,40 +180,7 @@ pub(crate) enum Instruction {
         rank: u8,
         size: u16,
     },
-
-    Load8(Access),
-    Load16(Access),
-    Load32(Access),
-    Load64(Access),
-    LoadPointer(Access),
-    LoadIndexed8(Access, Index),
-    LoadIndexed16(Access, Index),
-    LoadIndexed32(Access, Index),
-    LoadIndexed64(Access, Index),
-    LoadIndexedPointer(Access, Index),
-    Store8(Access),
-    Store16(Access),
-    Store32(Access),
-    Store64(Access),
-    StorePointer(Access),
-    StoreIndexed8(Access, Index),
-    StoreIndexed16(Access, Index),
-    StoreIndexed32(Access, Index),
-    StoreIndexed64(Access, Index),
-    StoreIndexedPointer(Access, Index),
-    /// A number of any other width.
-    LoadBits(Access, u8),
-    StoreBits(Access, u8),
-    LoadLanes {
-        access: Access,
-        lanes: u8,
-        size: u8,
-    },
-    StoreLanes {
-        access: Access,
-        lanes: u8,
-        size: u8,
-    },
+    Access(Access),
     CopyBytes {
         target: Slot,
         source: Slot,
@@ -283,29 +198,24 @@ pub(crate) enum Instruction {
         request: u32,
         dormant: bool,
     },
-    /// A stack object that lives in a slot. It uses up its addresses, so that others get the same on both tiers.
+    /// A stack object that lives in a slot, with these bits undef. It uses up its addresses, so that others get the same
+    /// on both tiers.
     AllocateInSlot {
-        slots: Unary,
+        to: Slot,
+        undefined: u64,
         request: u32,
     },
     StartLifetime(Slot),
     EndLifetime(Slot),
 
+    /// `last` is a move to make first.
     Jump {
-        target: Target,
-        cost: u32,
-    },
-    MoveAndJump {
-        slots: Unary,
+        last: Option<Unary>,
         target: Target,
         cost: u32,
     },
     Branch(Slot, Fork),
-    BranchEqual(Pair, Fork),
-    BranchBelow(Pair, Fork),
-    BranchLess(Pair, Fork),
-    BranchSameAddress(Pair, Fork),
-    BranchLowerAddress(Pair, Fork),
+    BranchOn(Test, Pair, Fork),
     /// Adds the step to the counter `a`, and goes on while it is less than `b`. It never declines.
     Iterate {
         pair: Pair,
@@ -329,13 +239,7 @@ pub(crate) enum Instruction {
 impl Instruction {
     pub fn fork_mut(&mut self) -> Option<&mut Fork> {
         match self {
-            Self::Branch(_, fork)
-            | Self::BranchEqual(_, fork)
-            | Self::BranchBelow(_, fork)
-            | Self::BranchLess(_, fork)
-            | Self::BranchSameAddress(_, fork)
-            | Self::BranchLowerAddress(_, fork)
-            | Self::Iterate { fork, .. } => Some(fork),
+            Self::Branch(_, fork) | Self::BranchOn(.., fork) | Self::Iterate { fork, .. } => Some(fork),
             _ => None,
         }
     }
@@ -359,6 +263,10 @@ impl Expectation {
     pub const NUMBER: Self = Self { flaws: !0, low: 0, span: !0, misaligned: 0, dereferenceable: 0 };
     pub const POINTER: Self = Self { flaws: provenance::FLAWED, ..Self::NUMBER };
 
+    pub fn is_only_of_flaws(&self) -> bool {
+        *self == Self { flaws: self.flaws, ..Self::NUMBER }
+    }
+
     /// All but `dereferenceable`.
     #[inline(always)]
     pub fn admits(&self, word: Word) -> bool {
@@ -373,10 +281,34 @@ pub(crate) struct SignatureId(pub u32);
 /// A function that is called by copying its arguments' slots.
 pub(crate) struct Callable {
     pub signature: SignatureId,
-    /// By the position among the slots of the parameters.
-    pub expectations: Vec<(usize, Expectation)>,
+    /// For each slot of the parameters, the bits of `meta` that must be clear.
+    pub flaws: Vec<u64>,
+    /// For the slots of which more is promised.
+    pub expectations: Vec<(Slot, Expectation)>,
     /// It makes promises that need a watcher, as long as the run watches any.
     pub is_doubtful: bool,
+}
+
+impl Callable {
+    /// `promised` gives the expectations for the slots of a parameter, or none if nothing is promised of it.
+    pub fn new(
+        function: Op<'_>,
+        convention: &str,
+        program: &Program,
+        promised: impl Fn(usize, &Type) -> Option<Vec<Expectation>>,
+    ) -> Option<Self> {
+        let signature = Program::signature(function)?;
+        let (mut flaws, mut expectations) = (Vec::new(), Vec::new());
+        for (index, ty) in signature.parameters.iter().enumerate() {
+            let (own, end) = (promised(index, ty)?, flaws.len() + Form::of(ty, program.layout())?.slots());
+            (end < ADDRESSABLE).then_some(())?;
+            expectations
+                .extend((flaws.len() as Slot..).zip(own.iter().copied()).filter(|(_, own)| !own.is_only_of_flaws()));
+            flaws.extend(own.iter().map(|own| own.flaws));
+            flaws.resize(end, 0);
+        }
+        Some(Self { signature: program.signature_id(signature, convention), flaws, expectations, is_doubtful: false })
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -395,9 +327,10 @@ pub(crate) struct CallSite {
 pub(crate) struct SwitchTable {
     /// The bits of `meta` that must be clear.
     pub flaws: u64,
-    /// The targets of `low`, `low + 1` and so on.
     pub low: u64,
-    pub dense: Vec<Target>,
+    pub shift: u32,
+    /// The targets of `low`, `low + (1 << shift)` and so on.
+    pub dense: Vec<Option<Target>>,
     /// Sorted.
     pub sparse: Vec<(u64, Target)>,
     /// `None` declines.

@@ -17,12 +17,13 @@ use std::sync::{Arc, OnceLock};
 use mliri_ir::{BlockId, Op, OpId, ValueId};
 use mliri_semantics::Word;
 
-pub(crate) use decoder::{Decoder, Direction, Transfer};
+pub(crate) use decoder::{Decoder, Transfer};
 pub(crate) use form::{Form, MAX_LANES, memref_slot};
 pub(crate) use instruction::*;
 pub(crate) use operation::{Operation, comparison, specialise};
 use outline::IdMap;
 
+use crate::block_tier::Linked;
 use crate::machine::{Machine, Step};
 use crate::program::{Program, Tier};
 use crate::registry::OpDef;
@@ -93,11 +94,13 @@ pub(crate) struct Code {
     pub instructions: Vec<Instruction>,
     /// One for each instruction.
     pub fallbacks: Vec<Fallback>,
+    /// The instructions as the block tier runs them.
+    pub linked: Vec<Linked>,
     pub sites: Vec<Site>,
     places: IdMap<Place>,
     starts: IdMap<u32>,
-    /// Copied to the end of each new frame.
-    pub constants: Vec<Word>,
+    /// The slots that each new frame gets filled.
+    pub constants: Vec<(Slot, Word)>,
     pub slots: u32,
     pub shared: u32,
     pub tables: Tables,
@@ -129,6 +132,7 @@ impl Code {
             function,
             instructions: Vec::new(),
             fallbacks: Vec::new(),
+            linked: Vec::new(),
             sites: Vec::new(),
             places: IdMap::default(),
             starts: IdMap::default(),

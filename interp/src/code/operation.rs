@@ -4,7 +4,7 @@ use mliri_semantics::float::{self, FastMath, Format};
 use mliri_semantics::int::{self, Flags};
 use mliri_semantics::{Chooser, Signedness};
 
-use super::instruction::{Binary, Instruction, Pair, Slot, Test, Unary};
+use super::instruction::{Instruction, Pair, Slot, Test};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {
@@ -79,7 +79,7 @@ const LOOSE: FastMath = FastMath::ARCP.union(FastMath::CONTRACT).union(FastMath:
 /// loop in the body is compiled for it.
 macro_rules! specialise {
     ($operation:expr, $name:ident => $body:expr) => {
-        specialise!(@each $operation, $name, $body, [Add F32, Sub F32, Mul F32, Div F32, Add F64, Sub F64, Mul F64], [Add, Mul])
+        specialise!(@each $operation, $name, $body, [Add F32, Mul F32], [Add])
     };
     (@each $operation:expr, $name:ident, $body:expr, [$($op:ident $format:ident),*], [$($int:ident),*]) => {{
         use mliri_semantics::{float, int};
@@ -106,7 +106,7 @@ pub(crate) use specialise;
 impl Operation {
     /// `None` where the general function must decide. `plain` is the chooser if the run takes the plain side of every
     /// choice and nobody counts them. Operands that the operation does not take repeat the first.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn evaluate(self, [a, b, c]: [u64; 3], plain: Option<&mut Chooser>) -> Option<u64> {
         let is_plain = plain.is_some();
         let under = |format, flags: FastMath, result: Option<u64>| {
@@ -145,60 +145,14 @@ impl Operation {
         }
     }
 
-    /// The best instruction for one lane.
-    pub(super) fn instruction(self, to: Slot, operands @ [a, b, _]: [Slot; 3]) -> Instruction {
-        let slots = Unary { to, a };
-        let special = match self {
-            Self::Int { op, width, flags } => integer(op, width, flags).map(|make| make(Binary { to, a, b, flags })),
-            Self::Float { op, format, flags } if flags.is_empty() => {
-                floating(op, format).map(|make| make(Binary { to, a, b, flags: Flags::NONE }))
+    pub(super) fn instruction(self, to: Slot, operands @ [a, b, _]: [Slot; 3], lanes: u8) -> Instruction {
+        match self {
+            Self::IntCompare { predicate, width } if lanes == 1 => {
+                comparison(to, predicate, Pair { a, b, width }, false)
             }
-            Self::IntCompare { predicate, width } => Some(comparison(to, predicate, Pair { a, b, width }, false)),
-            Self::IntCast { cast, from, to, flags } => Some(match cast {
-                int::Cast::Trunc => Instruction::Truncate { slots, from, to, flags },
-                int::Cast::ZExt => Instruction::ZeroExtend { slots, from, flags },
-                int::Cast::SExt => Instruction::SignExtend { slots, from, to },
-            }),
-            _ => None,
-        };
-        special.unwrap_or(Instruction::Compute { to, operands, operation: self })
+            operation => Instruction::Compute { to, operands, operation, lanes },
+        }
     }
-}
-
-fn integer(op: int::BinaryOp, width: u8, flags: Flags) -> Option<fn(Binary) -> Instruction> {
-    use Instruction as I;
-    use int::BinaryOp as Op;
-    let [narrow, wide]: [fn(Binary) -> Instruction; 2] = match op {
-        Op::And => return Some(I::And),
-        Op::Or => return Some(I::Or),
-        Op::Xor => return Some(I::Xor),
-        Op::Add if flags.is_empty() => [I::Add32, I::Add64],
-        Op::Add if flags == Flags::NSW => [I::AddNsw32, I::AddNsw64],
-        Op::Add => [I::AddFlagged32, I::AddFlagged64],
-        Op::Sub => [I::Sub32, I::Sub64],
-        Op::Mul => [I::Mul32, I::Mul64],
-        Op::UDiv => [I::UDiv32, I::UDiv64],
-        Op::SDiv => [I::SDiv32, I::SDiv64],
-        Op::URem => [I::URem32, I::URem64],
-        Op::SRem | Op::SRemWrap => [I::SRem32, I::SRem64],
-        Op::Shl => [I::Shl32, I::Shl64],
-        Op::LShr => [I::LShr32, I::LShr64],
-        Op::AShr => [I::AShr32, I::AShr64],
-        _ => return None,
-    };
-    [(32, narrow), (64, wide)].into_iter().find_map(|(own, make)| (own == width).then_some(make))
-}
-
-fn floating(op: float::BinaryOp, format: Format) -> Option<fn(Binary) -> Instruction> {
-    use Instruction as I;
-    let [single, double]: [fn(Binary) -> Instruction; 2] = match op {
-        float::BinaryOp::Add => [I::AddF32, I::AddF64],
-        float::BinaryOp::Sub => [I::SubF32, I::SubF64],
-        float::BinaryOp::Mul => [I::MulF32, I::MulF64],
-        float::BinaryOp::Div => [I::DivF32, I::DivF64],
-        _ => return None,
-    };
-    [(Format::F32, single), (Format::F64, double)].into_iter().find_map(|(own, make)| (own == format).then_some(make))
 }
 
 /// A signed comparison of pointers declines: their provenance reads as undef bits.

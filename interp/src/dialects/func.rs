@@ -6,17 +6,15 @@ use super::common::control;
 use crate::code::Callable;
 use crate::machine::{Machine, Step};
 use crate::memory::{Kind, Request};
-use crate::program::Program;
 use crate::registry::Ops;
 use crate::stop::{Result, Stop, Ub};
 
 const CONVENTION: &str = "func";
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.inert("func.func").symbol(|_, _| Request::new(Kind::Code, 0, 16)).callable(|op, program| {
-        let signature = program.signature_id(Program::signature(op)?, CONVENTION);
-        Some(Callable { signature, expectations: Vec::new(), is_doubtful: false })
-    });
+    ops.inert("func.func")
+        .symbol(|_, _| Request::new(Kind::Code, 0, 16))
+        .callable(|op, program| Callable::new(op, CONVENTION, program, |_, _| Some(Vec::new())));
     ops.add("func.call", |m| {
         let callee = *m.cached(|op| Ok(referenced(op, "callee")?.id()))?;
         let arguments = m.take_all()?;

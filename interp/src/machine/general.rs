@@ -92,7 +92,7 @@ impl<'p> Machine<'p> {
                     }
                     self.thread
                         .reserve_slots(self.thread.slots_used() + code.slots as usize, self.options.max_memory)?;
-                    self.thread.push_frame(code, None);
+                    self.thread.push_frame(code);
                     self.thread.owned.extend(owned);
                     let entry = function.region(0).entry().map_or(&[][..], |entry| entry.argument_ids());
                     return self

@@ -102,7 +102,7 @@ impl<'p> Machine<'p> {
             return Err(Stop::limit(format!("the call stack is deeper than the limit of {}", self.options.max_depth)));
         }
         thread.reserve_slots(thread.slots_used() + saved.slots.len(), self.options.max_memory)?;
-        thread.push_frame(code, None);
+        thread.push_frame(code);
         thread.frame.pc = saved.pc;
         thread.slots[thread.frame.slots as usize..][..saved.slots.len()].copy_from_slice(&saved.slots);
         thread.shared[thread.frame.shared as usize..].clone_from_slice(&saved.shared);

@@ -11,7 +11,7 @@ use crate::stop::{Result, Stop, Ub};
 use crate::value::{AllocationId, Pointer, Value, Values};
 
 /// How many slots the block tier can address from a frame's start. That many always exist, so it checks no bounds.
-pub(crate) const WINDOW: usize = 1 << 16;
+pub(crate) const WINDOW: usize = crate::code::ADDRESSABLE + (1 << u8::BITS) + 1;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Frame<'p> {
@@ -103,10 +103,12 @@ impl<'p> Thread<'p> {
     }
 
     /// Makes sure that `count` slots exist.
+    #[inline]
     pub fn reserve_slots(&mut self, count: usize, memory_limit: u64) -> Result<()> {
-        if count <= self.slots.len() {
-            return Ok(());
-        }
+        if count <= self.slots.len() { Ok(()) } else { self.grow_slots(count, memory_limit) }
+    }
+
+    fn grow_slots(&mut self, count: usize, memory_limit: u64) -> Result<()> {
         if count.saturating_sub(WINDOW) as u64 > (memory_limit / 4 / size_of::<Word>() as u64).min(1 << 31) {
             return Err(Stop::limit("the values on the call stack exceed a quarter of the memory limit"));
         }
@@ -119,17 +121,37 @@ impl<'p> Thread<'p> {
 
     /// The slots of the new frame must exist.
     #[inline]
-    pub fn push_frame(&mut self, code: &'p Code, result: Option<u16>) {
+    pub fn push_frame(&mut self, code: &'p Code) {
+        self.open_frame(code, None);
+        let slots = &mut self.slots[self.frame.slots as usize..];
+        code.constants.iter().for_each(|&(slot, word)| slots[usize::from(slot)] = word);
+    }
+
+    /// A new frame, with nothing in its slots.
+    #[inline(always)]
+    pub fn open_frame(&mut self, code: &'p Code, result: Option<u16>) {
         let (slots, shared) = (self.slots_used() as u32, self.shared.len() as u32);
         let (pending, owned) = (self.pending.len() as u32, self.owned.len() as u32);
         self.calls = self.calls.wrapping_add(1);
         let frame = Frame { code, pc: 0, slots, shared, pending, owned, result, serial: self.calls };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
-        let end = self.slots_used();
-        self.slots[end - code.constants.len()..end].copy_from_slice(&code.constants);
         if code.shared > 0 {
-            self.shared.resize((shared + code.shared) as usize, None);
+            self.add_shared();
         }
+    }
+
+    #[inline(never)]
+    fn add_shared(&mut self) {
+        self.shared.resize((self.frame.shared + self.frame.code.shared) as usize, None);
+    }
+
+    /// Ends the running frame if it has nothing but slots.
+    #[inline(always)]
+    pub fn close_bare_frame(&mut self) -> bool {
+        let Frame { shared, pending, owned, .. } = self.frame;
+        let is_bare = self.shared.len() + self.pending.len() + self.owned.len()
+            == shared as usize + pending as usize + owned as usize;
+        is_bare && self.callers.pop().map(|caller| self.frame = caller).is_some()
     }
 
     #[inline]

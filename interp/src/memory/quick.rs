@@ -35,10 +35,11 @@ impl Address {
     }
 }
 
+/// At most 8 bytes, as a little-endian number.
 #[inline(always)]
-fn word_of<const N: usize>(bytes: &[u8]) -> u64 {
+pub(crate) fn word_of(bytes: &[u8]) -> u64 {
     let mut word = [0; 8];
-    word[..N].copy_from_slice(bytes);
+    word[..bytes.len()].copy_from_slice(bytes);
     u64::from_le_bytes(word)
 }
 
@@ -79,43 +80,45 @@ impl Memory {
     #[inline(always)]
     pub(crate) fn quick_load<const N: usize>(&self, address: Address) -> Option<Word> {
         let (entry, at) = self.readable(address)?;
-        let bits = word_of::<N>(entry.bytes.get(at..at + N)?);
+        let bits = word_of(entry.bytes.get(at..at + N)?);
         let Some(defined) = entry.defined.get(at..at + N) else { return Some(Word::defined(bits)) };
-        let meta = word_of::<N>(defined) ^ word_of::<N>(&[!0; N]);
+        let meta = word_of(defined) ^ word_of(&[!0; N]);
         (bits & meta == 0).then_some(Word { bits, meta })
     }
 
     #[inline(always)]
     pub(crate) fn quick_load_pointer(&self, address: Address) -> Option<Word> {
         let (entry, at) = self.readable(address)?;
-        let bits = word_of::<8>(entry.bytes.get(at..at + 8)?);
+        let bits = word_of(entry.bytes.get(at..at + 8)?);
         // Any other write to these bytes would have cleared the provenance, so they are defined.
         match entry.provenance.get(at / 8) {
             Some(&meta) if meta != 0 && at.is_multiple_of(8) => Some(Word { bits, meta }),
-            _ => (bits == 0 && entry.is_defined(&(at..at + 8))).then_some(Word::defined(0)),
+            _ => (bits == 0 && entry.defined.get(at..at + 8).is_none_or(|defined| word_of(defined) == !0))
+                .then_some(Word::defined(0)),
         }
     }
 
     #[inline(always)]
-    pub(crate) fn quick_store<const N: usize>(&mut self, address: Address, word: Word) -> Option<()> {
-        let (entry, at) = self.writable(address).filter(|_| word.is_defined())?;
-        entry.bytes.get_mut(at..at + N)?.copy_from_slice(&word.bits.to_le_bytes()[..N]);
+    pub(crate) fn quick_store<const N: usize>(&mut self, address: Address, bits: u64) -> Option<()> {
+        let (entry, at) = self.writable(address)?;
+        entry.bytes.get_mut(at..at + N)?.copy_from_slice(&bits.to_le_bytes()[..N]);
         if let Some(defined) = entry.defined.get_mut(at..at + N) {
             defined.copy_from_slice(&[!0; N]);
         }
-        if let Some(last) = entry.provenance.get_mut((at + N - 1) / 8) {
-            *last = 0;
-            entry.provenance[at / 8] = 0;
+        if let Some(words) = entry.provenance.get_mut(at / 8..(at + N).div_ceil(8)) {
+            words.first_mut().into_iter().for_each(|word| *word = 0);
+            words.last_mut().into_iter().for_each(|word| *word = 0);
         }
         Some(())
     }
 
+    /// The pointer is defined.
     #[inline(always)]
     pub(crate) fn quick_store_pointer(&mut self, address: Address, word: Word) -> Option<()> {
-        if word.meta & KEY_BITS == 0 {
-            return self.quick_store::<8>(address, Word::defined(word.bits));
+        if word.meta & provenance::ALLOCATION == 0 {
+            return self.quick_store::<8>(address, word.bits);
         }
-        let (entry, at) = self.writable(address).filter(|_| word.meta & provenance::FLAWED == 0)?;
+        let (entry, at) = self.writable(address)?;
         let bytes = entry.bytes.get_mut(at..at + 8).filter(|_| at.is_multiple_of(8))?;
         *entry.provenance.get_mut(at / 8)? = word.meta;
         bytes.copy_from_slice(&word.bits.to_le_bytes());
@@ -125,26 +128,18 @@ impl Memory {
         Some(())
     }
 
-    /// Defined lanes of `N` bytes each.
+    /// Bytes that are all defined.
     #[inline(always)]
-    pub(crate) fn quick_load_lanes<const N: usize>(&self, address: Address, lanes: &mut [Word]) -> Option<()> {
+    pub(crate) fn quick_bytes(&self, address: Address, len: usize) -> Option<&[u8]> {
         let (entry, at) = self.readable(address)?;
-        let range = at..at + N * lanes.len();
-        let bytes = entry.bytes.get(range.clone()).filter(|_| entry.is_defined(&range))?;
-        lanes
-            .iter_mut()
-            .zip(bytes.chunks_exact(N))
-            .for_each(|(lane, bytes)| *lane = Word::defined(word_of::<N>(bytes)));
-        Some(())
+        let is_defined = |defined: &[u8]| defined.iter().fold(!0, |all, byte| all & byte) == !0;
+        entry.bytes.get(at..at + len).filter(|_| entry.defined.get(at..at + len).is_none_or(is_defined))
     }
 
+    /// Bytes that the caller overwrites with defined data.
     #[inline(always)]
-    pub(crate) fn quick_store_lanes<const N: usize>(&mut self, address: Address, lanes: &[Word]) -> Option<()> {
+    pub(crate) fn quick_bytes_mut(&mut self, address: Address, len: usize) -> Option<&mut [u8]> {
         let (entry, at) = self.writable(address)?;
-        let range = at..at + N * lanes.len();
-        (range.end <= entry.bytes.len() && lanes.iter().fold(0, |flaws, lane| flaws | lane.meta) == 0).then_some(())?;
-        let targets = entry.overwrite(range).chunks_exact_mut(N);
-        targets.zip(lanes).for_each(|(bytes, lane)| bytes.copy_from_slice(&lane.bits.to_le_bytes()[..N]));
-        Some(())
+        (at + len <= entry.bytes.len()).then(|| entry.overwrite(at..at + len))
     }
 }

@@ -103,7 +103,7 @@ macro_rules! binary_in {
     }};
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn binary_word(op: BinaryOp, format: Format, a: u64, b: u64) -> Option<u64> {
     if op == BinaryOp::CopySign {
         let sign = plain_sign_bit(format)?;

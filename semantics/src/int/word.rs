@@ -23,7 +23,7 @@ pub const fn sign_extend(width: u32, a: u64) -> i64 {
 /// An operand shifted to the top of the machine type overflows it exactly when it overflows its own width.
 macro_rules! binary_in {
     ($name:ident, $unsigned:ty, $signed:ty) => {
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         pub(super) fn $name(op: BinaryOp, width: u32, flags: Flags, a: $unsigned, b: $unsigned) -> Option<$unsigned> {
             use BinaryOp::*;
             if width == 0 {
@@ -101,7 +101,7 @@ binary_in!(binary_u64, u64, i64);
 binary_in!(binary_u128, u128, i128);
 
 /// [`binary`](super::binary) on words. It may also decline the rare `SShlSat`, `UShlSat`, `ClMul` and `Pow`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn binary_word(op: BinaryOp, width: u32, flags: Flags, a: u64, b: u64) -> Option<u64> {
     use BinaryOp::*;
     match op {

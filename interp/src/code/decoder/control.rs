@@ -4,7 +4,7 @@ use mliri_ir::{Block, Op, Value};
 
 use super::{Decoder, Transfer};
 use crate::code::{CallSite, Callee, Code, Fork, Instruction, Pair, Slot, SwitchTable, Test};
-use crate::program::{Signature, has_body};
+use crate::program::{Signature, Tier, has_body};
 
 /// A switch gets a table of all values from its least case on, if that is no sparser than this.
 const DENSE_FACTOR: u64 = 16;
@@ -68,11 +68,9 @@ impl<'p> Decoder<'p> {
 
     pub fn jump(&mut self, transfer: &Transfer, Label(target): Label) {
         let cost = std::mem::take(&mut self.cost);
-        let Some((&slots, earlier)) = transfer.0.split_last() else {
-            return self.emit(Instruction::Jump { target, cost });
-        };
+        let (earlier, last) = transfer.0.split_at(transfer.0.len().saturating_sub(1));
         self.emit_transfer(&Transfer(earlier.to_vec()));
-        self.emit(Instruction::MoveAndJump { slots, target, cost });
+        self.emit(Instruction::Jump { last: last.first().copied(), target, cost });
     }
 
     fn fork(&mut self, then: Label, otherwise: Label) -> Fork {
@@ -85,14 +83,18 @@ impl<'p> Decoder<'p> {
         if let Some(Instruction::Compare { test, pair, negated, .. }) = self.producer(condition) {
             // It keeps the comparison's fallback, which goes on to the plain branch.
             let fork = if negated { Fork { then: fork.otherwise, otherwise: fork.then, ..fork } } else { fork };
-            self.code.instructions.last_mut().into_iter().for_each(|last| *last = tested_branch(test, pair, fork));
+            self.code
+                .instructions
+                .last_mut()
+                .into_iter()
+                .for_each(|last| *last = Instruction::BranchOn(test, pair, fork));
         }
         self.emit(Instruction::Branch(slot, fork));
     }
 
     pub fn branch_on(&mut self, test: Test, pair: Pair, then: Label, otherwise: Label) {
         let fork = self.fork(then, otherwise);
-        self.emit(tested_branch(test, pair, fork));
+        self.emit(Instruction::BranchOn(test, pair, fork));
     }
 
     /// Ends the body of a counted loop, whose counter, bound and positive step are known to be defined.
@@ -106,15 +108,14 @@ impl<'p> Decoder<'p> {
         let mut sparse: Vec<_> = cases.into_iter().map(|(case, label)| (case, label.0)).collect();
         sparse.sort_by_key(|&(case, _)| case);
         let (default, low) = (default.map(|label| label.0), sparse.first().map_or(0, |&(case, _)| case));
-        let mut dense = Vec::new();
-        if let Some(default) = default {
-            let limit = sparse.len() as u64 * DENSE_FACTOR;
-            for (case, target) in sparse.drain(..sparse.partition_point(|&(case, _)| case - low < limit)) {
-                dense.resize((case - low) as usize, default);
-                dense.push(target);
-            }
+        // The addresses of blocks lie at a fixed distance.
+        let shift = sparse.iter().fold(0, |bits, &(case, _)| bits | (case - low)).trailing_zeros() % u64::BITS;
+        let (mut dense, limit) = (Vec::new(), sparse.len() as u64 * DENSE_FACTOR);
+        for (case, target) in sparse.drain(..sparse.partition_point(|&(case, _)| (case - low) >> shift < limit)) {
+            dense.resize(((case - low) >> shift) as usize, default);
+            dense.push(Some(target));
         }
-        self.code.tables.switches.push(SwitchTable { flaws, low, dense, sparse, default });
+        self.code.tables.switches.push(SwitchTable { flaws, low, shift, dense, sparse, default });
         let (table, cost) = (self.code.tables.switches.len() as u32 - 1, std::mem::take(&mut self.cost));
         self.emit(Instruction::Switch { value, table, cost });
     }
@@ -180,33 +181,26 @@ impl<'p> Decoder<'p> {
         let (labels, code) = (&self.labels, &mut self.code);
         let resolve = |target: &mut u32| *target = labels[*target as usize];
         for instruction in &mut code.instructions {
-            if let Instruction::Jump { target, .. } | Instruction::MoveAndJump { target, .. } = instruction {
+            if let Instruction::Jump { target, .. } = instruction {
                 resolve(target);
             }
             instruction.fork_mut().into_iter().flat_map(|fork| [&mut fork.then, &mut fork.otherwise]).for_each(resolve);
         }
         for table in &mut code.tables.switches {
             let sparse = table.sparse.iter_mut().map(|(_, target)| target);
-            table.dense.iter_mut().chain(sparse).chain(&mut table.default).for_each(resolve);
+            table.dense.iter_mut().flatten().chain(sparse).chain(&mut table.default).for_each(resolve);
         }
         (0..code.instructions.len()).for_each(|index| thread_jump(code, index));
+        if self.tier == Tier::Block {
+            crate::block_tier::link(code, self.constant_slots.into_iter().flat_map(|(words, slots)| slots.zip(words)));
+        }
         self.code
-    }
-}
-
-fn tested_branch(test: Test, pair: Pair, fork: Fork) -> Instruction {
-    match test {
-        Test::Equal => Instruction::BranchEqual(pair, fork),
-        Test::Below => Instruction::BranchBelow(pair, fork),
-        Test::Less => Instruction::BranchLess(pair, fork),
-        Test::SameAddress => Instruction::BranchSameAddress(pair, fork),
-        Test::LowerAddress => Instruction::BranchLowerAddress(pair, fork),
     }
 }
 
 /// A jump to a branch, such as the test at the head of a loop, becomes a copy of that branch.
 fn thread_jump(code: &mut Code, index: usize) {
-    let Instruction::Jump { target, cost } = code.instructions[index] else { return };
+    let Instruction::Jump { last: None, target, cost } = code.instructions[index] else { return };
     let (mut copy, mut fallback) = (code.instructions[target as usize], code.fallbacks[target as usize]);
     let Some(fork) = copy.fork_mut() else { return };
     fork.cost += cost;

@@ -13,18 +13,21 @@ use mliri_ir::{Block, BlockId, Op, OpId, Value};
 use mliri_semantics::Word;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use access::Direction;
 use control::{Label, Stub};
 pub(crate) use moves::Transfer;
 
 use super::frame_plan::FramePlan;
 use super::outline::{IdMap, Outline};
-use super::{Cache, Code, Expectation, Fallback, Form, Instruction, Operation, Place, Site, Slot, Tables};
-use crate::machine::{Flow, Machine, Step, WINDOW};
+use super::{ADDRESSABLE, Cache, Code, Expectation, Fallback, Form, Instruction, Operation, Place, Site, Slot, Tables};
+use crate::machine::{Flow, Machine, Step};
 use crate::program::{Program, Tier};
 
 /// Slots for what lies between two instructions of one op.
-const SCRATCH_SLOTS: u32 = 4;
+const SCRATCH_SLOTS: u32 = 2;
+/// The most instructions between two of `Pause`.
+const LONGEST_RUN: usize = 1 << 10;
+/// A longer run of ops is ended by a jump, which counts them.
+const HIGHEST_COST: u32 = 1 << 14;
 
 pub(crate) struct Decoder<'p> {
     pub program: &'p Program,
@@ -36,7 +39,7 @@ pub(crate) struct Decoder<'p> {
     first_scratch: u32,
     /// Whether the frame has room for all constants, so that no op declines for want of a slot.
     everything_fits: bool,
-    constant_slots: FxHashMap<Vec<Word>, u32>,
+    constant_slots: FxHashMap<Vec<Word>, Range<Slot>>,
     labels: Vec<u32>,
     block_labels: IdMap<Option<Label>>,
     stubs: Vec<Stub>,
@@ -77,7 +80,7 @@ impl<'p> Decoder<'p> {
                 ..Code::empty(function.id())
             },
             first_scratch: plan.slots,
-            everything_fits: (slots as usize).saturating_add(plan.constant_slots) < WINDOW / 4,
+            everything_fits: (slots as usize).saturating_add(plan.constant_slots) < ADDRESSABLE / 4,
             constant_slots: FxHashMap::default(),
             labels: Vec::new(),
             block_labels: IdMap::like(&outline.blocks),
@@ -124,6 +127,12 @@ impl<'p> Decoder<'p> {
     }
 
     fn op(&mut self, op: Op<'p>, is_last: bool) {
+        if self.cost >= HIGHEST_COST && !self.code.sites.is_empty() {
+            let (next, open) = (self.label(), self.open.len());
+            self.jump(&Transfer::default(), next);
+            self.open.truncate(open);
+            self.bind(next);
+        }
         self.cost += 1;
         if matches!(op.result_ids(), [result] if matches!(self.code.place(*result), Place::Constant(_))) {
             return;
@@ -160,6 +169,10 @@ impl<'p> Decoder<'p> {
     }
 
     pub fn emit(&mut self, instruction: Instruction) {
+        if self.tier == Tier::Block && self.code.instructions.len() % LONGEST_RUN == LONGEST_RUN - 1 {
+            self.code.instructions.push(Instruction::Pause);
+            self.code.fallbacks.push(Fallback { site: self.site, fused: 0, cost: 0, next: 0, run: None });
+        }
         self.open.push(self.code.instructions.len());
         self.code.instructions.push(instruction);
         self.code.fallbacks.push(Fallback { site: self.site, fused: self.fused, cost: 0, next: 0, run: None });
@@ -204,28 +217,32 @@ impl<'p> Decoder<'p> {
         }
     }
 
-    /// A slot that holds this word in every frame. For one of a few words: see [`Self::temporary`].
+    /// A slot that holds this word in every frame.
     pub fn constant(&mut self, word: Word) -> Option<Slot> {
-        self.constants(vec![word]).map(|slots| slots.start)
+        self.has_room().then(|| self.constants(vec![word]))?.map(|slots| slots.start)
     }
 
     fn constants(&mut self, words: Vec<Word>) -> Option<Range<Slot>> {
-        let first = self.constant_slots.get(&words).copied().unwrap_or(self.code.slots);
-        let slots = within_window(first, words.len())?;
-        if first == self.code.slots {
-            self.code.slots += words.len() as u32;
-            self.code.constants.extend(&words);
-            self.constant_slots.insert(words, first);
+        if let Some(slots) = self.constant_slots.get(&words) {
+            return Some(slots.clone());
         }
+        let slots = self.new_slots(words.len())?;
+        self.constant_slots.insert(words, slots.clone());
         Some(slots)
     }
 
-    /// A slot that nothing else uses, and that holds this word at first. Room for the constants is always left.
-    pub fn temporary(&mut self, word: Word) -> Option<Slot> {
-        let slot = within_window(self.code.slots, 1).filter(|slots| usize::from(slots.end) < WINDOW / 2)?.start;
-        self.code.slots += 1;
-        self.code.constants.push(word);
-        Some(slot)
+    /// A slot that nothing else uses.
+    pub fn temporary(&mut self) -> Option<Slot> {
+        self.has_room().then(|| self.new_slots(1))?.map(|slots| slots.start)
+    }
+
+    /// Whether more slots are left than the function's own constants can need.
+    fn has_room(&self) -> bool {
+        (self.code.slots as usize) < ADDRESSABLE / 2
+    }
+
+    fn new_slots(&mut self, count: usize) -> Option<Range<Slot>> {
+        within_window(self.code.slots, count).inspect(|_| self.code.slots += count as u32)
     }
 
     /// The value of a constant that is a defined number, read as signed.
@@ -251,18 +268,28 @@ impl<'p> Decoder<'p> {
 
     /// Whether an op with this name lies anywhere within `op`.
     pub fn holds(&mut self, op: Op<'p>, name: &'static str) -> bool {
-        let (outline, within) = (&self.outline, self.outline.points[op.id().0]);
+        let within = self.outline.points[op.id().0];
+        self.has_op_at(within.first + 1..within.last, name)
+    }
+
+    /// Whether an op with this name is written before `op` in the function.
+    pub fn follows(&mut self, op: Op<'p>, name: &'static str) -> bool {
+        self.has_op_at(0..self.outline.points[op.id().0].first, name)
+    }
+
+    fn has_op_at(&mut self, range: Range<u32>, name: &'static str) -> bool {
+        let outline = &self.outline;
         let points = self.points_by_name.entry(name).or_insert_with(|| {
             let named = outline.order.iter().flat_map(|&block| outline.ops(block)).filter(|op| op.name() == name);
             let mut points: Vec<_> = named.map(|op| outline.points[op.id().0].first).collect();
             points.sort_unstable();
             points
         });
-        points.get(points.partition_point(|&point| point <= within.first)).is_some_and(|&point| point < within.last)
+        points.get(points.partition_point(|&point| point < range.start)).is_some_and(|point| range.contains(point))
     }
 
     /// What `judge` said of the value when this was first asked.
-    pub fn verdict(&mut self, value: Value<'p>, judge: impl FnOnce(&Self) -> bool) -> bool {
+    pub fn verdict(&mut self, value: Value<'p>, judge: impl FnOnce(&mut Self) -> bool) -> bool {
         let verdict = self.verdicts.get(&value.id()).copied().unwrap_or_else(|| judge(self));
         self.verdicts.insert(value.id(), verdict);
         verdict
@@ -290,19 +317,14 @@ impl<'p> Decoder<'p> {
         for (index, slot) in operands.iter_mut().enumerate().take(arity) {
             *slot = self.slots(op.operand(index)).filter(|slots| slots.len() == result.len())?.start;
         }
-        self.emit(match result.len() {
-            1 => operation.instruction(result.start, operands),
-            lanes => {
-                let lanes = u8::try_from(lanes).ok().filter(|&lanes| usize::from(lanes) <= super::MAX_LANES)?;
-                Instruction::ComputeLanes { to: result.start, operands, operation, lanes }
-            }
-        });
+        let lanes = u8::try_from(result.len()).ok().filter(|&lanes| usize::from(lanes) <= super::MAX_LANES)?;
+        self.emit(operation.instruction(result.start, operands, lanes));
         Some(())
     }
 
     /// The operation of one lane. Operands that it does not take repeat the first.
     pub fn compute_slot(&mut self, to: Slot, operands: [Slot; 3], operation: Operation) {
-        self.emit(operation.instruction(to, operands));
+        self.emit(operation.instruction(to, operands, 1));
     }
 
     /// The instruction that declines unless the slot meets the expectation.
@@ -325,5 +347,6 @@ impl<'p> Decoder<'p> {
 }
 
 fn within_window(first: u32, count: usize) -> Option<Range<Slot>> {
-    Some(Slot::try_from(first).ok()?..Slot::try_from(first as usize + count).ok()?)
+    let end = first as usize + count;
+    (end < ADDRESSABLE).then_some(first as Slot..end as Slot)
 }

@@ -65,7 +65,7 @@ impl<'p> Decoder<'p> {
     }
 
     pub fn emit_transfer(&mut self, transfer: &Transfer) {
-        if transfer.0.len() <= 2 {
+        if transfer.0.len() <= 1 {
             return transfer.0.iter().for_each(|&one| self.emit(Instruction::Move(one)));
         }
         let start = self.code.tables.moves.len() as u32;

@@ -41,12 +41,12 @@ fn for_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
 }
 
 fn literal(d: &mut Decoder<'_>, value: i64) -> Option<Slot> {
-    d.temporary(Word::defined(value as u64))
+    d.constant(Word::defined(value as u64))
 }
 
 /// With no slot given, the result gets a new one.
 fn compute(d: &mut Decoder<'_>, to: Option<Slot>, op: BinaryOp, flags: Flags, [a, b]: [Slot; 2]) -> Option<Slot> {
-    let to = to.or_else(|| literal(d, 0))?;
+    let to = to.or_else(|| d.temporary())?;
     d.compute_slot(to, [a, b, a], Operation::Int { op, width: 64, flags });
     Some(to)
 }

@@ -167,23 +167,14 @@ fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     }
     let mut slots = Unary { to: d.slot(op.result(0))?, a: d.slot(op.operand(0))? };
     let Some((&last, earlier)) = indices.split_last() else {
-        let is_checked = in_bounds && offset != 0;
-        d.emit(if is_checked {
-            Instruction::OffsetInBounds { slots, offset }
-        } else {
-            Instruction::Offset { slots, offset }
-        });
+        d.emit(Instruction::Offset { slots, index: None, offset, in_bounds: in_bounds && offset != 0 });
         return Some(());
-    };
-    let step = |slots, index, offset| match in_bounds {
-        true => Instruction::OffsetIndexedInBounds { slots, index, offset },
-        false => Instruction::OffsetIndexed { slots, index, offset },
     };
     for &index in earlier {
         let to = d.scratch(1)?;
-        d.emit(step(Unary { to, ..slots }, index, 0));
+        d.emit(Instruction::Offset { slots: Unary { to, ..slots }, index: Some(index), offset: 0, in_bounds });
         slots.a = to;
     }
-    d.emit(step(slots, last, offset.try_into().ok()?));
+    d.emit(Instruction::Offset { slots, index: Some(last), offset, in_bounds });
     Some(())
 }

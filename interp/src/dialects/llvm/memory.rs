@@ -81,11 +81,18 @@ impl StartDead {
     }
 }
 
+/// The size and alignment of an `alloca`. Where it leaves the alignment to the target, an object of 16 bytes or more
+/// gets 16, as the x86-64 ABI gives arrays.
+pub(super) fn extent(alloca: Op<'_>, element: mliri_ir::Layout, count: u64) -> (u64, u64) {
+    let size = element.stride.saturating_mul(count);
+    (size, alignment(alloca).unwrap_or(if size >= 16 { element.align.max(16) } else { element.align }))
+}
+
 fn alloca(m: &mut Machine<'_>) -> Step {
     let (op, count) = (m.op(), m.operand(0)?.to_u64("the number of elements to allocate")?);
     let element = layout_of(type_attr(op, "elem_type")?, m.layout())?;
-    let align = alignment(op).unwrap_or(element.align);
-    let pointer = m.allocate_on_stack(element.stride.saturating_mul(count), align, address_space(m.result_type(0)))?;
+    let (size, align) = extent(op, element, count);
+    let pointer = m.allocate_on_stack(size, align, address_space(m.result_type(0)))?;
     if m.program().cached(m.function(), || StartDead::within(m.function()))?.0.contains(&op.result(0).id()) {
         m.memory.end_lifetime(pointer);
     }

@@ -60,14 +60,9 @@ fn checks<'p>(
 
 fn callable(op: Op<'_>, program: &Program) -> Option<Callable> {
     let function = Function::of(op, program).ok().filter(|function| function.is_plain())?;
-    let (signature, layout) = (Program::signature(op)?, program.layout());
-    let (mut first, mut all) = (0, Vec::new());
-    for (index, ty) in signature.parameters.iter().enumerate() {
-        all.extend((first..).zip(expectations(&ValuePromises::of_parameter(op, index, layout), ty, layout)?));
-        first += Form::of(ty, layout)?.slots();
-    }
-    let signature = program.signature_id(signature, convention(op));
-    Some(Callable { signature, expectations: all, is_doubtful: function.is_doubtful() })
+    let layout = program.layout();
+    let promised = |index, ty: &Type| expectations(&ValuePromises::of_parameter(op, index, layout), ty, layout);
+    Some(Callable { is_doubtful: function.is_doubtful(), ..Callable::new(op, convention(op), program, promised)? })
 }
 
 /// A promise that the callee makes too is checked there.

@@ -6,8 +6,8 @@
 use mliri_ir::{Op, Type, Value};
 use mliri_semantics::Word;
 
-use crate::code::{Decoder, Direction, Expectation, Form, Instruction, Slot, Unary};
-use crate::dialects::llvm::memory::operand_alignment;
+use crate::code::{Decoder, Direction, Expectation, Form, Instruction, Slot};
+use crate::dialects::llvm::memory::{extent, operand_alignment};
 use crate::dialects::llvm::{address_space, alignment, atomics, type_attr};
 use crate::memory::{Kind, Request};
 use crate::registry::Ops;
@@ -83,6 +83,12 @@ fn lives_in_slot<'p>(d: &mut Decoder<'p>, pointer: Value<'p>) -> bool {
     let Some(alloca) = pointer.defining_op().filter(|op| op.name() == "llvm.alloca") else { return false };
     d.verdict(pointer, |d| {
         let Ok(ty) = type_attr(alloca, "elem_type") else { return false };
+        // `stackrestore` ends what was allocated after a `stacksave`, which a call may spell too.
+        let is_static = alloca.block().is_some_and(|block| block.region().entry() == Some(block))
+            && !["llvm.intr.stacksave", "llvm.call", "llvm.call_intrinsic"]
+                .into_iter()
+                .any(|name| d.follows(alloca, name));
+        let d = &*d;
         let is_whole = |access: Op<'p>, value: Value<'p>| {
             value.ty() == ty
                 && value != pointer
@@ -94,7 +100,8 @@ fn lives_in_slot<'p>(d: &mut Decoder<'p>, pointer: Value<'p>) -> bool {
             "llvm.store" => is_whole(user, user.operand(0)),
             name => name == "llvm.intr.dbg.declare",
         };
-        d.has_private_slots()
+        is_static
+            && d.has_private_slots()
             && d.literal(alloca.operand(0)) == Some(1)
             && undefined(d, ty).is_some()
             && d.users(pointer).all(|user| keeps_it_private(user) && user.parent() == alloca.parent())
@@ -103,12 +110,12 @@ fn lives_in_slot<'p>(d: &mut Decoder<'p>, pointer: Value<'p>) -> bool {
 
 fn alloca<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let (ty, layout, pointer) = (type_attr(op, "elem_type").ok()?, d.program.layout(), op.result(0));
-    let size = layout.layout(ty)?.stride.checked_mul(d.literal(op.operand(0))?.try_into().ok()?)?;
-    let request = Request::new(Kind::Stack, size, alignment_of(d, op, ty)?);
+    let (size, align) = extent(op, layout.layout(ty)?, d.literal(op.operand(0))?.try_into().ok()?);
+    let request = Request::new(Kind::Stack, size, align);
     d.tables().requests.push(request.pointer_width(layout.pointer_width(address_space(pointer.ty()))));
     let (to, request) = (d.slot(pointer)?, d.tables().requests.len() as u32 - 1);
     let instruction = match lives_in_slot(d, pointer) {
-        true => Instruction::AllocateInSlot { slots: Unary { to, a: d.constant(undefined(d, ty)?)? }, request },
+        true => Instruction::AllocateInSlot { to, undefined: undefined(d, ty)?.meta, request },
         false => {
             let dormant = d.users(pointer).any(|user| user.name() == "llvm.intr.lifetime.start");
             Instruction::Allocate { to, request, dormant }

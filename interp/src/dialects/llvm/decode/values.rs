@@ -69,7 +69,7 @@ fn shuffle<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let lanes: Vec<Slot> = d.slots(op.operand(0))?.chain(d.slots(op.operand(1))?).collect();
     let (mask, count) = (op.attr("mask")?.as_dense_array()?, d.slots(op.result(0))?.len());
     let poison = Word::poison(Poison { cause: Cause::ShuffleMask, op: op.id().0 });
-    let poison = mask.iter().any(|&index| index < 0).then(|| d.temporary(poison)).flatten();
+    let poison = mask.iter().any(|&index| index < 0).then(|| d.constant(poison)).flatten();
     let source = |&index: &i64| lanes.get(index as usize).copied().or(poison);
     let sources = mask.iter().cycle().take(count).map(source).collect::<Option<Vec<_>>>()?;
     d.gather(op.result(0), sources)

@@ -1,0 +1,178 @@
+//! Comparisons and branches. A branch has its targets in `Linked::narrow`, and its cost in the last of `Linked::at`.
+
+use mliri_semantics::Word;
+use mliri_semantics::int::{self, Predicate};
+
+use super::link::Linker;
+use super::{At, Context, Exit, Handler, Linked, Rest, Slots, arrive, attempt, decline, jump};
+use crate::code::{Fork, Instruction, Pair, Slot, SwitchTable, Target, Test};
+use crate::value::provenance::FLAWED;
+
+/// A [`Test`] of the first two of `Linked::at`, at the width in the third.
+trait Condition {
+    /// The bits of `meta` that must be clear.
+    const FLAWS: u64;
+    fn holds(a: u64, b: u64, width: u16) -> bool;
+}
+
+macro_rules! conditions {
+    ($($name:ident: $predicate:ident, $flaws:expr, |$own:pat_param| $width:expr;)*) => {$(
+        struct $name;
+
+        impl Condition for $name {
+            const FLAWS: u64 = $flaws;
+
+            #[inline(always)]
+            fn holds(a: u64, b: u64, $own: u16) -> bool {
+                int::compare_word(Predicate::$predicate, $width, a, b)
+            }
+        }
+    )*};
+}
+
+conditions! {
+    Equal: Eq, !0, |_| 64;
+    Below: Ult, !0, |_| 64;
+    Less32: Slt, !0, |_| 32;
+    Less64: Slt, !0, |_| 64;
+    Less: Slt, !0, |width| width.into();
+    SameAddress: Eq, FLAWED, |_| 64;
+    LowerAddress: Ult, FLAWED, |_| 64;
+}
+
+/// Which operand is in `Linked::wide`.
+const NEITHER: u8 = 0;
+const LEFT: u8 = 1;
+const RIGHT: u8 = 2;
+
+/// The handlers that give the outcome and that branch on it, by which operand is immediate.
+fn handlers<C: Condition>() -> [[Handler; 2]; 3] {
+    [
+        [compare::<C, NEITHER>, branch_on::<C, NEITHER>],
+        [compare::<C, LEFT>, branch_on::<C, LEFT>],
+        [compare::<C, RIGHT>, branch_on::<C, RIGHT>],
+    ]
+}
+
+fn tested(l: &mut Linker<'_>, test: Test, Pair { a, b, width }: Pair, branches: bool, last: At) -> Linked {
+    let handlers = match (test, width) {
+        (Test::Equal, _) => handlers::<Equal>(),
+        (Test::Below, _) => handlers::<Below>(),
+        (Test::Less, 32) => handlers::<Less32>(),
+        (Test::Less, 64) => handlers::<Less64>(),
+        (Test::Less, _) => handlers::<Less>(),
+        (Test::SameAddress, _) => handlers::<SameAddress>(),
+        (Test::LowerAddress, _) => handlers::<LowerAddress>(),
+    };
+    let (side, bits, a, b) = match (l.immediate(a), l.immediate(b)) {
+        (_, Some(bits)) => (RIGHT, bits, l.at(a), At(0)),
+        (Some(bits), None) => (LEFT, bits, At(0), l.at(b)),
+        (None, None) => (NEITHER, 0, l.at(a), l.at(b)),
+    };
+    Linked::new(handlers[usize::from(side)][usize::from(branches)], [a, b, At(width.into()), last]).with(bits, [0; 2])
+}
+
+pub(super) fn link_comparison(l: &mut Linker<'_>, to: Slot, test: Test, pair: Pair, negated: bool) -> Linked {
+    let to = l.at(to);
+    Linked { narrow: [negated.into(), 0], ..tested(l, test, pair, false, to) }
+}
+
+pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
+    // The decoder ends a run of ops with a jump long before its cost could fail to fit.
+    let cost = |fork: Fork| At(fork.cost.try_into().unwrap_or(u16::MAX));
+    let forking = |linked: Linked, fork: Fork| Linked { narrow: [fork.then, fork.otherwise], ..linked };
+    match *instruction {
+        Instruction::Jump { last: None, target, cost } => Linked::new(go_to, []).with(0, [target, cost]),
+        Instruction::Jump { last: Some(one), target, cost } => match l.immediate(one.a) {
+            Some(bits) => Linked::new(set_and_go_to, [l.at(one.to)]).with(bits, [target, cost]),
+            None => Linked::new(copy_and_go_to, [l.at(one.to), l.at(one.a)]).with(0, [target, cost]),
+        },
+        Instruction::Branch(condition, fork) => {
+            let linked = Linked::new(branch_on::<Below, LEFT>, [At(0), l.at(condition), At(1), cost(fork)]);
+            forking(linked, fork)
+        }
+        Instruction::BranchOn(test, pair, fork) => forking(tested(l, test, pair, true, cost(fork)), fork),
+        Instruction::Iterate { pair, step, fork } => {
+            let linked = Linked::new(iterate, [l.at(pair.a), l.at(pair.b), l.at(step), cost(fork)]);
+            linked.with(int::mask(pair.width.into()), [fork.then, fork.otherwise])
+        }
+        Instruction::Switch { value, table, cost } => Linked::new(switch, [l.at(value)]).with(0, [table, cost]),
+        _ => Linked::new(decline, []),
+    }
+}
+
+#[inline(always)]
+fn outcome<C: Condition, const IMMEDIATE: u8>(own: &Linked, s: Slots<'_>) -> Option<bool> {
+    let a = if IMMEDIATE == LEFT { Word::defined(own.wide) } else { s.get(own.at[0]) };
+    let b = if IMMEDIATE == RIGHT { Word::defined(own.wide) } else { s.get(own.at[1]) };
+    ((a.meta | b.meta) & C::FLAWS == 0).then(|| C::holds(a.bits, b.bits, own.at[2].0))
+}
+
+fn compare<'a, 'p, C: Condition, const IMMEDIATE: u8>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, _| {
+        s.give(own.at[3], outcome::<C, IMMEDIATE>(own, s).map(|holds| (u32::from(holds) ^ own.narrow[0]).into()))
+    })
+}
+
+#[inline(always)]
+fn fork<'a, 'p>(own: &'p Linked, holds: bool, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    if holds {
+        return arrive(own.narrow[0], own.at[3].0.into(), s, c);
+    }
+    // Keeps this a branch of the host, which predicts it, and not a choice of the next address.
+    std::hint::black_box(());
+    arrive(own.narrow[1], own.at[3].0.into(), s, c)
+}
+
+fn branch_on<'a, 'p, C: Condition, const IMMEDIATE: u8>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    match rest.first().and_then(|own| Some((own, outcome::<C, IMMEDIATE>(own, s)?))) {
+        Some((own, holds)) => fork(own, holds, s, c),
+        None => decline(rest, s, c),
+    }
+}
+
+/// The counter is below the bound, so their distance fits whatever their signs are.
+fn iterate<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    let Some(own @ &Linked { at: [counter, bound, step, _], wide: mask, .. }) = rest.first() else {
+        return decline(rest, s, c);
+    };
+    let (current, bound, step) = (s.get(counter).bits, s.get(bound).bits, s.get(step).bits);
+    s.set(counter, Word::defined(current.wrapping_add(step) & mask));
+    fork(own, step < bound.wrapping_sub(current) & mask, s, c)
+}
+
+fn go_to<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    jump((rest, s, c), |own, _| Some(own.narrow.into()))
+}
+
+fn set_and_go_to<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    jump((rest, s, c), |own, _| s.give(own.at[0], Some(own.wide)).map(|()| own.narrow.into()))
+}
+
+fn copy_and_go_to<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    jump((rest, s, c), |own, _| {
+        s.copy(own.at[0], (s, own.at[1]));
+        Some(own.narrow.into())
+    })
+}
+
+fn switch<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    jump((rest, s, c), |own, c| {
+        Some((c.tables().switches.get(own.narrow[0] as usize)?.target(s.get(own.at[0]))?, own.narrow[1]))
+    })
+}
+
+impl SwitchTable {
+    #[inline(always)]
+    fn target(&self, word: Word) -> Option<Target> {
+        (word.meta & self.flaws == 0).then_some(())?;
+        let distance = word.bits.wrapping_sub(self.low).rotate_right(self.shift);
+        if let Some(&target) = self.dense.get(distance as usize) {
+            return target;
+        }
+        match self.sparse.binary_search_by_key(&word.bits, |&(case, _)| case) {
+            Ok(position) => self.sparse.get(position).map(|&(_, target)| target),
+            Err(_) => self.default,
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The instructions on whole allocations and on ranges of bytes, and casts between pointers and integers.
+
+use mliri_semantics::{Number, int};
+
+use super::link::Linker;
+use super::{Context, Exit, Linked, Rest, Slots, attempt, decline};
+use crate::code::{Instruction, Slot};
+use crate::machine::Owned;
+use crate::memory::Memory;
+use crate::value::Pointer;
+
+pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
+    match *instruction {
+        Instruction::PointerToInt { slots, width } => {
+            Linked::new(pointer_to_int, [l.at(slots.to), l.at(slots.a)]).with(int::mask(width.into()), [0; 2])
+        }
+        Instruction::AllocateInSlot { to, undefined, request } => {
+            Linked::new(allocate_in_slot, [l.at(to)]).with(undefined, [request, 0])
+        }
+        Instruction::IntToPointer(slots) => l.reading(manage, [slots.a]),
+        Instruction::CopyBytes { target, source, size, .. } => l.reading(manage, [target, source, size]),
+        Instruction::FillBytes { target, byte, size } => l.reading(manage, [target, byte, size]),
+        Instruction::StartLifetime(slot) | Instruction::EndLifetime(slot) => l.reading(manage, [slot]),
+        _ => l.reading(manage, []),
+    }
+}
+
+fn pointer_to_int<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, _| s.give(own.at[0], s.pointer(own.at[1]).map(|word| word.bits & own.wide)))
+}
+
+fn allocate_in_slot<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, c| {
+        let request = c.tables().requests.get(own.narrow[0] as usize)?;
+        c.memory.skip(request).map(|()| s.set(own.at[0], mliri_semantics::Word { bits: 0, meta: own.wide }))
+    })
+}
+
+fn manage<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    #[inline(never)]
+    fn work<'p>(rest: Rest<'p>, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
+        let (instruction, tables, pointer) = (c.instruction(rest)?, c.tables(), |slot: Slot| Pointer(s.get(slot)));
+        let memory = c.attended_memory(rest);
+        match *instruction {
+            Instruction::IntToPointer(slots) => s.set(slots.to, memory.pointer_from_bits(s.get(slots.a)).0),
+            Instruction::CopyBytes { target, source, size, may_overlap } => {
+                let copy = if may_overlap { Memory::copy } else { Memory::copy_disjoint };
+                copy(memory, pointer(target), pointer(source), s.defined(size)?).ok()?;
+            }
+            Instruction::FillBytes { target, byte, size } => {
+                memory.fill(pointer(target), s.defined(size)?, &Number::from_word(8, s.get(byte))).ok()?;
+            }
+            Instruction::StartLifetime(slot) => memory.start_lifetime(pointer(slot)).ok()?,
+            Instruction::EndLifetime(slot) => memory.end_lifetime(pointer(slot)),
+            Instruction::Allocate { to, request, dormant } => {
+                let pointer = memory.allocate(tables.requests[request as usize]).ok()?;
+                if dormant {
+                    memory.end_lifetime(pointer);
+                }
+                c.thread.owned.extend(pointer.allocation().map(Owned::Allocation));
+                s.set(to, pointer.0);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+    attempt((rest, s, c), decline, |_, c| work(rest, s, c))
+}
