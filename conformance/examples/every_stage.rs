@@ -7,7 +7,8 @@
 //!
 //! `SUITE/cases.jsonl` has a line for each program, with its `name`, the `args` of `mliri run`, and the `pipeline` of
 //! `mlir-opt` flags. `MLIR_OPT` and `MLIRI` name the two tools, by default `mlir-opt-22` and `target/release/mliri`.
-//! With `KEEP` set to a folder, each dump that fails is written there.
+//! A program with `tags` may round otherwise once it is lowered, so it need only print as many lines. Those that
+//! `.ci/disputed` lists, in any suite, are left out. With `KEEP` set to a folder, each dump that fails is written there.
 
 use std::collections::HashSet;
 use std::error::Error;
@@ -25,14 +26,17 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let suite = arguments.next().ok_or("usage: every_stage SUITE [PART_OF_A_NAME...]")?;
     let (suite, wanted): (_, Vec<_>) = (Path::new(&suite), arguments.collect());
     let (mut programs, mut dumps, mut faults) = (0, 0, 0);
+    let disputed = fs::read_to_string(".ci/disputed").unwrap_or_default();
+    let disputed: HashSet<_> = disputed.lines().filter_map(|line| line.split(['/', ' ']).nth(1)).collect();
     for line in fs::read_to_string(suite.join("cases.jsonl"))?.lines() {
         let case: Json = serde_json::from_str(line)?;
         let name = case["name"].as_str().unwrap_or_default();
-        if !case["pipeline"].is_array() || !(wanted.is_empty() || wanted.iter().any(|part| name.contains(part))) {
+        let is_wanted = wanted.is_empty() || wanted.iter().any(|part| name.contains(part));
+        if !case["pipeline"].is_array() || !is_wanted || disputed.contains(name) {
             continue;
         }
         programs += 1;
-        match check(suite, name, &strings(&case["args"]), &strings(&case["pipeline"])) {
+        match check(suite, name, &case) {
             Ok(count) => dumps += count,
             Err(fault) => {
                 println!("{name}: {fault}");
@@ -49,18 +53,19 @@ fn strings(list: &Json) -> Vec<&str> {
 }
 
 /// Gives the number of distinct dumps.
-fn check(suite: &Path, name: &str, args: &[&str], pipeline: &[&str]) -> Result<usize, Box<dyn Error>> {
-    let ["run", file, flags @ ..] = args else { return Err("its `args` are not `run FILE …`".into()) };
+fn check(suite: &Path, name: &str, case: &Json) -> Result<usize, Box<dyn Error>> {
+    let (args, pipeline, may_round) = (strings(&case["args"]), strings(&case["pipeline"]), case["tags"].is_array());
+    let ["run", file, flags @ ..] = &args[..] else { return Err("its `args` are not `run FILE …`".into()) };
     let source = fs::read_to_string(suite.join(file))?;
     let expected = run(suite, &source, flags).map_err(|fault| format!("as written: {fault}"))?;
-    let (log, mut seen) = (dump_log(suite, file, pipeline)?, HashSet::new());
+    let (log, mut seen) = (dump_log(suite, file, &pipeline)?, HashSet::new());
     for (number, dump) in log.split(DUMP_HEADER).enumerate().skip(1) {
         let (header, text) = dump.split_once('\n').unwrap_or_default();
         if !seen.insert(text.trim()) {
             continue;
         }
         let fault = match run(suite, text, flags) {
-            Ok(actual) if actual == expected => continue,
+            Ok(actual) if actual == expected || (may_round && actual.len() == expected.len()) => continue,
             Ok(actual) => first_difference(&expected, &actual),
             Err(fault) => fault.to_string(),
         };

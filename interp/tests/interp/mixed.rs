@@ -140,3 +140,17 @@ fn lowered_code_calls_a_function_that_is_not() {
         %r = llvm.extractvalue %pair[0] : !llvm.struct<(i32, i64)>";
     assert_twins(&(program(body) + callee), ("f32", Ub::CallMismatch), ("i64", "10"));
 }
+
+#[test]
+fn the_descriptor_of_an_unranked_memref_may_lie_at_any_address() {
+    let body = "%more = llvm.alloca %seven x i128 : (i32) -> !llvm.ptr
+        %odd = llvm.getelementptr %more[1] : (!llvm.ptr) -> !llvm.ptr, i8
+        %s = CAST %m : memref<2x3xi32> to DESCRIPTOR
+        llvm.store %s, %odd {alignment = 1} : DESCRIPTOR, !llvm.ptr
+        %rank = llvm.mlir.constant(2) : i64
+        llvm.call @printMemrefI32(%rank, %odd) : (i64, !llvm.ptr) -> ()
+        %u = CAST %rank, %odd : i64, !llvm.ptr to memref<*xi32>
+        %back = memref.cast %u : memref<*xi32> to memref<2x3xi32>
+        %r = memref.load %back[%1, %1] : memref<2x3xi32>";
+    assert_returns(&(program(body) + "llvm.func @printMemrefI32(i64, !llvm.ptr)"), "14");
+}

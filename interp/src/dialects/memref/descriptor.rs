@@ -113,7 +113,8 @@ pub(crate) fn from_descriptor(m: &mut Machine<'_>, descriptor: &Value, ty: &Type
     if !(0..=MAX_RANK).contains(&rank) {
         return Err(Stop::limit(format!("the rank {rank} of a memref is not between 0 and {MAX_RANK}")));
     }
-    let ranked = m.load(pointer.pointer()?, &descriptor_type(Some(rank as usize)), None)?;
+    // The lowering of a call copies the descriptor of an unranked result into bytes with no alignment.
+    let ranked = m.load(pointer.pointer()?, &descriptor_type(Some(rank as usize)), Some(1))?;
     from_ranked(m, ranked.fields()?, ty)?.ok_or_else(malformed)
 }
 

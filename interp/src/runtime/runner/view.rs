@@ -135,11 +135,12 @@ fn assemble(allocated: Pointer, base: Pointer, rank: u64, mut next: impl FnMut()
     Ok(MemRef { allocated, base, offset, sizes: list()?, strides: list()? })
 }
 
+/// At any address: the lowering of a call copies the descriptor of an unranked result into bytes with no alignment.
 fn load_ranked(m: &mut Machine<'_>, descriptor: Pointer, rank: u64) -> Result<MemRef> {
     let mut field = descriptor.offset(8);
-    let (allocated, base) = (m.memory.load_pointer(descriptor, 8)?, m.memory.load_pointer(field, 8)?);
+    let (allocated, base) = (m.memory.load_pointer(descriptor, 1)?, m.memory.load_pointer(field, 1)?);
     assemble(allocated, base, rank, || {
         field = field.offset(8);
-        Ok(load_integer(m, field, 64, DESCRIPTOR)? as i64)
+        m.load(field, &Type::integer(64), Some(1))?.to_i64(DESCRIPTOR)
     })
 }

@@ -1,7 +1,7 @@
 //! The memref dialect's own pieces of syntax, and its older forms.
 
-use crate::dialects::arith::{ATOMIC_KIND, OLD_ATOMIC_KIND};
 use crate::attributes::{Attr, AttrKind};
+use crate::dialects::arith::{ATOMIC_KIND, OLD_ATOMIC_KIND};
 use crate::intern::Interner;
 use crate::parse::{Parsed, Parser};
 use crate::syntax::{Draft, Enum};
