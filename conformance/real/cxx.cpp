@@ -1,13 +1,17 @@
-// Uses the run-time support of C++: exceptions, type information, allocation and statics.
+// Uses the run-time support of C++: exceptions, type information, allocation, statics and containers.
 
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <functional>
+#include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
+#include <string>
 #include <typeinfo>
+#include <unordered_set>
 #include <vector>
 
 struct Noisy {
@@ -60,7 +64,33 @@ static void with_static() {
     printf("static %d ", once.id);
 }
 
+static void containers() {
+    std::map<int, int> tree;
+    for (int step = 0; step < 3000; step++) {
+        int key = rand() % (step < 100 ? 4 : 200);
+        if (!tree.erase(key)) tree[key] = step;
+        // The shape and colours of the tree must be those that libstdc++ gives it.
+        unsigned long digest = 0;
+        for (auto at = tree.begin(); step % 10 == 0 && at != tree.end(); ++at) {
+            digest = digest * 31 + at->first * 8 + at._M_node->_M_color + 2 * !at._M_node->_M_left + 4 * !at._M_node->_M_right;
+        }
+        if (digest) printf("%lx:%d ", digest, tree.rbegin()->first);
+    }
+    std::unordered_set<std::string> words;
+    std::list<int> numbers, others;
+    for (auto at = tree.rbegin(); at != tree.rend(); ++at) {
+        words.insert(std::string(at->first % 19, 'x') + std::to_string(at->second));
+        numbers.push_front(at->second);
+    }
+    words.reserve(300);
+    for (const std::string &word : words) printf("%s ", word.c_str());
+    numbers.sort(), numbers.pop_back(), numbers.reverse(), numbers.swap(others), numbers.reverse();
+    for (int number : others) printf("%d ", number);
+    printf("%zu %d\n", words.bucket_count(), others.back());
+}
+
 int main() {
+    containers();
     static Diamond diamond;
     static Twice twice;
     static Hidden hidden;

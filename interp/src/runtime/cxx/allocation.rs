@@ -18,6 +18,10 @@ const NOTHROW: &str = "RKSt9nothrow_t";
 
 pub(super) fn register(library: &mut Library) {
     library.add_data("_ZSt7nothrow", 1, |_, _| Ok(()));
+    // The constructors and destructors of `std::allocator<char>`, which is empty.
+    for method in ["C1Ev", "C2Ev", "C1ERKS_", "C2ERKS_", "D1Ev", "D2Ev"] {
+        library.define(&format!("_ZNSaIcE{method}"), |_, ()| Ok(()));
+    }
     for (new, delete) in [("_Znwm", "_ZdlPv"), ("_Znam", "_ZdaPv")] {
         for aligned in ["", ALIGNED] {
             for nothrow in ["", NOTHROW] {

@@ -77,7 +77,7 @@ pub(super) fn register(library: &mut Library) {
     });
     library.define("__cxa_get_exception_ptr", |m, header| Ok(flight(m, header)?.caught));
     library.define("__cxa_begin_catch", begin_catch);
-    library.define("__cxa_end_catch", |m, declaration: Declaration| match m.state::<Handling>().caught.pop() {
+    library.define("__cxa_end_catch", |m, declaration: Declaration| match m.thread_state::<Handling>().caught.pop() {
         Some(object) => release(m, object, declaration),
         None => declaration.give(m, ()),
     });
@@ -85,8 +85,8 @@ pub(super) fn register(library: &mut Library) {
         Some(object) => thrown(m, object)?.ty.clone()?.info(m),
         None => Ok(Pointer::NULL),
     });
-    library.define("_ZSt19uncaught_exceptionsv", |m, ()| Ok(m.state::<Handling>().uncaught));
-    library.define("_ZSt18uncaught_exceptionv", |m, ()| Ok(m.state::<Handling>().uncaught > 0));
+    library.define("_ZSt19uncaught_exceptionsv", |m, ()| Ok(m.thread_state::<Handling>().uncaught));
+    library.define("_ZSt18uncaught_exceptionv", |m, ()| Ok(m.thread_state::<Handling>().uncaught > 0));
     library.define("_ZSt9terminatev", |m, ()| terminate(m));
     for name in ["__cxa_call_unexpected", "__cxa_call_terminate"] {
         library.define(name, terminate_with);
@@ -162,7 +162,7 @@ pub(crate) fn require_in_flight(m: &mut Machine<'_>, header: Pointer) -> Result<
 }
 
 fn current(m: &mut Machine<'_>) -> Option<Pointer> {
-    m.state::<Handling>().caught.last().copied()
+    m.thread_state::<Handling>().caught.last().copied()
 }
 
 fn retain(m: &mut Machine<'_>, object: Pointer) -> Result<()> {
@@ -187,7 +187,7 @@ pub(super) fn throw(m: &mut Machine<'_>, object: Pointer) -> Step {
     retain(m, object)?;
     let header = allocate(m, HEADER_SIZE)?;
     m.state::<Exceptions>().flights.insert(header.address(), Flight { object: Some(object), caught: object });
-    m.state::<Handling>().uncaught += 1;
+    m.thread_state::<Handling>().uncaught += 1;
     raise(m, header)?.map_or_else(|| terminate_with(m, header), Ok)
 }
 
@@ -206,7 +206,7 @@ fn begin_catch(m: &mut Machine<'_>, header: Pointer) -> Result<Pointer> {
     let Flight { object, caught } = *flight(m, header)?;
     let object = object.ok_or_else(|| Stop::unsupported("a C++ handler for an exception of another language"))?;
     m.state::<Exceptions>().flights.remove(&header.address());
-    let handling = m.state::<Handling>();
+    let handling = m.thread_state::<Handling>();
     handling.caught.push(object);
     handling.uncaught -= 1;
     m.memory.free(header, Kind::External).map(|()| caught)

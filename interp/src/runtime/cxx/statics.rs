@@ -1,16 +1,29 @@
 //! Objects with static storage: the guards of their initialisers, and their destructors (Itanium ABI 3.3).
 
+use mliri_ir::Type;
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
+use crate::concurrency::{Atomic, Clock, Ordering, Scope, Signal, ThreadHandle, Wait};
+use crate::machine::{Machine, Step};
+use crate::memory::Action;
 use crate::registry::Library;
-use crate::runtime::c::{load_integer, store_integer};
-use crate::runtime::native::Unchecked;
-use crate::stop::{Stop, Ub};
-use crate::value::Pointer;
+use crate::runtime::native::{Declaration, Unchecked};
+use crate::stop::{Result, Stop, Ub};
+use crate::value::{Pointer, Value};
 
-const GUARD: &str = "the guard of a static variable";
-/// The offset in a guard of the byte that is set while the initialiser runs. Byte 0 is set when it has run.
-const IN_PROGRESS: i64 = 1;
+#[derive(Clone, Default)]
+struct Guard {
+    /// The thread that is running the initialiser.
+    initialiser: Option<ThreadHandle>,
+    is_done: bool,
+    /// What happened before the latest attempt ended.
+    past: Clock,
+}
+
+/// By address.
+#[derive(Clone, Default)]
+struct Guards(FxHashMap<u64, Guard>);
 
 pub(super) fn register(library: &mut Library) {
     library.add_data("__dso_handle", 8, |_, _| Ok(()));
@@ -19,19 +32,48 @@ pub(super) fn register(library: &mut Library) {
         m.at_exit(handler.id(), smallvec![object.into()]);
         Ok(0)
     });
-    library.define("__cxa_guard_acquire", |m, guard: Pointer| {
-        if load_integer(m, guard, 8, GUARD)? != 0 {
-            return Ok(false);
-        }
-        if load_integer(m, guard.offset(IN_PROGRESS), 8, GUARD)? != 0 {
-            return Err(Stop::ub(Ub::Precondition, "the initialiser of a static variable needs that variable"));
-        }
-        store_integer(m, guard.offset(IN_PROGRESS), 8, 1).map(|()| true)
-    });
-    library.define("__cxa_guard_release", |m, guard| store_integer(m, guard, 16, 1));
-    library.define("__cxa_guard_abort", |m, guard: Pointer| store_integer(m, guard.offset(IN_PROGRESS), 8, 0));
+    library.define("__cxa_guard_acquire", acquire);
+    library.define("__cxa_guard_release", |m, guard| leave(m, guard, true));
+    library.define("__cxa_guard_abort", |m, guard| leave(m, guard, false));
     // Including `<iostream>` sets up the streams, whether or not the program uses them.
     for name in ["_ZNSt8ios_base4InitC1Ev", "_ZNSt8ios_base4InitD1Ev"] {
         library.define(name, |_, ()| Ok(()));
     }
+}
+
+fn state<'m>(m: &'m mut Machine<'_>, guard: Pointer) -> Result<&'m mut Guard> {
+    m.memory.probe(guard, 1, 1, Action::Write)?;
+    Ok(m.state::<Guards>().0.entry(guard.address()).or_default())
+}
+
+/// Gives whether the caller is to run the initialiser, once no other thread does.
+fn acquire(m: &mut Machine<'_>, (declaration, guard): (Declaration, Pointer)) -> Step {
+    let wait = Wait::new(Signal::at(guard), |_| "the initialiser of a static variable to return".into());
+    m.wait_until(wait, move |m, _| {
+        let (thread, own) = (m.thread_handle(), state(m, guard)?);
+        match own.initialiser {
+            Some(other) if other == thread => {
+                Err(Stop::ub(Ub::Precondition, "the initialiser of a static variable needs that variable"))
+            }
+            Some(_) => Ok(None),
+            None => {
+                own.initialiser = (!own.is_done).then_some(thread);
+                let (is_done, past) = (own.is_done, own.past.clone());
+                m.acquire(&past);
+                declaration.give(m, !is_done).map(Some)
+            }
+        }
+    })
+}
+
+fn leave(m: &mut Machine<'_>, guard: Pointer, is_done: bool) -> Result<()> {
+    // Inline code tests the first byte with an acquiring load.
+    if is_done {
+        let atomic = Atomic { ordering: Ordering::Release, scope: Scope::System, align: Some(1) };
+        m.atomic_store(guard, &Value::int(8, 1), &Type::integer(8), atomic)?;
+    }
+    let past = m.release();
+    *state(m, guard)? = Guard { initialiser: None, is_done, past };
+    m.wake_all(Signal::at(guard));
+    Ok(())
 }

@@ -79,13 +79,14 @@ pub(super) fn register(library: &mut Library) {
         let (from, to): (Format, Format) = arguments.take(m)?;
         Ok(float::convert(from, to, PLAIN, &arguments.integer(from.width())?, &mut m.env))
     });
+    // The real one rounds to nearest, though `arith.fptosi` truncates.
     library.define_with("_mlir_apfloat_convert_to_int", |m, arguments| {
         let (format, (width, signedness)): (Format, _) = (arguments.take(m)?, take_integer_type(m, arguments)?);
         Ok(float::to_int_saturating(
             format,
             signedness,
             width,
-            Rounding::TowardZero,
+            Rounding::NearestEven,
             &arguments.integer(format.width())?,
         ))
     });

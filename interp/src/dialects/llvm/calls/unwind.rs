@@ -27,7 +27,7 @@ struct Selectors(Vec<u64>);
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.landingpad", |m| {
-        let (Landing(exception, selector), ty) = (*m.state(), m.result_type(0));
+        let (Landing(exception, selector), ty) = (*m.thread_state(), m.result_type(0));
         match ty.fields() {
             Some([first, second])
                 if first.is_pointer()
@@ -81,7 +81,7 @@ fn unwind(m: &mut Machine<'_>, exception: Pointer) -> Result<Option<Flow>> {
         let Some(selector) = select(m, op, point, exception)? else {
             return require_may_unwind(op.module().op(point.function()), "function").map(|()| None);
         };
-        *m.state() = Landing(exception, selector);
+        *m.thread_state() = Landing(exception, selector);
         Ok(m.unwind_to(point).then_some(Flow::Branch { successor: 1, results: smallvec![] }))
     })
 }
