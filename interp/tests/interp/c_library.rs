@@ -148,3 +148,27 @@ fn memory_goes_back_to_its_own_allocator() {
         assert_twins(&with_fixtures(symbols, body), (bad, Ub::InvalidFree), ("_Znwm(%n8)", "0"));
     }
 }
+
+#[test]
+fn a_static_initialiser_runs_once_and_must_not_need_itself() {
+    let symbols = "llvm.func @__cxa_guard_acquire(!llvm.ptr) -> i32
+      llvm.func @__cxa_guard_release(!llvm.ptr)
+      llvm.func @__cxa_guard_abort(!llvm.ptr)
+      llvm.func @nothing(%p: !llvm.ptr) { llvm.return }";
+    let body = "%first = llvm.call @__cxa_guard_acquire(%buffer) : (!llvm.ptr) -> i32
+      llvm.call @$(%buffer) : (!llvm.ptr) -> ()
+      %r = llvm.call @__cxa_guard_acquire(%buffer) : (!llvm.ptr) -> i32 // here
+      llvm.return %r : i32";
+    assert_twins(&with_fixtures(symbols, body), ("nothing", Ub::Precondition), ("__cxa_guard_release", "0"));
+    assert_returns(&with_fixtures(symbols, body).replace('$', "__cxa_guard_abort"), "1");
+}
+
+#[test]
+fn rtrand_gives_the_sequence_of_the_runner_library() {
+    let symbols = "llvm.func @rtsrand(i64) -> !llvm.ptr\nllvm.func @rtrand(!llvm.ptr, i64) -> i32";
+    let body = "%n = llvm.mlir.constant(42 : i64) : i64
+      %generator = llvm.call @rtsrand(%n) : (i64) -> !llvm.ptr
+      %r = llvm.call @rtrand($, %n) : (!llvm.ptr, i64) -> i32 // here
+      llvm.return %r : i32";
+    assert_twins(&with_fixtures(symbols, body), ("%buffer", Ub::Precondition), ("%generator", "16"));
+}

@@ -37,9 +37,10 @@ pub(super) fn register(library: &mut Library) {
             Tree { m, links: 0 }.insert(header, node, parent, if is_left & 1 != 0 { LEFT } else { RIGHT })
         },
     );
-    library.define("_ZSt28_Rb_tree_rebalance_for_erasePSt18_Rb_tree_node_baseRS_", |m, (node, header): (Pointer, _)| {
-        Tree { m, links: 0 }.erase(header, node).map(|()| node)
-    });
+    library
+        .define("_ZSt28_Rb_tree_rebalance_for_erasePSt18_Rb_tree_node_baseRS_", |m, (node, header): (Pointer, _)| {
+            Tree { m, links: 0 }.erase(header, node).map(|()| node)
+        });
 }
 
 struct Tree<'m, 'p> {
