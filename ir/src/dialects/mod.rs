@@ -8,11 +8,14 @@ mod cf;
 mod checks;
 mod complex;
 mod func;
+mod gpu;
 mod index;
 pub(crate) mod linalg;
 mod llvm;
 mod math;
 mod memref;
+mod nvgpu;
+mod nvvm;
 mod scf;
 mod shaped;
 mod tensor;
@@ -31,11 +34,14 @@ const DIALECTS: &[&Dialect] = &[
     &cf::DIALECT,
     &complex::DIALECT,
     &func::DIALECT,
+    &gpu::DIALECT,
     &index::DIALECT,
     &linalg::DIALECT,
     &llvm::DIALECT,
     &math::DIALECT,
     &memref::DIALECT,
+    &nvgpu::DIALECT,
+    &nvvm::DIALECT,
     &scf::DIALECT,
     &tensor::DIALECT,
     &ub::DIALECT,

@@ -13,6 +13,7 @@ pub(super) fn current_name(spelling: &str) -> &str {
         "bufferization.to_memref" => "bufferization.to_buffer",
         "tensor.pack" => "linalg.pack",
         "tensor.unpack" => "linalg.unpack",
+        _ if spelling.starts_with("nvvm.") => super::nvvm::syntax::current_name(spelling),
         _ => spelling,
     }
 }
@@ -22,6 +23,7 @@ pub(crate) fn for_op(name: &str) -> Option<Upgrade> {
         "affine.delinearize_index" => super::affine::upgrade_basis,
         "affine.linearize_index" => super::affine::upgrade_disjoint,
         "affine.parallel" => super::affine::upgrade_reductions,
+        "gpu.launch" => super::gpu::syntax::drop_stream,
         "llvm.getelementptr" => gep_flags,
         "llvm.call" | "llvm.call_intrinsic" => |make, op| add_operand_groups(make, op, 2),
         "llvm.invoke" => |make, op| add_operand_groups(make, op, 4),
@@ -32,6 +34,8 @@ pub(crate) fn for_op(name: &str) -> Option<Upgrade> {
         "llvm.intr.lifetime.start" | "llvm.intr.lifetime.end" => |_, op| drop(op.take("size")),
         "memref.assume_alignment" => super::memref::syntax::add_aligned_result,
         "memref.atomic_rmw" => super::memref::syntax::renumber_atomic_kind,
+        "nvvm.barrier" => |make, op| super::nvvm::syntax::insert_group(make, op, 2, 2),
+        "nvvm.cp.async.bulk.tensor.global.shared.cta" => |make, op| super::nvvm::syntax::insert_group(make, op, 4, 3),
         "vector.shuffle" => |make, op| make_dense(make, op, "mask"),
         "vector.constant_mask" => |make, op| make_dense(make, op, "mask_dim_sizes"),
         "vector.multi_reduction" => |make, op| make_dense(make, op, "reduction_dims"),

@@ -1,0 +1,72 @@
+//! The `nvgpu` dialect.
+
+use crate::syntax::Word::{self, Class, Text};
+use crate::syntax::{Dialect, Enum, Row, row};
+
+pub(super) const DIALECT: Dialect = Dialect { name: "nvgpu", rows: &[ROWS], words: WORDS };
+
+#[rustfmt::skip]
+const WORDS: &[Word] = &[
+    Class("barriers", "group of mbarriers", |ty| ty.is_dialect("nvgpu.mbarrier.group")),
+    Class("map", "tensor map", |ty| ty.is_dialect("nvgpu.tensormap.descriptor")),
+    Class("descriptor", "matrix descriptor", |ty| ty.is_dialect("nvgpu.warpgroup.descriptor")),
+    Class("accumulator", "accumulator", |ty| ty.is_dialect("nvgpu.warpgroup.accumulator")),
+    Text("token", "!nvgpu.device.async.token"),
+    Text("state", "!nvgpu.mbarrier.token"),
+    Word::Enum("rounding", &Enum::attribute("nvgpu.rcp_rounding_mode", "approx rn rz rm rp")),
+    Text("barrier", "%barriers [ %index ]"),
+    Text("predicate", "(? , predicate = %predicate )?"),
+];
+
+#[rustfmt::skip]
+const ROWS: &[Row] = &[
+    row("nvgpu.device_async_copy",
+        "(target: ranked_memref, to*: index, source: ranked_memref, from*: index, read?: index)
+         {dstElements: index, bypassL1: unit} -> (token: token)",
+        "%source [ %from ] , %target [ %to ] , #dstElements (? , %read )? @attrs : !source to !target"),
+    row("nvgpu.device_async_create_group", "(tokens*: token) -> (token: token)", "%tokens @attrs"),
+    row("nvgpu.device_async_wait", "(token: token) {numGroups?: i32}", "%token @attrs"),
+    row("nvgpu.ldmatrix",
+        "(source: ranked_memref, indices*: index) {transpose: i1, numTiles: i32} -> (res: vector)",
+        "%source [ %indices ] @attrs : !source -> !res"),
+    row("nvgpu.mma.sync",
+        "(a: vector, b: vector, c: vector) {mmaShape: [i64], tf32Enabled: unit} -> (res = c)",
+        "( %a , %b , %c ) @attrs : @signature"),
+    row("nvgpu.mma.sp.sync",
+        "(a: vector, b: vector, c: vector, metadata: 'vector<2xi16>)
+         {mmaShape: [i64], sparsitySelector: i32 = 0, tf32Enabled: unit} -> (res = c)",
+        "( %a , %b , %c ) metadata ( %metadata ) @attrs : ( !a , !b , !c ) -> !res"),
+    row("nvgpu.rcp",
+        "(value: vector<f32>) {rounding: rounding = approx, ftz: unit} -> (res = value)",
+        "%value { rounding = #rounding (? , ftz=ftz )? } @attrs : !res"),
+    row("nvgpu.mbarrier.create", "-> (barriers: barriers)", "@attrs -> !barriers"),
+    row("nvgpu.mbarrier.get", "(barriers: barriers, index: index) -> (res: i32 | i64)", "@barrier @attrs : !barriers -> !res"),
+    row("nvgpu.mbarrier.init nvgpu.mbarrier.arrive.expect_tx",
+        "(barriers: barriers, count: index, index: index, predicate?: i1)", "@barrier , %count @predicate @attrs : !barriers"),
+    row("nvgpu.mbarrier.arrive", "(barriers: barriers, index: index) -> (res: state)", "@barrier @attrs : !barriers -> !res"),
+    row("nvgpu.mbarrier.arrive.nocomplete",
+        "(barriers: barriers, index: index, count: index) -> (res: state)", "@barrier , %count @attrs : !barriers -> !res"),
+    row("nvgpu.mbarrier.test.wait",
+        "(barriers: barriers, state: state, index: index) -> (res: i1)", "@barrier , %state @attrs : !barriers , !state"),
+    row("nvgpu.mbarrier.try_wait.parity",
+        "(barriers: barriers, parity: i1, ticks: index, index: index)", "@barrier , %parity , %ticks @attrs : !barriers"),
+    row("nvgpu.tma.create.descriptor",
+        "(tensor: memref, box*: index) -> (res: map)", "%tensor box [ %box ] @attrs : !tensor -> !res"),
+    row("nvgpu.tma.fence.descriptor", "(map: map)", "%map @attrs : !map"),
+    row("nvgpu.tma.prefetch.descriptor", "(map: map, predicate?: i1)", "%map @predicate @attrs : !map"),
+    row("nvgpu.tma.async.load",
+        "(target: ranked_memref, barriers: barriers, map: map, coordinates*: index, index: index, mask?: i16, predicate?: i1)",
+        "%map [ %coordinates ] , @barrier to %target (? multicast_mask = %mask )? @predicate @attrs
+         : !map , !barriers -> !target"),
+    row("nvgpu.tma.async.store",
+        "(source: ranked_memref, map: map, coordinates*: index, predicate?: i1)",
+        "%source to %map [ %coordinates ] @predicate @attrs : !source -> !map"),
+    row("nvgpu.warpgroup.generate.descriptor",
+        "(tile: ranked_memref, map: map) -> (res: descriptor)", "%tile , %map @attrs : !tile , !map -> !res"),
+    row("nvgpu.warpgroup.mma.init.accumulator", "-> (res: accumulator)", "@attrs -> !res"),
+    row("nvgpu.warpgroup.mma",
+        "(a: descriptor, b: descriptor, c: accumulator) {waitGroup: i64 = 1, transposeA: unit, transposeB: unit} -> (res = c)",
+        "%a , %b , %c @attrs : !a , !b , !c -> !res"),
+    row("nvgpu.warpgroup.mma.store",
+        "(value: accumulator, target: ranked_memref)", "%value , %target @attrs : !value to !target"),
+];
