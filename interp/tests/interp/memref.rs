@@ -235,6 +235,18 @@ fn a_copy_has_one_shape() {
 }
 
 #[test]
+fn an_endless_copy_is_refused() {
+    let ty = "memref<1000000000000xi32, strided<[0]>>";
+    let body = format!(
+        "%a = memref.reinterpret_cast %m to offset: [0], sizes: [1000000000000], strides: [0] : memref<2x3xi32> to {ty}
+        %b = memref.reinterpret_cast %table to offset: [0], sizes: [1000000000000], strides: [0] : memref<2x3xi32> to {ty}
+        memref.copy %b, %a : {ty} to {ty} // here
+        %r = arith.constant 0 : i32"
+    );
+    assert_stops(&with_buffer(&body), Reason::Limit);
+}
+
+#[test]
 fn an_overlapping_copy_reads_before_it_writes() {
     let (source, target) = ("memref<2x2xi32, strided<[3, 1]>>", "memref<2x2xi32, strided<[3, 1], offset: 1>>");
     let body = format!(

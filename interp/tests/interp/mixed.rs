@@ -93,6 +93,9 @@ fn no_other_conversion_is_guessed() {
         let body = format!("%x = CAST %seven : i32 to {ty} // here\n %r = arith.constant 0 : i32");
         assert_stops(&program(&body), Reason::Unsupported);
     }
+    let flat = "%x = CAST %m : memref<2x3xi32> to !llvm.struct<(ptr, ptr, array<5 x i64>)> // here
+        %r = arith.constant 0 : i32";
+    assert_stops(&program(flat), Reason::Unsupported);
 }
 
 #[test]

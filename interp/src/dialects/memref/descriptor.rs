@@ -40,11 +40,17 @@ pub(crate) fn descriptor_width(memref: &Type, scalars: &[&Type]) -> Option<u32> 
 
 /// As [`descriptor_width`], for a struct.
 pub(crate) fn struct_width(memref: &Type, descriptor: &Type) -> Option<u32> {
-    let scalars = descriptor.fields()?.iter().flat_map(|field| match field.kind() {
-        TypeKind::Array { len, element } => std::iter::repeat_n(element, (*len).min(MAX_RANK as u64) as usize),
-        _ => std::iter::repeat_n(field, 1),
-    });
-    descriptor_width(memref, &scalars.collect::<Vec<_>>())
+    let (head, lists) = descriptor.fields().map(|fields| fields.split_at(fields.len().min(3)))?;
+    let mut scalars: Vec<_> = head.iter().collect();
+    match (lists, rank_of(memref)) {
+        ([], _) => {}
+        ([sizes, strides], Some(rank @ 1..)) if sizes == strides => match sizes.kind() {
+            TypeKind::Array { len, element } if *len == rank as u64 => scalars.extend(vec![element; 2 * rank]),
+            _ => return None,
+        },
+        _ => return None,
+    }
+    descriptor_width(memref, &scalars)
 }
 
 /// The scalars of a descriptor, as a call passes them.

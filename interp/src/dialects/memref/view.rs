@@ -19,6 +19,8 @@ use crate::value::{Fill, MemRef, Pointer, Tensor, Value};
 const HEAP_ALIGNMENT: u64 = 16;
 /// Shorter runs of adjacent elements move faster one by one.
 const SHORTEST_RUN: i64 = 8;
+/// Strides of 0 let a small allocation have any number of elements.
+const MAX_RUNS: i64 = 1 << 30;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -223,6 +225,9 @@ impl View {
     pub fn for_each_run(&self, axis: usize, mut visit: impl FnMut(&[i64], Pointer) -> Result<()>) -> Result<()> {
         if self.sizes().contains(&0) {
             return Ok(());
+        }
+        if self.sizes()[..axis].iter().fold(1, |count: i64, &size| count.saturating_mul(size)) > MAX_RUNS {
+            return Err(Stop::limit(format!("a memref in more than {MAX_RUNS} separate pieces")));
         }
         for_each_index(&self.sizes()[..axis], |outer| visit(outer, self.address_unchecked(outer)?))
     }
