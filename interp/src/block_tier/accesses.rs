@@ -9,7 +9,7 @@ use mliri_semantics::{Word, int};
 use super::link::Linker;
 use super::{At, Context, Exit, Handler, Linked, Rest, Slots, attempt, decline};
 use crate::code::{Access, Content, Direction, Index, Instruction, Slot, Unary, memref_slot};
-use crate::memory::{Address, word_of};
+use crate::memory::{Address, bytes_of, word_of};
 use crate::value::Pointer;
 
 /// As the width of an index: there is none.
@@ -162,50 +162,67 @@ fn store_pointer<'a, 'p, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Con
 }
 
 #[inline(always)]
-fn read_lanes(
+fn read_lanes<const N: usize>(
     own: &Linked,
     s: Slots<'_>,
     c: &Context<'_, '_>,
     address: Address,
-    size: usize,
-    lanes: usize,
+    count: u8,
 ) -> Option<()> {
-    for (lane, bytes) in (0..).zip(c.memory.quick_bytes(address, size * lanes)?.chunks_exact(size)) {
-        s.set((own.at[0], lane), Word::defined(word_of(bytes)));
+    let lanes = c.memory.quick_lanes::<N>(address, count)?;
+    for lane in 0..count {
+        s.set((own.at[0], lane), Word::defined(word_of(lanes.get(usize::from(lane))?)));
     }
     Some(())
 }
 
 #[inline(always)]
-fn write_lanes(
+fn write_lanes<const N: usize>(
     own: &Linked,
     s: Slots<'_>,
     c: &mut Context<'_, '_>,
     address: Address,
-    size: usize,
-    lanes: usize,
+    count: u8,
 ) -> Option<()> {
-    ((0..lanes as u8).fold(0, |flaws, lane| flaws | s.get((own.at[0], lane)).meta) == 0).then_some(())?;
-    for (lane, bytes) in (0..).zip(c.memory.quick_bytes_mut(address, size * lanes)?.chunks_exact_mut(size)) {
-        bytes.copy_from_slice(&s.get((own.at[0], lane)).bits.to_le_bytes()[..size]);
+    let mut flaws = 0;
+    for lane in 0..count {
+        flaws |= s.get((own.at[0], lane)).meta;
+    }
+    (flaws == 0).then_some(())?;
+    let lanes = c.memory.quick_lanes_mut::<N>(address, count)?;
+    for lane in 0..count {
+        *lanes.get_mut(usize::from(lane))? = bytes_of(s.get((own.at[0], lane)).bits);
     }
     Some(())
 }
 
-fn load_lanes<'a, 'p, const N: usize, const L: usize, const W: u32>(
-    rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
-) -> Exit {
-    attempt((rest, s, c), decline, |own, c| read_lanes(own, s, c, address_at_width(own, s, W)?, N, L))
+fn move_lanes<const N: usize>(
+    own: &Linked,
+    s: Slots<'_>,
+    c: &mut Context<'_, '_>,
+    address: Address,
+    (direction, count): (Direction, u8),
+) -> Option<()> {
+    match direction {
+        Direction::Load => read_lanes::<N>(own, s, c, address, count),
+        Direction::Store => write_lanes::<N>(own, s, c, address, count),
+    }
 }
 
-fn store_lanes<'a, 'p, const N: usize, const L: usize, const W: u32>(
+fn load_lanes<'a, 'p, const N: usize, const L: u8, const W: u32>(
     rest: Rest<'p>,
     s: Slots<'a>,
     c: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), decline, |own, c| write_lanes(own, s, c, address_at_width(own, s, W)?, N, L))
+    attempt((rest, s, c), decline, |own, c| read_lanes::<N>(own, s, c, address_at_width(own, s, W)?, L))
+}
+
+fn store_lanes<'a, 'p, const N: usize, const L: u8, const W: u32>(
+    rest: Rest<'p>,
+    s: Slots<'a>,
+    c: &mut Context<'a, 'p>,
+) -> Exit {
+    attempt((rest, s, c), decline, |own, c| write_lanes::<N>(own, s, c, address_at_width(own, s, W)?, L))
 }
 
 #[inline(never)]
@@ -222,15 +239,13 @@ fn checked<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exi
                 s.set(value, memory.load_word(pointer, width.into(), align).ok()?)
             }
             (Direction::Load, Content::Pointer) => s.set(value, memory.load_pointer(pointer, align).ok()?.0),
-            (Direction::Load, Content::Lanes { lanes, size }) => {
-                read_lanes(own, s, c, address, size.into(), lanes.into())?
-            }
             (Direction::Store, Content::Number { width }) => {
                 memory.store_word(pointer, width.into(), align, s.get(value)).ok()?
             }
             (Direction::Store, Content::Pointer) => memory.store_pointer(pointer, align, Pointer(s.get(value))).ok()?,
-            (Direction::Store, Content::Lanes { lanes, size }) => {
-                write_lanes(own, s, c, address, size.into(), lanes.into())?
+            (direction, Content::Lanes { lanes, size }) => {
+                let by_size = [move_lanes::<1>, move_lanes::<2>, move_lanes::<4>, move_lanes::<8>];
+                by_size[size.ilog2() as usize](own, s, c, address, (direction, lanes))?;
             }
         }
         Some(())

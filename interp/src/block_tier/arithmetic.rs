@@ -198,12 +198,16 @@ fn binary<'a, 'p, R: Rule, const IMMEDIATE: bool>(rest: Rest<'p>, s: Slots<'a>, 
 fn lanewise<'a, 'p, R: Rule, const N: usize>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     attempt((rest, s, c), decline, |own, _| {
         let (mut results, mut flaws) = ([0; N], 0);
-        for (lane, result) in (0..).zip(&mut results) {
+        for lane in 0..N as u8 {
             let (a, b) = (s.get((own.at[1], lane)), s.get((own.at[2], lane)));
             flaws |= a.meta | b.meta;
-            *result = R::apply(a.bits, b.bits, own.narrow)?;
+            results[usize::from(lane)] = R::apply(a.bits, b.bits, own.narrow)?;
         }
-        (flaws == 0).then(|| (0..).zip(results).for_each(|(lane, bits)| s.set((own.at[0], lane), Word::defined(bits))))
+        (flaws == 0).then_some(())?;
+        for lane in 0..N as u8 {
+            s.set((own.at[0], lane), Word::defined(results[usize::from(lane)]));
+        }
+        Some(())
     })
 }
 

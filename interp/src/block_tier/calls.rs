@@ -53,15 +53,17 @@ fn enter<'a, 'p>(rest: Rest<'p>, callee: &'p Code, s: Slots<'a>, c: &mut Context
     let callable = callee.callable.as_ref().filter(|callable| callable.signature == site.signature)?;
     let (frame, depth) = (Slots::from(c.stack, c.thread.slots_used() as u32)?, c.thread.callers.len());
     let mut flaws = 0;
-    for ((parameter, &argument), mask) in (0..Slot::MAX).zip(&site.arguments).zip(&callable.flaws) {
-        flaws |= s.get(argument).meta & mask;
-        frame.copy(parameter, (s, argument));
+    for (parameter, &argument) in site.arguments.iter().enumerate() {
+        flaws |= s.get(argument).meta & callable.flaws.get(parameter)?;
+        frame.copy(parameter as Slot, (s, argument));
     }
     let is_plain = callable.expectations.is_empty() && !callable.is_doubtful;
     if flaws != 0 || depth >= c.max_depth || !(is_plain || meets_all(callable, frame, c.memory)) {
         return None;
     }
-    callee.constants.iter().for_each(|&(slot, word)| frame.set(slot, word));
+    for &(slot, word) in &callee.constants {
+        frame.set(slot, word);
+    }
     c.thread.frame.pc = c.pc(rest) as u32;
     c.thread.open_frame(callee, Some(site.result));
     c.code = &callee.linked;

@@ -58,7 +58,9 @@ fn copy_two<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Ex
 
 fn copy_many<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     attempt((rest, s, c), decline, |&Linked { narrow: [start, end], .. }, c| {
-        Run { start, end }.of(&c.tables().moves).iter().for_each(|one| s.copy(one.to, (s, one.a)));
+        for one in (Run { start, end }).of(&c.tables().moves) {
+            s.copy(one.to, (s, one.a));
+        }
         Some(())
     })
 }

@@ -158,7 +158,7 @@ impl Allocation {
     }
 
     /// The bytes, which the caller overwrites with defined data.
-    #[inline]
+    #[inline(always)]
     pub(super) fn overwrite(&mut self, range: Range<usize>) -> &mut [u8] {
         self.forget_pointers(&range);
         if !self.defined.is_empty() {

@@ -19,7 +19,7 @@ use mliri_semantics::Word;
 use addresses::Arena;
 use allocation::{Allocation, State};
 pub use allocation::{Extent, Kind};
-pub(crate) use quick::{Address, word_of};
+pub(crate) use quick::{Address, bytes_of, word_of};
 pub(crate) use typed::layout_of;
 pub(crate) use watch::Moment;
 use watch::Watchers;

@@ -35,12 +35,29 @@ impl Address {
     }
 }
 
-/// At most 8 bytes, as a little-endian number.
+/// At most 8 bytes, as a little-endian number. Arrays, unlike slices, are copied with no call even before inlining.
 #[inline(always)]
-pub(crate) fn word_of(bytes: &[u8]) -> u64 {
+pub(crate) fn word_of<const N: usize>(bytes: &[u8; N]) -> u64 {
     let mut word = [0; 8];
-    word[..bytes.len()].copy_from_slice(bytes);
+    if let Some(low) = word.first_chunk_mut() {
+        *low = *bytes;
+    }
     u64::from_le_bytes(word)
+}
+
+#[inline(always)]
+pub(crate) fn bytes_of<const N: usize>(word: u64) -> [u8; N] {
+    word.to_le_bytes().first_chunk().map_or([0; N], |low| *low)
+}
+
+#[inline(always)]
+fn chunk<const N: usize>(bytes: &[u8], at: usize) -> Option<&[u8; N]> {
+    bytes.get(at..at + N)?.first_chunk()
+}
+
+#[inline(always)]
+fn chunk_mut<const N: usize>(bytes: &mut [u8], at: usize) -> Option<&mut [u8; N]> {
+    bytes.get_mut(at..at + N)?.first_chunk_mut()
 }
 
 impl Memory {
@@ -80,8 +97,8 @@ impl Memory {
     #[inline(always)]
     pub(crate) fn quick_load<const N: usize>(&self, address: Address) -> Option<Word> {
         let (entry, at) = self.readable(address)?;
-        let bits = word_of(entry.bytes.get(at..at + N)?);
-        let Some(defined) = entry.defined.get(at..at + N) else { return Some(Word::defined(bits)) };
+        let bits = word_of::<N>(chunk(&entry.bytes, at)?);
+        let Some(defined) = chunk::<N>(&entry.defined, at) else { return Some(Word::defined(bits)) };
         let meta = word_of(defined) ^ word_of(&[!0; N]);
         (bits & meta == 0).then_some(Word { bits, meta })
     }
@@ -89,25 +106,29 @@ impl Memory {
     #[inline(always)]
     pub(crate) fn quick_load_pointer(&self, address: Address) -> Option<Word> {
         let (entry, at) = self.readable(address)?;
-        let bits = word_of(entry.bytes.get(at..at + 8)?);
+        let bits = word_of::<8>(chunk(&entry.bytes, at)?);
         // Any other write to these bytes would have cleared the provenance, so they are defined.
         match entry.provenance.get(at / 8) {
             Some(&meta) if meta != 0 && at.is_multiple_of(8) => Some(Word { bits, meta }),
-            _ => (bits == 0 && entry.defined.get(at..at + 8).is_none_or(|defined| word_of(defined) == !0))
-                .then_some(Word::defined(0)),
+            _ if bits == 0 && chunk::<8>(&entry.defined, at).is_none_or(|defined| word_of(defined) == !0) => {
+                Some(Word::defined(0))
+            }
+            _ => None,
         }
     }
 
     #[inline(always)]
     pub(crate) fn quick_store<const N: usize>(&mut self, address: Address, bits: u64) -> Option<()> {
         let (entry, at) = self.writable(address)?;
-        entry.bytes.get_mut(at..at + N)?.copy_from_slice(&bits.to_le_bytes()[..N]);
-        if let Some(defined) = entry.defined.get_mut(at..at + N) {
-            defined.copy_from_slice(&[!0; N]);
+        *chunk_mut(&mut entry.bytes, at)? = bytes_of::<N>(bits);
+        if let Some(defined) = chunk_mut(&mut entry.defined, at) {
+            *defined = [!0; N];
         }
-        if let Some(words) = entry.provenance.get_mut(at / 8..(at + N).div_ceil(8)) {
-            words.first_mut().into_iter().for_each(|word| *word = 0);
-            words.last_mut().into_iter().for_each(|word| *word = 0);
+        if let Some(first) = entry.provenance.get_mut(at / 8) {
+            *first = 0;
+            if let Some(last) = entry.provenance.get_mut((at + N - 1) / 8) {
+                *last = 0;
+            }
         }
         Some(())
     }
@@ -119,27 +140,32 @@ impl Memory {
             return self.quick_store::<8>(address, word.bits);
         }
         let (entry, at) = self.writable(address)?;
-        let bytes = entry.bytes.get_mut(at..at + 8).filter(|_| at.is_multiple_of(8))?;
+        let bytes = chunk_mut(&mut entry.bytes, at).filter(|_| at.is_multiple_of(8))?;
         *entry.provenance.get_mut(at / 8)? = word.meta;
-        bytes.copy_from_slice(&word.bits.to_le_bytes());
-        if let Some(defined) = entry.defined.get_mut(at..at + 8) {
-            defined.copy_from_slice(&[!0; 8]);
+        *bytes = word.bits.to_le_bytes();
+        if let Some(defined) = chunk_mut(&mut entry.defined, at) {
+            *defined = [!0; 8];
         }
         Some(())
     }
 
-    /// Bytes that are all defined.
+    /// Lanes of `N` bytes that are all defined.
     #[inline(always)]
-    pub(crate) fn quick_bytes(&self, address: Address, len: usize) -> Option<&[u8]> {
+    pub(crate) fn quick_lanes<const N: usize>(&self, address: Address, count: u8) -> Option<&[[u8; N]]> {
         let (entry, at) = self.readable(address)?;
-        let is_defined = |defined: &[u8]| defined.iter().fold(!0, |all, byte| all & byte) == !0;
-        entry.bytes.get(at..at + len).filter(|_| entry.defined.get(at..at + len).is_none_or(is_defined))
+        let range = at..at + N * usize::from(count);
+        let mut all = !0;
+        for byte in entry.defined.get(range.clone()).unwrap_or_default() {
+            all &= byte;
+        }
+        entry.bytes.get(range).filter(|_| all == !0).map(|bytes| bytes.as_chunks().0)
     }
 
-    /// Bytes that the caller overwrites with defined data.
+    /// Lanes of `N` bytes that the caller overwrites with defined data.
     #[inline(always)]
-    pub(crate) fn quick_bytes_mut(&mut self, address: Address, len: usize) -> Option<&mut [u8]> {
+    pub(crate) fn quick_lanes_mut<const N: usize>(&mut self, address: Address, count: u8) -> Option<&mut [[u8; N]]> {
         let (entry, at) = self.writable(address)?;
-        (at + len <= entry.bytes.len()).then(|| entry.overwrite(at..at + len))
+        let range = at..at + N * usize::from(count);
+        (range.end <= entry.bytes.len()).then(|| entry.overwrite(range).as_chunks_mut().0)
     }
 }

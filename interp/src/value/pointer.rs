@@ -28,6 +28,7 @@ pub(crate) mod provenance {
 pub struct AllocationId(pub(crate) u64);
 
 impl AllocationId {
+    #[inline]
     pub(crate) fn index(self) -> usize {
         (self.0 & provenance::INDEX) as usize
     }
@@ -62,20 +63,24 @@ impl Pointer {
         if self.is_defined() { Word::defined(self.0.bits) } else { self.0 }
     }
 
+    #[inline]
     pub fn is_defined(self) -> bool {
         self.0.meta & provenance::FLAWED == 0
     }
 
+    #[inline]
     pub fn as_poison(self) -> Option<Poison> {
         self.0.as_poison()
     }
 
     /// This pointer, or undefined behaviour that calls it `what`.
+    #[inline]
     pub fn defined(self, what: &str) -> Result<Self> {
         if self.is_defined() { Ok(self) } else { Err(Stop::not_defined(what, self.as_poison())) }
     }
 
     /// Meaningful only for a defined pointer.
+    #[inline]
     pub fn address(self) -> u64 {
         self.0.bits
     }
@@ -84,12 +89,14 @@ impl Pointer {
         self.is_defined() && self.address() == 0
     }
 
+    #[inline]
     pub fn allocation(self) -> Option<AllocationId> {
         let id = self.0.meta & provenance::ALLOCATION;
         (self.is_defined() && id != 0).then_some(AllocationId(id))
     }
 
     /// Whether the provenance was recovered from the address, so that what it is based on is unknown.
+    #[inline]
     pub fn is_guessed(self) -> bool {
         self.is_defined() && self.0.meta & provenance::GUESSED != 0
     }
@@ -107,6 +114,7 @@ impl Pointer {
     }
 
     /// Another address with the same provenance. Poison stays poison, and undef bits spread.
+    #[inline]
     pub fn with_address(self, address: u64) -> Self {
         match (self.is_defined(), self.as_poison()) {
             (true, _) => Self(Word { bits: address, ..self.0 }),
