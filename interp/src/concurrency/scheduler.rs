@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::clock::Span;
 use super::grid::{Cluster, Grid};
 use super::ordering::Vantage;
+use super::roster::MAIN;
 use super::spawning::{Spawned, Start};
 use super::waiting::{Signal, Wait};
 use crate::code::Code;
@@ -329,7 +330,7 @@ impl<'p> Machine<'p> {
             races.private_from = threads.grid.as_ref().filter(|_| seat.team != CPU).map(|grid| grid.private_from);
             self.memory.set_shared(team.cluster.shared.allocations());
         }
-        self.memory.set_thread(self.memory.races.own.thread.into());
+        self.memory.set_thread((self.memory.races.own.thread - MAIN).into());
         self.attend();
         status
     }

@@ -80,8 +80,9 @@ struct Entry {
     id: WatcherId,
     /// `None` watches all memory.
     allocation: Option<AllocationId>,
-    /// For a promise, the thread that made it. It sees no other's accesses.
-    promiser: Option<u64>,
+    /// Present if it sees only this thread's accesses.
+    thread: Option<u64>,
+    is_promise: bool,
     watcher: Box<dyn Watcher>,
 }
 
@@ -102,8 +103,8 @@ impl Watchers {
     pub fn check(&mut self, access: &Access, contents: &[u8]) -> Result<()> {
         let concerned = |entry: &&mut Entry| entry.allocation.is_none_or(|own| own == access.allocation);
         for entry in self.entries.iter_mut().rev().filter(concerned) {
-            self.spent = self.spent.saturating_add(entry.promiser.is_some().into());
-            if entry.promiser.is_none_or(|thread| thread == self.thread) {
+            self.spent = self.spent.saturating_add(entry.is_promise.into());
+            if entry.thread.is_none_or(|thread| thread == self.thread) {
                 entry.watcher.check_with_contents(access, contents)?;
             }
         }
@@ -117,7 +118,14 @@ impl Memory {
         self.count_watcher(allocation, 1);
         self.watchers.issued += 1;
         let id = WatcherId(self.watchers.issued);
-        self.watchers.entries.push(Entry { id, allocation, promiser: None, watcher: Box::new(watcher) });
+        self.watchers.entries.push(Entry { id, allocation, thread: None, is_promise: false, watcher: Box::new(watcher) });
+        id
+    }
+
+    /// As [`Self::watch`] on all memory, for the running thread's accesses.
+    pub(crate) fn watch_own_accesses(&mut self, watcher: impl Watcher) -> WatcherId {
+        let (id, thread) = (self.watch(None, watcher), self.watchers.thread);
+        self.watchers.entries.last_mut().into_iter().for_each(|entry| entry.thread = Some(thread));
         id
     }
 
@@ -142,14 +150,15 @@ impl Memory {
             return None;
         }
         let id = self.watch(allocation, watcher);
-        self.watchers.entries.last_mut()?.promiser = Some(self.watchers.thread);
+        let entry = self.watchers.entries.last_mut()?;
+        (entry.thread, entry.is_promise) = (Some(self.watchers.thread), true);
         Some(id)
     }
 
     pub(super) fn show_watchers(&mut self, access: &Access) -> Result<()> {
         self.watchers.check(access, &self.table[access.allocation.index()].bytes)?;
         while !self.watches_promises()
-            && let Some(entry) = self.watchers.entries.iter().find(|entry| entry.promiser.is_some())
+            && let Some(entry) = self.watchers.entries.iter().find(|entry| entry.is_promise)
         {
             self.unwatch(entry.id);
         }
@@ -161,7 +170,7 @@ impl Memory {
         self.count_watcher(None, if starts { 1 } else { -1 });
     }
 
-    /// Names the thread whose accesses follow.
+    /// Names the thread whose accesses follow. The main thread is 0.
     pub(crate) fn set_thread(&mut self, thread: u64) {
         self.watchers.thread = thread;
     }

@@ -188,7 +188,7 @@ pub(super) struct Level {
 impl Level {
     /// For the running op.
     pub fn open(m: &mut Machine<'_>, schedule: Schedule) -> Self {
-        let (op, watch) = (m.op(), m.state::<Watch>());
+        let (op, watch) = (m.op(), m.thread_state::<Watch>());
         let watcher = match watch.active {
             Some(watcher) => watcher,
             None => {
@@ -197,8 +197,8 @@ impl Level {
                     detector = Detector::default();
                 }
                 detector.atomic.get_or_insert_with(|| op.module().ops().map(is_atomic).collect());
-                let watcher = m.memory.watch(None, detector);
-                *m.state::<Watch>().active.insert(watcher)
+                let watcher = m.memory.watch_own_accesses(detector);
+                *m.thread_state::<Watch>().active.insert(watcher)
             }
         };
         let depth = m.memory.watcher_mut::<Detector>(watcher).map_or(0, |detector| {
@@ -232,7 +232,7 @@ impl Level {
         if self.depth == 0 {
             let idle = std::mem::take(detector);
             m.memory.unwatch(self.watcher);
-            *m.state() = Watch { active: None, idle };
+            *m.thread_state() = Watch { active: None, idle };
         }
         Ok(())
     }
