@@ -39,9 +39,9 @@ pub(crate) fn search<'p>(
 impl Search {
     pub(crate) fn summary(&self) -> String {
         match (self.failing, self.runs) {
-            (Some(seed), runs) => format!("found in run {runs}; `--seed {seed}` replays it\n"),
-            (None, 1) => "explored 1 run, and it is ok\n".into(),
-            (None, runs) => format!("explored {runs} runs, and all are ok\n"),
+            (Some(seed), runs) => format!("found in run {runs}; `--seed {seed}` replays it"),
+            (None, 1) => "explored 1 run, and it is ok".into(),
+            (None, runs) => format!("explored {runs} runs, and all are ok"),
         }
     }
 }

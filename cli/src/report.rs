@@ -73,6 +73,15 @@ impl Report {
         self
     }
 
+    /// Ends the diagnostic with a note, or prints the text now if there is none.
+    pub(crate) fn with_note(mut self, text: String) -> Self {
+        match self.diagnostic.take() {
+            Some(diagnostic) => self.diagnostic = Some(Box::new(diagnostic.notes([Diagnostic::new(text)]))),
+            None => files::print_aside(text + "\n"),
+        }
+        self
+    }
+
     /// Prints the diagnostic, and writes the JSON to `path`.
     pub(crate) fn deliver(self, path: Option<&Path>) -> ExitCode {
         if let Some(diagnostic) = &self.diagnostic {

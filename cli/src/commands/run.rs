@@ -74,8 +74,7 @@ impl Run {
         let warnings: Vec<_> = session.warnings.iter().map(|warning| input.diagnostic(warning).to_json()).collect();
         let mut report = report.with("steps", session.machine.steps());
         if let Some(search) = search {
-            files::print_aside(search.summary());
-            report = report.with("runs", search.runs).with("seed", options.seed);
+            report = report.with_note(search.summary()).with("runs", search.runs).with("seed", options.seed);
         }
         Ok(if warnings.is_empty() { report } else { report.with("warnings", warnings) })
     }

@@ -81,7 +81,7 @@ fn a_barrier_orders_shared_memory() {
 fn a_warp_barrier_orders_only_its_warp() {
     let sync = r#""nvvm.bar.warp.sync"(%all) : (i32) -> ()"#;
     assert_twins(&exchange("%c1"), ("", Ub::DataRace), (sync, "2016"));
-    assert_stops(&exchange("%c32").replace('$', sync), Reason::Undefined(Ub::DataRace));
+    assert_eq!(run(&exchange("%c32").replace('$', sync)).ending.unwrap_err().0, Reason::Undefined(Ub::DataRace));
 }
 
 #[test]
@@ -129,7 +129,8 @@ fn each_block_has_fresh_shared_memory() {
 fn all_threads_must_reach_one_barrier() {
     let skipped = format!("%takes = arith.cmpi ult, %t, $ : index\nscf.if %takes {{ {BARRIER} }} // here");
     assert_twins(&launch([1, 64, 1], &skipped), ("%c32", Ub::BarrierDivergence), ("%c256", "0"));
-    let split = format!("%takes = arith.cmpi ult, %t, $ : index\nscf.if %takes {{ {BARRIER} }}\nelse {{ {BARRIER} }} // here");
+    let split =
+        format!("%takes = arith.cmpi ult, %t, $ : index\nscf.if %takes {{ {BARRIER} }}\nelse {{ {BARRIER} }} // here");
     assert_twins(&launch([1, 64, 1], &split), ("%c32", Ub::BarrierDivergence), ("%c256", "0"));
 }
 

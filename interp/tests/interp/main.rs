@@ -3,7 +3,9 @@
 mod attributes;
 mod bufferization;
 mod c_library;
+mod coroutines;
 mod exceptions;
+mod grid;
 mod linalg;
 mod llvm_core;
 mod memref;
@@ -11,4 +13,5 @@ mod mixed;
 mod scalar;
 mod support;
 mod tensor;
+mod threads;
 mod vector;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use mliri_interp::{Options, Reason, Target, Ub};
+use mliri_interp::{Ending, Machine, Options, Program, Reason, Target, Ub};
 
-use crate::support::{assert_returns, assert_stops, assert_twins, run, run_with};
+use crate::support::{assert_returns, assert_stops, assert_twins, run, show};
 
 const PRELUDE: &str = "%null = llvm.mlir.zero : !llvm.ptr
     %c0 = llvm.mlir.constant(0 : i32) : i32
@@ -23,8 +23,12 @@ fn expand(body: &str) -> String {
     let line = |(number, line): (usize, &str)| {
         let (code, comment) = line.split_at(line.find("//").unwrap_or(line.len()));
         let op = match code.split_whitespace().collect::<Vec<_>>()[..] {
-            ["store", value, place, order] => format!("llvm.store {value}, {place} {} {{alignment = 4 : i64}} : i32, !llvm.ptr", atomic(order)),
-            [name, "=", "load", place, order] => format!("{name} = llvm.load {place} {} {{alignment = 4 : i64}} : !llvm.ptr -> i32", atomic(order)),
+            ["store", value, place, order] => {
+                format!("llvm.store {value}, {place} {} {{alignment = 4 : i64}} : i32, !llvm.ptr", atomic(order))
+            }
+            [name, "=", "load", place, order] => {
+                format!("{name} = llvm.load {place} {} {{alignment = 4 : i64}} : !llvm.ptr -> i32", atomic(order))
+            }
             ["call", function, ref pointers @ ..] => {
                 let types = vec!["!llvm.ptr"; pointers.len()].join(", ");
                 format!("%status{number} = llvm.call @{function}({}) : ({types}) -> i32", pointers.join(", "))
@@ -47,13 +51,23 @@ fn threads(bodies: &[&str]) -> String {
         llvm.mlir.global internal @m(dense<0> : tensor<6xi64>) : !llvm.array<6 x i64>
         llvm.mlir.global internal @n(dense<0> : tensor<6xi64>) : !llvm.array<6 x i64>\n",
     );
-    for name in ["mutex_lock", "mutex_unlock", "mutex_destroy", "cond_signal", "rwlock_rdlock", "rwlock_wrlock", "rwlock_unlock"] {
+    for name in [
+        "mutex_lock",
+        "mutex_unlock",
+        "mutex_destroy",
+        "cond_signal",
+        "rwlock_rdlock",
+        "rwlock_wrlock",
+        "rwlock_unlock",
+    ] {
         text += &format!("llvm.func @pthread_{name}(!llvm.ptr) -> i32\n");
     }
     let (mut starts, mut joins, mut digits) = (String::new(), String::new(), String::new());
     for (i, body) in bodies.iter().enumerate() {
         let body = expand(body);
-        text += &format!("llvm.func @t{i}(%unused: !llvm.ptr) -> !llvm.ptr {{\n{PRELUDE}\n{body}llvm.return %null : !llvm.ptr\n}}\n");
+        text += &format!(
+            "llvm.func @t{i}(%unused: !llvm.ptr) -> !llvm.ptr {{\n{PRELUDE}\n{body}llvm.return %null : !llvm.ptr\n}}\n"
+        );
         starts += &format!(
             "%h{i} = llvm.alloca %c1 x i64 : (i32) -> !llvm.ptr
             %f{i} = llvm.mlir.addressof @t{i} : !llvm.ptr
@@ -78,13 +92,16 @@ fn threads(bodies: &[&str]) -> String {
 
 /// The four digits, or the kind of fault, under each of many seeds.
 fn outcomes(text: &str) -> BTreeSet<String> {
+    let program = Program::new(mliri_ir::parse(text.to_owned()).unwrap(), Target::default()).unwrap();
     let outcome = |seed| {
         let mut options = Options::default();
         options.seed = seed;
-        match run_with(text, Target::default(), options).ending {
-            Ok(digits) => format!("{digits:0>4}"),
-            Err((Reason::Undefined(kind), ..)) => kind.name().into(),
-            Err(other) => panic!("{other:?}"),
+        let mut machine = Machine::new(&program, options);
+        machine.start(program.entry(None).unwrap(), Vec::new());
+        match machine.run_to_end().map_err(|stop| stop.reason()) {
+            Ok(Ending::Returned(digits)) => format!("{:0>4}", show(&digits[0])),
+            Err(Reason::Undefined(kind)) => kind.name().into(),
+            other => panic!("{other:?}"),
         }
     };
     (0..150).map(outcome).collect()
@@ -93,7 +110,10 @@ fn outcomes(text: &str) -> BTreeSet<String> {
 /// With `weak` for each `$` some seed gives the outcome, and with `strong` none does.
 #[track_caller]
 fn assert_litmus(bodies: &[&str], outcome: &str, [weak, strong]: [&str; 2]) {
-    let with = |ordering| outcomes(&threads(&bodies.iter().map(|body| body.replace('$', ordering)).collect::<Vec<_>>().iter().map(|body| &**body).collect::<Vec<_>>()));
+    let with = |ordering| {
+        let bodies: Vec<_> = bodies.iter().map(|body| body.replace('$', ordering)).collect();
+        outcomes(&threads(&bodies.iter().map(String::as_str).collect::<Vec<_>>()))
+    };
     assert!(with(weak).contains(outcome), "{:?}", with(weak));
     assert!(!with(strong).contains(outcome));
 }
@@ -149,12 +169,19 @@ fn only_an_update_continues_a_release_sequence() {
         llvm.cond_br %is, ^then, ^end
         ^then:\n$\nllvm.br ^end\n^end:";
     let bodies = ["store %c1 %x monotonic\nstore %c1 %y release", third, &READ_Y_THEN_X.replace('$', "acquire")];
-    assert_litmus(&bodies, "2012", ["store %c2 %y monotonic", "%old = llvm.atomicrmw add %y, %c1 monotonic : !llvm.ptr, i32"]);
+    assert_litmus(
+        &bodies,
+        "2012",
+        ["store %c2 %y monotonic", "%old = llvm.atomicrmw add %y, %c1 monotonic : !llvm.ptr, i32"],
+    );
 }
 
 #[test]
 fn store_buffering_needs_seq_cst() {
-    let accesses = ["store %c1 %x seq_cst\n%r = load %y $\nstore %r %a plain", "store %c1 %y seq_cst\n%r = load %x $\nstore %r %b plain"];
+    let accesses = [
+        "store %c1 %x seq_cst\n%r = load %y $\nstore %r %a plain",
+        "store %c1 %y seq_cst\n%r = load %x $\nstore %r %b plain",
+    ];
     assert_litmus(&accesses, "0011", ["acquire", "seq_cst"]);
     let fenced = accesses.map(|body| body.replace(" $", " monotonic").replace("seq_cst", "monotonic\nllvm.fence $"));
     assert_litmus(&[&fenced[0], &fenced[1]], "0011", ["acq_rel", "seq_cst"]);
@@ -162,7 +189,11 @@ fn store_buffering_needs_seq_cst() {
 
 #[test]
 fn modification_order_need_not_follow_the_schedule() {
-    assert_litmus(&["store %c1 %x $\nstore %c2 %y $", "store %c1 %y $\nstore %c2 %x $"], "0011", ["release", "seq_cst"]);
+    assert_litmus(
+        &["store %c1 %x $\nstore %c2 %y $", "store %c1 %y $\nstore %c2 %x $"],
+        "0011",
+        ["release", "seq_cst"],
+    );
 }
 
 #[test]
@@ -191,7 +222,9 @@ fn one_mutex_orders_and_two_do_not() {
 
 #[test]
 fn a_read_lock_does_not_order_writes() {
-    let text = |lock| threads(&[&locked(lock, "rwlock_unlock", "%m").replace("// here", ""), &locked(lock, "rwlock_unlock", "%m")]);
+    let text = |lock| {
+        threads(&[&locked(lock, "rwlock_unlock", "%m").replace("// here", ""), &locked(lock, "rwlock_unlock", "%m")])
+    };
     assert_stops(&text("rwlock_rdlock"), Reason::Undefined(Ub::DataRace));
     assert_returns(&text("rwlock_wrlock"), "20");
 }
@@ -208,7 +241,9 @@ fn a_racing_load_is_a_fault_only_if_its_value_is_used() {
 
 #[test]
 fn atomic_accesses_race_only_with_plain_ones() {
-    assert_twins(&threads(&["store %c1 %x monotonic", "store %c2 %x $ // here"]), ("plain", Ub::DataRace), ("monotonic", "20"));
+    let text =
+        threads(&["store %c1 %x monotonic", "llvm.store %c2, %x $ {alignment = 4 : i64} : i32, !llvm.ptr // here"]);
+    assert_twins(&text, ("", Ub::DataRace), ("atomic monotonic", "20"));
 }
 
 #[test]
@@ -221,7 +256,11 @@ fn a_spinning_thread_lets_others_run() {
 
 #[test]
 fn locks_taken_in_opposite_orders_deadlock() {
-    let both = |one, other| format!("call pthread_mutex_lock {one}\ncall pthread_mutex_lock {other}\ncall pthread_mutex_unlock {other}\ncall pthread_mutex_unlock {one}");
+    let both = |one, other| {
+        format!(
+            "call pthread_mutex_lock {one}\ncall pthread_mutex_lock {other}\ncall pthread_mutex_unlock {other}\ncall pthread_mutex_unlock {one}"
+        )
+    };
     assert!(outcomes(&threads(&[&both("%m", "%n"), &both("%n", "%m")])).contains("deadlock"));
     assert_eq!(outcomes(&threads(&[&both("%m", "%n"), &both("%m", "%n")])).len(), 1);
 }
@@ -236,13 +275,22 @@ fn a_deadlock_says_what_is_awaited() {
 
 #[test]
 fn a_mutex_must_be_held_to_unlock_and_free_to_destroy() {
-    assert_twins(&threads(&["call pthread_mutex_lock %m\ncall pthread_mutex_unlock $ // here"]), ("%n", Ub::Precondition), ("%m", "0"));
-    assert_twins(&threads(&["call pthread_mutex_lock %m\ncall pthread_mutex_destroy $ // here"]), ("%m", Ub::Precondition), ("%n", "0"));
+    assert_twins(
+        &threads(&["call pthread_mutex_lock %m\ncall pthread_mutex_unlock $ // here"]),
+        ("%n", Ub::Precondition),
+        ("%m", "0"),
+    );
+    assert_twins(
+        &threads(&["call pthread_mutex_lock %m\ncall pthread_mutex_destroy $ // here"]),
+        ("%m", Ub::Precondition),
+        ("%n", "0"),
+    );
 }
 
 #[test]
 fn an_initialiser_runs_once_and_before_all() {
-    let body = "%f = llvm.mlir.addressof @init : !llvm.ptr\ncall pthread_once %m %f\n%v = load %x plain\nstore %v PLACE plain";
+    let body =
+        "%f = llvm.mlir.addressof @init : !llvm.ptr\ncall pthread_once %m %f\n%v = load %x plain\nstore %v PLACE plain";
     let text = threads(&[&body.replace("PLACE", "%a"), &body.replace("PLACE", "%b")]);
     let text = format!("{text}\nllvm.func @init() {{\n{PRELUDE}\n{}llvm.return\n}}", expand(INCREMENT));
     assert_eq!(Vec::from_iter(outcomes(&text)), ["1110"]);

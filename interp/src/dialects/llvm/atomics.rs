@@ -47,6 +47,11 @@ pub(super) fn register(ops: &mut Ops) {
         let [pointer, operand] = operands(m)?;
         Flow::result(update.perform(m, pointer.pointer()?, &operand, m.operand_type(1), atomic)?)
     });
+    // What a thread runs while it spins.
+    super::intrinsics::add(ops, "llvm.x86.sse2.pause", "->", |m| {
+        m.give_way();
+        Flow::done()
+    });
     ops.add("llvm.cmpxchg", compare_exchange);
     ops.add("llvm.fence", |m| {
         let Atomic { ordering, scope, .. } = *m.cached(|op| atomic(op, "ordering"))?;
