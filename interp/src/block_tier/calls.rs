@@ -64,8 +64,7 @@ fn enter<'a, 'p>(rest: Rest<'p>, callee: &'p Code, s: Slots<'a>, c: &mut Context
     for &(slot, word) in &callee.constants {
         frame.set(slot, word);
     }
-    c.thread.frame.pc = c.pc(rest) as u32;
-    c.thread.open_frame(callee, Some(site.result));
+    c.thread.open_frame(c.pc(rest) as u32, callee, Some(site.result));
     c.code = &callee.linked;
     Some(frame)
 }

@@ -1,6 +1,6 @@
 //! The instructions on whole allocations and on ranges of bytes, and casts between pointers and integers.
 
-use mliri_semantics::{Number, int};
+use mliri_semantics::{Number, Word, int};
 
 use super::link::Linker;
 use super::{Context, Exit, Linked, Rest, Slots, attempt, decline};
@@ -14,8 +14,8 @@ pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
         Instruction::PointerToInt { slots, width } => {
             Linked::new(pointer_to_int, [l.at(slots.to), l.at(slots.a)]).with(int::mask(width.into()), [0; 2])
         }
-        Instruction::AllocateInSlot { to, undefined, request } => {
-            Linked::new(allocate_in_slot, [l.at(to)]).with(undefined, [request, 0])
+        Instruction::AllocateInSlot { to, undefined, size, align } => {
+            Linked::new(allocate_in_slot, [l.at(to)]).with(undefined, [size, align])
         }
         Instruction::IntToPointer(slots) => l.reading(manage, [slots.a]),
         Instruction::CopyBytes { target, source, size, .. } => l.reading(manage, [target, source, size]),
@@ -31,8 +31,8 @@ fn pointer_to_int<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>)
 
 fn allocate_in_slot<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     attempt((rest, s, c), decline, |own, c| {
-        let request = c.tables().requests.get(own.narrow[0] as usize)?;
-        c.memory.skip(request).map(|()| s.set(own.at[0], mliri_semantics::Word { bits: 0, meta: own.wide }))
+        let [size, align] = own.narrow;
+        c.memory.skip(size.into(), align.into()).map(|()| s.set(own.at[0], Word { bits: 0, meta: own.wide }))
     })
 }
 

@@ -203,7 +203,8 @@ pub(crate) enum Instruction {
     AllocateInSlot {
         to: Slot,
         undefined: u64,
-        request: u32,
+        size: u32,
+        align: u32,
     },
     StartLifetime(Slot),
     EndLifetime(Slot),

@@ -13,20 +13,23 @@ use crate::value::{AllocationId, Pointer, Value, Values};
 /// How many slots the block tier can address from a frame's start. That many always exist, so it checks no bounds.
 pub(crate) const WINDOW: usize = crate::code::ADDRESSABLE + (1 << u8::BITS) + 1;
 
+/// Fields that a call merely saves do not lie side by side. The host would load them at once, and stall on the separate
+/// stores that made the frame.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(crate) struct Frame<'p> {
     pub code: &'p Code,
+    /// Tells this call from others at the same depth.
+    pub serial: u32,
     /// The instruction that is running or runs next; in a caller, the call.
     pub pc: u32,
     /// Where its part of each of the thread's stacks starts.
-    pub slots: u32,
     pub shared: u32,
+    pub slots: u32,
     pub pending: u32,
-    pub owned: u32,
     /// The caller's slot for the result, if the block tier made the call.
     pub result: Option<u16>,
-    /// Tells this call from others at the same depth.
-    pub serial: u32,
+    pub owned: u32,
 }
 
 #[derive(Clone)]
@@ -122,19 +125,19 @@ impl<'p> Thread<'p> {
     /// The slots of the new frame must exist.
     #[inline]
     pub fn push_frame(&mut self, code: &'p Code) {
-        self.open_frame(code, None);
+        self.open_frame(self.frame.pc, code, None);
         let slots = &mut self.slots[self.frame.slots as usize..];
         code.constants.iter().for_each(|&(slot, word)| slots[usize::from(slot)] = word);
     }
 
-    /// A new frame, with nothing in its slots.
+    /// A new frame, with nothing in its slots, for the call at `pc`.
     #[inline(always)]
-    pub fn open_frame(&mut self, code: &'p Code, result: Option<u16>) {
+    pub fn open_frame(&mut self, pc: u32, code: &'p Code, result: Option<u16>) {
         let (slots, shared) = (self.slots_used() as u32, self.shared.len() as u32);
         let (pending, owned) = (self.pending.len() as u32, self.owned.len() as u32);
         self.calls = self.calls.wrapping_add(1);
-        let frame = Frame { code, pc: 0, slots, shared, pending, owned, result, serial: self.calls };
-        self.callers.push(std::mem::replace(&mut self.frame, frame));
+        self.callers.push(Frame { pc, ..self.frame });
+        self.frame = Frame { code, pc: 0, slots, shared, pending, owned, result, serial: self.calls };
         if code.shared > 0 {
             self.add_shared();
         }

@@ -159,11 +159,10 @@ impl Memory {
         Ok(Pointer::new(base, entry.id))
     }
 
-    /// Uses up the addresses that the allocation would have.
+    /// Uses up the addresses that an allocation with 64-bit pointers would have. `align` is a power of two.
     #[inline]
-    pub(crate) fn skip(&mut self, request: &Request) -> Option<()> {
-        let arena = if request.narrow { &mut self.narrow } else { &mut self.wide };
-        arena.advance(request.size, request.align).map(|_| ())
+    pub(crate) fn skip(&mut self, size: u64, align: u64) -> Option<()> {
+        self.wide.advance(size, align).map(|_| ())
     }
 
     /// Gives bytes to a reserved allocation.

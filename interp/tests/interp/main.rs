@@ -1,6 +1,7 @@
 //! Small programs of one idea each, run on both tiers.
 
 mod attributes;
+mod block_tier;
 mod bufferization;
 mod c_library;
 mod coroutines;

@@ -1,7 +1,7 @@
 //! Float arithmetic, comparisons and conversions.
 
 use mliri_ir::{Attr, Op};
-use mliri_semantics::float::{self, BinaryOp, FastMath, Mode, Predicate, Producer, Rounding, UnaryOp};
+use mliri_semantics::float::{self, BinaryOp, FastMath, Format, Mode, Predicate, Producer, Rounding, UnaryOp};
 use mliri_semantics::{Number, Signedness, int};
 
 use super::flags::{fastmath, integer_flags, rounding};
@@ -45,6 +45,16 @@ pub(crate) fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
         let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
         if !flags.is_empty() && is_rewritable(m.op()) {
             return rewritten(m, op);
+        }
+        let common = match op {
+            _ if format != Format::F32 || !flags.is_empty() || m.operand_type(0).element().is_none() => None,
+            BinaryOp::Add => lanewise::map_narrow(m, |a, b| float::binary_word(BinaryOp::Add, Format::F32, a, b)),
+            BinaryOp::Sub => lanewise::map_narrow(m, |a, b| float::binary_word(BinaryOp::Sub, Format::F32, a, b)),
+            BinaryOp::Mul => lanewise::map_narrow(m, |a, b| float::binary_word(BinaryOp::Mul, Format::F32, a, b)),
+            _ => None,
+        };
+        if let Some(result) = common {
+            return Flow::result(result);
         }
         lanewise::apply_quickly(
             m,

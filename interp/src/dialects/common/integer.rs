@@ -22,6 +22,15 @@ impl From<Undefined> for Stop {
 pub(crate) fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
     ops.add(name, move |m| {
         let (flags, width) = (integer_flags(m.op()), lane_width(m.operand_type(0))?);
+        let common = match op {
+            _ if width != 32 || !flags.is_empty() || m.operand_type(0).element().is_none() => None,
+            BinaryOp::Add => lanewise::map_narrow(m, |a, b| int::binary_word(BinaryOp::Add, 32, Flags::NONE, a, b)),
+            BinaryOp::Mul => lanewise::map_narrow(m, |a, b| int::binary_word(BinaryOp::Mul, 32, Flags::NONE, a, b)),
+            _ => None,
+        };
+        if let Some(result) = common {
+            return Flow::result(result);
+        }
         lanewise::apply_quickly(
             m,
             |[a, b]| int::binary_word(op, width, flags, a, b),

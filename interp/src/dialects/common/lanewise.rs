@@ -124,6 +124,23 @@ pub(crate) fn map_words<const N: usize>(
     Some(result.into())
 }
 
+/// As [`map_words`] on the op's two operands, for a rule of 32-bit lanes that is common enough to have a loop of its own.
+#[inline(always)]
+pub(crate) fn map_narrow(m: &Machine<'_>, rule: impl Fn(u64, u64) -> Option<u64>) -> Option<Value> {
+    let [a, b] = operands(m).ok()?;
+    let shape = common_shape(&[&a, &b]).ok()??;
+    let (a, b) = (a.tensor().ok()?.spread_out().ok()?, b.tensor().ok()?.spread_out().ok()?);
+    let mut result = Tensor::zeros(shape, 32).ok().filter(|_| a.is_packed() && b.is_packed())?;
+    let out = result.packed_mut::<u32>()?;
+    let (a, b, mut declined) = (a.packed::<u32>()?.get(..out.len())?, b.packed::<u32>()?.get(..out.len())?, false);
+    for index in 0..out.len() {
+        let word = rule(a[index].into(), b[index].into());
+        declined |= word.is_none();
+        out[index] = word.unwrap_or(0) as u32;
+    }
+    (!declined).then(|| result.into())
+}
+
 /// The op's first `N` operands.
 pub(crate) fn operands<const N: usize>(m: &Machine<'_>) -> Result<[Value; N]> {
     let mut values = [const { Value::Pointer(crate::value::Pointer::NULL) }; N];

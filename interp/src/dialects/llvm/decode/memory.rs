@@ -70,11 +70,15 @@ fn access<'p>(
     d.access(direction, value, (base, Some(pointer)), align)
 }
 
+fn is_wide(d: &Decoder<'_>, pointer: &Type) -> bool {
+    d.program.layout().pointer_width(address_space(pointer)) == 64
+}
+
 /// What the slot of a stack object holds at first, if it is of a type that can live there.
 fn undefined(d: &Decoder<'_>, ty: &Type) -> Option<Word> {
     match Form::of(ty, d.program.layout())? {
         Form::Number { width: width @ 1.. } => Some(Word::undef(width)),
-        Form::Pointer if d.program.layout().pointer_width(address_space(ty)) == 64 => Some(Pointer::UNDEF.0),
+        Form::Pointer if is_wide(d, ty) => Some(Pointer::UNDEF.0),
         _ => None,
     }
 }
@@ -104,6 +108,8 @@ fn lives_in_slot<'p>(d: &mut Decoder<'p>, pointer: Value<'p>) -> bool {
             && d.has_private_slots()
             && d.literal(alloca.operand(0)) == Some(1)
             && undefined(d, ty).is_some()
+            && is_wide(d, pointer.ty())
+            && alignment_of(d, alloca, ty).is_some_and(|align| align.is_power_of_two() && align <= u32::MAX.into())
             && d.users(pointer).all(|user| keeps_it_private(user) && user.parent() == alloca.parent())
     })
 }
@@ -111,16 +117,21 @@ fn lives_in_slot<'p>(d: &mut Decoder<'p>, pointer: Value<'p>) -> bool {
 fn alloca<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let (ty, layout, pointer) = (type_attr(op, "elem_type").ok()?, d.program.layout(), op.result(0));
     let (size, align) = extent(op, layout.layout(ty)?, d.literal(op.operand(0))?.try_into().ok()?);
-    let request = Request::new(Kind::Stack, size, align);
-    d.tables().requests.push(request.pointer_width(layout.pointer_width(address_space(pointer.ty()))));
-    let (to, request) = (d.slot(pointer)?, d.tables().requests.len() as u32 - 1);
-    let instruction = match lives_in_slot(d, pointer) {
-        true => Instruction::AllocateInSlot { to, undefined: undefined(d, ty)?.meta, request },
-        false => {
-            let dormant = d.users(pointer).any(|user| user.name() == "llvm.intr.lifetime.start");
-            Instruction::Allocate { to, request, dormant }
-        }
-    };
-    d.emit(instruction);
+    let to = d.slot(pointer)?;
+    if lives_in_slot(d, pointer) {
+        d.emit(Instruction::AllocateInSlot {
+            to,
+            undefined: undefined(d, ty)?.meta,
+            size: size as u32,
+            align: align as u32,
+        });
+        return Some(());
+    }
+    let requests = &mut d.tables().requests;
+    requests
+        .push(Request::new(Kind::Stack, size, align).pointer_width(layout.pointer_width(address_space(pointer.ty()))));
+    let (request, dormant) =
+        (requests.len() as u32 - 1, d.users(pointer).any(|user| user.name() == "llvm.intr.lifetime.start"));
+    d.emit(Instruction::Allocate { to, request, dormant });
     Some(())
 }
