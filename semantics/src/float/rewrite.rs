@@ -163,7 +163,10 @@ pub fn reduce(op: BinaryOp, format: Format, fastmath: FastMath, terms: &[Number]
         _ => op == BinaryOp::Mul,
     };
     let step = |a: Number, b: Number, env: &mut Env| binary(op, format, fastmath, &a, &b, env);
-    if fastmath.contains(FastMath::REASSOC) && order_matters {
+    // `minnum` and `maxnum` have no stated order, which shows when a signaling NaN swallows the term that it meets.
+    let is_signaling = |term| matches!(format.read(term), Some(Value::Nan(nan)) if nan.is_signaling());
+    let swallows = matches!(op, BinaryOp::MinNum | BinaryOp::MaxNum) && terms.iter().any(is_signaling);
+    if swallows || (fastmath.contains(FastMath::REASSOC) && order_matters) {
         reduce_unordered(terms.to_vec(), env, step)
     } else {
         let first = super::apply_fastmath(format, fastmath, terms.first()?, env);

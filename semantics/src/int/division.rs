@@ -106,7 +106,7 @@ pub fn fixed_point(
     let (numerator, denominator) = if divides { (x << scale, y) } else { (x * y, BigInt::one() << scale) };
     let mut results = Range { low: floor_div(&numerator, &denominator), high: ceil_div(&numerator, &denominator) };
     let limits = Range::of_type(width, signedness);
-    if matches!(op, FixedPointOp::Mul | FixedPointOp::Div) && results.is_outside(&limits) {
+    if matches!(op, FixedPointOp::Mul | FixedPointOp::Div) && (results.low < limits.low || results.high > limits.high) {
         return Err(Undefined::FixedPointOverflow);
     }
     results = results.clamped_to(&limits);

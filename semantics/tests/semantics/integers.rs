@@ -286,6 +286,7 @@ fn fixed_point_rounds_down_saturates_or_is_undefined() {
     assert_eq!(run(FixedPointOp::Div, 1, 3, -2), Ok((-3, 0)));
     assert_eq!(run(FixedPointOp::MulSat, 2, -8, 5), Ok((-8, 0)));
     assert_eq!(run(FixedPointOp::Mul, 2, -8, 5), Err(Undefined::FixedPointOverflow));
+    assert_eq!(run(FixedPointOp::Mul, 2, -7, 5), Err(Undefined::FixedPointOverflow));
     assert_eq!(run(FixedPointOp::DivSat, 0, -8, -1), Ok((7, 0)));
     assert_eq!(run(FixedPointOp::DivSat, 0, 1, 0), Err(Undefined::DivisionByZero));
 }
