@@ -142,9 +142,10 @@ impl<'p> Machine<'p> {
     }
 
     /// Sets the entry point. Running a machine that has none sets up the globals and runs the constructors, and gives
-    /// an empty `Returned`; it can be started after that.
+    /// an empty `Returned`; it can be started after that, or after an entry point has returned.
     pub fn start(&mut self, function: Op<'p>, arguments: Vec<Value>) {
         self.agenda.entry = Some(Task { function: function.id(), arguments: arguments.into() });
+        self.agenda.ending.take_if(|ending| matches!(ending, Ending::Returned(_)));
         (self.agenda.launch, self.halted) = (None, false);
     }
 

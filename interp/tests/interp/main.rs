@@ -9,6 +9,7 @@ mod exceptions;
 mod grid;
 mod linalg;
 mod llvm_core;
+mod llvm_intrinsics;
 mod memref;
 mod mixed;
 mod scalar;

@@ -15,6 +15,7 @@ pub(super) fn register(ops: &mut Ops) {
     {
         ops.inert(&format!("llvm.intr.{name}"));
     }
+    alias(ops, "llvm.assume", "b ->", "llvm.intr.assume");
     alias(ops, "llvm.prefetch", "p # # # ->", "llvm.intr.prefetch");
     alias(ops, "llvm.var.annotation", "p p p i p ->", "llvm.intr.var.annotation");
     for (name, signature) in [

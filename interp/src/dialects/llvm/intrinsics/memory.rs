@@ -1,4 +1,4 @@
-//! Intrinsics on pointers, and the names of those that the `memory` module runs as ops.
+//! Intrinsics on pointers, and the names of those that other modules run as ops.
 
 use mliri_semantics::int::{self, BinaryOp, Flags};
 use mliri_semantics::{Choice, Number, Word};
@@ -27,6 +27,9 @@ pub(super) fn register(ops: &mut Ops) {
         ("llvm.stackrestore", "p ->"),
     ] {
         alias(ops, name, signature, &op_name(name));
+    }
+    for (name, signature) in [("llvm.va_start", "p ->"), ("llvm.va_end", "p ->"), ("llvm.va_copy", "p p ->")] {
+        alias(ops, name, signature, &op_name(name).replace('_', ""));
     }
     add_with_op(ops, "llvm.ptrmask", "P I -> P", mask_pointer);
     add(ops, "llvm.experimental.memset.pattern", "p _ i # ->", fill_with_pattern);
