@@ -1,0 +1,15 @@
+//! The evidence for mliri's semantics. `docs/evidence.md` describes it.
+
+mod flags;
+mod inputs;
+mod kernel;
+mod native;
+mod predicated;
+mod status;
+mod tiers;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
