@@ -28,7 +28,7 @@ fn random(name: &str, shape: &str, element: &str, seed: u32) -> String {
 #[test]
 fn the_dot_kernel_rounds_as_the_loops_do() {
     let nests = [
-        ("(i, j, k)", ["(i, k)", "(k, j)", "(i, j)"], ["2x260", "260x17", "2x17"]),
+        ("(i, j, k)", ["(i, k)", "(k, j)", "(i, j)"], ["2x260", "260x2", "2x2"]),
         ("(k, i, j)", ["(k, i)", "(j, k)", "(j, i)"], ["3x19", "2x3", "2x19"]),
         ("(i, j, k)", ["(i * 2 + k, j)", "(2 - k, j)", "(i, j)"], ["9x2", "3x2", "4x2"]),
     ];

@@ -74,7 +74,7 @@ impl Dot<'_> {
         }?;
         let is_number = |bits: u64| to_f64_word(format, bits).is_some_and(|value| !value.is_nan());
         let are_numbers =
-            with_lane_type!(width, L => sums.packed::<L>()?.iter().copied().map(Into::into).all(is_number));
+            with_lane_type!(width, L => sums.packed::<L>()?.iter().copied().map(Into::<u64>::into).all(is_number));
         (are_numbers && !has_declined.get()).then_some(sums)
     }
 

@@ -110,6 +110,8 @@ impl Nest {
 
     /// Where the iterations fall among the lanes of a tensor of this shape, if every index is linear.
     pub fn place(&self, access: &Access, shape: &[usize]) -> Option<Placement> {
+        // A splat may be too large for its positions to be counted.
+        shape.iter().try_fold(1_i64, |count, &extent| count.checked_mul(i64::try_from(extent).ok()?))?;
         let mut place = Placement { offset: 0, strides: smallvec![0; self.extents.len()] };
         for (index, stride) in access.linear.iter().zip(row_major_strides(&sizes_of(shape))) {
             let index = index.as_ref()?;

@@ -36,7 +36,8 @@ pub(super) fn run(m: &mut Machine<'_>, plan: &Plan, nest: &Nest, operands: &mut 
     let Some(flow) = &plan.dataflow else { return Ok(false) };
     let is_indexed = |source: &&Source| matches!(source, Source::Index(_));
     let moved = flow.moved().filter(|source| !is_indexed(source) && plan.outputs()[0].is_permutation());
-    let products = flow.products(plan.inputs).filter(|_| plan.outputs()[0].is_projection());
+    let is_reduced = |output: &Access| output.is_projection() && !output.is_permutation();
+    let products = flow.products(plan.inputs).filter(|_| is_reduced(&plan.outputs()[0]));
     // Columns make their choices in another order, which only seed 0 does not show.
     let has_columns =
         m.program().tier == Tier::Block && m.options().seed == 0 && flow.nodes.iter().all(|node| node.width.is_some());
