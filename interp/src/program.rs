@@ -94,6 +94,11 @@ impl Program {
         Ok(Self { layout, tier, defs, symbols, symbol_indices, memory, startup, signatures, module })
     }
 
+    /// The same module, loaded for another tier.
+    pub fn on_tier(&self, tier: Tier) -> Result<Self> {
+        Self::new(Arc::clone(&self.module), Target { tier, vscale: self.layout.vscale() })
+    }
+
     pub fn module(&self) -> &Module {
         &self.module
     }

@@ -20,6 +20,25 @@ crate::described_enum! {
     SpuriousFailure => "whether a weak compare-exchange fails without cause",
 }
 
+/// How a [`Chooser`] whose seed is not 0 answers. All but the first serve to map out what a run may do.
+#[derive(Clone, Copy, Default, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// From the seed.
+    #[default]
+    Seeded,
+    /// From the seed for this kind, and the plain alternative for all others.
+    Only(Choice),
+    /// With the digits of this number, each in the base of its choice. Counting up to the greatest
+    /// [`Chooser::combinations`] of any run so far takes every path.
+    Numbered(u64),
+    /// Freely chosen bits become undef, so that the bits still defined at the end do not depend on them.
+    Unknown,
+    /// Each float result that need not be correctly rounded moves by this many units in the last place, up or down as
+    /// the seed and this number's sign say.
+    Perturbed(i8),
+}
+
 /// Makes every nondeterministic choice, as a hash of (seed, thread, counter), and records that it was asked.
 ///
 /// Seed 0 always takes alternative 0, which callers make the plain one. Ask only when the alternatives differ: a run
@@ -29,12 +48,19 @@ pub struct Chooser {
     seed: u64,
     thread: u64,
     counter: u64,
+    strategy: Strategy,
+    /// One less than [`Self::combinations`].
+    other_paths: u64,
     asked: [u64; Choice::ALL.len()],
 }
 
 impl Chooser {
     pub fn new(seed: u64) -> Self {
         Self { seed, ..Self::default() }
+    }
+
+    pub fn with_strategy(self, strategy: Strategy) -> Self {
+        Self { strategy: if self.seed == 0 { Strategy::Seeded } else { strategy }, ..self }
     }
 
     pub fn seed(&self) -> u64 {
@@ -52,13 +78,60 @@ impl Chooser {
         if alternatives < 2 {
             return 0;
         }
-        ((u128::from(self.draw(kind)) * u128::from(alternatives)) >> 64) as u64
+        let drawn = self.draw(kind);
+        self.digit(alternatives).unwrap_or(((u128::from(drawn) * u128::from(alternatives)) >> 64) as u64)
     }
 
     /// Any value of `width` bits, at most 64.
     #[inline]
     pub fn bits(&mut self, kind: Choice, width: u32) -> u64 {
-        if width == 0 { 0 } else { self.draw(kind) & int::mask(width) }
+        self.bits_within(kind, int::mask(width))
+    }
+
+    /// Any subset of the bits of `mask`.
+    pub(crate) fn bits_within(&mut self, kind: Choice, mask: u64) -> u64 {
+        if mask == 0 {
+            return 0;
+        }
+        let drawn = self.draw(kind);
+        let Some(digit) = self.digit(1u64.checked_shl(mask.count_ones()).unwrap_or(u64::MAX)) else {
+            return drawn & mask;
+        };
+        let places = (0..64).filter(|place| mask >> place & 1 == 1);
+        places.enumerate().fold(0, |bits, (index, place)| bits | (digit >> index & 1) << place)
+    }
+
+    /// Whether the caller should leave the bits of a choice undef. If so, the choice is recorded.
+    pub(crate) fn leaves_unknown(&mut self, kind: Choice) -> bool {
+        let is_unknown = self.strategy == Strategy::Unknown;
+        if is_unknown {
+            self.draw(kind);
+        }
+        is_unknown
+    }
+
+    #[inline]
+    pub(crate) fn perturbs(&self) -> bool {
+        matches!(self.strategy, Strategy::Perturbed(_))
+    }
+
+    /// By how many units in the last place to move a result.
+    pub(crate) fn perturbation(&mut self) -> i8 {
+        let Strategy::Perturbed(units) = self.strategy else { return 0 };
+        if self.draw(Choice::Approximation) >> 63 == 0 { units } else { units.saturating_neg() }
+    }
+
+    /// Under [`Strategy::Numbered`], the product of the numbers of alternatives so far. It saturates.
+    pub fn combinations(&self) -> u64 {
+        self.other_paths.saturating_add(1)
+    }
+
+    #[inline]
+    fn digit(&mut self, base: u64) -> Option<u64> {
+        let Strategy::Numbered(rest) = self.strategy else { return None };
+        self.strategy = Strategy::Numbered(rest / base);
+        self.other_paths = self.combinations().saturating_mul(base) - 1;
+        Some(rest % base)
     }
 
     /// `plain` or `other`. It is no choice if they are equal.
@@ -86,7 +159,8 @@ impl Chooser {
     fn draw(&mut self, kind: Choice) -> u64 {
         self.asked[kind as usize] += 1;
         self.counter += 1;
-        if self.seed == 0 { 0 } else { mix(mix(mix(self.seed) ^ self.thread) ^ self.counter) }
+        let is_plain = self.seed == 0 || matches!(self.strategy, Strategy::Only(varied) if varied != kind);
+        if is_plain { 0 } else { mix(mix(mix(self.seed) ^ self.thread) ^ self.counter) }
     }
 }
 

@@ -17,7 +17,7 @@ mod poison;
 mod select;
 mod word;
 
-pub use chooser::{Choice, Chooser};
+pub use chooser::{Choice, Chooser, Strategy};
 pub use float::complex;
 pub use number::Number;
 pub use poison::{Cause, Poison};

@@ -26,13 +26,13 @@ pub fn freeze(a: &Number, env: &mut Env) -> Number {
         return a.clone();
     }
     let (mut bytes, undef) = a.to_le_bytes();
+    if env.chooser.leaves_unknown(Choice::Freeze) {
+        return Number::from_le_bytes(a.width(), &bytes, &undef);
+    }
     for (bytes, undef) in bytes.chunks_mut(8).zip(undef.chunks(8)) {
-        if undef.iter().any(|&mask| mask != 0) {
-            let filling = env.chooser.bits(Choice::Freeze, 64).to_le_bytes();
-            for ((byte, mask), filling) in bytes.iter_mut().zip(undef).zip(filling) {
-                *byte |= filling & mask;
-            }
-        }
+        let mask = undef.iter().rev().fold(0, |mask, &byte| mask << 8 | u64::from(byte));
+        let filling = env.chooser.bits_within(Choice::Freeze, mask).to_le_bytes();
+        bytes.iter_mut().zip(filling).for_each(|(byte, filling)| *byte |= filling);
     }
     Number::from_le_bytes(a.width(), &bytes, &[])
 }

@@ -14,7 +14,7 @@ mod thread;
 use std::any::Any;
 
 use mliri_ir::{Op, OpId};
-use mliri_semantics::{Chooser, Env};
+use mliri_semantics::{Chooser, Env, Strategy};
 use rustc_hash::FxHashSet;
 
 pub(crate) use agenda::run_agenda;
@@ -52,6 +52,11 @@ pub struct Options {
     pub strict: bool,
     /// [`Machine::chooser`] counts every choice. Otherwise a run with seed 0 takes some plain ones without asking.
     pub counts_choices: bool,
+    /// How a seed other than zero decides.
+    pub strategy: Strategy,
+    /// Memory that is allocated uninitialised holds this byte instead. Stack slots that the block tier keeps out of
+    /// memory stay undef.
+    pub filling: Option<u8>,
 }
 
 impl Default for Options {
@@ -63,6 +68,8 @@ impl Default for Options {
             max_memory: 4 << 30,
             strict: false,
             counts_choices: false,
+            strategy: Strategy::Seeded,
+            filling: None,
         }
     }
 }
@@ -108,12 +115,12 @@ pub struct Machine<'p> {
 impl<'p> Machine<'p> {
     pub fn new(program: &'p Program, options: Options) -> Self {
         let (startup, mut memory) = (program.startup(), program.memory.clone());
-        memory.limit = options.max_memory;
+        (memory.limit, memory.filling) = (options.max_memory, options.filling);
         Self {
             program,
             options,
             memory,
-            env: Env::new(options.seed),
+            env: Env { chooser: Chooser::new(options.seed).with_strategy(options.strategy), op: 0 },
             thread: Thread::new(startup),
             threads: Threads::new(startup),
             site: startup.site_at(0),
@@ -126,6 +133,13 @@ impl<'p> Machine<'p> {
             halted: false,
             stop: None,
         }
+    }
+
+    /// Becomes a copy of `source`, but keeps its own large buffer of slots, which makes many short runs cheap.
+    pub fn reset_to(&mut self, source: &Self) {
+        let mut thread = std::mem::replace(self, source.clone()).thread;
+        thread.clone_from(&source.thread);
+        self.thread = thread;
     }
 
     /// Memory for an argument, holding these bytes. [`Memory::read_bytes`] reads it back.

@@ -107,6 +107,8 @@ pub struct Memory {
     key_bits: u64,
     used: u64,
     pub(crate) limit: u64,
+    /// See `Options::filling`.
+    pub(crate) filling: Option<u8>,
     /// The op that is running, for histories.
     pub(crate) op: OpId,
 }
@@ -127,6 +129,7 @@ impl Memory {
             key_bits: quick::KEY_BITS,
             used: 0,
             limit: 0,
+            filling: None,
             op,
         }
     }
@@ -191,7 +194,9 @@ impl Memory {
         let entry = &mut self.table[AllocationId(meta).index()];
         let size = entry.extent.size as usize;
         refill(&mut entry.bytes, size)?;
-        refill(&mut entry.defined, if is_zeroed { 0 } else { size })?;
+        let filling = self.filling.filter(|_| !is_zeroed);
+        refill(&mut entry.defined, if is_zeroed || filling.is_some() { 0 } else { size })?;
+        filling.into_iter().for_each(|byte| entry.bytes.fill(byte));
         entry.refresh_keys();
         self.used += entry.extent.size;
         Ok(())

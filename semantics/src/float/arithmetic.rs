@@ -8,7 +8,7 @@ use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 
 use super::encoding::Value;
 use super::operation::{Accuracy, Operation, read_operands};
-use super::{BinaryOp, FastMath, Format, Mode, Predicate, Rounding, UnaryOp, elementary, exact, rewrite, sign};
+use super::{BinaryOp, FastMath, Format, Mode, Predicate, Rounding, UnaryOp, elementary, exact, perturb, rewrite, sign};
 use crate::{Choice, Env, Number};
 
 /// `a op b`.
@@ -28,6 +28,7 @@ fn binary_in_mode(op: BinaryOp, format: Format, mode: Mode, a: &Number, b: &Numb
             .unwrap_or_else(|| operation.run([a, b], env, |[a, b]| exact_binary(op, format, mode.rounding, a, b))),
     };
     match op {
+        Add | Sub | Mul | Div if env.chooser.perturbs() => perturb::arithmetic(op, format, mode, [a, b], result, env),
         Div if mode.fastmath.contains(FastMath::ARCP) => rewrite::reciprocal(format, mode, a, b, result, env),
         MinNumEitherZero | MaxNumEitherZero
             if a != b && result.is_defined() && [a, b].iter().all(|x| format.read(x).is_some_and(Value::is_zero)) =>
@@ -141,9 +142,13 @@ fn unary_in_mode(op: UnaryOp, format: Format, mode: Mode, a: &Number, env: &mut 
 /// `a * b + c`, rounded once.
 pub fn fma(format: Format, mode: impl Into<Mode>, a: &Number, b: &Number, c: &Number, env: &mut Env) -> Number {
     let operation = Operation::new(format, mode);
-    operation
+    let result = operation
         .quick([a, b, c], |[a, b, c]| super::fma_word(format, a, b, c))
-        .unwrap_or_else(|| operation.run([a, b, c], env, |[a, b, c]| a.mul_add(b, c, operation.mode.rounding)))
+        .unwrap_or_else(|| operation.run([a, b, c], env, |[a, b, c]| a.mul_add(b, c, operation.mode.rounding)));
+    if env.chooser.perturbs() {
+        return perturb::arithmetic(BinaryOp::Add, format, operation.mode, [c, c], result, env);
+    }
+    result
 }
 
 /// `math.clampf`: `value` raised to `min`, then lowered to `max`. A NaN among them gives a NaN.

@@ -152,7 +152,9 @@ fn approximate<const N: usize>(
     let work = Work(if format.width() <= 32 { Format::F64 } else { Format::F128 });
     let Some(Z(re, im)) = rule(work, values.map(Real)) else { return Complex::both(Number::undef(format.width())) };
     let operation = Operation::new(format, fastmath).function(Accuracy::Library);
-    Complex { re: operation.finish(re.0, &values, env), im: operation.finish(im.0, &values, env) }
+    // An expansion is accurate next to the larger part, not next to each.
+    let [re, im] = [re.0, im.0].map(|part| super::perturb::moved(format, part, &[re.0, im.0], env));
+    Complex { re: operation.finish(re, &values, env), im: operation.finish(im, &values, env) }
 }
 
 /// A number of 126 bits, with IEEE 754's special values and no limit on its exponent.

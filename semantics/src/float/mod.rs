@@ -14,6 +14,7 @@ mod format;
 mod operation;
 mod ops;
 mod parts;
+mod perturb;
 mod rewrite;
 mod sign;
 mod wide;

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::encoding::{Nan, Value};
-use super::{FastMath, Format, Mode, Rounding};
+use super::{FastMath, Format, Mode, Rounding, perturb};
 use crate::{Cause, Choice, Env, Number};
 
 /// How far a result may lie from the value that was computed for it.
@@ -68,6 +68,9 @@ pub fn apply_fastmath(format: Format, fastmath: FastMath, a: &Number, env: &mut 
     }
     if value.is_zero() && fastmath.contains(FastMath::NSZ) {
         let opposite = Number::from_u128(format.width(), format.pack(!value.is_negative(), 0));
+        if opposite != *a && env.chooser.leaves_unknown(Choice::ZeroSign) {
+            return Number::from_masked(format.width(), 0u8.into(), format.sign_bit().into());
+        }
         return env.chooser.either(Choice::ZeroSign, a.clone(), opposite);
     }
     a.clone()
@@ -153,6 +156,9 @@ impl Operation {
             {
                 result = other;
             }
+        }
+        if self.accuracy != Accuracy::Exact && env.chooser.perturbs() {
+            result = perturb::function(self, values, result, env, |values| rule(values).into());
         }
         self.finish(result, &values, env)
     }

@@ -57,6 +57,7 @@ pub fn frexp(format: Format, fastmath: FastMath, width: u32, a: &Number, env: &m
     let fraction = Operation::new(format, fastmath).run([a], env, |[a]| a.scaled(-exponent_of(a)));
     let exponent = match read_operands(format, fastmath, [a], width, env) {
         Ok([value @ Value::Finite(_)]) => Number::from_i64(width, exponent_of(value).into()),
+        Ok(_) if env.chooser.leaves_unknown(Choice::Unspecified) => Number::undef(width),
         Ok(_) => Number::from_u64(width, env.chooser.bits(Choice::Unspecified, width.min(64))),
         Err(result) => result,
     };

@@ -80,7 +80,8 @@ pub(super) fn reciprocal(format: Format, mode: Mode, a: &Number, b: &Number, pla
 pub fn fmuladd(format: Format, mode: impl Into<Mode>, a: &Number, b: &Number, c: &Number, env: &mut Env) -> Number {
     let mode = mode.into();
     let rewriter = Rewriter { format, mode };
-    let product = binary(BinaryOp::Mul, format, mode, a, b, env);
+    let contracted = Mode { fastmath: mode.fastmath | FastMath::CONTRACT, ..mode };
+    let product = binary(BinaryOp::Mul, format, contracted, a, b, env);
     let unfused = binary(BinaryOp::Add, format, mode, &product, c, env);
     if unfused.as_poison().is_some() {
         // The flags speak of the operands and the result, not of a product that overflows on the way.
