@@ -29,7 +29,7 @@ impl Input {
     }
 }
 
-fn refusal(name: &str, error: &mliri_ir::Error) -> Report {
+pub(crate) fn refusal(name: &str, error: &mliri_ir::Error) -> Report {
     let outcome = match error.kind {
         mliri_ir::ErrorKind::Invalid => Outcome::Invalid,
         mliri_ir::ErrorKind::Limit => Outcome::Limit,
@@ -49,7 +49,7 @@ pub(crate) fn named_or_piped(file: Option<&Path>) -> Result<&Path, Report> {
     file.or_else(piped).ok_or_else(|| Report::invalid("name an MLIR file, or `-` for standard input"))
 }
 
-fn display_name(path: &Path) -> String {
+pub(crate) fn display_name(path: &Path) -> String {
     if path == "-" { "<stdin>".into() } else { path.display().to_string() }
 }
 
@@ -66,7 +66,7 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Report> {
     }
 }
 
-fn read_within(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+pub(crate) fn read_within(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
     let (reader, expected): (Box<dyn Read>, u64) = if path == "-" {
         (Box::new(io::stdin()), 0)
     } else {

@@ -2,7 +2,9 @@
 
 mod arguments;
 mod commands;
+mod comparing;
 mod diagnostic;
+mod excerpt_of_change;
 mod explore;
 mod files;
 mod progress;

@@ -15,7 +15,7 @@ use crate::report::{Outcome, Report};
 /// Steps between looks at the clock and at Ctrl-C: a few milliseconds of scalar code.
 const SLICE: u64 = 1 << 18;
 const QUIET_START: Duration = Duration::from_secs(1);
-const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
+pub(crate) const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Runs to the end. Warnings are printed as they come, and added to `warnings`.
 pub(crate) fn supervise(machine: &mut Machine<'_>, input: &Input, warnings: &mut Vec<Stop>) -> Result<Ending, Report> {
@@ -39,7 +39,10 @@ pub(crate) fn supervise(machine: &mut Machine<'_>, input: &Input, warnings: &mut
         match ending {
             Some(ending) => return Ok(ending),
             None if interrupted.load(Ordering::Relaxed) => return Err(interruption(machine, input)),
-            None => line.update(machine, input),
+            None => line.update(|| {
+                let place = machine.backtrace().next().map(|op| input.whereabouts(op)).unwrap_or_default();
+                format!("{:.1}M steps, in {place}", machine.steps() as f64 / 1e6)
+            }),
         }
     }
 }
@@ -58,7 +61,7 @@ fn interruption(machine: &Machine<'_>, input: &Input) -> Report {
     Report::failure(Outcome::Interrupted, place.notes(input.call_stack(&frames)))
 }
 
-struct ProgressLine {
+pub(crate) struct ProgressLine {
     started: Instant,
     next_draw: Duration,
     is_shown: bool,
@@ -67,20 +70,18 @@ struct ProgressLine {
 }
 
 impl ProgressLine {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { started: Instant::now(), next_draw: QUIET_START, is_shown: false, is_blocked: false }
     }
 
-    fn update(&mut self, machine: &Machine<'_>, input: &Input) {
+    pub(crate) fn update(&mut self, status: impl FnOnce() -> String) {
         let elapsed = self.started.elapsed();
         if elapsed < self.next_draw || self.is_blocked {
             return;
         }
         self.next_draw = elapsed + REDRAW_INTERVAL;
         if std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb") {
-            let place = machine.backtrace().next().map(|op| input.whereabouts(op)).unwrap_or_default();
-            let (seconds, millions) = (elapsed.as_secs(), machine.steps() as f64 / 1e6);
-            let text = printable(&format!("running for {seconds} s, {millions:.1}M steps, in {place}"));
+            let text = printable(&format!("running for {} s, {}", elapsed.as_secs(), status()));
             // Wrapping is off meanwhile, so that the text stays on the one line that `erase` clears.
             files::print_aside(format!("\r\x1b[K\x1b[?7l{}\x1b[?7h", text.replace('\n', " ")));
             self.is_shown = true;

@@ -14,11 +14,13 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Ok = 0,
+    Mismatch = 1,
     Invalid = 2,
     Ub = 3,
     Unsupported = 4,
     Limit = 5,
     Trap = 6,
+    Inconclusive = 7,
     /// This status and the next are what a shell gives a command that SIGINT or SIGPIPE ended.
     Interrupted = 130,
     OutputClosed = 141,
@@ -29,6 +31,8 @@ impl Outcome {
     fn words(self) -> (&'static str, &'static str) {
         match self {
             Self::Ok => ("ok", ""),
+            Self::Mismatch => ("mismatch", "mismatch: "),
+            Self::Inconclusive => ("inconclusive", "inconclusive: "),
             Self::Invalid => ("invalid", ""),
             Self::Ub => ("ub", "undefined behaviour: "),
             Self::Unsupported => ("unsupported", "unsupported: "),

@@ -112,7 +112,7 @@ impl Speller<'_, '_> {
     }
 }
 
-fn field_type(ty: &Type, index: usize) -> Option<&Type> {
+pub(crate) fn field_type(ty: &Type, index: usize) -> Option<&Type> {
     match ty.kind() {
         TypeKind::Complex(part) => Some(part),
         TypeKind::Tuple(parts) => parts.get(index),

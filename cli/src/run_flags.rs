@@ -74,13 +74,28 @@ pub(crate) struct RunFlags {
 
 impl RunFlags {
     pub(crate) fn load(&self, input: &Input) -> Result<Program, Report> {
+        Program::new(input.module.clone(), self.target()).map_err(|stop| input.report(&stop))
+    }
+
+    pub(crate) fn target(&self) -> Target {
         let mut target = Target::default();
         target.vscale = self.vscale;
         target.tier = match self.tier {
             Tier::Reference => mliri_interp::Tier::Reference,
             Tier::Block => mliri_interp::Tier::Block,
         };
-        Program::new(input.module.clone(), target).map_err(|stop| input.report(&stop))
+        target
+    }
+
+    /// The flags that were given and that change what a program means.
+    pub(crate) fn words(&self) -> Vec<String> {
+        let sizes = [("grid", self.grid), ("block", self.block), ("cluster", self.cluster)];
+        let spell = |(name, sizes): (_, Option<[u32; 3]>)| sizes.map(|[x, y, z]| format!("--{name}={x},{y},{z}"));
+        let mut words: Vec<_> = sizes.into_iter().filter_map(spell).collect();
+        words.extend(self.shared_bytes.map(|bytes| format!("--shared-bytes={bytes}")));
+        words.extend((self.vscale != Target::default().vscale).then(|| format!("--vscale={}", self.vscale)));
+        words.extend(self.strict.then(|| "--strict".into()));
+        words
     }
 
     pub(crate) fn options(&self) -> Options {

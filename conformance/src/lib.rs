@@ -1,3 +1,46 @@
 //! Comparing executions, for mliri.
+//!
+//! | question | function |
+//! | --- | --- |
+//! | Does one program refine another? | [`refines`] |
+//! | Does the compiled code refine the program? | [`Toolchain::check`] |
+//! | What does a pipeline make of a program? | [`Compiler::run`], [`Compiler::stages`] |
+//! | Which pass breaks it? | [`bisect`], on the stages of a compiler or of [`read_log`] |
+//! | Which arguments are worth trying? | [`generate`] |
+//!
+//! ```
+//! use mliri_conformance::{Rung, Settings, Verdict, refines};
+//! use mliri_interp::{Program, Target};
+//!
+//! let load = |flags: &str| -> Result<Program, Box<dyn std::error::Error>> {
+//!     let text = format!(
+//!         "func.func @twice(%x: i8) -> i8 {{
+//!            %y = arith.addi %x, %x {flags} : i8
+//!            return %y : i8
+//!          }}"
+//!     );
+//!     Ok(Program::new(mliri_ir::parse(text)?, Target::default())?)
+//! };
+//! let (wrapping, exact) = (load("")?, load("overflow<nsw>")?);
+//! assert!(matches!(refines(&exact, &wrapping, &Settings::default())?.verdict, Verdict::Refines));
+//! let Verdict::Mismatch(found) = refines(&wrapping, &exact, &Settings::default())?.verdict else { panic!() };
+//! assert_eq!(found.rung, Rung::MorePoison);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod bisect;
+pub mod c_main;
+mod compiler;
+mod dump_log;
+mod native;
 pub mod npy;
+mod process;
+mod refinement;
+
+pub use bisect::{Bisection, Culprit, Gap, bisect};
+pub use compiler::{Compiler, Failure, FailureKind};
+pub use dump_log::{Stage, read_log};
+pub use native::Toolchain;
+pub use refinement::{
+    Argument, Comparison, Doubt, Given, Mismatch, Rung, Settings, Side, Tally, Verdict, generate, refines,
+};

@@ -1,7 +1,7 @@
 //! `.npy` arrays as arguments, on the way in and on the way back.
 
 use mliri_conformance::npy::{Array, Dtype, Kind};
-use mliri_interp::{Machine, Pointer, Stop, Value};
+use mliri_interp::{Machine, Pointer, Program, Stop, Value};
 use mliri_ir::{Attr, AttrKind, Dense, Type, TypeKind};
 
 use super::check_shape;
@@ -45,17 +45,7 @@ impl Buffer {
             let pointer = machine.buffer(&array.data)?;
             return Ok((pointer.into(), Self { name, array, memory: Some(Place::Bytes(pointer)) }));
         }
-        let program = machine.program();
-        let shape: Vec<usize> = array.shape.iter().map(|&extent| extent as usize).collect();
-        let element = ty.element().unwrap_or(ty);
-        check_shape(&shape, ty, program.layout()).map_err(Stop::invalid)?;
-        check_elements(&array, element)?;
-        let extents = Some(shape.iter().map(|&extent| Some(extent as i64)).collect());
-        let tensor = Type::new(TypeKind::Tensor { shape: extents, element: element.clone(), encoding: None });
-        let constant =
-            Attr::new(AttrKind::Dense(Dense { ty: tensor.clone(), bytes: array.data[..].into(), splat: false }));
-        let value_type = if ty.element().is_some() { &tensor } else { ty };
-        let value = Value::from_attr(&constant, value_type, program.module(), program.layout())?;
+        let value = value(&array, ty, machine.program())?;
         if matches!(ty.kind(), TypeKind::MemRef { .. }) {
             let memref = machine.memref_argument(value.tensor()?, ty)?;
             return Ok((memref.clone(), Self { name, array, memory: Some(Place::MemRef(memref, ty.clone())) }));
@@ -82,6 +72,20 @@ impl Buffer {
         }
         Ok((array, Some(warning)))
     }
+}
+
+/// The array as a value of the type `ty`; for a memref, as a tensor of its elements.
+pub(super) fn value(array: &Array, ty: &Type, program: &Program) -> Result<Value, Stop> {
+        let shape: Vec<usize> = array.shape.iter().map(|&extent| extent as usize).collect();
+        let element = ty.element().unwrap_or(ty);
+        check_shape(&shape, ty, program.layout()).map_err(Stop::invalid)?;
+        check_elements(array, element)?;
+        let extents = Some(shape.iter().map(|&extent| Some(extent as i64)).collect());
+        let tensor = Type::new(TypeKind::Tensor { shape: extents, element: element.clone(), encoding: None });
+        let constant =
+            Attr::new(AttrKind::Dense(Dense { ty: tensor.clone(), bytes: array.data[..].into(), splat: false }));
+        let value_type = if ty.element().is_some() { &tensor } else { ty };
+        Value::from_attr(&constant, value_type, program.module(), program.layout())
 }
 
 /// Nothing is converted: an array of another type is a mistake more often than not.

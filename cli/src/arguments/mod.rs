@@ -2,16 +2,18 @@
 
 mod array;
 mod literal;
+mod written;
 
 use std::ffi::OsStr;
 use std::path::Path;
 
-use mliri_conformance::npy;
+use mliri_conformance::{c_main, npy};
 use mliri_interp::{Machine, Program, Stop, Value, static_shape};
 use mliri_ir::{DataLayout, Op, Type, TypeKind};
 
 pub(crate) use self::array::Buffer;
 use self::literal::Literal;
+pub(crate) use self::written::Written;
 use crate::files::{self, Input};
 use crate::report::Report;
 
@@ -33,8 +35,9 @@ impl Arguments {
     ) -> Result<Self, Report> {
         let parameters = Program::signature(entry).map(|signature| signature.parameters).unwrap_or_default();
         let name = entry.symbol_name().unwrap_or_default();
-        if given.is_empty() && name == "main" && is_c_main(&parameters) {
-            let values = c_main_arguments(machine, &parameters, command_line).map_err(|stop| input.report(&stop))?;
+        if given.is_empty() && c_main::is_c_main(entry) {
+            let words: Vec<_> = command_line.iter().map(|word| word.as_encoded_bytes()).collect();
+            let values = c_main::arguments(machine, entry, &words).map_err(|stop| input.report(&stop))?;
             return Ok(Self { values, buffers: Vec::new() });
         }
         let usage = |message: String| input.report(&Stop::invalid(message).at(entry.id()));
@@ -56,11 +59,7 @@ impl Arguments {
 
     fn add(&mut self, machine: &mut Machine<'_>, input: &Input, text: &str, ty: &Type) -> Result<(), Report> {
         let position = self.values.len();
-        let refuse = |stop: Stop| {
-            let ellipsis = if text.chars().count() > 200 { "..." } else { "" };
-            let message = format!("--arg {text:.200}{ellipsis}, for parameter {position} of type {ty}: {stop}");
-            input.report(&Stop::new(stop.reason(), message))
-        };
+        let refuse = |stop: Stop| input.report(&refusal(text, position, ty, &stop));
         let (name, spelling) = split_name(text);
         let value = match spelling.strip_prefix('@') {
             None => literal_value(machine, spelling, ty).map_err(refuse)?,
@@ -79,6 +78,11 @@ impl Arguments {
         self.values.push(value);
         Ok(())
     }
+}
+
+fn refusal(text: &str, position: usize, ty: &Type, stop: &Stop) -> Stop {
+    let ellipsis = if text.chars().count() > 200 { "..." } else { "" };
+    Stop::new(stop.reason(), format!("--arg {text:.200}{ellipsis}, for parameter {position} of type {ty}: {stop}"))
 }
 
 /// A name becomes part of a file name, so it has no separator in it.
@@ -108,32 +112,4 @@ fn check_shape(shape: &[usize], ty: &Type, layout: &DataLayout) -> Result<(), St
         _ => static_shape(ty, layout).unwrap_or_default()[..] == *shape,
     };
     if fits { Ok(()) } else { Err(format!("its shape is {shape:?}")) }
-}
-
-/// `(argc, argv)`, or `(argc, argv, envp)`.
-fn is_c_main(parameters: &[Type]) -> bool {
-    let [count, lists @ ..] = parameters else { return false };
-    *count == Type::integer(32) && matches!(lists.len(), 1 | 2) && lists.iter().all(Type::is_pointer)
-}
-
-/// The environment is empty.
-fn c_main_arguments(machine: &mut Machine<'_>, parameters: &[Type], words: &[&OsStr]) -> Result<Vec<Value>, Stop> {
-    let layout = machine.program().layout();
-    let mut values = vec![Value::int(32, words.len() as i64)];
-    for (pointer_type, words) in parameters[1..].iter().zip([words, &[]]) {
-        let stride = layout.layout(pointer_type).map_or(0, |pointer| pointer.stride);
-        let list = machine.zeroed_buffer(stride * (words.len() as u64 + 1))?;
-        for (index, word) in words.iter().enumerate() {
-            let string = machine.buffer(&[word.as_encoded_bytes(), &[0]].concat())?;
-            machine.memory().store(
-                list.offset(index as i64 * stride as i64),
-                &string.into(),
-                pointer_type,
-                1,
-                layout,
-            )?;
-        }
-        values.push(list.into());
-    }
-    Ok(values)
 }

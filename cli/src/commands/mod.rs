@@ -1,5 +1,7 @@
 //! One file for each command.
 
+mod bisect;
+mod diff;
 mod ops;
 mod run;
 mod verify;
@@ -12,6 +14,8 @@ use crate::report::Report;
 pub(crate) enum Command {
     Run(Box<run::Run>),
     Verify(verify::Verify),
+    Diff(Box<diff::Diff>),
+    Bisect(Box<bisect::Bisect>),
     Ops(ops::Ops),
 }
 
@@ -20,6 +24,8 @@ impl Command {
         let (Ok(report) | Err(report)) = match self {
             Self::Run(command) => command.execute(),
             Self::Verify(command) => command.execute(),
+            Self::Diff(command) => command.execute(),
+            Self::Bisect(command) => command.execute(),
             Self::Ops(command) => command.execute(),
         };
         report

@@ -1,0 +1,136 @@
+//! `mliri diff`.
+
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+
+use clap::Args;
+use mliri_conformance::{Comparison, Toolchain, Verdict, refines};
+use mliri_interp::{Program, Stop};
+
+use crate::comparing::verdicts::{self, Finding, counted};
+use crate::comparing::{CompareFlags, Replay, Ticker, quoted, tool_report};
+use crate::diagnostic::Diagnostic;
+use crate::files::Input;
+use crate::report::{Conclusion, Outcome, Report};
+
+const EXAMPLES: &str = "\
+Examples:
+  mlir-opt --canonicalize a.mlir | mliri diff a.mlir -
+  mliri diff before.mlir after.mlir -e saxpy --arg 2.0 --arg @x.npy --arg @y.npy
+  mliri diff a.mlir --native";
+
+/// Check that one program refines another, or that native code refines a program
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Diff {
+    /// The program as it was; `-` is standard input
+    before: PathBuf,
+
+    /// The program after a transformation; `-` is standard input
+    #[arg(required_unless_present = "native", conflicts_with = "native")]
+    after: Option<PathBuf>,
+
+    /// Compile BEFORE with the installed MLIR and LLVM at -O0 and -O3, and run that code on this machine
+    #[arg(long)]
+    native: bool,
+
+    /// With --native, the flags that lower BEFORE to the LLVM dialect [default: the usual passes]
+    #[arg(last = true, value_name = "MLIR-OPT-FLAG", conflicts_with = "after")]
+    lowering: Vec<String>,
+
+    #[command(flatten)]
+    flags: CompareFlags,
+}
+
+impl Diff {
+    pub(super) fn execute(self) -> Conclusion {
+        if self.before == *"-" && self.after.as_ref() == Some(&self.before) {
+            return Err(Report::invalid("only one of the two programs can be standard input"));
+        }
+        let before = Input::load(&self.before)?;
+        let program = ManuallyDrop::new(self.flags.run.load(&before)?);
+        let after = self.after.as_deref().map(Input::load).transpose()?;
+        let refuse = |stop: Stop| before.report(&stop);
+        if !self.flags.run.arguments.is_empty() {
+            self.check_count(&program).map_err(refuse)?;
+        }
+        let ticker = Ticker::new("comparing");
+        let settings = self.flags.settings(&ticker);
+        let (comparison, lowering) = match &after {
+            Some(after) => {
+                let transformed = ManuallyDrop::new(self.flags.run.load(after)?);
+                (refines(&program, &transformed, &settings), Vec::new())
+            }
+            None => {
+                let toolchain = self.toolchain()?;
+                (toolchain.check(&program, &settings), toolchain.lowering(&program))
+            }
+        };
+        drop(ticker);
+        let comparison = comparison.map_err(refuse)?;
+        let report = self.conclude(&comparison, &program, &before, after.as_ref(), &lowering)?;
+        Ok(report.with("functions", comparison.functions).with("inputs", verdicts::tally(comparison.tally)))
+    }
+
+    /// Arguments that no parameter takes are a mistake, unless the program after may have more parameters.
+    fn check_count(&self, program: &Program) -> Result<(), Stop> {
+        let entry = program.entry(self.flags.run.entry.as_deref())?;
+        let needed = Program::signature(entry).map_or(0, |signature| signature.parameters.len());
+        let (name, count) = (entry.symbol_name().unwrap_or_default(), self.flags.run.arguments.len());
+        if count == needed || count > needed && self.flags.run.launch().is_some() {
+            return Ok(());
+        }
+        let message = format!("@{name} needs one --arg for each of its {needed} parameter(s), but got {count}");
+        Err(Stop::invalid(message).at(entry.id()))
+    }
+
+    fn toolchain(&self) -> Result<Toolchain, Report> {
+        let toolchain = Toolchain::find(self.flags.compiler()?).map_err(|failure| tool_report(Outcome::Invalid, &failure))?;
+        Ok(if self.lowering.is_empty() { toolchain } else { toolchain.with_lowering(self.lowering.clone()) })
+    }
+
+    fn conclude(
+        &self,
+        comparison: &Comparison,
+        program: &Program,
+        before: &Input,
+        after: Option<&Input>,
+        lowering: &[String],
+    ) -> Conclusion {
+        let (inputs, subject) = ([before, after.unwrap_or(before)], after.map_or("native code", |after| &after.name));
+        match (&comparison.verdict, &comparison.doubt) {
+            (Verdict::Refines, _) => {
+                verdicts::print_success(&format!("{subject} refines {}", before.name), comparison, inputs);
+                Ok(Report::new(Outcome::Ok))
+            }
+            (Verdict::Mismatch(mismatch), _) => {
+                let mut replay = Replay::new(&self.flags);
+                let signature = program.entry(Some(&mismatch.function)).ok().and_then(Program::signature);
+                let arguments = replay.arguments(mismatch, &signature.map(|own| own.parameters).unwrap_or_default())?;
+                let mut lasting = |input: &Input, path: Option<&PathBuf>, name: &str| match path.is_some_and(|path| path.is_file()) {
+                    true => Ok(input.name.clone()),
+                    false => replay.save(name, input.module.source().as_bytes()),
+                };
+                let first = lasting(before, Some(&self.before), "before.mlir")?;
+                let second = after.map_or(Ok("--native".into()), |after| lasting(after, self.after.as_ref(), "after.mlir"))?;
+                let flags = |flags: &[String]| flags.iter().map(|flag| format!(" {}", quoted(flag))).collect::<String>();
+                let mut command = replay.command(&[&first, &second], &mismatch.function, &arguments);
+                if !self.lowering.is_empty() {
+                    command += &format!(" --{}", flags(&self.lowering));
+                }
+                let hint = format!("`mliri bisect` tells whether the lowering is at fault; its flags were{}", flags(lowering));
+                let more = (!lowering.is_empty()).then(|| Diagnostic::new(hint)).into_iter().collect();
+                let headline = if after.is_some() { "" } else { "as native code, " };
+                Ok(Finding { mismatch, after, arguments, replay: command }.report(headline, more))
+            }
+            (Verdict::Undefined(stop), _) => {
+                let tried = counted(comparison.tally.undefined, "input");
+                Ok(before.report(stop).with_note(format!("the program is undefined on all that was tried ({tried}), so any code refines it")))
+            }
+            (_, Some(doubt)) => {
+                Ok(Report::failure(Outcome::Inconclusive, verdicts::doubt("cannot judge", doubt, inputs)))
+            }
+            (_, None) => Err(Report::invalid(format!("{} and {subject} have no public function in common", before.name))),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What `diff` and `bisect` share: their flags, and putting a comparison into words.
+
+mod replay;
+mod ticker;
+pub(crate) mod verdicts;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, value_parser};
+use mliri_conformance::{Compiler, Failure, Settings};
+
+pub(crate) use self::replay::{Replay, quoted};
+pub(crate) use self::ticker::Ticker;
+use crate::arguments::Written;
+use crate::diagnostic::Diagnostic;
+use crate::report::{Outcome, Report};
+use crate::run_flags::RunFlags;
+
+#[derive(Args)]
+pub(crate) struct CompareFlags {
+    /// Generate up to N inputs for each function [default: 100000 for two files, else 10000]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..), conflicts_with = "arguments")]
+    inputs: Option<u64>,
+
+    /// Where to save what replays a mismatch [default: a new temporary folder]
+    #[arg(long, value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+
+    /// The compiler: any program that takes mlir-opt's flags [default: mlir-opt on PATH, else the newest mlir-opt-N]
+    #[arg(long, value_name = "PATH", env = "MLIRI_OPT")]
+    opt: Option<PathBuf>,
+
+    /// End each run of the compiler or of native code after this long
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds, help_heading = "Limits")]
+    timeout: Duration,
+
+    #[command(flatten)]
+    pub run: RunFlags,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a positive number of seconds")
+}
+
+impl CompareFlags {
+    /// Their progress goes to `ticker`.
+    pub(crate) fn settings(&self, ticker: &Ticker) -> Settings {
+        let options = self.run.options();
+        let mut settings = Settings::default().with_options(options).with_progress(ticker.listener());
+        if let Some(entry) = &self.run.entry {
+            settings = settings.with_entry(entry);
+        }
+        if !self.run.arguments.is_empty() {
+            settings = settings.with_arguments(Written::new(self.run.arguments.clone(), options.max_memory));
+        }
+        if let Some(count) = self.inputs {
+            settings = settings.with_inputs(count);
+        }
+        self.run.launch().into_iter().fold(settings, Settings::with_launch)
+    }
+
+    pub(crate) fn compiler(&self) -> Result<Compiler, Report> {
+        let compiler = self.opt.clone().map_or_else(Compiler::find, |path| Ok(Compiler::new(path)));
+        Ok(compiler.map_err(|failure| tool_report(Outcome::Invalid, &failure))?.with_time_limit(self.timeout))
+    }
+}
+
+pub(crate) fn tool_report(outcome: Outcome, failure: &Failure) -> Report {
+    let said = (!failure.diagnostics.is_empty()).then(|| Diagnostic::new(format!("it said:\n{}", failure.diagnostics)));
+    Report::failure(outcome, Diagnostic::new(failure.to_string()).notes(said))
+}

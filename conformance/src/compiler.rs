@@ -1,0 +1,136 @@
+//! `mlir-opt`, or any program that takes its flags, as a child process.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use crate::dump_log::{self, Stage};
+use crate::process::{self, Finished, Workshop};
+
+const DUMP_FLAGS: [&str; 4] = [
+    "--mlir-print-ir-before-all",
+    "--mlir-print-ir-after-all",
+    "--mlir-print-ir-module-scope",
+    "--mlir-disable-threading",
+];
+const SHOWN_LINES: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// The tool was not found, or could not be started.
+    Unavailable,
+    /// It ended with an error of its own: a bad flag, or IR that a pass refuses or breaks.
+    Refusal,
+    Crash,
+    /// It was killed at the time limit, or after writing 1 GiB.
+    Hang,
+}
+
+/// Why a tool gave no result.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+    /// The start of what it wrote to standard error, without dumps of IR.
+    pub diagnostics: String,
+    /// The pass that was running, if that is known.
+    pub pass: Option<String>,
+}
+
+impl Failure {
+    pub(crate) fn unavailable(message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::Unavailable, message: message.into(), diagnostics: String::new(), pass: None }
+    }
+
+    /// `None` if the tool succeeded.
+    pub(crate) fn of(tool: &Path, finished: &Finished, time_limit: Duration) -> Option<Self> {
+        let (kind, event) = match finished.status {
+            Some(status) if status.success() => return None,
+            // A shell between us and the tool turns a signal into a status above 128.
+            Some(status) if status.code().is_some_and(|code| (1..=128).contains(&code)) => {
+                (FailureKind::Refusal, "failed".into())
+            }
+            Some(status) => (FailureKind::Crash, format!("crashed ({status})")),
+            None => (FailureKind::Hang, format!("did not finish within {} s", time_limit.as_secs_f64())),
+        };
+        let lines: Vec<_> = dump_log::other_lines(&finished.stderr).take(SHOWN_LINES).collect();
+        let diagnostics = lines.iter().map(|line| format!("{line:.300}")).collect::<Vec<_>>().join("\n");
+        Some(Self { kind, message: format!("{} {event}", tool.display()), diagnostics, pass: None })
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.pass.iter().try_for_each(|pass| write!(f, " in the pass `{pass}`"))
+    }
+}
+
+impl std::error::Error for Failure {}
+
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    path: PathBuf,
+    time_limit: Duration,
+}
+
+impl Compiler {
+    /// With a time limit of one minute for each run.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), time_limit: Duration::from_secs(60) }
+    }
+
+    /// `mlir-opt` on the search path, else the newest `mlir-opt-N`.
+    pub fn find() -> Result<Self, Failure> {
+        process::find("mlir-opt").map(Self::new).ok_or_else(|| {
+            Failure::unavailable(
+                "there is no `mlir-opt` or `mlir-opt-N` on PATH: install MLIR's tools (on Debian and Ubuntu, \
+                 `apt install mlir-22-tools`), or name the compiler with --opt",
+            )
+        })
+    }
+
+    #[must_use]
+    pub fn with_time_limit(self, time_limit: Duration) -> Self {
+        Self { time_limit, ..self }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn time_limit(&self) -> Duration {
+        self.time_limit
+    }
+
+    /// The module that the flags make of `text`.
+    pub fn run(&self, text: &str, flags: &[impl AsRef<OsStr>]) -> Result<String, Failure> {
+        let finished = self.start(text, flags, &[])?;
+        match Failure::of(&self.path, &finished, self.time_limit) {
+            Some(failure) => Err(failure),
+            None => Ok(String::from_utf8_lossy(&finished.stdout).into_owned()),
+        }
+    }
+
+    /// `text`, then the module after each pass, as far as the compiler got; and why it got no further.
+    pub fn stages(&self, text: &str, flags: &[impl AsRef<OsStr>]) -> (Vec<Stage>, Option<Failure>) {
+        let finished = match self.start(text, flags, &DUMP_FLAGS) {
+            Ok(finished) => finished,
+            Err(failure) => return (Vec::new(), Some(failure)),
+        };
+        let (stages, pass) = dump_log::read(&finished.stderr, Some(text));
+        (stages, Failure::of(&self.path, &finished, self.time_limit).map(|failure| Failure { pass, ..failure }))
+    }
+
+    fn start(&self, text: &str, flags: &[impl AsRef<OsStr>], more: &[&str]) -> Result<Finished, Failure> {
+        let is_given = |own: &&&str| flags.iter().any(|flag| flag.as_ref().to_string_lossy().ends_with(&own[1..]));
+        let mut command = Command::new(&self.path);
+        command.args(flags).args(more.iter().filter(|own| !is_given(own)));
+        let finished = Workshop::new().and_then(|workshop| workshop.run(&mut command, text, self.time_limit));
+        finished.map_err(|error| Failure::unavailable(format!("cannot run {}: {error}", self.path.display())))
+    }
+}

@@ -1,0 +1,300 @@
+//! Whether the program before could have done what the program after did, had it chosen otherwise.
+//!
+//! A few small choices are enumerated. Otherwise it is run again as a series of witnesses: under other seeds, with its
+//! approximate results moved, with its chosen bits unknown, and at other addresses. A difference stands if no witness
+//! moves that scalar, or if it is a float far outside their spread.
+
+use std::ops::Range;
+
+use mliri_interp::{Kind, Machine, Stop, Value};
+use mliri_semantics::float;
+use mliri_semantics::{Choice, Chooser, Strategy};
+
+use super::execution::{Observation, Subject};
+use super::judge::Judgement;
+use super::ladder::{self, Difference, Site};
+use super::leaves::Leaf;
+use super::output::Printed;
+use super::Rung;
+
+/// Enumeration stops at this many paths, or steps in all.
+const MAX_PATHS: u64 = 1 << 12;
+const MAX_PATH_STEPS: u64 = 1 << 24;
+const SAMPLES: u64 = 16;
+/// Eight runs at each of these: by how many units in the last place results move, and how many times the spread that
+/// this causes is allowed. Small moves are often lost in a later rounding.
+const PERTURBATIONS: [(i8, f64); 2] = [(1, 4.0), (8, 2.0)];
+const SAMPLED_SPREADS: f64 = 4.0;
+/// Samples reach few of the orders of a reduction, so floats this close, in units in the last place, are not judged.
+const UNSAMPLED_UNITS: f64 = 16.0;
+/// `%g` prints six digits.
+const PRINTED_UNIT: f64 = 1e-6;
+/// Together they change most bits of an address.
+const PADDINGS: [u64; 2] = [0x5555, 0x2_AAA8];
+
+/// Choices whose alternatives are all that an implementation may do.
+fn is_listed_in_full(kind: Choice) -> bool {
+    use Choice::{FixedPointRounding, Freeze, NanPayload, SignalingNan, ZeroSign};
+    matches!(kind, Freeze | NanPayload | SignalingNan | ZeroSign | FixedPointRounding)
+}
+
+/// Choices that move a float a little, or not at all.
+fn is_rounding(kind: Choice) -> bool {
+    use Choice::{Approximation, Fusion, NanPayload, Reassociation, Reciprocal};
+    matches!(kind, Fusion | Reassociation | Reciprocal | Approximation | NanPayload)
+}
+
+/// A run, with its output split once.
+struct Run<'a> {
+    observation: &'a Observation,
+    printed: Printed<'a>,
+}
+
+impl<'a> Run<'a> {
+    fn new(observation: &'a Observation) -> Self {
+        Self { observation, printed: Printed::new(observation) }
+    }
+}
+
+/// One difference, and what the witnesses have shown of it.
+struct Suspect {
+    difference: Difference,
+    /// The values before and after, if they are finite floats.
+    floats: Option<[f64; 2]>,
+    tolerance: f64,
+    /// A witness moved it in a way that no tolerance describes.
+    is_free: bool,
+}
+
+struct Inquiry<'a> {
+    subject: &'a Subject<'a>,
+    input: &'a [Value],
+    plain: Run<'a>,
+    after: Run<'a>,
+    suspects: Vec<Suspect>,
+    kinds: Vec<Choice>,
+    /// Those of all the witnesses.
+    steps: &'a mut u64,
+}
+
+/// Judges the `differences` between the plain run of `subject` and `after`.
+pub(crate) fn examine(
+    subject: &Subject<'_>,
+    input: &[Value],
+    [plain, after]: [&Observation; 2],
+    differences: Vec<Difference>,
+    steps: &mut u64,
+) -> Judgement {
+    let (plain, after) = (Run::new(plain), Run::new(after));
+    let mut inquiry = Inquiry { subject, input, plain, after, suspects: Vec::new(), kinds: Vec::new(), steps };
+    let globals = global_addresses(subject);
+    let suspect = |difference: Difference| Suspect {
+        difference,
+        floats: inquiry.float(&inquiry.plain, difference.site).zip(inquiry.float(&inquiry.after, difference.site)).map(Into::into),
+        tolerance: 0.0,
+        is_free: inquiry.address(difference.site).is_some_and(|address| globals.contains(&address)),
+    };
+    inquiry.suspects = differences.into_iter().map(suspect).collect();
+    let has_address = inquiry.suspects.iter().any(|suspect| suspect.is_free);
+    match inquiry.hear_witnesses() {
+        Ok(is_complete) => inquiry.conclude(is_complete && !has_address),
+        Err(judgement) => judgement,
+    }
+}
+
+/// Padding does not move these.
+fn global_addresses(subject: &Subject<'_>) -> Range<u64> {
+    let mut machine = Machine::new(subject.program, subject.options);
+    let extents = machine.memory().live_allocations().map(|(_, extent)| extent);
+    let wide = extents.filter(|extent| matches!(extent.kind, Kind::Global | Kind::Code) && extent.base > 1 << 32);
+    let ranges = wide.map(|extent| extent.base..extent.base + extent.size + 1);
+    ranges.reduce(|all, own| all.start.min(own.start)..all.end.max(own.end)).unwrap_or_default()
+}
+
+impl Inquiry<'_> {
+    fn float(&self, run: &Run<'_>, site: Site) -> Option<f64> {
+        let value = match site {
+            Site::Scalar { part, index } => match ladder::leaf_at(self.subject.interface, part, index) {
+                Leaf::Float(format) => float::to_f64(format, &run.observation.parts[part].get(index)),
+                _ => None,
+            },
+            Site::Printed { index } => run.printed.number(index).parse().ok(),
+            _ => None,
+        };
+        value.filter(|value: &f64| value.is_finite())
+    }
+
+    fn address(&self, site: Site) -> Option<u64> {
+        match site {
+            Site::Scalar { part, index } => self.plain.observation.parts[part].get(index).to_u64(),
+            Site::Printed { index } => self.plain.printed.number(index).parse().ok(),
+            _ => None,
+        }
+    }
+
+    /// `Err` is a judgement that needs no more witnesses.
+    fn call(&mut self, seed: u64, strategy: Strategy, padding: u64) -> Result<(Observation, Chooser), Judgement> {
+        let mut options = self.subject.options;
+        (options.seed, options.strategy, options.counts_choices) = (seed, strategy, true);
+        let limit = self.plain.observation.steps.saturating_mul(100).max(1 << 20);
+        let (witness, chooser) = self.subject.observe_with(options, padding, self.input, limit);
+        *self.steps += witness.steps + witness.parts.iter().map(|part| part.len() as u64).sum::<u64>();
+        for (kind, _) in chooser.asked() {
+            if !self.kinds.contains(&kind) {
+                self.kinds.push(kind);
+            }
+        }
+        let is_real = !matches!(strategy, Strategy::Unknown | Strategy::Perturbed(_));
+        match witness.stop() {
+            Some(stop) if witness.is_undefined() && is_real => Err(Judgement::Undefined(stop.clone())),
+            Some(_) if witness.is_undefined() || witness.obstacle().is_some() => Err(self.undecided()),
+            _ if is_real && ladder::differences(self.subject.interface, &witness, self.after.observation).is_empty() => {
+                Err(Judgement::Refines { is_approximate: false })
+            }
+            _ => Ok((witness, chooser)),
+        }
+    }
+
+    /// Gives whether every path was run.
+    fn hear_witnesses(&mut self) -> Result<bool, Judgement> {
+        let mut is_complete = self.enumerate()?;
+        if !is_complete {
+            for seed in 1..=SAMPLES {
+                let (witness, chooser) = self.call(seed, Strategy::Seeded, 0)?;
+                let is_smooth = chooser.asked().all(|(kind, _)| is_rounding(kind) || kind == Choice::Schedule);
+                self.weigh(&witness, SAMPLED_SPREADS, is_smooth);
+            }
+            if self.kinds.iter().any(|kind| matches!(kind, Choice::Freeze | Choice::Unspecified | Choice::ZeroSign)) {
+                let (witness, _) = self.call(1, Strategy::Unknown, 0)?;
+                self.weigh(&witness, 0.0, false);
+            }
+        }
+        'perturbing: for (units, spreads) in PERTURBATIONS {
+            for (seed, units) in (1..=4).flat_map(|seed| [(seed, units), (seed, -units)]) {
+                let (witness, chooser) = self.call(seed, Strategy::Perturbed(units), 0)?;
+                if chooser.count(Choice::Approximation) == 0 {
+                    break 'perturbing;
+                }
+                is_complete = false;
+                self.weigh(&witness, spreads, true);
+            }
+        }
+        for padding in PADDINGS {
+            let (witness, _) = self.call(0, Strategy::Seeded, padding)?;
+            let stays = ladder::differences(self.subject.interface, self.plain.observation, &witness).is_empty();
+            is_complete &= stays;
+            self.weigh(&witness, 0.0, false);
+        }
+        Ok(is_complete)
+    }
+
+    /// Gives whether it ran every path.
+    fn enumerate(&mut self) -> Result<bool, Judgement> {
+        let (mut path, mut paths) = (0, 1);
+        while path < paths {
+            let (witness, chooser) = self.call(1, Strategy::Numbered(path), 0)?;
+            paths = paths.max(chooser.combinations());
+            let is_affordable = paths <= MAX_PATHS && paths.saturating_mul(witness.steps) <= MAX_PATH_STEPS;
+            if paths > 1 && !(is_affordable && self.kinds.iter().copied().all(is_listed_in_full)) {
+                return Ok(false);
+            }
+            if paths > 1 {
+                self.weigh(&witness, 0.0, false);
+            }
+            path += 1;
+        }
+        if paths == 1 {
+            return Ok(true);
+        }
+        // Each path has been refuted, so what they moved needs no doubt unless floats are loose as well.
+        Ok(self.kinds.iter().copied().all(is_listed_in_full))
+    }
+
+    /// `is_smooth` says that the witness differs from the plain run only by rounding.
+    fn weigh(&mut self, witness: &Observation, spreads: f64, is_smooth: bool) {
+        let (witness, plain) = (Run::new(witness), self.plain.observation);
+        let ends_alike = ladder::end_alike(&plain.end, &witness.observation.end);
+        let has_same_text = ends_alike && self.plain.printed.first_other_text(&witness.printed).is_none();
+        let has_same_shape = |part: usize| ends_alike && plain.parts[part].shape == witness.observation.parts[part].shape;
+        let mut suspects = std::mem::take(&mut self.suspects);
+        for suspect in &mut suspects {
+            let site = suspect.difference.site;
+            let is_unmoved = match site {
+                Site::Ending => Some(true).filter(|_| ends_alike),
+                Site::Shape { part } => Some(true).filter(|_| has_same_shape(part)),
+                Site::Text => Some(true).filter(|_| has_same_text),
+                Site::Scalar { part, index } => has_same_shape(part).then(|| {
+                    let (leaf, [own, other]) = (
+                        ladder::leaf_at(self.subject.interface, part, index),
+                        [plain, witness.observation].map(|run| run.parts[part].get(index)),
+                    );
+                    ladder::objection(leaf, &own, &other).is_none()
+                }),
+                Site::Printed { index } => has_same_text.then(|| {
+                    ladder::printed_objection(self.plain.printed.number(index), witness.printed.number(index)).is_none()
+                }),
+            };
+            match is_unmoved {
+                Some(true) => {}
+                Some(false) => match self.float(&self.plain, site).zip(self.float(&witness, site)) {
+                    Some((own, other)) if is_smooth && own != other => {
+                        suspect.tolerance = suspect.tolerance.max(spreads * (own - other).abs());
+                    }
+                    _ => suspect.is_free = true,
+                },
+                None => suspect.is_free = true,
+            }
+        }
+        self.suspects = suspects;
+    }
+
+    /// Whether a reduction in an order that no sample took could explain it.
+    fn is_near(&self, suspect: &Suspect) -> bool {
+        let unit = match suspect.difference.site {
+            Site::Scalar { part, index } => match ladder::leaf_at(self.subject.interface, part, index) {
+                Leaf::Float(format) => 1.0 / (1u128 << format.precision()) as f64,
+                _ => 0.0,
+            },
+            _ => PRINTED_UNIT,
+        };
+        self.kinds.iter().any(|kind| matches!(kind, Choice::Reassociation | Choice::Fusion | Choice::Schedule))
+            && suspect.floats.is_some_and(|[own, other]| (own - other).abs() <= UNSAMPLED_UNITS * unit * own.abs())
+    }
+
+    fn conclude(mut self, is_complete: bool) -> Judgement {
+        let mut suspects = std::mem::take(&mut self.suspects);
+        suspects.retain(|own| !(own.tolerance > 0.0 && own.floats.is_some_and(|[a, b]| (a - b).abs() <= own.tolerance)));
+        if suspects.is_empty() {
+            return Judgement::Refines { is_approximate: true };
+        }
+        let is_fixed = |own: &&Suspect| !own.is_free && !self.is_near(own);
+        let is_enumerated = is_complete && !self.kinds.is_empty();
+        let mut standing: Vec<_> = suspects.iter().filter(is_fixed).map(|own| own.difference).collect();
+        if standing.is_empty() && is_enumerated {
+            standing = suspects.iter().map(|own| own.difference).collect();
+        }
+        if standing.is_empty() { self.undecided() } else { Judgement::Differs(standing) }
+    }
+
+    fn undecided(&self) -> Judgement {
+        let kinds: Vec<_> = self.kinds.iter().map(|kind| kind.describe()).collect();
+        let cause = if kinds.is_empty() { "the addresses of objects".into() } else { kinds.join("; ") };
+        let message = format!("the runs differ, but in what depends on choices that are free: {cause}");
+        Judgement::Inconclusive(None, Stop::unsupported(message))
+    }
+}
+
+/// Masks may call more bits undef than vary, so those of the program after count only if a filling of its
+/// uninitialised memory leaves a difference.
+pub(crate) fn undef_shows(after: &Subject<'_>, input: &[Value], before: &Observation, steps: u64) -> bool {
+    [0x00, 0xFF, 0x5A].into_iter().any(|byte| {
+        let mut options = after.options;
+        options.filling = Some(byte);
+        let (filled, _) = after.observe_with(options, 0, input, steps);
+        !ladder::differences(after.interface, before, &filled).is_empty()
+    })
+}
+
+pub(crate) fn is_only_undef(differences: &[Difference]) -> bool {
+    differences.iter().all(|difference| difference.rung == Rung::MoreUndef)
+}

@@ -1,0 +1,101 @@
+//! A function as its caller sees it: what goes in, and what is observed afterwards.
+
+use std::fmt;
+
+use mliri_interp::{Program, Result, Stop, Value};
+use mliri_ir::{Attr, DataLayout, Op, Type, TypeKind};
+
+use super::leaves::{self, Leaf};
+use super::{Argument, Settings, signature_of};
+use crate::c_main::is_c_main;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Result(usize),
+    /// The contents of a memref, or the buffer behind a pointer.
+    Argument(usize),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Result(position) => write!(f, "result {position}"),
+            Self::Argument(position) => write!(f, "argument {position}"),
+        }
+    }
+}
+
+pub(crate) struct Parameter {
+    pub declared: Type,
+    /// See [`Argument::ty`].
+    pub held: Type,
+}
+
+pub(crate) struct Interface<'p> {
+    pub name: &'p str,
+    pub layout: &'p DataLayout,
+    pub parameters: Vec<Parameter>,
+    pub results: Vec<Type>,
+    /// The results, then the buffers, each with the leaves that repeat in it.
+    pub observed: Vec<(Place, Vec<Leaf>)>,
+    /// The one input, if it is not generated.
+    pub given: Option<Vec<Value>>,
+    pub is_c_main: bool,
+}
+
+impl<'p> Interface<'p> {
+    pub fn new(program: &'p Program, function: Op<'p>, settings: &Settings) -> Result<Self> {
+        let (signature, layout) = (signature_of(function)?, program.layout());
+        let name = function.symbol_name().unwrap_or_default();
+        let is_c_main = settings.given.is_none() && is_c_main(function);
+        let declared = if is_c_main { Vec::new() } else { signature.parameters };
+        let (mut parameters, mut values) = (Vec::new(), Vec::new());
+        let needed = declared.len();
+        for (position, declared) in declared.into_iter().enumerate() {
+            let held = match &settings.given {
+                Some(given) if given.count() < needed => {
+                    let count = given.count();
+                    return Err(Stop::invalid(format!("@{name} has {needed} parameter(s), but got {count} argument(s)")));
+                }
+                Some(given) => {
+                    let Argument { value, ty } = given.argument(position, &declared, program)?;
+                    values.push(value);
+                    ty
+                }
+                None if leaves::is_pointer(&declared) => buffer_of(usual_element(program)),
+                None => declared.clone(),
+            };
+            parameters.push(Parameter { declared, held });
+        }
+        let results = signature.results.iter().enumerate().map(|(position, ty)| (Place::Result(position), ty));
+        let held = parameters.iter().enumerate().map(|(position, own)| (Place::Argument(position), &own.held));
+        let buffers = held.filter(|(_, ty)| matches!(ty.kind(), TypeKind::MemRef { .. }));
+        let observed = results.chain(buffers).map(|(place, ty)| Ok((place, leaves::of_type(ty, layout)?)));
+        let observed = observed.collect::<Result<_>>()?;
+        let given = (settings.given.is_some() || parameters.is_empty()).then_some(values);
+        Ok(Self { name, layout, parameters, results: signature.results, observed, given, is_c_main })
+    }
+
+    pub fn arguments(&self, input: &[Value]) -> Vec<Argument> {
+        input.iter().zip(&self.parameters).map(|(value, own)| Argument::new(value.clone(), own.held.clone())).collect()
+    }
+}
+
+fn buffer_of(element: Type) -> Type {
+    Type::new(TypeKind::MemRef { shape: Some(vec![None]), element, layout: None, space: None })
+}
+
+/// A pointer does not say what it points at, so this guesses: the scalar that the program loads and stores most.
+fn usual_element(program: &Program) -> Type {
+    let mut counts: Vec<(&Type, usize)> = Vec::new();
+    for op in program.module().ops().filter(|op| op.name().ends_with(".load") || op.name().ends_with(".store")) {
+        let accessed = op.attr("elem_type").and_then(Attr::as_type).into_iter();
+        let types = accessed.chain(op.results().chain(op.operands()).map(|value| value.ty().lane()));
+        let Some(ty) = types.into_iter().find(|ty| matches!(ty.bit_width(), Some(8 | 16 | 32 | 64))) else { continue };
+        match counts.iter_mut().find(|(known, _)| *known == ty) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((ty, 1)),
+        }
+    }
+    counts.into_iter().max_by_key(|&(_, count)| count).map_or_else(|| Type::integer(32), |(ty, _)| ty.clone())
+}

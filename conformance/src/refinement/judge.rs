@@ -1,0 +1,145 @@
+//! Judging one input.
+
+use mliri_interp::{Options, Stop, Value};
+use mliri_semantics::{Choice, Strategy};
+
+use super::execution::{Observation, Runner, Subject};
+use super::ladder::{self, Difference, Site};
+use super::{Comparison, Mismatch, Side, Verdict, freedom};
+
+/// Under how many more seeds the program after fills what it freezes.
+const FREEZE_SEEDS: u64 = 3;
+
+pub(crate) enum Judgement {
+    Refines { is_approximate: bool },
+    Undefined(Stop),
+    Inconclusive(Option<Side>, Stop),
+    /// In these ways, of which there is at least one.
+    Differs(Vec<Difference>),
+}
+
+/// How many steps the runs of one input may take.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    pub before: u64,
+    /// At least. One op on tensors may be lowered to millions.
+    pub after: u64,
+}
+
+impl Patience {
+    fn after(self, before: &Observation) -> u64 {
+        self.after.max(before.steps.saturating_mul(1_000))
+    }
+}
+
+/// The runs that were judged to differ.
+pub(crate) struct Evidence {
+    pub before: Observation,
+    pub after: Observation,
+    pub differences: Vec<Difference>,
+    /// Those of the run after.
+    pub options: Options,
+}
+
+impl Evidence {
+    pub fn first(&self) -> Difference {
+        *self.differences.iter().min_by_key(|difference| difference.rung).expect("runs that differ do so somewhere")
+    }
+
+    pub fn mismatch(&self, subject: &Subject<'_>, input: &[Value]) -> Mismatch {
+        let (interface, Difference { rung, site }) = (subject.interface, self.first());
+        let (place, [before, after]) = ladder::describe(interface, site, &self.differences, [&self.before, &self.after]);
+        let stop = self.after.stop().filter(|_| site == Site::Ending).cloned();
+        let (function, arguments) = (interface.name.to_owned(), interface.arguments(input));
+        Mismatch { function, rung, arguments, place, before, after, op: stop.as_ref().and_then(Stop::op), stop }
+    }
+}
+
+pub(crate) struct Trial {
+    pub judgement: Judgement,
+    pub evidence: Option<Box<Evidence>>,
+    /// The steps of the plain runs before and after.
+    pub steps: [u64; 2],
+    /// The steps of all other runs.
+    pub other_steps: u64,
+}
+
+impl Trial {
+    pub fn new(judgement: Judgement) -> Self {
+        Self { judgement, evidence: None, steps: [0; 2], other_steps: 0 }
+    }
+
+    /// Counts it, unless it is a mismatch.
+    pub fn record(self, function: &str, comparison: &mut Comparison) -> Option<Box<Evidence>> {
+        debug_assert!(!matches!(comparison.verdict, Verdict::Mismatch(_)));
+        match self.judgement {
+            Judgement::Refines { is_approximate } => comparison.refined(is_approximate),
+            Judgement::Undefined(stop) => comparison.undefined(stop),
+            Judgement::Inconclusive(side, stop) => comparison.doubt(function, side, stop),
+            Judgement::Differs(_) => {}
+        }
+        self.evidence
+    }
+}
+
+/// The judgement, if the plain run before settles it.
+pub(crate) fn dismiss(before: &Observation) -> Option<Judgement> {
+    let stop = before.stop()?;
+    if before.is_undefined() {
+        return Some(Judgement::Undefined(stop.clone()));
+    }
+    before.obstacle().map(|stop| Judgement::Inconclusive(Some(Side::Before), stop.clone()))
+}
+
+/// Compares a run of the program after with all that `subject`, the program before, may do.
+pub(crate) fn weigh(subject: &Subject<'_>, input: &[Value], runs: [&Observation; 2], steps: &mut u64) -> Judgement {
+    if let Some(stop) = runs[1].obstacle() {
+        return Judgement::Inconclusive(Some(Side::After), stop.clone());
+    }
+    match ladder::differences(subject.interface, runs[0], runs[1]) {
+        differences if differences.is_empty() => Judgement::Refines { is_approximate: false },
+        differences => freedom::examine(subject, input, runs, differences, steps),
+    }
+}
+
+pub(crate) struct Judge<'p> {
+    before: Runner<'p>,
+    after: Runner<'p>,
+}
+
+impl<'p> Judge<'p> {
+    pub fn new(before: &'p Subject<'p>, after: &'p Subject<'p>) -> Self {
+        Self { before: Runner::new(before), after: Runner::new(after) }
+    }
+
+    pub fn judge(&mut self, input: &[Value], patience: Patience) -> Trial {
+        let (before, _) = self.before.observe(input, patience.before);
+        if let Some(judgement) = dismiss(&before) {
+            return Trial { steps: [before.steps, 0], ..Trial::new(judgement) };
+        }
+        let (subject, target, limit) = (self.before.subject, self.after.subject, patience.after(&before));
+        let (mut after, chooser) = self.after.observe(input, limit);
+        let (mut options, steps, mut other_steps) = (target.options, [before.steps, after.steps], 0);
+        let mut judgement = weigh(subject, input, [&before, &after], &mut other_steps);
+        // Its other choices stay plain: lowering makes free what was fixed, such as the order of a contraction.
+        for seed in 1..=if chooser.count(Choice::Freeze) > 0 { FREEZE_SEEDS } else { 0 } {
+            if !matches!(judgement, Judgement::Refines { .. }) {
+                break;
+            }
+            (options.seed, options.strategy) = (seed, Strategy::Only(Choice::Freeze));
+            after = target.observe_with(options, 0, input, limit).0;
+            other_steps += after.steps;
+            judgement = weigh(subject, input, [&before, &after], &mut other_steps);
+        }
+        let mut evidence = None;
+        if let Judgement::Differs(differences) = &mut judgement {
+            if freedom::is_only_undef(differences) && !freedom::undef_shows(target, input, &before, limit) {
+                let message = "more bits count as undef, but no contents of uninitialised memory change them";
+                judgement = Judgement::Inconclusive(None, Stop::unsupported(message));
+            } else {
+                evidence = Some(Box::new(Evidence { before, after, differences: std::mem::take(differences), options }));
+            }
+        }
+        Trial { judgement, evidence, steps, other_steps }
+    }
+}

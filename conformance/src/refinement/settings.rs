@@ -1,0 +1,108 @@
+//! What to compare, and on which arguments.
+
+use std::sync::Arc;
+
+use mliri_interp::{Launch, Options, Program, Result, Stop, Value};
+use mliri_ir::Type;
+
+/// One argument, apart from any machine.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Argument {
+    /// For a memref, or the buffer behind a pointer, a tensor of its elements.
+    pub value: Value,
+    /// The parameter's type, or for the buffer behind a pointer a memref type that names its elements.
+    pub ty: Type,
+}
+
+impl Argument {
+    pub fn new(value: Value, ty: Type) -> Self {
+        Self { value, ty }
+    }
+}
+
+/// Arguments to use in place of generated ones. They are asked for by type, since each stage of a pipeline may declare
+/// its parameters in its own way.
+pub trait Given: Send + Sync {
+    fn count(&self) -> usize;
+
+    /// The argument at a position below [`Self::count`], for a parameter of `program` that has the type `ty`.
+    fn argument(&self, position: usize, ty: &Type, program: &Program) -> Result<Argument>;
+}
+
+impl Given for Vec<Argument> {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn argument(&self, position: usize, ty: &Type, _: &Program) -> Result<Argument> {
+        let fits = |argument: &&Argument| argument.ty == *ty || super::leaves::is_pointer(ty);
+        let misfit = || Stop::invalid(format!("argument {position} does not have the type {ty}"));
+        self.get(position).filter(fits).cloned().ok_or_else(misfit)
+    }
+}
+
+type Listener = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// How programs are compared. The default finds the function and its arguments by itself.
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub(crate) entry: Option<String>,
+    pub(crate) given: Option<Arc<dyn Given>>,
+    pub(crate) inputs: Option<u64>,
+    pub(crate) options: Options,
+    pub(crate) launch: Option<Launch>,
+    listener: Option<Listener>,
+}
+
+impl Settings {
+    /// Compares only the function with this name.
+    #[must_use]
+    pub fn with_entry(self, name: impl Into<String>) -> Self {
+        Self { entry: Some(name.into()), ..self }
+    }
+
+    /// Compares on this one input. A function that has fewer parameters takes the leading arguments.
+    #[must_use]
+    pub fn with_arguments(self, given: impl Given + 'static) -> Self {
+        Self { given: Some(Arc::new(given)), ..self }
+    }
+
+    /// Generates up to this many inputs for each function, and fewer if they are slow to run.
+    #[must_use]
+    pub fn with_inputs(self, count: u64) -> Self {
+        Self { inputs: Some(count.max(1)), ..self }
+    }
+
+    /// The limits of each run, and the seed of the generated inputs.
+    #[must_use]
+    pub fn with_options(self, options: Options) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Launches the function as a kernel.
+    #[must_use]
+    pub fn with_launch(self, launch: Launch) -> Self {
+        Self { launch: Some(launch), ..self }
+    }
+
+    /// Calls `listener` now and then with a few words on the work under way.
+    #[must_use]
+    pub fn with_progress(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { listener: Some(Arc::new(listener)), ..self }
+    }
+
+    pub(crate) fn tell(&self, status: impl FnOnce() -> String) {
+        if let Some(listener) = &self.listener {
+            listener(&status());
+        }
+    }
+
+    /// For one part of a larger job, whose progress is told after `context`.
+    pub(crate) fn within(&self, context: String, default_inputs: u64) -> Self {
+        self.tell(|| context.clone());
+        let outer = self.clone();
+        let inner = self.clone().with_inputs(self.inputs.unwrap_or(default_inputs));
+        inner.with_progress(move |status| outer.tell(|| format!("{context}: {status}")))
+    }
+}
