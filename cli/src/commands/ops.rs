@@ -15,7 +15,8 @@ pub(crate) struct Ops {}
 
 impl Ops {
     pub(super) fn execute(self) -> Conclusion {
-        let names: BTreeSet<&str> = mliri_ir::known_ops().collect();
+        // MLIR 19's name for `llvm.intr.stepvector`.
+        let names: BTreeSet<&str> = mliri_ir::known_ops().chain(["llvm.intr.experimental.stepvector"]).collect();
         let lines = names.into_iter().map(|name| match mliri_interp::support(name) {
             Support::Runs => format!("{name}\truns\n"),
             Support::Partial(_) => format!("{name}\tpartial\n"),

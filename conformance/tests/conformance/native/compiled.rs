@@ -126,7 +126,7 @@ impl Compiler {
             let reason = "the comparison with compiled code needs x86-64 Linux, and LLVM 22's mlir-translate and clang";
             assert!(std::env::var("CI").as_deref() != Ok("true"), "{reason}");
             // Unlike `eprintln!`, this shows when the test passes.
-            writeln!(std::io::stderr(), "skipped: {reason}").unwrap();
+            writeln!(std::io::stderr(), "skipped: {reason}").ok();
         }
         tools.map(|(translate, clang)| Self { translate, clang })
     }

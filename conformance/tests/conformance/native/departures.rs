@@ -26,6 +26,9 @@ pub fn departure(kernel: &Kernel, input: &[Number]) -> Option<&'static str> {
             Some("`extract.last.active` of 16 bytes keeps only the lowest bit of the lane's number")
         }
         "fma" if types[0].float_format() == Some(Format::BF16) => Some("`fma` of `bf16` rounds twice, through `f32`"),
+        "frexp" if kernel.parameters[0].to_string() == "vector<2xf64>" => {
+            Some("`frexp` of two `f64` lanes gives a wrong exponent")
+        }
         _ => None,
     }
 }
