@@ -1,6 +1,6 @@
 //! `mliri ops`.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use clap::Args;
 use mliri_interp::Support;
@@ -15,9 +15,9 @@ pub(crate) struct Ops {}
 
 impl Ops {
     pub(super) fn execute(self) -> Conclusion {
-        // MLIR 19's name for `llvm.intr.stepvector`.
-        let names: BTreeSet<&str> = mliri_ir::known_ops().chain(["llvm.intr.experimental.stepvector"]).collect();
-        let lines = names.into_iter().map(|name| match mliri_interp::support(name) {
+        let current = mliri_ir::known_ops().map(|name| (name, name));
+        let names: BTreeMap<&str, &str> = current.chain(mliri_ir::RENAMED_OPS.iter().copied()).collect();
+        let lines = names.into_iter().map(|(name, read_as)| match mliri_interp::support(read_as) {
             Support::Runs => format!("{name}\truns\n"),
             Support::Partial(_) => format!("{name}\tpartial\n"),
             _ => format!("{name}\tparses\n"),

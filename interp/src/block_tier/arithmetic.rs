@@ -3,7 +3,7 @@
 
 use mliri_semantics::float::{self, FastMath, Format};
 use mliri_semantics::int::{self, BinaryOp as Int, Cast, Flags};
-use mliri_semantics::{Signedness, Word};
+use mliri_semantics::{Number, Signedness, Word};
 
 use super::link::Linker;
 use super::{Context, Exit, Handler, Linked, Rest, Slots, attempt, decline};
@@ -90,7 +90,8 @@ fn scalar_handlers(operation: Operation) -> Option<[Handler; 2]> {
         Shl [32 64] [PLAIN NSW NUW BOTH], LShr [32 64] [PLAIN EXACT], AShr [32 64] [PLAIN EXACT],
         UDiv [32 64] [PLAIN], SDiv [32 64] [PLAIN], URem [32 64] [PLAIN], SRem [32 64] [PLAIN],
         SMin [32 64] [PLAIN], SMax [32 64] [PLAIN], UMin [32 64] [PLAIN], UMax [32 64] [PLAIN],
-        Add [8 16] [PLAIN], LShr [8 16] [PLAIN], And [64] [PLAIN], Or [64] [PLAIN DISJOINT], Xor [64] [PLAIN]
+        Add [8 16] [PLAIN], Sub [8 16] [PLAIN], LShr [8 16] [PLAIN], UMax [8 16] [PLAIN], UMin [8 16] [PLAIN],
+        And [64] [PLAIN], Or [64] [PLAIN DISJOINT], Xor [64] [PLAIN]
     );
     float_rows!(scalar, operation; Add F32, Sub F32, Mul F32, Div F32, Add F64, Sub F64, Mul F64, Div F64);
     None
@@ -98,10 +99,33 @@ fn scalar_handlers(operation: Operation) -> Option<[Handler; 2]> {
 
 fn vector_handlers(operation: Operation) -> Option<[Handler; 2]> {
     integer_rows!(vector, operation;
-        Add [32] [PLAIN NSW], Sub [32] [PLAIN], Mul [32] [PLAIN NSW], And [64] [PLAIN], Or [64] [PLAIN], Xor [64] [PLAIN]
+        Add [32] [PLAIN NSW], Sub [32] [PLAIN], Shl [32] [PLAIN], LShr [32] [PLAIN],
+        Mul [32] [PLAIN NSW], And [64] [PLAIN], Or [64] [PLAIN], Xor [64] [PLAIN]
     );
     float_rows!(vector, operation; Add F32, Sub F32, Mul F32, Add F64, Sub F64, Mul F64);
     None
+}
+
+/// For an integer operation with no flags, at the width in the first parameter and on as many lanes as the second says.
+fn handler_at_any_width(operation: Operation) -> Option<(Handler, u8)> {
+    fn any<R: Rule>() -> Handler {
+        any_lanes::<R>
+    }
+    macro_rules! rows {
+        ($($op:ident)*; $($predicate:ident)*) => {
+            match operation {
+                $(Operation::Int { op: Int::$op, width, flags: PLAIN } => {
+                    Some((with_rule!(any, |a, b, [width, _]| int::binary_word(Int::$op, width % 128, PLAIN, a, b)), width))
+                })*
+                $(Operation::IntCompare { predicate: int::Predicate::$predicate, width } => {
+                    let run = with_rule!(any, |a, b, [width, _]| Some(int::compare_word(int::Predicate::$predicate, width, a, b).into()));
+                    Some((run, width))
+                })*
+                _ => None,
+            }
+        };
+    }
+    rows!(Add Sub Mul Shl LShr AShr And Or Xor SMin SMax UMin UMax; Eq Ne Slt Sgt Ult Ugt)
 }
 
 /// The handler of a conversion, and its parameters.
@@ -163,8 +187,9 @@ pub(super) fn link(l: &mut Linker<'_>, to: Slot, operands: [Slot; 3], operation:
     let ([a, b, c], operation) = (operands, widened(operation));
     if lanes != 1 {
         let special = vector_handlers(operation).filter(|_| matches!(lanes, 4 | 8));
-        let run = special.map_or(compute_lanes as Handler, |handlers| handlers[usize::from(lanes == 8)]);
-        return Linked::new(run, [to, a, b, c].map(|slot| l.lanes(slot, lanes)));
+        let special = special.map(|handlers| (handlers[usize::from(lanes == 8)], 0));
+        let (run, width) = special.or(handler_at_any_width(operation)).unwrap_or((compute_lanes, 0));
+        return Linked::new(run, [to, a, b, c].map(|slot| l.lanes(slot, lanes))).with(0, [width.into(), lanes.into()]);
     }
     if let Some([from_slot, from_immediate]) = scalar_handlers(operation) {
         let (a, b) = if commutes(operation) && l.immediate(a).is_some() { (b, a) } else { (a, b) };
@@ -187,28 +212,56 @@ pub(super) fn link(l: &mut Linker<'_>, to: Slot, operands: [Slot; 3], operation:
 }
 
 fn binary<'a, 'p, R: Rule, const IMMEDIATE: bool>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
+    attempt((rest, s, c), flawed::<IMMEDIATE>, |own, _| {
         let (a, b) = (s.get(own.at[1]), if IMMEDIATE { Word::defined(own.wide) } else { s.get(own.at[2]) });
         (a.meta | b.meta == 0).then_some(())?;
         s.give(own.at[0], R::apply(a.bits, b.bits, own.narrow))
     })
 }
 
+/// Optimisers compute poison on purpose, for a `select` to drop, so an integer op does not decline for that.
+#[inline(never)]
+fn flawed<'a, 'p, const IMMEDIATE: bool>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    #[inline(never)]
+    fn work<'p>(rest: Rest<'p>, s: Slots<'_>, c: &mut Context<'_, 'p>, is_immediate: bool) -> Option<()> {
+        let Instruction::Compute { operation, is_whole_op: true, .. } = *c.instruction(rest)? else { return None };
+        let (own, number) = (rest.first()?, |width: u8, word| Number::from_word(width.into(), word));
+        let (a, b) = (s.get(own.at[1]), if is_immediate { Word::defined(own.wide) } else { s.get(own.at[2]) });
+        c.env.op = c.thread.frame.code.site_at(c.pc(rest) as u32).op.0;
+        let result = match operation {
+            Operation::Int { op, width, flags } => {
+                int::binary(op, flags, &number(width, a), &number(width, b), c.env).ok()?
+            }
+            Operation::IntCast { cast, from, to, flags } => int::cast(cast, to.into(), flags, &number(from, a), c.env),
+            _ => return None,
+        };
+        result.word().map(|word| s.set(own.at[0], word))
+    }
+    attempt((rest, s, c), decline, |_, c| work(rest, s, c, IMMEDIATE))
+}
+
 /// The result may have an operand's slots, so it is written only when every lane is known.
+#[inline(always)]
+fn each_lane<R: Rule, const MOST: usize>(own: &Linked, s: Slots<'_>, lanes: u8) -> Option<()> {
+    let (mut results, mut flaws) = ([0; MOST], 0);
+    for lane in 0..lanes {
+        let (a, b) = (s.get((own.at[1], lane)), s.get((own.at[2], lane)));
+        flaws |= a.meta | b.meta;
+        results[usize::from(lane) % MOST] = R::apply(a.bits, b.bits, own.narrow)?;
+    }
+    (flaws == 0).then_some(())?;
+    for lane in 0..lanes {
+        s.set((own.at[0], lane), Word::defined(results[usize::from(lane) % MOST]));
+    }
+    Some(())
+}
+
 fn lanewise<'a, 'p, R: Rule, const N: usize>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
-        let (mut results, mut flaws) = ([0; N], 0);
-        for lane in 0..N as u8 {
-            let (a, b) = (s.get((own.at[1], lane)), s.get((own.at[2], lane)));
-            flaws |= a.meta | b.meta;
-            results[usize::from(lane)] = R::apply(a.bits, b.bits, own.narrow)?;
-        }
-        (flaws == 0).then_some(())?;
-        for lane in 0..N as u8 {
-            s.set((own.at[0], lane), Word::defined(results[usize::from(lane)]));
-        }
-        Some(())
-    })
+    attempt((rest, s, c), decline, |own, _| each_lane::<R, N>(own, s, N as u8))
+}
+
+fn any_lanes<'a, 'p, R: Rule>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |own, _| each_lane::<R, MAX_LANES>(own, s, own.narrow[1] as u8))
 }
 
 #[inline(always)]
@@ -223,7 +276,7 @@ const fn format(is_double: bool) -> Format {
 
 fn multiply_add<'a, 'p, const DOUBLE: bool>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     attempt((rest, s, c), decline, |own, c| {
-        let [a, b, addend] = defined_operands(own, s, 0).filter(|_| c.plain.is_some())?;
+        let [a, b, addend] = defined_operands(own, s, 0).filter(|_| c.takes_plain_choices)?;
         let product = float::binary_word(float::BinaryOp::Mul, format(DOUBLE), a, b)?;
         s.give(own.at[0], float::binary_word(float::BinaryOp::Add, format(DOUBLE), product, addend))
     })
@@ -244,7 +297,7 @@ fn compute<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exi
     #[inline(never)]
     fn work<'p>(rest: Rest<'p>, own: &Linked, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
         let Instruction::Compute { operation, .. } = *c.instruction(rest)? else { return None };
-        s.give(own.at[0], operation.evaluate(defined_operands(own, s, 0)?, c.plain.as_deref_mut()))
+        s.give(own.at[0], operation.evaluate(defined_operands(own, s, 0)?, c.plain()))
     }
     attempt((rest, s, c), decline, |own, c| work(rest, own, s, c))
 }
@@ -257,7 +310,7 @@ fn compute_lanes<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) 
         let results = results.get_mut(..lanes.into())?;
         specialise!(operation, operation => {
             for (lane, result) in (0..).zip(&mut *results) {
-                *result = operation.evaluate(defined_operands(own, s, lane)?, c.plain.as_deref_mut())?;
+                *result = operation.evaluate(defined_operands(own, s, lane)?, c.plain())?;
             }
         });
         (0..).zip(results).for_each(|(lane, bits)| s.set((own.at[0], lane), Word::defined(*bits)));

@@ -5,6 +5,7 @@ use mliri_semantics::Word;
 use super::link::Linker;
 use super::{Context, Exit, Handler, Linked, Rest, Slots, arrive, attempt, decline, go};
 use crate::code::{Callable, Callee, Code, Expectation, Slot};
+use crate::machine::Owned;
 use crate::memory::Memory;
 use crate::value::Pointer;
 
@@ -39,14 +40,28 @@ pub(super) fn link_call(l: &mut Linker<'_>, index: u32) -> Linked {
     }
 }
 
-/// What few functions need of a call.
+/// What few functions need of a call. Gives how many things the new frame is to own.
 #[inline(never)]
-fn meets_all(callable: &Callable, frame: Slots<'_>, memory: &Memory) -> bool {
-    !(callable.is_doubtful && memory.watches_promises())
-        && callable.expectations.iter().all(|(slot, expectation)| meets(frame.get(*slot), expectation, memory))
+fn prepare<'p>(rest: Rest<'p>, callable: &Callable, frame: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<u32> {
+    let is_met = |(slot, expectation): &(Slot, Expectation)| meets(frame.get(*slot), expectation, c.memory);
+    (!(callable.is_doubtful && c.memory.watches_promises()) && callable.expectations.iter().all(is_met))
+        .then_some(())?;
+    let kept = c.thread.owned.len();
+    for &(slot, size, request) in &callable.copies {
+        let copy = c.attended_memory(rest).allocate(request).ok();
+        c.thread.owned.extend(copy.and_then(Pointer::allocation).map(Owned::Allocation));
+        match copy.filter(|&copy| c.memory.copy(copy, Pointer(frame.get(slot)), size).is_ok()) {
+            Some(copy) => frame.set(slot, copy.0),
+            None => {
+                c.thread.release_owned(kept, c.memory);
+                return None;
+            }
+        }
+    }
+    Some(callable.copies.len() as u32)
 }
 
-/// Sets up the callee's frame. It declines a function that has never run, or that needs a stack to grow.
+/// Sets up the callee's frame. It declines if the thread's slots have to grow.
 #[inline(always)]
 fn enter<'a, 'p>(rest: Rest<'p>, callee: &'p Code, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Option<Slots<'a>> {
     let site = c.tables().calls.get(rest.first()?.narrow[0] as usize)?;
@@ -57,14 +72,14 @@ fn enter<'a, 'p>(rest: Rest<'p>, callee: &'p Code, s: Slots<'a>, c: &mut Context
         flaws |= s.get(argument).meta & callable.flaws.get(parameter)?;
         frame.copy(parameter as Slot, (s, argument));
     }
-    let is_plain = callable.expectations.is_empty() && !callable.is_doubtful;
-    if flaws != 0 || depth >= c.max_depth || !(is_plain || meets_all(callable, frame, c.memory)) {
-        return None;
-    }
+    (flaws == 0 && depth < c.max_depth).then_some(())?;
+    let is_plain = callable.expectations.len() | callable.copies.len() == 0 && !callable.is_doubtful;
+    let owned = if is_plain { 0 } else { prepare(rest, callable, frame, c)? };
     for &(slot, word) in &callee.constants {
         frame.set(slot, word);
     }
     c.thread.open_frame(c.pc(rest) as u32, callee, Some(site.result));
+    c.thread.frame.owned -= owned;
     c.code = &callee.linked;
     Some(frame)
 }

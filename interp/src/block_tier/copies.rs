@@ -1,6 +1,6 @@
-//! Instructions that copy slots, whatever those hold.
+//! Instructions that copy slots, or the bits in them.
 
-use mliri_semantics::Word;
+use mliri_semantics::{Word, int};
 
 use super::link::Linker;
 use super::{At, Context, Exit, Linked, Rest, Slots, attempt, decline};
@@ -29,6 +29,9 @@ pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
         Instruction::InsertLane { to, vector, lane, index, lanes } => {
             Linked::new(insert_lane, [l.at(to), l.lanes(vector, lanes), l.at(index), l.at(lane)])
                 .with(lanes.into(), [0; 2])
+        }
+        Instruction::Repack { slots, lanes, widths } => {
+            Linked::new(repack, [l.at(slots.to), l.lanes(slots.a, lanes)]).with(lanes.into(), widths.map(u32::from))
         }
         _ => Linked::new(decline, []),
     }
@@ -97,6 +100,22 @@ fn insert_lane<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) ->
         let (chosen, word) = (chosen_lane(own, s)?, s.get(own.at[3]));
         (0..own.wide as u8).for_each(|lane| s.copy((own.at[0], lane), (s, (own.at[1], lane))));
         s.set((own.at[0], chosen), word);
+        Some(())
+    })
+}
+
+/// Values of two types never share slots, so the result can be written as it comes.
+fn repack<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), decline, |&Linked { at: [to, source, ..], wide: lanes, narrow: [from, width], .. }, _| {
+        let (mut pending, mut count, mut next) = (0u128, 0, 0u8);
+        for lane in 0..lanes as u8 {
+            pending |= u128::from(s.defined((source, lane))?) << count;
+            count += from;
+            while count >= width {
+                s.set((to, next), Word::defined(pending as u64 & int::mask(width)));
+                (pending, count, next) = (pending >> width, count - width, next + 1);
+            }
+        }
         Some(())
     })
 }

@@ -48,9 +48,10 @@ impl Linker<'_> {
             | I::Select { .. }
             | I::SelectLanes { .. }
             | I::ExtractLane { .. }
-            | I::InsertLane { .. } => copies::link(self, instruction),
+            | I::InsertLane { .. }
+            | I::Repack { .. } => copies::link(self, instruction),
             I::Expect(slot, index) => calls::link_expectation(self, slot, index),
-            I::Compute { to, operands, operation, lanes } => arithmetic::link(self, to, operands, operation, lanes),
+            I::Compute { to, operands, operation, lanes, .. } => arithmetic::link(self, to, operands, operation, lanes),
             I::Compare { to, test, pair, negated } => branches::link_comparison(self, to, test, pair, negated),
             I::Offset { slots, index, offset, in_bounds } => {
                 accesses::link_offset(self, slots, index, offset, in_bounds)

@@ -15,7 +15,7 @@ mod slots;
 
 use std::cell::Cell;
 
-use mliri_semantics::Chooser;
+use mliri_semantics::{Chooser, Env};
 
 pub(crate) use link::link;
 use slots::{At, Slots};
@@ -73,8 +73,8 @@ struct Context<'a, 'p> {
     stack: &'a [Cell<u64>],
     thread: &'a mut Thread<'p>,
     memory: &'a mut Memory,
-    /// As `Operation::evaluate` takes it.
-    plain: Option<&'a mut Chooser>,
+    env: &'a mut Env,
+    takes_plain_choices: bool,
     program: &'p Program,
     max_depth: usize,
 }
@@ -96,6 +96,12 @@ impl<'p> Context<'_, 'p> {
         &self.thread.frame.code.tables
     }
 
+    /// As `Operation::evaluate` takes it.
+    #[inline(always)]
+    fn plain(&mut self) -> Option<&mut Chooser> {
+        self.takes_plain_choices.then_some(&mut self.env.chooser)
+    }
+
     /// Memory, with the op that histories and watchers are to name.
     #[inline]
     fn attended_memory(&mut self, rest: Rest<'p>) -> &mut Memory {
@@ -115,7 +121,8 @@ pub(crate) fn run(m: &mut Machine<'_>, budget: u64) -> Result<(u64, bool)> {
         stack: Cell::from_mut(bytemuck::cast_slice_mut(&mut words)).as_slice_of_cells(),
         thread: &mut m.thread,
         memory: &mut m.memory,
-        plain: is_plain.then_some(&mut m.env.chooser),
+        env: &mut m.env,
+        takes_plain_choices: is_plain,
         program,
         max_depth,
     };

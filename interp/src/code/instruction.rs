@@ -145,6 +145,12 @@ pub(crate) enum Instruction {
         index: Slot,
         lanes: u8,
     },
+    /// Reads the bits of this many lanes of one width as lanes of another.
+    Repack {
+        slots: Unary,
+        lanes: u8,
+        widths: [u8; 2],
+    },
 
     /// Operands that the operation does not take repeat the first.
     Compute {
@@ -152,6 +158,8 @@ pub(crate) enum Instruction {
         operands: [Slot; 3],
         operation: Operation,
         lanes: u8,
+        /// The op means nothing else, also for poison and undef.
+        is_whole_op: bool,
     },
     Compare {
         to: Slot,
@@ -286,6 +294,8 @@ pub(crate) struct Callable {
     pub flaws: Vec<u64>,
     /// For the slots of which more is promised.
     pub expectations: Vec<(Slot, Expectation)>,
+    /// The parameters that get a copy of this many bytes, in an allocation of their own.
+    pub copies: Vec<(Slot, u64, Request)>,
     /// It makes promises that need a watcher, as long as the run watches any.
     pub is_doubtful: bool,
 }
@@ -308,7 +318,13 @@ impl Callable {
             flaws.extend(own.iter().map(|own| own.flaws));
             flaws.resize(end, 0);
         }
-        Some(Self { signature: program.signature_id(signature, convention), flaws, expectations, is_doubtful: false })
+        Some(Self {
+            signature: program.signature_id(signature, convention),
+            flaws,
+            expectations,
+            copies: Vec::new(),
+            is_doubtful: false,
+        })
     }
 }
 

@@ -21,6 +21,16 @@ pub(crate) enum Operation {
         predicate: int::Predicate,
         width: u8,
     },
+    /// Whether the operation overflows.
+    Overflows {
+        op: int::OverflowOp,
+        width: u8,
+    },
+    /// Its wrapped result.
+    Wrapped {
+        op: int::OverflowOp,
+        width: u8,
+    },
     IntCast {
         cast: int::Cast,
         from: u8,
@@ -120,6 +130,8 @@ impl Operation {
             Self::Int { op, width, flags } => int::binary_word(op, width.into(), flags, a, b),
             Self::IntUnary { op, width } => int::unary_word(op, width.into(), a),
             Self::IntCompare { predicate, width } => Some(int::compare_word(predicate, width.into(), a, b).into()),
+            Self::Overflows { op, width } => Some(int::with_overflow_word(op, width.into(), a, b).1.into()),
+            Self::Wrapped { op, width } => Some(int::with_overflow_word(op, width.into(), a, b).0),
             Self::IntCast { cast, from, to, flags } => int::cast_word(cast, from.into(), to.into(), flags, a),
             Self::FunnelShift { direction, width } => Some(int::funnel_shift_word(direction, width.into(), a, b, c)),
             Self::Float { op, format, flags } => under(format, flags, float::binary_word(op, format, a, b)),
@@ -145,12 +157,18 @@ impl Operation {
         }
     }
 
-    pub(super) fn instruction(self, to: Slot, operands @ [a, b, _]: [Slot; 3], lanes: u8) -> Instruction {
+    pub(super) fn instruction(
+        self,
+        to: Slot,
+        operands @ [a, b, _]: [Slot; 3],
+        lanes: u8,
+        is_whole_op: bool,
+    ) -> Instruction {
         match self {
             Self::IntCompare { predicate, width } if lanes == 1 => {
                 comparison(to, predicate, Pair { a, b, width }, false)
             }
-            operation => Instruction::Compute { to, operands, operation, lanes },
+            operation => Instruction::Compute { to, operands, operation, lanes, is_whole_op },
         }
     }
 }

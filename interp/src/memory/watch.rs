@@ -118,7 +118,13 @@ impl Memory {
         self.count_watcher(allocation, 1);
         self.watchers.issued += 1;
         let id = WatcherId(self.watchers.issued);
-        self.watchers.entries.push(Entry { id, allocation, thread: None, is_promise: false, watcher: Box::new(watcher) });
+        self.watchers.entries.push(Entry {
+            id,
+            allocation,
+            thread: None,
+            is_promise: false,
+            watcher: Box::new(watcher),
+        });
         id
     }
 

@@ -118,3 +118,34 @@ fn an_empty_endless_loop_meets_the_limit_of_steps() {
     let run = run_with("llvm.func @main() { llvm.br ^again ^again: llvm.br ^again }", Target::default(), options);
     assert!(matches!(run.ending, Err((Reason::Limit, ..))), "{run:?}");
 }
+
+#[test]
+fn a_repeated_call_still_copies_a_byval_argument() {
+    let text = "llvm.func @bump(%cell: !llvm.ptr {llvm.byval = i32}) -> i32 {
+      %old = llvm.load %cell : !llvm.ptr -> i32
+      %new = llvm.add %old, %old : i32
+      llvm.store %new, %cell : i32, !llvm.ptr
+      llvm.return %new : i32
+    }
+    llvm.func @main() -> i32 {
+      %three = llvm.mlir.constant(3 : i32) : i32
+      %cell = llvm.alloca %three x i32 : (i32) -> !llvm.ptr
+      %short = llvm.alloca %three x i8 : (i32) -> !llvm.ptr
+      llvm.store %three, %cell : i32, !llvm.ptr
+      %first = llvm.call @bump(%cell) : (!llvm.ptr) -> i32
+      %second = llvm.call @bump(%cell) : (!llvm.ptr) -> i32
+      %third = llvm.call @bump($) : (!llvm.ptr) -> i32 // here
+      llvm.return %third : i32
+    }";
+    assert_twins(text, ("%short", Ub::OutOfBounds), ("%cell", "6"));
+}
+
+#[test]
+fn a_bitcast_regroups_lanes_of_any_width() {
+    let text = "llvm.func @main() -> vector<2xi6> {
+      %lanes = llvm.mlir.constant(dense<[1, 2, 3]> : vector<3xi4>) : vector<3xi4>
+      %regrouped = llvm.bitcast %lanes : vector<3xi4> to vector<2xi6>
+      llvm.return %regrouped : vector<2xi6>
+    }";
+    assert_returns(text, "[-31, 12]");
+}

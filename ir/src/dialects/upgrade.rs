@@ -7,14 +7,19 @@ use crate::syntax::{Draft, SEGMENTS};
 /// Runs on every op of its name, old or new, before anything about the op has been checked.
 pub(crate) type Upgrade = fn(&mut Interner, &mut Draft<'_>);
 
+/// Former names of ops, each with the name that it is read as.
+pub const RENAMED_OPS: &[(&str, &str)] = &[
+    ("llvm.intr.experimental.stepvector", "llvm.intr.stepvector"),
+    ("bufferization.to_memref", "bufferization.to_buffer"),
+    ("tensor.pack", "linalg.pack"),
+    ("tensor.unpack", "linalg.unpack"),
+];
+
 pub(super) fn current_name(spelling: &str) -> &str {
-    match spelling {
-        "llvm.intr.experimental.stepvector" => "llvm.intr.stepvector",
-        "bufferization.to_memref" => "bufferization.to_buffer",
-        "tensor.pack" => "linalg.pack",
-        "tensor.unpack" => "linalg.unpack",
-        _ if spelling.starts_with("nvvm.") => super::nvvm::syntax::current_name(spelling),
-        _ => spelling,
+    match RENAMED_OPS.iter().find(|(former, _)| *former == spelling) {
+        Some((_, current)) => current,
+        None if spelling.starts_with("nvvm.") => super::nvvm::syntax::current_name(spelling),
+        None => spelling,
     }
 }
 

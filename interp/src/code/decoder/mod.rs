@@ -318,13 +318,13 @@ impl<'p> Decoder<'p> {
             *slot = self.slots(op.operand(index)).filter(|slots| slots.len() == result.len())?.start;
         }
         let lanes = u8::try_from(result.len()).ok().filter(|&lanes| usize::from(lanes) <= super::MAX_LANES)?;
-        self.emit(operation.instruction(result.start, operands, lanes));
+        self.emit(operation.instruction(result.start, operands, lanes, true));
         Some(())
     }
 
     /// The operation of one lane. Operands that it does not take repeat the first.
     pub fn compute_slot(&mut self, to: Slot, operands: [Slot; 3], operation: Operation) {
-        self.emit(operation.instruction(to, operands, 1));
+        self.emit(operation.instruction(to, operands, 1, false));
     }
 
     /// The instruction that declines unless the slot meets the expectation.

@@ -3,7 +3,8 @@
 use mliri_ir::{DataLayout, Type};
 use mliri_semantics::Number;
 
-use super::lanewise::lane_width;
+use super::lanewise::{lane_width, word_width};
+use crate::code::{Instruction, Unary};
 use crate::machine::Flow;
 use crate::registry::Ops;
 use crate::stop::{Result, Stop};
@@ -13,7 +14,13 @@ pub(crate) fn define_bitcast(ops: &mut Ops, name: &str) {
     ops.add(name, |m| Flow::result(bitcast(m.take(0)?, m.operand_type(0), m.result_type(0), m.layout())?)).decode(
         |d, op| {
             let (from, to) = (op.operand(0), op.result(0));
-            (d.form(from)? == d.form(to)?).then(|| d.copy(from, to))?
+            if d.form(from)? == d.form(to)? {
+                return d.copy(from, to);
+            }
+            let (source, target, widths) = (d.slots(from)?, d.slots(to)?, [word_width(from)?, word_width(to)?]);
+            let is_whole = source.len() * usize::from(widths[0]) == target.len() * usize::from(widths[1]);
+            let slots = Unary { to: target.start, a: source.start };
+            is_whole.then(|| d.emit(Instruction::Repack { slots, lanes: source.len() as u8, widths }))
         },
     );
 }

@@ -3,10 +3,10 @@
 use mliri_ir::{DataLayout, Op, Type, Value};
 
 use super::contract::{convention, is_noreturn};
-use super::function::Function;
+use super::function::{Function, copy_of};
 use super::indirect::Targets;
 use super::promises::{ValuePromises, check_call_result, site_needs_general_call};
-use super::signature::argument_range;
+use super::signature::{argument_range, parameter_types};
 use crate::code::{Callable, Callee, Decoder, Expectation, Form, Slot};
 use crate::program::Program;
 use crate::registry::Ops;
@@ -21,6 +21,11 @@ pub(super) fn register(ops: &mut Ops) {
             checks(d, result, &ValuePromises::of_result(function))?.for_each(|(slot, own)| d.expect(slot, own));
         }
         d.ret(op)
+    });
+    ops.def("llvm.intr.assume").decode(|d, op| {
+        let condition = d.slot(op.operand(0)).filter(|_| op.operand_ids().len() == 1)?;
+        d.expect(condition, Expectation { low: 1, span: 0, ..Expectation::NUMBER });
+        Some(())
     });
     ops.def("llvm.indirectbr").decode(|d, op| {
         let (address, labels) = (d.slot(op.operand(0))?, d.successor_labels(op)?);
@@ -37,7 +42,7 @@ fn expectations(promises: &ValuePromises, ty: &Type, layout: &DataLayout) -> Opt
     }
     let (low, end) = match &promises.range {
         Some((low, end)) => (low.to_u64()?, end.to_u64().filter(|_| low != end)?),
-        None => (promises.nonnull || promises.dereferenceable > 0).then_some((1, 0)).unwrap_or_default(),
+        None => (u64::from(promises.nonnull || promises.dereferenceable > 0), 0),
     };
     let with_promises = |defined| Expectation {
         low,
@@ -62,7 +67,19 @@ fn callable(op: Op<'_>, program: &Program) -> Option<Callable> {
     let function = Function::of(op, program).ok().filter(|function| function.is_plain())?;
     let layout = program.layout();
     let promised = |index, ty: &Type| expectations(&ValuePromises::of_parameter(op, index, layout), ty, layout);
-    Some(Callable { is_doubtful: function.is_doubtful(), ..Callable::new(op, convention(op), program, promised)? })
+    let (mut first, mut copies) = (0, Vec::new());
+    for (ty, parameter) in parameter_types(op).into_iter().zip(&function.contract.parameters) {
+        if let Some(byval) = &parameter.byval {
+            let (size, request) = copy_of(byval, layout).ok()?;
+            copies.push((first.try_into().ok()?, size, request));
+        }
+        first += Form::of(ty, layout)?.slots();
+    }
+    Some(Callable {
+        is_doubtful: function.is_doubtful(),
+        copies,
+        ..Callable::new(op, convention(op), program, promised)?
+    })
 }
 
 /// A promise that the callee makes too is checked there.

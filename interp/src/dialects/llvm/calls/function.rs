@@ -59,12 +59,9 @@ impl Function {
         !self.doubts.is_empty()
     }
 
-    /// Whether a call takes no more than passing the arguments and checking promises.
+    /// Whether a call takes no more than passing or copying the arguments and checking promises.
     pub fn is_plain(&self) -> bool {
-        self.returned.is_none()
-            && self.fixed.is_none()
-            && !self.contract.noreturn
-            && self.contract.parameters.iter().all(|own| own.byval.is_none())
+        self.returned.is_none() && self.fixed.is_none() && !self.contract.noreturn
     }
 }
 
@@ -75,17 +72,23 @@ pub(super) fn apply_promises(m: &mut Machine<'_>, promises: &[ValuePromises], ar
     Ok(())
 }
 
+/// How many bytes of a `byval` argument are copied, and where to.
+pub(super) fn copy_of((ty, align): &(Type, Option<u64>), layout: &DataLayout) -> Result<(u64, Request)> {
+    let layout = layout_of(ty, layout)?;
+    Ok((layout.size, Request::new(Kind::Stack, layout.stride, align.unwrap_or(layout.align.max(8)))))
+}
+
 /// Replaces a `byval` argument by a pointer to a copy that lasts as long as the call.
 pub(super) fn pass_by_value(
     m: &mut Machine<'_>,
     argument: &mut Value,
-    (ty, align): &(Type, Option<u64>),
+    byval: &(Type, Option<u64>),
     owned: &mut Vec<Owned>,
 ) -> Result<()> {
-    let (source, layout) = (argument.pointer()?, layout_of(ty, m.layout())?);
-    let copy = m.memory.allocate(Request::new(Kind::Stack, layout.stride, align.unwrap_or(layout.align.max(8))))?;
+    let (source, (size, request)) = (argument.pointer()?, copy_of(byval, m.layout())?);
+    let copy = m.memory.allocate(request)?;
     owned.extend(copy.allocation().map(Owned::Allocation));
-    m.memory.copy(copy, source, layout.size)?;
+    m.memory.copy(copy, source, size)?;
     *argument = copy.into();
     Ok(())
 }

@@ -38,7 +38,7 @@ pub(super) fn register(ops: &mut Ops) {
         ("llvm.annotation", "I p p i -> I"),
         ("llvm.ptr.annotation", "P p p i p -> P"),
     ] {
-        add_with_op(ops, name, signature, first_argument);
+        add_with_op(ops, name, signature, first_argument).decode(|d, op| d.copy(op.operand(0), op.result(0)));
     }
     add(ops, "llvm.arithmetic.fence", "F -> F", first_argument);
     add(ops, "llvm.preserve.union.access.index", "P # -> P", first_argument);

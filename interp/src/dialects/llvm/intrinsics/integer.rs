@@ -7,8 +7,9 @@ use mliri_semantics::int::{self, BinaryOp, Direction, FixedPointOp, OverflowOp, 
 use super::give_struct;
 use super::signature::immediate;
 use super::table::{add, add_defined, add_with_op, define_with_op};
+use crate::code::Operation;
 use crate::dialects::common::integer;
-use crate::dialects::common::lanewise::{self, lane_width};
+use crate::dialects::common::lanewise::{self, lane_width, word_width};
 use crate::registry::Ops;
 use crate::stop::{Result, Stop};
 
@@ -83,6 +84,14 @@ fn register_overflowing(ops: &mut Ops) {
         add_with_op(ops, &format!("llvm.{name}.with.overflow"), "I I -> I B", move |m| {
             let [a, b] = lanewise::operands(m)?;
             give_struct(lanewise::map_to_pairs([&a, &b], |[a, b]| Ok(int::with_overflow(op, a, b, &mut m.env)))?)
+        })
+        .decode(move |d, own| {
+            let (result, width) =
+                (d.slots(own.result(0)).filter(|slots| slots.len() == 2)?.start, word_width(own.operand(0))?);
+            let (a, b) = (d.slot(own.operand(0))?, d.slot(own.operand(1))?);
+            d.compute_slot(result, [a, b, a], Operation::Wrapped { op, width });
+            d.compute_slot(result + 1, [a, b, a], Operation::Overflows { op, width });
+            Some(())
         });
     }
 }
