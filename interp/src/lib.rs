@@ -20,6 +20,7 @@ mod block_tier;
 mod code;
 mod concurrency;
 mod dialects;
+mod hardware;
 mod host;
 mod machine;
 mod memory;

@@ -44,4 +44,5 @@ crate::described_enum! {
     DisabledLane => "a lane that the mask or the vector length disables",
     CountTooLarge => "a number of lanes that does not fit the result type",
     ShuffleMask => "a poison element of a shuffle mask",
+    AbsentLane => "a value from a lane of the subgroup that takes no part",
 }

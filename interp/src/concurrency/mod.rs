@@ -55,7 +55,7 @@ pub(crate) use barriers::NamedBarrier;
 pub(crate) use clock::Clock;
 pub(crate) use geometry::Coordinate;
 pub use geometry::Launch;
-pub(crate) use meeting::{Meeting, Party};
+pub(crate) use meeting::{Gathered, Meeting, Party};
 pub(crate) use races::Detector;
 pub(crate) use roster::Scope;
 pub(crate) use scheduler::Threads;

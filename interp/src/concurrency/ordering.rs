@@ -141,6 +141,13 @@ impl Machine<'_> {
         clock
     }
 
+    /// These accesses happen before the running thread's once it has passed an acquire fence.
+    pub(crate) fn observe_for_fence(&mut self, clock: Clock) {
+        let own = &mut self.memory.races.own;
+        let release = Release { audience: 0..u32::MAX, authors: 0..u32::MAX, clock };
+        own.fences().observed.join(&Message([release].into()));
+    }
+
     /// From now on these accesses happen before the running thread's.
     pub(crate) fn acquire(&mut self, clock: &Clock) {
         if self.memory.races.is_on() {

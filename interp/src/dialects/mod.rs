@@ -15,6 +15,7 @@ mod linalg;
 pub(crate) mod llvm;
 mod math;
 pub(crate) mod memref;
+mod nvgpu;
 pub(crate) mod nvvm;
 pub(crate) mod scf;
 pub(crate) mod tensor;
@@ -37,6 +38,7 @@ pub(crate) fn register(ops: &mut Ops) {
     llvm::register(ops);
     math::register(ops);
     memref::register(ops);
+    nvgpu::register(ops);
     nvvm::register(ops);
     scf::register(ops);
     tensor::register(ops);

@@ -3,12 +3,14 @@
 
 mod c;
 pub(crate) mod cxx;
+mod device;
 pub(crate) mod float_text;
+mod gpu_host;
 pub(crate) mod native;
 pub(crate) mod runner;
 mod threads;
 
-pub(crate) use c::printf;
+pub(crate) use c::{math, printf, varargs};
 
 use crate::registry::Library;
 
@@ -16,6 +18,8 @@ pub(crate) fn register(library: &mut Library) {
     library.add_family("llvm.", crate::dialects::llvm::intrinsics::call_declared);
     c::register(library);
     cxx::register(library);
+    device::register(library);
+    gpu_host::register(library);
     runner::register(library);
     threads::register(library);
 }

@@ -1,12 +1,15 @@
 //! Ops that tell a thread where it is.
 
-use mliri_ir::Op;
+use std::ops::Range;
+
+use mliri_ir::{Attr, Op};
+use mliri_semantics::{Cause, Number};
 
 use super::lanewise::lane_width;
 use crate::concurrency::Coordinate;
 use crate::machine::Flow;
 use crate::registry::Ops;
-use crate::stop::Stop;
+use crate::stop::{Stop, Ub};
 use crate::value::Value;
 
 /// An op whose one result is a coordinate along the axis that `axis` reads from it.
@@ -17,11 +20,30 @@ pub(crate) fn define_coordinate(
     axis: impl Fn(Op<'_>) -> Option<usize> + Copy + Send + Sync + 'static,
 ) {
     ops.add(name, move |m| {
-        let &(axis, width) = m.cached(|op| {
+        let (axis, width, promise) = m.cached(|op| {
             let malformed = || Stop::invalid(format!("`{}` needs one result and an axis x, y or z", op.name()));
             let (axis, result) = axis(op).zip(op.results().next()).ok_or_else(malformed)?;
-            Ok((axis, lane_width(result.ty())?))
+            Ok((axis, lane_width(result.ty())?, promise(op, coordinate)))
         })?;
-        Flow::result(Value::int(width, m.position()?.coordinate(coordinate, axis).into()))
+        let value = m.position()?.coordinate(coordinate, *axis).into();
+        match promise {
+            Some(range) if !range.contains(&value) && m.op().has_attr("range") => {
+                Flow::result(Number::poison(*width, m.env.poison(Cause::Range)))
+            }
+            Some(range) if !range.contains(&value) => {
+                Err(Stop::ub(Ub::Attribute, format!("the result is {value}, which its `upper_bound` rules out")))
+            }
+            _ => Flow::result(Value::int(*width, value)),
+        }
     });
+}
+
+/// What the op's `range` or `upper_bound` says of its result. A bound is on a size, which ids stay below.
+fn promise(op: Op<'_>, coordinate: Coordinate) -> Option<Range<i64>> {
+    use Coordinate::*;
+    if let Some([_, low, high]) = op.attr("range").and_then(Attr::as_dialect).map(|range| &range.parameters[..]) {
+        return Some(low.value.as_i64()?..high.value.as_i64()?).filter(|range| !range.is_empty());
+    }
+    let is_size = matches!(coordinate, BlockSize | GridSize | ClusterCount | ClusterSize | WarpSize | WarpCount);
+    Some(0..op.attr("upper_bound")?.as_i64()?.saturating_add(is_size.into()))
 }

@@ -1,32 +1,43 @@
 //! Kernels and their launches.
 
-use mliri_ir::{Attr, Op, Type};
+use mliri_ir::{Attr, Op, Type, TypeKind};
 
+use super::finish;
 use crate::concurrency::{Launch, Start};
 use crate::dialects::common::control::{define_return, define_yield};
+use crate::dialects::memref::descriptor::{flatten, ranked_descriptor};
 use crate::dialects::memref::on_grid;
 use crate::machine::{Flow, Machine, Owned, Step};
 use crate::memory::{Kind, Request};
 use crate::registry::Ops;
-use crate::stop::{Result, Stop};
-use crate::value::{Value, Values};
+use crate::stop::{Result, Stop, Ub};
+use crate::value::{MemRef, Value, Values};
 
-/// The operand groups of `gpu.launch`: dependencies, then three sizes each for grid, block and cluster.
+/// The operand groups of a launch: dependencies, then three sizes each for grid, block and cluster.
 const GRID: usize = 1;
 const BLOCK: usize = 4;
 const CLUSTER: usize = 7;
 const SHARED_BYTES: usize = 10;
+const ARGUMENTS: usize = 11;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.inert("gpu.module");
+    for name in ["gpu.module", "gpu.module_end", "gpu.binary"] {
+        ops.inert(name);
+    }
     ops.inert("gpu.func").symbol(|_, _| Request::new(Kind::Code, 0, 16)).invoke(|m, function, mut arguments| {
+        check_known_sizes(m, function)?;
         let mut owned = Vec::new();
         add_attributions(m, function, &mut arguments, &mut owned)?;
         m.call_plainly(function, arguments, owned)
     });
     define_return(ops, "gpu.return");
-    ops.add("gpu.launch", launch_region).partial("asynchronous launches");
+    ops.add("gpu.launch", launch_region);
+    ops.add("gpu.launch_func", launch_function).partial("kernels that are already compiled to a `gpu.binary`");
     define_yield(ops, "gpu.terminator");
+    ops.add("gpu.dynamic_shared_memory", |m| {
+        let (base, size) = (m.dynamic_shared_memory()?, m.position()?.launch.shared_bytes as i64);
+        Flow::result(MemRef { allocated: base, base, offset: 0, sizes: [size][..].into(), strides: [1][..].into() })
+    });
 }
 
 /// The arguments of the op's region after those given are its workgroup memory, and then its private memory.
@@ -62,9 +73,6 @@ fn launch_of(m: &Machine<'_>) -> Result<Launch> {
 }
 
 fn launch_region(m: &mut Machine<'_>) -> Step {
-    if m.op().results().len() > 0 {
-        return Err(Stop::unsupported("an asynchronous launch"));
-    }
     let start = Start::here(m, |m| {
         let (op, position) = (m.op(), m.position()?);
         let triples = [position.block, position.thread(), position.launch.grid, position.launch.block];
@@ -77,5 +85,65 @@ fn launch_region(m: &mut Machine<'_>) -> Step {
         m.thread.owned.extend(owned);
         Flow::enter(op.region(0), arguments)
     });
+    launch(m, start)
+}
+
+fn launch(m: &mut Machine<'_>, start: Start) -> Step {
+    m.then(|m, _| finish(m, []));
     m.launch(launch_of(m)?, start)
+}
+
+fn launch_function(m: &mut Machine<'_>) -> Step {
+    let kernel =
+        m.op().resolve_attr("kernel").ok_or_else(|| Stop::unsupported("a launch of a kernel in a `gpu.binary`"))?;
+    let mut arguments = m.operands(m.op().operand_group(ARGUMENTS))?;
+    if let Some(TypeKind::LlvmFunction { parameters, .. }) =
+        kernel.attr("function_type").and_then(Attr::as_type).map(Type::kind)
+    {
+        arguments = lowered(&arguments, parameters)?;
+    }
+    launch(m, Start::function(kernel.id(), arguments))
+}
+
+/// A kernel that is lowered before its host takes each memref as one pointer, or as the fields of its descriptor, and
+/// may have a narrower `index`.
+fn lowered(arguments: &[Value], parameters: &[Type]) -> Result<Values> {
+    let mut scalars = Values::new();
+    for argument in arguments {
+        match argument {
+            Value::MemRef(memref) if arguments.len() == parameters.len() => scalars.push(memref.base.into()),
+            Value::MemRef(memref) => scalars.extend(flatten(&ranked_descriptor(memref, 64)?)?),
+            _ => scalars.push(argument.clone()),
+        }
+    }
+    if scalars.len() != parameters.len() {
+        return Err(Stop::ub(
+            Ub::CallMismatch,
+            format!("the kernel takes {} arguments, and gets {}", parameters.len(), scalars.len()),
+        ));
+    }
+    let narrow = |(scalar, ty): (Value, &Type)| match (&scalar, ty.kind()) {
+        (Value::Number(number), &TypeKind::Integer { width, .. }) if number.width() == 64 => {
+            number.extract(0, width).into()
+        }
+        _ => scalar,
+    };
+    Ok(scalars.into_iter().zip(parameters).map(narrow).collect())
+}
+
+/// The documentation of `gpu.func` makes a launch with other sizes than its `known_…_size` undefined.
+fn check_known_sizes(m: &Machine<'_>, function: Op<'_>) -> Result<()> {
+    if !m.is_on_grid() || m.position()?.index != 0 {
+        return Ok(());
+    }
+    let Launch { grid, block, cluster, .. } = m.position()?.launch;
+    for (name, sizes) in [("known_grid_size", grid), ("known_block_size", block), ("known_cluster_size", cluster)] {
+        if let Some(known) =
+            function.attr(name).and_then(Attr::as_dense_array).filter(|known| *known != sizes.map(i64::from))
+        {
+            return Err(Stop::ub(Ub::Attribute, format!("`{name}` is {known:?}, but the launch has {sizes:?}"))
+                .at(function.id()));
+        }
+    }
+    Ok(())
 }

@@ -1,11 +1,21 @@
-//! The `nvvm` dialect, by the PTX ISA.
+//! The `nvvm` dialect and the `llvm.nvvm.*` intrinsics. Each decodes its operands for [`crate::hardware`].
 
 mod barriers;
-mod registers;
+mod copies;
+mod intrinsics;
+mod matrices;
+mod numbers;
+pub(crate) mod operands;
+mod threads;
 
+pub(crate) use self::numbers::call_function;
 use crate::registry::Ops;
 
 pub(super) fn register(ops: &mut Ops) {
     barriers::register(ops);
-    registers::register(ops);
+    copies::register(ops);
+    intrinsics::register(ops);
+    matrices::register(ops);
+    numbers::register(ops);
+    threads::register(ops);
 }

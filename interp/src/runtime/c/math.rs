@@ -24,7 +24,7 @@ const FORMATS: [(&str, Format); 4] =
     [("f", Format::F32), ("", Format::F64), ("l", Format::F80), ("f128", Format::F128)];
 
 #[rustfmt::skip]
-const UNARY: &[(&str, UnaryOp)] = {
+pub(crate) const UNARY: &[(&str, UnaryOp)] = {
     use UnaryOp::*;
     &[
         ("fabs", Abs), ("sqrt", Sqrt), ("ceil", Ceil), ("floor", Floor), ("trunc", Trunc), ("round", Round),
@@ -37,7 +37,7 @@ const UNARY: &[(&str, UnaryOp)] = {
 };
 
 #[rustfmt::skip]
-const BINARY: &[(&str, BinaryOp)] = {
+pub(crate) const BINARY: &[(&str, BinaryOp)] = {
     use BinaryOp::*;
     &[
         ("fmod", Rem), ("remainder", Remainder), ("fmin", MinNumEitherZero), ("fmax", MaxNumEitherZero),

@@ -8,7 +8,7 @@ pub(super) mod errno;
 mod heap;
 mod jumps;
 mod locale;
-mod math;
+pub(crate) mod math;
 mod numbers;
 pub(crate) mod printf;
 mod process;
@@ -17,7 +17,7 @@ mod scanf;
 mod search;
 mod stdio;
 mod strings;
-mod varargs;
+pub(crate) mod varargs;
 
 use mliri_semantics::Word;
 use rustc_hash::FxHashMap;

@@ -85,6 +85,38 @@ impl Varargs for VaList {
     }
 }
 
+/// On a GPU a `va_list` is the address of the arguments, each aligned to its size.
+struct Buffer(Pointer);
+
+impl Buffer {
+    fn advance(&mut self, size: u64) -> Pointer {
+        let at = self.0.with_address(self.0.address().wrapping_add(size - 1) & !(size - 1));
+        self.0 = at.offset(size as i64);
+        at
+    }
+}
+
+impl Varargs for Buffer {
+    fn next_integer(&mut self, m: &mut Machine<'_>, width: u32) -> Result<Number> {
+        Ok(Number::from_word(width, m.memory.load_word(self.advance((width / 8).into()), width, 1)?))
+    }
+
+    fn next_float(&mut self, m: &mut Machine<'_>, format: Format) -> Result<Number> {
+        let double = self.next_integer(m, 64)?;
+        Ok(mliri_semantics::float::convert(
+            Format::F64,
+            format,
+            mliri_semantics::float::FastMath::NONE,
+            &double,
+            &mut m.env,
+        ))
+    }
+
+    fn next_pointer(&mut self, m: &mut Machine<'_>) -> Result<Pointer> {
+        m.memory.load_pointer(self.advance(8), 1)
+    }
+}
+
 /// How the further arguments come: `printf` or `vprintf`.
 #[derive(Clone, Copy)]
 pub(super) enum Passing {
@@ -104,6 +136,10 @@ impl Passing {
     ) -> Result<T> {
         match self {
             Self::Direct => run(m, arguments),
+            Self::InList if m.is_on_grid() => {
+                let Unchecked(start) = arguments.take(m)?;
+                run(m, &mut Buffer(start))
+            }
             Self::InList => {
                 let mut list = VaList(arguments.take(m)?);
                 run(m, &mut list)

@@ -103,7 +103,7 @@ fn is_mangled_type(part: &str) -> bool {
 }
 
 fn find(name: &str) -> Option<&'static OpDef> {
-    let key = format!("@{name}");
+    let key = if name.starts_with("llvm.nvvm.") { "@llvm.nvvm".into() } else { format!("@{name}") };
     let mut key = &*key;
     loop {
         if let Some(def) = Ops::get().find(key) {

@@ -1,0 +1,38 @@
+//! Device memory, as the host sees it.
+
+use super::{DEVICE_ALIGNMENT, finish};
+use crate::dialects::common::shape::{dynamic_sizes, index_operands, shape_of};
+use crate::dialects::memref::copy::copy;
+use crate::dialects::memref::deallocate;
+use crate::dialects::memref::view::{View, allocate};
+use crate::dialects::nvvm::operands::only;
+use crate::memory::Kind;
+use crate::registry::Ops;
+use crate::value::Tensor;
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("gpu.wait", |m| finish(m, []));
+    ops.add("gpu.alloc", |m| {
+        let (op, ty) = (m.op(), m.result_type(0));
+        let (sizes, symbols) =
+            (dynamic_sizes(m, ty, op.operand_group(1))?, index_operands(m, op.operand_group(2), "a symbol")?);
+        let view = allocate(m, ty, &sizes, &symbols, Kind::Heap, Some(DEVICE_ALIGNMENT))?;
+        finish(m, [view.into()])
+    });
+    ops.add("gpu.dealloc", |m| {
+        deallocate(m, m.operand(only(m, 1))?.memref()?)?;
+        finish(m, [])
+    });
+    ops.add("gpu.memcpy", |m| {
+        copy(m, &View::of_operand(m, only(m, 2))?, &View::of_operand(m, only(m, 1))?)?;
+        finish(m, [])
+    });
+    ops.add("gpu.memset", |m| {
+        let target = View::of_operand(m, only(m, 1))?;
+        target.write(m, &Tensor::splat(&shape_of(target.sizes())?, m.operand(only(m, 2))?))?;
+        finish(m, [])
+    });
+    for name in ["gpu.host_register", "gpu.host_unregister", "gpu.set_default_device"] {
+        ops.add(name, |m| m.operand(0)?.require_defined("the operand").and_then(|()| finish(m, [])));
+    }
+}

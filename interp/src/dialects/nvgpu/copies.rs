@@ -1,0 +1,140 @@
+//! Asynchronous copies, tensor maps and mbarriers.
+
+use mliri_ir::{Attr, Type};
+
+use super::{element, parameter, start_of};
+use crate::dialects::common::shape::{check_bounds, index_operands};
+use crate::dialects::memref::view::View;
+use crate::dialects::nvvm::operands::{amount, give_integer, only, optional, predicated, unsigned};
+use crate::hardware::copies::{self, Delivery};
+use crate::hardware::groups::{self, Queue};
+use crate::hardware::mbarrier::{self, Arrival, Phase};
+use crate::hardware::tensor_map::{Element, Swizzle, TensorMap};
+use crate::hardware::{broken, tma};
+use crate::machine::{Flow, Machine, Step};
+use crate::registry::Ops;
+use crate::stop::{Result, Stop};
+use crate::value::{Pointer, Value};
+
+const BARRIER_SIZE: u64 = 8;
+
+/// A group of mbarriers.
+struct Barriers {
+    start: Pointer,
+    count: i64,
+}
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("nvgpu.device_async_copy", copy);
+    ops.add("nvgpu.device_async_create_group", |m| {
+        groups::commit(m, Queue::Copy);
+        Flow::result(Value::from_opaque(()))
+    });
+    ops.add("nvgpu.device_async_wait", |m| {
+        groups::wait(m, Queue::Copy, amount(m.op(), "numGroups"));
+        Flow::done()
+    });
+    register_barriers(ops);
+    ops.add("nvgpu.tma.create.descriptor", create_map).partial("interleaved layouts");
+    ops.inert("nvgpu.tma.fence.descriptor");
+    ops.inert("nvgpu.tma.prefetch.descriptor");
+    ops.add("nvgpu.tma.async.load", |m| {
+        predicated(m, 6, |m| {
+            let multicast = optional(m, 5, "the multicast mask")?.map(|mask| mask as u32);
+            let delivery =
+                Delivery { target: start_of(&View::of_operand(m, 0)?), barrier: barrier(m, 1, only(m, 4))?, multicast };
+            tma::load(
+                m,
+                delivery,
+                m.operand(2)?.opaque()?,
+                &index_operands(m, m.op().operand_group(3), "a coordinate")?,
+            )
+        })
+    });
+    ops.add("nvgpu.tma.async.store", |m| {
+        predicated(m, 3, |m| {
+            let (source, corner) =
+                (View::of_operand(m, 0)?, index_operands(m, m.op().operand_group(2), "a coordinate")?);
+            tma::store(m, start_of(&source), m.operand(1)?.opaque()?, &corner, None)
+        })
+    });
+}
+
+fn copy(m: &mut Machine<'_>) -> Step {
+    let (source, count) = (View::of_operand(m, only(m, 2))?, amount(m.op(), "dstElements"));
+    let read = optional(m, 4, "the number of elements")?.unwrap_or(count);
+    let [size, read] = [count, read].map(|count| count.saturating_mul(source.element_size()));
+    // The source of a copy that reads nothing may be out of bounds.
+    let source = if read > 0 { element(m, 2)? } else { Pointer::NULL };
+    copies::copy(m, element(m, 0)?, source, size, read)?;
+    Flow::result(Value::from_opaque(()))
+}
+
+/// From the operands that are a group and an index.
+fn barrier(m: &Machine<'_>, group: usize, index: usize) -> Result<Pointer> {
+    let (group, index) = (m.operand(group)?, m.operand(index)?.to_i64("the index of the mbarrier")?);
+    let &Barriers { start, count } = group.opaque()?;
+    check_bounds(&[index], [count].into_iter())?;
+    Ok(start.offset(index * BARRIER_SIZE as i64))
+}
+
+fn register_barriers(ops: &mut Ops) {
+    let arrive = |m: &mut Machine<'_>, arrival| {
+        Flow::result(Value::from_opaque(mbarrier::arrive(m, barrier(m, 0, 1)?, arrival)?))
+    };
+    ops.add("nvgpu.mbarrier.create", |m| {
+        let count = parameter(m.result_type(0), "num_barriers").and_then(Attr::as_u64).unwrap_or(1);
+        let start = m.shared_memory((m.op().id(), 0), count.saturating_mul(BARRIER_SIZE), BARRIER_SIZE)?;
+        Flow::result(Value::from_opaque(Barriers { start, count: count as i64 }))
+    });
+    ops.add("nvgpu.mbarrier.get", |m| give_integer(m, barrier(m, 0, 1)?.address()));
+    ops.add("nvgpu.mbarrier.init", |m| {
+        predicated(m, 3, |m| mbarrier::init(m, barrier(m, 0, 2)?, unsigned(m, 1, "the count")?))
+    });
+    ops.add("nvgpu.mbarrier.arrive", move |m| arrive(m, Arrival::ONE));
+    ops.add("nvgpu.mbarrier.arrive.nocomplete", move |m| {
+        arrive(m, Arrival { count: unsigned(m, 2, "the count")?, may_complete: false, ..Arrival::ONE })
+    });
+    ops.add("nvgpu.mbarrier.arrive.expect_tx", |m| {
+        predicated(m, 3, |m| {
+            let arrival = Arrival { bytes: unsigned(m, 1, "the count of bytes")?, ..Arrival::ONE };
+            mbarrier::arrive(m, barrier(m, 0, 2)?, arrival).map(drop)
+        })
+    });
+    ops.add("nvgpu.mbarrier.test.wait", |m| {
+        let (at, phase) = (barrier(m, 0, 2)?, Phase::State(*m.operand(1)?.opaque()?));
+        mbarrier::test(m, at, phase, false, |_: &mut Machine<'_>, has_ended| Flow::result(Value::bool(has_ended)))
+    });
+    ops.add("nvgpu.mbarrier.try_wait.parity", |m| {
+        mbarrier::wait(m, barrier(m, 0, 3)?, Phase::Parity(unsigned(m, 1, "the parity")? == 1))
+    });
+}
+
+fn setting<'t>(map: &'t Type, key: &str) -> &'t str {
+    parameter(map, key).and_then(Attr::keyword).unwrap_or("none")
+}
+
+/// That of a `!nvgpu.tensormap.descriptor`.
+pub(super) fn swizzle(map: &Type) -> Result<Swizzle> {
+    let position =
+        ["none", "swizzle_32b", "swizzle_64b", "swizzle_128b"].iter().position(|&name| name == setting(map, "swizzle"));
+    position.map(|position| Swizzle::ALL[position]).ok_or_else(|| Stop::invalid(format!("{map} has no known swizzle")))
+}
+
+/// The box is given outermost first, as the memref's sizes are.
+fn create_map(m: &mut Machine<'_>) -> Step {
+    let (tensor, ty) = (View::of_operand(m, 0)?, m.result_type(0));
+    let element = tensor.element().bit_width().and_then(|width| Element::of(width, tensor.element().float_format()));
+    let element = element
+        .filter(|_| setting(ty, "interleave") == "none")
+        .ok_or_else(|| Stop::unsupported(format!("the tensor map {ty}")))?;
+    let (window, memref) = (index_operands(m, m.op().operand_group(1), "an extent of the box")?, tensor.memref());
+    if window.len() != memref.sizes.len() || memref.strides.last() != Some(&1) {
+        return Err(broken("a tensor map needs a box of its tensor's rank, and a last stride of 1"));
+    }
+    let dimension =
+        |axis: usize| [memref.sizes[axis], memref.strides[axis].saturating_mul(element.size() as i64), window[axis]];
+    let dimensions: Vec<_> = (0..window.len()).rev().map(|axis| dimension(axis).map(|number| number as u64)).collect();
+    let map = TensorMap::new(start_of(&tensor), element, &dimensions, swizzle(ty)?)?;
+    Flow::result(Value::from_opaque(TensorMap { fills_with_nan: setting(ty, "oob") == "nan", ..map }))
+}

@@ -1,0 +1,40 @@
+//! What device code calls: libdevice, and CUDA's `__assertfail`.
+
+use crate::dialects::nvvm::call_function;
+use crate::hardware::functions;
+use crate::machine::{Machine, Step};
+use crate::registry::Library;
+use crate::stop::{Result, Stop};
+use crate::value::{Pointer, Value};
+
+pub(super) fn register(library: &mut Library) {
+    library.add_family("__nv_", libdevice);
+    // These take pointers, and mean what they do in C.
+    for name in
+        ["sincos", "sincosf", "fast_sincosf", "frexp", "frexpf", "modf", "modff", "remquo", "remquof", "nan", "nanf"]
+    {
+        library.add_declared(&format!("__nv_{name}"), move |m, declaration, arguments| {
+            let in_c = Library::get().find(name.trim_start_matches("fast_")).ok_or_else(|| unknown(name))?;
+            in_c(m, declaration, arguments)
+        });
+    }
+    library.define("__assertfail", |m, (message, file, line): (Pointer, Pointer, u32)| -> Result<()> {
+        let mut text = |pointer| Ok(String::from_utf8_lossy(m.memory.read_c_string(pointer)?).into_owned());
+        let (message, file): (Result<_>, Result<_>) = (text(message), text(file));
+        Err(Stop::trap(format!("{}:{line}: the assertion `{}` failed", file?, message?)))
+    });
+}
+
+fn unknown(name: &str) -> Stop {
+    Stop::unsupported(format!("a call of the external function `{name}`"))
+}
+
+fn libdevice(m: &mut Machine<'_>, name: &str, arguments: &[Value]) -> Step {
+    let find = || functions::find(name).ok_or_else(|| unknown(name));
+    if m.op().has_attr("callee") {
+        let function = m.cached(|_| find())?;
+        call_function(m, function, arguments)
+    } else {
+        call_function(m, &find()?, arguments)
+    }
+}

@@ -1,0 +1,95 @@
+//! The host side of MLIR's GPU runners: the `mgpu…` wrappers that `gpu-to-llvm` calls, and the helpers of their tests.
+//! Host and device share one memory, and every operation is complete when its call returns.
+
+use mliri_semantics::float::Format;
+use mliri_semantics::{Number, Word};
+
+use super::native::Unchecked;
+use super::runner::{self, view::View};
+use crate::dialects::gpu::DEVICE_ALIGNMENT;
+use crate::dialects::memref::descriptor::unflatten;
+use crate::machine::{Flow, Machine};
+use crate::memory::{Action, Kind, Request};
+use crate::registry::Library;
+use crate::stop::Result;
+use crate::value::Pointer;
+
+/// How many streams and events have been made. Each is known by its number.
+#[derive(Clone, Default)]
+struct Handles(i64);
+
+#[rustfmt::skip]
+const NO_EFFECT: &[&str] = &[
+    "mgpuStreamDestroy", "mgpuStreamSynchronize", "mgpuStreamWaitEvent", "mgpuEventDestroy", "mgpuEventSynchronize",
+    "mgpuEventRecord", "mgpuMemHostRegister", "mgpuMemHostUnregister", "mgpuMemHostRegisterMemRef",
+    "mgpuMemHostUnregisterMemRef", "mgpuSetDefaultDevice", "mgpuCreateSparseEnv", "mgpuDestroySparseEnv",
+    "mgpuCreateSparseLtEnv", "mgpuDestroySparseLtEnv",
+];
+
+pub(super) fn register(library: &mut Library) {
+    for name in NO_EFFECT {
+        library.define(name, |_, ()| Ok(()));
+    }
+    for name in ["mgpuStreamCreate", "mgpuEventCreate"] {
+        library.define(name, |m, ()| {
+            let Handles(count) = m.state();
+            *count += 1;
+            Ok(Pointer::NULL.offset(*count))
+        });
+    }
+    library.define("mgpuMemAlloc", |m, size: u64| m.memory.allocate(Request::new(Kind::Heap, size, DEVICE_ALIGNMENT)));
+    library.define(
+        "mgpuMemFree",
+        |m, pointer: Pointer| if pointer.is_null() { Ok(()) } else { m.memory.free(pointer, Kind::Heap) },
+    );
+    library.define("mgpuMemcpy", |m, (Unchecked(target), Unchecked(source), size): (Unchecked, Unchecked, u64)| {
+        m.memory.copy_disjoint(target, source, size)
+    });
+    for width in [16, 32] {
+        library.define(&format!("mgpuMemset{width}"), move |m, (target, value, count): (Pointer, u32, u64)| {
+            set(m, target, Number::from_u64(width, value.into()), count)
+        });
+    }
+    for element in ["Float", "Int32"] {
+        library.add(&format!("mgpuMemGetDeviceMemRef1d{element}"), |_, arguments| match arguments {
+            [memref] => Flow::result(memref.clone()),
+            scalars => Flow::result(unflatten(scalars)?),
+        });
+    }
+    define_fill(library, "fillI32Buffer", 1, Some(32));
+    for rank in 1..=3 {
+        define_fill(library, &format!("fillF32Buffer{rank}D"), rank, None);
+        for (element, width) in [("Float", None), ("Int", Some(32)), ("Int8", Some(8))] {
+            define_fill(library, &format!("fillResource{rank}D{element}"), rank, width);
+        }
+    }
+}
+
+fn word(value: &Number) -> Word {
+    value.word().unwrap_or_default()
+}
+
+fn set(m: &mut Machine<'_>, target: Pointer, value: Number, count: u64) -> Result<()> {
+    let size = u64::from(value.width() / 8);
+    if count > 0 {
+        m.memory.probe(target, count.saturating_mul(size), size, Action::Write)?;
+    }
+    (0..count).try_for_each(|index| {
+        m.memory.store_word(target.offset((index * size) as i64), value.width(), size, word(&value))
+    })
+}
+
+/// Sets every element of a memref to an integer of this width, or else to an `f32`.
+fn define_fill(library: &mut Library, name: &str, rank: u64, width: Option<u32>) {
+    runner::define(library, name, move |m, arguments| {
+        let view = View::take(m, arguments, Some(rank))?;
+        let value = match width {
+            Some(width) => arguments.integer(width)?,
+            None => arguments.float(Format::F32)?.clone(),
+        };
+        for (position, _) in view.positions()? {
+            m.memory.store_word(view.address(position, (value.width() / 8).into())?, value.width(), 1, word(&value))?;
+        }
+        Ok(())
+    });
+}
