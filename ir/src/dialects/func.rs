@@ -34,7 +34,7 @@ fn callee_type<'s>(_: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed
     Ok(())
 }
 
-fn type_of(function: Op<'_>) -> Option<&Type> {
+pub(super) fn type_of(function: Op<'_>) -> Option<&Type> {
     function.attr("function_type")?.as_type()
 }
 
@@ -57,15 +57,15 @@ fn referent<'m>(op: Op<'m>, attribute: &str) -> Result<Op<'m>, String> {
     }
 }
 
-fn function(op: Op<'_>) -> Verdict {
+pub(super) fn function(op: Op<'_>) -> Verdict {
     region_takes(op.region(0), &parts(type_of(op))[0])
 }
 
-fn returns(op: Op<'_>) -> Verdict {
+pub(super) fn returns(op: Op<'_>) -> Verdict {
     same_types("what it returns", &types_of(op.operands()), &parts(op.parent().and_then(type_of))[1])
 }
 
-fn call(op: Op<'_>, callee: Option<&Type>, first_argument: usize) -> Verdict {
+pub(super) fn call(op: Op<'_>, callee: Option<&Type>, first_argument: usize) -> Verdict {
     let [inputs, results] = parts(callee);
     same_types("its arguments", &types_of(op.operands().skip(first_argument)), &inputs)?;
     same_types("its results", &types_of(op.results()), &results)

@@ -19,6 +19,7 @@ mod nvvm;
 mod scf;
 mod shaped;
 mod tensor;
+mod triton;
 mod ub;
 pub(crate) mod upgrade;
 mod vector;
@@ -44,6 +45,10 @@ const DIALECTS: &[&Dialect] = &[
     &nvvm::DIALECT,
     &scf::DIALECT,
     &tensor::DIALECT,
+    &triton::NVG,
+    &triton::TT,
+    &triton::TTG,
+    &triton::TTNG,
     &ub::DIALECT,
     &vector::DIALECT,
 ];

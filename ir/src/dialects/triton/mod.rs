@@ -1,0 +1,96 @@
+//! The dialects of Triton 3.6: `tt`, `ttg`, `ttng` and `nvg`. Layouts are read as any dialect's attributes are.
+
+mod gpu;
+mod syntax;
+mod tt;
+mod verify;
+
+use crate::syntax::{Dialect, Enum, Word};
+use crate::types::{Type, TypeKind};
+
+pub(super) const TT: Dialect = Dialect { name: "tt", rows: &[tt::ROWS], words: WORDS };
+pub(super) const TTG: Dialect = Dialect { name: "ttg", rows: &[gpu::TTG], words: WORDS };
+pub(super) const TTNG: Dialect = Dialect { name: "ttng", rows: &[gpu::TTNG], words: WORDS };
+pub(super) const NVG: Dialect = Dialect { name: "nvg", rows: &[gpu::NVG], words: WORDS };
+
+#[rustfmt::skip]
+const WORDS: &[Word] = &[
+    Word::Enum("cache_modifier", &Enum::integer(32, "none=1 ca cg wb cs wt cv")),
+    Word::Enum("eviction_policy", &Enum::integer(32, "evict_normal=1 evict_first evict_last")),
+    Word::Enum("semantic", &Enum::integer(32, "relaxed=1 acquire release acq_rel")),
+    Word::Enum("sync_scope", &Enum::integer(32, "gpu=1 cta sys")),
+    Word::Enum("padding_option", &Enum::integer(32, "zero=1 nan")),
+    Word::Enum("rmw", &Enum::integer(32, "and=1 or xor add fadd max min umax umin exch")),
+    Word::Enum("reduce_kind", &Enum::integer(32, "add=1 min max inc dec and or xor")),
+    Word::Enum("program_axis", &Enum::integer(32, "x y z")),
+    Word::Enum("rounding_mode", &Enum::integer(32, "rtz rtne")),
+    Word::Enum("nan_rule", &Enum::integer(32, "none all=65535")),
+    Word::Enum("precision", &Enum::integer(32, "tf32 tf32x3 ieee bf16x3 bf16x6")),
+    Word::Enum("scaled_type", &Enum::integer(32, "e4m3 e5m2 e2m3 e3m2 e2m1 bf16 fp16")),
+    Word::Class("tile", "tensor of static shape", is_tile),
+    Word::Class("pointer", "pointer to a scalar", |ty| ty.pointee().is_some_and(is_scalar)),
+    Word::Class("block_pointer", "pointer to a tensor", |ty| ty.pointee().is_some_and(is_tile)),
+    Word::Class("descriptor", "tensor descriptor", |ty| ty.descriptor_block().is_some_and(is_tile)),
+    Word::Class("memdesc", "memory descriptor", |ty| ty.memdesc_tile().as_ref().is_some_and(is_tile)),
+    Word::Text("scalar", "int | float | pointer"),
+    Word::Text("data", "scalar | tile<scalar>"),
+    Word::Text("ints", "int | tile<int>"),
+    Word::Text("floats", "float | tile<float>"),
+    Word::Text("bools", "i1 | tile<i1>"),
+    Word::Text("pointers", "pointer | tile<pointer>"),
+    Word::Text("token", "!ttg.async.token"),
+    Word::Text("caching", "cache: cache_modifier = none, evict: eviction_policy = evict_normal"),
+    Word::Text("product", "inputPrecision: precision = ieee, maxNumImpreciseAcc: i32 = 0"),
+    Word::Text("hint", "(? cacheModifier = #cache | evictionPolicy = #evict )?"),
+    Word::Text("hints", "@hint @hint @attrs"),
+    Word::Text("cast", "%src @attrs : !src -> !result"),
+    Word::Derived("pointee", |make, ty, _| Ok(syntax::pointee(make, ty))),
+    Word::Derived("mask", |make, ty, _| {
+        let (loaded, bit) = (syntax::pointee(make, ty), make.integer_type(1));
+        Ok(make.with_element(&loaded, bit))
+    }),
+    Word::Hook("short", syntax::short_type),
+    Word::Hook("lists", syntax::lists),
+    Word::Hook("base_type", syntax::base_type),
+    Word::Hook("partitions", syntax::partitions),
+];
+
+fn is_scalar(ty: &Type) -> bool {
+    ty.bit_width().is_some_and(|width| (1..=64).contains(&width)) || ty.pointee().is_some()
+}
+
+/// Triton allows 2^20 elements, but nothing here depends on that beyond products that fit.
+fn is_tile(ty: &Type) -> bool {
+    let count = |shape: Vec<u64>| shape.into_iter().try_fold(1, u64::checked_mul);
+    matches!(ty.kind(), TypeKind::Tensor { element, .. } if is_scalar(element))
+        && ty.static_shape().and_then(count).is_some_and(|count| (1..=1 << 24).contains(&count))
+}
+
+impl Type {
+    fn first_parameter(&self, name: &str) -> Option<&crate::Attr> {
+        match self.kind() {
+            TypeKind::Dialect(item) if *item.name == *name => Some(&item.parameters.first()?.value),
+            _ => None,
+        }
+    }
+
+    /// What a `!tt.ptr` points to: a scalar, or the tensor of a block pointer.
+    pub fn pointee(&self) -> Option<&Type> {
+        self.first_parameter("tt.ptr")?.as_type()
+    }
+
+    /// Whether a value of this type is one address: an `!llvm.ptr`, or a `!tt.ptr` to a scalar.
+    pub fn is_address(&self) -> bool {
+        self.is_pointer() || self.pointee().is_some_and(|pointee| pointee.element().is_none())
+    }
+
+    /// The tensor that one access through a `!tt.tensordesc` moves.
+    pub fn descriptor_block(&self) -> Option<&Type> {
+        self.first_parameter("tt.tensordesc")?.as_type()
+    }
+
+    /// The shape and the element type of a `!ttg.memdesc`, as a tensor type.
+    pub fn memdesc_tile(&self) -> Option<Type> {
+        crate::parse_type(&format!("tensor<{}>", self.first_parameter("ttg.memdesc")?)).ok()
+    }
+}

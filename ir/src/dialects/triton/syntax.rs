@@ -1,0 +1,62 @@
+//! What the rows of Triton's dialects cannot read by themselves.
+
+use crate::attributes::AttrKind;
+use crate::intern::Interner;
+use crate::parse::{Parsed, Parser, RegionOptions};
+use crate::syntax::Draft;
+use crate::types::{Type, TypeKind};
+
+/// What a load through pointers of this type gives.
+pub(super) fn pointee(make: &mut Interner, pointers: &Type) -> Type {
+    let pointee = pointers.lane().pointee().unwrap_or(pointers.lane());
+    make.with_element(pointers, pointee.clone())
+}
+
+/// `@short(group,name)`: a type, which is `!name<…>` if it is written `<…>`.
+pub(super) fn short_type<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+    let short = parser.sees("<").then(|| parser.stripped_attribute(names[1])).transpose()?;
+    let ty = match short.as_ref().map(|attr| attr.kind()) {
+        Some(AttrKind::Dialect(item)) => parser.make.ty(TypeKind::Dialect(item.clone())),
+        _ => parser.ty()?,
+    };
+    op.group(names[0]).types.push(ty);
+    Ok(())
+}
+
+/// `@lists(i64,i32)`: `, [%a, %b]` for each of these types. The lists are equally long, and make up `lists`.
+pub(super) fn lists<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, types: &[&str]) -> Parsed<()> {
+    for &name in types {
+        parser.expect(",")?;
+        let (ty, group) = (parser.make.integer_type(if name == "i64" { 64 } else { 32 }), op.group("lists"));
+        parser.delimited_operands("[", "]", &mut group.uses)?;
+        group.types.resize(group.uses.len(), ty);
+    }
+    Ok(())
+}
+
+/// Reads nothing: the base of a block pointer points to one of its elements.
+pub(super) fn base_type<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    let block = op.group("result").types[0].clone();
+    let (TypeKind::Dialect(item), Some(tile)) = (block.kind(), block.pointee()) else {
+        return Err(op.error(parser, "needs a pointer to a tensor as its result"));
+    };
+    let mut item = item.clone();
+    item.parameters[0].value = parser.make.type_attr(tile.lane().clone());
+    op.group("base").types.push(parser.make.ty(TypeKind::Dialect(item)));
+    Ok(())
+}
+
+/// `default {…} partition0(%a: type) num_warps(4) {…} …`. Each partition becomes a region of the op itself.
+pub(super) fn partitions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+    parser.expect("default")?;
+    parser.region(op, RegionOptions { arguments: &[], terminator: None, has_block: true })?;
+    let mut warps = Vec::new();
+    while parser.eat(&format!("partition{}", warps.len())) {
+        let arguments = parser.list("(", ")", Parser::argument)?;
+        parser.expect("num_warps")?;
+        warps.push(parser.between("(", ")", |parser| parser.integer())?);
+        parser.region(op, RegionOptions { arguments: &arguments, terminator: None, has_block: true })?;
+    }
+    op.set(&mut parser.make, "partitionNumWarps", |make| make.dense_array(32, &warps));
+    Ok(())
+}
