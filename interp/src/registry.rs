@@ -6,6 +6,7 @@ use mliri_ir::{DataLayout, Op};
 use rustc_hash::FxHashMap;
 
 use crate::code::{Callable, Decoder};
+use crate::concurrency::Launch;
 use crate::machine::{Flow, Machine, Step};
 use crate::memory::Request;
 use crate::program::Program;
@@ -30,6 +31,7 @@ pub(crate) struct OpDef {
     pub callable: Option<fn(Op<'_>, &Program) -> Option<Callable>>,
     pub pins_values: Option<fn(Op<'_>) -> bool>,
     pub may_be_hoisted: Option<fn(Op<'_>) -> bool>,
+    pub shapes_launch: Option<fn(Op<'_>, Launch) -> Launch>,
     pub at_startup: bool,
     pub regions_run_once: bool,
     pub sinks: bool,
@@ -62,6 +64,12 @@ impl OpDef {
     /// What calling this symbol does, where that is more than entering its body or the runtime library.
     pub fn invoke(&mut self, invoke: Invoke) -> &mut Self {
         self.invoke = Some(invoke);
+        self
+    }
+
+    /// What becomes of a launch from outside when this function is the kernel, which may know its own sizes.
+    pub fn shapes_launch(&mut self, shape: fn(Op<'_>, Launch) -> Launch) -> &mut Self {
+        self.shapes_launch = Some(shape);
         self
     }
 
@@ -131,6 +139,7 @@ impl Ops {
             callable: None,
             pins_values: None,
             may_be_hoisted: None,
+            shapes_launch: None,
             at_startup: false,
             regions_run_once: false,
             sinks: false,

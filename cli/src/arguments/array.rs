@@ -41,7 +41,7 @@ impl Buffer {
         array: Array,
         ty: &Type,
     ) -> Result<(Value, Self), Stop> {
-        if ty.is_pointer() {
+        if ty.is_address() || ty.descriptor_block().is_some() {
             let pointer = machine.buffer(&array.data)?;
             return Ok((pointer.into(), Self { name, array, memory: Some(Place::Bytes(pointer)) }));
         }

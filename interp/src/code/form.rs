@@ -42,6 +42,7 @@ impl Form {
         }
         match ty.kind() {
             TypeKind::Pointer { .. } | TypeKind::Function { .. } => Some(Self::Pointer),
+            TypeKind::Dialect(_) if ty.is_address() => Some(Self::Pointer),
             TypeKind::Vector { element, .. } | TypeKind::Array { element, .. } => {
                 let shape = static_shape(ty, layout).filter(|shape| shape.len() <= 1)?;
                 let len = Some(shape.iter().product()).filter(|&len| len <= MAX_LANES)?;

@@ -19,6 +19,7 @@ mod nvgpu;
 pub(crate) mod nvvm;
 pub(crate) mod scf;
 pub(crate) mod tensor;
+mod triton;
 mod ub;
 mod vector;
 
@@ -42,6 +43,7 @@ pub(crate) fn register(ops: &mut Ops) {
     nvvm::register(ops);
     scf::register(ops);
     tensor::register(ops);
+    triton::register(ops);
     ub::register(ops);
     vector::register(ops);
 }

@@ -166,7 +166,8 @@ impl<'p> Machine<'p> {
     /// As [`Self::start`], for a kernel: each thread of the grid calls it.
     pub fn start_kernel(&mut self, function: Op<'p>, arguments: Vec<Value>, launch: Launch) {
         self.start(function, arguments);
-        self.agenda.launch = Some(launch);
+        let shape = self.program.def(function).and_then(|def| def.shapes_launch);
+        self.agenda.launch = Some(shape.map_or(launch, |shape| shape(function, launch)));
     }
 
     /// Runs for about `budget` more steps: to the end of a block on the block tier. `None` is a pause, which also comes

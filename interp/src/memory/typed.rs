@@ -246,17 +246,16 @@ impl Memory {
         lanes: Range<usize>,
     ) -> Result<()> {
         let size = width as usize / 8;
-        let place = self.locate(pointer, (lanes.len() as u64).saturating_mul(size as u64), 1, Action::Write)?;
-        let entry = &mut self.table[place.index];
-        if tensor.packed_width() == Some(width) {
-            let bytes =
-                with_lane_type!(width, L => bytemuck::cast_slice(&tensor.packed::<L>().unwrap_or_default()[lanes]));
-            entry.overwrite(place.range).copy_from_slice(bytes);
-            return Ok(());
-        }
-        lanes
-            .zip(place.range.step_by(size))
-            .try_for_each(|(lane, start)| entry.write_number(start, tensor.get(lane).number()?))
+        self.modify(pointer, ((lanes.len() as u64).saturating_mul(size as u64), 1), |entry, range| {
+            if tensor.packed_width() == Some(width) {
+                let bytes =
+                    with_lane_type!(width, L => bytemuck::cast_slice(&tensor.packed::<L>().unwrap_or_default()[lanes]));
+                entry.overwrite(range).copy_from_slice(bytes);
+                return Ok(());
+            }
+            let mut places = lanes.zip(range.step_by(size));
+            places.try_for_each(|(lane, start)| entry.write_number(start, tensor.get(lane).number()?))
+        })
     }
 
     /// `align` is a power of two.

@@ -65,6 +65,7 @@ impl Fill {
         }
         Ok(match ty.kind() {
             TypeKind::Pointer { .. } | TypeKind::Function { .. } => self.pointer().into(),
+            TypeKind::Dialect(_) if ty.is_address() => self.pointer().into(),
             TypeKind::Complex(part) => Value::from_fields(vec![self.value(part, layout, structs)?; 2]),
             TypeKind::Vector { element, .. } | TypeKind::Tensor { element, .. } | TypeKind::Array { element, .. } => {
                 Tensor::splat(&shape_of_constant(ty, layout)?, self.value(element, layout, structs)?).into()

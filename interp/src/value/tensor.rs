@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use mliri_semantics::{Number, Word};
 use smallvec::SmallVec;
 
-use super::Value;
+use super::{Pointer, Value};
 use super::lanes::{Lane, Packed, with_lane_type};
 use crate::stop::{Result, Stop};
 
@@ -19,6 +19,8 @@ const MAX_BOXED_LANES: usize = 1 << 24;
 enum Lanes {
     Splat(Value),
     Packed(Packed),
+    /// Defined pointers, all with the provenance of this one.
+    Addresses(Pointer, Vec<u64>),
     Boxed(Vec<Value>),
 }
 
@@ -80,6 +82,29 @@ impl Tensor {
         Self { shape: shape.into(), len: lanes.len(), lanes: Lanes::Boxed(lanes) }
     }
 
+    /// Pointers with the provenance of `origin`, which is defined.
+    pub(crate) fn from_addresses(shape: &[usize], origin: Pointer, addresses: Vec<u64>) -> Self {
+        Self { shape: shape.into(), len: addresses.len(), lanes: Lanes::Addresses(origin, addresses) }
+    }
+
+    /// The inverse of [`Self::from_addresses`], if the lanes are defined pointers of one provenance.
+    pub(crate) fn addresses(&self) -> Option<(Pointer, Cow<'_, [u64]>)> {
+        let pointer = |lane: &Value| if let Value::Pointer(own) = lane { Some(*own) } else { None };
+        let (origin, addresses) = match &self.lanes {
+            Lanes::Addresses(origin, addresses) => return Some((*origin, addresses.into())),
+            Lanes::Splat(lane) if self.len <= MAX_BOXED_LANES => {
+                (pointer(lane)?, vec![pointer(lane)?.address(); self.len])
+            }
+            Lanes::Boxed(lanes) => {
+                let origin = pointer(lanes.first()?)?;
+                let address = |lane| pointer(lane).filter(|own| own.0.meta == origin.0.meta).map(Pointer::address);
+                (origin, lanes.iter().map(address).collect::<Option<_>>()?)
+            }
+            _ => return None,
+        };
+        origin.is_defined().then(|| (origin, addresses.into()))
+    }
+
     /// Defined zeros of at most 64 bits, to be filled through [`Self::packed_mut`] or [`Self::set`].
     pub fn zeros(shape: &[usize], width: u32) -> Result<Self> {
         let len = within(lane_count(shape), MAX_PACKED_LANES)?;
@@ -113,6 +138,7 @@ impl Tensor {
         match &self.lanes {
             Lanes::Splat(lane) => lane.clone(),
             Lanes::Packed(packed) => Number::from_word(packed.width, packed.get(index)).into(),
+            Lanes::Addresses(origin, addresses) => origin.with_address(addresses[index]).into(),
             Lanes::Boxed(lanes) => lanes[index].clone(),
         }
     }
@@ -128,6 +154,10 @@ impl Tensor {
             (Lanes::Splat(_), _) => return self.spread().and_then(|()| self.set(index, lane)),
             (Lanes::Packed(packed), Some((width, word))) if width == packed.width => packed.set(index, word),
             (Lanes::Packed(_), _) => return Err(Stop::invalid("the elements of one value differ in type")),
+            (Lanes::Addresses(..), _) => {
+                self.lanes = Lanes::Boxed(self.iter().collect());
+                return self.set(index, lane);
+            }
             (Lanes::Boxed(lanes), _) => lanes[index] = lane,
         }
         Ok(())
@@ -172,6 +202,10 @@ impl Tensor {
                 to.iter_mut().enumerate().for_each(|(index, lane)| *lane = from[source(index)]);
                 Ok(result)
             }),
+            Lanes::Addresses(origin, addresses) => {
+                let len = within(lane_count(shape), MAX_BOXED_LANES)?;
+                Ok(Self::from_addresses(shape, *origin, (0..len).map(|index| addresses[source(index)]).collect()))
+            }
             _ => Self::from_fn(shape, |index| Ok(self.get(source(index)))),
         }
     }

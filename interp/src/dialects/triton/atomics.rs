@@ -1,0 +1,88 @@
+//! Atomic updates, lane by lane. The tables follow the numbering of the enums.
+
+use mliri_ir::{Op, Type};
+use mliri_semantics::float::BinaryOp as Float;
+use mliri_semantics::int::BinaryOp as Int;
+
+use super::access::Places;
+use super::{lanes_of, optional_operand, setting, value_of};
+use crate::concurrency::{Atomic, Exchange, Ordering, Scope};
+use crate::dialects::common::atomic::Update;
+use crate::dialects::common::combining::Combiner;
+use crate::machine::{Flow, Machine, Step};
+use crate::registry::Ops;
+use crate::stop::{Result, Stop};
+use crate::value::{Fill, Pointer, Tensor, Value};
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("tt.atomic_rmw", update);
+    ops.add("tt.atomic_cas", compare_exchange);
+}
+
+/// The entry for an enum that counts from 1.
+fn case<T: Copy>(op: Op<'_>, name: &str, table: &[T]) -> Result<T> {
+    let found = setting(op, name).and_then(|number| table.get(number as usize - 1));
+    found.copied().ok_or_else(|| Stop::invalid(format!("`{}` has no valid `{name}`", op.name())))
+}
+
+fn atomic(op: Op<'_>) -> Result<Atomic> {
+    let ordering = case(op, "sem", &[Ordering::Relaxed, Ordering::Acquire, Ordering::Release, Ordering::AcqRel])?;
+    Ok(Atomic::new(ordering, case(op, "scope", &[Scope::Device, Scope::Block, Scope::System])?))
+}
+
+/// Gives what `access` gives for each enabled lane. The others are undefined.
+fn each_lane(
+    m: &mut Machine<'_>,
+    mask: Option<Value>,
+    mut access: impl FnMut(&mut Machine<'_>, usize, Pointer) -> Result<Value>,
+) -> Step {
+    let ty = m.result_type(0);
+    let mut old = lanes_of(&Value::filled(ty, Fill::Undef, m.layout())?).into_owned();
+    Places::masked(&m.operand(0)?, mask, ty.lane())?.for_each(|lane, pointer| old.set(lane, access(m, lane, pointer)?))?;
+    Flow::result(value_of(old, ty))
+}
+
+fn update(m: &mut Machine<'_>) -> Step {
+    use Combiner::{Assign, Float as OfFloats, Int as Of};
+    const COMBINERS: [Combiner; 10] = [
+        Of(Int::And),
+        Of(Int::Or),
+        Of(Int::Xor),
+        Of(Int::Add),
+        OfFloats(Float::Add),
+        Of(Int::SMax),
+        Of(Int::SMin),
+        Of(Int::UMax),
+        Of(Int::UMin),
+        Assign,
+    ];
+    let (rule, atomic) = (Update::Combine(case(m.op(), "atomic_rmw_op", &COMBINERS)?), atomic(m.op())?);
+    let (values, element) = (m.operand(1)?, m.result_type(0).lane());
+    let (values, mask) = (lanes_of(&values), optional_operand(m, 2)?);
+    each_lane(m, mask, |m, lane, pointer| rule.perform(m, pointer, &values.get(lane), element, atomic))
+}
+
+fn compare_exchange(m: &mut Machine<'_>) -> Step {
+    let (atomic, element, operands) = (atomic(m.op())?, m.result_type(0).lane(), [m.operand(1)?, m.operand(2)?]);
+    let failure = if atomic.ordering.acquires() { Ordering::Acquire } else { Ordering::Relaxed };
+    let (operands, exchange) = (operands.each_ref().map(lanes_of), Exchange { failure, is_weak: false });
+    each_lane(m, None, |m, lane, pointer| {
+        let pair = operands.each_ref().map(|operand| operand.get(lane));
+        Ok(m.compare_exchange(pointer, element, pair.each_ref(), atomic, exchange)?.0)
+    })
+}
+
+/// The running op's `kind` of reduction into a descriptor's tensor, whose element type has the signedness.
+pub(super) fn reduce_into(m: &mut Machine<'_>, places: &Places<'_>, values: &Tensor, element: &Type) -> Result<()> {
+    use mliri_ir::{IntegerSign, TypeKind};
+    let [add, least, greatest] = match element.kind() {
+        TypeKind::Float(_) => [Float::Add, Float::MinimumNum, Float::MaximumNum].map(Combiner::Float),
+        TypeKind::Integer { sign: IntegerSign::Signed, .. } => [Int::Add, Int::SMin, Int::SMax].map(Combiner::Int),
+        _ => [Int::Add, Int::UMin, Int::UMax].map(Combiner::Int),
+    }
+    .map(Update::Combine);
+    let [and, or, xor] = [Int::And, Int::Or, Int::Xor].map(|op| Update::Combine(Combiner::Int(op)));
+    let kinds = [add, least, greatest, Update::IncrementWrapping, Update::DecrementWrapping, and, or, xor];
+    let (rule, atomic) = (case(m.op(), "kind", &kinds)?, Atomic::new(Ordering::Relaxed, Scope::Device));
+    places.for_each(|lane, pointer| rule.perform(m, pointer, &values.get(lane), element, atomic).map(drop))
+}

@@ -1,0 +1,116 @@
+//! Arithmetic that `arith` and `math` lack, and ops that apply code to each lane.
+
+use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Mode, Rounding, UnaryOp};
+use mliri_semantics::{Env, Number, int};
+
+use super::{extents, lanes_of, setting, value_of};
+use crate::dialects::common::control::define_yield;
+use crate::dialects::common::lanewise::{self, lane_format, map_numbers, map_words};
+use crate::dialects::common::{float as floats, integer};
+use crate::machine::{Flow, Machine, Step};
+use crate::registry::Ops;
+use crate::stop::Result;
+use crate::value::{Fill, Tensor, Value, Values};
+
+pub(super) fn register(ops: &mut Ops) {
+    floats::define_unary(ops, "tt.precise_sqrt", UnaryOp::Sqrt);
+    floats::define_binary(ops, "tt.precise_divf", BinaryOp::Div);
+    integer::define_binary(ops, "tt.mulhiui", int::BinaryOp::MulHighU);
+    ops.add("tt.clampf", clamp);
+    ops.add("tt.fp_to_fp", change_format);
+    ops.add("ttg.fp4_to_fp", |m| {
+        let (axis, to) = (setting(m.op(), "axis").unwrap_or(0) as usize, lane_format(m.result_type(0))?);
+        let nibbles = unpack_nibbles(m.operand(0)?.tensor()?, axis)?;
+        Flow::result(convert(&nibbles, Format::F4E2M1FN, to, Rounding::NearestEven, &mut m.env)?)
+    });
+    ops.add("tt.map_elementwise", |m| {
+        in_packs(m, setting(m.op(), "pack").unwrap_or(1), |m, lanes| Flow::enter(m.op().region(0), lanes))
+    });
+    define_yield(ops, "tt.map_elementwise.return");
+}
+
+pub(super) fn convert(value: &Value, from: Format, to: Format, rounding: Rounding, env: &mut Env) -> Result<Value> {
+    if from == to {
+        return Ok(value.clone());
+    }
+    let quick = || map_words([value], to.width(), |[a]| float::convert_word(from, to, a));
+    let general = |[a]: [&Number; 1]| Ok(float::convert(from, to, Mode::new(FastMath::NONE, rounding), a, env));
+    (rounding == Rounding::NearestEven).then(quick).flatten().map_or_else(|| map_numbers([value], general), Ok)
+}
+
+/// Each byte becomes two neighbours along the axis, the low half first.
+pub(super) fn unpack_nibbles(bytes: &Tensor, axis: usize) -> Result<Value> {
+    let (mut shape, inner) = (bytes.shape().to_vec(), bytes.shape()[axis + 1..].iter().product::<usize>());
+    shape[axis] *= 2;
+    let nibble = |lane: usize| {
+        let byte = bytes.get(lane / (2 * inner) * inner + lane % inner);
+        Ok(byte.number()?.extract(4 * (lane / inner % 2) as u32, 4).into())
+    };
+    Ok(Tensor::from_fn(&shape, nibble)?.into())
+}
+
+fn clamp(m: &mut Machine<'_>) -> Step {
+    let format = lane_format(m.result_type(0))?;
+    let (above, below) = match setting(m.op(), "propagateNan") {
+        Some(0) => (BinaryOp::MaxNumEitherZero, BinaryOp::MinNumEitherZero),
+        _ => (BinaryOp::Maximum, BinaryOp::Minimum),
+    };
+    lanewise::apply_quickly(
+        m,
+        |[x, least, greatest]| float::binary_word(below, format, float::binary_word(above, format, x, least)?, greatest),
+        |[x, least, greatest], env| {
+            let raised = float::binary(above, format, FastMath::NONE, x, least, env);
+            Ok(float::binary(below, format, FastMath::NONE, &raised, greatest, env))
+        },
+    )
+}
+
+/// To a type of 8 bits it is `cvt.satfinite`: what overflows, and an infinity too, becomes the greatest finite number.
+fn change_format(m: &mut Machine<'_>) -> Step {
+    let (from, to) = (lane_format(m.operand_type(0))?, lane_format(m.result_type(0))?);
+    let rounding = if setting(m.op(), "rounding") == Some(0) { Rounding::TowardZero } else { Rounding::NearestEven };
+    let mut source = m.operand(0)?;
+    if to.width() == 8 && rounding == Rounding::NearestEven {
+        let mode = Mode::new(FastMath::NONE, Rounding::TowardZero);
+        let greatest = float::convert(Format::F64, to, mode, &Number::from_f64(f64::MAX), &mut m.env);
+        let greatest = float::to_f64(to, &greatest).unwrap_or(f64::MAX);
+        source = map_numbers([&source], |[a]| {
+            let is_number = float::classify(from, a).is_some_and(|class| !class.intersects(Classes::NAN));
+            let excess = float::to_f64(from, a).filter(|value| is_number && value.abs() > greatest);
+            Ok(excess.map_or_else(|| a.clone(), |value| float::from_f64(from, greatest.copysign(value))))
+        })?;
+    }
+    Flow::result(convert(&source, from, to, rounding, &mut m.env)?)
+}
+
+/// Gives `pack` lanes of each operand to `body`, which gives as many lanes of each result.
+type Body = fn(&mut Machine<'_>, Values) -> Step;
+
+fn in_packs(m: &mut Machine<'_>, pack: i64, body: Body) -> Step {
+    let undef = |result: mliri_ir::Value<'_>| {
+        Ok(Tensor::splat(&extents(result.ty()), Value::filled(result.ty().lane(), Fill::Undef, m.layout())?))
+    };
+    let results = m.op().results().map(undef).collect::<Result<_>>()?;
+    let operands = m.take_all()?;
+    next_pack(m, operands, results, 0..pack as usize, body)
+}
+
+/// A last pack that is not full repeats its last lane.
+fn next_pack(m: &mut Machine<'_>, operands: Values, mut results: Vec<Tensor>, lanes: std::ops::Range<usize>, body: Body) -> Step {
+    let len = results[0].len();
+    if lanes.start >= len {
+        return Flow::results(results.into_iter().zip(m.op().results()).map(|(own, result)| value_of(own, result.ty())));
+    }
+    let pack = |operand| {
+        let operand = lanes_of(operand);
+        lanes.clone().map(move |lane| operand.get(lane.min(len - 1)))
+    };
+    let arguments = operands.iter().flat_map(pack).collect();
+    m.then(move |m, values| {
+        for (result, values) in results.iter_mut().zip(values.chunks(lanes.len())) {
+            (lanes.start..len).zip(values).try_for_each(|(lane, value)| result.set(lane, value.clone()))?;
+        }
+        next_pack(m, operands, results, lanes.end..lanes.end + lanes.len(), body)
+    });
+    body(m, arguments)
+}

@@ -1,0 +1,79 @@
+//! Kernels, their launches and calls.
+
+use mliri_ir::{Attr, Op};
+
+use super::windows::describe_arguments;
+use super::setting;
+use crate::concurrency::{Coordinate, Launch, Start};
+use crate::dialects::common::control::define_return;
+use crate::dialects::common::grid::define_coordinate;
+use crate::machine::{Machine, Step};
+use crate::memory::{Kind, Request};
+use crate::registry::Ops;
+use crate::stop::{Result, Stop, Ub};
+use crate::value::{Value, Values};
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.inert("tt.func").symbol(|_, _| Request::new(Kind::Code, 0, 16)).invoke(invoke).shapes_launch(of_programs);
+    ops.def("llvm.func").shapes_launch(with_declared_sizes);
+    ops.add("tt.call", |m| {
+        let undefined = || Stop::invalid("the function is not defined");
+        let callee = *m.cached(|op| Ok(op.resolve_attr("callee").ok_or_else(undefined)?.id()))?;
+        let arguments = m.take_all()?;
+        m.call(m.program().module().op(callee), arguments)
+    });
+    define_return(ops, "tt.return");
+    let axis = |op: Op<'_>| setting(op, "axis").map(|axis| axis as usize);
+    define_coordinate(ops, "tt.get_program_id", Coordinate::Block, axis);
+    define_coordinate(ops, "tt.get_num_programs", Coordinate::GridSize, axis);
+    // Despite its name, this is the block's rank in its cluster.
+    define_coordinate(ops, "nvg.cluster_id", Coordinate::Rank, |_| Some(0));
+    define_coordinate(ops, "nvg.warp_id", Coordinate::Warp, |_| Some(0));
+}
+
+/// One program stands for a whole cluster of blocks.
+fn of_programs(_: Op<'_>, launch: Launch) -> Launch {
+    Launch::new(std::array::from_fn(|axis| launch.grid[axis].div_ceil(launch.cluster[axis].max(1))), [1; 3])
+}
+
+/// A lowered kernel gets the sizes that its module states, where the launch gives none.
+fn with_declared_sizes(kernel: Op<'_>, mut launch: Launch) -> Launch {
+    let Some(module) = kernel.parent().filter(|module| module.has_attr("ttg.num-warps")) else { return launch };
+    if launch.block == [1; 3] {
+        let required = kernel.attr("nvvm.reqntid").and_then(Attr::as_dense_array).unwrap_or_default();
+        launch.block.iter_mut().zip(required).for_each(|(size, &required)| *size = required as u32);
+    }
+    if launch.shared_bytes == 0 {
+        launch.shared_bytes = module.attr("ttg.shared").and_then(Attr::as_u64).unwrap_or(0);
+    }
+    launch
+}
+
+/// A kernel that is called with no launch is a grid of one program.
+fn invoke<'p>(m: &mut Machine<'p>, function: Op<'p>, mut arguments: Values) -> Step {
+    let has_results = || crate::Program::signature(function).is_some_and(|own| !own.results.is_empty());
+    if !m.is_on_grid() && m.op().name() != "tt.call" && !has_results() {
+        return m.launch(Launch::default(), Start::function(function.id(), arguments));
+    }
+    check_divisibility(function, &arguments).map_err(|stop| stop.at(function.id()))?;
+    describe_arguments(function, &mut arguments)?;
+    m.call_plainly(function, arguments, Vec::new())
+}
+
+/// The compiler widens accesses and drops masks on the strength of this promise.
+fn check_divisibility(function: Op<'_>, arguments: &[Value]) -> Result<()> {
+    let promises = function.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_default();
+    for (index, (promise, argument)) in promises.iter().zip(arguments).enumerate() {
+        let divisor = promise.get("tt.divisibility").and_then(Attr::as_i64).filter(|&divisor| divisor > 0);
+        let value = match argument {
+            Value::Pointer(pointer) if pointer.is_defined() => Some(pointer.address() as i64),
+            Value::Number(number) => number.to_i64(),
+            _ => None,
+        };
+        if let Some((value, divisor)) = value.zip(divisor).filter(|(value, divisor)| value % divisor != 0) {
+            let rule = format!("argument {index} is {value}, but `tt.divisibility` promises a multiple of {divisor}");
+            return Err(Stop::ub(Ub::Attribute, rule));
+        }
+    }
+    Ok(())
+}
