@@ -25,6 +25,7 @@ mod host;
 mod machine;
 mod memory;
 mod program;
+mod ptx;
 mod registry;
 mod runtime;
 mod stop;

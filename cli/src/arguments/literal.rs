@@ -65,8 +65,8 @@ impl<'t> Literal<'t> {
         match (self, ty.kind()) {
             (Self::Word("poison"), _) => filled(Fill::Poison(Poison { cause: Cause::Argument, op: NO_OP })),
             (Self::Word("undef"), _) => filled(Fill::Undef),
-            (Self::Word("null" | "0"), TypeKind::Pointer { .. }) => Ok(Pointer::NULL.into()),
-            (_, TypeKind::Pointer { .. }) => Err("a pointer takes `@file.npy` or `null`".into()),
+            (Self::Word("null" | "0"), _) if ty.is_address() => Ok(Pointer::NULL.into()),
+            _ if ty.is_address() => Err("a pointer takes `@file.npy` or `null`".into()),
             (Self::Word(word), &TypeKind::Float(format)) => Ok(float_number(word, format)?.into()),
             (Self::Word(word), TypeKind::Integer { width, .. }) => Ok(integer(word, *width)?.into()),
             (Self::Word(word), TypeKind::Index) => Ok(integer(word, 64)?.into()),

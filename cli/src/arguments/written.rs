@@ -32,7 +32,7 @@ impl Written {
         let bytes = files::read_within(Path::new(path), self.max_bytes).map_err(|error| Stop::invalid(error.to_string()))?;
         let bytes = bytes.ok_or_else(|| Stop::limit(format!("it has more than {} bytes", self.max_bytes)))?;
         let mut contents = Array::decode(bytes).map_err(|error| Stop::invalid(error.to_string()))?;
-        let is_pointer = ty.is_pointer() || ty.is_dialect("tt.ptr");
+        let is_pointer = ty.is_address();
         let ty = if is_pointer { as_plain_buffer(&mut contents) } else { ty.clone() };
         Ok(Argument::new(array::value(&contents, &ty, program)?, ty))
     }

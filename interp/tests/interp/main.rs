@@ -16,4 +16,5 @@ mod scalar;
 mod support;
 mod tensor;
 mod threads;
+mod triton;
 mod vector;

@@ -1,8 +1,10 @@
-//! Inline assembly with no instructions, which programs use to hide a value or an access from the optimiser.
+//! Inline assembly. In a kernel it is PTX. Elsewhere it must have no instructions, as when a program only hides a value
+//! or an access from the optimiser.
 
 use mliri_ir::{Op, Type, TypeKind};
 
 use crate::machine::{Flow, Machine, Step};
+use crate::ptx::{self, Assembly};
 use crate::registry::Ops;
 use crate::stop::{Result, Stop};
 use crate::value::Value;
@@ -44,7 +46,25 @@ fn output_types(op: Op<'_>, count: usize) -> &[Type] {
     }
 }
 
+fn run_ptx(m: &mut Machine<'_>) -> Step {
+    let assembly = m.cached(|op| {
+        let text = |name| op.attr(name).and_then(|attr| attr.as_str()).unwrap_or_default();
+        Assembly::new(text("asm_string"), text("constraints"))
+    })?;
+    let inputs = m.take_all()?;
+    assembly.run(m, &inputs, |m, registers| {
+        let op = m.op();
+        let is_struct = op.results().any(|result| result.ty().fields().is_some());
+        let mut values = ptx::as_types(m, &registers, output_types(op, 0).iter())?;
+        let result = if is_struct { Value::from_fields(values) } else { values.pop().unwrap_or(Value::from_opaque(())) };
+        Flow::results(op.results().map(|_| result.clone()))
+    })
+}
+
 fn run(m: &mut Machine<'_>) -> Step {
+    if m.is_on_grid() && *m.cached(|op| Ok(ties(op).is_err()))? {
+        return run_ptx(m);
+    }
     match m.cached(ties)?.0[..] {
         // The importer gives a statement a result of type `void`.
         [] => Flow::results(m.op().results().map(|_| Value::from_opaque(()))),

@@ -1,6 +1,7 @@
 //! The `nvvm` dialect and the `llvm.nvvm.*` intrinsics. Each decodes its operands for [`crate::hardware`].
 
 mod barriers;
+mod inline_ptx;
 mod copies;
 mod intrinsics;
 mod matrices;
@@ -13,6 +14,7 @@ use crate::registry::Ops;
 
 pub(super) fn register(ops: &mut Ops) {
     barriers::register(ops);
+    inline_ptx::register(ops);
     copies::register(ops);
     intrinsics::register(ops);
     matrices::register(ops);

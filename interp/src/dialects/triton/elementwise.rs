@@ -1,15 +1,18 @@
 //! Arithmetic that `arith` and `math` lack, and ops that apply code to each lane.
 
+use mliri_ir::{Attr, Op, Type};
 use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Mode, Rounding, UnaryOp};
 use mliri_semantics::{Env, Number, int};
 
 use super::{extents, lanes_of, setting, value_of};
 use crate::dialects::common::control::define_yield;
-use crate::dialects::common::lanewise::{self, lane_format, map_numbers, map_words};
+use crate::dialects::common::lanewise::{self, lane_format, lane_width, map_numbers, map_words};
 use crate::dialects::common::{float as floats, integer};
 use crate::machine::{Flow, Machine, Step};
+use crate::hardware::functions;
+use crate::ptx::{self, Assembly};
 use crate::registry::Ops;
-use crate::stop::Result;
+use crate::stop::{Result, Stop};
 use crate::value::{Fill, Tensor, Value, Values};
 
 pub(super) fn register(ops: &mut Ops) {
@@ -27,6 +30,9 @@ pub(super) fn register(ops: &mut Ops) {
         in_packs(m, setting(m.op(), "pack").unwrap_or(1), |m, lanes| Flow::enter(m.op().region(0), lanes))
     });
     define_yield(ops, "tt.map_elementwise.return");
+    ops.add("tt.elementwise_inline_asm", |m| in_packs(m, setting(m.op(), "packed_element").unwrap_or(1), run_assembly))
+        .partial("instructions that exchange values between threads");
+    ops.add("tt.extern_elementwise", call_libdevice).partial("libraries other than libdevice");
 }
 
 pub(super) fn convert(value: &Value, from: Format, to: Format, rounding: Rounding, env: &mut Env) -> Result<Value> {
@@ -81,6 +87,48 @@ fn change_format(m: &mut Machine<'_>) -> Step {
         })?;
     }
     Flow::result(convert(&source, from, to, rounding, &mut m.env)?)
+}
+
+fn call_libdevice(m: &mut Machine<'_>) -> Step {
+    let (function, shape) = m.cached(|op| {
+        let name = text(op, "symbol");
+        let unknown = || Stop::unsupported(format!("a call of the external function `{name}`"));
+        Ok((functions::find(name).ok_or_else(unknown)?, extents(op.result(0).ty())))
+    })?;
+    let (operands, width) = (m.take_all()?, lane_width(m.result_type(0))?);
+    let (operands, mut arguments): (Vec<_>, _) = (operands.iter().map(lanes_of).collect(), Vec::new());
+    let results = Tensor::from_fn(shape, |lane| {
+        arguments.clear();
+        operands.iter().try_for_each(|operand| operand.get(lane).number().map(|own| arguments.push(own.clone())))?;
+        Ok(function.apply(&arguments, &mut m.env)?.extract(0, width).into())
+    })?;
+    Flow::result(value_of(results, m.result_type(0)))
+}
+
+fn text<'m>(op: Op<'m>, name: &str) -> &'m str {
+    op.attr(name).and_then(Attr::as_str).unwrap_or_default()
+}
+
+/// Lanes that are narrower than 32 bits share registers.
+fn run_assembly(m: &mut Machine<'_>, lanes: Values) -> Step {
+    let assembly = m.cached(|op| Assembly::new(text(op, "asm_string"), text(op, "constraints"))?.alone())?;
+    let pack = setting(m.op(), "packed_element").unwrap_or(1) as usize;
+    let per_register = move |ty: &Type| (32 / ty.lane().bit_width().unwrap_or(64) as usize).clamp(1, pack);
+    let registers = lanes.chunks(pack).zip(m.op().operands()).flat_map(|(own, operand)| own.chunks(per_register(operand.ty())));
+    let register = |lanes: &[Value]| if let [only] = lanes { Ok(only.clone()) } else { Tensor::from_values(lanes).map(Value::from) };
+    assembly.run(m, &registers.map(register).collect::<Result<Vec<_>>>()?, move |m, outputs| {
+        let (mut lanes, mut first) = (Values::new(), 0);
+        for ty in m.op().results().map(|result| result.ty().lane()) {
+            let (each, width) = (per_register(ty), ty.bit_width().unwrap_or(64));
+            for lane in 0..pack {
+                let register = outputs.get(first + lane / each).ok_or_else(|| Stop::invalid("the constraints name too few outputs"))?;
+                let part = register.number().map_or(register.clone(), |bits| bits.extract((lane % each) as u32 * width, width).into());
+                lanes.push(ptx::as_type(m, &part, ty)?);
+            }
+            first += pack.div_ceil(each);
+        }
+        Ok(Flow::Next(lanes))
+    })
 }
 
 /// Gives `pack` lanes of each operand to `body`, which gives as many lanes of each result.

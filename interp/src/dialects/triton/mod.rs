@@ -2,6 +2,7 @@
 //! it. A race between the threads that a program later becomes is therefore seen only once it has been lowered.
 
 mod access;
+mod asynchronous;
 mod atomics;
 mod debugging;
 mod dot;
@@ -25,6 +26,7 @@ use crate::value::{Shape, Tensor, Value};
 
 pub(super) fn register(ops: &mut Ops) {
     access::register(ops);
+    asynchronous::register(ops);
     atomics::register(ops);
     debugging::register(ops);
     dot::register(ops);

@@ -9,6 +9,7 @@ use super::pointers::size_of_element;
 use super::{extents, positions, result_shape, setting};
 use crate::dialects::common::lanewise::lane_width;
 use crate::dialects::common::shape::{Indices, index_operands, strided_position};
+use crate::hardware::tensor_map::{MAX_RANK, TensorMap};
 use crate::machine::{Flow, Machine, Step};
 use crate::program::Program;
 use crate::registry::Ops;
@@ -71,6 +72,10 @@ pub(super) struct Window {
     pub strides: Indices,
     pub pads_with_nan: bool,
 }
+
+/// A descriptor that is a tensor map in memory.
+#[derive(Clone, Copy)]
+pub(super) struct MappedTensor(pub Pointer);
 
 #[derive(Clone)]
 struct BlockPointer {
@@ -183,17 +188,30 @@ pub(super) fn load_block(m: &mut Machine<'_>) -> Step {
     Flow::result(block_places(m)?.load(m, other.as_ref())?)
 }
 
+/// The running op's first operand.
+fn descriptor(m: &mut Machine<'_>) -> Result<Window> {
+    let (value, block) = (m.operand(0)?, block_of(m.operand_type(0))?);
+    let Ok(&MappedTensor(at)) = value.opaque() else { return handle(&value, "the descriptor") };
+    let (map, size) = (TensorMap::read(m, at)?, size_of_element(block.lane()));
+    if (map.rank, map.element.size()) != (extents(block).len(), size) || !(1..=MAX_RANK).contains(&map.rank) {
+        return Err(Stop::ub(Ub::Precondition, format!("the tensor map does not describe blocks of type {block}")));
+    }
+    let sizes = map.sizes[..map.rank].iter().rev().map(|&size| size as i64).collect();
+    let strides = map.strides[1..map.rank].iter().rev().map(|stride| (stride / size) as i64).chain([1]).collect();
+    Ok(Window { base: map.base, sizes, strides, pads_with_nan: map.fills_with_nan })
+}
+
 /// Of the running op's descriptor, at the indices that start with the operand `first`.
-pub(super) fn descriptor_places<'p>(m: &Machine<'p>, first: usize) -> Result<(Window, Places<'p>)> {
-    let window: Window = handle(&m.operand(0)?, "the descriptor")?;
+pub(super) fn descriptor_places<'p>(m: &mut Machine<'p>, first: usize) -> Result<(Window, Places<'p>)> {
+    let window = descriptor(m)?;
     let offsets = index_operands(m, first..first + window.sizes.len(), "the index")?;
     let places = window.clipped(block_of(m.operand_type(0))?, &offsets)?;
     Ok((window, places))
 }
 
 /// For a gather or a scatter.
-fn row_places<'p>(m: &Machine<'p>) -> Result<(Window, Places<'p>)> {
-    let window: Window = handle(&m.operand(0)?, "the descriptor")?;
+fn row_places<'p>(m: &mut Machine<'p>) -> Result<(Window, Places<'p>)> {
+    let window = descriptor(m)?;
     let (row, column) = (block_of(m.operand_type(0))?, m.operand(2)?.to_i64("the column")?);
     let mut all = (Vec::new(), Vec::new());
     for index in m.operand(1)?.tensor()?.iter() {

@@ -1,0 +1,95 @@
+//! `mma`, `wgmma`, `ldmatrix` and `stmatrix`.
+
+use mliri_semantics::Number;
+
+use super::bulk::group_action;
+use super::instruction::{Action, Modifiers, blocking, nothing};
+use super::operands::{Operand, Operands};
+use crate::hardware::groups::Queue;
+use crate::hardware::matrix::{Entry, Product};
+use crate::hardware::wgmma::{self, Descriptor, Left};
+use crate::hardware::mma;
+use crate::machine::{Flow, Machine, Step};
+use crate::stop::Result;
+
+pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore(&["sync", "aligned"]);
+    match name {
+        "mma" => by_warp(modifiers),
+        "wgmma" if modifiers.has("fence") => nothing(),
+        "wgmma" if modifiers.has("mma_async") => by_warpgroup(modifiers),
+        "wgmma" => group_action(Queue::Wgmma, modifiers),
+        _ => move_tiles(name == "ldmatrix", modifiers),
+    }
+}
+
+/// The entries in the registers of an operand.
+fn entries(m: &mut Machine<'_>, x: Operands<'_>, index: usize, width: u32) -> Result<Vec<Number>> {
+    let registers = x.numbers(m, index, width.max(32))?;
+    let split = |register: &Number| (0..register.width()).step_by(width as usize).map(|at| register.extract(at, width)).collect::<Vec<_>>();
+    Ok(registers.iter().flat_map(split).collect())
+}
+
+fn in_registers(_: &mut Machine<'_>, entries: Vec<Number>) -> Step {
+    let each = entries.first().map_or(1, |first| (32 / first.width()).max(1));
+    let join = |parts: &[Number]| parts.iter().fold(Number::zero(0), |low, part| low.concat(part)).into();
+    Flow::results(entries.chunks(each as usize).map(join))
+}
+
+/// From `.m16n8k16` and the types of D, A, B and perhaps C.
+fn product(modifiers: &mut Modifiers<'_>) -> Option<Product> {
+    let shape = modifiers.take(|part| {
+        let extents = part.strip_prefix('m')?.split(['n', 'k']).map(|extent| extent.parse::<u16>().ok().map(usize::from));
+        extents.collect::<Option<Vec<_>>>()?.try_into().ok()
+    })?;
+    let [d, a, b, c] = [(); 4].map(|()| modifiers.take(Entry::from_name));
+    modifiers.ignore(&["popc", "and"]);
+    let (saturates, is_xor) = (modifiers.has("satfinite"), modifiers.has("xor"));
+    Some(Product { c: c.or(d)?, saturates, is_xor, ..Product::new(shape, a?, b?, d?) })
+}
+
+fn by_warp(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let product = product(modifiers)?;
+    modifiers.ignore(&["rn"]);
+    let is_across = [modifiers.one_of(&["row", "col"])? == "col", modifiers.one_of(&["row", "col"])? == "row"];
+    let is_by_quads = (product.m, product.k, product.a.width()) == (8, 4, 16);
+    (is_by_quads || is_across == [false; 2]).then_some(())?;
+    blocking(move |m, x| {
+        let own = [entries(m, x, 1, product.a.width())?, entries(m, x, 2, product.b.width())?, entries(m, x, 3, product.c.width())?];
+        match is_by_quads {
+            true => mma::multiply_by_quads(m, product, is_across, own, in_registers),
+            false => mma::multiply(m, product, own, in_registers),
+        }
+    })
+}
+
+/// After D, A, B and `scale-d` may come the signs of A and B, and then whether each that is in memory is transposed.
+fn by_warpgroup(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let product = product(modifiers)?;
+    blocking(move |m, x| {
+        let is_in_memory = !matches!(x.get(1)?, Operand::Vector(_));
+        let descriptor = |m: &mut Machine<'_>, index, transposition| {
+            let (bits, is_transposed) = (x.control(m, index, 64)?, x.optional(m, transposition)?.unwrap_or(0) != 0);
+            Descriptor::decode(m, bits, is_transposed)
+        };
+        let a = if is_in_memory { Left::Shared(descriptor(m, 1, 6)?) } else { Left::Registers(entries(m, x, 1, product.a.width())?) };
+        let b = descriptor(m, 2, 6 + usize::from(is_in_memory))?;
+        let sums = (x.control(m, 3, 1)? != 0).then(|| entries(m, x, 0, product.c.width())).transpose()?;
+        let is_negated = x.optional(m, 4)? != x.optional(m, 5)?;
+        wgmma::multiply(m, Product { is_negated, ..product }, a, b, sums, in_registers)
+    })
+}
+
+fn move_tiles(is_load: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore_spaces();
+    (modifiers.has("m8n8") && modifiers.has("b16")).then_some(())?;
+    let (count, is_transposed) = (modifiers.one_of(&["x1", "x2", "x4"])?[1..].parse().ok()?, modifiers.has("trans"));
+    blocking(move |m, x| {
+        let row = x.address(m, is_load.into())?;
+        if is_load {
+            return mma::load_tiles(m, row, count, is_transposed, in_registers);
+        }
+        let entries = entries(m, x, 1, 16)?;
+        mma::store_tiles(m, row, entries, is_transposed)
+    })
+}

@@ -1,0 +1,203 @@
+//! Loads, stores, atomic updates and fences.
+
+use mliri_ir::Type;
+use mliri_semantics::float::{BinaryOp as Float, Format};
+use mliri_semantics::int::BinaryOp as Int;
+use mliri_semantics::{Env, Number};
+
+use super::instruction::{Action, Modifiers, Scalar, computing, doing, giving, nothing};
+use super::operands::{Operands, as_pointer};
+use crate::concurrency::{Atomic, Exchange, Ordering, Scope};
+use crate::dialects::common::atomic::Update;
+use crate::dialects::common::combining::Combiner;
+use crate::hardware::convert::flushed;
+use crate::hardware::{broken, mbarrier};
+use crate::machine::Machine;
+use crate::memory::Action::{self as Access, Read, Write};
+use crate::stop::{Result, Stop};
+use crate::value::{Pointer, Value, Values};
+
+pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore_spaces();
+    match name {
+        "ld" | "ldu" => load(modifiers),
+        "st" if modifiers.has("async") => store_remotely(modifiers),
+        "st" => store(modifiers),
+        "atom" | "red" => update(name == "atom", modifiers),
+        "fence" | "membar" => fence(name, modifiers),
+        "mapa" => modifiers.scalar().and_then(|ty| {
+            computing(move |m, x| {
+                let (address, rank) = (x.value(m, 1, ty.width())?, x.control(m, 2, 32)?);
+                as_pointer(m, &address).and_then(|pointer| m.map_shared(pointer, rank as u32))
+            })
+        }),
+        "getctarank" => modifiers.scalar().and_then(|ty| {
+            computing(move |m, x| {
+                let pointer = x.value(m, 1, ty.width()).and_then(|address| as_pointer(m, &address))?;
+                let rank = m.shared_rank(pointer).ok_or_else(|| broken("the address is not in shared memory"))?;
+                Ok(Value::int(32, rank.into()))
+            })
+        }),
+        // A policy is opaque, and only ever a hint.
+        "createpolicy" => {
+            modifiers.ignore(&["fractional", "range", "cvt", "L2", "b64"]);
+            computing(|_, _| Ok(Number::zero(64)))
+        }
+        _ => {
+            modifiers.ignore(&["L1", "L2", "tensormap"]);
+            nothing()
+        }
+    }
+}
+
+/// The numbers that one instruction moves.
+#[derive(Clone)]
+struct Cells {
+    scalar: Scalar,
+    count: usize,
+    /// Atomic accesses are all made as integers, so that they agree on their type.
+    ty: Type,
+}
+
+impl Cells {
+    fn of(modifiers: &mut Modifiers<'_>) -> Option<Self> {
+        let scalar = modifiers.scalar().filter(|scalar| scalar.width() >= 8)?;
+        Some(Self { scalar, count: modifiers.vector(), ty: Type::integer(scalar.width()) })
+    }
+
+    fn size(&self) -> u64 {
+        u64::from(self.scalar.width() / 8) * self.count as u64
+    }
+
+    /// Where each lies. The whole vector must be aligned to its size.
+    fn places(&self, m: &mut Machine<'_>, start: Pointer, access: Access) -> Result<impl Iterator<Item = Pointer> + use<>> {
+        m.memory.probe(start, self.size(), self.size(), access)?;
+        let step = i64::from(self.scalar.width() / 8);
+        Ok((0..self.count as i64).map(move |index| start.offset(index * step)))
+    }
+
+    fn values(&self, m: &mut Machine<'_>, x: Operands<'_>, index: usize) -> Result<Vec<Number>> {
+        let values = x.numbers(m, index, self.scalar.width())?;
+        let miscounted = || Stop::invalid(format!("the PTX instruction needs a vector of {}", self.count));
+        Some(values).filter(|values| values.len() == self.count).ok_or_else(miscounted)
+    }
+
+    fn store(&self, m: &mut Machine<'_>, x: Operands<'_>, atomic: Option<Atomic>) -> Result<()> {
+        let (start, values) = (x.address(m, 0)?, self.values(m, x, 1)?);
+        self.places(m, start, Write)?.zip(values).try_for_each(|(place, value)| match atomic {
+            Some(atomic) => m.atomic_store(place, &value.into(), &self.ty, atomic),
+            None => m.store(place, &value.into(), &self.ty, Some(1)),
+        })
+    }
+}
+
+/// PTX ISA, "Memory Consistency Model": `volatile` is relaxed, at the scope of the system.
+fn strength(modifiers: &mut Modifiers<'_>) -> Option<Atomic> {
+    modifiers.ignore(&["mmio"]);
+    let ordering = modifiers.ordering().or_else(|| modifiers.has("volatile").then_some(Ordering::Relaxed))?;
+    Some(Atomic::new(ordering, modifiers.scope().unwrap_or(Scope::System)))
+}
+
+fn load(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let (cells, atomic) = (Cells::of(modifiers)?, strength(modifiers));
+    giving(move |m, x| {
+        let start = x.address(m, 1)?;
+        let places = cells.places(m, start, Read)?;
+        let load = |place| {
+            let value = match atomic {
+                Some(atomic) => m.atomic_load(place, &cells.ty, atomic)?,
+                None => m.load(place, &cells.ty, Some(1))?,
+            };
+            Ok(cells.scalar.extended(value.number()?.clone()).into())
+        };
+        places.map(load).collect()
+    })
+}
+
+fn store(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let (cells, atomic) = (Cells::of(modifiers)?, strength(modifiers));
+    doing(move |m, x| cells.store(m, x, atomic))
+}
+
+/// `st.async`, which counts its bytes on an mbarrier.
+fn store_remotely(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore(&["cluster"]);
+    let cells = Cells::of(modifiers).filter(|_| modifiers.has("mbarrier::complete_tx::bytes"))?;
+    doing(move |m, x| {
+        let (barrier, ((), accesses)) = (x.address(m, 2)?, m.asynchronously(|m| cells.store(m, x, None))?);
+        mbarrier::complete_bytes(m, barrier, cells.size(), &accesses)
+    })
+}
+
+fn rule(name: &str, ty: Scalar) -> Option<Update> {
+    let by_type = |float, signed, unsigned| match ty {
+        Scalar::Float(..) => Combiner::Float(float),
+        _ => Combiner::Int(if ty.is_signed() { signed } else { unsigned }),
+    };
+    Some(Update::Combine(match name {
+        "inc" => return Some(Update::IncrementWrapping),
+        "dec" => return Some(Update::DecrementWrapping),
+        "exch" => Combiner::Assign,
+        "and" => Combiner::Int(Int::And),
+        "or" => Combiner::Int(Int::Or),
+        "xor" => Combiner::Int(Int::Xor),
+        "add" => by_type(Float::Add, Int::Add, Int::Add),
+        "min" => by_type(Float::MinimumNum, Int::SMin, Int::UMin),
+        "max" => by_type(Float::MaximumNum, Int::SMax, Int::UMax),
+        _ => return None,
+    }))
+}
+
+/// In global memory, a sum of `f32` flushes subnormal numbers.
+fn combine(rule: Update, ty: Scalar, is_global: bool, [old, new]: [&Number; 2], env: &mut Env) -> Result<Number> {
+    let Scalar::Float(format, count) = ty else { return rule.apply(None, old, new, env) };
+    let flush = |value| if is_global && format == Format::F32 { flushed(format, value) } else { value };
+    (0..count).try_fold(Number::zero(0), |low, lane| {
+        let [old, new] = [old, new].map(|whole| flush(whole.extract(lane * format.width(), format.width())));
+        Ok(low.concat(&flush(rule.apply(Some(format), &old, &new, env)?)))
+    })
+}
+
+/// `atom`, which gives the old values, or `red`.
+fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore(&["noftz"]);
+    let (cells, first) = (Cells::of(modifiers)?, usize::from(has_result));
+    let atomic = Atomic::new(modifiers.ordering().unwrap_or(Ordering::Relaxed), modifiers.scope().unwrap_or(Scope::Device));
+    if has_result && modifiers.has("cas") {
+        let failure = if atomic.ordering.acquires() { Ordering::Acquire } else { Ordering::Relaxed };
+        return computing(move |m, x| {
+            let (place, width) = (x.address(m, 1)?, cells.scalar.width());
+            let pair = [x.number(m, 2, width)?, x.number(m, 3, width)?].map(Value::from);
+            Ok(m.compare_exchange(place, &cells.ty, pair.each_ref(), atomic, Exchange { failure, is_weak: false })?.0)
+        });
+    }
+    let rule = modifiers.take(|part| rule(part, cells.scalar))?;
+    giving(move |m, x| {
+        let (start, values) = (x.address(m, first)?, cells.values(m, x, first + 1)?);
+        let (places, is_global) = (cells.places(m, start, Write)?, m.shared_rank(start).is_none());
+        let update = |(place, new): (Pointer, &Number)| {
+            m.atomic_update(place, &cells.ty, atomic, |old, env| {
+                combine(rule, cells.scalar, is_global, [old.number()?, new], env).map(Value::from)
+            })
+        };
+        let old = places.zip(&values).map(update).collect::<Result<Values>>()?;
+        Ok(if has_result { old } else { Values::new() })
+    })
+}
+
+fn fence(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let (ordering, scope) = (modifiers.ordering(), modifiers.scope());
+    // All proxies see one memory here.
+    if modifiers.has("proxy") {
+        modifiers.ignore(&["async", "alias", "tensormap::generic", "async::generic"]);
+        modifiers.take(|part| part.strip_prefix("sync_restrict::"));
+        return nothing();
+    }
+    modifiers.ignore(&["mbarrier_init"]);
+    modifiers.take(|part| part.strip_prefix("sync_restrict::"));
+    let (ordering, scope) = (ordering.unwrap_or(if name == "membar" { Ordering::SeqCst } else { Ordering::AcqRel }), scope?);
+    doing(move |m, _| {
+        m.fence(ordering, scope);
+        Ok(())
+    })
+}
