@@ -150,6 +150,14 @@ impl Chooser {
         self.counter
     }
 
+    /// Counts the choices that a copy has made since it was as `before`.
+    pub fn add_counts(&mut self, before: &Self, copy: &Self) {
+        self.counter += copy.counter - before.counter;
+        for (kind, asked) in self.asked.iter_mut().enumerate() {
+            *asked += copy.asked[kind] - before.asked[kind];
+        }
+    }
+
     /// Each kind that was asked, and how often.
     pub fn asked(&self) -> impl Iterator<Item = (Choice, u64)> + '_ {
         Choice::ALL.iter().copied().zip(self.asked).filter(|&(_, count)| count > 0)

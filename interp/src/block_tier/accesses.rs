@@ -138,8 +138,18 @@ fn offset_by_odd_index<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a,
 }
 
 fn load<'a, 'p, const N: usize, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), checked, |own, c| {
+    attempt((rest, s, c), load_tracked::<N, W>, |own, c| {
         c.memory.quick_load::<N>(address_at_width(own, s, W)?).map(|word| s.set(own.at[0], word))
+    })
+}
+
+/// For kernels and threads, where the race detector sees each access.
+#[inline(never)]
+fn load_tracked<'a, 'p, const N: usize, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), checked, |own, c| {
+        let address = address_at_width(own, s, W)?;
+        let word = c.attended_memory(rest).tracked(address, N, false, |memory| memory.quick_load::<N>(address));
+        word.map(|word| s.set(own.at[0], word))
     })
 }
 
@@ -150,8 +160,16 @@ fn load_pointer<'a, 'p, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Cont
 }
 
 fn store<'a, 'p, const N: usize, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), checked, |own, c| {
+    attempt((rest, s, c), store_tracked::<N, W>, |own, c| {
         c.memory.quick_store::<N>(address_at_width(own, s, W)?, s.defined(own.at[0])?)
+    })
+}
+
+#[inline(never)]
+fn store_tracked<'a, 'p, const N: usize, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, s, c), checked, |own, c| {
+        let (address, bits) = (address_at_width(own, s, W)?, s.defined(own.at[0])?);
+        c.attended_memory(rest).tracked(address, N, true, |memory| memory.quick_store::<N>(address, bits))
     })
 }
 

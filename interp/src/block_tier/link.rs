@@ -4,7 +4,7 @@ use mliri_semantics::Word;
 use rustc_hash::FxHashMap;
 
 use super::{
-    At, Context, Exit, Handler, Linked, Rest, Slots, accesses, arithmetic, branches, calls, copies, decline, pause,
+    At, Context, Exit, Handler, Linked, Rest, Slots, accesses, arithmetic, branches, calls, coordinates, copies, decline, pause,
     ranges,
 };
 use crate::code::{Code, Instruction, Slot, Tables};
@@ -71,6 +71,7 @@ impl Linker<'_> {
             I::Jump { .. } | I::Branch(..) | I::BranchOn(..) | I::Iterate { .. } | I::Switch { .. } => {
                 branches::link(self, instruction)
             }
+            I::Coordinate { to, .. } => coordinates::link(self, to),
             I::Call(site) => calls::link_call(self, site),
             I::Return { first, slots, cost } => calls::link_return(self, first, slots, cost),
         }

@@ -8,6 +8,7 @@ mod accesses;
 mod arithmetic;
 mod branches;
 mod calls;
+mod coordinates;
 mod copies;
 mod link;
 mod ranges;
@@ -21,6 +22,7 @@ pub(crate) use link::link;
 use slots::{At, Slots};
 
 use crate::code::{Instruction, Tables};
+use crate::concurrency::Threads;
 use crate::machine::{Machine, Thread, WINDOW};
 use crate::memory::Memory;
 use crate::program::Program;
@@ -72,6 +74,7 @@ struct Context<'a, 'p> {
     /// The thread's slots, which it lacks meanwhile.
     stack: &'a [Cell<u64>],
     thread: &'a mut Thread<'p>,
+    threads: &'a Threads<'p>,
     memory: &'a mut Memory,
     env: &'a mut Env,
     takes_plain_choices: bool,
@@ -120,6 +123,7 @@ pub(crate) fn run(m: &mut Machine<'_>, budget: u64) -> Result<(u64, bool)> {
         fuel: 0,
         stack: Cell::from_mut(bytemuck::cast_slice_mut(&mut words)).as_slice_of_cells(),
         thread: &mut m.thread,
+        threads: &m.threads,
         memory: &mut m.memory,
         env: &mut m.env,
         takes_plain_choices: is_plain,

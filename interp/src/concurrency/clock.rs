@@ -48,7 +48,7 @@ impl Clock {
         self.0.as_deref().unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn covers(&self, thread: u32, time: u32) -> bool {
         let spans = self.spans();
         spans.get(spans.partition_point(|span| span.end <= thread)).is_some_and(|span| span.covers(thread, time))

@@ -34,6 +34,9 @@ impl Machine<'_> {
     /// Either every thread has ended, or this is a deadlock.
     #[cold]
     pub(super) fn run_out(&mut self) -> Result<Option<Flow>> {
+        if self.threads.grid.as_ref().is_some_and(|grid| grid.is_copy) {
+            return Ok(Some(Flow::Halt));
+        }
         let teams = self.threads.teams.iter().zip(0..);
         let members = teams.flat_map(|(own, team)| {
             own.members.iter().zip(0..).map(move |(member, index)| (member, Seat { team, index }))

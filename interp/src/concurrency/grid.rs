@@ -13,6 +13,7 @@ use super::roster::Identity;
 use super::scheduler::{CPU, Member, Seat, Status, Team};
 use super::shared_memory::SharedMemory;
 use super::spawning::Start;
+use super::speculation::Pace;
 use super::waiting::{Signal, Wait};
 use crate::machine::{Flow, Machine, States, Step};
 use crate::stop::{Result, Stop};
@@ -50,7 +51,14 @@ pub(super) struct Grid {
     first_thread: u32,
     first_agent: u32,
     pub private_from: u64,
-    admitted: u32,
+    /// The clusters that are yet to start lie between these.
+    pub admitted: u32,
+    pub end: u32,
+    pub pace: Option<Pace>,
+    /// The machine only guesses at the work of these clusters, and halts after them.
+    pub is_copy: bool,
+    /// Some cluster has spun until another could start.
+    pub has_overlapped: bool,
     is_backwards: bool,
     resident: usize,
 }
@@ -58,6 +66,10 @@ pub(super) struct Grid {
 impl Grid {
     pub fn has_room(&self) -> bool {
         self.resident < SIDE_BY_SIDE
+    }
+
+    pub fn has_run_serially(&self) -> bool {
+        self.admitted == self.end && self.resident == 0 && !self.has_overlapped
     }
 }
 
@@ -82,6 +94,7 @@ impl<'p> Machine<'p> {
 
     fn begin_grid(&mut self, launch: Launch, start: Start) -> Step {
         let (launcher, past) = (self.threads.running, self.release());
+        let is_alone = !self.memory.races.is_on();
         self.begin_concurrency();
         let races = &mut self.memory.races;
         self.threads.grid = Some(Grid {
@@ -95,9 +108,15 @@ impl<'p> Machine<'p> {
             first_agent: races.agents,
             private_from: self.memory.next_address(),
             admitted: 0,
+            end: launch.cluster_count(),
+            pace: None,
+            is_copy: false,
+            has_overlapped: false,
             is_backwards: self.options().seed != 0 && self.env.chooser.either(Choice::Schedule, false, true),
             resident: 0,
         });
+        let pace = self.pace(is_alone);
+        self.threads.grid.iter_mut().for_each(|grid| grid.pace = pace.clone());
         self.admit_cluster();
         self.then(|m, _| {
             m.end_concurrency_if_alone();
@@ -109,7 +128,7 @@ impl<'p> Machine<'p> {
     /// Makes the next cluster ready, if there is one.
     pub(super) fn admit_cluster(&mut self) {
         let (bottom, is_shuffled, threads) = (self.program().startup(), self.options().seed != 0, &mut self.threads);
-        let Some(grid) = threads.grid.as_mut().filter(|grid| grid.admitted < grid.launch.cluster_count()) else {
+        let Some(grid) = threads.grid.as_mut().filter(|grid| grid.admitted < grid.end) else {
             return;
         };
         let (launch, size) = (grid.launch, grid.launch.block_threads());
@@ -123,6 +142,8 @@ impl<'p> Machine<'p> {
         let (team, first) = (&mut threads.teams[seat as usize], grid.first_thread + number * launch.cluster_threads());
         team.live = launch.cluster_threads();
         team.vacant.clear();
+        team.entries.clear();
+        team.entries.resize(launch.cluster_blocks() as usize, None);
         team.members.resize_with(team.live as usize, || Member::new(bottom, Status::Exited, Vantage::default()));
         team.cluster.blocks.resize_with(launch.cluster_blocks() as usize, Block::default);
         (team.cluster.launch, team.cluster.barrier) = (launch, ClusterBarrier::default());
@@ -144,11 +165,29 @@ impl<'p> Machine<'p> {
         }
         let lead = if is_shuffled { self.env.chooser.choose(Choice::Schedule, team.live.into()) as u32 } else { 0 };
         threads.ready.extend((lead..team.live).chain(0..lead).map(|index| Seat { team: seat, index }));
+        let is_alone = grid.resident == 1;
+        self.note_admission(is_alone);
     }
 
-    pub(super) fn start_kernel_thread(&mut self) -> Step {
-        let start = self.threads.grid.as_ref().map(|grid| grid.start.clone());
-        start.map_or_else(Flow::done, |start| self.start_thread(&start))
+    /// Gives what [`Self::switch`] does. If a call only fills a frame, the block's other threads copy that.
+    #[inline]
+    pub(super) fn start_kernel_thread(&mut self) -> Result<Option<Flow>> {
+        let rank = self.threads.own().rank as usize;
+        if let Some(entry) = self.threads.team().entries[rank].take() {
+            self.then(|m, results| m.exit_thread(results));
+            self.restore_frame_of(entry.0, &entry.1)?;
+            self.threads.team().entries[rank] = Some(entry);
+            return Ok(None);
+        }
+        let Some(start) = self.threads.grid.as_ref().map(|grid| grid.start.clone()) else { return Ok(None) };
+        let flow = self.start_thread(&start)?;
+        let is_bare = matches!(&flow, Flow::Call { owned, .. } if owned.is_empty()) && self.thread.pending.len() == 1;
+        if !(start.is_call && is_bare && self.threads.team().live > 1) {
+            return Ok(Some(flow));
+        }
+        self.follow(flow)?;
+        self.threads.team().entries[rank] = Some(Box::new((self.thread.frame.code, self.thread.save_frame())));
+        Ok(None)
     }
 
     /// The running thread's cluster has no thread left.
@@ -158,10 +197,13 @@ impl<'p> Machine<'p> {
         threads.idle_teams.push(threads.running.team);
         if let Some(grid) = &mut threads.grid {
             grid.resident -= 1;
+            if grid.resident == 0 {
+                self.speculate();
+            }
         }
         self.admit_cluster();
         let (threads, races) = (&mut self.threads, &self.memory.races);
-        let Some(grid) = threads.grid.take_if(|grid| grid.resident == 0) else { return };
+        let Some(grid) = threads.grid.take_if(|grid| grid.resident == 0 && !grid.is_copy) else { return };
         let (latest, launcher) = (threads.latest, threads.member(grid.launcher));
         for own in races.roster.on_grid_since(grid.first_thread) {
             launcher.vantage.clock.add(&[Span::new(own, latest)]);
@@ -189,10 +231,7 @@ impl<'p> Machine<'p> {
     /// Of the running thread, which must be on a grid.
     #[inline]
     pub(crate) fn position(&self) -> Result<Position> {
-        self.require_grid()?;
-        let team = &self.threads.teams[self.threads.running.team as usize];
-        let Member { rank, index, .. } = team.members[self.threads.running.index as usize];
-        Ok(Position { launch: team.cluster.launch, block: team.cluster.blocks[rank as usize].coordinates, rank, index })
+        self.require_grid().map(|()| self.threads.position().unwrap_or_default())
     }
 
     /// The lanes of the running thread's warp that exist and have not ended.

@@ -48,6 +48,7 @@ mod scheduler;
 mod shadow;
 mod shared_memory;
 mod spawning;
+mod speculation;
 mod waiting;
 
 pub(crate) use atomics::{Atomic, Exchange, Ordering};

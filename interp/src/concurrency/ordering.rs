@@ -81,6 +81,12 @@ impl Vantage {
         Self { thread, time, clock, fences: None }
     }
 
+    /// `block` is the last barrier of this thread's block.
+    #[inline(always)]
+    pub fn follows(&self, block: Span, thread: u32, time: u32) -> bool {
+        time == 0 || thread == self.thread || block.covers(thread, time) || (!self.clock.is_empty() && self.clock.covers(thread, time))
+    }
+
     pub fn fences(&mut self) -> &mut Fences {
         self.fences.get_or_insert_default()
     }
@@ -90,12 +96,7 @@ impl Detector {
     /// Whether what a thread did at a time happens before the running thread's next access.
     #[inline(always)]
     pub(super) fn follows(&self, thread: u32, time: u32) -> bool {
-        time == 0 || thread == self.own.thread || self.block.covers(thread, time) || self.has_acquired(thread, time)
-    }
-
-    #[inline(always)]
-    fn has_acquired(&self, thread: u32, time: u32) -> bool {
-        !self.own.clock.is_empty() && self.own.clock.covers(thread, time)
+        self.own.follows(self.block, thread, time)
     }
 
     pub(super) fn release(&mut self) -> Clock {

@@ -19,9 +19,10 @@ use super::history::Histories;
 use super::ordering::Vantage;
 use super::roster::{MAIN, Roster, Scope};
 use super::shadow::{Shadow, Stamp};
-use crate::memory::{Access, Action, Kind};
+use crate::memory::{Access, Action, Extent, Kind, Memory};
 use crate::registry::Ops;
 use crate::stop::{Result, Stop, Ub};
+use crate::value::AllocationId;
 
 /// A plain write that races with others, and is harmless if it leaves their bytes as they are.
 #[derive(Clone)]
@@ -102,7 +103,7 @@ impl Detector {
     }
 
     /// Lets go of the shadow of an allocation that has ended.
-    pub(crate) fn forget(&mut self, allocation: crate::value::AllocationId) {
+    pub(crate) fn forget(&mut self, allocation: AllocationId) {
         self.shadows.get_mut(allocation.index()).map(std::mem::take);
     }
 
@@ -132,20 +133,52 @@ impl Detector {
             && !(reaches(earlier, own) && reaches(own, earlier))
     }
 
+    #[inline(always)]
+    pub(crate) fn is_private(&self, extent: &Extent) -> bool {
+        extent.kind == Kind::Stack && self.private_from.is_some_and(|from| extent.base >= from)
+    }
+
+    /// The entry for an allocation, which may still be that of an earlier one.
+    pub(super) fn shadow(&mut self, allocation: AllocationId) -> &mut Shadow {
+        if self.shadows.len() <= allocation.index() {
+            self.shadows.resize_with(allocation.index() + 1, Shadow::default);
+        }
+        &mut self.shadows[allocation.index()]
+    }
+
+    /// Whether any live allocation has been accessed atomically.
+    pub(super) fn has_atomics(&self, memory: &Memory) -> bool {
+        self.shadows.iter().any(|shadow| shadow.has_atomics() && shadow.allocation().is_some_and(|id| memory.is_live(id)))
+    }
+
+    /// As [`Self::check`] for a plain access by a thread, where that is simple. False where it is not.
+    #[inline(always)]
+    pub(crate) fn check_quickly(&mut self, id: AllocationId, bytes: Range<usize>, writes: bool, op: OpId) -> bool {
+        let Self { shadows, own, block, .. } = self;
+        let Some(shadow) = shadows.get_mut(id.index()) else { return false };
+        let Some(cells) = shadow.plain_cells(id, bytes) else { return false };
+        let is_ordered = |earlier: Stamp| own.follows(*block, earlier.thread, earlier.time);
+        let stamp = Stamp::new(own.thread, own.time, op, writes, None);
+        for cell in cells {
+            let has_first_place = is_ordered(shadow.stamp(cell, 1));
+            if !is_ordered(shadow.stamp(cell, 0)) || (writes && !(has_first_place && is_ordered(shadow.stamp(cell, 2)))) {
+                return false;
+            }
+            shadow.record(cell, if writes { 0 } else if has_first_place { 1 } else { 2 }, stamp);
+        }
+        true
+    }
+
     /// Checks and records an access to an allocation with these `contents`. Gives the poison that a read yields.
     pub(crate) fn check(&mut self, access: &Access, contents: &[u8]) -> Result<Option<Poison>> {
         if let Some(stop) = &self.verdict {
             return Err(stop.clone());
         }
-        let is_private = |from| access.extent.kind == Kind::Stack && access.extent.base >= from;
-        if access.is_constant || access.size == 0 || self.private_from.is_some_and(is_private) {
+        if access.is_constant || access.size == 0 || self.is_private(&access.extent) {
             return Ok(None);
         }
         let index = access.allocation.index();
-        if self.shadows.len() <= index {
-            self.shadows.resize_with(index + 1, Shadow::default);
-        }
-        if access.action == Action::Free && !self.shadows[index].is_of(access.allocation) {
+        if !self.shadow(access.allocation).is_of(access.allocation) && access.action == Action::Free {
             return Ok(None);
         }
         let cells = self.shadows[index].fit(access)?;

@@ -58,6 +58,10 @@ impl Roster {
         Ok(first)
     }
 
+    pub fn count(&self) -> u32 {
+        self.next - MAIN
+    }
+
     /// The threads of the kernel that starts at `first`, and their helpers.
     pub fn on_grid_since(&self, first: u32) -> impl Iterator<Item = Range<u32>> {
         let entries = &self.entries[self.entries.partition_point(|&(own, _)| own < first)..];

@@ -8,19 +8,22 @@ use mliri_semantics::{Choice, Word};
 use rustc_hash::FxHashMap;
 
 use super::clock::Span;
+use super::geometry::Position;
 use super::grid::{Cluster, Grid};
 use super::ordering::Vantage;
 use super::roster::MAIN;
 use super::spawning::{Spawned, Start};
 use super::waiting::{Signal, Wait};
 use crate::code::Code;
-use crate::machine::{Flow, Machine, States, Step, Thread};
+use crate::machine::{Flow, Machine, SavedFrame, States, Step, Thread};
 use crate::stop::{Result, Stop};
 use crate::value::{Pointer, Value};
 
 /// A thread that has run this many steps without blocking may be waiting in a loop that no poll shows.
 const SLICE: u64 = 1 << 18;
 const MAX_SLICE: u64 = 1 << 24;
+/// A cluster that has run this many steps without polling may be waiting for another all the same.
+const CLUSTER_SLICE: u64 = 1 << 28;
 /// The team of the threads that are on no grid.
 pub(super) const CPU: u32 = 0;
 
@@ -77,6 +80,8 @@ pub(super) struct Team<'p> {
     /// The seats of spawned threads that have ended.
     pub vacant: Vec<u32>,
     pub cluster: Cluster,
+    /// For each block whose threads all start alike, the frame with which they do.
+    pub entries: Vec<Option<Box<(&'p Code, SavedFrame)>>>,
 }
 
 #[derive(Clone)]
@@ -99,6 +104,9 @@ pub(crate) struct Threads<'p> {
     /// The count of steps at which the scheduler next looks at the running thread.
     pub(crate) next_tick: u64,
     slice: u64,
+    /// The step at which a cluster last started.
+    last_admission: u64,
+    pub(crate) has_long_budget: bool,
     has_switched: bool,
     request: Option<Request>,
     /// What the running thread has polled in this turn.
@@ -132,6 +140,8 @@ impl<'p> Threads<'p> {
             spare_slots: Vec::new(),
             next_tick: u64::MAX,
             slice: SLICE,
+            last_admission: 0,
+            has_long_budget: false,
             has_switched: false,
             request: None,
             polled: [0; 4],
@@ -152,6 +162,14 @@ impl<'p> Threads<'p> {
     #[inline]
     pub(super) fn team(&mut self) -> &mut Team<'p> {
         &mut self.teams[self.running.team as usize]
+    }
+
+    /// Of the running thread, if it is on a grid.
+    #[inline(always)]
+    pub(crate) fn position(&self) -> Option<Position> {
+        let team = self.teams.get(self.running.team as usize)?;
+        let &Member { rank, index, .. } = team.members.get(self.running.index as usize)?;
+        Some(Position { launch: team.cluster.launch, block: team.cluster.blocks.get(rank as usize)?.coordinates, rank, index })
     }
 
     #[inline]
@@ -239,7 +257,8 @@ impl<'p> Machine<'p> {
         self.tick_after(slice);
         match request {
             None if has_switched => return Ok(None),
-            None | Some(Request::Spin) => self.stall(),
+            None => self.stall(self.steps() - self.threads.last_admission > CLUSTER_SLICE),
+            Some(Request::Spin) => self.stall(true),
             Some(Request::Chance) => {
                 if self.threads.grid.as_ref().is_some_and(Grid::has_room) {
                     self.admit_cluster();
@@ -253,13 +272,25 @@ impl<'p> Machine<'p> {
     }
 
     /// When every thread that can run has spun, what they wait for must come from elsewhere.
-    fn stall(&mut self) {
+    fn stall(&mut self, needs_company: bool) {
         self.threads.stalls += 1;
         if self.threads.stalls > self.threads.ready.len() + 1 {
             self.threads.stalls = 0;
             self.close_open_ended_meeting(true);
             self.time_out();
-            self.admit_cluster();
+            if let Some(grid) = self.threads.grid.as_mut().filter(|_| needs_company) {
+                grid.has_overlapped = true;
+                self.admit_cluster();
+            }
+        }
+    }
+
+    /// A cluster starts. If it is the only one, how it is scheduled does not depend on those before it.
+    pub(super) fn note_admission(&mut self, is_alone: bool) {
+        self.threads.last_admission = self.steps();
+        if is_alone {
+            (self.threads.slice, self.threads.timeouts) = (SLICE, 0);
+            self.tick_after(SLICE);
         }
     }
 
@@ -281,6 +312,11 @@ impl<'p> Machine<'p> {
     /// between two ops.
     pub(crate) fn switch(&mut self) -> Result<Option<Flow>> {
         self.leave();
+        self.resume_next()
+    }
+
+    #[inline]
+    pub(super) fn resume_next(&mut self) -> Result<Option<Flow>> {
         if self.threads.running.team == CPU && self.options().seed != 0 {
             self.draw_next();
         }
@@ -292,7 +328,7 @@ impl<'p> Machine<'p> {
             }
         };
         match self.enter(next) {
-            Status::Fresh => self.start_kernel_thread().map(Some),
+            Status::Fresh => self.start_kernel_thread(),
             Status::Spawned(start) => self.start_thread(&start).map(Some),
             Status::Woken(value) => Ok(Some(Flow::Next(value.into_iter().collect()))),
             _ => Ok(None),

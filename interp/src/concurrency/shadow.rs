@@ -66,6 +66,7 @@ pub(super) struct Shadow {
     allocation: Option<AllocationId>,
     /// A location has `1 << shift` bytes, and every access so far has covered whole ones.
     shift: u32,
+    size: u64,
     cells: usize,
     planes: Vec<Stamp>,
     is_used: [bool; 3],
@@ -78,6 +79,10 @@ impl Shadow {
         self.allocation == Some(allocation)
     }
 
+    pub fn allocation(&self) -> Option<AllocationId> {
+        self.allocation
+    }
+
     pub fn has_atomics(&self) -> bool {
         self.has_atomics
     }
@@ -88,19 +93,28 @@ impl Shadow {
         let end = access.offset + access.size;
         let bounds = access.offset | if end == access.extent.size { 0 } else { end };
         let shift = bounds.trailing_zeros().min(MAX_SHIFT);
-        if !self.is_of(access.allocation) || shift < self.shift {
-            self.rebuild(access, shift)?;
-        }
+        self.refine(access.allocation, access.extent.size, shift)?;
         Ok((access.offset >> self.shift) as usize..end.div_ceil(1 << self.shift) as usize)
     }
 
+    /// The locations of a plain access that needs no [`Self::fit`], in an allocation that has seen only plain ones.
+    #[inline(always)]
+    pub fn plain_cells(&self, allocation: AllocationId, bytes: Range<usize>) -> Option<Range<usize>> {
+        let fits = (bytes.start | bytes.end) & ((1 << self.shift) - 1) == 0;
+        (self.is_of(allocation) && fits && !self.has_atomics).then(|| bytes.start >> self.shift..bytes.end >> self.shift)
+    }
+
+    #[inline]
+    fn refine(&mut self, allocation: AllocationId, size: u64, shift: u32) -> Result<()> {
+        if self.is_of(allocation) && self.shift <= shift { Ok(()) } else { self.rebuild(allocation, size, shift) }
+    }
+
     #[cold]
-    fn rebuild(&mut self, access: &Access, shift: u32) -> Result<()> {
-        let cells = access.extent.size.div_ceil(1 << shift) as usize;
-        let new =
-            Self { allocation: Some(access.allocation), shift, cells, planes: zeroed(3 * cells)?, ..Self::default() };
+    fn rebuild(&mut self, allocation: AllocationId, size: u64, shift: u32) -> Result<()> {
+        let cells = size.div_ceil(1 << shift) as usize;
+        let new = Self { allocation: Some(allocation), shift, size, cells, planes: zeroed(3 * cells)?, ..Self::default() };
         let old = std::mem::replace(self, new);
-        if !old.is_of(access.allocation) {
+        if !old.is_of(allocation) {
             return Ok(());
         }
         (self.is_used, self.has_atomics) = (old.is_used, old.has_atomics);
@@ -117,7 +131,7 @@ impl Shadow {
     }
 
     #[inline(always)]
-    fn stamp(&self, cell: usize, plane: usize) -> Stamp {
+    pub fn stamp(&self, cell: usize, plane: usize) -> Stamp {
         if self.is_used[plane] { self.planes[plane * self.cells + cell] } else { Stamp::default() }
     }
 
@@ -131,5 +145,58 @@ impl Shadow {
         self.planes[plane * self.cells + cell] = stamp;
         self.is_used[plane] = true;
         self.has_atomics |= stamp.what & SCOPE != 0;
+    }
+}
+
+/// The locations of an allocation that a copy of the machine has accessed, all plainly.
+pub(super) struct Excerpt {
+    pub allocation: AllocationId,
+    size: u64,
+    shift: u32,
+    cells: Vec<(usize, [Stamp; 3])>,
+}
+
+impl Excerpt {
+    fn bytes_of(&self, cell: usize) -> Range<usize> {
+        cell << self.shift..((cell + 1) << self.shift).min(self.size as usize)
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = Range<usize>> {
+        let runs = self.cells.chunk_by(|(cell, stamps), (next, others)| cell + 1 == *next && stamps[0].writes() == others[0].writes());
+        runs.filter(|run| run[0].1[0].writes()).map(|run| self.bytes_of(run[0].0).start..self.bytes_of(run[run.len() - 1].0).end)
+    }
+}
+
+impl Shadow {
+    pub fn excerpt(&self) -> Option<Excerpt> {
+        let cells = (0..self.cells).map(|cell| (cell, self.stamps(cell)));
+        let cells = cells.filter(|(_, [write, read, _])| write.time | read.time != 0).collect();
+        Some(Excerpt { allocation: self.allocation?, size: self.size, shift: self.shift, cells })
+    }
+
+    fn cells_of(&self, bytes: Range<usize>) -> Range<usize> {
+        bytes.start >> self.shift..bytes.end.div_ceil(1 << self.shift)
+    }
+
+    /// Whether accesses that are ordered with none so far would race with none.
+    pub fn admits(&mut self, excerpt: &Excerpt) -> bool {
+        self.refine(excerpt.allocation, excerpt.size, excerpt.shift).is_ok()
+            && excerpt.cells.iter().all(|(cell, [write, ..])| {
+                let is_free = |own| self.stamp(own, 0).time == 0 && (!write.writes() || self.stamp(own, 1).time == 0);
+                self.cells_of(excerpt.bytes_of(*cell)).all(is_free)
+            })
+    }
+
+    /// Records accesses that [`Self::admits`]. The numbers of their agents go up by `agents`.
+    pub fn absorb(&mut self, excerpt: &Excerpt, agents: u32) {
+        let renumber = |stamp: Stamp| Stamp { thread: stamp.thread + if stamp.thread >= FIRST_AGENT { agents } else { 0 }, ..stamp };
+        for &(cell, stamps) in &excerpt.cells {
+            for own in self.cells_of(excerpt.bytes_of(cell)) {
+                let was_read = self.stamp(own, 1).time != 0;
+                for (plane, stamp) in stamps.into_iter().enumerate().filter(|(_, stamp)| stamp.time != 0) {
+                    self.record(own, if was_read { 2 } else { plane }, renumber(stamp));
+                }
+            }
+        }
     }
 }

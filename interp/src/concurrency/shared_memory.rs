@@ -31,7 +31,10 @@ impl SharedMemory {
     }
 
     pub fn release(&mut self, memory: &mut Memory) {
-        self.allocations().for_each(|id| memory.release(id));
+        for id in self.allocations() {
+            memory.races.histories.remove(id, 0, OFFSET);
+            memory.release(id);
+        }
         memory.set_shared(std::iter::empty());
         self.parts.clear();
         self.end = 0;

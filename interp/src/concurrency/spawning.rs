@@ -23,21 +23,23 @@ type Body = Arc<dyn Fn(&mut Machine<'_>) -> Step + Send + Sync>;
 pub(crate) struct Start {
     frame: Option<Arc<SavedFrame>>,
     body: Body,
+    /// It calls one function with the same arguments on every thread.
+    pub(super) is_call: bool,
 }
 
 impl Start {
     /// `body` runs as an op of no function. The thread ends when that op would, and its results are the thread's.
     pub fn with(body: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static) -> Self {
-        Self { frame: None, body: Arc::new(body) }
+        Self { frame: None, body: Arc::new(body), is_call: false }
     }
 
     pub fn function(function: OpId, arguments: Values) -> Self {
-        Self::with(move |m| m.call_from_outside(function, arguments.clone()))
+        Self { is_call: true, ..Self::with(move |m| m.call_from_outside(function, arguments.clone())) }
     }
 
     /// As [`Self::with`], but `body` runs as the running op in a copy of the running frame, so it can enter a region.
     pub fn here(m: &Machine<'_>, body: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static) -> Self {
-        Self { frame: Some(Arc::new(m.thread.save_frame())), body: Arc::new(body) }
+        Self { frame: Some(Arc::new(m.thread.save_frame())), body: Arc::new(body), is_call: false }
     }
 }
 

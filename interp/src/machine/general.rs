@@ -56,7 +56,7 @@ impl<'p> Machine<'p> {
         self.follow(flow)
     }
 
-    pub(super) fn follow(&mut self, mut flow: Flow) -> Result<()> {
+    pub(crate) fn follow(&mut self, mut flow: Flow) -> Result<()> {
         let module = self.program.module();
         loop {
             let values = match flow {

@@ -104,6 +104,8 @@ pub struct Machine<'p> {
     site: &'p Site,
     agenda: Agenda,
     states: States,
+    /// How often [`Self::state`] has been called.
+    pub(crate) state_uses: u64,
     output: Output,
     warned: FxHashSet<OpId>,
     steps: u64,
@@ -126,6 +128,7 @@ impl<'p> Machine<'p> {
             site: startup.site_at(0),
             agenda: Agenda::default(),
             states: States::default(),
+            state_uses: 0,
             output: Output::default(),
             warned: FxHashSet::default(),
             steps: 0,
@@ -304,6 +307,7 @@ impl<'p> Machine<'p> {
 
     /// The machine's one `T`, for state that a dialect or the runtime library keeps between ops.
     pub(crate) fn state<T: Any + Send + Sync + Clone + Default>(&mut self) -> &mut T {
+        self.state_uses += 1;
         self.states.get()
     }
 }

@@ -15,6 +15,8 @@ use crate::value::Value;
 /// A thread with more slots than this keeps its buffer when it is parked. Others copy theirs out, so that a block of
 /// threads shares one buffer.
 const COPIED_SLOTS: usize = 1 << 9;
+/// A caller that asks for fewer steps is stepping through the program, and must not be taken far past them.
+const LONG_BUDGET: u64 = 1 << 16;
 
 /// A copy of a frame's values, at one of its ops.
 #[derive(Clone)]
@@ -97,15 +99,23 @@ impl<'p> Machine<'p> {
     /// Pushes a copy of the frame. Its op becomes the running one.
     pub(crate) fn restore_frame(&mut self, saved: &SavedFrame) -> Result<()> {
         let code = self.program.code(self.program.symbol_index(self.program.module().op(saved.function))?);
+        self.restore_frame_of(code, saved)
+    }
+
+    /// `code` is that of the frame's function.
+    #[inline]
+    pub(crate) fn restore_frame_of(&mut self, code: &'p Code, saved: &SavedFrame) -> Result<()> {
         let thread = &mut self.thread;
         if thread.callers.len() >= self.options.max_depth {
             return Err(Stop::limit(format!("the call stack is deeper than the limit of {}", self.options.max_depth)));
         }
         thread.reserve_slots(thread.slots_used() + saved.slots.len(), self.options.max_memory)?;
-        thread.push_frame(code);
+        thread.open_frame(code, None);
         thread.frame.pc = saved.pc;
         thread.slots[thread.frame.slots as usize..][..saved.slots.len()].copy_from_slice(&saved.slots);
-        thread.shared[thread.frame.shared as usize..].clone_from_slice(&saved.shared);
+        if !saved.shared.is_empty() {
+            thread.shared[thread.frame.shared as usize..].clone_from_slice(&saved.shared);
+        }
         self.attend();
         Ok(())
     }
@@ -113,6 +123,7 @@ impl<'p> Machine<'p> {
     /// Runs until the pause, and lets the scheduler look in between.
     pub(super) fn share_time(&mut self) -> Result<()> {
         let pause_at = self.pause_at;
+        self.threads.has_long_budget = pause_at.saturating_sub(self.steps) >= LONG_BUDGET;
         loop {
             self.pause_at = pause_at.min(self.threads.next_tick);
             self.advance()?;

@@ -8,6 +8,7 @@ mod access;
 mod addresses;
 mod allocation;
 mod quick;
+mod tracked;
 mod typed;
 mod watch;
 

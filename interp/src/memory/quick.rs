@@ -27,7 +27,7 @@ impl Address {
 
     /// The offset in the allocation, which is yet to be checked against its end.
     #[inline(always)]
-    fn position_in(self, entry: &Allocation) -> Option<usize> {
+    pub(super) fn position_in(self, entry: &Allocation) -> Option<usize> {
         let (len, from) = (entry.bytes.len(), self.base.bits.wrapping_sub(entry.extent.base) as usize);
         let start = from.wrapping_add_signed(self.delta as isize);
         let is_usable = from <= len && start <= len && self.bits() as u8 & self.misaligned == 0;

@@ -100,6 +100,11 @@ pub(super) struct Watchers {
 }
 
 impl Watchers {
+    /// Grows with each watcher that comes or is refused. `None` while there is any.
+    pub fn fingerprint(&self) -> Option<u64> {
+        self.entries.is_empty().then(|| self.issued + u64::from(self.spent) + u64::from(self.last_tag))
+    }
+
     pub fn check(&mut self, access: &Access, contents: &[u8]) -> Result<()> {
         let concerned = |entry: &&mut Entry| entry.allocation.is_none_or(|own| own == access.allocation);
         for entry in self.entries.iter_mut().rev().filter(concerned) {

@@ -1,6 +1,6 @@
 //! The grid: coordinates, shared memory, barriers and races.
 
-use mliri_interp::{Options, Reason, Target, Ub};
+use mliri_interp::{Machine, Options, Program, Reason, Target, Ub};
 
 use crate::support::{assert_returns, assert_stops, assert_twins, run, run_with};
 
@@ -217,4 +217,40 @@ fn a_race_free_kernel_gives_one_result_under_every_seed() {
 fn a_launch_past_the_limits_is_refused() {
     assert_eq!(run(&launch([1, 1025, 1], "")).ending.unwrap_err().0, Reason::Limit);
     assert_eq!(run(&launch([3, 1, 2], "")).ending.unwrap_err().0, Reason::Invalid);
+}
+
+/// The ending, the steps and the warnings of a kernel whose blocks each work long enough to be run in parallel.
+fn on_cores(cores: usize, tail: &str) -> String {
+    let body = format!(
+        "%rounds = arith.constant 50000 : index
+        %v = scf.for %i = %c0 to %rounds step %c1 iter_args(%before = %ti) -> i32 {{
+          memref.store %before, %s[%t] : memref<64xi32, 3>
+          %after = arith.addi %before, %i1 : i32
+          scf.yield %after : i32
+        }}
+        %late = arith.cmpi ugt, %b, %c32 : index
+        memref.store %v, %out[%b] : memref<256xi32>
+        {tail}"
+    );
+    let program = Program::new(mliri_ir::parse(launch([40, 1, 1], &body)).unwrap(), Target::default()).unwrap();
+    let mut machine = Machine::new(&program, Options::default());
+    machine.start(program.entry(None).unwrap(), Vec::new());
+    let ending = rayon::ThreadPoolBuilder::new().num_threads(cores).build().unwrap().install(|| machine.run_to_end());
+    format!("{ending:?} after {} steps, {:?}", machine.steps(), machine.take_output().warnings)
+}
+
+#[test]
+fn the_number_of_cores_changes_nothing() {
+    let tails = [
+        ("%seen = memref.load %flag[%c0] : memref<1xi32>", "Ok"),
+        ("scf.if %late { %seen = memref.load %out[%c256] : memref<256xi32> }", "OutOfBounds"),
+        ("scf.if %late { %old = memref.atomic_rmw addi %i1, %flag[%c0] : (i32, memref<1xi32>) -> i32 }", "Ok"),
+        ("scf.if %late { %seen = memref.load %out[%c32] : memref<256xi32> }", "DataRace"),
+        ("scf.if %late { memref.store %v, %out[%c1] : memref<256xi32> }", "same value"),
+    ];
+    for (tail, expected) in tails {
+        let serial = on_cores(1, tail);
+        assert!(serial.contains(expected), "{serial}");
+        assert_eq!(on_cores(8, tail), serial);
+    }
 }

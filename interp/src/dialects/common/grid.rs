@@ -6,6 +6,7 @@ use mliri_ir::{Attr, Op};
 use mliri_semantics::{Cause, Number};
 
 use super::lanewise::lane_width;
+use crate::code::Instruction;
 use crate::concurrency::Coordinate;
 use crate::machine::Flow;
 use crate::registry::Ops;
@@ -35,6 +36,13 @@ pub(crate) fn define_coordinate(
             }
             _ => Flow::result(Value::int(*width, value)),
         }
+    })
+    .decode(move |d, op| {
+        let result = op.results().next().filter(|result| matches!(result.ty().bit_width(), Some(32 | 64)))?;
+        let (to, axis, promised) = (d.slot(result)?, axis(op)? as u8, promise(op, coordinate).unwrap_or(0..i64::MAX));
+        let bounds = [promised.start, promised.end].map(|bound| bound.clamp(0, u32::MAX.into()) as u32);
+        d.emit(Instruction::Coordinate { to, coordinate, axis, bounds });
+        Some(())
     });
 }
 
