@@ -110,7 +110,7 @@ impl<'p> Machine<'p> {
             return Err(Stop::limit(format!("the call stack is deeper than the limit of {}", self.options.max_depth)));
         }
         thread.reserve_slots(thread.slots_used() + saved.slots.len(), self.options.max_memory)?;
-        thread.open_frame(code, None);
+        thread.open_frame(thread.frame.pc, code, None);
         thread.frame.pc = saved.pc;
         thread.slots[thread.frame.slots as usize..][..saved.slots.len()].copy_from_slice(&saved.slots);
         if !saved.shared.is_empty() {
