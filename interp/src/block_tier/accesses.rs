@@ -9,7 +9,7 @@ use mliri_semantics::{Word, int};
 use super::link::Linker;
 use super::{At, Context, Exit, Handler, Linked, Rest, Slots, attempt, decline};
 use crate::code::{Access, Content, Direction, Index, Instruction, Slot, Unary, memref_slot};
-use crate::memory::{Address, bytes_of, word_of};
+use crate::memory::{Address, Memory, bytes_of, word_of};
 use crate::value::Pointer;
 
 /// As the width of an index: there is none.
@@ -183,11 +183,11 @@ fn store_pointer<'a, 'p, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Con
 fn read_lanes<const N: usize>(
     own: &Linked,
     s: Slots<'_>,
-    c: &Context<'_, '_>,
+    memory: &Memory,
     address: Address,
     count: u8,
 ) -> Option<()> {
-    let lanes = c.memory.quick_lanes::<N>(address, count)?;
+    let lanes = memory.quick_lanes::<N>(address, count)?;
     for lane in 0..count {
         s.set((own.at[0], lane), Word::defined(word_of(lanes.get(usize::from(lane))?)));
     }
@@ -198,7 +198,7 @@ fn read_lanes<const N: usize>(
 fn write_lanes<const N: usize>(
     own: &Linked,
     s: Slots<'_>,
-    c: &mut Context<'_, '_>,
+    memory: &mut Memory,
     address: Address,
     count: u8,
 ) -> Option<()> {
@@ -207,7 +207,7 @@ fn write_lanes<const N: usize>(
         flaws |= s.get((own.at[0], lane)).meta;
     }
     (flaws == 0).then_some(())?;
-    let lanes = c.memory.quick_lanes_mut::<N>(address, count)?;
+    let lanes = memory.quick_lanes_mut::<N>(address, count)?;
     for lane in 0..count {
         *lanes.get_mut(usize::from(lane))? = bytes_of(s.get((own.at[0], lane)).bits);
     }
@@ -217,14 +217,15 @@ fn write_lanes<const N: usize>(
 fn move_lanes<const N: usize>(
     own: &Linked,
     s: Slots<'_>,
-    c: &mut Context<'_, '_>,
+    memory: &mut Memory,
     address: Address,
     (direction, count): (Direction, u8),
 ) -> Option<()> {
-    match direction {
-        Direction::Load => read_lanes::<N>(own, s, c, address, count),
-        Direction::Store => write_lanes::<N>(own, s, c, address, count),
-    }
+    let access = |memory: &mut Memory| match direction {
+        Direction::Load => read_lanes::<N>(own, s, memory, address, count),
+        Direction::Store => write_lanes::<N>(own, s, memory, address, count),
+    };
+    access(memory).or_else(|| memory.tracked(address, N * usize::from(count), direction == Direction::Store, access))
 }
 
 fn load_lanes<'a, 'p, const N: usize, const L: u8, const W: u32>(
@@ -232,7 +233,7 @@ fn load_lanes<'a, 'p, const N: usize, const L: u8, const W: u32>(
     s: Slots<'a>,
     c: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), decline, |own, c| read_lanes::<N>(own, s, c, address_at_width(own, s, W)?, L))
+    attempt((rest, s, c), checked, |own, c| read_lanes::<N>(own, s, c.memory, address_at_width(own, s, W)?, L))
 }
 
 fn store_lanes<'a, 'p, const N: usize, const L: u8, const W: u32>(
@@ -240,7 +241,7 @@ fn store_lanes<'a, 'p, const N: usize, const L: u8, const W: u32>(
     s: Slots<'a>,
     c: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), decline, |own, c| write_lanes::<N>(own, s, c, address_at_width(own, s, W)?, L))
+    attempt((rest, s, c), checked, |own, c| write_lanes::<N>(own, s, c.memory, address_at_width(own, s, W)?, L))
 }
 
 #[inline(never)]
@@ -263,7 +264,7 @@ fn checked<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exi
             (Direction::Store, Content::Pointer) => memory.store_pointer(pointer, align, Pointer(s.get(value))).ok()?,
             (direction, Content::Lanes { lanes, size }) => {
                 let by_size = [move_lanes::<1>, move_lanes::<2>, move_lanes::<4>, move_lanes::<8>];
-                by_size[size.ilog2() as usize](own, s, c, address, (direction, lanes))?;
+                by_size[size.ilog2() as usize](own, s, memory, address, (direction, lanes))?;
             }
         }
         Some(())

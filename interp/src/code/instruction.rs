@@ -173,8 +173,8 @@ pub(crate) enum Instruction {
         width: u8,
     },
     IntToPointer(Unary),
-    /// Of the running thread, if it is on a grid.
-    Coordinate { to: Slot, coordinate: crate::concurrency::Coordinate, axis: u8 },
+    /// Of the running thread, if it is on a grid and the number lies within `bounds`.
+    Coordinate { to: Slot, coordinate: crate::concurrency::Coordinate, axis: u8, bounds: [u32; 2] },
     /// Moves a pointer by the index and then by the offset: wrapping, or within its allocation.
     Offset {
         slots: Unary,

@@ -160,6 +160,7 @@ impl Code {
         matches!(self.instructions[pc as usize], Instruction::General)
     }
 
+    #[inline]
     pub fn site_at(&self, pc: u32) -> &Site {
         &self.sites[self.fallbacks[pc as usize].site as usize]
     }

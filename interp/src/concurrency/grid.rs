@@ -218,10 +218,13 @@ impl<'p> Machine<'p> {
         self.threads.running.team != CPU
     }
 
+    #[inline]
     pub(super) fn require_grid(&self) -> Result<()> {
-        if self.is_on_grid() {
-            return Ok(());
-        }
+        if self.is_on_grid() { Ok(()) } else { self.refuse_outside_kernel() }
+    }
+
+    #[cold]
+    fn refuse_outside_kernel(&self) -> Result<()> {
         let name = self.op().name();
         Err(Stop::invalid(format!(
             "`{name}` runs outside a kernel; `--grid` and `--block` launch the entry point as one"

@@ -49,20 +49,24 @@ pub(crate) struct Meeting {
 
 impl Meeting {
     /// Threads meet if they bring the same name, tag and party. Reports use the name.
+    #[inline]
     pub const fn new(name: &'static str, party: Party) -> Self {
         Self { name, tag: 0, party, agreement: Agreement::None, needs_all: false }
     }
 
+    #[inline]
     pub const fn tagged(self, tag: u64) -> Self {
         Self { tag, ..self }
     }
 
     /// The lanes of one warp must be at the same op, as under PTX's `.aligned`.
+    #[inline]
     pub const fn aligned(self) -> Self {
         Self { agreement: Agreement::Warp, ..self }
     }
 
     /// All must be at the same op, and none may have ended.
+    #[inline]
     pub const fn uniform(self) -> Self {
         Self { agreement: Agreement::All, needs_all: true, ..self }
     }
@@ -131,6 +135,7 @@ impl Open {
 
 impl Machine<'_> {
     /// Waits for the party. The op then goes on with no results.
+    #[inline]
     pub(crate) fn barrier(&mut self, meeting: Meeting) -> Step {
         self.arrive(meeting, None)
     }
@@ -146,6 +151,7 @@ impl Machine<'_> {
         self.arrive(meeting, Some(values))
     }
 
+    #[inline(always)]
     fn block(&mut self) -> &mut Block {
         let rank = self.threads.own().rank;
         &mut self.threads.team().cluster.blocks[rank as usize]
@@ -178,7 +184,7 @@ impl Machine<'_> {
             open.first_warp == first_warp
                 && own.party == meeting.party
                 && own.tag == meeting.tag
-                && own.name == meeting.name
+                && (std::ptr::eq(own.name, meeting.name) || own.name == meeting.name)
         };
         let position = match self.block().meetings.iter().rposition(is_it) {
             Some(position) => position,
@@ -212,6 +218,7 @@ impl Machine<'_> {
         flow
     }
 
+    #[inline(never)]
     fn open(&mut self, meeting: Meeting, first_warp: u32, first: (u32, OpId)) -> Result<usize> {
         let block = self.block();
         let count = match meeting.party {
@@ -246,6 +253,7 @@ impl Machine<'_> {
     }
 
     /// Lets those who have arrived go on, in order. `is_running` says whether the detector has some thread's vantage.
+    #[inline(never)]
     fn close(&mut self, team: u32, rank: u32, position: usize, is_running: bool) {
         let (threads, own) = (&mut self.threads, &mut self.memory.races.own);
         if is_running {

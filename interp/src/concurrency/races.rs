@@ -151,22 +151,26 @@ impl Detector {
         self.shadows.iter().any(|shadow| shadow.has_atomics() && shadow.allocation().is_some_and(|id| memory.is_live(id)))
     }
 
-    /// As [`Self::check`] for a plain access by a thread, where that is simple. False where it is not.
+    /// As [`Self::check`] for a plain access by a thread, where that is simple.
     #[inline(always)]
-    pub(crate) fn check_quickly(&mut self, id: AllocationId, bytes: Range<usize>, writes: bool, op: OpId) -> bool {
+    pub(crate) fn check_quickly(&mut self, id: AllocationId, bytes: Range<usize>, writes: bool, op: OpId) -> Option<()> {
         let Self { shadows, own, block, .. } = self;
-        let Some(shadow) = shadows.get_mut(id.index()) else { return false };
-        let Some(cells) = shadow.plain_cells(id, bytes) else { return false };
-        let is_ordered = |earlier: Stamp| own.follows(*block, earlier.thread, earlier.time);
-        let stamp = Stamp::new(own.thread, own.time, op, writes, None);
-        for cell in cells {
-            let has_first_place = is_ordered(shadow.stamp(cell, 1));
-            if !is_ordered(shadow.stamp(cell, 0)) || (writes && !(has_first_place && is_ordered(shadow.stamp(cell, 2)))) {
-                return false;
+        let (cells, [written, first, latest]) = shadows.get_mut(id.index())?.plain_cells(id, bytes)?;
+        let is_ordered = |earlier: &Stamp| own.follows(*block, earlier.thread, earlier.time);
+        let (stamp, mut cell) = (Stamp::new(own.thread, own.time, op, writes, None), cells.start);
+        loop {
+            written.get(cell).is_none_or(is_ordered).then_some(())?;
+            let place = if writes {
+                (first.get(cell).is_none_or(is_ordered) && latest.get(cell).is_none_or(is_ordered)).then_some(())?;
+                written.get_mut(cell)?
+            } else {
+                Some(first.get_mut(cell)?).filter(|first| is_ordered(first)).or_else(|| latest.get_mut(cell))?
+            };
+            (*place, cell) = (stamp, cell + 1);
+            if cell >= cells.end {
+                return Some(());
             }
-            shadow.record(cell, if writes { 0 } else if has_first_place { 1 } else { 2 }, stamp);
         }
-        true
     }
 
     /// Checks and records an access to an allocation with these `contents`. Gives the poison that a read yields.
@@ -192,7 +196,7 @@ impl Detector {
             }
             if access.action != Action::Free {
                 let place = self.place_for(own, stamps);
-                self.shadows[index].record(cell, place, own);
+                self.shadows[index].record(cell, place, own)?;
             }
         }
         if own.writes() && own.scope().is_none() && self.shadows[index].has_atomics() {

@@ -303,6 +303,7 @@ impl<'p> Machine<'p> {
     }
 
     /// Blocks the running thread within its op. Whoever resumes it gives the op its results.
+    #[inline]
     pub(super) fn suspend(&mut self, status: Status) -> Step {
         self.threads.own().status = status;
         Ok(Flow::Switch)
@@ -330,16 +331,17 @@ impl<'p> Machine<'p> {
         match self.enter(next) {
             Status::Fresh => self.start_kernel_thread(),
             Status::Spawned(start) => self.start_thread(&start).map(Some),
+            Status::Woken(None) if self.pass_plainly() => Ok(None),
             Status::Woken(value) => Ok(Some(Flow::Next(value.into_iter().collect()))),
             _ => Ok(None),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn leave(&mut self) {
         let (seat, threads) = (self.threads.running, &mut self.threads);
         let member = &mut threads.teams[seat.team as usize].members[seat.index as usize];
-        std::mem::swap(&mut member.vantage, &mut self.memory.races.own);
+        member.vantage = std::mem::take(&mut self.memory.races.own);
         if matches!(member.status, Status::Exited) {
             (threads.latest, threads.stalls) = (threads.latest.max(member.vantage.time), 0);
             self.retire();
@@ -349,14 +351,14 @@ impl<'p> Machine<'p> {
     }
 
     /// Gives the status that the thread had.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter(&mut self, seat: Seat) -> Status {
         let (threads, races) = (&mut self.threads, &mut self.memory.races);
         let is_other_team = std::mem::replace(&mut threads.running, seat).team != seat.team;
         (threads.has_switched, threads.polled, threads.request) = (true, [0; 4], None);
         let team = &mut threads.teams[seat.team as usize];
         let member = &mut team.members[seat.index as usize];
-        std::mem::swap(&mut member.vantage, &mut races.own);
+        races.own = std::mem::take(&mut member.vantage);
         races.block = team.cluster.blocks.get(member.rank as usize).map_or(Span::default(), |block| block.barrier);
         let status = std::mem::replace(&mut member.status, Status::Running);
         if !matches!(status, Status::Fresh | Status::Spawned(_)) {

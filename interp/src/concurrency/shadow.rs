@@ -59,8 +59,8 @@ impl Stamp {
     }
 }
 
-/// Three stamps for each location: the last plain write, and two other accesses. They lie in three planes, so that the
-/// host maps no page for a plane that is not used.
+/// Three stamps for each location: the last plain write, and two other accesses. They lie in three planes, each
+/// empty until it is used.
 #[derive(Clone, Default)]
 pub(super) struct Shadow {
     allocation: Option<AllocationId>,
@@ -68,8 +68,7 @@ pub(super) struct Shadow {
     shift: u32,
     size: u64,
     cells: usize,
-    planes: Vec<Stamp>,
-    is_used: [bool; 3],
+    planes: [Vec<Stamp>; 3],
     has_atomics: bool,
 }
 
@@ -97,11 +96,11 @@ impl Shadow {
         Ok((access.offset >> self.shift) as usize..end.div_ceil(1 << self.shift) as usize)
     }
 
-    /// The locations of a plain access that needs no [`Self::fit`], in an allocation that has seen only plain ones.
+    /// The locations and planes for a plain access that needs no [`Self::fit`], in an allocation that has seen only plain ones.
     #[inline(always)]
-    pub fn plain_cells(&self, allocation: AllocationId, bytes: Range<usize>) -> Option<Range<usize>> {
-        let fits = (bytes.start | bytes.end) & ((1 << self.shift) - 1) == 0;
-        (self.is_of(allocation) && fits && !self.has_atomics).then(|| bytes.start >> self.shift..bytes.end >> self.shift)
+    pub fn plain_cells(&mut self, allocation: AllocationId, bytes: Range<usize>) -> Option<(Range<usize>, &mut [Vec<Stamp>; 3])> {
+        let fits = !bytes.is_empty() && (bytes.start | bytes.end) & ((1 << self.shift) - 1) == 0;
+        (self.is_of(allocation) && fits && !self.has_atomics).then_some((bytes.start >> self.shift..bytes.end >> self.shift, &mut self.planes))
     }
 
     #[inline]
@@ -112,17 +111,16 @@ impl Shadow {
     #[cold]
     fn rebuild(&mut self, allocation: AllocationId, size: u64, shift: u32) -> Result<()> {
         let cells = size.div_ceil(1 << shift) as usize;
-        let new = Self { allocation: Some(allocation), shift, size, cells, planes: zeroed(3 * cells)?, ..Self::default() };
-        let old = std::mem::replace(self, new);
-        if !old.is_of(allocation) {
-            return Ok(());
+        let mut new = Self { allocation: Some(allocation), shift, size, cells, ..Self::default() };
+        if self.is_of(allocation) {
+            new.has_atomics = self.has_atomics;
+            for (coarse, fine) in self.planes.iter().zip(&mut new.planes).filter(|(coarse, _)| !coarse.is_empty()) {
+                *fine = zeroed(cells)?;
+                let parts = coarse.iter().zip(fine.chunks_mut(1 << (self.shift - shift)));
+                parts.filter(|(stamp, _)| stamp.time != 0).for_each(|(&stamp, parts)| parts.fill(stamp));
+            }
         }
-        (self.is_used, self.has_atomics) = (old.is_used, old.has_atomics);
-        let planes = old.planes.chunks(old.cells).zip(self.planes.chunks_mut(cells));
-        for ((coarse, fine), _) in planes.zip(old.is_used).filter(|&(_, is_used)| is_used) {
-            let parts = coarse.iter().zip(fine.chunks_mut(1 << (old.shift - shift)));
-            parts.filter(|(stamp, _)| stamp.time != 0).for_each(|(&stamp, parts)| parts.fill(stamp));
-        }
+        *self = new;
         Ok(())
     }
 
@@ -131,8 +129,8 @@ impl Shadow {
     }
 
     #[inline(always)]
-    pub fn stamp(&self, cell: usize, plane: usize) -> Stamp {
-        if self.is_used[plane] { self.planes[plane * self.cells + cell] } else { Stamp::default() }
+    fn stamp(&self, cell: usize, plane: usize) -> Stamp {
+        self.planes[plane].get(cell).copied().unwrap_or_default()
     }
 
     #[inline(always)]
@@ -140,11 +138,20 @@ impl Shadow {
         [self.stamp(cell, 0), self.stamp(cell, 1), self.stamp(cell, 2)]
     }
 
-    #[inline(always)]
-    pub fn record(&mut self, cell: usize, plane: usize, stamp: Stamp) {
-        self.planes[plane * self.cells + cell] = stamp;
-        self.is_used[plane] = true;
+    #[inline]
+    fn provide(&mut self, plane: usize) -> Result<()> {
+        if self.planes[plane].is_empty() {
+            self.planes[plane] = zeroed(self.cells)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn record(&mut self, cell: usize, plane: usize, stamp: Stamp) -> Result<()> {
+        self.provide(plane)?;
+        self.planes[plane][cell] = stamp;
         self.has_atomics |= stamp.what & SCOPE != 0;
+        Ok(())
     }
 }
 
@@ -181,6 +188,7 @@ impl Shadow {
     /// Whether accesses that are ordered with none so far would race with none.
     pub fn admits(&mut self, excerpt: &Excerpt) -> bool {
         self.refine(excerpt.allocation, excerpt.size, excerpt.shift).is_ok()
+            && (0..3).all(|plane| self.provide(plane).is_ok())
             && excerpt.cells.iter().all(|(cell, [write, ..])| {
                 let is_free = |own| self.stamp(own, 0).time == 0 && (!write.writes() || self.stamp(own, 1).time == 0);
                 self.cells_of(excerpt.bytes_of(*cell)).all(is_free)
@@ -194,7 +202,7 @@ impl Shadow {
             for own in self.cells_of(excerpt.bytes_of(cell)) {
                 let was_read = self.stamp(own, 1).time != 0;
                 for (plane, stamp) in stamps.into_iter().enumerate().filter(|(_, stamp)| stamp.time != 0) {
-                    self.record(own, if was_read { 2 } else { plane }, renumber(stamp));
+                    self.planes[if was_read { 2 } else { plane }][own] = renumber(stamp);
                 }
             }
         }

@@ -13,26 +13,27 @@ use super::shadow::Excerpt;
 use crate::machine::Machine;
 
 /// What a wave must have to do, besides copying memory, and how long one should last.
-const LEAST_WORK: Duration = Duration::from_millis(40);
+const LEAST_WORK: Duration = Duration::from_millis(60);
 const WAVE: Duration = Duration::from_millis(400);
 const NANOSECONDS_TO_COPY_A_BYTE: u64 = 8;
+const MEASURED_CLUSTERS: u32 = 4;
 const LEAST_CLUSTERS: u32 = 8;
 /// The copies together hold at most this many bytes of the program's memory.
 const MAX_COPIED: u64 = 1 << 30;
 /// A copy that reads stale memory may never end. It gets this many times the steps that are expected.
 const PATIENCE: u64 = 16;
 
-/// How fast a kernel's first clusters have run.
+/// How fast a kernel's clusters have run.
 #[derive(Clone)]
 pub(super) struct Pace {
-    started: Instant,
-    first_step: u64,
-    /// Of one cluster, once that is known to be worth it.
-    measured: Option<(Duration, u64)>,
-    /// The number of clusters after which the question is next asked.
-    next_look: u32,
+    /// The time, the steps and the number of clusters done, at the last look.
+    mark: (Instant, u64, u32),
+    /// The least time that one has taken between two looks, since the host may be busy, and the most steps.
+    time: Duration,
+    steps: u64,
     /// No wave can be taken over once this has changed.
     fingerprint: [u64; 6],
+    next_look: u32,
 }
 
 /// What a copy has done.
@@ -46,8 +47,8 @@ struct Guess<'p> {
 impl<'p> Machine<'p> {
     /// To be called as a kernel starts. `None` if it must run serially.
     pub(super) fn pace(&self, is_alone: bool) -> Option<Pace> {
-        let Some(fingerprint) = self.fingerprint().filter(|_| is_alone && self.options().seed == 0) else { return None };
-        Some(Pace { started: Instant::now(), first_step: self.steps(), measured: None, next_look: 1, fingerprint })
+        let fingerprint = self.fingerprint().filter(|_| is_alone && self.options().seed == 0)?;
+        Some(Pace { mark: (Instant::now(), self.steps(), 0), time: Duration::MAX, steps: 0, fingerprint, next_look: 1 })
     }
 
     /// Changes with whatever a kernel can do that is not an access or a line of output.
@@ -64,21 +65,24 @@ impl<'p> Machine<'p> {
         if self.fingerprint() != Some(pace.fingerprint) || self.memory.races.has_atomics(&self.memory) {
             return;
         }
-        let (time, steps) = pace.measured.unwrap_or((pace.started.elapsed() / done, (self.steps() - pace.first_step) / u64::from(done)));
+        let (then, steps_then, done_then) = pace.mark;
+        pace.time = pace.time.min(then.elapsed() / (done - done_then));
+        pace.steps = pace.steps.max((self.steps() - steps_then) / u64::from(done - done_then));
         let bytes = self.memory.used();
         let overhead = Duration::from_nanos(bytes.saturating_mul(NANOSECONDS_TO_COPY_A_BYTE));
         // The first cluster also pays for decoding.
-        if pace.measured.is_none() && (time * done < LEAST_WORK / 8 || time.saturating_mul(left) < LEAST_WORK + overhead * 4) {
-            pace.next_look = 2 * done;
-        } else {
+        let is_measured = done >= MEASURED_CLUSTERS || pace.time * done >= LEAST_WORK;
+        let mut count = 0;
+        if is_measured && pace.time.saturating_mul(left) >= LEAST_WORK + overhead * 4 {
             let cores = rayon::current_num_threads().min((MAX_COPIED / bytes.max(1)) as usize).min(left as usize) as u32;
-            let wanted = WAVE.max(overhead * 4).div_duration_f64(time) as u32;
-            let count = wanted.max(LEAST_CLUSTERS).saturating_mul(cores).min(left);
-            if cores < 2 || !self.run_wave(done..done + count, cores, steps.saturating_mul(PATIENCE)) {
+            let wanted = WAVE.max(overhead * 4).div_duration_f64(pace.time) as u32;
+            count = wanted.max(LEAST_CLUSTERS).saturating_mul(cores).min(left);
+            if cores < 2 || !self.run_wave(done..done + count, cores, pace.steps.saturating_mul(PATIENCE)) {
                 return;
             }
-            pace.measured = Some((time, steps));
         }
+        pace.mark = (Instant::now(), self.steps(), done + count);
+        pace.next_look = if count > 0 { done + count + 1 } else { 2 * done };
         self.threads.grid.iter_mut().for_each(|grid| grid.pace = Some(pace.clone()));
     }
 

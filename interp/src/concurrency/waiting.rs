@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::scheduler::{Seat, Status};
+use super::scheduler::{CPU, Seat, Status};
 use crate::machine::{Flow, Machine, Step};
 use crate::stop::Result;
 use crate::value::{Pointer, Value};
 
-/// Waits that only ever time out this often in a row, with no other thread able to run, are a deadlock.
+/// On the grid, this many timeouts with no thread woken in between are a deadlock.
 const MAX_TIMEOUTS: u32 = 1 << 20;
 
 /// What waiters and wakers agree on. Waking orders no memory.
@@ -119,8 +119,8 @@ impl Machine<'_> {
     /// Ends the oldest wait that can time out. False if there is none.
     pub(super) fn time_out(&mut self) -> bool {
         let threads = &mut self.threads;
-        let Some(seat) = threads.sleepers.pop_front_if(|_| threads.timeouts < MAX_TIMEOUTS) else { return false };
-        threads.timeouts += 1;
+        let Some(seat) = threads.sleepers.pop_front_if(|seat| seat.team == CPU || threads.timeouts < MAX_TIMEOUTS) else { return false };
+        threads.timeouts += u32::from(seat.team != CPU);
         if let Status::Waiting(wait) = &threads.member(seat).status {
             let signal = wait.signal;
             self.stop_waiting(seat, signal);

@@ -1,11 +1,11 @@
 //! Putting threads and frames away, and taking them up again.
 
-use std::mem::{replace, swap, take};
+use std::mem::{replace, take};
 
 use mliri_ir::OpId;
 use mliri_semantics::Word;
 
-use super::thread::{Frame, Owned};
+use super::thread::{Frame, Owned, Pending};
 use super::{Machine, Thread};
 use crate::code::Code;
 use crate::memory::Memory;
@@ -51,14 +51,19 @@ impl<'p> Thread<'p> {
         self.callers.iter_mut().chain([&mut self.frame]).skip(1).for_each(|frame| frame.owned += 1);
     }
 
-    #[inline]
+    #[inline(always)]
     fn swap_all_but_slots(&mut self, other: &mut Self) {
-        swap(&mut self.frame, &mut other.frame);
-        swap(&mut self.callers, &mut other.callers);
-        swap(&mut self.shared, &mut other.shared);
-        swap(&mut self.pending, &mut other.pending);
-        swap(&mut self.owned, &mut other.owned);
-        swap(&mut self.calls, &mut other.calls);
+        #[inline(always)]
+        fn exchange<T>(one: &mut Vec<T>, other: &mut Vec<T>) {
+            if one.len() | other.len() != 0 {
+                *one = replace(other, take(one));
+            }
+        }
+        (self.frame, other.frame, self.calls, other.calls) = (other.frame, self.frame, other.calls, self.calls);
+        exchange(&mut self.callers, &mut other.callers);
+        exchange(&mut self.shared, &mut other.shared);
+        exchange(&mut self.pending, &mut other.pending);
+        exchange(&mut self.owned, &mut other.owned);
     }
 
     /// Moves this thread into `idle`, and leaves it idle.
@@ -118,6 +123,18 @@ impl<'p> Machine<'p> {
         }
         self.attend();
         Ok(())
+    }
+
+    /// Ends the running op with no results, if that takes no more than going to the next one.
+    #[inline(always)]
+    pub(crate) fn pass_plainly(&mut self) -> bool {
+        let Thread { frame, pending, .. } = &mut self.thread;
+        let has_rest = pending.len() > frame.pending as usize && matches!(pending.last(), Some(Pending::Then(_)));
+        let is_plain = !has_rest && self.site.dying == 0 && self.program.module().op(self.site.op).result_ids().is_empty();
+        if is_plain {
+            frame.pc = frame.code.fallbacks[frame.pc as usize].next;
+        }
+        is_plain
     }
 
     /// Runs until the pause, and lets the scheduler look in between.

@@ -15,8 +15,8 @@ impl Memory {
         let key = if writes { entry.write_key } else { entry.read_key };
         (key == address.base.meta & KEY_BITS && self.watchers.everywhere == 1 && self.races.is_on()).then_some(())?;
         let offset = address.position_in(entry).filter(|offset| offset + size <= entry.bytes.len())?;
-        let is_exempt = || entry.constant || self.races.is_private(&entry.extent);
-        (is_exempt() || self.races.check_quickly(entry.id, offset..offset + size, writes, self.op)).then_some(())?;
+        let is_recorded = self.races.check_quickly(entry.id, offset..offset + size, writes, self.op).is_some();
+        (is_recorded || entry.constant || self.races.is_private(&entry.extent)).then_some(())?;
         self.key_bits = KEY_BITS;
         let result = access(self);
         self.key_bits = 0;

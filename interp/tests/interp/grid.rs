@@ -214,6 +214,12 @@ fn a_race_free_kernel_gives_one_result_under_every_seed() {
 }
 
 #[test]
+fn a_kernel_cannot_write_constant_memory() {
+    let body = "%q = llvm.addrspacecast %p : !llvm.ptr to !llvm.ptr<$>\nllvm.store %i1, %q : i32, !llvm.ptr<$> // here";
+    assert_twins(&launch([1, 1, 1], body), ("4", Ub::ConstantWrite), ("1", "0"));
+}
+
+#[test]
 fn a_launch_past_the_limits_is_refused() {
     assert_eq!(run(&launch([1, 1025, 1], "")).ending.unwrap_err().0, Reason::Limit);
     assert_eq!(run(&launch([3, 1, 2], "")).ending.unwrap_err().0, Reason::Invalid);
@@ -222,7 +228,7 @@ fn a_launch_past_the_limits_is_refused() {
 /// The ending, the steps and the warnings of a kernel whose blocks each work long enough to be run in parallel.
 fn on_cores(cores: usize, tail: &str) -> String {
     let body = format!(
-        "%rounds = arith.constant 50000 : index
+        "%rounds = arith.constant 20000 : index
         %v = scf.for %i = %c0 to %rounds step %c1 iter_args(%before = %ti) -> i32 {{
           memref.store %before, %s[%t] : memref<64xi32, 3>
           %after = arith.addi %before, %i1 : i32

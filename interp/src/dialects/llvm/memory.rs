@@ -23,6 +23,9 @@ pub(super) fn register(ops: &mut Ops) {
     .may_be_hoisted(atomics::may_be_hoisted);
     ops.add("llvm.store", |m| {
         let (value, pointer) = (m.operand(0)?, m.operand(1)?.pointer()?);
+        if m.is_on_grid() && is_to_constant_bank(m.op()) {
+            return Err(Stop::ub(Ub::ConstantWrite, "a kernel writes to constant memory (address space 4)"));
+        }
         match atomics::of_access(m)? {
             Some(atomic) => m.atomic_store(pointer, &value, m.operand_type(0), atomic)?,
             None => m.store(pointer, &value, m.operand_type(0), alignment(m.op()))?,
@@ -63,6 +66,10 @@ pub(super) fn register(ops: &mut Ops) {
             Flow::done()
         });
     }
+}
+
+pub(super) fn is_to_constant_bank(access: Op<'_>) -> bool {
+    access.name() == "llvm.store" && address_space(access.operand(1).ty()) == 4
 }
 
 /// LangRef, `alloca`: an object that has a `lifetime.start` is dead until then.

@@ -7,7 +7,7 @@ use mliri_ir::{Op, Type, Value};
 use mliri_semantics::Word;
 
 use crate::code::{Decoder, Direction, Expectation, Form, Instruction, Slot};
-use crate::dialects::llvm::memory::{extent, operand_alignment};
+use crate::dialects::llvm::memory::{is_to_constant_bank, extent, operand_alignment};
 use crate::dialects::llvm::{address_space, alignment, atomics, type_attr};
 use crate::memory::{Kind, Request};
 use crate::registry::Ops;
@@ -49,7 +49,7 @@ fn aligned<'p>(d: &mut Decoder<'p>, op: Op<'p>, index: usize) -> Option<Slot> {
 }
 
 fn is_plain(access: Op<'_>) -> bool {
-    !access.has_attr("dereferenceable") && atomics::is_plain(access)
+    !access.has_attr("dereferenceable") && atomics::is_plain(access) && !is_to_constant_bank(access)
 }
 
 fn alignment_of(d: &Decoder<'_>, op: Op<'_>, ty: &Type) -> Option<u64> {
