@@ -241,6 +241,11 @@ impl<'m> Op<'m> {
         start..start + sizes.get(group).map_or(0, |&size| size as usize)
     }
 
+    /// As [`Self::operand_group`], also for an op that needs no `operandSegmentSizes` since at most one group varies.
+    pub fn declared_group(self, group: usize) -> Range<usize> {
+        self.spec().implied_group(group, self.operand_ids().len()).unwrap_or_else(|| self.operand_group(group))
+    }
+
     pub fn result_ids(self) -> &'m [ValueId] {
         &self.module.value_pool[self.data().results.range()]
     }

@@ -7,7 +7,7 @@ use mliri_semantics::float::Format;
 use super::{broken, require_aligned};
 use crate::machine::Machine;
 use crate::stop::{Result, Stop};
-use crate::value::Pointer;
+use crate::value::{MemRef, Pointer};
 
 pub(crate) const SIZE: u64 = 128;
 pub(crate) const ALIGNMENT: u64 = 64;
@@ -31,7 +31,8 @@ pub(crate) enum Element {
 }
 
 impl Element {
-    const ALL: [Self; 10] =
+    /// As CUDA numbers them.
+    pub const ALL: [Self; 10] =
         [Self::U8, Self::U16, Self::U32, Self::S32, Self::U64, Self::S64, Self::F16, Self::F32, Self::F64, Self::BF16];
 
     /// The type that holds a float of this format or, with none, a signed integer of this width.
@@ -116,6 +117,17 @@ impl TensorMap {
         let (rank, sizes, strides, window, steps) = (dimensions.len(), field(0), field(1), field(2), [1; MAX_RANK]);
         let map = Self { base, element, rank, sizes, strides, window, steps, swizzle, fills_with_nan: false };
         map.check().map(|()| map)
+    }
+
+    /// Of a strided memref, whose sizes the window follows in running outermost first.
+    pub fn of_memref(memref: &MemRef, element: Element, window: &[i64], swizzle: Swizzle) -> Result<Self> {
+        if window.len() != memref.sizes.len() || memref.strides.last() != Some(&1) {
+            return Err(broken("a tensor map needs a box of its tensor's rank, and a last stride of 1"));
+        }
+        let bytes = |count: i64| count.saturating_mul(element.size() as i64);
+        let dimension = |axis: usize| [memref.sizes[axis], bytes(memref.strides[axis]), window[axis]].map(|number| number as u64);
+        let dimensions: Vec<_> = (0..window.len()).rev().map(dimension).collect();
+        Self::new(memref.base.offset(bytes(memref.offset)), element, &dimensions, swizzle)
     }
 
     /// The rules of `cuTensorMapEncodeTiled`.

@@ -1,17 +1,19 @@
 //! The host side of MLIR's GPU runners: the `mgpu…` wrappers that `gpu-to-llvm` calls, and the helpers of their tests.
 //! Host and device share one memory, and every operation is complete when its call returns.
 
+use mliri_ir::Type;
 use mliri_semantics::float::Format;
 use mliri_semantics::{Number, Word};
 
-use super::native::Unchecked;
+use super::native::{Arguments, Unchecked};
 use super::runner::{self, view::View};
 use crate::dialects::gpu::DEVICE_ALIGNMENT;
 use crate::dialects::memref::descriptor::unflatten;
+use crate::hardware::tensor_map::{self, Element, Swizzle, TensorMap};
 use crate::machine::{Flow, Machine};
 use crate::memory::{Action, Kind, Request};
 use crate::registry::Library;
-use crate::stop::Result;
+use crate::stop::{Result, Stop};
 use crate::value::Pointer;
 
 /// How many streams and events have been made. Each is known by its number.
@@ -56,6 +58,7 @@ pub(super) fn register(library: &mut Library) {
             scalars => Flow::result(unflatten(scalars)?),
         });
     }
+    library.define_with("mgpuTensorMapEncodeTiledMemref", encode_tensor_map);
     define_fill(library, "fillI32Buffer", 1, Some(32));
     for rank in 1..=3 {
         define_fill(library, &format!("fillF32Buffer{rank}D"), rank, None);
@@ -63,6 +66,22 @@ pub(super) fn register(library: &mut Library) {
             define_fill(library, &format!("fillResource{rank}D{element}"), rank, width);
         }
     }
+}
+
+/// Gives a new tensor map in device memory. The settings are CUDA's enums.
+fn encode_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Pointer> {
+    let (rank, descriptor): (u64, Pointer) = arguments.take(m)?;
+    let (element, interleave, swizzle, _promotion, fill, window): (u32, u32, u32, u32, u32, Pointer) = arguments.take(m)?;
+    let (element, swizzle) = (Element::ALL.get(element as usize), Swizzle::ALL.get(swizzle as usize));
+    let (Some(&element), Some(&swizzle), 0) = (element, swizzle, interleave) else {
+        return Err(Stop::unsupported("a tensor map with this element type, swizzle or interleaving"));
+    };
+    let tensor = View::at(m, descriptor, rank)?.memref;
+    let extent = |axis| m.load(window.offset(8 * axis), &Type::integer(64), None)?.to_i64("an extent of the box");
+    let window = (0..tensor.sizes.len() as i64).map(extent).collect::<Result<Vec<_>>>()?;
+    let map = TensorMap { fills_with_nan: fill != 0, ..TensorMap::of_memref(&tensor, element, &window, swizzle)? };
+    let at = m.memory.allocate(Request::new(Kind::External, tensor_map::SIZE, DEVICE_ALIGNMENT))?;
+    map.write(m, at).map(|()| at)
 }
 
 fn word(value: &Number) -> Word {

@@ -138,6 +138,15 @@ impl Spec {
         self.known
     }
 
+    /// The positions of a group among `count` operands, unless `operandSegmentSizes` gives them.
+    pub fn implied_group(&self, group: usize, count: usize) -> Option<std::ops::Range<usize>> {
+        let groups = self.segments.is_none().then(|| &self.groups[..self.operand_groups])?;
+        let varying = count.saturating_sub(groups.iter().filter(|own| own.arity == Arity::One).count());
+        let size = |own: &GroupSpec| if own.arity == Arity::One { 1 } else { varying };
+        let start = groups.iter().take(group).map(size).sum();
+        Some(start..start + groups.get(group).map_or(0, size))
+    }
+
     pub fn fixed_region_count(&self) -> usize {
         self.regions.iter().filter(|region| region.arity == Arity::One).count()
     }

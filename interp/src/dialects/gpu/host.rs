@@ -15,7 +15,7 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("gpu.alloc", |m| {
         let (op, ty) = (m.op(), m.result_type(0));
         let (sizes, symbols) =
-            (dynamic_sizes(m, ty, op.operand_group(1))?, index_operands(m, op.operand_group(2), "a symbol")?);
+            (dynamic_sizes(m, ty, op.declared_group(1))?, index_operands(m, op.declared_group(2), "a symbol")?);
         let view = allocate(m, ty, &sizes, &symbols, Kind::Heap, Some(DEVICE_ALIGNMENT))?;
         finish(m, [view.into()])
     });

@@ -63,7 +63,7 @@ fn duplicate(m: &mut Machine<'_>, global: Op<'_>, source: Pointer) -> Result<Poi
 pub(super) fn address(m: &mut Machine<'_>, global: Op<'_>) -> Result<Pointer> {
     if is_shared(global) && m.is_on_grid() {
         let (size, align) = placement(global, m.layout());
-        return if is_declaration(global) {
+        return if is_declaration(global) || size == 0 {
             m.dynamic_shared_memory()
         } else {
             m.shared_memory((global.id(), 0), size, align)

@@ -10,7 +10,7 @@ use crate::hardware::copies::{self, Delivery};
 use crate::hardware::groups::{self, Queue};
 use crate::hardware::mbarrier::{self, Arrival, Phase};
 use crate::hardware::tensor_map::{Element, Swizzle, TensorMap};
-use crate::hardware::{broken, tma};
+use crate::hardware::tma;
 use crate::machine::{Flow, Machine, Step};
 use crate::registry::Ops;
 use crate::stop::{Result, Stop};
@@ -47,14 +47,14 @@ pub(super) fn register(ops: &mut Ops) {
                 m,
                 delivery,
                 m.operand(2)?.opaque()?,
-                &index_operands(m, m.op().operand_group(3), "a coordinate")?,
+                &index_operands(m, m.op().declared_group(3), "a coordinate")?,
             )
         })
     });
     ops.add("nvgpu.tma.async.store", |m| {
         predicated(m, 3, |m| {
             let (source, corner) =
-                (View::of_operand(m, 0)?, index_operands(m, m.op().operand_group(2), "a coordinate")?);
+                (View::of_operand(m, 0)?, index_operands(m, m.op().declared_group(2), "a coordinate")?);
             tma::store(m, start_of(&source), m.operand(1)?.opaque()?, &corner, None)
         })
     });
@@ -121,20 +121,13 @@ pub(super) fn swizzle(map: &Type) -> Result<Swizzle> {
     position.map(|position| Swizzle::ALL[position]).ok_or_else(|| Stop::invalid(format!("{map} has no known swizzle")))
 }
 
-/// The box is given outermost first, as the memref's sizes are.
 fn create_map(m: &mut Machine<'_>) -> Step {
     let (tensor, ty) = (View::of_operand(m, 0)?, m.result_type(0));
     let element = tensor.element().bit_width().and_then(|width| Element::of(width, tensor.element().float_format()));
     let element = element
         .filter(|_| setting(ty, "interleave") == "none")
         .ok_or_else(|| Stop::unsupported(format!("the tensor map {ty}")))?;
-    let (window, memref) = (index_operands(m, m.op().operand_group(1), "an extent of the box")?, tensor.memref());
-    if window.len() != memref.sizes.len() || memref.strides.last() != Some(&1) {
-        return Err(broken("a tensor map needs a box of its tensor's rank, and a last stride of 1"));
-    }
-    let dimension =
-        |axis: usize| [memref.sizes[axis], memref.strides[axis].saturating_mul(element.size() as i64), window[axis]];
-    let dimensions: Vec<_> = (0..window.len()).rev().map(|axis| dimension(axis).map(|number| number as u64)).collect();
-    let map = TensorMap::new(start_of(&tensor), element, &dimensions, swizzle(ty)?)?;
+    let window = index_operands(m, m.op().declared_group(1), "an extent of the box")?;
+    let map = TensorMap::of_memref(tensor.memref(), element, &window, swizzle(ty)?)?;
     Flow::result(Value::from_opaque(TensorMap { fills_with_nan: setting(ty, "oob") == "nan", ..map }))
 }

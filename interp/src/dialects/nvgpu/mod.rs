@@ -28,7 +28,7 @@ fn parameter<'t>(ty: &'t Type, key: &str) -> Option<&'t Attr> {
 
 /// The address of the element that the memref in this group of operands has at the indices in the next.
 fn element(m: &Machine<'_>, group: usize) -> Result<Pointer> {
-    View::of_operand(m, only(m, group))?.address(&index_operands(m, m.op().operand_group(group + 1), "an index")?)
+    View::of_operand(m, only(m, group))?.address(&index_operands(m, m.op().declared_group(group + 1), "an index")?)
 }
 
 fn start_of(view: &View) -> Pointer {

@@ -80,15 +80,15 @@ fn tiled_map(m: &mut Machine<'_>, operand: usize) -> Result<TensorMap> {
 }
 
 fn tensor_load(m: &mut Machine<'_>) -> Result<()> {
-    if !m.op().operand_group(4).is_empty() || keyword(m.op(), "group") == "cta_2" {
+    if !m.op().declared_group(4).is_empty() || keyword(m.op(), "group") == "cta_2" {
         return Err(Stop::unsupported("a tensor copy with im2col offsets, or for a pair of blocks"));
     }
-    let (map, corner) = (tiled_map(m, 1)?, index_operands(m, m.op().operand_group(2), "a coordinate")?);
+    let (map, corner) = (tiled_map(m, 1)?, index_operands(m, m.op().declared_group(2), "a coordinate")?);
     let delivery = Delivery { target: pointer(m, 0)?, barrier: pointer(m, only(m, 3))?, multicast: multicast(m, 5)? };
     tma::load(m, delivery, &map, &corner)
 }
 
 fn tensor_store(m: &mut Machine<'_>, reduction: Option<Reduction>) -> Result<()> {
-    let (map, corner) = (tiled_map(m, 0)?, index_operands(m, m.op().operand_group(2), "a coordinate")?);
+    let (map, corner) = (tiled_map(m, 0)?, index_operands(m, m.op().declared_group(2), "a coordinate")?);
     tma::store(m, pointer(m, 1)?, &map, &corner, reduction)
 }

@@ -29,14 +29,14 @@ pub(super) fn register(ops: &mut Ops) {
     })
     .partial(BYTES);
     ops.add("nvvm.stmatrix", |m| {
-        mma::store_tiles(m, pointer(m, 0)?, entries(m, m.op().operand_group(1), 16)?, is_transposed(m.op())?)
+        mma::store_tiles(m, pointer(m, 0)?, entries(m, m.op().declared_group(1), 16)?, is_transposed(m.op())?)
     })
     .partial(BYTES);
     ops.add("nvvm.mma.sync", multiply);
     ops.add("nvvm.wmma.load", load);
     ops.add("nvvm.wmma.store", |m| {
         let matrix = fragment(m.op(), "c", "eltype")?;
-        wmma::store(m, matrix, tile(m, only(m, 2))?, entries(m, m.op().operand_group(1), matrix.entry.width())?)
+        wmma::store(m, matrix, tile(m, only(m, 2))?, entries(m, m.op().declared_group(1), matrix.entry.width())?)
     });
     ops.add("nvvm.wmma.mma", multiply_fragments);
     ops.inert("nvvm.wgmma.fence.aligned");
@@ -85,10 +85,10 @@ fn multiply(m: &mut Machine<'_>) -> Step {
             d: sums_in(op.result(0).ty().fields().and_then(<[_]>::first))?,
             saturates: keyword(op, "intOverflowBehavior") == "satfinite",
             is_xor: a == Entry::Unsigned(1) && keyword(op, "b1Op") != "and_popc",
-            ..Product::new(shape(op), a, b, sums_in(op.operand_group(2).next().map(|index| op.operand(index).ty()))?)
+            ..Product::new(shape(op), a, b, sums_in(op.declared_group(2).next().map(|index| op.operand(index).ty()))?)
         })
     })?;
-    let part = |group, ty: Entry| entries(m, op.operand_group(group), ty.width());
+    let part = |group, ty: Entry| entries(m, op.declared_group(group), ty.width());
     let own = [part(0, product.a)?, part(1, product.b)?, part(2, product.c)?];
     match [keyword(op, "layoutA") == "col", keyword(op, "layoutB") == "row"] {
         is_across if (shape(op), product.a) == ([8, 8, 4], HALF) => {

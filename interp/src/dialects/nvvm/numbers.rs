@@ -19,7 +19,7 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("nvvm.rcp.approx.ftz.f", |m| call_named(m, "llvm.nvvm.rcp.approx.ftz.f"));
     ops.add("nvvm.prmt", |m| {
         let (low, selector) = (number(m, 0)?, number(m, only(m, 2))?);
-        let high = m.op().operand_group(1).next().map_or(Ok(Number::zero(32)), |index| number(m, index))?;
+        let high = m.op().declared_group(1).next().map_or(Ok(Number::zero(32)), |index| number(m, index))?;
         give(m, &[bytes::permute(keyword(m.op(), "mode"), &low, &high, &selector)])
     });
     ops.add("nvvm.dot.accumulate.4way", |m| dot(m, 8));

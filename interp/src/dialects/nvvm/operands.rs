@@ -51,12 +51,12 @@ pub(crate) fn unsigned(m: &Machine<'_>, index: usize, what: &str) -> Result<u64>
 
 /// As [`unsigned`], for a group that has at most one operand.
 pub(crate) fn optional(m: &Machine<'_>, group: usize, what: &str) -> Result<Option<u64>> {
-    m.op().operand_group(group).next().map(|index| unsigned(m, index, what)).transpose()
+    m.op().declared_group(group).next().map(|index| unsigned(m, index, what)).transpose()
 }
 
 /// The position of the one operand of a group.
 pub(crate) fn only(m: &Machine<'_>, group: usize) -> usize {
-    m.op().operand_group(group).start
+    m.op().declared_group(group).start
 }
 
 /// Does `action` unless the predicate in this group is false. The op has no result.

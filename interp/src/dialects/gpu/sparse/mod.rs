@@ -73,7 +73,7 @@ fn register_handles(ops: &mut Ops) {
     ops.add("gpu.create_2to4_spmat", |m| create_dense(m, [size(m, 1)?, size(m, 2)?], Scheme::TwoOfFour, 3))
         .partial("pruning a matrix that is not already 2:4 sparse");
     ops.add("gpu.create_dn_tensor", |m| {
-        let sizes = m.op().operand_group(2).map(|index| unsigned(m, index, "a size")).collect::<Result<Vec<_>>>()?;
+        let sizes = m.op().declared_group(2).map(|index| unsigned(m, index, "a size")).collect::<Result<Vec<_>>>()?;
         match sizes[..] {
             [length] => create_dense(m, [length, 1], Scheme::Dense, 1),
             [rows, columns] => create_dense(m, [rows, columns], Scheme::Dense, 1),
