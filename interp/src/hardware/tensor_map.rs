@@ -125,7 +125,8 @@ impl TensorMap {
             return Err(broken("a tensor map needs a box of its tensor's rank, and a last stride of 1"));
         }
         let bytes = |count: i64| count.saturating_mul(element.size() as i64);
-        let dimension = |axis: usize| [memref.sizes[axis], bytes(memref.strides[axis]), window[axis]].map(|number| number as u64);
+        let dimension =
+            |axis: usize| [memref.sizes[axis], bytes(memref.strides[axis]), window[axis]].map(|number| number as u64);
         let dimensions: Vec<_> = (0..window.len()).rev().map(dimension).collect();
         Self::new(memref.base.offset(bytes(memref.offset)), element, &dimensions, swizzle)
     }

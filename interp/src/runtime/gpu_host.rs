@@ -71,7 +71,8 @@ pub(super) fn register(library: &mut Library) {
 /// Gives a new tensor map in device memory. The settings are CUDA's enums.
 fn encode_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Pointer> {
     let (rank, descriptor): (u64, Pointer) = arguments.take(m)?;
-    let (element, interleave, swizzle, _promotion, fill, window): (u32, u32, u32, u32, u32, Pointer) = arguments.take(m)?;
+    let (element, interleave, swizzle, _promotion, fill, window): (u32, u32, u32, u32, u32, Pointer) =
+        arguments.take(m)?;
     let (element, swizzle) = (Element::ALL.get(element as usize), Swizzle::ALL.get(swizzle as usize));
     let (Some(&element), Some(&swizzle), 0) = (element, swizzle, interleave) else {
         return Err(Stop::unsupported("a tensor map with this element type, swizzle or interleaving"));

@@ -6,6 +6,7 @@ mod bufferization;
 mod c_library;
 mod coroutines;
 mod exceptions;
+mod gpu;
 mod grid;
 mod linalg;
 mod llvm_core;
