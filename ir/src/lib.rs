@@ -24,7 +24,7 @@ mod verify;
 pub use affine::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
 pub use attributes::{Attr, AttrKind, Dense, DialectItem, Location, Name, Parameter};
 pub use compare::first_difference;
-pub use dialects::known_ops;
+pub use dialects::{dxsa, known_ops};
 pub use dialects::upgrade::RENAMED_OPS;
 pub use error::{Error, ErrorKind};
 pub use layout::{DataLayout, Layout};

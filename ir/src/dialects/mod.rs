@@ -7,6 +7,7 @@ mod builtin;
 mod cf;
 mod checks;
 mod complex;
+pub mod dxsa;
 mod func;
 mod gpu;
 mod index;
@@ -34,6 +35,7 @@ const DIALECTS: &[&Dialect] = &[
     &builtin::DIALECT,
     &cf::DIALECT,
     &complex::DIALECT,
+    &dxsa::DIALECT,
     &func::DIALECT,
     &gpu::DIALECT,
     &index::DIALECT,

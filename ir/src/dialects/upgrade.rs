@@ -19,6 +19,7 @@ pub(super) fn current_name(spelling: &str) -> &str {
     match RENAMED_OPS.iter().find(|(former, _)| *former == spelling) {
         Some((_, current)) => current,
         None if spelling.starts_with("nvvm.") => super::nvvm::syntax::current_name(spelling),
+        None if spelling.starts_with("dxbc.") => super::dxsa::current_name(spelling),
         None => spelling,
     }
 }

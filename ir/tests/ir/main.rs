@@ -1,6 +1,7 @@
 //! The parser and the verifier, through their public interface.
 
 mod buffers;
+mod dxsa;
 mod errors;
 mod limits;
 mod linalg;
