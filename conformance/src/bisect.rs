@@ -8,7 +8,7 @@ use mliri_interp::{Program, Reason, Result, Stop, Target};
 use mliri_ir::{ErrorKind, Module};
 
 use crate::dump_log::Stage;
-use crate::refinement::{Comparison, Mismatch, Settings, Side, Verdict, refines_from};
+use crate::refinement::{Comparison, Mismatch, Settings, Side, Tally, Verdict, refines_from};
 
 /// For each function and pass.
 const DEFAULT_INPUTS: u64 = 10_000;
@@ -48,6 +48,8 @@ pub struct Bisection {
     /// How many stages were found to refine the one before.
     pub cleared: usize,
     pub gaps: Vec<Gap>,
+    /// The inputs of the cleared stages.
+    pub tally: Tally,
 }
 
 #[derive(Clone)]
@@ -97,18 +99,22 @@ pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<B
             continue;
         };
         let first = origin.get_or_insert_with(|| previous.clone());
-        let Comparison { verdict, doubt, .. } = match refines_from(&first.program, &previous.program, &after.program, &settings) {
-            Ok(comparison) => comparison,
-            Err(stop) => {
-                // A later stage may have the function, or the parameters that the arguments were written for.
-                misuse.get_or_insert_with(|| Stop::invalid(stop.message()));
-                bisection.gaps.push(previous.gap(Stop::unsupported(stop.message())));
-                (origin, before) = (None, Some(after));
-                continue;
-            }
-        };
+        let Comparison { verdict, doubt, tally, .. } =
+            match refines_from(&first.program, &previous.program, &after.program, &settings) {
+                Ok(comparison) => comparison,
+                Err(stop) => {
+                    // A later stage may have the function, or the parameters that the arguments were written for.
+                    misuse.get_or_insert_with(|| Stop::invalid(stop.message()));
+                    bisection.gaps.push(previous.gap(Stop::unsupported(stop.message())));
+                    (origin, before) = (None, Some(after));
+                    continue;
+                }
+            };
         match (verdict, doubt) {
-            (Verdict::Refines, _) => bisection.cleared += 1,
+            (Verdict::Refines, _) => {
+                bisection.cleared += 1;
+                bisection.tally.add(tally);
+            }
             (Verdict::Mismatch(mismatch), _) => {
                 let (before, origin, module) = (previous.index, first.index, after.module);
                 bisection.culprit = Some(Culprit { before, after: index, origin, mismatch: *mismatch, module });
@@ -126,7 +132,9 @@ pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<B
                     continue;
                 }
             }
-            (_, None) => bisection.gaps.push(after.gap(Stop::unsupported("it shares no function with the stage before"))),
+            (_, None) => {
+                bisection.gaps.push(after.gap(Stop::unsupported("it shares no function with the stage before")))
+            }
         }
         before = Some(after);
     }

@@ -48,7 +48,8 @@ struct Dump<'a> {
 /// `// -----// IR Dump After CSE (cse) ('func.func' operation: @f) //----- //`, or `… After CSEPass: cse{…} …`.
 fn parse_header(line: &str) -> Option<Dump<'_>> {
     let (opening, rest) = line.split_once(MARK)?;
-    let (moment, rest) = rest.split_once(' ').filter(|_| opening.ends_with("-----//") || opening.ends_with("// ***"))?;
+    let (moment, rest) =
+        rest.split_once(' ').filter(|_| opening.ends_with("-----//") || opening.ends_with("// ***"))?;
     let rest = rest.split(" //-----").next()?.split(" ***").next()?.trim_start_matches("(anonymous namespace)::");
     let (names, scope) = rest.split_once(" ('").map_or((rest, None), |(names, scope)| (names, Some(scope)));
     let bracketed = names.trim_end().strip_suffix(')').and_then(|names| names.rsplit_once(" ("));
@@ -128,7 +129,8 @@ impl Dump<'_> {
     /// The symbol that it shows, if it is only a part of `module`.
     fn part_of(&self, module: Option<&Module>) -> Option<&str> {
         let symbol = self.symbol()?;
-        let is_nested = |module: &Module| module.ops().any(|op| op.parent().is_some() && op.symbol_name() == Some(symbol));
+        let is_nested =
+            |module: &Module| module.ops().any(|op| op.parent().is_some() && op.symbol_name() == Some(symbol));
         (!self.is_module() || module.is_some_and(is_nested)).then_some(symbol)
     }
 }
@@ -158,7 +160,11 @@ fn splice(module: &Module, parts: &[(&str, &str)]) -> Option<String> {
     for (span, text) in edits {
         // A location after the op is no part of its span.
         let has_location = !span.is_empty() && source[span.end..].trim_start_matches(' ').starts_with("loc(");
-        let end = if has_location { source[span.end..].find('\n').map_or(source.len(), |at| span.end + at) } else { span.end };
+        let end = if has_location {
+            source[span.end..].find('\n').map_or(source.len(), |at| span.end + at)
+        } else {
+            span.end
+        };
         if end <= untouched {
             untouched = span.start;
             source.replace_range(span.start..end, text);
@@ -222,7 +228,9 @@ impl<'a> Reader<'a> {
             self.open.pop();
         }
         // With no author, it shows again the input or the stage before.
-        let is_news = author.is_some() || self.stages.is_empty() || self.stages.len() == 1 && symbol.is_none() && self.is_unreadable();
+        let is_news = author.is_some()
+            || self.stages.is_empty()
+            || self.stages.len() == 1 && symbol.is_none() && self.is_unreadable();
         let Some(text) = text.filter(|text| is_news && self.stages.last().is_none_or(|last| last.text != *text)) else {
             return;
         };

@@ -1,6 +1,7 @@
 //! The `mliri` binary, as a user meets it.
 
 mod arguments;
+mod comparing;
 mod diagnostics;
 mod endings;
 mod runner;

@@ -76,16 +76,15 @@ impl Buffer {
 
 /// The array as a value of the type `ty`; for a memref, as a tensor of its elements.
 pub(super) fn value(array: &Array, ty: &Type, program: &Program) -> Result<Value, Stop> {
-        let shape: Vec<usize> = array.shape.iter().map(|&extent| extent as usize).collect();
-        let element = ty.element().unwrap_or(ty);
-        check_shape(&shape, ty, program.layout()).map_err(Stop::invalid)?;
-        check_elements(array, element)?;
-        let extents = Some(shape.iter().map(|&extent| Some(extent as i64)).collect());
-        let tensor = Type::new(TypeKind::Tensor { shape: extents, element: element.clone(), encoding: None });
-        let constant =
-            Attr::new(AttrKind::Dense(Dense { ty: tensor.clone(), bytes: array.data[..].into(), splat: false }));
-        let value_type = if ty.element().is_some() { &tensor } else { ty };
-        Value::from_attr(&constant, value_type, program.module(), program.layout())
+    let shape: Vec<usize> = array.shape.iter().map(|&extent| extent as usize).collect();
+    let element = ty.element().unwrap_or(ty);
+    check_shape(&shape, ty, program.layout()).map_err(Stop::invalid)?;
+    check_elements(array, element)?;
+    let extents = Some(shape.iter().map(|&extent| Some(extent as i64)).collect());
+    let tensor = Type::new(TypeKind::Tensor { shape: extents, element: element.clone(), encoding: None });
+    let constant = Attr::new(AttrKind::Dense(Dense { ty: tensor.clone(), bytes: array.data[..].into(), splat: false }));
+    let value_type = if ty.element().is_some() { &tensor } else { ty };
+    Value::from_attr(&constant, value_type, program.module(), program.layout())
 }
 
 /// Nothing is converted: an array of another type is a mistake more often than not.

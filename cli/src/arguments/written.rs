@@ -29,7 +29,8 @@ impl Written {
             let value = Literal::parse(spelling, ty).and_then(|literal| literal.value(ty, program.layout()));
             return Ok(Argument::new(value.map_err(Stop::invalid)?, ty.clone()));
         };
-        let bytes = files::read_within(Path::new(path), self.max_bytes).map_err(|error| Stop::invalid(error.to_string()))?;
+        let bytes =
+            files::read_within(Path::new(path), self.max_bytes).map_err(|error| Stop::invalid(error.to_string()))?;
         let bytes = bytes.ok_or_else(|| Stop::limit(format!("it has more than {} bytes", self.max_bytes)))?;
         let mut contents = Array::decode(bytes).map_err(|error| Stop::invalid(error.to_string()))?;
         let is_pointer = ty.is_address();
@@ -44,7 +45,8 @@ fn as_plain_buffer(array: &mut Array) -> Type {
     if dtype.kind == Kind::Complex {
         (dtype.kind, dtype.size) = (Kind::Float, dtype.size / 2);
     }
-    let format = [Format::F16, Format::F32, Format::F64].into_iter().find(|format| format.width() as usize == 8 * dtype.size);
+    let format =
+        [Format::F16, Format::F32, Format::F64].into_iter().find(|format| format.width() as usize == 8 * dtype.size);
     let element = match format.filter(|_| dtype.kind == Kind::Float) {
         Some(format) => Type::new(TypeKind::Float(format)),
         None => {

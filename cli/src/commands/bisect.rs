@@ -65,14 +65,18 @@ impl Bisect {
             None => self.flags.compiler()?.stages(text.as_deref().unwrap_or_default(), &self.pipeline),
         };
         if let Some(failure) = failure.as_ref().filter(|failure| failure.pass.is_none()) {
-            return Err(tool_report(if failure.kind == FailureKind::Hang { Outcome::Limit } else { Outcome::Invalid }, failure));
+            return Err(tool_report(
+                if failure.kind == FailureKind::Hang { Outcome::Limit } else { Outcome::Invalid },
+                failure,
+            ));
         }
         let bisection = bisect(&stages, self.flags.run.target(), &self.flags.settings(&ticker));
         drop(ticker);
         let bisection = bisection.map_err(|stop| Report::invalid(stop.message()))?;
         let pipeline = Pipeline { command: &self, stages: &stages, source: source.map(files::display_name) };
         let gaps: Json = bisection.gaps.iter().map(|gap| pipeline.gap_json(gap)).collect();
-        Ok(pipeline.conclude(&bisection, failure)?.with("cleared", bisection.cleared).with("gaps", gaps))
+        let report = pipeline.conclude(&bisection, failure)?.with("inputs", verdicts::tally(bisection.tally));
+        Ok(report.with("cleared", bisection.cleared).with("gaps", gaps))
     }
 
     fn logged_stages(&self, path: &Path, input: Option<&str>) -> Result<Vec<Stage>, Report> {
@@ -101,7 +105,8 @@ impl Pipeline<'_> {
     fn name(&self, index: usize) -> String {
         let Stage { pass, target, dump, .. } = &self.stages[index];
         let target = target.as_ref().map(|target| format!(" on @{target}")).unwrap_or_default();
-        let dump = dump.filter(|_| self.command.dump.is_some()).map(|dump| format!(" (dump {dump})")).unwrap_or_default();
+        let dump =
+            dump.filter(|_| self.command.dump.is_some()).map(|dump| format!(" (dump {dump})")).unwrap_or_default();
         pass.as_ref().map_or_else(|| format!("the input{dump}"), |pass| format!("`{pass}`{target}{dump}"))
     }
 
@@ -124,7 +129,7 @@ impl Pipeline<'_> {
     }
 
     fn conclude(&self, bisection: &Bisection, failure: Option<Failure>) -> Conclusion {
-        let Bisection { culprit, undefined, cleared, gaps, .. } = bisection;
+        let Bisection { culprit, undefined, cleared, gaps, tally, .. } = bisection;
         let is_inconclusive = *cleared == 0 && culprit.is_none() && undefined.is_none() && failure.is_none();
         for gap in gaps.iter().take(SHOWN_GAPS).skip(usize::from(is_inconclusive)) {
             Diagnostic::new(self.gap_message(gap)).print_warning();
@@ -137,7 +142,8 @@ impl Pipeline<'_> {
             return self.accuse(culprit, &mut replay);
         }
         if let Some((index, module, stop)) = undefined {
-            let note = format!("{} is undefined on all that was tried, so no later pass is at fault", self.name(*index));
+            let note =
+                format!("{} is undefined on all that was tried, so no later pass is at fault", self.name(*index));
             return Ok(self.input(*index, module, "before.mlir", &mut replay)?.report(stop).with_note(note));
         }
         if let Some(failure) = failure {
@@ -147,17 +153,30 @@ impl Pipeline<'_> {
                 _ => (Outcome::Invalid, "refusal"),
             };
             let saved = replay.save("before.mlir", self.stages.last().map_or("", |stage| &stage.text).as_bytes())?;
-            let report = tool_report(outcome, &failure).with_note(format!("what went into that pass is saved as {saved}"));
+            let report =
+                tool_report(outcome, &failure).with_note(format!("what went into that pass is saved as {saved}"));
             return Ok(report.with("kind", kind).with("pass", failure.pass).with("before_file", saved));
         }
         if is_inconclusive {
-            let message = gaps.first().map_or_else(|| "the log holds no whole stage".into(), |gap| self.gap_message(gap));
+            let message =
+                gaps.first().map_or_else(|| "the log holds no whole stage".into(), |gap| self.gap_message(gap));
             return Ok(Report::failure(Outcome::Inconclusive, Diagnostic::new(message)));
+        }
+        if self.stages.first().is_some_and(|first| first.pass.is_some()) {
+            Diagnostic::new(format!("cannot judge {} without its input; name that with --input", self.name(0)))
+                .print_warning();
+        }
+        if tally.inconclusive > 0 {
+            let runs = tally.refined + tally.undefined + tally.inconclusive;
+            Diagnostic::new(format!("{} of the {runs} comparisons were inconclusive", tally.inconclusive))
+                .print_warning();
         }
         files::print_aside(match (self.stages.len(), gaps.len()) {
             (1, _) => "ok: no pass changed the program\n".into(),
             (_, 0) => format!("ok: {} checked, and each refines the one before\n", counted(*cleared, "stage")),
-            (_, gaps) => format!("ok: no fault in the {} checked; {gaps} could not be judged\n", counted(*cleared, "stage")),
+            (_, gaps) => {
+                format!("ok: no fault in the {} checked; {gaps} could not be judged\n", counted(*cleared, "stage"))
+            }
         });
         Ok(Report::new(Outcome::Ok))
     }
@@ -165,7 +184,8 @@ impl Pipeline<'_> {
     fn accuse(&self, culprit: &Culprit, replay: &mut Replay<'_>) -> Conclusion {
         let Culprit { before, after, origin, mismatch, module, .. } = culprit;
         let (old, stage) = (&self.stages[*before].text, &self.stages[*after]);
-        let (first, input) = (replay.save("before.mlir", old.as_bytes())?, self.input(*after, module, "after.mlir", replay)?);
+        let (first, input) =
+            (replay.save("before.mlir", old.as_bytes())?, self.input(*after, module, "after.mlir", replay)?);
         let parameters = |index: usize| {
             let module = mliri_ir::parse(self.stages[index].text.clone()).ok()?;
             let function = module.ops().find(|op| op.symbol_name() == Some(&mismatch.function))?;

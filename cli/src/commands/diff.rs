@@ -85,7 +85,8 @@ impl Diff {
     }
 
     fn toolchain(&self) -> Result<Toolchain, Report> {
-        let toolchain = Toolchain::find(self.flags.compiler()?).map_err(|failure| tool_report(Outcome::Invalid, &failure))?;
+        let toolchain =
+            Toolchain::find(self.flags.compiler()?).map_err(|failure| tool_report(Outcome::Invalid, &failure))?;
         Ok(if self.lowering.is_empty() { toolchain } else { toolchain.with_lowering(self.lowering.clone()) })
     }
 
@@ -107,30 +108,38 @@ impl Diff {
                 let mut replay = Replay::new(&self.flags);
                 let signature = program.entry(Some(&mismatch.function)).ok().and_then(Program::signature);
                 let arguments = replay.arguments(mismatch, &signature.map(|own| own.parameters).unwrap_or_default())?;
-                let mut lasting = |input: &Input, path: Option<&PathBuf>, name: &str| match path.is_some_and(|path| path.is_file()) {
-                    true => Ok(input.name.clone()),
-                    false => replay.save(name, input.module.source().as_bytes()),
-                };
+                let mut lasting =
+                    |input: &Input, path: Option<&PathBuf>, name: &str| match path.is_some_and(|path| path.is_file()) {
+                        true => Ok(input.name.clone()),
+                        false => replay.save(name, input.module.source().as_bytes()),
+                    };
                 let first = lasting(before, Some(&self.before), "before.mlir")?;
-                let second = after.map_or(Ok("--native".into()), |after| lasting(after, self.after.as_ref(), "after.mlir"))?;
-                let flags = |flags: &[String]| flags.iter().map(|flag| format!(" {}", quoted(flag))).collect::<String>();
+                let second =
+                    after.map_or(Ok("--native".into()), |after| lasting(after, self.after.as_ref(), "after.mlir"))?;
+                let flags =
+                    |flags: &[String]| flags.iter().map(|flag| format!(" {}", quoted(flag))).collect::<String>();
                 let mut command = replay.command(&[&first, &second], &mismatch.function, &arguments);
                 if !self.lowering.is_empty() {
                     command += &format!(" --{}", flags(&self.lowering));
                 }
-                let hint = format!("`mliri bisect` tells whether the lowering is at fault; its flags were{}", flags(lowering));
+                let hint =
+                    format!("`mliri bisect` tells whether the lowering is at fault; its flags were{}", flags(lowering));
                 let more = (!lowering.is_empty()).then(|| Diagnostic::new(hint)).into_iter().collect();
                 let headline = if after.is_some() { "" } else { "as native code, " };
                 Ok(Finding { mismatch, after, arguments, replay: command }.report(headline, more))
             }
             (Verdict::Undefined(stop), _) => {
                 let tried = counted(comparison.tally.undefined, "input");
-                Ok(before.report(stop).with_note(format!("the program is undefined on all that was tried ({tried}), so any code refines it")))
+                Ok(before.report(stop).with_note(format!(
+                    "the program is undefined on all that was tried ({tried}), so any code refines it"
+                )))
             }
             (_, Some(doubt)) => {
                 Ok(Report::failure(Outcome::Inconclusive, verdicts::doubt("cannot judge", doubt, inputs)))
             }
-            (_, None) => Err(Report::invalid(format!("{} and {subject} have no public function in common", before.name))),
+            (_, None) => {
+                Err(Report::invalid(format!("{} and {subject} have no public function in common", before.name)))
+            }
         }
     }
 }

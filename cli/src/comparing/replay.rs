@@ -23,7 +23,11 @@ pub(crate) struct Replay<'a> {
 /// As a POSIX shell reads it.
 pub(crate) fn quoted(word: &str) -> String {
     let is_plain = |next: char| next.is_ascii_alphanumeric() || "_-+=.,/:@".contains(next);
-    if !word.is_empty() && word.chars().all(is_plain) { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 /// What `--arg` reads as this value.
@@ -38,8 +42,10 @@ fn literal(value: &Value, ty: &Type) -> String {
             (_, None) => "undef".into(),
             (Some(format), _) => {
                 let value = float::to_f64(format, number).filter(|value| !value.is_nan());
-                let spellings = value.into_iter().flat_map(|value| [format!("{:?}", value as f32), format!("{value:?}")]);
-                let is_exact = |text: &String| text.parse().is_ok_and(|value| float::from_f64(format, value) == *number);
+                let spellings =
+                    value.into_iter().flat_map(|value| [format!("{:?}", value as f32), format!("{value:?}")]);
+                let is_exact =
+                    |text: &String| text.parse().is_ok_and(|value| float::from_f64(format, value) == *number);
                 spellings.into_iter().find(is_exact).unwrap_or_else(|| format!("0x{:X}", number.to_masked().0))
             }
             (None, Some(value)) if number.width() == 1 => value.magnitude().to_string(),
@@ -107,10 +113,13 @@ impl<'a> Replay<'a> {
 
     /// `mliri diff` with these words, the function and its arguments, and the flags that change a run.
     pub(crate) fn command(&self, words: &[&str], function: &str, arguments: &[String]) -> String {
-        let mut all: Vec<String> = ["mliri", "diff"].iter().chain(words).chain(&["-e", function]).map(|&word| word.into()).collect();
+        let mut all: Vec<String> =
+            ["mliri", "diff"].iter().chain(words).chain(&["-e", function]).map(|&word| word.into()).collect();
         all.extend(arguments.iter().flat_map(|argument| ["--arg".into(), argument.clone()]));
         all.extend(self.flags.run.words());
-        all.extend(self.flags.opt.iter().filter(|_| words.contains(&"--native")).map(|opt| format!("--opt={}", opt.display())));
+        all.extend(
+            self.flags.opt.iter().filter(|_| words.contains(&"--native")).map(|opt| format!("--opt={}", opt.display())),
+        );
         all.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
     }
 }

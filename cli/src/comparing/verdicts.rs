@@ -37,10 +37,13 @@ impl Finding<'_> {
         };
         let call = format!("@{function}({})", self.arguments.iter().map(clipped).collect::<Vec<_>>().join(", "));
         let labels = if self.after.is_some() { ["before:", "after: "] } else { ["interpreted:", "native:     "] };
-        let values = Diagnostic::new(format!("{call} differs in {place}\n{} {before}\n{} {after}", labels[0], labels[1]));
-        let history = self.after.zip(stop.as_ref()).into_iter().flat_map(|(input, stop)| {
-            stop.notes().iter().map(|note| input.remark(&note.text, note.op))
-        });
+        let values =
+            Diagnostic::new(format!("{call} differs in {place}\n{} {before}\n{} {after}", labels[0], labels[1]));
+        let history = self
+            .after
+            .zip(stop.as_ref())
+            .into_iter()
+            .flat_map(|(input, stop)| stop.notes().iter().map(|note| input.remark(&note.text, note.op)));
         let diagnostic = self.after.map_or_else(|| Diagnostic::new(&headline), |input| input.remark(&headline, *op));
         let replay = Diagnostic::new(format!("to see it again: {}", self.replay));
         Report::failure(Outcome::Mismatch, diagnostic.notes([values]).notes(history).notes(more).notes([replay]))
@@ -80,7 +83,8 @@ pub(crate) fn tally(Tally { refined, approximate, undefined, inconclusive, .. }:
 pub(crate) fn print_success(claim: &str, comparison: &Comparison, inputs: [&Input; 2]) {
     let Tally { refined, approximate, undefined, inconclusive, .. } = comparison.tally;
     if let Some(first) = &comparison.doubt {
-        doubt(&format!("{} could not be judged, first of", counted(inconclusive, "input")), first, inputs).print_warning();
+        doubt(&format!("{} could not be judged, first of", counted(inconclusive, "input")), first, inputs)
+            .print_warning();
     }
     let scope = match &comparison.functions[..] {
         [only] => format!("@{only}"),

@@ -51,11 +51,14 @@ fn at(name: &str, offset: u64) -> String {
 fn lay_out(compiled: &Subject<'_>) -> Result<Layout> {
     let (layout, interface) = (compiled.program.layout(), compiled.interface);
     let signature = Program::signature(compiled.function).filter(|_| compiled.function.name() == "llvm.func");
-    let signature = signature.ok_or_else(|| Stop::unsupported("the lowering left the function outside the LLVM dialect"))?;
+    let signature =
+        signature.ok_or_else(|| Stop::unsupported("the lowering left the function outside the LLVM dialect"))?;
     if interface.observed.iter().any(|(_, pattern)| pattern.contains(&Leaf::Pointer)) {
         return Err(Stop::unsupported("comparing a pointer that native code gives"));
     }
-    let stride = |ty: &Type| layout.layout(ty).map(|own| own.stride).ok_or_else(|| Stop::unsupported(format!("the size of {ty}")));
+    let stride = |ty: &Type| {
+        layout.layout(ty).map(|own| own.stride).ok_or_else(|| Stop::unsupported(format!("the size of {ty}")))
+    };
     let mut size = HEADER;
     let mut place = |ty: &Type| {
         let offset = size;
@@ -98,7 +101,8 @@ fn make_call(compiled: &Subject<'_>, layout: &Layout) -> String {
         };
     }
     let list = |item: &dyn Fn(usize) -> String| (0..layout.parameters.len()).map(item).collect::<Vec<_>>().join(", ");
-    let (arguments, types) = (list(&|index| format!("%a{index}")), list(&|index| layout.parameters[index].0.to_string()));
+    let (arguments, types) =
+        (list(&|index| format!("%a{index}")), list(&|index| layout.parameters[index].0.to_string()));
     let convention = compiled.function.attr("CConv").and_then(Attr::keyword).unwrap_or("ccc");
     let name: String = compiled.interface.name.bytes().map(|byte| format!("\\{byte:02X}")).collect();
     let callee = format!("llvm.call {convention} @\"{name}\"({arguments}) : ({types})");
@@ -151,7 +155,8 @@ pub(super) fn generate(compiled: &Subject<'_>, forks: bool) -> Result<(String, L
     let (mut globals, mut body) = (String::new(), String::new());
     for (name, parameters, result) in LIBRARY {
         if !module.ops().any(|op| op.symbol_name() == Some(name)) {
-            globals += &format!("llvm.func @{name}({parameters}){}{result}\n", if result.is_empty() { "" } else { " -> " });
+            globals +=
+                &format!("llvm.func @{name}({parameters}){}{result}\n", if result.is_empty() { "" } else { " -> " });
         }
         body += &format!("  %{name} = llvm.mlir.addressof @{name} : !llvm.ptr\n");
     }
@@ -170,7 +175,8 @@ pub(super) fn generate(compiled: &Subject<'_>, forks: bool) -> Result<(String, L
   %no_words = llvm.getelementptr %words[1] : (!llvm.ptr) -> !llvm.ptr, !llvm.ptr
   llvm.store %program, %words : !llvm.ptr, !llvm.ptr
   llvm.store %null, %no_words : !llvm.ptr, !llvm.ptr\n";
-    body += &(call("in", "fopen", &format!("%{INPUT_FILE}, %rb")) + &call("out", "fopen", &format!("%{OUTPUT_FILE}, %wb")));
+    body +=
+        &(call("in", "fopen", &format!("%{INPUT_FILE}, %rb")) + &call("out", "fopen", &format!("%{OUTPUT_FILE}, %wb")));
     // A forked process must not find, and undo, any reading ahead.
     body += &call("", "setbuf", "%in, %null");
     body += &format!(
@@ -217,7 +223,8 @@ pub(super) fn generate(compiled: &Subject<'_>, forks: bool) -> Result<(String, L
     if forks {
         body += &call("", "_exit", "%zero");
     }
-    body += &format!("  llvm.br ^free\n^free:\n{}  llvm.br ^next\n^done:\n  llvm.return\n", call("", "free", "%record"));
+    body +=
+        &format!("  llvm.br ^free\n^free:\n{}  llvm.br ^next\n^done:\n  llvm.return\n", call("", "free", "%record"));
     let (before, after) = module.source().split_at(compiled.function.span().start);
     Ok((format!("{before}{globals}llvm.func @{ENTRY}() {{\n{body}}}\n{after}"), layout))
 }

@@ -58,7 +58,10 @@ impl Toolchain {
         let files: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
         let library = |name: &&str| {
             let stem = format!("{}{name}{}", std::env::consts::DLL_PREFIX, std::env::consts::DLL_SUFFIX);
-            files.iter().filter(|path| path.file_name().is_some_and(|own| own.to_string_lossy().starts_with(&stem))).min()
+            files
+                .iter()
+                .filter(|path| path.file_name().is_some_and(|own| own.to_string_lossy().starts_with(&stem)))
+                .min()
         };
         let libraries = LIBRARIES.iter().filter_map(library).cloned().collect();
         Ok(Self { compiler, runner, libraries, lowering: None })
@@ -135,14 +138,16 @@ impl Toolchain {
         let (text, layout) = driver::generate(&compiled, expected.len() > 1 && driver::has_state(lowered.module()))?;
         let records = expected.iter().map(|own| layout.record(&compiled, &own.input)).collect::<Result<Vec<_>, _>>()?;
         let mut judgements: Vec<_> = expected.iter().map(|_| Judgement::Refines { is_approximate: false }).collect();
+        let mut runner = Runner::new(&subject);
         for level in LEVELS {
             settings.tell(|| format!("@{}, compiling and running at {level}", interface.name));
             let mut runs = self.execute(&text, level, &layout, &compiled, &records)?.into_iter();
             for (Expectation { input, run }, so_far) in expected.iter().zip(&mut judgements) {
-                let native = runs.next().unwrap_or_else(|| stopped(Stop::limit("native code ended at an earlier input")));
-                match judge::weigh(&subject, input, [run, &native], &mut 0) {
+                let native =
+                    runs.next().unwrap_or_else(|| stopped(Stop::limit("native code ended at an earlier input")));
+                match judge::weigh(&mut runner, input, [run, &native], &mut 0) {
                     Judgement::Differs(differences) => {
-                        let before = subject.observe_with(subject.options, 0, input, u64::MAX).0;
+                        let before = runner.observe(input, u64::MAX).0;
                         let evidence = Evidence { before, after: native, differences, options: subject.options };
                         let mut mismatch = evidence.mismatch(&subject, input);
                         mismatch.place += &format!(", at {level}");
@@ -172,7 +177,10 @@ impl Toolchain {
     ) -> Result<Vec<Observation>, Stop> {
         let run = || {
             let workshop = Workshop::new()?;
-            workshop.write(driver::INPUT_FILE, records.iter().map(|record| &record.bytes[..]).collect::<Vec<_>>().concat())?;
+            workshop.write(
+                driver::INPUT_FILE,
+                records.iter().map(|record| &record.bytes[..]).collect::<Vec<_>>().concat(),
+            )?;
             let mut command = Command::new(&self.runner);
             command.current_dir(workshop.folder()).arg(workshop.write("program.mlir", text)?);
             command.args([level, "-e", driver::ENTRY, "-entry-point-result=void"]);
@@ -191,7 +199,8 @@ impl Toolchain {
         for record in records {
             let answer = layout.answer(compiled, record, &mut answers);
             let is_last = answer.is_none();
-            let (mut run, end) = answer.unwrap_or_else(|| (abrupt_end(&finished, failure.as_ref()), finished.stdout.len()));
+            let (mut run, end) =
+                answer.unwrap_or_else(|| (abrupt_end(&finished, failure.as_ref()), finished.stdout.len()));
             run.output = finished.stdout.get(printed..end).unwrap_or_default().to_vec();
             printed = end;
             runs.push(run);
@@ -242,7 +251,8 @@ fn expectations(
             };
             // Such an input would end the process that the others share.
             let is_final = run.stop().is_some() || matches!(run.end, End::Exited(_)) && !inputs.is_given();
-            let aborts = || Judgement::Inconclusive(Some(Side::Before), Stop::unsupported("the program aborts or exits"));
+            let aborts =
+                || Judgement::Inconclusive(Some(Side::Before), Stop::unsupported("the program aborts or exits"));
             let dismissal = judge::dismiss(&run).or_else(|| is_final.then(aborts));
             let is_dismissed = dismissal.is_some();
             let judgement = dismissal.unwrap_or(Judgement::Refines { is_approximate: false });

@@ -47,7 +47,8 @@ fn bytes_at(machine: &mut Machine<'_>, pointer: Pointer, size: u64) -> Result<Ve
 fn regions(machine: &mut Machine<'_>, buffers: &[Option<Buffer>], mut end: u64) -> Result<Vec<(Pointer, u64, u64)>> {
     let region = |buffer: &Buffer| {
         let start = buffer.start()?;
-        let (size, offset) = (machine.memory().extent(start).map_or(0, |extent| extent.size), end.next_multiple_of(ALIGNMENT));
+        let (size, offset) =
+            (machine.memory().extent(start).map_or(0, |extent| extent.size), end.next_multiple_of(ALIGNMENT));
         end = offset + size;
         Ok((start, size, offset))
     };

@@ -113,10 +113,12 @@ impl Matcher<'_> {
     fn parameter(&mut self, Parameter { declared, held }: &Parameter) -> Option<Passing> {
         let next = self.rest.first()?;
         let passing = if is_pointer(declared) {
-            is_pointer(next).then(|| if is_shaped(held) { Passing::Buffer(held.clone(), Handle::Bare) } else { Passing::Unchanged })
+            is_pointer(next)
+                .then(|| if is_shaped(held) { Passing::Buffer(held.clone(), Handle::Bare) } else { Passing::Unchanged })
         } else if is_shaped(declared) && is_pointer(next) {
             return self.lowered_buffer(as_memref(declared));
-        } else if let (TypeKind::Index, &TypeKind::Integer { width: width @ ..64, .. }) = (declared.kind(), next.kind()) {
+        } else if let (TypeKind::Index, &TypeKind::Integer { width: width @ ..64, .. }) = (declared.kind(), next.kind())
+        {
             self.may_narrow.then_some(Passing::Narrowed(width))
         } else {
             one_to_one(declared, next, self.layout)
@@ -195,7 +197,13 @@ impl Convention {
 
 impl Call {
     /// `element` is the type of the elements that `value` has now.
-    pub fn pass(&mut self, machine: &mut Machine<'_>, passing: &Passing, value: &Value, element: Option<&Type>) -> Result<()> {
+    pub fn pass(
+        &mut self,
+        machine: &mut Machine<'_>,
+        passing: &Passing,
+        value: &Value,
+        element: Option<&Type>,
+    ) -> Result<()> {
         let layout = machine.program().layout();
         let narrowed = |width: u32, integer: i64| {
             let fits = width >= 64 || integer << (64 - width) >> (64 - width) == integer;

@@ -96,7 +96,12 @@ pub(crate) struct Subject<'p> {
 }
 
 impl<'p> Subject<'p> {
-    pub fn new(program: &'p Program, function: Op<'p>, interface: &'p Interface<'p>, settings: &Settings) -> Result<Self> {
+    pub fn new(
+        program: &'p Program,
+        function: Op<'p>,
+        interface: &'p Interface<'p>,
+        settings: &Settings,
+    ) -> Result<Self> {
         let used = interface.parameters.len();
         let spare = settings.given.as_ref().map_or(0, |given| given.count() - used);
         let convention = Convention::new(interface, &signature_of(function)?, spare)?;
@@ -172,16 +177,6 @@ impl<'p> Subject<'p> {
         observation
     }
 
-    /// A run on a fresh machine, after an allocation of `padding` bytes. Gives the choices too.
-    pub fn observe_with(&self, options: Options, padding: u64, input: &[Value], steps: u64) -> (Observation, Chooser) {
-        let mut machine = Machine::new(self.program, options);
-        let observation = match (padding > 0).then(|| machine.zeroed_buffer(padding)) {
-            Some(Err(stop)) => Observation::new(End::Stopped(stop)),
-            _ => self.observe(&mut machine, input, steps),
-        };
-        (observation, machine.chooser().clone())
-    }
-
     /// The buffer that the caller made for a place, if it made one.
     pub fn buffer_at<'b>(&self, place: Place, buffers: &'b [Option<Buffer>]) -> Option<&'b Buffer> {
         let passed_in = |count| self.convention.results[..count].iter().filter(|(_, is_in)| *is_in).count();
@@ -196,7 +191,12 @@ impl<'p> Subject<'p> {
     }
 
     /// Reads the results and the buffers after a return.
-    pub fn parts(&self, machine: &mut Machine<'_>, values: &[Value], buffers: &[Option<Buffer>]) -> Result<SmallVec<[Part; 1]>> {
+    pub fn parts(
+        &self,
+        machine: &mut Machine<'_>,
+        values: &[Value],
+        buffers: &[Option<Buffer>],
+    ) -> Result<SmallVec<[Part; 1]>> {
         let missing = || Stop::unsupported("a return of too few values");
         let mut returned = match values.first().filter(|_| self.convention.is_packed) {
             Some(packed) => packed.fields()?.iter(),
@@ -263,7 +263,7 @@ fn locate(machine: &mut Machine<'_>, pointer: Pointer, buffers: &[Option<Buffer>
     Number::from_u128(width, u128::from(object) << 64 | u128::from(pointer.address().wrapping_sub(base)))
 }
 
-/// Makes many plain runs of one subject cheaply.
+/// Makes many runs of one subject cheaply.
 pub(crate) struct Runner<'p> {
     pub subject: &'p Subject<'p>,
     fresh: Machine<'p>,
@@ -280,5 +280,21 @@ impl<'p> Runner<'p> {
     pub fn observe(&mut self, input: &[Value], steps: u64) -> (Observation, &Chooser) {
         self.machine.reset_to(&self.fresh);
         (self.subject.observe(&mut self.machine, input, steps), self.machine.chooser())
+    }
+
+    /// A run under other options, after an allocation of `padding` bytes. Gives the choices too.
+    pub fn observe_with(
+        &mut self,
+        options: Options,
+        padding: u64,
+        input: &[Value],
+        steps: u64,
+    ) -> (Observation, Chooser) {
+        self.machine.reset_to(&Machine::new(self.subject.program, options));
+        let observation = match (padding > 0).then(|| self.machine.zeroed_buffer(padding)) {
+            Some(Err(stop)) => Observation::new(End::Stopped(stop)),
+            _ => self.subject.observe(&mut self.machine, input, steps),
+        };
+        (observation, self.machine.chooser().clone())
     }
 }

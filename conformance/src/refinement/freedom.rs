@@ -10,12 +10,12 @@ use mliri_interp::{Kind, Machine, Stop, Value};
 use mliri_semantics::float;
 use mliri_semantics::{Choice, Chooser, Strategy};
 
-use super::execution::{Observation, Subject};
+use super::Rung;
+use super::execution::{Observation, Runner, Subject};
 use super::judge::Judgement;
 use super::ladder::{self, Difference, Site};
 use super::leaves::Leaf;
 use super::output::Printed;
-use super::Rung;
 
 /// Enumeration stops at this many paths, or steps in all.
 const MAX_PATHS: u64 = 1 << 12;
@@ -25,6 +25,8 @@ const SAMPLES: u64 = 16;
 /// this causes is allowed. Small moves are often lost in a later rounding.
 const PERTURBATIONS: [(i8, f64); 2] = [(1, 4.0), (8, 2.0)];
 const SAMPLED_SPREADS: f64 = 4.0;
+/// No accuracy is promised of an approximate function, so floats within this many times the tolerance are not judged.
+const UNPROMISED_TOLERANCES: f64 = 64.0;
 /// Samples reach few of the orders of a reduction, so floats this close, in units in the last place, are not judged.
 const UNSAMPLED_UNITS: f64 = 16.0;
 /// `%g` prints six digits.
@@ -66,8 +68,9 @@ struct Suspect {
     is_free: bool,
 }
 
-struct Inquiry<'a> {
-    subject: &'a Subject<'a>,
+struct Inquiry<'a, 'p> {
+    subject: &'p Subject<'p>,
+    runner: &'a mut Runner<'p>,
     input: &'a [Value],
     plain: Run<'a>,
     after: Run<'a>,
@@ -77,20 +80,23 @@ struct Inquiry<'a> {
     steps: &'a mut u64,
 }
 
-/// Judges the `differences` between the plain run of `subject` and `after`.
+/// Judges the `differences` between the plain run of the program before and `after`.
 pub(crate) fn examine(
-    subject: &Subject<'_>,
+    runner: &mut Runner<'_>,
     input: &[Value],
     [plain, after]: [&Observation; 2],
     differences: Vec<Difference>,
     steps: &mut u64,
 ) -> Judgement {
-    let (plain, after) = (Run::new(plain), Run::new(after));
-    let mut inquiry = Inquiry { subject, input, plain, after, suspects: Vec::new(), kinds: Vec::new(), steps };
+    let (subject, plain, after) = (runner.subject, Run::new(plain), Run::new(after));
+    let mut inquiry = Inquiry { subject, runner, input, plain, after, suspects: Vec::new(), kinds: Vec::new(), steps };
     let globals = global_addresses(subject);
     let suspect = |difference: Difference| Suspect {
         difference,
-        floats: inquiry.float(&inquiry.plain, difference.site).zip(inquiry.float(&inquiry.after, difference.site)).map(Into::into),
+        floats: inquiry
+            .float(&inquiry.plain, difference.site)
+            .zip(inquiry.float(&inquiry.after, difference.site))
+            .map(Into::into),
         tolerance: 0.0,
         is_free: inquiry.address(difference.site).is_some_and(|address| globals.contains(&address)),
     };
@@ -111,7 +117,7 @@ fn global_addresses(subject: &Subject<'_>) -> Range<u64> {
     ranges.reduce(|all, own| all.start.min(own.start)..all.end.max(own.end)).unwrap_or_default()
 }
 
-impl Inquiry<'_> {
+impl Inquiry<'_, '_> {
     fn float(&self, run: &Run<'_>, site: Site) -> Option<f64> {
         let value = match site {
             Site::Scalar { part, index } => match ladder::leaf_at(self.subject.interface, part, index) {
@@ -137,7 +143,7 @@ impl Inquiry<'_> {
         let mut options = self.subject.options;
         (options.seed, options.strategy, options.counts_choices) = (seed, strategy, true);
         let limit = self.plain.observation.steps.saturating_mul(100).max(1 << 20);
-        let (witness, chooser) = self.subject.observe_with(options, padding, self.input, limit);
+        let (witness, chooser) = self.runner.observe_with(options, padding, self.input, limit);
         *self.steps += witness.steps + witness.parts.iter().map(|part| part.len() as u64).sum::<u64>();
         for (kind, _) in chooser.asked() {
             if !self.kinds.contains(&kind) {
@@ -148,7 +154,9 @@ impl Inquiry<'_> {
         match witness.stop() {
             Some(stop) if witness.is_undefined() && is_real => Err(Judgement::Undefined(stop.clone())),
             Some(_) if witness.is_undefined() || witness.obstacle().is_some() => Err(self.undecided()),
-            _ if is_real && ladder::differences(self.subject.interface, &witness, self.after.observation).is_empty() => {
+            _ if is_real
+                && ladder::differences(self.subject.interface, &witness, self.after.observation).is_empty() =>
+            {
                 Err(Judgement::Refines { is_approximate: false })
             }
             _ => Ok((witness, chooser)),
@@ -203,11 +211,7 @@ impl Inquiry<'_> {
             }
             path += 1;
         }
-        if paths == 1 {
-            return Ok(true);
-        }
-        // Each path has been refuted, so what they moved needs no doubt unless floats are loose as well.
-        Ok(self.kinds.iter().copied().all(is_listed_in_full))
+        Ok(true)
     }
 
     /// `is_smooth` says that the witness differs from the plain run only by rounding.
@@ -215,7 +219,8 @@ impl Inquiry<'_> {
         let (witness, plain) = (Run::new(witness), self.plain.observation);
         let ends_alike = ladder::end_alike(&plain.end, &witness.observation.end);
         let has_same_text = ends_alike && self.plain.printed.first_other_text(&witness.printed).is_none();
-        let has_same_shape = |part: usize| ends_alike && plain.parts[part].shape == witness.observation.parts[part].shape;
+        let has_same_shape =
+            |part: usize| ends_alike && plain.parts[part].shape == witness.observation.parts[part].shape;
         let mut suspects = std::mem::take(&mut self.suspects);
         for suspect in &mut suspects {
             let site = suspect.difference.site;
@@ -248,8 +253,12 @@ impl Inquiry<'_> {
         self.suspects = suspects;
     }
 
-    /// Whether a reduction in an order that no sample took could explain it.
+    /// Whether a rough approximation, or a reduction in an order that no sample took, could explain it.
     fn is_near(&self, suspect: &Suspect) -> bool {
+        let is_rough = |[own, other]: [f64; 2]| (own - other).abs() < UNPROMISED_TOLERANCES * suspect.tolerance;
+        if suspect.floats.is_some_and(is_rough) {
+            return true;
+        }
         let unit = match suspect.difference.site {
             Site::Scalar { part, index } => match ladder::leaf_at(self.subject.interface, part, index) {
                 Leaf::Float(format) => 1.0 / (1u128 << format.precision()) as f64,
@@ -263,7 +272,8 @@ impl Inquiry<'_> {
 
     fn conclude(mut self, is_complete: bool) -> Judgement {
         let mut suspects = std::mem::take(&mut self.suspects);
-        suspects.retain(|own| !(own.tolerance > 0.0 && own.floats.is_some_and(|[a, b]| (a - b).abs() <= own.tolerance)));
+        suspects
+            .retain(|own| !(own.tolerance > 0.0 && own.floats.is_some_and(|[a, b]| (a - b).abs() <= own.tolerance)));
         if suspects.is_empty() {
             return Judgement::Refines { is_approximate: true };
         }
@@ -286,12 +296,12 @@ impl Inquiry<'_> {
 
 /// Masks may call more bits undef than vary, so those of the program after count only if a filling of its
 /// uninitialised memory leaves a difference.
-pub(crate) fn undef_shows(after: &Subject<'_>, input: &[Value], before: &Observation, steps: u64) -> bool {
+pub(crate) fn undef_shows(after: &mut Runner<'_>, input: &[Value], before: &Observation, steps: u64) -> bool {
     [0x00, 0xFF, 0x5A].into_iter().any(|byte| {
-        let mut options = after.options;
+        let mut options = after.subject.options;
         options.filling = Some(byte);
         let (filled, _) = after.observe_with(options, 0, input, steps);
-        !ladder::differences(after.interface, before, &filled).is_empty()
+        !ladder::differences(after.subject.interface, before, &filled).is_empty()
     })
 }
 

@@ -69,7 +69,8 @@ impl Pool {
         let plain = [0.0, 0.0, 0.5, 1.5, 2.0, 2.5, exact / 2.0, exact, 128.0, 2147483648.0, f64::NAN, f64::NAN];
         let mut boundaries: Vec<_> = plain.into_iter().flat_map(signed).collect();
         boundaries.extend(signed(0.0).into_iter().flat_map(|zero| beside(zero, &[1])));
-        boundaries.extend([1.0, f64::INFINITY].into_iter().flat_map(signed).flat_map(|own| beside(own, &[-1, 0, 0, 1])));
+        boundaries
+            .extend([1.0, f64::INFINITY].into_iter().flat_map(signed).flat_map(|own| beside(own, &[-1, 0, 0, 1])));
         let least_normal = Number::from_u128(width, 1 << (format.precision() - 1));
         boundaries.extend(beside(least_normal, &[-1, 0]));
         let values = constants.iter().filter_map(|(leaf, number)| match leaf {
@@ -125,7 +126,12 @@ pub(crate) struct Inputs<'p> {
 }
 
 impl<'p> Inputs<'p> {
-    pub fn new(interface: &Interface<'p>, programs: &[&Program], settings: &Settings, has_poison: bool) -> Result<Self> {
+    pub fn new(
+        interface: &Interface<'p>,
+        programs: &[&Program],
+        settings: &Settings,
+        has_poison: bool,
+    ) -> Result<Self> {
         let (layout, given, seed) = (interface.layout, interface.given.clone(), settings.options.seed);
         let asked = settings.inputs.unwrap_or(DEFAULT_COUNT);
         let (parameters, pools) = (Vec::new(), HashMap::new());
@@ -138,7 +144,9 @@ impl<'p> Inputs<'p> {
             let (ty, pattern) = (parameter.held.clone(), leaves::of_type(&parameter.held, layout)?);
             let extents = match ty.kind() {
                 _ if leaves::is_pointer(&parameter.declared) => Some(vec![Some(BUFFER_LENGTH as i64)]),
-                TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => Some(shape.clone().unwrap_or(vec![None])),
+                TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => {
+                    Some(shape.clone().unwrap_or(vec![None]))
+                }
                 _ => None,
             };
             for &leaf in &pattern {

@@ -55,7 +55,9 @@ impl<'p> Interface<'p> {
             let held = match &settings.given {
                 Some(given) if given.count() < needed => {
                     let count = given.count();
-                    return Err(Stop::invalid(format!("@{name} has {needed} parameter(s), but got {count} argument(s)")));
+                    return Err(Stop::invalid(format!(
+                        "@{name} has {needed} parameter(s), but got {count} argument(s)"
+                    )));
                 }
                 Some(given) => {
                     let Argument { value, ty } = given.argument(position, &declared, program)?;

@@ -11,7 +11,9 @@ use super::{Comparison, Mismatch, Side, Verdict, freedom};
 const FREEZE_SEEDS: u64 = 3;
 
 pub(crate) enum Judgement {
-    Refines { is_approximate: bool },
+    Refines {
+        is_approximate: bool,
+    },
     Undefined(Stop),
     Inconclusive(Option<Side>, Stop),
     /// In these ways, of which there is at least one.
@@ -48,7 +50,8 @@ impl Evidence {
 
     pub fn mismatch(&self, subject: &Subject<'_>, input: &[Value]) -> Mismatch {
         let (interface, Difference { rung, site }) = (subject.interface, self.first());
-        let (place, [before, after]) = ladder::describe(interface, site, &self.differences, [&self.before, &self.after]);
+        let (place, [before, after]) =
+            ladder::describe(interface, site, &self.differences, [&self.before, &self.after]);
         let stop = self.after.stop().filter(|_| site == Site::Ending).cloned();
         let (function, arguments) = (interface.name.to_owned(), interface.arguments(input));
         Mismatch { function, rung, arguments, place, before, after, op: stop.as_ref().and_then(Stop::op), stop }
@@ -91,14 +94,14 @@ pub(crate) fn dismiss(before: &Observation) -> Option<Judgement> {
     before.obstacle().map(|stop| Judgement::Inconclusive(Some(Side::Before), stop.clone()))
 }
 
-/// Compares a run of the program after with all that `subject`, the program before, may do.
-pub(crate) fn weigh(subject: &Subject<'_>, input: &[Value], runs: [&Observation; 2], steps: &mut u64) -> Judgement {
+/// Compares a run of the program after with all that the program before may do.
+pub(crate) fn weigh(before: &mut Runner<'_>, input: &[Value], runs: [&Observation; 2], steps: &mut u64) -> Judgement {
     if let Some(stop) = runs[1].obstacle() {
         return Judgement::Inconclusive(Some(Side::After), stop.clone());
     }
-    match ladder::differences(subject.interface, runs[0], runs[1]) {
+    match ladder::differences(before.subject.interface, runs[0], runs[1]) {
         differences if differences.is_empty() => Judgement::Refines { is_approximate: false },
-        differences => freedom::examine(subject, input, runs, differences, steps),
+        differences => freedom::examine(before, input, runs, differences, steps),
     }
 }
 
@@ -117,27 +120,28 @@ impl<'p> Judge<'p> {
         if let Some(judgement) = dismiss(&before) {
             return Trial { steps: [before.steps, 0], ..Trial::new(judgement) };
         }
-        let (subject, target, limit) = (self.before.subject, self.after.subject, patience.after(&before));
+        let (mut options, limit) = (self.after.subject.options, patience.after(&before));
         let (mut after, chooser) = self.after.observe(input, limit);
-        let (mut options, steps, mut other_steps) = (target.options, [before.steps, after.steps], 0);
-        let mut judgement = weigh(subject, input, [&before, &after], &mut other_steps);
+        let (freezes, steps, mut other_steps) = (chooser.count(Choice::Freeze) > 0, [before.steps, after.steps], 0);
+        let mut judgement = weigh(&mut self.before, input, [&before, &after], &mut other_steps);
         // Its other choices stay plain: lowering makes free what was fixed, such as the order of a contraction.
-        for seed in 1..=if chooser.count(Choice::Freeze) > 0 { FREEZE_SEEDS } else { 0 } {
+        for seed in 1..=if freezes { FREEZE_SEEDS } else { 0 } {
             if !matches!(judgement, Judgement::Refines { .. }) {
                 break;
             }
             (options.seed, options.strategy) = (seed, Strategy::Only(Choice::Freeze));
-            after = target.observe_with(options, 0, input, limit).0;
+            after = self.after.observe_with(options, 0, input, limit).0;
             other_steps += after.steps;
-            judgement = weigh(subject, input, [&before, &after], &mut other_steps);
+            judgement = weigh(&mut self.before, input, [&before, &after], &mut other_steps);
         }
         let mut evidence = None;
         if let Judgement::Differs(differences) = &mut judgement {
-            if freedom::is_only_undef(differences) && !freedom::undef_shows(target, input, &before, limit) {
+            if freedom::is_only_undef(differences) && !freedom::undef_shows(&mut self.after, input, &before, limit) {
                 let message = "more bits count as undef, but no contents of uninitialised memory change them";
                 judgement = Judgement::Inconclusive(None, Stop::unsupported(message));
             } else {
-                evidence = Some(Box::new(Evidence { before, after, differences: std::mem::take(differences), options }));
+                evidence =
+                    Some(Box::new(Evidence { before, after, differences: std::mem::take(differences), options }));
             }
         }
         Trial { judgement, evidence, steps, other_steps }

@@ -13,11 +13,18 @@ use super::output::Printed;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Site {
     Ending,
-    Shape { part: usize },
-    Scalar { part: usize, index: usize },
+    Shape {
+        part: usize,
+    },
+    Scalar {
+        part: usize,
+        index: usize,
+    },
     /// The output, apart from its numbers.
     Text,
-    Printed { index: usize },
+    Printed {
+        index: usize,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]

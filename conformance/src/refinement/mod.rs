@@ -1,4 +1,4 @@
-//! Whether one program refines another, by running both on many inputs. `docs/diff.md` gives the method.
+//! Whether one program refines another, by running both on many inputs. `docs/refinement.md` gives the method.
 //!
 //! It may miss a fault, but must not invent one: what it cannot decide is inconclusive.
 
@@ -107,9 +107,8 @@ pub(crate) fn entry_points<'p>(program: &'p Program, settings: &Settings) -> Res
         function.attr("sym_visibility").and_then(Attr::as_str) == Some("private")
             || matches!(function.attr("linkage").and_then(Attr::keyword), Some("private" | "internal"))
     };
-    let is_found_by_name = |function: &Op<'_>| {
-        program.entry(function.symbol_name()).is_ok_and(|found| found.id() == function.id())
-    };
+    let is_found_by_name =
+        |function: &Op<'_>| program.entry(function.symbol_name()).is_ok_and(|found| found.id() == function.id());
     let (private, public): (Vec<_>, Vec<_>) = program.functions().filter(is_found_by_name).partition(is_private);
     match (public.is_empty(), private.is_empty()) {
         (true, true) => Ok(vec![named?]),

@@ -96,7 +96,10 @@ impl<'a> Printed<'a> {
                 (None, None) => return None,
                 (Some((_, own)), Some((_, other))) if own == other => {}
                 (own, others) => {
-                    return Some([own.map_or(self.text.len(), |own| own.0), others.map_or(other.text.len(), |own| own.0)]);
+                    return Some([
+                        own.map_or(self.text.len(), |own| own.0),
+                        others.map_or(other.text.len(), |own| own.0),
+                    ]);
                 }
             }
         }
@@ -110,20 +113,25 @@ impl<'a> Printed<'a> {
         let mut pieces = pattern.split("undef").collect::<Vec<_>>().into_iter();
         let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());
         let middle = last.and_then(|last| text.strip_prefix(first)?.strip_suffix(last));
-        self.has_undefined && middle.is_some_and(|rest| pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)).is_some())
+        self.has_undefined
+            && middle.is_some_and(|rest| pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)).is_some())
     }
 
     /// The number of the line at a position, and the part of it that is near.
     pub fn excerpt(&self, position: usize) -> (usize, String) {
         let (before, after) = self.text.split_at(self.text.floor_char_boundary(position));
         let line = before.matches('\n').count() + 1;
-        let (start, end) = (before.rsplit('\n').next().unwrap_or_default(), after.split('\n').next().unwrap_or_default());
+        let (start, end) =
+            (before.rsplit('\n').next().unwrap_or_default(), after.split('\n').next().unwrap_or_default());
         if start.is_empty() && after.is_empty() {
             return (line, "(the end of the output)".into());
         }
         let (cut_start, cut_end) =
             (start.ceil_char_boundary(start.len().saturating_sub(CONTEXT)), end.floor_char_boundary(CONTEXT));
         let dots = |is_cut: bool| if is_cut { "..." } else { "" };
-        (line, format!("{}{}{}{}", dots(cut_start > 0), &start[cut_start..], &end[..cut_end], dots(cut_end < end.len())))
+        (
+            line,
+            format!("{}{}{}{}", dots(cut_start > 0), &start[cut_start..], &end[..cut_end], dots(cut_end < end.len())),
+        )
     }
 }

@@ -22,8 +22,8 @@ const LEAST: Patience = Patience { before: 1 << 14, after: 1 << 18 };
 /// The one input of a whole program. The limit after only catches a new endless loop.
 const WHOLE: Patience = Patience { before: u64::MAX, after: 1 << 32 };
 const MAX_BATCH: u64 = 1 << 14;
-/// The inputs that share one pair of machines.
-const CHUNK: u64 = 256;
+/// About how many steps share one pair of machines, whose making costs as much as a few thousand.
+const CHUNK_STEPS: u64 = 1 << 15;
 
 /// Decides how many inputs come next, and how long each may run.
 pub(crate) struct Pace {
@@ -44,8 +44,12 @@ impl Pace {
         self.patience.unwrap_or(if self.done < PROBES { PROBING } else { LEAST })
     }
 
+    fn usual_cost(&self) -> u64 {
+        (self.spent / self.done.max(1)).max(1)
+    }
+
     pub fn next_batch(&self) -> Option<std::ops::Range<u64>> {
-        let affordable = self.budget.saturating_sub(self.spent) / (self.spent / self.done.max(1)).max(1);
+        let affordable = self.budget.saturating_sub(self.spent) / self.usual_cost();
         let size = if self.done < PROBES { 1 } else { affordable.min(self.done).min(MAX_BATCH) };
         Some(self.done..self.count.min(self.done + size)).filter(|batch| !batch.is_empty())
     }
@@ -85,7 +89,7 @@ pub(super) fn run(
     let depth = before.program.module().depth().max(after.program.module().depth());
     while let Some(batch) = pace.next_batch() {
         settings.tell(|| format!("@{}, input {} of {}", interface.name, batch.start + 1, inputs.len()));
-        let (patience, size) = (pace.patience(), (batch.end - batch.start).div_ceil(64).min(CHUNK));
+        let (patience, size) = (pace.patience(), CHUNK_STEPS.div_ceil(pace.usual_cost()));
         let judge_chunk = |first: u64| {
             let mut judge = Judge::new(before, after);
             let mut trials = Vec::new();

@@ -103,6 +103,15 @@ pub struct Tally {
     pub inconclusive: u64,
 }
 
+impl Tally {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.refined += other.refined;
+        self.approximate += other.approximate;
+        self.undefined += other.undefined;
+        self.inconclusive += other.inconclusive;
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Comparison {
@@ -148,10 +157,7 @@ impl Comparison {
         let is_first = self.functions.is_empty() && self.doubt.is_none();
         self.is_exhaustive = other.is_exhaustive && (is_first || self.is_exhaustive);
         self.functions.extend(other.functions);
-        self.tally.refined += other.tally.refined;
-        self.tally.approximate += other.tally.approximate;
-        self.tally.undefined += other.tally.undefined;
-        self.tally.inconclusive += other.tally.inconclusive;
+        self.tally.add(other.tally);
         self.doubt = self.doubt.take().or(other.doubt);
         self.verdict = match (std::mem::take(&mut self.verdict), other.verdict) {
             (_, mismatch @ Verdict::Mismatch(_)) => mismatch,

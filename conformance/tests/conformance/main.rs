@@ -1,10 +1,12 @@
 //! The evidence for mliri's semantics. `docs/evidence.md` describes it.
 
+mod bisection;
 mod flags;
 mod inputs;
 mod kernel;
 mod native;
 mod predicated;
+mod refinement;
 mod status;
 mod tiers;
 

@@ -1,7 +1,9 @@
 //! The `math` dialect.
 
-use mliri_semantics::float::{BinaryOp, Classes, UnaryOp, apply_fastmath, clamp, is_class, powi, unary};
-use mliri_semantics::int;
+use mliri_semantics::float::{
+    BinaryOp, Classes, UnaryOp, apply_fastmath, binary, clamp, from_f64, is_class, powi, to_f64, unary,
+};
+use mliri_semantics::{Choice, int};
 
 use super::common::flags::fastmath;
 use super::common::lanewise::{self, lane_format};
@@ -52,7 +54,19 @@ pub(super) fn register(ops: &mut Ops) {
     for (name, op) in UNARY {
         float::define_unary(ops, name, op);
     }
-    float::define_binary(ops, "math.atan2", BinaryOp::Atan2);
+    ops.add("math.atan2", |m| {
+        let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
+        lanewise::apply(m, |[y, x], env| {
+            let angle = binary(BinaryOp::Atan2, format, flags, y, x, env);
+            // No ray goes through the origin. The lowering follows C there, and the folder gives NaN.
+            let is_origin = [y, x].iter().all(|own| to_f64(format, own) == Some(0.0));
+            Ok(if is_origin {
+                env.chooser.either(Choice::Unspecified, angle, from_f64(format, f64::NAN))
+            } else {
+                angle
+            })
+        })
+    });
     float::define_binary(ops, "math.copysign", BinaryOp::CopySign);
     float::define_binary(ops, "math.powf", BinaryOp::Pow);
     float::define_fma(ops, "math.fma");

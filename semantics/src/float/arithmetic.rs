@@ -8,7 +8,9 @@ use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 
 use super::encoding::Value;
 use super::operation::{Accuracy, Operation, read_operands};
-use super::{BinaryOp, FastMath, Format, Mode, Predicate, Rounding, UnaryOp, elementary, exact, perturb, rewrite, sign};
+use super::{
+    BinaryOp, FastMath, Format, Mode, Predicate, Rounding, UnaryOp, elementary, exact, perturb, rewrite, sign,
+};
 use crate::{Choice, Env, Number};
 
 /// `a op b`.

@@ -39,7 +39,8 @@ pub(super) fn function<const N: usize>(
     // Approximations may flush subnormal results, where a unit is then the least normal number.
     let format = operation.to;
     let is_tiny = magnitude(result).is_some_and(|own| own <= format.min_exponent());
-    let scale = if is_tiny { Value::power_of_two(format.min_exponent() + format.precision() as i32 - 1) } else { result };
+    let scale =
+        if is_tiny { Value::power_of_two(format.min_exponent() + format.precision() as i32 - 1) } else { result };
     moved(format, result, &[scale], env)
 }
 

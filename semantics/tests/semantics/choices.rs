@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mliri_semantics::float::BinaryOp::{self, *};
 use mliri_semantics::float::Format::F32;
 use mliri_semantics::float::{self, FastMath, Mode, Predicate, Producer, Rounding, UnaryOp};
-use mliri_semantics::{Cause, Env, Number};
+use mliri_semantics::{Cause, Choice, Chooser, Env, Number, Strategy};
 
 use crate::{cause, env};
 
@@ -132,4 +132,16 @@ fn a_library_function_gives_a_neighbour_of_the_exact_value() {
     assert_results(&[2.0], unary(UnaryOp::Sqrt, FastMath::NONE, 4.0));
     assert_results(&[2.0, 2f32.next_up(), 2f32.next_down()], unary(UnaryOp::Sqrt, FastMath::AFN, 4.0));
     assert_results(&[0.0], unary(UnaryOp::Sin, FastMath::NONE, 0.0));
+}
+
+#[test]
+fn numbered_runs_take_every_path_of_an_uneven_tree() {
+    let (mut paths, mut number, mut end) = (BTreeSet::new(), 0, 1);
+    while number < end {
+        let mut chooser = Chooser::new(1).with_strategy(Strategy::Numbered(number));
+        let first = chooser.choose(Choice::Unspecified, 3);
+        paths.insert((first, chooser.choose(Choice::Unspecified, 1 + 2 * first)));
+        (number, end) = (number + 1, end.max(chooser.combinations()));
+    }
+    assert_eq!(paths.len(), 1 + 3 + 5);
 }
