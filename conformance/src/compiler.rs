@@ -35,7 +35,7 @@ pub enum FailureKind {
 pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
-    /// The start of what it wrote to standard error, without dumps of IR.
+    /// The start of what it wrote to standard error, without dumps of IR or of the stack.
     pub diagnostics: String,
     /// The pass that was running, if that is known.
     pub pass: Option<String>,
@@ -57,8 +57,13 @@ impl Failure {
             Some(status) => (FailureKind::Crash, format!("crashed ({status})")),
             None => (FailureKind::Hang, format!("did not finish within {} s", time_limit.as_secs_f64())),
         };
-        let lines: Vec<_> = dump_log::other_lines(&finished.stderr).take(SHOWN_LINES).collect();
-        let diagnostics = lines.iter().map(|line| format!("{line:.300}")).collect::<Vec<_>>().join("\n");
+        let starts_stack_trace = |line: &str| line.starts_with("PLEASE submit") || line.starts_with("Stack dump");
+        let lines: Vec<_> = dump_log::other_lines(&finished.stderr)
+            .take_while(|line| !starts_stack_trace(line))
+            .take(SHOWN_LINES)
+            .collect();
+        let diagnostics =
+            lines.iter().map(|line| format!("{line:.300}").replace('\t', " ")).collect::<Vec<_>>().join("\n");
         Some(Self { kind, message: format!("{} {event}", tool.display()), diagnostics, pass: None })
     }
 }
