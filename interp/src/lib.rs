@@ -32,7 +32,7 @@ mod stop;
 mod value;
 
 pub use concurrency::Launch;
-pub use machine::{Ending, Machine, Options, Output};
+pub use machine::{Binding, Ending, Machine, Options, Output};
 pub use memory::{Extent, Kind, Memory};
 pub use program::{Program, Signature, Target, Tier};
 pub use registry::{Support, support};

@@ -7,6 +7,7 @@ use mliri_ir::{DataLayout, Module, Op, OpId, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
 use crate::code::{Cache, Code, SignatureId};
+use crate::machine::{Binding, Interface};
 use crate::memory::{Kind, Memory};
 use crate::registry::{OpDef, Ops};
 use crate::stop::{Reason, Result, Stop};
@@ -114,19 +115,22 @@ impl Program {
     /// The functions that have a body, in any nested module.
     pub fn functions(&self) -> impl Iterator<Item = Op<'_>> {
         let ops = self.symbols.iter().map(|symbol| self.module.op(symbol.op));
-        ops.filter(|&op| op.has_attr("function_type") && has_body(op))
+        ops.filter(|&op| {
+            (op.has_attr("function_type") || self.def(op).is_some_and(|def| def.flat.is_some())) && has_body(op)
+        })
     }
 
     /// The function with this name; with no name `main`, or else the only function.
     pub fn entry(&self, name: Option<&str>) -> Result<Op<'_>> {
         let wanted = name.map_or("main", |name| name.strip_prefix('@').unwrap_or(name));
         let nesting = |op: &Op<'_>| std::iter::successors(op.parent(), |op| op.parent()).count();
-        if let Some(found) = self.functions().filter(|op| op.symbol_name() == Some(wanted)).min_by_key(nesting) {
+        let rank = |op: &Op<'_>| (Self::bindings(*op).is_err(), nesting(op));
+        if let Some(found) = self.functions().filter(|&op| Self::name(op) == wanted).min_by_key(rank) {
             return Ok(found);
         }
         const LISTED: usize = 12;
         let candidates: Vec<_> = self.functions().collect();
-        let mut names: Vec<_> = candidates.iter().take(LISTED).filter_map(|op| op.symbol_name()).collect();
+        let mut names: Vec<_> = candidates.iter().take(LISTED).map(|&op| Self::name(op)).collect();
         names.extend((candidates.len() > LISTED).then_some("…"));
         let names = names.join(", ");
         match (name, &candidates[..]) {
@@ -137,7 +141,21 @@ impl Program {
         }
     }
 
+    /// A shader has no name of its own, and counts as `main`.
+    pub fn name(function: Op<'_>) -> &str {
+        function.symbol_name().unwrap_or("main")
+    }
+
+    /// The parameters of a shader, or why it cannot run. `None` for a function.
+    pub fn bindings(function: Op<'_>) -> Result<Option<Vec<Binding>>> {
+        Ok(interface(function).transpose()?.map(|interface| interface.bindings))
+    }
+
     pub fn signature(function: Op<'_>) -> Option<Signature> {
+        if !function.has_attr("function_type") {
+            let Interface { bindings, results } = interface(function)?.ok()?;
+            return Some(Signature { parameters: bindings.into_iter().map(|binding| binding.ty).collect(), results });
+        }
         let (parameters, results) = match function.attr("function_type")?.as_type()?.kind() {
             TypeKind::Function { inputs, results } => (inputs.clone(), results.clone()),
             TypeKind::LlvmFunction { parameters, result, .. } => (parameters.clone(), result.iter().cloned().collect()),
@@ -205,6 +223,10 @@ impl Program {
             Code::of_startup(self, self.module.ops().filter(at_startup))
         })
     }
+}
+
+fn interface(function: Op<'_>) -> Option<Result<Interface>> {
+    Ops::get().find(function.name())?.flat.map(|flat| (flat.interface)(function))
 }
 
 pub(crate) fn has_body(op: Op<'_>) -> bool {

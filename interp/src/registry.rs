@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::code::{Callable, Decoder};
 use crate::concurrency::Launch;
-use crate::machine::{Flow, Machine, Step};
+use crate::machine::{Flat, Flow, Machine, Step};
 use crate::memory::Request;
 use crate::program::Program;
 use crate::stop::Result;
@@ -32,6 +32,7 @@ pub(crate) struct OpDef {
     pub pins_values: Option<fn(Op<'_>) -> bool>,
     pub may_be_hoisted: Option<fn(Op<'_>) -> bool>,
     pub shapes_launch: Option<fn(Op<'_>, Launch) -> Launch>,
+    pub flat: Option<&'static Flat>,
     pub at_startup: bool,
     pub regions_run_once: bool,
     pub sinks: bool,
@@ -140,6 +141,7 @@ impl Ops {
             pins_values: None,
             may_be_hoisted: None,
             shapes_launch: None,
+            flat: None,
             at_startup: false,
             regions_run_once: false,
             sinks: false,

@@ -9,6 +9,7 @@
 //! Operands have the widths that the operation's type says; the caller's verifier sees to that.
 
 mod chooser;
+pub mod direct3d;
 pub mod float;
 pub mod int;
 mod number;

@@ -1,6 +1,7 @@
 //! From `--arg` to the values that the entry point is called with.
 
 mod array;
+mod bindings;
 mod literal;
 mod written;
 
@@ -12,6 +13,7 @@ use mliri_interp::{Machine, Program, Stop, Value, static_shape};
 use mliri_ir::{DataLayout, Op, Type, TypeKind};
 
 pub(crate) use self::array::Buffer;
+pub(crate) use self::bindings::in_order;
 use self::literal::Literal;
 pub(crate) use self::written::Written;
 use crate::files::{self, Input};
@@ -33,8 +35,9 @@ impl Arguments {
         given: &[String],
         command_line: &[&OsStr],
     ) -> Result<Self, Report> {
+        let given = in_order(entry, given).map_err(|stop| input.report(&stop))?;
         let parameters = Program::signature(entry).map(|signature| signature.parameters).unwrap_or_default();
-        let name = entry.symbol_name().unwrap_or_default();
+        let name = Program::name(entry);
         if given.is_empty() && c_main::is_c_main(entry) {
             let words: Vec<_> = command_line.iter().map(|word| word.as_encoded_bytes()).collect();
             let values = c_main::arguments(machine, entry, &words).map_err(|stop| input.report(&stop))?;

@@ -7,6 +7,7 @@ use clap::Args;
 use mliri_conformance::{Comparison, Toolchain, Verdict, refines};
 use mliri_interp::{Program, Stop};
 
+use crate::arguments::in_order;
 use crate::comparing::verdicts::{self, Finding, counted};
 use crate::comparing::{CompareFlags, Replay, Ticker, quoted, tool_report};
 use crate::diagnostic::Diagnostic;
@@ -43,7 +44,7 @@ pub(crate) struct Diff {
 }
 
 impl Diff {
-    pub(super) fn execute(self) -> Conclusion {
+    pub(super) fn execute(mut self) -> Conclusion {
         if self.before == *"-" && self.after.as_ref() == Some(&self.before) {
             return Err(Report::invalid("only one of the two programs can be standard input"));
         }
@@ -52,6 +53,8 @@ impl Diff {
         let after = self.after.as_deref().map(Input::load).transpose()?;
         let refuse = |stop: Stop| before.report(&stop);
         if !self.flags.run.arguments.is_empty() {
+            let entry = program.entry(self.flags.run.entry.as_deref()).map_err(refuse)?;
+            self.flags.run.arguments = in_order(entry, &self.flags.run.arguments).map_err(refuse)?;
             self.check_count(&program).map_err(refuse)?;
         }
         let ticker = Ticker::new("comparing");
@@ -76,7 +79,7 @@ impl Diff {
     fn check_count(&self, program: &Program) -> Result<(), Stop> {
         let entry = program.entry(self.flags.run.entry.as_deref())?;
         let needed = Program::signature(entry).map_or(0, |signature| signature.parameters.len());
-        let (name, count) = (entry.symbol_name().unwrap_or_default(), self.flags.run.arguments.len());
+        let (name, count) = (Program::name(entry), self.flags.run.arguments.len());
         if count == needed || count > needed && self.flags.run.launch().is_some() {
             return Ok(());
         }

@@ -95,7 +95,7 @@ impl Toolchain {
             match mliri_ir::with_stack_for(program.module().depth(), check) {
                 Ok(comparison) => total.absorb(comparison),
                 Err(stop) if stop.reason() == Reason::Invalid => return Err(stop),
-                Err(stop) => total.doubt(function.symbol_name().unwrap_or_default(), None, stop),
+                Err(stop) => total.doubt(Program::name(function), None, stop),
             }
             if matches!(total.verdict, Verdict::Mismatch(_)) {
                 break;

@@ -46,7 +46,7 @@ pub(crate) struct Interface<'p> {
 impl<'p> Interface<'p> {
     pub fn new(program: &'p Program, function: Op<'p>, settings: &Settings) -> Result<Self> {
         let (signature, layout) = (signature_of(function)?, program.layout());
-        let name = function.symbol_name().unwrap_or_default();
+        let name = Program::name(function);
         let is_c_main = settings.given.is_none() && is_c_main(function);
         let declared = if is_c_main { Vec::new() } else { signature.parameters };
         let (mut parameters, mut values) = (Vec::new(), Vec::new());

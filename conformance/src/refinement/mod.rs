@@ -63,7 +63,7 @@ pub(crate) fn refines_from(
     let is_single = functions.len() == 1;
     let mut total = Comparison::default();
     for function in functions {
-        let name = function.symbol_name().unwrap_or_default();
+        let name = Program::name(function);
         let Ok(counterpart) = after.entry(Some(name)) else {
             let missing = Stop::unsupported(format!("the function @{name} is gone"));
             if is_single {
@@ -78,6 +78,11 @@ pub(crate) fn refines_from(
         });
         let (program, declared) = declared.unwrap_or((before, function));
         let compare = || {
+            if let (Some(own), Some(other)) = (Program::bindings(function)?, Program::bindings(counterpart)?)
+                && own != other
+            {
+                return Err(Stop::unsupported("comparing shaders that have different bindings"));
+            }
             let interface = Interface::new(program, declared, settings)?;
             let inputs = Inputs::new(&interface, &[before, after], settings, true)?;
             let before = Subject::new(before, function, &interface, settings)?;

@@ -102,6 +102,8 @@ pub(crate) struct Code {
     /// The slots that each new frame gets filled.
     pub constants: Vec<(Slot, Word)>,
     pub slots: u32,
+    /// The slots from here on are the registers of a flat symbol.
+    pub first_register: u32,
     pub shared: u32,
     pub tables: Tables,
     pub callable: Option<Callable>,
@@ -109,7 +111,11 @@ pub(crate) struct Code {
 
 impl Code {
     pub fn of_function<'p>(program: &'p Program, function: Op<'p>, tier: Tier) -> Self {
-        Decoder::function(program, function, tier)
+        let Some(flat) = program.def(function).and_then(|def| def.flat) else {
+            return Decoder::function(program, function, tier);
+        };
+        let code = Decoder::function(program, function, Tier::Reference);
+        Self { first_register: code.slots, slots: code.slots + (flat.registers)(function), ..code }
     }
 
     /// Runs each op in turn, and then the machine's agenda.
@@ -138,6 +144,7 @@ impl Code {
             starts: IdMap::default(),
             constants: Vec::new(),
             slots: 0,
+            first_register: 0,
             shared: 0,
             tables: Tables::default(),
             callable: None,

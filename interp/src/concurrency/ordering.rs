@@ -149,6 +149,20 @@ impl Machine<'_> {
         own.fences().observed.join(&Message([release].into()));
     }
 
+    /// Of the last barrier of the running thread's block, or 0.
+    pub(crate) fn barrier_time(&self) -> u32 {
+        self.memory.races.block.time
+    }
+
+    /// For `accesses`, the block's barriers after this [`Self::barrier_time`] order nothing.
+    #[inline]
+    pub(crate) fn as_of_barrier<T>(&mut self, time: u32, accesses: impl FnOnce(&mut Self) -> T) -> T {
+        let latest = std::mem::replace(&mut self.memory.races.block.time, time);
+        let result = accesses(self);
+        self.memory.races.block.time = latest;
+        result
+    }
+
     /// From now on these accesses happen before the running thread's.
     pub(crate) fn acquire(&mut self, clock: &Clock) {
         if self.memory.races.is_on() {

@@ -8,6 +8,7 @@ pub(crate) mod builtin;
 mod cf;
 pub(crate) mod common;
 mod complex;
+mod dxsa;
 mod func;
 pub(crate) mod gpu;
 mod index;
@@ -32,6 +33,7 @@ pub(crate) fn register(ops: &mut Ops) {
     builtin::register(ops);
     cf::register(ops);
     complex::register(ops);
+    dxsa::register(ops);
     func::register(ops);
     gpu::register(ops);
     index::register(ops);

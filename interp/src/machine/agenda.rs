@@ -38,7 +38,12 @@ pub(crate) fn run_agenda(m: &mut Machine<'_>) -> Step {
             m.then(|m, _| m.finish(Ending::Returned(results.into_vec())));
             m.agenda.before_exit.take().map_or_else(Flow::done, |last| last(m))
         });
-        return match m.agenda.launch.take() {
+        let op = m.program.module().op(function);
+        let launch = m.agenda.launch.take();
+        if let Some(flat) = m.program.def(op).and_then(|def| def.flat) {
+            return (flat.dispatch)(m, op, arguments, launch).map_err(|stop| stop.at(function));
+        }
+        return match launch {
             Some(launch) => m.launch(launch, Start::function(function, arguments)).map_err(|stop| stop.at(function)),
             None => m.call_from_outside(function, arguments),
         };

@@ -4,6 +4,7 @@
 //! can be paused, cloned and resumed at any op.
 
 mod agenda;
+mod flat;
 mod flow;
 mod general;
 mod operands;
@@ -19,6 +20,8 @@ use rustc_hash::FxHashSet;
 
 pub(crate) use agenda::run_agenda;
 use agenda::{Agenda, Task};
+pub use flat::Binding;
+pub(crate) use flat::{Flat, Interface};
 pub(crate) use flow::{Flow, Step};
 use general::cannot_run;
 pub(crate) use operands::ResumePoint;

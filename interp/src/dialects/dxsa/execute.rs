@@ -1,0 +1,146 @@
+//! Running the instruction at the thread's position.
+
+use std::sync::Arc;
+
+use mliri_semantics::Word;
+use mliri_semantics::direct3d::{self, Class};
+
+use super::declarations::{CALL_DEPTH, CALLS, MAX_CALL_DEPTH, SHARED_FENCE, UAV_FENCE};
+use super::instruction::{Condition, Instruction, Sync};
+use super::memory::View;
+use super::registers::Destination;
+use super::shader::Shader;
+use crate::concurrency::{Meeting, Ordering, Party, Scope};
+use crate::machine::{Flow, Machine, Step};
+use crate::stop::{Result, Stop};
+use crate::value::Values;
+
+#[inline]
+fn running_shader<'p>(m: &Machine<'p>) -> Result<&'p Shader> {
+    let (program, function) = (m.program(), m.function());
+    let of_op = |op: mliri_ir::Op<'p>| match function.name() {
+        "dxsa.module" => Shader::of(program, function),
+        _ => Err(Stop::invalid(format!("`{}` runs only within a `dxsa.module`", op.name()))),
+    };
+    m.cached::<Arc<Shader>>(of_op).map(|shader| &**shader)
+}
+
+/// The general function of every op of a shader.
+pub(super) fn step(m: &mut Machine<'_>) -> Step {
+    let shader = running_shader(m)?;
+    let mut position = m.op_position();
+    match &shader.instructions[position as usize] {
+        Instruction::Begin { after } => {
+            begin(m)?;
+            position = *after;
+        }
+        Instruction::Nothing => {}
+        Instruction::Compute(compute) => compute.run(m, shader)?,
+        Instruction::Dot(dot) => dot.run(m, shader)?,
+        Instruction::Load { destination, address, swizzle } => {
+            let words = address.load(m, shader, destination.mask, *swizzle)?;
+            destination.locate(m, shader)?.write(m, &words);
+        }
+        Instruction::Store { address, value, words } => address.store(m, shader, value, *words)?,
+        Instruction::Atomic { destination, address, sources, function } => {
+            let old = address.update(m, shader, sources, *function)?;
+            destination.iter().try_for_each(|destination| fill(m, shader, destination, old))?;
+        }
+        Instruction::Count { destination, memory, step } => {
+            let count = View::of(m, shader, memory)?.count(m, shader, *step)?;
+            fill(m, shader, destination, count)?;
+        }
+        Instruction::Size { destination, memory } => {
+            let len = View::of(m, shader, memory)?.len()?;
+            fill(m, shader, destination, Word::defined(len.min(u32::MAX.into())))?;
+        }
+        Instruction::Sync(sync) => return synchronise(m, *sync),
+        Instruction::Jump { condition, after } => {
+            if holds(m, shader, condition)? {
+                position = *after;
+            }
+        }
+        Instruction::Switch { source, cases, default } => {
+            let value = source.integer(m, shader, 0, "the value of the switch")?;
+            position = cases.binary_search_by_key(&value, |case| case.0).map_or(*default, |found| cases[found].1);
+        }
+        Instruction::Call { condition, after } => {
+            // §22.7.10: a call past the greatest depth is skipped.
+            let depth = m.registers()[CALL_DEPTH].bits as usize;
+            if holds(m, shader, condition)? && depth < MAX_CALL_DEPTH {
+                m.registers()[CALLS + depth] = Word::defined(position.into());
+                m.registers()[CALL_DEPTH].bits += 1;
+                position = *after;
+            }
+        }
+        Instruction::Return(condition) => {
+            if holds(m, shader, condition)? {
+                position = shader.instructions.len() as u32 - 1;
+            }
+        }
+        Instruction::Stop(stop) => return Err(stop.clone()),
+    }
+    go_on(m, shader, position)
+}
+
+/// Goes on after the op at a position. After the last one, the subroutine or the thread returns.
+#[inline]
+fn go_on(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Step {
+    while position as usize + 1 == shader.instructions.len() {
+        let registers = m.registers();
+        let Some(depth) = registers[CALL_DEPTH].bits.checked_sub(1) else { return Ok(Flow::Return(Values::new())) };
+        (registers[CALL_DEPTH].bits, position) = (depth, registers[CALLS + depth as usize].bits as u32);
+    }
+    m.continue_after(position)
+}
+
+/// §23.11 to §23.14. Temporaries start undefined (§7.3).
+fn begin(m: &mut Machine<'_>) -> Result<()> {
+    let position = m.position()?;
+    let (group, thread) = (position.block, position.thread());
+    let in_grid = std::array::from_fn(|axis| group[axis] * position.launch.block[axis] + thread[axis]);
+    let registers = m.registers();
+    registers.fill(Word::undef(32));
+    for (register, coordinates) in registers.chunks_exact_mut(4).zip([in_grid, group, thread]) {
+        register[..3].copy_from_slice(&coordinates.map(|coordinate| Word::defined(coordinate.into())));
+    }
+    registers[SHARED_FENCE - 4..SHARED_FENCE].fill(Word::defined(position.index.into()));
+    registers[SHARED_FENCE..CALLS].fill(Word::defined(0));
+    Ok(())
+}
+
+fn fill(m: &mut Machine<'_>, shader: &Shader, destination: &Destination, word: Word) -> Result<()> {
+    destination.locate(m, shader).map(|target| target.write(m, &[word; 4]))
+}
+
+/// One bit that is known to be set decides a condition.
+#[inline]
+fn holds(m: &mut Machine<'_>, shader: &Shader, condition: &Option<Condition>) -> Result<bool> {
+    let Some(Condition { source, if_zero }) = condition else { return Ok(true) };
+    let word = source.read(m, shader, Class::Integer, 0)?;
+    match direct3d::choose(word, 1, Word::defined(1), Word::defined(0), &mut m.env) {
+        is_set if is_set.is_defined() => Ok((is_set.bits == 0) == *if_zero),
+        _ => Err(Stop::not_defined("the condition", word.as_poison())),
+    }
+}
+
+/// §22.17.7.
+fn synchronise(m: &mut Machine<'_>, sync: Sync) -> Step {
+    let fence = move |m: &mut Machine<'_>| {
+        if sync.is_global {
+            m.fence(Ordering::AcqRel, Scope::Device);
+        }
+    };
+    fence(m);
+    if !sync.threads {
+        return go_on(m, running_shader(m)?, m.op_position());
+    }
+    m.then(move |m, _| {
+        let time = Word::defined(m.barrier_time().into());
+        let fenced = [(sync.shared, SHARED_FENCE), (sync.uavs, UAV_FENCE)];
+        fenced.into_iter().filter(|fence| fence.0).for_each(|(_, register)| m.registers()[register] = time);
+        fence(m);
+        go_on(m, running_shader(m)?, m.op_position())
+    });
+    m.barrier(Meeting::new("sync", Party::Block).uniform())
+}

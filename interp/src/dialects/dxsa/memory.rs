@@ -1,0 +1,279 @@
+//! Accesses to buffers and group-shared memory, with Direct3D's rules for those that stray (§22.4.8 to §22.4.13).
+
+use mliri_ir::dxsa::Operand;
+use mliri_semantics::direct3d::{Class, Function};
+use mliri_semantics::{Number, Word};
+
+use super::declarations::{Declarations, Layout, Resource, SHARED_FENCE, UAV_FENCE};
+use super::dispatch::{Bound, Buffer};
+use super::registers::{Memory, Source, lanes, undefined};
+use super::shader::Shader;
+use crate::concurrency::{Atomic, Ordering, Scope};
+use crate::machine::Machine;
+use crate::stop::{Result, Stop, Ub};
+use crate::value::Pointer;
+
+const ZERO: Word = Word::defined(0);
+
+/// One register's memory, as the running thread sees it.
+pub(super) struct View<'s> {
+    resource: &'s Resource,
+    number: u32,
+    buffer: Buffer,
+}
+
+impl<'s> View<'s> {
+    #[inline]
+    pub fn of(m: &mut Machine<'_>, shader: &'s Shader, memory: &Memory) -> Result<Self> {
+        let resource = &shader.declarations.resources[memory.resource];
+        let first = *resource.numbers.start();
+        if resource.bytes > 0 {
+            let pointer = m.shared_memory((resource.op, 0), resource.bytes, 4)?;
+            return Ok(Self {
+                resource,
+                number: first,
+                buffer: Buffer { pointer, size: resource.bytes, ..Buffer::default() },
+            });
+        }
+        let number = match &memory.number {
+            Some(index) => Self::check_number(resource, index.value(m, shader)?)?,
+            None => first,
+        };
+        let buffer = m.state::<Bound>().0[resource.first_view + (number - first) as usize];
+        let view = Self { resource, number, buffer };
+        if buffer.pointer.is_null() {
+            view.warn_unbound(m)?;
+        }
+        Ok(view)
+    }
+
+    fn check_number(resource: &Resource, number: u32) -> Result<u32> {
+        let (first, last) = resource.numbers.clone().into_inner();
+        if !resource.numbers.contains(&number) {
+            let message = format!("{} is outside its declared range, {first} to {last}", resource.name(number));
+            return Err(Stop::ub(Ub::OutOfBounds, message));
+        }
+        resource.bindable().nth((number - first) as usize).ok_or_else(|| {
+            Stop::limit(format!("only the first {} registers of a range can be bound", resource.bindable().count()))
+        })
+    }
+
+    /// Direct3D defines the outcome, but more likely an argument was forgotten.
+    #[cold]
+    fn warn_unbound(&self, m: &mut Machine<'_>) -> Result<()> {
+        let name = self.name();
+        let message =
+            format!("nothing is bound to {name}, so it reads as 0 and drops writes; try --arg {name}=@FILE.npy");
+        m.warn(Stop::ub(Ub::Precondition, message))
+    }
+
+    fn name(&self) -> String {
+        self.resource.name(self.number)
+    }
+
+    fn is_shared(&self) -> bool {
+        self.resource.bytes > 0
+    }
+
+    #[inline]
+    fn pointer(&self, offset: u64) -> Option<Pointer> {
+        (offset < self.buffer.size.saturating_sub(3)).then(|| self.buffer.pointer.offset(offset as i64))
+    }
+
+    /// A barrier orders accesses only if it fences their kind of memory.
+    #[inline]
+    fn fenced<T>(&self, m: &mut Machine<'_>, access: impl FnOnce(&mut Machine<'_>) -> Result<T>) -> Result<T> {
+        let time = m.registers()[if self.is_shared() { SHARED_FENCE } else { UAV_FENCE }].bits as u32;
+        m.as_of_barrier(time, access)
+    }
+
+    /// An aligned word, which may lie past the end.
+    #[inline]
+    pub fn read(&self, m: &mut Machine<'_>, offset: u64) -> Result<Word> {
+        let Some(pointer) = self.pointer(offset) else { return Ok(if self.is_shared() { undefined(m) } else { ZERO }) };
+        // §7.14.2: a load does not race with an atomic.
+        self.fenced(m, |m| match self.resource.has_atomics {
+            true => m.atomically(Scope::Device, |m| m.memory.load_word(pointer, 32, 1)),
+            false => m.memory.load_word(pointer, 32, 1),
+        })
+    }
+
+    /// `bufinfo`.
+    pub fn len(&self) -> Result<u64> {
+        Ok(match self.resource.layout {
+            Layout::Raw => self.buffer.size,
+            Layout::Structured { stride } => self.buffer.size / u64::from(stride),
+            Layout::Typed { .. } => self.buffer.size / u64::from(4 * self.buffer.components),
+            Layout::Opaque => return Err(opaque()),
+        })
+    }
+
+    /// Adds to the counter. Gives the old value when it counts up, and the new one when it counts down.
+    pub fn count(&self, m: &mut Machine<'_>, shader: &Shader, step: i32) -> Result<Word> {
+        let stepped = |old: Word| Word::defined((old.bits as u32).wrapping_add_signed(step).into());
+        let old = update(m, shader, self.buffer.counter, |old, _| stepped(old))?;
+        Ok(if step > 0 { old } else { stepped(old) })
+    }
+}
+
+fn opaque() -> Stop {
+    Stop::unsupported("an access to a texture, or to a buffer of normalised numbers")
+}
+
+fn update(
+    m: &mut Machine<'_>,
+    shader: &Shader,
+    pointer: Pointer,
+    new: impl FnOnce(Word, &mut mliri_semantics::Env) -> Word,
+) -> Result<Word> {
+    let word = |value: &crate::Value| Ok(value.number()?.word().unwrap_or_default());
+    let atomic = Atomic::new(Ordering::Relaxed, Scope::Device);
+    word(&m.atomic_update(pointer, &shader.word, atomic, |old, env| {
+        Ok(Number::from_word(32, new(word(old)?, env)).into())
+    })?)
+}
+
+pub(super) struct Address {
+    memory: Memory,
+    /// A byte offset, or an index and perhaps an offset in its structure. An atomic has both in one source.
+    first: Source,
+    second: Option<Source>,
+}
+
+/// Where an access starts.
+struct Window<'s> {
+    view: View<'s>,
+    /// Of the structure or element; `None` if that is past the end.
+    base: Option<u64>,
+    offset: u64,
+    /// The size of the structure.
+    stride: u64,
+}
+
+impl Window<'_> {
+    /// The rule that an access of this many words breaks, unless Direct3D defines its outcome.
+    #[inline]
+    fn fault(&self, words: usize) -> Option<Ub> {
+        let end = self.offset + 4 * words as u64;
+        if !self.offset.is_multiple_of(4) {
+            return Some(Ub::Misaligned);
+        }
+        let leaves_shared = || self.view.is_shared() && self.base.is_none_or(|base| base + end > self.view.buffer.size);
+        (end > self.stride || leaves_shared()).then_some(Ub::OutOfBounds)
+    }
+
+    #[cold]
+    fn refuse(&self, kind: Ub, words: usize) -> Stop {
+        let (name, offset, bytes) = (self.view.name(), self.offset, 4 * words);
+        let fault = match kind {
+            Ub::Misaligned => format!("a write to {name} at offset {offset}, which is not a multiple of 4"),
+            _ if offset + bytes as u64 > self.stride => {
+                format!("a write of {bytes} bytes at offset {offset} leaves its structure of {} in {name}", self.stride)
+            }
+            _ => format!("a write past the end of {name}, which has {} bytes", self.view.buffer.size),
+        };
+        let victim = if self.view.is_shared() { "all group-shared memory" } else { "the whole UAV" };
+        let stop = Stop::ub(kind, fault).with_note(self.view.resource.op, format!("{name} is declared here"));
+        stop.with_note(None, format!("that makes {victim} undefined"))
+    }
+
+    /// `None` if a write to this word is dropped.
+    #[inline]
+    fn pointer(&self, word: usize) -> Option<Pointer> {
+        self.view.pointer(self.base? + self.offset + 4 * word as u64)
+    }
+}
+
+impl Address {
+    /// `place` has the sources of the instruction `name` that give the address.
+    pub fn new(name: &str, memory: Memory, place: &[Operand], declarations: &Declarations) -> Result<Self> {
+        let wanted = name.rsplit('_').next().unwrap_or_default();
+        let actual = match declarations.resources[memory.resource].layout {
+            Layout::Raw => "raw",
+            Layout::Structured { .. } => "structured",
+            Layout::Typed { is_float: true } if name.contains("atomic") => {
+                return Err(Stop::invalid("an atomic on a typed UAV needs it to be declared sint or uint"));
+            }
+            Layout::Typed { .. } | Layout::Opaque => "typed",
+        };
+        if !name.contains("atomic") && actual != if name == "ld" { "typed" } else { wanted } {
+            return Err(Stop::invalid(format!(
+                "`{name}` cannot access memory that is declared {actual}: raw, structured and typed do not mix"
+            )));
+        }
+        let source = |operand| declarations.source(operand, Class::Integer);
+        Ok(Self { memory, first: source(&place[0])?, second: place.get(1).map(source).transpose()? })
+    }
+
+    #[inline]
+    fn window<'s>(&self, m: &mut Machine<'_>, shader: &'s Shader) -> Result<Window<'s>> {
+        let view = View::of(m, shader, &self.memory)?;
+        let first = u64::from(self.first.integer(m, shader, 0, "the address")?);
+        let (stride, offset) = match (view.resource.layout, &self.second) {
+            (Layout::Raw, _) => return Ok(Window { view, base: Some(0), offset: first, stride: u64::MAX }),
+            (Layout::Structured { stride }, Some(offset)) => (stride, offset.integer(m, shader, 0, "the offset")?),
+            (Layout::Structured { stride }, None) => (stride, self.first.integer(m, shader, 1, "the offset")?),
+            (Layout::Typed { .. }, _) => (4 * view.buffer.components, 0),
+            (Layout::Opaque, _) => return Err(opaque()),
+        };
+        let stride = u64::from(stride);
+        let base = Some(first * stride).filter(|base| base + stride <= view.buffer.size);
+        Ok(Window { view, base, offset: offset.into(), stride })
+    }
+
+    /// Fills each lane of the mask from the word that the swizzle names, and touches no other.
+    pub fn load(&self, m: &mut Machine<'_>, shader: &Shader, mask: u8, swizzle: [u8; 4]) -> Result<[Word; 4]> {
+        let (window, mut words) = (self.window(m, shader)?, [ZERO; 4]);
+        let view = &window.view;
+        let leaves_structure = |lane| window.offset + 4 * u64::from(swizzle[lane]) + 4 > window.stride;
+        let spoils_all = !view.is_shared() && lanes(mask).any(leaves_structure);
+        for lane in lanes(mask) {
+            let word = swizzle[lane];
+            words[lane] = match (view.resource.layout, window.base) {
+                // §19.1.3.3: a component that the format lacks is 0, or 1 for w.
+                (Layout::Typed { is_float }, _) if leaves_structure(lane) => match (word, is_float) {
+                    _ if view.buffer.pointer.is_null() => ZERO,
+                    (3, true) => Word::defined(1f32.to_bits().into()),
+                    _ => Word::defined((word == 3).into()),
+                },
+                (Layout::Structured { .. }, _) if spoils_all => undefined(m),
+                _ if window.fault(usize::from(word) + 1).is_some() => undefined(m),
+                (_, Some(base)) => view.read(m, base + window.offset + 4 * u64::from(word))?,
+                (_, None) => ZERO,
+            };
+        }
+        Ok(words)
+    }
+
+    /// Writes the first lanes of the value to consecutive words.
+    pub fn store(&self, m: &mut Machine<'_>, shader: &Shader, value: &Source, words: usize) -> Result<()> {
+        let window = self.window(m, shader)?;
+        let is_typed = matches!(window.view.resource.layout, Layout::Typed { .. });
+        let words = if is_typed { window.view.buffer.components as usize } else { words };
+        if let Some(kind) = window.fault(words) {
+            return Err(window.refuse(kind, words));
+        }
+        for lane in 0..words {
+            if let (word, Some(pointer)) = (value.read(m, shader, Class::Moved, lane)?, window.pointer(lane)) {
+                window.view.fenced(m, |m| m.memory.store_word(pointer, 32, 1, word))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces one word atomically, and gives the old one.
+    pub fn update(&self, m: &mut Machine<'_>, shader: &Shader, sources: &[Source], function: Function) -> Result<Word> {
+        let (window, mut operands) = (self.window(m, shader)?, [ZERO; 4]);
+        if let Some(kind) = window.fault(1) {
+            return Err(window.refuse(kind, 1));
+        } else if window.view.buffer.components > 1 {
+            return Err(Stop::ub(Ub::Precondition, "an atomic on a typed UAV needs a format of one component"));
+        }
+        for (operand, source) in operands[1..].iter_mut().zip(sources) {
+            *operand = source.read(m, shader, Class::Integer, 0)?;
+        }
+        let Some(pointer) = window.pointer(0) else { return Ok(undefined(m)) };
+        let new = |old, env: &mut _| function(&[old, operands[1], operands[2], ZERO], env);
+        window.view.fenced(m, |m| update(m, shader, pointer, new))
+    }
+}
