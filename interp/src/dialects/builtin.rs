@@ -14,6 +14,7 @@ use super::memref::descriptor::{
 use super::memref::layout::lay_out;
 use super::memref::metadata::cast;
 use super::memref::view::{View, element_size, is_memref};
+use super::triton::lowering::{self, is_lowering};
 use crate::machine::{Flow, Machine, Step};
 use crate::program::{Program, Signature};
 use crate::registry::Ops;
@@ -119,6 +120,7 @@ fn convert(m: &mut Machine<'_>, value: &Value, from: &Type, to: &Type) -> Result
     use TypeKind::{Array, Function, MemRef, Pointer, Struct, Tensor, Vector};
     Ok(match (from.kind(), to.kind()) {
         _ if from == to => Some(value.clone()),
+        _ if is_lowering(from, to) => lowering::cast(value, from, to),
         _ if from.bit_width().is_some() && to.bit_width().is_some() => {
             convert_number(value.number()?, from, to, &mut m.env).map(Value::from)
         }

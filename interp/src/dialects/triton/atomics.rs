@@ -25,7 +25,7 @@ fn case<T: Copy>(op: Op<'_>, name: &str, table: &[T]) -> Result<T> {
     found.copied().ok_or_else(|| Stop::invalid(format!("`{}` has no valid `{name}`", op.name())))
 }
 
-fn atomic(op: Op<'_>) -> Result<Atomic> {
+pub(super) fn atomic(op: Op<'_>) -> Result<Atomic> {
     let ordering = case(op, "sem", &[Ordering::Relaxed, Ordering::Acquire, Ordering::Release, Ordering::AcqRel])?;
     Ok(Atomic::new(ordering, case(op, "scope", &[Scope::Device, Scope::Block, Scope::System])?))
 }

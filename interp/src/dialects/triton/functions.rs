@@ -26,9 +26,6 @@ pub(super) fn register(ops: &mut Ops) {
     let axis = |op: Op<'_>| setting(op, "axis").map(|axis| axis as usize);
     define_coordinate(ops, "tt.get_program_id", Coordinate::Block, axis);
     define_coordinate(ops, "tt.get_num_programs", Coordinate::GridSize, axis);
-    // Despite its name, this is the block's rank in its cluster.
-    define_coordinate(ops, "nvg.cluster_id", Coordinate::Rank, |_| Some(0));
-    define_coordinate(ops, "nvg.warp_id", Coordinate::Warp, |_| Some(0));
 }
 
 /// One program stands for a whole cluster of blocks.

@@ -9,6 +9,7 @@ mod dot;
 mod elementwise;
 mod functions;
 mod local;
+pub(super) mod lowering;
 mod pipeline;
 mod pointers;
 mod reductions;
@@ -33,6 +34,7 @@ pub(super) fn register(ops: &mut Ops) {
     elementwise::register(ops);
     functions::register(ops);
     local::register(ops);
+    lowering::register(ops);
     pipeline::register(ops);
     pointers::register(ops);
     reductions::register(ops);

@@ -66,14 +66,15 @@ fn a_tensor_copy_completes_on_its_barrier() {
             ttng.init_barrier %bar, 1 : !barrier
             ttng.barrier_expect %bar, {bytes}, %true : !barrier
             ttng.async_tma_copy_global_to_local %d[%c4] %b, %bar, %true : !tt.tensordesc<tensor<4xsi32>>, !barrier -> !buffer
-            ttng.wait_barrier %bar, $ : !barrier
+            %waits = arith.constant $
+            ttng.wait_barrier %bar, %c0, %waits : !barrier
             %v = ttg.local_load %b : !buffer -> !t // here
             ttng.inval_barrier %bar : !barrier
             tt.store %ps, %v : !ps"
         )
     };
-    assert_twins(1, &body(16), ("%c1", Ub::DataRace), ("%c0", &[4, 5, 6, 0]));
-    assert_eq!(programs(1, &body(32).replace('$', "%c0")).unwrap_err().0, Reason::Undefined(Ub::Deadlock));
+    assert_twins(1, &body(16), ("false", Ub::DataRace), ("true", &[4, 5, 6, 0]));
+    assert_eq!(programs(1, &body(32).replace('$', "true")).unwrap_err().0, Reason::Undefined(Ub::Deadlock));
 }
 
 #[test]

@@ -83,4 +83,12 @@ pub(super) const TTNG: &[Row] = &[
 #[rustfmt::skip]
 pub(super) const NVG: &[Row] = &[
     row("nvg.cluster_id nvg.warp_id", "-> (result: i32)", "@attrs"),
+    row("nvg.wgmma",
+        "(opA, opB: i64, useC: i1, opC?)
+         {m: i32, n: i32, k: i32, eltTypeA: entry, eltTypeB: entry, eltTypeC: entry, layoutA: major, layoutB: major}
+         -> (res)",
+        "%opA , %opB , %useC (? , %opC )? @attrs : @signature"),
+    row("nvg.wgmma_wait_group", "(input) {pendings: i32} -> (output = input)", "%input @attrs : !input"),
+    row("nvg.ld_acquire", "(addr: ptr, mask?: i1) {sem: semantic, scope: sync_scope} -> (result: int | float)",
+        "#sem , #scope , %addr (? , %mask )? @attrs : @signature"),
 ];

@@ -27,6 +27,8 @@ const WORDS: &[Word] = &[
     Word::Enum("nan_rule", &Enum::integer(32, "none all=65535")),
     Word::Enum("precision", &Enum::integer(32, "tf32 tf32x3 ieee bf16x3 bf16x6")),
     Word::Enum("scaled_type", &Enum::integer(32, "e4m3 e5m2 e2m3 e3m2 e2m1 bf16 fp16")),
+    Word::Enum("entry", &Enum::integer(32, "s8 s32 e4m3 e5m2 f16 bf16 tf32 f32")),
+    Word::Enum("major", &Enum::integer(32, "row col")),
     Word::Class("tile", "tensor of static shape", is_tile),
     Word::Class("pointer", "pointer to a scalar", |ty| ty.pointee().is_some_and(is_scalar)),
     Word::Class("block_pointer", "pointer to a tensor", |ty| ty.pointee().is_some_and(is_tile)),
