@@ -1,5 +1,7 @@
 //! Float arithmetic, comparisons and conversions.
 
+use std::cell::RefCell;
+
 use mliri_ir::{Attr, Op};
 use mliri_semantics::float::{self, BinaryOp, FastMath, Format, Mode, Predicate, Producer, Rounding, UnaryOp};
 use mliri_semantics::{Number, Signedness, int};
@@ -86,11 +88,13 @@ fn rewritten(m: &mut Machine<'_>, op: BinaryOp) -> Step {
 pub(crate) fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
     ops.add(name, move |m| {
         let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
-        lanewise::apply_quickly(
-            m,
-            |[a]| float::unary_word(op, format, a).filter(|_| flags.is_empty()),
-            |[a], env| Ok(float::unary(op, format, flags, a, env)),
-        )
+        let ([operand], chooser) = (lanewise::operands(m)?, RefCell::new(&mut m.env.chooser));
+        let approximate = |a| float::approximate_word(op, format, a, &mut chooser.borrow_mut());
+        let quick = |[a]: [u64; 1]| float::unary_word(op, format, a).or_else(|| approximate(a));
+        match flags.is_empty().then(|| lanewise::map_words([&operand], format.width(), quick)).flatten() {
+            Some(result) => Flow::result(result),
+            None => lanewise::apply(m, |[a], env| Ok(float::unary(op, format, flags, a, env))),
+        }
     })
     .decode(move |d, own| {
         d.compute(own, 1, Operation::FloatUnary { op, format: word_format(own.result(0))?, flags: fastmath(own) })

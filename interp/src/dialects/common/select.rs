@@ -9,7 +9,7 @@ use crate::code::{Decoder, Instruction};
 use crate::machine::Flow;
 use crate::registry::Ops;
 use crate::stop::Result;
-use crate::value::{MemRef, Pointer, Value};
+use crate::value::{MemRef, Pointer, Tensor, Value, with_lane_type};
 
 pub(crate) fn define_select(ops: &mut Ops, name: &str) {
     ops.add(name, |m| {
@@ -42,8 +42,24 @@ fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
 pub(crate) fn select(condition: &Value, if_true: &Value, if_false: &Value) -> Result<Value> {
     match condition {
         Value::Number(condition) => choose(condition, if_true, if_false),
-        _ => lanewise::map([condition, if_true, if_false], &mut |[condition, a, b]| choose(condition.number()?, a, b)),
+        _ => select_packed(condition, if_true, if_false).map(Ok).unwrap_or_else(|| {
+            lanewise::map([condition, if_true, if_false], &mut |[condition, a, b]| choose(condition.number()?, a, b))
+        }),
     }
+}
+
+/// For three tensors of one shape whose lanes are all defined numbers.
+fn select_packed(condition: &Value, if_true: &Value, if_false: &Value) -> Option<Value> {
+    let spread = |value| Value::tensor(value).and_then(Tensor::spread_out).ok();
+    let (condition, if_true, if_false) = (spread(condition)?, spread(if_true)?, spread(if_false)?);
+    let is_one_shape = condition.shape() == if_true.shape() && condition.shape() == if_false.shape();
+    let (width, mut result) = (if_true.packed_width().filter(|_| is_one_shape)?, if_false.into_owned());
+    with_lane_type!(width, L => {
+        for ((lane, &own), &is_set) in result.packed_mut::<L>()?.iter_mut().zip(if_true.packed::<L>()?).zip(condition.packed::<u8>()?) {
+            *lane = if is_set != 0 { own } else { *lane };
+        }
+    });
+    Some(result.into())
 }
 
 /// A poison condition gives poison throughout, and an undef one keeps what both sides agree on.
