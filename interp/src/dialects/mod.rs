@@ -19,6 +19,7 @@ pub(crate) mod memref;
 mod nvgpu;
 pub(crate) mod nvvm;
 pub(crate) mod scf;
+mod tasks;
 pub(crate) mod tensor;
 mod triton;
 mod ub;
@@ -44,6 +45,7 @@ pub(crate) fn register(ops: &mut Ops) {
     nvgpu::register(ops);
     nvvm::register(ops);
     scf::register(ops);
+    tasks::register(ops);
     tensor::register(ops);
     triton::register(ops);
     ub::register(ops);

@@ -15,6 +15,7 @@ mod memref;
 mod mixed;
 mod scalar;
 mod support;
+mod tasks;
 mod tensor;
 mod threads;
 mod triton;

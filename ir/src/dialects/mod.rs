@@ -19,6 +19,7 @@ mod nvgpu;
 mod nvvm;
 mod scf;
 mod shaped;
+mod tasks;
 mod tensor;
 mod triton;
 mod ub;
@@ -46,6 +47,7 @@ const DIALECTS: &[&Dialect] = &[
     &nvgpu::DIALECT,
     &nvvm::DIALECT,
     &scf::DIALECT,
+    &tasks::DIALECT,
     &tensor::DIALECT,
     &triton::NVG,
     &triton::TT,

@@ -96,7 +96,7 @@ fn expected(a: impl Fn(i64, i64) -> i64, b: impl Fn(i64, i64) -> i64) -> String 
 fn wgmma_follows_its_descriptors() {
     let cores = |line: i64, k: i64| line / 8 * 1024 + k / 8 * 128 + line % 8 * 16 + k % 8 * 2;
     assert_returns(&warpgroup(0, "col", ""), &expected(cores, cores));
-    let swizzled = |line: i64, k: i64| line * 128 + (k / 8 ^ line % 8) * 16 + k % 8 * 2;
+    let swizzled = |line: i64, k: i64| line * 128 + ((k / 8) ^ (line % 8)) * 16 + k % 8 * 2;
     assert_returns(&warpgroup(1, "col", ""), &expected(swizzled, swizzled));
     assert_returns(&warpgroup(1, "row", ""), &expected(swizzled, |column, k| swizzled(k, column)));
 }
@@ -107,4 +107,34 @@ fn wgmma_reads_its_factors_until_the_wait() {
         scf.if %first { llvm.store %i0, %sp : i32, !llvm.ptr<3> } // here";
     let cores = |line: i64, k: i64| line / 8 * 1024 + k / 8 * 128 + line % 8 * 16 + k % 8 * 2;
     assert_twins(&warpgroup(0, "col", after), ("1", Ub::DataRace), ("0", &expected(cores, cores)));
+}
+
+#[test]
+fn a_warpgroup_multiplies_swizzled_tiles() {
+    let tile = "memref<64x64xf16, #gpu.address_space<workgroup>>";
+    let map = format!("!nvgpu.tensormap.descriptor<tensor = {tile}, swizzle = swizzle_128b>");
+    let (factor, sums) = (format!("<tensor = {tile}>"), "<fragmented = vector<64x64xf32>>");
+    let host = format!(
+        "%source = gpu.alloc () : memref<64x64xf16>
+        %any = memref.cast %source : memref<64x64xf16> to memref<*xf16>
+        %map = nvgpu.tma.create.descriptor %any box[%c64, %c64] : memref<*xf16> -> {map}
+        %d = gpu.alloc () : memref<64x64xf32>"
+    );
+    let body = format!(
+        "{}
+        %tile = memref.view %shared[%c0][] : {SHARED} to {tile}
+        %a = nvgpu.warpgroup.generate.descriptor %tile, %map : {tile}, {map} -> {factor}
+        %c = nvgpu.warpgroup.mma.init.accumulator -> {sums}
+        %sum = nvgpu.warpgroup.mma %a, %a, %c {{transposeB}} : {factor}, {factor}, {sums} -> {sums}
+        nvgpu.warpgroup.mma.store %sum, %d : {sums} to memref<64x64xf32>
+        gpu.barrier
+        %place = arith.remui %t, %c64 : index
+        %entry = memref.load %d[%place, %place] : memref<64x64xf32>
+        %r = arith.fptosi %entry : f32 to i32
+        {KEEP}",
+        fill()
+    );
+    let entry = |row: i64, column: i64| (row * 64 + ((column / 8) ^ (row % 8)) * 8 + column % 8) % 7;
+    let diagonal = (0..64).map(|place| (0..64).map(|k| entry(place, k) * entry(k, place)).sum());
+    assert_returns(&kernel(128, 64, &host, &body), &list(diagonal));
 }
