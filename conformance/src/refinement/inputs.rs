@@ -282,7 +282,9 @@ impl<'a> Draw<'a> {
 
     fn element(&mut self, leaf: Leaf) -> Number {
         match (self.style, leaf) {
-            (Style::Small, _) => Self::whole(leaf, self.rng.i64(if self.extent % 2 == 0 { 0 } else { -4 }..=8)),
+            (Style::Small, _) => {
+                Self::whole(leaf, self.rng.i64(if self.extent.is_multiple_of(2) { 0 } else { -4 }..=8))
+            }
             (Style::Moderate, Leaf::Integer(_)) => Self::whole(leaf, self.rng.i64(0..self.extent.max(1) as i64)),
             (Style::Hostile, _) if self.rng.u8(0..4) == 0 => self.hostile(leaf),
             _ => self.moderate(leaf),
