@@ -82,6 +82,7 @@ impl Loaded {
 pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<Bisection> {
     let mut bisection = Bisection::default();
     let (mut origin, mut before, mut misuse) = (None::<Loaded>, None::<Loaded>, None);
+    let mut known_run = None;
     for (index, stage) in stages.iter().enumerate() {
         let pass = stage.pass.as_deref().unwrap_or("the input");
         let settings = settings.within(format!("stage {index} of {}, {pass}", stages.len() - 1), DEFAULT_INPUTS);
@@ -100,7 +101,7 @@ pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<B
         };
         let first = origin.get_or_insert_with(|| previous.clone());
         let Comparison { verdict, doubt, tally, .. } =
-            match refines_from(&first.program, &previous.program, &after.program, &settings) {
+            match refines_from(&first.program, &previous.program, &after.program, &settings, &mut known_run) {
                 Ok(comparison) => comparison,
                 Err(stop) => {
                     // A later stage may have the function, or the parameters that the arguments were written for.

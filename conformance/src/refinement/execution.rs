@@ -1,5 +1,7 @@
 //! One run of a function, and all that its caller can observe of it.
 
+use std::sync::{Mutex, PoisonError};
+
 use mliri_interp::{Ending, Kind, Launch, Machine, Options, Pointer, Program, Reason, Result, Shape, Stop, Value};
 use mliri_ir::Op;
 use mliri_semantics::{Chooser, Number};
@@ -93,6 +95,8 @@ pub(crate) struct Subject<'p> {
     launch: Option<Launch>,
     /// Those of the plain run.
     pub options: Options,
+    /// The plain run on the given input, which is handed on from one comparison of a pipeline to the next.
+    known_run: Mutex<Option<Observation>>,
 }
 
 impl<'p> Subject<'p> {
@@ -114,7 +118,20 @@ impl<'p> Subject<'p> {
         if interface.given.is_none() {
             options.max_memory = options.max_memory.min(GENERATED_MEMORY);
         }
-        Ok(Self { program, function, interface, convention, extras, launch: settings.launch, options })
+        Ok(Self {
+            program,
+            function,
+            interface,
+            convention,
+            extras,
+            launch: settings.launch,
+            options,
+            known_run: Mutex::default(),
+        })
+    }
+
+    pub fn swap_known_run(&self, run: Option<Observation>) -> Option<Observation> {
+        std::mem::replace(&mut self.known_run.lock().unwrap_or_else(PoisonError::into_inner), run)
     }
 
     pub fn bind(&self, machine: &mut Machine<'_>, input: &[Value]) -> Result<Call> {

@@ -116,7 +116,9 @@ impl<'p> Judge<'p> {
     }
 
     pub fn judge(&mut self, input: &[Value], patience: Patience) -> Trial {
-        let (before, _) = self.before.observe(input, patience.before);
+        let is_given = self.before.subject.interface.given.is_some();
+        let known = is_given.then(|| self.before.subject.swap_known_run(None)).flatten();
+        let before = known.unwrap_or_else(|| self.before.observe(input, patience.before).0);
         if let Some(judgement) = dismiss(&before) {
             return Trial { steps: [before.steps, 0], ..Trial::new(judgement) };
         }
@@ -143,6 +145,8 @@ impl<'p> Judge<'p> {
                 evidence =
                     Some(Box::new(Evidence { before, after, differences: std::mem::take(differences), options }));
             }
+        } else if is_given && !freezes && matches!(judgement, Judgement::Refines { .. }) {
+            self.after.subject.swap_known_run(Some(after));
         }
         Trial { judgement, evidence, steps, other_steps }
     }

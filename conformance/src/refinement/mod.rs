@@ -20,7 +20,7 @@ mod verdict;
 use mliri_interp::{Program, Result, Signature, Stop};
 use mliri_ir::{Attr, Op};
 
-use self::execution::Subject;
+use self::execution::{Observation, Subject};
 pub(crate) use self::inputs::Inputs;
 use self::interface::Interface;
 pub use self::settings::{Argument, Given, Settings};
@@ -34,7 +34,7 @@ pub use self::verdict::{Comparison, Doubt, Mismatch, Rung, Side, Tally, Verdict}
 /// # Errors
 /// If there is no such function, or the given arguments do not fit it.
 pub fn refines(before: &Program, after: &Program, settings: &Settings) -> Result<Comparison> {
-    refines_from(before, before, after, settings)
+    refines_from(before, before, after, settings, &mut None)
 }
 
 /// The inputs that [`refines`] tries on a function, in order. Small integers come first.
@@ -52,13 +52,15 @@ pub fn generate<'p>(
 }
 
 /// As [`refines`], but the functions are called as `origin`, an earlier stage of both, declares them. It knows shapes
-/// that lowering has erased.
+/// that lowering has erased. `known` may have the name and the run of `before`'s one function, and is left with `after`'s.
 pub(crate) fn refines_from(
     origin: &Program,
     before: &Program,
     after: &Program,
     settings: &Settings,
+    known: &mut Option<(String, Observation)>,
 ) -> Result<Comparison> {
+    let mut earlier = known.take();
     let functions = entry_points(before, settings)?;
     let is_single = functions.len() == 1;
     let mut total = Comparison::default();
@@ -76,6 +78,9 @@ pub(crate) fn refines_from(
             let interface = Interface::new(origin, declared, settings);
             interface.is_ok_and(|interface| Subject::new(before, function, &interface, settings).is_ok())
         });
+        // Runs through different interfaces cannot be compared.
+        let is_handed_on = is_single && declared.is_some();
+        let earlier = earlier.take().filter(|(own, _)| is_handed_on && own == name).map(|(_, run)| run);
         let (program, declared) = declared.unwrap_or((before, function));
         let compare = || {
             if let (Some(own), Some(other)) = (Program::bindings(function)?, Program::bindings(counterpart)?)
@@ -87,7 +92,10 @@ pub(crate) fn refines_from(
             let inputs = Inputs::new(&interface, &[before, after], settings, true)?;
             let before = Subject::new(before, function, &interface, settings)?;
             let after = Subject::new(after, counterpart, &interface, settings)?;
-            Ok::<_, Stop>(search::run(&interface, &inputs, &before, &after, settings))
+            before.swap_known_run(earlier);
+            let comparison = search::run(&interface, &inputs, &before, &after, settings);
+            *known = after.swap_known_run(None).filter(|_| is_handed_on).map(|run| (name.to_owned(), run));
+            Ok::<_, Stop>(comparison)
         };
         let depth = program.module().depth().max(before.module().depth()).max(after.module().depth());
         match mliri_ir::with_stack_for(depth, compare) {
