@@ -230,6 +230,23 @@ pub fn dot(pairs: &[[Word; 2]], env: &mut Env) -> Word {
     float::reduce(Float::Add, F32, FastMath::REASSOC, &products, env).map_or(ZERO, word_of)
 }
 
+/// A [`Function`] on defined lanes that makes the plain choices without asking, and may decline.
+pub type Shortcut = fn([u64; 4]) -> Option<u64>;
+
+/// For the commonest of the instructions whose [`rule`] is slow.
+pub fn shortcut(name: &str) -> Option<Shortcut> {
+    use float::binary_word;
+    Some(match name {
+        "add" => |[a, b, ..]| binary_word(Float::Add, F32, a, b),
+        "mul" => |[a, b, ..]| binary_word(Float::Mul, F32, a, b),
+        "div" => |[a, b, ..]| binary_word(Float::Div, F32, a, b),
+        "mad" => |[a, b, c, _]| binary_word(Float::Add, F32, binary_word(Float::Mul, F32, a, b)?, c),
+        "ftoi" => |[a, ..]| float::to_int_word(F32, Signed, 32, a),
+        "ftou" => |[a, ..]| float::to_int_word(F32, Unsigned, 32, a),
+        _ => return None,
+    })
+}
+
 /// What an atomic instruction stores, by the last word of its name. It gets the old word, and then its sources.
 pub fn atomic(name: &str) -> Option<Function> {
     match name {

@@ -5,6 +5,7 @@ mod comparing;
 mod diagnostics;
 mod endings;
 mod runner;
+mod shaders;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;

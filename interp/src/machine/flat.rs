@@ -3,8 +3,9 @@
 use mliri_ir::{Op, Type};
 use mliri_semantics::Word;
 
-use super::{Flow, Machine, Step};
+use super::{Machine, Step};
 use crate::concurrency::Launch;
+use crate::program::Tier;
 use crate::stop::Result;
 use crate::value::Values;
 
@@ -49,14 +50,27 @@ impl Machine<'_> {
         self.thread.frame.pc
     }
 
-    pub(crate) fn is_last_op(&self) -> bool {
-        self.op().block().and_then(|block| block.ops().next_back()).is_some_and(|last| last.id() == self.site.op)
+    /// On the block tier, makes the op at this position the running one, unless the run has to pause first. The op
+    /// has no results, and the caller runs it.
+    #[inline]
+    pub(crate) fn try_to_run_at(&mut self, position: u32) -> bool {
+        let may = self.program.tier == Tier::Block && self.steps < self.pause_at;
+        if may {
+            (self.thread.frame.pc, self.steps) = (position, self.steps + 1);
+            self.attend();
+        }
+        may
     }
 
-    /// Ends the running op, which has no results, and goes on after the op at this position.
+    /// Whether an op may take a quick path that makes the plain choice without asking.
     #[inline]
-    pub(crate) fn continue_after(&mut self, position: u32) -> Step {
+    pub(crate) fn takes_shortcuts(&self) -> bool {
+        self.program.tier == Tier::Block && self.takes_plain_choices()
+    }
+
+    /// When the running op ends, the one after this position is next.
+    #[inline]
+    pub(crate) fn continue_after(&mut self, position: u32) {
         self.thread.frame.pc = position;
-        Flow::done()
     }
 }

@@ -313,4 +313,10 @@ impl<'p> Machine<'p> {
         self.state_uses += 1;
         self.states.get()
     }
+
+    /// The `T` of [`Self::state`], if it exists. Only reading it lets a kernel still run on several cores.
+    #[inline]
+    pub(crate) fn known_state<T: Any>(&self) -> Option<&T> {
+        self.states.find()
+    }
 }

@@ -21,6 +21,11 @@ impl States {
     }
 
     #[inline]
+    pub fn find<T: Any>(&self) -> Option<&T> {
+        self.0.iter().find_map(|state| (&**state as &dyn Any).downcast_ref())
+    }
+
+    #[inline]
     pub fn clear(&mut self) {
         if !self.0.is_empty() {
             self.0.clear();

@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use mliri_semantics::Word;
+
 use super::quick::KEY_BITS;
 use super::{Address, Memory};
-use crate::value::AllocationId;
+use crate::stop::Result;
+use crate::value::{AllocationId, Pointer};
 
 impl Memory {
     /// Makes a quick access while the race detector is on, if it plainly races with nothing. It may record the access
@@ -21,6 +24,22 @@ impl Memory {
         let result = access(self);
         self.key_bits = 0;
         result
+    }
+
+    /// [`Self::load_word`] of 32 bits at any alignment, for a general function that mostly runs on the grid.
+    #[inline(always)]
+    pub(crate) fn load_tracked_word(&mut self, pointer: Pointer) -> Result<Word> {
+        let address = Address { base: pointer.0, delta: 0, offset: 0, misaligned: 0 };
+        let quick = self.tracked(address, 4, false, |memory| memory.quick_load::<4>(address));
+        quick.map_or_else(|| self.load_word(pointer, 32, 1), Ok)
+    }
+
+    #[inline(always)]
+    pub(crate) fn store_tracked_word(&mut self, pointer: Pointer, word: Word) -> Result<()> {
+        let address = Address { base: pointer.0, delta: 0, offset: 0, misaligned: 0 };
+        let store = |memory: &mut Self| memory.quick_store::<4>(address, word.bits);
+        let quick = word.is_defined().then(|| self.tracked(address, 4, true, store)).flatten();
+        quick.map_or_else(|| self.store_word(pointer, 32, 1, word), Ok)
     }
 
     pub(crate) fn is_live(&self, id: AllocationId) -> bool {

@@ -5,6 +5,7 @@ mod block_tier;
 mod bufferization;
 mod c_library;
 mod coroutines;
+mod dxsa;
 mod exceptions;
 mod gpu;
 mod grid;

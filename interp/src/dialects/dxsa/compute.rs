@@ -2,7 +2,7 @@
 
 use mliri_ir::dxsa::Operand;
 use mliri_semantics::Word;
-use mliri_semantics::direct3d::{self, Class, Function, Rule};
+use mliri_semantics::direct3d::{self, Class, Function, Rule, Shortcut};
 
 use super::declarations::Declarations;
 use super::registers::{Destination, Source, Target, lanes};
@@ -20,6 +20,7 @@ struct Output {
 pub(super) struct Compute {
     outputs: Vec<Output>,
     sources: Vec<(Source, Class)>,
+    shortcut: Option<Shortcut>,
     result: Class,
     saturates: bool,
 }
@@ -43,7 +44,13 @@ fn routes(rule: &Rule, mask: u8) -> Result<Vec<(u8, u8)>> {
 
 impl Compute {
     /// There is an operand for each destination and source of the rule.
-    pub fn new(rule: Rule, saturates: bool, operands: &[Operand], declarations: &Declarations) -> Result<Self> {
+    pub fn new(
+        rule: Rule,
+        shortcut: Option<Shortcut>,
+        saturates: bool,
+        operands: &[Operand],
+        declarations: &Declarations,
+    ) -> Result<Self> {
         let (destinations, sources) = operands.split_at(rule.functions.len());
         let output = |(operand, &function)| {
             let destination = declarations.destination(operand)?;
@@ -60,7 +67,7 @@ impl Compute {
             Ok((source, class))
         };
         let sources = sources.iter().zip(rule.sources).map(source).collect::<Result<_>>()?;
-        Ok(Self { outputs, sources, result: rule.result, saturates })
+        Ok(Self { outputs, sources, shortcut, result: rule.result, saturates })
     }
 
     #[inline(always)]
@@ -70,7 +77,12 @@ impl Compute {
             for (operand, (source, class)) in operands.iter_mut().zip(&self.sources) {
                 *operand = source.read(m, shader, *class, unit.into())?;
             }
-            let word = self.result.result((output.function)(&operands, &mut m.env), self.saturates, &mut m.env);
+            let is_plain = |_: &Shortcut| m.takes_shortcuts() && operands.iter().all(|operand| operand.is_defined());
+            let word = match self.shortcut.filter(is_plain).and_then(|quick| quick(operands.map(|word| word.bits))) {
+                Some(bits) => Word::defined(bits),
+                None => (output.function)(&operands, &mut m.env),
+            };
+            let word = self.result.result(word, self.saturates, &mut m.env);
             match self.result {
                 Class::Double => words[usize::from(lane)..][..2].copy_from_slice(&direct3d::split(word)),
                 _ => words[usize::from(lane)] = word,

@@ -13,13 +13,12 @@ use super::shader::Shader;
 use crate::concurrency::{Meeting, Ordering, Party, Scope};
 use crate::machine::{Flow, Machine, Step};
 use crate::stop::{Result, Stop};
-use crate::value::Values;
+use crate::value::{Value, Values};
 
 #[inline]
 fn running_shader<'p>(m: &Machine<'p>) -> Result<&'p Shader> {
-    let (program, function) = (m.program(), m.function());
-    let of_op = |op: mliri_ir::Op<'p>| match function.name() {
-        "dxsa.module" => Shader::of(program, function),
+    let of_op = |op: mliri_ir::Op<'p>| match m.function().name() {
+        "dxsa.module" => Shader::of(m.program(), m.function()),
         _ => Err(Stop::invalid(format!("`{}` runs only within a `dxsa.module`", op.name()))),
     };
     m.cached::<Arc<Shader>>(of_op).map(|shader| &**shader)
@@ -28,13 +27,30 @@ fn running_shader<'p>(m: &Machine<'p>) -> Result<&'p Shader> {
 /// The general function of every op of a shader.
 pub(super) fn step(m: &mut Machine<'_>) -> Step {
     let shader = running_shader(m)?;
-    let mut position = m.op_position();
+    loop {
+        let position = m.op_position();
+        let after = match &shader.instructions[position as usize] {
+            Instruction::Sync(sync) => return synchronise(m, *sync),
+            Instruction::Token => return go_on(m, shader, position),
+            _ => execute(m, shader, position)?,
+        };
+        let Some(after) = unwind(m, shader, after) else { return Ok(Flow::Return(Values::new())) };
+        let is_plain = !matches!(shader.instructions[after as usize + 1], Instruction::Token | Instruction::Stop(_));
+        if !(is_plain && m.try_to_run_at(after + 1)) {
+            return go_on(m, shader, after);
+        }
+    }
+}
+
+/// Gives the position after which the thread goes on.
+#[inline]
+fn execute(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Result<u32> {
     match &shader.instructions[position as usize] {
         Instruction::Begin { after } => {
             begin(m)?;
             position = *after;
         }
-        Instruction::Nothing => {}
+        Instruction::Nothing | Instruction::Token | Instruction::Sync(_) => {}
         Instruction::Compute(compute) => compute.run(m, shader)?,
         Instruction::Dot(dot) => dot.run(m, shader)?,
         Instruction::Load { destination, address, swizzle } => {
@@ -54,7 +70,6 @@ pub(super) fn step(m: &mut Machine<'_>) -> Step {
             let len = View::of(m, shader, memory)?.len()?;
             fill(m, shader, destination, Word::defined(len.min(u32::MAX.into())))?;
         }
-        Instruction::Sync(sync) => return synchronise(m, *sync),
         Instruction::Jump { condition, after } => {
             if holds(m, shader, condition)? {
                 position = *after;
@@ -80,18 +95,25 @@ pub(super) fn step(m: &mut Machine<'_>) -> Step {
         }
         Instruction::Stop(stop) => return Err(stop.clone()),
     }
-    go_on(m, shader, position)
+    Ok(position)
 }
 
-/// Goes on after the op at a position. After the last one, the subroutine or the thread returns.
+/// Past the last op a subroutine returns to its call, and the thread ends with `None`.
 #[inline]
-fn go_on(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Step {
+fn unwind(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Option<u32> {
     while position as usize + 1 == shader.instructions.len() {
         let registers = m.registers();
-        let Some(depth) = registers[CALL_DEPTH].bits.checked_sub(1) else { return Ok(Flow::Return(Values::new())) };
+        let depth = registers[CALL_DEPTH].bits.checked_sub(1)?;
         (registers[CALL_DEPTH].bits, position) = (depth, registers[CALLS + depth as usize].bits as u32);
     }
-    m.continue_after(position)
+    Some(position)
+}
+
+/// Leaves it to the machine to go on after the op at a position.
+fn go_on(m: &mut Machine<'_>, shader: &Shader, position: u32) -> Step {
+    let Some(after) = unwind(m, shader, position) else { return Ok(Flow::Return(Values::new())) };
+    m.continue_after(after);
+    Flow::results(m.op().results().map(|_| Value::bool(false)))
 }
 
 /// §23.11 to §23.14. Temporaries start undefined (§7.3).

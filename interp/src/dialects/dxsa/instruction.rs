@@ -32,6 +32,8 @@ pub(super) enum Instruction {
         after: u32,
     },
     Nothing,
+    /// An operand or index of the token form. Its result is never read, since what uses it has been decoded.
+    Token,
     Compute(Compute),
     Dot(Dot),
     Load {
@@ -131,8 +133,10 @@ impl Instruction {
 
     fn decode(op: Op<'_>, all: &mut Declarations) -> Result<Self> {
         let (name, is_token_form) = (mnemonic(op), op.name() == "dxsa.instruction");
-        if name.starts_with("dcl_") || super::is_token(name) && !is_token_form {
+        if name.starts_with("dcl_") {
             return Ok(Self::Nothing);
+        } else if super::is_token(name) && !is_token_form {
+            return Ok(Self::Token);
         }
         // The token form of `sync` has lost its flags.
         let arity = arity(name).filter(|_| op.unknown_property().is_none() && !(is_token_form && name == "sync"));
@@ -141,7 +145,7 @@ impl Instruction {
         let operands = operands.ok_or_else(|| Stop::invalid(format!("`{name}` needs {arity} well-formed operands")))?;
         let (plain, saturates) = name.strip_suffix("_sat").map_or((name, false), |plain| (plain, true));
         if let Some(rule) = direct3d::rule(plain) {
-            return Compute::new(rule, saturates, &operands, all).map(Self::Compute);
+            return Compute::new(rule, direct3d::shortcut(plain), saturates, &operands, all).map(Self::Compute);
         }
         let stem = name.strip_suffix("_z").or(name.strip_suffix("_nz"));
         let condition =

@@ -39,7 +39,11 @@ impl<'s> View<'s> {
             Some(index) => Self::check_number(resource, index.value(m, shader)?)?,
             None => first,
         };
-        let buffer = m.state::<Bound>().0[resource.first_view + (number - first) as usize];
+        let buffer = m
+            .known_state::<Bound>()
+            .and_then(|bound| bound.0.get(resource.first_view + (number - first) as usize))
+            .copied()
+            .ok_or_else(|| Stop::invalid("a shader runs only as the entry point"))?;
         let view = Self { resource, number, buffer };
         if buffer.pointer.is_null() {
             view.warn_unbound(m)?;
@@ -94,7 +98,7 @@ impl<'s> View<'s> {
         // §7.14.2: a load does not race with an atomic.
         self.fenced(m, |m| match self.resource.has_atomics {
             true => m.atomically(Scope::Device, |m| m.memory.load_word(pointer, 32, 1)),
-            false => m.memory.load_word(pointer, 32, 1),
+            false => m.memory.load_tracked_word(pointer),
         })
     }
 
@@ -255,7 +259,7 @@ impl Address {
         }
         for lane in 0..words {
             if let (word, Some(pointer)) = (value.read(m, shader, Class::Moved, lane)?, window.pointer(lane)) {
-                window.view.fenced(m, |m| m.memory.store_word(pointer, 32, 1, word))?;
+                window.view.fenced(m, |m| m.memory.store_tracked_word(pointer, word))?;
             }
         }
         Ok(())

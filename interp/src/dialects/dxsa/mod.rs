@@ -14,10 +14,9 @@ mod shader;
 mod structure;
 
 use self::shader::Shader;
-use crate::machine::{Flat, Flow};
+use crate::machine::Flat;
 use crate::memory::{Kind, Request};
 use crate::registry::Ops;
-use crate::value::Value;
 
 const SHADER: Flat = Flat {
     interface: |op| Ok(Shader::new(op)?.declarations.interface()),
@@ -28,14 +27,11 @@ const SHADER: Flat = Flat {
 pub(super) fn register(ops: &mut Ops) {
     ops.inert("dxsa.module").symbol(|_, _| Request::new(Kind::Code, 0, 16)).flat = Some(&SHADER);
     for (name, mnemonic) in mliri_ir::known_ops().filter_map(|name| Some((name, name.strip_prefix("dxsa.")?))) {
-        if is_token(mnemonic) {
-            // Its result is never read: the instruction that uses it has been decoded.
-            ops.add(name, |m| if m.is_last_op() { execute::step(m) } else { Flow::result(Value::bool(false)) });
-        } else if mnemonic == "instruction" {
+        if mnemonic == "instruction" {
             ops.add(name, execute::step).partial("what has no op that runs, and conditions that have lost their test");
         } else if matches!(mnemonic, "ld" | "dcl_resource" | "dcl_uav_typed") || mnemonic.ends_with("_uav_typed") {
             ops.add(name, execute::step).partial("textures, and formats whose components do not have 32 bits");
-        } else if declarations::NAMES.contains(&mnemonic) || instruction::runs(mnemonic) {
+        } else if is_token(mnemonic) || declarations::NAMES.contains(&mnemonic) || instruction::runs(mnemonic) {
             ops.add(name, execute::step);
         }
     }
