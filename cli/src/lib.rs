@@ -7,6 +7,7 @@ mod diagnostic;
 mod excerpt_of_change;
 mod explore;
 mod files;
+mod findings;
 mod progress;
 mod report;
 mod results;

@@ -48,7 +48,7 @@ pub(crate) fn supervise(machine: &mut Machine<'_>, input: &Input, warnings: &mut
 }
 
 /// One op can take long, so a second Ctrl-C ends the process at once. Where no handler can be set, the first does.
-fn catch_ctrl_c() -> Arc<AtomicBool> {
+pub(crate) fn catch_ctrl_c() -> Arc<AtomicBool> {
     let flag = Arc::default();
     _ = signal_hook::flag::register_conditional_default(SIGINT, Arc::clone(&flag));
     _ = signal_hook::flag::register(SIGINT, Arc::clone(&flag));

@@ -131,7 +131,7 @@ impl Compiler {
         (stages, Failure::of(&self.path, &finished, self.time_limit).map(|failure| Failure { pass, ..failure }))
     }
 
-    fn start(&self, text: &str, flags: &[impl AsRef<OsStr>], more: &[&str]) -> Result<Finished, Failure> {
+    pub(crate) fn start(&self, text: &str, flags: &[impl AsRef<OsStr>], more: &[&str]) -> Result<Finished, Failure> {
         let is_given = |own: &&&str| flags.iter().any(|flag| flag.as_ref().to_string_lossy().ends_with(&own[1..]));
         let mut command = Command::new(&self.path);
         command.args(flags).args(more.iter().filter(|own| !is_given(own)));

@@ -7,6 +7,9 @@
 //! | What does a pipeline make of a program? | [`Compiler::run`], [`Compiler::stages`] |
 //! | Which pass breaks it? | [`bisect`], on the stages of a compiler or of [`read_log`] |
 //! | Which arguments are worth trying? | [`generate`] |
+//! | Which programs are? | [`generate_program`], [`mutate`] |
+//! | What is the least program that shows a fault? | [`Reducer`] |
+//! | Which faults does a compiler have? | [`Campaign`] |
 //!
 //! ```
 //! use mliri_conformance::{Rung, Settings, Verdict, refines};
@@ -28,19 +31,27 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod batches;
 mod bisect;
 pub mod c_main;
 mod compiler;
 mod dump_log;
+mod fuzz;
+mod generator;
 mod native;
 pub mod npy;
 mod process;
+mod reduce;
 mod refinement;
+mod rewriting;
 
 pub use bisect::{Bisection, Culprit, Gap, bisect};
 pub use compiler::{Compiler, Failure, FailureKind};
 pub use dump_log::{Stage, read_log};
+pub use fuzz::{Campaign, Observer, Signature, Statistics};
+pub use generator::{Theme, generate_program, mutate};
 pub use native::Toolchain;
+pub use reduce::{Acquittal, Fault, Reducer, Symptom};
 pub use refinement::{
     Argument, Comparison, Doubt, Given, Mismatch, Rung, Settings, Side, Tally, Verdict, generate, refines,
 };

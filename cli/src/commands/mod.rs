@@ -2,7 +2,9 @@
 
 mod bisect;
 mod diff;
+mod fuzz;
 mod ops;
+mod reduce;
 mod run;
 mod verify;
 
@@ -16,6 +18,8 @@ pub(crate) enum Command {
     Verify(verify::Verify),
     Diff(Box<diff::Diff>),
     Bisect(Box<bisect::Bisect>),
+    Reduce(Box<reduce::Reduce>),
+    Fuzz(fuzz::Fuzz),
     Ops(ops::Ops),
 }
 
@@ -26,6 +30,8 @@ impl Command {
             Self::Verify(command) => command.execute(),
             Self::Diff(command) => command.execute(),
             Self::Bisect(command) => command.execute(),
+            Self::Reduce(command) => command.execute(),
+            Self::Fuzz(command) => command.execute(),
             Self::Ops(command) => command.execute(),
         };
         report

@@ -10,7 +10,7 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 use mliri_conformance::{Compiler, Failure, Settings};
 
-pub(crate) use self::replay::{Replay, quoted};
+pub(crate) use self::replay::{Replay, inline_argument, quoted};
 pub(crate) use self::ticker::Ticker;
 use crate::arguments::Written;
 use crate::diagnostic::Diagnostic;
@@ -39,7 +39,7 @@ pub(crate) struct CompareFlags {
     pub run: RunFlags,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a positive number of seconds")
 }
@@ -59,6 +59,17 @@ impl CompareFlags {
             settings = settings.with_inputs(count);
         }
         self.run.launch().into_iter().fold(settings, Settings::with_launch)
+    }
+
+    /// The flags that another command needs to make the same comparisons.
+    pub(crate) fn repeated(&self) -> Vec<String> {
+        let mut words = self.run.words();
+        words.extend(self.opt.iter().map(|opt| format!("--opt={}", opt.display())));
+        words.extend(self.inputs.map(|count| format!("--inputs={count}")));
+        words.extend(Some(self.run.options().seed).filter(|&seed| seed != 0).map(|seed| format!("--seed={seed}")));
+        words.extend(self.run.entry.iter().map(|entry| format!("--entry={entry}")));
+        words.extend(self.run.arguments.iter().map(|argument| format!("--arg={argument}")));
+        words
     }
 
     pub(crate) fn compiler(&self) -> Result<Compiler, Report> {

@@ -60,6 +60,11 @@ fn literal(value: &Value, ty: &Type) -> String {
     }
 }
 
+/// An argument as `--arg` takes it with no file.
+pub(crate) fn inline_argument(Argument { value, ty, .. }: &Argument) -> String {
+    if value.tensor().is_ok() { format!("dense<{}>", literal(value, ty)) } else { literal(value, ty) }
+}
+
 /// `None` unless the elements are defined numbers that some dtype holds.
 fn array(Argument { value, ty, .. }: &Argument) -> Option<Array> {
     let (lanes, element) = (value.tensor().ok().filter(|_| value.is_defined())?, ty.element()?);
@@ -105,7 +110,7 @@ impl<'a> Replay<'a> {
             let needs_file = is_behind_pointer || lanes.is_empty() || lanes.len() > LONGEST_LITERAL;
             match array(argument).filter(|_| needs_file) {
                 Some(array) => Ok(format!("@{}", self.save(&format!("arg{position}.npy"), &array.encode())?)),
-                None => Ok(format!("dense<{}>", literal(&argument.value, &argument.ty))),
+                None => Ok(inline_argument(argument)),
             }
         };
         mismatch.arguments.iter().enumerate().map(spell).collect()

@@ -26,7 +26,7 @@ impl Ticker {
         Self { status, drawer: std::thread::Builder::new().spawn(draw).ok().map(|thread| (sender, thread)) }
     }
 
-    pub(super) fn listener(&self) -> impl Fn(&str) + Send + Sync + 'static {
+    pub(crate) fn listener(&self) -> impl Fn(&str) + Send + Sync + 'static {
         let status = Arc::clone(&self.status);
         move |news| news.clone_into(&mut status.lock().unwrap_or_else(PoisonError::into_inner))
     }

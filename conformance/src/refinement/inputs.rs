@@ -133,6 +133,7 @@ impl<'p> Inputs<'p> {
         has_poison: bool,
     ) -> Result<Self> {
         let (layout, given, seed) = (interface.layout, interface.given.clone(), settings.options.seed);
+        let has_poison = has_poison && !settings.spares_poison;
         let asked = settings.inputs.unwrap_or(DEFAULT_COUNT);
         let (parameters, pools) = (Vec::new(), HashMap::new());
         let mut inputs = Self { layout, given, parameters, pools, seed, asked, all: Some(1), has_poison };

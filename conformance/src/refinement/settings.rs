@@ -52,6 +52,7 @@ pub struct Settings {
     pub(crate) inputs: Option<u64>,
     pub(crate) options: Options,
     pub(crate) launch: Option<Launch>,
+    pub(crate) spares_poison: bool,
     listener: Option<Listener>,
 }
 
@@ -72,6 +73,19 @@ impl Settings {
     #[must_use]
     pub fn with_inputs(self, count: u64) -> Self {
         Self { inputs: Some(count.max(1)), ..self }
+    }
+
+    /// No generated argument is poison.
+    #[must_use]
+    pub fn without_poison(self) -> Self {
+        Self { spares_poison: true, ..self }
+    }
+
+    /// The function and the input of a mismatch, unless arguments are given already.
+    pub(crate) fn on_input_of(self, mismatch: &super::Mismatch) -> Self {
+        let is_settled = self.given.is_some() || mismatch.arguments.is_empty();
+        let settings = self.with_entry(&mismatch.function);
+        if is_settled { settings } else { settings.with_arguments(mismatch.arguments.clone()) }
     }
 
     /// The limits of each run, and the seed of the generated inputs.

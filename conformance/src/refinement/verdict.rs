@@ -37,6 +37,11 @@ impl Rung {
         self.words().1
     }
 
+    /// Whether one fault may show as either. A wrong number is the same in a result, in memory and in print.
+    pub(crate) fn is_like(self, other: Self) -> bool {
+        self.min(Self::OtherValue) == other.min(Self::OtherValue)
+    }
+
     fn words(self) -> (&'static str, &'static str) {
         match self {
             Self::NewUb => ("new-ub", "has new undefined behaviour"),

@@ -1,0 +1,114 @@
+//! `mliri reduce`.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+
+use clap::Args;
+use mliri_conformance::{Acquittal, Fault, Reducer};
+
+use crate::comparing::verdicts::{self, counted};
+use crate::comparing::{CompareFlags, Replay, Ticker, quoted, tool_report};
+use crate::diagnostic::Diagnostic;
+use crate::files::{self, Input};
+use crate::progress::catch_ctrl_c;
+use crate::report::{Conclusion, Outcome, Report};
+
+const EXAMPLES: &str = "\
+Examples:
+  mliri reduce a.mlir -o small.mlir -- --canonicalize --cse --convert-to-llvm
+  mliri reduce a.mlir -o small.mlir --opt build/bin/my-opt -e kernel --arg @input.npy -- --my-pass";
+
+/// Shrink a program while it stays defined and the same pass still breaks it
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Reduce {
+    /// A program that the pipeline miscompiles, or crashes on; `-` is standard input
+    file: PathBuf,
+
+    /// Where to write the smallest program so far
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+
+    /// The pipeline: pass flags, or --pass-pipeline=…
+    #[arg(last = true, required = true, value_name = "MLIR-OPT-FLAG")]
+    pipeline: Vec<String>,
+
+    #[command(flatten)]
+    flags: CompareFlags,
+}
+
+impl Reduce {
+    pub(super) fn execute(self) -> Conclusion {
+        if self.output.canonicalize().is_ok_and(|output| self.file.canonicalize().is_ok_and(|file| file == output)) {
+            return Err(Report::invalid(format!("{} is the input; name another file with -o", self.output.display())));
+        }
+        let (input, compiler) = (Input::load(&self.file)?, self.flags.compiler()?);
+        let ticker = Ticker::new("finding the guilty pass");
+        let reducer =
+            Reducer::new(&compiler, self.flags.run.target(), self.flags.settings(&ticker).with_progress(|_| {}));
+        let fault = reducer.diagnose(input.module.source(), &self.pipeline).map_err(|why| acquittal(why, &input))?;
+        files::write(&self.output, fault.program.as_bytes())?;
+
+        let (interrupted, tell, unwritten) = (catch_ctrl_c(), ticker.listener(), RefCell::new(None));
+        let should_stop = || interrupted.load(Ordering::Relaxed) || unwritten.borrow().is_some();
+        let keep = |best: &Fault| {
+            tell(&format!("down to {}", counted(best.op_count(), "op")));
+            *unwritten.borrow_mut() = files::write(&self.output, best.program.as_bytes()).err();
+        };
+        let (original, best) = (fault.op_count(), reducer.with_stop(&should_stop).with_listener(&keep).reduce(fault));
+        drop(ticker);
+        unwritten.take().map_or(Ok(()), Err)?;
+        files::write(&self.output, best.program.as_bytes())?;
+        self.conclude(original, &best, interrupted.load(Ordering::Relaxed))
+    }
+
+    fn conclude(&self, original: usize, best: &Fault, is_interrupted: bool) -> Conclusion {
+        let (output, count) = (self.output.display().to_string(), best.op_count());
+        let mut words = vec!["mliri".to_owned(), "bisect".to_owned(), output.clone()];
+        words.extend(self.flags.repeated());
+        words.extend(["--".to_owned()].into_iter().chain(best.flags.clone()));
+        let replay = words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+        let mut summary = format!("{output} has {} of the {}", count, counted(original, "op"));
+        summary += &match best.mismatch() {
+            Some(found) => {
+                let arguments = Replay::new(&self.flags)
+                    .arguments(found, &found.arguments.iter().map(|own| own.ty.clone()).collect::<Vec<_>>())?;
+                let call = format!("@{}({:.200})", found.function, arguments.join(", "));
+                format!(
+                    "\nafter `{}`, {call} {}\nbefore: {}\nafter:  {}",
+                    best.pass,
+                    found.rung.describe(),
+                    found.before,
+                    found.after
+                )
+            }
+            None => format!("\n`{}` still ends in a {}", best.pass, best.kind()),
+        };
+        summary += &format!("\nto see it again: {replay}");
+        let report = match is_interrupted {
+            true => Report::failure(Outcome::Interrupted, Diagnostic::new("interrupted; the best so far is kept"))
+                .with_note(summary),
+            false => Report::new(Outcome::Ok).with_note(format!("ok: {summary}")),
+        };
+        let report =
+            report.with("pass", best.pass.as_str()).with("kind", best.kind()).with("pipeline", best.flags.clone());
+        Ok(report.with("original_ops", original).with("ops", count).with("replay", replay))
+    }
+}
+
+fn acquittal(why: Acquittal, input: &Input) -> Report {
+    match why {
+        Acquittal::Refused(failure) => tool_report(Outcome::Invalid, &failure),
+        Acquittal::Misuse(stop) => Report::invalid(stop.message()),
+        Acquittal::Judged(bisection) => match (&bisection.undefined, bisection.gaps.first()) {
+            (Some((_, module, stop)), _) => Input { name: input.name.clone(), module: module.clone() }
+                .report(stop)
+                .with_note("the program is undefined on all that was tried, so no pass is at fault".into()),
+            (None, Some(gap)) if bisection.cleared == 0 => {
+                Report::failure(Outcome::Inconclusive, Diagnostic::new(verdicts::cause(&gap.stop)))
+            }
+            _ => Report::invalid(format!("no pass was found to break {}, so there is nothing to reduce", input.name)),
+        },
+    }
+}

@@ -1,0 +1,252 @@
+//! Hunting for miscompilations. `docs/fuzzing.md` gives the method.
+//!
+//! A campaign is a sequence of rounds. The programs and pipelines of a round follow from its number and the seed.
+
+mod passes;
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use fastrand::Rng;
+use mliri_interp::{Options, Program, Target};
+
+use self::passes::Catalogue;
+use crate::compiler::{Compiler, Failure, FailureKind};
+use crate::generator::{Theme, generate_program, is_mostly_defined, mutate};
+use crate::native::Toolchain;
+use crate::reduce::{Fault, Reducer, Symptom};
+use crate::refinement::{Comparison, Settings, Verdict, refines};
+use crate::rewriting::{load, written_ops};
+
+const PROGRAMS_PER_ROUND: usize = 24;
+const PIPELINES_PER_ROUND: usize = 6;
+/// Native code takes three processes for each program.
+const NATIVE_PROGRAMS_PER_ROUND: usize = 2;
+const INPUTS: u64 = 48;
+const MAX_STEPS: u64 = 1 << 18;
+
+/// What tells one fault from another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    pub pass: String,
+    /// The compiler crashes or hangs.
+    pub is_failure: bool,
+    /// See [`Fault::op_names`].
+    pub ops: BTreeSet<String>,
+}
+
+impl Signature {
+    pub fn of(fault: &Fault) -> Self {
+        Self { pass: fault.pass.clone(), is_failure: fault.mismatch().is_none(), ops: fault.op_names() }
+    }
+
+    /// A crash says too little to be told from another in the same pass.
+    fn explains(&self, other: &Self) -> bool {
+        self.pass == other.pass
+            && self.is_failure == other.is_failure
+            && (self.is_failure || self.ops.is_subset(&other.ops))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Statistics {
+    pub programs: u64,
+    /// The programs that are defined on at least half of a sample of inputs.
+    pub defined: u64,
+    /// The names of their ops.
+    pub ops: BTreeSet<String>,
+    /// How often a program went through a pipeline, or was compiled.
+    pub compilations: u64,
+    /// Those that the compiler refused.
+    pub refused: u64,
+    /// Those whose output could not be judged.
+    pub inconclusive: u64,
+    /// Those that showed a fault that was known.
+    pub duplicates: u64,
+}
+
+pub struct Campaign {
+    compiler: Compiler,
+    seed: u64,
+    pipeline: Vec<String>,
+    catalogue: Option<Catalogue>,
+    toolchain: Option<Toolchain>,
+    corpus: Vec<String>,
+    known: Mutex<Vec<Signature>>,
+    statistics: Mutex<Statistics>,
+}
+
+/// How a round talks to whoever runs it.
+pub trait Observer {
+    /// Whether to start no more work.
+    fn is_late(&self) -> bool;
+    /// Whether to give up a reduction too.
+    fn must_stop(&self) -> bool;
+    /// A fault that was not known, reduced.
+    fn found(&self, fault: &Fault);
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Campaign {
+    /// With no flags in `pipeline`, it draws pipelines from the compiler's passes.
+    ///
+    /// # Errors
+    /// If the compiler does not start, or refuses the flags.
+    pub fn new(compiler: Compiler, pipeline: Vec<String>, seed: u64) -> Result<Self, Failure> {
+        let catalogue = pipeline.is_empty().then(|| Catalogue::of(&compiler)).transpose()?;
+        compiler.run("module {}", &pipeline)?;
+        let (known, statistics) = Default::default();
+        Ok(Self { compiler, seed, pipeline, catalogue, toolchain: None, corpus: Vec::new(), known, statistics })
+    }
+
+    /// Checks native code too.
+    #[must_use]
+    pub fn with_native(self, toolchain: Toolchain) -> Self {
+        Self { toolchain: Some(toolchain), ..self }
+    }
+
+    /// Mutates these programs, instead of generating any.
+    #[must_use]
+    pub fn with_corpus(self, corpus: Vec<String>) -> Self {
+        Self { corpus, ..self }
+    }
+
+    /// Takes these faults as found already.
+    #[must_use]
+    pub fn with_known(self, known: Vec<Signature>) -> Self {
+        Self { known: Mutex::new(known), ..self }
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        locked(&self.statistics).clone()
+    }
+
+    fn settings() -> Settings {
+        let mut options = Options::default();
+        options.max_steps = MAX_STEPS;
+        Settings::default().with_options(options).with_inputs(INPUTS).without_poison()
+    }
+
+    /// Whether the round was finished. Rounds may run at once, and in any order.
+    pub fn run_round(&self, round: u64, observer: &dyn Observer) -> bool {
+        let mut rng = Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ Rng::with_seed(!round).u64(..));
+        // Each stretch of rounds has every theme once, and each shard meets them all.
+        let (count, mut themes) = (Theme::ALL.len() as u64, Theme::ALL);
+        Rng::with_seed(self.seed ^ (round / count)).shuffle(&mut themes);
+        let theme = themes[(round % count) as usize];
+        let programs = self.programs(theme, &mut rng);
+        let texts: Vec<_> = programs.iter().map(|program| program.module().source()).collect();
+        let ops = programs.iter().flat_map(|own| written_ops(own.module())).map(|op| op.name().to_owned()).collect();
+        let focus = if self.corpus.is_empty() { theme.dialects() } else { &[] };
+        let drawn = self.catalogue.as_ref().map(|catalogue| catalogue.draw(PIPELINES_PER_ROUND, &ops, focus, &mut rng));
+        locked(&self.statistics).ops.extend(ops);
+        let must_stop = || observer.must_stop();
+        let mut reducer = Reducer::new(&self.compiler, Target::default(), Self::settings()).with_stop(&must_stop);
+        reducer.stands_alone = false;
+        for flags in drawn.unwrap_or_else(|| vec![self.pipeline.clone()]) {
+            if observer.is_late() {
+                return false;
+            }
+            for (program, output) in programs.iter().zip(self.compiler.run_many(&texts, &flags, 2)) {
+                // Ctrl-C reaches the compiler too, and looks like a crash.
+                if observer.is_late() {
+                    return false;
+                }
+                if output.is_some_and(|output| self.is_suspect(program, output, &flags)) {
+                    let fault = reducer.diagnose(program.module().source(), &flags);
+                    fault.into_iter().for_each(|fault| self.pursue(fault, &reducer, observer));
+                }
+            }
+        }
+        reducer.toolchain = self.toolchain.as_ref();
+        for (toolchain, program) in self.toolchain.iter().cycle().zip(&programs).take(NATIVE_PROGRAMS_PER_ROUND) {
+            if observer.is_late() {
+                return false;
+            }
+            locked(&self.statistics).compilations += 1;
+            if let Some(symptom) = self.symptom_of(toolchain.check(program, &Self::settings()).ok()) {
+                // A pass of the lowering says more than "native".
+                let (text, by_passes) = (program.module().source(), Reducer { toolchain: None, ..reducer.clone() });
+                match by_passes.diagnose(text, &toolchain.lowering(program)) {
+                    Ok(fault) => self.pursue(fault, &by_passes, observer),
+                    Err(_) => self.pursue(Fault::new(text, &[], "native", symptom), &reducer, observer),
+                }
+            }
+        }
+        !observer.must_stop()
+    }
+
+    /// The defined ones, as the compiler prints them.
+    fn programs(&self, theme: Theme, rng: &mut Rng) -> Vec<Program> {
+        let draw = |_| match rng.choice(&self.corpus) {
+            Some(original) => mutate(original, rng.u64(..)),
+            None => generate_program(theme, rng.u64(..)),
+        };
+        let texts: Vec<_> = (0..PROGRAMS_PER_ROUND).map(draw).collect();
+        let printed = self.compiler.run_many(&texts.iter().map(String::as_str).collect::<Vec<_>>(), &[], 1);
+        let programs = printed.into_iter().filter_map(|text| load(&text?.ok()?, Target::default()));
+        let programs: Vec<_> = programs.filter(is_mostly_defined).collect();
+        let mut statistics = locked(&self.statistics);
+        statistics.programs += texts.len() as u64;
+        statistics.defined += programs.len() as u64;
+        programs
+    }
+
+    /// Whether the output shows a fault that is worth a bisection.
+    fn is_suspect(&self, program: &Program, output: Result<String, Failure>, flags: &[String]) -> bool {
+        locked(&self.statistics).compilations += 1;
+        let is_failure = match output {
+            Ok(text) if text == program.module().source() => return false,
+            Ok(text) => {
+                let compare = |after| refines(program, &after, &Self::settings()).ok();
+                if self.symptom_of(load(&text, Target::default()).and_then(compare)).is_none() {
+                    return false;
+                }
+                false
+            }
+            Err(failure) if matches!(failure.kind, FailureKind::Crash | FailureKind::Hang) => true,
+            Err(_) => {
+                locked(&self.statistics).refused += 1;
+                return false;
+            }
+        };
+        let ops: BTreeSet<_> = program.module().op_names().iter().map(|name| name.to_string()).collect();
+        let passes = flags.iter().map(|flag| crate::reduce::pass_of(flag).to_owned());
+        !passes.into_iter().any(|pass| self.is_duplicate(&Signature { pass, is_failure, ops: ops.clone() }))
+    }
+
+    fn symptom_of(&self, comparison: Option<Comparison>) -> Option<Symptom> {
+        match comparison.unwrap_or_default().verdict {
+            Verdict::Mismatch(mismatch) => return Some(Symptom::Mismatch(mismatch)),
+            Verdict::Refines => {}
+            _ => locked(&self.statistics).inconclusive += 1,
+        }
+        None
+    }
+
+    fn is_duplicate(&self, signature: &Signature) -> bool {
+        let is_known = locked(&self.known).iter().any(|known| known.explains(signature));
+        locked(&self.statistics).duplicates += u64::from(is_known);
+        is_known
+    }
+
+    fn pursue(&self, fault: Fault, reducer: &Reducer<'_>, observer: &dyn Observer) {
+        let fault = reducer.isolate(fault);
+        if observer.must_stop() || self.is_duplicate(&Signature::of(&fault)) {
+            return;
+        }
+        let is_hang = fault.kind() == "hang";
+        // Each step of reducing a hang would take the whole time limit.
+        let fault = if is_hang { fault } else { reducer.reduce(fault) };
+        let signature = Signature::of(&fault);
+        let mut known = locked(&self.known);
+        if !known.iter().any(|known| known.explains(&signature)) {
+            known.push(signature);
+            observer.found(&fault);
+        }
+    }
+}

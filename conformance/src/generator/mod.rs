@@ -1,0 +1,189 @@
+//! Valid, terminating programs, by seed.
+//!
+//! A program is one function `@f` with parameters. It grows a statement at a time, and is run after each: a statement
+//! that makes it undefined, or puts poison in its results, on most of a sample of inputs is taken back. MLIR 19 to 22
+//! all read the text.
+
+mod affine;
+mod arithmetic;
+mod buffers;
+mod builder;
+mod control;
+mod llvm;
+mod mutation;
+mod tensors;
+mod types;
+mod vectors;
+
+use fastrand::Rng;
+use mliri_interp::{Program, Target};
+
+use self::builder::Builder;
+pub use self::mutation::mutate;
+use self::types::{BOOL, F32, F64, Lane};
+use crate::refinement::execution::{Runner, Subject};
+use crate::refinement::interface::Interface;
+use crate::refinement::{Inputs, Settings, entry_points};
+use crate::rewriting::load;
+
+/// Which of the generated inputs a program is tried on: two of small integers, and two of edge values.
+const SAMPLE: [u64; 4] = [5, 11, 17, 23];
+const MAX_STEPS: u64 = 1 << 17;
+/// For each statement that is wanted.
+const ATTEMPTS: u32 = 3;
+
+type Statement = fn(&mut Builder);
+
+/// What a program is mostly made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Theme {
+    /// `arith`, `index` and `math` at odd widths.
+    Integers,
+    Floats,
+    /// `scf`.
+    Loops,
+    Affine,
+    /// Buffers and their views.
+    MemRefs,
+    /// `tensor` and `linalg`.
+    Tensors,
+    Vectors,
+    Llvm,
+}
+
+impl Theme {
+    pub const ALL: [Self; 8] = [
+        Self::Integers,
+        Self::Floats,
+        Self::Loops,
+        Self::Affine,
+        Self::MemRefs,
+        Self::Tensors,
+        Self::Vectors,
+        Self::Llvm,
+    ];
+
+    /// Whose passes to try on it.
+    pub(crate) fn dialects(self) -> &'static [&'static str] {
+        match self {
+            Self::Integers => &["arith", "index"],
+            Self::Floats => &["math", "arith"],
+            Self::Loops => &["scf"],
+            Self::Affine => &["affine"],
+            Self::MemRefs => &["memref", "scf.parallel"],
+            Self::Tensors => &["tensor", "linalg"],
+            Self::Vectors => &["vector"],
+            Self::Llvm => &["llvm"],
+        }
+    }
+
+    fn statements(self) -> &'static [Statement] {
+        use Builder as B;
+        match self {
+            Self::Integers | Self::Floats => &[B::scalar_op],
+            Self::Loops => &[
+                B::for_loop,
+                B::for_loop,
+                B::for_loop,
+                B::while_loop,
+                B::branch,
+                B::parallel_loop,
+                B::scalar_op,
+                B::scalar_op,
+            ],
+            Self::Affine => {
+                &[B::affine_loop, B::affine_loop, B::affine_loop, B::affine_update, B::affine_map, B::affine_branch]
+            }
+            Self::MemRefs => &[
+                B::buffer_access,
+                B::buffer_access,
+                B::view,
+                B::view,
+                B::allocation,
+                B::for_loop,
+                B::parallel_loop,
+                B::branch,
+            ],
+            Self::Tensors => &[
+                B::tensor_op,
+                B::tensor_op,
+                B::tensor_op,
+                B::generic_op,
+                B::generic_op,
+                B::named_op,
+                B::named_op,
+                B::for_loop,
+            ],
+            Self::Vectors => &[
+                B::vector_op,
+                B::vector_op,
+                B::vector_op,
+                B::vector_reduction,
+                B::transfer,
+                B::transfer,
+                B::masked_access,
+            ],
+            Self::Llvm => &[B::llvm_op, B::llvm_op, B::stack_slot, B::branch],
+        }
+    }
+
+    /// In memory a lane takes whole bytes, since MLIR does not settle how narrower ones are laid out.
+    fn lanes(self, rng: &mut Rng) -> Vec<Lane> {
+        let bytes = [8, 16, 32, 32, 64].map(Lane::Int);
+        let odd = [BOOL, Lane::Int(rng.u32(2..=70)), Lane::Int(128), Lane::Index, Lane::Index, Lane::Index];
+        let floats = [F32, F32, F64, Lane::Float("f16", 16), Lane::Float("bf16", 16)];
+        let (choices, most) = match self {
+            Self::Integers => ([&bytes[..], &odd].concat(), 3),
+            Self::Floats => ([&floats[..], &floats, &bytes[2..]].concat(), 3),
+            Self::Loops => ([&bytes[..], &odd[3..]].concat(), 2),
+            Self::Llvm => (bytes.into(), 2),
+            Self::Affine | Self::MemRefs => ([&bytes[..], &[F32]].concat(), 1),
+            Self::Tensors | Self::Vectors => ([&bytes[..], &[F32]].concat(), 2),
+        };
+        (0..rng.u32(1..=most)).map(|_| pick(rng, &choices)).collect()
+    }
+}
+
+pub(crate) fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
+    items[rng.usize(..items.len())].clone()
+}
+
+/// The text of a program. It is the same on every machine, within one release of mliri.
+pub fn generate_program(theme: Theme, seed: u64) -> String {
+    let mut rng = Rng::with_seed(seed);
+    let most = if matches!(theme, Theme::Integers | Theme::Floats | Theme::Vectors) { 9 } else { 5 };
+    let (lanes, mut wanted) = (theme.lanes(&mut rng), rng.u32(2..=most));
+    let mut builder = Builder::new(rng, lanes, theme.statements().into());
+    for _ in 0..wanted * ATTEMPTS {
+        let mut longer = builder.clone();
+        longer.statement();
+        if load(&longer.finish(), Target::default()).is_some_and(|program| is_mostly_defined(&program)) {
+            (builder, wanted) = (longer, wanted - 1);
+        } else {
+            builder.rng = longer.rng;
+        }
+        if wanted == 0 {
+            break;
+        }
+    }
+    builder.finish()
+}
+
+/// Whether some entry point returns, with no poison or undef in its results, on at least half of a sample of inputs.
+pub(crate) fn is_mostly_defined(program: &Program) -> bool {
+    let settings = Settings::default().with_inputs(SAMPLE[3] + 1);
+    let check = |function| {
+        let interface = Interface::new(program, function, &settings).ok()?;
+        let subject = Subject::new(program, function, &interface, &settings).ok()?;
+        let (inputs, mut runner) = (Inputs::new(&interface, &[program], &settings, false).ok()?, Runner::new(&subject));
+        let is_defined = |index: &&u64| {
+            let Ok(input) = inputs.get(**index % inputs.len()) else { return false };
+            let run = runner.observe(&input, MAX_STEPS).0;
+            run.stop().is_none() && run.parts.iter().all(|part| (0..part.len()).all(|lane| part.get(lane).is_defined()))
+        };
+        SAMPLE.iter().filter(is_defined).nth(SAMPLE.len() / 2 - 1)
+    };
+    entry_points(program, &settings)
+        .is_ok_and(|functions| functions.into_iter().any(|function| check(function).is_some()))
+}

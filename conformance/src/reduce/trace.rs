@@ -1,0 +1,33 @@
+//! The values that a program had on the input that shows its fault.
+
+use std::collections::HashMap;
+
+use mliri_interp::{Machine, Program, Tier, Value};
+use mliri_ir::ValueId;
+
+use crate::refinement::execution::Subject;
+use crate::refinement::interface::Interface;
+use crate::refinement::{Mismatch, Settings};
+
+const MAX_STEPS: u64 = 200_000;
+
+#[derive(Default)]
+pub(super) struct Trace {
+    /// What each value held first, and last.
+    pub values: HashMap<ValueId, [Value; 2]>,
+    /// `None` if the run was not followed to its end.
+    pub steps: Option<u64>,
+}
+
+impl Trace {
+    pub fn of(program: &Program, mismatch: &Mismatch, settings: &Settings) -> Option<Self> {
+        let program = program.on_tier(Tier::Reference).ok()?;
+        let function = program.entry(Some(&mismatch.function)).ok()?;
+        let interface = Interface::new(&program, function, &settings.clone().on_input_of(mismatch)).ok()?;
+        let subject = Subject::new(&program, function, &interface, settings).ok()?;
+        let mut machine = Machine::new(&program, subject.options);
+        subject.start(&mut machine, interface.given.as_ref()?).ok()?;
+        let steps = (!matches!(machine.run(MAX_STEPS), Ok(None))).then(|| machine.steps());
+        Some(Self { values: HashMap::new(), steps })
+    }
+}
