@@ -59,7 +59,7 @@ impl Shuffle {
     /// The lane that `lane` reads, if it is in range. `clamp` holds the bound, and from bit 8 the mask of the segment.
     fn source(self, lane: u32, offset: u32, clamp: u32) -> Option<u32> {
         let (offset, segment) = (offset % WARP_SIZE, (clamp >> 8) % WARP_SIZE);
-        let bound = lane & segment | clamp % WARP_SIZE & !segment;
+        let bound = lane & segment | (clamp % WARP_SIZE) & !segment;
         match self {
             Self::Up => lane.checked_sub(offset).filter(|&source| source >= bound),
             Self::Down => Some(lane + offset).filter(|&source| source <= bound),

@@ -8,9 +8,11 @@ use mliri_semantics::{Choice, Number};
 
 use super::Function;
 
+type Real = Box<dyn Fn(&[f64]) -> f64 + Send + Sync>;
+
 pub(super) fn find(name: &str, format: Format) -> Option<Function> {
     let norm = |x: &[f64]| x.iter().copied().fold(0.0, hypot);
-    let (count, rule): (usize, Box<dyn Fn(&[f64]) -> f64 + Send + Sync>) = match name {
+    let (count, rule): (usize, Real) = match name {
         "rcbrt" => (1, Box::new(|x| 1.0 / cbrt(x[0]))),
         "rhypot" => (2, Box::new(move |x| 1.0 / norm(x))),
         "norm3d" => (3, Box::new(norm)),
