@@ -13,10 +13,15 @@ use crate::{Cause, Env, Number};
 /// `a op b`, as LangRef's "Binary Operations" and the arith dialect define it.
 pub fn binary(op: BinaryOp, flags: Flags, a: &Number, b: &Number, env: &mut Env) -> Result<Number, Undefined> {
     let width = a.width();
-    if let (Some(a), Some(b), ..=128) = (a.to_u128(), b.to_u128(), width)
-        && let Some(result) = binary_u128(op, width, flags, a, b)
-    {
-        return Ok(Number::from_u128(width, result));
+    if let (Some(a), Some(b), 1..=128) = (a.to_u128(), b.to_u128(), width) {
+        if let Some(result) = binary_u128(op, width, flags, a, b) {
+            return Ok(Number::from_u128(width, result));
+        }
+        // Optimised code wraps under a flag all the time, and then drops the poison.
+        if matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) {
+            let keeps_nsw = binary_u128(op, width, flags.intersection(Flags::NSW), a, b).is_some();
+            return Ok(Number::poison(width, env.poison(if keeps_nsw { Cause::Nuw } else { Cause::Nsw })));
+        }
     }
     division::check(op, a, b)?;
     Ok(lift(width, [a, b], env, |[a, b]| apply(op, flags, &a, &b)))

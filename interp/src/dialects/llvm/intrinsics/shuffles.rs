@@ -16,7 +16,6 @@ use crate::value::{Fill, Value, static_shape};
 
 pub(super) fn register(ops: &mut Ops) {
     add_with_op(ops, "llvm.stepvector", "-> K", step_vector);
-    add_op(ops, "llvm.intr.experimental.stepvector", "-> K", step_vector);
     alias(ops, "llvm.experimental.stepvector", "-> K", "llvm.intr.stepvector");
     add_with_op(ops, "llvm.get.active.lane.mask", "i i -> M", active_lanes);
     add(ops, "llvm.loop.dependence.war.mask", "p p # -> M", |m| safe_lanes(m, |distance| distance.max(0)));
