@@ -91,3 +91,10 @@ fn every_command_explains_itself() {
     }
     assert!(folder.mliri("ops").stdout.lines().any(|line| line == "llvm.add\truns"));
 }
+
+#[test]
+fn a_completion_script_names_the_flags() {
+    let script = Folder::with("").mliri("completions bash");
+    assert_eq!(script.status, 0);
+    assert!(script.stdout.contains("--max-steps"));
+}

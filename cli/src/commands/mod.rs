@@ -1,6 +1,7 @@
 //! One file for each command.
 
 mod bisect;
+mod completions;
 mod diff;
 mod fuzz;
 mod ops;
@@ -21,6 +22,7 @@ pub(crate) enum Command {
     Reduce(Box<reduce::Reduce>),
     Fuzz(fuzz::Fuzz),
     Ops(ops::Ops),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -33,6 +35,7 @@ impl Command {
             Self::Reduce(command) => command.execute(),
             Self::Fuzz(command) => command.execute(),
             Self::Ops(command) => command.execute(),
+            Self::Completions(command) => command.execute(),
         };
         report
     }

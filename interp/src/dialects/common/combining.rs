@@ -41,6 +41,28 @@ impl Combiner {
         found.copied().ok_or_else(|| Stop::invalid(format!("{kind} is no kind of reduction")))
     }
 
+    /// As the `vector` and `gpu` dialects name their kinds.
+    pub fn named(name: &str, of_floats: bool) -> Option<Self> {
+        Some(match name {
+            "add" if of_floats => Self::Float(Float::Add),
+            "mul" if of_floats => Self::Float(Float::Mul),
+            "minnumf" => Self::Float(Float::MinNumEitherZero),
+            "maxnumf" => Self::Float(Float::MaxNumEitherZero),
+            "minimumf" => Self::Float(Float::Minimum),
+            "maximumf" => Self::Float(Float::Maximum),
+            "add" => Self::Int(Int::Add),
+            "mul" => Self::Int(Int::Mul),
+            "minui" => Self::Int(Int::UMin),
+            "minsi" => Self::Int(Int::SMin),
+            "maxui" => Self::Int(Int::UMax),
+            "maxsi" => Self::Int(Int::SMax),
+            "and" => Self::Int(Int::And),
+            "or" => Self::Int(Int::Or),
+            "xor" => Self::Int(Int::Xor),
+            _ => return None,
+        })
+    }
+
     /// Whether the order of the terms can change the result of a reduction.
     pub fn rounds(self) -> bool {
         matches!(self, Self::Float(Float::Add | Float::Mul))

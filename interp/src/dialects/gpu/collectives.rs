@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use mliri_ir::{Attr, Op};
 use mliri_semantics::Cause;
-use mliri_semantics::float::{self, BinaryOp as Float};
-use mliri_semantics::int::BinaryOp as Int;
+use mliri_semantics::float;
 use smallvec::smallvec;
 
 use crate::concurrency::{Gathered, Meeting, Party};
@@ -92,26 +91,7 @@ fn broadcast(m: &mut Machine<'_>) -> Step {
 
 fn combiner(op: Op<'_>) -> Result<Combiner> {
     let is_float = op.operand(0).ty().lane().float_format().is_some();
-    case(op, "op", |kind| {
-        Some(match kind {
-            "add" if is_float => Combiner::Float(Float::Add),
-            "mul" if is_float => Combiner::Float(Float::Mul),
-            "minnumf" => Combiner::Float(Float::MinNumEitherZero),
-            "maxnumf" => Combiner::Float(Float::MaxNumEitherZero),
-            "minimumf" => Combiner::Float(Float::Minimum),
-            "maximumf" => Combiner::Float(Float::Maximum),
-            "add" => Combiner::Int(Int::Add),
-            "mul" => Combiner::Int(Int::Mul),
-            "minui" => Combiner::Int(Int::UMin),
-            "minsi" => Combiner::Int(Int::SMin),
-            "maxui" => Combiner::Int(Int::UMax),
-            "maxsi" => Combiner::Int(Int::SMax),
-            "and" => Combiner::Int(Int::And),
-            "or" => Combiner::Int(Int::Or),
-            "xor" => Combiner::Int(Int::Xor),
-            _ => return None,
-        })
-    })
+    case(op, "op", |kind| Combiner::named(kind, is_float))
 }
 
 /// The order is open, so where it matters it is a choice.

@@ -20,23 +20,8 @@ pub(super) struct Kind {
 impl Kind {
     fn named(name: &str, ty: &Type) -> Result<Self> {
         let (format, width) = (ty.lane().float_format(), lane_width(ty)?);
-        let either = |int, float| if format.is_some() { Combiner::Float(float) } else { Combiner::Int(int) };
-        let combiner = match name {
-            "add" => either(Int::Add, Float::Add),
-            "mul" => either(Int::Mul, Float::Mul),
-            "minui" => Combiner::Int(Int::UMin),
-            "minsi" => Combiner::Int(Int::SMin),
-            "maxui" => Combiner::Int(Int::UMax),
-            "maxsi" => Combiner::Int(Int::SMax),
-            "and" => Combiner::Int(Int::And),
-            "or" => Combiner::Int(Int::Or),
-            "xor" => Combiner::Int(Int::Xor),
-            "minnumf" => Combiner::Float(Float::MinNumEitherZero),
-            "maxnumf" => Combiner::Float(Float::MaxNumEitherZero),
-            "minimumf" => Combiner::Float(Float::Minimum),
-            "maximumf" => Combiner::Float(Float::Maximum),
-            _ => return Err(Stop::invalid(format!("`{name}` is no combining kind"))),
-        };
+        let unknown = || Stop::invalid(format!("`{name}` is no combining kind"));
+        let combiner = Combiner::named(name, format.is_some()).ok_or_else(unknown)?;
         Ok(Self { combiner, format, width })
     }
 

@@ -6,7 +6,7 @@ use mliri_semantics::{Cause, Number};
 
 use super::mask::{Mask, disabled, explicit_length};
 use super::signature::{immediate, signed_immediate};
-use super::table::{add, add_op, add_with_op, alias};
+use super::table::{add, add_with_op, alias};
 use super::{fill_for, fill_result, give_lanes, give_struct, result_shape};
 use crate::dialects::common::lanewise::{self, lane_width};
 use crate::machine::{Flow, Machine, Step};
