@@ -191,6 +191,10 @@ impl<'p> Subject<'p> {
         };
         observation.end = run().unwrap_or_else(End::Stopped);
         observation.steps = machine.steps() - first;
+        if is_triton_kernel(self.function) {
+            let lines: std::collections::BTreeSet<_> = observation.output.split_inclusive(|&byte| byte == b'\n').collect();
+            observation.output = lines.into_iter().flatten().copied().collect();
+        }
         observation
     }
 
@@ -314,4 +318,9 @@ impl<'p> Runner<'p> {
         };
         (observation, self.machine.chooser().clone())
     }
+}
+
+/// Its output is a set of lines: once it is lowered, each thread that holds a copy of a lane prints it.
+fn is_triton_kernel(function: mliri_ir::Op<'_>) -> bool {
+    function.name() == "tt.func" || function.parent().is_some_and(|module| module.has_attr("ttg.num-warps"))
 }

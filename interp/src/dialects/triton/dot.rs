@@ -6,7 +6,7 @@ use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Rounding
 use mliri_semantics::{Env, Number, int};
 
 use super::elementwise::{convert, unpack_nibbles};
-use super::reductions::is_regrouped;
+use super::reductions::{is_regrouped, with_slack};
 use super::{flag, grouped_operand, setting};
 use crate::dialects::common::dot::Dot;
 use crate::dialects::common::lanewise::{self, lane_format, lane_width, map_numbers, map_words};
@@ -93,13 +93,16 @@ fn in_parts(m: &mut Machine<'_>, [a, b, c]: [Value; 3], narrow: Format, count: u
 
 /// All three have lanes of one type.
 fn accumulate(m: &mut Machine<'_>, [a, b, c]: [&Value; 3], width: u32, format: Option<Format>) -> Result<Value> {
-    let (a, b, sums) = (a.tensor()?, b.tensor()?, c.tensor()?);
+    let (factors, a, b, sums) = ([a, b], a.tensor()?, b.tensor()?, c.tensor()?);
     let Some(format) = format.filter(|_| is_regrouped(m)) else {
         return Ok(Product { a, b, width, format, is_backwards: false }.add_to(sums, m)?.into());
     };
-    let product = Product { a, b, width, format: Some(format), is_backwards: true };
-    let products = product.add_to(&Tensor::zeros(sums.shape(), width)?, m)?.into();
-    map_numbers([&products, c], |[a, c]| Ok(float::binary(BinaryOp::Add, format, FastMath::REASSOC, a, c, &mut m.env)))
+    let product = |a, b| Product { a, b, width, format: Some(format), is_backwards: true };
+    let magnitudes = |value| map_numbers([value], |[lane]| Ok(lane.extract(0, width - 1).extract(0, width)));
+    let [left, right, initial] = [magnitudes(factors[0])?, magnitudes(factors[1])?, magnitudes(c)?];
+    let scales = product(left.tensor()?, right.tensor()?).add_to(initial.tensor()?, m)?.into();
+    let sums = product(a, b).add_to(sums, m)?.into();
+    map_numbers([&sums, &scales], |[sum, scale]| Ok(with_slack(format, sum, scale, &mut m.env)))
 }
 
 struct Product<'a> {

@@ -1,6 +1,8 @@
 //! Kernels, their launches and calls.
 
-use mliri_ir::{Attr, Op};
+use std::fmt::Display;
+
+use mliri_ir::{Attr, AttrKind, Op};
 
 use super::windows::describe_arguments;
 use super::setting;
@@ -57,20 +59,35 @@ fn invoke<'p>(m: &mut Machine<'p>, function: Op<'p>, mut arguments: Values) -> S
     m.call_plainly(function, arguments, Vec::new())
 }
 
-/// The compiler widens accesses and drops masks on the strength of this promise.
+/// The compiler widens accesses and drops masks on the strength of a `tt.divisibility`.
+fn check_promise(value: &Value, divisor: Option<i64>, what: impl Display) -> Result<()> {
+    let value = match value {
+        Value::Pointer(pointer) if pointer.is_defined() => Some(pointer.address() as i64),
+        Value::Number(number) => number.to_i64(),
+        _ => None,
+    };
+    let Some((value, divisor)) = value.zip(divisor).filter(|&(value, divisor)| divisor > 0 && value % divisor != 0) else {
+        return Ok(());
+    };
+    Err(Stop::ub(Ub::Attribute, format!("{what} is {value}, but `tt.divisibility` promises a multiple of {divisor}")))
+}
+
 fn check_divisibility(function: Op<'_>, arguments: &[Value]) -> Result<()> {
     let promises = function.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_default();
-    for (index, (promise, argument)) in promises.iter().zip(arguments).enumerate() {
-        let divisor = promise.get("tt.divisibility").and_then(Attr::as_i64).filter(|&divisor| divisor > 0);
-        let value = match argument {
-            Value::Pointer(pointer) if pointer.is_defined() => Some(pointer.address() as i64),
-            Value::Number(number) => number.to_i64(),
-            _ => None,
-        };
-        if let Some((value, divisor)) = value.zip(divisor).filter(|(value, divisor)| value % divisor != 0) {
-            let rule = format!("argument {index} is {value}, but `tt.divisibility` promises a multiple of {divisor}");
-            return Err(Stop::ub(Ub::Attribute, rule));
-        }
+    promises.iter().zip(arguments).enumerate().try_for_each(|(index, (promise, argument))| {
+        check_promise(argument, promise.get("tt.divisibility").and_then(Attr::as_i64), format_args!("argument {index}"))
+    })
+}
+
+/// An operand of the running op. If it is a scalar, it must keep the promise that `tl.multiple_of` left on the op that
+/// made it.
+pub(super) fn promised_operand(m: &Machine<'_>, index: usize) -> Result<Value> {
+    let (value, maker) = (m.operand(index)?, m.op().operand(index).defining_op());
+    if let Some(maker) = maker.filter(|maker| maker.results().len() == 1)
+        && let Some(AttrKind::Dense(promise)) = maker.attr("tt.divisibility").map(Attr::kind)
+    {
+        let divisor = promise.bytes[..].try_into().ok().map(|bytes| i32::from_le_bytes(bytes).into());
+        check_promise(&value, divisor, "the result").map_err(|stop| stop.at(maker.id()))?;
     }
-    Ok(())
+    Ok(value)
 }

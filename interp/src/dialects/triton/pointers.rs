@@ -3,6 +3,7 @@
 use mliri_ir::Type;
 use mliri_semantics::{Number, int};
 
+use super::functions::promised_operand;
 use crate::dialects::common::lanewise::{self, lane_width};
 use crate::machine::{Flow, Machine, Step};
 use crate::registry::Ops;
@@ -34,7 +35,7 @@ fn add(m: &mut Machine<'_>) -> Step {
         let size = op.result(0).ty().lane().pointee().map_or(1, size_of_element);
         Ok((size as i64, lane_width(op.operand(1).ty())?))
     })?;
-    let [pointers, offsets] = lanewise::operands(m)?;
+    let (pointers, offsets) = (promised_operand(m, 0)?, promised_operand(m, 1)?);
     if let Some(moved) = add_packed(&pointers, &offsets, size, width) {
         return Flow::result(moved);
     }

@@ -1,8 +1,8 @@
 //! Reductions and scans. Both are a list of steps, each of which combines two lanes of a line and replaces one of them.
 
 use mliri_ir::Op;
-use mliri_semantics::float::{self, FastMath};
-use mliri_semantics::{Choice, int};
+use mliri_semantics::float::{self, FastMath, Format};
+use mliri_semantics::{Choice, Env, Number, int};
 
 use super::{extents, flag, setting, value_of};
 use crate::dialects::arith::{FLOAT_OPS, INTEGER_OPS};
@@ -25,6 +25,16 @@ pub(super) fn register(ops: &mut Ops) {
 /// Whether to add floats in another order than the plain one. The orders are too many to enumerate.
 pub(super) fn is_regrouped(m: &mut Machine<'_>) -> bool {
     m.env.chooser.choose(Choice::Reassociation, u32::MAX.into()) != 0
+}
+
+/// The result of a sum whose terms are as large as `scale`. It is unchanged, except in a run that measures how far
+/// regrouping can carry it: there `scale - scale` comes out as one unit in the last place of `scale`.
+pub(super) fn with_slack(format: Format, sum: &Number, scale: &Number, env: &mut Env) -> Number {
+    let slack = float::binary(float::BinaryOp::Sub, format, FastMath::REASSOC, scale, scale, env);
+    match float::to_f64(format, &slack) {
+        Some(slack) if slack == 0.0 || slack.is_nan() => sum.clone(),
+        _ => float::binary(float::BinaryOp::Add, format, FastMath::NONE, sum, &slack, env),
+    }
 }
 
 /// The left operand, the right one, and where the result goes, as offsets from the start of a line.
@@ -58,7 +68,7 @@ impl Plan {
         };
         let combiner = only_operation(op);
         let has_floats = op.operands().any(|operand| operand.ty().lane().float_format().is_some());
-        let may_round = len > 2 && combiner.map_or(has_floats, Combiner::rounds);
+        let may_round = len > 2 && has_floats && combiner.map_or_else(|| may_round(op), Combiner::rounds);
         Ok(Self { lines, steps, is_scan, combiner, may_round })
     }
 
@@ -81,6 +91,15 @@ impl Plan {
         };
         tensors.iter().zip(m.op().results()).map(first_lanes).collect::<Result<_>>().map(Flow::Next)
     }
+}
+
+/// Whether the region does more with floats than to compare and select them, as far as its own ops show.
+fn may_round(op: Op<'_>) -> bool {
+    let rounds = |own: Op<'_>| {
+        let is_exact = ["arith.select", "arith.constant", "arith.max", "arith.min"].iter().any(|name| own.name().starts_with(name));
+        !is_exact && own.results().any(|result| result.ty().float_format().is_some())
+    };
+    op.region(0).blocks().flat_map(|body| body.ops()).any(rounds)
 }
 
 fn only_operation(op: Op<'_>) -> Option<Combiner> {
@@ -151,7 +170,14 @@ fn combine_in_region(m: &mut Machine<'_>, mut tensors: Values, grouping: usize, 
     let lanes = |lane| tensors.iter().map(move |tensor| Ok(tensor.tensor()?.get(lane)));
     let arguments = lanes(left).chain(lanes(right)).collect::<Result<_>>()?;
     m.then(move |m, combined| {
-        tensors.iter_mut().zip(combined).try_for_each(|(tensor, lane)| tensor.tensor_mut()?.set(to, lane))?;
+        for (index, (tensor, mut lane)) in tensors.iter_mut().zip(combined).enumerate() {
+            if let Some(format) = m.operand_type(index).lane().float_format().filter(|_| grouping > 0) {
+                for scale in [tensor.tensor()?.get(left), tensor.tensor()?.get(right), lane.clone()] {
+                    lane = with_slack(format, lane.number()?, scale.number()?, &mut m.env).into();
+                }
+            }
+            tensor.tensor_mut()?.set(to, lane)?;
+        }
         combine_in_region(m, tensors, grouping, number + 1)
     });
     Flow::enter(m.op().region(0), arguments)

@@ -3,6 +3,7 @@
 use mliri_semantics::Number;
 
 use super::access::{enabled_lanes, in_lane};
+use super::functions::promised_operand;
 use super::{extents, optional_operand, positions, result_shape, setting};
 use crate::dialects::common::lanewise::{self, lane_width};
 use crate::dialects::common::shape::{Indices, row_major_strides, sizes_of};
@@ -16,7 +17,7 @@ pub(super) fn register(ops: &mut Ops) {
         let start = setting(op, "start").unwrap_or(0);
         Ok(Tensor::from_fn(&extents(op.result(0).ty()), |lane| Ok(Value::int(32, start + lane as i64)))?.into())
     });
-    ops.add("tt.splat", |m| Flow::result(Tensor::splat(result_shape(m)?, m.operand(0)?)));
+    ops.add("tt.splat", |m| Flow::result(Tensor::splat(result_shape(m)?, promised_operand(m, 0)?)));
     ops.add("tt.unsplat", |m| Flow::result(m.operand(0)?.tensor()?.get(0)));
     for name in ["tt.bitcast", "ttg.convert_layout"] {
         ops.add(name, |m| Flow::result(m.take(0)?));

@@ -64,6 +64,13 @@ fn divisibility_is_a_promise() {
 }
 
 #[test]
+fn so_is_that_of_a_scalar_which_offsets_a_pointer() {
+    let body = "%n = arith.addi %c4, $ {tt.divisibility = dense<4> : tensor<1xi32>} : i32 // here
+        %q = tt.addptr %p, %n : !tt.ptr<i32>, i32";
+    assert_twins(1, body, ("%c1", Ub::Attribute), ("%c4", &[0]));
+}
+
+#[test]
 fn each_axis_has_its_id_and_count_and_the_block_size_means_nothing() {
     for (axis, count) in [("x", 2), ("y", 3), ("z", 4)] {
         let body = format!(

@@ -90,5 +90,5 @@ pub(super) const NVG: &[Row] = &[
         "%opA , %opB , %useC (? , %opC )? @attrs : @signature"),
     row("nvg.wgmma_wait_group", "(input) {pendings: i32} -> (output = input)", "%input @attrs : !input"),
     row("nvg.ld_acquire", "(addr: ptr, mask?: i1) {sem: semantic, scope: sync_scope} -> (result: int | float)",
-        "#sem , #scope , %addr (? , %mask )? @attrs : @signature"),
+        "#sem , #scope , %addr (? , %mask )? @attrs : ( !addr ) -> !result"),
 ];
