@@ -192,7 +192,8 @@ impl<'p> Subject<'p> {
         observation.end = run().unwrap_or_else(End::Stopped);
         observation.steps = machine.steps() - first;
         if is_triton_kernel(self.function) {
-            let lines: std::collections::BTreeSet<_> = observation.output.split_inclusive(|&byte| byte == b'\n').collect();
+            let lines: std::collections::BTreeSet<_> =
+                observation.output.split_inclusive(|&byte| byte == b'\n').collect();
             observation.output = lines.into_iter().flatten().copied().collect();
         }
         observation

@@ -118,7 +118,10 @@ fn replace(modifiers: &mut Modifiers<'_>) -> Option<Action> {
         let (mut map, value) = (TensorMap::read(m, at)?, x.control(m, last, width)?);
         let axis = if last > 1 { x.control(m, 1, 32)? as usize } else { 0 };
         let set = |items: &mut [u64]| {
-            items.get_mut(axis).map(|item| *item = value).ok_or_else(|| broken(format!("a tensor map has no axis {axis}")))
+            items
+                .get_mut(axis)
+                .map(|item| *item = value)
+                .ok_or_else(|| broken(format!("a tensor map has no axis {axis}")))
         };
         let unknown = || Stop::unsupported(format!("the value {value} for `{field}` of a tensor map"));
         match &*field {

@@ -20,11 +20,14 @@ fn test(name: &str, ty: Scalar, flushes: bool) -> Option<Test> {
         let all = [Oeq, One, Olt, Ole, Ogt, Oge, Ueq, Une, Ult, Ule, Ugt, Uge, Ord, Uno];
         let predicate = all[names.split(' ').position(|own| own == name)?];
         let read = move |own: &Number| if flushes { flushed(format, own.clone()) } else { own.clone() };
-        return Some(Box::new(move |a, b, env| float::compare(predicate, format, FastMath::NONE, &read(a), &read(b), env)));
+        return Some(Box::new(move |a, b, env| {
+            float::compare(predicate, format, FastMath::NONE, &read(a), &read(b), env)
+        }));
     }
     let names = ["eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs"];
     let ordered = if ty.is_signed() { [Slt, Sle, Sgt, Sge] } else { [Ult, Ule, Ugt, Uge] };
-    let predicate = [&[Eq, Ne][..], &ordered, &[Ult, Ule, Ugt, Uge]].concat()[names.iter().position(|&own| own == name)?];
+    let predicate =
+        [&[Eq, Ne][..], &ordered, &[Ult, Ule, Ugt, Uge]].concat()[names.iter().position(|&own| own == name)?];
     Some(Box::new(move |a, b, env| int::compare(predicate, a, b, env)))
 }
 
@@ -45,7 +48,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
             x.value(m, if is_first { 1 } else { 2 }, width)
         }),
         "slct" => {
-            let is_not_negative = test("ge", modifiers.scalar().filter(|ty| ty.width() == 32 && count(*ty) == 1)?, flushes)?;
+            let is_not_negative =
+                test("ge", modifiers.scalar().filter(|ty| ty.width() == 32 && count(*ty) == 1)?, flushes)?;
             computing(move |m, x| {
                 let condition = is_not_negative(&x.number(m, 3, 32)?, &Number::zero(32), &mut m.env);
                 Ok(select(&condition, &x.number(m, 1, width)?, &x.number(m, 2, width)?))
@@ -96,6 +100,8 @@ fn comparison(ty: Scalar, result: Option<Scalar>, flushes: bool, modifiers: &mut
             Some(integer) => Number::from_i64(integer.width() / lanes, -1),
         };
         let part = |outcome| select(outcome, &truth, &Number::zero(truth.width()));
-        Ok([outcomes.iter().fold(Number::zero(0), |low, outcome| low.concat(&part(outcome))).into()].into_iter().collect())
+        Ok([outcomes.iter().fold(Number::zero(0), |low, outcome| low.concat(&part(outcome))).into()]
+            .into_iter()
+            .collect())
     })
 }

@@ -9,6 +9,8 @@ use crate::hardware::convert::{Conversion, flushed, rounding};
 use crate::hardware::functions::{saturated, to_integer};
 use crate::stop::Result;
 
+type Rule = Box<dyn Fn(Number, &mut Env) -> Number + Send + Sync>;
+
 pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let to = modifiers.scalar()?;
     if name == "cvt" {
@@ -38,25 +40,35 @@ fn convert(to: Scalar, from: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
     if to.width().max(from.width()) > 64 || matches!(from, Scalar::Float(Format::TF32, _)) {
         return None;
     }
-    let (mode, to_whole) = (modifiers.take(rounding).unwrap_or_default(), modifiers.take(|part| rounding(part.strip_suffix('i')?)));
+    let (mode, to_whole) =
+        (modifiers.take(rounding).unwrap_or_default(), modifiers.take(|part| rounding(part.strip_suffix('i')?)));
     let (flushes, saturates) = (modifiers.has("ftz"), modifiers.has("sat"));
     let flush = move |format, value| if flushes && format == Format::F32 { flushed(format, value) } else { value };
-    let finish = move |format, value| if saturates { saturated(format, flush(format, value)) } else { flush(format, value) };
-    let of_one = |rule: Box<dyn Fn(Number, &mut Env) -> Number + Send + Sync>| {
+    let finish =
+        move |format, value| if saturates { saturated(format, flush(format, value)) } else { flush(format, value) };
+    let of_one = |rule: Rule| {
         computing(move |m, x| Ok(to.extended(rule(x.number(m, 1, from.width())?, &mut m.env))))
     };
     match (from, to) {
         (Scalar::Float(source, given), Scalar::Float(target, count)) if given <= count => {
-            let how = Conversion { rounding: mode, is_finite: modifiers.has("satfinite"), is_rectified: modifiers.has("relu") };
+            let how = Conversion {
+                rounding: mode,
+                is_finite: modifiers.has("satfinite"),
+                is_rectified: modifiers.has("relu"),
+            };
             computing(move |m, x| {
                 // Of two scalars, the first goes in the high half.
                 let lane = |index: u32| {
                     let (operand, offset) = if given == count { (1, index) } else { ((count - index) as usize, 0) };
-                    Ok(flush(source, x.number(m, operand, from.width())?.extract(offset * source.width(), source.width())))
+                    Ok(flush(
+                        source,
+                        x.number(m, operand, from.width())?.extract(offset * source.width(), source.width()),
+                    ))
                 };
                 let lanes = (0..count).map(lane).collect::<Result<Vec<_>>>()?;
                 Ok(lanes.into_iter().fold(Number::zero(0), |low, lane| {
-                    let whole = to_whole.map(|mode: Rounding| float::unary(UnaryOp::Rint, source, mode, &lane, &mut m.env));
+                    let whole =
+                        to_whole.map(|mode: Rounding| float::unary(UnaryOp::Rint, source, mode, &lane, &mut m.env));
                     low.concat(&finish(target, how.apply(source, target, &whole.unwrap_or(lane), &mut m.env)))
                 }))
             })
@@ -72,7 +84,9 @@ fn convert(to: Scalar, from: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
         (_, Scalar::Float(..)) => None,
         _ => of_one(Box::new(move |a, _| match from.value(&a) {
             Some(value) => Number::from_i64(to.width(), if saturates { to.clamp(value) } else { value } as i64),
-            None if saturates || (from.is_signed() && to.width() > from.width()) => Number::indeterminate(to.width(), &[&a]),
+            None if saturates || (from.is_signed() && to.width() > from.width()) => {
+                Number::indeterminate(to.width(), &[&a])
+            }
             None => a.extract(0, to.width()),
         })),
     }

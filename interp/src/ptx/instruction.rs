@@ -22,7 +22,9 @@ pub(super) enum Action {
     Jump(usize),
 }
 
-pub(super) fn giving(rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Result<Values> + Send + Sync + 'static) -> Option<Action> {
+pub(super) fn giving(
+    rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Result<Values> + Send + Sync + 'static,
+) -> Option<Action> {
     Some(Action::Now(Box::new(rule)))
 }
 
@@ -32,11 +34,15 @@ pub(super) fn computing<T: Into<Value>>(
     giving(move |m, x| Ok(smallvec![rule(m, x)?.into()]))
 }
 
-pub(super) fn doing(rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Result<()> + Send + Sync + 'static) -> Option<Action> {
+pub(super) fn doing(
+    rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Result<()> + Send + Sync + 'static,
+) -> Option<Action> {
     giving(move |m, x| rule(m, x).map(|()| Values::new()))
 }
 
-pub(super) fn blocking(rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Step + Send + Sync + 'static) -> Option<Action> {
+pub(super) fn blocking(
+    rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Step + Send + Sync + 'static,
+) -> Option<Action> {
     Some(Action::Blocking(Box::new(rule)))
 }
 
@@ -188,7 +194,9 @@ impl Instruction {
 
 /// Whether the next statement repeats this one until it gives true.
 fn is_spun_on(statements: &[Statement], index: usize) -> bool {
-    let Some(Statement { guard: Some(Operand::Not(guard)), target, .. }) = statements.get(index + 1) else { return false };
+    let Some(Statement { guard: Some(Operand::Not(guard)), target, .. }) = statements.get(index + 1) else {
+        return false;
+    };
     let is_result = matches!((&**guard, statements[index].operands.first()),
         (Operand::Register(tested), Some(Operand::Register(result))) if tested == result);
     is_result && *target == Some(index)
@@ -201,12 +209,12 @@ fn action(statements: &[Statement], index: usize, operands: &mut Vec<Operand>) -
     let action = match name {
         "mov" | "cvt" | "cvta" => convert::action(name, modifiers),
         "setp" | "set" | "selp" | "slct" | "testp" => compare::action(name, modifiers),
-        "ld" | "ldu" | "st" | "atom" | "red" | "fence" | "membar" | "mapa" | "getctarank" | "prefetch" | "prefetchu"
-        | "createpolicy" => memory::action(name, modifiers),
+        "ld" | "ldu" | "st" | "atom" | "red" | "fence" | "membar" | "mapa" | "getctarank" | "prefetch"
+        | "prefetchu" | "createpolicy" => memory::action(name, modifiers),
         "cp" | "tensormap" => bulk::action(name, modifiers),
         "mbarrier" => sync::mbarrier(modifiers, is_spun_on(statements, index)),
-        "bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" | "setmaxnreg" | "nanosleep"
-        | "griddepcontrol" | "trap" | "exit" => sync::action(name, modifiers),
+        "bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" | "setmaxnreg"
+        | "nanosleep" | "griddepcontrol" | "trap" | "exit" => sync::action(name, modifiers),
         "mma" | "wgmma" | "ldmatrix" | "stmatrix" => matrices::action(name, modifiers),
         _ if is_float => float(name, modifiers),
         _ => integer::action(name, modifiers, operands, statements[index].carry),

@@ -35,7 +35,12 @@ fn ones(count: i128) -> i128 {
     (1 << count.clamp(0, 64)) - 1
 }
 
-pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>, operands: &mut Vec<Operand>, carry: usize) -> Option<Action> {
+pub(super) fn action(
+    name: &str,
+    modifiers: &mut Modifiers<'_>,
+    operands: &mut Vec<Operand>,
+    carry: usize,
+) -> Option<Action> {
     let ty = modifiers.scalar().filter(|ty| ty.width() <= 64)?;
     let (width, sets_carry) = (ty.width(), modifiers.has("cc"));
     if sets_carry || matches!(name, "addc" | "subc" | "madc") {
@@ -44,7 +49,9 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>, operands: &mut V
     let binary = |op| computing(move |m, x| logic(op, &x.number(m, 1, width)?, &x.number(m, 2, width)?, &mut m.env));
     let unary = |op| computing(move |m, x| Ok(int::unary(op, &x.number(m, 1, width)?, &mut m.env)));
     match name {
-        "add" | "sub" if modifiers.has("sat") => binary(if name == "add" { BinaryOp::SAddSat } else { BinaryOp::SSubSat }),
+        "add" | "sub" if modifiers.has("sat") => {
+            binary(if name == "add" { BinaryOp::SAddSat } else { BinaryOp::SSubSat })
+        }
         // An address keeps its provenance.
         "add" if width == 64 => computing(move |m, x| {
             let (a, b) = (x.number(m, 1, width)?, x.number(m, 2, width)?);
@@ -58,7 +65,9 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>, operands: &mut V
         "and" => binary(BinaryOp::And),
         "or" => binary(BinaryOp::Or),
         "xor" => binary(BinaryOp::Xor),
-        "not" => computing(move |m, x| logic(BinaryOp::Xor, &x.number(m, 1, width)?, &Number::from_i64(width, -1), &mut m.env)),
+        "not" => computing(move |m, x| {
+            logic(BinaryOp::Xor, &x.number(m, 1, width)?, &Number::from_i64(width, -1), &mut m.env)
+        }),
         "cnot" => on_values([ty], width, |[a]| Some((a == 0).into())),
         "abs" => unary(UnaryOp::Abs),
         "popc" => unary(UnaryOp::Ctpop),
@@ -69,7 +78,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>, operands: &mut V
         "rem" => on_values([ty; 2], width, |[a, b]| a.checked_rem(b)),
         "sad" => on_values([ty; 3], width, |[a, b, c]| Some((a - b).abs() + c)),
         "min" | "max" => {
-            let (pick, least) = (if name == "min" { i128::min } else { i128::max }, if modifiers.has("relu") { 0 } else { i128::MIN });
+            let (pick, least) =
+                (if name == "min" { i128::min } else { i128::max }, if modifiers.has("relu") { 0 } else { i128::MIN });
             on_values([ty; 2], width, move |[a, b]| Some(pick(a, b).max(least)))
         }
         "mul" | "mad" | "mul24" | "mad24" => multiply(name, ty, modifiers),
@@ -79,7 +89,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>, operands: &mut V
             let sources = [x.number(m, 3, 32)?, x.number(m, 2, 32)?, x.number(m, 1, 32)?];
             (0..8).filter(|row| table >> row & 1 != 0).try_fold(Number::zero(32), |sum, row| {
                 let term = sources.iter().zip(0..).try_fold(all.clone(), |term, (source, place)| {
-                    let flipped = logic(BinaryOp::Xor, source, &Number::from_i64(32, (row >> place & 1) - 1), &mut m.env)?;
+                    let flipped =
+                        logic(BinaryOp::Xor, source, &Number::from_i64(32, (row >> place & 1) - 1), &mut m.env)?;
                     logic(BinaryOp::And, &term, &flipped, &mut m.env)
                 })?;
                 logic(BinaryOp::Or, &sum, &term, &mut m.env)
@@ -87,7 +98,9 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>, operands: &mut V
         }),
         "prmt" => {
             let mode = modifiers.one_of(&["f4e", "b4e", "rc8", "ecl", "ecr", "rc16"]).unwrap_or_default().to_owned();
-            computing(move |m, x| Ok(bytes::permute(&mode, &x.number(m, 1, 32)?, &x.number(m, 2, 32)?, &x.number(m, 3, 32)?)))
+            computing(move |m, x| {
+                Ok(bytes::permute(&mode, &x.number(m, 1, 32)?, &x.number(m, 2, 32)?, &x.number(m, 3, 32)?))
+            })
         }
         "dp4a" | "dp2a" => {
             let (other, count) = (modifiers.scalar()?, if name == "dp4a" { 4 } else { 2 });
@@ -120,7 +133,8 @@ fn shift(is_left: bool, ty: Scalar) -> Option<Action> {
 }
 
 fn multiply(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    let (half, is_24, saturates) = (modifiers.one_of(&["lo", "hi", "wide"])?, name.ends_with("24"), modifiers.has("sat"));
+    let (half, is_24, saturates) =
+        (modifiers.one_of(&["lo", "hi", "wide"])?, name.ends_with("24"), modifiers.has("sat"));
     let width = Some(if half == "wide" { 2 * ty.width() } else { ty.width() }).filter(|&width| width <= 64)?;
     let shift = match half {
         "hi" if is_24 => 16,
@@ -157,8 +171,11 @@ fn bit_field(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
             let mask = ones((len % 256).min(top - start)) << start;
             Some(into & !mask | field << start & mask)
         }),
-        "szext" => limited().and_then(|limit| on_values([ty, U32], width, move |[a, len]| Some(extended(a, limit(len))))),
-        "bmsk" => limited().and_then(|limit| on_values([U32; 2], 32, move |[start, len]| Some(ones(limit(len)) << limit(start)))),
+        "szext" => {
+            limited().and_then(|limit| on_values([ty, U32], width, move |[a, len]| Some(extended(a, limit(len)))))
+        }
+        "bmsk" => limited()
+            .and_then(|limit| on_values([U32; 2], 32, move |[start, len]| Some(ones(limit(len)) << limit(start)))),
         "shf" => {
             let (limit, is_left) = (limited()?, modifiers.one_of(&["l", "r"])? == "l");
             on_values([U32; 3], 32, move |[low, high, amount]| {

@@ -7,8 +7,8 @@ use super::instruction::{Action, Modifiers, blocking, nothing};
 use super::operands::{Operand, Operands};
 use crate::hardware::groups::Queue;
 use crate::hardware::matrix::{Entry, Product};
-use crate::hardware::wgmma::{self, Descriptor, Left};
 use crate::hardware::mma;
+use crate::hardware::wgmma::{self, Descriptor, Left};
 use crate::machine::{Flow, Machine, Step};
 use crate::stop::Result;
 
@@ -26,7 +26,9 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
 /// The entries in the registers of an operand.
 fn entries(m: &mut Machine<'_>, x: Operands<'_>, index: usize, width: u32) -> Result<Vec<Number>> {
     let registers = x.numbers(m, index, width.max(32))?;
-    let split = |register: &Number| (0..register.width()).step_by(width as usize).map(|at| register.extract(at, width)).collect::<Vec<_>>();
+    let split = |register: &Number| {
+        (0..register.width()).step_by(width as usize).map(|at| register.extract(at, width)).collect::<Vec<_>>()
+    };
     Ok(registers.iter().flat_map(split).collect())
 }
 
@@ -39,7 +41,8 @@ fn in_registers(_: &mut Machine<'_>, entries: Vec<Number>) -> Step {
 /// From `.m16n8k16` and the types of D, A, B and perhaps C.
 fn product(modifiers: &mut Modifiers<'_>) -> Option<Product> {
     let shape = modifiers.take(|part| {
-        let extents = part.strip_prefix('m')?.split(['n', 'k']).map(|extent| extent.parse::<u16>().ok().map(usize::from));
+        let extents =
+            part.strip_prefix('m')?.split(['n', 'k']).map(|extent| extent.parse::<u16>().ok().map(usize::from));
         extents.collect::<Option<Vec<_>>>()?.try_into().ok()
     })?;
     let [d, a, b, c] = [(); 4].map(|()| modifiers.take(Entry::from_name));
@@ -55,7 +58,11 @@ fn by_warp(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let is_by_quads = (product.m, product.k, product.a.width()) == (8, 4, 16);
     (is_by_quads || is_across == [false; 2]).then_some(())?;
     blocking(move |m, x| {
-        let own = [entries(m, x, 1, product.a.width())?, entries(m, x, 2, product.b.width())?, entries(m, x, 3, product.c.width())?];
+        let own = [
+            entries(m, x, 1, product.a.width())?,
+            entries(m, x, 2, product.b.width())?,
+            entries(m, x, 3, product.c.width())?,
+        ];
         match is_by_quads {
             true => mma::multiply_by_quads(m, product, is_across, own, in_registers),
             false => mma::multiply(m, product, own, in_registers),
@@ -72,7 +79,11 @@ fn by_warpgroup(modifiers: &mut Modifiers<'_>) -> Option<Action> {
             let (bits, is_transposed) = (x.control(m, index, 64)?, x.optional(m, transposition)?.unwrap_or(0) != 0);
             Descriptor::decode(m, bits, is_transposed)
         };
-        let a = if is_in_memory { Left::Shared(descriptor(m, 1, 6)?) } else { Left::Registers(entries(m, x, 1, product.a.width())?) };
+        let a = if is_in_memory {
+            Left::Shared(descriptor(m, 1, 6)?)
+        } else {
+            Left::Registers(entries(m, x, 1, product.a.width())?)
+        };
         let b = descriptor(m, 2, 6 + usize::from(is_in_memory))?;
         let sums = (x.control(m, 3, 1)? != 0).then(|| entries(m, x, 0, product.c.width())).transpose()?;
         let is_negated = x.optional(m, 4)? != x.optional(m, 5)?;

@@ -70,7 +70,12 @@ impl Cells {
     }
 
     /// Where each lies. The whole vector must be aligned to its size.
-    fn places(&self, m: &mut Machine<'_>, start: Pointer, access: Access) -> Result<impl Iterator<Item = Pointer> + use<>> {
+    fn places(
+        &self,
+        m: &mut Machine<'_>,
+        start: Pointer,
+        access: Access,
+    ) -> Result<impl Iterator<Item = Pointer> + use<>> {
         m.memory.probe(start, self.size(), self.size(), access)?;
         let step = i64::from(self.scalar.width() / 8);
         Ok((0..self.count as i64).map(move |index| start.offset(index * step)))
@@ -162,7 +167,8 @@ fn combine(rule: Update, ty: Scalar, is_global: bool, [old, new]: [&Number; 2], 
 fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["noftz"]);
     let (cells, first) = (Cells::of(modifiers)?, usize::from(has_result));
-    let atomic = Atomic::new(modifiers.ordering().unwrap_or(Ordering::Relaxed), modifiers.scope().unwrap_or(Scope::Device));
+    let atomic =
+        Atomic::new(modifiers.ordering().unwrap_or(Ordering::Relaxed), modifiers.scope().unwrap_or(Scope::Device));
     if has_result && modifiers.has("cas") {
         let failure = if atomic.ordering.acquires() { Ordering::Acquire } else { Ordering::Relaxed };
         return computing(move |m, x| {
@@ -195,7 +201,8 @@ fn fence(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     }
     modifiers.ignore(&["mbarrier_init"]);
     modifiers.take(|part| part.strip_prefix("sync_restrict::"));
-    let (ordering, scope) = (ordering.unwrap_or(if name == "membar" { Ordering::SeqCst } else { Ordering::AcqRel }), scope?);
+    let (ordering, scope) =
+        (ordering.unwrap_or(if name == "membar" { Ordering::SeqCst } else { Ordering::AcqRel }), scope?);
     doing(move |m, _| {
         m.fence(ordering, scope);
         Ok(())

@@ -93,7 +93,11 @@ fn as_register(value: &Value) -> Result<Value> {
 }
 
 /// A value of each type, from the registers of as many outputs.
-pub(crate) fn as_types<'t>(m: &mut Machine<'_>, registers: &[Value], types: impl ExactSizeIterator<Item = &'t Type>) -> Result<Vec<Value>> {
+pub(crate) fn as_types<'t>(
+    m: &mut Machine<'_>,
+    registers: &[Value],
+    types: impl ExactSizeIterator<Item = &'t Type>,
+) -> Result<Vec<Value>> {
     if registers.len() != types.len() {
         let (named, needed) = (registers.len(), types.len());
         return Err(Stop::invalid(format!("the constraints name {named} outputs, but there are {needed}")));

@@ -20,7 +20,11 @@ pub(super) enum Operand {
     /// `{a, b}`, or the two destinations `a|b`.
     Vector(Vec<Operand>),
     /// `[base + offset]`, or `[map, {coordinates}]`.
-    Address { base: Box<Operand>, offset: Box<Operand>, coordinates: Vec<Operand> },
+    Address {
+        base: Box<Operand>,
+        offset: Box<Operand>,
+        coordinates: Vec<Operand>,
+    },
 }
 
 impl Operand {
@@ -82,7 +86,9 @@ impl<'a> Operands<'a> {
             // The parts of a vector share the width, as in `mov`.
             Operand::Vector(parts) if width.is_multiple_of(parts.len() as u32) => {
                 let each = width / parts.len() as u32;
-                parts.iter().try_fold(Number::zero(0), |low, part| self.read(m, part, each).map(|own| low.concat(&own)))?
+                parts
+                    .iter()
+                    .try_fold(Number::zero(0), |low, part| self.read(m, part, each).map(|own| low.concat(&own)))?
             }
             _ => return Err(malformed()),
         })
@@ -105,7 +111,8 @@ impl<'a> Operands<'a> {
 
     /// As [`Self::number`], but a pointer stays one.
     pub fn value(self, m: &mut Machine<'_>, index: usize, width: u32) -> Result<Value> {
-        let pointer = self.pointer(index).filter(|pointer| width == 64 || (width == 32 && pointer.address() >> 32 == 0));
+        let pointer =
+            self.pointer(index).filter(|pointer| width == 64 || (width == 32 && pointer.address() >> 32 == 0));
         pointer.map_or_else(|| self.number(m, index, width).map(Value::from), |pointer| Ok(pointer.into()))
     }
 

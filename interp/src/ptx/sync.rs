@@ -30,7 +30,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         _ if !is_synchronous => None,
         "shfl" => modifiers.take(Shuffle::from_name).and_then(|mode| {
             blocking(move |m, x| {
-                let [offset, clamp, mask] = [x.control(m, 2, 32)?, x.control(m, 3, 32)?, x.control(m, 4, 32)?].map(|own| own as u32);
+                let [offset, clamp, mask] =
+                    [x.control(m, 2, 32)?, x.control(m, 3, 32)?, x.control(m, 4, 32)?].map(|own| own as u32);
                 let value = x.number(m, 1, 32)?;
                 warp::shuffle(m, mode, mask, value, [offset, clamp], |_, (value, is_in_range)| {
                     Flow::results([Value::Number(value), Value::bool(is_in_range)])
@@ -48,7 +49,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
             blocking(move |m, x| {
                 let (value, mask) = (x.number(m, 1, width)?, x.control(m, 2, 32)? as u32);
                 warp::matching(m, needs_all, mask, value, |_, lanes| {
-                    let is_any = lanes.to_u64().map_or_else(|| lanes.extract(0, 1).into(), |bits| Value::bool(bits != 0));
+                    let is_any =
+                        lanes.to_u64().map_or_else(|| lanes.extract(0, 1).into(), |bits| Value::bool(bits != 0));
                     Flow::results([lanes.into(), is_any])
                 })
             })
@@ -87,7 +89,11 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     }
     if modifiers.has("cluster") {
         let releases = modifiers.ordering() != Some(Ordering::Relaxed);
-        return if kind == "wait" { blocking(|m, _| m.cluster_wait()) } else { doing(move |m, _| m.cluster_arrive(releases)) };
+        return if kind == "wait" {
+            blocking(|m, _| m.cluster_wait())
+        } else {
+            doing(move |m, _| m.cluster_arrive(releases))
+        };
     }
     let reduction = if kind == "red" { modifiers.scalar().and(modifiers.one_of(&["popc", "and", "or"]))? } else { "" };
     let (waits, votes, counts, needs_all) = (kind != "arrive", kind == "red", reduction == "popc", reduction == "and");
@@ -113,7 +119,9 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
             let rule = match name {
                 "init" => mbarrier::init,
                 "expect_tx" => mbarrier::expect_bytes,
-                _ => |m: &mut crate::Machine<'_>, at, bytes| mbarrier::complete_bytes(m, at, bytes, &Default::default()),
+                _ => {
+                    |m: &mut crate::Machine<'_>, at, bytes| mbarrier::complete_bytes(m, at, bytes, &Default::default())
+                }
             };
             doing(move |m, x| {
                 let (at, count) = (x.address(m, 0)?, x.control(m, 1, 32)?);
@@ -122,7 +130,8 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
         }
         "inval" => doing(|m, x| x.address(m, 0).and_then(|at| mbarrier::invalidate(m, at))),
         "arrive" | "arrive_drop" => {
-            let (drops, may_complete, has_bytes) = (name != "arrive", !modifiers.has("noComplete"), modifiers.has("expect_tx"));
+            let (drops, may_complete, has_bytes) =
+                (name != "arrive", !modifiers.has("noComplete"), modifiers.has("expect_tx"));
             computing(move |m, x| {
                 let (at, given) = (x.address(m, 1)?, x.optional(m, 2)?);
                 let (count, bytes) = if has_bytes { (1, given.unwrap_or(0)) } else { (given.unwrap_or(1), 0) };
@@ -134,7 +143,11 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
             let has_parity = modifiers.has("parity");
             blocking(move |m, x| {
                 let at = x.address(m, 1)?;
-                let phase = if has_parity { Phase::Parity(x.control(m, 2, 1)? != 0) } else { Phase::State(x.control(m, 2, 64)?) };
+                let phase = if has_parity {
+                    Phase::Parity(x.control(m, 2, 1)? != 0)
+                } else {
+                    Phase::State(x.control(m, 2, 64)?)
+                };
                 if is_spun_on && !is_relaxed {
                     m.then(|_, _| Flow::result(Value::bool(true)));
                     return mbarrier::wait(m, at, phase);

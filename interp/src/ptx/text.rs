@@ -66,7 +66,9 @@ fn literal(word: &str, is_negative: bool) -> Option<Operand> {
         "0d" | "0D" => Some(real(f64::from_bits(u64::from_str_radix(digits, 16).ok()? ^ u64::from(is_negative) << 63))),
         "0x" | "0X" => integer(digits, 16),
         "0b" | "0B" => integer(digits, 2),
-        _ if word.contains(['.', 'e', 'E']) => word.parse::<f64>().ok().map(|own| real(if is_negative { -own } else { own })),
+        _ if word.contains(['.', 'e', 'E']) => {
+            word.parse::<f64>().ok().map(|own| real(if is_negative { -own } else { own }))
+        }
         _ => integer(word, if word.starts_with('0') { 8 } else { 10 }),
     }
 }

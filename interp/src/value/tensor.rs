@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use mliri_semantics::{Number, Word};
 use smallvec::SmallVec;
 
-use super::{Pointer, Value};
 use super::lanes::{Lane, Packed, with_lane_type};
+use super::{Pointer, Value};
 use crate::stop::{Result, Stop};
 
 pub type Shape = SmallVec<[usize; 4]>;

@@ -56,7 +56,8 @@ fn run_ptx(m: &mut Machine<'_>) -> Step {
         let op = m.op();
         let is_struct = op.results().any(|result| result.ty().fields().is_some());
         let mut values = ptx::as_types(m, &registers, output_types(op, 0).iter())?;
-        let result = if is_struct { Value::from_fields(values) } else { values.pop().unwrap_or(Value::from_opaque(())) };
+        let result =
+            if is_struct { Value::from_fields(values) } else { values.pop().unwrap_or(Value::from_opaque(())) };
         Flow::results(op.results().map(|_| result.clone()))
     })
 }

@@ -93,7 +93,8 @@ impl<'t> Places<'t> {
 
     /// Visits each enabled lane, and names the one that fails.
     pub fn for_each(&self, mut visit: impl FnMut(usize, Pointer) -> Result<()>) -> Result<()> {
-        self.lanes().try_for_each(|(lane, pointer)| visit(lane, pointer).map_err(|stop| in_lane(stop, &self.shape, lane)))
+        self.lanes()
+            .try_for_each(|(lane, pointer)| visit(lane, pointer).map_err(|stop| in_lane(stop, &self.shape, lane)))
     }
 
     /// The width of the elements, if memory holds them as a packed tensor does.
@@ -122,7 +123,8 @@ impl<'t> Places<'t> {
 
     /// The other lanes come from `other`, and without it are undefined.
     pub fn load(&self, m: &mut Machine<'_>, other: Option<&Tensor>) -> Result<Tensor> {
-        let undef = || Value::filled(self.element, Fill::Undef, m.layout()).map(|lane| Tensor::splat(&self.shape, lane));
+        let undef =
+            || Value::filled(self.element, Fill::Undef, m.layout()).map(|lane| Tensor::splat(&self.shape, lane));
         let other = other.map_or_else(undef, |other| Ok(other.clone()))?;
         let Some(width) = self.packed_width() else {
             let mut loaded = other;
@@ -137,11 +139,15 @@ impl<'t> Places<'t> {
         };
         let is_padded = other.as_splat().is_some_and(Value::is_defined);
         let mut loaded = if is_padded { other.clone() } else { Tensor::zeros(&self.shape, width)? };
-        self.for_each_run(m, Action::Read, |m, pointer, lanes| m.memory.load_lanes(pointer, width, &mut loaded, lanes))?;
+        self.for_each_run(m, Action::Read, |m, pointer, lanes| {
+            m.memory.load_lanes(pointer, width, &mut loaded, lanes)
+        })?;
         if !is_padded {
             let ends = std::iter::once(0).chain(self.runs.iter().map(|(_, lanes)| lanes.end));
             let starts = self.runs.iter().map(|(_, lanes)| lanes.start).chain([loaded.len()]);
-            ends.zip(starts).flat_map(|(end, start)| end..start).try_for_each(|lane| loaded.set(lane, other.get(lane)))?;
+            ends.zip(starts)
+                .flat_map(|(end, start)| end..start)
+                .try_for_each(|lane| loaded.set(lane, other.get(lane)))?;
         }
         Ok(loaded)
     }
@@ -153,7 +159,9 @@ impl<'t> Places<'t> {
                 m.memory.store_lanes(pointer, width, &values, lanes)
             }),
             None => self.for_each(|lane, pointer| match values.get(lane) {
-                Value::Number(own) => m.memory.store_word(pointer, own.width(), self.size, own.word().unwrap_or_default()),
+                Value::Number(own) => {
+                    m.memory.store_word(pointer, own.width(), self.size, own.word().unwrap_or_default())
+                }
                 stored => m.memory.store_pointer(pointer, self.size, stored.pointer()?),
             }),
         }

@@ -37,7 +37,9 @@ pub(super) fn register(ops: &mut Ops) {
     });
     ops.add("ttng.tensormap_create", create_map).partial("interleaved layouts, and element strides");
     ops.inert("ttng.tensormap_fenceproxy_acquire");
-    ops.add("ttng.reinterpret_tensor_descriptor", |m| Flow::result(Value::from_opaque(MappedTensor(m.operand(0)?.pointer()?))));
+    ops.add("ttng.reinterpret_tensor_descriptor", |m| {
+        Flow::result(Value::from_opaque(MappedTensor(m.operand(0)?.pointer()?)))
+    });
     ops.add("ttng.async_tma_copy_global_to_local", load_by_tma);
     ops.add("ttng.async_tma_copy_local_to_global", store_by_tma);
     ops.add("ttng.async_tma_reduce", store_by_tma);

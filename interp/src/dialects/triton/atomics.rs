@@ -38,7 +38,8 @@ fn each_lane(
 ) -> Step {
     let ty = m.result_type(0);
     let mut old = lanes_of(&Value::filled(ty, Fill::Undef, m.layout())?).into_owned();
-    Places::masked(&m.operand(0)?, mask, ty.lane())?.for_each(|lane, pointer| old.set(lane, access(m, lane, pointer)?))?;
+    Places::masked(&m.operand(0)?, mask, ty.lane())?
+        .for_each(|lane, pointer| old.set(lane, access(m, lane, pointer)?))?;
     Flow::result(value_of(old, ty))
 }
 

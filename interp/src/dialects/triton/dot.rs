@@ -38,7 +38,8 @@ pub(super) fn multiply(m: &mut Machine<'_>, [a, b, c]: [Value; 3], types: [&Type
     let format = if result.width() > 32 { result } else { Format::F32 };
     let mut widen = |value, from| convert(value, from, format, Rounding::NearestEven, &mut m.env);
     let [a, b, c] = [widen(&a, formats[0])?, widen(&b, formats[1])?, widen(&c, result)?];
-    let sums = match setting(m.op(), "inputPrecision").filter(|_| [formats[0], formats[1], format] == [Format::F32; 3]) {
+    let sums = match setting(m.op(), "inputPrecision").filter(|_| [formats[0], formats[1], format] == [Format::F32; 3])
+    {
         Some(0) => accumulate(m, [&as_tf32(&a)?, &as_tf32(&b)?, &c], 32, Some(format))?,
         Some(1) => in_parts(m, [a, b, c], Format::TF32, 2)?,
         Some(3) => in_parts(m, [a, b, c], Format::BF16, 2)?,
@@ -72,7 +73,8 @@ fn in_parts(m: &mut Machine<'_>, [a, b, c]: [Value; 3], narrow: Format, count: u
                 _ => Rounding::NearestEven,
             };
             let part = convert(&convert(&rest, F32, narrow, rounding, &mut m.env)?, narrow, F32, rounding, &mut m.env)?;
-            let subtract = |[a, b]: [&Number; 2]| Ok(float::binary(BinaryOp::Sub, F32, FastMath::NONE, a, b, &mut m.env));
+            let subtract =
+                |[a, b]: [&Number; 2]| Ok(float::binary(BinaryOp::Sub, F32, FastMath::NONE, a, b, &mut m.env));
             rest = map_numbers([&rest, &part], subtract)?;
             Ok(part)
         };
@@ -114,7 +116,11 @@ struct Product<'a> {
 }
 
 /// The tensor with zeros for its lanes that are not defined, and the first such lane of each line that `line` names.
-fn without_flaws(tensor: &Tensor, lines: usize, line: impl Fn(usize) -> usize) -> Result<(Tensor, Vec<Option<Number>>)> {
+fn without_flaws(
+    tensor: &Tensor,
+    lines: usize,
+    line: impl Fn(usize) -> usize,
+) -> Result<(Tensor, Vec<Option<Number>>)> {
     let (mut clean, mut flaws) = (tensor.spread_out()?.into_owned(), vec![None; lines]);
     if !clean.is_packed() {
         for (lane, value) in tensor.iter().enumerate().filter(|(_, value)| !value.is_defined()) {
@@ -132,7 +138,8 @@ impl Product<'_> {
         let (rows, depth, columns) = (from_end(self.a, 2), from_end(self.a, 1), from_end(self.b, 1));
         let batches = initial.len() / (rows * columns);
         let (a, by_row) = without_flaws(self.a, batches * rows, |lane| lane / depth)?;
-        let (b, by_column) = without_flaws(self.b, batches * columns, |lane| lane / (depth * columns) * columns + lane % columns)?;
+        let (b, by_column) =
+            without_flaws(self.b, batches * columns, |lane| lane / (depth * columns) * columns + lane % columns)?;
         let (c, by_lane) = without_flaws(initial, if initial.is_packed() { 0 } else { initial.len() }, |lane| lane)?;
         let mut sums = self.add_defined([&a, &b, &c], [batches, rows, columns, depth], m)?;
         if [&by_row, &by_column, &by_lane].iter().any(|flaws| flaws.iter().any(Option::is_some)) {
@@ -161,15 +168,24 @@ impl Product<'_> {
         if let Some(sums) = dot.sums(self.width, self.format, false) {
             return Ok(sums);
         }
-        let format = self.format.ok_or_else(|| Stop::unsupported(format!("a product of {}-bit integers", self.width)))?;
+        let format =
+            self.format.ok_or_else(|| Stop::unsupported(format!("a product of {}-bit integers", self.width)))?;
         Tensor::from_fn(c.shape(), |lane| {
             let (row, column) = (lane as i64 / columns, lane as i64 % columns);
-            let sum = (0..depth).map(|term| first + term * step).try_fold(c.get(lane).number()?.clone(), |sum, term| {
-                let left = a.get((row * depth + term) as usize);
-                let right = b.get(((row / rows * depth + term) * columns + column) as usize);
-                let product = float::binary(BinaryOp::Mul, format, FastMath::NONE, left.number()?, right.number()?, &mut m.env);
-                Ok::<_, Stop>(float::binary(BinaryOp::Add, format, FastMath::NONE, &sum, &product, &mut m.env))
-            });
+            let sum =
+                (0..depth).map(|term| first + term * step).try_fold(c.get(lane).number()?.clone(), |sum, term| {
+                    let left = a.get((row * depth + term) as usize);
+                    let right = b.get(((row / rows * depth + term) * columns + column) as usize);
+                    let product = float::binary(
+                        BinaryOp::Mul,
+                        format,
+                        FastMath::NONE,
+                        left.number()?,
+                        right.number()?,
+                        &mut m.env,
+                    );
+                    Ok::<_, Stop>(float::binary(BinaryOp::Add, format, FastMath::NONE, &sum, &product, &mut m.env))
+                });
             Ok(sum?.into())
         })
     }
@@ -204,7 +220,9 @@ fn scaled_factor(m: &mut Machine<'_>, side: usize) -> Result<Value> {
     }
     let (contracted, other) = (rank - 1 - side, rank - 2 + side);
     let elements = match format.width() {
-        4 if flag(m.op(), ["lhs_k_pack", "rhs_k_pack"][side]) == Some(false) => unpack_nibbles(stored.tensor()?, other)?,
+        4 if flag(m.op(), ["lhs_k_pack", "rhs_k_pack"][side]) == Some(false) => {
+            unpack_nibbles(stored.tensor()?, other)?
+        }
         4 => unpack_nibbles(stored.tensor()?, contracted)?,
         6 => map_numbers([&stored], |[byte]| Ok(byte.extract(0, 6)))?,
         _ => stored,
@@ -225,5 +243,7 @@ fn scaled_factor(m: &mut Machine<'_>, side: usize) -> Result<Value> {
         };
         line * groups + term / (depth / groups)
     })?;
-    map_numbers([&values, &spread.into()], |[a, scale]| Ok(float::binary(BinaryOp::Mul, F32, FastMath::NONE, a, scale, &mut m.env)))
+    map_numbers([&values, &spread.into()], |[a, scale]| {
+        Ok(float::binary(BinaryOp::Mul, F32, FastMath::NONE, a, scale, &mut m.env))
+    })
 }

@@ -8,8 +8,8 @@ use super::{extents, lanes_of, setting, value_of};
 use crate::dialects::common::control::define_yield;
 use crate::dialects::common::lanewise::{self, lane_format, lane_width, map_numbers, map_words};
 use crate::dialects::common::{float as floats, integer};
-use crate::machine::{Flow, Machine, Step};
 use crate::hardware::functions;
+use crate::machine::{Flow, Machine, Step};
 use crate::ptx::{self, Assembly};
 use crate::registry::Ops;
 use crate::stop::{Result, Stop};
@@ -63,7 +63,9 @@ fn clamp(m: &mut Machine<'_>) -> Step {
     };
     lanewise::apply_quickly(
         m,
-        |[x, least, greatest]| float::binary_word(below, format, float::binary_word(above, format, x, least)?, greatest),
+        |[x, least, greatest]| {
+            float::binary_word(below, format, float::binary_word(above, format, x, least)?, greatest)
+        },
         |[x, least, greatest], env| {
             let raised = float::binary(above, format, FastMath::NONE, x, least, env);
             Ok(float::binary(below, format, FastMath::NONE, &raised, greatest, env))
@@ -114,15 +116,22 @@ fn run_assembly(m: &mut Machine<'_>, lanes: Values) -> Step {
     let assembly = m.cached(|op| Assembly::new(text(op, "asm_string"), text(op, "constraints"))?.alone())?;
     let pack = setting(m.op(), "packed_element").unwrap_or(1) as usize;
     let per_register = move |ty: &Type| (32 / ty.lane().bit_width().unwrap_or(64) as usize).clamp(1, pack);
-    let registers = lanes.chunks(pack).zip(m.op().operands()).flat_map(|(own, operand)| own.chunks(per_register(operand.ty())));
-    let register = |lanes: &[Value]| if let [only] = lanes { Ok(only.clone()) } else { Tensor::from_values(lanes).map(Value::from) };
+    let registers =
+        lanes.chunks(pack).zip(m.op().operands()).flat_map(|(own, operand)| own.chunks(per_register(operand.ty())));
+    let register = |lanes: &[Value]| {
+        if let [only] = lanes { Ok(only.clone()) } else { Tensor::from_values(lanes).map(Value::from) }
+    };
     assembly.run(m, &registers.map(register).collect::<Result<Vec<_>>>()?, move |m, outputs| {
         let (mut lanes, mut first) = (Values::new(), 0);
         for ty in m.op().results().map(|result| result.ty().lane()) {
             let (each, width) = (per_register(ty), ty.bit_width().unwrap_or(64));
             for lane in 0..pack {
-                let register = outputs.get(first + lane / each).ok_or_else(|| Stop::invalid("the constraints name too few outputs"))?;
-                let part = register.number().map_or(register.clone(), |bits| bits.extract((lane % each) as u32 * width, width).into());
+                let register = outputs
+                    .get(first + lane / each)
+                    .ok_or_else(|| Stop::invalid("the constraints name too few outputs"))?;
+                let part = register
+                    .number()
+                    .map_or(register.clone(), |bits| bits.extract((lane % each) as u32 * width, width).into());
                 lanes.push(ptx::as_type(m, &part, ty)?);
             }
             first += pack.div_ceil(each);
@@ -144,10 +153,18 @@ fn in_packs(m: &mut Machine<'_>, pack: i64, body: Body) -> Step {
 }
 
 /// A last pack that is not full repeats its last lane.
-fn next_pack(m: &mut Machine<'_>, operands: Values, mut results: Vec<Tensor>, lanes: std::ops::Range<usize>, body: Body) -> Step {
+fn next_pack(
+    m: &mut Machine<'_>,
+    operands: Values,
+    mut results: Vec<Tensor>,
+    lanes: std::ops::Range<usize>,
+    body: Body,
+) -> Step {
     let len = results[0].len();
     if lanes.start >= len {
-        return Flow::results(results.into_iter().zip(m.op().results()).map(|(own, result)| value_of(own, result.ty())));
+        return Flow::results(
+            results.into_iter().zip(m.op().results()).map(|(own, result)| value_of(own, result.ty())),
+        );
     }
     let pack = |operand| {
         let operand = lanes_of(operand);

@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use mliri_ir::{Attr, AttrKind, Op};
 
-use super::windows::describe_arguments;
 use super::setting;
+use super::windows::describe_arguments;
 use crate::concurrency::{Coordinate, Launch, Start};
 use crate::dialects::common::control::define_return;
 use crate::dialects::common::grid::define_coordinate;
@@ -42,6 +42,10 @@ fn with_declared_sizes(kernel: Op<'_>, mut launch: Launch) -> Launch {
         let required = kernel.attr("nvvm.reqntid").and_then(Attr::as_dense_array).unwrap_or_default();
         launch.block.iter_mut().zip(required).for_each(|(size, &required)| *size = required as u32);
     }
+    let blocks = module.attr("ttg.num-ctas").and_then(Attr::as_u64).unwrap_or(1) as u32;
+    if launch.cluster == [1; 3] && blocks > 1 {
+        (launch.grid[0], launch.cluster[0]) = (launch.grid[0].saturating_mul(blocks), blocks);
+    }
     if launch.shared_bytes == 0 {
         launch.shared_bytes = module.attr("ttg.shared").and_then(Attr::as_u64).unwrap_or(0);
     }
@@ -66,7 +70,8 @@ fn check_promise(value: &Value, divisor: Option<i64>, what: impl Display) -> Res
         Value::Number(number) => number.to_i64(),
         _ => None,
     };
-    let Some((value, divisor)) = value.zip(divisor).filter(|&(value, divisor)| divisor > 0 && value % divisor != 0) else {
+    let Some((value, divisor)) = value.zip(divisor).filter(|&(value, divisor)| divisor > 0 && value % divisor != 0)
+    else {
         return Ok(());
     };
     Err(Stop::ub(Ub::Attribute, format!("{what} is {value}, but `tt.divisibility` promises a multiple of {divisor}")))

@@ -56,7 +56,9 @@ struct Part(Value);
 
 fn is_of_triton(ty: &Type) -> bool {
     match ty.kind() {
-        TypeKind::Tensor { encoding: Some(layout), .. } => layout.as_dialect().is_some_and(|own| own.name.starts_with("ttg.")),
+        TypeKind::Tensor { encoding: Some(layout), .. } => {
+            layout.as_dialect().is_some_and(|own| own.name.starts_with("ttg."))
+        }
         TypeKind::Dialect(item) => item.name.starts_with("ttg.") || item.name.starts_with("tt."),
         _ => false,
     }

@@ -17,8 +17,13 @@ pub(super) fn register(ops: &mut Ops) {
         if m.operand(0)?.to_bool("the predicate")? {
             return Flow::enter(m.op().region(0), Values::new());
         }
-        if m.op().region(0).entry().into_iter().flat_map(|body| body.ops()).any(|op| !op.name().contains("load")
-            && op.results().len() > 0) {
+        if m.op()
+            .region(0)
+            .entry()
+            .into_iter()
+            .flat_map(|body| body.ops())
+            .any(|op| !op.name().contains("load") && op.results().len() > 0)
+        {
             return Err(Stop::unsupported("a `ttg.mask` that is off, around anything but a load or an effect"));
         }
         let undef = |result: mliri_ir::Value<'_>| Value::filled(result.ty(), Fill::Undef, m.layout());

@@ -50,7 +50,8 @@ fn add(m: &mut Machine<'_>) -> Step {
 fn add_packed(pointers: &Value, offsets: &Value, size: i64, width: u32) -> Option<Tensor> {
     let (Value::Tensor(pointers), Value::Tensor(offsets)) = (pointers, offsets) else { return None };
     let (origin, addresses) = pointers.addresses()?;
-    let step = |address: u64, offset: u64| address.wrapping_add_signed(int::sign_extend(width, offset).wrapping_mul(size));
+    let step =
+        |address: u64, offset: u64| address.wrapping_add_signed(int::sign_extend(width, offset).wrapping_mul(size));
     let moved = match offsets.as_splat() {
         Some(offset) => {
             let offset = offset.number().ok()?.to_u64()?;

@@ -96,7 +96,9 @@ impl Plan {
 /// Whether the region does more with floats than to compare and select them, as far as its own ops show.
 fn may_round(op: Op<'_>) -> bool {
     let rounds = |own: Op<'_>| {
-        let is_exact = ["arith.select", "arith.constant", "arith.max", "arith.min"].iter().any(|name| own.name().starts_with(name));
+        let is_exact = ["arith.select", "arith.constant", "arith.max", "arith.min"]
+            .iter()
+            .any(|name| own.name().starts_with(name));
         !is_exact && own.results().any(|result| result.ty().float_format().is_some())
     };
     op.region(0).blocks().flat_map(|body| body.ops()).any(rounds)
@@ -141,7 +143,13 @@ fn combine_packed(m: &Machine<'_>, plan: &Plan, combiner: Combiner, source: &Ten
     Ok(is_done.then_some(tensor))
 }
 
-fn combine_numbers(m: &mut Machine<'_>, plan: &Plan, combiner: Combiner, source: &Tensor, grouping: usize) -> Result<Tensor> {
+fn combine_numbers(
+    m: &mut Machine<'_>,
+    plan: &Plan,
+    combiner: Combiner,
+    source: &Tensor,
+    grouping: usize,
+) -> Result<Tensor> {
     let (mut tensor, format) = (source.clone(), m.operand_type(0).lane().float_format());
     for line in &plan.lines {
         for [left, right, to] in &plan.steps[grouping] {

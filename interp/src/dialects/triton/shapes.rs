@@ -31,7 +31,9 @@ pub(super) fn register(ops: &mut Ops) {
         });
     }
     ops.add("tt.broadcast", |m| {
-        restride(m, |shape, strides| shape.iter().zip(strides).map(|(&own, &stride)| stride * i64::from(own > 1)).collect())
+        restride(m, |shape, strides| {
+            shape.iter().zip(strides).map(|(&own, &stride)| stride * i64::from(own > 1)).collect()
+        })
     });
     ops.add("tt.trans", |m| {
         let order = m.attr("order")?.as_dense_array().unwrap_or_default();

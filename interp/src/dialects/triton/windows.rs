@@ -107,7 +107,10 @@ impl Window {
         let all = index_operands(m, 1..m.op().operand_ids().len(), "a size, stride or offset")?;
         let mut lists = all.chunks(all.len() / count).map(Indices::from_slice);
         let [sizes, strides, offsets] = [(); 3].map(|()| lists.next().unwrap_or_default());
-        Ok((Self { base: m.operand(0)?.pointer()?.defined("the base")?, sizes, strides, pads_with_nan: false }, offsets))
+        Ok((
+            Self { base: m.operand(0)?.pointer()?.defined("the base")?, sizes, strides, pads_with_nan: false },
+            offsets,
+        ))
     }
 
     /// The rules of `tl.make_tensor_descriptor`.
@@ -131,7 +134,8 @@ impl Window {
         let strides: Indices = self.strides.iter().map(|stride| stride.wrapping_mul(size)).collect();
         let first = strided_position(self.base.address() as i64, offsets, &strides);
         let mask = shape.iter().enumerate().fold(vec![1], |outer, (axis, &extent)| {
-            let is_inside = |index| !is_checked(axis) || (0..self.sizes[axis]).contains(&offsets[axis].wrapping_add(index));
+            let is_inside =
+                |index| !is_checked(axis) || (0..self.sizes[axis]).contains(&offsets[axis].wrapping_add(index));
             let own: Vec<u8> = (0..extent as i64).map(|index| is_inside(index).into()).collect();
             outer.iter().flat_map(|outer| own.iter().map(move |own| own & outer)).collect()
         });
@@ -161,7 +165,9 @@ impl Window {
 pub(super) fn describe_arguments(function: Op<'_>, arguments: &mut [Value]) -> Result<()> {
     let parameters = Program::signature(function).map(|own| own.parameters).unwrap_or_default();
     for (index, ty) in parameters.iter().enumerate() {
-        let (Some(block), Some(&Value::Pointer(base))) = (ty.descriptor_block(), arguments.get(index)) else { continue };
+        let (Some(block), Some(&Value::Pointer(base))) = (ty.descriptor_block(), arguments.get(index)) else {
+            continue;
+        };
         let rank = extents(block).len();
         let incomplete = || Stop::unsupported("a descriptor parameter that its sizes and strides do not follow");
         let lists = arguments.get(index + 1..index + 1 + 2 * rank).ok_or_else(incomplete)?;

@@ -110,13 +110,21 @@ fn conversion(from: Scalar, to: Scalar, rounding: Rounding) -> Option<Function> 
         (Scalar::Int(sign, width), Scalar::Float(to)) => {
             Function::new(&[width], move |x, env| float::from_int(to, sign, rounding, &x[0], env))
         }
-        (Scalar::Float(from), Scalar::Int(sign, width)) => Function::new(&[from.width()], move |x, _| to_integer(from, sign, width, rounding, &x[0])),
+        (Scalar::Float(from), Scalar::Int(sign, width)) => {
+            Function::new(&[from.width()], move |x, _| to_integer(from, sign, width, rounding, &x[0]))
+        }
         _ => return None,
     })
 }
 
 /// PTX ISA, `cvt`: a NaN gives 0, unless either type has 64 bits.
-pub(crate) fn to_integer(from: Format, sign: mliri_semantics::Signedness, width: u32, rounding: Rounding, value: &Number) -> Number {
+pub(crate) fn to_integer(
+    from: Format,
+    sign: mliri_semantics::Signedness,
+    width: u32,
+    rounding: Rounding,
+    value: &Number,
+) -> Number {
     if width.max(from.width()) == 64 && float::to_f64(from, value).is_some_and(f64::is_nan) {
         return Number::from_u64(width, 1 << (width - 1));
     }

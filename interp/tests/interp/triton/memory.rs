@@ -59,7 +59,8 @@ fn divisibility_is_a_promise() {
           tt.call @callee(%n) : (i32) -> ()
           tt.return
         }";
-    let run = |n| launch(&text.replace('$', n), Launch::default()).map(drop).map_err(|(reason, line, _)| (reason, line));
+    let run =
+        |n| launch(&text.replace('$', n), Launch::default()).map(drop).map_err(|(reason, line, _)| (reason, line));
     assert_eq!([run("-32"), run("24")], [Ok(()), Err((Reason::Undefined(Ub::Attribute), 1))]);
 }
 
@@ -89,7 +90,8 @@ fn hints_to_the_caches_change_nothing() {
     let caches = ["none", "ca", "cg", "wb", "cs", "wt", "cv"].map(|name| format!("cacheModifier = {name}"));
     let policies = ["normal", "first", "last"].map(|name| format!("evictionPolicy = evict_{name} cacheModifier = ca"));
     for hint in caches.iter().chain(&policies) {
-        let body = format!("%v = tt.load %ps {hint} : !ps\n %w = arith.addi %v, %v : !t\n tt.store %ps, %w {hint} : !ps");
+        let body =
+            format!("%v = tt.load %ps {hint} : !ps\n %w = arith.addi %v, %v : !t\n tt.store %ps, %w {hint} : !ps");
         assert_leaves(&body, &[0, 2, 4, 6]);
     }
 }

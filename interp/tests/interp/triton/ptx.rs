@@ -20,7 +20,11 @@ fn threads(count: u32, code: &str) -> Ending {
 #[track_caller]
 fn assert_results(cases: &[(&str, i32)]) {
     for &(code, expected) in cases {
-        assert_eq!(threads(1, &format!("{code}; st.global.b32 [own], a;")).map(|(words, _)| words[0]), Ok(expected), "{code}");
+        assert_eq!(
+            threads(1, &format!("{code}; st.global.b32 [own], a;")).map(|(words, _)| words[0]),
+            Ok(expected),
+            "{code}"
+        );
     }
 }
 
@@ -103,7 +107,10 @@ fn memory_instructions() {
         ("ld.global.nc.v2.b32 {b, a}, [$0 + 8]", 3),
         ("st.shared.b8 [$1], 0x80; ld.shared.s8 a, [$1]", -128),
         ("atom.global.inc.u32 b, [$0+4], 9; atom.relaxed.gpu.cas.b32 c, [$0+4], 2, 6; ld.volatile.b32 a, [$0+4]", 6),
-        ("cp.async.ca.shared.global [$1], [$0+8], 8, 4; cp.async.wait_all; ld.shared.v2.b32 {b, c}, [$1]; sub.s32 a, b, c", 2),
+        (
+            "cp.async.ca.shared.global [$1], [$0+8], 8, 4; cp.async.wait_all; ld.shared.v2.b32 {b, c}, [$1]; sub.s32 a, b, c",
+            2,
+        ),
     ]);
 }
 
@@ -168,11 +175,11 @@ fn nvvm_numbers_its_registers_from_its_results() {
 
 #[test]
 fn a_lowered_kernel_has_the_sizes_that_its_module_states() {
-    let text = r#"module attributes {"ttg.num-warps" = 2 : i32, ttg.shared = 48 : i32} {
+    let text = r#"module attributes {"ttg.num-ctas" = 2 : i32, "ttg.num-warps" = 2 : i32, ttg.shared = 48 : i32} {
       llvm.func @main(%p: !llvm.ptr) attributes {nvvm.kernel, nvvm.reqntid = array<i32: 64>} {
         llvm.inline_asm has_side_effects "red.add.u32 [$0], %dynamic_smem_size;", "l" %p : (!llvm.ptr) -> ()
         llvm.return
       }
     }"#;
-    assert_eq!(launch(text, Launch::default()).unwrap().0[0], 64 * 48);
+    assert_eq!(launch(text, Launch::default()).unwrap().0[0], 2 * 64 * 48);
 }

@@ -181,7 +181,8 @@ fn code_is_applied_to_packs_of_lanes() {
           tt.map_elementwise.return %b, %a : i32, i32
         }) : (!v) -> !v"#;
     assert_gives(region, "tensor<4xi32>", "[1, 0, 3, 2]");
-    let call = r#"%v = tt.extern_elementwise %r {libname = "", libpath = "", pure = true, symbol = "__nv_popc"} : (!v) -> !v"#;
+    let call =
+        r#"%v = tt.extern_elementwise %r {libname = "", libpath = "", pure = true, symbol = "__nv_popc"} : (!v) -> !v"#;
     assert_gives(call, "tensor<4xi32>", "[0, 1, 1, 2]");
     let unknown = function(&call.replace("popc", "other").replace("!v", "tensor<4xi32>"), "tensor<4xi32>");
     assert_eq!(run(&unknown).ending.unwrap_err().0, Reason::Unsupported);
