@@ -13,6 +13,12 @@ enum Tier {
     Block,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Launcher {
+    /// As JAX calls a Mosaic GPU module: each --arg is a buffer, inputs first
+    Mosaic,
+}
+
 #[derive(Args)]
 pub(crate) struct RunFlags {
     /// The function to run, in any nested module [default: main, else the only one]
@@ -56,6 +62,11 @@ pub(crate) struct RunFlags {
     #[arg(long, value_name = "SIZE", help_heading = "Kernels", value_parser = byte_count)]
     shared_bytes: Option<u64>,
 
+    /// Call the entry as a framework does
+    #[arg(long, value_name = "NAME", help_heading = "Kernels")]
+    #[arg(conflicts_with_all = ["grid", "block", "cluster", "shared_bytes"])]
+    launcher: Option<Launcher>,
+
     /// End with `limit` after N ops
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_steps: Option<u64>,
@@ -94,6 +105,7 @@ impl RunFlags {
         let mut words: Vec<_> = sizes.into_iter().filter_map(spell).collect();
         words.extend(self.shared_bytes.map(|bytes| format!("--shared-bytes={bytes}")));
         words.extend((self.vscale != Target::default().vscale).then(|| format!("--vscale={}", self.vscale)));
+        words.extend(self.is_mosaic().then(|| "--launcher=mosaic".into()));
         words.extend(self.strict.then(|| "--strict".into()));
         words
     }
@@ -106,6 +118,10 @@ impl RunFlags {
         options.max_depth = self.max_depth;
         options.max_memory = self.max_memory.unwrap_or(options.max_memory);
         options
+    }
+
+    pub(crate) fn is_mosaic(&self) -> bool {
+        self.launcher == Some(Launcher::Mosaic)
     }
 
     /// Present if any flag asks for a kernel. What is not given is 1, or a grid of one cluster.

@@ -101,6 +101,7 @@ impl DataLayout {
         match ty.kind() {
             TypeKind::Pointer { space } => Some(self.pointer_width(*space)),
             TypeKind::Dialect(item) if &*item.name == "llvm.ppc_fp128" => Some(128),
+            TypeKind::Dialect(item) if &*item.name == "mosaic_gpu.barrier" => Some(64),
             _ => ty.bit_width(),
         }
     }

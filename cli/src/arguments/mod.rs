@@ -60,6 +60,12 @@ impl Arguments {
         Ok(arguments)
     }
 
+    /// For a launcher that takes any number of buffers.
+    pub(crate) fn pointers(machine: &mut Machine<'_>, input: &Input, given: &[String]) -> Result<Self, Report> {
+        let (mut arguments, ty) = (Self::default(), Type::new(TypeKind::Pointer { space: 0 }));
+        given.iter().try_for_each(|text| arguments.add(machine, input, text, &ty)).map(|()| arguments)
+    }
+
     fn add(&mut self, machine: &mut Machine<'_>, input: &Input, text: &str, ty: &Type) -> Result<(), Report> {
         let position = self.values.len();
         let refuse = |stop: Stop| input.report(&refusal(text, position, ty, &stop));

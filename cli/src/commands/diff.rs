@@ -80,7 +80,7 @@ impl Diff {
         let entry = program.entry(self.flags.run.entry.as_deref())?;
         let needed = Program::signature(entry).map_or(0, |signature| signature.parameters.len());
         let (name, count) = (Program::name(entry), self.flags.run.arguments.len());
-        if count == needed || count > needed && self.flags.run.launch().is_some() {
+        if self.flags.run.is_mosaic() || count == needed || count > needed && self.flags.run.launch().is_some() {
             return Ok(());
         }
         let message = format!("@{name} needs one --arg for each of its {needed} parameter(s), but got {count}");

@@ -82,6 +82,10 @@ impl Run {
     /// Binds the arguments and sets the entry point. Gives the arguments that came from files.
     fn start(&self, machine: &mut Machine<'_>, input: &Input) -> Result<Vec<Buffer>, Report> {
         let entry = machine.program().entry(self.flags.entry.as_deref()).map_err(|stop| input.report(&stop))?;
+        if self.flags.is_mosaic() {
+            let Arguments { values, buffers } = Arguments::pointers(machine, input, &self.flags.arguments)?;
+            return machine.start_mosaic(entry, &values).map(|()| buffers).map_err(|stop| input.report(&stop));
+        }
         let words = self.words.iter().map(|word| &**word);
         let command_line: Vec<_> = [input.name.as_ref()].into_iter().chain(words).collect();
         let arguments = Arguments::bind(machine, input, entry, &self.flags.arguments, &command_line)?;

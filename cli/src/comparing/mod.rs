@@ -58,6 +58,9 @@ impl CompareFlags {
         if let Some(count) = self.inputs {
             settings = settings.with_inputs(count);
         }
+        if self.run.is_mosaic() {
+            settings = settings.with_mosaic_launcher();
+        }
         self.run.launch().into_iter().fold(settings, Settings::with_launch)
     }
 

@@ -121,7 +121,7 @@ impl Toolchain {
         lowered: &mut Option<Result<Program, Stop>>,
         settings: &Settings,
     ) -> Result<Comparison, Stop> {
-        if settings.launch.is_some() {
+        if settings.launch.is_some() || settings.is_mosaic {
             return Err(Stop::unsupported("launching a kernel as native code"));
         }
         let interface = Interface::new(program, function, settings)?;

@@ -93,6 +93,7 @@ pub(crate) struct Subject<'p> {
     pub convention: Convention,
     extras: Vec<Argument>,
     launch: Option<Launch>,
+    is_mosaic: bool,
     /// Those of the plain run.
     pub options: Options,
     /// The plain run on the given input, which is handed on from one comparison of a pipeline to the next.
@@ -108,7 +109,11 @@ impl<'p> Subject<'p> {
     ) -> Result<Self> {
         let used = interface.parameters.len();
         let spare = settings.given.as_ref().map_or(0, |given| given.count() - used);
-        let convention = Convention::new(interface, &signature_of(function)?, spare)?;
+        let (mut signature, is_mosaic) = (signature_of(function)?, settings.is_mosaic);
+        if is_mosaic {
+            signature.parameters = vec![mliri_ir::Type::new(mliri_ir::TypeKind::Pointer { space: 0 }); used];
+        }
+        let convention = Convention::new(interface, &signature, spare)?;
         let extras = settings.given.iter().flat_map(|given| {
             convention.extras.iter().enumerate().map(|(index, ty)| given.argument(used + index, ty, program))
         });
@@ -125,6 +130,7 @@ impl<'p> Subject<'p> {
             convention,
             extras,
             launch: settings.launch,
+            is_mosaic,
             options,
             known_run: Mutex::default(),
         })
@@ -153,6 +159,7 @@ impl<'p> Subject<'p> {
         let Call { values, buffers } = self.bind(machine, input)?;
         let function = machine.program().module().op(self.function.id());
         match self.launch {
+            _ if self.is_mosaic => machine.start_mosaic(function, &values)?,
             Some(launch) => machine.start_kernel(function, values, launch),
             None => machine.start(function, values),
         }

@@ -48,7 +48,11 @@ impl<'p> Interface<'p> {
         let (signature, layout) = (signature_of(function)?, program.layout());
         let name = Program::name(function);
         let is_c_main = settings.given.is_none() && is_c_main(function);
-        let declared = if is_c_main { Vec::new() } else { signature.parameters };
+        let declared = match is_c_main {
+            true => Vec::new(),
+            false if settings.is_mosaic => mosaic_buffers(function, settings)?,
+            false => signature.parameters,
+        };
         let (mut parameters, mut values) = (Vec::new(), Vec::new());
         let needed = declared.len();
         for (position, declared) in declared.into_iter().enumerate() {
@@ -81,6 +85,13 @@ impl<'p> Interface<'p> {
     pub fn arguments(&self, input: &[Value]) -> Vec<Argument> {
         input.iter().zip(&self.parameters).map(|(value, own)| Argument::new(value.clone(), own.held.clone())).collect()
     }
+}
+
+/// A buffer that the kernel does not use has no type, and is only a pointer.
+fn mosaic_buffers(function: Op<'_>, settings: &Settings) -> Result<Vec<Type>> {
+    let mut types = Program::mosaic_buffers(function)?;
+    types.resize(types.len().max(settings.given.as_ref().map_or(0, |given| given.count())), None);
+    Ok(types.into_iter().map(|ty| ty.unwrap_or_else(|| Type::new(TypeKind::Pointer { space: 0 }))).collect())
 }
 
 fn buffer_of(element: Type) -> Type {

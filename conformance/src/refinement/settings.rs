@@ -53,6 +53,7 @@ pub struct Settings {
     pub(crate) options: Options,
     pub(crate) launch: Option<Launch>,
     pub(crate) spares_poison: bool,
+    pub(crate) is_mosaic: bool,
     listener: Option<Listener>,
 }
 
@@ -98,6 +99,12 @@ impl Settings {
     #[must_use]
     pub fn with_launch(self, launch: Launch) -> Self {
         Self { launch: Some(launch), ..self }
+    }
+
+    /// Calls the function as JAX calls a Mosaic GPU module. The arguments are its buffers.
+    #[must_use]
+    pub fn with_mosaic_launcher(self) -> Self {
+        Self { is_mosaic: true, ..self }
     }
 
     /// Calls `listener` now and then with a few words on the work under way.

@@ -17,6 +17,7 @@
 //! | access atomically | `atomic_load`, `atomic_store`, `atomic_update`, `compare_exchange`, `fence`, `atomically` |
 //! | build a lock or an mbarrier | `wait_until(Wait, attempt)` and `wake_all`; order with `release` and `acquire` |
 //! | copy asynchronously | `asynchronously(accesses)` gives a [`Clock`], which the wait for the copy `acquire`s |
+//! | use the async proxy | `read_through_async_proxy` in place of `asynchronously`, and `fence_async_proxy` |
 //! | keep state | `thread_state::<T>()`, `block_state::<T>(rank)`, or `state::<T>()` for the whole run |
 //! | poll without blocking | `poll(pointer)`, so that a loop of polls lets the others run |
 //!
@@ -42,6 +43,7 @@ mod grid;
 mod history;
 mod meeting;
 mod ordering;
+mod proxy;
 mod races;
 mod roster;
 mod scheduler;

@@ -17,6 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::clock::{FIRST_AGENT, Span};
 use super::history::Histories;
 use super::ordering::Vantage;
+use super::proxy::Proxy;
 use super::roster::{MAIN, Roster, Scope};
 use super::shadow::{Shadow, Stamp};
 use crate::memory::{Access, Action, Extent, Kind, Memory};
@@ -46,6 +47,7 @@ pub(crate) struct Detector {
     /// The asynchronous operation whose accesses these are, and how many there have been.
     pub(super) agent: Option<u32>,
     pub(super) agents: u32,
+    pub(super) proxy: Proxy,
     /// Present while the accesses are atomic.
     pub(super) scope: Option<Scope>,
     pub(super) histories: Histories,
@@ -72,6 +74,7 @@ impl Default for Detector {
             private_from: None,
             agent: None,
             agents: 0,
+            proxy: Proxy::default(),
             scope: None,
             histories: Histories::default(),
             shadows: Vec::new(),
@@ -99,7 +102,7 @@ impl Detector {
     pub(super) fn turn_off(&mut self, time: u32) {
         self.roster.truncate(self.own.thread);
         self.own = Vantage::new(self.own.thread, time, Default::default());
-        (self.module, self.agents, self.histories, self.shadows) = Default::default();
+        (self.module, self.agents, self.histories, self.shadows, self.proxy.fenced) = Default::default();
     }
 
     /// Lets go of the shadow of an allocation that has ended.
@@ -194,6 +197,7 @@ impl Detector {
                 let bytes = self.shadows[index].bytes_of(cell);
                 poison = poison.or(self.judge(access, stamps, bytes.start..bytes.end.min(contents.len()), contents)?);
             }
+            self.check_proxy(access, stamps, self.shadows[index].bytes_of(cell).start)?;
             if access.action != Action::Free {
                 let place = self.place_for(own, stamps);
                 self.shadows[index].record(cell, place, own)?;

@@ -35,6 +35,9 @@ fn show_types(types: &[&Type]) -> String {
 }
 
 fn unrealized_conversion_cast(m: &mut Machine<'_>) -> Step {
+    if let Some(step) = super::mosaic::casts::run(m) {
+        return step;
+    }
     let (from, to, values) = (types(m.op().operands()), types(m.op().results()), m.take_all()?);
     let unknown = || Stop::unsupported(format!("a conversion from ({}) to ({})", show_types(&from), show_types(&to)));
     convert_list(m, &values, &from, &to)?.map(Flow::Next).ok_or_else(unknown)

@@ -16,6 +16,7 @@ mod linalg;
 pub(crate) mod llvm;
 mod math;
 pub(crate) mod memref;
+mod mosaic;
 mod nvgpu;
 pub(crate) mod nvvm;
 pub(crate) mod scf;
@@ -42,6 +43,7 @@ pub(crate) fn register(ops: &mut Ops) {
     llvm::register(ops);
     math::register(ops);
     memref::register(ops);
+    mosaic::register(ops);
     nvgpu::register(ops);
     nvvm::register(ops);
     scf::register(ops);

@@ -4,7 +4,7 @@ use mliri_semantics::Number;
 use mliri_semantics::float::{BinaryOp as Float, Format};
 use mliri_semantics::int::BinaryOp as Int;
 
-use super::convert::canonical;
+use super::convert::{canonical, flushed};
 use super::groups::{self, Accesses, Queue};
 use super::tensor_map::Element;
 use super::{broken, mbarrier, require_aligned, require_shared, set_bits};
@@ -17,7 +17,7 @@ use crate::stop::Result;
 use crate::value::Pointer;
 
 /// Bulk copies move pieces of this many bytes.
-pub(super) const PIECE: u64 = 16;
+pub(crate) const PIECE: u64 = 16;
 
 /// `cp.async`: copies `read` bytes of `size`, and sets the rest to zero. It joins [`Queue::Copy`].
 pub(crate) fn copy(m: &mut Machine<'_>, target: Pointer, source: Pointer, size: u64, read: u64) -> Result<()> {
@@ -47,7 +47,7 @@ pub(crate) struct Delivery {
 
 impl Delivery {
     /// Has `write` fill each target, asynchronously.
-    pub(super) fn complete(
+    pub(crate) fn complete(
         self,
         m: &mut Machine<'_>,
         size: u64,
@@ -95,7 +95,7 @@ impl Reduction {
     }
 
     /// The rule for one element, if the hardware has it for that type.
-    pub(super) fn on(self, element: Element) -> Result<Rule> {
+    pub(crate) fn on(self, element: Element) -> Result<Rule> {
         use Element::*;
         let (int, float) = (|op| Update::Combine(Combiner::Int(op)), |op| Update::Combine(Combiner::Float(op)));
         let update = match (self, element) {
@@ -114,44 +114,54 @@ impl Reduction {
             (Self::Xor, U32 | S32 | U64 | S64) => int(Int::Xor),
             _ => return Err(broken(format!("a bulk copy has no reduction {self:?} on elements of type {element:?}"))),
         };
-        Ok(Rule { update, format: element.format(), size: element.size() })
+        Ok(Rule { update, format: element.format(), size: element.size(), flushes: false })
     }
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Rule {
+pub(crate) struct Rule {
     update: Update,
     format: Option<Format>,
     size: u64,
+    /// Subnormal operands and results count as zeros.
+    pub flushes: bool,
+}
+
+impl Rule {
+    /// Combines one element in memory with `operand`. The caller makes the accesses atomic.
+    pub fn update(self, m: &mut Machine<'_>, at: Pointer, operand: &Number) -> Result<()> {
+        let Self { update, format, size, flushes } = self;
+        let flush =
+            |value: Number| format.filter(|_| flushes).into_iter().fold(value, |value, own| flushed(own, value));
+        let old = Number::from_word(operand.width(), m.memory.load_word(at, operand.width(), size)?);
+        let combined = flush(update.apply(format, &flush(old), &flush(operand.clone()), &mut m.env)?);
+        let combined = format.map_or(combined.clone(), |format| canonical(format, combined));
+        m.memory.store_word(at, operand.width(), size, combined.word().unwrap_or_default())
+    }
 }
 
 /// Copies bytes, or combines each element with the target's in one atomic step.
-pub(super) fn put(m: &mut Machine<'_>, target: Pointer, source: Pointer, size: u64, rule: Option<Rule>) -> Result<()> {
-    let Some(Rule { update, format, size: step }) = rule else { return m.memory.copy(target, source, size) };
-    let width = 8 * step as u32;
+pub(crate) fn put(m: &mut Machine<'_>, target: Pointer, source: Pointer, size: u64, rule: Option<Rule>) -> Result<()> {
+    let Some(rule) = rule else { return m.memory.copy(target, source, size) };
+    let width = 8 * rule.size as u32;
     m.atomically(Scope::Device, |m| {
-        for offset in (0..size as i64).step_by(step as usize) {
-            let mut load =
-                |from: Pointer| Ok(Number::from_word(width, m.memory.load_word(from.offset(offset), width, step)?));
-            let (old, new): (Result<_>, Result<_>) = (load(target), load(source));
-            let combined = update.apply(format, &old?, &new?, &mut m.env)?;
-            let combined = format.map_or(combined.clone(), |format| canonical(format, combined));
-            m.memory.store_word(target.offset(offset), width, step, combined.word().unwrap_or_default())?;
-        }
-        Ok(())
+        (0..size as i64).step_by(rule.size as usize).try_for_each(|offset| {
+            let operand = Number::from_word(width, m.memory.load_word(source.offset(offset), width, rule.size)?);
+            rule.update(m, target.offset(offset), &operand)
+        })
     })
 }
 
 /// A copy from shared to global memory, which joins [`Queue::Bulk`]. Its reads can be waited for apart from its writes,
 /// so `read` fills a private buffer of `size` bytes and `write` empties it.
-pub(super) fn store_through_buffer(
+pub(crate) fn store_through_buffer(
     m: &mut Machine<'_>,
     size: u64,
     read: impl FnOnce(&mut Machine<'_>, Pointer) -> Result<()>,
     write: impl FnOnce(&mut Machine<'_>, Pointer) -> Result<()>,
 ) -> Result<()> {
     let buffer = m.memory.allocate(Request::new(Kind::Stack, size, PIECE))?;
-    let ((), reads) = m.asynchronously(|m| read(m, buffer))?;
+    let ((), reads) = m.read_through_async_proxy(|m| read(m, buffer))?;
     let ((), writes) = m.asynchronously(|m| write(m, buffer))?;
     buffer.allocation().into_iter().for_each(|id| m.memory.release(id));
     groups::add(m, Queue::Bulk, &Accesses { reads, writes });

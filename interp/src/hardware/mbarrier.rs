@@ -11,7 +11,7 @@ use crate::machine::{Flow, Machine, Step};
 use crate::stop::{Result, Stop, Ub};
 use crate::value::Pointer;
 
-const SIZE: u64 = 8;
+pub(crate) const SIZE: u64 = 8;
 const MAX_COUNT: u64 = (1 << 20) - 1;
 /// What the bytes of a valid barrier hold, so that a stray store to them is seen.
 const MARK: u64 = u64::from_le_bytes(*b"mbarrier");

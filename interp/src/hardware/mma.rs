@@ -17,7 +17,7 @@ const LANES: usize = WARP_SIZE as usize;
 pub(crate) type Fragments = [Vec<Number>; 3];
 
 /// Has the threads of `party`, all `count` of them, meet at one op. Goes on with what `combine` makes of what they bring.
-pub(super) fn gather<T: Send + Sync + 'static, R: Send + Sync + 'static>(
+pub(crate) fn gather<T: Send + Sync + 'static, R: Send + Sync + 'static>(
     m: &mut Machine<'_>,
     (name, party, count): (&'static str, Party, u32),
     own: T,

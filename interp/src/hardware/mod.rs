@@ -50,7 +50,7 @@ pub(crate) fn broken(rule: impl Into<String>) -> Stop {
     Stop::ub(Ub::Precondition, rule)
 }
 
-fn require_aligned(pointer: Pointer, align: u64, what: &str) -> Result<()> {
+pub(crate) fn require_aligned(pointer: Pointer, align: u64, what: &str) -> Result<()> {
     match pointer.defined(what)?.address() {
         address if address.is_multiple_of(align) => Ok(()),
         address => Err(Stop::ub(Ub::Misaligned, format!("{what}, {address:#x}, is not a multiple of {align}"))),
@@ -58,7 +58,7 @@ fn require_aligned(pointer: Pointer, align: u64, what: &str) -> Result<()> {
 }
 
 /// The rank of the block in whose shared memory `pointer` must lie, at a multiple of `align`.
-fn require_shared(m: &mut Machine<'_>, pointer: Pointer, align: u64, what: &str) -> Result<u32> {
+pub(crate) fn require_shared(m: &mut Machine<'_>, pointer: Pointer, align: u64, what: &str) -> Result<u32> {
     require_aligned(pointer, align, what)?;
     m.shared_rank(pointer).ok_or_else(|| broken(format!("{what} is not in shared memory")))
 }

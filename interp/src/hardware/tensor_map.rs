@@ -76,6 +76,10 @@ impl Swizzle {
     /// As CUDA and `tensormap.replace` number them.
     pub const ALL: [Self; 4] = [Self::None, Self::Bytes32, Self::Bytes64, Self::Bytes128];
 
+    pub fn of_span(span: u64) -> Option<Self> {
+        Self::ALL.into_iter().find(|own| own.span() == span)
+    }
+
     /// 16, 32, 64 or 128.
     pub fn span(self) -> u64 {
         16 << self as u32

@@ -10,7 +10,7 @@ use crate::memory::Action;
 use crate::stop::{Result, Stop, Ub};
 use crate::value::Pointer;
 
-const BOX_ALIGNMENT: u64 = 128;
+pub(crate) const BOX_ALIGNMENT: u64 = 128;
 /// Repeated, it is a NaN in every format.
 const NAN_FILL: u16 = 0x7FF7;
 

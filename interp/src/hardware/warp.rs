@@ -156,16 +156,19 @@ pub(crate) fn reduce(
 
 /// `elect.sync`. Gives the leader's lane. One mask always elects the same one: with seed 0, its lowest.
 pub(crate) fn elect(m: &mut Machine<'_>, mask: u32, then: impl Then<u32>) -> Step {
-    #[derive(Clone, Default)]
-    struct Preference(Option<usize>);
     exchange(m, ("elect.sync", 0), mask, Number::zero(1), move |m, lanes| {
-        let preference = match m.state::<Preference>().0 {
-            Some(preference) => preference,
-            None => m.env.chooser.choose(Choice::Schedule, WARP_SIZE.into()) as usize,
-        };
-        m.state::<Preference>().0 = Some(preference);
-        then(m, lanes[preference % lanes.len()].0)
+        let leader = lanes[preferred_lane(m) as usize % lanes.len()].0;
+        then(m, leader)
     })
+}
+
+/// The lane that a whole warp elects, throughout the run.
+pub(crate) fn preferred_lane(m: &mut Machine<'_>) -> u32 {
+    #[derive(Clone, Default)]
+    struct Preference(Option<u32>);
+    let known = m.state::<Preference>().0;
+    let lane = known.unwrap_or_else(|| m.env.chooser.choose(Choice::Schedule, WARP_SIZE.into()) as u32);
+    *m.state::<Preference>().0.insert(lane)
 }
 
 /// `activemask`: the lanes that reach this op together.

@@ -137,8 +137,9 @@ fn combine(m: &mut Machine<'_>, product: Product, all: &[&Operands]) -> Result<(
     if all.iter().any(|own| key(own) != (a, b, has_sums)) {
         return Err(broken("the threads of a warpgroup give different descriptors to one wgmma"));
     }
-    let ((shared_left, right), reads) =
-        m.asynchronously(|m| Ok((a.map(|a| a.read(m, product.a, rows, k)).transpose()?, b.read(m, product.b, n, k)?)))?;
+    let ((shared_left, right), reads) = m.read_through_async_proxy(|m| {
+        Ok((a.map(|a| a.read(m, product.a, rows, k)).transpose()?, b.read(m, product.b, n, k)?))
+    })?;
     let left = shared_left.unwrap_or_else(|| {
         let fragments = all.iter().map(|own| if let Left::Registers(entries) = &own.0 { &entries[..] } else { &[] });
         assemble(rows * k, fragments, |thread, entry| {

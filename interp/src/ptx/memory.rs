@@ -193,11 +193,18 @@ fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
 
 fn fence(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let (ordering, scope) = (modifiers.ordering(), modifiers.scope());
-    // All proxies see one memory here.
+    // All proxies see one memory here, so the fence matters only to the race detector.
     if modifiers.has("proxy") {
-        modifiers.ignore(&["async", "alias", "tensormap::generic", "async::generic"]);
+        let is_async = modifiers.one_of(&["async", "async::generic"]).is_some();
+        modifiers.ignore(&["alias", "tensormap::generic"]);
         modifiers.take(|part| part.strip_prefix("sync_restrict::"));
-        return nothing();
+        if !is_async {
+            return nothing();
+        }
+        return doing(|m, _| {
+            m.fence_async_proxy();
+            Ok(())
+        });
     }
     modifiers.ignore(&["mbarrier_init"]);
     modifiers.take(|part| part.strip_prefix("sync_restrict::"));

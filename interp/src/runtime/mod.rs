@@ -6,6 +6,7 @@ pub(crate) mod cxx;
 mod device;
 pub(crate) mod float_text;
 mod gpu_host;
+mod mosaic;
 pub(crate) mod native;
 pub(crate) mod runner;
 mod threads;
@@ -20,6 +21,7 @@ pub(crate) fn register(library: &mut Library) {
     cxx::register(library);
     device::register(library);
     gpu_host::register(library);
+    mosaic::register(library);
     runner::register(library);
     threads::register(library);
 }

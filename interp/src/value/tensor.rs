@@ -258,6 +258,9 @@ impl PartialEq for Tensor {
         match (self.as_splat(), other.as_splat()) {
             _ if self.shape != other.shape => false,
             (Some(own), Some(others)) => own == others,
+            _ if let Some(width) = self.packed_width().filter(|&width| other.packed_width() == Some(width)) => {
+                with_lane_type!(width, L => self.packed::<L>() == other.packed::<L>())
+            }
             _ => self.iter().eq(other.iter()),
         }
     }

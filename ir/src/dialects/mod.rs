@@ -15,6 +15,7 @@ pub(crate) mod linalg;
 mod llvm;
 mod math;
 mod memref;
+mod mosaic;
 mod nvgpu;
 mod nvvm;
 mod scf;
@@ -44,6 +45,7 @@ const DIALECTS: &[&Dialect] = &[
     &llvm::DIALECT,
     &math::DIALECT,
     &memref::DIALECT,
+    &mosaic::DIALECT,
     &nvgpu::DIALECT,
     &nvvm::DIALECT,
     &scf::DIALECT,

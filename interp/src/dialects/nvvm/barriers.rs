@@ -60,13 +60,16 @@ pub(super) fn fence(m: &mut Machine<'_>, ordering: Ordering, scope: Scope) -> St
     Flow::done()
 }
 
-/// A fence that is restricted to some memory counts for all of it, and the proxies are not told apart.
+/// A fence that is restricted to some memory counts for all of it.
 fn register_fences(ops: &mut Ops) {
     ops.add("nvvm.memory.barrier", |m| fence(m, Ordering::SeqCst, case(m.op(), "scope", scope)?));
     ops.add("nvvm.fence.sc.cluster", |m| fence(m, Ordering::SeqCst, Scope::Cluster));
     ops.add("nvvm.fence.mbarrier.init", |m| fence(m, Ordering::Release, Scope::Cluster));
     for name in ["nvvm.fence.sync_restrict", "nvvm.fence.proxy.sync_restrict"] {
         ops.add(name, |m| {
+            if m.op().name().contains("proxy") {
+                m.fence_async_proxy();
+            }
             let ordering = if keyword(m.op(), "order") == "acquire" { Ordering::Acquire } else { Ordering::Release };
             fence(m, ordering, Scope::Cluster)
         });
@@ -74,7 +77,12 @@ fn register_fences(ops: &mut Ops) {
     for (name, ordering) in [("acquire", Ordering::Acquire), ("release", Ordering::Release)] {
         ops.add(&format!("nvvm.fence.proxy.{name}"), move |m| fence(m, ordering, case(m.op(), "scope", scope)?));
     }
-    ops.inert("nvvm.fence.proxy");
+    ops.add("nvvm.fence.proxy", |m| {
+        if matches!(keyword(m.op(), "kind"), "async" | "async.shared") {
+            m.fence_async_proxy();
+        }
+        Flow::done()
+    });
 }
 
 fn register_mbarriers(ops: &mut Ops) {

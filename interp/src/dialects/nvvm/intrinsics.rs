@@ -70,6 +70,10 @@ fn run(m: &mut Machine<'_>) -> Step {
             let ordering = if order == "acquire" { Ordering::Acquire } else { Ordering::Release };
             barriers::fence(m, ordering, barriers::scope(scope).ok_or_else(unknown)?)
         }
+        ["fence", "proxy", "async", ..] if !parts.contains(&"global") => {
+            m.fence_async_proxy();
+            Flow::done()
+        }
         ["fence", "proxy", "alias" | "async", ..]
         | ["prefetch" | "prefetchu" | "setmaxnreg" | "griddepcontrol", ..] => Flow::done(),
         ["mbarrier", ref rest @ ..] => match *rest.strip_suffix(&["shared"]).unwrap_or(rest) {

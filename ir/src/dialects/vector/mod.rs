@@ -60,10 +60,12 @@ const SHAPES: &[Row] = &[
         "%source [ #pos ] @attrs : !res from !source").verify(&[same_elements, |op| shapes::scalable_position(op, op.result(0).ty())]),
     row("vector.scalable.insert", "(value: vector1d, dest: scalable1d) {pos: i64} -> (res = dest)",
         "%value , %dest [ #pos ] @attrs : !value into !dest").verify(&[same_elements, |op| shapes::scalable_position(op, op.operand(0).ty())]),
-    row("vector.extract_strided_slice", "(source: ranked) {offsets: [i64], sizes: [i64], strides: [i64]} -> (res: ranked)", CAST)
+    row("vector.extract_strided_slice", "(source: ranked) {offsets: [i64], sizes: [i64], strides: [i64]} -> (res: ranked)",
+        "%source (? offsets = #offsets , sizes = #sizes , strides = #strides )? @attrs : !source to !res")
         .verify(&[same_elements, shapes::extract_slice]),
     row("vector.insert_strided_slice", "(value: ranked, dest: ranked) {offsets: [i64], strides: [i64]} -> (res = dest)",
-        "%value , %dest @attrs : !value into !dest").verify(&[same_elements, shapes::insert_slice]),
+        "%value , %dest (? offsets = #offsets , strides = #strides )? @attrs : !value into !dest")
+        .verify(&[same_elements, shapes::insert_slice]),
     row("vector.from_elements", "(elements* = element(res)) -> (res: fixed)", "%elements @attrs : !res")
         .verify(&[|op| shapes::lane_count(op.result(0).ty(), op.operands().len())]),
     row("vector.to_elements", "(source: fixed) -> (elements* = element(source))", "%source @attrs : !source @element_types")
