@@ -4,6 +4,7 @@ mod arguments;
 mod comparing;
 mod diagnostics;
 mod endings;
+mod mosaic;
 mod runner;
 mod shaders;
 

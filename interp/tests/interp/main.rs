@@ -14,6 +14,7 @@ mod llvm_core;
 mod llvm_intrinsics;
 mod memref;
 mod mixed;
+mod mosaic;
 mod scalar;
 mod support;
 mod tasks;
