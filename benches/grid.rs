@@ -7,7 +7,8 @@ use rayon::ThreadPoolBuilder;
 
 const BLOCK: u32 = 256;
 /// The kernel, its threads, and the cores that it may use.
-const RUNS: [(&str, u32, usize); 4] = [("saxpy", 102_400, 1), ("saxpy", 1_024_000, 1), ("pairs", 102_400, 1), ("pairs", 102_400, 2)];
+const RUNS: [(&str, u32, usize); 4] =
+    [("saxpy", 102_400, 1), ("saxpy", 1_024_000, 1), ("pairs", 102_400, 1), ("pairs", 102_400, 2)];
 
 fn launch(program: &Program, kernel: &str, threads: u32) {
     let mut machine = Machine::new(program, Options::default());
@@ -19,7 +20,8 @@ fn launch(program: &Program, kernel: &str, threads: u32) {
 }
 
 fn grid(criterion: &mut Criterion) {
-    let program = Program::new(mliri_ir::parse(include_str!("grid.mlir").to_owned()).unwrap(), Target::default()).unwrap();
+    let program =
+        Program::new(mliri_ir::parse(include_str!("grid.mlir").to_owned()).unwrap(), Target::default()).unwrap();
     let mut group = criterion.benchmark_group("grid");
     group.sample_size(10);
     for (kernel, threads, cores) in RUNS {
@@ -30,7 +32,10 @@ fn grid(criterion: &mut Criterion) {
     }
     // Only Linux tells.
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    status.lines().filter_map(|line| line.strip_prefix("VmHWM:")).for_each(|peak| println!("peak memory: {}", peak.trim()));
+    status
+        .lines()
+        .filter_map(|line| line.strip_prefix("VmHWM:"))
+        .for_each(|peak| println!("peak memory: {}", peak.trim()));
 }
 
 criterion_group!(benches, grid);

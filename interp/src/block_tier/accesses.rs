@@ -147,9 +147,7 @@ fn load<'a, 'p, const N: usize, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &
 #[inline(never)]
 fn load_tracked<'a, 'p, const N: usize, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     attempt((rest, s, c), checked, |own, c| {
-        let address = address_at_width(own, s, W)?;
-        let word = c.attended_memory(rest).tracked(address, N, false, |memory| memory.quick_load::<N>(address));
-        word.map(|word| s.set(own.at[0], word))
+        c.memory.tracked_load::<N>(address_at_width(own, s, W)?, c.op(rest)?).map(|word| s.set(own.at[0], word))
     })
 }
 
@@ -168,8 +166,7 @@ fn store<'a, 'p, const N: usize, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: 
 #[inline(never)]
 fn store_tracked<'a, 'p, const N: usize, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     attempt((rest, s, c), checked, |own, c| {
-        let (address, bits) = (address_at_width(own, s, W)?, s.defined(own.at[0])?);
-        c.attended_memory(rest).tracked(address, N, true, |memory| memory.quick_store::<N>(address, bits))
+        c.memory.tracked_store::<N>(address_at_width(own, s, W)?, s.defined(own.at[0])?, c.op(rest)?)
     })
 }
 
@@ -180,13 +177,7 @@ fn store_pointer<'a, 'p, const W: u32>(rest: Rest<'p>, s: Slots<'a>, c: &mut Con
 }
 
 #[inline(always)]
-fn read_lanes<const N: usize>(
-    own: &Linked,
-    s: Slots<'_>,
-    memory: &Memory,
-    address: Address,
-    count: u8,
-) -> Option<()> {
+fn read_lanes<const N: usize>(own: &Linked, s: Slots<'_>, memory: &Memory, address: Address, count: u8) -> Option<()> {
     let lanes = memory.quick_lanes::<N>(address, count)?;
     for lane in 0..count {
         s.set((own.at[0], lane), Word::defined(word_of(lanes.get(usize::from(lane))?)));
@@ -253,6 +244,12 @@ fn checked<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exi
         (!access.in_bounds || c.memory.contains(Address { misaligned: 0, ..address })).then_some(())?;
         let (pointer, align) = (Pointer(address.base).with_address(address.bits()), u64::from(access.misaligned) + 1);
         let (value, memory) = (own.at[0], c.attended_memory(rest));
+        if let (Content::Number { width: width @ (8 | 16 | 32 | 64) }, true) = (access.content, memory.races.is_on()) {
+            let by_size = [move_lanes::<1>, move_lanes::<2>, move_lanes::<4>, move_lanes::<8>];
+            if by_size[(width / 8).ilog2() as usize](own, s, memory, address, (access.direction, 1)).is_some() {
+                return Some(());
+            }
+        }
         match (access.direction, access.content) {
             (Direction::Load, Content::Number { width }) => {
                 s.set(value, memory.load_word(pointer, width.into(), align).ok()?)

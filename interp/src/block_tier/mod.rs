@@ -105,6 +105,12 @@ impl<'p> Context<'_, 'p> {
         self.takes_plain_choices.then_some(&mut self.env.chooser)
     }
 
+    #[inline(always)]
+    fn op(&self, rest: Rest<'p>) -> Option<mliri_ir::OpId> {
+        let code = self.thread.frame.code;
+        Some(code.sites.get(code.fallbacks.get(self.pc(rest))?.site as usize)?.op)
+    }
+
     /// Memory, with the op that histories and watchers are to name.
     #[inline]
     fn attended_memory(&mut self, rest: Rest<'p>) -> &mut Memory {

@@ -174,7 +174,12 @@ pub(crate) enum Instruction {
     },
     IntToPointer(Unary),
     /// Of the running thread, if it is on a grid and the number lies within `bounds`.
-    Coordinate { to: Slot, coordinate: crate::concurrency::Coordinate, axis: u8, bounds: [u32; 2] },
+    Coordinate {
+        to: Slot,
+        coordinate: crate::concurrency::Coordinate,
+        axis: u8,
+        bounds: [u32; 2],
+    },
     /// Moves a pointer by the index and then by the offset: wrapping, or within its allocation.
     Offset {
         slots: Unary,

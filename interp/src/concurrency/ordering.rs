@@ -84,7 +84,19 @@ impl Vantage {
     /// `block` is the last barrier of this thread's block.
     #[inline(always)]
     pub fn follows(&self, block: Span, thread: u32, time: u32) -> bool {
-        time == 0 || thread == self.thread || block.covers(thread, time) || (!self.clock.is_empty() && self.clock.covers(thread, time))
+        time == 0
+            || thread == self.thread
+            || block.covers(thread, time)
+            || (!self.clock.is_empty() && self.clock.covers(thread, time))
+    }
+
+    #[inline(always)]
+    pub fn exchange(&mut self, other: &mut Self) {
+        if self.clock.is_empty() && other.clock.is_empty() && self.fences.is_none() && other.fences.is_none() {
+            (self.thread, self.time, other.thread, other.time) = (other.thread, other.time, self.thread, self.time);
+        } else {
+            std::mem::swap(self, other);
+        }
     }
 
     pub fn fences(&mut self) -> &mut Fences {

@@ -151,29 +151,44 @@ impl Detector {
 
     /// Whether any live allocation has been accessed atomically.
     pub(super) fn has_atomics(&self, memory: &Memory) -> bool {
-        self.shadows.iter().any(|shadow| shadow.has_atomics() && shadow.allocation().is_some_and(|id| memory.is_live(id)))
+        self.shadows
+            .iter()
+            .any(|shadow| shadow.has_atomics() && shadow.allocation().is_some_and(|id| memory.is_live(id)))
     }
 
-    /// As [`Self::check`] for a plain access by a thread, where that is simple.
-    #[inline(always)]
-    pub(crate) fn check_quickly(&mut self, id: AllocationId, bytes: Range<usize>, writes: bool, op: OpId) -> Option<()> {
+    /// As [`Self::check`] for a plain access by a thread, unless it may race or the shadow must change its shape.
+    pub(crate) fn check_quickly(
+        &mut self,
+        id: AllocationId,
+        bytes: Range<usize>,
+        writes: bool,
+        op: OpId,
+    ) -> Option<()> {
+        (self.agent.is_none() && self.scope.is_none()).then_some(())?;
         let Self { shadows, own, block, .. } = self;
-        let (cells, [written, first, latest]) = shadows.get_mut(id.index())?.plain_cells(id, bytes)?;
+        let (shadow, stamp) = (shadows.get_mut(id.index())?, Stamp::new(own.thread, own.time, op, writes, None));
         let is_ordered = |earlier: &Stamp| own.follows(*block, earlier.thread, earlier.time);
-        let (stamp, mut cell) = (Stamp::new(own.thread, own.time, op, writes, None), cells.start);
-        loop {
-            written.get(cell).is_none_or(is_ordered).then_some(())?;
-            let place = if writes {
-                (first.get(cell).is_none_or(is_ordered) && latest.get(cell).is_none_or(is_ordered)).then_some(())?;
-                written.get_mut(cell)?
-            } else {
-                Some(first.get_mut(cell)?).filter(|first| is_ordered(first)).or_else(|| latest.get_mut(cell))?
-            };
-            (*place, cell) = (stamp, cell + 1);
-            if cell >= cells.end {
-                return Some(());
-            }
-        }
+        shadow.plain_cells(id, bytes)?.try_for_each(|cell| shadow.record_plainly(cell, stamp, writes, is_ordered))
+    }
+
+    /// As [`Self::check_quickly`], for an instruction that accesses one whole location, on a thread that has acquired
+    /// nothing but barriers.
+    #[inline(always)]
+    pub(crate) fn check_at_once<const N: usize>(
+        &mut self,
+        id: AllocationId,
+        at: usize,
+        writes: bool,
+        op: OpId,
+    ) -> Option<()> {
+        let Self { shadows, own, block, .. } = self;
+        let shadow = shadows
+            .get_mut(id.index())
+            .filter(|shadow| shadow.has_plain_cells_of::<N>(id) && at.is_multiple_of(N) && own.clock.is_empty())?;
+        let is_ordered = |earlier: &Stamp| {
+            block.covers(earlier.thread, earlier.time) || earlier.time == 0 || earlier.thread == own.thread
+        };
+        shadow.record_plainly(at / N, Stamp::new(own.thread, own.time, op, writes, None), writes, is_ordered)
     }
 
     /// Checks and records an access to an allocation with these `contents`. Gives the poison that a read yields.

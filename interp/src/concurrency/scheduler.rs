@@ -169,7 +169,12 @@ impl<'p> Threads<'p> {
     pub(crate) fn position(&self) -> Option<Position> {
         let team = self.teams.get(self.running.team as usize)?;
         let &Member { rank, index, .. } = team.members.get(self.running.index as usize)?;
-        Some(Position { launch: team.cluster.launch, block: team.cluster.blocks.get(rank as usize)?.coordinates, rank, index })
+        Some(Position {
+            launch: team.cluster.launch,
+            block: team.cluster.blocks.get(rank as usize)?.coordinates,
+            rank,
+            index,
+        })
     }
 
     #[inline]
@@ -341,7 +346,7 @@ impl<'p> Machine<'p> {
     pub(super) fn leave(&mut self) {
         let (seat, threads) = (self.threads.running, &mut self.threads);
         let member = &mut threads.teams[seat.team as usize].members[seat.index as usize];
-        member.vantage = std::mem::take(&mut self.memory.races.own);
+        member.vantage.exchange(&mut self.memory.races.own);
         if matches!(member.status, Status::Exited) {
             (threads.latest, threads.stalls) = (threads.latest.max(member.vantage.time), 0);
             self.retire();
@@ -358,7 +363,7 @@ impl<'p> Machine<'p> {
         (threads.has_switched, threads.polled, threads.request) = (true, [0; 4], None);
         let team = &mut threads.teams[seat.team as usize];
         let member = &mut team.members[seat.index as usize];
-        races.own = std::mem::take(&mut member.vantage);
+        member.vantage.exchange(&mut races.own);
         races.block = team.cluster.blocks.get(member.rank as usize).map_or(Span::default(), |block| block.barrier);
         let status = std::mem::replace(&mut member.status, Status::Running);
         if !matches!(status, Status::Fresh | Status::Spawned(_)) {

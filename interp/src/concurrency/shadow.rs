@@ -96,11 +96,39 @@ impl Shadow {
         Ok((access.offset >> self.shift) as usize..end.div_ceil(1 << self.shift) as usize)
     }
 
-    /// The locations and planes for a plain access that needs no [`Self::fit`], in an allocation that has seen only plain ones.
+    /// The locations of a plain access that needs no [`Self::fit`], in an allocation that has seen only plain ones.
     #[inline(always)]
-    pub fn plain_cells(&mut self, allocation: AllocationId, bytes: Range<usize>) -> Option<(Range<usize>, &mut [Vec<Stamp>; 3])> {
-        let fits = !bytes.is_empty() && (bytes.start | bytes.end) & ((1 << self.shift) - 1) == 0;
-        (self.is_of(allocation) && fits && !self.has_atomics).then_some((bytes.start >> self.shift..bytes.end >> self.shift, &mut self.planes))
+    pub fn plain_cells(&self, allocation: AllocationId, bytes: Range<usize>) -> Option<Range<usize>> {
+        let fits = (bytes.start | bytes.end) & ((1 << self.shift) - 1) == 0;
+        (self.is_of(allocation) && fits && !self.has_atomics)
+            .then_some(bytes.start >> self.shift..bytes.end >> self.shift)
+    }
+
+    #[inline(always)]
+    pub fn has_plain_cells_of<const N: usize>(&self, allocation: AllocationId) -> bool {
+        self.is_of(allocation) && self.shift == N.ilog2() && !self.has_atomics
+    }
+
+    /// Records a plain access among plain ones, unless it conflicts with one or needs a new plane.
+    #[inline(always)]
+    pub fn record_plainly(
+        &mut self,
+        cell: usize,
+        stamp: Stamp,
+        writes: bool,
+        is_ordered: impl Fn(&Stamp) -> bool + Copy,
+    ) -> Option<()> {
+        let [written, first, latest] = &mut self.planes;
+        written.get(cell).is_none_or(is_ordered).then_some(())?;
+        let place = if writes {
+            (first.get(cell).is_none_or(is_ordered) && latest.get(cell).is_none_or(is_ordered)).then_some(())?;
+            written.get_mut(cell)?
+        } else {
+            let first = first.get_mut(cell)?;
+            if is_ordered(first) { first } else { latest.get_mut(cell)? }
+        };
+        *place = stamp;
+        Some(())
     }
 
     #[inline]
@@ -169,15 +197,21 @@ impl Excerpt {
     }
 
     pub fn written(&self) -> impl Iterator<Item = Range<usize>> {
-        let runs = self.cells.chunk_by(|(cell, stamps), (next, others)| cell + 1 == *next && stamps[0].writes() == others[0].writes());
-        runs.filter(|run| run[0].1[0].writes()).map(|run| self.bytes_of(run[0].0).start..self.bytes_of(run[run.len() - 1].0).end)
+        let runs = self
+            .cells
+            .chunk_by(|(cell, stamps), (next, others)| cell + 1 == *next && stamps[0].writes() == others[0].writes());
+        runs.filter(|run| run[0].1[0].writes())
+            .map(|run| self.bytes_of(run[0].0).start..self.bytes_of(run[run.len() - 1].0).end)
     }
 }
 
 impl Shadow {
     pub fn excerpt(&self) -> Option<Excerpt> {
-        let cells = (0..self.cells).map(|cell| (cell, self.stamps(cell)));
-        let cells = cells.filter(|(_, [write, read, _])| write.time | read.time != 0).collect();
+        let is_used = |plane: usize, cell: usize| self.planes[plane].get(cell).is_some_and(|stamp| stamp.time != 0);
+        let mut cells = Vec::new();
+        for cell in (0..self.cells).filter(|&cell| is_used(0, cell) || is_used(1, cell)) {
+            cells.push((cell, self.stamps(cell)));
+        }
         Some(Excerpt { allocation: self.allocation?, size: self.size, shift: self.shift, cells })
     }
 
@@ -197,7 +231,10 @@ impl Shadow {
 
     /// Records accesses that [`Self::admits`]. The numbers of their agents go up by `agents`.
     pub fn absorb(&mut self, excerpt: &Excerpt, agents: u32) {
-        let renumber = |stamp: Stamp| Stamp { thread: stamp.thread + if stamp.thread >= FIRST_AGENT { agents } else { 0 }, ..stamp };
+        let renumber = |stamp: Stamp| Stamp {
+            thread: stamp.thread + if stamp.thread >= FIRST_AGENT { agents } else { 0 },
+            ..stamp
+        };
         for &(cell, stamps) in &excerpt.cells {
             for own in self.cells_of(excerpt.bytes_of(cell)) {
                 let was_read = self.stamp(own, 1).time != 0;

@@ -18,10 +18,13 @@ const DYNAMIC_OFFSET: u64 = 1 << 10;
 /// Between allocations, so that a stray address is seen.
 const GAP: u64 = 16;
 
+/// The op that defines a part, and a number. The dynamic part has none.
+type Key = Option<(OpId, u32)>;
+
 #[derive(Clone, Default)]
 pub(super) struct SharedMemory {
-    /// For each key, a pointer for each rank. The dynamic part has no key.
-    parts: Vec<(Option<(OpId, u32)>, SmallVec<[Pointer; 1]>)>,
+    /// For each key, a pointer for each rank.
+    parts: Vec<(Key, SmallVec<[Pointer; 1]>)>,
     end: u64,
 }
 
@@ -55,7 +58,7 @@ impl Machine<'_> {
         self.shared_part(None, size, DYNAMIC_OFFSET)
     }
 
-    fn shared_part(&mut self, key: Option<(OpId, u32)>, size: u64, align: u64) -> Result<Pointer> {
+    fn shared_part(&mut self, key: Key, size: u64, align: u64) -> Result<Pointer> {
         self.require_grid()?;
         let rank = self.threads.own().rank as usize;
         let cluster = &mut self.threads.team().cluster;

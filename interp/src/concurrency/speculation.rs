@@ -15,7 +15,8 @@ use crate::machine::Machine;
 /// What a wave must have to do, besides copying memory, and how long one should last.
 const LEAST_WORK: Duration = Duration::from_millis(60);
 const WAVE: Duration = Duration::from_millis(400);
-const NANOSECONDS_TO_COPY_A_BYTE: u64 = 8;
+/// To copy it, and to take its stamps over.
+const NANOSECONDS_FOR_A_BYTE: u64 = 30;
 const MEASURED_CLUSTERS: u32 = 4;
 const LEAST_CLUSTERS: u32 = 8;
 /// The copies together hold at most this many bytes of the program's memory.
@@ -69,12 +70,13 @@ impl<'p> Machine<'p> {
         pace.time = pace.time.min(then.elapsed() / (done - done_then));
         pace.steps = pace.steps.max((self.steps() - steps_then) / u64::from(done - done_then));
         let bytes = self.memory.used();
-        let overhead = Duration::from_nanos(bytes.saturating_mul(NANOSECONDS_TO_COPY_A_BYTE));
+        let overhead = Duration::from_nanos(bytes.saturating_mul(NANOSECONDS_FOR_A_BYTE));
         // The first cluster also pays for decoding.
         let is_measured = done >= MEASURED_CLUSTERS || pace.time * done >= LEAST_WORK;
         let mut count = 0;
         if is_measured && pace.time.saturating_mul(left) >= LEAST_WORK + overhead * 4 {
-            let cores = rayon::current_num_threads().min((MAX_COPIED / bytes.max(1)) as usize).min(left as usize) as u32;
+            let cores =
+                rayon::current_num_threads().min((MAX_COPIED / bytes.max(1)) as usize).min(left as usize) as u32;
             let wanted = WAVE.max(overhead * 4).div_duration_f64(pace.time) as u32;
             count = wanted.max(LEAST_CLUSTERS).saturating_mul(cores).min(left);
             if cores < 2 || !self.run_wave(done..done + count, cores, pace.steps.saturating_mul(PATIENCE)) {
@@ -114,7 +116,8 @@ impl<'p> Machine<'p> {
     }
 
     fn guess(mut self, clusters: Range<u32>, steps_each: u64) -> Option<Guess<'p>> {
-        let (fingerprint, last_step) = (self.fingerprint(), self.steps().saturating_add(steps_each.saturating_mul(clusters.len() as u64)));
+        let (fingerprint, last_step) =
+            (self.fingerprint(), self.steps().saturating_add(steps_each.saturating_mul(clusters.len() as u64)));
         let grid = self.threads.grid.as_mut()?;
         (grid.admitted, grid.end, grid.is_copy, grid.has_overlapped) = (clusters.start, clusters.end, true, false);
         self.take_output();
@@ -134,7 +137,11 @@ impl<'p> Machine<'p> {
         let is_plain = self.threads.grid.as_ref()?.has_run_serially() && !self.memory.races.has_atomics(&self.memory);
         (is_plain && self.fingerprint() == fingerprint).then_some(())?;
         let shadows = std::mem::take(&mut self.memory.races.shadows);
-        let accesses = shadows.iter().filter_map(|shadow| shadow.excerpt()).filter(|own| self.memory.is_live(own.allocation)).collect();
+        let accesses = shadows
+            .iter()
+            .filter_map(|shadow| shadow.excerpt())
+            .filter(|own| self.memory.is_live(own.allocation))
+            .collect();
         Some(Guess { machine: self, clusters: clusters.len() as u32, output, accesses })
     }
 

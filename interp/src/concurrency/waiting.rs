@@ -119,7 +119,10 @@ impl Machine<'_> {
     /// Ends the oldest wait that can time out. False if there is none.
     pub(super) fn time_out(&mut self) -> bool {
         let threads = &mut self.threads;
-        let Some(seat) = threads.sleepers.pop_front_if(|seat| seat.team == CPU || threads.timeouts < MAX_TIMEOUTS) else { return false };
+        let Some(seat) = threads.sleepers.pop_front_if(|seat| seat.team == CPU || threads.timeouts < MAX_TIMEOUTS)
+        else {
+            return false;
+        };
         threads.timeouts += u32::from(seat.team != CPU);
         if let Status::Waiting(wait) = &threads.member(seat).status {
             let signal = wait.signal;

@@ -130,7 +130,8 @@ impl<'p> Machine<'p> {
     pub(crate) fn pass_plainly(&mut self) -> bool {
         let Thread { frame, pending, .. } = &mut self.thread;
         let has_rest = pending.len() > frame.pending as usize && matches!(pending.last(), Some(Pending::Then(_)));
-        let is_plain = !has_rest && self.site.dying == 0 && self.program.module().op(self.site.op).result_ids().is_empty();
+        let is_plain =
+            !has_rest && self.site.dying == 0 && self.program.module().op(self.site.op).result_ids().is_empty();
         if is_plain {
             frame.pc = frame.code.fallbacks[frame.pc as usize].next;
         }

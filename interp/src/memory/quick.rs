@@ -97,10 +97,7 @@ impl Memory {
     #[inline(always)]
     pub(crate) fn quick_load<const N: usize>(&self, address: Address) -> Option<Word> {
         let (entry, at) = self.readable(address)?;
-        let bits = word_of::<N>(chunk(&entry.bytes, at)?);
-        let Some(defined) = chunk::<N>(&entry.defined, at) else { return Some(Word::defined(bits)) };
-        let meta = word_of(defined) ^ word_of(&[!0; N]);
-        (bits & meta == 0).then_some(Word { bits, meta })
+        entry.quick_load::<N>(at)
     }
 
     #[inline(always)]
@@ -120,17 +117,7 @@ impl Memory {
     #[inline(always)]
     pub(crate) fn quick_store<const N: usize>(&mut self, address: Address, bits: u64) -> Option<()> {
         let (entry, at) = self.writable(address)?;
-        *chunk_mut(&mut entry.bytes, at)? = bytes_of::<N>(bits);
-        if let Some(defined) = chunk_mut(&mut entry.defined, at) {
-            *defined = [!0; N];
-        }
-        if let Some(first) = entry.provenance.get_mut(at / 8) {
-            *first = 0;
-            if let Some(last) = entry.provenance.get_mut((at + N - 1) / 8) {
-                *last = 0;
-            }
-        }
-        Some(())
+        entry.quick_store::<N>(at, bits)
     }
 
     /// The pointer is defined.
@@ -167,5 +154,30 @@ impl Memory {
         let (entry, at) = self.writable(address)?;
         let range = at..at + N * usize::from(count);
         (range.end <= entry.bytes.len()).then(|| entry.overwrite(range).as_chunks_mut().0)
+    }
+}
+
+impl Allocation {
+    #[inline(always)]
+    pub(super) fn quick_load<const N: usize>(&self, at: usize) -> Option<Word> {
+        let bits = word_of::<N>(chunk(&self.bytes, at)?);
+        let Some(defined) = chunk::<N>(&self.defined, at) else { return Some(Word::defined(bits)) };
+        let meta = word_of(defined) ^ word_of(&[!0; N]);
+        (bits & meta == 0).then_some(Word { bits, meta })
+    }
+
+    #[inline(always)]
+    pub(super) fn quick_store<const N: usize>(&mut self, at: usize, bits: u64) -> Option<()> {
+        *chunk_mut(&mut self.bytes, at)? = bytes_of::<N>(bits);
+        if let Some(defined) = chunk_mut(&mut self.defined, at) {
+            *defined = [!0; N];
+        }
+        if let Some(first) = self.provenance.get_mut(at / 8) {
+            *first = 0;
+            if let Some(last) = self.provenance.get_mut((at + N - 1) / 8) {
+                *last = 0;
+            }
+        }
+        Some(())
     }
 }

@@ -2,24 +2,61 @@
 
 use std::ops::Range;
 
+use mliri_ir::OpId;
 use mliri_semantics::Word;
 
+use super::allocation::Allocation;
 use super::quick::KEY_BITS;
 use super::{Address, Memory};
+use crate::concurrency::Detector;
 use crate::stop::Result;
 use crate::value::{AllocationId, Pointer};
 
 impl Memory {
-    /// Makes a quick access while the race detector is on, if it plainly races with nothing. It may record the access
-    /// although `access` declines.
+    /// The allocation and offset of an access that is in order, if the race detector is the only one to watch.
     #[inline(always)]
-    pub(crate) fn tracked<T>(&mut self, address: Address, size: usize, writes: bool, access: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        let entry = self.table.get(AllocationId(address.base.meta).index())?;
+    fn trackable(
+        &mut self,
+        address: Address,
+        size: usize,
+        writes: bool,
+    ) -> Option<(&mut Allocation, usize, &mut Detector)> {
+        let entry = self.table.get_mut(AllocationId(address.base.meta).index())?;
         let key = if writes { entry.write_key } else { entry.read_key };
         (key == address.base.meta & KEY_BITS && self.watchers.everywhere == 1 && self.races.is_on()).then_some(())?;
-        let offset = address.position_in(entry).filter(|offset| offset + size <= entry.bytes.len())?;
-        let is_recorded = self.races.check_quickly(entry.id, offset..offset + size, writes, self.op).is_some();
-        (is_recorded || entry.constant || self.races.is_private(&entry.extent)).then_some(())?;
+        let at = address.position_in(entry).filter(|at| at + size <= entry.bytes.len())?;
+        Some((entry, at, &mut self.races))
+    }
+
+    /// As [`Self::quick_load`], where the race detector has an answer at once. So is the next.
+    #[inline(always)]
+    pub(crate) fn tracked_load<const N: usize>(&mut self, address: Address, op: OpId) -> Option<Word> {
+        let (entry, at, races) = self.trackable(address, N, false)?;
+        races.check_at_once::<N>(entry.id, at, false, op)?;
+        entry.quick_load::<N>(at)
+    }
+
+    #[inline(always)]
+    pub(crate) fn tracked_store<const N: usize>(&mut self, address: Address, bits: u64, op: OpId) -> Option<()> {
+        let (entry, at, races) = self.trackable(address, N, true)?;
+        races.check_at_once::<N>(entry.id, at, true, op)?;
+        entry.quick_store::<N>(at, bits)
+    }
+
+    /// Makes any quick access while the race detector is on, if it plainly races with nothing. It may record the access
+    /// although `access` declines.
+    #[inline(always)]
+    pub(crate) fn tracked<T>(
+        &mut self,
+        address: Address,
+        size: usize,
+        writes: bool,
+        access: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        let op = self.op;
+        let (entry, at, races) = self.trackable(address, size, writes)?;
+        let is_exempt = entry.constant || races.is_private(&entry.extent);
+        (is_exempt || races.check_quickly(entry.id, at..at + size, writes, op).is_some()).then_some(())?;
         self.key_bits = KEY_BITS;
         let result = access(self);
         self.key_bits = 0;

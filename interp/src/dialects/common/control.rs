@@ -9,6 +9,7 @@ use crate::code::{Decoder, Expectation};
 use crate::machine::Flow;
 use crate::registry::Ops;
 use crate::stop::{Result, Stop, Ub};
+use crate::value::Values;
 
 pub(crate) fn define_branch(ops: &mut Ops, name: &str) {
     ops.add(name, |_| Flow::branch(0)).decode(|d, op| d.branch_to(op, 0));
@@ -61,7 +62,8 @@ fn decode_switch<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
 }
 
 pub(crate) fn define_return(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| Ok(Flow::Return(m.take_all()?))).decode(|d, op| d.ret(op));
+    ops.add(name, |m| Ok(Flow::Return(if m.op().operand_ids().is_empty() { Values::new() } else { m.take_all()? })))
+        .decode(|d, op| d.ret(op));
 }
 
 /// Hands its operands to the op whose region it ends.
