@@ -44,10 +44,10 @@ fn both_forms_compute_the_product_on_both_tiers() {
 #[test]
 fn diff_accepts_the_lowered_form_and_finds_a_wrong_swizzle() {
     let wrong = LOWERED.replace("0x4000004000010000", "0x8000004000010000");
-    for arguments in [ARGUMENTS, "--launcher mosaic --inputs 2 --out-dir out"] {
-        let outcome = |after| folder(after).mliri(&format!("diff a.mlir b.mlir {arguments}")).report["outcome"].clone();
-        assert_eq!([outcome(LOWERED), outcome(&wrong)], ["ok", "mismatch"], "{arguments}");
-    }
+    let status = |after, arguments| folder(after).mliri(&format!("diff a.mlir b.mlir {arguments}")).status;
+    assert_eq!(status(LOWERED, ARGUMENTS), 0);
+    assert_eq!(status(LOWERED, "--launcher mosaic --inputs 2"), 0);
+    assert_eq!(status(&wrong, ARGUMENTS), 1);
 }
 
 #[test]

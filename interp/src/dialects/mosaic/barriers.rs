@@ -10,7 +10,7 @@ use crate::value::{Pointer, Value};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("mosaic_gpu.initialize_barrier", initialise);
-    ops.add("mosaic_gpu.arrive", |m| match (1..m.op().operands().len()).next() {
+    ops.add("mosaic_gpu.arrive", |m| match m.op().declared_group(1).next() {
         Some(predicate) if !m.operand(predicate)?.to_bool("the predicate")? => Flow::done(),
         _ => arrive(m, 0),
     });
