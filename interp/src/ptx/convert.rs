@@ -46,9 +46,7 @@ fn convert(to: Scalar, from: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
     let flush = move |format, value| if flushes && format == Format::F32 { flushed(format, value) } else { value };
     let finish =
         move |format, value| if saturates { saturated(format, flush(format, value)) } else { flush(format, value) };
-    let of_one = |rule: Rule| {
-        computing(move |m, x| Ok(to.extended(rule(x.number(m, 1, from.width())?, &mut m.env))))
-    };
+    let of_one = |rule: Rule| computing(move |m, x| Ok(to.extended(rule(x.number(m, 1, from.width())?, &mut m.env))));
     match (from, to) {
         (Scalar::Float(source, given), Scalar::Float(target, count)) if given <= count => {
             let how = Conversion {
