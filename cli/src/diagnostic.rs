@@ -134,7 +134,21 @@ impl Diagnostic {
         self.print(Level::WARNING, "");
     }
 
+    /// Without colours.
+    pub(crate) fn plain_error(&self, opening: &str) -> String {
+        self.render(Renderer::plain(), Level::ERROR, opening)
+    }
+
+    pub(crate) fn plain_warning(&self) -> String {
+        self.render(Renderer::plain(), Level::WARNING, "")
+    }
+
     fn print(&self, level: Level<'_>, opening: &str) {
+        // `anstream` drops the colours unless this is a terminal that wants them. A failure has nowhere to be told.
+        _ = writeln!(anstream::stderr(), "{}", self.render(Renderer::styled(), level, opening));
+    }
+
+    fn render(&self, renderer: Renderer, level: Level<'_>, opening: &str) -> String {
         let headline = Group::with_title(level.primary_title(format!("{opening}{}", self.message)));
         let mut groups = vec![self.add_place(headline, AnnotationKind::Primary)];
         groups.extend(self.notes.iter().map(|note| {
@@ -142,9 +156,7 @@ impl Diagnostic {
             note.add_place(Group::with_title(title), AnnotationKind::Context)
         }));
         // Excerpts are trimmed already.
-        let text = Renderer::styled().term_width(4 * (CONTEXT_BEFORE + CONTEXT_AFTER)).render(&groups);
-        // `anstream` drops the colours unless this is a terminal that wants them. A failure has nowhere to be told.
-        _ = writeln!(anstream::stderr(), "{text}");
+        renderer.term_width(4 * (CONTEXT_BEFORE + CONTEXT_AFTER)).render(&groups)
     }
 
     fn add_place<'a>(&'a self, group: Group<'a>, kind: AnnotationKind) -> Group<'a> {

@@ -3,16 +3,19 @@
 mod arguments;
 mod commands;
 mod comparing;
+mod debugger;
 mod diagnostic;
 mod excerpt_of_change;
 mod explore;
 mod files;
 mod findings;
+mod observing;
 mod progress;
 mod report;
 mod results;
 mod run_flags;
 mod runner_flags;
+mod spelling;
 mod stops;
 
 use std::ffi::OsString;

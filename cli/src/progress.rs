@@ -10,6 +10,7 @@ use signal_hook::consts::SIGINT;
 
 use crate::diagnostic::printable;
 use crate::files::{self, Input};
+use crate::observing::Observer;
 use crate::report::{Outcome, Report};
 
 /// Steps between looks at the clock and at Ctrl-C: a few milliseconds of scalar code.
@@ -18,11 +19,14 @@ const QUIET_START: Duration = Duration::from_secs(1);
 pub(crate) const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Runs to the end. Warnings are printed as they come, and added to `warnings`.
-pub(crate) fn supervise(machine: &mut Machine<'_>, input: &Input, warnings: &mut Vec<Stop>) -> Result<Ending, Report> {
+pub(crate) fn supervise<'p>(machine: &mut Machine<'p>, mut observer: Option<&mut Observer<'p>>, input: &Input, warnings: &mut Vec<Stop>) -> Result<Ending, Report> {
     let interrupted = catch_ctrl_c();
     let mut line = ProgressLine::new();
     loop {
-        let state = machine.run(SLICE);
+        let state = match &mut observer {
+            Some(observer) => observer.advance(machine).map(|()| machine.outcome())?,
+            None => machine.run(SLICE),
+        };
         let output = machine.take_output();
         line.make_way(&output.stdout);
         let printed = files::print(&output.stdout);
@@ -39,6 +43,7 @@ pub(crate) fn supervise(machine: &mut Machine<'_>, input: &Input, warnings: &mut
         match ending {
             Some(ending) => return Ok(ending),
             None if interrupted.load(Ordering::Relaxed) => return Err(interruption(machine, input)),
+            None if observer.as_ref().is_some_and(|observer| observer.is_tracing()) => {}
             None => line.update(|| {
                 let place = machine.backtrace().next().map(|op| input.whereabouts(op)).unwrap_or_default();
                 format!("{:.1}M steps, in {place}", machine.steps() as f64 / 1e6)

@@ -86,11 +86,23 @@ impl Report {
         self
     }
 
-    /// Prints the diagnostic, and writes the JSON to `path`.
-    pub(crate) fn deliver(self, path: Option<&Path>) -> ExitCode {
+    pub(crate) fn field(&self, key: &str) -> Option<&Json> {
+        self.fields.get(key)
+    }
+
+    pub(crate) fn plain_diagnostic(&self) -> String {
+        self.diagnostic.as_ref().map(|diagnostic| diagnostic.plain_error(self.outcome.words().1)).unwrap_or_default()
+    }
+
+    pub(crate) fn print_diagnostic(&self) {
         if let Some(diagnostic) = &self.diagnostic {
             diagnostic.print_error(self.outcome.words().1);
         }
+    }
+
+    /// Prints the diagnostic, and writes the JSON to `path`.
+    pub(crate) fn deliver(self, path: Option<&Path>) -> ExitCode {
+        self.print_diagnostic();
         let json = Json::Object(self.fields);
         match path.map(|path| files::write(path, format!("{json}\n").as_bytes())) {
             Some(Err(failure)) => failure.deliver(None),

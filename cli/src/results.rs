@@ -19,13 +19,24 @@ pub(crate) fn to_json(value: &Value, ty: &Type, machine: &mut Machine<'_>) -> Js
 
 /// With no machine, the contents of a memref are left out.
 pub(crate) fn summary(value: &Value, ty: &Type, machine: Option<&mut Machine<'_>>) -> String {
-    fn flatten(json: &Json) -> String {
-        match json {
-            Json::Array(items) => format!("[{}]", items.iter().map(flatten).collect::<Vec<_>>().join(", ")),
-            _ => json.as_str().unwrap_or_default().to_owned(),
-        }
+    flatten(&spell(value, ty, machine, SUMMARY_LIMIT))
+}
+
+/// The words of [`summary`] in nested lists, with at most `budget` entries.
+pub(crate) fn spell(value: &Value, ty: &Type, machine: Option<&mut Machine<'_>>, budget: usize) -> Json {
+    Speller { machine, float: decimal, budget }.value(value, ty, 0)
+}
+
+/// As [`to_json`] with at most `budget` entries, for a value that is no memref.
+pub(crate) fn spell_exactly(value: &Value, ty: &Type, budget: usize) -> Json {
+    Speller { machine: None, float: bit_pattern, budget }.value(value, ty, 0)
+}
+
+pub(crate) fn flatten(json: &Json) -> String {
+    match json {
+        Json::Array(items) => format!("[{}]", items.iter().map(flatten).collect::<Vec<_>>().join(", ")),
+        _ => json.as_str().unwrap_or_default().to_owned(),
     }
-    flatten(&Speller { machine, float: decimal, budget: SUMMARY_LIMIT }.value(value, ty, 0))
 }
 
 fn bit_pattern(format: Format, number: &Number) -> String {

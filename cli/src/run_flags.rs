@@ -1,8 +1,11 @@
 //! The flags that say how to run a program, for every command that does.
 
-use clap::{Args, ValueEnum, value_parser};
-use mliri_interp::{Launch, Options, Program, Target};
+use std::ffi::OsString;
 
+use clap::{Args, ValueEnum, value_parser};
+use mliri_interp::{Launch, Machine, Options, Program, Target, ThreadPlace};
+
+use crate::arguments::{Arguments, Buffer};
 use crate::files::Input;
 use crate::report::Report;
 use crate::runner_flags::RunnerFlags;
@@ -88,6 +91,29 @@ impl RunFlags {
         Program::new(input.module.clone(), self.target()).map_err(|stop| input.report(&stop))
     }
 
+    /// On the reference tier, whatever `--tier` says.
+    pub(crate) fn load_for_stepping(&self, input: &Input) -> Result<Program, Report> {
+        let mut target = self.target();
+        target.tier = mliri_interp::Tier::Reference;
+        Program::new(input.module.clone(), target).map_err(|stop| input.report(&stop))
+    }
+
+    /// Binds the arguments and sets the entry point. Gives the arguments that came from files.
+    pub(crate) fn start(&self, machine: &mut Machine<'_>, input: &Input, words: &[OsString]) -> Result<Vec<Buffer>, Report> {
+        let entry = machine.program().entry(self.entry.as_deref()).map_err(|stop| input.report(&stop))?;
+        if self.is_mosaic() {
+            let Arguments { values, buffers } = Arguments::pointers(machine, input, &self.arguments)?;
+            return machine.start_mosaic(entry, &values).map(|()| buffers).map_err(|stop| input.report(&stop));
+        }
+        let command_line: Vec<_> = [input.name.as_ref()].into_iter().chain(words.iter().map(|word| &**word)).collect();
+        let arguments = Arguments::bind(machine, input, entry, &self.arguments, &command_line)?;
+        match self.launch() {
+            Some(launch) => machine.start_kernel(entry, arguments.values, launch),
+            None => machine.start(entry, arguments.values),
+        }
+        Ok(arguments.buffers)
+    }
+
     pub(crate) fn target(&self) -> Target {
         let mut target = Target::default();
         target.vscale = self.vscale;
@@ -141,6 +167,29 @@ fn sizes(text: &str) -> Result<[u32; 3], &'static str> {
         *sizes.get_mut(axis).ok_or(EXPECTED)? = part.trim().parse().ok().filter(|&size| size > 0).ok_or(EXPECTED)?;
     }
     Ok(sizes)
+}
+
+/// Where a thread or a block is.
+#[derive(Clone, Copy)]
+pub(crate) struct Coordinates {
+    pub axes: [u32; 3],
+    is_single: bool,
+}
+
+impl Coordinates {
+    /// A single number counts the threads of a block in order.
+    pub(crate) fn name(&self, thread: &ThreadPlace) -> bool {
+        if self.is_single { self.axes[0] == thread.index } else { self.axes == thread.coordinates }
+    }
+}
+
+pub(crate) fn coordinates(text: &str) -> Result<Coordinates, &'static str> {
+    const EXPECTED: &str = "expected one to three numbers, such as 5 or 0,1";
+    let mut axes = [0; 3];
+    for (axis, part) in text.trim_matches(['(', ')']).split(',').enumerate() {
+        *axes.get_mut(axis).ok_or(EXPECTED)? = part.trim().parse().map_err(|_| EXPECTED)?;
+    }
+    Ok(Coordinates { axes, is_single: !text.contains(',') })
 }
 
 /// `4096`, `64K`, `8GiB`: every suffix is a power of 1024.

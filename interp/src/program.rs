@@ -7,6 +7,7 @@ use mliri_ir::{DataLayout, Module, Op, OpId, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
 use crate::code::{Cache, Code, SignatureId};
+use crate::extensions::Extensions;
 use crate::machine::{Binding, Interface};
 use crate::memory::{Kind, Memory};
 use crate::registry::{OpDef, Ops};
@@ -64,6 +65,7 @@ pub struct Program {
     /// An address for every symbol, and no bytes yet.
     pub(crate) memory: Memory,
     startup: OnceLock<Code>,
+    pub(crate) extensions: Extensions,
     /// With the calling convention.
     signatures: Mutex<FxHashMap<(Signature, Box<str>), SignatureId>>,
     /// Last, so that its types are dropped in the order that it chooses.
@@ -72,13 +74,17 @@ pub struct Program {
 
 impl Program {
     pub fn new(module: impl Into<Arc<Module>>, target: Target) -> Result<Self> {
+        Self::extended(module, target, Extensions::default())
+    }
+
+    pub fn extended(module: impl Into<Arc<Module>>, target: Target, extensions: Extensions) -> Result<Self> {
         let module = module.into();
         let layout = DataLayout::of(&module, target.vscale).map_err(|error| {
             let unsupported = error.kind == mliri_ir::ErrorKind::Unsupported;
             Stop::new(if unsupported { Reason::Unsupported } else { Reason::Invalid }, error.message.clone())
                 .at(module.root().id())
         })?;
-        let defs: Vec<_> = module.op_names().iter().map(|name| Ops::get().find(name)).collect();
+        let defs: Vec<_> = module.op_names().iter().map(|name| Ops::get().find(name).or_else(|| extensions.def(name))).collect();
         let mut memory = Memory::new(module.root().id());
         let (mut symbols, mut symbol_indices) = (Vec::new(), FxHashMap::default());
         mliri_ir::with_stack_for(module.depth(), || {
@@ -92,7 +98,7 @@ impl Program {
             Ok::<_, Stop>(())
         })?;
         let (tier, startup, signatures) = (target.tier, OnceLock::new(), Mutex::default());
-        Ok(Self { layout, tier, defs, symbols, symbol_indices, memory, startup, signatures, module })
+        Ok(Self { layout, tier, defs, symbols, symbol_indices, memory, startup, extensions, signatures, module })
     }
 
     /// The same module, loaded for another tier.

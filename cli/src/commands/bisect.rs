@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use mliri_conformance::{Bisection, Culprit, Failure, FailureKind, Gap, Stage, bisect, read_log};
+use mliri_conformance::{Bisection, Culprit, Failure, FailureKind, Gap, Settings, Stage, bisect, read_log};
 use mliri_interp::Program;
 use mliri_ir::{MAX_SOURCE_BYTES, Module};
 use serde_json::{Value as Json, json};
@@ -14,6 +14,7 @@ use crate::comparing::{CompareFlags, Replay, Ticker, tool_report};
 use crate::diagnostic::Diagnostic;
 use crate::excerpt_of_change::excerpt_of_change;
 use crate::files::{self, Input};
+use crate::observing::Page;
 use crate::report::{Conclusion, Outcome, Report};
 
 const EXAMPLES: &str = "\
@@ -57,6 +58,10 @@ fn read_text(path: &Path) -> Result<String, Report> {
 
 impl Bisect {
     pub(super) fn execute(self) -> Conclusion {
+        Page::around(self.flags.html.as_deref(), |page| self.search(page))
+    }
+
+    fn search(&self, page: &mut Page) -> Conclusion {
         let source = self.file.as_deref().or(self.input.as_deref());
         let text = source.map(read_text).transpose()?;
         let ticker = Ticker::new("collecting the stages");
@@ -70,12 +75,13 @@ impl Bisect {
                 failure,
             ));
         }
-        let bisection = bisect(&stages, self.flags.run.target(), &self.flags.settings(&ticker));
+        let settings = self.flags.settings(&ticker);
+        let bisection = bisect(&stages, self.flags.run.target(), &settings);
         drop(ticker);
         let bisection = bisection.map_err(|stop| Report::invalid(stop.message()))?;
-        let pipeline = Pipeline { command: &self, stages: &stages, source: source.map(files::display_name) };
+        let pipeline = Pipeline { command: self, stages: &stages, settings: &settings, source: source.map(files::display_name) };
         let gaps: Json = bisection.gaps.iter().map(|gap| pipeline.gap_json(gap)).collect();
-        let report = pipeline.conclude(&bisection, failure)?.with("inputs", verdicts::tally(bisection.tally));
+        let report = pipeline.conclude(&bisection, failure, page)?.with("inputs", verdicts::tally(bisection.tally));
         Ok(report.with("cleared", bisection.cleared).with("gaps", gaps))
     }
 
@@ -97,6 +103,7 @@ impl Bisect {
 struct Pipeline<'a> {
     command: &'a Bisect,
     stages: &'a [Stage],
+    settings: &'a Settings,
     /// The name of the file that the first stage is.
     source: Option<String>,
 }
@@ -128,7 +135,7 @@ impl Pipeline<'_> {
         Ok(Input { name, module: Arc::clone(module) })
     }
 
-    fn conclude(&self, bisection: &Bisection, failure: Option<Failure>) -> Conclusion {
+    fn conclude(&self, bisection: &Bisection, failure: Option<Failure>, page: &mut Page) -> Conclusion {
         let Bisection { culprit, undefined, cleared, gaps, tally, .. } = bisection;
         let is_inconclusive = *cleared == 0 && culprit.is_none() && undefined.is_none() && failure.is_none();
         for gap in gaps.iter().take(SHOWN_GAPS).skip(usize::from(is_inconclusive)) {
@@ -139,7 +146,7 @@ impl Pipeline<'_> {
         }
         let mut replay = Replay::new(&self.command.flags);
         if let Some(culprit) = culprit {
-            return self.accuse(culprit, &mut replay);
+            return self.accuse(culprit, &mut replay, page);
         }
         if let Some((index, module, stop)) = undefined {
             let note =
@@ -181,13 +188,20 @@ impl Pipeline<'_> {
         Ok(Report::new(Outcome::Ok))
     }
 
-    fn accuse(&self, culprit: &Culprit, replay: &mut Replay<'_>) -> Conclusion {
+    fn accuse(&self, culprit: &Culprit, replay: &mut Replay<'_>, page: &mut Page) -> Conclusion {
         let Culprit { before, after, origin, mismatch, module, .. } = culprit;
         let (old, stage) = (&self.stages[*before].text, &self.stages[*after]);
-        let (first, input) =
-            (replay.save("before.mlir", old.as_bytes())?, self.input(*after, module, "after.mlir", replay)?);
+        let (first, input) = (replay.save("before.mlir", old.as_bytes())?, self.input(*after, module, "after.mlir", replay)?);
+        let parse = |index: usize| {
+            Some(Input { name: first.clone(), module: Arc::new(mliri_ir::parse(self.stages[index].text.clone()).ok()?) })
+        };
+        if page.is_wanted()
+            && let (Some(origin), Some(old)) = (parse(*origin), parse(*before))
+        {
+            page.add_mismatch(mismatch, &origin, &[&old, &input], &self.command.flags.run, self.settings);
+        }
         let parameters = |index: usize| {
-            let module = mliri_ir::parse(self.stages[index].text.clone()).ok()?;
+            let module = parse(index)?.module;
             let function = module.ops().find(|op| op.symbol_name() == Some(&mismatch.function))?;
             Some(Program::signature(function)?.parameters)
         };

@@ -12,6 +12,7 @@ use crate::comparing::verdicts::{self, Finding, counted};
 use crate::comparing::{CompareFlags, Replay, Ticker, quoted, tool_report};
 use crate::diagnostic::Diagnostic;
 use crate::files::Input;
+use crate::observing::Page;
 use crate::report::{Conclusion, Outcome, Report};
 
 const EXAMPLES: &str = "\
@@ -45,6 +46,10 @@ pub(crate) struct Diff {
 
 impl Diff {
     pub(super) fn execute(mut self) -> Conclusion {
+        Page::around(self.flags.html.clone().as_deref(), |page| self.compare(page))
+    }
+
+    fn compare(&mut self, page: &mut Page) -> Conclusion {
         if self.before == *"-" && self.after.as_ref() == Some(&self.before) {
             return Err(Report::invalid("only one of the two programs can be standard input"));
         }
@@ -71,6 +76,11 @@ impl Diff {
         };
         drop(ticker);
         let comparison = comparison.map_err(refuse)?;
+        let sides: Vec<_> = [&before].into_iter().chain(&after).collect();
+        match &comparison.verdict {
+            Verdict::Mismatch(mismatch) => page.add_mismatch(mismatch, &before, &sides, &self.flags.run, &settings),
+            _ => sides.into_iter().for_each(|side| page.add_source(side)),
+        }
         let report = self.conclude(&comparison, &program, &before, after.as_ref(), &lowering)?;
         Ok(report.with("functions", comparison.functions).with("inputs", verdicts::tally(comparison.tally)))
     }

@@ -2,6 +2,7 @@
 
 mod bisect;
 mod completions;
+mod debug;
 mod diff;
 mod fuzz;
 mod ops;
@@ -16,6 +17,7 @@ use crate::report::Report;
 #[derive(Subcommand)]
 pub(crate) enum Command {
     Run(Box<run::Run>),
+    Debug(Box<debug::Debug>),
     Verify(verify::Verify),
     Diff(Box<diff::Diff>),
     Bisect(Box<bisect::Bisect>),
@@ -29,6 +31,7 @@ impl Command {
     pub(crate) fn execute(self) -> Report {
         let (Ok(report) | Err(report)) = match self {
             Self::Run(command) => command.execute(),
+            Self::Debug(command) => command.execute(),
             Self::Verify(command) => command.execute(),
             Self::Diff(command) => command.execute(),
             Self::Bisect(command) => command.execute(),

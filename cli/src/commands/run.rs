@@ -10,8 +10,9 @@ use mliri_interp::{Ending, Machine, Program, Stop, Value};
 use mliri_ir::Type;
 use serde_json::Value as Json;
 
-use crate::arguments::{Arguments, Buffer};
+use crate::arguments::Buffer;
 use crate::files::{self, Input};
+use crate::observing::{ObserveFlags, Observer, Page};
 use crate::progress::supervise;
 use crate::report::{Conclusion, Outcome, Report};
 use crate::run_flags::RunFlags;
@@ -54,46 +55,46 @@ pub(crate) struct Run {
 
     #[command(flatten)]
     flags: RunFlags,
+
+    #[command(flatten)]
+    observe: ObserveFlags,
 }
 
 impl Run {
     pub(super) fn execute(self) -> Conclusion {
+        Page::around(self.observe.html.as_deref(), |page| self.run(page))
+    }
+
+    fn run(&self, page: &mut Page) -> Conclusion {
         let input = Input::load(files::named_or_piped(self.file.as_deref())?)?;
         // The end of the process frees these faster than their destructors would.
-        let program = ManuallyDrop::new(self.flags.load(&input)?);
+        let program = ManuallyDrop::new(match self.observe.is_any_set() {
+ true => self.flags.load_for_stepping(&input)?,
+ false => self.flags.load(&input)?,
+});
         let (mut options, depth) = (self.flags.options(), input.module.depth());
         let search = self.explore.map(|limit| {
-            let start = |machine: &mut _| self.start(machine, &input).map(drop);
+            let start = |machine: &mut _| self.flags.start(machine, &input, &self.words).map(drop);
             mliri_ir::with_stack_for(depth, || explore::search(&program, options, limit, start))
         });
         let search = search.transpose()?;
         options.seed = search.as_ref().and_then(|search| search.failing).unwrap_or(options.seed);
         let machine = ManuallyDrop::new(Machine::new(&program, options));
-        let mut session = Session { command: &self, input: &input, machine, warnings: Vec::new() };
+        let mut session = Session { command: self, input: &input, machine, observer: None, warnings: Vec::new() };
         let (Ok(report) | Err(report)) = mliri_ir::with_stack_for(depth, || session.run());
         let warnings: Vec<_> = session.warnings.iter().map(|warning| input.diagnostic(warning).to_json()).collect();
         let mut report = report.with("steps", session.machine.steps());
+        match &mut session.observer {
+            Some(observer) => {
+                report = self.observe.add_profile(observer, &input, report);
+                mliri_ir::with_stack_for(depth, || page.add_run(&input, observer, &session.machine));
+            }
+            None => page.add_source(&input),
+        }
         if let Some(search) = search {
             report = report.with_note(search.summary()).with("runs", search.runs).with("seed", options.seed);
         }
         Ok(if warnings.is_empty() { report } else { report.with("warnings", warnings) })
-    }
-
-    /// Binds the arguments and sets the entry point. Gives the arguments that came from files.
-    fn start(&self, machine: &mut Machine<'_>, input: &Input) -> Result<Vec<Buffer>, Report> {
-        let entry = machine.program().entry(self.flags.entry.as_deref()).map_err(|stop| input.report(&stop))?;
-        if self.flags.is_mosaic() {
-            let Arguments { values, buffers } = Arguments::pointers(machine, input, &self.flags.arguments)?;
-            return machine.start_mosaic(entry, &values).map(|()| buffers).map_err(|stop| input.report(&stop));
-        }
-        let words = self.words.iter().map(|word| &**word);
-        let command_line: Vec<_> = [input.name.as_ref()].into_iter().chain(words).collect();
-        let arguments = Arguments::bind(machine, input, entry, &self.flags.arguments, &command_line)?;
-        match self.flags.launch() {
-            Some(launch) => machine.start_kernel(entry, arguments.values, launch),
-            None => machine.start(entry, arguments.values),
-        }
-        Ok(arguments.buffers)
     }
 }
 
@@ -101,6 +102,7 @@ struct Session<'a> {
     command: &'a Run,
     input: &'a Input,
     machine: ManuallyDrop<Machine<'a>>,
+    observer: Option<Observer<'a>>,
     warnings: Vec<Stop>,
 }
 
@@ -110,9 +112,10 @@ impl Session<'_> {
         let entry = self.machine.program().entry(flags.entry.as_deref()).map_err(|stop| input.report(&stop))?;
         let types = Program::signature(entry).map(|signature| signature.results).unwrap_or_default();
         let prints_result = flags.runner.prints(&types)?;
-        let buffers = self.command.start(&mut self.machine, input)?;
+        let buffers = flags.start(&mut self.machine, input, &self.command.words)?;
+        self.observer = self.command.observe.observer(&self.machine)?;
         let mut returned = Vec::new();
-        let report = match supervise(&mut self.machine, input, &mut self.warnings)? {
+        let report = match supervise(&mut self.machine, self.observer.as_mut(), input, &mut self.warnings)? {
             Ending::Exited(status) => {
                 files::print_aside(format!("exited with status {status}\n"));
                 Report::new(Outcome::Ok).with("exit_status", status)

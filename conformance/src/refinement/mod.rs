@@ -51,6 +51,20 @@ pub fn generate<'p>(
     Ok((0..inputs.len()).map(move |index| Ok(interface.arguments(&inputs.get(index)?))))
 }
 
+impl Mismatch {
+    /// Makes the call that shows it, on a fresh machine of either side. `origin` is the program that its arguments were
+    /// made for, and `settings` are those that found it.
+    ///
+    /// # Errors
+    /// If the machine's function cannot be called as `origin` declares it.
+    pub fn start(&self, machine: &mut mliri_interp::Machine<'_>, origin: &Program, settings: &Settings) -> Result<()> {
+        let (program, name) = (machine.program(), Some(self.function.as_str()));
+        let interface = Interface::new(origin, origin.entry(name)?, settings)?;
+        let input: Vec<_> = self.arguments.iter().map(|argument| argument.value.clone()).collect();
+        Subject::new(program, program.entry(name)?, &interface, settings)?.start(machine, &input).map(drop)
+    }
+}
+
 /// As [`refines`], but the functions are called as `origin`, an earlier stage of both, declares them. It knows shapes
 /// that lowering has erased. `known` may have the name and the run of `before`'s one function, and is left with `after`'s.
 pub(crate) fn refines_from(

@@ -176,6 +176,7 @@ impl<'p> Machine<'p> {
         if let Some(entry) = self.threads.team().entries[rank].take() {
             self.then(|m, results| m.exit_thread(results));
             self.restore_frame_of(entry.0, &entry.1)?;
+            self.note_arguments();
             self.threads.team().entries[rank] = Some(entry);
             return Ok(None);
         }

@@ -36,6 +36,7 @@
 
 mod atomics;
 mod barriers;
+mod census;
 mod clock;
 mod deadlock;
 mod geometry;
@@ -55,6 +56,7 @@ mod waiting;
 
 pub(crate) use atomics::{Atomic, Exchange, Ordering};
 pub(crate) use barriers::NamedBarrier;
+pub use census::{Activity, ThreadId, ThreadPlace, ThreadState};
 pub(crate) use clock::Clock;
 pub(crate) use geometry::Coordinate;
 pub use geometry::Launch;

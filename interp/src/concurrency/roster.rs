@@ -78,7 +78,7 @@ impl Roster {
         self.next = last + 1;
     }
 
-    fn entry(&self, thread: u32) -> (u32, Identity) {
+    pub fn entry(&self, thread: u32) -> (u32, Identity) {
         self.entries[self.entries.partition_point(|&(first, _)| first <= thread) - 1]
     }
 

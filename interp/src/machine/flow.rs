@@ -99,6 +99,9 @@ impl<'p> Machine<'p> {
         }
         self.thread.owned.extend(owned);
         let name = function.symbol_name().unwrap_or_default();
+        if let Some(meaning) = self.program.extensions.functions.get(name) {
+            return Flow::results(meaning(self, function, &arguments)?);
+        }
         match (Library::get().find(name), Library::get().find_family(name)) {
             (Some(native), _) => native(self, function, &arguments),
             (None, Some(family)) => family(self, name, &arguments),

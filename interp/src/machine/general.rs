@@ -72,13 +72,16 @@ impl<'p> Machine<'p> {
                     let arguments = self.take_range(op.successor_operands().nth(successor).unwrap_or_default())?;
                     self.drop_dying();
                     if !results.is_empty() {
+                        self.note_values(|| op.result_ids(), &results);
                         self.thread.write(op.result_ids(), results)?;
                     }
+                    self.note_values(|| op.successor(successor).argument_ids(), &arguments);
                     return self.thread.go_to(op.successor(successor).id(), arguments, module);
                 }
                 Flow::Enter { region, arguments } => match module.region(region).entry() {
                     Some(entry) => {
                         self.thread.pending.push(Pending::Region { pc: self.thread.frame.pc });
+                        self.note_values(|| entry.argument_ids(), &arguments);
                         return self.thread.go_to(entry.id(), arguments, module);
                     }
                     None => Values::new(),
@@ -95,6 +98,7 @@ impl<'p> Machine<'p> {
                     self.thread.push_frame(code);
                     self.thread.owned.extend(owned);
                     let entry = function.region(0).entry().map_or(&[][..], |entry| entry.argument_ids());
+                    self.note_values(|| entry, &arguments);
                     return self
                         .thread
                         .write(entry, arguments)
@@ -131,7 +135,9 @@ impl<'p> Machine<'p> {
     #[inline]
     fn complete(&mut self, results: Values) -> Result<()> {
         self.drop_dying();
-        self.thread.write(self.op().result_ids(), results)?;
+        let targets = self.op().result_ids();
+        self.note_values(|| targets, &results);
+        self.thread.write(targets, results)?;
         let frame = &mut self.thread.frame;
         frame.pc = frame.code.fallbacks[frame.pc as usize].next;
         Ok(())

@@ -9,6 +9,7 @@ mod flow;
 mod general;
 mod operands;
 mod states;
+mod stepping;
 mod switching;
 mod thread;
 
@@ -26,6 +27,8 @@ pub(crate) use flow::{Flow, Step};
 use general::cannot_run;
 pub(crate) use operands::ResumePoint;
 pub(crate) use states::States;
+use stepping::Journal;
+pub use stepping::{Activation, Assignment, Call, Event};
 pub(crate) use switching::SavedFrame;
 pub(crate) use thread::{Owned, Thread, WINDOW};
 
@@ -115,6 +118,8 @@ pub struct Machine<'p> {
     pause_at: u64,
     halted: bool,
     stop: Option<Stop>,
+    /// Present during an observed step.
+    journal: Option<Box<Journal>>,
 }
 
 impl<'p> Machine<'p> {
@@ -138,6 +143,7 @@ impl<'p> Machine<'p> {
             pause_at: 0,
             halted: false,
             stop: None,
+            journal: None,
         }
     }
 
@@ -179,14 +185,18 @@ impl<'p> Machine<'p> {
     /// Runs for about `budget` more steps: to the end of a block on the block tier. `None` is a pause, which also comes
     /// when much output waits. After a stop, the machine stays as it was at the op that stopped it.
     pub fn run(&mut self, budget: u64) -> Result<Option<Ending>> {
+        mliri_ir::with_stack_for(self.program.module().depth(), || self.run_on_this_stack(budget))
+    }
+
+    pub(crate) fn run_on_this_stack(&mut self, budget: u64) -> Result<Option<Ending>> {
         if let Some(stop) = &self.stop {
             return Err(stop.clone());
         }
         self.pause_at = self.steps.saturating_add(budget).min(self.options.max_steps.saturating_add(1));
-        if let Err(stop) = mliri_ir::with_stack_for(self.program.module().depth(), || self.share_time()) {
+        if let Err(stop) = self.share_time() {
             return Err(self.stop.insert(self.locate(stop)).clone());
         }
-        Ok(self.halted.then(|| self.agenda.ending.clone().unwrap_or(Ending::Returned(Vec::new()))))
+        self.outcome()
     }
 
     /// Runs to the end, and keeps all output.

@@ -104,7 +104,9 @@ impl<'p> Machine<'p> {
     /// Pushes a copy of the frame. Its op becomes the running one.
     pub(crate) fn restore_frame(&mut self, saved: &SavedFrame) -> Result<()> {
         let code = self.program.code(self.program.symbol_index(self.program.module().op(saved.function))?);
-        self.restore_frame_of(code, saved)
+        self.restore_frame_of(code, saved)?;
+        self.note_copy();
+        Ok(())
     }
 
     /// `code` is that of the frame's function.

@@ -179,9 +179,14 @@ impl<'p> Thread<'p> {
     /// A value of the running frame, if it has one now.
     #[inline]
     pub fn read(&self, value: ValueId) -> Option<Value> {
-        match self.frame.code.place(value) {
-            Place::Slots(first, form) => Some(form.read(&self.slots[(self.frame.slots + first) as usize..])),
-            Place::Shared(index) => self.shared[(self.frame.shared + index) as usize].clone(),
+        self.read_in(&self.frame, value)
+    }
+
+    #[inline]
+    pub fn read_in(&self, frame: &Frame<'_>, value: ValueId) -> Option<Value> {
+        match frame.code.place(value) {
+            Place::Slots(first, form) => Some(form.read(&self.slots[(frame.slots + first) as usize..])),
+            Place::Shared(index) => self.shared[(frame.shared + index) as usize].clone(),
             Place::Constant(constant) => Some((**constant).clone()),
             Place::Nowhere => None,
         }

@@ -30,6 +30,12 @@ impl Memory {
             let (allocation, extent, is_constant) = (entry.id, entry.extent, entry.constant);
             let offset = place.range.start as u64;
             let access = Access { action, pointer, allocation, extent, is_constant, offset, size, op: self.op };
+            if self.watchers.log.is_some() {
+                self.watchers.add_to_log(access);
+            }
+            if self.watchers.are_blind {
+                return Ok(place);
+            }
             self.show_watchers(&access)?;
             if self.races.is_on() {
                 place.dead = place.dead.or(self.races.check(&access, &self.table[place.index].bytes)?);

@@ -30,7 +30,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub(crate) fn noun(self) -> &'static str {
+    pub fn noun(self) -> &'static str {
         match self {
             Self::Stack => "stack allocation",
             Self::Heap | Self::New => "heap allocation",

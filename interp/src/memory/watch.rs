@@ -14,6 +14,7 @@ use crate::value::{AllocationId, Pointer};
 /// Optimised code makes promises in nearly every call, and a watched access is many times slower than another.
 const PROMISE_BUDGET: u32 = 1 << 18;
 const MAX_PROMISES: usize = 64;
+const MAX_LOGGED: usize = 1 << 20;
 
 /// Tells the allocations that were made before it from those made after.
 #[derive(Clone, Debug)]
@@ -34,7 +35,7 @@ pub enum Action {
 }
 
 impl Action {
-    pub(crate) fn noun(self) -> &'static str {
+    pub fn noun(self) -> &'static str {
         match self {
             Self::Read => "read",
             Self::Write => "write",
@@ -97,12 +98,30 @@ pub(super) struct Watchers {
     last_tag: u16,
     /// How much of [`PROMISE_BUDGET`] is used.
     spent: u32,
+    /// Present while an observer wants every access.
+    pub log: Option<Vec<Access>>,
+    /// The accesses are a debugger's and not the program's.
+    pub are_blind: bool,
 }
 
 impl Watchers {
     /// Grows with each watcher that comes or is refused. `None` while there is any.
     pub fn fingerprint(&self) -> Option<u64> {
         self.entries.is_empty().then(|| self.issued + u64::from(self.spent) + u64::from(self.last_tag))
+    }
+
+    /// An access that continues the one before is joined to it, and past a limit the rest of one op's are dropped.
+    #[cold]
+    pub fn add_to_log(&mut self, access: Access) {
+        let Some(log) = &mut self.log else { return };
+        let is_continued = |last: &&mut Access| {
+            (last.action, last.allocation, last.offset + last.size) == (access.action, access.allocation, access.offset)
+        };
+        if let Some(last) = log.last_mut().filter(is_continued) {
+            last.size += access.size;
+        } else if log.len() < MAX_LOGGED {
+            log.push(access);
+        }
     }
 
     pub fn check(&mut self, access: &Access, contents: &[u8]) -> Result<()> {
@@ -179,6 +198,22 @@ impl Memory {
     /// Keeps every access off the quick path, for the race detector.
     pub(crate) fn watch_everything(&mut self, starts: bool) {
         self.count_watcher(None, if starts { 1 } else { -1 });
+    }
+
+    pub(crate) fn start_log(&mut self) {
+        self.watchers.log = Some(Vec::new());
+        self.watch_everything(true);
+    }
+
+    /// The accesses since [`Self::start_log`].
+    pub(crate) fn end_log(&mut self) -> Vec<Access> {
+        self.watch_everything(false);
+        self.watchers.log.take().unwrap_or_default()
+    }
+
+    /// Gives the setting that held before.
+    pub(crate) fn blind_watchers(&mut self, are_blind: bool) -> bool {
+        std::mem::replace(&mut self.watchers.are_blind, are_blind)
     }
 
     /// Names the thread whose accesses follow. The main thread is 0.

@@ -139,7 +139,7 @@ impl Value {
     }
 
     /// The first part that is not defined: its poison, or `Some(None)` if it has undef bits.
-    fn first_flaw(&self) -> Option<Option<Poison>> {
+    pub fn first_flaw(&self) -> Option<Option<Poison>> {
         let of_pointer = |pointer: Pointer| (!pointer.is_defined()).then(|| pointer.as_poison());
         match self {
             Self::Number(number) => (!number.is_defined()).then(|| number.as_poison()),
@@ -152,6 +152,25 @@ impl Value {
                 None => tensor.iter().find_map(|lane| lane.first_flaw()),
             },
             Self::Opaque(_) => None,
+        }
+    }
+
+    /// Whether any part has this poison or, for `None`, undef bits.
+    pub(crate) fn has_flaw(&self, flaw: Option<Poison>) -> bool {
+        match self {
+            Self::Fields(fields) => fields.iter().any(|field| field.has_flaw(flaw)),
+            Self::Tensor(tensor) if !tensor.is_packed() && tensor.as_splat().is_none() => {
+                tensor.iter().any(|lane| lane.has_flaw(flaw))
+            }
+            _ => self.first_flaw() == Some(flaw),
+        }
+    }
+
+    /// Roughly the bytes that it keeps alive.
+    pub(crate) fn weight(&self) -> u64 {
+        match self {
+            Self::Tensor(tensor) if tensor.as_splat().is_none() => 8 * tensor.len() as u64,
+            _ => size_of::<Self>() as u64,
         }
     }
 

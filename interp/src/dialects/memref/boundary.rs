@@ -27,6 +27,11 @@ impl Machine<'_> {
         View::new(memref, ty, self.layout())?.read(self)
     }
 
+    /// `elements` has the memref's shape.
+    pub fn set_memref_elements(&mut self, memref: &Value, ty: &Type, elements: &Tensor) -> Result<()> {
+        View::new(memref, ty, self.layout())?.write(self, elements)
+    }
+
     /// One of [`Self::memref_elements`], by its row-major position.
     pub fn memref_element(&mut self, memref: &Value, ty: &Type, position: usize) -> Result<Value> {
         let view = View::new(memref, ty, self.layout())?;

@@ -1,0 +1,146 @@
+//! The table of commands, and finding the one that a line means.
+
+use super::moving::{Direction::*, Stride};
+use super::{Answer, Debugger, suggestion};
+
+pub(super) struct Command {
+    pub name: &'static str,
+    short: &'static [&'static str],
+    usage: &'static str,
+    help: &'static str,
+    /// An empty line on a terminal does it again.
+    repeats: bool,
+    obey: fn(&mut Debugger<'_>, &str) -> Answer,
+}
+
+const fn command(
+    name: &'static str,
+    short: &'static [&'static str],
+    usage: &'static str,
+    help: &'static str,
+    obey: fn(&mut Debugger<'_>, &str) -> Answer,
+) -> Command {
+    Command { name, short, usage, help, repeats: false, obey }
+}
+
+impl Command {
+    const fn repeating(self) -> Self {
+        Self { repeats: true, ..self }
+    }
+
+    fn describe(&self) -> String {
+        let names = [&[self.name], self.short].concat().join(", ");
+        format!("{:<38} {}", format!("{names} {}", self.usage), self.help)
+    }
+}
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    command("step", &["s", "si", "stepi"], "[N]", "run one op, into calls and regions",
+        |d, rest| d.travel(Forward, Stride::Step, rest)).repeating(),
+    command("next", &["n", "ni", "nexti"], "[N]", "run one op with its calls and regions",
+        |d, rest| d.travel(Forward, Stride::Next, rest)).repeating(),
+    command("finish", &["fin"], "", "run until the chosen frame returns",
+        |d, rest| d.travel(Forward, Stride::Finish, rest)).repeating(),
+    command("continue", &["c"], "[N]", "run to a breakpoint, a fault or the end",
+        |d, rest| d.travel(Forward, Stride::Continue, rest)).repeating(),
+    command("reverse-step", &["rs"], "[N]", "go back one op",
+        |d, rest| d.travel(Backward, Stride::Step, rest)).repeating(),
+    command("reverse-next", &["rn"], "[N]", "go back one op with its calls and regions",
+        |d, rest| d.travel(Backward, Stride::Next, rest)).repeating(),
+    command("reverse-finish", &["rf"], "", "go back to the call of the chosen frame",
+        |d, rest| d.travel(Backward, Stride::Finish, rest)).repeating(),
+    command("reverse-continue", &["rc"], "[N]", "go back to a breakpoint or the start",
+        |d, rest| d.travel(Backward, Stride::Continue, rest)).repeating(),
+    command("run", &["r"], "", "start again, and continue", |d, _| d.rerun()),
+    command("start", &[], "", "start again, and stop at the entry point's first op", |d, _| d.restart()),
+    command("goto", &[], "STEP", "go to the moment after so many ops", |d, rest| d.go_to_step(rest)),
+    command("break", &["b"], "[WHERE] [if CONDITION]", "stop before a line, a function or an op name",
+        |d, rest| d.add_breakpoint(rest, false)),
+    command("tbreak", &[], "[WHERE] [if CONDITION]", "as break, for one stop", |d, rest| d.add_breakpoint(rest, true)),
+    command("watch", &[], "VALUE [if CONDITION]", "stop after a value is defined, or its memory written",
+        |d, rest| d.add_watchpoint(rest)),
+    command("delete", &["d"], "[N]", "remove a breakpoint, or all", |d, rest| d.delete_breakpoint(rest)),
+    command("print", &["p"], "VALUE", "show %name, %name[1, %i] or @global", |d, rest| d.print(rest)),
+    command("x", &[], "[/COUNT FORMAT SIZE] ADDRESS", "show memory, as in x/4dw %p + 8", |d, rest| d.dump(rest)),
+    command("why", &[], "VALUE [N]", "show the ops that made a value", |d, rest| d.why(rest)),
+    command("list", &["l"], "[LINE | FUNCTION]", "show the source", |d, rest| d.list(rest)).repeating(),
+    command("backtrace", &["bt", "where"], "[N]", "show the calls under way", |d, rest| d.backtrace(rest)),
+    command("frame", &["f"], "[N]", "choose a frame", |d, rest| d.choose_frame(rest)),
+    command("up", &[], "[N]", "choose the caller's frame", |d, rest| d.shift_frame(rest, true)).repeating(),
+    command("down", &[], "[N]", "choose the callee's frame", |d, rest| d.shift_frame(rest, false)).repeating(),
+    command("info", &["i"], "TOPIC", "show locals, args, breakpoints, threads, barriers or program", info),
+    command("thread", &["t"], "[X[,Y,Z]]", "switch to a CPU thread, or to a thread of this block",
+        |d, rest| d.switch_thread(rest)),
+    command("block", &[], "X[,Y,Z]", "switch to the same thread of another block", |d, rest| d.switch_block(rest)),
+    command("lanes", &[], "VALUE", "show a value in every lane of this warp", |d, rest| d.lanes(rest)),
+    command("help", &["h"], "[COMMAND]", "show this list, or one line of it", help),
+    command("quit", &["q", "exit"], "", "leave", |d, _| {
+        d.is_done = true;
+        Ok(())
+    }),
+];
+
+pub(super) const TOPICS: [&str; 7] = ["locals", "args", "breakpoints", "watchpoints", "threads", "barriers", "program"];
+
+/// By its name, a short form, or a prefix that no other has.
+fn find(word: &str) -> Answer<&'static Command> {
+    if let Some(exact) = COMMANDS.iter().find(|own| own.name == word || own.short.contains(&word)) {
+        return Ok(exact);
+    }
+    match COMMANDS.iter().filter(|own| own.name.starts_with(word)).collect::<Vec<_>>()[..] {
+        [only] => Ok(only),
+        [] => {
+            let hint = suggestion(word, COMMANDS.iter().map(|own| own.name));
+            Err(format!("There is no command `{word}`.{hint} `help` lists them."))
+        }
+        ref several => {
+            let names: Vec<_> = several.iter().map(|own| own.name).collect();
+            Err(format!("`{word}` could be {}.", names.join(", ")))
+        }
+    }
+}
+
+fn split(line: &str) -> (&str, &str) {
+    let (word, rest) = line.split_at(line.find([' ', '\t', '/']).filter(|&end| end > 0).unwrap_or(line.len()));
+    (word, rest.trim())
+}
+
+/// What an empty line means after this one.
+pub(super) fn repetition(line: &str) -> Option<&str> {
+    let command = find(split(line).0).ok().filter(|command| command.repeats)?;
+    Some(if command.name == "list" { command.name } else { line })
+}
+
+pub(super) fn obey(debugger: &mut Debugger<'_>, line: &str) -> Answer {
+    match split(line) {
+        (word, _) if word.is_empty() || word.starts_with('#') => Ok(()),
+        (word, _) if word.starts_with(['%', '@']) => debugger.print(line),
+        (word, rest) => (find(word)?.obey)(debugger, rest),
+    }
+}
+
+fn info(debugger: &mut Debugger<'_>, topic: &str) -> Answer {
+    match TOPICS.into_iter().find(|own| !topic.is_empty() && own.starts_with(topic)) {
+        Some("locals") => debugger.show_locals(false),
+        Some("args") => debugger.show_locals(true),
+        Some("breakpoints" | "watchpoints") => debugger.show_breakpoints(),
+        Some("threads") => debugger.show_threads(false),
+        Some("barriers") => debugger.show_threads(true),
+        Some(_) => {
+            let steps = debugger.timeline.now();
+            debugger.say(format!("{steps} ops have run."));
+            Ok(())
+        }
+        None => Err(format!("`info` knows {}.{}", TOPICS.join(", "), suggestion(topic, TOPICS))),
+    }
+}
+
+fn help(debugger: &mut Debugger<'_>, word: &str) -> Answer {
+    let shown = if word.is_empty() { COMMANDS } else { std::slice::from_ref(find(word)?) };
+    shown.iter().for_each(|command| debugger.say(command.describe()));
+    if shown.iter().any(|command| command.usage.contains("CONDITION")) {
+        debugger.say("A condition is like `%i == 3 && %x != poison`, and may name thread, block, warp and lane.");
+    }
+    Ok(())
+}

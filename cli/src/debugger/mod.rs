@@ -1,0 +1,138 @@
+//! The debugger: a conversation about one run. Everything that it says goes to standard output.
+
+mod breakpoints;
+mod commands;
+mod condition;
+mod dump;
+mod expression;
+mod looking;
+mod moving;
+mod prompt;
+mod threads;
+mod why;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use mliri_interp::{Call, Machine, ThreadId, Timeline, values_in_scope};
+use mliri_ir::{Op, OpId};
+
+use self::breakpoints::Breakpoints;
+use self::prompt::Prompt;
+use crate::diagnostic::printable;
+use crate::files::{self, Input};
+use crate::progress::catch_ctrl_c;
+use crate::report::{Conclusion, Outcome, Report};
+use crate::spelling::{function_name, name_of};
+
+/// A command that fails says why, and has changed nothing.
+type Answer<T = ()> = Result<T, String>;
+
+pub(crate) struct Debugger<'p> {
+    input: &'p Input,
+    entry: Op<'p>,
+    timeline: Timeline<'p>,
+    breakpoints: Breakpoints,
+    /// The thread and the frame, counted from the innermost, that commands are about.
+    thread: ThreadId,
+    frame: usize,
+    /// Where a plain `list` goes on.
+    unlisted: Option<usize>,
+    interrupted: Arc<AtomicBool>,
+    screen: Screen,
+    is_done: bool,
+}
+
+/// Standard output, which the program shares.
+#[derive(Default)]
+struct Screen {
+    is_inside_line: bool,
+    failure: Option<Report>,
+}
+
+impl Screen {
+    fn write(&mut self, bytes: &[u8]) {
+        if let Some(&last) = bytes.last().filter(|_| self.failure.is_none()) {
+            self.is_inside_line = last != b'\n';
+            self.failure = files::print(bytes).err();
+        }
+    }
+
+    fn say(&mut self, text: &str) {
+        let opening = if self.is_inside_line { "\n" } else { "" };
+        self.write(format!("{opening}{}\n", printable(&text.replace('\t', "    "))).as_bytes());
+    }
+}
+
+impl<'p> Debugger<'p> {
+    /// `machine` is about to call `entry`.
+    pub(crate) fn new(input: &'p Input, machine: Machine<'p>, entry: Op<'p>) -> Self {
+        let (interrupted, thread) = (catch_ctrl_c(), machine.running_thread());
+        Self {
+            input,
+            entry,
+            timeline: Timeline::new(machine, Arc::clone(&interrupted)),
+            breakpoints: Breakpoints::default(),
+            thread,
+            frame: 0,
+            unlisted: None,
+            interrupted,
+            screen: Screen::default(),
+            is_done: false,
+        }
+    }
+
+    pub(crate) fn converse(mut self) -> Conclusion {
+        let mut prompt = Prompt::new(self.machine().program());
+        self.go_to_entry();
+        while !self.is_done && self.screen.failure.is_none() {
+            let in_scope = self.call().map(|call| values_in_scope(self.op(call.op))).unwrap_or_default();
+            let Some(line) = prompt.read(in_scope.into_iter().map(name_of), &mut self.screen)? else { break };
+            self.interrupted.store(false, Ordering::Relaxed);
+            if let Err(complaint) = commands::obey(&mut self, &line) {
+                self.say(complaint);
+            }
+        }
+        let report = Report::new(Outcome::Ok).with("steps", self.timeline.now());
+        self.screen.failure.map_or(Ok(report), Err)
+    }
+
+    fn say(&mut self, text: impl AsRef<str>) {
+        self.screen.say(text.as_ref());
+    }
+
+    fn machine(&mut self) -> &mut Machine<'p> {
+        self.timeline.machine()
+    }
+
+    fn op(&self, id: OpId) -> Op<'p> {
+        self.input.module.op(id)
+    }
+
+    /// The chosen frame.
+    fn call(&mut self) -> Answer<Call> {
+        let (thread, frame) = (self.thread, self.frame);
+        let call = self.machine().calls(thread).nth(frame);
+        call.ok_or_else(|| "No function is running. `reverse-step` goes back, and `run` starts again.".into())
+    }
+
+    /// `@function at file:line`.
+    fn whereabouts(&self, op: OpId) -> String {
+        let op = self.op(op);
+        let origin = crate::diagnostic::origin(op).map(|origin| format!(" (from {origin})")).unwrap_or_default();
+        format!("@{} at {}:{}{origin}", function_name(op), self.input.name, op.position().line)
+    }
+}
+
+/// A command's optional count.
+fn count(text: &str, default: usize) -> Answer<usize> {
+    let parsed = if text.is_empty() { Some(default) } else { text.parse().ok().filter(|&count| count > 0) };
+    parsed.ok_or_else(|| format!("Expected a positive number, and got `{text}`."))
+}
+
+/// A hint to add to a complaint, if a known word is close to the mistyped one.
+fn suggestion(typed: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
+    let close = known.into_iter().map(|word| (strsim::damerau_levenshtein(typed, word.as_ref()), word));
+    let best = close.filter(|(distance, _)| *distance <= (typed.len() / 3).clamp(1, 3)).min_by_key(|(distance, _)| *distance);
+    best.map(|(_, word)| format!(" Did you mean `{}`?", word.as_ref())).unwrap_or_default()
+}

@@ -1,0 +1,89 @@
+//! Watching a run op by op: `--trace`, `--profile` and `--html`.
+
+mod page;
+mod profile;
+mod recording;
+mod trace;
+
+use std::path::PathBuf;
+
+use clap::Args;
+use mliri_interp::{History, Machine};
+
+pub(crate) use self::page::Page;
+use self::profile::Profile;
+use self::trace::{Trace, TraceFlags};
+use crate::files::Input;
+use crate::report::Report;
+
+/// Steps between looks at the clock and at Ctrl-C.
+const SLICE: usize = 1 << 12;
+
+#[derive(Args)]
+#[command(next_help_heading = "Watching the run")]
+pub(crate) struct ObserveFlags {
+    #[command(flatten)]
+    trace: TraceFlags,
+
+    /// Count the ops that run, by name and by line, and list those never reached
+    #[arg(long)]
+    profile: bool,
+
+    /// Write one page that steps through the run, whatever its outcome
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+impl ObserveFlags {
+    pub(crate) fn is_any_set(&self) -> bool {
+        self.trace.is_on() || self.profile || self.html.is_some()
+    }
+
+    /// `machine` is on the reference tier, has its entry point and has not run.
+    pub(crate) fn observer<'p>(&self, machine: &Machine<'p>) -> Result<Option<Observer<'p>>, Report> {
+        if !self.is_any_set() {
+ return Ok(None);
+ }
+        let history = self.html.is_some().then(|| History::new(machine));
+        Ok(Some(Observer { profile: Profile::new(machine.program()), trace: self.trace.open(machine.program())?, history }))
+    }
+
+    pub(crate) fn add_profile(&self, observer: &Observer<'_>, input: &Input, report: Report) -> Report {
+        if !self.profile {
+            return report;
+        }
+        crate::files::print_aside(crate::diagnostic::printable(&observer.profile.text(input)));
+        report.with("profile", observer.profile.to_json())
+    }
+}
+
+pub(crate) struct Observer<'p> {
+    profile: Profile<'p>,
+    trace: Option<Trace>,
+    history: Option<History<'p>>,
+}
+
+impl<'p> Observer<'p> {
+    /// Runs for a while. A trace pauses at output, so that the two stay in order.
+    pub(crate) fn advance(&mut self, machine: &mut Machine<'p>) -> Result<(), Report> {
+        machine.settle();
+        for _ in 0..SLICE {
+            let Some(call) = machine.current_call().filter(|_| !machine.is_over()) else { break };
+            let before = machine.steps();
+            match &mut self.trace {
+                Some(trace) => trace.step(machine, call)?,
+                None => machine.step(),
+            }
+            self.profile.count(call.op, machine.steps() - before);
+            self.history.iter_mut().for_each(|history| history.pass(machine));
+            if self.trace.is_some() && machine.has_output() {
+                break;
+            }
+        }
+        self.trace.as_mut().map_or(Ok(()), Trace::flush)
+    }
+
+    pub(crate) fn is_tracing(&self) -> bool {
+        self.trace.is_some()
+    }
+}

@@ -1,0 +1,85 @@
+//! `--html`: one file that holds a report, the runs that it is about, and the script that shows them.
+
+use std::path::Path;
+
+use mliri_conformance::{Mismatch, Settings};
+use mliri_interp::{History, Machine, Program};
+use serde_json::{Value as Json, json};
+
+use super::{Observer, Profile, recording};
+use crate::files::{self, Input};
+use crate::report::Conclusion;
+use crate::run_flags::RunFlags;
+
+/// A side of a mismatch may never end, and is followed this far.
+const COMPARED_STEPS: u64 = 20_000_000;
+/// The fields of a report that the page shows.
+const SHOWN_FIELDS: [&str; 6] = ["outcome", "kind", "message", "file", "line", "notes"];
+
+/// Collects nothing unless a page was asked for.
+pub(crate) struct Page {
+    is_wanted: bool,
+    sides: Vec<Json>,
+}
+
+impl Page {
+    /// Runs a command, and then writes its page to `path`, however it ended.
+    pub(crate) fn around(path: Option<&Path>, command: impl FnOnce(&mut Self) -> Conclusion) -> Conclusion {
+        let mut page = Self { is_wanted: path.is_some(), sides: Vec::new() };
+        let (Ok(report) | Err(report)) = command(&mut page);
+        let Some(path) = path else { return Ok(report) };
+        let fields: Json = SHOWN_FIELDS.into_iter().filter_map(|key| Some((key, report.field(key)?.clone()))).collect();
+        // Inside a script element only `<` can end the text, and in JSON it stands only within strings.
+        let data = json!({ "report": fields, "sides": page.sides }).to_string().replace('<', "\\u003c");
+        let (style, script) = (include_str!("page.css"), include_str!("page.js"));
+        let text = format!(include_str!("page.html"), style = style, data = data, script = script);
+        files::write(path, text.as_bytes()).inspect_err(|_| report.print_diagnostic())?;
+        Ok(report)
+    }
+
+    /// A program with no run to show.
+    pub(crate) fn add_source(&mut self, input: &Input) {
+        self.sides.extend(self.is_wanted.then(|| recording::without_run(input)));
+    }
+
+    /// A run that has got as far as `machine`.
+    pub(crate) fn add_run<'p>(&mut self, input: &Input, observer: &mut Observer<'p>, machine: &Machine<'p>) {
+        let record = |history| recording::record(&input.name, history, machine, &observer.profile);
+        self.sides.extend(observer.history.as_mut().map(record));
+    }
+
+    /// Runs each side on the arguments of the mismatch, which were made for `origin`.
+    pub(crate) fn add_mismatch(&mut self, mismatch: &Mismatch, origin: &Input, sides: &[&Input], flags: &RunFlags, settings: &Settings) {
+        if !self.is_wanted {
+            return;
+        }
+        let origins: Vec<_> = [origin, sides[0]].into_iter().filter_map(|input| flags.load(input).ok()).collect();
+        for side in sides {
+            let mut run = || {
+                let (program, mut options) = (flags.load_for_stepping(side).ok()?, flags.options());
+                // The seed of a comparison chooses its inputs, and not how they run.
+                options.seed = 0;
+                let start = |origin: &Program| {
+                    let mut machine = Machine::new(&program, options);
+                    mismatch.start(&mut machine, origin, settings).ok().map(|()| machine)
+                };
+                let mut machine = origins.iter().find_map(start)?;
+                let history = Some(History::new(&machine));
+                let mut observer = Observer { profile: Profile::new(&program), trace: None, history };
+                while !machine.is_over() && machine.steps() < COMPARED_STEPS {
+                    observer.advance(&mut machine).ok()?;
+                    machine.take_output();
+                }
+                self.add_run(side, &mut observer, &machine);
+                Some(())
+            };
+            if mliri_ir::with_stack_for(side.module.depth().max(origin.module.depth()), &mut run).is_none() {
+                self.add_source(side);
+            }
+        }
+    }
+
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.is_wanted
+    }
+}

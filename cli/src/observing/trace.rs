@@ -1,0 +1,188 @@
+//! `--trace`: each op with its operands, results and accesses.
+
+use std::fs::File;
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use mliri_interp::{Assignment, Call, Event, Machine, Program, ThreadPlace, Value};
+use mliri_ir::{Op, OpId};
+use serde_json::{Value as Json, json};
+
+use crate::diagnostic::printable;
+use crate::report::{Outcome, Report};
+use crate::results;
+use crate::run_flags::{Coordinates, coordinates};
+use crate::spelling::{access_text, assignments, function_name, name_of};
+
+const FORMAT_VERSION: u32 = 1;
+/// How many accesses of one op are shown as text and as JSON, and how many elements of a value as JSON.
+const TEXT_ACCESSES: usize = 4;
+const JSON_ENTRIES: usize = 1 << 12;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub(super) struct TraceFlags {
+    /// Print each op with its operands and results on standard error, as text or as JSON lines
+    #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
+    trace: Option<Format>,
+
+    /// Write the trace to FILE instead
+    #[arg(long, value_name = "FILE", requires = "trace")]
+    trace_file: Option<PathBuf>,
+
+    /// Trace only this function; may be repeated
+    #[arg(long, value_name = "NAME", requires = "trace")]
+    trace_function: Vec<String>,
+
+    /// Trace only this CPU thread, or this thread of each block; may be repeated
+    #[arg(long, value_name = "X[,Y,Z]", requires = "trace", value_parser = coordinates)]
+    trace_thread: Vec<Coordinates>,
+
+    /// Trace only this block; may be repeated
+    #[arg(long, value_name = "X[,Y,Z]", requires = "trace", value_parser = coordinates)]
+    trace_block: Vec<Coordinates>,
+}
+
+impl TraceFlags {
+    pub fn is_on(&self) -> bool {
+        self.trace.is_some()
+    }
+
+    pub fn open(&self, program: &Program) -> Result<Option<Trace>, Report> {
+        let Some(format) = self.trace else { return Ok(None) };
+        let mut functions = Vec::new();
+        for name in &self.trace_function {
+            let found = program.entry(Some(name)).map_err(|stop| Report::invalid(format!("--trace-function: {stop}")))?;
+            functions.extend(program.functions().filter(|own| own.symbol_name() == found.symbol_name()).map(Op::id));
+        }
+        let sink: Box<dyn Write + Send> = match &self.trace_file {
+            Some(path) => Box::new(File::create(path).map_err(|error| Report::invalid(format!("cannot write {}: {error}", path.display())))?),
+            None => Box::new(io::stderr()),
+        };
+        let (threads, blocks) = (self.trace_thread.clone(), self.trace_block.clone());
+        Ok(Some(Trace { format, sink: BufWriter::new(sink), functions, threads, blocks }))
+    }
+}
+
+pub(super) struct Trace {
+    format: Format,
+    sink: BufWriter<Box<dyn Write + Send>>,
+    /// Each filter admits everything while it is empty.
+    functions: Vec<OpId>,
+    threads: Vec<Coordinates>,
+    blocks: Vec<Coordinates>,
+}
+
+/// A step, or what it did to another thread.
+struct Line<'a, 'p> {
+    time: u64,
+    thread: &'a ThreadPlace,
+    op: Op<'p>,
+    /// Absent if the thread only starts or resumes.
+    event: Option<&'a Event>,
+    defined: &'a [Assignment],
+}
+
+fn failure(error: io::Error) -> Report {
+    match error.kind() {
+        ErrorKind::BrokenPipe => Report::new(Outcome::OutputClosed).with("message", "the reader of the trace left"),
+        _ => Report::invalid(format!("cannot write the trace: {error}")),
+    }
+}
+
+impl Trace {
+    fn admits(&self, op: Op<'_>, thread: &ThreadPlace) -> bool {
+        let mut around = std::iter::successors(Some(op), |op| op.parent());
+        (self.functions.is_empty() || around.any(|op| self.functions.contains(&op.id())))
+            && (self.threads.is_empty() || self.threads.iter().any(|wanted| wanted.name(thread)))
+            && (self.blocks.is_empty() || self.blocks.iter().any(|wanted| thread.block == Some(wanted.axes)))
+    }
+
+    pub fn step(&mut self, machine: &mut Machine<'_>, call: Call) -> Result<(), Report> {
+        let (module, Some(event)) = (machine.program().module(), machine.step_observed()) else { return Ok(()) };
+        let own = event.defined.iter().take_while(|binding| binding.thread.id == call.activation.thread).count();
+        let (time, (defined, elsewhere)) = (event.time, event.defined.split_at(own));
+        let first = Line { time, thread: &event.thread, op: module.op(call.op), event: Some(&event), defined };
+        let others = elsewhere.chunk_by(|a, b| (a.thread, a.by) == (b.thread, b.by)).map(|defined| {
+            // A kernel that is the entry point is started by no op.
+            let holder = match module.value(defined[0].value).definition() {
+                mliri_ir::Definition::Argument { block, .. } => module.block(block).region().op(),
+                mliri_ir::Definition::Result { op, .. } => module.op(op),
+            };
+            Line { time, thread: &defined[0].thread, op: holder, event: None, defined }
+        });
+        for line in std::iter::once(first).chain(others) {
+            if self.admits(line.op, line.thread) {
+                let text = match self.format {
+                    Format::Text => printable(&line.text(machine).replace('\n', " ")),
+                    Format::Json => line.to_json().to_string(),
+                };
+                writeln!(self.sink, "{text}").map_err(failure)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<(), Report> {
+        self.sink.flush().map_err(failure)
+    }
+}
+
+impl Line<'_, '_> {
+    fn text(&self, machine: &mut Machine<'_>) -> String {
+        let (op, module) = (self.op, self.op.module());
+        let thread = if self.thread.is_main() { String::new() } else { format!("[{}] ", self.thread) };
+        let mut text = format!("{:>6} {thread}@{}:{} {}", self.time, function_name(op), op.position().line, op.name());
+        match self.event {
+            Some(event) => text += &format!("({})", assignments(op.operands().zip(&event.operands), machine)),
+            None => text += " goes on",
+        }
+        if !self.defined.is_empty() {
+            let defined = self.defined.iter().map(|binding| (module.value(binding.value), &binding.content));
+            text += &format!(" -> {}", assignments(defined, machine));
+        }
+        let accesses = self.event.map_or(&[][..], |event| &event.accesses);
+        for access in accesses.iter().take(TEXT_ACCESSES) {
+            text += &format!("; {}", access_text(access, machine));
+        }
+        if accesses.len() > TEXT_ACCESSES {
+            text += &format!("; {} more accesses", accesses.len() - TEXT_ACCESSES);
+        }
+        text
+    }
+
+    fn to_json(&self) -> Json {
+        let (op, position) = (self.op, self.op.position());
+        let spell = |(named, value): (mliri_ir::Value<'_>, &Value)| {
+            let start = value.memref().map(|memref| Value::from(memref.base));
+            let value = results::spell_exactly(start.as_ref().unwrap_or(value), named.ty(), JSON_ENTRIES);
+            json!({ "name": name_of(named), "value": value })
+        };
+        let operands = self.event.iter().flat_map(|event| op.operands().zip(&event.operands));
+        let defined = self.defined.iter().map(|binding| (op.module().value(binding.value), &binding.content));
+        let accesses = self.event.iter().flat_map(|event| &event.accesses).take(JSON_ENTRIES).map(|access| {
+            let address = format!("0x{:X}", access.pointer.address());
+            json!({ "action": access.action.noun(), "address": address, "offset": access.offset, "size": access.size })
+        });
+        json!({
+            "version": FORMAT_VERSION,
+            "step": self.time,
+            "event": if self.event.is_some() { "op" } else { "resume" },
+            "thread": self.thread.coordinates,
+            "block": self.thread.block,
+            "function": function_name(op),
+            "line": position.line,
+            "column": position.column,
+            "op": op.name(),
+            "operands": operands.map(spell).collect::<Json>(),
+            "results": defined.map(spell).collect::<Json>(),
+            "accesses": accesses.collect::<Json>(),
+        })
+    }
+}

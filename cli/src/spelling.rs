@@ -1,0 +1,108 @@
+//! Names, ops and values as the debugger, traces and the page show them.
+
+use mliri_interp::{Access, Machine, Pointer, Value};
+use mliri_ir::{Definition, Op, OpId, Type};
+
+use crate::results;
+
+const SHOWN_CHARACTERS: usize = 200;
+
+/// As the file writes it. A value that the syntax leaves implicit is `_`.
+pub(crate) fn name_of(value: mliri_ir::Value<'_>) -> String {
+    match value.definition() {
+        _ if value.name().is_empty() => "_".into(),
+        Definition::Result { op, index } => {
+            let has_name = |other: &mliri_ir::Value<'_>| other.name() == value.name();
+            let results = value.module().op(op).results();
+            match results.clone().filter(has_name).count() {
+                1 => value.name().into(),
+                _ => format!("{}#{}", value.name(), results.take(index as usize).filter(has_name).count()),
+            }
+        }
+        Definition::Argument { .. } => value.name().into(),
+    }
+}
+
+/// `%name` also stands for `%name#0`.
+pub(crate) fn is_called(value: mliri_ir::Value<'_>, name: &str) -> bool {
+    name.split('#').next() == Some(value.name()) && name_of(value).trim_end_matches("#0") == name.trim_end_matches("#0")
+}
+
+pub(crate) fn function_name(op: Op<'_>) -> &str {
+    std::iter::successors(Some(op), |op| op.parent()).find_map(Op::symbol_name).unwrap_or_default()
+}
+
+/// The op and all within it, in the order of the file.
+pub(crate) fn ops_within(op: Op<'_>) -> impl Iterator<Item = Op<'_>> {
+    let mut pending = vec![op];
+    std::iter::from_fn(move || {
+        let next = pending.pop()?;
+        pending.extend(next.regions().flat_map(|region| region.blocks()).flat_map(|block| block.ops()).rev());
+        Some(next)
+    })
+}
+
+pub(crate) fn clipped(text: &str) -> String {
+    let ellipsis = if text.chars().nth(SHOWN_CHARACTERS).is_some() { "..." } else { "" };
+    format!("{text:.SHOWN_CHARACTERS$}{ellipsis}")
+}
+
+/// The op's first line.
+pub(crate) fn text_of(op: Op<'_>) -> String {
+    match op.parent().filter(|parent| parent.span() == op.span()) {
+        Some(parent) => format!("({}, implied by {})", op.name(), parent.name()),
+        None => clipped(op.module().source()[op.span()].lines().next().unwrap_or_default()),
+    }
+}
+
+/// On one line, with at most `limit` elements. A memref shows where it points, and not what it holds.
+pub(crate) fn brief(value: &Value, ty: &Type, machine: &mut Machine<'_>, limit: usize) -> String {
+    match value {
+        Value::Pointer(pointer) if pointer.is_defined() => pointer_name(*pointer, machine),
+        Value::MemRef(memref) if memref.base.is_defined() => {
+            let offset = if memref.offset == 0 { String::new() } else { format!(", offset {}", memref.offset) };
+            format!("memref({}{offset})", pointer_name(memref.base, machine))
+        }
+        Value::Number(number) if number.as_poison().is_none() && !number.is_defined() => match number.to_masked() {
+            (_, undef) if undef.count_ones() == u64::from(number.width()) => "undef".into(),
+            (bits, undef) => format!("{bits:#X} with undef bits {undef:#X}"),
+        },
+        _ => results::flatten(&results::spell(value, ty, None, limit)),
+    }
+}
+
+/// `&%buffer+4`: the value or symbol that names the allocation, and an offset in bytes.
+fn pointer_name(pointer: Pointer, machine: &mut Machine<'_>) -> String {
+    let pointer = machine.memory().resolve(pointer);
+    match machine.memory().past_extent(pointer) {
+        Some(extent) => place_name(machine, extent.origin, extent.base, pointer.address().wrapping_sub(extent.base)),
+        None if pointer.is_null() => "null".into(),
+        None => format!("{:#X}", pointer.address()),
+    }
+}
+
+fn place_name(machine: &Machine<'_>, origin: Option<OpId>, base: u64, offset: u64) -> String {
+    let origin = origin.map(|op| machine.program().module().op(op)).filter(|op| op.parent().is_some());
+    let name = origin.and_then(|op| {
+        let symbol = || op.symbol_name().filter(|_| op.name() != "gpu.func").map(|name| format!("@{name}"));
+        op.results().next().map(name_of).or_else(symbol)
+    });
+    let start = name.map_or_else(|| format!("{base:#X}"), |name| format!("&{name}"));
+    if offset == 0 { start } else { format!("{start}{:+}", offset as i64) }
+}
+
+/// `write of 4 bytes at &%buffer+8`.
+pub(crate) fn access_text(access: &Access, machine: &Machine<'_>) -> String {
+    let place = place_name(machine, access.extent.origin, access.extent.base, access.offset);
+    format!("{} of {} byte{} at {place}", access.action.noun(), access.size, if access.size == 1 { "" } else { "s" })
+}
+
+/// `%a = 1, %b = 2`.
+pub(crate) fn assignments<'v>(
+    values: impl IntoIterator<Item = (mliri_ir::Value<'v>, &'v Value)>,
+    machine: &mut Machine<'_>,
+) -> String {
+    const ELEMENTS: usize = 16;
+    let spell = |(name, value): (mliri_ir::Value<'_>, _)| format!("{} = {}", name_of(name), brief(value, name.ty(), machine, ELEMENTS));
+    values.into_iter().map(spell).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,92 @@
+//! Checkpoints: dense near the present and sparse far from it, within a budget of memory.
+//!
+//! The clock decides where they lie, and so only how long a replay takes, never what it gives.
+
+use std::time::{Duration, Instant};
+
+use crate::machine::Machine;
+
+/// The running time between two checkpoints, unless taking one costs more than a quarter of that.
+const INTERVAL: Duration = Duration::from_millis(40);
+const MAX_COUNT: usize = 256;
+const MAX_BYTES: u64 = 1 << 30;
+const STEPS_BETWEEN_LOOKS: u64 = 256;
+
+struct Checkpoint<'p> {
+    machine: Machine<'p>,
+    weight: u64,
+}
+
+pub struct History<'p> {
+    /// In order of time. The first is the machine before it ran, and stays.
+    checkpoints: Vec<Checkpoint<'p>>,
+    since: Instant,
+    interval: Duration,
+    last_look: u64,
+}
+
+impl<'p> History<'p> {
+    /// `start` is on the reference tier, has its entry point and has not run.
+    pub fn new(start: &Machine<'p>) -> Self {
+        let checkpoints = vec![Checkpoint { machine: start.clone(), weight: 0 }];
+        Self { checkpoints, since: Instant::now(), interval: INTERVAL, last_look: 0 }
+    }
+
+    /// The time since the run last moved was not spent on it.
+    pub(super) fn resume(&mut self) {
+        self.since = Instant::now();
+    }
+
+    /// To be called with the settled machine as it moves on.
+    #[inline]
+    pub fn pass(&mut self, machine: &Machine<'p>) {
+        if machine.steps().abs_diff(self.last_look) >= STEPS_BETWEEN_LOOKS {
+            self.last_look = machine.steps();
+            if self.since.elapsed() >= self.interval {
+                self.keep(machine);
+            }
+        }
+    }
+
+    fn keep(&mut self, machine: &Machine<'p>) {
+        let (started, weight) = (Instant::now(), machine.weight());
+        if let Err(position) = self.checkpoints.binary_search_by_key(&machine.steps(), |own| own.machine.steps())
+            && weight <= MAX_BYTES
+        {
+            self.checkpoints.insert(position, Checkpoint { machine: machine.clone(), weight });
+            self.thin(machine.steps());
+            self.interval = INTERVAL.max(4 * started.elapsed());
+        }
+        self.resume();
+    }
+
+    /// Drops those whose loss leaves the smallest gap for its distance from now.
+    fn thin(&mut self, now: u64) {
+        while self.checkpoints.len() > MAX_COUNT || self.checkpoints.iter().map(|own| own.weight).sum::<u64>() > MAX_BYTES
+        {
+            let time = |index: usize| self.checkpoints.get(index).map(|own| own.machine.steps());
+            let loss = |index: usize| {
+                let (before, own) = (time(index - 1).unwrap_or(0), time(index).unwrap_or(0));
+                (time(index + 1).unwrap_or(own) - before) as f64 / own.abs_diff(now) as f64
+            };
+            let Some(cheapest) = (1..self.checkpoints.len()).min_by(|&a, &b| loss(a).total_cmp(&loss(b))) else { return };
+            self.checkpoints.remove(cheapest);
+        }
+    }
+
+    /// The settled machine after `time` steps, or at the end of the run, with no output waiting.
+    pub fn machine_at(&mut self, time: u64) -> Machine<'p> {
+        let latest = self.checkpoints.partition_point(|own| own.machine.steps() <= time) - 1;
+        let mut machine = self.checkpoints[latest].machine.clone();
+        self.resume();
+        loop {
+            machine.settle();
+            machine.take_output();
+            if machine.is_over() || machine.steps() >= time {
+                return machine;
+            }
+            self.pass(&machine);
+            _ = machine.run_on_this_stack(STEPS_BETWEEN_LOOKS.min(time - machine.steps()));
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Moving through a run in both directions. A run is deterministic, so going back is a replay from a checkpoint.
+//!
+//! A time is a count of steps, and stands for the settled machine that has taken so many.
+
+mod history;
+mod lanes;
+mod origins;
+mod scope;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use history::History;
+pub use origins::{Effect, Explanation, Link, Subject};
+pub use scope::values_in_scope;
+
+use crate::machine::{Event, Machine, Output};
+
+/// Where a move is to end. A closure is a goal that looks only at the machine.
+pub trait Goal<'p> {
+    /// Asked between ops.
+    fn is_at(&mut self, machine: &mut Machine<'p>) -> bool;
+
+    /// Events make a move several times slower.
+    fn needs_events(&self) -> bool {
+        false
+    }
+
+    /// A move forward ends after such a step, and a move backward before it.
+    fn is_met_by(&mut self, _event: &Event) -> bool {
+        false
+    }
+}
+
+impl<'p, F: FnMut(&mut Machine<'p>) -> bool> Goal<'p> for F {
+    fn is_at(&mut self, machine: &mut Machine<'p>) -> bool {
+        self(machine)
+    }
+}
+
+/// Why a move ended.
+#[derive(Clone, Debug)]
+pub enum Arrival {
+    AtGoal,
+    ByEvent(Box<Event>),
+    /// The end of the run, or going backward its start.
+    AtEdge,
+    Interrupted,
+}
+
+/// A run on the reference tier, with its past.
+pub struct Timeline<'p> {
+    machine: Machine<'p>,
+    history: History<'p>,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl<'p> Timeline<'p> {
+    /// `machine` has its entry point and has not run. Every move and search ends early while `interrupted` is set.
+    pub fn new(mut machine: Machine<'p>, interrupted: Arc<AtomicBool>) -> Self {
+        let history = History::new(&machine);
+        machine.settle();
+        Self { machine, history, interrupted }
+    }
+
+    /// To look at, not to run.
+    pub fn machine(&mut self) -> &mut Machine<'p> {
+        &mut self.machine
+    }
+
+    pub fn now(&self) -> u64 {
+        self.machine.steps()
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+
+    /// To a time that the run has reached before. Nothing is printed on the way.
+    pub fn go_to(&mut self, time: u64) {
+        self.machine = self.history.machine_at(time);
+    }
+
+    /// Takes at least one step, unless the run is over. `print` gets the program's output, and says whether to go on.
+    pub fn forward(&mut self, goal: &mut impl Goal<'p>, mut print: impl FnMut(Output) -> bool) -> Arrival {
+        self.history.resume();
+        while !self.machine.is_over() {
+            let met = step_toward(&mut self.machine, goal);
+            let goes_on = !(self.machine.has_output() || self.machine.is_over()) || print(self.machine.take_output());
+            self.history.pass(&self.machine);
+            match met {
+                _ if self.machine.is_over() => break,
+                Some(event) => return Arrival::ByEvent(event),
+                None if goal.is_at(&mut self.machine) => return Arrival::AtGoal,
+                None if !goes_on || self.is_interrupted() => return Arrival::Interrupted,
+                None => {}
+            }
+        }
+        Arrival::AtEdge
+    }
+
+    /// To the latest earlier time that meets the goal. An interrupted move goes nowhere.
+    pub fn backward(&mut self, goal: &mut impl Goal<'p>) -> Arrival {
+        let (time, arrival) = self.search_back(goal);
+        if !matches!(arrival, Arrival::Interrupted) {
+            self.go_to(time);
+        }
+        arrival
+    }
+
+    fn search_back(&mut self, goal: &mut impl Goal<'p>) -> (u64, Arrival) {
+        for window in windows_before(self.now(), 1 << 22) {
+            let (mut machine, mut latest) = (self.history.machine_at(window.start), None);
+            while machine.steps() < window.end && !machine.is_over() {
+                if self.is_interrupted() {
+                    return (self.now(), Arrival::Interrupted);
+                }
+                let time = machine.steps();
+                if goal.is_at(&mut machine) {
+                    latest = Some((time, Arrival::AtGoal));
+                }
+                latest = step_toward(&mut machine, goal).map(|event| (time, Arrival::ByEvent(event))).or(latest);
+                if machine.has_output() {
+                    machine.take_output();
+                }
+                self.history.pass(&machine);
+            }
+            if let Some(found) = latest {
+                return found;
+            }
+        }
+        (0, Arrival::AtEdge)
+    }
+}
+
+/// Gives the step's event if it meets the goal.
+#[inline]
+fn step_toward<'p>(machine: &mut Machine<'p>, goal: &mut impl Goal<'p>) -> Option<Box<Event>> {
+    if goal.needs_events() {
+        return machine.step_observed().filter(|event| goal.is_met_by(event)).map(Box::new);
+    }
+    machine.step();
+    None
+}
+
+/// The past in pieces, the latest first. They grow, since what is sought is mostly near.
+fn windows_before(now: u64, longest: u64) -> impl Iterator<Item = Range<u64>> {
+    let before = |end: u64, length: u64| (end > 0).then(|| end.saturating_sub(length)..end);
+    std::iter::successors(before(now, 1 << 10), move |last| before(last.start, longest.min(8 * (last.end - last.start))))
+}
