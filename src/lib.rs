@@ -1,1 +1,51 @@
-//! A reference interpreter for MLIR.
+//! A reference interpreter for MLIR: run a function exactly as the specification says, and learn of any undefined
+//! behaviour.
+//!
+//! ```
+//! use mliri::{ErrorKind, Module, Value};
+//!
+//! let module = Module::parse(
+//!     "func.func @divide(%a: i32, %b: i32) -> i32 {
+//!        %q = arith.divsi %a, %b : i32
+//!        return %q : i32
+//!      }",
+//! )?;
+//! assert_eq!(module.call("divide").args([42, 6]).run()?.results(), [Value::Int(7)]);
+//!
+//! let error = module.call("divide").args([42, 0]).run().unwrap_err();
+//! assert_eq!((error.kind(), error.rule(), error.line()), (ErrorKind::Undefined, Some("division"), Some(2)));
+//! # Ok::<(), mliri::Error>(())
+//! ```
+//!
+//! | to | use |
+//! | --- | --- |
+//! | parse | [`Module::parse`] |
+//! | call a function or launch a kernel | [`Module::call`], with [`Value`]s |
+//! | step, and observe each op | [`Call::start`], which gives an [`Execution`] and its [`Event`]s |
+//! | supply an external function | [`Loader::function`] |
+//! | give an op of your dialect a meaning | [`Loader::op`] |
+//! | check that one module refines another | [`Refinement`] |
+//! | generate values of a type | `strategy::Values`, with the feature `proptest` |
+//!
+//! The default feature `cli` builds the command, and a library needs none of it.
+
+#![warn(missing_docs)]
+
+mod call;
+mod conversion;
+mod error;
+mod execution;
+mod loader;
+mod module;
+mod refinement;
+#[cfg(feature = "proptest")]
+pub mod strategy;
+mod value;
+
+pub use call::{Call, Outcome};
+pub use error::{Error, ErrorKind};
+pub use execution::{Access, AccessKind, Event, Execution};
+pub use loader::{Context, Loader};
+pub use module::{Module, Op, Type};
+pub use refinement::{Counterexample, Refinement, Verdict};
+pub use value::{Pointer, Tensor, Value};

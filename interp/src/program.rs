@@ -103,7 +103,7 @@ impl Program {
 
     /// The same module, loaded for another tier.
     pub fn on_tier(&self, tier: Tier) -> Result<Self> {
-        Self::new(Arc::clone(&self.module), Target { tier, vscale: self.layout.vscale() })
+        Self::extended(Arc::clone(&self.module), Target { tier, vscale: self.layout.vscale() }, self.extensions.clone())
     }
 
     pub fn module(&self) -> &Module {

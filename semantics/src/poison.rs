@@ -14,6 +14,7 @@ crate::described_enum! {
     Unknown => "poison of unknown origin",
     Constant => "a poison constant",
     Argument => "poison given as an argument",
+    Supplied => "poison that a supplied op or function gave",
     Nsw => "signed overflow under `nsw`",
     Nuw => "unsigned overflow under `nuw`",
     ExactDivision => "a division with a remainder under `exact`",

@@ -2,9 +2,13 @@
 
 mod arguments;
 mod comparing;
+mod debugger;
 mod diagnostics;
 mod endings;
 mod mosaic;
+mod library;
+mod observing;
+mod page;
 mod runner;
 mod shaders;
 

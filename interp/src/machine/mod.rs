@@ -287,7 +287,8 @@ impl<'p> Machine<'p> {
         std::mem::take(&mut self.output)
     }
 
-    pub(crate) fn print(&mut self, bytes: &[u8]) {
+    /// Adds to the program's standard output.
+    pub fn print(&mut self, bytes: &[u8]) {
         self.output.stdout.extend_from_slice(bytes);
         self.pause_for_output();
     }

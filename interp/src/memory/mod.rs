@@ -175,11 +175,6 @@ impl Memory {
         self.back(pointer.0.meta, zeroed)
     }
 
-    /// The bytes that count against the limit.
-    pub(crate) fn used(&self) -> u64 {
-        self.used
-    }
-
     fn check_room(&self, size: u64) -> Result<()> {
         if size.saturating_add(self.used + OVERHEAD) <= self.limit {
             return Ok(());

@@ -1,0 +1,64 @@
+//! What watching a run costs, and how long a step back takes late in a long run.
+
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use mliri_interp::{Machine, Options, Program, Target, Tier, Timeline, Value};
+
+/// Five ops an iteration.
+const LOOP: &str = "func.func @main(%n: index) -> index {
+  %zero = arith.constant 0 : index
+  %one = arith.constant 1 : index
+  %last = arith.constant 65535 : index
+  %cells = memref.alloc() : memref<65536xindex>
+  %total = scf.for %i = %zero to %n step %one iter_args(%sum = %zero) -> index {
+    %at = arith.andi %i, %last : index
+    memref.store %i, %cells[%at] : memref<65536xindex>
+    %cell = memref.load %cells[%at] : memref<65536xindex>
+    %next = arith.addi %sum, %cell : index
+    scf.yield %next : index
+  }
+  return %total : index
+}";
+
+fn load() -> Program {
+    let mut target = Target::default();
+    target.tier = Tier::Reference;
+    Program::new(mliri_ir::parse(LOOP.into()).unwrap(), target).unwrap()
+}
+
+fn started(program: &Program, ops: u64) -> Machine<'_> {
+    let mut machine = Machine::new(program, Options::default());
+    machine.start(program.entry(None).unwrap(), vec![Value::index(ops as i64 / 5)]);
+    machine
+}
+
+fn watching(criterion: &mut Criterion) {
+    const OPS: u64 = 100_000;
+    let (program, mut group) = (load(), criterion.benchmark_group("watching"));
+    group.throughput(Throughput::Elements(OPS));
+    group.bench_function("plain", |bencher| bencher.iter(|| started(&program, OPS).run_to_end().unwrap()));
+    group.bench_function("stepped", |bencher| {
+        bencher.iter(|| Timeline::new(started(&program, OPS), Default::default()).forward(&mut |_: &mut Machine<'_>| false, |_| true));
+    });
+    group.bench_function("observed", |bencher| {
+        bencher.iter(|| {
+            let mut machine = started(&program, OPS);
+            machine.settle();
+            std::iter::from_fn(|| machine.step_observed()).count()
+        });
+    });
+}
+
+fn going_back(criterion: &mut Criterion) {
+    let (program, mut late) = (load(), None);
+    criterion.benchmark_group("going back").sample_size(10).bench_function("one step, 100 million ops in", |bencher| {
+        let timeline = late.get_or_insert_with(|| {
+            let mut timeline = Timeline::new(started(&program, 100_000_000), Default::default());
+            timeline.forward(&mut |_: &mut Machine<'_>| false, |_| true);
+            timeline
+        });
+        bencher.iter(|| timeline.backward(&mut |_: &mut Machine<'_>| true));
+    });
+}
+
+criterion_group!(benches, watching, going_back);
+criterion_main!(benches);

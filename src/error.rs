@@ -1,0 +1,120 @@
+//! Every way in which parsing or running fails.
+
+use std::fmt;
+
+use mliri_interp::{Reason, Stop, Ub};
+
+/// What kind of failure an [`Error`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The text does not parse or verify, or a value does not fit its type.
+    Invalid,
+    /// The program has undefined behaviour.
+    Undefined,
+    /// Valid input reached something that is not implemented.
+    Unsupported,
+    /// A limit on steps, memory or size was reached.
+    Limit,
+    /// A defined abort, such as a failed assertion.
+    Trap,
+}
+
+/// A failure, with its place and history. `Display` shows all of it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error {
+    stop: Stop,
+    line: Option<u32>,
+    notes: Vec<String>,
+}
+
+impl Error {
+    /// For a supplied op or function whose precondition the program has broken.
+    pub fn undefined(message: impl Into<String>) -> Self {
+        Self::unplaced(Stop::ub(Ub::Precondition, message))
+    }
+
+    /// For a supplied op or function that aborts the program in a defined way.
+    pub fn trap(message: impl Into<String>) -> Self {
+        Self::unplaced(Stop::trap(message))
+    }
+
+    /// For a case that a supplied op or function does not implement.
+    pub fn unsupported(message: impl Into<String>) -> Self {
+        Self::unplaced(Stop::unsupported(message))
+    }
+
+    /// For a supplied op or function that is used with the wrong operands or attributes.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::unplaced(Stop::invalid(message))
+    }
+
+    pub(crate) fn unplaced(stop: Stop) -> Self {
+        Self { stop, line: None, notes: Vec::new() }
+    }
+
+    pub(crate) fn placed(stop: Stop, module: &mliri_ir::Module) -> Self {
+        let line = |op| module.op(op).position().line;
+        let note = |note: &mliri_interp::Note| match note.op {
+            Some(op) => format!("line {}: {}", line(op), note.text),
+            None => note.text.clone(),
+        };
+        Self { line: stop.op().map(line), notes: stop.notes().iter().map(note).collect(), stop }
+    }
+
+    pub(crate) fn of_parser(error: mliri_ir::Error) -> Self {
+        let reason = match error.kind {
+            mliri_ir::ErrorKind::Invalid => Reason::Invalid,
+            mliri_ir::ErrorKind::Limit => Reason::Limit,
+            mliri_ir::ErrorKind::Unsupported => Reason::Unsupported,
+        };
+        Self { line: error.position.map(|position| position.line), ..Self::unplaced(Stop::new(reason, error.message)) }
+    }
+
+    /// For a run to end with. An error that comes from another run keeps only its words.
+    pub(crate) fn into_stop(self) -> Stop {
+        if self.line.is_none() && self.notes.is_empty() { self.stop } else { Stop::new(self.stop.reason(), self.to_string()) }
+    }
+
+    /// What kind of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self.stop.reason() {
+            Reason::Undefined(_) => ErrorKind::Undefined,
+            Reason::Trap => ErrorKind::Trap,
+            Reason::Limit => ErrorKind::Limit,
+            Reason::Invalid => ErrorKind::Invalid,
+            _ => ErrorKind::Unsupported,
+        }
+    }
+
+    /// For undefined behaviour, its `kind` in the command's report, such as `out-of-bounds` or `data-race`.
+    pub fn rule(&self) -> Option<&'static str> {
+        if let Reason::Undefined(rule) = self.stop.reason() { Some(rule.name()) } else { None }
+    }
+
+    /// One sentence, without the place. Its words may change between releases.
+    pub fn message(&self) -> &str {
+        self.stop.message()
+    }
+
+    /// The line of the offending op or text, from 1.
+    pub fn line(&self) -> Option<u32> {
+        self.line
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.line.map_or(Ok(()), |line| write!(f, "line {line}: "))?;
+        f.write_str(self.message())?;
+        self.notes.iter().try_for_each(|note| write!(f, "\n  {note}"))
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,221 @@
+//! Loading a module together with meanings for its external functions and foreign ops.
+
+use std::sync::Arc;
+
+use mliri_interp::{self as interp, Extensions, Machine, Meaning, Program, Stop, Support, Target};
+use mliri_ir::{Attr, Type};
+
+use crate::conversion::{self, Maker, is_memref};
+use crate::{Error, Module, Op, Pointer, Value};
+
+/// The options of [`Module::parse`].
+///
+/// A supplied function or op must give the same answer whenever it gets the same operands and memory, since a check of
+/// refinement runs it again and on several threads.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Loader {
+    target: Target,
+    extensions: Extensions,
+}
+
+impl Loader {
+    /// With nothing supplied, and a vscale of 1.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The multiple of its least length that a scalable vector has, from 1 to 1024.
+    pub fn vscale(mut self, vscale: u32) -> Self {
+        self.target.vscale = vscale;
+        self
+    }
+
+    /// Supplies a function that the module declares without a body. It comes before the built-in runtime library.
+    ///
+    /// ```
+    /// use mliri::{Loader, Value};
+    ///
+    /// let module = Loader::new().function("count_ones", |call| Ok(vec![call.int(0)?.count_ones().into()])).parse(
+    ///     "func.func private @count_ones(i32) -> i32
+    ///      func.func @main(%x: i32) -> i32 {
+    ///        %n = call @count_ones(%x) : (i32) -> i32
+    ///        return %n : i32
+    ///      }",
+    /// )?;
+    /// assert_eq!(module.call("main").arg(0b1011).run()?.results(), [Value::Int(3)]);
+    /// # Ok::<(), mliri::Error>(())
+    /// ```
+    pub fn function(
+        mut self,
+        name: &str,
+        body: impl Fn(&mut Context<'_, '_>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
+    ) -> Self {
+        let types = |declaration: mliri_ir::Op<'_>| Program::signature(declaration).map(|own| (own.parameters, own.results));
+        self.extensions.functions.insert(name.into(), meaning(body, types));
+        self
+    }
+
+    /// Gives a meaning to an op that has none built in. The module writes it in generic form, and it has no regions or
+    /// successors.
+    ///
+    /// ```
+    /// use mliri::{Loader, Value};
+    ///
+    /// let loader = Loader::new().op("toy.scale", |op| {
+    ///     let factor = op.attribute("by")?.as_float().unwrap_or(1.0);
+    ///     Ok(vec![(op.float(0)? * factor).into()])
+    /// });
+    /// let module = loader.parse(
+    ///     r#"func.func @main(%x: f32) -> f32 {
+    ///          %y = "toy.scale"(%x) {by = 2.5 : f32} : (f32) -> f32
+    ///          return %y : f32
+    ///        }"#,
+    /// )?;
+    /// assert_eq!(module.call("main").arg(4.0).run()?.results(), [Value::Float(10.0)]);
+    /// # Ok::<(), mliri::Error>(())
+    /// ```
+    pub fn op(
+        mut self,
+        name: &str,
+        body: impl Fn(&mut Context<'_, '_>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
+    ) -> Self {
+        let types = |op: mliri_ir::Op<'_>| {
+            Some((op.operands().map(|own| own.ty().clone()).collect(), op.results().map(|own| own.ty().clone()).collect()))
+        };
+        self.extensions.ops.insert(name.into(), meaning(body, types));
+        self
+    }
+
+    /// As [`Module::parse`].
+    ///
+    /// # Errors
+    /// Also if a supplied op has a meaning built in, or the vscale is out of range.
+    pub fn parse(&self, text: impl Into<String>) -> Result<Module, Error> {
+        if let Some(name) = self.extensions.ops.keys().filter(|name| interp::support(name) != Support::Parses).min() {
+            return Err(Error::invalid(format!("`{name}` has a meaning already")));
+        }
+        if !(1..=1024).contains(&self.target.vscale) {
+            return Err(Error::invalid("vscale must be from 1 to 1024"));
+        }
+        Module::load(text.into(), self.target, self.extensions.clone())
+    }
+}
+
+/// `types` gives those of the operands and of the results.
+fn meaning(
+    body: impl Fn(&mut Context<'_, '_>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
+    types: fn(mliri_ir::Op<'_>) -> Option<(Vec<Type>, Vec<Type>)>,
+) -> Meaning {
+    Arc::new(move |machine, op, operands| {
+        let (operand_types, result_types) = types(op).unwrap_or_default();
+        let mut context = Context { machine, op, operands, types: &operand_types, fault: None };
+        let results = body(&mut context).map_err(|error| match context.fault {
+            // The machine's own error has its history.
+            Some(stop) if stop.message() == error.message() => stop,
+            _ => error.into_stop(),
+        })?;
+        if results.len() != result_types.len() {
+            let (name, given, needed) = (op.symbol_name().unwrap_or(op.name()), results.len(), result_types.len());
+            return Err(Stop::invalid(format!("the supplied `{name}` gave {given} result(s), and has {needed}")));
+        }
+        let maker = Maker::of_results(machine.program().layout(), op.id());
+        results.iter().zip(&result_types).map(|(result, ty)| maker.make(result, ty, machine)).collect()
+    })
+}
+
+/// What a supplied op or function sees. Its accesses to memory are checked like the program's own.
+///
+/// Every method that can fail gives an error for the caller to return, which ends the run at this op.
+pub struct Context<'a, 'm> {
+    machine: &'a mut Machine<'m>,
+    op: mliri_ir::Op<'m>,
+    operands: &'a [interp::Value],
+    types: &'a [Type],
+    fault: Option<Stop>,
+}
+
+impl<'m> Context<'_, 'm> {
+    /// The op, or the declaration of the function.
+    pub fn op(&self) -> Op<'m> {
+        Op(self.op)
+    }
+
+    fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> interp::Result<T>) -> Result<T, Error> {
+        work(self).map_err(|stop| Error::placed(self.fault.insert(stop).clone(), self.op.module()))
+    }
+
+    fn typed(&self, index: usize) -> interp::Result<(interp::Value, Type)> {
+        let found = self.operands.get(index).cloned().zip(self.types.get(index).cloned());
+        found.ok_or_else(|| Stop::invalid(format!("there is no operand {index} of a declared type")))
+    }
+
+    /// How many operands or arguments there are.
+    pub fn operand_count(&self) -> usize {
+        self.operands.len()
+    }
+
+    /// An operand or argument, which may be poison or undef. A memref gives its elements.
+    pub fn operand(&mut self, index: usize) -> Result<Value, Error> {
+        self.attempt(|own| own.typed(index).and_then(|(value, ty)| conversion::read(&value, &ty, own.machine)))
+    }
+
+    fn defined<T>(&mut self, index: usize, what: &str, pick: fn(&Value) -> Option<T>) -> Result<T, Error> {
+        self.attempt(|own| own.typed(index)?.0.require_defined(&format!("operand {index}")))?;
+        pick(&self.operand(index)?).ok_or_else(|| Error::invalid(format!("operand {index} is not {what}")))
+    }
+
+    /// An integer operand. It is undefined behaviour if that is poison or undef.
+    pub fn int(&mut self, index: usize) -> Result<i128, Error> {
+        self.defined(index, "an integer", Value::as_int)
+    }
+
+    /// As [`Self::int`], for a float.
+    pub fn float(&mut self, index: usize) -> Result<f64, Error> {
+        self.defined(index, "a float", Value::as_float)
+    }
+
+    /// As [`Self::int`], for a pointer.
+    pub fn pointer(&mut self, index: usize) -> Result<Pointer, Error> {
+        self.defined(index, "a pointer", |value| if let Value::Pointer(pointer) = *value { Some(pointer) } else { None })
+    }
+
+    /// A number, an array of integers or dense elements that the op must have. [`Op::attribute`] gives any other kind.
+    pub fn attribute(&mut self, name: &str) -> Result<Value, Error> {
+        let attr = self.op.attr(name).ok_or_else(|| Error::invalid(format!("`{}` needs the attribute `{name}`", self.op.name())))?;
+        if let Some(integers) = Attr::as_dense_array(attr) {
+            return Ok(integers.to_vec().into());
+        }
+        let ty = attr.ty().ok_or_else(|| Error::invalid(format!("the attribute `{name}` is no number or tensor")))?;
+        let (module, layout) = (self.op.module(), self.machine.program().layout());
+        self.attempt(|_| conversion::outward(&interp::Value::from_attr(attr, ty, module, layout)?, ty))
+    }
+
+    /// Replaces all the elements of a memref operand.
+    pub fn store(&mut self, index: usize, elements: impl Into<Value>) -> Result<(), Error> {
+        self.attempt(|own| {
+            let (memref, ty) = own.typed(index)?;
+            let elements = Maker::of_results(own.machine.program().layout(), own.op.id()).plain(&elements.into(), &ty)?;
+            let has_shape = |sizes: &[usize]| memref.memref().is_ok_and(|own| own.sizes.iter().map(|&size| size as usize).eq(sizes.iter().copied()));
+            if !is_memref(&ty) || !has_shape(elements.tensor()?.shape()) {
+                return Err(Stop::invalid(format!("operand {index} is no memref with the shape of these elements")));
+            }
+            own.machine.set_memref_elements(&memref, &ty, elements.tensor()?)
+        })
+    }
+
+    /// Bytes of memory, which must all be defined.
+    pub fn read(&mut self, pointer: Pointer, size: u64) -> Result<Vec<u8>, Error> {
+        self.attempt(|own| own.machine.memory().read_bytes(pointer.0, size, "a byte that is read").map(<[u8]>::to_vec))
+    }
+
+    /// Writes bytes of memory.
+    pub fn write(&mut self, pointer: Pointer, bytes: &[u8]) -> Result<(), Error> {
+        self.attempt(|own| own.machine.memory().write_bytes(pointer.0, bytes))
+    }
+
+    /// Adds to the program's standard output.
+    pub fn print(&mut self, text: impl AsRef<[u8]>) {
+        self.machine.print(text.as_ref());
+    }
+}

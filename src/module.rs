@@ -1,0 +1,140 @@
+//! A parsed module, and views of its parts.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use mliri_interp::{Extensions, Program, Stop, Target, Tier};
+
+use crate::{Call, Error, Loader};
+
+/// Verified MLIR that is ready to run. Many threads may call into it at once.
+pub struct Module {
+    pub(crate) program: Program,
+    /// On the reference tier, made when it is first stepped through.
+    stepped: OnceLock<Result<Program, Stop>>,
+    source: Arc<mliri_ir::Module>,
+    target: Target,
+    extensions: Extensions,
+}
+
+impl Module {
+    /// Reads MLIR text, in custom or generic form. [`Loader`] has the options.
+    ///
+    /// # Errors
+    /// If the text does not parse or verify. An op that cannot run is an error only when it is reached.
+    pub fn parse(text: impl Into<String>) -> Result<Self, Error> {
+        Loader::new().parse(text)
+    }
+
+    pub(crate) fn load(text: String, target: Target, extensions: Extensions) -> Result<Self, Error> {
+        let source = Arc::new(mliri_ir::parse(text).map_err(Error::of_parser)?);
+        let program = Program::extended(Arc::clone(&source), target, extensions.clone());
+        let program = program.map_err(|stop| Error::placed(stop, &source))?;
+        Ok(Self { program, stepped: OnceLock::new(), source, target, extensions })
+    }
+
+    pub(crate) fn stepped(&self) -> Result<&Program, Error> {
+        let program = self.stepped.get_or_init(|| {
+            let mut target = self.target;
+            target.tier = Tier::Reference;
+            Program::extended(Arc::clone(&self.source), target, self.extensions.clone())
+        });
+        program.as_ref().map_err(|stop| self.error(stop.clone()))
+    }
+
+    pub(crate) fn error(&self, stop: Stop) -> Error {
+        Error::placed(stop, &self.source)
+    }
+
+    /// Prepares a call of the function with this name, in any nested module.
+    pub fn call(&self, function: &str) -> Call<'_> {
+        Call::new(self, function)
+    }
+
+    /// The names of the functions that have a body.
+    pub fn functions(&self) -> impl Iterator<Item = &str> {
+        self.program.functions().filter_map(mliri_ir::Op::symbol_name)
+    }
+
+    /// The types of a function's parameters.
+    ///
+    /// # Errors
+    /// If there is no such function.
+    pub fn parameters(&self, function: &str) -> Result<Vec<Type>, Error> {
+        let function = self.program.entry(Some(function)).map_err(|stop| self.error(stop))?;
+        Ok(Program::signature(function).into_iter().flat_map(|signature| signature.parameters).map(Type).collect())
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("functions", &self.functions().collect::<Vec<_>>()).finish_non_exhaustive()
+    }
+}
+
+/// An MLIR type. `Display` gives its syntax.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Type(pub(crate) mliri_ir::Type);
+
+impl Type {
+    /// Reads a type such as `tensor<?x4xf32>`.
+    ///
+    /// # Errors
+    /// If the text is no type.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        mliri_ir::parse_type(text).map(Self).map_err(Error::of_parser)
+    }
+
+    /// The width in bits of an integer or a float. `index` has 64.
+    pub fn width(&self) -> Option<u32> {
+        self.0.bit_width()
+    }
+
+    /// The element type of a vector, tensor, memref or array.
+    pub fn element(&self) -> Option<Self> {
+        self.0.element().cloned().map(Self)
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One op of a module.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Op<'m>(pub(crate) mliri_ir::Op<'m>);
+
+impl<'m> Op<'m> {
+    /// Such as `arith.addi`.
+    pub fn name(self) -> &'m str {
+        self.0.name()
+    }
+
+    /// Where it starts, from 1.
+    pub fn line(self) -> u32 {
+        self.0.position().line
+    }
+
+    /// The name of the function that it lies in.
+    pub fn function(self) -> Option<&'m str> {
+        std::iter::successors(Some(self.0), |op| op.parent()).find_map(mliri_ir::Op::symbol_name)
+    }
+
+    /// The types of its results.
+    pub fn result_types(self) -> Vec<Type> {
+        self.0.results().map(|result| Type(result.ty().clone())).collect()
+    }
+
+    /// An attribute or property in MLIR's syntax, whatever its kind.
+    pub fn attribute(self, name: &str) -> Option<String> {
+        self.0.attr(name).map(ToString::to_string)
+    }
+}
+
+impl fmt::Debug for Op<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at line {}", self.name(), self.line())
+    }
+}

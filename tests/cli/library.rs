@@ -1,0 +1,96 @@
+//! The library, and its examples. Its doc tests cover the plain uses.
+
+#[path = "../../examples/dialect.rs"]
+mod dialect;
+#[path = "../../examples/lowering.rs"]
+mod lowering;
+#[path = "../../examples/rewrite.rs"]
+mod rewrite;
+
+use mliri::strategy::Values;
+use mliri::{AccessKind, Error, ErrorKind, Loader, Module, Tensor, Type, Value};
+use proptest::prop_assert_eq;
+use proptest::test_runner::TestRunner;
+
+#[test]
+fn the_examples_run() -> Result<(), Error> {
+    dialect::main().and(lowering::main()).and(rewrite::main())
+}
+
+fn identity(ty: &str) -> Module {
+    Module::parse(format!("func.func @f(%x: {ty}) -> {ty} {{ return %x : {ty} }}")).unwrap()
+}
+
+#[test]
+fn generated_values_come_back_unchanged() {
+    let scalars = ["i1", "i7", "ui64", "i128", "index", "f16", "f64", "f8E4M3FN", "complex<f32>"];
+    for ty in scalars.into_iter().chain(["tensor<?x2xbf16>", "memref<2x?xi8>", "!llvm.struct<(i3, array<2 x f32>)>"]) {
+        let (module, values) = (identity(ty), Values::new().with_poison().of_type(&Type::parse(ty).unwrap()).unwrap());
+        let verdict = TestRunner::deterministic().run(&values, |value| {
+            let outcome = module.call("f").arg(value.clone()).run()?;
+            prop_assert_eq!(outcome.results(), [value]);
+            Ok(())
+        });
+        assert_eq!(verdict, Ok(()), "{ty}");
+    }
+}
+
+#[test]
+fn what_does_not_fit_is_refused() {
+    let give = |ty: &str, value: Value| identity(ty).call("f").arg(value).run().map(|own| own.results()[0].clone());
+    assert_eq!((give("i8", 255.into()), give("i8", (-128).into())), (Ok((-1).into()), Ok((-128).into())));
+    let matrix = Tensor::new([1, 2], [1, 2]).unwrap();
+    for (ty, value) in [("i8", 256.into()), ("i8", (-129).into()), ("f32", 1.into()), ("i32", 1.0.into()), ("tensor<2x?xi8>", matrix.into())] {
+        assert_eq!(give(ty, value).unwrap_err().kind(), ErrorKind::Invalid, "{ty}");
+    }
+    assert_eq!(give("f128", 1.0.into()).unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(identity("i8").call("f").run().unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(Module::parse("\nfunc.func @f( {").unwrap_err().line(), Some(2));
+    assert_eq!(Loader::new().op("arith.addi", |_| Ok(Vec::new())).parse("").unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(Values::new().of_type(&Type::parse("tensor<9999x9999xi8>").unwrap()).unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn supplied_functions_reach_memory_under_the_usual_rules() -> Result<(), Error> {
+    let text = "func.func private @reverse(!llvm.ptr, i64, memref<2xi8>)
+        func.func @main(%p: !llvm.ptr, %n: i64, %m: memref<2xi8>) {
+          call @reverse(%p, %n, %m) : (!llvm.ptr, i64, memref<2xi8>) -> ()
+          return
+        }";
+    let loader = Loader::new().function("reverse", |call| {
+        let (start, size) = (call.pointer(0)?, call.int(1)?);
+        let mut bytes = call.read(start, size as u64)?;
+        bytes.reverse();
+        call.write(start, &bytes)?;
+        call.store(2, [bytes[0], bytes[1]])?;
+        call.print("done");
+        Ok(Vec::new())
+    });
+    let module = loader.parse(text)?;
+    let run = |size: i64| module.call("main").arg(Value::Bytes(vec![1, 2, 3])).arg(size).arg([0, 0]).run();
+    let outcome = run(3)?;
+    assert_eq!((outcome.buffer(0), outcome.buffer(2)), (Some(&Value::Bytes(vec![3, 2, 1])), Some(&[3, 2].into())));
+    assert_eq!(outcome.stdout(), b"done");
+    assert_eq!(run(4).map_err(|error| (error.rule(), error.line())).err(), Some((Some("out-of-bounds"), Some(3))));
+    Ok(())
+}
+
+#[test]
+fn stepping_shows_threads_and_accesses_and_stays_at_a_fault() -> Result<(), Error> {
+    let module = Module::parse(include_str!("../../examples/race.mlir"))?;
+    let (mut run, mut writes) = (module.call("main").start()?, Vec::new());
+    let error = loop {
+        match run.step() {
+            Ok(event) => {
+                let event = event.expect("the run ends in a race");
+                let own = event.accesses().filter(|access| access.kind == AccessKind::Write);
+                writes.extend(own.map(|access| (event.thread()[0], access.offset)));
+            }
+            Err(error) => break error,
+        }
+    };
+    assert_eq!(writes[..3], [(0, 0), (1, 8), (2, 16)]);
+    assert_eq!((error.rule(), run.next_op().map(|op| op.line())), (Some("data-race"), error.line()));
+    assert_eq!(run.value("%c8")?, Value::Int(8));
+    Ok(())
+}
