@@ -37,7 +37,10 @@ fn watching(criterion: &mut Criterion) {
     group.throughput(Throughput::Elements(OPS));
     group.bench_function("plain", |bencher| bencher.iter(|| started(&program, OPS).run_to_end().unwrap()));
     group.bench_function("stepped", |bencher| {
-        bencher.iter(|| Timeline::new(started(&program, OPS), Default::default()).forward(&mut |_: &mut Machine<'_>| false, |_| true));
+        bencher.iter(|| {
+            Timeline::new(started(&program, OPS), Default::default())
+                .forward(&mut |_: &mut Machine<'_>| false, |_| true)
+        });
     });
     group.bench_function("observed", |bencher| {
         bencher.iter(|| {

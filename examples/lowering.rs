@@ -27,7 +27,8 @@ pub fn main() -> Result<(), Error> {
     assert!(verdict.holds());
 
     // A division rounds towards zero, and not down.
-    let Verdict::Fails(counterexample) = Refinement::new(&input, &Module::parse(lower("llvm.sdiv", 2))?).check()? else {
+    let Verdict::Fails(counterexample) = Refinement::new(&input, &Module::parse(lower("llvm.sdiv", 2))?).check()?
+    else {
         panic!("the wrong lowering was not caught");
     };
     println!("as a division: {counterexample}");

@@ -79,11 +79,14 @@ impl<'m> Call<'m> {
     fn begin(&self, program: &'m Program) -> Result<Run<'m>, Error> {
         let (module, mut machine) = (self.module, Machine::new(program, self.options));
         let function = program.entry(Some(&self.function)).map_err(|stop| module.error(stop))?;
-        let (parameters, results) = Program::signature(function).map(|own| (own.parameters, own.results)).unwrap_or_default();
+        let (parameters, results) =
+            Program::signature(function).map(|own| (own.parameters, own.results)).unwrap_or_default();
         let refuse = |stop: Stop| module.error(stop.at(function.id()));
         if parameters.len() != self.arguments.len() {
             let (name, needed, given) = (&self.function, parameters.len(), self.arguments.len());
-            return Err(refuse(Stop::invalid(format!("@{name} has {needed} parameter(s), but got {given} argument(s)"))));
+            return Err(refuse(Stop::invalid(format!(
+                "@{name} has {needed} parameter(s), but got {given} argument(s)"
+            ))));
         }
         let (maker, mut values, mut buffers) = (Maker::of_arguments(program.layout()), Vec::new(), Vec::new());
         for (argument, ty) in self.arguments.iter().zip(parameters) {
@@ -116,7 +119,9 @@ impl Buffer {
                 Ok(bytes) => Ok(Value::Bytes(bytes.into())),
                 Err(_) => {
                     let (byte, layout) = (Type::integer(8), machine.program().layout());
-                    let load = |offset| conversion::outward(&machine.memory().load(start.offset(offset), &byte, 1, layout)?, &byte);
+                    let load = |offset| {
+                        conversion::outward(&machine.memory().load(start.offset(offset), &byte, 1, layout)?, &byte)
+                    };
                     (0..*size).map(load).collect::<interp::Result<Vec<_>>>().map(Value::from)
                 }
             },

@@ -32,7 +32,9 @@ pub(crate) fn check_nesting(ty: &Type) -> Result<()> {
 /// A memref gives its elements.
 pub(crate) fn read(value: &interp::Value, ty: &Type, machine: &mut Machine<'_>) -> Result<Value> {
     match value {
-        interp::Value::MemRef(memref) if memref.base.is_defined() => outward(&machine.memref_elements(value, ty)?.into(), ty),
+        interp::Value::MemRef(memref) if memref.base.is_defined() => {
+            outward(&machine.memref_elements(value, ty)?.into(), ty)
+        }
         _ => outward(value, ty),
     }
 }
@@ -42,11 +44,14 @@ pub(crate) fn outward(value: &interp::Value, ty: &Type) -> Result<Value> {
     check_nesting(ty)?;
     let unsupported = || Stop::unsupported(format!("this value of type {ty} as a Rust value"));
     let flaw = |poison: Option<Poison>| if poison.is_some() { Value::Poison } else { Value::Undef };
-    let pointer = |own: interp::Pointer| if own.is_defined() { Value::Pointer(Pointer(own)) } else { flaw(own.as_poison()) };
+    let pointer =
+        |own: interp::Pointer| if own.is_defined() { Value::Pointer(Pointer(own)) } else { flaw(own.as_poison()) };
     Ok(match value {
         interp::Value::Number(number) if !number.is_defined() => flaw(number.as_poison()),
         interp::Value::Number(number) => match ty.kind() {
-            TypeKind::Float(format) if format.width() <= 64 => Value::Float(float::to_f64(*format, number).ok_or_else(unsupported)?),
+            TypeKind::Float(format) if format.width() <= 64 => {
+                Value::Float(float::to_f64(*format, number).ok_or_else(unsupported)?)
+            }
             TypeKind::Float(_) => return Err(unsupported()),
             _ if number.width() == 1 => Value::Bool(number.to_bool() == Some(true)),
             TypeKind::Integer { sign: IntegerSign::Unsigned, .. } => {
@@ -118,7 +123,8 @@ impl<'p> Maker<'p> {
                 Ok(interp::Value::from_fields(fields.collect::<Result<_>>()?))
             }
             (Value::Tensor(Tensor { shape, elements }), _) => {
-                let element = ty.element().filter(|element| !is_memref(element) && self.admits(ty, shape)).ok_or_else(misfit)?;
+                let element =
+                    ty.element().filter(|element| !is_memref(element) && self.admits(ty, shape)).ok_or_else(misfit)?;
                 Ok(interp::Tensor::from_fn(shape, |index| self.plain(&elements[index], element))?.into())
             }
             _ => Err(misfit()),
@@ -127,9 +133,12 @@ impl<'p> Maker<'p> {
 
     fn admits(self, ty: &Type, shape: &[usize]) -> bool {
         match ty.kind() {
-            TypeKind::Tensor { shape: sizes, .. } | TypeKind::MemRef { shape: sizes, .. } => sizes.as_ref().is_none_or(|sizes| {
-                sizes.len() == shape.len() && sizes.iter().zip(shape).all(|(size, &own)| size.is_none_or(|size| size as usize == own))
-            }),
+            TypeKind::Tensor { shape: sizes, .. } | TypeKind::MemRef { shape: sizes, .. } => {
+                sizes.as_ref().is_none_or(|sizes| {
+                    sizes.len() == shape.len()
+                        && sizes.iter().zip(shape).all(|(size, &own)| size.is_none_or(|size| size as usize == own))
+                })
+            }
             _ => static_shape(ty, self.layout).is_some_and(|own| own[..] == *shape),
         }
     }

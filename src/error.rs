@@ -73,7 +73,11 @@ impl Error {
 
     /// For a run to end with. An error that comes from another run keeps only its words.
     pub(crate) fn into_stop(self) -> Stop {
-        if self.line.is_none() && self.notes.is_empty() { self.stop } else { Stop::new(self.stop.reason(), self.to_string()) }
+        if self.line.is_none() && self.notes.is_empty() {
+            self.stop
+        } else {
+            Stop::new(self.stop.reason(), self.to_string())
+        }
     }
 
     /// What kind of failure it is.

@@ -73,7 +73,9 @@ impl<'m> Execution<'m> {
         let index = index.parse().map_err(|_| absent())?;
         let named = in_scope.into_iter().filter(|value| value.name() == group).nth(index).ok_or_else(absent)?;
         let value = machine.value_in(call, named.id()).ok_or_else(absent)?;
-        machine.inspect(|machine| conversion::read(&value, named.ty(), machine)).map_err(|stop| self.0.module.error(stop))
+        machine
+            .inspect(|machine| conversion::read(&value, named.ty(), machine))
+            .map_err(|stop| self.0.module.error(stop))
     }
 
     /// Runs the rest, unobserved.
@@ -137,7 +139,8 @@ impl<'m> Event<'m> {
     }
 
     fn pair(&self, named: mliri_ir::Value<'m>, value: &interp::Value) -> Result<(&'m str, Value), Error> {
-        let value = conversion::outward(value, named.ty()).map_err(|stop| Error::placed(stop.at(self.op.id()), self.op.module()))?;
+        let value = conversion::outward(value, named.ty())
+            .map_err(|stop| Error::placed(stop.at(self.op.id()), self.op.module()))?;
         Ok((named.name(), value))
     }
 

@@ -51,7 +51,8 @@ impl Loader {
         name: &str,
         body: impl Fn(&mut Context<'_, '_>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
     ) -> Self {
-        let types = |declaration: mliri_ir::Op<'_>| Program::signature(declaration).map(|own| (own.parameters, own.results));
+        let types =
+            |declaration: mliri_ir::Op<'_>| Program::signature(declaration).map(|own| (own.parameters, own.results));
         self.extensions.functions.insert(name.into(), meaning(body, types));
         self
     }
@@ -81,7 +82,10 @@ impl Loader {
         body: impl Fn(&mut Context<'_, '_>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
     ) -> Self {
         let types = |op: mliri_ir::Op<'_>| {
-            Some((op.operands().map(|own| own.ty().clone()).collect(), op.results().map(|own| own.ty().clone()).collect()))
+            Some((
+                op.operands().map(|own| own.ty().clone()).collect(),
+                op.results().map(|own| own.ty().clone()).collect(),
+            ))
         };
         self.extensions.ops.insert(name.into(), meaning(body, types));
         self
@@ -177,12 +181,19 @@ impl<'m> Context<'_, 'm> {
 
     /// As [`Self::int`], for a pointer.
     pub fn pointer(&mut self, index: usize) -> Result<Pointer, Error> {
-        self.defined(index, "a pointer", |value| if let Value::Pointer(pointer) = *value { Some(pointer) } else { None })
+        self.defined(
+            index,
+            "a pointer",
+            |value| if let Value::Pointer(pointer) = *value { Some(pointer) } else { None },
+        )
     }
 
     /// A number, an array of integers or dense elements that the op must have. [`Op::attribute`] gives any other kind.
     pub fn attribute(&mut self, name: &str) -> Result<Value, Error> {
-        let attr = self.op.attr(name).ok_or_else(|| Error::invalid(format!("`{}` needs the attribute `{name}`", self.op.name())))?;
+        let attr = self
+            .op
+            .attr(name)
+            .ok_or_else(|| Error::invalid(format!("`{}` needs the attribute `{name}`", self.op.name())))?;
         if let Some(integers) = Attr::as_dense_array(attr) {
             return Ok(integers.to_vec().into());
         }
@@ -195,8 +206,11 @@ impl<'m> Context<'_, 'm> {
     pub fn store(&mut self, index: usize, elements: impl Into<Value>) -> Result<(), Error> {
         self.attempt(|own| {
             let (memref, ty) = own.typed(index)?;
-            let elements = Maker::of_results(own.machine.program().layout(), own.op.id()).plain(&elements.into(), &ty)?;
-            let has_shape = |sizes: &[usize]| memref.memref().is_ok_and(|own| own.sizes.iter().map(|&size| size as usize).eq(sizes.iter().copied()));
+            let elements =
+                Maker::of_results(own.machine.program().layout(), own.op.id()).plain(&elements.into(), &ty)?;
+            let has_shape = |sizes: &[usize]| {
+                memref.memref().is_ok_and(|own| own.sizes.iter().map(|&size| size as usize).eq(sizes.iter().copied()))
+            };
             if !is_memref(&ty) || !has_shape(elements.tensor()?.shape()) {
                 return Err(Stop::invalid(format!("operand {index} is no memref with the shape of these elements")));
             }

@@ -12,9 +12,6 @@ pub struct Module {
     pub(crate) program: Program,
     /// On the reference tier, made when it is first stepped through.
     stepped: OnceLock<Result<Program, Stop>>,
-    source: Arc<mliri_ir::Module>,
-    target: Target,
-    extensions: Extensions,
 }
 
 impl Module {
@@ -28,22 +25,18 @@ impl Module {
 
     pub(crate) fn load(text: String, target: Target, extensions: Extensions) -> Result<Self, Error> {
         let source = Arc::new(mliri_ir::parse(text).map_err(Error::of_parser)?);
-        let program = Program::extended(Arc::clone(&source), target, extensions.clone());
+        let program = Program::extended(Arc::clone(&source), target, extensions);
         let program = program.map_err(|stop| Error::placed(stop, &source))?;
-        Ok(Self { program, stepped: OnceLock::new(), source, target, extensions })
+        Ok(Self { program, stepped: OnceLock::new() })
     }
 
     pub(crate) fn stepped(&self) -> Result<&Program, Error> {
-        let program = self.stepped.get_or_init(|| {
-            let mut target = self.target;
-            target.tier = Tier::Reference;
-            Program::extended(Arc::clone(&self.source), target, self.extensions.clone())
-        });
+        let program = self.stepped.get_or_init(|| self.program.on_tier(Tier::Reference));
         program.as_ref().map_err(|stop| self.error(stop.clone()))
     }
 
     pub(crate) fn error(&self, stop: Stop) -> Error {
-        Error::placed(stop, &self.source)
+        Error::placed(stop, self.program.module())
     }
 
     /// Prepares a call of the function with this name, in any nested module.
@@ -103,7 +96,7 @@ impl fmt::Display for Type {
 }
 
 /// One op of a module.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Op<'m>(pub(crate) mliri_ir::Op<'m>);
 
 impl<'m> Op<'m> {

@@ -77,19 +77,23 @@ impl Values {
     /// With at most `room` scalars.
     fn build(self, ty: &mliri_ir::Type, room: usize) -> Result<BoxedStrategy<Value>, Error> {
         let unsupported = || Error::unsupported(format!("generating values of type {ty}"));
-        let too_many = || Error::unplaced(mliri_interp::Stop::limit(format!("generating more than {MAX_ELEMENTS} elements")));
+        let too_many =
+            || Error::unplaced(mliri_interp::Stop::limit(format!("generating more than {MAX_ELEMENTS} elements")));
         let fixed = |size: u64| size as usize..=size as usize;
         let (sizes, element): (Vec<_>, _) = match ty.kind() {
             _ if room == 0 => return Err(too_many()),
             TypeKind::Integer { width: 1, .. } => return Ok(self.scalar(any::<bool>().prop_map(Value::Bool))),
-            TypeKind::Integer { width, sign } => return Ok(self.scalar(integers(*width, *sign == IntegerSign::Unsigned))),
+            TypeKind::Integer { width, sign } => {
+                return Ok(self.scalar(integers(*width, *sign == IntegerSign::Unsigned)));
+            }
             TypeKind::Index => return Ok(self.scalar(integers(64, false))),
             TypeKind::Float(format) if format.width() <= 64 => return Ok(self.scalar(floats(*format))),
             TypeKind::Vector { shape, scalable, element } if !scalable.contains(&true) => {
                 (shape.iter().copied().map(fixed).collect(), element)
             }
             TypeKind::Array { len, element } => (vec![fixed(*len)], element),
-            TypeKind::Tensor { shape: Some(shape), element, .. } | TypeKind::MemRef { shape: Some(shape), element, .. } => {
+            TypeKind::Tensor { shape: Some(shape), element, .. }
+            | TypeKind::MemRef { shape: Some(shape), element, .. } => {
                 (shape.iter().map(|size| size.map_or(0..=self.max_size, |size| fixed(size as u64))).collect(), element)
             }
             _ => {

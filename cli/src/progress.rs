@@ -19,7 +19,12 @@ const QUIET_START: Duration = Duration::from_secs(1);
 pub(crate) const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Runs to the end. Warnings are printed as they come, and added to `warnings`.
-pub(crate) fn supervise<'p>(machine: &mut Machine<'p>, mut observer: Option<&mut Observer<'p>>, input: &Input, warnings: &mut Vec<Stop>) -> Result<Ending, Report> {
+pub(crate) fn supervise<'p>(
+    machine: &mut Machine<'p>,
+    mut observer: Option<&mut Observer<'p>>,
+    input: &Input,
+    warnings: &mut Vec<Stop>,
+) -> Result<Ending, Report> {
     let interrupted = catch_ctrl_c();
     let mut line = ProgressLine::new();
     loop {

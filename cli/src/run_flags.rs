@@ -99,7 +99,12 @@ impl RunFlags {
     }
 
     /// Binds the arguments and sets the entry point. Gives the arguments that came from files.
-    pub(crate) fn start(&self, machine: &mut Machine<'_>, input: &Input, words: &[OsString]) -> Result<Vec<Buffer>, Report> {
+    pub(crate) fn start(
+        &self,
+        machine: &mut Machine<'_>,
+        input: &Input,
+        words: &[OsString],
+    ) -> Result<Vec<Buffer>, Report> {
         let entry = machine.program().entry(self.entry.as_deref()).map_err(|stop| input.report(&stop))?;
         if self.is_mosaic() {
             let Arguments { values, buffers } = Arguments::pointers(machine, input, &self.arguments)?;

@@ -103,6 +103,8 @@ pub(crate) fn assignments<'v>(
     machine: &mut Machine<'_>,
 ) -> String {
     const ELEMENTS: usize = 16;
-    let spell = |(name, value): (mliri_ir::Value<'_>, _)| format!("{} = {}", name_of(name), brief(value, name.ty(), machine, ELEMENTS));
+    let spell = |(name, value): (mliri_ir::Value<'_>, _)| {
+        format!("{} = {}", name_of(name), brief(value, name.ty(), machine, ELEMENTS))
+    };
     values.into_iter().map(spell).collect::<Vec<_>>().join(", ")
 }

@@ -84,7 +84,8 @@ impl Program {
             Stop::new(if unsupported { Reason::Unsupported } else { Reason::Invalid }, error.message.clone())
                 .at(module.root().id())
         })?;
-        let defs: Vec<_> = module.op_names().iter().map(|name| Ops::get().find(name).or_else(|| extensions.def(name))).collect();
+        let defs: Vec<_> =
+            module.op_names().iter().map(|name| Ops::get().find(name).or_else(|| extensions.def(name))).collect();
         let mut memory = Memory::new(module.root().id());
         let (mut symbols, mut symbol_indices) = (Vec::new(), FxHashMap::default());
         mliri_ir::with_stack_for(module.depth(), || {

@@ -40,14 +40,23 @@ fn what_does_not_fit_is_refused() {
     let give = |ty: &str, value: Value| identity(ty).call("f").arg(value).run().map(|own| own.results()[0].clone());
     assert_eq!((give("i8", 255.into()), give("i8", (-128).into())), (Ok((-1).into()), Ok((-128).into())));
     let matrix = Tensor::new([1, 2], [1, 2]).unwrap();
-    for (ty, value) in [("i8", 256.into()), ("i8", (-129).into()), ("f32", 1.into()), ("i32", 1.0.into()), ("tensor<2x?xi8>", matrix.into())] {
+    for (ty, value) in [
+        ("i8", 256.into()),
+        ("i8", (-129).into()),
+        ("f32", 1.into()),
+        ("i32", 1.0.into()),
+        ("tensor<2x?xi8>", matrix.into()),
+    ] {
         assert_eq!(give(ty, value).unwrap_err().kind(), ErrorKind::Invalid, "{ty}");
     }
     assert_eq!(give("f128", 1.0.into()).unwrap_err().kind(), ErrorKind::Unsupported);
     assert_eq!(identity("i8").call("f").run().unwrap_err().kind(), ErrorKind::Invalid);
     assert_eq!(Module::parse("\nfunc.func @f( {").unwrap_err().line(), Some(2));
     assert_eq!(Loader::new().op("arith.addi", |_| Ok(Vec::new())).parse("").unwrap_err().kind(), ErrorKind::Invalid);
-    assert_eq!(Values::new().of_type(&Type::parse("tensor<9999x9999xi8>").unwrap()).unwrap_err().kind(), ErrorKind::Limit);
+    assert_eq!(
+        Values::new().of_type(&Type::parse("tensor<9999x9999xi8>").unwrap()).unwrap_err().kind(),
+        ErrorKind::Limit
+    );
 }
 
 #[test]

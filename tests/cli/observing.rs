@@ -13,7 +13,10 @@ fn a_trace_shows_operands_results_and_accesses() {
     assert_eq!(lines[15], "15 @square:3 arith.muli(%x = 1, %x = 1) -> %y = 1");
     assert_eq!(lines[16], "16 @square:4 func.return(%y = 1) -> %square = 1");
     assert!(lines[17].ends_with("%i = 1); write of 4 bytes at &%squares+4"), "{}", lines[17]);
-    assert_eq!((lines.len() - 1, traced.results()), (traced.report["steps"].as_u64().unwrap() as usize, &json!(["55"])));
+    assert_eq!(
+        (lines.len() - 1, traced.results()),
+        (traced.report["steps"].as_u64().unwrap() as usize, &json!(["55"]))
+    );
 }
 
 #[test]
@@ -26,11 +29,16 @@ fn a_trace_is_filtered_by_function_thread_and_block() {
     let squares = read(LOOP, "--trace-function square");
     assert_eq!((squares.len(), &squares[10]["results"]), (12, &json!([{ "name": "%y", "value": "25" }])));
 
-    let own = read(include_str!("sessions/kernel.mlir"), "--grid 2 --block 4 --arg 10 --trace-thread 3 --trace-block 1");
+    let own =
+        read(include_str!("sessions/kernel.mlir"), "--grid 2 --block 4 --arg 10 --trace-thread 3 --trace-block 1");
     assert!(own.iter().all(|line| line["thread"] == json!([3, 0, 0]) && line["block"] == json!([1, 0, 0])));
     assert_eq!((own.len(), &own[0]["event"], &own[6]["results"][0]["value"]), (8, &json!("resume"), &json!("62")));
 
-    Folder::with(LOOP).mliri("run a.mlir --trace --trace-function cube").assert_failure(2, "invalid", "no function `cube`");
+    Folder::with(LOOP).mliri("run a.mlir --trace --trace-function cube").assert_failure(
+        2,
+        "invalid",
+        "no function `cube`",
+    );
 }
 
 #[test]

@@ -27,7 +27,9 @@ fn in_browser(folder: &Folder, script: &str) -> Option<Json> {
     std::fs::write(folder.path("probed.html"), page + &probe).unwrap();
     let mut command = Command::new(browser);
     command.args(["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]);
-    command.arg("--host-resolver-rules=MAP * ~NOTFOUND").arg(format!("--user-data-dir={}", folder.path("profile").display()));
+    command
+        .arg("--host-resolver-rules=MAP * ~NOTFOUND")
+        .arg(format!("--user-data-dir={}", folder.path("profile").display()));
     let output = command.arg(folder.path("probed.html")).output().unwrap();
     let dump = String::from_utf8_lossy(&output.stdout);
     let bytes = dump.split(' ').nth(1).into_iter().flat_map(|list| list.split(',')).map(str::parse);
@@ -53,7 +55,11 @@ fn a_kernel_has_keys_a_slider_lanes_grids_and_its_fault() {
         slider.dispatchEvent(new Event('input'));
         return [fault, stepped, texts('.lanes:last-of-type .lane span'), texts('.line.here .values'), texts('.line.here .count')];";
     let squares = ["0", "1", "4", "9", "16", "25", "36", "49"];
-    assert_shows(&folder, script, json!([[["data-race"], ["12", "13"], 8], [["4"], ["%c8 = 8"]], squares, ["%square = 9"], ["8"]]));
+    assert_shows(
+        &folder,
+        script,
+        json!([[["data-race"], ["12", "13"], 8], [["4"], ["%c8 = 8"]], squares, ["%square = 9"], ["8"]]),
+    );
 }
 
 #[test]
@@ -73,7 +79,8 @@ fn text_stays_text() {
 
 #[test]
 fn a_mismatch_shows_both_sides() {
-    let twice = |op: &str| format!("func.func @f(%x: i8) -> i8 {{\n  %y = arith.{op} %x, %x : i8\n  return %y : i8\n}}");
+    let twice =
+        |op: &str| format!("func.func @f(%x: i8) -> i8 {{\n  %y = arith.{op} %x, %x : i8\n  return %y : i8\n}}");
     let folder = Folder::with(twice("addi"));
     std::fs::write(folder.path("b.mlir"), twice("muli")).unwrap();
     assert_eq!(folder.mliri("diff a.mlir b.mlir --arg 3 --html a.html").status, 1);
@@ -94,5 +101,9 @@ fn a_page_is_written_whatever_the_outcome() {
     let folder = Folder::with("func.func @main( {");
     let message = folder.mliri("run a.mlir --html a.html").report["message"].to_string();
     assert!(std::fs::read_to_string(folder.path("a.html")).unwrap().contains(&message.replace('<', "\\u003c")));
-    Folder::with(include_str!("../../examples/loop.mlir")).mliri("run a.mlir --html .").assert_failure(2, "invalid", "cannot write");
+    Folder::with(include_str!("../../examples/loop.mlir")).mliri("run a.mlir --html .").assert_failure(
+        2,
+        "invalid",
+        "cannot write",
+    );
 }

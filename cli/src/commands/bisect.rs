@@ -79,7 +79,8 @@ impl Bisect {
         let bisection = bisect(&stages, self.flags.run.target(), &settings);
         drop(ticker);
         let bisection = bisection.map_err(|stop| Report::invalid(stop.message()))?;
-        let pipeline = Pipeline { command: self, stages: &stages, settings: &settings, source: source.map(files::display_name) };
+        let pipeline =
+            Pipeline { command: self, stages: &stages, settings: &settings, source: source.map(files::display_name) };
         let gaps: Json = bisection.gaps.iter().map(|gap| pipeline.gap_json(gap)).collect();
         let report = pipeline.conclude(&bisection, failure, page)?.with("inputs", verdicts::tally(bisection.tally));
         Ok(report.with("cleared", bisection.cleared).with("gaps", gaps))
@@ -191,9 +192,13 @@ impl Pipeline<'_> {
     fn accuse(&self, culprit: &Culprit, replay: &mut Replay<'_>, page: &mut Page) -> Conclusion {
         let Culprit { before, after, origin, mismatch, module, .. } = culprit;
         let (old, stage) = (&self.stages[*before].text, &self.stages[*after]);
-        let (first, input) = (replay.save("before.mlir", old.as_bytes())?, self.input(*after, module, "after.mlir", replay)?);
+        let (first, input) =
+            (replay.save("before.mlir", old.as_bytes())?, self.input(*after, module, "after.mlir", replay)?);
         let parse = |index: usize| {
-            Some(Input { name: first.clone(), module: Arc::new(mliri_ir::parse(self.stages[index].text.clone()).ok()?) })
+            Some(Input {
+                name: first.clone(),
+                module: Arc::new(mliri_ir::parse(self.stages[index].text.clone()).ok()?),
+            })
         };
         if page.is_wanted()
             && let (Some(origin), Some(old)) = (parse(*origin), parse(*before))

@@ -69,9 +69,9 @@ impl Run {
         let input = Input::load(files::named_or_piped(self.file.as_deref())?)?;
         // The end of the process frees these faster than their destructors would.
         let program = ManuallyDrop::new(match self.observe.is_any_set() {
- true => self.flags.load_for_stepping(&input)?,
- false => self.flags.load(&input)?,
-});
+            true => self.flags.load_for_stepping(&input)?,
+            false => self.flags.load(&input)?,
+        });
         let (mut options, depth) = (self.flags.options(), input.module.depth());
         let search = self.explore.map(|limit| {
             let start = |machine: &mut _| self.flags.start(machine, &input, &self.words).map(drop);

@@ -114,7 +114,9 @@ impl Breakpoint {
 /// What comes before `if`, the condition, and the words that describe it.
 fn split_condition(text: &str) -> Answer<(&str, Condition, String)> {
     match text.split_once(" if ").or_else(|| Some(("", text.strip_prefix("if ")?))) {
-        Some((subject, condition)) => Ok((subject.trim(), Condition::parse(condition)?, format!(" if {}", condition.trim()))),
+        Some((subject, condition)) => {
+            Ok((subject.trim(), Condition::parse(condition)?, format!(" if {}", condition.trim())))
+        }
         None => Ok((text, Condition::default(), String::new())),
     }
 }
@@ -124,7 +126,9 @@ impl<'p> Debugger<'p> {
         let (place, condition, suffix) = split_condition(text)?;
         let ops = if place.is_empty() { vec![self.call().map(|call| self.op(call.op))?] } else { self.ops_at(place)? };
         if let Some(name) = condition.names().find(|name| ops.iter().all(|&op| visible(op, name).is_none())) {
-            return Err(format!("{name} is not in scope there. A breakpoint stops before its op, and `watch` after it."));
+            return Err(format!(
+                "{name} is not in scope there. A breakpoint stops before its op, and `watch` after it."
+            ));
         }
         let description = match ops[..] {
             [only] => format!("{}{suffix}", self.whereabouts(only.id())),
@@ -132,7 +136,8 @@ impl<'p> Debugger<'p> {
         };
         let mut ops: Vec<_> = ops.into_iter().map(Op::id).collect();
         ops.sort_unstable();
-        let announcement = self.breakpoints.add(Breakpoint { trigger: Trigger::Ops(ops), condition, is_temporary, description });
+        let announcement =
+            self.breakpoints.add(Breakpoint { trigger: Trigger::Ops(ops), condition, is_temporary, description });
         self.say(announcement);
         Ok(())
     }
@@ -153,7 +158,9 @@ impl<'p> Debugger<'p> {
                 return if ops.is_empty() { Err(format!("No op has a location at {place}.")) } else { Ok(ops) };
             }
             let first = runnable().filter(|op| op.position().line >= line).min_by_key(|op| op.span().start);
-            return first.map(|op| vec![op]).ok_or_else(|| format!("No op that can run is at line {line} or after it."));
+            return first
+                .map(|op| vec![op])
+                .ok_or_else(|| format!("No op that can run is at line {line} or after it."));
         }
         let name = place.trim_start_matches('@');
         let bodies = program.functions().filter(|function| function.symbol_name() == Some(name));
@@ -191,7 +198,9 @@ impl<'p> Debugger<'p> {
         let function = self.call().map(|call| self.op(call.function))?;
         if subject.contains('+') {
             let pointer = self.address(subject)?;
-            return self.allocation_of(pointer).map(|(id, offset, _)| Trigger::Bytes(id, offset..offset.saturating_add(1)));
+            return self
+                .allocation_of(pointer)
+                .map(|(id, offset, _)| Trigger::Bytes(id, offset..offset.saturating_add(1)));
         }
         let found = self.evaluate(subject);
         let pointer = match found.as_ref().map(|found| (&found.accesses[..], &found.value)) {
@@ -199,8 +208,10 @@ impl<'p> Debugger<'p> {
             Ok((_, Value::Pointer(pointer))) => *pointer,
             Ok((_, Value::MemRef(memref))) => memref.base,
             _ => {
-                let values: Vec<_> = values_of(function).filter(|&value| is_called(value, subject)).map(|value| value.id()).collect();
-                let complaint = || found.err().unwrap_or_else(|| "Only a whole value, or memory, can be watched.".into());
+                let values: Vec<_> =
+                    values_of(function).filter(|&value| is_called(value, subject)).map(|value| value.id()).collect();
+                let complaint =
+                    || found.err().unwrap_or_else(|| "Only a whole value, or memory, can be watched.".into());
                 return if values.is_empty() { Err(complaint()) } else { Ok(Trigger::Values(values)) };
             }
         };

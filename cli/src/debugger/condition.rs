@@ -98,7 +98,9 @@ impl Term {
             ("false" | "null", Some(3)) => Self::Literal(Scalar::whole(0)),
             _ => {
                 let number = integer(text).map(Scalar::whole).or_else(|| text.parse().ok().map(Scalar::Float));
-                let complaint = || format!("Expected a %name, a number, poison, undef, thread, block, warp or lane, and got `{text}`.");
+                let complaint = || {
+                    format!("Expected a %name, a number, poison, undef, thread, block, warp or lane, and got `{text}`.")
+                };
                 Self::Literal(number.ok_or_else(complaint)?)
             }
         })
@@ -132,6 +134,8 @@ impl Condition {
             Term::Literal(scalar) => Some(*scalar),
             Term::OfThread(ask, axis) => ask(place, *axis).map(Scalar::whole),
         };
-        self.0.iter().all(|([left, right], holds)| evaluate(left).zip(evaluate(right)).is_some_and(|(a, b)| holds(a.compare(b))))
+        self.0
+            .iter()
+            .all(|([left, right], holds)| evaluate(left).zip(evaluate(right)).is_some_and(|(a, b)| holds(a.compare(b))))
     }
 }

@@ -75,7 +75,8 @@ impl Debugger<'_> {
     }
 
     pub(super) fn dump(&mut self, text: &str) -> Answer {
-        let (style, address) = text.strip_prefix('/').map_or(Some(("", text)), |rest| rest.split_once(' ')).ok_or(USAGE)?;
+        let (style, address) =
+            text.strip_prefix('/').map_or(Some(("", text)), |rest| rest.split_once(' ')).ok_or(USAGE)?;
         let style = Style::parse(style).filter(|_| !address.is_empty()).ok_or(USAGE)?;
         let (start, unit) = (self.address(address.trim())?, style.unit().ok_or(USAGE)?);
         let unreadable = |stop: Stop| format!("Cannot read it: {stop}.");
@@ -93,11 +94,13 @@ impl Debugger<'_> {
             let (machine, mut row, mut failure) = (self.timeline.machine(), Vec::new(), None);
             for index in first..style.count.min(first + per_row) {
                 match machine.inspect(|m| m.memory().load(at(index), &unit, 1, layout)) {
-                    Ok(value) => row.push(match (value.number().ok().and_then(|number| number.to_u64()), style.format) {
-                        (Some(bits), 'x') => format!("{bits:0digits$X}", digits = 2 * style.size as usize),
-                        (Some(bits), 'u') => bits.to_string(),
-                        _ => brief(&value, &unit, machine, 1),
-                    }),
+                    Ok(value) => {
+                        row.push(match (value.number().ok().and_then(|number| number.to_u64()), style.format) {
+                            (Some(bits), 'x') => format!("{bits:0digits$X}", digits = 2 * style.size as usize),
+                            (Some(bits), 'u') => bits.to_string(),
+                            _ => brief(&value, &unit, machine, 1),
+                        })
+                    }
                     Err(stop) => {
                         failure = Some(stop);
                         break;

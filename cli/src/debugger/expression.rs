@@ -45,7 +45,8 @@ impl<'p> Debugger<'p> {
         };
         for part in parts {
             let list = part.trim_end().strip_suffix(']').ok_or("A `]` is missing.")?;
-            let indices = list.split(',').map(str::trim).filter(|index| !index.is_empty()).map(|index| self.index(index));
+            let indices =
+                list.split(',').map(str::trim).filter(|index| !index.is_empty()).map(|index| self.index(index));
             let indices = indices.collect::<Answer<Vec<_>>>()?;
             found = self.element(found, &indices)?;
         }
@@ -83,14 +84,17 @@ impl<'p> Debugger<'p> {
 
     fn local(&mut self, name: &str) -> Answer<Found> {
         let (named, call) = (self.named(name)?, self.call()?);
-        let value = self.timeline.value_in(call, named.id()).ok_or_else(|| format!("{name} could not be recovered."))?;
+        let value =
+            self.timeline.value_in(call, named.id()).ok_or_else(|| format!("{name} could not be recovered."))?;
         Ok(Found { value, ty: named.ty().clone(), holder: Some((call.activation, named.id())), accesses: Vec::new() })
     }
 
     pub(super) fn symbol(&mut self, name: &str) -> Answer<(Op<'p>, mliri_interp::Pointer)> {
         let program = self.machine().program();
         let mut symbols = program.module().ops().filter(|op| op.symbol_name() == Some(name));
-        symbols.find_map(|op| Some((op, program.address_of(op).ok()?))).ok_or_else(|| format!("There is no global @{name}."))
+        symbols
+            .find_map(|op| Some((op, program.address_of(op).ok()?)))
+            .ok_or_else(|| format!("There is no global @{name}."))
     }
 
     /// What the global holds. A function is its address.
@@ -101,9 +105,15 @@ impl<'p> Debugger<'p> {
             return Ok(found(pointer.into(), &Type::new(TypeKind::Pointer { space: 0 }), Vec::new()));
         };
         if let (TypeKind::MemRef { .. }, Some(shape)) = (ty.kind(), ty.static_shape()) {
-            let stride = |axis: usize| shape[axis + 1..].iter().fold(1i64, |product, &size| product.wrapping_mul(size as i64));
-            let (sizes, strides) = (shape.iter().map(|&size| size as i64).collect(), (0..shape.len()).map(stride).collect());
-            return Ok(found(MemRef { allocated: pointer, base: pointer, offset: 0, sizes, strides }.into(), ty, Vec::new()));
+            let stride =
+                |axis: usize| shape[axis + 1..].iter().fold(1i64, |product, &size| product.wrapping_mul(size as i64));
+            let (sizes, strides) =
+                (shape.iter().map(|&size| size as i64).collect(), (0..shape.len()).map(stride).collect());
+            return Ok(found(
+                MemRef { allocated: pointer, base: pointer, offset: 0, sizes, strides }.into(),
+                ty,
+                Vec::new(),
+            ));
         }
         let (loaded, accesses) = self.machine().footprint(|m| m.memory().load(pointer, ty, 1, layout));
         Ok(found(loaded.map_err(|stop| format!("Cannot read @{name}: {stop}."))?, ty, accesses))
@@ -114,12 +124,20 @@ impl<'p> Debugger<'p> {
             Value::Tensor(tensor) => tensor.shape().iter().map(|&size| size as i64).collect(),
             Value::MemRef(memref) => memref.sizes.to_vec(),
             Value::Fields(fields) => vec![fields.len() as i64],
-            _ => return Err(format!("A value of type {} has no elements. `x` shows the memory behind a pointer.", whole.ty)),
+            _ => {
+                return Err(format!(
+                    "A value of type {} has no elements. `x` shows the memory behind a pointer.",
+                    whole.ty
+                ));
+            }
         };
         if shape.len() != indices.len() || indices.iter().zip(&shape).any(|(index, &size)| !(0..size).contains(index)) {
             return Err(format!("The shape {shape:?} has no element {indices:?}."));
         }
-        let position = indices.iter().zip(&shape).fold(0usize, |row, (&index, &size)| row.wrapping_mul(size as usize).wrapping_add(index as usize));
+        let position = indices
+            .iter()
+            .zip(&shape)
+            .fold(0usize, |row, (&index, &size)| row.wrapping_mul(size as usize).wrapping_add(index as usize));
         let ty = whole.ty.element().or_else(|| field_type(&whole.ty, position)).unwrap_or(&whole.ty).clone();
         Ok(match &whole.value {
             Value::Tensor(tensor) => Found { value: tensor.get(position), ty, ..whole },

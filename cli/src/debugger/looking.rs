@@ -54,7 +54,10 @@ impl Debugger<'_> {
                 allocation_text(*pointer, machine).map(|place| format!("{:#X}, {place}", pointer.address()))
             }
             (Value::MemRef(memref), _) => allocation_text(memref.base, machine).map(|place| {
-                format!("sizes {:?}, strides {:?}, offset {}; based at {place}", memref.sizes, memref.strides, memref.offset)
+                format!(
+                    "sizes {:?}, strides {:?}, offset {}; based at {place}",
+                    memref.sizes, memref.strides, memref.offset
+                )
             }),
             _ => None,
         };
@@ -92,7 +95,8 @@ impl Debugger<'_> {
         };
         let lines = self.input.module.source().lines().zip(1..).skip(first - 1).take(LISTED_LINES);
         let mark = |number| if Some(number) == current { '>' } else { ' ' };
-        let lines: Vec<_> = lines.map(|(text, number)| format!("{number:>5}{} {}", mark(number), clipped(text))).collect();
+        let lines: Vec<_> =
+            lines.map(|(text, number)| format!("{number:>5}{} {}", mark(number), clipped(text))).collect();
         if lines.is_empty() {
             return Err(format!("The file ends before line {first}."));
         }

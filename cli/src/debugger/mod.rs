@@ -133,6 +133,7 @@ fn count(text: &str, default: usize) -> Answer<usize> {
 /// A hint to add to a complaint, if a known word is close to the mistyped one.
 fn suggestion(typed: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
     let close = known.into_iter().map(|word| (strsim::damerau_levenshtein(typed, word.as_ref()), word));
-    let best = close.filter(|(distance, _)| *distance <= (typed.len() / 3).clamp(1, 3)).min_by_key(|(distance, _)| *distance);
+    let best =
+        close.filter(|(distance, _)| *distance <= (typed.len() / 3).clamp(1, 3)).min_by_key(|(distance, _)| *distance);
     best.map(|(_, word)| format!(" Did you mean `{}`?", word.as_ref())).unwrap_or_default()
 }

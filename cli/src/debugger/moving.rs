@@ -45,7 +45,8 @@ impl Motion<'_> {
         let (running, now) = (machine.running_thread(), machine.steps());
         let known = self.other.filter(|&(thread, time, _)| thread == running && time + 1 == now);
         let ends = known.map(|(.., ends)| ends).unwrap_or_else(|| {
-            let enters_kernel = self.stride == Stride::Step && !self.is_on_grid && machine.place_of(running).block.is_some();
+            let enters_kernel =
+                self.stride == Stride::Step && !self.is_on_grid && machine.place_of(running).block.is_some();
             enters_kernel || machine.calls(self.thread).next().is_none()
         });
         self.other = Some((running, now, ends));
@@ -62,7 +63,8 @@ impl<'p> Goal<'p> for Motion<'_> {
             Stride::Step => true,
             Stride::Finish => call.depth < self.depth,
             Stride::Next => {
-                let is_beside = || self.module.op(call.op).parent().is_some_and(|parent| self.around.contains(&parent.id()));
+                let is_beside =
+                    || self.module.op(call.op).parent().is_some_and(|parent| self.around.contains(&parent.id()));
                 call.depth < self.depth || call.depth == self.depth && is_beside()
             }
         };
@@ -161,7 +163,8 @@ impl<'p> Debugger<'p> {
     }
 
     pub(super) fn go_to_step(&mut self, text: &str) -> Answer {
-        let time: u64 = text.parse().map_err(|_| "Name a count of ops, as `why`, a trace and `info program` show them.")?;
+        let time: u64 =
+            text.parse().map_err(|_| "Name a count of ops, as `why`, a trace and `info program` show them.")?;
         if time < self.timeline.now() {
             self.timeline.go_to(time);
         }
@@ -183,7 +186,8 @@ impl<'p> Debugger<'p> {
         let (op, Ok(call)) = (self.op(left.op), self.call()) else { return };
         let Some(first) = op.result_ids().first().filter(|_| call.activation == left.activation) else { return };
         if values_in_scope(self.op(call.op)).iter().any(|value| value.id() == *first) {
-            let values: Vec<_> = op.results().filter_map(|result| Some((result, self.timeline.value_in(call, result.id())?))).collect();
+            let values: Vec<_> =
+                op.results().filter_map(|result| Some((result, self.timeline.value_in(call, result.id())?))).collect();
             let text = assignments(values.iter().map(|(result, value)| (*result, value)), self.machine());
             self.say(format!("       {text}"));
         }
@@ -220,7 +224,11 @@ impl<'p> Debugger<'p> {
         let what = match sighting {
             Sighting::Defined(binding) => assignments([(module.value(binding.value), &binding.content)], machine),
             Sighting::Written(access) => {
-                format!("{}, with {}", access_text(access, machine), assignments(op.operands().zip(&event.operands), machine))
+                format!(
+                    "{}, with {}",
+                    access_text(access, machine),
+                    assignments(op.operands().zip(&event.operands), machine)
+                )
             }
         };
         Some(format!("Watchpoint {number}, line {}: {what}\n", op.position().line))
@@ -242,7 +250,9 @@ impl<'p> Debugger<'p> {
         let how = match ending {
             Ending::Exited(status) => format!("exited with status {status}"),
             Ending::Returned(values) if !values.is_empty() => {
-                let mut spell = |(value, ty)| format!("{} : {ty}", self.machine().inspect(|m| results::summary(value, ty, Some(m))));
+                let mut spell = |(value, ty)| {
+                    format!("{} : {ty}", self.machine().inspect(|m| results::summary(value, ty, Some(m))))
+                };
                 format!("returned {}", values.iter().zip(&types).map(&mut spell).collect::<Vec<_>>().join(", "))
             }
             _ => "returned".into(),

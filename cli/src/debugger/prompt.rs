@@ -75,11 +75,19 @@ impl Prompt {
     }
 
     /// `None` at the end of the input. `values` are the names in scope.
-    pub fn read(&mut self, values: impl Iterator<Item = String>, screen: &mut Screen) -> Result<Option<String>, Report> {
+    pub fn read(
+        &mut self,
+        values: impl Iterator<Item = String>,
+        screen: &mut Screen,
+    ) -> Result<Option<String>, Report> {
         let unreadable = |error: &dyn std::fmt::Display| Report::invalid(format!("cannot read a command: {error}"));
         let Some(editor) = &mut self.editor else {
             let mut line = Vec::new();
-            std::io::stdin().lock().take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(|error| unreadable(&error))?;
+            std::io::stdin()
+                .lock()
+                .take(LONGEST_LINE)
+                .read_until(b'\n', &mut line)
+                .map_err(|error| unreadable(&error))?;
             if line.len() as u64 == LONGEST_LINE {
                 return Err(unreadable(&format_args!("a line has {LONGEST_LINE} bytes or more")));
             }

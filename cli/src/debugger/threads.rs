@@ -15,7 +15,9 @@ fn group_text(group: &[ThreadState]) -> String {
     let (first, last) = (&group[0], &group[group.len() - 1]);
     let who = match (group.len(), first.place.block) {
         (1, _) => first.place.to_string(),
-        (_, Some([x, y, z])) => format!("threads {} to {} of block ({x}, {y}, {z})", first.place.index, last.place.index),
+        (_, Some([x, y, z])) => {
+            format!("threads {} to {} of block ({x}, {y}, {z})", first.place.index, last.place.index)
+        }
         (_, None) => format!("threads {} to {}", first.place.index, last.place.index),
     };
     match &first.activity {
@@ -87,7 +89,8 @@ impl<'p> Debugger<'p> {
         let ahead = runs(self.machine()).then(|| self.timeline.now());
         self.timeline.go_to(now);
         if let Some(time) = ahead {
-            self.timeline.forward(&mut |machine: &mut Machine<'p>| machine.steps() >= time, relay(&mut self.screen, self.input));
+            self.timeline
+                .forward(&mut |machine: &mut Machine<'p>| machine.steps() >= time, relay(&mut self.screen, self.input));
         } else {
             self.timeline.backward(&mut goal);
         }

@@ -42,10 +42,14 @@ impl ObserveFlags {
     /// `machine` is on the reference tier, has its entry point and has not run.
     pub(crate) fn observer<'p>(&self, machine: &Machine<'p>) -> Result<Option<Observer<'p>>, Report> {
         if !self.is_any_set() {
- return Ok(None);
- }
+            return Ok(None);
+        }
         let history = self.html.is_some().then(|| History::new(machine));
-        Ok(Some(Observer { profile: Profile::new(machine.program()), trace: self.trace.open(machine.program())?, history }))
+        Ok(Some(Observer {
+            profile: Profile::new(machine.program()),
+            trace: self.trace.open(machine.program())?,
+            history,
+        }))
     }
 
     pub(crate) fn add_profile(&self, observer: &Observer<'_>, input: &Input, report: Report) -> Report {

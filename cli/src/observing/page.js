@@ -1,5 +1,4 @@
 // Shows the data beside it in the page. Everything from the program goes in through `textContent`, so it stays text.
-"use strict";
 
 /**
  * @typedef {{message?: string, file?: string, line?: number}} Remark

@@ -49,7 +49,14 @@ impl Page {
     }
 
     /// Runs each side on the arguments of the mismatch, which were made for `origin`.
-    pub(crate) fn add_mismatch(&mut self, mismatch: &Mismatch, origin: &Input, sides: &[&Input], flags: &RunFlags, settings: &Settings) {
+    pub(crate) fn add_mismatch(
+        &mut self,
+        mismatch: &Mismatch,
+        origin: &Input,
+        sides: &[&Input],
+        flags: &RunFlags,
+        settings: &Settings,
+    ) {
         if !self.is_wanted {
             return;
         }

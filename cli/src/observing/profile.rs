@@ -69,11 +69,14 @@ impl<'p> Profile<'p> {
         let total: u64 = self.counts.iter().sum();
         let table = |heading: &str, mut rows: Vec<(String, u64)>| {
             rows.sort_by_key(|&(_, count)| Reverse(count));
-            let row = |(label, count): (String, u64)| format!("{count:>12} {:>5.1}%  {label}", 100.0 * count as f64 / total as f64);
+            let row = |(label, count): (String, u64)| {
+                format!("{count:>12} {:>5.1}%  {label}", 100.0 * count as f64 / total as f64)
+            };
             section(&format!("{:>12} {:>6}  {heading}", "count", "share"), rows.into_iter().map(row).collect())
         };
         let names = self.by_name().into_iter().map(|(name, count)| (name.to_owned(), count));
-        let lines = self.by_line().into_iter().map(|(line, (op, count))| (format!("{line:>4}  {}", text_of(op)), count));
+        let lines =
+            self.by_line().into_iter().map(|(line, (op, count))| (format!("{line:>4}  {}", text_of(op)), count));
         let unreached = self.unreached();
         let stretches = unreached.iter().map(|stretch| {
             let (first, last) = (stretch[0].position().line, stretch.iter().map(|op| op.position().line).max());

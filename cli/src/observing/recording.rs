@@ -44,11 +44,18 @@ pub(super) fn record<'p>(name: &str, history: &mut History<'p>, end: &Machine<'p
     let blamed = stop.iter().flat_map(|stop| stop.notes().iter().map(|note| note.op).chain([stop.op()])).flatten();
     recording.lines.extend(blamed.map(|op| module.op(op).position().line));
 
-    let mut counts: BTreeMap<u32, u64> = profile.unreached().iter().flatten().map(|op| (op.position().line, 0)).collect();
+    let mut counts: BTreeMap<u32, u64> =
+        profile.unreached().iter().flatten().map(|op| (op.position().line, 0)).collect();
     counts.extend(profile.by_line().into_iter().map(|(line, (_, count))| (line, count)));
     let line_count = module.source().lines().count();
-    let lines = module.source().lines().zip(1..).filter(|(_, number)| line_count <= WHOLE_FILE_LINES || recording.lines.contains(number));
-    let lines: Vec<_> = lines.map(|(text, number)| json!({ "number": number, "text": clipped(text), "count": counts.get(&number) })).collect();
+    let lines = module
+        .source()
+        .lines()
+        .zip(1..)
+        .filter(|(_, number)| line_count <= WHOLE_FILE_LINES || recording.lines.contains(number));
+    let lines: Vec<_> = lines
+        .map(|(text, number)| json!({ "number": number, "text": clipped(text), "count": counts.get(&number) }))
+        .collect();
 
     let mut omissions = Vec::new();
     if head < tail {
@@ -73,7 +80,8 @@ pub(super) fn record<'p>(name: &str, history: &mut History<'p>, end: &Machine<'p
 pub(super) fn without_run(input: &Input) -> Json {
     let mut lines = input.module.source().lines().zip(1..);
     let line = |(text, number): (&str, u32)| json!({ "number": number, "text": clipped(text), "count": null });
-    let (kept, mut omissions): (Json, _) = (lines.by_ref().take(WHOLE_FILE_LINES).map(line).collect(), vec!["No run is shown.".to_owned()]);
+    let (kept, mut omissions): (Json, _) =
+        (lines.by_ref().take(WHOLE_FILE_LINES).map(line).collect(), vec!["No run is shown.".to_owned()]);
     omissions.extend(lines.next().map(|(_, number)| format!("Lines from {number} on are left out.")));
     json!({ "name": input.name, "total": 0, "lines": kept, "steps": [], "values": [], "threads": [], "omissions": omissions })
 }
@@ -103,8 +111,11 @@ impl Recording {
         let operands = op.operands().zip(&event.operands).take(KEPT_PARTS);
         let operands: Vec<_> = operands.map(|(named, value)| self.value(named, value, machine)).collect();
         let defined = event.defined.iter().take(KEPT_PARTS);
-        let defined: Vec<_> = defined.map(|own| [self.value(module.value(own.value), &own.content, machine), self.thread(own.thread)]).collect();
-        let mut notes: Vec<_> = event.accesses.iter().take(KEPT_PARTS).map(|access| access_text(access, machine)).collect();
+        let defined: Vec<_> = defined
+            .map(|own| [self.value(module.value(own.value), &own.content, machine), self.thread(own.thread)])
+            .collect();
+        let mut notes: Vec<_> =
+            event.accesses.iter().take(KEPT_PARTS).map(|access| access_text(access, machine)).collect();
         let parts = [event.operands.len(), event.defined.len(), event.accesses.len()];
         let more: usize = parts.iter().map(|count| count.saturating_sub(KEPT_PARTS)).sum();
         notes.extend((more > 0).then(|| format!("{more} more operands, results or accesses are left out")));

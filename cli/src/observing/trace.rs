@@ -58,11 +58,15 @@ impl TraceFlags {
         let Some(format) = self.trace else { return Ok(None) };
         let mut functions = Vec::new();
         for name in &self.trace_function {
-            let found = program.entry(Some(name)).map_err(|stop| Report::invalid(format!("--trace-function: {stop}")))?;
+            let found =
+                program.entry(Some(name)).map_err(|stop| Report::invalid(format!("--trace-function: {stop}")))?;
             functions.extend(program.functions().filter(|own| own.symbol_name() == found.symbol_name()).map(Op::id));
         }
         let sink: Box<dyn Write + Send> = match &self.trace_file {
-            Some(path) => Box::new(File::create(path).map_err(|error| Report::invalid(format!("cannot write {}: {error}", path.display())))?),
+            Some(path) => Box::new(
+                File::create(path)
+                    .map_err(|error| Report::invalid(format!("cannot write {}: {error}", path.display())))?,
+            ),
             None => Box::new(io::stderr()),
         };
         let (threads, blocks) = (self.trace_thread.clone(), self.trace_block.clone());

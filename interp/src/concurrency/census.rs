@@ -123,7 +123,8 @@ impl<'p> Machine<'p> {
             return Some(&self.thread);
         }
         let mut parked = self.seated().filter(|(seat, member)| {
-            *seat != self.threads.running && !matches!(member.status, Status::Fresh | Status::Spawned(_) | Status::Exited)
+            *seat != self.threads.running
+                && !matches!(member.status, Status::Fresh | Status::Spawned(_) | Status::Exited)
         });
         parked.find(|(_, member)| member.vantage.thread == id.0).map(|(_, member)| &member.context)
     }

@@ -136,7 +136,8 @@ impl Machine<'_> {
     fn record_values(&mut self, targets: &[ValueId], values: &[Value], by: OpId) {
         let activation = self.activation();
         let thread = self.place_of(activation.thread);
-        let bind = |(&value, content): (_, &Value)| Assignment { value, content: content.clone(), activation, thread, by };
+        let bind =
+            |(&value, content): (_, &Value)| Assignment { value, content: content.clone(), activation, thread, by };
         self.journal.iter_mut().for_each(|journal| journal.defined.extend(targets.iter().zip(values).map(bind)));
     }
 

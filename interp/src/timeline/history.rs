@@ -62,14 +62,17 @@ impl<'p> History<'p> {
 
     /// Drops those whose loss leaves the smallest gap for its distance from now.
     fn thin(&mut self, now: u64) {
-        while self.checkpoints.len() > MAX_COUNT || self.checkpoints.iter().map(|own| own.weight).sum::<u64>() > MAX_BYTES
+        while self.checkpoints.len() > MAX_COUNT
+            || self.checkpoints.iter().map(|own| own.weight).sum::<u64>() > MAX_BYTES
         {
             let time = |index: usize| self.checkpoints.get(index).map(|own| own.machine.steps());
             let loss = |index: usize| {
                 let (before, own) = (time(index - 1).unwrap_or(0), time(index).unwrap_or(0));
                 (time(index + 1).unwrap_or(own) - before) as f64 / own.abs_diff(now) as f64
             };
-            let Some(cheapest) = (1..self.checkpoints.len()).min_by(|&a, &b| loss(a).total_cmp(&loss(b))) else { return };
+            let Some(cheapest) = (1..self.checkpoints.len()).min_by(|&a, &b| loss(a).total_cmp(&loss(b))) else {
+                return;
+            };
             self.checkpoints.remove(cheapest);
         }
     }

@@ -59,7 +59,9 @@ impl<'p> Timeline<'p> {
         {
             machine.take_output();
             let mut definitions = event.defined.into_iter().filter(|binding| binding.value == value);
-            if !definitions.all(|binding| visit(binding.activation.thread, binding.content)) || !machine.is_resident(member) {
+            if !definitions.all(|binding| visit(binding.activation.thread, binding.content))
+                || !machine.is_resident(member)
+            {
                 return;
             }
         }

@@ -147,5 +147,7 @@ fn step_toward<'p>(machine: &mut Machine<'p>, goal: &mut impl Goal<'p>) -> Optio
 /// The past in pieces, the latest first. They grow, since what is sought is mostly near.
 fn windows_before(now: u64, longest: u64) -> impl Iterator<Item = Range<u64>> {
     let before = |end: u64, length: u64| (end > 0).then(|| end.saturating_sub(length)..end);
-    std::iter::successors(before(now, 1 << 10), move |last| before(last.start, longest.min(8 * (last.end - last.start))))
+    std::iter::successors(before(now, 1 << 10), move |last| {
+        before(last.start, longest.min(8 * (last.end - last.start)))
+    })
 }

@@ -33,7 +33,11 @@ pub enum Subject<'a> {
 pub enum Effect {
     Defined(ValueId, Value),
     /// A branch, call, return or yield handed on one of its operands.
-    Passed { from: ValueId, to: ValueId, content: Value },
+    Passed {
+        from: ValueId,
+        to: ValueId,
+        content: Value,
+    },
     Wrote(Access),
     /// The op allocated bytes that nothing has written since.
     Allocated,
@@ -65,7 +69,11 @@ pub struct Explanation {
 enum Want {
     /// Of any call, if the frame was a copy.
     Value(Option<Activation>, ValueId),
-    Bytes { allocation: AllocationId, range: Range<u64>, origin: Option<OpId> },
+    Bytes {
+        allocation: AllocationId,
+        range: Range<u64>,
+        origin: Option<OpId>,
+    },
     /// The step that made this poison, where the way to it is lost, as between the lanes of a shuffle.
     Maker(Poison),
 }
@@ -180,8 +188,10 @@ impl Slicer<'_> {
         }
         let is_born = |want: &mut Want| {
             let Want::Bytes { allocation, origin, .. } = *want else { return false };
-            let start = |content: &Value| content.memref().map(|memref| memref.base).or_else(|_| content.pointer()).ok();
-            let points_there = |binding: &Assignment| start(&binding.content).and_then(|own| own.allocation()) == Some(allocation);
+            let start =
+                |content: &Value| content.memref().map(|memref| memref.base).or_else(|_| content.pointer()).ok();
+            let points_there =
+                |binding: &Assignment| start(&binding.content).and_then(|own| own.allocation()) == Some(allocation);
             origin == Some(event.op) && event.defined.iter().any(points_there)
         };
         if self.wanted.extract_if(.., is_born).count() > 0 && self.flaw.flatten().is_none() {
@@ -194,13 +204,20 @@ impl Slicer<'_> {
             }
         }
         let last = self.found.links.last().map(|link| link.op.0);
-        let lost = self.found.poison.filter(|poison| self.wanted.is_empty() && poison.op != NO_OP && last != Some(poison.op));
+        let lost =
+            self.found.poison.filter(|poison| self.wanted.is_empty() && poison.op != NO_OP && last != Some(poison.op));
         self.wanted.extend(lost.map(Want::Maker));
         self.found.is_cut |= self.flaw.is_none() && self.found.links.len() >= self.limit && !self.wanted.is_empty();
     }
 
     fn link(&mut self, event: &Event, effect: Effect) {
-        self.add(Link { time: event.time, thread: event.thread, op: event.op, operands: event.operands.clone(), effect });
+        self.add(Link {
+            time: event.time,
+            thread: event.thread,
+            op: event.op,
+            operands: event.operands.clone(),
+            effect,
+        });
     }
 
     fn add(&mut self, link: Link) {
@@ -282,7 +299,8 @@ impl Slicer<'_> {
 
     fn explain_write(&mut self, event: &Event, write: &Access, range: Range<u64>) -> Vec<Want> {
         let name = self.module.op(event.op).name();
-        let stores_first = matches!(name, "llvm.store" | "memref.store" | "affine.store" | "vector.store" | "vector.transfer_write");
+        let stores_first =
+            matches!(name, "llvm.store" | "memref.store" | "affine.store" | "vector.store" | "vector.transfer_write");
         let is_data = |index, value: &Value| match stores_first {
             true => index == 0,
             false => !matches!(value, Value::Pointer(_) | Value::MemRef(_)),
@@ -291,7 +309,9 @@ impl Slicer<'_> {
         if self.flaw.is_none() || inputs.is_empty() {
             inputs.extend(all_reads.iter().map(|read| match all_reads.len() == 1 && read.size == write.size {
                 // A copy, in which each byte comes from its counterpart.
-                true => Want::bytes(read, range.start - write.offset + read.offset..range.end - write.offset + read.offset),
+                true => {
+                    Want::bytes(read, range.start - write.offset + read.offset..range.end - write.offset + read.offset)
+                }
                 false => Want::bytes(read, span(read)),
             }));
         }
@@ -308,9 +328,10 @@ impl Slicer<'_> {
     /// Of those that `matters` admits: all, or the first that has the flaw.
     fn operands(&self, event: &Event, matters: impl Fn(usize, &Value) -> bool) -> Vec<Want> {
         let ids = self.module.op(event.op).operand_ids();
-        let operands = event.operands.iter().enumerate().filter(|&(index, content)| {
-            matters(index, content) && self.flaw.is_none_or(|flaw| content.has_flaw(flaw))
-        });
+        let operands =
+            event.operands.iter().enumerate().filter(|&(index, content)| {
+                matters(index, content) && self.flaw.is_none_or(|flaw| content.has_flaw(flaw))
+            });
         let wants = operands.map(|(index, _)| Want::Value(Some(event.activation), ids[index]));
         wants.take(if self.flaw.is_some() { 1 } else { usize::MAX }).collect()
     }

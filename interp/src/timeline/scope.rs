@@ -8,7 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// In the order of their definitions. The op's own results are not among them.
 pub fn values_in_scope(op: Op<'_>) -> Vec<Value<'_>> {
-    let around: Vec<_> = successors(Some(op), |op| op.parent().filter(|parent| parent.symbol_name().is_none())).collect();
+    let around: Vec<_> =
+        successors(Some(op), |op| op.parent().filter(|parent| parent.symbol_name().is_none())).collect();
     let mut values = Vec::new();
     for &holder in around.iter().rev() {
         for block in holder.block().map(dominators).unwrap_or_default() {
