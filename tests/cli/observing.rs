@@ -49,7 +49,7 @@ fn a_profile_counts_ops_and_names_those_never_reached() {
 
     let faulty = Folder::with(include_str!("../../examples/overflow.mlir")).mliri("run a.mlir --profile");
     assert_eq!((faulty.status, &faulty.report["profile"]["unreached"][0]["op"]), (3, &json!("vector.print")));
-    assert!(faulty.stderr.contains("a.mlir:14-17 in @main"), "{}", faulty.stderr);
+    assert!(faulty.stderr.contains("a.mlir:15-17 in @main"), "{}", faulty.stderr);
 }
 
 #[test]
