@@ -106,10 +106,12 @@ impl Loader {
     }
 }
 
-/// `types` gives those of the operands and of the results.
+/// Those of the operands, and of the results.
+type Types = (Vec<Type>, Vec<Type>);
+
 fn meaning(
     body: impl Fn(&mut Context<'_, '_>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
-    types: fn(mliri_ir::Op<'_>) -> Option<(Vec<Type>, Vec<Type>)>,
+    types: fn(mliri_ir::Op<'_>) -> Option<Types>,
 ) -> Meaning {
     Arc::new(move |machine, op, operands| {
         let (operand_types, result_types) = types(op).unwrap_or_default();

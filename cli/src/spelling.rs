@@ -28,6 +28,14 @@ pub(crate) fn is_called(value: mliri_ir::Value<'_>, name: &str) -> bool {
     name.split('#').next() == Some(value.name()) && name_of(value).trim_end_matches("#0") == name.trim_end_matches("#0")
 }
 
+/// The op whose result it is, or whose region has it as an argument.
+pub(crate) fn holder_of(value: mliri_ir::Value<'_>) -> Op<'_> {
+    match value.definition() {
+        Definition::Argument { block, .. } => value.module().block(block).region().op(),
+        Definition::Result { op, .. } => value.module().op(op),
+    }
+}
+
 pub(crate) fn function_name(op: Op<'_>) -> &str {
     std::iter::successors(Some(op), |op| op.parent()).find_map(Op::symbol_name).unwrap_or_default()
 }

@@ -1,5 +1,6 @@
 //! `--html`, in a headless browser.
 
+use std::io::Write;
 use std::process::Command;
 
 use serde_json::{Value as Json, json};
@@ -15,7 +16,8 @@ fn in_browser(folder: &Folder, script: &str) -> Option<Json> {
     let exists = |name: &&str| Command::new(name).arg("--version").output().is_ok();
     let Some(browser) = ["chromium", "chromium-browser", "google-chrome"].into_iter().find(exists) else {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "the page's tests need Chromium");
-        eprintln!("skipped: there is no Chromium");
+        // The harness would hide what `eprintln!` writes.
+        _ = std::io::stderr().write_all(b"skipped: this test needs Chromium\n");
         return None;
     };
     let page = std::fs::read_to_string(folder.path("a.html")).unwrap();
@@ -32,7 +34,8 @@ fn in_browser(folder: &Folder, script: &str) -> Option<Json> {
         .arg(format!("--user-data-dir={}", folder.path("profile").display()));
     let output = command.arg(folder.path("probed.html")).output().unwrap();
     let dump = String::from_utf8_lossy(&output.stdout);
-    let bytes = dump.split(' ').nth(1).into_iter().flat_map(|list| list.split(',')).map(str::parse);
+    let list = dump.split_once("FOUND ").and_then(|(_, rest)| rest.split(' ').next()).unwrap_or_default();
+    let bytes = list.split(',').map(str::parse);
     let bytes: Vec<u8> = bytes.collect::<Result<_, _>>().unwrap_or_else(|_| panic!("the script failed in\n{dump}"));
     Some(serde_json::from_slice(&bytes).unwrap())
 }
@@ -58,7 +61,7 @@ fn a_kernel_has_keys_a_slider_lanes_grids_and_its_fault() {
     assert_shows(
         &folder,
         script,
-        json!([[["data-race"], ["12", "13"], 8], [["4"], ["%c8 = 8"]], squares, ["%square = 9"], ["8"]]),
+        json!([[["data-race"], ["5", "12", "13"], 8], [["4"], ["%c8 = 8"]], squares, ["%square = 9"], ["8"]]),
     );
 }
 

@@ -47,6 +47,10 @@ pub(crate) struct Bisect {
     #[arg(long, value_name = "FILE", conflicts_with = "file")]
     input: Option<PathBuf>,
 
+    /// Write one page that steps through both sides of a mismatch
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+
     #[command(flatten)]
     flags: CompareFlags,
 }
@@ -58,7 +62,7 @@ fn read_text(path: &Path) -> Result<String, Report> {
 
 impl Bisect {
     pub(super) fn execute(self) -> Conclusion {
-        Page::around(self.flags.html.as_deref(), |page| self.search(page))
+        Page::around(self.html.as_deref(), |page| self.search(page))
     }
 
     fn search(&self, page: &mut Page) -> Conclusion {

@@ -40,13 +40,17 @@ pub(crate) struct Diff {
     #[arg(last = true, value_name = "MLIR-OPT-FLAG", conflicts_with = "after")]
     lowering: Vec<String>,
 
+    /// Write one page that steps through both sides of a mismatch
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+
     #[command(flatten)]
     flags: CompareFlags,
 }
 
 impl Diff {
     pub(super) fn execute(mut self) -> Conclusion {
-        Page::around(self.flags.html.clone().as_deref(), |page| self.compare(page))
+        Page::around(self.html.clone().as_deref(), |page| self.compare(page))
     }
 
     fn compare(&mut self, page: &mut Page) -> Conclusion {

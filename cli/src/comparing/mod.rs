@@ -27,10 +27,6 @@ pub(crate) struct CompareFlags {
     #[arg(long, value_name = "DIR")]
     out_dir: Option<PathBuf>,
 
-    /// Write one page that steps through both sides of a mismatch
-    #[arg(long, value_name = "FILE")]
-    pub html: Option<PathBuf>,
-
     /// The compiler: any program that takes mlir-opt's flags [default: mlir-opt on PATH, else the newest mlir-opt-N]
     #[arg(long, value_name = "PATH", env = "MLIRI_OPT")]
     opt: Option<PathBuf>,

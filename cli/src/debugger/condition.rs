@@ -9,8 +9,10 @@ use mliri_semantics::float;
 use super::Answer;
 use super::expression::integer;
 
+type Relation = fn(Option<Ordering>) -> bool;
+
 /// Longer spellings come first.
-const RELATIONS: [(&str, fn(Option<Ordering>) -> bool); 6] = [
+const RELATIONS: [(&str, Relation); 6] = [
     ("==", |order| order == Some(Ordering::Equal)),
     ("!=", |order| order != Some(Ordering::Equal)),
     ("<=", |order| order.is_some_and(Ordering::is_le)),
@@ -86,7 +88,7 @@ impl Term {
         let (word, axis) = text.split_once('.').unwrap_or((text, ""));
         let axis = ["x", "y", "z", ""].into_iter().position(|own| own == axis);
         Ok(match (word, axis) {
-            _ if text.starts_with('%') => Self::Named(text.into()),
+            _ if text.starts_with('%') && !text.contains([' ', '=', '[']) => Self::Named(text.into()),
             ("thread", Some(3)) => Self::OfThread(|place, _| Some(place.index), 0),
             ("thread", Some(axis)) => Self::OfThread(|place, axis| Some(place.coordinates[axis]), axis),
             ("block", Some(axis)) => Self::OfThread(|place, axis| Some(place.block?[axis]), axis % 3),
@@ -109,7 +111,7 @@ impl Term {
 
 /// With no comparison it always holds.
 #[derive(Default)]
-pub(super) struct Condition(Vec<([Term; 2], fn(Option<Ordering>) -> bool)>);
+pub(super) struct Condition(Vec<([Term; 2], Relation)>);
 
 impl Condition {
     /// A term on its own is compared with zero.

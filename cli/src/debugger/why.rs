@@ -5,7 +5,7 @@ use mliri_ir::OpId;
 use mliri_semantics::Poison;
 
 use super::{Answer, Debugger, count};
-use crate::spelling::{access_text, assignments, function_name, name_of};
+use crate::spelling::{access_text, assignments, function_name, holder_of, name_of};
 
 const LINKS: usize = 12;
 
@@ -61,6 +61,11 @@ impl Debugger<'_> {
             Effect::Allocated => format!("the memory is unwritten since {call}"),
         };
         let thread = if link.thread.is_main() { String::new() } else { format!(", {}", link.thread) };
+        // No op passes a kernel its arguments, so they are placed where they are declared.
+        let op = match link.effect {
+            Effect::Defined(value, _) if op.parent().is_none() => holder_of(module.value(value)),
+            _ => op,
+        };
         format!("step {}, @{}:{}{thread}: {what}", link.time, function_name(op), op.position().line)
     }
 }

@@ -13,7 +13,7 @@ use crate::diagnostic::printable;
 use crate::report::{Outcome, Report};
 use crate::results;
 use crate::run_flags::{Coordinates, coordinates};
-use crate::spelling::{access_text, assignments, function_name, name_of};
+use crate::spelling::{access_text, assignments, function_name, holder_of, name_of};
 
 const FORMAT_VERSION: u32 = 1;
 /// How many accesses of one op are shown as text and as JSON, and how many elements of a value as JSON.
@@ -115,10 +115,7 @@ impl Trace {
         let first = Line { time, thread: &event.thread, op: module.op(call.op), event: Some(&event), defined };
         let others = elsewhere.chunk_by(|a, b| (a.thread, a.by) == (b.thread, b.by)).map(|defined| {
             // A kernel that is the entry point is started by no op.
-            let holder = match module.value(defined[0].value).definition() {
-                mliri_ir::Definition::Argument { block, .. } => module.block(block).region().op(),
-                mliri_ir::Definition::Result { op, .. } => module.op(op),
-            };
+            let holder = holder_of(module.value(defined[0].value));
             Line { time, thread: &defined[0].thread, op: holder, event: None, defined }
         });
         for line in std::iter::once(first).chain(others) {
