@@ -146,3 +146,32 @@ fn native_code_is_checked_through_its_calling_convention() {
         );
     }
 }
+
+#[test]
+fn a_kernel_is_followed_down_to_nvvm() {
+    if has_mlir() {
+        let folder = Folder::with(
+            "gpu.module @kernels {
+              gpu.func @shift(%buffer: memref<32xi32>) kernel {
+                %t = gpu.thread_id x
+                %own = memref.load %buffer[%t] : memref<32xi32>
+                %one = arith.constant 1 : i32
+                %width = arith.constant 32 : i32
+                %other, %valid = gpu.shuffle xor %own, %one, %width : i32
+                memref.store %other, %buffer[%t] : memref<32xi32>
+                gpu.return
+              }
+            }",
+        );
+        let flags = "--block 32 --inputs 4 --out-dir found";
+        let passes = "--convert-gpu-to-nvvm --reconcile-unrealized-casts";
+        let finished = folder.mliri(&format!("bisect a.mlir --opt mlir-opt-22 {flags} -- {passes}"));
+        assert_eq!(finished.status, 0, "{}", finished.stderr);
+        let mut lower = std::process::Command::new("mlir-opt-22");
+        let lowered = lower.arg(folder.path("a.mlir")).args(passes.split(' ')).output().unwrap().stdout;
+        std::fs::write(folder.path("b.mlir"), String::from_utf8(lowered).unwrap().replace("bfly", "idx")).unwrap();
+        let finished = folder.mliri(&format!("diff a.mlir b.mlir {flags}"));
+        finished.assert_failure(1, "mismatch", "other contents in memory");
+        assert_replays(&folder, &finished.report);
+    }
+}

@@ -195,6 +195,8 @@ pub(crate) fn bulk_store(
     require_aligned(target, PIECE, "the target of a bulk copy")?;
     require_shared(m, source, PIECE, "the source of a bulk copy")?;
     let rule = reduction.map(|(reduction, element)| reduction.on(element)).transpose()?;
+    // PTX ISA, `cp.reduce.async.bulk`: `.add.f32` flushes.
+    let rule = rule.map(|rule| Rule { flushes: rule.format == Some(Format::F32), ..rule });
     store_through_buffer(
         m,
         size,

@@ -135,6 +135,14 @@ impl TensorMap {
         Self::new(memref.base.offset(bytes(memref.offset)), element, &dimensions, swizzle)
     }
 
+    /// As the host asks for it, where CUDA refuses NaN in a tensor of integers.
+    pub fn with_fill(self, fills_with_nan: bool) -> Result<Self> {
+        if fills_with_nan && self.element.format().is_none() {
+            return Err(broken("a tensor map needs elements that are floats to fill with NaN"));
+        }
+        Ok(Self { fills_with_nan, ..self })
+    }
+
     /// The rules of `cuTensorMapEncodeTiled`.
     pub(super) fn check(&self) -> Result<()> {
         let rule =

@@ -2,7 +2,7 @@
 //! mode). Coordinates run innermost first. Outside the tensor a load gives zeros, and a store does nothing.
 
 use super::copies::{Delivery, PIECE, Reduction, put, store_through_buffer};
-use super::tensor_map::TensorMap;
+use super::tensor_map::{Element, TensorMap};
 use super::{broken, require_shared};
 use crate::dialects::common::shape::{Indices, for_each_index};
 use crate::machine::Machine;
@@ -11,7 +11,7 @@ use crate::stop::{Result, Stop, Ub};
 use crate::value::Pointer;
 
 pub(crate) const BOX_ALIGNMENT: u64 = 128;
-/// Repeated, it is a NaN in every format.
+/// Repeated, it is a NaN in every format. NVIDIA does not document the bits: these are what its devices write.
 const NAN_FILL: u16 = 0x7FF7;
 
 struct Window<'a> {
@@ -92,6 +92,13 @@ pub(crate) fn store(
     reduction: Option<Reduction>,
 ) -> Result<()> {
     let window = Window::new(m, map, corner, source)?;
+    // PTX ISA, `cp.async.bulk.tensor`: the coordinates of a store are not negative. It is silent about reductions.
+    match (corner.iter().any(|&coordinate| coordinate < 0), reduction, map.element) {
+        (true, None, _) => return Err(broken("a tensor store starts at a negative coordinate")),
+        (true, Some(_), _) => return Err(Stop::unsupported("a tensor reduction at a negative coordinate")),
+        (_, Some(Reduction::Add), Element::F64) => return Err(Stop::unsupported("a tensor reduction of f64")),
+        _ => {}
+    }
     let rule = reduction.map(|reduction| reduction.on(map.element)).transpose()?;
     let read = |m: &mut Machine<'_>, buffer: Pointer| {
         window.for_each_piece(|offset, _, _| {

@@ -80,7 +80,7 @@ fn encode_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Resu
     let tensor = View::at(m, descriptor, rank)?.memref;
     let extent = |axis| m.load(window.offset(8 * axis), &Type::integer(64), None)?.to_i64("an extent of the box");
     let window = (0..tensor.sizes.len() as i64).map(extent).collect::<Result<Vec<_>>>()?;
-    let map = TensorMap { fills_with_nan: fill != 0, ..TensorMap::of_memref(&tensor, element, &window, swizzle)? };
+    let map = TensorMap::of_memref(&tensor, element, &window, swizzle)?.with_fill(fill != 0)?;
     let at = m.memory.allocate(Request::new(Kind::External, tensor_map::SIZE, DEVICE_ALIGNMENT))?;
     map.write(m, at).map(|()| at)
 }

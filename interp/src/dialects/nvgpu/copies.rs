@@ -129,5 +129,5 @@ fn create_map(m: &mut Machine<'_>) -> Step {
         .ok_or_else(|| Stop::unsupported(format!("the tensor map {ty}")))?;
     let window = index_operands(m, m.op().declared_group(1), "an extent of the box")?;
     let map = TensorMap::of_memref(tensor.memref(), element, &window, swizzle(ty)?)?;
-    Flow::result(Value::from_opaque(TensorMap { fills_with_nan: setting(ty, "oob") == "nan", ..map }))
+    Flow::result(Value::from_opaque(map.with_fill(setting(ty, "oob") == "nan")?))
 }

@@ -5,7 +5,7 @@ use mliri_semantics::Number;
 
 use super::matrices::{entries, give_entries};
 use super::operands::{give, give_integer, pointer, unsigned};
-use super::{barriers, copies, numbers, threads};
+use super::{barriers, copies, copy_intrinsics, matrix_intrinsics, numbers, threads};
 use crate::concurrency::{NamedBarrier, Ordering, Scope};
 use crate::hardware::groups::{self, Queue};
 use crate::hardware::mbarrier::Arrival;
@@ -103,6 +103,11 @@ fn run(m: &mut Machine<'_>) -> Step {
         ["cp", "async", "bulk", "wait", "group", ref rest @ ..] => {
             copies::wait_for_bulk(m, count(m)?, rest == ["read"])
         }
+        ["cp", "async", "bulk", ref rest @ ..] => {
+            copy_intrinsics::bulk(m, rest).ok_or_else(unknown)?.and_then(|()| Flow::done())
+        }
+        ["mma", ref rest @ ..] => matrix_intrinsics::mma(m, rest).ok_or_else(unknown)?,
+        ["wmma", ref rest @ ..] => matrix_intrinsics::wmma(m, rest).ok_or_else(unknown)?,
         ["wgmma", "fence", ..] => Flow::done(),
         ["wgmma", "commit_group", ..] => copies::commit(m, Queue::Wgmma),
         ["wgmma", "wait_group", ..] => copies::wait(m, Queue::Wgmma, count(m)?),

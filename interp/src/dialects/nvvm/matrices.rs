@@ -10,7 +10,7 @@ use super::copies::{commit, wait};
 use super::operands::{amount, case, give, keyword, only, pointer, unsigned};
 use crate::hardware::groups::Queue;
 use crate::hardware::matrix::{Entry, Product, unpack};
-use crate::hardware::mma;
+use crate::hardware::mma::{self, Fragments};
 use crate::hardware::wgmma::{self, Descriptor, Left};
 use crate::hardware::wmma::{self, Matrix, Tile};
 use crate::machine::{Machine, Step};
@@ -38,7 +38,10 @@ pub(super) fn register(ops: &mut Ops) {
         let matrix = fragment(m.op(), "c", "eltype")?;
         wmma::store(m, matrix, tile(m, only(m, 2))?, entries(m, m.op().declared_group(1), matrix.entry.width())?)
     });
-    ops.add("nvvm.wmma.mma", multiply_fragments);
+    ops.add("nvvm.wmma.mma", |m| {
+        let (op, factors) = (m.op(), case(m.op(), "eltypeA", |ty| Entry::from_name(ty).filter(|_| ty != "b1"))?);
+        multiply_fragments(m, Product::new(shape(op), factors, factors, entry(op, "eltypeB")?))
+    });
     ops.inert("nvvm.wgmma.fence.aligned");
     ops.add("nvvm.wgmma.commit.group.sync.aligned", |m| commit(m, Queue::Wgmma));
     ops.add("nvvm.wgmma.wait.group.sync.aligned", |m| wait(m, Queue::Wgmma, amount(m.op(), "group")));
@@ -90,10 +93,16 @@ fn multiply(m: &mut Machine<'_>) -> Step {
     })?;
     let part = |group, ty: Entry| entries(m, op.declared_group(group), ty.width());
     let own = [part(0, product.a)?, part(1, product.b)?, part(2, product.c)?];
-    match [keyword(op, "layoutA") == "col", keyword(op, "layoutB") == "row"] {
-        is_across if (shape(op), product.a) == ([8, 8, 4], HALF) => {
-            mma::multiply_by_quads(m, product, is_across, own, give_entries)
-        }
+    multiply_in_warp(m, product, [keyword(op, "layoutA"), keyword(op, "layoutB")], own)
+}
+
+pub(super) fn is_by_quads(product: Product) -> bool {
+    ([product.m, product.n, product.k], product.a) == ([8, 8, 4], HALF)
+}
+
+pub(super) fn multiply_in_warp(m: &mut Machine<'_>, product: Product, layouts: [&str; 2], own: Fragments) -> Step {
+    match [layouts[0] == "col", layouts[1] == "row"] {
+        is_across if is_by_quads(product) => mma::multiply_by_quads(m, product, is_across, own, give_entries),
         [false, false] => mma::multiply(m, product, own, give_entries),
         _ => Err(Stop::invalid("mma of this shape takes A by rows and B by columns")),
     }
@@ -101,13 +110,16 @@ fn multiply(m: &mut Machine<'_>) -> Step {
 
 /// The matrix `a`, `b` or `c` of a `wmma` op, whose entries have the type that an attribute names.
 fn fragment(op: Op<'_>, which: &str, ty: &str) -> Result<Matrix> {
-    let [m, n, k] = shape(op);
+    matrix(shape(op), which, entry(op, ty)?)
+}
+
+pub(super) fn matrix([m, n, k]: [usize; 3], which: &str, entry: Entry) -> Result<Matrix> {
     let shape = match which {
         "a" => [m, k],
         "b" => [k, n],
         _ => [m, n],
     };
-    Matrix::new(shape, entry(op, ty)?, which == "c")
+    Matrix::new(shape, entry, which == "c")
 }
 
 fn held(matrix: Matrix, which: &str) -> usize {
@@ -122,27 +134,33 @@ fn tile(m: &Machine<'_>, stride: usize) -> Result<Tile> {
 fn load(m: &mut Machine<'_>) -> Step {
     let which = keyword(m.op(), "frag");
     let matrix = fragment(m.op(), which, "eltype")?;
+    load_fragment(m, matrix, which, tile(m, 1)?)
+}
+
+pub(super) fn load_fragment(m: &mut Machine<'_>, matrix: Matrix, which: &str, tile: Tile) -> Step {
     let count = held(matrix, which);
-    wmma::load(m, matrix, tile(m, 1)?, move |m: &mut Machine<'_>, own: Vec<Number>| {
+    wmma::load(m, matrix, tile, move |m: &mut Machine<'_>, own: Vec<Number>| {
         give(m, &own.iter().cycle().take(count).cloned().collect::<Vec<_>>())
     })
 }
 
-fn multiply_fragments(m: &mut Machine<'_>) -> Step {
-    let (op, mut first) = (m.op(), 0);
-    let (factors, sums) =
-        (case(op, "eltypeA", |ty| Entry::from_name(ty).filter(|_| ty != "b1"))?, entry(op, "eltypeB")?);
-    let mut part = |which, ty| {
-        let (matrix, last) = (fragment(op, which, ty)?, op.operand_ids().len());
-        let width = matrix.entry.width();
-        let registers = held(matrix, which) * width as usize / width.max(32) as usize;
-        let mut own = entries(m, first.min(last)..(first + registers).min(last), width)?;
-        first += registers;
-        own.truncate(matrix.share());
-        Ok::<_, Stop>(own)
+/// The entries of A, B and C, so many of each, from the operands in order.
+pub(super) fn fragments(m: &Machine<'_>, product: Product, counts: [usize; 3]) -> Result<Fragments> {
+    let (mut first, last) = (0, m.op().operand_ids().len());
+    let mut part = |count: usize, ty: Entry| {
+        let start = first;
+        first = last.min(start + count * ty.width() as usize / ty.width().max(32) as usize);
+        entries(m, start..first, ty.width())
     };
-    let own = [part("a", "eltypeA")?, part("b", "eltypeA")?, part("c", "eltypeB")?];
-    wmma::multiply(m, Product::new(shape(op), factors, factors, sums), own, give_entries)
+    Ok([part(counts[0], product.a)?, part(counts[1], product.b)?, part(counts[2], product.c)?])
+}
+
+pub(super) fn multiply_fragments(m: &mut Machine<'_>, product: Product) -> Step {
+    let shape = [product.m, product.n, product.k];
+    let [a, b, c] = [matrix(shape, "a", product.a)?, matrix(shape, "b", product.b)?, matrix(shape, "c", product.c)?];
+    let mut own = fragments(m, product, [held(a, "a"), held(b, "b"), held(c, "c")])?;
+    own.iter_mut().zip([a, b, c]).for_each(|(entries, matrix)| entries.truncate(matrix.share()));
+    wmma::multiply(m, product, own, give_entries)
 }
 
 fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {

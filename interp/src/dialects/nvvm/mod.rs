@@ -3,8 +3,10 @@
 mod barriers;
 mod inline_ptx;
 mod copies;
+mod copy_intrinsics;
 mod intrinsics;
 mod matrices;
+mod matrix_intrinsics;
 mod numbers;
 pub(crate) mod operands;
 mod threads;

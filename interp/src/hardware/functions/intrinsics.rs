@@ -5,7 +5,7 @@ use mliri_semantics::float::{self, BinaryOp, FastMath, Format, Rounding, UnaryOp
 use mliri_semantics::{Number, Signedness};
 
 use super::{Function, Scalar, absolute_difference, conversion, half, halves, multiply_24, multiply_high, saturated};
-use crate::hardware::bytes::permute;
+use crate::hardware::bytes::{dot, permute};
 use crate::hardware::convert::{self, Conversion, canonical, flushed};
 
 /// The parts of a name that are still to be understood.
@@ -28,6 +28,7 @@ pub(super) fn find(name: &str) -> Option<Function> {
     let (operation, mut modifiers) = (parts.next()?, Modifiers(parts.collect()));
     let function = integer(name).inspect(|_| modifiers.0.clear());
     let function = function.or_else(|| match operation.split_once('2').filter(|(_, to)| !to.is_empty()) {
+        _ if modifiers.has("to") => converting_bytes(operation, &mut modifiers),
         Some((from, to)) => converting(from, to, &mut modifiers),
         None => arithmetic(operation, &mut modifiers),
     });
@@ -47,6 +48,13 @@ fn integer(name: &str) -> Option<Function> {
         ("mulhi", _) => multiply_high(width?, is_signed),
         ("mul24", "i" | "ui") => multiply_24(is_signed),
         ("sad", _) => absolute_difference(width?, is_signed),
+        ("idp4a.s" | "idp4a.u", "s" | "u") => {
+            let is_first_signed = operation.ends_with('s');
+            Function::new(&[32; 3], move |x, _| {
+                let [a, b] = [&x[0], &x[1]].map(|own| [0, 8, 16, 24].map(|offset| own.extract(offset, 8)));
+                dot((&a, is_first_signed), (&b, is_signed), &x[2])
+            })
+        }
         ("d2i", "lo") => half(0),
         ("d2i", "hi") => half(32),
         ("lohi", "i2d") => halves(false),
@@ -68,6 +76,7 @@ fn float_type(name: &str) -> Option<(Format, u32)> {
     let format = match name {
         "f" | "ff" => Format::F32,
         "d" => Format::F64,
+        "h" => Format::F16,
         "e4m3" => Format::F8E4M3FN,
         "e5m2" => Format::F8E5M2,
         "f16" | "bf16" | "tf32" | "f32" | "f64" => Format::from_name(name)?,
@@ -102,6 +111,37 @@ fn converting(from: &str, to: &str, modifiers: &mut Modifiers<'_>) -> Option<Fun
     Some(flushing(function, Format::F32, flushes && is_single(source), flushes && is_single(target)))
 }
 
+/// Such as `ff.to.e4m3x2.rn` and `e5m2x2.to.f16x2.rn.relu`. A conversion to 8 bits always saturates.
+fn converting_bytes(from: &str, modifiers: &mut Modifiers<'_>) -> Option<Function> {
+    let ((source, count), (target, _)) = (float_type(from)?, modifiers.take(float_type)?);
+    let (rounding, is_rectified) = (modifiers.take(convert::rounding)?, modifiers.has("relu"));
+    let (how, width) = (Conversion { rounding, is_finite: target.width() == 8, is_rectified }, source.width());
+    Some(Function::new(&vec![width * count; 2 / count as usize], move |x, env| {
+        let pair = x.iter().fold(Number::zero(0), |high, own| own.concat(&high));
+        let [low, high] = [0, width].map(|offset| how.apply(source, target, &pair.extract(offset, width), env));
+        low.concat(&high)
+    }))
+}
+
+/// `div.approx.f32` multiplies by a reciprocal, which is zero for a divisor between 2^126 and 2^128.
+fn approximate_quotient() -> Function {
+    Function::new(&[32; 2], |x, env| {
+        let is_huge = x[1].extract(0, 31).to_u64().is_some_and(|bits| (0x7E80_0001..0x7F80_0000).contains(&bits));
+        if is_huge {
+            let zero = Number::zero(31).concat(&x[1].extract(31, 1));
+            float::binary(BinaryOp::Mul, Format::F32, FastMath::NONE, &x[0], &zero, env)
+        } else {
+            float::binary(BinaryOp::Div, Format::F32, FastMath::AFN, &x[0], &x[1], env)
+        }
+    })
+}
+
+/// `rcp.approx.ftz.f64` and `rsqrt.approx.ftz.f64` read and write only the high 32 bits.
+fn gross(function: Function) -> Function {
+    let high = |value: &Number| Number::zero(32).concat(&value.extract(32, 32));
+    Function::new(&[64], move |x, env| high(&canonical(Format::F64, (function.rule)(&[high(&x[0])], env))))
+}
+
 fn flushing(function: Function, format: Format, inputs: bool, result: bool) -> Function {
     let flush = move |value, is_on| if is_on { flushed(format, value) } else { value };
     Function::new(&function.parameters.clone(), move |x, env| {
@@ -113,7 +153,8 @@ fn flushing(function: Function, format: Format, inputs: bool, result: bool) -> F
 fn arithmetic(operation: &str, modifiers: &mut Modifiers<'_>) -> Option<Function> {
     let (format, count) = modifiers.take(float_type).unwrap_or((Format::F32, 1));
     let (rounding, flushes) = (modifiers.take(convert::rounding).unwrap_or_default(), modifiers.has("ftz"));
-    let is_approximate = modifiers.has("approx") || modifiers.has("full");
+    let is_full = modifiers.has("full");
+    let is_approximate = is_full || modifiers.has("approx");
     let (width, unary) = (format.width(), |op| Function::unary(op, format, Rounding::NearestEven));
     let mut function = match operation {
         "fabs" | "abs" => unary(UnaryOp::Abs),
@@ -138,6 +179,7 @@ fn arithmetic(operation: &str, modifiers: &mut Modifiers<'_>) -> Option<Function
         "sqrt" if is_approximate => {
             Function::new(&[width], move |x, env| float::unary(UnaryOp::Sqrt, format, FastMath::AFN, &x[0], env))
         }
+        "div" if is_approximate && !is_full && format == Format::F32 => approximate_quotient(),
         "div" | "rcp" if is_approximate => {
             let one = float::from_f64(format, 1.0);
             Function::new(&[width; 2][usize::from(operation == "rcp")..], move |x, env| {
@@ -147,6 +189,9 @@ fn arithmetic(operation: &str, modifiers: &mut Modifiers<'_>) -> Option<Function
         }
         _ => Function::rounded(operation, format, rounding)?,
     };
+    if matches!(operation, "rcp" | "rsqrt") && format == Format::F64 && is_approximate && flushes {
+        function = gross(function);
+    }
     if modifiers.has("sat") {
         function = function.map(move |result, _| saturated(format, result));
     }

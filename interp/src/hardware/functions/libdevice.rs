@@ -4,22 +4,38 @@ use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Rounding
 use mliri_semantics::{Number, Signedness, int};
 
 use super::{
-    Function, Scalar, absolute_difference, conversion, half, halves, multiply_24, multiply_high, saturated, special,
+    Function, Scalar, absolute_difference, conversion, half, halves, intrinsics, multiply_24, multiply_high, saturated,
+    special,
 };
 use crate::hardware::bytes::permute;
-use crate::hardware::convert;
 use crate::runtime::math::{BINARY, UNARY};
 
 const NEAREST: Rounding = Rounding::NearestEven;
+/// These also have a `fast_` form.
+const FAST: [&str; 9] = ["sinf", "cosf", "tanf", "tanhf", "expf", "exp10f", "logf", "log2f", "log10f"];
 
 pub(super) fn find(name: &str) -> Option<Function> {
-    let name = name.strip_prefix("fast_").unwrap_or(name);
+    let name = match name {
+        "fast_fdividef" => return intrinsics::find("div.approx.f"),
+        "fast_powf" => return Some(fast_power()),
+        "rcp64h" => return intrinsics::find("rcp.approx.ftz.d"),
+        _ => name.strip_prefix("fast_").filter(|name| FAST.contains(name)).unwrap_or(name),
+    };
     let single = || real(name.strip_suffix('f')?, Format::F32);
     integer(name)
         .or_else(|| bits(name))
         .or_else(|| with_rounding(name))
         .or_else(|| real(name, Format::F64))
         .or_else(single)
+}
+
+/// It is `exp2(y * log2(x))`, so that a negative base gives NaN.
+fn fast_power() -> Function {
+    Function::new(&[32; 2], |x, env| {
+        let logarithm = float::unary(UnaryOp::Log2, Format::F32, NEAREST, &x[0], env);
+        let exponent = float::binary(BinaryOp::Mul, Format::F32, NEAREST, &x[1], &logarithm, env);
+        float::unary(UnaryOp::Exp2, Format::F32, NEAREST, &exponent, env)
+    })
 }
 
 fn integer(name: &str) -> Option<Function> {
@@ -78,7 +94,9 @@ fn with_rounding(name: &str) -> Option<Function> {
     let rounding = match rounding {
         "rd" => Rounding::Downward,
         "ru" => Rounding::Upward,
-        other => convert::rounding(other)?,
+        "rn" => NEAREST,
+        "rz" => Rounding::TowardZero,
+        _ => return None,
     };
     let scalar = |name| {
         Some(match name {

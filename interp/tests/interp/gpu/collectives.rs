@@ -90,3 +90,22 @@ fn intrinsics_mean_what_their_ops_do() {
         %r = arith.muli %odd, %count : i32"#;
     assert_returns(&each(4, body), "[3, 0, 9, 6]");
 }
+
+#[test]
+fn lanes_that_have_ended_take_no_part() {
+    let cases = [
+        ("%odd = arith.trunci %ti : i32 to i1\n%r = nvvm.vote.sync ballot %all, %odd -> i32", "[2, 2, 2, 0]"),
+        ("%half = arith.shrui %ti, %i1 : i32\n%r = nvvm.match.sync any %all, %half : i32 -> i32", "[3, 3, 4, 0]"),
+        (
+            "%pair = nvvm.match.sync all %all, %i1 : i32 -> !llvm.struct<(i32, i1)>
+            %r = llvm.extractvalue %pair[0] : !llvm.struct<(i32, i1)>",
+            "[7, 7, 7, 0]",
+        ),
+        ("%r = nvvm.redux.sync add %ti, %all : i32 -> i32", "[3, 3, 3, 0]"),
+        ("%r = nvvm.shfl.sync down %all, %ti, %i1, %i3 : i32 -> i32", "[1, 2, undef, 0]"),
+    ];
+    for (body, expected) in cases {
+        let body = format!("%stays = arith.cmpi ult, %t, %c3 : index\nscf.if %stays {{\n{body}\n{KEEP}\n}}");
+        assert_returns(&kernel(4, 4, "", &body), expected);
+    }
+}

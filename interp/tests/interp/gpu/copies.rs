@@ -147,8 +147,57 @@ fn a_window_starts_at_a_multiple_of_16_bytes() {
 
 #[test]
 fn a_tensor_store_undoes_the_swizzle_and_drops_what_is_outside() {
-    let store = "nvgpu.tma.async.store %tile to %map[%back, %back] : TILE -> MAP";
-    assert_returns(&with_tile("swizzle_32b", 6, "%c8, %c1", store), "[172, 173, 174, 175, 4, 5]");
+    let store = "nvgpu.tma.async.store %tile to %map[$, %c0] : TILE -> MAP // here";
+    let text = with_tile("swizzle_32b", 34, "%c8, %c1", &format!("%edge = arith.constant 28 : index\n{store}"));
+    let expected = list((0..28).chain(40..44).chain(32..34));
+    assert_twins(&text.replacen("// here", "", 1), ("%back", Ub::Precondition), ("%edge", &expected));
+}
+
+#[test]
+fn only_floats_are_filled_with_nan() {
+    let integers = with_tile("none", 8, "%back, %c1", ROW_4).replace("oob = zero", "oob = nan");
+    let (reason, _, message) = run(&integers).ending.unwrap_err();
+    assert_eq!(reason, Reason::Undefined(Ub::Precondition), "{message}");
+    let floats = integers
+        .replace("8x8xi32", "8x8xf32")
+        .replace(
+            "%square = memref.expand_shape %out [[0, 1]] output_shape [32, 32] : memref<1024xi32> into",
+            "%one = arith.constant 1.0 : f32\n%square = gpu.alloc () :",
+        )
+        .replace("%any =", "gpu.memset %square, %one : memref<32x32xi32>, f32\n%any =")
+        .replace("32x32xi32", "32x32xf32")
+        .replace("*xi32", "*xf32")
+        .replace(">>, vector<8xi32>", ">>, vector<8xf32>\n%words = arith.bitcast %row : vector<8xf32> to vector<8xi32>")
+        .replace("vector.store %row", "vector.store %words");
+    assert_returns(&floats, &list([[0x7FF7_7FF7; 4], [0x3F80_0000; 4]].concat()));
+}
+
+#[test]
+fn a_multicast_fills_the_blocks_of_its_mask() {
+    let body = format!(
+        r#"{BARRIER}
+        nvvm.mbarrier.arrive.expect_tx %bar, %i32 : !llvm.ptr<3>, i32
+        nvvm.cluster.arrive
+        nvvm.cluster.wait
+        %leads = arith.cmpi eq, %bx, %c0 : index
+        scf.if %leads {{
+          %mask = arith.constant $ : i16
+          %hint = arith.constant 0 : i64
+          %no = arith.constant false
+          %to = llvm.addrspacecast %sp : !llvm.ptr<3> to !llvm.ptr<7>
+          llvm.call_intrinsic "llvm.nvvm.cp.async.bulk.global.to.shared.cluster"(%to, %bar, %op, %i32, %mask, %hint, %leads, %no)
+              : (!llvm.ptr<7>, !llvm.ptr<3>, !llvm.ptr<1>, i32, i16, i64, i1, i1) -> ()
+        }}
+        {WAIT}
+        {SECOND}
+        nvvm.cluster.arrive
+        nvvm.cluster.wait
+        memref.store %r, %out[%bx] : memref<1024xi32>"#
+    );
+    let cluster = "clusters(%kx, %ky, %kz) in (%lx = %c2, %ly = %c1, %lz = %c1) blocks(";
+    let text = kernel(1, 3, COUNT, &body).replace("blocks(", cluster).replace("%gx = %c1", "%gx = %c2");
+    assert_returns(&text.replace('$', "3"), "[1, 1, 2]");
+    assert_eq!(run(&text.replace('$', "1")).ending.unwrap_err().0, Reason::Undefined(Ub::Deadlock));
 }
 
 #[test]

@@ -129,3 +129,26 @@ fn spgemm_sizes_and_fills_its_result() {
         gpu.spgemm_copy %a, %a, %c, %job : i32";
     assert_returns(&sparse(body).replace('$', "1"), "[1, 8, 9, 100]");
 }
+
+#[test]
+fn every_scheme_finds_its_entries() {
+    let schemes = [
+        // The rows are [0, 1, 0], and so are the columns.
+        ("coo %c2, %c2, %c3, %columns, %columns, %values : !b, !b, !b", "[140, 102, 100, 100]"),
+        // One pair: row 0, column 1.
+        ("coo_aos %c2, %c2, %c1, %columns, %values : !b, !b", "[101, 100, 100, 100]"),
+        // [[1, 3], [2, 0]].
+        ("csc %c2, %c2, %c3, %starts, %columns, %values : !b, !b, !b", "[113, 120, 100, 100]"),
+        // One block, [[1, 2], [3, 4]].
+        ("bsr %c1, %c1, %c1, %c2, %c2, %columns, %columns, %values : !b, !b, !b", "[112, 134, 100, 100]"),
+    ];
+    for (scheme, expected) in schemes {
+        let body = format!(
+            "%four = arith.constant 4 : i32
+            memref.store %four, %values[%c3] : !b
+            %m = gpu.create_{scheme}
+            gpu.spmv %m, %dx, %dy, %x : !b into i32"
+        );
+        assert_returns(&sparse(&body).replace('$', "0"), expected);
+    }
+}

@@ -2,6 +2,7 @@
 
 mod collectives;
 mod copies;
+mod fragments;
 mod host;
 mod matrices;
 mod numbers;
