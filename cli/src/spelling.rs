@@ -1,6 +1,6 @@
 //! Names, ops and values as the debugger, traces and the page show them.
 
-use mliri_interp::{Access, Machine, Pointer, Value};
+use mliri_interp::{Access, Machine, Pointer, Program, Register, Value};
 use mliri_ir::{Definition, Op, OpId, Type};
 
 use crate::results;
@@ -37,7 +37,9 @@ pub(crate) fn holder_of(value: mliri_ir::Value<'_>) -> Op<'_> {
 }
 
 pub(crate) fn function_name(op: Op<'_>) -> &str {
-    std::iter::successors(Some(op), |op| op.parent()).find_map(Op::symbol_name).unwrap_or_default()
+    let around = std::iter::successors(Some(op), |op| op.parent());
+    let mut names = around.filter(|op| op.symbol_name().is_some() || op.name() == "dxsa.module").map(Program::name);
+    names.next().unwrap_or_default()
 }
 
 /// The op and all within it, in the order of the file.
@@ -115,4 +117,11 @@ pub(crate) fn assignments<'v>(
         format!("{} = {}", name_of(name), brief(value, name.ty(), machine, ELEMENTS))
     };
     values.into_iter().map(spell).collect::<Vec<_>>().join(", ")
+}
+
+/// `r0 = [1, 2, undef, undef], …`.
+pub(crate) fn registers(registers: &[Register], machine: &mut Machine<'_>) -> String {
+    const ELEMENTS: usize = 16;
+    let spell = |own: &Register| format!("{} = {}", own.name, brief(&own.value, &own.ty, machine, ELEMENTS));
+    registers.iter().map(spell).collect::<Vec<_>>().join(", ")
 }

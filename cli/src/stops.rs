@@ -1,7 +1,7 @@
 //! Putting into words why and where a machine stopped.
 
 use mliri_interp::{Reason, Stop};
-use mliri_ir::{Op, OpId};
+use mliri_ir::OpId;
 
 use crate::diagnostic::{self, Diagnostic, Excerpt};
 use crate::files::Input;
@@ -57,7 +57,7 @@ impl Input {
     /// `@function at file:line:column (from original.c:line:column)`.
     pub(crate) fn whereabouts(&self, op: OpId) -> String {
         let op = self.module.op(op);
-        let symbol = std::iter::successors(Some(op), |op| op.parent()).find_map(Op::symbol_name).unwrap_or_default();
+        let symbol = crate::spelling::function_name(op);
         let position = op.position();
         let origin = diagnostic::origin(op).map(|origin| format!(" (from {origin})")).unwrap_or_default();
         format!("@{symbol} at {}:{}:{}{origin}", self.name, position.line, position.column)

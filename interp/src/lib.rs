@@ -35,7 +35,7 @@ mod value;
 
 pub use concurrency::{Activity, Launch, ThreadId, ThreadPlace, ThreadState};
 pub use extensions::{Extensions, Meaning};
-pub use machine::{Activation, Assignment, Binding, Call, Ending, Event, Machine, Options, Output};
+pub use machine::{Activation, Assignment, Binding, Call, Ending, Event, Machine, Options, Output, Register};
 pub use memory::{Access, Action, Extent, Kind, Memory};
 pub use program::{Program, Signature, Target, Tier};
 pub use registry::{Support, support};

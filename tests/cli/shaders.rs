@@ -51,3 +51,12 @@ fn diff_compares_shaders() {
         }
     }
 }
+
+#[test]
+fn a_trace_shows_registers() {
+    let trace = saxpy().mliri("run a.mlir --arg u0=@y.npy --arg t0=@x.npy --trace --trace-thread 1").stderr;
+    assert!(
+        trace.contains("@main:8 dxsa.ishl(vThreadID = [1, 0, 0, undef]) -> r0 = [4, undef, undef, undef]"),
+        "{trace}"
+    );
+}

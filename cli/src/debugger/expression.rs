@@ -82,7 +82,27 @@ impl<'p> Debugger<'p> {
         })
     }
 
+    /// A shader's `r0`, or one lane of it such as `r0.x`. `None` in a function.
+    fn register(&mut self, name: &str) -> Option<Answer<Found>> {
+        let call = self.call().ok()?;
+        let registers =
+            Some(self.machine().registers_in(call)).filter(|all| !all.is_empty() && !name.starts_with('%'))?;
+        let lane = [".x", ".y", ".z", ".w"].iter().zip(0..).find(|(suffix, _)| name.ends_with(*suffix));
+        let whole = &name[..name.len() - lane.map_or(0, |(suffix, _)| suffix.len())];
+        let Some(register) = registers.into_iter().find(|register| register.name == whole) else {
+            return Some(Err(format!("This shader has no register `{whole}`. `info locals` lists them.")));
+        };
+        let found = Found { value: register.value, ty: register.ty, holder: None, accesses: Vec::new() };
+        Some(match lane {
+            Some((_, lane)) => self.element(found, &[lane]),
+            None => Ok(found),
+        })
+    }
+
     fn local(&mut self, name: &str) -> Answer<Found> {
+        if let Some(found) = self.register(name) {
+            return found;
+        }
         let (named, call) = (self.named(name)?, self.call()?);
         let value =
             self.timeline.value_in(call, named.id()).ok_or_else(|| format!("{name} could not be recovered."))?;

@@ -72,8 +72,16 @@ impl Debugger<'_> {
         if only_arguments {
             values.truncate(self.op(call.function).region(0).entry().map_or(0, |entry| entry.argument_ids().len()));
         }
-        if values.is_empty() {
+        let registers = if only_arguments { Vec::new() } else { self.machine().registers_in(call) };
+        if !registers.is_empty() {
+            // A shader's SSA values only describe operands.
+            values.clear();
+        } else if values.is_empty() {
             self.say("There are none here.");
+        }
+        for register in registers {
+            let shown = contents(&register.value, &register.ty, self.machine(), LISTED_ELEMENTS, None);
+            self.say(format!("{} = {shown} : {}", register.name, register.ty));
         }
         for named in values {
             let value = self.timeline.value_in(call, named.id());

@@ -14,7 +14,11 @@ impl Debugger<'_> {
         let counted = text.rsplit_once(' ').filter(|(_, last)| last.bytes().all(|byte| byte.is_ascii_digit()));
         let (text, limit) = counted.unwrap_or((text, ""));
         let (limit, found) = (count(limit, LINKS)?, self.evaluate(text)?);
+        let in_shader = self.call().is_ok_and(|call| !self.machine().registers_in(call).is_empty());
         let subject = match found.holder {
+            None if in_shader => {
+                return Err("`why` does not follow registers; `reverse-step` and `--trace` show them.".into());
+            }
             Some((activation, value)) => Subject::Value(activation, value),
             None if found.accesses.is_empty() => return Err(format!("Name one element, such as `{text}[0]`.")),
             None => Subject::Memory(&found.accesses),

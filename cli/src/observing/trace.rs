@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use mliri_interp::{Assignment, Call, Event, Machine, Program, ThreadPlace, Value};
+use mliri_interp::{Assignment, Call, Event, Machine, Program, Register, ThreadPlace, Value};
 use mliri_ir::{Op, OpId};
 use serde_json::{Value as Json, json};
 
@@ -13,7 +13,7 @@ use crate::diagnostic::printable;
 use crate::report::{Outcome, Report};
 use crate::results;
 use crate::run_flags::{Coordinates, coordinates};
-use crate::spelling::{access_text, assignments, function_name, holder_of, name_of};
+use crate::spelling::{access_text, assignments, function_name, holder_of, name_of, registers};
 
 const FORMAT_VERSION: u32 = 1;
 /// How many accesses of one op are shown as text and as JSON, and how many elements of a value as JSON.
@@ -141,12 +141,16 @@ impl Line<'_, '_> {
         let thread = if self.thread.is_main() { String::new() } else { format!("[{}] ", self.thread) };
         let mut text = format!("{:>6} {thread}@{}:{} {}", self.time, function_name(op), op.position().line, op.name());
         match self.event {
+            Some(event) if !event.read.is_empty() => text += &format!("({})", registers(&event.read, machine)),
             Some(event) => text += &format!("({})", assignments(op.operands().zip(&event.operands), machine)),
             None => text += " goes on",
         }
         if !self.defined.is_empty() {
             let defined = self.defined.iter().map(|binding| (module.value(binding.value), &binding.content));
             text += &format!(" -> {}", assignments(defined, machine));
+        }
+        if let Some(event) = self.event.filter(|event| !event.written.is_empty()) {
+            text += &format!(" -> {}", registers(&event.written, machine));
         }
         let accesses = self.event.map_or(&[][..], |event| &event.accesses);
         for access in accesses.iter().take(TEXT_ACCESSES) {
@@ -165,6 +169,8 @@ impl Line<'_, '_> {
             let value = results::spell_exactly(start.as_ref().unwrap_or(value), named.ty(), JSON_ENTRIES);
             json!({ "name": name_of(named), "value": value })
         };
+        let register = |own: &Register| json!({ "name": own.name, "value": results::spell_exactly(&own.value, &own.ty, JSON_ENTRIES) });
+        let (read, written) = self.event.map_or((&[][..], &[][..]), |event| (&event.read, &event.written));
         let operands = self.event.iter().flat_map(|event| op.operands().zip(&event.operands));
         let defined = self.defined.iter().map(|binding| (op.module().value(binding.value), &binding.content));
         let accesses = self.event.iter().flat_map(|event| &event.accesses).take(JSON_ENTRIES).map(|access| {
@@ -181,8 +187,8 @@ impl Line<'_, '_> {
             "line": position.line,
             "column": position.column,
             "op": op.name(),
-            "operands": operands.map(spell).collect::<Json>(),
-            "results": defined.map(spell).collect::<Json>(),
+            "operands": operands.map(spell).chain(read.iter().map(register)).collect::<Json>(),
+            "results": defined.map(spell).chain(written.iter().map(register)).collect::<Json>(),
             "accesses": accesses.collect::<Json>(),
         })
     }

@@ -1,13 +1,13 @@
 //! Entry points that are register machines, as shaders are.
 
-use mliri_ir::{Op, Type};
-use mliri_semantics::Word;
+use mliri_ir::{Op, OpId, Type, TypeKind};
+use mliri_semantics::{Number, Word};
 
-use super::{Machine, Step};
+use super::{Call, Machine, Step};
 use crate::concurrency::Launch;
-use crate::program::Tier;
+use crate::program::{Program, Tier};
 use crate::stop::Result;
-use crate::value::Values;
+use crate::value::{Tensor, Value, Values};
 
 /// A symbol whose body is one block with no SSA values to speak of. Its ops keep their state in registers, which lie in
 /// its frame, and jump by position. It is decoded alike on both tiers, to one instruction for each op.
@@ -18,6 +18,31 @@ pub(crate) struct Flat {
     pub registers: fn(Op<'_>) -> u32,
     /// Runs it as the entry point, with a value for each binding.
     pub dispatch: for<'p> fn(&mut Machine<'p>, Op<'p>, Values, Option<Launch>) -> Step,
+    pub places: fn(&Program, Op<'_>, Showing) -> Option<Vec<Place>>,
+}
+
+/// Which registers an observer wants.
+#[derive(Clone, Copy)]
+pub(crate) enum Showing {
+    All,
+    ReadBy(OpId),
+    WrittenBy(OpId),
+}
+
+/// A register of four lanes of 32 bits, or an array of so many rows of those.
+pub(crate) struct Place {
+    pub name: String,
+    pub first: u32,
+    pub rows: Option<u32>,
+}
+
+/// A shader's register and what it holds: a vector of `i32`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Register {
+    pub name: String,
+    pub value: Value,
+    pub ty: Type,
 }
 
 pub(crate) struct Interface {
@@ -72,5 +97,27 @@ impl Machine<'_> {
     #[inline]
     pub(crate) fn continue_after(&mut self, position: u32) {
         self.thread.frame.pc = position;
+    }
+}
+
+impl Machine<'_> {
+    /// Those of a shader, once its first op has run. A function has none.
+    pub fn registers_in(&self, call: Call) -> Vec<Register> {
+        self.show_registers(call, Showing::All).unwrap_or_default()
+    }
+
+    pub(super) fn show_registers(&self, call: Call, showing: Showing) -> Option<Vec<Register>> {
+        let function = self.program.module().op(call.function);
+        let (flat, context) = (self.program.def(function)?.flat?, self.context_of(call.activation.thread)?);
+        let frame = Some(&context.frame).filter(|frame| frame.code.function == call.function && frame.pc > 0)?;
+        let words = &context.slots[(frame.slots + frame.code.first_register) as usize..];
+        let show = |Place { name, first, rows }| {
+            let shape: Vec<_> = rows.into_iter().chain([4]).map(|extent| extent as usize).collect();
+            let value = Tensor::from_fn(&shape, |lane| Ok(Number::from_word(32, words[first as usize + lane]).into()));
+            let (scalable, shape) = (vec![false; shape.len()], shape.into_iter().map(|extent| extent as u64).collect());
+            let ty = Type::new(TypeKind::Vector { shape, scalable, element: Type::integer(32) });
+            Some(Register { name, value: value.ok()?.into(), ty })
+        };
+        (flat.places)(self.program, function, showing)?.into_iter().map(show).collect()
     }
 }

@@ -21,8 +21,8 @@ use rustc_hash::FxHashSet;
 
 pub(crate) use agenda::run_agenda;
 use agenda::{Agenda, Task};
-pub use flat::Binding;
-pub(crate) use flat::{Flat, Interface};
+pub use flat::{Binding, Register};
+pub(crate) use flat::{Flat, Interface, Place, Showing};
 pub(crate) use flow::{Flow, Step};
 use general::cannot_run;
 pub(crate) use operands::ResumePoint;

@@ -4,7 +4,7 @@
 
 use mliri_ir::{OpId, ValueId};
 
-use super::{Ending, Machine};
+use super::{Ending, Machine, Register, Showing};
 use crate::concurrency::{ThreadId, ThreadPlace};
 use crate::memory::Access;
 use crate::program::Tier;
@@ -56,6 +56,9 @@ pub struct Event {
     /// in the last step of the thread that ran before.
     pub defined: Vec<Assignment>,
     pub accesses: Vec<Access>,
+    /// The registers that a shader's op read, and those that it wrote unless its thread then ended.
+    pub read: Vec<Register>,
+    pub written: Vec<Register>,
     /// The frames that began as copies of another: of a kernel's region, or of a coroutine.
     pub(crate) copies: Vec<Activation>,
 }
@@ -113,11 +116,29 @@ impl Machine<'_> {
         let (time, thread) = (self.steps, self.place_of(call.activation.thread));
         let read = |&operand| self.thread.read(operand).unwrap_or_else(|| Value::from_opaque(()));
         let operands = self.program.module().op(call.op).operand_ids().iter().map(read).collect();
+        let read = self.show_registers(call, Showing::ReadBy(call.op)).unwrap_or_default();
         self.journal = Some(Box::default());
         self.memory.start_log();
         self.step();
         let (Journal { defined, copies }, accesses) = (*self.journal.take()?, self.memory.end_log());
-        Some(Event { time, op: call.op, activation: call.activation, thread, operands, defined, accesses, copies })
+        let written = self
+            .stop
+            .is_none()
+            .then(|| self.show_registers(call, Showing::WrittenBy(call.op)))
+            .flatten()
+            .unwrap_or_default();
+        Some(Event {
+            read,
+            written,
+            time,
+            op: call.op,
+            activation: call.activation,
+            thread,
+            operands,
+            defined,
+            accesses,
+            copies,
+        })
     }
 
     fn activation(&self) -> Activation {

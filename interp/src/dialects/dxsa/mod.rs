@@ -9,6 +9,7 @@ mod dispatch;
 mod execute;
 mod instruction;
 mod memory;
+mod naming;
 mod registers;
 mod shader;
 mod structure;
@@ -22,6 +23,7 @@ const SHADER: Flat = Flat {
     interface: |op| Ok(Shader::new(op)?.declarations.interface()),
     registers: |op| Shader::new(op).map_or(0, |shader| shader.declarations.words),
     dispatch: dispatch::dispatch,
+    places: naming::places,
 };
 
 pub(super) fn register(ops: &mut Ops) {
