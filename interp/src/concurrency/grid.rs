@@ -226,7 +226,8 @@ impl<'p> Machine<'p> {
 
     #[cold]
     fn refuse_outside_kernel(&self) -> Result<()> {
-        let name = self.op().name();
+        // Before the first op, it is the entry point that asks for shared memory.
+        let name = Some(self.op().name()).filter(|&name| name != "builtin.module").unwrap_or("gpu.func");
         Err(Stop::invalid(format!(
             "`{name}` runs outside a kernel; `--grid` and `--block` launch the entry point as one"
         )))

@@ -92,12 +92,9 @@ pub(crate) fn store(
     reduction: Option<Reduction>,
 ) -> Result<()> {
     let window = Window::new(m, map, corner, source)?;
-    // PTX ISA, `cp.async.bulk.tensor`: the coordinates of a store are not negative. It is silent about reductions.
-    match (corner.iter().any(|&coordinate| coordinate < 0), reduction, map.element) {
-        (true, None, _) => return Err(broken("a tensor store starts at a negative coordinate")),
-        (true, Some(_), _) => return Err(Stop::unsupported("a tensor reduction at a negative coordinate")),
-        (_, Some(Reduction::Add), Element::F64) => return Err(Stop::unsupported("a tensor reduction of f64")),
-        _ => {}
+    check_store(corner, reduction.is_some())?;
+    if (reduction, map.element) == (Some(Reduction::Add), Element::F64) {
+        return Err(Stop::unsupported("a tensor reduction of f64"));
     }
     let rule = reduction.map(|reduction| reduction.on(map.element)).transpose()?;
     let read = |m: &mut Machine<'_>, buffer: Pointer| {
@@ -111,4 +108,13 @@ pub(crate) fn store(
             _ => put(m, global, buffer.offset(offset), inside, rule),
         })
     })
+}
+
+/// PTX ISA, `cp.async.bulk.tensor`: the coordinates of a store are not negative. It is silent about reductions.
+pub(crate) fn check_store(corner: &[i64], is_reduction: bool) -> Result<()> {
+    match corner.iter().any(|&coordinate| coordinate < 0) {
+        true if is_reduction => Err(Stop::unsupported("a tensor reduction at a negative coordinate")),
+        true => Err(broken("a tensor store starts at a negative coordinate")),
+        false => Ok(()),
+    }
 }

@@ -11,7 +11,7 @@ use crate::dialects::memref::layout::require_strided;
 use crate::hardware::copies::{Delivery, PIECE, Reduction, Rule, put, store_through_buffer};
 use crate::hardware::groups::{self, Accesses, Queue};
 use crate::hardware::tensor_map::{Element, Swizzle};
-use crate::hardware::tma::BOX_ALIGNMENT;
+use crate::hardware::tma::{BOX_ALIGNMENT, check_store};
 use crate::hardware::{broken, require_aligned, require_shared};
 use crate::machine::{Flow, Machine, Step};
 use crate::registry::Ops;
@@ -222,6 +222,7 @@ fn store(m: &mut Machine<'_>) -> Step {
         let rule =
             integer(m.op(), "reduction_op").map(|case| rule(reduction(case), m.operand_type(0), case >= FIRST_SIGNED));
         let (rule, shared) = (rule.transpose()?, Reference::of_operand(m, 0, &m.operand(0)?)?);
+        check_store(&corner, rule.is_some())?;
         let moves = plan(m, 1, &shared, &corner, rule.is_some())?;
         let pieces = || moves.iter().zip((0..).step_by(PIECE as usize));
         let read = |m: &mut Machine<'_>, buffer: Pointer| {

@@ -88,12 +88,8 @@ fn register_fences(ops: &mut Ops) {
 fn register_mbarriers(ops: &mut Ops) {
     ops.add("nvvm.mbarrier.init", |m| predicated(m, 2, init));
     ops.add("nvvm.mbarrier.inval", invalidate);
-    ops.add("nvvm.mbarrier.expect_tx", |m| {
-        mbarrier::expect_bytes(m, pointer(m, 0)?, bytes(m)?).and_then(|()| Flow::done())
-    });
-    ops.add("nvvm.mbarrier.complete_tx", |m| {
-        mbarrier::complete_bytes(m, pointer(m, 0)?, bytes(m)?, &Clock::default()).and_then(|()| Flow::done())
-    });
+    ops.add("nvvm.mbarrier.expect_tx", expect_bytes);
+    ops.add("nvvm.mbarrier.complete_tx", complete_bytes);
     for (name, drops) in [("nvvm.mbarrier.arrive", false), ("nvvm.mbarrier.arrive_drop", true)] {
         let plain = move |m: &Machine<'_>| Arrival { drops, is_relaxed: flag(m.op(), "relaxed"), ..Arrival::ONE };
         ops.add(name, move |m| arrive(m, Arrival { count: optional(m, 1, "the count")?.unwrap_or(1), ..plain(m) }));
@@ -105,13 +101,22 @@ fn register_mbarriers(ops: &mut Ops) {
             _ => arrive(m, Arrival { bytes: bytes(m)?, ..plain(m) }),
         });
     }
-    ops.add("nvvm.mbarrier.test.wait", test);
-    ops.add("nvvm.mbarrier.try_wait", test);
+    for name in ["nvvm.mbarrier.test.wait", "nvvm.mbarrier.try_wait"] {
+        ops.add(name, |m| test(m, flag(m.op(), "relaxed")));
+    }
     ops.add("nvvm.mbarrier.try_wait.parity", |m| mbarrier::wait(m, pointer(m, 0)?, phase(m)?));
 }
 
 fn bytes(m: &Machine<'_>) -> Result<u64> {
     unsigned(m, 1, "the count of bytes")
+}
+
+pub(super) fn expect_bytes(m: &mut Machine<'_>) -> Step {
+    mbarrier::expect_bytes(m, pointer(m, 0)?, bytes(m)?).and_then(|()| Flow::done())
+}
+
+pub(super) fn complete_bytes(m: &mut Machine<'_>) -> Step {
+    mbarrier::complete_bytes(m, pointer(m, 0)?, bytes(m)?, &Clock::default()).and_then(|()| Flow::done())
 }
 
 pub(super) fn init(m: &mut Machine<'_>) -> Result<()> {
@@ -132,7 +137,7 @@ fn phase(m: &Machine<'_>) -> Result<Phase> {
     Ok(if number(m, 1)?.width() == 64 { Phase::State(bits) } else { Phase::Parity(bits % 2 == 1) })
 }
 
-pub(super) fn test(m: &mut Machine<'_>) -> Step {
+pub(super) fn test(m: &mut Machine<'_>, is_relaxed: bool) -> Step {
     let answer = |m: &mut Machine<'_>, has_ended: bool| give_integer(m, has_ended.into());
-    mbarrier::test(m, pointer(m, 0)?, phase(m)?, flag(m.op(), "relaxed"), answer)
+    mbarrier::test(m, pointer(m, 0)?, phase(m)?, is_relaxed, answer)
 }

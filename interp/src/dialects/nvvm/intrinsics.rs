@@ -76,10 +76,11 @@ fn run(m: &mut Machine<'_>) -> Step {
         }
         ["fence", "proxy", "alias" | "async", ..]
         | ["prefetch" | "prefetchu" | "setmaxnreg" | "griddepcontrol", ..] => Flow::done(),
+        ["mbarrier", ref rest @ .., "scope", _, "space", _] => scoped_mbarrier(m, rest).ok_or_else(unknown)?,
         ["mbarrier", ref rest @ ..] => match *rest.strip_suffix(&["shared"]).unwrap_or(rest) {
             ["init"] => barriers::init(m).and_then(|()| Flow::done()),
             ["inval"] => barriers::invalidate(m),
-            ["test", "wait"] => barriers::test(m),
+            ["test", "wait"] => barriers::test(m, false),
             ["arrive"] | ["arrive", "drop"] => {
                 barriers::arrive(m, Arrival { drops: rest.contains(&"drop"), ..Arrival::ONE })
             }
@@ -124,6 +125,23 @@ fn run(m: &mut Machine<'_>) -> Step {
         }
         _ => numbers::call_named(m, name),
     }
+}
+
+/// The forms that name a scope. Each has an address, and then a count or a phase.
+fn scoped_mbarrier(m: &mut Machine<'_>, parts: &[&str]) -> Option<Step> {
+    let is_relaxed = parts.contains(&"relaxed");
+    let arrival = Arrival { drops: parts.contains(&"drop"), is_relaxed, ..Arrival::ONE };
+    let count = |m: &Machine<'_>| unsigned(m, 1, "the count");
+    Some(match parts {
+        ["expect", "tx"] => barriers::expect_bytes(m),
+        ["complete", "tx"] => barriers::complete_bytes(m),
+        ["arrive", ..] if parts.contains(&"tx") => {
+            count(m).and_then(|bytes| barriers::arrive(m, Arrival { bytes, ..arrival }))
+        }
+        ["arrive", ..] => count(m).and_then(|count| barriers::arrive(m, Arrival { count, ..arrival })),
+        ["test" | "try", "wait", ..] => barriers::test(m, is_relaxed),
+        _ => return None,
+    })
 }
 
 fn elect(m: &mut Machine<'_>) -> Step {

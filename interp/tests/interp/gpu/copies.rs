@@ -200,8 +200,8 @@ fn a_multicast_fills_the_blocks_of_its_mask() {
     assert_eq!(run(&text.replace('$', "1")).ending.unwrap_err().0, Reason::Undefined(Ub::Deadlock));
 }
 
-#[test]
-fn a_tensor_reduction_exists_only_at_some_types() {
+/// `%map` has the first four elements of `%out` as its tensor and its window, and `$` as their type.
+fn with_map(body: &str) -> String {
     let host = format!(
         "{COUNT}
         %undef = llvm.mlir.undef : !llvm.struct<(ptr, ptr, i64, i64, i64)>
@@ -220,10 +220,34 @@ fn a_tensor_reduction_exists_only_at_some_types() {
         %map = func.call @mgpuTensorMapEncodeTiledMemref(%one, %view, $, %i0, %i0, %i0, %i0, %box)
             : (i64, !llvm.ptr, i32, i32, i32, i32, i32, !llvm.ptr) -> !llvm.ptr"
     );
+    kernel(1, 4, &host, body)
+        + "func.func private @mgpuTensorMapEncodeTiledMemref(i64, !llvm.ptr, i32, i32, i32, i32, i32, !llvm.ptr) -> !llvm.ptr"
+}
+
+#[test]
+fn a_tensor_reduction_exists_only_at_some_types() {
     let body = "%twos = arith.constant dense<2> : vector<4xi32>
         llvm.store %twos, %sp : vector<4xi32>, !llvm.ptr<3>
         nvvm.cp.async.bulk.tensor.reduce %map, %sp, box[%i0] {redKind = #nvvm.tma_redux_kind<inc>} : !llvm.ptr, !llvm.ptr<3> // here";
-    let text = kernel(1, 4, &host, body)
-        + "func.func private @mgpuTensorMapEncodeTiledMemref(i64, !llvm.ptr, i32, i32, i32, i32, i32, !llvm.ptr) -> !llvm.ptr";
-    assert_twins(&text, ("%i3", Ub::Precondition), ("%i2", "[1, 2, 0, 0]"));
+    assert_twins(&with_map(body), ("%i3", Ub::Precondition), ("%i2", "[1, 2, 0, 0]"));
+}
+
+#[test]
+fn a_tensor_is_loaded_and_reduced_by_name() {
+    let body = format!(
+        r#"{BARRIER}
+        %hint = arith.constant 0 : i64
+        %no = arith.constant false
+        %state = llvm.call_intrinsic "llvm.nvvm.mbarrier.arrive.expect.tx.scope.cta.space.cta"(%bar, %i16)
+            : (!llvm.ptr<3>, i32) -> i64
+        llvm.call_intrinsic "llvm.nvvm.cp.async.bulk.tensor.g2s.cta.tile.1d"(%sp, %bar, %map, %i0, %hint, %no)
+            : (!llvm.ptr<3>, !llvm.ptr<3>, !llvm.ptr, i32, i64, i1) -> ()
+        %done = llvm.call_intrinsic "llvm.nvvm.mbarrier.try.wait.parity.scope.cta.space.cta"(%bar, %i0)
+            : (!llvm.ptr<3>, i32) -> i1
+        scf.if %done {{
+          llvm.call_intrinsic "llvm.nvvm.cp.async.bulk.tensor.reduce.add.tile.1d"(%sp, %map, %i0, %hint, %no)
+              : (!llvm.ptr<3>, !llvm.ptr, i32, i64, i1) -> ()
+        }}"#
+    );
+    assert_returns(&with_map(&body).replace('$', "%i2"), "[0, 2, 4, 6]");
 }
