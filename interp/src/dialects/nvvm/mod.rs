@@ -1,9 +1,9 @@
 //! The `nvvm` dialect and the `llvm.nvvm.*` intrinsics. Each decodes its operands for [`crate::hardware`].
 
 mod barriers;
-mod inline_ptx;
 mod copies;
 mod copy_intrinsics;
+mod inline_ptx;
 mod intrinsics;
 mod matrices;
 mod matrix_intrinsics;
