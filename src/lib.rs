@@ -25,7 +25,7 @@
 //! | supply an external function | [`Loader::function`] |
 //! | give an op of your dialect a meaning | [`Loader::op`] |
 //! | check that one module refines another | [`Refinement`] |
-//! | generate values of a type | `strategy::Values`, with the feature `proptest` |
+//! | generate values of a type, or programs | `strategy`, with the feature `proptest` |
 //!
 //! The default feature `cli` builds the command, and a library needs none of it.
 

@@ -1,5 +1,6 @@
-//! [`proptest`] strategies for the values of an MLIR type.
+//! [`proptest`] strategies for the values of an MLIR type, and for whole programs.
 
+use mliri_conformance::{Theme, generate_program};
 use mliri_ir::{IntegerSign, TypeKind};
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};
@@ -134,4 +135,23 @@ fn floats(format: Format) -> impl Strategy<Value = Value> {
     let rounded = rounded.prop_map(move |real| exact(float::from_f64(format, real)));
     let any_bits = any::<u64>().prop_map(move |bits| exact(Number::from_u64(format.width(), bits)));
     prop_oneof![rounded, any_bits].prop_map(Value::Float)
+}
+
+/// The text of valid, terminating programs, as `mliri fuzz` makes them. Each has one function, `@f`, which is defined
+/// on many of its inputs. They do not shrink: `mliri reduce` does that. A release may change which programs come.
+///
+/// ```
+/// use mliri::Module;
+/// use proptest::test_runner::{Config, TestRng, TestRunner};
+///
+/// let rng = TestRng::deterministic_rng(Default::default());
+/// TestRunner::new_with_rng(Config::with_cases(4), rng).run(&mliri::strategy::programs(), |text| {
+///     assert_eq!(Module::parse(text).unwrap().functions().collect::<Vec<_>>(), ["f"]);
+///     Ok(())
+/// })?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn programs() -> BoxedStrategy<String> {
+    let drawn = (select(Theme::ALL.to_vec()), any::<u64>()).no_shrink();
+    drawn.prop_map(|(theme, seed)| generate_program(theme, seed)).boxed()
 }

@@ -16,20 +16,18 @@ impl Compiler {
     ) -> Vec<Option<Result<String, Failure>>> {
         let mut outputs = vec![None; texts.len()];
         let mut waiting = Vec::from_iter(Some(0..texts.len()));
-        while let Some(part) = waiting.pop() {
-            if part.len() == 1 && accidents > 0 {
+        while let Some(part) = waiting.pop().filter(|_| accidents > 0) {
+            if part.len() == 1 {
                 let output = self.run(texts[part.start], flags);
                 accidents -= usize::from(output.as_ref().is_err_and(|failure| failure.kind != FailureKind::Refusal));
-                outputs[part.start] = Some(output);
+                outputs[part.start] = Some(output.map(|text| text.trim().to_owned() + "\n"));
             } else if !part.is_empty() {
                 match self.run_together(&texts[part.clone()], flags) {
                     Ok(own) => outputs[part].iter_mut().zip(own).for_each(|(slot, output)| *slot = Some(output)),
-                    Err(suspect) if accidents > 0 => {
+                    Err(suspect) => {
                         let suspect = (part.start + suspect).min(part.end - 1);
-                        let rest = if accidents > 1 { suspect + 1..part.end } else { 0..0 };
-                        waiting.extend([rest, suspect..suspect + 1, part.start..suspect]);
+                        waiting.extend([suspect + 1..part.end, suspect..suspect + 1, part.start..suspect]);
                     }
-                    Err(_) => {}
                 }
             }
         }

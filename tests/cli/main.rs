@@ -9,6 +9,8 @@ mod library;
 mod mosaic;
 mod observing;
 mod page;
+#[cfg(unix)]
+mod hunting;
 mod runner;
 mod shaders;
 

@@ -151,7 +151,7 @@ impl Campaign {
             if observer.is_late() {
                 return false;
             }
-            for (program, output) in programs.iter().zip(self.compiler.run_many(&texts, &flags, 2)) {
+            for (program, output) in programs.iter().zip(self.compiler.run_many(&texts, &flags, 3)) {
                 // Ctrl-C reaches the compiler too, and looks like a crash.
                 if observer.is_late() {
                     return false;

@@ -158,7 +158,10 @@ pub fn generate_program(theme: Theme, seed: u64) -> String {
     for _ in 0..wanted * ATTEMPTS {
         let mut longer = builder.clone();
         longer.statement();
-        if load(&longer.finish(), Target::default()).is_some_and(|program| is_mostly_defined(&program)) {
+        let (text, target) = (longer.finish(), Target::default());
+        let program = load(&text, target);
+        debug_assert!(program.is_some(), "{text}{:?}", mliri_ir::parse(text.clone()).err().map(|error| error.message));
+        if program.is_some_and(|program| is_mostly_defined(&program)) {
             (builder, wanted) = (longer, wanted - 1);
         } else {
             builder.rng = longer.rng;

@@ -131,7 +131,7 @@ impl Reducer<'_> {
         let outputs = match (&self.toolchain, &fault.symptom) {
             (Some(_), _) => Vec::new(),
             (_, Symptom::Failure(_)) => self.compiler.run_many(&texts, &fault.flags, 1),
-            _ => self.compiler.run_many(&texts, &fault.flags, 2),
+            _ => self.compiler.run_many(&texts, &fault.flags, 4),
         };
         let judge = |position: usize, candidate: &Candidate| {
             let symptom = match (&fault.symptom, &self.toolchain) {

@@ -27,7 +27,17 @@ impl Trace {
         let subject = Subject::new(&program, function, &interface, settings).ok()?;
         let mut machine = Machine::new(&program, subject.options);
         subject.start(&mut machine, interface.given.as_ref()?).ok()?;
-        let steps = (!matches!(machine.run(MAX_STEPS), Ok(None))).then(|| machine.steps());
-        Some(Self { values: HashMap::new(), steps })
+        machine.settle();
+        let mut values: HashMap<_, [Value; 2]> = HashMap::new();
+        while machine.steps() < MAX_STEPS {
+            let Some(event) = machine.step_observed() else {
+                return Some(Self { values, steps: Some(machine.steps()) });
+            };
+            for binding in event.defined {
+                let both = || [binding.content.clone(), binding.content.clone()];
+                values.entry(binding.value).or_insert_with(both)[1] = binding.content.clone();
+            }
+        }
+        Some(Self { values, steps: None })
     }
 }

@@ -2,6 +2,7 @@
 
 mod bisection;
 mod flags;
+mod generator;
 mod inputs;
 mod kernel;
 mod native;

@@ -1,0 +1,40 @@
+//! Generated and mutated programs.
+
+use mliri_conformance::{Settings, Theme, Verdict, generate_program, mutate, refines};
+use mliri_interp::{Program, Target, Tier};
+
+fn load(text: &str) -> Program {
+    Program::new(mliri_ir::parse(text.to_owned()).unwrap(), Target::default()).unwrap()
+}
+
+#[test]
+fn programs_are_defined_and_mean_the_same_on_both_tiers() {
+    let dialects = ["arith.", "arith.", "scf.", "affine.", "memref.", "linalg.", "vector.", "llvm."];
+    for (theme, dialect) in Theme::ALL.into_iter().zip(dialects) {
+        let texts = [0, 1, 2, 3].map(|seed| generate_program(theme, seed));
+        assert!(texts.iter().any(|text| text.contains(dialect)), "{theme:?}");
+        assert_eq!(texts[0], generate_program(theme, 0));
+        for text in texts {
+            let (program, settings) = (load(&text), Settings::default().with_inputs(24));
+            let comparison = refines(&program.on_tier(Tier::Reference).unwrap(), &program, &settings).unwrap();
+            assert!(matches!(comparison.verdict, Verdict::Refines), "{text}{:?}", comparison.verdict);
+        }
+    }
+}
+
+#[test]
+fn mutants_differ_and_stay_defined() {
+    let original = "func.func @main() -> i8 {
+      %a = arith.constant 100 : i8
+      %b = arith.constant 7 : i8
+      %q = arith.divsi %a, %b : i8
+      %s = arith.addi %q, %a overflow<nsw> : i8
+      return %s : i8
+    }";
+    let mutants: std::collections::HashSet<_> = (0..20).map(|seed| mutate(original, seed)).collect();
+    assert!(mutants.len() > 10);
+    for mutant in mutants {
+        let program = load(&mutant);
+        assert!(matches!(refines(&program, &program, &Settings::default()).unwrap().verdict, Verdict::Refines), "{mutant}");
+    }
+}

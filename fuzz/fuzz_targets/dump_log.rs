@@ -1,0 +1,5 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|log: &str| {
+    mliri_conformance::read_log(log, None).into_iter().for_each(|stage| mliri_fuzz::parse_and_run(stage.text));
+});

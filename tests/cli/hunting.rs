@@ -1,0 +1,112 @@
+//! `reduce` and `fuzz`, against a script that stands in for the compiler.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use serde_json::{Value as Json, json};
+
+use crate::Folder;
+
+/// `--sloppy` takes the minimum for the maximum, `--fragile` crashes on a maximum, and other passes change nothing.
+const COMPILER: &str = r#"#!/bin/sh
+text=$(cat)
+dump() { printf '// -----// IR Dump %s Pass (%s) //----- //\nmodule {\n%s\n}\n\n' "$1" "$2" "$(printf '%s\n' "$text" | sed 's/^/  /')" >&2; }
+for flag; do
+  case $flag in --sloppy|--fragile|--harmless) ;; *) continue ;; esac
+  case "$*" in *print-ir*) dump Before "${flag#--}" ;; esac
+  case $flag$text in
+    --sloppy*) text=$(printf '%s\n' "$text" | sed 's/arith.maxsi/arith.minsi/') ;;
+    --fragile*arith.maxsi*) kill -KILL $$ ;;
+  esac
+  case "$*" in *print-ir*) dump After "${flag#--}" ;; esac
+done
+printf '%s\n' "$text"
+"#;
+
+const PROGRAM: &str = "func.func @main() -> (i32, i32) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %five = arith.constant 5 : i32
+  %sum = scf.for %i = %one to %five step %one iter_args(%so_far = %zero) -> i32 : i32 {
+    %share = arith.divsi %five, %i : i32
+    %most = arith.maxsi %share, %so_far : i32
+    %next = arith.addi %most, %i overflow<nsw> : i32
+    scf.yield %next : i32
+  }
+  %other = arith.muli %sum, %five : i32
+  return %sum, %other : i32, i32
+}
+";
+
+fn folder(program: &str) -> Folder {
+    let folder = Folder::with(program);
+    // A copy is executable at once, whereas a file that this process wrote may still be open in another test's child.
+    fs::write(folder.path("script"), COMPILER).unwrap();
+    fs::set_permissions(folder.path("script"), fs::Permissions::from_mode(0o755)).unwrap();
+    assert!(std::process::Command::new("cp").args(["script", "opt"].map(|name| folder.path(name))).status().unwrap().success());
+    folder
+}
+
+#[test]
+fn reduce_keeps_only_the_broken_op_and_the_guilty_pass() {
+    let folder = folder(PROGRAM);
+    let reduced = folder.mliri("reduce a.mlir -o b.mlir --opt ./opt --inputs 100 -- --harmless --sloppy --harmless");
+    assert_eq!((reduced.status, &reduced.report["pipeline"]), (0, &json!(["--sloppy"])), "{}", reduced.stderr);
+    let text = fs::read_to_string(folder.path("b.mlir")).unwrap();
+    assert!(reduced.report["ops"].as_u64().unwrap() <= 5 && text.contains("maxsi") && !text.contains("scf."), "{text}");
+    assert_eq!(folder.mliri("bisect b.mlir --opt ./opt --out-dir saved -- --sloppy").report["pass"], "sloppy");
+    assert_eq!(fs::read_to_string(folder.path("a.mlir")).unwrap(), PROGRAM);
+}
+
+#[test]
+fn reduce_refuses_its_own_input_a_right_pipeline_and_an_undefined_program() {
+    let folder = folder(PROGRAM);
+    folder.mliri("reduce a.mlir -o ./a.mlir --opt ./opt -- --sloppy").assert_failure(2, "invalid", "is the input");
+    folder.mliri("reduce a.mlir -o b.mlir --opt ./opt -- --harmless").assert_failure(2, "invalid", "nothing to reduce");
+    fs::write(folder.path("a.mlir"), PROGRAM.replace("%i = %one", "%i = %zero")).unwrap();
+    folder.mliri("reduce a.mlir -o b.mlir --opt ./opt -- --sloppy").assert_failure(3, "ub", "zero");
+    assert!(!folder.path("b.mlir").exists());
+}
+
+#[test]
+fn a_finding_replays_and_is_not_found_twice() {
+    let folder = folder(PROGRAM);
+    let hunt = || folder.mliri("fuzz a.mlir --rounds 1 --out found --opt ./opt -- --sloppy");
+    let first = hunt();
+    assert_eq!((first.status, &first.report["miscompilations"]), (1, &json!(1)), "{}", first.stderr);
+    let finding = folder.path(first.report["new_findings"][0].as_str().unwrap());
+    let json: Json = serde_json::from_slice(&fs::read(finding.join("finding.json")).unwrap()).unwrap();
+    assert_eq!((&json["version"], &json["pass"], &json["ops"]), (&json!(1), &json!("sloppy"), &json!(["arith.maxsi"])));
+    let replay = json["replay"].as_str().unwrap().replacen("mliri bisect", "\"$0\" bisect --out-dir saved", 1);
+    let mut shell = std::process::Command::new("sh");
+    let replayed = shell.current_dir(finding).args(["-c", &replay, env!("CARGO_BIN_EXE_mliri")]).output().unwrap();
+    assert_eq!(replayed.status.code(), Some(1));
+
+    let second = hunt();
+    assert_eq!((second.status, &second.report["new_findings"]), (1, &json!([])));
+    let progress = fs::read_dir(folder.path("found")).unwrap().flatten().find(|entry| entry.path().is_file()).unwrap();
+    assert_eq!(fs::read_to_string(progress.path()).unwrap().trim(), r#"{"version":1,"rounds":2}"#);
+}
+
+#[test]
+fn a_crash_is_kept_apart_and_is_no_mismatch() {
+    let folder = folder(PROGRAM);
+    let hunt = folder.mliri("fuzz a.mlir --rounds 1 --out found --opt ./opt -- --fragile");
+    assert_eq!((hunt.status, &hunt.report["crashes"]), (0, &json!(1)), "{}", hunt.stderr);
+    assert!(fs::read_to_string(folder.path("found/crashes/fragile-crash/program.mlir")).unwrap().contains("maxsi"));
+}
+
+#[test]
+fn a_stored_finding_of_version_1_is_known_and_a_later_version_is_refused() {
+    let (folder, sample) = (folder(PROGRAM), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/findings/version-1.json"));
+    let (stored, sample) = (folder.path("found/old/finding.json"), fs::read_to_string(sample).unwrap());
+    fs::create_dir_all(stored.parent().unwrap()).unwrap();
+    fs::write(&stored, &sample).unwrap();
+    let line = "fuzz a.mlir --rounds 1 --out found --opt ./opt -- --sloppy";
+    let hunt = folder.mliri(line);
+    assert_eq!((hunt.status, &hunt.report["new_findings"]), (1, &json!([])));
+    assert!(hunt.report["duplicates"].as_u64().unwrap() > 0);
+    fs::write(&stored, sample.replace("\"version\": 1", "\"version\": 2")).unwrap();
+    folder.mliri(line).assert_failure(2, "invalid", "its version is 2");
+}
