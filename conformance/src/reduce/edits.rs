@@ -32,6 +32,8 @@ pub(super) enum Edit<'m> {
     Hoist(Region<'m>, Moment),
     /// The function returns this alone.
     Return(Op<'m>, Option<Value<'m>>),
+    /// Drops the unused parameters of a function.
+    Prune(Op<'m>),
     /// A branch always takes this successor.
     Jump(Op<'m>, usize),
     /// Joins a block to the next, at the branch between them.
@@ -101,7 +103,7 @@ impl<'m> Editor<'m> {
         let blocks = self.module.root().regions().chain(regions()).flat_map(Region::blocks);
         let bodies: Vec<Vec<_>> = blocks.map(|block| block.ops().filter(|&op| !is_terminator(op)).collect()).collect();
         for function in self.ops.iter().copied().filter(|&op| Program::signature(op).is_some()) {
-            edits.push(Edit::Remove(function, function, Moment::First));
+            edits.extend([Edit::Remove(function, function, Moment::First), Edit::Prune(function)]);
             let values = entry_of(function).into_iter().flat_map(Block::ops).flat_map(Op::results);
             let returned = function.regions().flat_map(Region::blocks).filter_map(Block::terminator);
             let returned = returned.filter(|op| op.name().ends_with(".return")).flat_map(Op::operands);
@@ -169,6 +171,10 @@ impl<'m> Editor<'m> {
                 let ends = ends.filter(|op| op.name().ends_with(".return"));
                 let ends = ends.map(|op| (op.span(), format!("{}{operand}", op.name())));
                 ends.chain([head(function, &parameters, Some(&results))?]).collect()
+            }
+            Edit::Prune(function) => {
+                let used = entry_of(function)?.arguments().filter(|own| self.last_uses.contains_key(&own.id()));
+                vec![head(function, &used.map(declared).collect::<Vec<_>>(), None)?]
             }
             Edit::Jump(op, successor) => {
                 let label = source[op.span()].split('^').nth(successor + 1)?.split([',', '(', ' ', '\n']).next()?;
