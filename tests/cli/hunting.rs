@@ -44,7 +44,13 @@ fn folder(program: &str) -> Folder {
     // A copy is executable at once, whereas a file that this process wrote may still be open in another test's child.
     fs::write(folder.path("script"), COMPILER).unwrap();
     fs::set_permissions(folder.path("script"), fs::Permissions::from_mode(0o755)).unwrap();
-    assert!(std::process::Command::new("cp").args(["script", "opt"].map(|name| folder.path(name))).status().unwrap().success());
+    assert!(
+        std::process::Command::new("cp")
+            .args(["script", "opt"].map(|name| folder.path(name)))
+            .status()
+            .unwrap()
+            .success()
+    );
     folder
 }
 
@@ -99,7 +105,8 @@ fn a_crash_is_kept_apart_and_is_no_mismatch() {
 
 #[test]
 fn a_stored_finding_of_version_1_is_known_and_a_later_version_is_refused() {
-    let (folder, sample) = (folder(PROGRAM), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/findings/version-1.json"));
+    let (folder, sample) =
+        (folder(PROGRAM), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/findings/version-1.json"));
     let (stored, sample) = (folder.path("found/old/finding.json"), fs::read_to_string(sample).unwrap());
     fs::create_dir_all(stored.parent().unwrap()).unwrap();
     fs::write(&stored, &sample).unwrap();

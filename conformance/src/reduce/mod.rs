@@ -69,7 +69,8 @@ impl Fault {
     /// The names of the ops that mark the fault. Nearly any program has constants and returns, and beside another
     /// dialect `arith` mostly serves to show the fault.
     pub fn op_names(&self) -> BTreeSet<String> {
-        let is_telling = |name: &&str| !["constant", ".func", ".return", ".yield"].iter().any(|end| name.ends_with(end));
+        let is_telling =
+            |name: &&str| !["constant", ".func", ".return", ".yield"].iter().any(|end| name.ends_with(end));
         let Ok(module) = mliri_ir::parse(self.program.clone()) else { return BTreeSet::new() };
         let names = written_ops(&module).into_iter().map(|op| op.name()).filter(is_telling).map(String::from);
         let (arithmetic, others): (BTreeSet<_>, BTreeSet<_>) = names.partition(|name| name.starts_with("arith."));

@@ -35,6 +35,9 @@ fn mutants_differ_and_stay_defined() {
     assert!(mutants.len() > 10);
     for mutant in mutants {
         let program = load(&mutant);
-        assert!(matches!(refines(&program, &program, &Settings::default()).unwrap().verdict, Verdict::Refines), "{mutant}");
+        assert!(
+            matches!(refines(&program, &program, &Settings::default()).unwrap().verdict, Verdict::Refines),
+            "{mutant}"
+        );
     }
 }
