@@ -5,12 +5,12 @@ mod comparing;
 mod debugger;
 mod diagnostics;
 mod endings;
+#[cfg(unix)]
+mod hunting;
 mod library;
 mod mosaic;
 mod observing;
 mod page;
-#[cfg(unix)]
-mod hunting;
 mod runner;
 mod shaders;
 

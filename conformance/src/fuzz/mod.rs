@@ -128,7 +128,7 @@ impl Campaign {
     fn settings() -> Settings {
         let mut options = Options::default();
         options.max_steps = MAX_STEPS;
-        Settings::default().with_options(options).with_inputs(INPUTS).without_poison()
+        Settings::default().with_options(options).with_inputs(INPUTS).without_poison().with_quiet_nans()
     }
 
     /// Whether the round was finished. Rounds may run at once, and in any order.

@@ -123,6 +123,7 @@ pub(crate) struct Inputs<'p> {
     /// How many inputs there are, if all are to be tried.
     all: Option<u64>,
     has_poison: bool,
+    quiets_nans: bool,
 }
 
 impl<'p> Inputs<'p> {
@@ -136,7 +137,8 @@ impl<'p> Inputs<'p> {
         let has_poison = has_poison && !settings.spares_poison;
         let asked = settings.inputs.unwrap_or(DEFAULT_COUNT);
         let (parameters, pools) = (Vec::new(), HashMap::new());
-        let mut inputs = Self { layout, given, parameters, pools, seed, asked, all: Some(1), has_poison };
+        let quiets_nans = settings.quiets_nans;
+        let mut inputs = Self { layout, given, parameters, pools, seed, asked, all: Some(1), has_poison, quiets_nans };
         if inputs.is_given() {
             return Ok(inputs);
         }
@@ -293,6 +295,19 @@ impl<'a> Draw<'a> {
     }
 
     fn scalar(&mut self, leaf: Leaf) -> Number {
+        let number = self.any_scalar(leaf);
+        match leaf {
+            // Narrower formats do not all have a quiet bit.
+            Leaf::Float(format) if self.inputs.quiets_nans && format.width() >= 16 => {
+                let is_nan = float::to_f64(format, &number).is_some_and(f64::is_nan);
+                let bits = number.to_u128().filter(|_| is_nan).map(|bits| bits | 1 << (format.precision() - 2));
+                bits.map_or(number, |bits| Number::from_u128(format.width(), bits))
+            }
+            _ => number,
+        }
+    }
+
+    fn any_scalar(&mut self, leaf: Leaf) -> Number {
         let width = leaf.width();
         if let Some(base) = self.inputs.all.and(self.inputs.values_of(leaf)) {
             let digit = self.digits % base;

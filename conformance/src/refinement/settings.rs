@@ -53,6 +53,7 @@ pub struct Settings {
     pub(crate) options: Options,
     pub(crate) launch: Option<Launch>,
     pub(crate) spares_poison: bool,
+    pub(crate) quiets_nans: bool,
     pub(crate) is_mosaic: bool,
     listener: Option<Listener>,
 }
@@ -80,6 +81,12 @@ impl Settings {
     #[must_use]
     pub fn without_poison(self) -> Self {
         Self { spares_poison: true, ..self }
+    }
+
+    /// No generated argument is a signalling NaN. LLVM may treat one as quiet, so what it shows need not show natively.
+    #[must_use]
+    pub fn with_quiet_nans(self) -> Self {
+        Self { quiets_nans: true, ..self }
     }
 
     /// The function and the input of a mismatch, unless arguments are given already.
