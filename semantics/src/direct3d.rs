@@ -194,6 +194,11 @@ fn binary(op: Float, format: Format, a: Word, b: Word, env: &mut Env) -> Word {
     word_of(float::binary(op, format, FastMath::NONE, &real(format, a), &real(format, b), env))
 }
 
+/// Direct3D lets it be approximate.
+fn reciprocal(format: Format, a: Word, env: &mut Env) -> Word {
+    word_of(float::binary(Float::Div, format, FastMath::AFN, &real(format, one(format)), &real(format, a), env))
+}
+
 fn unary(op: UnaryOp, format: Format, a: Word, env: &mut Env) -> Word {
     word_of(float::unary(op, format, FastMath::NONE, &real(format, a), env))
 }
@@ -331,9 +336,9 @@ pub fn rule(name: &str) -> Option<Rule> {
         "mad" => (a: F, b: F, c: F) -> F = word_of(float::fmuladd(F32, FastMath::NONE, &number(a), &number(b), &number(c), env));
         "min" => (a: F, b: F) -> F = binary(Float::MinimumNum, F32, a, b, env);
         "max" => (a: F, b: F) -> F = binary(Float::MaximumNum, F32, a, b, env);
-        "rcp" => (a: F) -> F = binary(Float::Div, F32, one(F32), a, env);
+        "rcp" => (a: F) -> F = reciprocal(F32, a, env);
         "rsq" => (a: F) -> F = unary(UnaryOp::Rsqrt, F32, a, env);
-        "sqrt" => (a: F) -> F = unary(UnaryOp::Sqrt, F32, a, env);
+        "sqrt" => (a: F) -> F = word_of(float::unary(UnaryOp::Sqrt, F32, FastMath::AFN, &number(a), env));
         "exp" => (a: F) -> F = unary(UnaryOp::Exp2, F32, a, env);
         "log" => (a: F) -> F = unary(UnaryOp::Log2, F32, a, env);
         "sincos" => (a: F) -> F = unary(UnaryOp::Sin, F32, a, env), unary(UnaryOp::Cos, F32, a, env);
@@ -358,7 +363,7 @@ pub fn rule(name: &str) -> Option<Rule> {
         "ddiv" => (a: D, b: D) -> D = binary(Float::Div, F64, a, b, env);
         "dmin" => (a: D, b: D) -> D = binary(Float::MinimumNum, F64, a, b, env);
         "dmax" => (a: D, b: D) -> D = binary(Float::MaximumNum, F64, a, b, env);
-        "drcp" => (a: D) -> D = binary(Float::Div, F64, one(F64), a, env);
+        "drcp" => (a: D) -> D = reciprocal(F64, a, env);
         "dfma" => (a: D, b: D, c: D) -> D =
             word_of(float::fma(F64, FastMath::NONE, &real(F64, a), &real(F64, b), &real(F64, c), env));
         "deq" => (a: D, b: D) -> I = order(Oeq, F64, a, b, env);

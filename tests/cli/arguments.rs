@@ -104,7 +104,7 @@ fn main_gets_the_words_after_the_dashes() {
 fn a_memref_takes_the_layout_of_its_type() {
     for layout in ["", ", strided<[-3], offset: 4>", ", affine_map<(i) -> (i mod 2, i floordiv 2)>"] {
         let ty = format!("memref<?xi32{layout}>");
-        let folder = Folder::with(&format!(
+        let folder = Folder::with(format!(
             "func.func @f(%m: {ty}, %v: i32) -> {ty} {{
                %1 = arith.constant 1 : index
                memref.store %v, %m[%1] : {ty}

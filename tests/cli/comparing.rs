@@ -103,7 +103,7 @@ fn has_mlir() -> bool {
     let is_there = std::process::Command::new("mlir-opt-22").arg("--version").output().is_ok();
     assert!(is_there || std::env::var_os("CI").is_none_or(|value| value != "true"), "CI needs mlir-opt-22");
     if !is_there {
-        writeln!(std::io::stderr(), "skipped: this test needs mlir-opt-22").unwrap();
+        _ = std::io::stderr().write_all(b"skipped: this test needs mlir-opt-22\n");
     }
     is_there
 }

@@ -4,8 +4,8 @@ use mliri_semantics::Word;
 use rustc_hash::FxHashMap;
 
 use super::{
-    At, Context, Exit, Handler, Linked, Rest, Slots, accesses, arithmetic, branches, calls, coordinates, copies, decline, pause,
-    ranges,
+    At, Context, Exit, Handler, Linked, Rest, Slots, accesses, arithmetic, branches, calls, coordinates, copies,
+    decline, pause, ranges,
 };
 use crate::code::{Code, Instruction, Slot, Tables};
 

@@ -72,9 +72,10 @@ impl Dot<'_> {
                 L::truncate(sum.unwrap_or(0))
             })),
         }?;
-        let is_number = |bits: u64| to_f64_word(format, bits).is_some_and(|value| !value.is_nan());
-        let are_numbers =
-            with_lane_type!(width, L => sums.packed::<L>()?.iter().copied().map(Into::<u64>::into).all(is_number));
+        fn are_numbers<L: Lane>(format: Format, lanes: &[L]) -> bool {
+            lanes.iter().all(|&lane| to_f64_word(format, lane.into()).is_some_and(|value| !value.is_nan()))
+        }
+        let are_numbers = with_lane_type!(width, L => are_numbers(format, sums.packed::<L>()?));
         (are_numbers && !has_declined.get()).then_some(sums)
     }
 

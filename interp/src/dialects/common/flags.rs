@@ -11,14 +11,13 @@ pub(crate) fn integer_flags(op: Op<'_>) -> int::Flags {
             value.as_u64().map_or_else(|| value.keywords().any(|own| own == keyword), |bits| bits & bit != 0)
         };
         let when = |holds, flag| if holds { flag } else { int::Flags::NONE };
-        flags = flags
-            | match &**name {
-                "overflowFlags" => when(has("nsw", 1), int::Flags::NSW) | when(has("nuw", 2), int::Flags::NUW),
-                "isExact" => int::Flags::EXACT,
-                "isDisjoint" => int::Flags::DISJOINT,
-                "nonNeg" => int::Flags::NNEG,
-                _ => int::Flags::NONE,
-            };
+        flags |= match &**name {
+            "overflowFlags" => when(has("nsw", 1), int::Flags::NSW) | when(has("nuw", 2), int::Flags::NUW),
+            "isExact" => int::Flags::EXACT,
+            "isDisjoint" => int::Flags::DISJOINT,
+            "nonNeg" => int::Flags::NNEG,
+            _ => int::Flags::NONE,
+        };
     }
     flags
 }

@@ -7,7 +7,7 @@ use mliri_ir::{Op, Type, Value};
 use mliri_semantics::Word;
 
 use crate::code::{Decoder, Direction, Expectation, Form, Instruction, Slot};
-use crate::dialects::llvm::memory::{is_to_constant_bank, extent, operand_alignment};
+use crate::dialects::llvm::memory::{extent, is_to_constant_bank, operand_alignment};
 use crate::dialects::llvm::{address_space, alignment, atomics, type_attr};
 use crate::memory::{Kind, Request};
 use crate::registry::Ops;
