@@ -43,11 +43,11 @@ fn mutants_differ_and_stay_defined() {
 }
 
 #[test]
-fn quiet_nans_keep_a_signalling_nan_from_telling_minnumf_from_its_lowering() {
+fn a_signalling_nan_does_not_tell_minnumf_from_its_lowering() {
     let function =
         |op: &str| load(&format!("func.func @f(%x: bf16, %y: bf16) -> bf16 {{ %r = {op}\n return %r : bf16 }}"));
     let before = function("arith.minnumf %x, %y : bf16");
     let after = function("llvm.intr.minnum(%x, %y) : (bf16, bf16) -> bf16");
-    let settings = Settings::default().with_inputs(2_000).with_quiet_nans();
+    let settings = Settings::default().with_inputs(2_000);
     assert!(matches!(refines(&before, &after, &settings).unwrap().verdict, Verdict::Refines));
 }

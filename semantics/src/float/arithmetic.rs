@@ -38,6 +38,13 @@ fn binary_in_mode(op: BinaryOp, format: Format, mode: Mode, a: &Number, b: &Numb
             let other = if result == *a { b } else { a };
             env.chooser.either(Choice::ZeroSign, result, other.clone())
         }
+        // MLIR lowers these to LLVM's `minnum` and `maxnum`, and its documentation knows only one kind of NaN.
+        MinNumEitherZero | MaxNumEitherZero
+            if format.read(&result).is_some_and(|value| !value.is_nan())
+                && [a, b].iter().any(|x| format.read(x).is_some_and(Value::is_signaling)) =>
+        {
+            env.chooser.either(Choice::SignalingNan, result, super::from_f64(format, f64::NAN))
+        }
         _ => result,
     }
 }
