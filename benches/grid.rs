@@ -8,7 +8,7 @@ use rayon::ThreadPoolBuilder;
 const BLOCK: u32 = 256;
 /// The kernel, its threads, and the cores that it may use.
 const RUNS: [(&str, u32, usize); 4] =
-    [("saxpy", 102_400, 1), ("saxpy", 1_024_000, 1), ("pairs", 102_400, 1), ("pairs", 102_400, 2)];
+    [("saxpy", 102_400, 1), ("saxpy", 1_024_000, 1), ("pairs", 262_144, 1), ("pairs", 262_144, 2)];
 
 fn launch(program: &Program, kernel: &str, threads: u32) {
     let mut machine = Machine::new(program, Options::default());
