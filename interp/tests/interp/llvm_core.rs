@@ -89,3 +89,14 @@ fn an_unknown_op_matters_only_when_reached() {
     assert_stops(&text.replace('$', "true"), Reason::Unsupported);
     assert_returns(&text.replace('$', "false"), "1");
 }
+
+#[test]
+fn an_enormous_mask_is_refused() {
+    let text = "llvm.func @main() {
+      %null = llvm.mlir.zero : !llvm.ptr
+      %off = llvm.mlir.zero : vector<4294967296xi1>
+      llvm.intr.masked.store %off, %null, %off {alignment = 1 : i32} : vector<4294967296xi1>, vector<4294967296xi1> into !llvm.ptr // here
+      llvm.return
+    }";
+    assert_stops(text, Reason::Limit);
+}

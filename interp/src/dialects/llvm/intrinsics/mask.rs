@@ -7,6 +7,9 @@ use crate::machine::Machine;
 use crate::stop::{Result, Stop, Ub};
 use crate::value::{Fill, Value};
 
+/// A splat may have any length, but each lane of a mask is looked at in turn.
+const MAX_LANES: usize = 1 << 24;
+
 pub(super) struct Mask {
     bits: Value,
     /// The lanes from here on are disabled, whatever their bits are.
@@ -17,7 +20,10 @@ impl Mask {
     /// The mask that is the operand at `index`.
     pub fn of(m: &Machine<'_>, index: usize) -> Result<Self> {
         let bits = m.operand(index)?;
-        Ok(Self { length: bits.tensor()?.len(), bits })
+        match bits.tensor()?.len() {
+            length @ ..=MAX_LANES => Ok(Self { length, bits }),
+            length => Err(Stop::limit(format!("a mask of {length} lanes is over the size limit of {MAX_LANES}"))),
+        }
     }
 
     /// The mask at `index`, cut to the explicit vector length that follows it.
