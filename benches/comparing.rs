@@ -12,14 +12,32 @@ fn scalar_inputs(criterion: &mut Criterion) {
         let text = format!("func.func @f(%x: i32, %y: i32) -> i32 {{\n{body}\nreturn %r : i32\n}}");
         Program::new(mliri_ir::parse(text).unwrap(), Target::default()).unwrap()
     };
-    let before = load("%a = arith.andi %x, %y : i32\n%o = arith.ori %x, %y : i32\n%r = arith.addi %a, %o : i32");
-    let (after, settings) = (load("%r = arith.addi %x, %y : i32"), Settings::default().with_inputs(INPUTS));
-    let one_core = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
-    criterion.benchmark_group("diff").throughput(Throughput::Elements(INPUTS)).bench_function("scalar", |bencher| {
-        bencher.iter(|| {
-            assert_eq!(one_core.install(|| refines(&before, &after, &settings)).unwrap().tally.refined, INPUTS)
+    let before = load(
+        "%a = arith.andi %x, %y : i32\n%o = arith.ori %x, %y : i32\n%r = arith.addi %a, %o : i32",
+    );
+    let (after, settings) = (
+        load("%r = arith.addi %x, %y : i32"),
+        Settings::default().with_inputs(INPUTS),
+    );
+    let one_core = rayon::ThreadPoolBuilder::new()
+        .num_threads(1)
+        .build()
+        .unwrap();
+    criterion
+        .benchmark_group("diff")
+        .throughput(Throughput::Elements(INPUTS))
+        .bench_function("scalar", |bencher| {
+            bencher.iter(|| {
+                assert_eq!(
+                    one_core
+                        .install(|| refines(&before, &after, &settings))
+                        .unwrap()
+                        .tally
+                        .refined,
+                    INPUTS
+                )
+            });
         });
-    });
 }
 
 /// Each pass changes the text, and the last the result.
@@ -45,14 +63,25 @@ fn log_of_passes(criterion: &mut Criterion) {
             64 - pass / PASSES
         )
     };
-    let dump = |pass| format!("// -----// IR Dump After Pass (pass-{pass}) //----- //\n{}\n\n", stage(pass));
+    let dump = |pass| {
+        format!(
+            "// -----// IR Dump After Pass (pass-{pass}) //----- //\n{}\n\n",
+            stage(pass)
+        )
+    };
     let (input, log): (_, String) = (stage(0), (1..=PASSES).map(dump).collect());
-    criterion.benchmark_group("bisect").bench_function("log", |bencher| {
-        bencher.iter(|| {
-            let bisection = bisect(&read_log(&log, Some(&input)), Target::default(), &Settings::default());
-            assert_eq!(bisection.unwrap().culprit.unwrap().after, PASSES);
+    criterion
+        .benchmark_group("bisect")
+        .bench_function("log", |bencher| {
+            bencher.iter(|| {
+                let bisection = bisect(
+                    &read_log(&log, Some(&input)),
+                    Target::default(),
+                    &Settings::default(),
+                );
+                assert_eq!(bisection.unwrap().culprit.unwrap().after, PASSES);
+            });
         });
-    });
 }
 
 criterion_group!(benches, scalar_inputs, log_of_passes);

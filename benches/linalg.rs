@@ -1,11 +1,18 @@
-//! Structured ops on 256 × 256 tensors. `docs/dialects.md` compares the matrix product with compiled loops.
+//! Structured ops on 256 × 256 tensors. `docs/dialects.md` compares the matrix product with
+//! compiled loops.
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use mliri_interp::{Machine, Options, Program, Target};
 
 const OPS: [(&str, &str); 3] = [
-    ("matmul", "linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t"),
-    ("transpose", "linalg.transpose ins(%a : !t) outs(%a : !t) permutation = [1, 0]"),
+    (
+        "matmul",
+        "linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t",
+    ),
+    (
+        "transpose",
+        "linalg.transpose ins(%a : !t) outs(%a : !t) permutation = [1, 0]",
+    ),
     (
         "map",
         "linalg.map ins(%a : !t) outs(%a : !t) (%x: f32, %old: f32) {

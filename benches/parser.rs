@@ -1,4 +1,5 @@
-//! Parsing and verifying about 2 MB of each kind of text. `docs/syntax.md` compares the speed with `mlir-opt`'s.
+//! Parsing and verifying about 2 MB of each kind of text. `docs/syntax.md` compares the speed with
+//! `mlir-opt`'s.
 
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use mliri_ir::{parse, print};
@@ -35,12 +36,16 @@ fn functions() -> String {
 }
 
 fn one_block() -> String {
-    let body = repeated(50_000, |index| format!("%v{} = llvm.add %v{index}, %v0 : i32\n", index + 1));
+    let body = repeated(50_000, |index| {
+        format!("%v{} = llvm.add %v{index}, %v0 : i32\n", index + 1)
+    });
     format!("llvm.func @f(%v0: i32) {{\n{body}llvm.return\n}}")
 }
 
 fn weights(elements: &str) -> String {
-    format!("llvm.mlir.global @w(dense<{elements}> : tensor<250000xf32>) : !llvm.array<250000 x f32>")
+    format!(
+        "llvm.mlir.global @w(dense<{elements}> : tensor<250000xf32>) : !llvm.array<250000 x f32>"
+    )
 }
 
 fn benchmark(criterion: &mut Criterion) {
@@ -48,14 +53,32 @@ fn benchmark(criterion: &mut Criterion) {
         ("custom form", functions()),
         ("generic form", print(&parse(functions()).unwrap())),
         ("one block", one_block()),
-        ("hex weights", weights(&format!("\"0x{}\"", repeated(250_000, |index| format!("{index:08X}"))))),
-        ("decimal weights", weights(&format!("[0.0{}]", repeated(249_999, |index| format!(", {index}.5"))))),
+        (
+            "hex weights",
+            weights(&format!(
+                "\"0x{}\"",
+                repeated(250_000, |index| format!("{index:08X}"))
+            )),
+        ),
+        (
+            "decimal weights",
+            weights(&format!(
+                "[0.0{}]",
+                repeated(249_999, |index| format!(", {index}.5"))
+            )),
+        ),
     ];
     let mut group = criterion.benchmark_group("parse");
     for (name, text) in inputs {
-        group.throughput(Throughput::Bytes(text.len() as u64)).bench_function(name, |bencher| {
-            bencher.iter_batched(|| text.clone(), |text| parse(text).unwrap(), BatchSize::LargeInput);
-        });
+        group
+            .throughput(Throughput::Bytes(text.len() as u64))
+            .bench_function(name, |bencher| {
+                bencher.iter_batched(
+                    || text.clone(),
+                    |text| parse(text).unwrap(),
+                    BatchSize::LargeInput,
+                );
+            });
     }
     group.finish();
 }

@@ -1,4 +1,5 @@
-//! Saxpy as a DXSA shader and as a kernel of the gpu dialect, on one core. `docs/dxsa.md` has the figures.
+//! Saxpy as a DXSA shader and as a kernel of the gpu dialect, on one core. `docs/dxsa.md` has the
+//! figures.
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use mliri_interp::{Launch, Machine, Options, Program, Target, Tensor, Value};
@@ -21,24 +22,49 @@ const KERNEL: &str = "gpu.module @kernels {
 }";
 
 fn launch(program: &Program) {
-    let (mut machine, entry) = (Machine::new(program, Options::default()), program.entry(None).unwrap());
+    let (mut machine, entry) = (
+        Machine::new(program, Options::default()),
+        program.entry(None).unwrap(),
+    );
     let one = 1f32.to_bits();
     let argument = |ty: &mliri_ir::Type| match ty.is_pointer() {
-        true => machine.buffer(&one.to_le_bytes().repeat(THREADS as usize)).unwrap().into(),
-        false => machine.memref_argument(&Tensor::splat(&[THREADS as usize], Value::int(32, one.into())), ty).unwrap(),
+        true => machine
+            .buffer(&one.to_le_bytes().repeat(THREADS as usize))
+            .unwrap()
+            .into(),
+        false => machine
+            .memref_argument(
+                &Tensor::splat(&[THREADS as usize], Value::int(32, one.into())),
+                ty,
+            )
+            .unwrap(),
     };
-    let arguments = Program::signature(entry).unwrap().parameters.iter().map(argument).collect();
-    machine.start_kernel(entry, arguments, Launch::new([THREADS / GROUP, 1, 1], [GROUP, 1, 1]));
+    let arguments = Program::signature(entry)
+        .unwrap()
+        .parameters
+        .iter()
+        .map(argument)
+        .collect();
+    machine.start_kernel(
+        entry,
+        arguments,
+        Launch::new([THREADS / GROUP, 1, 1], [GROUP, 1, 1]),
+    );
     machine.run_to_end().unwrap();
 }
 
 fn shader(criterion: &mut Criterion) {
-    let (mut group, pool) =
-        (criterion.benchmark_group("saxpy"), ThreadPoolBuilder::new().num_threads(1).build().unwrap());
+    let (mut group, pool) = (
+        criterion.benchmark_group("saxpy"),
+        ThreadPoolBuilder::new().num_threads(1).build().unwrap(),
+    );
     group.sample_size(10);
     for (name, text) in [("dxsa", SHADER), ("gpu", KERNEL)] {
-        let program = Program::new(mliri_ir::parse(text.to_owned()).unwrap(), Target::default()).unwrap();
-        group.bench_function(name, |bencher| bencher.iter(|| pool.install(|| launch(&program))));
+        let program =
+            Program::new(mliri_ir::parse(text.to_owned()).unwrap(), Target::default()).unwrap();
+        group.bench_function(name, |bencher| {
+            bencher.iter(|| pool.install(|| launch(&program)))
+        });
     }
 }
 

@@ -6,12 +6,19 @@ use mliri_interp::{Machine, Options, Program, Target, Tier, Timeline, Value};
 fn load() -> Program {
     let mut target = Target::default();
     target.tier = Tier::Reference;
-    Program::new(mliri_ir::parse(include_str!("loop.mlir").into()).unwrap(), target).unwrap()
+    Program::new(
+        mliri_ir::parse(include_str!("loop.mlir").into()).unwrap(),
+        target,
+    )
+    .unwrap()
 }
 
 fn started(program: &Program, ops: u64) -> Machine<'_> {
     let mut machine = Machine::new(program, Options::default());
-    machine.start(program.entry(None).unwrap(), vec![Value::index(ops as i64 / 5)]);
+    machine.start(
+        program.entry(None).unwrap(),
+        vec![Value::index(ops as i64 / 5)],
+    );
     machine
 }
 
@@ -19,7 +26,9 @@ fn watching(criterion: &mut Criterion) {
     const OPS: u64 = 100_000;
     let (program, mut group) = (load(), criterion.benchmark_group("watching"));
     group.throughput(Throughput::Elements(OPS));
-    group.bench_function("plain", |bencher| bencher.iter(|| started(&program, OPS).run_to_end().unwrap()));
+    group.bench_function("plain", |bencher| {
+        bencher.iter(|| started(&program, OPS).run_to_end().unwrap())
+    });
     group.bench_function("stepped", |bencher| {
         bencher.iter(|| {
             Timeline::new(started(&program, OPS), Default::default())
@@ -37,14 +46,18 @@ fn watching(criterion: &mut Criterion) {
 
 fn going_back(criterion: &mut Criterion) {
     let (program, mut late) = (load(), None);
-    criterion.benchmark_group("going back").sample_size(10).bench_function("one step, 100 million ops in", |bencher| {
-        let timeline = late.get_or_insert_with(|| {
-            let mut timeline = Timeline::new(started(&program, 100_000_000), Default::default());
-            timeline.forward(&mut |_: &mut Machine<'_>| false, |_| true);
-            timeline
+    criterion
+        .benchmark_group("going back")
+        .sample_size(10)
+        .bench_function("one step, 100 million ops in", |bencher| {
+            let timeline = late.get_or_insert_with(|| {
+                let mut timeline =
+                    Timeline::new(started(&program, 100_000_000), Default::default());
+                timeline.forward(&mut |_: &mut Machine<'_>| false, |_| true);
+                timeline
+            });
+            bencher.iter(|| timeline.backward(&mut |_: &mut Machine<'_>| true));
         });
-        bencher.iter(|| timeline.backward(&mut |_: &mut Machine<'_>| true));
-    });
 }
 
 criterion_group!(benches, watching, going_back);

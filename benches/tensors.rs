@@ -1,4 +1,5 @@
-//! Updating a tensor in a loop. The time for each element must not grow with the tensor, which is moved, not copied.
+//! Updating a tensor in a loop. The time for each element must not grow with the tensor, which is
+//! moved, not copied.
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use mliri_interp::{Machine, Options, Program, Target, Value};
@@ -36,20 +37,30 @@ fn filling_loop(update: &str) -> Program {
           return %full : tensor<?xindex>
         }}"
     );
-    Program::new(mliri_ir::parse(text).expect("the program is valid"), Target::default()).expect("it loads")
+    Program::new(
+        mliri_ir::parse(text).expect("the program is valid"),
+        Target::default(),
+    )
+    .expect("it loads")
 }
 
 fn updates(criterion: &mut Criterion) {
     for (name, update) in UPDATES {
         let (program, mut group) = (filling_loop(update), criterion.benchmark_group(name));
         for len in [1_000, 100_000] {
-            group.throughput(Throughput::Elements(len)).bench_function(BenchmarkId::from_parameter(len), |bencher| {
-                bencher.iter(|| {
-                    let mut machine = Machine::new(&program, Options::default());
-                    machine.start(program.entry(None).expect("it has a main"), vec![Value::index(len as i64)]);
-                    machine.run_to_end().expect("it is defined")
-                });
-            });
+            group.throughput(Throughput::Elements(len)).bench_function(
+                BenchmarkId::from_parameter(len),
+                |bencher| {
+                    bencher.iter(|| {
+                        let mut machine = Machine::new(&program, Options::default());
+                        machine.start(
+                            program.entry(None).expect("it has a main"),
+                            vec![Value::index(len as i64)],
+                        );
+                        machine.run_to_end().expect("it is defined")
+                    });
+                },
+            );
         }
     }
 }

@@ -15,8 +15,12 @@ const PROGRAM: &str = r#"func.func @power(%x: f32, %n: index) -> f32 {
 
 /// The number that stands for 1.
 fn unit(op: &mut Context) -> Result<i128, Error> {
-    let bits = op.attribute("fraction")?.as_int().filter(|bits| (0..16).contains(bits));
-    bits.map(|bits| 1 << bits).ok_or_else(|| Error::invalid("`fraction` must be from 0 to 15"))
+    let bits = op
+        .attribute("fraction")?
+        .as_int()
+        .filter(|bits| (0..16).contains(bits));
+    bits.map(|bits| 1 << bits)
+        .ok_or_else(|| Error::invalid("`fraction` must be from 0 to 15"))
 }
 
 /// What does not fit is poison.
@@ -26,9 +30,13 @@ fn fitted(number: i128) -> Vec<Value> {
 
 fn fixed_point() -> Loader {
     Loader::new()
-        .op("fixed.from_float", |op| Ok(fitted((op.float(0)? * unit(op)? as f64).round() as i128)))
+        .op("fixed.from_float", |op| {
+            Ok(fitted((op.float(0)? * unit(op)? as f64).round() as i128))
+        })
         // `int` makes a poison operand undefined behaviour.
-        .op("fixed.to_float", |op| Ok(vec![(op.int(0)? as f64 / unit(op)? as f64).into()]))
+        .op("fixed.to_float", |op| {
+            Ok(vec![(op.int(0)? as f64 / unit(op)? as f64).into()])
+        })
         // `operand` lets it through, to be passed on.
         .op("fixed.mul", |op| match (op.operand(0)?, op.operand(1)?) {
             (Value::Int(a), Value::Int(b)) => Ok(fitted(a * b / unit(op)?)),
@@ -45,6 +53,9 @@ pub fn main() -> Result<(), Error> {
 
     let error = module.call("power").arg(1.5).arg(12).run().unwrap_err();
     println!("1.5 to the 12th: {error}");
-    assert_eq!((error.kind(), error.line()), (ErrorKind::Undefined, Some(8)));
+    assert_eq!(
+        (error.kind(), error.line()),
+        (ErrorKind::Undefined, Some(8))
+    );
     Ok(())
 }

@@ -27,11 +27,15 @@ pub fn main() -> Result<(), Error> {
     assert!(verdict.holds());
 
     // A division rounds towards zero, and not down.
-    let Verdict::Fails(counterexample) = Refinement::new(&input, &Module::parse(lower("llvm.sdiv", 2))?).check()?
+    let Verdict::Fails(counterexample) =
+        Refinement::new(&input, &Module::parse(lower("llvm.sdiv", 2))?).check()?
     else {
         panic!("the wrong lowering was not caught");
     };
     println!("as a division: {counterexample}");
-    assert_eq!((counterexample.kind(), counterexample.line()), ("other-value", Some(3)));
+    assert_eq!(
+        (counterexample.kind(), counterexample.line()),
+        ("other-value", Some(3))
+    );
     Ok(())
 }

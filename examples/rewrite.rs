@@ -1,4 +1,5 @@
-//! A property test of a rewrite: `(x * k) / k` to `x`, which is right only if the product cannot wrap.
+//! A property test of a rewrite: `(x * k) / k` to `x`, which is right only if the product cannot
+//! wrap.
 
 use mliri::strategy::Values;
 use mliri::{Error, ErrorKind, Module, Value};
@@ -38,7 +39,9 @@ pub fn main() -> Result<(), Error> {
     assert_eq!(check("overflow<nuw>")?, Ok(()));
     println!("with nuw the rewrite holds");
 
-    let Err(TestError::Fail(_, arguments)) = check("")? else { panic!("the wrong rewrite was not caught") };
+    let Err(TestError::Fail(_, arguments)) = check("")? else {
+        panic!("the wrong rewrite was not caught")
+    };
     println!("without nuw it fails on {arguments:?}");
     Ok(())
 }

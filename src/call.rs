@@ -24,7 +24,13 @@ pub struct Call<'m> {
 
 impl<'m> Call<'m> {
     pub(crate) fn new(module: &'m Module, function: &str) -> Self {
-        Self { module, function: function.into(), arguments: Vec::new(), options: Options::default(), launch: None }
+        Self {
+            module,
+            function: function.into(),
+            arguments: Vec::new(),
+            options: Options::default(),
+            launch: None,
+        }
     }
 
     /// Adds the next argument. A memref takes a [`Value::Tensor`], and a pointer [`Value::Bytes`].
@@ -44,7 +50,8 @@ impl<'m> Call<'m> {
         self
     }
 
-    /// Ends the run with [`ErrorKind::Limit`](crate::ErrorKind::Limit) after this many ops. The default is no limit.
+    /// Ends the run with [`ErrorKind::Limit`](crate::ErrorKind::Limit) after this many ops. The
+    /// default is no limit.
     pub fn max_steps(mut self, steps: u64) -> Self {
         self.options.max_steps = steps;
         self
@@ -80,9 +87,12 @@ impl<'m> Call<'m> {
 
     fn begin(&self, program: &'m Program) -> Result<Run<'m>, Error> {
         let (module, mut machine) = (self.module, Machine::new(program, self.options));
-        let function = program.entry(Some(&self.function)).map_err(|stop| module.error(stop))?;
-        let (parameters, results) =
-            Program::signature(function).map(|own| (own.parameters, own.results)).unwrap_or_default();
+        let function = program
+            .entry(Some(&self.function))
+            .map_err(|stop| module.error(stop))?;
+        let (parameters, results) = Program::signature(function)
+            .map(|own| (own.parameters, own.results))
+            .unwrap_or_default();
         let refuse = |stop: Stop| module.error(stop.at(function.id()));
         if parameters.len() != self.arguments.len() {
             let (name, needed, given) = (&self.function, parameters.len(), self.arguments.len());
@@ -90,11 +100,18 @@ impl<'m> Call<'m> {
                 "@{name} has {needed} parameter(s), but got {given} argument(s)"
             ))));
         }
-        let (maker, mut values, mut buffers) = (Maker::of_arguments(program.layout()), Vec::new(), Vec::new());
+        let (maker, mut values, mut buffers) = (
+            Maker::of_arguments(program.layout()),
+            Vec::new(),
+            Vec::new(),
+        );
         for (argument, ty) in self.arguments.iter().zip(parameters) {
             let value = maker.make(argument, &ty, &mut machine).map_err(refuse)?;
             buffers.push(match argument {
-                Value::Bytes(bytes) => Some(Buffer::Bytes(value.pointer().map_err(refuse)?, bytes.len() as i64)),
+                Value::Bytes(bytes) => Some(Buffer::Bytes(
+                    value.pointer().map_err(refuse)?,
+                    bytes.len() as i64,
+                )),
                 _ => is_memref(&ty).then(|| Buffer::MemRef(value.clone(), ty)),
             });
             values.push(value);
@@ -103,8 +120,24 @@ impl<'m> Call<'m> {
             Some(launch) => machine.start_kernel(function, values, launch),
             None => machine.start(function, values),
         }
-        let warnings = module.program.module().doubt().cloned().map(Error::of_parser).into_iter().collect();
-        Ok(Run { module, machine, results, buffers, outcome: Outcome { warnings, ..Outcome::empty() } })
+        let warnings = module
+            .program
+            .module()
+            .doubt()
+            .cloned()
+            .map(Error::of_parser)
+            .into_iter()
+            .collect();
+        Ok(Run {
+            module,
+            machine,
+            results,
+            buffers,
+            outcome: Outcome {
+                warnings,
+                ..Outcome::empty()
+            },
+        })
     }
 }
 
@@ -127,16 +160,26 @@ impl Buffer {
     fn contents(&self, machine: &mut Machine<'_>) -> interp::Result<Value> {
         match self {
             Self::MemRef(memref, ty) => conversion::read(memref, ty, machine),
-            Self::Bytes(start, size) => match machine.memory().read_bytes(*start, *size as u64, "a byte") {
-                Ok(bytes) => Ok(Value::Bytes(bytes.into())),
-                Err(_) => {
-                    let (byte, layout) = (Type::integer(8), machine.program().layout());
-                    let load = |offset| {
-                        conversion::outward(&machine.memory().load(start.offset(offset), &byte, 1, layout)?, &byte)
-                    };
-                    (0..*size).map(load).collect::<interp::Result<Vec<_>>>().map(Value::from)
+            Self::Bytes(start, size) => {
+                match machine.memory().read_bytes(*start, *size as u64, "a byte") {
+                    Ok(bytes) => Ok(Value::Bytes(bytes.into())),
+                    Err(_) => {
+                        let (byte, layout) = (Type::integer(8), machine.program().layout());
+                        let load = |offset| {
+                            conversion::outward(
+                                &machine
+                                    .memory()
+                                    .load(start.offset(offset), &byte, 1, layout)?,
+                                &byte,
+                            )
+                        };
+                        (0..*size)
+                            .map(load)
+                            .collect::<interp::Result<Vec<_>>>()
+                            .map(Value::from)
+                    }
                 }
-            },
+            }
         }
     }
 }
@@ -156,9 +199,16 @@ impl Run<'_> {
         let (mut output, own) = (self.machine.take_output(), &mut self.outcome);
         own.stdout.append(&mut output.stdout);
         own.stderr.append(&mut output.stderr);
-        own.warnings.extend(output.warnings.into_iter().map(|warning| self.module.error(warning)));
+        own.warnings.extend(
+            output
+                .warnings
+                .into_iter()
+                .map(|warning| self.module.error(warning)),
+        );
         if own.stdout.len() + own.stderr.len() > MAX_OUTPUT {
-            return Err(self.module.error(Stop::limit(format!("the run printed more than {MAX_OUTPUT} bytes"))));
+            return Err(self.module.error(Stop::limit(format!(
+                "the run printed more than {MAX_OUTPUT} bytes"
+            ))));
         }
         Ok(())
     }
@@ -171,18 +221,30 @@ impl Run<'_> {
                 break ending;
             }
         };
-        let Self { module, mut machine, results, buffers, mut outcome } = self;
+        let Self {
+            module,
+            mut machine,
+            results,
+            buffers,
+            mut outcome,
+        } = self;
         outcome.steps = machine.steps();
         let read = machine.inspect(|machine| {
             match ending {
                 Ending::Returned(values) => {
-                    let values = values.iter().zip(&results).map(|(value, ty)| conversion::read(value, ty, machine));
+                    let values = values
+                        .iter()
+                        .zip(&results)
+                        .map(|(value, ty)| conversion::read(value, ty, machine));
                     outcome.results = values.collect::<interp::Result<_>>()?;
                 }
                 Ending::Exited(status) => outcome.exit_status = Some(status),
                 _ => return Err(Stop::unsupported("this way of ending")),
             }
-            buffers.iter().map(|buffer| buffer.as_ref().map(|own| own.contents(machine)).transpose()).collect()
+            buffers
+                .iter()
+                .map(|buffer| buffer.as_ref().map(|own| own.contents(machine)).transpose())
+                .collect()
         });
         outcome.buffers = read.map_err(|stop| module.error(stop))?;
         Ok(outcome)
@@ -220,7 +282,15 @@ pub struct Outcome {
 impl Outcome {
     fn empty() -> Self {
         let (results, buffers, warnings) = (Vec::new(), Vec::new(), Vec::new());
-        Self { results, buffers, exit_status: None, stdout: Vec::new(), stderr: Vec::new(), warnings, steps: 0 }
+        Self {
+            results,
+            buffers,
+            exit_status: None,
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            warnings,
+            steps: 0,
+        }
     }
 
     /// What the function returned. A memref gives its elements.
@@ -228,8 +298,8 @@ impl Outcome {
         &self.results
     }
 
-    /// What the memref or the [`Value::Bytes`] that was this argument holds now. Bytes of which some are poison or
-    /// undef come as a tensor of `i8`.
+    /// What the memref or the [`Value::Bytes`] that was this argument holds now. Bytes of which
+    /// some are poison or undef come as a tensor of `i8`.
     pub fn buffer(&self, argument: usize) -> Option<&Value> {
         self.buffers.get(argument)?.as_ref()
     }

@@ -1,4 +1,5 @@
-//! Between the library's values and the machine's. What one side cannot hold is refused, never approximated.
+//! Between the library's values and the machine's. What one side cannot hold is refused, never
+//! approximated.
 
 use mliri_conformance::boundary::{admits_shape, field_types};
 use mliri_interp::{self as interp, Fill, Machine, NO_OP, Result, Stop};
@@ -17,7 +18,9 @@ pub(crate) fn is_memref(ty: &Type) -> bool {
 
 pub(crate) fn check_nesting(ty: &Type) -> Result<()> {
     if ty.depth() > MAX_NESTING {
-        return Err(Stop::limit(format!("a value's type nests more than {MAX_NESTING} deep")));
+        return Err(Stop::limit(format!(
+            "a value's type nests more than {MAX_NESTING} deep"
+        )));
     }
     Ok(())
 }
@@ -36,9 +39,20 @@ pub(crate) fn read(value: &interp::Value, ty: &Type, machine: &mut Machine<'_>) 
 pub(crate) fn outward(value: &interp::Value, ty: &Type) -> Result<Value> {
     check_nesting(ty)?;
     let unsupported = || Stop::unsupported(format!("this value of type {ty} as a Rust value"));
-    let flaw = |poison: Option<Poison>| if poison.is_some() { Value::Poison } else { Value::Undef };
-    let pointer =
-        |own: interp::Pointer| if own.is_defined() { Value::Pointer(Pointer(own)) } else { flaw(own.as_poison()) };
+    let flaw = |poison: Option<Poison>| {
+        if poison.is_some() {
+            Value::Poison
+        } else {
+            Value::Undef
+        }
+    };
+    let pointer = |own: interp::Pointer| {
+        if own.is_defined() {
+            Value::Pointer(Pointer(own))
+        } else {
+            flaw(own.as_poison())
+        }
+    };
     Ok(match value {
         interp::Value::Number(number) if !number.is_defined() => flaw(number.as_poison()),
         interp::Value::Number(number) => match ty.kind() {
@@ -47,24 +61,47 @@ pub(crate) fn outward(value: &interp::Value, ty: &Type) -> Result<Value> {
             }
             TypeKind::Float(_) => return Err(unsupported()),
             _ if number.width() == 1 => Value::Bool(number.to_bool() == Some(true)),
-            TypeKind::Integer { sign: IntegerSign::Unsigned, .. } => {
-                Value::Int(number.to_u128().and_then(|own| own.try_into().ok()).ok_or_else(unsupported)?)
-            }
-            _ => Value::Int(number.to_bigint().and_then(|own| own.try_into().ok()).ok_or_else(unsupported)?),
+            TypeKind::Integer {
+                sign: IntegerSign::Unsigned,
+                ..
+            } => Value::Int(
+                number
+                    .to_u128()
+                    .and_then(|own| own.try_into().ok())
+                    .ok_or_else(unsupported)?,
+            ),
+            _ => Value::Int(
+                number
+                    .to_bigint()
+                    .and_then(|own| own.try_into().ok())
+                    .ok_or_else(unsupported)?,
+            ),
         },
         interp::Value::Pointer(own) => pointer(*own),
         interp::Value::MemRef(memref) => pointer(memref.base),
         interp::Value::Fields(fields) => {
             let parts = fields.iter().zip(field_types(ty).ok_or_else(unsupported)?);
-            Value::Fields(parts.map(|(field, ty)| outward(field, ty)).collect::<Result<_>>()?)
+            Value::Fields(
+                parts
+                    .map(|(field, ty)| outward(field, ty))
+                    .collect::<Result<_>>()?,
+            )
         }
         interp::Value::Tensor(tensor) if tensor.len() > MAX_ELEMENTS => {
-            return Err(Stop::limit(format!("a Rust value can have at most {MAX_ELEMENTS} elements")));
+            return Err(Stop::limit(format!(
+                "a Rust value can have at most {MAX_ELEMENTS} elements"
+            )));
         }
         interp::Value::Tensor(tensor) => {
             let element = ty.element().ok_or_else(unsupported)?;
-            let elements = tensor.iter().map(|lane| outward(&lane, element)).collect::<Result<_>>()?;
-            Value::Tensor(Tensor { shape: tensor.shape().into(), elements })
+            let elements = tensor
+                .iter()
+                .map(|lane| outward(&lane, element))
+                .collect::<Result<_>>()?;
+            Value::Tensor(Tensor {
+                shape: tensor.shape().into(),
+                elements,
+            })
         }
         interp::Value::Opaque(_) => return Err(unsupported()),
     })
@@ -79,18 +116,37 @@ pub(crate) struct Maker<'p> {
 
 impl<'p> Maker<'p> {
     pub fn of_arguments(layout: &'p DataLayout) -> Self {
-        Self { layout, poison: Poison { cause: Cause::Argument, op: NO_OP } }
+        Self {
+            layout,
+            poison: Poison {
+                cause: Cause::Argument,
+                op: NO_OP,
+            },
+        }
     }
 
     pub fn of_results(layout: &'p DataLayout, op: mliri_ir::OpId) -> Self {
-        Self { layout, poison: Poison { cause: Cause::Supplied, op: op.0 } }
+        Self {
+            layout,
+            poison: Poison {
+                cause: Cause::Supplied,
+                op: op.0,
+            },
+        }
     }
 
     /// A memref, and the buffer behind a pointer, are allocated.
-    pub fn make(self, value: &Value, ty: &Type, machine: &mut Machine<'_>) -> Result<interp::Value> {
+    pub fn make(
+        self,
+        value: &Value,
+        ty: &Type,
+        machine: &mut Machine<'_>,
+    ) -> Result<interp::Value> {
         match value {
             Value::Bytes(bytes) if ty.is_pointer() => Ok(machine.buffer(bytes)?.into()),
-            Value::Tensor(_) if is_memref(ty) => machine.memref_argument(self.plain(value, ty)?.tensor()?, ty),
+            Value::Tensor(_) if is_memref(ty) => {
+                machine.memref_argument(self.plain(value, ty)?.tensor()?, ty)
+            }
             _ => self.plain(value, ty),
         }
     }
@@ -98,21 +154,39 @@ impl<'p> Maker<'p> {
     /// For a memref, the tensor of its elements.
     pub fn plain(self, value: &Value, ty: &Type) -> Result<interp::Value> {
         check_nesting(ty)?;
-        let misfit = || Stop::invalid(format!("{:.100} does not fit the type {ty}", format!("{value:?}")));
+        let misfit = || {
+            Stop::invalid(format!(
+                "{:.100} does not fit the type {ty}",
+                format!("{value:?}")
+            ))
+        };
         let integer_width = ty.bit_width().filter(|_| ty.float_format().is_none());
         match (value, value.as_int()) {
             (Value::Poison, _) => interp::Value::filled(ty, Fill::Poison(self.poison), self.layout),
             (Value::Undef, _) => interp::Value::filled(ty, Fill::Undef, self.layout),
             (_, Some(integer)) => {
-                let needed = if integer < 0 { 129 - integer.leading_ones() } else { 128 - integer.leading_zeros() };
-                let width = integer_width.filter(|&width| needed <= width).ok_or_else(misfit)?;
+                let needed = if integer < 0 {
+                    129 - integer.leading_ones()
+                } else {
+                    128 - integer.leading_zeros()
+                };
+                let width = integer_width
+                    .filter(|&width| needed <= width)
+                    .ok_or_else(misfit)?;
                 Ok(Number::from_bigint(width, &BigInt::from(integer)).into())
             }
-            (Value::Float(real), _) => Ok(float::from_f64(ty.float_format().ok_or_else(misfit)?, *real).into()),
+            (Value::Float(real), _) => {
+                Ok(float::from_f64(ty.float_format().ok_or_else(misfit)?, *real).into())
+            }
             (Value::Pointer(pointer), _) if ty.is_pointer() => Ok(pointer.0.into()),
             (Value::Fields(fields), _) => {
-                let types = field_types(ty).filter(|types| types.len() == fields.len()).ok_or_else(misfit)?;
-                let fields = fields.iter().zip(types).map(|(field, ty)| self.plain(field, ty));
+                let types = field_types(ty)
+                    .filter(|types| types.len() == fields.len())
+                    .ok_or_else(misfit)?;
+                let fields = fields
+                    .iter()
+                    .zip(types)
+                    .map(|(field, ty)| self.plain(field, ty));
                 Ok(interp::Value::from_fields(fields.collect::<Result<_>>()?))
             }
             (Value::Tensor(Tensor { shape, elements }), _) => {
@@ -120,7 +194,10 @@ impl<'p> Maker<'p> {
                     .element()
                     .filter(|element| !is_memref(element) && admits_shape(ty, shape, self.layout))
                     .ok_or_else(misfit)?;
-                Ok(interp::Tensor::from_fn(shape, |index| self.plain(&elements[index], element))?.into())
+                Ok(
+                    interp::Tensor::from_fn(shape, |index| self.plain(&elements[index], element))?
+                        .into(),
+                )
             }
             _ => Err(misfit()),
         }

@@ -50,7 +50,11 @@ impl Error {
     }
 
     pub(crate) fn unplaced(stop: Stop) -> Self {
-        Self { stop, line: None, notes: Vec::new() }
+        Self {
+            stop,
+            line: None,
+            notes: Vec::new(),
+        }
     }
 
     pub(crate) fn placed(stop: Stop, module: &mliri_ir::Module) -> Self {
@@ -59,7 +63,11 @@ impl Error {
             Some(op) => format!("line {}: {}", line(op), note.text),
             None => note.text.clone(),
         };
-        Self { line: stop.op().map(line), notes: stop.notes().iter().map(note).collect(), stop }
+        Self {
+            line: stop.op().map(line),
+            notes: stop.notes().iter().map(note).collect(),
+            stop,
+        }
     }
 
     pub(crate) fn of_parser(error: mliri_ir::Error) -> Self {
@@ -68,7 +76,10 @@ impl Error {
             mliri_ir::ErrorKind::Limit => Reason::Limit,
             mliri_ir::ErrorKind::Unsupported => Reason::Unsupported,
         };
-        Self { line: error.position.map(|position| position.line), ..Self::unplaced(Stop::new(reason, error.message)) }
+        Self {
+            line: error.position.map(|position| position.line),
+            ..Self::unplaced(Stop::new(reason, error.message))
+        }
     }
 
     /// For a run to end with. An error that comes from another run keeps only its words.
@@ -91,9 +102,14 @@ impl Error {
         }
     }
 
-    /// For undefined behaviour, its `kind` in the command's report, such as `out-of-bounds` or `data-race`.
+    /// For undefined behaviour, its `kind` in the command's report, such as `out-of-bounds` or
+    /// `data-race`.
     pub fn rule(&self) -> Option<&'static str> {
-        if let Reason::Undefined(rule) = self.stop.reason() { Some(rule.name()) } else { None }
+        if let Reason::Undefined(rule) = self.stop.reason() {
+            Some(rule.name())
+        } else {
+            None
+        }
     }
 
     /// One sentence, without the place. Its words may change between releases.
@@ -109,9 +125,12 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.line.map_or(Ok(()), |line| write!(f, "line {line}: "))?;
+        self.line
+            .map_or(Ok(()), |line| write!(f, "line {line}: "))?;
         f.write_str(self.message())?;
-        self.notes.iter().try_for_each(|note| write!(f, "\n  {note}"))
+        self.notes
+            .iter()
+            .try_for_each(|note| write!(f, "\n  {note}"))
     }
 }
 

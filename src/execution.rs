@@ -7,7 +7,8 @@ use mliri_interp::{self as interp, Action, values_in_scope};
 use crate::call::Run;
 use crate::{Error, Op, Outcome, Value, conversion};
 
-/// A run that is paused between two ops. A clone goes on by itself, so one that is kept is a way back.
+/// A run that is paused between two ops. A clone goes on by itself, so one that is kept is a way
+/// back.
 ///
 /// ```
 /// use mliri::{Module, Value};
@@ -33,7 +34,9 @@ pub struct Execution<'m>(Run<'m>);
 
 impl<'m> Execution<'m> {
     pub(crate) fn new(mut run: Run<'m>) -> Self {
-        mliri_ir::with_stack_for(run.machine.program().module().depth(), || run.machine.settle());
+        mliri_ir::with_stack_for(run.machine.program().module().depth(), || {
+            run.machine.settle()
+        });
         Self(run)
     }
 
@@ -47,7 +50,10 @@ impl<'m> Execution<'m> {
         let event = mliri_ir::with_stack_for(ir.depth(), || machine.step_observed());
         machine.outcome().map_err(|stop| module.error(stop))?;
         self.0.collect_output()?;
-        Ok(event.map(|event| Event { op: ir.op(event.op), event }))
+        Ok(event.map(|event| Event {
+            op: ir.op(event.op),
+            event,
+        }))
     }
 
     /// The op that runs next, or that ended the run badly.
@@ -58,20 +64,31 @@ impl<'m> Execution<'m> {
     /// [`Self::next_op`], and then the call that is under way in each caller.
     pub fn call_stack(&self) -> Vec<Op<'m>> {
         let module = self.0.machine.program().module();
-        self.0.machine.backtrace().map(|op| Op(module.op(op))).collect()
+        self.0
+            .machine
+            .backtrace()
+            .map(|op| Op(module.op(op)))
+            .collect()
     }
 
-    /// A value that the next op can see, by its name in the text: `%x`, or `%x#1`. A memref gives its elements.
+    /// A value that the next op can see, by its name in the text: `%x`, or `%x#1`. A memref gives
+    /// its elements.
     ///
     /// # Errors
     /// If no such value is in scope, or it is a tensor whose last use has passed.
     pub fn value(&mut self, name: &str) -> Result<Value, Error> {
-        let (machine, absent) = (&mut self.0.machine, || Error::invalid(format!("`{name}` has no value here")));
+        let (machine, absent) = (&mut self.0.machine, || {
+            Error::invalid(format!("`{name}` has no value here"))
+        });
         let call = machine.current_call().ok_or_else(absent)?;
         let in_scope = values_in_scope(machine.program().module().op(call.op));
         let (group, index) = name.split_once('#').unwrap_or((name, "0"));
         let index = index.parse().map_err(|_| absent())?;
-        let named = in_scope.into_iter().filter(|value| value.name() == group).nth(index).ok_or_else(absent)?;
+        let named = in_scope
+            .into_iter()
+            .filter(|value| value.name() == group)
+            .nth(index)
+            .ok_or_else(absent)?;
         let value = machine.value_in(call, named.id()).ok_or_else(absent)?;
         machine
             .inspect(|machine| conversion::read(&value, named.ty(), machine))
@@ -89,7 +106,10 @@ impl<'m> Execution<'m> {
 
 impl fmt::Debug for Execution<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Execution").field("steps", &self.0.machine.steps()).field("next_op", &self.next_op()).finish()
+        f.debug_struct("Execution")
+            .field("steps", &self.0.machine.steps())
+            .field("next_op", &self.next_op())
+            .finish()
     }
 }
 
@@ -111,7 +131,8 @@ impl<'m> Event<'m> {
         self.event.time
     }
 
-    /// The coordinates of the thread in its block. A CPU thread has its number as x, and the main thread is 0.
+    /// The coordinates of the thread in its block. A CPU thread has its number as x, and the main
+    /// thread is 0.
     pub fn thread(&self) -> [u32; 3] {
         self.event.thread.coordinates
     }
@@ -126,19 +147,32 @@ impl<'m> Event<'m> {
     /// # Errors
     /// If one has no [`Value`], as a token does not.
     pub fn operands(&self) -> Result<Vec<(&'m str, Value)>, Error> {
-        self.op.operands().zip(&self.event.operands).map(|(named, value)| self.pair(named, value)).collect()
+        self.op
+            .operands()
+            .zip(&self.event.operands)
+            .map(|(named, value)| self.pair(named, value))
+            .collect()
     }
 
-    /// The results and block arguments that got their values, with their names. A call or a loop gets its results in
-    /// the step of the terminator that ends it, and an op that blocked in the last step of the thread before.
+    /// The results and block arguments that got their values, with their names. A call or a loop
+    /// gets its results in the step of the terminator that ends it, and an op that blocked in the
+    /// last step of the thread before.
     ///
     /// # Errors
     /// As [`Self::operands`].
     pub fn results(&self) -> Result<Vec<(&'m str, Value)>, Error> {
-        self.event.defined.iter().map(|own| self.pair(self.op.module().value(own.value), &own.content)).collect()
+        self.event
+            .defined
+            .iter()
+            .map(|own| self.pair(self.op.module().value(own.value), &own.content))
+            .collect()
     }
 
-    fn pair(&self, named: mliri_ir::Value<'m>, value: &interp::Value) -> Result<(&'m str, Value), Error> {
+    fn pair(
+        &self,
+        named: mliri_ir::Value<'m>,
+        value: &interp::Value,
+    ) -> Result<(&'m str, Value), Error> {
         let value = conversion::outward(value, named.ty())
             .map_err(|stop| Error::placed(stop.at(self.op.id()), self.op.module()))?;
         Ok((named.name(), value))
@@ -152,14 +186,22 @@ impl<'m> Event<'m> {
                 Action::Write => AccessKind::Write,
                 Action::Free => AccessKind::Free,
             };
-            Access { kind, address: access.pointer.address(), offset: access.offset, size: access.size }
+            Access {
+                kind,
+                address: access.pointer.address(),
+                offset: access.offset,
+                size: access.size,
+            }
         })
     }
 }
 
 impl fmt::Debug for Event<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Event").field("step", &self.step()).field("op", &self.op()).finish_non_exhaustive()
+        f.debug_struct("Event")
+            .field("step", &self.step())
+            .field("op", &self.op())
+            .finish_non_exhaustive()
     }
 }
 

@@ -1,5 +1,5 @@
-//! A reference interpreter for MLIR: run a function exactly as the specification says, and learn of any undefined
-//! behaviour.
+//! A reference interpreter for MLIR: run a function exactly as the specification says, and learn of
+//! any undefined behaviour.
 //!
 //! ```
 //! use mliri::{ErrorKind, Module, Value};
@@ -32,7 +32,11 @@
 //! This interface is stable. The text of messages, and of `Debug`, is no part of it.
 
 #![deny(missing_docs, missing_debug_implementations, unnameable_types)]
-#![warn(clippy::exhaustive_enums, clippy::exhaustive_structs, clippy::missing_errors_doc)]
+#![warn(
+    clippy::exhaustive_enums,
+    clippy::exhaustive_structs,
+    clippy::missing_errors_doc
+)]
 
 mod call;
 mod conversion;

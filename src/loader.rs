@@ -11,8 +11,8 @@ use crate::{Error, Module, Op, Pointer, Value};
 
 /// The options of [`Module::parse`].
 ///
-/// A supplied function or op must give the same answer whenever it gets the same operands and memory, since a check of
-/// refinement runs it again and on several threads.
+/// A supplied function or op must give the same answer whenever it gets the same operands and
+/// memory, since a check of refinement runs it again and on several threads.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Loader {
@@ -32,7 +32,8 @@ impl Loader {
         self
     }
 
-    /// Supplies a function that the module declares without a body. It comes before the built-in runtime library.
+    /// Supplies a function that the module declares without a body. It comes before the built-in
+    /// runtime library.
     ///
     /// ```
     /// use mliri::{Loader, Value};
@@ -52,14 +53,17 @@ impl Loader {
         name: &str,
         body: impl Fn(&mut Context<'_, '_>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
     ) -> Self {
-        let types =
-            |declaration: mliri_ir::Op<'_>| Program::signature(declaration).map(|own| (own.parameters, own.results));
-        self.extensions.functions.insert(name.into(), meaning(body, types));
+        let types = |declaration: mliri_ir::Op<'_>| {
+            Program::signature(declaration).map(|own| (own.parameters, own.results))
+        };
+        self.extensions
+            .functions
+            .insert(name.into(), meaning(body, types));
         self
     }
 
-    /// Gives a meaning to an op that has none built in. The module writes it in generic form, and it has no regions or
-    /// successors.
+    /// Gives a meaning to an op that has none built in. The module writes it in generic form, and
+    /// it has no regions or successors.
     ///
     /// ```
     /// use mliri::{Loader, Value};
@@ -88,7 +92,9 @@ impl Loader {
                 op.results().map(|own| own.ty().clone()).collect(),
             ))
         };
-        self.extensions.ops.insert(name.into(), meaning(body, types));
+        self.extensions
+            .ops
+            .insert(name.into(), meaning(body, types));
         self
     }
 
@@ -97,7 +103,13 @@ impl Loader {
     /// # Errors
     /// Also if a supplied op has a meaning built in, or the vscale is out of range.
     pub fn parse(&self, text: impl Into<String>) -> Result<Module, Error> {
-        if let Some(name) = self.extensions.ops.keys().filter(|name| interp::support(name) != Support::Parses).min() {
+        if let Some(name) = self
+            .extensions
+            .ops
+            .keys()
+            .filter(|name| interp::support(name) != Support::Parses)
+            .min()
+        {
             return Err(Error::invalid(format!("`{name}` has a meaning already")));
         }
         if !(1..=1024).contains(&self.target.vscale) {
@@ -109,7 +121,9 @@ impl Loader {
 
 impl fmt::Debug for Loader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Loader").field("vscale", &self.target.vscale).finish_non_exhaustive()
+        f.debug_struct("Loader")
+            .field("vscale", &self.target.vscale)
+            .finish_non_exhaustive()
     }
 }
 
@@ -122,24 +136,41 @@ fn meaning(
 ) -> Meaning {
     Arc::new(move |machine, op, operands| {
         let (operand_types, result_types) = types(op).unwrap_or_default();
-        let mut context = Context { machine, op, operands, types: &operand_types, fault: None };
+        let mut context = Context {
+            machine,
+            op,
+            operands,
+            types: &operand_types,
+            fault: None,
+        };
         let results = body(&mut context).map_err(|error| match context.fault {
             // The machine's own error has its history.
             Some(stop) if stop.message() == error.message() => stop,
             _ => error.into_stop(),
         })?;
         if results.len() != result_types.len() {
-            let (name, given, needed) = (op.symbol_name().unwrap_or(op.name()), results.len(), result_types.len());
-            return Err(Stop::invalid(format!("the supplied `{name}` gave {given} result(s), and has {needed}")));
+            let (name, given, needed) = (
+                op.symbol_name().unwrap_or(op.name()),
+                results.len(),
+                result_types.len(),
+            );
+            return Err(Stop::invalid(format!(
+                "the supplied `{name}` gave {given} result(s), and has {needed}"
+            )));
         }
         let maker = Maker::of_results(machine.program().layout(), op.id());
-        results.iter().zip(&result_types).map(|(result, ty)| maker.make(result, ty, machine)).collect()
+        results
+            .iter()
+            .zip(&result_types)
+            .map(|(result, ty)| maker.make(result, ty, machine))
+            .collect()
     })
 }
 
 /// What a supplied op or function sees. Its accesses to memory are checked like the program's own.
 ///
-/// Every method that can fail gives an error for the caller to return, which ends the run at this op.
+/// Every method that can fail gives an error for the caller to return, which ends the run at this
+/// op.
 pub struct Context<'a, 'm> {
     machine: &'a mut Machine<'m>,
     op: mliri_ir::Op<'m>,
@@ -154,13 +185,21 @@ impl<'m> Context<'_, 'm> {
         Op(self.op)
     }
 
-    fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> interp::Result<T>) -> Result<T, Error> {
+    fn attempt<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> interp::Result<T>,
+    ) -> Result<T, Error> {
         work(self).map_err(|stop| Error::placed(self.fault.insert(stop).clone(), self.op.module()))
     }
 
     fn typed(&self, index: usize) -> interp::Result<(interp::Value, Type)> {
-        let found = self.operands.get(index).cloned().zip(self.types.get(index).cloned());
-        found.ok_or_else(|| Stop::invalid(format!("there is no operand {index} of a declared type")))
+        let found = self
+            .operands
+            .get(index)
+            .cloned()
+            .zip(self.types.get(index).cloned());
+        found
+            .ok_or_else(|| Stop::invalid(format!("there is no operand {index} of a declared type")))
     }
 
     /// How many operands or arguments there are.
@@ -173,12 +212,25 @@ impl<'m> Context<'_, 'm> {
     /// # Errors
     /// If there is no such operand, or it has no [`Value`].
     pub fn operand(&mut self, index: usize) -> Result<Value, Error> {
-        self.attempt(|own| own.typed(index).and_then(|(value, ty)| conversion::read(&value, &ty, own.machine)))
+        self.attempt(|own| {
+            own.typed(index)
+                .and_then(|(value, ty)| conversion::read(&value, &ty, own.machine))
+        })
     }
 
-    fn defined<T>(&mut self, index: usize, what: &str, pick: fn(&Value) -> Option<T>) -> Result<T, Error> {
-        self.attempt(|own| own.typed(index)?.0.require_defined(&format!("operand {index}")))?;
-        pick(&self.operand(index)?).ok_or_else(|| Error::invalid(format!("operand {index} is not {what}")))
+    fn defined<T>(
+        &mut self,
+        index: usize,
+        what: &str,
+        pick: fn(&Value) -> Option<T>,
+    ) -> Result<T, Error> {
+        self.attempt(|own| {
+            own.typed(index)?
+                .0
+                .require_defined(&format!("operand {index}"))
+        })?;
+        pick(&self.operand(index)?)
+            .ok_or_else(|| Error::invalid(format!("operand {index} is not {what}")))
     }
 
     /// An integer operand.
@@ -202,11 +254,13 @@ impl<'m> Context<'_, 'm> {
     /// # Errors
     /// As [`Self::int`].
     pub fn pointer(&mut self, index: usize) -> Result<Pointer, Error> {
-        self.defined(
-            index,
-            "a pointer",
-            |value| if let Value::Pointer(pointer) = *value { Some(pointer) } else { None },
-        )
+        self.defined(index, "a pointer", |value| {
+            if let Value::Pointer(pointer) = *value {
+                Some(pointer)
+            } else {
+                None
+            }
+        })
     }
 
     /// A number, an array of integers or dense elements. [`Op::attribute`] gives any other kind.
@@ -214,16 +268,19 @@ impl<'m> Context<'_, 'm> {
     /// # Errors
     /// If the op has no such attribute, or it is of another kind.
     pub fn attribute(&mut self, name: &str) -> Result<Value, Error> {
-        let attr = self
-            .op
-            .attr(name)
-            .ok_or_else(|| Error::invalid(format!("`{}` needs the attribute `{name}`", self.op.name())))?;
+        let attr = self.op.attr(name).ok_or_else(|| {
+            Error::invalid(format!("`{}` needs the attribute `{name}`", self.op.name()))
+        })?;
         if let Some(integers) = Attr::as_dense_array(attr) {
             return Ok(integers.to_vec().into());
         }
-        let ty = attr.ty().ok_or_else(|| Error::invalid(format!("the attribute `{name}` is no number or tensor")))?;
+        let ty = attr.ty().ok_or_else(|| {
+            Error::invalid(format!("the attribute `{name}` is no number or tensor"))
+        })?;
         let (module, layout) = (self.op.module(), self.machine.program().layout());
-        self.attempt(|_| conversion::outward(&interp::Value::from_attr(attr, ty, module, layout)?, ty))
+        self.attempt(|_| {
+            conversion::outward(&interp::Value::from_attr(attr, ty, module, layout)?, ty)
+        })
     }
 
     /// Replaces all the elements of a memref operand.
@@ -233,15 +290,23 @@ impl<'m> Context<'_, 'm> {
     pub fn store(&mut self, index: usize, elements: impl Into<Value>) -> Result<(), Error> {
         self.attempt(|own| {
             let (memref, ty) = own.typed(index)?;
-            let elements =
-                Maker::of_results(own.machine.program().layout(), own.op.id()).plain(&elements.into(), &ty)?;
+            let elements = Maker::of_results(own.machine.program().layout(), own.op.id())
+                .plain(&elements.into(), &ty)?;
             let has_shape = |sizes: &[usize]| {
-                memref.memref().is_ok_and(|own| own.sizes.iter().map(|&size| size as usize).eq(sizes.iter().copied()))
+                memref.memref().is_ok_and(|own| {
+                    own.sizes
+                        .iter()
+                        .map(|&size| size as usize)
+                        .eq(sizes.iter().copied())
+                })
             };
             if !is_memref(&ty) || !has_shape(elements.tensor()?.shape()) {
-                return Err(Stop::invalid(format!("operand {index} is no memref with the shape of these elements")));
+                return Err(Stop::invalid(format!(
+                    "operand {index} is no memref with the shape of these elements"
+                )));
             }
-            own.machine.set_memref_elements(&memref, &ty, elements.tensor()?)
+            own.machine
+                .set_memref_elements(&memref, &ty, elements.tensor()?)
         })
     }
 
@@ -250,7 +315,12 @@ impl<'m> Context<'_, 'm> {
     /// # Errors
     /// If the read is undefined, or a byte is poison or undef.
     pub fn read(&mut self, pointer: Pointer, size: u64) -> Result<Vec<u8>, Error> {
-        self.attempt(|own| own.machine.memory().read_bytes(pointer.0, size, "a byte that is read").map(<[u8]>::to_vec))
+        self.attempt(|own| {
+            own.machine
+                .memory()
+                .read_bytes(pointer.0, size, "a byte that is read")
+                .map(<[u8]>::to_vec)
+        })
     }
 
     /// Writes bytes of memory.
@@ -269,6 +339,8 @@ impl<'m> Context<'_, 'm> {
 
 impl fmt::Debug for Context<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Context").field("op", &self.op()).finish_non_exhaustive()
+        f.debug_struct("Context")
+            .field("op", &self.op())
+            .finish_non_exhaustive()
     }
 }

@@ -18,20 +18,30 @@ impl Module {
     /// Reads MLIR text, in custom or generic form. [`Loader`] has the options.
     ///
     /// # Errors
-    /// If the text does not parse or verify. An op that cannot run is an error only when it is reached.
+    /// If the text does not parse or verify. An op that cannot run is an error only when it is
+    /// reached.
     pub fn parse(text: impl Into<String>) -> Result<Self, Error> {
         Loader::new().parse(text)
     }
 
-    pub(crate) fn load(text: String, target: Target, extensions: Extensions) -> Result<Self, Error> {
+    pub(crate) fn load(
+        text: String,
+        target: Target,
+        extensions: Extensions,
+    ) -> Result<Self, Error> {
         let source = Arc::new(mliri_ir::parse(text).map_err(Error::of_parser)?);
         let program = Program::extended(Arc::clone(&source), target, extensions);
         let program = program.map_err(|stop| Error::placed(stop, &source))?;
-        Ok(Self { program, stepped: OnceLock::new() })
+        Ok(Self {
+            program,
+            stepped: OnceLock::new(),
+        })
     }
 
     pub(crate) fn stepped(&self) -> Result<&Program, Error> {
-        let program = self.stepped.get_or_init(|| self.program.on_tier(Tier::Reference));
+        let program = self
+            .stepped
+            .get_or_init(|| self.program.on_tier(Tier::Reference));
         program.as_ref().map_err(|stop| self.error(stop.clone()))
     }
 
@@ -46,7 +56,9 @@ impl Module {
 
     /// The names of the functions that have a body.
     pub fn functions(&self) -> impl Iterator<Item = &str> {
-        self.program.functions().filter_map(mliri_ir::Op::symbol_name)
+        self.program
+            .functions()
+            .filter_map(mliri_ir::Op::symbol_name)
     }
 
     /// The types of a function's parameters.
@@ -54,14 +66,23 @@ impl Module {
     /// # Errors
     /// If there is no such function.
     pub fn parameters(&self, function: &str) -> Result<Vec<Type>, Error> {
-        let function = self.program.entry(Some(function)).map_err(|stop| self.error(stop))?;
-        Ok(Program::signature(function).into_iter().flat_map(|signature| signature.parameters).map(Type).collect())
+        let function = self
+            .program
+            .entry(Some(function))
+            .map_err(|stop| self.error(stop))?;
+        Ok(Program::signature(function)
+            .into_iter()
+            .flat_map(|signature| signature.parameters)
+            .map(Type)
+            .collect())
     }
 }
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Module").field("functions", &self.functions().collect::<Vec<_>>()).finish_non_exhaustive()
+        f.debug_struct("Module")
+            .field("functions", &self.functions().collect::<Vec<_>>())
+            .finish_non_exhaustive()
     }
 }
 
@@ -75,7 +96,9 @@ impl Type {
     /// # Errors
     /// If the text is no type.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        mliri_ir::parse_type(text).map(Self).map_err(Error::of_parser)
+        mliri_ir::parse_type(text)
+            .map(Self)
+            .map_err(Error::of_parser)
     }
 
     /// The width in bits of an integer or a float. `index` has 64.
@@ -123,7 +146,10 @@ impl<'m> Op<'m> {
 
     /// The types of its results.
     pub fn result_types(self) -> Vec<Type> {
-        self.0.results().map(|result| Type(result.ty().clone())).collect()
+        self.0
+            .results()
+            .map(|result| Type(result.ty().clone()))
+            .collect()
     }
 
     /// An attribute or property in MLIR's syntax, whatever its kind.

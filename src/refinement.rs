@@ -7,8 +7,8 @@ use mliri_interp::{Launch, Options};
 
 use crate::{Error, Module, Value, conversion};
 
-/// A check that the module after a transformation does nothing that the one before may not, as `mliri diff` makes it.
-/// It may miss a fault, but does not invent one.
+/// A check that the module after a transformation does nothing that the one before may not, as
+/// `mliri diff` makes it. It may miss a fault, but does not invent one.
 ///
 /// ```
 /// use mliri::{Module, Refinement, Verdict};
@@ -42,17 +42,28 @@ pub struct Refinement<'m> {
 impl<'m> Refinement<'m> {
     /// Compares `main`, or else every public function that both have.
     pub fn new(before: &'m Module, after: &'m Module) -> Self {
-        Self { before, after, settings: Settings::default(), options: Options::default() }
+        Self {
+            before,
+            after,
+            settings: Settings::default(),
+            options: Options::default(),
+        }
     }
 
     /// Compares only this function.
     pub fn function(self, name: &str) -> Self {
-        Self { settings: self.settings.with_entry(name), ..self }
+        Self {
+            settings: self.settings.with_entry(name),
+            ..self
+        }
     }
 
     /// Generates up to this many inputs for each function.
     pub fn inputs(self, count: u64) -> Self {
-        Self { settings: self.settings.with_inputs(count), ..self }
+        Self {
+            settings: self.settings.with_inputs(count),
+            ..self
+        }
     }
 
     /// The seed of the generated inputs.
@@ -63,7 +74,10 @@ impl<'m> Refinement<'m> {
 
     /// Launches the function as a kernel, on `grid` blocks of `block` threads.
     pub fn launch(self, grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { settings: self.settings.with_launch(Launch::new(grid, block)), ..self }
+        Self {
+            settings: self.settings.with_launch(Launch::new(grid, block)),
+            ..self
+        }
     }
 
     /// Runs the check, on all cores. The verdict does not depend on how many there are.
@@ -80,22 +94,35 @@ impl<'m> Refinement<'m> {
                 inconclusive: comparison.tally.inconclusive,
                 is_exhaustive: comparison.is_exhaustive,
             },
-            (conformance::Verdict::Mismatch(mismatch), _) => Verdict::Fails(self.counterexample(*mismatch)),
-            (conformance::Verdict::Undefined(stop), _) => Verdict::Undefined(self.before.error(stop)),
+            (conformance::Verdict::Mismatch(mismatch), _) => {
+                Verdict::Fails(self.counterexample(*mismatch))
+            }
+            (conformance::Verdict::Undefined(stop), _) => {
+                Verdict::Undefined(self.before.error(stop))
+            }
             (_, Some(doubt)) => Verdict::Inconclusive(match doubt.side {
                 Some(Side::Before) => self.before.error(doubt.stop),
                 Some(Side::After) => self.after.error(doubt.stop),
                 None => Error::unplaced(doubt.stop),
             }),
-            (_, None) => return Err(Error::invalid("the two modules have no public function in common")),
+            (_, None) => {
+                return Err(Error::invalid(
+                    "the two modules have no public function in common",
+                ));
+            }
         })
     }
 
     fn counterexample(&self, mismatch: Mismatch) -> Counterexample {
-        let arguments = mismatch.arguments.iter().map(|Argument { value, ty, .. }| conversion::outward(value, ty));
+        let arguments = mismatch
+            .arguments
+            .iter()
+            .map(|Argument { value, ty, .. }| conversion::outward(value, ty));
         Counterexample {
             arguments: arguments.collect::<Result<_, _>>().unwrap_or_default(),
-            line: mismatch.op.map(|op| self.after.program.module().op(op).position().line),
+            line: mismatch
+                .op
+                .map(|op| self.after.program.module().op(op).position().line),
             mismatch: Box::new(mismatch),
         }
     }
@@ -103,7 +130,10 @@ impl<'m> Refinement<'m> {
 
 impl fmt::Debug for Refinement<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Refinement").field("before", self.before).field("after", self.after).finish_non_exhaustive()
+        f.debug_struct("Refinement")
+            .field("before", self.before)
+            .field("after", self.after)
+            .finish_non_exhaustive()
     }
 }
 
@@ -168,8 +198,20 @@ impl Counterexample {
 
 impl fmt::Display for Counterexample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Mismatch { function, rung, place, before, after, .. } = &*self.mismatch;
-        write!(f, "@{function} {} on {:?}: {place} was {before}, and is {after}", rung.describe(), self.arguments)
+        let Mismatch {
+            function,
+            rung,
+            place,
+            before,
+            after,
+            ..
+        } = &*self.mismatch;
+        write!(
+            f,
+            "@{function} {} on {:?}: {place} was {before}, and is {after}",
+            rung.describe(),
+            self.arguments
+        )
     }
 }
 

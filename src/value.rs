@@ -1,4 +1,5 @@
-//! Values on the Rust side. They carry no type: each takes that of the parameter or result that it is given for.
+//! Values on the Rust side. They carry no type: each takes that of the parameter or result that it
+//! is given for.
 
 use std::fmt;
 
@@ -26,7 +27,8 @@ use crate::Error;
 pub enum Value {
     /// An `i1`.
     Bool(bool),
-    /// An integer or an `index`. It is read as signed, unless its type is `ui…`; it may be given either way.
+    /// An integer or an `index`. It is read as signed, unless its type is `ui…`; it may be given
+    /// either way.
     Int(i128),
     /// A float of a type that `f64` can hold. It is rounded to its type when it is given.
     Float(f64),
@@ -89,10 +91,21 @@ impl Tensor {
     /// assert!(mliri::Tensor::new([2, 3], [1, 2]).is_err());
     /// # Ok::<(), mliri::Error>(())
     /// ```
-    pub fn new(shape: impl Into<Vec<usize>>, elements: impl IntoIterator<Item: Into<Value>>) -> Result<Self, Error> {
-        let (shape, elements): (Vec<_>, Vec<_>) = (shape.into(), elements.into_iter().map(Into::into).collect());
-        if shape.iter().fold(1usize, |count, &size| count.saturating_mul(size)) != elements.len() {
-            return Err(Error::invalid(format!("{} elements do not fill the shape {shape:?}", elements.len())));
+    pub fn new(
+        shape: impl Into<Vec<usize>>,
+        elements: impl IntoIterator<Item: Into<Value>>,
+    ) -> Result<Self, Error> {
+        let (shape, elements): (Vec<_>, Vec<_>) =
+            (shape.into(), elements.into_iter().map(Into::into).collect());
+        if shape
+            .iter()
+            .fold(1usize, |count, &size| count.saturating_mul(size))
+            != elements.len()
+        {
+            return Err(Error::invalid(format!(
+                "{} elements do not fill the shape {shape:?}",
+                elements.len()
+            )));
         }
         Ok(Self { shape, elements })
     }
@@ -120,15 +133,24 @@ impl Value {
 
     /// The number, if this is a float.
     pub fn as_float(&self) -> Option<f64> {
-        if let Self::Float(value) = *self { Some(value) } else { None }
+        if let Self::Float(value) = *self {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     /// The elements, if this has a shape.
     pub fn as_tensor(&self) -> Option<&Tensor> {
-        if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
+        if let Self::Tensor(tensor) = self {
+            Some(tensor)
+        } else {
+            None
+        }
     }
 
-    /// Whether this may stand where `original` stood: poison admits anything, and undef anything but poison.
+    /// Whether this may stand where `original` stood: poison admits anything, and undef anything
+    /// but poison.
     ///
     /// ```
     /// use mliri::Value;
@@ -138,12 +160,18 @@ impl Value {
     /// ```
     pub fn refines(&self, original: &Self) -> bool {
         let all = |own: &[Self], others: &[Self]| {
-            own.len() == others.len() && own.iter().zip(others).all(|(own, other)| own.refines(other))
+            own.len() == others.len()
+                && own
+                    .iter()
+                    .zip(others)
+                    .all(|(own, other)| own.refines(other))
         };
         match (self, original) {
             (_, Self::Poison) => true,
             (own, Self::Undef) => !matches!(own, Self::Poison),
-            (Self::Tensor(own), Self::Tensor(other)) => own.shape == other.shape && all(&own.elements, &other.elements),
+            (Self::Tensor(own), Self::Tensor(other)) => {
+                own.shape == other.shape && all(&own.elements, &other.elements)
+            }
             (Self::Fields(own), Self::Fields(other)) => all(own, other),
             _ => self == original,
         }
@@ -155,7 +183,9 @@ impl PartialEq for Value {
         match (self, other) {
             (Self::Bool(a), Self::Bool(b)) => a == b,
             (Self::Int(a), Self::Int(b)) => a == b,
-            (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan(),
+            (Self::Float(a), Self::Float(b)) => {
+                a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan()
+            }
             (Self::Poison, Self::Poison) | (Self::Undef, Self::Undef) => true,
             (Self::Tensor(a), Self::Tensor(b)) => a == b,
             (Self::Fields(a), Self::Fields(b)) => a == b,
@@ -193,7 +223,10 @@ impl From<usize> for Value {
 /// Of rank 1.
 impl<T: Into<Self>> From<Vec<T>> for Value {
     fn from(elements: Vec<T>) -> Self {
-        Self::Tensor(Tensor { shape: vec![elements.len()], elements: elements.into_iter().map(Into::into).collect() })
+        Self::Tensor(Tensor {
+            shape: vec![elements.len()],
+            elements: elements.into_iter().map(Into::into).collect(),
+        })
     }
 }
 

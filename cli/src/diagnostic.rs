@@ -30,11 +30,16 @@ impl Excerpt {
         let position = Position::of(source, start);
         let near_start = source.ceil_char_boundary(start.saturating_sub(CONTEXT_BEFORE));
         let near_end = source.floor_char_boundary(start + CONTEXT_AFTER);
-        let before = source[near_start..start].rsplit('\n').next().unwrap_or_default();
+        let before = source[near_start..start]
+            .rsplit('\n')
+            .next()
+            .unwrap_or_default();
         let after = source[start..near_end].lines().next().unwrap_or_default();
         let ellipsis = |is_cut: bool| if is_cut { "..." } else { "" };
         let opening = ellipsis(before.len() + 1 < position.column as usize);
-        let closing = ellipsis(source[start + after.len()..].starts_with(|next| next != '\n' && next != '\r'));
+        let closing = ellipsis(
+            source[start + after.len()..].starts_with(|next| next != '\n' && next != '\r'),
+        );
         let underline_start = opening.len() + before.len();
         let underline = underline_start..underline_start + after.floor_char_boundary(span.len());
         Self {
@@ -44,24 +49,50 @@ impl Excerpt {
     }
 
     pub(crate) fn without_text(file: &str, position: Position) -> Self {
-        Self { file: printable(file), position, line: None, origin: None }
+        Self {
+            file: printable(file),
+            position,
+            line: None,
+            origin: None,
+        }
     }
 
     pub(crate) fn of_op(file: &str, op: Op<'_>) -> Self {
-        Self { origin: origin(op), ..Self::new(file, op.module().source(), op.span()) }
+        Self {
+            origin: origin(op),
+            ..Self::new(file, op.module().source(), op.span())
+        }
     }
 
     fn elements(&self, kind: AnnotationKind) -> impl Iterator<Item = Element<'_>> {
         let Position { line, column } = self.position;
         let snippet = self.line.as_ref().map(|(text, underline)| {
-            Snippet::source(text).line_start(line as usize).annotation(kind.span(underline.clone()))
+            Snippet::source(text)
+                .line_start(line as usize)
+                .annotation(kind.span(underline.clone()))
         });
         // A snippet works out the column for its header, which it cannot once its line is cut.
-        let is_whole = self.line.as_ref().is_some_and(|(_, underline)| underline.start + 1 == column as usize);
-        let header = (!is_whole).then(|| Origin::path(&self.file).line(line as usize).char_column(column as usize));
+        let is_whole = self
+            .line
+            .as_ref()
+            .is_some_and(|(_, underline)| underline.start + 1 == column as usize);
+        let header = (!is_whole).then(|| {
+            Origin::path(&self.file)
+                .line(line as usize)
+                .char_column(column as usize)
+        });
         let snippet = snippet.map(|snippet| snippet.path(is_whole.then_some(&self.file)));
-        let origin = self.origin.as_ref().map(|origin| Level::NOTE.message(format!("from {origin}")));
-        [header.map(Element::from), snippet.map(Element::from), origin.map(Element::from)].into_iter().flatten()
+        let origin = self
+            .origin
+            .as_ref()
+            .map(|origin| Level::NOTE.message(format!("from {origin}")));
+        [
+            header.map(Element::from),
+            snippet.map(Element::from),
+            origin.map(Element::from),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     fn to_json(&self) -> Map<String, Json> {
@@ -69,7 +100,11 @@ impl Excerpt {
         json.insert("file".into(), self.file.as_str().into());
         json.insert("line".into(), self.position.line.into());
         json.insert("column".into(), self.position.column.into());
-        json.extend(self.origin.as_deref().map(|origin| ("source".into(), origin.into())));
+        json.extend(
+            self.origin
+                .as_deref()
+                .map(|origin| ("source".into(), origin.into())),
+        );
         json
     }
 }
@@ -83,7 +118,9 @@ pub(crate) fn origin(op: Op<'_>) -> Option<String> {
                 return Some(format!("{}:{line}:{column}", printable(file)));
             }
             AttrKind::Location(Location::Named { inner, .. }) => pending.extend(inner),
-            AttrKind::Location(Location::CallSite { callee, caller }) => pending.extend([caller, callee]),
+            AttrKind::Location(Location::CallSite { callee, caller }) => {
+                pending.extend([caller, callee])
+            }
             AttrKind::Location(Location::Fused(parts)) => pending.extend(parts.iter().rev()),
             _ => {}
         }
@@ -93,7 +130,10 @@ pub(crate) fn origin(op: Op<'_>) -> Option<String> {
 
 /// Text from the input, made unable to command a terminal.
 pub(crate) fn printable(text: &str) -> String {
-    text.replace(|character: char| character.is_control() && character != '\n', "\u{FFFD}")
+    text.replace(
+        |character: char| character.is_control() && character != '\n',
+        "\u{FFFD}",
+    )
 }
 
 /// A headline, the place that it is about, and notes.
@@ -105,11 +145,18 @@ pub(crate) struct Diagnostic {
 
 impl Diagnostic {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: None, notes: Vec::new() }
+        Self {
+            message: message.into(),
+            place: None,
+            notes: Vec::new(),
+        }
     }
 
     pub(crate) fn at(self, place: impl Into<Option<Excerpt>>) -> Self {
-        Self { place: place.into(), ..self }
+        Self {
+            place: place.into(),
+            ..self
+        }
     }
 
     pub(crate) fn notes(mut self, notes: impl IntoIterator<Item = Diagnostic>) -> Self {
@@ -121,7 +168,10 @@ impl Diagnostic {
         let mut json = Map::from_iter([("message".into(), self.message.as_str().into())]);
         json.extend(self.place.iter().flat_map(Excerpt::to_json));
         if !self.notes.is_empty() {
-            json.insert("notes".into(), self.notes.iter().map(Self::to_json).collect());
+            json.insert(
+                "notes".into(),
+                self.notes.iter().map(Self::to_json).collect(),
+            );
         }
         json
     }
@@ -144,8 +194,13 @@ impl Diagnostic {
     }
 
     fn print(&self, level: Level<'_>, opening: &str) {
-        // `anstream` drops the colours unless this is a terminal that wants them. A failure has nowhere to be told.
-        _ = writeln!(anstream::stderr(), "{}", self.render(Renderer::styled(), level, opening));
+        // `anstream` drops the colours unless this is a terminal that wants them. A failure has
+        // nowhere to be told.
+        _ = writeln!(
+            anstream::stderr(),
+            "{}",
+            self.render(Renderer::styled(), level, opening)
+        );
     }
 
     fn render(&self, renderer: Renderer, level: Level<'_>, opening: &str) -> String {
@@ -156,7 +211,9 @@ impl Diagnostic {
             note.add_place(Group::with_title(title), AnnotationKind::Context)
         }));
         // Excerpts are trimmed already.
-        renderer.term_width(4 * (CONTEXT_BEFORE + CONTEXT_AFTER)).render(&groups)
+        renderer
+            .term_width(4 * (CONTEXT_BEFORE + CONTEXT_AFTER))
+            .render(&groups)
     }
 
     fn add_place<'a>(&'a self, group: Group<'a>, kind: AnnotationKind) -> Group<'a> {

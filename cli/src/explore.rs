@@ -36,19 +36,30 @@ impl Search {
                 };
                 // A run that made no choice is the only one.
                 if fails || machine.chooser().total() == 0 {
-                    return Ok(Self { failing: fails.then_some(options.seed), runs });
+                    return Ok(Self {
+                        failing: fails.then_some(options.seed),
+                        runs,
+                    });
                 }
                 options.seed = options.seed.wrapping_add(1);
             }
-            Ok(Self { failing: None, runs: limit })
+            Ok(Self {
+                failing: None,
+                runs: limit,
+            })
         };
-        flags.explore.map(|limit| mliri_ir::with_stack_for(input.module.depth(), || search(limit))).transpose()
+        flags
+            .explore
+            .map(|limit| mliri_ir::with_stack_for(input.module.depth(), || search(limit)))
+            .transpose()
     }
 
     /// Those of the run to show: the one that went wrong, or else the first.
     pub(crate) fn options(search: Option<&Self>, flags: &RunFlags) -> Options {
         let mut options = flags.options();
-        options.seed = search.and_then(|search| search.failing).unwrap_or(options.seed);
+        options.seed = search
+            .and_then(|search| search.failing)
+            .unwrap_or(options.seed);
         options
     }
 

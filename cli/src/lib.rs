@@ -48,14 +48,19 @@ struct CommandLine {
     report: Option<PathBuf>,
 }
 
-/// Runs the command in the process's arguments. Large structures are leaked, since the process is about to end.
+/// Runs the command in the process's arguments. Large structures are leaked, since the process is
+/// about to end.
 pub fn main() -> ExitCode {
     let words = runner_flags::respell(std::env::args_os());
     match CommandLine::try_parse_from(&words) {
         Ok(CommandLine { command, report }) => command.execute().deliver(report.as_deref()),
         Err(error) => {
             _ = error.print();
-            let report = if error.use_stderr() { usage_report(&error) } else { Report::new(Outcome::Ok) };
+            let report = if error.use_stderr() {
+                usage_report(&error)
+            } else {
+                Report::new(Outcome::Ok)
+            };
             report.deliver(report_path(&words).as_deref())
         }
     }
@@ -63,15 +68,30 @@ pub fn main() -> ExitCode {
 
 fn usage_report(error: &clap::Error) -> Report {
     let text = error.to_string();
-    let first_paragraph = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    Report::new(Outcome::Invalid).with("message", first_paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
+    let first_paragraph = text
+        .split("\n\n")
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ");
+    Report::new(Outcome::Invalid).with(
+        "message",
+        first_paragraph
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
 }
 
 /// Finds `--report` in a command line that does not parse.
 fn report_path(words: &[OsString]) -> Option<PathBuf> {
     let flags = words.split(|word| word == "--").next()?;
-    flags.iter().enumerate().rev().find_map(|(index, word)| match word.to_str()?.strip_prefix("--report")? {
-        "" => flags.get(index + 1).filter(|path| !path.as_encoded_bytes().starts_with(b"-")).map(PathBuf::from),
-        rest => rest.strip_prefix('=').map(PathBuf::from),
+    flags.iter().enumerate().rev().find_map(|(index, word)| {
+        match word.to_str()?.strip_prefix("--report")? {
+            "" => flags
+                .get(index + 1)
+                .filter(|path| !path.as_encoded_bytes().starts_with(b"-"))
+                .map(PathBuf::from),
+            rest => rest.strip_prefix('=').map(PathBuf::from),
+        }
     })
 }

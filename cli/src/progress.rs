@@ -47,17 +47,26 @@ pub(crate) fn supervise<'p>(
         printed?;
         match ending {
             Some(ending) => return Ok(ending),
-            None if interrupted.load(Ordering::Relaxed) => return Err(interruption(machine, input)),
-            None if observer.as_ref().is_some_and(|observer| observer.is_tracing()) => {}
+            None if interrupted.load(Ordering::Relaxed) => {
+                return Err(interruption(machine, input));
+            }
+            None if observer
+                .as_ref()
+                .is_some_and(|observer| observer.is_tracing()) => {}
             None => line.update(|| {
-                let place = machine.backtrace().next().map(|op| input.whereabouts(op)).unwrap_or_default();
+                let place = machine
+                    .backtrace()
+                    .next()
+                    .map(|op| input.whereabouts(op))
+                    .unwrap_or_default();
                 format!("{:.1}M steps, in {place}", machine.steps() as f64 / 1e6)
             }),
         }
     }
 }
 
-/// One op can take long, so a second Ctrl-C ends the process at once. Where no handler can be set, the first does.
+/// One op can take long, so a second Ctrl-C ends the process at once. Where no handler can be set,
+/// the first does.
 pub(crate) fn catch_ctrl_c() -> Arc<AtomicBool> {
     let flag = Arc::default();
     _ = signal_hook::flag::register_conditional_default(SIGINT, Arc::clone(&flag));
@@ -67,7 +76,10 @@ pub(crate) fn catch_ctrl_c() -> Arc<AtomicBool> {
 
 fn interruption(machine: &Machine<'_>, input: &Input) -> Report {
     let frames: Vec<_> = machine.backtrace().collect();
-    let place = input.remark(&format!("interrupted after {} steps", machine.steps()), frames.first().copied());
+    let place = input.remark(
+        &format!("interrupted after {} steps", machine.steps()),
+        frames.first().copied(),
+    );
     Report::failure(Outcome::Interrupted, place.notes(input.call_stack(&frames)))
 }
 
@@ -81,7 +93,12 @@ pub(crate) struct ProgressLine {
 
 impl ProgressLine {
     pub(crate) fn new() -> Self {
-        Self { started: Instant::now(), next_draw: QUIET_START, is_shown: false, is_blocked: false }
+        Self {
+            started: Instant::now(),
+            next_draw: QUIET_START,
+            is_shown: false,
+            is_blocked: false,
+        }
     }
 
     pub(crate) fn update(&mut self, status: impl FnOnce() -> String) {
@@ -90,10 +107,20 @@ impl ProgressLine {
             return;
         }
         self.next_draw = elapsed + REDRAW_INTERVAL;
-        if std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb") {
-            let text = printable(&format!("running for {} s, {}", elapsed.as_secs(), status()));
-            // Wrapping is off meanwhile, so that the text stays on the one line that `erase` clears.
-            files::print_aside(format!("\r\x1b[K\x1b[?7l{}\x1b[?7h", text.replace('\n', " ")));
+        if std::io::stderr().is_terminal()
+            && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+        {
+            let text = printable(&format!(
+                "running for {} s, {}",
+                elapsed.as_secs(),
+                status()
+            ));
+            // Wrapping is off meanwhile, so that the text stays on the one line that `erase`
+            // clears.
+            files::print_aside(format!(
+                "\r\x1b[K\x1b[?7l{}\x1b[?7h",
+                text.replace('\n', " ")
+            ));
             self.is_shown = true;
         }
     }

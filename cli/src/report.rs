@@ -55,8 +55,18 @@ pub(crate) struct Report {
 
 impl Report {
     pub(crate) fn new(outcome: Outcome) -> Self {
-        let fields = [("version", FORMAT_VERSION.into()), ("outcome", outcome.words().0.into())];
-        Self { outcome, diagnostic: None, fields: fields.into_iter().map(|(key, value)| (key.into(), value)).collect() }
+        let fields = [
+            ("version", FORMAT_VERSION.into()),
+            ("outcome", outcome.words().0.into()),
+        ];
+        Self {
+            outcome,
+            diagnostic: None,
+            fields: fields
+                .into_iter()
+                .map(|(key, value)| (key.into(), value))
+                .collect(),
+        }
     }
 
     /// An outcome that standard error explains.
@@ -79,14 +89,23 @@ impl Report {
 
     /// They have been printed already.
     pub(crate) fn with_warnings(self, warnings: impl IntoIterator<Item = Diagnostic>) -> Self {
-        let warnings: Vec<_> = warnings.into_iter().map(|warning| warning.to_json()).collect();
-        if warnings.is_empty() { self } else { self.with("warnings", warnings) }
+        let warnings: Vec<_> = warnings
+            .into_iter()
+            .map(|warning| warning.to_json())
+            .collect();
+        if warnings.is_empty() {
+            self
+        } else {
+            self.with("warnings", warnings)
+        }
     }
 
     /// Ends the diagnostic with a note, or prints the text now if there is none.
     pub(crate) fn with_note(mut self, text: String) -> Self {
         match self.diagnostic.take() {
-            Some(diagnostic) => self.diagnostic = Some(Box::new(diagnostic.notes([Diagnostic::new(text)]))),
+            Some(diagnostic) => {
+                self.diagnostic = Some(Box::new(diagnostic.notes([Diagnostic::new(text)])))
+            }
             None => files::print_aside(text + "\n"),
         }
         self
@@ -97,7 +116,10 @@ impl Report {
     }
 
     pub(crate) fn plain_diagnostic(&self) -> String {
-        self.diagnostic.as_ref().map(|diagnostic| diagnostic.plain_error(self.outcome.words().1)).unwrap_or_default()
+        self.diagnostic
+            .as_ref()
+            .map(|diagnostic| diagnostic.plain_error(self.outcome.words().1))
+            .unwrap_or_default()
     }
 
     pub(crate) fn print_diagnostic(&self) {

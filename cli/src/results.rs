@@ -14,7 +14,12 @@ const ELIDED: &str = "...";
 
 /// Integers in signed decimal, floats as bit patterns, and anything with parts as a list.
 pub(crate) fn to_json(value: &Value, ty: &Type, machine: &mut Machine<'_>) -> Json {
-    Speller { machine: Some(machine), float: bit_pattern, budget: REPORT_LIMIT }.value(value, ty, 0)
+    Speller {
+        machine: Some(machine),
+        float: bit_pattern,
+        budget: REPORT_LIMIT,
+    }
+    .value(value, ty, 0)
 }
 
 /// With no machine, the contents of a memref are left out.
@@ -23,24 +28,46 @@ pub(crate) fn summary(value: &Value, ty: &Type, machine: Option<&mut Machine<'_>
 }
 
 /// The words of [`summary`] in nested lists, with at most `budget` entries.
-pub(crate) fn spell(value: &Value, ty: &Type, machine: Option<&mut Machine<'_>>, budget: usize) -> Json {
-    Speller { machine, float: decimal, budget }.value(value, ty, 0)
+pub(crate) fn spell(
+    value: &Value,
+    ty: &Type,
+    machine: Option<&mut Machine<'_>>,
+    budget: usize,
+) -> Json {
+    Speller {
+        machine,
+        float: decimal,
+        budget,
+    }
+    .value(value, ty, 0)
 }
 
 /// As [`to_json`] with at most `budget` entries, for a value that is no memref.
 pub(crate) fn spell_exactly(value: &Value, ty: &Type, budget: usize) -> Json {
-    Speller { machine: None, float: bit_pattern, budget }.value(value, ty, 0)
+    Speller {
+        machine: None,
+        float: bit_pattern,
+        budget,
+    }
+    .value(value, ty, 0)
 }
 
 pub(crate) fn flatten(json: &Json) -> String {
     match json {
-        Json::Array(items) => format!("[{}]", items.iter().map(flatten).collect::<Vec<_>>().join(", ")),
+        Json::Array(items) => format!(
+            "[{}]",
+            items.iter().map(flatten).collect::<Vec<_>>().join(", ")
+        ),
         _ => json.as_str().unwrap_or_default().to_owned(),
     }
 }
 
 fn bit_pattern(format: Format, number: &Number) -> String {
-    format!("0x{:0digits$X}", number.to_masked().0, digits = format.width().div_ceil(4) as usize)
+    format!(
+        "0x{:0digits$X}",
+        number.to_masked().0,
+        digits = format.width().div_ceil(4) as usize
+    )
 }
 
 /// A NaN, and a float that is wider than `f64`, keep their bit pattern.
@@ -71,16 +98,24 @@ impl Speller<'_, '_> {
             Value::Pointer(pointer) if !pointer.is_defined() => flaw(pointer.as_poison()),
             Value::Pointer(pointer) => format!("0x{:X}", pointer.address()).into(),
             Value::Fields(fields) => self.list(fields.len(), |speller, index| {
-                speller.value(&fields[index], field_type(ty, index).unwrap_or(ty), depth + 1)
+                speller.value(
+                    &fields[index],
+                    field_type(ty, index).unwrap_or(ty),
+                    depth + 1,
+                )
             }),
             Value::Tensor(tensor) if tensor.shape().len() <= NESTING_LIMIT => {
                 let depth = depth + tensor.shape().len().max(1);
-                self.rows(tensor.shape(), 0, &mut |speller, lane| speller.value(&tensor.get(lane), element, depth))
+                self.rows(tensor.shape(), 0, &mut |speller, lane| {
+                    speller.value(&tensor.get(lane), element, depth)
+                })
             }
             Value::MemRef(memref) if !memref.base.is_defined() => flaw(memref.base.as_poison()),
             Value::MemRef(memref) if memref.sizes.len() <= NESTING_LIMIT => {
                 let shape: Vec<usize> = memref.sizes.iter().map(|&size| size as usize).collect();
-                self.rows(&shape, 0, &mut |speller, position| match speller.load(value, ty, position) {
+                self.rows(&shape, 0, &mut |speller, position| match speller
+                    .load(value, ty, position)
+                {
                     Some(loaded) => speller.value(&loaded, element, depth + shape.len().max(1)),
                     None => "inaccessible".into(),
                 })
@@ -108,18 +143,27 @@ impl Speller<'_, '_> {
         items.into()
     }
 
-    /// Nested lists of `lane`, which takes a row-major position. `row` is that position among the outer dimensions.
-    fn rows(&mut self, shape: &[usize], row: usize, lane: &mut dyn FnMut(&mut Self, usize) -> Json) -> Json {
+    /// Nested lists of `lane`, which takes a row-major position. `row` is that position among the
+    /// outer dimensions.
+    fn rows(
+        &mut self,
+        shape: &[usize],
+        row: usize,
+        lane: &mut dyn FnMut(&mut Self, usize) -> Json,
+    ) -> Json {
         match shape.split_first() {
-            Some((&extent, inner)) => {
-                self.list(extent, |speller, index| speller.rows(inner, row * extent + index, lane))
-            }
+            Some((&extent, inner)) => self.list(extent, |speller, index| {
+                speller.rows(inner, row * extent + index, lane)
+            }),
             None => lane(self, row),
         }
     }
 
     fn load(&mut self, memref: &Value, ty: &Type, position: usize) -> Option<Value> {
-        self.machine.as_mut()?.memref_element(memref, ty, position).ok()
+        self.machine
+            .as_mut()?
+            .memref_element(memref, ty, position)
+            .ok()
     }
 }
 

@@ -27,7 +27,8 @@ pub(crate) struct RunFlags {
     #[arg(short, long, value_name = "NAME")]
     pub entry: Option<String>,
 
-    /// One for each parameter, in order: 42, -1.5, 0x7FC00000, true, poison, dense<[1, 2]> or @file.npy
+    /// One for each parameter, in order: 42, -1.5, 0x7FC00000, true, poison, dense<[1, 2]> or
+    /// @file.npy
     #[arg(long = "arg", value_name = "[NAME=]VALUE", allow_hyphen_values = true)]
     pub arguments: Vec<String>,
 
@@ -40,7 +41,8 @@ pub(crate) struct RunFlags {
     #[arg(long, value_name = "N", default_value_t = Options::default().seed)]
     seed: u64,
 
-    /// Try up to N seeds, each another schedule with other weak-memory reads, and show the first run that is not ok
+    /// Try up to N seeds, each another schedule with other weak-memory reads, and show the first
+    /// run that is not ok
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub explore: Option<u64>,
 
@@ -108,12 +110,22 @@ impl RunFlags {
         input: &Input,
         words: &[OsString],
     ) -> Result<Vec<Buffer>, Report> {
-        let entry = machine.program().entry(self.entry.as_deref()).map_err(|stop| input.report(&stop))?;
+        let entry = machine
+            .program()
+            .entry(self.entry.as_deref())
+            .map_err(|stop| input.report(&stop))?;
         if self.is_mosaic() {
-            let Arguments { values, buffers } = Arguments::pointers(machine, input, &self.arguments)?;
-            return machine.start_mosaic(entry, &values).map(|()| buffers).map_err(|stop| input.report(&stop));
+            let Arguments { values, buffers } =
+                Arguments::pointers(machine, input, &self.arguments)?;
+            return machine
+                .start_mosaic(entry, &values)
+                .map(|()| buffers)
+                .map_err(|stop| input.report(&stop));
         }
-        let command_line: Vec<_> = [input.name.as_ref()].into_iter().chain(words.iter().map(|word| &**word)).collect();
+        let command_line: Vec<_> = [input.name.as_ref()]
+            .into_iter()
+            .chain(words.iter().map(|word| &**word))
+            .collect();
         let arguments = Arguments::bind(machine, input, entry, &self.arguments, &command_line)?;
         match self.launch() {
             Some(launch) => machine.start_kernel(entry, arguments.values, launch),
@@ -134,11 +146,22 @@ impl RunFlags {
 
     /// The flags that were given and that change what a program means.
     pub(crate) fn words(&self) -> Vec<String> {
-        let sizes = [("grid", self.grid), ("block", self.block), ("cluster", self.cluster)];
-        let spell = |(name, sizes): (_, Option<[u32; 3]>)| sizes.map(|[x, y, z]| format!("--{name}={x},{y},{z}"));
+        let sizes = [
+            ("grid", self.grid),
+            ("block", self.block),
+            ("cluster", self.cluster),
+        ];
+        let spell = |(name, sizes): (_, Option<[u32; 3]>)| {
+            sizes.map(|[x, y, z]| format!("--{name}={x},{y},{z}"))
+        };
         let mut words: Vec<_> = sizes.into_iter().filter_map(spell).collect();
-        words.extend(self.shared_bytes.map(|bytes| format!("--shared-bytes={bytes}")));
-        words.extend((self.vscale != Target::default().vscale).then(|| format!("--vscale={}", self.vscale)));
+        words.extend(
+            self.shared_bytes
+                .map(|bytes| format!("--shared-bytes={bytes}")),
+        );
+        words.extend(
+            (self.vscale != Target::default().vscale).then(|| format!("--vscale={}", self.vscale)),
+        );
         words.extend(self.is_mosaic().then(|| "--launcher=mosaic".into()));
         words.extend(self.explore.map(|count| format!("--explore={count}")));
         words.extend(self.strict.then(|| "--strict".into()));
@@ -161,9 +184,11 @@ impl RunFlags {
 
     /// Present if any flag asks for a kernel. What is not given is 1, or a grid of one cluster.
     pub(crate) fn launch(&self) -> Option<Launch> {
-        let is_asked = self.grid.or(self.block).or(self.cluster).is_some() || self.shared_bytes.is_some();
+        let is_asked =
+            self.grid.or(self.block).or(self.cluster).is_some() || self.shared_bytes.is_some();
         let cluster = self.cluster.unwrap_or([1; 3]);
-        let launch = Launch::new(self.grid.unwrap_or(cluster), self.block.unwrap_or([1; 3])).with_cluster(cluster);
+        let launch = Launch::new(self.grid.unwrap_or(cluster), self.block.unwrap_or([1; 3]))
+            .with_cluster(cluster);
         is_asked.then(|| launch.with_shared_bytes(self.shared_bytes.unwrap_or(0)))
     }
 }
@@ -173,7 +198,12 @@ fn sizes(text: &str) -> Result<[u32; 3], &'static str> {
     const EXPECTED: &str = "expected one to three positive numbers, such as 4 or 16,16";
     let mut sizes = [1; 3];
     for (axis, part) in text.split(',').enumerate() {
-        *sizes.get_mut(axis).ok_or(EXPECTED)? = part.trim().parse().ok().filter(|&size| size > 0).ok_or(EXPECTED)?;
+        *sizes.get_mut(axis).ok_or(EXPECTED)? = part
+            .trim()
+            .parse()
+            .ok()
+            .filter(|&size| size > 0)
+            .ok_or(EXPECTED)?;
     }
     Ok(sizes)
 }
@@ -188,7 +218,11 @@ pub(crate) struct Coordinates {
 impl Coordinates {
     /// A single number counts the threads of a block in order.
     pub(crate) fn name(&self, thread: &ThreadPlace) -> bool {
-        if self.is_single { self.axes[0] == thread.index } else { self.axes == thread.coordinates }
+        if self.is_single {
+            self.axes[0] == thread.index
+        } else {
+            self.axes == thread.coordinates
+        }
     }
 }
 
@@ -198,15 +232,26 @@ pub(crate) fn coordinates(text: &str) -> Result<Coordinates, &'static str> {
     for (axis, part) in text.trim_matches(['(', ')']).split(',').enumerate() {
         *axes.get_mut(axis).ok_or(EXPECTED)? = part.trim().parse().map_err(|_| EXPECTED)?;
     }
-    Ok(Coordinates { axes, is_single: !text.contains(',') })
+    Ok(Coordinates {
+        axes,
+        is_single: !text.contains(','),
+    })
 }
 
 /// `4096`, `64K`, `8GiB`: every suffix is a power of 1024.
 fn byte_count(text: &str) -> Result<u64, &'static str> {
-    let (digits, unit) = text.split_at(text.find(|next: char| !next.is_ascii_digit()).unwrap_or(text.len()));
+    let (digits, unit) = text.split_at(
+        text.find(|next: char| !next.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
     let unit = unit.trim().to_ascii_uppercase();
-    let unit = unit.strip_suffix("IB").or(unit.strip_suffix('B')).unwrap_or(&unit);
-    let power = ["", "K", "M", "G", "T"].iter().position(|&known| known == unit);
+    let unit = unit
+        .strip_suffix("IB")
+        .or(unit.strip_suffix('B'))
+        .unwrap_or(&unit);
+    let power = ["", "K", "M", "G", "T"]
+        .iter()
+        .position(|&known| known == unit);
     let bytes = || digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power?));
     bytes().ok_or("expected a size such as 1048576, 512M or 8G")
 }

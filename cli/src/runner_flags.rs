@@ -58,8 +58,13 @@ impl RunnerFlags {
     pub(crate) fn prints(&self, results: &[Type]) -> Result<bool, Report> {
         let is_single = |width, is_float| matches!(results, [only] if only.bit_width() == Some(width) && only.float_format().is_some() == is_float);
         let (name, matches) = match self.entry_point_result {
-            // Its default is `f32`, but only one of its other flags shows that the line was written for it.
-            None => return Ok(is_single(32, true) && (self.level.is_some() || !self.shared_libs.is_empty())),
+            // Its default is `f32`, but only one of its other flags shows that the line was written
+            // for it.
+            None => {
+                return Ok(
+                    is_single(32, true) && (self.level.is_some() || !self.shared_libs.is_empty())
+                );
+            }
             Some(EntryResult::Void) => return Ok(false),
             Some(EntryResult::F32) => ("f32", is_single(32, true)),
             Some(EntryResult::I32) => ("i32", is_single(32, false)),
@@ -68,8 +73,14 @@ impl RunnerFlags {
         if matches {
             return Ok(true);
         }
-        let results = results.iter().map(Type::to_string).collect::<Vec<_>>().join(", ");
-        Err(Report::invalid(format!("-entry-point-result is {name}, but the entry point returns ({results})")))
+        let results = results
+            .iter()
+            .map(Type::to_string)
+            .collect::<Vec<_>>()
+            .join(", ");
+        Err(Report::invalid(format!(
+            "-entry-point-result is {name}, but the entry point returns ({results})"
+        )))
     }
 }
 
@@ -81,7 +92,10 @@ pub(crate) fn result_text(result: &Value, ty: &Type) -> String {
     let float = f32::from_bits(bits as u32);
     match format!("{float:.6e}").split_once('e') {
         _ if ty.float_format().is_none() => bits.to_string(),
-        Some((digits, exponent)) => format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default()),
+        Some((digits, exponent)) => format!(
+            "{digits}e{:+03}",
+            exponent.parse::<i32>().unwrap_or_default()
+        ),
         None if float.is_nan() => "nan".into(),
         None => if float < 0.0 { "-INF" } else { "INF" }.into(),
     }
@@ -91,7 +105,10 @@ pub(crate) fn result_text(result: &Value, ty: &Type) -> String {
 pub(crate) fn respell(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut words: Vec<OsString> = words.collect();
     for word in words.iter_mut().take_while(|word| *word != "--") {
-        let Some(flag) = word.to_str().and_then(|text| text.strip_prefix("--").or(text.strip_prefix('-'))) else {
+        let Some(flag) = word
+            .to_str()
+            .and_then(|text| text.strip_prefix("--").or(text.strip_prefix('-')))
+        else {
             continue;
         };
         match flag.split('=').next() {

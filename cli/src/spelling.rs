@@ -11,12 +11,17 @@ const LISTED_ELEMENTS: usize = 16;
 
 /// As the file writes it. A value that the syntax leaves implicit is `_`.
 pub(crate) fn name_of(value: mliri_ir::Value<'_>) -> String {
-    if value.name().is_empty() { "_".into() } else { mliri_conformance::spelled(value) }
+    if value.name().is_empty() {
+        "_".into()
+    } else {
+        mliri_conformance::spelled(value)
+    }
 }
 
 /// `%name` also stands for `%name#0`.
 pub(crate) fn is_called(value: mliri_ir::Value<'_>, name: &str) -> bool {
-    name.split('#').next() == Some(value.name()) && name_of(value).trim_end_matches("#0") == name.trim_end_matches("#0")
+    name.split('#').next() == Some(value.name())
+        && name_of(value).trim_end_matches("#0") == name.trim_end_matches("#0")
 }
 
 /// The op whose result it is, or whose region has it as an argument.
@@ -29,7 +34,9 @@ pub(crate) fn holder_of(value: mliri_ir::Value<'_>) -> Op<'_> {
 
 pub(crate) fn function_name(op: Op<'_>) -> &str {
     let around = std::iter::successors(Some(op), |op| op.parent());
-    let mut names = around.filter(|op| op.symbol_name().is_some() || op.name() == "dxsa.module").map(Program::name);
+    let mut names = around
+        .filter(|op| op.symbol_name().is_some() || op.name() == "dxsa.module")
+        .map(Program::name);
     names.next().unwrap_or_default()
 }
 
@@ -38,7 +45,12 @@ pub(crate) fn ops_within(op: Op<'_>) -> impl Iterator<Item = Op<'_>> {
     let mut pending = vec![op];
     std::iter::from_fn(move || {
         let next = pending.pop()?;
-        pending.extend(next.regions().flat_map(|region| region.blocks()).flat_map(|block| block.ops()).rev());
+        pending.extend(
+            next.regions()
+                .flat_map(|region| region.blocks())
+                .flat_map(|block| block.ops())
+                .rev(),
+        );
         Some(next)
     })
 }
@@ -47,22 +59,34 @@ pub(crate) fn ops_within(op: Op<'_>) -> impl Iterator<Item = Op<'_>> {
 pub(crate) fn text_of(op: Op<'_>) -> String {
     match op.parent().filter(|parent| parent.span() == op.span()) {
         Some(parent) => format!("({}, implied by {})", op.name(), parent.name()),
-        None => clipped(op.module().source()[op.span()].lines().next().unwrap_or_default()),
+        None => clipped(
+            op.module().source()[op.span()]
+                .lines()
+                .next()
+                .unwrap_or_default(),
+        ),
     }
 }
 
-/// On one line, with at most `limit` elements. A memref shows where it points, and not what it holds.
+/// On one line, with at most `limit` elements. A memref shows where it points, and not what it
+/// holds.
 pub(crate) fn brief(value: &Value, ty: &Type, machine: &mut Machine<'_>, limit: usize) -> String {
     match value {
         Value::Pointer(pointer) if pointer.is_defined() => pointer_name(*pointer, machine),
         Value::MemRef(memref) if memref.base.is_defined() => {
-            let offset = if memref.offset == 0 { String::new() } else { format!(", offset {}", memref.offset) };
+            let offset = if memref.offset == 0 {
+                String::new()
+            } else {
+                format!(", offset {}", memref.offset)
+            };
             format!("memref({}{offset})", pointer_name(memref.base, machine))
         }
-        Value::Number(number) if number.as_poison().is_none() && !number.is_defined() => match number.to_masked() {
-            (_, undef) if undef.count_ones() == u64::from(number.width()) => "undef".into(),
-            (bits, undef) => format!("{bits:#X} with undef bits {undef:#X}"),
-        },
+        Value::Number(number) if number.as_poison().is_none() && !number.is_defined() => {
+            match number.to_masked() {
+                (_, undef) if undef.count_ones() == u64::from(number.width()) => "undef".into(),
+                (bits, undef) => format!("{bits:#X} with undef bits {undef:#X}"),
+            }
+        }
         _ => results::flatten(&results::spell(value, ty, None, limit)),
     }
 }
@@ -71,26 +95,50 @@ pub(crate) fn brief(value: &Value, ty: &Type, machine: &mut Machine<'_>, limit: 
 fn pointer_name(pointer: Pointer, machine: &mut Machine<'_>) -> String {
     let pointer = machine.memory().resolve(pointer);
     match machine.memory().past_extent(pointer) {
-        Some(extent) => place_name(machine, extent.origin, extent.base, pointer.address().wrapping_sub(extent.base)),
+        Some(extent) => place_name(
+            machine,
+            extent.origin,
+            extent.base,
+            pointer.address().wrapping_sub(extent.base),
+        ),
         None if pointer.is_null() => "null".into(),
         None => format!("{:#X}", pointer.address()),
     }
 }
 
 fn place_name(machine: &Machine<'_>, origin: Option<OpId>, base: u64, offset: u64) -> String {
-    let origin = origin.map(|op| machine.program().module().op(op)).filter(|op| op.parent().is_some());
+    let origin = origin
+        .map(|op| machine.program().module().op(op))
+        .filter(|op| op.parent().is_some());
     let name = origin.and_then(|op| {
-        let symbol = || op.symbol_name().filter(|_| op.name() != "gpu.func").map(|name| format!("@{name}"));
+        let symbol = || {
+            op.symbol_name()
+                .filter(|_| op.name() != "gpu.func")
+                .map(|name| format!("@{name}"))
+        };
         op.results().next().map(name_of).or_else(symbol)
     });
     let start = name.map_or_else(|| format!("{base:#X}"), |name| format!("&{name}"));
-    if offset == 0 { start } else { format!("{start}{:+}", offset as i64) }
+    if offset == 0 {
+        start
+    } else {
+        format!("{start}{:+}", offset as i64)
+    }
 }
 
 /// `write of 4 bytes at &%buffer+8`.
 pub(crate) fn access_text(access: &Access, machine: &Machine<'_>) -> String {
-    let place = place_name(machine, access.extent.origin, access.extent.base, access.offset);
-    format!("{} of {} at {place}", access.action.noun(), counted(access.size, "byte"))
+    let place = place_name(
+        machine,
+        access.extent.origin,
+        access.extent.base,
+        access.offset,
+    );
+    format!(
+        "{} of {} at {place}",
+        access.action.noun(),
+        counted(access.size, "byte")
+    )
 }
 
 /// `%a = 1, %b = 2`.
@@ -99,13 +147,23 @@ pub(crate) fn assignments<'v>(
     machine: &mut Machine<'_>,
 ) -> String {
     let spell = |(name, value): (mliri_ir::Value<'_>, _)| {
-        format!("{} = {}", name_of(name), brief(value, name.ty(), machine, LISTED_ELEMENTS))
+        format!(
+            "{} = {}",
+            name_of(name),
+            brief(value, name.ty(), machine, LISTED_ELEMENTS)
+        )
     };
     values.into_iter().map(spell).collect::<Vec<_>>().join(", ")
 }
 
 /// `r0 = [1, 2, undef, undef], …`.
 pub(crate) fn registers(registers: &[Register], machine: &mut Machine<'_>) -> String {
-    let spell = |own: &Register| format!("{} = {}", own.name, brief(&own.value, &own.ty, machine, LISTED_ELEMENTS));
+    let spell = |own: &Register| {
+        format!(
+            "{} = {}",
+            own.name,
+            brief(&own.value, &own.ty, machine, LISTED_ELEMENTS)
+        )
+    };
     registers.iter().map(spell).collect::<Vec<_>>().join(", ")
 }

@@ -20,11 +20,20 @@ impl Input {
             _ => Outcome::Unsupported,
         };
         let report = Report::failure(outcome, self.diagnostic(stop));
-        if let Reason::Undefined(kind) = stop.reason() { report.with("kind", kind.name()) } else { report }
+        if let Reason::Undefined(kind) = stop.reason() {
+            report.with("kind", kind.name())
+        } else {
+            report
+        }
     }
 
     /// Prints it and adds it to `warnings`, unless `--strict` makes it the end of the run.
-    pub(crate) fn warn(&self, warning: Stop, is_strict: bool, warnings: &mut Vec<Stop>) -> Result<(), Report> {
+    pub(crate) fn warn(
+        &self,
+        warning: Stop,
+        is_strict: bool,
+        warnings: &mut Vec<Stop>,
+    ) -> Result<(), Report> {
         if is_strict {
             return Err(self.report(&warning));
         }
@@ -34,14 +43,26 @@ impl Input {
     }
 
     pub(crate) fn diagnostic(&self, stop: &Stop) -> Diagnostic {
-        let history = stop.notes().iter().map(|note| self.remark(&note.text, note.op));
-        let frames: Vec<OpId> = stop.op().into_iter().chain(stop.callers().iter().copied()).collect();
-        self.remark(stop.message(), stop.op()).notes(history).notes(self.call_stack(&frames))
+        let history = stop
+            .notes()
+            .iter()
+            .map(|note| self.remark(&note.text, note.op));
+        let frames: Vec<OpId> = stop
+            .op()
+            .into_iter()
+            .chain(stop.callers().iter().copied())
+            .collect();
+        self.remark(stop.message(), stop.op())
+            .notes(history)
+            .notes(self.call_stack(&frames))
     }
 
     pub(crate) fn remark(&self, text: &str, op: Option<OpId>) -> Diagnostic {
-        // The root is blamed for what comes from outside the program, and underlining it would say nothing.
-        let op = op.map(|op| self.module.op(op)).filter(|op| op.parent().is_some() || !op.attributes().is_empty());
+        // The root is blamed for what comes from outside the program, and underlining it would say
+        // nothing.
+        let op = op
+            .map(|op| self.module.op(op))
+            .filter(|op| op.parent().is_some() || !op.attributes().is_empty());
         Diagnostic::new(text).at(op.map(|op| Excerpt::of_op(&self.name, op)))
     }
 
@@ -58,7 +79,10 @@ impl Input {
         let mut lines = vec!["the call stack, innermost first".to_owned()];
         lines.extend(inner.iter().map(describe));
         if !hidden.is_empty() {
-            lines.push(format!("... {} more calls ...", hidden.iter().map(|run| run.len()).sum::<usize>()));
+            lines.push(format!(
+                "... {} more calls ...",
+                hidden.iter().map(|run| run.len()).sum::<usize>()
+            ));
         }
         lines.extend(outer.iter().map(describe));
         Some(Diagnostic::new(lines.join("\n")))
@@ -69,7 +93,12 @@ impl Input {
         let op = self.module.op(op);
         let symbol = crate::spelling::function_name(op);
         let position = op.position();
-        let origin = diagnostic::origin(op).map(|origin| format!(" (from {origin})")).unwrap_or_default();
-        format!("@{symbol} at {}:{}:{}{origin}", self.name, position.line, position.column)
+        let origin = diagnostic::origin(op)
+            .map(|origin| format!(" (from {origin})"))
+            .unwrap_or_default();
+        format!(
+            "@{symbol} at {}:{}:{}{origin}",
+            self.name, position.line, position.column
+        )
     }
 }

@@ -6,12 +6,23 @@ const SHOWN_CHARACTERS: usize = 200;
 pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     match count.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
-        count => format!("{count} {noun}{}", if noun.ends_with(['s', 'h']) { "es" } else { "s" }),
+        count => format!(
+            "{count} {noun}{}",
+            if noun.ends_with(['s', 'h']) {
+                "es"
+            } else {
+                "s"
+            }
+        ),
     }
 }
 
 pub(crate) fn clipped(text: &str) -> String {
-    let ellipsis = if text.chars().nth(SHOWN_CHARACTERS).is_some() { "..." } else { "" };
+    let ellipsis = if text.chars().nth(SHOWN_CHARACTERS).is_some() {
+        "..."
+    } else {
+        ""
+    };
     format!("{text:.SHOWN_CHARACTERS$}{ellipsis}")
 }
 
@@ -22,5 +33,9 @@ pub(crate) fn shell_line(words: impl IntoIterator<Item: AsRef<str>>) -> String {
         true => word.into(),
         false => format!("'{}'", word.replace('\'', r"'\''")),
     };
-    words.into_iter().map(|word| quoted(word.as_ref())).collect::<Vec<String>>().join(" ")
+    words
+        .into_iter()
+        .map(|word| quoted(word.as_ref()))
+        .collect::<Vec<String>>()
+        .join(" ")
 }

@@ -7,7 +7,8 @@ const SEPARATOR: &str = "// -----\n";
 const PROGRAM_MARK: &str = "Pass Manager with ";
 
 impl Compiler {
-    /// As [`Self::run`] on each text. After so many crashes or hangs the rest are `None`, since each costs a process.
+    /// As [`Self::run`] on each text. After so many crashes or hangs the rest are `None`, since
+    /// each costs a process.
     pub(crate) fn run_many(
         &self,
         texts: &[&str],
@@ -19,14 +20,25 @@ impl Compiler {
         while let Some(part) = waiting.pop().filter(|_| accidents > 0) {
             if part.len() == 1 {
                 let output = self.run(texts[part.start], flags);
-                accidents -= usize::from(output.as_ref().is_err_and(|failure| failure.kind != FailureKind::Refusal));
+                accidents -= usize::from(
+                    output
+                        .as_ref()
+                        .is_err_and(|failure| failure.kind != FailureKind::Refusal),
+                );
                 outputs[part.start] = Some(output.map(|text| text.trim().to_owned() + "\n"));
             } else if !part.is_empty() {
                 match self.run_together(&texts[part.clone()], flags) {
-                    Ok(own) => outputs[part].iter_mut().zip(own).for_each(|(slot, output)| *slot = Some(output)),
+                    Ok(own) => outputs[part]
+                        .iter_mut()
+                        .zip(own)
+                        .for_each(|(slot, output)| *slot = Some(output)),
                     Err(suspect) => {
                         let suspect = (part.start + suspect).min(part.end - 1);
-                        waiting.extend([suspect + 1..part.end, suspect..suspect + 1, part.start..suspect]);
+                        waiting.extend([
+                            suspect + 1..part.end,
+                            suspect..suspect + 1,
+                            part.start..suspect,
+                        ]);
                     }
                 }
             }
@@ -35,18 +47,37 @@ impl Compiler {
     }
 
     /// The error is the position of the program that seems to have spoiled the run.
-    fn run_together(&self, texts: &[&str], flags: &[String]) -> Result<Vec<Result<String, Failure>>, usize> {
+    fn run_together(
+        &self,
+        texts: &[&str],
+        flags: &[String],
+    ) -> Result<Vec<Result<String, Failure>>, usize> {
         let input = texts.join(&format!("\n{SEPARATOR}"));
-        let more = ["--split-input-file", "--dump-pass-pipeline", "--mlir-disable-threading"];
+        let more = [
+            "--split-input-file",
+            "--dump-pass-pipeline",
+            "--mlir-disable-threading",
+        ];
         let finished = match self.start(&input, flags, &more) {
             Ok(finished) => finished,
             Err(failure) => return Ok(vec![Err(failure); texts.len()]),
         };
-        let (failure, stdout) =
-            (Failure::of(self.path(), &finished, self.time_limit()), String::from_utf8_lossy(&finished.stdout));
+        let (failure, stdout) = (
+            Failure::of(self.path(), &finished, self.time_limit()),
+            String::from_utf8_lossy(&finished.stdout),
+        );
         let pieces: Vec<_> = stdout.split(SEPARATOR).collect();
-        if pieces.len() != texts.len() || failure.as_ref().is_some_and(|failure| failure.kind != FailureKind::Refusal) {
-            return Err(finished.stderr.matches(PROGRAM_MARK).count().checked_sub(1).unwrap_or(texts.len() / 2));
+        if pieces.len() != texts.len()
+            || failure
+                .as_ref()
+                .is_some_and(|failure| failure.kind != FailureKind::Refusal)
+        {
+            return Err(finished
+                .stderr
+                .matches(PROGRAM_MARK)
+                .count()
+                .checked_sub(1)
+                .unwrap_or(texts.len() / 2));
         }
         let refusal = |piece: &str| failure.clone().filter(|_| piece.trim().is_empty());
         Ok(pieces

@@ -1,6 +1,7 @@
 //! The first stage of a pipeline that does not refine the one before it.
 //!
-//! Every stage is checked in order. A binary search would miss a fault that a later pass happens to hide.
+//! Every stage is checked in order. A binary search would miss a fault that a later pass happens to
+//! hide.
 
 use std::sync::Arc;
 
@@ -24,14 +25,16 @@ pub struct Gap {
     pub line: Option<u32>,
 }
 
-/// Two stages that differ. Any between them could not run, so each pass after the first stage is a suspect.
+/// Two stages that differ. Any between them could not run, so each pass after the first stage is a
+/// suspect.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Culprit {
     /// An index into the stages.
     pub before: usize,
     pub after: usize,
-    /// The stage whose parameters the arguments are for: the first that runs, which lowering has changed least.
+    /// The stage whose parameters the arguments are for: the first that runs, which lowering has
+    /// changed least.
     pub origin: usize,
     /// Its ops are those of `module`.
     pub mismatch: Mismatch,
@@ -60,23 +63,45 @@ struct Loaded {
 }
 
 fn load(stage: &Stage, index: usize, target: Target) -> Result<Loaded, Gap> {
-    let parsed = mliri_ir::parse(stage.text.clone()).and_then(|module| module.doubt().cloned().map_or(Ok(module), Err));
+    let parsed = mliri_ir::parse(stage.text.clone())
+        .and_then(|module| module.doubt().cloned().map_or(Ok(module), Err));
     let module = Arc::new(parsed.map_err(|error| {
-        let reason = if error.kind == ErrorKind::Limit { Reason::Limit } else { Reason::Unsupported };
-        Gap { stage: index, stop: Stop::new(reason, error.message), line: error.position.map(|at| at.line) }
+        let reason = if error.kind == ErrorKind::Limit {
+            Reason::Limit
+        } else {
+            Reason::Unsupported
+        };
+        Gap {
+            stage: index,
+            stop: Stop::new(reason, error.message),
+            line: error.position.map(|at| at.line),
+        }
     })?);
-    let program = Program::new(Arc::clone(&module), target).map_err(|stop| Gap { stage: index, stop, line: None })?;
-    Ok(Loaded { index, module, program: Arc::new(program) })
+    let program = Program::new(Arc::clone(&module), target).map_err(|stop| Gap {
+        stage: index,
+        stop,
+        line: None,
+    })?;
+    Ok(Loaded {
+        index,
+        module,
+        program: Arc::new(program),
+    })
 }
 
 impl Loaded {
     fn gap(&self, stop: Stop) -> Gap {
-        Gap { stage: self.index, line: stop.op().map(|op| self.module.op(op).position().line), stop }
+        Gap {
+            stage: self.index,
+            line: stop.op().map(|op| self.module.op(op).position().line),
+            stop,
+        }
     }
 }
 
-/// Checks each stage against the last one before it that runs, up to the first mismatch. Functions and arguments are
-/// chosen as by [`refines`](crate::refines), with 10,000 inputs unless the settings say otherwise.
+/// Checks each stage against the last one before it that runs, up to the first mismatch. Functions
+/// and arguments are chosen as by [`refines`](crate::refines), with 10,000 inputs unless the
+/// settings say otherwise.
 ///
 /// # Errors
 /// If no stage has the function, or the given arguments do not fit it.
@@ -86,7 +111,10 @@ pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<B
     let mut known_run = None;
     for (index, stage) in stages.iter().enumerate() {
         let pass = stage.pass.as_deref().unwrap_or("the input");
-        let settings = settings.within(format!("stage {index} of {}, {pass}", stages.len() - 1), DEFAULT_INPUTS);
+        let settings = settings.within(
+            format!("stage {index} of {}, {pass}", stages.len() - 1),
+            DEFAULT_INPUTS,
+        );
         let after = match load(stage, index, target) {
             Ok(after) => after,
             Err(gap) => {
@@ -101,17 +129,30 @@ pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<B
             continue;
         };
         let first = origin.get_or_insert_with(|| previous.clone());
-        let Comparison { verdict, doubt, tally, .. } =
-            match refines_from(&first.program, &previous.program, &after.program, &settings, &mut known_run) {
-                Ok(comparison) => comparison,
-                Err(stop) => {
-                    // A later stage may have the function, or the parameters that the arguments were written for.
-                    misuse.get_or_insert_with(|| Stop::invalid(stop.message()));
-                    bisection.gaps.push(previous.gap(Stop::unsupported(stop.message())));
-                    (origin, before) = (None, Some(after));
-                    continue;
-                }
-            };
+        let Comparison {
+            verdict,
+            doubt,
+            tally,
+            ..
+        } = match refines_from(
+            &first.program,
+            &previous.program,
+            &after.program,
+            &settings,
+            &mut known_run,
+        ) {
+            Ok(comparison) => comparison,
+            Err(stop) => {
+                // A later stage may have the function, or the parameters that the arguments were
+                // written for.
+                misuse.get_or_insert_with(|| Stop::invalid(stop.message()));
+                bisection
+                    .gaps
+                    .push(previous.gap(Stop::unsupported(stop.message())));
+                (origin, before) = (None, Some(after));
+                continue;
+            }
+        };
         match (verdict, doubt) {
             (Verdict::Refines, _) => {
                 bisection.cleared += 1;
@@ -119,7 +160,13 @@ pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<B
             }
             (Verdict::Mismatch(mismatch), _) => {
                 let (before, origin, module) = (previous.index, first.index, after.module);
-                bisection.culprit = Some(Culprit { before, after: index, origin, mismatch: *mismatch, module });
+                bisection.culprit = Some(Culprit {
+                    before,
+                    after: index,
+                    origin,
+                    mismatch: *mismatch,
+                    module,
+                });
                 return Ok(bisection);
             }
             (Verdict::Undefined(stop), _) if bisection.cleared == 0 => {
@@ -127,20 +174,24 @@ pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<B
                 return Ok(bisection);
             }
             (Verdict::Undefined(stop), _) => bisection.gaps.push(previous.gap(stop)),
-            (_, Some(doubt)) if doubt.side == Some(Side::Before) => bisection.gaps.push(previous.gap(doubt.stop)),
+            (_, Some(doubt)) if doubt.side == Some(Side::Before) => {
+                bisection.gaps.push(previous.gap(doubt.stop))
+            }
             (_, Some(doubt)) => {
                 bisection.gaps.push(after.gap(doubt.stop));
                 if doubt.side == Some(Side::After) {
                     continue;
                 }
             }
-            (_, None) => {
-                bisection.gaps.push(after.gap(Stop::unsupported("it shares no function with the stage before")))
-            }
+            (_, None) => bisection.gaps.push(after.gap(Stop::unsupported(
+                "it shares no function with the stage before",
+            ))),
         }
         before = Some(after);
     }
     bisection.gaps.sort_by_key(|gap| gap.stage);
     bisection.gaps.dedup_by_key(|gap| gap.stage);
-    misuse.filter(|_| bisection.cleared == 0).map_or(Ok(bisection), Err)
+    misuse
+        .filter(|_| bisection.cleared == 0)
+        .map_or(Ok(bisection), Err)
 }

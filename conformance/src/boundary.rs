@@ -16,8 +16,11 @@ pub fn field_types(ty: &Type) -> Option<Vec<&Type>> {
 pub fn admits_shape(ty: &Type, shape: &[usize], layout: &DataLayout) -> bool {
     match ty.kind() {
         TypeKind::Tensor { shape: extents, .. } | TypeKind::MemRef { shape: extents, .. } => {
-            let admits = |(extent, &own): (&Dim, &usize)| extent.is_none_or(|extent| extent as usize == own);
-            extents.as_ref().is_none_or(|extents| extents.len() == shape.len() && extents.iter().zip(shape).all(admits))
+            let admits =
+                |(extent, &own): (&Dim, &usize)| extent.is_none_or(|extent| extent as usize == own);
+            extents.as_ref().is_none_or(|extents| {
+                extents.len() == shape.len() && extents.iter().zip(shape).all(admits)
+            })
         }
         _ => static_shape(ty, layout).unwrap_or_default()[..] == *shape,
     }
@@ -25,7 +28,12 @@ pub fn admits_shape(ty: &Type, shape: &[usize], layout: &DataLayout) -> bool {
 
 /// The type of a row-major memref. With no extents it is unranked.
 pub fn memref_type(extents: Option<Vec<Dim>>, element: Type) -> Type {
-    Type::new(TypeKind::MemRef { shape: extents, element, layout: None, space: None })
+    Type::new(TypeKind::MemRef {
+        shape: extents,
+        element,
+        layout: None,
+        space: None,
+    })
 }
 
 /// The row-major memref that starts at `base`.
@@ -33,5 +41,12 @@ pub fn memref_at(base: Pointer, shape: &[usize]) -> Value {
     let sizes = shape.iter().map(|&extent| extent as i64);
     let stride = |axis: usize| sizes.clone().skip(axis + 1).fold(1, i64::wrapping_mul);
     let strides = (0..shape.len()).map(stride).collect();
-    MemRef { allocated: base, base, offset: 0, sizes: sizes.collect(), strides }.into()
+    MemRef {
+        allocated: base,
+        base,
+        offset: 0,
+        sizes: sizes.collect(),
+        strides,
+    }
+    .into()
 }

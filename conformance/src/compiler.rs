@@ -43,7 +43,12 @@ pub struct Failure {
 
 impl Failure {
     pub(crate) fn unavailable(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Unavailable, message: message.into(), diagnostics: String::new(), pass: None }
+        Self {
+            kind: FailureKind::Unavailable,
+            message: message.into(),
+            diagnostics: String::new(),
+            pass: None,
+        }
     }
 
     /// `None` if the tool succeeded.
@@ -55,23 +60,37 @@ impl Failure {
                 (FailureKind::Refusal, "failed".into())
             }
             Some(status) => (FailureKind::Crash, format!("crashed ({status})")),
-            None => (FailureKind::Hang, format!("did not finish within {} s", time_limit.as_secs_f64())),
+            None => (
+                FailureKind::Hang,
+                format!("did not finish within {} s", time_limit.as_secs_f64()),
+            ),
         };
-        let starts_stack_trace = |line: &str| line.starts_with("PLEASE submit") || line.starts_with("Stack dump");
+        let starts_stack_trace =
+            |line: &str| line.starts_with("PLEASE submit") || line.starts_with("Stack dump");
         let lines: Vec<_> = dump_log::other_lines(&finished.stderr)
             .take_while(|line| !starts_stack_trace(line))
             .take(SHOWN_LINES)
             .collect();
-        let diagnostics =
-            lines.iter().map(|line| format!("{line:.300}").replace('\t', " ")).collect::<Vec<_>>().join("\n");
-        Some(Self { kind, message: format!("{} {event}", tool.display()), diagnostics, pass: None })
+        let diagnostics = lines
+            .iter()
+            .map(|line| format!("{line:.300}").replace('\t', " "))
+            .collect::<Vec<_>>()
+            .join("\n");
+        Some(Self {
+            kind,
+            message: format!("{} {event}", tool.display()),
+            diagnostics,
+            pass: None,
+        })
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.pass.iter().try_for_each(|pass| write!(f, " in the pass `{pass}`"))
+        self.pass
+            .iter()
+            .try_for_each(|pass| write!(f, " in the pass `{pass}`"))
     }
 }
 
@@ -86,7 +105,10 @@ pub struct Compiler {
 impl Compiler {
     /// With a time limit of one minute for each run.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), time_limit: Duration::from_secs(60) }
+        Self {
+            path: path.into(),
+            time_limit: Duration::from_secs(60),
+        }
     }
 
     /// `mlir-opt` on the search path, else the newest `mlir-opt-N`.
@@ -121,21 +143,40 @@ impl Compiler {
         }
     }
 
-    /// `text`, then the module after each pass, as far as the compiler got; and why it got no further.
+    /// `text`, then the module after each pass, as far as the compiler got; and why it got no
+    /// further.
     pub fn stages(&self, text: &str, flags: &[impl AsRef<OsStr>]) -> (Vec<Stage>, Option<Failure>) {
         let finished = match self.start(text, flags, &DUMP_FLAGS) {
             Ok(finished) => finished,
             Err(failure) => return (Vec::new(), Some(failure)),
         };
         let (stages, pass) = dump_log::read(&finished.stderr, Some(text));
-        (stages, Failure::of(&self.path, &finished, self.time_limit).map(|failure| Failure { pass, ..failure }))
+        (
+            stages,
+            Failure::of(&self.path, &finished, self.time_limit)
+                .map(|failure| Failure { pass, ..failure }),
+        )
     }
 
-    pub(crate) fn start(&self, text: &str, flags: &[impl AsRef<OsStr>], more: &[&str]) -> Result<Finished, Failure> {
-        let is_given = |own: &&&str| flags.iter().any(|flag| flag.as_ref().to_string_lossy().ends_with(&own[1..]));
+    pub(crate) fn start(
+        &self,
+        text: &str,
+        flags: &[impl AsRef<OsStr>],
+        more: &[&str],
+    ) -> Result<Finished, Failure> {
+        let is_given = |own: &&&str| {
+            flags
+                .iter()
+                .any(|flag| flag.as_ref().to_string_lossy().ends_with(&own[1..]))
+        };
         let mut command = Command::new(&self.path);
-        command.args(flags).args(more.iter().filter(|own| !is_given(own)));
-        let finished = Workshop::new().and_then(|workshop| workshop.run(&mut command, text, self.time_limit));
-        finished.map_err(|error| Failure::unavailable(format!("cannot run {}: {error}", self.path.display())))
+        command
+            .args(flags)
+            .args(more.iter().filter(|own| !is_given(own)));
+        let finished =
+            Workshop::new().and_then(|workshop| workshop.run(&mut command, text, self.time_limit));
+        finished.map_err(|error| {
+            Failure::unavailable(format!("cannot run {}: {error}", self.path.display()))
+        })
     }
 }

@@ -56,6 +56,7 @@ pub use generator::{Theme, generate_program, mutate};
 pub use native::Toolchain;
 pub use reduce::{Acquittal, Fault, Reducer, Symptom};
 pub use refinement::{
-    Argument, Comparison, Doubt, Given, Mismatch, Rung, Settings, Side, Tally, Verdict, generate, refines,
+    Argument, Comparison, Doubt, Given, Mismatch, Rung, Settings, Side, Tally, Verdict, generate,
+    refines,
 };
 pub use rewriting::spelled;

@@ -1,4 +1,5 @@
-//! NumPy's `.npy` files, formats 1.0 to 3.0: a header that is a Python dictionary, then the elements.
+//! NumPy's `.npy` files, formats 1.0 to 3.0: a header that is a Python dictionary, then the
+//! elements.
 
 use std::fmt;
 
@@ -50,10 +51,18 @@ pub struct Dtype {
 
 impl Dtype {
     fn parse(descr: &str) -> Option<Self> {
-        let (letter, size) = descr.trim_start_matches(['<', '>', '|', '=']).split_at_checked(1)?;
+        let (letter, size) = descr
+            .trim_start_matches(['<', '>', '|', '='])
+            .split_at_checked(1)?;
         let size = size.parse().ok()?;
-        let &(kind, ..) = KINDS.iter().find(|(_, known, _, sizes)| *known == letter && sizes.contains(&size))?;
-        Some(Self { kind, size, big_endian: descr.starts_with('>') })
+        let &(kind, ..) = KINDS
+            .iter()
+            .find(|(_, known, _, sizes)| *known == letter && sizes.contains(&size))?;
+        Some(Self {
+            kind,
+            size,
+            big_endian: descr.starts_with('>'),
+        })
     }
 
     fn descr(self) -> String {
@@ -68,7 +77,11 @@ impl Dtype {
     /// Converts between the file's byte order and little-endian.
     fn swap_if_big_endian(self, data: &mut [u8]) {
         if self.big_endian {
-            let number_size = if self.kind == Kind::Complex { self.size / 2 } else { self.size };
+            let number_size = if self.kind == Kind::Complex {
+                self.size / 2
+            } else {
+                self.size
+            };
             data.chunks_mut(number_size).for_each(<[u8]>::reverse);
         }
     }
@@ -78,7 +91,11 @@ impl Dtype {
 impl fmt::Display for Dtype {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(KINDS[self.kind as usize].2)?;
-        if self.kind == Kind::Bool { Ok(()) } else { write!(f, "{}", self.size * 8) }
+        if self.kind == Kind::Bool {
+            Ok(())
+        } else {
+            write!(f, "{}", self.size * 8)
+        }
     }
 }
 
@@ -93,18 +110,35 @@ pub struct Array {
 impl Array {
     pub fn decode(mut file: Vec<u8>) -> Result<Self, Error> {
         let (text, data_start) = header_text(&file)?;
-        let Header { descr, fortran_order, shape } = Header::parse(text)?;
-        let dtype = Dtype::parse(descr)
-            .ok_or_else(|| Error(format!("its dtype '{}' is not a plain number type", descr.escape_debug())))?;
+        let Header {
+            descr,
+            fortran_order,
+            shape,
+        } = Header::parse(text)?;
+        let dtype = Dtype::parse(descr).ok_or_else(|| {
+            Error(format!(
+                "its dtype '{}' is not a plain number type",
+                descr.escape_debug()
+            ))
+        })?;
         let present = (file.len() - data_start) as u64;
-        match shape.iter().try_fold(dtype.size as u64, |size, &extent| size.checked_mul(extent)) {
+        match shape
+            .iter()
+            .try_fold(dtype.size as u64, |size, &extent| size.checked_mul(extent))
+        {
             None => return Err(Error(format!("its shape {shape:?} is too large"))),
             Some(needed) if needed != present => {
-                return Err(Error(format!("{dtype} of shape {shape:?} takes {needed} bytes, but it holds {present}")));
+                return Err(Error(format!(
+                    "{dtype} of shape {shape:?} takes {needed} bytes, but it holds {present}"
+                )));
             }
             Some(_) => file.drain(..data_start),
         };
-        let mut data = if fortran_order { to_row_major(&file, &shape, dtype.size) } else { file };
+        let mut data = if fortran_order {
+            to_row_major(&file, &shape, dtype.size)
+        } else {
+            file
+        };
         dtype.swap_if_big_endian(&mut data);
         Ok(Self { dtype, shape, data })
     }
@@ -113,7 +147,10 @@ impl Array {
     pub fn encode(&self) -> Vec<u8> {
         let extents: Vec<String> = self.shape.iter().map(u64::to_string).collect();
         let shape = extents.join(", ") + if extents.len() == 1 { "," } else { "" };
-        let header = format!("{{'descr': '{}', 'fortran_order': False, 'shape': ({shape}), }}", self.dtype.descr());
+        let header = format!(
+            "{{'descr': '{}', 'fortran_order': False, 'shape': ({shape}), }}",
+            self.dtype.descr()
+        );
         let header_start = MAGIC.len() + 4;
         let data_start = (header_start + header.len() + 1).next_multiple_of(64);
         let length = (data_start - header_start) as u16;
@@ -131,15 +168,24 @@ fn header_text(file: &[u8]) -> Result<(&str, usize), Error> {
     let (length, rest) = match file.strip_prefix(MAGIC) {
         Some([1, _, a, b, rest @ ..]) => (u32::from_le_bytes([*a, *b, 0, 0]), rest),
         Some([2 | 3, _, a, b, c, d, rest @ ..]) => (u32::from_le_bytes([*a, *b, *c, *d]), rest),
-        Some([major @ (0 | 4..), ..]) => return Err(Error(format!("its format version {major} is unknown"))),
+        Some([major @ (0 | 4..), ..]) => {
+            return Err(Error(format!("its format version {major} is unknown")));
+        }
         Some(_) => return Err(truncated_header()),
         None if file.starts_with(b"PK") => {
-            return Err(Error("it is a zip archive such as .npz; save each array with numpy.save".into()));
+            return Err(Error(
+                "it is a zip archive such as .npz; save each array with numpy.save".into(),
+            ));
         }
         None => return Err(Error("it is not a .npy file".into())),
     };
-    let (text, data) = rest.split_at_checked(length as usize).ok_or_else(truncated_header)?;
-    Ok((str::from_utf8(text).map_err(|_| malformed_header())?, file.len() - data.len()))
+    let (text, data) = rest
+        .split_at_checked(length as usize)
+        .ok_or_else(truncated_header)?;
+    Ok((
+        str::from_utf8(text).map_err(|_| malformed_header())?,
+        file.len() - data.len(),
+    ))
 }
 
 fn truncated_header() -> Error {
@@ -164,18 +210,36 @@ impl<'a> Header<'a> {
             Some(after_key.trim_start().strip_prefix(':')?.trim_start())
         };
         if value("descr").is_some_and(|descr| descr.starts_with('[')) {
-            return Err(Error("it holds records; save each field as an array of its own".into()));
+            return Err(Error(
+                "it holds records; save each field as an array of its own".into(),
+            ));
         }
         let header = || {
-            let descr = value("descr")?.strip_prefix(['\'', '"'])?.split_once(['\'', '"'])?.0;
-            let order = value("fortran_order").filter(|order| order.starts_with("True") || order.starts_with("False"));
-            let extents = value("shape")?.strip_prefix('(')?.split_once(')')?.0.trim().split_terminator(',');
+            let descr = value("descr")?
+                .strip_prefix(['\'', '"'])?
+                .split_once(['\'', '"'])?
+                .0;
+            let order = value("fortran_order")
+                .filter(|order| order.starts_with("True") || order.starts_with("False"));
+            let extents = value("shape")?
+                .strip_prefix('(')?
+                .split_once(')')?
+                .0
+                .trim()
+                .split_terminator(',');
             // Python 2 wrote `3L`.
-            let shape =
-                extents.map(|extent| extent.trim().trim_end_matches('L').parse().ok()).collect::<Option<_>>()?;
-            Some(Self { descr, fortran_order: order?.starts_with("True"), shape })
+            let shape = extents
+                .map(|extent| extent.trim().trim_end_matches('L').parse().ok())
+                .collect::<Option<_>>()?;
+            Some(Self {
+                descr,
+                fortran_order: order?.starts_with("True"),
+                shape,
+            })
         };
-        header().filter(|header| header.shape.len() <= MAX_RANK && header.descr.len() < 64).ok_or_else(malformed_header)
+        header()
+            .filter(|header| header.shape.len() <= MAX_RANK && header.descr.len() < 64)
+            .ok_or_else(malformed_header)
     }
 }
 
@@ -187,8 +251,11 @@ fn to_row_major(column_major: &[u8], shape: &[u64], element_size: usize) -> Vec<
         let (_, source) = shape
             .iter()
             .rev()
-            .fold((position, 0), |(rest, source), extent| (rest / extent, source * extent + rest % extent));
-        row_major.extend_from_slice(&column_major[source as usize * element_size..][..element_size]);
+            .fold((position, 0), |(rest, source), extent| {
+                (rest / extent, source * extent + rest % extent)
+            });
+        row_major
+            .extend_from_slice(&column_major[source as usize * element_size..][..element_size]);
     }
     row_major
 }
@@ -201,13 +268,27 @@ mod tests {
     use super::*;
 
     fn file(descr: &str, order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
-        let header = format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}\n");
-        [MAGIC, &[3, 0], &(header.len() as u32).to_le_bytes(), header.as_bytes(), data].concat()
+        let header =
+            format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}\n");
+        [
+            MAGIC,
+            &[3, 0],
+            &(header.len() as u32).to_le_bytes(),
+            header.as_bytes(),
+            data,
+        ]
+        .concat()
     }
 
     #[test]
     fn fortran_order_becomes_row_major() {
-        let array = Array::decode(file("'|u1'", "True", "(2, 3, 2)", &[0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11])).unwrap();
+        let array = Array::decode(file(
+            "'|u1'",
+            "True",
+            "(2, 3, 2)",
+            &[0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11],
+        ))
+        .unwrap();
         assert_eq!(array.data, (0..12).collect::<Vec<u8>>());
     }
 
@@ -221,23 +302,40 @@ mod tests {
 
     #[test]
     fn the_header_is_as_numpy_writes_it() {
-        let encoded = Array::decode(file("'<i4'", "False", "(0,)", &[])).unwrap().encode();
-        assert!(
-            encoded.starts_with(b"\x93NUMPY\x01\x00\x76\x00{'descr': '<i4', 'fortran_order': False, 'shape': (0,), } ")
-        );
+        let encoded = Array::decode(file("'<i4'", "False", "(0,)", &[]))
+            .unwrap()
+            .encode();
+        assert!(encoded.starts_with(
+            b"\x93NUMPY\x01\x00\x76\x00{'descr': '<i4', 'fortran_order': False, 'shape': (0,), } "
+        ));
         assert_eq!(encoded.len(), 128);
     }
 
     #[test]
     fn bad_files_name_their_fault() {
         for (bytes, fault) in [
-            (file("'<i4'", "False", "(2,)", &[0; 7]), "takes 8 bytes, but it holds 7"),
-            (file("'<i4'", "False", "(4294967296, 4294967296)", &[]), "too large"),
+            (
+                file("'<i4'", "False", "(2,)", &[0; 7]),
+                "takes 8 bytes, but it holds 7",
+            ),
+            (
+                file("'<i4'", "False", "(4294967296, 4294967296)", &[]),
+                "too large",
+            ),
             (file("'<i4'", "False", "(-1,)", &[]), "malformed"),
-            (file("'<U3'", "False", "(1,)", &[0; 12]), "'<U3' is not a plain number type"),
-            (file("'|O'", "False", "(1,)", &[]), "not a plain number type"),
+            (
+                file("'<U3'", "False", "(1,)", &[0; 12]),
+                "'<U3' is not a plain number type",
+            ),
+            (
+                file("'|O'", "False", "(1,)", &[]),
+                "not a plain number type",
+            ),
             (file("[('x', '<i4')]", "False", "(1,)", &[0; 4]), "records"),
-            (b"\x93NUMPY\x02\x00\xFF\xFF\xFF\xFF{".to_vec(), "ends inside its header"),
+            (
+                b"\x93NUMPY\x02\x00\xFF\xFF\xFF\xFF{".to_vec(),
+                "ends inside its header",
+            ),
             (b"PK\x03\x04".to_vec(), ".npz"),
         ] {
             let message = Array::decode(bytes).unwrap_err().to_string();

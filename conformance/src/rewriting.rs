@@ -1,7 +1,8 @@
 //! Changing a program as text.
 //!
-//! Printing a changed module would give MLIR 22's generic form, which an older compiler misreads and nobody wants in a
-//! bug report. So a change is a splice of the source, and the parser says whether the result is valid.
+//! Printing a changed module would give MLIR 22's generic form, which an older compiler misreads
+//! and nobody wants in a bug report. So a change is a splice of the source, and the parser says
+//! whether the result is valid.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -21,8 +22,10 @@ pub(crate) fn load(text: &str, target: Target) -> Option<Program> {
 
 /// The ops that the text spells out below the outermost module, in its order.
 pub(crate) fn written_ops(module: &Module) -> Vec<Op<'_>> {
-    let is_written =
-        |op: &Op<'_>| op.parent().is_some_and(|parent| parent.span() != op.span() || parent.parent().is_none());
+    let is_written = |op: &Op<'_>| {
+        op.parent()
+            .is_some_and(|parent| parent.span() != op.span() || parent.parent().is_none())
+    };
     let mut ops: Vec<_> = module.ops().filter(is_written).collect();
     ops.sort_by_key(|op| op.span().start);
     ops
@@ -31,9 +34,23 @@ pub(crate) fn written_ops(module: &Module) -> Vec<Op<'_>> {
 /// As an operand: `%x`, or `%x#1`.
 pub fn spelled(value: Value<'_>) -> String {
     let name = value.name();
-    let Definition::Result { op, index } = value.definition() else { return name.into() };
-    let namesakes = |count| value.module().op(op).results().take(count).filter(|own| own.name() == name).count();
-    if namesakes(usize::MAX) > 1 { format!("{name}#{}", namesakes(index as usize)) } else { name.into() }
+    let Definition::Result { op, index } = value.definition() else {
+        return name.into();
+    };
+    let namesakes = |count| {
+        value
+            .module()
+            .op(op)
+            .results()
+            .take(count)
+            .filter(|own| own.name() == name)
+            .count()
+    };
+    if namesakes(usize::MAX) > 1 {
+        format!("{name}#{}", namesakes(index as usize))
+    } else {
+        name.into()
+    }
 }
 
 /// A key without `#N` renames every result that shares the name.
@@ -67,7 +84,8 @@ pub(crate) fn splice(text: &str, mut changes: Vec<(Range<usize>, String)>) -> St
 }
 
 pub(crate) fn function_of(op: Op<'_>) -> Option<Op<'_>> {
-    std::iter::successors(op.parent(), |own| own.parent()).find(|own| Program::signature(*own).is_some())
+    std::iter::successors(op.parent(), |own| own.parent())
+        .find(|own| Program::signature(*own).is_some())
 }
 
 /// A float in decimal where that is short and exact, and otherwise as its bits.
@@ -75,39 +93,82 @@ pub(crate) fn literal(number: &Number, format: Option<float::Format>) -> Option<
     let integer = number.to_bigint()?;
     let Some(format) = format else {
         return Some(
-            number.to_bool().filter(|_| number.width() == 1).map_or(integer.to_string(), |bit| bit.to_string()),
+            number
+                .to_bool()
+                .filter(|_| number.width() == 1)
+                .map_or(integer.to_string(), |bit| bit.to_string()),
         );
     };
-    let short = float::to_f64(format, number).filter(|value| value.abs() < 1e9 && (value * 256.0).fract() == 0.0);
-    Some(short.map_or_else(|| format!("0x{:X}", number.to_masked().0), |value| format!("{value:?}")))
+    let short = float::to_f64(format, number)
+        .filter(|value| value.abs() < 1e9 && (value * 256.0).fract() == 0.0);
+    Some(short.map_or_else(
+        || format!("0x{:X}", number.to_masked().0),
+        |value| format!("{value:?}"),
+    ))
 }
 
-/// The op that gives `content`, after its `=`. With no content, or where that is undefined, it gives zero.
-pub(crate) fn constant(content: Option<&mliri_interp::Value>, ty: &Type, is_llvm: bool) -> Option<String> {
-    let (lane, width) = (ty.lane(), ty.lane().bit_width().or((*ty.lane().kind() == TypeKind::Index).then_some(64))?);
+/// The op that gives `content`, after its `=`. With no content, or where that is undefined, it
+/// gives zero.
+pub(crate) fn constant(
+    content: Option<&mliri_interp::Value>,
+    ty: &Type,
+    is_llvm: bool,
+) -> Option<String> {
+    let (lane, width) = (
+        ty.lane(),
+        ty.lane()
+            .bit_width()
+            .or((*ty.lane().kind() == TypeKind::Index).then_some(64))?,
+    );
     let spell = |value: Option<&mliri_interp::Value>| {
         let own = value.and_then(|value| literal(value.number().ok()?, lane.float_format()));
-        own.or_else(|| literal(&Number::zero(width), lane.float_format())).unwrap_or_default()
+        own.or_else(|| literal(&Number::zero(width), lane.float_format()))
+            .unwrap_or_default()
     };
     let value = match ty.kind() {
         TypeKind::Integer { .. } | TypeKind::Index | TypeKind::Float(_) => spell(content),
         TypeKind::Vector { .. } | TypeKind::Tensor { .. } => {
-            let lanes =
-                content.and_then(|value| value.tensor().ok()).filter(|own| (1..=MAX_LANES).contains(&own.len()));
-            let words: Vec<_> = lanes.iter().flat_map(|lanes| lanes.iter()).map(|lane| spell(Some(&lane))).collect();
+            let lanes = content
+                .and_then(|value| value.tensor().ok())
+                .filter(|own| (1..=MAX_LANES).contains(&own.len()));
+            let words: Vec<_> = lanes
+                .iter()
+                .flat_map(|lanes| lanes.iter())
+                .map(|lane| spell(Some(&lane)))
+                .collect();
             match lanes.filter(|_| words.iter().any(|word| *word != words[0])) {
                 Some(lanes) => format!("dense<{}>", nest(lanes.shape(), &words)),
-                None => format!("dense<{}>", words.first().cloned().unwrap_or_else(|| spell(None))),
+                None => format!(
+                    "dense<{}>",
+                    words.first().cloned().unwrap_or_else(|| spell(None))
+                ),
             }
         }
         _ => return None,
     };
-    let typed = if *ty == Type::integer(1) { value } else { format!("{value} : {ty}") };
-    Some(if is_llvm { format!("llvm.mlir.constant({typed}) : {ty}") } else { format!("arith.constant {typed}") })
+    let typed = if *ty == Type::integer(1) {
+        value
+    } else {
+        format!("{value} : {ty}")
+    };
+    Some(if is_llvm {
+        format!("llvm.mlir.constant({typed}) : {ty}")
+    } else {
+        format!("arith.constant {typed}")
+    })
 }
 
 /// `[[a, b], [c, d]]`. No extent is zero.
 pub(crate) fn nest(shape: &[usize], words: &[String]) -> String {
-    let Some((&extent, inner)) = shape.split_first() else { return words[0].clone() };
-    format!("[{}]", words.chunks(words.len() / extent).map(|row| nest(inner, row)).collect::<Vec<_>>().join(", "))
+    let Some((&extent, inner)) = shape.split_first() else {
+        return words[0].clone();
+    };
+    format!(
+        "[{}]",
+        words
+            .chunks(words.len() / extent)
+            .map(|row| nest(inner, row))
+            .collect::<Vec<_>>()
+            .join(", ")
+    )
 }

@@ -10,13 +10,24 @@ pub fn parse_and_run(text: String) {
 
 /// The same, as a kernel of one warp.
 pub fn parse_and_launch(text: String) {
-    run(text, Settings::default().with_launch(Launch::new([1; 3], [32, 1, 1])));
+    run(
+        text,
+        Settings::default().with_launch(Launch::new([1; 3], [32, 1, 1])),
+    );
 }
 
 fn run(text: String, settings: Settings) {
-    let Ok(module) = mliri_ir::parse(text) else { return };
-    let Ok(program) = Program::new(module, Target::default()) else { return };
+    let Ok(module) = mliri_ir::parse(text) else {
+        return;
+    };
+    let Ok(program) = Program::new(module, Target::default()) else {
+        return;
+    };
     let mut options = Options::default();
     (options.max_steps, options.max_memory) = (10_000, 1 << 24);
-    _ = refines(&program, &program, &settings.with_options(options).with_inputs(4));
+    _ = refines(
+        &program,
+        &program,
+        &settings.with_options(options).with_inputs(4),
+    );
 }

@@ -10,8 +10,10 @@ use crate::registry::{OpDef, Ops};
 use crate::stop::{Result, Stop};
 use crate::value::Value;
 
-/// Gets the op and its operands, or the declaration and its arguments. It must give results of the declared types.
-pub type Meaning = Arc<dyn for<'p> Fn(&mut Machine<'p>, Op<'p>, &[Value]) -> Result<Vec<Value>> + Send + Sync>;
+/// Gets the op and its operands, or the declaration and its arguments. It must give results of the
+/// declared types.
+pub type Meaning =
+    Arc<dyn for<'p> Fn(&mut Machine<'p>, Op<'p>, &[Value]) -> Result<Vec<Value>> + Send + Sync>;
 
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -38,8 +40,17 @@ impl Extensions {
 fn run_supplied_op(m: &mut Machine<'_>) -> Step {
     let op = m.op();
     let is_plain = op.regions().len() + op.successors().len() == 0;
-    let Some(meaning) = m.program().extensions.ops.get(op.name()).filter(|_| is_plain) else {
-        return Err(Stop::unsupported(format!("regions or successors of the supplied op `{}`", op.name())));
+    let Some(meaning) = m
+        .program()
+        .extensions
+        .ops
+        .get(op.name())
+        .filter(|_| is_plain)
+    else {
+        return Err(Stop::unsupported(format!(
+            "regions or successors of the supplied op `{}`",
+            op.name()
+        )));
     };
     let operands = m.take_all()?;
     Flow::results(meaning(m, op, &operands)?)

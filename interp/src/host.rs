@@ -4,6 +4,11 @@ use crate::stop::{Result, Stop};
 
 /// The host maps the pages only when they are touched.
 pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
-    let refused = |()| Stop::limit(format!("the host has no memory for {} more bytes", len * size_of::<T>()));
+    let refused = |()| {
+        Stop::limit(format!(
+            "the host has no memory for {} more bytes",
+            len * size_of::<T>()
+        ))
+    };
     bytemuck::allocation::try_zeroed_vec(len).map_err(refused)
 }

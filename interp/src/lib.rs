@@ -38,10 +38,14 @@ mod value;
 
 pub use concurrency::{Activity, Launch, ThreadId, ThreadPlace, ThreadState};
 pub use extensions::{Extensions, Meaning};
-pub use machine::{Activation, Assignment, Binding, Call, Ending, Event, Machine, Options, Output, Register};
+pub use machine::{
+    Activation, Assignment, Binding, Call, Ending, Event, Machine, Options, Output, Register,
+};
 pub use memory::{Access, Action, Extent, Kind, Memory};
 pub use program::{Program, Signature, Target, Tier};
 pub use registry::{Support, support};
 pub use stop::{Note, Reason, Result, Stop, Ub};
-pub use timeline::{Arrival, Effect, Explanation, Goal, History, Link, Subject, Timeline, values_in_scope};
+pub use timeline::{
+    Arrival, Effect, Explanation, Goal, History, Link, Subject, Timeline, values_in_scope,
+};
 pub use value::{AllocationId, Fill, MemRef, NO_OP, Pointer, Shape, Tensor, Value, static_shape};

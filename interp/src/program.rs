@@ -1,4 +1,5 @@
-//! A module made ready to run. It is immutable, so that many machines on many host threads can share it.
+//! A module made ready to run. It is immutable, so that many machines on many host threads can
+//! share it.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -35,7 +36,10 @@ pub struct Target {
 
 impl Default for Target {
     fn default() -> Self {
-        Self { tier: Tier::default(), vscale: 1 }
+        Self {
+            tier: Tier::default(),
+            vscale: 1,
+        }
     }
 }
 
@@ -77,34 +81,75 @@ impl Program {
         Self::extended(module, target, Extensions::default())
     }
 
-    pub fn extended(module: impl Into<Arc<Module>>, target: Target, extensions: Extensions) -> Result<Self> {
+    pub fn extended(
+        module: impl Into<Arc<Module>>,
+        target: Target,
+        extensions: Extensions,
+    ) -> Result<Self> {
         let module = module.into();
         let layout = DataLayout::of(&module, target.vscale).map_err(|error| {
             let unsupported = error.kind == mliri_ir::ErrorKind::Unsupported;
-            Stop::new(if unsupported { Reason::Unsupported } else { Reason::Invalid }, error.message.clone())
-                .at(module.root().id())
+            Stop::new(
+                if unsupported {
+                    Reason::Unsupported
+                } else {
+                    Reason::Invalid
+                },
+                error.message.clone(),
+            )
+            .at(module.root().id())
         })?;
-        let defs: Vec<_> =
-            module.op_names().iter().map(|name| find_op(name).or_else(|| extensions.def(name))).collect();
+        let defs: Vec<_> = module
+            .op_names()
+            .iter()
+            .map(|name| find_op(name).or_else(|| extensions.def(name)))
+            .collect();
         let mut memory = Memory::new(module.root().id());
         let (mut symbols, mut symbol_indices) = (Vec::new(), FxHashMap::default());
         mliri_ir::with_stack_for(module.depth(), || {
             for op in module.ops() {
-                let Some(request) = defs[op.name_index()].and_then(|def| def.symbol) else { continue };
+                let Some(request) = defs[op.name_index()].and_then(|def| def.symbol) else {
+                    continue;
+                };
                 memory.op = op.id();
-                let pointer = memory.reserve(request(op, &layout)).map_err(|stop| stop.at(op.id()))?;
+                let pointer = memory
+                    .reserve(request(op, &layout))
+                    .map_err(|stop| stop.at(op.id()))?;
                 symbol_indices.insert(op.id(), symbols.len() as u32);
-                symbols.push(Symbol { op: op.id(), pointer, code: OnceLock::new(), cache: Cache::default() });
+                symbols.push(Symbol {
+                    op: op.id(),
+                    pointer,
+                    code: OnceLock::new(),
+                    cache: Cache::default(),
+                });
             }
             Ok::<_, Stop>(())
         })?;
         let (tier, startup, signatures) = (target.tier, OnceLock::new(), Mutex::default());
-        Ok(Self { layout, tier, defs, symbols, symbol_indices, memory, startup, extensions, signatures, module })
+        Ok(Self {
+            layout,
+            tier,
+            defs,
+            symbols,
+            symbol_indices,
+            memory,
+            startup,
+            extensions,
+            signatures,
+            module,
+        })
     }
 
     /// The same module, loaded for another tier.
     pub fn on_tier(&self, tier: Tier) -> Result<Self> {
-        Self::extended(Arc::clone(&self.module), Target { tier, vscale: self.layout.vscale() }, self.extensions.clone())
+        Self::extended(
+            Arc::clone(&self.module),
+            Target {
+                tier,
+                vscale: self.layout.vscale(),
+            },
+            self.extensions.clone(),
+        )
     }
 
     pub fn module(&self) -> &Module {
@@ -123,7 +168,8 @@ impl Program {
     pub fn functions(&self) -> impl Iterator<Item = Op<'_>> {
         let ops = self.symbols.iter().map(|symbol| self.module.op(symbol.op));
         ops.filter(|&op| {
-            (op.has_attr("function_type") || self.def(op).is_some_and(|def| def.flat.is_some())) && has_body(op)
+            (op.has_attr("function_type") || self.def(op).is_some_and(|def| def.flat.is_some()))
+                && has_body(op)
         })
     }
 
@@ -132,19 +178,33 @@ impl Program {
         let wanted = name.map_or("main", |name| name.strip_prefix('@').unwrap_or(name));
         let nesting = |op: &Op<'_>| std::iter::successors(op.parent(), |op| op.parent()).count();
         let rank = |op: &Op<'_>| (Self::bindings(*op).is_err(), nesting(op));
-        if let Some(found) = self.functions().filter(|&op| Self::name(op) == wanted).min_by_key(rank) {
+        if let Some(found) = self
+            .functions()
+            .filter(|&op| Self::name(op) == wanted)
+            .min_by_key(rank)
+        {
             return Ok(found);
         }
         const LISTED: usize = 12;
         let candidates: Vec<_> = self.functions().collect();
-        let mut names: Vec<_> = candidates.iter().take(LISTED).map(|&op| Self::name(op)).collect();
+        let mut names: Vec<_> = candidates
+            .iter()
+            .take(LISTED)
+            .map(|&op| Self::name(op))
+            .collect();
         names.extend((candidates.len() > LISTED).then_some("…"));
         let names = names.join(", ");
         match (name, &candidates[..]) {
             (None, &[only]) => Ok(only),
-            (_, []) => Err(Stop::invalid(format!("no entry point `{wanted}`: the file defines no function"))),
-            (None, _) => Err(Stop::invalid(format!("no function `main`; choose the entry point among: {names}"))),
-            (Some(_), _) => Err(Stop::invalid(format!("no function `{wanted}`; the file defines: {names}"))),
+            (_, []) => Err(Stop::invalid(format!(
+                "no entry point `{wanted}`: the file defines no function"
+            ))),
+            (None, _) => Err(Stop::invalid(format!(
+                "no function `main`; choose the entry point among: {names}"
+            ))),
+            (Some(_), _) => Err(Stop::invalid(format!(
+                "no function `{wanted}`; the file defines: {names}"
+            ))),
         }
     }
 
@@ -155,24 +215,37 @@ impl Program {
 
     /// The parameters of a shader, or why it cannot run. `None` for a function.
     pub fn bindings(function: Op<'_>) -> Result<Option<Vec<Binding>>> {
-        Ok(interface(function).transpose()?.map(|interface| interface.bindings))
+        Ok(interface(function)
+            .transpose()?
+            .map(|interface| interface.bindings))
     }
 
     pub fn signature(function: Op<'_>) -> Option<Signature> {
         if !function.has_attr("function_type") {
             let Interface { bindings, results } = interface(function)?.ok()?;
-            return Some(Signature { parameters: bindings.into_iter().map(|binding| binding.ty).collect(), results });
+            return Some(Signature {
+                parameters: bindings.into_iter().map(|binding| binding.ty).collect(),
+                results,
+            });
         }
         let (parameters, results) = match function.attr("function_type")?.as_type()?.kind() {
             TypeKind::Function { inputs, results } => (inputs.clone(), results.clone()),
-            TypeKind::LlvmFunction { parameters, result, .. } => (parameters.clone(), result.iter().cloned().collect()),
+            TypeKind::LlvmFunction {
+                parameters, result, ..
+            } => (parameters.clone(), result.iter().cloned().collect()),
             _ => return None,
         };
-        Some(Signature { parameters, results })
+        Some(Signature {
+            parameters,
+            results,
+        })
     }
 
     pub(crate) fn signature_id(&self, signature: Signature, convention: &str) -> SignatureId {
-        let mut known = self.signatures.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self
+            .signatures
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let next = SignatureId(known.len() as u32);
         *known.entry((signature, convention.into())).or_insert(next)
     }
@@ -184,7 +257,8 @@ impl Program {
 
     /// The function or global that starts at a pointer.
     pub fn symbol_at(&self, pointer: Pointer) -> Option<Op<'_>> {
-        self.symbol_index_at(pointer).map(|index| self.module.op(self.symbols[index as usize].op))
+        self.symbol_index_at(pointer)
+            .map(|index| self.module.op(self.symbols[index as usize].op))
     }
 
     #[inline]
@@ -194,13 +268,27 @@ impl Program {
     }
 
     pub(crate) fn symbol_index(&self, symbol: Op<'_>) -> Result<u32> {
-        let unknown = || Stop::unsupported(format!("a reference to a symbol that `{}` defines", symbol.name()));
-        self.symbol_indices.get(&symbol.id()).copied().ok_or_else(unknown)
+        let unknown = || {
+            Stop::unsupported(format!(
+                "a reference to a symbol that `{}` defines",
+                symbol.name()
+            ))
+        };
+        self.symbol_indices
+            .get(&symbol.id())
+            .copied()
+            .ok_or_else(unknown)
     }
 
     /// What `make` derives from the IR of a symbol. It runs once for each symbol and type `T`.
-    pub(crate) fn cached<T: Any + Send + Sync>(&self, symbol: Op<'_>, make: impl FnOnce() -> T) -> Result<&T> {
-        self.symbols[self.symbol_index(symbol)? as usize].cache.get_or_try(|| Ok(make()))
+    pub(crate) fn cached<T: Any + Send + Sync>(
+        &self,
+        symbol: Op<'_>,
+        make: impl FnOnce() -> T,
+    ) -> Result<&T> {
+        self.symbols[self.symbol_index(symbol)? as usize]
+            .cache
+            .get_or_try(|| Ok(make()))
     }
 
     pub(crate) fn def(&self, op: Op<'_>) -> Option<&'static OpDef> {
@@ -213,8 +301,19 @@ impl Program {
         let symbol = &self.symbols[symbol as usize];
         symbol.code.get_or_init(|| {
             // An initialiser runs once, which does not repay decoding it.
-            let is_function = self.memory.extent(symbol.pointer).is_some_and(|extent| extent.kind == Kind::Code);
-            Code::of_function(self, self.module.op(symbol.op), if is_function { self.tier } else { Tier::Reference })
+            let is_function = self
+                .memory
+                .extent(symbol.pointer)
+                .is_some_and(|extent| extent.kind == Kind::Code);
+            Code::of_function(
+                self,
+                self.module.op(symbol.op),
+                if is_function {
+                    self.tier
+                } else {
+                    Tier::Reference
+                },
+            )
         })
     }
 
@@ -226,16 +325,21 @@ impl Program {
 
     pub(crate) fn startup(&self) -> &Code {
         self.startup.get_or_init(|| {
-            let at_startup = |op: &Op<'_>| self.defs[op.name_index()].is_some_and(|def| def.at_startup);
+            let at_startup =
+                |op: &Op<'_>| self.defs[op.name_index()].is_some_and(|def| def.at_startup);
             Code::of_startup(self, self.module.ops().filter(at_startup))
         })
     }
 }
 
 fn interface(function: Op<'_>) -> Option<Result<Interface>> {
-    find_op(function.name())?.flat.map(|flat| (flat.interface)(function))
+    find_op(function.name())?
+        .flat
+        .map(|flat| (flat.interface)(function))
 }
 
 pub(crate) fn has_body(op: Op<'_>) -> bool {
-    op.regions().next().is_some_and(|region| region.entry().is_some())
+    op.regions()
+        .next()
+        .is_some_and(|region| region.entry().is_some())
 }

@@ -50,26 +50,29 @@ impl OpDef {
         self
     }
 
-    /// The op defines a function or global, which gets an address before anything runs: see `Program::address_of`.
+    /// The op defines a function or global, which gets an address before anything runs: see
+    /// `Program::address_of`.
     pub fn symbol(&mut self, request: fn(Op<'_>, &DataLayout) -> Request) -> &mut Self {
         self.symbol = Some(request);
         self
     }
 
-    /// The general function runs once, before the entry point. If that fails for a symbol, the failure is kept until
-    /// the symbol's memory is accessed.
+    /// The general function runs once, before the entry point. If that fails for a symbol, the
+    /// failure is kept until the symbol's memory is accessed.
     pub fn at_startup(&mut self) -> &mut Self {
         self.at_startup = true;
         self
     }
 
-    /// What calling this symbol does, where that is more than entering its body or the runtime library.
+    /// What calling this symbol does, where that is more than entering its body or the runtime
+    /// library.
     pub fn invoke(&mut self, invoke: Invoke) -> &mut Self {
         self.invoke = Some(invoke);
         self
     }
 
-    /// What becomes of a launch from outside when this function is the kernel, which may know its own sizes.
+    /// What becomes of a launch from outside when this function is the kernel, which may know its
+    /// own sizes.
     pub fn shapes_launch(&mut self, shape: fn(Op<'_>, Launch) -> Launch) -> &mut Self {
         self.shapes_launch = Some(shape);
         self
@@ -81,14 +84,15 @@ impl OpDef {
         self
     }
 
-    /// Where this holds, the op may read values that are not its operands, or come back to a point where they were
-    /// live, so no two values of its function share a slot.
+    /// Where this holds, the op may read values that are not its operands, or come back to a point
+    /// where they were live, so no two values of its function share a slot.
     pub fn pins_values(&mut self, when: fn(Op<'_>) -> bool) -> &mut Self {
         self.pins_values = Some(when);
         self
     }
 
-    /// Where this holds the op is a load whose value may go unused, so that a race is no fault until it is used.
+    /// Where this holds the op is a load whose value may go unused, so that a race is no fault
+    /// until it is used.
     pub fn may_be_hoisted(&mut self, when: fn(Op<'_>) -> bool) -> &mut Self {
         self.may_be_hoisted = Some(when);
         self
@@ -100,7 +104,8 @@ impl OpDef {
         self
     }
 
-    /// The op has no effect and cannot stop the run, so it may move down to its only user, to fuse with it.
+    /// The op has no effect and cannot stop the run, so it may move down to its only user, to fuse
+    /// with it.
     pub fn sinks(&mut self) -> &mut Self {
         self.sinks = true;
         self
@@ -128,18 +133,27 @@ pub(crate) struct Dialect {
 
 impl Dialect {
     pub const fn new(prefixes: &'static [&'static str], register: fn(&mut Ops)) -> Self {
-        Self { prefixes, register, ops: OnceLock::new() }
+        Self {
+            prefixes,
+            register,
+            ops: OnceLock::new(),
+        }
     }
 
     fn owns(&self, name: &str) -> bool {
-        name.split_once('.').is_some_and(|(prefix, _)| self.prefixes.contains(&prefix))
+        name.split_once('.')
+            .is_some_and(|(prefix, _)| self.prefixes.contains(&prefix))
     }
 
     fn ops(&self) -> &Ops {
         self.ops.get_or_init(|| {
             let mut ops = Ops::default();
             (self.register)(&mut ops);
-            debug_assert_eq!(ops.0.keys().find(|name| !self.owns(name)), None, "nothing would find this op");
+            debug_assert_eq!(
+                ops.0.keys().find(|name| !self.owns(name)),
+                None,
+                "nothing would find this op"
+            );
             ops
         })
     }
@@ -147,7 +161,11 @@ impl Dialect {
 
 /// The meaning that is built in.
 pub(crate) fn find_op(name: &str) -> Option<&'static OpDef> {
-    crate::dialects::DIALECTS.iter().find(|dialect| dialect.owns(name))?.ops().find(name)
+    crate::dialects::DIALECTS
+        .iter()
+        .find(|dialect| dialect.owns(name))?
+        .ops()
+        .find(name)
 }
 
 #[derive(Default)]
@@ -158,7 +176,11 @@ impl Ops {
         self.0.get(name)
     }
 
-    pub fn add(&mut self, name: &str, run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static) -> &mut OpDef {
+    pub fn add(
+        &mut self,
+        name: &str,
+        run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+    ) -> &mut OpDef {
         debug_assert!(!self.0.contains_key(name), "{name} has two meanings");
         let def = OpDef {
             run: Box::new(run),
@@ -182,7 +204,9 @@ impl Ops {
 
     /// An op that has been added.
     pub fn def(&mut self, name: &str) -> &mut OpDef {
-        self.0.get_mut(name).expect("an op is added before it is described")
+        self.0
+            .get_mut(name)
+            .expect("an op is added before it is described")
     }
 
     /// An op with no operands and one result that is the same in every run.
@@ -231,7 +255,10 @@ impl Library {
     }
 
     pub fn find_family(&self, name: &str) -> Option<Family> {
-        self.families.iter().find(|(prefix, _)| name.starts_with(prefix)).map(|&(_, run)| run)
+        self.families
+            .iter()
+            .find(|(prefix, _)| name.starts_with(prefix))
+            .map(|&(_, run)| run)
     }
 
     /// Runs every other function whose name starts with `prefix`, and gets that name.
@@ -243,8 +270,13 @@ impl Library {
         self.data.get(name)
     }
 
-    /// The function runs as part of the op that calls it, and gets whatever arguments that op passes.
-    pub fn add(&mut self, name: &str, run: impl Fn(&mut Machine<'_>, &[Value]) -> Step + Send + Sync + 'static) {
+    /// The function runs as part of the op that calls it, and gets whatever arguments that op
+    /// passes.
+    pub fn add(
+        &mut self,
+        name: &str,
+        run: impl Fn(&mut Machine<'_>, &[Value]) -> Step + Send + Sync + 'static,
+    ) {
         self.add_declared(name, move |m, _, arguments| run(m, arguments));
     }
 
@@ -254,11 +286,19 @@ impl Library {
         name: &str,
         run: impl for<'p> Fn(&mut Machine<'p>, Op<'p>, &[Value]) -> Step + Send + Sync + 'static,
     ) {
-        debug_assert!(!self.functions.contains_key(name), "{name} has two meanings");
+        debug_assert!(
+            !self.functions.contains_key(name),
+            "{name} has two meanings"
+        );
         self.functions.insert(name.into(), Box::new(run));
     }
 
-    pub fn add_data(&mut self, name: &str, size: u64, initialise: fn(&mut Machine<'_>, Pointer) -> Result<()>) {
+    pub fn add_data(
+        &mut self,
+        name: &str,
+        size: u64,
+        initialise: fn(&mut Machine<'_>, Pointer) -> Result<()>,
+    ) {
         self.data.insert(name.into(), Data { size, initialise });
     }
 }
@@ -274,5 +314,7 @@ pub enum Support {
 }
 
 pub fn support(op_name: &str) -> Support {
-    find_op(op_name).map_or(Support::Parses, |def| def.missing.map_or(Support::Runs, Support::Partial))
+    find_op(op_name).map_or(Support::Parses, |def| {
+        def.missing.map_or(Support::Runs, Support::Partial)
+    })
 }

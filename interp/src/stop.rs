@@ -129,7 +129,9 @@ impl Stop {
     #[cold]
     pub fn not_defined(what: &str, poison: Option<Poison>) -> Self {
         match poison {
-            Some(poison) => Self::ub(Ub::PoisonUse, format!("{what} is poison")).with_origin(poison),
+            Some(poison) => {
+                Self::ub(Ub::PoisonUse, format!("{what} is poison")).with_origin(poison)
+            }
             None => Self::ub(Ub::PoisonUse, format!("{what} is uninitialised (undef)")),
         }
     }
@@ -137,12 +139,22 @@ impl Stop {
     pub fn with_origin(mut self, poison: Poison) -> Self {
         self.0.origin = Some(poison);
         let op = (poison.op != crate::value::NO_OP).then_some(OpId(poison.op));
-        let place = if op.is_some() { "was made here" } else { "came from" };
-        self.with_note(op, format!("the poison {place}: {}", poison.cause.describe()))
+        let place = if op.is_some() {
+            "was made here"
+        } else {
+            "came from"
+        };
+        self.with_note(
+            op,
+            format!("the poison {place}: {}", poison.cause.describe()),
+        )
     }
 
     pub fn with_note(mut self, op: impl Into<Option<OpId>>, text: impl Into<String>) -> Self {
-        self.0.notes.push(Note { op: op.into(), text: text.into() });
+        self.0.notes.push(Note {
+            op: op.into(),
+            text: text.into(),
+        });
         self
     }
 

@@ -20,7 +20,11 @@ pub enum AffineExpr {
 
 impl AffineExpr {
     pub(crate) fn depth(&self) -> u32 {
-        if let Self::Binary(_, left, right) = self { left.depth().max(right.depth()) + 1 } else { 0 }
+        if let Self::Binary(_, left, right) = self {
+            left.depth().max(right.depth()) + 1
+        } else {
+            0
+        }
     }
 
     /// Drops `exprs` with no recursion.
@@ -43,7 +47,10 @@ pub struct AffineMap {
 impl AffineMap {
     /// Whether its results are its dimensions, in order.
     pub fn is_identity(&self) -> bool {
-        self.results.iter().cloned().eq((0..self.dims).map(AffineExpr::Dim))
+        self.results
+            .iter()
+            .cloned()
+            .eq((0..self.dims).map(AffineExpr::Dim))
     }
 }
 

@@ -17,8 +17,8 @@ pub struct Parameter {
     pub value: Attr,
 }
 
-/// `#dialect.mnemonic<parameters>` or `!dialect.mnemonic<parameters>`. The spelling `#gpu<dim x>` has the name
-/// `gpu.dim` and the one keyword `x`. Flags joined by `|` are separate parameters.
+/// `#dialect.mnemonic<parameters>` or `!dialect.mnemonic<parameters>`. The spelling `#gpu<dim x>`
+/// has the name `gpu.dim` and the one keyword `x`. Flags joined by `|` are separate parameters.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct DialectItem {
     pub name: Name,
@@ -34,7 +34,10 @@ impl DialectItem {
     pub const TYPE_KEY: &str = ":";
 
     pub fn get(&self, key: &str) -> Option<&Attr> {
-        self.parameters.iter().find(|parameter| parameter.key.as_deref() == Some(key)).map(|found| &found.value)
+        self.parameters
+            .iter()
+            .find(|parameter| parameter.key.as_deref() == Some(key))
+            .map(|found| &found.value)
     }
 
     pub(crate) fn is_nameless(&self) -> bool {
@@ -42,12 +45,17 @@ impl DialectItem {
     }
 
     pub(crate) fn deepest_part(&self) -> u32 {
-        self.parameters.iter().map(|parameter| parameter.value.depth()).max().unwrap_or(0)
+        self.parameters
+            .iter()
+            .map(|parameter| parameter.value.depth())
+            .max()
+            .unwrap_or(0)
     }
 }
 
-/// The elements of a vector or tensor in row-major order. A number takes its width rounded up to whole bytes (`i1`
-/// too), little-endian, with zeros above its width; a complex number is two of those.
+/// The elements of a vector or tensor in row-major order. A number takes its width rounded up to
+/// whole bytes (`i1` too), little-endian, with zeros above its width; a complex number is two of
+/// those.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Dense {
     pub ty: Type,
@@ -57,10 +65,15 @@ pub struct Dense {
 }
 
 impl Dense {
-    /// From elements of `size` bytes each. As in MLIR, equal elements are a splat however they were written.
+    /// From elements of `size` bytes each. As in MLIR, equal elements are a splat however they were
+    /// written.
     pub(crate) fn new(ty: Type, bytes: Arc<[u8]>, size: usize) -> Self {
         let splat = bytes.len() >= size && bytes[size..] == bytes[..bytes.len() - size];
-        Self { ty, bytes: if splat { bytes[..size].into() } else { bytes }, splat }
+        Self {
+            ty,
+            bytes: if splat { bytes[..size].into() } else { bytes },
+            splat,
+        }
     }
 }
 
@@ -125,7 +138,9 @@ impl Kind for AttrKind {
     fn dismantle(self) {
         match self {
             Self::AffineMap(map) => AffineExpr::dismantle(map.results),
-            Self::IntegerSet(set) => [set.equalities, set.inequalities].into_iter().for_each(AffineExpr::dismantle),
+            Self::IntegerSet(set) => [set.equalities, set.inequalities]
+                .into_iter()
+                .for_each(AffineExpr::dismantle),
             _ => {}
         }
     }
@@ -137,7 +152,9 @@ impl AttrKind {
             attrs.into_iter().map(Attr::depth).max().unwrap_or(0)
         }
         match self {
-            Self::Type(ty) | Self::Resource { ty, .. } | Self::Dense(Dense { ty, .. }) => ty.depth(),
+            Self::Type(ty) | Self::Resource { ty, .. } | Self::Dense(Dense { ty, .. }) => {
+                ty.depth()
+            }
             Self::Array(items) | Self::Location(Location::Fused(items)) => deepest(items),
             Self::Dictionary(entries) => deepest(entries.iter().map(|(_, value)| value)),
             Self::Location(Location::Named { inner, .. }) => deepest(inner),
@@ -145,9 +162,13 @@ impl AttrKind {
             Self::Distinct { inner, .. } => inner.depth(),
             Self::Dialect(item) => item.deepest_part(),
             Self::AffineMap(map) => map.results.iter().map(AffineExpr::depth).max().unwrap_or(0),
-            Self::IntegerSet(set) => {
-                set.equalities.iter().chain(&set.inequalities).map(AffineExpr::depth).max().unwrap_or(0)
-            }
+            Self::IntegerSet(set) => set
+                .equalities
+                .iter()
+                .chain(&set.inequalities)
+                .map(AffineExpr::depth)
+                .max()
+                .unwrap_or(0),
             _ => 0,
         }
     }
@@ -178,7 +199,9 @@ impl Attr {
     /// The type of a number, of dense elements or of a resource.
     pub fn ty(&self) -> Option<&Type> {
         match self.kind() {
-            AttrKind::Number { ty, .. } | AttrKind::Dense(Dense { ty, .. }) | AttrKind::Resource { ty, .. } => Some(ty),
+            AttrKind::Number { ty, .. }
+            | AttrKind::Dense(Dense { ty, .. })
+            | AttrKind::Resource { ty, .. } => Some(ty),
             _ => None,
         }
     }
@@ -259,22 +282,31 @@ impl Attr {
 
     /// Those of a dictionary; none for any other attribute.
     pub(crate) fn entries(&self) -> &[(Name, Attr)] {
-        if let AttrKind::Dictionary(entries) = self.kind() { entries } else { &[] }
+        if let AttrKind::Dictionary(entries) = self.kind() {
+            entries
+        } else {
+            &[]
+        }
     }
 
     /// An entry of a dictionary, or a named parameter of a dialect attribute.
     pub fn get(&self, key: &str) -> Option<&Attr> {
         match self.kind() {
-            AttrKind::Dictionary(entries) => entries.iter().find(|(name, _)| &**name == key).map(|(_, value)| value),
+            AttrKind::Dictionary(entries) => entries
+                .iter()
+                .find(|(name, _)| &**name == key)
+                .map(|(_, value)| value),
             AttrKind::Dialect(item) => item.get(key),
             _ => None,
         }
     }
 
-    /// The bare words of an enum or flag attribute: `nnan` and `ninf` in `#llvm.fastmath<nnan, ninf>`.
+    /// The bare words of an enum or flag attribute: `nnan` and `ninf` in
+    /// `#llvm.fastmath<nnan, ninf>`.
     pub fn keywords(&self) -> impl Iterator<Item = &str> {
         let parameters = self.as_dialect().map_or(&[][..], |item| &item.parameters);
-        let values = std::iter::once(self).chain(parameters.iter().map(|parameter| &parameter.value));
+        let values =
+            std::iter::once(self).chain(parameters.iter().map(|parameter| &parameter.value));
         values.filter_map(|value| match value.kind() {
             AttrKind::Keyword(word) => Some(&**word),
             _ => None,

@@ -9,8 +9,8 @@ use crate::module::{Block, BlockId, Module, Op, Value, ValueId};
 use crate::stack::with_stack_for;
 use crate::types::{Type, TypeKind};
 
-/// Describes a place where the modules differ. Value names, locations, the order of attributes, attributes that have
-/// their default value and the numbers of `distinct` attributes do not count.
+/// Describes a place where the modules differ. Value names, locations, the order of attributes,
+/// attributes that have their default value and the numbers of `distinct` attributes do not count.
 pub fn first_difference(a: &Module, b: &Module) -> Option<String> {
     with_stack_for(a.depth().max(b.depth()), || compare(a, b))
 }
@@ -20,18 +20,28 @@ fn compare(a: &Module, b: &Module) -> Option<String> {
     let mut pairs = Vec::new();
     let mut pending = vec![(a.root(), b.root())];
     let at = |a: Op<'_>, b: Op<'_>, difference: String| {
-        format!("'{}' on line {} and line {}: {difference}", a.name(), a.position().line, b.position().line)
+        format!(
+            "'{}' on line {} and line {}: {difference}",
+            a.name(),
+            a.position().line,
+            b.position().line
+        )
     };
     while let Some((a, b)) = pending.pop() {
         if let Err(difference) = comparison.match_ops(a, b) {
             return Some(at(a, b, difference));
         }
         pairs.push((a, b));
-        let inner: Vec<_> = blocks(a).zip(blocks(b)).flat_map(|(a, b)| a.ops().zip(b.ops())).collect();
+        let inner: Vec<_> = blocks(a)
+            .zip(blocks(b))
+            .flat_map(|(a, b)| a.ops().zip(b.ops()))
+            .collect();
         pending.extend(inner.into_iter().rev());
     }
     // A use may come before its definition, so uses are compared once everything is matched.
-    pairs.into_iter().find_map(|(a, b)| Some(at(a, b, comparison.compare_uses(a, b).err()?)))
+    pairs
+        .into_iter()
+        .find_map(|(a, b)| Some(at(a, b, comparison.compare_uses(a, b).err()?)))
 }
 
 fn blocks(op: Op<'_>) -> impl Iterator<Item = Block<'_>> {
@@ -39,7 +49,11 @@ fn blocks(op: Op<'_>) -> impl Iterator<Item = Block<'_>> {
 }
 
 fn same<T: PartialEq + std::fmt::Debug>(what: &str, a: T, b: T) -> Result<(), String> {
-    if a == b { Ok(()) } else { Err(format!("{what}: {a:?} against {b:?}")) }
+    if a == b {
+        Ok(())
+    } else {
+        Err(format!("{what}: {a:?} against {b:?}"))
+    }
 }
 
 #[derive(Default)]
@@ -52,12 +66,17 @@ struct Comparison {
 impl Comparison {
     fn match_ops(&mut self, a: Op<'_>, b: Op<'_>) -> Result<(), String> {
         same("name", a.name(), b.name())?;
-        let (ours, theirs) = (self.normalizer.attributes(0, a), self.normalizer.attributes(1, b));
+        let (ours, theirs) = (
+            self.normalizer.attributes(0, a),
+            self.normalizer.attributes(1, b),
+        );
         for name in ours.keys().chain(theirs.keys()) {
             same(name, ours.get(name), theirs.get(name))?;
         }
         self.match_values("results", a.results(), b.results())?;
-        let outline = |op: Op<'_>| -> Vec<usize> { op.regions().map(|region| region.blocks().len()).collect() };
+        let outline = |op: Op<'_>| -> Vec<usize> {
+            op.regions().map(|region| region.blocks().len()).collect()
+        };
         same("blocks in each region", outline(a), outline(b))?;
         for (a, b) in blocks(a).zip(blocks(b)) {
             self.blocks.insert(a.id(), b.id());
@@ -76,22 +95,36 @@ impl Comparison {
         same(what, a.len(), b.len())?;
         a.zip(b).try_for_each(|(a, b)| {
             self.values.insert(a.id(), b.id());
-            same(what, self.normalizer.ty(0, a.module(), a.ty()), self.normalizer.ty(1, b.module(), b.ty()))
+            same(
+                what,
+                self.normalizer.ty(0, a.module(), a.ty()),
+                self.normalizer.ty(1, b.module(), b.ty()),
+            )
         })
     }
 
     fn compare_uses(&self, a: Op<'_>, b: Op<'_>) -> Result<(), String> {
-        if !a.operand_ids().iter().map(|id| self.values.get(id)).eq(b.operand_ids().iter().map(Some)) {
+        if !a
+            .operand_ids()
+            .iter()
+            .map(|id| self.values.get(id))
+            .eq(b.operand_ids().iter().map(Some))
+        {
             return Err("other operands".into());
         }
-        if !a.successors().map(|to| self.blocks.get(&to.id()).copied()).eq(b.successors().map(|to| Some(to.id()))) {
+        if !a
+            .successors()
+            .map(|to| self.blocks.get(&to.id()).copied())
+            .eq(b.successors().map(|to| Some(to.id())))
+        {
             return Err("other successors".into());
         }
         Ok(())
     }
 }
 
-/// Rebuilds the types and attributes of both modules in one set of interned nodes, where `==` never walks a graph.
+/// Rebuilds the types and attributes of both modules in one set of interned nodes, where `==` never
+/// walks a graph.
 #[derive(Default)]
 struct Normalizer {
     sides: [Side; 2],
@@ -115,9 +148,17 @@ fn intern<N: Clone + Eq + std::hash::Hash>(set: &mut FxHashSet<N>, node: N) -> N
 
 impl Normalizer {
     fn attributes<'m>(&mut self, side: usize, op: Op<'m>) -> BTreeMap<&'m str, Attr> {
-        // Sorted first, since `distinct` attributes are numbered in the order in which they are met.
-        let sorted: BTreeMap<_, _> = op.attributes().iter().map(|(name, value)| (&**name, value)).collect();
-        sorted.into_iter().map(|(name, value)| (name, self.attr(side, op.module(), value))).collect()
+        // Sorted first, since `distinct` attributes are numbered in the order in which they are
+        // met.
+        let sorted: BTreeMap<_, _> = op
+            .attributes()
+            .iter()
+            .map(|(name, value)| (&**name, value))
+            .collect();
+        sorted
+            .into_iter()
+            .map(|(name, value)| (name, self.attr(side, op.module(), value)))
+            .collect()
     }
 
     fn ty(&mut self, side: usize, module: &Module, ty: &Type) -> Type {
@@ -145,7 +186,11 @@ impl Normalizer {
             }
             AttrKind::Resource { ty, name } => {
                 if let Some(bytes) = module.resource(name) {
-                    kind = AttrKind::Dense(Dense { ty: ty.clone(), bytes: bytes.clone(), splat: false });
+                    kind = AttrKind::Dense(Dense {
+                        ty: ty.clone(),
+                        bytes: bytes.clone(),
+                        splat: false,
+                    });
                 }
             }
             _ => {}
@@ -153,39 +198,78 @@ impl Normalizer {
         let (types, attributes) = attribute_parts(&mut kind);
         self.normalize_parts(side, module, types, attributes);
         let normal = intern(&mut self.attributes, Attr::new(kind));
-        self.sides[side].attributes.insert(attr.clone(), normal.clone());
+        self.sides[side]
+            .attributes
+            .insert(attr.clone(), normal.clone());
         normal
     }
 
-    fn normalize_parts(&mut self, side: usize, module: &Module, types: Vec<&mut Type>, attributes: Vec<&mut Attr>) {
-        types.into_iter().for_each(|part| *part = self.ty(side, module, part));
-        attributes.into_iter().for_each(|part| *part = self.attr(side, module, part));
+    fn normalize_parts(
+        &mut self,
+        side: usize,
+        module: &Module,
+        types: Vec<&mut Type>,
+        attributes: Vec<&mut Attr>,
+    ) {
+        types
+            .into_iter()
+            .for_each(|part| *part = self.ty(side, module, part));
+        attributes
+            .into_iter()
+            .for_each(|part| *part = self.attr(side, module, part));
     }
 }
 
 fn type_parts(kind: &mut TypeKind) -> (Vec<&mut Type>, Vec<&mut Attr>) {
     match kind {
-        TypeKind::Complex(element) | TypeKind::Vector { element, .. } | TypeKind::Array { element, .. } => {
-            (vec![element], vec![])
-        }
+        TypeKind::Complex(element)
+        | TypeKind::Vector { element, .. }
+        | TypeKind::Array { element, .. } => (vec![element], vec![]),
         TypeKind::Tuple(parts) => (parts.iter_mut().collect(), vec![]),
-        TypeKind::Function { inputs, results } => (inputs.iter_mut().chain(results).collect(), vec![]),
-        TypeKind::Tensor { element, encoding, .. } => (vec![element], encoding.iter_mut().collect()),
-        TypeKind::MemRef { element, layout, space, .. } => (vec![element], layout.iter_mut().chain(space).collect()),
+        TypeKind::Function { inputs, results } => {
+            (inputs.iter_mut().chain(results).collect(), vec![])
+        }
+        TypeKind::Tensor {
+            element, encoding, ..
+        } => (vec![element], encoding.iter_mut().collect()),
+        TypeKind::MemRef {
+            element,
+            layout,
+            space,
+            ..
+        } => (vec![element], layout.iter_mut().chain(space).collect()),
         TypeKind::Struct(body) => (body.fields.iter_mut().flatten().collect(), vec![]),
-        TypeKind::LlvmFunction { parameters, result, .. } => (parameters.iter_mut().chain(result).collect(), vec![]),
-        TypeKind::Dialect(item) => (vec![], item.parameters.iter_mut().map(|part| &mut part.value).collect()),
+        TypeKind::LlvmFunction {
+            parameters, result, ..
+        } => (parameters.iter_mut().chain(result).collect(), vec![]),
+        TypeKind::Dialect(item) => (
+            vec![],
+            item.parameters
+                .iter_mut()
+                .map(|part| &mut part.value)
+                .collect(),
+        ),
         _ => (vec![], vec![]),
     }
 }
 
 fn attribute_parts(kind: &mut AttrKind) -> (Vec<&mut Type>, Vec<&mut Attr>) {
     match kind {
-        AttrKind::Type(ty) | AttrKind::Resource { ty, .. } | AttrKind::Dense(Dense { ty, .. }) => (vec![ty], vec![]),
+        AttrKind::Type(ty) | AttrKind::Resource { ty, .. } | AttrKind::Dense(Dense { ty, .. }) => {
+            (vec![ty], vec![])
+        }
         AttrKind::Array(items) => (vec![], items.iter_mut().collect()),
-        AttrKind::Dictionary(entries) => (vec![], entries.iter_mut().map(|(_, value)| value).collect()),
+        AttrKind::Dictionary(entries) => {
+            (vec![], entries.iter_mut().map(|(_, value)| value).collect())
+        }
         AttrKind::Distinct { inner, .. } => (vec![], vec![inner]),
-        AttrKind::Dialect(item) => (vec![], item.parameters.iter_mut().map(|part| &mut part.value).collect()),
+        AttrKind::Dialect(item) => (
+            vec![],
+            item.parameters
+                .iter_mut()
+                .map(|part| &mut part.value)
+                .collect(),
+        ),
         _ => (vec![], vec![]),
     }
 }

@@ -29,7 +29,13 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), position: None, span: None, source_text: None }
+        Self {
+            kind,
+            message: message.into(),
+            position: None,
+            span: None,
+            source_text: None,
+        }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

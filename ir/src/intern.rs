@@ -36,7 +36,9 @@ fn find_or_add<K: Hash + Eq, N: Clone>(
     let mut key = hashed.hash;
     loop {
         match table.entry(key) {
-            Entry::Occupied(found) if *kind_of(found.get()) == hashed.kind => return found.get().clone(),
+            Entry::Occupied(found) if *kind_of(found.get()) == hashed.kind => {
+                return found.get().clone();
+            }
             Entry::Occupied(_) => key = key.wrapping_add(1),
             Entry::Vacant(place) => return place.insert(new(hashed)).clone(),
         }
@@ -73,7 +75,10 @@ impl Interner {
         if let Some(Some(known)) = self.integer_types.get(width as usize) {
             return known.clone();
         }
-        let ty = self.ty(TypeKind::Integer { width, sign: IntegerSign::Signless });
+        let ty = self.ty(TypeKind::Integer {
+            width,
+            sign: IntegerSign::Signless,
+        });
         if width <= 64 {
             self.integer_types.resize(65, None);
             self.integer_types[width as usize] = Some(ty.clone());
@@ -87,10 +92,15 @@ impl Interner {
 
     /// `vector<{len}x{element}>`.
     pub fn vector_type(&mut self, len: u64, scalable: bool, element: Type) -> Type {
-        self.ty(TypeKind::Vector { shape: vec![len], scalable: vec![scalable], element })
+        self.ty(TypeKind::Vector {
+            shape: vec![len],
+            scalable: vec![scalable],
+            element,
+        })
     }
 
-    /// The vector, tensor or memref `shaped` with another element type; `element` itself if `shaped` is a scalar.
+    /// The vector, tensor or memref `shaped` with another element type; `element` itself if
+    /// `shaped` is a scalar.
     pub fn with_element(&mut self, shaped: &Type, element: Type) -> Type {
         let mut kind = shaped.kind().clone();
         match &mut kind {
@@ -109,13 +119,19 @@ impl Interner {
     /// `value : i{width}`.
     pub fn integer(&mut self, width: u32, value: i64) -> Attr {
         let ty = self.integer_type(width);
-        self.attr(AttrKind::Number { value: Number::from_i64(width, value), ty })
+        self.attr(AttrKind::Number {
+            value: Number::from_i64(width, value),
+            ty,
+        })
     }
 
     /// `value : index`.
     pub fn index(&mut self, value: i64) -> Attr {
         let ty = self.index_type();
-        self.attr(AttrKind::Number { value: Number::from_i64(64, value), ty })
+        self.attr(AttrKind::Number {
+            value: Number::from_i64(64, value),
+            ty,
+        })
     }
 
     pub fn string(&mut self, bytes: impl AsRef<[u8]>) -> Attr {
@@ -143,7 +159,10 @@ impl Interner {
             return known.clone();
         }
         let element = self.integer_type(width);
-        let attr = self.attr(AttrKind::DenseArray { element, values: values.to_vec() });
+        let attr = self.attr(AttrKind::DenseArray {
+            element,
+            values: values.to_vec(),
+        });
         if let Some(table) = table {
             self.dense_arrays[table].insert(values.into(), attr.clone());
         }
@@ -152,7 +171,10 @@ impl Interner {
 
     /// `#name<values>`.
     pub fn dialect_attr(&mut self, name: &str, values: impl IntoIterator<Item = Attr>) -> Attr {
-        let parameters = values.into_iter().map(|value| Parameter { key: None, value }).collect();
+        let parameters = values
+            .into_iter()
+            .map(|value| Parameter { key: None, value })
+            .collect();
         let name = self.name(name);
         self.attr(AttrKind::Dialect(DialectItem { name, parameters }))
     }

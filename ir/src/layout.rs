@@ -26,12 +26,20 @@ pub struct Layout {
 
 impl Layout {
     fn new(size: u64, align: u64) -> Self {
-        Self { size, stride: align_up(size, align), align }
+        Self {
+            size,
+            stride: align_up(size, align),
+            align,
+        }
     }
 
     fn array(self, len: u64) -> Self {
         let size = self.stride.saturating_mul(len);
-        Self { size, stride: size, align: self.align }
+        Self {
+            size,
+            stride: size,
+            align: self.align,
+        }
     }
 }
 
@@ -58,10 +66,15 @@ impl DataLayout {
     pub fn of(module: &Module, vscale: u32) -> Result<Self, Error> {
         let mut spec = Spec::x86_64();
         for op in std::iter::successors(Some(module.root()), |&op| only_nested_module(op)) {
-            let declared = Spec::declared_by(op).map_err(|error| error.at(module.source(), op.span()))?;
+            let declared =
+                Spec::declared_by(op).map_err(|error| error.at(module.source(), op.span()))?;
             spec = declared.unwrap_or(spec);
         }
-        Ok(Self { spec, vscale, structs: RwLock::default() })
+        Ok(Self {
+            spec,
+            vscale,
+            structs: RwLock::default(),
+        })
     }
 
     pub fn vscale(&self) -> u32 {
@@ -80,13 +93,24 @@ impl DataLayout {
 
     /// `None` for a type that has no size.
     pub fn layout(&self, ty: &Type) -> Option<Layout> {
-        let scalar = |align| Some(Layout::new(u64::from(self.scalar_width(ty)?.div_ceil(8)), align));
+        let scalar = |align| {
+            Some(Layout::new(
+                u64::from(self.scalar_width(ty)?.div_ceil(8)),
+                align,
+            ))
+        };
         match ty.kind() {
-            TypeKind::Integer { .. } | TypeKind::Index => scalar(self.spec.integer_align(ty.bit_width()?)),
+            TypeKind::Integer { .. } | TypeKind::Index => {
+                scalar(self.spec.integer_align(ty.bit_width()?))
+            }
             TypeKind::Pointer { space } => scalar(self.spec.pointer(*space).align),
             TypeKind::Complex(part) => Some(self.layout(part)?.array(2)),
             TypeKind::Array { len, element } => Some(self.layout(element)?.array(*len)),
-            TypeKind::Vector { shape, scalable, element } => self.vector(shape, scalable, element),
+            TypeKind::Vector {
+                shape,
+                scalable,
+                element,
+            } => self.vector(shape, scalable, element),
             TypeKind::Struct(_) => Some(self.structure(ty)?.layout),
             _ => scalar(self.spec.float_align(self.scalar_width(ty)?)),
         }
@@ -108,24 +132,46 @@ impl DataLayout {
 
     /// The lanes of the last dimension are packed bit by bit; the other dimensions are arrays.
     fn vector(&self, shape: &[u64], scalable: &[bool], element: &Type) -> Option<Layout> {
-        let scale = |dim: usize| if scalable.get(dim) == Some(&true) { u64::from(self.vscale) } else { 1 };
+        let scale = |dim: usize| {
+            if scalable.get(dim) == Some(&true) {
+                u64::from(self.vscale)
+            } else {
+                1
+            }
+        };
         let (&lanes, outer) = shape.split_last().unwrap_or((&1, &[]));
         let bits = u128::from(lanes) * u128::from(self.scalar_width(element)?);
         let size = u64::try_from(bits.div_ceil(8)).unwrap_or(u64::MAX);
         // LLVM rounds and aligns the size at vscale 1, and only then scales it.
         let unit = Layout::new(size, self.spec.vector_align(bits));
         let vscale = scale(outer.len());
-        let row = Layout { size: size.saturating_mul(vscale), stride: unit.stride.saturating_mul(vscale), ..unit };
-        Some(outer.iter().enumerate().fold(row, |inner, (dim, &len)| inner.array(len.saturating_mul(scale(dim)))))
+        let row = Layout {
+            size: size.saturating_mul(vscale),
+            stride: unit.stride.saturating_mul(vscale),
+            ..unit
+        };
+        Some(outer.iter().enumerate().fold(row, |inner, (dim, &len)| {
+            inner.array(len.saturating_mul(scale(dim)))
+        }))
     }
 
     fn structure(&self, ty: &Type) -> Option<StructLayout> {
-        let TypeKind::Struct(body) = ty.kind() else { return None };
-        if let Some(known) = self.structs.read().unwrap_or_else(PoisonError::into_inner).get(ty) {
+        let TypeKind::Struct(body) = ty.kind() else {
+            return None;
+        };
+        if let Some(known) = self
+            .structs
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(ty)
+        {
             return known.clone();
         }
         let computed = self.place_fields(body.fields.as_deref()?, body.packed);
-        self.structs.write().unwrap_or_else(PoisonError::into_inner).insert(ty.clone(), computed.clone());
+        self.structs
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(ty.clone(), computed.clone());
         computed
     }
 
@@ -151,5 +197,6 @@ impl DataLayout {
 /// The module that `op` merely wraps.
 fn only_nested_module(op: Op<'_>) -> Option<Op<'_>> {
     let mut ops = op.regions().next()?.entry()?.ops();
-    ops.next().filter(|first| ops.len() == 0 && first.name() == "builtin.module")
+    ops.next()
+        .filter(|first| ops.len() == 0 && first.name() == "builtin.module")
 }

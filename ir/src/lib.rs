@@ -2,9 +2,9 @@
 //!
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
 //!
-//! Whatever version and syntax a file uses, its module holds MLIR 22's generic form: the op names, operand order,
-//! attribute names and attribute kinds that `mlir-opt --mlir-print-op-generic` shows. An attribute that has its
-//! default value may be absent.
+//! Whatever version and syntax a file uses, its module holds MLIR 22's generic form: the op names,
+//! operand order, attribute names and attribute kinds that `mlir-opt --mlir-print-op-generic`
+//! shows. An attribute that has its default value may be absent.
 
 mod affine;
 mod attributes;
@@ -30,7 +30,9 @@ pub use dialects::upgrade::RENAMED_OPS;
 pub use dialects::{dxsa, known_ops, known_ops_of};
 pub use error::{Error, ErrorKind};
 pub use layout::{DataLayout, Layout};
-pub use module::{Block, BlockId, Definition, Module, Op, OpId, Position, Region, RegionId, Value, ValueId};
+pub use module::{
+    Block, BlockId, Definition, Module, Op, OpId, Position, Region, RegionId, Value, ValueId,
+};
 pub use parse::{MAX_INTEGER_WIDTH, MAX_NESTING, parse, parse_type};
 pub use print::{Edit, print, print_edited};
 pub use source::{MAX_SOURCE_BYTES, decode};

@@ -136,9 +136,15 @@ pub struct Position {
 impl Position {
     pub fn of(source: &str, offset: usize) -> Self {
         let before = &source.as_bytes()[..offset.min(source.len())];
-        let line_start = before.iter().rposition(|&byte| byte == b'\n').map_or(0, |newline| newline + 1);
+        let line_start = before
+            .iter()
+            .rposition(|&byte| byte == b'\n')
+            .map_or(0, |newline| newline + 1);
         let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
-        Self { line: line as u32, column: (before.len() - line_start + 1) as u32 }
+        Self {
+            line: line as u32,
+            column: (before.len() - line_start + 1) as u32,
+        }
     }
 }
 
@@ -195,8 +201,9 @@ impl Module {
         self.resources.get(name)
     }
 
-    /// The first place that means one thing in MLIR 22 and another in MLIR 19 to 21, if nothing tells which of them
-    /// printed the file. The module has the meaning of MLIR 22, and the user should be told so.
+    /// The first place that means one thing in MLIR 22 and another in MLIR 19 to 21, if nothing
+    /// tells which of them printed the file. The module has the meaning of MLIR 22, and the user
+    /// should be told so.
     pub fn doubt(&self) -> Option<&Error> {
         self.doubt.as_ref()
     }
@@ -227,31 +234,45 @@ impl<'m> Op<'m> {
 
     /// A property (`<{…}>`) that the file gives this known op, but whose meaning is unknown.
     pub fn unknown_property(self) -> Option<&'m str> {
-        self.module.unknown_properties.get(&self.id).map(|name| &**name)
+        self.module
+            .unknown_properties
+            .get(&self.id)
+            .map(|name| &**name)
     }
 
     pub fn operand_ids(self) -> &'m [ValueId] {
         &self.module.value_pool[self.data().operands.range()]
     }
 
-    pub fn operands(self) -> impl ExactSizeIterator<Item = Value<'m>> + DoubleEndedIterator + Clone {
-        self.operand_ids().iter().map(move |&id| self.module.value(id))
+    pub fn operands(
+        self,
+    ) -> impl ExactSizeIterator<Item = Value<'m>> + DoubleEndedIterator + Clone {
+        self.operand_ids()
+            .iter()
+            .map(move |&id| self.module.value(id))
     }
 
     pub fn operand(self, index: usize) -> Value<'m> {
         self.module.value(self.operand_ids()[index])
     }
 
-    /// The positions of one group of operands, by `operandSegmentSizes`; empty if there is no such group.
+    /// The positions of one group of operands, by `operandSegmentSizes`; empty if there is no such
+    /// group.
     pub fn operand_group(self, group: usize) -> Range<usize> {
-        let sizes = self.attr("operandSegmentSizes").and_then(Attr::as_dense_array).unwrap_or_default();
+        let sizes = self
+            .attr("operandSegmentSizes")
+            .and_then(Attr::as_dense_array)
+            .unwrap_or_default();
         let start = sizes.iter().take(group).sum::<i64>() as usize;
         start..start + sizes.get(group).map_or(0, |&size| size as usize)
     }
 
-    /// As [`Self::operand_group`], also for an op that needs no `operandSegmentSizes` since at most one group varies.
+    /// As [`Self::operand_group`], also for an op that needs no `operandSegmentSizes` since at most
+    /// one group varies.
     pub fn declared_group(self, group: usize) -> Range<usize> {
-        self.spec().implied_group(group, self.operand_ids().len()).unwrap_or_else(|| self.operand_group(group))
+        self.spec()
+            .implied_group(group, self.operand_ids().len())
+            .unwrap_or_else(|| self.operand_group(group))
     }
 
     pub fn result_ids(self) -> &'m [ValueId] {
@@ -259,7 +280,9 @@ impl<'m> Op<'m> {
     }
 
     pub fn results(self) -> impl ExactSizeIterator<Item = Value<'m>> + DoubleEndedIterator + Clone {
-        self.result_ids().iter().map(move |&id| self.module.value(id))
+        self.result_ids()
+            .iter()
+            .map(move |&id| self.module.value(id))
     }
 
     pub fn result(self, index: usize) -> Value<'m> {
@@ -272,26 +295,42 @@ impl<'m> Op<'m> {
     }
 
     pub fn attr(self, name: &str) -> Option<&'m Attr> {
-        self.attributes().iter().find(|(key, _)| &**key == name).map(|(_, value)| value)
+        self.attributes()
+            .iter()
+            .find(|(key, _)| &**key == name)
+            .map(|(_, value)| value)
     }
 
     pub fn has_attr(self, name: &str) -> bool {
         self.attr(name).is_some()
     }
 
-    pub fn successors(self) -> impl ExactSizeIterator<Item = Block<'m>> + DoubleEndedIterator + Clone {
-        self.module.successor_pool[self.data().successors.range()].iter().map(move |&id| self.module.block(id))
+    pub fn successors(
+        self,
+    ) -> impl ExactSizeIterator<Item = Block<'m>> + DoubleEndedIterator + Clone {
+        self.module.successor_pool[self.data().successors.range()]
+            .iter()
+            .map(move |&id| self.module.block(id))
     }
 
     pub fn successor(self, index: usize) -> Block<'m> {
-        self.module.block(self.module.successor_pool[self.data().successors.range()][index])
+        self.module
+            .block(self.module.successor_pool[self.data().successors.range()][index])
     }
 
-    /// The positions of the operands that each successor receives. In every dialect they follow the op's own
-    /// operands, in the order of the successors; only `llvm.invoke` has operands after them.
+    /// The positions of the operands that each successor receives. In every dialect they follow the
+    /// op's own operands, in the order of the successors; only `llvm.invoke` has operands after
+    /// them.
     pub fn successor_operands(self) -> impl Iterator<Item = Range<usize>> {
-        let passed: usize = self.successors().map(|block| block.argument_ids().len()).sum();
-        let bundled = if self.name() == "llvm.invoke" { self.operand_group(3).len() } else { 0 };
+        let passed: usize = self
+            .successors()
+            .map(|block| block.argument_ids().len())
+            .sum();
+        let bundled = if self.name() == "llvm.invoke" {
+            self.operand_group(3).len()
+        } else {
+            0
+        };
         let first = self.operand_ids().len().saturating_sub(passed + bundled);
         self.successors().scan(first, |next, block| {
             let start = std::mem::replace(next, *next + block.argument_ids().len());
@@ -299,12 +338,17 @@ impl<'m> Op<'m> {
         })
     }
 
-    pub fn regions(self) -> impl ExactSizeIterator<Item = Region<'m>> + DoubleEndedIterator + Clone {
-        self.module.region_pool[self.data().regions.range()].iter().map(move |&id| self.module.region(id))
+    pub fn regions(
+        self,
+    ) -> impl ExactSizeIterator<Item = Region<'m>> + DoubleEndedIterator + Clone {
+        self.module.region_pool[self.data().regions.range()]
+            .iter()
+            .map(move |&id| self.module.region(id))
     }
 
     pub fn region(self, index: usize) -> Region<'m> {
-        self.module.region(self.module.region_pool[self.data().regions.range()][index])
+        self.module
+            .region(self.module.region_pool[self.data().regions.range()][index])
     }
 
     pub fn block(self) -> Option<Block<'m>> {
@@ -315,8 +359,8 @@ impl<'m> Op<'m> {
         self.block().map(|block| block.region().op())
     }
 
-    /// The bytes of the source from the op's first result name to its end. An op that the syntax leaves implicit
-    /// has the span of the op that implies it.
+    /// The bytes of the source from the op's first result name to its end. An op that the syntax
+    /// leaves implicit has the span of the op that implies it.
     pub fn span(self) -> Range<usize> {
         self.data().source.range()
     }
@@ -337,7 +381,9 @@ impl<'m> Op<'m> {
     /// The op that `path` names, from the nearest symbol table at or around this op.
     pub fn resolve(self, path: &[Name]) -> Option<Op<'m>> {
         let tables = &self.module.symbols;
-        let found = path.iter().try_fold(self.symbol_table(), |table, name| tables.get(&table)?.get(name).copied())?;
+        let found = path.iter().try_fold(self.symbol_table(), |table, name| {
+            tables.get(&table)?.get(name).copied()
+        })?;
         Some(self.module.op(found))
     }
 
@@ -390,8 +436,12 @@ impl<'m> Block<'m> {
         &self.data().arguments
     }
 
-    pub fn arguments(self) -> impl ExactSizeIterator<Item = Value<'m>> + DoubleEndedIterator + Clone {
-        self.argument_ids().iter().map(move |&id| self.module.value(id))
+    pub fn arguments(
+        self,
+    ) -> impl ExactSizeIterator<Item = Value<'m>> + DoubleEndedIterator + Clone {
+        self.argument_ids()
+            .iter()
+            .map(move |&id| self.module.value(id))
     }
 
     pub fn argument(self, index: usize) -> Value<'m> {
@@ -417,7 +467,10 @@ impl<'m> Region<'m> {
     }
 
     pub fn blocks(self) -> impl ExactSizeIterator<Item = Block<'m>> + DoubleEndedIterator + Clone {
-        self.data().blocks.iter().map(move |&id| self.module.block(id))
+        self.data()
+            .blocks
+            .iter()
+            .map(move |&id| self.module.block(id))
     }
 
     pub fn entry(self) -> Option<Block<'m>> {

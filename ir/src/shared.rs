@@ -1,4 +1,5 @@
-//! Immutable nodes that aliases turn into graphs. Hash and depth are cached, so that neither walks the graph.
+//! Immutable nodes that aliases turn into graphs. Hash and depth are cached, so that neither walks
+//! the graph.
 
 use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -24,7 +25,10 @@ pub(crate) struct Hashed<K> {
 
 impl<K: Hash> Hashed<K> {
     pub(crate) fn new(kind: K) -> Self {
-        Self { hash: FxBuildHasher.hash_one(&kind), kind }
+        Self {
+            hash: FxBuildHasher.hash_one(&kind),
+            kind,
+        }
     }
 }
 
@@ -51,9 +55,13 @@ impl<K: Kind> Drop for Node<K> {
         // If the thread is ending, its queue may be gone, and `kind` drops in the usual way.
         _ = UNDROPPED.try_with(|undropped| {
             let is_outermost = undropped.borrow().is_none();
-            undropped.borrow_mut().get_or_insert_default().push(Box::new(|| kind.dismantle()));
+            undropped
+                .borrow_mut()
+                .get_or_insert_default()
+                .push(Box::new(|| kind.dismantle()));
             if is_outermost {
-                std::iter::from_fn(|| undropped.borrow_mut().as_mut()?.pop()).for_each(|dispose| dispose());
+                std::iter::from_fn(|| undropped.borrow_mut().as_mut()?.pop())
+                    .for_each(|dispose| dispose());
                 undropped.take();
             }
         });
@@ -82,11 +90,13 @@ impl<K: Kind> Clone for Shared<K> {
     }
 }
 
-/// The nodes of one module are interned, so only equal nodes of different modules are compared in depth.
+/// The nodes of one module are interned, so only equal nodes of different modules are compared in
+/// depth.
 impl<K: Kind + PartialEq> PartialEq for Shared<K> {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || (self.0.hash == other.0.hash && self.0.kind == other.0.kind)
+        Arc::ptr_eq(&self.0, &other.0)
+            || (self.0.hash == other.0.hash && self.0.kind == other.0.kind)
     }
 }
 

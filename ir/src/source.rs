@@ -9,13 +9,15 @@ pub const MAX_SOURCE_BYTES: u64 = 2 << 30;
 /// Decodes UTF-8, or UTF-16 of either byte order, and drops a byte order mark.
 pub fn decode(mut bytes: Vec<u8>) -> Result<String, Error> {
     match bytes[..] {
-        [b'M', b'L', 0xEF, b'R', ..] => {
-            Err(Error::invalid("this is MLIR bytecode, not text; convert it with `mlir-opt FILE -o FILE.mlir`"))
-        }
+        [b'M', b'L', 0xEF, b'R', ..] => Err(Error::invalid(
+            "this is MLIR bytecode, not text; convert it with `mlir-opt FILE -o FILE.mlir`",
+        )),
         [b'B', b'C', 0xC0, 0xDE, ..] | [0xDE, 0xC0, 0x17, 0x0B, ..] => Err(Error::invalid(
             "this is LLVM bitcode, not MLIR; convert it with `mlir-translate --import-llvm FILE -o FILE.mlir`",
         )),
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => Err(Error::invalid("the file is UTF-32; save it as UTF-8")),
+        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
+            Err(Error::invalid("the file is UTF-32; save it as UTF-8"))
+        }
         [0xFF, 0xFE, ..] => utf16(&bytes[2..], u16::from_le_bytes),
         [0xFE, 0xFF, ..] => utf16(&bytes[2..], u16::from_be_bytes),
         // MLIR starts with ASCII, so these zeros give away UTF-16 that has no mark.
@@ -42,12 +44,18 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Error> {
     for character in char::decode_utf16(pairs.iter().map(|&pair| unit(pair))) {
         text.push(character.map_err(|_| not_text(&text, "UTF-16"))?);
     }
-    if rest.is_empty() { Ok(text) } else { Err(not_text(&text, "UTF-16")) }
+    if rest.is_empty() {
+        Ok(text)
+    } else {
+        Err(not_text(&text, "UTF-16"))
+    }
 }
 
 /// The fault comes right after `valid`.
 fn not_text(valid: &str, encoding: &str) -> Error {
-    let mut error = Error::invalid(format!("the file is not valid {encoding} text; save it as UTF-8"));
+    let mut error = Error::invalid(format!(
+        "the file is not valid {encoding} text; save it as UTF-8"
+    ));
     error.position = Some(Position::of(valid, valid.len()));
     error
 }

@@ -88,16 +88,36 @@ impl TypeKind {
             types.into_iter().map(Type::depth).max().unwrap_or(0)
         }
         match self {
-            Self::Integer { .. } | Self::Index | Self::Float(_) | Self::None | Self::Pointer { .. } => 0,
-            Self::Complex(element) | Self::Vector { element, .. } | Self::Array { element, .. } => element.depth(),
+            Self::Integer { .. }
+            | Self::Index
+            | Self::Float(_)
+            | Self::None
+            | Self::Pointer { .. } => 0,
+            Self::Complex(element) | Self::Vector { element, .. } | Self::Array { element, .. } => {
+                element.depth()
+            }
             Self::Tuple(parts) => deepest(parts),
             Self::Function { inputs, results } => deepest(inputs.iter().chain(results)),
-            Self::Tensor { element, encoding, .. } => encoding.iter().map(Attr::depth).fold(element.depth(), u32::max),
-            Self::MemRef { element, layout, space, .. } => {
-                layout.iter().chain(space).map(Attr::depth).fold(element.depth(), u32::max)
-            }
+            Self::Tensor {
+                element, encoding, ..
+            } => encoding
+                .iter()
+                .map(Attr::depth)
+                .fold(element.depth(), u32::max),
+            Self::MemRef {
+                element,
+                layout,
+                space,
+                ..
+            } => layout
+                .iter()
+                .chain(space)
+                .map(Attr::depth)
+                .fold(element.depth(), u32::max),
             Self::Struct(body) => deepest(body.fields.iter().flatten()),
-            Self::LlvmFunction { parameters, result, .. } => deepest(parameters.iter().chain(result)),
+            Self::LlvmFunction {
+                parameters, result, ..
+            } => deepest(parameters.iter().chain(result)),
             Self::Dialect(item) => item.deepest_part(),
         }
     }
@@ -117,7 +137,10 @@ impl Type {
     }
 
     pub fn integer(width: u32) -> Self {
-        Self::new(TypeKind::Integer { width, sign: IntegerSign::Signless })
+        Self::new(TypeKind::Integer {
+            width,
+            sign: IntegerSign::Signless,
+        })
     }
 
     pub fn kind(&self) -> &TypeKind {
@@ -153,9 +176,11 @@ impl Type {
     pub fn static_shape(&self) -> Option<Vec<u64>> {
         match self.kind() {
             TypeKind::Vector { shape, .. } => Some(shape.clone()),
-            TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => {
-                shape.as_ref()?.iter().map(|extent| u64::try_from((*extent)?).ok()).collect()
-            }
+            TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => shape
+                .as_ref()?
+                .iter()
+                .map(|extent| u64::try_from((*extent)?).ok())
+                .collect(),
             _ => None,
         }
     }
@@ -181,14 +206,21 @@ impl Type {
         matches!(self.kind(), TypeKind::Pointer { .. })
     }
 
-    /// Whether a value of this type is one address: an `!llvm.ptr`, a `!tt.ptr` to a scalar, or a handle of the
-    /// `async` dialect.
+    /// Whether a value of this type is one address: an `!llvm.ptr`, a `!tt.ptr` to a scalar, or a
+    /// handle of the `async` dialect.
     pub fn is_address(&self) -> bool {
         self.is_pointer()
-            || self.pointee().is_some_and(|pointee| pointee.element().is_none())
-            || ["async.token", "async.value", "async.group", "async.coro.handle"]
-                .iter()
-                .any(|&own| self.is_dialect(own))
+            || self
+                .pointee()
+                .is_some_and(|pointee| pointee.element().is_none())
+            || [
+                "async.token",
+                "async.value",
+                "async.group",
+                "async.coro.handle",
+            ]
+            .iter()
+            .any(|&own| self.is_dialect(own))
     }
 
     /// Whether this is the dialect type `!name`, with any parameters.

@@ -20,7 +20,8 @@ crate::described_enum! {
     SpuriousFailure => "whether a weak compare-exchange fails without cause",
 }
 
-/// How a [`Chooser`] whose seed is not 0 answers. All but the first serve to map out what a run may do.
+/// How a [`Chooser`] whose seed is not 0 answers. All but the first serve to map out what a run may
+/// do.
 #[derive(Clone, Copy, Default, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Strategy {
@@ -32,17 +33,19 @@ pub enum Strategy {
     /// With the digits of this number, each in the base of its choice. Counting up to the greatest
     /// [`Chooser::combinations`] of any run so far takes every path.
     Numbered(u64),
-    /// Freely chosen bits become undef, so that the bits still defined at the end do not depend on them.
+    /// Freely chosen bits become undef, so that the bits still defined at the end do not depend on
+    /// them.
     Unknown,
-    /// Each float result that need not be correctly rounded moves by this many units in the last place, up or down as
-    /// the seed and this number's sign say.
+    /// Each float result that need not be correctly rounded moves by this many units in the last
+    /// place, up or down as the seed and this number's sign say.
     Perturbed(i8),
 }
 
-/// Makes every nondeterministic choice, as a hash of (seed, thread, counter), and records that it was asked.
+/// Makes every nondeterministic choice, as a hash of (seed, thread, counter), and records that it
+/// was asked.
 ///
-/// Seed 0 always takes alternative 0, which callers make the plain one. Ask only when the alternatives differ: a run
-/// that asked nothing has one possible result.
+/// Seed 0 always takes alternative 0, which callers make the plain one. Ask only when the
+/// alternatives differ: a run that asked nothing has one possible result.
 #[derive(Clone, Default, Debug)]
 pub struct Chooser {
     seed: u64,
@@ -56,11 +59,21 @@ pub struct Chooser {
 
 impl Chooser {
     pub fn new(seed: u64) -> Self {
-        Self { seed, ..Self::default() }
+        Self {
+            seed,
+            ..Self::default()
+        }
     }
 
     pub fn with_strategy(self, strategy: Strategy) -> Self {
-        Self { strategy: if self.seed == 0 { Strategy::Seeded } else { strategy }, ..self }
+        Self {
+            strategy: if self.seed == 0 {
+                Strategy::Seeded
+            } else {
+                strategy
+            },
+            ..self
+        }
     }
 
     pub fn seed(&self) -> u64 {
@@ -79,7 +92,8 @@ impl Chooser {
             return 0;
         }
         let drawn = self.draw(kind);
-        self.digit(alternatives).unwrap_or(((u128::from(drawn) * u128::from(alternatives)) >> 64) as u64)
+        self.digit(alternatives)
+            .unwrap_or(((u128::from(drawn) * u128::from(alternatives)) >> 64) as u64)
     }
 
     /// Any value of `width` bits, at most 64.
@@ -94,11 +108,14 @@ impl Chooser {
             return 0;
         }
         let drawn = self.draw(kind);
-        let Some(digit) = self.digit(1u64.checked_shl(mask.count_ones()).unwrap_or(u64::MAX)) else {
+        let Some(digit) = self.digit(1u64.checked_shl(mask.count_ones()).unwrap_or(u64::MAX))
+        else {
             return drawn & mask;
         };
         let places = (0..64).filter(|place| mask >> place & 1 == 1);
-        places.enumerate().fold(0, |bits, (index, place)| bits | (digit >> index & 1) << place)
+        places.enumerate().fold(0, |bits, (index, place)| {
+            bits | (digit >> index & 1) << place
+        })
     }
 
     /// Whether the caller should leave the bits of a choice undef. If so, the choice is recorded.
@@ -117,18 +134,27 @@ impl Chooser {
 
     /// By how many units in the last place to move a result.
     pub(crate) fn perturbation(&mut self) -> i8 {
-        let Strategy::Perturbed(units) = self.strategy else { return 0 };
-        if self.draw(Choice::Approximation) >> 63 == 0 { units } else { units.saturating_neg() }
+        let Strategy::Perturbed(units) = self.strategy else {
+            return 0;
+        };
+        if self.draw(Choice::Approximation) >> 63 == 0 {
+            units
+        } else {
+            units.saturating_neg()
+        }
     }
 
-    /// Under [`Strategy::Numbered`], the product of the numbers of alternatives so far. It saturates.
+    /// Under [`Strategy::Numbered`], the product of the numbers of alternatives so far. It
+    /// saturates.
     pub fn combinations(&self) -> u64 {
         self.other_paths.saturating_add(1)
     }
 
     #[inline]
     fn digit(&mut self, base: u64) -> Option<u64> {
-        let Strategy::Numbered(rest) = self.strategy else { return None };
+        let Strategy::Numbered(rest) = self.strategy else {
+            return None;
+        };
         self.strategy = Strategy::Numbered(rest / base);
         self.other_paths = self.combinations().saturating_mul(base) - 1;
         Some(rest % base)
@@ -137,7 +163,11 @@ impl Chooser {
     /// `plain` or `other`. It is no choice if they are equal.
     #[inline]
     pub fn either<T: PartialEq>(&mut self, kind: Choice, plain: T, other: T) -> T {
-        if plain == other || self.choose(kind, 2) == 0 { plain } else { other }
+        if plain == other || self.choose(kind, 2) == 0 {
+            plain
+        } else {
+            other
+        }
     }
 
     /// How many choices of this kind were made.
@@ -160,15 +190,24 @@ impl Chooser {
 
     /// Each kind that was asked, and how often.
     pub fn asked(&self) -> impl Iterator<Item = (Choice, u64)> + '_ {
-        Choice::ALL.iter().copied().zip(self.asked).filter(|&(_, count)| count > 0)
+        Choice::ALL
+            .iter()
+            .copied()
+            .zip(self.asked)
+            .filter(|&(_, count)| count > 0)
     }
 
     #[inline]
     fn draw(&mut self, kind: Choice) -> u64 {
         self.asked[kind as usize] += 1;
         self.counter += 1;
-        let is_plain = self.seed == 0 || matches!(self.strategy, Strategy::Only(varied) if varied != kind);
-        if is_plain { 0 } else { mix(mix(mix(self.seed) ^ self.thread) ^ self.counter) }
+        let is_plain =
+            self.seed == 0 || matches!(self.strategy, Strategy::Only(varied) if varied != kind);
+        if is_plain {
+            0
+        } else {
+            mix(mix(mix(self.seed) ^ self.thread) ^ self.counter)
+        }
     }
 }
 

@@ -1,10 +1,12 @@
-//! The arithmetic of Direct3D shaders, one lane at a time, in terms of [`int`] and [`float`]. Sections are those of the
-//! Direct3D 11.3 Functional Specification.
+//! The arithmetic of Direct3D shaders, one lane at a time, in terms of [`int`] and [`float`].
+//! Sections are those of the Direct3D 11.3 Functional Specification.
 
 mod sincos;
 
 use crate::Signedness::{self, Signed, Unsigned};
-use crate::float::{self, BinaryOp as Float, FastMath, Format, Format::F32, Format::F64, Mode, Rounding, UnaryOp};
+use crate::float::{
+    self, BinaryOp as Float, FastMath, Format, Format::F32, Format::F64, Mode, Rounding, UnaryOp,
+};
 use crate::int::{self, BinaryOp::*, Flags, Predicate};
 use crate::{Choice, Env, Number, Word, select};
 
@@ -54,12 +56,24 @@ impl Class {
         if self == Self::Integer {
             return integer(Sub, ZERO, word, env);
         }
-        let word = if is_absolute { unary(UnaryOp::Abs, self.format(), word, env) } else { word };
-        self.flushed(if is_negated { unary(UnaryOp::Neg, self.format(), word, env) } else { word })
+        let word = if is_absolute {
+            unary(UnaryOp::Abs, self.format(), word, env)
+        } else {
+            word
+        };
+        self.flushed(if is_negated {
+            unary(UnaryOp::Neg, self.format(), word, env)
+        } else {
+            word
+        })
     }
 
     fn flushed(self, word: Word) -> Word {
-        if self == Self::Double { word } else { flush(word) }
+        if self == Self::Double {
+            word
+        } else {
+            flush(word)
+        }
     }
 
     /// A result as it is written. Saturation clamps to [0, 1], and makes NaN 0 (§22.19.1).
@@ -68,7 +82,13 @@ impl Class {
         match self {
             _ if saturates => {
                 let raised = binary(Float::MaximumNum, self.format(), word, ZERO, env);
-                self.flushed(binary(Float::MinimumNum, self.format(), raised, one(self.format()), env))
+                self.flushed(binary(
+                    Float::MinimumNum,
+                    self.format(),
+                    raised,
+                    one(self.format()),
+                    env,
+                ))
             }
             Self::Float => flush(word),
             _ => word,
@@ -78,7 +98,11 @@ impl Class {
 
 #[inline]
 fn flush(word: Word) -> Word {
-    if word.is_defined() && word.bits & 0x7F80_0000 == 0 { Word::defined(word.bits & 0x8000_0000) } else { word }
+    if word.is_defined() && word.bits & 0x7F80_0000 == 0 {
+        Word::defined(word.bits & 0x8000_0000)
+    } else {
+        word
+    }
 }
 
 fn one(format: Format) -> Word {
@@ -111,17 +135,24 @@ pub fn split(double: Word) -> [Word; 2] {
 
 #[inline(always)]
 fn integer(op: int::BinaryOp, a: Word, b: Word, env: &mut Env) -> Word {
-    match (a.meta | b.meta == 0).then(|| int::binary_word(op, 32, Flags::NONE, a.bits, b.bits)).flatten() {
+    match (a.meta | b.meta == 0)
+        .then(|| int::binary_word(op, 32, Flags::NONE, a.bits, b.bits))
+        .flatten()
+    {
         Some(bits) => Word::defined(bits),
         None => general_integer(op, a, b, env),
     }
 }
 
-/// No integer instruction has undefined behaviour, so dividing by what may be 0 only gives an unknown result.
+/// No integer instruction has undefined behaviour, so dividing by what may be 0 only gives an
+/// unknown result.
 #[cold]
 fn general_integer(op: int::BinaryOp, a: Word, b: Word, env: &mut Env) -> Word {
     let (a, b) = (number(a), number(b));
-    word_of(int::binary(op, Flags::NONE, &a, &b, env).unwrap_or_else(|_| Number::indeterminate(32, &[&a, &b])))
+    word_of(
+        int::binary(op, Flags::NONE, &a, &b, env)
+            .unwrap_or_else(|_| Number::indeterminate(32, &[&a, &b])),
+    )
 }
 
 fn bits(op: int::UnaryOp, a: Word, env: &mut Env) -> Word {
@@ -148,7 +179,11 @@ pub fn choose(condition: Word, width: u32, a: Word, b: Word, env: &mut Env) -> W
         _ if condition.is_defined() => a,
         _ => {
             let bit = int::compare(Predicate::Ne, &number(condition), &number(ZERO), env);
-            word_of(select(&bit, &Number::from_word(width, a), &Number::from_word(width, b)))
+            word_of(select(
+                &bit,
+                &Number::from_word(width, a),
+                &Number::from_word(width, b),
+            ))
         }
     }
 }
@@ -159,7 +194,11 @@ fn shift(op: int::BinaryOp, a: Word, count: Word, env: &mut Env) -> Word {
 }
 
 fn divide(op: int::BinaryOp, a: Word, b: Word, env: &mut Env) -> Word {
-    if b == ZERO { ALL } else { integer(op, a, b, env) }
+    if b == ZERO {
+        ALL
+    } else {
+        integer(op, a, b, env)
+    }
 }
 
 fn first_bit(count: int::UnaryOp, a: Word, env: &mut Env) -> Word {
@@ -169,15 +208,35 @@ fn first_bit(count: int::UnaryOp, a: Word, env: &mut Env) -> Word {
 /// `ubfe` and `ibfe`: the field is moved to the top, unless it reaches past it, and then down.
 fn extract(down: int::BinaryOp, [width, offset, value, _]: [Word; 4], env: &mut Env) -> Word {
     let [width, offset] = [width, offset].map(|count| integer(And, count, Word::defined(31), env));
-    let above = integer(USubSat, Word::defined(32), integer(Add, width, offset, env), env);
-    let field = shift(down, shift(Shl, value, above, env), integer(Add, above, offset, env), env);
+    let above = integer(
+        USubSat,
+        Word::defined(32),
+        integer(Add, width, offset, env),
+        env,
+    );
+    let field = shift(
+        down,
+        shift(Shl, value, above, env),
+        integer(Add, above, offset, env),
+        env,
+    );
     choose(width, 32, field, ZERO, env)
 }
 
 fn insert([width, offset, field, base]: [Word; 4], env: &mut Env) -> Word {
-    let mask = shift(Shl, integer(Xor, shift(Shl, ALL, width, env), ALL, env), offset, env);
+    let mask = shift(
+        Shl,
+        integer(Xor, shift(Shl, ALL, width, env), ALL, env),
+        offset,
+        env,
+    );
     let kept = integer(And, base, integer(Xor, mask, ALL, env), env);
-    integer(Or, integer(And, shift(Shl, field, offset, env), mask, env), kept, env)
+    integer(
+        Or,
+        integer(And, shift(Shl, field, offset, env), mask, env),
+        kept,
+        env,
+    )
 }
 
 /// §22.12.15 lets the sum wrap or saturate.
@@ -193,33 +252,78 @@ fn masked_differences([reference, value, sum, _]: [Word; 4], env: &mut Env) -> W
 
 #[inline]
 fn binary(op: Float, format: Format, a: Word, b: Word, env: &mut Env) -> Word {
-    word_of(float::binary(op, format, FastMath::NONE, &real(format, a), &real(format, b), env))
+    word_of(float::binary(
+        op,
+        format,
+        FastMath::NONE,
+        &real(format, a),
+        &real(format, b),
+        env,
+    ))
 }
 
 /// Direct3D lets it be approximate.
 fn reciprocal(format: Format, a: Word, env: &mut Env) -> Word {
-    word_of(float::binary(Float::Div, format, FastMath::AFN, &real(format, one(format)), &real(format, a), env))
+    word_of(float::binary(
+        Float::Div,
+        format,
+        FastMath::AFN,
+        &real(format, one(format)),
+        &real(format, a),
+        env,
+    ))
 }
 
 fn unary(op: UnaryOp, format: Format, a: Word, env: &mut Env) -> Word {
-    word_of(float::unary(op, format, FastMath::NONE, &real(format, a), env))
+    word_of(float::unary(
+        op,
+        format,
+        FastMath::NONE,
+        &real(format, a),
+        env,
+    ))
 }
 
 fn order(predicate: float::Predicate, format: Format, a: Word, b: Word, env: &mut Env) -> Word {
-    truth(float::compare(predicate, format, FastMath::NONE, &real(format, a), &real(format, b), env))
+    truth(float::compare(
+        predicate,
+        format,
+        FastMath::NONE,
+        &real(format, a),
+        &real(format, b),
+        env,
+    ))
 }
 
 fn to_int(format: Format, signedness: Signedness, a: Word) -> Word {
-    word_of(float::to_int_saturating(format, signedness, 32, Rounding::TowardZero, &real(format, a)))
+    word_of(float::to_int_saturating(
+        format,
+        signedness,
+        32,
+        Rounding::TowardZero,
+        &real(format, a),
+    ))
 }
 
 fn from_int(format: Format, signedness: Signedness, a: Word, env: &mut Env) -> Word {
-    word_of(float::from_int(format, signedness, FastMath::NONE, &number(a), env))
+    word_of(float::from_int(
+        format,
+        signedness,
+        FastMath::NONE,
+        &number(a),
+        env,
+    ))
 }
 
 fn convert(from: Format, to: Format, rounding: Rounding, a: Word, env: &mut Env) -> Word {
     let a = number_of_low_bits(from, a);
-    word_of(float::convert(from, to, Mode::new(FastMath::NONE, rounding), &a, env))
+    word_of(float::convert(
+        from,
+        to,
+        Mode::new(FastMath::NONE, rounding),
+        &a,
+        env,
+    ))
 }
 
 fn number_of_low_bits(format: Format, word: Word) -> Number {
@@ -233,7 +337,10 @@ fn perhaps_flushed(word: Word, env: &mut Env) -> Word {
 
 /// `dp2`, `dp3` and `dp4`, whose products may be added in any order (§3.1.3.2).
 pub fn dot(pairs: &[[Word; 2]], env: &mut Env) -> Word {
-    let products: Vec<_> = pairs.iter().map(|&[a, b]| number(flush(binary(Float::Mul, F32, a, b, env)))).collect();
+    let products: Vec<_> = pairs
+        .iter()
+        .map(|&[a, b]| number(flush(binary(Float::Mul, F32, a, b, env))))
+        .collect();
     float::reduce(Float::Add, F32, FastMath::REASSOC, &products, env).map_or(ZERO, word_of)
 }
 
@@ -247,21 +354,32 @@ pub fn shortcut(name: &str) -> Option<Shortcut> {
         "add" => |[a, b, ..]| binary_word(Float::Add, F32, a, b),
         "mul" => |[a, b, ..]| binary_word(Float::Mul, F32, a, b),
         "div" => |[a, b, ..]| binary_word(Float::Div, F32, a, b),
-        "mad" => |[a, b, c, _]| binary_word(Float::Add, F32, binary_word(Float::Mul, F32, a, b)?, c),
+        "mad" => {
+            |[a, b, c, _]| binary_word(Float::Add, F32, binary_word(Float::Mul, F32, a, b)?, c)
+        }
         "ftoi" => |[a, ..]| float::to_int_word(F32, Signed, 32, a),
         "ftou" => |[a, ..]| float::to_int_word(F32, Unsigned, 32, a),
         _ => return None,
     })
 }
 
-/// What an atomic instruction stores, by the last word of its name. It gets the old word, and then its sources.
+/// What an atomic instruction stores, by the last word of its name. It gets the old word, and then
+/// its sources.
 pub fn atomic(name: &str) -> Option<Function> {
     match name {
         "exch" => Some(|&[_, value, ..], _| value),
         "cmp_store" | "cmp_exch" => Some(|&[old, expected, value, _], env| {
-            choose(compare(Predicate::Eq, old, expected, env), 32, value, old, env)
+            choose(
+                compare(Predicate::Eq, old, expected, env),
+                32,
+                value,
+                old,
+                env,
+            )
         }),
-        "and" | "or" | "xor" | "iadd" | "imin" | "imax" | "umin" | "umax" => rule(name).map(|rule| rule.functions[0]),
+        "and" | "or" | "xor" | "iadd" | "imin" | "imax" | "umin" | "umax" => {
+            rule(name).map(|rule| rule.functions[0])
+        }
         _ => None,
     }
 }

@@ -4,9 +4,10 @@
 //!
 //! Each operation has one meaning, whichever dialect spells it, at two levels:
 //!
-//! - The `*_word` functions take defined operands of at most 64 bits, zero-extended. They return `None` for "poison,
-//!   undefined behaviour, or a choice: ask the general function".
-//! - The general functions take any [`Number`], and an [`Env`] that stamps new poison and makes choices.
+//! - The `*_word` functions take defined operands of at most 64 bits, zero-extended. They return
+//!   `None` for "poison, undefined behaviour, or a choice: ask the general function".
+//! - The general functions take any [`Number`], and an [`Env`] that stamps new poison and makes
+//!   choices.
 //!
 //! Operands have the widths that the operation's type says; the caller's verifier sees to that.
 
@@ -44,7 +45,10 @@ pub struct Env {
 
 impl Env {
     pub fn new(seed: u64) -> Self {
-        Self { chooser: Chooser::new(seed), op: 0 }
+        Self {
+            chooser: Chooser::new(seed),
+            op: 0,
+        }
     }
 
     /// New poison, made by the current op.

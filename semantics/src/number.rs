@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 
 use crate::{Poison, Signedness, Word, int};
 
-/// An integer, or the bits of a float: a pattern of any width in which each bit may be undef, or else poison.
+/// An integer, or the bits of a float: a pattern of any width in which each bit may be undef, or
+/// else poison.
 ///
 /// Equality is of representation: two poisons are equal when they have the same origin.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -32,7 +33,11 @@ type Bytes = SmallVec<[u8; 16]>;
 
 /// `width` one bits.
 pub(crate) fn ones(width: u32) -> BigUint {
-    if width <= 64 { int::mask(width).into() } else { (BigUint::one() << width) - 1u8 }
+    if width <= 64 {
+        int::mask(width).into()
+    } else {
+        (BigUint::one() << width) - 1u8
+    }
 }
 
 /// `value` modulo 2^`width`.
@@ -61,7 +66,13 @@ impl Number {
             Self(Repr::Word(width, word))
         } else if width <= 64 {
             let mask = int::mask(width);
-            Self(Repr::Word(width, Word { bits: word.bits & !word.meta & mask, meta: word.meta & mask }))
+            Self(Repr::Word(
+                width,
+                Word {
+                    bits: word.bits & !word.meta & mask,
+                    meta: word.meta & mask,
+                },
+            ))
         } else {
             Self::from_masked(width, word.bits.into(), word.meta.into())
         }
@@ -74,14 +85,24 @@ impl Number {
 
     #[inline]
     pub fn from_i64(width: u32, value: i64) -> Self {
-        if width <= 128 { Self::from_u128(width, value as u128) } else { Self::from_bigint(width, &value.into()) }
+        if width <= 128 {
+            Self::from_u128(width, value as u128)
+        } else {
+            Self::from_bigint(width, &value.into())
+        }
     }
 
     #[inline]
     pub fn from_u128(width: u32, value: u128) -> Self {
         match width {
-            0..=64 => Self(Repr::Word(width, Word::defined(value as u64 & int::mask(width)))),
-            65..=128 => Self(Repr::Double(width, Arc::new(value & u128::MAX >> (128 - width)))),
+            0..=64 => Self(Repr::Word(
+                width,
+                Word::defined(value as u64 & int::mask(width)),
+            )),
+            65..=128 => Self(Repr::Double(
+                width,
+                Arc::new(value & u128::MAX >> (128 - width)),
+            )),
             _ => Self::from_masked(width, value.into(), BigUint::ZERO),
         }
     }
@@ -98,13 +119,21 @@ impl Number {
     pub fn from_masked(width: u32, bits: BigUint, undef: BigUint) -> Self {
         if width <= 64 {
             let meta = low_word(&undef);
-            return Self::from_word(width, Word { bits: low_word(&bits) & !meta, meta });
+            return Self::from_word(
+                width,
+                Word {
+                    bits: low_word(&bits) & !meta,
+                    meta,
+                },
+            );
         }
         let all = ones(width);
         let undef = undef & &all;
         let bits = bits & (all ^ &undef);
         match bits.to_u128() {
-            Some(bits) if width <= 128 && undef.is_zero() => Self(Repr::Double(width, Arc::new(bits))),
+            Some(bits) if width <= 128 && undef.is_zero() => {
+                Self(Repr::Double(width, Arc::new(bits)))
+            }
             _ => Self(Repr::Big(width, Arc::new((bits, undef)))),
         }
     }
@@ -126,12 +155,28 @@ impl Number {
 
     /// Reads little-endian bytes. Missing bytes are defined zeros, so `undef_mask` may be empty.
     pub fn from_le_bytes(width: u32, bytes: &[u8], undef_mask: &[u8]) -> Self {
-        let read = |bytes: &[u8]| bytes.iter().take(16).rev().fold(0, |value, &byte| value << 8 | u128::from(byte));
+        let read = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .take(16)
+                .rev()
+                .fold(0, |value, &byte| value << 8 | u128::from(byte))
+        };
         let (bits, undef) = (read(bytes), read(undef_mask));
         match width {
-            0..=64 => Self::from_word(width, Word { bits: (bits & !undef) as u64, meta: undef as u64 }),
+            0..=64 => Self::from_word(
+                width,
+                Word {
+                    bits: (bits & !undef) as u64,
+                    meta: undef as u64,
+                },
+            ),
             65..=128 if undef == 0 => Self::from_u128(width, bits),
-            _ => Self::from_masked(width, BigUint::from_bytes_le(bytes), BigUint::from_bytes_le(undef_mask)),
+            _ => Self::from_masked(
+                width,
+                BigUint::from_bytes_le(bytes),
+                BigUint::from_bytes_le(undef_mask),
+            ),
         }
     }
 
@@ -153,8 +198,8 @@ impl Number {
         Self(Repr::Word(width, Word::poison(poison)))
     }
 
-    /// What an operation without a per-bit rule gives when its operands are not all defined: their first poison, or
-    /// else undef.
+    /// What an operation without a per-bit rule gives when its operands are not all defined: their
+    /// first poison, or else undef.
     pub fn indeterminate(width: u32, operands: &[&Self]) -> Self {
         let poison = operands.iter().find_map(|operand| operand.as_poison());
         poison.map_or_else(|| Self::undef(width), |poison| Self::poison(width, poison))
@@ -196,7 +241,9 @@ impl Number {
     /// The bits, if all are defined and there are at most 64.
     #[inline]
     pub(crate) fn defined_word(&self) -> Option<u64> {
-        self.word().filter(|word| word.is_defined()).map(|word| word.bits)
+        self.word()
+            .filter(|word| word.is_defined())
+            .map(|word| word.bits)
     }
 
     /// The unsigned value, if it is defined and fits.
@@ -228,7 +275,9 @@ impl Number {
     /// The truth value, if it is a defined 0 or 1.
     #[inline]
     pub fn to_bool(&self) -> Option<bool> {
-        self.to_u64().filter(|&value| value < 2).map(|value| value == 1)
+        self.to_u64()
+            .filter(|&value| value < 2)
+            .map(|value| value == 1)
     }
 
     /// The unsigned value, if it is defined.
@@ -259,13 +308,23 @@ impl Number {
         }
     }
 
-    /// The little-endian bytes and their undef mask, `ceil(width / 8)` of each. Poison reads as wholly undef.
+    /// The little-endian bytes and their undef mask, `ceil(width / 8)` of each. Poison reads as
+    /// wholly undef.
     pub fn to_le_bytes(&self) -> (Bytes, Bytes) {
         let len = self.width().div_ceil(8) as usize;
         let short = |value: u128| Bytes::from_slice(&value.to_le_bytes()[..len]);
-        let long = |value: BigUint| value.to_bytes_le().into_iter().chain(std::iter::repeat(0)).take(len).collect();
+        let long = |value: BigUint| {
+            value
+                .to_bytes_le()
+                .into_iter()
+                .chain(std::iter::repeat(0))
+                .take(len)
+                .collect()
+        };
         match &self.0 {
-            Repr::Word(_, word) if word.as_poison().is_none() => (short(word.bits.into()), short(word.meta.into())),
+            Repr::Word(_, word) if word.as_poison().is_none() => {
+                (short(word.bits.into()), short(word.meta.into()))
+            }
             Repr::Double(_, bits) => (short(**bits), short(0)),
             _ => {
                 let (bits, undef) = self.to_masked();
@@ -274,7 +333,8 @@ impl Number {
         }
     }
 
-    /// The `width` bits from bit `offset` up. Bits past the end are 0, and every field of poison is poison.
+    /// The `width` bits from bit `offset` up. Bits past the end are 0, and every field of poison is
+    /// poison.
     pub fn extract(&self, offset: u32, width: u32) -> Self {
         if let Some(poison) = self.as_poison() {
             return Self::poison(width, poison);
@@ -282,14 +342,26 @@ impl Number {
         let (bits, undef) = match &self.0 {
             Repr::Word(_, word) => {
                 let shift = |value: u64| value.checked_shr(offset).unwrap_or(0);
-                return Self::from_word(width, Word { bits: shift(word.bits), meta: shift(word.meta) });
+                return Self::from_word(
+                    width,
+                    Word {
+                        bits: shift(word.bits),
+                        meta: shift(word.meta),
+                    },
+                );
             }
-            Repr::Double(_, bits) => return Self::from_u128(width, bits.checked_shr(offset).unwrap_or(0)),
+            Repr::Double(_, bits) => {
+                return Self::from_u128(width, bits.checked_shr(offset).unwrap_or(0));
+            }
             Repr::Big(_, big) => &**big,
         };
-        // Only the digits of the field are copied, so that splitting a long vector into lanes takes linear time.
+        // Only the digits of the field are copied, so that splitting a long vector into lanes takes
+        // linear time.
         let field = |value: &BigUint| {
-            let digits = value.iter_u32_digits().skip(offset as usize / 32).take(width as usize / 32 + 2);
+            let digits = value
+                .iter_u32_digits()
+                .skip(offset as usize / 32)
+                .take(width as usize / 32 + 2);
             BigUint::new(digits.collect()) >> (offset % 32)
         };
         Self::from_masked(width, field(bits), field(undef))
@@ -303,10 +375,20 @@ impl Number {
         }
         if let (Some(low), Some(high), ..=64) = (self.word(), high.word(), width) {
             let join = |low: u64, high: u64| low | high.checked_shl(low_width).unwrap_or(0);
-            return Self::from_word(width, Word { bits: join(low.bits, high.bits), meta: join(low.meta, high.meta) });
+            return Self::from_word(
+                width,
+                Word {
+                    bits: join(low.bits, high.bits),
+                    meta: join(low.meta, high.meta),
+                },
+            );
         }
         let (low, high) = (self.to_masked(), high.to_masked());
-        Self::from_masked(width, low.0 | high.0 << low_width, low.1 | high.1 << low_width)
+        Self::from_masked(
+            width,
+            low.0 | high.0 << low_width,
+            low.1 | high.1 << low_width,
+        )
     }
 }
 

@@ -1,6 +1,7 @@
 //! Integers of which some bits are undef: the set of all their fillings.
 //!
-//! Every rule here errs one way: it may call a bit undef that all fillings agree on, never the reverse.
+//! Every rule here errs one way: it may call a bit undef that all fillings agree on, never the
+//! reverse.
 
 use num_bigint::{BigInt, BigUint};
 use num_traits::{One, Zero};
@@ -32,17 +33,30 @@ impl Range {
     /// The image of two ranges under a function that is monotonic in each argument.
     pub fn combine(&self, other: &Self, f: impl Fn(&BigInt, &BigInt) -> BigInt) -> Self {
         let first = f(&self.low, &other.low);
-        let mut range = Self { low: first.clone(), high: first };
+        let mut range = Self {
+            low: first.clone(),
+            high: first,
+        };
         if self.low != self.high || other.low != other.high {
-            for corner in [f(&self.low, &other.high), f(&self.high, &other.low), f(&self.high, &other.high)] {
-                range = Self { low: range.low.min(corner.clone()), high: range.high.max(corner) };
+            for corner in [
+                f(&self.low, &other.high),
+                f(&self.high, &other.low),
+                f(&self.high, &other.high),
+            ] {
+                range = Self {
+                    low: range.low.min(corner.clone()),
+                    high: range.high.max(corner),
+                };
             }
         }
         range
     }
 
     pub fn map(self, f: impl Fn(BigInt) -> BigInt) -> Self {
-        Self { low: f(self.low), high: f(self.high) }
+        Self {
+            low: f(self.low),
+            high: f(self.high),
+        }
     }
 
     pub fn is_within(&self, other: &Self) -> bool {
@@ -73,13 +87,21 @@ impl Partial {
     pub fn new(width: u32, bits: BigUint, undef: BigUint) -> Self {
         let all = ones(width);
         let undef = undef & &all;
-        Self { width, bits: bits & (all ^ &undef), undef }
+        Self {
+            width,
+            bits: bits & (all ^ &undef),
+            undef,
+        }
     }
 
     /// Poison reads as wholly undef.
     pub fn of(number: &Number) -> Self {
         let (bits, undef) = number.to_masked();
-        Self { width: number.width(), bits, undef }
+        Self {
+            width: number.width(),
+            bits,
+            undef,
+        }
     }
 
     pub fn known(width: u32, bits: impl Into<BigUint>) -> Self {
@@ -87,7 +109,11 @@ impl Partial {
     }
 
     pub fn unknown(width: u32) -> Self {
-        Self { width, bits: BigUint::ZERO, undef: ones(width) }
+        Self {
+            width,
+            bits: BigUint::ZERO,
+            undef: ones(width),
+        }
     }
 
     /// Keeps the leading bits that the whole range shares.
@@ -96,7 +122,11 @@ impl Partial {
         if differing < BigInt::ZERO {
             return Self::unknown(width);
         }
-        Self::new(width, wrap(width, &range.low), ones(differing.bits().min(width.into()) as u32))
+        Self::new(
+            width,
+            wrap(width, &range.low),
+            ones(differing.bits().min(width.into()) as u32),
+        )
     }
 
     pub fn is_defined(&self) -> bool {
@@ -118,25 +148,37 @@ impl Partial {
 
     /// Whether it is negative, if that is certain.
     pub fn sign(&self) -> Option<bool> {
-        let Some(top) = u64::from(self.width).checked_sub(1) else { return Some(false) };
+        let Some(top) = u64::from(self.width).checked_sub(1) else {
+            return Some(false);
+        };
         (!self.undef.bit(top)).then(|| self.bits.bit(top))
     }
 
     /// Its least and greatest fillings.
     pub fn range(&self, signedness: Signedness) -> Range {
         match signedness {
-            Signedness::Unsigned => Range { low: self.bits.clone().into(), high: self.possible().into() },
+            Signedness::Unsigned => Range {
+                low: self.bits.clone().into(),
+                high: self.possible().into(),
+            },
             Signedness::Signed => {
                 let free_sign = &self.undef & self.sign_bit();
                 let read = |bits: BigUint| signed(self.width, bits ^ &free_sign);
-                Range { low: read(self.bits.clone()), high: read(self.possible()) }
+                Range {
+                    low: read(self.bits.clone()),
+                    high: read(self.possible()),
+                }
             }
         }
     }
 
     /// Either of the two.
     pub fn merge(&self, other: &Self) -> Self {
-        Self::new(self.width, self.bits.clone(), &self.undef | &other.undef | (&self.bits ^ &other.bits))
+        Self::new(
+            self.width,
+            self.bits.clone(),
+            &self.undef | &other.undef | (&self.bits ^ &other.bits),
+        )
     }
 
     /// Moves the bits as `f` does, which must treat each bit alike whatever its value.
@@ -146,16 +188,28 @@ impl Partial {
 
     pub fn and(&self, other: &Self) -> Self {
         let bits = &self.bits & &other.bits;
-        Self { width: self.width, undef: (self.possible() & other.possible()) ^ &bits, bits }
+        Self {
+            width: self.width,
+            undef: (self.possible() & other.possible()) ^ &bits,
+            bits,
+        }
     }
 
     pub fn or(&self, other: &Self) -> Self {
         let bits = &self.bits | &other.bits;
-        Self { width: self.width, undef: (self.possible() | other.possible()) ^ &bits, bits }
+        Self {
+            width: self.width,
+            undef: (self.possible() | other.possible()) ^ &bits,
+            bits,
+        }
     }
 
     pub fn xor(&self, other: &Self) -> Self {
-        Self::new(self.width, &self.bits ^ &other.bits, &self.undef | &other.undef)
+        Self::new(
+            self.width,
+            &self.bits ^ &other.bits,
+            &self.undef | &other.undef,
+        )
     }
 
     /// A carry is undef exactly where the least and the greatest sum differ in it.
@@ -171,37 +225,54 @@ impl Partial {
         self.xor(&all).add(other).xor(&all)
     }
 
-    /// The product of the certain bits, plus the uncertain part of each row of the long multiplication.
+    /// The product of the certain bits, plus the uncertain part of each row of the long
+    /// multiplication.
     pub fn mul(&self, other: &Self) -> Self {
         let certain = Self::known(self.width, &self.bits * &other.bits);
         if self.is_defined() && other.is_defined() {
             return certain;
         }
-        let uncertain = |row: Self| Self { bits: BigUint::ZERO, ..row };
-        self.rows(other).map(uncertain).fold(certain, |sum, row| sum.add(&row))
+        let uncertain = |row: Self| Self {
+            bits: BigUint::ZERO,
+            ..row
+        };
+        self.rows(other)
+            .map(uncertain)
+            .fold(certain, |sum, row| sum.add(&row))
     }
 
     pub fn carryless_mul(&self, other: &Self) -> Self {
-        self.rows(other).fold(Self::known(self.width, 0u8), |sum, row| sum.xor(&row))
+        self.rows(other)
+            .fold(Self::known(self.width, 0u8), |sum, row| sum.xor(&row))
     }
 
     /// `self` times each bit of `other` that may be 1.
     fn rows<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Self> + 'a {
         let possible = other.possible();
-        (0..possible.bits()).filter(move |&bit| possible.bit(bit)).map(|bit| {
-            let row = self.rearrange(self.width, |bits| bits << bit);
-            if other.undef.bit(bit) { row.merge(&Self::known(self.width, 0u8)) } else { row }
-        })
+        (0..possible.bits())
+            .filter(move |&bit| possible.bit(bit))
+            .map(|bit| {
+                let row = self.rearrange(self.width, |bits| bits << bit);
+                if other.undef.bit(bit) {
+                    row.merge(&Self::known(self.width, 0u8))
+                } else {
+                    row
+                }
+            })
     }
 
-    /// The minimum in the order of `x ^ flip`, unsigned. The right `flip` makes it signed, or a maximum.
+    /// The minimum in the order of `x ^ flip`, unsigned. The right `flip` makes it signed, or a
+    /// maximum.
     pub fn least(&self, other: &Self, flip: BigUint) -> Self {
         let flip = Self::known(self.width, flip);
         let (a, b) = (self.xor(&flip), other.xor(&flip));
         // The fillings of `x` that some filling of `y` does not undercut.
         let winning = |x: &Self, y: &Self| {
             let limit = y.possible();
-            (x.bits <= limit).then(|| Self { undef: &x.undef & ones((limit - &x.bits).bits() as u32), ..x.clone() })
+            (x.bits <= limit).then(|| Self {
+                undef: &x.undef & ones((limit - &x.bits).bits() as u32),
+                ..x.clone()
+            })
         };
         let least = match (winning(&a, &b), winning(&b, &a)) {
             (Some(a), Some(b)) => a.merge(&b),
@@ -210,11 +281,19 @@ impl Partial {
         least.xor(&flip)
     }
 
-    /// Any of `f(amount)`, for each filling `amount` of `self` that is below `limit`. It is `None` if none is.
+    /// Any of `f(amount)`, for each filling `amount` of `self` that is below `limit`. It is `None`
+    /// if none is.
     pub fn any_amount(&self, limit: u32, f: impl FnMut(u32) -> Self) -> Option<Self> {
         let least = u32::try_from(&self.bits).ok()?;
-        let end = if self.is_defined() { least.saturating_add(1).min(limit) } else { limit };
+        let end = if self.is_defined() {
+            least.saturating_add(1).min(limit)
+        } else {
+            limit
+        };
         let free = self.undef.iter_u32_digits().next().unwrap_or(0);
-        (least..end).filter(|amount| amount & !free == least).map(f).reduce(|a, b| a.merge(&b))
+        (least..end)
+            .filter(|amount| amount & !free == least)
+            .map(f)
+            .reduce(|a, b| a.merge(&b))
     }
 }

@@ -30,9 +30,15 @@ pub fn freeze(a: &Number, env: &mut Env) -> Number {
         return Number::from_le_bytes(a.width(), &bytes, &undef);
     }
     for (bytes, undef) in bytes.chunks_mut(8).zip(undef.chunks(8)) {
-        let mask = undef.iter().rev().fold(0, |mask, &byte| mask << 8 | u64::from(byte));
+        let mask = undef
+            .iter()
+            .rev()
+            .fold(0, |mask, &byte| mask << 8 | u64::from(byte));
         let filling = env.chooser.bits_within(Choice::Freeze, mask).to_le_bytes();
-        bytes.iter_mut().zip(filling).for_each(|(byte, filling)| *byte |= filling);
+        bytes
+            .iter_mut()
+            .zip(filling)
+            .for_each(|(byte, filling)| *byte |= filling);
     }
     Number::from_le_bytes(a.width(), &bytes, &[])
 }

@@ -4,8 +4,8 @@ use crate::{Cause, Poison, int};
 
 /// A number of at most 64 bits, zero-extended.
 ///
-/// `meta` is the per-bit undef mask, and undefined bits are 0 in `bits`. That leaves `meta == !0 && bits != 0` free to
-/// mean poison, with the [`Poison`] encoded in `bits`.
+/// `meta` is the per-bit undef mask, and undefined bits are 0 in `bits`. That leaves
+/// `meta == !0 && bits != 0` free to mean poison, with the [`Poison`] encoded in `bits`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Default, Debug, bytemuck::Zeroable, bytemuck::Pod)]
 #[repr(C)]
 pub struct Word {
@@ -24,12 +24,18 @@ impl Word {
 
     #[inline]
     pub const fn undef(width: u32) -> Self {
-        Self { bits: 0, meta: int::mask(width) }
+        Self {
+            bits: 0,
+            meta: int::mask(width),
+        }
     }
 
     #[inline]
     pub const fn poison(poison: Poison) -> Self {
-        Self { bits: POISON_MARK | (poison.cause as u64) << 32 | poison.op as u64, meta: !0 }
+        Self {
+            bits: POISON_MARK | (poison.cause as u64) << 32 | poison.op as u64,
+            meta: !0,
+        }
     }
 
     #[inline(always)]
@@ -40,8 +46,13 @@ impl Word {
     #[inline]
     pub fn as_poison(self) -> Option<Poison> {
         (self.meta == !0 && self.bits != 0).then(|| {
-            let cause = Cause::ALL.get(usize::from((self.bits >> 32) as u8)).copied();
-            Poison { cause: cause.unwrap_or(Cause::Unknown), op: self.bits as u32 }
+            let cause = Cause::ALL
+                .get(usize::from((self.bits >> 32) as u8))
+                .copied();
+            Poison {
+                cause: cause.unwrap_or(Cause::Unknown),
+                op: self.bits as u32,
+            }
         })
     }
 }

@@ -11,7 +11,11 @@ fn a_literal_comes_back_as_a_result() {
         ("i8", "-128", json!("-128")),
         ("i8", "0xFF", json!("-1")),
         ("i1", "true", json!("1")),
-        ("i128", "-0x80000000000000000000000000000000", json!(i128::MIN.to_string())),
+        (
+            "i128",
+            "-0x80000000000000000000000000000000",
+            json!(i128::MIN.to_string()),
+        ),
         ("i32", "n=7:i32", json!("7")),
         ("f32", "1.5", json!("0x3FC00000")),
         ("f32", "0x7FC00001", json!("0x7FC00001")),
@@ -22,13 +26,20 @@ fn a_literal_comes_back_as_a_result() {
         ("vector<2xi32>", "poison", json!(["poison", "poison"])),
         ("vector<2xi32>", "dense<[1,poison]>", json!(["1", "poison"])),
         ("vector<[1]xi8>", "dense<3>", json!(["3", "3"])),
-        ("!llvm.array<2 x struct<(i8, array<1 x i8>)>>", "[[1,[2]],[3,[4]]]", json!([["1", ["2"]], ["3", ["4"]]])),
+        (
+            "!llvm.array<2 x struct<(i8, array<1 x i8>)>>",
+            "[[1,[2]],[3,[4]]]",
+            json!([["1", ["2"]], ["3", ["4"]]]),
+        ),
     ] {
         let finished = identity(ty).mliri(&format!("run a.mlir --vscale 2 --arg {literal}"));
         assert_eq!(finished.results(), &json!([expected]), "{literal}");
         assert_eq!(finished.stdout, "");
     }
-    assert_eq!(identity("f32").mliri("run a.mlir --arg 0.1").stderr, "returned 0.1 : f32\n");
+    assert_eq!(
+        identity("f32").mliri("run a.mlir --arg 0.1").stderr,
+        "returned 0.1 : f32\n"
+    );
 }
 
 #[test]
@@ -46,30 +57,59 @@ fn a_literal_that_does_not_suit_its_parameter_is_refused() {
         ("i8", "", "1 parameter(s), but got 0"),
         ("i8", "--arg 1 -- word", "main(argc, argv)"),
     ] {
-        identity(ty).mliri(&format!("run a.mlir {arguments}")).assert_failure(2, "invalid", fault);
+        identity(ty)
+            .mliri(&format!("run a.mlir {arguments}"))
+            .assert_failure(2, "invalid", fault);
     }
 }
 
 fn save(folder: &Folder, kind: Kind, values: [i32; 2]) -> Array {
-    let data = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-    let array = Array { dtype: Dtype { kind, size: 4, big_endian: true }, shape: vec![2], data };
+    let data = values
+        .iter()
+        .flat_map(|value| value.to_le_bytes())
+        .collect();
+    let array = Array {
+        dtype: Dtype {
+            kind,
+            size: 4,
+            big_endian: true,
+        },
+        shape: vec![2],
+        data,
+    };
     folder.write("x.npy", array.encode());
     array
 }
 
 #[test]
 fn a_buffer_is_written_back_as_it_came() {
-    let folder =
-        Folder::with("llvm.func @f(%v: i32, %p: !llvm.ptr) { llvm.store %v, %p : i32, !llvm.ptr llvm.return }");
+    let folder = Folder::with(
+        "llvm.func @f(%v: i32, %p: !llvm.ptr) { llvm.store %v, %p : i32, !llvm.ptr llvm.return }",
+    );
     let written = |name| Array::decode(std::fs::read(folder.path(name)).unwrap()).unwrap();
     let original = save(&folder, Kind::Signed, [1, 2]);
-    folder.mliri("run a.mlir --arg 9 --arg @x.npy --out-dir new/out").results();
-    assert_eq!(written("new/out/arg1.npy"), Array { data: vec![9, 0, 0, 0, 2, 0, 0, 0], ..original });
+    folder
+        .mliri("run a.mlir --arg 9 --arg @x.npy --out-dir new/out")
+        .results();
+    assert_eq!(
+        written("new/out/arg1.npy"),
+        Array {
+            data: vec![9, 0, 0, 0, 2, 0, 0, 0],
+            ..original
+        }
+    );
 
     let poisoned = "run a.mlir --arg poison --arg y=@x.npy --out-dir .";
-    folder.mliri(&format!("{poisoned} --strict")).assert_failure(3, "ub", "`y` is poison");
+    folder
+        .mliri(&format!("{poisoned} --strict"))
+        .assert_failure(3, "ub", "`y` is poison");
     assert!(!folder.path("y.npy").exists());
-    assert!(folder.mliri(poisoned).report["warnings"][0]["message"].as_str().unwrap().contains("`y` is poison"));
+    assert!(
+        folder.mliri(poisoned).report["warnings"][0]["message"]
+            .as_str()
+            .unwrap()
+            .contains("`y` is poison")
+    );
     assert_eq!(written("y.npy").data, [0, 0, 0, 0, 2, 0, 0, 0]);
 }
 
@@ -80,10 +120,19 @@ fn an_array_must_match_a_typed_parameter() {
         save(&folder, kind, [-1, 2]);
         folder.mliri("run a.mlir --arg @x.npy")
     };
-    assert_eq!(run("vector<2xi32>", Kind::Signed).results(), &json!([["-1", "2"]]));
-    run("vector<2xi32>", Kind::Float).assert_failure(2, "invalid", "float32 does not hold elements of type i32");
+    assert_eq!(
+        run("vector<2xi32>", Kind::Signed).results(),
+        &json!([["-1", "2"]])
+    );
+    run("vector<2xi32>", Kind::Float).assert_failure(
+        2,
+        "invalid",
+        "float32 does not hold elements of type i32",
+    );
     run("vector<4xi32>", Kind::Signed).assert_failure(2, "invalid", "shape is [2]");
-    identity("!llvm.ptr").mliri("run a.mlir --arg @a.mlir").assert_failure(2, "invalid", "not a .npy file");
+    identity("!llvm.ptr")
+        .mliri("run a.mlir --arg @a.mlir")
+        .assert_failure(2, "invalid", "not a .npy file");
 }
 
 #[test]
@@ -98,13 +147,23 @@ fn main_gets_the_words_after_the_dashes() {
            llvm.return %byte : i8
          }",
     );
-    assert_eq!(folder.mliri("run a.mlir").results(), &json!([b'.'.to_string()]));
-    assert_eq!(folder.mliri("run a.mlir -- x -march").results(), &json!([b'm'.to_string()]));
+    assert_eq!(
+        folder.mliri("run a.mlir").results(),
+        &json!([b'.'.to_string()])
+    );
+    assert_eq!(
+        folder.mliri("run a.mlir -- x -march").results(),
+        &json!([b'm'.to_string()])
+    );
 }
 
 #[test]
 fn a_memref_takes_the_layout_of_its_type() {
-    for layout in ["", ", strided<[-3], offset: 4>", ", affine_map<(i) -> (i mod 2, i floordiv 2)>"] {
+    for layout in [
+        "",
+        ", strided<[-3], offset: 4>",
+        ", affine_map<(i) -> (i mod 2, i floordiv 2)>",
+    ] {
         let ty = format!("memref<?xi32{layout}>");
         let folder = Folder::with(format!(
             "func.func @f(%m: {ty}, %v: i32) -> {ty} {{
@@ -115,11 +174,18 @@ fn a_memref_takes_the_layout_of_its_type() {
         ));
         let original = save(&folder, Kind::Signed, [1, 2]);
         for argument in ["dense<[1,2]>", "@x.npy"] {
-            let finished = folder.mliri(&format!("run a.mlir --arg {argument} --arg 9 --out-dir ."));
+            let finished =
+                folder.mliri(&format!("run a.mlir --arg {argument} --arg 9 --out-dir ."));
             assert_eq!(finished.results(), &json!([["1", "9"]]), "{ty}");
         }
         let written = Array::decode(std::fs::read(folder.path("arg0.npy")).unwrap()).unwrap();
-        assert_eq!(written, Array { data: vec![1, 0, 0, 0, 9, 0, 0, 0], ..original });
+        assert_eq!(
+            written,
+            Array {
+                data: vec![1, 0, 0, 0, 9, 0, 0, 0],
+                ..original
+            }
+        );
     }
 }
 

@@ -5,14 +5,27 @@ use serde_json::json;
 use crate::{Folder, has_mlir, pair};
 
 fn adding(op: &str) -> String {
-    format!("func.func @f(%x: i32, %y: i32) -> i32 {{\n  %r = arith.{op} %x, %y : i32\n  return %r : i32\n}}\n")
+    format!(
+        "func.func @f(%x: i32, %y: i32) -> i32 {{\n  %r = arith.{op} %x, %y : i32\n  return %r : i32\n}}\n"
+    )
 }
 
 /// Runs the command that a report says replays its mismatch. Its words have no spaces.
 #[track_caller]
 fn assert_replays(folder: &Folder, report: &serde_json::Value) {
-    let again = folder.mliri(&report["replay"].as_str().unwrap().replace('\'', "").replace(", ", ",")["mliri".len()..]);
-    assert_eq!((again.status, &again.report["after"]), (1, &report["after"]), "{}", again.stderr);
+    let again = folder.mliri(
+        &report["replay"]
+            .as_str()
+            .unwrap()
+            .replace('\'', "")
+            .replace(", ", ",")["mliri".len()..],
+    );
+    assert_eq!(
+        (again.status, &again.report["after"]),
+        (1, &report["after"]),
+        "{}",
+        again.stderr
+    );
 }
 
 #[test]
@@ -21,12 +34,23 @@ fn a_mismatch_has_its_arguments_its_op_and_a_command() {
     let finished = folder.mliri("diff a.mlir b.mlir");
     finished.assert_failure(1, "mismatch", "@f returns another value");
     let report = &finished.report;
-    assert_eq!(json!([report["kind"], report["file"], report["line"]]), json!(["other-value", "b.mlir", 2]));
-    assert_eq!(json!([report["arguments"], report["before"], report["after"]]), json!([["1", "1"], "2", "1"]));
+    assert_eq!(
+        json!([report["kind"], report["file"], report["line"]]),
+        json!(["other-value", "b.mlir", 2])
+    );
+    assert_eq!(
+        json!([report["arguments"], report["before"], report["after"]]),
+        json!([["1", "1"], "2", "1"])
+    );
     assert_replays(&folder, report);
     let agreeing = folder.mliri("diff a.mlir b.mlir --arg 1 --arg 2");
-    assert_eq!((agreeing.status, &agreeing.report["inputs"]["refined"]), (0, &json!(1)));
-    folder.mliri("diff a.mlir b.mlir --arg 1").assert_failure(2, "invalid", "one --arg for each");
+    assert_eq!(
+        (agreeing.status, &agreeing.report["inputs"]["refined"]),
+        (0, &json!(1))
+    );
+    folder
+        .mliri("diff a.mlir b.mlir --arg 1")
+        .assert_failure(2, "invalid", "one --arg for each");
 }
 
 #[test]
@@ -48,35 +72,68 @@ fn buffers_are_replayed_too() {
 
 #[test]
 fn no_judgement_is_not_ok() {
-    let foreign = adding("addi").replace("arith.addi %x, %y : i32", "\"my.add\"(%x, %y) : (i32, i32) -> i32");
-    pair(&adding("addi"), &foreign).mliri("diff a.mlir b.mlir").assert_failure(7, "inconclusive", "my.add");
-    pair(&adding("divui"), &adding("addi")).mliri("diff a.mlir b.mlir --arg 1 --arg 0").assert_failure(3, "ub", "zero");
+    let foreign = adding("addi").replace(
+        "arith.addi %x, %y : i32",
+        "\"my.add\"(%x, %y) : (i32, i32) -> i32",
+    );
+    pair(&adding("addi"), &foreign)
+        .mliri("diff a.mlir b.mlir")
+        .assert_failure(7, "inconclusive", "my.add");
+    pair(&adding("divui"), &adding("addi"))
+        .mliri("diff a.mlir b.mlir --arg 1 --arg 0")
+        .assert_failure(3, "ub", "zero");
 }
 
 #[test]
 fn a_log_names_its_pass_and_saves_both_sides() {
-    let dump = |pass, op| format!("// -----// IR Dump After Some ({pass}) //----- //\n{}\n", adding(op));
-    let folder = pair(&adding("addi"), &(dump("fine", "addi") + &dump("wrong", "xori")));
+    let dump = |pass, op| {
+        format!(
+            "// -----// IR Dump After Some ({pass}) //----- //\n{}\n",
+            adding(op)
+        )
+    };
+    let folder = pair(
+        &adding("addi"),
+        &(dump("fine", "addi") + &dump("wrong", "xori")),
+    );
     let finished = folder.mliri("bisect --dump b.mlir --input a.mlir --out-dir found");
     finished.assert_failure(1, "mismatch", "after `wrong` on @f (dump 2)");
-    assert!(finished.stderr.contains("+  %r = arith.xori"), "{}", finished.stderr);
+    assert!(
+        finished.stderr.contains("+  %r = arith.xori"),
+        "{}",
+        finished.stderr
+    );
     assert_eq!(finished.report["pass"], "wrong");
     assert_replays(&folder, &finished.report);
-    folder.mliri("bisect --dump a.mlir").assert_failure(2, "invalid", "no `IR Dump` header");
+    folder
+        .mliri("bisect --dump a.mlir")
+        .assert_failure(2, "invalid", "no `IR Dump` header");
 }
 
 #[test]
 fn what_is_saved_never_replaces_an_input() {
-    let dump = |pass, op| format!("// -----// IR Dump After Some ({pass}) //----- //\n{}\n", adding(op));
-    let (folder, input) = (Folder::with(dump("fine", "addi") + &dump("wrong", "xori")), adding("addi") + "// Mine.\n");
+    let dump = |pass, op| {
+        format!(
+            "// -----// IR Dump After Some ({pass}) //----- //\n{}\n",
+            adding(op)
+        )
+    };
+    let (folder, input) = (
+        Folder::with(dump("fine", "addi") + &dump("wrong", "xori")),
+        adding("addi") + "// Mine.\n",
+    );
     folder.write("before.mlir", &input);
     let finished = folder.mliri("bisect --dump a.mlir --input before.mlir --out-dir .");
     assert_eq!(finished.report["before_file"], "./before.mlir.new");
-    assert_eq!(std::fs::read_to_string(folder.path("before.mlir")).unwrap(), input);
+    assert_eq!(
+        std::fs::read_to_string(folder.path("before.mlir")).unwrap(),
+        input
+    );
     assert_replays(&folder, &finished.report);
 }
 
-/// Two threads store their numbers. The last store wins, which is that of thread 1 unless the schedule is another.
+/// Two threads store their numbers. The last store wins, which is that of thread 1 unless the
+/// schedule is another.
 const LAST_WINS: &str = "func.func @f(%m: memref<i64>) {
   %t = gpu.thread_id x
   %own = arith.index_cast %t : index to i64
@@ -88,19 +145,34 @@ const LAST_WINS: &str = "func.func @f(%m: memref<i64>) {
 fn other_schedules_are_tried_on_request() {
     let ordered = LAST_WINS.replace("gpu.thread_id x", "arith.constant 1 : index");
     let (folder, flags) = (pair(&ordered, LAST_WINS), "--block 2 --arg dense<9>");
-    assert_eq!(folder.mliri(&format!("diff a.mlir b.mlir {flags}")).status, 0);
+    assert_eq!(
+        folder.mliri(&format!("diff a.mlir b.mlir {flags}")).status,
+        0
+    );
     let finished = folder.mliri(&format!("diff a.mlir b.mlir {flags} --explore 20"));
     finished.assert_failure(1, "mismatch", "other contents in memory");
     assert_replays(&folder, &finished.report);
-    assert_eq!(folder.mliri(&format!("diff b.mlir b.mlir {flags} --explore 20")).status, 0);
+    assert_eq!(
+        folder
+            .mliri(&format!("diff b.mlir b.mlir {flags} --explore 20"))
+            .status,
+        0
+    );
 }
 
 #[test]
 fn a_missing_compiler_gets_advice() {
     let folder = Folder::with(adding("addi"));
     for line in ["bisect a.mlir -- --cse", "diff a.mlir --native"] {
-        let output = folder.command(line.split(' ')).env("PATH", "").env_remove("MLIRI_OPT").output().unwrap();
-        folder.collect(output).assert_failure(2, "invalid", "name the compiler with --opt");
+        let output = folder
+            .command(line.split(' '))
+            .env("PATH", "")
+            .env_remove("MLIRI_OPT")
+            .output()
+            .unwrap();
+        folder
+            .collect(output)
+            .assert_failure(2, "invalid", "name the compiler with --opt");
     }
 }
 
@@ -108,14 +180,32 @@ fn a_missing_compiler_gets_advice() {
 #[test]
 fn a_pass_that_crashes_or_hangs_is_named() {
     let folder = Folder::with(adding("addi"));
-    for (ending, status, kind) in
-        [("kill -SEGV $$", 1, "crash"), ("exec sleep 60", 1, "hang"), ("exit 1", 2, "refusal")]
-    {
-        let script = format!("echo '// -----// IR Dump Before Bad (bad) //----- //' >&2; cat >&2; {ending}");
-        let words = ["bisect", "a.mlir", "--opt", "sh", "--out-dir", "found", "--timeout", "3", "--", "-c", &script];
+    for (ending, status, kind) in [
+        ("kill -SEGV $$", 1, "crash"),
+        ("exec sleep 60", 1, "hang"),
+        ("exit 1", 2, "refusal"),
+    ] {
+        let script =
+            format!("echo '// -----// IR Dump Before Bad (bad) //----- //' >&2; cat >&2; {ending}");
+        let words = [
+            "bisect",
+            "a.mlir",
+            "--opt",
+            "sh",
+            "--out-dir",
+            "found",
+            "--timeout",
+            "3",
+            "--",
+            "-c",
+            &script,
+        ];
         let finished = folder.collect(folder.command(words).output().unwrap());
         assert_eq!(
-            (finished.status, json!([finished.report["kind"], finished.report["pass"]])),
+            (
+                finished.status,
+                json!([finished.report["kind"], finished.report["pass"]])
+            ),
             (status, json!([kind, "bad"]))
         );
     }
@@ -126,7 +216,9 @@ fn the_walk_through_finds_its_pass() {
     if has_mlir() {
         let folder = Folder::with(include_str!("../../docs/peeling.mlir"));
         let line = "bisect a.mlir --opt mlir-opt-22 --out-dir found -- --cse --scf-for-loop-peeling=peel-front=true --canonicalize";
-        folder.mliri(line).assert_failure(1, "mismatch", "after `scf-for-loop-peeling`");
+        folder
+            .mliri(line)
+            .assert_failure(1, "mismatch", "after `scf-for-loop-peeling`");
         assert_eq!(folder.mliri(&line.replace("=true", "=false")).status, 0);
     }
 }
@@ -146,17 +238,19 @@ fn native_code_is_checked_through_its_calling_convention() {
       return %u, %n : tensor<?x2xf32>, i32
     }";
     if has_mlir() {
-        let finished = Folder::with(program).mliri("diff a.mlir --native --opt mlir-opt-22 --inputs 40");
+        let finished =
+            Folder::with(program).mliri("diff a.mlir --native --opt mlir-opt-22 --inputs 40");
         let inputs = &finished.report["inputs"];
-        assert!(finished.status == 0 && inputs["refined"].as_u64() > Some(9), "{}", finished.stderr);
-        assert_eq!(inputs["inconclusive"], 0);
-        let peeled =
-            "diff a.mlir --native --opt mlir-opt-22 -- --scf-for-loop-peeling=peel-front=true --test-lower-to-llvm";
-        Folder::with(include_str!("../../docs/peeling.mlir")).mliri(peeled).assert_failure(
-            1,
-            "mismatch",
-            "as native code",
+        assert!(
+            finished.status == 0 && inputs["refined"].as_u64() > Some(9),
+            "{}",
+            finished.stderr
         );
+        assert_eq!(inputs["inconclusive"], 0);
+        let peeled = "diff a.mlir --native --opt mlir-opt-22 -- --scf-for-loop-peeling=peel-front=true --test-lower-to-llvm";
+        Folder::with(include_str!("../../docs/peeling.mlir"))
+            .mliri(peeled)
+            .assert_failure(1, "mismatch", "as native code");
     }
 }
 
@@ -178,11 +272,21 @@ fn a_kernel_is_followed_down_to_nvvm() {
         );
         let flags = "--block 32 --inputs 4 --out-dir found";
         let passes = "--convert-gpu-to-nvvm --reconcile-unrealized-casts";
-        let finished = folder.mliri(&format!("bisect a.mlir --opt mlir-opt-22 {flags} -- {passes}"));
+        let finished = folder.mliri(&format!(
+            "bisect a.mlir --opt mlir-opt-22 {flags} -- {passes}"
+        ));
         assert_eq!(finished.status, 0, "{}", finished.stderr);
         let mut lower = std::process::Command::new("mlir-opt-22");
-        let lowered = lower.arg(folder.path("a.mlir")).args(passes.split(' ')).output().unwrap().stdout;
-        folder.write("b.mlir", String::from_utf8(lowered).unwrap().replace("bfly", "idx"));
+        let lowered = lower
+            .arg(folder.path("a.mlir"))
+            .args(passes.split(' '))
+            .output()
+            .unwrap()
+            .stdout;
+        folder.write(
+            "b.mlir",
+            String::from_utf8(lowered).unwrap().replace("bfly", "idx"),
+        );
         let finished = folder.mliri(&format!("diff a.mlir b.mlir {flags}"));
         finished.assert_failure(1, "mismatch", "other contents in memory");
         assert_replays(&folder, &finished.report);

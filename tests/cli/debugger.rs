@@ -7,15 +7,30 @@ use std::process::{Command, Stdio};
 
 use crate::{Folder, floats, in_project};
 
-/// A transcript opens with its command line, and what follows a prompt is typed. `BLESS=1 cargo test` writes it anew.
+/// A transcript opens with its command line, and what follows a prompt is typed.
+/// `BLESS=1 cargo test` writes it anew.
 fn replay(path: &Path) {
     let expected = std::fs::read_to_string(path).unwrap();
     let header = expected.lines().next().unwrap();
-    let typed: String = expected.split_inclusive('\n').filter_map(|line| line.strip_prefix("(mliri) ")).collect();
+    let typed: String = expected
+        .split_inclusive('\n')
+        .filter_map(|line| line.strip_prefix("(mliri) "))
+        .collect();
     let mut command = Command::new(env!("CARGO_BIN_EXE_mliri"));
-    command.current_dir(path.parent().unwrap()).args(header.strip_prefix("$ mliri ").unwrap().split(' '));
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(typed.as_bytes()).unwrap();
+    command
+        .current_dir(path.parent().unwrap())
+        .args(header.strip_prefix("$ mliri ").unwrap().split(' '));
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(typed.as_bytes())
+        .unwrap();
     let output = child.wait_with_output().unwrap();
     let actual = format!("{header}\n{}", String::from_utf8(output.stdout).unwrap());
     assert!(output.status.success(), "{actual}");
@@ -30,7 +45,10 @@ fn sessions_match_their_transcripts() {
     for folder in ["examples", "tests/cli/sessions"] {
         let entries = std::fs::read_dir(in_project(folder)).unwrap();
         let mut paths: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "session"));
+        paths.retain(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "session")
+        });
         assert!(!paths.is_empty());
         paths.iter().for_each(|path| replay(path));
     }
@@ -38,7 +56,9 @@ fn sessions_match_their_transcripts() {
 
 #[test]
 fn the_program_cannot_share_standard_input_with_the_commands() {
-    Folder::with("").mliri("debug -").assert_failure(2, "invalid", "must be a file");
+    Folder::with("")
+        .mliri("debug -")
+        .assert_failure(2, "invalid", "must be a file");
 }
 
 #[test]
@@ -47,9 +67,17 @@ fn buffers_are_written_once_the_run_has_ended() {
     folder.write("x.npy", floats(&[1.0, 2.0]));
     for (commands, expected) in [("next", None), ("continue", Some(floats(&[3.0, 6.0])))] {
         folder.write("commands", commands);
-        let mut command =
-            folder.command("debug a.mlir --block 2 --arg 2 --arg @x.npy --arg @x.npy --out-dir .".split(' '));
-        assert!(command.stdin(File::open(folder.path("commands")).unwrap()).output().unwrap().status.success());
+        let mut command = folder.command(
+            "debug a.mlir --block 2 --arg 2 --arg @x.npy --arg @x.npy --out-dir .".split(' '),
+        );
+        assert!(
+            command
+                .stdin(File::open(folder.path("commands")).unwrap())
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
         assert_eq!(std::fs::read(folder.path("arg2.npy")).ok(), expected);
     }
 }
@@ -67,9 +95,17 @@ fn exploring_opens_the_run_that_goes_wrong() {
          }",
     );
     folder.write("commands", "continue");
-    for (flag, ending) in [("--seed=0", "The program returned"), ("--explore=20", "out of order")] {
+    for (flag, ending) in [
+        ("--seed=0", "The program returned"),
+        ("--explore=20", "out of order"),
+    ] {
         let mut command = folder.command(["debug", "a.mlir", "--block=2", "--arg=0", flag]);
-        let finished = folder.collect(command.stdin(File::open(folder.path("commands")).unwrap()).output().unwrap());
+        let finished = folder.collect(
+            command
+                .stdin(File::open(folder.path("commands")).unwrap())
+                .output()
+                .unwrap(),
+        );
         assert!(finished.stdout.contains(ending), "{}", finished.stdout);
     }
 }

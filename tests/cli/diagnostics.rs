@@ -8,28 +8,47 @@ use crate::{Folder, identity, in_project};
 #[test]
 fn reports_match_their_snapshots() {
     let paths = std::fs::read_dir(in_project("tests/cli/reports")).unwrap();
-    let programs: Vec<_> =
-        paths.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "mlir").collect();
+    let programs: Vec<_> = paths
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().unwrap() == "mlir")
+        .collect();
     assert!(!programs.is_empty());
     for program in programs {
-        let (folder, snapshot) = (Folder::with(std::fs::read(&program).unwrap()), program.with_extension("stderr"));
+        let (folder, snapshot) = (
+            Folder::with(std::fs::read(&program).unwrap()),
+            program.with_extension("stderr"),
+        );
         for tier in ["reference", "block"] {
-            let stderr = folder.mliri(&format!("run a.mlir --max-depth 1000 --tier {tier}")).stderr;
+            let stderr = folder
+                .mliri(&format!("run a.mlir --max-depth 1000 --tier {tier}"))
+                .stderr;
             if tier == "reference" && std::env::var_os("BLESS").is_some() {
                 std::fs::write(&snapshot, &stderr).unwrap();
             }
             let expected = std::fs::read_to_string(&snapshot).unwrap();
-            assert!(stderr == expected, "on the {tier} tier, {} printed\n{stderr}", program.display());
+            assert!(
+                stderr == expected,
+                "on the {tier} tier, {} printed\n{stderr}",
+                program.display()
+            );
         }
     }
 }
 
 #[test]
 fn the_json_report_has_the_place_and_the_history() {
-    let report = Folder::with(include_str!("reports/use-after-free.mlir")).mliri("run a.mlir").report;
+    let report = Folder::with(include_str!("reports/use-after-free.mlir"))
+        .mliri("run a.mlir")
+        .report;
     let fields = ["kind", "file", "line", "column", "source"].map(|field| report[field].clone());
-    assert_eq!(json!(fields), json!(["use-after-free", "a.mlir", 5, 3, "list.c:4:10"]));
-    assert_eq!(json!([report["notes"][0]["line"], report["notes"][1]["line"]]), json!([11, 12]));
+    assert_eq!(
+        json!(fields),
+        json!(["use-after-free", "a.mlir", 5, 3, "list.c:4:10"])
+    );
+    assert_eq!(
+        json!([report["notes"][0]["line"], report["notes"][1]["line"]]),
+        json!([11, 12])
+    );
 }
 
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
@@ -49,37 +68,59 @@ fn an_ordinary_file_gives_the_report_of_the_clean_one() {
         marked.into_bytes(),
     ] {
         let finished = Folder::with(bytes).mliri("run a.mlir");
-        assert_eq!((&finished.stderr, &finished.report), (&expected.stderr, &expected.report));
+        assert_eq!(
+            (&finished.stderr, &finished.report),
+            (&expected.stderr, &expected.report)
+        );
     }
 }
 
 #[test]
 fn another_format_gets_the_command_that_converts_it() {
     for (bytes, command) in [
-        (&b"; ModuleID = 'a.c'\ndefine i32 @main() {\n  ret i32 0\n}\n"[..], "mlir-translate --import-llvm"),
+        (
+            &b"; ModuleID = 'a.c'\ndefine i32 @main() {\n  ret i32 0\n}\n"[..],
+            "mlir-translate --import-llvm",
+        ),
         (b"BC\xC0\xDE\x35\x14\0\0", "mlir-translate --import-llvm"),
         (b"ML\xEFR\x0DMLIR22\0", "mlir-opt"),
     ] {
-        Folder::with(bytes).mliri("run a.mlir").assert_failure(2, "invalid", command);
+        Folder::with(bytes)
+            .mliri("run a.mlir")
+            .assert_failure(2, "invalid", command);
     }
 }
 
 #[test]
 fn a_long_line_is_cut_around_the_fault() {
     let padding = "é".repeat(5000);
-    let text = format!("llvm.func @f() attributes {{a = \"{padding}\"}} {{ llvm.unreachable }} // {padding}");
+    let text = format!(
+        "llvm.func @f() attributes {{a = \"{padding}\"}} {{ llvm.unreachable }} // {padding}"
+    );
     let finished = Folder::with(text).mliri("run a.mlir");
     finished.assert_failure(3, "ub", "unreachable");
-    assert!(finished.stderr.len() < 1000 && finished.stderr.contains("llvm.unreachable } // é"), "{}", finished.stderr);
+    assert!(
+        finished.stderr.len() < 1000 && finished.stderr.contains("llvm.unreachable } // é"),
+        "{}",
+        finished.stderr
+    );
 }
 
 #[test]
 fn text_from_the_input_cannot_command_the_terminal() {
-    let folder = Folder::with("llvm.func @f() { llvm.unreachable loc(\"\\1B[2J\":1:1) } // \x1b[2J");
+    let folder =
+        Folder::with("llvm.func @f() { llvm.unreachable loc(\"\\1B[2J\":1:1) } // \x1b[2J");
     for (folder, entry) in [(folder, "f"), (identity("i8"), "\x1b[2J")] {
-        let output = folder.command(["run", "a.mlir", "-e", entry]).env("CLICOLOR_FORCE", "1").output().unwrap();
+        let output = folder
+            .command(["run", "a.mlir", "-e", entry])
+            .env("CLICOLOR_FORCE", "1")
+            .output()
+            .unwrap();
         let stderr = folder.collect(output).stderr;
-        assert!(stderr.contains("[2J") && !stderr.contains("\x1b[2J"), "{stderr:?}");
+        assert!(
+            stderr.contains("[2J") && !stderr.contains("\x1b[2J"),
+            "{stderr:?}"
+        );
     }
 }
 
@@ -89,7 +130,11 @@ fn no_color_turns_off_the_colours_that_a_terminal_would_get() {
     for line in ["run a.mlir", "run --no-such-flag", "--help"] {
         let is_coloured = |no_color: &str| {
             let mut command = folder.command(line.split(' '));
-            let output = command.env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color).output().unwrap();
+            let output = command
+                .env("CLICOLOR_FORCE", "1")
+                .env("NO_COLOR", no_color)
+                .output()
+                .unwrap();
             [output.stdout, output.stderr].concat().contains(&0x1B)
         };
         assert!(is_coloured("") && !is_coloured("1"), "{line}");
@@ -103,11 +148,21 @@ fn a_number_whose_meaning_depends_on_the_version_gets_a_warning() {
       return
     }"#;
     let doubted = Folder::with(text).mliri("verify a.mlir");
-    let is_told = ["warning", "`maxu`", "`mins`", "a.mlir:2:7"].iter().all(|words| doubted.stderr.contains(words));
+    let is_told = ["warning", "`maxu`", "`mins`", "a.mlir:2:7"]
+        .iter()
+        .all(|words| doubted.stderr.contains(words));
     assert!(doubted.status == 0 && is_told, "{}", doubted.stderr);
-    assert_eq!(Folder::with(format!("// mlir-version: 21\n{text}")).mliri("verify a.mlir").stderr, "");
-    let log = Folder::with(format!("// -----// IR Dump After Some (pass) //----- //\n{text}\n"));
-    log.mliri("bisect --dump a.mlir").assert_failure(7, "inconclusive", "`mins`");
+    assert_eq!(
+        Folder::with(format!("// mlir-version: 21\n{text}"))
+            .mliri("verify a.mlir")
+            .stderr,
+        ""
+    );
+    let log = Folder::with(format!(
+        "// -----// IR Dump After Some (pass) //----- //\n{text}\n"
+    ));
+    log.mliri("bisect --dump a.mlir")
+        .assert_failure(7, "inconclusive", "`mins`");
 }
 
 #[test]
@@ -118,7 +173,15 @@ fn a_file_that_may_be_misread_has_a_warning_in_the_report() {
           return
         }"#,
     );
-    for command in ["verify a.mlir", "run a.mlir --arg dense<1> --arg 2", "diff a.mlir a.mlir --inputs 1"] {
-        assert_eq!(folder.mliri(command).report["warnings"][0]["line"], 2, "{command}");
+    for command in [
+        "verify a.mlir",
+        "run a.mlir --arg dense<1> --arg 2",
+        "diff a.mlir a.mlir --inputs 1",
+    ] {
+        assert_eq!(
+            folder.mliri(command).report["warnings"][0]["line"],
+            2,
+            "{command}"
+        );
     }
 }

@@ -16,7 +16,9 @@ llvm.func @main() {
 
 #[test]
 fn each_outcome_has_its_status() {
-    let run = |body| Folder::with(format!("llvm.func @main() {{\n{body}\n}}")).mliri("run a.mlir --max-steps 99");
+    let run = |body| {
+        Folder::with(format!("llvm.func @main() {{\n{body}\n}}")).mliri("run a.mlir --max-steps 99")
+    };
     assert_eq!(run("llvm.return").results(), &json!([]));
     run("llvm.return %x : i32").assert_failure(2, "invalid", "%x");
     run("llvm.unreachable").assert_failure(3, "ub", "unreachable");
@@ -28,16 +30,30 @@ fn each_outcome_has_its_status() {
 #[test]
 fn bad_usage_still_writes_the_report() {
     let folder = Folder::with("");
-    folder.mliri("run a.mlir --max-step 1").assert_failure(2, "invalid", "--max-step");
-    folder.mliri("run a.mlir --max-memory 1X").assert_failure(2, "invalid", "512M");
-    folder.mliri("run missing.mlir").assert_failure(2, "invalid", "cannot read missing.mlir");
-    folder.mliri("run a.mlir").assert_failure(2, "invalid", "defines no function");
-    assert_eq!(folder.mliri("verify a.mlir").report, json!({"version": 1, "outcome": "ok"}));
+    folder
+        .mliri("run a.mlir --max-step 1")
+        .assert_failure(2, "invalid", "--max-step");
+    folder
+        .mliri("run a.mlir --max-memory 1X")
+        .assert_failure(2, "invalid", "512M");
+    folder
+        .mliri("run missing.mlir")
+        .assert_failure(2, "invalid", "cannot read missing.mlir");
+    folder
+        .mliri("run a.mlir")
+        .assert_failure(2, "invalid", "defines no function");
+    assert_eq!(
+        folder.mliri("verify a.mlir").report,
+        json!({"version": 1, "outcome": "ok"})
+    );
 }
 
 #[test]
 fn a_report_that_cannot_be_written_is_a_failure() {
-    let output = Folder::with("").command(["verify", "a.mlir", "--report", "a.mlir/report.json"]).output().unwrap();
+    let output = Folder::with("")
+        .command(["verify", "a.mlir", "--report", "a.mlir/report.json"])
+        .output()
+        .unwrap();
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write a.mlir/report.json"));
 }
@@ -45,8 +61,13 @@ fn a_report_that_cannot_be_written_is_a_failure() {
 #[test]
 fn a_file_over_the_limit_is_not_read() {
     let folder = Folder::with("");
-    std::fs::File::create(folder.path("a.mlir")).unwrap().set_len((2 << 30) + 1).unwrap();
-    folder.mliri("verify a.mlir").assert_failure(5, "limit", "more than 2147483648 bytes");
+    std::fs::File::create(folder.path("a.mlir"))
+        .unwrap()
+        .set_len((2 << 30) + 1)
+        .unwrap();
+    folder
+        .mliri("verify a.mlir")
+        .assert_failure(5, "limit", "more than 2147483648 bytes");
 }
 
 #[test]
@@ -55,13 +76,23 @@ fn memory_can_be_limited_and_leaks_listed() {
         "llvm.func @malloc(i64) -> !llvm.ptr
          llvm.func @f(%n: i64) { %p = llvm.call @malloc(%n) : (i64) -> !llvm.ptr llvm.return }",
     );
-    folder.mliri("run a.mlir --arg 3000000 --max-memory 2M").assert_failure(5, "limit", "memory");
+    folder
+        .mliri("run a.mlir --arg 3000000 --max-memory 2M")
+        .assert_failure(5, "limit", "memory");
     let finished = folder.mliri("run a.mlir --arg 3000000 --max-memory 3MiB --leaks");
-    assert_eq!((finished.status, &finished.report["leaked_bytes"]), (0, &json!(3_000_000)));
-    assert!(finished.stderr.contains("never freed") && finished.stderr.contains("a.mlir:2:"), "{}", finished.stderr);
+    assert_eq!(
+        (finished.status, &finished.report["leaked_bytes"]),
+        (0, &json!(3_000_000))
+    );
+    assert!(
+        finished.stderr.contains("never freed") && finished.stderr.contains("a.mlir:2:"),
+        "{}",
+        finished.stderr
+    );
 }
 
-/// The writing end of a pipe whose reader has left. It waits until no child of another test holds the reading end.
+/// The writing end of a pipe whose reader has left. It waits until no child of another test holds
+/// the reading end.
 pub fn closed_pipe() -> PipeWriter {
     let (_, mut writer) = std::io::pipe().unwrap();
     while writer.write(b" ").is_ok() {}
@@ -72,20 +103,36 @@ pub fn closed_pipe() -> PipeWriter {
 fn a_closed_standard_output_ends_a_command_quietly() {
     let folder = Folder::with(PRINT_FOR_EVER);
     let endless = ["run a.mlir", "debug a.mlir", "ops", "completions zsh"].map(|line| (line, 141));
-    for (line, status) in endless.into_iter().chain([("--help", 0), ("fuzz --help", 0), ("--version", 0)]) {
-        let finished = folder.collect(folder.command(line.split(' ')).stdout(closed_pipe()).output().unwrap());
+    for (line, status) in
+        endless
+            .into_iter()
+            .chain([("--help", 0), ("fuzz --help", 0), ("--version", 0)])
+    {
+        let finished = folder.collect(
+            folder
+                .command(line.split(' '))
+                .stdout(closed_pipe())
+                .output()
+                .unwrap(),
+        );
         assert_eq!((finished.status, &*finished.stderr), (status, ""), "{line}");
     }
 }
 
 #[test]
 fn a_closed_standard_error_ends_endless_work_and_changes_no_verdict() {
-    let folder = pair(include_str!("../../examples/halve.mlir"), include_str!("../../examples/halve-by-shift.mlir"));
+    let folder = pair(
+        include_str!("../../examples/halve.mlir"),
+        include_str!("../../examples/halve-by-shift.mlir"),
+    );
     folder.write(
         "log",
         format!(
             "// -----// IR Dump After X (x) //----- //\n{}",
-            include_str!("../../examples/halve.mlir").split_once('\n').unwrap().1
+            include_str!("../../examples/halve.mlir")
+                .split_once('\n')
+                .unwrap()
+                .1
         ),
     );
     folder.write(
@@ -110,7 +157,13 @@ fn a_closed_standard_error_ends_endless_work_and_changes_no_verdict() {
         ("diff a.mlir b.mlir", 1),
         ("bisect --dump log --input b.mlir --out-dir found", 1),
     ] {
-        let finished = folder.collect(folder.command(line.split(' ')).stderr(closed_pipe()).output().unwrap());
+        let finished = folder.collect(
+            folder
+                .command(line.split(' '))
+                .stderr(closed_pipe())
+                .output()
+                .unwrap(),
+        );
         assert_eq!((finished.status, &*finished.stdout), (status, ""), "{line}");
     }
 }
@@ -122,7 +175,9 @@ fn ctrl_c_says_where_the_program_was() {
     let mut child = folder.command(["run", "a.mlir"]).spawn().unwrap();
     // Output shows that the run, and so the handler, has started.
     child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    let signal = std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status();
+    let signal = std::process::Command::new("sh")
+        .args(["-c", &format!("kill -INT {}", child.id())])
+        .status();
     assert!(signal.unwrap().success());
     let finished = folder.collect(child.wait_with_output().unwrap());
     finished.assert_failure(130, "interrupted", "interrupted after");

@@ -9,7 +9,8 @@ use crate::endings::closed_pipe;
 use crate::formats::assert_keeps;
 use crate::{Finished, Folder, in_project};
 
-/// `--sloppy` takes the minimum for the maximum, `--fragile` crashes on a maximum, and other passes change nothing.
+/// `--sloppy` takes the minimum for the maximum, `--fragile` crashes on a maximum, and other passes
+/// change nothing.
 const COMPILER: &str = r#"#!/bin/sh
 text=$(cat)
 dump() { printf '// -----// IR Dump %s Pass (%s) //----- //\nmodule {\n%s\n}\n\n' "$1" "$2" "$(printf '%s\n' "$text" | sed 's/^/  /')" >&2; }
@@ -49,21 +50,44 @@ fn folder(program: &str) -> Folder {
 #[test]
 fn reduce_keeps_only_the_broken_op_and_the_guilty_pass() {
     let folder = folder(PROGRAM);
-    let reduced = folder.mliri("reduce a.mlir -o b.mlir --opt ./opt --inputs 100 -- --harmless --sloppy --harmless");
-    assert_eq!((reduced.status, &reduced.report["pipeline"]), (0, &json!(["--sloppy"])), "{}", reduced.stderr);
+    let reduced = folder.mliri(
+        "reduce a.mlir -o b.mlir --opt ./opt --inputs 100 -- --harmless --sloppy --harmless",
+    );
+    assert_eq!(
+        (reduced.status, &reduced.report["pipeline"]),
+        (0, &json!(["--sloppy"])),
+        "{}",
+        reduced.stderr
+    );
     let text = fs::read_to_string(folder.path("b.mlir")).unwrap();
-    assert!(reduced.report["ops"].as_u64().unwrap() <= 5 && text.contains("maxsi") && !text.contains("scf."), "{text}");
-    assert_eq!(folder.mliri("bisect b.mlir --opt ./opt --out-dir saved -- --sloppy").report["pass"], "sloppy");
+    assert!(
+        reduced.report["ops"].as_u64().unwrap() <= 5
+            && text.contains("maxsi")
+            && !text.contains("scf."),
+        "{text}"
+    );
+    assert_eq!(
+        folder
+            .mliri("bisect b.mlir --opt ./opt --out-dir saved -- --sloppy")
+            .report["pass"],
+        "sloppy"
+    );
     assert_eq!(fs::read_to_string(folder.path("a.mlir")).unwrap(), PROGRAM);
 }
 
 #[test]
 fn reduce_refuses_its_own_input_a_right_pipeline_and_an_undefined_program() {
     let folder = folder(PROGRAM);
-    folder.mliri("reduce a.mlir -o ./a.mlir --opt ./opt -- --sloppy").assert_failure(2, "invalid", "is the input");
-    folder.mliri("reduce a.mlir -o b.mlir --opt ./opt -- --harmless").assert_failure(2, "invalid", "nothing to reduce");
+    folder
+        .mliri("reduce a.mlir -o ./a.mlir --opt ./opt -- --sloppy")
+        .assert_failure(2, "invalid", "is the input");
+    folder
+        .mliri("reduce a.mlir -o b.mlir --opt ./opt -- --harmless")
+        .assert_failure(2, "invalid", "nothing to reduce");
     folder.write("a.mlir", PROGRAM.replace("%i = %one", "%i = %zero"));
-    folder.mliri("reduce a.mlir -o b.mlir --opt ./opt -- --sloppy").assert_failure(3, "ub", "zero");
+    folder
+        .mliri("reduce a.mlir -o b.mlir --opt ./opt -- --sloppy")
+        .assert_failure(3, "ub", "zero");
     assert!(!folder.path("b.mlir").exists());
 }
 
@@ -72,38 +96,92 @@ fn a_finding_replays_and_is_not_found_twice() {
     let folder = folder(PROGRAM);
     let hunt = || folder.mliri("fuzz a.mlir --rounds 1 --out found --opt ./opt -- --sloppy");
     let first = hunt();
-    assert_eq!((first.status, &first.report["miscompilations"]), (1, &json!(1)), "{}", first.stderr);
+    assert_eq!(
+        (first.status, &first.report["miscompilations"]),
+        (1, &json!(1)),
+        "{}",
+        first.stderr
+    );
     let finding = folder.path(first.report["new_findings"][0].as_str().unwrap());
-    let json: Json = serde_json::from_slice(&fs::read(finding.join("finding.json")).unwrap()).unwrap();
-    assert_eq!((&json["version"], &json["pass"], &json["ops"]), (&json!(1), &json!("sloppy"), &json!(["arith.maxsi"])));
-    let replay = json["replay"].as_str().unwrap().replacen("mliri bisect", "\"$0\" bisect --out-dir saved", 1);
+    let json: Json =
+        serde_json::from_slice(&fs::read(finding.join("finding.json")).unwrap()).unwrap();
+    assert_eq!(
+        (&json["version"], &json["pass"], &json["ops"]),
+        (&json!(1), &json!("sloppy"), &json!(["arith.maxsi"]))
+    );
+    let replay = json["replay"].as_str().unwrap().replacen(
+        "mliri bisect",
+        "\"$0\" bisect --out-dir saved",
+        1,
+    );
     let mut shell = std::process::Command::new("sh");
-    let replayed = shell.current_dir(finding).args(["-c", &replay, env!("CARGO_BIN_EXE_mliri")]).output().unwrap();
+    let replayed = shell
+        .current_dir(finding)
+        .args(["-c", &replay, env!("CARGO_BIN_EXE_mliri")])
+        .output()
+        .unwrap();
     assert_eq!(replayed.status.code(), Some(1));
 
     let second = hunt();
-    assert_eq!((second.status, &second.report["new_findings"]), (1, &json!([])));
-    let progress = fs::read_dir(folder.path("found")).unwrap().flatten().find(|entry| entry.path().is_file()).unwrap();
-    assert_eq!(fs::read_to_string(progress.path()).unwrap().trim(), r#"{"version":1,"rounds":2}"#);
+    assert_eq!(
+        (second.status, &second.report["new_findings"]),
+        (1, &json!([]))
+    );
+    let progress = fs::read_dir(folder.path("found"))
+        .unwrap()
+        .flatten()
+        .find(|entry| entry.path().is_file())
+        .unwrap();
+    assert_eq!(
+        fs::read_to_string(progress.path()).unwrap().trim(),
+        r#"{"version":1,"rounds":2}"#
+    );
 }
 
 #[test]
 fn a_crash_is_kept_apart_and_is_no_mismatch() {
     let folder = folder(PROGRAM);
     let hunt = folder.mliri("fuzz a.mlir --rounds 1 --out found --opt ./opt -- --fragile");
-    assert_eq!((hunt.status, &hunt.report["crashes"]), (0, &json!(1)), "{}", hunt.stderr);
-    assert!(fs::read_to_string(folder.path("found/crashes/fragile-crash/program.mlir")).unwrap().contains("maxsi"));
+    assert_eq!(
+        (hunt.status, &hunt.report["crashes"]),
+        (0, &json!(1)),
+        "{}",
+        hunt.stderr
+    );
+    assert!(
+        fs::read_to_string(folder.path("found/crashes/fragile-crash/program.mlir"))
+            .unwrap()
+            .contains("maxsi")
+    );
 }
 
 #[test]
 fn a_closed_standard_error_ends_a_campaign_and_loses_no_finding() {
     let folder = folder(PROGRAM);
     for (line, status, file) in [
-        ("fuzz a.mlir -j 1 --out found --opt ./opt -- --fragile", 141, "found/crashes/fragile-crash/finding.json"),
-        ("reduce a.mlir -o b.mlir --opt ./opt -- --fragile", 0, "b.mlir"),
+        (
+            "fuzz a.mlir -j 1 --out found --opt ./opt -- --fragile",
+            141,
+            "found/crashes/fragile-crash/finding.json",
+        ),
+        (
+            "reduce a.mlir -o b.mlir --opt ./opt -- --fragile",
+            0,
+            "b.mlir",
+        ),
     ] {
-        let finished = folder.collect(folder.command(line.split(' ')).stderr(closed_pipe()).output().unwrap());
-        assert_eq!((finished.status, folder.path(file).is_file()), (status, true), "{line}");
+        let finished = folder.collect(
+            folder
+                .command(line.split(' '))
+                .stderr(closed_pipe())
+                .output()
+                .unwrap(),
+        );
+        assert_eq!(
+            (finished.status, folder.path(file).is_file()),
+            (status, true),
+            "{line}"
+        );
     }
 }
 
@@ -132,8 +210,12 @@ fn a_campaign_writes_the_files_and_fields_of_version_1() {
     let (folder, sample) = (folder(PROGRAM), in_project(SAMPLE));
     assert_eq!(CAMPAIGNS.map(|line| folder.mliri(line).status), [1, 1]);
     assert_eq!(files_in(&folder.path("found")), files_in(&sample));
-    for name in files_in(&sample).iter().filter(|name| name.extension().is_some_and(|own| own == "json")) {
-        let read = |root: &Path| serde_json::from_slice(&fs::read(root.join(name)).unwrap()).unwrap();
+    for name in files_in(&sample)
+        .iter()
+        .filter(|name| name.extension().is_some_and(|own| own == "json"))
+    {
+        let read =
+            |root: &Path| serde_json::from_slice(&fs::read(root.join(name)).unwrap()).unwrap();
         assert_keeps(&read(&sample), &read(&folder.path("found")));
     }
 }
@@ -144,19 +226,29 @@ fn a_folder_of_version_1_is_resumed_and_a_later_version_is_refused() {
     let copy = |version: &str| {
         for name in files_in(&sample) {
             let text = fs::read_to_string(sample.join(&name)).unwrap();
-            folder.write(&format!("found/{}", name.display()), text.replace("\"version\": 1", version));
+            folder.write(
+                &format!("found/{}", name.display()),
+                text.replace("\"version\": 1", version),
+            );
         }
     };
     copy("\"version\": 1");
     for line in CAMPAIGNS {
         let Finished { status, report, .. } = folder.mliri(line);
         assert_eq!(
-            json!([status, report["new_findings"], report["miscompilations"], report["crashes"]]),
+            json!([
+                status,
+                report["new_findings"],
+                report["miscompilations"],
+                report["crashes"]
+            ]),
             json!([1, [], 1, 1])
         );
         assert!(report["duplicates"].as_u64().unwrap() > 0);
     }
     assert_eq!(files_in(&folder.path("found")), files_in(&sample));
     copy("\"version\": 2");
-    folder.mliri(CAMPAIGNS[0]).assert_failure(2, "invalid", "its version is 2");
+    folder
+        .mliri(CAMPAIGNS[0])
+        .assert_failure(2, "invalid", "its version is 2");
 }

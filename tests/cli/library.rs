@@ -9,7 +9,8 @@ mod rewrite;
 
 use mliri::strategy::Values;
 use mliri::{
-    AccessKind, Call, Error, ErrorKind, Loader, Module, Op, Outcome, Refinement, Tensor, Type, Value, Verdict,
+    AccessKind, Call, Error, ErrorKind, Loader, Module, Op, Outcome, Refinement, Tensor, Type,
+    Value, Verdict,
 };
 use proptest::prop_assert_eq;
 use proptest::test_runner::TestRunner;
@@ -20,14 +21,37 @@ fn the_examples_run() -> Result<(), Error> {
 }
 
 fn identity(ty: &str) -> Module {
-    Module::parse(format!("func.func @f(%x: {ty}) -> {ty} {{ return %x : {ty} }}")).unwrap()
+    Module::parse(format!(
+        "func.func @f(%x: {ty}) -> {ty} {{ return %x : {ty} }}"
+    ))
+    .unwrap()
 }
 
 #[test]
 fn generated_values_come_back_unchanged() {
-    let scalars = ["i1", "i7", "ui64", "i128", "index", "f16", "f64", "f8E4M3FN", "complex<f32>"];
-    for ty in scalars.into_iter().chain(["tensor<?x2xbf16>", "memref<2x?xi8>", "!llvm.struct<(i3, array<2 x f32>)>"]) {
-        let (module, values) = (identity(ty), Values::new().with_poison().of_type(&Type::parse(ty).unwrap()).unwrap());
+    let scalars = [
+        "i1",
+        "i7",
+        "ui64",
+        "i128",
+        "index",
+        "f16",
+        "f64",
+        "f8E4M3FN",
+        "complex<f32>",
+    ];
+    for ty in scalars.into_iter().chain([
+        "tensor<?x2xbf16>",
+        "memref<2x?xi8>",
+        "!llvm.struct<(i3, array<2 x f32>)>",
+    ]) {
+        let (module, values) = (
+            identity(ty),
+            Values::new()
+                .with_poison()
+                .of_type(&Type::parse(ty).unwrap())
+                .unwrap(),
+        );
         let verdict = TestRunner::deterministic().run(&values, |value| {
             let outcome = module.call("f").arg(value.clone()).run()?;
             prop_assert_eq!(outcome.results(), [value]);
@@ -39,8 +63,17 @@ fn generated_values_come_back_unchanged() {
 
 #[test]
 fn what_does_not_fit_is_refused() {
-    let give = |ty: &str, value: Value| identity(ty).call("f").arg(value).run().map(|own| own.results()[0].clone());
-    assert_eq!((give("i8", 255.into()), give("i8", (-128).into())), (Ok((-1).into()), Ok((-128).into())));
+    let give = |ty: &str, value: Value| {
+        identity(ty)
+            .call("f")
+            .arg(value)
+            .run()
+            .map(|own| own.results()[0].clone())
+    };
+    assert_eq!(
+        (give("i8", 255.into()), give("i8", (-128).into())),
+        (Ok((-1).into()), Ok((-128).into()))
+    );
     let matrix = Tensor::new([1, 2], [1, 2]).unwrap();
     for (ty, value) in [
         ("i8", 256.into()),
@@ -49,14 +82,37 @@ fn what_does_not_fit_is_refused() {
         ("i32", 1.0.into()),
         ("tensor<2x?xi8>", matrix.into()),
     ] {
-        assert_eq!(give(ty, value).unwrap_err().kind(), ErrorKind::Invalid, "{ty}");
+        assert_eq!(
+            give(ty, value).unwrap_err().kind(),
+            ErrorKind::Invalid,
+            "{ty}"
+        );
     }
-    assert_eq!(give("f128", 1.0.into()).unwrap_err().kind(), ErrorKind::Unsupported);
-    assert_eq!(identity("i8").call("f").run().unwrap_err().kind(), ErrorKind::Invalid);
-    assert_eq!(Module::parse("\nfunc.func @f( {").unwrap_err().line(), Some(2));
-    assert_eq!(Loader::new().op("arith.addi", |_| Ok(Vec::new())).parse("").unwrap_err().kind(), ErrorKind::Invalid);
     assert_eq!(
-        Values::new().of_type(&Type::parse("tensor<9999x9999xi8>").unwrap()).unwrap_err().kind(),
+        give("f128", 1.0.into()).unwrap_err().kind(),
+        ErrorKind::Unsupported
+    );
+    assert_eq!(
+        identity("i8").call("f").run().unwrap_err().kind(),
+        ErrorKind::Invalid
+    );
+    assert_eq!(
+        Module::parse("\nfunc.func @f( {").unwrap_err().line(),
+        Some(2)
+    );
+    assert_eq!(
+        Loader::new()
+            .op("arith.addi", |_| Ok(Vec::new()))
+            .parse("")
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Invalid
+    );
+    assert_eq!(
+        Values::new()
+            .of_type(&Type::parse("tensor<9999x9999xi8>").unwrap())
+            .unwrap_err()
+            .kind(),
         ErrorKind::Limit
     );
 }
@@ -78,11 +134,24 @@ fn supplied_functions_reach_memory_under_the_usual_rules() -> Result<(), Error> 
         Ok(Vec::new())
     });
     let module = loader.parse(text)?;
-    let run = |size: i64| module.call("main").arg(Value::Bytes(vec![1, 2, 3])).arg(size).arg([0, 0]).run();
+    let run = |size: i64| {
+        module
+            .call("main")
+            .arg(Value::Bytes(vec![1, 2, 3]))
+            .arg(size)
+            .arg([0, 0])
+            .run()
+    };
     let outcome = run(3)?;
-    assert_eq!((outcome.buffer(0), outcome.buffer(2)), (Some(&Value::Bytes(vec![3, 2, 1])), Some(&[3, 2].into())));
+    assert_eq!(
+        (outcome.buffer(0), outcome.buffer(2)),
+        (Some(&Value::Bytes(vec![3, 2, 1])), Some(&[3, 2].into()))
+    );
     assert_eq!(outcome.stdout(), b"done");
-    assert_eq!(run(4).map_err(|error| (error.rule(), error.line())).err(), Some((Some("out-of-bounds"), Some(3))));
+    assert_eq!(
+        run(4).map_err(|error| (error.rule(), error.line())).err(),
+        Some((Some("out-of-bounds"), Some(3)))
+    );
     Ok(())
 }
 
@@ -94,14 +163,19 @@ fn stepping_shows_threads_and_accesses_and_stays_at_a_fault() -> Result<(), Erro
         match run.step() {
             Ok(event) => {
                 let event = event.expect("the run ends in a race");
-                let own = event.accesses().filter(|access| access.kind == AccessKind::Write);
+                let own = event
+                    .accesses()
+                    .filter(|access| access.kind == AccessKind::Write);
                 writes.extend(own.map(|access| (event.thread()[0], access.offset)));
             }
             Err(error) => break error,
         }
     };
     assert_eq!(writes[..3], [(0, 0), (1, 8), (2, 16)]);
-    assert_eq!((error.rule(), run.next_op().map(|op| op.line())), (Some("data-race"), error.line()));
+    assert_eq!(
+        (error.rule(), run.next_op().map(|op| op.line())),
+        (Some("data-race"), error.line())
+    );
     assert_eq!(run.value("%c8")?, Value::Int(8));
     Ok(())
 }
@@ -117,11 +191,43 @@ fn what_is_kept_can_cross_threads() {
 #[test]
 fn a_call_takes_a_launch_a_seed_a_vscale_and_limits() -> Result<(), Error> {
     let kernel = Module::parse(include_str!("../../examples/saxpy.mlir"))?;
-    let saxpy = kernel.call("saxpy").arg(2.0).arg([1.0, 2.0]).arg([3.0, 4.0]);
-    assert_eq!(saxpy.clone().launch([2, 1, 1], [1; 3]).run()?.buffer(2), Some(&[5.0, 8.0].into()));
-    assert_eq!(saxpy.clone().launch([1; 3], [2, 2, 1]).run().unwrap_err().rule(), Some("data-race"));
-    assert_eq!(saxpy.clone().launch([1; 3], [2, 1, 1]).max_steps(3).run().unwrap_err().kind(), ErrorKind::Limit);
-    assert_eq!(saxpy.launch([1; 3], [2, 1, 1]).max_memory(4).run().unwrap_err().kind(), ErrorKind::Limit);
+    let saxpy = kernel
+        .call("saxpy")
+        .arg(2.0)
+        .arg([1.0, 2.0])
+        .arg([3.0, 4.0]);
+    assert_eq!(
+        saxpy.clone().launch([2, 1, 1], [1; 3]).run()?.buffer(2),
+        Some(&[5.0, 8.0].into())
+    );
+    assert_eq!(
+        saxpy
+            .clone()
+            .launch([1; 3], [2, 2, 1])
+            .run()
+            .unwrap_err()
+            .rule(),
+        Some("data-race")
+    );
+    assert_eq!(
+        saxpy
+            .clone()
+            .launch([1; 3], [2, 1, 1])
+            .max_steps(3)
+            .run()
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Limit
+    );
+    assert_eq!(
+        saxpy
+            .launch([1; 3], [2, 1, 1])
+            .max_memory(4)
+            .run()
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Limit
+    );
     assert!(
         Refinement::new(&kernel, &kernel)
             .function("saxpy")
@@ -139,7 +245,14 @@ fn a_call_takes_a_launch_a_seed_a_vscale_and_limits() -> Result<(), Error> {
            return %vscale, %frozen : index, i64
          }",
     )?;
-    let results = |seed| module.call("f").arg(Value::Poison).seed(seed).run().map(|own| own.results().to_vec());
+    let results = |seed| {
+        module
+            .call("f")
+            .arg(Value::Poison)
+            .seed(seed)
+            .run()
+            .map(|own| own.results().to_vec())
+    };
     assert_eq!(results(0)?, [4.into(), 0.into()]);
     assert!((1..9).any(|seed| results(seed) != results(0)));
     Ok(())
@@ -149,11 +262,21 @@ fn a_call_takes_a_launch_a_seed_a_vscale_and_limits() -> Result<(), Error> {
 fn a_supplied_op_sees_its_place_its_types_and_its_attributes() -> Result<(), Error> {
     let loader = Loader::new().op("toy.probe", |context| {
         let (op, count) = (context.op(), context.operand_count());
-        let width = op.result_types()[0].element().and_then(|element| element.width());
-        Err(Error::trap(format!("{:?} {width:?} {:?} {count}", op.function(), op.attribute("mode"))))
+        let width = op.result_types()[0]
+            .element()
+            .and_then(|element| element.width());
+        Err(Error::trap(format!(
+            "{:?} {width:?} {:?} {count}",
+            op.function(),
+            op.attribute("mode")
+        )))
     });
-    let text = r#"func.func @f() { %v = "toy.probe"() {mode = "fast"} : () -> vector<2xi16> return }"#;
+    let text =
+        r#"func.func @f() { %v = "toy.probe"() {mode = "fast"} : () -> vector<2xi16> return }"#;
     let error = loader.parse(text)?.call("f").run().unwrap_err();
-    assert_eq!((error.kind(), error.message()), (ErrorKind::Trap, r#"Some("f") Some(16) Some("\"fast\"") 0"#));
+    assert_eq!(
+        (error.kind(), error.message()),
+        (ErrorKind::Trap, r#"Some("f") Some(16) Some("\"fast\"") 0"#)
+    );
     Ok(())
 }

@@ -57,30 +57,71 @@ fn workplace() -> Folder {
     folder
 }
 
-/// Gives the status and standard error, or `None` if the line needs MLIR and there is none. A campaign is cut short.
+/// Gives the status and standard error, or `None` if the line needs MLIR and there is none. A
+/// campaign is cut short.
 fn type_in(folder: &Folder, line: &str) -> Option<(i32, String)> {
-    let needs_mlir = ["mlir-opt", "bisect", "reduce", "fuzz", "--native"].iter().any(|word| line.contains(word));
+    let needs_mlir = ["mlir-opt", "bisect", "reduce", "fuzz", "--native"]
+        .iter()
+        .any(|word| line.contains(word));
     if needs_mlir && !has_mlir() {
         return None;
     }
-    let (own, inherited) = (Path::new(env!("CARGO_BIN_EXE_mliri")).parent().unwrap(), std::env::var("PATH").unwrap());
-    let path = format!("{}:{}:{inherited}", own.display(), folder.path("bin").display());
+    let (own, inherited) = (
+        Path::new(env!("CARGO_BIN_EXE_mliri")).parent().unwrap(),
+        std::env::var("PATH").unwrap(),
+    );
+    let path = format!(
+        "{}:{}:{inherited}",
+        own.display(),
+        folder.path("bin").display()
+    );
     let mut shell = Command::new("bash");
-    shell.args(["-o", "pipefail", "-c", &line.replace("--seconds ", "--seconds 0.000")]).current_dir(folder.path(""));
-    let output = shell.env("PATH", path).env("TMPDIR", folder.path("")).env_remove("MLIRI_OPT").output().unwrap();
-    Some((output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap()))
+    shell
+        .args([
+            "-o",
+            "pipefail",
+            "-c",
+            &line.replace("--seconds ", "--seconds 0.000"),
+        ])
+        .current_dir(folder.path(""));
+    let output = shell
+        .env("PATH", path)
+        .env("TMPDIR", folder.path(""))
+        .env_remove("MLIRI_OPT")
+        .output()
+        .unwrap();
+    Some((
+        output.status.code().unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    ))
 }
 
 /// The indented lines under a heading of `--help`.
 fn section(help: &str, heading: &str) -> Vec<String> {
-    let lines = help.lines().skip_while(|line| !line.starts_with(heading)).skip(1);
-    lines.map_while(|line| line.strip_prefix("  ")).map(String::from).collect()
+    let lines = help
+        .lines()
+        .skip_while(|line| !line.starts_with(heading))
+        .skip(1);
+    lines
+        .map_while(|line| line.strip_prefix("  "))
+        .map(String::from)
+        .collect()
 }
 
 fn help_of_each_command(folder: &Folder) -> Vec<(String, String)> {
     let rows = section(&folder.mliri("--help").stdout, "Commands:");
-    let names = rows.iter().map(|row| row.split(' ').next().unwrap()).filter(|&name| name != "help");
-    let all: Vec<_> = names.map(|name| (name.to_owned(), folder.mliri(&format!("{name} --help")).stdout)).collect();
+    let names = rows
+        .iter()
+        .map(|row| row.split(' ').next().unwrap())
+        .filter(|&name| name != "help");
+    let all: Vec<_> = names
+        .map(|name| {
+            (
+                name.to_owned(),
+                folder.mliri(&format!("{name} --help")).stdout,
+            )
+        })
+        .collect();
     assert!(!all.is_empty());
     all
 }
@@ -90,9 +131,16 @@ fn every_command_has_examples_that_work() {
     let folder = workplace();
     for (name, help) in help_of_each_command(&folder) {
         let examples = section(&help, "Example");
-        assert!(examples.iter().any(|line| line.contains(&format!("mliri {name}"))), "{name} has no example");
+        assert!(
+            examples
+                .iter()
+                .any(|line| line.contains(&format!("mliri {name}"))),
+            "{name} has no example"
+        );
         for line in examples {
-            let Some((status, stderr)) = type_in(&folder, &line) else { continue };
+            let Some((status, stderr)) = type_in(&folder, &line) else {
+                continue;
+            };
             assert_eq!(status, 0, "{line}\n{stderr}");
         }
     }
@@ -100,20 +148,39 @@ fn every_command_has_examples_that_work() {
 
 #[test]
 fn every_flag_and_variable_is_in_the_manual() {
-    let pages = ["cli", "diff", "debugger", "fuzzing"].map(|name| in_project(&format!("docs/{name}.md")));
+    let pages =
+        ["cli", "diff", "debugger", "fuzzing"].map(|name| in_project(&format!("docs/{name}.md")));
     let manual = pages.map(|page| fs::read_to_string(page).unwrap()).concat();
     let words = |text: &str| -> Vec<String> {
         text.split(|next: char| !next.is_alphanumeric() && !"-_".contains(next))
             .map(|word| word.trim_start_matches('-').into())
             .collect()
     };
-    let known = words(&manual.split('`').skip(1).step_by(2).collect::<Vec<_>>().join(" "));
+    let known = words(
+        &manual
+            .split('`')
+            .skip(1)
+            .step_by(2)
+            .collect::<Vec<_>>()
+            .join(" "),
+    );
     for (name, help) in help_of_each_command(&Folder::with("")) {
-        let flags = help.lines().filter(|line| line.trim_start().starts_with('-'));
-        let flags = flags.filter_map(|line| line.split([' ', '[']).find_map(|word| word.strip_prefix("--")));
-        let variables = help.split("[env: ").skip(1).filter_map(|rest| rest.split('=').next());
+        let flags = help
+            .lines()
+            .filter(|line| line.trim_start().starts_with('-'));
+        let flags = flags.filter_map(|line| {
+            line.split([' ', '['])
+                .find_map(|word| word.strip_prefix("--"))
+        });
+        let variables = help
+            .split("[env: ")
+            .skip(1)
+            .filter_map(|rest| rest.split('=').next());
         for flag in flags.chain(variables) {
-            assert!(known.iter().any(|word| word == flag), "`{flag}` of `{name}` is not in the manual");
+            assert!(
+                known.iter().any(|word| word == flag),
+                "`{flag}` of `{name}` is not in the manual"
+            );
         }
     }
 }
@@ -121,11 +188,26 @@ fn every_flag_and_variable_is_in_the_manual() {
 #[test]
 fn the_readme_shows_what_happens() {
     let folder = workplace();
-    let report = README.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
-    assert_eq!(type_in(&folder, "mliri run examples/overflow.mlir"), Some((3, report.into())));
+    let report = README
+        .split("```text\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    assert_eq!(
+        type_in(&folder, "mliri run examples/overflow.mlir"),
+        Some((3, report.into()))
+    );
 
-    let rows = README.lines().skip_while(|line| *line != "| to | type |").skip(2).take_while(|line| !line.is_empty());
-    let lines: Vec<_> = rows.map(|row| row.rsplit('`').nth(1).unwrap().replace("\\|", "|")).collect();
+    let rows = README
+        .lines()
+        .skip_while(|line| *line != "| to | type |")
+        .skip(2)
+        .take_while(|line| !line.is_empty());
+    let lines: Vec<_> = rows
+        .map(|row| row.rsplit('`').nth(1).unwrap().replace("\\|", "|"))
+        .collect();
     let endings = [
         (0, "returned 4"),
         (1, "`scf-for-loop-peeling`"),
@@ -137,35 +219,62 @@ fn the_readme_shows_what_happens() {
     ];
     assert_eq!(lines.len(), endings.len());
     for (line, (expected, words)) in lines.iter().zip(endings) {
-        let Some((status, stderr)) = type_in(&folder, line) else { continue };
-        assert!(status == expected && stderr.contains(words), "{line}\n{stderr}");
+        let Some((status, stderr)) = type_in(&folder, line) else {
+            continue;
+        };
+        assert!(
+            status == expected && stderr.contains(words),
+            "{line}\n{stderr}"
+        );
     }
 }
 
 #[test]
 fn the_versions_are_those_of_the_manifest() {
-    assert_eq!(Folder::with("").mliri("--version").stdout, format!("mliri {}\n", env!("CARGO_PKG_VERSION")));
-    assert!(README.contains(&format!("It needs Rust {},", env!("CARGO_PKG_RUST_VERSION"))));
+    assert_eq!(
+        Folder::with("").mliri("--version").stdout,
+        format!("mliri {}\n", env!("CARGO_PKG_VERSION"))
+    );
+    assert!(README.contains(&format!(
+        "It needs Rust {},",
+        env!("CARGO_PKG_RUST_VERSION")
+    )));
 }
 
 #[test]
 fn a_completion_script_completes_a_flag() {
     let line = "source <(mliri completions bash); COMP_WORDS=(mliri run --max-s) COMP_CWORD=2
                 _mliri mliri --max-s run; echo $COMPREPLY >&2";
-    assert_eq!(type_in(&workplace(), line), Some((0, "--max-steps\n".into())));
+    assert_eq!(
+        type_in(&workplace(), line),
+        Some((0, "--max-steps\n".into()))
+    );
 }
 
 /// A block of code follows the line that links to its file.
 #[test]
 fn the_page_on_extending_quotes_code_that_exists() {
     let squeezed = |text: &str| text.split_whitespace().collect::<String>();
-    let pieces: Vec<_> = include_str!("../../docs/extending.md").split("```").collect();
-    let quotes: Vec<_> =
-        pieces.windows(2).filter_map(|pair| Some((pair[0], pair[1].strip_prefix("rust\n")?))).collect();
+    let pieces: Vec<_> = include_str!("../../docs/extending.md")
+        .split("```")
+        .collect();
+    let quotes: Vec<_> = pieces
+        .windows(2)
+        .filter_map(|pair| Some((pair[0], pair[1].strip_prefix("rust\n")?)))
+        .collect();
     assert!(!quotes.is_empty());
     for (prose, code) in quotes {
-        let path = prose.rsplit_once("](../").unwrap().1.split(')').next().unwrap();
+        let path = prose
+            .rsplit_once("](../")
+            .unwrap()
+            .1
+            .split(')')
+            .next()
+            .unwrap();
         let source = fs::read_to_string(in_project(path)).unwrap();
-        assert!(squeezed(&source).contains(&squeezed(code)), "{path} no longer has\n{code}");
+        assert!(
+            squeezed(&source).contains(&squeezed(code)),
+            "{path} no longer has\n{code}"
+        );
     }
 }

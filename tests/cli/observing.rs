@@ -10,12 +10,22 @@ const LOOP: &str = include_str!("../../examples/loop.mlir");
 fn a_trace_shows_operands_results_and_accesses() {
     let traced = Folder::with(LOOP).mliri("run a.mlir --trace");
     let lines: Vec<_> = traced.stderr.lines().map(str::trim_start).collect();
-    assert_eq!(lines[15], "15 @square:3 arith.muli(%x = 1, %x = 1) -> %y = 1");
+    assert_eq!(
+        lines[15],
+        "15 @square:3 arith.muli(%x = 1, %x = 1) -> %y = 1"
+    );
     assert_eq!(lines[16], "16 @square:4 func.return(%y = 1) -> %square = 1");
-    assert!(lines[17].ends_with("%i = 1); write of 4 bytes at &%squares+4"), "{}", lines[17]);
+    assert!(
+        lines[17].ends_with("%i = 1); write of 4 bytes at &%squares+4"),
+        "{}",
+        lines[17]
+    );
     assert_eq!(
         (lines.len() - 1, traced.results()),
-        (traced.report["steps"].as_u64().unwrap() as usize, &json!(["55"]))
+        (
+            traced.report["steps"].as_u64().unwrap() as usize,
+            &json!(["55"])
+        )
     );
 }
 
@@ -23,33 +33,64 @@ fn a_trace_shows_operands_results_and_accesses() {
 fn a_trace_is_filtered_by_function_thread_and_block() {
     let read = |program: &str, flags: &str| -> Vec<Json> {
         let folder = Folder::with(program);
-        folder.mliri(&format!("run a.mlir --trace=json --trace-file t.jsonl {flags}")).results();
-        std::fs::read_to_string(folder.path("t.jsonl")).unwrap().lines().map(|line| line.parse().unwrap()).collect()
+        folder
+            .mliri(&format!(
+                "run a.mlir --trace=json --trace-file t.jsonl {flags}"
+            ))
+            .results();
+        std::fs::read_to_string(folder.path("t.jsonl"))
+            .unwrap()
+            .lines()
+            .map(|line| line.parse().unwrap())
+            .collect()
     };
     let squares = read(LOOP, "--trace-function square");
-    assert_eq!((squares.len(), &squares[10]["results"]), (12, &json!([{ "name": "%y", "value": "25" }])));
-
-    let own =
-        read(include_str!("sessions/kernel.mlir"), "--grid 2 --block 4 --arg 10 --trace-thread 3 --trace-block 1");
-    assert!(own.iter().all(|line| line["thread"] == json!([3, 0, 0]) && line["block"] == json!([1, 0, 0])));
-    assert_eq!((own.len(), &own[0]["event"], &own[6]["results"][0]["value"]), (8, &json!("resume"), &json!("62")));
-
-    Folder::with(LOOP).mliri("run a.mlir --trace --trace-function cube").assert_failure(
-        2,
-        "invalid",
-        "no function `cube`",
+    assert_eq!(
+        (squares.len(), &squares[10]["results"]),
+        (12, &json!([{ "name": "%y", "value": "25" }]))
     );
+
+    let own = read(
+        include_str!("sessions/kernel.mlir"),
+        "--grid 2 --block 4 --arg 10 --trace-thread 3 --trace-block 1",
+    );
+    assert!(
+        own.iter()
+            .all(|line| line["thread"] == json!([3, 0, 0]) && line["block"] == json!([1, 0, 0]))
+    );
+    assert_eq!(
+        (own.len(), &own[0]["event"], &own[6]["results"][0]["value"]),
+        (8, &json!("resume"), &json!("62"))
+    );
+
+    Folder::with(LOOP)
+        .mliri("run a.mlir --trace --trace-function cube")
+        .assert_failure(2, "invalid", "no function `cube`");
 }
 
 #[test]
 fn a_profile_counts_ops_and_names_those_never_reached() {
     let profile = &Folder::with(LOOP).mliri("run a.mlir --profile").report["profile"];
-    assert_eq!((&profile["ops"]["func.return"], &profile["lines"][0]), (&json!(7), &json!({ "line": 3, "count": 6 })));
+    assert_eq!(
+        (&profile["ops"]["func.return"], &profile["lines"][0]),
+        (&json!(7), &json!({ "line": 3, "count": 6 }))
+    );
     assert_eq!(profile["unreached"], json!([]));
 
-    let faulty = Folder::with(include_str!("../../examples/overflow.mlir")).mliri("run a.mlir --profile");
-    assert_eq!((faulty.status, &faulty.report["profile"]["unreached"][0]["op"]), (3, &json!("vector.print")));
-    assert!(faulty.stderr.contains("a.mlir:15-17 in @main"), "{}", faulty.stderr);
+    let faulty =
+        Folder::with(include_str!("../../examples/overflow.mlir")).mliri("run a.mlir --profile");
+    assert_eq!(
+        (
+            faulty.status,
+            &faulty.report["profile"]["unreached"][0]["op"]
+        ),
+        (3, &json!("vector.print"))
+    );
+    assert!(
+        faulty.stderr.contains("a.mlir:15-17 in @main"),
+        "{}",
+        faulty.stderr
+    );
 }
 
 #[test]
@@ -58,6 +99,10 @@ fn watching_a_run_does_not_change_it() {
     for seed in 0..4 {
         let plain = race.mliri(&format!("run a.mlir --tier reference --seed {seed}"));
         assert_eq!(plain.report["kind"], "data-race");
-        assert_eq!(race.mliri(&format!("run a.mlir --trace --html a.html --seed {seed}")).report, plain.report);
+        assert_eq!(
+            race.mliri(&format!("run a.mlir --trace --html a.html --seed {seed}"))
+                .report,
+            plain.report
+        );
     }
 }

@@ -21,21 +21,37 @@ fn in_browser(folder: &Folder, script: &str) -> Option<Json> {
     );
     std::fs::write(folder.path("probed.html"), page + &probe).unwrap();
     let mut command = Command::new(browser);
-    command.args(["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]);
+    command.args([
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-background-networking",
+        "--dump-dom",
+    ]);
     command
         .arg("--host-resolver-rules=MAP * ~NOTFOUND")
-        .arg(format!("--user-data-dir={}", folder.path("profile").display()));
+        .arg(format!(
+            "--user-data-dir={}",
+            folder.path("profile").display()
+        ));
     let output = command.arg(folder.path("probed.html")).output().unwrap();
     let dump = String::from_utf8_lossy(&output.stdout);
-    let list = dump.split_once("FOUND ").and_then(|(_, rest)| rest.split(' ').next()).unwrap_or_default();
+    let list = dump
+        .split_once("FOUND ")
+        .and_then(|(_, rest)| rest.split(' ').next())
+        .unwrap_or_default();
     let bytes = list.split(',').map(str::parse);
-    let bytes: Vec<u8> = bytes.collect::<Result<_, _>>().unwrap_or_else(|_| panic!("the script failed in\n{dump}"));
+    let bytes: Vec<u8> = bytes
+        .collect::<Result<_, _>>()
+        .unwrap_or_else(|_| panic!("the script failed in\n{dump}"));
     Some(serde_json::from_slice(&bytes).unwrap())
 }
 
 #[track_caller]
 fn assert_shows(folder: &Folder, script: &str, expected: Json) {
-    in_browser(folder, script).into_iter().for_each(|found| assert_eq!(found, expected));
+    in_browser(folder, script)
+        .into_iter()
+        .for_each(|found| assert_eq!(found, expected));
 }
 
 #[test]
@@ -54,7 +70,13 @@ fn a_kernel_has_keys_a_slider_lanes_grids_and_its_fault() {
     assert_shows(
         &folder,
         script,
-        json!([[["data-race"], ["5", "12", "13"], 8], [["4"], ["%c8 = 8"]], squares, ["%square = 9"], ["8"]]),
+        json!([
+            [["data-race"], ["5", "12", "13"], 8],
+            [["4"], ["%c8 = 8"]],
+            squares,
+            ["%square = 9"],
+            ["8"]
+        ]),
     );
 }
 
@@ -75,30 +97,50 @@ fn text_stays_text() {
 
 #[test]
 fn a_mismatch_shows_both_sides() {
-    let twice =
-        |op: &str| format!("func.func @f(%x: i8) -> i8 {{\n  %y = arith.{op} %x, %x : i8\n  return %y : i8\n}}");
+    let twice = |op: &str| {
+        format!(
+            "func.func @f(%x: i8) -> i8 {{\n  %y = arith.{op} %x, %x : i8\n  return %y : i8\n}}"
+        )
+    };
     let folder = pair(&twice("addi"), &twice("muli"));
-    assert_eq!(folder.mliri("diff a.mlir b.mlir --arg 3 --html a.html").status, 1);
+    assert_eq!(
+        folder
+            .mliri("diff a.mlir b.mlir --arg 3 --html a.html")
+            .status,
+        1
+    );
     let script = "return [texts('.bar h2'), texts('.values').filter(Boolean)];";
-    assert_shows(&folder, script, json!([["a.mlir", "b.mlir"], ["%y = 6", "%y = 9"]]));
+    assert_shows(
+        &folder,
+        script,
+        json!([["a.mlir", "b.mlir"], ["%y = 6", "%y = 9"]]),
+    );
 }
 
 #[test]
 fn a_long_run_gives_a_small_page_that_says_what_it_left_out() {
     let folder = Folder::with(include_str!("sessions/long.mlir"));
-    folder.mliri("run a.mlir --arg 50000 --html a.html").results();
+    folder
+        .mliri("run a.mlir --arg 50000 --html a.html")
+        .results();
     let page = std::fs::read_to_string(folder.path("a.html")).unwrap();
-    assert!(page.len() < 600_000 && page.contains("Steps 1000 to 99004 are left out"), "{}", page.len());
+    assert!(
+        page.len() < 600_000 && page.contains("Steps 1000 to 99004 are left out"),
+        "{}",
+        page.len()
+    );
 }
 
 #[test]
 fn a_page_is_written_whatever_the_outcome() {
     let folder = Folder::with("func.func @main( {");
     let message = folder.mliri("run a.mlir --html a.html").report["message"].to_string();
-    assert!(std::fs::read_to_string(folder.path("a.html")).unwrap().contains(&message.replace('<', "\\u003c")));
-    Folder::with(include_str!("../../examples/loop.mlir")).mliri("run a.mlir --html .").assert_failure(
-        2,
-        "invalid",
-        "cannot write",
+    assert!(
+        std::fs::read_to_string(folder.path("a.html"))
+            .unwrap()
+            .contains(&message.replace('<', "\\u003c"))
     );
+    Folder::with(include_str!("../../examples/loop.mlir"))
+        .mliri("run a.mlir --html .")
+        .assert_failure(2, "invalid", "cannot write");
 }

@@ -14,8 +14,13 @@ fn saxpy() -> Folder {
 #[test]
 fn bindings_come_in_any_order() {
     let folder = saxpy();
-    folder.mliri("run a.mlir --grid 1 --arg u0=@y.npy --arg t0=@x.npy --out-dir out").results();
-    assert_eq!(std::fs::read(folder.path("out/u0.npy")).unwrap(), floats(&[6.0, 11.0]));
+    folder
+        .mliri("run a.mlir --grid 1 --arg u0=@y.npy --arg t0=@x.npy --out-dir out")
+        .results();
+    assert_eq!(
+        std::fs::read(folder.path("out/u0.npy")).unwrap(),
+        floats(&[6.0, 11.0])
+    );
 }
 
 #[test]
@@ -26,19 +31,31 @@ fn a_wrong_binding_is_refused_and_a_missing_one_is_a_warning() {
         ("--arg u0=@y.npy --arg u0=@x.npy", "repeats a name"),
         ("--block 3", "only --grid"),
     ] {
-        saxpy().mliri(&format!("run a.mlir {flags}")).assert_failure(2, "invalid", words);
+        saxpy()
+            .mliri(&format!("run a.mlir {flags}"))
+            .assert_failure(2, "invalid", words);
     }
     let finished = saxpy().mliri("run a.mlir --arg u0=@y.npy");
-    assert!(finished.status == 0 && finished.stderr.contains("nothing is bound to t0"), "{}", finished.stderr);
+    assert!(
+        finished.status == 0 && finished.stderr.contains("nothing is bound to t0"),
+        "{}",
+        finished.stderr
+    );
 }
 
 #[test]
 fn diff_compares_shaders() {
     let folder = saxpy();
-    for (change, outcome) in [("dxsa.imul null, r<0, <x>>, vThreadID<<x>>, l(4)", "ok"), ("dxsa.ret", "mismatch")] {
+    for (change, outcome) in [
+        ("dxsa.imul null, r<0, <x>>, vThreadID<<x>>, l(4)", "ok"),
+        ("dxsa.ret", "mismatch"),
+    ] {
         let after = SAXPY.replace("dxsa.ishl r<0, <x>>, vThreadID<<x>>, l(2)", change);
         folder.write("b.mlir", after);
-        for flags in ["--arg u0=@y.npy --arg t0=@x.npy", "--inputs 20 --out-dir found"] {
+        for flags in [
+            "--arg u0=@y.npy --arg t0=@x.npy",
+            "--inputs 20 --out-dir found",
+        ] {
             let finished = folder.mliri(&format!("diff a.mlir b.mlir {flags}"));
             assert_eq!(finished.report["outcome"], outcome, "{}", finished.stderr);
         }
@@ -47,9 +64,13 @@ fn diff_compares_shaders() {
 
 #[test]
 fn a_trace_shows_registers() {
-    let trace = saxpy().mliri("run a.mlir --arg u0=@y.npy --arg t0=@x.npy --trace --trace-thread 1").stderr;
+    let trace = saxpy()
+        .mliri("run a.mlir --arg u0=@y.npy --arg t0=@x.npy --trace --trace-thread 1")
+        .stderr;
     assert!(
-        trace.contains("@main:8 dxsa.ishl(vThreadID = [1, 0, 0, undef]) -> r0 = [4, undef, undef, undef]"),
+        trace.contains(
+            "@main:8 dxsa.ishl(vThreadID = [1, 0, 0, undef]) -> r0 = [4, undef, undef, undef]"
+        ),
         "{trace}"
     );
 }
@@ -84,11 +105,17 @@ fn an_error_that_direct3d_allows_is_no_mismatch() {
         (exp, 0.0, 4e-7, Some(0.001)),
     ] {
         let status = |error| {
-            let folder = pair(&approximating(function, 0.0), &approximating(function, error));
+            let folder = pair(
+                &approximating(function, 0.0),
+                &approximating(function, error),
+            );
             folder.write("x.npy", floats(&[x]));
             folder.mliri("diff a.mlir b.mlir --arg u0=@x.npy").status
         };
         assert!(matches!(status(allowed), 0 | 7), "{function} {x}");
-        assert!(wrong.is_none_or(|wrong| status(wrong) == 1), "{function} {x}");
+        assert!(
+            wrong.is_none_or(|wrong| status(wrong) == 1),
+            "{function} {x}"
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! The values that `--arg` spells out: `42`, `-1.5`, `0x7FC00000`, `true`, `poison`, `dense<[1, 2]>`.
+//! The values that `--arg` spells out: `42`, `-1.5`, `0x7FC00000`, `true`, `poison`,
+//! `dense<[1, 2]>`.
 
 use mliri_conformance::boundary::field_types;
 use mliri_interp::{Fill, NO_OP, Pointer, Shape, Tensor, Value, static_shape};
@@ -18,7 +19,8 @@ pub(super) enum Literal<'t> {
 }
 
 impl<'t> Literal<'t> {
-    /// A `: type` after the literal is allowed, so that a constant can be pasted, but it must be `ty`.
+    /// A `: type` after the literal is allowed, so that a constant can be pasted, but it must be
+    /// `ty`.
     pub(super) fn parse(text: &'t str, ty: &Type) -> Result<Self, String> {
         let text = match text.split_once(':') {
             Some((_, written)) if written.trim() != ty.to_string() => {
@@ -27,10 +29,15 @@ impl<'t> Literal<'t> {
             Some((text, _)) => text.trim(),
             None => text.trim(),
         };
-        let mut rest = text.strip_prefix("dense<").and_then(|body| body.strip_suffix('>')).unwrap_or(text);
+        let mut rest = text
+            .strip_prefix("dense<")
+            .and_then(|body| body.strip_suffix('>'))
+            .unwrap_or(text);
         match Self::next(&mut rest, 0) {
             Some(literal) if rest.is_empty() => Ok(literal),
-            _ => Err("expected a number, `true`, `false`, `poison`, `dense<[…]>` or `@file.npy`".into()),
+            _ => Err(
+                "expected a number, `true`, `false`, `poison`, `dense<[…]>` or `@file.npy`".into(),
+            ),
         }
     }
 
@@ -58,18 +65,26 @@ impl<'t> Literal<'t> {
         let filled = |fill| Value::filled(ty, fill, layout).map_err(|stop| stop.to_string());
         let fields = |types: Vec<&Type>| match self {
             Self::List(items) if items.len() == types.len() => {
-                let fields = items.iter().zip(types).map(|(item, ty)| item.value(ty, layout));
+                let fields = items
+                    .iter()
+                    .zip(types)
+                    .map(|(item, ty)| item.value(ty, layout));
                 fields.collect::<Result<_, _>>().map(Value::from_fields)
             }
             _ => Err(format!("{ty} takes a list of {} elements", types.len())),
         };
         match (self, ty.kind()) {
-            (Self::Word("poison"), _) => filled(Fill::Poison(Poison { cause: Cause::Argument, op: NO_OP })),
+            (Self::Word("poison"), _) => filled(Fill::Poison(Poison {
+                cause: Cause::Argument,
+                op: NO_OP,
+            })),
             (Self::Word("undef"), _) => filled(Fill::Undef),
             (Self::Word("null" | "0"), _) if ty.is_address() => Ok(Pointer::NULL.into()),
             _ if ty.is_address() => Err("a pointer takes `@file.npy` or `null`".into()),
             (Self::Word(word), &TypeKind::Float(format)) => Ok(float_number(word, format)?.into()),
-            (Self::Word(word), TypeKind::Integer { width, .. }) => Ok(integer(word, *width)?.into()),
+            (Self::Word(word), TypeKind::Integer { width, .. }) => {
+                Ok(integer(word, *width)?.into())
+            }
             (Self::Word(word), TypeKind::Index) => Ok(integer(word, 64)?.into()),
             _ => match (field_types(ty), ty.element()) {
                 (Some(types), _) => fields(types),
@@ -93,22 +108,36 @@ impl<'t> Literal<'t> {
                 Self::List(items) if items.len() == extent => Ok(items),
                 _ => Err("its rows differ in shape".to_owned()),
             });
-            level = rows.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+            level = rows
+                .collect::<Result<Vec<_>, _>>()?
+                .into_iter()
+                .flatten()
+                .collect();
         }
-        let lanes: Vec<Value> = level.iter().map(|lane| lane.value(element, layout)).collect::<Result<_, _>>()?;
+        let lanes: Vec<Value> = level
+            .iter()
+            .map(|lane| lane.value(element, layout))
+            .collect::<Result<_, _>>()?;
         Tensor::from_fn(&own, |index| Ok(lanes[index].clone())).map_err(|stop| stop.to_string())
     }
 
     /// The extents of the outer lists, down to those that make up one `element`.
     fn shape(&self, element: &Type) -> Shape {
         let first_items = std::iter::successors(Some(self), |literal| literal.items()?.first());
-        let mut shape: Shape = first_items.filter_map(Self::items).map(<[_]>::len).collect();
+        let mut shape: Shape = first_items
+            .filter_map(Self::items)
+            .map(<[_]>::len)
+            .collect();
         shape.truncate(shape.len().saturating_sub(list_depth(element)));
         shape
     }
 
     fn items(&self) -> Option<&[Self]> {
-        if let Self::List(items) = self { Some(items) } else { None }
+        if let Self::List(items) = self {
+            Some(items)
+        } else {
+            None
+        }
     }
 }
 
@@ -118,7 +147,9 @@ fn list_depth(ty: &Type) -> usize {
         TypeKind::Complex(_) => 1,
         TypeKind::Vector { shape, .. } => shape.len(),
         TypeKind::Array { element, .. } => 1 + list_depth(element),
-        _ => ty.fields().map_or(0, |fields| 1 + fields.first().map_or(0, list_depth)),
+        _ => ty
+            .fields()
+            .map_or(0, |fields| 1 + fields.first().map_or(0, list_depth)),
     }
 }
 
@@ -128,16 +159,23 @@ fn hex_digits(word: &str) -> Option<&str> {
 
 /// Signed or unsigned, decimal or hexadecimal.
 fn integer(word: &str, width: u32) -> Result<Number, String> {
-    let (sign, magnitude) = word.strip_prefix('-').map_or((1, word), |magnitude| (-1, magnitude));
+    let (sign, magnitude) = word
+        .strip_prefix('-')
+        .map_or((1, word), |magnitude| (-1, magnitude));
     let value = match (word, hex_digits(magnitude)) {
         ("true" | "false", _) if width == 1 => return Ok(Number::from_bool(word == "true")),
         (_, Some(digits)) => BigInt::parse_bytes(digits.as_bytes(), 16),
         _ => BigInt::parse_bytes(magnitude.as_bytes(), 10),
     };
-    let value =
-        value.filter(|value| value.sign() != Sign::Minus).ok_or_else(|| format!("`{word}` is not an integer"))?;
+    let value = value
+        .filter(|value| value.sign() != Sign::Minus)
+        .ok_or_else(|| format!("`{word}` is not an integer"))?;
     let value: BigInt = value * sign;
-    let needed = if value.sign() == Sign::Minus { (!&value).bits() + 1 } else { value.bits() };
+    let needed = if value.sign() == Sign::Minus {
+        (!&value).bits() + 1
+    } else {
+        value.bits()
+    };
     if needed > width.into() {
         return Err(format!("`{word}` does not fit in {width} bits"));
     }
@@ -149,5 +187,7 @@ fn float_number(word: &str, format: float::Format) -> Result<Number, String> {
     if hex_digits(word).is_some() {
         return integer(word, format.width());
     }
-    word.parse().map(|value| float::from_f64(format, value)).map_err(|_| format!("`{word}` is not a number"))
+    word.parse()
+        .map(|value| float::from_f64(format, value))
+        .map_err(|_| format!("`{word}` is not a number"))
 }

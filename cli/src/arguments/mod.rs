@@ -38,17 +38,27 @@ impl Arguments {
         command_line: &[&OsStr],
     ) -> Result<Self, Report> {
         let given = in_order(entry, given).map_err(|stop| input.report(&stop))?;
-        let parameters = Program::signature(entry).map(|signature| signature.parameters).unwrap_or_default();
+        let parameters = Program::signature(entry)
+            .map(|signature| signature.parameters)
+            .unwrap_or_default();
         if given.is_empty() && c_main::is_c_main(entry) {
-            let words: Vec<_> = command_line.iter().map(|word| word.as_encoded_bytes()).collect();
-            let values = c_main::arguments(machine, entry, &words).map_err(|stop| input.report(&stop))?;
-            return Ok(Self { values, buffers: Vec::new() });
+            let words: Vec<_> = command_line
+                .iter()
+                .map(|word| word.as_encoded_bytes())
+                .collect();
+            let values =
+                c_main::arguments(machine, entry, &words).map_err(|stop| input.report(&stop))?;
+            return Ok(Self {
+                values,
+                buffers: Vec::new(),
+            });
         }
         if given.len() != parameters.len() {
             return Err(input.report(&miscount(entry, parameters.len(), given.len())));
         }
         if command_line.len() > 1 {
-            let message = "the words after `--` are only for a `main(argc, argv)` that is given no --arg";
+            let message =
+                "the words after `--` are only for a `main(argc, argv)` that is given no --arg";
             return Err(input.report(&Stop::invalid(message).at(entry.id())));
         }
         let mut arguments = Self::default();
@@ -59,12 +69,25 @@ impl Arguments {
     }
 
     /// For a launcher that takes any number of buffers.
-    pub(crate) fn pointers(machine: &mut Machine<'_>, input: &Input, given: &[String]) -> Result<Self, Report> {
+    pub(crate) fn pointers(
+        machine: &mut Machine<'_>,
+        input: &Input,
+        given: &[String],
+    ) -> Result<Self, Report> {
         let (mut arguments, ty) = (Self::default(), Type::new(TypeKind::Pointer { space: 0 }));
-        given.iter().try_for_each(|text| arguments.add(machine, input, text, &ty)).map(|()| arguments)
+        given
+            .iter()
+            .try_for_each(|text| arguments.add(machine, input, text, &ty))
+            .map(|()| arguments)
     }
 
-    fn add(&mut self, machine: &mut Machine<'_>, input: &Input, text: &str, ty: &Type) -> Result<(), Report> {
+    fn add(
+        &mut self,
+        machine: &mut Machine<'_>,
+        input: &Input,
+        text: &str,
+        ty: &Type,
+    ) -> Result<(), Report> {
         let position = self.values.len();
         let refuse = |stop: Stop| input.report(&refusal(text, position, ty, &stop));
         let (name, spelling) = split_name(text);
@@ -73,10 +96,13 @@ impl Arguments {
             Some(path) => {
                 let name = name.map_or_else(|| format!("arg{position}"), str::to_owned);
                 if self.buffers.iter().any(|buffer| buffer.name == name) {
-                    return Err(refuse(Stop::invalid(format!("another argument has the name `{name}`"))));
+                    return Err(refuse(Stop::invalid(format!(
+                        "another argument has the name `{name}`"
+                    ))));
                 }
                 let bytes = files::read(Path::new(path), machine.options().max_memory)?;
-                let array = npy::Array::decode(bytes).map_err(|error| refuse(Stop::invalid(error.to_string())))?;
+                let array = npy::Array::decode(bytes)
+                    .map_err(|error| refuse(Stop::invalid(error.to_string())))?;
                 let (value, buffer) = Buffer::bind(machine, name, array, ty).map_err(refuse)?;
                 self.buffers.push(buffer);
                 value
@@ -89,26 +115,40 @@ impl Arguments {
 
 pub(crate) fn miscount(entry: Op<'_>, needed: usize, given: usize) -> Stop {
     let name = Program::name(entry);
-    Stop::invalid(format!("@{name} needs one --arg for each of its {needed} parameter(s), but got {given}"))
-        .at(entry.id())
+    Stop::invalid(format!(
+        "@{name} needs one --arg for each of its {needed} parameter(s), but got {given}"
+    ))
+    .at(entry.id())
 }
 
 fn refusal(text: &str, position: usize, ty: &Type, stop: &Stop) -> Stop {
-    Stop::new(stop.reason(), format!("--arg {}, for parameter {position} of type {ty}: {stop}", clipped(text)))
+    Stop::new(
+        stop.reason(),
+        format!(
+            "--arg {}, for parameter {position} of type {ty}: {stop}",
+            clipped(text)
+        ),
+    )
 }
 
 /// A name becomes part of a file name, so it has no separator in it.
 fn split_name(text: &str) -> (Option<&str>, &str) {
     let is_name = |name: &str| {
         name.starts_with(|first: char| first.is_alphabetic() || first == '_')
-            && name.chars().all(|character| character.is_alphanumeric() || "_.-".contains(character))
+            && name
+                .chars()
+                .all(|character| character.is_alphanumeric() || "_.-".contains(character))
     };
-    text.split_once('=').filter(|(name, _)| is_name(name)).map_or((None, text), |(name, value)| (Some(name), value))
+    text.split_once('=')
+        .filter(|(name, _)| is_name(name))
+        .map_or((None, text), |(name, value)| (Some(name), value))
 }
 
 fn literal_value(machine: &mut Machine<'_>, text: &str, ty: &Type) -> Result<Value, Stop> {
     let layout = machine.program().layout();
-    let value = Literal::parse(text, ty).and_then(|literal| literal.value(ty, layout)).map_err(Stop::invalid)?;
+    let value = Literal::parse(text, ty)
+        .and_then(|literal| literal.value(ty, layout))
+        .map_err(Stop::invalid)?;
     match (ty.kind(), &value) {
         (TypeKind::MemRef { .. }, Value::Tensor(elements)) => machine.memref_argument(elements, ty),
         _ => Ok(value),
@@ -116,5 +156,9 @@ fn literal_value(machine: &mut Machine<'_>, text: &str, ty: &Type) -> Result<Val
 }
 
 fn check_shape(shape: &[usize], ty: &Type, layout: &DataLayout) -> Result<(), String> {
-    if admits_shape(ty, shape, layout) { Ok(()) } else { Err(format!("its shape is {shape:?}")) }
+    if admits_shape(ty, shape, layout) {
+        Ok(())
+    } else {
+        Err(format!("its shape is {shape:?}"))
+    }
 }

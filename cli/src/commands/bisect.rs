@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use mliri_conformance::{Bisection, Culprit, Failure, FailureKind, Gap, Settings, Stage, bisect, read_log};
+use mliri_conformance::{
+    Bisection, Culprit, Failure, FailureKind, Gap, Settings, Stage, bisect, read_log,
+};
 use mliri_interp::Program;
 use mliri_ir::{MAX_SOURCE_BYTES, Module};
 use serde_json::{Value as Json, json};
@@ -33,7 +35,11 @@ const SHOWN_GAPS: usize = 5;
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Bisect {
     /// The input of the pipeline; `-` is standard input
-    #[arg(required_unless_present = "dump", conflicts_with = "dump", requires = "pipeline")]
+    #[arg(
+        required_unless_present = "dump",
+        conflicts_with = "dump",
+        requires = "pipeline"
+    )]
     file: Option<PathBuf>,
 
     /// The pipeline: pass flags, or --pass-pipeline=…
@@ -72,11 +78,18 @@ impl Bisect {
         let ticker = Ticker::new("collecting the stages");
         let (stages, failure) = match &self.dump {
             Some(log) => (self.logged_stages(log, text.as_deref())?, None),
-            None => self.flags.compiler()?.stages(text.as_deref().unwrap_or_default(), &self.pipeline),
+            None => self
+                .flags
+                .compiler()?
+                .stages(text.as_deref().unwrap_or_default(), &self.pipeline),
         };
         if let Some(failure) = failure.as_ref().filter(|failure| failure.pass.is_none()) {
             return Err(tool_report(
-                if failure.kind == FailureKind::Hang { Outcome::Limit } else { Outcome::Invalid },
+                if failure.kind == FailureKind::Hang {
+                    Outcome::Limit
+                } else {
+                    Outcome::Invalid
+                },
                 failure,
             ));
         }
@@ -84,17 +97,28 @@ impl Bisect {
         let bisection = bisect(&stages, self.flags.run.target(), &settings);
         drop(ticker);
         let bisection = bisection.map_err(|stop| Report::invalid(stop.message()))?;
-        let pipeline =
-            Pipeline { command: self, stages: &stages, settings: &settings, source: source.map(files::display_name) };
-        let gaps: Json = bisection.gaps.iter().map(|gap| pipeline.gap_json(gap)).collect();
-        let report = pipeline.conclude(&bisection, failure, page)?.with("inputs", verdicts::tally(bisection.tally));
+        let pipeline = Pipeline {
+            command: self,
+            stages: &stages,
+            settings: &settings,
+            source: source.map(files::display_name),
+        };
+        let gaps: Json = bisection
+            .gaps
+            .iter()
+            .map(|gap| pipeline.gap_json(gap))
+            .collect();
+        let report = pipeline
+            .conclude(&bisection, failure, page)?
+            .with("inputs", verdicts::tally(bisection.tally));
         Ok(report.with("cleared", bisection.cleared).with("gaps", gaps))
     }
 
     fn logged_stages(&self, path: &Path, input: Option<&str>) -> Result<Vec<Stage>, Report> {
         let bytes = files::read(path, MAX_SOURCE_BYTES)?;
         // A log holds whatever else was printed, in any encoding.
-        let log = mliri_ir::decode(bytes.clone()).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
+        let log = mliri_ir::decode(bytes.clone())
+            .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
         if !log.contains(" IR Dump ") {
             let name = files::display_name(path);
             return Err(Report::invalid(format!(
@@ -116,17 +140,42 @@ struct Pipeline<'a> {
 
 impl Pipeline<'_> {
     fn name(&self, index: usize) -> String {
-        let Stage { pass, target, dump, .. } = &self.stages[index];
-        let target = target.as_ref().map(|target| format!(" on @{target}")).unwrap_or_default();
-        let dump =
-            dump.filter(|_| self.command.dump.is_some()).map(|dump| format!(" (dump {dump})")).unwrap_or_default();
-        pass.as_ref().map_or_else(|| format!("the input{dump}"), |pass| format!("`{pass}`{target}{dump}"))
+        let Stage {
+            pass, target, dump, ..
+        } = &self.stages[index];
+        let target = target
+            .as_ref()
+            .map(|target| format!(" on @{target}"))
+            .unwrap_or_default();
+        let dump = dump
+            .filter(|_| self.command.dump.is_some())
+            .map(|dump| format!(" (dump {dump})"))
+            .unwrap_or_default();
+        pass.as_ref().map_or_else(
+            || format!("the input{dump}"),
+            |pass| format!("`{pass}`{target}{dump}"),
+        )
     }
 
-    fn gap_message(&self, Gap { stage, stop, line, .. }: &Gap) -> String {
-        let after = if self.stages[*stage].pass.is_some() { "the IR after " } else { "" };
-        let line = line.map(|line| format!(", at its line {line}")).unwrap_or_default();
-        format!("cannot judge {after}{}{line}: {}", self.name(*stage), verdicts::cause(stop))
+    fn gap_message(
+        &self,
+        Gap {
+            stage, stop, line, ..
+        }: &Gap,
+    ) -> String {
+        let after = if self.stages[*stage].pass.is_some() {
+            "the IR after "
+        } else {
+            ""
+        };
+        let line = line
+            .map(|line| format!(", at its line {line}"))
+            .unwrap_or_default();
+        format!(
+            "cannot judge {after}{}{line}: {}",
+            self.name(*stage),
+            verdicts::cause(stop)
+        )
     }
 
     fn gap_json(&self, gap: &Gap) -> Json {
@@ -135,30 +184,71 @@ impl Pipeline<'_> {
     }
 
     /// A stage as a file, which is saved unless it is the user's own.
-    fn input(&self, index: usize, module: &Arc<Module>, name: &str, replay: &mut Replay<'_>) -> Result<Input, Report> {
+    fn input(
+        &self,
+        index: usize,
+        module: &Arc<Module>,
+        name: &str,
+        replay: &mut Replay<'_>,
+    ) -> Result<Input, Report> {
         let own = self.source.clone().filter(|_| index == 0);
         let name = own.map_or_else(|| replay.save(name, module.source().as_bytes()), Ok)?;
-        Ok(Input { name, module: Arc::clone(module) })
+        Ok(Input {
+            name,
+            module: Arc::clone(module),
+        })
     }
 
-    fn conclude(&self, bisection: &Bisection, failure: Option<Failure>, page: &mut Page) -> Conclusion {
-        let Bisection { culprit, undefined, cleared, gaps, tally, .. } = bisection;
-        let is_inconclusive = *cleared == 0 && culprit.is_none() && undefined.is_none() && failure.is_none();
-        for gap in gaps.iter().take(SHOWN_GAPS).skip(usize::from(is_inconclusive)) {
+    fn conclude(
+        &self,
+        bisection: &Bisection,
+        failure: Option<Failure>,
+        page: &mut Page,
+    ) -> Conclusion {
+        let Bisection {
+            culprit,
+            undefined,
+            cleared,
+            gaps,
+            tally,
+            ..
+        } = bisection;
+        let is_inconclusive =
+            *cleared == 0 && culprit.is_none() && undefined.is_none() && failure.is_none();
+        for gap in gaps
+            .iter()
+            .take(SHOWN_GAPS)
+            .skip(usize::from(is_inconclusive))
+        {
             Diagnostic::new(self.gap_message(gap)).print_warning();
         }
         if gaps.len() > SHOWN_GAPS {
-            Diagnostic::new(format!("cannot judge {}", counted(gaps.len() - SHOWN_GAPS, "more stage"))).print_warning();
+            Diagnostic::new(format!(
+                "cannot judge {}",
+                counted(gaps.len() - SHOWN_GAPS, "more stage")
+            ))
+            .print_warning();
         }
-        let Bisect { flags, file, dump, input, .. } = self.command;
+        let Bisect {
+            flags,
+            file,
+            dump,
+            input,
+            ..
+        } = self.command;
         let mut replay = Replay::new(flags, [file, dump, input].into_iter().flatten());
         if let Some(culprit) = culprit {
             return self.accuse(culprit, &mut replay, page);
         }
         if let Some((index, module, stop)) = undefined {
-            let note =
-                format!("{} is undefined on all that was tried, so no later pass is at fault", self.name(*index));
-            return Ok(self.input(*index, module, "before.mlir", &mut replay)?.report(stop).with_note(note));
+            let note = format!(
+                "{} is undefined on all that was tried, so no later pass is at fault",
+                self.name(*index)
+            );
+            return Ok(self
+                .input(*index, module, "before.mlir", &mut replay)?
+                .report(stop)
+                .with_note(note));
         }
         if let Some(failure) = failure {
             let (outcome, kind) = match failure.kind {
@@ -166,40 +256,79 @@ impl Pipeline<'_> {
                 FailureKind::Hang => (Outcome::Mismatch, "hang"),
                 _ => (Outcome::Invalid, "refusal"),
             };
-            let saved = replay.save("before.mlir", self.stages.last().map_or("", |stage| &stage.text).as_bytes())?;
-            let report =
-                tool_report(outcome, &failure).with_note(format!("what went into that pass is saved as {saved}"));
-            return Ok(report.with("kind", kind).with("pass", failure.pass).with("before_file", saved));
+            let saved = replay.save(
+                "before.mlir",
+                self.stages
+                    .last()
+                    .map_or("", |stage| &stage.text)
+                    .as_bytes(),
+            )?;
+            let report = tool_report(outcome, &failure)
+                .with_note(format!("what went into that pass is saved as {saved}"));
+            return Ok(report
+                .with("kind", kind)
+                .with("pass", failure.pass)
+                .with("before_file", saved));
         }
         if is_inconclusive {
-            let message =
-                gaps.first().map_or_else(|| "the log holds no whole stage".into(), |gap| self.gap_message(gap));
-            return Ok(Report::failure(Outcome::Inconclusive, Diagnostic::new(message)));
+            let message = gaps.first().map_or_else(
+                || "the log holds no whole stage".into(),
+                |gap| self.gap_message(gap),
+            );
+            return Ok(Report::failure(
+                Outcome::Inconclusive,
+                Diagnostic::new(message),
+            ));
         }
-        if self.stages.first().is_some_and(|first| first.pass.is_some()) {
-            Diagnostic::new(format!("cannot judge {} without its input; name that with --input", self.name(0)))
-                .print_warning();
+        if self
+            .stages
+            .first()
+            .is_some_and(|first| first.pass.is_some())
+        {
+            Diagnostic::new(format!(
+                "cannot judge {} without its input; name that with --input",
+                self.name(0)
+            ))
+            .print_warning();
         }
         if tally.inconclusive > 0 {
             let runs = tally.refined + tally.undefined + tally.inconclusive;
-            Diagnostic::new(format!("{} of the {runs} comparisons were inconclusive", tally.inconclusive))
-                .print_warning();
+            Diagnostic::new(format!(
+                "{} of the {runs} comparisons were inconclusive",
+                tally.inconclusive
+            ))
+            .print_warning();
         }
         files::print_aside(match (self.stages.len(), gaps.len()) {
             (1, _) => "ok: no pass changed the program\n".into(),
-            (_, 0) => format!("ok: {} checked, and each refines the one before\n", counted(*cleared, "stage")),
+            (_, 0) => format!(
+                "ok: {} checked, and each refines the one before\n",
+                counted(*cleared, "stage")
+            ),
             (_, gaps) => {
-                format!("ok: no fault in the {} checked; {gaps} could not be judged\n", counted(*cleared, "stage"))
+                format!(
+                    "ok: no fault in the {} checked; {gaps} could not be judged\n",
+                    counted(*cleared, "stage")
+                )
             }
         });
         Ok(Report::new(Outcome::Ok))
     }
 
     fn accuse(&self, culprit: &Culprit, replay: &mut Replay<'_>, page: &mut Page) -> Conclusion {
-        let Culprit { before, after, origin, mismatch, module, .. } = culprit;
+        let Culprit {
+            before,
+            after,
+            origin,
+            mismatch,
+            module,
+            ..
+        } = culprit;
         let (old, stage) = (&self.stages[*before].text, &self.stages[*after]);
-        let (first, input) =
-            (replay.save("before.mlir", old.as_bytes())?, self.input(*after, module, "after.mlir", replay)?);
+        let (first, input) = (
+            replay.save("before.mlir", old.as_bytes())?,
+            self.input(*after, module, "after.mlir", replay)?,
+        );
         let parse = |index: usize| {
             Some(Input {
                 name: first.clone(),
@@ -209,33 +338,55 @@ impl Pipeline<'_> {
         if page.is_wanted()
             && let (Some(origin), Some(old)) = (parse(*origin), parse(*before))
         {
-            page.add_mismatch(mismatch, &origin, &[&old, &input], &self.command.flags.run, self.settings);
+            page.add_mismatch(
+                mismatch,
+                &origin,
+                &[&old, &input],
+                &self.command.flags.run,
+                self.settings,
+            );
         }
         let parameters = |index: usize| {
             let module = parse(index)?.module;
-            let function = module.ops().find(|op| op.symbol_name() == Some(&mismatch.function))?;
+            let function = module
+                .ops()
+                .find(|op| op.symbol_name() == Some(&mismatch.function))?;
             Some(Program::signature(function)?.parameters)
         };
         // The arguments fit a lowered function only through the stage that they were made for.
         let (start, declared) = match (parameters(*before), parameters(*origin)) {
-            (own, Some(declared)) if own.as_ref() != Some(&declared) => {
-                (replay.save("input.mlir", self.stages[*origin].text.as_bytes())?, declared)
-            }
+            (own, Some(declared)) if own.as_ref() != Some(&declared) => (
+                replay.save("input.mlir", self.stages[*origin].text.as_bytes())?,
+                declared,
+            ),
             (own, _) => (first.clone(), own.unwrap_or_default()),
         };
         let arguments = replay.arguments(mismatch, &declared)?;
         let command = replay.command(&[&start, &input.name], &mismatch.function, &arguments);
         let headline = match after - before {
             1 => format!("after {}, ", self.name(*after)),
-            _ => format!("after one of the passes from {} to {}, ", self.name(before + 1), self.name(*after)),
+            _ => format!(
+                "after one of the passes from {} to {}, ",
+                self.name(before + 1),
+                self.name(*after)
+            ),
         };
         let line = mismatch.op.map(|op| module.op(op).position().line as usize);
         let mut more = vec![Diagnostic::new(excerpt_of_change(old, &stage.text, line))];
         more.extend(stage.within.iter().map(|outer| {
             Diagnostic::new(format!("it ran inside `{outer}`, whose own changes this dump includes; dumps before each pass would tell them apart"))
         }));
-        let suspects: Vec<_> = self.stages[before + 1..=*after].iter().filter_map(|stage| stage.pass.clone()).collect();
-        let report = Finding { mismatch, after: Some(&input), arguments, replay: command }.report(&headline, more);
+        let suspects: Vec<_> = self.stages[before + 1..=*after]
+            .iter()
+            .filter_map(|stage| stage.pass.clone())
+            .collect();
+        let report = Finding {
+            mismatch,
+            after: Some(&input),
+            arguments,
+            replay: command,
+        }
+        .report(&headline, more);
         Ok(report
             .with("pass", stage.pass.clone())
             .with("suspects", suspects)

@@ -17,7 +17,12 @@ pub(crate) struct Completions {
 impl Completions {
     pub(super) fn execute(self) -> Conclusion {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut CommandLine::command(), "mliri", &mut script);
+        clap_complete::generate(
+            self.shell,
+            &mut CommandLine::command(),
+            "mliri",
+            &mut script,
+        );
         files::print(&script)?;
         Ok(Report::new(Outcome::Ok))
     }

@@ -31,7 +31,8 @@ pub(crate) struct Debug {
     #[arg(last = true, value_name = "WORD")]
     words: Vec<OsString>,
 
-    /// If the session ends after the run has, write each @file.npy argument back as DIR/argN.npy, or DIR/NAME.npy
+    /// If the session ends after the run has, write each @file.npy argument back as DIR/argN.npy,
+    /// or DIR/NAME.npy
     #[arg(long, value_name = "DIR")]
     out_dir: Option<PathBuf>,
 
@@ -42,22 +43,28 @@ pub(crate) struct Debug {
 impl Debug {
     pub(super) fn execute(self) -> Conclusion {
         if self.file == *"-" {
-            return Err(Report::invalid("standard input carries the commands, so the program must be a file"));
+            return Err(Report::invalid(
+                "standard input carries the commands, so the program must be a file",
+            ));
         }
         let input = Input::load(&self.file)?;
         let program = ManuallyDrop::new(self.flags.load_for_stepping(&input)?);
-        let entry = program.entry(self.flags.entry.as_deref()).map_err(|stop| input.report(&stop))?;
+        let entry = program
+            .entry(self.flags.entry.as_deref())
+            .map_err(|stop| input.report(&stop))?;
         let search = Search::run(&self.flags, &program, &input, &self.words)?;
-        search.iter().for_each(|search| files::print_aside(search.summary() + "\n"));
+        search
+            .iter()
+            .for_each(|search| files::print_aside(search.summary() + "\n"));
         mliri_ir::with_stack_for(input.module.depth(), || {
             let mut machine = Machine::new(&program, Search::options(search.as_ref(), &self.flags));
             let buffers = self.flags.start(&mut machine, &input, &self.words)?;
             let mut debugger = Debugger::new(&input, machine, entry);
             let report = debugger.converse()?;
             if let (Some(folder), Ok(Some(_))) = (&self.out_dir, debugger.machine().outcome()) {
-                buffers
-                    .into_iter()
-                    .try_for_each(|own| own.save(folder, debugger.machine(), &input, &mut Vec::new()))?;
+                buffers.into_iter().try_for_each(|own| {
+                    own.save(folder, debugger.machine(), &input, &mut Vec::new())
+                })?;
             }
             Ok(report)
         })

@@ -33,7 +33,8 @@ pub(crate) struct Diff {
     #[arg(required_unless_present = "native", conflicts_with = "native")]
     after: Option<PathBuf>,
 
-    /// Compile BEFORE with the installed MLIR and LLVM at -O0 and -O3, and run that code on this machine
+    /// Compile BEFORE with the installed MLIR and LLVM at -O0 and -O3, and run that code on this
+    /// machine
     #[arg(long)]
     native: bool,
 
@@ -56,15 +57,20 @@ impl Diff {
 
     fn compare(&mut self, page: &mut Page) -> Conclusion {
         if self.before == *"-" && self.after.as_ref() == Some(&self.before) {
-            return Err(Report::invalid("only one of the two programs can be standard input"));
+            return Err(Report::invalid(
+                "only one of the two programs can be standard input",
+            ));
         }
         let before = Input::load(&self.before)?;
         let program = ManuallyDrop::new(self.flags.run.load(&before)?);
         let after = self.after.as_deref().map(Input::load).transpose()?;
         let refuse = |stop: Stop| before.report(&stop);
         if !self.flags.run.arguments.is_empty() {
-            let entry = program.entry(self.flags.run.entry.as_deref()).map_err(refuse)?;
-            self.flags.run.arguments = in_order(entry, &self.flags.run.arguments).map_err(refuse)?;
+            let entry = program
+                .entry(self.flags.run.entry.as_deref())
+                .map_err(refuse)?;
+            self.flags.run.arguments =
+                in_order(entry, &self.flags.run.arguments).map_err(refuse)?;
             self.check_count(&program).map_err(refuse)?;
         }
         let ticker = Ticker::new("comparing");
@@ -76,36 +82,51 @@ impl Diff {
             }
             None => {
                 let toolchain = self.toolchain()?;
-                (toolchain.check(&program, &settings), toolchain.lowering(&program))
+                (
+                    toolchain.check(&program, &settings),
+                    toolchain.lowering(&program),
+                )
             }
         };
         drop(ticker);
         let comparison = comparison.map_err(refuse)?;
         let sides: Vec<_> = [&before].into_iter().chain(&after).collect();
         match &comparison.verdict {
-            Verdict::Mismatch(mismatch) => page.add_mismatch(mismatch, &before, &sides, &self.flags.run, &settings),
+            Verdict::Mismatch(mismatch) => {
+                page.add_mismatch(mismatch, &before, &sides, &self.flags.run, &settings)
+            }
             _ => sides.iter().for_each(|side| page.add_source(side)),
         }
         let report = self.conclude(&comparison, &program, &before, after.as_ref(), &lowering)?;
         let report = report.with_warnings(sides.into_iter().filter_map(Input::doubt));
-        Ok(report.with("functions", comparison.functions).with("inputs", verdicts::tally(comparison.tally)))
+        Ok(report
+            .with("functions", comparison.functions)
+            .with("inputs", verdicts::tally(comparison.tally)))
     }
 
-    /// Arguments that no parameter takes are a mistake, unless the program after may have more parameters.
+    /// Arguments that no parameter takes are a mistake, unless the program after may have more
+    /// parameters.
     fn check_count(&self, program: &Program) -> Result<(), Stop> {
         let entry = program.entry(self.flags.run.entry.as_deref())?;
         let needed = Program::signature(entry).map_or(0, |signature| signature.parameters.len());
         let count = self.flags.run.arguments.len();
-        if self.flags.run.is_mosaic() || count == needed || count > needed && self.flags.run.launch().is_some() {
+        if self.flags.run.is_mosaic()
+            || count == needed
+            || count > needed && self.flags.run.launch().is_some()
+        {
             return Ok(());
         }
         Err(miscount(entry, needed, count))
     }
 
     fn toolchain(&self) -> Result<Toolchain, Report> {
-        let toolchain =
-            Toolchain::find(self.flags.compiler()?).map_err(|failure| tool_report(Outcome::Invalid, &failure))?;
-        Ok(if self.lowering.is_empty() { toolchain } else { toolchain.with_lowering(self.lowering.clone()) })
+        let toolchain = Toolchain::find(self.flags.compiler()?)
+            .map_err(|failure| tool_report(Outcome::Invalid, &failure))?;
+        Ok(if self.lowering.is_empty() {
+            toolchain
+        } else {
+            toolchain.with_lowering(self.lowering.clone())
+        })
     }
 
     fn conclude(
@@ -116,25 +137,42 @@ impl Diff {
         after: Option<&Input>,
         lowering: &[String],
     ) -> Conclusion {
-        let (inputs, subject) = ([before, after.unwrap_or(before)], after.map_or("native code", |after| &after.name));
+        let (inputs, subject) = (
+            [before, after.unwrap_or(before)],
+            after.map_or("native code", |after| &after.name),
+        );
         match (&comparison.verdict, &comparison.doubt) {
             (Verdict::Refines, _) => {
-                verdicts::print_success(&format!("{subject} refines {}", before.name), comparison, inputs);
+                verdicts::print_success(
+                    &format!("{subject} refines {}", before.name),
+                    comparison,
+                    inputs,
+                );
                 Ok(Report::new(Outcome::Ok))
             }
             (Verdict::Mismatch(mismatch), _) => {
-                let mut replay = Replay::new(&self.flags, [&self.before].into_iter().chain(&self.after));
-                let signature = program.entry(Some(&mismatch.function)).ok().and_then(Program::signature);
-                let arguments = replay.arguments(mismatch, &signature.map(|own| own.parameters).unwrap_or_default())?;
-                let mut lasting =
-                    |input: &Input, path: Option<&PathBuf>, name: &str| match path.is_some_and(|path| path.is_file()) {
-                        true => Ok(input.name.clone()),
-                        false => replay.save(name, input.module.source().as_bytes()),
-                    };
+                let mut replay =
+                    Replay::new(&self.flags, [&self.before].into_iter().chain(&self.after));
+                let signature = program
+                    .entry(Some(&mismatch.function))
+                    .ok()
+                    .and_then(Program::signature);
+                let arguments = replay.arguments(
+                    mismatch,
+                    &signature.map(|own| own.parameters).unwrap_or_default(),
+                )?;
+                let mut lasting = |input: &Input, path: Option<&PathBuf>, name: &str| match path
+                    .is_some_and(|path| path.is_file())
+                {
+                    true => Ok(input.name.clone()),
+                    false => replay.save(name, input.module.source().as_bytes()),
+                };
                 let first = lasting(before, Some(&self.before), "before.mlir")?;
-                let second =
-                    after.map_or(Ok("--native".into()), |after| lasting(after, self.after.as_ref(), "after.mlir"))?;
-                let mut command = replay.command(&[&first, &second], &mismatch.function, &arguments);
+                let second = after.map_or(Ok("--native".into()), |after| {
+                    lasting(after, self.after.as_ref(), "after.mlir")
+                })?;
+                let mut command =
+                    replay.command(&[&first, &second], &mismatch.function, &arguments);
                 if !self.lowering.is_empty() {
                     command += &format!(" -- {}", shell_line(&self.lowering));
                 }
@@ -142,9 +180,22 @@ impl Diff {
                     "`mliri bisect` tells whether the lowering is at fault; its flags were {}",
                     shell_line(lowering)
                 );
-                let more = (!lowering.is_empty()).then(|| Diagnostic::new(hint)).into_iter().collect();
-                let headline = if after.is_some() { "" } else { "as native code, " };
-                Ok(Finding { mismatch, after, arguments, replay: command }.report(headline, more))
+                let more = (!lowering.is_empty())
+                    .then(|| Diagnostic::new(hint))
+                    .into_iter()
+                    .collect();
+                let headline = if after.is_some() {
+                    ""
+                } else {
+                    "as native code, "
+                };
+                Ok(Finding {
+                    mismatch,
+                    after,
+                    arguments,
+                    replay: command,
+                }
+                .report(headline, more))
             }
             (Verdict::Undefined(stop), _) => {
                 let tried = counted(comparison.tally.undefined, "input");
@@ -152,12 +203,14 @@ impl Diff {
                     "the program is undefined on all that was tried ({tried}), so any code refines it"
                 )))
             }
-            (_, Some(doubt)) => {
-                Ok(Report::failure(Outcome::Inconclusive, verdicts::doubt("cannot judge", doubt, inputs)))
-            }
-            (_, None) => {
-                Err(Report::invalid(format!("{} and {subject} have no public function in common", before.name)))
-            }
+            (_, Some(doubt)) => Ok(Report::failure(
+                Outcome::Inconclusive,
+                verdicts::doubt("cannot judge", doubt, inputs),
+            )),
+            (_, None) => Err(Report::invalid(format!(
+                "{} and {subject} have no public function in common",
+                before.name
+            ))),
         }
     }
 }

@@ -52,7 +52,8 @@ pub(crate) struct Fuzz {
     #[arg(long, value_name = "N")]
     rounds: Option<u32>,
 
-    /// The compiler: any program that takes mlir-opt's flags [default: mlir-opt on PATH, else the newest mlir-opt-N]
+    /// The compiler: any program that takes mlir-opt's flags [default: mlir-opt on PATH, else the
+    /// newest mlir-opt-N]
     #[arg(long, value_name = "PATH", env = "MLIRI_OPT")]
     opt: Option<PathBuf>,
 
@@ -78,10 +79,13 @@ pub(crate) struct Fuzz {
 }
 
 fn shard(text: &str) -> Result<(u32, u32), &'static str> {
-    let parts =
-        text.split_once('/').and_then(|(index, count)| index.parse::<u32>().ok().zip(count.parse::<u32>().ok()));
+    let parts = text
+        .split_once('/')
+        .and_then(|(index, count)| index.parse::<u32>().ok().zip(count.parse::<u32>().ok()));
     let parts = parts.filter(|&(index, count)| count > 0 && index <= count);
-    parts.map(|(index, count)| (index % count, count)).ok_or("expected a share such as 2/8")
+    parts
+        .map(|(index, count)| (index % count, count))
+        .ok_or("expected a share such as 2/8")
 }
 
 #[derive(Default)]
@@ -107,8 +111,9 @@ impl Hunt {
     }
 
     fn is_over(&self, grace: Duration) -> bool {
-        let is_due =
-            self.deadline.is_some_and(|deadline| Instant::now().checked_duration_since(deadline) > Some(grace));
+        let is_due = self
+            .deadline
+            .is_some_and(|deadline| Instant::now().checked_duration_since(deadline) > Some(grace));
         is_due || self.interrupted.load(Ordering::Relaxed) || self.record().error.is_some()
     }
 
@@ -118,7 +123,10 @@ impl Hunt {
         while record.ahead.remove(&record.finished) {
             record.finished += 1;
         }
-        record.error = record.error.take().or(self.findings.save_progress(campaign, record.finished).err());
+        record.error = record
+            .error
+            .take()
+            .or(self.findings.save_progress(campaign, record.finished).err());
     }
 }
 
@@ -135,10 +143,20 @@ impl Observer for Hunt {
         let mut record = self.record();
         match self.findings.add(fault) {
             Ok(folder) => {
-                let (folder, size) = (folder.display().to_string(), counted(fault.op_count(), "op"));
-                let erasure = if std::io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
+                let (folder, size) = (
+                    folder.display().to_string(),
+                    counted(fault.op_count(), "op"),
+                );
+                let erasure = if std::io::stderr().is_terminal() {
+                    "\r\x1b[K"
+                } else {
+                    ""
+                };
                 let news = printable(&format!("found: {folder} ({}, {size})", fault.kind()));
-                record.error = record.error.take().or(files::print_news(format!("{erasure}{news}\n")).err());
+                record.error = record
+                    .error
+                    .take()
+                    .or(files::print_news(format!("{erasure}{news}\n")).err());
                 record.new_findings.push(folder);
             }
             Err(error) => record.error = Some(error),
@@ -148,39 +166,76 @@ impl Observer for Hunt {
 
 impl Fuzz {
     pub(super) fn execute(self) -> Conclusion {
-        let deadline = self.seconds.and_then(|seconds| Instant::now().checked_add(seconds));
+        let deadline = self
+            .seconds
+            .and_then(|seconds| Instant::now().checked_add(seconds));
         let unusable = |failure: Failure| tool_report(Outcome::Invalid, &failure);
         let compiler = compiler(self.opt.as_deref(), self.timeout)?;
-        let corpus = self.corpus.iter().map(|path| Ok(Input::load(path)?.module.source().to_owned()));
+        let corpus = self
+            .corpus
+            .iter()
+            .map(|path| Ok(Input::load(path)?.module.source().to_owned()));
         let corpus = corpus.collect::<Result<Vec<_>, Report>>()?;
-        let mut campaign = Campaign::new(compiler.clone(), self.pipeline.clone(), self.seed).map_err(unusable)?;
+        let mut campaign =
+            Campaign::new(compiler.clone(), self.pipeline.clone(), self.seed).map_err(unusable)?;
         if self.native {
             campaign = campaign.with_native(Toolchain::find(compiler.clone()).map_err(unusable)?);
         }
         let findings = Findings::open(&self.out, &compiler)?;
-        let settings = format!("{} {:?} {} {}", self.seed, self.shard, self.native, compiler.path().display());
+        let settings = format!(
+            "{} {:?} {} {}",
+            self.seed,
+            self.shard,
+            self.native,
+            compiler.path().display()
+        );
         let name = digest([&settings].into_iter().chain(&self.pipeline).chain(&corpus));
-        let (campaign, first) =
-            (campaign.with_corpus(corpus).with_known(findings.signatures()?), findings.progress(&name)?);
-        let record = Mutex::new(Record { finished: first, ..Record::default() });
-        let hunt = Hunt { findings, deadline, interrupted: catch_ctrl_c(), record };
+        let (campaign, first) = (
+            campaign
+                .with_corpus(corpus)
+                .with_known(findings.signatures()?),
+            findings.progress(&name)?,
+        );
+        let record = Mutex::new(Record {
+            finished: first,
+            ..Record::default()
+        });
+        let hunt = Hunt {
+            findings,
+            deadline,
+            interrupted: catch_ctrl_c(),
+            record,
+        };
 
         let (ticker, next) = (Ticker::new("the first round"), AtomicU64::new(0));
         let (tell, (index, count)) = (ticker.listener(), self.shard);
         let work = || {
             let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            for taken in
-                taken.take_while(|&taken| self.rounds.is_none_or(|most| taken < most.into()) && !hunt.is_late())
-            {
+            for taken in taken.take_while(|&taken| {
+                self.rounds.is_none_or(|most| taken < most.into()) && !hunt.is_late()
+            }) {
                 let round = first.wrapping_add(taken);
-                if campaign.run_round(round.wrapping_mul(count.into()).wrapping_add(index.into()), &hunt) {
+                if campaign.run_round(
+                    round.wrapping_mul(count.into()).wrapping_add(index.into()),
+                    &hunt,
+                ) {
                     hunt.finish_round(&name, round);
                 }
-                let (programs, found) = (campaign.statistics().programs, hunt.record().new_findings.len());
-                tell(&format!("{}, {}", counted(programs, "program"), counted(found, "new finding")));
+                let (programs, found) = (
+                    campaign.statistics().programs,
+                    hunt.record().new_findings.len(),
+                );
+                tell(&format!(
+                    "{}, {}",
+                    counted(programs, "program"),
+                    counted(found, "new finding")
+                ));
             }
         };
-        let jobs = self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let jobs = self
+            .jobs
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get);
         std::thread::scope(|scope| {
             // With fewer threads than were asked for, the campaign is only slower.
             (1..jobs).for_each(|_| _ = std::thread::Builder::new().spawn_scoped(scope, work));
@@ -191,9 +246,22 @@ impl Fuzz {
     }
 
     fn conclude(&self, hunt: &Hunt, statistics: &Statistics) -> Conclusion {
-        let Record { new_findings, error, .. } = std::mem::take(&mut *hunt.record());
+        let Record {
+            new_findings,
+            error,
+            ..
+        } = std::mem::take(&mut *hunt.record());
         error.map_or(Ok(()), Err)?;
-        let Statistics { programs, defined, ops, compilations, refused, inconclusive, duplicates, .. } = statistics;
+        let Statistics {
+            programs,
+            defined,
+            ops,
+            compilations,
+            refused,
+            inconclusive,
+            duplicates,
+            ..
+        } = statistics;
         let all = hunt.findings.signatures()?;
         let crashes = all.iter().filter(|signature| signature.is_failure).count();
         files::print_aside(format!(
@@ -203,22 +271,41 @@ impl Fuzz {
             ops.len(),
             counted(*compilations, "compilation"),
         ));
-        let (wrong, out) = (counted(all.len() - crashes, "miscompilation"), self.out.display());
-        let holdings = format!("{out} holds {wrong} and {}; {} new", counted(crashes, "crash"), new_findings.len());
+        let (wrong, out) = (
+            counted(all.len() - crashes, "miscompilation"),
+            self.out.display(),
+        );
+        let holdings = format!(
+            "{out} holds {wrong} and {}; {} new",
+            counted(crashes, "crash"),
+            new_findings.len()
+        );
         let report = if all.len() > crashes {
             Report::failure(Outcome::Mismatch, Diagnostic::new(holdings))
-        } else if *programs > 0 && *compilations == refused + inconclusive && (*defined == 0 || *compilations > 0) {
-            let cause =
-                "no program could be judged: the compiler refused it, it is undefined, or its output does not run";
+        } else if *programs > 0
+            && *compilations == refused + inconclusive
+            && (*defined == 0 || *compilations > 0)
+        {
+            let cause = "no program could be judged: the compiler refused it, it is undefined, or its output does not run";
             Report::failure(Outcome::Inconclusive, Diagnostic::new(cause))
         } else {
             Report::new(Outcome::Ok).with_note(format!("ok: {holdings}"))
         };
-        let counts =
-            [("programs", programs), ("defined", defined), ("compilations", compilations), ("refused", refused)];
-        let counts = counts.into_iter().chain([("inconclusive", inconclusive), ("duplicates", duplicates)]);
+        let counts = [
+            ("programs", programs),
+            ("defined", defined),
+            ("compilations", compilations),
+            ("refused", refused),
+        ];
+        let counts = counts
+            .into_iter()
+            .chain([("inconclusive", inconclusive), ("duplicates", duplicates)]);
         let report = counts.fold(report, |report, (key, count)| report.with(key, *count));
-        let report = report.with("ops", Vec::from_iter(ops.clone())).with("miscompilations", all.len() - crashes);
-        Ok(report.with("crashes", crashes).with("new_findings", new_findings))
+        let report = report
+            .with("ops", Vec::from_iter(ops.clone()))
+            .with("miscompilations", all.len() - crashes);
+        Ok(report
+            .with("crashes", crashes)
+            .with("new_findings", new_findings))
     }
 }

@@ -41,22 +41,37 @@ pub(crate) struct Reduce {
 impl Reduce {
     pub(super) fn execute(self) -> Conclusion {
         if files::are_same(&self.output, &self.file) {
-            return Err(Report::invalid(format!("{} is the input; name another file with -o", self.output.display())));
+            return Err(Report::invalid(format!(
+                "{} is the input; name another file with -o",
+                self.output.display()
+            )));
         }
         let (input, compiler) = (Input::load(&self.file)?, self.flags.compiler()?);
         let ticker = Ticker::new("finding the guilty pass");
-        let reducer =
-            Reducer::new(&compiler, self.flags.run.target(), self.flags.settings(&ticker).with_progress(|_| {}));
-        let fault = reducer.diagnose(input.module.source(), &self.pipeline).map_err(|why| acquittal(why, &input))?;
+        let reducer = Reducer::new(
+            &compiler,
+            self.flags.run.target(),
+            self.flags.settings(&ticker).with_progress(|_| {}),
+        );
+        let fault = reducer
+            .diagnose(input.module.source(), &self.pipeline)
+            .map_err(|why| acquittal(why, &input))?;
         files::write(&self.output, fault.program.as_bytes())?;
 
-        let (interrupted, tell, unwritten) = (catch_ctrl_c(), ticker.listener(), RefCell::new(None));
+        let (interrupted, tell, unwritten) =
+            (catch_ctrl_c(), ticker.listener(), RefCell::new(None));
         let should_stop = || interrupted.load(Ordering::Relaxed) || unwritten.borrow().is_some();
         let keep = |best: &Fault| {
             tell(&format!("down to {}", counted(best.op_count(), "op")));
             *unwritten.borrow_mut() = files::write(&self.output, best.program.as_bytes()).err();
         };
-        let (original, best) = (fault.op_count(), reducer.with_stop(&should_stop).with_listener(&keep).reduce(fault));
+        let (original, best) = (
+            fault.op_count(),
+            reducer
+                .with_stop(&should_stop)
+                .with_listener(&keep)
+                .reduce(fault),
+        );
         drop(ticker);
         unwritten.take().map_or(Ok(()), Err)?;
         files::write(&self.output, best.program.as_bytes())?;
@@ -72,8 +87,14 @@ impl Reduce {
         let mut summary = format!("{output} has {count} of the {}", counted(original, "op"));
         summary += &match best.mismatch() {
             Some(found) => {
-                let arguments = Replay::new(&self.flags, [&self.file])
-                    .arguments(found, &found.arguments.iter().map(|own| own.ty.clone()).collect::<Vec<_>>())?;
+                let arguments = Replay::new(&self.flags, [&self.file]).arguments(
+                    found,
+                    &found
+                        .arguments
+                        .iter()
+                        .map(|own| own.ty.clone())
+                        .collect::<Vec<_>>(),
+                )?;
                 let call = format!("@{}({})", found.function, clipped(&arguments.join(", ")));
                 format!(
                     "\nafter `{}`, {call} {}\nbefore: {}\nafter:  {}",
@@ -87,13 +108,21 @@ impl Reduce {
         };
         summary += &format!("\nto see it again: {replay}");
         let report = match is_interrupted {
-            true => Report::failure(Outcome::Interrupted, Diagnostic::new("interrupted; the best so far is kept"))
-                .with_note(summary),
+            true => Report::failure(
+                Outcome::Interrupted,
+                Diagnostic::new("interrupted; the best so far is kept"),
+            )
+            .with_note(summary),
             false => Report::new(Outcome::Ok).with_note(format!("ok: {summary}")),
         };
-        let report =
-            report.with("pass", best.pass.as_str()).with("kind", best.kind()).with("pipeline", best.flags.clone());
-        Ok(report.with("original_ops", original).with("ops", count).with("replay", replay))
+        let report = report
+            .with("pass", best.pass.as_str())
+            .with("kind", best.kind())
+            .with("pipeline", best.flags.clone());
+        Ok(report
+            .with("original_ops", original)
+            .with("ops", count)
+            .with("replay", replay))
     }
 }
 
@@ -102,13 +131,22 @@ fn acquittal(why: Acquittal, input: &Input) -> Report {
         Acquittal::Refused(failure) => tool_report(Outcome::Invalid, &failure),
         Acquittal::Misuse(stop) => Report::invalid(stop.message()),
         Acquittal::Judged(bisection) => match (&bisection.undefined, bisection.gaps.first()) {
-            (Some((_, module, stop)), _) => Input { name: input.name.clone(), module: module.clone() }
-                .report(stop)
-                .with_note("the program is undefined on all that was tried, so no pass is at fault".into()),
-            (None, Some(gap)) if bisection.cleared == 0 => {
-                Report::failure(Outcome::Inconclusive, Diagnostic::new(verdicts::cause(&gap.stop)))
+            (Some((_, module, stop)), _) => Input {
+                name: input.name.clone(),
+                module: module.clone(),
             }
-            _ => Report::invalid(format!("no pass was found to break {}, so there is nothing to reduce", input.name)),
+            .report(stop)
+            .with_note(
+                "the program is undefined on all that was tried, so no pass is at fault".into(),
+            ),
+            (None, Some(gap)) if bisection.cleared == 0 => Report::failure(
+                Outcome::Inconclusive,
+                Diagnostic::new(verdicts::cause(&gap.stop)),
+            ),
+            _ => Report::invalid(format!(
+                "no pass was found to break {}, so there is nothing to reduce",
+                input.name
+            )),
         },
     }
 }

@@ -68,23 +68,40 @@ impl Run {
             true => self.flags.load_for_stepping(&input)?,
             false => self.flags.load(&input)?,
         });
-        let (search, depth) = (Search::run(&self.flags, &program, &input, &self.words)?, input.module.depth());
+        let (search, depth) = (
+            Search::run(&self.flags, &program, &input, &self.words)?,
+            input.module.depth(),
+        );
         let options = Search::options(search.as_ref(), &self.flags);
         let machine = ManuallyDrop::new(Machine::new(&program, options));
-        let mut session = Session { command: self, input: &input, machine, observer: None, warnings: Vec::new() };
+        let mut session = Session {
+            command: self,
+            input: &input,
+            machine,
+            observer: None,
+            warnings: Vec::new(),
+        };
         let (Ok(report) | Err(report)) = mliri_ir::with_stack_for(depth, || session.run());
         let mut report = report.with("steps", session.machine.steps());
         match &mut session.observer {
             Some(observer) => {
                 report = self.observe.add_profile(observer, &input, report);
-                mliri_ir::with_stack_for(depth, || page.add_run(&input, observer, &session.machine));
+                mliri_ir::with_stack_for(depth, || {
+                    page.add_run(&input, observer, &session.machine)
+                });
             }
             None => page.add_source(&input),
         }
         if let Some(search) = search {
-            report = report.with_note(search.summary()).with("runs", search.runs).with("seed", options.seed);
+            report = report
+                .with_note(search.summary())
+                .with("runs", search.runs)
+                .with("seed", options.seed);
         }
-        let warnings = session.warnings.iter().map(|warning| input.diagnostic(warning));
+        let warnings = session
+            .warnings
+            .iter()
+            .map(|warning| input.diagnostic(warning));
         Ok(report.with_warnings(input.doubt().into_iter().chain(warnings)))
     }
 }
@@ -100,13 +117,24 @@ struct Session<'a> {
 impl Session<'_> {
     fn run(&mut self) -> Conclusion {
         let (flags, input) = (&self.command.flags, self.input);
-        let entry = self.machine.program().entry(flags.entry.as_deref()).map_err(|stop| input.report(&stop))?;
-        let types = Program::signature(entry).map(|signature| signature.results).unwrap_or_default();
+        let entry = self
+            .machine
+            .program()
+            .entry(flags.entry.as_deref())
+            .map_err(|stop| input.report(&stop))?;
+        let types = Program::signature(entry)
+            .map(|signature| signature.results)
+            .unwrap_or_default();
         let prints_result = flags.runner.prints(&types)?;
         let buffers = flags.start(&mut self.machine, input, &self.command.words)?;
         self.observer = self.command.observe.observer(&self.machine)?;
         let mut returned = Vec::new();
-        let report = match supervise(&mut self.machine, self.observer.as_mut(), input, &mut self.warnings)? {
+        let report = match supervise(
+            &mut self.machine,
+            self.observer.as_mut(),
+            input,
+            &mut self.warnings,
+        )? {
             Ending::Exited(status) => {
                 files::print_aside(format!("exited with status {status}\n"));
                 Report::new(Outcome::Ok).with("exit_status", status)
@@ -118,16 +146,23 @@ impl Session<'_> {
             _ => Report::new(Outcome::Ok),
         };
         if let Some(folder) = &self.command.out_dir {
-            buffers.into_iter().try_for_each(|own| own.save(folder, &mut self.machine, input, &mut self.warnings))?;
+            buffers.into_iter().try_for_each(|own| {
+                own.save(folder, &mut self.machine, input, &mut self.warnings)
+            })?;
         }
-        Ok(if self.command.leaks { report.with("leaked_bytes", self.show_leaks(&returned)) } else { report })
+        Ok(if self.command.leaks {
+            report.with("leaked_bytes", self.show_leaks(&returned))
+        } else {
+            report
+        })
     }
 
     fn show_results(&mut self, values: &[Value], types: &[Type], on_stdout: bool) -> Conclusion {
         for (value, ty) in values.iter().zip(types) {
             if on_stdout {
                 if let Err(warning) = value.require_defined("the printed result") {
-                    self.input.warn(warning, self.machine.options().strict, &mut self.warnings)?;
+                    self.input
+                        .warn(warning, self.machine.options().strict, &mut self.warnings)?;
                 }
                 files::print(format!("{}\n", runner_flags::result_text(value, ty)).as_bytes())?;
             } else {
@@ -137,12 +172,18 @@ impl Session<'_> {
                 ));
             }
         }
-        let wanted = values.iter().zip(types).filter(|_| self.command.report.is_some());
-        let results: Json = wanted.map(|(value, ty)| results::to_json(value, ty, &mut self.machine)).collect();
+        let wanted = values
+            .iter()
+            .zip(types)
+            .filter(|_| self.command.report.is_some());
+        let results: Json = wanted
+            .map(|(value, ty)| results::to_json(value, ty, &mut self.machine))
+            .collect();
         Ok(Report::new(Outcome::Ok).with("results", results))
     }
 
-    /// Gives the number of bytes leaked. A leak is defined behaviour, so it never changes the outcome.
+    /// Gives the number of bytes leaked. A leak is defined behaviour, so it never changes the
+    /// outcome.
     fn show_leaks(&self, returned: &[Value]) -> u64 {
         let mut by_op = BTreeMap::<_, (u64, u64)>::new();
         for extent in self.machine.leaks(returned) {
@@ -150,11 +191,17 @@ impl Session<'_> {
             (*count, *bytes) = (*count + 1, *bytes + extent.size);
         }
         for (&op, (count, bytes)) in by_op.iter().take(LEAK_LIMIT) {
-            let message = format!("{bytes} bytes in {count} allocation(s) from here were never freed");
+            let message =
+                format!("{bytes} bytes in {count} allocation(s) from here were never freed");
             self.input.remark(&message, op).print_warning();
         }
         if by_op.len() > LEAK_LIMIT {
-            self.input.remark(&format!("{} more ops leaked memory", by_op.len() - LEAK_LIMIT), None).print_warning();
+            self.input
+                .remark(
+                    &format!("{} more ops leaked memory", by_op.len() - LEAK_LIMIT),
+                    None,
+                )
+                .print_warning();
         }
         by_op.values().map(|(_, bytes)| bytes).sum()
     }

@@ -27,7 +27,8 @@ pub(crate) struct CompareFlags {
     #[arg(long, value_name = "DIR")]
     out_dir: Option<PathBuf>,
 
-    /// The compiler: any program that takes mlir-opt's flags [default: mlir-opt on PATH, else the newest mlir-opt-N]
+    /// The compiler: any program that takes mlir-opt's flags [default: mlir-opt on PATH, else the
+    /// newest mlir-opt-N]
     #[arg(long, value_name = "PATH", env = "MLIRI_OPT")]
     opt: Option<PathBuf>,
 
@@ -40,20 +41,28 @@ pub(crate) struct CompareFlags {
 }
 
 pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("expected a positive number of seconds")
+    let duration = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or("expected a positive number of seconds")
 }
 
 impl CompareFlags {
     /// Their progress goes to `ticker`.
     pub(crate) fn settings(&self, ticker: &Ticker) -> Settings {
         let options = self.run.options();
-        let mut settings = Settings::default().with_options(options).with_progress(ticker.listener());
+        let mut settings = Settings::default()
+            .with_options(options)
+            .with_progress(ticker.listener());
         if let Some(entry) = &self.run.entry {
             settings = settings.with_entry(entry);
         }
         if !self.run.arguments.is_empty() {
-            settings = settings.with_arguments(Written::new(self.run.arguments.clone(), options.max_memory));
+            settings = settings
+                .with_arguments(Written::new(self.run.arguments.clone(), options.max_memory));
         }
         if let Some(count) = self.inputs {
             settings = settings.with_inputs(count);
@@ -64,17 +73,38 @@ impl CompareFlags {
         if self.run.is_mosaic() {
             settings = settings.with_mosaic_launcher();
         }
-        self.run.launch().into_iter().fold(settings, Settings::with_launch)
+        self.run
+            .launch()
+            .into_iter()
+            .fold(settings, Settings::with_launch)
     }
 
     /// The flags that another command needs to make the same comparisons.
     pub(crate) fn repeated(&self) -> Vec<String> {
         let mut words = self.run.words();
-        words.extend(self.opt.iter().map(|opt| format!("--opt={}", opt.display())));
+        words.extend(
+            self.opt
+                .iter()
+                .map(|opt| format!("--opt={}", opt.display())),
+        );
         words.extend(self.inputs.map(|count| format!("--inputs={count}")));
-        words.extend(Some(self.run.options().seed).filter(|&seed| seed != 0).map(|seed| format!("--seed={seed}")));
-        words.extend(self.run.entry.iter().map(|entry| format!("--entry={entry}")));
-        words.extend(self.run.arguments.iter().map(|argument| format!("--arg={argument}")));
+        words.extend(
+            Some(self.run.options().seed)
+                .filter(|&seed| seed != 0)
+                .map(|seed| format!("--seed={seed}")),
+        );
+        words.extend(
+            self.run
+                .entry
+                .iter()
+                .map(|entry| format!("--entry={entry}")),
+        );
+        words.extend(
+            self.run
+                .arguments
+                .iter()
+                .map(|argument| format!("--arg={argument}")),
+        );
         words
     }
 
@@ -86,10 +116,13 @@ impl CompareFlags {
 /// The one that is named, or else the one that is installed.
 pub(crate) fn compiler(named: Option<&Path>, time_limit: Duration) -> Result<Compiler, Report> {
     let compiler = named.map_or_else(Compiler::find, |path| Ok(Compiler::new(path)));
-    Ok(compiler.map_err(|failure| tool_report(Outcome::Invalid, &failure))?.with_time_limit(time_limit))
+    Ok(compiler
+        .map_err(|failure| tool_report(Outcome::Invalid, &failure))?
+        .with_time_limit(time_limit))
 }
 
 pub(crate) fn tool_report(outcome: Outcome, failure: &Failure) -> Report {
-    let said = (!failure.diagnostics.is_empty()).then(|| Diagnostic::new(format!("it said:\n{}", failure.diagnostics)));
+    let said = (!failure.diagnostics.is_empty())
+        .then(|| Diagnostic::new(format!("it said:\n{}", failure.diagnostics)));
     Report::failure(outcome, Diagnostic::new(failure.to_string()).notes(said))
 }

@@ -26,8 +26,16 @@ pub(crate) struct Replay<'a> {
 /// What `--arg` reads as this value.
 fn literal(value: &Value, ty: &Type) -> String {
     fn rows(shape: &[usize], first: usize, lane: &dyn Fn(usize) -> String) -> String {
-        let Some((&extent, inner)) = shape.split_first() else { return lane(first) };
-        format!("[{}]", (0..extent).map(|row| rows(inner, first * extent + row, lane)).collect::<Vec<_>>().join(", "))
+        let Some((&extent, inner)) = shape.split_first() else {
+            return lane(first);
+        };
+        format!(
+            "[{}]",
+            (0..extent)
+                .map(|row| rows(inner, first * extent + row, lane))
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
     }
     match value {
         Value::Number(number) if number.as_poison().is_some() => "poison".into(),
@@ -35,46 +43,91 @@ fn literal(value: &Value, ty: &Type) -> String {
             (_, None) => "undef".into(),
             (Some(format), _) => {
                 let value = float::to_f64(format, number).filter(|value| !value.is_nan());
-                let spellings =
-                    value.into_iter().flat_map(|value| [format!("{:?}", value as f32), format!("{value:?}")]);
-                let is_exact =
-                    |text: &String| text.parse().is_ok_and(|value| float::from_f64(format, value) == *number);
-                spellings.into_iter().find(is_exact).unwrap_or_else(|| format!("0x{:X}", number.to_masked().0))
+                let spellings = value
+                    .into_iter()
+                    .flat_map(|value| [format!("{:?}", value as f32), format!("{value:?}")]);
+                let is_exact = |text: &String| {
+                    text.parse()
+                        .is_ok_and(|value| float::from_f64(format, value) == *number)
+                };
+                spellings
+                    .into_iter()
+                    .find(is_exact)
+                    .unwrap_or_else(|| format!("0x{:X}", number.to_masked().0))
             }
             (None, Some(value)) if number.width() == 1 => value.magnitude().to_string(),
             (None, Some(value)) => value.to_string(),
         },
         Value::Fields(fields) => {
-            let field = |(index, field)| literal(field, crate::results::field_type(ty, index).unwrap_or(ty));
-            format!("[{}]", fields.iter().enumerate().map(field).collect::<Vec<_>>().join(", "))
+            let field = |(index, field)| {
+                literal(field, crate::results::field_type(ty, index).unwrap_or(ty))
+            };
+            format!(
+                "[{}]",
+                fields
+                    .iter()
+                    .enumerate()
+                    .map(field)
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
         }
-        Value::Tensor(lanes) => rows(lanes.shape(), 0, &|lane| literal(&lanes.get(lane), ty.element().unwrap_or(ty))),
+        Value::Tensor(lanes) => rows(lanes.shape(), 0, &|lane| {
+            literal(&lanes.get(lane), ty.element().unwrap_or(ty))
+        }),
         _ => "null".into(),
     }
 }
 
 /// An argument as `--arg` takes it with no file.
 pub(crate) fn inline_argument(Argument { value, ty, .. }: &Argument) -> String {
-    if value.tensor().is_ok() { format!("dense<{}>", literal(value, ty)) } else { literal(value, ty) }
+    if value.tensor().is_ok() {
+        format!("dense<{}>", literal(value, ty))
+    } else {
+        literal(value, ty)
+    }
 }
 
 /// `None` unless the elements are defined numbers that some dtype holds.
 fn array(Argument { value, ty, .. }: &Argument) -> Option<Array> {
-    let (lanes, element) = (value.tensor().ok().filter(|_| value.is_defined())?, ty.element()?);
-    let size = Some(element.bit_width()?.div_ceil(8) as usize).filter(|size| [1, 2, 4, 8].contains(size))?;
+    let (lanes, element) = (
+        value.tensor().ok().filter(|_| value.is_defined())?,
+        ty.element()?,
+    );
+    let size = Some(element.bit_width()?.div_ceil(8) as usize)
+        .filter(|size| [1, 2, 4, 8].contains(size))?;
     let kind = match element.float_format().map(float::Format::name) {
         Some("f16" | "f32" | "f64") => Kind::Float,
         Some(_) => Kind::Unsigned,
         None => Kind::Signed,
     };
-    let data = lanes.iter().filter_map(|lane| Some(lane.number().ok()?.to_le_bytes().0)).flatten().collect();
+    let data = lanes
+        .iter()
+        .filter_map(|lane| Some(lane.number().ok()?.to_le_bytes().0))
+        .flatten()
+        .collect();
     let shape = lanes.shape().iter().map(|&extent| extent as u64).collect();
-    Some(Array { dtype: Dtype { kind, size, big_endian: false }, shape, data })
+    Some(Array {
+        dtype: Dtype {
+            kind,
+            size,
+            big_endian: false,
+        },
+        shape,
+        data,
+    })
 }
 
 impl<'a> Replay<'a> {
-    pub(crate) fn new(flags: &'a CompareFlags, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
-        Self { flags, folder: flags.out_dir.clone(), inputs: inputs.into_iter().map(PathBuf::as_path).collect() }
+    pub(crate) fn new(
+        flags: &'a CompareFlags,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> Self {
+        Self {
+            flags,
+            folder: flags.out_dir.clone(),
+            inputs: inputs.into_iter().map(PathBuf::as_path).collect(),
+        }
     }
 
     /// Gives the path of the new file.
@@ -83,43 +136,73 @@ impl<'a> Replay<'a> {
             Some(folder) => folder,
             None => {
                 let made = tempfile::Builder::new().prefix("mliri-").tempdir();
-                let made = made.map_err(|error| Report::invalid(format!("cannot make a temporary folder: {error}")))?;
+                let made = made.map_err(|error| {
+                    Report::invalid(format!("cannot make a temporary folder: {error}"))
+                })?;
                 self.folder.insert(made.keep())
             }
         };
         let mut path = folder.join(name);
-        while self.inputs.iter().any(|input| files::are_same(input, &path)) {
+        while self
+            .inputs
+            .iter()
+            .any(|input| files::are_same(input, &path))
+        {
             path.add_extension("new");
         }
         files::write(&path, bytes).map(|()| path.display().to_string())
     }
 
     /// Each as `--arg` takes it. `declared` are the types of the function's parameters.
-    pub(crate) fn arguments(&mut self, mismatch: &Mismatch, declared: &[Type]) -> Result<Vec<String>, Report> {
+    pub(crate) fn arguments(
+        &mut self,
+        mismatch: &Mismatch,
+        declared: &[Type],
+    ) -> Result<Vec<String>, Report> {
         if !self.flags.run.arguments.is_empty() {
             return Ok(self.flags.run.arguments.clone());
         }
         let spell = |(position, argument): (usize, &Argument)| {
-            let Ok(lanes) = argument.value.tensor() else { return Ok(literal(&argument.value, &argument.ty)) };
+            let Ok(lanes) = argument.value.tensor() else {
+                return Ok(literal(&argument.value, &argument.ty));
+            };
             // A literal cannot say what a pointer points at, or the shape of nothing.
-            let is_behind_pointer = declared.get(position).is_none_or(|ty| ty.element().is_none());
+            let is_behind_pointer = declared
+                .get(position)
+                .is_none_or(|ty| ty.element().is_none());
             let needs_file = is_behind_pointer || lanes.is_empty() || lanes.len() > LONGEST_LITERAL;
             match array(argument).filter(|_| needs_file) {
-                Some(array) => Ok(format!("@{}", self.save(&format!("arg{position}.npy"), &array.encode())?)),
+                Some(array) => Ok(format!(
+                    "@{}",
+                    self.save(&format!("arg{position}.npy"), &array.encode())?
+                )),
                 None => Ok(inline_argument(argument)),
             }
         };
         mismatch.arguments.iter().enumerate().map(spell).collect()
     }
 
-    /// `mliri diff` with these words, the function and its arguments, and the flags that change a run.
+    /// `mliri diff` with these words, the function and its arguments, and the flags that change a
+    /// run.
     pub(crate) fn command(&self, words: &[&str], function: &str, arguments: &[String]) -> String {
-        let mut all: Vec<String> =
-            ["mliri", "diff"].iter().chain(words).chain(&["-e", function]).map(|&word| word.into()).collect();
-        all.extend(arguments.iter().flat_map(|argument| ["--arg".into(), argument.clone()]));
+        let mut all: Vec<String> = ["mliri", "diff"]
+            .iter()
+            .chain(words)
+            .chain(&["-e", function])
+            .map(|&word| word.into())
+            .collect();
+        all.extend(
+            arguments
+                .iter()
+                .flat_map(|argument| ["--arg".into(), argument.clone()]),
+        );
         all.extend(self.flags.run.words());
         all.extend(
-            self.flags.opt.iter().filter(|_| words.contains(&"--native")).map(|opt| format!("--opt={}", opt.display())),
+            self.flags
+                .opt
+                .iter()
+                .filter(|_| words.contains(&"--native"))
+                .map(|opt| format!("--opt={}", opt.display())),
         );
         shell_line(all)
     }

@@ -23,7 +23,13 @@ impl Ticker {
                 line.update(|| shown.lock().unwrap_or_else(PoisonError::into_inner).clone());
             }
         };
-        Self { status, drawer: std::thread::Builder::new().spawn(draw).ok().map(|thread| (sender, thread)) }
+        Self {
+            status,
+            drawer: std::thread::Builder::new()
+                .spawn(draw)
+                .ok()
+                .map(|thread| (sender, thread)),
+        }
     }
 
     pub(crate) fn listener(&self) -> impl Fn(&str) + Send + Sync + 'static {

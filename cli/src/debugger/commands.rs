@@ -20,12 +20,22 @@ const fn command(
     help: &'static str,
     obey: fn(&mut Debugger<'_>, &str) -> Answer,
 ) -> Command {
-    Command { name, short, usage, help, repeats: false, obey }
+    Command {
+        name,
+        short,
+        usage,
+        help,
+        repeats: false,
+        obey,
+    }
 }
 
 impl Command {
     const fn repeating(self) -> Self {
-        Self { repeats: true, ..self }
+        Self {
+            repeats: true,
+            ..self
+        }
     }
 
     fn describe(&self) -> String {
@@ -81,18 +91,35 @@ pub(super) const COMMANDS: &[Command] = &[
     }),
 ];
 
-pub(super) const TOPICS: [&str; 7] = ["locals", "args", "breakpoints", "watchpoints", "threads", "barriers", "program"];
+pub(super) const TOPICS: [&str; 7] = [
+    "locals",
+    "args",
+    "breakpoints",
+    "watchpoints",
+    "threads",
+    "barriers",
+    "program",
+];
 
 /// By its name, a short form, or a prefix that no other has.
 fn find(word: &str) -> Answer<&'static Command> {
-    if let Some(exact) = COMMANDS.iter().find(|own| own.name == word || own.short.contains(&word)) {
+    if let Some(exact) = COMMANDS
+        .iter()
+        .find(|own| own.name == word || own.short.contains(&word))
+    {
         return Ok(exact);
     }
-    match COMMANDS.iter().filter(|own| own.name.starts_with(word)).collect::<Vec<_>>()[..] {
+    match COMMANDS
+        .iter()
+        .filter(|own| own.name.starts_with(word))
+        .collect::<Vec<_>>()[..]
+    {
         [only] => Ok(only),
         [] => {
             let hint = suggestion(word, COMMANDS.iter().map(|own| own.name));
-            Err(format!("There is no command `{word}`.{hint} `help` lists them."))
+            Err(format!(
+                "There is no command `{word}`.{hint} `help` lists them."
+            ))
         }
         ref several => {
             let names: Vec<_> = several.iter().map(|own| own.name).collect();
@@ -102,14 +129,22 @@ fn find(word: &str) -> Answer<&'static Command> {
 }
 
 fn split(line: &str) -> (&str, &str) {
-    let (word, rest) = line.split_at(line.find([' ', '\t', '/']).filter(|&end| end > 0).unwrap_or(line.len()));
+    let (word, rest) = line.split_at(
+        line.find([' ', '\t', '/'])
+            .filter(|&end| end > 0)
+            .unwrap_or(line.len()),
+    );
     (word, rest.trim())
 }
 
 /// What an empty line means after this one.
 pub(super) fn repetition(line: &str) -> Option<&str> {
     let command = find(split(line).0).ok().filter(|command| command.repeats)?;
-    Some(if command.name == "list" { command.name } else { line })
+    Some(if command.name == "list" {
+        command.name
+    } else {
+        line
+    })
 }
 
 pub(super) fn obey(debugger: &mut Debugger<'_>, line: &str) -> Answer {
@@ -121,7 +156,10 @@ pub(super) fn obey(debugger: &mut Debugger<'_>, line: &str) -> Answer {
 }
 
 fn info(debugger: &mut Debugger<'_>, topic: &str) -> Answer {
-    match TOPICS.into_iter().find(|own| !topic.is_empty() && own.starts_with(topic)) {
+    match TOPICS
+        .into_iter()
+        .find(|own| !topic.is_empty() && own.starts_with(topic))
+    {
         Some("locals") => debugger.show_locals(false),
         Some("args") => debugger.show_locals(true),
         Some("breakpoints" | "watchpoints") => debugger.show_breakpoints(),
@@ -132,14 +170,27 @@ fn info(debugger: &mut Debugger<'_>, topic: &str) -> Answer {
             debugger.say(format!("{steps} ops have run."));
             Ok(())
         }
-        None => Err(format!("`info` knows {}.{}", TOPICS.join(", "), suggestion(topic, TOPICS))),
+        None => Err(format!(
+            "`info` knows {}.{}",
+            TOPICS.join(", "),
+            suggestion(topic, TOPICS)
+        )),
     }
 }
 
 fn help(debugger: &mut Debugger<'_>, word: &str) -> Answer {
-    let shown = if word.is_empty() { COMMANDS } else { std::slice::from_ref(find(word)?) };
-    shown.iter().for_each(|command| debugger.say(command.describe()));
-    if shown.iter().any(|command| command.usage.contains("CONDITION")) {
+    let shown = if word.is_empty() {
+        COMMANDS
+    } else {
+        std::slice::from_ref(find(word)?)
+    };
+    shown
+        .iter()
+        .for_each(|command| debugger.say(command.describe()));
+    if shown
+        .iter()
+        .any(|command| command.usage.contains("CONDITION"))
+    {
         debugger.say("A condition is like `%i == 3 && %x != poison`, and may name thread, block, warp and lane.");
     }
     Ok(())

@@ -27,12 +27,18 @@ pub(super) fn integer(text: &str) -> Option<i128> {
 
 /// The innermost value with this name that the op can see.
 pub(super) fn visible<'p>(op: Op<'p>, name: &str) -> Option<mliri_ir::Value<'p>> {
-    values_in_scope(op).into_iter().rfind(|&value| is_called(value, name))
+    values_in_scope(op)
+        .into_iter()
+        .rfind(|&value| is_called(value, name))
 }
 
 pub(super) fn values_of(function: Op<'_>) -> impl Iterator<Item = mliri_ir::Value<'_>> {
     ops_within(function).flat_map(|op| {
-        op.results().chain(op.regions().flat_map(|region| region.blocks()).flat_map(|block| block.arguments()))
+        op.results().chain(
+            op.regions()
+                .flat_map(|region| region.blocks())
+                .flat_map(|block| block.arguments()),
+        )
     })
 }
 
@@ -45,9 +51,15 @@ impl<'p> Debugger<'p> {
             None => self.local(name)?,
         };
         for part in parts {
-            let list = part.trim_end().strip_suffix(']').ok_or("A `]` is missing.")?;
-            let indices =
-                list.split(',').map(str::trim).filter(|index| !index.is_empty()).map(|index| self.index(index));
+            let list = part
+                .trim_end()
+                .strip_suffix(']')
+                .ok_or("A `]` is missing.")?;
+            let indices = list
+                .split(',')
+                .map(str::trim)
+                .filter(|index| !index.is_empty())
+                .map(|index| self.index(index));
             let indices = indices.collect::<Answer<Vec<_>>>()?;
             found = self.element(found, &indices)?;
         }
@@ -57,7 +69,11 @@ impl<'p> Debugger<'p> {
     /// A number, or a value that holds one.
     pub(super) fn index(&mut self, text: &str) -> Answer<i64> {
         if text.starts_with('%') {
-            return self.local(text)?.value.to_i64(text).map_err(|stop| format!("Cannot use it as an index: {stop}."));
+            return self
+                .local(text)?
+                .value
+                .to_i64(text)
+                .map_err(|stop| format!("Cannot use it as an index: {stop}."));
         }
         let number = integer(text).and_then(|number| number.try_into().ok());
         number.ok_or_else(|| format!("Expected a number, and got `{text}`."))
@@ -76,7 +92,10 @@ impl<'p> Debugger<'p> {
                 }
                 Some(_) => format!("{name} is not in scope here."),
                 None => {
-                    let hint = suggestion(&name, values_in_scope(self.op(call.op)).into_iter().map(name_of));
+                    let hint = suggestion(
+                        &name,
+                        values_in_scope(self.op(call.op)).into_iter().map(name_of),
+                    );
                     format!("This function has no value {name}.{hint}")
                 }
             }
@@ -86,14 +105,27 @@ impl<'p> Debugger<'p> {
     /// A shader's `r0`, or one lane of it such as `r0.x`. `None` in a function.
     fn register(&mut self, name: &str) -> Option<Answer<Found>> {
         let call = self.call().ok()?;
-        let registers =
-            Some(self.machine().registers_in(call)).filter(|all| !all.is_empty() && !name.starts_with('%'))?;
-        let lane = [".x", ".y", ".z", ".w"].iter().zip(0..).find(|(suffix, _)| name.ends_with(*suffix));
+        let registers = Some(self.machine().registers_in(call))
+            .filter(|all| !all.is_empty() && !name.starts_with('%'))?;
+        let lane = [".x", ".y", ".z", ".w"]
+            .iter()
+            .zip(0..)
+            .find(|(suffix, _)| name.ends_with(*suffix));
         let whole = &name[..name.len() - lane.map_or(0, |(suffix, _)| suffix.len())];
-        let Some(register) = registers.into_iter().find(|register| register.name == whole) else {
-            return Some(Err(format!("This shader has no register `{whole}`. `info locals` lists them.")));
+        let Some(register) = registers
+            .into_iter()
+            .find(|register| register.name == whole)
+        else {
+            return Some(Err(format!(
+                "This shader has no register `{whole}`. `info locals` lists them."
+            )));
         };
-        let found = Found { value: register.value, ty: register.ty, holder: None, accesses: Vec::new() };
+        let found = Found {
+            value: register.value,
+            ty: register.ty,
+            holder: None,
+            accesses: Vec::new(),
+        };
         Some(match lane {
             Some((_, lane)) => self.element(found, &[lane]),
             None => Ok(found),
@@ -105,9 +137,16 @@ impl<'p> Debugger<'p> {
             return found;
         }
         let (named, call) = (self.named(name)?, self.call()?);
-        let value =
-            self.timeline.value_in(call, named.id()).ok_or_else(|| format!("{name} could not be recovered."))?;
-        Ok(Found { value, ty: named.ty().clone(), holder: Some((call.activation, named.id())), accesses: Vec::new() })
+        let value = self
+            .timeline
+            .value_in(call, named.id())
+            .ok_or_else(|| format!("{name} could not be recovered."))?;
+        Ok(Found {
+            value,
+            ty: named.ty().clone(),
+            holder: Some((call.activation, named.id())),
+            accesses: Vec::new(),
+        })
     }
 
     /// A global has an address from the start, but no memory until its initialiser has run.
@@ -117,7 +156,9 @@ impl<'p> Debugger<'p> {
             None => self.machine().outcome().is_err(),
         };
         match is_starting {
-            true => Err("The globals are not initialised yet. `start` goes to the entry point.".into()),
+            true => {
+                Err("The globals are not initialised yet. `start` goes to the entry point.".into())
+            }
             false => Ok(()),
         }
     }
@@ -125,7 +166,10 @@ impl<'p> Debugger<'p> {
     pub(super) fn symbol(&mut self, name: &str) -> Answer<(Op<'p>, Pointer)> {
         self.require_globals()?;
         let program = self.machine().program();
-        let mut symbols = program.module().ops().filter(|op| op.symbol_name() == Some(name));
+        let mut symbols = program
+            .module()
+            .ops()
+            .filter(|op| op.symbol_name() == Some(name));
         symbols
             .find_map(|op| Some((op, program.address_of(op).ok()?)))
             .ok_or_else(|| format!("There is no global @{name}."))
@@ -134,15 +178,34 @@ impl<'p> Debugger<'p> {
     /// What the global holds. A function is its address.
     fn global(&mut self, name: &str) -> Answer<Found> {
         let ((op, pointer), layout) = (self.symbol(name)?, self.machine().program().layout());
-        let found = |value, ty: &Type, accesses| Found { value, ty: ty.clone(), holder: None, accesses };
-        let Some(ty) = op.attr("global_type").or(op.attr("type")).and_then(|attr| attr.as_type()) else {
-            return Ok(found(pointer.into(), &Type::new(TypeKind::Pointer { space: 0 }), Vec::new()));
+        let found = |value, ty: &Type, accesses| Found {
+            value,
+            ty: ty.clone(),
+            holder: None,
+            accesses,
+        };
+        let Some(ty) = op
+            .attr("global_type")
+            .or(op.attr("type"))
+            .and_then(|attr| attr.as_type())
+        else {
+            return Ok(found(
+                pointer.into(),
+                &Type::new(TypeKind::Pointer { space: 0 }),
+                Vec::new(),
+            ));
         };
         if let (TypeKind::MemRef { .. }, Some(shape)) = (ty.kind(), static_shape(ty, layout)) {
             return Ok(found(memref_at(pointer, &shape), ty, Vec::new()));
         }
-        let (loaded, accesses) = self.machine().footprint(|m| m.memory().load(pointer, ty, 1, layout));
-        Ok(found(loaded.map_err(|stop| format!("Cannot read @{name}: {stop}."))?, ty, accesses))
+        let (loaded, accesses) = self
+            .machine()
+            .footprint(|m| m.memory().load(pointer, ty, 1, layout));
+        Ok(found(
+            loaded.map_err(|stop| format!("Cannot read @{name}: {stop}."))?,
+            ty,
+            accesses,
+        ))
     }
 
     fn element(&mut self, whole: Found, indices: &[i64]) -> Answer<Found> {
@@ -157,20 +220,47 @@ impl<'p> Debugger<'p> {
                 ));
             }
         };
-        if shape.len() != indices.len() || indices.iter().zip(&shape).any(|(index, &size)| !(0..size).contains(index)) {
+        if shape.len() != indices.len()
+            || indices
+                .iter()
+                .zip(&shape)
+                .any(|(index, &size)| !(0..size).contains(index))
+        {
             return Err(format!("The shape {shape:?} has no element {indices:?}."));
         }
         let position = indices
             .iter()
             .zip(&shape)
-            .fold(0usize, |row, (&index, &size)| row.wrapping_mul(size as usize).wrapping_add(index as usize));
-        let ty = whole.ty.element().or_else(|| field_type(&whole.ty, position)).unwrap_or(&whole.ty).clone();
+            .fold(0usize, |row, (&index, &size)| {
+                row.wrapping_mul(size as usize).wrapping_add(index as usize)
+            });
+        let ty = whole
+            .ty
+            .element()
+            .or_else(|| field_type(&whole.ty, position))
+            .unwrap_or(&whole.ty)
+            .clone();
         Ok(match &whole.value {
-            Value::Tensor(tensor) => Found { value: tensor.get(position), ty, ..whole },
-            Value::Fields(fields) => Found { value: fields[position].clone(), ty, ..whole },
+            Value::Tensor(tensor) => Found {
+                value: tensor.get(position),
+                ty,
+                ..whole
+            },
+            Value::Fields(fields) => Found {
+                value: fields[position].clone(),
+                ty,
+                ..whole
+            },
             memref => {
-                let (loaded, accesses) = self.machine().footprint(|m| m.memref_element(memref, &whole.ty, position));
-                Found { value: loaded.map_err(|stop| format!("Cannot read it: {stop}."))?, ty, holder: None, accesses }
+                let (loaded, accesses) = self
+                    .machine()
+                    .footprint(|m| m.memref_element(memref, &whole.ty, position));
+                Found {
+                    value: loaded.map_err(|stop| format!("Cannot read it: {stop}."))?,
+                    ty,
+                    holder: None,
+                    accesses,
+                }
             }
         })
     }

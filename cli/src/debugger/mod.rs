@@ -86,8 +86,14 @@ impl<'p> Debugger<'p> {
         let mut prompt = Prompt::new(self.machine().program());
         self.go_to_entry();
         while !self.is_done && self.screen.failure.is_none() {
-            let in_scope = self.call().map(|call| values_in_scope(self.op(call.op))).unwrap_or_default();
-            let Some(line) = prompt.read(in_scope.into_iter().map(name_of), &mut self.screen)? else { break };
+            let in_scope = self
+                .call()
+                .map(|call| values_in_scope(self.op(call.op)))
+                .unwrap_or_default();
+            let Some(line) = prompt.read(in_scope.into_iter().map(name_of), &mut self.screen)?
+            else {
+                break;
+            };
             self.interrupted.store(false, Ordering::Relaxed);
             if let Err(complaint) = commands::obey(self, &line) {
                 self.say(complaint);
@@ -113,27 +119,44 @@ impl<'p> Debugger<'p> {
     fn call(&mut self) -> Answer<Call> {
         let (thread, frame) = (self.thread, self.frame);
         let call = self.machine().calls(thread).nth(frame);
-        call.ok_or_else(|| "No function is running. `reverse-step` goes back, and `run` starts again.".into())
+        call.ok_or_else(|| {
+            "No function is running. `reverse-step` goes back, and `run` starts again.".into()
+        })
     }
 
     /// `@function at file:line`.
     fn whereabouts(&self, op: OpId) -> String {
         let op = self.op(op);
-        let origin = crate::diagnostic::origin(op).map(|origin| format!(" (from {origin})")).unwrap_or_default();
-        format!("@{} at {}:{}{origin}", function_name(op), self.input.name, op.position().line)
+        let origin = crate::diagnostic::origin(op)
+            .map(|origin| format!(" (from {origin})"))
+            .unwrap_or_default();
+        format!(
+            "@{} at {}:{}{origin}",
+            function_name(op),
+            self.input.name,
+            op.position().line
+        )
     }
 }
 
 /// A command's optional count.
 fn count(text: &str, default: usize) -> Answer<usize> {
-    let parsed = if text.is_empty() { Some(default) } else { text.parse().ok().filter(|&count| count > 0) };
+    let parsed = if text.is_empty() {
+        Some(default)
+    } else {
+        text.parse().ok().filter(|&count| count > 0)
+    };
     parsed.ok_or_else(|| format!("Expected a positive number, and got `{text}`."))
 }
 
 /// A hint to add to a complaint, if a known word is close to the mistyped one.
 fn suggestion(typed: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
-    let close = known.into_iter().map(|word| (strsim::damerau_levenshtein(typed, word.as_ref()), word));
-    let best =
-        close.filter(|(distance, _)| *distance <= (typed.len() / 3).clamp(1, 3)).min_by_key(|(distance, _)| *distance);
-    best.map(|(_, word)| format!(" Did you mean `{}`?", word.as_ref())).unwrap_or_default()
+    let close = known
+        .into_iter()
+        .map(|word| (strsim::damerau_levenshtein(typed, word.as_ref()), word));
+    let best = close
+        .filter(|(distance, _)| *distance <= (typed.len() / 3).clamp(1, 3))
+        .min_by_key(|(distance, _)| *distance);
+    best.map(|(_, word)| format!(" Did you mean `{}`?", word.as_ref()))
+        .unwrap_or_default()
 }

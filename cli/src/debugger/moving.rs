@@ -2,7 +2,9 @@
 
 use std::iter::successors;
 
-use mliri_interp::{Arrival, Call, Ending, Event, Goal, Machine, Program, ThreadId, values_in_scope};
+use mliri_interp::{
+    Arrival, Call, Ending, Event, Goal, Machine, Program, ThreadId, values_in_scope,
+};
 use mliri_ir::{Module, OpId};
 
 use super::breakpoints::{Breakpoints, Sighting};
@@ -43,10 +45,13 @@ impl Motion<'_> {
     /// Stepping follows its thread, except into a kernel and past the thread's end.
     fn ends_in_other(&mut self, machine: &Machine<'_>) -> bool {
         let (running, now) = (machine.running_thread(), machine.steps());
-        let known = self.other.filter(|&(thread, time, _)| thread == running && time + 1 == now);
+        let known = self
+            .other
+            .filter(|&(thread, time, _)| thread == running && time + 1 == now);
         let ends = known.map(|(.., ends)| ends).unwrap_or_else(|| {
-            let enters_kernel =
-                self.stride == Stride::Step && !self.is_on_grid && machine.place_of(running).block.is_some();
+            let enters_kernel = self.stride == Stride::Step
+                && !self.is_on_grid
+                && machine.place_of(running).block.is_some();
             enters_kernel || machine.calls(self.thread).next().is_none()
         });
         self.other = Some((running, now, ends));
@@ -56,15 +61,21 @@ impl Motion<'_> {
 
 impl<'p> Goal<'p> for Motion<'_> {
     fn is_at(&mut self, machine: &mut Machine<'p>) -> bool {
-        let Some(call) = machine.current_call() else { return false };
+        let Some(call) = machine.current_call() else {
+            return false;
+        };
         let has_arrived = match self.stride {
             Stride::Continue => false,
             _ if call.activation.thread != self.thread => self.ends_in_other(machine),
             Stride::Step => true,
             Stride::Finish => call.depth < self.depth,
             Stride::Next => {
-                let is_beside =
-                    || self.module.op(call.op).parent().is_some_and(|parent| self.around.contains(&parent.id()));
+                let is_beside = || {
+                    self.module
+                        .op(call.op)
+                        .parent()
+                        .is_some_and(|parent| self.around.contains(&parent.id()))
+                };
                 call.depth < self.depth || call.depth == self.depth && is_beside()
             }
         };
@@ -81,11 +92,17 @@ impl<'p> Goal<'p> for Motion<'_> {
 }
 
 /// Shows what the program prints, for as long as anybody reads it.
-pub(super) fn relay<'a>(screen: &'a mut Screen, input: &'a Input) -> impl FnMut(mliri_interp::Output) -> bool {
+pub(super) fn relay<'a>(
+    screen: &'a mut Screen,
+    input: &'a Input,
+) -> impl FnMut(mliri_interp::Output) -> bool {
     |output| {
         screen.write(&output.stdout);
         screen.write(&output.stderr);
-        output.warnings.iter().for_each(|warning| screen.say(&input.diagnostic(warning).plain_warning()));
+        output
+            .warnings
+            .iter()
+            .for_each(|warning| screen.say(&input.diagnostic(warning).plain_warning()));
         screen.failure.is_none()
     }
 }
@@ -94,10 +111,15 @@ impl<'p> Debugger<'p> {
     pub(super) fn travel(&mut self, direction: Direction, stride: Stride, times: &str) -> Answer {
         let times = count(times, 1)?;
         if direction == Direction::Forward && self.machine().is_over() {
-            return Err("The run is over. `reverse-step` goes back, and `run` starts again.".into());
+            return Err(
+                "The run is over. `reverse-step` goes back, and `run` starts again.".into(),
+            );
         }
         let (thread, frame) = (self.thread, self.frame);
-        let mut left = self.call().ok().filter(|_| times == 1 && stride != Stride::Continue);
+        let mut left = self
+            .call()
+            .ok()
+            .filter(|_| times == 1 && stride != Stride::Continue);
         if stride == Stride::Finish {
             left = self.machine().calls(thread).nth(frame + 1);
         }
@@ -106,7 +128,8 @@ impl<'p> Debugger<'p> {
         for _ in 0..times {
             arrival = self.stride(direction, stride);
             self.follow_running_thread();
-            let is_cut_short = stride != Stride::Continue && self.breakpoints.at(self.timeline.machine()).is_some();
+            let is_cut_short = stride != Stride::Continue
+                && self.breakpoints.at(self.timeline.machine()).is_some();
             if is_cut_short || !matches!(arrival, Arrival::AtGoal) {
                 break;
             }
@@ -120,19 +143,28 @@ impl<'p> Debugger<'p> {
 
     fn stride(&mut self, direction: Direction, stride: Stride) -> Arrival {
         let (call, thread, module) = (self.call().ok(), self.thread, &*self.input.module);
-        let around = successors(call.and_then(|call| module.op(call.op).parent()), |op| op.parent()).map(|op| op.id());
+        let around = successors(call.and_then(|call| module.op(call.op).parent()), |op| {
+            op.parent()
+        })
+        .map(|op| op.id());
         let mut motion = Motion {
             is_on_grid: self.machine().place_of(thread).block.is_some(),
             breakpoints: &mut self.breakpoints,
             module,
-            stride: if call.is_none() && stride != Stride::Continue { Stride::Step } else { stride },
+            stride: if call.is_none() && stride != Stride::Continue {
+                Stride::Step
+            } else {
+                stride
+            },
             thread,
             depth: call.map_or(0, |call| call.depth),
             around: around.collect(),
             other: None,
         };
         match direction {
-            Direction::Forward => self.timeline.forward(&mut motion, relay(&mut self.screen, self.input)),
+            Direction::Forward => self
+                .timeline
+                .forward(&mut motion, relay(&mut self.screen, self.input)),
             Direction::Backward => self.timeline.backward(&mut motion),
         }
     }
@@ -144,8 +176,13 @@ impl<'p> Debugger<'p> {
     pub(super) fn rerun(&mut self) -> Answer {
         self.timeline.go_to(0);
         self.follow_running_thread();
-        let stays = self.machine().is_over() || self.breakpoints.at(self.timeline.machine()).is_some();
-        let arrival = if stays { Arrival::AtGoal } else { self.stride(Direction::Forward, Stride::Continue) };
+        let stays =
+            self.machine().is_over() || self.breakpoints.at(self.timeline.machine()).is_some();
+        let arrival = if stays {
+            Arrival::AtGoal
+        } else {
+            self.stride(Direction::Forward, Stride::Continue)
+        };
         self.arrive(&arrival, None);
         Ok(())
     }
@@ -159,12 +196,17 @@ impl<'p> Debugger<'p> {
     /// Past the initialisers and constructors.
     pub(super) fn go_to_entry(&mut self) {
         let entry = self.entry.id();
-        self.advance_to(|machine| machine.current_call().is_some_and(|call| call.function == entry));
+        self.advance_to(|machine| {
+            machine
+                .current_call()
+                .is_some_and(|call| call.function == entry)
+        });
     }
 
     pub(super) fn go_to_step(&mut self, text: &str) -> Answer {
-        let time: u64 =
-            text.parse().map_err(|_| "Name a count of ops, as `why`, a trace and `info program` show them.")?;
+        let time: u64 = text
+            .parse()
+            .map_err(|_| "Name a count of ops, as `why`, a trace and `info program` show them.")?;
         if time < self.timeline.now() {
             self.timeline.go_to(time);
         }
@@ -176,19 +218,37 @@ impl<'p> Debugger<'p> {
     fn advance_to(&mut self, mut goal: impl FnMut(&mut Machine<'p>) -> bool) {
         let arrival = match goal(self.machine()) {
             true => Arrival::AtGoal,
-            false => self.timeline.forward(&mut goal, relay(&mut self.screen, self.input)),
+            false => self
+                .timeline
+                .forward(&mut goal, relay(&mut self.screen, self.input)),
         };
         self.arrive(&arrival, None);
     }
 
     /// Of the op that was left, if it has finished.
     fn show_results(&mut self, left: Call) {
-        let (op, Ok(call)) = (self.op(left.op), self.call()) else { return };
-        let Some(first) = op.result_ids().first().filter(|_| call.activation == left.activation) else { return };
-        if values_in_scope(self.op(call.op)).iter().any(|value| value.id() == *first) {
-            let values: Vec<_> =
-                op.results().filter_map(|result| Some((result, self.timeline.value_in(call, result.id())?))).collect();
-            let text = assignments(values.iter().map(|(result, value)| (*result, value)), self.machine());
+        let (op, Ok(call)) = (self.op(left.op), self.call()) else {
+            return;
+        };
+        let Some(first) = op
+            .result_ids()
+            .first()
+            .filter(|_| call.activation == left.activation)
+        else {
+            return;
+        };
+        if values_in_scope(self.op(call.op))
+            .iter()
+            .any(|value| value.id() == *first)
+        {
+            let values: Vec<_> = op
+                .results()
+                .filter_map(|result| Some((result, self.timeline.value_in(call, result.id())?)))
+                .collect();
+            let text = assignments(
+                values.iter().map(|(result, value)| (*result, value)),
+                self.machine(),
+            );
             self.say(format!("       {text}"));
         }
     }
@@ -222,7 +282,9 @@ impl<'p> Debugger<'p> {
         let (number, sighting) = self.breakpoints.seen_in(event, module)?;
         let op = module.op(event.op);
         let what = match sighting {
-            Sighting::Defined(binding) => assignments([(module.value(binding.value), &binding.content)], machine),
+            Sighting::Defined(binding) => {
+                assignments([(module.value(binding.value), &binding.content)], machine)
+            }
             Sighting::Written(access) => {
                 format!(
                     "{}, with {}",
@@ -231,12 +293,19 @@ impl<'p> Debugger<'p> {
                 )
             }
         };
-        Some(format!("Watchpoint {number}, line {}: {what}\n", op.position().line))
+        Some(format!(
+            "Watchpoint {number}, line {}: {what}\n",
+            op.position().line
+        ))
     }
 
     pub(super) fn show_function(&mut self, opening: &str, call: Call) {
         let place = self.machine().place_of(call.activation.thread);
-        let thread = if place.is_main() { String::new() } else { format!(", in {place}") };
+        let thread = if place.is_main() {
+            String::new()
+        } else {
+            format!(", in {place}")
+        };
         self.say(format!("{opening}{}{thread}", self.whereabouts(call.op)));
     }
 
@@ -246,17 +315,34 @@ impl<'p> Debugger<'p> {
     }
 
     fn show_ending(&mut self, ending: &Ending) {
-        let types = Program::signature(self.entry).map(|signature| signature.results).unwrap_or_default();
+        let types = Program::signature(self.entry)
+            .map(|signature| signature.results)
+            .unwrap_or_default();
         let how = match ending {
             Ending::Exited(status) => format!("exited with status {status}"),
             Ending::Returned(values) if !values.is_empty() => {
                 let mut spell = |(value, ty)| {
-                    format!("{} : {ty}", self.machine().inspect(|m| results::summary(value, ty, Some(m))))
+                    format!(
+                        "{} : {ty}",
+                        self.machine()
+                            .inspect(|m| results::summary(value, ty, Some(m)))
+                    )
                 };
-                format!("returned {}", values.iter().zip(&types).map(&mut spell).collect::<Vec<_>>().join(", "))
+                format!(
+                    "returned {}",
+                    values
+                        .iter()
+                        .zip(&types)
+                        .map(&mut spell)
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
             }
             _ => "returned".into(),
         };
-        self.say(format!("The program {how}, after {} ops.", self.timeline.now()));
+        self.say(format!(
+            "The program {how}, after {} ops.",
+            self.timeline.now()
+        ));
     }
 }

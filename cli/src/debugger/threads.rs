@@ -16,7 +16,10 @@ fn group_text(group: &[ThreadState]) -> String {
     let who = match (group.len(), first.place.block) {
         (1, _) => first.place.to_string(),
         (_, Some([x, y, z])) => {
-            format!("threads {} to {} of block ({x}, {y}, {z})", first.place.index, last.place.index)
+            format!(
+                "threads {} to {} of block ({x}, {y}, {z})",
+                first.place.index, last.place.index
+            )
         }
         (_, None) => format!("threads {} to {}", first.place.index, last.place.index),
     };
@@ -41,13 +44,27 @@ impl<'p> Debugger<'p> {
             self.say("No thread waits.");
         }
         let are_alike = |a: &ThreadState, b: &ThreadState| {
-            let are_neighbours = a.place.block == b.place.block && a.place.index + 1 == b.place.index;
-            are_neighbours && (&a.activity, a.op) == (&b.activity, b.op) && a.place.id != chosen && b.place.id != chosen
+            let are_neighbours =
+                a.place.block == b.place.block && a.place.index + 1 == b.place.index;
+            are_neighbours
+                && (&a.activity, a.op) == (&b.activity, b.op)
+                && a.place.id != chosen
+                && b.place.id != chosen
         };
         for group in census.chunk_by(are_alike) {
             let op = group[0].op.map(|op| self.op(op));
-            let place = op.map(|op| format!(", at line {} ({})", op.position().line, op.name())).unwrap_or_default();
-            self.say(format!("{} {}{place}", if group[0].place.id == chosen { '*' } else { ' ' }, group_text(group)));
+            let place = op
+                .map(|op| format!(", at line {} ({})", op.position().line, op.name()))
+                .unwrap_or_default();
+            self.say(format!(
+                "{} {}{place}",
+                if group[0].place.id == chosen {
+                    '*'
+                } else {
+                    ' '
+                },
+                group_text(group)
+            ));
         }
         Ok(())
     }
@@ -66,14 +83,23 @@ impl<'p> Debugger<'p> {
     }
 
     pub(super) fn switch_block(&mut self, text: &str) -> Answer {
-        let (own, wanted) = (self.place(), coordinates(text).map_err(|expected| format!("`block`: {expected}."))?);
-        self.switch_to(|place| place.block == Some(wanted.axes) && place.index == own.block.map_or(0, |_| own.index))
+        let (own, wanted) = (
+            self.place(),
+            coordinates(text).map_err(|expected| format!("`block`: {expected}."))?,
+        );
+        self.switch_to(|place| {
+            place.block == Some(wanted.axes) && place.index == own.block.map_or(0, |_| own.index)
+        })
     }
 
-    /// Threads run one after another, so one that has no frames now is sought in the past and the future: within the
-    /// launch, if there is one.
+    /// Threads run one after another, so one that has no frames now is sought in the past and the
+    /// future: within the launch, if there is one.
     fn switch_to(&mut self, is_wanted: impl Fn(&ThreadPlace) -> bool) -> Answer {
-        let parked = self.machine().census().into_iter().find(|thread| thread.op.is_some() && is_wanted(&thread.place));
+        let parked = self
+            .machine()
+            .census()
+            .into_iter()
+            .find(|thread| thread.op.is_some() && is_wanted(&thread.place));
         if let Some(thread) = parked {
             (self.thread, self.frame, self.unlisted) = (thread.place.id, 0, None);
             let call = self.call()?;
@@ -82,15 +108,20 @@ impl<'p> Debugger<'p> {
             return Ok(());
         }
         let (now, is_in_launch) = (self.timeline.now(), self.machine().has_grid());
-        let runs = |machine: &Machine<'_>| !machine.is_over() && is_wanted(&machine.place_of(machine.running_thread()));
-        let mut goal = |machine: &mut Machine<'p>| runs(machine) || is_in_launch && !machine.has_grid();
+        let runs = |machine: &Machine<'_>| {
+            !machine.is_over() && is_wanted(&machine.place_of(machine.running_thread()))
+        };
+        let mut goal =
+            |machine: &mut Machine<'p>| runs(machine) || is_in_launch && !machine.has_grid();
         // The search ahead is silent, since it may find nothing.
         self.timeline.forward(&mut goal, |_| true);
         let ahead = runs(self.machine()).then(|| self.timeline.now());
         self.timeline.go_to(now);
         if let Some(time) = ahead {
-            self.timeline
-                .forward(&mut |machine: &mut Machine<'p>| machine.steps() >= time, relay(&mut self.screen, self.input));
+            self.timeline.forward(
+                &mut |machine: &mut Machine<'p>| machine.steps() >= time,
+                relay(&mut self.screen, self.input),
+            );
         } else {
             self.timeline.backward(&mut goal);
         }
@@ -98,8 +129,15 @@ impl<'p> Debugger<'p> {
             self.timeline.go_to(now);
             return Err("No such thread was found.".into());
         }
-        let (way, end) = if ahead.is_some() { ("ahead", "first") } else { ("back", "last") };
-        self.say(format!("Going {way} to its {end} op, at step {}.", self.timeline.now()));
+        let (way, end) = if ahead.is_some() {
+            ("ahead", "first")
+        } else {
+            ("back", "last")
+        };
+        self.say(format!(
+            "Going {way} to its {end} op, at step {}.",
+            self.timeline.now()
+        ));
         self.arrive(&Arrival::AtGoal, None);
         Ok(())
     }
@@ -108,20 +146,36 @@ impl<'p> Debugger<'p> {
         let (place, call) = (self.place(), self.call()?);
         let (warp, own) = place.warp_and_lane().ok_or("This thread is in no warp.")?;
         let ahead = values_of(self.op(call.function)).find(|&value| is_called(value, name));
-        let value = self.named(name).or_else(|complaint| ahead.ok_or(complaint))?;
-        let lanes = self.timeline.across_warp(place, value.id()).ok_or("Interrupted.")?;
+        let value = self
+            .named(name)
+            .or_else(|complaint| ahead.ok_or(complaint))?;
+        let lanes = self
+            .timeline
+            .across_warp(place, value.id())
+            .ok_or("Interrupted.")?;
         if lanes.iter().all(Option::is_none) {
-            return Err(format!("No lane of this warp defines {name}. `print` shows a value from outside the kernel."));
+            return Err(format!(
+                "No lane of this warp defines {name}. `print` shows a value from outside the kernel."
+            ));
         }
         let mut spell = |(lane, content): (usize, &Option<_>)| {
-            let text = content.as_ref().map_or("-".into(), |content| brief(content, value.ty(), self.machine(), 4));
-            if lane == own as usize { format!("[{text}]") } else { text }
+            let text = content.as_ref().map_or("-".into(), |content| {
+                brief(content, value.ty(), self.machine(), 4)
+            });
+            if lane == own as usize {
+                format!("[{text}]")
+            } else {
+                text
+            }
         };
         let cells: Vec<String> = lanes.iter().enumerate().map(&mut spell).collect();
         let width = cells.iter().map(String::len).max().unwrap_or(0);
         self.say(format!("{name} in warp {warp}:"));
         for (row, cells) in cells.chunks(LANES_IN_ROW).enumerate() {
-            let cells: String = cells.iter().map(|cell| format!("  {cell:>width$}")).collect();
+            let cells: String = cells
+                .iter()
+                .map(|cell| format!("  {cell:>width$}"))
+                .collect();
             self.say(format!("lane {:>2}:{cells}", row * LANES_IN_ROW));
         }
         Ok(())

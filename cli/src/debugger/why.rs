@@ -11,30 +11,47 @@ const LINKS: usize = 12;
 
 impl Debugger<'_> {
     pub(super) fn why(&mut self, text: &str) -> Answer {
-        let counted = text.rsplit_once(' ').filter(|(_, last)| last.bytes().all(|byte| byte.is_ascii_digit()));
+        let counted = text
+            .rsplit_once(' ')
+            .filter(|(_, last)| last.bytes().all(|byte| byte.is_ascii_digit()));
         let (text, limit) = counted.unwrap_or((text, ""));
         let (limit, found) = (count(limit, LINKS)?, self.evaluate(text)?);
-        let in_shader = self.call().is_ok_and(|call| !self.machine().registers_in(call).is_empty());
+        let in_shader = self
+            .call()
+            .is_ok_and(|call| !self.machine().registers_in(call).is_empty());
         let subject = match found.holder {
             None if in_shader => {
-                return Err("`why` does not follow registers; `reverse-step` and `--trace` show them.".into());
+                return Err(
+                    "`why` does not follow registers; `reverse-step` and `--trace` show them."
+                        .into(),
+                );
             }
             Some((activation, value)) => Subject::Value(activation, value),
-            None if found.accesses.is_empty() => return Err(format!("Name one element, such as `{text}[0]`.")),
+            None if found.accesses.is_empty() => {
+                return Err(format!("Name one element, such as `{text}[0]`."));
+            }
             None => Subject::Memory(&found.accesses),
         };
         let explanation = self.timeline.why(subject, &found.value, limit);
         for (position, link) in explanation.links.iter().enumerate() {
             if explanation.omitted > 0 && position + 1 == explanation.links.len() {
-                self.say(format!("... {} more steps carry it ...", explanation.omitted));
+                self.say(format!(
+                    "... {} more steps carry it ...",
+                    explanation.omitted
+                ));
             }
             let line = self.link_text(link);
             self.say(line);
         }
         if explanation.is_cut {
-            self.say(format!("... and earlier ops; `why {text} {}` goes further.", limit.saturating_mul(4)));
+            self.say(format!(
+                "... and earlier ops; `why {text} {}` goes further.",
+                limit.saturating_mul(4)
+            ));
         } else if explanation.links.is_empty() {
-            self.say(format!("No op made {text}: it has been so since the run began."));
+            self.say(format!(
+                "No op made {text}: it has been so since the run began."
+            ));
         }
         if let Some(poison) = explanation.poison {
             self.say(format!("The cause is {}.", self.cause_text(poison)));
@@ -44,32 +61,62 @@ impl Debugger<'_> {
 
     pub(super) fn cause_text(&self, poison: Poison) -> String {
         let maker = (poison.op != NO_OP).then(|| self.op(OpId(poison.op)));
-        let place = maker.map(|op| format!(", in {} at line {}", op.name(), op.position().line)).unwrap_or_default();
+        let place = maker
+            .map(|op| format!(", in {} at line {}", op.name(), op.position().line))
+            .unwrap_or_default();
         format!("{}{place}", poison.cause.describe())
     }
 
     fn link_text(&mut self, link: &Link) -> String {
-        let (op, module, machine) = (self.op(link.op), &*self.input.module, self.timeline.machine());
+        let (op, module, machine) = (
+            self.op(link.op),
+            &*self.input.module,
+            self.timeline.machine(),
+        );
         let operands = assignments(op.operands().zip(&link.operands), machine);
-        let call = if operands.is_empty() { op.name().to_owned() } else { format!("{}({operands})", op.name()) };
+        let call = if operands.is_empty() {
+            op.name().to_owned()
+        } else {
+            format!("{}({operands})", op.name())
+        };
         let what = match &link.effect {
             Effect::Defined(value, content) => {
-                let source = if op.parent().is_some() { call } else { "the caller".into() };
-                format!("{} from {source}", assignments([(module.value(*value), content)], machine))
+                let source = if op.parent().is_some() {
+                    call
+                } else {
+                    "the caller".into()
+                };
+                format!(
+                    "{} from {source}",
+                    assignments([(module.value(*value), content)], machine)
+                )
             }
             Effect::Passed { from, to, content } => {
                 let value = assignments([(module.value(*to), content)], machine);
-                format!("{value} is {}, passed by {}", name_of(module.value(*from)), op.name())
+                format!(
+                    "{value} is {}, passed by {}",
+                    name_of(module.value(*from)),
+                    op.name()
+                )
             }
             Effect::Wrote(access) => format!("{} by {call}", access_text(access, machine)),
             Effect::Allocated => format!("the memory is unwritten since {call}"),
         };
-        let thread = if link.thread.is_main() { String::new() } else { format!(", {}", link.thread) };
+        let thread = if link.thread.is_main() {
+            String::new()
+        } else {
+            format!(", {}", link.thread)
+        };
         // No op passes a kernel its arguments, so they are placed where they are declared.
         let op = match link.effect {
             Effect::Defined(value, _) if op.parent().is_none() => holder_of(module.value(value)),
             _ => op,
         };
-        format!("step {}, @{}:{}{thread}: {what}", link.time, function_name(op), op.position().line)
+        format!(
+            "step {}, @{}:{}{thread}: {what}",
+            link.time,
+            function_name(op),
+            op.position().line
+        )
     }
 }

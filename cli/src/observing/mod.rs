@@ -40,7 +40,10 @@ impl ObserveFlags {
     }
 
     /// `machine` is on the reference tier, has its entry point and has not run.
-    pub(crate) fn observer<'p>(&self, machine: &Machine<'p>) -> Result<Option<Observer<'p>>, Report> {
+    pub(crate) fn observer<'p>(
+        &self,
+        machine: &Machine<'p>,
+    ) -> Result<Option<Observer<'p>>, Report> {
         if !self.is_any_set() {
             return Ok(None);
         }
@@ -52,7 +55,12 @@ impl ObserveFlags {
         }))
     }
 
-    pub(crate) fn add_profile(&self, observer: &Observer<'_>, input: &Input, report: Report) -> Report {
+    pub(crate) fn add_profile(
+        &self,
+        observer: &Observer<'_>,
+        input: &Input,
+        report: Report,
+    ) -> Report {
         if !self.profile {
             return report;
         }
@@ -72,14 +80,18 @@ impl<'p> Observer<'p> {
     pub(crate) fn advance(&mut self, machine: &mut Machine<'p>) -> Result<(), Report> {
         machine.settle();
         for _ in 0..SLICE {
-            let Some(call) = machine.current_call().filter(|_| !machine.is_over()) else { break };
+            let Some(call) = machine.current_call().filter(|_| !machine.is_over()) else {
+                break;
+            };
             let before = machine.steps();
             match &mut self.trace {
                 Some(trace) => trace.step(machine, call)?,
                 None => machine.step(),
             }
             self.profile.count(call.op, machine.steps() - before);
-            self.history.iter_mut().for_each(|history| history.pass(machine));
+            self.history
+                .iter_mut()
+                .for_each(|history| history.pass(machine));
             if self.trace.is_some() && machine.has_output() {
                 break;
             }

@@ -1,4 +1,5 @@
-//! `--html`: one file that holds a report, the runs that it is about, and the script that shows them.
+//! `--html`: one file that holds a report, the runs that it is about, and the script that shows
+//! them.
 
 use std::path::Path;
 
@@ -24,26 +25,49 @@ pub(crate) struct Page {
 
 impl Page {
     /// Runs a command, and then writes its page to `path`, however it ended.
-    pub(crate) fn around(path: Option<&Path>, command: impl FnOnce(&mut Self) -> Conclusion) -> Conclusion {
-        let mut page = Self { is_wanted: path.is_some(), sides: Vec::new() };
+    pub(crate) fn around(
+        path: Option<&Path>,
+        command: impl FnOnce(&mut Self) -> Conclusion,
+    ) -> Conclusion {
+        let mut page = Self {
+            is_wanted: path.is_some(),
+            sides: Vec::new(),
+        };
         let (Ok(report) | Err(report)) = command(&mut page);
         let Some(path) = path else { return Ok(report) };
-        let fields: Json = SHOWN_FIELDS.into_iter().filter_map(|key| Some((key, report.field(key)?.clone()))).collect();
-        // Inside a script element only `<` can end the text, and in JSON it stands only within strings.
-        let data = json!({ "report": fields, "sides": page.sides }).to_string().replace('<', "\\u003c");
+        let fields: Json = SHOWN_FIELDS
+            .into_iter()
+            .filter_map(|key| Some((key, report.field(key)?.clone())))
+            .collect();
+        // Inside a script element only `<` can end the text, and in JSON it stands only within
+        // strings.
+        let data = json!({ "report": fields, "sides": page.sides })
+            .to_string()
+            .replace('<', "\\u003c");
         let (style, script) = (include_str!("page.css"), include_str!("page.js"));
-        let text = format!(include_str!("page.html"), style = style, data = data, script = script);
+        let text = format!(
+            include_str!("page.html"),
+            style = style,
+            data = data,
+            script = script
+        );
         files::write(path, text.as_bytes()).inspect_err(|_| report.print_diagnostic())?;
         Ok(report)
     }
 
     /// A program with no run to show.
     pub(crate) fn add_source(&mut self, input: &Input) {
-        self.sides.extend(self.is_wanted.then(|| recording::without_run(input)));
+        self.sides
+            .extend(self.is_wanted.then(|| recording::without_run(input)));
     }
 
     /// A run that has got as far as `machine`.
-    pub(crate) fn add_run<'p>(&mut self, input: &Input, observer: &mut Observer<'p>, machine: &Machine<'p>) {
+    pub(crate) fn add_run<'p>(
+        &mut self,
+        input: &Input,
+        observer: &mut Observer<'p>,
+        machine: &Machine<'p>,
+    ) {
         let record = |history| recording::record(&input.name, history, machine, &observer.profile);
         self.sides.extend(observer.history.as_mut().map(record));
     }
@@ -60,7 +84,10 @@ impl Page {
         if !self.is_wanted {
             return;
         }
-        let origins: Vec<_> = [origin, sides[0]].into_iter().filter_map(|input| flags.load(input).ok()).collect();
+        let origins: Vec<_> = [origin, sides[0]]
+            .into_iter()
+            .filter_map(|input| flags.load(input).ok())
+            .collect();
         for side in sides {
             let mut run = || {
                 let (program, mut options) = (flags.load_for_stepping(side).ok()?, flags.options());
@@ -68,11 +95,18 @@ impl Page {
                 options.seed = 0;
                 let start = |origin: &Program| {
                     let mut machine = Machine::new(&program, options);
-                    mismatch.start(&mut machine, origin, settings).ok().map(|()| machine)
+                    mismatch
+                        .start(&mut machine, origin, settings)
+                        .ok()
+                        .map(|()| machine)
                 };
                 let mut machine = origins.iter().find_map(start)?;
                 let history = Some(History::new(&machine));
-                let mut observer = Observer { profile: Profile::new(&program), trace: None, history };
+                let mut observer = Observer {
+                    profile: Profile::new(&program),
+                    trace: None,
+                    history,
+                };
                 while !machine.is_over() && machine.steps() < COMPARED_STEPS {
                     observer.advance(&mut machine).ok()?;
                     machine.take_output();
@@ -80,7 +114,9 @@ impl Page {
                 self.add_run(side, &mut observer, &machine);
                 Some(())
             };
-            if mliri_ir::with_stack_for(side.module.depth().max(origin.module.depth()), &mut run).is_none() {
+            if mliri_ir::with_stack_for(side.module.depth().max(origin.module.depth()), &mut run)
+                .is_none()
+            {
                 self.add_source(side);
             }
         }

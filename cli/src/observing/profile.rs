@@ -21,7 +21,10 @@ pub(super) struct Profile<'p> {
 
 impl<'p> Profile<'p> {
     pub fn new(program: &'p Program) -> Self {
-        Self { program, counts: vec![0; program.module().ops().count()] }
+        Self {
+            program,
+            counts: vec![0; program.module().ops().count()],
+        }
     }
 
     #[inline]
@@ -29,27 +32,38 @@ impl<'p> Profile<'p> {
         self.counts[op.index()] += 1;
         // A `linalg` op that runs as a whole counts the steps that its body would have taken.
         if steps > 1
-            && let Some(body) = self.program.module().op(op).regions().next().and_then(|region| region.entry())
+            && let Some(body) = self
+                .program
+                .module()
+                .op(op)
+                .regions()
+                .next()
+                .and_then(|region| region.entry())
         {
-            body.ops().for_each(|inner| self.counts[inner.id().index()] += (steps - 1) / body.ops().len() as u64);
+            body.ops().for_each(|inner| {
+                self.counts[inner.id().index()] += (steps - 1) / body.ops().len() as u64
+            });
         }
     }
 
     fn reached(&self) -> impl Iterator<Item = (Op<'p>, u64)> {
         let ops = ops_within(self.program.module().root());
-        ops.map(|op| (op, self.counts[op.id().index()])).filter(|&(_, count)| count > 0)
+        ops.map(|op| (op, self.counts[op.id().index()]))
+            .filter(|&(_, count)| count > 0)
     }
 
     fn by_name(&self) -> BTreeMap<&'p str, u64> {
         let mut counts = BTreeMap::new();
-        self.reached().for_each(|(op, count)| *counts.entry(op.name()).or_default() += count);
+        self.reached()
+            .for_each(|(op, count)| *counts.entry(op.name()).or_default() += count);
         counts
     }
 
     /// With the first op of each line.
     pub fn by_line(&self) -> BTreeMap<u32, (Op<'p>, u64)> {
         let mut counts = BTreeMap::new();
-        self.reached().for_each(|(op, count)| counts.entry(op.position().line).or_insert((op, 0)).1 += count);
+        self.reached()
+            .for_each(|(op, count)| counts.entry(op.position().line).or_insert((op, 0)).1 += count);
         counts
     }
 
@@ -59,7 +73,11 @@ impl<'p> Profile<'p> {
         let mut stretches = Vec::new();
         for function in self.program.functions() {
             let ops: Vec<_> = ops_within(function).skip(1).collect();
-            stretches.extend(ops.split(|op| !is_unreached(op)).filter(|own| !own.is_empty()).map(<[_]>::to_vec));
+            stretches.extend(
+                ops.split(|op| !is_unreached(op))
+                    .filter(|own| !own.is_empty())
+                    .map(<[_]>::to_vec),
+            );
         }
         stretches.sort_by_key(|stretch| stretch[0].span().start);
         stretches
@@ -70,28 +88,60 @@ impl<'p> Profile<'p> {
         let table = |heading: &str, mut rows: Vec<(String, u64)>| {
             rows.sort_by_key(|&(_, count)| Reverse(count));
             let row = |(label, count): (String, u64)| {
-                format!("{count:>12} {:>5.1}%  {label}", 100.0 * count as f64 / total as f64)
+                format!(
+                    "{count:>12} {:>5.1}%  {label}",
+                    100.0 * count as f64 / total as f64
+                )
             };
-            section(&format!("{:>12} {:>6}  {heading}", "count", "share"), rows.into_iter().map(row).collect())
+            section(
+                &format!("{:>12} {:>6}  {heading}", "count", "share"),
+                rows.into_iter().map(row).collect(),
+            )
         };
-        let names = self.by_name().into_iter().map(|(name, count)| (name.to_owned(), count));
-        let lines =
-            self.by_line().into_iter().map(|(line, (op, count))| (format!("{line:>4}  {}", text_of(op)), count));
+        let names = self
+            .by_name()
+            .into_iter()
+            .map(|(name, count)| (name.to_owned(), count));
+        let lines = self
+            .by_line()
+            .into_iter()
+            .map(|(line, (op, count))| (format!("{line:>4}  {}", text_of(op)), count));
         let unreached = self.unreached();
         let stretches = unreached.iter().map(|stretch| {
-            let (first, last) = (stretch[0].position().line, stretch.iter().map(|op| op.position().line).max());
-            let end = last.filter(|&last| last > first).map(|last| format!("-{last}")).unwrap_or_default();
-            format!("{:>12}         {}:{first}{end} in @{}", stretch.len(), input.name, function_name(stretch[0]))
+            let (first, last) = (
+                stretch[0].position().line,
+                stretch.iter().map(|op| op.position().line).max(),
+            );
+            let end = last
+                .filter(|&last| last > first)
+                .map(|last| format!("-{last}"))
+                .unwrap_or_default();
+            format!(
+                "{:>12}         {}:{first}{end} in @{}",
+                stretch.len(),
+                input.name,
+                function_name(stretch[0])
+            )
         });
         let never = match unreached.len() {
             0 => "\nevery op was reached\n".into(),
-            _ => section(&format!("{:>12}         never reached", "ops"), stretches.collect()),
+            _ => section(
+                &format!("{:>12}         never reached", "ops"),
+                stretches.collect(),
+            ),
         };
-        format!("{total} ops ran\n{}{}{never}", table("op", names.collect()), table("line", lines.collect()))
+        format!(
+            "{total} ops ran\n{}{}{never}",
+            table("op", names.collect()),
+            table("line", lines.collect())
+        )
     }
 
     pub fn to_json(&self) -> Json {
-        let lines = self.by_line().into_iter().map(|(line, (_, count))| json!({ "line": line, "count": count }));
+        let lines = self
+            .by_line()
+            .into_iter()
+            .map(|(line, (_, count))| json!({ "line": line, "count": count }));
         let place = |op: Op<'_>| json!({ "op": op.name(), "line": op.position().line, "column": op.position().column });
         let unreached: Json = self.unreached().into_iter().flatten().map(place).collect();
         json!({ "ops": self.by_name(), "lines": lines.collect::<Json>(), "unreached": unreached })

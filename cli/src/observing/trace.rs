@@ -16,7 +16,8 @@ use crate::spelling::{access_text, assignments, function_name, holder_of, name_o
 use crate::{files, results};
 
 const FORMAT_VERSION: u32 = 1;
-/// How many accesses of one op are shown as text and as JSON, and how many elements of a value as JSON.
+/// How many accesses of one op are shown as text and as JSON, and how many elements of a value as
+/// JSON.
 const TEXT_ACCESSES: usize = 4;
 const JSON_ENTRIES: usize = 1 << 12;
 
@@ -55,22 +56,35 @@ impl TraceFlags {
     }
 
     pub fn open(&self, program: &Program) -> Result<Option<Trace>, Report> {
-        let Some(format) = self.trace else { return Ok(None) };
+        let Some(format) = self.trace else {
+            return Ok(None);
+        };
         let mut functions = Vec::new();
         for name in &self.trace_function {
-            let found =
-                program.entry(Some(name)).map_err(|stop| Report::invalid(format!("--trace-function: {stop}")))?;
-            functions.extend(program.functions().filter(|own| own.symbol_name() == found.symbol_name()).map(Op::id));
+            let found = program
+                .entry(Some(name))
+                .map_err(|stop| Report::invalid(format!("--trace-function: {stop}")))?;
+            functions.extend(
+                program
+                    .functions()
+                    .filter(|own| own.symbol_name() == found.symbol_name())
+                    .map(Op::id),
+            );
         }
         let sink: Box<dyn Write + Send> = match &self.trace_file {
-            Some(path) => Box::new(
-                File::create(path)
-                    .map_err(|error| Report::invalid(format!("cannot write {}: {error}", path.display())))?,
-            ),
+            Some(path) => Box::new(File::create(path).map_err(|error| {
+                Report::invalid(format!("cannot write {}: {error}", path.display()))
+            })?),
             None => Box::new(io::stderr()),
         };
         let (threads, blocks) = (self.trace_thread.clone(), self.trace_block.clone());
-        Ok(Some(Trace { format, sink: BufWriter::new(sink), functions, threads, blocks }))
+        Ok(Some(Trace {
+            format,
+            sink: BufWriter::new(sink),
+            functions,
+            threads,
+            blocks,
+        }))
     }
 }
 
@@ -102,19 +116,43 @@ impl Trace {
         let mut around = std::iter::successors(Some(op), |op| op.parent());
         (self.functions.is_empty() || around.any(|op| self.functions.contains(&op.id())))
             && (self.threads.is_empty() || self.threads.iter().any(|wanted| wanted.name(thread)))
-            && (self.blocks.is_empty() || self.blocks.iter().any(|wanted| thread.block == Some(wanted.axes)))
+            && (self.blocks.is_empty()
+                || self
+                    .blocks
+                    .iter()
+                    .any(|wanted| thread.block == Some(wanted.axes)))
     }
 
     pub fn step(&mut self, machine: &mut Machine<'_>, call: Call) -> Result<(), Report> {
-        let (module, Some(event)) = (machine.program().module(), machine.step_observed()) else { return Ok(()) };
-        let own = event.defined.iter().take_while(|binding| binding.thread.id == call.activation.thread).count();
+        let (module, Some(event)) = (machine.program().module(), machine.step_observed()) else {
+            return Ok(());
+        };
+        let own = event
+            .defined
+            .iter()
+            .take_while(|binding| binding.thread.id == call.activation.thread)
+            .count();
         let (time, (defined, elsewhere)) = (event.time, event.defined.split_at(own));
-        let first = Line { time, thread: &event.thread, op: module.op(call.op), event: Some(&event), defined };
-        let others = elsewhere.chunk_by(|a, b| (a.thread, a.by) == (b.thread, b.by)).map(|defined| {
-            // A kernel that is the entry point is started by no op.
-            let holder = holder_of(module.value(defined[0].value));
-            Line { time, thread: &defined[0].thread, op: holder, event: None, defined }
-        });
+        let first = Line {
+            time,
+            thread: &event.thread,
+            op: module.op(call.op),
+            event: Some(&event),
+            defined,
+        };
+        let others = elsewhere
+            .chunk_by(|a, b| (a.thread, a.by) == (b.thread, b.by))
+            .map(|defined| {
+                // A kernel that is the entry point is started by no op.
+                let holder = holder_of(module.value(defined[0].value));
+                Line {
+                    time,
+                    thread: &defined[0].thread,
+                    op: holder,
+                    event: None,
+                    defined,
+                }
+            });
         for line in std::iter::once(first).chain(others) {
             if self.admits(line.op, line.thread) {
                 let text = match self.format {
@@ -135,15 +173,35 @@ impl Trace {
 impl Line<'_, '_> {
     fn text(&self, machine: &mut Machine<'_>) -> String {
         let (op, module) = (self.op, self.op.module());
-        let thread = if self.thread.is_main() { String::new() } else { format!("[{}] ", self.thread) };
-        let mut text = format!("{:>6} {thread}@{}:{} {}", self.time, function_name(op), op.position().line, op.name());
+        let thread = if self.thread.is_main() {
+            String::new()
+        } else {
+            format!("[{}] ", self.thread)
+        };
+        let mut text = format!(
+            "{:>6} {thread}@{}:{} {}",
+            self.time,
+            function_name(op),
+            op.position().line,
+            op.name()
+        );
         match self.event {
-            Some(event) if !event.read.is_empty() => text += &format!("({})", registers(&event.read, machine)),
-            Some(event) => text += &format!("({})", assignments(op.operands().zip(&event.operands), machine)),
+            Some(event) if !event.read.is_empty() => {
+                text += &format!("({})", registers(&event.read, machine))
+            }
+            Some(event) => {
+                text += &format!(
+                    "({})",
+                    assignments(op.operands().zip(&event.operands), machine)
+                )
+            }
             None => text += " goes on",
         }
         if !self.defined.is_empty() {
-            let defined = self.defined.iter().map(|binding| (module.value(binding.value), &binding.content));
+            let defined = self
+                .defined
+                .iter()
+                .map(|binding| (module.value(binding.value), &binding.content));
             text += &format!(" -> {}", assignments(defined, machine));
         }
         if let Some(event) = self.event.filter(|event| !event.written.is_empty()) {
@@ -163,13 +221,22 @@ impl Line<'_, '_> {
         let (op, position) = (self.op, self.op.position());
         let spell = |(named, value): (mliri_ir::Value<'_>, &Value)| {
             let start = value.memref().map(|memref| Value::from(memref.base));
-            let value = results::spell_exactly(start.as_ref().unwrap_or(value), named.ty(), JSON_ENTRIES);
+            let value =
+                results::spell_exactly(start.as_ref().unwrap_or(value), named.ty(), JSON_ENTRIES);
             json!({ "name": name_of(named), "value": value })
         };
         let register = |own: &Register| json!({ "name": own.name, "value": results::spell_exactly(&own.value, &own.ty, JSON_ENTRIES) });
-        let (read, written) = self.event.map_or((&[][..], &[][..]), |event| (&event.read, &event.written));
-        let operands = self.event.iter().flat_map(|event| op.operands().zip(&event.operands));
-        let defined = self.defined.iter().map(|binding| (op.module().value(binding.value), &binding.content));
+        let (read, written) = self
+            .event
+            .map_or((&[][..], &[][..]), |event| (&event.read, &event.written));
+        let operands = self
+            .event
+            .iter()
+            .flat_map(|event| op.operands().zip(&event.operands));
+        let defined = self
+            .defined
+            .iter()
+            .map(|binding| (op.module().value(binding.value), &binding.content));
         let accesses = self.event.iter().flat_map(|event| &event.accesses).take(JSON_ENTRIES).map(|access| {
             let address = format!("0x{:X}", access.pointer.address());
             json!({ "action": access.action.noun(), "address": address, "offset": access.offset, "size": access.size })

@@ -1,6 +1,7 @@
 //! Hunting for miscompilations. `docs/fuzzing.md` gives the method.
 //!
-//! A campaign is a sequence of rounds. The programs and pipelines of a round follow from its number and the seed.
+//! A campaign is a sequence of rounds. The programs and pipelines of a round follow from its number
+//! and the seed.
 
 mod passes;
 
@@ -37,7 +38,11 @@ pub struct Signature {
 
 impl Signature {
     fn of(fault: &Fault) -> Self {
-        Self { pass: fault.pass.clone(), is_failure: fault.mismatch().is_none(), ops: fault.op_names() }
+        Self {
+            pass: fault.pass.clone(),
+            is_failure: fault.mismatch().is_none(),
+            ops: fault.op_names(),
+        }
     }
 
     /// A crash says too little to be told from another in the same pass.
@@ -97,16 +102,31 @@ impl Campaign {
     /// # Errors
     /// If the compiler does not start, or refuses the flags.
     pub fn new(compiler: Compiler, pipeline: Vec<String>, seed: u64) -> Result<Self, Failure> {
-        let catalogue = pipeline.is_empty().then(|| Catalogue::of(&compiler)).transpose()?;
+        let catalogue = pipeline
+            .is_empty()
+            .then(|| Catalogue::of(&compiler))
+            .transpose()?;
         compiler.run("module {}", &pipeline)?;
         let (known, statistics) = Default::default();
-        Ok(Self { compiler, seed, pipeline, catalogue, toolchain: None, corpus: Vec::new(), known, statistics })
+        Ok(Self {
+            compiler,
+            seed,
+            pipeline,
+            catalogue,
+            toolchain: None,
+            corpus: Vec::new(),
+            known,
+            statistics,
+        })
     }
 
     /// Checks native code too.
     #[must_use]
     pub fn with_native(self, toolchain: Toolchain) -> Self {
-        Self { toolchain: Some(toolchain), ..self }
+        Self {
+            toolchain: Some(toolchain),
+            ..self
+        }
     }
 
     /// Mutates these programs, instead of generating any.
@@ -118,7 +138,10 @@ impl Campaign {
     /// Takes these faults as found already.
     #[must_use]
     pub fn with_known(self, known: Vec<Signature>) -> Self {
-        Self { known: Mutex::new(known), ..self }
+        Self {
+            known: Mutex::new(known),
+            ..self
+        }
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -128,52 +151,92 @@ impl Campaign {
     fn settings() -> Settings {
         let mut options = Options::default();
         options.max_steps = MAX_STEPS;
-        Settings::default().with_options(options).with_inputs(INPUTS).without_poison().with_quiet_nans()
+        Settings::default()
+            .with_options(options)
+            .with_inputs(INPUTS)
+            .without_poison()
+            .with_quiet_nans()
     }
 
     /// Whether the round was finished. Rounds may run at once, and in any order.
     pub fn run_round(&self, round: u64, observer: &dyn Observer) -> bool {
-        let mut rng = Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ Rng::with_seed(!round).u64(..));
+        let mut rng =
+            Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ Rng::with_seed(!round).u64(..));
         // Each stretch of rounds has every theme once, and each shard meets them all.
         let (count, mut themes) = (Theme::ALL.len() as u64, Theme::ALL);
         Rng::with_seed(self.seed ^ (round / count)).shuffle(&mut themes);
         let theme = themes[(round % count) as usize];
         let programs = self.programs(theme, &mut rng);
-        let texts: Vec<_> = programs.iter().map(|program| program.module().source()).collect();
-        let ops = programs.iter().flat_map(|own| written_ops(own.module())).map(|op| op.name().to_owned()).collect();
-        let focus = if self.corpus.is_empty() { theme.dialects() } else { &[] };
-        let drawn = self.catalogue.as_ref().map(|catalogue| catalogue.draw(PIPELINES_PER_ROUND, &ops, focus, &mut rng));
+        let texts: Vec<_> = programs
+            .iter()
+            .map(|program| program.module().source())
+            .collect();
+        let ops = programs
+            .iter()
+            .flat_map(|own| written_ops(own.module()))
+            .map(|op| op.name().to_owned())
+            .collect();
+        let focus = if self.corpus.is_empty() {
+            theme.dialects()
+        } else {
+            &[]
+        };
+        let drawn = self
+            .catalogue
+            .as_ref()
+            .map(|catalogue| catalogue.draw(PIPELINES_PER_ROUND, &ops, focus, &mut rng));
         locked(&self.statistics).ops.extend(ops);
         let must_stop = || observer.must_stop();
-        let mut reducer = Reducer::new(&self.compiler, Target::default(), Self::settings()).with_stop(&must_stop);
+        let mut reducer =
+            Reducer::new(&self.compiler, Target::default(), Self::settings()).with_stop(&must_stop);
         reducer.stands_alone = false;
         for flags in drawn.unwrap_or_else(|| vec![self.pipeline.clone()]) {
             if observer.is_late() {
                 return false;
             }
-            for (program, output) in programs.iter().zip(self.compiler.run_many(&texts, &flags, 3)) {
+            for (program, output) in programs
+                .iter()
+                .zip(self.compiler.run_many(&texts, &flags, 3))
+            {
                 // Ctrl-C reaches the compiler too, and looks like a crash.
                 if observer.is_late() {
                     return false;
                 }
                 if output.is_some_and(|output| self.is_suspect(program, output, &flags)) {
                     let fault = reducer.diagnose(program.module().source(), &flags);
-                    fault.into_iter().for_each(|fault| self.pursue(fault, &reducer, observer));
+                    fault
+                        .into_iter()
+                        .for_each(|fault| self.pursue(fault, &reducer, observer));
                 }
             }
         }
         reducer.toolchain = self.toolchain.as_ref();
-        for (toolchain, program) in self.toolchain.iter().cycle().zip(&programs).take(NATIVE_PROGRAMS_PER_ROUND) {
+        for (toolchain, program) in self
+            .toolchain
+            .iter()
+            .cycle()
+            .zip(&programs)
+            .take(NATIVE_PROGRAMS_PER_ROUND)
+        {
             if observer.is_late() {
                 return false;
             }
             locked(&self.statistics).compilations += 1;
-            if let Some(symptom) = self.symptom_of(toolchain.check(program, &Self::settings()).ok()) {
+            if let Some(symptom) = self.symptom_of(toolchain.check(program, &Self::settings()).ok())
+            {
                 // A pass of the lowering says more than "native".
-                let (text, by_passes) = (program.module().source(), Reducer { toolchain: None, ..reducer.clone() });
+                let (text, by_passes) = (
+                    program.module().source(),
+                    Reducer {
+                        toolchain: None,
+                        ..reducer.clone()
+                    },
+                );
                 match by_passes.diagnose(text, &toolchain.lowering(program)) {
                     Ok(fault) => self.pursue(fault, &by_passes, observer),
-                    Err(_) => self.pursue(Fault::new(text, &[], "native", symptom), &reducer, observer),
+                    Err(_) => {
+                        self.pursue(Fault::new(text, &[], "native", symptom), &reducer, observer)
+                    }
                 }
             }
         }
@@ -187,8 +250,14 @@ impl Campaign {
             None => generate_program(theme, rng.u64(..)),
         };
         let texts: Vec<_> = (0..PROGRAMS_PER_ROUND).map(draw).collect();
-        let printed = self.compiler.run_many(&texts.iter().map(String::as_str).collect::<Vec<_>>(), &[], 1);
-        let programs = printed.into_iter().filter_map(|text| load(&text?.ok()?, Target::default()));
+        let printed = self.compiler.run_many(
+            &texts.iter().map(String::as_str).collect::<Vec<_>>(),
+            &[],
+            1,
+        );
+        let programs = printed
+            .into_iter()
+            .filter_map(|text| load(&text?.ok()?, Target::default()));
         let programs: Vec<_> = programs.filter(is_mostly_defined).collect();
         let mut statistics = locked(&self.statistics);
         statistics.programs += texts.len() as u64;
@@ -197,10 +266,17 @@ impl Campaign {
     }
 
     /// Whether the output shows a fault that is worth a bisection.
-    fn is_suspect(&self, program: &Program, output: Result<String, Failure>, flags: &[String]) -> bool {
+    fn is_suspect(
+        &self,
+        program: &Program,
+        output: Result<String, Failure>,
+        flags: &[String],
+    ) -> bool {
         locked(&self.statistics).compilations += 1;
         let is_failure = match output {
-            Ok(text) if text == program.module().source() || !self.differs(program, &text) => return false,
+            Ok(text) if text == program.module().source() || !self.differs(program, &text) => {
+                return false;
+            }
             Ok(_) => false,
             Err(failure) if matches!(failure.kind, FailureKind::Crash | FailureKind::Hang) => true,
             Err(_) => {
@@ -208,14 +284,26 @@ impl Campaign {
                 return false;
             }
         };
-        let ops: BTreeSet<_> = program.module().op_names().iter().map(|name| name.to_string()).collect();
+        let ops: BTreeSet<_> = program
+            .module()
+            .op_names()
+            .iter()
+            .map(|name| name.to_string())
+            .collect();
         let mut passes = flags.iter().map(|flag| pass_of(flag).to_owned());
-        !passes.any(|pass| self.is_duplicate(&Signature { pass, is_failure, ops: ops.clone() }))
+        !passes.any(|pass| {
+            self.is_duplicate(&Signature {
+                pass,
+                is_failure,
+                ops: ops.clone(),
+            })
+        })
     }
 
     fn differs(&self, program: &Program, output: &str) -> bool {
         let compare = |after| refines(program, &after, &Self::settings()).ok();
-        self.symptom_of(load(output, Target::default()).and_then(compare)).is_some()
+        self.symptom_of(load(output, Target::default()).and_then(compare))
+            .is_some()
     }
 
     fn symptom_of(&self, comparison: Option<Comparison>) -> Option<Symptom> {
@@ -228,7 +316,9 @@ impl Campaign {
     }
 
     fn is_duplicate(&self, signature: &Signature) -> bool {
-        let is_known = locked(&self.known).iter().any(|known| known.explains(signature));
+        let is_known = locked(&self.known)
+            .iter()
+            .any(|known| known.explains(signature));
         locked(&self.statistics).duplicates += u64::from(is_known);
         is_known
     }
@@ -240,7 +330,11 @@ impl Campaign {
         }
         let is_hang = fault.kind() == "hang";
         // Each step of reducing a hang would take the whole time limit.
-        let fault = if is_hang { fault } else { reducer.reduce(fault) };
+        let fault = if is_hang {
+            fault
+        } else {
+            reducer.reduce(fault)
+        };
         let signature = Signature::of(&fault);
         let mut known = locked(&self.known);
         if !known.iter().any(|known| known.explains(&signature)) {

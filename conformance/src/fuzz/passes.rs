@@ -1,7 +1,8 @@
 //! Choosing pipelines from what a compiler offers.
 //!
-//! A compiler's list of passes does not say which keep a program's meaning. Many do not, or only under a promise by
-//! the user, such as a narrower `index`. So a pass or an option is drawn only if both this table and the compiler have it.
+//! A compiler's list of passes does not say which keep a program's meaning. Many do not, or only
+//! under a promise by the user, such as a narrower `index`. So a pass or an option is drawn only if
+//! both this table and the compiler have it.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -10,8 +11,8 @@ use fastrand::Rng;
 use crate::compiler::{Compiler, Failure};
 use crate::generator::pick;
 
-/// How the names of the ops that a pass works on start; the pass; then its options. `a|b` is a choice of values, and
-/// an option that ends in `!` is always given.
+/// How the names of the ops that a pass works on start; the pass; then its options. `a|b` is a
+/// choice of values, and an option that ends in `!` is always given.
 const TABLE: &str = "
 arith. arith-expand include-bf16=true
 arith. arith-emulate-wide-int widest-int-supported=8|16|32!
@@ -114,7 +115,13 @@ llvm. sccp
 func.call inline
 ";
 /// These work on any op. A repeated pass is drawn more often.
-const GENERAL: [&str; 5] = ["canonicalize", "canonicalize", "canonicalize", "cse", "sccp"];
+const GENERAL: [&str; 5] = [
+    "canonicalize",
+    "canonicalize",
+    "canonicalize",
+    "cse",
+    "sccp",
+];
 
 struct Pass {
     trigger: &'static str,
@@ -130,7 +137,12 @@ impl Pass {
             (option.ends_with('!') || rng.bool()).then(|| format!("{name}={value}"))
         };
         let options: Vec<_> = self.options.iter().filter_map(&mut draw).collect();
-        format!("--{}{}{}", self.name, if options.is_empty() { "" } else { "=" }, options.join(" "))
+        format!(
+            "--{}{}{}",
+            self.name,
+            if options.is_empty() { "" } else { "=" },
+            options.join(" ")
+        )
     }
 }
 
@@ -156,8 +168,17 @@ impl Catalogue {
             let mut words = row.split_whitespace();
             let (trigger, name) = (words.next()?, words.next()?);
             let known = offered.get(name)?;
-            let options = words.filter(|option| option.split('=').next().is_some_and(|name| known.contains(&name)));
-            Some(Pass { trigger, name, options: options.collect() })
+            let options = words.filter(|option| {
+                option
+                    .split('=')
+                    .next()
+                    .is_some_and(|name| known.contains(&name))
+            });
+            Some(Pass {
+                trigger,
+                name,
+                options: options.collect(),
+            })
         };
         let passes: Vec<_> = TABLE.lines().filter_map(read).collect();
         if passes.is_empty() {
@@ -169,19 +190,37 @@ impl Catalogue {
         Ok(Self(passes))
     }
 
-    /// Pipelines for programs that have these ops. Each is built around another pass for the dialects in `focus`.
-    pub fn draw(&self, count: usize, ops: &BTreeSet<String>, focus: &[&str], rng: &mut Rng) -> Vec<Vec<String>> {
-        let fitting: Vec<_> = self.0.iter().filter(|pass| ops.iter().any(|op| op.starts_with(pass.trigger))).collect();
-        let is_focused =
-            |pass: &&Pass| focus.is_empty() || focus.iter().any(|dialect| pass.trigger.starts_with(dialect));
+    /// Pipelines for programs that have these ops. Each is built around another pass for the
+    /// dialects in `focus`.
+    pub fn draw(
+        &self,
+        count: usize,
+        ops: &BTreeSet<String>,
+        focus: &[&str],
+        rng: &mut Rng,
+    ) -> Vec<Vec<String>> {
+        let fitting: Vec<_> = self
+            .0
+            .iter()
+            .filter(|pass| ops.iter().any(|op| op.starts_with(pass.trigger)))
+            .collect();
+        let is_focused = |pass: &&Pass| {
+            focus.is_empty()
+                || focus
+                    .iter()
+                    .any(|dialect| pass.trigger.starts_with(dialect))
+        };
         let mut leads: Vec<_> = fitting.iter().copied().filter(is_focused).collect();
         rng.shuffle(&mut leads);
         let mut pipelines = vec![vec!["--canonicalize".to_owned()]];
         for lead in leads.iter().cycle().take(count - 1) {
             let mut flags = vec![lead.flag(rng)];
             for _ in 0..pick(rng, &[0, 0, 1, 1, 2]) {
-                let other =
-                    if rng.bool() { format!("--{}", pick(rng, &GENERAL)) } else { pick(rng, &fitting).flag(rng) };
+                let other = if rng.bool() {
+                    format!("--{}", pick(rng, &GENERAL))
+                } else {
+                    pick(rng, &fitting).flag(rng)
+                };
                 flags.insert(rng.usize(..=flags.len()), other);
             }
             pipelines.push(flags);

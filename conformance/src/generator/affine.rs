@@ -8,20 +8,33 @@ impl Builder {
         if depth == 0 {
             return self.pick(leaves).into();
         }
-        let (left, number) = (self.expression(leaves, depth - 1), self.pick(&[2, 2, 3, 4, 4, 6, 8]));
+        let (left, number) = (
+            self.expression(leaves, depth - 1),
+            self.pick(&[2, 2, 3, 4, 4, 6, 8]),
+        );
         match self.rng.u32(..8) {
-            0 | 1 => format!("({left} {} {})", self.pick(&["+", "-"]), self.expression(leaves, depth / 2)),
+            0 | 1 => format!(
+                "({left} {} {})",
+                self.pick(&["+", "-"]),
+                self.expression(leaves, depth / 2)
+            ),
             2 => format!("({left} + {})", self.rng.i32(-8..=8)),
             3 => format!("({left} * {})", number * self.pick(&[1, 1, -1])),
-            _ => format!("({left} {} {number})", self.pick(&["mod", "floordiv", "ceildiv"])),
+            _ => format!(
+                "({left} {} {number})",
+                self.pick(&["mod", "floordiv", "ceildiv"])
+            ),
         }
     }
 
-    /// A symbol must be defined at the top of the function. It is small, so that no map overflows: the specification
-    /// leaves that open.
+    /// A symbol must be defined at the top of the function. It is small, so that no map overflows:
+    /// the specification leaves that open.
     fn symbol(&mut self) -> Val {
         let narrow = self.parameter(&Lane::Int(8).scalar());
-        self.at_entry(&Lane::Index.scalar(), format_args!("arith.index_cast {narrow} : i8 to index"))
+        self.at_entry(
+            &Lane::Index.scalar(),
+            format_args!("arith.index_cast {narrow} : i8 to index"),
+        )
     }
 
     pub fn affine_map(&mut self) {
@@ -34,15 +47,23 @@ impl Builder {
             let depth = self.rng.u32(1..=4);
             self.expression(&["d0", "d0", "s0"], depth)
         };
-        let results = list((0..if name == "apply" { 1 } else { 2 }).map(draw).collect::<Vec<_>>());
-        let op = format!("affine.{name} affine_map<(d0)[s0] -> ({results})>({dimension})[{symbol}]");
+        let results = list(
+            (0..if name == "apply" { 1 } else { 2 })
+                .map(draw)
+                .collect::<Vec<_>>(),
+        );
+        let op =
+            format!("affine.{name} affine_map<(d0)[s0] -> ({results})>({dimension})[{symbol}]");
         let (value, lane) = (self.define(&dimension.ty, op), self.lane());
         self.convert(&value, lane);
     }
 
     fn subscript(&mut self, extent: i64, preferred: Option<&Induction>) -> String {
         let any = self.rng.choice(&self.inductions).cloned();
-        let Some(Induction { value, range: [least, most] }) = preferred.cloned().filter(|_| self.chance(75)).or(any)
+        let Some(Induction {
+            value,
+            range: [least, most],
+        }) = preferred.cloned().filter(|_| self.chance(75)).or(any)
         else {
             return self.rng.i64(0..extent).to_string();
         };
@@ -50,22 +71,41 @@ impl Builder {
             0 => return self.rng.i64(0..extent).to_string(),
             1 => (format!("{value} * 2"), [least * 2, most * 2]),
             2 => (format!("-{value}"), [-most, -least]),
-            3 => (format!("{value} floordiv 2"), [least.div_euclid(2), most.div_euclid(2)]),
+            3 => (
+                format!("{value} floordiv 2"),
+                [least.div_euclid(2), most.div_euclid(2)],
+            ),
             _ => (value.to_string(), [least, most]),
         };
         if high - low >= extent {
             return format!("({term}) mod {extent}");
         }
-        format!("{term} + {}", self.pick(&[0, 0, 0, 1, -1, 2]).clamp(-low, extent - 1 - high))
+        format!(
+            "{term} + {}",
+            self.pick(&[0, 0, 0, 1, -1, 2])
+                .clamp(-low, extent - 1 - high)
+        )
     }
 
     /// `%m[%i + 1, %j] : memref<…>`.
     fn element(&mut self) -> (String, Lane) {
         let buffer = self.shaped(Kind::MemRef);
-        let nest = self.inductions[self.inductions.len().saturating_sub(buffer.ty.rank())..].to_vec();
-        let subscripts =
-            buffer.ty.shape.iter().enumerate().map(|(axis, &extent)| self.subscript(extent, nest.get(axis)));
-        (format!("{buffer}[{}] : {}", list(subscripts.collect::<Vec<_>>()), buffer.ty), buffer.ty.lane)
+        let nest =
+            self.inductions[self.inductions.len().saturating_sub(buffer.ty.rank())..].to_vec();
+        let subscripts = buffer
+            .ty
+            .shape
+            .iter()
+            .enumerate()
+            .map(|(axis, &extent)| self.subscript(extent, nest.get(axis)));
+        (
+            format!(
+                "{buffer}[{}] : {}",
+                list(subscripts.collect::<Vec<_>>()),
+                buffer.ty
+            ),
+            buffer.ty.lane,
+        )
     }
 
     /// Loads, a computation and a store.
@@ -75,7 +115,11 @@ impl Builder {
             self.define(&lane.scalar(), format_args!("affine.load {element}"));
         }
         let (element, lane) = self.element();
-        let value = if self.chance(70) { self.lanewise(&lane.scalar()) } else { self.outcome(&lane.scalar()) };
+        let value = if self.chance(70) {
+            self.lanewise(&lane.scalar())
+        } else {
+            self.outcome(&lane.scalar())
+        };
         let value = self.consume(value);
         self.line(format_args!("affine.store {value}, {element}"));
     }
@@ -84,18 +128,32 @@ impl Builder {
         if !self.can_nest() {
             return self.affine_update();
         }
-        let (variable, step) = (self.fresh(&Lane::Index.scalar()), self.pick(&[1, 1, 1, 1, 2, 3]));
+        let (variable, step) = (
+            self.fresh(&Lane::Index.scalar()),
+            self.pick(&[1, 1, 1, 1, 2, 3]),
+        );
         let start = self.pick(&[0, 0, 0, 0, 1, 2, -2]);
         let end = start + self.pick(&[4, 4, 4, 5, 5, 6, 3, 2, 1, 0, -1]);
         let upper = match self.inductions.last().cloned() {
-            Some(outer) if self.chance(12) => format!("min affine_map<(d0) -> (d0 + 1, {end})>({})", outer.value),
-            _ if self.chance(12) => format!("min affine_map<()[s0] -> (s0, {end})>()[{}]", self.symbol()),
+            Some(outer) if self.chance(12) => {
+                format!("min affine_map<(d0) -> (d0 + 1, {end})>({})", outer.value)
+            }
+            _ if self.chance(12) => {
+                format!("min affine_map<()[s0] -> (s0, {end})>()[{}]", self.symbol())
+            }
             _ => end.to_string(),
         };
-        let carried = if self.chance(25) { self.carried_types() } else { Vec::new() };
+        let carried = if self.chance(25) {
+            self.carried_types()
+        } else {
+            Vec::new()
+        };
         let head = format!("affine.for {variable} = {start} to {upper} step {step}");
         self.carrying_loop([&head, ""], &variable, &carried, |own| {
-            own.inductions.push(Induction { value: variable.clone(), range: [start, start.max(end - 1)] });
+            own.inductions.push(Induction {
+                value: variable.clone(),
+                range: [start, start.max(end - 1)],
+            });
             if own.inductions.len() == 1 && own.chance(40) {
                 return own.affine_loop();
             }
@@ -112,7 +170,9 @@ impl Builder {
         };
         let (depth, relation) = (self.rng.u32(0..=2), self.pick(&[">=", ">=", "=="]));
         let (term, offset) = (self.expression(&["d0"], depth), self.rng.u32(0..4));
-        self.line(format_args!("affine.if affine_set<(d0) : ({term} - {offset} {relation} 0)>({value}) {{"));
+        self.line(format_args!(
+            "affine.if affine_set<(d0) : ({term} - {offset} {relation} 0)>({value}) {{"
+        ));
         self.region(&[], Self::affine_update);
         if self.chance(40) {
             self.line("} else {");

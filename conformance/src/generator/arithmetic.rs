@@ -1,6 +1,7 @@
 //! `arith`, `index` and `math`, on scalars and lane by lane.
 //!
-//! Of `math` only the exactly specified ops are here, since nothing says how far the others may be off.
+//! Of `math` only the exactly specified ops are here, since nothing says how far the others may be
+//! off.
 
 use super::builder::Builder;
 use super::types::{BOOL, Kind, Lane, Ty, Val};
@@ -31,14 +32,26 @@ impl Builder {
     pub fn second_operand(&mut self, name: &str, ty: &Ty) -> Val {
         if name.contains("sh") && ty.lane.width() > 2 && self.chance(70) {
             let amount = self.rng.u32(..ty.lane.width());
-            let amount = if ty.kind == Kind::Scalar { amount.to_string() } else { format!("dense<{amount}>") };
+            let amount = if ty.kind == Kind::Scalar {
+                amount.to_string()
+            } else {
+                format!("dense<{amount}>")
+            };
             return self.helper(ty, format_args!("arith.constant {amount} : {ty}"));
         }
-        if self.chance(30) { self.constant(ty) } else { self.value(ty) }
+        if self.chance(30) {
+            self.constant(ty)
+        } else {
+            self.value(ty)
+        }
     }
 
     pub fn overflow(&mut self) -> &'static str {
-        if self.chance(75) { "" } else { self.pick(&[" overflow<nsw>", " overflow<nuw>", " overflow<nsw, nuw>"]) }
+        if self.chance(75) {
+            ""
+        } else {
+            self.pick(&[" overflow<nsw>", " overflow<nuw>", " overflow<nsw, nuw>"])
+        }
     }
 
     fn integer_op(&mut self, ty: &Ty) -> Val {
@@ -59,15 +72,35 @@ impl Builder {
         let right = self.second_operand(name, ty);
         if name.ends_with("extended") && ty.lane != Lane::Index {
             let is_sum = name.starts_with("add");
-            let (low, high) = (self.fresh(ty), self.fresh(&ty.with_lane(if is_sum { BOOL } else { ty.lane })));
-            let carry = if is_sum { format!(", {}", high.ty) } else { String::new() };
-            self.line(format_args!("{low}, {high} = arith.{name} {left}, {right} : {ty}{carry}"));
+            let (low, high) = (
+                self.fresh(ty),
+                self.fresh(&ty.with_lane(if is_sum { BOOL } else { ty.lane })),
+            );
+            let carry = if is_sum {
+                format!(", {}", high.ty)
+            } else {
+                String::new()
+            };
+            self.line(format_args!(
+                "{low}, {high} = arith.{name} {left}, {right} : {ty}{carry}"
+            ));
             self.scope.extend([low.clone(), high]);
             return low;
         }
-        let name = if name.ends_with("extended") { "muli" } else { name };
-        let flags = if ["addi", "subi", "muli", "shli"].contains(&name) { self.overflow() } else { "" };
-        self.define(ty, format_args!("arith.{name} {left}, {right}{flags} : {ty}"))
+        let name = if name.ends_with("extended") {
+            "muli"
+        } else {
+            name
+        };
+        let flags = if ["addi", "subi", "muli", "shli"].contains(&name) {
+            self.overflow()
+        } else {
+            ""
+        };
+        self.define(
+            ty,
+            format_args!("arith.{name} {left}, {right}{flags} : {ty}"),
+        )
     }
 
     fn float_op(&mut self, ty: &Ty) -> Val {
@@ -76,12 +109,24 @@ impl Builder {
              arith.minnumf math.copysign arith.negf math.absf math.ceil math.floor math.round math.roundeven math.trunc \
              math.sqrt math.fma",
         );
-        let is_binary = name.starts_with("arith") && name != "arith.negf" || name == "math.copysign";
-        let count = if name == "math.fma" { 3 } else { 1 + usize::from(is_binary) };
+        let is_binary =
+            name.starts_with("arith") && name != "arith.negf" || name == "math.copysign";
+        let count = if name == "math.fma" {
+            3
+        } else {
+            1 + usize::from(is_binary)
+        };
         let operands: Vec<_> = (0..count).map(|_| self.value(ty)).collect();
         let flag = self.pick(&["nnan", "ninf", "nsz", "contract"]);
-        let flags = if self.chance(12) { format!(" fastmath<{flag}>") } else { String::new() };
-        self.define(ty, format_args!("{name} {}{flags} : {ty}", super::types::list(operands)))
+        let flags = if self.chance(12) {
+            format!(" fastmath<{flag}>")
+        } else {
+            String::new()
+        };
+        self.define(
+            ty,
+            format_args!("{name} {}{flags} : {ty}", super::types::list(operands)),
+        )
     }
 
     /// A new comparison, or else any value of `i1`s in the shape of `ty`.
@@ -98,14 +143,23 @@ impl Builder {
         } else if compared == Lane::Index.scalar() && self.chance(50) {
             format!("index.cmp {}({left}, {right})", self.word(PREDICATES))
         } else {
-            format!("arith.cmpi {}, {left}, {right} : {compared}", self.word(PREDICATES))
+            format!(
+                "arith.cmpi {}, {left}, {right} : {compared}",
+                self.word(PREDICATES)
+            )
         };
         self.helper(&bits, op)
     }
 
     fn selection(&mut self, ty: &Ty) -> Val {
         let (condition, yes, no) = (self.condition(ty), self.value(ty), self.value(ty));
-        self.define(ty, format_args!("arith.select {condition}, {yes}, {no} : {}, {ty}", condition.ty))
+        self.define(
+            ty,
+            format_args!(
+                "arith.select {condition}, {yes}, {no} : {}, {ty}",
+                condition.ty
+            ),
+        )
     }
 
     pub fn convert(&mut self, source: &Val, lane: Lane) -> Val {
@@ -113,7 +167,9 @@ impl Builder {
         let is_widening = from.width() < lane.width();
         let name = match (from, lane) {
             _ if from == lane => return source.clone(),
-            (Lane::Index, Lane::Int(_)) | (Lane::Int(_), Lane::Index) if ty.kind == Kind::Scalar => {
+            (Lane::Index, Lane::Int(_)) | (Lane::Int(_), Lane::Index)
+                if ty.kind == Kind::Scalar =>
+            {
                 self.word("arith.index_cast arith.index_castui index.casts index.castu")
             }
             (Lane::Index, Lane::Int(_)) | (Lane::Int(_), Lane::Index) => {
@@ -124,7 +180,9 @@ impl Builder {
                 let between = self.consume(between);
                 return self.convert(&between, lane);
             }
-            _ if from.width() == lane.width() && (from.is_float() == lane.is_float() || self.chance(30)) => {
+            _ if from.width() == lane.width()
+                && (from.is_float() == lane.is_float() || self.chance(30)) =>
+            {
                 "arith.bitcast"
             }
             (Lane::Int(_), Lane::Int(_)) if is_widening => self.word("arith.extsi arith.extui"),

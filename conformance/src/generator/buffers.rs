@@ -8,17 +8,31 @@ impl Builder {
         let buffer = self.shaped(Kind::MemRef);
         let (ty, place) = (buffer.ty.lane.scalar(), self.positions(&buffer.ty.shape));
         match self.rng.u32(..7) {
-            0..=2 => _ = self.define(&ty, format_args!("memref.load {buffer}[{place}] : {}", buffer.ty)),
+            0..=2 => {
+                _ = self.define(
+                    &ty,
+                    format_args!("memref.load {buffer}[{place}] : {}", buffer.ty),
+                )
+            }
             3 if !ty.lane.is_float() => {
-                let (value, kind) = (self.value(&ty), self.word("addi assign maxs maxu mins minu muli ori andi"));
+                let (value, kind) = (
+                    self.value(&ty),
+                    self.word("addi assign maxs maxu mins minu muli ori andi"),
+                );
                 self.define(
                     &ty,
-                    format_args!("memref.atomic_rmw {kind} {value}, {buffer}[{place}] : ({ty}, {}) -> {ty}", buffer.ty),
+                    format_args!(
+                        "memref.atomic_rmw {kind} {value}, {buffer}[{place}] : ({ty}, {}) -> {ty}",
+                        buffer.ty
+                    ),
                 );
             }
             _ => {
                 let value = self.value(&ty);
-                self.line(format_args!("memref.store {value}, {buffer}[{place}] : {}", buffer.ty));
+                self.line(format_args!(
+                    "memref.store {value}, {buffer}[{place}] : {}",
+                    buffer.ty
+                ));
             }
         }
     }
@@ -30,14 +44,22 @@ impl Builder {
             let source = self.shaped(Kind::MemRef);
             let ty = source.ty.with_shape(&source.ty.shape);
             let copy = self.define(&ty, format_args!("memref.{name}() : {ty}"));
-            return self.line(format_args!("memref.copy {source}, {copy} : {} to {ty}", source.ty));
+            return self.line(format_args!(
+                "memref.copy {source}, {copy} : {} to {ty}",
+                source.ty
+            ));
         }
         let (lane, length) = (self.lane(), self.rng.i64(1..=2));
         let ty = lane.shaped(Kind::MemRef, &[length]);
         let cell = self.define(&ty, format_args!("memref.{name}() : {ty}"));
         for position in 0..length {
-            let (value, position) = (self.value(&lane.scalar()), self.integer(super::types::Lane::Index, position));
-            self.line(format_args!("memref.store {value}, {cell}[{position}] : {ty}"));
+            let (value, position) = (
+                self.value(&lane.scalar()),
+                self.integer(super::types::Lane::Index, position),
+            );
+            self.line(format_args!(
+                "memref.store {value}, {cell}[{position}] : {ty}"
+            ));
         }
     }
 
@@ -46,25 +68,46 @@ impl Builder {
         let (from, (steps, start)) = (&source.ty, source.ty.strides_and_offset());
         let (ty, op) = match (self.rng.u32(..5), &from.shape[..], &from.layout) {
             (0, &[rows, columns], _) => {
-                let ty =
-                    Ty { layout: Some(([steps[1], steps[0]][..].into(), start)), ..from.with_shape(&[columns, rows]) };
-                (ty, format!("memref.transpose {source} (i, j) -> (j, i) : {from} to"))
+                let ty = Ty {
+                    layout: Some(([steps[1], steps[0]][..].into(), start)),
+                    ..from.with_shape(&[columns, rows])
+                };
+                (
+                    ty,
+                    format!("memref.transpose {source} (i, j) -> (j, i) : {from} to"),
+                )
             }
-            (1, [_, _], None) => {
-                (from.with_shape(&[from.count()]), format!("memref.collapse_shape {source} [[0, 1]] : {from} into"))
-            }
+            (1, [_, _], None) => (
+                from.with_shape(&[from.count()]),
+                format!("memref.collapse_shape {source} [[0, 1]] : {from} into"),
+            ),
             (0 | 1, &[length], None) if length % 2 == 0 => {
                 let shape = [length / 2, 2];
                 (
                     from.with_shape(&shape),
-                    format!("memref.expand_shape {source} [[0, 1]] output_shape [{}] : {from} into", list(shape)),
+                    format!(
+                        "memref.expand_shape {source} [[0, 1]] output_shape [{}] : {from} into",
+                        list(shape)
+                    ),
                 )
             }
             _ => {
                 let [offsets, sizes, strides] = self.slice(&from.shape, 2);
-                let offset = start + offsets.iter().zip(&steps).map(|(offset, step)| offset * step).sum::<i64>();
-                let scaled: Shape = strides.iter().zip(&steps).map(|(stride, step)| stride * step).collect();
-                let ty = Ty { layout: Some((scaled, offset)), ..from.with_shape(&sizes) };
+                let offset = start
+                    + offsets
+                        .iter()
+                        .zip(&steps)
+                        .map(|(offset, step)| offset * step)
+                        .sum::<i64>();
+                let scaled: Shape = strides
+                    .iter()
+                    .zip(&steps)
+                    .map(|(stride, step)| stride * step)
+                    .collect();
+                let ty = Ty {
+                    layout: Some((scaled, offset)),
+                    ..from.with_shape(&sizes)
+                };
                 (
                     ty,
                     format!(

@@ -24,7 +24,8 @@ pub(super) struct Induction {
 #[derive(Clone)]
 pub(super) struct Builder {
     pub rng: Rng,
-    /// The few scalar types and kinds of statement of this program, so that its ops meet each other.
+    /// The few scalar types and kinds of statement of this program, so that its ops meet each
+    /// other.
     pub lanes: Vec<Lane>,
     pub statements: Vec<Statement>,
     /// A second seed, for which ops of a family the program has.
@@ -40,15 +41,33 @@ pub(super) struct Builder {
 
 impl Builder {
     pub fn new(mut rng: Rng, lanes: Vec<Lane>, statements: Vec<Statement>) -> Self {
-        let (taste, (scope, inductions, depth, parameters, used, body, next_id)) = (rng.u64(..), Default::default());
-        Self { rng, lanes, statements, taste, scope, inductions, depth, parameters, used, body, next_id }
+        let (taste, (scope, inductions, depth, parameters, used, body, next_id)) =
+            (rng.u64(..), Default::default());
+        Self {
+            rng,
+            lanes,
+            statements,
+            taste,
+            scope,
+            inductions,
+            depth,
+            parameters,
+            used,
+            body,
+            next_id,
+        }
     }
 
     /// The function returns whatever nothing else has used.
     pub fn finish(&self) -> String {
-        let is_result = |value: &&Val| !self.used.contains(&value.id) && value.ty.kind != Kind::MemRef;
+        let is_result =
+            |value: &&Val| !self.used.contains(&value.id) && value.ty.kind != Kind::MemRef;
         let results: Vec<_> = self.scope.iter().filter(is_result).cloned().collect();
-        let parameters = list(self.parameters.iter().map(|own| format!("{own}: {}", own.ty)));
+        let parameters = list(
+            self.parameters
+                .iter()
+                .map(|own| format!("{own}: {}", own.ty)),
+        );
         format!(
             "func.func @f({parameters}) -> ({}) {{\n{}  return {}\n}}\n",
             types(&results),
@@ -69,7 +88,11 @@ impl Builder {
     pub fn word(&mut self, words: &'static str) -> &'static str {
         let mut words: Vec<_> = words.split_whitespace().collect();
         Rng::with_seed(self.taste ^ words.len() as u64).shuffle(&mut words);
-        let count = if self.chance(70) { words.len().min(4) } else { words.len() };
+        let count = if self.chance(70) {
+            words.len().min(4)
+        } else {
+            words.len()
+        };
         self.pick(&words[..count])
     }
 
@@ -80,7 +103,10 @@ impl Builder {
     /// A name that is not in scope yet.
     pub fn fresh(&mut self, ty: &Ty) -> Val {
         self.next_id += 1;
-        Val { id: self.next_id, ty: ty.clone() }
+        Val {
+            id: self.next_id,
+            ty: ty.clone(),
+        }
     }
 
     /// An op whose result later ops may use, and which the function returns if none does.
@@ -138,7 +164,9 @@ impl Builder {
     }
 
     pub fn shape(&mut self, most_rank: usize) -> Shape {
-        (0..self.rng.usize(1..=most_rank)).map(|_| self.pick(&[1, 2, 2, 3, 4, 4, 5])).collect()
+        (0..self.rng.usize(1..=most_rank))
+            .map(|_| self.pick(&[1, 2, 2, 3, 4, 4, 5]))
+            .collect()
     }
 
     pub fn permutation(&mut self, rank: usize) -> Vec<usize> {
@@ -149,9 +177,23 @@ impl Builder {
 
     /// A value in scope whose type suits; most often the newest.
     pub fn existing(&mut self, suits: impl Fn(&Ty) -> bool) -> Option<Val> {
-        let all: Vec<_> = self.parameters.iter().chain(&self.scope).filter(|value| suits(&value.ty)).cloned().collect();
-        let unused = all.iter().rfind(|value| !self.used.contains(&value.id)).or(all.last())?.clone();
-        let chosen = if self.chance(60) { unused } else { self.pick(&all) };
+        let all: Vec<_> = self
+            .parameters
+            .iter()
+            .chain(&self.scope)
+            .filter(|value| suits(&value.ty))
+            .cloned()
+            .collect();
+        let unused = all
+            .iter()
+            .rfind(|value| !self.used.contains(&value.id))
+            .or(all.last())?
+            .clone();
+        let chosen = if self.chance(60) {
+            unused
+        } else {
+            self.pick(&all)
+        };
         Some(self.consume(chosen))
     }
 
@@ -162,21 +204,42 @@ impl Builder {
     }
 
     pub fn value(&mut self, ty: &Ty) -> Val {
-        let existing = if self.chance(75) { self.existing(|own| own == ty) } else { None };
-        existing.unwrap_or_else(|| if self.chance(45) { self.constant(ty) } else { self.parameter(ty) })
+        let existing = if self.chance(75) {
+            self.existing(|own| own == ty)
+        } else {
+            None
+        };
+        existing.unwrap_or_else(|| {
+            if self.chance(45) {
+                self.constant(ty)
+            } else {
+                self.parameter(ty)
+            }
+        })
     }
 
     /// What a region gives back: something that it made, if there is any.
     pub fn outcome(&mut self, ty: &Ty) -> Val {
-        let newest = self.scope.iter().rfind(|value| value.ty == *ty).cloned().filter(|_| self.chance(80));
-        newest.map(|value| self.consume(value)).unwrap_or_else(|| self.value(ty))
+        let newest = self
+            .scope
+            .iter()
+            .rfind(|value| value.ty == *ty)
+            .cloned()
+            .filter(|_| self.chance(80));
+        newest
+            .map(|value| self.consume(value))
+            .unwrap_or_else(|| self.value(ty))
     }
 
     /// A vector, tensor or memref of any shape.
     pub fn shaped(&mut self, kind: Kind) -> Val {
         let lanes = self.lanes.clone();
         let suits = |own: &Ty| own.kind == kind && own.rank() > 0 && lanes.contains(&own.lane);
-        let existing = if self.chance(80) { self.existing(suits) } else { None };
+        let existing = if self.chance(80) {
+            self.existing(suits)
+        } else {
+            None
+        };
         existing.unwrap_or_else(|| {
             let shape = if kind == Kind::MemRef {
                 self.pick(&[&[12][..], &[8], &[6, 6], &[4, 8]]).into()
@@ -184,27 +247,50 @@ impl Builder {
                 self.shape(3)
             };
             let ty = self.lane().shaped(kind, &shape);
-            if kind == Kind::MemRef || self.chance(75) { self.parameter(&ty) } else { self.constant(&ty) }
+            if kind == Kind::MemRef || self.chance(75) {
+                self.parameter(&ty)
+            } else {
+                self.constant(&ty)
+            }
         })
     }
 
     pub fn integer(&mut self, lane: Lane, value: i64) -> Val {
-        self.helper(&lane.scalar(), format_args!("arith.constant {value} : {lane}"))
+        self.helper(
+            &lane.scalar(),
+            format_args!("arith.constant {value} : {lane}"),
+        )
     }
 
     pub fn constant(&mut self, ty: &Ty) -> Val {
         let count = if self.chance(50) { 1 } else { ty.count() };
         let words: Vec<_> = (0..count).map(|_| self.literal(ty.lane)).collect();
-        let shape: Vec<_> = ty.shape.iter().filter(|_| count > 1).map(|&extent| extent as usize).collect();
+        let shape: Vec<_> = ty
+            .shape
+            .iter()
+            .filter(|_| count > 1)
+            .map(|&extent| extent as usize)
+            .collect();
         match (ty.kind, ty.lane) {
-            (Kind::Scalar, Lane::Int(1)) => self.helper(ty, format_args!("arith.constant {}", words[0])),
-            (Kind::Scalar, _) => self.helper(ty, format_args!("arith.constant {} : {ty}", words[0])),
-            _ => self.helper(ty, format_args!("arith.constant dense<{}> : {ty}", nest(&shape, &words))),
+            (Kind::Scalar, Lane::Int(1)) => {
+                self.helper(ty, format_args!("arith.constant {}", words[0]))
+            }
+            (Kind::Scalar, _) => {
+                self.helper(ty, format_args!("arith.constant {} : {ty}", words[0]))
+            }
+            _ => self.helper(
+                ty,
+                format_args!("arith.constant dense<{}> : {ty}", nest(&shape, &words)),
+            ),
         }
     }
 
     fn literal(&mut self, lane: Lane) -> String {
-        edge_literal(&mut self.rng, lane.width(), Format::from_name(&lane.to_string()))
+        edge_literal(
+            &mut self.rng,
+            lane.width(),
+            Format::from_name(&lane.to_string()),
+        )
     }
 
     /// An index from 0 to below `extent`, which the compiler may or may not know.
@@ -213,22 +299,40 @@ impl Builder {
             let value = self.rng.i64(0..extent);
             return self.integer(Lane::Index, value);
         }
-        let (any, bound) = (self.value(&Lane::Index.scalar()), self.integer(Lane::Index, extent));
+        let (any, bound) = (
+            self.value(&Lane::Index.scalar()),
+            self.integer(Lane::Index, extent),
+        );
         self.helper(&any.ty, format_args!("arith.remui {any}, {bound} : index"))
     }
 
     pub fn positions(&mut self, shape: &[i64]) -> String {
-        list(shape.iter().map(|&extent| self.position(extent)).collect::<Vec<_>>())
+        list(
+            shape
+                .iter()
+                .map(|&extent| self.position(extent))
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// The offsets, sizes and strides of a slice that lies within `shape`.
     pub fn slice(&mut self, shape: &[i64], most_stride: i64) -> [Shape; 3] {
         let [mut offsets, mut sizes, mut strides] = [(); 3].map(|()| Shape::new());
         for &extent in shape {
-            let (offset, stride) =
-                (if self.chance(40) { 0 } else { self.rng.i64(0..extent) }, self.rng.i64(1..=most_stride));
+            let (offset, stride) = (
+                if self.chance(40) {
+                    0
+                } else {
+                    self.rng.i64(0..extent)
+                },
+                self.rng.i64(1..=most_stride),
+            );
             let most = (extent - offset - 1) / stride + 1;
-            sizes.push(if self.chance(40) { most } else { self.rng.i64(1..=most) });
+            sizes.push(if self.chance(40) {
+                most
+            } else {
+                self.rng.i64(1..=most)
+            });
             offsets.push(offset);
             strides.push(stride);
         }
@@ -236,10 +340,25 @@ impl Builder {
     }
 }
 
-/// A number at which arithmetic tends to go wrong: small, or near a power of two or the ends of its type.
+/// A number at which arithmetic tends to go wrong: small, or near a power of two or the ends of its
+/// type.
 pub(super) fn edge_literal(rng: &mut Rng, width: u32, format: Option<Format>) -> String {
-    const FLOATS: [f64; 14] =
-        [0.0, 0.0, 1.0, 1.0, 2.0, 0.5, 1.5, 2.5, 3.0, 0.1, 16777216.0, 1e30, f64::INFINITY, f64::NAN];
+    const FLOATS: [f64; 14] = [
+        0.0,
+        0.0,
+        1.0,
+        1.0,
+        2.0,
+        0.5,
+        1.5,
+        2.5,
+        3.0,
+        0.1,
+        16777216.0,
+        1e30,
+        f64::INFINITY,
+        f64::NAN,
+    ];
     let number = match format {
         Some(format) => float::from_f64(format, pick(rng, &FLOATS) * pick(rng, &[1.0, -1.0])),
         None => {

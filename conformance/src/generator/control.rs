@@ -16,7 +16,11 @@ impl Builder {
 
     /// The start, the end and a positive step.
     fn range(&mut self, lane: Lane) -> [Val; 3] {
-        let start = if self.chance(40) { self.integer(lane, 0) } else { self.bound(lane, -4, 4) };
+        let start = if self.chance(40) {
+            self.integer(lane, 0)
+        } else {
+            self.bound(lane, -4, 4)
+        };
         let (end, step) = (self.bound(lane, -1, 9), self.pick(&[1, 1, 1, 2, 3, 4]));
         [start, end, self.integer(lane, step)]
     }
@@ -24,8 +28,14 @@ impl Builder {
     /// The types of the values that a loop carries or a branch gives.
     pub fn carried_types(&mut self) -> Vec<Ty> {
         let draw = |own: &mut Self| {
-            let shaped = own.scope.iter().rfind(|value| matches!(value.ty.kind, Kind::Vector | Kind::Tensor));
-            shaped.map(|value| value.ty.clone()).filter(|_| own.chance(60)).unwrap_or_else(|| own.lane().scalar())
+            let shaped = own
+                .scope
+                .iter()
+                .rfind(|value| matches!(value.ty.kind, Kind::Vector | Kind::Tensor));
+            shaped
+                .map(|value| value.ty.clone())
+                .filter(|_| own.chance(60))
+                .unwrap_or_else(|| own.lane().scalar())
         };
         (0..self.pick(&[1, 1, 2])).map(|_| draw(self)).collect()
     }
@@ -49,7 +59,12 @@ impl Builder {
     ) {
         let starts: Vec<_> = carried.iter().map(|ty| self.value(ty)).collect();
         let (results, arguments) = (self.fresh_values(carried), self.fresh_values(carried));
-        let pairs = list(arguments.iter().zip(&starts).map(|(argument, start)| format!("{argument} = {start}")));
+        let pairs = list(
+            arguments
+                .iter()
+                .zip(&starts)
+                .map(|(argument, start)| format!("{argument} = {start}")),
+        );
         match carried {
             [] => self.line(format_args!("{head}{tail} {{")),
             _ => self.line(format_args!(
@@ -58,21 +73,32 @@ impl Builder {
                 types(&results)
             )),
         }
-        self.region(&[std::slice::from_ref(variable), &arguments].concat(), |own| {
-            enter(own);
-            // Each result should depend on the iterations before.
-            let fold = |argument: &Val| {
-                let (ty, other) = (&argument.ty, own.outcome(&argument.ty));
-                let name = if own.chance(60) || ty.lane.is_float() { own.combiner(ty.lane) } else { "subi" };
-                if own.chance(25) {
-                    other
-                } else {
-                    own.helper(ty, format_args!("arith.{name} {argument}, {other} : {ty}"))
-                }
-            };
-            let values: Vec<_> = arguments.iter().map(fold).collect();
-            own.line(format_args!("{}.yield {}", head.split('.').next().unwrap_or_default(), typed(&values)));
-        });
+        self.region(
+            &[std::slice::from_ref(variable), &arguments].concat(),
+            |own| {
+                enter(own);
+                // Each result should depend on the iterations before.
+                let fold = |argument: &Val| {
+                    let (ty, other) = (&argument.ty, own.outcome(&argument.ty));
+                    let name = if own.chance(60) || ty.lane.is_float() {
+                        own.combiner(ty.lane)
+                    } else {
+                        "subi"
+                    };
+                    if own.chance(25) {
+                        other
+                    } else {
+                        own.helper(ty, format_args!("arith.{name} {argument}, {other} : {ty}"))
+                    }
+                };
+                let values: Vec<_> = arguments.iter().map(fold).collect();
+                own.line(format_args!(
+                    "{}.yield {}",
+                    head.split('.').next().unwrap_or_default(),
+                    typed(&values)
+                ));
+            },
+        );
         self.line("}");
         self.scope.extend(results);
     }
@@ -81,10 +107,23 @@ impl Builder {
         if !self.can_nest() {
             return self.scalar_op();
         }
-        let lane = self.pick(&[Lane::Index, Lane::Index, Lane::Index, Lane::Int(32), Lane::Int(8)]);
+        let lane = self.pick(&[
+            Lane::Index,
+            Lane::Index,
+            Lane::Index,
+            Lane::Int(32),
+            Lane::Int(8),
+        ]);
         let ([start, end, step], variable) = (self.range(lane), self.fresh(&lane.scalar()));
-        let tail = if lane == Lane::Index { String::new() } else { format!(" : {lane}") };
-        let (head, carried) = (format!("scf.for {variable} = {start} to {end} step {step}"), self.carried_types());
+        let tail = if lane == Lane::Index {
+            String::new()
+        } else {
+            format!(" : {lane}")
+        };
+        let (head, carried) = (
+            format!("scf.for {variable} = {start} to {end} step {step}"),
+            self.carried_types(),
+        );
         self.carrying_loop([&head, &tail], &variable, &carried, |own| {
             let (mut seen, lane) = (variable.clone(), own.lane());
             if own.chance(40) {
@@ -102,30 +141,52 @@ impl Builder {
             return self.scalar_op();
         }
         let ([start, end, step], carried) = (self.range(Lane::Index), self.carried_types());
-        let starts: Vec<_> = [start].into_iter().chain(carried.iter().map(|ty| self.value(ty))).collect();
+        let starts: Vec<_> = [start]
+            .into_iter()
+            .chain(carried.iter().map(|ty| self.value(ty)))
+            .collect();
         let all: Vec<_> = starts.iter().map(|value| value.ty.clone()).collect();
         let [results, before, after] = [(); 3].map(|()| self.fresh_values(&all));
-        let pairs = list(before.iter().zip(&starts).map(|(argument, start)| format!("{argument} = {start}")));
+        let pairs = list(
+            before
+                .iter()
+                .zip(&starts)
+                .map(|(argument, start)| format!("{argument} = {start}")),
+        );
         self.line(format_args!(
             "{} = scf.while ({pairs}) : ({all}) -> ({all}) {{",
             list(&results),
             all = types(&results)
         ));
         self.region(&before, |own| {
-            let goes_on = own.helper(&BOOL.scalar(), format_args!("arith.cmpi slt, {}, {end} : index", before[0]));
+            let goes_on = own.helper(
+                &BOOL.scalar(),
+                format_args!("arith.cmpi slt, {}, {end} : index", before[0]),
+            );
             if own.chance(50) {
                 own.statement();
             }
-            let passed: Vec<_> =
-                [before[0].clone()].into_iter().chain(carried.iter().map(|ty| own.outcome(ty))).collect();
+            let passed: Vec<_> = [before[0].clone()]
+                .into_iter()
+                .chain(carried.iter().map(|ty| own.outcome(ty)))
+                .collect();
             own.line(format_args!("scf.condition({goes_on}) {}", typed(&passed)));
         });
         self.line("} do {");
-        self.line(format_args!("^bb0({}):", list(after.iter().map(|own| format!("{own}: {}", own.ty)))));
+        self.line(format_args!(
+            "^bb0({}):",
+            list(after.iter().map(|own| format!("{own}: {}", own.ty)))
+        ));
         self.region(&after, |own| {
             own.some_statements();
-            let next = own.helper(&step.ty, format_args!("arith.addi {}, {step} : index", after[0]));
-            let passed: Vec<_> = [next].into_iter().chain(carried.iter().map(|ty| own.outcome(ty))).collect();
+            let next = own.helper(
+                &step.ty,
+                format_args!("arith.addi {}, {step} : index", after[0]),
+            );
+            let passed: Vec<_> = [next]
+                .into_iter()
+                .chain(carried.iter().map(|ty| own.outcome(ty)))
+                .collect();
             own.line(format_args!("scf.yield {}", typed(&passed)));
         });
         self.line("}");
@@ -136,7 +197,11 @@ impl Builder {
     pub fn alternatives(&mut self, head: &str, openings: &[&str], terminator: &str) {
         let carried = self.carried_types();
         let results = self.fresh_values(&carried);
-        let wanted = if head.contains("switch") { types(&results) } else { format!("({})", types(&results)) };
+        let wanted = if head.contains("switch") {
+            types(&results)
+        } else {
+            format!("({})", types(&results))
+        };
         self.line(format_args!("{} = {head} -> {wanted}", list(&results)));
         for opening in openings {
             self.line(opening);
@@ -154,7 +219,11 @@ impl Builder {
             self.scalar_op();
         } else if self.chance(80) {
             let condition = self.condition(&BOOL.scalar());
-            self.alternatives(&format!("scf.if {condition}"), &["{", "} else {"], "scf.yield");
+            self.alternatives(
+                &format!("scf.if {condition}"),
+                &["{", "} else {"],
+                "scf.yield",
+            );
         } else {
             let key = self.value(&Lane::Index.scalar());
             self.alternatives(
@@ -173,15 +242,29 @@ impl Builder {
             let (buffer, source) = (self.shaped(Kind::MemRef), self.shaped(Kind::MemRef));
             let (start, end) = (self.rng.i64(0..2), self.rng.i64(0..=buffer.ty.shape[0]));
             let step = self.pick(&[1, 1, 2, 3]);
-            let ([from, to, by], is_forall) =
-                ([start, end, step].map(|own| self.integer(Lane::Index, own)), self.chance(30));
+            let ([from, to, by], is_forall) = (
+                [start, end, step].map(|own| self.integer(Lane::Index, own)),
+                self.chance(30),
+            );
             let name = if is_forall { "forall" } else { "parallel" };
-            self.line(format_args!("scf.{name} ({variable}) = ({from}) to ({to}) step ({by}) {{"));
+            self.line(format_args!(
+                "scf.{name} ({variable}) = ({from}) to ({to}) step ({by}) {{"
+            ));
             self.region(std::slice::from_ref(&variable), |own| {
                 let inner = own.positions(&buffer.ty.shape[1..]);
-                let place = format!("[{variable}{}{inner}] : {}", if inner.is_empty() { "" } else { ", " }, buffer.ty);
-                let (source, scalar) =
-                    (if source.ty == buffer.ty { &source } else { &buffer }, buffer.ty.lane.scalar());
+                let place = format!(
+                    "[{variable}{}{inner}] : {}",
+                    if inner.is_empty() { "" } else { ", " },
+                    buffer.ty
+                );
+                let (source, scalar) = (
+                    if source.ty == buffer.ty {
+                        &source
+                    } else {
+                        &buffer
+                    },
+                    buffer.ty.lane.scalar(),
+                );
                 own.define(&scalar, format_args!("memref.load {source}{place}"));
                 let value = own.lanewise(&scalar);
                 own.line(format_args!("memref.store {value}, {buffer}{place}"));
@@ -197,8 +280,12 @@ impl Builder {
         self.region(std::slice::from_ref(&variable), |own| {
             own.convert(&variable, ty.lane);
             let (term, name) = (own.lanewise(&ty), own.combiner(ty.lane));
-            own.line(format_args!("scf.reduce({term} : {ty}) {{ ^bb0({left}: {ty}, {right}: {ty}):"));
-            own.line(format_args!("  {both} = arith.{name} {left}, {right} : {ty}"));
+            own.line(format_args!(
+                "scf.reduce({term} : {ty}) {{ ^bb0({left}: {ty}, {right}: {ty}):"
+            ));
+            own.line(format_args!(
+                "  {both} = arith.{name} {left}, {right} : {ty}"
+            ));
             own.line(format_args!("  scf.reduce.return {both} : {ty} }}"));
         });
         self.line("}");

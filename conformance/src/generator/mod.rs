@@ -1,8 +1,8 @@
 //! Valid, terminating programs, by seed.
 //!
-//! A program is one function `@f` with parameters. It grows a statement at a time, and is run after each: a statement
-//! that makes it undefined, or puts poison in its results, on most of a sample of inputs is taken back. MLIR 19 to 22
-//! all read the text.
+//! A program is one function `@f` with parameters. It grows a statement at a time, and is run after
+//! each: a statement that makes it undefined, or puts poison in its results, on most of a sample of
+//! inputs is taken back. MLIR 19 to 22 all read the text.
 
 mod affine;
 mod arithmetic;
@@ -26,7 +26,8 @@ use crate::refinement::interface::Interface;
 use crate::refinement::{Inputs, Settings, entry_points};
 use crate::rewriting::load;
 
-/// Which of the generated inputs a program is tried on: two of small integers, and two of edge values.
+/// Which of the generated inputs a program is tried on: two of small integers, and two of edge
+/// values.
 const SAMPLE: [u64; 4] = [5, 11, 17, 23];
 const MAX_STEPS: u64 = 1 << 17;
 /// For each statement that is wanted.
@@ -92,9 +93,14 @@ impl Theme {
                 B::scalar_op,
                 B::scalar_op,
             ],
-            Self::Affine => {
-                &[B::affine_loop, B::affine_loop, B::affine_loop, B::affine_update, B::affine_map, B::affine_branch]
-            }
+            Self::Affine => &[
+                B::affine_loop,
+                B::affine_loop,
+                B::affine_loop,
+                B::affine_update,
+                B::affine_map,
+                B::affine_branch,
+            ],
             Self::MemRefs => &[
                 B::buffer_access,
                 B::buffer_access,
@@ -128,11 +134,25 @@ impl Theme {
         }
     }
 
-    /// In memory a lane takes whole bytes, since MLIR does not settle how narrower ones are laid out.
+    /// In memory a lane takes whole bytes, since MLIR does not settle how narrower ones are laid
+    /// out.
     fn lanes(self, rng: &mut Rng) -> Vec<Lane> {
         let bytes = [8, 16, 32, 32, 64].map(Lane::Int);
-        let odd = [BOOL, Lane::Int(rng.u32(2..=70)), Lane::Int(128), Lane::Index, Lane::Index, Lane::Index];
-        let floats = [F32, F32, F64, Lane::Float("f16", 16), Lane::Float("bf16", 16)];
+        let odd = [
+            BOOL,
+            Lane::Int(rng.u32(2..=70)),
+            Lane::Int(128),
+            Lane::Index,
+            Lane::Index,
+            Lane::Index,
+        ];
+        let floats = [
+            F32,
+            F32,
+            F64,
+            Lane::Float("f16", 16),
+            Lane::Float("bf16", 16),
+        ];
         let (choices, most) = match self {
             Self::Integers => ([&bytes[..], &odd].concat(), 3),
             Self::Floats => ([&floats[..], &floats, &bytes[2..]].concat(), 3),
@@ -141,7 +161,9 @@ impl Theme {
             Self::Affine | Self::MemRefs => ([&bytes[..], &[F32]].concat(), 1),
             Self::Tensors | Self::Vectors => ([&bytes[..], &[F32]].concat(), 2),
         };
-        (0..rng.u32(1..=most)).map(|_| pick(rng, &choices)).collect()
+        (0..rng.u32(1..=most))
+            .map(|_| pick(rng, &choices))
+            .collect()
     }
 }
 
@@ -152,7 +174,11 @@ pub(crate) fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
 /// The text of a program. It is the same on every machine, within one release of mliri.
 pub fn generate_program(theme: Theme, seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
-    let most = if matches!(theme, Theme::Integers | Theme::Floats | Theme::Vectors) { 9 } else { 5 };
+    let most = if matches!(theme, Theme::Integers | Theme::Floats | Theme::Vectors) {
+        9
+    } else {
+        5
+    };
     let (lanes, mut wanted) = (theme.lanes(&mut rng), rng.u32(2..=most));
     let mut builder = Builder::new(rng, lanes, theme.statements().into());
     for _ in 0..wanted * ATTEMPTS {
@@ -160,7 +186,13 @@ pub fn generate_program(theme: Theme, seed: u64) -> String {
         longer.statement();
         let (text, target) = (longer.finish(), Target::default());
         let program = load(&text, target);
-        debug_assert!(program.is_some(), "{text}{:?}", mliri_ir::parse(text.clone()).err().map(|error| error.message));
+        debug_assert!(
+            program.is_some(),
+            "{text}{:?}",
+            mliri_ir::parse(text.clone())
+                .err()
+                .map(|error| error.message)
+        );
         if program.is_some_and(|program| is_mostly_defined(&program)) {
             (builder, wanted) = (longer, wanted - 1);
         } else {
@@ -173,20 +205,33 @@ pub fn generate_program(theme: Theme, seed: u64) -> String {
     builder.finish()
 }
 
-/// Whether some entry point returns, with no poison or undef in its results, on at least half of a sample of inputs.
+/// Whether some entry point returns, with no poison or undef in its results, on at least half of a
+/// sample of inputs.
 pub(crate) fn is_mostly_defined(program: &Program) -> bool {
     let settings = Settings::default().with_inputs(SAMPLE[3] + 1);
     let check = |function| {
         let interface = Interface::new(program, function, &settings).ok()?;
         let subject = Subject::new(program, function, &interface, &settings).ok()?;
-        let (inputs, mut runner) = (Inputs::new(&interface, &[program], &settings, false).ok()?, Runner::new(&subject));
+        let (inputs, mut runner) = (
+            Inputs::new(&interface, &[program], &settings, false).ok()?,
+            Runner::new(&subject),
+        );
         let is_defined = |index: &&u64| {
-            let Ok(input) = inputs.get(**index % inputs.len()) else { return false };
+            let Ok(input) = inputs.get(**index % inputs.len()) else {
+                return false;
+            };
             let run = runner.observe(&input, MAX_STEPS).0;
-            run.stop().is_none() && run.parts.iter().all(|part| (0..part.len()).all(|lane| part.get(lane).is_defined()))
+            run.stop().is_none()
+                && run
+                    .parts
+                    .iter()
+                    .all(|part| (0..part.len()).all(|lane| part.get(lane).is_defined()))
         };
         SAMPLE.iter().filter(is_defined).nth(SAMPLE.len() / 2 - 1)
     };
-    entry_points(program, &settings)
-        .is_ok_and(|functions| functions.into_iter().any(|function| check(function).is_some()))
+    entry_points(program, &settings).is_ok_and(|functions| {
+        functions
+            .into_iter()
+            .any(|function| check(function).is_some())
+    })
 }

@@ -23,15 +23,24 @@ const FAMILIES: [&str; 9] = [
     "mod floordiv ceildiv",
 ];
 
-/// The program with up to three changes. A change is kept only if the program stays valid and mostly defined.
+/// The program with up to three changes. A change is kept only if the program stays valid and
+/// mostly defined.
 pub fn mutate(original: &str, seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
-    let Some(mut program) = load(original, Target::default()) else { return original.into() };
+    let Some(mut program) = load(original, Target::default()) else {
+        return original.into();
+    };
     let mut wanted = rng.u32(1..=3);
     for _ in 0..ATTEMPTS {
-        let ops: Vec<_> = written_ops(program.module()).into_iter().filter(|&op| function_of(op).is_some()).collect();
+        let ops: Vec<_> = written_ops(program.module())
+            .into_iter()
+            .filter(|&op| function_of(op).is_some())
+            .collect();
         let changed = rng.choice(ops).and_then(|op| change(op, &mut rng));
-        if let Some(mutant) = changed.and_then(|text| load(&text, Target::default())).filter(is_mostly_defined) {
+        if let Some(mutant) = changed
+            .and_then(|text| load(&text, Target::default()))
+            .filter(is_mostly_defined)
+        {
             (program, wanted) = (mutant, wanted - 1);
         }
         if wanted == 0 {
@@ -46,24 +55,47 @@ fn change(op: Op<'_>, rng: &mut Rng) -> Option<String> {
     let (source, start) = (op.module().source(), op.span().start);
     let line = source[op.span()].lines().next()?;
     let is_part = |next: char| next.is_ascii_alphanumeric() || "%_.#@^".contains(next);
-    let words = line.split_inclusive(|next| !is_part(next)).scan(start, |offset, piece| {
-        let (first, word) = (*offset, piece.trim_end_matches(|next| !is_part(next)));
-        *offset += piece.len();
-        Some((first..first + word.len(), word))
-    });
+    let words = line
+        .split_inclusive(|next| !is_part(next))
+        .scan(start, |offset, piece| {
+            let (first, word) = (*offset, piece.trim_end_matches(|next| !is_part(next)));
+            *offset += piece.len();
+            Some((first..first + word.len(), word))
+        });
     let words: Vec<_> = words.collect();
     let change = match rng.u32(..3) {
         _ if op.name() == "arith.constant" && op.result(0).ty().element().is_none() => {
             let ty = op.result(0).ty();
-            let width = if *ty.kind() == TypeKind::Index { 64 } else { ty.bit_width()? };
-            let suffix = if width == 1 { String::new() } else { format!(" : {ty}") };
+            let width = if *ty.kind() == TypeKind::Index {
+                64
+            } else {
+                ty.bit_width()?
+            };
+            let suffix = if width == 1 {
+                String::new()
+            } else {
+                format!(" : {ty}")
+            };
             let value = edge_literal(rng, width, ty.float_format());
-            (op.span(), format!("{} = arith.constant {value}{suffix}", op.result(0).name()))
+            (
+                op.span(),
+                format!("{} = arith.constant {value}{suffix}", op.result(0).name()),
+            )
         }
         0 => {
-            let (range, word) =
-                rng.choice(words.iter().filter(|(_, word)| word.parse::<u16>().is_ok()).collect::<Vec<_>>())?;
-            (range.clone(), word.parse::<u16>().ok()?.saturating_add_signed(pick(rng, &[-2, -1, 1, 2, 3])).to_string())
+            let (range, word) = rng.choice(
+                words
+                    .iter()
+                    .filter(|(_, word)| word.parse::<u16>().is_ok())
+                    .collect::<Vec<_>>(),
+            )?;
+            (
+                range.clone(),
+                word.parse::<u16>()
+                    .ok()?
+                    .saturating_add_signed(pick(rng, &[-2, -1, 1, 2, 3]))
+                    .to_string(),
+            )
         }
         1 => words.iter().find_map(|(range, word)| {
             let family = FAMILIES
@@ -74,14 +106,24 @@ fn change(op: Op<'_>, rng: &mut Rng) -> Option<String> {
         })?,
         _ => {
             let (old, block) = (rng.choice(op.operands())?, op.block()?);
-            let outer = function_of(op)?.region(0).entry().into_iter().flat_map(Block::arguments);
-            let earlier = block.ops().take_while(|own| own.id() != op.id()).flat_map(Op::results);
+            let outer = function_of(op)?
+                .region(0)
+                .entry()
+                .into_iter()
+                .flat_map(Block::arguments);
+            let earlier = block
+                .ops()
+                .take_while(|own| own.id() != op.id())
+                .flat_map(Op::results);
             let others = outer
                 .chain(block.arguments())
                 .chain(earlier)
                 .filter(|own| own.ty() == old.ty() && own.id() != old.id());
             let new = rng.choice(others.collect::<Vec<_>>())?;
-            (start..start + line.len(), rename(line, &Renames::from([(spelled(old), spelled(new))])))
+            (
+                start..start + line.len(),
+                rename(line, &Renames::from([(spelled(old), spelled(new))])),
+            )
         }
     };
     Some(splice(source, vec![change]))

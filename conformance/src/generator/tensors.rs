@@ -4,7 +4,10 @@ use super::builder::Builder;
 use super::types::{Kind, Lane, Shape, Ty, Val, list, projection, types};
 
 pub(super) fn chosen(shape: &[i64], dimensions: &[usize]) -> Shape {
-    dimensions.iter().map(|&dimension| shape[dimension]).collect()
+    dimensions
+        .iter()
+        .map(|&dimension| shape[dimension])
+        .collect()
 }
 
 impl Builder {
@@ -12,33 +15,61 @@ impl Builder {
         let source = self.shaped(Kind::Tensor);
         let (from, scalar) = (&source.ty, source.ty.lane.scalar());
         let [offsets, sizes, strides] = self.slice(&from.shape, 2);
-        let (part, slice) =
-            (from.with_shape(&sizes), format!("[{}] [{}] [{}]", list(offsets), list(&sizes), list(strides)));
+        let (part, slice) = (
+            from.with_shape(&sizes),
+            format!("[{}] [{}] [{}]", list(offsets), list(&sizes), list(strides)),
+        );
         match self.rng.u32(..10) {
             0 => self.lanewise(from),
             1 => {
                 let place = self.positions(&from.shape);
-                self.define(&scalar, format_args!("tensor.extract {source}[{place}] : {from}"))
+                self.define(
+                    &scalar,
+                    format_args!("tensor.extract {source}[{place}] : {from}"),
+                )
             }
             2 => {
                 let (value, place) = (self.value(&scalar), self.positions(&from.shape));
-                self.define(from, format_args!("tensor.insert {value} into {source}[{place}] : {from}"))
+                self.define(
+                    from,
+                    format_args!("tensor.insert {value} into {source}[{place}] : {from}"),
+                )
             }
-            3 | 4 => self.define(&part, format_args!("tensor.extract_slice {source}{slice} : {from} to {part}")),
+            3 | 4 => self.define(
+                &part,
+                format_args!("tensor.extract_slice {source}{slice} : {from} to {part}"),
+            ),
             5 | 6 => {
                 let value = self.value(&part);
-                self.define(from, format_args!("tensor.insert_slice {value} into {source}{slice} : {part} into {from}"))
+                self.define(
+                    from,
+                    format_args!(
+                        "tensor.insert_slice {value} into {source}{slice} : {part} into {from}"
+                    ),
+                )
             }
             7 => self.pad(&source),
             8 => {
-                let (other, axis, mut shape) = (self.value(from), self.rng.usize(..from.rank()), from.shape.clone());
+                let (other, axis, mut shape) = (
+                    self.value(from),
+                    self.rng.usize(..from.rank()),
+                    from.shape.clone(),
+                );
                 shape[axis] *= 2;
                 let ty = from.with_shape(&shape);
-                self.define(&ty, format_args!("tensor.concat dim({axis}) {source}, {other} : ({from}, {from}) -> {ty}"))
+                self.define(
+                    &ty,
+                    format_args!(
+                        "tensor.concat dim({axis}) {source}, {other} : ({from}, {from}) -> {ty}"
+                    ),
+                )
             }
             _ if from.rank() > 1 => {
                 let (ty, axes) = (from.with_shape(&[from.count()]), list(0..from.rank()));
-                self.define(&ty, format_args!("tensor.collapse_shape {source} [[{axes}]] : {from} into {ty}"))
+                self.define(
+                    &ty,
+                    format_args!("tensor.collapse_shape {source} [[{axes}]] : {from} into {ty}"),
+                )
             }
             _ => {
                 let rows = if from.count() % 2 == 0 { 2 } else { 1 };
@@ -54,9 +85,17 @@ impl Builder {
 
     fn pad(&mut self, source: &Val) -> Val {
         let (from, filler) = (&source.ty, self.value(&source.ty.lane.scalar()));
-        let [low, high] = [(); 2].map(|()| from.shape.iter().map(|_| self.pick(&[0, 0, 1, 2])).collect::<Shape>());
-        let ty =
-            from.with_shape(&(0..from.rank()).map(|axis| low[axis] + from.shape[axis] + high[axis]).collect::<Shape>());
+        let [low, high] = [(); 2].map(|()| {
+            from.shape
+                .iter()
+                .map(|_| self.pick(&[0, 0, 1, 2]))
+                .collect::<Shape>()
+        });
+        let ty = from.with_shape(
+            &(0..from.rank())
+                .map(|axis| low[axis] + from.shape[axis] + high[axis])
+                .collect::<Shape>(),
+        );
         let indices = self.fresh_values(&vec![Lane::Index.scalar(); from.rank()]);
         let body = format!(
             "^bb0({}): tensor.yield {filler} : {}",
@@ -65,7 +104,11 @@ impl Builder {
         );
         self.define(
             &ty,
-            format_args!("tensor.pad {source} low[{}] high[{}] {{ {body} }} : {from} to {ty}", list(low), list(high)),
+            format_args!(
+                "tensor.pad {source} low[{}] high[{}] {{ {body} }} : {from} to {ty}",
+                list(low),
+                list(high)
+            ),
         )
     }
 
@@ -85,7 +128,13 @@ impl Builder {
         let (ty, op) = match (self.rng.u32(..6), &from.shape[..]) {
             (0, _) => {
                 let (value, out) = (self.value(&from.lane.scalar()), self.destination(from));
-                (from.clone(), format!("fill ins({value} : {}) outs({out} : {from}) -> {from}", from.lane))
+                (
+                    from.clone(),
+                    format!(
+                        "fill ins({value} : {}) outs({out} : {from}) -> {from}",
+                        from.lane
+                    ),
+                )
             }
             (1, _) => {
                 let ty = from.with_shape(&chosen(&from.shape, &order));
@@ -105,13 +154,16 @@ impl Builder {
                 let out = self.destination(&from.with_shape(&shape));
                 (
                     out.ty.clone(),
-                    format!("broadcast ins({source} : {from}) outs({out} : {}) dimensions = [{axis}]", out.ty),
+                    format!(
+                        "broadcast ins({source} : {from}) outs({out} : {}) dimensions = [{axis}]",
+                        out.ty
+                    ),
                 )
             }
             (3 | 4, &[rows, depth]) => {
                 let columns = self.rng.i64(1..=4);
-                let [right, out] =
-                    [[depth, columns], [rows, columns]].map(|shape| self.value(&from.with_shape(&shape)));
+                let [right, out] = [[depth, columns], [rows, columns]]
+                    .map(|shape| self.value(&from.with_shape(&shape)));
                 (
                     out.ty.clone(),
                     format!(
@@ -122,8 +174,17 @@ impl Builder {
                 )
             }
             _ => {
-                let (name, right, out) = (self.word("add sub mul max min"), self.value(from), self.destination(from));
-                (from.clone(), format!("{name} ins({source}, {right} : {from}, {from}) outs({out} : {from}) -> {from}"))
+                let (name, right, out) = (
+                    self.word("add sub mul max min"),
+                    self.value(from),
+                    self.destination(from),
+                );
+                (
+                    from.clone(),
+                    format!(
+                        "{name} ins({source}, {right} : {from}, {from}) outs({out} : {from}) -> {from}"
+                    ),
+                )
             }
         };
         self.define(&ty, format_args!("linalg.{op}"));
@@ -138,35 +199,81 @@ impl Builder {
             loops.push(self.rng.i64(1..=3));
         }
         let (rank, mut inputs) = (loops.len(), vec![first]);
-        let reduced = if self.chance(45) { self.rng.usize(..maps[0].len()) } else { rank };
+        let reduced = if self.chance(45) {
+            self.rng.usize(..maps[0].len())
+        } else {
+            rank
+        };
         for _ in 0..self.rng.u32(0..=2) {
-            let mut map = if self.chance(50) { (0..rank).collect() } else { self.permutation(rank) };
-            map.truncate(if self.chance(60) { rank } else { self.rng.usize(..=rank) });
+            let mut map = if self.chance(50) {
+                (0..rank).collect()
+            } else {
+                self.permutation(rank)
+            };
+            map.truncate(if self.chance(60) {
+                rank
+            } else {
+                self.rng.usize(..=rank)
+            });
             inputs.push(self.value(&lane.shaped(Kind::Tensor, &chosen(&loops, &map))));
             maps.push(map);
         }
-        let mut kept = if self.chance(60) { (0..rank).collect() } else { self.permutation(rank) };
+        let mut kept = if self.chance(60) {
+            (0..rank).collect()
+        } else {
+            self.permutation(rank)
+        };
         kept.retain(|&dimension| dimension != reduced);
-        let (ty, scalar) = (lane.shaped(Kind::Tensor, &chosen(&loops, &kept)), lane.scalar());
+        let (ty, scalar) = (
+            lane.shaped(Kind::Tensor, &chosen(&loops, &kept)),
+            lane.scalar(),
+        );
         let accumulates = reduced < rank || self.chance(20);
-        let (out, result) = (if accumulates { self.value(&ty) } else { self.destination(&ty) }, self.fresh(&ty));
+        let (out, result) = (
+            if accumulates {
+                self.value(&ty)
+            } else {
+                self.destination(&ty)
+            },
+            self.fresh(&ty),
+        );
         let maps = list(maps.iter().chain([&kept]).map(|map| projection(rank, map)));
-        let iterators =
-            list((0..rank).map(|dimension| if dimension == reduced { "\"reduction\"" } else { "\"parallel\"" }));
-        let operands = format!("ins({} : {}) outs({out} : {ty})", list(&inputs), types(&inputs));
+        let iterators = list((0..rank).map(|dimension| {
+            if dimension == reduced {
+                "\"reduction\""
+            } else {
+                "\"parallel\""
+            }
+        }));
+        let operands = format!(
+            "ins({} : {}) outs({out} : {ty})",
+            list(&inputs),
+            types(&inputs)
+        );
         self.line(format_args!(
             "{result} = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{iterators}]}} {operands} {{"
         ));
-        let elements: Vec<_> = inputs.iter().map(|input| self.fresh(&input.ty.lane.scalar())).collect();
+        let elements: Vec<_> = inputs
+            .iter()
+            .map(|input| self.fresh(&input.ty.lane.scalar()))
+            .collect();
         let so_far = self.fresh(&scalar);
         self.line(format_args!(
             "^bb0({}):",
-            list(elements.iter().chain([&so_far]).map(|own| format!("{own}: {}", own.ty)))
+            list(
+                elements
+                    .iter()
+                    .chain([&so_far])
+                    .map(|own| format!("{own}: {}", own.ty))
+            )
         ));
         self.region(&elements, |own| {
             if own.chance(20) {
                 let dimension = own.rng.usize(..rank);
-                let index = own.helper(&Lane::Index.scalar(), format_args!("linalg.index {dimension} : index"));
+                let index = own.helper(
+                    &Lane::Index.scalar(),
+                    format_args!("linalg.index {dimension} : index"),
+                );
                 own.convert(&index, lane);
             }
             own.convert(&elements[0], lane);
@@ -174,7 +281,10 @@ impl Builder {
             let mut value = own.outcome(&scalar);
             if accumulates {
                 let name = own.combiner(lane);
-                value = own.helper(&scalar, format_args!("arith.{name} {so_far}, {value} : {scalar}"));
+                value = own.helper(
+                    &scalar,
+                    format_args!("arith.{name} {so_far}, {value} : {scalar}"),
+                );
             }
             own.line(format_args!("linalg.yield {value} : {scalar}"));
         });

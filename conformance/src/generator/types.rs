@@ -33,7 +33,12 @@ impl Lane {
     }
 
     pub fn shaped(self, kind: Kind, shape: &[i64]) -> Ty {
-        Ty { kind, lane: self, shape: shape.into(), layout: None }
+        Ty {
+            kind,
+            lane: self,
+            shape: shape.into(),
+            layout: None,
+        }
     }
 }
 
@@ -84,7 +89,11 @@ impl Ty {
     }
 
     pub fn strides_and_offset(&self) -> (Shape, i64) {
-        let row_major = || (1..=self.rank()).map(|inner| self.shape[inner..].iter().product()).collect();
+        let row_major = || {
+            (1..=self.rank())
+                .map(|inner| self.shape[inner..].iter().product())
+                .collect()
+        };
         self.layout.clone().unwrap_or_else(|| (row_major(), 0))
     }
 }
@@ -98,9 +107,16 @@ impl fmt::Display for Ty {
             Kind::MemRef => "memref",
         };
         write!(f, "{name}<")?;
-        self.shape.iter().try_for_each(|extent| write!(f, "{extent}x"))?;
+        self.shape
+            .iter()
+            .try_for_each(|extent| write!(f, "{extent}x"))?;
         match &self.layout {
-            Some((strides, offset)) => write!(f, "{}, strided<[{}], offset: {offset}>>", self.lane, list(strides)),
+            Some((strides, offset)) => write!(
+                f,
+                "{}, strided<[{}], offset: {offset}>>",
+                self.lane,
+                list(strides)
+            ),
             None => write!(f, "{}>", self.lane),
         }
     }
@@ -120,7 +136,11 @@ impl fmt::Display for Val {
 }
 
 pub(super) fn list(items: impl IntoIterator<Item: fmt::Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub(super) fn types(values: &[Val]) -> String {
@@ -129,11 +149,19 @@ pub(super) fn types(values: &[Val]) -> String {
 
 /// `%a, %b : i8, i16`, or nothing.
 pub(super) fn typed(values: &[Val]) -> String {
-    if values.is_empty() { String::new() } else { format!("{} : {}", list(values), types(values)) }
+    if values.is_empty() {
+        String::new()
+    } else {
+        format!("{} : {}", list(values), types(values))
+    }
 }
 
 /// `affine_map<(d0, d1) -> (d1)>`.
 pub(super) fn projection(rank: usize, kept: &[usize]) -> String {
     let name = |dimension: usize| format!("d{dimension}");
-    format!("affine_map<({}) -> ({})>", list((0..rank).map(name)), list(kept.iter().copied().map(name)))
+    format!(
+        "affine_map<({}) -> ({})>",
+        list((0..rank).map(name)),
+        list(kept.iter().copied().map(name))
+    )
 }

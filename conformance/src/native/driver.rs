@@ -39,8 +39,15 @@ pub(super) fn has_state(module: &Module) -> bool {
 
 /// A call by address, since the module may declare the function with another type.
 fn call(result: &str, name: &str, arguments: &str) -> String {
-    let &(_, parameters, ty) = LIBRARY.iter().find(|(known, ..)| *known == name).expect("the function is listed");
-    let (target, ty) = if ty.is_empty() { (String::new(), "()") } else { (format!("%{result} = "), ty) };
+    let &(_, parameters, ty) = LIBRARY
+        .iter()
+        .find(|(known, ..)| *known == name)
+        .expect("the function is listed");
+    let (target, ty) = if ty.is_empty() {
+        (String::new(), "()")
+    } else {
+        (format!("%{result} = "), ty)
+    };
     format!("  {target}llvm.call %{name}({arguments}) : !llvm.ptr, ({parameters}) -> {ty}\n")
 }
 
@@ -50,14 +57,25 @@ fn at(name: &str, offset: u64) -> String {
 
 fn lay_out(compiled: &Subject<'_>) -> Result<Layout> {
     let (layout, interface) = (compiled.program.layout(), compiled.interface);
-    let signature = Program::signature(compiled.function).filter(|_| compiled.function.name() == "llvm.func");
     let signature =
-        signature.ok_or_else(|| Stop::unsupported("the lowering left the function outside the LLVM dialect"))?;
-    if interface.observed.iter().any(|(_, pattern)| pattern.contains(&Leaf::Pointer)) {
-        return Err(Stop::unsupported("comparing a pointer that native code gives"));
+        Program::signature(compiled.function).filter(|_| compiled.function.name() == "llvm.func");
+    let signature = signature.ok_or_else(|| {
+        Stop::unsupported("the lowering left the function outside the LLVM dialect")
+    })?;
+    if interface
+        .observed
+        .iter()
+        .any(|(_, pattern)| pattern.contains(&Leaf::Pointer))
+    {
+        return Err(Stop::unsupported(
+            "comparing a pointer that native code gives",
+        ));
     }
     let stride = |ty: &Type| {
-        layout.layout(ty).map(|own| own.stride).ok_or_else(|| Stop::unsupported(format!("the size of {ty}")))
+        layout
+            .layout(ty)
+            .map(|own| own.stride)
+            .ok_or_else(|| Stop::unsupported(format!("the size of {ty}")))
     };
     let mut size = HEADER;
     let mut place = |ty: &Type| {
@@ -65,19 +83,48 @@ fn lay_out(compiled: &Subject<'_>) -> Result<Layout> {
         size += stride(ty)?.max(8);
         Ok::<_, Stop>((ty.clone(), offset))
     };
-    let parameters = signature.parameters.iter().map(&mut place).collect::<Result<_>>()?;
+    let parameters = signature
+        .parameters
+        .iter()
+        .map(&mut place)
+        .collect::<Result<_>>()?;
     let result = signature.results.first().map(&mut place).transpose()?;
     let mut memrefs = Vec::new();
-    let returned = compiled.convention.results.iter().filter(|(_, is_passed_in)| !is_passed_in);
+    let returned = compiled
+        .convention
+        .results
+        .iter()
+        .filter(|(_, is_passed_in)| !is_passed_in);
     for (position, (passing, _)) in returned.enumerate() {
-        let Passing::Buffer(ty, handle) = passing else { continue };
-        let (TypeKind::MemRef { shape: Some(shape), element, .. }, Handle::Descriptor(64)) = (ty.kind(), handle) else {
-            return Err(Stop::unsupported(format!("a native result of type {ty} that has no usual descriptor")));
+        let Passing::Buffer(ty, handle) = passing else {
+            continue;
+        };
+        let (
+            TypeKind::MemRef {
+                shape: Some(shape),
+                element,
+                ..
+            },
+            Handle::Descriptor(64),
+        ) = (ty.kind(), handle)
+        else {
+            return Err(Stop::unsupported(format!(
+                "a native result of type {ty} that has no usual descriptor"
+            )));
         };
         let field = compiled.convention.is_packed.then_some(position);
-        memrefs.push(Returned { field, rank: shape.len(), element_size: stride(element)? });
+        memrefs.push(Returned {
+            field,
+            rank: shape.len(),
+            element_size: stride(element)?,
+        });
     }
-    Ok(Layout { parameters, result, memrefs, size })
+    Ok(Layout {
+        parameters,
+        result,
+        memrefs,
+        size,
+    })
 }
 
 /// Loads the arguments, calls, and stores the result.
@@ -89,7 +136,9 @@ fn make_call(compiled: &Subject<'_>, layout: &Layout) -> String {
         text += &match ty.is_pointer() {
             true if compiled.interface.is_c_main => {
                 let list = if index == 1 { "words" } else { "no_words" };
-                format!("  %a{index} = llvm.getelementptr %{list}[0] : (!llvm.ptr) -> !llvm.ptr, i8\n")
+                format!(
+                    "  %a{index} = llvm.getelementptr %{list}[0] : (!llvm.ptr) -> !llvm.ptr, i8\n"
+                )
             }
             true => format!(
                 "  %offset{index} = {load} i64
@@ -100,11 +149,27 @@ fn make_call(compiled: &Subject<'_>, layout: &Layout) -> String {
             false => format!("  %a{index} = {load} {ty}\n"),
         };
     }
-    let list = |item: &dyn Fn(usize) -> String| (0..layout.parameters.len()).map(item).collect::<Vec<_>>().join(", ");
-    let (arguments, types) =
-        (list(&|index| format!("%a{index}")), list(&|index| layout.parameters[index].0.to_string()));
-    let convention = compiled.function.attr("CConv").and_then(Attr::keyword).unwrap_or("ccc");
-    let name: String = compiled.interface.name.bytes().map(|byte| format!("\\{byte:02X}")).collect();
+    let list = |item: &dyn Fn(usize) -> String| {
+        (0..layout.parameters.len())
+            .map(item)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let (arguments, types) = (
+        list(&|index| format!("%a{index}")),
+        list(&|index| layout.parameters[index].0.to_string()),
+    );
+    let convention = compiled
+        .function
+        .attr("CConv")
+        .and_then(Attr::keyword)
+        .unwrap_or("ccc");
+    let name: String = compiled
+        .interface
+        .name
+        .bytes()
+        .map(|byte| format!("\\{byte:02X}"))
+        .collect();
     let callee = format!("llvm.call {convention} @\"{name}\"({arguments}) : ({types})");
     text + &match &layout.result {
         Some((ty, offset)) => format!(
@@ -116,16 +181,27 @@ fn make_call(compiled: &Subject<'_>, layout: &Layout) -> String {
 }
 
 /// Writes the bytes up to the last element of a returned memref.
-fn write_memref(index: usize, Returned { field, rank, element_size }: &Returned, ty: &Type) -> String {
+fn write_memref(
+    index: usize,
+    Returned {
+        field,
+        rank,
+        element_size,
+    }: &Returned,
+    ty: &Type,
+) -> String {
     let prefix = field.map(|field| format!("{field}, ")).unwrap_or_default();
-    let get = |name: String, path: String| format!("  %{name} = llvm.extractvalue %result[{prefix}{path}] : {ty}\n");
+    let get = |name: String, path: String| {
+        format!("  %{name} = llvm.extractvalue %result[{prefix}{path}] : {ty}\n")
+    };
     let name = |stem: &str, axis: usize| format!("m{index}.{stem}{axis}");
     let mut text = get(name("base", 0), "1".into()) + &get(name("last", 0), "2".into());
     text += &format!("  %{} = llvm.add %c1, %c0 : i64\n", name("count", 0));
     for axis in 0..*rank {
         let [size, stride, steps, reach, last, count] =
             ["size", "stride", "steps", "reach", "last", "count"].map(|stem| name(stem, axis));
-        text += &(get(size.clone(), format!("3, {axis}")) + &get(stride.clone(), format!("4, {axis}")));
+        text +=
+            &(get(size.clone(), format!("3, {axis}")) + &get(stride.clone(), format!("4, {axis}")));
         text += &format!(
             "  %{steps} = llvm.sub %{size}, %c1 : i64
   %{reach} = llvm.mul %{steps}, %{stride} : i64
@@ -145,18 +221,24 @@ fn write_memref(index: usize, Returned { field, rank, element_size }: &Returned,
   llvm.store %m{index}.bytes, %word : i64, !llvm.ptr\n"
     );
     text + &call(&format!("m{index}.a"), "fwrite", "%word, %c8, %c1, %out")
-        + &call(&format!("m{index}.b"), "fwrite", &format!("%{base}, %c1, %m{index}.bytes, %out"))
+        + &call(
+            &format!("m{index}.b"),
+            "fwrite",
+            &format!("%{base}, %c1, %m{index}.bytes, %out"),
+        )
 }
 
-/// The lowered module with the driver in it. With `forks`, each call has a process of its own, and the driver ends as
-/// that does if it fails.
+/// The lowered module with the driver in it. With `forks`, each call has a process of its own, and
+/// the driver ends as that does if it fails.
 pub(super) fn generate(compiled: &Subject<'_>, forks: bool) -> Result<(String, Layout)> {
     let (module, layout) = (compiled.program.module(), lay_out(compiled)?);
     let (mut globals, mut body) = (String::new(), String::new());
     for (name, parameters, result) in LIBRARY {
         if !module.ops().any(|op| op.symbol_name() == Some(name)) {
-            globals +=
-                &format!("llvm.func @{name}({parameters}){}{result}\n", if result.is_empty() { "" } else { " -> " });
+            globals += &format!(
+                "llvm.func @{name}({parameters}){}{result}\n",
+                if result.is_empty() { "" } else { " -> " }
+            );
         }
         body += &format!("  %{name} = llvm.mlir.addressof @{name} : !llvm.ptr\n");
     }
@@ -175,8 +257,8 @@ pub(super) fn generate(compiled: &Subject<'_>, forks: bool) -> Result<(String, L
   %no_words = llvm.getelementptr %words[1] : (!llvm.ptr) -> !llvm.ptr, !llvm.ptr
   llvm.store %program, %words : !llvm.ptr, !llvm.ptr
   llvm.store %null, %no_words : !llvm.ptr, !llvm.ptr\n";
-    body +=
-        &(call("in", "fopen", &format!("%{INPUT_FILE}, %rb")) + &call("out", "fopen", &format!("%{OUTPUT_FILE}, %wb")));
+    body += &(call("in", "fopen", &format!("%{INPUT_FILE}, %rb"))
+        + &call("out", "fopen", &format!("%{OUTPUT_FILE}, %wb")));
     // A forked process must not find, and undo, any reading ahead.
     body += &call("", "setbuf", "%in, %null");
     body += &format!(
@@ -217,14 +299,24 @@ pub(super) fn generate(compiled: &Subject<'_>, forks: bool) -> Result<(String, L
     body += "  llvm.store %printed, %after_size : i64, !llvm.ptr\n";
     body += &call("written", "fwrite", "%record, %c1, %size, %out");
     for (index, memref) in layout.memrefs.iter().enumerate() {
-        body.extend(layout.result.iter().map(|(ty, _)| write_memref(index, memref, ty)));
+        body.extend(
+            layout
+                .result
+                .iter()
+                .map(|(ty, _)| write_memref(index, memref, ty)),
+        );
     }
     body += &call("answered", "fflush", "%out");
     if forks {
         body += &call("", "_exit", "%zero");
     }
-    body +=
-        &format!("  llvm.br ^free\n^free:\n{}  llvm.br ^next\n^done:\n  llvm.return\n", call("", "free", "%record"));
+    body += &format!(
+        "  llvm.br ^free\n^free:\n{}  llvm.br ^next\n^done:\n  llvm.return\n",
+        call("", "free", "%record")
+    );
     let (before, after) = module.source().split_at(compiled.function.span().start);
-    Ok((format!("{before}{globals}llvm.func @{ENTRY}() {{\n{body}}}\n{after}"), layout))
+    Ok((
+        format!("{before}{globals}llvm.func @{ENTRY}() {{\n{body}}}\n{after}"),
+        layout,
+    ))
 }

@@ -1,8 +1,9 @@
 //! A call as bytes that native code reads, and its answer.
 //!
-//! A record is its size, the length of standard output after the call, the arguments, room for the result, and the
-//! buffers. A pointer is an offset into it. The answer is the record after the call, and then for each returned memref
-//! a count of bytes and those bytes, from its aligned pointer on.
+//! A record is its size, the length of standard output after the call, the arguments, room for the
+//! result, and the buffers. A pointer is an offset into it. The answer is the record after the
+//! call, and then for each returned memref a count of bytes and those bytes, from its aligned
+//! pointer on.
 
 use mliri_interp::{Machine, Pointer, Result, Stop, Value};
 use mliri_ir::Type;
@@ -40,15 +41,31 @@ fn bytes_at(machine: &mut Machine<'_>, pointer: Pointer, size: u64) -> Result<Ve
     if let Ok(bytes) = machine.memory().read_bytes(pointer, size, "") {
         return Ok(bytes.to_vec());
     }
-    (0..size).map(|offset| Ok(machine.memory().load_word(pointer.offset(offset as i64), 8, 1)?.bits as u8)).collect()
+    (0..size)
+        .map(|offset| {
+            Ok(machine
+                .memory()
+                .load_word(pointer.offset(offset as i64), 8, 1)?
+                .bits as u8)
+        })
+        .collect()
 }
 
 /// The caller's memory, each with its size and its offset in the record.
-fn regions(machine: &mut Machine<'_>, buffers: &[Option<Buffer>], mut end: u64) -> Result<Vec<(Pointer, u64, u64)>> {
+fn regions(
+    machine: &mut Machine<'_>,
+    buffers: &[Option<Buffer>],
+    mut end: u64,
+) -> Result<Vec<(Pointer, u64, u64)>> {
     let region = |buffer: &Buffer| {
         let start = buffer.start()?;
-        let (size, offset) =
-            (machine.memory().extent(start).map_or(0, |extent| extent.size), end.next_multiple_of(ALIGNMENT));
+        let (size, offset) = (
+            machine
+                .memory()
+                .extent(start)
+                .map_or(0, |extent| extent.size),
+            end.next_multiple_of(ALIGNMENT),
+        );
         end = offset + size;
         Ok((start, size, offset))
     };
@@ -61,18 +78,30 @@ fn word(bytes: &[u8]) -> Option<usize> {
 
 impl Layout {
     pub fn record(&self, compiled: &Subject<'_>, input: &[Value]) -> Result<Record> {
-        let (mut machine, layout) = (Machine::new(compiled.program, compiled.options), compiled.program.layout());
+        let (mut machine, layout) = (
+            Machine::new(compiled.program, compiled.options),
+            compiled.program.layout(),
+        );
         let call = compiled.bind(&mut machine, input)?;
-        let (head, regions) = (machine.zeroed_buffer(self.size)?, regions(&mut machine, &call.buffers, self.size)?);
+        let (head, regions) = (
+            machine.zeroed_buffer(self.size)?,
+            regions(&mut machine, &call.buffers, self.size)?,
+        );
         for ((ty, offset), value) in self.parameters.iter().zip(&call.values) {
-            value.require_defined("").map_err(|_| Stop::unsupported("passing poison or undef to native code"))?;
+            value
+                .require_defined("")
+                .map_err(|_| Stop::unsupported("passing poison or undef to native code"))?;
             let place = head.offset(*offset as i64);
             let Value::Pointer(pointer) = value else {
                 machine.memory().store(place, value, ty, 1, layout)?;
                 continue;
             };
-            let region = regions.iter().find(|(start, ..)| start.allocation() == pointer.allocation());
-            let offset = region.map_or(0, |&(start, _, offset)| offset + pointer.address() - start.address());
+            let region = regions
+                .iter()
+                .find(|(start, ..)| start.allocation() == pointer.allocation());
+            let offset = region.map_or(0, |&(start, _, offset)| {
+                offset + pointer.address() - start.address()
+            });
             machine.memory().write_bytes(place, &offset.to_le_bytes())?;
         }
         let mut bytes = bytes_at(&mut machine, head, self.size)?;
@@ -83,22 +112,43 @@ impl Layout {
         let size = (bytes.len() as u64).next_multiple_of(ALIGNMENT);
         bytes.resize(size as usize, 0);
         bytes[..8].copy_from_slice(&size.to_le_bytes());
-        Ok(Record { bytes, input: input.to_vec() })
+        Ok(Record {
+            bytes,
+            input: input.to_vec(),
+        })
     }
 
-    /// Takes the answer to `record` from `answers`, if it is there. Also gives the length of standard output.
-    pub fn answer(&self, compiled: &Subject<'_>, record: &Record, answers: &mut &[u8]) -> Option<(Observation, usize)> {
+    /// Takes the answer to `record` from `answers`, if it is there. Also gives the length of
+    /// standard output.
+    pub fn answer(
+        &self,
+        compiled: &Subject<'_>,
+        record: &Record,
+        answers: &mut &[u8],
+    ) -> Option<(Observation, usize)> {
         let bytes = answers.split_off(..record.bytes.len())?;
-        let mut contents = |_| word(answers.split_off(..8)?).and_then(|size| answers.split_off(..size));
-        let memrefs: Vec<_> = (0..self.memrefs.len()).map(&mut contents).collect::<Option<_>>()?;
+        let mut contents =
+            |_| word(answers.split_off(..8)?).and_then(|size| answers.split_off(..size));
+        let memrefs: Vec<_> = (0..self.memrefs.len())
+            .map(&mut contents)
+            .collect::<Option<_>>()?;
         let observe = || {
-            let (mut machine, layout) = (Machine::new(compiled.program, compiled.options), compiled.program.layout());
+            let (mut machine, layout) = (
+                Machine::new(compiled.program, compiled.options),
+                compiled.program.layout(),
+            );
             let buffers = compiled.bind(&mut machine, &record.input)?.buffers;
             for (start, size, offset) in regions(&mut machine, &buffers, self.size)? {
-                machine.memory().write_bytes(start, &bytes[offset as usize..][..size as usize])?;
+                machine
+                    .memory()
+                    .write_bytes(start, &bytes[offset as usize..][..size as usize])?;
             }
             let head = machine.buffer(&bytes[..self.size as usize])?;
-            let load = |(ty, offset): &(Type, u64)| machine.memory().load(head.offset(*offset as i64), ty, 1, layout);
+            let load = |(ty, offset): &(Type, u64)| {
+                machine
+                    .memory()
+                    .load(head.offset(*offset as i64), ty, 1, layout)
+            };
             let mut values = self.result.iter().map(load).collect::<Result<Vec<_>>>()?;
             for (Returned { field, .. }, contents) in self.memrefs.iter().zip(memrefs) {
                 let descriptor = match field {
@@ -110,8 +160,13 @@ impl Layout {
             compiled.parts(&mut machine, &values, &buffers)
         };
         let run = match observe() {
-            Ok(parts) => Observation { parts, ..Observation::new(End::Returned) },
-            Err(stop) => Observation::new(End::Stopped(Stop::unsupported(format!("reading a native result: {stop}")))),
+            Ok(parts) => Observation {
+                parts,
+                ..Observation::new(End::Returned)
+            },
+            Err(stop) => Observation::new(End::Stopped(Stop::unsupported(format!(
+                "reading a native result: {stop}"
+            )))),
         };
         Some((run, word(&bytes[8..])?))
     }

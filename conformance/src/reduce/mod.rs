@@ -1,7 +1,7 @@
 //! Shrinking a program and a pipeline while the same pass still breaks the program.
 //!
-//! A candidate counts only if it is defined on the input that shows the mismatch, so a reduction cannot drift into
-//! undefined behaviour.
+//! A candidate counts only if it is defined on the input that shows the mismatch, so a reduction
+//! cannot drift into undefined behaviour.
 
 mod edits;
 mod shrinking;
@@ -45,11 +45,23 @@ pub struct Fault {
 impl Fault {
     pub(crate) fn new(program: &str, flags: &[String], pass: &str, symptom: Symptom) -> Self {
         let (program, flags, pass) = (program.to_owned(), flags.to_vec(), pass.to_owned());
-        Self { entering: program.clone(), program, flags, pass, output: None, symptom, is_minimal: false }
+        Self {
+            entering: program.clone(),
+            program,
+            flags,
+            pass,
+            output: None,
+            symptom,
+            is_minimal: false,
+        }
     }
 
     pub fn mismatch(&self) -> Option<&Mismatch> {
-        if let Symptom::Mismatch(mismatch) = &self.symptom { Some(mismatch) } else { None }
+        if let Symptom::Mismatch(mismatch) = &self.symptom {
+            Some(mismatch)
+        } else {
+            None
+        }
     }
 
     /// The name of the mismatch's rung, or `crash` or `hang`.
@@ -66,21 +78,37 @@ impl Fault {
         mliri_ir::parse(self.program.clone()).map_or(0, |module| written_ops(&module).len())
     }
 
-    /// The names of the ops that mark the fault. Nearly any program has constants and returns, and beside another
-    /// dialect `arith` mostly serves to show the fault.
+    /// The names of the ops that mark the fault. Nearly any program has constants and returns, and
+    /// beside another dialect `arith` mostly serves to show the fault.
     pub fn op_names(&self) -> BTreeSet<String> {
-        let is_telling =
-            |name: &&str| !["constant", ".func", ".return", ".yield"].iter().any(|end| name.ends_with(end));
-        let Ok(module) = mliri_ir::parse(self.program.clone()) else { return BTreeSet::new() };
-        let names = written_ops(&module).into_iter().map(|op| op.name()).filter(is_telling).map(String::from);
-        let (arithmetic, others): (BTreeSet<_>, BTreeSet<_>) = names.partition(|name| name.starts_with("arith."));
-        if others.is_empty() { arithmetic } else { others }
+        let is_telling = |name: &&str| {
+            !["constant", ".func", ".return", ".yield"]
+                .iter()
+                .any(|end| name.ends_with(end))
+        };
+        let Ok(module) = mliri_ir::parse(self.program.clone()) else {
+            return BTreeSet::new();
+        };
+        let names = written_ops(&module)
+            .into_iter()
+            .map(|op| op.name())
+            .filter(is_telling)
+            .map(String::from);
+        let (arithmetic, others): (BTreeSet<_>, BTreeSet<_>) =
+            names.partition(|name| name.starts_with("arith."));
+        if others.is_empty() {
+            arithmetic
+        } else {
+            others
+        }
     }
 
     fn is_like(&self, other: &Self) -> bool {
         let rungs = self.mismatch().zip(other.mismatch());
         self.pass == other.pass
-            && rungs.map_or(self.kind() == other.kind(), |(own, other)| own.rung.is_like(other.rung))
+            && rungs.map_or(self.kind() == other.kind(), |(own, other)| {
+                own.rung.is_like(other.rung)
+            })
     }
 }
 
@@ -101,14 +129,18 @@ pub struct Reducer<'a> {
     pub(crate) toolchain: Option<&'a Toolchain>,
     pub(crate) settings: Settings,
     pub(crate) target: Target,
-    /// The result must show its fault to a plain [`bisect`], with no help from the arguments that were found so far.
+    /// The result must show its fault to a plain [`bisect`], with no help from the arguments that
+    /// were found so far.
     pub(crate) stands_alone: bool,
     pub(crate) should_stop: &'a dyn Fn() -> bool,
     pub(crate) listener: &'a dyn Fn(&Fault),
 }
 
 pub(crate) fn pass_of(flag: &str) -> &str {
-    flag.trim_start_matches('-').split('=').next().unwrap_or_default()
+    flag.trim_start_matches('-')
+        .split('=')
+        .next()
+        .unwrap_or_default()
 }
 
 impl<'a> Reducer<'a> {
@@ -127,7 +159,10 @@ impl<'a> Reducer<'a> {
     /// A reduction ends, with the best so far, soon after `should_stop` holds.
     #[must_use]
     pub fn with_stop(self, should_stop: &'a dyn Fn() -> bool) -> Self {
-        Self { should_stop, ..self }
+        Self {
+            should_stop,
+            ..self
+        }
     }
 
     /// Tells `listener` of each smaller program.
@@ -145,23 +180,49 @@ impl<'a> Reducer<'a> {
         let bisection = bisect(&stages, self.target, &self.settings).map_err(Acquittal::Misuse)?;
         match (bisection.culprit.clone(), failure) {
             (Some(culprit), _) => {
-                let (after, symptom) = (&stages[culprit.after], Symptom::Mismatch(Box::new(culprit.mismatch)));
-                let fault = Fault::new(program, flags, after.pass.as_deref().unwrap_or_default(), symptom);
-                Ok(Fault { entering: stages[culprit.before].text.clone(), output: Some(after.text.clone()), ..fault })
+                let (after, symptom) = (
+                    &stages[culprit.after],
+                    Symptom::Mismatch(Box::new(culprit.mismatch)),
+                );
+                let fault = Fault::new(
+                    program,
+                    flags,
+                    after.pass.as_deref().unwrap_or_default(),
+                    symptom,
+                );
+                Ok(Fault {
+                    entering: stages[culprit.before].text.clone(),
+                    output: Some(after.text.clone()),
+                    ..fault
+                })
             }
-            (None, Some(failure)) if failure.kind == FailureKind::Refusal => Err(Acquittal::Refused(failure)),
+            (None, Some(failure)) if failure.kind == FailureKind::Refusal => {
+                Err(Acquittal::Refused(failure))
+            }
             (None, Some(failure)) => {
                 let pass = failure.pass.clone().unwrap_or_default();
-                let entering = stages.last().map_or(program, |stage| &stage.text).to_owned();
-                Ok(Fault { entering, ..Fault::new(program, flags, &pass, Symptom::Failure(failure)) })
+                let entering = stages
+                    .last()
+                    .map_or(program, |stage| &stage.text)
+                    .to_owned();
+                Ok(Fault {
+                    entering,
+                    ..Fault::new(program, flags, &pass, Symptom::Failure(failure))
+                })
             }
             (None, None) => Err(Acquittal::Judged(Box::new(bisection))),
         }
     }
 
     fn recheck(&self, program: &str, flags: &[String], old: &Fault) -> Option<Fault> {
-        let new = self.diagnose(program, flags).ok().filter(|new| new.is_like(old))?;
-        Some(Fault { is_minimal: old.is_minimal, ..new })
+        let new = self
+            .diagnose(program, flags)
+            .ok()
+            .filter(|new| new.is_like(old))?;
+        Some(Fault {
+            is_minimal: old.is_minimal,
+            ..new
+        })
     }
 
     /// Whether any mismatch of the whole pipeline is one of the guilty pass, on whatever input.
@@ -172,11 +233,21 @@ impl<'a> Reducer<'a> {
 
     /// The flags that may run the guilty pass alone, with its options.
     fn lone_flags(fault: &Fault) -> Vec<String> {
-        let own = fault.flags.iter().filter(|flag| pass_of(flag) == fault.pass).cloned();
+        let own = fault
+            .flags
+            .iter()
+            .filter(|flag| pass_of(flag) == fault.pass)
+            .cloned();
         let opening = format!("{}{{", fault.pass);
-        let options = fault.flags.iter().flat_map(|flag| flag.split(&opening).skip(1));
-        let nested = options.filter_map(|rest| Some(format!("--{}={}", fault.pass, rest.split_once('}')?.0)));
-        own.chain(nested).chain([format!("--{}", fault.pass)]).collect()
+        let options = fault
+            .flags
+            .iter()
+            .flat_map(|flag| flag.split(&opening).skip(1));
+        let nested = options
+            .filter_map(|rest| Some(format!("--{}={}", fault.pass, rest.split_once('}')?.0)));
+        own.chain(nested)
+            .chain([format!("--{}", fault.pass)])
+            .collect()
     }
 
     /// The guilty pass alone, on what went into it, if that shows the fault too.
@@ -185,24 +256,42 @@ impl<'a> Reducer<'a> {
         if self.is_isolated(&fault) {
             fault
         } else {
-            Self::lone_flags(&fault).into_iter().find_map(alone).unwrap_or(fault)
+            Self::lone_flags(&fault)
+                .into_iter()
+                .find_map(alone)
+                .unwrap_or(fault)
         }
     }
 
-    /// The program that results is still broken by the pipeline as it was given, and by the fewer flags that result.
+    /// The program that results is still broken by the pipeline as it was given, and by the fewer
+    /// flags that result.
     pub fn reduce(&self, mut fault: Fault) -> Fault {
         let mut reducer = self.clone();
-        if fault.mismatch().is_some_and(|found| found.arguments.iter().all(|argument| argument.value.is_defined())) {
+        if fault.mismatch().is_some_and(|found| {
+            found
+                .arguments
+                .iter()
+                .all(|argument| argument.value.is_defined())
+        }) {
             reducer.settings = reducer.settings.without_poison();
         }
-        let guilty = fault.flags.iter().enumerate().filter(|(_, flag)| pass_of(flag) == fault.pass);
-        let mut leads =
-            guilty.map(|(position, _)| &fault.flags[..=position]).filter(|lead| lead.len() < fault.flags.len());
-        if let Some(shorter) = leads.find_map(|lead| reducer.recheck(&fault.program, lead, &fault)) {
+        let guilty = fault
+            .flags
+            .iter()
+            .enumerate()
+            .filter(|(_, flag)| pass_of(flag) == fault.pass);
+        let mut leads = guilty
+            .map(|(position, _)| &fault.flags[..=position])
+            .filter(|lead| lead.len() < fault.flags.len());
+        if let Some(shorter) = leads.find_map(|lead| reducer.recheck(&fault.program, lead, &fault))
+        {
             fault = shorter;
         }
         reducer.shrink_program(&mut fault);
-        let reducer = Self { should_stop: &|| false, ..reducer };
+        let reducer = Self {
+            should_stop: &|| false,
+            ..reducer
+        };
         reducer.reprint(&mut fault);
         if fault.is_minimal && reducer.toolchain.is_none() {
             reducer.shrink_pipeline(&mut fault);
@@ -211,7 +300,10 @@ impl<'a> Reducer<'a> {
     }
 
     fn shrink_pipeline(&self, fault: &mut Fault) {
-        let mut lone = Self::lone_flags(fault).into_iter().rev().take_while(|flag| fault.flags != [flag.clone()]);
+        let mut lone = Self::lone_flags(fault)
+            .into_iter()
+            .rev()
+            .take_while(|flag| fault.flags != [flag.clone()]);
         if let Some(alone) = lone.find_map(|flag| self.recheck(&fault.program, &[flag], fault)) {
             *fault = alone;
         }

@@ -16,7 +16,8 @@ use crate::rewriting::{load, written_ops};
 const BATCH: usize = 32;
 /// The inputs to try when the one that showed the fault no longer does.
 const FRESH_INPUTS: u64 = 64;
-/// An edit can make a loop endless, so a candidate may take only so many times the steps of the program before it.
+/// An edit can make a loop endless, so a candidate may take only so many times the steps of the
+/// program before it.
 const SLOWDOWN: u64 = 1_000;
 const STEP_LIMITS: [u64; 2] = [1 << 18, 1 << 32];
 
@@ -34,7 +35,10 @@ impl Size {
         let (ops, source) = (written_ops(module), module.source());
         Self {
             ops: ops.len(),
-            computations: ops.iter().filter(|op| !op.name().ends_with("constant")).count(),
+            computations: ops
+                .iter()
+                .filter(|op| !op.name().ends_with("constant"))
+                .count(),
             values: module.value_count() + ops.iter().map(|op| op.operands().len()).sum::<usize>(),
             flags: source.matches("overflow<").count() + source.matches("fastmath<").count(),
         }
@@ -53,8 +57,20 @@ impl Candidate {
     }
 }
 
-fn parameter_names<'p>(program: &'p Program, function: &str) -> Option<impl Iterator<Item = &'p str>> {
-    Some(program.entry(Some(function)).ok()?.regions().next()?.entry()?.arguments().map(|own| own.name()))
+fn parameter_names<'p>(
+    program: &'p Program,
+    function: &str,
+) -> Option<impl Iterator<Item = &'p str>> {
+    Some(
+        program
+            .entry(Some(function))
+            .ok()?
+            .regions()
+            .next()?
+            .entry()?
+            .arguments()
+            .map(|own| own.name()),
+    )
 }
 
 impl Reducer<'_> {
@@ -62,10 +78,18 @@ impl Reducer<'_> {
         self.reprint(fault);
         let (mut start, mut has_advanced, mut tried) = (0, false, HashSet::new());
         'program: while let Some(program) = load(&fault.program, self.target) {
-            let trace =
-                fault.mismatch().and_then(|found| Trace::of(&program, found, &self.settings)).unwrap_or_default();
-            let (module, limit) = (program.module(), trace.steps.map_or(u64::MAX, |steps| steps * SLOWDOWN));
-            let (editor, swept) = (Editor::new(module, &trace), sweep(module, self.settings.given.is_none()));
+            let trace = fault
+                .mismatch()
+                .and_then(|found| Trace::of(&program, found, &self.settings))
+                .unwrap_or_default();
+            let (module, limit) = (
+                program.module(),
+                trace.steps.map_or(u64::MAX, |steps| steps * SLOWDOWN),
+            );
+            let (editor, swept) = (
+                Editor::new(module, &trace),
+                sweep(module, self.settings.given.is_none()),
+            );
             // While dead code is needed for the fault, an edit must leave it.
             let sweeps = swept == module.source();
             let edits = editor.edits();
@@ -73,10 +97,20 @@ impl Reducer<'_> {
                 if (self.should_stop)() {
                     return;
                 }
-                let batch = edits.iter().skip(start).take(BATCH).filter_map(|&edit| editor.apply(edit));
-                let batch = batch.chain([Edited { text: swept.clone(), ..Edited::default() }]);
-                let batch = batch.filter_map(|edited| self.prepare(edited, sweeps, &program, fault.mismatch()));
-                let mut batch: Vec<_> = batch.filter(|own| Size::of(own.program.module()) < Size::of(module)).collect();
+                let batch = edits
+                    .iter()
+                    .skip(start)
+                    .take(BATCH)
+                    .filter_map(|&edit| editor.apply(edit));
+                let batch = batch.chain([Edited {
+                    text: swept.clone(),
+                    ..Edited::default()
+                }]);
+                let batch = batch
+                    .filter_map(|edited| self.prepare(edited, sweeps, &program, fault.mismatch()));
+                let mut batch: Vec<_> = batch
+                    .filter(|own| Size::of(own.program.module()) < Size::of(module))
+                    .collect();
                 batch.sort_by_cached_key(|own| Size::of(own.program.module()));
                 batch.retain(|own| tried.insert(own.text().split_whitespace().collect::<String>()));
                 if let Some((position, smaller)) = self.first_faulty(&batch, fault, limit) {
@@ -99,34 +133,68 @@ impl Reducer<'_> {
         fault.is_minimal = true;
     }
 
-    /// Takes the compiler's own printing of the program, if that keeps the fault. Edits rely on its custom form.
+    /// Takes the compiler's own printing of the program, if that keeps the fault. Edits rely on its
+    /// custom form.
     pub(super) fn reprint(&self, fault: &mut Fault) {
-        let printed = self.compiler.run(&fault.program, &["--allow-unregistered-dialect"]).ok();
-        let Some(program) = printed.and_then(|text| load(&format!("{}\n", text.trim_end()), self.target)) else {
+        let printed = self
+            .compiler
+            .run(&fault.program, &["--allow-unregistered-dialect"])
+            .ok();
+        let Some(program) =
+            printed.and_then(|text| load(&format!("{}\n", text.trim_end()), self.target))
+        else {
             return;
         };
-        let candidate = Candidate { program, arguments: fault.mismatch().map(|found| found.arguments.clone()) };
+        let candidate = Candidate {
+            program,
+            arguments: fault.mismatch().map(|found| found.arguments.clone()),
+        };
         if let Some((_, same)) = self.first_faulty(&[candidate], fault, u64::MAX) {
             *fault = same;
         }
     }
 
-    fn prepare(&self, edited: Edited, sweeps: bool, old: &Program, found: Option<&Mismatch>) -> Option<Candidate> {
+    fn prepare(
+        &self,
+        edited: Edited,
+        sweeps: bool,
+        old: &Program,
+        found: Option<&Mismatch>,
+    ) -> Option<Candidate> {
         let mut module = mliri_ir::parse(edited.text).ok()?;
         if sweeps {
-            module = mliri_ir::parse(sweep(&module, self.settings.given.is_none())).unwrap_or(module);
+            module =
+                mliri_ir::parse(sweep(&module, self.settings.given.is_none())).unwrap_or(module);
         }
         let program = Program::new(module, self.target).ok()?;
         let arguments = found.and_then(|found| {
-            let promoted = edited.promoted.iter().map(|(name, argument)| (name.as_str(), argument));
-            let known: Vec<_> = parameter_names(old, &found.function)?.zip(&found.arguments).chain(promoted).collect();
-            let look_up = |name| known.iter().find(|(own, _)| *own == name).map(|&(_, argument)| argument.clone());
-            parameter_names(&program, &found.function)?.map(look_up).collect()
+            let promoted = edited
+                .promoted
+                .iter()
+                .map(|(name, argument)| (name.as_str(), argument));
+            let known: Vec<_> = parameter_names(old, &found.function)?
+                .zip(&found.arguments)
+                .chain(promoted)
+                .collect();
+            let look_up = |name| {
+                known
+                    .iter()
+                    .find(|(own, _)| *own == name)
+                    .map(|&(_, argument)| argument.clone())
+            };
+            parameter_names(&program, &found.function)?
+                .map(look_up)
+                .collect()
         });
         Some(Candidate { program, arguments })
     }
 
-    fn first_faulty(&self, batch: &[Candidate], fault: &Fault, limit: u64) -> Option<(usize, Fault)> {
+    fn first_faulty(
+        &self,
+        batch: &[Candidate],
+        fault: &Fault,
+        limit: u64,
+    ) -> Option<(usize, Fault)> {
         let texts: Vec<_> = batch.iter().map(Candidate::text).collect();
         let outputs = match (&self.toolchain, &fault.symptom) {
             (Some(_), _) => Vec::new(),
@@ -137,26 +205,46 @@ impl Reducer<'_> {
             let symptom = match (&fault.symptom, &self.toolchain) {
                 (Symptom::Failure(old), _) => {
                     let failure = outputs[position].as_ref()?.as_ref().err()?;
-                    Some(failure).filter(|new| new.kind == old.kind && new.kind != FailureKind::Refusal)?;
+                    Some(failure)
+                        .filter(|new| new.kind == old.kind && new.kind != FailureKind::Refusal)?;
                     Symptom::Failure(old.clone())
                 }
                 (Symptom::Mismatch(old), Some(toolchain)) => {
-                    self.compare(candidate, old, limit, |settings| toolchain.check(&candidate.program, settings).ok())?
+                    self.compare(candidate, old, limit, |settings| {
+                        toolchain.check(&candidate.program, settings).ok()
+                    })?
                 }
                 (Symptom::Mismatch(old), None) => {
                     let after = load(outputs[position].as_ref()?.as_ref().ok()?, self.target)?;
-                    self.compare(candidate, old, limit, |settings| refines(&candidate.program, &after, settings).ok())?
+                    self.compare(candidate, old, limit, |settings| {
+                        refines(&candidate.program, &after, settings).ok()
+                    })?
                 }
             };
-            let output = outputs.get(position).and_then(|output| output.clone()?.ok());
-            let smaller = Fault { program: candidate.text().into(), output, symptom, ..fault.clone() };
-            if self.is_isolated(fault) { Some(smaller) } else { self.recheck(&smaller.program, &fault.flags, fault) }
+            let output = outputs
+                .get(position)
+                .and_then(|output| output.clone()?.ok());
+            let smaller = Fault {
+                program: candidate.text().into(),
+                output,
+                symptom,
+                ..fault.clone()
+            };
+            if self.is_isolated(fault) {
+                Some(smaller)
+            } else {
+                self.recheck(&smaller.program, &fault.flags, fault)
+            }
         };
-        let mut waiting = batch.iter().enumerate().take_while(|_| !(self.should_stop)());
+        let mut waiting = batch
+            .iter()
+            .enumerate()
+            .take_while(|_| !(self.should_stop)());
         waiting.find_map(|(position, candidate)| Some((position, judge(position, candidate)?)))
     }
 
-    /// The same kind of mismatch: on the old input if the candidate takes it, and else on a few others.
+    /// The same kind of mismatch: on the old input if the candidate takes it, and else on a few
+    /// others.
     fn compare(
         &self,
         candidate: &Candidate,
@@ -165,13 +253,29 @@ impl Reducer<'_> {
         check: impl Fn(&Settings) -> Option<Comparison>,
     ) -> Option<Symptom> {
         let mut settings = self.settings.clone().with_inputs(FRESH_INPUTS);
-        settings.options.max_steps = settings.options.max_steps.min(limit.clamp(STEP_LIMITS[0], STEP_LIMITS[1]));
-        let carried = candidate.arguments.clone().filter(|arguments| !arguments.is_empty() && settings.given.is_none());
-        let carried = carried.map(|arguments| settings.clone().with_entry(&old.function).with_arguments(arguments));
+        settings.options.max_steps = settings
+            .options
+            .max_steps
+            .min(limit.clamp(STEP_LIMITS[0], STEP_LIMITS[1]));
+        let carried = candidate
+            .arguments
+            .clone()
+            .filter(|arguments| !arguments.is_empty() && settings.given.is_none());
+        let carried = carried.map(|arguments| {
+            settings
+                .clone()
+                .with_entry(&old.function)
+                .with_arguments(arguments)
+        });
         let fresh = (carried.is_none() || self.toolchain.is_none()).then_some(settings);
-        carried.into_iter().chain(fresh).find_map(|settings| match check(&settings)?.verdict {
-            Verdict::Mismatch(new) if new.rung.is_like(old.rung) => Some(Symptom::Mismatch(new)),
-            _ => None,
-        })
+        carried
+            .into_iter()
+            .chain(fresh)
+            .find_map(|settings| match check(&settings)?.verdict {
+                Verdict::Mismatch(new) if new.rung.is_like(old.rung) => {
+                    Some(Symptom::Mismatch(new))
+                }
+                _ => None,
+            })
     }
 }

@@ -23,21 +23,30 @@ impl Trace {
     pub fn of(program: &Program, mismatch: &Mismatch, settings: &Settings) -> Option<Self> {
         let program = program.on_tier(Tier::Reference).ok()?;
         let function = program.entry(Some(&mismatch.function)).ok()?;
-        let interface = Interface::new(&program, function, &settings.clone().on_input_of(mismatch)).ok()?;
+        let interface =
+            Interface::new(&program, function, &settings.clone().on_input_of(mismatch)).ok()?;
         let subject = Subject::new(&program, function, &interface, settings).ok()?;
         let mut machine = Machine::new(&program, subject.options);
-        subject.start(&mut machine, interface.given.as_ref()?).ok()?;
+        subject
+            .start(&mut machine, interface.given.as_ref()?)
+            .ok()?;
         machine.settle();
         let mut values: HashMap<_, [Value; 2]> = HashMap::new();
         while machine.steps() < MAX_STEPS {
             let Some(event) = machine.step_observed() else {
-                return Some(Self { values, steps: Some(machine.steps()) });
+                return Some(Self {
+                    values,
+                    steps: Some(machine.steps()),
+                });
             };
             for binding in event.defined {
                 let both = || [binding.content.clone(), binding.content.clone()];
                 values.entry(binding.value).or_insert_with(both)[1] = binding.content.clone();
             }
         }
-        Some(Self { values, steps: None })
+        Some(Self {
+            values,
+            steps: None,
+        })
     }
 }

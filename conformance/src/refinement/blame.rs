@@ -17,10 +17,15 @@ pub(super) fn culprit(subject: &Subject<'_>, input: &[Value], evidence: &Evidenc
     let (after, site) = (&evidence.after, evidence.first().site);
     let printed = Printed::new(after);
     let poison = match site {
-        Site::Scalar { part, index } => after.parts[part].get(index).as_poison().map(|poison| OpId(poison.op)),
-        Site::Printed { index } if printed.number(index) == "poison" => {
-            after.warnings.iter().flat_map(|warning| warning.notes()).find_map(|note| note.op)
-        }
+        Site::Scalar { part, index } => after.parts[part]
+            .get(index)
+            .as_poison()
+            .map(|poison| OpId(poison.op)),
+        Site::Printed { index } if printed.number(index) == "poison" => after
+            .warnings
+            .iter()
+            .flat_map(|warning| warning.notes())
+            .find_map(|note| note.op),
         _ => None,
     };
     if let Some(op) = poison.filter(|op| op.0 != NO_OP) {
@@ -30,7 +35,10 @@ pub(super) fn culprit(subject: &Subject<'_>, input: &[Value], evidence: &Evidenc
         return None;
     }
     let program = subject.program.on_tier(Tier::Reference).ok()?;
-    let mut replay = Replay { machine: Machine::new(&program, evidence.options), returns: HashMap::new() };
+    let mut replay = Replay {
+        machine: Machine::new(&program, evidence.options),
+        returns: HashMap::new(),
+    };
     let buffers = subject.start(&mut replay.machine, input).ok()?;
     let position = match site {
         Site::Ending => return None,
@@ -39,18 +47,24 @@ pub(super) fn culprit(subject: &Subject<'_>, input: &[Value], evidence: &Evidenc
         Site::Shape { part } => return replay.returned(subject.interface.observed[part].0),
         Site::Scalar { part, index } => {
             let (place, pattern) = &subject.interface.observed[part];
-            let Some(buffer) = subject.buffer_at(*place, &buffers) else { return replay.returned(*place) };
+            let Some(buffer) = subject.buffer_at(*place, &buffers) else {
+                return replay.returned(*place);
+            };
             // A global has no memory until its initialiser has run.
             replay.machine.settle();
             let is_starting = |call: Call| call.function != subject.function.id();
-            while matches!(place, Place::Global(_)) && replay.machine.current_call().is_some_and(is_starting) {
+            while matches!(place, Place::Global(_))
+                && replay.machine.current_call().is_some_and(is_starting)
+            {
                 if replay.machine.is_over() {
                     return None;
                 }
                 replay.machine.step();
             }
             let read = |machine: &mut Machine<'_>| {
-                machine.memref_element(&buffer.memref, &buffer.ty, index / pattern.len()).ok()
+                machine
+                    .memref_element(&buffer.memref, &buffer.ty, index / pattern.len())
+                    .ok()
             };
             let (mut value, mut writer) = (read(&mut replay.machine), None);
             while let Some(op) = replay.step() {
@@ -68,7 +82,10 @@ pub(super) fn culprit(subject: &Subject<'_>, input: &[Value], evidence: &Evidenc
         if length > position {
             let op = program.module().op(op?);
             let is_print_of_value = op.name() == "vector.print" && op.operands().len() == 1;
-            return is_print_of_value.then(|| replay.maker(op.operand(0))).flatten().or(Some(op.id()));
+            return is_print_of_value
+                .then(|| replay.maker(op.operand(0)))
+                .flatten()
+                .or(Some(op.id()));
         }
     }
     None
@@ -85,17 +102,31 @@ impl Replay<'_> {
     fn step(&mut self) -> Option<Option<OpId>> {
         let frames: Vec<_> = self.machine.backtrace().take(2).collect();
         let op = frames.first().copied();
-        if let Some(op) = op.filter(|&op| self.machine.program().module().op(op).name().ends_with(".return")) {
+        if let Some(op) = op.filter(|&op| {
+            self.machine
+                .program()
+                .module()
+                .op(op)
+                .name()
+                .ends_with(".return")
+        }) {
             self.returns.insert(frames.get(1).copied(), op);
         }
-        let is_running = matches!(self.machine.run(1), Ok(None)) && self.machine.steps() <= 2 * MAX_STEPS;
+        let is_running =
+            matches!(self.machine.run(1), Ok(None)) && self.machine.steps() <= 2 * MAX_STEPS;
         is_running.then_some(op)
     }
 
     fn returned(mut self, place: Place) -> Option<OpId> {
-        let Place::Result(position) = place else { return None };
+        let Place::Result(position) = place else {
+            return None;
+        };
         while self.step().is_some() {}
-        let exit = self.machine.program().module().op(*self.returns.get(&None)?);
+        let exit = self
+            .machine
+            .program()
+            .module()
+            .op(*self.returns.get(&None)?);
         let value = exit.operands().nth(position).or(exit.operands().next())?;
         self.maker(value).or(Some(exit.id()))
     }
@@ -105,8 +136,14 @@ impl Replay<'_> {
         let module = value.module();
         for _ in 0..self.returns.len() {
             let call: Op<'_> = value.defining_op()?;
-            let position = call.result_ids().iter().position(|&result| result == value.id())?;
-            let inner = self.returns.get(&Some(call.id())).and_then(|&exit| module.op(exit).operands().nth(position));
+            let position = call
+                .result_ids()
+                .iter()
+                .position(|&result| result == value.id())?;
+            let inner = self
+                .returns
+                .get(&Some(call.id()))
+                .and_then(|&exit| module.op(exit).operands().nth(position));
             match inner.filter(|inner| inner.defining_op().is_some()) {
                 Some(inner) => value = inner,
                 None => break,

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, PoisonError};
 
-use mliri_interp::{Ending, Kind, Launch, Machine, Options, Pointer, Program, Reason, Result, Shape, Stop, Value};
+use mliri_interp::{
+    Ending, Kind, Launch, Machine, Options, Pointer, Program, Reason, Result, Shape, Stop, Value,
+};
 use mliri_ir::Op;
 use mliri_semantics::{Chooser, Number};
 use smallvec::SmallVec;
@@ -82,20 +84,32 @@ pub(crate) struct Observation {
 
 impl Observation {
     pub fn new(end: End) -> Self {
-        Self { end, parts: SmallVec::new(), output: Vec::new(), warnings: Vec::new(), steps: 0 }
+        Self {
+            end,
+            parts: SmallVec::new(),
+            output: Vec::new(),
+            warnings: Vec::new(),
+            steps: 0,
+        }
     }
 
     pub fn stop(&self) -> Option<&Stop> {
-        if let End::Stopped(stop) = &self.end { Some(stop) } else { None }
+        if let End::Stopped(stop) = &self.end {
+            Some(stop)
+        } else {
+            None
+        }
     }
 
     pub fn is_undefined(&self) -> bool {
-        self.stop().is_some_and(|stop| matches!(stop.reason(), Reason::Undefined(_)))
+        self.stop()
+            .is_some_and(|stop| matches!(stop.reason(), Reason::Undefined(_)))
     }
 
     /// The stop, if it says nothing about the program's meaning.
     pub fn obstacle(&self) -> Option<&Stop> {
-        self.stop().filter(|stop| !matches!(stop.reason(), Reason::Undefined(_) | Reason::Trap))
+        self.stop()
+            .filter(|stop| !matches!(stop.reason(), Reason::Undefined(_) | Reason::Trap))
     }
 }
 
@@ -114,7 +128,8 @@ pub(crate) struct Subject<'p> {
     pub schedules: u64,
     /// Those of the plain run.
     pub options: Options,
-    /// The plain run on the given input, which is handed on from one comparison of a pipeline to the next.
+    /// The plain run on the given input, which is handed on from one comparison of a pipeline to
+    /// the next.
     known_run: Mutex<Option<Observation>>,
 }
 
@@ -126,18 +141,34 @@ impl<'p> Subject<'p> {
         settings: &Settings,
     ) -> Result<Self> {
         let used = interface.parameters.len();
-        let spare = settings.given.as_ref().map_or(0, |given| given.count() - used);
+        let spare = settings
+            .given
+            .as_ref()
+            .map_or(0, |given| given.count() - used);
         let (mut signature, is_mosaic) = (signature_of(function)?, settings.is_mosaic);
         if is_mosaic {
-            signature.parameters = vec![mliri_ir::Type::new(mliri_ir::TypeKind::Pointer { space: 0 }); used];
+            signature.parameters =
+                vec![mliri_ir::Type::new(mliri_ir::TypeKind::Pointer { space: 0 }); used];
         }
         let convention = Convention::new(interface, &signature, spare)?;
         let extras = settings.given.iter().flat_map(|given| {
-            convention.extras.iter().enumerate().map(|(index, ty)| given.argument(used + index, ty, program))
+            convention
+                .extras
+                .iter()
+                .enumerate()
+                .map(|(index, ty)| given.argument(used + index, ty, program))
         });
         let extras = extras.collect::<Result<_>>()?;
-        let mut own: HashMap<_, _> = Global::all(program, function).map(|global| (global.name, global)).collect();
-        let counterpart = |global: &Global<'_>| Some(own.remove(global.name).filter(|own| global.became(own))?.buffer);
+        let mut own: HashMap<_, _> = Global::all(program, function)
+            .map(|global| (global.name, global))
+            .collect();
+        let counterpart = |global: &Global<'_>| {
+            Some(
+                own.remove(global.name)
+                    .filter(|own| global.became(own))?
+                    .buffer,
+            )
+        };
         let globals = interface.globals.iter().map(counterpart).collect();
         let mut options = settings.options;
         (options.seed, options.counts_choices) = (0, false);
@@ -160,25 +191,46 @@ impl<'p> Subject<'p> {
     }
 
     pub fn swap_known_run(&self, run: Option<Observation>) -> Option<Observation> {
-        std::mem::replace(&mut self.known_run.lock().unwrap_or_else(PoisonError::into_inner), run)
+        std::mem::replace(
+            &mut self
+                .known_run
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+            run,
+        )
     }
 
     pub fn bind(&self, machine: &mut Machine<'_>, input: &[Value]) -> Result<Call> {
         if self.interface.is_c_main {
-            return Ok(Call { values: c_main::arguments(machine, self.function, &[b"program"])?, ..Call::default() });
+            return Ok(Call {
+                values: c_main::arguments(machine, self.function, &[b"program"])?,
+                ..Call::default()
+            });
         }
         let mut call = self.convention.bind(machine, self.interface, input)?;
         for (Argument { value, ty }, declared) in self.extras.iter().zip(&self.convention.extras) {
-            let handle = if leaves::is_pointer(declared) { Handle::Bare } else { Handle::MemRef };
+            let handle = if leaves::is_pointer(declared) {
+                Handle::Bare
+            } else {
+                Handle::MemRef
+            };
             let is_buffer = matches!(ty.kind(), mliri_ir::TypeKind::MemRef { .. });
-            let passing = if is_buffer { Passing::Buffer(ty.clone(), handle) } else { Passing::Unchanged };
+            let passing = if is_buffer {
+                Passing::Buffer(ty.clone(), handle)
+            } else {
+                Passing::Unchanged
+            };
             call.pass(machine, &passing, value, ty.element())?;
         }
         Ok(call)
     }
 
     /// Makes the call, on a machine of this subject's module. Gives its buffers.
-    pub fn start<'m>(&self, machine: &mut Machine<'m>, input: &[Value]) -> Result<Vec<Option<Buffer>>> {
+    pub fn start<'m>(
+        &self,
+        machine: &mut Machine<'m>,
+        input: &[Value],
+    ) -> Result<Vec<Option<Buffer>>> {
         let Call { values, buffers } = self.bind(machine, input)?;
         let function = machine.program().module().op(self.function.id());
         match self.launch {
@@ -195,7 +247,9 @@ impl<'p> Subject<'p> {
         let first = machine.steps();
         let mut run = || {
             // A fault in making the call is ours, not the program's.
-            let buffers = self.start(machine, input).map_err(|stop| Stop::unsupported(stop.message()))?;
+            let buffers = self
+                .start(machine, input)
+                .map_err(|stop| Stop::unsupported(stop.message()))?;
             loop {
                 let state = machine.run(steps.saturating_sub(machine.steps() - first).max(1));
                 let mut output = machine.take_output();
@@ -209,7 +263,9 @@ impl<'p> Subject<'p> {
                     Some(Ending::Exited(status)) => return Ok(End::Exited(status & 0xFF)),
                     Some(_) => return Err(Stop::unsupported("this way of ending")),
                     None if observation.output.len() > MAX_OUTPUT => {
-                        return Err(Stop::limit(format!("the run printed more than {MAX_OUTPUT} bytes")));
+                        return Err(Stop::limit(format!(
+                            "the run printed more than {MAX_OUTPUT} bytes"
+                        )));
                     }
                     None if machine.steps() - first >= steps => {
                         let stop = Stop::limit(format!("the run did not end within {steps} steps"));
@@ -222,15 +278,27 @@ impl<'p> Subject<'p> {
         observation.end = run().unwrap_or_else(End::Stopped);
         observation.steps = machine.steps() - first;
         if is_triton_kernel(self.function) {
-            let lines: BTreeSet<_> = observation.output.split_inclusive(|&byte| byte == b'\n').collect();
+            let lines: BTreeSet<_> = observation
+                .output
+                .split_inclusive(|&byte| byte == b'\n')
+                .collect();
             observation.output = lines.into_iter().flatten().copied().collect();
         }
         observation
     }
 
     /// The memory of a global, or the buffer that the caller made for a place, if it made one.
-    pub fn buffer_at<'b>(&'b self, place: Place, buffers: &'b [Option<Buffer>]) -> Option<&'b Buffer> {
-        let passed_in = |count| self.convention.results[..count].iter().filter(|(_, is_in)| *is_in).count();
+    pub fn buffer_at<'b>(
+        &'b self,
+        place: Place,
+        buffers: &'b [Option<Buffer>],
+    ) -> Option<&'b Buffer> {
+        let passed_in = |count| {
+            self.convention.results[..count]
+                .iter()
+                .filter(|(_, is_in)| *is_in)
+                .count()
+        };
         let position = match place {
             Place::Argument(position) => position,
             Place::Result(position) if self.convention.results[position].1 => {
@@ -257,23 +325,34 @@ impl<'p> Subject<'p> {
         let mut parts = SmallVec::new();
         for &(place, _) in &self.interface.observed {
             let (value, is_shaped) = match (self.buffer_at(place, buffers), place) {
-                (global, Place::Global(_)) => match global.map(|own| machine.memref_elements(&own.memref, &own.ty)) {
-                    Some(Ok(elements)) => (elements.into(), true),
-                    _ => {
-                        parts.push(Part { shape: Shape::new(), scalars: Scalars::Unknown });
-                        continue;
+                (global, Place::Global(_)) => {
+                    match global.map(|own| machine.memref_elements(&own.memref, &own.ty)) {
+                        Some(Ok(elements)) => (elements.into(), true),
+                        _ => {
+                            parts.push(Part {
+                                shape: Shape::new(),
+                                scalars: Scalars::Unknown,
+                            });
+                            continue;
+                        }
                     }
-                },
-                (Some(Buffer { memref, ty }), _) => (machine.memref_elements(memref, ty)?.into(), true),
+                }
+                (Some(Buffer { memref, ty }), _) => {
+                    (machine.memref_elements(memref, ty)?.into(), true)
+                }
                 (None, Place::Argument(_)) => return Err(missing()),
                 (None, Place::Result(position)) => {
                     let value = returned.next().ok_or_else(missing)?;
                     match &self.convention.results[position].0 {
                         Passing::Buffer(ty, handle) => {
-                            let memref = returned_memref(value, ty, *handle, self.program.layout())?;
+                            let memref =
+                                returned_memref(value, ty, *handle, self.program.layout())?;
                             (machine.memref_elements(&memref, ty)?.into(), true)
                         }
-                        _ => (value.clone(), leaves::is_shaped(&self.interface.results[position])),
+                        _ => (
+                            value.clone(),
+                            leaves::is_shaped(&self.interface.results[position]),
+                        ),
                     }
                 }
             };
@@ -283,13 +362,33 @@ impl<'p> Subject<'p> {
     }
 }
 
-fn part(machine: &mut Machine<'_>, value: Value, is_shaped: bool, buffers: &[Option<Buffer>]) -> Result<Part> {
-    let shape: Shape = if is_shaped { value.tensor()?.shape().into() } else { Shape::new() };
+fn part(
+    machine: &mut Machine<'_>,
+    value: Value,
+    is_shaped: bool,
+    buffers: &[Option<Buffer>],
+) -> Result<Part> {
+    let shape: Shape = if is_shaped {
+        value.tensor()?.shape().into()
+    } else {
+        Shape::new()
+    };
     if leaves::count(&shape) > MAX_OUTPUT {
-        return Err(Stop::limit(format!("a result has more than {MAX_OUTPUT} elements to compare")));
+        return Err(Stop::limit(format!(
+            "a result has more than {MAX_OUTPUT} elements to compare"
+        )));
     }
-    if is_shaped && value.tensor()?.iter().next().is_some_and(|lane| lane.number().is_ok()) {
-        return Ok(Part { shape, scalars: Scalars::Lanes(value) });
+    if is_shaped
+        && value
+            .tensor()?
+            .iter()
+            .next()
+            .is_some_and(|lane| lane.number().is_ok())
+    {
+        return Ok(Part {
+            shape,
+            scalars: Scalars::Lanes(value),
+        });
     }
     let mut numbers = SmallVec::new();
     leaves::flatten(&value, &mut |leaf| match leaf {
@@ -297,29 +396,45 @@ fn part(machine: &mut Machine<'_>, value: Value, is_shaped: bool, buffers: &[Opt
         Value::Pointer(pointer) => numbers.push(locate(machine, *pointer, buffers)),
         _ => numbers.push(Number::undef(Leaf::Pointer.width())),
     });
-    Ok(Part { shape, scalars: Scalars::Few(numbers) })
+    Ok(Part {
+        shape,
+        scalars: Scalars::Few(numbers),
+    })
 }
 
 /// A pointer as an object and an offset, which do not depend on where the objects lie.
 fn locate(machine: &mut Machine<'_>, pointer: Pointer, buffers: &[Option<Buffer>]) -> Number {
     let width = Leaf::Pointer.width();
     if !pointer.is_defined() {
-        return pointer.as_poison().map_or(Number::undef(width), |poison| Number::poison(width, poison));
+        return pointer
+            .as_poison()
+            .map_or(Number::undef(width), |poison| Number::poison(width, poison));
     }
     let pointer = machine.memory().resolve(pointer);
     let is_its = |buffer: &Option<Buffer>| {
-        buffer.as_ref().and_then(|buffer| buffer.start().ok()?.allocation()) == pointer.allocation()
+        buffer
+            .as_ref()
+            .and_then(|buffer| buffer.start().ok()?.allocation())
+            == pointer.allocation()
     };
     let (object, base) = match machine.memory().extent(pointer) {
         Some(extent) if extent.kind == Kind::External => {
             let position = buffers.iter().position(is_its);
-            (position.map_or(Leaf::OWN_OBJECT, |position| Leaf::FIRST_ARGUMENT + position as u64), extent.base)
+            (
+                position.map_or(Leaf::OWN_OBJECT, |position| {
+                    Leaf::FIRST_ARGUMENT + position as u64
+                }),
+                extent.base,
+            )
         }
         Some(extent) => (Leaf::OWN_OBJECT, extent.base),
         None if pointer.allocation().is_some() => return Number::undef(width),
         None => (Leaf::NO_OBJECT, 0),
     };
-    Number::from_u128(width, u128::from(object) << 64 | u128::from(pointer.address().wrapping_sub(base)))
+    Number::from_u128(
+        width,
+        u128::from(object) << 64 | u128::from(pointer.address().wrapping_sub(base)),
+    )
 }
 
 /// Makes many runs of one subject cheaply.
@@ -332,13 +447,20 @@ pub(crate) struct Runner<'p> {
 impl<'p> Runner<'p> {
     pub fn new(subject: &'p Subject<'p>) -> Self {
         let fresh = Machine::new(subject.program, subject.options);
-        Self { subject, machine: fresh.clone(), fresh }
+        Self {
+            subject,
+            machine: fresh.clone(),
+            fresh,
+        }
     }
 
     /// Gives the choices too. Of those that the plain run takes without asking, it knows nothing.
     pub fn observe(&mut self, input: &[Value], steps: u64) -> (Observation, &Chooser) {
         self.machine.reset_to(&self.fresh);
-        (self.subject.observe(&mut self.machine, input, steps), self.machine.chooser())
+        (
+            self.subject.observe(&mut self.machine, input, steps),
+            self.machine.chooser(),
+        )
     }
 
     /// A run under other options, after an allocation of `padding` bytes. Gives the choices too.
@@ -349,7 +471,8 @@ impl<'p> Runner<'p> {
         input: &[Value],
         steps: u64,
     ) -> (Observation, Chooser) {
-        self.machine.reset_to(&Machine::new(self.subject.program, options));
+        self.machine
+            .reset_to(&Machine::new(self.subject.program, options));
         let observation = match (padding > 0).then(|| self.machine.zeroed_buffer(padding)) {
             Some(Err(stop)) => Observation::new(End::Stopped(stop)),
             _ => self.subject.observe(&mut self.machine, input, steps),
@@ -358,7 +481,11 @@ impl<'p> Runner<'p> {
     }
 }
 
-/// Its output is a set of lines: once it is lowered, each thread that holds a copy of a lane prints it.
+/// Its output is a set of lines: once it is lowered, each thread that holds a copy of a lane prints
+/// it.
 fn is_triton_kernel(function: mliri_ir::Op<'_>) -> bool {
-    function.name() == "tt.func" || function.parent().is_some_and(|module| module.has_attr("ttg.num-warps"))
+    function.name() == "tt.func"
+        || function
+            .parent()
+            .is_some_and(|module| module.has_attr("ttg.num-warps"))
 }

@@ -1,8 +1,9 @@
 //! Whether the program before could have done what the program after did, had it chosen otherwise.
 //!
-//! A few small choices are enumerated. Otherwise it is run again as a series of witnesses: under other seeds, with its
-//! approximate results moved, with its chosen bits unknown, and at other addresses. A difference stands if no witness
-//! moves that scalar, or if it is a float far outside their spread.
+//! A few small choices are enumerated. Otherwise it is run again as a series of witnesses: under
+//! other seeds, with its approximate results moved, with its chosen bits unknown, and at other
+//! addresses. A difference stands if no witness moves that scalar, or if it is a float far outside
+//! their spread.
 
 use std::ops::Range;
 
@@ -21,13 +22,15 @@ use super::output::Printed;
 const MAX_PATHS: u64 = 1 << 12;
 const MAX_PATH_STEPS: u64 = 1 << 24;
 const SAMPLES: u64 = 16;
-/// Eight runs at each of these: by how many units in the last place results move, and how many times the spread that
-/// this causes is allowed. Small moves are often lost in a later rounding.
+/// Eight runs at each of these: by how many units in the last place results move, and how many
+/// times the spread that this causes is allowed. Small moves are often lost in a later rounding.
 const PERTURBATIONS: [(i8, f64); 2] = [(1, 4.0), (8, 2.0)];
 const SAMPLED_SPREADS: f64 = 4.0;
-/// No accuracy is promised of an approximate function, so floats within this many times the tolerance are not judged.
+/// No accuracy is promised of an approximate function, so floats within this many times the
+/// tolerance are not judged.
 const UNPROMISED_TOLERANCES: f64 = 64.0;
-/// Samples reach few of the orders of a reduction, so floats this close, in units in the last place, are not judged.
+/// Samples reach few of the orders of a reduction, so floats this close, in units in the last
+/// place, are not judged.
 const UNSAMPLED_UNITS: f64 = 16.0;
 /// `%g` prints six digits.
 const PRINTED_UNIT: f64 = 1e-6;
@@ -37,13 +40,19 @@ const PADDINGS: [u64; 2] = [0x5555, 0x2_AAA8];
 /// Choices whose alternatives are all that an implementation may do.
 fn is_listed_in_full(kind: Choice) -> bool {
     use Choice::{FixedPointRounding, Freeze, NanPayload, SignalingNan, ZeroSign};
-    matches!(kind, Freeze | NanPayload | SignalingNan | ZeroSign | FixedPointRounding)
+    matches!(
+        kind,
+        Freeze | NanPayload | SignalingNan | ZeroSign | FixedPointRounding
+    )
 }
 
 /// Choices that move a float a little, or not at all.
 fn is_rounding(kind: Choice) -> bool {
     use Choice::{Approximation, Fusion, NanPayload, Reassociation, Reciprocal};
-    matches!(kind, Fusion | Reassociation | Reciprocal | Approximation | NanPayload)
+    matches!(
+        kind,
+        Fusion | Reassociation | Reciprocal | Approximation | NanPayload
+    )
 }
 
 /// A run, with its output split once.
@@ -54,7 +63,10 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn new(observation: &'a Observation) -> Self {
-        Self { observation, printed: Printed::new(observation) }
+        Self {
+            observation,
+            printed: Printed::new(observation),
+        }
     }
 }
 
@@ -89,7 +101,16 @@ pub(crate) fn examine(
     steps: &mut u64,
 ) -> Judgement {
     let (subject, plain, after) = (runner.subject, Run::new(plain), Run::new(after));
-    let mut inquiry = Inquiry { subject, runner, input, plain, after, suspects: Vec::new(), kinds: Vec::new(), steps };
+    let mut inquiry = Inquiry {
+        subject,
+        runner,
+        input,
+        plain,
+        after,
+        suspects: Vec::new(),
+        kinds: Vec::new(),
+        steps,
+    };
     let globals = global_addresses(subject);
     let suspect = |difference: Difference| Suspect {
         difference,
@@ -98,7 +119,9 @@ pub(crate) fn examine(
             .zip(inquiry.float(&inquiry.after, difference.site))
             .map(Into::into),
         tolerance: 0.0,
-        is_free: inquiry.address(difference.site).is_some_and(|address| globals.contains(&address)),
+        is_free: inquiry
+            .address(difference.site)
+            .is_some_and(|address| globals.contains(&address)),
     };
     inquiry.suspects = differences.into_iter().map(suspect).collect();
     let has_address = inquiry.suspects.iter().any(|suspect| suspect.is_free);
@@ -111,19 +134,29 @@ pub(crate) fn examine(
 /// Padding does not move these.
 fn global_addresses(subject: &Subject<'_>) -> Range<u64> {
     let mut machine = Machine::new(subject.program, subject.options);
-    let extents = machine.memory().live_allocations().map(|(_, extent)| extent);
-    let wide = extents.filter(|extent| matches!(extent.kind, Kind::Global | Kind::Code) && extent.base > 1 << 32);
+    let extents = machine
+        .memory()
+        .live_allocations()
+        .map(|(_, extent)| extent);
+    let wide = extents
+        .filter(|extent| matches!(extent.kind, Kind::Global | Kind::Code) && extent.base > 1 << 32);
     let ranges = wide.map(|extent| extent.base..extent.base + extent.size + 1);
-    ranges.reduce(|all, own| all.start.min(own.start)..all.end.max(own.end)).unwrap_or_default()
+    ranges
+        .reduce(|all, own| all.start.min(own.start)..all.end.max(own.end))
+        .unwrap_or_default()
 }
 
 impl Inquiry<'_, '_> {
     fn float(&self, run: &Run<'_>, site: Site) -> Option<f64> {
         let value = match site {
-            Site::Scalar { part, index } => match ladder::leaf_at(self.subject.interface, part, index) {
-                Leaf::Float(format) => float::to_f64(format, &run.observation.parts[part].get(index)),
-                _ => None,
-            },
+            Site::Scalar { part, index } => {
+                match ladder::leaf_at(self.subject.interface, part, index) {
+                    Leaf::Float(format) => {
+                        float::to_f64(format, &run.observation.parts[part].get(index))
+                    }
+                    _ => None,
+                }
+            }
             Site::Printed { index } => run.printed.number(index).parse().ok(),
             _ => None,
         };
@@ -139,12 +172,29 @@ impl Inquiry<'_, '_> {
     }
 
     /// `Err` is a judgement that needs no more witnesses.
-    fn call(&mut self, seed: u64, strategy: Strategy, padding: u64) -> Result<(Observation, Chooser), Judgement> {
+    fn call(
+        &mut self,
+        seed: u64,
+        strategy: Strategy,
+        padding: u64,
+    ) -> Result<(Observation, Chooser), Judgement> {
         let mut options = self.subject.options;
         (options.seed, options.strategy, options.counts_choices) = (seed, strategy, true);
-        let limit = self.plain.observation.steps.saturating_mul(100).max(1 << 20);
-        let (witness, chooser) = self.runner.observe_with(options, padding, self.input, limit);
-        *self.steps += witness.steps + witness.parts.iter().map(|part| part.len() as u64).sum::<u64>();
+        let limit = self
+            .plain
+            .observation
+            .steps
+            .saturating_mul(100)
+            .max(1 << 20);
+        let (witness, chooser) = self
+            .runner
+            .observe_with(options, padding, self.input, limit);
+        *self.steps += witness.steps
+            + witness
+                .parts
+                .iter()
+                .map(|part| part.len() as u64)
+                .sum::<u64>();
         for (kind, _) in chooser.asked() {
             if !self.kinds.contains(&kind) {
                 self.kinds.push(kind);
@@ -152,12 +202,23 @@ impl Inquiry<'_, '_> {
         }
         let is_real = !matches!(strategy, Strategy::Unknown | Strategy::Perturbed(_));
         match witness.stop() {
-            Some(stop) if witness.is_undefined() && is_real => Err(Judgement::Undefined(stop.clone())),
-            Some(_) if witness.is_undefined() || witness.obstacle().is_some() => Err(self.undecided()),
+            Some(stop) if witness.is_undefined() && is_real => {
+                Err(Judgement::Undefined(stop.clone()))
+            }
+            Some(_) if witness.is_undefined() || witness.obstacle().is_some() => {
+                Err(self.undecided())
+            }
             _ if is_real
-                && ladder::differences(self.subject.interface, &witness, self.after.observation).is_empty() =>
+                && ladder::differences(
+                    self.subject.interface,
+                    &witness,
+                    self.after.observation,
+                )
+                .is_empty() =>
             {
-                Err(Judgement::Refines { is_approximate: false })
+                Err(Judgement::Refines {
+                    is_approximate: false,
+                })
             }
             _ => Ok((witness, chooser)),
         }
@@ -169,10 +230,17 @@ impl Inquiry<'_, '_> {
         if !is_complete {
             for seed in 1..=SAMPLES.max(self.subject.schedules) {
                 let (witness, chooser) = self.call(seed, Strategy::Seeded, 0)?;
-                let is_smooth = chooser.asked().all(|(kind, _)| is_rounding(kind) || kind == Choice::Schedule);
+                let is_smooth = chooser
+                    .asked()
+                    .all(|(kind, _)| is_rounding(kind) || kind == Choice::Schedule);
                 self.weigh(&witness, SAMPLED_SPREADS, is_smooth);
             }
-            if self.kinds.iter().any(|kind| matches!(kind, Choice::Freeze | Choice::Unspecified | Choice::ZeroSign)) {
+            if self.kinds.iter().any(|kind| {
+                matches!(
+                    kind,
+                    Choice::Freeze | Choice::Unspecified | Choice::ZeroSign
+                )
+            }) {
                 let (witness, _) = self.call(1, Strategy::Unknown, 0)?;
                 self.weigh(&witness, 0.0, false);
             }
@@ -189,7 +257,9 @@ impl Inquiry<'_, '_> {
         }
         for padding in PADDINGS {
             let (witness, _) = self.call(0, Strategy::Seeded, padding)?;
-            let stays = ladder::differences(self.subject.interface, self.plain.observation, &witness).is_empty();
+            let stays =
+                ladder::differences(self.subject.interface, self.plain.observation, &witness)
+                    .is_empty();
             is_complete &= stays;
             self.weigh(&witness, 0.0, false);
         }
@@ -202,7 +272,8 @@ impl Inquiry<'_, '_> {
         while path < paths {
             let (witness, chooser) = self.call(1, Strategy::Numbered(path), 0)?;
             paths = paths.max(chooser.combinations());
-            let is_affordable = paths <= MAX_PATHS && paths.saturating_mul(witness.steps) <= MAX_PATH_STEPS;
+            let is_affordable =
+                paths <= MAX_PATHS && paths.saturating_mul(witness.steps) <= MAX_PATH_STEPS;
             if paths > 1 && !(is_affordable && self.kinds.iter().copied().all(is_listed_in_full)) {
                 return Ok(false);
             }
@@ -218,9 +289,15 @@ impl Inquiry<'_, '_> {
     fn weigh(&mut self, witness: &Observation, spreads: f64, is_smooth: bool) {
         let (witness, plain) = (Run::new(witness), self.plain.observation);
         let ends_alike = ladder::end_alike(&plain.end, &witness.observation.end);
-        let has_same_text = ends_alike && self.plain.printed.first_other_text(&witness.printed).is_none();
-        let has_same_shape =
-            |part: usize| ends_alike && plain.parts[part].has_shape_of(&witness.observation.parts[part]);
+        let has_same_text = ends_alike
+            && self
+                .plain
+                .printed
+                .first_other_text(&witness.printed)
+                .is_none();
+        let has_same_shape = |part: usize| {
+            ends_alike && plain.parts[part].has_shape_of(&witness.observation.parts[part])
+        };
         let mut suspects = std::mem::take(&mut self.suspects);
         for suspect in &mut suspects {
             let site = suspect.difference.site;
@@ -236,12 +313,19 @@ impl Inquiry<'_, '_> {
                     ladder::objection(leaf, &own, &other).is_none()
                 }),
                 Site::Printed { index } => has_same_text.then(|| {
-                    ladder::printed_objection(self.plain.printed.number(index), witness.printed.number(index)).is_none()
+                    ladder::printed_objection(
+                        self.plain.printed.number(index),
+                        witness.printed.number(index),
+                    )
+                    .is_none()
                 }),
             };
             match is_unmoved {
                 Some(true) => {}
-                Some(false) => match self.float(&self.plain, site).zip(self.float(&witness, site)) {
+                Some(false) => match self
+                    .float(&self.plain, site)
+                    .zip(self.float(&witness, site))
+                {
                     Some((own, other)) if is_smooth && own != other => {
                         suspect.tolerance = suspect.tolerance.max(spreads * (own - other).abs());
                     }
@@ -253,50 +337,85 @@ impl Inquiry<'_, '_> {
         self.suspects = suspects;
     }
 
-    /// Whether a rough approximation, or a reduction in an order that no sample took, could explain it.
+    /// Whether a rough approximation, or a reduction in an order that no sample took, could explain
+    /// it.
     fn is_near(&self, suspect: &Suspect) -> bool {
-        let is_rough = |[own, other]: [f64; 2]| (own - other).abs() < UNPROMISED_TOLERANCES * suspect.tolerance;
+        let is_rough = |[own, other]: [f64; 2]| {
+            (own - other).abs() < UNPROMISED_TOLERANCES * suspect.tolerance
+        };
         if suspect.floats.is_some_and(is_rough) {
             return true;
         }
         let unit = match suspect.difference.site {
-            Site::Scalar { part, index } => match ladder::leaf_at(self.subject.interface, part, index) {
-                Leaf::Float(format) => 1.0 / (1u128 << format.precision()) as f64,
-                _ => 0.0,
-            },
+            Site::Scalar { part, index } => {
+                match ladder::leaf_at(self.subject.interface, part, index) {
+                    Leaf::Float(format) => 1.0 / (1u128 << format.precision()) as f64,
+                    _ => 0.0,
+                }
+            }
             _ => PRINTED_UNIT,
         };
-        self.kinds.iter().any(|kind| matches!(kind, Choice::Reassociation | Choice::Fusion | Choice::Schedule))
-            && suspect.floats.is_some_and(|[own, other]| (own - other).abs() <= UNSAMPLED_UNITS * unit * own.abs())
+        self.kinds.iter().any(|kind| {
+            matches!(
+                kind,
+                Choice::Reassociation | Choice::Fusion | Choice::Schedule
+            )
+        }) && suspect
+            .floats
+            .is_some_and(|[own, other]| (own - other).abs() <= UNSAMPLED_UNITS * unit * own.abs())
     }
 
     fn conclude(mut self, is_complete: bool) -> Judgement {
         let mut suspects = std::mem::take(&mut self.suspects);
-        suspects
-            .retain(|own| !(own.tolerance > 0.0 && own.floats.is_some_and(|[a, b]| (a - b).abs() <= own.tolerance)));
+        suspects.retain(|own| {
+            !(own.tolerance > 0.0
+                && own
+                    .floats
+                    .is_some_and(|[a, b]| (a - b).abs() <= own.tolerance))
+        });
         if suspects.is_empty() {
-            return Judgement::Refines { is_approximate: true };
+            return Judgement::Refines {
+                is_approximate: true,
+            };
         }
         let is_fixed = |own: &&Suspect| !own.is_free && !self.is_near(own);
         let is_enumerated = is_complete && !self.kinds.is_empty();
-        let mut standing: Vec<_> = suspects.iter().filter(is_fixed).map(|own| own.difference).collect();
+        let mut standing: Vec<_> = suspects
+            .iter()
+            .filter(is_fixed)
+            .map(|own| own.difference)
+            .collect();
         if standing.is_empty() && is_enumerated {
             standing = suspects.iter().map(|own| own.difference).collect();
         }
-        if standing.is_empty() { self.undecided() } else { Judgement::Differs(standing) }
+        if standing.is_empty() {
+            self.undecided()
+        } else {
+            Judgement::Differs(standing)
+        }
     }
 
     fn undecided(&self) -> Judgement {
         let kinds: Vec<_> = self.kinds.iter().map(|kind| kind.describe()).collect();
-        let cause = if kinds.is_empty() { "the addresses of objects".into() } else { kinds.join("; ") };
-        let message = format!("the runs differ, but in what depends on choices that are free: {cause}");
+        let cause = if kinds.is_empty() {
+            "the addresses of objects".into()
+        } else {
+            kinds.join("; ")
+        };
+        let message =
+            format!("the runs differ, but in what depends on choices that are free: {cause}");
         Judgement::Inconclusive(None, Stop::unsupported(message))
     }
 }
 
-/// Masks may call more bits undef than vary, so those of the program after count only if a filling of its
-/// uninitialised memory leaves a difference.
-pub(crate) fn undef_shows(after: &mut Runner<'_>, input: &[Value], before: &Observation, steps: u64) -> bool {
+/// Masks may call more bits undef than vary, so those of the program after count only if a filling
+/// of its uninitialised memory leaves a difference.
+pub(crate) fn undef_shows(
+    after: &mut Runner<'_>,
+    input: &[Value],
+    before: &Observation,
+    steps: u64,
+) -> bool {
     [0x00, 0xFF, 0x5A].into_iter().any(|byte| {
         let mut options = after.subject.options;
         options.filling = Some(byte);
@@ -306,5 +425,7 @@ pub(crate) fn undef_shows(after: &mut Runner<'_>, input: &[Value], before: &Obse
 }
 
 pub(crate) fn is_only_undef(differences: &[Difference]) -> bool {
-    differences.iter().all(|difference| difference.rung == Rung::MoreUndef)
+    differences
+        .iter()
+        .all(|difference| difference.rung == Rung::MoreUndef)
 }

@@ -1,4 +1,5 @@
-//! The inputs to try: all of them where there are few, and otherwise those most likely to tell programs apart.
+//! The inputs to try: all of them where there are few, and otherwise those most likely to tell
+//! programs apart.
 //!
 //! Each is a function of the seed and its index alone.
 
@@ -22,7 +23,10 @@ const MAX_CONSTANTS: usize = 64;
 const MAX_ELEMENTS: usize = 1 << 24;
 /// The elements behind a pointer.
 const BUFFER_LENGTH: usize = 64;
-const POISON: Poison = Poison { cause: Cause::Argument, op: NO_OP };
+const POISON: Poison = Poison {
+    cause: Cause::Argument,
+    op: NO_OP,
+};
 
 /// The interesting values of one kind of scalar.
 #[derive(Default)]
@@ -42,42 +46,91 @@ impl Pool {
     }
 
     fn of_integers(width: u32, constants: &[(Leaf, Number)]) -> Self {
-        let around = |value: BigInt| [-1, 0, 1].map(|step| Number::from_bigint(width, &(&value + step)));
+        let around =
+            |value: BigInt| [-1, 0, 1].map(|step| Number::from_bigint(width, &(&value + step)));
         let power = |exponent: u32| BigInt::from(1) << exponent;
-        let centres = [0.into(), 0.into(), 1.into(), power(width.max(1) - 1), power(width.max(1) - 1), width.into()];
-        let narrower = [width / 2, 7, 8, 15, 16, 31, 32].into_iter().filter(|&exponent| exponent + 1 < width);
-        let boundaries = centres.iter().chain(&centres).cloned().chain(narrower.map(power)).flat_map(around).collect();
+        let centres = [
+            0.into(),
+            0.into(),
+            1.into(),
+            power(width.max(1) - 1),
+            power(width.max(1) - 1),
+            width.into(),
+        ];
+        let narrower = [width / 2, 7, 8, 15, 16, 31, 32]
+            .into_iter()
+            .filter(|&exponent| exponent + 1 < width);
+        let boundaries = centres
+            .iter()
+            .chain(&centres)
+            .cloned()
+            .chain(narrower.map(power))
+            .flat_map(around)
+            .collect();
         let values = constants.iter().filter_map(|(leaf, number)| match leaf {
-            Leaf::Float(format) => float::to_f64(*format, number).map(|value| (value as i64).into()),
+            Leaf::Float(format) => {
+                float::to_f64(*format, number).map(|value| (value as i64).into())
+            }
             _ => number.to_bigint(),
         });
         let with_kin = |value: BigInt| {
-            let shifted = u32::try_from(&value).ok().filter(|&amount| amount < width).map(power);
+            let shifted = u32::try_from(&value)
+                .ok()
+                .filter(|&amount| amount < width)
+                .map(power);
             [-&value, value].into_iter().chain(shifted)
         };
-        Self { boundaries, constants: values.flat_map(with_kin).flat_map(around).collect() }
+        Self {
+            boundaries,
+            constants: values.flat_map(with_kin).flat_map(around).collect(),
+        }
     }
 
     fn of_floats(format: Format, constants: &[(Leaf, Number)]) -> Self {
         let width = format.width();
         let beside = |number: Number, steps: &'static [i128]| {
             let bits = number.to_u128().unwrap_or_default();
-            steps.iter().map(move |&step| Number::from_u128(width, bits.wrapping_add_signed(step)))
+            steps
+                .iter()
+                .map(move |&step| Number::from_u128(width, bits.wrapping_add_signed(step)))
         };
         let signed = |value: f64| [value, -value].map(|value| float::from_f64(format, value));
         let exact = (1u128 << format.precision()) as f64;
-        let plain = [0.0, 0.0, 0.5, 1.5, 2.0, 2.5, exact / 2.0, exact, 128.0, 2147483648.0, f64::NAN, f64::NAN];
+        let plain = [
+            0.0,
+            0.0,
+            0.5,
+            1.5,
+            2.0,
+            2.5,
+            exact / 2.0,
+            exact,
+            128.0,
+            2147483648.0,
+            f64::NAN,
+            f64::NAN,
+        ];
         let mut boundaries: Vec<_> = plain.into_iter().flat_map(signed).collect();
         boundaries.extend(signed(0.0).into_iter().flat_map(|zero| beside(zero, &[1])));
-        boundaries
-            .extend([1.0, f64::INFINITY].into_iter().flat_map(signed).flat_map(|own| beside(own, &[-1, 0, 0, 1])));
+        boundaries.extend(
+            [1.0, f64::INFINITY]
+                .into_iter()
+                .flat_map(signed)
+                .flat_map(|own| beside(own, &[-1, 0, 0, 1])),
+        );
         let least_normal = Number::from_u128(width, 1 << (format.precision() - 1));
         boundaries.extend(beside(least_normal, &[-1, 0]));
         let values = constants.iter().filter_map(|(leaf, number)| match leaf {
             Leaf::Float(own) => float::to_f64(*own, number),
             _ => number.to_i64().map(|value| value as f64),
         });
-        Self { boundaries, constants: values.flat_map(signed).flat_map(|own| beside(own, &[-1, 0, 0, 1])).collect() }
+        Self {
+            boundaries,
+            constants: values
+                .flat_map(signed)
+                .flat_map(|own| beside(own, &[-1, 0, 0, 1]))
+                .collect(),
+        }
     }
 }
 
@@ -85,18 +138,32 @@ fn constants_of(programs: &[&Program]) -> Vec<(Leaf, Number)> {
     let mut constants = Vec::new();
     for program in programs {
         let (known, ops) = (constants.len(), program.module().ops());
-        for attr in ops.filter(|op| op.name().ends_with("constant")).filter_map(|op| op.attr("value")) {
+        for attr in ops
+            .filter(|op| op.name().ends_with("constant"))
+            .filter_map(|op| op.attr("value"))
+        {
             let (ty, numbers) = match attr.kind() {
                 AttrKind::Number { value, ty } => (ty, vec![value.clone()]),
                 AttrKind::Dense(dense) => {
-                    let Some(width) = dense.ty.lane().bit_width().filter(|&width| width > 0) else { continue };
+                    let Some(width) = dense.ty.lane().bit_width().filter(|&width| width > 0) else {
+                        continue;
+                    };
                     let lanes = dense.bytes.chunks(width.div_ceil(8) as usize).take(4);
-                    (dense.ty.lane(), lanes.map(|bytes| Number::from_le_bytes(width, bytes, &[])).collect())
+                    (
+                        dense.ty.lane(),
+                        lanes
+                            .map(|bytes| Number::from_le_bytes(width, bytes, &[]))
+                            .collect(),
+                    )
                 }
                 _ => continue,
             };
             for number in numbers {
-                let constant = (ty.float_format().map_or(Leaf::Integer(number.width()), Leaf::Float), number);
+                let constant = (
+                    ty.float_format()
+                        .map_or(Leaf::Integer(number.width()), Leaf::Float),
+                    number,
+                );
                 if constants.len() - known < MAX_CONSTANTS && !constants.contains(&constant) {
                     constants.push(constant);
                 }
@@ -133,31 +200,60 @@ impl<'p> Inputs<'p> {
         settings: &Settings,
         has_poison: bool,
     ) -> Result<Self> {
-        let (layout, given, seed) = (interface.layout, interface.given.clone(), settings.options.seed);
+        let (layout, given, seed) = (
+            interface.layout,
+            interface.given.clone(),
+            settings.options.seed,
+        );
         let has_poison = has_poison && !settings.spares_poison;
         let asked = settings.inputs.unwrap_or(DEFAULT_COUNT);
         let (parameters, pools) = (Vec::new(), HashMap::new());
         let quiets_nans = settings.quiets_nans;
-        let mut inputs = Self { layout, given, parameters, pools, seed, asked, all: Some(1), has_poison, quiets_nans };
+        let mut inputs = Self {
+            layout,
+            given,
+            parameters,
+            pools,
+            seed,
+            asked,
+            all: Some(1),
+            has_poison,
+            quiets_nans,
+        };
         if inputs.is_given() {
             return Ok(inputs);
         }
         let constants = constants_of(programs);
         for parameter in &interface.parameters {
-            let (ty, pattern) = (parameter.held.clone(), leaves::of_type(&parameter.held, layout)?);
+            let (ty, pattern) = (
+                parameter.held.clone(),
+                leaves::of_type(&parameter.held, layout)?,
+            );
             let extents = match ty.kind() {
-                _ if leaves::is_pointer(&parameter.declared) => Some(vec![Some(BUFFER_LENGTH as i64)]),
+                _ if leaves::is_pointer(&parameter.declared) => {
+                    Some(vec![Some(BUFFER_LENGTH as i64)])
+                }
                 TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => {
                     Some(shape.clone().unwrap_or(vec![None]))
                 }
                 _ => None,
             };
             for &leaf in &pattern {
-                inputs.pools.entry(leaf).or_insert_with(|| Pool::new(leaf, &constants));
+                inputs
+                    .pools
+                    .entry(leaf)
+                    .or_insert_with(|| Pool::new(leaf, &constants));
                 let values = inputs.values_of(leaf).filter(|_| extents.is_none());
-                inputs.all = inputs.all.zip(values).and_then(|(all, values)| all.checked_mul(values));
+                inputs.all = inputs
+                    .all
+                    .zip(values)
+                    .and_then(|(all, values)| all.checked_mul(values));
             }
-            inputs.parameters.push(Parameter { ty, pattern, extents });
+            inputs.parameters.push(Parameter {
+                ty,
+                pattern,
+                extents,
+            });
         }
         inputs.all = inputs.all.filter(|&all| all <= asked);
         Ok(inputs)
@@ -188,10 +284,18 @@ impl<'p> Inputs<'p> {
             return Ok(given.clone());
         }
         let mut draw = Draw::new(self, index);
-        let argument = |Parameter { ty, pattern, extents }: &Parameter| {
+        let argument = |Parameter {
+                            ty,
+                            pattern,
+                            extents,
+                        }: &Parameter| {
             let shape = extents.as_deref().map(|extents| draw.shape(extents));
-            if shape.as_ref().is_some_and(|shape| leaves::count(shape).saturating_mul(pattern.len()) > MAX_ELEMENTS) {
-                return Err(Stop::limit(format!("generating more than {MAX_ELEMENTS} elements for {ty}")));
+            if shape.as_ref().is_some_and(|shape| {
+                leaves::count(shape).saturating_mul(pattern.len()) > MAX_ELEMENTS
+            }) {
+                return Err(Stop::limit(format!(
+                    "generating more than {MAX_ELEMENTS} elements for {ty}"
+                )));
             }
             let mut leaves = pattern.iter().copied().cycle();
             leaves::build(ty, shape, self.layout, &mut || {
@@ -230,14 +334,23 @@ struct Draw<'a> {
 
 impl<'a> Draw<'a> {
     fn new(inputs: &'a Inputs<'a>, index: u64) -> Self {
-        let mut rng = Rng::with_seed(Rng::with_seed(inputs.seed).u64(..) ^ index.wrapping_mul(0x9E37_79B9_7F4A_7C15));
-        let has_buffers = inputs.parameters.iter().any(|parameter| parameter.extents.is_some());
+        let mut rng = Rng::with_seed(
+            Rng::with_seed(inputs.seed).u64(..) ^ index.wrapping_mul(0x9E37_79B9_7F4A_7C15),
+        );
+        let has_buffers = inputs
+            .parameters
+            .iter()
+            .any(|parameter| parameter.extents.is_some());
         let style = match rng.u8(0..8) {
             roll if index < PLAIN_INPUTS || roll < if has_buffers { 4 } else { 1 } => Style::Small,
             roll if roll < if has_buffers { 6 } else { 2 } => Style::Moderate,
             _ => Style::Hostile,
         };
-        let fixed: Vec<_> = inputs.parameters.iter().flat_map(|own| own.extents.iter().flatten().flatten()).collect();
+        let fixed: Vec<_> = inputs
+            .parameters
+            .iter()
+            .flat_map(|own| own.extents.iter().flatten().flatten())
+            .collect();
         let extent = match rng.u8(0..8) {
             0..3 if !fixed.is_empty() => *fixed[rng.u32(0..fixed.len() as u32) as usize] as usize,
             _ if index < PLAIN_INPUTS => 2 + index as usize / 4,
@@ -245,17 +358,37 @@ impl<'a> Draw<'a> {
             _ => rng.u8(1..=9).into(),
         };
         let has_poison = inputs.has_poison && style == Style::Hostile && rng.u8(0..8) == 0;
-        Self { inputs, rng, digits: index, style, has_buffers, has_poison, extent, earlier: Vec::new() }
+        Self {
+            inputs,
+            rng,
+            digits: index,
+            style,
+            has_buffers,
+            has_poison,
+            extent,
+            earlier: Vec::new(),
+        }
     }
 
     fn shape(&mut self, extents: &[Dim]) -> Shape {
         let may_differ = self.style != Style::Small;
-        let mut dynamic = || if may_differ && self.rng.u8(0..4) == 0 { self.rng.u8(0..=9).into() } else { self.extent };
-        extents.iter().map(|extent| extent.map_or_else(&mut dynamic, |extent| extent as usize)).collect()
+        let mut dynamic = || {
+            if may_differ && self.rng.u8(0..4) == 0 {
+                self.rng.u8(0..=9).into()
+            } else {
+                self.extent
+            }
+        };
+        extents
+            .iter()
+            .map(|extent| extent.map_or_else(&mut dynamic, |extent| extent as usize))
+            .collect()
     }
 
     fn pick(&mut self, numbers: &[Number]) -> Option<Number> {
-        numbers.get(self.rng.u32(0..numbers.len().max(1) as u32) as usize).cloned()
+        numbers
+            .get(self.rng.u32(0..numbers.len().max(1) as u32) as usize)
+            .cloned()
     }
 
     fn whole(leaf: Leaf, value: i64) -> Number {
@@ -285,10 +418,14 @@ impl<'a> Draw<'a> {
 
     fn element(&mut self, leaf: Leaf) -> Number {
         match (self.style, leaf) {
-            (Style::Small, _) => {
-                Self::whole(leaf, self.rng.i64(if self.extent.is_multiple_of(2) { 0 } else { -4 }..=8))
+            (Style::Small, _) => Self::whole(
+                leaf,
+                self.rng
+                    .i64(if self.extent.is_multiple_of(2) { 0 } else { -4 }..=8),
+            ),
+            (Style::Moderate, Leaf::Integer(_)) => {
+                Self::whole(leaf, self.rng.i64(0..self.extent.max(1) as i64))
             }
-            (Style::Moderate, Leaf::Integer(_)) => Self::whole(leaf, self.rng.i64(0..self.extent.max(1) as i64)),
             (Style::Hostile, _) if self.rng.u8(0..4) == 0 => self.hostile(leaf),
             _ => self.moderate(leaf),
         }
@@ -300,7 +437,10 @@ impl<'a> Draw<'a> {
             // Narrower formats do not all have a quiet bit.
             Leaf::Float(format) if self.inputs.quiets_nans && format.width() >= 16 => {
                 let is_nan = float::to_f64(format, &number).is_some_and(f64::is_nan);
-                let bits = number.to_u128().filter(|_| is_nan).map(|bits| bits | 1 << (format.precision() - 2));
+                let bits = number
+                    .to_u128()
+                    .filter(|_| is_nan)
+                    .map(|bits| bits | 1 << (format.precision() - 2));
                 bits.map_or(number, |bits| Number::from_u128(format.width(), bits))
             }
             _ => number,
@@ -312,12 +452,18 @@ impl<'a> Draw<'a> {
         if let Some(base) = self.inputs.all.and(self.inputs.values_of(leaf)) {
             let digit = self.digits % base;
             self.digits /= base;
-            return if digit >> width == 0 { Number::from_u64(width, digit) } else { Number::poison(width, POISON) };
+            return if digit >> width == 0 {
+                Number::from_u64(width, digit)
+            } else {
+                Number::poison(width, POISON)
+            };
         }
         let is_index = self.has_buffers && matches!(leaf, Leaf::Integer(_));
         let number = match self.style {
             _ if self.has_poison && self.rng.u8(0..4) == 0 => return Number::poison(width, POISON),
-            _ if is_index && self.rng.u8(0..16) > 0 => Self::whole(leaf, self.rng.i64(0..=self.extent as i64)),
+            _ if is_index && self.rng.u8(0..16) > 0 => {
+                Self::whole(leaf, self.rng.i64(0..=self.extent as i64))
+            }
             Style::Small => Self::whole(leaf, self.rng.i64(-4..=8)),
             Style::Moderate => self.moderate(leaf),
             Style::Hostile => self.hostile(leaf),
@@ -332,7 +478,10 @@ impl<'a> Draw<'a> {
             0..6 => self.pick(&pool.boundaries),
             6..9 => self.pick(&pool.constants),
             9..12 => self.relative(leaf),
-            12 => Some(Self::whole(leaf, self.rng.i64(-8..=i64::from(leaf.width())))),
+            12 => Some(Self::whole(
+                leaf,
+                self.rng.i64(-8..=i64::from(leaf.width())),
+            )),
             13 => Some(self.moderate(leaf)),
             _ => None,
         };
@@ -342,7 +491,12 @@ impl<'a> Draw<'a> {
     /// An earlier scalar again, its neighbour, or its negation.
     fn relative(&mut self, leaf: Leaf) -> Option<Number> {
         let position = self.rng.u32(0..self.earlier.len().max(1) as u32) as usize;
-        let value = self.earlier.get(position).filter(|(own, _)| *own == leaf)?.1.to_bigint()?;
+        let value = self
+            .earlier
+            .get(position)
+            .filter(|(own, _)| *own == leaf)?
+            .1
+            .to_bigint()?;
         let related = match (self.rng.u8(0..6), leaf) {
             (0, _) => value + 1,
             (1, _) => value - 1,

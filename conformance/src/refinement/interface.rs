@@ -62,20 +62,45 @@ impl<'p> Interface<'p> {
                     values.push(value);
                     ty
                 }
-                None if leaves::is_pointer(&declared) => memref_type(Some(vec![None]), usual_element(program)),
+                None if leaves::is_pointer(&declared) => {
+                    memref_type(Some(vec![None]), usual_element(program))
+                }
                 None => declared.clone(),
             };
             parameters.push(Parameter { declared, held });
         }
-        let results = signature.results.iter().enumerate().map(|(position, ty)| (Place::Result(position), ty));
-        let held = parameters.iter().enumerate().map(|(position, own)| (Place::Argument(position), &own.held));
+        let results = signature
+            .results
+            .iter()
+            .enumerate()
+            .map(|(position, ty)| (Place::Result(position), ty));
+        let held = parameters
+            .iter()
+            .enumerate()
+            .map(|(position, own)| (Place::Argument(position), &own.held));
         let buffers = held.filter(|(_, ty)| matches!(ty.kind(), TypeKind::MemRef { .. }));
-        let observed = results.chain(buffers).map(|(place, ty)| Ok((place, leaves::of_type(ty, layout)?)));
+        let observed = results
+            .chain(buffers)
+            .map(|(place, ty)| Ok((place, leaves::of_type(ty, layout)?)));
         let mut observed: Vec<_> = observed.collect::<Result<_>>()?;
         let globals: Vec<_> = Global::all(program, function).collect();
-        observed.extend(globals.iter().enumerate().map(|(index, own)| (Place::Global(index), own.pattern.clone())));
+        observed.extend(
+            globals
+                .iter()
+                .enumerate()
+                .map(|(index, own)| (Place::Global(index), own.pattern.clone())),
+        );
         let given = (settings.given.is_some() || parameters.is_empty()).then_some(values);
-        Ok(Self { name, layout, parameters, results: signature.results, globals, observed, given, is_c_main })
+        Ok(Self {
+            name,
+            layout,
+            parameters,
+            results: signature.results,
+            globals,
+            observed,
+            given,
+            is_c_main,
+        })
     }
 
     pub fn name_of(&self, place: Place) -> String {
@@ -87,28 +112,57 @@ impl<'p> Interface<'p> {
     }
 
     pub fn arguments(&self, input: &[Value]) -> Vec<Argument> {
-        input.iter().zip(&self.parameters).map(|(value, own)| Argument::new(value.clone(), own.held.clone())).collect()
+        input
+            .iter()
+            .zip(&self.parameters)
+            .map(|(value, own)| Argument::new(value.clone(), own.held.clone()))
+            .collect()
     }
 }
 
 /// A buffer that the kernel does not use has no type, and is only a pointer.
 fn mosaic_buffers(function: Op<'_>, settings: &Settings) -> Result<Vec<Type>> {
     let mut types = Program::mosaic_buffers(function)?;
-    types.resize(types.len().max(settings.given.as_ref().map_or(0, |given| given.count())), None);
-    Ok(types.into_iter().map(|ty| ty.unwrap_or_else(|| Type::new(TypeKind::Pointer { space: 0 }))).collect())
+    types.resize(
+        types
+            .len()
+            .max(settings.given.as_ref().map_or(0, |given| given.count())),
+        None,
+    );
+    Ok(types
+        .into_iter()
+        .map(|ty| ty.unwrap_or_else(|| Type::new(TypeKind::Pointer { space: 0 })))
+        .collect())
 }
 
-/// A pointer does not say what it points at, so this guesses: the scalar that the program loads and stores most.
+/// A pointer does not say what it points at, so this guesses: the scalar that the program loads and
+/// stores most.
 fn usual_element(program: &Program) -> Type {
     let mut counts: Vec<(&Type, usize)> = Vec::new();
-    for op in program.module().ops().filter(|op| op.name().ends_with(".load") || op.name().ends_with(".store")) {
+    for op in program
+        .module()
+        .ops()
+        .filter(|op| op.name().ends_with(".load") || op.name().ends_with(".store"))
+    {
         let accessed = op.attr("elem_type").and_then(Attr::as_type).into_iter();
-        let types = accessed.chain(op.results().chain(op.operands()).map(|value| value.ty().lane()));
-        let Some(ty) = types.into_iter().find(|ty| matches!(ty.bit_width(), Some(8 | 16 | 32 | 64))) else { continue };
+        let types = accessed.chain(
+            op.results()
+                .chain(op.operands())
+                .map(|value| value.ty().lane()),
+        );
+        let Some(ty) = types
+            .into_iter()
+            .find(|ty| matches!(ty.bit_width(), Some(8 | 16 | 32 | 64)))
+        else {
+            continue;
+        };
         match counts.iter_mut().find(|(known, _)| *known == ty) {
             Some((_, count)) => *count += 1,
             None => counts.push((ty, 1)),
         }
     }
-    counts.into_iter().max_by_key(|&(_, count)| count).map_or_else(|| Type::integer(32), |(ty, _)| ty.clone())
+    counts
+        .into_iter()
+        .max_by_key(|&(_, count)| count)
+        .map_or_else(|| Type::integer(32), |(ty, _)| ty.clone())
 }

@@ -45,16 +45,33 @@ pub(crate) struct Evidence {
 
 impl Evidence {
     pub fn first(&self) -> Difference {
-        *self.differences.iter().min_by_key(|difference| difference.rung).expect("runs that differ do so somewhere")
+        *self
+            .differences
+            .iter()
+            .min_by_key(|difference| difference.rung)
+            .expect("runs that differ do so somewhere")
     }
 
     pub fn mismatch(&self, subject: &Subject<'_>, input: &[Value]) -> Mismatch {
         let (interface, Difference { rung, site }) = (subject.interface, self.first());
-        let (place, [before, after]) =
-            ladder::describe(interface, site, &self.differences, [&self.before, &self.after]);
+        let (place, [before, after]) = ladder::describe(
+            interface,
+            site,
+            &self.differences,
+            [&self.before, &self.after],
+        );
         let stop = self.after.stop().filter(|_| site == Site::Ending).cloned();
         let (function, arguments) = (interface.name.to_owned(), interface.arguments(input));
-        Mismatch { function, rung, arguments, place, before, after, op: stop.as_ref().and_then(Stop::op), stop }
+        Mismatch {
+            function,
+            rung,
+            arguments,
+            place,
+            before,
+            after,
+            op: stop.as_ref().and_then(Stop::op),
+            stop,
+        }
     }
 }
 
@@ -69,7 +86,12 @@ pub(crate) struct Trial {
 
 impl Trial {
     pub fn new(judgement: Judgement) -> Self {
-        Self { judgement, evidence: None, steps: [0; 2], other_steps: 0 }
+        Self {
+            judgement,
+            evidence: None,
+            steps: [0; 2],
+            other_steps: 0,
+        }
     }
 
     /// Counts it, unless it is a mismatch.
@@ -91,16 +113,25 @@ pub(crate) fn dismiss(before: &Observation) -> Option<Judgement> {
     if before.is_undefined() {
         return Some(Judgement::Undefined(stop.clone()));
     }
-    before.obstacle().map(|stop| Judgement::Inconclusive(Some(Side::Before), stop.clone()))
+    before
+        .obstacle()
+        .map(|stop| Judgement::Inconclusive(Some(Side::Before), stop.clone()))
 }
 
 /// Compares a run of the program after with all that the program before may do.
-pub(crate) fn weigh(before: &mut Runner<'_>, input: &[Value], runs: [&Observation; 2], steps: &mut u64) -> Judgement {
+pub(crate) fn weigh(
+    before: &mut Runner<'_>,
+    input: &[Value],
+    runs: [&Observation; 2],
+    steps: &mut u64,
+) -> Judgement {
     if let Some(stop) = runs[1].obstacle() {
         return Judgement::Inconclusive(Some(Side::After), stop.clone());
     }
     match ladder::differences(before.subject.interface, runs[0], runs[1]) {
-        differences if differences.is_empty() => Judgement::Refines { is_approximate: false },
+        differences if differences.is_empty() => Judgement::Refines {
+            is_approximate: false,
+        },
         differences => freedom::examine(before, input, runs, differences, steps),
     }
 }
@@ -112,30 +143,48 @@ pub(crate) struct Judge<'p> {
 
 impl<'p> Judge<'p> {
     pub fn new(before: &'p Subject<'p>, after: &'p Subject<'p>) -> Self {
-        Self { before: Runner::new(before), after: Runner::new(after) }
+        Self {
+            before: Runner::new(before),
+            after: Runner::new(after),
+        }
     }
 
     pub fn judge(&mut self, input: &[Value], patience: Patience) -> Trial {
         let is_given = self.before.subject.interface.given.is_some();
-        let known = is_given.then(|| self.before.subject.swap_known_run(None)).flatten();
+        let known = is_given
+            .then(|| self.before.subject.swap_known_run(None))
+            .flatten();
         let before = known.unwrap_or_else(|| self.before.observe(input, patience.before).0);
         if let Some(judgement) = dismiss(&before) {
-            return Trial { steps: [before.steps, 0], ..Trial::new(judgement) };
+            return Trial {
+                steps: [before.steps, 0],
+                ..Trial::new(judgement)
+            };
         }
         let (mut options, limit) = (self.after.subject.options, patience.after(&before));
         let (mut after, chooser) = self.after.observe(input, limit);
-        let (freezes, steps, mut other_steps) = (chooser.count(Choice::Freeze) > 0, [before.steps, after.steps], 0);
+        let (freezes, steps, mut other_steps) = (
+            chooser.count(Choice::Freeze) > 0,
+            [before.steps, after.steps],
+            0,
+        );
         let mut judgement = weigh(&mut self.before, input, [&before, &after], &mut other_steps);
-        // Its other choices stay plain: lowering makes free what was fixed, such as the order of a contraction.
+        // Its other choices stay plain: lowering makes free what was fixed, such as the order of a
+        // contraction.
         let schedules = self.after.subject.schedules.saturating_sub(1);
-        let others = [(Choice::Freeze, FREEZE_SEEDS), (Choice::Schedule, schedules), (Choice::WeakRead, schedules)];
+        let others = [
+            (Choice::Freeze, FREEZE_SEEDS),
+            (Choice::Schedule, schedules),
+            (Choice::WeakRead, schedules),
+        ];
         let mut is_plain = true;
         for (kind, seeds) in others.into_iter().skip(usize::from(!freezes)) {
             for seed in 1..=seeds {
                 if !matches!(judgement, Judgement::Refines { .. }) {
                     break;
                 }
-                (options.seed, options.strategy, options.counts_choices) = (seed, Strategy::Only(kind), true);
+                (options.seed, options.strategy, options.counts_choices) =
+                    (seed, Strategy::Only(kind), true);
                 let (other, chooser) = self.after.observe_with(options, 0, input, limit);
                 (after, is_plain) = (other, false);
                 other_steps += after.steps;
@@ -147,16 +196,28 @@ impl<'p> Judge<'p> {
         }
         let mut evidence = None;
         if let Judgement::Differs(differences) = &mut judgement {
-            if freedom::is_only_undef(differences) && !freedom::undef_shows(&mut self.after, input, &before, limit) {
-                let message = "more bits count as undef, but no contents of uninitialised memory change them";
+            if freedom::is_only_undef(differences)
+                && !freedom::undef_shows(&mut self.after, input, &before, limit)
+            {
+                let message =
+                    "more bits count as undef, but no contents of uninitialised memory change them";
                 judgement = Judgement::Inconclusive(None, Stop::unsupported(message));
             } else {
-                evidence =
-                    Some(Box::new(Evidence { before, after, differences: std::mem::take(differences), options }));
+                evidence = Some(Box::new(Evidence {
+                    before,
+                    after,
+                    differences: std::mem::take(differences),
+                    options,
+                }));
             }
         } else if is_given && is_plain && matches!(judgement, Judgement::Refines { .. }) {
             self.after.subject.swap_known_run(Some(after));
         }
-        Trial { judgement, evidence, steps, other_steps }
+        Trial {
+            judgement,
+            evidence,
+            steps,
+            other_steps,
+        }
     }
 }

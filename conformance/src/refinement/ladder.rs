@@ -42,10 +42,13 @@ fn is_nan(leaf: Leaf, number: &Number) -> bool {
     matches!(leaf, Leaf::Float(format) if float::to_f64(format, number).is_some_and(f64::is_nan))
 }
 
-/// Poison admits anything, an undef bit any bit, and a NaN any NaN. A wholly undef value admits poison too: MLIR's
-/// passes use both for what is uninitialised.
+/// Poison admits anything, an undef bit any bit, and a NaN any NaN. A wholly undef value admits
+/// poison too: MLIR's passes use both for what is uninitialised.
 pub(crate) fn objection(leaf: Leaf, before: &Number, after: &Number) -> Option<Rung> {
-    if before == after || before.as_poison().is_some() || is_nan(leaf, before) && is_nan(leaf, after) {
+    if before == after
+        || before.as_poison().is_some()
+        || is_nan(leaf, before) && is_nan(leaf, after)
+    {
         return None;
     }
     if before.is_defined() && after.is_defined() {
@@ -64,7 +67,10 @@ pub(crate) fn objection(leaf: Leaf, before: &Number, after: &Number) -> Option<R
 /// As [`objection`], for numbers as they are printed.
 pub(crate) fn printed_objection(before: &str, after: &str) -> Option<Rung> {
     let is_nan = |text: &str| text.trim_start_matches('-').eq_ignore_ascii_case("nan");
-    match (before.trim_start_matches('-'), after.trim_start_matches('-')) {
+    match (
+        before.trim_start_matches('-'),
+        after.trim_start_matches('-'),
+    ) {
         ("poison" | "undef", _) => None,
         (_, "poison") => Some(Rung::MorePoison),
         (_, "undef") => Some(Rung::MoreUndef),
@@ -76,16 +82,29 @@ pub(crate) fn end_alike(one: &End, other: &End) -> bool {
     match (one, other) {
         (End::Returned, End::Returned) => true,
         (End::Exited(one), End::Exited(other)) => one == other,
-        (End::Stopped(one), End::Stopped(other)) => one.reason() == Reason::Trap && other.reason() == Reason::Trap,
+        (End::Stopped(one), End::Stopped(other)) => {
+            one.reason() == Reason::Trap && other.reason() == Reason::Trap
+        }
         _ => false,
     }
 }
 
 /// In order of place. `before` has no undefined behaviour.
-pub(crate) fn differences(interface: &Interface<'_>, before: &Observation, after: &Observation) -> Vec<Difference> {
+pub(crate) fn differences(
+    interface: &Interface<'_>,
+    before: &Observation,
+    after: &Observation,
+) -> Vec<Difference> {
     if !end_alike(&before.end, &after.end) {
-        let rung = if after.is_undefined() { Rung::NewUb } else { Rung::OtherEnding };
-        return vec![Difference { rung, site: Site::Ending }];
+        let rung = if after.is_undefined() {
+            Rung::NewUb
+        } else {
+            Rung::OtherEnding
+        };
+        return vec![Difference {
+            rung,
+            site: Site::Ending,
+        }];
     }
     let mut found = Vec::new();
     for (part, (own, other)) in before.parts.iter().zip(&after.parts).enumerate() {
@@ -93,29 +112,54 @@ pub(crate) fn differences(interface: &Interface<'_>, before: &Observation, after
             continue;
         }
         let is_result = matches!(interface.observed[part].0, Place::Result(_));
-        let plain = if is_result { Rung::OtherValue } else { Rung::OtherMemory };
+        let plain = if is_result {
+            Rung::OtherValue
+        } else {
+            Rung::OtherMemory
+        };
         if !own.has_shape_of(other) {
             // Nothing reads the extents of an empty result.
             let is_empty = leaves::count(&own.shape) == 0 && leaves::count(&other.shape) == 0;
-            found.extend((!is_empty).then_some(Difference { rung: plain, site: Site::Shape { part } }));
+            found.extend((!is_empty).then_some(Difference {
+                rung: plain,
+                site: Site::Shape { part },
+            }));
             continue;
         }
         found.extend((0..own.len()).filter_map(|index| {
-            let rung = objection(leaf_at(interface, part, index), &own.get(index), &other.get(index))?;
-            let rung = if rung == Rung::OtherValue { plain } else { rung };
-            Some(Difference { rung, site: Site::Scalar { part, index } })
+            let rung = objection(
+                leaf_at(interface, part, index),
+                &own.get(index),
+                &other.get(index),
+            )?;
+            let rung = if rung == Rung::OtherValue {
+                plain
+            } else {
+                rung
+            };
+            Some(Difference {
+                rung,
+                site: Site::Scalar { part, index },
+            })
         }));
     }
-    // A failed assertion is lowered to code that prints its message, and native code loses what it had buffered.
+    // A failed assertion is lowered to code that prints its message, and native code loses what it
+    // had buffered.
     if before.output != after.output && before.stop().is_none() {
         let (own, other) = (Printed::new(before), Printed::new(after));
         if own.first_other_text(&other).is_none() {
             found.extend((0..own.count()).filter_map(|index| {
                 let rung = printed_objection(own.number(index), other.number(index))?;
-                Some(Difference { rung, site: Site::Printed { index } })
+                Some(Difference {
+                    rung,
+                    site: Site::Printed { index },
+                })
             }));
         } else if !own.admits_loosely(&other) {
-            found.push(Difference { rung: Rung::OtherOutput, site: Site::Text });
+            found.push(Difference {
+                rung: Rung::OtherOutput,
+                site: Site::Text,
+            });
         }
     }
     found
@@ -145,24 +189,45 @@ pub(crate) fn describe(
         Site::Ending => ("the ending".into(), runs.map(|run| spell_end(&run.end))),
         Site::Shape { part } => {
             let shapes = runs.map(|run| format!("{:?}", &run.parts[part].shape[..]));
-            (format!("the shape of {}", interface.name_of(interface.observed[part].0)), shapes)
+            (
+                format!(
+                    "the shape of {}",
+                    interface.name_of(interface.observed[part].0)
+                ),
+                shapes,
+            )
         }
         Site::Scalar { part, index } => {
             let ((place, pattern), own) = (&interface.observed[part], &runs[0].parts[part]);
             let place = interface.name_of(*place);
-            let values = runs.map(|run| leaf_at(interface, part, index).spell(&run.parts[part].get(index)));
+            let values =
+                runs.map(|run| leaf_at(interface, part, index).spell(&run.parts[part].get(index)));
             if own.len() == 1 && own.shape.is_empty() {
                 return (place, values);
             }
-            let count = all.iter().filter(|other| matches!(other.site, Site::Scalar { part: own, .. } if own == part));
-            let element = |axis: usize| index / pattern.len() / leaves::count(&own.shape[axis + 1..]) % own.shape[axis];
+            let count = all.iter().filter(
+                |other| matches!(other.site, Site::Scalar { part: own, .. } if own == part),
+            );
+            let element = |axis: usize| {
+                index / pattern.len() / leaves::count(&own.shape[axis + 1..]) % own.shape[axis]
+            };
             let inner = (pattern.len() > 1).then_some(index % pattern.len());
             let indices: Vec<_> = (0..own.shape.len()).map(element).chain(inner).collect();
-            (format!("{} of the {} elements of {place}, first {indices:?}", count.count(), own.len()), values)
+            (
+                format!(
+                    "{} of the {} elements of {place}, first {indices:?}",
+                    count.count(),
+                    own.len()
+                ),
+                values,
+            )
         }
         Site::Text => {
             let texts = runs.map(Printed::new);
-            in_output(texts[0].first_other_text(&texts[1]).unwrap_or_default(), texts)
+            in_output(
+                texts[0].first_other_text(&texts[1]).unwrap_or_default(),
+                texts,
+            )
         }
         Site::Printed { index } => {
             let texts = runs.map(Printed::new);

@@ -1,4 +1,5 @@
-//! Values as flat lists of scalars. Lowering changes how scalars are grouped, but not their order or their bits.
+//! Values as flat lists of scalars. Lowering changes how scalars are grouped, but not their order
+//! or their bits.
 
 use mliri_interp::{Result, Shape, Stop, Tensor, Value, static_shape};
 use mliri_ir::{DataLayout, Type, TypeKind};
@@ -19,7 +20,8 @@ pub(crate) enum Leaf {
 }
 
 impl Leaf {
-    /// What an observed pointer has above its offset. The buffer of argument `n` is `FIRST_ARGUMENT + n`.
+    /// What an observed pointer has above its offset. The buffer of argument `n` is
+    /// `FIRST_ARGUMENT + n`.
     pub const NO_OBJECT: u64 = 0;
     pub const OWN_OBJECT: u64 = 1;
     pub const FIRST_ARGUMENT: u64 = 2;
@@ -47,13 +49,25 @@ impl Leaf {
             Self::Integer(_) => signed.to_string(),
             Self::Float(format) => {
                 let value = float::to_f64(format, number).unwrap_or(f64::NAN);
-                let decimal = if format.width() <= 32 { format!("{:?}", value as f32) } else { format!("{value:?}") };
-                format!("{decimal} (0x{bits:0digits$X})", digits = format.width().div_ceil(4) as usize)
+                let decimal = if format.width() <= 32 {
+                    format!("{:?}", value as f32)
+                } else {
+                    format!("{value:?}")
+                };
+                format!(
+                    "{decimal} (0x{bits:0digits$X})",
+                    digits = format.width().div_ceil(4) as usize
+                )
             }
             Self::Pointer => match ((bits >> 64) as u64, bits as i64) {
                 (Self::NO_OBJECT, address) => format!("the address {address:#x}"),
-                (Self::OWN_OBJECT, offset) => format!("offset {offset} of the program's own memory"),
-                (object, offset) => format!("offset {offset} of argument {}", object - Self::FIRST_ARGUMENT),
+                (Self::OWN_OBJECT, offset) => {
+                    format!("offset {offset} of the program's own memory")
+                }
+                (object, offset) => format!(
+                    "offset {offset} of argument {}",
+                    object - Self::FIRST_ARGUMENT
+                ),
             },
         }
     }
@@ -77,27 +91,39 @@ pub(crate) fn of_type(ty: &Type, layout: &DataLayout) -> Result<Vec<Leaf>> {
     let (mut leaves, mut visits) = (Vec::new(), 0);
     let mut pending = vec![ty.element().filter(|_| is_shaped(ty)).unwrap_or(ty).clone()];
     while let Some(part) = pending.pop() {
-        match (part.float_format(), part.bit_width(), field_types(&part), part.element()) {
+        match (
+            part.float_format(),
+            part.bit_width(),
+            field_types(&part),
+            part.element(),
+        ) {
             (Some(format), ..) => leaves.push(Leaf::Float(format)),
             (_, Some(width), ..) => leaves.push(Leaf::Integer(width)),
             (_, _, Some(fields), _) => pending.extend(fields.into_iter().rev().cloned()),
             (.., Some(element)) if !is_shaped(&part) => {
                 let count = static_shape(&part, layout).map_or(usize::MAX, |shape| count(&shape));
-                pending.extend(std::iter::repeat_n(element.clone(), count.min(MAX_LEAVES + 1)));
+                pending.extend(std::iter::repeat_n(
+                    element.clone(),
+                    count.min(MAX_LEAVES + 1),
+                ));
             }
             _ if is_pointer(&part) => leaves.push(Leaf::Pointer),
             _ => return Err(not_comparable(ty)),
         }
         visits += 1;
         if leaves.len() + pending.len() > MAX_LEAVES || visits > 4 * MAX_LEAVES {
-            return Err(Stop::limit(format!("a value of type {ty} has over {MAX_LEAVES} scalars to compare")));
+            return Err(Stop::limit(format!(
+                "a value of type {ty} has over {MAX_LEAVES} scalars to compare"
+            )));
         }
     }
     Ok(leaves)
 }
 
 pub(crate) fn count(shape: &[usize]) -> usize {
-    shape.iter().fold(1, |count, &extent| count.saturating_mul(extent))
+    shape
+        .iter()
+        .fold(1, |count, &extent| count.saturating_mul(extent))
 }
 
 /// Whether the two hold the same bits in the same places. Small floats are lowered to integers.
@@ -125,11 +151,19 @@ pub(crate) fn build(
     next: &mut dyn FnMut() -> Result<Value>,
 ) -> Result<Value> {
     if let Some(element) = ty.element() {
-        let shape = shape.or_else(|| static_shape(ty, layout)).ok_or_else(|| not_comparable(ty))?;
+        let shape = shape
+            .or_else(|| static_shape(ty, layout))
+            .ok_or_else(|| not_comparable(ty))?;
         return Ok(Tensor::from_fn(&shape, |_| build(element, None, layout, next))?.into());
     }
-    let Some(fields) = field_types(ty) else { return next() };
-    fields.iter().map(|field| build(field, None, layout, next)).collect::<Result<_>>().map(Value::from_fields)
+    let Some(fields) = field_types(ty) else {
+        return next();
+    };
+    fields
+        .iter()
+        .map(|field| build(field, None, layout, next))
+        .collect::<Result<_>>()
+        .map(Value::from_fields)
 }
 
 /// The same leaves, grouped as `ty` groups them.
@@ -140,8 +174,19 @@ pub(crate) fn regroup(value: &Value, ty: &Type, layout: &DataLayout) -> Result<V
 }
 
 /// A value of the type `ty` from a list of leaves. A tensor takes its shape from `model`.
-pub(crate) fn from_list(leaves: Vec<Value>, model: &Value, ty: &Type, layout: &DataLayout) -> Result<Value> {
-    let shape = model.tensor().ok().filter(|_| is_shaped(ty)).map(|tensor| tensor.shape().into());
+pub(crate) fn from_list(
+    leaves: Vec<Value>,
+    model: &Value,
+    ty: &Type,
+    layout: &DataLayout,
+) -> Result<Value> {
+    let shape = model
+        .tensor()
+        .ok()
+        .filter(|_| is_shaped(ty))
+        .map(|tensor| tensor.shape().into());
     let mut leaves = leaves.into_iter();
-    build(ty, shape, layout, &mut || leaves.next().ok_or_else(|| not_comparable(ty)))
+    build(ty, shape, layout, &mut || {
+        leaves.next().ok_or_else(|| not_comparable(ty))
+    })
 }

@@ -1,4 +1,5 @@
-//! Whether one program refines another, by running both on many inputs. `docs/refinement.md` gives the method.
+//! Whether one program refines another, by running both on many inputs. `docs/refinement.md` gives
+//! the method.
 //!
 //! It may miss a fault, but must not invent one: what it cannot decide is inconclusive.
 
@@ -29,8 +30,8 @@ pub use self::verdict::{Comparison, Doubt, Mismatch, Rung, Side, Tally, Verdict}
 
 /// Checks that `after` does nothing that `before` may not do.
 ///
-/// The function is the one that the settings name, else `main`, else every public function that both have. The result
-/// is the same on any number of cores.
+/// The function is the one that the settings name, else `main`, else every public function that
+/// both have. The result is the same on any number of cores.
 ///
 /// # Errors
 /// If there is no such function, or the given arguments do not fit it.
@@ -53,21 +54,33 @@ pub fn generate<'p>(
 }
 
 impl Mismatch {
-    /// Makes the call that shows it, on a fresh machine of either side. `origin` is the program that its arguments were
-    /// made for, and `settings` are those that found it.
+    /// Makes the call that shows it, on a fresh machine of either side. `origin` is the program
+    /// that its arguments were made for, and `settings` are those that found it.
     ///
     /// # Errors
     /// If the machine's function cannot be called as `origin` declares it.
-    pub fn start(&self, machine: &mut mliri_interp::Machine<'_>, origin: &Program, settings: &Settings) -> Result<()> {
+    pub fn start(
+        &self,
+        machine: &mut mliri_interp::Machine<'_>,
+        origin: &Program,
+        settings: &Settings,
+    ) -> Result<()> {
         let (program, name) = (machine.program(), Some(self.function.as_str()));
         let interface = Interface::new(origin, origin.entry(name)?, settings)?;
-        let input: Vec<_> = self.arguments.iter().map(|argument| argument.value.clone()).collect();
-        Subject::new(program, program.entry(name)?, &interface, settings)?.start(machine, &input).map(drop)
+        let input: Vec<_> = self
+            .arguments
+            .iter()
+            .map(|argument| argument.value.clone())
+            .collect();
+        Subject::new(program, program.entry(name)?, &interface, settings)?
+            .start(machine, &input)
+            .map(drop)
     }
 }
 
-/// As [`refines`], but the functions are called as `origin`, an earlier stage of both, declares them. It knows shapes
-/// that lowering has erased. `known` may have the name and the run of `before`'s one function, and is left with `after`'s.
+/// As [`refines`], but the functions are called as `origin`, an earlier stage of both, declares
+/// them. It knows shapes that lowering has erased. `known` may have the name and the run of
+/// `before`'s one function, and is left with `after`'s.
 pub(crate) fn refines_from(
     origin: &Program,
     before: &Program,
@@ -88,20 +101,31 @@ pub(crate) fn refines_from(
             }
             continue;
         };
-        let declared = origin.entry(Some(name)).ok().map(|declared| (origin, declared));
+        let declared = origin
+            .entry(Some(name))
+            .ok()
+            .map(|declared| (origin, declared));
         let declared = declared.filter(|&(_, declared)| {
             let interface = Interface::new(origin, declared, settings);
-            interface.is_ok_and(|interface| Subject::new(before, function, &interface, settings).is_ok())
+            interface
+                .is_ok_and(|interface| Subject::new(before, function, &interface, settings).is_ok())
         });
         // Runs through different interfaces cannot be compared.
         let is_handed_on = is_single && declared.is_some();
-        let earlier = earlier.take().filter(|(own, _)| is_handed_on && own == name).map(|(_, run)| run);
+        let earlier = earlier
+            .take()
+            .filter(|(own, _)| is_handed_on && own == name)
+            .map(|(_, run)| run);
         let (program, declared) = declared.unwrap_or((before, function));
         let compare = || {
-            if let (Some(own), Some(other)) = (Program::bindings(function)?, Program::bindings(counterpart)?)
-                && own != other
+            if let (Some(own), Some(other)) = (
+                Program::bindings(function)?,
+                Program::bindings(counterpart)?,
+            ) && own != other
             {
-                return Err(Stop::unsupported("comparing shaders that have different bindings"));
+                return Err(Stop::unsupported(
+                    "comparing shaders that have different bindings",
+                ));
             }
             let interface = Interface::new(program, declared, settings)?;
             let inputs = Inputs::new(&interface, &[before, after], settings, true)?;
@@ -109,10 +133,17 @@ pub(crate) fn refines_from(
             let after = Subject::new(after, counterpart, &interface, settings)?;
             before.swap_known_run(earlier);
             let comparison = search::run(&interface, &inputs, &before, &after, settings);
-            *known = after.swap_known_run(None).filter(|_| is_handed_on).map(|run| (name.to_owned(), run));
+            *known = after
+                .swap_known_run(None)
+                .filter(|_| is_handed_on)
+                .map(|run| (name.to_owned(), run));
             Ok::<_, Stop>(comparison)
         };
-        let depth = program.module().depth().max(before.module().depth()).max(after.module().depth());
+        let depth = program
+            .module()
+            .depth()
+            .max(before.module().depth())
+            .max(after.module().depth());
         match mliri_ir::with_stack_for(depth, compare) {
             Ok(comparison) => total.absorb(comparison),
             Err(stop) if stop.reason() == mliri_interp::Reason::Invalid => return Err(stop),
@@ -131,10 +162,15 @@ pub(crate) fn entry_points<'p>(program: &'p Program, settings: &Settings) -> Res
     if named.is_ok() || settings.entry.is_some() || settings.given.is_some() {
         return Ok(vec![named?]);
     }
-    let is_found_by_name =
-        |function: &Op<'_>| program.entry(function.symbol_name()).is_ok_and(|found| found.id() == function.id());
-    let (private, public): (Vec<_>, Vec<_>) =
-        program.functions().filter(is_found_by_name).partition(|&own| is_private(own));
+    let is_found_by_name = |function: &Op<'_>| {
+        program
+            .entry(function.symbol_name())
+            .is_ok_and(|found| found.id() == function.id())
+    };
+    let (private, public): (Vec<_>, Vec<_>) = program
+        .functions()
+        .filter(is_found_by_name)
+        .partition(|&own| is_private(own));
     match (public.is_empty(), private.is_empty()) {
         (true, true) => Ok(vec![named?]),
         (true, false) => Ok(private),
@@ -144,9 +180,13 @@ pub(crate) fn entry_points<'p>(program: &'p Program, settings: &Settings) -> Res
 
 fn is_private(symbol: Op<'_>) -> bool {
     symbol.attr("sym_visibility").and_then(Attr::as_str) == Some("private")
-        || matches!(symbol.attr("linkage").and_then(Attr::keyword), Some("private" | "internal"))
+        || matches!(
+            symbol.attr("linkage").and_then(Attr::keyword),
+            Some("private" | "internal")
+        )
 }
 
 fn signature_of(function: Op<'_>) -> Result<Signature> {
-    Program::signature(function).ok_or_else(|| Stop::unsupported("an entry point with no function type"))
+    Program::signature(function)
+        .ok_or_else(|| Stop::unsupported("an entry point with no function type"))
 }

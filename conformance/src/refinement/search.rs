@@ -1,6 +1,7 @@
 //! Looking for an input on which two functions differ.
 //!
-//! Inputs are judged in batches, whose sizes and limits follow from the steps taken so far and never from the clock.
+//! Inputs are judged in batches, whose sizes and limits follow from the steps taken so far and
+//! never from the clock.
 
 use mliri_interp::{Result, Value};
 use rayon::prelude::*;
@@ -17,10 +18,19 @@ const LEAST_BUDGET: u64 = 1 << 22;
 const SETUP_STEPS: u64 = 16;
 /// So many inputs may take long, until one shows how long the function takes.
 const PROBES: u64 = 4;
-const PROBING: Patience = Patience { before: 1 << 26, after: 1 << 30 };
-const LEAST: Patience = Patience { before: 1 << 14, after: 1 << 18 };
+const PROBING: Patience = Patience {
+    before: 1 << 26,
+    after: 1 << 30,
+};
+const LEAST: Patience = Patience {
+    before: 1 << 14,
+    after: 1 << 18,
+};
 /// The one input of a whole program. The limit after only catches a new endless loop.
-const WHOLE: Patience = Patience { before: u64::MAX, after: 1 << 32 };
+const WHOLE: Patience = Patience {
+    before: u64::MAX,
+    after: 1 << 32,
+};
 const MAX_BATCH: u64 = 1 << 14;
 /// About how many steps share one pair of machines, whose making costs as much as a few thousand.
 const CHUNK_STEPS: u64 = 1 << 15;
@@ -36,12 +46,22 @@ pub(crate) struct Pace {
 
 impl Pace {
     pub fn new(inputs: &Inputs<'_>) -> Self {
-        let budget = inputs.asked().saturating_mul(STEPS_PER_INPUT).max(LEAST_BUDGET);
-        Self { budget, spent: 0, done: 0, count: inputs.len(), patience: inputs.is_given().then_some(WHOLE) }
+        let budget = inputs
+            .asked()
+            .saturating_mul(STEPS_PER_INPUT)
+            .max(LEAST_BUDGET);
+        Self {
+            budget,
+            spent: 0,
+            done: 0,
+            count: inputs.len(),
+            patience: inputs.is_given().then_some(WHOLE),
+        }
     }
 
     pub fn patience(&self) -> Patience {
-        self.patience.unwrap_or(if self.done < PROBES { PROBING } else { LEAST })
+        self.patience
+            .unwrap_or(if self.done < PROBES { PROBING } else { LEAST })
     }
 
     fn usual_cost(&self) -> u64 {
@@ -50,7 +70,11 @@ impl Pace {
 
     pub fn next_batch(&self) -> Option<std::ops::Range<u64>> {
         let affordable = self.budget.saturating_sub(self.spent) / self.usual_cost();
-        let size = if self.done < PROBES { 1 } else { affordable.min(self.done).min(MAX_BATCH) };
+        let size = if self.done < PROBES {
+            1
+        } else {
+            affordable.min(self.done).min(MAX_BATCH)
+        };
         Some(self.done..self.count.min(self.done + size)).filter(|batch| !batch.is_empty())
     }
 
@@ -59,11 +83,20 @@ impl Pace {
         let has_ended = matches!(trial.judgement, Judgement::Refines { .. });
         if has_ended && self.patience.is_none() {
             let scaled = |steps: u64, least: u64| steps.saturating_mul(16).max(least);
-            self.patience = Some(Patience { before: scaled(before, LEAST.before), after: scaled(after, LEAST.after) });
+            self.patience = Some(Patience {
+                before: scaled(before, LEAST.before),
+                after: scaled(after, LEAST.after),
+            });
         }
         // An endless loop on an early input must not use up the budget.
-        let most = if has_ended { u64::MAX } else { self.budget / 64 };
-        self.spent = self.spent.saturating_add((before + after + trial.other_steps).min(most) + elements + SETUP_STEPS);
+        let most = if has_ended {
+            u64::MAX
+        } else {
+            self.budget / 64
+        };
+        self.spent = self.spent.saturating_add(
+            (before + after + trial.other_steps).min(most) + elements + SETUP_STEPS,
+        );
         self.done += 1;
     }
 
@@ -72,10 +105,22 @@ impl Pace {
     }
 }
 
-/// An op on tensors is one step, so their sizes count too, as do those of the globals that are compared.
+/// An op on tensors is one step, so their sizes count too, as do those of the globals that are
+/// compared.
 pub(crate) fn weight(interface: &Interface<'_>, input: &[Value]) -> u64 {
-    let size = |value: &Value| if let Value::Tensor(tensor) = value { leaves::count(tensor.shape()) as u64 } else { 0 };
-    8 * input.iter().map(size).sum::<u64>() + interface.globals.iter().map(|own| own.scalar_count() as u64).sum::<u64>()
+    let size = |value: &Value| {
+        if let Value::Tensor(tensor) = value {
+            leaves::count(tensor.shape()) as u64
+        } else {
+            0
+        }
+    };
+    8 * input.iter().map(size).sum::<u64>()
+        + interface
+            .globals
+            .iter()
+            .map(|own| own.scalar_count() as u64)
+            .sum::<u64>()
 }
 
 pub(super) fn run(
@@ -86,9 +131,20 @@ pub(super) fn run(
     settings: &Settings,
 ) -> Comparison {
     let (mut comparison, mut pace) = (Comparison::of(interface.name), Pace::new(inputs));
-    let depth = before.program.module().depth().max(after.program.module().depth());
+    let depth = before
+        .program
+        .module()
+        .depth()
+        .max(after.program.module().depth());
     while let Some(batch) = pace.next_batch() {
-        settings.tell(|| format!("@{}, input {} of {}", interface.name, batch.start + 1, inputs.len()));
+        settings.tell(|| {
+            format!(
+                "@{}, input {} of {}",
+                interface.name,
+                batch.start + 1,
+                inputs.len()
+            )
+        });
         let (patience, size) = (pace.patience(), CHUNK_STEPS.div_ceil(pace.usual_cost()));
         let judge_chunk = |first: u64| {
             let mut judge = Judge::new(before, after);
@@ -109,12 +165,17 @@ pub(super) fn run(
         };
         let chunks: Vec<_> = match &batch.clone().step_by(size as usize).collect::<Vec<_>>()[..] {
             &[only] => vec![judge_chunk(only)],
-            firsts => firsts.par_iter().map(|&first| mliri_ir::with_stack_for(depth, || judge_chunk(first))).collect(),
+            firsts => firsts
+                .par_iter()
+                .map(|&first| mliri_ir::with_stack_for(depth, || judge_chunk(first)))
+                .collect(),
         };
         for (trial, elements) in chunks.into_iter().flatten() {
             let index = pace.done();
             pace.charge(&trial, elements);
-            let Some(evidence) = trial.record(interface.name, &mut comparison) else { continue };
+            let Some(evidence) = trial.record(interface.name, &mut comparison) else {
+                continue;
+            };
             let mut found = (inputs.get(index).unwrap_or_default(), evidence);
             if !inputs.is_given() {
                 settings.tell(|| format!("@{}, shrinking the arguments", interface.name));
@@ -122,11 +183,14 @@ pub(super) fn run(
             }
             let (input, evidence) = found;
             let mut mismatch = evidence.mismatch(before, &input);
-            mismatch.op = mismatch.op.or_else(|| blame::culprit(after, &input, &evidence));
+            mismatch.op = mismatch
+                .op
+                .or_else(|| blame::culprit(after, &input, &evidence));
             comparison.verdict = Verdict::Mismatch(Box::new(mismatch));
             return comparison;
         }
     }
-    comparison.is_exhaustive = inputs.is_exhaustive() && pace.done() == inputs.len() && comparison.doubt.is_none();
+    comparison.is_exhaustive =
+        inputs.is_exhaustive() && pace.done() == inputs.len() && comparison.doubt.is_none();
     comparison
 }

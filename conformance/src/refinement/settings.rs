@@ -11,7 +11,8 @@ use mliri_ir::Type;
 pub struct Argument {
     /// For a memref, or the buffer behind a pointer, a tensor of its elements.
     pub value: Value,
-    /// The parameter's type, or for the buffer behind a pointer a memref type that names its elements.
+    /// The parameter's type, or for the buffer behind a pointer a memref type that names its
+    /// elements.
     pub ty: Type,
 }
 
@@ -21,12 +22,13 @@ impl Argument {
     }
 }
 
-/// Arguments to use in place of generated ones. They are asked for by type, since each stage of a pipeline may declare
-/// its parameters in its own way.
+/// Arguments to use in place of generated ones. They are asked for by type, since each stage of a
+/// pipeline may declare its parameters in its own way.
 pub trait Given: Send + Sync {
     fn count(&self) -> usize;
 
-    /// The argument at a position below [`Self::count`], for a parameter of `program` that has the type `ty`.
+    /// The argument at a position below [`Self::count`], for a parameter of `program` that has the
+    /// type `ty`.
     fn argument(&self, position: usize, ty: &Type, program: &Program) -> Result<Argument>;
 }
 
@@ -63,22 +65,33 @@ impl Settings {
     /// Compares only the function with this name.
     #[must_use]
     pub fn with_entry(self, name: impl Into<String>) -> Self {
-        Self { entry: Some(name.into()), ..self }
+        Self {
+            entry: Some(name.into()),
+            ..self
+        }
     }
 
-    /// Compares on this one input. A function that has fewer parameters takes the leading arguments.
+    /// Compares on this one input. A function that has fewer parameters takes the leading
+    /// arguments.
     #[must_use]
     pub fn with_arguments(self, given: impl Given + 'static) -> Self {
-        Self { given: Some(Arc::new(given)), ..self }
+        Self {
+            given: Some(Arc::new(given)),
+            ..self
+        }
     }
 
     /// Generates up to this many inputs for each function, and fewer if they are slow to run.
     #[must_use]
     pub fn with_inputs(self, count: u64) -> Self {
-        Self { inputs: Some(count.max(1)), ..self }
+        Self {
+            inputs: Some(count.max(1)),
+            ..self
+        }
     }
 
-    /// Runs threads under up to this many seeds, where otherwise the program after has only the plain schedule.
+    /// Runs threads under up to this many seeds, where otherwise the program after has only the
+    /// plain schedule.
     #[must_use]
     pub fn with_schedules(self, schedules: u64) -> Self {
         Self { schedules, ..self }
@@ -87,20 +100,31 @@ impl Settings {
     /// No generated argument is poison.
     #[must_use]
     pub(crate) fn without_poison(self) -> Self {
-        Self { spares_poison: true, ..self }
+        Self {
+            spares_poison: true,
+            ..self
+        }
     }
 
-    /// No generated argument is a signalling NaN. LLVM may treat one as quiet, so what it shows need not show natively.
+    /// No generated argument is a signalling NaN. LLVM may treat one as quiet, so what it shows
+    /// need not show natively.
     #[must_use]
     pub(crate) fn with_quiet_nans(self) -> Self {
-        Self { quiets_nans: true, ..self }
+        Self {
+            quiets_nans: true,
+            ..self
+        }
     }
 
     /// The function and the input of a mismatch, unless arguments are given already.
     pub(crate) fn on_input_of(self, mismatch: &super::Mismatch) -> Self {
         let is_settled = self.given.is_some() || mismatch.arguments.is_empty();
         let settings = self.with_entry(&mismatch.function);
-        if is_settled { settings } else { settings.with_arguments(mismatch.arguments.clone()) }
+        if is_settled {
+            settings
+        } else {
+            settings.with_arguments(mismatch.arguments.clone())
+        }
     }
 
     /// The limits of each run, and the seed of the generated inputs.
@@ -112,19 +136,28 @@ impl Settings {
     /// Launches the function as a kernel.
     #[must_use]
     pub fn with_launch(self, launch: Launch) -> Self {
-        Self { launch: Some(launch), ..self }
+        Self {
+            launch: Some(launch),
+            ..self
+        }
     }
 
     /// Calls the function as JAX calls a Mosaic GPU module. The arguments are its buffers.
     #[must_use]
     pub fn with_mosaic_launcher(self) -> Self {
-        Self { is_mosaic: true, ..self }
+        Self {
+            is_mosaic: true,
+            ..self
+        }
     }
 
     /// Calls `listener` now and then with a few words on the work under way.
     #[must_use]
     pub fn with_progress(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { listener: Some(Arc::new(listener)), ..self }
+        Self {
+            listener: Some(Arc::new(listener)),
+            ..self
+        }
     }
 
     pub(crate) fn tell(&self, status: impl FnOnce() -> String) {
@@ -137,7 +170,9 @@ impl Settings {
     pub(crate) fn within(&self, context: String, default_inputs: u64) -> Self {
         self.tell(|| context.clone());
         let outer = self.clone();
-        let inner = self.clone().with_inputs(self.inputs.unwrap_or(default_inputs));
+        let inner = self
+            .clone()
+            .with_inputs(self.inputs.unwrap_or(default_inputs));
         inner.with_progress(move |status| outer.tell(|| format!("{context}: {status}")))
     }
 }

@@ -13,22 +13,43 @@ const MAX_STEPS: u64 = 1 << 24;
 
 type Found = (Vec<Value>, Box<Evidence>);
 
-/// Values to try in place of `number`, the simplest first. Each is simpler than it, so shrinking ends.
+/// Values to try in place of `number`, the simplest first. Each is simpler than it, so shrinking
+/// ends.
 fn simpler(leaf: Leaf, number: &Number) -> Vec<Number> {
     let mut candidates: Vec<_> = match leaf {
         Leaf::Float(format) => {
-            let whole = float::to_f64(format, number).filter(|value| value.is_finite()).map(f64::trunc);
-            [0.0, 1.0, -1.0, 2.0].into_iter().chain(whole).map(|value| float::from_f64(format, value)).collect()
+            let whole = float::to_f64(format, number)
+                .filter(|value| value.is_finite())
+                .map(f64::trunc);
+            [0.0, 1.0, -1.0, 2.0]
+                .into_iter()
+                .chain(whole)
+                .map(|value| float::from_f64(format, value))
+                .collect()
         }
         Leaf::Integer(width) => {
             let value = number.to_bigint().unwrap_or_default();
-            let closer = (1..=value.bits()).map(|shift| &value - &value / (num_bigint::BigInt::from(1) << shift));
-            let small = [0, 1, -1].into_iter().map(|value| Number::from_i64(width, value));
-            small.chain(closer.take(64).map(|value| Number::from_bigint(width, &value))).collect()
+            let closer = (1..=value.bits())
+                .map(|shift| &value - &value / (num_bigint::BigInt::from(1) << shift));
+            let small = [0, 1, -1]
+                .into_iter()
+                .map(|value| Number::from_i64(width, value));
+            small
+                .chain(
+                    closer
+                        .take(64)
+                        .map(|value| Number::from_bigint(width, &value)),
+                )
+                .collect()
         }
         Leaf::Pointer => Vec::new(),
     };
-    candidates.truncate(candidates.iter().position(|candidate| candidate == number).unwrap_or(usize::MAX));
+    candidates.truncate(
+        candidates
+            .iter()
+            .position(|candidate| candidate == number)
+            .unwrap_or(usize::MAX),
+    );
     candidates
 }
 
@@ -51,22 +72,41 @@ impl Shrinker<'_, '_> {
         if self.is_spent() {
             return false;
         }
-        let (mut input, ty) = (self.best.0.clone(), &self.interface.parameters[position].held);
-        let Ok(value) = leaves::from_list(scalars.to_vec(), &input[position], ty, self.interface.layout) else {
+        let (mut input, ty) = (
+            self.best.0.clone(),
+            &self.interface.parameters[position].held,
+        );
+        let Ok(value) = leaves::from_list(
+            scalars.to_vec(),
+            &input[position],
+            ty,
+            self.interface.layout,
+        ) else {
             return false;
         };
         input[position] = value;
         let trial = self.judge.judge(&input, self.patience);
         self.attempts += 1;
-        self.steps += trial.steps.iter().sum::<u64>() + trial.other_steps + weight(self.interface, &input);
-        let evidence = trial.evidence.filter(|evidence| evidence.first().rung == self.best.1.first().rung);
-        evidence.map(|evidence| self.best = (input, evidence)).is_some()
+        self.steps +=
+            trial.steps.iter().sum::<u64>() + trial.other_steps + weight(self.interface, &input);
+        let evidence = trial
+            .evidence
+            .filter(|evidence| evidence.first().rung == self.best.1.first().rung);
+        evidence
+            .map(|evidence| self.best = (input, evidence))
+            .is_some()
     }
 
     fn argument(&mut self, position: usize, pattern: &[Leaf]) {
         let mut scalars = Vec::new();
-        leaves::flatten(&self.best.0[position], &mut |leaf| scalars.push(leaf.clone()));
-        let cleared = |scalar: &Value| scalar.number().map_or(scalar.clone(), |own| Number::zero(own.width()).into());
+        leaves::flatten(&self.best.0[position], &mut |leaf| {
+            scalars.push(leaf.clone())
+        });
+        let cleared = |scalar: &Value| {
+            scalar
+                .number()
+                .map_or(scalar.clone(), |own| Number::zero(own.width()).into())
+        };
         let mut span = scalars.len();
         while span > 1 {
             for start in (0..scalars.len()).step_by(span) {
@@ -87,7 +127,9 @@ impl Shrinker<'_, '_> {
         let mut index = 0;
         while index < scalars.len() && !self.is_spent() {
             let original = scalars[index].clone();
-            let candidates = original.number().map(|number| simpler(pattern[index % pattern.len()], number));
+            let candidates = original
+                .number()
+                .map(|number| simpler(pattern[index % pattern.len()], number));
             let has_shrunk = candidates.unwrap_or_default().into_iter().any(|candidate| {
                 scalars[index] = candidate.into();
                 self.attempt(position, &scalars)
@@ -100,12 +142,27 @@ impl Shrinker<'_, '_> {
     }
 }
 
-pub(super) fn shrink(judge: &mut Judge<'_>, interface: &Interface<'_>, found: Found, patience: Patience) -> Found {
-    let mut shrinker = Shrinker { judge, interface, patience, best: found, attempts: 0, steps: 0 };
+pub(super) fn shrink(
+    judge: &mut Judge<'_>,
+    interface: &Interface<'_>,
+    found: Found,
+    patience: Patience,
+) -> Found {
+    let mut shrinker = Shrinker {
+        judge,
+        interface,
+        patience,
+        best: found,
+        attempts: 0,
+        steps: 0,
+    };
     loop {
         let last = shrinker.best.0.clone();
         for (position, parameter) in interface.parameters.iter().enumerate() {
-            shrinker.argument(position, &leaves::of_type(&parameter.held, interface.layout).unwrap_or_default());
+            shrinker.argument(
+                position,
+                &leaves::of_type(&parameter.held, interface.layout).unwrap_or_default(),
+            );
         }
         if shrinker.best.0 == last || shrinker.is_spent() {
             return shrinker.best;

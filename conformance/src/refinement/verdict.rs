@@ -37,7 +37,8 @@ impl Rung {
         self.words().1
     }
 
-    /// Whether one fault may show as either. A wrong number is the same in a result, in memory and in print.
+    /// Whether one fault may show as either. A wrong number is the same in a result, in memory and
+    /// in print.
     pub(crate) fn is_like(self, other: Self) -> bool {
         self.min(Self::OtherValue) == other.min(Self::OtherValue)
     }
@@ -47,7 +48,10 @@ impl Rung {
             Self::NewUb => ("new-ub", "has new undefined behaviour"),
             Self::OtherEnding => ("other-ending", "ends in another way"),
             Self::MorePoison => ("more-poison", "gives poison where it gave a value"),
-            Self::MoreUndef => ("more-undef", "gives uninitialised bits where it gave a value"),
+            Self::MoreUndef => (
+                "more-undef",
+                "gives uninitialised bits where it gave a value",
+            ),
             Self::OtherValue => ("other-value", "returns another value"),
             Self::OtherMemory => ("other-memory", "leaves other contents in memory"),
             Self::OtherOutput => ("other-output", "prints other output"),
@@ -101,7 +105,8 @@ pub enum Verdict {
 #[non_exhaustive]
 pub struct Tally {
     pub refined: u64,
-    /// Those of `refined` whose floats differ, within what their flags and approximate functions allow.
+    /// Those of `refined` whose floats differ, within what their flags and approximate functions
+    /// allow.
     pub approximate: u64,
     /// The program before has undefined behaviour on them.
     pub undefined: u64,
@@ -132,13 +137,20 @@ pub struct Comparison {
 
 impl Comparison {
     pub(crate) fn of(function: &str) -> Self {
-        Self { functions: vec![function.to_owned()], ..Self::default() }
+        Self {
+            functions: vec![function.to_owned()],
+            ..Self::default()
+        }
     }
 
     pub(crate) fn doubt(&mut self, function: &str, side: Option<Side>, stop: Stop) {
         self.tally.inconclusive += 1;
         self.is_exhaustive = false;
-        self.doubt.get_or_insert_with(|| Doubt { function: function.to_owned(), side, stop });
+        self.doubt.get_or_insert_with(|| Doubt {
+            function: function.to_owned(),
+            side,
+            stop,
+        });
         if matches!(self.verdict, Verdict::Undefined(_)) {
             self.verdict = Verdict::Inconclusive;
         }

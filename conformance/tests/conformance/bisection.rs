@@ -5,12 +5,17 @@ use mliri_interp::Target;
 
 /// A function that returns `value`, which `note` makes another text.
 fn function(name: &str, value: i32, note: &str) -> String {
-    format!("func.func @{name}() -> i32 {{\n  %{note} = arith.constant {value} : i32\n  return %{note} : i32\n}}")
+    format!(
+        "func.func @{name}() -> i32 {{\n  %{note} = arith.constant {value} : i32\n  return %{note} : i32\n}}"
+    )
 }
 
 fn module(functions: &[String]) -> String {
-    let lines: Vec<_> =
-        functions.iter().flat_map(|function| function.lines()).map(|line| format!("  {line}\n")).collect();
+    let lines: Vec<_> = functions
+        .iter()
+        .flat_map(|function| function.lines())
+        .map(|line| format!("  {line}\n"))
+        .collect();
     format!("module {{\n{}}}", lines.concat())
 }
 
@@ -19,7 +24,9 @@ fn main_of(value: i32, note: &str) -> String {
 }
 
 fn dump(moment: &str, pass: &str, text: &str) -> String {
-    format!("// -----// IR Dump {moment} (anonymous namespace)::SomePass ({pass}) //----- //\n{text}\n\n")
+    format!(
+        "// -----// IR Dump {moment} (anonymous namespace)::SomePass ({pass}) //----- //\n{text}\n\n"
+    )
 }
 
 fn run(stages: &[Stage]) -> Bisection {
@@ -29,14 +36,20 @@ fn run(stages: &[Stage]) -> Bisection {
 /// The passes between the two stages that differ.
 fn suspects(log: &[String], input: Option<&str>) -> Vec<String> {
     let stages = read_log(&log.concat(), input);
-    let Some(culprit) = run(&stages).culprit else { return Vec::new() };
-    stages[culprit.before + 1..=culprit.after].iter().map(|stage| stage.pass.clone().unwrap()).collect()
+    let Some(culprit) = run(&stages).culprit else {
+        return Vec::new();
+    };
+    stages[culprit.before + 1..=culprit.after]
+        .iter()
+        .map(|stage| stage.pass.clone().unwrap())
+        .collect()
 }
 
 #[test]
 fn a_change_belongs_to_its_own_header_after_and_to_the_previous_one_before() {
     let log = |moment| {
-        [("a", 1), ("b", 1), ("c", 2), ("d", 1)].map(|(pass, value)| dump(moment, pass, &main_of(value, pass)))
+        [("a", 1), ("b", 1), ("c", 2), ("d", 1)]
+            .map(|(pass, value)| dump(moment, pass, &main_of(value, pass)))
     };
     assert_eq!(suspects(&log("After"), None), ["c"]);
     assert_eq!(suspects(&log("Before"), None), ["b"]);
@@ -56,7 +69,10 @@ fn other_text_between_dumps_is_skipped() {
         aliased.clone(),
     ];
     assert_eq!(suspects(&log, None), ["b"]);
-    assert_eq!(suspects(&log.map(|piece| piece.replace('\n', "\r\n")), None), ["b"]);
+    assert_eq!(
+        suspects(&log.map(|piece| piece.replace('\n', "\r\n")), None),
+        ["b"]
+    );
 }
 
 #[test]
@@ -75,27 +91,53 @@ fn dumps_of_one_function_are_put_in_their_module() {
 #[test]
 fn a_change_between_nested_dumps_belongs_to_the_outer_pass() {
     let (good, bad) = (main_of(1, "a"), main_of(2, "a"));
-    let log = [("Before", "inline", &good), ("Before", "cse", &bad), ("After", "cse", &bad), ("After", "inline", &bad)];
-    assert_eq!(suspects(&log.map(|(moment, pass, text)| dump(moment, pass, text)), Some(&good)), ["inline"]);
+    let log = [
+        ("Before", "inline", &good),
+        ("Before", "cse", &bad),
+        ("After", "cse", &bad),
+        ("After", "inline", &bad),
+    ];
+    assert_eq!(
+        suspects(
+            &log.map(|(moment, pass, text)| dump(moment, pass, text)),
+            Some(&good)
+        ),
+        ["inline"]
+    );
 }
 
 #[test]
 fn a_stage_that_cannot_run_is_stepped_over() {
     let foreign = main_of(1, "b").replace("arith.constant 1 : i32", "\"my.one\"() : () -> i32");
     let log = |last| {
-        [("a", main_of(1, "a")), ("b", foreign.clone()), ("c", "module {\n  ???\n}".into()), ("d", main_of(last, "d"))]
-            .map(|(pass, text)| dump("After", pass, &text))
+        [
+            ("a", main_of(1, "a")),
+            ("b", foreign.clone()),
+            ("c", "module {\n  ???\n}".into()),
+            ("d", main_of(last, "d")),
+        ]
+        .map(|(pass, text)| dump("After", pass, &text))
     };
     assert_eq!(suspects(&log(2), None), ["b", "c", "d"]);
     let bisection = run(&read_log(&log(1).concat(), None));
-    assert_eq!((bisection.cleared, bisection.gaps.iter().map(|gap| gap.stage).collect()), (1, vec![1, 2]));
+    assert_eq!(
+        (
+            bisection.cleared,
+            bisection.gaps.iter().map(|gap| gap.stage).collect()
+        ),
+        (1, vec![1, 2])
+    );
     assert!(bisection.gaps[0].stop.message().contains("my.one"));
 }
 
 #[test]
 fn an_undefined_input_blames_no_pass() {
-    let input =
-        "func.func @main() -> i32 {\n %z = arith.constant 0 : i32\n %r = arith.divui %z, %z : i32\n return %r : i32\n}";
-    let bisection = run(&read_log(&dump("After", "a", &main_of(1, "a")), Some(input)));
-    assert!(bisection.culprit.is_none() && bisection.undefined.is_some_and(|(stage, ..)| stage == 0));
+    let input = "func.func @main() -> i32 {\n %z = arith.constant 0 : i32\n %r = arith.divui %z, %z : i32\n return %r : i32\n}";
+    let bisection = run(&read_log(
+        &dump("After", "a", &main_of(1, "a")),
+        Some(input),
+    ));
+    assert!(
+        bisection.culprit.is_none() && bisection.undefined.is_some_and(|(stage, ..)| stage == 0)
+    );
 }

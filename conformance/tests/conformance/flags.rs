@@ -1,4 +1,5 @@
-//! Each flag, written as IR, makes poison exactly when LangRef's rule says, and changes no other result.
+//! Each flag, written as IR, makes poison exactly when LangRef's rule says, and changes no other
+//! result.
 
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};
@@ -30,23 +31,46 @@ const NUW: &str = "overflowFlags = 2 : i32";
 type Holds = fn(Int, Int, u32) -> bool;
 
 const BINARY: [(&str, &str, Holds); 13] = [
-    ("add", NSW, |a, b, width| fits_signed(a.signed + b.signed, width)),
-    ("add", NUW, |a, b, width| fits_unsigned(a.unsigned + b.unsigned, width)),
-    ("sub", NSW, |a, b, width| fits_signed(a.signed - b.signed, width)),
-    ("sub", NUW, |a, b, width| fits_unsigned(a.unsigned - b.unsigned, width)),
-    ("mul", NSW, |a, b, width| fits_signed(a.signed * b.signed, width)),
-    ("mul", NUW, |a, b, width| fits_unsigned(a.unsigned * b.unsigned, width)),
-    ("shl", NSW, |a, b, width| fits_signed(a.signed << b.unsigned, width)),
-    ("shl", NUW, |a, b, width| fits_unsigned(a.unsigned << b.unsigned, width)),
+    ("add", NSW, |a, b, width| {
+        fits_signed(a.signed + b.signed, width)
+    }),
+    ("add", NUW, |a, b, width| {
+        fits_unsigned(a.unsigned + b.unsigned, width)
+    }),
+    ("sub", NSW, |a, b, width| {
+        fits_signed(a.signed - b.signed, width)
+    }),
+    ("sub", NUW, |a, b, width| {
+        fits_unsigned(a.unsigned - b.unsigned, width)
+    }),
+    ("mul", NSW, |a, b, width| {
+        fits_signed(a.signed * b.signed, width)
+    }),
+    ("mul", NUW, |a, b, width| {
+        fits_unsigned(a.unsigned * b.unsigned, width)
+    }),
+    ("shl", NSW, |a, b, width| {
+        fits_signed(a.signed << b.unsigned, width)
+    }),
+    ("shl", NUW, |a, b, width| {
+        fits_unsigned(a.unsigned << b.unsigned, width)
+    }),
     ("udiv", "isExact", |a, b, _| a.unsigned % b.unsigned == 0),
     ("sdiv", "isExact", |a, b, _| a.signed % b.signed == 0),
-    ("lshr", "isExact", |a, b, _| a.unsigned % (1 << b.unsigned) == 0),
-    ("ashr", "isExact", |a, b, _| a.signed % (1 << b.unsigned) == 0),
+    ("lshr", "isExact", |a, b, _| {
+        a.unsigned % (1 << b.unsigned) == 0
+    }),
+    ("ashr", "isExact", |a, b, _| {
+        a.signed % (1 << b.unsigned) == 0
+    }),
     ("or", "isDisjoint", |a, b, _| a.unsigned & b.unsigned == 0),
 ];
 
 fn read(number: &Number) -> Int {
-    Int { signed: number.to_i64().unwrap().into(), unsigned: number.to_u64().unwrap().into() }
+    Int {
+        signed: number.to_i64().unwrap().into(),
+        unsigned: number.to_u64().unwrap().into(),
+    }
 }
 
 #[track_caller]
@@ -54,7 +78,10 @@ fn check(plain: &Kernel, flagged: &Kernel, input: &[Number], holds: impl FnOnce(
     let (without, with) = (plain.call(input), flagged.call(input));
     match (&without, &with) {
         (Ok(without), Ok(with)) if without[0].as_poison().is_some() || !holds(&without[0]) => {
-            assert!(with[0].as_poison().is_some(), "{flagged} of {input:?} is {with:?}, not poison");
+            assert!(
+                with[0].as_poison().is_some(),
+                "{flagged} of {input:?} is {with:?}, not poison"
+            );
         }
         _ => assert_eq!(with, without, "{flagged} of {input:?}"),
     }

@@ -9,15 +9,26 @@ fn load(text: &str) -> Program {
 
 #[test]
 fn programs_are_defined_and_mean_the_same_on_both_tiers() {
-    let dialects = ["arith.", "arith.", "scf.", "affine.", "memref.", "linalg.", "vector.", "llvm."];
+    let dialects = [
+        "arith.", "arith.", "scf.", "affine.", "memref.", "linalg.", "vector.", "llvm.",
+    ];
     for (theme, dialect) in Theme::ALL.into_iter().zip(dialects) {
         let texts = [0, 1, 2, 3].map(|seed| generate_program(theme, seed));
         assert!(texts.iter().any(|text| text.contains(dialect)), "{theme:?}");
         assert_eq!(texts[0], generate_program(theme, 0));
         for text in texts {
             let (program, settings) = (load(&text), Settings::default().with_inputs(24));
-            let comparison = refines(&program.on_tier(Tier::Reference).unwrap(), &program, &settings).unwrap();
-            assert!(matches!(comparison.verdict, Verdict::Refines), "{text}{:?}", comparison.verdict);
+            let comparison = refines(
+                &program.on_tier(Tier::Reference).unwrap(),
+                &program,
+                &settings,
+            )
+            .unwrap();
+            assert!(
+                matches!(comparison.verdict, Verdict::Refines),
+                "{text}{:?}",
+                comparison.verdict
+            );
         }
     }
 }
@@ -31,12 +42,18 @@ fn mutants_differ_and_stay_defined() {
       %s = arith.addi %q, %a overflow<nsw> : i8
       return %s : i8
     }";
-    let mutants: std::collections::HashSet<_> = (0..20).map(|seed| mutate(original, seed)).collect();
+    let mutants: std::collections::HashSet<_> =
+        (0..20).map(|seed| mutate(original, seed)).collect();
     assert!(mutants.len() > 10);
     for mutant in mutants {
         let program = load(&mutant);
         assert!(
-            matches!(refines(&program, &program, &Settings::default()).unwrap().verdict, Verdict::Refines),
+            matches!(
+                refines(&program, &program, &Settings::default())
+                    .unwrap()
+                    .verdict,
+                Verdict::Refines
+            ),
             "{mutant}"
         );
     }
@@ -44,10 +61,16 @@ fn mutants_differ_and_stay_defined() {
 
 #[test]
 fn a_signalling_nan_does_not_tell_minnumf_from_its_lowering() {
-    let function =
-        |op: &str| load(&format!("func.func @f(%x: bf16, %y: bf16) -> bf16 {{ %r = {op}\n return %r : bf16 }}"));
+    let function = |op: &str| {
+        load(&format!(
+            "func.func @f(%x: bf16, %y: bf16) -> bf16 {{ %r = {op}\n return %r : bf16 }}"
+        ))
+    };
     let before = function("arith.minnumf %x, %y : bf16");
     let after = function("llvm.intr.minnum(%x, %y) : (bf16, bf16) -> bf16");
     let settings = Settings::default().with_inputs(2_000);
-    assert!(matches!(refines(&before, &after, &settings).unwrap().verdict, Verdict::Refines));
+    assert!(matches!(
+        refines(&before, &after, &settings).unwrap().verdict,
+        Verdict::Refines
+    ));
 }

@@ -21,11 +21,16 @@ pub fn parse_type(text: &str) -> Type {
 }
 
 pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub fn lane_count(ty: &Type) -> usize {
-    ty.static_shape().map_or(1, |shape| shape.iter().product::<u64>() as usize)
+    ty.static_shape()
+        .map_or(1, |shape| shape.iter().product::<u64>() as usize)
 }
 
 /// The type of each number in a value of this type, in order.
@@ -49,7 +54,8 @@ fn flatten(value: &Value, numbers: &mut Vec<Number>) {
 }
 
 pub fn load(text: &str, tier: Tier) -> Program {
-    let module = mliri_ir::parse(text.to_owned()).unwrap_or_else(|error| panic!("{error:?}\n{text}"));
+    let module =
+        mliri_ir::parse(text.to_owned()).unwrap_or_else(|error| panic!("{error:?}\n{text}"));
     let mut target = Target::default();
     target.tier = tier;
     Program::new(module, target).unwrap()
@@ -64,14 +70,21 @@ pub fn options(seed: u64) -> Options {
 impl Kernel {
     /// `op` is a name without `llvm.`, and then any properties: `add overflowFlags = 1 : i32`.
     pub fn op(op: &str, parameters: &[&str], result: &str) -> Self {
-        let (name, properties) =
-            op.split_once(' ').map_or((op, String::new()), |(name, rest)| (name, format!("<{{{rest}}}>")));
+        let (name, properties) = op
+            .split_once(' ')
+            .map_or((op, String::new()), |(name, rest)| {
+                (name, format!("<{{{rest}}}>"))
+            });
         let operands = list((0..parameters.len()).map(|index| format!("%a{index}")));
-        let body = format!(r#"%r = "llvm.{name}"({operands}) {properties} : ({}) -> {result}"#, list(parameters));
+        let body = format!(
+            r#"%r = "llvm.{name}"({operands}) {properties} : ({}) -> {result}"#,
+            list(parameters)
+        );
         Self::new(op, parameters, result, body)
     }
 
-    /// A call of an intrinsic by name. An argument such as `3 : i32` is a constant, and any other is a parameter's type.
+    /// A call of an intrinsic by name. An argument such as `3 : i32` is a constant, and any other
+    /// is a parameter's type.
     pub fn intrinsic(name: &str, arguments: &[&str], result: &str) -> Self {
         let (mut body, mut label) = (String::new(), name.to_owned());
         let (mut parameters, mut operands, mut types) = (Vec::new(), Vec::new(), Vec::new());
@@ -87,20 +100,35 @@ impl Kernel {
                 types.push(argument);
             }
         }
-        body +=
-            &format!(r#"%r = llvm.call_intrinsic "llvm.{name}"({}) : ({}) -> {result}"#, list(operands), list(types));
+        body += &format!(
+            r#"%r = llvm.call_intrinsic "llvm.{name}"({}) : ({}) -> {result}"#,
+            list(operands),
+            list(types)
+        );
         Self::new(&label, &parameters, result, body)
     }
 
     pub fn new(label: &str, parameters: &[&str], result: &str, body: String) -> Self {
         let parameters = parameters.iter().copied().map(parse_type).collect();
-        Self { label: label.to_owned(), parameters, result: parse_type(result), body }
+        Self {
+            label: label.to_owned(),
+            parameters,
+            result: parse_type(result),
+            body,
+        }
     }
 
     pub fn function(&self, name: &str) -> String {
-        let parameters = list(self.parameters.iter().enumerate().map(|(index, ty)| format!("%a{index}: {ty}")));
+        let parameters = list(
+            self.parameters
+                .iter()
+                .enumerate()
+                .map(|(index, ty)| format!("%a{index}: {ty}")),
+        );
         let (body, result) = (&self.body, &self.result);
-        format!("llvm.func @{name}({parameters}) -> {result} {{\n{body}\nllvm.return %r : {result}\n}}\n")
+        format!(
+            "llvm.func @{name}({parameters}) -> {result} {{\n{body}\nllvm.return %r : {result}\n}}\n"
+        )
     }
 
     /// The type of each number that a call takes.
@@ -114,15 +142,25 @@ impl Kernel {
 
     /// One call with seed 0, on both tiers, which must agree.
     pub fn call(&self, input: &[Number]) -> Result<Vec<Number>, Ub> {
-        let [reference, block] = TIERS.map(|tier| Caller::new(self, &self.load(tier), 0).call(input));
-        assert_eq!(reference, block, "the tiers disagree on {self} of {input:?}");
+        let [reference, block] =
+            TIERS.map(|tier| Caller::new(self, &self.load(tier), 0).call(input));
+        assert_eq!(
+            reference, block,
+            "the tiers disagree on {self} of {input:?}"
+        );
         block
     }
 }
 
 impl std::fmt::Display for Kernel {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} ({}) -> {}", self.label, list(&self.parameters), self.result)
+        write!(
+            f,
+            "{} ({}) -> {}",
+            self.label,
+            list(&self.parameters),
+            self.result
+        )
     }
 }
 
@@ -135,7 +173,11 @@ pub struct Caller<'p> {
 
 impl<'p> Caller<'p> {
     pub fn new(kernel: &'p Kernel, program: &'p Program, seed: u64) -> Self {
-        Self { kernel, entry: program.entry(None).unwrap(), machine: Machine::new(program, options(seed)) }
+        Self {
+            kernel,
+            entry: program.entry(None).unwrap(),
+            machine: Machine::new(program, options(seed)),
+        }
     }
 
     pub fn chooser(&self) -> &Chooser {
@@ -146,11 +188,19 @@ impl<'p> Caller<'p> {
     pub fn call(&mut self, input: &[Number]) -> Result<Vec<Number>, Ub> {
         let mut numbers = input.iter().cloned().map(Value::from);
         let arguments = self.kernel.parameters.iter().map(|ty| match ty.element() {
-            Some(_) => Tensor::from_values(&numbers.by_ref().take(lane_count(ty)).collect::<Vec<_>>()).unwrap().into(),
+            Some(_) => {
+                Tensor::from_values(&numbers.by_ref().take(lane_count(ty)).collect::<Vec<_>>())
+                    .unwrap()
+                    .into()
+            }
             None => numbers.next().unwrap(),
         });
         self.machine.start(self.entry, arguments.collect());
-        match self.machine.run_to_end().map_err(|stop| (stop.reason(), stop)) {
+        match self
+            .machine
+            .run_to_end()
+            .map_err(|stop| (stop.reason(), stop))
+        {
             Ok(Ending::Returned(values)) => {
                 let mut output = Vec::new();
                 flatten(&values[0], &mut output);

@@ -1,4 +1,5 @@
-//! Random kernels leave the same memory in lockstep, on the block tier, as thread by thread on the reference tier.
+//! Random kernels leave the same memory in lockstep, on the block tier, as thread by thread on the
+//! reference tier.
 
 use std::fmt::{Debug, Write};
 
@@ -15,7 +16,8 @@ const BLOCKS: u32 = 2;
 const LENGTH: usize = 128;
 const SHARED: &str = "memref<128xi32, #gpu.address_space<workgroup>>";
 
-/// Writes the body of a kernel that has `%in`, `%out`, `%shared`, and `%counts` and `%bins` for atomics, and works on values of `i32`.
+/// Writes the body of a kernel that has `%in`, `%out`, `%shared`, and `%counts` and `%bins` for
+/// atomics, and works on values of `i32`.
 struct Writer {
     random: Random,
     body: String,
@@ -73,7 +75,11 @@ impl Writer {
 
     fn condition(&mut self) -> String {
         let mask = self.random.pick(&[1, 7, 63]);
-        let (a, b, predicate) = (self.masked(mask), self.masked(mask), self.random.pick(&["eq", "ne", "slt", "uge"]));
+        let (a, b, predicate) = (
+            self.masked(mask),
+            self.masked(mask),
+            self.random.pick(&["eq", "ne", "slt", "uge"]),
+        );
         self.define(format!("arith.cmpi {predicate}, {a}, {b} : i32"))
     }
 
@@ -87,10 +93,17 @@ impl Writer {
                 let small = self.masked(255);
                 let float = self.define(format!("arith.sitofp {small} : i32 to f32"));
                 let root = self.define(format!("math.sqrt {float} : f32"));
-                format!("arith.fptosi {} : f32 to i32", self.define(format!("arith.mulf {root}, {float} : f32")))
+                format!(
+                    "arith.fptosi {} : f32 to i32",
+                    self.define(format!("arith.mulf {root}, {float} : f32"))
+                )
             }
             _ => {
-                format!("arith.{} {a}, {b} : i32", self.random.pick(&["addi", "subi", "muli", "xori", "maxsi", "ori"]))
+                format!(
+                    "arith.{} {a}, {b} : i32",
+                    self.random
+                        .pick(&["addi", "subi", "muli", "xori", "maxsi", "ori"])
+                )
             }
         };
         self.keep(text);
@@ -119,19 +132,32 @@ impl Writer {
         }
     }
 
-    /// Its result may name a thread whose output is then read, which only a chain of updates can order.
+    /// Its result may name a thread whose output is then read, which only a chain of updates can
+    /// order.
     fn update(&mut self) {
         let (value, mask) = (self.operand(), self.random.pick(&[0, 3, 15]));
-        let (bin, kind) = (self.masked(mask), self.random.pick(&["addi", "addi", "addi", "maxu", "assign"]));
-        let (bin, (memref, ty)) =
-            (self.index(&bin), self.random.pick(&[("%counts", "memref<?xi32>"), ("%bins", SHARED)]));
-        let update = |kind, value| format!("memref.atomic_rmw {kind} {value}, {memref}[{bin}] : (i32, {ty}) -> i32");
+        let (bin, kind) = (
+            self.masked(mask),
+            self.random
+                .pick(&["addi", "addi", "addi", "maxu", "assign"]),
+        );
+        let (bin, (memref, ty)) = (
+            self.index(&bin),
+            self.random
+                .pick(&[("%counts", "memref<?xi32>"), ("%bins", SHARED)]),
+        );
+        let update = |kind, value| {
+            format!("memref.atomic_rmw {kind} {value}, {memref}[{bin}] : (i32, {ty}) -> i32")
+        };
         match self.random.below(6) {
             0..=2 => drop(self.define(update(kind, &*value))),
             3..=4 => self.keep(update(kind, &value)),
             _ => {
                 self.keep(update("assign", "%thread"));
-                let (before, mask) = (self.values[self.values.len() - 1].clone(), self.constant(LENGTH - 1));
+                let (before, mask) = (
+                    self.values[self.values.len() - 1].clone(),
+                    self.constant(LENGTH - 1),
+                );
                 let other = self.define(format!("arith.andi {before}, {mask} : i32"));
                 let other = self.index(&other);
                 self.keep(format!("memref.load %out[{other}] : memref<?xi32>"));
@@ -142,8 +168,13 @@ impl Writer {
     /// It may be all that orders the reading of another thread's output.
     fn shuffle(&mut self) {
         let (value, offset, width) = (self.operand(), self.masked(31), self.constant(32));
-        let (results, mode) = (self.name(), self.random.pick(&["xor", "xor", "xor", "idx", "down"]));
-        self.line(format!("{results}:2 = gpu.shuffle {mode} {value}, {offset}, {width} : i32"));
+        let (results, mode) = (
+            self.name(),
+            self.random.pick(&["xor", "xor", "xor", "idx", "down"]),
+        );
+        self.line(format!(
+            "{results}:2 = gpu.shuffle {mode} {value}, {offset}, {width} : i32"
+        ));
         self.values.push(format!("{results}#0"));
         if self.random.below(2) == 0 {
             let distance = self.random.pick(&[1, 16, 16, 32]);
@@ -166,7 +197,8 @@ impl Writer {
 
     fn region(&mut self, arguments: &[&String], depth: usize, is_uniform: bool) -> [String; 2] {
         let visible = self.values.len();
-        self.values.extend(arguments.iter().map(|&argument| argument.clone()));
+        self.values
+            .extend(arguments.iter().map(|&argument| argument.clone()));
         self.statements(3, depth + 1, is_uniform);
         let results = [self.operand(), self.operand()];
         self.values.truncate(visible);
@@ -174,10 +206,19 @@ impl Writer {
     }
 
     fn structure(&mut self, depth: usize, is_uniform: bool) {
-        let ([first, second], [result, counter, a, b]) =
-            ([(); 2].map(|()| self.operand()), [(); 4].map(|()| self.name()));
-        let (choice, [zero, one]) = (self.random.below(6), [0, 1].map(|value| self.constant(value)));
-        let bound = if choice == 3 { self.constant(2) } else { self.masked(3) };
+        let ([first, second], [result, counter, a, b]) = (
+            [(); 2].map(|()| self.operand()),
+            [(); 4].map(|()| self.name()),
+        );
+        let (choice, [zero, one]) = (
+            self.random.below(6),
+            [0, 1].map(|value| self.constant(value)),
+        );
+        let bound = if choice == 3 {
+            self.constant(2)
+        } else {
+            self.masked(3)
+        };
         if choice < 3 {
             let condition = self.condition();
             self.line(format!("{result}:2 = scf.if {condition} -> (i32, i32) {{"));
@@ -189,7 +230,9 @@ impl Writer {
             }
         } else if choice < 5 {
             let carried = format!("iter_args({a} = {first}, {b} = {second}) -> (i32, i32)");
-            self.line(format!("{result}:2 = scf.for {counter} = {zero} to {bound} step {one} {carried} : i32 {{"));
+            self.line(format!(
+                "{result}:2 = scf.for {counter} = {zero} to {bound} step {one} {carried} : i32 {{"
+            ));
             let [a, b] = self.region(&[&counter, &a, &b], depth, is_uniform && choice == 3);
             self.line(format!("scf.yield {a}, {b} : i32, i32\n}}"));
         } else {
@@ -205,7 +248,8 @@ impl Writer {
             let next = self.define(format!("arith.subi {left}, {one} : i32"));
             self.line(format!("scf.yield {next}, {value} : i32, i32\n}}"));
         }
-        self.values.extend([format!("{result}#0"), format!("{result}#1")]);
+        self.values
+            .extend([format!("{result}#0"), format!("{result}#1")]);
     }
 
     fn statements(&mut self, count: usize, depth: usize, is_uniform: bool) {
@@ -226,13 +270,26 @@ impl Writer {
 fn random_kernel(seed: u64, statements: usize) -> (String, Launch) {
     let values = vec!["%block".into(), "%thread".into(), "%given".into()];
     let mut random = Random::new(seed);
-    let (block, has_atomics) = (random.pick(&[[16, 1, 1], [9, 4, 1], [32, 2, 1]]), random.below(2) == 0);
-    let mut writer =
-        Writer { random, body: String::new(), values, names: 0, has_whole_warps: block[0] == 32, has_atomics };
+    let (block, has_atomics) = (
+        random.pick(&[[16, 1, 1], [9, 4, 1], [32, 2, 1]]),
+        random.below(2) == 0,
+    );
+    let mut writer = Writer {
+        random,
+        body: String::new(),
+        values,
+        names: 0,
+        has_whole_warps: block[0] == 32,
+        has_atomics,
+    };
     writer.statements(statements, 0, true);
     let last = writer.values[writer.values.len() - 1].clone();
     // With private memory, each thread has to start by itself.
-    let private = writer.random.pick(&["", "", "private(%private: memref<1xi32, #gpu.address_space<private>>)"]);
+    let private = writer.random.pick(&[
+        "",
+        "",
+        "private(%private: memref<1xi32, #gpu.address_space<private>>)",
+    ]);
     let text = format!(
         "gpu.module @kernels {{
            func.func @twice(%x: i32) -> i32 {{
@@ -279,7 +336,9 @@ fn results(text: &str, launch: Launch) -> [Outcome; 2] {
         let (program, mut options) = (load(text, tier), options(0));
         options.strict = true;
         let mut machine = Machine::new(&program, options);
-        let bytes: Vec<u8> = (0..LENGTH as u32).flat_map(|index| (index * index % 61).to_le_bytes()).collect();
+        let bytes: Vec<u8> = (0..LENGTH as u32)
+            .flat_map(|index| (index * index % 61).to_le_bytes())
+            .collect();
         let buffers = [(); 3].map(|()| machine.buffer(&bytes).unwrap());
         let memref = |base| MemRef {
             allocated: base,
@@ -288,7 +347,11 @@ fn results(text: &str, launch: Launch) -> [Outcome; 2] {
             sizes: [LENGTH as i64][..].into(),
             strides: [1][..].into(),
         };
-        machine.start_kernel(program.entry(None).unwrap(), buffers.map(|base| memref(base).into()).into(), launch);
+        machine.start_kernel(
+            program.entry(None).unwrap(),
+            buffers.map(|base| memref(base).into()).into(),
+            launch,
+        );
         while machine.run(500)?.is_none() {}
         let load = |index: usize| {
             machine.memory().load(
@@ -304,13 +367,24 @@ fn results(text: &str, launch: Launch) -> [Outcome; 2] {
 }
 
 fn is_race<T>(result: &Result<T, Stop>) -> bool {
-    result.as_ref().is_err_and(|stop| stop.reason() == Reason::Undefined(Ub::DataRace))
+    result
+        .as_ref()
+        .is_err_and(|stop| stop.reason() == Reason::Undefined(Ub::DataRace))
 }
 
 /// Another schedule may meet a race from its other end, or before another fault.
-pub fn check_agreement<T: PartialEq + Debug>(text: &str, [reference, block]: [Result<T, Stop>; 2]) -> TestCaseResult {
+pub fn check_agreement<T: PartialEq + Debug>(
+    text: &str,
+    [reference, block]: [Result<T, Stop>; 2],
+) -> TestCaseResult {
     if is_race(&reference) || is_race(&block) {
-        prop_assert!(reference.is_err() && block.is_err(), "\n{}\n{:?}\n{:?}", text, reference, block);
+        prop_assert!(
+            reference.is_err() && block.is_err(),
+            "\n{}\n{:?}\n{:?}",
+            text,
+            reference,
+            block
+        );
     } else {
         prop_assert_eq!(&reference, &block, "\n{}", text);
     }
@@ -320,7 +394,9 @@ pub fn check_agreement<T: PartialEq + Debug>(text: &str, [reference, block]: [Re
 /// On the block tier: how many runs are defined, have another fault, and race.
 pub fn count_endings<T>(runs: impl Iterator<Item = [Result<T, Stop>; 2]>) -> [usize; 3] {
     let mut counts = [0; 3];
-    runs.for_each(|[_, block]| counts[usize::from(block.is_err()) + usize::from(is_race(&block))] += 1);
+    runs.for_each(|[_, block]| {
+        counts[usize::from(block.is_err()) + usize::from(is_race(&block))] += 1
+    });
     counts
 }
 
@@ -338,5 +414,8 @@ proptest! {
 fn the_random_kernels_reach_every_kind_of_ending() {
     let kernels = (1..=80).map(|seed| random_kernel(seed, 11));
     let counts = count_endings(kernels.map(|(text, launch)| results(&text, launch)));
-    assert!(counts[0] >= 30 && counts[1] >= 4 && counts[2] >= 4, "defined, another fault, a race: {counts:?}");
+    assert!(
+        counts[0] >= 30 && counts[1] >= 4 && counts[2] >= 4,
+        "defined, another fault, a race: {counts:?}"
+    );
 }

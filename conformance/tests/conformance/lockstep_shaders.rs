@@ -1,4 +1,5 @@
-//! Random DXSA shaders leave the same memory in lockstep, on the block tier, as thread by thread on the reference tier.
+//! Random DXSA shaders leave the same memory in lockstep, on the block tier, as thread by thread on
+//! the reference tier.
 
 use mliri_interp::{Binding, Launch, Machine, Program, Stop, Value};
 use mliri_semantics::Word;
@@ -13,8 +14,8 @@ use crate::seeded;
 const WORDS: u32 = 4 * 2 * 16;
 const LANES: [&str; 4] = ["x", "y", "z", "w"];
 
-/// `r0` and `r1` hold data, `r2` is scratch, and `r3` has the thread's number in the grid and in its group, and 16
-/// times each. `r4` counts the rounds of loops.
+/// `r0` and `r1` hold data, `r2` is scratch, and `r3` has the thread's number in the grid and in
+/// its group, and 16 times each. `r4` counts the rounds of loops.
 const PROLOGUE: &str = "dcl_resource_raw <id = 0>; dcl_uav_raw <id = 0>
     dcl_uav_structured <id = 1, struct_byte_stride = 16>; dcl_uav_raw <id = 2>
     dcl_uav_typed <id = 3, dim = buffer>, <x = uint, y = uint, z = uint, w = uint>
@@ -34,7 +35,10 @@ impl Writer {
 
     fn destination(&mut self) -> String {
         let mask = self.0.pick(&["x", "y", "w", "x, y", "y, w", "x, y, z, w"]);
-        format!("{}, <{mask}>>", self.0.pick(&["r<0", "r<0", "r<1", "r<1", "x<[0, 1]"]))
+        format!(
+            "{}, <{mask}>>",
+            self.0.pick(&["r<0", "r<0", "r<1", "r<1", "x<[0, 1]"])
+        )
     }
 
     fn source(&mut self) -> String {
@@ -52,19 +56,36 @@ impl Writer {
 
     /// Sets `r2.x`.
     fn masked(&mut self, masks: &[u32]) -> String {
-        format!("and r<2, <x>>, {}, l({})", self.source(), self.0.pick(masks))
+        format!(
+            "and r<2, <x>>, {}, l({})",
+            self.source(),
+            self.0.pick(masks)
+        )
     }
 
     fn arithmetic(&mut self) -> String {
         let by_sources: [&[&str]; 3] = [
             &["mov", "mov_sat", "utof", "ftoi", "sqrt", "countbits"],
-            &["iadd", "xor", "ishl", "umax", "ult", "add", "mul_sat", "ge", "dp2", "dp3_sat", "udiv", "imul"],
+            &[
+                "iadd", "xor", "ishl", "umax", "ult", "add", "mul_sat", "ge", "dp2", "dp3_sat",
+                "udiv", "imul",
+            ],
             &["mad", "imad", "movc", "ubfe"],
         ];
         let more = self.0.pick(&[0, 1, 1, 1, 2]);
         let (name, first) = (self.0.pick(by_sources[more]), self.destination());
-        let second = if matches!(name, "udiv" | "imul") { self.0.pick(&[", null", ", r<1, <z>>"]) } else { "" };
-        format!("{name} {first}{second}, {}", (0..=more).map(|_| self.source()).collect::<Vec<_>>().join(", "))
+        let second = if matches!(name, "udiv" | "imul") {
+            self.0.pick(&[", null", ", r<1, <z>>"])
+        } else {
+            ""
+        };
+        format!(
+            "{name} {first}{second}, {}",
+            (0..=more)
+                .map(|_| self.source())
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
     }
 
     /// A few stray, or race.
@@ -72,17 +93,32 @@ impl Writer {
         let (to, value, swizzle) = (self.destination(), self.source(), self.swizzle());
         let mask = self.0.pick(&["x", "x, y", "x, y, z, w"]);
         match self.0.below(24) {
-            0 => format!("{}; store_raw u<0, <x>>, r<2, <x>>, {value}", self.masked(&[0, 2, 252])),
-            1 => format!("{}; ld_structured {to}, r<3, <x>>, r<2, <x>>, u<1, <{swizzle}>>", self.masked(&[4, 12])),
+            0 => format!(
+                "{}; store_raw u<0, <x>>, r<2, <x>>, {value}",
+                self.masked(&[0, 2, 252])
+            ),
+            1 => format!(
+                "{}; ld_structured {to}, r<3, <x>>, r<2, <x>>, u<1, <{swizzle}>>",
+                self.masked(&[4, 12])
+            ),
             2 => format!("{}; mov {to}, x<[0, r<2, <x>>]>", self.masked(&[1, 1, 2])),
             3 => format!("atomic_iadd u<2>, l(8), {value}"),
-            4..=7 => format!("{}; ld_raw {to}, r<2, <x>>, t<0, <{swizzle}>>", self.masked(&[0, 252, 252, 1020, 6])),
+            4..=7 => format!(
+                "{}; ld_raw {to}, r<2, <x>>, t<0, <{swizzle}>>",
+                self.masked(&[0, 252, 252, 1020, 6])
+            ),
             8..=9 => format!("ld_raw {to}, r<3, <z>>, u<0, <{swizzle}>>"),
             10..=11 => format!("ld_structured {to}, r<3, <x>>, l(0), u<1, <{swizzle}>>"),
-            12..=13 => format!("ld_uav_typed {to}, r<3, <x>>, u<3, <{}>>", self.0.pick(&["y, x, x, y", &*swizzle])),
+            12..=13 => format!(
+                "ld_uav_typed {to}, r<3, <x>>, u<3, <{}>>",
+                self.0.pick(&["y, x, x, y", &*swizzle])
+            ),
             14..=15 => format!("store_uav_typed u<3>, r<3, <x>>, {value}"),
             16..=19 => format!("store_raw u<0, <{mask}>>, r<3, <z>>, {value}"),
-            _ => format!("store_structured u<1, <{mask}>>, r<3, <x>>, l({}), {value}", self.0.pick(&[0, 0, 0, 4])),
+            _ => format!(
+                "store_structured u<1, <{mask}>>, r<3, <x>>, l({}), {value}",
+                self.0.pick(&[0, 0, 0, 4])
+            ),
         }
     }
 
@@ -102,7 +138,10 @@ impl Writer {
     }
 
     fn structure(&mut self, depth: usize) -> String {
-        let (condition, counter) = (self.masked(&[0, 1, 1, 3]), format!("r<4, <{}>>", LANES[depth]));
+        let (condition, counter) = (
+            self.masked(&[0, 1, 1, 3]),
+            format!("r<4, <{}>>", LANES[depth]),
+        );
         // A few barriers diverge.
         let has_barriers = self.0.below(12) == 0;
         let [first, second] = [(); 2].map(|()| self.statements(2, depth + 1, has_barriers));
@@ -131,11 +170,18 @@ impl Writer {
 
 fn random_shader(seed: u64, statements: usize) -> String {
     let mut writer = Writer(Random::new(seed));
-    let (body, end) = (writer.statements(statements, 0, true), writer.0.pick(&["ret", "ret", "nop"]));
+    let (body, end) = (
+        writer.statements(statements, 0, true),
+        writer.0.pick(&["ret", "ret", "nop"]),
+    );
     let epilogue = "xor r<0>, r<0>, r<1>; iadd r<0>, r<0>, x<[0, 1]>; ld_structured r<1>, r<3, <x>>, l(0), u<1>
         iadd r<0>, r<0>, r<1>; store_structured u<1>, r<3, <x>>, l(0), r<0>";
-    let lines = [PROLOGUE, &body, epilogue, end].into_iter().flat_map(|part| part.split([';', '\n']));
-    let lines: String = lines.map(|line| format!("dxsa.{}\n", line.trim())).collect();
+    let lines = [PROLOGUE, &body, epilogue, end]
+        .into_iter()
+        .flat_map(|part| part.split([';', '\n']));
+    let lines: String = lines
+        .map(|line| format!("dxsa.{}\n", line.trim()))
+        .collect();
     format!("dxsa.module compute_shader 5 0 {{\n{lines}}}")
 }
 
@@ -143,20 +189,41 @@ fn random_shader(seed: u64, statements: usize) -> String {
 fn results(text: &str) -> [Result<(u64, Vec<Word>), Stop>; 2] {
     TIERS.map(|tier| {
         let program = load(text, tier);
-        let (mut machine, entry) = (Machine::new(&program, options(0)), program.entry(None).unwrap());
-        let word =
-            |index: u32| if index.is_multiple_of(3) { (index as f32 / 7.0).to_bits() } else { index * index % 61 };
+        let (mut machine, entry) = (
+            Machine::new(&program, options(0)),
+            program.entry(None).unwrap(),
+        );
+        let word = |index: u32| {
+            if index.is_multiple_of(3) {
+                (index as f32 / 7.0).to_bits()
+            } else {
+                index * index % 61
+            }
+        };
         let bytes: Vec<u8> = (0..WORDS).map(word).flat_map(u32::to_le_bytes).collect();
         let argument = |binding: &Binding| match binding.ty.is_pointer() {
             true => machine.buffer(&bytes).unwrap().into(),
             false => Value::int(32, 2),
         };
-        let arguments: Vec<_> = Program::bindings(entry).unwrap().unwrap().iter().map(argument).collect();
+        let arguments: Vec<_> = Program::bindings(entry)
+            .unwrap()
+            .unwrap()
+            .iter()
+            .map(argument)
+            .collect();
         machine.start_kernel(entry, arguments.clone(), Launch::new([2, 1, 1], [1; 3]));
         while machine.run(100)?.is_none() {}
-        let buffers = arguments.iter().filter_map(|argument| argument.pointer().ok());
-        let places = buffers.flat_map(|buffer| (0..WORDS).map(move |index| buffer.offset(4 * i64::from(index))));
-        Ok((machine.steps(), places.map(|place| machine.memory().load_word(place, 32, 4).unwrap()).collect()))
+        let buffers = arguments
+            .iter()
+            .filter_map(|argument| argument.pointer().ok());
+        let places = buffers
+            .flat_map(|buffer| (0..WORDS).map(move |index| buffer.offset(4 * i64::from(index))));
+        Ok((
+            machine.steps(),
+            places
+                .map(|place| machine.memory().load_word(place, 32, 4).unwrap())
+                .collect(),
+        ))
     })
 }
 
@@ -173,5 +240,8 @@ proptest! {
 #[test]
 fn the_random_shaders_reach_every_kind_of_ending() {
     let counts = count_endings((1..=80).map(|seed| results(&random_shader(seed, 9))));
-    assert!(counts[0] >= 30 && counts[1] >= 4 && counts[2] >= 4, "defined, another fault, a race: {counts:?}");
+    assert!(
+        counts[0] >= 30 && counts[1] >= 4 && counts[2] >= 4,
+        "defined, another fault, a race: {counts:?}"
+    );
 }

@@ -1,4 +1,5 @@
-//! A vector-predicated op equals its plain op on the enabled lanes. The others are poison, and never trap.
+//! A vector-predicated op equals its plain op on the enabled lanes. The others are poison, and
+//! never trap.
 
 use mliri_interp::Ub;
 use mliri_semantics::Number;
@@ -16,9 +17,18 @@ fn vector(lane: &str) -> String {
 
 /// A mask and a vector length, and the lanes that they enable.
 fn predicate(random: &mut Random) -> (Vec<Number>, Vec<usize>) {
-    let (mask, length) = ([(); LANES].map(|()| random.below(4) > 0), random.below(LANES + 3).min(LANES));
-    let numbers = mask.into_iter().map(Number::from_bool).chain([Number::from_u64(32, length as u64)]);
-    (numbers.collect(), (0..length).filter(|&lane| mask[lane]).collect())
+    let (mask, length) = (
+        [(); LANES].map(|()| random.below(4) > 0),
+        random.below(LANES + 3).min(LANES),
+    );
+    let numbers = mask
+        .into_iter()
+        .map(Number::from_bool)
+        .chain([Number::from_u64(32, length as u64)]);
+    (
+        numbers.collect(),
+        (0..length).filter(|&lane| mask[lane]).collect(),
+    )
 }
 
 /// Poison from two kernels names different ops.
@@ -27,16 +37,28 @@ fn without_origin(number: Number) -> Option<Number> {
 }
 
 fn check_lanewise(predicated: &Kernel, plain: &Kernel, random: &mut Random) {
-    let operands: Vec<Vec<_>> =
-        plain.parameters.iter().map(|ty| (0..LANES).map(|_| random.flawed_number(ty)).collect()).collect();
+    let operands: Vec<Vec<_>> = plain
+        .parameters
+        .iter()
+        .map(|ty| (0..LANES).map(|_| random.flawed_number(ty)).collect())
+        .collect();
     let (predicate, enabled) = predicate(random);
     let lane = |lane: usize| {
-        let input: Vec<_> = operands.iter().map(|operand| operand[lane].clone()).collect();
-        Ok(if enabled.contains(&lane) { without_origin(plain.call(&input)?.remove(0)) } else { None })
+        let input: Vec<_> = operands
+            .iter()
+            .map(|operand| operand[lane].clone())
+            .collect();
+        Ok(if enabled.contains(&lane) {
+            without_origin(plain.call(&input)?.remove(0))
+        } else {
+            None
+        })
     };
     let expected: Result<Vec<_>, Ub> = (0..LANES).map(lane).collect();
     let input = [operands.concat(), predicate].concat();
-    let actual = predicated.call(&input).map(|lanes| lanes.into_iter().map(without_origin).collect());
+    let actual = predicated
+        .call(&input)
+        .map(|lanes| lanes.into_iter().map(without_origin).collect());
     assert_eq!(actual, expected, "{predicated} of {input:?}");
 }
 
@@ -48,25 +70,49 @@ const BY_NAME: Route = (Kernel::intrinsic, "vp");
 
 /// `names` lists the plain ops.
 fn check_family((make, prefix): Route, names: &str, from: &[&str], to: &str, random: &mut Random) {
-    let types: Vec<_> = from.iter().copied().chain(["i1"]).map(vector).chain(["i32".into()]).collect();
+    let types: Vec<_> = from
+        .iter()
+        .copied()
+        .chain(["i1"])
+        .map(vector)
+        .chain(["i32".into()])
+        .collect();
     let types: Vec<_> = types.iter().map(String::as_str).collect();
     for name in names.split_whitespace() {
         let plain = make(name, from, to);
         let bare = name.trim_start_matches("intr.");
-        check_lanewise(&make(&format!("{prefix}.{bare}"), &types, &vector(to)), &plain, random);
+        check_lanewise(
+            &make(&format!("{prefix}.{bare}"), &types, &vector(to)),
+            &plain,
+            random,
+        );
     }
 }
 
 fn check_reduction(name: &str, step: &str, ty: &str, random: &mut Random) {
-    let predicated = Kernel::op(&format!("intr.vp.reduce.{name}"), &[ty, &vector(ty), &vector("i1"), "i32"], ty);
+    let predicated = Kernel::op(
+        &format!("intr.vp.reduce.{name}"),
+        &[ty, &vector(ty), &vector("i1"), "i32"],
+        ty,
+    );
     let step = Kernel::op(step, &[ty, ty], ty);
-    let terms: Vec<_> = (0..=LANES).map(|_| random.flawed_number(&parse_type(ty))).collect();
+    let terms: Vec<_> = (0..=LANES)
+        .map(|_| random.flawed_number(&parse_type(ty)))
+        .collect();
     let (predicate, enabled) = predicate(random);
-    let add = |sum: Number, lane: usize| step.call(&[sum, terms[lane + 1].clone()]).unwrap().remove(0);
+    let add = |sum: Number, lane: usize| {
+        step.call(&[sum, terms[lane + 1].clone()])
+            .unwrap()
+            .remove(0)
+    };
     let expected = enabled.into_iter().fold(terms[0].clone(), add);
     let input = [terms, predicate].concat();
     let actual = predicated.call(&input).unwrap().remove(0);
-    assert_eq!(without_origin(actual), without_origin(expected), "{predicated} of {input:?}");
+    assert_eq!(
+        without_origin(actual),
+        without_origin(expected),
+        "{predicated} of {input:?}"
+    );
 }
 
 fn integers() -> impl Strategy<Value = &'static str> {

@@ -1,6 +1,9 @@
-//! Refinement of two programs: each rung with its passing twin, and each freedom with a fault that it must not hide.
+//! Refinement of two programs: each rung with its passing twin, and each freedom with a fault that
+//! it must not hide.
 
-use mliri_conformance::{Argument, Comparison, Mismatch, Rung, Settings, Verdict, generate, refines};
+use mliri_conformance::{
+    Argument, Comparison, Mismatch, Rung, Settings, Verdict, generate, refines,
+};
 use mliri_interp::{Program, Target, Value};
 use mliri_ir::Type;
 
@@ -9,13 +12,21 @@ fn load(text: &str) -> Program {
 }
 
 fn compare(before: &str, after: &str) -> Comparison {
-    refines(&load(before), &load(after), &Settings::default().with_inputs(2_000)).unwrap()
+    refines(
+        &load(before),
+        &load(after),
+        &Settings::default().with_inputs(2_000),
+    )
+    .unwrap()
 }
 
 #[track_caller]
 fn assert_refines(before: &str, after: &str) -> Comparison {
     let comparison = compare(before, after);
-    assert!(matches!(comparison.verdict, Verdict::Refines), "{comparison:#?}");
+    assert!(
+        matches!(comparison.verdict, Verdict::Refines),
+        "{comparison:#?}"
+    );
     comparison
 }
 
@@ -30,8 +41,20 @@ fn mismatch(before: &str, after: &str, rung: Rung) -> Mismatch {
 #[track_caller]
 fn assert_inconclusive(before: &str, after: &str, words: &str) {
     let comparison = compare(before, after);
-    assert!(matches!(comparison.verdict, Verdict::Inconclusive), "{comparison:#?}");
-    assert!(comparison.doubt.as_ref().unwrap().stop.message().contains(words), "{comparison:#?}");
+    assert!(
+        matches!(comparison.verdict, Verdict::Inconclusive),
+        "{comparison:#?}"
+    );
+    assert!(
+        comparison
+            .doubt
+            .as_ref()
+            .unwrap()
+            .stop
+            .message()
+            .contains(words),
+        "{comparison:#?}"
+    );
 }
 
 /// The body leaves its result in `%r`.
@@ -45,31 +68,68 @@ fn line_of(text: &str, found: &Mismatch) -> u32 {
 
 #[test]
 fn small_types_are_tried_in_full() {
-    let with = |op| function("%x: i4, %y: i4", "i4", &format!("%r = arith.{op} %x, %y : i4"));
+    let with = |op| {
+        function(
+            "%x: i4, %y: i4",
+            "i4",
+            &format!("%r = arith.{op} %x, %y : i4"),
+        )
+    };
     let comparison = assert_refines(&with("divui"), &with("divui"));
     assert!(comparison.is_exhaustive);
     // The divisor is 0 or poison.
-    assert_eq!((comparison.tally.refined, comparison.tally.undefined), (17 * 15, 17 * 2));
+    assert_eq!(
+        (comparison.tally.refined, comparison.tally.undefined),
+        (17 * 15, 17 * 2)
+    );
 }
 
 #[test]
 fn poison_may_go_but_not_come() {
-    let with = |flags| function("%x: i32", "i32", &format!("%r = arith.addi %x, %x {flags} : i32"));
+    let with = |flags| {
+        function(
+            "%x: i32",
+            "i32",
+            &format!("%r = arith.addi %x, %x {flags} : i32"),
+        )
+    };
     assert_refines(&with("overflow<nsw>"), &with(""));
     let found = mismatch(&with(""), &with("overflow<nsw>"), Rung::MorePoison);
-    assert_eq!((found.after.as_str(), line_of(&with("overflow<nsw>"), &found)), ("poison", 2));
+    assert_eq!(
+        (
+            found.after.as_str(),
+            line_of(&with("overflow<nsw>"), &found)
+        ),
+        ("poison", 2)
+    );
     let least = found.arguments[0].value.to_i64("").unwrap();
     assert!([1 << 30, -(1 << 30) - 1].contains(&least), "{least}");
 }
 
 #[test]
 fn undefined_behaviour_may_go_but_not_come() {
-    let with = |more| function("%x: i32, %y: i32", "i32", &format!("{more}\n%r = arith.xori %x, %y : i32"));
+    let with = |more| {
+        function(
+            "%x: i32, %y: i32",
+            "i32",
+            &format!("{more}\n%r = arith.xori %x, %y : i32"),
+        )
+    };
     let (plain, dividing) = (with(""), with("%q = arith.divui %x, %y : i32"));
     assert_refines(&dividing, &plain);
-    assert_eq!(mismatch(&plain, &dividing, Rung::NewUb).arguments[1].value, Value::int(32, 0));
-    let always = function("%x: i32", "i32", "%z = arith.constant 0 : i32\n%r = arith.divui %x, %z : i32");
-    assert!(matches!(compare(&always, &always).verdict, Verdict::Undefined(_)));
+    assert_eq!(
+        mismatch(&plain, &dividing, Rung::NewUb).arguments[1].value,
+        Value::int(32, 0)
+    );
+    let always = function(
+        "%x: i32",
+        "i32",
+        "%z = arith.constant 0 : i32\n%r = arith.divui %x, %z : i32",
+    );
+    assert!(matches!(
+        compare(&always, &always).verdict,
+        Verdict::Undefined(_)
+    ));
 }
 
 #[test]
@@ -78,11 +138,16 @@ fn the_programs_own_constants_are_tried() {
         function(
             "%x: i64",
             "i1",
-            &format!("%c = arith.constant 123456789012 : i64\n%r = arith.cmpi {predicate}, %x, %c : i64"),
+            &format!(
+                "%c = arith.constant 123456789012 : i64\n%r = arith.cmpi {predicate}, %x, %c : i64"
+            ),
         )
     };
     let found = mismatch(&with("slt"), &with("sle"), Rung::OtherValue);
-    assert_eq!((&found.arguments[0].value, line_of(&with("sle"), &found)), (&Value::int(64, 123_456_789_012), 3));
+    assert_eq!(
+        (&found.arguments[0].value, line_of(&with("sle"), &found)),
+        (&Value::int(64, 123_456_789_012), 3)
+    );
 }
 
 #[test]
@@ -96,7 +161,8 @@ fn a_frozen_value_may_be_any_but_stays_one() {
             ),
         )
     };
-    let constant = |ty, value: i32| function("", ty, &format!("%r = arith.constant {value} : {ty}"));
+    let constant =
+        |ty, value: i32| function("", ty, &format!("%r = arith.constant {value} : {ty}"));
     assert_refines(&frozen("i8", "muli"), &constant("i8", 94));
     mismatch(&frozen("i8", "muli"), &constant("i8", 95), Rung::OtherValue);
     assert_inconclusive(&frozen("i64", "addi"), &constant("i64", 95), "frozen");
@@ -107,13 +173,19 @@ fn a_frozen_value_may_be_any_but_stays_one() {
 #[test]
 fn floats_are_loose_only_after_a_flag() {
     let sum = |flags, [a, b, c]: [&str; 3]| {
-        let body = format!("%s = arith.addf {a}, {b} {flags} : f32\n%r = arith.addf %s, {c} {flags} : f32");
+        let body = format!(
+            "%s = arith.addf {a}, {b} {flags} : f32\n%r = arith.addf %s, {c} {flags} : f32"
+        );
         function("%x: f32, %y: f32, %z: f32", "f32", &body)
     };
     let regrouped = sum("", ["%y", "%z", "%x"]);
     assert_refines(&sum("fastmath<reassoc>", ["%x", "%y", "%z"]), &regrouped);
     mismatch(&sum("", ["%x", "%y", "%z"]), &regrouped, Rung::OtherValue);
-    mismatch(&sum("fastmath<reassoc>", ["%x", "%y", "%y"]), &regrouped, Rung::OtherValue);
+    mismatch(
+        &sum("fastmath<reassoc>", ["%x", "%y", "%y"]),
+        &regrouped,
+        Rung::OtherValue,
+    );
 }
 
 #[test]
@@ -129,7 +201,12 @@ fn a_loop_may_be_reordered_under_reassoc() {
         );
         function("%m: memref<12xf32>", "f32", &body)
     };
-    assert!(assert_refines(&sum("fastmath<reassoc>", "%i"), &sum("", "11 - %i")).tally.approximate > 0);
+    assert!(
+        assert_refines(&sum("fastmath<reassoc>", "%i"), &sum("", "11 - %i"))
+            .tally
+            .approximate
+            > 0
+    );
     mismatch(&sum("", "%i"), &sum("", "11 - %i"), Rung::OtherValue);
 }
 
@@ -147,8 +224,20 @@ fn an_approximate_function_loosens_only_what_depends_on_it() {
     };
     let before = pair("math.exp %one", "0x3F800000");
     assert_refines(&before, &pair("arith.constant 0x402DF857", "0x3F800000"));
-    mismatch(&before, &pair("arith.constant 2.8", "0x3F800000"), Rung::OtherValue);
-    assert_eq!(mismatch(&before, &pair("arith.constant 0x402DF857", "0x3F800001"), Rung::OtherValue).place, "result 1");
+    mismatch(
+        &before,
+        &pair("arith.constant 2.8", "0x3F800000"),
+        Rung::OtherValue,
+    );
+    assert_eq!(
+        mismatch(
+            &before,
+            &pair("arith.constant 0x402DF857", "0x3F800001"),
+            Rung::OtherValue
+        )
+        .place,
+        "result 1"
+    );
 }
 
 #[test]
@@ -157,7 +246,9 @@ fn the_angle_of_the_origin_may_be_nan() {
         function(
             "",
             "f32",
-            &format!("%x = arith.constant 0.0 : f32\n%y = arith.constant {y} : f32\n%r = math.atan2 %y, %x : f32"),
+            &format!(
+                "%x = arith.constant 0.0 : f32\n%y = arith.constant {y} : f32\n%r = math.atan2 %y, %x : f32"
+            ),
         )
     };
     let nan = function("", "f32", "%r = arith.constant 0x7FC00000 : f32");
@@ -171,7 +262,9 @@ fn uninitialised_bits_may_be_filled_but_not_appear() {
         function(
             "%x: i32",
             "i32",
-            &format!("%m = memref.alloc() : memref<i32>\n{store}\n%r = memref.load %m[] : memref<i32>"),
+            &format!(
+                "%m = memref.alloc() : memref<i32>\n{store}\n%r = memref.load %m[] : memref<i32>"
+            ),
         )
     };
     let stored = with("memref.store %x, %m[] : memref<i32>");
@@ -195,8 +288,14 @@ fn output_compares_by_value_and_without_addresses() {
             }}"
         )
     };
-    assert_refines(&printing("", 7), &printing("%other = memref.alloc() : memref<99xi8>", 7));
-    assert_eq!(mismatch(&printing("", 7), &printing("", 8), Rung::OtherOutput).place, "line 2 of the output");
+    assert_refines(
+        &printing("", 7),
+        &printing("%other = memref.alloc() : memref<99xi8>", 7),
+    );
+    assert_eq!(
+        mismatch(&printing("", 7), &printing("", 8), Rung::OtherOutput).place,
+        "line 2 of the output"
+    );
 }
 
 #[test]
@@ -207,7 +306,11 @@ fn an_address_is_not_judged() {
         );
         function("", "index", &body)
     };
-    assert_inconclusive(&address(""), &address("%other = memref.alloc() : memref<99xi8>"), "addresses");
+    assert_inconclusive(
+        &address(""),
+        &address("%other = memref.alloc() : memref<99xi8>"),
+        "addresses",
+    );
 }
 
 const STORE: &str = "func.func @f(%m: memref<4xi32>, %x: i32) {
@@ -217,7 +320,10 @@ const STORE: &str = "func.func @f(%m: memref<4xi32>, %x: i32) {
 
 #[test]
 fn a_memref_may_become_a_descriptor_or_a_pointer() {
-    for parameters in ["%p: !llvm.ptr", "%a: !llvm.ptr, %p: !llvm.ptr, %o: i64, %n: i64, %s: i64"] {
+    for parameters in [
+        "%p: !llvm.ptr",
+        "%a: !llvm.ptr, %p: !llvm.ptr, %o: i64, %n: i64, %s: i64",
+    ] {
         let lowered = |index: u32| {
             format!(
                 "llvm.func @f({parameters}, %x: i32) {{
@@ -229,9 +335,16 @@ fn a_memref_may_become_a_descriptor_or_a_pointer() {
         };
         assert_refines(STORE, &lowered(2));
         let found = mismatch(STORE, &lowered(1), Rung::OtherMemory);
-        assert!(found.place.contains("of the 4 elements of argument 0"), "{found:?}");
+        assert!(
+            found.place.contains("of the 4 elements of argument 0"),
+            "{found:?}"
+        );
     }
-    assert_inconclusive(STORE, "llvm.func @f(%x: f64) {\n llvm.return\n}", "the change of the type");
+    assert_inconclusive(
+        STORE,
+        "llvm.func @f(%x: f64) {\n llvm.return\n}",
+        "the change of the type",
+    );
 }
 
 /// Stores its argument in one element of a global.
@@ -296,20 +409,37 @@ fn the_fields_of_a_global_are_compared_and_its_padding_is_not() {
 #[test]
 fn a_buffer_shrinks_to_the_elements_that_matter() {
     let copying = |index: u32| {
-        function("%m: memref<4096xi32>", "i32", &format!("%r = affine.load %m[{index}] : memref<4096xi32>"))
+        function(
+            "%m: memref<4096xi32>",
+            "i32",
+            &format!("%r = affine.load %m[{index}] : memref<4096xi32>"),
+        )
     };
     let found = mismatch(&copying(5), &copying(3000), Rung::OtherValue);
     let elements = found.arguments[0].value.tensor().unwrap().iter();
-    assert_eq!(elements.filter(|element| *element != Value::int(32, 0)).collect::<Vec<_>>(), [Value::int(32, 1)]);
+    assert_eq!(
+        elements
+            .filter(|element| *element != Value::int(32, 0))
+            .collect::<Vec<_>>(),
+        [Value::int(32, 1)]
+    );
 }
 
 #[test]
 fn a_tensor_result_may_become_a_buffer() {
-    let before = function("%x: i32", "tensor<1xi32>", "%r = tensor.from_elements %x : tensor<1xi32>");
+    let before = function(
+        "%x: i32",
+        "tensor<1xi32>",
+        "%r = tensor.from_elements %x : tensor<1xi32>",
+    );
     let store = "affine.store %x, %r[0] : memref<1xi32>";
     assert_refines(
         &before,
-        &function("%x: i32", "memref<1xi32>", &format!("%r = memref.alloc() : memref<1xi32>\n{store}")),
+        &function(
+            "%x: i32",
+            "memref<1xi32>",
+            &format!("%r = memref.alloc() : memref<1xi32>\n{store}"),
+        ),
     );
     let out = |body| format!("func.func @f(%x: i32, %r: memref<1xi32>) {{\n{body}\nreturn\n}}");
     assert_refines(&before, &out(store));
@@ -320,35 +450,92 @@ fn a_tensor_result_may_become_a_buffer() {
 fn every_public_function_is_checked_and_no_private_one() {
     let module = |hidden: i32, last: i32| {
         let constant = |head, value| {
-            format!("func.func {head}() -> i32 {{\n%r = arith.constant {value} : i32\nreturn %r : i32\n}}")
+            format!(
+                "func.func {head}() -> i32 {{\n%r = arith.constant {value} : i32\nreturn %r : i32\n}}"
+            )
         };
-        [constant("private @hidden", hidden), constant("@first", 0), constant("@last", last)].join("\n")
+        [
+            constant("private @hidden", hidden),
+            constant("@first", 0),
+            constant("@last", last),
+        ]
+        .join("\n")
     };
-    assert_eq!(assert_refines(&module(1, 1), &module(2, 1)).functions, ["first", "last"]);
-    assert_eq!(mismatch(&module(1, 1), &module(1, 2), Rung::OtherValue).function, "last");
+    assert_eq!(
+        assert_refines(&module(1, 1), &module(2, 1)).functions,
+        ["first", "last"]
+    );
+    assert_eq!(
+        mismatch(&module(1, 1), &module(1, 2), Rung::OtherValue).function,
+        "last"
+    );
 }
 
 #[test]
 fn what_cannot_run_is_named() {
     let before = function("%x: i32", "i32", "%r = arith.addi %x, %x : i32");
-    assert_inconclusive(&before, &function("%x: i32", "i32", "%r = \"my.twice\"(%x) : (i32) -> i32"), "my.twice");
+    assert_inconclusive(
+        &before,
+        &function("%x: i32", "i32", "%r = \"my.twice\"(%x) : (i32) -> i32"),
+        "my.twice",
+    );
 }
 
 #[test]
 fn given_arguments_are_the_only_input() {
-    let with = |op| load(&function("%x: i32", "i32", &format!("%r = arith.{op} %x, %x : i32")));
-    let at = |value| Settings::default().with_arguments(vec![Argument::new(Value::int(32, value), Type::integer(32))]);
-    assert_eq!(refines(&with("addi"), &with("muli"), &at(2)).unwrap().tally.refined, 1);
-    assert!(matches!(refines(&with("addi"), &with("muli"), &at(3)).unwrap().verdict, Verdict::Mismatch(_)));
+    let with = |op| {
+        load(&function(
+            "%x: i32",
+            "i32",
+            &format!("%r = arith.{op} %x, %x : i32"),
+        ))
+    };
+    let at = |value| {
+        Settings::default().with_arguments(vec![Argument::new(
+            Value::int(32, value),
+            Type::integer(32),
+        )])
+    };
+    assert_eq!(
+        refines(&with("addi"), &with("muli"), &at(2))
+            .unwrap()
+            .tally
+            .refined,
+        1
+    );
+    assert!(matches!(
+        refines(&with("addi"), &with("muli"), &at(3))
+            .unwrap()
+            .verdict,
+        Verdict::Mismatch(_)
+    ));
 }
 
 #[test]
 fn the_result_does_not_depend_on_the_number_of_cores() {
-    let with = |op| function("%x: i32, %y: i32", "i32", &format!("%r = arith.{op} %x, %y : i32"));
-    let (before, after) = (with("addi"), with("addi").replace("%y : i32\n", "%y overflow<nsw> : i32\n"));
+    let with = |op| {
+        function(
+            "%x: i32, %y: i32",
+            "i32",
+            &format!("%r = arith.{op} %x, %y : i32"),
+        )
+    };
+    let (before, after) = (
+        with("addi"),
+        with("addi").replace("%y : i32\n", "%y overflow<nsw> : i32\n"),
+    );
     let on = |cores| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(cores).build().unwrap();
-        pool.install(|| format!("{:?} {:?}", compare(&before, &after), compare(&with("divsi"), &with("divsi"))))
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(cores)
+            .build()
+            .unwrap();
+        pool.install(|| {
+            format!(
+                "{:?} {:?}",
+                compare(&before, &after),
+                compare(&with("divsi"), &with("divsi"))
+            )
+        })
     };
     assert_eq!(on(1), on(5));
 }
@@ -356,9 +543,18 @@ fn the_result_does_not_depend_on_the_number_of_cores() {
 #[test]
 fn dynamic_shapes_vary_and_mostly_agree() {
     let program = load("func.func @f(%a: tensor<?xf32>, %b: memref<?x3xi8>) {\n return\n}");
-    let inputs = generate(&program, program.entry(None).unwrap(), &Settings::default().with_inputs(200)).unwrap();
-    let extents = |input: Vec<Argument>| [0, 1].map(|index| input[index].value.tensor().unwrap().shape()[0]);
+    let inputs = generate(
+        &program,
+        program.entry(None).unwrap(),
+        &Settings::default().with_inputs(200),
+    )
+    .unwrap();
+    let extents =
+        |input: Vec<Argument>| [0, 1].map(|index| input[index].value.tensor().unwrap().shape()[0]);
     let extents: Vec<_> = inputs.map(|input| extents(input.unwrap())).collect();
     let equal = extents.iter().filter(|[a, b]| a == b).count();
-    assert!((120..200).contains(&equal) && extents.iter().any(|&[a, _]| a > 8), "{extents:?}");
+    assert!(
+        (120..200).contains(&equal) && extents.iter().any(|&[a, _]| a > 8),
+        "{extents:?}"
+    );
 }

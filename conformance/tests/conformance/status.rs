@@ -26,7 +26,10 @@ struct Dialect {
 }
 
 fn dialects() -> BTreeMap<&'static str, Dialect> {
-    let (mut names, mut dialects) = (mliri_ir::known_ops().collect::<Vec<_>>(), BTreeMap::<_, Dialect>::new());
+    let (mut names, mut dialects) = (
+        mliri_ir::known_ops().collect::<Vec<_>>(),
+        BTreeMap::<_, Dialect>::new(),
+    );
     names.sort_unstable();
     names.dedup();
     for name in names {
@@ -42,15 +45,35 @@ fn dialects() -> BTreeMap<&'static str, Dialect> {
 }
 
 fn code(names: &[&str]) -> String {
-    names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" ")
+    names
+        .iter()
+        .map(|name| format!("`{name}`"))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn page() -> Result<String, std::fmt::Error> {
     let (mut page, dialects) = (INTRODUCTION.to_owned(), dialects());
-    writeln!(page, "\n| dialect | runs | partial | parses |\n| --- | --: | --: | --: |")?;
-    for (name, Dialect { running, partial, parsing }) in &dialects {
+    writeln!(
+        page,
+        "\n| dialect | runs | partial | parses |\n| --- | --: | --: | --: |"
+    )?;
+    for (
+        name,
+        Dialect {
+            running,
+            partial,
+            parsing,
+        },
+    ) in &dialects
+    {
         let partial = partial.values().flatten().count();
-        writeln!(page, "| [{name}](#{name}) | {} | {partial} | {} |", running.len(), parsing.len())?;
+        writeln!(
+            page,
+            "| [{name}](#{name}) | {} | {partial} | {} |",
+            running.len(),
+            parsing.len()
+        )?;
     }
     for (name, dialect) in &dialects {
         writeln!(page, "\n## {name}")?;
@@ -63,7 +86,12 @@ fn page() -> Result<String, std::fmt::Error> {
             writeln!(page, "\n| partial | what is missing |\n| --- | --- |")?;
         }
         for (missing, names) in &dialect.partial {
-            writeln!(page, "| {} | {} |", code(names), missing.replace('|', "\\|"))?;
+            writeln!(
+                page,
+                "| {} | {} |",
+                code(names),
+                missing.replace('|', "\\|")
+            )?;
         }
     }
     Ok(page)
@@ -71,12 +99,18 @@ fn page() -> Result<String, std::fmt::Error> {
 
 #[test]
 fn the_page_of_ops_is_current() {
-    let (path, page) = (concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/ops.md"), page().unwrap());
+    let (path, page) = (
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/ops.md"),
+        page().unwrap(),
+    );
     if std::env::var_os("BLESS").is_some() {
         std::fs::write(path, &page).unwrap();
     }
     let is_current = std::fs::read_to_string(path).is_ok_and(|stored| stored == page);
-    assert!(is_current, "docs/ops.md is out of date: run `BLESS=1 cargo test -p mliri-conformance status`");
+    assert!(
+        is_current,
+        "docs/ops.md is out of date: run `BLESS=1 cargo test -p mliri-conformance status`"
+    );
 }
 
 #[test]

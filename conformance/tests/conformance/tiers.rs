@@ -1,4 +1,5 @@
-//! The two tiers give the same ending on random programs, down to the origin of each poison and each undef bit.
+//! The two tiers give the same ending on random programs, down to the origin of each poison and
+//! each undef bit.
 
 use std::fmt::Write;
 
@@ -51,13 +52,18 @@ impl Ty {
 
 impl std::fmt::Display for Ty {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.lanes == 0 { f.write_str(self.lane) } else { write!(f, "vector<{}x{}>", self.lanes, self.lane) }
+        if self.lanes == 0 {
+            f.write_str(self.lane)
+        } else {
+            write!(f, "vector<{}x{}>", self.lanes, self.lane)
+        }
     }
 }
 
 type Name = String;
 
-/// Writes a function whose parameters are the values that it turns out to need, and which returns all that it has.
+/// Writes a function whose parameters are the values that it turns out to need, and which returns
+/// all that it has.
 struct Writer {
     random: Random,
     body: String,
@@ -91,11 +97,19 @@ impl Writer {
     }
 
     fn any_type(&mut self, lanes: &[&'static str]) -> Ty {
-        let known: Vec<_> = self.values.iter().map(|value| value.1).filter(|ty| lanes.contains(&ty.lane)).collect();
+        let known: Vec<_> = self
+            .values
+            .iter()
+            .map(|value| value.1)
+            .filter(|ty| lanes.contains(&ty.lane))
+            .collect();
         if !known.is_empty() && self.random.below(4) > 0 {
             return self.random.pick(&known);
         }
-        Ty { lane: self.random.pick(lanes), lanes: self.random.pick(&[0, 0, 0, 0, 2, 4]) }
+        Ty {
+            lane: self.random.pick(lanes),
+            lanes: self.random.pick(&[0, 0, 0, 0, 2, 4]),
+        }
     }
 
     fn any_value(&mut self) -> (Name, Ty) {
@@ -104,13 +118,28 @@ impl Writer {
     }
 
     fn constant(&mut self, value: usize, ty: Ty) -> Name {
-        let value = if ty.is_float() { format!("{value}.5") } else { (value % (1 << ty.width().min(16))).to_string() };
-        let value = if ty.lanes == 0 { value } else { format!("dense<{value}>") };
+        let value = if ty.is_float() {
+            format!("{value}.5")
+        } else {
+            (value % (1 << ty.width().min(16))).to_string()
+        };
+        let value = if ty.lanes == 0 {
+            value
+        } else {
+            format!("dense<{value}>")
+        };
         self.define(format!("llvm.mlir.constant({value} : {ty}) : {ty}"))
     }
 
     fn operand(&mut self, ty: Ty) -> Name {
-        let known: Vec<_> = self.values.iter().rev().filter(|value| value.1 == ty).take(4).cloned().collect();
+        let known: Vec<_> = self
+            .values
+            .iter()
+            .rev()
+            .filter(|value| value.1 == ty)
+            .take(4)
+            .cloned()
+            .collect();
         match self.random.below(40) {
             0 => self.define(format!("llvm.mlir.poison : {ty}")),
             1 => self.define(format!("llvm.mlir.undef : {ty}")),
@@ -126,7 +155,11 @@ impl Writer {
 
     /// An operand that is mostly frozen, so that few programs end at their first branch or address.
     fn cautious(&mut self, name: Name, ty: Ty) -> Name {
-        if self.random.below(6) == 0 { name } else { self.define(format!("llvm.freeze {name} : {ty}")) }
+        if self.random.below(6) == 0 {
+            name
+        } else {
+            self.define(format!("llvm.freeze {name} : {ty}"))
+        }
     }
 
     fn apply(&mut self, op: &str, properties: &str, from: &[Ty], to: Ty) -> Name {
@@ -135,15 +168,30 @@ impl Writer {
             let divisor = self.random.below(8) * 2 + 1;
             operands[1] = self.constant(divisor, to);
         }
-        self.keep(format!(r#""llvm.{op}"({}) <{{{properties}}}> : ({}) -> {to}"#, list(operands), list(from)), to)
+        self.keep(
+            format!(
+                r#""llvm.{op}"({}) <{{{properties}}}> : ({}) -> {to}"#,
+                list(operands),
+                list(from)
+            ),
+            to,
+        )
     }
 
     fn sometimes(&mut self, properties: &[&'static str]) -> &'static str {
-        if properties.is_empty() || self.random.below(3) > 0 { "" } else { self.random.pick(properties) }
+        if properties.is_empty() || self.random.below(3) > 0 {
+            ""
+        } else {
+            self.random.pick(properties)
+        }
     }
 
     fn compare(&mut self, ty: Ty) -> Name {
-        let (op, predicates) = if ty.is_float() { ("fcmp", 16) } else { ("icmp", 10) };
+        let (op, predicates) = if ty.is_float() {
+            ("fcmp", 16)
+        } else {
+            ("icmp", 10)
+        };
         let predicate = format!("predicate = {} : i64", self.random.below(predicates));
         self.apply(op, &predicate, &[ty, ty], ty.of("i1"))
     }
@@ -168,11 +216,32 @@ impl Writer {
 
     fn float_op(&mut self) {
         let ty = self.any_type(&FLOATS);
-        let unary = [("fneg", 1), ("intr.fabs", 1), ("intr.sqrt", 1), ("intr.floor", 1), ("intr.exp", 1)];
-        let binary = ["fadd", "fadd", "fsub", "fmul", "fmul", "fdiv", "intr.maxnum", "intr.minimum"].map(|op| (op, 2));
-        let (op, arity) = self.random.pick(&[&unary[..], &binary, &[("intr.fma", 3), ("intr.fmuladd", 3)]].concat());
+        let unary = [
+            ("fneg", 1),
+            ("intr.fabs", 1),
+            ("intr.sqrt", 1),
+            ("intr.floor", 1),
+            ("intr.exp", 1),
+        ];
+        let binary = [
+            "fadd",
+            "fadd",
+            "fsub",
+            "fmul",
+            "fmul",
+            "fdiv",
+            "intr.maxnum",
+            "intr.minimum",
+        ]
+        .map(|op| (op, 2));
+        let (op, arity) = self
+            .random
+            .pick(&[&unary[..], &binary, &[("intr.fma", 3), ("intr.fmuladd", 3)]].concat());
         let flags = self.sometimes(&["nnan", "ninf", "nsz", "contract", "fast"]);
-        let properties = format!("fastmathFlags = #llvm.fastmath<{}>", if flags.is_empty() { "none" } else { flags });
+        let properties = format!(
+            "fastmathFlags = #llvm.fastmath<{}>",
+            if flags.is_empty() { "none" } else { flags }
+        );
         self.apply(op, &properties, &vec![ty; arity], ty);
     }
 
@@ -180,7 +249,11 @@ impl Writer {
         let all = [&INTEGERS[..], &FLOATS].concat();
         let from = self.any_type(&all);
         let to = from.of(self.random.pick(&all));
-        let choices: &[(&str, &str)] = match (from.is_float(), to.is_float(), from.width().cmp(&to.width())) {
+        let choices: &[(&str, &str)] = match (
+            from.is_float(),
+            to.is_float(),
+            from.width().cmp(&to.width()),
+        ) {
             (_, _, std::cmp::Ordering::Equal) if self.random.below(2) == 0 => &[("bitcast", "")],
             (false, true, _) => &[("sitofp", ""), ("uitofp", ""), ("uitofp", "nonNeg")],
             (true, false, _) => &[("fptosi", ""), ("fptoui", "")],
@@ -188,44 +261,75 @@ impl Writer {
             (true, true, std::cmp::Ordering::Less) => &[("fpext", "")],
             (true, true, _) => &[("fptrunc", "")],
             (_, _, std::cmp::Ordering::Less) => &[("sext", ""), ("zext", ""), ("zext", "nonNeg")],
-            _ => &[("trunc", ""), ("trunc", "overflowFlags = 1 : i32"), ("trunc", "overflowFlags = 2 : i32")],
+            _ => &[
+                ("trunc", ""),
+                ("trunc", "overflowFlags = 1 : i32"),
+                ("trunc", "overflowFlags = 2 : i32"),
+            ],
         };
         let (op, properties) = self.random.pick(choices);
         self.apply(op, properties, &[from], to);
     }
 
     fn lane_op(&mut self) {
-        let ty = Ty { lanes: 4, ..self.any_value().1 };
+        let ty = Ty {
+            lanes: 4,
+            ..self.any_value().1
+        };
         let (lane, position) = (Ty::scalar(ty.lane), self.random.below(5));
         let (vector, index) = (self.operand(ty), self.constant(position, Ty::scalar("i32")));
         match self.random.below(3) {
-            0 => self.keep(format!("llvm.extractelement {vector}[{index} : i32] : {ty}"), lane),
+            0 => self.keep(
+                format!("llvm.extractelement {vector}[{index} : i32] : {ty}"),
+                lane,
+            ),
             1 => {
                 let value = self.operand(lane);
-                self.keep(format!("llvm.insertelement {value}, {vector}[{index} : i32] : {ty}"), ty)
+                self.keep(
+                    format!("llvm.insertelement {value}, {vector}[{index} : i32] : {ty}"),
+                    ty,
+                )
             }
             _ => {
-                let (other, mask) = (self.operand(ty), list((0..4).map(|_| self.random.below(9) as i64 - 1)));
-                self.keep(format!("llvm.shufflevector {vector}, {other} [{mask}] : {ty}"), ty)
+                let (other, mask) = (
+                    self.operand(ty),
+                    list((0..4).map(|_| self.random.below(9) as i64 - 1)),
+                );
+                self.keep(
+                    format!("llvm.shufflevector {vector}, {other} [{mask}] : {ty}"),
+                    ty,
+                )
             }
         };
     }
 
-    /// Accesses of different types overlap near the start of the buffer. A few fall outside it or are misaligned.
+    /// Accesses of different types overlap near the start of the buffer. A few fall outside it or
+    /// are misaligned.
     fn access(&mut self) {
         let ((value, ty), index) = (self.any_value(), Ty::scalar("i64"));
-        let greatest = self.random.pick(&[0, 1, 1, 3, 3, 3, 7, 7, 7, 7, 7, 7, 7, 127]);
+        let greatest = self
+            .random
+            .pick(&[0, 1, 1, 3, 3, 3, 7, 7, 7, 7, 7, 7, 7, 127]);
         let (any, mask) = (self.operand(index), self.constant(greatest, index));
         let any = self.cautious(any, index);
         let offset = self.define(format!("llvm.and {any}, {mask} : i64"));
         let flag = self.sometimes(&["inbounds", "nuw"]);
-        let pointer =
-            self.define(format!("llvm.getelementptr {flag} %buffer[{offset}] : (!llvm.ptr, i64) -> !llvm.ptr, i32"));
-        let align = format!("{{alignment = {} : i64}}", self.random.pick(&[1, 1, 1, 4, 4, 4, 4, 4, 4, 8]));
+        let pointer = self.define(format!(
+            "llvm.getelementptr {flag} %buffer[{offset}] : (!llvm.ptr, i64) -> !llvm.ptr, i32"
+        ));
+        let align = format!(
+            "{{alignment = {} : i64}}",
+            self.random.pick(&[1, 1, 1, 4, 4, 4, 4, 4, 4, 8])
+        );
         if self.random.below(2) == 0 {
-            self.line(format!("llvm.store {value}, {pointer} {align} : {ty}, !llvm.ptr"));
+            self.line(format!(
+                "llvm.store {value}, {pointer} {align} : {ty}, !llvm.ptr"
+            ));
         } else {
-            self.keep(format!("llvm.load {pointer} {align} : !llvm.ptr -> {ty}"), ty);
+            self.keep(
+                format!("llvm.load {pointer} {align} : !llvm.ptr -> {ty}"),
+                ty,
+            );
         }
     }
 
@@ -233,12 +337,22 @@ impl Writer {
         let ((first, ty), callee) = (self.any_value(), self.name('@'));
         let (second, op) = (self.operand(ty), if ty.is_float() { "fsub" } else { "sub" });
         let body = format!("%r = llvm.{op} %a, %b : {ty}\nllvm.return %r : {ty}");
-        writeln!(self.callees, "llvm.func {callee}(%a: {ty}, %b: {ty}) -> {ty} {{\n{body}\n}}").unwrap();
-        self.keep(format!("llvm.call {callee}({first}, {second}) : ({ty}, {ty}) -> {ty}"), ty);
+        writeln!(
+            self.callees,
+            "llvm.func {callee}(%a: {ty}, %b: {ty}) -> {ty} {{\n{body}\n}}"
+        )
+        .unwrap();
+        self.keep(
+            format!("llvm.call {callee}({first}, {second}) : ({ty}, {ty}) -> {ty}"),
+            ty,
+        );
     }
 
     fn diamond(&mut self, depth: usize) {
-        let (ty, compared) = (self.any_value().1, Ty::scalar(self.random.pick(&["i8", "i32", "i64", "f32"])));
+        let (ty, compared) = (
+            self.any_value().1,
+            Ty::scalar(self.random.pick(&["i8", "i32", "i64", "f32"])),
+        );
         let condition = self.compare(compared);
         let condition = self.cautious(condition, Ty::scalar("i1"));
         let ([left, right, join], visible) = ([(); 3].map(|()| self.name('^')), self.values.len());
@@ -255,14 +369,24 @@ impl Writer {
         self.values.push((merged, ty));
     }
 
-    /// Its two carried values may change places, which a careless copy of block arguments gets wrong.
+    /// Its two carried values may change places, which a careless copy of block arguments gets
+    /// wrong.
     fn counted_loop(&mut self, depth: usize) {
         let ((first, ty), counter) = (self.any_value(), Ty::scalar("i32"));
-        let (second, [zero, one, end]) = (self.operand(ty), [0, 1, 3].map(|value| self.constant(value, counter)));
-        let ([head, exit], [index, a, b]) = ([(); 2].map(|()| self.name('^')), [(); 3].map(|()| self.name('%')));
-        self.line(format!("llvm.br {head}({zero}, {first}, {second} : i32, {ty}, {ty})"));
+        let (second, [zero, one, end]) = (
+            self.operand(ty),
+            [0, 1, 3].map(|value| self.constant(value, counter)),
+        );
+        let ([head, exit], [index, a, b]) = (
+            [(); 2].map(|()| self.name('^')),
+            [(); 3].map(|()| self.name('%')),
+        );
+        self.line(format!(
+            "llvm.br {head}({zero}, {first}, {second} : i32, {ty}, {ty})"
+        ));
         self.line(format!("{head}({index}: i32, {a}: {ty}, {b}: {ty}):"));
-        self.values.extend([(index.clone(), counter), (a, ty), (b, ty)]);
+        self.values
+            .extend([(index.clone(), counter), (a, ty), (b, ty)]);
         self.statements(4, depth + 1);
         let (first, second) = (self.operand(ty), self.operand(ty));
         let next = self.define(format!("llvm.add {index}, {one} : i32"));
@@ -290,16 +414,23 @@ impl Writer {
         }
     }
 
-    /// Only some values are returned, so that others die early and can share a slot or be fused away.
+    /// Only some values are returned, so that others die early and can share a slot or be fused
+    /// away.
     fn finish(mut self) -> (String, Vec<Value>) {
         let mut kept = std::mem::take(&mut self.values);
         kept.retain(|_| self.random.below(3) > 0);
         let whole = format!("!llvm.struct<({})>", list(kept.iter().map(|value| value.1)));
         let mut result = self.define(format!("llvm.mlir.zero : {whole}"));
         for (position, (name, _)) in kept.iter().enumerate() {
-            result = self.define(format!("llvm.insertvalue {name}, {result}[{position}] : {whole}"));
+            result = self.define(format!(
+                "llvm.insertvalue {name}, {result}[{position}] : {whole}"
+            ));
         }
-        let parameters = list(self.parameters.iter().map(|(name, ty)| format!("{name}: {ty}")));
+        let parameters = list(
+            self.parameters
+                .iter()
+                .map(|(name, ty)| format!("{name}: {ty}")),
+        );
         let text = format!(
             "{}llvm.func @main({parameters}) -> {whole} {{
              %size = llvm.mlir.constant({BUFFER_BYTES} : i32) : i32
@@ -309,8 +440,14 @@ impl Writer {
         );
         let arguments = self.parameters.iter().map(|(_, ty)| {
             let lane = parse_type(ty.lane);
-            let lanes: Vec<Value> = (0..ty.lanes.max(1)).map(|_| self.random.flawed_number(&lane).into()).collect();
-            if ty.lanes == 0 { lanes[0].clone() } else { mliri_interp::Tensor::from_values(&lanes).unwrap().into() }
+            let lanes: Vec<Value> = (0..ty.lanes.max(1))
+                .map(|_| self.random.flawed_number(&lane).into())
+                .collect();
+            if ty.lanes == 0 {
+                lanes[0].clone()
+            } else {
+                mliri_interp::Tensor::from_values(&lanes).unwrap().into()
+            }
         });
         (text, arguments.collect())
     }
@@ -318,7 +455,14 @@ impl Writer {
 
 fn random_program(seed: u64, statements: usize) -> (String, Vec<Value>) {
     let (body, callees, random) = (String::new(), String::new(), Random::new(seed));
-    let mut writer = Writer { random, body, callees, parameters: Vec::new(), values: Vec::new(), names: 0 };
+    let mut writer = Writer {
+        random,
+        body,
+        callees,
+        parameters: Vec::new(),
+        values: Vec::new(),
+        names: 0,
+    };
     writer.statements(statements, 0);
     writer.finish()
 }
@@ -355,5 +499,8 @@ fn the_random_programs_reach_every_kind_of_ending() {
             Err(_) => 2,
         }] += 1;
     }
-    assert!(counts.iter().all(|&count| count >= 15), "defined, poison or undef, undefined behaviour: {counts:?}");
+    assert!(
+        counts.iter().all(|&count| count >= 15),
+        "defined, poison or undef, undefined behaviour: {counts:?}"
+    );
 }

@@ -47,22 +47,41 @@ impl Compiled for Unary {
 fn commutes(operation: Operation) -> bool {
     matches!(
         operation,
-        Operation::Int { op: Int::Add | Int::Mul | Int::And | Int::Or | Int::Xor, .. }
-            | Operation::Float { op: float::BinaryOp::Add | float::BinaryOp::Mul, .. }
+        Operation::Int {
+            op: Int::Add | Int::Mul | Int::And | Int::Or | Int::Xor,
+            ..
+        } | Operation::Float {
+            op: float::BinaryOp::Add | float::BinaryOp::Mul,
+            ..
+        }
     )
 }
 
-pub(super) fn link(l: &mut Linker<'_>, to: Slot, operands: [Slot; 3], operation: Operation, lanes: u8) -> Linked {
+pub(super) fn link(
+    l: &mut Linker<'_>,
+    to: Slot,
+    operands: [Slot; 3],
+    operation: Operation,
+    lanes: u8,
+) -> Linked {
     let [a, b, c] = operands;
     if lanes != 1 {
         let special = rules::vector(operation).filter(|_| matches!(lanes, 4 | 8));
-        let special = special.map(|Vector(handlers)| (AnyLanes(handlers[usize::from(lanes == 8)]), 0));
-        let (AnyLanes(run), width) = special.or(rules::at_any_width(operation)).unwrap_or((AnyLanes(compute_lanes), 0));
-        return Linked::new(run, [to, a, b, c].map(|slot| l.lanes(slot, lanes))).with(0, [width.into(), lanes.into()]);
+        let special =
+            special.map(|Vector(handlers)| (AnyLanes(handlers[usize::from(lanes == 8)]), 0));
+        let (AnyLanes(run), width) = special
+            .or(rules::at_any_width(operation))
+            .unwrap_or((AnyLanes(compute_lanes), 0));
+        return Linked::new(run, [to, a, b, c].map(|slot| l.lanes(slot, lanes)))
+            .with(0, [width.into(), lanes.into()]);
     }
     if let Some(Scalar([from_slot, from_immediate])) = rules::scalar(operation) {
-        let (a, b) =
-            if commutes(operation) && l.immediate(b).is_none() && l.immediate(a).is_some() { (b, a) } else { (a, b) };
+        let (a, b) = if commutes(operation) && l.immediate(b).is_none() && l.immediate(a).is_some()
+        {
+            (b, a)
+        } else {
+            (a, b)
+        };
         return match l.immediate(b) {
             Some(bits) => Linked::new(from_immediate, [l.at(to), l.at(a)]).with(bits, [0; 2]),
             None => Linked::new(from_slot, [l.at(to), l.at(a), l.at(b)]),
@@ -72,8 +91,14 @@ pub(super) fn link(l: &mut Linker<'_>, to: Slot, operands: [Slot; 3], operation:
         return Linked::new(run, [l.at(to), l.at(a)]).with(0, parameters);
     }
     let run: Handler = match operation {
-        Operation::MultiplyAdd { format: Format::F32, flags: FastMath::NONE } => multiply_add::<false>,
-        Operation::MultiplyAdd { format: Format::F64, flags: FastMath::NONE } => multiply_add::<true>,
+        Operation::MultiplyAdd {
+            format: Format::F32,
+            flags: FastMath::NONE,
+        } => multiply_add::<false>,
+        Operation::MultiplyAdd {
+            format: Format::F64,
+            flags: FastMath::NONE,
+        } => multiply_add::<true>,
         _ => compute,
     };
     Linked::new(run, [to, a, b, c].map(|slot| l.at(slot)))
@@ -81,7 +106,14 @@ pub(super) fn link(l: &mut Linker<'_>, to: Slot, operands: [Slot; 3], operation:
 
 #[inline(always)]
 pub(super) fn apply<R: Rule, const IMMEDIATE: bool>(own: &Linked, s: Slots<'_>) -> Option<()> {
-    let (a, b) = (s.get(own.at[1]), if IMMEDIATE { Word::defined(own.wide) } else { s.get(own.at[2]) });
+    let (a, b) = (
+        s.get(own.at[1]),
+        if IMMEDIATE {
+            Word::defined(own.wide)
+        } else {
+            s.get(own.at[2])
+        },
+    );
     if a.meta | b.meta != 0 {
         std::hint::cold_path();
         return None;
@@ -89,24 +121,61 @@ pub(super) fn apply<R: Rule, const IMMEDIATE: bool>(own: &Linked, s: Slots<'_>) 
     s.give(own.at[0], R::apply(a.bits, b.bits, own.narrow))
 }
 
-fn binary<'a, 'p, R: Rule, const IMMEDIATE: bool>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), flawed::<IMMEDIATE>, |own, _| apply::<R, IMMEDIATE>(own, s))
+fn binary<'a, 'p, R: Rule, const IMMEDIATE: bool>(
+    rest: Rest<'p>,
+    s: Slots<'a>,
+    c: &mut Context<'a, 'p>,
+) -> Exit {
+    attempt((rest, s, c), flawed::<IMMEDIATE>, |own, _| {
+        apply::<R, IMMEDIATE>(own, s)
+    })
 }
 
-/// Optimisers compute poison on purpose, for a `select` to drop, so an integer op does not decline for that.
+/// Optimisers compute poison on purpose, for a `select` to drop, so an integer op does not decline
+/// for that.
 #[inline(never)]
-pub(super) fn flawed<'a, 'p, const IMMEDIATE: bool>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+pub(super) fn flawed<'a, 'p, const IMMEDIATE: bool>(
+    rest: Rest<'p>,
+    s: Slots<'a>,
+    c: &mut Context<'a, 'p>,
+) -> Exit {
     #[inline(never)]
-    fn work<'p>(rest: Rest<'p>, s: Slots<'_>, c: &mut Context<'_, 'p>, is_immediate: bool) -> Option<()> {
-        let Instruction::Compute { operation, is_whole_op: true, .. } = *c.instruction(rest)? else { return None };
-        let (own, number) = (rest.first()?, |width: u8, word| Number::from_word(width.into(), word));
-        let (a, b) = (s.get(own.at[1]), if is_immediate { Word::defined(own.wide) } else { s.get(own.at[2]) });
+    fn work<'p>(
+        rest: Rest<'p>,
+        s: Slots<'_>,
+        c: &mut Context<'_, 'p>,
+        is_immediate: bool,
+    ) -> Option<()> {
+        let Instruction::Compute {
+            operation,
+            is_whole_op: true,
+            ..
+        } = *c.instruction(rest)?
+        else {
+            return None;
+        };
+        let (own, number) = (rest.first()?, |width: u8, word| {
+            Number::from_word(width.into(), word)
+        });
+        let (a, b) = (
+            s.get(own.at[1]),
+            if is_immediate {
+                Word::defined(own.wide)
+            } else {
+                s.get(own.at[2])
+            },
+        );
         c.env.op = c.op(rest)?.0;
         let result = match operation {
             Operation::Int { op, width, flags } => {
                 int::binary(op, flags, &number(width, a), &number(width, b), c.env).ok()?
             }
-            Operation::IntCast { cast, from, to, flags } => int::cast(cast, to.into(), flags, &number(from, a), c.env),
+            Operation::IntCast {
+                cast,
+                from,
+                to,
+                flags,
+            } => int::cast(cast, to.into(), flags, &number(from, a), c.env),
             _ => return None,
         };
         result.word().map(|word| s.set(own.at[0], word))
@@ -125,22 +194,37 @@ fn each_lane<R: Rule, const MOST: usize>(own: &Linked, s: Slots<'_>, lanes: u8) 
     }
     (flaws == 0).then_some(())?;
     for lane in 0..lanes {
-        s.set((own.at[0], lane), Word::defined(results[usize::from(lane) % MOST]));
+        s.set(
+            (own.at[0], lane),
+            Word::defined(results[usize::from(lane) % MOST]),
+        );
     }
     Some(())
 }
 
-fn lanewise<'a, 'p, R: Rule, const N: usize>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| each_lane::<R, N>(own, s, N as u8))
+fn lanewise<'a, 'p, R: Rule, const N: usize>(
+    rest: Rest<'p>,
+    s: Slots<'a>,
+    c: &mut Context<'a, 'p>,
+) -> Exit {
+    attempt((rest, s, c), decline, |own, _| {
+        each_lane::<R, N>(own, s, N as u8)
+    })
 }
 
 fn any_lanes<'a, 'p, R: Rule>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| each_lane::<R, MAX_LANES>(own, s, own.narrow[1] as u8))
+    attempt((rest, s, c), decline, |own, _| {
+        each_lane::<R, MAX_LANES>(own, s, own.narrow[1] as u8)
+    })
 }
 
 #[inline(always)]
 fn defined_operands(own: &Linked, s: Slots<'_>, lane: u8) -> Option<[u64; 3]> {
-    let [a, b, c] = [s.get((own.at[1], lane)), s.get((own.at[2], lane)), s.get((own.at[3], lane))];
+    let [a, b, c] = [
+        s.get((own.at[1], lane)),
+        s.get((own.at[2], lane)),
+        s.get((own.at[3], lane)),
+    ];
     (a.meta | b.meta | c.meta == 0).then_some([a.bits, b.bits, c.bits])
 }
 
@@ -148,19 +232,31 @@ const fn format(is_double: bool) -> Format {
     if is_double { Format::F64 } else { Format::F32 }
 }
 
-fn multiply_add<'a, 'p, const DOUBLE: bool>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn multiply_add<'a, 'p, const DOUBLE: bool>(
+    rest: Rest<'p>,
+    s: Slots<'a>,
+    c: &mut Context<'a, 'p>,
+) -> Exit {
     attempt((rest, s, c), decline, |own, c| {
         let [a, b, addend] = defined_operands(own, s, 0).filter(|_| c.takes_plain_choices)?;
         let product = float::binary_word(float::BinaryOp::Mul, format(DOUBLE), a, b)?;
-        s.give(own.at[0], float::binary_word(float::BinaryOp::Add, format(DOUBLE), product, addend))
+        s.give(
+            own.at[0],
+            float::binary_word(float::BinaryOp::Add, format(DOUBLE), product, addend),
+        )
     })
 }
 
 fn compute<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
     fn work<'p>(rest: Rest<'p>, own: &Linked, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
-        let Instruction::Compute { operation, .. } = *c.instruction(rest)? else { return None };
-        s.give(own.at[0], operation.evaluate(defined_operands(own, s, 0)?, c.plain()))
+        let Instruction::Compute { operation, .. } = *c.instruction(rest)? else {
+            return None;
+        };
+        s.give(
+            own.at[0],
+            operation.evaluate(defined_operands(own, s, 0)?, c.plain()),
+        )
     }
     attempt((rest, s, c), decline, |own, c| work(rest, own, s, c))
 }
@@ -168,7 +264,12 @@ fn compute<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exi
 fn compute_lanes<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
     fn work<'p>(rest: Rest<'p>, own: &Linked, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
-        let Instruction::Compute { operation, lanes, .. } = *c.instruction(rest)? else { return None };
+        let Instruction::Compute {
+            operation, lanes, ..
+        } = *c.instruction(rest)?
+        else {
+            return None;
+        };
         let mut results = [0; MAX_LANES];
         let results = results.get_mut(..lanes.into())?;
         specialise!(operation, operation => {
@@ -176,21 +277,33 @@ fn compute_lanes<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) 
                 *result = operation.evaluate(defined_operands(own, s, lane)?, c.plain())?;
             }
         });
-        (0..).zip(results).for_each(|(lane, bits)| s.set((own.at[0], lane), Word::defined(*bits)));
+        (0..)
+            .zip(results)
+            .for_each(|(lane, bits)| s.set((own.at[0], lane), Word::defined(*bits)));
         Some(())
     }
     attempt((rest, s, c), decline, |own, c| work(rest, own, s, c))
 }
 
-pub(super) fn link_wide(l: &mut Linker<'_>, to: Slot, [a, b]: [Slot; 2], operation: Operation) -> Linked {
+pub(super) fn link_wide(
+    l: &mut Linker<'_>,
+    to: Slot,
+    [a, b]: [Slot; 2],
+    operation: Operation,
+) -> Linked {
     let slots = 1 + u8::from(operation.wide_sides().0);
-    Linked::new(compute_wide, [l.at(to), l.lanes(a, slots), l.lanes(b, slots)])
+    Linked::new(
+        compute_wide,
+        [l.at(to), l.lanes(a, slots), l.lanes(b, slots)],
+    )
 }
 
 fn compute_wide<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
     fn work<'p>(rest: Rest<'p>, own: &Linked, s: Slots<'_>, c: &Context<'_, 'p>) -> Option<()> {
-        let Instruction::ComputeWide { operation, .. } = *c.instruction(rest)? else { return None };
+        let Instruction::ComputeWide { operation, .. } = *c.instruction(rest)? else {
+            return None;
+        };
         let (takes_wide, gives_wide) = operation.wide_sides();
         let operand = |at: At| {
             let high = if takes_wide { s.defined((at, 1))? } else { 0 };

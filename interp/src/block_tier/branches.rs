@@ -1,10 +1,13 @@
-//! Comparisons and branches. A branch has its targets in `Linked::narrow`, and its cost in the last of `Linked::at`.
+//! Comparisons and branches. A branch has its targets in `Linked::narrow`, and its cost in the last
+//! of `Linked::at`.
 
 use mliri_semantics::{Word, int};
 
 use super::arithmetic::{apply, flawed};
 use super::link::Linker;
-use super::{At, Context, Exit, Handler, Linked, Rest, Slots, arrive, arrive_and, attempt, decline, jump};
+use super::{
+    At, Context, Exit, Handler, Linked, Rest, Slots, arrive, arrive_and, attempt, decline, jump,
+};
 use crate::code::rules::{self, Compiled, Rule};
 use crate::code::{Fork, Instruction, Pair, Slot, Test, iterates_again};
 
@@ -85,13 +88,20 @@ fn for_test<T: Tested>(l: &Linker<'_>, test: Test, pair: Pair) -> Handler {
 /// Which operand is immediate, and its bits.
 fn immediate_of(l: &Linker<'_>, pair: Pair) -> (u8, u64) {
     let on = |side, slot| l.immediate(slot).map(|bits| (side, bits));
-    on(RIGHT, pair.b).or(on(LEFT, pair.a)).unwrap_or((NEITHER, 0))
+    on(RIGHT, pair.b)
+        .or(on(LEFT, pair.a))
+        .unwrap_or((NEITHER, 0))
 }
 
 fn tested<T: Tested>(l: &mut Linker<'_>, test: Test, pair: Pair, last: At) -> Linked {
     let (side, bits) = immediate_of(l, pair);
-    let [a, b] = [(LEFT, pair.a), (RIGHT, pair.b)].map(|(own, slot)| if own == side { At(0) } else { l.at(slot) });
-    Linked::new(for_test::<T>(l, test, pair), [a, b, At(pair.width.into()), last]).with(bits, [0; 2])
+    let [a, b] = [(LEFT, pair.a), (RIGHT, pair.b)]
+        .map(|(own, slot)| if own == side { At(0) } else { l.at(slot) });
+    Linked::new(
+        for_test::<T>(l, test, pair),
+        [a, b, At(pair.width.into()), last],
+    )
+    .with(bits, [0; 2])
 }
 
 struct StepAndBranch<R>(R);
@@ -110,57 +120,113 @@ impl Compiled for Step {
     }
 }
 
-/// A handler for the first of two instructions that also runs the second, as at the end of most loops. Both stay where
-/// they are, so that either can be jumped to and can decline.
+/// A handler for the first of two instructions that also runs the second, as at the end of most
+/// loops. Both stay where they are, so that either can be jumped to and can decline.
 pub(super) fn fuse(l: &Linker<'_>, first: &Instruction, second: &Instruction) -> Option<Handler> {
-    let (&Instruction::Compute { operands: [_, b, _], operation, lanes: 1, .. }, &Instruction::BranchOn(test, pair, _)) =
-        (first, second)
+    let (
+        &Instruction::Compute {
+            operands: [_, b, _],
+            operation,
+            lanes: 1,
+            ..
+        },
+        &Instruction::BranchOn(test, pair, _),
+    ) = (first, second)
     else {
         return None;
     };
-    l.immediate(b).and(rules::step(operation)).map(|Step(choose)| choose(l, test, pair))
+    l.immediate(b)
+        .and(rules::step(operation))
+        .map(|Step(choose)| choose(l, test, pair))
 }
 
-pub(super) fn link_comparison(l: &mut Linker<'_>, to: Slot, test: Test, pair: Pair, negated: bool) -> Linked {
+pub(super) fn link_comparison(
+    l: &mut Linker<'_>,
+    to: Slot,
+    test: Test,
+    pair: Pair,
+    negated: bool,
+) -> Linked {
     let to = l.at(to);
-    Linked { narrow: [negated.into(), 0], ..tested::<Comparison>(l, test, pair, to) }
+    Linked {
+        narrow: [negated.into(), 0],
+        ..tested::<Comparison>(l, test, pair, to)
+    }
 }
 
 pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
     // The decoder ends a run of ops with a jump long before its cost could fail to fit.
     let cost = |fork: Fork| At(fork.cost.try_into().unwrap_or(u16::MAX));
-    let forking = |linked: Linked, fork: Fork| Linked { narrow: [fork.then, fork.otherwise], ..linked };
+    let forking = |linked: Linked, fork: Fork| Linked {
+        narrow: [fork.then, fork.otherwise],
+        ..linked
+    };
     match *instruction {
-        Instruction::Jump { last: None, target, cost } => Linked::new(go_to, []).with(0, [target, cost]),
-        Instruction::Jump { last: Some(one), target, cost } => match l.immediate(one.a) {
+        Instruction::Jump {
+            last: None,
+            target,
+            cost,
+        } => Linked::new(go_to, []).with(0, [target, cost]),
+        Instruction::Jump {
+            last: Some(one),
+            target,
+            cost,
+        } => match l.immediate(one.a) {
             Some(bits) => Linked::new(set_and_go_to, [l.at(one.to)]).with(bits, [target, cost]),
-            None => Linked::new(copy_and_go_to, [l.at(one.to), l.at(one.a)]).with(0, [target, cost]),
+            None => {
+                Linked::new(copy_and_go_to, [l.at(one.to), l.at(one.a)]).with(0, [target, cost])
+            }
         },
         Instruction::Branch(condition, fork) => {
-            let linked = Linked::new(branch_on::<Below, LEFT>, [At(0), l.at(condition), At(1), cost(fork)]);
+            let linked = Linked::new(
+                branch_on::<Below, LEFT>,
+                [At(0), l.at(condition), At(1), cost(fork)],
+            );
             forking(linked, fork)
         }
-        Instruction::BranchOn(test, pair, fork) => forking(tested::<Branch>(l, test, pair, cost(fork)), fork),
+        Instruction::BranchOn(test, pair, fork) => {
+            forking(tested::<Branch>(l, test, pair, cost(fork)), fork)
+        }
         Instruction::Iterate { pair, step, fork } => {
-            let linked = Linked::new(iterate, [l.at(pair.a), l.at(pair.b), l.at(step), cost(fork)]);
+            let linked = Linked::new(
+                iterate,
+                [l.at(pair.a), l.at(pair.b), l.at(step), cost(fork)],
+            );
             linked.with(int::mask(pair.width.into()), [fork.then, fork.otherwise])
         }
-        Instruction::Switch { value, table, cost } => Linked::new(switch, [l.at(value)]).with(0, [table, cost]),
+        Instruction::Switch { value, table, cost } => {
+            Linked::new(switch, [l.at(value)]).with(0, [table, cost])
+        }
         _ => Linked::new(decline, []),
     }
 }
 
 #[inline(always)]
 fn outcome<C: Condition, const IMMEDIATE: u8>(own: &Linked, s: Slots<'_>) -> Option<bool> {
-    let a = if IMMEDIATE == LEFT { Word::defined(own.wide) } else { s.get(own.at[0]) };
-    let b = if IMMEDIATE == RIGHT { Word::defined(own.wide) } else { s.get(own.at[1]) };
+    let a = if IMMEDIATE == LEFT {
+        Word::defined(own.wide)
+    } else {
+        s.get(own.at[0])
+    };
+    let b = if IMMEDIATE == RIGHT {
+        Word::defined(own.wide)
+    } else {
+        s.get(own.at[1])
+    };
     let width = C::WIDTH.unwrap_or(own.at[2].0).into();
     ((a.meta | b.meta) & C::TEST.flaws() == 0).then(|| C::TEST.holds(width, a.bits, b.bits))
 }
 
-fn compare<'a, 'p, C: Condition, const IMMEDIATE: u8>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn compare<'a, 'p, C: Condition, const IMMEDIATE: u8>(
+    rest: Rest<'p>,
+    s: Slots<'a>,
+    c: &mut Context<'a, 'p>,
+) -> Exit {
     attempt((rest, s, c), decline, |own, _| {
-        s.give(own.at[3], outcome::<C, IMMEDIATE>(own, s).map(|holds| (u32::from(holds) ^ own.narrow[0]).into()))
+        s.give(
+            own.at[3],
+            outcome::<C, IMMEDIATE>(own, s).map(|holds| (u32::from(holds) ^ own.narrow[0]).into()),
+        )
     })
 }
 
@@ -169,14 +235,24 @@ fn fork<'a, 'p>(own: &'p Linked, holds: bool, s: Slots<'a>, c: &mut Context<'a, 
     if holds {
         return arrive(own.narrow[0], own.at[3].0.into(), s, c);
     }
-    // Keeps this a branch of the host, and each way a jump of its own, so that the host predicts both.
+    // Keeps this a branch of the host, and each way a jump of its own, so that the host predicts
+    // both.
     std::hint::black_box(());
-    arrive_and(own.narrow[1], own.at[3].0.into(), s, c, || std::hint::black_box(()))
+    arrive_and(own.narrow[1], own.at[3].0.into(), s, c, || {
+        std::hint::black_box(())
+    })
 }
 
 #[inline(always)]
-fn branch_on<'a, 'p, C: Condition, const IMMEDIATE: u8>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    match rest.first().and_then(|own| Some((own, outcome::<C, IMMEDIATE>(own, s)?))) {
+fn branch_on<'a, 'p, C: Condition, const IMMEDIATE: u8>(
+    rest: Rest<'p>,
+    s: Slots<'a>,
+    c: &mut Context<'a, 'p>,
+) -> Exit {
+    match rest
+        .first()
+        .and_then(|own| Some((own, outcome::<C, IMMEDIATE>(own, s)?)))
+    {
         Some((own, holds)) => fork(own, holds, s, c),
         None => decline(rest, s, c),
     }
@@ -187,7 +263,9 @@ fn step_and_branch<'a, 'p, R: Rule, C: Condition, const IMMEDIATE: u8>(
     s: Slots<'a>,
     c: &mut Context<'a, 'p>,
 ) -> Exit {
-    let [own, _, ..] = rest else { return decline(rest, s, c) };
+    let [own, _, ..] = rest else {
+        return decline(rest, s, c);
+    };
     if apply::<R, true>(own, s).is_none() {
         std::hint::cold_path();
         return flawed::<true>(rest, s, c);
@@ -196,7 +274,14 @@ fn step_and_branch<'a, 'p, R: Rule, C: Condition, const IMMEDIATE: u8>(
 }
 
 fn iterate<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    let Some(own @ &Linked { at: [counter, bound, step, _], wide: mask, .. }) = rest.first() else {
+    let Some(
+        own @ &Linked {
+            at: [counter, bound, step, _],
+            wide: mask,
+            ..
+        },
+    ) = rest.first()
+    else {
         return decline(rest, s, c);
     };
     let (current, bound, step) = (s.get(counter).bits, s.get(bound).bits, s.get(step).bits);
@@ -209,7 +294,10 @@ fn go_to<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit 
 }
 
 fn set_and_go_to<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    jump((rest, s, c), |own, _| s.give(own.at[0], Some(own.wide)).map(|()| own.narrow.into()))
+    jump((rest, s, c), |own, _| {
+        s.give(own.at[0], Some(own.wide))
+            .map(|()| own.narrow.into())
+    })
 }
 
 fn copy_and_go_to<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
@@ -221,6 +309,12 @@ fn copy_and_go_to<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>)
 
 fn switch<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     jump((rest, s, c), |own, c| {
-        Some((c.tables().switches.get(own.narrow[0] as usize)?.target(s.get(own.at[0]))?, own.narrow[1]))
+        Some((
+            c.tables()
+                .switches
+                .get(own.narrow[0] as usize)?
+                .target(s.get(own.at[0]))?,
+            own.narrow[1],
+        ))
     })
 }

@@ -11,12 +11,20 @@ pub(super) fn link(l: &mut Linker<'_>, to: Slot) -> Linked {
 fn coordinate<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
     fn work<'p>(rest: Rest<'p>, c: &Context<'_, 'p>) -> Option<u64> {
-        let Instruction::Coordinate { coordinate, axis, bounds: [low, end], .. } = *c.instruction(rest)? else {
+        let Instruction::Coordinate {
+            coordinate,
+            axis,
+            bounds: [low, end],
+            ..
+        } = *c.instruction(rest)?
+        else {
             return None;
         };
         Some(c.threads.position()?.coordinate(coordinate, axis.into()))
             .filter(|value| (low..end).contains(value))
             .map(u64::from)
     }
-    attempt((rest, s, c), decline, |own, c| s.give(own.at[0], work(rest, c)))
+    attempt((rest, s, c), decline, |own, c| {
+        s.give(own.at[0], work(rest, c))
+    })
 }

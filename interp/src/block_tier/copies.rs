@@ -13,26 +13,58 @@ pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
             None => Linked::new(copy, [l.at(one.to), l.at(one.a)]),
         },
         Instruction::Moves(run) => match *run.of(&l.tables.moves) {
-            [first, second] => Linked::new(copy_two, [first.to, first.a, second.to, second.a].map(|slot| l.at(slot))),
-            ref all => l.reading(copy_many, all.iter().map(|one| one.a)).with(0, [run.start, run.end]),
+            [first, second] => Linked::new(
+                copy_two,
+                [first.to, first.a, second.to, second.a].map(|slot| l.at(slot)),
+            ),
+            ref all => l
+                .reading(copy_many, all.iter().map(|one| one.a))
+                .with(0, [run.start, run.end]),
         },
-        Instruction::Select { to, condition, a, b } => {
-            Linked::new(select, [to, condition, a, b].map(|slot| l.at(slot)))
-        }
-        Instruction::SelectLanes { to, conditions, a, b, lanes } => {
-            Linked::new(select_lanes, [to, conditions, a, b].map(|slot| l.lanes(slot, lanes)))
-                .with(lanes.into(), [0; 2])
-        }
-        Instruction::ExtractLane { to, vector, index, lanes } => {
-            Linked::new(extract_lane, [l.at(to), l.lanes(vector, lanes), l.at(index)]).with(lanes.into(), [0; 2])
-        }
-        Instruction::InsertLane { to, vector, lane, index, lanes } => {
-            Linked::new(insert_lane, [l.at(to), l.lanes(vector, lanes), l.at(index), l.at(lane)])
-                .with(lanes.into(), [0; 2])
-        }
-        Instruction::Repack { slots, lanes, widths } => {
-            Linked::new(repack, [l.at(slots.to), l.lanes(slots.a, lanes)]).with(lanes.into(), widths.map(u32::from))
-        }
+        Instruction::Select {
+            to,
+            condition,
+            a,
+            b,
+        } => Linked::new(select, [to, condition, a, b].map(|slot| l.at(slot))),
+        Instruction::SelectLanes {
+            to,
+            conditions,
+            a,
+            b,
+            lanes,
+        } => Linked::new(
+            select_lanes,
+            [to, conditions, a, b].map(|slot| l.lanes(slot, lanes)),
+        )
+        .with(lanes.into(), [0; 2]),
+        Instruction::ExtractLane {
+            to,
+            vector,
+            index,
+            lanes,
+        } => Linked::new(
+            extract_lane,
+            [l.at(to), l.lanes(vector, lanes), l.at(index)],
+        )
+        .with(lanes.into(), [0; 2]),
+        Instruction::InsertLane {
+            to,
+            vector,
+            lane,
+            index,
+            lanes,
+        } => Linked::new(
+            insert_lane,
+            [l.at(to), l.lanes(vector, lanes), l.at(index), l.at(lane)],
+        )
+        .with(lanes.into(), [0; 2]),
+        Instruction::Repack {
+            slots,
+            lanes,
+            widths,
+        } => Linked::new(repack, [l.at(slots.to), l.lanes(slots.a, lanes)])
+            .with(lanes.into(), widths.map(u32::from)),
         _ => Linked::new(decline, []),
     }
 }
@@ -60,39 +92,74 @@ fn copy_two<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Ex
 }
 
 fn copy_many<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |&Linked { narrow: [start, end], .. }, c| {
-        for one in (Run { start, end }).of(&c.tables().moves) {
-            s.copy(one.to, (s, one.a));
-        }
-        Some(())
-    })
+    attempt(
+        (rest, s, c),
+        decline,
+        |&Linked {
+             narrow: [start, end],
+             ..
+         },
+         c| {
+            for one in (Run { start, end }).of(&c.tables().moves) {
+                s.copy(one.to, (s, one.a));
+            }
+            Some(())
+        },
+    )
 }
 
 fn select<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     attempt((rest, s, c), decline, |own, _| {
-        let chosen = std::hint::select_unpredictable(s.defined(own.at[1])? != 0, own.at[2].0, own.at[3].0);
+        let chosen =
+            std::hint::select_unpredictable(s.defined(own.at[1])? != 0, own.at[2].0, own.at[3].0);
         s.copy(own.at[0], (s, At(chosen)));
         Some(())
     })
 }
 
 fn select_lanes<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |&Linked { at: [to, conditions, a, b], wide: lanes, .. }, _| {
-        (0..lanes as u8).try_for_each(|lane| s.defined((conditions, lane)).map(|_| ()))?;
-        for lane in 0..lanes as u8 {
-            s.copy((to, lane), (s, (if s.get((conditions, lane)).bits != 0 { a } else { b }, lane)));
-        }
-        Some(())
-    })
+    attempt(
+        (rest, s, c),
+        decline,
+        |&Linked {
+             at: [to, conditions, a, b],
+             wide: lanes,
+             ..
+         },
+         _| {
+            (0..lanes as u8).try_for_each(|lane| s.defined((conditions, lane)).map(|_| ()))?;
+            for lane in 0..lanes as u8 {
+                s.copy(
+                    (to, lane),
+                    (
+                        s,
+                        (
+                            if s.get((conditions, lane)).bits != 0 {
+                                a
+                            } else {
+                                b
+                            },
+                            lane,
+                        ),
+                    ),
+                );
+            }
+            Some(())
+        },
+    )
 }
 
 #[inline(always)]
 fn chosen_lane(own: &Linked, s: Slots<'_>) -> Option<u8> {
-    s.defined(own.at[2]).filter(|&index| index < own.wide).map(|index| index as u8)
+    s.defined(own.at[2])
+        .filter(|&index| index < own.wide)
+        .map(|index| index as u8)
 }
 
 fn extract_lane<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| chosen_lane(own, s).map(|lane| s.copy(own.at[0], (s, (own.at[1], lane)))))
+    attempt((rest, s, c), decline, |own, _| {
+        chosen_lane(own, s).map(|lane| s.copy(own.at[0], (s, (own.at[1], lane))))
+    })
 }
 
 fn insert_lane<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
@@ -106,16 +173,26 @@ fn insert_lane<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) ->
 
 /// Values of two types never share slots, so the result can be written as it comes.
 fn repack<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |&Linked { at: [to, source, ..], wide: lanes, narrow: [from, width], .. }, _| {
-        let (mut pending, mut count, mut next) = (0u128, 0, 0u8);
-        for lane in 0..lanes as u8 {
-            pending |= u128::from(s.defined((source, lane))?) << count;
-            count += from;
-            while count >= width {
-                s.set((to, next), Word::defined(pending as u64 & int::mask(width)));
-                (pending, count, next) = (pending >> width, count - width, next + 1);
+    attempt(
+        (rest, s, c),
+        decline,
+        |&Linked {
+             at: [to, source, ..],
+             wide: lanes,
+             narrow: [from, width],
+             ..
+         },
+         _| {
+            let (mut pending, mut count, mut next) = (0u128, 0, 0u8);
+            for lane in 0..lanes as u8 {
+                pending |= u128::from(s.defined((source, lane))?) << count;
+                count += from;
+                while count >= width {
+                    s.set((to, next), Word::defined(pending as u64 & int::mask(width)));
+                    (pending, count, next) = (pending >> width, count - width, next + 1);
+                }
             }
-        }
-        Some(())
-    })
+            Some(())
+        },
+    )
 }

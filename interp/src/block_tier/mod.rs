@@ -1,8 +1,9 @@
-//! The block tier runs instructions until one declines. It has no way to stop a run: every fault is found and worded by
-//! a general function.
+//! The block tier runs instructions until one declines. It has no way to stop a run: every fault is
+//! found and worded by a general function.
 //!
-//! Each instruction is [linked](link) to a small handler that ends by calling the next one's. An optimising build turns
-//! those calls into jumps. Rust does not promise that, so a chain also ends after [`CHAIN_STEPS`], and at every `Pause`.
+//! Each instruction is [linked](link) to a small handler that ends by calling the next one's. An
+//! optimising build turns those calls into jumps. Rust does not promise that, so a chain also ends
+//! after [`CHAIN_STEPS`], and at every `Pause`.
 
 mod accesses;
 mod arithmetic;
@@ -36,7 +37,8 @@ type Rest<'p> = &'p [Linked];
 
 type Handler = for<'a, 'p> fn(Rest<'p>, Slots<'a>, &mut Context<'a, 'p>) -> Exit;
 
-/// An instruction as its handler reads it. What the fields mean is between the handler and the function that links it.
+/// An instruction as its handler reads it. What the fields mean is between the handler and the
+/// function that links it.
 #[derive(Clone, Copy)]
 pub(crate) struct Linked {
     run: Handler,
@@ -58,18 +60,33 @@ impl Linked {
     /// The first four slots lie in `at`, and the next four in `wide`.
     fn of_many(run: Handler, mut slots: impl Iterator<Item = At>, narrow: [u32; 2]) -> Self {
         let at = [(); 4].map(|()| slots.next().unwrap_or(At(0)));
-        let wide = slots.zip([0, 16, 32, 48]).fold(0, |packed, (at, shift)| packed | u64::from(at.0) << shift);
-        Self { run, at, wide, narrow }
+        let wide = slots
+            .zip([0, 16, 32, 48])
+            .fold(0, |packed, (at, shift)| packed | u64::from(at.0) << shift);
+        Self {
+            run,
+            at,
+            wide,
+            narrow,
+        }
     }
 
     /// One of the slots of [`Self::of_many`].
     #[inline(always)]
     fn nth(&self, index: usize) -> At {
-        if index < 4 { self.at[index] } else { At((self.wide >> (16 * (index - 4))) as u16) }
+        if index < 4 {
+            self.at[index]
+        } else {
+            At((self.wide >> (16 * (index - 4))) as u16)
+        }
     }
 
     fn with(self, wide: u64, narrow: [u32; 2]) -> Self {
-        Self { wide, narrow, ..self }
+        Self {
+            wide,
+            narrow,
+            ..self
+        }
     }
 }
 
@@ -122,7 +139,11 @@ impl<'p> Context<'_, 'p> {
     #[inline(always)]
     fn op(&self, rest: Rest<'p>) -> Option<mliri_ir::OpId> {
         let code = self.thread.frame.code;
-        Some(code.sites.get(code.fallbacks.get(self.pc(rest))?.site as usize)?.op)
+        Some(
+            code.sites
+                .get(code.fallbacks.get(self.pc(rest))?.site as usize)?
+                .op,
+        )
     }
 
     /// Memory, with the op that histories and watchers are to name.
@@ -133,10 +154,13 @@ impl<'p> Context<'_, 'p> {
     }
 }
 
-/// Runs about `budget` steps. Gives how many it ran, and whether the instruction that is next has declined.
+/// Runs about `budget` steps. Gives how many it ran, and whether the instruction that is next has
+/// declined.
 pub(crate) fn run(m: &mut Machine<'_>, budget: u64) -> Result<(u64, bool)> {
-    let (is_plain, program, max_depth) = (m.takes_plain_choices(), m.program(), m.options().max_depth);
-    m.thread.reserve_slots(m.thread.slots_used() + WINDOW, m.options().max_memory)?;
+    let (is_plain, program, max_depth) =
+        (m.takes_plain_choices(), m.program(), m.options().max_depth);
+    m.thread
+        .reserve_slots(m.thread.slots_used() + WINDOW, m.options().max_memory)?;
     let mut words = std::mem::take(&mut m.thread.slots);
     let mut context = Context {
         code: &m.thread.frame.code.linked,
@@ -152,8 +176,12 @@ pub(crate) fn run(m: &mut Machine<'_>, budget: u64) -> Result<(u64, bool)> {
     };
     let (mut steps, mut exit) = (0, Exit::Paused);
     while exit == Exit::Paused && steps < budget {
-        let (granted, frame) = ((budget - steps).min(CHAIN_STEPS) as i64 - 1, &context.thread.frame);
-        let slots = Slots::from(context.stack, frame.slots).expect("a call declines unless its frame has a window");
+        let (granted, frame) = (
+            (budget - steps).min(CHAIN_STEPS) as i64 - 1,
+            &context.thread.frame,
+        );
+        let slots = Slots::from(context.stack, frame.slots)
+            .expect("a call declines unless its frame has a window");
         let rest = &context.code[frame.pc as usize..];
         context.fuel = granted;
         exit = (rest[0].run)(rest, slots, &mut context);
@@ -193,7 +221,9 @@ fn attempt<'a, 'p>(
     otherwise: Handler,
     work: impl FnOnce(&'p Linked, &mut Context<'a, 'p>) -> Option<()>,
 ) -> Exit {
-    let [own, _, ..] = rest else { return decline(rest, s, c) };
+    let [own, _, ..] = rest else {
+        return decline(rest, s, c);
+    };
     match work(own, c) {
         Some(()) => go(&rest[1..], s, c),
         None => {
@@ -222,7 +252,13 @@ fn arrive<'a>(target: u32, cost: u32, s: Slots<'a>, c: &mut Context<'a, '_>) -> 
 
 /// `last` runs just before the next handler.
 #[inline(always)]
-fn arrive_and<'a>(target: u32, cost: u32, s: Slots<'a>, c: &mut Context<'a, '_>, last: impl FnOnce()) -> Exit {
+fn arrive_and<'a>(
+    target: u32,
+    cost: u32,
+    s: Slots<'a>,
+    c: &mut Context<'a, '_>,
+    last: impl FnOnce(),
+) -> Exit {
     c.fuel -= i64::from(cost);
     if c.fuel < 0 || target as usize >= c.code.len() {
         return pause_at(target, c);

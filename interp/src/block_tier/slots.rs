@@ -1,4 +1,5 @@
-//! The running frame's slots, as handlers address them: with no bounds to check and no index to scale.
+//! The running frame's slots, as handlers address them: with no bounds to check and no index to
+//! scale.
 
 use std::cell::Cell;
 
@@ -60,12 +61,18 @@ impl<'a> Slots<'a> {
     #[inline(always)]
     pub fn from(stack: &'a [Cell<u64>], first: u32) -> Option<Self> {
         let start = 2 * first as usize;
-        stack.get(start..start + 2 * WINDOW)?.first_chunk().map(Self)
+        stack
+            .get(start..start + 2 * WINDOW)?
+            .first_chunk()
+            .map(Self)
     }
 
     #[inline(always)]
     pub fn get(self, at: impl Position) -> Word {
-        Word { bits: self.0[at.index()].get(), meta: self.0[at.index() + 1].get() }
+        Word {
+            bits: self.0[at.index()].get(),
+            meta: self.0[at.index() + 1].get(),
+        }
     }
 
     #[inline(always)]
@@ -83,7 +90,9 @@ impl<'a> Slots<'a> {
 
     #[inline(always)]
     pub fn defined(self, at: impl Position) -> Option<u64> {
-        Some(self.get(at)).filter(|word| word.is_defined()).map(|word| word.bits)
+        Some(self.get(at))
+            .filter(|word| word.is_defined())
+            .map(|word| word.bits)
     }
 
     #[inline(always)]

@@ -44,7 +44,11 @@ pub(crate) enum Form {
 impl Form {
     pub fn of(ty: &Type, layout: &DataLayout) -> Option<Self> {
         let is_wide = matches!(ty.kind(), TypeKind::Integer { width: WIDE, .. });
-        if is_wide { Some(Self::Wide) } else { Self::within(ty, layout, &mut { MAX_PARTS }) }
+        if is_wide {
+            Some(Self::Wide)
+        } else {
+            Self::within(ty, layout, &mut { MAX_PARTS })
+        }
     }
 
     fn within(ty: &Type, layout: &DataLayout, parts: &mut usize) -> Option<Self> {
@@ -63,13 +67,20 @@ impl Form {
                 *parts = before.checked_sub((before - *parts) * len)?;
                 Some(Self::Lanes { shape, len, lane })
             }
-            TypeKind::Complex(part) => Some(Self::Fields(vec![Self::within(part, layout, parts)?; 2])),
+            TypeKind::Complex(part) => {
+                Some(Self::Fields(vec![Self::within(part, layout, parts)?; 2]))
+            }
             TypeKind::MemRef { shape, .. } => {
                 let rank = shape.as_ref()?.len();
                 *parts = parts.checked_sub(memref_slot::SIZES + 2 * rank)?;
                 Some(Self::MemRef { rank })
             }
-            _ => ty.fields()?.iter().map(|ty| Self::within(ty, layout, parts)).collect::<Option<_>>().map(Self::Fields),
+            _ => ty
+                .fields()?
+                .iter()
+                .map(|ty| Self::within(ty, layout, parts))
+                .collect::<Option<_>>()
+                .map(Self::Fields),
         }
     }
 
@@ -84,14 +95,20 @@ impl Form {
         }
     }
 
-    /// The slots of the part at a position in nested arrays and structs, from the first slot of the whole.
+    /// The slots of the part at a position in nested arrays and structs, from the first slot of the
+    /// whole.
     pub fn part(&self, position: &[i64]) -> Option<std::ops::Range<usize>> {
         let (mut form, mut first) = (self, 0);
         for &index in position {
             let index = usize::try_from(index).ok()?;
             (form, first) = match form {
-                Self::Lanes { len, lane, .. } if index < *len => (&**lane, first + index * lane.slots()),
-                Self::Fields(all) => (all.get(index)?, first + all[..index].iter().map(Self::slots).sum::<usize>()),
+                Self::Lanes { len, lane, .. } if index < *len => {
+                    (&**lane, first + index * lane.slots())
+                }
+                Self::Fields(all) => (
+                    all.get(index)?,
+                    first + all[..index].iter().map(Self::slots).sum::<usize>(),
+                ),
                 _ => return None,
             };
         }
@@ -105,7 +122,13 @@ impl Form {
             Self::Pointer => Some(vec![Expectation::POINTER]),
             Self::Wide => Some(vec![Expectation::NUMBER; 2]),
             Self::Lanes { len, lane, .. } => Some(lane.expectations()?.repeat(*len)),
-            Self::Fields(fields) => Some(fields.iter().map(Self::expectations).collect::<Option<Vec<_>>>()?.concat()),
+            Self::Fields(fields) => Some(
+                fields
+                    .iter()
+                    .map(Self::expectations)
+                    .collect::<Option<Vec<_>>>()?
+                    .concat(),
+            ),
             Self::MemRef { .. } => None,
         }
     }
@@ -132,12 +155,20 @@ impl Form {
                 _ => Tensor::from_boxed(shape, (0..*len).map(|_| part(lane)).collect()).into(),
             },
             Self::Wide => Value::from(match slots[0].meta | slots[1].meta {
-                0 => Number::from_u128(WIDE, u128::from(slots[1].bits) << 64 | u128::from(slots[0].bits)),
+                0 => Number::from_u128(
+                    WIDE,
+                    u128::from(slots[1].bits) << 64 | u128::from(slots[0].bits),
+                ),
                 _ => Number::from_word(64, slots[0]).concat(&Number::from_word(64, slots[1])),
             }),
             Self::Fields(fields) => Value::from_fields(fields.iter().map(part).collect()),
             Self::MemRef { rank } => {
-                let numbers = |first| slots[first..][..*rank].iter().map(|word: &Word| word.bits as i64).collect();
+                let numbers = |first| {
+                    slots[first..][..*rank]
+                        .iter()
+                        .map(|word: &Word| word.bits as i64)
+                        .collect()
+                };
                 Value::from(MemRef {
                     allocated: Pointer(slots[memref_slot::ALLOCATED]),
                     base: Pointer(slots[memref_slot::BASE]),
@@ -169,26 +200,37 @@ impl Form {
             form.write(value, &mut slots[next - form.slots()..])
         };
         match (self, value) {
-            (Self::Lanes { shape, lane, .. }, Value::Tensor(tensor)) if tensor.shape() == &shape[..] => {
+            (Self::Lanes { shape, lane, .. }, Value::Tensor(tensor))
+                if tensor.shape() == &shape[..] =>
+            {
                 tensor.iter().try_for_each(|value| part(lane, &value))
             }
             (Self::Wide, Value::Number(number)) if number.width() == WIDE => {
-                slots[..2]
-                    .copy_from_slice(&[0, 64].map(|offset| number.extract(offset, 64).word().unwrap_or_default()));
+                slots[..2].copy_from_slice(
+                    &[0, 64].map(|offset| number.extract(offset, 64).word().unwrap_or_default()),
+                );
                 Ok(())
             }
-            (Self::Fields(forms), Value::Fields(values)) if forms.len() == values.len() => {
-                forms.iter().zip(values.iter()).try_for_each(|(form, value)| part(form, value))
-            }
+            (Self::Fields(forms), Value::Fields(values)) if forms.len() == values.len() => forms
+                .iter()
+                .zip(values.iter())
+                .try_for_each(|(form, value)| part(form, value)),
             (Self::MemRef { rank }, Value::MemRef(memref)) if memref.sizes.len() == *rank => {
                 slots[memref_slot::ALLOCATED] = memref.allocated.0;
                 slots[memref_slot::BASE] = memref.base.0;
-                let numbers = std::iter::once(&memref.offset).chain(&memref.sizes).chain(&memref.strides);
+                let numbers = std::iter::once(&memref.offset)
+                    .chain(&memref.sizes)
+                    .chain(&memref.strides);
                 let targets = &mut slots[memref_slot::OFFSET..self.slots()];
-                targets.iter_mut().zip(numbers).for_each(|(slot, &number)| *slot = Word::defined(number as u64));
+                targets
+                    .iter_mut()
+                    .zip(numbers)
+                    .for_each(|(slot, &number)| *slot = Word::defined(number as u64));
                 Ok(())
             }
-            _ => Err(Stop::invalid("a value does not have the type that the IR declares for it")),
+            _ => Err(Stop::invalid(
+                "a value does not have the type that the IR declares for it",
+            )),
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Where each value of a function lies in its frame.
 //!
-//! The parameters come first, in order. On the block tier a block's argument shares its slots with the values passed to
-//! it where their lives allow, and values that live within one block reuse slots, which keeps frames small.
+//! The parameters come first, in order. On the block tier a block's argument shares its slots with
+//! the values passed to it where their lives allow, and values that live within one block reuse
+//! slots, which keeps frames small.
 
 use std::sync::Arc;
 
@@ -41,15 +42,32 @@ struct Planner<'o, 'p> {
 }
 
 impl FramePlan {
-    pub fn new<'p>(program: &'p Program, outline: &Outline<'p>, body: Region<'p>, tier: Tier) -> Self {
+    pub fn new<'p>(
+        program: &'p Program,
+        outline: &Outline<'p>,
+        body: Region<'p>,
+        tier: Tier,
+    ) -> Self {
         let ops = || outline.order.iter().flat_map(|&block| outline.ops(block));
-        let pins = |op: Op<'_>| program.def(op).and_then(|def| def.pins_values).is_some_and(|pins| pins(op));
+        let pins = |op: Op<'_>| {
+            program
+                .def(op)
+                .and_then(|def| def.pins_values)
+                .is_some_and(|pins| pins(op))
+        };
         let (places, is_pinned) = (IdMap::like(&outline.users), ops().any(pins));
         let mut planner = Planner {
             program,
             outline,
             liveness: Liveness::new(outline),
-            plan: Self { places, slots: 0, shared: 0, dying: FxHashMap::default(), is_pinned, constant_slots: 0 },
+            plan: Self {
+                places,
+                slots: 0,
+                shared: 0,
+                dying: FxHashMap::default(),
+                is_pinned,
+                constant_slots: 0,
+            },
             forms: FxHashMap::default(),
             shares_slots: tier == Tier::Block && !is_pinned,
             leaders: FxHashMap::default(),
@@ -75,7 +93,10 @@ impl<'p> Planner<'_, 'p> {
         if let Some(known) = self.forms.get(ty) {
             return known.clone();
         }
-        self.forms.entry(ty.clone()).or_insert(Form::of(ty, self.program.layout()).map(Arc::new)).clone()
+        self.forms
+            .entry(ty.clone())
+            .or_insert(Form::of(ty, self.program.layout()).map(Arc::new))
+            .clone()
     }
 
     /// A constant that cannot be evaluated stays an op, and says why if it is reached.
@@ -89,8 +110,9 @@ impl<'p> Planner<'_, 'p> {
     }
 
     fn leader(&mut self, value: ValueId) -> ValueId {
-        let leader =
-            std::iter::successors(Some(value), |value| self.leaders.get(value).copied()).last().unwrap_or(value);
+        let leader = std::iter::successors(Some(value), |value| self.leaders.get(value).copied())
+            .last()
+            .unwrap_or(value);
         if leader != value {
             self.leaders.insert(value, leader);
         }
@@ -99,10 +121,19 @@ impl<'p> Planner<'_, 'p> {
 
     fn coalesce(&mut self) {
         let (outline, mut copies) = (self.outline, Vec::new());
-        for op in outline.order.iter().filter_map(|&block| outline.ops(block).next_back()) {
+        for op in outline
+            .order
+            .iter()
+            .filter_map(|&block| outline.ops(block).next_back())
+        {
             for (successor, passed) in op.successors().zip(op.successor_operands()) {
-                let is_forward = outline.blocks[successor.id().0].points.first > outline.points[op.id().0].first;
-                copies.extend(passed.zip(successor.arguments()).map(|(from, to)| (is_forward, op.operand(from), to)));
+                let is_forward =
+                    outline.blocks[successor.id().0].points.first > outline.points[op.id().0].first;
+                copies.extend(
+                    passed
+                        .zip(successor.arguments())
+                        .map(|(from, to)| (is_forward, op.operand(from), to)),
+                );
             }
         }
         // Back edges first: they are the ones in loops.
@@ -112,13 +143,17 @@ impl<'p> Planner<'_, 'p> {
             let region = |value| defining_block(value).map(Block::region);
             let is_plain = matches!(self.plan.places.get(from.id().0), Some(Place::Nowhere))
                 && region(from) == region(to)
-                && from.defining_op().is_none_or(|op| op.successors().len() == 0);
+                && from
+                    .defining_op()
+                    .is_none_or(|op| op.successors().len() == 0);
             if !is_plain || self.form(to.ty()).is_none() {
                 continue;
             }
             let [one, other] = [from, to].map(|value| {
                 let leader = self.leader(value.id());
-                ranges.entry(leader).or_insert_with(|| self.liveness.range(value));
+                ranges
+                    .entry(leader)
+                    .or_insert_with(|| self.liveness.range(value));
                 leader
             });
             if one != other
@@ -136,12 +171,17 @@ impl<'p> Planner<'_, 'p> {
     fn place_region(&mut self, region: Region<'p>) {
         let outline = self.outline;
         for block in region.blocks() {
-            block.arguments().for_each(|argument| self.place(argument, None));
+            block
+                .arguments()
+                .for_each(|argument| self.place(argument, None));
             let mut releases: FxHashMap<OpId, Vec<(usize, u32)>> = FxHashMap::default();
             for op in outline.ops(block.id()) {
                 for result in op.results() {
                     let last_user = self.last_user_within(block, op, result.id());
-                    self.place(result, last_user.map(|user| releases.entry(user).or_default()));
+                    self.place(
+                        result,
+                        last_user.map(|user| releases.entry(user).or_default()),
+                    );
                 }
                 regions_that_run(self.program, op).for_each(|region| self.place_region(region));
                 for (count, first) in releases.remove(&op.id()).unwrap_or_default() {
@@ -152,14 +192,22 @@ impl<'p> Planner<'_, 'p> {
     }
 
     /// The op of the block after which the result is dead, if it never leaves the block.
-    fn last_user_within(&self, block: Block<'p>, producer: Op<'p>, result: ValueId) -> Option<OpId> {
+    fn last_user_within(
+        &self,
+        block: Block<'p>,
+        producer: Op<'p>,
+        result: ValueId,
+    ) -> Option<OpId> {
         let outline = self.outline;
         let later = |latest: OpId, user: &OpId| {
             let holder = outline.lift(outline.module.op(*user), block.region().id())?;
             let is_later = outline.points[holder.id().0].first > outline.points[latest.0].first;
             (holder.block() == Some(block)).then_some(if is_later { holder.id() } else { latest })
         };
-        outline.users[result.0].iter().try_fold(producer.id(), later).filter(|_| self.shares_slots)
+        outline.users[result.0]
+            .iter()
+            .try_fold(producer.id(), later)
+            .filter(|_| self.shares_slots)
     }
 
     /// `release` is the list to which slots that can be reused are added.
@@ -168,7 +216,9 @@ impl<'p> Planner<'_, 'p> {
         if matches!(self.plan.places[id.0], Place::Constant(_)) {
             return;
         }
-        let Some(form) = self.form(value.ty()) else { return self.place_shared(value) };
+        let Some(form) = self.form(value.ty()) else {
+            return self.place_shared(value);
+        };
         let (count, leader) = (form.slots(), self.leader(id));
         let mut fresh = || {
             self.plan.slots = self.plan.slots.saturating_add(count as u32);
@@ -178,7 +228,11 @@ impl<'p> Planner<'_, 'p> {
             (Some(group), _) => *group.get_or_insert_with(fresh),
             (None, None) => fresh(),
             (None, Some(release)) => {
-                let first = self.free.get_mut(&count).and_then(Vec::pop).unwrap_or_else(&mut fresh);
+                let first = self
+                    .free
+                    .get_mut(&count)
+                    .and_then(Vec::pop)
+                    .unwrap_or_else(&mut fresh);
                 release.push((count, first));
                 first
             }
@@ -190,8 +244,17 @@ impl<'p> Planner<'_, 'p> {
         self.plan.places[value.id().0] = Place::Shared(self.plan.shared);
         self.plan.shared += 1;
         for user in self.liveness.last_users(self.program, value) {
-            let operands = self.outline.module.op(user).operand_ids().iter().take(u64::BITS as usize).enumerate();
-            let bits = operands.filter(|&(_, &id)| id == value.id()).fold(0, |bits, (index, _)| bits | 1 << index);
+            let operands = self
+                .outline
+                .module
+                .op(user)
+                .operand_ids()
+                .iter()
+                .take(u64::BITS as usize)
+                .enumerate();
+            let bits = operands
+                .filter(|&(_, &id)| id == value.id())
+                .fold(0, |bits, (index, _)| bits | 1 << index);
             *self.plan.dying.entry(user).or_default() |= bits;
         }
     }

@@ -1,7 +1,7 @@
 //! The instructions of the block tier.
 //!
-//! Each handles the plain case, defined operands and a defined result, and otherwise declines before it has changed
-//! anything that its ops' general functions read.
+//! Each handles the plain case, defined operands and a defined result, and otherwise declines
+//! before it has changed anything that its ops' general functions read.
 
 use mliri_ir::{Op, Type};
 use mliri_semantics::{Word, int};
@@ -37,7 +37,11 @@ pub(crate) enum Test {
 impl Test {
     /// The bits of an operand's `meta` that must be clear.
     pub const fn flaws(self) -> u64 {
-        if matches!(self, Self::SameAddress | Self::LowerAddress) { provenance::FLAWED } else { !0 }
+        if matches!(self, Self::SameAddress | Self::LowerAddress) {
+            provenance::FLAWED
+        } else {
+            !0
+        }
     }
 
     #[inline(always)]
@@ -51,8 +55,8 @@ impl Test {
     }
 }
 
-/// Whether a counted loop goes on after this value of its counter, which is below the bound. So their distance fits
-/// under the mask, whatever their signs are.
+/// Whether a counted loop goes on after this value of its counter, which is below the bound. So
+/// their distance fits under the mask, whatever their signs are.
 #[inline(always)]
 pub(crate) fn iterates_again(mask: u64, counter: u64, bound: u64, step: u64) -> bool {
     step < bound.wrapping_sub(counter) & mask
@@ -141,7 +145,8 @@ pub(crate) struct Access {
     pub in_bounds: bool,
 }
 
-/// An atomic read-modify-write of a number of 4 or 8 bytes, which needs no more alignment than that.
+/// An atomic read-modify-write of a number of 4 or 8 bytes, which needs no more alignment than
+/// that.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct AtomicUpdate {
     /// Absent if nothing uses the old value.
@@ -158,15 +163,20 @@ impl AtomicUpdate {
     /// Whether no thread can tell in which order any number of the two are made.
     pub fn commutes_with(&self, other: &Self) -> bool {
         use int::BinaryOp::{Add, And, Mul, Or, SMax, SMin, Sub, UMax, UMin, Xor};
-        let commutes = |op| matches!(op, Add | Sub | Mul | And | Or | Xor | SMax | SMin | UMax | UMin);
+        let commutes = |op| {
+            matches!(
+                op,
+                Add | Sub | Mul | And | Or | Xor | SMax | SMin | UMax | UMin
+            )
+        };
         matches!(self.operation, Some(Operation::Int { op, .. }) if commutes(op))
             && self.operation == other.operation
             && self.to.or(other.to).is_none()
     }
 }
 
-/// For a lane and the operands of a shuffle, the lane whose value it gets, and whether that is the one it asked for.
-/// `None` unless the whole warp takes part and the value is a lane's.
+/// For a lane and the operands of a shuffle, the lane whose value it gets, and whether that is the
+/// one it asked for. `None` unless the whole warp takes part and the value is a lane's.
 pub(crate) type LaneRule = fn(u32, [u64; 3]) -> Option<(u32, bool)>;
 
 /// A run of one of the tables.
@@ -190,11 +200,13 @@ pub(crate) enum Instruction {
     /// Does nothing, but ends a chain of handlers.
     Pause,
 
-    /// Waits for the whole block, and does nothing else. It and the next two run only in lockstep, and decline elsewhere.
+    /// Waits for the whole block, and does nothing else. It and the next two run only in lockstep,
+    /// and decline elsewhere.
     Barrier,
     /// One of `Tables::updates`.
     Update(u32),
-    /// The results are the value, and whether its lane was valid. Operands that the rule does not take repeat the first.
+    /// The results are the value, and whether its lane was valid. Operands that the rule does not
+    /// take repeat the first.
     Shuffle {
         results: (Slot, Option<Slot>),
         value: Slot,
@@ -282,7 +294,8 @@ pub(crate) enum Instruction {
         offset: i64,
         in_bounds: bool,
     },
-    /// The address of a memref's element of `size` bytes, if it starts a row of `count` adjacent ones.
+    /// The address of a memref's element of `size` bytes, if it starts a row of `count` adjacent
+    /// ones.
     Element {
         to: Slot,
         memref: Slot,
@@ -309,8 +322,8 @@ pub(crate) enum Instruction {
         request: u32,
         dormant: bool,
     },
-    /// A stack object that lives in a slot, with these bits undef. It uses up its addresses, so that others get the same
-    /// on both tiers.
+    /// A stack object that lives in a slot, with these bits undef. It uses up its addresses, so
+    /// that others get the same on both tiers.
     AllocateInSlot {
         to: Slot,
         undefined: u64,
@@ -351,7 +364,9 @@ pub(crate) enum Instruction {
 impl Instruction {
     pub fn fork_mut(&mut self) -> Option<&mut Fork> {
         match self {
-            Self::Branch(_, fork) | Self::BranchOn(.., fork) | Self::Iterate { fork, .. } => Some(fork),
+            Self::Branch(_, fork) | Self::BranchOn(.., fork) | Self::Iterate { fork, .. } => {
+                Some(fork)
+            }
             _ => None,
         }
     }
@@ -372,18 +387,33 @@ pub(crate) struct Expectation {
 }
 
 impl Expectation {
-    pub const NUMBER: Self = Self { flaws: !0, low: 0, span: !0, misaligned: 0, dereferenceable: 0 };
-    pub const POINTER: Self = Self { flaws: provenance::FLAWED, ..Self::NUMBER };
+    pub const NUMBER: Self = Self {
+        flaws: !0,
+        low: 0,
+        span: !0,
+        misaligned: 0,
+        dereferenceable: 0,
+    };
+    pub const POINTER: Self = Self {
+        flaws: provenance::FLAWED,
+        ..Self::NUMBER
+    };
 
     pub fn is_only_of_flaws(&self) -> bool {
-        *self == Self { flaws: self.flaws, ..Self::NUMBER }
+        *self
+            == Self {
+                flaws: self.flaws,
+                ..Self::NUMBER
+            }
     }
 
     #[inline(always)]
     pub fn is_met(&self, word: Word, memory: &Memory) -> bool {
         (word.meta & self.flaws | word.bits & self.misaligned) == 0
             && word.bits.wrapping_sub(self.low) <= self.span
-            && (self.dereferenceable == 0 || word.bits == 0 || memory.reaches(word, self.dereferenceable))
+            && (self.dereferenceable == 0
+                || word.bits == 0
+                || memory.reaches(word, self.dereferenceable))
     }
 }
 
@@ -405,7 +435,8 @@ pub(crate) struct Callable {
 }
 
 impl Callable {
-    /// `promised` gives the expectations for the slots of a parameter, or none if nothing is promised of it.
+    /// `promised` gives the expectations for the slots of a parameter, or none if nothing is
+    /// promised of it.
     pub fn new(
         function: Op<'_>,
         convention: &str,
@@ -415,10 +446,16 @@ impl Callable {
         let signature = Program::signature(function)?;
         let (mut flaws, mut expectations) = (Vec::new(), Vec::new());
         for (index, ty) in signature.parameters.iter().enumerate() {
-            let (own, end) = (promised(index, ty)?, flaws.len() + Form::of(ty, program.layout())?.slots());
+            let (own, end) = (
+                promised(index, ty)?,
+                flaws.len() + Form::of(ty, program.layout())?.slots(),
+            );
             (end < ADDRESSABLE).then_some(())?;
-            expectations
-                .extend((flaws.len() as Slot..).zip(own.iter().copied()).filter(|(_, own)| !own.is_only_of_flaws()));
+            expectations.extend(
+                (flaws.len() as Slot..)
+                    .zip(own.iter().copied())
+                    .filter(|(_, own)| !own.is_only_of_flaws()),
+            );
             flaws.extend(own.iter().map(|own| own.flaws));
             flaws.resize(end, 0);
         }
@@ -466,7 +503,10 @@ impl SwitchTable {
         if let Some(&target) = self.dense.get(distance as usize) {
             return target;
         }
-        match self.sparse.binary_search_by_key(&word.bits, |&(case, _)| case) {
+        match self
+            .sparse
+            .binary_search_by_key(&word.bits, |&(case, _)| case)
+        {
             Ok(position) => self.sparse.get(position).map(|&(_, target)| target),
             Err(_) => self.default,
         }

@@ -1,5 +1,5 @@
-//! Where values are live: to let a block's argument share the slot of what is passed to it, and to move a tensor at
-//! its last use.
+//! Where values are live: to let a block's argument share the slot of what is passed to it, and to
+//! move a tensor at its last use.
 
 use mliri_ir::{Op, OpId, Value};
 use smallvec::SmallVec;
@@ -10,7 +10,8 @@ use crate::program::Program;
 /// Sorted and apart.
 pub(super) type LiveRange = SmallVec<[Interval; 2]>;
 
-/// Work allowed for each op and block. Past it the answers are cautious, so that decoding stays linear.
+/// Work allowed for each op and block. Past it the answers are cautious, so that decoding stays
+/// linear.
 const WORK_PER_POINT: usize = 256;
 
 pub(super) struct Liveness<'o, 'p> {
@@ -23,8 +24,17 @@ pub(super) struct Liveness<'o, 'p> {
 
 impl<'o, 'p> Liveness<'o, 'p> {
     pub fn new(outline: &'o Outline<'p>) -> Self {
-        let points: usize = outline.order.iter().map(|block| outline.blocks[block.0].ops.len() + 1).sum();
-        Self { outline, live_out: IdMap::like(&outline.blocks), walks: 0, work_left: points * WORK_PER_POINT }
+        let points: usize = outline
+            .order
+            .iter()
+            .map(|block| outline.blocks[block.0].ops.len() + 1)
+            .sum();
+        Self {
+            outline,
+            live_out: IdMap::like(&outline.blocks),
+            walks: 0,
+            work_left: points * WORK_PER_POINT,
+        }
     }
 
     fn spend(&mut self, work: usize) -> Option<()> {
@@ -42,15 +52,28 @@ impl<'o, 'p> Liveness<'o, 'p> {
         for &user in outline.users.get(value.id().0)? {
             let holder = outline.lift(outline.module.op(user), home.region().id())?;
             let points = outline.points[holder.id().0];
-            reached.push((holder.block()?.id(), if holder.id() == user { points.first } else { points.last - 1 }));
+            reached.push((
+                holder.block()?.id(),
+                if holder.id() == user {
+                    points.first
+                } else {
+                    points.last - 1
+                },
+            ));
         }
         while let Some((block, last)) = reached.pop() {
             self.spend(1)?;
             if block == home.id() {
-                intervals.push(Interval { first: birth, last: last.max(birth) });
+                intervals.push(Interval {
+                    first: birth,
+                    last: last.max(birth),
+                });
                 continue;
             }
-            intervals.push(Interval { first: outline.blocks[block.0].points.first, last });
+            intervals.push(Interval {
+                first: outline.blocks[block.0].points.first,
+                last,
+            });
             for &predecessor in &outline.blocks[block.0].predecessors {
                 if self.live_out[predecessor.0].replace(self.walks) != Some(self.walks) {
                     reached.push((predecessor, outline.blocks[predecessor.0].points.last));
@@ -73,27 +96,37 @@ impl<'o, 'p> Liveness<'o, 'p> {
         self.spend(one.len() + other.len())?;
         let mut all: LiveRange = one.iter().chain(other).copied().collect();
         all.sort();
-        all.windows(2).all(|pair| pair[0].last < pair[1].first).then_some(all)
+        all.windows(2)
+            .all(|pair| pair[0].last < pair[1].first)
+            .then_some(all)
     }
 
     /// The users after which nothing reads the value.
     pub fn last_users(&mut self, program: &Program, value: Value<'p>) -> SmallVec<[OpId; 2]> {
         let outline = self.outline;
-        let (Some(range), Some(home)) = (self.range(value), defining_block(value)) else { return SmallVec::new() };
+        let (Some(range), Some(home)) = (self.range(value), defining_block(value)) else {
+            return SmallVec::new();
+        };
         let users = &outline.users[value.id().0];
-        let mut reads: Vec<u32> = users.iter().map(|user| outline.points[user.0].first).collect();
+        let mut reads: Vec<u32> = users
+            .iter()
+            .map(|user| outline.points[user.0].first)
+            .collect();
         reads.sort_unstable();
         let is_last = |user: &OpId| {
             let at = outline.points[user.0].first;
-            let next_read = reads.get(reads.partition_point(|&read| read <= at)).copied().unwrap_or(u32::MAX);
+            let next_read = reads
+                .get(reads.partition_point(|&read| read <= at))
+                .copied()
+                .unwrap_or(u32::MAX);
             let mut op: Op<'p> = outline.module.op(*user);
             if next_read < outline.points[user.0].last {
                 return false;
             }
             while let Some(block) = op.block().filter(|block| block.region() != home.region()) {
                 op = block.region().op();
-                let runs_once =
-                    program.def(op).is_some_and(|def| def.regions_run_once) && block.region().blocks().len() == 1;
+                let runs_once = program.def(op).is_some_and(|def| def.regions_run_once)
+                    && block.region().blocks().len() == 1;
                 if !runs_once
                     || next_read < outline.blocks[block.id().0].points.last
                     || op.operand_ids().contains(&value.id())
@@ -102,7 +135,9 @@ impl<'o, 'p> Liveness<'o, 'p> {
                 }
             }
             let after = outline.points[op.id().0].last;
-            range.get(range.partition_point(|interval| interval.last < after)).is_none_or(|next| next.first > after)
+            range
+                .get(range.partition_point(|interval| interval.last < after))
+                .is_none_or(|next| next.first > after)
         };
         users.iter().copied().filter(is_last).collect()
     }

@@ -1,7 +1,8 @@
 //! A function decoded for the machine: a place for each value, and instructions for its ops.
 //!
-//! Every instruction names the ops that it stands for. Whatever it cannot do, their general functions do, on the same
-//! frame. The reference tier is code in which no instruction can do anything.
+//! Every instruction names the ops that it stands for. Whatever it cannot do, their general
+//! functions do, on the same frame. The reference tier is code in which no instruction can do
+//! anything.
 
 mod decoder;
 mod form;
@@ -56,7 +57,10 @@ impl Cache {
                     None => cache = &entry.1,
                 }
             } else if let Some(make) = make.take() {
-                let mut entry = Box::new((Box::new(make()?) as Box<dyn Any + Send + Sync>, Cache::default()));
+                let mut entry = Box::new((
+                    Box::new(make()?) as Box<dyn Any + Send + Sync>,
+                    Cache::default(),
+                ));
                 // Another host thread, or `make` itself, may have taken this link meanwhile.
                 let mut link = cache;
                 while let Err(refused) = link.0.set(entry) {
@@ -105,7 +109,8 @@ pub(crate) struct Code {
     starts: IdMap<u32>,
     /// The slots that each new frame gets filled.
     pub constants: Vec<(Slot, Word)>,
-    /// The other constants. The block tier's handlers carry them along, so their slots hold nothing.
+    /// The other constants. The block tier's handlers carry them along, so their slots hold
+    /// nothing.
     pub immediates: Vec<(Slot, Word)>,
     pub slots: u32,
     pub flat: Option<&'static Flat>,
@@ -124,20 +129,42 @@ impl Code {
             return Decoder::function(program, function, tier);
         };
         let code = Decoder::function(program, function, Tier::Reference);
-        Self { flat: Some(flat), first_register: code.slots, slots: code.slots + (flat.registers)(function), ..code }
+        Self {
+            flat: Some(flat),
+            first_register: code.slots,
+            slots: code.slots + (flat.registers)(function),
+            ..code
+        }
     }
 
     /// Runs each op in turn, and then the machine's agenda.
     pub fn of_startup<'p>(program: &'p Program, ops: impl Iterator<Item = Op<'p>>) -> Self {
         let mut code = Self::empty(program.module().root().id());
         for op in ops {
-            code.sites.push(Site { op: op.id(), def: program.def(op), dying: 0, cache: Cache::default() });
+            code.sites.push(Site {
+                op: op.id(),
+                def: program.def(op),
+                dying: 0,
+                cache: Cache::default(),
+            });
         }
-        code.sites.push(Site { op: code.function, def: None, dying: 0, cache: Cache::default() });
+        code.sites.push(Site {
+            op: code.function,
+            def: None,
+            dying: 0,
+            cache: Cache::default(),
+        });
         for site in 0..code.sites.len() as u32 {
-            let run = (site as usize == code.sites.len() - 1).then_some(crate::machine::run_agenda as _);
+            let run =
+                (site as usize == code.sites.len() - 1).then_some(crate::machine::run_agenda as _);
             code.instructions.push(Instruction::General);
-            code.fallbacks.push(Fallback { site, fused: 0, cost: 0, next: site + 1, run });
+            code.fallbacks.push(Fallback {
+                site,
+                fused: 0,
+                cost: 0,
+                next: site + 1,
+                run,
+            });
         }
         code
     }
@@ -178,7 +205,10 @@ impl Code {
     #[inline]
     pub fn starts_general(&self, pc: u32) -> bool {
         use Instruction::{Barrier, General, Shuffle, Update};
-        matches!(self.instructions[pc as usize], General | Barrier | Update(_) | Shuffle { .. })
+        matches!(
+            self.instructions[pc as usize],
+            General | Barrier | Update(_) | Shuffle { .. }
+        )
     }
 
     #[inline]

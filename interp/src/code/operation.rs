@@ -1,4 +1,5 @@
-//! An operation on defined numbers that fit slots, as a value: one for every lane of a vector or tensor.
+//! An operation on defined numbers that fit slots, as a value: one for every lane of a vector or
+//! tensor.
 
 use mliri_semantics::float::{self, FastMath, Format};
 use mliri_semantics::int::{self, Flags};
@@ -84,10 +85,13 @@ pub(crate) enum Operation {
 }
 
 /// The flags under which a result may be another than IEEE's, whatever the operands are.
-const LOOSE: FastMath = FastMath::ARCP.union(FastMath::CONTRACT).union(FastMath::AFN).union(FastMath::REASSOC);
+const LOOSE: FastMath = FastMath::ARCP
+    .union(FastMath::CONTRACT)
+    .union(FastMath::AFN)
+    .union(FastMath::REASSOC);
 
-/// Evaluates `$body` with `$name` bound to the operation, which is a constant there if it is a common one, so that a
-/// loop in the body is compiled for it.
+/// Evaluates `$body` with `$name` bound to the operation, which is a constant there if it is a
+/// common one, so that a loop in the body is compiled for it.
 macro_rules! specialise {
     ($operation:expr, $name:ident => $body:expr) => {
         specialise!(@each $operation, $name, $body, [Add F32, Mul F32], [Add])
@@ -115,46 +119,85 @@ macro_rules! specialise {
 pub(crate) use specialise;
 
 impl Operation {
-    /// `None` where the general function must decide. `plain` is the chooser if the run takes the plain side of every
-    /// choice and nobody counts them. Operands that the operation does not take repeat the first.
+    /// `None` where the general function must decide. `plain` is the chooser if the run takes the
+    /// plain side of every choice and nobody counts them. Operands that the operation does not take
+    /// repeat the first.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn evaluate(self, [a, b, c]: [u64; 3], plain: Option<&mut Chooser>) -> Option<u64> {
         let is_plain = plain.is_some();
         let under = |format, flags: FastMath, result: Option<u64>| {
             let is_ignored = |word| float::fastmath_ignores_word(format, flags, word);
             let holds = |result| {
-                (is_plain || flags.intersection(LOOSE).is_empty()) && [a, b, c, result].into_iter().all(is_ignored)
+                (is_plain || flags.intersection(LOOSE).is_empty())
+                    && [a, b, c, result].into_iter().all(is_ignored)
             };
             result.filter(|&result| flags.is_empty() || holds(result))
         };
         match self {
             Self::Int { op, width, flags } => int::binary_word(op, width.into(), flags, a, b),
             Self::IntUnary { op, width } => int::unary_word(op, width.into(), a),
-            Self::IntCompare { predicate, width } => Some(int::compare_word(predicate, width.into(), a, b).into()),
-            Self::Overflows { op, width } => Some(int::with_overflow_word(op, width.into(), a, b).1.into()),
+            Self::IntCompare { predicate, width } => {
+                Some(int::compare_word(predicate, width.into(), a, b).into())
+            }
+            Self::Overflows { op, width } => {
+                Some(int::with_overflow_word(op, width.into(), a, b).1.into())
+            }
             Self::Wrapped { op, width } => Some(int::with_overflow_word(op, width.into(), a, b).0),
-            Self::IntCast { cast, from, to, flags } => int::cast_word(cast, from.into(), to.into(), flags, a),
-            Self::FunnelShift { direction, width } => Some(int::funnel_shift_word(direction, width.into(), a, b, c)),
-            Self::Float { op, format, flags } => under(format, flags, float::binary_word(op, format, a, b)),
+            Self::IntCast {
+                cast,
+                from,
+                to,
+                flags,
+            } => int::cast_word(cast, from.into(), to.into(), flags, a),
+            Self::FunnelShift { direction, width } => {
+                Some(int::funnel_shift_word(direction, width.into(), a, b, c))
+            }
+            Self::Float { op, format, flags } => {
+                under(format, flags, float::binary_word(op, format, a, b))
+            }
             Self::FloatUnary { op, format, flags } => under(
                 format,
                 flags,
-                float::unary_word(op, format, a).or_else(|| float::approximate_word(op, format, a, plain?)),
+                float::unary_word(op, format, a)
+                    .or_else(|| float::approximate_word(op, format, a, plain?)),
             ),
-            Self::FloatCompare { predicate, format, flags } => {
-                under(format, flags, Some(a)).and(float::compare_word(predicate, format, a, b)).map(u64::from)
-            }
+            Self::FloatCompare {
+                predicate,
+                format,
+                flags,
+            } => under(format, flags, Some(a))
+                .and(float::compare_word(predicate, format, a, b))
+                .map(u64::from),
             Self::Fma { format, flags } => under(format, flags, float::fma_word(format, a, b, c)),
             Self::MultiplyAdd { format, flags } => {
-                let product = under(format, flags, float::binary_word(float::BinaryOp::Mul, format, a, b))?;
-                under(format, flags, float::binary_word(float::BinaryOp::Add, format, product, c)).filter(|_| is_plain)
+                let product = under(
+                    format,
+                    flags,
+                    float::binary_word(float::BinaryOp::Mul, format, a, b),
+                )?;
+                under(
+                    format,
+                    flags,
+                    float::binary_word(float::BinaryOp::Add, format, product, c),
+                )
+                .filter(|_| is_plain)
             }
             Self::Convert { from, to } => float::convert_word(from, to, a),
-            Self::FromInt { format, signedness, width, flags } => {
-                let checked = int::cast_word(int::Cast::ZExt, width.into(), width.into(), flags, a)?;
+            Self::FromInt {
+                format,
+                signedness,
+                width,
+                flags,
+            } => {
+                let checked =
+                    int::cast_word(int::Cast::ZExt, width.into(), width.into(), flags, a)?;
                 float::from_int_word(format, signedness, width.into(), checked)
             }
-            Self::ToInt { format, signedness, width } => float::to_int_word(format, signedness, width.into(), a),
+            Self::ToInt {
+                format,
+                signedness,
+                width,
+            } => float::to_int_word(format, signedness, width.into(), a),
         }
     }
 
@@ -175,8 +218,15 @@ impl Operation {
     pub fn evaluate_wide(self, [a, b]: [u128; 2]) -> Option<u128> {
         match self {
             Self::Int { op, flags, .. } => int::binary_u128(op, WIDE, flags, a, b),
-            Self::IntCompare { predicate, .. } => Some(int::compare_u128(predicate, WIDE, a, b).into()),
-            Self::IntCast { cast, from, to, flags } => int::cast_u128(cast, from.into(), to.into(), flags, a),
+            Self::IntCompare { predicate, .. } => {
+                Some(int::compare_u128(predicate, WIDE, a, b).into())
+            }
+            Self::IntCast {
+                cast,
+                from,
+                to,
+                flags,
+            } => int::cast_u128(cast, from.into(), to.into(), flags, a),
             _ => None,
         }
     }
@@ -192,13 +242,24 @@ impl Operation {
             Self::IntCompare { predicate, width } if lanes == 1 => {
                 comparison(to, predicate, Pair { a, b, width }, false)
             }
-            operation => Instruction::Compute { to, operands, operation, lanes, is_whole_op },
+            operation => Instruction::Compute {
+                to,
+                operands,
+                operation,
+                lanes,
+                is_whole_op,
+            },
         }
     }
 }
 
 /// A signed comparison of pointers declines: their provenance reads as undef bits.
-pub(crate) fn comparison(to: Slot, predicate: int::Predicate, pair: Pair, of_pointers: bool) -> Instruction {
+pub(crate) fn comparison(
+    to: Slot,
+    predicate: int::Predicate,
+    pair: Pair,
+    of_pointers: bool,
+) -> Instruction {
     use int::Predicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
     let test = match predicate {
         Eq | Ne if of_pointers => Test::SameAddress,
@@ -208,6 +269,19 @@ pub(crate) fn comparison(to: Slot, predicate: int::Predicate, pair: Pair, of_poi
         Ult | Ule | Ugt | Uge => Test::Below,
     };
     let swapped = matches!(predicate, Sgt | Sle | Ugt | Ule);
-    let pair = if swapped { Pair { a: pair.b, b: pair.a, ..pair } } else { pair };
-    Instruction::Compare { to, test, pair, negated: matches!(predicate, Ne | Sle | Sge | Ule | Uge) }
+    let pair = if swapped {
+        Pair {
+            a: pair.b,
+            b: pair.a,
+            ..pair
+        }
+    } else {
+        pair
+    };
+    Instruction::Compare {
+        to,
+        test,
+        pair,
+        negated: matches!(predicate, Ne | Sle | Sge | Ule | Uge),
+    }
 }

@@ -1,4 +1,5 @@
-//! One function in the order in which it is decoded, with a number for each point in it and the users of each value.
+//! One function in the order in which it is decoded, with a number for each point in it and the
+//! users of each value.
 
 use mliri_ir::{Block, BlockId, Definition, Module, Op, OpId, Region, RegionId, Value, ValueId};
 use smallvec::SmallVec;
@@ -14,12 +15,20 @@ pub(super) struct IdMap<T> {
 
 impl<T: Default> IdMap<T> {
     pub fn covering(ids: impl Iterator<Item = u32>) -> Self {
-        let (first, end) = ids.fold((u32::MAX, 0), |(first, end), id| (first.min(id), end.max(id + 1)));
-        Self { first, items: (first..end).map(|_| T::default()).collect() }
+        let (first, end) = ids.fold((u32::MAX, 0), |(first, end), id| {
+            (first.min(id), end.max(id + 1))
+        });
+        Self {
+            first,
+            items: (first..end).map(|_| T::default()).collect(),
+        }
     }
 
     pub fn like<U>(other: &IdMap<U>) -> Self {
-        Self { first: other.first, items: other.items.iter().map(|_| T::default()).collect() }
+        Self {
+            first: other.first,
+            items: other.items.iter().map(|_| T::default()).collect(),
+        }
     }
 }
 
@@ -48,8 +57,9 @@ impl<T> std::ops::IndexMut<u32> for IdMap<T> {
     }
 }
 
-/// Points are numbered in pre-order. An op reads its operands at `first`, its regions lie between, and it writes its
-/// results at `last`, which is where the next op reads. A block's arguments are written at its `first`.
+/// Points are numbered in pre-order. An op reads its operands at `first`, its regions lie between,
+/// and it writes its results at `last`, which is where the next op reads. A block's arguments are
+/// written at its `first`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Interval {
     pub first: u32,
@@ -73,7 +83,10 @@ pub(super) struct Outline<'p> {
     pub users: IdMap<SmallVec<[OpId; 2]>>,
 }
 
-pub(super) fn regions_that_run<'p>(program: &Program, op: Op<'p>) -> impl Iterator<Item = Region<'p>> + use<'p> {
+pub(super) fn regions_that_run<'p>(
+    program: &Program,
+    op: Op<'p>,
+) -> impl Iterator<Item = Region<'p>> + use<'p> {
     let runs = program.def(op).is_some_and(|def| def.symbol.is_none());
     op.regions().filter(move |_| runs)
 }
@@ -92,25 +105,42 @@ impl<'p> Outline<'p> {
         while let Some(block) = unvisited.pop() {
             order.push(block.id());
             let nested = unvisited.len();
-            unvisited.extend(block.ops().flat_map(|op| regions_that_run(program, op)).flat_map(Region::blocks));
+            unvisited.extend(
+                block
+                    .ops()
+                    .flat_map(|op| regions_that_run(program, op))
+                    .flat_map(Region::blocks),
+            );
             unvisited[nested..].reverse();
         }
         let blocks = || order.iter().map(|&id| module.block(id));
         let ops = || blocks().flat_map(Block::ops);
-        let values = blocks().flat_map(Block::argument_ids).chain(ops().flat_map(Op::result_ids));
+        let values = blocks()
+            .flat_map(Block::argument_ids)
+            .chain(ops().flat_map(Op::result_ids));
         let mut users = IdMap::<SmallVec<[OpId; 2]>>::covering(values.map(|id| id.0));
         let mut outlines = IdMap::<BlockOutline>::covering(order.iter().map(|id| id.0));
         for block in blocks() {
             for op in block.ops() {
                 outlines[block.id().0].ops.push(op.id());
                 for operand in op.operand_ids() {
-                    users.get_mut(operand.0).into_iter().for_each(|users| users.push(op.id()));
+                    users
+                        .get_mut(operand.0)
+                        .into_iter()
+                        .for_each(|users| users.push(op.id()));
                 }
-                op.successors().for_each(|successor| outlines[successor.id().0].predecessors.push(block.id()));
+                op.successors()
+                    .for_each(|successor| outlines[successor.id().0].predecessors.push(block.id()));
             }
         }
         let points = IdMap::covering(ops().map(|op| op.id().0));
-        let mut outline = Self { module, order, blocks: outlines, points, users };
+        let mut outline = Self {
+            module,
+            order,
+            blocks: outlines,
+            points,
+            users,
+        };
         if tier == Tier::Block {
             (0..outline.order.len()).for_each(|index| outline.sink(program, outline.order[index]));
         }
@@ -119,20 +149,30 @@ impl<'p> Outline<'p> {
     }
 
     pub fn ops(&self, block: BlockId) -> impl DoubleEndedIterator<Item = Op<'p>> + use<'p, '_> {
-        self.blocks[block.0].ops.iter().map(|&id| self.module.op(id))
+        self.blocks[block.0]
+            .ops
+            .iter()
+            .map(|&id| self.module.op(id))
     }
 
     pub fn only_user(&self, value: ValueId) -> Option<OpId> {
-        if let [user] = self.users.get(value.0)?[..] { Some(user) } else { None }
+        if let [user] = self.users.get(value.0)?[..] {
+            Some(user)
+        } else {
+            None
+        }
     }
 
     /// Moves each op that may sink to just before its only user.
     fn sink(&mut self, program: &Program, block: BlockId) {
         let module = self.module;
-        // Moving a use of a loop's argument past the op that makes its next value would cost a copy on the back edge.
-        let loops = module.block(block).terminator().is_some_and(|op| op.successors().any(|next| next.id() == block));
-        let is_carried =
-            |value: Value<'_>| matches!(value.definition(), Definition::Argument { block: own, .. } if own == block);
+        // Moving a use of a loop's argument past the op that makes its next value would cost a copy
+        // on the back edge.
+        let loops = module
+            .block(block)
+            .terminator()
+            .is_some_and(|op| op.successors().any(|next| next.id() == block));
+        let is_carried = |value: Value<'_>| matches!(value.definition(), Definition::Argument { block: own, .. } if own == block);
         let sinks_to = |op: Op<'_>, user: Op<'_>| {
             program.def(op).is_some_and(|def| def.sinks)
                 && op.block() == user.block()
@@ -146,8 +186,8 @@ impl<'p> Outline<'p> {
             }
             reversed.push(op.id());
             let mut producers = op.operands().rev().filter_map(Value::defining_op);
-            if let Some(producer) =
-                producers.find(|&producer| sinks_to(producer, op) && !reversed.ends_with(&[producer.id()]))
+            if let Some(producer) = producers
+                .find(|&producer| sinks_to(producer, op) && !reversed.ends_with(&[producer.id()]))
             {
                 moved.insert(producer.id());
                 reversed.push(producer.id());
@@ -163,7 +203,8 @@ impl<'p> Outline<'p> {
             for index in 0..self.blocks[block.id().0].ops.len() {
                 let (op, first) = (self.blocks[block.id().0].ops[index], *next);
                 *next += 1;
-                regions_that_run(program, self.module.op(op)).for_each(|region| self.number(program, region, next));
+                regions_that_run(program, self.module.op(op))
+                    .for_each(|region| self.number(program, region, next));
                 self.points[op.0] = Interval { first, last: *next };
             }
             self.blocks[block.id().0].points = Interval { first, last: *next };
@@ -173,7 +214,10 @@ impl<'p> Outline<'p> {
 
     /// The op that is or holds `op` and lies directly in `region`.
     pub fn lift(&self, op: Op<'p>, region: RegionId) -> Option<Op<'p>> {
-        let is_there = |op: &Op<'_>| op.block().is_some_and(|block| block.region().id() == region);
+        let is_there = |op: &Op<'_>| {
+            op.block()
+                .is_some_and(|block| block.region().id() == region)
+        };
         std::iter::successors(Some(op), |op| op.parent()).find(is_there)
     }
 

@@ -1,4 +1,5 @@
-//! The common operations on numbers as types, so that the one rule of `semantics` compiles to a few host instructions.
+//! The common operations on numbers as types, so that the one rule of `semantics` compiles to a few
+//! host instructions.
 
 use mliri_semantics::Signedness;
 use mliri_semantics::float::{self, FastMath, Format};
@@ -64,11 +65,25 @@ const DISJOINT: Flags = Flags::DISJOINT;
 /// A bitwise operation is the same at every width.
 fn widened(operation: Operation) -> Operation {
     match operation {
-        Operation::Int { op: op @ (Int::And | Int::Or | Int::Xor), flags, .. } => {
-            Operation::Int { op, width: 64, flags }
-        }
+        Operation::Int {
+            op: op @ (Int::And | Int::Or | Int::Xor),
+            flags,
+            ..
+        } => Operation::Int {
+            op,
+            width: 64,
+            flags,
+        },
         // The two differ only where both decline.
-        Operation::Int { op: Int::SRemWrap, width, flags } => Operation::Int { op: Int::SRem, width, flags },
+        Operation::Int {
+            op: Int::SRemWrap,
+            width,
+            flags,
+        } => Operation::Int {
+            op: Int::SRem,
+            width,
+            flags,
+        },
         other => other,
     }
 }
@@ -144,13 +159,25 @@ pub(crate) fn at_any_width<C: Compiled>(operation: Operation) -> Option<(C, u8)>
 pub(crate) fn unary<C: Compiled>(operation: Operation) -> Option<(C, [u32; 2])> {
     macro_rules! cast {
         ($cast:ident, $flags:expr) => {
-            with_rule!(|a, _, [from, to]| int::cast_word(Cast::$cast, from % 128, to % 128, $flags, a))
+            with_rule!(|a, _, [from, to]| int::cast_word(
+                Cast::$cast,
+                from % 128,
+                to % 128,
+                $flags,
+                a
+            ))
         };
         ($cast:ident, $flags:expr, $from:expr, $to:expr) => {
             with_rule!(|a, _, _| int::cast_word(Cast::$cast, $from, $to, $flags, a))
         };
     }
-    let Operation::IntCast { cast, from, to, flags } = operation else {
+    let Operation::IntCast {
+        cast,
+        from,
+        to,
+        flags,
+    } = operation
+    else {
         return of_floats(operation).map(|code| (code, [0; 2]));
     };
     let code = match (cast, flags, from, to) {
@@ -197,6 +224,9 @@ fn of_floats<C: Compiled>(operation: Operation) -> Option<C> {
         )*};
     }
     in_formats!(F32 F64);
-    rows!(Operation::Convert { from: F32, to: F64 }, Operation::Convert { from: F64, to: F32 });
+    rows!(
+        Operation::Convert { from: F32, to: F64 },
+        Operation::Convert { from: F64, to: F32 }
+    );
     None
 }

@@ -1,4 +1,5 @@
-//! The barriers of PTX at which a thread may arrive without waiting: counted ones, and the cluster's.
+//! The barriers of PTX at which a thread may arrive without waiting: counted ones, and the
+//! cluster's.
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
@@ -109,7 +110,10 @@ impl ClusterBarrier {
 #[derive(Clone, Default)]
 struct Arrived(Option<u64>);
 
-fn barrier_wait(signal: Signal, awaited: impl Fn(&mut Machine<'_>) -> String + Send + Sync + 'static) -> Wait {
+fn barrier_wait(
+    signal: Signal,
+    awaited: impl Fn(&mut Machine<'_>) -> String + Send + Sync + 'static,
+) -> Wait {
     let mut wait = Wait::new(signal, awaited);
     wait.is_barrier = true;
     wait
@@ -122,7 +126,13 @@ impl Machine<'_> {
         barrier: NamedBarrier,
         then: impl FnOnce(&mut Machine<'_>, Tally) -> Step + Clone + Send + Sync + 'static,
     ) -> Step {
-        let NamedBarrier { id, threads, waits, is_aligned, vote } = barrier;
+        let NamedBarrier {
+            id,
+            threads,
+            waits,
+            is_aligned,
+            vote,
+        } = barrier;
         if id >= NAMED_BARRIERS {
             return Err(Stop::ub(
                 Ub::Precondition,
@@ -131,62 +141,108 @@ impl Machine<'_> {
         }
         let meeting = move |party| {
             let meeting = Meeting::new("barrier", party).tagged(id.into());
-            if is_aligned { meeting.aligned() } else { meeting }
+            if is_aligned {
+                meeting.aligned()
+            } else {
+                meeting
+            }
         };
         let votes = vote.map(Value::bool).into_iter().collect();
         let Some(threads) = threads else {
             if !waits {
-                return Err(Stop::ub(Ub::Precondition, "arriving at a barrier needs a count of threads"));
+                return Err(Stop::ub(
+                    Ub::Precondition,
+                    "arriving at a barrier needs a count of threads",
+                ));
             }
             if vote.is_none() {
                 self.then(move |m, _| then(m, Tally::default()));
                 return self.barrier(meeting(Party::Block));
             }
             return self.meet(meeting(Party::Block), votes, move |m, all| {
-                then(m, *all.derive(|| Ok(Tally::of(all.iter().map(|(_, vote)| vote))))?)
+                then(
+                    m,
+                    *all.derive(|| Ok(Tally::of(all.iter().map(|(_, vote)| vote))))?,
+                )
             });
         };
         if threads == 0 || !threads.is_multiple_of(WARP_SIZE) {
-            let rule = format!("the count of a barrier must be a positive multiple of {WARP_SIZE}, and is {threads}");
+            let rule = format!(
+                "the count of a barrier must be a positive multiple of {WARP_SIZE}, and is {threads}"
+            );
             return Err(Stop::ub(Ub::Precondition, rule));
         }
-        // A barrier counts whole warps. The first lane acts for its warp, and then tells the others.
+        // A barrier counts whole warps. The first lane acts for its warp, and then tells the
+        // others.
         self.meet(meeting(Party::Lanes(!0)), votes, move |m, lanes| {
             let is_first = lanes.iter().next().map(|(lane, _)| lane) == Some(m.position()?.lane());
-            let round = is_first.then(|| m.count_warp(barrier, threads, Tally::of(lanes.iter().map(|(_, vote)| vote))));
+            let round = is_first.then(|| {
+                m.count_warp(
+                    barrier,
+                    threads,
+                    Tally::of(lanes.iter().map(|(_, vote)| vote)),
+                )
+            });
             let round = round.transpose()?;
             if !waits {
                 return then(m, Tally::default());
             }
             m.then(move |m, tally| {
-                m.meet(Meeting::new("counted barrier", Party::Lanes(!0)), tally, move |m, lanes| {
-                    let tally = lanes.iter().find_map(|(_, values)| values.first()?.opaque().ok().copied());
-                    then(m, tally.unwrap_or_default())
-                })
+                m.meet(
+                    Meeting::new("counted barrier", Party::Lanes(!0)),
+                    tally,
+                    move |m, lanes| {
+                        let tally = lanes
+                            .iter()
+                            .find_map(|(_, values)| values.first()?.opaque().ok().copied());
+                        then(m, tally.unwrap_or_default())
+                    },
+                )
             });
             round.map_or_else(Flow::done, |round| m.await_round(id, round))
         })
     }
 
     fn round_signal(&self, id: u32) -> Signal {
-        Signal::named("a counted barrier", u64::from(self.memory.races.block.first) << 32 | u64::from(id))
+        Signal::named(
+            "a counted barrier",
+            u64::from(self.memory.races.block.first) << 32 | u64::from(id),
+        )
     }
 
     /// Gives the round in which the running warp has arrived.
     fn count_warp(&mut self, barrier: NamedBarrier, threads: u32, tally: Tally) -> Result<u64> {
-        let (id, past, counted) = (barrier.id, self.release(), self.block_state::<Counted>(None)?);
+        let (id, past, counted) = (
+            barrier.id,
+            self.release(),
+            self.block_state::<Counted>(None)?,
+        );
         let number = counted.current[id as usize];
-        let round = counted.rounds.entry((id, number)).or_insert_with(|| Round { threads, ..Round::default() });
+        let round = counted.rounds.entry((id, number)).or_insert_with(|| Round {
+            threads,
+            ..Round::default()
+        });
         if round.threads != threads {
-            let rule = format!("barrier {id} is used for {threads} threads while it counts to {}", round.threads);
+            let rule = format!(
+                "barrier {id} is used for {threads} threads while it counts to {}",
+                round.threads
+            );
             return Err(Stop::ub(Ub::BarrierDivergence, rule));
         }
         round.past.join(&past);
-        (round.arrived, round.waiters) = (round.arrived + WARP_SIZE, round.waiters + u32::from(barrier.waits));
-        round.tally = Tally { ayes: round.tally.ayes + tally.ayes, voters: round.tally.voters + tally.voters };
+        (round.arrived, round.waiters) = (
+            round.arrived + WARP_SIZE,
+            round.waiters + u32::from(barrier.waits),
+        );
+        round.tally = Tally {
+            ayes: round.tally.ayes + tally.ayes,
+            voters: round.tally.voters + tally.voters,
+        };
         if round.arrived == threads {
             counted.current[id as usize] += 1;
-            counted.rounds.retain(|_, round| round.arrived < round.threads || round.waiters > 0);
+            counted
+                .rounds
+                .retain(|_, round| round.arrived < round.threads || round.waiters > 0);
             self.wake_all(self.round_signal(id));
         }
         Ok(number)
@@ -194,14 +250,23 @@ impl Machine<'_> {
 
     fn await_round(&mut self, id: u32, number: u64) -> Step {
         let awaited = move |m: &mut Machine<'_>| {
-            let round = m.block_state::<Counted>(None).ok().and_then(|counted| counted.rounds.get(&(id, number)));
+            let round = m
+                .block_state::<Counted>(None)
+                .ok()
+                .and_then(|counted| counted.rounds.get(&(id, number)));
             round.map_or(String::new(), |round| {
-                format!("{} more threads at barrier {id}", round.threads - round.arrived)
+                format!(
+                    "{} more threads at barrier {id}",
+                    round.threads - round.arrived
+                )
             })
         };
         self.wait_until(barrier_wait(self.round_signal(id), awaited), move |m, _| {
             let rounds = &mut m.block_state::<Counted>(None)?.rounds;
-            let Some(round) = rounds.get_mut(&(id, number)).filter(|round| round.arrived == round.threads) else {
+            let Some(round) = rounds
+                .get_mut(&(id, number))
+                .filter(|round| round.arrived == round.threads)
+            else {
                 return Ok(None);
             };
             round.waiters -= 1;
@@ -225,7 +290,11 @@ impl Machine<'_> {
                 "a thread arrives at the cluster's barrier twice without waiting",
             ));
         }
-        let past = if releases { self.release() } else { self.fenced() };
+        let past = if releases {
+            self.release()
+        } else {
+            self.fenced()
+        };
         let barrier = &mut self.threads.team().cluster.barrier;
         barrier.past.join(&past);
         barrier.arrived += 1;
@@ -236,13 +305,28 @@ impl Machine<'_> {
     /// PTX's `barrier.cluster.wait`. Threads that have ended are not waited for.
     pub(crate) fn cluster_wait(&mut self) -> Step {
         self.require_grid()?;
-        let unannounced = || Stop::ub(Ub::Deadlock, "a thread waits at the cluster's barrier without having arrived");
-        let phase = self.thread_state::<Arrived>().0.take().ok_or_else(unannounced)?;
-        let awaited =
-            |m: &mut Machine<'_>| format!("{} more threads at the cluster's barrier", m.absent_from_cluster_barrier());
+        let unannounced = || {
+            Stop::ub(
+                Ub::Deadlock,
+                "a thread waits at the cluster's barrier without having arrived",
+            )
+        };
+        let phase = self
+            .thread_state::<Arrived>()
+            .0
+            .take()
+            .ok_or_else(unannounced)?;
+        let awaited = |m: &mut Machine<'_>| {
+            format!(
+                "{} more threads at the cluster's barrier",
+                m.absent_from_cluster_barrier()
+            )
+        };
         self.wait_until(barrier_wait(self.cluster_signal(), awaited), move |m, _| {
             let barrier = &m.threads.team().cluster.barrier;
-            let Some(past) = (barrier.phase > phase).then(|| barrier.completed.clone()) else { return Ok(None) };
+            let Some(past) = (barrier.phase > phase).then(|| barrier.completed.clone()) else {
+                return Ok(None);
+            };
             m.acquire(&past);
             Flow::done().map(Some)
         })
@@ -250,7 +334,12 @@ impl Machine<'_> {
 
     fn absent_from_cluster_barrier(&mut self) -> u32 {
         let cluster = &self.threads.team().cluster;
-        cluster.blocks.iter().map(|block| block.live).sum::<u32>().saturating_sub(cluster.barrier.arrived)
+        cluster
+            .blocks
+            .iter()
+            .map(|block| block.live)
+            .sum::<u32>()
+            .saturating_sub(cluster.barrier.arrived)
     }
 
     fn check_cluster_barrier(&mut self) {
@@ -267,7 +356,10 @@ impl Machine<'_> {
 
     /// The running thread is about to end, and its block no longer counts it.
     pub(super) fn excuse_from_cluster_barrier(&mut self) {
-        let (arrived_in, barrier) = (self.thread_state::<Arrived>().0, &mut self.threads.team().cluster.barrier);
+        let (arrived_in, barrier) = (
+            self.thread_state::<Arrived>().0,
+            &mut self.threads.team().cluster.barrier,
+        );
         barrier.arrived -= u32::from(arrived_in == Some(barrier.phase));
         self.check_cluster_barrier();
     }

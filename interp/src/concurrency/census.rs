@@ -35,7 +35,8 @@ impl ThreadPlace {
 
     /// The number of its warp in the block, and of its lane in the warp.
     pub fn warp_and_lane(&self) -> Option<(u32, u32)> {
-        (self.block.is_some() && !self.is_helper).then_some((self.index / WARP_SIZE, self.index % WARP_SIZE))
+        (self.block.is_some() && !self.is_helper)
+            .then_some((self.index / WARP_SIZE, self.index % WARP_SIZE))
     }
 
     pub(crate) fn warp(&self) -> Option<Range<u32>> {
@@ -48,7 +49,11 @@ impl ThreadPlace {
 impl fmt::Display for ThreadPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some([bx, by, bz]) = self.block else {
-            return if self.is_main() { f.write_str("the main thread") } else { write!(f, "thread {}", self.index) };
+            return if self.is_main() {
+                f.write_str("the main thread")
+            } else {
+                write!(f, "thread {}", self.index)
+            };
         };
         if self.is_helper {
             f.write_str("a thread spawned by ")?;
@@ -90,15 +95,32 @@ impl<'p> Machine<'p> {
     pub fn place_of(&self, id: ThreadId) -> ThreadPlace {
         let (block, block_threads, is_helper) = (None, 1, false);
         match self.memory.races.roster.entry(id.0) {
-            (_, Identity::Cpu(index)) => {
-                ThreadPlace { id, block, coordinates: [index, 0, 0], index, block_threads, is_helper }
-            }
+            (_, Identity::Cpu(index)) => ThreadPlace {
+                id,
+                block,
+                coordinates: [index, 0, 0],
+                index,
+                block_threads,
+                is_helper,
+            },
             (first, Identity::Grid(launch)) => {
-                let (position, block_threads) = (launch.position_of(id.0 - first), launch.block_threads());
+                let (position, block_threads) =
+                    (launch.position_of(id.0 - first), launch.block_threads());
                 let (block, coordinates) = (Some(position.block), position.thread());
-                ThreadPlace { id, block, coordinates, index: position.index, block_threads, is_helper }
+                ThreadPlace {
+                    id,
+                    block,
+                    coordinates,
+                    index: position.index,
+                    block_threads,
+                    is_helper,
+                }
             }
-            (_, Identity::Helper(home)) => ThreadPlace { id, is_helper: true, ..self.place_of(ThreadId(home)) },
+            (_, Identity::Helper(home)) => ThreadPlace {
+                id,
+                is_helper: true,
+                ..self.place_of(ThreadId(home))
+            },
         }
     }
 
@@ -108,13 +130,28 @@ impl<'p> Machine<'p> {
 
     /// Whether the thread's block has been admitted to the grid, and has not ended.
     pub(crate) fn is_resident(&self, id: ThreadId) -> bool {
-        let mut blocks = self.threads.teams.iter().filter(|team| team.live > 0).flat_map(|team| &team.cluster.blocks);
+        let mut blocks = self
+            .threads
+            .teams
+            .iter()
+            .filter(|team| team.live > 0)
+            .flat_map(|team| &team.cluster.blocks);
         blocks.any(|block| (block.barrier.first..block.barrier.end).contains(&id.0))
     }
 
     fn seated(&self) -> impl Iterator<Item = (Seat, &Member<'p>)> {
-        let teams = self.threads.teams.iter().zip(0..).filter(|(own, _)| own.live > 0);
-        teams.flat_map(|(own, team)| own.members.iter().zip(0..).map(move |(own, index)| (Seat { team, index }, own)))
+        let teams = self
+            .threads
+            .teams
+            .iter()
+            .zip(0..)
+            .filter(|(own, _)| own.live > 0);
+        teams.flat_map(|(own, team)| {
+            own.members
+                .iter()
+                .zip(0..)
+                .map(move |(own, index)| (Seat { team, index }, own))
+        })
     }
 
     /// The frames of a thread that has started and has not ended.
@@ -124,12 +161,18 @@ impl<'p> Machine<'p> {
         }
         let mut parked = self.seated().filter(|(seat, member)| {
             *seat != self.threads.running
-                && !matches!(member.status, Status::Fresh | Status::Spawned(_) | Status::Exited)
+                && !matches!(
+                    member.status,
+                    Status::Fresh | Status::Spawned(_) | Status::Exited
+                )
         });
-        parked.find(|(_, member)| member.vantage.thread == id.0).map(|(_, member)| &member.context)
+        parked
+            .find(|(_, member)| member.vantage.thread == id.0)
+            .map(|(_, member)| &member.context)
     }
 
-    /// The CPU threads that have not ended, and then the threads of each block that is on the grid now.
+    /// The CPU threads that have not ended, and then the threads of each block that is on the grid
+    /// now.
     pub fn census(&self) -> Vec<ThreadState> {
         // Only a thread that runs can say what it waits for, so each takes its turn in a copy.
         let mut copy = None;
@@ -154,10 +197,25 @@ impl<'p> Machine<'p> {
                 Status::Waiting(_) | Status::Meeting => Activity::Waiting(awaited(seat)),
                 _ => Activity::Ready,
             };
-            let id = if is_running { self.running_thread() } else { ThreadId(member.vantage.thread) };
-            let context = if is_running { &self.thread } else { &member.context };
-            let op = context.callers.first().map(|_| context.frame.code.site_at(context.frame.pc).op);
-            states.push(ThreadState { place: self.place_of(id), activity, op });
+            let id = if is_running {
+                self.running_thread()
+            } else {
+                ThreadId(member.vantage.thread)
+            };
+            let context = if is_running {
+                &self.thread
+            } else {
+                &member.context
+            };
+            let op = context
+                .callers
+                .first()
+                .map(|_| context.frame.code.site_at(context.frame.pc).op);
+            states.push(ThreadState {
+                place: self.place_of(id),
+                activity,
+                op,
+            });
         }
         states
     }

@@ -1,7 +1,8 @@
 //! Sparse vector clocks.
 //!
-//! Each thread counts its own releases, and threads that meet at a barrier leave with one count. Neighbours that do the
-//! same work therefore have the same count, and a clock over a million threads is a few ranges.
+//! Each thread counts its own releases, and threads that meet at a barrier leave with one count.
+//! Neighbours that do the same work therefore have the same count, and a clock over a million
+//! threads is a few ranges.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -23,7 +24,11 @@ pub(crate) struct Span {
 
 impl Span {
     pub fn new(threads: Range<u32>, time: u32) -> Self {
-        Self { first: threads.start, end: threads.end, time }
+        Self {
+            first: threads.start,
+            end: threads.end,
+            time,
+        }
     }
 
     #[inline(always)]
@@ -51,7 +56,9 @@ impl Clock {
     #[inline(never)]
     pub(super) fn covers(&self, thread: u32, time: u32) -> bool {
         let spans = self.spans();
-        spans.get(spans.partition_point(|span| span.end <= thread)).is_some_and(|span| span.covers(thread, time))
+        spans
+            .get(spans.partition_point(|span| span.end <= thread))
+            .is_some_and(|span| span.covers(thread, time))
     }
 
     #[inline]
@@ -70,13 +77,25 @@ impl Clock {
         union
     }
 
-    /// `spans` are in ascending order, and apart. Clocks that meet mostly differ in a few, so only those are merged.
+    /// `spans` are in ascending order, and apart. Clocks that meet mostly differ in a few, so only
+    /// those are merged.
     pub(super) fn add(&mut self, spans: &[Span]) {
         let own = self.spans();
-        let spans = &spans[own.iter().zip(spans).take_while(|(own, other)| own == other).count()..];
-        let shared_end = own.iter().rev().zip(spans.iter().rev()).take_while(|(own, other)| own == other).count();
+        let spans = &spans[own
+            .iter()
+            .zip(spans)
+            .take_while(|(own, other)| own == other)
+            .count()..];
+        let shared_end = own
+            .iter()
+            .rev()
+            .zip(spans.iter().rev())
+            .take_while(|(own, other)| own == other)
+            .count();
         let spans = &spans[..spans.len() - shared_end];
-        let (Some(first), Some(last)) = (spans.first(), spans.last()) else { return };
+        let (Some(first), Some(last)) = (spans.first(), spans.last()) else {
+            return;
+        };
         let (before, rest) = own.split_at(own.partition_point(|span| span.end < first.first));
         let (touched, after) = rest.split_at(rest.partition_point(|span| span.first <= last.end));
         if matches!(spans, [only] if include(touched, *only)) {
@@ -99,7 +118,8 @@ impl Clock {
     /// Leaves out what `known` covers.
     #[inline]
     pub(super) fn without(&self, known: Span) -> Self {
-        let is_news = |span: &&Span| !(known.covers(span.first, span.time) && span.end <= known.end);
+        let is_news =
+            |span: &&Span| !(known.covers(span.first, span.time) && span.end <= known.end);
         match self.spans().iter().filter(is_news).count() {
             0 => Self::default(),
             count if count == self.spans().len() => self.clone(),
@@ -112,7 +132,13 @@ type Spans = SmallVec<[Span; 16]>;
 
 /// Whether the spans, which touch `span`, leave no gap in it and are no earlier.
 fn include(spans: &[Span], span: Span) -> bool {
-    let reach = |at: u32, own: &Span| if own.first <= at && own.time >= span.time { own.end.max(at) } else { at };
+    let reach = |at: u32, own: &Span| {
+        if own.first <= at && own.time >= span.time {
+            own.end.max(at)
+        } else {
+            at
+        }
+    };
     spans.iter().fold(span.first, reach) >= span.end
 }
 
@@ -124,7 +150,13 @@ fn pointwise_max(mut one: &[Span], mut other: &[Span]) -> Spans {
             while spans.split_first().is_some_and(|(span, _)| span.end <= at) {
                 *spans = &spans[1..];
             }
-            spans.first().map(|span| if span.first <= at { (span.time, span.end) } else { (0, span.first) })
+            spans.first().map(|span| {
+                if span.first <= at {
+                    (span.time, span.end)
+                } else {
+                    (0, span.first)
+                }
+            })
         };
         let (time, end) = match (look(&mut one), look(&mut other)) {
             (Some(a), Some(b)) => (a.0.max(b.0), a.1.min(b.1)),
@@ -133,24 +165,31 @@ fn pointwise_max(mut one: &[Span], mut other: &[Span]) -> Spans {
         };
         match joined.last_mut() {
             Some(last) if last.end == at && last.time == time => last.end = end,
-            _ if time > 0 => joined.push(Span { first: at, end, time }),
+            _ if time > 0 => joined.push(Span {
+                first: at,
+                end,
+                time,
+            }),
             _ => {}
         }
         at = end;
     }
 }
 
-/// Merges the oldest spans of a part that has too many. The clock then covers more, which can only hide a race.
+/// Merges the oldest spans of a part that has too many. The clock then covers more, which can only
+/// hide a race.
 fn coarsen(spans: &mut Vec<Span>, part: Range<usize>) {
     let len = part.end.min(spans.len()).saturating_sub(part.start);
     if len > MAX_SPANS {
         let last = part.start + len - MAX_SPANS / 2;
         let first = spans[part.start];
-        let merged = spans.drain(part.start + 1..=last).fold(first, |merged, span| Span {
-            end: span.end,
-            time: merged.time.max(span.time),
-            ..merged
-        });
+        let merged = spans
+            .drain(part.start + 1..=last)
+            .fold(first, |merged, span| Span {
+                end: span.end,
+                time: merged.time.max(span.time),
+                ..merged
+            });
         spans[part.start] = merged;
     }
 }
@@ -173,11 +212,19 @@ mod tests {
                 if draw(3) == 0 {
                     other.join(&clock);
                 }
-                dense[span.first as usize..span.end as usize].iter_mut().for_each(|own| *own = span.time.max(*own));
+                dense[span.first as usize..span.end as usize]
+                    .iter_mut()
+                    .for_each(|own| *own = span.time.max(*own));
             }
             clock.join(&other);
-            assert!(clock.spans().array_windows().all(|[one, next]| one.end < next.first || one.time != next.time));
-            for (thread, time) in (0..48).flat_map(|thread| (1..6).map(move |time| (thread, time))) {
+            assert!(
+                clock
+                    .spans()
+                    .array_windows()
+                    .all(|[one, next]| one.end < next.first || one.time != next.time)
+            );
+            for (thread, time) in (0..48).flat_map(|thread| (1..6).map(move |time| (thread, time)))
+            {
                 assert_eq!(clock.covers(thread, time), time <= dense[thread as usize]);
             }
         }

@@ -39,10 +39,15 @@ impl Machine<'_> {
         }
         let teams = self.threads.teams.iter().zip(0..);
         let members = teams.flat_map(|(own, team)| {
-            own.members.iter().zip(0..).map(move |(member, index)| (member, Seat { team, index }))
+            own.members
+                .iter()
+                .zip(0..)
+                .map(move |(member, index)| (member, Seat { team, index }))
         });
-        let mut waiting: Vec<_> =
-            members.filter(|(member, _)| !matches!(member.status, Status::Exited)).map(|(_, seat)| seat).collect();
+        let mut waiting: Vec<_> = members
+            .filter(|(member, _)| !matches!(member.status, Status::Exited))
+            .map(|(_, seat)| seat)
+            .collect();
         if waiting.is_empty() {
             self.enter(Seat::default());
             return self.finish(Ending::Exited(0)).map(Some);
@@ -59,28 +64,57 @@ impl Machine<'_> {
                 _ => (self.describe_meeting(), true),
             };
             let (op, races) = (self.op().id(), &self.memory.races);
-            match groups.iter_mut().rev().take(LISTED).find(|group| group.op == op && group.awaited == awaited) {
+            match groups
+                .iter_mut()
+                .rev()
+                .take(LISTED)
+                .find(|group| group.op == op && group.awaited == awaited)
+            {
                 Some(group) => group.count += 1,
                 None => {
                     let name = races.roster.describe(races.own.thread);
-                    groups.push(Group { first: seat, name, count: 1, op, awaited, is_barrier });
+                    groups.push(Group {
+                        first: seat,
+                        name,
+                        count: 1,
+                        op,
+                        awaited,
+                        is_barrier,
+                    });
                 }
             }
             self.threads.own().status = status;
             self.leave();
         }
-        // A thread that joins another is seldom the cause, and nor is a barrier while some thread waits elsewhere.
+        // A thread that joins another is seldom the cause, and nor is a barrier while some thread
+        // waits elsewhere.
         groups.sort_by_key(|group| (group.first == Seat::default(), group.is_barrier));
         let stop = match groups.iter().all(|group| group.is_barrier) {
-            true => {
-                Stop::ub(Ub::BarrierDivergence, format!("a barrier is never reached by all: {}", groups[0].sentence()))
-            }
-            false => Stop::ub(Ub::Deadlock, format!("no thread can run: {}", groups[0].sentence())),
+            true => Stop::ub(
+                Ub::BarrierDivergence,
+                format!(
+                    "a barrier is never reached by all: {}",
+                    groups[0].sentence()
+                ),
+            ),
+            false => Stop::ub(
+                Ub::Deadlock,
+                format!("no thread can run: {}", groups[0].sentence()),
+            ),
         };
         self.enter(groups[0].first);
-        let stop =
-            groups.iter().take(LISTED).skip(1).fold(stop, |stop, group| stop.with_note(group.op, group.sentence()));
+        let stop = groups
+            .iter()
+            .take(LISTED)
+            .skip(1)
+            .fold(stop, |stop, group| {
+                stop.with_note(group.op, group.sentence())
+            });
         let unlisted: usize = groups.iter().skip(LISTED).map(|group| group.count).sum();
-        Err(if unlisted > 0 { stop.with_note(None, format!("{unlisted} more threads wait")) } else { stop })
+        Err(if unlisted > 0 {
+            stop.with_note(None, format!("{unlisted} more threads wait"))
+        } else {
+            stop
+        })
     }
 }

@@ -1,4 +1,5 @@
-//! The shape of a launch, and a thread's place in it. Everything is numbered along x, then y, then z.
+//! The shape of a launch, and a thread's place in it. Everything is numbered along x, then y, then
+//! z.
 
 use std::array::from_fn;
 use std::fmt;
@@ -31,7 +32,9 @@ impl Default for Launch {
 }
 
 fn volume(sizes: [u32; 3]) -> u64 {
-    sizes.into_iter().fold(1, |product, size| product.saturating_mul(size.into()))
+    sizes
+        .into_iter()
+        .fold(1, |product, size| product.saturating_mul(size.into()))
 }
 
 #[inline]
@@ -45,7 +48,12 @@ fn delinearise(index: u32, sizes: [u32; 3]) -> [u32; 3] {
 
 impl Launch {
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid, block, cluster: [1; 3], shared_bytes: 0 }
+        Self {
+            grid,
+            block,
+            cluster: [1; 3],
+            shared_bytes: 0,
+        }
     }
 
     pub fn with_cluster(self, cluster: [u32; 3]) -> Self {
@@ -53,7 +61,10 @@ impl Launch {
     }
 
     pub fn with_shared_bytes(self, shared_bytes: u64) -> Self {
-        Self { shared_bytes, ..self }
+        Self {
+            shared_bytes,
+            ..self
+        }
     }
 
     /// The other methods rely on this. A grid may be empty.
@@ -64,15 +75,23 @@ impl Launch {
         }
         if (0..3).any(|axis| !self.grid[axis].is_multiple_of(self.cluster[axis])) {
             let (grid, cluster) = (Triple(self.grid), Triple(self.cluster));
-            return Err(Stop::invalid(format!("a grid of {grid} blocks does not divide into clusters of {cluster}")));
+            return Err(Stop::invalid(format!(
+                "a grid of {grid} blocks does not divide into clusters of {cluster}"
+            )));
         }
         let limits = [
             ("threads in a block", threads, MAX_BLOCK_THREADS),
             ("blocks in a cluster", blocks, MAX_CLUSTER_BLOCKS),
-            ("threads in a grid", volume(self.grid).saturating_mul(threads), MAX_THREADS),
+            (
+                "threads in a grid",
+                volume(self.grid).saturating_mul(threads),
+                MAX_THREADS,
+            ),
         ];
         match limits.into_iter().find(|(_, count, limit)| count > limit) {
-            Some((what, count, limit)) => Err(Stop::limit(format!("{count} {what} exceed the limit of {limit}"))),
+            Some((what, count, limit)) => Err(Stop::limit(format!(
+                "{count} {what} exceed the limit of {limit}"
+            ))),
             None => Ok(()),
         }
     }
@@ -106,7 +125,10 @@ impl Launch {
 
     /// The coordinates in the grid of a cluster's block.
     pub(super) fn block_at(&self, cluster: u32, rank: u32) -> [u32; 3] {
-        let (outer, inner) = (delinearise(cluster, self.clusters()), delinearise(rank, self.cluster));
+        let (outer, inner) = (
+            delinearise(cluster, self.clusters()),
+            delinearise(rank, self.cluster),
+        );
         from_fn(|axis| outer[axis] * self.cluster[axis] + inner[axis])
     }
 
@@ -114,7 +136,12 @@ impl Launch {
     pub(super) fn position_of(&self, thread: u32) -> Position {
         let (block, index) = (thread / self.block_threads(), thread % self.block_threads());
         let rank = block % self.cluster_blocks();
-        Position { launch: *self, block: self.block_at(block / self.cluster_blocks(), rank), rank, index }
+        Position {
+            launch: *self,
+            block: self.block_at(block / self.cluster_blocks(), rank),
+            rank,
+            index,
+        }
     }
 }
 
@@ -200,7 +227,10 @@ pub(crate) enum Coordinate {
 
 impl Coordinate {
     pub fn is_alike_in_a_block(self) -> bool {
-        !matches!(self, Self::Thread | Self::ThreadInGrid | Self::Lane | Self::Warp)
+        !matches!(
+            self,
+            Self::Thread | Self::ThreadInGrid | Self::Lane | Self::Warp
+        )
     }
 }
 

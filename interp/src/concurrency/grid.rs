@@ -1,4 +1,5 @@
-//! A kernel that is running. Its threads exist only while their cluster does, and then serve the next.
+//! A kernel that is running. Its threads exist only while their cluster does, and then serve the
+//! next.
 
 use std::any::Any;
 
@@ -78,7 +79,8 @@ fn device() -> Signal {
 }
 
 impl<'p> Machine<'p> {
-    /// Runs a kernel to its end, after any that another thread has launched. The op then goes on with no results.
+    /// Runs a kernel to its end, after any that another thread has launched. The op then goes on
+    /// with no results.
     pub(crate) fn launch(&mut self, launch: Launch, start: Start) -> Step {
         if self.is_on_grid() {
             return Err(Stop::unsupported("a launch from within a kernel"));
@@ -87,9 +89,16 @@ impl<'p> Machine<'p> {
         if launch.cluster_count() == 0 {
             return Flow::done();
         }
-        self.wait_until(Wait::new(device(), |_| "another thread's kernel to end".into()), move |m, _| {
-            if m.threads.grid.is_some() { Ok(None) } else { m.begin_grid(launch, start.clone()).map(Some) }
-        })
+        self.wait_until(
+            Wait::new(device(), |_| "another thread's kernel to end".into()),
+            move |m, _| {
+                if m.threads.grid.is_some() {
+                    Ok(None)
+                } else {
+                    m.begin_grid(launch, start.clone()).map(Some)
+                }
+            },
+        )
     }
 
     fn begin_grid(&mut self, launch: Launch, start: Start) -> Step {
@@ -102,9 +111,10 @@ impl<'p> Machine<'p> {
             start,
             launcher,
             past,
-            first_thread: races
-                .roster
-                .enrol(Identity::Grid(launch), launch.cluster_count() * launch.cluster_threads())?,
+            first_thread: races.roster.enrol(
+                Identity::Grid(launch),
+                launch.cluster_count() * launch.cluster_threads(),
+            )?,
             first_agent: races.agents,
             private_from: self.memory.next_address(),
             admitted: 0,
@@ -112,11 +122,15 @@ impl<'p> Machine<'p> {
             pace: None,
             is_copy: false,
             has_overlapped: false,
-            is_backwards: self.options().seed != 0 && self.env.chooser.either(Choice::Schedule, false, true),
+            is_backwards: self.options().seed != 0
+                && self.env.chooser.either(Choice::Schedule, false, true),
             resident: 0,
         });
         let pace = self.pace(is_alone);
-        self.threads.grid.iter_mut().for_each(|grid| grid.pace = pace.clone());
+        self.threads
+            .grid
+            .iter_mut()
+            .for_each(|grid| grid.pace = pace.clone());
         self.admit_cluster();
         self.then(|m, _| {
             m.end_concurrency_if_alone();
@@ -127,49 +141,87 @@ impl<'p> Machine<'p> {
 
     /// Makes the next cluster ready, if there is one.
     pub(super) fn admit_cluster(&mut self) {
-        let (bottom, is_shuffled, threads) = (self.program().startup(), self.options().seed != 0, &mut self.threads);
-        let Some(grid) = threads.grid.as_mut().filter(|grid| grid.admitted < grid.end) else {
+        let (bottom, is_shuffled, threads) = (
+            self.program().startup(),
+            self.options().seed != 0,
+            &mut self.threads,
+        );
+        let Some(grid) = threads
+            .grid
+            .as_mut()
+            .filter(|grid| grid.admitted < grid.end)
+        else {
             return;
         };
         let (launch, size) = (grid.launch, grid.launch.block_threads());
-        let number = if grid.is_backwards { launch.cluster_count() - 1 - grid.admitted } else { grid.admitted };
+        let number = if grid.is_backwards {
+            launch.cluster_count() - 1 - grid.admitted
+        } else {
+            grid.admitted
+        };
         (grid.admitted, grid.resident) = (grid.admitted + 1, grid.resident + 1);
 
         let seat = threads.idle_teams.pop().unwrap_or_else(|| {
             threads.teams.push(Team::default());
             threads.teams.len() as u32 - 1
         });
-        let (team, first) = (&mut threads.teams[seat as usize], grid.first_thread + number * launch.cluster_threads());
+        let (team, first) = (
+            &mut threads.teams[seat as usize],
+            grid.first_thread + number * launch.cluster_threads(),
+        );
         team.live = launch.cluster_threads();
         team.vacant.clear();
         team.entries.clear();
         team.entries.resize(launch.cluster_blocks() as usize, None);
-        team.members.resize_with(team.live as usize, || Member::new(bottom, Status::Exited, Vantage::default()));
-        team.cluster.blocks.resize_with(launch.cluster_blocks() as usize, Block::default);
+        team.members.resize_with(team.live as usize, || {
+            Member::new(bottom, Status::Exited, Vantage::default())
+        });
+        team.cluster
+            .blocks
+            .resize_with(launch.cluster_blocks() as usize, Block::default);
         (team.cluster.launch, team.cluster.barrier) = (launch, ClusterBarrier::default());
-        for ((block, members), rank) in
-            team.cluster.blocks.iter_mut().zip(team.members.chunks_mut(size as usize)).zip(0..)
+        for ((block, members), rank) in team
+            .cluster
+            .blocks
+            .iter_mut()
+            .zip(team.members.chunks_mut(size as usize))
+            .zip(0..)
         {
             let first = first + rank * size;
-            (block.coordinates, block.barrier, block.live) =
-                (launch.block_at(number, rank), Span::new(first..first + size, 0), size);
+            (block.coordinates, block.barrier, block.live) = (
+                launch.block_at(number, rank),
+                Span::new(first..first + size, 0),
+                size,
+            );
             block.lanes.clear();
-            block
-                .lanes
-                .extend((0..size).step_by(WARP_SIZE as usize).map(|lane| !0 >> WARP_SIZE.saturating_sub(size - lane)));
+            block.lanes.extend(
+                (0..size)
+                    .step_by(WARP_SIZE as usize)
+                    .map(|lane| !0 >> WARP_SIZE.saturating_sub(size - lane)),
+            );
             block.states.clear();
             for (member, index) in members.iter_mut().zip(0..) {
                 member.vantage = Vantage::new(first + index, threads.epoch, grid.past.clone());
-                (member.status, member.rank, member.index, member.spawned) = (Status::Fresh, rank, index, None);
+                (member.status, member.rank, member.index, member.spawned) =
+                    (Status::Fresh, rank, index, None);
             }
         }
-        let lead = if is_shuffled { self.env.chooser.choose(Choice::Schedule, team.live.into()) as u32 } else { 0 };
-        threads.ready.extend((lead..team.live).chain(0..lead).map(|index| Seat { team: seat, index }));
+        let lead = if is_shuffled {
+            self.env.chooser.choose(Choice::Schedule, team.live.into()) as u32
+        } else {
+            0
+        };
+        threads.ready.extend(
+            (lead..team.live)
+                .chain(0..lead)
+                .map(|index| Seat { team: seat, index }),
+        );
         let is_alone = grid.resident == 1;
         self.note_admission(is_alone);
     }
 
-    /// Gives what [`Self::switch`] does. If a call only fills a frame, the block's other threads copy that.
+    /// Gives what [`Self::switch`] does. If a call only fills a frame, the block's other threads
+    /// copy that.
     #[inline]
     pub(super) fn start_kernel_thread(&mut self) -> Result<Option<Flow>> {
         let rank = self.threads.own().rank as usize;
@@ -180,14 +232,18 @@ impl<'p> Machine<'p> {
             self.threads.team().entries[rank] = Some(entry);
             return Ok(None);
         }
-        let Some(start) = self.threads.grid.as_ref().map(|grid| grid.start.clone()) else { return Ok(None) };
+        let Some(start) = self.threads.grid.as_ref().map(|grid| grid.start.clone()) else {
+            return Ok(None);
+        };
         let flow = self.start_thread(&start)?;
-        let is_bare = matches!(&flow, Flow::Call { owned, .. } if owned.is_empty()) && self.thread.pending.len() == 1;
+        let is_bare = matches!(&flow, Flow::Call { owned, .. } if owned.is_empty())
+            && self.thread.pending.len() == 1;
         if !(start.is_call && is_bare && self.threads.team().live > 1) {
             return Ok(Some(flow));
         }
         self.follow(flow)?;
-        self.threads.team().entries[rank] = Some(Box::new((self.thread.frame.code, self.thread.save_frame())));
+        self.threads.team().entries[rank] =
+            Some(Box::new((self.thread.frame.code, self.thread.save_frame())));
         Ok(None)
     }
 
@@ -204,7 +260,12 @@ impl<'p> Machine<'p> {
         }
         self.admit_cluster();
         let (threads, races) = (&mut self.threads, &mut self.memory.races);
-        let Some(grid) = threads.grid.take_if(|grid| grid.resident == 0 && !grid.is_copy) else { return };
+        let Some(grid) = threads
+            .grid
+            .take_if(|grid| grid.resident == 0 && !grid.is_copy)
+        else {
+            return;
+        };
         if threads.is_alone(grid.launcher) {
             races.histories.ledger = Default::default();
         }
@@ -212,7 +273,10 @@ impl<'p> Machine<'p> {
         for own in races.roster.on_grid_since(grid.first_thread) {
             launcher.vantage.clock.add(&[Span::new(own, latest)]);
         }
-        launcher.vantage.clock.add(&[Span::new(FIRST_AGENT + grid.first_agent..FIRST_AGENT + races.agents, u32::MAX)]);
+        launcher.vantage.clock.add(&[Span::new(
+            FIRST_AGENT + grid.first_agent..FIRST_AGENT + races.agents,
+            u32::MAX,
+        )]);
         threads.resume(grid.launcher, None);
         self.wake_all(device());
     }
@@ -224,14 +288,22 @@ impl<'p> Machine<'p> {
 
     #[inline]
     pub(super) fn require_grid(&self) -> Result<()> {
-        if self.is_on_grid() { Ok(()) } else { self.refuse_outside_kernel() }
+        if self.is_on_grid() {
+            Ok(())
+        } else {
+            self.refuse_outside_kernel()
+        }
     }
 
     #[cold]
     fn refuse_outside_kernel(&self) -> Result<()> {
         // Before the first op, it is the entry point that asks for shared memory.
         let is_entry = self.op() == self.program().module().root();
-        let subject = if is_entry { "a function with shared memory".into() } else { format!("`{}`", self.op().name()) };
+        let subject = if is_entry {
+            "a function with shared memory".into()
+        } else {
+            format!("`{}`", self.op().name())
+        };
         Err(Stop::invalid(format!(
             "{subject} runs outside a kernel; `--grid` and `--block` launch the entry point as one"
         )))
@@ -240,24 +312,35 @@ impl<'p> Machine<'p> {
     /// Of the running thread, which must be on a grid.
     #[inline]
     pub(crate) fn position(&self) -> Result<Position> {
-        self.require_grid().map(|()| self.threads.position().unwrap_or_default())
+        self.require_grid()
+            .map(|()| self.threads.position().unwrap_or_default())
     }
 
     /// The lanes of the running thread's warp that exist and have not ended.
     pub(crate) fn live_lanes(&mut self) -> Result<u32> {
         let position = self.position()?;
-        Ok(self.threads.team().cluster.blocks[position.rank as usize].lanes[position.warp() as usize])
+        Ok(
+            self.threads.team().cluster.blocks[position.rank as usize].lanes
+                [position.warp() as usize],
+        )
     }
 
-    /// The one `T` of a block of the running cluster, by default the running thread's. It ends with the cluster.
-    pub(crate) fn block_state<T: Any + Send + Sync + Clone + Default>(&mut self, rank: Option<u32>) -> Result<&mut T> {
+    /// The one `T` of a block of the running cluster, by default the running thread's. It ends with
+    /// the cluster.
+    pub(crate) fn block_state<T: Any + Send + Sync + Clone + Default>(
+        &mut self,
+        rank: Option<u32>,
+    ) -> Result<&mut T> {
         let rank = self.check_rank(rank)?;
         Ok(self.threads.team().cluster.blocks[rank].states.get())
     }
 
     pub(super) fn check_rank(&self, rank: Option<u32>) -> Result<usize> {
         let position = self.position()?;
-        let (rank, blocks) = (rank.unwrap_or(position.rank), position.launch.cluster_blocks());
+        let (rank, blocks) = (
+            rank.unwrap_or(position.rank),
+            position.launch.cluster_blocks(),
+        );
         if rank >= blocks {
             return Err(Stop::ub(
                 crate::Ub::Precondition,

@@ -1,8 +1,9 @@
 //! How threads in lockstep have synchronised, kept in case it ever matters.
 //!
-//! Each atomic update and each shuffle gives its thread a clock of its own, and making those costs far more than the op.
-//! Lockstep reads no clock: it makes only the accesses that barriers order. So it only notes the ops, and they are
-//! *settled*, by the usual rules and in their order, before any thread goes on alone.
+//! Each atomic update and each shuffle gives its thread a clock of its own, and making those costs
+//! far more than the op. Lockstep reads no clock: it makes only the accesses that barriers order.
+//! So it only notes the ops, and they are *settled*, by the usual rules and in their order, before
+//! any thread goes on alone.
 
 use mliri_ir::OpId;
 
@@ -50,7 +51,8 @@ pub(super) struct Ledger {
     /// For the blocks that have ended.
     ended: Vec<Vec<Entry>>,
     running: Vec<Entry>,
-    /// Whether the running block has updated memory that others see. Otherwise a barrier orders all that its entries do.
+    /// Whether the running block has updated memory that others see. Otherwise a barrier orders all
+    /// that its entries do.
     is_public: bool,
     ended_size: usize,
     running_size: usize,
@@ -66,7 +68,8 @@ impl Ledger {
             Event::Barrier if !self.is_public => return self.end_block(),
             Event::Updates(updates) => {
                 self.is_public |= !updates.is_shared;
-                self.running_size += size_of_val(&*updates.threads) + size_of_val(&*updates.offsets);
+                self.running_size +=
+                    size_of_val(&*updates.threads) + size_of_val(&*updates.offsets);
             }
             // One of these orders all that its like just before it did.
             Event::Warps(_) | Event::Barrier => {
@@ -75,7 +78,10 @@ impl Ledger {
                     (Event::Barrier, Event::Barrier) => true,
                     _ => false,
                 };
-                self.running_size -= self.running.pop_if(is_repeated).map_or(0, |_| size_of::<Entry>());
+                self.running_size -= self
+                    .running
+                    .pop_if(is_repeated)
+                    .map_or(0, |_| size_of::<Entry>());
             }
         }
         self.running.push(Entry { event, block, time });
@@ -105,27 +111,53 @@ impl Machine<'_> {
     #[cold]
     fn settle_entries(&mut self) {
         let Ledger { ended, running, .. } = std::mem::take(&mut self.memory.races.histories.ledger);
-        let (own, block) = (std::mem::take(&mut self.memory.races.own), self.memory.races.block);
+        let (own, block) = (
+            std::mem::take(&mut self.memory.races.own),
+            self.memory.races.block,
+        );
         ended.iter().for_each(|entries| drop(self.replay(entries)));
-        let mut vantages = self.replay(&running).into_iter().map(|vantage| Vantage { time: own.time, ..vantage });
-        (self.memory.races.own, self.memory.races.block) = (vantages.next().unwrap_or_else(|| own.clone()), block);
+        let mut vantages = self.replay(&running).into_iter().map(|vantage| Vantage {
+            time: own.time,
+            ..vantage
+        });
+        (self.memory.races.own, self.memory.races.block) =
+            (vantages.next().unwrap_or_else(|| own.clone()), block);
         let others = self.threads.team().members.iter_mut().skip(1);
-        others.zip(vantages).for_each(|(member, vantage)| member.vantage = vantage);
+        others
+            .zip(vantages)
+            .for_each(|(member, vantage)| member.vantage = vantage);
     }
 
     /// Gives the points of view that the entries of one block lead to.
     fn replay(&mut self, entries: &[Entry]) -> Vec<Vantage> {
-        let threads = entries.first().map_or(0..0, |entry| entry.block.first..entry.block.end);
-        let mut vantages: Vec<_> = threads.map(|thread| Vantage::new(thread, 1, Clock::default())).collect();
-        for &Entry { ref event, block, time } in entries {
+        let threads = entries
+            .first()
+            .map_or(0..0, |entry| entry.block.first..entry.block.end);
+        let mut vantages: Vec<_> = threads
+            .map(|thread| Vantage::new(thread, 1, Clock::default()))
+            .collect();
+        for &Entry {
+            ref event,
+            block,
+            time,
+        } in entries
+        {
             self.memory.races.block = block;
             match *event {
                 Event::Updates(ref updates) => {
                     let ty = self.program().module().op(updates.op).result(0).ty();
                     for (&thread, &offset) in updates.threads.iter().zip(&updates.offsets) {
                         let vantage = &mut vantages[usize::from(thread)];
-                        self.memory.races.own = Vantage { time, ..std::mem::take(vantage) };
-                        self.synchronise_update((updates.allocation, offset), updates.width as u64, ty, updates.atomic);
+                        self.memory.races.own = Vantage {
+                            time,
+                            ..std::mem::take(vantage)
+                        };
+                        self.synchronise_update(
+                            (updates.allocation, offset),
+                            updates.width as u64,
+                            ty,
+                            updates.atomic,
+                        );
                         *vantage = std::mem::take(&mut self.memory.races.own);
                     }
                 }
@@ -133,13 +165,19 @@ impl Machine<'_> {
                     let all = vantages.chunks_mut(WARP_SIZE as usize).enumerate();
                     for (_, lanes) in all.filter(|(warp, _)| warps >> warp & 1 != 0) {
                         let mut clock = Clock::union(lanes.iter().map(|lane| lane.clock.clone()));
-                        clock.add(&[Span::new(lanes[0].thread..lanes[0].thread + WARP_SIZE, time)]);
+                        clock.add(&[Span::new(
+                            lanes[0].thread..lanes[0].thread + WARP_SIZE,
+                            time,
+                        )]);
                         lanes.iter_mut().for_each(|lane| lane.clock = clock.clone());
                     }
                 }
                 Event::Barrier => {
-                    let clock = Clock::union(vantages.iter().map(|vantage| vantage.clock.without(block)));
-                    vantages.iter_mut().for_each(|vantage| vantage.clock = clock.clone());
+                    let clock =
+                        Clock::union(vantages.iter().map(|vantage| vantage.clock.without(block)));
+                    vantages
+                        .iter_mut()
+                        .for_each(|vantage| vantage.clock = clock.clone());
                 }
             }
         }

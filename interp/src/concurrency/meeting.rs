@@ -1,7 +1,8 @@
-//! Threads of one block that wait for each other, and may exchange values: barriers, shuffles, votes, matrix products.
+//! Threads of one block that wait for each other, and may exchange values: barriers, shuffles,
+//! votes, matrix products.
 //!
-//! Every meeting orders the accesses of those who meet. PTX promises that only of barriers, but compilers rely on it of
-//! shuffles too, and hardware keeps it.
+//! Every meeting orders the accesses of those who meet. PTX promises that only of barriers, but
+//! compilers rely on it of shuffles too, and hardware keeps it.
 
 use std::any::Any;
 use std::sync::OnceLock;
@@ -17,7 +18,8 @@ use crate::machine::{Machine, Step};
 use crate::stop::{Result, Stop, Ub};
 use crate::value::{Value, Values};
 
-/// Who meets. The running thread is one of them, and they are numbered from the first of its block, group or warp.
+/// Who meets. The running thread is one of them, and they are numbered from the first of its block,
+/// group or warp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Party {
     Block,
@@ -37,7 +39,8 @@ enum Agreement {
     All,
 }
 
-/// By default threads may meet at different ops, and those that have ended are not waited for, as in PTX.
+/// By default threads may meet at different ops, and those that have ended are not waited for, as
+/// in PTX.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Meeting {
     name: &'static str,
@@ -51,7 +54,13 @@ impl Meeting {
     /// Threads meet if they bring the same name, tag and party. Reports use the name.
     #[inline]
     pub const fn new(name: &'static str, party: Party) -> Self {
-        Self { name, tag: 0, party, agreement: Agreement::None, needs_all: false }
+        Self {
+            name,
+            tag: 0,
+            party,
+            agreement: Agreement::None,
+            needs_all: false,
+        }
     }
 
     #[inline]
@@ -62,13 +71,20 @@ impl Meeting {
     /// The lanes of one warp must be at the same op, as under PTX's `.aligned`.
     #[inline]
     pub const fn aligned(self) -> Self {
-        Self { agreement: Agreement::Warp, ..self }
+        Self {
+            agreement: Agreement::Warp,
+            ..self
+        }
     }
 
     /// All must be at the same op, and none may have ended.
     #[inline]
     pub const fn uniform(self) -> Self {
-        Self { agreement: Agreement::All, needs_all: true, ..self }
+        Self {
+            agreement: Agreement::All,
+            needs_all: true,
+            ..self
+        }
     }
 }
 
@@ -85,13 +101,24 @@ impl Gathered {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u32, &Values)> {
-        (0..).zip(&self.values).filter_map(|(number, values)| Some((number, values.as_ref()?)))
+        (0..)
+            .zip(&self.values)
+            .filter_map(|(number, values)| Some((number, values.as_ref()?)))
     }
 
     /// What the first thread that asks works out for all of them. They must ask for the same type.
     pub fn derive<T: Any + Send + Sync>(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-        let derived = self.derived.get_or_init(|| Ok(Box::new(make()?))).as_ref().map_err(Stop::clone)?;
-        derived.downcast_ref().ok_or_else(|| Stop::ub(Ub::BarrierDivergence, "threads meet at ops of different kinds"))
+        let derived = self
+            .derived
+            .get_or_init(|| Ok(Box::new(make()?)))
+            .as_ref()
+            .map_err(Stop::clone)?;
+        derived.downcast_ref().ok_or_else(|| {
+            Stop::ub(
+                Ub::BarrierDivergence,
+                "threads meet at ops of different kinds",
+            )
+        })
     }
 }
 
@@ -99,7 +126,8 @@ impl Gathered {
 #[derive(Clone)]
 pub(super) struct Open {
     meeting: Meeting,
-    /// The party's first warp, and the lanes of each that have arrived with the op of the first of them.
+    /// The party's first warp, and the lanes of each that have arrived with the op of the first of
+    /// them.
     first_warp: u32,
     warps: SmallVec<[(u32, OpId); 8]>,
     arrived: u32,
@@ -111,12 +139,19 @@ pub(super) struct Open {
 
 impl Open {
     fn mask(&self) -> u32 {
-        if let Party::Lanes(mask) = self.meeting.party { mask } else { !0 }
+        if let Party::Lanes(mask) = self.meeting.party {
+            mask
+        } else {
+            !0
+        }
     }
 
-    /// Whether the thread with this number in the block belongs to the party, and whether it has arrived.
+    /// Whether the thread with this number in the block belongs to the party, and whether it has
+    /// arrived.
     fn attendance(&self, index: u32) -> Option<bool> {
-        let &(arrived, _) = self.warps.get((index / WARP_SIZE).checked_sub(self.first_warp)? as usize)?;
+        let &(arrived, _) = self
+            .warps
+            .get((index / WARP_SIZE).checked_sub(self.first_warp)? as usize)?;
         let lane = 1 << (index % WARP_SIZE);
         (self.mask() & lane != 0).then_some(arrived & lane != 0)
     }
@@ -161,7 +196,10 @@ impl Machine<'_> {
         self.require_grid()?;
         let (op, &mut Member { index, spawned, .. }) = (self.memory.op, self.threads.own());
         if spawned.is_some() {
-            return Err(Stop::unsupported(format!("{} in a thread that a kernel has spawned", meeting.name)));
+            return Err(Stop::unsupported(format!(
+                "{} in a thread that a kernel has spawned",
+                meeting.name
+            )));
         }
         let (warp, lane) = (index / WARP_SIZE, index % WARP_SIZE);
         let first_warp = match meeting.party {
@@ -170,7 +208,10 @@ impl Machine<'_> {
             Party::Lanes(mask) if mask >> lane & 1 == 0 => {
                 return Err(Stop::ub(
                     Ub::Precondition,
-                    format!("lane {lane} runs {} with the mask {mask:#010x}, which leaves it out", meeting.name),
+                    format!(
+                        "lane {lane} runs {} with the mask {mask:#010x}, which leaves it out",
+                        meeting.name
+                    ),
                 ));
             }
             Party::Lanes(_) => warp,
@@ -194,19 +235,28 @@ impl Machine<'_> {
         let (lanes, warp_op) = &mut open.warps[(warp - first_warp) as usize];
         let other = match meeting.agreement {
             Agreement::All => Some(open.first),
-            Agreement::Warp if *lanes != 0 => Some((warp * WARP_SIZE + lanes.trailing_zeros(), *warp_op)),
+            Agreement::Warp if *lanes != 0 => {
+                Some((warp * WARP_SIZE + lanes.trailing_zeros(), *warp_op))
+            }
             _ => None,
         };
         if let Some((other, other_op)) = other.filter(|&(_, other_op)| other_op != op) {
             let stop = Stop::ub(
                 Ub::BarrierDivergence,
-                format!("threads that must run the same {} are at different ones", meeting.name),
+                format!(
+                    "threads that must run the same {} are at different ones",
+                    meeting.name
+                ),
             );
-            return Err(stop.with_note(other_op, format!("{} waits here", self.describe_neighbour(other))));
+            return Err(stop.with_note(
+                other_op,
+                format!("{} waits here", self.describe_neighbour(other)),
+            ));
         }
         (*lanes, *warp_op, open.arrived) = (*lanes | 1 << lane, op, open.arrived + 1);
         if values.is_some() {
-            open.values.resize(open.warps.len() * WARP_SIZE as usize, None);
+            open.values
+                .resize(open.warps.len() * WARP_SIZE as usize, None);
             open.values[(index - first_warp * WARP_SIZE) as usize] = values;
         }
         let is_complete = open.arrived == open.expected;
@@ -227,10 +277,21 @@ impl Machine<'_> {
             Party::Lanes(_) | Party::Converged => 1,
         };
         let warps = SmallVec::from_elem((0, first.1), count);
-        let mut open = Open { meeting, first_warp, warps, arrived: 0, expected: 0, first, values: Vec::new() };
+        let mut open = Open {
+            meeting,
+            first_warp,
+            warps,
+            arrived: 0,
+            expected: 0,
+            first,
+            values: Vec::new(),
+        };
         let (size, mask) = (block.barrier.end - block.barrier.first, open.mask());
         for warp in first_warp..first_warp + count as u32 {
-            let (live, all) = (block.lanes[warp as usize], !0 >> WARP_SIZE.saturating_sub(size - warp * WARP_SIZE));
+            let (live, all) = (
+                block.lanes[warp as usize],
+                !0 >> WARP_SIZE.saturating_sub(size - warp * WARP_SIZE),
+            );
             let ended = all & mask & !live;
             if meeting.needs_all && ended != 0 {
                 return Err(self.ended_early(&meeting, warp * WARP_SIZE + ended.trailing_zeros()));
@@ -243,7 +304,10 @@ impl Machine<'_> {
 
     fn ended_early(&mut self, meeting: &Meeting, index: u32) -> Stop {
         let (thread, name) = (self.describe_neighbour(index), meeting.name);
-        Stop::ub(Ub::BarrierDivergence, format!("{thread} has ended without reaching this {name}"))
+        Stop::ub(
+            Ub::BarrierDivergence,
+            format!("{thread} has ended without reaching this {name}"),
+        )
     }
 
     /// Another thread of the running block.
@@ -252,22 +316,36 @@ impl Machine<'_> {
         self.memory.races.roster.describe(thread)
     }
 
-    /// Lets those who have arrived go on, in order. `is_running` says whether the detector has some thread's vantage.
+    /// Lets those who have arrived go on, in order. `is_running` says whether the detector has some
+    /// thread's vantage.
     #[inline(never)]
     fn close(&mut self, team: u32, rank: u32, position: usize, is_running: bool) {
         let (threads, own) = (&mut self.threads, &mut self.memory.races.own);
         if is_running {
             std::mem::swap(&mut threads.own().vantage, own);
         }
-        let super::scheduler::Team { members, cluster, .. } = &mut threads.teams[team as usize];
-        let (size, block) = (cluster.launch.block_threads(), &mut cluster.blocks[rank as usize]);
-        let (mut open, members) =
-            (block.meetings.remove(position), &mut members[(rank * size) as usize..][..size as usize]);
+        let super::scheduler::Team {
+            members, cluster, ..
+        } = &mut threads.teams[team as usize];
+        let (size, block) = (
+            cluster.launch.block_threads(),
+            &mut cluster.blocks[rank as usize],
+        );
+        let (mut open, members) = (
+            block.meetings.remove(position),
+            &mut members[(rank * size) as usize..][..size as usize],
+        );
         let (mut time, mut clock) = (0, Clock::default());
         if open.meeting.party == Party::Block {
-            time = members.iter().fold(0, |time, member| time.max(member.vantage.time));
+            time = members
+                .iter()
+                .fold(0, |time, member| time.max(member.vantage.time));
             block.barrier.time = time;
-            clock = Clock::union(members.iter().map(|member| member.vantage.clock.without(block.barrier)));
+            clock = Clock::union(
+                members
+                    .iter()
+                    .map(|member| member.vantage.clock.without(block.barrier)),
+            );
         } else {
             let mut spans = SmallVec::<[Span; 4]>::new();
             open.for_each_present(|index| {
@@ -284,12 +362,20 @@ impl Machine<'_> {
             clock.add(&spans);
         }
         let values = std::mem::take(&mut open.values);
-        let gathered = (!values.is_empty()).then(|| Value::from_opaque(Gathered { values, derived: OnceLock::new() }));
+        let gathered = (!values.is_empty()).then(|| {
+            Value::from_opaque(Gathered {
+                values,
+                derived: OnceLock::new(),
+            })
+        });
         open.for_each_present(|index| {
             let member = &mut members[index as usize];
             (member.vantage.time, member.vantage.clock) = (time.saturating_add(1), clock.clone());
             member.status = Status::Woken(gathered.clone());
-            threads.ready.push_back(Seat { team, index: rank * size + index });
+            threads.ready.push_back(Seat {
+                team,
+                index: rank * size + index,
+            });
         });
         if is_running {
             std::mem::swap(&mut threads.own().vantage, own);
@@ -304,10 +390,19 @@ impl Machine<'_> {
                 continue;
             }
             open.expected -= 1;
-            let Open { meeting, first: (waiter, op), arrived, expected, .. } = *open;
+            let Open {
+                meeting,
+                first: (waiter, op),
+                arrived,
+                expected,
+                ..
+            } = *open;
             if meeting.needs_all {
                 let waiter = format!("{} waits at it", self.describe_neighbour(waiter));
-                return Err(self.ended_early(&meeting, index).at(op).with_note(None, waiter));
+                return Err(self
+                    .ended_early(&meeting, index)
+                    .at(op)
+                    .with_note(None, waiter));
             }
             if arrived == expected {
                 self.close(self.threads.running.team, rank, position, true);
@@ -316,29 +411,51 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Closes the meeting of converged lanes that is earliest in the program. False if there is none.
+    /// Closes the meeting of converged lanes that is earliest in the program. False if there is
+    /// none.
     pub(super) fn close_open_ended_meeting(&mut self, is_running: bool) -> bool {
         let teams = self.threads.teams.iter().zip(0..);
-        let blocks = teams
-            .flat_map(|(own, team)| own.cluster.blocks.iter().zip(0..).map(move |(block, rank)| (block, team, rank)));
+        let blocks = teams.flat_map(|(own, team)| {
+            own.cluster
+                .blocks
+                .iter()
+                .zip(0..)
+                .map(move |(block, rank)| (block, team, rank))
+        });
         let meetings = blocks.flat_map(|(block, team, rank)| {
-            let converged =
-                block.meetings.iter().enumerate().filter(|(_, open)| open.meeting.party == Party::Converged);
+            let converged = block
+                .meetings
+                .iter()
+                .enumerate()
+                .filter(|(_, open)| open.meeting.party == Party::Converged);
             converged.map(move |(position, open)| (open.first.1, team, rank, position))
         });
-        meetings.min().map(|(_, team, rank, position)| self.close(team, rank, position, is_running)).is_some()
+        meetings
+            .min()
+            .map(|(_, team, rank, position)| self.close(team, rank, position, is_running))
+            .is_some()
     }
 
     /// What the running thread waits for, if that is a meeting.
     pub(super) fn describe_meeting(&mut self) -> String {
         let (index, block) = (self.threads.own().index, self.block());
-        let Some(open) = block.meetings.iter().find(|open| open.attendance(index) == Some(true)) else {
+        let Some(open) = block
+            .meetings
+            .iter()
+            .find(|open| open.attendance(index) == Some(true))
+        else {
             return String::new();
         };
-        let is_live = |index: u32| block.lanes[(index / WARP_SIZE) as usize] >> (index % WARP_SIZE) & 1 != 0;
+        let is_live =
+            |index: u32| block.lanes[(index / WARP_SIZE) as usize] >> (index % WARP_SIZE) & 1 != 0;
         let mut threads = 0..block.barrier.end - block.barrier.first;
-        let absent = threads.find(|&index| open.attendance(index) == Some(false) && is_live(index)).unwrap_or(index);
+        let absent = threads
+            .find(|&index| open.attendance(index) == Some(false) && is_live(index))
+            .unwrap_or(index);
         let (name, missing) = (open.meeting.name, open.expected - open.arrived);
-        format!("{missing} more at a {name}, among them {}", self.describe_neighbour(absent))
+        format!(
+            "{missing} more at a {name}, among them {}",
+            self.describe_neighbour(absent)
+        )
     }
 }

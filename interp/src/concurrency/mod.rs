@@ -1,8 +1,10 @@
-//! Threads: one scheduler and one race detector for CPU threads and for the grid. It knows no dialect.
+//! Threads: one scheduler and one race detector for CPU threads and for the grid. It knows no
+//! dialect.
 //!
-//! One thread runs at a time, until it blocks, spins or ends. Clusters start one after another, and the next one
-//! starts early only if those that run do nothing but spin. Everything here is a method of [`Machine`]; one that gives
-//! a `Step` may block, so an op returns that step at once and does the rest in [`Machine::then`].
+//! One thread runs at a time, until it blocks, spins or ends. Clusters start one after another, and
+//! the next one starts early only if those that run do nothing but spin. Everything here is a
+//! method of [`Machine`]; one that gives a `Step` may block, so an op returns that step at once and
+//! does the rest in [`Machine::then`].
 //!
 //! | to | call |
 //! | --- | --- |
@@ -21,8 +23,8 @@
 //! | keep state | `thread_state::<T>()`, `block_state::<T>(rank)`, or `state::<T>()` for the whole run |
 //! | poll without blocking | `poll(pointer)`, so that a loop of polls lets the others run |
 //!
-//! A function's `invoke` hook runs on each thread of a kernel, so it can add arguments for shared and private memory.
-//! A shuffle, for example, is:
+//! A function's `invoke` hook runs on each thread of a kernel, so it can add arguments for shared
+//! and private memory. A shuffle, for example, is:
 //!
 //! ```text
 //! m.meet(Meeting::new("shfl.sync", Party::Lanes(mask)), smallvec![value], move |m, lanes| match lanes.get(source) {

@@ -28,7 +28,10 @@ fn hull(one: &Range<u32>, other: &Range<u32>) -> Range<u32> {
 
 impl Release {
     fn absorb(&mut self, other: &Self) {
-        (self.audience, self.authors) = (hull(&self.audience, &other.audience), hull(&self.authors, &other.authors));
+        (self.audience, self.authors) = (
+            hull(&self.audience, &other.audience),
+            hull(&self.authors, &other.authors),
+        );
         self.clock.join(&other.clock);
     }
 }
@@ -44,7 +47,11 @@ impl Message {
 
     pub fn join(&mut self, other: &Self) {
         for release in &other.0 {
-            match self.0.iter_mut().find(|own| own.audience == release.audience) {
+            match self
+                .0
+                .iter_mut()
+                .find(|own| own.audience == release.audience)
+            {
                 Some(own) => own.absorb(release),
                 None => self.0.push(release.clone()),
             }
@@ -78,7 +85,12 @@ pub(super) struct Vantage {
 impl Vantage {
     #[inline]
     pub fn new(thread: u32, time: u32, clock: Clock) -> Self {
-        Self { thread, time, clock, fences: None }
+        Self {
+            thread,
+            time,
+            clock,
+            fences: None,
+        }
     }
 
     /// `block` is the last barrier of this thread's block.
@@ -93,7 +105,8 @@ impl Vantage {
     #[inline(always)]
     pub fn exchange(&mut self, other: &mut Self) {
         if self.knows_only_barriers() && other.knows_only_barriers() {
-            (self.thread, self.time, other.thread, other.time) = (other.thread, other.time, self.thread, self.time);
+            (self.thread, self.time, other.thread, other.time) =
+                (other.thread, other.time, self.thread, self.time);
         } else {
             std::mem::swap(self, other);
         }
@@ -130,13 +143,26 @@ impl Detector {
     }
 
     pub(super) fn release_to(&mut self, scope: Scope) -> Message {
-        let (audience, home) = (self.roster.domain(self.own.thread, scope), self.roster.home(self.own.thread));
-        Message([Release { audience, authors: home..home + 1, clock: self.release() }].into())
+        let (audience, home) = (
+            self.roster.domain(self.own.thread, scope),
+            self.roster.home(self.own.thread),
+        );
+        Message(
+            [Release {
+                audience,
+                authors: home..home + 1,
+                clock: self.release(),
+            }]
+            .into(),
+        )
     }
 
     pub(super) fn acquire_from(&mut self, message: &Message, scope: Scope) {
         for release in &message.0 {
-            let (domain, home) = (self.roster.domain(self.own.thread, scope), self.roster.home(self.own.thread));
+            let (domain, home) = (
+                self.roster.domain(self.own.thread, scope),
+                self.roster.home(self.own.thread),
+            );
             let is_heard = domain.start < release.authors.end && release.authors.start < domain.end;
             if is_heard && release.audience.contains(&home) {
                 self.own.clock.join(&release.clock);
@@ -146,15 +172,23 @@ impl Detector {
 }
 
 impl Machine<'_> {
-    /// Everything that happens before this point of the running thread, for another to [`Self::acquire`].
+    /// Everything that happens before this point of the running thread, for another to
+    /// [`Self::acquire`].
     pub(crate) fn release(&mut self) -> Clock {
         self.memory.races.release()
     }
 
-    /// What the running thread's release fences have ordered, which is all that a relaxed arrival passes on.
+    /// What the running thread's release fences have ordered, which is all that a relaxed arrival
+    /// passes on.
     pub(crate) fn fenced(&mut self) -> Clock {
         let mut clock = Clock::default();
-        let releases = self.memory.races.own.fences.iter().flat_map(|fences| &fences.released.0);
+        let releases = self
+            .memory
+            .races
+            .own
+            .fences
+            .iter()
+            .flat_map(|fences| &fences.released.0);
         releases.for_each(|release| clock.join(&release.clock));
         clock
     }
@@ -162,7 +196,11 @@ impl Machine<'_> {
     /// These accesses happen before the running thread's once it has passed an acquire fence.
     pub(crate) fn observe_for_fence(&mut self, clock: Clock) {
         let own = &mut self.memory.races.own;
-        let release = Release { audience: 0..u32::MAX, authors: 0..u32::MAX, clock };
+        let release = Release {
+            audience: 0..u32::MAX,
+            authors: 0..u32::MAX,
+            clock,
+        };
         own.fences().observed.join(&Message([release].into()));
     }
 
@@ -173,7 +211,11 @@ impl Machine<'_> {
 
     /// For `accesses`, the block's barriers after this [`Self::barrier_time`] order nothing.
     #[inline]
-    pub(crate) fn as_of_barrier<T>(&mut self, time: u32, accesses: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn as_of_barrier<T>(
+        &mut self,
+        time: u32,
+        accesses: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let latest = std::mem::replace(&mut self.memory.races.block.time, time);
         let result = accesses(self);
         self.memory.races.block.time = latest;
@@ -187,16 +229,23 @@ impl Machine<'_> {
         }
     }
 
-    /// Runs an asynchronous operation at once, but as if on a thread of its own that the running one has just started.
-    /// Its accesses race with every later one that has not acquired the clock that this returns.
-    pub(crate) fn asynchronously<T>(&mut self, operation: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Clock)> {
+    /// Runs an asynchronous operation at once, but as if on a thread of its own that the running
+    /// one has just started. Its accesses race with every later one that has not acquired the clock
+    /// that this returns.
+    pub(crate) fn asynchronously<T>(
+        &mut self,
+        operation: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Clock)> {
         let races = &mut self.memory.races;
         if !races.is_on() {
             return Ok((operation(self)?, Clock::default()));
         }
         let agent = FIRST_AGENT + races.agents;
         if agent == u32::MAX {
-            return Err(Stop::limit(format!("more than {} asynchronous operations in one kernel", races.agents)));
+            return Err(Stop::limit(format!(
+                "more than {} asynchronous operations in one kernel",
+                races.agents
+            )));
         }
         races.agents += 1;
         let outer = races.agent.replace(agent);

@@ -1,8 +1,8 @@
-//! The async proxy (PTX ISA, "Async proxy"). Bulk copies and `wgmma` see an ordinary store to shared memory only if a
-//! proxy fence follows it.
+//! The async proxy (PTX ISA, "Async proxy"). Bulk copies and `wgmma` see an ordinary store to
+//! shared memory only if a proxy fence follows it.
 //!
-//! Any fence that the store happens before counts, even if nothing orders that fence before the read. So a missing fence
-//! can be overlooked, but none is demanded in vain.
+//! Any fence that the store happens before counts, even if nothing orders that fence before the
+//! read. So a missing fence can be overlooked, but none is demanded in vain.
 
 use super::clock::{Clock, FIRST_AGENT};
 use super::races::Detector;
@@ -23,22 +23,42 @@ pub(super) struct Proxy {
 impl Detector {
     /// `stamps` are those of one location of the access, at `offset`.
     #[inline]
-    pub(super) fn check_proxy(&self, access: &Access, stamps: [Stamp; 3], offset: usize) -> Result<()> {
-        if !self.proxy.is_reading || access.action != Action::Read || access.extent.kind != Kind::Shared {
+    pub(super) fn check_proxy(
+        &self,
+        access: &Access,
+        stamps: [Stamp; 3],
+        offset: usize,
+    ) -> Result<()> {
+        if !self.proxy.is_reading
+            || access.action != Action::Read
+            || access.extent.kind != Kind::Shared
+        {
             return Ok(());
         }
-        // A copy has overwritten the location, perhaps after the atomic writes that the other stamps may hold.
+        // A copy has overwritten the location, perhaps after the atomic writes that the other
+        // stamps may hold.
         if stamps[0].thread >= FIRST_AGENT {
             return Ok(());
         }
-        let is_unseen =
-            |own: &Stamp| own.writes() && own.thread < FIRST_AGENT && !self.proxy.fenced.covers(own.thread, own.time);
-        let Some(write) = stamps.into_iter().find(is_unseen) else { return Ok(()) };
+        let is_unseen = |own: &Stamp| {
+            own.writes()
+                && own.thread < FIRST_AGENT
+                && !self.proxy.fenced.covers(own.thread, own.time)
+        };
+        let Some(write) = stamps.into_iter().find(is_unseen) else {
+            return Ok(());
+        };
         let writer = self.roster.describe(write.thread);
         let read = format!("an asynchronous read at offset {offset} of shared memory");
-        let message = format!("{read} follows a write by {writer}, with no proxy fence between them");
-        let stop = Stop::ub(Ub::DataRace, message).at(access.op).with_note(write.op(), "the write is here");
-        Err(stop.with_note(None, "bulk copies and wgmma see it only after a `fence.proxy.async`"))
+        let message =
+            format!("{read} follows a write by {writer}, with no proxy fence between them");
+        let stop = Stop::ub(Ub::DataRace, message)
+            .at(access.op)
+            .with_note(write.op(), "the write is here");
+        Err(stop.with_note(
+            None,
+            "bulk copies and wgmma see it only after a `fence.proxy.async`",
+        ))
     }
 }
 

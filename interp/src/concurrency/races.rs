@@ -1,11 +1,12 @@
 //! The race detector. It is on only while two threads may be unordered.
 //!
-//! Each location keeps the stamp of its last plain write and of two other accesses, the first and the latest that are
-//! unordered. A third may be forgotten, so a race can be missed, but none is invented.
+//! Each location keeps the stamp of its last plain write and of two other accesses, the first and
+//! the latest that are unordered. A third may be forgotten, so a race can be missed, but none is
+//! invented.
 //!
-//! It departs from C11 twice. Racing plain stores of the same bytes are a warning. And a racing plain load of LLVM only
-//! gives an undefined value (Atomics guide, "NotAtomic"), so one that a compiler may have hoisted gives poison, which is
-//! reported as the race if it is used.
+//! It departs from C11 twice. Racing plain stores of the same bytes are a warning. And a racing
+//! plain load of LLVM only gives an undefined value (Atomics guide, "NotAtomic"), so one that a
+//! compiler may have hoisted gives poison, which is reported as the race if it is used.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -98,11 +99,18 @@ impl Detector {
         (self.module, self.is_strict) = (Some(module), is_strict);
     }
 
-    /// Everything so far happens before the running thread, which is the only one. `time` is later than any so far.
+    /// Everything so far happens before the running thread, which is the only one. `time` is later
+    /// than any so far.
     pub(super) fn turn_off(&mut self, time: u32) {
         self.roster.truncate(self.own.thread);
         self.own = Vantage::new(self.own.thread, time, Default::default());
-        (self.module, self.agents, self.histories, self.shadows, self.proxy.fenced) = Default::default();
+        (
+            self.module,
+            self.agents,
+            self.histories,
+            self.shadows,
+            self.proxy.fenced,
+        ) = Default::default();
     }
 
     /// Lets go of the shadow of an allocation that has ended.
@@ -129,8 +137,9 @@ impl Detector {
     pub(super) fn conflicts(&self, earlier: Stamp, own: Stamp) -> bool {
         let reaches = |from: Stamp, to: Stamp| {
             let domain = |scope| self.roster.domain(from.issuer(), scope);
-            from.scope()
-                .is_some_and(|scope| scope >= Scope::Device || domain(scope).contains(&self.roster.home(to.issuer())))
+            from.scope().is_some_and(|scope| {
+                scope >= Scope::Device || domain(scope).contains(&self.roster.home(to.issuer()))
+            })
         };
         (earlier.writes() || own.writes())
             && !self.is_ordered(earlier)
@@ -140,25 +149,29 @@ impl Detector {
     /// Whether memory is constant or private, so that threads cannot race on it.
     #[inline(always)]
     pub(crate) fn exempts(&self, is_constant: bool, extent: &Extent) -> bool {
-        is_constant || extent.kind == Kind::Stack && self.private_from.is_some_and(|from| extent.base >= from)
+        is_constant
+            || extent.kind == Kind::Stack
+                && self.private_from.is_some_and(|from| extent.base >= from)
     }
 
     /// The entry for an allocation, which may still be that of an earlier one.
     pub(super) fn shadow(&mut self, allocation: AllocationId) -> &mut Shadow {
         if self.shadows.len() <= allocation.index() {
-            self.shadows.resize_with(allocation.index() + 1, Shadow::default);
+            self.shadows
+                .resize_with(allocation.index() + 1, Shadow::default);
         }
         &mut self.shadows[allocation.index()]
     }
 
     /// Whether any live allocation has been accessed atomically.
     pub(super) fn has_atomics(&self, memory: &Memory) -> bool {
-        self.shadows
-            .iter()
-            .any(|shadow| shadow.has_atomics() && shadow.allocation().is_some_and(|id| memory.is_live(id)))
+        self.shadows.iter().any(|shadow| {
+            shadow.has_atomics() && shadow.allocation().is_some_and(|id| memory.is_live(id))
+        })
     }
 
-    /// As [`Self::check`] for a plain access by a thread, unless it may race or the shadow must change its shape.
+    /// As [`Self::check`] for a plain access by a thread, unless it may race or the shadow must
+    /// change its shape.
     pub(crate) fn check_quickly(
         &mut self,
         id: AllocationId,
@@ -167,14 +180,24 @@ impl Detector {
         op: OpId,
     ) -> Option<()> {
         (self.agent.is_none() && self.scope.is_none()).then_some(())?;
-        let Self { shadows, own, block, .. } = self;
-        let (shadow, stamp) = (shadows.get_mut(id.index())?, Stamp::new(own.thread, own.time, op, writes, None));
+        let Self {
+            shadows,
+            own,
+            block,
+            ..
+        } = self;
+        let (shadow, stamp) = (
+            shadows.get_mut(id.index())?,
+            Stamp::new(own.thread, own.time, op, writes, None),
+        );
         let is_ordered = |earlier: &Stamp| own.follows(*block, earlier.thread, earlier.time);
-        shadow.plain_cells(id, bytes)?.try_for_each(|cell| shadow.planes().record(cell, stamp, writes, is_ordered))
+        shadow
+            .plain_cells(id, bytes)?
+            .try_for_each(|cell| shadow.planes().record(cell, stamp, writes, is_ordered))
     }
 
-    /// As [`Self::check_quickly`], for an instruction that accesses one whole location, on a thread that has acquired
-    /// nothing but barriers.
+    /// As [`Self::check_quickly`], for an instruction that accesses one whole location, on a thread
+    /// that has acquired nothing but barriers.
     #[inline(always)]
     pub(crate) fn check_at_once<const N: usize>(
         &mut self,
@@ -183,15 +206,26 @@ impl Detector {
         writes: bool,
         op: OpId,
     ) -> Option<()> {
-        let Self { shadows, own, block, .. } = self;
-        let shadow = shadows
-            .get_mut(id.index())
-            .filter(|shadow| shadow.has_plain_cells_of::<N>(id) && at.is_multiple_of(N) && own.clock.is_empty())?;
+        let Self {
+            shadows,
+            own,
+            block,
+            ..
+        } = self;
+        let shadow = shadows.get_mut(id.index()).filter(|shadow| {
+            shadow.has_plain_cells_of::<N>(id) && at.is_multiple_of(N) && own.clock.is_empty()
+        })?;
         let is_ordered = |earlier: &Stamp| earlier.precedes_by_barrier(*block, own.thread);
-        shadow.planes().record(at / N, Stamp::new(own.thread, own.time, op, writes, None), writes, is_ordered)
+        shadow.planes().record(
+            at / N,
+            Stamp::new(own.thread, own.time, op, writes, None),
+            writes,
+            is_ordered,
+        )
     }
 
-    /// Checks and records an access to an allocation with these `contents`. Gives the poison that a read yields.
+    /// Checks and records an access to an allocation with these `contents`. Gives the poison that a
+    /// read yields.
     pub(crate) fn check(&mut self, access: &Access, contents: &[u8]) -> Result<Option<Poison>> {
         if let Some(stop) = &self.verdict {
             return Err(stop.clone());
@@ -200,7 +234,8 @@ impl Detector {
             return Ok(None);
         }
         let index = access.allocation.index();
-        if !self.shadow(access.allocation).is_of(access.allocation) && access.action == Action::Free {
+        if !self.shadow(access.allocation).is_of(access.allocation) && access.action == Action::Free
+        {
             return Ok(None);
         }
         let cells = self.shadows[index].fit(access)?;
@@ -210,7 +245,12 @@ impl Detector {
             let stamps = self.shadows[index].stamps(cell);
             if stamps.iter().any(|&earlier| self.conflicts(earlier, own)) {
                 let bytes = self.shadows[index].bytes_of(cell);
-                poison = poison.or(self.judge(access, stamps, bytes.start..bytes.end.min(contents.len()), contents)?);
+                poison = poison.or(self.judge(
+                    access,
+                    stamps,
+                    bytes.start..bytes.end.min(contents.len()),
+                    contents,
+                )?);
             }
             self.check_proxy(access, stamps, self.shadows[index].bytes_of(cell).start)?;
             if access.action != Action::Free {
@@ -219,7 +259,8 @@ impl Detector {
             }
         }
         if own.writes() && own.scope().is_none() && self.shadows[index].has_atomics() {
-            self.histories.remove(access.allocation, access.offset, access.size);
+            self.histories
+                .remove(access.allocation, access.offset, access.size);
         }
         Ok(poison)
     }
@@ -232,12 +273,15 @@ impl Detector {
         }
         // Whatever races with such a stamp races with the new one too.
         let is_redundant = |earlier: Stamp| {
-            let is_weaker =
-                earlier.time == 0 || earlier.is_like(own) || (earlier.scope().is_some() && !earlier.writes());
+            let is_weaker = earlier.time == 0
+                || earlier.is_like(own)
+                || (earlier.scope().is_some() && !earlier.writes());
             is_weaker && self.is_ordered(earlier)
         };
         if is_redundant(stamps[1])
-            || (!is_redundant(stamps[2]) && self.is_ordered(stamps[1]) && !self.is_ordered(stamps[2]))
+            || (!is_redundant(stamps[2])
+                && self.is_ordered(stamps[1])
+                && !self.is_ordered(stamps[2]))
         {
             1
         } else {
@@ -254,11 +298,19 @@ impl Detector {
         bytes: Range<usize>,
         contents: &[u8],
     ) -> Result<Option<Poison>> {
-        let (own, write) = (self.stamp(access.op, access.action != Action::Read), stamps[0]);
+        let (own, write) = (
+            self.stamp(access.op, access.action != Action::Read),
+            stamps[0],
+        );
         let is_plain_store = access.action == Action::Write && own.scope().is_none();
         if is_plain_store && self.conflicts(write, own) {
-            let overwrite = self.overwrite.get_or_insert_with(|| Overwrite { access: *access, bytes: Vec::new() });
-            overwrite.bytes.extend(bytes.map(|offset| (write, offset, contents[offset])));
+            let overwrite = self.overwrite.get_or_insert_with(|| Overwrite {
+                access: *access,
+                bytes: Vec::new(),
+            });
+            overwrite
+                .bytes
+                .extend(bytes.map(|offset| (write, offset, contents[offset])));
             return Ok(None);
         }
         for earlier in stamps {
@@ -274,12 +326,19 @@ impl Detector {
                 return Err(self.race(access, earlier, bytes.start));
             }
             if !own.writes() {
-                self.racing_loads.insert(access.op, self.race(access, earlier, bytes.start));
-                return Ok(Some(Poison { cause: Cause::RacingLoad, op: access.op.0 }));
+                self.racing_loads
+                    .insert(access.op, self.race(access, earlier, bytes.start));
+                return Ok(Some(Poison {
+                    cause: Cause::RacingLoad,
+                    op: access.op.0,
+                }));
             }
             if self.warned.insert(access.op) {
                 let doubt = "that is harmless only if the value that was read is not used; `--explore` can tell";
-                self.warnings.push(self.race(access, earlier, bytes.start).with_note(None, doubt));
+                self.warnings.push(
+                    self.race(access, earlier, bytes.start)
+                        .with_note(None, doubt),
+                );
             }
         }
         Ok(None)
@@ -287,10 +346,14 @@ impl Detector {
 
     /// The PTX memory model makes no such allowance.
     fn may_be_hoisted(&mut self, load: OpId) -> bool {
-        let Some(module) = self.module.as_ref().filter(|_| self.private_from.is_none()) else { return false };
+        let Some(module) = self.module.as_ref().filter(|_| self.private_from.is_none()) else {
+            return false;
+        };
         let ask = || {
             let op = module.op(load);
-            find_op(op.name()).and_then(|def| def.may_be_hoisted).is_some_and(|may| may(op))
+            find_op(op.name())
+                .and_then(|def| def.may_be_hoisted)
+                .is_some_and(|may| may(op))
         };
         *self.is_speculative.entry(load).or_insert_with(ask)
     }
@@ -303,12 +366,25 @@ impl Detector {
     /// To be called after a write, with the new contents of its allocation.
     #[cold]
     pub(crate) fn settle(&mut self, contents: &[u8]) -> Result<()> {
-        let Some(Overwrite { access, bytes }) = self.overwrite.take() else { return Ok(()) };
-        let changed = bytes.iter().find(|&&(_, offset, old)| contents.get(offset) != Some(&old));
-        let Some(&(earlier, offset, _)) = changed.or(bytes.first()) else { return Ok(()) };
-        let benign = || self.race(&access, earlier, offset).with_note(None, "both store the same value");
+        let Some(Overwrite { access, bytes }) = self.overwrite.take() else {
+            return Ok(());
+        };
+        let changed = bytes
+            .iter()
+            .find(|&&(_, offset, old)| contents.get(offset) != Some(&old));
+        let Some(&(earlier, offset, _)) = changed.or(bytes.first()) else {
+            return Ok(());
+        };
+        let benign = || {
+            self.race(&access, earlier, offset)
+                .with_note(None, "both store the same value")
+        };
         if changed.is_some() || self.is_strict {
-            let stop = if changed.is_some() { self.race(&access, earlier, offset) } else { benign() };
+            let stop = if changed.is_some() {
+                self.race(&access, earlier, offset)
+            } else {
+                benign()
+            };
             return Err(self.verdict.insert(stop).clone());
         }
         if !self.warned.contains(&access.op) {
@@ -324,19 +400,43 @@ impl Detector {
             (false, Some(_)) => "an atomic",
             (false, None) => "a",
         };
-        format!("{manner} {} by {}", action.noun(), self.roster.describe(stamp.issuer()))
+        format!(
+            "{manner} {} by {}",
+            action.noun(),
+            self.roster.describe(stamp.issuer())
+        )
     }
 
     #[cold]
     fn race(&self, access: &Access, earlier: Stamp, offset: usize) -> Stop {
-        let (own, action) = (self.stamp(access.op, false), if earlier.writes() { Action::Write } else { Action::Read });
-        let (first, second) = (self.describe(earlier, action), self.describe(own, access.action));
+        let (own, action) = (
+            self.stamp(access.op, false),
+            if earlier.writes() {
+                Action::Write
+            } else {
+                Action::Read
+            },
+        );
+        let (first, second) = (
+            self.describe(earlier, action),
+            self.describe(own, access.action),
+        );
         let noun = access.extent.kind.noun();
-        let stop = Stop::ub(Ub::DataRace, format!("{second} races with {first}, at offset {offset} of a {noun}"));
-        let stop = stop.at(access.op).with_note(earlier.op(), format!("the earlier {} is here", action.noun()));
+        let stop = Stop::ub(
+            Ub::DataRace,
+            format!("{second} races with {first}, at offset {offset} of a {noun}"),
+        );
+        let stop = stop.at(access.op).with_note(
+            earlier.op(),
+            format!("the earlier {} is here", action.noun()),
+        );
         let stop = match (earlier.scope(), own.scope()) {
-            _ if earlier.thread >= FIRST_AGENT => stop.with_note(None, "nothing has waited for it to complete"),
-            (Some(_), Some(_)) => stop.with_note(None, "the scope of one does not include the other thread"),
+            _ if earlier.thread >= FIRST_AGENT => {
+                stop.with_note(None, "nothing has waited for it to complete")
+            }
+            (Some(_), Some(_)) => {
+                stop.with_note(None, "the scope of one does not include the other thread")
+            }
             _ => stop,
         };
         access.extent.explain(stop)
@@ -344,7 +444,14 @@ impl Detector {
 
     /// The race, if `stop` is a use of what a racing load gave.
     pub(super) fn race_behind(&self, stop: &Stop) -> Option<Stop> {
-        let poison = stop.origin().filter(|poison| poison.cause == Cause::RacingLoad)?;
-        Some(self.racing_loads.get(&OpId(poison.op))?.clone().with_note(stop.op(), "the value is used here"))
+        let poison = stop
+            .origin()
+            .filter(|poison| poison.cause == Cause::RacingLoad)?;
+        Some(
+            self.racing_loads
+                .get(&OpId(poison.op))?
+                .clone()
+                .with_note(stop.op(), "the value is used here"),
+        )
     }
 }

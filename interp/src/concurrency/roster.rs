@@ -1,4 +1,5 @@
-//! Who the numbers in stamps and clocks stand for. The threads of a warp, block, cluster or grid are consecutive.
+//! Who the numbers in stamps and clocks stand for. The threads of a warp, block, cluster or grid
+//! are consecutive.
 
 use std::ops::Range;
 
@@ -8,7 +9,8 @@ use crate::stop::{Result, Stop};
 
 pub(super) const MAIN: u32 = 1;
 
-/// The threads with which an atomic access or a fence synchronises. Outside a grid all but `Thread` mean every thread.
+/// The threads with which an atomic access or a fence synchronises. Outside a grid all but `Thread`
+/// mean every thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Scope {
     Thread = 1,
@@ -20,8 +22,14 @@ pub(crate) enum Scope {
 }
 
 impl Scope {
-    pub(super) const ALL: [Self; 6] =
-        [Self::Thread, Self::Warp, Self::Block, Self::Cluster, Self::Device, Self::System];
+    pub(super) const ALL: [Self; 6] = [
+        Self::Thread,
+        Self::Warp,
+        Self::Block,
+        Self::Cluster,
+        Self::Device,
+        Self::System,
+    ];
 
     /// By PTX's name.
     pub(crate) fn named(name: &str) -> Option<Self> {
@@ -53,7 +61,10 @@ pub(super) struct Roster {
 
 impl Default for Roster {
     fn default() -> Self {
-        Self { entries: vec![(MAIN, Identity::Cpu(0))], next: MAIN + 1 }
+        Self {
+            entries: vec![(MAIN, Identity::Cpu(0))],
+            next: MAIN + 1,
+        }
     }
 }
 
@@ -62,7 +73,9 @@ impl Roster {
     pub fn enrol(&mut self, identity: Identity, count: u32) -> Result<u32> {
         let first = self.next;
         if count >= FIRST_AGENT - first {
-            return Err(Stop::limit(format!("more than {FIRST_AGENT} threads that are not ordered with each other")));
+            return Err(Stop::limit(format!(
+                "more than {FIRST_AGENT} threads that are not ordered with each other"
+            )));
         }
         self.entries.push((first, identity));
         self.next += count;
@@ -76,11 +89,15 @@ impl Roster {
     /// The threads of the kernel that starts at `first`, and their helpers.
     pub fn on_grid_since(&self, first: u32) -> impl Iterator<Item = Range<u32>> {
         let entries = &self.entries[self.entries.partition_point(|&(own, _)| own < first)..];
-        entries.iter().filter_map(|&(first, identity)| match identity {
-            Identity::Cpu(_) => None,
-            Identity::Grid(launch) => Some(first..first + launch.cluster_count() * launch.cluster_threads()),
-            Identity::Helper(_) => Some(first..first + 1),
-        })
+        entries
+            .iter()
+            .filter_map(|&(first, identity)| match identity {
+                Identity::Cpu(_) => None,
+                Identity::Grid(launch) => {
+                    Some(first..first + launch.cluster_count() * launch.cluster_threads())
+                }
+                Identity::Helper(_) => Some(first..first + 1),
+            })
     }
 
     /// The numbers after this CPU thread's can be used again.
@@ -95,7 +112,11 @@ impl Roster {
 
     /// The thread that stands for this one where scopes are concerned.
     pub fn home(&self, thread: u32) -> u32 {
-        if let (_, Identity::Helper(home)) = self.entry(thread) { home } else { thread }
+        if let (_, Identity::Helper(home)) = self.entry(thread) {
+            home
+        } else {
+            thread
+        }
     }
 
     /// The homes in a thread's scope.
@@ -110,7 +131,9 @@ impl Roster {
         };
         match (self.entry(home), scope) {
             (_, Scope::Thread) => home..home + 1,
-            ((first, Identity::Grid(launch)), Scope::Cluster) => group(first, launch.cluster_threads()),
+            ((first, Identity::Grid(launch)), Scope::Cluster) => {
+                group(first, launch.cluster_threads())
+            }
             ((first, Identity::Grid(launch)), Scope::Block) => group(first, launch.block_threads()),
             ((first, Identity::Grid(launch)), _) => {
                 let block = group(first, launch.block_threads());

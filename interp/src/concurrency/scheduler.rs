@@ -1,5 +1,5 @@
-//! Which thread runs. With seed 0 it is the one that has been ready longest, and under any other seed the running thread
-//! may lose its turn at each operation that synchronises.
+//! Which thread runs. With seed 0 it is the one that has been ready longest, and under any other
+//! seed the running thread may lose its turn at each operation that synchronises.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -19,7 +19,8 @@ use crate::machine::{Flow, Machine, SavedFrame, States, Step, Thread};
 use crate::stop::{Result, Stop};
 use crate::value::{Pointer, Value};
 
-/// A thread that has run this many steps without blocking may be waiting in a loop that no poll shows.
+/// A thread that has run this many steps without blocking may be waiting in a loop that no poll
+/// shows.
 const SLICE: u64 = 1 << 18;
 const MAX_SLICE: u64 = 1 << 24;
 /// A cluster that has run this many steps without polling may be waiting for another all the same.
@@ -68,7 +69,15 @@ pub(super) struct Member<'p> {
 impl<'p> Member<'p> {
     pub fn new(bottom: &'p Code, status: Status, vantage: Vantage) -> Self {
         let (context, states) = (Thread::idle(bottom), States::default());
-        Self { status, context, vantage, states, rank: 0, index: 0, spawned: None }
+        Self {
+            status,
+            context,
+            vantage,
+            states,
+            rank: 0,
+            index: 0,
+            spawned: None,
+        }
     }
 }
 
@@ -128,7 +137,11 @@ impl<'p> Threads<'p> {
     pub(crate) fn new(bottom: &'p Code) -> Self {
         let main = Member::new(bottom, Status::Running, Vantage::default());
         Self {
-            teams: vec![Team { members: vec![main], live: 1, ..Team::default() }],
+            teams: vec![Team {
+                members: vec![main],
+                live: 1,
+                ..Team::default()
+            }],
             running: Seat::default(),
             ready: VecDeque::new(),
             waiters: FxHashMap::default(),
@@ -201,7 +214,9 @@ impl<'p> Machine<'p> {
     /// To be called before a second thread starts.
     pub(super) fn begin_concurrency(&mut self) {
         if !self.memory.races.is_on() {
-            self.memory.races.turn_on(self.program().shared_module(), self.options().strict);
+            self.memory
+                .races
+                .turn_on(self.program().shared_module(), self.options().strict);
             self.memory.watch_everything(true);
             self.threads.slice = SLICE;
             self.tick_after(SLICE);
@@ -230,8 +245,8 @@ impl<'p> Machine<'p> {
         }
     }
 
-    /// As [`Self::interleave`], for an op that has looked at a location and changed nothing. A thread that does so
-    /// again is taken to spin.
+    /// As [`Self::interleave`], for an op that has looked at a location and changed nothing. A
+    /// thread that does so again is taken to spin.
     pub(crate) fn poll(&mut self, location: Pointer) {
         self.interleave();
         let polled = &mut self.threads.polled;
@@ -257,10 +272,14 @@ impl<'p> Machine<'p> {
     /// Called between two ops. Gives what [`Self::switch`] does.
     pub(crate) fn tick(&mut self) -> Result<Option<Flow>> {
         let threads = &mut self.threads;
-        let (request, has_switched) = (threads.request.take(), std::mem::take(&mut threads.has_switched));
+        let (request, has_switched) = (
+            threads.request.take(),
+            std::mem::take(&mut threads.has_switched),
+        );
         if request.is_none() && !has_switched {
             // Threads that only compute for long are disturbed less and less.
-            threads.slice = (threads.slice + threads.slice / (threads.ready.len() as u64 + 1)).min(MAX_SLICE);
+            threads.slice =
+                (threads.slice + threads.slice / (threads.ready.len() as u64 + 1)).min(MAX_SLICE);
         }
         let slice = threads.slice;
         self.tick_after(slice);
@@ -304,7 +323,8 @@ impl<'p> Machine<'p> {
         }
     }
 
-    /// A cluster starts. If it is the only one, how it is scheduled does not depend on those before it.
+    /// A cluster starts. If it is the only one, how it is scheduled does not depend on those before
+    /// it.
     pub(super) fn note_admission(&mut self, is_alone: bool) {
         self.threads.last_admission = self.steps();
         if is_alone {
@@ -315,7 +335,10 @@ impl<'p> Machine<'p> {
 
     fn draw_next(&mut self) {
         let ready = &mut self.threads.ready;
-        let drawn = self.env.chooser.choose(Choice::Schedule, ready.len() as u64) as usize;
+        let drawn = self
+            .env
+            .chooser
+            .choose(Choice::Schedule, ready.len() as u64) as usize;
         if drawn > 0 {
             ready.swap(0, drawn);
         }
@@ -328,8 +351,8 @@ impl<'p> Machine<'p> {
         Ok(Flow::Switch)
     }
 
-    /// Puts the running thread away and takes up the next. Gives the step with which that one goes on, unless it is
-    /// between two ops.
+    /// Puts the running thread away and takes up the next. Gives the step with which that one goes
+    /// on, unless it is between two ops.
     pub(crate) fn switch(&mut self) -> Result<Option<Flow>> {
         self.leave();
         self.resume_next()
@@ -347,7 +370,8 @@ impl<'p> Machine<'p> {
                 None => return self.run_out(),
             }
         };
-        self.threads.may_be_in_lockstep = next.index == 0 && next.team != CPU && self.options().seed == 0;
+        self.threads.may_be_in_lockstep =
+            next.index == 0 && next.team != CPU && self.options().seed == 0;
         let status = self.enter(next);
         if !self.threads.may_be_in_lockstep {
             self.settle_ledger();
@@ -370,7 +394,8 @@ impl<'p> Machine<'p> {
             (threads.latest, threads.stalls) = (threads.latest.max(member.vantage.time), 0);
             self.retire();
         } else {
-            self.thread.park(&mut member.context, &mut threads.spare_slots);
+            self.thread
+                .park(&mut member.context, &mut threads.spare_slots);
         }
     }
 
@@ -383,16 +408,26 @@ impl<'p> Machine<'p> {
         let team = &mut threads.teams[seat.team as usize];
         let member = &mut team.members[seat.index as usize];
         member.vantage.exchange(&mut races.own);
-        races.block = team.cluster.blocks.get(member.rank as usize).map_or(Span::default(), |block| block.barrier);
+        races.block = team
+            .cluster
+            .blocks
+            .get(member.rank as usize)
+            .map_or(Span::default(), |block| block.barrier);
         let status = std::mem::replace(&mut member.status, Status::Running);
         if !matches!(status, Status::Fresh | Status::Spawned(_)) {
-            self.thread.unpark(&mut member.context, &mut threads.spare_slots);
+            self.thread
+                .unpark(&mut member.context, &mut threads.spare_slots);
         }
         if is_other_team {
-            races.private_from = threads.grid.as_ref().filter(|_| seat.team != CPU).map(|grid| grid.private_from);
+            races.private_from = threads
+                .grid
+                .as_ref()
+                .filter(|_| seat.team != CPU)
+                .map(|grid| grid.private_from);
             self.memory.set_shared(team.cluster.shared.allocations());
         }
-        self.memory.set_thread((self.memory.races.own.thread - MAIN).into());
+        self.memory
+            .set_thread((self.memory.races.own.thread - MAIN).into());
         self.attend();
         status
     }
@@ -403,11 +438,16 @@ impl<'p> Machine<'p> {
         if let Some(race) = races.race_behind(&stop) {
             return race;
         }
-        let names_threads =
-            matches!(stop.reason(), crate::Reason::Undefined(crate::Ub::DataRace | crate::Ub::Deadlock));
+        let names_threads = matches!(
+            stop.reason(),
+            crate::Reason::Undefined(crate::Ub::DataRace | crate::Ub::Deadlock)
+        );
         if !races.is_on() || names_threads {
             return stop;
         }
-        stop.with_note(None, format!("in {}", races.roster.describe(races.own.thread)))
+        stop.with_note(
+            None,
+            format!("in {}", races.roster.describe(races.own.thread)),
+        )
     }
 }

@@ -33,7 +33,11 @@ impl Stamp {
     #[inline(always)]
     pub fn new(thread: u32, time: u32, op: OpId, writes: bool, scope: Option<Scope>) -> Self {
         let kind = if writes { WRITES } else { 0 } | scope.map_or(0, |scope| scope as u32);
-        Self { thread, time, what: op.0 << OP_SHIFT | kind }
+        Self {
+            thread,
+            time,
+            what: op.0 << OP_SHIFT | kind,
+        }
     }
 
     #[inline(always)]
@@ -41,7 +45,8 @@ impl Stamp {
         Self { thread, ..self }
     }
 
-    /// Whether it happens before what a thread does that has acquired nothing but this barrier of its block.
+    /// Whether it happens before what a thread does that has acquired nothing but this barrier of
+    /// its block.
     #[inline(always)]
     pub fn precedes_by_barrier(self, block: Span, thread: u32) -> bool {
         block.covers(self.thread, self.time) || self.time == 0 || self.thread == thread
@@ -59,7 +64,9 @@ impl Stamp {
     /// Present if the access is atomic.
     #[inline]
     pub fn scope(self) -> Option<Scope> {
-        Scope::ALL.get(((self.what & SCOPE) as usize).wrapping_sub(1)).copied()
+        Scope::ALL
+            .get(((self.what & SCOPE) as usize).wrapping_sub(1))
+            .copied()
     }
 
     #[inline]
@@ -68,12 +75,16 @@ impl Stamp {
     }
 
     pub fn issuer(self) -> u32 {
-        if self.thread >= FIRST_AGENT { self.time } else { self.thread }
+        if self.thread >= FIRST_AGENT {
+            self.time
+        } else {
+            self.thread
+        }
     }
 }
 
-/// Three stamps for each location: the last plain write, and two other accesses. They lie in three planes, each
-/// of which reaches only as far as it has been used.
+/// Three stamps for each location: the last plain write, and two other accesses. They lie in three
+/// planes, each of which reaches only as far as it has been used.
 #[derive(Clone, Default)]
 pub(super) struct Shadow {
     allocation: Option<AllocationId>,
@@ -99,7 +110,8 @@ impl Shadow {
         self.has_atomics
     }
 
-    /// Makes this the shadow of the accessed allocation, with locations that are small enough. Gives those accessed.
+    /// Makes this the shadow of the accessed allocation, with locations that are small enough.
+    /// Gives those accessed.
     #[inline]
     pub fn fit(&mut self, access: &Access) -> Result<Range<usize>> {
         let end = access.offset + access.size;
@@ -109,9 +121,14 @@ impl Shadow {
         Ok((access.offset >> self.shift) as usize..end.div_ceil(1 << self.shift) as usize)
     }
 
-    /// The locations of a plain access that needs no [`Self::fit`], in an allocation that has seen only plain ones.
+    /// The locations of a plain access that needs no [`Self::fit`], in an allocation that has seen
+    /// only plain ones.
     #[inline(always)]
-    pub fn plain_cells(&self, allocation: AllocationId, bytes: Range<usize>) -> Option<Range<usize>> {
+    pub fn plain_cells(
+        &self,
+        allocation: AllocationId,
+        bytes: Range<usize>,
+    ) -> Option<Range<usize>> {
         let fits = (bytes.start | bytes.end) & ((1 << self.shift) - 1) == 0;
         (self.is_of(allocation) && fits && !self.has_atomics)
             .then_some(bytes.start >> self.shift..bytes.end >> self.shift)
@@ -125,18 +142,26 @@ impl Shadow {
     #[inline(always)]
     pub fn planes(&mut self) -> Planes<'_> {
         let [written, first, latest] = &mut self.planes;
-        Planes { written, first, latest }
+        Planes {
+            written,
+            first,
+            latest,
+        }
     }
 
-    /// Makes this the shadow of an allocation, with locations of at most `width` bytes. Gives the logarithm of their size.
+    /// Makes this the shadow of an allocation, with locations of at most `width` bytes. Gives the
+    /// logarithm of their size.
     pub fn fit_to(&mut self, allocation: AllocationId, size: u64, width: usize) -> Option<u32> {
-        self.refine(allocation, size, width.ilog2()).ok().map(|()| self.shift)
+        self.refine(allocation, size, width.ilog2())
+            .ok()
+            .map(|()| self.shift)
     }
 
     /// Extends the plane that [`Planes::record`] may find too short. It declines if there is none.
     #[cold]
     pub fn extend(&mut self, cell: usize, writes: bool) -> Option<()> {
-        let plane = if writes { 0..1 } else { 1..3 }.find(|&plane| self.planes[plane].len() <= cell)?;
+        let plane =
+            if writes { 0..1 } else { 1..3 }.find(|&plane| self.planes[plane].len() <= cell)?;
         self.provide(plane, cell).ok()
     }
 
@@ -147,19 +172,38 @@ impl Shadow {
 
     #[inline]
     fn refine(&mut self, allocation: AllocationId, size: u64, shift: u32) -> Result<()> {
-        if self.is_of(allocation) && self.shift <= shift { Ok(()) } else { self.rebuild(allocation, size, shift) }
+        if self.is_of(allocation) && self.shift <= shift {
+            Ok(())
+        } else {
+            self.rebuild(allocation, size, shift)
+        }
     }
 
     #[cold]
     fn rebuild(&mut self, allocation: AllocationId, size: u64, shift: u32) -> Result<()> {
         let cells = size.div_ceil(1 << shift) as usize;
-        let mut new = Self { allocation: Some(allocation), shift, size, cells, ..Self::default() };
+        let mut new = Self {
+            allocation: Some(allocation),
+            shift,
+            size,
+            cells,
+            ..Self::default()
+        };
         if self.is_of(allocation) {
             new.has_atomics = self.has_atomics;
-            for (coarse, fine) in self.planes.iter().zip(&mut new.planes).filter(|(coarse, _)| !coarse.is_empty()) {
+            for (coarse, fine) in self
+                .planes
+                .iter()
+                .zip(&mut new.planes)
+                .filter(|(coarse, _)| !coarse.is_empty())
+            {
                 *fine = zeroed(cells)?;
-                let parts = coarse.iter().zip(fine.chunks_mut(1 << (self.shift - shift)));
-                parts.filter(|(stamp, _)| stamp.time != 0).for_each(|(&stamp, parts)| parts.fill(stamp));
+                let parts = coarse
+                    .iter()
+                    .zip(fine.chunks_mut(1 << (self.shift - shift)));
+                parts
+                    .filter(|(stamp, _)| stamp.time != 0)
+                    .for_each(|(&stamp, parts)| parts.fill(stamp));
             }
         }
         *self = new;
@@ -177,11 +221,16 @@ impl Shadow {
 
     #[inline(always)]
     pub fn stamps(&self, cell: usize) -> [Stamp; 3] {
-        [self.stamp(cell, 0), self.stamp(cell, 1), self.stamp(cell, 2)]
+        [
+            self.stamp(cell, 0),
+            self.stamp(cell, 1),
+            self.stamp(cell, 2),
+        ]
     }
 
-    /// A stamp is read before it is written, and that costs the host two faults on a page that it has yet to map. So a
-    /// plane that is used from its start on is cleared ahead, and only any other is left to the host.
+    /// A stamp is read before it is written, and that costs the host two faults on a page that it
+    /// has yet to map. So a plane that is used from its start on is cleared ahead, and only any
+    /// other is left to the host.
     #[cold]
     fn provide(&mut self, plane: usize, cell: usize) -> Result<()> {
         let (own, cells) = (&mut self.planes[plane], self.cells);
@@ -229,7 +278,11 @@ impl Planes<'_> {
             self.written.get_mut(cell)?
         } else {
             let first = self.first.get_mut(cell)?;
-            if is_ordered(first) { first } else { self.latest.get_mut(cell)? }
+            if is_ordered(first) {
+                first
+            } else {
+                self.latest.get_mut(cell)?
+            }
         };
         *place = stamp;
         Some(())
@@ -250,9 +303,9 @@ impl Excerpt {
     }
 
     pub fn written(&self) -> impl Iterator<Item = Range<usize>> {
-        let runs = self
-            .cells
-            .chunk_by(|(cell, stamps), (next, others)| cell + 1 == *next && stamps[0].writes() == others[0].writes());
+        let runs = self.cells.chunk_by(|(cell, stamps), (next, others)| {
+            cell + 1 == *next && stamps[0].writes() == others[0].writes()
+        });
         runs.filter(|run| run[0].1[0].writes())
             .map(|run| self.bytes_of(run[0].0).start..self.bytes_of(run[run.len() - 1].0).end)
     }
@@ -260,12 +313,21 @@ impl Excerpt {
 
 impl Shadow {
     pub fn excerpt(&self) -> Option<Excerpt> {
-        let is_used = |plane: usize, cell: usize| self.planes[plane].get(cell).is_some_and(|stamp| stamp.time != 0);
+        let is_used = |plane: usize, cell: usize| {
+            self.planes[plane]
+                .get(cell)
+                .is_some_and(|stamp| stamp.time != 0)
+        };
         let mut cells = Vec::new();
         for cell in (0..self.cells).filter(|&cell| is_used(0, cell) || is_used(1, cell)) {
             cells.push((cell, self.stamps(cell)));
         }
-        Some(Excerpt { allocation: self.allocation?, size: self.size, shift: self.shift, cells })
+        Some(Excerpt {
+            allocation: self.allocation?,
+            size: self.size,
+            shift: self.shift,
+            cells,
+        })
     }
 
     fn cells_of(&self, bytes: Range<usize>) -> Range<usize> {
@@ -274,10 +336,14 @@ impl Shadow {
 
     /// Whether accesses that are ordered with none so far would race with none.
     pub fn admits(&mut self, excerpt: &Excerpt) -> bool {
-        self.refine(excerpt.allocation, excerpt.size, excerpt.shift).is_ok()
+        self.refine(excerpt.allocation, excerpt.size, excerpt.shift)
+            .is_ok()
             && (0..3).all(|plane| self.provide(plane, self.cells).is_ok())
             && excerpt.cells.iter().all(|(cell, [write, ..])| {
-                let is_free = |own| self.stamp(own, 0).time == 0 && (!write.writes() || self.stamp(own, 1).time == 0);
+                let is_free = |own| {
+                    self.stamp(own, 0).time == 0
+                        && (!write.writes() || self.stamp(own, 1).time == 0)
+                };
                 self.cells_of(excerpt.bytes_of(*cell)).all(is_free)
             })
     }
@@ -285,13 +351,22 @@ impl Shadow {
     /// Records accesses that [`Self::admits`]. The numbers of their agents go up by `agents`.
     pub fn absorb(&mut self, excerpt: &Excerpt, agents: u32) {
         let renumber = |stamp: Stamp| Stamp {
-            thread: stamp.thread + if stamp.thread >= FIRST_AGENT { agents } else { 0 },
+            thread: stamp.thread
+                + if stamp.thread >= FIRST_AGENT {
+                    agents
+                } else {
+                    0
+                },
             ..stamp
         };
         for &(cell, stamps) in &excerpt.cells {
             for own in self.cells_of(excerpt.bytes_of(cell)) {
                 let was_read = self.stamp(own, 1).time != 0;
-                for (plane, stamp) in stamps.into_iter().enumerate().filter(|(_, stamp)| stamp.time != 0) {
+                for (plane, stamp) in stamps
+                    .into_iter()
+                    .enumerate()
+                    .filter(|(_, stamp)| stamp.time != 0)
+                {
                     self.planes[if was_read { 2 } else { plane }][own] = renumber(stamp);
                 }
             }

@@ -1,7 +1,8 @@
 //! The shared memory of a cluster's blocks.
 //!
-//! As on a GPU its addresses are small and the same in every cluster: the block's rank from bit 24 on, and below that an
-//! offset which is the same in every block. The dynamic part comes first. It lasts until the whole cluster has ended.
+//! As on a GPU its addresses are small and the same in every cluster: the block's rank from bit 24
+//! on, and below that an offset which is the same in every block. The dynamic part comes first. It
+//! lasts until the whole cluster has ended.
 
 use mliri_ir::OpId;
 use mliri_semantics::Word;
@@ -30,7 +31,10 @@ pub(super) struct SharedMemory {
 
 impl SharedMemory {
     pub fn allocations(&self) -> impl Iterator<Item = AllocationId> {
-        self.parts.iter().flat_map(|(_, pointers)| pointers).filter_map(|pointer| pointer.allocation())
+        self.parts
+            .iter()
+            .flat_map(|(_, pointers)| pointers)
+            .filter_map(|pointer| pointer.allocation())
     }
 
     pub fn release(&mut self, memory: &mut Memory) {
@@ -45,10 +49,15 @@ impl SharedMemory {
 }
 
 impl Machine<'_> {
-    /// The running block's instance of the memory that an op defines, undef at first. `number` tells apart several of
-    /// one op.
+    /// The running block's instance of the memory that an op defines, undef at first. `number`
+    /// tells apart several of one op.
     #[inline]
-    pub(crate) fn shared_memory(&mut self, (op, number): (OpId, u32), size: u64, align: u64) -> Result<Pointer> {
+    pub(crate) fn shared_memory(
+        &mut self,
+        (op, number): (OpId, u32),
+        size: u64,
+        align: u64,
+    ) -> Result<Pointer> {
         self.shared_part(Some((op, number)), size, align)
     }
 
@@ -66,18 +75,31 @@ impl Machine<'_> {
             return Ok(pointers[rank]);
         }
         let align = align.clamp(1, OFFSET).next_power_of_two();
-        let free = cluster.shared.end.max(DYNAMIC_OFFSET.saturating_add(cluster.launch.shared_bytes)).min(OFFSET) + GAP;
+        let free = cluster
+            .shared
+            .end
+            .max(DYNAMIC_OFFSET.saturating_add(cluster.launch.shared_bytes))
+            .min(OFFSET)
+            + GAP;
         // Aligned as asked and no better, as all memory is.
-        let offset = if key.is_some() { free.next_multiple_of(align) | align } else { DYNAMIC_OFFSET };
+        let offset = if key.is_some() {
+            free.next_multiple_of(align) | align
+        } else {
+            DYNAMIC_OFFSET
+        };
         if offset.saturating_add(size) >= OFFSET {
-            return Err(Stop::limit(format!("a block's shared memory exceeds the limit of {OFFSET} bytes")));
+            return Err(Stop::limit(format!(
+                "a block's shared memory exceeds the limit of {OFFSET} bytes"
+            )));
         }
         cluster.shared.end = cluster.shared.end.max(offset + size);
         let running = self.memory.op;
         self.memory.op = key.map_or(running, |(op, _)| op);
-        let request = |rank| Request::new(Kind::Shared, size, align).at(rank << RANK_SHIFT | offset);
-        let pointers: Result<SmallVec<_>> =
-            (0..cluster.blocks.len() as u64).map(|rank| self.memory.allocate(request(rank))).collect();
+        let request =
+            |rank| Request::new(Kind::Shared, size, align).at(rank << RANK_SHIFT | offset);
+        let pointers: Result<SmallVec<_>> = (0..cluster.blocks.len() as u64)
+            .map(|rank| self.memory.allocate(request(rank)))
+            .collect();
         self.memory.op = running;
         let pointers = pointers?;
         let own = pointers[rank];
@@ -89,7 +111,10 @@ impl Machine<'_> {
     /// The rank of the block whose shared memory a pointer is based on, if it is.
     pub(crate) fn shared_rank(&mut self, pointer: Pointer) -> Option<u32> {
         let pointer = self.memory.resolve(pointer);
-        let extent = self.memory.extent(pointer).filter(|extent| extent.kind == Kind::Shared)?;
+        let extent = self
+            .memory
+            .extent(pointer)
+            .filter(|extent| extent.kind == Kind::Shared)?;
         Some((extent.base >> RANK_SHIFT) as u32)
     }
 
@@ -97,19 +122,38 @@ impl Machine<'_> {
     pub(crate) fn map_shared(&mut self, pointer: Pointer, rank: u32) -> Result<Pointer> {
         let rank = self.check_rank(Some(rank))?;
         let pointer = self.memory.resolve(pointer.defined("the address to map")?);
-        let mut parts = self.threads.team().cluster.shared.parts.iter().map(|(_, pointers)| pointers);
+        let mut parts = self
+            .threads
+            .team()
+            .cluster
+            .shared
+            .parts
+            .iter()
+            .map(|(_, pointers)| pointers);
         let found = parts.find_map(|pointers| {
-            Some((pointers.iter().find(|own| own.allocation() == pointer.allocation())?, pointers[rank]))
+            Some((
+                pointers
+                    .iter()
+                    .find(|own| own.allocation() == pointer.allocation())?,
+                pointers[rank],
+            ))
         });
-        let (from, to) =
-            found.ok_or_else(|| Stop::ub(Ub::Precondition, "the address to map is not in shared memory"))?;
+        let (from, to) = found.ok_or_else(|| {
+            Stop::ub(
+                Ub::Precondition,
+                "the address to map is not in shared memory",
+            )
+        })?;
         Ok(to.offset(pointer.address().wrapping_sub(from.address()) as i64))
     }
 
-    /// The pointer to an offset in the running block's shared memory, such as a matrix descriptor holds.
+    /// The pointer to an offset in the running block's shared memory, such as a matrix descriptor
+    /// holds.
     pub(crate) fn shared_at(&mut self, offset: u64) -> Result<Pointer> {
         let rank = u64::from(self.position()?.rank);
         self.dynamic_shared_memory()?;
-        Ok(self.memory.pointer_from_bits(Word::defined(rank << RANK_SHIFT | offset & OFFSET)))
+        Ok(self
+            .memory
+            .pointer_from_bits(Word::defined(rank << RANK_SHIFT | offset & OFFSET)))
     }
 }

@@ -28,24 +28,49 @@ pub(crate) struct Start {
 }
 
 impl Start {
-    /// `body` runs as an op of no function. The thread ends when that op would, and its results are the thread's.
+    /// `body` runs as an op of no function. The thread ends when that op would, and its results are
+    /// the thread's.
     pub fn with(body: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static) -> Self {
-        Self { frame: None, body: Arc::new(body), is_call: false }
+        Self {
+            frame: None,
+            body: Arc::new(body),
+            is_call: false,
+        }
     }
 
     pub fn function(function: OpId, arguments: Values) -> Self {
-        Self { is_call: true, ..Self::with(move |m| m.call_from_outside(function, arguments.clone())) }
+        Self {
+            is_call: true,
+            ..Self::with(move |m| m.call_from_outside(function, arguments.clone()))
+        }
     }
 
     /// Runs a flat symbol, which takes no arguments.
     pub fn flat(function: OpId) -> Self {
-        let call = move |_: &mut Machine<'_>| Ok(Flow::Call { function, arguments: Values::new(), owned: Vec::new() });
-        Self { is_call: true, ..Self::with(call) }
+        let call = move |_: &mut Machine<'_>| {
+            Ok(Flow::Call {
+                function,
+                arguments: Values::new(),
+                owned: Vec::new(),
+            })
+        };
+        Self {
+            is_call: true,
+            ..Self::with(call)
+        }
     }
 
-    /// As [`Self::with`], but `body` runs as the running op in a copy of the running frame, so it can enter a region.
-    pub fn here(m: &Machine<'_>, body: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static) -> Self {
-        Self { frame: Some(Arc::new(m.thread.save_frame())), body: Arc::new(body), is_call: false }
+    /// As [`Self::with`], but `body` runs as the running op in a copy of the running frame, so it
+    /// can enter a region.
+    pub fn here(
+        m: &Machine<'_>,
+        body: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            frame: Some(Arc::new(m.thread.save_frame())),
+            body: Arc::new(body),
+            is_call: false,
+        }
     }
 }
 
@@ -69,18 +94,27 @@ pub(super) struct Spawned {
 }
 
 impl<'p> Machine<'p> {
-    /// A CPU thread or, on the grid, a helper that shares the running thread's position and shared memory but takes no
-    /// part in its meetings. Everything so far happens before it.
+    /// A CPU thread or, on the grid, a helper that shares the running thread's position and shared
+    /// memory but takes no part in its meetings. Everything so far happens before it.
     pub(crate) fn spawn(&mut self, start: Start) -> Result<ThreadHandle> {
         if self.threads.team().live >= MAX_LIVE_THREADS {
-            return Err(Stop::limit(format!("more than {MAX_LIVE_THREADS} threads at once")));
+            return Err(Stop::limit(format!(
+                "more than {MAX_LIVE_THREADS} threads at once"
+            )));
         }
         let clock = self.release();
         self.begin_concurrency();
-        let (bottom, threads, races) = (self.program().startup(), &mut self.threads, &mut self.memory.races);
+        let (bottom, threads, races) = (
+            self.program().startup(),
+            &mut self.threads,
+            &mut self.memory.races,
+        );
         let (number, team) = (threads.spawned.count + 1, threads.running.team);
-        let identity =
-            if team == CPU { Identity::Cpu(number) } else { Identity::Helper(races.roster.home(races.own.thread)) };
+        let identity = if team == CPU {
+            Identity::Cpu(number)
+        } else {
+            Identity::Helper(races.roster.home(races.own.thread))
+        };
         let vantage = Vantage::new(races.roster.enrol(identity, 1)?, threads.epoch, clock);
         let member = Member {
             rank: threads.own().rank,
@@ -113,13 +147,21 @@ impl<'p> Machine<'p> {
         ThreadHandle(self.threads.spawned.count + 1)
     }
 
-    /// Waits for a thread to end, and gives its results. Everything that it did then happens before.
+    /// Waits for a thread to end, and gives its results. Everything that it did then happens
+    /// before.
     pub(crate) fn join(&mut self, thread: ThreadHandle) -> Step {
-        let wait = Wait::new(thread.ending(), move |_| format!("thread {} to end", thread.0));
+        let wait = Wait::new(thread.ending(), move |_| {
+            format!("thread {} to end", thread.0)
+        });
         self.wait_until(wait, move |m, _| {
             let spawned = &mut m.threads.spawned;
-            let ending = spawned.joinable.get_mut(&thread).ok_or_else(|| not_joinable("joined"))?;
-            let Some((results, past)) = ending.take() else { return Ok(None) };
+            let ending = spawned
+                .joinable
+                .get_mut(&thread)
+                .ok_or_else(|| not_joinable("joined"))?;
+            let Some((results, past)) = ending.take() else {
+                return Ok(None);
+            };
             spawned.joinable.remove(&thread);
             spawned.unjoined -= u32::from(m.threads.running.team == CPU);
             m.acquire(&past);
@@ -130,7 +172,12 @@ impl<'p> Machine<'p> {
 
     /// Nothing will join the thread.
     pub(crate) fn detach(&mut self, thread: ThreadHandle) -> Result<()> {
-        self.threads.spawned.joinable.remove(&thread).map(|_| ()).ok_or_else(|| not_joinable("detached"))
+        self.threads
+            .spawned
+            .joinable
+            .remove(&thread)
+            .map(|_| ())
+            .ok_or_else(|| not_joinable("detached"))
     }
 
     pub(super) fn start_thread(&mut self, start: &Start) -> Step {
@@ -149,7 +196,10 @@ impl<'p> Machine<'p> {
             && self.threads.spawned.joinable.contains_key(&handle)
         {
             let past = self.release();
-            self.threads.spawned.joinable.insert(handle, Some((results, past)));
+            self.threads
+                .spawned
+                .joinable
+                .insert(handle, Some((results, past)));
             self.wake_all(handle.ending());
         }
         self.thread.clear(&mut self.memory);
@@ -174,5 +224,8 @@ impl<'p> Machine<'p> {
 }
 
 fn not_joinable(what: &str) -> Stop {
-    Stop::ub(Ub::Precondition, format!("the thread to be {what} does not exist, or was joined or detached before"))
+    Stop::ub(
+        Ub::Precondition,
+        format!("the thread to be {what} does not exist, or was joined or detached before"),
+    )
 }

@@ -1,8 +1,8 @@
 //! What [`lockstep`](crate::lockstep) needs of the scheduler and the race detector.
 //!
-//! Meanwhile the block's first thread is the running one, and the others stay in the queue as they are. All have the
-//! same time, and the detector orders them by nothing but their barriers. What else orders them waits in the
-//! [ledger](super::ledger).
+//! Meanwhile the block's first thread is the running one, and the others stay in the queue as they
+//! are. All have the same time, and the detector orders them by nothing but their barriers. What
+//! else orders them waits in the [ledger](super::ledger).
 
 use mliri_ir::OpId;
 use mliri_semantics::Word;
@@ -36,15 +36,21 @@ impl<'p> Machine<'p> {
             && team.cluster.blocks.len() == 1
             && team.cluster.blocks[0].live as usize == team.members.len()
             && threads.ready.len() == self.others().len()
-            && threads.ready.iter().all(|seat| seat.team == threads.running.team)
+            && threads
+                .ready
+                .iter()
+                .all(|seat| seat.team == threads.running.team)
             && threads.sleepers.is_empty()
             && races.own.knows_only_barriers()
             && !self.memory.has_watchers()
     }
 
-    /// Present if all threads of the block can go on from the running thread's instruction. `is_promising` gets
-    /// [`Gathering::have_frames`].
-    pub(crate) fn gather(&mut self, is_promising: impl FnOnce(bool) -> bool) -> Result<Option<Gathering>> {
+    /// Present if all threads of the block can go on from the running thread's instruction.
+    /// `is_promising` gets [`Gathering::have_frames`].
+    pub(crate) fn gather(
+        &mut self,
+        is_promising: impl FnOnce(bool) -> bool,
+    ) -> Result<Option<Gathering>> {
         let is_fresh = |member: &Member<'_>| matches!(member.status, Status::Fresh);
         let are_fresh = self.others().iter().all(is_fresh);
         let have_frames = !(are_fresh && self.threads.team().entries[0].is_some());
@@ -63,7 +69,8 @@ impl<'p> Machine<'p> {
         let (frame, time) = (self.thread.frame, self.memory.races.own.time);
         let is_alike = |member: &Member<'_>| {
             let own = member.context.frame;
-            let is_past_barrier = matches!(own.code.instructions[own.pc as usize], Instruction::Barrier);
+            let is_past_barrier =
+                matches!(own.code.instructions[own.pc as usize], Instruction::Barrier);
             let pc = match member.status {
                 Status::Preempted if are_fresh => own.pc,
                 Status::Woken(None) if is_past_barrier => own.code.fallbacks[own.pc as usize].next,
@@ -74,15 +81,25 @@ impl<'p> Machine<'p> {
                 && member.vantage.time == time
                 && member.vantage.knows_only_barriers()
         };
-        Ok((self.leads_its_block() && self.others().iter().all(is_alike)).then_some(Gathering { have_frames }))
+        Ok(
+            (self.leads_its_block() && self.others().iter().all(is_alike))
+                .then_some(Gathering { have_frames }),
+        )
     }
 
     pub(crate) fn frames_of_the_others(&self) -> impl Iterator<Item = &[Word]> {
-        self.others().iter().map(|member| member.context.frame_slots())
+        self.others()
+            .iter()
+            .map(|member| member.context.frame_slots())
     }
 
     /// Sets a thread to go on alone at `pc`. Gives its frame's slots, to be filled in.
-    pub(crate) fn part_from_lockstep(&mut self, gathering: Gathering, thread: usize, pc: u32) -> &mut [Word] {
+    pub(crate) fn part_from_lockstep(
+        &mut self,
+        gathering: Gathering,
+        thread: usize,
+        pc: u32,
+    ) -> &mut [Word] {
         let (team, races) = (self.threads.team(), &self.memory.races);
         team.cluster.blocks[0].barrier = races.block;
         let member = &mut team.members[thread];
@@ -104,7 +121,9 @@ impl<'p> Machine<'p> {
         self.memory.races.histories.ledger.end_block();
         self.threads.ready.clear();
         let team = self.threads.team();
-        team.members[1..].iter_mut().for_each(|member| member.status = Status::Exited);
+        team.members[1..]
+            .iter_mut()
+            .for_each(|member| member.status = Status::Exited);
         let block = &mut team.cluster.blocks[0];
         block.lanes.fill(0);
         (team.live, block.live, block.lanes[0]) = (1, 1, 1);
@@ -112,8 +131,8 @@ impl<'p> Machine<'p> {
 }
 
 impl Detector {
-    /// Checks and records plain accesses of `N` bytes to an allocation of `size`, one by each of these threads of the
-    /// running block. Gives how many it has recorded before one that may race.
+    /// Checks and records plain accesses of `N` bytes to an allocation of `size`, one by each of
+    /// these threads of the running block. Gives how many it has recorded before one that may race.
     #[inline]
     pub(crate) fn check_together<const N: usize, const WRITES: bool>(
         &mut self,
@@ -121,31 +140,61 @@ impl Detector {
         (threads, offsets): (&[u16], &[u64]),
         op: OpId,
     ) -> usize {
-        let (block, stamp) = (self.block, Stamp::new(self.own.thread, self.own.time, op, WRITES, None));
+        let (block, stamp) = (
+            self.block,
+            Stamp::new(self.own.thread, self.own.time, op, WRITES, None),
+        );
         let shadow = self.shadow(id);
         if shadow.is_of(id) && shadow.has_atomics() {
             // A plain write would end a release sequence.
-            let accesses = Accesses { allocation: id, size, width: N, threads, offsets, stamp };
-            let is_admitted = !WRITES && self.admits_all(&accesses) && self.record_all(&accesses).is_some();
+            let accesses = Accesses {
+                allocation: id,
+                size,
+                width: N,
+                threads,
+                offsets,
+                stamp,
+            };
+            let is_admitted =
+                !WRITES && self.admits_all(&accesses) && self.record_all(&accesses).is_some();
             return if is_admitted { threads.len() } else { 0 };
         }
-        let alignment = offsets.iter().fold(0, |all, offset| all | offset).trailing_zeros();
+        let alignment = offsets
+            .iter()
+            .fold(0, |all, offset| all | offset)
+            .trailing_zeros();
         // A write must not be recorded in part.
         let fits = |&shift: &u32| shift <= alignment && (shift == N.ilog2() || !WRITES);
-        let Some(shift) = shadow.fit_to(id, size, N).filter(fits) else { return 0 };
+        let Some(shift) = shadow.fit_to(id, size, N).filter(fits) else {
+            return 0;
+        };
         for part in 0..N >> shift {
             let mut done = 0;
             loop {
                 let mut planes = shadow.planes();
                 let is_refused = |(&thread, &offset): (&u16, &u64)| {
-                    let (cell, stamp) = ((offset >> shift) as usize + part, stamp.by(block.first + u32::from(thread)));
+                    let (cell, stamp) = (
+                        (offset >> shift) as usize + part,
+                        stamp.by(block.first + u32::from(thread)),
+                    );
                     planes
-                        .record(cell, stamp, WRITES, |earlier| earlier.precedes_by_barrier(block, stamp.thread))
+                        .record(cell, stamp, WRITES, |earlier| {
+                            earlier.precedes_by_barrier(block, stamp.thread)
+                        })
                         .is_none()
                 };
-                let Some(refused) = threads[done..].iter().zip(&offsets[done..]).position(is_refused) else { break };
+                let Some(refused) = threads[done..]
+                    .iter()
+                    .zip(&offsets[done..])
+                    .position(is_refused)
+                else {
+                    break;
+                };
                 done += refused;
-                if shadow.extend((offsets[done] >> shift) as usize + part, WRITES).is_none() {
+                if shadow
+                    .extend((offsets[done] >> shift) as usize + part, WRITES)
+                    .is_none()
+                {
                     return done;
                 }
             }
@@ -153,7 +202,8 @@ impl Detector {
         threads.len()
     }
 
-    /// `visit` sees each access as the running thread's, with its location and the stamps there, until it declines.
+    /// `visit` sees each access as the running thread's, with its location and the stamps there,
+    /// until it declines.
     #[inline(always)]
     fn visit_all(
         &mut self,
@@ -161,22 +211,47 @@ impl Detector {
         mut visit: impl FnMut(&mut Self, Stamp, usize, [Stamp; 3]) -> Option<()>,
     ) -> Option<()> {
         let (leader, shift) = (self.own.thread, accesses.width.ilog2());
-        let outcome = accesses.threads.iter().zip(accesses.offsets).try_for_each(|(&thread, &offset)| {
-            self.own.thread = self.block.first + u32::from(thread);
-            let (cell, own) = ((offset >> shift) as usize, accesses.stamp.by(self.own.thread));
-            visit(self, own, cell, self.shadows[accesses.allocation.index()].stamps(cell))
-        });
+        let outcome =
+            accesses
+                .threads
+                .iter()
+                .zip(accesses.offsets)
+                .try_for_each(|(&thread, &offset)| {
+                    self.own.thread = self.block.first + u32::from(thread);
+                    let (cell, own) = (
+                        (offset >> shift) as usize,
+                        accesses.stamp.by(self.own.thread),
+                    );
+                    visit(
+                        self,
+                        own,
+                        cell,
+                        self.shadows[accesses.allocation.index()].stamps(cell),
+                    )
+                });
         self.own.thread = leader;
         outcome
     }
 
     /// Whether each is of one whole location, and conflicts with nothing so far.
     fn admits_all(&mut self, accesses: &Accesses<'_>) -> bool {
-        let &Accesses { allocation, size, width, offsets, .. } = accesses;
+        let &Accesses {
+            allocation,
+            size,
+            width,
+            offsets,
+            ..
+        } = accesses;
         let is_clear = |races: &mut Self, own, _, stamps: [Stamp; 3]| {
-            (!stamps.into_iter().any(|earlier| races.conflicts(earlier, own))).then_some(())
+            (!stamps
+                .into_iter()
+                .any(|earlier| races.conflicts(earlier, own)))
+            .then_some(())
         };
-        offsets.iter().fold(0, |all, offset| all | offset).is_multiple_of(width as u64)
+        offsets
+            .iter()
+            .fold(0, |all, offset| all | offset)
+            .is_multiple_of(width as u64)
             && self.shadow(allocation).fit_to(allocation, size, width) == Some(width.ilog2())
             && self.visit_all(accesses, is_clear).is_some()
     }
@@ -184,23 +259,43 @@ impl Detector {
     fn record_all(&mut self, accesses: &Accesses<'_>) -> Option<()> {
         self.visit_all(accesses, |races, own, cell, stamps| {
             let place = races.place_for(own, stamps);
-            races.shadows[accesses.allocation.index()].record(cell, place, own).ok()
+            races.shadows[accesses.allocation.index()]
+                .record(cell, place, own)
+                .ok()
         })
     }
 
-    /// Checks atomic updates of an allocation of `size`, has `perform` make them, and records them. It declines unless
-    /// they plainly race with nothing. With a scope of a block or more, they cannot race with each other.
+    /// Checks atomic updates of an allocation of `size`, has `perform` make them, and records them.
+    /// It declines unless they plainly race with nothing. With a scope of a block or more, they
+    /// cannot race with each other.
     pub(crate) fn update_together(
         &mut self,
         updates: Updates,
         size: u64,
         perform: impl FnOnce() -> Option<()>,
     ) -> Option<()> {
-        let Updates { op, allocation, width, atomic, ref threads, ref offsets, .. } = updates;
+        let Updates {
+            op,
+            allocation,
+            width,
+            atomic,
+            ref threads,
+            ref offsets,
+            ..
+        } = updates;
         let stamp = Stamp::new(self.own.thread, self.own.time, op, true, Some(atomic.scope));
-        let accesses = Accesses { allocation, size, width, threads, offsets, stamp };
-        (atomic.scope >= Scope::Block && self.histories.ledger.has_room() && self.admits_all(&accesses))
-            .then_some(())?;
+        let accesses = Accesses {
+            allocation,
+            size,
+            width,
+            threads,
+            offsets,
+            stamp,
+        };
+        (atomic.scope >= Scope::Block
+            && self.histories.ledger.has_room()
+            && self.admits_all(&accesses))
+        .then_some(())?;
         // The updates must not be made twice, so nothing may fail after them.
         let last = (offsets.iter().max()? >> width.ilog2()) as usize;
         while self.shadow(allocation).extend(last, false).is_some() {}
@@ -212,7 +307,10 @@ impl Detector {
 
     /// The lanes of each warp in the mask meet.
     pub(crate) fn meet_by_warps(&mut self, warps: u32) -> Option<()> {
-        self.histories.ledger.has_room().then(|| self.enter_in_ledger(Event::Warps(warps)))
+        self.histories
+            .ledger
+            .has_room()
+            .then(|| self.enter_in_ledger(Event::Warps(warps)))
     }
 
     pub(crate) fn pass_block_barrier(&mut self) {
@@ -222,7 +320,9 @@ impl Detector {
 
     /// Threads that take no part move on in time too, which changes no order.
     fn enter_in_ledger(&mut self, event: Event) {
-        self.histories.ledger.enter(event, self.block, self.own.time);
+        self.histories
+            .ledger
+            .enter(event, self.block, self.own.time);
         self.own.time = self.own.time.saturating_add(1);
     }
 }

@@ -17,7 +17,11 @@ pub(crate) struct Signal(&'static str, u64, u64);
 impl Signal {
     /// For an object in memory.
     pub fn at(object: Pointer) -> Self {
-        Self("", object.allocation().map_or(0, |id| id.0), object.address())
+        Self(
+            "",
+            object.allocation().map_or(0, |id| id.0),
+            object.address(),
+        )
     }
 
     pub fn named(kind: &'static str, number: u64) -> Self {
@@ -35,13 +39,25 @@ pub(crate) struct Wait {
 
 impl Wait {
     /// In a deadlock, `awaited` runs on the waiting thread and completes "it waits for …".
-    pub fn new(signal: Signal, awaited: impl Fn(&mut Machine<'_>) -> String + Send + Sync + 'static) -> Self {
-        Self { signal, awaited: Arc::new(awaited), times_out: false, is_barrier: false }
+    pub fn new(
+        signal: Signal,
+        awaited: impl Fn(&mut Machine<'_>) -> String + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            signal,
+            awaited: Arc::new(awaited),
+            times_out: false,
+            is_barrier: false,
+        }
     }
 
-    /// The wait also ends when no other thread gets anywhere. There is no clock, so its length does not matter.
+    /// The wait also ends when no other thread gets anywhere. There is no clock, so its length does
+    /// not matter.
     pub fn or_time_out(self) -> Self {
-        Self { times_out: true, ..self }
+        Self {
+            times_out: true,
+            ..self
+        }
     }
 }
 
@@ -49,15 +65,19 @@ impl Machine<'_> {
     /// Blocks until the signal. The op's next result is whether the wait timed out instead.
     pub(crate) fn wait(&mut self, wait: Wait) -> Step {
         let seat = self.threads.running;
-        self.threads.waiters.entry(wait.signal).or_default().push_back(seat);
+        self.threads
+            .waiters
+            .entry(wait.signal)
+            .or_default()
+            .push_back(seat);
         if wait.times_out {
             self.threads.sleepers.push_back(seat);
         }
         self.suspend(Status::Waiting(Box::new(wait)))
     }
 
-    /// Makes an attempt now, and again after each signal, until one gives the op's next step. Its second argument is
-    /// whether the wait has timed out.
+    /// Makes an attempt now, and again after each signal, until one gives the op's next step. Its
+    /// second argument is whether the wait has timed out.
     pub(crate) fn wait_until(
         &mut self,
         wait: Wait,
@@ -88,8 +108,14 @@ impl Machine<'_> {
 
     /// Wakes any one waiter, if there is one.
     pub(crate) fn wake_one(&mut self, signal: Signal) {
-        let Some(waiters) = self.threads.waiters.get(&signal) else { return };
-        let seat = waiters[self.env.chooser.choose(mliri_semantics::Choice::Schedule, waiters.len() as u64) as usize];
+        let Some(waiters) = self.threads.waiters.get(&signal) else {
+            return;
+        };
+        let seat = waiters[self
+            .env
+            .chooser
+            .choose(mliri_semantics::Choice::Schedule, waiters.len() as u64)
+            as usize];
         self.stop_waiting(seat, signal);
         self.wake(seat);
     }
@@ -99,8 +125,13 @@ impl Machine<'_> {
     }
 
     fn stop_waiting(&mut self, seat: Seat, signal: Signal) {
-        let Some(waiters) = self.threads.waiters.get_mut(&signal) else { return };
-        waiters.iter().position(|&waiter| waiter == seat).and_then(|position| waiters.remove(position));
+        let Some(waiters) = self.threads.waiters.get_mut(&signal) else {
+            return;
+        };
+        waiters
+            .iter()
+            .position(|&waiter| waiter == seat)
+            .and_then(|position| waiters.remove(position));
         if waiters.is_empty() {
             self.threads.waiters.remove(&signal);
         }
@@ -110,7 +141,10 @@ impl Machine<'_> {
         let threads = &mut self.threads;
         if matches!(&threads.member(seat).status, Status::Waiting(wait) if wait.times_out) {
             let sleepers = &mut threads.sleepers;
-            sleepers.iter().position(|&sleeper| sleeper == seat).and_then(|position| sleepers.remove(position));
+            sleepers
+                .iter()
+                .position(|&sleeper| sleeper == seat)
+                .and_then(|position| sleepers.remove(position));
         }
         threads.timeouts = 0;
         threads.resume(seat, Some(Value::bool(false)));
@@ -119,7 +153,9 @@ impl Machine<'_> {
     /// Ends the oldest wait that can time out. False if there is none.
     pub(super) fn time_out(&mut self) -> bool {
         let threads = &mut self.threads;
-        let Some(seat) = threads.sleepers.pop_front_if(|seat| seat.team == CPU || threads.timeouts < MAX_TIMEOUTS)
+        let Some(seat) = threads
+            .sleepers
+            .pop_front_if(|seat| seat.team == CPU || threads.timeouts < MAX_TIMEOUTS)
         else {
             return false;
         };

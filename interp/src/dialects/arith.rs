@@ -69,9 +69,17 @@ fn register_integers(ops: &mut Ops) {
         integer::define_binary(ops, name, op);
     }
     integer::define_compare(ops, "arith.cmpi");
-    ops.add("arith.addui_extended", |m| extended(m, |a, b, env| int::with_overflow(OverflowOp::UAdd, a, b, env)));
-    ops.add("arith.mulsi_extended", |m| extended(m, |a, b, env| int::mul_extended(Signed, a, b, env)));
-    ops.add("arith.mului_extended", |m| extended(m, |a, b, env| int::mul_extended(Unsigned, a, b, env)));
+    ops.add("arith.addui_extended", |m| {
+        extended(m, |a, b, env| {
+            int::with_overflow(OverflowOp::UAdd, a, b, env)
+        })
+    });
+    ops.add("arith.mulsi_extended", |m| {
+        extended(m, |a, b, env| int::mul_extended(Signed, a, b, env))
+    });
+    ops.add("arith.mului_extended", |m| {
+        extended(m, |a, b, env| int::mul_extended(Unsigned, a, b, env))
+    });
 }
 
 fn register_floats(ops: &mut Ops) {
@@ -96,20 +104,35 @@ fn register_casts(ops: &mut Ops) {
     float::define_to_int(ops, "arith.fptoui", Unsigned);
     bitcast::define_bitcast(ops, "arith.bitcast");
     ops.add("arith.scaling_extf", |m| {
-        let (from, scale) = (lane_format(m.operand_type(0))?, lane_format(m.operand_type(1))?);
+        let (from, scale) = (
+            lane_format(m.operand_type(0))?,
+            lane_format(m.operand_type(1))?,
+        );
         let (to, flags) = (lane_format(m.result_type(0))?, fastmath(m.op()));
-        lanewise::apply(m, |[a, by], env| Ok(scaling_extend(from, to, flags, a, (scale, by), env)))
+        lanewise::apply(m, |[a, by], env| {
+            Ok(scaling_extend(from, to, flags, a, (scale, by), env))
+        })
     });
     ops.add("arith.scaling_truncf", |m| {
-        let (from, scale) = (lane_format(m.operand_type(0))?, lane_format(m.operand_type(1))?);
-        let (to, mode) = (lane_format(m.result_type(0))?, Mode::new(fastmath(m.op()), rounding(m.op())));
-        lanewise::apply(m, |[a, by], env| Ok(scaling_truncate(from, to, mode, a, (scale, by), env)))
+        let (from, scale) = (
+            lane_format(m.operand_type(0))?,
+            lane_format(m.operand_type(1))?,
+        );
+        let (to, mode) = (
+            lane_format(m.result_type(0))?,
+            Mode::new(fastmath(m.op()), rounding(m.op())),
+        );
+        lanewise::apply(m, |[a, by], env| {
+            Ok(scaling_truncate(from, to, mode, a, (scale, by), env))
+        })
     });
 }
 
 /// The op's `value` attribute.
 pub(super) fn constant(op: Op<'_>, program: &Program) -> Result<Value> {
-    let value = op.attr("value").ok_or_else(|| Stop::invalid("the constant has no value"))?;
+    let value = op
+        .attr("value")
+        .ok_or_else(|| Stop::invalid("the constant has no value"))?;
     let ty = op.result(0).ty();
     if is_memref(ty) {
         return Err(Stop::unsupported("a constant memref outside a run"));
@@ -119,5 +142,7 @@ pub(super) fn constant(op: Op<'_>, program: &Program) -> Result<Value> {
 
 fn extended(m: &mut Machine<'_>, rule: fn(&Number, &Number, &mut Env) -> (Number, Number)) -> Step {
     let [a, b] = lanewise::operands(m)?;
-    Flow::results(lanewise::map_to_pairs([&a, &b], |[a, b]| Ok(rule(a, b, &mut m.env)))?)
+    Flow::results(lanewise::map_to_pairs([&a, &b], |[a, b]| {
+        Ok(rule(a, b, &mut m.env))
+    })?)
 }

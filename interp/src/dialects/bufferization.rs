@@ -24,8 +24,12 @@ pub(super) fn register(ops: &mut Ops) {
         let buffer = View::of_operand(m, 0)?;
         Flow::result(tensor_of(m, &buffer, m.result_type(0))?)
     });
-    ops.add("bufferization.to_buffer", to_buffer).pins_values(|op| buffer_behind(op).is_some());
-    ops.add("bufferization.materialize_in_destination", materialize_in_destination);
+    ops.add("bufferization.to_buffer", to_buffer)
+        .pins_values(|op| buffer_behind(op).is_some());
+    ops.add(
+        "bufferization.materialize_in_destination",
+        materialize_in_destination,
+    );
     ops.add("bufferization.clone", |m| {
         let source = View::of_operand(m, 0)?;
         let target = allocate(m, m.result_type(0), source.sizes(), &[], Kind::Heap, None)?;
@@ -42,9 +46,15 @@ fn alloc_tensor(m: &mut Machine<'_>) -> Step {
         None => uninitialised(m, op.operand_group(0))?.into(),
     };
     if let Some(hint) = first(2) {
-        let (hint, len) = (m.operand(hint)?.to_u64("the size hint")?, result.tensor()?.len() as u64);
+        let (hint, len) = (
+            m.operand(hint)?.to_u64("the size hint")?,
+            result.tensor()?.len() as u64,
+        );
         if !(1..=len).contains(&hint) {
-            return Err(Stop::ub(Ub::Precondition, format!("the size hint {hint} is not between 1 and {len}")));
+            return Err(Stop::ub(
+                Ub::Precondition,
+                format!("the size hint {hint} is not between 1 and {len}"),
+            ));
         }
     }
     Flow::result(result)
@@ -58,17 +68,28 @@ pub(super) fn tensor_of(m: &mut Machine<'_>, buffer: &View, ty: &Type) -> Result
 
 /// A new buffer with the tensor's elements. The program may free it, and need not.
 pub(crate) fn buffer_of(m: &mut Machine<'_>, tensor: &Tensor, ty: &Type) -> Result<View> {
-    let buffer = allocate(m, ty, &sizes_of(tensor.shape()), &[], Kind::Heap, Some(BUFFER_ALIGNMENT))?;
+    let buffer = allocate(
+        m,
+        ty,
+        &sizes_of(tensor.shape()),
+        &[],
+        Kind::Heap,
+        Some(BUFFER_ALIGNMENT),
+    )?;
     buffer.write(m, tensor)?;
     Ok(buffer)
 }
 
 /// The operand of the `to_tensor` that gives this `to_buffer` its own.
 fn buffer_behind(op: Op<'_>) -> Option<mliri_ir::Value<'_>> {
-    op.operand(0).defining_op().filter(|maker| maker.name() == "bufferization.to_tensor").map(|maker| maker.operand(0))
+    op.operand(0)
+        .defining_op()
+        .filter(|maker| maker.name() == "bufferization.to_tensor")
+        .map(|maker| maker.operand(0))
 }
 
-/// "The future buffer of a tensor": the one that it was made from, if that can have the type, or else a new one.
+/// "The future buffer of a tensor": the one that it was made from, if that can have the type, or
+/// else a new one.
 fn to_buffer(m: &mut Machine<'_>) -> Step {
     let (tensor, ty) = (m.operand(0)?, m.result_type(0));
     if let Some(original) = buffer_behind(m.op())
@@ -78,7 +99,12 @@ fn to_buffer(m: &mut Machine<'_>) -> Step {
     }
     let buffer = buffer_of(m, tensor.tensor()?, ty)?;
     if m.op().has_attr("read_only") {
-        buffer.memref().base.allocation().into_iter().for_each(|id| m.memory.make_constant(id));
+        buffer
+            .memref()
+            .base
+            .allocation()
+            .into_iter()
+            .for_each(|id| m.memory.make_constant(id));
     }
     Flow::result(buffer)
 }
@@ -93,8 +119,8 @@ fn materialize_in_destination(m: &mut Machine<'_>) -> Step {
     Flow::result(source)
 }
 
-/// Frees, once, each allocation whose condition holds and that no retained memref is a view of. A retained memref is
-/// owned if it is a view of such an allocation.
+/// Frees, once, each allocation whose condition holds and that no retained memref is a view of. A
+/// retained memref is owned if it is a view of such an allocation.
 fn dealloc(m: &mut Machine<'_>) -> Step {
     let op = m.op();
     let mut owned = Values::new();
@@ -104,7 +130,8 @@ fn dealloc(m: &mut Machine<'_>) -> Step {
         }
     }
     let retained = m.operands(op.operand_group(2))?;
-    let start = |memref: &Value| Ok::<_, Stop>(memref.memref()?.allocated.defined("the memref")?.address());
+    let start =
+        |memref: &Value| Ok::<_, Stop>(memref.memref()?.allocated.defined("the memref")?.address());
     let starts = |memrefs: &Values| memrefs.iter().map(start).collect::<Result<Vec<_>>>();
     let (owned_starts, retained_starts) = (starts(&owned)?, starts(&retained)?);
     for (index, (memref, start)) in owned.iter().zip(&owned_starts).enumerate() {
@@ -112,5 +139,9 @@ fn dealloc(m: &mut Machine<'_>) -> Step {
             deallocate(m, memref.memref()?)?;
         }
     }
-    Flow::results(retained_starts.iter().map(|start| Value::bool(owned_starts.contains(start))))
+    Flow::results(
+        retained_starts
+            .iter()
+            .map(|start| Value::bool(owned_starts.contains(start))),
+    )
 }

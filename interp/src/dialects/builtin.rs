@@ -1,5 +1,6 @@
-//! The builtin dialect. `unrealized_conversion_cast` has no meaning of its own: it stands between the type that a value
-//! had and the one that a conversion gave it, so it runs as that conversion is documented in "LLVM IR Target".
+//! The builtin dialect. `unrealized_conversion_cast` has no meaning of its own: it stands between
+//! the type that a value had and the one that a conversion gave it, so it runs as that conversion
+//! is documented in "LLVM IR Target".
 
 use mliri_ir::{IntegerSign, Op, Type, TypeKind};
 use mliri_semantics::int::{self, Cast, Flags};
@@ -23,7 +24,10 @@ use crate::value::{Fill, MemRef, Tensor, Value, Values, static_shape};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.inert("builtin.module");
-    ops.add("builtin.unrealized_conversion_cast", unrealized_conversion_cast);
+    ops.add(
+        "builtin.unrealized_conversion_cast",
+        unrealized_conversion_cast,
+    );
 }
 
 fn types<'m>(values: impl Iterator<Item = mliri_ir::Value<'m>>) -> Vec<&'m Type> {
@@ -31,32 +35,63 @@ fn types<'m>(values: impl Iterator<Item = mliri_ir::Value<'m>>) -> Vec<&'m Type>
 }
 
 fn show_types(types: &[&Type]) -> String {
-    types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    types
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn unrealized_conversion_cast(m: &mut Machine<'_>) -> Step {
     if let Some(step) = super::mosaic::casts::run(m) {
         return step;
     }
-    let (from, to, values) = (types(m.op().operands()), types(m.op().results()), m.take_all()?);
-    let unknown = || Stop::unsupported(format!("a conversion from ({}) to ({})", show_types(&from), show_types(&to)));
-    convert_list(m, &values, &from, &to)?.map(Flow::Next).ok_or_else(unknown)
+    let (from, to, values) = (
+        types(m.op().operands()),
+        types(m.op().results()),
+        m.take_all()?,
+    );
+    let unknown = || {
+        Stop::unsupported(format!(
+            "a conversion from ({}) to ({})",
+            show_types(&from),
+            show_types(&to)
+        ))
+    };
+    convert_list(m, &values, &from, &to)?
+        .map(Flow::Next)
+        .ok_or_else(unknown)
 }
 
-/// Fits the running call, whose arguments have the types `given`, to a function of the other convention: a `func.func`
-/// that lowered code calls through its address, or the reverse.
+/// Fits the running call, whose arguments have the types `given`, to a function of the other
+/// convention: a `func.func` that lowered code calls through its address, or the reverse.
 pub(crate) fn cross_conventions(
     m: &mut Machine<'_>,
     function: Op<'_>,
     given: &[&Type],
     arguments: &mut Values,
 ) -> Result<()> {
-    let Some(Signature { parameters, results }) = Program::signature(function) else { return Ok(()) };
+    let Some(Signature {
+        parameters,
+        results,
+    }) = Program::signature(function)
+    else {
+        return Ok(());
+    };
     let function = function.id();
     let fit = move |m: &mut Machine<'_>, values: &[Value], from: &[&Type], to: &[&Type]| {
-        let mismatch =
-            || Stop::ub(Ub::CallMismatch, format!("the call passes ({}) as ({})", show_types(from), show_types(to)));
-        convert_list(m, values, from, to)?.ok_or_else(|| mismatch().with_note(function, "the function is defined here"))
+        let mismatch = || {
+            Stop::ub(
+                Ub::CallMismatch,
+                format!(
+                    "the call passes ({}) as ({})",
+                    show_types(from),
+                    show_types(to)
+                ),
+            )
+        };
+        convert_list(m, values, from, to)?
+            .ok_or_else(|| mismatch().with_note(function, "the function is defined here"))
     };
     *arguments = fit(m, arguments, given, &parameters.iter().collect::<Vec<_>>())?;
     m.then(move |m, values| match types(m.op().results()) {
@@ -66,7 +101,8 @@ pub(crate) fn cross_conventions(
     Ok(())
 }
 
-/// One by one, except that a memref may stand for the scalars of its descriptor, and a lone value for its parts.
+/// One by one, except that a memref may stand for the scalars of its descriptor, and a lone value
+/// for its parts.
 fn convert_list(
     m: &mut Machine<'_>,
     mut values: &[Value],
@@ -74,7 +110,9 @@ fn convert_list(
     mut to: &[&Type],
 ) -> Result<Option<Values>> {
     match (from, to) {
-        ([whole], [_, _, ..]) if let Some(own) = parts(whole) => return convert_list(m, values[0].fields()?, &own, to),
+        ([whole], [_, _, ..]) if let Some(own) = parts(whole) => {
+            return convert_list(m, values[0].fields()?, &own, to);
+        }
         ([_, _, ..], [whole]) if let Some(own) = parts(whole) => {
             let fields = convert_list(m, values, from, &own)?;
             return Ok(fields.map(|fields| smallvec![Value::from_fields(fields.into_vec())]));
@@ -84,13 +122,20 @@ fn convert_list(
     let mut results = Values::new();
     while let (Some(own), Some(wanted)) = (from.first(), to.first()) {
         let (taken, given) = if let Some((count, width)) = leading_descriptor(own, to) {
-            results.extend(flatten(&to_descriptor(m, values[0].memref()?, own, width)?)?);
+            results.extend(flatten(&to_descriptor(
+                m,
+                values[0].memref()?,
+                own,
+                width,
+            )?)?);
             (1, count)
         } else if let Some((count, _)) = leading_descriptor(wanted, from) {
             results.push(from_descriptor(m, &unflatten(&values[..count])?, wanted)?.into());
             (count, 1)
         } else {
-            let Some(result) = convert(m, &values[0], own, wanted)? else { return Ok(None) };
+            let Some(result) = convert(m, &values[0], own, wanted)? else {
+                return Ok(None);
+            };
             results.push(result);
             (1, 1)
         };
@@ -99,7 +144,8 @@ fn convert_list(
     Ok((from.is_empty() && to.is_empty()).then_some(results))
 }
 
-/// If `ty` is a memref and the list starts with the scalars of its descriptor: how many, and the width of the integers.
+/// If `ty` is a memref and the list starts with the scalars of its descriptor: how many, and the
+/// width of the integers.
 fn leading_descriptor(ty: &Type, list: &[&Type]) -> Option<(usize, u32)> {
     let count = is_memref(ty).then(|| rank_of(ty).map_or(2, |rank| 3 + 2 * rank))?;
     Some((count, descriptor_width(ty, list.get(..count)?)?))
@@ -119,11 +165,18 @@ fn is_integer(ty: &Type) -> bool {
 }
 
 fn is_token(ty: &Type) -> bool {
-    ["llvm.token", "async.coro.id", "async.coro.state"].iter().any(|own| ty.is_dialect(own))
+    ["llvm.token", "async.coro.id", "async.coro.state"]
+        .iter()
+        .any(|own| ty.is_dialect(own))
 }
 
 /// `None` if no conversion that we know relates the two types.
-pub(crate) fn convert(m: &mut Machine<'_>, value: &Value, from: &Type, to: &Type) -> Result<Option<Value>> {
+pub(crate) fn convert(
+    m: &mut Machine<'_>,
+    value: &Value,
+    from: &Type,
+    to: &Type,
+) -> Result<Option<Value>> {
     use TypeKind::{Array, Function, MemRef, Pointer, Struct, Tensor, Vector};
     Ok(match (from.kind(), to.kind()) {
         _ if from == to => Some(value.clone()),
@@ -132,16 +185,31 @@ pub(crate) fn convert(m: &mut Machine<'_>, value: &Value, from: &Type, to: &Type
             convert_number(value.number()?, from, to, &mut m.env).map(Value::from)
         }
         (Pointer { .. } | Function { .. }, Pointer { .. } | Function { .. }) => Some(value.clone()),
-        _ if (from.is_address() && to.is_address()) || (is_token(from) && is_token(to)) => Some(value.clone()),
-        (MemRef { .. }, MemRef { .. }) if holds_same_bits(m, from, to)? => Some(cast(m, value, from, to)?),
+        _ if (from.is_address() && to.is_address()) || (is_token(from) && is_token(to)) => {
+            Some(value.clone())
+        }
+        (MemRef { .. }, MemRef { .. }) if holds_same_bits(m, from, to)? => {
+            Some(cast(m, value, from, to)?)
+        }
         (MemRef { .. }, Struct(_)) => match struct_width(from, to) {
             Some(width) => Some(to_descriptor(m, value.memref()?, from, width)?),
             None => None,
         },
-        (Struct(_), MemRef { .. }) if struct_width(to, from).is_some() => Some(from_descriptor(m, value, to)?.into()),
+        (Struct(_), MemRef { .. }) if struct_width(to, from).is_some() => {
+            Some(from_descriptor(m, value, to)?.into())
+        }
         (MemRef { .. }, Pointer { .. }) => {
             let memref = value.memref()?;
-            Some(memref.base.offset(memref.offset.wrapping_mul(element_size(from, m.layout())? as i64)).into())
+            Some(
+                memref
+                    .base
+                    .offset(
+                        memref
+                            .offset
+                            .wrapping_mul(element_size(from, m.layout())? as i64),
+                    )
+                    .into(),
+            )
         }
         (Pointer { .. }, MemRef { .. }) => from_bare_pointer(m, value, to)?,
         (MemRef { .. }, Tensor { .. }) if holds_same_bits(m, from, to)? => {
@@ -153,29 +221,49 @@ pub(crate) fn convert(m: &mut Machine<'_>, value: &Value, from: &Type, to: &Type
         }
         (Tensor { .. }, Tensor { .. }) => {
             check_shape(to, &sizes_of(value.tensor()?.shape()))?;
-            convert_lanes(m, value.tensor()?.clone(), element_type(from)?, element_type(to)?)?.map(Value::from)
+            convert_lanes(
+                m,
+                value.tensor()?.clone(),
+                element_type(from)?,
+                element_type(to)?,
+            )?
+            .map(Value::from)
         }
-        (Vector { .. } | Array { .. }, _) | (_, Vector { .. } | Array { .. }) => convert_vector(m, value, from, to)?,
-        _ => match parts(from).zip(parts(to)).filter(|(from, to)| from.len() == to.len()) {
-            Some((from, to)) => {
-                convert_list(m, value.fields()?, &from, &to)?.map(|all| Value::from_fields(all.into_vec()))
-            }
+        (Vector { .. } | Array { .. }, _) | (_, Vector { .. } | Array { .. }) => {
+            convert_vector(m, value, from, to)?
+        }
+        _ => match parts(from)
+            .zip(parts(to))
+            .filter(|(from, to)| from.len() == to.len())
+        {
+            Some((from, to)) => convert_list(m, value.fields()?, &from, &to)?
+                .map(|all| Value::from_fields(all.into_vec())),
             None => None,
         },
     })
 }
 
-/// `index` becomes an integer of any width. Otherwise only the reading of the bits changes: signedness is dropped, and
-/// a float that LLVM lacks is held in an integer.
+/// `index` becomes an integer of any width. Otherwise only the reading of the bits changes:
+/// signedness is dropped, and a float that LLVM lacks is held in an integer.
 fn convert_number(number: &Number, from: &Type, to: &Type, env: &mut Env) -> Option<Number> {
     let (own, width) = (number.width(), to.bit_width()?);
     if own == width {
-        return (from.float_format().is_none() || to.float_format().is_none()).then(|| number.clone());
+        return (from.float_format().is_none() || to.float_format().is_none())
+            .then(|| number.clone());
     }
-    if !(is_integer(from) && is_integer(to) && [from, to].iter().any(|ty| *ty.kind() == TypeKind::Index)) {
+    if !(is_integer(from)
+        && is_integer(to)
+        && [from, to].iter().any(|ty| *ty.kind() == TypeKind::Index))
+    {
         return None;
     }
-    let is_unsigned = matches!(from.kind(), TypeKind::Integer { sign: IntegerSign::Unsigned, .. });
+    let is_unsigned = matches!(
+        from.kind(),
+        TypeKind::Integer {
+            sign: IntegerSign::Unsigned,
+            ..
+        }
+    );
     let cast = match (width < own, is_unsigned) {
         (true, _) => Cast::Trunc,
         (false, true) => Cast::ZExt,
@@ -187,26 +275,53 @@ fn convert_number(number: &Number, from: &Type, to: &Type, env: &mut Env) -> Opt
 /// Whether the elements of two shaped types are the same in memory.
 fn holds_same_bits(m: &Machine<'_>, from: &Type, to: &Type) -> Result<bool> {
     let (one, other) = (element_type(from)?, element_type(to)?);
-    let is_same = |one: &Type, other: &Type| one.bit_width().is_some() && one.bit_width() == other.bit_width();
+    let is_same = |one: &Type, other: &Type| {
+        one.bit_width().is_some() && one.bit_width() == other.bit_width()
+    };
     Ok(one == other
-        || (is_same(one.lane(), other.lane()) && static_shape(one, m.layout()) == static_shape(other, m.layout())))
+        || (is_same(one.lane(), other.lane())
+            && static_shape(one, m.layout()) == static_shape(other, m.layout())))
 }
 
-/// The bare pointer convention passes the address of the first element of a memref whose shape is static.
+/// The bare pointer convention passes the address of the first element of a memref whose shape is
+/// static.
 fn from_bare_pointer(m: &Machine<'_>, pointer: &Value, ty: &Type) -> Result<Option<Value>> {
-    let Some(shape) = static_shape(ty, m.layout()) else { return Ok(None) };
+    let Some(shape) = static_shape(ty, m.layout()) else {
+        return Ok(None);
+    };
     let (memref, first) = (lay_out(ty, &sizes_of(&shape), &[])?, pointer.pointer()?);
-    let base = first.offset(memref.offset.wrapping_mul(element_size(ty, m.layout())? as i64).wrapping_neg());
-    Ok(Some(MemRef { allocated: base, base, ..memref }.into()))
+    let base = first.offset(
+        memref
+            .offset
+            .wrapping_mul(element_size(ty, m.layout())? as i64)
+            .wrapping_neg(),
+    );
+    Ok(Some(
+        MemRef {
+            allocated: base,
+            base,
+            ..memref
+        }
+        .into(),
+    ))
 }
 
-fn convert_lanes(m: &mut Machine<'_>, lanes: Tensor, from: &Type, to: &Type) -> Result<Option<Tensor>> {
-    let Some(sample) = convert(m, &Value::filled(from, Fill::Zero, m.layout())?, from, to)? else { return Ok(None) };
+fn convert_lanes(
+    m: &mut Machine<'_>,
+    lanes: Tensor,
+    from: &Type,
+    to: &Type,
+) -> Result<Option<Tensor>> {
+    let Some(sample) = convert(m, &Value::filled(from, Fill::Zero, m.layout())?, from, to)? else {
+        return Ok(None);
+    };
     if from == to || (from.bit_width().is_some() && from.bit_width() == to.bit_width()) {
         return Ok(Some(lanes));
     }
-    Tensor::from_fn(lanes.shape(), |index| Ok(convert(m, &lanes.get(index), from, to)?.unwrap_or(sample.clone())))
-        .map(Some)
+    Tensor::from_fn(lanes.shape(), |index| {
+        Ok(convert(m, &lanes.get(index), from, to)?.unwrap_or(sample.clone()))
+    })
+    .map(Some)
 }
 
 fn is_list(ty: &Type) -> bool {
@@ -216,15 +331,27 @@ fn is_list(ty: &Type) -> bool {
 /// The scalar in nested arrays and vectors, and how many there are of it.
 fn scalars<'t>(m: &Machine<'_>, mut ty: &'t Type) -> (&'t Type, usize) {
     let mut count = 1usize;
-    while let (true, Some(element), Some(shape)) = (is_list(ty), ty.element(), static_shape(ty, m.layout())) {
-        (ty, count) = (element, shape.iter().fold(count, |count, &extent| count.saturating_mul(extent)));
+    while let (true, Some(element), Some(shape)) =
+        (is_list(ty), ty.element(), static_shape(ty, m.layout()))
+    {
+        (ty, count) = (
+            element,
+            shape
+                .iter()
+                .fold(count, |count, &extent| count.saturating_mul(extent)),
+        );
     }
     (ty, count)
 }
 
-/// An n-D vector is arrays of 1-D vectors, and one of rank 0 or of one lane may be its scalar: the same scalars in the
-/// same order.
-fn convert_vector(m: &mut Machine<'_>, value: &Value, from: &Type, to: &Type) -> Result<Option<Value>> {
+/// An n-D vector is arrays of 1-D vectors, and one of rank 0 or of one lane may be its scalar: the
+/// same scalars in the same order.
+fn convert_vector(
+    m: &mut Machine<'_>,
+    value: &Value,
+    from: &Type,
+    to: &Type,
+) -> Result<Option<Value>> {
     let ((own, count), (wanted, wanted_count)) = (scalars(m, from), scalars(m, to));
     if count != wanted_count {
         return Ok(None);
@@ -233,22 +360,33 @@ fn convert_vector(m: &mut Machine<'_>, value: &Value, from: &Type, to: &Type) ->
         let (mut value, mut ty, mut count) = (value.clone(), from, count);
         while let Some(element) = ty.element().filter(|_| is_list(ty)) {
             count /= value.tensor()?.len();
-            (value, ty, position) = (value.tensor()?.get(position / count), element, position % count);
+            (value, ty, position) = (
+                value.tensor()?.get(position / count),
+                element,
+                position % count,
+            );
         }
         Ok(value)
     };
-    let Some(flat) = convert_lanes(m, Tensor::from_fn(&[count], scalar)?, own, wanted)? else { return Ok(None) };
+    let Some(flat) = convert_lanes(m, Tensor::from_fn(&[count], scalar)?, own, wanted)? else {
+        return Ok(None);
+    };
     nest(m, &flat, 0, count, to).map(Some)
 }
 
 /// A value of this type from `count` of the scalars.
 fn nest(m: &Machine<'_>, flat: &Tensor, first: usize, count: usize, ty: &Type) -> Result<Value> {
-    let (true, Some(element), Some(shape)) = (is_list(ty), ty.element(), static_shape(ty, m.layout())) else {
+    let (true, Some(element), Some(shape)) =
+        (is_list(ty), ty.element(), static_shape(ty, m.layout()))
+    else {
         return Ok(flat.get(first));
     };
     if !is_list(element) {
         return Ok(flat.gather(&shape, |lane| first + lane)?.into());
     }
     let each = count / shape.iter().product::<usize>().max(1);
-    Ok(Tensor::from_fn(&shape, |row| nest(m, flat, first + row * each, each, element))?.into())
+    Ok(Tensor::from_fn(&shape, |row| {
+        nest(m, flat, first + row * each, each, element)
+    })?
+    .into())
 }

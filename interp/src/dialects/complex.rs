@@ -21,14 +21,21 @@ impl From<Complex> for Value {
 
 impl Value {
     pub(crate) fn complex(&self) -> Result<Complex> {
-        let [re, im] = self.fields()? else { return Err(Stop::invalid("expected a complex number here")) };
-        Ok(Complex { re: re.number()?.clone(), im: im.number()?.clone() })
+        let [re, im] = self.fields()? else {
+            return Err(Stop::invalid("expected a complex number here"));
+        };
+        Ok(Complex {
+            re: re.number()?.clone(),
+            im: im.number()?.clone(),
+        })
     }
 }
 
 pub(super) fn register(ops: &mut Ops) {
     ops.constant("complex.constant", arith::constant);
-    ops.add("complex.create", |m| Flow::result(Value::from_fields(vec![m.operand(0)?, m.operand(1)?])));
+    ops.add("complex.create", |m| {
+        Flow::result(Value::from_fields(vec![m.operand(0)?, m.operand(1)?]))
+    });
     ops.add("complex.bitcast", bitcast);
     for (name, op) in [
         ("complex.add", BinaryOp::Add),
@@ -40,7 +47,9 @@ pub(super) fn register(ops: &mut Ops) {
     ] {
         ops.add(name, move |m| {
             let b = m.operand(1)?.complex()?;
-            apply(m, |format, flags, a, env| complex::binary(op, format, flags, a, &b, env))
+            apply(m, |format, flags, a, env| {
+                complex::binary(op, format, flags, a, &b, env)
+            })
         });
     }
     for (name, op) in [
@@ -58,26 +67,47 @@ pub(super) fn register(ops: &mut Ops) {
         ("complex.tan", UnaryOp::Tan),
         ("complex.tanh", UnaryOp::Tanh),
     ] {
-        ops.add(name, move |m| apply(m, |format, flags, a, env| complex::unary(op, format, flags, a, env)));
+        ops.add(name, move |m| {
+            apply(m, |format, flags, a, env| {
+                complex::unary(op, format, flags, a, env)
+            })
+        });
     }
-    ops.add("complex.re", |m| apply(m, |format, flags, a, env| apply_fastmath(format, flags, &a.re, env)));
-    ops.add("complex.im", |m| apply(m, |format, flags, a, env| apply_fastmath(format, flags, &a.im, env)));
+    ops.add("complex.re", |m| {
+        apply(m, |format, flags, a, env| {
+            apply_fastmath(format, flags, &a.re, env)
+        })
+    });
+    ops.add("complex.im", |m| {
+        apply(m, |format, flags, a, env| {
+            apply_fastmath(format, flags, &a.im, env)
+        })
+    });
     ops.add("complex.abs", |m| apply(m, complex::abs));
     ops.add("complex.angle", |m| apply(m, complex::angle));
     ops.add("complex.eq", |m| compare(m, complex::equal));
     ops.add("complex.neq", |m| compare(m, complex::not_equal));
     ops.add("complex.powi", |m| {
         let exponent = m.operand(1)?.number()?.clone();
-        apply(m, |format, flags, a, env| complex::powi(format, flags, a, &exponent, env))
+        apply(m, |format, flags, a, env| {
+            complex::powi(format, flags, a, &exponent, env)
+        })
     });
 }
 
 /// Runs an op whose result is `rule` of its first operand.
-fn apply<T: Into<Value>>(m: &mut Machine<'_>, rule: impl FnOnce(Format, FastMath, &Complex, &mut Env) -> T) -> Step {
+fn apply<T: Into<Value>>(
+    m: &mut Machine<'_>,
+    rule: impl FnOnce(Format, FastMath, &Complex, &mut Env) -> T,
+) -> Step {
     let TypeKind::Complex(part) = m.operand_type(0).kind() else {
         return Err(Stop::invalid("the operand must be a complex number"));
     };
-    let (format, flags, a) = (lane_format(part)?, fastmath(m.op()), m.operand(0)?.complex()?);
+    let (format, flags, a) = (
+        lane_format(part)?,
+        fastmath(m.op()),
+        m.operand(0)?.complex()?,
+    );
     Flow::result(rule(format, flags, &a, &mut m.env))
 }
 
@@ -92,9 +122,14 @@ fn bitcast(m: &mut Machine<'_>) -> Step {
     match (&operand, m.result_type(0).kind()) {
         (Value::Number(bits), TypeKind::Complex(part)) => {
             let width = lane_width(part)?;
-            Flow::result(Complex { re: bits.extract(0, width), im: bits.extract(width, width) })
+            Flow::result(Complex {
+                re: bits.extract(0, width),
+                im: bits.extract(width, width),
+            })
         }
         (Value::Number(_), _) | (_, TypeKind::Complex(_)) => Flow::result(operand),
-        _ => operand.complex().and_then(|parts| Flow::result(parts.re.concat(&parts.im))),
+        _ => operand
+            .complex()
+            .and_then(|parts| Flow::result(parts.re.concat(&parts.im))),
     }
 }

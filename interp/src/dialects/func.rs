@@ -15,15 +15,24 @@ pub(super) fn register(ops: &mut Ops) {
     ops.inert("func.func")
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
         .callable(|op, program| Callable::new(op, CONVENTION, program, |_, _| Some(Vec::new())));
-    ops.add("func.call", call)
-        .decode(|d, op| d.call(op, d.callee(op.resolve_attr("callee")?)?, CONVENTION, 0..op.operand_ids().len()));
+    ops.add("func.call", call).decode(|d, op| {
+        d.call(
+            op,
+            d.callee(op.resolve_attr("callee")?)?,
+            CONVENTION,
+            0..op.operand_ids().len(),
+        )
+    });
     ops.add("func.call_indirect", call_indirect);
-    ops.constant("func.constant", |op, program| Ok(program.address_of(referenced(op, "value")?)?.into()));
+    ops.constant("func.constant", |op, program| {
+        Ok(program.address_of(referenced(op, "value")?)?.into())
+    });
     control::define_return(ops, "func.return");
 }
 
 fn referenced<'m>(op: Op<'m>, attribute: &str) -> Result<Op<'m>> {
-    op.resolve_attr(attribute).ok_or_else(|| Stop::invalid("the function is not defined"))
+    op.resolve_attr(attribute)
+        .ok_or_else(|| Stop::invalid("the function is not defined"))
 }
 
 pub(super) fn call(m: &mut Machine<'_>) -> Step {
@@ -34,14 +43,25 @@ pub(super) fn call(m: &mut Machine<'_>) -> Step {
 
 fn call_indirect(m: &mut Machine<'_>) -> Step {
     let callee = m.function_at(m.operand(0)?.pointer()?)?;
-    let (own, expected) = (callee.attr("function_type").and_then(|ty| ty.as_type()), m.operand_type(0));
+    let (own, expected) = (
+        callee.attr("function_type").and_then(|ty| ty.as_type()),
+        m.operand_type(0),
+    );
     if let Some(own) = own.filter(|&own| callee.name() == "func.func" && own != expected) {
-        let stop = Stop::ub(Ub::CallMismatch, format!("a function of type {own} is called as {expected}"));
+        let stop = Stop::ub(
+            Ub::CallMismatch,
+            format!("a function of type {own} is called as {expected}"),
+        );
         return Err(stop.with_note(callee.id(), "the function is defined here"));
     }
     let mut arguments = m.take_range(1..m.op().operand_ids().len())?;
     if callee.name() == "llvm.func" {
-        let given: Vec<_> = m.op().operands().skip(1).map(|argument| argument.ty()).collect();
+        let given: Vec<_> = m
+            .op()
+            .operands()
+            .skip(1)
+            .map(|argument| argument.ty())
+            .collect();
         super::builtin::cross_conventions(m, callee, &given, &mut arguments)?;
     }
     m.call(callee, arguments)

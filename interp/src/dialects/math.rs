@@ -1,7 +1,8 @@
 //! The `math` dialect.
 
 use mliri_semantics::float::{
-    BinaryOp, Classes, UnaryOp, apply_fastmath, binary, clamp, from_f64, is_class, powi, to_f64, unary,
+    BinaryOp, Classes, UnaryOp, apply_fastmath, binary, clamp, from_f64, is_class, powi, to_f64,
+    unary,
 };
 use mliri_semantics::{Choice, int};
 
@@ -58,10 +59,12 @@ pub(super) fn register(ops: &mut Ops) {
         let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
         lanewise::apply(m, |[y, x], env| {
             let angle = binary(BinaryOp::Atan2, format, flags, y, x, env);
-            // No ray goes through the origin. The lowering follows C there, and the folder gives NaN.
+            // No ray goes through the origin. The lowering follows C there, and the folder gives
+            // NaN.
             let is_origin = [y, x].iter().all(|own| to_f64(format, own) == Some(0.0));
             Ok(if is_origin {
-                env.chooser.either(Choice::Unspecified, angle, from_f64(format, f64::NAN))
+                env.chooser
+                    .either(Choice::Unspecified, angle, from_f64(format, f64::NAN))
             } else {
                 angle
             })
@@ -72,16 +75,26 @@ pub(super) fn register(ops: &mut Ops) {
     float::define_fma(ops, "math.fma");
     ops.add("math.clampf", |m| {
         let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
-        lanewise::apply(m, |[value, min, max], env| Ok(clamp(format, flags, value, min, max, env)))
+        lanewise::apply(m, |[value, min, max], env| {
+            Ok(clamp(format, flags, value, min, max, env))
+        })
     });
     ops.add("math.fpowi", |m| {
         let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
-        lanewise::apply(m, |[base, exponent], env| Ok(powi(format, flags, base, exponent, env)))
+        lanewise::apply(m, |[base, exponent], env| {
+            Ok(powi(format, flags, base, exponent, env))
+        })
     });
     ops.add("math.sincos", |m| {
-        let (format, flags, angles) = (lane_format(m.operand_type(0))?, fastmath(m.op()), m.operand(0)?);
+        let (format, flags, angles) = (
+            lane_format(m.operand_type(0))?,
+            fastmath(m.op()),
+            m.operand(0)?,
+        );
         Flow::results(lanewise::map_to_pairs([&angles], |[angle]| {
-            Ok([UnaryOp::Sin, UnaryOp::Cos].map(|op| unary(op, format, flags, angle, &mut m.env)).into())
+            Ok([UnaryOp::Sin, UnaryOp::Cos]
+                .map(|op| unary(op, format, flags, angle, &mut m.env))
+                .into())
         })?)
     });
     for (name, classes) in [
@@ -92,7 +105,13 @@ pub(super) fn register(ops: &mut Ops) {
     ] {
         ops.add(name, move |m| {
             let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
-            lanewise::apply(m, |[a], env| Ok(is_class(format, classes, &apply_fastmath(format, flags, a, env))))
+            lanewise::apply(m, |[a], env| {
+                Ok(is_class(
+                    format,
+                    classes,
+                    &apply_fastmath(format, flags, a, env),
+                ))
+            })
         });
     }
 }

@@ -1,5 +1,5 @@
-//! The meaning of each op. A dialect depends on the machine, on `common` and on `semantics`, and never runs an op by
-//! lowering it.
+//! The meaning of each op. A dialect depends on the machine, on `common` and on `semantics`, and
+//! never runs an op by lowering it.
 
 mod affine;
 mod arith;
@@ -29,7 +29,8 @@ mod vector;
 
 use crate::registry::Dialect;
 
-/// Each is registered when one of its ops is first asked for, since most programs use few and many run briefly.
+/// Each is registered when one of its ops is first asked for, since most programs use few and many
+/// run briefly.
 pub(crate) static DIALECTS: [Dialect; 23] = [
     Dialect::new(&["affine"], affine::register),
     Dialect::new(&["arith"], arith::register),
@@ -46,7 +47,8 @@ pub(crate) static DIALECTS: [Dialect; 23] = [
     Dialect::new(&["llvm", "@llvm"], |ops| {
         llvm::register(ops);
         nvvm::register_intrinsics(ops);
-        ops.def("llvm.func").shapes_launch(triton::with_declared_sizes);
+        ops.def("llvm.func")
+            .shapes_launch(triton::with_declared_sizes);
     }),
     Dialect::new(&["math"], math::register),
     Dialect::new(&["memref"], memref::register),

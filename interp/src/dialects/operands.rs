@@ -14,7 +14,8 @@ pub(crate) fn keyword<'m>(op: Op<'m>, name: &str) -> &'m str {
 }
 
 pub(crate) fn flag(op: Op<'_>, name: &str) -> bool {
-    op.attr(name).is_some_and(|attr| attr.as_bool() != Some(false))
+    op.attr(name)
+        .is_some_and(|attr| attr.as_bool() != Some(false))
 }
 
 /// For a flag whose default is true.
@@ -34,14 +35,23 @@ pub(crate) fn amount(op: Op<'_>, name: &str) -> u64 {
 
 /// The meaning of an enum attribute, where `read` knows it.
 pub(crate) fn case<T>(op: Op<'_>, name: &str, read: impl FnOnce(&str) -> Option<T>) -> Result<T> {
-    read(keyword(op, name))
-        .ok_or_else(|| Stop::unsupported(format!("`{}` with `{name}` = `{}`", op.name(), keyword(op, name))))
+    read(keyword(op, name)).ok_or_else(|| {
+        Stop::unsupported(format!(
+            "`{}` with `{name}` = `{}`",
+            op.name(),
+            keyword(op, name)
+        ))
+    })
 }
 
 /// An intrinsic may be called with too few.
 pub(crate) fn operand(m: &Machine<'_>, index: usize) -> Result<Value> {
     if index >= m.op().operand_ids().len() {
-        return Err(Stop::invalid(format!("this `{}` needs at least {} operands", m.op().name(), index + 1)));
+        return Err(Stop::invalid(format!(
+            "this `{}` needs at least {} operands",
+            m.op().name(),
+            index + 1
+        )));
     }
     m.operand(index)
 }
@@ -61,7 +71,11 @@ pub(crate) fn unsigned(m: &Machine<'_>, index: usize, what: &str) -> Result<u64>
 
 /// As [`unsigned`], for a group that has at most one operand.
 pub(crate) fn optional(m: &Machine<'_>, group: usize, what: &str) -> Result<Option<u64>> {
-    m.op().declared_group(group).next().map(|index| unsigned(m, index, what)).transpose()
+    m.op()
+        .declared_group(group)
+        .next()
+        .map(|index| unsigned(m, index, what))
+        .transpose()
 }
 
 /// The position of the one operand of a group.
@@ -92,6 +106,10 @@ pub(crate) fn give(m: &mut Machine<'_>, parts: &[Number]) -> Step {
 
 /// Gives an integer result of whatever width the op has for it.
 pub(crate) fn give_integer(m: &mut Machine<'_>, value: u64) -> Step {
-    let width = m.op().results().next().and_then(|result| result.ty().bit_width());
+    let width = m
+        .op()
+        .results()
+        .next()
+        .and_then(|result| result.ty().bit_width());
     give(m, &[Number::from_u64(width.unwrap_or(64), value)])
 }

@@ -16,10 +16,16 @@ pub(super) fn register(ops: &mut Ops) {
 
 fn poison(op: Op<'_>, program: &Program) -> Result<Value> {
     // Another dialect's attribute may poison only a part.
-    if let Some(value) = op.attr("value").filter(|value| value.as_dialect().is_none_or(|own| &*own.name != "ub.poison"))
-    {
+    if let Some(value) = op.attr("value").filter(|value| {
+        value
+            .as_dialect()
+            .is_none_or(|own| &*own.name != "ub.poison")
+    }) {
         return Err(Stop::unsupported(format!("the kind of poison {value}")));
     }
-    let poison = Poison { cause: Cause::Constant, op: op.id().0 };
+    let poison = Poison {
+        cause: Cause::Constant,
+        op: op.id().0,
+    };
     Value::filled(op.result(0).ty(), Fill::Poison(poison), program.layout())
 }

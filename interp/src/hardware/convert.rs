@@ -32,18 +32,32 @@ fn is(classes: Classes, format: Format, value: &Number) -> bool {
 /// A GPU's arithmetic gives one NaN: all ones but the sign.
 pub(crate) fn canonical(format: Format, value: Number) -> Number {
     let width = format.width();
-    if is(Classes::NAN, format, &value) { Number::from_u64(width, u64::MAX >> (65 - width)) } else { value }
+    if is(Classes::NAN, format, &value) {
+        Number::from_u64(width, u64::MAX >> (65 - width))
+    } else {
+        value
+    }
 }
 
 /// `.ftz`: a subnormal number becomes the zero of its sign.
 pub(crate) fn flushed(format: Format, value: Number) -> Number {
     let sign = format.width() - 1;
-    if is(Classes::SUBNORMAL, format, &value) { Number::zero(sign).concat(&value.extract(sign, 1)) } else { value }
+    if is(Classes::SUBNORMAL, format, &value) {
+        Number::zero(sign).concat(&value.extract(sign, 1))
+    } else {
+        value
+    }
 }
 
 /// The greatest finite number, to which `.satfinite` clamps.
 pub(crate) fn greatest(format: Format, env: &mut Env) -> f64 {
-    let rounded = float::convert(Format::F64, format, Rounding::TowardZero, &Number::from_f64(f64::MAX), env);
+    let rounded = float::convert(
+        Format::F64,
+        format,
+        Rounding::TowardZero,
+        &Number::from_f64(f64::MAX),
+        env,
+    );
     float::to_f64(format, &rounded).unwrap_or(f64::MAX)
 }
 
@@ -51,7 +65,9 @@ impl Conversion {
     /// A result in `TF32` comes as the `f32` of that value, as a register holds it.
     pub fn apply(self, from: Format, to: Format, value: &Number, env: &mut Env) -> Number {
         let held = if to == Format::TF32 { Format::F32 } else { to };
-        let Some(mut exact) = float::to_f64(from, value) else { return Number::indeterminate(held.width(), &[value]) };
+        let Some(mut exact) = float::to_f64(from, value) else {
+            return Number::indeterminate(held.width(), &[value]);
+        };
         if exact.is_nan() {
             let nan = canonical(to, float::from_f64(to, f64::NAN));
             return Number::zero(held.width() - to.width()).concat(&nan);
@@ -63,7 +79,17 @@ impl Conversion {
             let bound = greatest(to, env);
             exact = exact.clamp(-bound, bound);
         }
-        let rounded = float::convert(Format::F64, to, self.rounding, &Number::from_f64(exact), env);
-        if held == to { rounded } else { float::convert(to, held, self.rounding, &rounded, env) }
+        let rounded = float::convert(
+            Format::F64,
+            to,
+            self.rounding,
+            &Number::from_f64(exact),
+            env,
+        );
+        if held == to {
+            rounded
+        } else {
+            float::convert(to, held, self.rounding, &rounded, env)
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Asynchronous copies of plain bytes (PTX ISA, "Data Movement and Conversion Instructions: Asynchronous copy").
+//! Asynchronous copies of plain bytes (PTX ISA, "Data Movement and Conversion Instructions:
+//! Asynchronous copy").
 
 use mliri_semantics::Number;
 
@@ -17,9 +18,17 @@ use crate::value::Pointer;
 pub(crate) const PIECE: u64 = 16;
 
 /// `cp.async`: copies `read` bytes of `size`, and sets the rest to zero. It joins [`Queue::Copy`].
-pub(crate) fn copy(m: &mut Machine<'_>, target: Pointer, source: Pointer, size: u64, read: u64) -> Result<()> {
+pub(crate) fn copy(
+    m: &mut Machine<'_>,
+    target: Pointer,
+    source: Pointer,
+    size: u64,
+    read: u64,
+) -> Result<()> {
     if ![4, 8, 16].contains(&size) || read > size {
-        return Err(broken(format!("cp.async copies 4, 8 or 16 bytes and reads no more, not {read} of {size}")));
+        return Err(broken(format!(
+            "cp.async copies 4, 8 or 16 bytes and reads no more, not {read} of {size}"
+        )));
     }
     require_shared(m, target, size, "the target of cp.async")?;
     let ((), writes) = m.asynchronously(|m| {
@@ -27,9 +36,17 @@ pub(crate) fn copy(m: &mut Machine<'_>, target: Pointer, source: Pointer, size: 
             require_aligned(source, size, "the source of cp.async")?;
             m.memory.copy(target, source, read)?;
         }
-        m.memory.fill(target.offset(read as i64), size - read, &Number::zero(8))
+        m.memory
+            .fill(target.offset(read as i64), size - read, &Number::zero(8))
     })?;
-    groups::add(m, Queue::Copy, &Accesses { writes, ..Accesses::default() });
+    groups::add(
+        m,
+        Queue::Copy,
+        &Accesses {
+            writes,
+            ..Accesses::default()
+        },
+    );
     Ok(())
 }
 
@@ -38,7 +55,8 @@ pub(crate) fn copy(m: &mut Machine<'_>, target: Pointer, source: Pointer, size: 
 pub(crate) struct Delivery {
     pub target: Pointer,
     pub barrier: Pointer,
-    /// A bit for each block of the cluster that gets the data, and the count, at these same offsets.
+    /// A bit for each block of the cluster that gets the data, and the count, at these same
+    /// offsets.
     pub multicast: Option<u32>,
 }
 
@@ -53,12 +71,19 @@ impl Delivery {
         let places = match self.multicast {
             None => vec![(self.target, self.barrier)],
             Some(mask) => set_bits(mask)
-                .map(|rank| Ok((m.map_shared(self.target, rank)?, m.map_shared(self.barrier, rank)?)))
+                .map(|rank| {
+                    Ok((
+                        m.map_shared(self.target, rank)?,
+                        m.map_shared(self.barrier, rank)?,
+                    ))
+                })
                 .collect::<Result<_>>()?,
         };
         for (target, barrier) in places {
             if m.shared_rank(target) != m.shared_rank(barrier) {
-                return Err(broken("the mbarrier of a bulk copy is not in the same block as its target"));
+                return Err(broken(
+                    "the mbarrier of a bulk copy is not in the same block as its target",
+                ));
             }
             let ((), accesses) = m.asynchronously(|m| {
                 mbarrier::touch(m, barrier)?;
@@ -71,19 +96,33 @@ impl Delivery {
 }
 
 /// Copies bytes, or combines each element with the target's in one atomic step.
-fn put(m: &mut Machine<'_>, target: Pointer, source: Pointer, size: u64, rule: Option<Rule>) -> Result<()> {
-    let Some(rule) = rule else { return m.memory.copy(target, source, size) };
+fn put(
+    m: &mut Machine<'_>,
+    target: Pointer,
+    source: Pointer,
+    size: u64,
+    rule: Option<Rule>,
+) -> Result<()> {
+    let Some(rule) = rule else {
+        return m.memory.copy(target, source, size);
+    };
     let (width, step) = (rule.width, rule.width / 8);
     m.atomically(Scope::Device, |m| {
-        (0..size as i64).step_by(step as usize).try_for_each(|offset| {
-            let operand = Number::from_word(width, m.memory.load_word(source.offset(offset), width, step.into())?);
-            rule.update(m, target.offset(offset), &operand)
-        })
+        (0..size as i64)
+            .step_by(step as usize)
+            .try_for_each(|offset| {
+                let operand = Number::from_word(
+                    width,
+                    m.memory
+                        .load_word(source.offset(offset), width, step.into())?,
+                );
+                rule.update(m, target.offset(offset), &operand)
+            })
     })
 }
 
-/// A copy from shared to global memory, which joins [`Queue::Bulk`]. Its reads can be waited for apart from its writes,
-/// so `write` gets what `read` gave.
+/// A copy from shared to global memory, which joins [`Queue::Bulk`]. Its reads can be waited for
+/// apart from its writes, so `write` gets what `read` gave.
 pub(crate) fn store<T>(
     m: &mut Machine<'_>,
     read: impl FnOnce(&mut Machine<'_>) -> Result<T>,
@@ -114,39 +153,78 @@ pub(crate) enum Filler {
     Nan,
 }
 
-/// A copy to shared memory. The bytes that it fills in count on the mbarrier too, and lie in runs of one [`PIECE`].
-pub(crate) fn load_runs(m: &mut Machine<'_>, delivery: Delivery, runs: &[Run], filler: Filler) -> Result<()> {
+/// A copy to shared memory. The bytes that it fills in count on the mbarrier too, and lie in runs
+/// of one [`PIECE`].
+pub(crate) fn load_runs(
+    m: &mut Machine<'_>,
+    delivery: Delivery,
+    runs: &[Run],
+    filler: Filler,
+) -> Result<()> {
     // A NaN in every format. NVIDIA does not document the bits: these are what its devices write.
     const NANS: [[u8; 2]; PIECE as usize / 2] = [0x7FF7_u16.to_le_bytes(); PIECE as usize / 2];
     delivery.complete(m, runs.iter().map(|run| run.size).sum(), |m, target| {
-        runs.iter().try_for_each(|&Run { offset, global, size, inside }| {
-            let (shared, outside) = (target.offset(offset), target.offset(offset + inside as i64));
-            match filler {
-                _ if inside == size => {}
-                Filler::Zeros => m.memory.fill(outside, size - inside, &Number::zero(8))?,
-                Filler::Undef => m.memory.fill(outside, size - inside, &Number::undef(8))?,
-                Filler::Nan => m.memory.write_bytes(outside, &NANS.as_flattened()[inside as usize..])?,
-            }
-            if inside > 0 { m.memory.copy(shared, global, inside) } else { Ok(()) }
-        })
+        runs.iter().try_for_each(
+            |&Run {
+                 offset,
+                 global,
+                 size,
+                 inside,
+             }| {
+                let (shared, outside) =
+                    (target.offset(offset), target.offset(offset + inside as i64));
+                match filler {
+                    _ if inside == size => {}
+                    Filler::Zeros => m.memory.fill(outside, size - inside, &Number::zero(8))?,
+                    Filler::Undef => m.memory.fill(outside, size - inside, &Number::undef(8))?,
+                    Filler::Nan => m
+                        .memory
+                        .write_bytes(outside, &NANS.as_flattened()[inside as usize..])?,
+                }
+                if inside > 0 {
+                    m.memory.copy(shared, global, inside)
+                } else {
+                    Ok(())
+                }
+            },
+        )
     })
 }
 
 /// A [`store`] that drops what lies outside the global array. With a `rule` it is a reduction.
-pub(crate) fn store_runs(m: &mut Machine<'_>, source: Pointer, runs: &[Run], rule: Option<Rule>) -> Result<()> {
-    let buffer = m.memory.allocate(Request::new(Kind::Stack, runs.iter().map(|run| run.size).sum(), PIECE))?;
-    let staged =
-        || runs.iter().scan(buffer, |next, run| Some((run, std::mem::replace(next, next.offset(run.size as i64)))));
+pub(crate) fn store_runs(
+    m: &mut Machine<'_>,
+    source: Pointer,
+    runs: &[Run],
+    rule: Option<Rule>,
+) -> Result<()> {
+    let buffer = m.memory.allocate(Request::new(
+        Kind::Stack,
+        runs.iter().map(|run| run.size).sum(),
+        PIECE,
+    ))?;
+    let staged = || {
+        runs.iter().scan(buffer, |next, run| {
+            Some((run, std::mem::replace(next, next.offset(run.size as i64))))
+        })
+    };
     store(
         m,
-        |m| staged().try_for_each(|(run, copy)| m.memory.copy(copy, source.offset(run.offset), run.size)),
+        |m| {
+            staged().try_for_each(|(run, copy)| {
+                m.memory.copy(copy, source.offset(run.offset), run.size)
+            })
+        },
         |m, ()| {
             staged()
                 .filter(|(run, _)| run.inside > 0)
                 .try_for_each(|(run, copy)| put(m, run.global, copy, run.inside, rule))
         },
     )?;
-    buffer.allocation().into_iter().for_each(|id| m.memory.release(id));
+    buffer
+        .allocation()
+        .into_iter()
+        .for_each(|id| m.memory.release(id));
     Ok(())
 }
 
@@ -154,18 +232,26 @@ fn check_size(size: u64) -> Result<()> {
     if size.is_multiple_of(PIECE) {
         return Ok(());
     }
-    Err(broken(format!("the size of a bulk copy, {size}, is not a multiple of {PIECE}")))
+    Err(broken(format!(
+        "the size of a bulk copy, {size}, is not a multiple of {PIECE}"
+    )))
 }
 
 /// `cp.async.bulk` to shared memory, from global memory or the running block's.
-pub(crate) fn bulk_load(m: &mut Machine<'_>, delivery: Delivery, source: Pointer, size: u64) -> Result<()> {
+pub(crate) fn bulk_load(
+    m: &mut Machine<'_>,
+    delivery: Delivery,
+    source: Pointer,
+    size: u64,
+) -> Result<()> {
     check_size(size)?;
     require_shared(m, delivery.target, PIECE, "the target of a bulk copy")?;
     require_aligned(source, PIECE, "the source of a bulk copy")?;
     delivery.complete(m, size, |m, target| m.memory.copy(target, source, size))
 }
 
-/// `cp.async.bulk`, or `cp.reduce.async.bulk`, from shared to global memory. It joins [`Queue::Bulk`].
+/// `cp.async.bulk`, or `cp.reduce.async.bulk`, from shared to global memory. It joins
+/// [`Queue::Bulk`].
 pub(crate) fn bulk_store(
     m: &mut Machine<'_>,
     target: Pointer,
@@ -176,7 +262,19 @@ pub(crate) fn bulk_store(
     check_size(size)?;
     require_aligned(target, PIECE, "the target of a bulk copy")?;
     require_shared(m, source, PIECE, "the source of a bulk copy")?;
-    let rule = reduction.map(|(reduction, element)| reduction.on(element)).transpose()?;
+    let rule = reduction
+        .map(|(reduction, element)| reduction.on(element))
+        .transpose()?;
     m.memory.probe(source, size, 1, Action::Read)?;
-    store_runs(m, source, &[Run { offset: 0, global: target, size, inside: size }], rule.map(Rule::in_global_memory))
+    store_runs(
+        m,
+        source,
+        &[Run {
+            offset: 0,
+            global: target,
+            size,
+            inside: size,
+        }],
+        rule.map(Rule::in_global_memory),
+    )
 }

@@ -65,13 +65,19 @@ pub(crate) fn wait_for_reads(m: &mut Machine<'_>, queue: Queue, pending: u64) {
     let committed = &mut groups(m, queue).committed;
     let done = committed.len().saturating_sub(pending as usize);
     let mut reads = Clock::default();
-    committed.range_mut(..done).for_each(|group| reads.join(&std::mem::take(&mut group.reads)));
+    committed
+        .range_mut(..done)
+        .for_each(|group| reads.join(&std::mem::take(&mut group.reads)));
     m.acquire(&reads);
 }
 
 /// Everything that the running thread has started and not waited for.
 pub(super) fn issued(m: &mut Machine<'_>, queue: Queue) -> Clock {
     let (Groups { open, committed }, mut all) = (groups(m, queue), Clock::default());
-    committed.iter().chain([&*open]).flat_map(|group| [&group.reads, &group.writes]).for_each(|clock| all.join(clock));
+    committed
+        .iter()
+        .chain([&*open])
+        .flat_map(|group| [&group.reads, &group.writes])
+        .for_each(|clock| all.join(clock));
     all
 }

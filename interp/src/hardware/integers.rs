@@ -3,7 +3,8 @@
 use mliri_semantics::int::{self, BinaryOp, Cast, Flags};
 use mliri_semantics::{Env, Number};
 
-/// For each mode of `prmt` but the default, the selectors that the low two bits of its own stand for.
+/// For each mode of `prmt` but the default, the selectors that the low two bits of its own stand
+/// for.
 const MODES: [(&str, [u16; 4]); 6] = [
     ("f4e", [0x3210, 0x4321, 0x5432, 0x6543]),
     ("b4e", [0x5670, 0x6701, 0x7012, 0x0123]),
@@ -20,7 +21,11 @@ pub(crate) fn compute(op: BinaryOp, a: &Number, b: &Number, env: &mut Env) -> Nu
 
 /// The operations of `min` and of `max`.
 pub(crate) fn extrema(is_signed: bool) -> [BinaryOp; 2] {
-    if is_signed { [BinaryOp::SMin, BinaryOp::SMax] } else { [BinaryOp::UMin, BinaryOp::UMax] }
+    if is_signed {
+        [BinaryOp::SMin, BinaryOp::SMax]
+    } else {
+        [BinaryOp::UMin, BinaryOp::UMax]
+    }
 }
 
 /// `mul.wide`, of which `mul.hi` and `mul24` give a part.
@@ -31,30 +36,58 @@ pub(crate) fn wide_product(is_signed: bool, a: &Number, b: &Number, env: &mut En
 }
 
 /// `sad`: the distance between two numbers, added to a third.
-pub(crate) fn absolute_difference(is_signed: bool, a: &Number, b: &Number, sum: &Number, env: &mut Env) -> Number {
+pub(crate) fn absolute_difference(
+    is_signed: bool,
+    a: &Number,
+    b: &Number,
+    sum: &Number,
+    env: &mut Env,
+) -> Number {
     let [least, greatest] = extrema(is_signed).map(|op| compute(op, a, b, env));
-    compute(BinaryOp::Add, &compute(BinaryOp::Sub, &greatest, &least, env), sum, env)
+    compute(
+        BinaryOp::Add,
+        &compute(BinaryOp::Sub, &greatest, &least, env),
+        sum,
+        env,
+    )
 }
 
-/// `prmt.b32`, in the mode of that name or else the default one. A byte that is not selected may be poison.
+/// `prmt.b32`, in the mode of that name or else the default one. A byte that is not selected may be
+/// poison.
 pub(crate) fn permute(mode: &str, low: &Number, high: &Number, selector: &Number) -> Number {
-    let Some(bits) = selector.extract(0, 16).to_u64() else { return Number::indeterminate(32, &[selector]) };
-    let bits = MODES.iter().find(|(name, _)| *name == mode).map_or(bits, |(_, table)| table[bits as usize % 4].into());
-    (0..4).map(|place| (bits >> (4 * place)) as u32).fold(Number::zero(0), |result, nibble| {
-        let byte = if nibble & 4 == 0 { low } else { high }.extract(8 * (nibble % 4), 8);
-        if nibble & 8 == 0 {
-            result.concat(&byte)
-        } else {
-            (0..8).fold(result, |result, _| result.concat(&byte.extract(7, 1)))
-        }
-    })
+    let Some(bits) = selector.extract(0, 16).to_u64() else {
+        return Number::indeterminate(32, &[selector]);
+    };
+    let bits = MODES
+        .iter()
+        .find(|(name, _)| *name == mode)
+        .map_or(bits, |(_, table)| table[bits as usize % 4].into());
+    (0..4)
+        .map(|place| (bits >> (4 * place)) as u32)
+        .fold(Number::zero(0), |result, nibble| {
+            let byte = if nibble & 4 == 0 { low } else { high }.extract(8 * (nibble % 4), 8);
+            if nibble & 8 == 0 {
+                result.concat(&byte)
+            } else {
+                (0..8).fold(result, |result, _| result.concat(&byte.extract(7, 1)))
+            }
+        })
 }
 
-/// `dp4a` and `dp2a`: `sum` plus the products of pairs, modulo 2^32. Each side says whether it is signed.
+/// `dp4a` and `dp2a`: `sum` plus the products of pairs, modulo 2^32. Each side says whether it is
+/// signed.
 pub(crate) fn dot(a: (&[Number], bool), b: (&[Number], bool), sum: &Number) -> Number {
-    let value =
-        |factor: &Number, is_signed| if is_signed { factor.to_i64() } else { factor.to_u64().map(|bits| bits as i64) };
-    let total = a.0.iter().zip(b.0).fold(sum.to_i64(), |total, (x, y)| Some(total? + value(x, a.1)? * value(y, b.1)?));
-    let flawed = || Number::indeterminate(32, &a.0.iter().chain(b.0).chain([sum]).collect::<Vec<_>>());
+    let value = |factor: &Number, is_signed| {
+        if is_signed {
+            factor.to_i64()
+        } else {
+            factor.to_u64().map(|bits| bits as i64)
+        }
+    };
+    let total = a.0.iter().zip(b.0).fold(sum.to_i64(), |total, (x, y)| {
+        Some(total? + value(x, a.1)? * value(y, b.1)?)
+    });
+    let flawed =
+        || Number::indeterminate(32, &a.0.iter().chain(b.0).chain([sum]).collect::<Vec<_>>());
     total.map_or_else(flawed, |total| Number::from_i64(32, total))
 }

@@ -1,7 +1,8 @@
 //! The product that every matrix unit computes, and how registers hold the entries.
 //!
-//! PTX leaves the order and the rounding of the sums open. Here each is computed in `f64` and rounded once; where that
-//! is inexact it is a choice, to nearest or toward zero. Sums of `f64` are chains of fused multiply-adds.
+//! PTX leaves the order and the rounding of the sums open. Here each is computed in `f64` and
+//! rounded once; where that is inexact it is a choice, to nearest or toward zero. Sums of `f64` are
+//! chains of fused multiply-adds.
 
 use mliri_ir::{Type, TypeKind};
 use mliri_semantics::float::{self, Format, Rounding};
@@ -42,17 +43,25 @@ impl Entry {
     pub fn of(ty: &Type) -> Option<Self> {
         match *ty.kind() {
             TypeKind::Float(format) if format.width() <= 64 => Some(Self::Float(format)),
-            TypeKind::Integer { width: width @ 1..=32, sign: mliri_ir::IntegerSign::Unsigned } => {
-                Some(Self::Unsigned(width))
-            }
-            TypeKind::Integer { width: width @ 1..=32, .. } => Some(Self::Signed(width)),
+            TypeKind::Integer {
+                width: width @ 1..=32,
+                sign: mliri_ir::IntegerSign::Unsigned,
+            } => Some(Self::Unsigned(width)),
+            TypeKind::Integer {
+                width: width @ 1..=32,
+                ..
+            } => Some(Self::Signed(width)),
             _ => None,
         }
     }
 
     /// No unit multiplies an `f32` but as a `tf32`.
     pub fn as_factor(self) -> Self {
-        if self == Self::Float(Format::F32) { Self::Tf32 } else { self }
+        if self == Self::Float(Format::F32) {
+            Self::Tf32
+        } else {
+            self
+        }
     }
 
     pub fn width(self) -> u32 {
@@ -101,21 +110,44 @@ pub(crate) struct Product {
 
 impl Product {
     pub fn new([m, n, k]: [usize; 3], a: Entry, b: Entry, sums: Entry) -> Self {
-        Self { m, n, k, a, b, c: sums, d: sums, saturates: false, is_xor: false, is_negated: false }
+        Self {
+            m,
+            n,
+            k,
+            a,
+            b,
+            c: sums,
+            d: sums,
+            saturates: false,
+            is_xor: false,
+            is_negated: false,
+        }
     }
 
-    /// A, C and the result are given row by row, and B column by column. With no C, it is zero. An entry of the result
-    /// is undef or poison if any of its terms is.
-    pub fn compute(&self, a: &[Number], b: &[Number], c: Option<&[Number]>, env: &mut Env) -> Vec<Number> {
+    /// A, C and the result are given row by row, and B column by column. With no C, it is zero. An
+    /// entry of the result is undef or poison if any of its terms is.
+    pub fn compute(
+        &self,
+        a: &[Number],
+        b: &[Number],
+        c: Option<&[Number]>,
+        env: &mut Env,
+    ) -> Vec<Number> {
         let lines = |entries: &'_ [Number], entry: Entry| -> Vec<Option<Vec<f64>>> {
-            entries.chunks(self.k).map(|line| line.iter().map(|own| entry.value(own)).collect()).collect()
+            entries
+                .chunks(self.k)
+                .map(|line| line.iter().map(|own| entry.value(own)).collect())
+                .collect()
         };
         let (rows, columns) = (lines(a, self.a), lines(b, self.b));
         let entry = |position: usize| {
             let (row, column) = (position / self.n, position % self.n);
             let initial = c.map_or(Some(0.0), |c| self.c.value(&c[position]));
-            let (Some(left), Some(right), Some(initial)) = (&rows[row], &columns[column], initial) else {
-                let factors = a[row * self.k..][..self.k].iter().chain(&b[column * self.k..][..self.k]);
+            let (Some(left), Some(right), Some(initial)) = (&rows[row], &columns[column], initial)
+            else {
+                let factors = a[row * self.k..][..self.k]
+                    .iter()
+                    .chain(&b[column * self.k..][..self.k]);
                 return Number::indeterminate(
                     self.d.width(),
                     &factors.chain(c.map(|c| &c[position])).collect::<Vec<_>>(),
@@ -127,52 +159,87 @@ impl Product {
     }
 
     fn sum(&self, left: &[f64], right: &[f64], initial: f64) -> f64 {
-        let (pairs, sign) = (left.iter().zip(right), if self.is_negated { -1.0 } else { 1.0 });
+        let (pairs, sign) = (
+            left.iter().zip(right),
+            if self.is_negated { -1.0 } else { 1.0 },
+        );
         match self.d {
             _ if self.is_xor => initial + pairs.filter(|(a, b)| a != b).count() as f64,
-            Entry::Float(Format::F64) => pairs.fold(initial, |sum, (a, b)| libm::fma(sign * a, *b, sum)),
+            Entry::Float(Format::F64) => {
+                pairs.fold(initial, |sum, (a, b)| libm::fma(sign * a, *b, sum))
+            }
             _ => pairs.fold(initial, |sum, (a, b)| sum + sign * a * b),
         }
     }
 
     fn round(&self, sum: f64, env: &mut Env) -> Number {
         let Entry::Float(format) = self.d else {
-            return Number::from_i64(self.d.width(), if self.saturates { (sum as i32).into() } else { sum as i64 });
+            return Number::from_i64(
+                self.d.width(),
+                if self.saturates {
+                    (sum as i32).into()
+                } else {
+                    sum as i64
+                },
+            );
         };
-        let nearest = float::from_f64_word(format, sum)
-            .map_or_else(|| float::from_f64(format, sum), |bits| Number::from_u64(format.width(), bits));
+        let nearest = float::from_f64_word(format, sum).map_or_else(
+            || float::from_f64(format, sum),
+            |bits| Number::from_u64(format.width(), bits),
+        );
         if sum.is_nan() {
             canonical(format, nearest)
-        } else if self.d.value(&nearest) != Some(sum) && env.chooser.either(Choice::Approximation, false, true) {
-            float::convert(Format::F64, format, Rounding::TowardZero, &Number::from_f64(sum), env)
+        } else if self.d.value(&nearest) != Some(sum)
+            && env.chooser.either(Choice::Approximation, false, true)
+        {
+            float::convert(
+                Format::F64,
+                format,
+                Rounding::TowardZero,
+                &Number::from_f64(sum),
+                env,
+            )
         } else {
             nearest
         }
     }
 }
 
-/// The entries of `width` bits that some registers hold, lowest first. They may be scalars, vectors or structs.
+/// The entries of `width` bits that some registers hold, lowest first. They may be scalars, vectors
+/// or structs.
 pub(crate) fn unpack(registers: &[Value], width: u32) -> Result<Vec<Number>> {
     fn add(register: &Value, width: u32, entries: &mut Vec<Number>) -> Result<()> {
         match register {
-            Value::Fields(fields) => fields.iter().try_for_each(|field| add(field, width, entries)),
+            Value::Fields(fields) => fields
+                .iter()
+                .try_for_each(|field| add(field, width, entries)),
             Value::Tensor(lanes) => lanes.iter().try_for_each(|lane| add(&lane, width, entries)),
             _ => {
                 let bits = register.number()?;
                 if !bits.width().is_multiple_of(width) {
-                    return Err(Stop::invalid(format!("{} bits cannot hold entries of {width}", bits.width())));
+                    return Err(Stop::invalid(format!(
+                        "{} bits cannot hold entries of {width}",
+                        bits.width()
+                    )));
                 }
-                entries.extend((0..bits.width()).step_by(width as usize).map(|offset| bits.extract(offset, width)));
+                entries.extend(
+                    (0..bits.width())
+                        .step_by(width as usize)
+                        .map(|offset| bits.extract(offset, width)),
+                );
                 Ok(())
             }
         }
     }
     let mut entries = Vec::new();
-    registers.iter().try_for_each(|register| add(register, width, &mut entries)).map(|()| entries)
+    registers
+        .iter()
+        .try_for_each(|register| add(register, width, &mut entries))
+        .map(|()| entries)
 }
 
-/// The inverse of [`unpack`]: the value of type `ty` that holds exactly these entries. They may also be wider than its
-/// scalars.
+/// The inverse of [`unpack`]: the value of type `ty` that holds exactly these entries. They may
+/// also be wider than its scalars.
 pub(crate) fn pack(entries: &[Number], ty: &Type) -> Result<Value> {
     struct Bits<'a> {
         entries: &'a [Number],
@@ -181,14 +248,26 @@ pub(crate) fn pack(entries: &[Number], ty: &Type) -> Result<Value> {
     }
     fn take(bits: &mut Bits<'_>, ty: &Type) -> Option<Value> {
         if let Some(fields) = ty.fields() {
-            return fields.iter().map(|field| take(bits, field)).collect::<Option<_>>().map(Value::from_fields);
+            return fields
+                .iter()
+                .map(|field| take(bits, field))
+                .collect::<Option<_>>()
+                .map(Value::from_fields);
         }
         if let TypeKind::Vector { element, .. } = ty.kind() {
-            let shape: Vec<_> = ty.static_shape()?.into_iter().map(|extent| extent as usize).collect();
-            let lanes: Vec<_> = (0..shape.iter().try_fold(1, |count: usize, &extent| count.checked_mul(extent))?)
+            let shape: Vec<_> = ty
+                .static_shape()?
+                .into_iter()
+                .map(|extent| extent as usize)
+                .collect();
+            let lanes: Vec<_> = (0..shape
+                .iter()
+                .try_fold(1, |count: usize, &extent| count.checked_mul(extent))?)
                 .map(|_| take(bits, element))
                 .collect::<Option<_>>()?;
-            return Tensor::from_fn(&shape, |lane| Ok(lanes[lane].clone())).ok().map(Value::from);
+            return Tensor::from_fn(&shape, |lane| Ok(lanes[lane].clone()))
+                .ok()
+                .map(Value::from);
         }
         let (width, mut scalar) = (ty.bit_width()?, Number::zero(0));
         while scalar.width() < width {
@@ -197,23 +276,42 @@ pub(crate) fn pack(entries: &[Number], ty: &Type) -> Result<Value> {
             scalar = scalar.concat(&first.extract(bits.used, count));
             bits.used += count;
             if bits.used == first.width() {
-                *bits = Bits { entries: &bits.entries[1..], used: 0 };
+                *bits = Bits {
+                    entries: &bits.entries[1..],
+                    used: 0,
+                };
             }
         }
         Some(scalar.into())
     }
     let mut bits = Bits { entries, used: 0 };
-    let mismatch = || Stop::invalid(format!("{ty} does not hold the {} entries of the result", entries.len()));
-    take(&mut bits, ty).filter(|_| bits.entries.is_empty()).ok_or_else(mismatch)
+    let mismatch = || {
+        Stop::invalid(format!(
+            "{ty} does not hold the {} entries of the result",
+            entries.len()
+        ))
+    };
+    take(&mut bits, ty)
+        .filter(|_| bits.entries.is_empty())
+        .ok_or_else(mismatch)
 }
 
-/// The row and column of a lane's entry in an accumulator of 16 rows, or of 8 by 8. Every matrix unit has this layout.
+/// The row and column of a lane's entry in an accumulator of 16 rows, or of 8 by 8. Every matrix
+/// unit has this layout.
 pub(crate) fn accumulator_place(lane: usize, entry: usize) -> (usize, usize) {
-    (lane / 4 + 8 * (entry / 2 % 2), 2 * (lane % 4) + entry % 2 + 8 * (entry / 4))
+    (
+        lane / 4 + 8 * (entry / 2 % 2),
+        2 * (lane % 4) + entry % 2 + 8 * (entry / 4),
+    )
 }
 
 /// A thread must bring exactly `count` entries of the matrix `name`.
-pub(super) fn require_entries(entries: &[Number], count: usize, entry: Entry, name: &str) -> Result<()> {
+pub(super) fn require_entries(
+    entries: &[Number],
+    count: usize,
+    entry: Entry,
+    name: &str,
+) -> Result<()> {
     if entries.len() == count && entries.iter().all(|own| own.width() == entry.width()) {
         return Ok(());
     }

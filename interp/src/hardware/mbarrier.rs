@@ -1,6 +1,8 @@
-//! Barriers in shared memory (PTX ISA, "mbarrier"). A phase ends when no arrival and no byte is pending.
+//! Barriers in shared memory (PTX ISA, "mbarrier"). A phase ends when no arrival and no byte is
+//! pending.
 //!
-//! To the race detector `init` is a plain write of the barrier's 8 bytes, and every other operation reads them.
+//! To the race detector `init` is a plain write of the barrier's 8 bytes, and every other operation
+//! reads them.
 
 use mliri_semantics::{Choice, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -51,7 +53,13 @@ pub(crate) struct Arrival {
 }
 
 impl Arrival {
-    pub const ONE: Self = Self { count: 1, bytes: 0, drops: false, may_complete: true, is_relaxed: false };
+    pub const ONE: Self = Self {
+        count: 1,
+        bytes: 0,
+        drops: false,
+        may_complete: true,
+        is_relaxed: false,
+    };
 }
 
 /// The phase that a thread waits for.
@@ -74,9 +82,13 @@ impl Barrier {
     /// "Valid only for the current incomplete phase, or the immediately preceding one."
     fn check(&self, phase: Phase) -> Result<()> {
         match phase {
-            Phase::State(state) if !matches!(self.phase.checked_sub(state >> PHASE_SHIFT), Some(0 | 1)) => {
+            Phase::State(state)
+                if !matches!(self.phase.checked_sub(state >> PHASE_SHIFT), Some(0 | 1)) =>
+            {
                 let (awaited, current) = (state >> PHASE_SHIFT, self.phase);
-                Err(broken(format!("a wait for phase {awaited} of an mbarrier that is in phase {current}")))
+                Err(broken(format!(
+                    "a wait for phase {awaited} of an mbarrier that is in phase {current}"
+                )))
             }
             _ => Ok(()),
         }
@@ -90,7 +102,10 @@ impl Barrier {
         let (phase, pending, expected) = (self.phase, self.pending, self.expected);
         let bytes = match self.bytes {
             0 => String::new(),
-            ..0 => format!(", and has received {} bytes more than it expects", -self.bytes),
+            ..0 => format!(
+                ", and has received {} bytes more than it expects",
+                -self.bytes
+            ),
             bytes => format!(" and {bytes} bytes"),
         };
         format!("whose phase {phase} lacks {pending} of {expected} arrivals{bytes}")
@@ -101,7 +116,9 @@ fn check_count(count: u64, least: u64, what: &str) -> Result<()> {
     if (least..=MAX_COUNT).contains(&count) {
         return Ok(());
     }
-    Err(broken(format!("{what} of an mbarrier must be from {least} to {MAX_COUNT}, and is {count}")))
+    Err(broken(format!(
+        "{what} of an mbarrier must be from {least} to {MAX_COUNT}, and is {count}"
+    )))
 }
 
 fn table<'m>(m: &'m mut Machine<'_>, at: Pointer) -> Result<&'m mut FxHashMap<u64, Barrier>> {
@@ -114,31 +131,50 @@ fn require_own(m: &mut Machine<'_>, at: Pointer, what: &str) -> Result<()> {
     if require_shared(m, at, SIZE, ADDRESS)? == m.position()?.rank {
         return Ok(());
     }
-    Err(broken(format!("a thread cannot {what} an mbarrier of another block")))
+    Err(broken(format!(
+        "a thread cannot {what} an mbarrier of another block"
+    )))
 }
 
 fn not_valid(at: Pointer) -> Stop {
-    broken(format!("there is no initialised mbarrier at the shared address {:#x}", at.address()))
+    broken(format!(
+        "there is no initialised mbarrier at the shared address {:#x}",
+        at.address()
+    ))
 }
 
 fn find<'m>(m: &'m mut Machine<'_>, at: Pointer) -> Result<&'m mut Barrier> {
-    table(m, at)?.get_mut(&at.address()).ok_or_else(|| not_valid(at))
+    table(m, at)?
+        .get_mut(&at.address())
+        .ok_or_else(|| not_valid(at))
 }
 
 /// The running thread is about to use the barrier.
 pub(super) fn touch(m: &mut Machine<'_>, at: Pointer) -> Result<()> {
     find(m, at)?;
-    if m.memory.load_word(at, 64, SIZE)? == Word::defined(MARK) { Ok(()) } else { Err(not_valid(at)) }
+    if m.memory.load_word(at, 64, SIZE)? == Word::defined(MARK) {
+        Ok(())
+    } else {
+        Err(not_valid(at))
+    }
 }
 
 fn signal(m: &mut Machine<'_>, at: Pointer) -> Signal {
     Signal::at(m.memory.resolve(at))
 }
 
-fn update<T>(m: &mut Machine<'_>, at: Pointer, change: impl FnOnce(&mut Barrier) -> Result<T>) -> Result<T> {
+fn update<T>(
+    m: &mut Machine<'_>,
+    at: Pointer,
+    change: impl FnOnce(&mut Barrier) -> Result<T>,
+) -> Result<T> {
     let barrier = find(m, at)?;
     let result = change(barrier)?;
-    check_count(barrier.bytes.unsigned_abs(), 0, "the count of pending bytes")?;
+    check_count(
+        barrier.bytes.unsigned_abs(),
+        0,
+        "the count of pending bytes",
+    )?;
     if barrier.is_satisfied() {
         (barrier.phase, barrier.pending, barrier.completed) =
             (barrier.phase + 1, barrier.expected, barrier.past.clone());
@@ -149,7 +185,8 @@ fn update<T>(m: &mut Machine<'_>, at: Pointer, change: impl FnOnce(&mut Barrier)
     Ok(result)
 }
 
-/// Where every thread runs the same `init`, as some kernels have it, the later ones count as stores of the same value.
+/// Where every thread runs the same `init`, as some kernels have it, the later ones count as stores
+/// of the same value.
 pub(crate) fn init(m: &mut Machine<'_>, at: Pointer, count: u64) -> Result<()> {
     check_count(count, 1, "the count")?;
     require_own(m, at, "initialise")?;
@@ -160,16 +197,31 @@ pub(crate) fn init(m: &mut Machine<'_>, at: Pointer, count: u64) -> Result<()> {
     {
         let (is_second, past) = (old.origin.1.len() == 2, old.origin.2.clone());
         m.acquire(&past);
-        let race = || Stop::ub(Ub::DataRace, "several threads initialise one mbarrier, which may undo an arrival");
+        let race = || {
+            Stop::ub(
+                Ub::DataRace,
+                "several threads initialise one mbarrier, which may undo an arrival",
+            )
+        };
         return if is_second { m.warn(race()) } else { Ok(()) };
     }
     // The ISA forbids it, and the hardware does what the program expects.
     if table(m, at)?.contains_key(&at.address()) {
-        m.warn(broken("an mbarrier is initialised again without `mbarrier.inval`"))?;
+        m.warn(broken(
+            "an mbarrier is initialised again without `mbarrier.inval`",
+        ))?;
     }
     m.memory.store_word(at, 64, SIZE, Word::defined(MARK))?;
     let origin = (op.0, [thread].into_iter().collect(), m.release());
-    table(m, at)?.insert(at.address(), Barrier { expected: count, pending: count, origin, ..Barrier::default() });
+    table(m, at)?.insert(
+        at.address(),
+        Barrier {
+            expected: count,
+            pending: count,
+            origin,
+            ..Barrier::default()
+        },
+    );
     Ok(())
 }
 
@@ -185,7 +237,11 @@ pub(crate) fn invalidate(m: &mut Machine<'_>, at: Pointer) -> Result<()> {
 /// Gives the state before the arrival, for [`Phase::State`].
 pub(crate) fn arrive(m: &mut Machine<'_>, at: Pointer, arrival: Arrival) -> Result<u64> {
     touch(m, at)?;
-    let past = if arrival.is_relaxed { m.fenced() } else { m.release() };
+    let past = if arrival.is_relaxed {
+        m.fenced()
+    } else {
+        m.release()
+    };
     arrive_with(m, at, arrival, &past)
 }
 
@@ -195,14 +251,27 @@ pub(crate) fn pending_count(state: u64) -> u64 {
 }
 
 fn arrive_with(m: &mut Machine<'_>, at: Pointer, arrival: Arrival, past: &Clock) -> Result<u64> {
-    let Arrival { count, bytes, drops, may_complete, .. } = arrival;
+    let Arrival {
+        count,
+        bytes,
+        drops,
+        may_complete,
+        ..
+    } = arrival;
     check_count(count, 1, "the count of arrivals")?;
     check_count(bytes, 0, "the count of bytes")?;
     update(m, at, |barrier| {
         let state = barrier.phase << PHASE_SHIFT | barrier.pending;
-        let too_many = || broken(format!("{count} more arrive at an mbarrier {}", barrier.lack()));
+        let too_many = || {
+            broken(format!(
+                "{count} more arrive at an mbarrier {}",
+                barrier.lack()
+            ))
+        };
         barrier.pending = barrier.pending.checked_sub(count).ok_or_else(too_many)?;
-        barrier.expected = barrier.expected.saturating_sub(if drops { count } else { 0 });
+        barrier.expected = barrier
+            .expected
+            .saturating_sub(if drops { count } else { 0 });
         barrier.bytes += bytes as i64;
         barrier.past.join(past);
         if barrier.is_satisfied() && !may_complete {
@@ -212,9 +281,13 @@ fn arrive_with(m: &mut Machine<'_>, at: Pointer, arrival: Arrival, past: &Clock)
     })
 }
 
-/// `cp.async.mbarrier.arrive`: an arrival that follows the running thread's earlier `cp.async` copies. Unless
-/// `is_expected` (`.noinc`), the count of the barrier does not include it.
-pub(crate) fn arrive_after_copies(m: &mut Machine<'_>, at: Pointer, is_expected: bool) -> Result<()> {
+/// `cp.async.mbarrier.arrive`: an arrival that follows the running thread's earlier `cp.async`
+/// copies. Unless `is_expected` (`.noinc`), the count of the barrier does not include it.
+pub(crate) fn arrive_after_copies(
+    m: &mut Machine<'_>,
+    at: Pointer,
+    is_expected: bool,
+) -> Result<()> {
     require_own(m, at, "have its copies arrive at")?;
     touch(m, at)?;
     find(m, at)?.pending += u64::from(!is_expected);
@@ -230,7 +303,12 @@ pub(crate) fn expect_bytes(m: &mut Machine<'_>, at: Pointer, bytes: u64) -> Resu
 }
 
 /// `mbarrier.complete_tx`. Whoever sees the phase end is ordered after `accesses`, those of a copy.
-pub(crate) fn complete_bytes(m: &mut Machine<'_>, at: Pointer, bytes: u64, accesses: &Clock) -> Result<()> {
+pub(crate) fn complete_bytes(
+    m: &mut Machine<'_>,
+    at: Pointer,
+    bytes: u64,
+    accesses: &Clock,
+) -> Result<()> {
     check_count(bytes, 0, "the count of bytes")?;
     add_bytes(m, at, -(bytes as i64), accesses)
 }
@@ -243,12 +321,17 @@ fn add_bytes(m: &mut Machine<'_>, at: Pointer, bytes: i64, accesses: &Clock) -> 
     })
 }
 
-/// Whether the phase has ended. If so, and unless `is_relaxed`, what was released to it now happens before.
+/// Whether the phase has ended. If so, and unless `is_relaxed`, what was released to it now happens
+/// before.
 fn observe(m: &mut Machine<'_>, at: Pointer, phase: Phase, is_relaxed: bool) -> Result<bool> {
     let barrier = find(m, at)?;
     barrier.check(phase)?;
-    let past = barrier.has_completed(phase).then(|| barrier.completed.clone());
-    past.iter().filter(|_| !is_relaxed).for_each(|past| m.acquire(past));
+    let past = barrier
+        .has_completed(phase)
+        .then(|| barrier.completed.clone());
+    past.iter()
+        .filter(|_| !is_relaxed)
+        .for_each(|past| m.acquire(past));
     Ok(past.is_some())
 }
 
@@ -256,20 +339,35 @@ fn waiting(m: &mut Machine<'_>, at: Pointer) -> Result<Wait> {
     require_own(m, at, "wait for")?;
     touch(m, at)?;
     Ok(Wait::new(signal(m, at), move |m| {
-        let lack = find(m, at).map_or_else(|_| "which is no longer valid".into(), |barrier| barrier.lack());
-        format!("the mbarrier at the shared address {:#x}, {lack}", at.address())
+        let lack = find(m, at).map_or_else(
+            |_| "which is no longer valid".into(),
+            |barrier| barrier.lack(),
+        );
+        format!(
+            "the mbarrier at the shared address {:#x}, {lack}",
+            at.address()
+        )
     }))
 }
 
 /// A loop around `try_wait`: blocks until the phase has ended. The op then goes on with no results.
 pub(crate) fn wait(m: &mut Machine<'_>, at: Pointer, phase: Phase) -> Step {
     let wait = waiting(m, at)?;
-    m.wait_until(wait, move |m, _| observe(m, at, phase, false)?.then(Flow::done).transpose())
+    m.wait_until(wait, move |m, _| {
+        observe(m, at, phase, false)?.then(Flow::done).transpose()
+    })
 }
 
-/// `test_wait` and `try_wait`. With seed 0 the answer is `false` only once no other thread can go on, so that a loop
-/// which can never end is reported as a deadlock. `is_relaxed` leaves the ordering to a fence.
-pub(crate) fn test(m: &mut Machine<'_>, at: Pointer, phase: Phase, is_relaxed: bool, then: impl Then<bool>) -> Step {
+/// `test_wait` and `try_wait`. With seed 0 the answer is `false` only once no other thread can go
+/// on, so that a loop which can never end is reported as a deadlock. `is_relaxed` leaves the
+/// ordering to a fence.
+pub(crate) fn test(
+    m: &mut Machine<'_>,
+    at: Pointer,
+    phase: Phase,
+    is_relaxed: bool,
+    then: impl Then<bool>,
+) -> Step {
     let wait = waiting(m, at)?.or_time_out();
     let is_hasty = m.options().seed != 0 && m.env.chooser.either(Choice::Schedule, false, true);
     m.then(move |m, _| {
@@ -281,6 +379,8 @@ pub(crate) fn test(m: &mut Machine<'_>, at: Pointer, phase: Phase, is_relaxed: b
         then(m, has_ended)
     });
     m.wait_until(wait, move |m, has_timed_out| {
-        (has_timed_out || is_hasty || find(m, at)?.has_completed(phase)).then(Flow::done).transpose()
+        (has_timed_out || is_hasty || find(m, at)?.has_completed(phase))
+            .then(Flow::done)
+            .transpose()
     })
 }

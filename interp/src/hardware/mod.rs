@@ -1,5 +1,6 @@
-//! The units of an NVIDIA GPU through Hopper, by the PTX ISA. They know no dialect: an `nvvm` or `nvgpu` op, a line of
-//! inline PTX and a Triton or Mosaic op all decode their operands and call the same function here.
+//! The units of an NVIDIA GPU through Hopper, by the PTX ISA. They know no dialect: an `nvvm` or
+//! `nvgpu` op, a line of inline PTX and a Triton or Mosaic op all decode their operands and call
+//! the same function here.
 //!
 //! | module | instructions |
 //! | --- | --- |
@@ -15,10 +16,11 @@
 //! | [`convert`], [`integers`] | `cvt` between floats; `prmt`, `dp4a`, `dp2a`, `sad` and wide products |
 //! | [`functions`] | libdevice's `__nv_*` and the arithmetic `llvm.nvvm.*` intrinsics, by name, on scalars |
 //!
-//! A function that gives a [`Step`] may block. The op returns that step at once, and gets its result in the [`Then`].
+//! A function that gives a [`Step`] may block. The op returns that step at once, and gets its
+//! result in the [`Then`].
 //!
-//! An asynchronous operation moves its data at once, but as a thread of its own, with which only its wait orders the
-//! others. A use of the data before that wait is therefore a data race.
+//! An asynchronous operation moves its data at once, but as a thread of its own, with which only
+//! its wait orders the others. A use of the data before that wait is therefore a data race.
 
 pub(crate) mod convert;
 pub(crate) mod copies;
@@ -45,7 +47,10 @@ use crate::stop::{Result, Stop, Ub};
 use crate::value::{Pointer, Value};
 
 /// The rest of an op, given what the instruction yields to the running thread.
-pub(crate) trait Then<T>: FnOnce(&mut Machine<'_>, T) -> Step + Clone + Send + Sync + 'static {}
+pub(crate) trait Then<T>:
+    FnOnce(&mut Machine<'_>, T) -> Step + Clone + Send + Sync + 'static
+{
+}
 
 impl<T, F: FnOnce(&mut Machine<'_>, T) -> Step + Clone + Send + Sync + 'static> Then<T> for F {}
 
@@ -57,23 +62,32 @@ pub(crate) fn broken(rule: impl Into<String>) -> Stop {
 pub(crate) fn require_aligned(pointer: Pointer, align: u64, what: &str) -> Result<()> {
     match pointer.defined(what)?.address() {
         address if address.is_multiple_of(align) => Ok(()),
-        address => Err(Stop::ub(Ub::Misaligned, format!("{what}, {address:#x}, is not a multiple of {align}"))),
+        address => Err(Stop::ub(
+            Ub::Misaligned,
+            format!("{what}, {address:#x}, is not a multiple of {align}"),
+        )),
     }
 }
 
 /// The rank of the block in whose shared memory `pointer` must lie, at a multiple of `align`.
-pub(crate) fn require_shared(m: &mut Machine<'_>, pointer: Pointer, align: u64, what: &str) -> Result<u32> {
+pub(crate) fn require_shared(
+    m: &mut Machine<'_>,
+    pointer: Pointer,
+    align: u64,
+    what: &str,
+) -> Result<u32> {
     require_aligned(pointer, align, what)?;
-    m.shared_rank(pointer).ok_or_else(|| broken(format!("{what} is not in shared memory")))
+    m.shared_rank(pointer)
+        .ok_or_else(|| broken(format!("{what} is not in shared memory")))
 }
 
 /// A value as a register holds it. The first lane of a vector is lowest.
 pub(crate) fn register_bits(value: &Value) -> Result<Number> {
     match value {
         Value::Pointer(pointer) => Ok(Number::from_word(64, pointer.to_bits())),
-        Value::Tensor(lanes) => {
-            lanes.iter().try_fold(Number::zero(0), |low, lane| Ok(low.concat(&register_bits(&lane)?)))
-        }
+        Value::Tensor(lanes) => lanes.iter().try_fold(Number::zero(0), |low, lane| {
+            Ok(low.concat(&register_bits(&lane)?))
+        }),
         _ => value.number().cloned(),
     }
 }

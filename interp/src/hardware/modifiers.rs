@@ -6,7 +6,11 @@ pub(crate) struct Modifiers<'a>(pub Vec<&'a str>);
 impl<'a> Modifiers<'a> {
     /// The first part that `read` accepts.
     pub fn take<T>(&mut self, read: impl Fn(&'a str) -> Option<T>) -> Option<T> {
-        let (position, value) = self.0.iter().enumerate().find_map(|(position, part)| Some((position, read(part)?)))?;
+        let (position, value) = self
+            .0
+            .iter()
+            .enumerate()
+            .find_map(|(position, part)| Some((position, read(part)?)))?;
         self.0.remove(position);
         Some(value)
     }

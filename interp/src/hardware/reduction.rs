@@ -1,4 +1,5 @@
-//! How the memory system combines a number with one that it holds: `atom`, `red` and `cp.reduce.async.bulk`.
+//! How the memory system combines a number with one that it holds: `atom`, `red` and
+//! `cp.reduce.async.bulk`.
 
 use mliri_ir::Type;
 use mliri_semantics::float::{BinaryOp as Float, Format};
@@ -29,11 +30,22 @@ pub(crate) enum Reduction {
 
 impl Reduction {
     /// In the order in which Triton and Mosaic number them too.
-    pub const ALL: [Self; 8] = [Self::Add, Self::Min, Self::Max, Self::Inc, Self::Dec, Self::And, Self::Or, Self::Xor];
+    pub const ALL: [Self; 8] = [
+        Self::Add,
+        Self::Min,
+        Self::Max,
+        Self::Inc,
+        Self::Dec,
+        Self::And,
+        Self::Or,
+        Self::Xor,
+    ];
 
     /// By its name in PTX.
     pub fn from_name(name: &str) -> Option<Self> {
-        let position = ["add", "min", "max", "inc", "dec", "and", "or", "xor"].iter().position(|&own| own == name)?;
+        let position = ["add", "min", "max", "inc", "dec", "and", "or", "xor"]
+            .iter()
+            .position(|&own| own == name)?;
         Some(Self::ALL[position])
     }
 
@@ -53,7 +65,12 @@ impl Reduction {
             Self::Or => Update::Combine(Combiner::Int(Int::Or)),
             Self::Xor => Update::Combine(Combiner::Int(Int::Xor)),
         };
-        Rule { update, format, width, flushes: false }
+        Rule {
+            update,
+            format,
+            width,
+            flushes: false,
+        }
     }
 
     /// The rule of a bulk copy, if the hardware has it for that type.
@@ -66,19 +83,33 @@ impl Reduction {
             Self::And | Self::Or | Self::Xor => matches!(element, U32 | S32 | U64 | S64),
         };
         if !exists {
-            return Err(broken(format!("a bulk copy has no reduction {self:?} on elements of type {element:?}")));
+            return Err(broken(format!(
+                "a bulk copy has no reduction {self:?} on elements of type {element:?}"
+            )));
         }
-        Ok(self.rule(8 * element.size() as u32, element.format(), matches!(element, S32 | S64)))
+        Ok(self.rule(
+            8 * element.size() as u32,
+            element.format(),
+            matches!(element, S32 | S64),
+        ))
     }
 
     /// As [`Self::on`], for a scalar type of MLIR.
     pub fn on_type(self, element: &Type, is_signed: bool) -> Result<Rule> {
-        let own = element.bit_width().and_then(|width| Element::of(width, element.float_format()));
-        self.on(match own.ok_or_else(|| broken(format!("there is no reduction of elements of type {element}")))? {
-            Element::S32 if !is_signed => Element::U32,
-            Element::S64 if !is_signed => Element::U64,
-            own => own,
-        })
+        let own = element
+            .bit_width()
+            .and_then(|width| Element::of(width, element.float_format()));
+        self.on(
+            match own.ok_or_else(|| {
+                broken(format!(
+                    "there is no reduction of elements of type {element}"
+                ))
+            })? {
+                Element::S32 if !is_signed => Element::U32,
+                Element::S64 if !is_signed => Element::U64,
+                own => own,
+            },
+        )
     }
 }
 
@@ -92,15 +123,32 @@ pub(crate) struct Rule {
 }
 
 impl Rule {
-    /// PTX ISA, `atom`, `red` and `cp.reduce.async.bulk`: a sum of `f32` in global memory flushes. A tensor copy does not.
+    /// PTX ISA, `atom`, `red` and `cp.reduce.async.bulk`: a sum of `f32` in global memory flushes.
+    /// A tensor copy does not.
     pub fn in_global_memory(self) -> Self {
-        Self { flushes: self.format == Some(Format::F32), ..self }
+        Self {
+            flushes: self.format == Some(Format::F32),
+            ..self
+        }
     }
 
     pub fn combine(self, old: &Number, operand: &Number, env: &mut Env) -> Result<Number> {
-        let Some(format) = self.format else { return self.update.apply(None, old, operand, env) };
-        let flush = |value| if self.flushes { flushed(format, value) } else { value };
-        let combined = self.update.apply(self.format, &flush(old.clone()), &flush(operand.clone()), env)?;
+        let Some(format) = self.format else {
+            return self.update.apply(None, old, operand, env);
+        };
+        let flush = |value| {
+            if self.flushes {
+                flushed(format, value)
+            } else {
+                value
+            }
+        };
+        let combined = self.update.apply(
+            self.format,
+            &flush(old.clone()),
+            &flush(operand.clone()),
+            env,
+        )?;
         Ok(canonical(format, flush(combined)))
     }
 
@@ -109,6 +157,7 @@ impl Rule {
         let (width, size) = (self.width, (self.width / 8).into());
         let old = Number::from_word(width, m.memory.load_word(at, width, size)?);
         let combined = self.combine(&old, operand, &mut m.env)?;
-        m.memory.store_word(at, width, size, combined.word().unwrap_or_default())
+        m.memory
+            .store_word(at, width, size, combined.word().unwrap_or_default())
     }
 }

@@ -1,4 +1,5 @@
-//! The special registers (PTX ISA, "Special Registers"), of a device with as many multiprocessors as an H100.
+//! The special registers (PTX ISA, "Special Registers"), of a device with as many multiprocessors
+//! as an H100.
 
 use mliri_semantics::Choice;
 
@@ -38,7 +39,10 @@ const OTHERS: [(&str, Register); 18] = [
     ("warpid", Register::Coordinate(Coordinate::Warp, 0)),
     ("warpsize", Register::Coordinate(Coordinate::WarpSize, 0)),
     ("cluster.ctarank", Register::Coordinate(Coordinate::Rank, 0)),
-    ("cluster.nctarank", Register::Coordinate(Coordinate::RankCount, 0)),
+    (
+        "cluster.nctarank",
+        Register::Coordinate(Coordinate::RankCount, 0),
+    ),
     ("lanemask.eq", Register::LaneMask([false, true, false])),
     ("lanemask.le", Register::LaneMask([true, true, false])),
     ("lanemask.lt", Register::LaneMask([true, false, false])),
@@ -58,10 +62,12 @@ impl Register {
     /// With LLVM's names, which have a dot for each underscore of PTX's.
     pub fn all() -> impl Iterator<Item = (String, Self)> {
         let along_axes = ALONG_AN_AXIS.into_iter().flat_map(|(name, coordinate)| {
-            "xyz"
-                .chars()
-                .enumerate()
-                .map(move |(axis, letter)| (format!("{name}.{letter}"), Self::Coordinate(coordinate, axis)))
+            "xyz".chars().enumerate().map(move |(axis, letter)| {
+                (
+                    format!("{name}.{letter}"),
+                    Self::Coordinate(coordinate, axis),
+                )
+            })
         });
         along_axes.chain(OTHERS.map(|(name, register)| (name.into(), register)))
     }
@@ -73,7 +79,12 @@ impl Register {
             Self::LaneMask(parts) => {
                 let own = 1_u32 << position.lane();
                 let masks = [own - 1, own, !(own - 1) ^ own];
-                masks.into_iter().zip(parts).filter(|&(_, is_in)| is_in).map(|(mask, _)| u64::from(mask)).sum()
+                masks
+                    .into_iter()
+                    .zip(parts)
+                    .filter(|&(_, is_in)| is_in)
+                    .map(|(mask, _)| u64::from(mask))
+                    .sum()
             }
             Self::Constant(value) => value,
             Self::DynamicSharedSize => position.launch.shared_bytes,

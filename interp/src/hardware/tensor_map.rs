@@ -1,4 +1,5 @@
-//! The 128 bytes that describe a tensor to the TMA unit. They are opaque to programs, so the encoding is our own.
+//! The 128 bytes that describe a tensor to the TMA unit. They are opaque to programs, so the
+//! encoding is our own.
 
 use std::array::from_fn;
 
@@ -32,8 +33,18 @@ pub(crate) enum Element {
 
 impl Element {
     /// As CUDA numbers them.
-    pub const ALL: [Self; 10] =
-        [Self::U8, Self::U16, Self::U32, Self::S32, Self::U64, Self::S64, Self::F16, Self::F32, Self::F64, Self::BF16];
+    pub const ALL: [Self; 10] = [
+        Self::U8,
+        Self::U16,
+        Self::U32,
+        Self::S32,
+        Self::U64,
+        Self::S64,
+        Self::F16,
+        Self::F32,
+        Self::F64,
+        Self::BF16,
+    ];
 
     /// The type that holds a float of this format or, with none, a signed integer of this width.
     pub fn of(width: u32, format: Option<Format>) -> Option<Self> {
@@ -110,56 +121,126 @@ pub(crate) struct TensorMap {
     pub fills_with_nan: bool,
 }
 
-/// After the base come four small fields, then four arrays: their offsets, and the bytes of each item.
+/// After the base come four small fields, then four arrays: their offsets, and the bytes of each
+/// item.
 const FIELDS: usize = 8;
 const ARRAYS: [(usize, usize); 4] = [(16, 8), (56, 8), (96, 4), (116, 2)];
 
 impl TensorMap {
     /// Each dimension is a size, a stride in bytes and an extent of the window.
-    pub fn new(base: Pointer, element: Element, dimensions: &[[u64; 3]], swizzle: Swizzle) -> Result<Self> {
-        let field = |field: usize| from_fn(|axis| dimensions.get(axis).map_or(1, |dimension| dimension[field]));
-        let (rank, sizes, strides, window, steps) = (dimensions.len(), field(0), field(1), field(2), [1; MAX_RANK]);
-        let map = Self { base, element, rank, sizes, strides, window, steps, swizzle, fills_with_nan: false };
+    pub fn new(
+        base: Pointer,
+        element: Element,
+        dimensions: &[[u64; 3]],
+        swizzle: Swizzle,
+    ) -> Result<Self> {
+        let field = |field: usize| {
+            from_fn(|axis| dimensions.get(axis).map_or(1, |dimension| dimension[field]))
+        };
+        let (rank, sizes, strides, window, steps) = (
+            dimensions.len(),
+            field(0),
+            field(1),
+            field(2),
+            [1; MAX_RANK],
+        );
+        let map = Self {
+            base,
+            element,
+            rank,
+            sizes,
+            strides,
+            window,
+            steps,
+            swizzle,
+            fills_with_nan: false,
+        };
         map.check().map(|()| map)
     }
 
     /// Of a strided memref, whose sizes the window follows in running outermost first.
-    pub fn of_memref(memref: &MemRef, element: Element, window: &[i64], swizzle: Swizzle) -> Result<Self> {
+    pub fn of_memref(
+        memref: &MemRef,
+        element: Element,
+        window: &[i64],
+        swizzle: Swizzle,
+    ) -> Result<Self> {
         if window.len() != memref.sizes.len() || memref.strides.last() != Some(&1) {
-            return Err(broken("a tensor map needs a box of its tensor's rank, and a last stride of 1"));
+            return Err(broken(
+                "a tensor map needs a box of its tensor's rank, and a last stride of 1",
+            ));
         }
         let bytes = |count: i64| count.saturating_mul(element.size() as i64);
-        let dimension =
-            |axis: usize| [memref.sizes[axis], bytes(memref.strides[axis]), window[axis]].map(|number| number as u64);
+        let dimension = |axis: usize| {
+            [
+                memref.sizes[axis],
+                bytes(memref.strides[axis]),
+                window[axis],
+            ]
+            .map(|number| number as u64)
+        };
         let dimensions: Vec<_> = (0..window.len()).rev().map(dimension).collect();
-        Self::new(memref.base.offset(bytes(memref.offset)), element, &dimensions, swizzle)
+        Self::new(
+            memref.base.offset(bytes(memref.offset)),
+            element,
+            &dimensions,
+            swizzle,
+        )
     }
 
     /// As the host asks for it, where CUDA refuses NaN in a tensor of integers.
     pub fn with_fill(self, fills_with_nan: bool) -> Result<Self> {
         if fills_with_nan && self.element.format().is_none() {
-            return Err(broken("a tensor map needs elements that are floats to fill with NaN"));
+            return Err(broken(
+                "a tensor map needs elements that are floats to fill with NaN",
+            ));
         }
-        Ok(Self { fills_with_nan, ..self })
+        Ok(Self {
+            fills_with_nan,
+            ..self
+        })
     }
 
     /// The rules of `cuTensorMapEncodeTiled`.
     pub(super) fn check(&self) -> Result<()> {
-        let rule =
-            |holds: bool, rule: &str| if holds { Ok(()) } else { Err(broken(format!("a tensor map needs {rule}"))) };
+        let rule = |holds: bool, rule: &str| {
+            if holds {
+                Ok(())
+            } else {
+                Err(broken(format!("a tensor map needs {rule}")))
+            }
+        };
         rule((1..=MAX_RANK).contains(&self.rank), "a rank from 1 to 5")?;
         require_aligned(self.base, 16, "the base of a tensor map")?;
-        let within = |items: &[u64], most| items[..self.rank].iter().all(|item| (1..=most).contains(item));
+        let within = |items: &[u64], most| {
+            items[..self.rank]
+                .iter()
+                .all(|item| (1..=most).contains(item))
+        };
         rule(within(&self.sizes, 1 << 32), "sizes from 1 to 2^32")?;
-        rule(within(&self.window, MAX_WINDOW), "a window of 1 to 256 elements each way")?;
+        rule(
+            within(&self.window, MAX_WINDOW),
+            "a window of 1 to 256 elements each way",
+        )?;
         rule(within(&self.steps, MAX_STEP), "element strides from 1 to 8")?;
         let is_stride = |&stride: &u64| stride.is_multiple_of(16) && stride < 1 << 40;
-        rule(self.strides[1..self.rank].iter().all(is_stride), "strides that are multiples of 16 bytes below 2^40")?;
+        rule(
+            self.strides[1..self.rank].iter().all(is_stride),
+            "strides that are multiples of 16 bytes below 2^40",
+        )?;
         let (row, span) = (self.row_size(), self.swizzle.span());
-        rule(row.is_multiple_of(16), "rows of its window that are a multiple of 16 bytes")?;
-        rule(self.swizzle == Swizzle::None || row <= span, "rows of its window that are no longer than its swizzle")?;
+        rule(
+            row.is_multiple_of(16),
+            "rows of its window that are a multiple of 16 bytes",
+        )?;
+        rule(
+            self.swizzle == Swizzle::None || row <= span,
+            "rows of its window that are no longer than its swizzle",
+        )?;
         if row < span {
-            return Err(Stop::unsupported(format!("a tensor map with rows of {row} bytes under a swizzle of {span}")));
+            return Err(Stop::unsupported(format!(
+                "a tensor map with rows of {row} bytes under a swizzle of {span}"
+            )));
         }
         Ok(())
     }
@@ -173,22 +254,50 @@ impl TensorMap {
     pub fn read(m: &mut Machine<'_>, at: Pointer) -> Result<Self> {
         require_aligned(at, ALIGNMENT, "the address of a tensor map")?;
         let bytes = m.memory.read_bytes(at, SIZE, "the tensor map")?;
-        let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
-        let [sizes, strides, window, steps] =
-            ARRAYS.map(|(start, size)| from_fn(|axis| number(&bytes[start + axis * size..][..size])));
+        let number = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .rev()
+                .fold(0, |number, &byte| number << 8 | u64::from(byte))
+        };
+        let [sizes, strides, window, steps] = ARRAYS
+            .map(|(start, size)| from_fn(|axis| number(&bytes[start + axis * size..][..size])));
         let [element, rank, swizzle, fill] = from_fn(|index| usize::from(bytes[FIELDS + index]));
-        let (element, swizzle) = (Element::ALL.get(element).copied(), Swizzle::ALL.get(swizzle).copied());
-        let (element, swizzle) = element.zip(swizzle).ok_or_else(|| broken("these bytes are not a tensor map"))?;
+        let (element, swizzle) = (
+            Element::ALL.get(element).copied(),
+            Swizzle::ALL.get(swizzle).copied(),
+        );
+        let (element, swizzle) = element
+            .zip(swizzle)
+            .ok_or_else(|| broken("these bytes are not a tensor map"))?;
         let base = m.memory.load_pointer(at, 8)?;
-        Ok(Self { base, element, rank, sizes, strides, window, steps, swizzle, fills_with_nan: fill != 0 })
+        Ok(Self {
+            base,
+            element,
+            rank,
+            sizes,
+            strides,
+            window,
+            steps,
+            swizzle,
+            fills_with_nan: fill != 0,
+        })
     }
 
     pub fn write(&self, m: &mut Machine<'_>, at: Pointer) -> Result<()> {
         let mut bytes = [0; SIZE as usize];
-        let fields =
-            [self.element as u8, self.rank.min(u8::MAX.into()) as u8, self.swizzle as u8, self.fills_with_nan.into()];
+        let fields = [
+            self.element as u8,
+            self.rank.min(u8::MAX.into()) as u8,
+            self.swizzle as u8,
+            self.fills_with_nan.into(),
+        ];
         bytes[FIELDS..][..fields.len()].copy_from_slice(&fields);
-        for ((start, size), items) in ARRAYS.into_iter().zip([self.sizes, self.strides, self.window, self.steps]) {
+        for ((start, size), items) in
+            ARRAYS
+                .into_iter()
+                .zip([self.sizes, self.strides, self.window, self.steps])
+        {
             for (place, item) in bytes[start..].chunks_mut(size).zip(items) {
                 place.copy_from_slice(&item.min(u64::MAX >> (64 - 8 * size)).to_le_bytes()[..size]);
             }
@@ -206,7 +315,10 @@ mod tests {
     fn a_swizzle_moves_pieces_within_their_span_and_undoes_itself() {
         for swizzle in Swizzle::ALL {
             for address in 0..4096 {
-                let (at, moved) = (Pointer::NULL.offset(address), swizzle.apply(Pointer::NULL.offset(address)));
+                let (at, moved) = (
+                    Pointer::NULL.offset(address),
+                    swizzle.apply(Pointer::NULL.offset(address)),
+                );
                 assert_eq!(swizzle.apply(moved), at);
                 assert_eq!(
                     (moved.address() / swizzle.span(), moved.address() % 16),
@@ -214,6 +326,11 @@ mod tests {
                 );
             }
         }
-        assert_eq!(Swizzle::Bytes128.apply(Pointer::NULL.offset(5 * 128 + 3 * 16)).address(), 5 * 128 + 6 * 16);
+        assert_eq!(
+            Swizzle::Bytes128
+                .apply(Pointer::NULL.offset(5 * 128 + 3 * 16))
+                .address(),
+            5 * 128 + 6 * 16
+        );
     }
 }

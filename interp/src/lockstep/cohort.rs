@@ -1,7 +1,7 @@
 //! Threads at one instruction, and their slots.
 //!
-//! A cohort keeps a half of a slot itself while all of its threads agree on it. Otherwise the half lies in a column,
-//! which has a row for each thread of the block.
+//! A cohort keeps a half of a slot itself while all of its threads agree on it. Otherwise the half
+//! lies in a column, which has a row for each thread of the block.
 
 use std::ops::Range;
 
@@ -43,7 +43,8 @@ pub(crate) struct Columns {
 impl Columns {
     pub fn prepare(&mut self, rows: usize, slots: usize) {
         self.rows = rows;
-        self.of_halves.resize(self.of_halves.len().max(2 * slots), Vec::new());
+        self.of_halves
+            .resize(self.of_halves.len().max(2 * slots), Vec::new());
     }
 
     fn column(&mut self, half: Half) -> &mut [u64] {
@@ -82,12 +83,17 @@ impl Cohort {
         self.threads.clear();
         self.threads.extend(0..size as u16);
         self.halves.clear();
-        self.halves.extend(slots.iter().flat_map(|word| [Some(word.bits), Some(word.meta)]));
+        self.halves.extend(
+            slots
+                .iter()
+                .flat_map(|word| [Some(word.bits), Some(word.meta)]),
+        );
     }
 
     pub fn give_slots_of(&self, thread: u16, columns: &Columns, slots: &mut [Word]) {
         let targets: &mut [u64] = bytemuck::cast_slice_mut(slots);
-        for ((target, half), column) in targets.iter_mut().zip(&self.halves).zip(&columns.of_halves) {
+        for ((target, half), column) in targets.iter_mut().zip(&self.halves).zip(&columns.of_halves)
+        {
             *target = half.unwrap_or_else(|| column[usize::from(thread)]);
         }
     }
@@ -101,13 +107,19 @@ impl Cohort {
     fn fill(&self, column: &mut [u64], number: u64) {
         match self.rows() {
             Some(rows) => column[rows].fill(number),
-            None => self.threads.iter().for_each(|&thread| column[usize::from(thread)] = number),
+            None => self
+                .threads
+                .iter()
+                .for_each(|&thread| column[usize::from(thread)] = number),
         }
     }
 
     /// Gives the threads whose outcome is 0, as a cohort at `pc`.
     pub fn split_off(&mut self, outcomes: &[u64], pc: u32) -> Self {
-        let run = outcomes.iter().take_while(|&&outcome| outcome == outcomes[0]).count();
+        let run = outcomes
+            .iter()
+            .take_while(|&&outcome| outcome == outcomes[0])
+            .count();
         let mut leaving = self.threads.split_off(run);
         if outcomes[run..].contains(&outcomes[0]) {
             // With no branch, which the host could not predict.
@@ -115,7 +127,10 @@ impl Cohort {
             self.threads.resize(outcomes.len(), 0);
             for (index, &outcome) in outcomes[run..].iter().enumerate() {
                 (self.threads[kept], leaving[left]) = (leaving[index], leaving[index]);
-                (kept, left) = (kept + usize::from(outcome == outcomes[0]), left + usize::from(outcome != outcomes[0]));
+                (kept, left) = (
+                    kept + usize::from(outcome == outcomes[0]),
+                    left + usize::from(outcome != outcomes[0]),
+                );
             }
             self.threads.truncate(kept);
             leaving.truncate(left);
@@ -123,7 +138,11 @@ impl Cohort {
         if outcomes[0] == 0 {
             std::mem::swap(&mut self.threads, &mut leaving);
         }
-        Self { pc, threads: leaving, halves: self.halves.clone() }
+        Self {
+            pc,
+            threads: leaving,
+            halves: self.halves.clone(),
+        }
     }
 
     pub fn join(&mut self, other: &Self, columns: &mut Columns) {
@@ -151,7 +170,10 @@ fn merge(threads: &mut Vec<u16>, others: &[u16]) {
     while own > 0 && other > 0 && threads[own - 1] > others[0] {
         let takes_own = threads[own - 1] > others[other - 1];
         threads[own + other - 1] = threads[own - 1].max(others[other - 1]);
-        (own, other) = (own - usize::from(takes_own), other - usize::from(!takes_own));
+        (own, other) = (
+            own - usize::from(takes_own),
+            other - usize::from(!takes_own),
+        );
     }
     threads[own..][..other].copy_from_slice(&others[..other]);
 }
@@ -169,7 +191,9 @@ impl View<'_> {
             let half = &mut self.cohort.halves[index];
             if *half != Some(number) {
                 let column = self.columns.column(Half(index));
-                half.take().into_iter().for_each(|common| column.fill(common));
+                half.take()
+                    .into_iter()
+                    .for_each(|common| column.fill(common));
                 column[thread] = number;
             }
         }
@@ -185,9 +209,14 @@ impl View<'_> {
     #[inline]
     pub fn common(&mut self, half: Half) -> Option<u64> {
         if self.known(half).is_none() {
-            let mut numbers =
-                self.cohort.threads.iter().map(|&thread| self.columns.of_halves[half.0][usize::from(thread)]);
-            self.cohort.halves[half.0] = numbers.next().filter(|&first| numbers.all(|number| number == first));
+            let mut numbers = self
+                .cohort
+                .threads
+                .iter()
+                .map(|&thread| self.columns.of_halves[half.0][usize::from(thread)]);
+            self.cohort.halves[half.0] = numbers
+                .next()
+                .filter(|&first| numbers.all(|number| number == first));
         }
         self.known(half)
     }
@@ -199,12 +228,23 @@ impl View<'_> {
 
     /// How many numbers it takes to give a function of these halves.
     pub fn count_for(&self, operands: &[Half]) -> usize {
-        if operands.iter().all(|&half| self.known(half).is_some()) { 1 } else { self.cohort.threads.len() }
+        if operands.iter().all(|&half| self.known(half).is_some()) {
+            1
+        } else {
+            self.cohort.threads.len()
+        }
     }
 
     /// The threads, and `count` numbers of each half.
     pub fn operands(&mut self, halves: &[Half], count: usize) -> (&[u16], Operands<'_>) {
-        let (cohort, Columns { of_halves, operands: buffers, .. }) = (&*self.cohort, &mut *self.columns);
+        let (
+            cohort,
+            Columns {
+                of_halves,
+                operands: buffers,
+                ..
+            },
+        ) = (&*self.cohort, &mut *self.columns);
         let mut operands = [&[][..]; MAX_OPERANDS];
         for ((operand, buffer), half) in operands.iter_mut().zip(buffers).zip(halves) {
             let column = &of_halves[half.0];
@@ -229,7 +269,9 @@ impl View<'_> {
         operands: [Half; N],
         function: impl FnMut([u64; N]) -> Option<u64>,
     ) -> Option<Numbers> {
-        self.map_by(&operands, |operands, results| each(operands, results, function))
+        self.map_by(&operands, |operands, results| {
+            each(operands, results, function)
+        })
     }
 
     /// As [`Self::map`], where `work` fills in all results.
@@ -245,7 +287,11 @@ impl View<'_> {
     }
 
     pub fn set_half(&mut self, half: Half, mut numbers: Numbers) {
-        self.cohort.halves[half.0] = if let [number] = numbers[..] { Some(number) } else { None };
+        self.cohort.halves[half.0] = if let [number] = numbers[..] {
+            Some(number)
+        } else {
+            None
+        };
         match self.cohort.rows() {
             _ if numbers.len() == 1 => {}
             Some(rows) if rows.len() == self.columns.rows => {
@@ -271,7 +317,10 @@ impl View<'_> {
         for half in [Half::bits, Half::meta] {
             match self.known(half(a)) {
                 Some(number) => self.cohort.halves[half(to).0] = Some(number),
-                None => self.map([half(a)], |[own]| Some(own)).into_iter().for_each(|own| self.set_half(half(to), own)),
+                None => self
+                    .map([half(a)], |[own]| Some(own))
+                    .into_iter()
+                    .for_each(|own| self.set_half(half(to), own)),
             }
         }
     }
@@ -284,7 +333,10 @@ fn gather(numbers: &mut Numbers, column: &[u64], threads: &[u16]) {
 
 #[inline(never)]
 fn scatter(column: &mut [u64], threads: &[u16], numbers: &[u64]) {
-    threads.iter().zip(numbers).for_each(|(&thread, &number)| column[usize::from(thread)] = number);
+    threads
+        .iter()
+        .zip(numbers)
+        .for_each(|(&thread, &number)| column[usize::from(thread)] = number);
 }
 
 /// It does not stop at a refusal, so that the host can take several rows at a time.
@@ -295,7 +347,11 @@ pub(super) fn each<const N: usize>(
     mut function: impl FnMut([u64; N]) -> Option<u64>,
 ) -> Option<()> {
     let count = results.len();
-    let (a, b, c) = (&a[..count], &(if N > 1 { b } else { a })[..count], &(if N > 2 { c } else { a })[..count]);
+    let (a, b, c) = (
+        &a[..count],
+        &(if N > 1 { b } else { a })[..count],
+        &(if N > 2 { c } else { a })[..count],
+    );
     let mut is_plain = true;
     for row in 0..count {
         let result = function(*[a[row], b[row], c[row]].first_chunk()?);

@@ -7,16 +7,24 @@ use crate::concurrency::WARP_SIZE;
 use crate::memory::{Address, BlockAccess};
 
 impl Lockstep {
-    /// Whether the running cohort's update, and all until the next barrier, have the results that they would if each
-    /// thread ran that far alone: either no other can come, or no order can be told.
+    /// Whether the running cohort's update, and all until the next barrier, have the results that
+    /// they would if each thread ran that far alone: either no other can come, or no order can be
+    /// told.
     pub(super) fn keeps_order(&self, update: &AtomicUpdate, code: &Code) -> bool {
         let mut is_seen = vec![false; code.instructions.len()];
-        let mut ahead: Vec<_> = self.waiting.iter().map(|cohort| cohort.pc).chain([self.running.pc + 1]).collect();
+        let mut ahead: Vec<_> = self
+            .waiting
+            .iter()
+            .map(|cohort| cohort.pc)
+            .chain([self.running.pc + 1])
+            .collect();
         while let Some(pc) = ahead.pop() {
             match code.instructions[pc as usize] {
                 _ if std::mem::replace(&mut is_seen[pc as usize], true) => {}
                 Instruction::Barrier | Instruction::Return { .. } => {}
-                Instruction::Update(other) if !update.commutes_with(&code.tables.updates[other as usize]) => {
+                Instruction::Update(other)
+                    if !update.commutes_with(&code.tables.updates[other as usize]) =>
+                {
                     return false;
                 }
                 Instruction::Switch { .. } => return false,
@@ -34,22 +42,47 @@ impl Lockstep {
 
 impl View<'_> {
     pub(super) fn update(&mut self, update: &AtomicUpdate, c: &mut Context<'_>) -> Option<()> {
-        let &AtomicUpdate { to, pointer, operand, size, operation, atomic } = update;
+        let &AtomicUpdate {
+            to,
+            pointer,
+            operand,
+            size,
+            operation,
+            atomic,
+        } = update;
         // The order of updates is a choice, and must be counted as one.
         c.plain.is_some().then(|| self.require_defined(operand))??;
         let (meta, count) = (self.pointer_meta(pointer)?, self.cohort.threads.len());
-        let mut memory = c.memory.for_block(meta, true, c.code.site_at(self.cohort.pc).op)?;
+        let mut memory = c
+            .memory
+            .for_block(meta, true, c.code.site_at(self.cohort.pc).op)?;
         let locate = memory.locator(size.into());
-        let mut offsets = self.map([Half::bits(pointer)], |[bits]| locate(Address::of(bits, size - 1)))?;
+        let mut offsets = self.map([Half::bits(pointer)], |[bits]| {
+            locate(Address::of(bits, size - 1))
+        })?;
         let mut numbers = self.map([Half::bits(operand)], |[bits]| Some(bits))?;
-        [&mut offsets, &mut numbers].into_iter().for_each(|all| all.resize(count, all[0]));
+        [&mut offsets, &mut numbers]
+            .into_iter()
+            .for_each(|all| all.resize(count, all[0]));
         let combine = |old, operand| {
-            let new = operation.map_or(Some(operand), |operation| operation.evaluate([old, operand, old], None))?;
+            let new = operation.map_or(Some(operand), |operation| {
+                operation.evaluate([old, operand, old], None)
+            })?;
             // A thread that only looks may be waiting for another block.
             (new != old || to.is_none()).then_some(new)
         };
-        let update = if size == 4 { BlockAccess::update::<4> } else { BlockAccess::update::<8> };
-        update(&mut memory, (&self.cohort.threads, &offsets), &mut numbers, atomic, &combine)?;
+        let update = if size == 4 {
+            BlockAccess::update::<4>
+        } else {
+            BlockAccess::update::<8>
+        };
+        update(
+            &mut memory,
+            (&self.cohort.threads, &offsets),
+            &mut numbers,
+            atomic,
+            &combine,
+        )?;
         self.columns.recycle(offsets);
         match to {
             Some(to) => self.set(to, numbers, 0),
@@ -60,7 +93,9 @@ impl View<'_> {
 
     /// The mask of the cohort's warps, if it has all lanes of each.
     fn whole_warps(&self) -> Option<u32> {
-        let (warps, []) = self.cohort.threads.as_chunks::<{ WARP_SIZE as usize }>() else { return None };
+        let (warps, []) = self.cohort.threads.as_chunks::<{ WARP_SIZE as usize }>() else {
+            return None;
+        };
         warps.iter().try_fold(0, |mask, &[first, .., last]| {
             let (first, last) = (u32::from(first), u32::from(last));
             (first % WARP_SIZE == 0 && last - first == WARP_SIZE - 1)
@@ -75,20 +110,31 @@ impl View<'_> {
         rule: LaneRule,
         c: &mut Context<'_>,
     ) -> Option<()> {
-        let (warps, count, size) = (self.whole_warps()?, self.cohort.threads.len(), WARP_SIZE as usize);
-        operands.into_iter().chain([value]).try_for_each(|slot| self.require_defined(slot))?;
+        let (warps, count, size) = (
+            self.whole_warps()?,
+            self.cohort.threads.len(),
+            WARP_SIZE as usize,
+        );
+        operands
+            .into_iter()
+            .chain([value])
+            .try_for_each(|slot| self.require_defined(slot))?;
         // Warps that agree on the operands all read alike.
         let (halves, mut sources) = (operands.map(Half::bits), Vec::with_capacity(size));
         let distinct = self.count_for(&halves).max(size);
         let (_, columns) = self.operands(&halves, distinct);
         for row in 0..distinct {
-            sources.push(rule((row % size) as u32, columns.map(|column| column[row]))?);
+            sources.push(rule(
+                (row % size) as u32,
+                columns.map(|column| column[row]),
+            )?);
         }
         c.memory.races.meet_by_warps(warps)?;
         let (mut values, mut validity) = (self.columns.numbers(count), self.columns.numbers(count));
         let (_, [given, ..]) = self.operands(&[Half::bits(value)], count);
         for (row, &(lane, is_valid)) in sources.iter().cycle().take(count).enumerate() {
-            (values[row], validity[row]) = (given[row / size * size + lane as usize], is_valid.into());
+            (values[row], validity[row]) =
+                (given[row / size * size + lane as usize], is_valid.into());
         }
         self.set(to, values, 0);
         match is_valid {

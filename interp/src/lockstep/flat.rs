@@ -32,9 +32,20 @@ impl Lockstep {
                 return Exit::Paused;
             }
             let role = |cohort: &Cohort| (flat.role)(m, cohort.pc);
-            self.choose_cohort(|cohort| if role(cohort) == Role::Plain { cohort.pc } else { u32::MAX });
+            self.choose_cohort(|cohort| {
+                if role(cohort) == Role::Plain {
+                    cohort.pc
+                } else {
+                    u32::MAX
+                }
+            });
             match role(&self.running) {
-                Role::Return if self.waiting.iter().all(|cohort| role(cohort) == Role::Return) => {
+                Role::Return
+                    if self
+                        .waiting
+                        .iter()
+                        .all(|cohort| role(cohort) == Role::Return) =>
+                {
                     return Exit::Returning;
                 }
                 Role::Barrier if self.waiting.is_empty() => self.credit = MAX_CREDIT,
@@ -43,10 +54,27 @@ impl Lockstep {
             }
             m.thread.frame.pc = self.running.pc;
             m.attend();
-            match (flat.run_together)(m, View { cohort: &mut self.running, columns: &mut self.columns }) {
+            match (flat.run_together)(
+                m,
+                View {
+                    cohort: &mut self.running,
+                    columns: &mut self.columns,
+                },
+            ) {
                 Some(Onward::At(target)) => self.go_to(target, 1),
-                Some(Onward::Fork { outcomes, then, otherwise }) => {
-                    self.branch(&outcomes, Fork { then, otherwise, cost: 1 });
+                Some(Onward::Fork {
+                    outcomes,
+                    then,
+                    otherwise,
+                }) => {
+                    self.branch(
+                        &outcomes,
+                        Fork {
+                            then,
+                            otherwise,
+                            cost: 1,
+                        },
+                    );
                     self.columns.recycle(outcomes);
                 }
                 None => break,
@@ -77,10 +105,15 @@ mod tests {
             dxsa.ld_raw r<0>, l(16), g<0>
             dxsa.ret
         }";
-        let program = Program::new(mliri_ir::parse(text.to_owned()).unwrap(), Target::default()).unwrap();
+        let program =
+            Program::new(mliri_ir::parse(text.to_owned()).unwrap(), Target::default()).unwrap();
         let mut machine = Machine::new(&program, Options::default());
         machine.start_kernel(program.entry(None).unwrap(), Vec::new(), Launch::default());
         machine.run_to_end().unwrap();
-        assert_eq!(machine.steps() - machine.lockstep.as_ref().unwrap().steps, 128, "all but the returns");
+        assert_eq!(
+            machine.steps() - machine.lockstep.as_ref().unwrap().steps,
+            128,
+            "all but the returns"
+        );
     }
 }

@@ -1,11 +1,13 @@
 //! All threads of a block run each instruction at once, as a loop over columns of slots.
 //!
-//! It is one of the schedules that the grid allows, and does only what no schedule can change: plain instructions,
-//! accesses that race with nothing, barriers that all threads reach, and shuffles of whole warps. It makes atomic updates
-//! where they come out as they would thread by thread. At anything else the threads *disperse*, and each goes on alone
-//! from where it is. So it finds no fault itself.
+//! It is one of the schedules that the grid allows, and does only what no schedule can change:
+//! plain instructions, accesses that race with nothing, barriers that all threads reach, and
+//! shuffles of whole warps. It makes atomic updates where they come out as they would thread by
+//! thread. At anything else the threads *disperse*, and each goes on alone from where it is. So it
+//! finds no fault itself.
 //!
-//! Threads that a branch parts form two cohorts. The one that is earliest in the code runs, until it catches up.
+//! Threads that a branch parts form two cohorts. The one that is earliest in the code runs, until
+//! it catches up.
 
 mod accesses;
 mod cohort;
@@ -73,19 +75,30 @@ fn can_run(instruction: &Instruction) -> bool {
     match instruction {
         I::Access(access) => !matches!(access.content, Content::Pointer),
         I::Pause | I::Barrier | I::Move(_) | I::Moves(_) | I::Expect(..) | I::Select { .. } => true,
-        I::Compute { .. } | I::Compare { .. } | I::Coordinate { .. } | I::Offset { .. } | I::Element { .. } => true,
-        I::Jump { .. } | I::Branch(..) | I::BranchOn(..) | I::Iterate { .. } | I::Switch { .. } => true,
+        I::Compute { .. }
+        | I::Compare { .. }
+        | I::Coordinate { .. }
+        | I::Offset { .. }
+        | I::Element { .. } => true,
+        I::Jump { .. } | I::Branch(..) | I::BranchOn(..) | I::Iterate { .. } | I::Switch { .. } => {
+            true
+        }
         I::Update(_) | I::Shuffle { .. } => true,
         _ => false,
     }
 }
 
-/// Judges by the instructions that follow in the code. Threads that have no frames of their own yet cost nothing to
-/// gather, and nothing to end.
+/// Judges by the instructions that follow in the code. Threads that have no frames of their own yet
+/// cost nothing to gather, and nothing to end.
 fn is_promising(code: &Code, pc: u32, have_frames: bool) -> bool {
-    let ahead = code.instructions[pc as usize..].iter().zip(pc..).take(WORTH_GATHERING);
+    let ahead = code.instructions[pc as usize..]
+        .iter()
+        .zip(pc..)
+        .take(WORTH_GATHERING);
     for (mut instruction, pc) in ahead.map(|(instruction, pc)| (*instruction, pc)) {
-        let loops = instruction.fork_mut().is_some_and(|fork| fork.then.min(fork.otherwise) <= pc);
+        let loops = instruction
+            .fork_mut()
+            .is_some_and(|fork| fork.then.min(fork.otherwise) <= pc);
         match instruction {
             Instruction::Return { .. } => return !have_frames,
             Instruction::Barrier => return true,
@@ -106,19 +119,34 @@ pub(crate) fn run(m: &mut Machine<'_>, budget: u64) -> Result<()> {
 
 impl Lockstep {
     fn take_turn(&mut self, m: &mut Machine<'_>, budget: u64) -> Result<()> {
-        let Some(gathering) = self.gathering.map_or_else(|| self.gather(m), |own| Ok(Some(own)))? else {
+        let Some(gathering) = self
+            .gathering
+            .map_or_else(|| self.gather(m), |own| Ok(Some(own)))?
+        else {
             m.settle_ledger();
             m.threads.may_be_in_lockstep = false;
             return Ok(());
         };
-        let (code, position, is_plain, before) =
-            (m.thread.frame.code, m.position()?, m.takes_plain_choices(), self.steps);
+        let (code, position, is_plain, before) = (
+            m.thread.frame.code,
+            m.position()?,
+            m.takes_plain_choices(),
+            self.steps,
+        );
         let pause_at = before.saturating_add(budget);
         let exit = match code.flat {
             Some(flat) => self.advance_flat(m, flat, pause_at),
             None => {
                 let plain = is_plain.then_some(&mut m.env.chooser);
-                self.advance(&mut Context { code, memory: &mut m.memory, plain, position }, pause_at)
+                self.advance(
+                    &mut Context {
+                        code,
+                        memory: &mut m.memory,
+                        plain,
+                        position,
+                    },
+                    pause_at,
+                )
             }
         };
         m.count_steps(self.steps - before);
@@ -138,7 +166,11 @@ impl Lockstep {
     }
 
     fn gather(&mut self, m: &mut Machine<'_>) -> Result<Option<Gathering>> {
-        let (code, pc, size) = (m.thread.frame.code, m.thread.frame.pc, m.position()?.launch.block_threads() as usize);
+        let (code, pc, size) = (
+            m.thread.frame.code,
+            m.thread.frame.pc,
+            m.position()?.launch.block_threads() as usize,
+        );
         if size < LEAST_THREADS || code.slots > MAX_SLOTS {
             return Ok(None);
         }
@@ -147,14 +179,23 @@ impl Lockstep {
             Some(_) => takes_shortcuts && !have_frames,
             None => is_promising(code, pc, have_frames),
         };
-        let Some(gathering) = m.gather(is_worth)? else { return Ok(None) };
+        let Some(gathering) = m.gather(is_worth)? else {
+            return Ok(None);
+        };
         self.columns.prepare(size, code.slots as usize);
         self.running.start(pc, size, m.thread.frame_slots());
-        let mut view = View { cohort: &mut self.running, columns: &mut self.columns };
+        let mut view = View {
+            cohort: &mut self.running,
+            columns: &mut self.columns,
+        };
         if gathering.have_frames {
-            m.frames_of_the_others().zip(1..).for_each(|(slots, thread)| view.take_slots_of(thread, slots));
+            m.frames_of_the_others()
+                .zip(1..)
+                .for_each(|(slots, thread)| view.take_slots_of(thread, slots));
         }
-        code.immediates.iter().for_each(|&(slot, word)| view.set_common(slot, word));
+        code.immediates
+            .iter()
+            .for_each(|&(slot, word)| view.set_common(slot, word));
         (self.credit, self.steps, self.is_orderly) = (MAX_CREDIT, 0, false);
         Ok(Some(gathering))
     }
@@ -163,7 +204,11 @@ impl Lockstep {
     fn disperse(&mut self, m: &mut Machine<'_>, gathering: Gathering, last: u16) {
         for cohort in self.waiting.iter().chain([&self.running]) {
             for &thread in cohort.threads.iter().take_while(|&&thread| thread <= last) {
-                cohort.give_slots_of(thread, &self.columns, m.part_from_lockstep(gathering, thread.into(), cohort.pc));
+                cohort.give_slots_of(
+                    thread,
+                    &self.columns,
+                    m.part_from_lockstep(gathering, thread.into(), cohort.pc),
+                );
             }
         }
         self.waiting.clear();
@@ -173,7 +218,9 @@ impl Lockstep {
     fn end_all_but_the_first(&mut self, m: &mut Machine<'_>) {
         for cohort in self.waiting.iter().chain([&self.running]) {
             let others = cohort.threads.len() - usize::from(cohort.threads[0] == 0);
-            m.count_steps(u64::from(m.thread.frame.code.fallbacks[cohort.pc as usize].cost) * others as u64);
+            m.count_steps(
+                u64::from(m.thread.frame.code.fallbacks[cohort.pc as usize].cost) * others as u64,
+            );
         }
         self.disperse(m, Gathering { have_frames: false }, 0);
         m.end_the_others();
@@ -187,8 +234,12 @@ impl Lockstep {
             _ if cohort.pc >= code.first_stub => 0,
             _ => cohort.pc + 1,
         };
-        let is_returning =
-            |cohort: &Cohort| matches!(code.instructions[cohort.pc as usize], Instruction::Return { .. });
+        let is_returning = |cohort: &Cohort| {
+            matches!(
+                code.instructions[cohort.pc as usize],
+                Instruction::Return { .. }
+            )
+        };
         while self.credit > 0 && self.steps < MAX_STEPS {
             if self.steps >= pause_at {
                 return Exit::Paused;
@@ -197,17 +248,25 @@ impl Lockstep {
             match code.instructions[self.running.pc as usize] {
                 Instruction::Barrier if self.waiting.is_empty() => {
                     c.memory.races.pass_block_barrier();
-                    (self.running.pc, self.credit) = (code.fallbacks[self.running.pc as usize].next, MAX_CREDIT);
+                    (self.running.pc, self.credit) =
+                        (code.fallbacks[self.running.pc as usize].next, MAX_CREDIT);
                     self.is_orderly = false;
                 }
-                Instruction::Return { .. } if self.waiting.iter().all(is_returning) => return Exit::Returning,
+                Instruction::Return { .. } if self.waiting.iter().all(is_returning) => {
+                    return Exit::Returning;
+                }
                 Instruction::Update(index)
-                    if !self.is_orderly && !self.keeps_order(&code.tables.updates[index as usize], code) =>
+                    if !self.is_orderly
+                        && !self.keeps_order(&code.tables.updates[index as usize], code) =>
                 {
                     break;
                 }
                 // Thread by thread, the others would go on meanwhile.
-                Instruction::Shuffle { .. } if self.waiting.iter().any(|cohort| rank(cohort) != u32::MAX) => break,
+                Instruction::Shuffle { .. }
+                    if self.waiting.iter().any(|cohort| rank(cohort) != u32::MAX) =>
+                {
+                    break;
+                }
                 ref instruction if self.execute(instruction, c).is_none() => break,
                 _ => {}
             }
@@ -218,13 +277,19 @@ impl Lockstep {
     /// Lets the cohort of the lowest rank run.
     #[inline]
     fn choose_cohort(&mut self, rank: impl Fn(&Cohort) -> u32) {
-        if self.waiting.iter().all(|other| rank(other) > rank(&self.running)) {
+        if self
+            .waiting
+            .iter()
+            .all(|other| rank(other) > rank(&self.running))
+        {
             return;
         }
         let running = std::mem::take(&mut self.running);
         self.wait(running);
         let next = (0..self.waiting.len()).min_by_key(|&index| rank(&self.waiting[index]));
-        self.running = next.map(|index| self.waiting.swap_remove(index)).unwrap_or_default();
+        self.running = next
+            .map(|index| self.waiting.swap_remove(index))
+            .unwrap_or_default();
     }
 
     fn wait(&mut self, cohort: Cohort) {
@@ -236,7 +301,10 @@ impl Lockstep {
 
     /// Declines with the running cohort still at the instruction.
     fn execute(&mut self, instruction: &Instruction, c: &mut Context<'_>) -> Option<()> {
-        let mut v = View { cohort: &mut self.running, columns: &mut self.columns };
+        let mut v = View {
+            cohort: &mut self.running,
+            columns: &mut self.columns,
+        };
         let (outcomes, fork) = match *instruction {
             Instruction::Jump { last, target, cost } => {
                 last.into_iter().for_each(|one| v.copy(one));
@@ -244,8 +312,13 @@ impl Lockstep {
                 return Some(());
             }
             Instruction::Switch { value, table, cost } => {
-                let word = Word { bits: v.common(Half::bits(value))?, meta: v.common(Half::meta(value))? };
-                return c.code.tables.switches[table as usize].target(word).map(|target| self.go_to(target, cost));
+                let word = Word {
+                    bits: v.common(Half::bits(value))?,
+                    meta: v.common(Half::meta(value))?,
+                };
+                return c.code.tables.switches[table as usize]
+                    .target(word)
+                    .map(|target| self.go_to(target, cost));
             }
             Instruction::Branch(condition, fork) => {
                 v.require_defined(condition)?;
@@ -253,23 +326,39 @@ impl Lockstep {
             }
             Instruction::BranchOn(test, pair, fork) => (v.test(test, pair, false)?, fork),
             Instruction::Iterate { pair, step, fork } => {
-                let (mask, [counter, bound, step]) =
-                    (int::mask(pair.width.into()), [pair.a, pair.b, step].map(Half::bits));
-                let outcomes =
-                    v.map([counter, bound, step], |[a, b, step]| Some(iterates_again(mask, a, b, step).into()))?;
-                let next = v.map([counter, step], |[a, step]| Some(a.wrapping_add(step) & mask))?;
+                let (mask, [counter, bound, step]) = (
+                    int::mask(pair.width.into()),
+                    [pair.a, pair.b, step].map(Half::bits),
+                );
+                let outcomes = v.map([counter, bound, step], |[a, b, step]| {
+                    Some(iterates_again(mask, a, b, step).into())
+                })?;
+                let next = v.map([counter, step], |[a, step]| {
+                    Some(a.wrapping_add(step) & mask)
+                })?;
                 v.set(pair.a, next, 0);
                 (outcomes, fork)
             }
             Instruction::Offset { .. } | Instruction::Element { .. } | Instruction::Access(_) => {
-                return v.address_or_access(instruction, c).map(|()| self.running.pc += 1);
+                return v
+                    .address_or_access(instruction, c)
+                    .map(|()| self.running.pc += 1);
             }
             Instruction::Update(index) => {
                 self.is_orderly = true;
-                return v.update(&c.code.tables.updates[index as usize], c).map(|()| self.running.pc += 1);
+                return v
+                    .update(&c.code.tables.updates[index as usize], c)
+                    .map(|()| self.running.pc += 1);
             }
-            Instruction::Shuffle { results, value, operands, rule } => {
-                return v.shuffle(results, (value, operands), rule, c).map(|()| self.running.pc += 1);
+            Instruction::Shuffle {
+                results,
+                value,
+                operands,
+                rule,
+            } => {
+                return v
+                    .shuffle(results, (value, operands), rule, c)
+                    .map(|()| self.running.pc += 1);
             }
             _ => return v.make_value(instruction, c).map(|()| self.running.pc += 1),
         };
@@ -281,7 +370,8 @@ impl Lockstep {
     fn go_to(&mut self, target: u32, cost: u32) {
         let threads = self.running.threads.len();
         self.steps += u64::from(cost) * threads as u64;
-        self.credit = MAX_CREDIT.min(self.credit + i64::from(cost) * (threads as i64 - LEAST_THREADS as i64));
+        self.credit =
+            MAX_CREDIT.min(self.credit + i64::from(cost) * (threads as i64 - LEAST_THREADS as i64));
         self.running.pc = target;
     }
 
@@ -300,8 +390,8 @@ impl Lockstep {
 mod tests {
     use crate::{Launch, Machine, Options, Program, Target};
 
-    /// The steps of the last stretch in lockstep, and of the whole run, for a loop that each thread runs as often as
-    /// its number says. Other ops may come before and after a barrier.
+    /// The steps of the last stretch in lockstep, and of the whole run, for a loop that each thread
+    /// runs as often as its number says. Other ops may come before and after a barrier.
     fn steps([before, after]: [&str; 2]) -> (u64, u64) {
         let text = format!(
             "gpu.module @kernels {{ gpu.func @main() workgroup(%cell: memref<i32, 3>) kernel {{
@@ -320,9 +410,19 @@ mod tests {
         );
         let program = Program::new(mliri_ir::parse(text).unwrap(), Target::default()).unwrap();
         let mut machine = Machine::new(&program, Options::default());
-        machine.start_kernel(program.entry(None).unwrap(), Vec::new(), Launch::new([1; 3], [128, 1, 1]));
+        machine.start_kernel(
+            program.entry(None).unwrap(),
+            Vec::new(),
+            Launch::new([1; 3], [128, 1, 1]),
+        );
         machine.run_to_end().unwrap();
-        (machine.lockstep.as_ref().map_or(0, |lockstep| lockstep.steps), machine.steps())
+        (
+            machine
+                .lockstep
+                .as_ref()
+                .map_or(0, |lockstep| lockstep.steps),
+            machine.steps(),
+        )
     }
 
     #[test]

@@ -29,14 +29,30 @@ pub(super) struct Agenda {
 /// Calls the next function, and comes back here when it returns.
 pub(crate) fn run_agenda(m: &mut Machine<'_>) -> Step {
     let agenda = &mut m.agenda;
-    let plain = |(_, function)| Task { function, arguments: Values::new() };
+    let plain = |(_, function)| Task {
+        function,
+        arguments: Values::new(),
+    };
     let task = if agenda.ending.is_some() {
-        agenda.at_thread_exit.pop().or_else(|| agenda.at_exit.pop()).or_else(|| agenda.destructors.pop().map(plain))
+        agenda
+            .at_thread_exit
+            .pop()
+            .or_else(|| agenda.at_exit.pop())
+            .or_else(|| agenda.destructors.pop().map(plain))
     } else if agenda.constructors.is_empty() {
-        let Some(Task { function, arguments }) = agenda.entry.take() else { return Ok(Flow::Halt) };
+        let Some(Task {
+            function,
+            arguments,
+        }) = agenda.entry.take()
+        else {
+            return Ok(Flow::Halt);
+        };
         m.then(|m, results| {
             m.then(|m, _| m.finish(Ending::Returned(results.into_vec())));
-            m.agenda.before_exit.take().map_or_else(Flow::done, |last| last(m))
+            m.agenda
+                .before_exit
+                .take()
+                .map_or_else(Flow::done, |last| last(m))
         });
         let op = m.program.module().op(function);
         let launch = m.agenda.launch.take();
@@ -44,26 +60,38 @@ pub(crate) fn run_agenda(m: &mut Machine<'_>) -> Step {
             return (flat.dispatch)(m, op, arguments, launch).map_err(|stop| stop.at(function));
         }
         return match launch {
-            Some(launch) => m.launch(launch, Start::function(function, arguments)).map_err(|stop| stop.at(function)),
+            Some(launch) => m
+                .launch(launch, Start::function(function, arguments))
+                .map_err(|stop| stop.at(function)),
             None => m.call_from_outside(function, arguments),
         };
     } else {
         Some(plain(agenda.constructors.remove(0)))
     };
-    let Some(Task { function, arguments }) = task else { return Ok(Flow::Halt) };
+    let Some(Task {
+        function,
+        arguments,
+    }) = task
+    else {
+        return Ok(Flow::Halt);
+    };
     m.then(|m, _| run_agenda(m));
     m.call_from_outside(function, arguments)
 }
 
 /// Keeps the list in ascending order of priority, and equals in the order given.
 fn insert(list: &mut Vec<(i64, OpId)>, priority: i64, function: OpId) {
-    list.insert(list.partition_point(|&(own, _)| own <= priority), (priority, function));
+    list.insert(
+        list.partition_point(|&(own, _)| own <= priority),
+        (priority, function),
+    );
 }
 
 impl Machine<'_> {
     pub(crate) fn call_from_outside(&mut self, function: OpId, arguments: Values) -> Step {
         self.env.op = function.0;
-        self.call(self.program.module().op(function), arguments).map_err(|stop| stop.at(function))
+        self.call(self.program.module().op(function), arguments)
+            .map_err(|stop| stop.at(function))
     }
 
     /// Lower priorities run first.
@@ -78,12 +106,18 @@ impl Machine<'_> {
 
     /// The one added last runs first.
     pub(crate) fn at_exit(&mut self, function: OpId, arguments: Values) {
-        self.agenda.at_exit.push(Task { function, arguments });
+        self.agenda.at_exit.push(Task {
+            function,
+            arguments,
+        });
     }
 
     /// As [`Self::at_exit`], but before all of those: for the main thread's thread-locals.
     pub(crate) fn at_thread_exit(&mut self, function: OpId, arguments: Values) {
-        self.agenda.at_thread_exit.push(Task { function, arguments });
+        self.agenda.at_thread_exit.push(Task {
+            function,
+            arguments,
+        });
     }
 
     /// `last` runs when the entry point has returned.

@@ -11,8 +11,9 @@ use crate::program::{Program, Tier};
 use crate::stop::Result;
 use crate::value::{Tensor, Value, Values};
 
-/// A symbol whose body is one block with no SSA values to speak of. Its ops keep their state in registers, which lie in
-/// its frame, and jump by position. It is decoded alike on both tiers, to one instruction for each op.
+/// A symbol whose body is one block with no SSA values to speak of. Its ops keep their state in
+/// registers, which lie in its frame, and jump by position. It is decoded alike on both tiers, to
+/// one instruction for each op.
 pub(crate) struct Flat {
     /// Also says why it cannot run.
     pub interface: fn(Op<'_>) -> Result<Interface>,
@@ -71,7 +72,10 @@ impl Machine<'_> {
     /// They hold nothing of use at first.
     #[inline]
     pub(crate) fn registers(&mut self) -> &mut [Word] {
-        let (first, end) = (self.thread.frame.slots + self.thread.frame.code.first_register, self.thread.slots_used());
+        let (first, end) = (
+            self.thread.frame.slots + self.thread.frame.code.first_register,
+            self.thread.slots_used(),
+        );
         &mut self.thread.slots[first as usize..end]
     }
 
@@ -86,8 +90,8 @@ impl Machine<'_> {
         self.thread.frame.pc
     }
 
-    /// On the block tier, makes the op at this position the running one, unless the run has to pause first. The op
-    /// has no results, and the caller runs it.
+    /// On the block tier, makes the op at this position the running one, unless the run has to
+    /// pause first. The op has no results, and the caller runs it.
     #[inline]
     pub(crate) fn try_to_run_at(&mut self, position: u32) -> bool {
         let may = self.program.tier == Tier::Block && self.steps < self.pause_at;
@@ -119,16 +123,40 @@ impl Machine<'_> {
 
     pub(super) fn show_registers(&self, call: Call, showing: Showing) -> Option<Vec<Register>> {
         let function = self.program.module().op(call.function);
-        let (flat, context) = (self.program.def(function)?.flat?, self.context_of(call.activation.thread)?);
-        let frame = Some(&context.frame).filter(|frame| frame.code.function == call.function && frame.pc > 0)?;
+        let (flat, context) = (
+            self.program.def(function)?.flat?,
+            self.context_of(call.activation.thread)?,
+        );
+        let frame = Some(&context.frame)
+            .filter(|frame| frame.code.function == call.function && frame.pc > 0)?;
         let words = &context.slots[(frame.slots + frame.code.first_register) as usize..];
         let show = |Place { name, first, rows }| {
-            let shape: Vec<_> = rows.into_iter().chain([4]).map(|extent| extent as usize).collect();
-            let value = Tensor::from_fn(&shape, |lane| Ok(Number::from_word(32, words[first as usize + lane]).into()));
-            let (scalable, shape) = (vec![false; shape.len()], shape.into_iter().map(|extent| extent as u64).collect());
-            let ty = Type::new(TypeKind::Vector { shape, scalable, element: Type::integer(32) });
-            Some(Register { name, value: value.ok()?.into(), ty })
+            let shape: Vec<_> = rows
+                .into_iter()
+                .chain([4])
+                .map(|extent| extent as usize)
+                .collect();
+            let value = Tensor::from_fn(&shape, |lane| {
+                Ok(Number::from_word(32, words[first as usize + lane]).into())
+            });
+            let (scalable, shape) = (
+                vec![false; shape.len()],
+                shape.into_iter().map(|extent| extent as u64).collect(),
+            );
+            let ty = Type::new(TypeKind::Vector {
+                shape,
+                scalable,
+                element: Type::integer(32),
+            });
+            Some(Register {
+                name,
+                value: value.ok()?.into(),
+                ty,
+            })
         };
-        (flat.places)(self.program, function, showing)?.into_iter().map(show).collect()
+        (flat.places)(self.program, function, showing)?
+            .into_iter()
+            .map(show)
+            .collect()
     }
 }

@@ -27,8 +27,8 @@ pub(crate) enum Flow {
     },
     /// Leaves the region that was entered last.
     Yield(Values),
-    /// Runs a symbol's first region in a new frame, which takes over `owned`. What it returns counts as `Next` of this
-    /// op.
+    /// Runs a symbol's first region in a new frame, which takes over `owned`. What it returns
+    /// counts as `Next` of this op.
     Call {
         function: OpId,
         arguments: Values,
@@ -55,11 +55,17 @@ impl Flow {
     }
 
     pub fn branch(successor: usize) -> Step {
-        Ok(Self::Branch { successor, results: Values::new() })
+        Ok(Self::Branch {
+            successor,
+            results: Values::new(),
+        })
     }
 
     pub fn enter(region: Region<'_>, arguments: Values) -> Step {
-        Ok(Self::Enter { region: region.id(), arguments })
+        Ok(Self::Enter {
+            region: region.id(),
+            arguments,
+        })
     }
 }
 
@@ -77,9 +83,12 @@ impl<F: FnOnce(&mut Machine<'_>, Values) -> Step + Clone + Send + Sync> Continua
 }
 
 impl<'p> Machine<'p> {
-    /// Gives the op's next results to `rest` instead, with this op running again. A loop is a function that calls
-    /// `then` with itself and enters the body. The one added last goes first.
-    pub(crate) fn then(&mut self, rest: impl FnOnce(&mut Machine<'_>, Values) -> Step + Clone + Send + Sync + 'static) {
+    /// Gives the op's next results to `rest` instead, with this op running again. A loop is a
+    /// function that calls `then` with itself and enters the body. The one added last goes first.
+    pub(crate) fn then(
+        &mut self,
+        rest: impl FnOnce(&mut Machine<'_>, Values) -> Step + Clone + Send + Sync + 'static,
+    ) {
         self.thread.pending.push(Pending::Then(Box::new(rest)));
     }
 
@@ -93,9 +102,18 @@ impl<'p> Machine<'p> {
     }
 
     /// A call with nothing of the function's dialect added.
-    pub(crate) fn call_plainly(&mut self, function: Op<'p>, arguments: Values, owned: Vec<Owned>) -> Step {
+    pub(crate) fn call_plainly(
+        &mut self,
+        function: Op<'p>,
+        arguments: Values,
+        owned: Vec<Owned>,
+    ) -> Step {
         if has_body(function) {
-            return Ok(Flow::Call { function: function.id(), arguments, owned });
+            return Ok(Flow::Call {
+                function: function.id(),
+                arguments,
+                owned,
+            });
         }
         self.thread.owned.extend(owned);
         let name = function.symbol_name().unwrap_or_default();
@@ -105,17 +123,30 @@ impl<'p> Machine<'p> {
         match (Library::get().find(name), Library::get().find_family(name)) {
             (Some(native), _) => native(self, function, &arguments),
             (None, Some(family)) => family(self, name, &arguments),
-            (None, None) => Err(Stop::unsupported(format!("a call of the external function `{name}`"))),
+            (None, None) => Err(Stop::unsupported(format!(
+                "a call of the external function `{name}`"
+            ))),
         }
     }
 
     /// The function that a call through this pointer reaches.
     pub(crate) fn function_at(&mut self, pointer: Pointer) -> Result<Op<'p>> {
-        let pointer = self.memory.resolve(pointer.defined("the function pointer")?);
-        let is_code = self.memory.extent(pointer).is_some_and(|extent| extent.kind == crate::memory::Kind::Code);
-        self.program.symbol_at(pointer).filter(|_| is_code).ok_or_else(|| match pointer.address() {
-            0 => Stop::ub(Ub::Null, "a call through a null pointer"),
-            address => Stop::ub(Ub::CallMismatch, format!("a call of the address {address:#x}, where no function is")),
-        })
+        let pointer = self
+            .memory
+            .resolve(pointer.defined("the function pointer")?);
+        let is_code = self
+            .memory
+            .extent(pointer)
+            .is_some_and(|extent| extent.kind == crate::memory::Kind::Code);
+        self.program
+            .symbol_at(pointer)
+            .filter(|_| is_code)
+            .ok_or_else(|| match pointer.address() {
+                0 => Stop::ub(Ub::Null, "a call through a null pointer"),
+                address => Stop::ub(
+                    Ub::CallMismatch,
+                    format!("a call of the address {address:#x}, where no function is"),
+                ),
+            })
     }
 }

@@ -10,7 +10,9 @@ use crate::value::Values;
 
 pub(super) fn cannot_run(op: Op<'_>) -> Stop {
     match op.unknown_property() {
-        Some(property) => Stop::unsupported(format!("the property `{property}` of `{}`", op.name())),
+        Some(property) => {
+            Stop::unsupported(format!("the property `{property}` of `{}`", op.name()))
+        }
         None => Stop::unsupported(format!("the op `{}`", op.name())),
     }
 }
@@ -69,35 +71,51 @@ impl<'p> Machine<'p> {
                 }
                 Flow::Branch { successor, results } => {
                     let op = self.op();
-                    let arguments = self.take_range(op.successor_operands().nth(successor).unwrap_or_default())?;
+                    let arguments = self
+                        .take_range(op.successor_operands().nth(successor).unwrap_or_default())?;
                     self.drop_dying();
                     if !results.is_empty() {
                         self.note_values(|| op.result_ids(), &results);
                         self.thread.write(op.result_ids(), results)?;
                     }
                     self.note_values(|| op.successor(successor).argument_ids(), &arguments);
-                    return self.thread.go_to(op.successor(successor).id(), arguments, module);
+                    return self
+                        .thread
+                        .go_to(op.successor(successor).id(), arguments, module);
                 }
                 Flow::Enter { region, arguments } => match module.region(region).entry() {
                     Some(entry) => {
-                        self.thread.pending.push(Pending::Region { pc: self.thread.frame.pc });
+                        self.thread.pending.push(Pending::Region {
+                            pc: self.thread.frame.pc,
+                        });
                         self.note_values(|| entry.argument_ids(), &arguments);
                         return self.thread.go_to(entry.id(), arguments, module);
                     }
                     None => Values::new(),
                 },
-                Flow::Call { function, arguments, owned } => {
+                Flow::Call {
+                    function,
+                    arguments,
+                    owned,
+                } => {
                     let function = module.op(function);
                     let code = self.program.code(self.program.symbol_index(function)?);
                     if self.thread.callers.len() >= self.options.max_depth {
                         let limit = self.options.max_depth;
-                        return Err(Stop::limit(format!("the call stack is deeper than the limit of {limit}")));
+                        return Err(Stop::limit(format!(
+                            "the call stack is deeper than the limit of {limit}"
+                        )));
                     }
-                    self.thread
-                        .reserve_slots(self.thread.slots_used() + code.slots as usize, self.options.max_memory)?;
+                    self.thread.reserve_slots(
+                        self.thread.slots_used() + code.slots as usize,
+                        self.options.max_memory,
+                    )?;
                     self.thread.push_frame(code);
                     self.thread.owned.extend(owned);
-                    let entry = function.region(0).entry().map_or(&[][..], |entry| entry.argument_ids());
+                    let entry = function
+                        .region(0)
+                        .entry()
+                        .map_or(&[][..], |entry| entry.argument_ids());
                     self.note_values(|| entry, &arguments);
                     return self
                         .thread
@@ -105,7 +123,9 @@ impl<'p> Machine<'p> {
                         .inspect_err(|_| self.thread.pop_frame(&mut self.memory));
                 }
                 Flow::Switch => {
-                    let Some(resumed) = self.switch()? else { return Ok(()) };
+                    let Some(resumed) = self.switch()? else {
+                        return Ok(());
+                    };
                     flow = resumed;
                     continue;
                 }
@@ -125,7 +145,10 @@ impl<'p> Machine<'p> {
         self.drop_dying();
         let is_own = self.thread.pending.len() > self.thread.frame.pending as usize;
         let Some(Pending::Region { pc }) = self.thread.pending.pop_if(|_| is_own) else {
-            return Err(Stop::invalid(format!("`{}` has no region to leave here", self.op().name())));
+            return Err(Stop::invalid(format!(
+                "`{}` has no region to leave here",
+                self.op().name()
+            )));
         };
         self.thread.frame.pc = pc;
         self.attend();
@@ -143,12 +166,14 @@ impl<'p> Machine<'p> {
         Ok(())
     }
 
-    /// Lets go of shared operands that nothing will read again, so that a copy of one may become its only owner.
+    /// Lets go of shared operands that nothing will read again, so that a copy of one may become
+    /// its only owner.
     #[inline]
     fn drop_dying(&mut self) {
         let mut dying = self.site.dying;
         while dying != 0 {
-            self.thread.remove(self.op().operand_ids()[dying.trailing_zeros() as usize]);
+            self.thread
+                .remove(self.op().operand_ids()[dying.trailing_zeros() as usize]);
             dying &= dying - 1;
         }
     }

@@ -1,7 +1,7 @@
 //! The machine: it runs a program's ops on an explicit stack, and knows no dialect.
 //!
-//! It does no I/O. It runs for a budget of steps and keeps what the program prints for its caller to take, so a run
-//! can be paused, cloned and resumed at any op.
+//! It does no I/O. It runs for a budget of steps and keeps what the program prints for its caller
+//! to take, so a run can be paused, cloned and resumed at any op.
 
 mod agenda;
 mod flat;
@@ -57,12 +57,13 @@ pub struct Options {
     pub max_memory: u64,
     /// Warnings are undefined behaviour.
     pub strict: bool,
-    /// [`Machine::chooser`] counts every choice. Otherwise a run with seed 0 takes some plain ones without asking.
+    /// [`Machine::chooser`] counts every choice. Otherwise a run with seed 0 takes some plain ones
+    /// without asking.
     pub counts_choices: bool,
     /// How a seed other than zero decides.
     pub strategy: Strategy,
-    /// Memory that is allocated uninitialised holds this byte instead. Stack slots that the block tier keeps out of
-    /// memory stay undef.
+    /// Memory that is allocated uninitialised holds this byte instead. Stack slots that the block
+    /// tier keeps out of memory stay undef.
     pub filling: Option<u8>,
 }
 
@@ -133,7 +134,10 @@ impl<'p> Machine<'p> {
             program,
             options,
             memory,
-            env: Env { chooser: Chooser::new(options.seed).with_strategy(options.strategy), op: 0 },
+            env: Env {
+                chooser: Chooser::new(options.seed).with_strategy(options.strategy),
+                op: 0,
+            },
             thread: Thread::new(startup),
             threads: Threads::new(startup),
             lockstep: None,
@@ -151,7 +155,8 @@ impl<'p> Machine<'p> {
         }
     }
 
-    /// Becomes a copy of `source`, but keeps its own large buffer of slots, which makes many short runs cheap.
+    /// Becomes a copy of `source`, but keeps its own large buffer of slots, which makes many short
+    /// runs cheap.
     pub fn reset_to(&mut self, source: &Self) {
         let mut thread = std::mem::replace(self, source.clone()).thread;
         thread.clone_from(&source.thread);
@@ -168,14 +173,21 @@ impl<'p> Machine<'p> {
     /// As [`Self::buffer`], holding `size` zeros.
     pub fn zeroed_buffer(&mut self, size: u64) -> Result<Pointer> {
         self.memory.op = self.program.module().root().id();
-        self.memory.allocate(Request::new(Kind::External, size, BUFFER_ALIGNMENT).zeroed())
+        self.memory
+            .allocate(Request::new(Kind::External, size, BUFFER_ALIGNMENT).zeroed())
     }
 
-    /// Sets the entry point. Running a machine that has none sets up the globals and runs the constructors, and gives
-    /// an empty `Returned`; it can be started after that, or after an entry point has returned.
+    /// Sets the entry point. Running a machine that has none sets up the globals and runs the
+    /// constructors, and gives an empty `Returned`; it can be started after that, or after an entry
+    /// point has returned.
     pub fn start(&mut self, function: Op<'p>, arguments: Vec<Value>) {
-        self.agenda.entry = Some(Task { function: function.id(), arguments: arguments.into() });
-        self.agenda.ending.take_if(|ending| matches!(ending, Ending::Returned(_)));
+        self.agenda.entry = Some(Task {
+            function: function.id(),
+            arguments: arguments.into(),
+        });
+        self.agenda
+            .ending
+            .take_if(|ending| matches!(ending, Ending::Returned(_)));
         (self.agenda.launch, self.halted) = (None, false);
     }
 
@@ -186,17 +198,23 @@ impl<'p> Machine<'p> {
         self.agenda.launch = Some(shape.map_or(launch, |shape| shape(function, launch)));
     }
 
-    /// Runs for about `budget` more steps: to the end of a block on the block tier. `None` is a pause, which also comes
-    /// when much output waits. After a stop, the machine stays as it was at the op that stopped it.
+    /// Runs for about `budget` more steps: to the end of a block on the block tier. `None` is a
+    /// pause, which also comes when much output waits. After a stop, the machine stays as it was at
+    /// the op that stopped it.
     pub fn run(&mut self, budget: u64) -> Result<Option<Ending>> {
-        mliri_ir::with_stack_for(self.program.module().depth(), || self.run_on_this_stack(budget))
+        mliri_ir::with_stack_for(self.program.module().depth(), || {
+            self.run_on_this_stack(budget)
+        })
     }
 
     pub(crate) fn run_on_this_stack(&mut self, budget: u64) -> Result<Option<Ending>> {
         if let Some(stop) = &self.stop {
             return Err(stop.clone());
         }
-        self.pause_at = self.steps.saturating_add(budget).min(self.options.max_steps.saturating_add(1));
+        self.pause_at = self
+            .steps
+            .saturating_add(budget)
+            .min(self.options.max_steps.saturating_add(1));
         if let Err(stop) = self.share_time() {
             return Err(self.stop.insert(self.locate(stop)).clone());
         }
@@ -218,8 +236,11 @@ impl<'p> Machine<'p> {
                 crate::lockstep::run(self, self.pause_at - self.steps)?;
                 continue;
             }
-            if self.program.tier == Tier::Block && !self.thread.frame.code.starts_general(self.thread.frame.pc) {
-                let (steps, has_declined) = crate::block_tier::run(self, self.pause_at - self.steps)?;
+            if self.program.tier == Tier::Block
+                && !self.thread.frame.code.starts_general(self.thread.frame.pc)
+            {
+                let (steps, has_declined) =
+                    crate::block_tier::run(self, self.pause_at - self.steps)?;
                 self.steps += steps;
                 if !has_declined {
                     continue;
@@ -231,7 +252,10 @@ impl<'p> Machine<'p> {
         }
         if self.steps > self.options.max_steps {
             self.attend();
-            return Err(Stop::limit(format!("the run reached its limit of {} steps", self.options.max_steps)));
+            return Err(Stop::limit(format!(
+                "the run reached its limit of {} steps",
+                self.options.max_steps
+            )));
         }
         Ok(())
     }
@@ -240,7 +264,14 @@ impl<'p> Machine<'p> {
     fn defer_startup_failure(&mut self, stop: Stop) -> Result<()> {
         let bottom = self.thread.callers.first().unwrap_or(&self.thread.frame);
         let symbol = self.program.module().op(bottom.code.site_at(bottom.pc).op);
-        let Some(id) = self.program.address_of(symbol).ok().and_then(Pointer::allocation) else { return Err(stop) };
+        let Some(id) = self
+            .program
+            .address_of(symbol)
+            .ok()
+            .and_then(Pointer::allocation)
+        else {
+            return Err(stop);
+        };
         self.memory.make_unavailable(id, stop.at(self.site.op));
         while !self.thread.callers.is_empty() {
             self.thread.pop_frame(&mut self.memory);
@@ -251,12 +282,16 @@ impl<'p> Machine<'p> {
     }
 
     fn locate(&self, stop: Stop) -> Stop {
-        self.attribute_to_thread(stop.at(self.site.op)).called_from(self.backtrace().skip(1).collect())
+        self.attribute_to_thread(stop.at(self.site.op))
+            .called_from(self.backtrace().skip(1).collect())
     }
 
     /// The op that is running or runs next, then the call that is under way in each caller.
     pub fn backtrace(&self) -> impl Iterator<Item = OpId> {
-        self.thread.frames().take(self.thread.callers.len()).map(|frame| frame.code.site_at(frame.pc).op)
+        self.thread
+            .frames()
+            .take(self.thread.callers.len())
+            .map(|frame| frame.code.site_at(frame.pc).op)
     }
 
     pub fn program(&self) -> &'p Program {
@@ -334,7 +369,8 @@ impl<'p> Machine<'p> {
         self.states.get()
     }
 
-    /// The `T` of [`Self::state`], if it exists. Only reading it lets a kernel still run on several cores.
+    /// The `T` of [`Self::state`], if it exists. Only reading it lets a kernel still run on several
+    /// cores.
     #[inline]
     pub(crate) fn known_state<T: Any>(&self) -> Option<&T> {
         self.states.find()

@@ -13,16 +13,24 @@ pub(crate) struct States(Vec<Box<dyn State>>);
 
 impl States {
     pub fn get<T: Any + Send + Sync + Clone + Default>(&mut self) -> &mut T {
-        let position = self.0.iter().position(|state| (&**state as &dyn Any).is::<T>()).unwrap_or_else(|| {
-            self.0.push(Box::new(T::default()));
-            self.0.len() - 1
-        });
-        (&mut *self.0[position] as &mut dyn Any).downcast_mut().expect("the state was found by its type")
+        let position = self
+            .0
+            .iter()
+            .position(|state| (&**state as &dyn Any).is::<T>())
+            .unwrap_or_else(|| {
+                self.0.push(Box::new(T::default()));
+                self.0.len() - 1
+            });
+        (&mut *self.0[position] as &mut dyn Any)
+            .downcast_mut()
+            .expect("the state was found by its type")
     }
 
     #[inline]
     pub fn find<T: Any>(&self) -> Option<&T> {
-        self.0.iter().find_map(|state| (&**state as &dyn Any).downcast_ref())
+        self.0
+            .iter()
+            .find_map(|state| (&**state as &dyn Any).downcast_ref())
     }
 
     #[inline]

@@ -1,6 +1,6 @@
-//! Running one op at a time, and looking at the machine in between. The program must be on the reference tier, where
-//! every op is one step and every value has a place of its own. The caller provides the host stack, with
-//! `mliri_ir::with_stack_for`.
+//! Running one op at a time, and looking at the machine in between. The program must be on the
+//! reference tier, where every op is one step and every value has a place of its own. The caller
+//! provides the host stack, with `mliri_ir::with_stack_for`.
 
 use mliri_ir::{OpId, ValueId};
 
@@ -52,8 +52,8 @@ pub struct Event {
     pub activation: Activation,
     pub thread: ThreadPlace,
     pub operands: Vec<Value>,
-    /// A call or a loop gets its results in the step of the terminator that ends it, and an op that blocked gets them
-    /// in the last step of the thread that ran before.
+    /// A call or a loop gets its results in the step of the terminator that ends it, and an op that
+    /// blocked gets them in the last step of the thread that ran before.
     pub defined: Vec<Assignment>,
     pub accesses: Vec<Access>,
     /// The registers that a shader's op read, and those that it wrote unless its thread then ended.
@@ -79,15 +79,23 @@ impl Machine<'_> {
     pub fn outcome(&self) -> Result<Option<Ending>> {
         match &self.stop {
             Some(stop) => Err(stop.clone()),
-            None => Ok(self.halted.then(|| self.agenda.ending.clone().unwrap_or(Ending::Returned(Vec::new())))),
+            None => Ok(self.halted.then(|| {
+                self.agenda
+                    .ending
+                    .clone()
+                    .unwrap_or(Ending::Returned(Vec::new()))
+            })),
         }
     }
 
     pub fn has_output(&self) -> bool {
-        !(self.output.stdout.is_empty() && self.output.stderr.is_empty() && self.output.warnings.is_empty())
+        !(self.output.stdout.is_empty()
+            && self.output.stderr.is_empty()
+            && self.output.warnings.is_empty())
     }
 
-    /// Does the work that counts as no step, such as setting up globals, until an op of the program is next.
+    /// Does the work that counts as no step, such as setting up globals, until an op of the program
+    /// is next.
     pub fn settle(&mut self) {
         debug_assert_eq!(self.program.tier, Tier::Reference);
         while !self.is_over() {
@@ -97,14 +105,19 @@ impl Machine<'_> {
                 return;
             }
             let work = match is_due {
-                true => self.tick().and_then(|flow| flow.map_or(Ok(()), |flow| self.follow(flow))),
-                false => self.fall_back().or_else(|stop| self.defer_startup_failure(stop)),
+                true => self
+                    .tick()
+                    .and_then(|flow| flow.map_or(Ok(()), |flow| self.follow(flow))),
+                false => self
+                    .fall_back()
+                    .or_else(|stop| self.defer_startup_failure(stop)),
             };
             self.stop = work.err().map(|stop| self.locate(stop));
         }
     }
 
-    /// Runs one op of a settled machine, and settles it again. [`Self::outcome`] tells how that went.
+    /// Runs one op of a settled machine, and settles it again. [`Self::outcome`] tells how that
+    /// went.
     pub fn step(&mut self) {
         _ = self.run_on_this_stack(1);
         self.settle();
@@ -114,13 +127,27 @@ impl Machine<'_> {
     pub fn step_observed(&mut self) -> Option<Event> {
         let call = self.current_call().filter(|_| !self.is_over())?;
         let (time, thread) = (self.steps, self.place_of(call.activation.thread));
-        let read = |&operand| self.thread.read(operand).unwrap_or_else(|| Value::from_opaque(()));
-        let operands = self.program.module().op(call.op).operand_ids().iter().map(read).collect();
-        let read = self.show_registers(call, Showing::ReadBy(call.op)).unwrap_or_default();
+        let read = |&operand| {
+            self.thread
+                .read(operand)
+                .unwrap_or_else(|| Value::from_opaque(()))
+        };
+        let operands = self
+            .program
+            .module()
+            .op(call.op)
+            .operand_ids()
+            .iter()
+            .map(read)
+            .collect();
+        let read = self
+            .show_registers(call, Showing::ReadBy(call.op))
+            .unwrap_or_default();
         self.journal = Some(Box::default());
         self.memory.start_log();
         self.step();
-        let (Journal { defined, copies }, accesses) = (*self.journal.take()?, self.memory.end_log());
+        let (Journal { defined, copies }, accesses) =
+            (*self.journal.take()?, self.memory.end_log());
         let written = self
             .stop
             .is_none()
@@ -142,12 +169,19 @@ impl Machine<'_> {
     }
 
     fn activation(&self) -> Activation {
-        Activation { thread: self.running_thread(), serial: self.thread.frame.serial }
+        Activation {
+            thread: self.running_thread(),
+            serial: self.thread.frame.serial,
+        }
     }
 
     /// The running frame is about to get these values.
     #[inline]
-    pub(super) fn note_values<'a>(&mut self, targets: impl FnOnce() -> &'a [ValueId], values: &[Value]) {
+    pub(super) fn note_values<'a>(
+        &mut self,
+        targets: impl FnOnce() -> &'a [ValueId],
+        values: &[Value],
+    ) {
         if self.journal.is_some() {
             self.record_values(targets(), values, self.site.op);
         }
@@ -157,17 +191,31 @@ impl Machine<'_> {
     fn record_values(&mut self, targets: &[ValueId], values: &[Value], by: OpId) {
         let activation = self.activation();
         let thread = self.place_of(activation.thread);
-        let bind =
-            |(&value, content): (_, &Value)| Assignment { value, content: content.clone(), activation, thread, by };
-        self.journal.iter_mut().for_each(|journal| journal.defined.extend(targets.iter().zip(values).map(bind)));
+        let bind = |(&value, content): (_, &Value)| Assignment {
+            value,
+            content: content.clone(),
+            activation,
+            thread,
+            by,
+        };
+        self.journal
+            .iter_mut()
+            .for_each(|journal| journal.defined.extend(targets.iter().zip(values).map(bind)));
     }
 
     /// The running frame has begun with its arguments in place.
     #[inline]
     pub(crate) fn note_arguments(&mut self) {
         if self.journal.is_some() {
-            let targets = self.function().region(0).entry().map_or(&[][..], |entry| entry.argument_ids());
-            let values: Vec<_> = targets.iter().filter_map(|&target| self.thread.read(target)).collect();
+            let targets = self
+                .function()
+                .region(0)
+                .entry()
+                .map_or(&[][..], |entry| entry.argument_ids());
+            let values: Vec<_> = targets
+                .iter()
+                .filter_map(|&target| self.thread.read(target))
+                .collect();
             self.record_values(targets, &values, self.program.module().root().id());
         }
     }
@@ -175,7 +223,9 @@ impl Machine<'_> {
     /// The running frame is a copy of another.
     pub(super) fn note_copy(&mut self) {
         let activation = self.activation();
-        self.journal.iter_mut().for_each(|journal| journal.copies.push(activation));
+        self.journal
+            .iter_mut()
+            .for_each(|journal| journal.copies.push(activation));
     }
 
     /// The innermost call of the running thread.
@@ -183,28 +233,45 @@ impl Machine<'_> {
     pub fn current_call(&self) -> Option<Call> {
         let (frame, depth) = (&self.thread.frame, self.thread.callers.len());
         let (function, op) = (frame.code.function, frame.code.site_at(frame.pc).op);
-        (depth > 0).then(|| Call { activation: self.activation(), function, op, depth })
+        (depth > 0).then(|| Call {
+            activation: self.activation(),
+            function,
+            op,
+            depth,
+        })
     }
 
     /// Innermost first. A thread that has not started or has ended has none.
     pub fn calls(&self, thread: ThreadId) -> impl Iterator<Item = Call> {
-        self.context_of(thread).into_iter().flat_map(move |context| {
-            context.frames().zip((1..=context.callers.len()).rev()).map(move |(frame, depth)| Call {
-                activation: Activation { thread, serial: frame.serial },
-                function: frame.code.function,
-                op: frame.code.site_at(frame.pc).op,
-                depth,
+        self.context_of(thread)
+            .into_iter()
+            .flat_map(move |context| {
+                context.frames().zip((1..=context.callers.len()).rev()).map(
+                    move |(frame, depth)| Call {
+                        activation: Activation {
+                            thread,
+                            serial: frame.serial,
+                        },
+                        function: frame.code.function,
+                        op: frame.code.site_at(frame.pc).op,
+                        depth,
+                    },
+                )
             })
-        })
     }
 
-    /// A value that is in scope at the call's op. A tensor is gone after its last use: see `Timeline::value_in`.
+    /// A value that is in scope at the call's op. A tensor is gone after its last use: see
+    /// `Timeline::value_in`.
     pub fn value_in(&self, call: Call, value: ValueId) -> Option<Value> {
         let context = self.context_of(call.activation.thread)?;
-        context.read_in(context.callers.get(call.depth).unwrap_or(&context.frame), value)
+        context.read_in(
+            context.callers.get(call.depth).unwrap_or(&context.frame),
+            value,
+        )
     }
 
-    /// Lets `look` read memory without the run noticing: no rule, such as freedom from races, sees it.
+    /// Lets `look` read memory without the run noticing: no rule, such as freedom from races, sees
+    /// it.
     pub fn inspect<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> T {
         let was_blind = self.memory.blind_watchers(true);
         let seen = look(self);
@@ -222,7 +289,12 @@ impl Machine<'_> {
     pub(crate) fn weight(&self) -> u64 {
         let values: u64 = self.thread.shared.iter().flatten().map(Value::weight).sum();
         // Beside its bytes memory has their masks, and in a concurrent program their stamps.
-        let memory = self.memory.used().saturating_mul(if self.memory.races.is_on() { 8 } else { 2 });
-        memory.saturating_add(values) + 16 * self.thread.slots_used() as u64 + 64 * self.thread.callers.len() as u64
+        let memory = self
+            .memory
+            .used()
+            .saturating_mul(if self.memory.races.is_on() { 8 } else { 2 });
+        memory.saturating_add(values)
+            + 16 * self.thread.slots_used() as u64
+            + 64 * self.thread.callers.len() as u64
     }
 }

@@ -12,10 +12,11 @@ use crate::memory::Memory;
 use crate::stop::{Result, Stop};
 use crate::value::Value;
 
-/// A thread with more slots than this keeps its buffer when it is parked. Others copy theirs out, so that a block of
-/// threads shares one buffer.
+/// A thread with more slots than this keeps its buffer when it is parked. Others copy theirs out,
+/// so that a block of threads shares one buffer.
 const COPIED_SLOTS: usize = 1 << 9;
-/// A caller that asks for fewer steps is stepping through the program, and must not be taken far past them.
+/// A caller that asks for fewer steps is stepping through the program, and must not be taken far
+/// past them.
 const LONG_BUDGET: u64 = 1 << 16;
 
 /// A copy of a frame's values, at one of its ops.
@@ -48,7 +49,11 @@ impl<'p> Thread<'p> {
     /// Gives something to the bottom frame.
     pub fn own_until_exit(&mut self, owned: Owned) {
         self.owned.insert(0, owned);
-        self.callers.iter_mut().chain([&mut self.frame]).skip(1).for_each(|frame| frame.owned += 1);
+        self.callers
+            .iter_mut()
+            .chain([&mut self.frame])
+            .skip(1)
+            .for_each(|frame| frame.owned += 1);
     }
 
     #[inline(always)]
@@ -59,7 +64,8 @@ impl<'p> Thread<'p> {
                 *one = replace(other, take(one));
             }
         }
-        (self.frame, other.frame, self.calls, other.calls) = (other.frame, self.frame, other.calls, self.calls);
+        (self.frame, other.frame, self.calls, other.calls) =
+            (other.frame, self.frame, other.calls, self.calls);
         exchange(&mut self.callers, &mut other.callers);
         exchange(&mut self.shared, &mut other.shared);
         exchange(&mut self.pending, &mut other.pending);
@@ -85,7 +91,10 @@ impl<'p> Thread<'p> {
         self.swap_all_but_slots(parked);
         let used = self.slots_used();
         if used > COPIED_SLOTS || used > self.slots.len() {
-            spare.extend(Some(replace(&mut self.slots, take(&mut parked.slots))).filter(|slots| !slots.is_empty()));
+            spare.extend(
+                Some(replace(&mut self.slots, take(&mut parked.slots)))
+                    .filter(|slots| !slots.is_empty()),
+            );
         } else {
             self.slots[..used].copy_from_slice(&parked.slots[..used]);
         }
@@ -93,16 +102,29 @@ impl<'p> Thread<'p> {
 
     /// The running frame, without what it owns and without the regions that it is in.
     pub fn save_frame(&self) -> SavedFrame {
-        let Frame { code, pc, shared, .. } = self.frame;
-        let (slots, shared) = (self.frame_slots().to_vec(), self.shared[shared as usize..].to_vec());
-        SavedFrame { function: code.function, pc, slots, shared }
+        let Frame {
+            code, pc, shared, ..
+        } = self.frame;
+        let (slots, shared) = (
+            self.frame_slots().to_vec(),
+            self.shared[shared as usize..].to_vec(),
+        );
+        SavedFrame {
+            function: code.function,
+            pc,
+            slots,
+            shared,
+        }
     }
 }
 
 impl<'p> Machine<'p> {
     /// Pushes a copy of the frame. Its op becomes the running one.
     pub(crate) fn restore_frame(&mut self, saved: &SavedFrame) -> Result<()> {
-        let code = self.program.code(self.program.symbol_index(self.program.module().op(saved.function))?);
+        let code = self.program.code(
+            self.program
+                .symbol_index(self.program.module().op(saved.function))?,
+        );
         self.restore_frame_of(code, saved)?;
         self.note_copy();
         Ok(())
@@ -113,12 +135,19 @@ impl<'p> Machine<'p> {
     pub(crate) fn restore_frame_of(&mut self, code: &'p Code, saved: &SavedFrame) -> Result<()> {
         let thread = &mut self.thread;
         if thread.callers.len() >= self.options.max_depth {
-            return Err(Stop::limit(format!("the call stack is deeper than the limit of {}", self.options.max_depth)));
+            return Err(Stop::limit(format!(
+                "the call stack is deeper than the limit of {}",
+                self.options.max_depth
+            )));
         }
-        thread.reserve_slots(thread.slots_used() + saved.slots.len(), self.options.max_memory)?;
+        thread.reserve_slots(
+            thread.slots_used() + saved.slots.len(),
+            self.options.max_memory,
+        )?;
         thread.open_frame(thread.frame.pc, code, None);
         thread.frame.pc = saved.pc;
-        thread.slots[thread.frame.slots as usize..][..saved.slots.len()].copy_from_slice(&saved.slots);
+        thread.slots[thread.frame.slots as usize..][..saved.slots.len()]
+            .copy_from_slice(&saved.slots);
         if !saved.shared.is_empty() {
             thread.shared[thread.frame.shared as usize..].clone_from_slice(&saved.shared);
         }
@@ -130,9 +159,16 @@ impl<'p> Machine<'p> {
     #[inline(always)]
     pub(crate) fn pass_plainly(&mut self) -> bool {
         let Thread { frame, pending, .. } = &mut self.thread;
-        let has_rest = pending.len() > frame.pending as usize && matches!(pending.last(), Some(Pending::Then(_)));
-        let is_plain =
-            !has_rest && self.site.dying == 0 && self.program.module().op(self.site.op).result_ids().is_empty();
+        let has_rest = pending.len() > frame.pending as usize
+            && matches!(pending.last(), Some(Pending::Then(_)));
+        let is_plain = !has_rest
+            && self.site.dying == 0
+            && self
+                .program
+                .module()
+                .op(self.site.op)
+                .result_ids()
+                .is_empty();
         if is_plain {
             frame.pc = frame.code.fallbacks[frame.pc as usize].next;
         }

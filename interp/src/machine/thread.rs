@@ -1,4 +1,5 @@
-//! A thread of execution as a plain value: its frames, their slots, and the work that ops have left pending.
+//! A thread of execution as a plain value: its frames, their slots, and the work that ops have left
+//! pending.
 
 use mliri_ir::{BlockId, Module, ValueId};
 use mliri_semantics::Word;
@@ -10,11 +11,12 @@ use crate::memory::{Memory, WatcherId};
 use crate::stop::{Result, Stop, Ub};
 use crate::value::{AllocationId, Pointer, Value, Values};
 
-/// How many slots the block tier can address from a frame's start. That many always exist, so it checks no bounds.
+/// How many slots the block tier can address from a frame's start. That many always exist, so it
+/// checks no bounds.
 pub(crate) const WINDOW: usize = crate::code::ADDRESSABLE + (1 << u8::BITS) + 1;
 
-/// Fields that a call merely saves do not lie side by side. The host would load them at once, and stall on the separate
-/// stores that made the frame.
+/// Fields that a call merely saves do not lie side by side. The host would load them at once, and
+/// stall on the separate stores that made the frame.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct Frame<'p> {
@@ -55,7 +57,10 @@ impl Owned {
         match self {
             Self::Allocation(id) => memory.release(id),
             Self::Watcher(id) => memory.unwatch(id),
-            Self::Varargs(pointer) => pointer.allocation().into_iter().for_each(|id| memory.release(id)),
+            Self::Varargs(pointer) => pointer
+                .allocation()
+                .into_iter()
+                .for_each(|id| memory.release(id)),
         }
     }
 }
@@ -82,7 +87,8 @@ impl Clone for Thread<'_> {
     /// Keeps the buffer of slots, which is large and mostly unused.
     fn clone_from(&mut self, source: &Self) {
         let used = source.slots.len().min(source.slots_used());
-        self.slots.resize(self.slots.len().max(used), Word::default());
+        self.slots
+            .resize(self.slots.len().max(used), Word::default());
         self.slots[..used].copy_from_slice(&source.slots[..used]);
         self.callers.clone_from(&source.callers);
         self.shared.clone_from(&source.shared);
@@ -95,9 +101,26 @@ impl Clone for Thread<'_> {
 impl<'p> Thread<'p> {
     /// `bottom` has no values of its own.
     pub fn new(bottom: &'p Code) -> Self {
-        let frame = Frame { code: bottom, pc: 0, slots: 0, shared: 0, pending: 0, owned: 0, result: None, serial: 0 };
+        let frame = Frame {
+            code: bottom,
+            pc: 0,
+            slots: 0,
+            shared: 0,
+            pending: 0,
+            owned: 0,
+            result: None,
+            serial: 0,
+        };
         let (callers, pending, owned) = (Vec::new(), Vec::new(), Vec::new());
-        Self { frame, callers, slots: Vec::new(), shared: Vec::new(), pending, owned, calls: 0 }
+        Self {
+            frame,
+            callers,
+            slots: Vec::new(),
+            shared: Vec::new(),
+            pending,
+            owned,
+            calls: 0,
+        }
     }
 
     #[inline]
@@ -118,12 +141,20 @@ impl<'p> Thread<'p> {
     /// Makes sure that `count` slots exist.
     #[inline]
     pub fn reserve_slots(&mut self, count: usize, memory_limit: u64) -> Result<()> {
-        if count <= self.slots.len() { Ok(()) } else { self.grow_slots(count, memory_limit) }
+        if count <= self.slots.len() {
+            Ok(())
+        } else {
+            self.grow_slots(count, memory_limit)
+        }
     }
 
     fn grow_slots(&mut self, count: usize, memory_limit: u64) -> Result<()> {
-        if count.saturating_sub(WINDOW) as u64 > (memory_limit / 4 / size_of::<Word>() as u64).min(1 << 31) {
-            return Err(Stop::limit("the values on the call stack exceed a quarter of the memory limit"));
+        if count.saturating_sub(WINDOW) as u64
+            > (memory_limit / 4 / size_of::<Word>() as u64).min(1 << 31)
+        {
+            return Err(Stop::limit(
+                "the values on the call stack exceed a quarter of the memory limit",
+            ));
         }
         let mut larger = zeroed(count + count / 2)?;
         let used = self.slots.len().min(self.slots_used());
@@ -137,7 +168,9 @@ impl<'p> Thread<'p> {
     pub fn push_frame(&mut self, code: &'p Code) {
         self.open_frame(self.frame.pc, code, None);
         let slots = &mut self.slots[self.frame.slots as usize..];
-        code.constants.iter().for_each(|&(slot, word)| slots[usize::from(slot)] = word);
+        code.constants
+            .iter()
+            .for_each(|&(slot, word)| slots[usize::from(slot)] = word);
     }
 
     /// A new frame, with nothing in its slots, for the call at `pc`.
@@ -162,26 +195,48 @@ impl<'p> Thread<'p> {
         self.calls = self.calls.wrapping_add(1);
         let (slots, shared) = (self.slots_used() as u32, self.shared.len() as u32);
         let (pending, owned) = (self.pending.len() as u32, self.owned.len() as u32);
-        self.frame = Frame { code, pc: 0, slots, shared, pending, owned, result, serial: self.calls };
+        self.frame = Frame {
+            code,
+            pc: 0,
+            slots,
+            shared,
+            pending,
+            owned,
+            result,
+            serial: self.calls,
+        };
     }
 
     #[inline(never)]
     fn add_shared(&mut self) {
-        self.shared.resize((self.frame.shared + self.frame.code.shared) as usize, None);
+        self.shared
+            .resize((self.frame.shared + self.frame.code.shared) as usize, None);
     }
 
     /// Ends the running frame if it has nothing but slots.
     #[inline(always)]
     pub fn close_bare_frame(&mut self) -> bool {
-        let Frame { shared, pending, owned, .. } = self.frame;
+        let Frame {
+            shared,
+            pending,
+            owned,
+            ..
+        } = self.frame;
         let is_bare = self.shared.len() + self.pending.len() + self.owned.len()
             == shared as usize + pending as usize + owned as usize;
-        is_bare && self.callers.pop().map(|caller| self.frame = caller).is_some()
+        is_bare
+            && self
+                .callers
+                .pop()
+                .map(|caller| self.frame = caller)
+                .is_some()
     }
 
     #[inline]
     pub fn pop_frame(&mut self, memory: &mut Memory) {
-        let Some(caller) = self.callers.pop() else { return };
+        let Some(caller) = self.callers.pop() else {
+            return;
+        };
         let ended = std::mem::replace(&mut self.frame, caller);
         self.shared.truncate(ended.shared as usize);
         self.pending.truncate(ended.pending as usize);
@@ -207,7 +262,9 @@ impl<'p> Thread<'p> {
     #[inline]
     pub fn read_in(&self, frame: &Frame<'_>, value: ValueId) -> Option<Value> {
         match frame.code.place(value) {
-            Place::Slots(first, form) => Some(form.read(&self.slots[(frame.slots + first) as usize..])),
+            Place::Slots(first, form) => {
+                Some(form.read(&self.slots[(frame.slots + first) as usize..]))
+            }
             Place::Shared(index) => self.shared[(frame.shared + index) as usize].clone(),
             Place::Constant(constant) => Some((**constant).clone()),
             Place::Nowhere => None,
@@ -216,7 +273,9 @@ impl<'p> Thread<'p> {
 
     /// Moves a shared value out of the running frame.
     pub fn remove(&mut self, value: ValueId) -> Option<Value> {
-        let Place::Shared(index) = self.frame.code.place(value) else { return None };
+        let Place::Shared(index) = self.frame.code.place(value) else {
+            return None;
+        };
         self.shared[(self.frame.shared + index) as usize].take()
     }
 
@@ -224,14 +283,20 @@ impl<'p> Thread<'p> {
     pub fn write(&mut self, targets: &[ValueId], values: Values) -> Result<()> {
         if targets.len() != values.len() {
             let (expected, given) = (targets.len(), values.len());
-            return Err(Stop::ub(Ub::CallMismatch, format!("{given} values are passed where {expected} are expected")));
+            return Err(Stop::ub(
+                Ub::CallMismatch,
+                format!("{given} values are passed where {expected} are expected"),
+            ));
         }
         for (&target, value) in targets.iter().zip(values) {
             match self.frame.code.place(target) {
-                Place::Slots(first, form) => {
-                    form.write(&value, &mut self.slots[(self.frame.slots + first) as usize..])?
+                Place::Slots(first, form) => form.write(
+                    &value,
+                    &mut self.slots[(self.frame.slots + first) as usize..],
+                )?,
+                Place::Shared(index) => {
+                    self.shared[(self.frame.shared + index) as usize] = Some(value)
                 }
-                Place::Shared(index) => self.shared[(self.frame.shared + index) as usize] = Some(value),
                 Place::Constant(_) | Place::Nowhere => {}
             }
         }
@@ -248,7 +313,10 @@ impl<'p> Thread<'p> {
     #[inline]
     pub fn pop_continuation(&mut self) -> Option<Box<dyn Continuation>> {
         let is_own = self.pending.len() > self.frame.pending as usize;
-        match self.pending.pop_if(|pending| is_own && matches!(pending, Pending::Then(_)))? {
+        match self
+            .pending
+            .pop_if(|pending| is_own && matches!(pending, Pending::Then(_)))?
+        {
             Pending::Then(rest) => Some(rest),
             Pending::Region { .. } => None,
         }

@@ -23,13 +23,28 @@ pub(super) struct Place {
 impl Memory {
     /// Checks an access and shows it to the watchers. `align` is a power of two.
     #[inline]
-    pub(super) fn locate(&mut self, pointer: Pointer, size: u64, align: u64, action: Action) -> Result<Place> {
+    pub(super) fn locate(
+        &mut self,
+        pointer: Pointer,
+        size: u64,
+        align: u64,
+        action: Action,
+    ) -> Result<Place> {
         let (pointer, mut place) = self.find(pointer, size, align, action)?;
         let entry = &self.table[place.index];
         if entry.watchers > 0 || self.watchers.everywhere > 0 {
             let (allocation, extent, is_constant) = (entry.id, entry.extent, entry.constant);
             let offset = place.range.start as u64;
-            let access = Access { action, pointer, allocation, extent, is_constant, offset, size, op: self.op };
+            let access = Access {
+                action,
+                pointer,
+                allocation,
+                extent,
+                is_constant,
+                offset,
+                size,
+                op: self.op,
+            };
             if self.watchers.log.is_some() {
                 self.watchers.add_to_log(access);
             }
@@ -38,7 +53,9 @@ impl Memory {
             }
             self.show_watchers(&access)?;
             if self.races.is_on() {
-                place.dead = place.dead.or(self.races.check(&access, &self.table[place.index].bytes)?);
+                place.dead = place
+                    .dead
+                    .or(self.races.check(&access, &self.table[place.index].bytes)?);
             }
         }
         Ok(place)
@@ -60,45 +77,77 @@ impl Memory {
     /// Whether a write races can depend on what it has written.
     #[inline]
     fn settle(&mut self, index: usize) -> Result<()> {
-        if self.races.has_overwrite() { self.races.settle(&self.table[index].bytes) } else { Ok(()) }
+        if self.races.has_overwrite() {
+            self.races.settle(&self.table[index].bytes)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]
-    fn find(&mut self, pointer: Pointer, size: u64, align: u64, action: Action) -> Result<(Pointer, Place)> {
+    fn find(
+        &mut self,
+        pointer: Pointer,
+        size: u64,
+        align: u64,
+        action: Action,
+    ) -> Result<(Pointer, Place)> {
         let pointer = self.resolve(pointer.defined("the address")?);
         let Some(entry) = pointer.allocation().and_then(|id| self.entry(id)) else {
             return Err(self.dangling(pointer, size, action));
         };
         let offset = pointer.address().wrapping_sub(entry.extent.base);
-        let in_bounds = offset.checked_add(size).is_some_and(|end| end <= entry.extent.size);
+        let in_bounds = offset
+            .checked_add(size)
+            .is_some_and(|end| end <= entry.extent.size);
         let permitted = action == Action::Read || !entry.constant;
         let usable = in_bounds && permitted && pointer.address() & (align - 1) == 0;
         let dead = match entry.state {
             State::Live if usable => None,
-            State::Dormant(since) if usable && action == Action::Read => {
-                Some(Poison { cause: Cause::DeadStackObject, op: since.0 })
-            }
+            State::Dormant(since) if usable && action == Action::Read => Some(Poison {
+                cause: Cause::DeadStackObject,
+                op: since.0,
+            }),
             _ => return Err(refusal(entry, pointer, size, align, action)),
         };
-        Ok((pointer, Place { index: entry.id.index(), range: offset as usize..(offset + size) as usize, dead }))
+        Ok((
+            pointer,
+            Place {
+                index: entry.id.index(),
+                range: offset as usize..(offset + size) as usize,
+                dead,
+            },
+        ))
     }
 
     #[cold]
     fn dangling(&self, pointer: Pointer, size: u64, action: Action) -> Stop {
         let (what, address) = (describe(size, action), pointer.address());
-        let after_free = || Stop::ub(Ub::UseAfterFree, format!("{what} of memory that is no longer allocated"));
+        let after_free = || {
+            Stop::ub(
+                Ub::UseAfterFree,
+                format!("{what} of memory that is no longer allocated"),
+            )
+        };
         match self.freed(pointer) {
-            Some(freed) if pointer.allocation().is_some() || pointer.is_guessed() => freed.explain(after_free()),
+            Some(freed) if pointer.allocation().is_some() || pointer.is_guessed() => {
+                freed.explain(after_free())
+            }
             _ if pointer.allocation().is_some() => after_free(),
             _ if address == 0 => Stop::ub(Ub::Null, format!("{what} through a null pointer")),
-            _ if address < NULL_PAGE || !pointer.is_guessed() => {
-                Stop::ub(Ub::Null, format!("{what} at offset {address:#x} from a null pointer"))
-            }
-            _ => Stop::ub(Ub::OutOfBounds, format!("{what} at {address:#x}, where nothing is allocated")),
+            _ if address < NULL_PAGE || !pointer.is_guessed() => Stop::ub(
+                Ub::Null,
+                format!("{what} at offset {address:#x} from a null pointer"),
+            ),
+            _ => Stop::ub(
+                Ub::OutOfBounds,
+                format!("{what} at {address:#x}, where nothing is allocated"),
+            ),
         }
     }
 
-    /// Whether an access would pass the checks of bounds, lifetime and alignment. No watcher sees it.
+    /// Whether an access would pass the checks of bounds, lifetime and alignment. No watcher sees
+    /// it.
     pub fn probe(&mut self, pointer: Pointer, size: u64, align: u64, action: Action) -> Result<()> {
         self.find(pointer, size, align, action).map(|_| ())
     }
@@ -117,8 +166,8 @@ impl Memory {
         Ok(&entry.bytes[place.range])
     }
 
-    /// The bytes before the first for which `is_end` holds, and at most `limit`. Whether that byte was found is the
-    /// second result. The bytes looked at are read, as by [`Self::read_bytes`].
+    /// The bytes before the first for which `is_end` holds, and at most `limit`. Whether that byte
+    /// was found is the second result. The bytes looked at are read, as by [`Self::read_bytes`].
     pub fn read_until(
         &mut self,
         pointer: Pointer,
@@ -131,20 +180,25 @@ impl Memory {
         }
         let (_, place) = self.find(pointer, 1, 1, Action::Read)?;
         let rest = &self.table[place.index].bytes[place.range.start..];
-        let found = rest.iter().take(limit as usize).position(|&byte| is_end(byte));
+        let found = rest
+            .iter()
+            .take(limit as usize)
+            .position(|&byte| is_end(byte));
         // With no end inside the allocation, the read goes one byte past it and is reported.
         let size = found.map_or(limit.min(rest.len() as u64 + 1), |at| at as u64 + 1);
         let bytes = self.read_bytes(pointer, size, what)?;
         Ok((&bytes[..found.unwrap_or(bytes.len())], found.is_some()))
     }
 
-    /// The rest of the allocation, unchecked and unseen by watchers. The caller then reads what it has acted on.
+    /// The rest of the allocation, unchecked and unseen by watchers. The caller then reads what it
+    /// has acted on.
     pub(crate) fn peek(&mut self, pointer: Pointer) -> Result<&[u8]> {
         let (_, place) = self.find(pointer, 1, 1, Action::Read)?;
         Ok(&self.table[place.index].bytes[place.range.start..])
     }
 
-    /// Reads two ranges in step, for at most `limit` bytes, and gives the first two bytes for which `is_end` holds.
+    /// Reads two ranges in step, for at most `limit` bytes, and gives the first two bytes for which
+    /// `is_end` holds.
     pub(crate) fn read_pair_until(
         &mut self,
         pointers: [Pointer; 2],
@@ -155,10 +209,19 @@ impl Memory {
         if limit == 0 {
             return Ok(None);
         }
-        let places = [self.find(pointers[0], 1, 1, Action::Read)?, self.find(pointers[1], 1, 1, Action::Read)?];
+        let places = [
+            self.find(pointers[0], 1, 1, Action::Read)?,
+            self.find(pointers[1], 1, 1, Action::Read)?,
+        ];
         let [a, b] = places.map(|(_, place)| &self.table[place.index].bytes[place.range.start..]);
-        let found = a.iter().zip(b).take(limit as usize).position(|(&a, &b)| is_end(a, b));
-        let size = found.map_or(limit.min(a.len().min(b.len()) as u64 + 1), |at| at as u64 + 1);
+        let found = a
+            .iter()
+            .zip(b)
+            .take(limit as usize)
+            .position(|(&a, &b)| is_end(a, b));
+        let size = found.map_or(limit.min(a.len().min(b.len()) as u64 + 1), |at| {
+            at as u64 + 1
+        });
         let last = found.map(|at| [a[at], b[at]]);
         for pointer in pointers {
             self.read_bytes(pointer, size, what)?;
@@ -168,7 +231,11 @@ impl Memory {
 
     /// A C string, without its terminator.
     pub fn read_c_string(&mut self, pointer: Pointer) -> Result<&[u8]> {
-        Ok(self.read_until(pointer, u64::MAX, "a character of the string", |byte| byte == 0)?.0)
+        Ok(self
+            .read_until(pointer, u64::MAX, "a character of the string", |byte| {
+                byte == 0
+            })?
+            .0)
     }
 
     pub fn write_bytes(&mut self, pointer: Pointer, bytes: &[u8]) -> Result<()> {
@@ -181,7 +248,8 @@ impl Memory {
         })
     }
 
-    /// Sets every byte to an 8-bit number, which may be poison or undef. No bytes need no valid pointer.
+    /// Sets every byte to an 8-bit number, which may be poison or undef. No bytes need no valid
+    /// pointer.
     pub fn fill(&mut self, pointer: Pointer, size: u64, byte: &Number) -> Result<()> {
         if size == 0 {
             return Ok(());
@@ -233,12 +301,19 @@ impl Memory {
         }
         self.probe(source, size, 1, Action::Read)?;
         self.probe(target, size, 1, Action::Write)?;
-        Err(Stop::ub(Ub::Overlap, format!("the source and target of a copy of {size} bytes are {distance} apart")))
+        Err(Stop::ub(
+            Ub::Overlap,
+            format!("the source and target of a copy of {size} bytes are {distance} apart"),
+        ))
     }
 }
 
 fn describe(size: u64, action: Action) -> String {
-    format!("{} of {size} byte{}", action.noun(), if size == 1 { "" } else { "s" })
+    format!(
+        "{} of {size} byte{}",
+        action.noun(),
+        if size == 1 { "" } else { "s" }
+    )
 }
 
 #[cold]
@@ -249,16 +324,32 @@ fn refusal(entry: &Allocation, pointer: Pointer, size: u64, align: u64, action: 
         State::Unavailable(stop) => return stop.clone(),
         _ if offset.checked_add(size).is_none_or(|end| end > extent.size) => {
             let (offset, noun) = (offset as i64, extent.kind.noun());
-            Stop::ub(Ub::OutOfBounds, format!("{what} at offset {offset} of a {noun} of {} bytes", extent.size))
+            Stop::ub(
+                Ub::OutOfBounds,
+                format!(
+                    "{what} at offset {offset} of a {noun} of {} bytes",
+                    extent.size
+                ),
+            )
         }
         State::Dormant(since) if action != Action::Read => {
-            let stop = Stop::ub(Ub::UseAfterFree, format!("{what} to a stack object outside its lifetime"));
-            return extent.explain(stop).with_note(*since, "it has been dead since here");
+            let stop = Stop::ub(
+                Ub::UseAfterFree,
+                format!("{what} to a stack object outside its lifetime"),
+            );
+            return extent
+                .explain(stop)
+                .with_note(*since, "it has been dead since here");
         }
-        _ if entry.constant && action != Action::Read => Stop::ub(Ub::ConstantWrite, format!("{what} to a constant")),
+        _ if entry.constant && action != Action::Read => {
+            Stop::ub(Ub::ConstantWrite, format!("{what} to a constant"))
+        }
         _ => {
             let actual = 1u64 << pointer.address().trailing_zeros();
-            Stop::ub(Ub::Misaligned, format!("{what} needs alignment {align}, but the address has only {actual}"))
+            Stop::ub(
+                Ub::Misaligned,
+                format!("{what} needs alignment {align}, but the address has only {actual}"),
+            )
         }
     };
     extent.explain(stop)

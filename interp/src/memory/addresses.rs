@@ -1,7 +1,8 @@
 //! Addresses: handing them out, and finding the allocation at one.
 //!
-//! They only grow, so none is used twice and a list in order of allocation is sorted. Allocations never touch, and
-//! each is aligned exactly as asked and no better, so that an access which assumes more is caught.
+//! They only grow, so none is used twice and a list in order of allocation is sorted. Allocations
+//! never touch, and each is aligned exactly as asked and no better, so that an access which assumes
+//! more is caught.
 
 use crate::stop::{Result, Stop};
 use crate::value::AllocationId;
@@ -23,11 +24,23 @@ pub(super) struct Arena {
 impl Arena {
     /// For address spaces whose pointers have fewer than 64 bits.
     pub fn narrow() -> Self {
-        Self { next: SHARED_END, end: 1 << 32, gap: 16, bases: Vec::new(), freed: 0 }
+        Self {
+            next: SHARED_END,
+            end: 1 << 32,
+            gap: 16,
+            bases: Vec::new(),
+            freed: 0,
+        }
     }
 
     pub fn wide() -> Self {
-        Self { next: 0x10_0000_0000, end: 1 << 56, gap: 256, bases: Vec::new(), freed: 0 }
+        Self {
+            next: 0x10_0000_0000,
+            end: 1 << 56,
+            gap: 256,
+            bases: Vec::new(),
+            freed: 0,
+        }
     }
 
     pub fn covers(&self, address: u64) -> bool {
@@ -41,7 +54,11 @@ impl Arena {
     /// `align` is a power of two.
     #[inline]
     pub fn reserve(&mut self, size: u64, align: u64, id: AllocationId) -> Result<u64> {
-        let exhausted = || Stop::limit(format!("no addresses are left for {size} more bytes of memory"));
+        let exhausted = || {
+            Stop::limit(format!(
+                "no addresses are left for {size} more bytes of memory"
+            ))
+        };
         let base = self.advance(size, align).ok_or_else(exhausted)?;
         self.bases.push((base, id));
         Ok(base)

@@ -1,4 +1,5 @@
-//! One allocation: its bytes, which of their bits are defined, and the provenance of the pointers among them.
+//! One allocation: its bytes, which of their bits are defined, and the provenance of the pointers
+//! among them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -25,7 +26,8 @@ pub enum Kind {
     Shared,
     /// No bytes: the address of a function or block.
     Code,
-    /// Owned by the caller of the entry point or by the runtime library; the program cannot free it.
+    /// Owned by the caller of the entry point or by the runtime library; the program cannot free
+    /// it.
     External,
 }
 
@@ -74,8 +76,8 @@ pub(super) enum State {
 /// A key that no pointer matches.
 const NO_KEY: u64 = !0;
 
-/// A bit that is not defined is undef if its value is 0 and poison if it is 1. Zeroed pages therefore are fresh
-/// memory, and a large allocation costs nothing until it is touched.
+/// A bit that is not defined is undef if its value is 0 and poison if it is 1. Zeroed pages
+/// therefore are fresh memory, and a large allocation costs nothing until it is touched.
 #[derive(Clone, Debug)]
 pub(crate) struct Allocation {
     /// The id, while reading needs no check but bounds and alignment.
@@ -117,7 +119,11 @@ impl Allocation {
     pub(super) fn refresh_keys(&mut self) {
         let plain = matches!(self.state, State::Live) && self.watchers == 0;
         self.read_key = if plain { self.id.0 } else { NO_KEY };
-        self.write_key = if plain && !self.constant { self.id.0 } else { NO_KEY };
+        self.write_key = if plain && !self.constant {
+            self.id.0
+        } else {
+            NO_KEY
+        };
     }
 
     /// The words of `provenance` that the bytes touch.
@@ -154,7 +160,11 @@ impl Allocation {
     }
 
     pub(super) fn is_defined(&self, range: &Range<usize>) -> bool {
-        self.defined.is_empty() || self.defined[range.clone()].iter().fold(!0, |all, byte| all & byte) == !0
+        self.defined.is_empty()
+            || self.defined[range.clone()]
+                .iter()
+                .fold(!0, |all, byte| all & byte)
+                == !0
     }
 
     /// The bytes, which the caller overwrites with defined data.
@@ -190,24 +200,42 @@ impl Allocation {
 
     pub(super) fn poison_at(&self, offset: usize) -> Poison {
         let recorded = self.poison.range(..=offset).next_back();
-        recorded.map_or(Poison { cause: Cause::Unknown, op: NO_OP }, |(_, &poison)| poison)
+        recorded.map_or(
+            Poison {
+                cause: Cause::Unknown,
+                op: NO_OP,
+            },
+            |(_, &poison)| poison,
+        )
     }
 
     /// Where the first poison bit among the bytes came from.
     pub(super) fn first_poison(&self, mut range: Range<usize>) -> Option<Poison> {
         let defined = (!self.defined.is_empty()).then_some(&self.defined)?;
-        range.find(|&offset| self.bytes[offset] & !defined[offset] != 0).map(|offset| self.poison_at(offset))
+        range
+            .find(|&offset| self.bytes[offset] & !defined[offset] != 0)
+            .map(|offset| self.poison_at(offset))
     }
 
-    /// Copies bytes with all that is known of them. The source may be a copy of part of this allocation.
-    pub(super) fn copy_from(&mut self, start: usize, source: &Self, range: Range<usize>) -> Result<()> {
+    /// Copies bytes with all that is known of them. The source may be a copy of part of this
+    /// allocation.
+    pub(super) fn copy_from(
+        &mut self,
+        start: usize,
+        source: &Self,
+        range: Range<usize>,
+    ) -> Result<()> {
         let target = start..start + range.len();
-        self.overwrite(target.clone()).copy_from_slice(&source.bytes[range.clone()]);
+        self.overwrite(target.clone())
+            .copy_from_slice(&source.bytes[range.clone()]);
         if !source.is_defined(&range) {
             self.defined_mut()?[target.clone()].copy_from_slice(&source.defined[range.clone()]);
             if !source.poison.is_empty() {
                 self.record_poison(target, source.poison_at(range.start));
-                let moved = source.poison.range(range.clone()).map(|(at, &poison)| (at - range.start + start, poison));
+                let moved = source
+                    .poison
+                    .range(range.clone())
+                    .map(|(at, &poison)| (at - range.start + start, poison));
                 self.poison.extend(moved);
             }
         }
@@ -224,7 +252,10 @@ impl Allocation {
     /// A detached copy of some bytes, which start at the offset `range.start % 8` in it.
     pub(super) fn excerpt(&self, range: Range<usize>) -> Result<Self> {
         let lead = range.start % 8;
-        let mut excerpt = Self { bytes: zeroed(lead + range.len())?, ..Self::vacant(self.id) };
+        let mut excerpt = Self {
+            bytes: zeroed(lead + range.len())?,
+            ..Self::vacant(self.id)
+        };
         excerpt.copy_from(lead, self, range)?;
         Ok(excerpt)
     }

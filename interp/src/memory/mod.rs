@@ -1,8 +1,9 @@
-//! Memory: allocations with provenance, alignment and lifetimes, after LangRef's "Pointer Aliasing Rules" and
-//! "Object Lifetime".
+//! Memory: allocations with provenance, alignment and lifetimes, after LangRef's "Pointer Aliasing
+//! Rules" and "Object Lifetime".
 //!
-//! A pointer that went through an integer gets the provenance of whatever allocation is at its address. That may miss
-//! an access that strays exactly into another allocation, but it never invents a fault.
+//! A pointer that went through an integer gets the provenance of whatever allocation is at its
+//! address. That may miss an access that strays exactly into another allocation, but it never
+//! invents a fault.
 
 mod access;
 mod addresses;
@@ -66,7 +67,10 @@ impl Request {
     }
 
     pub fn zeroed(self) -> Self {
-        Self { zeroed: true, ..self }
+        Self {
+            zeroed: true,
+            ..self
+        }
     }
 
     pub(crate) fn size_and_alignment(&self) -> (u64, u64) {
@@ -75,12 +79,18 @@ impl Request {
 
     /// For shared memory, whose addresses each cluster uses again: see [`Memory::set_shared`].
     pub(crate) fn at(self, address: u64) -> Self {
-        Self { address: Some(address), ..self }
+        Self {
+            address: Some(address),
+            ..self
+        }
     }
 
     /// For an address space whose pointers have this many bits.
     pub fn pointer_width(self, width: u32) -> Self {
-        Self { narrow: width < 64, ..self }
+        Self {
+            narrow: width < 64,
+            ..self
+        }
     }
 }
 
@@ -155,9 +165,20 @@ impl Memory {
     pub(crate) fn reserve(&mut self, request: Request) -> Result<Pointer> {
         let index = self.vacant.pop().map_or_else(|| self.add_entry(), Ok)? as usize;
         let entry = &mut self.table[index];
-        let arena = if request.narrow { &mut self.narrow } else { &mut self.wide };
-        let base = request.address.map_or_else(|| arena.reserve(request.size, request.align, entry.id), Ok)?;
-        entry.extent = Extent { base, size: request.size, kind: request.kind, origin: Some(self.op) };
+        let arena = if request.narrow {
+            &mut self.narrow
+        } else {
+            &mut self.wide
+        };
+        let base = request
+            .address
+            .map_or_else(|| arena.reserve(request.size, request.align, entry.id), Ok)?;
+        entry.extent = Extent {
+            base,
+            size: request.size,
+            kind: request.kind,
+            origin: Some(self.op),
+        };
         entry.state = State::Live;
         self.used += OVERHEAD;
         Ok(Pointer::new(base, entry.id))
@@ -173,7 +194,8 @@ impl Memory {
         Ok(index as u32)
     }
 
-    /// Uses up the addresses that an allocation with 64-bit pointers would have. `align` is a power of two.
+    /// Uses up the addresses that an allocation with 64-bit pointers would have. `align` is a power
+    /// of two.
     #[inline]
     pub(crate) fn skip(&mut self, size: u64, align: u64) -> Option<()> {
         self.wide.advance(size, align).map(|_| ())
@@ -187,13 +209,19 @@ impl Memory {
 
     #[inline(always)]
     fn check_room(&self, size: u64) -> Result<()> {
-        if size.saturating_add(self.used + OVERHEAD) <= self.limit { Ok(()) } else { Err(self.refuse(size)) }
+        if size.saturating_add(self.used + OVERHEAD) <= self.limit {
+            Ok(())
+        } else {
+            Err(self.refuse(size))
+        }
     }
 
     #[cold]
     fn refuse(&self, size: u64) -> Stop {
         let (used, limit) = (self.used, self.limit);
-        Stop::limit(format!("allocating {size} bytes, with {used} in use, exceeds the memory limit of {limit}"))
+        Stop::limit(format!(
+            "allocating {size} bytes, with {used} in use, exceeds the memory limit of {limit}"
+        ))
     }
 
     #[inline(always)]
@@ -225,7 +253,14 @@ impl Memory {
         let size = entry.extent.size as usize;
         refill(&mut entry.bytes, size)?;
         let filling = self.filling.filter(|_| !is_zeroed);
-        refill(&mut entry.defined, if is_zeroed || filling.is_some() { 0 } else { size })?;
+        refill(
+            &mut entry.defined,
+            if is_zeroed || filling.is_some() {
+                0
+            } else {
+                size
+            },
+        )?;
         filling.into_iter().for_each(|byte| entry.bytes.fill(byte));
         entry.refresh_keys();
         self.used += entry.extent.size;
@@ -236,7 +271,12 @@ impl Memory {
     pub fn free(&mut self, pointer: Pointer, kind: Kind) -> Result<()> {
         let id = self.check_free(pointer, kind)?;
         let extent = self.table[id.index()].extent;
-        self.locate(Pointer::new(extent.base, id).with_tag(pointer.tag()), extent.size, 1, Action::Free)?;
+        self.locate(
+            Pointer::new(extent.base, id).with_tag(pointer.tag()),
+            extent.size,
+            1,
+            Action::Free,
+        )?;
         self.release(id);
         Ok(())
     }
@@ -248,14 +288,21 @@ impl Memory {
         let Some(entry) = pointer.allocation().and_then(|id| self.entry(id)) else {
             return Err(match self.freed(pointer) {
                 Some(freed) => freed.explain(invalid("this memory was already freed".into())),
-                None => invalid(format!("no live allocation starts at {:#x}", pointer.address())),
+                None => invalid(format!(
+                    "no live allocation starts at {:#x}",
+                    pointer.address()
+                )),
             });
         };
         let offset = pointer.address().wrapping_sub(entry.extent.base) as i64;
         let fault = match entry.extent.kind {
             own if own == kind && offset == 0 => return Ok(entry.id),
-            own if own == kind => format!("the pointer to free is at offset {offset} of its allocation"),
-            Kind::Heap | Kind::New => "this memory came from another allocator than the one that frees it".into(),
+            own if own == kind => {
+                format!("the pointer to free is at offset {offset} of its allocation")
+            }
+            Kind::Heap | Kind::New => {
+                "this memory came from another allocator than the one that frees it".into()
+            }
             own => format!("a {} cannot be freed", own.noun()),
         };
         Err(entry.extent.explain(invalid(fault)))
@@ -263,7 +310,9 @@ impl Memory {
 
     /// Ends an allocation, whatever its kind. Does nothing if it has ended already.
     pub fn release(&mut self, id: AllocationId) {
-        let Some(entry) = self.table.get_mut(id.index()).filter(|entry| entry.is(id)) else { return };
+        let Some(entry) = self.table.get_mut(id.index()).filter(|entry| entry.is(id)) else {
+            return;
+        };
         let extent = entry.extent;
         self.used -= entry.bytes.len() as u64 + OVERHEAD;
         if entry.bytes.len() > POOLED_BYTES {
@@ -288,7 +337,11 @@ impl Memory {
             return;
         }
         let table = &self.table;
-        let arena = if self.narrow.covers(extent.base) { &mut self.narrow } else { &mut self.wide };
+        let arena = if self.narrow.covers(extent.base) {
+            &mut self.narrow
+        } else {
+            &mut self.wide
+        };
         arena.release(id, |id| table[id.index()].is(id));
         let (history, kept) = match extent.kind {
             Kind::Stack => (&mut self.freed_stack, STACK_HISTORY),
@@ -297,7 +350,11 @@ impl Memory {
         if history.len() == kept {
             history.pop_front();
         }
-        history.push_back(Freed { id, extent, by: self.op });
+        history.push_back(Freed {
+            id,
+            extent,
+            by: self.op,
+        });
     }
 
     /// From now on a write is undefined.
@@ -314,11 +371,18 @@ impl Memory {
     #[inline]
     pub fn start_lifetime(&mut self, pointer: Pointer) -> Result<()> {
         let is_filled = self.filling.is_some();
-        let Some(entry) = self.stack_object(pointer) else { return Ok(()) };
-        let is_fresh = !is_filled && matches!(entry.state, State::Dormant(since) if Some(since) == entry.extent.origin);
+        let Some(entry) = self.stack_object(pointer) else {
+            return Ok(());
+        };
+        let is_fresh = !is_filled
+            && matches!(entry.state, State::Dormant(since) if Some(since) == entry.extent.origin);
         entry.state = State::Live;
         entry.refresh_keys();
-        if is_fresh { Ok(()) } else { entry.spoil(0..entry.bytes.len(), None) }
+        if is_fresh {
+            Ok(())
+        } else {
+            entry.spoil(0..entry.bytes.len(), None)
+        }
     }
 
     /// Until its lifetime starts again, the stack object reads as poison and must not be written.
@@ -331,11 +395,13 @@ impl Memory {
         }
     }
 
-    /// The stack object that a lifetime marker is about. On poison, or any other memory, the marker has no effect.
+    /// The stack object that a lifetime marker is about. On poison, or any other memory, the marker
+    /// has no effect.
     #[inline(always)]
     fn stack_object(&mut self, pointer: Pointer) -> Option<&mut Allocation> {
         let entry = self.entry_mut(pointer.allocation()?)?;
-        (entry.extent.kind == Kind::Stack && entry.extent.base == pointer.address()).then_some(entry)
+        (entry.extent.kind == Kind::Stack && entry.extent.base == pointer.address())
+            .then_some(entry)
     }
 
     fn alter(&mut self, id: AllocationId, change: impl FnOnce(&mut Allocation)) {
@@ -361,11 +427,15 @@ impl Memory {
 
     /// As [`Self::extent`], or a freed allocation that still has its history.
     pub fn past_extent(&self, pointer: Pointer) -> Option<Extent> {
-        self.extent(pointer).or_else(|| self.freed(pointer).map(|freed| freed.extent))
+        self.extent(pointer)
+            .or_else(|| self.freed(pointer).map(|freed| freed.extent))
     }
 
     pub fn live_allocations(&self) -> impl Iterator<Item = (AllocationId, Extent)> {
-        self.table.iter().filter(|entry| entry.is(entry.id)).map(|entry| (entry.id, entry.extent))
+        self.table
+            .iter()
+            .filter(|entry| entry.is(entry.id))
+            .map(|entry| (entry.id, entry.extent))
     }
 
     fn freed(&self, pointer: Pointer) -> Option<&Freed> {
@@ -373,26 +443,38 @@ impl Memory {
             Some(id) => freed.id == id,
             None => freed.extent.touches(pointer.address()),
         };
-        self.freed_stack.iter().rfind(is_it).or_else(|| self.freed_heap.iter().rfind(is_it))
+        self.freed_stack
+            .iter()
+            .rfind(is_it)
+            .or_else(|| self.freed_heap.iter().rfind(is_it))
     }
 
-    /// The pointer that an integer stands for. Where no allocation is at the address it has no provenance yet, but may
-    /// gain one when it has moved.
+    /// The pointer that an integer stands for. Where no allocation is at the address it has no
+    /// provenance yet, but may gain one when it has moved.
     #[inline]
     pub fn pointer_from_bits(&mut self, word: Word) -> Pointer {
         if !word.is_defined() || word.bits == 0 {
             return Pointer::from_bits(word);
         }
         let id = self.allocation_at(word.bits).map_or(0, |id| id.0);
-        Pointer(Word { bits: word.bits, meta: id | provenance::GUESSED })
+        Pointer(Word {
+            bits: word.bits,
+            meta: id | provenance::GUESSED,
+        })
     }
 
     /// Guesses again for a pointer whose guessed allocation does not hold its address.
     pub fn resolve(&mut self, pointer: Pointer) -> Pointer {
-        if !pointer.is_guessed() || self.extent(pointer).is_some_and(|extent| extent.touches(pointer.address())) {
+        if !pointer.is_guessed()
+            || self
+                .extent(pointer)
+                .is_some_and(|extent| extent.touches(pointer.address()))
+        {
             return pointer;
         }
-        Some(self.pointer_from_bits(pointer.to_bits())).filter(|new| new.allocation().is_some()).unwrap_or(pointer)
+        Some(self.pointer_from_bits(pointer.to_bits()))
+            .filter(|new| new.allocation().is_some())
+            .unwrap_or(pointer)
     }
 
     /// Names the allocations that the addresses of shared memory stand for from now on.
@@ -408,15 +490,28 @@ impl Memory {
 
     fn allocation_at(&mut self, address: u64) -> Option<AllocationId> {
         if address < addresses::SHARED_END {
-            return self.shared.iter().copied().find(|id| self.table[id.index()].extent.touches(address));
+            return self
+                .shared
+                .iter()
+                .copied()
+                .find(|id| self.table[id.index()].extent.touches(address));
         }
         if self.recent.is_empty() {
             self.recent = vec![AllocationId(0); RECENT_LOOKUPS];
         }
-        let holds = |memory: &Self, id| memory.entry(id).is_some_and(|entry| entry.extent.touches(address));
-        let bucket = ((address >> 6).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize % RECENT_LOOKUPS;
+        let holds = |memory: &Self, id| {
+            memory
+                .entry(id)
+                .is_some_and(|entry| entry.extent.touches(address))
+        };
+        let bucket =
+            ((address >> 6).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize % RECENT_LOOKUPS;
         if !holds(self, self.recent[bucket]) {
-            let arena = if self.narrow.covers(address) { &self.narrow } else { &self.wide };
+            let arena = if self.narrow.covers(address) {
+                &self.narrow
+            } else {
+                &self.wide
+            };
             self.recent[bucket] = arena.candidate(address).filter(|&id| holds(self, id))?;
         }
         Some(self.recent[bucket])
@@ -433,15 +528,32 @@ impl Allocation {
 impl Extent {
     /// Adds where the allocation came from.
     pub fn explain(&self, stop: Stop) -> Stop {
-        let Some(origin) = self.origin else { return stop };
-        let verb = if matches!(self.kind, Kind::Global | Kind::Code) { "is defined" } else { "was allocated" };
-        stop.with_note(origin, format!("the {} of {} bytes {verb} here", self.kind.noun(), self.size))
+        let Some(origin) = self.origin else {
+            return stop;
+        };
+        let verb = if matches!(self.kind, Kind::Global | Kind::Code) {
+            "is defined"
+        } else {
+            "was allocated"
+        };
+        stop.with_note(
+            origin,
+            format!(
+                "the {} of {} bytes {verb} here",
+                self.kind.noun(),
+                self.size
+            ),
+        )
     }
 }
 
 impl Freed {
     fn explain(&self, stop: Stop) -> Stop {
-        let event = if self.extent.kind == Kind::Stack { "it was released here" } else { "it was freed here" };
+        let event = if self.extent.kind == Kind::Stack {
+            "it was released here"
+        } else {
+            "it was freed here"
+        };
         self.extent.explain(stop).with_note(self.by, event)
     }
 }

@@ -1,6 +1,8 @@
-//! The block tier's accesses: live, unwatched, in bounds and aligned, or else `None` with nothing changed.
+//! The block tier's accesses: live, unwatched, in bounds and aligned, or else `None` with nothing
+//! changed.
 //!
-//! `cold_path` here marks what is out of line and need not be rare, so that the plainest access takes no jump.
+//! `cold_path` here marks what is out of line and need not be rare, so that the plainest access
+//! takes no jump.
 
 use std::hint::cold_path;
 
@@ -27,12 +29,20 @@ impl Address {
     /// One whose provenance is checked apart.
     #[inline(always)]
     pub fn of(bits: u64, misaligned: u8) -> Self {
-        Self { base: Word::defined(bits), delta: 0, offset: 0, misaligned }
+        Self {
+            base: Word::defined(bits),
+            delta: 0,
+            offset: 0,
+            misaligned,
+        }
     }
 
     #[inline(always)]
     pub fn bits(self) -> u64 {
-        self.base.bits.wrapping_add_signed(self.delta).wrapping_add(self.offset.into())
+        self.base
+            .bits
+            .wrapping_add_signed(self.delta)
+            .wrapping_add(self.offset.into())
     }
 
     /// The offset in the allocation, which is yet to be checked against its end.
@@ -46,11 +56,13 @@ impl Address {
         let from = self.base.bits.wrapping_sub(base) as usize;
         let start = from.wrapping_add_signed(self.delta as isize);
         let at = start.wrapping_add(self.offset as usize);
-        (from <= len && start <= len && base.wrapping_add(at as u64) as u8 & self.misaligned == 0).then_some(at)
+        (from <= len && start <= len && base.wrapping_add(at as u64) as u8 & self.misaligned == 0)
+            .then_some(at)
     }
 }
 
-/// At most 8 bytes, as a little-endian number. Arrays, unlike slices, are copied with no call even before inlining.
+/// At most 8 bytes, as a little-endian number. Arrays, unlike slices, are copied with no call even
+/// before inlining.
 #[inline(always)]
 pub(crate) fn word_of<const N: usize>(bytes: &[u8; N]) -> u64 {
     let mut word = [0; 8];
@@ -85,7 +97,9 @@ impl Memory {
 
     #[inline(always)]
     fn writable(&mut self, address: Address) -> Option<(&mut Allocation, usize)> {
-        let entry = self.table.get_mut(AllocationId(address.base.meta).index())?;
+        let entry = self
+            .table
+            .get_mut(AllocationId(address.base.meta).index())?;
         (entry.write_key == address.base.meta & self.key_bits).then_some(())?;
         let at = address.position_in(entry)?;
         Some((entry, at))
@@ -97,14 +111,23 @@ impl Memory {
         let entry = self.table.get(AllocationId(address.base.meta).index());
         entry.is_some_and(|entry| {
             entry.id.0 == address.base.meta & KEY_BITS
-                && address.position_in(entry).is_some_and(|at| at <= entry.bytes.len())
+                && address
+                    .position_in(entry)
+                    .is_some_and(|at| at <= entry.bytes.len())
         })
     }
 
     /// Whether the pointer's allocation has this many bytes from its address on.
     #[inline(always)]
     pub(crate) fn reaches(&self, base: Word, size: u64) -> bool {
-        u32::try_from(size).is_ok_and(|offset| self.contains(Address { base, delta: 0, offset, misaligned: 0 }))
+        u32::try_from(size).is_ok_and(|offset| {
+            self.contains(Address {
+                base,
+                delta: 0,
+                offset,
+                misaligned: 0,
+            })
+        })
     }
 
     /// A number of `N` bytes, with its undef bits.
@@ -121,7 +144,9 @@ impl Memory {
         // Any other write to these bytes would have cleared the provenance, so they are defined.
         match entry.provenance.get(at / 8) {
             Some(&meta) if meta != 0 && at.is_multiple_of(8) => Some(Word { bits, meta }),
-            _ if bits == 0 && chunk::<8>(&entry.defined, at).is_none_or(|defined| word_of(defined) == !0) => {
+            _ if bits == 0
+                && chunk::<8>(&entry.defined, at).is_none_or(|defined| word_of(defined) == !0) =>
+            {
                 Some(Word::defined(0))
             }
             _ => None,
@@ -129,7 +154,11 @@ impl Memory {
     }
 
     #[inline(always)]
-    pub(crate) fn quick_store<const N: usize>(&mut self, address: Address, bits: u64) -> Option<()> {
+    pub(crate) fn quick_store<const N: usize>(
+        &mut self,
+        address: Address,
+        bits: u64,
+    ) -> Option<()> {
         let (entry, at) = self.writable(address)?;
         entry.quick_store::<N>(at, bits)
     }
@@ -152,19 +181,31 @@ impl Memory {
 
     /// Lanes of `N` bytes that are all defined.
     #[inline(always)]
-    pub(crate) fn quick_lanes<const N: usize>(&self, address: Address, count: u8) -> Option<&[[u8; N]]> {
+    pub(crate) fn quick_lanes<const N: usize>(
+        &self,
+        address: Address,
+        count: u8,
+    ) -> Option<&[[u8; N]]> {
         let (entry, at) = self.readable(address)?;
         let range = at..at + N * usize::from(count);
         let mut all = !0;
         for byte in entry.defined.get(range.clone()).unwrap_or_default() {
             all &= byte;
         }
-        entry.bytes.get(range).filter(|_| all == !0).map(|bytes| bytes.as_chunks().0)
+        entry
+            .bytes
+            .get(range)
+            .filter(|_| all == !0)
+            .map(|bytes| bytes.as_chunks().0)
     }
 
     /// Lanes of `N` bytes that the caller overwrites with defined data.
     #[inline(always)]
-    pub(crate) fn quick_lanes_mut<const N: usize>(&mut self, address: Address, count: u8) -> Option<&mut [[u8; N]]> {
+    pub(crate) fn quick_lanes_mut<const N: usize>(
+        &mut self,
+        address: Address,
+        count: u8,
+    ) -> Option<&mut [[u8; N]]> {
         let (entry, at) = self.writable(address)?;
         let range = at..at + N * usize::from(count);
         (range.end <= entry.bytes.len()).then(|| entry.overwrite(range).as_chunks_mut().0)
@@ -175,7 +216,9 @@ impl Allocation {
     #[inline(always)]
     pub(super) fn quick_load<const N: usize>(&self, at: usize) -> Option<Word> {
         let bits = word_of::<N>(chunk(&self.bytes, at)?);
-        let Some(defined) = chunk::<N>(&self.defined, at) else { return Some(Word::defined(bits)) };
+        let Some(defined) = chunk::<N>(&self.defined, at) else {
+            return Some(Word::defined(bits));
+        };
         cold_path();
         let meta = word_of(defined) ^ word_of(&[!0; N]);
         (bits & meta == 0).then_some(Word { bits, meta })

@@ -14,7 +14,9 @@ use crate::value::{Fill, Pointer, Tensor, Value, static_shape, with_lane_type};
 type Bytes = SmallVec<[u8; 16]>;
 
 pub(crate) fn layout_of(ty: &Type, layout: &DataLayout) -> Result<Layout> {
-    layout.layout(ty).ok_or_else(|| Stop::unsupported(format!("a value of type {ty} in memory")))
+    layout
+        .layout(ty)
+        .ok_or_else(|| Stop::unsupported(format!("a value of type {ty} in memory")))
 }
 
 fn bytes_of(start: usize, width: u32) -> Range<usize> {
@@ -24,22 +26,35 @@ fn bytes_of(start: usize, width: u32) -> Range<usize> {
 impl Allocation {
     fn read_word(&self, start: usize, width: u32) -> Word {
         let range = bytes_of(start, width);
-        let gather = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)) & int::mask(width);
+        let gather = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .rfold(0, |word, &byte| word << 8 | u64::from(byte))
+                & int::mask(width)
+        };
         let bits = gather(&self.bytes[range.clone()]);
-        let undef = if self.defined.is_empty() { 0 } else { !gather(&self.defined[range]) & int::mask(width) };
+        let undef = if self.defined.is_empty() {
+            0
+        } else {
+            !gather(&self.defined[range]) & int::mask(width)
+        };
         match bits & undef {
             0 => Word { bits, meta: undef },
-            poisoned => Word::poison(self.poison_at(start + poisoned.trailing_zeros() as usize / 8)),
+            poisoned => {
+                Word::poison(self.poison_at(start + poisoned.trailing_zeros() as usize / 8))
+            }
         }
     }
 
-    /// LangRef leaves the bits above an odd width unspecified. They are zero here, as on every common target.
+    /// LangRef leaves the bits above an odd width unspecified. They are zero here, as on every
+    /// common target.
     fn write_word(&mut self, start: usize, width: u32, word: Word) -> Result<()> {
         let range = bytes_of(start, width);
         if let Some(poison) = word.as_poison() {
             return self.spoil(range, Some(poison));
         }
-        self.overwrite(range.clone()).copy_from_slice(&word.bits.to_le_bytes()[..range.len()]);
+        self.overwrite(range.clone())
+            .copy_from_slice(&word.bits.to_le_bytes()[..range.len()]);
         if !word.is_defined() {
             let defined = (!word.meta).to_le_bytes();
             self.defined_mut()?[range.clone()].copy_from_slice(&defined[..range.len()]);
@@ -55,7 +70,10 @@ impl Allocation {
         if let Some(poison) = self.first_poison(range.clone()) {
             return Number::poison(width, poison);
         }
-        let undef: Bytes = range.clone().map(|at| self.defined.get(at).map_or(0, |defined| !defined)).collect();
+        let undef: Bytes = range
+            .clone()
+            .map(|at| self.defined.get(at).map_or(0, |defined| !defined))
+            .collect();
         Number::from_le_bytes(width, &self.bytes[range], &undef)
     }
 
@@ -70,7 +88,10 @@ impl Allocation {
         let (bytes, undef) = number.to_le_bytes();
         self.overwrite(range.clone()).copy_from_slice(&bytes);
         if !number.is_defined() {
-            self.defined_mut()?[range].iter_mut().zip(undef).for_each(|(defined, undef)| *defined = !undef);
+            self.defined_mut()?[range]
+                .iter_mut()
+                .zip(undef)
+                .for_each(|(defined, undef)| *defined = !undef);
         }
         Ok(())
     }
@@ -87,14 +108,18 @@ impl Allocation {
         Ok(())
     }
 
-    /// A lane of a vector whose lanes are not whole bytes, from the bit `first` after the byte `start`.
+    /// A lane of a vector whose lanes are not whole bytes, from the bit `first` after the byte
+    /// `start`.
     fn read_bit_field(&self, start: usize, first: usize, width: u32) -> Number {
-        let (mut bits, mut undef): (Bytes, Bytes) = (smallvec![0; bytes_of(0, width).len()], Bytes::new());
+        let (mut bits, mut undef): (Bytes, Bytes) =
+            (smallvec![0; bytes_of(0, width).len()], Bytes::new());
         undef.resize(bits.len(), 0);
         for bit in 0..width as usize {
             let (at, shift) = (start + (first + bit) / 8, (first + bit) % 8);
-            let (value, flawed) =
-                (self.bytes[at] >> shift & 1, self.defined.get(at).map_or(0, |byte| !byte >> shift & 1));
+            let (value, flawed) = (
+                self.bytes[at] >> shift & 1,
+                self.defined.get(at).map_or(0, |byte| !byte >> shift & 1),
+            );
             if value & flawed != 0 {
                 return Number::poison(width, self.poison_at(at));
             }
@@ -107,7 +132,11 @@ impl Allocation {
     /// The bits must be defined zeros before.
     fn write_bit_field(&mut self, start: usize, first: usize, number: &Number) -> Result<()> {
         let ones = || smallvec![!0; bytes_of(0, number.width()).len()];
-        let (bits, flawed) = if number.as_poison().is_some() { (ones(), ones()) } else { number.to_le_bytes() };
+        let (bits, flawed) = if number.as_poison().is_some() {
+            (ones(), ones())
+        } else {
+            number.to_le_bytes()
+        };
         for bit in 0..number.width() as usize {
             let (at, shift) = (start + (first + bit) / 8, (first + bit) % 8);
             self.bytes[at] |= (bits[bit / 8] >> (bit % 8) & 1) << shift;
@@ -139,12 +168,19 @@ impl Rows {
             _ => own.stride.saturating_mul(8),
         };
         let stride = whole.stride as usize / outer.iter().product::<usize>().max(1);
-        Ok(Self { len, stride, lane_bits: lane_bits as usize })
+        Ok(Self {
+            len,
+            stride,
+            lane_bits: lane_bits as usize,
+        })
     }
 
     /// The offset of a lane's row, and its first bit in that row.
     fn position(&self, lane: usize) -> (usize, usize) {
-        (lane / self.len * self.stride, lane % self.len * self.lane_bits)
+        (
+            lane / self.len * self.stride,
+            lane % self.len * self.lane_bits,
+        )
     }
 
     /// Whether the lanes lie as a packed tensor holds them.
@@ -157,23 +193,33 @@ impl Rows {
 /// The fields of a struct or complex number, with their offsets.
 fn fields_of<'t>(ty: &'t Type, layout: &DataLayout) -> Result<SmallVec<[(&'t Type, usize); 8]>> {
     if let TypeKind::Complex(part) = ty.kind() {
-        return Ok(smallvec![(part, 0), (part, layout_of(part, layout)?.stride as usize)]);
+        return Ok(smallvec![
+            (part, 0),
+            (part, layout_of(part, layout)?.stride as usize)
+        ]);
     }
     match (ty.fields(), layout.field_offsets(ty)) {
-        (Some(fields), Some(offsets)) => Ok(fields.iter().zip(offsets.iter().map(|&at| at as usize)).collect()),
+        (Some(fields), Some(offsets)) => Ok(fields
+            .iter()
+            .zip(offsets.iter().map(|&at| at as usize))
+            .collect()),
         _ => Err(Stop::unsupported(format!("a value of type {ty} in memory"))),
     }
 }
 
 /// Whether the value is zero bytes throughout, where that is quick to see.
 fn is_zero(value: &Value, budget: &mut u32) -> bool {
-    let Some(rest) = budget.checked_sub(1) else { return false };
+    let Some(rest) = budget.checked_sub(1) else {
+        return false;
+    };
     *budget = rest;
     match value {
         Value::Number(number) => number.to_u64() == Some(0),
         Value::Pointer(pointer) => pointer.is_null(),
         Value::Fields(fields) => fields.iter().all(|field| is_zero(field, budget)),
-        Value::Tensor(tensor) => tensor.is_empty() || tensor.as_splat().is_some_and(|lane| is_zero(lane, budget)),
+        Value::Tensor(tensor) => {
+            tensor.is_empty() || tensor.as_splat().is_some_and(|lane| is_zero(lane, budget))
+        }
         Value::MemRef(_) | Value::Opaque(_) => false,
     }
 }
@@ -192,24 +238,40 @@ impl Memory {
     #[inline]
     pub fn load_word(&mut self, pointer: Pointer, width: u32, align: u64) -> Result<Word> {
         let place = self.locate(pointer, width.div_ceil(8).into(), align, Action::Read)?;
-        Ok(place.dead.map_or_else(|| self.table[place.index].read_word(place.range.start, width), Word::poison))
+        Ok(place.dead.map_or_else(
+            || self.table[place.index].read_word(place.range.start, width),
+            Word::poison,
+        ))
     }
 
     #[inline]
-    pub fn store_word(&mut self, pointer: Pointer, width: u32, align: u64, word: Word) -> Result<()> {
-        self.modify(pointer, (width.div_ceil(8).into(), align), |entry, range| {
-            entry.write_word(range.start, width, word)
-        })
+    pub fn store_word(
+        &mut self,
+        pointer: Pointer,
+        width: u32,
+        align: u64,
+        word: Word,
+    ) -> Result<()> {
+        self.modify(
+            pointer,
+            (width.div_ceil(8).into(), align),
+            |entry, range| entry.write_word(range.start, width, word),
+        )
     }
 
     /// A pointer of 64 bits.
     pub fn load_pointer(&mut self, pointer: Pointer, align: u64) -> Result<Pointer> {
         let place = self.locate(pointer, 8, align, Action::Read)?;
-        Ok(place.dead.map_or_else(|| self.read_pointer(place.index, place.range.start, 64), Pointer::poison))
+        Ok(place.dead.map_or_else(
+            || self.read_pointer(place.index, place.range.start, 64),
+            Pointer::poison,
+        ))
     }
 
     pub fn store_pointer(&mut self, pointer: Pointer, align: u64, stored: Pointer) -> Result<()> {
-        self.modify(pointer, (8, align), |entry, range| entry.write_pointer(range.start, 64, stored))
+        self.modify(pointer, (8, align), |entry, range| {
+            entry.write_pointer(range.start, 64, stored)
+        })
     }
 
     /// Reads adjacent numbers of 8, 16, 32 or 64 bits into some lanes of a tensor.
@@ -221,20 +283,32 @@ impl Memory {
         lanes: Range<usize>,
     ) -> Result<()> {
         let size = width as usize / 8;
-        let place = self.locate(pointer, (lanes.len() as u64).saturating_mul(size as u64), 1, Action::Read)?;
+        let place = self.locate(
+            pointer,
+            (lanes.len() as u64).saturating_mul(size as u64),
+            1,
+            Action::Read,
+        )?;
         let entry = &self.table[place.index];
         tensor.spread()?;
-        if place.dead.is_none() && tensor.packed_width() == Some(width) && entry.is_defined(&place.range) {
+        if place.dead.is_none()
+            && tensor.packed_width() == Some(width)
+            && entry.is_defined(&place.range)
+        {
             with_lane_type!(width, L => {
                 let target = &mut tensor.packed_mut::<L>().unwrap_or_default()[lanes];
                 bytemuck::cast_slice_mut(target).copy_from_slice(&entry.bytes[place.range]);
             });
             return Ok(());
         }
-        lanes.zip(place.range.step_by(size)).try_for_each(|(lane, start)| {
-            let word = place.dead.map_or_else(|| entry.read_word(start, width), Word::poison);
-            tensor.set(lane, Number::from_word(width, word).into())
-        })
+        lanes
+            .zip(place.range.step_by(size))
+            .try_for_each(|(lane, start)| {
+                let word = place
+                    .dead
+                    .map_or_else(|| entry.read_word(start, width), Word::poison);
+                tensor.set(lane, Number::from_word(width, word).into())
+            })
     }
 
     /// The inverse of [`Self::load_lanes`].
@@ -259,7 +333,13 @@ impl Memory {
     }
 
     /// `align` is a power of two.
-    pub fn load(&mut self, pointer: Pointer, ty: &Type, align: u64, layout: &DataLayout) -> Result<Value> {
+    pub fn load(
+        &mut self,
+        pointer: Pointer,
+        ty: &Type,
+        align: u64,
+        layout: &DataLayout,
+    ) -> Result<Value> {
         let size = layout_of(ty, layout)?.size;
         if size == 0 {
             return Value::filled(ty, Fill::Zero, layout);
@@ -271,16 +351,32 @@ impl Memory {
         }
     }
 
-    pub fn store(&mut self, pointer: Pointer, value: &Value, ty: &Type, align: u64, layout: &DataLayout) -> Result<()> {
+    pub fn store(
+        &mut self,
+        pointer: Pointer,
+        value: &Value,
+        ty: &Type,
+        align: u64,
+        layout: &DataLayout,
+    ) -> Result<()> {
         let size = layout_of(ty, layout)?.size;
         if size == 0 {
             return Ok(());
         }
-        self.modify(pointer, (size, align), |entry, range| entry.write(range.start, value, ty, layout, Padding::Undef))
+        self.modify(pointer, (size, align), |entry, range| {
+            entry.write(range.start, value, ty, layout, Padding::Undef)
+        })
     }
 
-    /// Stores into zeroed memory and leaves padding zero, as in an object file. Zeros touch no page.
-    pub fn initialise(&mut self, pointer: Pointer, value: &Value, ty: &Type, layout: &DataLayout) -> Result<()> {
+    /// Stores into zeroed memory and leaves padding zero, as in an object file. Zeros touch no
+    /// page.
+    pub fn initialise(
+        &mut self,
+        pointer: Pointer,
+        value: &Value,
+        ty: &Type,
+        layout: &DataLayout,
+    ) -> Result<()> {
         self.modify(pointer, (layout_of(ty, layout)?.size, 1), |entry, range| {
             entry.write(range.start, value, ty, layout, Padding::Zeroed)
         })
@@ -290,7 +386,10 @@ impl Memory {
         let word = self.table[index].read_word(start, width);
         let has_word = width == 64 && start.is_multiple_of(8) && word.is_defined();
         match self.table[index].provenance.get(start / 8) {
-            Some(&meta) if has_word && meta != 0 => Pointer(Word { bits: word.bits, meta }),
+            Some(&meta) if has_word && meta != 0 => Pointer(Word {
+                bits: word.bits,
+                meta,
+            }),
             recorded => {
                 let is_tracked = recorded.is_some();
                 let pointer = self.pointer_from_bits(word);
@@ -302,23 +401,38 @@ impl Memory {
         }
     }
 
-    fn read(&mut self, index: usize, start: usize, ty: &Type, layout: &DataLayout) -> Result<Value> {
+    fn read(
+        &mut self,
+        index: usize,
+        start: usize,
+        ty: &Type,
+        layout: &DataLayout,
+    ) -> Result<Value> {
         if let Some(width) = ty.bit_width() {
             return Ok(self.table[index].read_number(start, width).into());
         }
         if let TypeKind::Pointer { space } = ty.kind() {
-            return Ok(self.read_pointer(index, start, layout.pointer_width(*space).min(64)).into());
+            return Ok(self
+                .read_pointer(index, start, layout.pointer_width(*space).min(64))
+                .into());
         }
         if layout_of(ty, layout)?.size == 0 {
             return Value::filled(ty, Fill::Zero, layout);
         }
         let (Some(shape), Some(element)) = (static_shape(ty, layout), ty.element()) else {
             let fields = fields_of(ty, layout)?.into_iter();
-            let fields = fields.map(|(field, offset)| self.read(index, start + offset, field, layout));
+            let fields =
+                fields.map(|(field, offset)| self.read(index, start + offset, field, layout));
             return Ok(Value::from_fields(fields.collect::<Result<_>>()?));
         };
-        let (rows, len, entry) = (Rows::of(ty, &shape, layout)?, shape.iter().product(), &self.table[index]);
-        if let Some(width) = element.bit_width().filter(|&width| rows.is_dense(width, len))
+        let (rows, len, entry) = (
+            Rows::of(ty, &shape, layout)?,
+            shape.iter().product(),
+            &self.table[index],
+        );
+        if let Some(width) = element
+            .bit_width()
+            .filter(|&width| rows.is_dense(width, len))
             && let range = (start..start + len * rows.lane_bits / 8)
             && entry.is_defined(&range)
         {
@@ -330,15 +444,26 @@ impl Memory {
             return Ok(tensor.into());
         }
         let lane = |lane| match rows.position(lane) {
-            (row, bit) if rows.lane_bits.is_multiple_of(8) => self.read(index, start + row + bit / 8, element, layout),
-            (row, bit) => Ok(self.table[index].read_bit_field(start + row, bit, rows.lane_bits as u32).into()),
+            (row, bit) if rows.lane_bits.is_multiple_of(8) => {
+                self.read(index, start + row + bit / 8, element, layout)
+            }
+            (row, bit) => Ok(self.table[index]
+                .read_bit_field(start + row, bit, rows.lane_bits as u32)
+                .into()),
         };
         Ok(Tensor::from_fn(&shape, lane)?.into())
     }
 }
 
 impl Allocation {
-    fn write(&mut self, start: usize, value: &Value, ty: &Type, layout: &DataLayout, padding: Padding) -> Result<()> {
+    fn write(
+        &mut self,
+        start: usize,
+        value: &Value,
+        ty: &Type,
+        layout: &DataLayout,
+        padding: Padding,
+    ) -> Result<()> {
         let ill_typed = || Stop::invalid(format!("the value to store does not have the type {ty}"));
         match (value, ty.kind()) {
             (Value::Number(number), _) if ty.bit_width() == Some(number.width()) => {
@@ -363,7 +488,9 @@ impl Allocation {
                 }
                 self.pad(written..start + size, padding)
             }
-            (Value::Tensor(tensor), Some(element)) if static_shape(ty, layout).as_deref() == Some(tensor.shape()) => {
+            (Value::Tensor(tensor), Some(element))
+                if static_shape(ty, layout).as_deref() == Some(tensor.shape()) =>
+            {
                 let rows = Rows::of(ty, tensor.shape(), layout)?;
                 self.write_lanes(start..start + size, tensor, &rows, element, layout, padding)
             }
@@ -381,9 +508,13 @@ impl Allocation {
         padding: Padding,
     ) -> Result<()> {
         let start = range.start;
-        if let Some(width) = tensor.packed_width().filter(|&width| rows.is_dense(width, tensor.len())) {
+        if let Some(width) = tensor
+            .packed_width()
+            .filter(|&width| rows.is_dense(width, tensor.len()))
+        {
             let bytes = with_lane_type!(width, L => bytemuck::cast_slice(tensor.packed::<L>().unwrap_or_default()));
-            self.overwrite(start..start + bytes.len()).copy_from_slice(bytes);
+            self.overwrite(start..start + bytes.len())
+                .copy_from_slice(bytes);
             return Ok(());
         }
         let is_bit_packed = !rows.lane_bits.is_multiple_of(8);
@@ -393,13 +524,22 @@ impl Allocation {
         } else if lane_size * tensor.len() < range.len() {
             self.pad(range, padding)?;
         }
-        tensor.iter().enumerate().try_for_each(|(index, lane)| match rows.position(index) {
-            (row, bit) if is_bit_packed => self.write_bit_field(start + row, bit, lane.number()?),
-            (row, bit) => self.write(start + row + bit / 8, &lane, element, layout, padding),
-        })
+        tensor
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, lane)| match rows.position(index) {
+                (row, bit) if is_bit_packed => {
+                    self.write_bit_field(start + row, bit, lane.number()?)
+                }
+                (row, bit) => self.write(start + row + bit / 8, &lane, element, layout, padding),
+            })
     }
 
     fn pad(&mut self, range: Range<usize>, padding: Padding) -> Result<()> {
-        if padding == Padding::Undef { self.spoil(range, None) } else { Ok(()) }
+        if padding == Padding::Undef {
+            self.spoil(range, None)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -10,8 +10,9 @@ use super::{Extent, Memory};
 use crate::stop::{Result, Stop};
 use crate::value::{AllocationId, Pointer};
 
-/// How many times in one run a promise may start to be watched or see an access, and how many are watched at once.
-/// Optimised code makes promises in nearly every call, and a watched access is many times slower than another.
+/// How many times in one run a promise may start to be watched or see an access, and how many are
+/// watched at once. Optimised code makes promises in nearly every call, and a watched access is
+/// many times slower than another.
 const PROMISE_BUDGET: u32 = 1 << 18;
 const MAX_PROMISES: usize = 64;
 const MAX_LOGGED: usize = 1 << 20;
@@ -110,15 +111,19 @@ pub(super) struct Watchers {
 impl Watchers {
     /// Grows with each watcher that comes or is refused. `None` while there is any.
     pub fn fingerprint(&self) -> Option<u64> {
-        self.entries.is_empty().then(|| self.issued + u64::from(self.spent) + u64::from(self.last_tag))
+        self.entries
+            .is_empty()
+            .then(|| self.issued + u64::from(self.spent) + u64::from(self.last_tag))
     }
 
-    /// An access that continues the one before is joined to it, and past a limit the rest of one op's are dropped.
+    /// An access that continues the one before is joined to it, and past a limit the rest of one
+    /// op's are dropped.
     #[cold]
     pub fn add_to_log(&mut self, access: Access) {
         let Some(log) = &mut self.log else { return };
         let is_continued = |last: &&mut Access| {
-            (last.action, last.allocation, last.offset + last.size) == (access.action, access.allocation, access.offset)
+            (last.action, last.allocation, last.offset + last.size)
+                == (access.action, access.allocation, access.offset)
         };
         if let Some(last) = log.last_mut().filter(is_continued) {
             last.size += access.size;
@@ -128,7 +133,8 @@ impl Watchers {
     }
 
     pub fn check(&mut self, access: &Access, contents: &[u8]) -> Result<()> {
-        let concerned = |entry: &&mut Entry| entry.allocation.is_none_or(|own| own == access.allocation);
+        let concerned =
+            |entry: &&mut Entry| entry.allocation.is_none_or(|own| own == access.allocation);
         for entry in self.entries.iter_mut().rev().filter(concerned) {
             self.spent = self.spent.saturating_add(entry.is_promise.into());
             if entry.thread.is_none_or(|thread| thread == self.thread) {
@@ -158,7 +164,11 @@ impl Memory {
     /// As [`Self::watch`] on all memory, for the running thread's accesses.
     pub(crate) fn watch_own_accesses(&mut self, watcher: impl Watcher) -> WatcherId {
         let (id, thread) = (self.watch(None, watcher), self.watchers.thread);
-        self.watchers.entries.last_mut().into_iter().for_each(|entry| entry.thread = Some(thread));
+        self.watchers
+            .entries
+            .last_mut()
+            .into_iter()
+            .for_each(|entry| entry.thread = Some(thread));
         id
     }
 
@@ -176,7 +186,9 @@ impl Memory {
     ) -> Option<WatcherId> {
         if self.watchers.entries.len() >= MAX_PROMISES {
             let table = &self.table;
-            self.watchers.entries.retain(|entry| entry.allocation.is_none_or(|id| table[id.index()].is(id)));
+            self.watchers
+                .entries
+                .retain(|entry| entry.allocation.is_none_or(|id| table[id.index()].is(id)));
         }
         self.watchers.spent = self.watchers.spent.saturating_add(1);
         if !self.watches_promises() || self.watchers.entries.len() >= MAX_PROMISES {
@@ -190,7 +202,8 @@ impl Memory {
     }
 
     pub(super) fn show_watchers(&mut self, access: &Access) -> Result<()> {
-        self.watchers.check(access, &self.table[access.allocation.index()].bytes)?;
+        self.watchers
+            .check(access, &self.table[access.allocation.index()].bytes)?;
         while !self.watches_promises()
             && let Some(entry) = self.watchers.entries.iter().find(|entry| entry.is_promise)
         {
@@ -240,7 +253,8 @@ impl Memory {
         self.watchers.thread = thread;
     }
 
-    /// The pointer under a new tag. No tag is used twice, since a stale copy would pass for the new pointer.
+    /// The pointer under a new tag. No tag is used twice, since a stale copy would pass for the new
+    /// pointer.
     pub(crate) fn retag(&mut self, source: Pointer) -> Option<Pointer> {
         let Some(tag) = self.watchers.last_tag.checked_add(1) else {
             self.watchers.spent = PROMISE_BUDGET;
@@ -250,7 +264,11 @@ impl Memory {
         self.watchers.last_tag = tag;
         let tagged = source.with_tag(tag);
         let concerned = |entry: &&mut Entry| entry.allocation == source.allocation();
-        self.watchers.entries.iter_mut().filter(concerned).for_each(|entry| entry.watcher.note_tag(source, tagged));
+        self.watchers
+            .entries
+            .iter_mut()
+            .filter(concerned)
+            .for_each(|entry| entry.watcher.note_tag(source, tagged));
         Some(tagged)
     }
 
@@ -264,14 +282,23 @@ impl Memory {
     }
 
     pub fn unwatch(&mut self, id: WatcherId) {
-        if let Some(position) = self.watchers.entries.iter().rposition(|entry| entry.id == id) {
+        if let Some(position) = self
+            .watchers
+            .entries
+            .iter()
+            .rposition(|entry| entry.id == id)
+        {
             let entry = self.watchers.entries.remove(position);
             self.count_watcher(entry.allocation, -1);
         }
     }
 
     pub fn watcher_mut<W: Watcher>(&mut self, id: WatcherId) -> Option<&mut W> {
-        let entry = self.watchers.entries.iter_mut().rfind(|entry| entry.id == id)?;
+        let entry = self
+            .watchers
+            .entries
+            .iter_mut()
+            .rfind(|entry| entry.id == id)?;
         (&mut *entry.watcher as &mut dyn Any).downcast_mut()
     }
 
@@ -283,10 +310,19 @@ impl Memory {
     fn count_watcher(&mut self, allocation: Option<AllocationId>, change: i32) {
         match allocation {
             None => {
-                self.watchers.everywhere = self.watchers.everywhere.wrapping_add_signed(change as isize);
-                self.key_bits = if self.watchers.everywhere == 0 { super::quick::KEY_BITS } else { 0 };
+                self.watchers.everywhere = self
+                    .watchers
+                    .everywhere
+                    .wrapping_add_signed(change as isize);
+                self.key_bits = if self.watchers.everywhere == 0 {
+                    super::quick::KEY_BITS
+                } else {
+                    0
+                };
             }
-            Some(id) => self.alter(id, |entry| entry.watchers = entry.watchers.wrapping_add_signed(change)),
+            Some(id) => self.alter(id, |entry| {
+                entry.watchers = entry.watchers.wrapping_add_signed(change)
+            }),
         }
     }
 }

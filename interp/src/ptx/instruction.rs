@@ -64,7 +64,12 @@ pub(super) enum Scalar {
 impl Scalar {
     fn from_name(name: &str) -> Option<Self> {
         let (name, count) = name.strip_suffix("x2").map_or((name, 1), |name| (name, 2));
-        let width = || name[1..].parse().ok().filter(|width| [8, 16, 32, 64, 128].contains(width) && count == 1);
+        let width = || {
+            name[1..]
+                .parse()
+                .ok()
+                .filter(|width| [8, 16, 32, 64, 128].contains(width) && count == 1)
+        };
         Some(match name {
             "pred" => Self::Unsigned(1),
             "e4m3" => Self::Float(Format::F8E4M3FN, count),
@@ -90,18 +95,29 @@ impl Scalar {
 
     /// The value of an integer of at most 64 bits, if it is defined.
     pub fn value(self, number: &Number) -> Option<i128> {
-        if self.is_signed() { number.to_i64().map(i128::from) } else { number.to_u64().map(i128::from) }
+        if self.is_signed() {
+            number.to_i64().map(i128::from)
+        } else {
+            number.to_u64().map(i128::from)
+        }
     }
 
     /// The nearest integer that this type holds.
     pub fn clamp(self, value: i128) -> i128 {
-        let least = if self.is_signed() { -1 << (self.width() - 1) } else { 0 };
+        let least = if self.is_signed() {
+            -1 << (self.width() - 1)
+        } else {
+            0
+        };
         value.clamp(least, least + (1 << self.width()) - 1)
     }
 
     /// As a register that is wider than this type gets the number.
     pub fn extended(self, number: Number) -> Number {
-        number.to_i64().filter(|_| self.is_signed()).map_or(number, |value| Number::from_i64(64, value))
+        number
+            .to_i64()
+            .filter(|_| self.is_signed())
+            .map_or(number, |value| Number::from_i64(64, value))
     }
 }
 
@@ -113,9 +129,18 @@ impl Modifiers<'_> {
 
     /// State spaces, which an address here carries by itself, and hints to the caches.
     pub(super) fn ignore_spaces(&mut self) {
-        self.ignore(&["global", "local", "const", "param", "shared", "shared::cta", "shared::cluster"]);
+        self.ignore(&[
+            "global",
+            "local",
+            "const",
+            "param",
+            "shared",
+            "shared::cta",
+            "shared::cluster",
+        ]);
         self.ignore(&["ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "weak"]);
-        self.0.retain(|part| !part.starts_with("L1::") && !part.starts_with("L2::"));
+        self.0
+            .retain(|part| !part.starts_with("L1::") && !part.starts_with("L2::"));
     }
 
     pub(super) fn ordering(&mut self) -> Option<Ordering> {
@@ -135,7 +160,9 @@ impl Modifiers<'_> {
 
     /// The length of `.v2`, `.v4` or `.v8`.
     pub(super) fn vector(&mut self) -> usize {
-        self.one_of(&["v2", "v4", "v8"]).and_then(|part| part[1..].parse().ok()).unwrap_or(1)
+        self.one_of(&["v2", "v4", "v8"])
+            .and_then(|part| part[1..].parse().ok())
+            .unwrap_or(1)
     }
 }
 
@@ -149,16 +176,29 @@ impl Instruction {
     pub fn new(statements: &[Statement], index: usize) -> Self {
         let statement = &statements[index];
         let mut operands = statement.operands.clone();
-        let action = statement.target.map(Action::Jump).or_else(|| action(statements, index, &mut operands));
+        let action = statement
+            .target
+            .map(Action::Jump)
+            .or_else(|| action(statements, index, &mut operands));
         let unknown = || {
             let stop = Stop::unsupported(format!("the PTX instruction `{}`", statement.name));
             Action::Now(Box::new(move |_, _| Err(stop.clone())))
         };
-        Self { guard: statement.guard.clone(), operands, action: action.unwrap_or_else(unknown) }
+        Self {
+            guard: statement.guard.clone(),
+            operands,
+            action: action.unwrap_or_else(unknown),
+        }
     }
 
     pub fn assign(&self, registers: &mut [Value], results: Values) {
-        for (target, result) in self.operands.first().map_or(&[][..], Operand::parts).iter().zip(results) {
+        for (target, result) in self
+            .operands
+            .first()
+            .map_or(&[][..], Operand::parts)
+            .iter()
+            .zip(results)
+        {
             if let Operand::Register(register) = target {
                 registers[*register] = result;
             }
@@ -168,7 +208,12 @@ impl Instruction {
 
 /// Whether the next statement repeats this one until it gives true.
 fn is_spun_on(statements: &[Statement], index: usize) -> bool {
-    let Some(Statement { guard: Some(Operand::Not(guard)), target, .. }) = statements.get(index + 1) else {
+    let Some(Statement {
+        guard: Some(Operand::Not(guard)),
+        target,
+        ..
+    }) = statements.get(index + 1)
+    else {
         return false;
     };
     let is_result = matches!((&**guard, statements[index].operands.first()),
@@ -179,17 +224,24 @@ fn is_spun_on(statements: &[Statement], index: usize) -> bool {
 fn action(statements: &[Statement], index: usize, operands: &mut Vec<Operand>) -> Option<Action> {
     let mut parts = statements[index].name.split('.');
     let (name, modifiers) = (parts.next()?, &mut Modifiers(parts.collect()));
-    let is_float = modifiers.0.last().is_some_and(|last| matches!(Scalar::from_name(last), Some(Scalar::Float(..))));
+    let is_float = modifiers
+        .0
+        .last()
+        .is_some_and(|last| matches!(Scalar::from_name(last), Some(Scalar::Float(..))));
     let action = match name {
         "mov" | "cvt" | "cvta" => convert::action(name, modifiers),
         "setp" | "set" | "selp" | "slct" | "testp" => compare::action(name, modifiers),
-        "ld" | "ldu" | "st" | "atom" | "red" | "fence" | "membar" | "mapa" | "getctarank" | "prefetch"
-        | "prefetchu" | "createpolicy" => memory::action(name, modifiers),
+        "ld" | "ldu" | "st" | "atom" | "red" | "fence" | "membar" | "mapa" | "getctarank"
+        | "prefetch" | "prefetchu" | "createpolicy" => memory::action(name, modifiers),
         "cp" | "tensormap" => bulk::action(name, modifiers),
         "mbarrier" => sync::mbarrier(modifiers, is_spun_on(statements, index)),
-        "bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" | "setmaxnreg"
-        | "nanosleep" | "griddepcontrol" | "trap" | "exit" => sync::action(name, modifiers),
-        "mma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix" => matrices::action(name, modifiers),
+        "bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "elect" | "activemask"
+        | "setmaxnreg" | "nanosleep" | "griddepcontrol" | "trap" | "exit" => {
+            sync::action(name, modifiers)
+        }
+        "mma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix" => {
+            matrices::action(name, modifiers)
+        }
         _ if is_float => float(name, modifiers),
         _ => integer::action(name, modifiers, operands, statements[index].carry),
     };
@@ -198,7 +250,9 @@ fn action(statements: &[Statement], index: usize, operands: &mut Vec<Operand>) -
 
 /// Arithmetic on floats is the NVVM intrinsic that has the same modifiers.
 fn float(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    let suffix = std::mem::take(&mut modifiers.0).join(".").to_ascii_lowercase();
+    let suffix = std::mem::take(&mut modifiers.0)
+        .join(".")
+        .to_ascii_lowercase();
     let (intrinsic, is_swapped) = match (name, &*suffix) {
         ("copysign", "f32") => ("__nv_copysignf".into(), true),
         ("copysign", "f64") => ("__nv_copysign".into(), true),
@@ -209,10 +263,15 @@ fn float(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let function = functions::find(&intrinsic)?;
     computing(move |m, x| {
         if x.len() > function.parameters.len() + 1 {
-            return Err(Stop::unsupported(format!("`{intrinsic}` in PTX with {} operands", x.len())));
+            return Err(Stop::unsupported(format!(
+                "`{intrinsic}` in PTX with {} operands",
+                x.len()
+            )));
         }
         let widths = function.parameters.iter().zip(1..);
-        let mut arguments = widths.map(|(&width, index)| x.number(m, index, width)).collect::<Result<Vec<_>>>()?;
+        let mut arguments = widths
+            .map(|(&width, index)| x.number(m, index, width))
+            .collect::<Result<Vec<_>>>()?;
         if is_swapped {
             arguments.reverse();
         }

@@ -21,8 +21,13 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         "wgmma" if modifiers.has("mma_async") => by_warpgroup(modifiers),
         "wgmma" => group_action(Queue::Wgmma, modifiers),
         "movmatrix" => {
-            ["m8n8", "trans", "b16"].iter().all(|part| modifiers.has(part)).then_some(())?;
-            blocking(|m, x| entries(m, x, 1, 16).and_then(|own| mma::transpose_tile(m, own, in_registers)))
+            ["m8n8", "trans", "b16"]
+                .iter()
+                .all(|part| modifiers.has(part))
+                .then_some(())?;
+            blocking(|m, x| {
+                entries(m, x, 1, 16).and_then(|own| mma::transpose_tile(m, own, in_registers))
+            })
         }
         _ => move_tiles(name == "ldmatrix", modifiers),
     }
@@ -32,14 +37,24 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
 fn entries(m: &mut Machine<'_>, x: Operands<'_>, index: usize, width: u32) -> Result<Vec<Number>> {
     let registers = x.numbers(m, index, width.max(32))?;
     let split = |register: &Number| {
-        (0..register.width()).step_by(width as usize).map(|at| register.extract(at, width)).collect::<Vec<_>>()
+        (0..register.width())
+            .step_by(width as usize)
+            .map(|at| register.extract(at, width))
+            .collect::<Vec<_>>()
     };
     Ok(registers.iter().flat_map(split).collect())
 }
 
 fn in_registers(_: &mut Machine<'_>, entries: Vec<Number>) -> Step {
-    let each = entries.first().map_or(1, |first| (32 / first.width()).max(1));
-    let join = |parts: &[Number]| parts.iter().fold(Number::zero(0), |low, part| low.concat(part)).into();
+    let each = entries
+        .first()
+        .map_or(1, |first| (32 / first.width()).max(1));
+    let join = |parts: &[Number]| {
+        parts
+            .iter()
+            .fold(Number::zero(0), |low, part| low.concat(part))
+            .into()
+    };
     Flow::results(entries.chunks(each as usize).map(join))
 }
 
@@ -49,13 +64,21 @@ fn product(modifiers: &mut Modifiers<'_>) -> Option<Product> {
     let [d, a, b, c] = [(); 4].map(|()| modifiers.take(Entry::from_name));
     modifiers.ignore(&["popc", "and"]);
     let (saturates, is_xor) = (modifiers.has("satfinite"), modifiers.has("xor"));
-    Some(Product { c: c.or(d)?, saturates, is_xor, ..Product::new(shape, a?, b?, d?) })
+    Some(Product {
+        c: c.or(d)?,
+        saturates,
+        is_xor,
+        ..Product::new(shape, a?, b?, d?)
+    })
 }
 
 fn by_warp(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let product = product(modifiers)?;
     modifiers.ignore(&["rn"]);
-    let is_across = [modifiers.one_of(&["row", "col"])? == "col", modifiers.one_of(&["row", "col"])? == "row"];
+    let is_across = [
+        modifiers.one_of(&["row", "col"])? == "col",
+        modifiers.one_of(&["row", "col"])? == "row",
+    ];
 
     blocking(move |m, x| {
         let own = [
@@ -67,13 +90,17 @@ fn by_warp(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     })
 }
 
-/// After D, A, B and `scale-d` may come the signs of A and B, and then whether each that is in memory is transposed.
+/// After D, A, B and `scale-d` may come the signs of A and B, and then whether each that is in
+/// memory is transposed.
 fn by_warpgroup(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let product = product(modifiers)?;
     blocking(move |m, x| {
         let is_in_memory = !matches!(x.get(1)?, Operand::Vector(_));
         let descriptor = |m: &mut Machine<'_>, index, transposition| {
-            let (bits, is_transposed) = (x.control(m, index, 64)?, x.optional(m, transposition)?.unwrap_or(0) != 0);
+            let (bits, is_transposed) = (
+                x.control(m, index, 64)?,
+                x.optional(m, transposition)?.unwrap_or(0) != 0,
+            );
             Descriptor::decode(m, bits, is_transposed)
         };
         let a = if is_in_memory {
@@ -82,16 +109,31 @@ fn by_warpgroup(modifiers: &mut Modifiers<'_>) -> Option<Action> {
             Left::Registers(entries(m, x, 1, product.a.width())?)
         };
         let b = descriptor(m, 2, 6 + usize::from(is_in_memory))?;
-        let sums = (x.control(m, 3, 1)? != 0).then(|| entries(m, x, 0, product.c.width())).transpose()?;
+        let sums = (x.control(m, 3, 1)? != 0)
+            .then(|| entries(m, x, 0, product.c.width()))
+            .transpose()?;
         let is_negated = x.optional(m, 4)? != x.optional(m, 5)?;
-        wgmma::multiply(m, Product { is_negated, ..product }, a, b, sums, in_registers)
+        wgmma::multiply(
+            m,
+            Product {
+                is_negated,
+                ..product
+            },
+            a,
+            b,
+            sums,
+            in_registers,
+        )
     })
 }
 
 fn move_tiles(is_load: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore_spaces();
     (modifiers.has("m8n8") && modifiers.has("b16")).then_some(())?;
-    let (count, is_transposed) = (modifiers.one_of(&["x1", "x2", "x4"])?[1..].parse().ok()?, modifiers.has("trans"));
+    let (count, is_transposed) = (
+        modifiers.one_of(&["x1", "x2", "x4"])?[1..].parse().ok()?,
+        modifiers.has("trans"),
+    );
     blocking(move |m, x| {
         let row = x.address(m, is_load.into())?;
         if is_load {

@@ -33,8 +33,12 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         }),
         "getctarank" => modifiers.scalar().and_then(|ty| {
             computing(move |m, x| {
-                let pointer = x.value(m, 1, ty.width()).and_then(|address| as_pointer(m, &address))?;
-                let rank = m.shared_rank(pointer).ok_or_else(|| broken("the address is not in shared memory"))?;
+                let pointer = x
+                    .value(m, 1, ty.width())
+                    .and_then(|address| as_pointer(m, &address))?;
+                let rank = m
+                    .shared_rank(pointer)
+                    .ok_or_else(|| broken("the address is not in shared memory"))?;
                 Ok(Value::int(32, rank.into()))
             })
         }),
@@ -62,7 +66,11 @@ struct Cells {
 impl Cells {
     fn of(modifiers: &mut Modifiers<'_>) -> Option<Self> {
         let scalar = modifiers.scalar().filter(|scalar| scalar.width() >= 8)?;
-        Some(Self { scalar, count: modifiers.vector(), ty: Type::integer(scalar.width()) })
+        Some(Self {
+            scalar,
+            count: modifiers.vector(),
+            ty: Type::integer(scalar.width()),
+        })
     }
 
     fn size(&self) -> u64 {
@@ -83,24 +91,38 @@ impl Cells {
 
     fn values(&self, m: &mut Machine<'_>, x: Operands<'_>, index: usize) -> Result<Vec<Number>> {
         let values = x.numbers(m, index, self.scalar.width())?;
-        let miscounted = || Stop::invalid(format!("the PTX instruction needs a vector of {}", self.count));
-        Some(values).filter(|values| values.len() == self.count).ok_or_else(miscounted)
+        let miscounted = || {
+            Stop::invalid(format!(
+                "the PTX instruction needs a vector of {}",
+                self.count
+            ))
+        };
+        Some(values)
+            .filter(|values| values.len() == self.count)
+            .ok_or_else(miscounted)
     }
 
     fn store(&self, m: &mut Machine<'_>, x: Operands<'_>, atomic: Option<Atomic>) -> Result<()> {
         let (start, values) = (x.address(m, 0)?, self.values(m, x, 1)?);
-        self.places(m, start, Write)?.zip(values).try_for_each(|(place, value)| match atomic {
-            Some(atomic) => m.atomic_store(place, &value.into(), &self.ty, atomic),
-            None => m.store(place, &value.into(), &self.ty, Some(1)),
-        })
+        self.places(m, start, Write)?
+            .zip(values)
+            .try_for_each(|(place, value)| match atomic {
+                Some(atomic) => m.atomic_store(place, &value.into(), &self.ty, atomic),
+                None => m.store(place, &value.into(), &self.ty, Some(1)),
+            })
     }
 }
 
 /// PTX ISA, "Memory Consistency Model": `volatile` is relaxed, at the scope of the system.
 fn strength(modifiers: &mut Modifiers<'_>) -> Option<Atomic> {
     modifiers.ignore(&["mmio"]);
-    let ordering = modifiers.ordering().or_else(|| modifiers.has("volatile").then_some(Ordering::Relaxed))?;
-    Some(Atomic::new(ordering, modifiers.scope().unwrap_or(Scope::System)))
+    let ordering = modifiers
+        .ordering()
+        .or_else(|| modifiers.has("volatile").then_some(Ordering::Relaxed))?;
+    Some(Atomic::new(
+        ordering,
+        modifiers.scope().unwrap_or(Scope::System),
+    ))
 }
 
 fn load(modifiers: &mut Modifiers<'_>) -> Option<Action> {
@@ -129,41 +151,71 @@ fn store_remotely(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["cluster"]);
     let cells = Cells::of(modifiers).filter(|_| modifiers.has("mbarrier::complete_tx::bytes"))?;
     doing(move |m, x| {
-        let delivery = Delivery { target: x.address(m, 0)?, barrier: x.address(m, 2)?, multicast: None };
+        let delivery = Delivery {
+            target: x.address(m, 0)?,
+            barrier: x.address(m, 2)?,
+            multicast: None,
+        };
         delivery.complete(m, cells.size(), |m, _| cells.store(m, x, None))
     })
 }
 
 /// A register may hold a pair of floats.
 fn combine(rule: Rule, old: &Number, new: &Number, env: &mut Env) -> Result<Number> {
-    (0..new.width()).step_by(rule.width as usize).try_fold(Number::zero(0), |low, offset| {
-        let [old, new] = [old, new].map(|whole| whole.extract(offset, rule.width));
-        Ok(low.concat(&rule.combine(&old, &new, env)?))
-    })
+    (0..new.width())
+        .step_by(rule.width as usize)
+        .try_fold(Number::zero(0), |low, offset| {
+            let [old, new] = [old, new].map(|whole| whole.extract(offset, rule.width));
+            Ok(low.concat(&rule.combine(&old, &new, env)?))
+        })
 }
 
 /// `atom`, which gives the old values, or `red`.
 fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["noftz"]);
     let (cells, first) = (Cells::of(modifiers)?, usize::from(has_result));
-    let atomic =
-        Atomic::new(modifiers.ordering().unwrap_or(Ordering::Relaxed), modifiers.scope().unwrap_or(Scope::Device));
+    let atomic = Atomic::new(
+        modifiers.ordering().unwrap_or(Ordering::Relaxed),
+        modifiers.scope().unwrap_or(Scope::Device),
+    );
     if has_result && modifiers.has("cas") {
-        let failure = if atomic.ordering.acquires() { Ordering::Acquire } else { Ordering::Relaxed };
+        let failure = if atomic.ordering.acquires() {
+            Ordering::Acquire
+        } else {
+            Ordering::Relaxed
+        };
         return computing(move |m, x| {
             let (place, width) = (x.address(m, 1)?, cells.scalar.width());
             let pair = [x.number(m, 2, width)?, x.number(m, 3, width)?].map(Value::from);
-            Ok(m.compare_exchange(place, &cells.ty, pair.each_ref(), atomic, Exchange { failure, is_weak: false })?.0)
+            Ok(m.compare_exchange(
+                place,
+                &cells.ty,
+                pair.each_ref(),
+                atomic,
+                Exchange {
+                    failure,
+                    is_weak: false,
+                },
+            )?
+            .0)
         });
     }
-    let reduction = if modifiers.has("exch") { None } else { Some(modifiers.take(Reduction::from_name)?) };
+    let reduction = if modifiers.has("exch") {
+        None
+    } else {
+        Some(modifiers.take(Reduction::from_name)?)
+    };
     let rule = reduction.map(|reduction| match cells.scalar {
         Scalar::Float(format, _) => reduction.rule(format.width(), Some(format), false),
         integer => reduction.rule(integer.width(), None, integer.is_signed()),
     });
     giving(move |m, x| {
         let (start, values) = (x.address(m, first)?, cells.values(m, x, first + 1)?);
-        let rule = if m.shared_rank(start).is_none() { rule.map(Rule::in_global_memory) } else { rule };
+        let rule = if m.shared_rank(start).is_none() {
+            rule.map(Rule::in_global_memory)
+        } else {
+            rule
+        };
         let places = cells.places(m, start, Write)?;
         let update = |(place, new): (Pointer, &Number)| {
             m.atomic_update(place, &cells.ty, atomic, |old, env| match rule {
@@ -171,7 +223,10 @@ fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
                 None => Ok(new.clone().into()),
             })
         };
-        let old = places.zip(&values).map(update).collect::<Result<Values>>()?;
+        let old = places
+            .zip(&values)
+            .map(update)
+            .collect::<Result<Values>>()?;
         Ok(if has_result { old } else { Values::new() })
     })
 }
@@ -193,8 +248,14 @@ fn fence(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     }
     modifiers.ignore(&["mbarrier_init"]);
     modifiers.take(|part| part.strip_prefix("sync_restrict::"));
-    let (ordering, scope) =
-        (ordering.unwrap_or(if name == "membar" { Ordering::SeqCst } else { Ordering::AcqRel }), scope?);
+    let (ordering, scope) = (
+        ordering.unwrap_or(if name == "membar" {
+            Ordering::SeqCst
+        } else {
+            Ordering::AcqRel
+        }),
+        scope?,
+    );
     doing(move |m, _| {
         m.fence(ordering, scope);
         Ok(())

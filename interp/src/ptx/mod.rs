@@ -1,9 +1,9 @@
-//! An interpreter for inline PTX, after the PTX ISA through Hopper. It knows no dialect, and calls [`crate::hardware`]
-//! for whatever an `nvvm` op can do too.
+//! An interpreter for inline PTX, after the PTX ISA through Hopper. It knows no dialect, and calls
+//! [`crate::hardware`] for whatever an `nvvm` op can do too.
 //!
-//! [`text`] reads the statements, and each becomes a rule once. An instruction or a modifier that is not known is
-//! `unsupported` when it is reached. A register holds a number of any width, or a pointer with its provenance; an
-//! instruction reads as many of its low bits as its type says.
+//! [`text`] reads the statements, and each becomes a rule once. An instruction or a modifier that
+//! is not known is `unsupported` when it is reached. A register holds a number of any width, or a
+//! pointer with its provenance; an instruction reads as many of its low bits as its type says.
 
 mod bulk;
 mod compare;
@@ -45,44 +45,86 @@ pub(crate) struct Assembly {
 impl Assembly {
     /// `constraints` are those of LangRef's "Inline Asm Constraint String".
     pub fn new(code: &str, constraints: &str) -> Result<Arc<Self>> {
-        let all = constraints.split(',').map(str::trim).filter(|own| !own.is_empty() && !own.starts_with('~'));
+        let all = constraints
+            .split(',')
+            .map(str::trim)
+            .filter(|own| !own.is_empty() && !own.starts_with('~'));
         let (outputs, inputs): (Vec<_>, Vec<_>) = all.partition(|own| own.starts_with('='));
-        if let Some(other) = outputs.iter().chain(&inputs).find(|own| own.contains(['*', '+', '!'])) {
-            return Err(Stop::unsupported(format!("the constraint `{other}` of inline PTX")));
+        if let Some(other) = outputs
+            .iter()
+            .chain(&inputs)
+            .find(|own| own.contains(['*', '+', '!']))
+        {
+            return Err(Stop::unsupported(format!(
+                "the constraint `{other}` of inline PTX"
+            )));
         }
         let outputs = outputs.len();
-        let place = |(own, index): (&&str, usize)| own.parse().ok().filter(|&tied| tied < outputs).unwrap_or(index);
+        let place = |(own, index): (&&str, usize)| {
+            own.parse()
+                .ok()
+                .filter(|&tied| tied < outputs)
+                .unwrap_or(index)
+        };
         let inputs: Vec<_> = inputs.iter().zip(outputs..).map(place).collect();
         let bound = (0..outputs).chain(inputs.iter().copied()).collect();
         let (statements, registers) = text::read(code, bound)?;
-        let instructions = (0..statements.len()).map(|index| Instruction::new(&statements, index)).collect();
-        Ok(Arc::new(Self { instructions, registers, outputs, inputs }))
+        let instructions = (0..statements.len())
+            .map(|index| Instruction::new(&statements, index))
+            .collect();
+        Ok(Arc::new(Self {
+            instructions,
+            registers,
+            outputs,
+            inputs,
+        }))
     }
 
-    /// For code that stands for many threads at once, and so must not depend on which of them runs it.
+    /// For code that stands for many threads at once, and so must not depend on which of them runs
+    /// it.
     pub fn alone(self: Arc<Self>) -> Result<Arc<Self>> {
         let is_social = |instruction: &Instruction| {
             matches!(instruction.action, Action::Blocking(_))
-                || instruction.operands.iter().any(|operand| matches!(operand, Operand::Special(_)))
+                || instruction
+                    .operands
+                    .iter()
+                    .any(|operand| matches!(operand, Operand::Special(_)))
         };
         if self.instructions.iter().any(is_social) {
-            return Err(Stop::unsupported("PTX that involves other threads or a special register, before lowering"));
+            return Err(Stop::unsupported(
+                "PTX that involves other threads or a special register, before lowering",
+            ));
         }
         Ok(self)
     }
 
     /// Goes on with the registers of the outputs: see [`as_type`].
-    pub fn run(self: &Arc<Self>, m: &mut Machine<'_>, inputs: &[Value], then: impl Then<Vec<Value>>) -> Step {
+    pub fn run(
+        self: &Arc<Self>,
+        m: &mut Machine<'_>,
+        inputs: &[Value],
+        then: impl Then<Vec<Value>>,
+    ) -> Step {
         if inputs.len() != self.inputs.len() {
             let (needed, given) = (self.inputs.len(), inputs.len());
-            return Err(Stop::invalid(format!("the constraints name {needed} inputs, but there are {given}")));
+            return Err(Stop::invalid(format!(
+                "the constraints name {needed} inputs, but there are {given}"
+            )));
         }
         let mut registers = vec![Value::from(Number::undef(64)); self.registers];
         for (&register, input) in self.inputs.iter().zip(inputs) {
-            registers[register] =
-                if let Value::Tensor(_) = input { register_bits(input)?.into() } else { input.clone() };
+            registers[register] = if let Value::Tensor(_) = input {
+                register_bits(input)?.into()
+            } else {
+                input.clone()
+            };
         }
-        Run { assembly: self.clone(), registers, next: 0 }.resume(m, then)
+        Run {
+            assembly: self.clone(),
+            registers,
+            next: 0,
+        }
+        .resume(m, then)
     }
 }
 
@@ -94,9 +136,15 @@ pub(crate) fn as_types<'t>(
 ) -> Result<Vec<Value>> {
     if registers.len() != types.len() {
         let (named, needed) = (registers.len(), types.len());
-        return Err(Stop::invalid(format!("the constraints name {named} outputs, but there are {needed}")));
+        return Err(Stop::invalid(format!(
+            "the constraints name {named} outputs, but there are {needed}"
+        )));
     }
-    registers.iter().zip(types).map(|(register, ty)| as_type(m, register, ty)).collect()
+    registers
+        .iter()
+        .zip(types)
+        .map(|(register, ty)| as_type(m, register, ty))
+        .collect()
 }
 
 /// The value of type `ty` that a register holds.
@@ -104,11 +152,24 @@ pub(crate) fn as_type(m: &mut Machine<'_>, register: &Value, ty: &Type) -> Resul
     if ty.is_address() {
         return operands::as_pointer(m, register).map(Value::from);
     }
-    let lanes = ty.static_shape().unwrap_or_default().into_iter().fold(1, u64::saturating_mul);
-    let width = ty.lane().bit_width().map(|width| lanes.saturating_mul(width.into())).filter(|&width| width <= 128);
-    let width = width.ok_or_else(|| Stop::unsupported(format!("a value of type {ty} in a register of PTX")))?;
+    let lanes = ty
+        .static_shape()
+        .unwrap_or_default()
+        .into_iter()
+        .fold(1, u64::saturating_mul);
+    let width = ty
+        .lane()
+        .bit_width()
+        .map(|width| lanes.saturating_mul(width.into()))
+        .filter(|&width| width <= 128);
+    let width = width
+        .ok_or_else(|| Stop::unsupported(format!("a value of type {ty} in a register of PTX")))?;
     let bits = register_bits(register)?.extract(0, width as u32);
-    if ty.element().is_none() { Ok(bits.into()) } else { pack(&[bits], ty) }
+    if ty.element().is_none() {
+        Ok(bits.into())
+    } else {
+        pack(&[bits], ty)
+    }
 }
 
 #[derive(Clone)]
@@ -124,7 +185,11 @@ impl Run {
         while let Some(instruction) = assembly.instructions.get(self.next) {
             self.next += 1;
             let operands = Operands::new(&instruction.operands, &self.registers);
-            if !instruction.guard.as_ref().map_or(Ok(true), |guard| operands.holds(m, guard))? {
+            if !instruction
+                .guard
+                .as_ref()
+                .map_or(Ok(true), |guard| operands.holds(m, guard))?
+            {
                 continue;
             }
             match &instruction.action {
@@ -135,7 +200,8 @@ impl Run {
                 Action::Blocking(rule) => {
                     let registers = self.registers.clone();
                     m.then(move |m, results| {
-                        self.assembly.instructions[self.next - 1].assign(&mut self.registers, results);
+                        self.assembly.instructions[self.next - 1]
+                            .assign(&mut self.registers, results);
                         self.resume(m, then)
                     });
                     return rule(m, Operands::new(&instruction.operands, &registers));
@@ -157,10 +223,18 @@ impl Run {
 
 fn give_way(m: &mut Machine<'_>) -> Step {
     if m.steps() > m.options().max_steps {
-        return Err(Stop::limit(format!("the run reached its limit of {} steps", m.options().max_steps)));
+        return Err(Stop::limit(format!(
+            "the run reached its limit of {} steps",
+            m.options().max_steps
+        )));
     }
     if !m.is_on_grid() {
         return Flow::done();
     }
-    m.wait(Wait::new(Signal::named("a loop of PTX", 0), |_| "a loop of inline PTX to end".into()).or_time_out())
+    m.wait(
+        Wait::new(Signal::named("a loop of PTX", 0), |_| {
+            "a loop of inline PTX to end".into()
+        })
+        .or_time_out(),
+    )
 }

@@ -31,14 +31,20 @@ pub(super) enum Operand {
 impl Operand {
     /// A scalar is a vector of one.
     pub fn parts(&self) -> &[Self] {
-        if let Self::Vector(parts) = self { parts } else { std::slice::from_ref(self) }
+        if let Self::Vector(parts) = self {
+            parts
+        } else {
+            std::slice::from_ref(self)
+        }
     }
 }
 
 pub(super) fn as_pointer(m: &mut Machine<'_>, register: &Value) -> Result<Pointer> {
     match register {
         Value::Pointer(pointer) => Ok(*pointer),
-        _ => Ok(m.memory.pointer_from_bits(register.number()?.extract(0, 64).word().unwrap_or_default())),
+        _ => Ok(m
+            .memory
+            .pointer_from_bits(register.number()?.extract(0, 64).word().unwrap_or_default())),
     }
 }
 
@@ -68,21 +74,25 @@ impl<'a> Operands<'a> {
 
     fn read(self, m: &mut Machine<'_>, operand: &Operand, width: u32) -> Result<Number> {
         Ok(match operand {
-            Operand::Register(register) => register_bits(&self.registers[*register])?.extract(0, width),
+            Operand::Register(register) => {
+                register_bits(&self.registers[*register])?.extract(0, width)
+            }
             Operand::Special(register) => Number::from_u64(64, register.read(m)?).extract(0, width),
             Operand::Integer(value) => Number::from_u64(64, *value).extract(0, width),
             Operand::Real(single, _) if width == 32 => single.clone(),
             Operand::Real(_, double) if width == 64 => double.clone(),
             Operand::Not(inner) => {
                 let bit = self.read(m, inner, 1)?;
-                bit.to_bool().map_or(bit, |bit| Number::from_bool(!bit)).extract(0, width)
+                bit.to_bool()
+                    .map_or(bit, |bit| Number::from_bool(!bit))
+                    .extract(0, width)
             }
             // The parts of a vector share the width, as in `mov`.
             Operand::Vector(parts) if width.is_multiple_of(parts.len() as u32) => {
                 let each = width / parts.len() as u32;
-                parts
-                    .iter()
-                    .try_fold(Number::zero(0), |low, part| self.read(m, part, each).map(|own| low.concat(&own)))?
+                parts.iter().try_fold(Number::zero(0), |low, part| {
+                    self.read(m, part, each).map(|own| low.concat(&own))
+                })?
             }
             _ => return Err(malformed()),
         })
@@ -94,20 +104,34 @@ impl<'a> Operands<'a> {
 
     /// Each part of a vector, at this width.
     pub fn numbers(self, m: &mut Machine<'_>, index: usize, width: u32) -> Result<Vec<Number>> {
-        self.get(index)?.parts().iter().map(|part| self.read(m, part, width)).collect()
+        self.get(index)?
+            .parts()
+            .iter()
+            .map(|part| self.read(m, part, width))
+            .collect()
     }
 
     /// The pointer that a register holds, if it still has its provenance.
     pub fn pointer(self, index: usize) -> Option<Pointer> {
-        let Operand::Register(register) = self.list.get(index)? else { return None };
-        if let Value::Pointer(pointer) = self.registers[*register] { Some(pointer) } else { None }
+        let Operand::Register(register) = self.list.get(index)? else {
+            return None;
+        };
+        if let Value::Pointer(pointer) = self.registers[*register] {
+            Some(pointer)
+        } else {
+            None
+        }
     }
 
     /// As [`Self::number`], but a pointer stays one.
     pub fn value(self, m: &mut Machine<'_>, index: usize, width: u32) -> Result<Value> {
-        let pointer =
-            self.pointer(index).filter(|pointer| width == 64 || (width == 32 && pointer.address() >> 32 == 0));
-        pointer.map_or_else(|| self.number(m, index, width).map(Value::from), |pointer| Ok(pointer.into()))
+        let pointer = self
+            .pointer(index)
+            .filter(|pointer| width == 64 || (width == 32 && pointer.address() >> 32 == 0));
+        pointer.map_or_else(
+            || self.number(m, index, width).map(Value::from),
+            |pointer| Ok(pointer.into()),
+        )
     }
 
     /// A number that steers the instruction, and so must be well defined.
@@ -117,7 +141,9 @@ impl<'a> Operands<'a> {
 
     /// As [`Self::control`], for 32 bits that may be left out.
     pub fn optional(self, m: &mut Machine<'_>, index: usize) -> Result<Option<u64>> {
-        (index < self.len()).then(|| self.control(m, index, 32)).transpose()
+        (index < self.len())
+            .then(|| self.control(m, index, 32))
+            .transpose()
     }
 
     /// Whether the operand is a register that holds one bit.
@@ -135,13 +161,20 @@ impl<'a> Operands<'a> {
     }
 
     pub fn address(self, m: &mut Machine<'_>, index: usize) -> Result<Pointer> {
-        let Operand::Address { base, offset, .. } = self.get(index)? else { return Err(malformed()) };
+        let Operand::Address { base, offset, .. } = self.get(index)? else {
+            return Err(malformed());
+        };
         let base = Self::new(std::slice::from_ref(base), self.registers).value(m, 0, 64)?;
         Ok(as_pointer(m, &base)?.offset(self.signed(m, offset, "the offset")?))
     }
 
     pub fn coordinates(self, m: &mut Machine<'_>, index: usize) -> Result<Vec<i64>> {
-        let Operand::Address { coordinates, .. } = self.get(index)? else { return Err(malformed()) };
-        coordinates.iter().map(|coordinate| self.signed(m, coordinate, "a coordinate")).collect()
+        let Operand::Address { coordinates, .. } = self.get(index)? else {
+            return Err(malformed());
+        };
+        coordinates
+            .iter()
+            .map(|coordinate| self.signed(m, coordinate, "a coordinate"))
+            .collect()
     }
 }

@@ -32,12 +32,23 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         _ if !is_synchronous => None,
         "shfl" => modifiers.take(Shuffle::from_name).and_then(|mode| {
             blocking(move |m, x| {
-                let [offset, clamp, mask] =
-                    [x.control(m, 2, 32)?, x.control(m, 3, 32)?, x.control(m, 4, 32)?].map(|own| own as u32);
+                let [offset, clamp, mask] = [
+                    x.control(m, 2, 32)?,
+                    x.control(m, 3, 32)?,
+                    x.control(m, 4, 32)?,
+                ]
+                .map(|own| own as u32);
                 let value = x.number(m, 1, 32)?;
-                warp::shuffle(m, mode, mask, value, [offset, clamp], |_, (value, is_in_range)| {
-                    Flow::results([Value::Number(value), Value::bool(is_in_range)])
-                })
+                warp::shuffle(
+                    m,
+                    mode,
+                    mask,
+                    value,
+                    [offset, clamp],
+                    |_, (value, is_in_range)| {
+                        Flow::results([Value::Number(value), Value::bool(is_in_range)])
+                    },
+                )
             })
         }),
         "vote" => modifiers.take(Vote::from_name).and_then(|kind| {
@@ -51,14 +62,17 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
             blocking(move |m, x| {
                 let (value, mask) = (x.number(m, 1, width)?, x.control(m, 2, 32)? as u32);
                 warp::matching(m, needs_all, mask, value, |_, lanes| {
-                    let is_any =
-                        lanes.to_u64().map_or_else(|| lanes.extract(0, 1).into(), |bits| Value::bool(bits != 0));
+                    let is_any = lanes
+                        .to_u64()
+                        .map_or_else(|| lanes.extract(0, 1).into(), |bits| Value::bool(bits != 0));
                     Flow::results([lanes.into(), is_any])
                 })
             })
         }
         "redux" => {
-            let is_signed = ty.filter(|ty| !matches!(ty, super::instruction::Scalar::Float(..)))?.is_signed();
+            let is_signed = ty
+                .filter(|ty| !matches!(ty, super::instruction::Scalar::Float(..)))?
+                .is_signed();
             let op = modifiers.take(|part| match part {
                 "add" => Some(BinaryOp::Add),
                 "and" => Some(BinaryOp::And),
@@ -74,7 +88,9 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         }
         _ => blocking(|m, x| {
             let mask = x.control(m, 1, 32)? as u32;
-            warp::elect(m, mask, |m, leader| Flow::results([word(leader), Value::bool(m.position()?.lane() == leader)]))
+            warp::elect(m, mask, |m, leader| {
+                Flow::results([word(leader), Value::bool(m.position()?.lane() == leader)])
+            })
         }),
     }
 }
@@ -96,17 +112,42 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
             doing(move |m, _| m.cluster_arrive(releases))
         };
     }
-    let question = if kind == "red" { Some(modifiers.scalar().and(modifiers.take(Question::named))?) } else { None };
+    let question = if kind == "red" {
+        Some(modifiers.scalar().and(modifiers.take(Question::named))?)
+    } else {
+        None
+    };
     let (waits, votes) = (kind != "arrive", question.is_some());
     blocking(move |m, x| {
         let (first, end) = (usize::from(votes), x.len().saturating_sub(votes.into()));
         let id = x.control(m, first, 32)? as u32;
-        let threads = (first + 1 < end).then(|| x.control(m, first + 1, 32)).transpose()?.map(|count| count as u32);
-        let vote = votes.then(|| x.control(m, end, 1)).transpose()?.map(|vote| vote != 0);
-        m.named_barrier(NamedBarrier { id, threads, waits, is_aligned, vote }, move |_, tally| {
-            let width = if question == Some(Question::Count) { 32 } else { 1 };
-            Flow::results(question.map(|question| Value::int(width, tally.verdict(question).into())))
-        })
+        let threads = (first + 1 < end)
+            .then(|| x.control(m, first + 1, 32))
+            .transpose()?
+            .map(|count| count as u32);
+        let vote = votes
+            .then(|| x.control(m, end, 1))
+            .transpose()?
+            .map(|vote| vote != 0);
+        m.named_barrier(
+            NamedBarrier {
+                id,
+                threads,
+                waits,
+                is_aligned,
+                vote,
+            },
+            move |_, tally| {
+                let width = if question == Some(Question::Count) {
+                    32
+                } else {
+                    1
+                };
+                Flow::results(
+                    question.map(|question| Value::int(width, tally.verdict(question).into())),
+                )
+            },
+        )
     })
 }
 
@@ -114,30 +155,52 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
 pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Option<Action> {
     modifiers.ignore_spaces();
     modifiers.ignore(&["b64", "cta", "cluster"]);
-    let (name, is_relaxed) = (modifiers.take(Some)?, modifiers.ordering() == Some(Ordering::Relaxed));
+    let (name, is_relaxed) = (
+        modifiers.take(Some)?,
+        modifiers.ordering() == Some(Ordering::Relaxed),
+    );
     match name {
         "init" | "expect_tx" | "complete_tx" => {
             let rule = match name {
                 "init" => mbarrier::init,
                 "expect_tx" => mbarrier::expect_bytes,
-                _ => {
-                    |m: &mut crate::Machine<'_>, at, bytes| mbarrier::complete_bytes(m, at, bytes, &Default::default())
-                }
+                _ => |m: &mut crate::Machine<'_>, at, bytes| {
+                    mbarrier::complete_bytes(m, at, bytes, &Default::default())
+                },
             };
             doing(move |m, x| {
                 let (at, count) = (x.address(m, 0)?, x.control(m, 1, 32)?);
                 rule(m, at, count)
             })
         }
-        "pending_count" => computing(|m, x| Ok(word(mbarrier::pending_count(x.control(m, 1, 64)?) as u32))),
+        "pending_count" => {
+            computing(|m, x| Ok(word(mbarrier::pending_count(x.control(m, 1, 64)?) as u32)))
+        }
         "inval" => doing(|m, x| x.address(m, 0).and_then(|at| mbarrier::invalidate(m, at))),
         "arrive" | "arrive_drop" => {
-            let (drops, may_complete, has_bytes) =
-                (name != "arrive", !modifiers.has("noComplete"), modifiers.has("expect_tx"));
+            let (drops, may_complete, has_bytes) = (
+                name != "arrive",
+                !modifiers.has("noComplete"),
+                modifiers.has("expect_tx"),
+            );
             computing(move |m, x| {
                 let (at, given) = (x.address(m, 1)?, x.optional(m, 2)?);
-                let (count, bytes) = if has_bytes { (1, given.unwrap_or(0)) } else { (given.unwrap_or(1), 0) };
-                let state = mbarrier::arrive(m, at, Arrival { count, bytes, drops, may_complete, is_relaxed })?;
+                let (count, bytes) = if has_bytes {
+                    (1, given.unwrap_or(0))
+                } else {
+                    (given.unwrap_or(1), 0)
+                };
+                let state = mbarrier::arrive(
+                    m,
+                    at,
+                    Arrival {
+                        count,
+                        bytes,
+                        drops,
+                        may_complete,
+                        is_relaxed,
+                    },
+                )?;
                 Ok(Value::int(64, state as i64))
             })
         }
@@ -154,7 +217,9 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
                     m.then(|_, _| Flow::result(Value::bool(true)));
                     return mbarrier::wait(m, at, phase);
                 }
-                mbarrier::test(m, at, phase, is_relaxed, |_, has_ended| Flow::result(Value::bool(has_ended)))
+                mbarrier::test(m, at, phase, is_relaxed, |_, has_ended| {
+                    Flow::result(Value::bool(has_ended))
+                })
             })
         }
         _ => None,

@@ -42,11 +42,28 @@ struct Reader<'t> {
 pub(super) fn read(code: &str, bound: Vec<usize>) -> Result<(Vec<Statement>, usize)> {
     let code = code.replace("${:uid}", "0").replace("$$", "$");
     let registers = bound.len() + 1;
-    let mut reader = Reader { rest: &code, bound, registers, scopes: vec![Scope::default()], statements: Vec::new() };
+    let mut reader = Reader {
+        rest: &code,
+        bound,
+        registers,
+        scopes: vec![Scope::default()],
+        statements: Vec::new(),
+    };
     if reader.all().is_none() {
-        let excerpt: String = reader.rest.chars().take(40).take_while(|&next| next != '\n').collect();
-        let place = if excerpt.is_empty() { "at its end".into() } else { format!("before `{excerpt}`") };
-        return Err(Stop::unsupported(format!("inline assembly that cannot be read as PTX, {place}")));
+        let excerpt: String = reader
+            .rest
+            .chars()
+            .take(40)
+            .take_while(|&next| next != '\n')
+            .collect();
+        let place = if excerpt.is_empty() {
+            "at its end".into()
+        } else {
+            format!("before `{excerpt}`")
+        };
+        return Err(Stop::unsupported(format!(
+            "inline assembly that cannot be read as PTX, {place}"
+        )));
     }
     Ok((reader.statements, reader.registers))
 }
@@ -56,19 +73,31 @@ fn literal(word: &str, is_negative: bool) -> Option<Operand> {
     let (prefix, digits) = word.split_at_checked(2).unwrap_or(("", ""));
     let integer = |digits: &str, radix| {
         let value = u64::from_str_radix(digits.trim_end_matches('U'), radix).ok()?;
-        Some(Operand::Integer(if is_negative { value.wrapping_neg() } else { value }))
+        Some(Operand::Integer(if is_negative {
+            value.wrapping_neg()
+        } else {
+            value
+        }))
     };
     match prefix {
         "0f" | "0F" => {
-            let value = f32::from_bits(u32::from_str_radix(digits, 16).ok()? ^ u32::from(is_negative) << 31);
-            Some(Operand::Real(Number::from_f32(value), Number::from_f64(value.into())))
+            let value = f32::from_bits(
+                u32::from_str_radix(digits, 16).ok()? ^ u32::from(is_negative) << 31,
+            );
+            Some(Operand::Real(
+                Number::from_f32(value),
+                Number::from_f64(value.into()),
+            ))
         }
-        "0d" | "0D" => Some(real(f64::from_bits(u64::from_str_radix(digits, 16).ok()? ^ u64::from(is_negative) << 63))),
+        "0d" | "0D" => Some(real(f64::from_bits(
+            u64::from_str_radix(digits, 16).ok()? ^ u64::from(is_negative) << 63,
+        ))),
         "0x" | "0X" => integer(digits, 16),
         "0b" | "0B" => integer(digits, 2),
-        _ if word.contains(['.', 'e', 'E']) => {
-            word.parse::<f64>().ok().map(|own| real(if is_negative { -own } else { own }))
-        }
+        _ if word.contains(['.', 'e', 'E']) => word
+            .parse::<f64>()
+            .ok()
+            .map(|own| real(if is_negative { -own } else { own })),
         _ => integer(word, if word.starts_with('0') { 8 } else { 10 }),
     }
 }
@@ -88,7 +117,10 @@ impl<'t> Reader<'t> {
 
     fn eat(&mut self, token: &str) -> bool {
         self.skip_blanks();
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(token)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn expect(&mut self, token: &str) -> Option<()> {
@@ -128,14 +160,24 @@ impl<'t> Reader<'t> {
 
     /// Gives the branches that leave it.
     fn close_scope(&mut self) -> Option<Vec<(usize, &'t str)>> {
-        let Scope { labels, mut branches, .. } = self.scopes.pop()?;
-        branches.iter().for_each(|&(branch, label)| self.statements[branch].target = labels.get(label).copied());
+        let Scope {
+            labels,
+            mut branches,
+            ..
+        } = self.scopes.pop()?;
+        branches.iter().for_each(|&(branch, label)| {
+            self.statements[branch].target = labels.get(label).copied()
+        });
         branches.retain(|(_, label)| !labels.contains_key(label));
         Some(branches)
     }
 
     fn statement(&mut self) -> Option<()> {
-        let guard = if self.eat("@") { Some(self.scalar()?) } else { None };
+        let guard = if self.eat("@") {
+            Some(self.scalar()?)
+        } else {
+            None
+        };
         let (name, number) = (self.word()?, self.statements.len());
         if name.starts_with(".reg") {
             return self.declaration();
@@ -156,7 +198,13 @@ impl<'t> Reader<'t> {
             operands = self.list(Self::operand)?;
             (self.eat(";") || self.rest.is_empty()).then_some(())?;
         }
-        self.statements.push(Statement { guard, name: name.into(), operands, target: None, carry: self.bound.len() });
+        self.statements.push(Statement {
+            guard,
+            name: name.into(),
+            operands,
+            target: None,
+            carry: self.bound.len(),
+        });
         Some(())
     }
 
@@ -176,8 +224,15 @@ impl<'t> Reader<'t> {
         })?;
         for (name, count) in names {
             for index in 0..count.unwrap_or(1) {
-                let name = if count.is_some() { format!("{name}{index}") } else { name.to_owned() };
-                self.scopes.last_mut()?.registers.insert(name, self.registers);
+                let name = if count.is_some() {
+                    format!("{name}{index}")
+                } else {
+                    name.to_owned()
+                };
+                self.scopes
+                    .last_mut()?
+                    .registers
+                    .insert(name, self.registers);
                 self.registers += 1;
                 (self.registers <= MAX_REGISTERS).then_some(())?;
             }
@@ -205,12 +260,28 @@ impl<'t> Reader<'t> {
         if self.eat("[") {
             let base = Box::new(self.scalar()?);
             let has_offset = self.eat("+") || self.rest.starts_with('-');
-            let offset = Box::new(if has_offset { self.scalar()? } else { Operand::Integer(0) });
-            let coordinates = if self.eat(",") { self.expect("{").and_then(|()| self.vector())? } else { Vec::new() };
-            return self.expect("]").map(|()| Operand::Address { base, offset, coordinates });
+            let offset = Box::new(if has_offset {
+                self.scalar()?
+            } else {
+                Operand::Integer(0)
+            });
+            let coordinates = if self.eat(",") {
+                self.expect("{").and_then(|()| self.vector())?
+            } else {
+                Vec::new()
+            };
+            return self.expect("]").map(|()| Operand::Address {
+                base,
+                offset,
+                coordinates,
+            });
         }
         let first = self.scalar()?;
-        Some(if self.eat("|") { Operand::Vector(vec![first, self.scalar()?]) } else { first })
+        Some(if self.eat("|") {
+            Operand::Vector(vec![first, self.scalar()?])
+        } else {
+            first
+        })
     }
 
     fn scalar(&mut self) -> Option<Operand> {
@@ -221,23 +292,45 @@ impl<'t> Reader<'t> {
             self.named(&format!("${}", inside.split(':').next()?))
         } else {
             match self.word()? {
-                word if word.starts_with(|first: char| first.is_ascii_digit()) => literal(word, is_negative),
+                word if word.starts_with(|first: char| first.is_ascii_digit()) => {
+                    literal(word, is_negative)
+                }
                 word => self.named(word).filter(|_| !is_negative),
             }
         };
         if operand.is_none() {
             self.rest = before;
         }
-        operand.map(|operand| if is_inverted { Operand::Not(operand.into()) } else { operand })
+        operand.map(|operand| {
+            if is_inverted {
+                Operand::Not(operand.into())
+            } else {
+                operand
+            }
+        })
     }
 
     fn named(&self, name: &str) -> Option<Operand> {
-        let bound = || self.bound.get(name.strip_prefix('$')?.parse::<usize>().ok()?);
-        let special = || {
-            let name = name.strip_prefix('%')?.trim_start_matches('%').replace('_', ".");
-            Register::all().find(|(own, _)| *own == name).map(|(_, register)| Operand::Special(register))
+        let bound = || {
+            self.bound
+                .get(name.strip_prefix('$')?.parse::<usize>().ok()?)
         };
-        match self.scopes.iter().rev().find_map(|scope| scope.registers.get(name)).or_else(bound) {
+        let special = || {
+            let name = name
+                .strip_prefix('%')?
+                .trim_start_matches('%')
+                .replace('_', ".");
+            Register::all()
+                .find(|(own, _)| *own == name)
+                .map(|(_, register)| Operand::Special(register))
+        };
+        match self
+            .scopes
+            .iter()
+            .rev()
+            .find_map(|scope| scope.registers.get(name))
+            .or_else(bound)
+        {
             Some(&register) => Some(Operand::Register(register)),
             None if name == "_" => Some(Operand::Sink),
             None if name == "WARP_SZ" => Some(Operand::Integer(32)),

@@ -10,11 +10,23 @@ use crate::value::Value;
 pub(super) fn register(library: &mut Library) {
     library.add_family("__nv_", libdevice);
     // These take pointers, and mean what they do in C.
-    for name in
-        ["sincos", "sincosf", "fast_sincosf", "frexp", "frexpf", "modf", "modff", "remquo", "remquof", "nan", "nanf"]
-    {
+    for name in [
+        "sincos",
+        "sincosf",
+        "fast_sincosf",
+        "frexp",
+        "frexpf",
+        "modf",
+        "modff",
+        "remquo",
+        "remquof",
+        "nan",
+        "nanf",
+    ] {
         library.add_declared(&format!("__nv_{name}"), move |m, declaration, arguments| {
-            let in_c = Library::get().find(name.trim_start_matches("fast_")).ok_or_else(|| unknown(name))?;
+            let in_c = Library::get()
+                .find(name.trim_start_matches("fast_"))
+                .ok_or_else(|| unknown(name))?;
             in_c(m, declaration, arguments)
         });
     }

@@ -25,11 +25,18 @@ pub(crate) struct Style {
 
 impl Style {
     /// `%g`, which is also what a C++ stream writes.
-    pub const GENERAL: Self = Self { notation: Notation::General, precision: None, alternate: false };
+    pub const GENERAL: Self = Self {
+        notation: Notation::General,
+        precision: None,
+        alternate: false,
+    };
 
     /// The number with its sign, if it is defined.
     pub fn signed(self, format: Format, number: &Number) -> Option<String> {
-        let Decomposed { negative, magnitude } = float::decompose(format, number)?;
+        let Decomposed {
+            negative,
+            magnitude,
+        } = float::decompose(format, number)?;
         let text = self.unsigned(format, &magnitude);
         Some(if negative { format!("-{text}") } else { text })
     }
@@ -37,7 +44,10 @@ impl Style {
     /// In lower case, and with no `0x`.
     pub fn unsigned(self, format: Format, magnitude: &Magnitude) -> String {
         let (significand, exponent) = match magnitude {
-            Magnitude::Finite { significand, exponent } => (significand, i64::from(*exponent)),
+            Magnitude::Finite {
+                significand,
+                exponent,
+            } => (significand, i64::from(*exponent)),
             Magnitude::Infinite => return "inf".into(),
             Magnitude::Nan => return "nan".into(),
         };
@@ -61,43 +71,66 @@ impl Style {
     fn fixed(self, mut decimal: Decimal, precision: i64) -> String {
         decimal.round(decimal.point + precision);
         let point = decimal.point;
-        self.join(decimal.text(point.min(1) - 1..point), &decimal.text(point..point + precision))
+        self.join(
+            decimal.text(point.min(1) - 1..point),
+            &decimal.text(point..point + precision),
+        )
     }
 
     fn scientific(self, mut decimal: Decimal, precision: i64) -> String {
         decimal.round(1 + precision);
-        format!("{}e{:+03}", self.join(decimal.text(0..1), &decimal.text(1..1 + precision)), decimal.point - 1)
+        format!(
+            "{}e{:+03}",
+            self.join(decimal.text(0..1), &decimal.text(1..1 + precision)),
+            decimal.point - 1
+        )
     }
 
     fn general(self, mut decimal: Decimal, precision: i64) -> String {
         decimal.round(precision);
-        let shown = if self.alternate { precision } else { decimal.digits.len().max(1) as i64 };
+        let shown = if self.alternate {
+            precision
+        } else {
+            decimal.digits.len().max(1) as i64
+        };
         match decimal.point {
-            point if (-4..precision).contains(&(point - 1)) => self.fixed(decimal, (shown - point).max(0)),
+            point if (-4..precision).contains(&(point - 1)) => {
+                self.fixed(decimal, (shown - point).max(0))
+            }
             _ => self.scientific(decimal, shown - 1),
         }
     }
 
-    /// As glibc does, the first digit takes the bits that fill no digit of the fraction: one, or four of an `f80`.
+    /// As glibc does, the first digit takes the bits that fill no digit of the fraction: one, or
+    /// four of an `f80`.
     fn hexadecimal(self, format: Format, significand: &BigUint, exponent: i64) -> String {
         let stored = (format.precision() as usize - 1) / 4;
         let mut bits = u128::try_from(significand).unwrap_or_default();
-        let mut exponent = if bits == 0 { 0 } else { exponent + 4 * stored as i64 };
+        let mut exponent = if bits == 0 {
+            0
+        } else {
+            exponent + 4 * stored as i64
+        };
         let needed = stored.saturating_sub(bits.trailing_zeros() as usize / 4);
         let precision = self.precision.unwrap_or(needed);
         let kept = precision.min(stored);
         let unit = 1u128 << (4 * (stored - kept));
         let (quotient, twice_the_rest) = (bits / unit, 2 * (bits % unit));
-        bits = quotient + u128::from(twice_the_rest > unit || twice_the_rest == unit && quotient % 2 == 1);
+        bits = quotient
+            + u128::from(twice_the_rest > unit || twice_the_rest == unit && quotient % 2 == 1);
         if bits >> (4 * kept) > 0xF {
             (bits, exponent) = (bits >> 4, exponent + 4);
         }
         let digits = format!("{bits:0width$x}", width = kept + 1) + &"0".repeat(precision - kept);
-        format!("{}p{exponent:+}", self.join(digits[..1].into(), &digits[1..]))
+        format!(
+            "{}p{exponent:+}",
+            self.join(digits[..1].into(), &digits[1..])
+        )
     }
 }
 
-/// `0.digits * 10^point`, with no zero at either end of the digits. Zero has no digits, and the point 1.
+/// `0.digits * 10^point`, with no zero at either end of the digits. Zero has no digits, and the
+/// point 1.
 struct Decimal {
     digits: Vec<u8>,
     point: i64,
@@ -105,12 +138,24 @@ struct Decimal {
 
 impl Decimal {
     fn new(significand: &BigUint, exponent: i64) -> Self {
-        let Some(zeros) = significand.trailing_zeros() else { return Self { digits: Vec::new(), point: 1 } };
+        let Some(zeros) = significand.trailing_zeros() else {
+            return Self {
+                digits: Vec::new(),
+                point: 1,
+            };
+        };
         let (odd, exponent) = (significand >> zeros, exponent + zeros as i64);
         // 2^-n is 5^n / 10^n.
-        let scaled = if exponent >= 0 { odd << exponent } else { odd * BigUint::from(5u8).pow(-exponent as u32) };
+        let scaled = if exponent >= 0 {
+            odd << exponent
+        } else {
+            odd * BigUint::from(5u8).pow(-exponent as u32)
+        };
         let digits = scaled.to_radix_be(10);
-        let mut decimal = Self { point: digits.len() as i64 + exponent.min(0), digits };
+        let mut decimal = Self {
+            point: digits.len() as i64 + exponent.min(0),
+            digits,
+        };
         decimal.drop_trailing(0);
         decimal
     }
@@ -120,16 +165,23 @@ impl Decimal {
     }
 
     fn digit(&self, position: i64) -> u8 {
-        usize::try_from(position).ok().and_then(|position| self.digits.get(position)).copied().unwrap_or(0)
+        usize::try_from(position)
+            .ok()
+            .and_then(|position| self.digits.get(position))
+            .copied()
+            .unwrap_or(0)
     }
 
     fn text(&self, positions: std::ops::Range<i64>) -> String {
-        positions.map(|position| char::from(b'0' + self.digit(position))).collect()
+        positions
+            .map(|position| char::from(b'0' + self.digit(position)))
+            .collect()
     }
 
     /// Keeps `count` digits.
     fn round(&mut self, count: i64) {
-        let is_above_half_or_odd = self.digits.len() as i64 > count + 1 || self.digit(count - 1) % 2 == 1;
+        let is_above_half_or_odd =
+            self.digits.len() as i64 > count + 1 || self.digit(count - 1) % 2 == 1;
         let rounds_up = self.digit(count) > 5 || self.digit(count) == 5 && is_above_half_or_odd;
         self.digits.truncate(count.max(0) as usize);
         if !rounds_up {

@@ -1,5 +1,5 @@
-//! The external functions that programs call, run inside the interpreter. None reaches the host's files, network,
-//! processes or clock.
+//! The external functions that programs call, run inside the interpreter. None reaches the host's
+//! files, network, processes or clock.
 
 mod c;
 pub(crate) mod cxx;

@@ -5,9 +5,10 @@
 //! library.define_with("printf", |m, arguments| { let format: Pointer = arguments.take(m)?; … });
 //! ```
 //!
-//! Programs declare these functions loosely, so a call is held only to what the x86-64 System V ABI needs: integers and
-//! pointers of any width share registers, further arguments do no harm, and a result may be dropped. A missing argument,
-//! or a float in the place of anything else, is `call-mismatch`.
+//! Programs declare these functions loosely, so a call is held only to what the x86-64 System V ABI
+//! needs: integers and pointers of any width share registers, further arguments do no harm, and a
+//! result may be dropped. A missing argument, or a float in the place of anything else, is
+//! `call-mismatch`.
 
 use mliri_ir::{Op, OpId, Type, TypeKind};
 use mliri_semantics::float::Format;
@@ -39,16 +40,28 @@ impl Library {
     ) {
         self.add_declared(name, move |m, declaration, values| {
             let (parameters, results) = declared_types(declaration);
-            let mut arguments = Arguments { call: m.op(), declaration, parameters, values, taken: 0 };
+            let mut arguments = Arguments {
+                call: m.op(),
+                declaration,
+                parameters,
+                values,
+                taken: 0,
+            };
             run(m, &mut arguments)?.give(m, declaration, results)
         });
     }
 }
 
 fn declared_types(function: Op<'_>) -> (&[Type], &[Type]) {
-    match function.attr("function_type").and_then(|ty| ty.as_type()).map(Type::kind) {
+    match function
+        .attr("function_type")
+        .and_then(|ty| ty.as_type())
+        .map(Type::kind)
+    {
         Some(TypeKind::Function { inputs, results }) => (inputs, results),
-        Some(TypeKind::LlvmFunction { parameters, result, .. }) => (parameters, result.as_slice()),
+        Some(TypeKind::LlvmFunction {
+            parameters, result, ..
+        }) => (parameters, result.as_slice()),
         _ => (&[], &[]),
     }
 }
@@ -86,7 +99,9 @@ impl<'a> Arguments<'a> {
     #[inline]
     pub fn next(&mut self, expected: &str) -> Result<&'a Value> {
         self.taken += 1;
-        self.values.get(self.taken - 1).ok_or_else(|| self.mismatch(expected))
+        self.values
+            .get(self.taken - 1)
+            .ok_or_else(|| self.mismatch(expected))
     }
 
     /// An integer or pointer, cut or zero-extended to at most 64 bits. It may be poison or undef.
@@ -108,13 +123,18 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    /// The format of the argument that was taken last, if it is a float. Only the call knows a variadic one's type.
+    /// The format of the argument that was taken last, if it is a float. Only the call knows a
+    /// variadic one's type.
     #[inline]
     fn latest_format(&self) -> Option<Format> {
         if let Some(ty) = self.parameters.get(self.taken - 1) {
             return ty.float_format();
         }
-        let position = self.call.operand_group(0).end.checked_sub(self.values.len() + 1 - self.taken)?;
+        let position = self
+            .call
+            .operand_group(0)
+            .end
+            .checked_sub(self.values.len() + 1 - self.taken)?;
         self.call.operand(position).ty().float_format()
     }
 
@@ -125,23 +145,39 @@ impl<'a> Arguments<'a> {
     /// The argument that was taken last is not `expected`.
     #[cold]
     pub fn mismatch(&self, expected: &str) -> Stop {
-        let fault = if self.taken > self.values.len() { "is missing" } else { "has another type" };
-        Stop::ub(Ub::CallMismatch, format!("{} must be {expected}, but {fault}", self.latest()))
+        let fault = if self.taken > self.values.len() {
+            "is missing"
+        } else {
+            "has another type"
+        };
+        Stop::ub(
+            Ub::CallMismatch,
+            format!("{} must be {expected}, but {fault}", self.latest()),
+        )
     }
 
     /// The bits of the argument that was taken last, on which the function acts.
     #[inline]
     fn defined(&self, word: Word) -> Result<u64> {
-        if word.is_defined() { Ok(word.bits) } else { Err(Stop::not_defined(&self.latest(), word.as_poison())) }
+        if word.is_defined() {
+            Ok(word.bits)
+        } else {
+            Err(Stop::not_defined(&self.latest(), word.as_poison()))
+        }
     }
 }
 
 #[inline]
 fn resize(number: &Number, width: u32) -> Number {
-    if number.width() == width { number.clone() } else { number.extract(0, width) }
+    if number.width() == width {
+        number.clone()
+    } else {
+        number.extract(0, width)
+    }
 }
 
-/// What a function takes. Integers and [`Pointer`] must be well defined; a [`Value`] may be anything.
+/// What a function takes. Integers and [`Pointer`] must be well defined; a [`Value`] may be
+/// anything.
 pub(crate) trait Parameter: Sized {
     fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self>;
 }
@@ -161,8 +197,13 @@ impl Parameter for Unchecked {
     fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
         match arguments.next("a pointer")? {
             Value::Pointer(pointer) => Ok(Self(*pointer)),
-            Value::Number(number) if number.width() == 64 && arguments.latest_format().is_none() => {
-                Ok(Self(m.memory.pointer_from_bits(number.word().unwrap_or_default())))
+            Value::Number(number)
+                if number.width() == 64 && arguments.latest_format().is_none() =>
+            {
+                Ok(Self(
+                    m.memory
+                        .pointer_from_bits(number.word().unwrap_or_default()),
+                ))
             }
             _ => Err(arguments.mismatch("a pointer")),
         }
@@ -177,7 +218,8 @@ impl Parameter for Pointer {
     }
 }
 
-/// The program's declaration of the function, through which a continuation gives the result. It takes no argument.
+/// The program's declaration of the function, through which a continuation gives the result. It
+/// takes no argument.
 #[derive(Clone, Copy)]
 pub(crate) struct Declaration(OpId);
 
@@ -204,9 +246,12 @@ macro_rules! tuples {
         }
     )*};
 }
-tuples!(()(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E)(A, B, C, D, E, F));
+tuples!(()(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E)(
+    A, B, C, D, E, F
+));
 
-/// What a function gives, as the results that the program declares. A [`Flow`] is passed on as it is.
+/// What a function gives, as the results that the program declares. A [`Flow`] is passed on as it
+/// is.
 pub(crate) trait Return {
     fn give(self, m: &mut Machine<'_>, declaration: Op<'_>, results: &[Type]) -> Step;
 }
@@ -214,8 +259,11 @@ pub(crate) trait Return {
 #[cold]
 fn wrong_result(declaration: Op<'_>, actual: &str) -> Stop {
     let name = declaration.symbol_name().unwrap_or_default();
-    Stop::ub(Ub::CallMismatch, format!("`{name}` returns {actual}, but is declared with another result"))
-        .with_note(declaration.id(), "it is declared here")
+    Stop::ub(
+        Ub::CallMismatch,
+        format!("`{name}` returns {actual}, but is declared with another result"),
+    )
+    .with_note(declaration.id(), "it is declared here")
 }
 
 impl Return for Flow {
@@ -226,7 +274,12 @@ impl Return for Flow {
 
 impl Return for () {
     fn give(self, m: &mut Machine<'_>, _: Op<'_>, results: &[Type]) -> Step {
-        Ok(Flow::Next(results.iter().map(|ty| Value::filled(ty, Fill::Undef, m.layout())).collect::<Result<_>>()?))
+        Ok(Flow::Next(
+            results
+                .iter()
+                .map(|ty| Value::filled(ty, Fill::Undef, m.layout()))
+                .collect::<Result<_>>()?,
+        ))
     }
 }
 
@@ -236,10 +289,13 @@ impl Return for Number {
     fn give(self, m: &mut Machine<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
         match (results, results.first().and_then(Type::bit_width)) {
             ([], _) => Flow::done(),
-            ([ty], Some(width)) if ty.float_format().is_none() => Flow::result(resize(&self, width)),
-            ([ty], _) if ty.is_pointer() => {
-                Flow::result(m.memory.pointer_from_bits(resize(&self, 64).word().unwrap_or_default()))
+            ([ty], Some(width)) if ty.float_format().is_none() => {
+                Flow::result(resize(&self, width))
             }
+            ([ty], _) if ty.is_pointer() => Flow::result(
+                m.memory
+                    .pointer_from_bits(resize(&self, 64).word().unwrap_or_default()),
+            ),
             _ => Err(wrong_result(declaration, "an integer")),
         }
     }
@@ -282,14 +338,18 @@ impl Return for bool {
     }
 }
 
-/// A struct of two numbers, or a complex number, in whichever form the front end gave it for the ABI.
+/// A struct of two numbers, or a complex number, in whichever form the front end gave it for the
+/// ABI.
 impl Return for [Number; 2] {
     fn give(self, m: &mut Machine<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
         let is_part = |ty: &Type| ty.bit_width() == Some(self[0].width());
         match results.first().map(Type::kind) {
             Some(TypeKind::Complex(part)) if is_part(part) => {}
-            Some(TypeKind::Struct(_)) if matches!(results[0].fields(), Some([a, b]) if is_part(a) && is_part(b)) => {}
-            Some(TypeKind::Vector { shape, element, .. }) if shape[..] == [2] && is_part(element) => {
+            Some(TypeKind::Struct(_)) if matches!(results[0].fields(), Some([a, b]) if is_part(a) && is_part(b)) =>
+                {}
+            Some(TypeKind::Vector { shape, element, .. })
+                if shape[..] == [2] && is_part(element) =>
+            {
                 return Flow::result(Tensor::from_values(&self.map(Value::from))?);
             }
             _ => {

@@ -28,8 +28,16 @@ pub struct History<'p> {
 impl<'p> History<'p> {
     /// `start` is on the reference tier, has its entry point and has not run.
     pub fn new(start: &Machine<'p>) -> Self {
-        let checkpoints = vec![Checkpoint { machine: start.clone(), weight: 0 }];
-        Self { checkpoints, since: Instant::now(), interval: INTERVAL, last_look: 0 }
+        let checkpoints = vec![Checkpoint {
+            machine: start.clone(),
+            weight: 0,
+        }];
+        Self {
+            checkpoints,
+            since: Instant::now(),
+            interval: INTERVAL,
+            last_look: 0,
+        }
     }
 
     /// The time since the run last moved was not spent on it.
@@ -50,10 +58,18 @@ impl<'p> History<'p> {
 
     fn keep(&mut self, machine: &Machine<'p>) {
         let (started, weight) = (Instant::now(), machine.weight());
-        if let Err(position) = self.checkpoints.binary_search_by_key(&machine.steps(), |own| own.machine.steps())
+        if let Err(position) = self
+            .checkpoints
+            .binary_search_by_key(&machine.steps(), |own| own.machine.steps())
             && weight <= MAX_BYTES
         {
-            self.checkpoints.insert(position, Checkpoint { machine: machine.clone(), weight });
+            self.checkpoints.insert(
+                position,
+                Checkpoint {
+                    machine: machine.clone(),
+                    weight,
+                },
+            );
             self.thin(machine.steps());
             self.interval = INTERVAL.max(4 * started.elapsed());
         }
@@ -70,7 +86,9 @@ impl<'p> History<'p> {
                 let (before, own) = (time(index - 1).unwrap_or(0), time(index).unwrap_or(0));
                 (time(index + 1).unwrap_or(own) - before) as f64 / own.abs_diff(now) as f64
             };
-            let Some(cheapest) = (1..self.checkpoints.len()).min_by(|&a, &b| loss(a).total_cmp(&loss(b))) else {
+            let Some(cheapest) =
+                (1..self.checkpoints.len()).min_by(|&a, &b| loss(a).total_cmp(&loss(b)))
+            else {
                 return;
             };
             self.checkpoints.remove(cheapest);
@@ -79,7 +97,10 @@ impl<'p> History<'p> {
 
     /// The settled machine after `time` steps, or at the end of the run, with no output waiting.
     pub fn machine_at(&mut self, time: u64) -> Machine<'p> {
-        let latest = self.checkpoints.partition_point(|own| own.machine.steps() <= time) - 1;
+        let latest = self
+            .checkpoints
+            .partition_point(|own| own.machine.steps() <= time)
+            - 1;
         let mut machine = self.checkpoints[latest].machine.clone();
         self.resume();
         loop {

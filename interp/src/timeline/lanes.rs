@@ -1,5 +1,5 @@
-//! One value in every lane of a warp. Lanes run one after another, so the answer lies partly in the past and partly in
-//! the future.
+//! One value in every lane of a warp. Lanes run one after another, so the answer lies partly in the
+//! past and partly in the future.
 
 use mliri_ir::ValueId;
 
@@ -12,27 +12,39 @@ use crate::value::Value;
 const LOOK_AHEAD: u64 = 1 << 24;
 
 impl<'p> Timeline<'p> {
-    /// If `thread` has defined the value n times, each lane's n-th definition; if never, their first. A lane that does
-    /// not get that far has none. `None` for a thread that is in no warp, or when interrupted.
-    pub fn across_warp(&mut self, thread: ThreadPlace, value: ValueId) -> Option<Vec<Option<Value>>> {
+    /// If `thread` has defined the value n times, each lane's n-th definition; if never, their
+    /// first. A lane that does not get that far has none. `None` for a thread that is in no warp,
+    /// or when interrupted.
+    pub fn across_warp(
+        &mut self,
+        thread: ThreadPlace,
+        value: ValueId,
+    ) -> Option<Vec<Option<Value>>> {
         let (warp, now) = (thread.warp()?, self.now());
-        let (start, arrival) = self.search_back(&mut |machine: &mut Machine<'p>| !machine.is_resident(thread.id));
+        let (start, arrival) =
+            self.search_back(&mut |machine: &mut Machine<'p>| !machine.is_resident(thread.id));
         let mut own = 0;
         self.each_definition(start, now, thread.id, value, |by, _| {
             own += u64::from(by == thread.id);
             true
         });
         let (mut lanes, mut counts) = (vec![None; warp.len()], vec![0; warp.len()]);
-        self.each_definition(start, now.saturating_add(LOOK_AHEAD), thread.id, value, |by, content| {
-            if warp.contains(&by.0) {
-                let lane = (by.0 - warp.start) as usize;
-                counts[lane] += 1;
-                if counts[lane] == own.max(1) {
-                    lanes[lane] = Some(content);
+        self.each_definition(
+            start,
+            now.saturating_add(LOOK_AHEAD),
+            thread.id,
+            value,
+            |by, content| {
+                if warp.contains(&by.0) {
+                    let lane = (by.0 - warp.start) as usize;
+                    counts[lane] += 1;
+                    if counts[lane] == own.max(1) {
+                        lanes[lane] = Some(content);
+                    }
                 }
-            }
-            lanes.iter().any(Option::is_none)
-        });
+                lanes.iter().any(Option::is_none)
+            },
+        );
         (!matches!(arrival, Arrival::Interrupted) && !self.is_interrupted()).then_some(lanes)
     }
 
@@ -48,7 +60,12 @@ impl<'p> Timeline<'p> {
         let mut machine = self.history.machine_at(start);
         // The first thread of a kernel that is the entry point gets its arguments before any step.
         if let Some(call) = machine.current_call().filter(|_| start == 0)
-            && machine.program().module().op(call.op).block().is_some_and(|block| block.argument_ids().contains(&value))
+            && machine
+                .program()
+                .module()
+                .op(call.op)
+                .block()
+                .is_some_and(|block| block.argument_ids().contains(&value))
             && let Some(content) = machine.value_in(call, value)
         {
             visit(call.activation.thread, content);
@@ -58,7 +75,10 @@ impl<'p> Timeline<'p> {
             && let Some(event) = machine.step_observed()
         {
             machine.take_output();
-            let mut definitions = event.defined.into_iter().filter(|binding| binding.value == value);
+            let mut definitions = event
+                .defined
+                .into_iter()
+                .filter(|binding| binding.value == value);
             if !definitions.all(|binding| visit(binding.activation.thread, binding.content))
                 || !machine.is_resident(member)
             {

@@ -1,4 +1,5 @@
-//! Moving through a run in both directions. A run is deterministic, so going back is a replay from a checkpoint.
+//! Moving through a run in both directions. A run is deterministic, so going back is a replay from
+//! a checkpoint.
 //!
 //! A time is a count of steps, and stands for the settled machine that has taken so many.
 
@@ -57,11 +58,16 @@ pub struct Timeline<'p> {
 }
 
 impl<'p> Timeline<'p> {
-    /// `machine` has its entry point and has not run. Every move and search ends early while `interrupted` is set.
+    /// `machine` has its entry point and has not run. Every move and search ends early while
+    /// `interrupted` is set.
     pub fn new(mut machine: Machine<'p>, interrupted: Arc<AtomicBool>) -> Self {
         let history = History::new(&machine);
         machine.settle();
-        Self { machine, history, interrupted }
+        Self {
+            machine,
+            history,
+            interrupted,
+        }
     }
 
     /// To look at, not to run.
@@ -82,12 +88,18 @@ impl<'p> Timeline<'p> {
         self.machine = self.history.machine_at(time);
     }
 
-    /// Takes at least one step, unless the run is over. `print` gets the program's output, and says whether to go on.
-    pub fn forward(&mut self, goal: &mut impl Goal<'p>, mut print: impl FnMut(Output) -> bool) -> Arrival {
+    /// Takes at least one step, unless the run is over. `print` gets the program's output, and says
+    /// whether to go on.
+    pub fn forward(
+        &mut self,
+        goal: &mut impl Goal<'p>,
+        mut print: impl FnMut(Output) -> bool,
+    ) -> Arrival {
         self.history.resume();
         while !self.machine.is_over() {
             let met = step_toward(&mut self.machine, goal);
-            let goes_on = !(self.machine.has_output() || self.machine.is_over()) || print(self.machine.take_output());
+            let goes_on = !(self.machine.has_output() || self.machine.is_over())
+                || print(self.machine.take_output());
             self.history.pass(&self.machine);
             match met {
                 _ if self.machine.is_over() => break,
@@ -120,7 +132,9 @@ impl<'p> Timeline<'p> {
                 if goal.is_at(&mut machine) {
                     latest = Some((time, Arrival::AtGoal));
                 }
-                latest = step_toward(&mut machine, goal).map(|event| (time, Arrival::ByEvent(event))).or(latest);
+                latest = step_toward(&mut machine, goal)
+                    .map(|event| (time, Arrival::ByEvent(event)))
+                    .or(latest);
                 if machine.has_output() {
                     machine.take_output();
                 }
@@ -138,7 +152,10 @@ impl<'p> Timeline<'p> {
 #[inline]
 fn step_toward<'p>(machine: &mut Machine<'p>, goal: &mut impl Goal<'p>) -> Option<Box<Event>> {
     if goal.needs_events() {
-        return machine.step_observed().filter(|event| goal.is_met_by(event)).map(Box::new);
+        return machine
+            .step_observed()
+            .filter(|event| goal.is_met_by(event))
+            .map(Box::new);
     }
     machine.step();
     None

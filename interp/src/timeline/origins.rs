@@ -1,7 +1,9 @@
-//! Where a value came from: a dynamic slice, made by reading the run's events from the latest to the first.
+//! Where a value came from: a dynamic slice, made by reading the run's events from the latest to
+//! the first.
 //!
-//! The slice is thin: it follows the data that was loaded or stored and not the address, nor the branches that led
-//! there. For poison or undef it follows only what carries that flaw, which gives one chain.
+//! The slice is thin: it follows the data that was loaded or stored and not the address, nor the
+//! branches that led there. For poison or undef it follows only what carries that flaw, which gives
+//! one chain.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -60,7 +62,8 @@ pub struct Link {
 pub struct Explanation {
     /// The latest first.
     pub links: Vec<Link>,
-    /// A chain of poison or undef is followed to its end. This many of its links are left out before the last.
+    /// A chain of poison or undef is followed to its end. This many of its links are left out
+    /// before the last.
     pub omitted: u64,
     /// The limit or an interruption ended the search.
     pub is_cut: bool,
@@ -75,13 +78,18 @@ enum Want {
         range: Range<u64>,
         origin: Option<OpId>,
     },
-    /// The step that made this poison, where the way to it is lost, as between the lanes of a shuffle.
+    /// The step that made this poison, where the way to it is lost, as between the lanes of a
+    /// shuffle.
     Maker(Poison),
 }
 
 impl Want {
     fn bytes(access: &Access, range: Range<u64>) -> Self {
-        Self::Bytes { allocation: access.allocation, range, origin: access.extent.origin }
+        Self::Bytes {
+            allocation: access.allocation,
+            range,
+            origin: access.extent.origin,
+        }
     }
 }
 
@@ -90,16 +98,24 @@ fn span(access: &Access) -> Range<u64> {
 }
 
 fn reads(event: &Event) -> impl Iterator<Item = &Access> {
-    event.accesses.iter().filter(|access| access.action == Action::Read).take(MAX_READS)
+    event
+        .accesses
+        .iter()
+        .filter(|access| access.action == Action::Read)
+        .take(MAX_READS)
 }
 
 fn weight(event: &Event) -> u64 {
-    let values = event.operands.iter().chain(event.defined.iter().map(|binding| &binding.content));
+    let values = event
+        .operands
+        .iter()
+        .chain(event.defined.iter().map(|binding| &binding.content));
     values.map(Value::weight).sum::<u64>() + size_of_val(&event.accesses[..]) as u64
 }
 
 impl Timeline<'_> {
-    /// At most `limit` of the ops that made the subject. `content` is what it holds, or the element of interest.
+    /// At most `limit` of the ops that made the subject. `content` is what it holds, or the element
+    /// of interest.
     pub fn why(&mut self, subject: Subject<'_>, content: &Value, limit: usize) -> Explanation {
         self.slice(subject, content.first_flaw(), limit.max(1))
     }
@@ -107,20 +123,42 @@ impl Timeline<'_> {
     /// As `Machine::value_in`, but a value that is gone is fetched from the past.
     pub fn value_in(&mut self, call: Call, value: ValueId) -> Option<Value> {
         self.machine.value_in(call, value).or_else(|| {
-            match self.slice(Subject::Value(call.activation, value), None, 1).links.pop()?.effect {
+            match self
+                .slice(Subject::Value(call.activation, value), None, 1)
+                .links
+                .pop()?
+                .effect
+            {
                 Effect::Defined(_, content) | Effect::Passed { content, .. } => Some(content),
                 Effect::Wrote(_) | Effect::Allocated => None,
             }
         })
     }
 
-    fn slice(&mut self, subject: Subject<'_>, flaw: Option<Option<Poison>>, limit: usize) -> Explanation {
+    fn slice(
+        &mut self,
+        subject: Subject<'_>,
+        flaw: Option<Option<Poison>>,
+        limit: usize,
+    ) -> Explanation {
         let wanted = match subject {
             Subject::Value(activation, value) => vec![Want::Value(Some(activation), value)],
-            Subject::Memory(accesses) => accesses.iter().map(|access| Want::bytes(access, span(access))).collect(),
+            Subject::Memory(accesses) => accesses
+                .iter()
+                .map(|access| Want::bytes(access, span(access)))
+                .collect(),
         };
-        let found = Explanation { poison: flaw.flatten(), ..Explanation::default() };
-        let mut slicer = Slicer { module: self.machine.program().module(), wanted, flaw, limit, found };
+        let found = Explanation {
+            poison: flaw.flatten(),
+            ..Explanation::default()
+        };
+        let mut slicer = Slicer {
+            module: self.machine.program().module(),
+            wanted,
+            flaw,
+            limit,
+            found,
+        };
         'search: for mut window in windows_before(self.now(), LONGEST_WINDOW) {
             while !window.is_empty() {
                 let events = self.latest_events(window.clone());
@@ -139,7 +177,8 @@ impl Timeline<'_> {
 
     /// As many from the end of the window as fit in memory.
     fn latest_events(&mut self, window: Range<u64>) -> VecDeque<Event> {
-        let (mut machine, mut events, mut bytes) = (self.history.machine_at(window.start), VecDeque::new(), 0);
+        let (mut machine, mut events, mut bytes) =
+            (self.history.machine_at(window.start), VecDeque::new(), 0);
         while machine.steps() < window.end
             && let Some(event) = machine.step_observed()
         {
@@ -175,24 +214,42 @@ impl Slicer<'_> {
                 Want::Value(activation, value) => {
                     value == binding.value && activation.is_none_or(|own| own == binding.activation)
                 }
-                Want::Maker(poison) => poison.op == binding.by.0 && binding.content.has_flaw(Some(poison)),
+                Want::Maker(poison) => {
+                    poison.op == binding.by.0 && binding.content.has_flaw(Some(poison))
+                }
                 Want::Bytes { .. } => false,
             };
             if self.wanted.extract_if(.., is_it).count() > 0 {
                 inputs.extend(self.explain_binding(event, binding));
             }
         }
-        for write in event.accesses.iter().rev().filter(|access| access.action == Action::Write) {
+        for write in event
+            .accesses
+            .iter()
+            .rev()
+            .filter(|access| access.action == Action::Write)
+        {
             if let Some(range) = self.strike(write) {
                 inputs.extend(self.explain_write(event, write, range));
             }
         }
         let is_born = |want: &mut Want| {
-            let Want::Bytes { allocation, origin, .. } = *want else { return false };
-            let start =
-                |content: &Value| content.memref().map(|memref| memref.base).or_else(|_| content.pointer()).ok();
-            let points_there =
-                |binding: &Assignment| start(&binding.content).and_then(|own| own.allocation()) == Some(allocation);
+            let Want::Bytes {
+                allocation, origin, ..
+            } = *want
+            else {
+                return false;
+            };
+            let start = |content: &Value| {
+                content
+                    .memref()
+                    .map(|memref| memref.base)
+                    .or_else(|_| content.pointer())
+                    .ok()
+            };
+            let points_there = |binding: &Assignment| {
+                start(&binding.content).and_then(|own| own.allocation()) == Some(allocation)
+            };
             origin == Some(event.op) && event.defined.iter().any(points_there)
         };
         if self.wanted.extract_if(.., is_born).count() > 0 && self.flaw.flatten().is_none() {
@@ -205,10 +262,12 @@ impl Slicer<'_> {
             }
         }
         let last = self.found.links.last().map(|link| link.op.0);
-        let lost =
-            self.found.poison.filter(|poison| self.wanted.is_empty() && poison.op != NO_OP && last != Some(poison.op));
+        let lost = self.found.poison.filter(|poison| {
+            self.wanted.is_empty() && poison.op != NO_OP && last != Some(poison.op)
+        });
         self.wanted.extend(lost.map(Want::Maker));
-        self.found.is_cut |= self.flaw.is_none() && self.found.links.len() >= self.limit && !self.wanted.is_empty();
+        self.found.is_cut |=
+            self.flaw.is_none() && self.found.links.len() >= self.limit && !self.wanted.is_empty();
     }
 
     fn link(&mut self, event: &Event, effect: Effect) {
@@ -240,36 +299,63 @@ impl Slicer<'_> {
             self.link(event, Effect::Passed { from, to, content });
             return vec![Want::Value(Some(event.activation), from)];
         }
-        let is_maker = self.found.poison.is_some_and(|poison| poison.op == binding.by.0);
-        let loaded: Vec<_> = reads(event).filter(|_| !is_maker).map(|read| Want::bytes(read, span(read))).collect();
+        let is_maker = self
+            .found
+            .poison
+            .is_some_and(|poison| poison.op == binding.by.0);
+        let loaded: Vec<_> = reads(event)
+            .filter(|_| !is_maker)
+            .map(|read| Want::bytes(read, span(read)))
+            .collect();
         if is_own {
             self.link(event, Effect::Defined(to, content));
             let operands = self.operands(event, |_, _| self.flaw.is_some() || loaded.is_empty());
-            return if operands.is_empty() { loaded } else { operands };
+            return if operands.is_empty() {
+                loaded
+            } else {
+                operands
+            };
         }
         let (time, thread, op) = (event.time, binding.thread, binding.by);
-        self.add(Link { time, thread, op, operands: Vec::new(), effect: Effect::Defined(to, content) });
+        self.add(Link {
+            time,
+            thread,
+            op,
+            operands: Vec::new(),
+            effect: Effect::Defined(to, content),
+        });
         if self.flaw.is_some() {
             return loaded;
         }
         let operands = self.module.op(op).operand_ids().iter();
-        operands.map(|&operand| Want::Value(Some(binding.activation), operand)).chain(loaded).collect()
+        operands
+            .map(|&operand| Want::Value(Some(binding.activation), operand))
+            .chain(loaded)
+            .collect()
     }
 
-    /// The operand that became the value unchanged. Ops pass their last operands to the last of the values they bind.
+    /// The operand that became the value unchanged. Ops pass their last operands to the last of the
+    /// values they bind.
     fn passed_operand(&self, event: &Event, binding: &Assignment) -> Option<ValueId> {
         let (op, value) = (self.module.op(event.op), self.module.value(binding.value));
         if value.defining_op() == Some(op) || binding.activation.thread != event.activation.thread {
             return None;
         }
         let (targets, end) = match value.definition() {
-            mliri_ir::Definition::Result { op: owner, .. } => (self.module.op(owner).result_ids(), None),
+            mliri_ir::Definition::Result { op: owner, .. } => {
+                (self.module.op(owner).result_ids(), None)
+            }
             mliri_ir::Definition::Argument { block, .. } => {
-                let taken = op.successors().zip(op.successor_operands()).filter(|(own, _)| own.id() == block);
+                let taken = op
+                    .successors()
+                    .zip(op.successor_operands())
+                    .filter(|(own, _)| own.id() == block);
                 let targets = self.module.block(block).argument_ids();
                 let position = targets.iter().position(|&own| own == binding.value)?;
                 let mut ranges = taken.map(|(_, range)| range);
-                let passed = ranges.find(|range| event.operands.get(range.start + position) == Some(&binding.content));
+                let passed = ranges.find(|range| {
+                    event.operands.get(range.start + position) == Some(&binding.content)
+                });
                 (targets, passed.map(|range| range.end))
             }
         };
@@ -283,13 +369,23 @@ impl Slicer<'_> {
     fn strike(&mut self, write: &Access) -> Option<Range<u64>> {
         let (written, mut struck, mut rest) = (span(write), None::<Range<u64>>, Vec::new());
         self.wanted.retain(|want| {
-            let Want::Bytes { allocation, range, .. } = want else { return true };
+            let Want::Bytes {
+                allocation, range, ..
+            } = want
+            else {
+                return true;
+            };
             let common = range.start.max(written.start)..range.end.min(written.end);
             if *allocation != write.allocation || common.is_empty() {
                 return true;
             }
             let parts = [range.start..common.start, common.end..range.end];
-            rest.extend(parts.into_iter().filter(|part| !part.is_empty()).map(|part| Want::bytes(write, part)));
+            rest.extend(
+                parts
+                    .into_iter()
+                    .filter(|part| !part.is_empty())
+                    .map(|part| Want::bytes(write, part)),
+            );
             let known = struck.take().unwrap_or(common.clone());
             struck = Some(known.start.min(common.start)..known.end.max(common.end));
             false
@@ -299,19 +395,27 @@ impl Slicer<'_> {
     }
 
     fn explain_write(&mut self, event: &Event, write: &Access, range: Range<u64>) -> Vec<Want> {
-        let stores_first = find_op(self.module.op(event.op).name()).is_some_and(|def| def.stores_first_operand);
+        let stores_first =
+            find_op(self.module.op(event.op).name()).is_some_and(|def| def.stores_first_operand);
         let is_data = |index, value: &Value| match stores_first {
             true => index == 0,
             false => !matches!(value, Value::Pointer(_) | Value::MemRef(_)),
         };
-        let (mut inputs, all_reads) = (self.operands(event, is_data), reads(event).collect::<Vec<_>>());
+        let (mut inputs, all_reads) = (
+            self.operands(event, is_data),
+            reads(event).collect::<Vec<_>>(),
+        );
         if self.flaw.is_none() || inputs.is_empty() {
-            inputs.extend(all_reads.iter().map(|read| match all_reads.len() == 1 && read.size == write.size {
-                // A copy, in which each byte comes from its counterpart.
-                true => {
-                    Want::bytes(read, range.start - write.offset + read.offset..range.end - write.offset + read.offset)
+            inputs.extend(all_reads.iter().map(|read| {
+                match all_reads.len() == 1 && read.size == write.size {
+                    // A copy, in which each byte comes from its counterpart.
+                    true => Want::bytes(
+                        read,
+                        range.start - write.offset + read.offset
+                            ..range.end - write.offset + read.offset,
+                    ),
+                    false => Want::bytes(read, span(read)),
                 }
-                false => Want::bytes(read, span(read)),
             }));
         }
         if self.flaw.is_some() && inputs.is_empty() {
@@ -327,11 +431,16 @@ impl Slicer<'_> {
     /// Of those that `matters` admits: all, or the first that has the flaw.
     fn operands(&self, event: &Event, matters: impl Fn(usize, &Value) -> bool) -> Vec<Want> {
         let ids = self.module.op(event.op).operand_ids();
-        let operands =
-            event.operands.iter().enumerate().filter(|&(index, content)| {
+        let operands = event
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|&(index, content)| {
                 matters(index, content) && self.flaw.is_none_or(|flaw| content.has_flaw(flaw))
             });
         let wants = operands.map(|(index, _)| Want::Value(Some(event.activation), ids[index]));
-        wants.take(if self.flaw.is_some() { 1 } else { usize::MAX }).collect()
+        wants
+            .take(if self.flaw.is_some() { 1 } else { usize::MAX })
+            .collect()
     }
 }

@@ -8,22 +8,34 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// In the order of their definitions. The op's own results are not among them.
 pub fn values_in_scope(op: Op<'_>) -> Vec<Value<'_>> {
-    let around: Vec<_> =
-        successors(Some(op), |op| op.parent().filter(|parent| parent.symbol_name().is_none())).collect();
+    let around: Vec<_> = successors(Some(op), |op| {
+        op.parent().filter(|parent| parent.symbol_name().is_none())
+    })
+    .collect();
     let mut values = Vec::new();
     for &holder in around.iter().rev() {
         for block in holder.block().map(dominators).unwrap_or_default() {
             values.extend(block.arguments());
-            values.extend(block.ops().take_while(|&earlier| earlier != holder).flat_map(Op::results));
+            values.extend(
+                block
+                    .ops()
+                    .take_while(|&earlier| earlier != holder)
+                    .flat_map(Op::results),
+            );
         }
     }
     values
 }
 
-/// From the entry to `target` itself. They are the blocks on one path to it that no detour leads past.
+/// From the entry to `target` itself. They are the blocks on one path to it that no detour leads
+/// past.
 fn dominators(target: Block<'_>) -> Vec<Block<'_>> {
     let path = path_to(target);
-    let positions: FxHashMap<_, _> = path.iter().enumerate().map(|(position, block)| (block.id(), position)).collect();
+    let positions: FxHashMap<_, _> = path
+        .iter()
+        .enumerate()
+        .map(|(position, block)| (block.id(), position))
+        .collect();
     let (mut visited, mut furthest, mut found) = (FxHashSet::default(), 0, Vec::new());
     for (position, &block) in path.iter().enumerate() {
         found.extend((furthest <= position).then_some(block));
@@ -43,8 +55,14 @@ fn dominators(target: Block<'_>) -> Vec<Block<'_>> {
 /// Only the block itself, if nothing reaches it.
 fn path_to(target: Block<'_>) -> Vec<Block<'_>> {
     let entry = target.region().entry().unwrap_or(target);
-    let (mut came_from, mut pending) = (FxHashMap::from_iter([(entry.id(), None)]), VecDeque::from([entry]));
-    while let Some(block) = pending.pop_front().filter(|block| block.id() != target.id()) {
+    let (mut came_from, mut pending) = (
+        FxHashMap::from_iter([(entry.id(), None)]),
+        VecDeque::from([entry]),
+    );
+    while let Some(block) = pending
+        .pop_front()
+        .filter(|block| block.id() != target.id())
+    {
         for next in next_blocks(block) {
             came_from.entry(next.id()).or_insert_with(|| {
                 pending.push_back(next);

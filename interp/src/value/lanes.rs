@@ -22,7 +22,8 @@ macro_rules! lane {
 }
 lane!(u8, u16, u32, u64);
 
-/// Evaluates `$body` with `$lane` as the [`Lane`] type of a width, so that a loop inside is compiled for it.
+/// Evaluates `$body` with `$lane` as the [`Lane`] type of a width, so that a loop inside is
+/// compiled for it.
 macro_rules! with_lane_type {
     ($width:expr, $lane:ident => $body:expr) => {
         match $width {
@@ -60,12 +61,25 @@ pub(super) struct Packed {
 impl Packed {
     pub fn zeros(width: u32, len: usize) -> Result<Self> {
         let bytes = len * with_lane_type!(width, L => size_of::<L>());
-        Ok(Self { width, len, storage: zeroed(bytes.div_ceil(8))?, flaws: None })
+        Ok(Self {
+            width,
+            len,
+            storage: zeroed(bytes.div_ceil(8))?,
+            flaws: None,
+        })
     }
 
     pub fn from_words(width: u32, words: &[Word]) -> Self {
-        let mut packed = Self { width, len: words.len(), storage: vec![0; words.len()], flaws: None };
-        words.iter().enumerate().for_each(|(index, &word)| packed.set(index, word));
+        let mut packed = Self {
+            width,
+            len: words.len(),
+            storage: vec![0; words.len()],
+            flaws: None,
+        };
+        words
+            .iter()
+            .enumerate()
+            .for_each(|(index, &word)| packed.set(index, word));
         packed
     }
 
@@ -76,7 +90,11 @@ impl Packed {
         } else if len > 0 {
             let mut plane = zeroed(len)?;
             plane.fill(1);
-            packed.flaws = Some(Box::new(Flaws { plane, words: vec![word], count: len }));
+            packed.flaws = Some(Box::new(Flaws {
+                plane,
+                words: vec![word],
+                count: len,
+            }));
         }
         Ok(packed)
     }
@@ -97,7 +115,9 @@ impl Packed {
     pub fn get(&self, index: usize) -> Word {
         match &self.flaws {
             Some(flaws) if flaws.plane[index] != 0 => flaws.words[flaws.plane[index] as usize - 1],
-            _ => Word::defined(with_lane_type!(self.width, L => Into::<u64>::into(self.lanes::<L>()[index]))),
+            _ => Word::defined(
+                with_lane_type!(self.width, L => Into::<u64>::into(self.lanes::<L>()[index])),
+            ),
         }
     }
 
@@ -110,8 +130,17 @@ impl Packed {
     }
 
     fn mark(&mut self, index: usize, word: Word) {
-        let flaws = self.flaws.get_or_insert_with(|| Box::new(Flaws { plane: vec![0; self.len], ..Flaws::default() }));
-        let mark = if word.is_defined() { 0 } else { flaws.intern(word) };
+        let flaws = self.flaws.get_or_insert_with(|| {
+            Box::new(Flaws {
+                plane: vec![0; self.len],
+                ..Flaws::default()
+            })
+        });
+        let mark = if word.is_defined() {
+            0
+        } else {
+            flaws.intern(word)
+        };
         let previous = std::mem::replace(&mut flaws.plane[index], mark);
         flaws.count = flaws.count + usize::from(mark != 0) - usize::from(previous != 0);
         if flaws.count == 0 {
@@ -124,7 +153,13 @@ impl Flaws {
     /// Lanes mostly repeat a few words, so a look at the latest keeps the list short.
     fn intern(&mut self, word: Word) -> u32 {
         const RECENT: usize = 8;
-        let known = self.words.iter().enumerate().rev().take(RECENT).find(|(_, known)| **known == word);
+        let known = self
+            .words
+            .iter()
+            .enumerate()
+            .rev()
+            .take(RECENT)
+            .find(|(_, known)| **known == word);
         let index = known.map(|(index, _)| index).unwrap_or_else(|| {
             self.words.push(word);
             self.words.len() - 1

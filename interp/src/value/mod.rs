@@ -49,7 +49,8 @@ impl PartialEq for Opaque {
 
 impl Eq for Opaque {}
 
-/// Cheap to clone. `==` is identity of representation: poison equals only poison of the same origin.
+/// Cheap to clone. `==` is identity of representation: poison equals only poison of the same
+/// origin.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Value {
     /// An integer, an index, or the bits of a float.
@@ -67,7 +68,9 @@ pub enum Value {
 
 #[cold]
 fn ill_typed(expected: &str) -> Stop {
-    Stop::invalid(format!("expected {expected} here, but the value has another type"))
+    Stop::invalid(format!(
+        "expected {expected} here, but the value has another type"
+    ))
 }
 
 impl Value {
@@ -92,37 +95,70 @@ impl Value {
     }
 
     pub fn number(&self) -> Result<&Number> {
-        if let Self::Number(number) = self { Ok(number) } else { Err(ill_typed("a number")) }
+        if let Self::Number(number) = self {
+            Ok(number)
+        } else {
+            Err(ill_typed("a number"))
+        }
     }
 
     pub fn pointer(&self) -> Result<Pointer> {
-        if let Self::Pointer(pointer) = self { Ok(*pointer) } else { Err(ill_typed("a pointer")) }
+        if let Self::Pointer(pointer) = self {
+            Ok(*pointer)
+        } else {
+            Err(ill_typed("a pointer"))
+        }
     }
 
     pub fn fields(&self) -> Result<&[Value]> {
-        if let Self::Fields(fields) = self { Ok(fields) } else { Err(ill_typed("a struct or complex number")) }
+        if let Self::Fields(fields) = self {
+            Ok(fields)
+        } else {
+            Err(ill_typed("a struct or complex number"))
+        }
     }
 
     /// Copies the fields first if another value shares them.
     pub fn fields_mut(&mut self) -> Result<&mut [Value]> {
-        if let Self::Fields(fields) = self { Ok(&mut Arc::make_mut(fields)[..]) } else { Err(ill_typed("a struct")) }
+        if let Self::Fields(fields) = self {
+            Ok(&mut Arc::make_mut(fields)[..])
+        } else {
+            Err(ill_typed("a struct"))
+        }
     }
 
     pub fn tensor(&self) -> Result<&Tensor> {
-        if let Self::Tensor(tensor) = self { Ok(tensor) } else { Err(ill_typed("a vector, tensor or array")) }
+        if let Self::Tensor(tensor) = self {
+            Ok(tensor)
+        } else {
+            Err(ill_typed("a vector, tensor or array"))
+        }
     }
 
-    /// Copies the lanes first if another value shares them; `Machine::take` avoids that at a last use.
+    /// Copies the lanes first if another value shares them; `Machine::take` avoids that at a last
+    /// use.
     pub fn tensor_mut(&mut self) -> Result<&mut Tensor> {
-        if let Self::Tensor(tensor) = self { Ok(Arc::make_mut(tensor)) } else { Err(ill_typed("a vector or tensor")) }
+        if let Self::Tensor(tensor) = self {
+            Ok(Arc::make_mut(tensor))
+        } else {
+            Err(ill_typed("a vector or tensor"))
+        }
     }
 
     pub fn memref(&self) -> Result<&MemRef> {
-        if let Self::MemRef(memref) = self { Ok(memref) } else { Err(ill_typed("a memref")) }
+        if let Self::MemRef(memref) = self {
+            Ok(memref)
+        } else {
+            Err(ill_typed("a memref"))
+        }
     }
 
     pub fn opaque<T: Any>(&self) -> Result<&T> {
-        let payload = if let Self::Opaque(opaque) = self { opaque.0.downcast_ref() } else { None };
+        let payload = if let Self::Opaque(opaque) = self {
+            opaque.0.downcast_ref()
+        } else {
+            None
+        };
         payload.ok_or_else(|| ill_typed("a token or handle of another kind"))
     }
 
@@ -190,7 +226,9 @@ impl Value {
         self.require_defined(what)?;
         let number = self.number()?;
         let is_negative = || number.extract(number.width() - 1, 1).to_bool() == Some(true);
-        Ok(number.to_i64().unwrap_or_else(|| if is_negative() { i64::MIN } else { i64::MAX }))
+        Ok(number
+            .to_i64()
+            .unwrap_or_else(|| if is_negative() { i64::MIN } else { i64::MAX }))
     }
 }
 

@@ -43,24 +43,35 @@ impl Pointer {
     pub const UNDEF: Self = Self(Word { bits: 0, meta: !0 });
 
     pub(crate) fn new(address: u64, allocation: AllocationId) -> Self {
-        Self(Word { bits: address, meta: allocation.0 })
+        Self(Word {
+            bits: address,
+            meta: allocation.0,
+        })
     }
 
     pub fn poison(poison: Poison) -> Self {
         Self(Word::poison(poison))
     }
 
-    /// The pointer with an integer's bits and no provenance. If some bits are undef the top bit becomes so too.
+    /// The pointer with an integer's bits and no provenance. If some bits are undef the top bit
+    /// becomes so too.
     pub fn from_bits(word: Word) -> Self {
         if word.is_defined() || word.as_poison().is_some() {
             return Self(word);
         }
-        Self(Word { bits: word.bits & !provenance::FLAWED, meta: word.meta | provenance::FLAWED })
+        Self(Word {
+            bits: word.bits & !provenance::FLAWED,
+            meta: word.meta | provenance::FLAWED,
+        })
     }
 
     /// The address as a 64-bit integer, with its undef bits or poison.
     pub fn to_bits(self) -> Word {
-        if self.is_defined() { Word::defined(self.0.bits) } else { self.0 }
+        if self.is_defined() {
+            Word::defined(self.0.bits)
+        } else {
+            self.0
+        }
     }
 
     #[inline]
@@ -76,7 +87,11 @@ impl Pointer {
     /// This pointer, or undefined behaviour that calls it `what`.
     #[inline]
     pub fn defined(self, what: &str) -> Result<Self> {
-        if self.is_defined() { Ok(self) } else { Err(Stop::not_defined(what, self.as_poison())) }
+        if self.is_defined() {
+            Ok(self)
+        } else {
+            Err(Stop::not_defined(what, self.as_poison()))
+        }
     }
 
     /// Meaningful only for a defined pointer.
@@ -95,7 +110,8 @@ impl Pointer {
         (self.is_defined() && id != 0).then_some(AllocationId(id))
     }
 
-    /// Whether the provenance was recovered from the address, so that what it is based on is unknown.
+    /// Whether the provenance was recovered from the address, so that what it is based on is
+    /// unknown.
     #[inline]
     pub fn is_guessed(self) -> bool {
         self.is_defined() && self.0.meta & provenance::GUESSED != 0
@@ -103,21 +119,31 @@ impl Pointer {
 
     /// Zero unless [`Self::with_tag`] made this pointer or one that it is based on.
     pub fn tag(self) -> u16 {
-        if self.is_defined() { ((self.0.meta & provenance::TAG) >> provenance::TAG_SHIFT) as u16 } else { 0 }
+        if self.is_defined() {
+            ((self.0.meta & provenance::TAG) >> provenance::TAG_SHIFT) as u16
+        } else {
+            0
+        }
     }
 
     pub fn with_tag(self, tag: u16) -> Self {
         if self.allocation().is_none() {
             return self;
         }
-        Self(Word { meta: self.0.meta & !provenance::TAG | u64::from(tag) << provenance::TAG_SHIFT, ..self.0 })
+        Self(Word {
+            meta: self.0.meta & !provenance::TAG | u64::from(tag) << provenance::TAG_SHIFT,
+            ..self.0
+        })
     }
 
     /// Another address with the same provenance. Poison stays poison, and undef bits spread.
     #[inline]
     pub fn with_address(self, address: u64) -> Self {
         match (self.is_defined(), self.as_poison()) {
-            (true, _) => Self(Word { bits: address, ..self.0 }),
+            (true, _) => Self(Word {
+                bits: address,
+                ..self.0
+            }),
             (false, Some(_)) => self,
             (false, None) => Self::UNDEF,
         }

@@ -11,7 +11,8 @@ use crate::stop::{Result, Stop};
 
 pub type Shape = SmallVec<[usize; 4]>;
 
-/// The most lanes that one value may hold apart: numbers up to 64 bits, and anything else. A splat has no limit.
+/// The most lanes that one value may hold apart: numbers up to 64 bits, and anything else. A splat
+/// has no limit.
 const MAX_PACKED_LANES: usize = 1 << 28;
 pub(super) const MAX_BOXED_LANES: usize = 1 << 24;
 
@@ -32,32 +33,46 @@ pub struct Tensor {
 }
 
 fn lane_count(shape: &[usize]) -> usize {
-    shape.iter().fold(1, |count, &extent| count.saturating_mul(extent))
+    shape
+        .iter()
+        .fold(1, |count, &extent| count.saturating_mul(extent))
 }
 
 fn within(len: usize, limit: usize) -> Result<usize> {
     if len > limit {
-        return Err(Stop::limit(format!("a value of {len} elements is over the size limit of {limit}")));
+        return Err(Stop::limit(format!(
+            "a value of {len} elements is over the size limit of {limit}"
+        )));
     }
     Ok(len)
 }
 
 fn as_word(value: &Value) -> Option<(u32, Word)> {
-    let Value::Number(number) = value else { return None };
+    let Value::Number(number) = value else {
+        return None;
+    };
     Some((number.width(), number.word()?))
 }
 
 impl Tensor {
     /// Takes no memory until a lane is set.
     pub fn splat(shape: &[usize], lane: Value) -> Self {
-        Self { shape: shape.into(), len: lane_count(shape), lanes: Lanes::Splat(lane) }
+        Self {
+            shape: shape.into(),
+            len: lane_count(shape),
+            lanes: Lanes::Splat(lane),
+        }
     }
 
     /// Calls `lane` for each row-major position in turn.
     pub fn from_fn(shape: &[usize], mut lane: impl FnMut(usize) -> Result<Value>) -> Result<Self> {
         let len = within(lane_count(shape), MAX_PACKED_LANES)?;
         if len == 0 {
-            return Ok(Self { shape: shape.into(), len, lanes: Lanes::Boxed(Vec::new()) });
+            return Ok(Self {
+                shape: shape.into(),
+                len,
+                lanes: Lanes::Boxed(Vec::new()),
+            });
         }
         let mut tensor = Self::splat(shape, lane(0)?);
         tensor.spread()?;
@@ -74,22 +89,41 @@ impl Tensor {
 
     /// A short vector from its slots.
     pub(crate) fn from_words(shape: &[usize], width: u32, words: &[Word]) -> Self {
-        Self { shape: shape.into(), len: words.len(), lanes: Lanes::Packed(Packed::from_words(width, words)) }
+        Self {
+            shape: shape.into(),
+            len: words.len(),
+            lanes: Lanes::Packed(Packed::from_words(width, words)),
+        }
     }
 
     /// A short vector or array of anything but numbers.
     pub(crate) fn from_boxed(shape: &[usize], lanes: Vec<Value>) -> Self {
-        Self { shape: shape.into(), len: lanes.len(), lanes: Lanes::Boxed(lanes) }
+        Self {
+            shape: shape.into(),
+            len: lanes.len(),
+            lanes: Lanes::Boxed(lanes),
+        }
     }
 
     /// Pointers with the provenance of `origin`, which is defined.
     pub(crate) fn from_addresses(shape: &[usize], origin: Pointer, addresses: Vec<u64>) -> Self {
-        Self { shape: shape.into(), len: addresses.len(), lanes: Lanes::Addresses(origin, addresses) }
+        Self {
+            shape: shape.into(),
+            len: addresses.len(),
+            lanes: Lanes::Addresses(origin, addresses),
+        }
     }
 
-    /// The inverse of [`Self::from_addresses`], if the lanes are defined pointers of one provenance.
+    /// The inverse of [`Self::from_addresses`], if the lanes are defined pointers of one
+    /// provenance.
     pub(crate) fn addresses(&self) -> Option<(Pointer, Cow<'_, [u64]>)> {
-        let pointer = |lane: &Value| if let Value::Pointer(own) = lane { Some(*own) } else { None };
+        let pointer = |lane: &Value| {
+            if let Value::Pointer(own) = lane {
+                Some(*own)
+            } else {
+                None
+            }
+        };
         let (origin, addresses) = match &self.lanes {
             Lanes::Addresses(origin, addresses) => return Some((*origin, addresses.into())),
             Lanes::Splat(lane) if self.len <= MAX_BOXED_LANES => {
@@ -97,7 +131,11 @@ impl Tensor {
             }
             Lanes::Boxed(lanes) => {
                 let origin = pointer(lanes.first()?)?;
-                let address = |lane| pointer(lane).filter(|own| own.0.meta == origin.0.meta).map(Pointer::address);
+                let address = |lane| {
+                    pointer(lane)
+                        .filter(|own| own.0.meta == origin.0.meta)
+                        .map(Pointer::address)
+                };
                 (origin, lanes.iter().map(address).collect::<Option<_>>()?)
             }
             _ => return None,
@@ -105,10 +143,15 @@ impl Tensor {
         origin.is_defined().then(|| (origin, addresses.into()))
     }
 
-    /// Defined zeros of at most 64 bits, to be filled through [`Self::packed_mut`] or [`Self::set`].
+    /// Defined zeros of at most 64 bits, to be filled through [`Self::packed_mut`] or
+    /// [`Self::set`].
     pub fn zeros(shape: &[usize], width: u32) -> Result<Self> {
         let len = within(lane_count(shape), MAX_PACKED_LANES)?;
-        Ok(Self { shape: shape.into(), len, lanes: Lanes::Packed(Packed::zeros(width, len)?) })
+        Ok(Self {
+            shape: shape.into(),
+            len,
+            lanes: Lanes::Packed(Packed::zeros(width, len)?),
+        })
     }
 
     pub fn shape(&self) -> &[usize] {
@@ -126,7 +169,10 @@ impl Tensor {
     /// The same lanes under another shape, which must have as many.
     pub fn reshape(&mut self, shape: &[usize]) -> Result<()> {
         if lane_count(shape) != self.len {
-            return Err(Stop::invalid(format!("{} elements do not fill the shape {shape:?}", self.len)));
+            return Err(Stop::invalid(format!(
+                "{} elements do not fill the shape {shape:?}",
+                self.len
+            )));
         }
         self.shape = shape.into();
         Ok(())
@@ -152,8 +198,12 @@ impl Tensor {
         match (&mut self.lanes, as_word(&lane)) {
             (Lanes::Splat(all), _) if *all == lane => {}
             (Lanes::Splat(_), _) => return self.spread().and_then(|()| self.set(index, lane)),
-            (Lanes::Packed(packed), Some((width, word))) if width == packed.width => packed.set(index, word),
-            (Lanes::Packed(_), _) => return Err(Stop::invalid("the elements of one value differ in type")),
+            (Lanes::Packed(packed), Some((width, word))) if width == packed.width => {
+                packed.set(index, word)
+            }
+            (Lanes::Packed(_), _) => {
+                return Err(Stop::invalid("the elements of one value differ in type"));
+            }
             (Lanes::Addresses(..), _) => {
                 self.lanes = Lanes::Boxed(self.iter().collect());
                 return self.set(index, lane);
@@ -164,7 +214,11 @@ impl Tensor {
     }
 
     /// Changes a lane in place, so that a nested array or struct is not copied.
-    pub fn update(&mut self, index: usize, change: impl FnOnce(&mut Value) -> Result<()>) -> Result<()> {
+    pub fn update(
+        &mut self,
+        index: usize,
+        change: impl FnOnce(&mut Value) -> Result<()>,
+    ) -> Result<()> {
         if let Lanes::Boxed(lanes) = &mut self.lanes {
             return change(&mut lanes[index]);
         }
@@ -175,9 +229,15 @@ impl Tensor {
 
     /// Gives each lane of a splat its own storage.
     pub fn spread(&mut self) -> Result<()> {
-        let Lanes::Splat(lane) = &self.lanes else { return Ok(()) };
+        let Lanes::Splat(lane) = &self.lanes else {
+            return Ok(());
+        };
         self.lanes = match as_word(lane) {
-            Some((width, word)) => Lanes::Packed(Packed::filled(width, within(self.len, MAX_PACKED_LANES)?, word)?),
+            Some((width, word)) => Lanes::Packed(Packed::filled(
+                width,
+                within(self.len, MAX_PACKED_LANES)?,
+                word,
+            )?),
             None => Lanes::Boxed(vec![lane.clone(); within(self.len, MAX_BOXED_LANES)?]),
         };
         Ok(())
@@ -204,7 +264,11 @@ impl Tensor {
             }),
             Lanes::Addresses(origin, addresses) => {
                 let len = within(lane_count(shape), MAX_BOXED_LANES)?;
-                Ok(Self::from_addresses(shape, *origin, (0..len).map(|index| addresses[source(index)]).collect()))
+                Ok(Self::from_addresses(
+                    shape,
+                    *origin,
+                    (0..len).map(|index| addresses[source(index)]).collect(),
+                ))
             }
             _ => Self::from_fn(shape, |index| Ok(self.get(source(index)))),
         }
@@ -232,7 +296,8 @@ impl Tensor {
     }
 
     fn is_packed_as<L: Lane>(&self) -> bool {
-        self.packed_width().is_some_and(|width| with_lane_type!(width, Own => size_of::<Own>() == size_of::<L>()))
+        self.packed_width()
+            .is_some_and(|width| with_lane_type!(width, Own => size_of::<Own>() == size_of::<L>()))
     }
 
     /// The lanes, if they are all defined and `L` is their type: see `with_lane_type`.
@@ -258,7 +323,10 @@ impl PartialEq for Tensor {
         match (self.as_splat(), other.as_splat()) {
             _ if self.shape != other.shape => false,
             (Some(own), Some(others)) => own == others,
-            _ if let Some(width) = self.packed_width().filter(|&width| other.packed_width() == Some(width)) => {
+            _ if let Some(width) = self
+                .packed_width()
+                .filter(|&width| other.packed_width() == Some(width)) =>
+            {
                 with_lane_type!(width, L => self.packed::<L>() == other.packed::<L>())
             }
             _ => self.iter().eq(other.iter()),

@@ -4,12 +4,14 @@ use mliri_interp::{Machine, Options, Program, Reason, Target, Tier, Ub};
 
 use crate::support::{assert_returns, assert_stops, assert_twins, with_fixtures};
 
-/// Calls an empty function whose parameter has an attribute, first in the declaration and then at the call.
+/// Calls an empty function whose parameter has an attribute, first in the declaration and then at
+/// the call.
 #[track_caller]
 fn assert_parameter(ty: &str, attribute: &str, bad: (&str, Ub), good: &str) {
     for (declared, used) in [(attribute, ""), ("", attribute)] {
         let function = format!("llvm.func @f(%x: {ty} {{{declared}}}) {{ llvm.return }}");
-        let body = format!("llvm.call @f($) : ({ty} {{{used}}}) -> () // here\nllvm.return %i0 : i32");
+        let body =
+            format!("llvm.call @f($) : ({ty} {{{used}}}) -> () // here\nllvm.return %i0 : i32");
         assert_twins(&with_fixtures(&function, &body), bad, (good, "0"));
     }
 }
@@ -17,10 +19,26 @@ fn assert_parameter(ty: &str, attribute: &str, bad: (&str, Ub), good: &str) {
 #[test]
 fn parameters_keep_their_promises() {
     let pointer = |attribute, bad, good| assert_parameter("!llvm.ptr", attribute, bad, good);
-    pointer("llvm.nonnull, llvm.noundef", ("%null", Ub::PoisonUse), "%buffer");
-    pointer("llvm.align = 8, llvm.noundef", ("%middle", Ub::PoisonUse), "%buffer");
-    pointer("llvm.dereferenceable = 5", ("%middle", Ub::Attribute), "%buffer");
-    pointer("llvm.dereferenceable_or_null = 5", ("%middle", Ub::Attribute), "%null");
+    pointer(
+        "llvm.nonnull, llvm.noundef",
+        ("%null", Ub::PoisonUse),
+        "%buffer",
+    );
+    pointer(
+        "llvm.align = 8, llvm.noundef",
+        ("%middle", Ub::PoisonUse),
+        "%buffer",
+    );
+    pointer(
+        "llvm.dereferenceable = 5",
+        ("%middle", Ub::Attribute),
+        "%buffer",
+    );
+    pointer(
+        "llvm.dereferenceable_or_null = 5",
+        ("%middle", Ub::Attribute),
+        "%null",
+    );
     pointer("llvm.sret = i64", ("%middle", Ub::Attribute), "%buffer");
     pointer("llvm.byval = i64", ("%middle", Ub::OutOfBounds), "%buffer");
     assert_parameter("i32", "llvm.noundef", ("%undef", Ub::PoisonUse), "%i1");
@@ -34,21 +52,32 @@ fn parameters_keep_their_promises() {
 
 #[test]
 fn a_broken_range_alone_gives_poison() {
-    let function =
-        "llvm.func @f(%x: i32) -> (i32 {llvm.range = #llvm.constant_range<i32, 0, 1>}) { llvm.return %x : i32 }";
-    let text = with_fixtures(function, "%r = llvm.call @f($) : (i32) -> i32\nllvm.return %r : i32");
+    let function = "llvm.func @f(%x: i32) -> (i32 {llvm.range = #llvm.constant_range<i32, 0, 1>}) { llvm.return %x : i32 }";
+    let text = with_fixtures(
+        function,
+        "%r = llvm.call @f($) : (i32) -> i32\nllvm.return %r : i32",
+    );
     assert_returns(&text.replace('$', "%i1"), "poison");
     assert_returns(&text.replace('$', "%i0"), "0");
 }
 
 #[test]
 fn results_keep_their_promises() {
-    let function = "llvm.func @f(%x: i32) -> (i32 {llvm.noundef}) {\nllvm.return %x : i32 // here\n}";
+    let function =
+        "llvm.func @f(%x: i32) -> (i32 {llvm.noundef}) {\nllvm.return %x : i32 // here\n}";
     let body = "%r = llvm.call @f($) : (i32) -> i32\nllvm.return %r : i32";
-    assert_twins(&with_fixtures(function, body), ("%undef", Ub::PoisonUse), ("%i1", "1"));
+    assert_twins(
+        &with_fixtures(function, body),
+        ("%undef", Ub::PoisonUse),
+        ("%i1", "1"),
+    );
     let function = "llvm.func @f(%x: i32 {llvm.returned}, %y: i32) -> i32 { llvm.return %y : i32 }";
     let body = "%r = llvm.call @f(%i1, $) : (i32, i32) -> i32 // here\nllvm.return %r : i32";
-    assert_twins(&with_fixtures(function, body), ("%i0", Ub::Attribute), ("%i1", "1"));
+    assert_twins(
+        &with_fixtures(function, body),
+        ("%i0", Ub::Attribute),
+        ("%i1", "1"),
+    );
 }
 
 #[test]
@@ -71,8 +100,13 @@ fn noalias_forbids_another_route_to_written_memory() {
       %y = llvm.load %q : !llvm.ptr -> i32 // here
       llvm.return
     }";
-    let body = "llvm.call @f(%buffer, $, %i1) : (!llvm.ptr, !llvm.ptr, i32) -> ()\nllvm.return %i0 : i32";
-    assert_twins(&with_fixtures(function, body), ("%buffer", Ub::Noalias), ("%middle", "0"));
+    let body =
+        "llvm.call @f(%buffer, $, %i1) : (!llvm.ptr, !llvm.ptr, i32) -> ()\nllvm.return %i0 : i32";
+    assert_twins(
+        &with_fixtures(function, body),
+        ("%buffer", Ub::Noalias),
+        ("%middle", "0"),
+    );
 }
 
 /// The reasons of the warnings in a strict run, which must end well.
@@ -83,7 +117,12 @@ fn warnings(text: &str, tier: Tier) -> Vec<Reason> {
     let mut machine = Machine::new(&program, options);
     machine.start(program.entry(None).unwrap(), Vec::new());
     machine.run_to_end().unwrap();
-    machine.take_output().warnings.iter().map(|warning| warning.reason()).collect()
+    machine
+        .take_output()
+        .warnings
+        .iter()
+        .map(|warning| warning.reason())
+        .collect()
 }
 
 #[test]
@@ -129,18 +168,34 @@ fn memory_effects_bound_what_a_function_touches() {
               llvm.return
             }}"
         );
-        with_fixtures(&function, "llvm.call @f(%buffer, %i1) : (!llvm.ptr, i32) -> ()\nllvm.return %i0 : i32")
+        with_fixtures(
+            &function,
+            "llvm.call @f(%buffer, %i1) : (!llvm.ptr, i32) -> ()\nllvm.return %i0 : i32",
+        )
     };
-    assert_twins(&writing("llvm.$", ""), ("readonly", Ub::Attribute), ("writeonly", "0"));
-    let effects = "memory_effects = #llvm.memory_effects<other = none, argMem = $, inaccessibleMem = none>";
-    assert_twins(&writing("", effects), ("read", Ub::Attribute), ("write", "0"));
+    assert_twins(
+        &writing("llvm.$", ""),
+        ("readonly", Ub::Attribute),
+        ("writeonly", "0"),
+    );
+    let effects =
+        "memory_effects = #llvm.memory_effects<other = none, argMem = $, inaccessibleMem = none>";
+    assert_twins(
+        &writing("", effects),
+        ("read", Ub::Attribute),
+        ("write", "0"),
+    );
 }
 
 #[test]
 fn a_noreturn_function_must_not_return() {
     let function = "llvm.func @f() attributes {passthrough = [\"$\"]} {\nllvm.return // here\n}";
     let body = "llvm.call @f() : () -> ()\nllvm.return %i0 : i32";
-    assert_twins(&with_fixtures(function, body), ("noreturn", Ub::Attribute), ("cold", "0"));
+    assert_twins(
+        &with_fixtures(function, body),
+        ("noreturn", Ub::Attribute),
+        ("cold", "0"),
+    );
 }
 
 #[test]
@@ -149,13 +204,19 @@ fn a_call_must_match_its_callee() {
     let through_pointer = |call: &str| {
         with_fixtures(
             function,
-            &format!("%f = llvm.mlir.addressof @f : !llvm.ptr\n{call} // here\nllvm.return %r : i32"),
+            &format!(
+                "%f = llvm.mlir.addressof @f : !llvm.ptr\n{call} // here\nllvm.return %r : i32"
+            ),
         )
     };
     let text = through_pointer("%r = llvm.call $ %f(%i1) : !llvm.ptr, (i32) -> i32");
     assert_twins(&text, ("ccc", Ub::CallMismatch), ("fastcc", "1"));
     let text = through_pointer("%r = llvm.call fastcc %f$ -> i32");
-    assert_twins(&text, ("() : !llvm.ptr, ()", Ub::CallMismatch), ("(%i1) : !llvm.ptr, (i32)", "1"));
+    assert_twins(
+        &text,
+        ("() : !llvm.ptr, ()", Ub::CallMismatch),
+        ("(%i1) : !llvm.ptr, (i32)", "1"),
+    );
 }
 
 #[test]
@@ -169,13 +230,29 @@ fn assumptions_are_checked() {
     for (bundle, bad, good) in [
         (r#""nonnull"($ : !llvm.ptr)"#, "%null", "%buffer"),
         (r#""align"($, %n8 : !llvm.ptr, i64)"#, "%middle", "%buffer"),
-        (r#""align"($, %n8, %n4 : !llvm.ptr, i64, i64)"#, "%buffer", "%middle"),
-        (r#""dereferenceable"($, %n8 : !llvm.ptr, i64)"#, "%middle", "%buffer"),
-        (r#""separate_storage"(%buffer, $ : !llvm.ptr, !llvm.ptr)"#, "%middle", "%abc"),
+        (
+            r#""align"($, %n8, %n4 : !llvm.ptr, i64, i64)"#,
+            "%buffer",
+            "%middle",
+        ),
+        (
+            r#""dereferenceable"($, %n8 : !llvm.ptr, i64)"#,
+            "%middle",
+            "%buffer",
+        ),
+        (
+            r#""separate_storage"(%buffer, $ : !llvm.ptr, !llvm.ptr)"#,
+            "%middle",
+            "%abc",
+        ),
     ] {
         assert_twins(&assuming(bundle), (bad, Ub::Assume), (good, "0"));
     }
-    assert_twins(&assuming(r#""noundef"($ : i32)"#), ("%undef", Ub::PoisonUse), ("%i1", "0"));
+    assert_twins(
+        &assuming(r#""noundef"($ : i32)"#),
+        ("%undef", Ub::PoisonUse),
+        ("%i1", "0"),
+    );
 }
 
 #[test]
@@ -206,12 +283,21 @@ fn a_variadic_function_has_only_the_arguments_that_were_passed() {
       llvm.return %x : i32
     }";
     let body = "%list = llvm.alloca %n8 x i32 : (i64) -> !llvm.ptr\n%r = llvm.call @f$ -> i32\nllvm.return %r : i32";
-    let call = |values, types| format!("(%list{values}) vararg(!llvm.func<i32 (ptr, ...)>) : (!llvm.ptr{types})");
-    assert_twins(&with_fixtures(function, body), (&call("", ""), Ub::OutOfBounds), (&call(", %i1", ", i32"), "1"));
+    let call = |values, types| {
+        format!("(%list{values}) vararg(!llvm.func<i32 (ptr, ...)>) : (!llvm.ptr{types})")
+    };
+    assert_twins(
+        &with_fixtures(function, body),
+        (&call("", ""), Ub::OutOfBounds),
+        (&call(", %i1", ", i32"), "1"),
+    );
 }
 
 #[test]
 fn an_unknown_external_function_is_unsupported() {
     let body = "%r = llvm.call @system(%abc) : (!llvm.ptr) -> i32 // here\nllvm.return %r : i32";
-    assert_stops(&with_fixtures("llvm.func @system(!llvm.ptr) -> i32", body), Reason::Unsupported);
+    assert_stops(
+        &with_fixtures("llvm.func @system(!llvm.ptr) -> i32", body),
+        Reason::Unsupported,
+    );
 }

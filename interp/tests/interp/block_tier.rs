@@ -1,4 +1,5 @@
-//! The block tier's shortcuts, at the edges where they must give way. Every run is checked against the reference tier.
+//! The block tier's shortcuts, at the edges where they must give way. Every run is checked against
+//! the reference tier.
 
 use mliri_interp::{Options, Reason, Target, Ub};
 
@@ -104,7 +105,9 @@ fn an_affine_remainder_is_right_at_the_least_index() {
 
 #[test]
 fn a_block_may_be_longer_than_any_chain_of_handlers() {
-    let sums: String = (0..20_000).map(|at| format!("%v{} = llvm.add %v{at}, %v0 : i32\n", at + 1)).collect();
+    let sums: String = (0..20_000)
+        .map(|at| format!("%v{} = llvm.add %v{at}, %v0 : i32\n", at + 1))
+        .collect();
     let text = format!(
         "llvm.func @main() -> i32 {{ %v0 = llvm.mlir.constant(1 : i32) : i32 {sums} llvm.return %v20000 : i32 }}"
     );
@@ -115,7 +118,11 @@ fn a_block_may_be_longer_than_any_chain_of_handlers() {
 fn an_empty_endless_loop_meets_the_limit_of_steps() {
     let mut options = Options::default();
     options.max_steps = 10_000;
-    let run = run_with("llvm.func @main() { llvm.br ^again ^again: llvm.br ^again }", Target::default(), options);
+    let run = run_with(
+        "llvm.func @main() { llvm.br ^again ^again: llvm.br ^again }",
+        Target::default(),
+        options,
+    );
     assert!(matches!(run.ending, Err((Reason::Limit, ..))), "{run:?}");
 }
 

@@ -4,28 +4,41 @@ use mliri_interp::Ub;
 
 use crate::support::{assert_returns, assert_twins, run, with_fixtures};
 
-/// Runs `before`, then calls `name(arguments)` on the marked line. It returns an `i32` result, or else 0.
+/// Runs `before`, then calls `name(arguments)` on the marked line. It returns an `i32` result, or
+/// else 0.
 fn calling(before: &str, name: &str, arguments: &str, signature: &str) -> String {
     let signature = signature.replace("ptr", "!llvm.ptr");
-    let result = if signature.ends_with("i32") { "%r" } else { "%i0" };
-    let body =
-        format!("{before}\n%r = llvm.call @{name}({arguments}) : {signature} // here\nllvm.return {result} : i32");
+    let result = if signature.ends_with("i32") {
+        "%r"
+    } else {
+        "%i0"
+    };
+    let body = format!(
+        "{before}\n%r = llvm.call @{name}({arguments}) : {signature} // here\nllvm.return {result} : i32"
+    );
     with_fixtures(&format!("llvm.func @{name}{signature}"), &body)
 }
 
 /// Puts "abc" and its terminator at the start of the buffer.
-const FILL: &str =
-    "%word = llvm.load %abc {alignment = 1} : !llvm.ptr -> i32\nllvm.store %word, %buffer : i32, !llvm.ptr";
+const FILL: &str = "%word = llvm.load %abc {alignment = 1} : !llvm.ptr -> i32\nllvm.store %word, %buffer : i32, !llvm.ptr";
 
 #[test]
 fn a_string_must_be_initialised_up_to_where_it_is_read() {
-    assert_twins(&calling(FILL, "strlen", "$", "(ptr) -> i32"), ("%middle", Ub::PoisonUse), ("%buffer", "3"));
+    assert_twins(
+        &calling(FILL, "strlen", "$", "(ptr) -> i32"),
+        ("%middle", Ub::PoisonUse),
+        ("%buffer", "3"),
+    );
     assert_twins(
         &calling(FILL, "strcmp", "$, %abc", "(ptr, ptr) -> i32"),
         ("%middle", Ub::PoisonUse),
         ("%buffer", "0"),
     );
-    assert_twins(&calling(FILL, "atoi", "$", "(ptr) -> i32"), ("%middle", Ub::PoisonUse), ("%buffer", "0"));
+    assert_twins(
+        &calling(FILL, "atoi", "$", "(ptr) -> i32"),
+        ("%middle", Ub::PoisonUse),
+        ("%buffer", "0"),
+    );
 }
 
 #[test]
@@ -39,15 +52,24 @@ fn a_search_stops_at_its_match() {
 fn memcmp_needs_all_its_bytes_and_passes_undef_on() {
     let text = calling(FILL, "memcmp", "%abc, %buffer, $", "(ptr, ptr, i64) -> i32");
     assert_twins(&text, ("%n8", Ub::OutOfBounds), ("%n4", "0"));
-    assert_returns(&calling("", "memcmp", "%abc, %buffer, %n4", "(ptr, ptr, i64) -> i32"), "undef");
+    assert_returns(
+        &calling("", "memcmp", "%abc, %buffer, %n4", "(ptr, ptr, i64) -> i32"),
+        "undef",
+    );
 }
 
 #[test]
 fn a_copy_must_fit_and_must_not_overlap() {
-    let before = format!("{FILL}\n%second = llvm.getelementptr %buffer[1] : (!llvm.ptr) -> !llvm.ptr, i8");
+    let before =
+        format!("{FILL}\n%second = llvm.getelementptr %buffer[1] : (!llvm.ptr) -> !llvm.ptr, i8");
     let text = calling(&before, "strcpy", "$, %buffer", "(ptr, ptr) -> ptr");
     assert_twins(&text, ("%second", Ub::Overlap), ("%middle", "0"));
-    let text = calling(&before, "memcpy", "$, %buffer, %n4", "(ptr, ptr, i64) -> ptr");
+    let text = calling(
+        &before,
+        "memcpy",
+        "$, %buffer, %n4",
+        "(ptr, ptr, i64) -> ptr",
+    );
     assert_twins(&text, ("%second", Ub::Overlap), ("%middle", "0"));
     let text = calling("", "strncpy", "$, %abc, %n8", "(ptr, ptr, i64) -> ptr");
     assert_twins(&text, ("%middle", Ub::OutOfBounds), ("%buffer", "0"));
@@ -58,14 +80,31 @@ fn a_copy_must_fit_and_must_not_overlap() {
 #[test]
 fn arguments_must_be_in_their_domain() {
     let before = "%least = llvm.mlir.constant(-2147483648 : i32) : i32";
-    assert_twins(&calling(before, "abs", "$", "(i32) -> i32"), ("%least", Ub::Precondition), ("%i1", "1"));
-    assert_twins(&calling(before, "isalpha", "$", "(i32) -> i32"), ("%least", Ub::Precondition), ("%i1", "0"));
-    assert_twins(&calling("", "div", "%i1, $", "(i32, i32) -> i64"), ("%i0", Ub::Division), ("%i1", "0"));
+    assert_twins(
+        &calling(before, "abs", "$", "(i32) -> i32"),
+        ("%least", Ub::Precondition),
+        ("%i1", "1"),
+    );
+    assert_twins(
+        &calling(before, "isalpha", "$", "(i32) -> i32"),
+        ("%least", Ub::Precondition),
+        ("%i1", "0"),
+    );
+    assert_twins(
+        &calling("", "div", "%i1, $", "(i32, i32) -> i64"),
+        ("%i0", Ub::Division),
+        ("%i1", "0"),
+    );
 }
 
 #[test]
 fn a_float_function_must_get_its_own_format() {
-    let text = calling("%x = llvm.mlir.constant(2.0 : f32) : f32", "$", "%x", "(f32) -> f32");
+    let text = calling(
+        "%x = llvm.mlir.constant(2.0 : f32) : f32",
+        "$",
+        "%x",
+        "(f32) -> f32",
+    );
     assert_twins(&text, ("sqrt", Ub::CallMismatch), ("sqrtf", "0"));
 }
 
@@ -84,7 +123,11 @@ fn sscanf_checks_its_targets() {
       %n = llvm.call @sscanf(%text, %format, %middle) vararg(!llvm.func<i32 (ptr, ptr, ...)>) : (!llvm.ptr, !llvm.ptr, !llvm.ptr) -> i32 // here
       %r = llvm.load %middle : !llvm.ptr -> i32
       llvm.return %r : i32";
-    assert_twins(&with_fixtures(symbols, body), ("l", Ub::OutOfBounds), ("", "-12"));
+    assert_twins(
+        &with_fixtures(symbols, body),
+        ("l", Ub::OutOfBounds),
+        ("", "-12"),
+    );
 }
 
 #[test]
@@ -133,19 +176,30 @@ fn longjmp_needs_a_live_setjmp() {
       llvm.unreachable
     ^done:
       llvm.return %r : i32"#;
-    assert_twins(&with_fixtures(symbols, body), ("wrapped", Ub::UseAfterFree), ("setjmp", "1"));
-    assert_twins(&with_fixtures(symbols, body), ("forget", Ub::Precondition), ("setjmp", "1"));
+    assert_twins(
+        &with_fixtures(symbols, body),
+        ("wrapped", Ub::UseAfterFree),
+        ("setjmp", "1"),
+    );
+    assert_twins(
+        &with_fixtures(symbols, body),
+        ("forget", Ub::Precondition),
+        ("setjmp", "1"),
+    );
 }
 
 #[test]
 fn memory_goes_back_to_its_own_allocator() {
-    let symbols =
-        "llvm.func @malloc(i64) -> !llvm.ptr\nllvm.func @_Znwm(i64) -> !llvm.ptr\nllvm.func @_ZdlPvm(!llvm.ptr, i64)";
+    let symbols = "llvm.func @malloc(i64) -> !llvm.ptr\nllvm.func @_Znwm(i64) -> !llvm.ptr\nllvm.func @_ZdlPvm(!llvm.ptr, i64)";
     let body = "%p = llvm.call @$ : (i64) -> !llvm.ptr
       llvm.call @_ZdlPvm(%p, %n8) : (!llvm.ptr, i64) -> () // here
       llvm.return %i0 : i32";
     for bad in ["malloc(%n8)", "_Znwm(%n4)"] {
-        assert_twins(&with_fixtures(symbols, body), (bad, Ub::InvalidFree), ("_Znwm(%n8)", "0"));
+        assert_twins(
+            &with_fixtures(symbols, body),
+            (bad, Ub::InvalidFree),
+            ("_Znwm(%n8)", "0"),
+        );
     }
 }
 
@@ -159,8 +213,15 @@ fn a_static_initialiser_runs_once_and_must_not_need_itself() {
       llvm.call @$(%buffer) : (!llvm.ptr) -> ()
       %r = llvm.call @__cxa_guard_acquire(%buffer) : (!llvm.ptr) -> i32 // here
       llvm.return %r : i32";
-    assert_twins(&with_fixtures(symbols, body), ("nothing", Ub::Precondition), ("__cxa_guard_release", "0"));
-    assert_returns(&with_fixtures(symbols, body).replace('$', "__cxa_guard_abort"), "1");
+    assert_twins(
+        &with_fixtures(symbols, body),
+        ("nothing", Ub::Precondition),
+        ("__cxa_guard_release", "0"),
+    );
+    assert_returns(
+        &with_fixtures(symbols, body).replace('$', "__cxa_guard_abort"),
+        "1",
+    );
 }
 
 #[test]
@@ -170,5 +231,9 @@ fn rtrand_gives_the_sequence_of_the_runner_library() {
       %generator = llvm.call @rtsrand(%n) : (i64) -> !llvm.ptr
       %r = llvm.call @rtrand($, %n) : (!llvm.ptr, i64) -> i32 // here
       llvm.return %r : i32";
-    assert_twins(&with_fixtures(symbols, body), ("%buffer", Ub::Precondition), ("%generator", "16"));
+    assert_twins(
+        &with_fixtures(symbols, body),
+        ("%buffer", Ub::Precondition),
+        ("%generator", "16"),
+    );
 }

@@ -11,8 +11,8 @@ const CONSTANTS: &str = "%null = llvm.mlir.zero : !llvm.ptr
     %c1 = llvm.mlir.constant(1 : i32) : i32
     %c4 = llvm.mlir.constant(4 : i32) : i32";
 
-/// `@co(%p)` runs `before` between its first save and suspension, then `after`, and suspends for the last time.
-/// `%local` and `%promise` hold 1 at first.
+/// `@co(%p)` runs `before` between its first save and suspension, then `after`, and suspends for
+/// the last time. `%local` and `%promise` hold 1 at first.
 fn program(before: &str, after: &str, main: &str) -> String {
     format!(
         "llvm.func @malloc(i64) -> !llvm.ptr
@@ -84,21 +84,40 @@ fn it_may_be_resumed_before_it_reaches_its_suspension() {
 #[test]
 fn it_must_not_be_resumed_when_done_or_running() {
     let again = format!("{RESUME} // here");
-    assert_twins(&program("", "", &format!("{RESUME}\n$")), (&again, Ub::Precondition), ("", "5, 1"));
-    assert_twins(&program("", "$", RESUME), (&again, Ub::Precondition), ("", "5, 1"));
+    assert_twins(
+        &program("", "", &format!("{RESUME}\n$")),
+        (&again, Ub::Precondition),
+        ("", "5, 1"),
+    );
+    assert_twins(
+        &program("", "$", RESUME),
+        (&again, Ub::Precondition),
+        ("", "5, 1"),
+    );
 }
 
 #[test]
 fn its_promise_ends_when_it_is_destroyed() {
-    assert_twins(&program("", "", "$").replace("// promise", "// here"), (DESTROY, Ub::UseAfterFree), ("", "1, 0"));
+    assert_twins(
+        &program("", "", "$").replace("// promise", "// here"),
+        (DESTROY, Ub::UseAfterFree),
+        ("", "1, 0"),
+    );
 }
 
 #[test]
 fn awaiting_a_token_waits_for_the_task_that_completes_it() {
     let execute = "%resume = llvm.mlir.addressof @resume : !llvm.ptr
         llvm.call @mlirAsyncRuntimeExecute(%h, %resume) : (!llvm.ptr, !llvm.ptr) -> ()";
-    let text = program(execute, "$", "llvm.call @mlirAsyncRuntimeAwaitToken(%token) : (!llvm.ptr) -> () // here")
-        .replace("llvm.call_intrinsic \"llvm.coro.done\"(%h) : (!llvm.ptr) -> i1", "llvm.mlir.constant(true) : i1");
+    let text = program(
+        execute,
+        "$",
+        "llvm.call @mlirAsyncRuntimeAwaitToken(%token) : (!llvm.ptr) -> () // here",
+    )
+    .replace(
+        "llvm.call_intrinsic \"llvm.coro.done\"(%h) : (!llvm.ptr) -> i1",
+        "llvm.mlir.constant(true) : i1",
+    );
     let emplace = "llvm.call @mlirAsyncRuntimeEmplaceToken(%p) : (!llvm.ptr) -> ()";
     assert_twins(&text, ("", Ub::Deadlock), (emplace, "5, 1"));
 }

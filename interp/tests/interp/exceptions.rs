@@ -49,8 +49,10 @@ fn catching(clauses: &str, handler: &str) -> String {
         {handler}
         llvm.return %r : i32"
     );
-    with_fixtures(SYMBOLS, &body)
-        .replace("@main() -> i32", "@main() -> i32 attributes {personality = @__gxx_personality_v0}")
+    with_fixtures(SYMBOLS, &body).replace(
+        "@main() -> i32",
+        "@main() -> i32 attributes {personality = @__gxx_personality_v0}",
+    )
 }
 
 const READ: &str = "%r = llvm.load %object : !llvm.ptr -> i32";
@@ -73,9 +75,27 @@ fn the_selector_names_the_first_clause_that_matches() {
     let compare = "%id = llvm.intr.eh.typeid.for %int : (!llvm.ptr) -> i32
       %same = llvm.icmp \"eq\" %id, %selector : i32
       %r = llvm.zext %same : i1 to i32";
-    assert_returns(&catching("(catch %double : !llvm.ptr) (catch %int : !llvm.ptr)", compare), "1");
-    assert_returns(&catching("(catch %null : !llvm.ptr) (catch %int : !llvm.ptr)", compare), "0");
-    assert_returns(&catching("(filter %nothing : !llvm.array<0 x ptr>)", "%r = llvm.add %selector, %i0 : i32"), "-1");
+    assert_returns(
+        &catching(
+            "(catch %double : !llvm.ptr) (catch %int : !llvm.ptr)",
+            compare,
+        ),
+        "1",
+    );
+    assert_returns(
+        &catching(
+            "(catch %null : !llvm.ptr) (catch %int : !llvm.ptr)",
+            compare,
+        ),
+        "0",
+    );
+    assert_returns(
+        &catching(
+            "(filter %nothing : !llvm.array<0 x ptr>)",
+            "%r = llvm.add %selector, %i0 : i32",
+        ),
+        "-1",
+    );
 }
 
 #[test]
@@ -91,13 +111,20 @@ fn the_object_ends_with_its_last_handler() {
         "llvm.call @$() : () -> ()\n%r = llvm.load %object : !llvm.ptr -> i32 // read",
     );
     let text = text.replace("// here", "").replace("// read", "// here");
-    assert_twins(&text, ("__cxa_end_catch", Ub::UseAfterFree), ("printNewline", "1"));
+    assert_twins(
+        &text,
+        ("__cxa_end_catch", Ub::UseAfterFree),
+        ("printNewline", "1"),
+    );
 }
 
 #[test]
 fn threads_share_an_exception_until_the_last_lets_go() {
     let holder = "_ZNSt15__exception_ptr13exception_ptr";
-    let (retain, release) = (format!("{holder}9_M_addrefEv"), format!("{holder}10_M_releaseEv"));
+    let (retain, release) = (
+        format!("{holder}9_M_addrefEv"),
+        format!("{holder}10_M_releaseEv"),
+    );
     let reader = |name| {
         format!(
             "llvm.call @_ZSt17current_exceptionv(%buffer) : (!llvm.ptr) -> ()
@@ -111,8 +138,12 @@ fn threads_share_an_exception_until_the_last_lets_go() {
     let second = reader("%b").replace("_ZSt17current_exceptionv", &retain);
     let rest = "llvm.call @__cxa_end_catch() : () -> ()\nasync.await %a : !async.token\nasync.await %b : !async.token";
     let handler = format!("{}{second}{READ}\n{rest}", reader("%a"));
-    let declared = ["_ZSt17current_exceptionv", &retain, &release].map(|own| format!("\nllvm.func @{own}(!llvm.ptr)"));
-    assert_returns(&(catching("(catch %int : !llvm.ptr)", &handler) + &declared.concat()), "1");
+    let declared = ["_ZSt17current_exceptionv", &retain, &release]
+        .map(|own| format!("\nllvm.func @{own}(!llvm.ptr)"));
+    assert_returns(
+        &(catching("(catch %int : !llvm.ptr)", &handler) + &declared.concat()),
+        "1",
+    );
 }
 
 #[test]
@@ -127,5 +158,11 @@ fn threads_share_the_type_info_of_a_library_class() {
       %words = llvm.load volatile %info : !llvm.ptr -> !llvm.array<2 x ptr>
       async.yield
     }";
-    assert_returns(&with_fixtures(symbols, &format!("%a = {task}\n%b = {task}\nllvm.return %i0 : i32")), "0");
+    assert_returns(
+        &with_fixtures(
+            symbols,
+            &format!("%a = {task}\n%b = {task}\nllvm.return %i0 : i32"),
+        ),
+        "0",
+    );
 }

@@ -6,9 +6,12 @@ use crate::support::{assert_returns, assert_stops, assert_twins, run, run_with};
 
 const BARRIER: &str = r#""gpu.barrier"() : () -> ()"#;
 
-/// A launch along x. The body has `%t`, `%b`, a zeroed `%out` and a shared `%s`; the program returns the sum of `%out`.
+/// A launch along x. The body has `%t`, `%b`, a zeroed `%out` and a shared `%s`; the program
+/// returns the sum of `%out`.
 fn launch([blocks, threads, cluster]: [u32; 3], body: &str) -> String {
-    let unused: String = (0..16).map(|number| format!("%unused{number}: index, ")).collect();
+    let unused: String = (0..16)
+        .map(|number| format!("%unused{number}: index, "))
+        .collect();
     let arguments = format!("%b: index, {unused}").replacen("%unused2", "%t: index, %unused2", 1);
     let sizes = ["index"; 9].join(", ");
     format!(
@@ -60,7 +63,10 @@ fn exchange(other: &str) -> String {
         %v = memref.load %s[%other] : memref<64xi32, 3>
         memref.store %v, %out[%t] : memref<256xi32>"
     );
-    launch([1, 64, 1], &body).replace("%s[%t] : memref<64xi32, 3>", "%s[%t] : memref<64xi32, 3> // here")
+    launch([1, 64, 1], &body).replace(
+        "%s[%t] : memref<64xi32, 3>",
+        "%s[%t] : memref<64xi32, 3> // here",
+    )
 }
 
 #[test]
@@ -81,12 +87,21 @@ fn a_barrier_orders_shared_memory() {
 fn a_warp_barrier_orders_only_its_warp() {
     let sync = r#""nvvm.bar.warp.sync"(%all) : (i32) -> ()"#;
     assert_twins(&exchange("%c1"), ("", Ub::DataRace), (sync, "2016"));
-    assert_eq!(run(&exchange("%c32").replace('$', sync)).ending.unwrap_err().0, Reason::Undefined(Ub::DataRace));
+    assert_eq!(
+        run(&exchange("%c32").replace('$', sync))
+            .ending
+            .unwrap_err()
+            .0,
+        Reason::Undefined(Ub::DataRace)
+    );
 }
 
 #[test]
 fn a_race_names_both_threads() {
-    let message = run(&exchange("%c32").replace('$', "")).ending.unwrap_err().2;
+    let message = run(&exchange("%c32").replace('$', ""))
+        .ending
+        .unwrap_err()
+        .2;
     let parties = "a write by thread (32, 0, 0) of block (0, 0, 0) races with a read by thread (0, 0, 0) of block";
     assert!(message.starts_with(parties), "{message}");
 }
@@ -101,7 +116,11 @@ fn a_block_barrier_does_not_order_blocks() {
           memref.store %new, %out[$] : memref<256xi32>
         }}"
     );
-    assert_twins(&launch([3, 8, 1], &body), ("%c0", Ub::DataRace), ("%b", "3"));
+    assert_twins(
+        &launch([3, 8, 1], &body),
+        ("%c0", Ub::DataRace),
+        ("%b", "3"),
+    );
 }
 
 #[test]
@@ -122,16 +141,30 @@ fn each_block_has_fresh_shared_memory() {
         %v = memref.load %s[%t] : memref<64xi32, 3>
         %set = arith.cmpi eq, %v, %i1 : i32
         scf.if %set { %old = memref.atomic_rmw addi %v, %out[%c0] : (i32, memref<256xi32>) -> i32 } // here";
-    assert_twins(&launch([2, 8, 1], body), ("eq", Ub::PoisonUse), ("uge", "16"));
+    assert_twins(
+        &launch([2, 8, 1], body),
+        ("eq", Ub::PoisonUse),
+        ("uge", "16"),
+    );
 }
 
 #[test]
 fn all_threads_must_reach_one_barrier() {
-    let skipped = format!("%takes = arith.cmpi ult, %t, $ : index\nscf.if %takes {{ {BARRIER} }} // here");
-    assert_twins(&launch([1, 64, 1], &skipped), ("%c32", Ub::BarrierDivergence), ("%c256", "0"));
-    let split =
-        format!("%takes = arith.cmpi ult, %t, $ : index\nscf.if %takes {{ {BARRIER} }}\nelse {{ {BARRIER} }} // here");
-    assert_twins(&launch([1, 64, 1], &split), ("%c32", Ub::BarrierDivergence), ("%c256", "0"));
+    let skipped =
+        format!("%takes = arith.cmpi ult, %t, $ : index\nscf.if %takes {{ {BARRIER} }} // here");
+    assert_twins(
+        &launch([1, 64, 1], &skipped),
+        ("%c32", Ub::BarrierDivergence),
+        ("%c256", "0"),
+    );
+    let split = format!(
+        "%takes = arith.cmpi ult, %t, $ : index\nscf.if %takes {{ {BARRIER} }}\nelse {{ {BARRIER} }} // here"
+    );
+    assert_twins(
+        &launch([1, 64, 1], &split),
+        ("%c32", Ub::BarrierDivergence),
+        ("%c256", "0"),
+    );
 }
 
 #[test]
@@ -146,7 +179,11 @@ fn a_ptx_barrier_does_not_wait_for_threads_that_have_ended() {
 #[test]
 fn a_lane_must_be_in_its_own_mask() {
     let body = r#""nvvm.bar.warp.sync"($) : (i32) -> () // here"#;
-    assert_twins(&launch([1, 2, 1], body), ("%i1", Ub::Precondition), ("%all", "0"));
+    assert_twins(
+        &launch([1, 2, 1], body),
+        ("%i1", Ub::Precondition),
+        ("%all", "0"),
+    );
 }
 
 #[test]
@@ -160,7 +197,11 @@ fn arriving_at_a_counted_barrier_releases_and_its_id_must_match() {
           %v = memref.load %s[%other] : memref<64xi32, 3>
           memref.store %v, %out[%t] : memref<256xi32>
         }"#;
-    assert_twins(&launch([1, 64, 1], body), ("%i0", Ub::BarrierDivergence), ("%i1", "496"));
+    assert_twins(
+        &launch([1, 64, 1], body),
+        ("%i0", Ub::BarrierDivergence),
+        ("%i1", "496"),
+    );
 }
 
 /// Block 0 waits for block 1, which starts only because it does.
@@ -185,15 +226,24 @@ fn message_between_blocks(load: &str, store: &str) -> String {
 
 #[test]
 fn release_and_acquire_order_blocks_within_their_scope() {
-    let text = message_between_blocks("$", r#"syncscope("device") release"#).replace("// data", "// here");
-    assert_twins(&text, ("monotonic", Ub::DataRace), (r#"syncscope("device") acquire"#, "128"));
-    let text = message_between_blocks("acquire", r#"syncscope("$") release"#).replace("// sent", "// here");
+    let text =
+        message_between_blocks("$", r#"syncscope("device") release"#).replace("// data", "// here");
+    assert_twins(
+        &text,
+        ("monotonic", Ub::DataRace),
+        (r#"syncscope("device") acquire"#, "128"),
+    );
+    let text = message_between_blocks("acquire", r#"syncscope("$") release"#)
+        .replace("// sent", "// here");
     assert_twins(&text, ("block", Ub::DataRace), ("device", "128"));
 }
 
 #[test]
 fn racing_stores_of_one_value_are_a_fault_only_if_strict() {
-    let text = launch([2, 2, 1], "memref.store $, %out[%c0] : memref<256xi32> // here");
+    let text = launch(
+        [2, 2, 1],
+        "memref.store $, %out[%c0] : memref<256xi32> // here",
+    );
     assert_twins(&text, ("%ti", Ub::DataRace), ("%i1", "1"));
     let mut options = Options::default();
     options.strict = true;
@@ -209,23 +259,37 @@ fn a_race_free_kernel_gives_one_result_under_every_seed() {
         options.seed = seed;
         let run = |text: &str| run_with(text, Target::default(), options).ending;
         assert_eq!(run(&launch([5, 40, 1], body)).as_deref(), Ok("3900"));
-        assert_eq!(run(&exchange("%c32").replace('$', BARRIER)).as_deref(), Ok("2016"));
+        assert_eq!(
+            run(&exchange("%c32").replace('$', BARRIER)).as_deref(),
+            Ok("2016")
+        );
     }
 }
 
 #[test]
 fn a_kernel_cannot_write_constant_memory() {
     let body = "%q = llvm.addrspacecast %p : !llvm.ptr to !llvm.ptr<$>\nllvm.store %i1, %q : i32, !llvm.ptr<$> // here";
-    assert_twins(&launch([1, 1, 1], body), ("4", Ub::ConstantWrite), ("1", "0"));
+    assert_twins(
+        &launch([1, 1, 1], body),
+        ("4", Ub::ConstantWrite),
+        ("1", "0"),
+    );
 }
 
 #[test]
 fn a_launch_past_the_limits_is_refused() {
-    assert_eq!(run(&launch([1, 1025, 1], "")).ending.unwrap_err().0, Reason::Limit);
-    assert_eq!(run(&launch([3, 1, 2], "")).ending.unwrap_err().0, Reason::Invalid);
+    assert_eq!(
+        run(&launch([1, 1025, 1], "")).ending.unwrap_err().0,
+        Reason::Limit
+    );
+    assert_eq!(
+        run(&launch([3, 1, 2], "")).ending.unwrap_err().0,
+        Reason::Invalid
+    );
 }
 
-/// The ending, the steps and the warnings of a kernel whose blocks each work long enough to be run in parallel.
+/// The ending, the steps and the warnings of a kernel whose blocks each work long enough to be run
+/// in parallel.
 fn on_cores(cores: usize, tail: &str) -> String {
     let body = format!(
         "%rounds = arith.constant 20000 : index
@@ -238,21 +302,45 @@ fn on_cores(cores: usize, tail: &str) -> String {
         memref.store %v, %out[%b] : memref<256xi32>
         {tail}"
     );
-    let program = Program::new(mliri_ir::parse(launch([40, 1, 1], &body)).unwrap(), Target::default()).unwrap();
+    let program = Program::new(
+        mliri_ir::parse(launch([40, 1, 1], &body)).unwrap(),
+        Target::default(),
+    )
+    .unwrap();
     let mut machine = Machine::new(&program, Options::default());
     machine.start(program.entry(None).unwrap(), Vec::new());
-    let ending = rayon::ThreadPoolBuilder::new().num_threads(cores).build().unwrap().install(|| machine.run_to_end());
-    format!("{ending:?} after {} steps, {:?}", machine.steps(), machine.take_output().warnings)
+    let ending = rayon::ThreadPoolBuilder::new()
+        .num_threads(cores)
+        .build()
+        .unwrap()
+        .install(|| machine.run_to_end());
+    format!(
+        "{ending:?} after {} steps, {:?}",
+        machine.steps(),
+        machine.take_output().warnings
+    )
 }
 
 #[test]
 fn the_number_of_cores_changes_nothing() {
     let tails = [
         ("%seen = memref.load %flag[%c0] : memref<1xi32>", "Ok"),
-        ("scf.if %late { %seen = memref.load %out[%c256] : memref<256xi32> }", "OutOfBounds"),
-        ("scf.if %late { %old = memref.atomic_rmw addi %i1, %flag[%c0] : (i32, memref<1xi32>) -> i32 }", "Ok"),
-        ("scf.if %late { %seen = memref.load %out[%c32] : memref<256xi32> }", "DataRace"),
-        ("scf.if %late { memref.store %v, %out[%c1] : memref<256xi32> }", "same value"),
+        (
+            "scf.if %late { %seen = memref.load %out[%c256] : memref<256xi32> }",
+            "OutOfBounds",
+        ),
+        (
+            "scf.if %late { %old = memref.atomic_rmw addi %i1, %flag[%c0] : (i32, memref<1xi32>) -> i32 }",
+            "Ok",
+        ),
+        (
+            "scf.if %late { %seen = memref.load %out[%c32] : memref<256xi32> }",
+            "DataRace",
+        ),
+        (
+            "scf.if %late { memref.store %v, %out[%c1] : memref<256xi32> }",
+            "same value",
+        ),
     ];
     for (tail, expected) in tails {
         let serial = on_cores(1, tail);
@@ -281,7 +369,11 @@ fn the_last_block_to_count_itself_sees_what_the_others_have_written() {
         }}"
     );
     for too_weak in ["monotonic", "release", "acquire"] {
-        assert_twins(&launch([4, 64, 1], &body), (too_weak, Ub::DataRace), ("acq_rel", "384"));
+        assert_twins(
+            &launch([4, 64, 1], &body),
+            (too_weak, Ub::DataRace),
+            ("acq_rel", "384"),
+        );
     }
 }
 
@@ -292,7 +384,11 @@ fn an_update_orders_only_those_of_its_own_location() {
         %before = memref.atomic_rmw addi %i1, %out[%bin] : (i32, memref<256xi32>) -> i32
         %is_late = arith.cmpi uge, %t, %c32 : index
         scf.if %is_late { %v = memref.load %s[%c0] : memref<64xi32, 3> } // here";
-    assert_twins(&launch([1, 64, 1], body), ("%c1", Ub::DataRace), ("%c0", "64"));
+    assert_twins(
+        &launch([1, 64, 1], body),
+        ("%c1", Ub::DataRace),
+        ("%c0", "64"),
+    );
 }
 
 #[test]
@@ -303,7 +399,13 @@ fn a_shuffle_orders_only_its_warp() {
     ];
     for shuffle in shuffles {
         assert_returns(&exchange("%c1").replace('$', shuffle), "2016");
-        assert_eq!(run(&exchange("%c32").replace('$', shuffle)).ending.unwrap_err().0, Reason::Undefined(Ub::DataRace));
+        assert_eq!(
+            run(&exchange("%c32").replace('$', shuffle))
+                .ending
+                .unwrap_err()
+                .0,
+            Reason::Undefined(Ub::DataRace)
+        );
     }
 }
 

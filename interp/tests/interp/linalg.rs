@@ -1,4 +1,5 @@
-//! The linalg dialect. The reference tier runs a body of arithmetic point by point, and the block tier in columns.
+//! The linalg dialect. The reference tier runs a body of arithmetic point by point, and the block
+//! tier in columns.
 
 use mliri_interp::{Options, Reason, Target, Ub};
 
@@ -11,7 +12,10 @@ fn main(ty: &str, body: &str) -> String {
 
 /// Defines `%name` as a tensor of numbers between -100 and 100 that differ with the seed.
 fn random(name: &str, shape: &str, element: &str, seed: u32) -> String {
-    let count: u32 = shape.split('x').map(|extent| extent.parse::<u32>().unwrap()).product();
+    let count: u32 = shape
+        .split('x')
+        .map(|extent| extent.parse::<u32>().unwrap())
+        .product();
     let ty = format!("tensor<{shape}x{element}>");
     let groups: Vec<_> = (0..shape.split('x').count()).collect();
     format!(
@@ -28,9 +32,21 @@ fn random(name: &str, shape: &str, element: &str, seed: u32) -> String {
 #[test]
 fn the_dot_kernel_rounds_as_the_loops_do() {
     let nests = [
-        ("(i, j, k)", ["(i, k)", "(k, j)", "(i, j)"], ["2x260", "260x2", "2x2"]),
-        ("(k, i, j)", ["(k, i)", "(j, k)", "(j, i)"], ["3x19", "2x3", "2x19"]),
-        ("(i, j, k)", ["(i * 2 + k, j)", "(2 - k, j)", "(i, j)"], ["9x2", "3x2", "4x2"]),
+        (
+            "(i, j, k)",
+            ["(i, k)", "(k, j)", "(i, j)"],
+            ["2x260", "260x2", "2x2"],
+        ),
+        (
+            "(k, i, j)",
+            ["(k, i)", "(j, k)", "(j, i)"],
+            ["3x19", "2x3", "2x19"],
+        ),
+        (
+            "(i, j, k)",
+            ["(i * 2 + k, j)", "(2 - k, j)", "(i, j)"],
+            ["9x2", "3x2", "4x2"],
+        ),
     ];
     for (input, output, cast) in [
         ("f32", "f32", ""),
@@ -44,12 +60,22 @@ fn the_dot_kernel_rounds_as_the_loops_do() {
             let kind = if output.starts_with('i') { 'i' } else { 'f' };
             let convert = |name: &str| match cast {
                 "" => (String::new(), name.to_owned()),
-                _ => (format!("{name}_wide = arith.{cast} {name} : {input} to {output}"), format!("{name}_wide")),
+                _ => (
+                    format!("{name}_wide = arith.{cast} {name} : {input} to {output}"),
+                    format!("{name}_wide"),
+                ),
             };
             let ((first, x), (second, y)) = (convert("%x"), convert("%y"));
-            let maps = indices.map(|index| format!("affine_map<{loops} -> {index}>")).join(", ");
+            let maps = indices
+                .map(|index| format!("affine_map<{loops} -> {index}>"))
+                .join(", ");
             let (operands, ty) = (
-                [random("a", a, input, 1), random("b", b, input, 2), random("c", c, output, 3)].concat(),
+                [
+                    random("a", a, input, 1),
+                    random("b", b, input, 2),
+                    random("c", c, output, 3),
+                ]
+                .concat(),
                 format!("tensor<{c}x{output}>"),
             );
             let body = format!(
@@ -68,10 +94,12 @@ fn the_dot_kernel_rounds_as_the_loops_do() {
                 ("OF", "tensor<3xi1>,"),
                 ("AS", "%tap: i1,"),
             ];
-            let text = window
-                .iter()
-                .fold(main(&ty, &body), |text, (word, part)| text.replace(word, if a == "9x2" { part } else { "" }));
-            let point_by_point = run(&text.replace('$', "scf.execute_region { scf.yield }")).ending.unwrap();
+            let text = window.iter().fold(main(&ty, &body), |text, (word, part)| {
+                text.replace(word, if a == "9x2" { part } else { "" })
+            });
+            let point_by_point = run(&text.replace('$', "scf.execute_region { scf.yield }"))
+                .ending
+                .unwrap();
             assert_returns(&text.replace('$', ""), &point_by_point);
         }
     }
@@ -84,8 +112,14 @@ fn a_product_keeps_poison_and_undef_to_the_sums_that_read_them() {
         %v = arith.constant dense<[1, 10]> : tensor<2xi8>
         %empty = tensor.empty() : tensor<2xi8>
         %r = linalg.matvec ins(%twice, %v : tensor<2x2xi8>, tensor<2xi8>) outs($ : tensor<2xi8>) -> tensor<2xi8>";
-    assert_returns(&main("tensor<2xi8>", &body.replace('$', "%v")), "[43, poison]");
-    assert_returns(&main("tensor<2xi8>", &body.replace('$', "%empty")), "[undef, poison]");
+    assert_returns(
+        &main("tensor<2xi8>", &body.replace('$', "%v")),
+        "[43, poison]",
+    );
+    assert_returns(
+        &main("tensor<2xi8>", &body.replace('$', "%empty")),
+        "[undef, poison]",
+    );
 }
 
 #[test]
@@ -98,7 +132,10 @@ fn other_seeds_reorder_and_fuse_a_float_sum() {
         %start = arith.constant dense<-16785408.0> : tensor<f32>
         %sum = linalg.dot ins(%a, %a : tensor<1xf32>, tensor<1xf32>) outs(%start : tensor<f32>) -> tensor<f32>";
     for sum in [reordered, fused] {
-        let text = main("tensor<i8>", &format!("{sum} %r = arith.fptosi %sum : tensor<f32> to tensor<i8>"));
+        let text = main(
+            "tensor<i8>",
+            &format!("{sum} %r = arith.fptosi %sum : tensor<f32> to tensor<i8>"),
+        );
         let with_seed = |seed| {
             let mut options = Options::default();
             options.seed = seed;
@@ -130,7 +167,10 @@ fn columns_agree_with_points() {
           linalg.yield %chosen, %next : i8, f32
         } -> (tensor<300x3xi8>, tensor<3xf32>)"#;
     let lanes = run(&main("tensor<300x3xi8>", &body)).ending.unwrap();
-    assert!((100..400).contains(&lanes.matches("poison").count()), "{lanes}");
+    assert!(
+        (100..400).contains(&lanes.matches("poison").count()),
+        "{lanes}"
+    );
 }
 
 #[test]
@@ -141,7 +181,11 @@ fn a_fault_in_a_body_names_its_op() {
           %quotient = arith.divsi %twelve, %x : i32 // here
           linalg.yield %quotient : i32
         }";
-    assert_twins(&main("tensor<2xi32>", body), ("0", Ub::Division), ("4", "[2, 3]"));
+    assert_twins(
+        &main("tensor<2xi32>", body),
+        ("0", Ub::Division),
+        ("4", "[2, 3]"),
+    );
 }
 
 #[test]
@@ -167,7 +211,11 @@ fn an_index_that_is_not_linear_is_checked_at_each_point() {
         %r = linalg.generic {iterator_types = ["parallel"], // here
           indexing_maps = [affine_map<(i) -> (i mod $)>, affine_map<(i) -> (i)>]}
           ins(%a : tensor<2xi32>) outs(%empty : tensor<4xi32>) { ^bb0(%x: i32, %old: i32): linalg.yield %x : i32 } -> tensor<4xi32>"#;
-    assert_twins(&main("tensor<4xi32>", body), ("3", Ub::OutOfBounds), ("2", "[7, 8, 7, 8]"));
+    assert_twins(
+        &main("tensor<4xi32>", body),
+        ("3", Ub::OutOfBounds),
+        ("2", "[7, 8, 7, 8]"),
+    );
 }
 
 #[test]
@@ -180,8 +228,14 @@ fn overlapping_memrefs_see_each_others_writes() {
         linalg.add ins(%low, %low : memref<3xi32, strided<[1]>>, memref<3xi32, strided<[1]>>)
           outs(%high : memref<3xi32, strided<[1], offset: $>>)
         %r = affine.vector_load %m[0] : memref<4xi32>, vector<4xi32>";
-    assert_returns(&main("vector<4xi32>", &body.replace('$', "1")), "[1, 2, 4, 8]");
-    assert_returns(&main("vector<4xi32>", &body.replace('$', "0")), "[2, 4, 6, 4]");
+    assert_returns(
+        &main("vector<4xi32>", &body.replace('$', "1")),
+        "[1, 2, 4, 8]",
+    );
+    assert_returns(
+        &main("vector<4xi32>", &body.replace('$', "0")),
+        "[2, 4, 6, 4]",
+    );
 }
 
 #[test]
@@ -190,7 +244,11 @@ fn a_memref_is_alive() {
         %r = arith.constant 3 : i32
         memref.dealloc $ : memref<16xi32>
         linalg.fill ins(%r : i32) outs(%m : memref<16xi32>) // here";
-    assert_twins(&main("i32", body), ("%m", Ub::UseAfterFree), ("%other", "3"));
+    assert_twins(
+        &main("i32", body),
+        ("%m", Ub::UseAfterFree),
+        ("%other", "3"),
+    );
 }
 
 #[test]
@@ -215,7 +273,10 @@ fn a_long_op_stops_at_the_step_limit() {
         %r = linalg.matmul ins(%a, %a : tensor<4000x4000xi32>, tensor<4000x4000xi32>) outs(%a : tensor<4000x4000xi32>)
           -> tensor<4000x4000xi32>";
     let module = mliri_ir::parse(main("tensor<4000x4000xi32>", body)).unwrap();
-    let (program, mut options) = (mliri_interp::Program::new(module, Target::default()).unwrap(), Options::default());
+    let (program, mut options) = (
+        mliri_interp::Program::new(module, Target::default()).unwrap(),
+        Options::default(),
+    );
     options.max_steps = 1000;
     let mut machine = mliri_interp::Machine::new(&program, options);
     machine.start(program.entry(None).unwrap(), Vec::new());
@@ -234,9 +295,18 @@ fn tiles_fit_their_dimension() {
           : tensor<2x2x?xi8> -> tensor<2x4xi8>";
     let text = main("tensor<2x4xi8>", body);
     for bad in ["0", "1", "3"] {
-        assert_twins(&text, (bad, Ub::Precondition), ("2", "[1, 2, 3, 9, 4, 5, 6, 9]"));
+        assert_twins(
+            &text,
+            (bad, Ub::Precondition),
+            ("2", "[1, 2, 3, 9, 4, 5, 6, 9]"),
+        );
     }
-    assert_stops(&text.replace('$', "2").replace("padding_value(%nine : i8)", ""), Reason::Undefined(Ub::Precondition));
+    assert_stops(
+        &text
+            .replace('$', "2")
+            .replace("padding_value(%nine : i8)", ""),
+        Reason::Undefined(Ub::Precondition),
+    );
 }
 
 #[test]
@@ -275,8 +345,16 @@ fn winograd_transforms_make_a_convolution() {
             random("filter", &filter, "f64", 2),
             random("bias", &y, "f64", 3),
         );
-        let shapes = [("image", &image), ("filter", &filter), ("g", &g), ("d", &d), ("y", &y)];
-        let aliases = shapes.map(|(name, shape)| format!("!{name} = tensor<{shape}xf64>\n")).concat();
+        let shapes = [
+            ("image", &image),
+            ("filter", &filter),
+            ("g", &g),
+            ("d", &d),
+            ("y", &y),
+        ];
+        let aliases = shapes
+            .map(|(name, shape)| format!("!{name} = tensor<{shape}xf64>\n"))
+            .concat();
         assert_returns(
             &(aliases + &main(&format!("tensor<{y}xi32>"), &body)),
             &format!("{:?}", vec![0; output * output]),
@@ -289,5 +367,8 @@ fn ops_that_mlir_22_dropped_still_run() {
     let body = "%a = arith.constant dense<[[1, 2], [3, 4]]> : !t %ten = arith.constant 10 : i8
         %scaled = linalg.elemwise_binary {fun = #linalg.binary_fn<mul>} ins(%a, %ten : !t, i8) outs(%a : !t) -> !t
         %r = linalg.matmul_transpose_a ins(%a, %a : !t, !t) outs(%scaled : !t) -> !t";
-    assert_returns(&format!("!t = tensor<2x2xi32>\n{}", main("!t", body)), "[20, 34, 44, 60]");
+    assert_returns(
+        &format!("!t = tensor<2x2xi32>\n{}", main("!t", body)),
+        "[20, 34, 44, 60]",
+    );
 }

@@ -27,7 +27,9 @@ fn a_store_must_be_in_bounds() {
 
 #[test]
 fn an_access_must_be_aligned() {
-    let text = main("llvm.store %one, %p {alignment = $ : i64} : i32, !llvm.ptr // here\nllvm.return %one : i32");
+    let text = main(
+        "llvm.store %one, %p {alignment = $ : i64} : i32, !llvm.ptr // here\nllvm.return %one : i32",
+    );
     assert_twins(&text, ("8", Ub::Misaligned), ("4", "1"));
 }
 
@@ -43,7 +45,11 @@ fn poison_survives_memory_and_must_not_decide_a_branch() {
          ^yes: llvm.return %one : i32
          ^no: llvm.return %zero : i32",
     );
-    assert_twins(&text, ("overflow<nsw>", Ub::PoisonUse), ("overflow<nuw>", "1"));
+    assert_twins(
+        &text,
+        ("overflow<nsw>", Ub::PoisonUse),
+        ("overflow<nuw>", "1"),
+    );
 }
 
 #[test]
@@ -105,7 +111,9 @@ fn an_enormous_mask_is_refused() {
 fn a_literal_is_extended_as_its_own_type_says() {
     for (literal, expected) in [("true", "1"), ("200 : ui8", "200"), ("200 : i8", "-56")] {
         assert_returns(
-            &main(&format!("%wide = llvm.mlir.constant({literal}) : i32 llvm.return %wide : i32")),
+            &main(&format!(
+                "%wide = llvm.mlir.constant({literal}) : i32 llvm.return %wide : i32"
+            )),
             expected,
         );
     }
@@ -113,11 +121,24 @@ fn a_literal_is_extended_as_its_own_type_says() {
 
 #[test]
 fn a_constant_that_aliases_make_enormous_is_refused() {
-    let level = |n| format!("!t{} = !llvm.struct<(!t{n}, !t{n})> #a{0} = [#a{n}, #a{n}]\n", n + 1);
-    let aliases = format!("!t0 = i8 #a0 = 1 : i8\n{}", (0..45).map(level).collect::<String>());
+    let level = |n| {
+        format!(
+            "!t{} = !llvm.struct<(!t{n}, !t{n})> #a{0} = [#a{n}, #a{n}]\n",
+            n + 1
+        )
+    };
+    let aliases = format!(
+        "!t0 = i8 #a0 = 1 : i8\n{}",
+        (0..45).map(level).collect::<String>()
+    );
     for op in ["llvm.mlir.zero : !t$", "llvm.mlir.constant(#a$) : !t$"] {
-        let body = format!("%tree = {op} // here\n %frozen = llvm.freeze %tree : !t$ llvm.return %zero : i32");
-        assert_stops(&(aliases.clone() + &main(&body.replace('$', "45"))), Reason::Limit);
+        let body = format!(
+            "%tree = {op} // here\n %frozen = llvm.freeze %tree : !t$ llvm.return %zero : i32"
+        );
+        assert_stops(
+            &(aliases.clone() + &main(&body.replace('$', "45"))),
+            Reason::Limit,
+        );
         assert_returns(&(aliases.clone() + &main(&body.replace('$', "5"))), "0");
     }
 }

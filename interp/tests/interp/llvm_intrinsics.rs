@@ -1,4 +1,5 @@
-//! The intrinsics that touch memory, stop the run or depend on the target. `conformance` checks the values of the rest.
+//! The intrinsics that touch memory, stop the run or depend on the target. `conformance` checks the
+//! values of the rest.
 
 use mliri_interp::{Options, Reason, Target, Ub};
 
@@ -29,11 +30,16 @@ fn main(result: &str, body: &str) -> String {
 
 /// A program that returns the memory at `%p` after `body`.
 fn writing(body: &str) -> String {
-    main("!llvm.array<6 x i32>", &format!("{body}\n%r = llvm.load %p : !llvm.ptr -> !llvm.array<6 x i32>"))
+    main(
+        "!llvm.array<6 x i32>",
+        &format!("{body}\n%r = llvm.load %p : !llvm.ptr -> !llvm.array<6 x i32>"),
+    )
 }
 
 fn call(name: &str, arguments: &str, types: &str, result: &str) -> String {
-    format!(r#"%r = llvm.call_intrinsic "llvm.{name}"({arguments}) : ({types}) -> {result} // here"#)
+    format!(
+        r#"%r = llvm.call_intrinsic "llvm.{name}"({arguments}) : ({types}) -> {result} // here"#
+    )
 }
 
 fn calling(name: &str, arguments: &str, types: &str, result: &str) -> String {
@@ -45,16 +51,29 @@ const AT: &str = "%q = llvm.getelementptr %p[$] : (!llvm.ptr) -> !llvm.ptr, i32"
 #[test]
 fn only_enabled_lanes_must_be_in_bounds() {
     let load = "%r = llvm.intr.masked.load %q, %odd, %v {alignment = 4 : i32} : (!llvm.ptr, !m, !v) -> !v // here";
-    assert_twins(&main("!v", &format!("{AT}\n{load}")), ("-2", Ub::OutOfBounds), ("-1", "[10, 1, 30, 3]"));
-    let store = "llvm.intr.masked.store %v, %q, %odd {alignment = 4 : i32} : !v, !m into !llvm.ptr // here";
-    assert_twins(&writing(&format!("{AT}\n{store}")), ("3", Ub::OutOfBounds), ("-1", "[20, 2, 40, 4, 5, 6]"));
+    assert_twins(
+        &main("!v", &format!("{AT}\n{load}")),
+        ("-2", Ub::OutOfBounds),
+        ("-1", "[10, 1, 30, 3]"),
+    );
+    let store =
+        "llvm.intr.masked.store %v, %q, %odd {alignment = 4 : i32} : !v, !m into !llvm.ptr // here";
+    assert_twins(
+        &writing(&format!("{AT}\n{store}")),
+        ("3", Ub::OutOfBounds),
+        ("-1", "[20, 2, 40, 4, 5, 6]"),
+    );
 }
 
 #[test]
 fn a_predicated_load_has_the_alignment_of_its_vector() {
     let load = r#"%r = "llvm.intr.vp.load"(%q, %odd, %c2) : (!llvm.ptr, !m, i32) -> !v // here"#;
     let text = main("!v", &format!("{AT}\n{load}"));
-    assert_twins(&text, ("1", Ub::Misaligned), ("4", "[poison, 6, poison, poison]"));
+    assert_twins(
+        &text,
+        ("1", Ub::Misaligned),
+        ("4", "[poison, 6, poison, poison]"),
+    );
 }
 
 #[test]
@@ -62,7 +81,11 @@ fn a_poison_mask_bit_may_be_set() {
     let body = "%poison = llvm.mlir.poison : i1
         %mask = llvm.insertelement %poison, %odd[%c0 : i32] : !m
         %r = llvm.intr.masked.load %q, %mask, %v {alignment = 4 : i32} : (!llvm.ptr, !m, !v) -> !v // here";
-    assert_twins(&main("!v", &format!("{AT}\n{body}")), ("-1", Ub::OutOfBounds), ("0", "[poison, 2, 30, 4]"));
+    assert_twins(
+        &main("!v", &format!("{AT}\n{body}")),
+        ("-1", Ub::OutOfBounds),
+        ("0", "[poison, 2, 30, 4]"),
+    );
 }
 
 #[test]
@@ -71,7 +94,10 @@ fn masked_accesses_pack_narrow_lanes() {
         llvm.intr.masked.store %n, %p, %odd {alignment = 1 : i32} : vector<4xi4>, !m into !llvm.ptr";
     assert_returns(&writing(body), &format!("[{}, 2, 3, 4, 5, 6]", 0x4021));
     let load = "%r = llvm.intr.masked.load %p, %all {alignment = 1 : i32} : (!llvm.ptr, !m) -> vector<4xi4>";
-    assert_returns(&main("vector<4xi4>", &format!("{body}\n{load}")), "[1, 2, 0, 4]");
+    assert_returns(
+        &main("vector<4xi4>", &format!("{body}\n{load}")),
+        "[1, 2, 0, 4]",
+    );
 }
 
 #[test]
@@ -79,33 +105,75 @@ fn the_last_lane_of_a_scatter_to_one_address_stays() {
     let pointers = "%i = llvm.mlir.constant(dense<[5, 0, 5, 0]> : !v) : !v
         %ps = llvm.getelementptr %p[%i] : (!llvm.ptr, !v) -> vector<4x!llvm.ptr>, i32";
     let scatter = "llvm.intr.masked.scatter %v, %ps, %all {alignment = 4 : i32} : !v, !m into vector<4x!llvm.ptr>";
-    assert_returns(&writing(&format!("{pointers}\n{scatter}")), "[40, 2, 3, 4, 5, 30]");
+    assert_returns(
+        &writing(&format!("{pointers}\n{scatter}")),
+        "[40, 2, 3, 4, 5, 30]",
+    );
     let histogram = r#"llvm.call_intrinsic "llvm.experimental.vector.histogram.add"(%ps, %c3, %odd)
         : (vector<4x!llvm.ptr>, i32, !m) -> ()"#;
-    assert_returns(&writing(&format!("{pointers}\n{histogram}")), "[7, 2, 3, 4, 5, 6]");
+    assert_returns(
+        &writing(&format!("{pointers}\n{histogram}")),
+        "[7, 2, 3, 4, 5, 6]",
+    );
 }
 
 #[test]
 fn a_first_fault_load_needs_only_its_first_lane() {
     let result = "!llvm.struct<(!v, i32)>";
-    let text = main(result, &format!("{AT}\n{}", call("vp.load.ff", "%q, %all, %c4", "!llvm.ptr, !m, i32", result)));
-    assert_twins(&text, ("8", Ub::OutOfBounds), ("4", "[[5, 6, poison, poison], 2]"));
+    let text = main(
+        result,
+        &format!(
+            "{AT}\n{}",
+            call("vp.load.ff", "%q, %all, %c4", "!llvm.ptr, !m, i32", result)
+        ),
+    );
+    assert_twins(
+        &text,
+        ("8", Ub::OutOfBounds),
+        ("4", "[[5, 6, poison, poison], 2]"),
+    );
 }
 
 #[test]
 fn the_vector_length_must_not_exceed_the_lanes() {
     let body = r#"%n = llvm.mlir.constant($ : i32) : i32
         %r = "llvm.intr.vp.add"(%v, %v, %odd, %n) : (!v, !v, !m, i32) -> !v // here"#;
-    assert_twins(&main("!v", body), ("5", Ub::Precondition), ("4", "[poison, 40, poison, 80]"));
+    assert_twins(
+        &main("!v", body),
+        ("5", Ub::Precondition),
+        ("4", "[poison, 40, poison, 80]"),
+    );
 }
 
 #[test]
 fn predicated_shuffles() {
-    let reverse = calling("experimental.vp.reverse", "%v, %all, %c3", "!v, !m, i32", "!v");
+    let reverse = calling(
+        "experimental.vp.reverse",
+        "%v, %all, %c3",
+        "!v, !m, i32",
+        "!v",
+    );
     assert_returns(&reverse, "[30, 20, 10, poison]");
-    let splice = calling("experimental.vp.splice", "%v, %v, $, %all, %c2, %c3", "!v, !v, i32, !m, i32, i32", "!v");
-    assert_twins(&splice, ("%c2", Ub::Precondition), ("%c1", "[20, 10, 20, undef]"));
-    assert_returns(&calling("vp.cttz.elts", "%v, %false, %odd, %c4", "!v, i1, !m, i32", "i32"), "1");
+    let splice = calling(
+        "experimental.vp.splice",
+        "%v, %v, $, %all, %c2, %c3",
+        "!v, !v, i32, !m, i32, i32",
+        "!v",
+    );
+    assert_twins(
+        &splice,
+        ("%c2", Ub::Precondition),
+        ("%c1", "[20, 10, 20, undef]"),
+    );
+    assert_returns(
+        &calling(
+            "vp.cttz.elts",
+            "%v, %false, %odd, %c4",
+            "!v, i1, !m, i32",
+            "i32",
+        ),
+        "1",
+    );
 }
 
 #[test]
@@ -120,7 +188,11 @@ fn the_columns_of_a_matrix_must_not_overlap() {
 fn a_pattern_must_fit_its_object() {
     let body = r#"%wide = llvm.mlir.constant(0x800000007 : i64) : i64
         llvm.call_intrinsic "llvm.experimental.memset.pattern"(%p, %wide, $, %false) : (!llvm.ptr, i64, i32, i1) -> () // here"#;
-    assert_twins(&writing(body), ("%c4", Ub::OutOfBounds), ("%c3", "[7, 8, 7, 8, 7, 8]"));
+    assert_twins(
+        &writing(body),
+        ("%c4", Ub::OutOfBounds),
+        ("%c3", "[7, 8, 7, 8, 7, 8]"),
+    );
 }
 
 #[test]
@@ -128,7 +200,11 @@ fn a_masked_pointer_keeps_its_object() {
     let body = "%mask = llvm.mlir.constant(-16 : i64) : i64
         %aligned = llvm.intr.ptrmask %q, %mask : (!llvm.ptr, i64) -> !llvm.ptr
         %r = llvm.load %aligned : !llvm.ptr -> i32 // here";
-    assert_twins(&main("i32", &format!("{AT}\n{body}")), ("8", Ub::OutOfBounds), ("7", "5"));
+    assert_twins(
+        &main("i32", &format!("{AT}\n{body}")),
+        ("8", Ub::OutOfBounds),
+        ("7", "5"),
+    );
 }
 
 #[test]
@@ -160,23 +236,42 @@ fn scalable_vectors_follow_vscale() {
     let mut target = Target::default();
     for (vscale, expected) in [(2, "[poison, poison, poison, poison]"), (4, "[4, 5, 6, 7]")] {
         target.vscale = vscale;
-        assert_eq!(run_with(&main("!v", body), target, Options::default()).ending.as_deref(), Ok(expected));
+        assert_eq!(
+            run_with(&main("!v", body), target, Options::default())
+                .ending
+                .as_deref(),
+            Ok(expected)
+        );
     }
     target.vscale = 4;
     let narrow = main("i2", r#"%r = "llvm.intr.vscale"() : () -> i2"#);
-    assert_eq!(run_with(&narrow, target, Options::default()).ending.as_deref(), Ok("poison"));
+    assert_eq!(
+        run_with(&narrow, target, Options::default())
+            .ending
+            .as_deref(),
+        Ok("poison")
+    );
 }
 
 #[test]
 fn a_declared_intrinsic_can_be_called() {
-    let text = main("!v", "%r = llvm.call @llvm.vector.reverse.v4i32(%v) : (!v) -> !v");
-    assert_returns(&(text + "\nllvm.func @llvm.vector.reverse.v4i32(!v) -> !v"), "[40, 30, 20, 10]");
+    let text = main(
+        "!v",
+        "%r = llvm.call @llvm.vector.reverse.v4i32(%v) : (!v) -> !v",
+    );
+    assert_returns(
+        &(text + "\nllvm.func @llvm.vector.reverse.v4i32(!v) -> !v"),
+        "[40, 30, 20, 10]",
+    );
 }
 
 #[test]
 fn a_call_of_an_intrinsic_is_checked() {
     assert_returns(&calling("umax.i32", "%c1, %c2", "i32, i32", "i32"), "2");
-    assert_stops(&calling("umax.i32", "%c1, %false", "i32, i1", "i32"), Reason::Invalid);
+    assert_stops(
+        &calling("umax.i32", "%c1, %false", "i32, i1", "i32"),
+        Reason::Invalid,
+    );
     assert_stops(&calling("umax.i32", "%c1", "i32", "i32"), Reason::Invalid);
     assert_stops(&calling("bswap", "%false", "i1", "i1"), Reason::Invalid);
     assert_stops(&calling("x86.rdtsc", "", "", "i64"), Reason::Unsupported);
@@ -185,7 +280,12 @@ fn a_call_of_an_intrinsic_is_checked() {
 #[test]
 fn only_empty_assembly_runs() {
     let text = |code: &str, constraints: &str| {
-        main("i32", &format!(r#"%r = llvm.inline_asm "{code}", "{constraints}" %c1, %c2 : (i32, i32) -> i32 // here"#))
+        main(
+            "i32",
+            &format!(
+                r#"%r = llvm.inline_asm "{code}", "{constraints}" %c1, %c2 : (i32, i32) -> i32 // here"#
+            ),
+        )
     };
     assert_returns(&text("", "=r,r,0,~{memory}"), "2");
     assert_stops(&text("", "=r,r,r"), Reason::Unsupported);
@@ -200,7 +300,11 @@ fn restoring_the_stack_ends_the_later_objects() {
         llvm.intr.stackrestore %saved : !llvm.ptr
         llvm.store %c3, $ : i32, !llvm.ptr // here
         %r = llvm.load $ : !llvm.ptr -> i32";
-    assert_twins(&main("i32", body), ("%late", Ub::UseAfterFree), ("%early", "3"));
+    assert_twins(
+        &main("i32", body),
+        ("%late", Ub::UseAfterFree),
+        ("%early", "3"),
+    );
 }
 
 #[test]
@@ -209,16 +313,27 @@ fn a_masked_call_may_pass_its_alignment_as_before_llvm_22() {
         %ps = llvm.getelementptr %q[%i] : (!llvm.ptr, !v) -> vector<4x!llvm.ptr>, i32
         %align = llvm.mlir.constant($ : i32) : i32";
     let before = format!("{}\n{pointers}", AT.replace('$', "1"));
-    for (load, store, pointer, ty) in
-        [("load", "store", "%q", "!llvm.ptr"), ("gather", "scatter", "%ps", "vector<4x!llvm.ptr>")]
-    {
+    for (load, store, pointer, ty) in [
+        ("load", "store", "%q", "!llvm.ptr"),
+        ("gather", "scatter", "%ps", "vector<4x!llvm.ptr>"),
+    ] {
         let (arguments, types) = (format!("{pointer}, %align, %odd"), format!("{ty}, i32, !m"));
-        let load = call(&format!("masked.{load}"), &format!("{arguments}, %v"), &format!("{types}, !v"), "!v");
+        let load = call(
+            &format!("masked.{load}"),
+            &format!("{arguments}, %v"),
+            &format!("{types}, !v"),
+            "!v",
+        );
         let text = main("!v", &format!("{before}\n{load}"));
         assert_twins(&text, ("16", Ub::Misaligned), ("4", "[10, 3, 30, 5]"));
         assert_stops(&text.replace('$', "3"), Reason::Invalid);
-        let store =
-            format!(r#"llvm.call_intrinsic "llvm.masked.{store}"(%v, {arguments}) : (!v, {types}) -> () // here"#);
-        assert_twins(&writing(&format!("{before}\n{store}")), ("16", Ub::Misaligned), ("0", "[1, 2, 20, 4, 40, 6]"));
+        let store = format!(
+            r#"llvm.call_intrinsic "llvm.masked.{store}"(%v, {arguments}) : (!v, {types}) -> () // here"#
+        );
+        assert_twins(
+            &writing(&format!("{before}\n{store}")),
+            ("16", Ub::Misaligned),
+            ("0", "[1, 2, 20, 4, 40, 6]"),
+        );
     }
 }

@@ -4,10 +4,12 @@ use mliri_interp::{Reason, Ub};
 
 use crate::support::{assert_returns, assert_stops, assert_twins};
 
-/// A `main` that returns the `i32` `%r`. It starts with the indices `%0` to `%9` and `%n` = -1, and with `%m` and `%d`,
-/// one 2x3 buffer of the numbers 10 to 15 under a static and a dynamic type.
+/// A `main` that returns the `i32` `%r`. It starts with the indices `%0` to `%9` and `%n` = -1, and
+/// with `%m` and `%d`, one 2x3 buffer of the numbers 10 to 15 under a static and a dynamic type.
 pub fn with_buffer(body: &str) -> String {
-    let indices: String = (0..10).map(|index| format!("%{index} = arith.constant {index} : index ")).collect();
+    let indices: String = (0..10)
+        .map(|index| format!("%{index} = arith.constant {index} : index "))
+        .collect();
     format!(
         "memref.global constant @table : memref<2x3xi32> = dense<[[10, 11, 12], [13, 14, 15]]>
         func.func @main() -> i32 {{
@@ -34,8 +36,16 @@ fn gives(body: &str, expected: &str) {
 
 #[test]
 fn an_index_stays_within_its_dimension_not_just_the_allocation() {
-    twins("%r = memref.load %m[%0, $] : memref<2x3xi32> // here", ("%3", Ub::OutOfBounds), ("%2", "12"));
-    twins("%r = memref.load %m[%1, $] : memref<2x3xi32> // here", ("%n", Ub::OutOfBounds), ("%0", "13"));
+    twins(
+        "%r = memref.load %m[%0, $] : memref<2x3xi32> // here",
+        ("%3", Ub::OutOfBounds),
+        ("%2", "12"),
+    );
+    twins(
+        "%r = memref.load %m[%1, $] : memref<2x3xi32> // here",
+        ("%n", Ub::OutOfBounds),
+        ("%0", "13"),
+    );
     let store = "memref.store %seven, %m[%0, $] : memref<2x3xi32> // here
         %r = memref.load %m[%0, %2] : memref<2x3xi32>";
     twins(store, ("%3", Ub::OutOfBounds), ("%2", "7"));
@@ -50,8 +60,14 @@ fn an_index_is_well_defined() {
 
 #[test]
 fn fresh_memory_is_undef() {
-    gives("%a = memref.alloc() : memref<i32> %r = memref.load %a[] : memref<i32>", "undef");
-    gives("%a = memref.alloca() : memref<i32> %r = memref.load %a[] : memref<i32>", "undef");
+    gives(
+        "%a = memref.alloc() : memref<i32> %r = memref.load %a[] : memref<i32>",
+        "undef",
+    );
+    gives(
+        "%a = memref.alloca() : memref<i32> %r = memref.load %a[] : memref<i32>",
+        "undef",
+    );
 }
 
 #[test]
@@ -65,7 +81,11 @@ fn a_size_is_not_negative() {
 fn freed_memory_is_not_used() {
     let body = "$
         %r = memref.load %d[%0, %0] : memref<?x?xi32> // here";
-    twins(body, ("memref.dealloc %m : memref<2x3xi32>", Ub::UseAfterFree), ("", "10"));
+    twins(
+        body,
+        ("memref.dealloc %m : memref<2x3xi32>", Ub::UseAfterFree),
+        ("", "10"),
+    );
 }
 
 #[test]
@@ -137,8 +157,17 @@ fn a_cast_asserts_rank_sizes_offset_and_strides() {
     let body = "%u = memref.cast %m : memref<2x3xi32> to memref<*xi32>
         %c = memref.cast %u : memref<*xi32> to memref<$> // here
         %r = arith.constant 0 : i32";
-    for bad in ["?xi32", "?x2xi32", "?x?xi32, strided<[?, ?], offset: 1>", "?x?xi32, strided<[4, 1]>"] {
-        twins(body, (bad, Ub::Precondition), ("2x?xi32, strided<[3, 1]>", "0"));
+    for bad in [
+        "?xi32",
+        "?x2xi32",
+        "?x?xi32, strided<[?, ?], offset: 1>",
+        "?x?xi32, strided<[4, 1]>",
+    ] {
+        twins(
+            body,
+            (bad, Ub::Precondition),
+            ("2x?xi32, strided<[3, 1]>", "0"),
+        );
     }
 }
 
@@ -248,7 +277,10 @@ fn an_endless_copy_is_refused() {
 
 #[test]
 fn an_overlapping_copy_reads_before_it_writes() {
-    let (source, target) = ("memref<2x2xi32, strided<[3, 1]>>", "memref<2x2xi32, strided<[3, 1], offset: 1>>");
+    let (source, target) = (
+        "memref<2x2xi32, strided<[3, 1]>>",
+        "memref<2x2xi32, strided<[3, 1], offset: 1>>",
+    );
     let body = format!(
         "%a = memref.subview %m[0, 0] [2, 2] [1, 1] : memref<2x3xi32> to {source}
         %b = memref.subview %m[0, 1] [2, 2] [1, 1] : memref<2x3xi32> to {target}
@@ -305,7 +337,11 @@ fn the_ends_of_a_transfer_are_apart() {
         memref.dma_wait %tag[%0], %3 : memref<1xi32>
         %r = memref.load %m[%1, %2] : memref<2x3xi32>";
     twins(body, ("%4", Ub::OutOfBounds), ("%3", "12"));
-    twins(&body.replace("%m[%1, %0], $", "%m[$], %3"), ("%0, %2", Ub::Overlap), ("%1, %0", "12"));
+    twins(
+        &body.replace("%m[%1, %0], $", "%m[$], %3"),
+        ("%0, %2", Ub::Overlap),
+        ("%1, %0", "12"),
+    );
 }
 
 #[test]
@@ -346,7 +382,11 @@ fn a_constant_memref_outlives_its_function_and_cannot_be_written() {
         $ // here
         %r = memref.load %c[%2] : memref<3xi32>";
     let store = "memref.store %seven, %c[%2] : memref<3xi32>";
-    assert_twins(&(table.to_owned() + &with_buffer(body)), (store, Ub::ConstantWrite), ("", "4"));
+    assert_twins(
+        &(table.to_owned() + &with_buffer(body)),
+        (store, Ub::ConstantWrite),
+        ("", "4"),
+    );
 }
 
 #[test]
@@ -357,5 +397,8 @@ fn an_index_cast_of_a_memref_keeps_the_width_of_its_elements() {
         %wide = memref.load %cast[] : memref<i64>
         %r = arith.trunci %wide : i64 to i32";
     gives(body, "5");
-    assert_stops(&with_buffer(&body.replace("i64", "i48")), Reason::Unsupported);
+    assert_stops(
+        &with_buffer(&body.replace("i64", "i48")),
+        Reason::Unsupported,
+    );
 }

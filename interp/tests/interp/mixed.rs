@@ -9,7 +9,10 @@ use crate::support::{assert_returns, assert_stops, assert_twins, run};
 fn program(body: &str) -> String {
     with_buffer(body)
         .replace("CAST", "builtin.unrealized_conversion_cast")
-        .replace("DESCRIPTOR", "!llvm.struct<(ptr, ptr, i64, array<2 x i64>, array<2 x i64>)>")
+        .replace(
+            "DESCRIPTOR",
+            "!llvm.struct<(ptr, ptr, i64, array<2 x i64>, array<2 x i64>)>",
+        )
 }
 
 #[test]
@@ -29,7 +32,11 @@ fn a_descriptor_points_into_the_memref() {
         %p = llvm.getelementptr %base[%stride] : (!llvm.ptr, i64) -> !llvm.ptr, i32
         $
         %r = llvm.load %p : !llvm.ptr -> i32 // here";
-    assert_twins(&program(body), ("memref.dealloc %m : memref<2x3xi32>", Ub::UseAfterFree), ("", "13"));
+    assert_twins(
+        &program(body),
+        ("memref.dealloc %m : memref<2x3xi32>", Ub::UseAfterFree),
+        ("", "13"),
+    );
 }
 
 #[test]
@@ -54,7 +61,10 @@ fn a_memref_survives_each_convention() {
         ("memref<*xi32>", 2, "i64, !llvm.ptr"),
         ("memref<?x?xi32>", 1, "tensor<?x?xi32>"),
     ] {
-        let parts = (0..count).map(|part| format!("%parts#{part}")).collect::<Vec<_>>().join(", ");
+        let parts = (0..count)
+            .map(|part| format!("%parts#{part}"))
+            .collect::<Vec<_>>()
+            .join(", ");
         let body = format!(
             "%source = memref.cast %m : memref<2x3xi32> to {ty}
             %parts:{count} = CAST %source : {ty} to {lowered}
@@ -68,14 +78,20 @@ fn a_memref_survives_each_convention() {
 
 #[test]
 fn a_vector_is_arrays_of_its_rows() {
-    let body = "%v = arith.constant dense<[[[1, 2], [3, 4]], [[5, 6], [7, 8]]]> : vector<2x2x2xindex>
+    let body =
+        "%v = arith.constant dense<[[[1, 2], [3, 4]], [[5, 6], [7, 8]]]> : vector<2x2x2xindex>
         %a = CAST %v : vector<2x2x2xindex> to ARRAY
         %row = llvm.extractvalue %a[1, 0] : ARRAY
         %b = llvm.insertvalue %row, %a[0, 1] : ARRAY
         %r = CAST %b : ARRAY to vector<2x2x2xindex>";
-    let text = format!("func.func @main() -> vector<2x2x2xindex> {{ {body} return %r : vector<2x2x2xindex> }}");
+    let text = format!(
+        "func.func @main() -> vector<2x2x2xindex> {{ {body} return %r : vector<2x2x2xindex> }}"
+    );
     let text = text.replace("ARRAY", "!llvm.array<2 x array<2 x vector<2xi32>>>");
-    assert_returns(&text.replace("CAST", "builtin.unrealized_conversion_cast"), "[1, 2, 5, 6, 5, 6, 7, 8]");
+    assert_returns(
+        &text.replace("CAST", "builtin.unrealized_conversion_cast"),
+        "[1, 2, 5, 6, 5, 6, 7, 8]",
+    );
 }
 
 #[test]
@@ -109,7 +125,10 @@ fn a_call_passes_a_memref_to_a_lowered_function() {
         %f = CAST %address : !llvm.ptr to (ELEMENT) -> i32
         %e = memref.subview %m[1, 1] [1, 1] [1, 1] : memref<2x3xi32> to ELEMENT
         %r = func.call_indirect %f(%e) : (ELEMENT) -> i32";
-    assert_returns(&(program(body).replace("ELEMENT", "memref<i32, strided<[], offset: 4>>") + callee), "14");
+    assert_returns(
+        &(program(body).replace("ELEMENT", "memref<i32, strided<[], offset: 4>>") + callee),
+        "14",
+    );
 }
 
 #[test]
@@ -122,7 +141,11 @@ fn tensors_and_memrefs_print_alike() {
             %r = arith.constant 0 : i32",
             &kind[..1]
         );
-        let stdout = run(&format!("{} func.func private @printMemrefI32({kind}<*xi32>)", program(&body))).stdout;
+        let stdout = run(&format!(
+            "{} func.func private @printMemrefI32({kind}<*xi32>)",
+            program(&body)
+        ))
+        .stdout;
         stdout.split_once(" rank").unwrap().1.to_owned()
     };
     let expected = " = 2 offset = 0 sizes = [2, 3] strides = [3, 1] data = \n[[10,   11,   12], \n [13,   14,   15]]\n";
@@ -141,7 +164,11 @@ fn lowered_code_calls_a_function_that_is_not() {
         %zero = llvm.mlir.zero : $
         %pair = llvm.call %address(%p, %zero) : !llvm.ptr, (!llvm.ptr, $) -> !llvm.struct<(i32, i64)> // here
         %r = llvm.extractvalue %pair[0] : !llvm.struct<(i32, i64)>";
-    assert_twins(&(program(body) + callee), ("f32", Ub::CallMismatch), ("i64", "10"));
+    assert_twins(
+        &(program(body) + callee),
+        ("f32", Ub::CallMismatch),
+        ("i64", "10"),
+    );
 }
 
 #[test]
@@ -155,5 +182,8 @@ fn the_descriptor_of_an_unranked_memref_may_lie_at_any_address() {
         %u = CAST %rank, %odd : i64, !llvm.ptr to memref<*xi32>
         %back = memref.cast %u : memref<*xi32> to memref<2x3xi32>
         %r = memref.load %back[%1, %1] : memref<2x3xi32>";
-    assert_returns(&(program(body) + "llvm.func @printMemrefI32(i64, !llvm.ptr)"), "14");
+    assert_returns(
+        &(program(body) + "llvm.func @printMemrefI32(i64, !llvm.ptr)"),
+        "14",
+    );
 }

@@ -4,9 +4,12 @@ use mliri_interp::{Reason, Ub};
 
 use crate::support::{assert_returns, assert_stops, assert_twins};
 
-/// A `@main` whose body ends by defining `%r`, and may use the indices `%c0` to `%c4` and the four zeros `%m`.
+/// A `@main` whose body ends by defining `%r`, and may use the indices `%c0` to `%c4` and the four
+/// zeros `%m`.
 fn main(ty: &str, body: &str) -> String {
-    let constants: String = (0..5).map(|value| format!("%c{value} = arith.constant {value} : index ")).collect();
+    let constants: String = (0..5)
+        .map(|value| format!("%c{value} = arith.constant {value} : index "))
+        .collect();
     format!(
         "memref.global @zeros : memref<4xindex> = dense<0>
         func.func @main() -> {ty} {{ {constants}
@@ -83,7 +86,11 @@ fn every_small_float_rounds_to_its_own_precision() {
 
 #[test]
 fn a_divisor_is_not_zero() {
-    assert_twins(&main("index", "%r = index.divu %c4, $ // here"), ("%c0", Ub::Division), ("%c2", "2"));
+    assert_twins(
+        &main("index", "%r = index.divu %c4, $ // here"),
+        ("%c0", Ub::Division),
+        ("%c2", "2"),
+    );
     let body = "%r = affine.apply affine_map<(d)[s] -> (-d mod s)>(%c4)[$] // here";
     assert_twins(&main("index", body), ("%c0", Ub::Division), ("%c3", "2"));
 }
@@ -125,7 +132,11 @@ fn a_step_is_positive() {
         let body = format!(
             "{header} {{ // here\nmemref.store %i, %m[%i] : memref<4xindex> }}\n%r = affine.load %m[3] : memref<4xindex>"
         );
-        assert_twins(&main("index", &body), ("%c0", Ub::Precondition), ("%c3", "3"));
+        assert_twins(
+            &main("index", &body),
+            ("%c0", Ub::Precondition),
+            ("%c3", "3"),
+        );
     }
 }
 
@@ -145,9 +156,11 @@ fn a_counter_does_not_wrap_past_its_bound() {
 
 #[test]
 fn parallel_iterations_do_not_conflict() {
-    for header in
-        ["scf.parallel (%i) = (%c0) to (%c4) step (%c1)", "scf.forall (%i) in (4)", "affine.parallel (%i) = (0) to (4)"]
-    {
+    for header in [
+        "scf.parallel (%i) = (%c0) to (%c4) step (%c1)",
+        "scf.forall (%i) in (4)",
+        "affine.parallel (%i) = (0) to (4)",
+    ] {
         let body = format!(
             "{header} {{
               %old = memref.load %m[$] : memref<4xindex> // here
@@ -169,7 +182,11 @@ fn updates_of_a_shared_tensor_do_not_overlap() {
             tensor.parallel_insert_slice %own into %out[$] [1] [1] : tensor<1xindex> into tensor<2xindex> // here
           }
         }";
-    assert_twins(&main("tensor<2xindex>", body), ("0", Ub::DataRace), ("%i", "[0, 1]"));
+    assert_twins(
+        &main("tensor<2xindex>", body),
+        ("0", Ub::DataRace),
+        ("%i", "[0, 1]"),
+    );
 }
 
 #[test]
@@ -190,8 +207,15 @@ fn parallel_loops_reduce() {
 #[test]
 fn a_basis_is_positive_and_bounds_disjoint_indices() {
     let body = "%outer, %r = affine.delinearize_index %c4 into ($) : index, index // here";
-    assert_twins(&main("index", body), ("%c0", Ub::Precondition), ("%c3", "1"));
-    let text = main("index", "%r = affine.linearize_index disjoint [%c1, %c3] by (2, $) : index");
+    assert_twins(
+        &main("index", body),
+        ("%c0", Ub::Precondition),
+        ("%c3", "1"),
+    );
+    let text = main(
+        "index",
+        "%r = affine.linearize_index disjoint [%c1, %c3] by (2, $) : index",
+    );
     assert_returns(&text.replace('$', "4"), "7");
     assert_returns(&text.replace('$', "3"), "poison");
 }
@@ -205,7 +229,11 @@ fn a_transfer_stays_in_bounds() {
           : memref<4xindex>, memref<2xindex, 1>, memref<1xi32>
         affine.dma_wait %tag[0], %c2 : memref<1xi32>
         %r = affine.vector_load %fast[0] : memref<2xindex, 1>, vector<2xindex>";
-    assert_twins(&main("vector<2xindex>", body), ("1", Ub::OutOfBounds), ("0", "[0, 4]"));
+    assert_twins(
+        &main("vector<2xindex>", body),
+        ("1", Ub::OutOfBounds),
+        ("0", "[0, 4]"),
+    );
 }
 
 #[test]

@@ -14,8 +14,12 @@ pub fn show(value: &Value) -> String {
     let list = |parts: Vec<String>| format!("[{}]", parts.join(", "));
     match value {
         Value::Number(number) if number.as_poison().is_some() => "poison".into(),
-        Value::Number(number) if number.width() == 1 => number.to_u64().map_or("undef".into(), |bit| bit.to_string()),
-        Value::Number(number) => number.to_bigint().map_or("undef".into(), |number| number.to_string()),
+        Value::Number(number) if number.width() == 1 => number
+            .to_u64()
+            .map_or("undef".into(), |bit| bit.to_string()),
+        Value::Number(number) => number
+            .to_bigint()
+            .map_or("undef".into(), |number| number.to_string()),
         Value::Pointer(pointer) if pointer.as_poison().is_some() => "poison".into(),
         Value::Pointer(pointer) if !pointer.is_defined() => "undef".into(),
         Value::Pointer(pointer) => if pointer.is_null() { "null" } else { "pointer" }.into(),
@@ -34,14 +38,21 @@ pub fn run_with(text: &str, mut target: Target, options: Options) -> Run {
         let mut machine = Machine::new(&program, options);
         machine.start(program.entry(None).unwrap(), Vec::new());
         let ending = match machine.run_to_end() {
-            Ok(Ending::Returned(values)) => Ok(values.iter().map(show).collect::<Vec<_>>().join(", ")),
+            Ok(Ending::Returned(values)) => {
+                Ok(values.iter().map(show).collect::<Vec<_>>().join(", "))
+            }
             Ok(other) => Ok(format!("{other:?}")),
             Err(stop) => {
-                let line = stop.op().map_or(0, |op| program.module().op(op).position().line);
+                let line = stop
+                    .op()
+                    .map_or(0, |op| program.module().op(op).position().line);
                 Err((stop.reason(), line, stop.message().to_owned()))
             }
         };
-        Run { ending, stdout: String::from_utf8_lossy(&machine.take_output().stdout).into_owned() }
+        Run {
+            ending,
+            stdout: String::from_utf8_lossy(&machine.take_output().stdout).into_owned(),
+        }
     });
     assert_eq!(reference, block, "the tiers disagree");
     block
@@ -59,22 +70,27 @@ pub fn assert_returns(text: &str, expected: &str) {
 /// The run must stop on the line that holds the comment `// here`.
 #[track_caller]
 pub fn assert_stops(text: &str, reason: Reason) {
-    let marked = text.lines().position(|line| line.contains("// here")).expect("no line is marked") as u32 + 1;
+    let marked = text
+        .lines()
+        .position(|line| line.contains("// here"))
+        .expect("no line is marked") as u32
+        + 1;
     match run(text).ending {
         Err((actual, line, message)) => assert_eq!((actual, line), (reason, marked), "{message}"),
         Ok(results) => panic!("the run returned {results}"),
     }
 }
 
-/// With `bad` for each `$` the program is undefined on the marked line, and with `good` it returns `expected`.
+/// With `bad` for each `$` the program is undefined on the marked line, and with `good` it returns
+/// `expected`.
 #[track_caller]
 pub fn assert_twins(text: &str, (bad, kind): (&str, Ub), (good, expected): (&str, &str)) {
     assert_stops(&text.replace('$', bad), Reason::Undefined(kind));
     assert_returns(&text.replace('$', good), expected);
 }
 
-/// An LLVM-dialect `@main` that returns an `i32`, after other symbols. Its body may use the values defined here:
-/// `%buffer` is 8 uninitialised bytes, and `%middle` the last 4 of them.
+/// An LLVM-dialect `@main` that returns an `i32`, after other symbols. Its body may use the values
+/// defined here: `%buffer` is 8 uninitialised bytes, and `%middle` the last 4 of them.
 pub fn with_fixtures(symbols: &str, body: &str) -> String {
     format!(
         r#"{symbols}

@@ -80,7 +80,11 @@ fn a_value_is_loaded_only_after_it_is_awaited() {
         async.runtime.await $
         %r = async.runtime.load %future : <i32> // here",
     );
-    assert_twins(&text, ("%second : !async.token", Ub::DataRace), ("%future : !async.value<i32>", "2"));
+    assert_twins(
+        &text,
+        ("%second : !async.token", Ub::DataRace),
+        ("%future : !async.value<i32>", "2"),
+    );
 }
 
 #[test]
@@ -102,7 +106,11 @@ fn the_runtime_functions_take_the_objects_of_ops() {
         func.call @mlirAsyncRuntimeAwaitToken(%pointer) : (!llvm.ptr) -> () // here
         %r = memref.load %cell[] : memref<i32>",
     ) + "func.func private @mlirAsyncRuntimeAwaitToken(!llvm.ptr)";
-    assert_twins(&text, ("%future : !async.value<i32>", Ub::Precondition), ("%first : !async.token", "1"));
+    assert_twins(
+        &text,
+        ("%future : !async.value<i32>", Ub::Precondition),
+        ("%first : !async.token", "1"),
+    );
 }
 
 #[test]
@@ -259,7 +267,11 @@ const AWAIT: &str = "async.runtime.await %input : !async.value<i32>";
 
 #[test]
 fn a_coroutine_is_resumed_later_at_once_or_on_another_thread() {
-    for schedule in [WHEN_READY, &format!("{AWAIT}\n{WHEN_READY}"), &format!("{AWAIT}\nasync.runtime.resume %handle")] {
+    for schedule in [
+        WHEN_READY,
+        &format!("{AWAIT}\n{WHEN_READY}"),
+        &format!("{AWAIT}\nasync.runtime.resume %handle"),
+    ] {
         assert_returns(&coroutine(schedule, ""), "4");
     }
 }
@@ -278,6 +290,14 @@ fn a_half_lowered_coroutine_keeps_its_handle_and_state() {
 #[test]
 fn a_coroutine_ends_with_its_frame() {
     let text = coroutine(WHEN_READY, "$ // here");
-    assert_twins(&text, ("async.runtime.resume %handle", Ub::UseAfterFree), ("", "4"));
-    assert_twins(&text, ("async.coro.free %id, %handle", Ub::InvalidFree), ("", "4"));
+    assert_twins(
+        &text,
+        ("async.runtime.resume %handle", Ub::UseAfterFree),
+        ("", "4"),
+    );
+    assert_twins(
+        &text,
+        ("async.coro.free %id, %handle", Ub::InvalidFree),
+        ("", "4"),
+    );
 }

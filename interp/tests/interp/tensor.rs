@@ -4,10 +4,13 @@ use mliri_interp::Ub;
 
 use crate::support::{assert_returns, assert_twins};
 
-/// A `main` that returns `%r`, of the type `tensor<{result}>`. It starts with the indices `%0` to `%6` and `%n` = -1,
-/// and with `%t` and `%d`, the numbers 10 to 15 as 2x3 under a static and a dynamic type.
+/// A `main` that returns `%r`, of the type `tensor<{result}>`. It starts with the indices `%0` to
+/// `%6` and `%n` = -1, and with `%t` and `%d`, the numbers 10 to 15 as 2x3 under a static and a
+/// dynamic type.
 fn with_tensor(result: &str, body: &str) -> String {
-    let indices: String = (0..7).map(|index| format!("%{index} = arith.constant {index} : index ")).collect();
+    let indices: String = (0..7)
+        .map(|index| format!("%{index} = arith.constant {index} : index "))
+        .collect();
     format!(
         "func.func @main() -> tensor<{result}> {{
           {indices} %n = arith.constant -1 : index %seven = arith.constant 7 : i32
@@ -25,9 +28,17 @@ const ALL: &str = "[10, 11, 12, 13, 14, 15]";
 fn an_index_stays_within_its_dimension() {
     let extract = "%e = tensor.extract %t[%0, $] : tensor<2x3xi32> // here
         %r = tensor.from_elements %e, %seven : tensor<2xi32>";
-    assert_twins(&with_tensor("2xi32", extract), ("%3", Ub::OutOfBounds), ("%2", "[12, 7]"));
+    assert_twins(
+        &with_tensor("2xi32", extract),
+        ("%3", Ub::OutOfBounds),
+        ("%2", "[12, 7]"),
+    );
     let insert = "%r = tensor.insert %seven into %t[%0, $] : tensor<2x3xi32> // here";
-    assert_twins(&with_tensor("2x3xi32", insert), ("%3", Ub::OutOfBounds), ("%2", "[10, 11, 7, 13, 14, 15]"));
+    assert_twins(
+        &with_tensor("2x3xi32", insert),
+        ("%3", Ub::OutOfBounds),
+        ("%2", "[10, 11, 7, 13, 14, 15]"),
+    );
 }
 
 #[test]
@@ -36,13 +47,20 @@ fn an_insertion_leaves_its_operand_as_it_was() {
         %a = tensor.insert %seven into %e[%0] : tensor<?xi32>
         %b = tensor.insert %seven into %a[%1] : tensor<?xi32>
         %r = tensor.concat dim(0) %e, %a, %b : (tensor<?xi32>, tensor<?xi32>, tensor<?xi32>) -> tensor<?xi32>";
-    assert_returns(&with_tensor("?xi32", body), "[undef, undef, 7, undef, 7, 7]");
+    assert_returns(
+        &with_tensor("?xi32", body),
+        "[undef, undef, 7, undef, 7, 7]",
+    );
 }
 
 #[test]
 fn a_size_is_not_negative() {
     let body = "%r = tensor.splat %seven[$] : tensor<?xi32> // here";
-    assert_twins(&with_tensor("?xi32", body), ("%n", Ub::Precondition), ("%2", "[7, 7]"));
+    assert_twins(
+        &with_tensor("?xi32", body),
+        ("%n", Ub::Precondition),
+        ("%2", "[7, 7]"),
+    );
 }
 
 #[test]
@@ -50,48 +68,81 @@ fn a_dimension_exists() {
     let body = "%s = tensor.dim %d, $ : tensor<?x?xi32> // here
         %k = tensor.rank %d : tensor<?x?xi32>
         %r = tensor.from_elements %s, %k : tensor<2xindex>";
-    assert_twins(&with_tensor("2xindex", body), ("%2", Ub::OutOfBounds), ("%1", "[3, 2]"));
+    assert_twins(
+        &with_tensor("2xindex", body),
+        ("%2", Ub::OutOfBounds),
+        ("%1", "[3, 2]"),
+    );
 }
 
 #[test]
 fn a_cast_asserts_the_shape() {
     for (op, element) in [("cast", "i32"), ("bitcast", "ui32")] {
-        let body = format!("%r = tensor.{op} %d : tensor<?x?xi32> to tensor<?x$x{element}> // here");
-        assert_twins(&with_tensor(&format!("?x$x{element}"), &body), ("2", Ub::Precondition), ("3", ALL));
+        let body =
+            format!("%r = tensor.{op} %d : tensor<?x?xi32> to tensor<?x$x{element}> // here");
+        assert_twins(
+            &with_tensor(&format!("?x$x{element}"), &body),
+            ("2", Ub::Precondition),
+            ("3", ALL),
+        );
     }
 }
 
 #[test]
 fn a_slice_lies_within_its_tensor() {
     let extract = "%r = tensor.extract_slice %t[1, %2] [1, 2] [1, $] : tensor<2x3xi32> to tensor<2xi32> // here";
-    assert_twins(&with_tensor("2xi32", extract), ("%1", Ub::OutOfBounds), ("%n", "[15, 14]"));
+    assert_twins(
+        &with_tensor("2xi32", extract),
+        ("%1", Ub::OutOfBounds),
+        ("%n", "[15, 14]"),
+    );
     let insert = "%s = tensor.splat %seven : tensor<2xi32>
         %r = tensor.insert_slice %s into %t[0, $] [2, 1] [1, 1] : tensor<2xi32> into tensor<2x3xi32> // here";
-    assert_twins(&with_tensor("2x3xi32", insert), ("%3", Ub::OutOfBounds), ("%1", "[10, 7, 12, 13, 7, 15]"));
+    assert_twins(
+        &with_tensor("2x3xi32", insert),
+        ("%3", Ub::OutOfBounds),
+        ("%1", "[10, 7, 12, 13, 7, 15]"),
+    );
 }
 
 #[test]
 fn an_inserted_slice_has_the_size_of_its_place() {
     let body = "%s = tensor.splat %seven[$] : tensor<?xi32>
         %r = tensor.insert_slice %s into %t[0, 0] [1, %2] [1, 2] : tensor<?xi32> into tensor<2x3xi32> // here";
-    assert_twins(&with_tensor("2x3xi32", body), ("%3", Ub::Precondition), ("%2", "[7, 11, 7, 13, 14, 15]"));
+    assert_twins(
+        &with_tensor("2x3xi32", body),
+        ("%3", Ub::Precondition),
+        ("%2", "[7, 11, 7, 13, 14, 15]"),
+    );
 }
 
 #[test]
 fn regrouping_keeps_the_elements() {
     let expand = "%c = tensor.collapse_shape %d [[0, 1]] : tensor<?x?xi32> into tensor<?xi32>
         %r = tensor.expand_shape %c [[0, 1]] output_shape [$, 2] : tensor<?xi32> into tensor<?x2xi32> // here";
-    assert_twins(&with_tensor("?x2xi32", expand), ("%2", Ub::Precondition), ("%3", ALL));
+    assert_twins(
+        &with_tensor("?x2xi32", expand),
+        ("%2", Ub::Precondition),
+        ("%3", ALL),
+    );
     let reshape = "%s = tensor.from_elements $ : tensor<1xindex>
         %r = tensor.reshape %d(%s) : (tensor<?x?xi32>, tensor<1xindex>) -> tensor<?xi32> // here";
-    assert_twins(&with_tensor("?xi32", reshape), ("%5", Ub::Precondition), ("%6", ALL));
+    assert_twins(
+        &with_tensor("?xi32", reshape),
+        ("%5", Ub::Precondition),
+        ("%6", ALL),
+    );
 }
 
 #[test]
 fn concatenated_tensors_agree_in_the_other_dimensions() {
     let body = "%s = tensor.splat %seven[$] : tensor<?x1xi32>
         %r = tensor.concat dim(1) %d, %s : (tensor<?x?xi32>, tensor<?x1xi32>) -> tensor<?x?xi32> // here";
-    assert_twins(&with_tensor("?x?xi32", body), ("%3", Ub::Precondition), ("%2", "[10, 11, 12, 7, 13, 14, 15, 7]"));
+    assert_twins(
+        &with_tensor("?x?xi32", body),
+        ("%3", Ub::Precondition),
+        ("%2", "[10, 11, 12, 7, 13, 14, 15, 7]"),
+    );
 }
 
 #[test]
@@ -101,7 +152,11 @@ fn generate_runs_its_body_for_each_element() {
           %e = tensor.extract %t[%j, %i] : tensor<2x3xi32> // here
           tensor.yield %e : i32
         } : tensor<?x2xi32>";
-    assert_twins(&with_tensor("?x2xi32", body), ("%4", Ub::OutOfBounds), ("%3", "[10, 13, 11, 14, 12, 15]"));
+    assert_twins(
+        &with_tensor("?x2xi32", body),
+        ("%4", Ub::OutOfBounds),
+        ("%3", "[10, 13, 11, 14, 12, 15]"),
+    );
 }
 
 #[test]
@@ -110,7 +165,11 @@ fn padding_is_not_negative() {
         ^bb0(%i: index, %j: index):
           tensor.yield %seven : i32
         } : tensor<2x3xi32> to tensor<2x?xi32>";
-    assert_twins(&with_tensor("2x?xi32", body), ("%n", Ub::Precondition), ("%1", "[7, 10, 11, 12, 7, 13, 14, 15]"));
+    assert_twins(
+        &with_tensor("2x?xi32", body),
+        ("%n", Ub::Precondition),
+        ("%1", "[7, 10, 11, 12, 7, 13, 14, 15]"),
+    );
 }
 
 #[test]
@@ -128,9 +187,16 @@ fn gathered_coordinates_are_in_bounds_and_unique_if_promised() {
     let body = "%i = tensor.from_elements %2, $ : tensor<2x1xindex>
         %r = tensor.gather %t[%i] gather_dims([1]) unique : (tensor<2x3xi32>, tensor<2x1xindex>) -> tensor<2x2xi32> // here";
     for bad in [("%3", Ub::OutOfBounds), ("%2", Ub::Precondition)] {
-        assert_twins(&with_tensor("2x2xi32", body), bad, ("%0", "[12, 15, 10, 13]"));
+        assert_twins(
+            &with_tensor("2x2xi32", body),
+            bad,
+            ("%0", "[12, 15, 10, 13]"),
+        );
     }
-    assert_returns(&with_tensor("2x2xi32", &body.replace("unique", "").replace('$', "%2")), "[12, 15, 12, 15]");
+    assert_returns(
+        &with_tensor("2x2xi32", &body.replace("unique", "").replace('$', "%2")),
+        "[12, 15, 12, 15]",
+    );
 }
 
 #[test]
@@ -140,6 +206,10 @@ fn scattered_coordinates_are_in_bounds_and_unique() {
         %r = tensor.scatter %s into %t[%i] scatter_dims([1]) unique // here
           : (tensor<2x2x1xi32>, tensor<2x3xi32>, tensor<2x1xindex>) -> tensor<2x3xi32>";
     for bad in [("%n", Ub::OutOfBounds), ("%2", Ub::Precondition)] {
-        assert_twins(&with_tensor("2x3xi32", body), bad, ("%0", "[3, 11, 1, 4, 14, 2]"));
+        assert_twins(
+            &with_tensor("2x3xi32", body),
+            bad,
+            ("%0", "[3, 11, 1, 4, 14, 2]"),
+        );
     }
 }

@@ -17,21 +17,37 @@ const PRELUDE: &str = "%null = llvm.mlir.zero : !llvm.ptr
     %m = llvm.mlir.addressof @m : !llvm.ptr
     %n = llvm.mlir.addressof @n : !llvm.ptr";
 
-/// A shorthand, one to a line: `store VALUE PLACE ORDERING`, `NAME = load PLACE ORDERING`, or `call FUNCTION POINTERS`.
+/// A shorthand, one to a line: `store VALUE PLACE ORDERING`, `NAME = load PLACE ORDERING`, or
+/// `call FUNCTION POINTERS`.
 fn expand(body: &str) -> String {
-    let atomic = |ordering: &str| if ordering == "plain" { String::new() } else { format!("atomic {ordering}") };
+    let atomic = |ordering: &str| {
+        if ordering == "plain" {
+            String::new()
+        } else {
+            format!("atomic {ordering}")
+        }
+    };
     let line = |(number, line): (usize, &str)| {
         let (code, comment) = line.split_at(line.find("//").unwrap_or(line.len()));
         let op = match code.split_whitespace().collect::<Vec<_>>()[..] {
             ["store", value, place, order] => {
-                format!("llvm.store {value}, {place} {} {{alignment = 4 : i64}} : i32, !llvm.ptr", atomic(order))
+                format!(
+                    "llvm.store {value}, {place} {} {{alignment = 4 : i64}} : i32, !llvm.ptr",
+                    atomic(order)
+                )
             }
             [name, "=", "load", place, order] => {
-                format!("{name} = llvm.load {place} {} {{alignment = 4 : i64}} : !llvm.ptr -> i32", atomic(order))
+                format!(
+                    "{name} = llvm.load {place} {} {{alignment = 4 : i64}} : !llvm.ptr -> i32",
+                    atomic(order)
+                )
             }
             ["call", function, ref pointers @ ..] => {
                 let types = vec!["!llvm.ptr"; pointers.len()].join(", ");
-                format!("%status{number} = llvm.call @{function}({}) : ({types}) -> i32", pointers.join(", "))
+                format!(
+                    "%status{number} = llvm.call @{function}({}) : ({types}) -> i32",
+                    pointers.join(", ")
+                )
             }
             _ => code.to_owned(),
         };
@@ -40,7 +56,8 @@ fn expand(body: &str) -> String {
     body.lines().enumerate().map(line).collect()
 }
 
-/// Runs each body on a thread, joins them, and returns the globals `a`, `b`, `x` and `y` as the digits of one number.
+/// Runs each body on a thread, joins them, and returns the globals `a`, `b`, `x` and `y` as the
+/// digits of one number.
 fn threads(bodies: &[&str]) -> String {
     let mut text = String::from(
         "llvm.func @pthread_create(!llvm.ptr, !llvm.ptr, !llvm.ptr, !llvm.ptr) -> i32
@@ -78,7 +95,12 @@ fn threads(bodies: &[&str]) -> String {
             %joined{i} = llvm.call @pthread_join(%id{i}, %null) : (i64, !llvm.ptr) -> i32\n"
         );
     }
-    for (name, before) in [("a", "c0"), ("b", "with_a"), ("x", "with_b"), ("y", "with_x")] {
+    for (name, before) in [
+        ("a", "c0"),
+        ("b", "with_a"),
+        ("x", "with_b"),
+        ("y", "with_x"),
+    ] {
         text += &format!("llvm.mlir.global internal @{name}(0 : i32) : i32\n");
         digits += &format!(
             "%of_{name} = load %{name} plain
@@ -86,13 +108,16 @@ fn threads(bodies: &[&str]) -> String {
             %with_{name} = llvm.add %for_{name}, %of_{name} : i32\n"
         );
     }
-    let main = expand(&format!("%ten = llvm.mlir.constant(10 : i32) : i32\n{starts}{joins}{digits}"));
+    let main = expand(&format!(
+        "%ten = llvm.mlir.constant(10 : i32) : i32\n{starts}{joins}{digits}"
+    ));
     text + &format!("llvm.func @main() -> i32 {{\n{PRELUDE}\n{main}llvm.return %with_y : i32\n}}")
 }
 
 /// The four digits, or the kind of fault, under each of many seeds.
 fn outcomes(text: &str) -> BTreeSet<String> {
-    let program = Program::new(mliri_ir::parse(text.to_owned()).unwrap(), Target::default()).unwrap();
+    let program =
+        Program::new(mliri_ir::parse(text.to_owned()).unwrap(), Target::default()).unwrap();
     let outcome = |seed| {
         let mut options = Options::default();
         options.seed = seed;
@@ -111,8 +136,13 @@ fn outcomes(text: &str) -> BTreeSet<String> {
 #[track_caller]
 fn assert_litmus(bodies: &[&str], outcome: &str, [weak, strong]: [&str; 2]) {
     let with = |ordering| {
-        let bodies: Vec<_> = bodies.iter().map(|body| body.replace('$', ordering)).collect();
-        outcomes(&threads(&bodies.iter().map(String::as_str).collect::<Vec<_>>()))
+        let bodies: Vec<_> = bodies
+            .iter()
+            .map(|body| body.replace('$', ordering))
+            .collect();
+        outcomes(&threads(
+            &bodies.iter().map(String::as_str).collect::<Vec<_>>(),
+        ))
     };
     assert!(with(weak).contains(outcome), "{:?}", with(weak));
     assert!(!with(strong).contains(outcome));
@@ -148,11 +178,19 @@ fn each_update_stores_what_langref_says() {
     }
 }
 
-const READ_Y_THEN_X: &str = "%r = load %y $\n%s = load %x monotonic\nstore %r %a plain\nstore %s %b plain";
+const READ_Y_THEN_X: &str =
+    "%r = load %y $\n%s = load %x monotonic\nstore %r %a plain\nstore %s %b plain";
 
 #[test]
 fn a_message_needs_an_acquiring_reader() {
-    assert_litmus(&["store %c1 %x monotonic\nstore %c1 %y release", READ_Y_THEN_X], "1011", ["monotonic", "acquire"]);
+    assert_litmus(
+        &[
+            "store %c1 %x monotonic\nstore %c1 %y release",
+            READ_Y_THEN_X,
+        ],
+        "1011",
+        ["monotonic", "acquire"],
+    );
 }
 
 #[test]
@@ -168,11 +206,18 @@ fn only_an_update_continues_a_release_sequence() {
         %is = llvm.icmp \"eq\" %seen, %c1 : i32
         llvm.cond_br %is, ^then, ^end
         ^then:\n$\nllvm.br ^end\n^end:";
-    let bodies = ["store %c1 %x monotonic\nstore %c1 %y release", third, &READ_Y_THEN_X.replace('$', "acquire")];
+    let bodies = [
+        "store %c1 %x monotonic\nstore %c1 %y release",
+        third,
+        &READ_Y_THEN_X.replace('$', "acquire"),
+    ];
     assert_litmus(
         &bodies,
         "2012",
-        ["store %c2 %y monotonic", "%old = llvm.atomicrmw add %y, %c1 monotonic : !llvm.ptr, i32"],
+        [
+            "store %c2 %y monotonic",
+            "%old = llvm.atomicrmw add %y, %c1 monotonic : !llvm.ptr, i32",
+        ],
     );
 }
 
@@ -183,14 +228,20 @@ fn store_buffering_needs_seq_cst() {
         "store %c1 %y seq_cst\n%r = load %x $\nstore %r %b plain",
     ];
     assert_litmus(&accesses, "0011", ["acquire", "seq_cst"]);
-    let fenced = accesses.map(|body| body.replace(" $", " monotonic").replace("seq_cst", "monotonic\nllvm.fence $"));
+    let fenced = accesses.map(|body| {
+        body.replace(" $", " monotonic")
+            .replace("seq_cst", "monotonic\nllvm.fence $")
+    });
     assert_litmus(&[&fenced[0], &fenced[1]], "0011", ["acq_rel", "seq_cst"]);
 }
 
 #[test]
 fn modification_order_need_not_follow_the_schedule() {
     assert_litmus(
-        &["store %c1 %x $\nstore %c2 %y $", "store %c1 %y $\nstore %c2 %x $"],
+        &[
+            "store %c1 %x $\nstore %c2 %y $",
+            "store %c1 %y $\nstore %c2 %x $",
+        ],
         "0011",
         ["release", "seq_cst"],
     );
@@ -198,17 +249,29 @@ fn modification_order_need_not_follow_the_schedule() {
 
 #[test]
 fn loads_of_one_location_never_go_back() {
-    let reader = "%r = load %x monotonic\n%s = load %x monotonic\nstore %r %a plain\nstore %s %b plain";
-    let all = outcomes(&threads(&["store %c1 %x monotonic\nstore %c2 %x monotonic", reader]));
-    assert_eq!(Vec::from_iter(all), ["0020", "0120", "0220", "1120", "1220", "2220"]);
+    let reader =
+        "%r = load %x monotonic\n%s = load %x monotonic\nstore %r %a plain\nstore %s %b plain";
+    let all = outcomes(&threads(&[
+        "store %c1 %x monotonic\nstore %c2 %x monotonic",
+        reader,
+    ]));
+    assert_eq!(
+        Vec::from_iter(all),
+        ["0020", "0120", "0220", "1120", "1220", "2220"]
+    );
 }
 
 #[test]
 fn only_a_weak_exchange_fails_without_cause() {
-    assert_litmus(&["%r = llvm.cmpxchg $ %x, %c0, %c1 monotonic monotonic : !llvm.ptr, i32"], "0000", ["weak", ""]);
+    assert_litmus(
+        &["%r = llvm.cmpxchg $ %x, %c0, %c1 monotonic monotonic : !llvm.ptr, i32"],
+        "0000",
+        ["weak", ""],
+    );
 }
 
-const INCREMENT: &str = "%old = load %x plain // here\n%new = llvm.add %old, %c1 : i32\nstore %new %x plain";
+const INCREMENT: &str =
+    "%old = load %x plain // here\n%new = llvm.add %old, %c1 : i32\nstore %new %x plain";
 
 fn locked(lock: &str, unlock: &str, object: &str) -> String {
     format!("call pthread_{lock} {object}\n{INCREMENT}\ncall pthread_{unlock} {object}")
@@ -217,13 +280,20 @@ fn locked(lock: &str, unlock: &str, object: &str) -> String {
 #[test]
 fn one_mutex_orders_and_two_do_not() {
     let [first, second] = ["%m", "$"].map(|mutex| locked("mutex_lock", "mutex_unlock", mutex));
-    assert_twins(&threads(&[&first.replace("// here", ""), &second]), ("%n", Ub::DataRace), ("%m", "20"));
+    assert_twins(
+        &threads(&[&first.replace("// here", ""), &second]),
+        ("%n", Ub::DataRace),
+        ("%m", "20"),
+    );
 }
 
 #[test]
 fn a_read_lock_does_not_order_writes() {
     let text = |lock| {
-        threads(&[&locked(lock, "rwlock_unlock", "%m").replace("// here", ""), &locked(lock, "rwlock_unlock", "%m")])
+        threads(&[
+            &locked(lock, "rwlock_unlock", "%m").replace("// here", ""),
+            &locked(lock, "rwlock_unlock", "%m"),
+        ])
     };
     assert_stops(&text("rwlock_rdlock"), Reason::Undefined(Ub::DataRace));
     assert_returns(&text("rwlock_wrlock"), "20");
@@ -236,13 +306,19 @@ fn a_racing_load_is_a_fault_only_if_its_value_is_used() {
         %v = llvm.select %takes, %r, %c2 : i1, i32
         %is = llvm.icmp \"eq\" %v, %c2 : i32
         llvm.cond_br %is, ^end, ^end\n^end:";
-    assert_twins(&threads(&["store %c1 %x plain", reader]), ("true", Ub::DataRace), ("false", "10"));
+    assert_twins(
+        &threads(&["store %c1 %x plain", reader]),
+        ("true", Ub::DataRace),
+        ("false", "10"),
+    );
 }
 
 #[test]
 fn atomic_accesses_race_only_with_plain_ones() {
-    let text =
-        threads(&["store %c1 %x monotonic", "llvm.store %c2, %x $ {alignment = 4 : i64} : i32, !llvm.ptr // here"]);
+    let text = threads(&[
+        "store %c1 %x monotonic",
+        "llvm.store %c2, %x $ {alignment = 4 : i64} : i32, !llvm.ptr // here",
+    ]);
     assert_twins(&text, ("", Ub::DataRace), ("atomic monotonic", "20"));
 }
 
@@ -251,7 +327,13 @@ fn a_spinning_thread_lets_others_run() {
     let waiter = "llvm.br ^spin\n^spin:\n%r = load %y acquire
         %is = llvm.icmp \"eq\" %r, %c0 : i32
         llvm.cond_br %is, ^spin, ^end\n^end:\n%v = load %x plain\nstore %v %a plain";
-    assert_eq!(Vec::from_iter(outcomes(&threads(&[waiter, "store %c2 %x plain\nstore %c1 %y release"]))), ["2021"]);
+    assert_eq!(
+        Vec::from_iter(outcomes(&threads(&[
+            waiter,
+            "store %c2 %x plain\nstore %c1 %y release"
+        ]))),
+        ["2021"]
+    );
 }
 
 #[test]
@@ -262,15 +344,25 @@ fn locks_taken_in_opposite_orders_deadlock() {
         )
     };
     assert!(outcomes(&threads(&[&both("%m", "%n"), &both("%n", "%m")])).contains("deadlock"));
-    assert_eq!(outcomes(&threads(&[&both("%m", "%n"), &both("%m", "%n")])).len(), 1);
+    assert_eq!(
+        outcomes(&threads(&[&both("%m", "%n"), &both("%m", "%n")])).len(),
+        1
+    );
 }
 
 #[test]
 fn a_deadlock_says_what_is_awaited() {
     let waiter = "call pthread_mutex_lock %m\ncall pthread_cond_wait %n %m // here\ncall pthread_mutex_unlock %m";
-    assert_twins(&threads(&[waiter, "call pthread_cond_signal $"]), ("%x", Ub::Deadlock), ("%n", "0"));
+    assert_twins(
+        &threads(&[waiter, "call pthread_cond_signal $"]),
+        ("%x", Ub::Deadlock),
+        ("%n", "0"),
+    );
     let message = run(&threads(&[waiter])).ending.unwrap_err().2;
-    assert_eq!(message, "no thread can run: thread 1 waits for a signal on a condition variable");
+    assert_eq!(
+        message,
+        "no thread can run: thread 1 waits for a signal on a condition variable"
+    );
 }
 
 #[test]
@@ -289,10 +381,12 @@ fn a_mutex_must_be_held_to_unlock_and_free_to_destroy() {
 
 #[test]
 fn an_initialiser_runs_once_and_before_all() {
-    let body =
-        "%f = llvm.mlir.addressof @init : !llvm.ptr\ncall pthread_once %m %f\n%v = load %x plain\nstore %v PLACE plain";
+    let body = "%f = llvm.mlir.addressof @init : !llvm.ptr\ncall pthread_once %m %f\n%v = load %x plain\nstore %v PLACE plain";
     let text = threads(&[&body.replace("PLACE", "%a"), &body.replace("PLACE", "%b")]);
-    let text = format!("{text}\nllvm.func @init() {{\n{PRELUDE}\n{}llvm.return\n}}", expand(INCREMENT));
+    let text = format!(
+        "{text}\nllvm.func @init() {{\n{PRELUDE}\n{}llvm.return\n}}",
+        expand(INCREMENT)
+    );
     assert_eq!(Vec::from_iter(outcomes(&text)), ["1110"]);
 }
 
@@ -301,5 +395,8 @@ fn each_thread_has_its_own_thread_local() {
     let body = "%g = llvm.mlir.addressof @own : !llvm.ptr
         %p = \"llvm.intr.threadlocal.address\"(%g) : (!llvm.ptr) -> !llvm.ptr
         %v = load %p plain\nstore %c1 %p plain\nstore %v PLACE plain";
-    assert_returns(&threads(&[&body.replace("PLACE", "%a"), &body.replace("PLACE", "%b")]), "5500");
+    assert_returns(
+        &threads(&[&body.replace("PLACE", "%a"), &body.replace("PLACE", "%b")]),
+        "5500",
+    );
 }

@@ -1,7 +1,10 @@
-//! The `affine` dialect. Which values may be dimensions or symbols is not checked: no op's meaning rests on it.
+//! The `affine` dialect. Which values may be dimensions or symbols is not checked: no op's meaning
+//! rests on it.
 
 use super::atomic_kinds::{ATOMIC_KIND, suits};
-use super::checks::{integers, loop_carries, region_takes, region_yields, regions_give_results, types_of};
+use super::checks::{
+    integers, loop_carries, region_takes, region_yields, regions_give_results, types_of,
+};
 use super::{scf, shaped};
 use crate::affine::{AffineExpr, AffineMap};
 use crate::attributes::{Attr, AttrKind, Dense};
@@ -18,7 +21,9 @@ pub(super) const DIALECT: Dialect = Dialect {
     rows: &[ROWS],
     words: &[
         Word::Enum("reduction", &ATOMIC_KIND),
-        Hook("applied", |parser, op, names| applied(parser, op, names[0], names[1])),
+        Hook("applied", |parser, op, names| {
+            applied(parser, op, names[0], names[1])
+        }),
         Hook("for", for_header),
         Hook("counters", scf::counters),
         Hook("bounds", parallel_bounds),
@@ -89,20 +94,30 @@ const ROWS: &[Row] = &[
 pub(super) fn upgrade_basis(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
     if op.attr("static_basis").is_none() {
         let basis = vec![DYNAMIC; op.operand_count().saturating_sub(1)];
-        op.set(&mut parser.make, "static_basis", |make| make.dense_array(64, &basis));
+        op.set(&mut parser.make, "static_basis", |make| {
+            make.dense_array(64, &basis)
+        });
         parser.evidence.has_older_form = true;
     }
 }
 
 /// The generic form writes `disjoint = false` for a flag that is not set.
 pub(super) fn upgrade_disjoint(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
-    if op.take("disjoint").is_some_and(|flag| flag.as_bool() != Some(false)) {
+    if op
+        .take("disjoint")
+        .is_some_and(|flag| flag.as_bool() != Some(false))
+    {
         op.set(&mut parser.make, "disjoint", Interner::unit);
     }
 }
 
 /// `#map(%dims)[%symbols]`, or the same with a set.
-fn applied<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, group: &str, attribute: &str) -> Parsed<()> {
+fn applied<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    group: &str,
+    attribute: &str,
+) -> Parsed<()> {
     let (value, uses) = (parser.attribute()?, &mut op.group(group).uses);
     parser.delimited_operands("(", ")", uses)?;
     let given = uses.len();
@@ -115,14 +130,22 @@ fn applied<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, group: &str, attribu
         _ => given,
     };
     if given != dims {
-        return Err(op.error(parser, format_args!("gives {given} dimensions to a '{attribute}' that has {dims}")));
+        return Err(op.error(
+            parser,
+            format_args!("gives {given} dimensions to a '{attribute}' that has {dims}"),
+        ));
     }
     op.set(&mut parser.make, attribute, |_| value);
     Ok(())
 }
 
 /// A number, a value, or a map with its operands.
-fn bound<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, group: &str, attribute: &str) -> Parsed<()> {
+fn bound<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    group: &str,
+    attribute: &str,
+) -> Parsed<()> {
     let (symbols, result) = if parser.sees("%") {
         op.group(group).uses.push(parser.operand()?);
         (1, AffineExpr::Symbol(0))
@@ -131,18 +154,28 @@ fn bound<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, group: &str, attribute
     } else {
         return applied(parser, op, group, attribute);
     };
-    let map = AffineMap { dims: 0, symbols, results: vec![result] };
-    op.set(&mut parser.make, attribute, |make| make.attr(AttrKind::AffineMap(map)));
+    let map = AffineMap {
+        dims: 0,
+        symbols,
+        results: vec![result],
+    };
+    op.set(&mut parser.make, attribute, |make| {
+        make.attr(AttrKind::AffineMap(map))
+    });
     Ok(())
 }
 
 /// `%i = max bound to min bound step 2 iter_args(…) -> (types)`.
 fn for_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    op.arguments.push(Argument::new(parser.value_name()?, parser.make.index_type()));
+    op.arguments.push(Argument::new(
+        parser.value_name()?,
+        parser.make.index_type(),
+    ));
     parser.trailing_location(None)?;
-    for [token, extreme, group, map] in
-        [["=", "max", "lower", "lowerBoundMap"], ["to", "min", "upper", "upperBoundMap"]]
-    {
+    for [token, extreme, group, map] in [
+        ["=", "max", "lower", "lowerBoundMap"],
+        ["to", "min", "upper", "upperBoundMap"],
+    ] {
         parser.expect(token)?;
         parser.eat(extreme);
         bound(parser, op, group, map)?;
@@ -158,30 +191,56 @@ fn for_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Pa
 fn parallel_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
     let mut operands = AffineOperands::default();
     let groups = parser.list("(", ")", |parser| match parser.eat(names[0]) {
-        true => parser.list("(", ")", |parser| parser.affine_expr_of_values(&mut operands)),
+        true => parser.list("(", ")", |parser| {
+            parser.affine_expr_of_values(&mut operands)
+        }),
         false => Ok(vec![parser.affine_expr_of_values(&mut operands)?]),
     })?;
-    let (shape, element) = (Some(vec![Some(groups.len() as i64)]), parser.make.integer_type(32));
-    let ty = parser.make.ty(TypeKind::Tensor { shape, element, encoding: None });
-    let sizes = groups.iter().flat_map(|group| (group.len() as u32).to_le_bytes()).collect();
-    op.set(&mut parser.make, names[2], |make| make.attr(AttrKind::Dense(Dense::new(ty, sizes, 4))));
-    op.set(&mut parser.make, names[1], |make| make.attr(AttrKind::AffineMap(operands.map(groups.concat()))));
+    let (shape, element) = (
+        Some(vec![Some(groups.len() as i64)]),
+        parser.make.integer_type(32),
+    );
+    let ty = parser.make.ty(TypeKind::Tensor {
+        shape,
+        element,
+        encoding: None,
+    });
+    let sizes = groups
+        .iter()
+        .flat_map(|group| (group.len() as u32).to_le_bytes())
+        .collect();
+    op.set(&mut parser.make, names[2], |make| {
+        make.attr(AttrKind::Dense(Dense::new(ty, sizes, 4)))
+    });
+    op.set(&mut parser.make, names[1], |make| {
+        make.attr(AttrKind::AffineMap(operands.map(groups.concat())))
+    });
     op.group("inputs").uses.extend(operands.into_uses());
     Ok(())
 }
 
 /// An optional `step (1, 2)`.
 fn steps<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    let steps = if parser.eat("step") { parser.list("(", ")", Parser::integer)? } else { vec![1; op.arguments.len()] };
-    let steps = steps.into_iter().map(|step| parser.make.integer(64, step)).collect();
+    let steps = if parser.eat("step") {
+        parser.list("(", ")", Parser::integer)?
+    } else {
+        vec![1; op.arguments.len()]
+    };
+    let steps = steps
+        .into_iter()
+        .map(|step| parser.make.integer(64, step))
+        .collect();
     op.set(&mut parser.make, "steps", |make| make.array(steps));
     Ok(())
 }
 
 /// `("addf", "maxs")`.
 fn reductions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    let kinds =
-        parser.list("(", ")", |parser| parser.name("a kind of reduction").map(|kind| parser.make.keyword(&kind)))?;
+    let kinds = parser.list("(", ")", |parser| {
+        parser
+            .name("a kind of reduction")
+            .map(|kind| parser.make.keyword(&kind))
+    })?;
     op.set(&mut parser.make, "reductions", |make| make.array(kinds));
     Ok(())
 }
@@ -189,7 +248,9 @@ fn reductions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Pa
 /// `(%a, 4)`.
 fn basis<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
     let values = parser.mixed_list("(", ")", &mut op.group("basis").uses)?;
-    op.set(&mut parser.make, "static_basis", |make| make.dense_array(64, &values));
+    op.set(&mut parser.make, "static_basis", |make| {
+        make.dense_array(64, &values)
+    });
     Ok(())
 }
 
@@ -206,7 +267,10 @@ fn dma<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, maps: &[&str]) -> Parsed
     parser.expect(":")?;
     parser.counted_types(maps.len(), &mut memrefs)?;
     let mut types = vec![parser.make.index_type(); op.operand_count()];
-    places.into_iter().zip(memrefs).for_each(|(place, ty)| types[place] = ty);
+    places
+        .into_iter()
+        .zip(memrefs)
+        .for_each(|(place, ty)| types[place] = ty);
     op.group("inputs").types = types;
     Ok(())
 }
@@ -214,19 +278,27 @@ fn dma<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, maps: &[&str]) -> Parsed
 /// The numbers of inputs and results of a map.
 fn arity(op: Op<'_>, name: &str) -> (usize, usize) {
     let map = op.attr(name).and_then(Attr::as_affine_map);
-    map.map_or((0, 0), |map| (map.dims as usize + map.symbols as usize, map.results.len()))
+    map.map_or((0, 0), |map| {
+        (map.dims as usize + map.symbols as usize, map.results.len())
+    })
 }
 
 /// The map takes `operands` inputs, and has at least one result.
 fn takes(op: Op<'_>, name: &str, operands: usize) -> Verdict {
     let (inputs, results) = arity(op, name);
-    ensure!(inputs == operands, "has {operands} operands for the {inputs} inputs of '{name}'");
+    ensure!(
+        inputs == operands,
+        "has {operands} operands for the {inputs} inputs of '{name}'"
+    );
     ensure!(results > 0, "needs a result in '{name}'");
     Ok(())
 }
 
 fn apply(op: Op<'_>) -> Verdict {
-    ensure!(op.name() != "affine.apply" || arity(op, "map").1 == 1, "needs a map with one result");
+    ensure!(
+        op.name() != "affine.apply" || arity(op, "map").1 == 1,
+        "needs a map with one result"
+    );
     takes(op, "map", op.operands().len())
 }
 
@@ -237,7 +309,10 @@ fn fits_basis(op: Op<'_>, indices: usize, other_operands: usize) -> Verdict {
         indices > 0 && (basis.len()..=basis.len() + 1).contains(&indices),
         "needs an index for each element of its basis, and at most one more"
     );
-    ensure!(dynamic + other_operands == op.operands().len(), "needs an operand for each dynamic element of its basis");
+    ensure!(
+        dynamic + other_operands == op.operands().len(),
+        "needs an operand for each dynamic element of its basis"
+    );
     Ok(())
 }
 
@@ -251,8 +326,14 @@ fn for_loop(op: Op<'_>) -> Verdict {
 
 fn branch(op: Op<'_>) -> Verdict {
     if let Some(AttrKind::IntegerSet(set)) = op.attr("condition").map(Attr::kind) {
-        let (inputs, operands) = (set.dims as usize + set.symbols as usize, op.operands().len());
-        ensure!(inputs == operands, "has {operands} operands for the {inputs} inputs of its condition");
+        let (inputs, operands) = (
+            set.dims as usize + set.symbols as usize,
+            op.operands().len(),
+        );
+        ensure!(
+            inputs == operands,
+            "has {operands} operands for the {inputs} inputs of its condition"
+        );
     }
     regions_give_results(op, "affine.yield")
 }
@@ -260,15 +341,25 @@ fn branch(op: Op<'_>) -> Verdict {
 fn parallel(op: Op<'_>) -> Verdict {
     let list = |name| op.attr(name).and_then(Attr::as_array).unwrap_or_default();
     let (rank, mut inputs) = (list("steps").len(), 0);
-    for (map, groups) in [("lowerBoundsMap", "lowerBoundsGroups"), ("upperBoundsMap", "upperBoundsGroups")] {
+    for (map, groups) in [
+        ("lowerBoundsMap", "lowerBoundsGroups"),
+        ("upperBoundsMap", "upperBoundsGroups"),
+    ] {
         let sizes: Vec<_> = match op.attr(groups).map(Attr::kind) {
             Some(AttrKind::Dense(dense))
-                if dense.ty.static_shape() == Some(vec![rank as u64]) && *dense.ty.lane() == Type::integer(32) =>
+                if dense.ty.static_shape() == Some(vec![rank as u64])
+                    && *dense.ty.lane() == Type::integer(32) =>
             {
                 let sizes = dense.bytes.as_chunks().0.iter().cycle().take(rank);
-                sizes.map(|&size| u32::from_le_bytes(size) as usize).collect()
+                sizes
+                    .map(|&size| u32::from_le_bytes(size) as usize)
+                    .collect()
             }
-            _ => return Err(format!("needs an i32 in '{groups}' for each of its {rank} steps")),
+            _ => {
+                return Err(format!(
+                    "needs an i32 in '{groups}' for each of its {rank} steps"
+                ));
+            }
         };
         let (taken, results) = arity(op, map);
         ensure!(
@@ -282,41 +373,68 @@ fn parallel(op: Op<'_>) -> Verdict {
         "has {} operands for the {inputs} inputs of its bounds",
         op.operands().len()
     );
-    ensure!(list("reductions").len() == op.results().len(), "needs one reduction for each result");
+    ensure!(
+        list("reductions").len() == op.results().len(),
+        "needs one reduction for each result"
+    );
     for (kind, result) in list("reductions").iter().zip(op.results()) {
-        let kind = kind.as_i64().and_then(|kind| ATOMIC_KIND.case_of_value(kind)).unwrap_or_default();
+        let kind = kind
+            .as_i64()
+            .and_then(|kind| ATOMIC_KIND.case_of_value(kind))
+            .unwrap_or_default();
         let lane = result.ty().lane();
         let fits = suits(kind, lane) && (kind == "assign" || lane.bit_width().is_some());
-        ensure!(fits, "cannot reduce values of type {} by '{kind}'", result.ty());
+        ensure!(
+            fits,
+            "cannot reduce values of type {} by '{kind}'",
+            result.ty()
+        );
     }
     region_takes(op.region(0), &vec![&Type::new(TypeKind::Index); rank])?;
     region_yields(op.region(0), "affine.yield", &types_of(op.results()))
 }
 
-/// The map gives an index for each dimension of the memref at `position`, from the operands after it. Returns the
-/// position after those.
+/// The map gives an index for each dimension of the memref at `position`, from the operands after
+/// it. Returns the position after those.
 fn subscripts(op: Op<'_>, position: usize, map: &str) -> Result<usize, String> {
     let (inputs, results) = arity(op, map);
-    let mut operands = op.operands().skip(position).map(|operand| operand.ty().kind());
+    let mut operands = op
+        .operands()
+        .skip(position)
+        .map(|operand| operand.ty().kind());
     let fits = matches!(operands.next(), Some(TypeKind::MemRef { shape: Some(shape), .. }) if shape.len() == results);
     ensure!(fits, "needs a memref of rank {results} for '{map}'");
-    ensure!(operands.take_while(|ty| **ty == TypeKind::Index).count() >= inputs, "needs {inputs} indices for '{map}'");
+    ensure!(
+        operands.take_while(|ty| **ty == TypeKind::Index).count() >= inputs,
+        "needs {inputs} indices for '{map}'"
+    );
     Ok(position + 1 + inputs)
 }
 
 fn access(op: Op<'_>, memref: usize) -> Verdict {
-    ensure!(subscripts(op, memref, "map")? == op.operands().len(), "has more indices than its map has inputs");
+    ensure!(
+        subscripts(op, memref, "map")? == op.operands().len(),
+        "has more indices than its map has inputs"
+    );
     Ok(())
 }
 
 /// `counts` are the allowed numbers of operands after the memrefs and their indices.
 fn transfer(op: Op<'_>, maps: &[&str], counts: &[usize]) -> Verdict {
-    let end = maps.iter().try_fold(0, |position, map| subscripts(op, position, map))?;
+    let end = maps
+        .iter()
+        .try_fold(0, |position, map| subscripts(op, position, map))?;
     let rest = types_of(op.operands().skip(end));
     let fits = counts.contains(&rest.len()) && rest.iter().all(|ty| *ty.kind() == TypeKind::Index);
-    ensure!(fits, "needs a number of elements after its tag, then a stride and a number per stride or neither");
+    ensure!(
+        fits,
+        "needs a number of elements after its tag, then a stride and a number per stride or neither"
+    );
     if let [source, _, _] = maps {
-        shaped::same_element(op.operand(0).ty(), op.operand(subscripts(op, 0, source)?).ty())?;
+        shaped::same_element(
+            op.operand(0).ty(),
+            op.operand(subscripts(op, 0, source)?).ty(),
+        )?;
     }
     Ok(())
 }

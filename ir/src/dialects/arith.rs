@@ -10,10 +10,17 @@ use crate::syntax::vocabulary::is_signless;
 use crate::syntax::{Dialect, Draft, Enum, Row, Verdict, Word, ensure, row};
 use crate::types::{Type, TypeKind};
 
-pub(super) const FASTMATH: Enum =
-    Enum::attribute("arith.fastmath", "none reassoc nnan ninf=4 nsz=8 arcp=16 contract=32 afn=64 fast=127").flags();
+pub(super) const FASTMATH: Enum = Enum::attribute(
+    "arith.fastmath",
+    "none reassoc nnan ninf=4 nsz=8 arcp=16 contract=32 afn=64 fast=127",
+)
+.flags();
 
-pub(super) const DIALECT: Dialect = Dialect { name: "arith", rows: &[ROWS], words: WORDS };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "arith",
+    rows: &[ROWS],
+    words: WORDS,
+};
 
 #[rustfmt::skip]
 pub(super) const WORDS: &[Word] = &[
@@ -105,8 +112,11 @@ fn typed_value<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> P
 /// `type`, or `condition type, type`.
 fn select_types<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
     let first = parser.ty()?;
-    let (condition, result) =
-        if parser.eat(",") { (first, parser.ty()?) } else { (parser.make.integer_type(1), first) };
+    let (condition, result) = if parser.eat(",") {
+        (first, parser.ty()?)
+    } else {
+        (parser.make.integer_type(1), first)
+    };
     op.group("condition").types.push(condition);
     op.group("result").types.push(result);
     Ok(())
@@ -114,15 +124,24 @@ fn select_types<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> 
 
 fn constant(op: Op<'_>) -> Verdict {
     let ty = op.result(0).ty();
-    ensure!(op.attr("value").and_then(Attr::ty) == Some(ty), "needs a value of its result's type, {ty}");
-    ensure!(!matches!(ty.kind(), TypeKind::Integer { .. }) || is_signless(ty), "needs a signless integer, not {ty}");
+    ensure!(
+        op.attr("value").and_then(Attr::ty) == Some(ty),
+        "needs a value of its result's type, {ty}"
+    );
+    ensure!(
+        !matches!(ty.kind(), TypeKind::Integer { .. }) || is_signless(ty),
+        "needs a signless integer, not {ty}"
+    );
     Ok(())
 }
 
 fn select(op: Op<'_>) -> Verdict {
     let (condition, result) = (op.operand(0).ty(), op.result(0).ty());
     let fits = condition.element().is_none() || shapes_agree(condition, result);
-    ensure!(fits, "needs its condition to be i1 or to have the shape of {result}, but its type is {condition}");
+    ensure!(
+        fits,
+        "needs its condition to be i1 or to have the shape of {result}, but its type is {condition}"
+    );
     Ok(())
 }
 
@@ -132,7 +151,10 @@ fn lanes(op: Op<'_>) -> [&Type; 2] {
 
 fn changes_width(op: Op<'_>, wanted: Ordering, words: &str) -> Verdict {
     let [from, to] = lanes(op);
-    ensure!(to.bit_width().cmp(&from.bit_width()) == wanted, "needs a result {words} {from}, not {to}");
+    ensure!(
+        to.bit_width().cmp(&from.bit_width()) == wanted,
+        "needs a result {words} {from}, not {to}"
+    );
     Ok(())
 }
 
@@ -147,6 +169,9 @@ fn narrows(op: Op<'_>) -> Verdict {
 pub(super) fn casts_an_index(op: Op<'_>) -> Verdict {
     let [from, to] = lanes(op);
     let is_index = |ty: &Type| *ty.kind() == TypeKind::Index;
-    ensure!(is_index(from) != is_index(to), "casts between index and an integer, not from {from} to {to}");
+    ensure!(
+        is_index(from) != is_index(to),
+        "casts between index and an integer, not from {from} to {to}"
+    );
     Ok(())
 }

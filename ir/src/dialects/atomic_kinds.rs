@@ -1,9 +1,10 @@
-//! The kinds of `memref.atomic_rmw` and of the reductions of `affine.parallel`. The generic form has only their numbers,
-//! which MLIR 22 changed; no other enum that prints as a number changed from MLIR 19 on.
+//! The kinds of `memref.atomic_rmw` and of the reductions of `affine.parallel`. The generic form
+//! has only their numbers, which MLIR 22 changed; no other enum that prints as a number changed
+//! from MLIR 19 on.
 //!
-//! The operand's type rules out one reading of most numbers. For the rest, the version comes from the first line of the
-//! file, else from what only one side of the change could have printed. Failing both, the reading is MLIR 22's, and
-//! the module has a [doubt](Module::doubt).
+//! The operand's type rules out one reading of most numbers. For the rest, the version comes from
+//! the first line of the file, else from what only one side of the change could have printed.
+//! Failing both, the reading is MLIR 22's, and the module has a [doubt](Module::doubt).
 
 use crate::attributes::Attr;
 use crate::error::Error;
@@ -12,12 +13,16 @@ use crate::parse::Parser;
 use crate::syntax::{Draft, Enum};
 use crate::types::Type;
 
-pub(super) const ATOMIC_KIND: Enum =
-    Enum::integer(64, "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori xori");
+pub(super) const ATOMIC_KIND: Enum = Enum::integer(
+    64,
+    "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori xori",
+);
 
 /// As MLIR 19 to 21 number them.
-const OLDER_KIND: Enum =
-    Enum::integer(64, "addf addi assign maximumf maxs maxu minimumf mins minu mulf muli ori andi maxnumf minnumf");
+const OLDER_KIND: Enum = Enum::integer(
+    64,
+    "addf addi assign maximumf maxs maxu minimumf mins minu mulf muli ori andi maxnumf minnumf",
+);
 
 /// A file may open with this and a number.
 const VERSION_LINE: &str = "// mlir-version:";
@@ -27,7 +32,8 @@ const REMOVED_OPS: &str = "bufferization.to_memref gpu.module_end linalg.batch_m
     linalg.batch_matmul_transpose_b linalg.elemwise_binary linalg.elemwise_unary linalg.matmul_transpose_a
     linalg.matmul_transpose_b llvm.intr.experimental.stepvector tensor.pack tensor.unpack vector.extractelement
     vector.flat_transpose vector.insertelement vector.matrix_multiply vector.splat";
-const ADDED_OPS: &str = "complex.powi gpu.subgroup_broadcast llvm.intr.scmp llvm.intr.sincos llvm.intr.ucmp
+const ADDED_OPS: &str =
+    "complex.powi gpu.subgroup_broadcast llvm.intr.scmp llvm.intr.sincos llvm.intr.ucmp
     llvm.mlir.ifunc math.clampf math.sincos memref.distinct_objects ub.unreachable";
 
 /// What the parser has seen so far.
@@ -55,10 +61,15 @@ fn one_or_many(kinds: &Attr) -> &[Attr] {
     kinds.as_array().unwrap_or(std::slice::from_ref(kinds))
 }
 
-/// The upgrade of both ops, which has to wait for the end of the file. Only the generic form lists its results as one.
+/// The upgrade of both ops, which has to wait for the end of the file. Only the generic form lists
+/// its results as one.
 pub(super) fn note_numbers(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
     let kinds = attribute_name(&op.spec.name).and_then(|name| op.attr(name));
-    let has_numbers = kinds.is_some_and(|kinds| one_or_many(kinds).iter().all(|kind| kind.as_number().is_some()));
+    let has_numbers = kinds.is_some_and(|kinds| {
+        one_or_many(kinds)
+            .iter()
+            .all(|kind| kind.as_number().is_some())
+    });
     if has_numbers && !op.all_results().is_empty() {
         parser.evidence.numbered.push(op.id);
     }
@@ -73,10 +84,19 @@ struct Readings {
 
 impl Readings {
     fn of_op(op: Op<'_>) -> impl Iterator<Item = Self> {
-        let kinds = attribute_name(op.name()).and_then(|name| op.attr(name)).map_or(&[][..], one_or_many);
+        let kinds = attribute_name(op.name())
+            .and_then(|name| op.attr(name))
+            .map_or(&[][..], one_or_many);
         kinds.iter().zip(op.results()).map(|(number, result)| {
-            let read = |kinds: &Enum| kinds.case_of_value(number.as_i64()?).filter(|kind| suits(kind, result.ty()));
-            Self { current: read(&ATOMIC_KIND), older: read(&OLDER_KIND) }
+            let read = |kinds: &Enum| {
+                kinds
+                    .case_of_value(number.as_i64()?)
+                    .filter(|kind| suits(kind, result.ty()))
+            };
+            Self {
+                current: read(&ATOMIC_KIND),
+                older: read(&OLDER_KIND),
+            }
         })
     }
 
@@ -90,7 +110,9 @@ impl Readings {
 
     /// The current and the older kind, if it could be either.
     fn ambiguity(self) -> Option<(&'static str, &'static str)> {
-        self.current.zip(self.older).filter(|(current, older)| current != older)
+        self.current
+            .zip(self.older)
+            .filter(|(current, older)| current != older)
     }
 }
 
@@ -100,26 +122,46 @@ pub(crate) fn settle(parser: &mut Parser<'_>, text: &str) {
     if numbered.is_empty() {
         return;
     }
-    let stated = text.lines().next().and_then(|line| line.strip_prefix(VERSION_LINE)?.trim().parse::<u32>().ok());
-    let is_older = stated.map(|version| version < RENUMBERED_IN).or_else(|| shows_older_version(parser, &numbered));
+    let stated = text
+        .lines()
+        .next()
+        .and_then(|line| line.strip_prefix(VERSION_LINE)?.trim().parse::<u32>().ok());
+    let is_older = stated
+        .map(|version| version < RENUMBERED_IN)
+        .or_else(|| shows_older_version(parser, &numbered));
     if is_older.is_none() {
-        parser.module.doubt = numbered.iter().find_map(|&op| doubt(parser.module.op(op), text));
+        parser.module.doubt = numbered
+            .iter()
+            .find_map(|&op| doubt(parser.module.op(op), text));
     }
-    numbered.into_iter().for_each(|op| renumber(parser, op, is_older));
+    numbered
+        .into_iter()
+        .for_each(|op| renumber(parser, op, is_older));
 }
 
 /// `None` if the file shows neither side of the change, or both.
 fn shows_older_version(parser: &Parser<'_>, numbered: &[OpId]) -> Option<bool> {
-    let readings = || numbered.iter().flat_map(|&op| Readings::of_op(parser.module.op(op)));
-    let spells_any = |names: &'static str| names.split_ascii_whitespace().any(|name| parser.has_spelled(name));
+    let readings = || {
+        numbered
+            .iter()
+            .flat_map(|&op| Readings::of_op(parser.module.op(op)))
+    };
+    let spells_any = |names: &'static str| {
+        names
+            .split_ascii_whitespace()
+            .any(|name| parser.has_spelled(name))
+    };
     let has_added_flag = |op: Op<'_>| match op.name() {
         "arith.divsi" | "arith.divui" | "arith.shrsi" | "arith.shrui" => op.has_attr("isExact"),
         "scf.for" => op.has_attr("unsignedCmp"),
         _ => false,
     };
-    let older = parser.evidence.has_older_form || spells_any(REMOVED_OPS) || readings().any(Readings::is_only_older);
-    let current =
-        spells_any(ADDED_OPS) || readings().any(Readings::is_only_current) || parser.module.ops().any(has_added_flag);
+    let older = parser.evidence.has_older_form
+        || spells_any(REMOVED_OPS)
+        || readings().any(Readings::is_only_older);
+    let current = spells_any(ADDED_OPS)
+        || readings().any(Readings::is_only_current)
+        || parser.module.ops().any(has_added_flag);
     (older != current).then_some(older)
 }
 
@@ -135,22 +177,42 @@ fn doubt(op: Op<'_>, text: &str) -> Option<Error> {
 
 fn renumber(parser: &mut Parser<'_>, id: OpId, is_older: Option<bool>) {
     let op = parser.module.op(id);
-    let Some((name, written)) = attribute_name(op.name()).and_then(|name| Some((name, op.attr(name)?))) else { return };
+    let Some((name, written)) =
+        attribute_name(op.name()).and_then(|name| Some((name, op.attr(name)?)))
+    else {
+        return;
+    };
     let mut kinds = one_or_many(written).to_vec();
     for (kind, readings) in kinds.iter_mut().zip(Readings::of_op(op)) {
-        let older = kind.as_i64().and_then(|number| OLDER_KIND.case_of_value(number));
+        let older = kind
+            .as_i64()
+            .and_then(|number| OLDER_KIND.case_of_value(number));
         if let Some(number) = older.and_then(|older| ATOMIC_KIND.value_of_case(older))
             && is_older.unwrap_or(readings.is_only_older())
         {
             *kind = parser.make.integer(64, number);
         }
     }
-    let settled = if written.as_array().is_some() { parser.make.array(kinds) } else { kinds.remove(0) };
+    let settled = if written.as_array().is_some() {
+        parser.make.array(kinds)
+    } else {
+        kinds.remove(0)
+    };
     parser.module.replace_attribute(id, name, settled);
 }
 
-/// The first line that a printed module needs, so that it reads back with no doubt that it did not have.
+/// The first line that a printed module needs, so that it reads back with no doubt that it did not
+/// have.
 pub(crate) fn version_line(module: &Module) -> String {
-    let is_ambiguous = || module.ops().flat_map(Readings::of_op).any(|readings| readings.ambiguity().is_some());
-    if module.doubt.is_none() && is_ambiguous() { format!("{VERSION_LINE} {RENUMBERED_IN}\n") } else { String::new() }
+    let is_ambiguous = || {
+        module
+            .ops()
+            .flat_map(Readings::of_op)
+            .any(|readings| readings.ambiguity().is_some())
+    };
+    if module.doubt.is_none() && is_ambiguous() {
+        format!("{VERSION_LINE} {RENUMBERED_IN}\n")
+    } else {
+        String::new()
+    }
 }

@@ -8,7 +8,10 @@ use crate::types::TypeKind;
 
 pub(super) const DIALECT: Dialect = Dialect {
     name: "bufferization",
-    words: &[Word::Hook("tensor_and_buffer", tensor_and_buffer), Word::Hook("conditions", conditions)],
+    words: &[
+        Word::Hook("tensor_and_buffer", tensor_and_buffer),
+        Word::Hook("conditions", conditions),
+    ],
     rows: &[ROWS],
 };
 
@@ -35,12 +38,20 @@ const ROWS: &[Row] = &[
 ];
 
 /// `type to type` of the two groups, or as in MLIR 19 the memref type alone.
-fn tensor_and_buffer<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+fn tensor_and_buffer<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    names: &[&str],
+) -> Parsed<()> {
     let first = parser.ty()?;
     if let TypeKind::MemRef { shape, element, .. } = first.kind()
         && !parser.sees("to")
     {
-        let tensor = TypeKind::Tensor { shape: shape.clone(), element: element.clone(), encoding: None };
+        let tensor = TypeKind::Tensor {
+            shape: shape.clone(),
+            element: element.clone(),
+            encoding: None,
+        };
         op.group("tensor").types.push(parser.make.ty(tensor));
         op.group("buffer").types.push(first);
         return Ok(());
@@ -67,15 +78,30 @@ fn alloc_tensor(op: Op<'_>) -> Verdict {
 }
 
 fn dealloc(op: Op<'_>) -> Verdict {
-    ensure!(op.operand_group(0).len() == op.operand_group(1).len(), "needs a condition for each memref");
-    ensure!(op.operand_group(2).len() == op.results().len(), "needs a result for each retained memref");
+    ensure!(
+        op.operand_group(0).len() == op.operand_group(1).len(),
+        "needs a condition for each memref"
+    );
+    ensure!(
+        op.operand_group(2).len() == op.results().len(),
+        "needs a result for each retained memref"
+    );
     Ok(())
 }
 
 fn materialize(op: Op<'_>) -> Verdict {
     let is_buffer = matches!(op.operand(1).ty().kind(), TypeKind::MemRef { .. });
-    ensure!(op.results().len() == usize::from(!is_buffer), "has a result exactly if its destination is a tensor");
-    ensure!(op.has_attr("writable") == is_buffer, "is 'writable' exactly if its destination is a memref");
-    ensure!(is_buffer || !op.has_attr("restrict"), "can be 'restrict' only if its destination is a memref");
+    ensure!(
+        op.results().len() == usize::from(!is_buffer),
+        "has a result exactly if its destination is a tensor"
+    );
+    ensure!(
+        op.has_attr("writable") == is_buffer,
+        "is 'writable' exactly if its destination is a memref"
+    );
+    ensure!(
+        is_buffer || !op.has_attr("restrict"),
+        "can be 'restrict' only if its destination is a memref"
+    );
     Ok(())
 }

@@ -19,7 +19,10 @@ pub(super) const DIALECT: Dialect = Dialect {
 
 /// For an op whose one region is a container, or is entered with nothing.
 pub(super) fn takes_no_arguments(op: Op<'_>) -> Verdict {
-    let arguments = op.region(0).entry().map_or(0, |entry| entry.arguments().len());
+    let arguments = op
+        .region(0)
+        .entry()
+        .map_or(0, |entry| entry.arguments().len());
     ensure!(arguments == 0, "cannot have arguments in its region");
     Ok(())
 }

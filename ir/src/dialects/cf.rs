@@ -6,7 +6,9 @@ use crate::syntax::{Dialect, Row, Word, row};
 pub(super) const DIALECT: Dialect = Dialect {
     name: "cf",
     rows: &[ROWS],
-    words: &[Word::Hook("cases", |parser, op, _| llvm::syntax::cases_after_default(parser, op))],
+    words: &[Word::Hook("cases", |parser, op, _| {
+        llvm::syntax::cases_after_default(parser, op)
+    })],
 };
 
 #[rustfmt::skip]

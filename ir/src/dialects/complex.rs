@@ -6,7 +6,11 @@ use crate::module::Op;
 use crate::syntax::{Dialect, Row, Verdict, ensure, row};
 use crate::types::{Type, TypeKind};
 
-pub(super) const DIALECT: Dialect = Dialect { name: "complex", rows: &[ROWS], words: arith::WORDS };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "complex",
+    rows: &[ROWS],
+    words: arith::WORDS,
+};
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
@@ -34,19 +38,35 @@ const ROWS: &[Row] = &[
 ];
 
 fn part(ty: &Type) -> Option<&Type> {
-    if let TypeKind::Complex(part) = ty.kind() { Some(part) } else { None }
+    if let TypeKind::Complex(part) = ty.kind() {
+        Some(part)
+    } else {
+        None
+    }
 }
 
 fn constant(op: Op<'_>) -> Verdict {
-    let (ty, parts) = (op.result(0).ty(), op.attr("value").and_then(Attr::as_array).unwrap_or_default());
-    ensure!(parts.len() == 2 && parts.iter().all(|own| own.ty() == part(ty)), "needs the two parts of a {ty}");
+    let (ty, parts) = (
+        op.result(0).ty(),
+        op.attr("value")
+            .and_then(Attr::as_array)
+            .unwrap_or_default(),
+    );
+    ensure!(
+        parts.len() == 2 && parts.iter().all(|own| own.ty() == part(ty)),
+        "needs the two parts of a {ty}"
+    );
     Ok(())
 }
 
 fn bitcast(op: Op<'_>) -> Verdict {
     let (from, to) = (op.operand(0).ty(), op.result(0).ty());
     let width = |ty: &Type| part(ty).map_or(ty.bit_width(), |part| Some(2 * part.bit_width()?));
-    let fits = from == to || (part(from).is_some() != part(to).is_some() && width(from) == width(to));
-    ensure!(fits, "casts between a complex number and a number of its width, not from {from} to {to}");
+    let fits =
+        from == to || (part(from).is_some() != part(to).is_some() && width(from) == width(to));
+    ensure!(
+        fits,
+        "casts between a complex number and a number of its width, not from {from} to {to}"
+    );
     Ok(())
 }

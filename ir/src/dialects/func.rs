@@ -6,8 +6,11 @@ use crate::parse::{Parsed, Parser};
 use crate::syntax::{Dialect, Draft, Row, Verdict, Word, row};
 use crate::types::{Type, TypeKind};
 
-pub(super) const DIALECT: Dialect =
-    Dialect { name: "func", rows: &[ROWS], words: &[Word::Hook("callee_type", callee_type)] };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "func",
+    rows: &[ROWS],
+    words: &[Word::Hook("callee_type", callee_type)],
+};
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
@@ -29,8 +32,12 @@ const ROWS: &[Row] = &[
 fn callee_type<'s>(_: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
     let ty = op.group("callee").types[0].clone();
     let [inputs, results] = parts(Some(&ty));
-    op.group("arguments").types.extend(inputs.into_iter().cloned());
-    op.group("outputs").types.extend(results.into_iter().cloned());
+    op.group("arguments")
+        .types
+        .extend(inputs.into_iter().cloned());
+    op.group("outputs")
+        .types
+        .extend(results.into_iter().cloned());
     Ok(())
 }
 
@@ -41,7 +48,9 @@ pub(super) fn type_of(function: Op<'_>) -> Option<&Type> {
 /// The inputs and the results.
 pub(super) fn parts(function: Option<&Type>) -> [Vec<&Type>; 2] {
     match function.map(Type::kind) {
-        Some(TypeKind::Function { inputs, results }) => [inputs, results].map(|types| types.iter().collect()),
+        Some(TypeKind::Function { inputs, results }) => {
+            [inputs, results].map(|types| types.iter().collect())
+        }
         _ => Default::default(),
     }
 }
@@ -56,15 +65,27 @@ pub(super) fn function(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn returns(op: Op<'_>) -> Verdict {
-    same_types("what it returns", &types_of(op.operands()), &parts(op.parent().and_then(type_of))[1])
+    same_types(
+        "what it returns",
+        &types_of(op.operands()),
+        &parts(op.parent().and_then(type_of))[1],
+    )
 }
 
 pub(super) fn call(op: Op<'_>, callee: Option<&Type>, first_argument: usize) -> Verdict {
     let [inputs, results] = parts(callee);
-    same_types("its arguments", &types_of(op.operands().skip(first_argument)), &inputs)?;
+    same_types(
+        "its arguments",
+        &types_of(op.operands().skip(first_argument)),
+        &inputs,
+    )?;
     same_types("its results", &types_of(op.results()), &results)
 }
 
 fn constant(op: Op<'_>) -> Verdict {
-    same_types("its result", &types_of(op.results()), type_of(referent(op, "value", "func.func")?).as_slice())
+    same_types(
+        "its result",
+        &types_of(op.results()),
+        type_of(referent(op, "value", "func.func")?).as_slice(),
+    )
 }

@@ -3,10 +3,16 @@
 use super::arith::casts_an_index;
 use crate::syntax::{Dialect, Enum, Row, Word, row};
 
-const PREDICATE: Enum = Enum::attribute("index.cmp_predicate", "eq ne slt sle sgt sge ult ule ugt uge");
+const PREDICATE: Enum = Enum::attribute(
+    "index.cmp_predicate",
+    "eq ne slt sle sgt sge ult ule ugt uge",
+);
 
-pub(super) const DIALECT: Dialect =
-    Dialect { name: "index", rows: &[ROWS], words: &[Word::Enum("predicate", &PREDICATE)] };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "index",
+    rows: &[ROWS],
+    words: &[Word::Enum("predicate", &PREDICATE)],
+};
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[

@@ -4,7 +4,11 @@ use super::arith;
 use super::checks::one_shape;
 use crate::syntax::{Dialect, Row, row};
 
-pub(super) const DIALECT: Dialect = Dialect { name: "math", rows: &[ROWS], words: arith::WORDS };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "math",
+    rows: &[ROWS],
+    words: arith::WORDS,
+};
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[

@@ -75,30 +75,49 @@ fn rows_of(dialect: &Dialect) -> impl Iterator<Item = &'static Row> + use<> {
 }
 
 fn dialect_named(name: &str) -> Option<&'static Dialect> {
-    DIALECTS.iter().copied().find(|dialect| dialect.name == name)
+    DIALECTS
+        .iter()
+        .copied()
+        .find(|dialect| dialect.name == name)
 }
 
 /// The name of every op whose syntax and rules are known.
 pub fn known_ops() -> impl Iterator<Item = &'static str> {
-    DIALECTS.iter().flat_map(|dialect| known_ops_of(dialect.name))
+    DIALECTS
+        .iter()
+        .flat_map(|dialect| known_ops_of(dialect.name))
 }
 
 /// Those of [`known_ops`] that are in this dialect.
 pub fn known_ops_of(dialect: &str) -> impl Iterator<Item = &'static str> + use<> {
-    dialect_named(dialect).into_iter().flat_map(rows_of).flat_map(|row| row.names.split_ascii_whitespace())
+    dialect_named(dialect)
+        .into_iter()
+        .flat_map(rows_of)
+        .flat_map(|row| row.names.split_ascii_whitespace())
 }
 
 /// The row of the op that some version of MLIR spells this way.
 pub(crate) fn find(spelling: &str) -> Option<Found> {
     let name = upgrade::current_name(spelling);
     let Some((prefix, _)) = name.split_once('.') else {
-        return IMPLIED.iter().find_map(|dialect| find(&[dialect, ".", name].concat()));
+        return IMPLIED
+            .iter()
+            .find_map(|dialect| find(&[dialect, ".", name].concat()));
     };
     let dialect = dialect_named(prefix)?;
     // Searching a row is far quicker than splitting it.
-    rows_of(dialect).filter(|row| row.names.contains(name)).find_map(|row| {
-        Some(Found { name: row.names.split_ascii_whitespace().find(|own| *own == name)?, dialect, row })
-    })
+    rows_of(dialect)
+        .filter(|row| row.names.contains(name))
+        .find_map(|row| {
+            Some(Found {
+                name: row
+                    .names
+                    .split_ascii_whitespace()
+                    .find(|own| *own == name)?,
+                dialect,
+                row,
+            })
+        })
 }
 
 #[cfg(test)]
@@ -110,8 +129,18 @@ mod tests {
 
     #[test]
     fn every_row_compiles() {
-        let compile = |name| Spec::compile(&mut Parser::new("", SHALLOW), name, Some(find(name).expect(name))).err();
-        let faults: Vec<_> = known_ops().filter_map(compile).map(|error| error.message).collect();
+        let compile = |name| {
+            Spec::compile(
+                &mut Parser::new("", SHALLOW),
+                name,
+                Some(find(name).expect(name)),
+            )
+            .err()
+        };
+        let faults: Vec<_> = known_ops()
+            .filter_map(compile)
+            .map(|error| error.message)
+            .collect();
         assert!(faults.is_empty(), "{faults:#?}");
     }
 

@@ -8,7 +8,11 @@ use crate::syntax::Word::{self, Class, Text};
 use crate::syntax::{Dialect, Enum, GENERIC, Row, Verdict, ensure, row};
 use crate::types::{Type, TypeKind};
 
-pub(super) const DIALECT: Dialect = Dialect { name: "mosaic_gpu", rows: &[HOPPER, BLACKWELL], words: WORDS };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "mosaic_gpu",
+    rows: &[HOPPER, BLACKWELL],
+    words: WORDS,
+};
 
 const REDUCTION: Enum = Enum::integer(32, "add min max inc dec and or xor umin umax smin smax");
 
@@ -121,7 +125,10 @@ fn shape(ty: &Type) -> Vec<u64> {
 }
 
 fn alike(one: &Type, other: &Type) -> Verdict {
-    ensure!(shape(one) == shape(other), "needs {one} and {other} to have the same shape");
+    ensure!(
+        shape(one) == shape(other),
+        "needs {one} and {other} to have the same shape"
+    );
     same_element(one, other)
 }
 
@@ -130,7 +137,10 @@ fn stored(op: Op<'_>) -> Verdict {
 }
 
 fn positive(op: Op<'_>, name: &str) -> Verdict {
-    ensure!(op.attr(name).and_then(Attr::as_i64) > Some(0), "needs a positive '{name}'");
+    ensure!(
+        op.attr(name).and_then(Attr::as_i64) > Some(0),
+        "needs a positive '{name}'"
+    );
     Ok(())
 }
 
@@ -141,32 +151,52 @@ fn takes_operands(op: Op<'_>) -> Verdict {
 fn reinterpret_cast(op: Op<'_>) -> Verdict {
     let (from, to) = (op.operand(0).ty(), op.result(0).ty());
     let count = |ty| shape(ty).into_iter().fold(1, u64::saturating_mul);
-    ensure!(count(from) == count(to), "needs {from} and {to} to have as many elements");
+    ensure!(
+        count(from) == count(to),
+        "needs {from} and {to} to have as many elements"
+    );
     same_element(from, to)
 }
 
 /// `global` is an operand, and `indices` a group of them.
 fn window(op: Op<'_>, global: usize, indices: usize) -> Verdict {
-    let (rank, lengths) = (shape(op.operand(global).ty()).len(), integers(op, "slice_lengths"));
+    let (rank, lengths) = (
+        shape(op.operand(global).ty()).len(),
+        integers(op, "slice_lengths"),
+    );
     ensure!(
         lengths.len() == rank && op.operand_group(indices).len() == rank,
         "needs an index and a slice length for each of the {rank} dimensions in global memory"
     );
-    ensure!(lengths.iter().all(|&length| length >= -1), "needs slice lengths of at least -1");
+    ensure!(
+        lengths.iter().all(|&length| length >= -1),
+        "needs slice lengths of at least -1"
+    );
     Ok(())
 }
 
 fn copied(op: Op<'_>, global: usize, shared: usize) -> Verdict {
     let (global, shared) = (op.operand(global).ty(), op.operand(shared).ty());
-    let kept: Vec<_> = integers(op, "slice_lengths").iter().filter_map(|&length| u64::try_from(length).ok()).collect();
-    ensure!(kept == shape(shared), "needs the slice lengths other than -1 to be the shape of {shared}");
+    let kept: Vec<_> = integers(op, "slice_lengths")
+        .iter()
+        .filter_map(|&length| u64::try_from(length).ok())
+        .collect();
+    ensure!(
+        kept == shape(shared),
+        "needs the slice lengths other than -1 to be the shape of {shared}"
+    );
     same_element(global, shared)
 }
 
 /// Integers have no sign, so theirs is in the name of a minimum or maximum.
 fn reduction(op: Op<'_>) -> Verdict {
-    let name = op.attr("reduction_op").and_then(Attr::as_i64).and_then(|value| REDUCTION.case_of_value(value));
-    let Some((name, element)) = name.zip(op.operand(0).ty().element()) else { return Ok(()) };
+    let name = op
+        .attr("reduction_op")
+        .and_then(Attr::as_i64)
+        .and_then(|value| REDUCTION.case_of_value(value));
+    let Some((name, element)) = name.zip(op.operand(0).ty().element()) else {
+        return Ok(());
+    };
     let allowed: &[&str] = match name {
         "add" => &["f16", "bf16", "f32", "i32", "i64"],
         "min" | "max" => &["f16", "bf16"],
@@ -182,19 +212,35 @@ fn reduction(op: Op<'_>) -> Verdict {
 }
 
 fn broadcast(op: Op<'_>) -> Verdict {
-    let (from, to, axes) = (shape(op.operand(0).ty()), shape(op.result(0).ty()), integers(op, "broadcast_dimensions"));
+    let (from, to, axes) = (
+        shape(op.operand(0).ty()),
+        shape(op.result(0).ty()),
+        integers(op, "broadcast_dimensions"),
+    );
     ensure!(
         axes.len() == from.len() && axes.is_sorted_by(|a, b| a < b),
         "needs an ascending dimension for each of its operand's"
     );
-    let fits = |(&own, &axis): (&u64, &i64)| to.get(axis as usize).is_some_and(|&extent| own == 1 || own == extent);
-    ensure!(from.iter().zip(axes).all(fits), "needs each extent of its operand to be 1 or that of the result");
+    let fits = |(&own, &axis): (&u64, &i64)| {
+        to.get(axis as usize)
+            .is_some_and(|&extent| own == 1 || own == extent)
+    };
+    ensure!(
+        from.iter().zip(axes).all(fits),
+        "needs each extent of its operand to be 1 or that of the result"
+    );
     same_element(op.operand(0).ty(), op.result(0).ty())
 }
 
 fn axis(op: Op<'_>) -> Result<usize, String> {
-    let axis = op.attr("dimension").and_then(Attr::as_u64).unwrap_or(u64::MAX) as usize;
-    ensure!(axis < shape(op.result(0).ty()).len(), "needs a 'dimension' below the rank of its result");
+    let axis = op
+        .attr("dimension")
+        .and_then(Attr::as_u64)
+        .unwrap_or(u64::MAX) as usize;
+    ensure!(
+        axis < shape(op.result(0).ty()).len(),
+        "needs a 'dimension' below the rank of its result"
+    );
     Ok(axis)
 }
 
@@ -202,12 +248,20 @@ fn concatenation(op: Op<'_>) -> Verdict {
     let (axis, whole, mut total) = (axis(op)?, shape(op.result(0).ty()), 0_u64);
     for part in op.operands() {
         let own = shape(part.ty());
-        let fits = own.len() == whole.len() && (0..own.len()).all(|other| other == axis || own[other] == whole[other]);
-        ensure!(fits, "needs its operands to differ from its result only in dimension {axis}");
+        let fits = own.len() == whole.len()
+            && (0..own.len()).all(|other| other == axis || own[other] == whole[other]);
+        ensure!(
+            fits,
+            "needs its operands to differ from its result only in dimension {axis}"
+        );
         same_element(part.ty(), op.result(0).ty())?;
         total = total.saturating_add(own[axis]);
     }
-    ensure!(total == whole[axis], "needs the extents of its operands to add up to {}", whole[axis]);
+    ensure!(
+        total == whole[axis],
+        "needs the extents of its operands to add up to {}",
+        whole[axis]
+    );
     Ok(())
 }
 
@@ -220,7 +274,13 @@ fn product(op: Op<'_>) -> Verdict {
         (m, n, k) == (rows, columns, depth),
         "cannot add the product of {rows}x{k} and {depth}x{columns} to {m}x{n}"
     );
-    let [sums, a, b] = [0, 1, 2].map(|index| op.operand(index).ty().element().map(Type::to_string).unwrap_or_default());
+    let [sums, a, b] = [0, 1, 2].map(|index| {
+        op.operand(index)
+            .ty()
+            .element()
+            .map(Type::to_string)
+            .unwrap_or_default()
+    });
     let allowed: &[&str] = match &*a {
         "f16" | "f8E4M3FN" | "f8E5M2" => &["f16", "f32"],
         "bf16" | "f32" | "tf32" => &["f32"],
@@ -228,7 +288,13 @@ fn product(op: Op<'_>) -> Verdict {
         "i1" | "i4" | "i8" => &["i32"],
         _ => &[],
     };
-    let is_pair = a == b || [&a, &b].iter().all(|name| ["f8E4M3FN", "f8E5M2"].contains(&name.as_str()));
-    ensure!(is_pair && allowed.contains(&&*sums), "cannot add products of {a} and {b} in {sums}");
+    let is_pair = a == b
+        || [&a, &b]
+            .iter()
+            .all(|name| ["f8E4M3FN", "f8E5M2"].contains(&name.as_str()));
+    ensure!(
+        is_pair && allowed.contains(&&*sums),
+        "cannot add products of {a} and {b} in {sums}"
+    );
     Ok(())
 }

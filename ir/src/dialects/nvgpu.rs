@@ -3,7 +3,11 @@
 use crate::syntax::Word::{self, Class, Text};
 use crate::syntax::{Dialect, Enum, Row, row};
 
-pub(super) const DIALECT: Dialect = Dialect { name: "nvgpu", rows: &[ROWS], words: WORDS };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "nvgpu",
+    rows: &[ROWS],
+    words: WORDS,
+};
 
 #[rustfmt::skip]
 const WORDS: &[Word] = &[

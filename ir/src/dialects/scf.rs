@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::checks::{integers, loop_carries, region_takes, region_yields, regions_give_results, types_of};
+use super::checks::{
+    integers, loop_carries, region_takes, region_yields, regions_give_results, types_of,
+};
 use crate::module::{Op, Value};
 use crate::parse::{Argument, Parsed, Parser, RegionOptions, Use};
 use crate::syntax::Word::Hook;
@@ -18,7 +20,9 @@ pub(super) const DIALECT: Dialect = Dialect {
         Hook("while", while_header),
         Hook("counters", counters),
         Hook("forall_bounds", forall_bounds),
-        Hook("shared_outs", |parser, op, _| carried_values(parser, op, "shared_outs")),
+        Hook("shared_outs", |parser, op, _| {
+            carried_values(parser, op, "shared_outs")
+        }),
         Hook("forall_body", forall_body),
         Hook("reductions", reductions),
         Hook("switch_regions", switch_regions),
@@ -63,7 +67,8 @@ const ROWS: &[Row] = &[
         .verify(&[in_parallel]),
 ];
 
-/// `(%argument = %initial, …)`: adds operands to the group `inits`, and returns the names of the arguments.
+/// `(%argument = %initial, …)`: adds operands to the group `inits`, and returns the names of the
+/// arguments.
 fn assignments<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>) -> Parsed<Vec<Use<'s>>> {
     parser.list("(", ")", |parser| {
         let name = parser.value_name()?;
@@ -77,14 +82,30 @@ fn assignments<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>) -> Parsed<Vec<Us
 fn declare<'s>(parser: &Parser<'s>, op: &mut Draft<'s>, names: Vec<Use<'s>>) -> Parsed<()> {
     let types = op.group("inits").types.clone();
     if names.len() != types.len() {
-        return Err(op.error(parser, format_args!("carries {} values, but has {} types", names.len(), types.len())));
+        return Err(op.error(
+            parser,
+            format_args!(
+                "carries {} values, but has {} types",
+                names.len(),
+                types.len()
+            ),
+        ));
     }
-    op.arguments.extend(names.into_iter().zip(types).map(|(name, ty)| Argument::new(name, ty)));
+    op.arguments.extend(
+        names
+            .into_iter()
+            .zip(types)
+            .map(|(name, ty)| Argument::new(name, ty)),
+    );
     Ok(())
 }
 
 /// An optional `keyword(%argument = %initial, …) -> (types)`.
-pub(super) fn carried_values<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, keyword: &str) -> Parsed<()> {
+pub(super) fn carried_values<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    keyword: &str,
+) -> Parsed<()> {
     if !parser.eat(keyword) {
         return Ok(());
     }
@@ -103,7 +124,11 @@ fn for_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Pa
         op.group(group).uses.push(parser.operand()?);
     }
     carried_values(parser, op, "iter_args")?;
-    let ty = if parser.eat(":") { parser.ty()? } else { parser.make.index_type() };
+    let ty = if parser.eat(":") {
+        parser.ty()?
+    } else {
+        parser.make.index_type()
+    };
     op.group("lower").types.push(ty.clone());
     op.arguments.insert(0, Argument::new(counter, ty));
     Ok(())
@@ -111,7 +136,11 @@ fn for_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Pa
 
 /// `(%argument = %initial, …) : (types) -> types`.
 fn while_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    let names = if parser.sees("(") { assignments(parser, op)? } else { Vec::new() };
+    let names = if parser.sees("(") {
+        assignments(parser, op)?
+    } else {
+        Vec::new()
+    };
     parser.expect(":")?;
     parser.parenthesized_types(&mut op.group("inits").types)?;
     parser.expect("->")?;
@@ -122,13 +151,19 @@ fn while_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> 
 /// `(%i, %j)`: induction variables.
 pub(super) fn counters<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
     let index = parser.make.index_type();
-    op.arguments = parser.list("(", ")", |parser| Ok(Argument::new(parser.value_name()?, index.clone())))?;
+    op.arguments = parser.list("(", ")", |parser| {
+        Ok(Argument::new(parser.value_name()?, index.clone()))
+    })?;
     Ok(())
 }
 
-/// For each group of operands of an `scf.forall` that holds bounds: its keyword, name and attribute.
-const FORALL_BOUNDS: [[&str; 3]; 3] =
-    [["=", "lower", "staticLowerBound"], ["to", "upper", "staticUpperBound"], ["step", "step", "staticStep"]];
+/// For each group of operands of an `scf.forall` that holds bounds: its keyword, name and
+/// attribute.
+const FORALL_BOUNDS: [[&str; 3]; 3] = [
+    ["=", "lower", "staticLowerBound"],
+    ["to", "upper", "staticUpperBound"],
+    ["step", "step", "staticStep"],
+];
 
 /// `in (upper)`, or `= (lower) to (upper) step (step)`.
 fn forall_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
@@ -138,10 +173,14 @@ fn forall_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) ->
             parser.expect(keyword)?;
         }
         let values = match group {
-            "lower" | "step" if is_normalized => vec![i64::from(group == "step"); op.arguments.len()],
+            "lower" | "step" if is_normalized => {
+                vec![i64::from(group == "step"); op.arguments.len()]
+            }
             _ => parser.mixed_list("(", ")", &mut op.group(group).uses)?,
         };
-        op.set(&mut parser.make, attribute, |make| make.dense_array(64, &values));
+        op.set(&mut parser.make, attribute, |make| {
+            make.dense_array(64, &values)
+        });
     }
     Ok(())
 }
@@ -150,9 +189,20 @@ fn forall_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) ->
 fn forall_body<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
     const TERMINATOR: &str = "scf.forall.in_parallel";
     let arguments = std::mem::take(&mut op.arguments);
-    parser.region(op, RegionOptions { arguments: &arguments, terminator: None, has_block: true })?;
+    parser.region(
+        op,
+        RegionOptions {
+            arguments: &arguments,
+            terminator: None,
+            has_block: true,
+        },
+    )?;
     let last = parser.module.region(op.regions[0]).blocks().next_back();
-    if let Some(block) = last.filter(|block| block.terminator().is_none_or(|last| last.name() != TERMINATOR)) {
+    if let Some(block) = last.filter(|block| {
+        block
+            .terminator()
+            .is_none_or(|last| last.name() != TERMINATOR)
+    }) {
         parser.implicit_op(op, block.id(), TERMINATOR, |parser, terminator| {
             let region = parser.empty_region(terminator);
             parser.implicit_block(region, &[]).map(drop)
@@ -172,7 +222,13 @@ fn reductions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Pa
 
 /// `case 1 {…} case 2 {…} default {…}`. The default is the op's first region.
 fn switch_regions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    let (mut cases, options) = (Vec::new(), RegionOptions { terminator: Some("scf.yield"), ..Default::default() });
+    let (mut cases, options) = (
+        Vec::new(),
+        RegionOptions {
+            terminator: Some("scf.yield"),
+            ..Default::default()
+        },
+    );
     while parser.eat("case") {
         cases.push(parser.integer()?);
         parser.region(op, options)?;
@@ -180,7 +236,9 @@ fn switch_regions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -
     parser.expect("default")?;
     parser.region(op, options)?;
     op.regions.rotate_right(1);
-    op.set(&mut parser.make, "cases", |make| make.dense_array(64, &cases));
+    op.set(&mut parser.make, "cases", |make| {
+        make.dense_array(64, &cases)
+    });
     Ok(())
 }
 
@@ -194,9 +252,20 @@ fn has_body(op: Op<'_>) -> Verdict {
 }
 
 fn switch(op: Op<'_>) -> Verdict {
-    let (cases, regions, mut seen) = (integers(op, "cases"), op.regions().len() - 1, FxHashSet::default());
-    ensure!(cases.len() == regions, "has {regions} case regions, but {} case values", cases.len());
-    cases.iter().find(|&case| !seen.insert(case)).map_or(Ok(()), |case| Err(format!("has the case {case} twice")))
+    let (cases, regions, mut seen) = (
+        integers(op, "cases"),
+        op.regions().len() - 1,
+        FxHashSet::default(),
+    );
+    ensure!(
+        cases.len() == regions,
+        "has {regions} case regions, but {} case values",
+        cases.len()
+    );
+    cases
+        .iter()
+        .find(|&case| !seen.insert(case))
+        .map_or(Ok(()), |case| Err(format!("has the case {case} twice")))
 }
 
 fn for_loop(op: Op<'_>) -> Verdict {
@@ -209,27 +278,42 @@ fn while_loop(op: Op<'_>) -> Verdict {
     let (carried, results) = (types_of(op.operands()), types_of(op.results()));
     for (region, name) in op.regions().zip(["scf.condition", "scf.yield"]) {
         let last = region.entry().and_then(|block| block.terminator());
-        ensure!(last.is_some_and(|last| last.name() == name), "needs one region to end in '{name}'");
+        ensure!(
+            last.is_some_and(|last| last.name() == name),
+            "needs one region to end in '{name}'"
+        );
     }
     region_takes(op.region(0), &carried)?;
-    region_yields(op.region(0), "scf.condition", &[&[&Type::integer(1)], &*results].concat())?;
+    region_yields(
+        op.region(0),
+        "scf.condition",
+        &[&[&Type::integer(1)], &*results].concat(),
+    )?;
     region_takes(op.region(1), &results)?;
     region_yields(op.region(1), "scf.yield", &carried)
 }
 
 fn parallel(op: Op<'_>) -> Verdict {
     let counters = types_of(op.operands().take(op.operand_group(0).len()));
-    ensure!(!counters.is_empty(), "needs at least one induction variable");
+    ensure!(
+        !counters.is_empty(),
+        "needs at least one induction variable"
+    );
     region_takes(op.region(0), &counters)?;
     region_yields(op.region(0), "scf.reduce", &types_of(op.results()))
 }
 
 fn reduce(op: Op<'_>) -> Verdict {
-    ensure!(op.regions().len() == op.operands().len(), "needs one region for each operand");
-    op.regions().zip(op.operands().map(Value::ty)).try_for_each(|(region, ty)| {
-        region_takes(region, &[ty, ty])?;
-        region_yields(region, "scf.reduce.return", &[ty])
-    })
+    ensure!(
+        op.regions().len() == op.operands().len(),
+        "needs one region for each operand"
+    );
+    op.regions()
+        .zip(op.operands().map(Value::ty))
+        .try_for_each(|(region, ty)| {
+            region_takes(region, &[ty, ty])?;
+            region_yields(region, "scf.reduce.return", &[ty])
+        })
 }
 
 fn forall(op: Op<'_>) -> Verdict {
@@ -237,17 +321,31 @@ fn forall(op: Op<'_>) -> Verdict {
     for (group, [_, _, name]) in FORALL_BOUNDS.into_iter().enumerate() {
         let values = integers(op, name);
         let dynamic = values.iter().filter(|&&value| value == DYNAMIC).count();
-        ensure!(values.len() == rank, "needs as many lower bounds, upper bounds and steps");
-        ensure!(dynamic == op.operand_group(group).len(), "needs an operand for each dynamic entry of '{name}'");
+        ensure!(
+            values.len() == rank,
+            "needs as many lower bounds, upper bounds and steps"
+        );
+        ensure!(
+            dynamic == op.operand_group(group).len(),
+            "needs an operand for each dynamic entry of '{name}'"
+        );
     }
-    loop_carries(op, &vec![&Type::new(TypeKind::Index); rank], &types_of(op.results()))
+    loop_carries(
+        op,
+        &vec![&Type::new(TypeKind::Index); rank],
+        &types_of(op.results()),
+    )
 }
 
 fn in_parallel(op: Op<'_>) -> Verdict {
     let shared = op.block().map_or(&[][..], |block| block.argument_ids());
     for insert in op.region(0).blocks().flat_map(|block| block.ops()) {
         let is_known = insert.name() == "tensor.parallel_insert_slice";
-        ensure!(is_known || insert.traits().is_none(), "cannot hold a '{}'", insert.name());
+        ensure!(
+            is_known || insert.traits().is_none(),
+            "cannot hold a '{}'",
+            insert.name()
+        );
         ensure!(
             !is_known || shared.contains(&insert.operand_ids()[1]),
             "may only insert into the loop's 'shared_outs'"

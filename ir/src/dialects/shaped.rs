@@ -1,5 +1,6 @@
-//! The rules that the tensor and memref dialects share. What only a run can tell, such as whether a slice lies within
-//! its source, is left to the run also where the numbers are constants: MLIR 19 accepts such ops.
+//! The rules that the tensor and memref dialects share. What only a run can tell, such as whether a
+//! slice lies within its source, is left to the run also where the numbers are constants: MLIR 19
+//! accepts such ops.
 
 use super::checks::{extents_agree, integers};
 use crate::attributes::Attr;
@@ -8,10 +9,14 @@ use crate::syntax::pieces::DYNAMIC;
 use crate::syntax::{Verdict, Word, ensure};
 use crate::types::{Dim, Type, TypeKind};
 
-pub(super) const SLICE_ATTRIBUTES: Word =
-    Word::Text("slice_lists", "static_offsets: array<i64>, static_sizes: array<i64>, static_strides: array<i64>");
-pub(super) const SLICE_SYNTAX: Word =
-    Word::Text("slice", "@mixed(offsets,static_offsets) @mixed(sizes,static_sizes) @mixed(strides,static_strides)");
+pub(super) const SLICE_ATTRIBUTES: Word = Word::Text(
+    "slice_lists",
+    "static_offsets: array<i64>, static_sizes: array<i64>, static_strides: array<i64>",
+);
+pub(super) const SLICE_SYNTAX: Word = Word::Text(
+    "slice",
+    "@mixed(offsets,static_offsets) @mixed(sizes,static_sizes) @mixed(strides,static_strides)",
+);
 
 /// `None` for an unranked type.
 pub(super) fn dims(ty: &Type) -> Option<&[Dim]> {
@@ -40,16 +45,22 @@ pub(super) fn may_equal(one: Dim, other: Dim) -> bool {
 }
 
 pub(super) fn product(dims: &[Dim]) -> Dim {
-    dims.iter().try_fold(1i64, |product, &dim| product.checked_mul(dim?))
+    dims.iter()
+        .try_fold(1i64, |product, &dim| product.checked_mul(dim?))
 }
 
 pub(super) fn same_element(one: &Type, other: &Type) -> Verdict {
-    ensure!(one.element() == other.element(), "needs {one} and {other} to have the same element type");
+    ensure!(
+        one.element() == other.element(),
+        "needs {one} and {other} to have the same element type"
+    );
     Ok(())
 }
 
 pub(super) fn compatible_shapes(one: &Type, other: &Type) -> Verdict {
-    let agree = dims(one).zip(dims(other)).is_none_or(|(one, other)| extents_agree(one, other));
+    let agree = dims(one)
+        .zip(dims(other))
+        .is_none_or(|(one, other)| extents_agree(one, other));
     ensure!(agree, "needs {one} and {other} to have compatible shapes");
     Ok(())
 }
@@ -71,7 +82,11 @@ pub(super) fn copies_to_second(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn index_count(ty: &Type, count: usize) -> Verdict {
-    ensure!(ranked(ty).len() == count, "needs {} indices into {ty}, but has {count}", ranked(ty).len());
+    ensure!(
+        ranked(ty).len() == count,
+        "needs {} indices into {ty}, but has {count}",
+        ranked(ty).len()
+    );
     Ok(())
 }
 
@@ -82,7 +97,10 @@ pub(super) fn indexes<const AT: usize>(op: Op<'_>) -> Verdict {
 
 pub(super) fn size_count(ty: &Type, count: usize) -> Verdict {
     let dynamic = ranked(ty).iter().filter(|dim| dim.is_none()).count();
-    ensure!(dynamic == count, "needs {dynamic} operands for the dynamic sizes of {ty}, but has {count}");
+    ensure!(
+        dynamic == count,
+        "needs {dynamic} operands for the dynamic sizes of {ty}, but has {count}"
+    );
     Ok(())
 }
 
@@ -92,29 +110,48 @@ pub(super) fn sizes_result<const FIRST: usize>(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn has_dimensions(op: Op<'_>) -> Verdict {
-    ensure!(dims(op.operand(0).ty()) != Some(&[]), "cannot take a dimension of {}", op.operand(0).ty());
+    ensure!(
+        dims(op.operand(0).ty()) != Some(&[]),
+        "cannot take a dimension of {}",
+        op.operand(0).ty()
+    );
     Ok(())
 }
 
 /// The attribute has `len` entries, and there is an operand for each dynamic one.
 pub(super) fn mixed_list(op: Op<'_>, name: &str, len: usize, operands: usize) -> Verdict {
     let entries = integers(op, name);
-    ensure!(entries.len() == len, "needs {len} entries in '{name}', but has {}", entries.len());
+    ensure!(
+        entries.len() == len,
+        "needs {len} entries in '{name}', but has {}",
+        entries.len()
+    );
     let dynamic = entries.iter().filter(|&&entry| entry == DYNAMIC).count();
-    ensure!(dynamic == operands, "needs {dynamic} operands for the dynamic entries of '{name}', but has {operands}");
+    ensure!(
+        dynamic == operands,
+        "needs {dynamic} operands for the dynamic entries of '{name}', but has {operands}"
+    );
     Ok(())
 }
 
-/// The operand groups after the operand at `whole` are the offsets, sizes and strides of a slice of it.
+/// The operand groups after the operand at `whole` are the offsets, sizes and strides of a slice of
+/// it.
 fn slice(op: Op<'_>, whole: usize, part: &Type) -> Verdict {
     let ty = op.operand(whole).ty();
-    for (name, group) in ["static_offsets", "static_sizes", "static_strides"].into_iter().zip(whole + 1..) {
+    for (name, group) in ["static_offsets", "static_sizes", "static_strides"]
+        .into_iter()
+        .zip(whole + 1..)
+    {
         mixed_list(op, name, ranked(ty).len(), op.operand_group(group).len())?;
     }
     let mut unmatched = ranked(part).iter().peekable();
-    let fits =
-        integers(op, "static_sizes").iter().all(|&size| unmatched.next_if_eq(&&known(size)).is_some() || size == 1);
-    ensure!(fits && unmatched.next().is_none(), "needs {part} to have the sizes of the slice, less any of 1");
+    let fits = integers(op, "static_sizes")
+        .iter()
+        .all(|&size| unmatched.next_if_eq(&&known(size)).is_some() || size == 1);
+    ensure!(
+        fits && unmatched.next().is_none(),
+        "needs {part} to have the sizes of the slice, less any of 1"
+    );
     same_element(ty, part)
 }
 
@@ -127,21 +164,41 @@ pub(super) fn inserts_slice(op: Op<'_>) -> Verdict {
 }
 
 fn reassociates(op: Op<'_>, expanded: &Type, collapsed: &Type) -> Verdict {
-    let groups = op.attr("reassociation").and_then(Attr::as_array).unwrap_or_default();
+    let groups = op
+        .attr("reassociation")
+        .and_then(Attr::as_array)
+        .unwrap_or_default();
     let (wide, narrow) = (ranked(expanded), ranked(collapsed));
-    ensure!(groups.len() == narrow.len(), "needs a group of dimensions for each dimension of {collapsed}");
+    ensure!(
+        groups.len() == narrow.len(),
+        "needs a group of dimensions for each dimension of {collapsed}"
+    );
     let mut next = 0;
     for (group, &size) in groups.iter().zip(narrow) {
         let axes = group.as_array().unwrap_or_default();
-        let is_next = axes.iter().zip(next as u64..).all(|(axis, wanted)| axis.as_u64() == Some(wanted));
-        let Some(own) = wide.get(next..next + axes.len()).filter(|own| is_next && !own.is_empty()) else {
-            return Err(format!("needs its groups to list the dimensions of {expanded} in order"));
+        let is_next = axes
+            .iter()
+            .zip(next as u64..)
+            .all(|(axis, wanted)| axis.as_u64() == Some(wanted));
+        let Some(own) = wide
+            .get(next..next + axes.len())
+            .filter(|own| is_next && !own.is_empty())
+        else {
+            return Err(format!(
+                "needs its groups to list the dimensions of {expanded} in order"
+            ));
         };
-        ensure!(may_equal(product(own), size), "cannot make one dimension of {collapsed} from the group {group}");
+        ensure!(
+            may_equal(product(own), size),
+            "cannot make one dimension of {collapsed} from the group {group}"
+        );
         next += axes.len();
     }
     let is_covered = next == wide.len() || (narrow.is_empty() && may_equal(product(wide), Some(1)));
-    ensure!(is_covered, "needs each dimension of {expanded} to be in a group");
+    ensure!(
+        is_covered,
+        "needs each dimension of {expanded} to be in a group"
+    );
     same_element(expanded, collapsed)
 }
 
@@ -150,23 +207,42 @@ pub(super) fn collapses(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn expands(op: Op<'_>) -> Verdict {
-    mixed_list(op, "static_output_shape", ranked(op.result(0).ty()).len(), op.operands().len() - 1)?;
+    mixed_list(
+        op,
+        "static_output_shape",
+        ranked(op.result(0).ty()).len(),
+        op.operands().len() - 1,
+    )?;
     gives_sizes(op, "static_output_shape")?;
     reassociates(op, op.result(0).ty(), op.operand(0).ty())
 }
 
 pub(super) fn gives_sizes(op: Op<'_>, name: &str) -> Verdict {
-    let (sizes, ty): (Vec<_>, _) = (integers(op, name).iter().copied().map(known).collect(), op.result(0).ty());
-    ensure!(extents_agree(&sizes, ranked(ty)), "needs '{name}' to agree with {ty}");
+    let (sizes, ty): (Vec<_>, _) = (
+        integers(op, name).iter().copied().map(known).collect(),
+        op.result(0).ty(),
+    );
+    ensure!(
+        extents_agree(&sizes, ranked(ty)),
+        "needs '{name}' to agree with {ty}"
+    );
     Ok(())
 }
 
 /// The second operand holds the result's sizes.
 pub(super) fn reshapes(op: Op<'_>) -> Verdict {
     let (source, shape, result) = (op.operand(0).ty(), op.operand(1).ty(), op.result(0).ty());
-    let &[len] = ranked(shape) else { return Err(format!("needs a shape of rank 1, not {shape}")) };
-    ensure!(dims(result).is_none_or(|own| len == Some(own.len() as i64)), "cannot give {result} a shape of {shape}");
+    let &[len] = ranked(shape) else {
+        return Err(format!("needs a shape of rank 1, not {shape}"));
+    };
+    ensure!(
+        dims(result).is_none_or(|own| len == Some(own.len() as i64)),
+        "cannot give {result} a shape of {shape}"
+    );
     let count = |ty| dims(ty).and_then(product);
-    ensure!(may_equal(count(source), count(result)), "needs {source} and {result} to have as many elements");
+    ensure!(
+        may_equal(count(source), count(result)),
+        "needs {source} and {result} to have as many elements"
+    );
     same_element(source, result)
 }

@@ -19,7 +19,9 @@ pub(super) const DIALECT: Dialect = Dialect {
         Text("handle", "!async.coro.handle"),
         Text("state", "!async.coro.state"),
         Class("future", "async value", |ty| ty.async_payload().is_some()),
-        Derived("payload", |_, ty, _| Ok(ty.async_payload().unwrap_or(ty).clone())),
+        Derived("payload", |_, ty, _| {
+            Ok(ty.async_payload().unwrap_or(ty).clone())
+        }),
         Hook("inputs", inputs),
         Hook("awaited", awaited),
         Hook("storage", storage),
@@ -82,8 +84,14 @@ const RUNTIME: &[Row] = &[
 impl Type {
     /// The `T` of `!async.value<T>`.
     pub fn async_payload(&self) -> Option<&Type> {
-        let TypeKind::Dialect(item) = self.kind() else { return None };
-        item.parameters.first().filter(|_| self.is_dialect("async.value"))?.value.as_type()
+        let TypeKind::Dialect(item) = self.kind() else {
+            return None;
+        };
+        item.parameters
+            .first()
+            .filter(|_| self.is_dialect("async.value"))?
+            .value
+            .as_type()
     }
 }
 
@@ -93,7 +101,10 @@ fn inputs<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed
         op.group("inputs").uses.push(parser.operand()?);
         parser.expect("as")?;
         let Argument { value, ty, .. } = parser.argument()?;
-        op.arguments.push(Argument::new(value, ty.async_payload().unwrap_or(&ty).clone()));
+        op.arguments.push(Argument::new(
+            value,
+            ty.async_payload().unwrap_or(&ty).clone(),
+        ));
         op.group("inputs").types.push(ty);
         Ok(())
     })
@@ -110,9 +121,14 @@ fn awaited<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parse
 fn storage<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
     let ty = if parser.sees("<") {
         let payload = parser.between("<", ">", Parser::ty)?;
-        let parameters = vec![Parameter { key: None, value: parser.make.type_attr(payload) }];
+        let parameters = vec![Parameter {
+            key: None,
+            value: parser.make.type_attr(payload),
+        }];
         let name = parser.make.name("async.value");
-        parser.make.ty(TypeKind::Dialect(DialectItem { name, parameters }))
+        parser
+            .make
+            .ty(TypeKind::Dialect(DialectItem { name, parameters }))
     } else {
         parser.ty()?
     };
@@ -121,11 +137,18 @@ fn storage<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parse
 }
 
 fn execute(op: Op<'_>) -> Verdict {
-    region_takes(op.region(0), &op.operands().filter_map(|own| own.ty().async_payload()).collect::<Vec<_>>())?;
+    region_takes(
+        op.region(0),
+        &op.operands()
+            .filter_map(|own| own.ty().async_payload())
+            .collect::<Vec<_>>(),
+    )?;
     region_yields(
         op.region(0),
         "async.yield",
-        &op.results().filter_map(|own| own.ty().async_payload()).collect::<Vec<_>>(),
+        &op.results()
+            .filter_map(|own| own.ty().async_payload())
+            .collect::<Vec<_>>(),
     )
 }
 
@@ -141,17 +164,28 @@ fn gives_futures(op: Op<'_>) -> Verdict {
     let [_, results] = parts(type_of(op));
     ensure!(!results.is_empty(), "must have a result");
     let values = &results[usize::from(results[0].is_dialect("async.token"))..];
-    ensure!(values.iter().all(|ty| ty.async_payload().is_some()), "must give async values, after at most one token");
+    ensure!(
+        values.iter().all(|ty| ty.async_payload().is_some()),
+        "must give async values, after at most one token"
+    );
     Ok(())
 }
 
 fn returns(op: Op<'_>) -> Verdict {
     let [_, results] = parts(op.parent().and_then(type_of));
-    let payloads: Vec<_> = results.into_iter().filter_map(Type::async_payload).collect();
+    let payloads: Vec<_> = results
+        .into_iter()
+        .filter_map(Type::async_payload)
+        .collect();
     same_types("what it returns", &types_of(op.operands()), &payloads)
 }
 
 fn counts_references(op: Op<'_>) -> Verdict {
-    ensure!(op.attr("count").and_then(Attr::as_i64).is_some_and(|count| count > 0), "needs a positive 'count'");
+    ensure!(
+        op.attr("count")
+            .and_then(Attr::as_i64)
+            .is_some_and(|count| count > 0),
+        "needs a positive 'count'"
+    );
     Ok(())
 }

@@ -7,8 +7,11 @@ use crate::module::Op;
 use crate::syntax::{Dialect, Row, Verdict, ensure, row};
 use crate::types::{Dim, Type, TypeKind};
 
-pub(super) const DIALECT: Dialect =
-    Dialect { name: "tensor", words: &[shaped::SLICE_ATTRIBUTES, shaped::SLICE_SYNTAX], rows: &[ROWS] };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "tensor",
+    words: &[shaped::SLICE_ATTRIBUTES, shaped::SLICE_SYNTAX],
+    rows: &[ROWS],
+};
 
 const CAST: &str = "%source @attrs : !source to !result";
 const INSERT_SLICE: &str = "%source into %dest @slice @attrs : !source into !dest";
@@ -74,7 +77,10 @@ const ROWS: &[Row] = &[
 
 fn bitcast(op: Op<'_>) -> Verdict {
     let (from, to) = (op.operand(0).ty(), op.result(0).ty());
-    ensure!(from.lane().bit_width() == to.lane().bit_width(), "needs the elements of {from} and {to} to be as wide");
+    ensure!(
+        from.lane().bit_width() == to.lane().bit_width(),
+        "needs the elements of {from} and {to} to be as wide"
+    );
     shaped::compatible_shapes(from, to)
 }
 
@@ -82,61 +88,126 @@ fn concat(op: Op<'_>) -> Verdict {
     let result = op.result(0).ty();
     ensure!(op.operands().len() > 0, "needs at least one input");
     let axis = op.attr("dim").and_then(Attr::as_u64).unwrap_or(u64::MAX) as usize;
-    ensure!(axis < ranked(result).len(), "needs 'dim' to be a dimension of {result}");
+    ensure!(
+        axis < ranked(result).len(),
+        "needs 'dim' to be a dimension of {result}"
+    );
     let (mut across, mut total) = (ranked(result).to_vec(), Some(0i64));
     across[axis] = None;
     for input in op.operands().map(|input| input.ty()) {
         same_element(input, result)?;
-        ensure!(extents_agree(ranked(input), &across), "needs {input} and {result} to differ only in dimension {axis}");
-        total = total.zip(ranked(input)[axis]).map(|(total, own)| total.saturating_add(own));
+        ensure!(
+            extents_agree(ranked(input), &across),
+            "needs {input} and {result} to differ only in dimension {axis}"
+        );
+        total = total
+            .zip(ranked(input)[axis])
+            .map(|(total, own)| total.saturating_add(own));
     }
-    ensure!(shaped::may_equal(total, ranked(result)[axis]), "needs its inputs to add up to {result}");
+    ensure!(
+        shaped::may_equal(total, ranked(result)[axis]),
+        "needs its inputs to add up to {result}"
+    );
     Ok(())
 }
 
 fn from_elements(op: Op<'_>) -> Verdict {
     let (ty, count) = (op.result(0).ty(), op.operands().len());
-    ensure!(shaped::product(ranked(ty)) == Some(count as i64), "cannot make {ty} from {count} elements");
+    ensure!(
+        shaped::product(ranked(ty)) == Some(count as i64),
+        "cannot make {ty} from {count} elements"
+    );
     Ok(())
 }
 
 fn gather(op: Op<'_>) -> Verdict {
-    picks_slices(op, "gather_dims", op.operand(0).ty(), op.operand(1).ty(), op.result(0).ty())
+    picks_slices(
+        op,
+        "gather_dims",
+        op.operand(0).ty(),
+        op.operand(1).ty(),
+        op.result(0).ty(),
+    )
 }
 
 fn scatter(op: Op<'_>) -> Verdict {
     ensure!(op.has_attr("unique"), "needs the attribute 'unique'");
-    picks_slices(op, "scatter_dims", op.operand(1).ty(), op.operand(2).ty(), op.operand(0).ty())
+    picks_slices(
+        op,
+        "scatter_dims",
+        op.operand(1).ty(),
+        op.operand(2).ty(),
+        op.operand(0).ty(),
+    )
 }
 
-/// `slices` has a slice of `whole` for each tuple of `indices`, with the indexed dimensions of size 1 or dropped.
+/// `slices` has a slice of `whole` for each tuple of `indices`, with the indexed dimensions of size
+/// 1 or dropped.
 fn picks_slices(op: Op<'_>, name: &str, whole: &Type, indices: &Type, slices: &Type) -> Verdict {
     let (axes, rank) = (integers(op, name), ranked(whole).len() as i64);
-    let is_valid = axes.is_sorted_by(|a, b| a < b) && axes.iter().all(|axis| (0..rank).contains(axis));
-    ensure!(is_valid && !axes.is_empty(), "needs '{name}' to list dimensions of {whole} in increasing order");
-    let Some((_, batch)) = ranked(indices).split_last().filter(|(last, _)| **last == Some(axes.len() as i64)) else {
-        return Err(format!("needs the last dimension of {indices} to have the length of '{name}'"));
+    let is_valid =
+        axes.is_sorted_by(|a, b| a < b) && axes.iter().all(|axis| (0..rank).contains(axis));
+    ensure!(
+        is_valid && !axes.is_empty(),
+        "needs '{name}' to list dimensions of {whole} in increasing order"
+    );
+    let Some((_, batch)) = ranked(indices)
+        .split_last()
+        .filter(|(last, _)| **last == Some(axes.len() as i64))
+    else {
+        return Err(format!(
+            "needs the last dimension of {indices} to have the length of '{name}'"
+        ));
     };
     let has_shape = |indexed: Option<Dim>| {
-        let own = ranked(whole).iter().zip(0..).filter_map(|(&dim, axis)| match axes.binary_search(&axis) {
-            Ok(_) => indexed,
-            Err(_) => Some(dim),
+        let own = ranked(whole).iter().zip(0..).filter_map(|(&dim, axis)| {
+            match axes.binary_search(&axis) {
+                Ok(_) => indexed,
+                Err(_) => Some(dim),
+            }
         });
-        batch.iter().copied().chain(own).eq(ranked(slices).iter().copied())
+        batch
+            .iter()
+            .copied()
+            .chain(own)
+            .eq(ranked(slices).iter().copied())
     };
-    ensure!(has_shape(Some(Some(1))) || has_shape(None), "needs {slices} to hold a slice of {whole} for each index");
+    ensure!(
+        has_shape(Some(Some(1))) || has_shape(None),
+        "needs {slices} to hold a slice of {whole} for each index"
+    );
     same_element(whole, slices)
 }
 
 fn pad(op: Op<'_>) -> Verdict {
     let (source, result) = (op.operand(0).ty(), op.result(0).ty());
-    shaped::mixed_list(op, "static_low", ranked(source).len(), op.operand_group(1).len())?;
-    shaped::mixed_list(op, "static_high", ranked(source).len(), op.operand_group(2).len())?;
-    let padding = integers(op, "static_low").iter().zip(integers(op, "static_high"));
-    let padded =
-        |(&size, (&low, &high)): (&Dim, _)| Some(size?.saturating_add(known(low)?).saturating_add(known(high)?));
+    shaped::mixed_list(
+        op,
+        "static_low",
+        ranked(source).len(),
+        op.operand_group(1).len(),
+    )?;
+    shaped::mixed_list(
+        op,
+        "static_high",
+        ranked(source).len(),
+        op.operand_group(2).len(),
+    )?;
+    let padding = integers(op, "static_low")
+        .iter()
+        .zip(integers(op, "static_high"));
+    let padded = |(&size, (&low, &high)): (&Dim, _)| {
+        Some(
+            size?
+                .saturating_add(known(low)?)
+                .saturating_add(known(high)?),
+        )
+    };
     let sizes: Vec<_> = ranked(source).iter().zip(padding).map(padded).collect();
-    ensure!(extents_agree(&sizes, ranked(result)), "does not pad {source} to {result}");
+    ensure!(
+        extents_agree(&sizes, ranked(result)),
+        "does not pad {source} to {result}"
+    );
     same_element(source, result)
 }
 
@@ -144,11 +215,22 @@ fn pad(op: Op<'_>) -> Verdict {
 fn yields_elements(op: Op<'_>) -> Verdict {
     let result = op.result(0).ty();
     for body in op.region(0).blocks() {
-        let takes_indices = body.arguments().all(|argument| *argument.ty().kind() == TypeKind::Index);
+        let takes_indices = body
+            .arguments()
+            .all(|argument| *argument.ty().kind() == TypeKind::Index);
         let is_one_each = body.arguments().len() == ranked(result).len();
-        ensure!(takes_indices && is_one_each, "needs its body to take an index for each dimension of {result}");
-        let yielded = body.terminator().and_then(|last| last.operands().next()).map(|value| value.ty());
-        ensure!(yielded == result.element(), "needs its body to yield an element of {result}");
+        ensure!(
+            takes_indices && is_one_each,
+            "needs its body to take an index for each dimension of {result}"
+        );
+        let yielded = body
+            .terminator()
+            .and_then(|last| last.operands().next())
+            .map(|value| value.ty());
+        ensure!(
+            yielded == result.element(),
+            "needs its body to yield an element of {result}"
+        );
     }
     Ok(())
 }

@@ -6,7 +6,11 @@ pub(super) const DIALECT: Dialect = Dialect {
     name: "ub",
     words: &[],
     rows: &[&[
-        row("ub.poison", "{value: any = #ub.poison} -> (result)", "@attrs (? < #value > )? : !result"),
+        row(
+            "ub.poison",
+            "{value: any = #ub.poison} -> (result)",
+            "@attrs (? < #value > )? : !result",
+        ),
         row("ub.unreachable", "terminator", "@attrs"),
     ]],
 };

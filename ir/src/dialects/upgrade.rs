@@ -1,5 +1,6 @@
-//! From the generic forms of MLIR 19 to 21 to that of MLIR 22. An enum that changed between an integer and a dialect
-//! attribute needs nothing here, nor does a new attribute that its row fills in.
+//! From the generic forms of MLIR 19 to 21 to that of MLIR 22. An enum that changed between an
+//! integer and a dialect attribute needs nothing here, nor does a new attribute that its row fills
+//! in.
 
 use super::{affine, atomic_kinds, gpu, linalg, memref, nvvm};
 use crate::attributes::Attr;
@@ -39,10 +40,14 @@ pub(crate) fn for_op(name: &str) -> Option<Upgrade> {
         "llvm.mlir.global" => debug_expressions,
         "llvm.mlir.global_ctors" | "llvm.mlir.global_dtors" => structor_data,
         // The marker now always covers the whole object.
-        "llvm.intr.lifetime.start" | "llvm.intr.lifetime.end" => |parser, op| drop(take_former(parser, op, "size")),
+        "llvm.intr.lifetime.start" | "llvm.intr.lifetime.end" => {
+            |parser, op| drop(take_former(parser, op, "size"))
+        }
         "memref.assume_alignment" => memref::syntax::add_aligned_result,
         "nvvm.barrier" => |parser, op| insert_operand_group(parser, op, 2, 2),
-        "nvvm.cp.async.bulk.tensor.global.shared.cta" => |parser, op| insert_operand_group(parser, op, 4, 3),
+        "nvvm.cp.async.bulk.tensor.global.shared.cta" => {
+            |parser, op| insert_operand_group(parser, op, 4, 3)
+        }
         "vector.shuffle" => |parser, op| make_dense(parser, op, "mask"),
         "vector.constant_mask" => |parser, op| make_dense(parser, op, "mask_dim_sizes"),
         "vector.multi_reduction" => |parser, op| make_dense(parser, op, "reduction_dims"),
@@ -52,12 +57,15 @@ pub(crate) fn for_op(name: &str) -> Option<Upgrade> {
 
 /// Takes an attribute that MLIR 22 no longer has, or not in this form.
 pub(super) fn take_former(parser: &mut Parser<'_>, op: &mut Draft<'_>, name: &str) -> Option<Attr> {
-    op.take(name).inspect(|_| parser.evidence.has_older_form = true)
+    op.take(name)
+        .inspect(|_| parser.evidence.has_older_form = true)
 }
 
 pub(super) fn replace_segments(parser: &mut Parser<'_>, op: &mut Draft<'_>, sizes: &[i64]) {
     op.take(SEGMENTS);
-    op.set(&mut parser.make, SEGMENTS, |make| make.dense_array(32, sizes));
+    op.set(&mut parser.make, SEGMENTS, |make| {
+        make.dense_array(32, sizes)
+    });
 }
 
 /// The op has gained groups at the end of its operands, and now has `count`.
@@ -75,7 +83,11 @@ fn add_operand_groups(parser: &mut Parser<'_>, op: &mut Draft<'_>, count: usize)
 
 /// An op that had `old` groups of operands has gained an optional one at `place`.
 fn insert_operand_group(parser: &mut Parser<'_>, op: &mut Draft<'_>, old: usize, place: usize) {
-    if let Some(sizes) = op.attr(SEGMENTS).and_then(Attr::as_dense_array).filter(|sizes| sizes.len() == old) {
+    if let Some(sizes) = op
+        .attr(SEGMENTS)
+        .and_then(Attr::as_dense_array)
+        .filter(|sizes| sizes.len() == old)
+    {
         let sizes = [&sizes[..place], &[0], &sizes[place..]].concat();
         replace_segments(parser, op, &sizes);
         parser.evidence.has_older_form = true;
@@ -84,7 +96,9 @@ fn insert_operand_group(parser: &mut Parser<'_>, op: &mut Draft<'_>, old: usize,
 
 fn gep_flags(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
     if take_former(parser, op, "inbounds").is_some() {
-        op.set(&mut parser.make, "noWrapFlags", |make| make.keyword("inbounds"));
+        op.set(&mut parser.make, "noWrapFlags", |make| {
+            make.keyword("inbounds")
+        });
     }
 }
 
@@ -105,9 +119,14 @@ fn debug_expressions(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
 
 fn structor_data(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
     if op.attr("data").is_none() {
-        let count = op.attr("priorities").and_then(Attr::as_array).map_or(0, <[_]>::len);
+        let count = op
+            .attr("priorities")
+            .and_then(Attr::as_array)
+            .map_or(0, <[_]>::len);
         let null = parser.make.dialect_attr("llvm.zero", []);
-        op.set(&mut parser.make, "data", |make| make.array(vec![null; count]));
+        op.set(&mut parser.make, "data", |make| {
+            make.array(vec![null; count])
+        });
         parser.evidence.has_older_form = true;
     }
 }
@@ -115,7 +134,9 @@ fn structor_data(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
 /// From `[1, 2]` to `array<i64: 1, 2>`.
 fn make_dense(parser: &mut Parser<'_>, op: &mut Draft<'_>, name: &str) {
     let items = op.attr(name).and_then(Attr::as_array);
-    if let Some(values) = items.and_then(|items| items.iter().map(Attr::as_i64).collect::<Option<Vec<_>>>()) {
+    if let Some(values) =
+        items.and_then(|items| items.iter().map(Attr::as_i64).collect::<Option<Vec<_>>>())
+    {
         take_former(parser, op, name);
         op.set(&mut parser.make, name, |make| make.dense_array(64, &values));
     }

@@ -5,14 +5,29 @@ use crate::{ErrorKind, parse};
 
 /// The layout that the module attributes give, and the type.
 fn load(attributes: &str, ty: &str) -> Result<(DataLayout, Type), Error> {
-    let module = parse(format!("module attributes {{{attributes} test.ty = {ty}}} {{}}")).unwrap();
-    let ty = module.root().attr("test.ty").unwrap().as_type().unwrap().clone();
+    let module = parse(format!(
+        "module attributes {{{attributes} test.ty = {ty}}} {{}}"
+    ))
+    .unwrap();
+    let ty = module
+        .root()
+        .attr("test.ty")
+        .unwrap()
+        .as_type()
+        .unwrap()
+        .clone();
     Ok((DataLayout::of(&module, 2)?, ty))
 }
 
 fn figures(attributes: &str, ty: &str) -> Option<[u64; 3]> {
     let (layout, ty) = load(attributes, ty).unwrap();
-    layout.layout(&ty).map(|Layout { size, stride, align }| [size, stride, align])
+    layout.layout(&ty).map(
+        |Layout {
+             size,
+             stride,
+             align,
+         }| [size, stride, align],
+    )
 }
 
 #[test]
@@ -41,11 +56,19 @@ fn the_default_target_is_x86_64() {
         ("!llvm.struct<()>", [0, 0, 1]),
         ("!llvm.struct<(i8, i64, i8)>", [24, 24, 8]),
         ("!llvm.struct<packed (i8, i24, i8)>", [6, 6, 1]),
-        ("!llvm.array<4294967295 x array<4294967295 x i64>>", [u64::MAX, u64::MAX, 8]),
+        (
+            "!llvm.array<4294967295 x array<4294967295 x i64>>",
+            [u64::MAX, u64::MAX, 8],
+        ),
     ] {
         assert_eq!(figures("", ty), Some(expected), "{ty}");
     }
-    for ty in ["!llvm.struct<\"s\", opaque>", "!llvm.struct<(struct<\"s\", opaque>)>", "tensor<2xi8>", "!acme.thing"] {
+    for ty in [
+        "!llvm.struct<\"s\", opaque>",
+        "!llvm.struct<(struct<\"s\", opaque>)>",
+        "tensor<2xi8>",
+        "!acme.thing",
+    ] {
         assert_eq!(figures("", ty), None, "{ty}");
     }
 }
@@ -77,13 +100,23 @@ fn a_string_can_align_vectors_and_aggregates() {
 fn targets_that_we_cannot_run_are_refused() {
     for (attributes, kind) in [
         (r#"llvm.data_layout = "E-i64:64","#, ErrorKind::Unsupported),
-        (r#"dlti.dl_spec = #dlti.dl_spec<"dlti.endianness" = "big">,"#, ErrorKind::Unsupported),
-        ("dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>,", ErrorKind::Unsupported),
+        (
+            r#"dlti.dl_spec = #dlti.dl_spec<"dlti.endianness" = "big">,"#,
+            ErrorKind::Unsupported,
+        ),
+        (
+            "dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>,",
+            ErrorKind::Unsupported,
+        ),
         (r#"llvm.data_layout = "i64:0","#, ErrorKind::Invalid),
         (r#"llvm.data_layout = "p:32:32:32:64","#, ErrorKind::Invalid),
         (r#"llvm.data_layout = "e--","#, ErrorKind::Invalid),
     ] {
-        assert_eq!(load(attributes, "i8").err().map(|error| error.kind), Some(kind), "{attributes}");
+        assert_eq!(
+            load(attributes, "i8").err().map(|error| error.kind),
+            Some(kind),
+            "{attributes}"
+        );
     }
 }
 
@@ -91,7 +124,14 @@ fn targets_that_we_cannot_run_are_refused() {
 fn a_shared_struct_is_laid_out_once() {
     let (layout, byte) = load("", "i8").unwrap();
     let double = |half: Type, _| {
-        Type::new(TypeKind::Struct(crate::StructType { name: None, fields: Some(vec![half; 2]), packed: false }))
+        Type::new(TypeKind::Struct(crate::StructType {
+            name: None,
+            fields: Some(vec![half; 2]),
+            packed: false,
+        }))
     };
-    assert_eq!(layout.layout(&(0..50).fold(byte, double)).unwrap().size, 1 << 50);
+    assert_eq!(
+        layout.layout(&(0..50).fold(byte, double)).unwrap().size,
+        1 << 50
+    );
 }

@@ -1,13 +1,19 @@
 //! Adding to a module's tables.
 
-use super::{BlockData, BlockId, Definition, Module, OpData, OpId, RegionData, RegionId, Span, ValueData, ValueId};
+use super::{
+    BlockData, BlockId, Definition, Module, OpData, OpId, RegionData, RegionId, Span, ValueData,
+    ValueId,
+};
 use crate::attributes::Attr;
 use crate::types::Type;
 
 impl Span {
     /// The entries of `pool` from `start` on.
     pub(crate) fn since<T>(start: usize, pool: &[T]) -> Self {
-        Self { start: start as u32, end: pool.len() as u32 }
+        Self {
+            start: start as u32,
+            end: pool.len() as u32,
+        }
     }
 
     /// Moves `items` to the end of `pool`.
@@ -23,8 +29,10 @@ impl Span {
 impl Module {
     /// With no root yet.
     pub(crate) fn empty() -> Self {
-        let (source, ops, values, blocks, regions, op_names, specs, unknown_properties) = Default::default();
-        let (value_pool, attribute_pool, successor_pool, region_pool, symbols, resources) = Default::default();
+        let (source, ops, values, blocks, regions, op_names, specs, unknown_properties) =
+            Default::default();
+        let (value_pool, attribute_pool, successor_pool, region_pool, symbols, resources) =
+            Default::default();
         Self {
             source,
             root: OpId(0),
@@ -64,7 +72,11 @@ impl Module {
     }
 
     pub(crate) fn add_value(&mut self, ty: Type, definition: Definition, name: Span) -> ValueId {
-        self.values.push(ValueData { ty, definition, name });
+        self.values.push(ValueData {
+            ty,
+            definition,
+            name,
+        });
         ValueId(self.values.len() as u32 - 1)
     }
 
@@ -76,18 +88,28 @@ impl Module {
 
     /// A block that is not yet in the list of its region.
     pub(crate) fn add_block(&mut self, region: RegionId) -> BlockId {
-        self.blocks.push(BlockData { region, arguments: Vec::new(), ops: Vec::new() });
+        self.blocks.push(BlockData {
+            region,
+            arguments: Vec::new(),
+            ops: Vec::new(),
+        });
         BlockId(self.blocks.len() as u32 - 1)
     }
 
     pub(crate) fn add_region(&mut self, op: OpId) -> RegionId {
-        self.regions.push(RegionData { op, symbol_table: op, isolated: op, blocks: Vec::new() });
+        self.regions.push(RegionData {
+            op,
+            symbol_table: op,
+            isolated: op,
+            blocks: Vec::new(),
+        });
         RegionId(self.regions.len() as u32 - 1)
     }
 
     /// Tells each region what encloses it, so that no op has to climb the tree.
     pub(crate) fn link_scopes(&mut self) {
-        // A region comes after those around it. Only an implicit module's comes last, and that one is right already.
+        // A region comes after those around it. Only an implicit module's comes last, and that one
+        // is right already.
         for index in 0..self.regions.len() {
             let op = self.op(self.regions[index].op);
             let (symbol_table, isolated) = (op.symbol_table(), op.isolated_scope().id());
@@ -104,7 +126,8 @@ impl Module {
     }
 
     pub(crate) fn append(&mut self, block: BlockId, ops: &[OpId]) {
-        ops.iter().for_each(|op| self.ops[op.index()].block = Some(block));
+        ops.iter()
+            .for_each(|op| self.ops[op.index()].block = Some(block));
         self.blocks[block.index()].ops.extend_from_slice(ops);
     }
 }

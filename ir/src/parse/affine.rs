@@ -17,7 +17,11 @@ pub(crate) struct AffineOperands<'s> {
 
 impl<'s> AffineOperands<'s> {
     pub fn map(&self, results: Vec<AffineExpr>) -> AffineMap {
-        AffineMap { dims: self.dims.len() as u32, symbols: self.symbols.len() as u32, results }
+        AffineMap {
+            dims: self.dims.len() as u32,
+            symbols: self.symbols.len() as u32,
+            results,
+        }
     }
 
     /// The operands of the map: dimensions, then symbols.
@@ -37,24 +41,38 @@ struct Term {
 
 impl From<AffineExpr> for Term {
     fn from(expr: AffineExpr) -> Self {
-        Self { has_dim: matches!(expr, AffineExpr::Dim(_)), expr, depth: 1 }
+        Self {
+            has_dim: matches!(expr, AffineExpr::Dim(_)),
+            expr,
+            depth: 1,
+        }
     }
 }
 
 impl<'s> Parser<'s> {
     /// One expression over SSA values.
-    pub fn affine_expr_of_values(&mut self, operands: &mut AffineOperands<'s>) -> Parsed<AffineExpr> {
+    pub fn affine_expr_of_values(
+        &mut self,
+        operands: &mut AffineOperands<'s>,
+    ) -> Parsed<AffineExpr> {
         let term = self.affine_sum(&mut |parser| {
             let is_symbol = parser.eat("symbol");
-            let value = if is_symbol { parser.between("(", ")", Self::operand)? } else { parser.operand()? };
-            let expr = operands.known.entry((value.name, value.index)).or_insert_with(|| {
-                let (list, variable): (_, fn(u32) -> AffineExpr) = match is_symbol {
-                    true => (&mut operands.symbols, AffineExpr::Symbol),
-                    false => (&mut operands.dims, AffineExpr::Dim),
-                };
-                list.push(value);
-                variable(list.len() as u32 - 1)
-            });
+            let value = if is_symbol {
+                parser.between("(", ")", Self::operand)?
+            } else {
+                parser.operand()?
+            };
+            let expr = operands
+                .known
+                .entry((value.name, value.index))
+                .or_insert_with(|| {
+                    let (list, variable): (_, fn(u32) -> AffineExpr) = match is_symbol {
+                        true => (&mut operands.symbols, AffineExpr::Symbol),
+                        false => (&mut operands.dims, AffineExpr::Dim),
+                    };
+                    list.push(value);
+                    variable(list.len() as u32 - 1)
+                });
             Ok(expr.clone())
         })?;
         Ok(term.expr)
@@ -64,23 +82,45 @@ impl<'s> Parser<'s> {
     pub fn affine_map(&mut self) -> Parsed<AffineMap> {
         let (dims, symbols, mut variable) = self.affine_variables()?;
         self.expect("->")?;
-        let results = self.list("(", ")", |parser| Ok(parser.affine_sum(&mut variable)?.expr))?;
-        Ok(AffineMap { dims, symbols, results })
+        let results = self.list("(", ")", |parser| {
+            Ok(parser.affine_sum(&mut variable)?.expr)
+        })?;
+        Ok(AffineMap {
+            dims,
+            symbols,
+            results,
+        })
     }
 
     /// `(d0, d1)[s0] : (constraints)`.
     pub fn integer_set(&mut self) -> Parsed<IntegerSet> {
         let (dims, symbols, mut variable) = self.affine_variables()?;
-        let mut set = IntegerSet { dims, symbols, equalities: Vec::new(), inequalities: Vec::new() };
+        let mut set = IntegerSet {
+            dims,
+            symbols,
+            equalities: Vec::new(),
+            inequalities: Vec::new(),
+        };
         self.expect(":")?;
         self.delimited("(", ")", |parser| {
             let left = parser.affine_sum(&mut variable)?;
-            let relation = ["=", ">", "<"].into_iter().find(|relation| parser.eat(relation));
+            let relation = ["=", ">", "<"]
+                .into_iter()
+                .find(|relation| parser.eat(relation));
             let relation = relation.ok_or_else(|| parser.expected("'==', '>=' or '<='"))?;
             parser.expect("=")?;
             let right = parser.affine_sum(&mut variable)?;
-            let difference = if relation == "<" { parser.subtract(right, left) } else { parser.subtract(left, right) };
-            if relation == "=" { &mut set.equalities } else { &mut set.inequalities }.push(difference?.expr);
+            let difference = if relation == "<" {
+                parser.subtract(right, left)
+            } else {
+                parser.subtract(left, right)
+            };
+            if relation == "=" {
+                &mut set.equalities
+            } else {
+                &mut set.inequalities
+            }
+            .push(difference?.expr);
             Ok(())
         })?;
         if set.equalities.is_empty() && set.inequalities.is_empty() {
@@ -90,7 +130,13 @@ impl<'s> Parser<'s> {
     }
 
     /// The counts of the declared dimensions and symbols, and a reader of their names.
-    fn affine_variables(&mut self) -> Parsed<(u32, u32, impl FnMut(&mut Self) -> Parsed<AffineExpr> + use<'s>)> {
+    fn affine_variables(
+        &mut self,
+    ) -> Parsed<(
+        u32,
+        u32,
+        impl FnMut(&mut Self) -> Parsed<AffineExpr> + use<'s>,
+    )> {
         let mut names = FxHashMap::default();
         let mut declare = |parser: &mut Self, open, close, variable: fn(u32) -> AffineExpr| {
             let mut count = 0;
@@ -105,10 +151,17 @@ impl<'s> Parser<'s> {
             Parsed::Ok(count)
         };
         let dims = declare(self, "(", ")", AffineExpr::Dim)?;
-        let symbols = if self.sees("[") { declare(self, "[", "]", AffineExpr::Symbol)? } else { 0 };
+        let symbols = if self.sees("[") {
+            declare(self, "[", "]", AffineExpr::Symbol)?
+        } else {
+            0
+        };
         Ok((dims, symbols, move |parser: &mut Self| {
             let (start, name) = (parser.at, parser.word("an affine expression")?);
-            names.get(name).cloned().ok_or_else(|| parser.error_at(start, format!("undeclared identifier '{name}'")))
+            names
+                .get(name)
+                .cloned()
+                .ok_or_else(|| parser.error_at(start, format!("undeclared identifier '{name}'")))
         }))
     }
 
@@ -116,9 +169,11 @@ impl<'s> Parser<'s> {
         let mut sum = self.affine_product(variable)?;
         loop {
             sum = if self.eat("+") {
-                self.affine_product(variable).and_then(|term| self.combine(Add, sum, term))?
+                self.affine_product(variable)
+                    .and_then(|term| self.combine(Add, sum, term))?
             } else if self.eat("-") {
-                self.affine_product(variable).and_then(|term| self.subtract(sum, term))?
+                self.affine_product(variable)
+                    .and_then(|term| self.subtract(sum, term))?
             } else {
                 return Ok(sum);
             };
@@ -126,15 +181,21 @@ impl<'s> Parser<'s> {
     }
 
     fn affine_product(&mut self, variable: Variable<'_, 's>) -> Parsed<Term> {
-        const OPERATORS: [(&str, AffineOperator); 4] =
-            [("*", Mul), ("mod", Mod), ("floordiv", FloorDiv), ("ceildiv", CeilDiv)];
+        const OPERATORS: [(&str, AffineOperator); 4] = [
+            ("*", Mul),
+            ("mod", Mod),
+            ("floordiv", FloorDiv),
+            ("ceildiv", CeilDiv),
+        ];
         let mut product = self.affine_factor(variable)?;
-        while let Some((token, operator)) = OPERATORS.into_iter().find(|(token, _)| self.eat(token)) {
+        while let Some((token, operator)) = OPERATORS.into_iter().find(|(token, _)| self.eat(token))
+        {
             let (start, factor) = (self.at, self.affine_factor(variable)?);
             if factor.has_dim && (product.has_dim || operator != Mul) {
-                return Err(
-                    self.error_at(start, format!("not affine: this operand of '{token}' depends on a dimension"))
-                );
+                return Err(self.error_at(
+                    start,
+                    format!("not affine: this operand of '{token}' depends on a dimension"),
+                ));
             }
             product = self.combine(operator, product, factor)?;
         }
@@ -150,7 +211,9 @@ impl<'s> Parser<'s> {
             {
                 Ok(Constant(parser.integer()?).into())
             } else if parser.eat("-") {
-                parser.affine_factor(variable).and_then(|term| parser.combine(Mul, term, Constant(-1).into()))
+                parser
+                    .affine_factor(variable)
+                    .and_then(|term| parser.combine(Mul, term, Constant(-1).into()))
             } else {
                 variable(parser).map(Term::from)
             }
@@ -173,8 +236,15 @@ impl<'s> Parser<'s> {
         if let Some(value) = folded {
             return Ok(Constant(value).into());
         }
-        let (depth, has_dim) = (left.depth.max(right.depth) + 1, left.has_dim || right.has_dim);
+        let (depth, has_dim) = (
+            left.depth.max(right.depth) + 1,
+            left.has_dim || right.has_dim,
+        );
         self.reach_depth(depth)?;
-        Ok(Term { expr: AffineExpr::Binary(operator, left.expr.into(), right.expr.into()), depth, has_dim })
+        Ok(Term {
+            expr: AffineExpr::Binary(operator, left.expr.into(), right.expr.into()),
+            depth,
+            has_dim,
+        })
     }
 }

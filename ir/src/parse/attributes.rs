@@ -16,8 +16,8 @@ impl Parser<'_> {
                     || self.sees_type()
             }
             "true" | "false" | "unit" => true,
-            "dense" | "dense_resource" | "sparse" | "array" | "affine_map" | "affine_set" | "strided" | "loc"
-            | "distinct" => b"<([".contains(&self.peek_after_word()),
+            "dense" | "dense_resource" | "sparse" | "array" | "affine_map" | "affine_set"
+            | "strided" | "loc" | "distinct" => b"<([".contains(&self.peek_after_word()),
             _ => self.sees_type(),
         }
     }
@@ -51,7 +51,8 @@ impl Parser<'_> {
 
     fn keyword_attribute(&mut self, ty: Option<&Type>) -> Parsed<Attr> {
         if !self.sees_attribute() {
-            return Err(self.expected(ty.map_or("an attribute".into(), |ty| format!("a value of type {ty}"))));
+            return Err(self
+                .expected(ty.map_or("an attribute".into(), |ty| format!("a value of type {ty}"))));
         }
         if self.sees_type() {
             return self.ty().map(|ty| self.make.type_attr(ty));
@@ -80,7 +81,10 @@ impl Parser<'_> {
             None if literal.is_float() => self.make.ty(TypeKind::Float(Format::F64)),
             None => self.make.integer_type(64),
         };
-        Ok(AttrKind::Number { value: self.literal_value(literal, &ty)?, ty })
+        Ok(AttrKind::Number {
+            value: self.literal_value(literal, &ty)?,
+            ty,
+        })
     }
 
     /// `@a::@b`.
@@ -94,7 +98,8 @@ impl Parser<'_> {
 
     /// A dictionary, added to `entries`.
     pub fn entries(&mut self, entries: &mut Vec<(Name, Attr)>) -> Parsed<()> {
-        self.dictionary().map(|own| entries.extend_from_slice(own.entries()))
+        self.dictionary()
+            .map(|own| entries.extend_from_slice(own.entries()))
     }
 
     /// Sorts the entries of the dictionary or op at `start`, and refuses a name that comes twice.
@@ -116,7 +121,11 @@ impl Parser<'_> {
             return Err(self.expected("'{'"));
         }
         let guess = self.guess_bracketed(self.at, *b"{}");
-        self.remembered(|parser| &mut parser.known_dictionaries, guess, Self::new_dictionary)
+        self.remembered(
+            |parser| &mut parser.known_dictionaries,
+            guess,
+            Self::new_dictionary,
+        )
     }
 
     fn new_dictionary(&mut self) -> Parsed<Attr> {
@@ -124,7 +133,11 @@ impl Parser<'_> {
         let mut entries = self.list("{", "}", |parser| {
             Ok((
                 parser.name("an attribute name")?,
-                if parser.eat("=") { parser.attribute()? } else { parser.make.unit() },
+                if parser.eat("=") {
+                    parser.attribute()?
+                } else {
+                    parser.make.unit()
+                },
             ))
         })?;
         self.sort_entries(start, &mut entries)?;
@@ -133,13 +146,19 @@ impl Parser<'_> {
 
     fn dense_array_body(&mut self) -> Parsed<AttrKind> {
         let element = self.element_type("dense array", |kind| match kind {
-            TypeKind::Integer { width, .. } => matches!(width, 1 | 8 | 16 | 24 | 32 | 40 | 48 | 56 | 64),
+            TypeKind::Integer { width, .. } => {
+                matches!(width, 1 | 8 | 16 | 24 | 32 | 40 | 48 | 56 | 64)
+            }
             TypeKind::Float(format) => format.width() <= 64,
             _ => false,
         })?;
         let mut values = Vec::new();
         if self.eat(":") {
-            self.separated(|parser| parser.dense_array_value(&element).map(|value| values.push(value)))?;
+            self.separated(|parser| {
+                parser
+                    .dense_array_value(&element)
+                    .map(|value| values.push(value))
+            })?;
         }
         Ok(AttrKind::DenseArray { element, values })
     }
@@ -148,13 +167,22 @@ impl Parser<'_> {
     pub fn dense_array_value(&mut self, element: &Type) -> Parsed<i64> {
         let number = self.number(element)?;
         let extends_sign = number.width() > 1 && element.float_format().is_none();
-        let value = if extends_sign { number.to_i64() } else { number.to_u64().map(|bits| bits as i64) };
+        let value = if extends_sign {
+            number.to_i64()
+        } else {
+            number.to_u64().map(|bits| bits as i64)
+        };
         Ok(value.unwrap_or_default())
     }
 
     fn strided_body(&mut self) -> Parsed<AttrKind> {
-        let dim =
-            |parser: &mut Self| -> Parsed<Dim> { if parser.eat("?") { Ok(None) } else { parser.integer().map(Some) } };
+        let dim = |parser: &mut Self| -> Parsed<Dim> {
+            if parser.eat("?") {
+                Ok(None)
+            } else {
+                parser.integer().map(Some)
+            }
+        };
         let strides = self.list("[", "]", dim)?;
         let mut offset = Some(0);
         if self.eat(",") {
@@ -167,8 +195,13 @@ impl Parser<'_> {
 
     fn distinct(&mut self) -> Parsed<AttrKind> {
         let id = self.between("[", "]", Self::integer)?;
-        let inner = self
-            .between("<", ">", |parser| if parser.sees(">") { Ok(parser.make.unit()) } else { parser.attribute() })?;
+        let inner = self.between("<", ">", |parser| {
+            if parser.sees(">") {
+                Ok(parser.make.unit())
+            } else {
+                parser.attribute()
+            }
+        })?;
         Ok(AttrKind::Distinct { id, inner })
     }
 }

@@ -6,8 +6,8 @@ use crate::attributes::{Attr, AttrKind, DialectItem, Parameter};
 use crate::error::ErrorKind;
 use crate::types::{Type, TypeKind};
 
-/// Only this many nested items keep a parameter as raw text when it does not parse. Each reads and stores that text
-/// again, so with no bound the work would be quadratic.
+/// Only this many nested items keep a parameter as raw text when it does not parse. Each reads and
+/// stores that text again, so with no bound the work would be quadratic.
 const RAW_LEVELS: u32 = 8;
 
 impl<'s> Parser<'s> {
@@ -28,7 +28,8 @@ impl<'s> Parser<'s> {
         }
         if self.is_alias(name) {
             let found = self.type_aliases.get(&name.into()).cloned();
-            return found.ok_or_else(|| self.error_at(start, format!("undefined type alias '!{name}'")));
+            return found
+                .ok_or_else(|| self.error_at(start, format!("undefined type alias '!{name}'")));
         }
         if name == "llvm" {
             return self.between("<", ">", Self::inner_llvm_type);
@@ -43,26 +44,37 @@ impl<'s> Parser<'s> {
         let name = &self.sigil_name(b'#', "an attribute")?[1..];
         if self.is_alias(name) {
             let found = self.attribute_aliases.get(&name.into()).cloned();
-            return found.ok_or_else(|| self.error_at(start, format!("undefined attribute alias '#{name}'")));
+            return found.ok_or_else(|| {
+                self.error_at(start, format!("undefined attribute alias '#{name}'"))
+            });
         }
         let mut item = self.dialect_item(name)?;
         if typed && self.eat(":") {
             let ty = self.ty()?;
             let key = Some(self.make.name(DialectItem::TYPE_KEY));
-            item.parameters.push(Parameter { key, value: self.make.type_attr(ty) });
+            item.parameters.push(Parameter {
+                key,
+                value: self.make.type_attr(ty),
+            });
         }
         Ok(self.make.attr(AttrKind::Dialect(item)))
     }
 
     /// `<parameters>` as the attribute `#name<parameters>`.
     pub fn stripped_attribute(&mut self, name: &str) -> Parsed<Attr> {
-        let item = DialectItem { name: self.make.name(name), parameters: self.parameters()? };
+        let item = DialectItem {
+            name: self.make.name(name),
+            parameters: self.parameters()?,
+        };
         Ok(self.make.attr(AttrKind::Dialect(item)))
     }
 
     fn dialect_item(&mut self, name: &str) -> Parsed<DialectItem> {
         if !self.sees_body() {
-            return Ok(DialectItem { name: self.make.name(name), parameters: Vec::new() });
+            return Ok(DialectItem {
+                name: self.make.name(name),
+                parameters: Vec::new(),
+            });
         }
         if !name.contains('.') {
             // `#gpu<dim x>` and `#llvm<linkage<weak>>` have the mnemonic inside.
@@ -70,9 +82,16 @@ impl<'s> Parser<'s> {
             self.expect("<")?;
             if !self.peek_word().is_empty() && !b"=,".contains(&self.peek_after_word()) {
                 let mnemonic = self.word("a mnemonic")?;
-                let parameters = if self.sees_body() { self.parameters()? } else { self.parameters_until(">")? };
+                let parameters = if self.sees_body() {
+                    self.parameters()?
+                } else {
+                    self.parameters_until(">")?
+                };
                 if self.eat(">") {
-                    return Ok(DialectItem { name: self.make.name(&format!("{name}.{mnemonic}")), parameters });
+                    return Ok(DialectItem {
+                        name: self.make.name(&format!("{name}.{mnemonic}")),
+                        parameters,
+                    });
                 }
                 if self.open_items >= RAW_LEVELS {
                     return Err(self.expected("'>'"));
@@ -80,7 +99,10 @@ impl<'s> Parser<'s> {
             }
             self.rewind(open);
         }
-        Ok(DialectItem { name: self.make.name(name), parameters: self.parameters()? })
+        Ok(DialectItem {
+            name: self.make.name(name),
+            parameters: self.parameters()?,
+        })
     }
 
     pub(super) fn parameters(&mut self) -> Parsed<Vec<Parameter>> {
@@ -93,15 +115,17 @@ impl<'s> Parser<'s> {
             return Ok(parameters);
         }
         self.open_items += 1;
-        let result = self.nested(|parser| parser.separated(|parser| parser.parameter(close, &mut parameters)));
+        let result = self
+            .nested(|parser| parser.separated(|parser| parser.parameter(close, &mut parameters)));
         self.open_items -= 1;
         result.map(|()| parameters)
     }
 
     fn parameter(&mut self, close: &str, parameters: &mut Vec<Parameter>) -> Parsed<()> {
         let word = self.peek_word();
-        let is_key =
-            !word.is_empty() && self.byte(self.spaces_end(self.at + word.len())) == b'=' && !is_scalar_type(word);
+        let is_key = !word.is_empty()
+            && self.byte(self.spaces_end(self.at + word.len())) == b'='
+            && !is_scalar_type(word);
         let key = is_key.then(|| self.make.name(word));
         if is_key {
             self.advance(word.len());
@@ -121,7 +145,10 @@ impl<'s> Parser<'s> {
             parameters.truncate(count);
             let text = self.skip_balanced()?;
             let raw = AttrKind::Raw(self.make.name(text));
-            parameters.push(Parameter { key: None, value: self.make.attr(raw) });
+            parameters.push(Parameter {
+                key: None,
+                value: self.make.attr(raw),
+            });
         }
         parameters[count].key = key;
         Ok(())
@@ -147,7 +174,10 @@ impl<'s> Parser<'s> {
             (b'<', _) => self.stripped_attribute(DialectItem::ANGLED),
             (b'{', _) if self.byte(self.at + 1) == b'<' => {
                 let parameters = self.between("{", "}", |parser| parser.parameters_until("}"))?;
-                let item = DialectItem { name: self.make.name(DialectItem::BRACED), parameters };
+                let item = DialectItem {
+                    name: self.make.name(DialectItem::BRACED),
+                    parameters,
+                };
                 Ok(self.make.attr(AttrKind::Dialect(item)))
             }
             (b'[', _) => {

@@ -1,5 +1,5 @@
-//! `dense<…>`, `sparse<…>` and `dense_resource<…>`. Their type comes last, so the elements are skipped at first and
-//! then read straight into bytes.
+//! `dense<…>`, `sparse<…>` and `dense_resource<…>`. Their type comes last, so the elements are
+//! skipped at first and then read straight into bytes.
 
 use std::sync::Arc;
 
@@ -24,7 +24,11 @@ impl Elements {
     /// `None` if the elements are not numbers.
     fn of(ty: &Type, shape: Vec<u64>) -> Option<Self> {
         let element = ty.element()?;
-        let scalar = if let TypeKind::Complex(half) = element.kind() { half } else { element };
+        let scalar = if let TypeKind::Complex(half) = element.kind() {
+            half
+        } else {
+            element
+        };
         Some(Self {
             ty: ty.clone(),
             shape,
@@ -35,7 +39,9 @@ impl Elements {
     }
 
     fn count(&self) -> u64 {
-        self.shape.iter().fold(1, |count, &extent| count.saturating_mul(extent))
+        self.shape
+            .iter()
+            .fold(1, |count, &extent| count.saturating_mul(extent))
     }
 
     fn scalar_size(&self) -> usize {
@@ -49,7 +55,11 @@ impl Elements {
     fn dense(&self, bytes: Arc<[u8]>) -> AttrKind {
         AttrKind::Dense(Dense::new(
             self.ty.clone(),
-            if self.count() == 0 { Arc::default() } else { bytes },
+            if self.count() == 0 {
+                Arc::default()
+            } else {
+                bytes
+            },
             self.size(),
         ))
     }
@@ -65,7 +75,10 @@ impl Parser<'_> {
         };
         match ty.static_shape() {
             Some(shape) => Ok((ty, shape)),
-            None => Err(self.error_at(start, format!("elements need a type with a static shape, not {ty}"))),
+            None => Err(self.error_at(
+                start,
+                format!("elements need a type with a static shape, not {ty}"),
+            )),
         }
     }
 
@@ -81,7 +94,9 @@ impl Parser<'_> {
         let text = &self.text[self.span_from(start)];
         let (ty, shape) = self.elements_type(known)?;
         let Some(elements) = Elements::of(&ty, shape) else {
-            return Ok(AttrKind::Raw(self.make.name(&format!("{keyword}{text} : {ty}"))));
+            return Ok(AttrKind::Raw(
+                self.make.name(&format!("{keyword}{text} : {ty}")),
+            ));
         };
         let end = self.mark();
         self.rewind(open);
@@ -92,7 +107,12 @@ impl Parser<'_> {
 
     fn skip_body(&mut self) -> Parsed<()> {
         // Numbers alone, with no string or comment among them, end at the first `>`.
-        let rest = self.text.as_bytes().get(self.at + 1..).filter(|_| self.sees("<")).unwrap_or_default();
+        let rest = self
+            .text
+            .as_bytes()
+            .get(self.at + 1..)
+            .filter(|_| self.sees("<"))
+            .unwrap_or_default();
         match memchr3(b'>', b'"', b'/', rest) {
             Some(len) if rest[len] == b'>' && memchr(b'<', &rest[..len]).is_none() => {
                 self.advance("<".len() + len + ">".len());
@@ -112,7 +132,10 @@ impl Parser<'_> {
 
     pub(super) fn dense_resource(&mut self, known: Option<&Type>) -> Parsed<AttrKind> {
         let name = self.between("<", ">", |parser| parser.name("the name of a resource"))?;
-        Ok(AttrKind::Resource { ty: self.elements_type(known)?.0, name })
+        Ok(AttrKind::Resource {
+            ty: self.elements_type(known)?.0,
+            name,
+        })
     }
 
     /// Every element, or one that stands for all.
@@ -126,7 +149,9 @@ impl Parser<'_> {
                 let start = self.at;
                 self.paired_elements(elements, &mut bytes)?;
                 if (bytes.len() / elements.size().max(1)) as u64 != elements.count() {
-                    return Err(self.error_at(start, format!("the elements do not fill {}", elements.ty)));
+                    return Err(
+                        self.error_at(start, format!("the elements do not fill {}", elements.ty))
+                    );
                 }
             }
             _ => self.element(elements, &mut bytes)?,
@@ -140,15 +165,25 @@ impl Parser<'_> {
             return self.element(elements, bytes);
         }
         self.nested(|parser| {
-            [",", ")"]
-                .iter()
-                .try_for_each(|token| parser.paired_elements(elements, bytes).and_then(|()| parser.expect(token)))
+            [",", ")"].iter().try_for_each(|token| {
+                parser
+                    .paired_elements(elements, bytes)
+                    .and_then(|()| parser.expect(token))
+            })
         })
     }
 
-    fn element_lists(&mut self, elements: &Elements, shape: &[u64], bytes: &mut Vec<u8>) -> Parsed<()> {
+    fn element_lists(
+        &mut self,
+        elements: &Elements,
+        shape: &[u64],
+        bytes: &mut Vec<u8>,
+    ) -> Parsed<()> {
         let mismatch = |parser: &Self, start| {
-            parser.error_at(start, format!("the elements do not have the shape of {}", elements.ty))
+            parser.error_at(
+                start,
+                format!("the elements do not have the shape of {}", elements.ty),
+            )
         };
         let (start, mut count) = (self.at, 0);
         let Some((&extent, inner)) = shape.split_first().filter(|_| self.sees("[")) else {
@@ -163,12 +198,20 @@ impl Parser<'_> {
                 }
             })
         })?;
-        if count == extent { Ok(()) } else { Err(mismatch(self, start)) }
+        if count == extent {
+            Ok(())
+        } else {
+            Err(mismatch(self, start))
+        }
     }
 
     #[inline(always)]
     fn element(&mut self, elements: &Elements, bytes: &mut Vec<u8>) -> Parsed<()> {
-        if elements.complex { self.complex_element(elements, bytes) } else { self.push_number(&elements.scalar, bytes) }
+        if elements.complex {
+            self.complex_element(elements, bytes)
+        } else {
+            self.push_number(&elements.scalar, bytes)
+        }
     }
 
     fn complex_element(&mut self, elements: &Elements, bytes: &mut Vec<u8>) -> Parsed<()> {
@@ -201,8 +244,15 @@ impl Parser<'_> {
     /// The bytes of `"0x0123"`, less the first few.
     pub(super) fn hex_string(&mut self, skipped: usize) -> Parsed<Arc<[u8]>> {
         let (start, text) = (self.at, self.string()?);
-        let Some((pairs, [])) = text.strip_prefix(b"0x").filter(|digits| are_hex(digits)).map(<[_]>::as_chunks) else {
-            return Err(self.error_at(start, "expected a string of hexadecimal digit pairs after '0x'"));
+        let Some((pairs, [])) = text
+            .strip_prefix(b"0x")
+            .filter(|digits| are_hex(digits))
+            .map(<[_]>::as_chunks)
+        else {
+            return Err(self.error_at(
+                start,
+                "expected a string of hexadecimal digit pairs after '0x'",
+            ));
         };
         match pairs.get(skipped..) {
             Some(pairs) => Ok(pairs.iter().map(|&pair| hex_byte(pair)).collect()),
@@ -216,21 +266,30 @@ impl Parser<'_> {
         let is_bool = elements.width == 1 && !elements.complex;
         if is_bool && len == count.div_ceil(8) {
             // Booleans are packed eight to a byte.
-            return Ok((0..count as usize).map(|index| bytes[index / 8] >> (index % 8) & 1).collect());
+            return Ok((0..count as usize)
+                .map(|index| bytes[index / 8] >> (index % 8) & 1)
+                .collect());
         }
         let size = elements.size() as u64;
         if len != size && len != size.saturating_mul(count) {
-            return Err(self.error_at(start, format!("{len} bytes are not the elements of {}", elements.ty)));
+            return Err(self.error_at(
+                start,
+                format!("{len} bytes are not the elements of {}", elements.ty),
+            ));
         }
         if let top_bits @ 1.. = elements.width % 8 {
             let size = elements.scalar_size();
-            let tops = Arc::make_mut(&mut bytes).iter_mut().skip(size - 1).step_by(size);
+            let tops = Arc::make_mut(&mut bytes)
+                .iter_mut()
+                .skip(size - 1)
+                .step_by(size);
             tops.for_each(|top| *top &= (1 << top_bits) - 1);
         }
         Ok(bytes)
     }
 
-    /// `indices, values`. The indices are `[[i, j], …]`, `[i, …]` at rank 1, or one number for every coordinate.
+    /// `indices, values`. The indices are `[[i, j], …]`, `[i, …]` at rank 1, or one number for
+    /// every coordinate.
     fn sparse_body(&mut self, elements: &Elements) -> Parsed<Arc<[u8]>> {
         let (start, size, rank) = (self.at, elements.size(), elements.shape.len());
         if self.sees(">") {
@@ -239,9 +298,17 @@ impl Parser<'_> {
         let total = elements.count().saturating_mul(size as u64);
         self.allot(start, total)?;
         let point = |parser: &mut Self| -> Parsed<Vec<u64>> {
-            if parser.sees("[") { parser.list("[", "]", Self::integer) } else { Ok(vec![parser.integer()?; rank]) }
+            if parser.sees("[") {
+                parser.list("[", "]", Self::integer)
+            } else {
+                Ok(vec![parser.integer()?; rank])
+            }
         };
-        let points = if self.sees("[") { self.list("[", "]", point)? } else { vec![point(self)?] };
+        let points = if self.sees("[") {
+            self.list("[", "]", point)?
+        } else {
+            vec![point(self)?]
+        };
         self.expect(",")?;
         let listed = Elements {
             shape: vec![points.len() as u64],
@@ -255,9 +322,14 @@ impl Parser<'_> {
         for (nth, point) in points.iter().enumerate().rev() {
             let coordinates = || point.iter().zip(&elements.shape);
             if point.len() != rank || coordinates().any(|(index, extent)| index >= extent) {
-                return Err(self.error_at(start, format!("sparse index {point:?} is outside {}", elements.ty)));
+                return Err(self.error_at(
+                    start,
+                    format!("sparse index {point:?} is outside {}", elements.ty),
+                ));
             }
-            let position = coordinates().fold(0, |position, (index, extent)| position * extent + index) as usize;
+            let position = coordinates()
+                .fold(0, |position, (index, extent)| position * extent + index)
+                as usize;
             let from = if values.len() == size { 0 } else { nth * size };
             bytes[position * size..][..size].copy_from_slice(&values[from..][..size]);
         }

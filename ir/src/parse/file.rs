@@ -17,7 +17,9 @@ const MANY_ALIASES: usize = 1000;
 impl<'s> Parser<'s> {
     pub(super) fn file(&mut self) -> Parsed<Module> {
         let first_token = self.at;
-        let ops = self.value_scope(true, Self::top_level).map_err(|error| self.explain(first_token, error))?;
+        let ops = self
+            .value_scope(true, Self::top_level)
+            .map_err(|error| self.explain(first_token, error))?;
         self.resolve_locations()?;
         atomic_kinds::settle(self, self.text);
         self.module.root = match ops[..] {
@@ -33,7 +35,9 @@ impl<'s> Parser<'s> {
         while !self.at_end() {
             match self.peek() {
                 sigil @ (b'#' | b'!') => self.alias(sigil)?,
-                _ if self.sees(METADATA) => self.delimited(METADATA, "#-}", Self::metadata_section)?,
+                _ if self.sees(METADATA) => {
+                    self.delimited(METADATA, "#-}", Self::metadata_section)?
+                }
                 _ => ops.push(self.op()?),
             }
         }
@@ -42,13 +46,24 @@ impl<'s> Parser<'s> {
 
     /// Tells a user who gave us LLVM IR what to do instead.
     fn explain(&self, first_token: usize, error: Box<Error>) -> Box<Error> {
-        const OPENINGS: [&str; 7] = [";", "define ", "declare ", "source_filename", "target ", "attributes #", "@"];
+        const OPENINGS: [&str; 7] = [
+            ";",
+            "define ",
+            "declare ",
+            "source_filename",
+            "target ",
+            "attributes #",
+            "@",
+        ];
         let line = self.text[first_token..].lines().next().unwrap_or_default();
         let is_llvm_ir = OPENINGS.iter().any(|opening| line.starts_with(opening))
             || (line.starts_with('%') && line.contains(" = type "));
         if is_llvm_ir && error.kind == ErrorKind::Invalid {
             let advice = "convert it with `mlir-translate --import-llvm FILE.ll -o FILE.mlir`";
-            return self.error_at(first_token, format!("expected MLIR, but this looks like LLVM IR: {advice}"));
+            return self.error_at(
+                first_token,
+                format!("expected MLIR, but this looks like LLVM IR: {advice}"),
+            );
         }
         error
     }
@@ -75,10 +90,18 @@ impl<'s> Parser<'s> {
         }
         let name = spelling[1..].into();
         let redefined = match sigil {
-            b'#' => self.attribute().map(|attr| self.attribute_aliases.insert(name, attr).is_some())?,
-            _ => self.ty().map(|ty| self.type_aliases.insert(name, ty).is_some())?,
+            b'#' => self
+                .attribute()
+                .map(|attr| self.attribute_aliases.insert(name, attr).is_some())?,
+            _ => self
+                .ty()
+                .map(|ty| self.type_aliases.insert(name, ty).is_some())?,
         };
-        if redefined { Err(self.error_at(start, format!("redefinition of the alias '{spelling}'"))) } else { Ok(()) }
+        if redefined {
+            Err(self.error_at(start, format!("redefinition of the alias '{spelling}'")))
+        } else {
+            Ok(())
+        }
     }
 
     /// `key: { entries }`, where `entry` is given that key.

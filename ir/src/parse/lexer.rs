@@ -51,7 +51,10 @@ impl<'s> Parser<'s> {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark { at: self.at, end: self.end }
+        Mark {
+            at: self.at,
+            end: self.end,
+        }
     }
 
     pub fn rewind(&mut self, mark: Mark) {
@@ -64,7 +67,11 @@ impl<'s> Parser<'s> {
     }
 
     /// Reads from `text` for a while.
-    pub fn reading<T>(&mut self, text: &'s str, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub fn reading<T>(
+        &mut self,
+        text: &'s str,
+        read: impl FnOnce(&mut Self) -> Parsed<T>,
+    ) -> Parsed<T> {
         let (outer, mark) = (std::mem::replace(&mut self.text, text), self.mark());
         self.at = 0;
         self.advance(0);
@@ -90,7 +97,11 @@ impl<'s> Parser<'s> {
     #[inline]
     pub(super) fn run(&self, start: usize, wanted: impl Fn(u8) -> bool) -> usize {
         let rest = self.text.as_bytes().get(start..).unwrap_or_default();
-        start + rest.iter().position(|&byte| !wanted(byte)).unwrap_or(rest.len())
+        start
+            + rest
+                .iter()
+                .position(|&byte| !wanted(byte))
+                .unwrap_or(rest.len())
     }
 
     #[inline]
@@ -142,7 +153,9 @@ impl<'s> Parser<'s> {
             b"-" => self.byte(after) != b'>',
             [first] if !is(WORD_START, *first) => true,
             _ => {
-                (self.at + 1..).zip(&token[1..]).all(|(offset, &byte)| self.byte(offset) == byte)
+                (self.at + 1..)
+                    .zip(&token[1..])
+                    .all(|(offset, &byte)| self.byte(offset) == byte)
                     && !(is(WORD_START, token[0]) && is(WORD, self.byte(after)))
             }
         }
@@ -160,7 +173,11 @@ impl<'s> Parser<'s> {
 
     #[inline(always)]
     pub fn expect(&mut self, token: &str) -> Parsed<()> {
-        if self.eat(token) { Ok(()) } else { Err(self.expected_token(token)) }
+        if self.eat(token) {
+            Ok(())
+        } else {
+            Err(self.expected_token(token))
+        }
     }
 
     #[cold]
@@ -173,13 +190,21 @@ impl<'s> Parser<'s> {
     }
 
     pub(super) fn expect_end(&self) -> Parsed<()> {
-        if self.at_end() { Ok(()) } else { Err(self.expected("the end of the input")) }
+        if self.at_end() {
+            Ok(())
+        } else {
+            Err(self.expected("the end of the input"))
+        }
     }
 
     /// The next token if it is a bare identifier, and otherwise "".
     #[inline]
     pub fn peek_word(&self) -> &'s str {
-        if is(WORD_START, self.peek()) { &self.text[self.at..self.run(self.at, |byte| is(WORD, byte))] } else { "" }
+        if is(WORD_START, self.peek()) {
+            &self.text[self.at..self.run(self.at, |byte| is(WORD, byte))]
+        } else {
+            ""
+        }
     }
 
     /// The first byte of the token after the bare identifier that comes next.
@@ -213,7 +238,8 @@ impl<'s> Parser<'s> {
         Ok(self.take_until(end))
     }
 
-    /// The offset just past the string literal that starts at `start`, and whether it has an escape.
+    /// The offset just past the string literal that starts at `start`, and whether it has an
+    /// escape.
     #[inline]
     fn scan_string(&self, start: usize) -> Parsed<(usize, bool)> {
         let (mut at, mut has_escape) = (start + 1, false);
@@ -223,7 +249,11 @@ impl<'s> Parser<'s> {
             match self.byte(at) {
                 b'"' => return Ok((at + 1, has_escape)),
                 b'\\' => (at, has_escape) = (at + 2, true),
-                _ => return Err(self.error_in(start..start + 1, "expected a closing quote for this string")),
+                _ => {
+                    return Err(
+                        self.error_in(start..start + 1, "expected a closing quote for this string")
+                    );
+                }
             }
         }
     }
@@ -264,14 +294,17 @@ impl<'s> Parser<'s> {
         }
     }
 
-    /// A string literal that names something. Bytes that are not UTF-8 stay escaped, so that names stay distinct.
+    /// A string literal that names something. Bytes that are not UTF-8 stay escaped, so that names
+    /// stay distinct.
     pub fn quoted_name(&mut self) -> Parsed<Name> {
         let (start, (text, has_escape)) = (self.at, self.raw_string()?);
         if !has_escape {
             return Ok(self.make.name(text));
         }
         let text = String::from_utf8(self.unescape(start, text.as_bytes())?);
-        Ok(self.make.name(&text.unwrap_or_else(|error| error.as_bytes().escape_ascii().to_string())))
+        Ok(self
+            .make
+            .name(&text.unwrap_or_else(|error| error.as_bytes().escape_ascii().to_string())))
     }
 
     /// A bare identifier or a string.
@@ -305,46 +338,77 @@ impl<'s> Parser<'s> {
 
     /// `open close` or `open item (, item)* close`.
     #[inline]
-    pub fn delimited(&mut self, open: &str, close: &str, item: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
+    pub fn delimited(
+        &mut self,
+        open: &str,
+        close: &str,
+        item: impl FnMut(&mut Self) -> Parsed<()>,
+    ) -> Parsed<()> {
         self.expect(open)?;
         if !self.sees(close) {
             self.separated(item)?;
         }
-        if self.eat(close) { Ok(()) } else { Err(self.expected(format_args!("',' or '{close}'"))) }
+        if self.eat(close) {
+            Ok(())
+        } else {
+            Err(self.expected(format_args!("',' or '{close}'")))
+        }
     }
 
     /// The items of [`Self::delimited`].
-    pub fn list<T>(&mut self, open: &str, close: &str, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    pub fn list<T>(
+        &mut self,
+        open: &str,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
         let mut items = Vec::new();
-        self.delimited(open, close, |parser| item(parser).map(|item| items.push(item)))?;
+        self.delimited(open, close, |parser| {
+            item(parser).map(|item| items.push(item))
+        })?;
         Ok(items)
     }
 
     /// `open item close`.
     #[inline]
-    pub fn between<T>(&mut self, open: &str, close: &str, item: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub fn between<T>(
+        &mut self,
+        open: &str,
+        close: &str,
+        item: impl FnOnce(&mut Self) -> Parsed<T>,
+    ) -> Parsed<T> {
         self.expect(open)?;
         let item = item(self)?;
         self.expect(close)?;
         Ok(item)
     }
 
-    /// Skips to the first closing bracket that nothing here opens, or to a comma outside all brackets.
+    /// Skips to the first closing bracket that nothing here opens, or to a comma outside all
+    /// brackets.
     pub fn skip_balanced(&mut self) -> Parsed<&'s str> {
         let start = self.at;
         let mut closers = Vec::new();
         loop {
             let len = match self.peek() {
-                0 => return Err(self.error_at(start, "unbalanced brackets: the input ends before they close")),
+                0 => {
+                    return Err(self.error_at(
+                        start,
+                        "unbalanced brackets: the input ends before they close",
+                    ));
+                }
                 b'"' => self.scan_string(self.at)?.0 - self.at,
                 b'-' if self.byte(self.at + 1) == b'>' => 2,
-                b',' | b')' | b']' | b'}' | b'>' if closers.is_empty() => return Ok(&self.text[self.span_from(start)]),
+                b',' | b')' | b']' | b'}' | b'>' if closers.is_empty() => {
+                    return Ok(&self.text[self.span_from(start)]);
+                }
                 opener @ (b'(' | b'[' | b'{' | b'<') => {
                     closers.push(if opener == b'(' { b')' } else { opener + 2 });
                     1
                 }
                 closer @ (b')' | b']' | b'}' | b'>') => match closers.pop() {
-                    Some(wanted) if wanted != closer => return Err(self.expected(format!("'{}'", wanted as char))),
+                    Some(wanted) if wanted != closer => {
+                        return Err(self.expected(format!("'{}'", wanted as char)));
+                    }
                     _ => 1,
                 },
                 _ => self.run(self.at + 1, |byte| is(WORD, byte) || !byte.is_ascii()) - self.at,
@@ -367,7 +431,9 @@ impl<'s> Parser<'s> {
 
 /// Has no branch, like [`hex_byte`], so that a long blob is read many digits at a time.
 pub(super) fn are_hex(digits: &[u8]) -> bool {
-    digits.iter().fold(true, |all, digit| all & digit.is_ascii_hexdigit())
+    digits
+        .iter()
+        .fold(true, |all, digit| all & digit.is_ascii_hexdigit())
 }
 
 /// Of two hexadecimal digits.

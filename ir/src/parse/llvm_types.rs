@@ -24,15 +24,24 @@ impl Parser<'_> {
     /// The rest of `!llvm.{mnemonic}`, which starts at `start`.
     pub(super) fn llvm_type(&mut self, start: usize, mnemonic: &str) -> Parsed<Type> {
         let kind = match mnemonic {
-            "ptr" if self.sees("<") => TypeKind::Pointer { space: self.between("<", ">", Self::address_space)? },
+            "ptr" if self.sees("<") => TypeKind::Pointer {
+                space: self.between("<", ">", Self::address_space)?,
+            },
             "ptr" => TypeKind::Pointer { space: 0 },
             "array" => self.between("<", ">", Self::array_body)?,
             "struct" => TypeKind::Struct(self.between("<", ">", Self::struct_body)?),
             "func" => self.between("<", ">", Self::llvm_function_body)?,
             "vec" => self.between("<", ">", Self::mlir_19_vector_body)?,
             _ if MNEMONICS.contains(&mnemonic) => {
-                let parameters = if mnemonic == "target" { self.parameters()? } else { Vec::new() };
-                TypeKind::Dialect(DialectItem { name: self.make.name(&format!("llvm.{mnemonic}")), parameters })
+                let parameters = if mnemonic == "target" {
+                    self.parameters()?
+                } else {
+                    Vec::new()
+                };
+                TypeKind::Dialect(DialectItem {
+                    name: self.make.name(&format!("llvm.{mnemonic}")),
+                    parameters,
+                })
             }
             _ => return Err(self.error_at(start, format!("unknown LLVM type '{mnemonic}'"))),
         };
@@ -67,17 +76,32 @@ impl Parser<'_> {
     fn array_body(&mut self) -> Parsed<TypeKind> {
         let len = self.extent()? as u64;
         self.times()?;
-        Ok(TypeKind::Array { len, element: self.member_type()? })
+        Ok(TypeKind::Array {
+            len,
+            element: self.member_type()?,
+        })
     }
 
     /// `"name"` alone refers to a struct that is being defined, and is held as opaque.
     fn struct_body(&mut self) -> Parsed<StructType> {
-        let name = if self.peek() == b'"' { Some(self.quoted_name()?) } else { None };
+        let name = if self.peek() == b'"' {
+            Some(self.quoted_name()?)
+        } else {
+            None
+        };
         if name.is_some() && (!self.eat(",") || self.eat("opaque")) {
-            return Ok(StructType { name, fields: None, packed: false });
+            return Ok(StructType {
+                name,
+                fields: None,
+                packed: false,
+            });
         }
         let packed = self.eat("packed");
-        Ok(StructType { name, fields: Some(self.list("(", ")", Self::member_type)?), packed })
+        Ok(StructType {
+            name,
+            fields: Some(self.list("(", ")", Self::member_type)?),
+            packed,
+        })
     }
 
     fn llvm_function_body(&mut self) -> Parsed<TypeKind> {
@@ -90,13 +114,21 @@ impl Parser<'_> {
             }
             Ok(())
         })?;
-        Ok(TypeKind::LlvmFunction { parameters, result, variadic })
+        Ok(TypeKind::LlvmFunction {
+            parameters,
+            result,
+            variadic,
+        })
     }
 
     /// Takes the `...` that ends a parameter list, if it is there.
     pub fn ellipsis(&mut self) -> Parsed<bool> {
         let found = self.eat("...");
-        if found && !self.sees(")") { Err(self.expected("')' after '...'")) } else { Ok(found) }
+        if found && !self.sees(")") {
+            Err(self.expected("')' after '...'"))
+        } else {
+            Ok(found)
+        }
     }
 
     /// `4 x ptr` or `? x 4 x ptr`, which are builtin vectors since MLIR 21.
@@ -107,6 +139,10 @@ impl Parser<'_> {
             Some(&[None, Some(len @ 1..)]) => (len, true),
             _ => return Err(self.error_at(start, "expected 'N x type' or '? x N x type'")),
         };
-        Ok(TypeKind::Vector { shape: vec![len as u64], scalable: vec![scalable], element: self.member_type()? })
+        Ok(TypeKind::Vector {
+            shape: vec![len as u64],
+            scalable: vec![scalable],
+            element: self.member_type()?,
+        })
     }
 }

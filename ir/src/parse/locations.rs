@@ -16,7 +16,11 @@ impl Parser<'_> {
     /// The optional `loc(…)` after an op or a block argument.
     #[inline]
     pub fn trailing_location(&mut self, op: Option<OpId>) -> Parsed<()> {
-        if self.eat("loc") { self.location_of(op) } else { Ok(()) }
+        if self.eat("loc") {
+            self.location_of(op)
+        } else {
+            Ok(())
+        }
     }
 
     fn location_of(&mut self, op: Option<OpId>) -> Parsed<()> {
@@ -63,7 +67,9 @@ impl Parser<'_> {
         self.nested(|parser| {
             let start = parser.at;
             let location = if parser.peek() == b'#' {
-                return parser.dialect_attribute(false).and_then(|attr| parser.as_location(start, attr));
+                return parser
+                    .dialect_attribute(false)
+                    .and_then(|attr| parser.as_location(start, attr));
             } else if parser.peek() == b'"' {
                 parser.file_or_name()?
             } else if parser.eat("unknown") {
@@ -81,17 +87,26 @@ impl Parser<'_> {
             } else {
                 return Err(parser.expected("a location"));
             };
-            // Most positions come once, and comparing two walks no graph, so they need not be interned.
+            // Most positions come once, and comparing two walks no graph, so they need not be
+            // interned.
             let is_position = matches!(location, Location::File { .. });
             let kind = AttrKind::Location(location);
-            Ok(if is_position { Attr::new(kind) } else { parser.make.attr(kind) })
+            Ok(if is_position {
+                Attr::new(kind)
+            } else {
+                parser.make.attr(kind)
+            })
         })
     }
 
     fn file_or_name(&mut self) -> Parsed<Location> {
         let name = self.quoted_name()?;
         if !self.eat(":") {
-            let inner = if self.sees("(") { Some(self.between("(", ")", Self::location)?) } else { None };
+            let inner = if self.sees("(") {
+                Some(self.between("(", ")", Self::location)?)
+            } else {
+                None
+            };
             return Ok(Location::Named { name, inner });
         }
         let line = self.integer()?;
@@ -103,6 +118,10 @@ impl Parser<'_> {
             self.expect(":")?;
             self.integer::<u32>()?;
         }
-        Ok(Location::File { file: name, line, column })
+        Ok(Location::File {
+            file: name,
+            line,
+            column,
+        })
     }
 }

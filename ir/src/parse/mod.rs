@@ -38,7 +38,8 @@ pub const MAX_NESTING: u32 = 20_000;
 /// The width of the widest integer type.
 pub const MAX_INTEGER_WIDTH: u32 = 65_536;
 
-/// The error has a span but no position yet: that takes a pass over the text, and some errors are discarded.
+/// The error has a span but no position yet: that takes a pass over the text, and some errors are
+/// discarded.
 pub(crate) type Parsed<T> = Result<T, Box<Error>>;
 
 /// Parses and verifies a file. An error hands the text back.
@@ -56,7 +57,10 @@ pub fn parse(source: String) -> Result<Module, Error> {
             }
         }
     };
-    Err(Error { source_text: Some(source), ..error })
+    Err(Error {
+        source_text: Some(source),
+        ..error
+    })
 }
 
 pub fn parse_type(text: &str) -> Result<Type, Error> {
@@ -64,7 +68,10 @@ pub fn parse_type(text: &str) -> Result<Type, Error> {
 }
 
 /// Reads all of `text`: on this thread, and again on a large stack if it turns out to be deep.
-fn read<T: Send>(text: &str, item: impl Fn(&mut Parser<'_>) -> Parsed<T> + Sync) -> Result<T, Error> {
+fn read<T: Send>(
+    text: &str,
+    item: impl Fn(&mut Parser<'_>) -> Parsed<T> + Sync,
+) -> Result<T, Error> {
     let attempt = |nesting_limit| {
         let mut parser = Parser::new(text, nesting_limit);
         let result = item(&mut parser).and_then(|item| parser.expect_end().map(|()| item));
@@ -161,28 +168,42 @@ impl<'s> Parser<'s> {
     #[inline]
     fn reach_depth(&mut self, depth: u32) -> Parsed<()> {
         self.module.depth = self.module.depth.max(depth);
-        if depth <= self.nesting_limit { Ok(()) } else { Err(self.refuse_depth()) }
+        if depth <= self.nesting_limit {
+            Ok(())
+        } else {
+            Err(self.refuse_depth())
+        }
     }
 
     #[cold]
     fn refuse_depth(&mut self) -> Box<Error> {
         self.too_deep = true;
-        self.spanned(Error::limit(format!("nesting is deeper than the limit of {MAX_NESTING}")), self.at)
+        self.spanned(
+            Error::limit(format!("nesting is deeper than the limit of {MAX_NESTING}")),
+            self.at,
+        )
     }
 
-    /// Counts `bytes` that the text at `start` is about to take, where a few words can stand for any number of them.
+    /// Counts `bytes` that the text at `start` is about to take, where a few words can stand for
+    /// any number of them.
     pub fn allot(&mut self, start: usize, bytes: u64) -> Parsed<()> {
         self.allotted = self.allotted.saturating_add(bytes);
         if self.allotted <= MAX_SOURCE_BYTES {
             return Ok(());
         }
-        Err(self.spanned(Error::limit("the constants and values of the file take more than the limit of 2 GiB"), start))
+        Err(self.spanned(
+            Error::limit("the constants and values of the file take more than the limit of 2 GiB"),
+            start,
+        ))
     }
 
     /// Points `error` at the token that starts at `start`.
     #[cold]
     pub fn spanned(&self, error: Error, start: usize) -> Box<Error> {
-        Box::new(Error { span: Some(self.token_at(start)), ..error })
+        Box::new(Error {
+            span: Some(self.token_at(start)),
+            ..error
+        })
     }
 
     #[cold]
@@ -192,10 +213,14 @@ impl<'s> Parser<'s> {
 
     #[cold]
     pub fn error_in(&self, span: Range<usize>, message: impl Into<String>) -> Box<Error> {
-        Box::new(Error { span: Some(span), ..Error::invalid(message) })
+        Box::new(Error {
+            span: Some(span),
+            ..Error::invalid(message)
+        })
     }
 
-    /// The next token is not `what`. If it is on a later line, the fault is most likely at the end of the previous one.
+    /// The next token is not `what`. If it is on a later line, the fault is most likely at the end
+    /// of the previous one.
     #[cold]
     pub fn expected(&self, what: impl std::fmt::Display) -> Box<Error> {
         let token = self.token_at(self.at);
@@ -204,6 +229,13 @@ impl<'s> Parser<'s> {
             found => format!("expected {what}, found '{found}'"),
         };
         let on_later_line = self.end > 0 && self.text[self.end..self.at].contains('\n');
-        self.error_in(if on_later_line { self.end..self.end } else { token }, message)
+        self.error_in(
+            if on_later_line {
+                self.end..self.end
+            } else {
+                token
+            },
+            message,
+        )
     }
 }

@@ -32,15 +32,28 @@ impl<'s> Parser<'s> {
         let mut names = SmallVec::<[ResultGroup<'s>; 2]>::new();
         if self.peek() == b'%' {
             self.separated(|parser| {
-                names.push((parser.value_name()?, if parser.eat(":") { parser.integer()? } else { 1 }));
+                names.push((
+                    parser.value_name()?,
+                    if parser.eat(":") {
+                        parser.integer()?
+                    } else {
+                        1
+                    },
+                ));
                 Ok(())
             })?;
             self.expect("=")?;
         }
         if self.sees_schedule() {
-            return self.skip_schedule(start).and_then(|draft| self.finish(draft, &[]));
+            return self
+                .skip_schedule(start)
+                .and_then(|draft| self.finish(draft, &[]));
         }
-        let draft = if self.peek() == b'"' { self.generic_op(start)? } else { self.custom_op(start)? };
+        let draft = if self.peek() == b'"' {
+            self.generic_op(start)?
+        } else {
+            self.custom_op(start)?
+        };
         let id = self.finish(draft, &names)?;
         self.trailing_location(Some(id))?;
         Ok(id)
@@ -50,9 +63,15 @@ impl<'s> Parser<'s> {
         let name_start = self.at;
         let Ok(name) = self.word("") else {
             let found = &self.text[self.token_at(name_start)];
-            return Err(self.error_at(name_start, format!("expected the name of an operation, found '{found}'")));
+            return Err(self.error_at(
+                name_start,
+                format!("expected the name of an operation, found '{found}'"),
+            ));
         };
-        let implied = self.region.dialect.and_then(|dialect| dialects::find(&format!("{dialect}.{name}")));
+        let implied = self
+            .region
+            .dialect
+            .and_then(|dialect| dialects::find(&format!("{dialect}.{name}")));
         let mut draft = self.draft(implied.map_or(name, |found| found.name), start)?;
         let spec = Rc::clone(&draft.spec);
         match &spec.format {
@@ -74,11 +93,15 @@ impl<'s> Parser<'s> {
         let op = &mut *draft;
         self.delimited_operands("(", ")", &mut op.all_operands().uses)?;
         if self.sees("[") {
-            self.delimited("[", "]", |parser| parser.successor().map(|block| op.successors.push(block)))?;
+            self.delimited("[", "]", |parser| {
+                parser.successor().map(|block| op.successors.push(block))
+            })?;
         }
         self.optional_properties(op)?;
         if self.sees("(") {
-            self.delimited("(", ")", |parser| parser.region(op, RegionOptions::default()))?;
+            self.delimited("(", ")", |parser| {
+                parser.region(op, RegionOptions::default())
+            })?;
         }
         self.optional_attributes(op)?;
         self.expect(":")?;
@@ -86,7 +109,8 @@ impl<'s> Parser<'s> {
         Ok(draft)
     }
 
-    /// Appends to `block` an op that the syntax of `parent` implies. `fill` gives it operands, types and attributes.
+    /// Appends to `block` an op that the syntax of `parent` implies. `fill` gives it operands,
+    /// types and attributes.
     pub fn implicit_op(
         &mut self,
         parent: &Draft<'s>,
@@ -106,7 +130,10 @@ impl<'s> Parser<'s> {
             Some(&index) => index,
             None => self.learn_name(spelling)?,
         };
-        let (id, spec) = (self.module.add_op(name), Rc::clone(&self.ops.specs[name as usize]));
+        let (id, spec) = (
+            self.module.add_op(name),
+            Rc::clone(&self.ops.specs[name as usize]),
+        );
         Ok(match self.ops.spare.pop() {
             Some(mut draft) => {
                 draft.reset(spec, id, start);
@@ -135,12 +162,18 @@ impl<'s> Parser<'s> {
                 self.module.specs.len() as u32 - 1
             }
         };
-        self.ops.indices.extend([(spelling.into(), index), (name.into(), index)]);
+        self.ops
+            .indices
+            .extend([(spelling.into(), index), (name.into(), index)]);
         Ok(index)
     }
 
     /// Checks a draft against its row and moves it into the module.
-    pub(super) fn finish(&mut self, mut draft: Box<Draft<'s>>, names: &[ResultGroup<'s>]) -> Parsed<OpId> {
+    pub(super) fn finish(
+        &mut self,
+        mut draft: Box<Draft<'s>>,
+        names: &[ResultGroup<'s>],
+    ) -> Parsed<OpId> {
         draft.complete(self)?;
         let id = draft.id;
         let first_operand = self.module.value_pool.len();
@@ -161,21 +194,42 @@ impl<'s> Parser<'s> {
         op.attributes = Span::of_moved(&mut draft.attributes, &mut module.attribute_pool);
         op.successors = Span::of_moved(&mut draft.successors, &mut module.successor_pool);
         op.regions = Span::of_moved(&mut draft.regions, &mut module.region_pool);
-        op.source = Span { start: draft.start as u32, end: self.end.max(draft.start) as u32 };
+        op.source = Span {
+            start: draft.start as u32,
+            end: self.end.max(draft.start) as u32,
+        };
         self.ops.spare.push(draft);
         Ok(id)
     }
 
     fn define_results(&mut self, draft: &mut Draft<'s>, names: &[ResultGroup<'s>]) -> Parsed<Span> {
-        let count: usize = draft.result_groups().iter().map(|group| group.types.len()).sum();
+        let count: usize = draft
+            .result_groups()
+            .iter()
+            .map(|group| group.types.len())
+            .sum();
         let named: usize = names.iter().map(|&(_, count)| count as usize).sum();
         if !names.is_empty() && named != count {
-            return Err(draft.error(self, format_args!("has {count} results, but {named} are named")));
+            return Err(draft.error(
+                self,
+                format_args!("has {count} results, but {named} are named"),
+            ));
         }
-        let mut names = names.iter().flat_map(|&(value, count)| (0..count).map(move |index| Use { index, ..value }));
+        let mut names = names
+            .iter()
+            .flat_map(|&(value, count)| (0..count).map(move |index| Use { index, ..value }));
         let (op, first) = (draft.id, self.module.value_pool.len());
-        for (index, ty) in (0..).zip(draft.result_groups().iter_mut().flat_map(|group| group.types.drain(..))) {
-            let value = self.define(names.next().unwrap_or(Use::UNNAMED), ty, Definition::Result { op, index })?;
+        for (index, ty) in (0..).zip(
+            draft
+                .result_groups()
+                .iter_mut()
+                .flat_map(|group| group.types.drain(..)),
+        ) {
+            let value = self.define(
+                names.next().unwrap_or(Use::UNNAMED),
+                ty,
+                Definition::Result { op, index },
+            )?;
             self.module.value_pool.push(value);
         }
         Ok(Span::since(first, &self.module.value_pool))
@@ -184,7 +238,9 @@ impl<'s> Parser<'s> {
 
 fn no_custom_form(name: &str, is_known: bool) -> Error {
     if is_known {
-        Error::invalid(format!("'{name}' has no custom form: expected \"{name}\"(operands) : type"))
+        Error::invalid(format!(
+            "'{name}' has no custom form: expected \"{name}\"(operands) : type"
+        ))
     } else if name.contains('.') {
         Error::unsupported(format!(
             "cannot read the custom form of the unknown op '{name}': print the file with --mlir-print-op-generic"

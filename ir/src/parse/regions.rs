@@ -19,7 +19,11 @@ pub(crate) struct Argument<'s> {
 
 impl<'s> Argument<'s> {
     pub fn new(value: Use<'s>, ty: Type) -> Self {
-        Self { value, ty, attributes: None }
+        Self {
+            value,
+            ty,
+            attributes: None,
+        }
     }
 }
 
@@ -27,7 +31,8 @@ impl<'s> Argument<'s> {
 pub(crate) struct RegionOptions<'a, 's> {
     /// If there are none, the entry block may have a label that declares its own.
     pub arguments: &'a [Argument<'s>],
-    /// The op to add at the end if the region does not end in a terminator. An empty region gets a block for it.
+    /// The op to add at the end if the region does not end in a terminator. An empty region gets a
+    /// block for it.
     pub terminator: Option<&'static str>,
     /// `{}` stands for one empty block, not for none.
     pub has_block: bool,
@@ -52,7 +57,11 @@ impl<'s> Parser<'s> {
     /// `%name`, where it is being defined.
     pub fn value_name(&mut self) -> Parsed<Use<'s>> {
         let start = self.at as u32;
-        Ok(Use { name: self.sigil_name(b'%', "an SSA name")?, index: 0, start })
+        Ok(Use {
+            name: self.sigil_name(b'%', "an SSA name")?,
+            index: 0,
+            start,
+        })
     }
 
     /// `%name: type {attributes} loc(…)`, the last two optional.
@@ -65,9 +74,17 @@ impl<'s> Parser<'s> {
     /// What follows the colon of an argument.
     pub fn argument_type(&mut self, value: Use<'s>) -> Parsed<Argument<'s>> {
         let ty = self.ty()?;
-        let attributes = if self.sees("{") { Some(self.dictionary()?) } else { None };
+        let attributes = if self.sees("{") {
+            Some(self.dictionary()?)
+        } else {
+            None
+        };
         self.trailing_location(None)?;
-        Ok(Argument { value, ty, attributes })
+        Ok(Argument {
+            value,
+            ty,
+            attributes,
+        })
     }
 
     /// `^label`.
@@ -77,8 +94,14 @@ impl<'s> Parser<'s> {
     }
 
     fn label(&mut self, start: usize, name: &'s str) -> Parsed<&mut Label> {
-        let region = self.region.id.ok_or_else(|| self.error_at(start, "there are no blocks outside a region"))?;
-        let new = || Label { block: self.module.add_block(region), pending: Some(start) };
+        let region = self
+            .region
+            .id
+            .ok_or_else(|| self.error_at(start, "there are no blocks outside a region"))?;
+        let new = || Label {
+            block: self.module.add_block(region),
+            pending: Some(start),
+        };
         Ok(self.region.labels.entry(name.into()).or_insert_with(new))
     }
 
@@ -92,17 +115,31 @@ impl<'s> Parser<'s> {
     /// Reads `{ blocks }` as the next region of `op`.
     pub fn region(&mut self, op: &mut Draft<'s>, options: RegionOptions<'_, 's>) -> Parsed<()> {
         let region = self.empty_region(op);
-        let implied = op.spec.traits.implies_dialect.then(|| dialects::find(&op.spec.name)).flatten();
-        let open =
-            Open { id: Some(region), labels: BySpelling::default(), dialect: implied.map(|own| own.dialect.name) };
+        let implied = op
+            .spec
+            .traits
+            .implies_dialect
+            .then(|| dialects::find(&op.spec.name))
+            .flatten();
+        let open = Open {
+            id: Some(region),
+            labels: BySpelling::default(),
+            dialect: implied.map(|own| own.dialect.name),
+        };
         let outer = std::mem::replace(&mut self.region, open);
-        self.nested(|parser| parser.value_scope(op.spec.traits.isolated, |parser| parser.blocks(region, options)))?;
+        self.nested(|parser| {
+            parser.value_scope(op.spec.traits.isolated, |parser| {
+                parser.blocks(region, options)
+            })
+        })?;
         let labels = std::mem::replace(&mut self.region, outer).labels;
         if let Some(start) = labels.values().filter_map(|label| label.pending).min() {
             let name = &self.text[self.token_at(start)];
             return Err(self.error_at(start, format!("reference to an undefined block '{name}'")));
         }
-        options.terminator.map_or(Ok(()), |terminator| self.ensure_terminator(op, region, terminator))
+        options.terminator.map_or(Ok(()), |terminator| {
+            self.ensure_terminator(op, region, terminator)
+        })
     }
 
     fn blocks(&mut self, region: RegionId, options: RegionOptions<'_, 's>) -> Parsed<()> {
@@ -110,7 +147,10 @@ impl<'s> Parser<'s> {
         let needs_block = options.has_block || options.terminator.is_some() || !self.sees("}");
         if !options.arguments.is_empty() || (needs_block && self.peek() != b'^') {
             if self.peek() == b'^' {
-                return Err(self.error_at(self.at, "an entry block whose arguments its op names takes no label"));
+                return Err(self.error_at(
+                    self.at,
+                    "an entry block whose arguments its op names takes no label",
+                ));
             }
             let block = self.implicit_block(region, options.arguments)?;
             self.block_body(block)?;
@@ -123,16 +163,26 @@ impl<'s> Parser<'s> {
     }
 
     /// Adds a block with no label at the end of `region`.
-    pub fn implicit_block(&mut self, region: RegionId, arguments: &[Argument<'s>]) -> Parsed<BlockId> {
+    pub fn implicit_block(
+        &mut self,
+        region: RegionId,
+        arguments: &[Argument<'s>],
+    ) -> Parsed<BlockId> {
         let block = self.module.add_block(region);
         self.module.regions[region.index()].blocks.push(block);
-        arguments.iter().try_for_each(|argument| self.add_argument(block, argument.clone()))?;
+        arguments
+            .iter()
+            .try_for_each(|argument| self.add_argument(block, argument.clone()))?;
         Ok(block)
     }
 
     fn add_argument(&mut self, block: BlockId, argument: Argument<'s>) -> Parsed<()> {
         let index = self.module.blocks[block.index()].arguments.len() as u32;
-        let id = self.define(argument.value, argument.ty, Definition::Argument { block, index })?;
+        let id = self.define(
+            argument.value,
+            argument.ty,
+            Definition::Argument { block, index },
+        )?;
         self.module.blocks[block.index()].arguments.push(id);
         Ok(())
     }
@@ -146,7 +196,9 @@ impl<'s> Parser<'s> {
         self.module.regions[region.index()].blocks.push(block);
         if self.sees("(") {
             self.delimited("(", ")", |parser| {
-                parser.argument().and_then(|argument| parser.add_argument(block, argument))
+                parser
+                    .argument()
+                    .and_then(|argument| parser.add_argument(block, argument))
             })?;
         }
         self.expect(":")?;
@@ -167,8 +219,14 @@ impl<'s> Parser<'s> {
         Ok(())
     }
 
-    /// Ends `region` with an op called `terminator` and no operands, unless it already ends in a terminator.
-    pub fn ensure_terminator(&mut self, op: &Draft<'s>, region: RegionId, terminator: &'static str) -> Parsed<()> {
+    /// Ends `region` with an op called `terminator` and no operands, unless it already ends in a
+    /// terminator.
+    pub fn ensure_terminator(
+        &mut self,
+        op: &Draft<'s>,
+        region: RegionId,
+        terminator: &'static str,
+    ) -> Parsed<()> {
         let block = match self.module.regions[region.index()].blocks.last() {
             Some(&block) => block,
             None => self.implicit_block(region, &[])?,

@@ -1,4 +1,5 @@
-//! Tables keyed by pieces of the text. A file spells few types and dictionaries many times, so each is read once.
+//! Tables keyed by pieces of the text. A file spells few types and dictionaries many times, so each
+//! is read once.
 
 use std::hash::{Hash, Hasher};
 
@@ -28,7 +29,12 @@ impl<'s> From<&'s str> for Spelling<'s> {
         } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
             [first, last].map(|end| u32::from_le_bytes(end).into())
         } else {
-            [bytes.iter().fold(0, |all, &byte| all << 8 | u64::from(byte)), 0]
+            [
+                bytes
+                    .iter()
+                    .fold(0, |all, &byte| all << 8 | u64::from(byte)),
+                0,
+            ]
         };
         Self { ends, text }
     }
@@ -37,7 +43,9 @@ impl<'s> From<&'s str> for Spelling<'s> {
 impl PartialEq for Spelling<'_> {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        self.ends == other.ends && self.text.len() == other.text.len() && (self.is_short() || self.text == other.text)
+        self.ends == other.ends
+            && self.text.len() == other.text.len()
+            && (self.is_short() || self.text == other.text)
     }
 }
 
@@ -48,7 +56,8 @@ impl Hash for Spelling<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         if self.is_short() {
             // A wide product lets the digits at the end of a name reach every bit.
-            let product = u128::from(self.ends[0] ^ 0x243F_6A88_85A3_08D3) * u128::from(!self.ends[1]);
+            let product =
+                u128::from(self.ends[0] ^ 0x243F_6A88_85A3_08D3) * u128::from(!self.ends[1]);
             state.write_u64(product as u64 ^ (product >> 64) as u64);
         } else {
             state.write(self.text.as_bytes());
@@ -63,7 +72,8 @@ const LONGEST: usize = 192;
 /// A memo starts afresh at this size, so that spellings which never come again cost no memory.
 const MOST_ENTRIES: usize = 1 << 14;
 
-/// What the text of an item has been read as, and the whole of that text if the key is only its start.
+/// What the text of an item has been read as, and the whole of that text if the key is only its
+/// start.
 pub(super) type Memo<'s, T> = BySpelling<'s, (T, Option<&'s str>)>;
 
 /// A guess at the text of the next item.
@@ -79,17 +89,23 @@ impl<'s> Parser<'s> {
     #[inline]
     pub(super) fn guess_bracketed(&self, from: usize, [open, close]: [u8; 2]) -> Guess<'s> {
         let mut depth = 0;
-        let len = self.text.as_bytes()[from..].iter().take(LONGEST).position(|&byte| {
-            depth += i32::from(byte == open) - i32::from(byte == close);
-            depth == 0
-        });
+        let len = self.text.as_bytes()[from..]
+            .iter()
+            .take(LONGEST)
+            .position(|&byte| {
+                depth += i32::from(byte == open) - i32::from(byte == close);
+                depth == 0
+            });
         match len {
             Some(len) => Guess::Whole(&self.text[self.at..=from + len]),
-            None => Guess::Start(&self.text[self.at..self.text.floor_char_boundary(from + LONGEST)]),
+            None => {
+                Guess::Start(&self.text[self.at..self.text.floor_char_boundary(from + LONGEST)])
+            }
         }
     }
 
-    /// Takes the next item if the `memo` has it, and otherwise reads it. A wrong guess is never remembered.
+    /// Takes the next item if the `memo` has it, and otherwise reads it. A wrong guess is never
+    /// remembered.
     #[inline(always)]
     pub(super) fn remembered<T: Clone>(
         &mut self,

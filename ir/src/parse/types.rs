@@ -18,11 +18,14 @@ fn integer_spelling(word: &str) -> Option<(IntegerSign, &str)> {
         [b'u', b'i', ..] => (IntegerSign::Unsigned, &word[2..]),
         _ => return None,
     };
-    (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some((sign, digits))
+    (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
+        .then_some((sign, digits))
 }
 
 pub(super) fn is_scalar_type(word: &str) -> bool {
-    matches!(word, "index" | "none") || integer_spelling(word).is_some() || Format::from_name(word).is_some()
+    matches!(word, "index" | "none")
+        || integer_spelling(word).is_some()
+        || Format::from_name(word).is_some()
 }
 
 impl Parser<'_> {
@@ -38,7 +41,8 @@ impl Parser<'_> {
         let name_end = self.name_end(self.at + usize::from(self.peek() == b'!'));
         let guess = if self.byte(name_end) == b'<' {
             self.guess_bracketed(name_end, *b"<>")
-        } else if name_end > self.at && !matches!(self.byte(self.spaces_end(name_end)), b'<' | b'/') {
+        } else if name_end > self.at && !matches!(self.byte(self.spaces_end(name_end)), b'<' | b'/')
+        {
             Guess::Whole(&self.text[self.at..name_end])
         } else {
             // It has no name, or a `<` after spaces or a comment could still be part of it.
@@ -52,12 +56,19 @@ impl Parser<'_> {
         let scalar = match word {
             "" if self.peek() == b'!' => return self.nested(Self::dialect_type),
             "" if self.peek() == b'(' => return self.nested(Self::function_type),
-            "vector" | "tensor" | "memref" | "complex" | "tuple" => return self.nested(Self::container_type),
+            "vector" | "tensor" | "memref" | "complex" | "tuple" => {
+                return self.nested(Self::container_type);
+            }
             "index" => TypeKind::Index,
             "none" => TypeKind::None,
             _ => match integer_spelling(word) {
-                Some((sign, digits)) => TypeKind::Integer { width: self.integer_width(start, digits)?, sign },
-                None => TypeKind::Float(Format::from_name(word).ok_or_else(|| self.expected("a type"))?),
+                Some((sign, digits)) => TypeKind::Integer {
+                    width: self.integer_width(start, digits)?,
+                    sign,
+                },
+                None => {
+                    TypeKind::Float(Format::from_name(word).ok_or_else(|| self.expected("a type"))?)
+                }
             },
         };
         self.advance(word.len());
@@ -68,10 +79,15 @@ impl Parser<'_> {
         match digits.parse() {
             Ok(width @ ..=MAX_INTEGER_WIDTH) => Ok(width),
             Ok(width @ ..=MLIR_MAX_WIDTH) => {
-                let message = format!("an integer of {width} bits is wider than the limit of {MAX_INTEGER_WIDTH}");
+                let message = format!(
+                    "an integer of {width} bits is wider than the limit of {MAX_INTEGER_WIDTH}"
+                );
                 Err(self.spanned(Error::limit(message), start))
             }
-            _ => Err(self.error_at(start, format!("the width of an integer is at most {MLIR_MAX_WIDTH} bits"))),
+            _ => Err(self.error_at(
+                start,
+                format!("the width of an integer is at most {MLIR_MAX_WIDTH} bits"),
+            )),
         }
     }
 
@@ -87,7 +103,11 @@ impl Parser<'_> {
 
     /// What follows an arrow: `type` or `(types)`.
     pub fn result_types(&mut self, types: &mut Vec<Type>) -> Parsed<()> {
-        if self.sees("(") { self.parenthesized_types(types) } else { self.ty().map(|ty| types.push(ty)) }
+        if self.sees("(") {
+            self.parenthesized_types(types)
+        } else {
+            self.ty().map(|ty| types.push(ty))
+        }
     }
 
     fn function_type(&mut self) -> Parsed<Type> {
@@ -105,16 +125,25 @@ impl Parser<'_> {
             "memref" => self.between("<", ">", Self::memref_body)?,
             "tuple" => TypeKind::Tuple(self.list("<", ">", Self::ty)?),
             _ => TypeKind::Complex(self.between("<", ">", |parser| {
-                parser.element_type("complex", |kind| matches!(kind, TypeKind::Integer { .. } | TypeKind::Float(_)))
+                parser.element_type("complex", |kind| {
+                    matches!(kind, TypeKind::Integer { .. } | TypeKind::Float(_))
+                })
             })?),
         };
         Ok(self.make.ty(kind))
     }
 
-    pub(super) fn element_type(&mut self, container: &str, allowed: fn(&TypeKind) -> bool) -> Parsed<Type> {
+    pub(super) fn element_type(
+        &mut self,
+        container: &str,
+        allowed: fn(&TypeKind) -> bool,
+    ) -> Parsed<Type> {
         let (start, element) = (self.at, self.ty()?);
         if !allowed(element.kind()) {
-            return Err(self.error_at(start, format!("{element} cannot be the element type of a {container}")));
+            return Err(self.error_at(
+                start,
+                format!("{element} cannot be the element type of a {container}"),
+            ));
         }
         Ok(element)
     }
@@ -122,7 +151,9 @@ impl Parser<'_> {
     /// Always decimal: `0x4xf32` has the extents 0 and 4.
     pub(super) fn extent(&mut self) -> Parsed<i64> {
         let end = self.run(self.at, |byte| byte.is_ascii_digit());
-        let extent = self.text[self.at..end].parse().map_err(|_| self.expected("an extent below 2^63"))?;
+        let extent = self.text[self.at..end]
+            .parse()
+            .map_err(|_| self.expected("an extent below 2^63"))?;
         self.take_until(end);
         Ok(extent)
     }
@@ -139,7 +170,11 @@ impl Parser<'_> {
         let (mut shape, mut scalable) = (Vec::new(), Vec::new());
         while self.peek().is_ascii_digit() || self.sees("[") {
             let (start, is_scalable) = (self.at, self.sees("["));
-            let extent = if is_scalable { self.between("[", "]", Self::extent)? } else { self.extent()? };
+            let extent = if is_scalable {
+                self.between("[", "]", Self::extent)?
+            } else {
+                self.extent()?
+            };
             if extent == 0 {
                 return Err(self.error_at(start, "the extents of a vector type must be positive"));
             }
@@ -149,9 +184,16 @@ impl Parser<'_> {
         }
         let element = self.element_type("vector", |kind| {
             use TypeKind::*;
-            matches!(kind, Integer { .. } | Index | Float(_) | Pointer { .. } | Dialect(_))
+            matches!(
+                kind,
+                Integer { .. } | Index | Float(_) | Pointer { .. } | Dialect(_)
+            )
         })?;
-        Ok(TypeKind::Vector { shape, scalable, element })
+        Ok(TypeKind::Vector {
+            shape,
+            scalable,
+            element,
+        })
     }
 
     /// `4x?x`, or `*x` for no rank.
@@ -161,7 +203,11 @@ impl Parser<'_> {
         }
         let mut shape = Vec::new();
         while self.peek().is_ascii_digit() || self.sees("?") {
-            shape.push(if self.eat("?") { None } else { Some(self.extent()?) });
+            shape.push(if self.eat("?") {
+                None
+            } else {
+                Some(self.extent()?)
+            });
             self.times()?;
         }
         Ok(Some(shape))
@@ -171,28 +217,57 @@ impl Parser<'_> {
         let shape = self.shape()?;
         let element = self.element_type("tensor", |kind| {
             use TypeKind::*;
-            !matches!(kind, None | Tuple(_) | Function { .. } | Tensor { .. } | MemRef { .. })
+            !matches!(
+                kind,
+                None | Tuple(_) | Function { .. } | Tensor { .. } | MemRef { .. }
+            )
         })?;
-        let encoding = if shape.is_some() && self.eat(",") { Some(self.attribute()?) } else { None };
-        Ok(TypeKind::Tensor { shape, element, encoding })
+        let encoding = if shape.is_some() && self.eat(",") {
+            Some(self.attribute()?)
+        } else {
+            None
+        };
+        Ok(TypeKind::Tensor {
+            shape,
+            element,
+            encoding,
+        })
     }
 
     fn memref_body(&mut self) -> Parsed<TypeKind> {
         let shape = self.shape()?;
         let element = self.element_type("memref", |kind| {
-            !matches!(kind, TypeKind::None | TypeKind::Tuple(_) | TypeKind::Function { .. } | TypeKind::Tensor { .. })
+            !matches!(
+                kind,
+                TypeKind::None
+                    | TypeKind::Tuple(_)
+                    | TypeKind::Function { .. }
+                    | TypeKind::Tensor { .. }
+            )
         })?;
         let (mut layout, mut space) = (None, None);
         while space.is_none() && self.eat(",") {
             let (start, attr) = (self.at, self.attribute()?);
             match layout_rank(&attr) {
                 None => space = Some(attr),
-                rank if rank == shape.as_ref().map(Vec::len) && layout.is_none() => layout = Some(attr),
-                _ => return Err(self.error_at(start, "this layout does not match the rank of its memref")),
+                rank if rank == shape.as_ref().map(Vec::len) && layout.is_none() => {
+                    layout = Some(attr)
+                }
+                _ => {
+                    return Err(
+                        self.error_at(start, "this layout does not match the rank of its memref")
+                    );
+                }
             }
         }
-        let layout = layout.filter(|layout| !layout.as_affine_map().is_some_and(|map| map.is_identity()));
-        Ok(TypeKind::MemRef { shape, element, layout, space: space.filter(|space| space.as_u64() != Some(0)) })
+        let layout =
+            layout.filter(|layout| !layout.as_affine_map().is_some_and(|map| map.is_identity()));
+        Ok(TypeKind::MemRef {
+            shape,
+            element,
+            layout,
+            space: space.filter(|space| space.as_u64() != Some(0)),
+        })
     }
 }
 

@@ -4,7 +4,8 @@ use super::Text;
 use crate::attributes::{Attr, AttrKind, DialectItem, Location, Name, Parameter};
 use crate::types::Type;
 
-/// The enums that MLIR reads only as `#dialect<mnemonic value>`, since their format has no brackets.
+/// The enums that MLIR reads only as `#dialect<mnemonic value>`, since their format has no
+/// brackets.
 const BARE_ENUMS: &[&str] = &[
     "gpu.all_reduce_op",
     "gpu.broadcast",
@@ -36,14 +37,21 @@ impl Text {
             // Neither is an attribute in MLIR's grammar, so neither can have an alias.
             AttrKind::Keyword(_) | AttrKind::Raw(_) => self.spell_attr(attr),
             AttrKind::Dialect(item) if item.is_nameless() => self.spell_attr(attr),
-            _ => self.shared(attr, "#attr", |aliases| &mut aliases.attributes, Self::spell_attr),
+            _ => self.shared(
+                attr,
+                "#attr",
+                |aliases| &mut aliases.attributes,
+                Self::spell_attr,
+            ),
         }
     }
 
     /// Inside a type or a dialect's attribute, where a plain `i64` goes without its type.
     pub(super) fn nested_attr(&mut self, attr: &Attr) {
         match attr.kind() {
-            AttrKind::Number { value, ty } if *ty == Type::integer(64) => self.number(&value.to_masked().0, ty),
+            AttrKind::Number { value, ty } if *ty == Type::integer(64) => {
+                self.number(&value.to_masked().0, ty)
+            }
             _ => self.attr(attr),
         }
     }
@@ -61,9 +69,9 @@ impl Text {
             AttrKind::Type(ty) => self.ty(ty),
             AttrKind::Array(items) => self.list("[", items, "]", Self::attr),
             AttrKind::Dictionary(entries) => self.dictionary(entries),
-            AttrKind::Symbol(path) => {
-                self.separated("::", path, |text, name| text.list("@", [&**name], "", Self::name))
-            }
+            AttrKind::Symbol(path) => self.separated("::", path, |text, name| {
+                text.list("@", [&**name], "", Self::name)
+            }),
             AttrKind::DenseArray { element, values } => self.dense_array(element, values),
             AttrKind::Dense(dense) => {
                 self.list("dense<", [dense], ">", Self::dense_elements);
@@ -83,7 +91,9 @@ impl Text {
                 self.put('>');
             }
             AttrKind::Location(location) => self.list("loc(", [location], ")", Self::location),
-            AttrKind::Distinct { id, inner } => self.list(&format!("distinct[{id}]<"), [inner], ">", Self::attr),
+            AttrKind::Distinct { id, inner } => {
+                self.list(&format!("distinct[{id}]<"), [inner], ">", Self::attr)
+            }
             AttrKind::Dialect(item) => self.dialect_item('#', item),
             AttrKind::Keyword(text) | AttrKind::Raw(text) => self.put(text),
         }
@@ -106,7 +116,9 @@ impl Text {
 
     pub(super) fn dialect_item(&mut self, sigil: char, item: &DialectItem) {
         let (ty, parameters) = match item.parameters.split_last() {
-            Some((last, rest)) if last.key.as_deref() == Some(DialectItem::TYPE_KEY) => (last.value.as_type(), rest),
+            Some((last, rest)) if last.key.as_deref() == Some(DialectItem::TYPE_KEY) => {
+                (last.value.as_type(), rest)
+            }
             _ => (None, &item.parameters[..]),
         };
         if let [Parameter { key: None, value }] = parameters
@@ -120,7 +132,11 @@ impl Text {
             self.put(format_args!("{sigil}{}", item.name));
         }
         if item.is_nameless() || !parameters.is_empty() {
-            let (open, close) = if *item.name == *DialectItem::BRACED { ("{", "}") } else { ("<", ">") };
+            let (open, close) = if *item.name == *DialectItem::BRACED {
+                ("{", "}")
+            } else {
+                ("<", ">")
+            };
             self.list(open, parameters, close, |text, parameter| {
                 if let Some(key) = &parameter.key {
                     text.put(format_args!("{key} = "));
@@ -150,8 +166,11 @@ impl Text {
                 self.list("callsite(", [callee], " at ", Self::inner_location);
                 self.list("", [caller], ")", Self::inner_location);
             }
-            // Without metadata MLIR would unwrap it, and some attributes take only a fused location.
-            Location::Fused(parts) if parts.len() == 1 => self.list("fused<unit>[", parts, "]", Self::inner_location),
+            // Without metadata MLIR would unwrap it, and some attributes take only a fused
+            // location.
+            Location::Fused(parts) if parts.len() == 1 => {
+                self.list("fused<unit>[", parts, "]", Self::inner_location)
+            }
             Location::Fused(parts) => self.list("fused[", parts, "]", Self::inner_location),
         }
     }

@@ -14,23 +14,42 @@ impl Text {
     pub(super) fn number(&mut self, bits: &BigUint, ty: &Type) {
         let width = u64::from(ty.bit_width().unwrap_or(0));
         match ty.kind() {
-            TypeKind::Integer { width: 1, sign: IntegerSign::Signless } => self.put(!bits.is_zero()),
-            TypeKind::Integer { sign: IntegerSign::Unsigned, .. } => self.put(bits),
+            TypeKind::Integer {
+                width: 1,
+                sign: IntegerSign::Signless,
+            } => self.put(!bits.is_zero()),
+            TypeKind::Integer {
+                sign: IntegerSign::Unsigned,
+                ..
+            } => self.put(bits),
             TypeKind::Float(_) => match bits.to_u64().and_then(|bits| decimal_float(bits, width)) {
                 Some(decimal) => self.put(decimal),
-                None => self.put(format_args!("0x{bits:0digits$X}", digits = width.div_ceil(4) as usize)),
+                None => self.put(format_args!(
+                    "0x{bits:0digits$X}",
+                    digits = width.div_ceil(4) as usize
+                )),
             },
-            _ if width > 0 && bits.bit(width - 1) => self.put(format_args!("-{}", (BigUint::one() << width) - bits)),
+            _ if width > 0 && bits.bit(width - 1) => {
+                self.put(format_args!("-{}", (BigUint::one() << width) - bits))
+            }
             _ => self.put(bits),
         }
     }
 
     pub(super) fn dense_array(&mut self, element: &Type, values: &[i64]) {
         self.list("array<", [element], "", Self::ty);
-        let mask = u64::MAX >> 64u32.saturating_sub(element.bit_width().unwrap_or(64)).min(63);
-        self.list(if values.is_empty() { "" } else { ": " }, values, ">", |text, &value| {
-            text.number(&(value as u64 & mask).into(), element);
-        });
+        let mask = u64::MAX
+            >> 64u32
+                .saturating_sub(element.bit_width().unwrap_or(64))
+                .min(63);
+        self.list(
+            if values.is_empty() { "" } else { ": " },
+            values,
+            ">",
+            |text, &value| {
+                text.number(&(value as u64 & mask).into(), element);
+            },
+        );
     }
 
     pub(super) fn dense_elements(&mut self, dense: &Dense) {
@@ -42,7 +61,11 @@ impl Text {
         } else if dense.bytes.len() > LIST_LIMIT && !is_boolean {
             self.hex_string(&[&dense.bytes]);
         } else if !dense.bytes.is_empty() {
-            self.nested_elements(&dense.bytes, &dense.ty.static_shape().unwrap_or_default(), element);
+            self.nested_elements(
+                &dense.bytes,
+                &dense.ty.static_shape().unwrap_or_default(),
+                element,
+            );
         }
     }
 
@@ -50,11 +73,13 @@ impl Text {
         let parts = |count: u64| bytes.chunks((bytes.len() / count.max(1) as usize).max(1));
         match (shape.split_first(), element.kind()) {
             (Some((&extent, inner)), _) => {
-                self.list("[", parts(extent), "]", |text, part| text.nested_elements(part, inner, element));
+                self.list("[", parts(extent), "]", |text, part| {
+                    text.nested_elements(part, inner, element)
+                });
             }
-            (None, TypeKind::Complex(ty)) => {
-                self.list("(", parts(2), ")", |text, part| text.nested_elements(part, &[], ty))
-            }
+            (None, TypeKind::Complex(ty)) => self.list("(", parts(2), ")", |text, part| {
+                text.nested_elements(part, &[], ty)
+            }),
             (None, _) => self.number(&BigUint::from_bytes_le(bytes), element),
         }
     }
@@ -62,13 +87,17 @@ impl Text {
     pub(super) fn hex_string(&mut self, parts: &[&[u8]]) {
         self.put("\"0x");
         for byte in parts.iter().copied().flatten().take(self.limit) {
-            self.out.extend([byte >> 4, byte & 15].map(|digit| char::from(b"0123456789ABCDEF"[usize::from(digit)])));
+            self.out.extend(
+                [byte >> 4, byte & 15]
+                    .map(|digit| char::from(b"0123456789ABCDEF"[usize::from(digit)])),
+            );
         }
         self.put('"');
     }
 }
 
-/// A finite `f32` or `f64` in decimal, if MLIR, which reads every float as an `f64` first, gets the same bits back.
+/// A finite `f32` or `f64` in decimal, if MLIR, which reads every float as an `f64` first, gets the
+/// same bits back.
 fn decimal_float(bits: u64, width: u64) -> Option<String> {
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
     let decimal = match width {
@@ -77,5 +106,11 @@ fn decimal_float(bits: u64, width: u64) -> Option<String> {
         _ => return None,
     };
     let reads_back = width == 64 || decimal.parse::<f64>().ok()? as f32 == single;
-    reads_back.then(|| if decimal.contains('.') { decimal } else { decimal.replace('e', ".0e") })
+    reads_back.then(|| {
+        if decimal.contains('.') {
+            decimal
+        } else {
+            decimal.replace('e', ".0e")
+        }
+    })
 }

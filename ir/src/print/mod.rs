@@ -23,8 +23,8 @@ const QUOTE_LIMIT: usize = 300;
 /// In a module, a type or attribute whose text is longer than this gets an alias.
 const ALIAS_THRESHOLD: usize = 160;
 
-/// Text under construction. Types and attributes are graphs whose trees can be exponential, so the text either stops
-/// at a limit or gives each long node an alias.
+/// Text under construction. Types and attributes are graphs whose trees can be exponential, so the
+/// text either stops at a limit or gives each long node an alias.
 struct Text {
     out: String,
     limit: usize,
@@ -66,7 +66,13 @@ impl Text {
         }
     }
 
-    fn list<T>(&mut self, open: &str, items: impl IntoIterator<Item = T>, close: &str, item: impl FnMut(&mut Self, T)) {
+    fn list<T>(
+        &mut self,
+        open: &str,
+        items: impl IntoIterator<Item = T>,
+        close: &str,
+        item: impl FnMut(&mut Self, T),
+    ) {
         self.put(open);
         self.separated(", ", items, item);
         self.put(close);
@@ -84,8 +90,14 @@ impl Text {
     /// A symbol or a dictionary key: bare where the lexer allows it.
     fn name(&mut self, name: &str) {
         let bare = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_$.".contains(&byte));
-        if bare { self.put(name) } else { self.quoted(name.as_bytes()) }
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_$.".contains(&byte));
+        if bare {
+            self.put(name)
+        } else {
+            self.quoted(name.as_bytes())
+        }
     }
 
     /// Prints `node` with `spell`, or as the alias `prefix` + number if its text is long.
@@ -96,7 +108,11 @@ impl Text {
         table: fn(&mut Aliases) -> &mut FxHashMap<N, usize>,
         spell: fn(&mut Self, &N),
     ) {
-        if let Some(&number) = self.aliases.as_mut().and_then(|aliases| table(aliases).get(node)) {
+        if let Some(&number) = self
+            .aliases
+            .as_mut()
+            .and_then(|aliases| table(aliases).get(node))
+        {
             return self.put(format_args!("{prefix}{number}"));
         }
         if self.is_full() {
@@ -104,10 +120,18 @@ impl Text {
         }
         let start = self.out.len();
         spell(self, node);
-        if let Some(aliases) = self.aliases.as_mut().filter(|_| self.out.len() - start > ALIAS_THRESHOLD) {
+        if let Some(aliases) = self
+            .aliases
+            .as_mut()
+            .filter(|_| self.out.len() - start > ALIAS_THRESHOLD)
+        {
             let number = table(aliases).len();
             table(aliases).insert(node.clone(), number);
-            _ = writeln!(aliases.definitions, "{prefix}{number} = {}", &self.out[start..]);
+            _ = writeln!(
+                aliases.definitions,
+                "{prefix}{number} = {}",
+                &self.out[start..]
+            );
             self.out.truncate(start);
             self.put(format_args!("{prefix}{number}"));
         }
@@ -115,7 +139,11 @@ impl Text {
 }
 
 fn quote(f: &mut fmt::Formatter<'_>, print: impl FnOnce(&mut Text)) -> fmt::Result {
-    let mut text = Text { out: String::new(), limit: QUOTE_LIMIT, aliases: None };
+    let mut text = Text {
+        out: String::new(),
+        limit: QUOTE_LIMIT,
+        aliases: None,
+    };
     print(&mut text);
     if text.is_full() {
         text.out.truncate(text.out.floor_char_boundary(QUOTE_LIMIT));

@@ -30,7 +30,11 @@ pub fn print(module: &Module) -> String {
 
 pub fn print_edited(module: &Module, edit: &dyn Edit) -> String {
     with_stack_for(module.depth(), || {
-        let mut text = Text { out: String::new(), limit: usize::MAX, aliases: Some(Aliases::default()) };
+        let mut text = Text {
+            out: String::new(),
+            limit: usize::MAX,
+            aliases: Some(Aliases::default()),
+        };
         text.op(module.root(), edit, 0);
         text.resources(module);
         version_line(module) + &text.aliases.unwrap_or_default().definitions + &text.out
@@ -57,7 +61,9 @@ impl Text {
             self.list(" <", [properties], ">", Self::dictionary);
         }
         if op.regions().len() > 0 {
-            self.list(" (", op.regions(), ")", |text, region| text.region(region, edit, depth));
+            self.list(" (", op.regions(), ")", |text, region| {
+                text.region(region, edit, depth)
+            });
         }
         if !discardable.is_empty() {
             self.list(" ", [discardable], "", Self::dictionary);
@@ -82,14 +88,18 @@ impl Text {
                 });
             }
             self.put(":\n");
-            block.ops().filter(|&op| edit.keeps(op)).for_each(|op| self.op(op, edit, depth + 1));
+            block
+                .ops()
+                .filter(|&op| edit.keeps(op))
+                .for_each(|op| self.op(op, edit, depth + 1));
         }
         self.indent(depth);
         self.put('}');
     }
 
     fn indent(&mut self, depth: usize) {
-        self.out.extend(std::iter::repeat_n("  ", depth.min(MAX_INDENT)));
+        self.out
+            .extend(std::iter::repeat_n("  ", depth.min(MAX_INDENT)));
     }
 
     fn value(&mut self, value: Value<'_>) {
@@ -101,15 +111,21 @@ impl Text {
     }
 
     fn resources(&mut self, module: &Module) {
-        /// The module does not keep the alignment that a blob had; this one suits every element type.
+        /// The module does not keep the alignment that a blob had; this one suits every element
+        /// type.
         const ALIGNMENT: [u8; 4] = 16u32.to_le_bytes();
         let mut resources: Vec<_> = module.resources.iter().collect();
         resources.sort_unstable_by_key(|&(name, _)| name);
         if !resources.is_empty() {
-            self.list("{-# dialect_resources: { builtin: {", resources, "\n} } #-}\n", |text, (name, bytes)| {
-                text.list("\n  ", [&**name], ": ", Self::name);
-                text.hex_string(&[&ALIGNMENT, bytes]);
-            });
+            self.list(
+                "{-# dialect_resources: { builtin: {",
+                resources,
+                "\n} } #-}\n",
+                |text, (name, bytes)| {
+                    text.list("\n  ", [&**name], ": ", Self::name);
+                    text.hex_string(&[&ALIGNMENT, bytes]);
+                },
+            );
         }
     }
 }

@@ -5,13 +5,22 @@ fn holding(attribute: &str) -> String {
 }
 
 fn quoted(text: String) -> String {
-    parse(text).unwrap().ops().find_map(|op| op.attr("a")).unwrap().to_string()
+    parse(text)
+        .unwrap()
+        .ops()
+        .find_map(|op| op.attr("a"))
+        .unwrap()
+        .to_string()
 }
 
 fn printed_and_read_back(text: String) -> String {
     let module = parse(text).unwrap();
     let printed = print(&module);
-    assert_eq!(first_difference(&module, &parse(printed.clone()).unwrap()), None, "{printed}");
+    assert_eq!(
+        first_difference(&module, &parse(printed.clone()).unwrap()),
+        None,
+        "{printed}"
+    );
     printed
 }
 
@@ -46,7 +55,11 @@ fn types_and_attributes_are_spelled_as_mlir_spells_them() {
 #[test]
 fn an_exponential_tree_is_cut_short_in_messages_and_shared_in_modules() {
     let aliases = (0..50).map(|level| format!("!t{} = tuple<!t{level}, !t{level}>\n", level + 1));
-    let text = format!("!t0 = i8\n{}{}", aliases.collect::<String>(), holding("!t50"));
+    let text = format!(
+        "!t0 = i8\n{}{}",
+        aliases.collect::<String>(),
+        holding("!t50")
+    );
     let quote = quoted(text.clone());
     assert!(quote.len() < 400 && quote.ends_with('…'), "{quote}");
     assert!(printed_and_read_back(text).len() < 10_000);
@@ -55,13 +68,21 @@ fn an_exponential_tree_is_cut_short_in_messages_and_shared_in_modules() {
 #[test]
 fn bulk_data_survives() {
     let counting = |ty, modulus: u32| {
-        let elements: Vec<_> = (0..500).map(|index| (index % modulus).to_string()).collect();
-        holding(&format!("dense<[{}]> : tensor<500x{ty}>", elements.join(", ")))
+        let elements: Vec<_> = (0..500)
+            .map(|index| (index % modulus).to_string())
+            .collect();
+        holding(&format!(
+            "dense<[{}]> : tensor<500x{ty}>",
+            elements.join(", ")
+        ))
     };
     assert!(printed_and_read_back(counting("i12", 500)).contains("\"0x000001000200"));
     assert!(printed_and_read_back(counting("i1", 2)).contains("[false, true, "));
     let resource = r#"{-# dialect_resources: { builtin: { blob: "0x010000002A2B" } } #-}"#;
-    assert!(printed_and_read_back(holding("dense_resource<blob> : tensor<2xi8>") + resource).contains("2A2B"));
+    assert!(
+        printed_and_read_back(holding("dense_resource<blob> : tensor<2xi8>") + resource)
+            .contains("2A2B")
+    );
 }
 
 const COUNTDOWN: &str = "llvm.func @f(%n: i32, %go: i1) -> i32 {
@@ -76,14 +97,25 @@ const COUNTDOWN: &str = "llvm.func @f(%n: i32, %go: i1) -> i32 {
 #[test]
 fn only_the_attributes_of_its_row_are_an_ops_properties() {
     let printed = printed_and_read_back(COUNTDOWN.into());
-    let sub = printed.lines().find(|line| line.contains("llvm.sub")).unwrap();
-    assert!(sub.contains(" <{overflowFlags = ") && sub.contains("}> {note} : "), "{sub}");
+    let sub = printed
+        .lines()
+        .find(|line| line.contains("llvm.sub"))
+        .unwrap();
+    assert!(
+        sub.contains(" <{overflowFlags = ") && sub.contains("}> {note} : "),
+        "{sub}"
+    );
 }
 
 #[test]
 fn a_deep_module_is_printed_and_compared() {
     let deep_type = format!("{}i8{}", "tuple<".repeat(5000), ">".repeat(5000));
-    printed_and_read_back(format!("{}{}{}", "module {".repeat(5000), holding(&deep_type), "}".repeat(5000)));
+    printed_and_read_back(format!(
+        "{}{}{}",
+        "module {".repeat(5000),
+        holding(&deep_type),
+        "}".repeat(5000)
+    ));
 }
 
 #[test]
@@ -98,15 +130,32 @@ fn an_edit_can_bypass_an_op() {
             value.defining_op().map_or(value, |sub| sub.operand(0))
         }
     }
-    let edited = parse(print_edited(&parse(printed_and_read_back(COUNTDOWN.into())).unwrap(), &BypassSub)).unwrap();
-    let expected: String = COUNTDOWN.split_inclusive('\n').filter(|line| !line.contains("llvm.sub")).collect();
-    assert_eq!(first_difference(&edited, &parse(expected.replace("%next", "%i")).unwrap()), None);
+    let edited = parse(print_edited(
+        &parse(printed_and_read_back(COUNTDOWN.into())).unwrap(),
+        &BypassSub,
+    ))
+    .unwrap();
+    let expected: String = COUNTDOWN
+        .split_inclusive('\n')
+        .filter(|line| !line.contains("llvm.sub"))
+        .collect();
+    assert_eq!(
+        first_difference(&edited, &parse(expected.replace("%next", "%i")).unwrap()),
+        None
+    );
 }
 
 #[test]
 fn only_meaning_makes_a_difference() {
-    let difference = |a: &str, b: &str| first_difference(&parse(a.into()).unwrap(), &parse(b.into()).unwrap());
-    assert_eq!(difference(COUNTDOWN, &COUNTDOWN.replace("%next", "%0").replace("a.c", "b.c")), None);
+    let difference =
+        |a: &str, b: &str| first_difference(&parse(a.into()).unwrap(), &parse(b.into()).unwrap());
+    assert_eq!(
+        difference(
+            COUNTDOWN,
+            &COUNTDOWN.replace("%next", "%0").replace("a.c", "b.c")
+        ),
+        None
+    );
     for (old, new, expected) in [
         ("sub", "add", "name"),
         ("%i, %n", "%n, %i", "other operands"),
@@ -114,7 +163,10 @@ fn only_meaning_makes_a_difference() {
         ("{note}", "", "note"),
     ] {
         let found = difference(COUNTDOWN, &COUNTDOWN.replace(old, new)).unwrap();
-        assert!(found.contains("line 4") && found.contains(expected), "{found}");
+        assert!(
+            found.contains("line 4") && found.contains(expected),
+            "{found}"
+        );
     }
     let pair = |a, b| holding(&format!("[distinct[{a}]<>, distinct[{b}]<>]"));
     assert_eq!(difference(&pair(0, 1), &pair(7, 3)), None);

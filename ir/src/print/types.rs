@@ -11,32 +11,64 @@ impl Text {
 
     fn spell_type(&mut self, ty: &Type) {
         match ty.kind() {
-            TypeKind::Integer { width, sign: IntegerSign::Signless } => self.put(format_args!("i{width}")),
-            TypeKind::Integer { width, sign: IntegerSign::Signed } => self.put(format_args!("si{width}")),
-            TypeKind::Integer { width, sign: IntegerSign::Unsigned } => self.put(format_args!("ui{width}")),
+            TypeKind::Integer {
+                width,
+                sign: IntegerSign::Signless,
+            } => self.put(format_args!("i{width}")),
+            TypeKind::Integer {
+                width,
+                sign: IntegerSign::Signed,
+            } => self.put(format_args!("si{width}")),
+            TypeKind::Integer {
+                width,
+                sign: IntegerSign::Unsigned,
+            } => self.put(format_args!("ui{width}")),
             TypeKind::Index => self.put("index"),
             TypeKind::Float(format) => self.put(format.name()),
             TypeKind::None => self.put("none"),
             TypeKind::Complex(part) => self.list("complex<", [part], ">", Self::ty),
             TypeKind::Tuple(parts) => self.list("tuple<", parts, ">", Self::ty),
             TypeKind::Function { inputs, results } => self.signature(inputs, results),
-            TypeKind::Vector { shape, scalable, element } => {
+            TypeKind::Vector {
+                shape,
+                scalable,
+                element,
+            } => {
                 self.put("vector<");
-                self.separated("", shape.iter().enumerate(), |text, (dim, extent)| match scalable.get(dim) {
-                    Some(true) => text.put(format_args!("[{extent}]x")),
-                    _ => text.put(format_args!("{extent}x")),
-                });
+                self.separated(
+                    "",
+                    shape.iter().enumerate(),
+                    |text, (dim, extent)| match scalable.get(dim) {
+                        Some(true) => text.put(format_args!("[{extent}]x")),
+                        _ => text.put(format_args!("{extent}x")),
+                    },
+                );
                 self.list("", [element], ">", Self::ty);
             }
-            TypeKind::Tensor { shape, element, encoding } => self.shaped("tensor<", shape, element, &[encoding]),
-            TypeKind::MemRef { shape, element, layout, space } => {
+            TypeKind::Tensor {
+                shape,
+                element,
+                encoding,
+            } => self.shaped("tensor<", shape, element, &[encoding]),
+            TypeKind::MemRef {
+                shape,
+                element,
+                layout,
+                space,
+            } => {
                 self.shaped("memref<", shape, element, &[layout, space]);
             }
             TypeKind::Pointer { space: 0 } => self.put("!llvm.ptr"),
             TypeKind::Pointer { space } => self.put(format_args!("!llvm.ptr<{space}>")),
-            TypeKind::Array { len, element } => self.list(&format!("!llvm.array<{len} x "), [element], ">", Self::ty),
+            TypeKind::Array { len, element } => {
+                self.list(&format!("!llvm.array<{len} x "), [element], ">", Self::ty)
+            }
             TypeKind::Struct(body) => self.structure(body),
-            TypeKind::LlvmFunction { parameters, result, variadic } => {
+            TypeKind::LlvmFunction {
+                parameters,
+                result,
+                variadic,
+            } => {
                 self.put("!llvm.func<");
                 match result {
                     Some(result) => self.ty(result),
@@ -72,11 +104,19 @@ impl Text {
         }
     }
 
-    fn shaped(&mut self, open: &str, shape: &Option<Vec<Dim>>, element: &Type, attributes: &[&Option<Attr>]) {
+    fn shaped(
+        &mut self,
+        open: &str,
+        shape: &Option<Vec<Dim>>,
+        element: &Type,
+        attributes: &[&Option<Attr>],
+    ) {
         self.put(open);
         match shape {
             None => self.put("*x"),
-            Some(shape) => self.separated("", shape, |text, extent| text.list("", [extent], "x", Self::dim)),
+            Some(shape) => self.separated("", shape, |text, extent| {
+                text.list("", [extent], "x", Self::dim)
+            }),
         }
         self.ty(element);
         for attribute in attributes.iter().copied().flatten() {
@@ -91,7 +131,12 @@ impl Text {
             self.list("", [name.as_bytes()], ", ", Self::quoted);
         }
         match &body.fields {
-            Some(fields) => self.list(if body.packed { "packed (" } else { "(" }, fields, ")>", Self::ty),
+            Some(fields) => self.list(
+                if body.packed { "packed (" } else { "(" },
+                fields,
+                ")>",
+                Self::ty,
+            ),
             None => self.put("opaque>"),
         }
     }

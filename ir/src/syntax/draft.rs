@@ -19,7 +19,8 @@ pub(crate) type LocalSpec = Rc<Arc<Spec>>;
 #[derive(Default)]
 pub(crate) struct Group<'s> {
     pub uses: Vec<Use<'s>>,
-    /// In place of `uses`, for an op that the syntax leaves implicit. Their types go in `types` too.
+    /// In place of `uses`, for an op that the syntax leaves implicit. Their types go in `types`
+    /// too.
     pub values: Vec<ValueId>,
     /// Left empty, they are inferred.
     pub types: Vec<Type>,
@@ -56,16 +57,31 @@ pub(crate) struct Draft<'s> {
 
 impl<'s> Draft<'s> {
     pub fn new(spec: LocalSpec, id: OpId, start: usize) -> Self {
-        let groups = std::iter::repeat_with(Group::default).take(spec.groups.len() + 2).collect();
+        let groups = std::iter::repeat_with(Group::default)
+            .take(spec.groups.len() + 2)
+            .collect();
         let (attributes, properties, successors, regions, arguments) = Default::default();
-        Self { spec, id, start, groups, attributes, properties, successors, regions, arguments }
+        Self {
+            spec,
+            id,
+            start,
+            groups,
+            attributes,
+            properties,
+            successors,
+            regions,
+            arguments,
+        }
     }
 
     /// Starts another op in a draft that is finished.
     pub fn reset(&mut self, spec: LocalSpec, id: OpId, start: usize) {
-        self.groups[..self.spec.groups.len() + 2].iter_mut().for_each(Group::clear);
+        self.groups[..self.spec.groups.len() + 2]
+            .iter_mut()
+            .for_each(Group::clear);
         if self.groups.len() < spec.groups.len() + 2 {
-            self.groups.resize_with(spec.groups.len() + 2, Group::default);
+            self.groups
+                .resize_with(spec.groups.len() + 2, Group::default);
         }
         self.properties = None;
         self.arguments.clear();
@@ -74,7 +90,10 @@ impl<'s> Draft<'s> {
 
     /// A group that the row declares, or `operands` or `results`.
     pub fn group(&mut self, name: &str) -> &mut Group<'s> {
-        let index = self.spec.group_index(name).expect("hooks name only the groups of their row");
+        let index = self
+            .spec
+            .group_index(name)
+            .expect("hooks name only the groups of their row");
         &mut self.groups[index]
     }
 
@@ -94,7 +113,11 @@ impl<'s> Draft<'s> {
     /// Gives an implicit op its operands: one to each group, and the rest to the last.
     pub fn set_operands(&mut self, module: &Module, values: &[ValueId]) -> Verdict {
         for (position, &value) in values.iter().enumerate() {
-            let last = self.spec.operand_groups.checked_sub(1).ok_or("takes no operands")?;
+            let last = self
+                .spec
+                .operand_groups
+                .checked_sub(1)
+                .ok_or("takes no operands")?;
             let group = &mut self.groups[position.min(last)];
             group.values.push(value);
             group.types.push(module.value(value).ty().clone());
@@ -108,15 +131,26 @@ impl<'s> Draft<'s> {
 
     /// The number of operands so far.
     pub fn operand_count(&self) -> usize {
-        self.groups[..=self.spec.groups.len()].iter().map(Group::len).sum()
+        self.groups[..=self.spec.groups.len()]
+            .iter()
+            .map(Group::len)
+            .sum()
     }
 
     pub fn attr(&self, name: &str) -> Option<&Attr> {
-        self.attributes.iter().find(|(key, _)| **key == *name).map(|(_, value)| value)
+        self.attributes
+            .iter()
+            .find(|(key, _)| **key == *name)
+            .map(|(_, value)| value)
     }
 
     /// Adds an attribute. It is an error of the op if it ends up with two of one name.
-    pub fn set(&mut self, make: &mut Interner, name: &str, value: impl FnOnce(&mut Interner) -> Attr) {
+    pub fn set(
+        &mut self,
+        make: &mut Interner,
+        name: &str,
+        value: impl FnOnce(&mut Interner) -> Attr,
+    ) {
         self.attributes.push((make.name(name), value(make)));
     }
 
@@ -128,6 +162,9 @@ impl<'s> Draft<'s> {
     /// The op, as far as it has been read, is invalid. The message follows its name.
     #[cold]
     pub fn error(&self, parser: &Parser<'_>, message: impl Display) -> Box<Error> {
-        parser.error_in(parser.span_from(self.start), format!("'{}' op {message}", self.spec.name))
+        parser.error_in(
+            parser.span_from(self.start),
+            format!("'{}' op {message}", self.spec.name),
+        )
     }
 }

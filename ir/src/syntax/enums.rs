@@ -23,33 +23,54 @@ pub(crate) struct Enum {
 impl Enum {
     /// Held as `3 : i{width}`.
     pub const fn integer(width: u32, cases: &'static str) -> Self {
-        Self { form: Form::Integer { width }, cases, is_flags: false }
+        Self {
+            form: Form::Integer { width },
+            cases,
+            is_flags: false,
+        }
     }
 
     /// Held as `#{name}<case>`.
     pub const fn attribute(name: &'static str, cases: &'static str) -> Self {
-        Self { form: Form::Attribute { name }, cases, is_flags: false }
+        Self {
+            form: Form::Attribute { name },
+            cases,
+            is_flags: false,
+        }
     }
 
     /// The values are bit masks, and may be combined.
     pub const fn flags(self) -> Self {
-        Self { is_flags: true, ..self }
+        Self {
+            is_flags: true,
+            ..self
+        }
     }
 
     fn cases(&self) -> impl Iterator<Item = (&'static str, i64)> {
         self.cases.split_ascii_whitespace().scan(-1, |value, case| {
-            let name = &case[..case.bytes().position(|byte| byte == b'=').unwrap_or(case.len())];
-            *value = case.get(name.len() + 1..).and_then(|given| given.parse().ok()).unwrap_or(*value + 1);
+            let name = &case[..case
+                .bytes()
+                .position(|byte| byte == b'=')
+                .unwrap_or(case.len())];
+            *value = case
+                .get(name.len() + 1..)
+                .and_then(|given| given.parse().ok())
+                .unwrap_or(*value + 1);
             Some((name, *value))
         })
     }
 
     pub fn value_of_case(&self, word: &str) -> Option<i64> {
-        self.cases().find(|&(name, _)| name == word).map(|(_, value)| value)
+        self.cases()
+            .find(|&(name, _)| name == word)
+            .map(|(_, value)| value)
     }
 
     pub fn case_of_value(&self, value: i64) -> Option<&'static str> {
-        self.cases().find(|&(_, case)| case == value).map(|(name, _)| name)
+        self.cases()
+            .find(|&(_, case)| case == value)
+            .map(|(name, _)| name)
     }
 }
 
@@ -69,21 +90,31 @@ pub(super) struct Cases {
 
 impl Cases {
     pub fn new(declared: &'static Enum) -> Self {
-        Self { declared, list: OnceLock::new() }
+        Self {
+            declared,
+            list: OnceLock::new(),
+        }
     }
 
     fn list(&self) -> &[Case] {
-        let case = |(name, value)| Case { name, value, attr: OnceLock::new() };
-        self.list.get_or_init(|| self.declared.cases().map(case).collect())
+        let case = |(name, value)| Case {
+            name,
+            value,
+            attr: OnceLock::new(),
+        };
+        self.list
+            .get_or_init(|| self.declared.cases().map(case).collect())
     }
 
     pub fn value_of(&self, word: &[u8]) -> Option<i64> {
-        let is_it = |case: &&Case| case.name.len() == word.len() && case.name.bytes().eq(word.iter().copied());
+        let is_it = |case: &&Case| {
+            case.name.len() == word.len() && case.name.bytes().eq(word.iter().copied())
+        };
         self.list().iter().find(is_it).map(|case| case.value)
     }
 
-    /// The value that `attr` stands for, in any spelling. A number is none if MLIR prints the cases by name, since
-    /// it is then free to renumber them.
+    /// The value that `attr` stands for, in any spelling. A number is none if MLIR prints the cases
+    /// by name, since it is then free to renumber them.
     fn value(&self, attr: &Attr) -> Option<i64> {
         let word = |attr: &Attr| match attr.kind() {
             AttrKind::Keyword(word) => self.value_of(word.as_bytes()),
@@ -95,14 +126,20 @@ impl Cases {
         match (attr.kind(), form) {
             (AttrKind::Number { ty, .. }, Form::Integer { .. }) if ty.float_format().is_none() => {
                 attr.as_i64().filter(|&value| match is_flags {
-                    true => self.list().iter().fold(value, |rest, case| rest & !case.value) == 0,
+                    true => {
+                        self.list()
+                            .iter()
+                            .fold(value, |rest, case| rest & !case.value)
+                            == 0
+                    }
                     false => self.list().iter().any(|case| case.value == value),
                 })
             }
             (AttrKind::Dialect(item), Form::Attribute { name }) if *item.name != *name => None,
-            (AttrKind::Dialect(item), _) if is_flags || item.parameters.len() == 1 => {
-                item.parameters.iter().try_fold(0, |value, parameter| Some(value | word(&parameter.value)?))
-            }
+            (AttrKind::Dialect(item), _) if is_flags || item.parameters.len() == 1 => item
+                .parameters
+                .iter()
+                .try_fold(0, |value, parameter| Some(value | word(&parameter.value)?)),
             (AttrKind::String(_) | AttrKind::Keyword(_), _) => word(attr),
             _ => None,
         }
@@ -110,7 +147,10 @@ impl Cases {
 
     /// The spelling that a module holds.
     fn attr(&self, make: &mut Interner, value: i64) -> Attr {
-        let spell = |make: &mut Interner, words: &mut dyn Iterator<Item = &Case>| match self.declared.form {
+        let spell = |make: &mut Interner, words: &mut dyn Iterator<Item = &Case>| match self
+            .declared
+            .form
+        {
             Form::Integer { width } => make.integer(width, value),
             Form::Attribute { name } => {
                 let words: Vec<_> = words.map(|case| make.keyword(case.name)).collect();
@@ -118,7 +158,10 @@ impl Cases {
             }
         };
         match self.list().iter().find(|case| case.value == value) {
-            Some(case) => case.attr.get_or_init(|| spell(make, &mut std::iter::once(case))).clone(),
+            Some(case) => case
+                .attr
+                .get_or_init(|| spell(make, &mut std::iter::once(case)))
+                .clone(),
             None => {
                 let is_set = |case: &&Case| case.value.count_ones() == 1 && value & case.value != 0;
                 spell(make, &mut self.list().iter().filter(is_set))
@@ -141,7 +184,10 @@ impl Cases {
             let start = parser.mark();
             let case = match parser.peek() {
                 b'"' => self.value_of(&parser.string()?),
-                _ => parser.word(name).ok().and_then(|word| self.value_of(word.as_bytes())),
+                _ => parser
+                    .word(name)
+                    .ok()
+                    .and_then(|word| self.value_of(word.as_bytes())),
             };
             value |= case.ok_or_else(|| {
                 parser.rewind(start);
@@ -160,6 +206,14 @@ impl Cases {
 
 impl fmt::Display for Cases {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "one of {}", self.list().iter().map(|case| case.name).collect::<Vec<_>>().join(", "))
+        write!(
+            f,
+            "one of {}",
+            self.list()
+                .iter()
+                .map(|case| case.name)
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
     }
 }

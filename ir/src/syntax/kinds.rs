@@ -32,20 +32,42 @@ type Plain = (&'static str, &'static str, fn(&AttrKind) -> bool);
 
 const PLAIN: &[Plain] = &[
     ("any", "an attribute", |_| true),
-    ("integer", "an integer", |kind| matches!(kind, AttrKind::Number { ty, .. } if ty.float_format().is_none())),
-    ("float", "a float", |kind| matches!(kind, AttrKind::Number { ty, .. } if ty.float_format().is_some())),
-    ("dictionary", "a dictionary", |kind| matches!(kind, AttrKind::Dictionary(_))),
-    ("affine_map", "an affine map", |kind| matches!(kind, AttrKind::AffineMap(_))),
-    ("integer_set", "an integer set", |kind| matches!(kind, AttrKind::IntegerSet(_))),
-    ("elements", "dense elements", |kind| matches!(kind, AttrKind::Dense(_) | AttrKind::Resource { .. })),
+    (
+        "integer",
+        "an integer",
+        |kind| matches!(kind, AttrKind::Number { ty, .. } if ty.float_format().is_none()),
+    ),
+    (
+        "float",
+        "a float",
+        |kind| matches!(kind, AttrKind::Number { ty, .. } if ty.float_format().is_some()),
+    ),
+    ("dictionary", "a dictionary", |kind| {
+        matches!(kind, AttrKind::Dictionary(_))
+    }),
+    ("affine_map", "an affine map", |kind| {
+        matches!(kind, AttrKind::AffineMap(_))
+    }),
+    ("integer_set", "an integer set", |kind| {
+        matches!(kind, AttrKind::IntegerSet(_))
+    }),
+    ("elements", "dense elements", |kind| {
+        matches!(kind, AttrKind::Dense(_) | AttrKind::Resource { .. })
+    }),
 ];
 
 impl Kind {
     pub fn compile(parser: &mut Parser<'_>, dialect: &Dialect) -> Parsed<Self> {
         if parser.sees("[") {
-            return Ok(Self::Array(parser.between("[", "]", |parser| Self::compile(parser, dialect))?.into()));
+            return Ok(Self::Array(
+                parser
+                    .between("[", "]", |parser| Self::compile(parser, dialect))?
+                    .into(),
+            ));
         } else if parser.sees("#") {
-            return Ok(Self::Dialect(parser.sigil_name(b'#', "a name")?[1..].to_owned()));
+            return Ok(Self::Dialect(
+                parser.sigil_name(b'#', "a name")?[1..].to_owned(),
+            ));
         } else if parser.sees_type() {
             return parser.ty().map(Self::Number);
         }
@@ -58,11 +80,17 @@ impl Kind {
             "string" => Ok(Self::String),
             "name" => Ok(Self::Name),
             "symbol" => Ok(Self::Symbol),
-            "type" => Ok(Self::Type(Constraint::compile_argument(parser, dialect)?.unwrap_or(Constraint::Any))),
+            "type" => Ok(Self::Type(
+                Constraint::compile_argument(parser, dialect)?.unwrap_or(Constraint::Any),
+            )),
             "array" => parser.between("<", ">", Parser::ty).map(Self::DenseArray),
-            _ => match dialect.word(name, |word| matches!(word, Word::Enum(..) | Word::Text(..)).then_some(word)) {
+            _ => match dialect.word(name, |word| {
+                matches!(word, Word::Enum(..) | Word::Text(..)).then_some(word)
+            }) {
                 Some(Word::Enum(_, cases)) => Ok(Self::Enum(Cases::new(cases))),
-                Some(Word::Text(_, text)) => parser.reading(text, |parser| Self::compile(parser, dialect)),
+                Some(Word::Text(_, text)) => {
+                    parser.reading(text, |parser| Self::compile(parser, dialect))
+                }
                 _ => Err(parser.error_at(start, format!("unknown kind '{name}'"))),
             },
         }
@@ -88,20 +116,31 @@ impl Kind {
     /// Reads the custom form of the attribute `name`.
     pub fn parse(&self, parser: &mut Parser<'_>, name: &str) -> Parsed<Attr> {
         match self {
-            Self::String if parser.sees("\"") => parser.string().map(|bytes| parser.make.string(bytes)),
+            Self::String if parser.sees("\"") => {
+                parser.string().map(|bytes| parser.make.string(bytes))
+            }
             Self::Name => parser.symbol_name().map(|name| parser.make.string(&*name)),
             Self::Number(ty) => parser.attribute_of(Some(ty)),
             Self::Type(_) => parser.ty().map(|ty| parser.make.type_attr(ty)),
-            Self::Array(item) if matches!(**item, Self::Enum(_)) && parser.sees("[") => {
-                parser.list("[", "]", |parser| item.parse(parser, name)).map(|items| parser.make.array(items))
-            }
+            Self::Array(item) if matches!(**item, Self::Enum(_)) && parser.sees("[") => parser
+                .list("[", "]", |parser| item.parse(parser, name))
+                .map(|items| parser.make.array(items)),
             Self::DenseArray(element) if parser.sees("[") => {
                 let mut values = SmallVec::<[i64; 8]>::new();
-                parser
-                    .delimited("[", "]", |parser| parser.dense_array_value(element).map(|value| values.push(value)))?;
+                parser.delimited("[", "]", |parser| {
+                    parser
+                        .dense_array_value(element)
+                        .map(|value| values.push(value))
+                })?;
                 Ok(match *element.kind() {
-                    TypeKind::Integer { width, sign: IntegerSign::Signless } => parser.make.dense_array(width, &values),
-                    _ => parser.make.attr(AttrKind::DenseArray { element: element.clone(), values: values.into_vec() }),
+                    TypeKind::Integer {
+                        width,
+                        sign: IntegerSign::Signless,
+                    } => parser.make.dense_array(width, &values),
+                    _ => parser.make.attr(AttrKind::DenseArray {
+                        element: element.clone(),
+                        values: values.into_vec(),
+                    }),
                 })
             }
             Self::Dialect(name) if parser.sees("<") => parser.stripped_attribute(name),
@@ -115,8 +154,13 @@ impl Kind {
     pub fn normalize(&self, make: &mut Interner, attr: &mut Attr) -> bool {
         let normal = match self {
             Self::Enum(cases) => cases.normalize(make, attr),
-            Self::Array(item) if let (Self::Enum(cases), Some(items)) = (&**item, attr.as_array()) => {
-                let items: Option<_> = items.iter().map(|item| cases.normalize(make, item)).collect();
+            Self::Array(item)
+                if let (Self::Enum(cases), Some(items)) = (&**item, attr.as_array()) =>
+            {
+                let items: Option<_> = items
+                    .iter()
+                    .map(|item| cases.normalize(make, item))
+                    .collect();
                 items.map(|items| make.array(items))
             }
             _ => return self.admits(attr),
@@ -126,7 +170,9 @@ impl Kind {
 
     fn admits(&self, attr: &Attr) -> bool {
         match (self, attr.kind()) {
-            (Self::Array(item), AttrKind::Array(items)) => items.iter().all(|attr| item.admits(attr)),
+            (Self::Array(item), AttrKind::Array(items)) => {
+                items.iter().all(|attr| item.admits(attr))
+            }
             (Self::Unit, AttrKind::Unit) | (Self::Symbol, AttrKind::Symbol(_)) => true,
             (Self::String, AttrKind::String(_)) => true,
             (Self::Name, _) => attr.as_str().is_some(),

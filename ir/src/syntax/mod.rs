@@ -1,5 +1,6 @@
-//! The syntax engine. One [`Row`] per op gives both its custom parser and the checks of its generic form, so that a
-//! parsed op always has the operands, results, attributes, regions and successors that its row declares.
+//! The syntax engine. One [`Row`] per op gives both its custom parser and the checks of its generic
+//! form, so that a parsed op always has the operands, results, attributes, regions and successors
+//! that its row declares.
 //!
 //! ```text
 //! row("llvm.add llvm.sub",
@@ -7,15 +8,18 @@
 //!     "%lhs , %rhs (? overflow #overflowFlags )? @attrs : !res")
 //! ```
 //!
-//! A dialect is a module of [`crate::dialects`] with a [`Dialect`]: tables of rows, and the [`Word`]s that they use
-//! besides those of [`vocabulary`]. A row is compiled when a file first uses one of its names; a unit test compiles all.
+//! A dialect is a module of [`crate::dialects`] with a [`Dialect`]: tables of rows, and the
+//! [`Word`]s that they use besides those of [`vocabulary`]. A row is compiled when a file first
+//! uses one of its names; a unit test compiles all.
 //!
 //! # Signature
 //!
-//! `(operands) {attributes} -> (results) traits`, in the order of the generic form. Each part is optional.
+//! `(operands) {attributes} -> (results) traits`, in the order of the generic form. Each part is
+//! optional.
 //!
-//! **A group** of operands or results is `name` (one), `name?` (none or one) or `name*` (any number), then an optional
-//! `: constraint` and an optional `= rule`. An op with several variable operand groups gets `operandSegmentSizes`.
+//! **A group** of operands or results is `name` (one), `name?` (none or one) or `name*` (any
+//! number), then an optional `: constraint` and an optional `= rule`. An op with several variable
+//! operand groups gets `operandSegmentSizes`.
 //!
 //! | constraint | holds for |
 //! | --- | --- |
@@ -30,9 +34,9 @@
 //! | `= lhs` | that of the group `lhs`; pair by pair if `lhs` is `*`. Either side may be left out of the syntax |
 //! | `= element(v)`, `= bool(lhs)`, … | a [`Word::Derived`] of that group's type |
 //!
-//! **An attribute** is `name: kind` (required), `name?: kind` (optional), `name: kind = value` (optional, and dropped
-//! when it has that value) or `name: kind := value` (filled in when absent). Values are written as in the custom form.
-//! `..word` includes the attributes of a [`Word::Text`].
+//! **An attribute** is `name: kind` (required), `name?: kind` (optional), `name: kind = value`
+//! (optional, and dropped when it has that value) or `name: kind := value` (filled in when absent).
+//! Values are written as in the custom form. `..word` includes the attributes of a [`Word::Text`].
 //!
 //! | kind | generic form | custom form |
 //! | --- | --- | --- |
@@ -72,10 +76,11 @@
 //! | `?token` | nothing: it only starts a sequence when that token is next |
 //! | `@hook`, `@hook(a,b)` | a [`Word::Hook`]: `@attrs`, `@signature`, `@mixed(sizes,static_sizes)`, … See [`pieces`] |
 //!
-//! A hook gets the [`Parser`] and the op's [`Draft`]. It fills groups and sets attributes by name; inference and
-//! checks follow as for any op. `Parser::region` reads a region, and `Parser::implicit_op` adds an op that is not
-//! written. What a signature cannot say goes in [`Row::verify`], which runs once every op has passed its row and symbols
-//! resolve. Older generic forms are upgraded in `dialects::upgrade`; an older custom form is a choice in the row.
+//! A hook gets the [`Parser`] and the op's [`Draft`]. It fills groups and sets attributes by name;
+//! inference and checks follow as for any op. `Parser::region` reads a region, and
+//! `Parser::implicit_op` adds an op that is not written. What a signature cannot say goes in
+//! [`Row::verify`], which runs once every op has passed its row and symbols resolve. Older generic
+//! forms are upgraded in `dialects::upgrade`; an older custom form is a choice in the row.
 
 mod constraints;
 mod draft;
@@ -116,7 +121,12 @@ pub(crate) struct Row {
 pub(crate) const GENERIC: &str = "generic";
 
 pub(crate) const fn row(names: &'static str, signature: &'static str, syntax: &'static str) -> Row {
-    Row { names, signature, syntax, checks: &[] }
+    Row {
+        names,
+        signature,
+        syntax,
+        checks: &[],
+    }
 }
 
 impl Row {
@@ -130,8 +140,8 @@ pub(crate) type Check = fn(Op<'_>) -> Verdict;
 /// Reads part of an op. It is given the names in its parentheses.
 pub(crate) type Hook = for<'s> fn(&mut Parser<'s>, &mut Draft<'s>, &[&'static str]) -> Parsed<()>;
 
-/// Computes a type from another, which may not meet its own constraint, and perhaps from the op's checked attributes.
-/// An error follows the op's name.
+/// Computes a type from another, which may not meet its own constraint, and perhaps from the op's
+/// checked attributes. An error follows the op's name.
 pub(crate) type Derive = fn(&mut Interner, &Type, &Draft<'_>) -> Result<Type, String>;
 
 /// A name that rows can use. A dialect's words hide the common ones.
@@ -139,7 +149,8 @@ pub(crate) type Derive = fn(&mut Interner, &Type, &Draft<'_>) -> Result<Type, St
 pub(crate) enum Word {
     /// A constraint: its name, what an error calls it, and its test.
     Class(&'static str, &'static str, fn(&Type) -> bool),
-    /// Stands for a constraint, a kind of attribute or a list of attributes; or, as `@name`, for some syntax.
+    /// Stands for a constraint, a kind of attribute or a list of attributes; or, as `@name`, for
+    /// some syntax.
     Text(&'static str, &'static str),
     Derived(&'static str, Derive),
     Enum(&'static str, &'static Enum),
@@ -149,17 +160,26 @@ pub(crate) enum Word {
 impl Dialect {
     /// What `pick` makes of the first word called `name` that it accepts.
     fn word<T>(&self, name: &str, pick: impl Fn(Word) -> Option<T>) -> Option<T> {
-        self.words.iter().chain(vocabulary::WORDS).find_map(|&word| {
-            let (Word::Class(own, ..)
-            | Word::Text(own, _)
-            | Word::Derived(own, _)
-            | Word::Enum(own, _)
-            | Word::Hook(own, _)) = word;
-            if own == name { pick(word) } else { None }
-        })
+        self.words
+            .iter()
+            .chain(vocabulary::WORDS)
+            .find_map(|&word| {
+                let (Word::Class(own, ..)
+                | Word::Text(own, _)
+                | Word::Derived(own, _)
+                | Word::Enum(own, _)
+                | Word::Hook(own, _)) = word;
+                if own == name { pick(word) } else { None }
+            })
     }
 
     fn text(&self, name: &str) -> Option<&'static str> {
-        self.word(name, |word| if let Word::Text(_, text) = word { Some(text) } else { None })
+        self.word(name, |word| {
+            if let Word::Text(_, text) = word {
+                Some(text)
+            } else {
+                None
+            }
+        })
     }
 }

@@ -23,44 +23,86 @@ use crate::types::{Type, TypeKind};
 /// In a list of static sizes, offsets or strides, marks the place of an operand.
 pub(crate) const DYNAMIC: i64 = i64::MIN;
 
-pub(super) fn keyword_attributes<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    if parser.eat("attributes") { parser.entries(&mut op.attributes) } else { Ok(()) }
+pub(super) fn keyword_attributes<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
+    if parser.eat("attributes") {
+        parser.entries(&mut op.attributes)
+    } else {
+        Ok(())
+    }
 }
 
-pub(super) fn signature<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
-    let [inputs, results] = names else { return parser.signature(op) };
+pub(super) fn signature<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    names: &[&str],
+) -> Parsed<()> {
+    let [inputs, results] = names else {
+        return parser.signature(op);
+    };
     parser.parenthesized_types(&mut op.group(inputs).types)?;
     parser.expect("->")?;
     parser.result_types(&mut op.group(results).types)
 }
 
 pub(super) fn arrow<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
-    if parser.eat("->") { parser.result_types(&mut op.group(names[0]).types) } else { Ok(()) }
+    if parser.eat("->") {
+        parser.result_types(&mut op.group(names[0]).types)
+    } else {
+        Ok(())
+    }
 }
 
 pub(super) fn mixed<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
     let values = parser.mixed_list("[", "]", &mut op.group(names[0]).uses)?;
-    op.set(&mut parser.make, names[1], |make| make.dense_array(64, &values));
+    op.set(&mut parser.make, names[1], |make| {
+        make.dense_array(64, &values)
+    });
     Ok(())
 }
 
-pub(crate) fn affine<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+pub(crate) fn affine<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    names: &[&str],
+) -> Parsed<()> {
     let mut operands = AffineOperands::default();
-    let results = parser.list("[", "]", |parser| parser.affine_expr_of_values(&mut operands))?;
-    op.set(&mut parser.make, names[1], |make| make.attr(AttrKind::AffineMap(operands.map(results))));
+    let results = parser.list("[", "]", |parser| {
+        parser.affine_expr_of_values(&mut operands)
+    })?;
+    op.set(&mut parser.make, names[1], |make| {
+        make.attr(AttrKind::AffineMap(operands.map(results)))
+    });
     op.group(names[0]).uses.extend(operands.into_uses());
     Ok(())
 }
 
-pub(super) fn either<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+pub(super) fn either<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    names: &[&str],
+) -> Parsed<()> {
     let value = names[1..].iter().position(|word| parser.eat(word));
-    let value = value.ok_or_else(|| parser.expected(format_args!("'{}' or '{}'", names[1], names[2])))?;
-    op.set(&mut parser.make, names[0], |make| make.integer(1, value as i64));
+    let value =
+        value.ok_or_else(|| parser.expected(format_args!("'{}' or '{}'", names[1], names[2])))?;
+    op.set(&mut parser.make, names[0], |make| {
+        make.integer(1, value as i64)
+    });
     Ok(())
 }
 
-pub(super) fn short_type<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
-    let short = parser.sees("<").then(|| parser.stripped_attribute(names[1])).transpose()?;
+pub(super) fn short_type<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    names: &[&str],
+) -> Parsed<()> {
+    let short = parser
+        .sees("<")
+        .then(|| parser.stripped_attribute(names[1]))
+        .transpose()?;
     let ty = match short.as_ref().and_then(|attr| attr.as_dialect()) {
         Some(item) => parser.make.ty(TypeKind::Dialect(item.clone())),
         None => parser.ty()?,
@@ -70,7 +112,11 @@ pub(super) fn short_type<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names:
 }
 
 pub(super) fn function<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    let Signature { inputs, results, variadic } = parser.function_signature(op)?;
+    let Signature {
+        inputs,
+        results,
+        variadic,
+    } = parser.function_signature(op)?;
     if variadic {
         return Err(op.error(parser, "cannot be variadic"));
     }
@@ -84,11 +130,25 @@ pub(super) fn body<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) 
         return Ok(());
     }
     let arguments = std::mem::take(&mut op.arguments);
-    parser.region(op, RegionOptions { arguments: &arguments, terminator: None, has_block: true })
+    parser.region(
+        op,
+        RegionOptions {
+            arguments: &arguments,
+            terminator: None,
+            has_block: true,
+        },
+    )
 }
 
-pub(super) fn visibility<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    if let Some(word) = ["private", "public", "nested"].into_iter().find(|word| parser.eat(word)) {
+pub(super) fn visibility<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
+    if let Some(word) = ["private", "public", "nested"]
+        .into_iter()
+        .find(|word| parser.eat(word))
+    {
         op.set(&mut parser.make, "sym_visibility", |make| make.string(word));
     }
     Ok(())
@@ -103,7 +163,11 @@ pub(crate) struct Signature {
 
 impl<'s> Parser<'s> {
     pub fn optional_attributes(&mut self, op: &mut Draft<'s>) -> Parsed<()> {
-        if self.sees("{") { self.entries(&mut op.attributes) } else { Ok(()) }
+        if self.sees("{") {
+            self.entries(&mut op.attributes)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn optional_properties(&mut self, op: &mut Draft<'s>) -> Parsed<()> {
@@ -129,7 +193,8 @@ impl<'s> Parser<'s> {
             op.all_operands().types.extend_from_slice(inputs);
             op.all_results().extend_from_slice(results);
         }
-        op.check_signature_counts().map_err(|message| op.error(self, message))
+        op.check_signature_counts()
+            .map_err(|message| op.error(self, message))
     }
 
     /// Exactly `count` types, with commas between them.
@@ -157,11 +222,20 @@ impl<'s> Parser<'s> {
     /// A successor, with operands that are added to the group `name`. Returns how many.
     pub fn edge(&mut self, op: &mut Draft<'s>, name: &str) -> Parsed<usize> {
         op.successors.push(self.successor()?);
-        if self.sees("(") { self.between("(", ")", |parser| parser.typed_operands(op.group(name))) } else { Ok(0) }
+        if self.sees("(") {
+            self.between("(", ")", |parser| parser.typed_operands(op.group(name)))
+        } else {
+            Ok(0)
+        }
     }
 
     /// `open %a, 4 close`, with [`DYNAMIC`] for each operand.
-    pub fn mixed_list(&mut self, open: &str, close: &str, uses: &mut Vec<Use<'s>>) -> Parsed<Vec<i64>> {
+    pub fn mixed_list(
+        &mut self,
+        open: &str,
+        close: &str,
+        uses: &mut Vec<Use<'s>>,
+    ) -> Parsed<Vec<i64>> {
         self.list(open, close, |parser| {
             if !parser.sees("%") {
                 return parser.integer();
@@ -171,15 +245,21 @@ impl<'s> Parser<'s> {
         })
     }
 
-    /// `(%a: type {…}, ...) -> (type {…})`, with the names, dictionaries and results optional. Sets `arg_attrs` and
-    /// `res_attrs`, and leaves named arguments for the op's next region.
+    /// `(%a: type {…}, ...) -> (type {…})`, with the names, dictionaries and results optional. Sets
+    /// `arg_attrs` and `res_attrs`, and leaves named arguments for the op's next region.
     pub fn function_signature(&mut self, op: &mut Draft<'s>) -> Parsed<Signature> {
         let (mut arguments, mut variadic) = (Vec::<Argument<'s>>::new(), false);
         self.delimited("(", ")", |parser| {
             variadic = parser.ellipsis()?;
             if !variadic {
-                let named = arguments.first().map_or(parser.sees("%"), |first| !first.value.name.is_empty());
-                arguments.push(if named { parser.argument()? } else { parser.argument_type(Use::UNNAMED)? });
+                let named = arguments
+                    .first()
+                    .map_or(parser.sees("%"), |first| !first.value.name.is_empty());
+                arguments.push(if named {
+                    parser.argument()?
+                } else {
+                    parser.argument_type(Use::UNNAMED)?
+                });
             }
             Ok(())
         })?;
@@ -191,19 +271,42 @@ impl<'s> Parser<'s> {
             };
         }
         let inputs = self.set_dictionaries(op, "arg_attrs", &arguments);
-        if arguments.first().is_some_and(|first| !first.value.name.is_empty()) {
+        if arguments
+            .first()
+            .is_some_and(|first| !first.value.name.is_empty())
+        {
             op.arguments = arguments;
         }
-        Ok(Signature { inputs, results: self.set_dictionaries(op, "res_attrs", &results), variadic })
+        Ok(Signature {
+            inputs,
+            results: self.set_dictionaries(op, "res_attrs", &results),
+            variadic,
+        })
     }
 
-    /// Sets the attribute `name` to the dictionaries of `arguments` unless all are empty, and returns their types.
-    pub fn set_dictionaries(&mut self, op: &mut Draft<'s>, name: &str, arguments: &[Argument<'s>]) -> Vec<Type> {
-        if arguments.iter().filter_map(|argument| argument.attributes.as_ref()).any(|own| !own.entries().is_empty()) {
+    /// Sets the attribute `name` to the dictionaries of `arguments` unless all are empty, and
+    /// returns their types.
+    pub fn set_dictionaries(
+        &mut self,
+        op: &mut Draft<'s>,
+        name: &str,
+        arguments: &[Argument<'s>],
+    ) -> Vec<Type> {
+        if arguments
+            .iter()
+            .filter_map(|argument| argument.attributes.as_ref())
+            .any(|own| !own.entries().is_empty())
+        {
             let mut empty = || self.make.attr(AttrKind::Dictionary(Vec::new()));
-            let all = arguments.iter().map(|argument| argument.attributes.clone().unwrap_or_else(&mut empty)).collect();
+            let all = arguments
+                .iter()
+                .map(|argument| argument.attributes.clone().unwrap_or_else(&mut empty))
+                .collect();
             op.set(&mut self.make, name, |make| make.array(all));
         }
-        arguments.iter().map(|argument| argument.ty.clone()).collect()
+        arguments
+            .iter()
+            .map(|argument| argument.ty.clone())
+            .collect()
     }
 }

@@ -36,11 +36,18 @@ pub(super) enum Arity {
 
 impl Arity {
     fn compile(parser: &mut Parser<'_>, marks: [(&str, Self); 2], unmarked: Self) -> Self {
-        marks.into_iter().find(|(mark, _)| parser.eat(mark)).map_or(unmarked, |(_, arity)| arity)
+        marks
+            .into_iter()
+            .find(|(mark, _)| parser.eat(mark))
+            .map_or(unmarked, |(_, arity)| arity)
     }
 
     fn of_name(parser: &mut Parser<'_>) -> Self {
-        Self::compile(parser, [("?", Self::Optional), ("*", Self::Many)], Self::One)
+        Self::compile(
+            parser,
+            [("?", Self::Optional), ("*", Self::Many)],
+            Self::One,
+        )
     }
 
     pub fn range(self) -> RangeInclusive<usize> {
@@ -118,7 +125,11 @@ pub(crate) const SEGMENTS: &str = "operandSegmentSizes";
 
 /// What an op of an unknown dialect may have.
 const ANYTHING: &str = "(inputs*) -> (outputs*) &regions* ^successors*";
-const NO_DIALECT: Dialect = Dialect { name: "", rows: &[], words: &[] };
+const NO_DIALECT: Dialect = Dialect {
+    name: "",
+    rows: &[],
+    words: &[],
+};
 
 /// A group's index, and the source and function of its rule, until all groups are known.
 type OpenRule<'s> = (usize, &'s str, Option<Derive>);
@@ -133,13 +144,19 @@ impl Spec {
             ..Self::default()
         };
         let (dialect, signature, syntax) = found
-            .map_or((&NO_DIALECT, ANYTHING, GENERIC), |found| (found.dialect, found.row.signature, found.row.syntax));
-        let faulty = |message: &str| Error::unsupported(format!("the syntax row of '{name}' is faulty: {message}"));
+            .map_or((&NO_DIALECT, ANYTHING, GENERIC), |found| {
+                (found.dialect, found.row.signature, found.row.syntax)
+            });
+        let faulty = |message: &str| {
+            Error::unsupported(format!("the syntax row of '{name}' is faulty: {message}"))
+        };
         // The row's own types and attributes do not count as nested in the file.
-        let compiled = parser.unnested(|parser| parser.reading(signature, |parser| spec.signature(parser, dialect)));
+        let compiled = parser
+            .unnested(|parser| parser.reading(signature, |parser| spec.signature(parser, dialect)));
         compiled.map_err(|error| faulty(&error.message))?;
         if syntax != GENERIC {
-            spec.format = Some(Format::compile(syntax, &spec, dialect).map_err(|message| faulty(&message))?);
+            spec.format =
+                Some(Format::compile(syntax, &spec, dialect).map_err(|message| faulty(&message))?);
         }
         Ok(spec)
     }
@@ -151,36 +168,55 @@ impl Spec {
 
     /// The positions of a group among `count` operands, unless `operandSegmentSizes` gives them.
     pub fn implied_group(&self, group: usize, count: usize) -> Option<std::ops::Range<usize>> {
-        let groups = self.segments.is_none().then(|| &self.groups[..self.operand_groups])?;
-        let varying = count.saturating_sub(groups.iter().filter(|own| own.arity == Arity::One).count());
+        let groups = self
+            .segments
+            .is_none()
+            .then(|| &self.groups[..self.operand_groups])?;
+        let varying =
+            count.saturating_sub(groups.iter().filter(|own| own.arity == Arity::One).count());
         let size = |own: &GroupSpec| if own.arity == Arity::One { 1 } else { varying };
         let start = groups.iter().take(group).map(size).sum();
         Some(start..start + groups.get(group).map_or(0, size))
     }
 
     pub fn fixed_region_count(&self) -> usize {
-        self.regions.iter().filter(|region| region.arity == Arity::One).count()
+        self.regions
+            .iter()
+            .filter(|region| region.arity == Arity::One)
+            .count()
     }
 
     /// Whether the row has an attribute of this name.
     pub fn declares(&self, name: &str) -> bool {
-        self.attributes.iter().any(|attribute| *attribute.name == *name)
+        self.attributes
+            .iter()
+            .any(|attribute| *attribute.name == *name)
             || (name == SEGMENTS && self.segments.is_some())
     }
 
     /// As [`Self::declares`], for a name of the same module.
     pub(super) fn declares_interned(&self, name: &Name) -> bool {
-        self.attribute_named(name).is_some() || self.segments.as_ref().is_some_and(|own| Arc::ptr_eq(own, name))
+        self.attribute_named(name).is_some()
+            || self
+                .segments
+                .as_ref()
+                .is_some_and(|own| Arc::ptr_eq(own, name))
     }
 
     /// For a name of the same module.
     pub(super) fn attribute_named(&self, name: &Name) -> Option<&AttributeSpec> {
-        self.attributes.iter().find(|attribute| Arc::ptr_eq(&attribute.name, name))
+        self.attributes
+            .iter()
+            .find(|attribute| Arc::ptr_eq(&attribute.name, name))
     }
 
     /// The place of a group in a draft, where `operands` and `results` follow the declared ones.
     pub(super) fn group_index(&self, name: &str) -> Option<usize> {
-        self.groups.iter().map(|group| &*group.name).chain(["operands", "results"]).position(|own| own == name)
+        self.groups
+            .iter()
+            .map(|group| &*group.name)
+            .chain(["operands", "results"])
+            .position(|own| own == name)
     }
 
     fn signature(&mut self, parser: &mut Parser<'_>, dialect: &Dialect) -> Parsed<()> {
@@ -189,7 +225,13 @@ impl Spec {
             parser.delimited("(", ")", |parser| self.group(parser, dialect, &mut rules))?;
         }
         self.operand_groups = self.groups.len();
-        if self.groups.iter().filter(|group| group.arity != Arity::One).count() > 1 {
+        if self
+            .groups
+            .iter()
+            .filter(|group| group.arity != Arity::One)
+            .count()
+            > 1
+        {
             self.segments = Some(parser.make.name(SEGMENTS));
         }
         if parser.sees("{") {
@@ -209,28 +251,52 @@ impl Spec {
         Ok(())
     }
 
-    fn group<'s>(&mut self, parser: &mut Parser<'s>, dialect: &Dialect, rules: &mut Vec<OpenRule<'s>>) -> Parsed<()> {
+    fn group<'s>(
+        &mut self,
+        parser: &mut Parser<'s>,
+        dialect: &Dialect,
+        rules: &mut Vec<OpenRule<'s>>,
+    ) -> Parsed<()> {
         let (name, arity) = (parser.word("a group")?.to_owned(), Arity::of_name(parser));
-        let constraint = if parser.eat(":") { Constraint::compile(parser, dialect)? } else { Constraint::Any };
+        let constraint = if parser.eat(":") {
+            Constraint::compile(parser, dialect)?
+        } else {
+            Constraint::Any
+        };
         if parser.eat("=") {
             let (mut source, mut derive) = (parser.word("a rule")?, None);
             if parser.sees("(") {
-                let found =
-                    dialect.word(source, |word| if let Word::Derived(_, derive) = word { Some(derive) } else { None });
-                derive = Some(found.ok_or_else(|| parser.error_at(0, format!("no rule '{source}'")))?);
+                let found = dialect.word(source, |word| {
+                    if let Word::Derived(_, derive) = word {
+                        Some(derive)
+                    } else {
+                        None
+                    }
+                });
+                derive =
+                    Some(found.ok_or_else(|| parser.error_at(0, format!("no rule '{source}'")))?);
                 source = parser.between("(", ")", |parser| parser.word("a group"))?;
             }
             rules.push((self.groups.len(), source, derive));
         }
-        self.groups.push(GroupSpec { name, arity, constraint, rule: None });
+        self.groups.push(GroupSpec {
+            name,
+            arity,
+            constraint,
+            rule: None,
+        });
         Ok(())
     }
 
     fn attribute(&mut self, parser: &mut Parser<'_>, dialect: &Dialect) -> Parsed<()> {
         if parser.eat("..") {
-            let text = dialect.text(parser.peek_word()).ok_or_else(|| parser.expected("a list of attributes"))?;
+            let text = dialect
+                .text(parser.peek_word())
+                .ok_or_else(|| parser.expected("a list of attributes"))?;
             parser.word("")?;
-            return parser.reading(text, |parser| parser.separated(|parser| self.attribute(parser, dialect)));
+            return parser.reading(text, |parser| {
+                parser.separated(|parser| self.attribute(parser, dialect))
+            });
         }
         let (name, optional) = (parser.name("an attribute")?, parser.eat("?"));
         parser.expect(":")?;
@@ -245,16 +311,32 @@ impl Spec {
             Presence::Required
         };
         self.mandatory_attributes += usize::from(presence.is_mandatory());
-        self.attributes.push(AttributeSpec { name, kind, presence });
+        self.attributes.push(AttributeSpec {
+            name,
+            kind,
+            presence,
+        });
         Ok(())
     }
 
     fn add_trait(&mut self, parser: &mut Parser<'_>) -> Parsed<()> {
         if let Some(sigil) = ["&", "^"].into_iter().find(|sigil| parser.eat(sigil)) {
             let (name, arity) = (parser.word("a name")?.to_owned(), Arity::of_name(parser));
-            let blocks = Arity::compile(parser, [(":1", Arity::One), (":?", Arity::Optional)], Arity::Many);
-            let parts = if sigil == "&" { &mut self.regions } else { &mut self.successors };
-            parts.push(PartSpec { name, arity, blocks });
+            let blocks = Arity::compile(
+                parser,
+                [(":1", Arity::One), (":?", Arity::Optional)],
+                Arity::Many,
+            );
+            let parts = if sigil == "&" {
+                &mut self.regions
+            } else {
+                &mut self.successors
+            };
+            parts.push(PartSpec {
+                name,
+                arity,
+                blocks,
+            });
             return Ok(());
         }
         match parser.word("a trait")? {
@@ -265,11 +347,17 @@ impl Spec {
             "graph" => self.traits.graph = true,
             "symbol_table" => self.traits.symbol_table = true,
             "segments" => self.segments = Some(parser.make.name(SEGMENTS)),
-            "in" => self.parents = parser.list("(", ")", |parser| parser.word("an op").map(str::to_owned))?,
+            "in" => {
+                self.parents =
+                    parser.list("(", ")", |parser| parser.word("an op").map(str::to_owned))?
+            }
             "ends" => {
                 let name = parser.between("(", ")", |parser| parser.word("an op"))?;
-                self.ends =
-                    Some(dialects::find(name).ok_or_else(|| parser.error_at(0, format!("no op '{name}'")))?.name);
+                self.ends = Some(
+                    dialects::find(name)
+                        .ok_or_else(|| parser.error_at(0, format!("no op '{name}'")))?
+                        .name,
+                );
             }
             other => return Err(parser.error_at(0, format!("no trait '{other}'"))),
         }

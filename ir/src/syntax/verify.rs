@@ -24,21 +24,34 @@ pub(crate) use ensure;
 /// Fills the symbol tables, then checks the structure, then each op.
 pub(crate) fn verify(module: &mut Module) -> Result<(), Error> {
     let tables = module.ops().filter(|op| op.spec().traits.symbol_table);
-    module.symbols = tables.map(|op| Ok((op.id(), symbol_table(op)?))).collect::<Result<_, Error>>()?;
+    module.symbols = tables
+        .map(|op| Ok((op.id(), symbol_table(op)?)))
+        .collect::<Result<_, Error>>()?;
     module.link_scopes();
     crate::verify::verify_structure(module)?;
-    module.ops().try_for_each(|op| check(op).map_err(|message| Error::at_op(op, message)))
+    module
+        .ops()
+        .try_for_each(|op| check(op).map_err(|message| Error::at_op(op, message)))
 }
 
 fn symbol_table(table: Op<'_>) -> Result<FxHashMap<Name, OpId>, Error> {
     let mut symbols = FxHashMap::default();
-    for op in table.regions().flat_map(|region| region.blocks()).flat_map(|block| block.ops()) {
-        let Some(name) = op.symbol_name() else { continue };
+    for op in table
+        .regions()
+        .flat_map(|region| region.blocks())
+        .flat_map(|block| block.ops())
+    {
+        let Some(name) = op.symbol_name() else {
+            continue;
+        };
         match symbols.entry(name.into()) {
             Entry::Vacant(place) => place.insert(op.id()),
             Entry::Occupied(first) => {
                 let line = op.module().op(*first.get()).position().line;
-                return Err(Error::at_op(op, format_args!("is a redefinition of the symbol @{name} of line {line}")));
+                return Err(Error::at_op(
+                    op,
+                    format_args!("is a redefinition of the symbol @{name} of line {line}"),
+                ));
             }
         };
     }
@@ -48,11 +61,20 @@ fn symbol_table(table: Op<'_>) -> Result<FxHashMap<Name, OpId>, Error> {
 fn check(op: Op<'_>) -> Verdict {
     let spec = op.spec();
     if !spec.parents.is_empty() {
-        let in_place = op.parent().is_some_and(|parent| spec.parents.iter().any(|name| name == parent.name()));
-        ensure!(in_place, "must be directly inside '{}'", spec.parents.join("' or '"));
+        let in_place = op
+            .parent()
+            .is_some_and(|parent| spec.parents.iter().any(|name| name == parent.name()));
+        ensure!(
+            in_place,
+            "must be directly inside '{}'",
+            spec.parents.join("' or '")
+        );
     }
     if let Some(wanted) = spec.ends {
-        for block in op.regions().filter_map(|region| region.blocks().next_back()) {
+        for block in op
+            .regions()
+            .filter_map(|region| region.blocks().next_back())
+        {
             ensure!(
                 block.terminator().is_some_and(|last| last.name() == wanted),
                 "needs its regions to end in '{wanted}'"

@@ -6,18 +6,43 @@ use crate::types::{IntegerSign, Type, TypeKind as Is};
 
 pub(super) const WORDS: &[Word] = &[
     Class("int", "signless integer", is_signless),
-    Class("any_int", "integer", |ty| matches!(ty.kind(), Is::Integer { .. })),
+    Class("any_int", "integer", |ty| {
+        matches!(ty.kind(), Is::Integer { .. })
+    }),
     Class("float", "float", |ty| matches!(ty.kind(), Is::Float(_))),
-    Class("complex", "complex", |ty| matches!(ty.kind(), Is::Complex(_))),
+    Class("complex", "complex", |ty| {
+        matches!(ty.kind(), Is::Complex(_))
+    }),
     Class("ptr", "LLVM pointer", Type::is_pointer),
-    Class("function", "function type", |ty| matches!(ty.kind(), Is::Function { .. })),
-    Class("vector", "vector", |ty| matches!(ty.kind(), Is::Vector { .. })),
-    Class("vector1d", "1-D vector", |ty| matches!(ty.kind(), Is::Vector { shape, .. } if shape.len() == 1)),
-    Class("tensor", "tensor", |ty| matches!(ty.kind(), Is::Tensor { .. })),
-    Class("ranked_tensor", "ranked tensor", |ty| matches!(ty.kind(), Is::Tensor { shape: Some(_), .. })),
-    Class("memref", "memref", |ty| matches!(ty.kind(), Is::MemRef { .. })),
-    Class("ranked_memref", "ranked memref", |ty| matches!(ty.kind(), Is::MemRef { shape: Some(_), .. })),
-    Class("shaped", "shaped type", |ty| matches!(ty.kind(), Is::Vector { .. } | Is::Tensor { .. } | Is::MemRef { .. })),
+    Class("function", "function type", |ty| {
+        matches!(ty.kind(), Is::Function { .. })
+    }),
+    Class("vector", "vector", |ty| {
+        matches!(ty.kind(), Is::Vector { .. })
+    }),
+    Class(
+        "vector1d",
+        "1-D vector",
+        |ty| matches!(ty.kind(), Is::Vector { shape, .. } if shape.len() == 1),
+    ),
+    Class("tensor", "tensor", |ty| {
+        matches!(ty.kind(), Is::Tensor { .. })
+    }),
+    Class("ranked_tensor", "ranked tensor", |ty| {
+        matches!(ty.kind(), Is::Tensor { shape: Some(_), .. })
+    }),
+    Class("memref", "memref", |ty| {
+        matches!(ty.kind(), Is::MemRef { .. })
+    }),
+    Class("ranked_memref", "ranked memref", |ty| {
+        matches!(ty.kind(), Is::MemRef { shape: Some(_), .. })
+    }),
+    Class("shaped", "shaped type", |ty| {
+        matches!(
+            ty.kind(),
+            Is::Vector { .. } | Is::Tensor { .. } | Is::MemRef { .. }
+        )
+    }),
     // The element type, or the type itself if it has no elements.
     Derived("element", |_, ty, _| Ok(ty.element().unwrap_or(ty).clone())),
     // `i1` in the same shape.
@@ -25,14 +50,21 @@ pub(super) const WORDS: &[Word] = &[
         let bit = make.integer_type(1);
         Ok(make.with_element(ty, bit))
     }),
-    Text("call_attributes", "arg_attrs?: [dictionary], res_attrs?: [dictionary]"),
+    Text(
+        "call_attributes",
+        "arg_attrs?: [dictionary], res_attrs?: [dictionary]",
+    ),
     Hook("attrs", |parser, op, _| parser.optional_attributes(op)),
     Hook("attributes", pieces::keyword_attributes),
     Hook("properties", |parser, op, _| parser.optional_properties(op)),
     Hook("signature", pieces::signature),
     Hook("arrow", pieces::arrow),
-    Hook("typed", |parser, op, names| parser.typed_operands(op.group(names[0])).map(drop)),
-    Hook("edge", |parser, op, names| parser.edge(op, names[0]).map(drop)),
+    Hook("typed", |parser, op, names| {
+        parser.typed_operands(op.group(names[0])).map(drop)
+    }),
+    Hook("edge", |parser, op, names| {
+        parser.edge(op, names[0]).map(drop)
+    }),
     Hook("mixed", pieces::mixed),
     Hook("affine", pieces::affine),
     Hook("either", pieces::either),
@@ -43,5 +75,11 @@ pub(super) const WORDS: &[Word] = &[
 ];
 
 pub(crate) fn is_signless(ty: &Type) -> bool {
-    matches!(ty.kind(), Is::Integer { sign: IntegerSign::Signless, .. })
+    matches!(
+        ty.kind(),
+        Is::Integer {
+            sign: IntegerSign::Signless,
+            ..
+        }
+    )
 }

@@ -1,4 +1,5 @@
-//! Which blocks dominate which, by Lengauer and Tarjan's algorithm with path compression. Nothing here recurses.
+//! Which blocks dominate which, by Lengauer and Tarjan's algorithm with path compression. Nothing
+//! here recurses.
 
 use std::ops::Range;
 
@@ -10,7 +11,8 @@ const NONE: usize = usize::MAX;
 
 /// The dominator trees of all regions of a module.
 pub(super) struct Dominance {
-    /// For each block, the preorder numbers of its subtree. Empty for a block that its region's entry cannot reach.
+    /// For each block, the preorder numbers of its subtree. Empty for a block that its region's
+    /// entry cannot reach.
     subtrees: Vec<Range<usize>>,
     /// For each block, its number in the depth-first search of its region.
     numbers: Vec<usize>,
@@ -26,7 +28,10 @@ struct Graph<'m> {
 
 impl Dominance {
     pub(super) fn new(module: &Module) -> Self {
-        Self { subtrees: vec![0..0; module.block_count()], numbers: vec![NONE; module.block_count()] }
+        Self {
+            subtrees: vec![0..0; module.block_count()],
+            numbers: vec![NONE; module.block_count()],
+        }
     }
 
     pub(super) fn add_region(&mut self, region: Region<'_>) {
@@ -37,7 +42,8 @@ impl Dominance {
         }
         let graph = self.search(entry);
         let dominators = graph.immediate_dominators();
-        // A block's dominator has a lower number, so sizes add up backwards and ranges are handed out forwards.
+        // A block's dominator has a lower number, so sizes add up backwards and ranges are handed
+        // out forwards.
         let mut sizes = vec![1; dominators.len()];
         for block in (1..dominators.len()).rev() {
             sizes[dominators[block]] += sizes[block];
@@ -62,7 +68,11 @@ impl Dominance {
     }
 
     fn search<'m>(&mut self, entry: Block<'m>) -> Graph<'m> {
-        let mut graph = Graph { blocks: Vec::new(), parents: Vec::new(), edges: Vec::new() };
+        let mut graph = Graph {
+            blocks: Vec::new(),
+            parents: Vec::new(),
+            edges: Vec::new(),
+        };
         let mut pending = vec![(entry, 0)];
         while let Some((block, from)) = pending.pop() {
             let number = &mut self.numbers[block.id().index()];
@@ -70,7 +80,13 @@ impl Dominance {
                 *number = graph.blocks.len();
                 graph.blocks.push(block);
                 graph.parents.push(from);
-                pending.extend(block.terminator().into_iter().flat_map(|op| op.successors()).map(|to| (to, *number)));
+                pending.extend(
+                    block
+                        .terminator()
+                        .into_iter()
+                        .flat_map(|op| op.successors())
+                        .map(|to| (to, *number)),
+                );
             }
             graph.edges.push((*number, from));
         }
@@ -102,7 +118,11 @@ impl Graph<'_> {
             forest.ancestors[block] = parent;
             for waiting in std::mem::take(&mut buckets[parent]) {
                 let best = forest.evaluate(waiting);
-                dominators[waiting] = if forest.semi[best] < forest.semi[waiting] { best } else { parent };
+                dominators[waiting] = if forest.semi[best] < forest.semi[waiting] {
+                    best
+                } else {
+                    parent
+                };
             }
         }
         for block in 1..count {
@@ -125,7 +145,8 @@ struct Forest {
 }
 
 impl Forest {
-    /// The block with the least semidominator on the way from `block` up to, but excluding, its root.
+    /// The block with the least semidominator on the way from `block` up to, but excluding, its
+    /// root.
     fn evaluate(&mut self, block: usize) -> usize {
         let mut top = block;
         while self.ancestors[top] != NONE && self.ancestors[self.ancestors[top]] != NONE {

@@ -59,7 +59,8 @@ impl<'m> Verifier<'m> {
             Step::Resume(block, first, isolation) => {
                 for (position, &id) in block.op_ids().iter().enumerate().skip(first) {
                     let op = block.module().op(id);
-                    op.operands().try_for_each(|value| self.check_use(op, value, isolation))?;
+                    op.operands()
+                        .try_for_each(|value| self.check_use(op, value, isolation))?;
                     if op.regions().len() > 0 {
                         pending.push(Step::Resume(block, position + 1, isolation));
                         self.enter(op, isolation, pending);
@@ -80,17 +81,30 @@ impl<'m> Verifier<'m> {
         for region in op.regions().rev() {
             self.dominance.add_region(region);
             pending.push(Step::LeaveRegion(region));
-            pending.extend(region.blocks().rev().map(|block| Step::EnterBlock(block, inside)));
+            pending.extend(
+                region
+                    .blocks()
+                    .rev()
+                    .map(|block| Step::EnterBlock(block, inside)),
+            );
         }
     }
 
     fn check_use(&self, user: Op<'m>, value: Value<'m>, isolation: u32) -> Result<(), Error> {
-        let fault = |rule: &str| Err(Error::at_op(user, format_args!("uses {}, {rule}", value.name())));
+        let fault = |rule: &str| {
+            Err(Error::at_op(
+                user,
+                format_args!("uses {}, {rule}", value.name()),
+            ))
+        };
         let (home, defined_earlier) = match value.definition() {
-            Definition::Result { op, .. } => (user.module().op(op).block(), self.passed[op.index()]),
+            Definition::Result { op, .. } => {
+                (user.module().op(op).block(), self.passed[op.index()])
+            }
             Definition::Argument { block, .. } => (Some(user.module().block(block)), true),
         };
-        let Some((home, cursor)) = home.and_then(|home| Some((home, self.open_regions[home.region().id().index()]?)))
+        let Some((home, cursor)) =
+            home.and_then(|home| Some((home, self.open_regions[home.region().id().index()]?)))
         else {
             return fault("which is defined in a region that does not enclose this use");
         };
@@ -102,7 +116,11 @@ impl<'m> Verifier<'m> {
         } else {
             self.dominance.dominates(home, cursor.block)
         };
-        if dominates || user.block().is_some_and(|block| !self.dominance.is_reachable(block)) {
+        if dominates
+            || user
+                .block()
+                .is_some_and(|block| !self.dominance.is_reachable(block))
+        {
             return Ok(());
         }
         fault("whose definition does not dominate this use")
@@ -116,15 +134,27 @@ fn is_graph(region: Region<'_>) -> bool {
 fn check_ending(block: Block<'_>) -> Result<(), Error> {
     let ends_block = |op: &Op<'_>| op.successors().len() > 0 || op.spec().traits.terminator;
     if let Some(early) = block.ops().rev().skip(1).rfind(ends_block) {
-        return Err(Error::at_op(early, "is a terminator, so it must be the last op of its block"));
+        return Err(Error::at_op(
+            early,
+            "is a terminator, so it must be the last op of its block",
+        ));
     }
     let parent = block.region().op();
-    let may_be_open = block.region().blocks().len() == 1 && parent.traits().is_none_or(|traits| traits.no_terminator);
+    let may_be_open = block.region().blocks().len() == 1
+        && parent.traits().is_none_or(|traits| traits.no_terminator);
     match block.terminator() {
         Some(last) if last.traits().is_none() => branches::check_targets(last),
-        Some(last) if ends_block(&last) => branches::check_targets(last).and_then(|()| branches::check_operands(last)),
+        Some(last) if ends_block(&last) => {
+            branches::check_targets(last).and_then(|()| branches::check_operands(last))
+        }
         _ if may_be_open => Ok(()),
-        Some(last) => Err(Error::at_op(last, "ends its block, but is not a terminator")),
-        None => Err(Error::at_op(parent, "has an empty block, which needs a terminator")),
+        Some(last) => Err(Error::at_op(
+            last,
+            "ends its block, but is not a terminator",
+        )),
+        None => Err(Error::at_op(
+            parent,
+            "has an empty block, which needs a terminator",
+        )),
     }
 }

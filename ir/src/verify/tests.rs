@@ -14,28 +14,51 @@ fn function(body: &str) -> String {
 #[track_caller]
 fn twins(valid: &str, invalid: &str, fault: &str) {
     assert_eq!(parse(function(valid)).err(), None);
-    let message = parse(function(invalid)).err().expect("an error").to_string();
+    let message = parse(function(invalid))
+        .err()
+        .expect("an error")
+        .to_string();
     assert!(message.contains(fault), "{message}");
 }
 
 #[test]
 fn a_definition_comes_before_its_use() {
-    twins(&format!("{DEFINE} {USE} llvm.return"), &format!("{USE} {DEFINE} llvm.return"), "2:1: 't.use' op uses %x");
+    twins(
+        &format!("{DEFINE} {USE} llvm.return"),
+        &format!("{USE} {DEFINE} llvm.return"),
+        "2:1: 't.use' op uses %x",
+    );
 }
 
 #[test]
 fn a_region_sees_only_what_comes_before_its_op() {
     let region = format!("\"t.region\"() ({{ {USE} }}) : () -> ()");
-    twins(&format!("{DEFINE} {region} llvm.return"), &format!("{region} {DEFINE} llvm.return"), "dominate");
+    twins(
+        &format!("{DEFINE} {region} llvm.return"),
+        &format!("{region} {DEFINE} llvm.return"),
+        "dominate",
+    );
     let own_result = format!("%x = \"t.region\"() ({{ {USE} }}) : () -> i32 llvm.return");
-    twins(&format!("{DEFINE} {region} llvm.return"), &own_result, "dominate");
+    twins(
+        &format!("{DEFINE} {region} llvm.return"),
+        &own_result,
+        "dominate",
+    );
 }
 
 #[test]
 fn graph_regions_and_dead_blocks_have_no_order() {
     let live = format!("llvm.br ^a ^a: {USE} {DEFINE} llvm.return");
-    twins(&format!("llvm.return ^a: {USE} {DEFINE} llvm.return"), &live, "dominate");
-    twins(&format!("\"t.graph\"() ({{ {USE} {DEFINE} }}) : () -> () llvm.return"), &live, "dominate");
+    twins(
+        &format!("llvm.return ^a: {USE} {DEFINE} llvm.return"),
+        &live,
+        "dominate",
+    );
+    twins(
+        &format!("\"t.graph\"() ({{ {USE} {DEFINE} }}) : () -> () llvm.return"),
+        &live,
+        "dominate",
+    );
 }
 
 #[test]
@@ -46,17 +69,40 @@ fn an_isolated_op_sees_nothing_outside() {
 
 #[test]
 fn a_block_ends_with_its_only_terminator() {
-    twins("llvm.return", "llvm.return\nllvm.return", "must be the last");
-    twins("llvm.br ^a ^a: llvm.return", "llvm.br ^a ^a:", "empty block");
-    twins(r#""t.maybe_terminator"() : () -> ()"#, "%u = llvm.mlir.undef : i1", "not a terminator");
+    twins(
+        "llvm.return",
+        "llvm.return\nllvm.return",
+        "must be the last",
+    );
+    twins(
+        "llvm.br ^a ^a: llvm.return",
+        "llvm.br ^a ^a:",
+        "empty block",
+    );
+    twins(
+        r#""t.maybe_terminator"() : () -> ()"#,
+        "%u = llvm.mlir.undef : i1",
+        "not a terminator",
+    );
 }
 
 #[test]
 fn a_branch_fits_its_target() {
-    let branch = |passed, taken| format!("llvm.cond_br %c, ^a{passed}, ^b ^a{taken}: llvm.return ^b: llvm.return");
-    twins(&branch("(%c : i1)", "(%p: i1)"), &branch("", "(%p: i1)"), "passes 0 operand(s) to successor #0");
-    twins(&branch("(%c : i1)", "(%p: i1)"), &branch("(%c : i1)", "(%p: i8)"), "whose argument %p has type i8");
-    let jump = |to| format!("\"t.op\"() ({{ ^a: llvm.br ^b ^b: llvm.br {to} }}) : () -> () llvm.return");
+    let branch = |passed, taken| {
+        format!("llvm.cond_br %c, ^a{passed}, ^b ^a{taken}: llvm.return ^b: llvm.return")
+    };
+    twins(
+        &branch("(%c : i1)", "(%p: i1)"),
+        &branch("", "(%p: i1)"),
+        "passes 0 operand(s) to successor #0",
+    );
+    twins(
+        &branch("(%c : i1)", "(%p: i1)"),
+        &branch("(%c : i1)", "(%p: i8)"),
+        "whose argument %p has type i8",
+    );
+    let jump =
+        |to| format!("\"t.op\"() ({{ ^a: llvm.br ^b ^b: llvm.br {to} }}) : () -> () llvm.return");
     twins(&jump("^b"), &jump("^a"), "entry block");
 }
 

@@ -14,7 +14,9 @@ const KINDS: [(&str, &str, u32, u32); 16] = [
 ];
 
 fn function(ty: &str, body: &str) -> String {
-    format!("func.func @f(%x: {ty}, %m: memref<{ty}>, %p: !llvm.ptr, %i: index) {{\n{body}\nreturn }}")
+    format!(
+        "func.func @f(%x: {ty}, %m: memref<{ty}>, %p: !llvm.ptr, %i: index) {{\n{body}\nreturn }}"
+    )
 }
 
 fn named(kind: &str, ty: &str) -> String {
@@ -46,11 +48,17 @@ fn assert_surely_same(text: &str, custom: &str) {
 fn the_first_line_states_the_version() {
     for (kind, ty, older, current) in KINDS {
         for (version, number) in [(19, older), (21, older), (22, current)] {
-            let text = format!("// mlir-version: {version}\n{}", function(ty, &numbered(number, ty)));
+            let text = format!(
+                "// mlir-version: {version}\n{}",
+                function(ty, &numbered(number, ty))
+            );
             assert_surely_same(&text, &function(ty, &named(kind, ty)));
         }
     }
-    let misfit = format!("// mlir-version: 22\n{}", function("i32", &numbered(12, "i32")));
+    let misfit = format!(
+        "// mlir-version: 22\n{}",
+        function("i32", &numbered(12, "i32"))
+    );
     assert!(refusal(&misfit).message.contains("'mulf'"));
 }
 
@@ -61,7 +69,10 @@ fn with_no_evidence_a_number_is_mlir_22s_and_an_older_one_is_read_or_doubted() {
         assert_same(&function(ty, &numbered(current, ty)), &custom);
         let text = function(ty, &numbered(older, ty));
         match read(&text).doubt() {
-            Some(doubt) => assert!(doubt.to_string().starts_with("2:1: ") && doubt.message.contains(kind), "{doubt}"),
+            Some(doubt) => assert!(
+                doubt.to_string().starts_with("2:1: ") && doubt.message.contains(kind),
+                "{doubt}"
+            ),
             None => assert_same(&text, &custom),
         }
     }
@@ -79,21 +90,47 @@ fn what_only_one_side_prints_settles_the_whole_file() {
         (same("arith.divsi %x, %x exact : i32"), "maxu"),
         (same("llvm.intr.scmp(%x, %x) : (i32, i32) -> i8"), "maxu"),
     ] {
-        let file = |op: String, rest: &str| function("i32", &format!("%t = tensor.empty() : tensor<i32> {op}{rest}"));
-        assert_surely_same(&file(numbered(7, "i32"), &evidence), &file(named(kind, "i32"), &its_meaning));
+        let file = |op: String, rest: &str| {
+            function(
+                "i32",
+                &format!("%t = tensor.empty() : tensor<i32> {op}{rest}"),
+            )
+        };
+        assert_surely_same(
+            &file(numbered(7, "i32"), &evidence),
+            &file(named(kind, "i32"), &its_meaning),
+        );
     }
 }
 
 #[test]
 fn evidence_of_both_sides_settles_nothing() {
-    let text = function("i32", &[4, 6, 7].map(|number| numbered(number, "i32")).concat());
-    assert_same(&text, &function("i32", &["maxs", "maxs", "maxu"].map(|kind| named(kind, "i32")).concat()));
+    let text = function(
+        "i32",
+        &[4, 6, 7].map(|number| numbered(number, "i32")).concat(),
+    );
+    assert_same(
+        &text,
+        &function(
+            "i32",
+            &["maxs", "maxs", "maxu"]
+                .map(|kind| named(kind, "i32"))
+                .concat(),
+        ),
+    );
     assert!(read(&text).doubt().is_some());
 }
 
 #[test]
 fn printing_neither_adds_a_doubt_nor_hides_one() {
-    let custom = function("i32", &(named("maxu", "i32") + "vector.splat %x : vector<2xi32>"));
+    let custom = function(
+        "i32",
+        &(named("maxu", "i32") + "vector.splat %x : vector<2xi32>"),
+    );
     assert_surely_same(&print(&read(&custom)), &custom);
-    assert!(read(&print(&read(&function("i32", &numbered(7, "i32"))))).doubt().is_some());
+    assert!(
+        read(&print(&read(&function("i32", &numbered(7, "i32")))))
+            .doubt()
+            .is_some()
+    );
 }

@@ -88,8 +88,16 @@ fn each_rule_names_its_limit_and_the_value() {
             ("4, 8192", "6, 8192", "multiple of 4, but is 6"),
             ("4, 8192", "8, 8192", "at most 32768, but is 65536"),
             ("stride = 12", "stride = 13", "multiple of 4, but is 13"),
-            ("ubound = -1", "ubound = 6", "lbound <= ubound, compared unsigned, but has 7 and 6"),
-            ("rasterizerOrdered", "hasOrderPreservingCounter", "only for structured"),
+            (
+                "ubound = -1",
+                "ubound = 6",
+                "lbound <= ubound, compared unsigned, but has 7 and 6",
+            ),
+            (
+                "rasterizerOrdered",
+                "hasOrderPreservingCounter",
+                "only for structured",
+            ),
             ("texture3d", "texturecubearray", "but is texturecubearray"),
             ("count = 127", "count = 128", "[0, 127], but is 128"),
             ("texture2dms", "texture2d", "is not multisampled"),

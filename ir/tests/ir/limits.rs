@@ -1,4 +1,5 @@
-//! Input at and past the stated limits. A test thread's stack is small, so any unguarded recursion shows.
+//! Input at and past the stated limits. A test thread's stack is small, so any unguarded recursion
+//! shows.
 
 use mliri_ir::{ErrorKind, MAX_INTEGER_WIDTH, MAX_NESTING, MAX_SOURCE_BYTES, parse_type, print};
 
@@ -6,17 +7,31 @@ use crate::{assert_same, in_function, read, refusal, with_attribute};
 
 /// Aliases that each use the one before as `link` says, and an op that uses the last.
 fn chain(sigil: char, first: &str, link: &str, len: usize) -> String {
-    let links =
-        (0..len).map(|index| format!("{sigil}a{} = {}\n", index + 1, link.replace('$', &format!("{sigil}a{index}"))));
-    format!("{sigil}a0 = {first}\n{}{}", links.collect::<String>(), with_attribute(&format!("{sigil}a{len}")))
+    let links = (0..len).map(|index| {
+        format!(
+            "{sigil}a{} = {}\n",
+            index + 1,
+            link.replace('$', &format!("{sigil}a{index}"))
+        )
+    });
+    format!(
+        "{sigil}a0 = {first}\n{}{}",
+        links.collect::<String>(),
+        with_attribute(&format!("{sigil}a{len}"))
+    )
 }
 
 fn deep_files(depth: usize) -> Vec<String> {
-    let nest = |open: &str, core: &str, close: &str| [&open.repeat(depth), core, &close.repeat(depth)].concat();
+    let nest = |open: &str, core: &str, close: &str| {
+        [&open.repeat(depth), core, &close.repeat(depth)].concat()
+    };
     vec![
         nest("module {", "", "}"),
         nest(r#""a.b"() ({"#, "", "}) : () -> ()"),
-        in_function(&format!("llvm.mlir.zero : {}", nest("!llvm.array<1 x ", "i8", ">"))),
+        in_function(&format!(
+            "llvm.mlir.zero : {}",
+            nest("!llvm.array<1 x ", "i8", ">")
+        )),
         with_attribute(&nest("!llvm.struct<(", "i8", ")>")),
         with_attribute(&nest("tuple<", "", ">")),
         with_attribute(&nest("[", "", "]")),
@@ -50,14 +65,35 @@ fn aliases_that_double_stay_small() {
     let printed = print(&read(&text));
     assert!(printed.len() < 10 * text.len());
     assert_same(&text, &printed);
-    assert!(refusal(&format!("{text}\n{}", in_function("llvm.add %i, %i : !a200"))).message.len() < 1000);
+    assert!(
+        refusal(&format!(
+            "{text}\n{}",
+            in_function("llvm.add %i, %i : !a200")
+        ))
+        .message
+        .len()
+            < 1000
+    );
 }
 
 #[test]
 fn integers_have_a_widest_type() {
-    assert_eq!(parse_type(&format!("i{MAX_INTEGER_WIDTH}")).unwrap().bit_width(), Some(MAX_INTEGER_WIDTH));
-    assert_eq!(parse_type(&format!("i{}", MAX_INTEGER_WIDTH + 1)).unwrap_err().kind, ErrorKind::Limit);
-    assert_eq!(parse_type("i16777216").unwrap_err().kind, ErrorKind::Invalid);
+    assert_eq!(
+        parse_type(&format!("i{MAX_INTEGER_WIDTH}"))
+            .unwrap()
+            .bit_width(),
+        Some(MAX_INTEGER_WIDTH)
+    );
+    assert_eq!(
+        parse_type(&format!("i{}", MAX_INTEGER_WIDTH + 1))
+            .unwrap_err()
+            .kind,
+        ErrorKind::Limit
+    );
+    assert_eq!(
+        parse_type("i16777216").unwrap_err().kind,
+        ErrorKind::Invalid
+    );
 }
 
 #[test]

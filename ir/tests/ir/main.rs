@@ -21,7 +21,9 @@ fn read(text: &str) -> Module {
 
 #[track_caller]
 fn refusal(text: &str) -> Error {
-    parse(text.into()).err().unwrap_or_else(|| panic!("accepted {text:.400}"))
+    parse(text.into())
+        .err()
+        .unwrap_or_else(|| panic!("accepted {text:.400}"))
 }
 
 #[track_caller]
@@ -35,15 +37,22 @@ fn with_attribute(value: &str) -> String {
 
 #[track_caller]
 fn attribute(text: &str) -> Attr {
-    read(&with_attribute(text)).ops().find_map(|op| op.attr("x")).unwrap().clone()
+    read(&with_attribute(text))
+        .ops()
+        .find_map(|op| op.attr("x"))
+        .unwrap()
+        .clone()
 }
 
 /// `body` on line 2, in a function that has a value of each common type.
 fn in_function(body: &str) -> String {
-    format!("llvm.func @f(%i: i32, %f: f32, %p: !llvm.ptr, %v: vector<4xi32>) {{\n{body}\nllvm.return\n}}")
+    format!(
+        "llvm.func @f(%i: i32, %f: f32, %p: !llvm.ptr, %v: vector<4xi32>) {{\n{body}\nllvm.return\n}}"
+    )
 }
 
-/// `sample` is valid. With the first text of a row replaced once by the second, it is refused with the third.
+/// `sample` is valid. With the first text of a row replaced once by the second, it is refused with
+/// the third.
 #[track_caller]
 fn assert_near_misses(sample: &str, rows: &[(&str, &str, &str)]) {
     read(sample);

@@ -1,4 +1,5 @@
-//! Damaged files: each is refused at a place in its text, or else is a module that survives printing.
+//! Damaged files: each is refused at a place in its text, or else is a module that survives
+//! printing.
 
 use mliri_ir::{first_difference, parse, print};
 use proptest::prelude::*;
@@ -41,7 +42,10 @@ fn tokens(text: &str) -> Vec<&str> {
         }
     }
     starts.push(text.len());
-    starts.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()
+    starts
+        .windows(2)
+        .map(|pair| &text[pair[0]..pair[1]])
+        .collect()
 }
 
 fn mutate(text: &str, kind: u8, place: Index, other: Index) -> String {
@@ -56,7 +60,11 @@ fn mutate(text: &str, kind: u8, place: Index, other: Index) -> String {
         _ => {
             // A token of the same sort often leaves the syntax whole, and so reaches the verifier.
             let first = tokens[place].chars().next();
-            let alike: Vec<_> = tokens.iter().copied().filter(|token| token.chars().next() == first).collect();
+            let alike: Vec<_> = tokens
+                .iter()
+                .copied()
+                .filter(|token| token.chars().next() == first)
+                .collect();
             tokens[place] = alike[other.index(alike.len())];
         }
     }

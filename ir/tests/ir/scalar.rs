@@ -11,21 +11,45 @@ fn each_rule_refuses_a_near_miss() {
         &[
             ("i32 to i64", "i32 to i16", "wider than"),
             ("f32 to f16", "f32 to f64", "narrower than"),
-            ("index to i8", "index to index", "between index and an integer"),
+            (
+                "index to i8",
+                "index to index",
+                "between index and an integer",
+            ),
             ("to vector<2xi32>", "to vector<2xi16>", "as wide as"),
             ("to vector<2xi32>", "to vector<4xi32>", "one shape"),
-            ("select %0, %v, %v : vector<2xi1>, vector<2xf32>", "select %0, %x, %x : vector<2xi1>, f32", "shape of"),
+            (
+                "select %0, %v, %v : vector<2xi1>, vector<2xf32>",
+                "select %0, %x, %x : vector<2xi1>, f32",
+                "shape of",
+            ),
             ("index.constant -3", "arith.constant 3 : ui8", "signless"),
             ("2.0 : f32]", "2.0 : f64]", "two parts"),
             ("complex<f32> to i64", "complex<f32> to i32", "of its width"),
-            ("call @declared(%a) : (i32)", "call @declared(%x) : (f32)", "its arguments"),
-            ("constant @declared", "constant @missing", "undefined symbol"),
+            (
+                "call @declared(%a) : (i32)",
+                "call @declared(%x) : (f32)",
+                "its arguments",
+            ),
+            (
+                "constant @declared",
+                "constant @missing",
+                "undefined symbol",
+            ),
             ("return %result : i32", "return", "what it returns"),
             ("scf.yield %sum : f32", "scf.yield %k : i32", "'scf.yield'"),
             (" else { scf.yield %a : i32 }", "", "may be empty"),
-            ("scf.condition(%c) %x : f32", "scf.condition(%c)", "'scf.condition'"),
+            (
+                "scf.condition(%c) %x : f32",
+                "scf.condition(%c)",
+                "'scf.condition'",
+            ),
             ("case 7", "case 1", "twice"),
-            ("(%k, %l) = (%i, %i) to", "(%k) = (%i, %i) to", "arguments of its region"),
+            (
+                "(%k, %l) = (%i, %i) to",
+                "(%k) = (%i, %i) to",
+                "arguments of its region",
+            ),
             ("%q: f32):", "%q: f32, %r: f32):", "arguments of its region"),
             ("to (4) step (2)", "to (4, 4) step (2)", "as many"),
             ("%t into %out", "%t into %t", "shared_outs"),
@@ -42,8 +66,18 @@ fn each_rule_refuses_a_near_miss() {
 #[test]
 fn a_schedule_ends_where_its_op_does() {
     let module = read(SAMPLE);
-    assert_eq!(module.ops().filter(|op| op.name().starts_with("transform.")).count(), 1);
-    assert!(module.ops().any(|op| op.symbol_name() == Some("after_the_schedule")));
+    assert_eq!(
+        module
+            .ops()
+            .filter(|op| op.name().starts_with("transform."))
+            .count(),
+        1
+    );
+    assert!(
+        module
+            .ops()
+            .any(|op| op.symbol_name() == Some("after_the_schedule"))
+    );
 }
 
 #[test]

@@ -13,15 +13,27 @@ fn older_instructions() {
             r#""llvm.add"(%i, %i) <{overflowFlags = #llvm.overflow<nsw>}> : (i32, i32) -> i32"#,
             "llvm.add %i, %i overflow<nsw> : i32",
         ),
-        (r#""llvm.call"(%p, %i) : (!llvm.ptr, i32) -> ()"#, "llvm.call %p(%i) : !llvm.ptr, (i32) -> ()"),
+        (
+            r#""llvm.call"(%p, %i) : (!llvm.ptr, i32) -> ()"#,
+            "llvm.call %p(%i) : !llvm.ptr, (i32) -> ()",
+        ),
         (
             r#"llvm.call_intrinsic "llvm.x"(%f) : (f32) -> f32 {fastmathFlags = #llvm.fastmath<afn>}"#,
             r#"llvm.call_intrinsic "llvm.x"(%f) {fastmathFlags = #llvm.fastmath<afn>} : (f32) -> f32"#,
         ),
         (r#""llvm.intr.trap"() : () -> ()"#, "llvm.intr.trap"),
-        ("llvm.intr.lifetime.start 4, %p : !llvm.ptr", "llvm.intr.lifetime.start %p : !llvm.ptr"),
-        ("llvm.intr.experimental.stepvector : !llvm.vec<? x 4 x i8>", "llvm.intr.stepvector : vector<[4]xi8>"),
-        ("llvm.mlir.zero : !llvm.vec<2 x ptr>", "llvm.mlir.zero : vector<2x!llvm.ptr>"),
+        (
+            "llvm.intr.lifetime.start 4, %p : !llvm.ptr",
+            "llvm.intr.lifetime.start %p : !llvm.ptr",
+        ),
+        (
+            "llvm.intr.experimental.stepvector : !llvm.vec<? x 4 x i8>",
+            "llvm.intr.stepvector : vector<[4]xi8>",
+        ),
+        (
+            "llvm.mlir.zero : !llvm.vec<2 x ptr>",
+            "llvm.mlir.zero : vector<2x!llvm.ptr>",
+        ),
     ] {
         assert_same(&in_function(old), &in_function(new));
     }
@@ -36,7 +48,8 @@ fn older_top_level_ops() {
     );
     assert_same(
         &(in_function("") + "llvm.mlir.global_ctors {ctors = [@f], priorities = [1 : i32]}"),
-        &(in_function("") + "llvm.mlir.global_ctors ctors = [@f], priorities = [1 : i32], data = [#llvm.zero]"),
+        &(in_function("")
+            + "llvm.mlir.global_ctors ctors = [@f], priorities = [1 : i32], data = [#llvm.zero]"),
     );
     assert_same(
         r#"module attributes {dlti.dl_spec = #dlti.dl_spec<#dlti.dl_entry<"dlti.endianness", "big">>} {}"#,

@@ -33,21 +33,37 @@ fn numbers() {
         "1.0 : i32",
         "1 2",
     ] {
-        assert_eq!(refusal(&with_attribute(text)).kind, ErrorKind::Invalid, "{text}");
+        assert_eq!(
+            refusal(&with_attribute(text)).kind,
+            ErrorKind::Invalid,
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn elements() {
     for (text, bytes, splat) in [
-        ("dense<[1, -1]> : vector<2xi12>", &[1, 0, 0xFF, 0x0F][..], false),
+        (
+            "dense<[1, -1]> : vector<2xi12>",
+            &[1, 0, 0xFF, 0x0F][..],
+            false,
+        ),
         ("dense<[3, 3]> : vector<2xi8>", &[3], true),
         (r#"dense<"0x05"> : vector<3xi1>"#, &[1, 0, 1], false),
         (r#"dense<"0xFF"> : vector<30xi1>"#, &[1], true),
         (r#"dense<"0x09aF"> : vector<2xi8>"#, &[0x09, 0xAF], false),
         ("dense<[1, // >\n 2]> : vector<2xi8>", &[1, 2], false),
-        ("dense<[(1, 2), (3, 4)]> : tensor<2xcomplex<i8>>", &[1, 2, 3, 4], false),
-        ("sparse<[[1, 0]], [9]> : tensor<2x2xi8>", &[0, 0, 9, 0], false),
+        (
+            "dense<[(1, 2), (3, 4)]> : tensor<2xcomplex<i8>>",
+            &[1, 2, 3, 4],
+            false,
+        ),
+        (
+            "sparse<[[1, 0]], [9]> : tensor<2x2xi8>",
+            &[0, 0, 9, 0],
+            false,
+        ),
     ] {
         let attr = attribute(text);
         assert!(
@@ -63,8 +79,13 @@ fn spellings_that_start_alike_are_told_apart() {
     let long = |last: &str| format!("{{a = !llvm.struct<({fields}{last})>}}");
     let short = |last: &str| format!(r#"{{a = "}}", b = tensor<1xi8, ">{last}">}}"#);
     for spell in [&long as &dyn Fn(&str) -> String, &short] {
-        let list = attribute(&format!("[{}]", ["i16", "i32", "i16"].map(spell).join(", ")));
-        let [first, other, again] = list.as_array().unwrap() else { panic!("{list}") };
+        let list = attribute(&format!(
+            "[{}]",
+            ["i16", "i32", "i16"].map(spell).join(", ")
+        ));
+        let [first, other, again] = list.as_array().unwrap() else {
+            panic!("{list}")
+        };
         assert!(first != other && first == again, "{list}");
     }
 }

@@ -9,48 +9,86 @@ use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 use super::encoding::Value;
 use super::operation::{Accuracy, Operation, read_operands};
 use super::{
-    BinaryOp, FastMath, Format, Mode, Predicate, Rounding, UnaryOp, elementary, exact, perturb, rewrite, sign,
+    BinaryOp, FastMath, Format, Mode, Predicate, Rounding, UnaryOp, elementary, exact, perturb,
+    rewrite, sign,
 };
 use crate::{Choice, Env, Number};
 
 /// `a op b`.
-pub fn binary(op: BinaryOp, format: Format, mode: impl Into<Mode>, a: &Number, b: &Number, env: &mut Env) -> Number {
+pub fn binary(
+    op: BinaryOp,
+    format: Format,
+    mode: impl Into<Mode>,
+    a: &Number,
+    b: &Number,
+    env: &mut Env,
+) -> Number {
     binary_in_mode(op, format, mode.into(), a, b, env)
 }
 
-fn binary_in_mode(op: BinaryOp, format: Format, mode: Mode, a: &Number, b: &Number, env: &mut Env) -> Number {
+fn binary_in_mode(
+    op: BinaryOp,
+    format: Format,
+    mode: Mode,
+    a: &Number,
+    b: &Number,
+    env: &mut Env,
+) -> Number {
     use BinaryOp::*;
     let operation = Operation::new(format, mode);
     let result = match op {
         CopySign => sign::copy(format, mode.fastmath, a, b, env),
-        Pow | Atan2 | Hypot => {
-            operation.function(Accuracy::Library).run([a, b], env, |[a, b]| elementary::binary(op, format, a, b))
-        }
-        _ => quick_binary(op, operation, a, b)
-            .unwrap_or_else(|| operation.run([a, b], env, |[a, b]| exact_binary(op, format, mode.rounding, a, b))),
+        Pow | Atan2 | Hypot => operation
+            .function(Accuracy::Library)
+            .run([a, b], env, |[a, b]| elementary::binary(op, format, a, b)),
+        _ => quick_binary(op, operation, a, b).unwrap_or_else(|| {
+            operation.run([a, b], env, |[a, b]| {
+                exact_binary(op, format, mode.rounding, a, b)
+            })
+        }),
     };
     match op {
-        Add | Sub | Mul | Div if env.chooser.perturbs() => perturb::arithmetic(op, format, mode, [a, b], result, env),
-        Div if mode.fastmath.contains(FastMath::ARCP) => rewrite::reciprocal(format, mode, a, b, result, env),
+        Add | Sub | Mul | Div if env.chooser.perturbs() => {
+            perturb::arithmetic(op, format, mode, [a, b], result, env)
+        }
+        Div if mode.fastmath.contains(FastMath::ARCP) => {
+            rewrite::reciprocal(format, mode, a, b, result, env)
+        }
         MinNumEitherZero | MaxNumEitherZero
-            if a != b && result.is_defined() && [a, b].iter().all(|x| format.read(x).is_some_and(Value::is_zero)) =>
+            if a != b
+                && result.is_defined()
+                && [a, b]
+                    .iter()
+                    .all(|x| format.read(x).is_some_and(Value::is_zero)) =>
         {
             let other = if result == *a { b } else { a };
             env.chooser.either(Choice::ZeroSign, result, other.clone())
         }
-        // MLIR lowers these to LLVM's `minnum` and `maxnum`, and its documentation knows only one kind of NaN.
+        // MLIR lowers these to LLVM's `minnum` and `maxnum`, and its documentation knows only one
+        // kind of NaN.
         MinNumEitherZero | MaxNumEitherZero
             if format.read(&result).is_some_and(|value| !value.is_nan())
-                && [a, b].iter().any(|x| format.read(x).is_some_and(Value::is_signaling)) =>
+                && [a, b]
+                    .iter()
+                    .any(|x| format.read(x).is_some_and(Value::is_signaling)) =>
         {
-            env.chooser.either(Choice::SignalingNan, result, super::from_f64(format, f64::NAN))
+            env.chooser.either(
+                Choice::SignalingNan,
+                result,
+                super::from_f64(format, f64::NAN),
+            )
         }
         _ => result,
     }
 }
 
 /// `a op b` where the machine or `rustc_apfloat` gives it, without a choice or poison.
-pub(super) fn quick_binary(op: BinaryOp, operation: Operation, a: &Number, b: &Number) -> Option<Number> {
+pub(super) fn quick_binary(
+    op: BinaryOp,
+    operation: Operation,
+    a: &Number,
+    b: &Number,
+) -> Option<Number> {
     fn soft<F: Float>(op: BinaryOp, a: &Number, b: &Number) -> Option<Number> {
         let (a, b) = (F::from_bits(a.to_u128()?), F::from_bits(b.to_u128()?));
         let result = match op {
@@ -61,7 +99,10 @@ pub(super) fn quick_binary(op: BinaryOp, operation: Operation, a: &Number, b: &N
             BinaryOp::Div => a / b,
             _ => return None,
         };
-        result.value.is_normal().then(|| Number::from_u128(F::BITS as u32, result.value.to_bits()))
+        result
+            .value
+            .is_normal()
+            .then(|| Number::from_u128(F::BITS as u32, result.value.to_bits()))
     }
     match (operation.to, operation.mode.rounding) {
         (Format::F80, Rounding::NearestEven) => soft::<X87DoubleExtended>(op, a, b),
@@ -71,7 +112,13 @@ pub(super) fn quick_binary(op: BinaryOp, operation: Operation, a: &Number, b: &N
 }
 
 /// The unrounded result of an operation that is not approximate.
-pub(super) fn exact_binary(op: BinaryOp, format: Format, rounding: Rounding, a: Value, b: Value) -> Option<Value> {
+pub(super) fn exact_binary(
+    op: BinaryOp,
+    format: Format,
+    rounding: Rounding,
+    a: Value,
+    b: Value,
+) -> Option<Value> {
     use BinaryOp::*;
     Some(match op {
         Add => a.add(b, rounding),
@@ -106,12 +153,21 @@ fn next_after(format: Format, a: Value, toward: Value) -> Value {
         _ if a.equals(toward) => toward,
         Value::Infinite { negative } => format.decode(format.pack(negative, format.greatest())),
         _ if a.is_less(toward) => format.round(a.add(nudge, Rounding::Upward), Rounding::Upward),
-        _ => format.round(a.add(nudge.negated(), Rounding::Downward), Rounding::Downward),
+        _ => format.round(
+            a.add(nudge.negated(), Rounding::Downward),
+            Rounding::Downward,
+        ),
     }
 }
 
 /// `op a`.
-pub fn unary(op: UnaryOp, format: Format, mode: impl Into<Mode>, a: &Number, env: &mut Env) -> Number {
+pub fn unary(
+    op: UnaryOp,
+    format: Format,
+    mode: impl Into<Mode>,
+    a: &Number,
+    env: &mut Env,
+) -> Number {
     unary_in_mode(op, format, mode.into(), a, env)
 }
 
@@ -123,7 +179,13 @@ fn unary_in_mode(op: UnaryOp, format: Format, mode: Mode, a: &Number, env: &mut 
         Abs => return sign::abs(format, mode.fastmath, a, env),
         Ceil | Floor | Trunc | Round | RoundEven | Rint | Logb => plain,
         // It must quiet a signaling NaN.
-        Canonicalize => Operation { mode: Mode { constrained: true, ..mode }, ..plain },
+        Canonicalize => Operation {
+            mode: Mode {
+                constrained: true,
+                ..mode
+            },
+            ..plain
+        },
         Sqrt => plain.function(Accuracy::Exact),
         _ => plain.function(Accuracy::Library),
     };
@@ -149,11 +211,22 @@ fn unary_in_mode(op: UnaryOp, format: Format, mode: Mode, a: &Number, env: &mut 
 }
 
 /// `a * b + c`, rounded once.
-pub fn fma(format: Format, mode: impl Into<Mode>, a: &Number, b: &Number, c: &Number, env: &mut Env) -> Number {
+pub fn fma(
+    format: Format,
+    mode: impl Into<Mode>,
+    a: &Number,
+    b: &Number,
+    c: &Number,
+    env: &mut Env,
+) -> Number {
     let operation = Operation::new(format, mode);
     let result = operation
         .quick([a, b, c], |[a, b, c]| super::fma_word(format, a, b, c))
-        .unwrap_or_else(|| operation.run([a, b, c], env, |[a, b, c]| a.mul_add(b, c, operation.mode.rounding)));
+        .unwrap_or_else(|| {
+            operation.run([a, b, c], env, |[a, b, c]| {
+                a.mul_add(b, c, operation.mode.rounding)
+            })
+        });
     if env.chooser.perturbs() {
         return perturb::arithmetic(BinaryOp::Add, format, operation.mode, [c, c], result, env);
     }
@@ -161,7 +234,14 @@ pub fn fma(format: Format, mode: impl Into<Mode>, a: &Number, b: &Number, c: &Nu
 }
 
 /// `math.clampf`: `value` raised to `min`, then lowered to `max`. A NaN among them gives a NaN.
-pub fn clamp(format: Format, fastmath: FastMath, value: &Number, min: &Number, max: &Number, env: &mut Env) -> Number {
+pub fn clamp(
+    format: Format,
+    fastmath: FastMath,
+    value: &Number,
+    min: &Number,
+    max: &Number,
+    env: &mut Env,
+) -> Number {
     let raised = binary(BinaryOp::Maximum, format, fastmath, value, min, env);
     binary(BinaryOp::Minimum, format, fastmath, &raised, max, env)
 }
@@ -179,25 +259,48 @@ pub fn compare(
         Ok([a, b]) => return Number::from_bool(predicate.holds(a.order(b))),
         Err(result) => result,
     };
-    let has_nan = [a, b].iter().any(|operand| format.read(operand).is_some_and(Value::is_nan));
-    if unknown.as_poison().is_none() && (has_nan || matches!(predicate, Predicate::False | Predicate::True)) {
+    let has_nan = [a, b]
+        .iter()
+        .any(|operand| format.read(operand).is_some_and(Value::is_nan));
+    if unknown.as_poison().is_none()
+        && (has_nan || matches!(predicate, Predicate::False | Predicate::True))
+    {
         Number::from_bool(predicate.holds(None))
     } else {
         unknown
     }
 }
 
-/// `llvm.powi` and `math.fpowi`: `a` to a signed integer power, with "an unspecified sequence of rounding operations".
+/// `llvm.powi` and `math.fpowi`: `a` to a signed integer power, with "an unspecified sequence of
+/// rounding operations".
 ///
 /// The plain sequence squares and multiplies from the lowest bit up, and takes the reciprocal last.
-pub fn powi(format: Format, mode: impl Into<Mode>, a: &Number, exponent: &Number, env: &mut Env) -> Number {
+pub fn powi(
+    format: Format,
+    mode: impl Into<Mode>,
+    a: &Number,
+    exponent: &Number,
+    env: &mut Env,
+) -> Number {
     let operation = Operation::new(format, mode);
-    let Some(exponent) = exponent.to_bigint() else { return Number::indeterminate(format.width(), &[a, exponent]) };
+    let Some(exponent) = exponent.to_bigint() else {
+        return Number::indeterminate(format.width(), &[a, exponent]);
+    };
     let power = |base| power(format, operation.mode.rounding, base, &exponent);
     let has_one_sequence = (BigInt::from(-1)..=BigInt::from(2)).contains(&exponent);
     let is_exact = has_one_sequence || format.read(a).is_none_or(|base| power(base).1);
-    let operation = operation.function(if is_exact { Accuracy::Exact } else { Accuracy::Loose });
-    operation.run([a], env, |[base]| if base.is_signaling() { Value::NAN } else { power(base).0 })
+    let operation = operation.function(if is_exact {
+        Accuracy::Exact
+    } else {
+        Accuracy::Loose
+    });
+    operation.run([a], env, |[base]| {
+        if base.is_signaling() {
+            Value::NAN
+        } else {
+            power(base).0
+        }
+    })
 }
 
 /// The power, and whether no step had to round.

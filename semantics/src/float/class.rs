@@ -32,7 +32,11 @@ pub fn classify(format: Format, a: &Number) -> Option<Classes> {
         Value::Finite(finite) if finite.magnitude() <= format.min_exponent() => 1,
         Value::Finite(_) => 2,
     };
-    Some(Classes(if value.is_negative() { 0x20 >> distance_from_zero } else { 0x40 << distance_from_zero }))
+    Some(Classes(if value.is_negative() {
+        0x20 >> distance_from_zero
+    } else {
+        0x40 << distance_from_zero
+    }))
 }
 
 /// `llvm.is.fpclass`, `math.isnan` and their kin, as an `i1`.

@@ -1,7 +1,8 @@
 //! The operations of MLIR's complex dialect.
 //!
-//! Sums work part by part, and a product is the schoolbook formula. The other operations are approximate: they are
-//! worked out with more precision than the format has and no limit on the exponent, then rounded once.
+//! Sums work part by part, and a product is the schoolbook formula. The other operations are
+//! approximate: they are worked out with more precision than the format has and no limit on the
+//! exponent, then rounded once.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -44,7 +45,14 @@ pub enum UnaryOp {
 }
 
 /// `a op b`.
-pub fn binary(op: BinaryOp, format: Format, fastmath: FastMath, a: &Complex, b: &Complex, env: &mut Env) -> Complex {
+pub fn binary(
+    op: BinaryOp,
+    format: Format,
+    fastmath: FastMath,
+    a: &Complex,
+    b: &Complex,
+    env: &mut Env,
+) -> Complex {
     let mut partwise = |op| Complex {
         re: float::binary(op, format, fastmath, &a.re, &b.re, env),
         im: float::binary(op, format, fastmath, &a.im, &b.im, env),
@@ -57,18 +65,45 @@ pub fn binary(op: BinaryOp, format: Format, fastmath: FastMath, a: &Complex, b: 
         BinaryOp::Pow => Work::pow,
         BinaryOp::Atan2 => Work::atan2,
     };
-    approximate(format, fastmath, [&a.re, &a.im, &b.re, &b.im], env, |work, [a, b, c, d]| rule(work, Z(a, b), Z(c, d)))
+    approximate(
+        format,
+        fastmath,
+        [&a.re, &a.im, &b.re, &b.im],
+        env,
+        |work, [a, b, c, d]| rule(work, Z(a, b), Z(c, d)),
+    )
 }
 
 /// `op a`.
-pub fn unary(op: UnaryOp, format: Format, fastmath: FastMath, a: &Complex, env: &mut Env) -> Complex {
-    let negate = |part, env: &mut Env| float::unary(float::UnaryOp::Neg, format, fastmath, part, env);
+pub fn unary(
+    op: UnaryOp,
+    format: Format,
+    fastmath: FastMath,
+    a: &Complex,
+    env: &mut Env,
+) -> Complex {
+    let negate =
+        |part, env: &mut Env| float::unary(float::UnaryOp::Neg, format, fastmath, part, env);
     let rule: fn(Work, Z) -> Option<Z> = match op {
-        UnaryOp::Neg => return Complex { re: negate(&a.re, env), im: negate(&a.im, env) },
-        UnaryOp::Conj => {
-            return Complex { re: float::apply_fastmath(format, fastmath, &a.re, env), im: negate(&a.im, env) };
+        UnaryOp::Neg => {
+            return Complex {
+                re: negate(&a.re, env),
+                im: negate(&a.im, env),
+            };
         }
-        UnaryOp::Sign => |_, z| Some(if z.is_zero() { z } else { Z(z.0 / z.abs(), z.1 / z.abs()) }),
+        UnaryOp::Conj => {
+            return Complex {
+                re: float::apply_fastmath(format, fastmath, &a.re, env),
+                im: negate(&a.im, env),
+            };
+        }
+        UnaryOp::Sign => |_, z| {
+            Some(if z.is_zero() {
+                z
+            } else {
+                Z(z.0 / z.abs(), z.1 / z.abs())
+            })
+        },
         UnaryOp::Sqrt => |_, z| Some(z.sqrt()),
         UnaryOp::Rsqrt => |_, z| Some(Z::ONE / z.sqrt()),
         UnaryOp::Exp => Work::exp,
@@ -80,16 +115,29 @@ pub fn unary(op: UnaryOp, format: Format, fastmath: FastMath, a: &Complex, env: 
         UnaryOp::Tan => |work, z| Some(work.tanh(z.times_i())?.over_i()),
         UnaryOp::Tanh => Work::tanh,
     };
-    approximate(format, fastmath, [&a.re, &a.im], env, |work, [x, y]| rule(work, Z(x, y)))
+    approximate(format, fastmath, [&a.re, &a.im], env, |work, [x, y]| {
+        rule(work, Z(x, y))
+    })
 }
 
 /// `complex.powi`: `a` to a signed integer power.
-pub fn powi(format: Format, fastmath: FastMath, a: &Complex, exponent: &Number, env: &mut Env) -> Complex {
+pub fn powi(
+    format: Format,
+    fastmath: FastMath,
+    a: &Complex,
+    exponent: &Number,
+    env: &mut Env,
+) -> Complex {
     let Some(exponent) = exponent.to_bigint() else {
-        return Complex::both(Number::indeterminate(format.width(), &[&a.re, &a.im, exponent]));
+        return Complex::both(Number::indeterminate(
+            format.width(),
+            &[&a.re, &a.im, exponent],
+        ));
     };
     let exponent = Z(Real(exact::integer(&exponent)), ZERO);
-    approximate(format, fastmath, [&a.re, &a.im], env, |work, [x, y]| work.pow(Z(x, y), exponent))
+    approximate(format, fastmath, [&a.re, &a.im], env, |work, [x, y]| {
+        work.pow(Z(x, y), exponent)
+    })
 }
 
 /// `complex.abs`.
@@ -106,17 +154,28 @@ pub fn angle(format: Format, fastmath: FastMath, a: &Complex, env: &mut Env) -> 
 pub fn equal(format: Format, a: &Complex, b: &Complex, env: &mut Env) -> Number {
     let re = float::compare(Predicate::Oeq, format, FastMath::NONE, &a.re, &b.re, env);
     let im = float::compare(Predicate::Oeq, format, FastMath::NONE, &a.im, &b.im, env);
-    if im.as_poison().is_some() { im } else { select(&re, &im, &Number::from_bool(false)) }
+    if im.as_poison().is_some() {
+        im
+    } else {
+        select(&re, &im, &Number::from_bool(false))
+    }
 }
 
 /// `complex.neq`, the opposite of [`equal`].
 pub fn not_equal(format: Format, a: &Complex, b: &Complex, env: &mut Env) -> Number {
-    select(&equal(format, a, b, env), &Number::from_bool(false), &Number::from_bool(true))
+    select(
+        &equal(format, a, b, env),
+        &Number::from_bool(false),
+        &Number::from_bool(true),
+    )
 }
 
 impl Complex {
     fn both(part: Number) -> Self {
-        Self { re: part.clone(), im: part }
+        Self {
+            re: part.clone(),
+            im: part,
+        }
     }
 }
 
@@ -124,18 +183,33 @@ impl Complex {
 fn product(format: Format, fastmath: FastMath, a: &Complex, b: &Complex, env: &mut Env) -> Complex {
     use float::BinaryOp::{Add, Mul, Sub};
     let mut part = |op, [w, x, y, z]: [&Number; 4]| {
-        let [left, right] = [(w, x), (y, z)].map(|(a, b)| float::binary(Mul, format, fastmath, a, b, env));
+        let [left, right] =
+            [(w, x), (y, z)].map(|(a, b)| float::binary(Mul, format, fastmath, a, b, env));
         let plain = float::binary(op, format, fastmath, &left, &right, env);
-        let [Some(w), Some(x), Some(y), Some(z)] = [w, x, y, z].map(|part| format.read(part)) else { return plain };
-        let once = w.mul_add(x, if op == Sub { y.negated() } else { y }.mul(z), Rounding::NearestEven);
+        let [Some(w), Some(x), Some(y), Some(z)] = [w, x, y, z].map(|part| format.read(part))
+        else {
+            return plain;
+        };
+        let once = w.mul_add(
+            x,
+            if op == Sub { y.negated() } else { y }.mul(z),
+            Rounding::NearestEven,
+        );
         match format.encode(once, Rounding::NearestEven) {
             Some(bits) if plain.is_defined() && matches!(format.decode(bits), Value::Finite(_)) => {
-                env.chooser.either(Choice::Approximation, plain, Number::from_u128(format.width(), bits))
+                env.chooser.either(
+                    Choice::Approximation,
+                    plain,
+                    Number::from_u128(format.width(), bits),
+                )
             }
             _ => plain,
         }
     };
-    Complex { re: part(Sub, [&a.re, &b.re, &a.im, &b.im]), im: part(Add, [&a.im, &b.re, &a.re, &b.im]) }
+    Complex {
+        re: part(Sub, [&a.re, &b.re, &a.im, &b.im]),
+        im: part(Add, [&a.im, &b.re, &a.re, &b.im]),
+    }
 }
 
 fn approximate<const N: usize>(
@@ -149,12 +223,21 @@ fn approximate<const N: usize>(
         Ok(values) => values,
         Err(part) => return Complex::both(part),
     };
-    let work = Work(if format.width() <= 32 { Format::F64 } else { Format::F128 });
-    let Some(Z(re, im)) = rule(work, values.map(Real)) else { return Complex::both(Number::undef(format.width())) };
+    let work = Work(if format.width() <= 32 {
+        Format::F64
+    } else {
+        Format::F128
+    });
+    let Some(Z(re, im)) = rule(work, values.map(Real)) else {
+        return Complex::both(Number::undef(format.width()));
+    };
     let operation = Operation::new(format, fastmath).function(Accuracy::Library);
     // An expansion is accurate next to the larger part, not next to each.
     let [re, im] = [re.0, im.0].map(|part| super::perturb::moved(format, part, &[re.0, im.0], env));
-    Complex { re: operation.finish(re, &values, env), im: operation.finish(im, &values, env) }
+    Complex {
+        re: operation.finish(re, &values, env),
+        im: operation.finish(im, &values, env),
+    }
 }
 
 /// A number of 126 bits, with IEEE 754's special values and no limit on its exponent.
@@ -203,7 +286,11 @@ impl Real {
     /// A product in which an exact zero wins over an infinity or a NaN.
     fn times(self, other: Self) -> Self {
         let is_zero = self.0.is_zero() || other.0.is_zero();
-        if is_zero { Self(Value::ZERO.with_sign(self.0.is_negative() != other.0.is_negative())) } else { self * other }
+        if is_zero {
+            Self(Value::ZERO.with_sign(self.0.is_negative() != other.0.is_negative()))
+        } else {
+            self * other
+        }
     }
 }
 
@@ -235,7 +322,11 @@ impl Z {
     }
 
     fn norm(self) -> Real {
-        if self.is_infinite() { INFINITY } else { self.0 * self.0 + self.1 * self.1 }
+        if self.is_infinite() {
+            INFINITY
+        } else {
+            self.0 * self.0 + self.1 * self.1
+        }
     }
 
     fn abs(self) -> Real {
@@ -247,7 +338,8 @@ impl Z {
         let scaled = |z: Self, by: Real| Self(z.0 * by, z.1 * by);
         let times_conjugate = |a: Self, b: Self| a * Self(b.0, -b.1);
         let direction = |z: Self| {
-            let unit = |part: Real| if part.0.is_infinite() { ONE } else { ZERO }.with_sign_of(part);
+            let unit =
+                |part: Real| if part.0.is_infinite() { ONE } else { ZERO }.with_sign_of(part);
             Self(unit(z.0), unit(z.1))
         };
         if divisor.is_zero() {
@@ -269,7 +361,11 @@ impl Z {
         }
         let greater = Real(((Real(x.0.abs()) + self.abs()) * HALF).0.sqrt());
         let lesser = Real(y.0.abs()) * HALF / greater;
-        let (re, im) = if x.0.is_negative() { (lesser, greater) } else { (greater, lesser) };
+        let (re, im) = if x.0.is_negative() {
+            (lesser, greater)
+        } else {
+            (greater, lesser)
+        };
         Self(re, im.with_sign_of(y))
     }
 }
@@ -284,11 +380,17 @@ impl Work {
     }
 
     fn sin_cos(self, x: Real) -> Option<(Real, Real)> {
-        Some((self.of(float::UnaryOp::Sin, x)?, self.of(float::UnaryOp::Cos, x)?))
+        Some((
+            self.of(float::UnaryOp::Sin, x)?,
+            self.of(float::UnaryOp::Cos, x)?,
+        ))
     }
 
     fn sinh_cosh(self, x: Real) -> Option<(Real, Real)> {
-        Some((self.of(float::UnaryOp::Sinh, x)?, self.of(float::UnaryOp::Cosh, x)?))
+        Some((
+            self.of(float::UnaryOp::Sinh, x)?,
+            self.of(float::UnaryOp::Cosh, x)?,
+        ))
     }
 
     fn angle(self, Z(x, y): Z) -> Option<Real> {
@@ -303,7 +405,8 @@ impl Work {
     /// The real part is `expm1(x) cos y - 2 sin²(y / 2)`, which does not cancel near 0.
     fn expm1(self, z @ Z(x, y): Z) -> Option<Z> {
         let half_sin = self.of(float::UnaryOp::Sin, y * HALF)?;
-        let re = self.of(float::UnaryOp::Expm1, x)? * self.of(float::UnaryOp::Cos, y)? - TWO * half_sin * half_sin;
+        let re = self.of(float::UnaryOp::Expm1, x)? * self.of(float::UnaryOp::Cos, y)?
+            - TWO * half_sin * half_sin;
         Some(Z(re, self.exp(z)?.1))
     }
 
@@ -352,9 +455,12 @@ impl Work {
             _ if exponent.is_zero() => Some(Z::ONE),
             real if base.is_zero() && Value::ZERO.is_less(real) => Some(Z(ZERO, ZERO)),
             Value::Finite(n)
-                if exponent.1.0.is_zero() && n.lowest_bit() >= Some(0) && n.magnitude() <= MULTIPLIED_OUT =>
+                if exponent.1.0.is_zero()
+                    && n.lowest_bit() >= Some(0)
+                    && n.magnitude() <= MULTIPLIED_OUT =>
             {
-                let power = (1..n.in_units_of(0, Rounding::TowardZero)).fold(base, |power, _| power * base);
+                let power =
+                    (1..n.in_units_of(0, Rounding::TowardZero)).fold(base, |power, _| power * base);
                 Some(if n.negative { Z::ONE / power } else { power })
             }
             _ => {
@@ -367,6 +473,9 @@ impl Work {
     /// `-i log((x + iy) / sqrt(x² + y²))`, as the op's documentation says.
     fn atan2(self, y: Z, x: Z) -> Option<Z> {
         let sum = |a: Z, b: Z| Z(a.0 + b.0, a.1 + b.1);
-        Some(self.log(sum(x, y.times_i()) / sum(x * x, y * y).sqrt())?.over_i())
+        Some(
+            self.log(sum(x, y.times_i()) / sum(x * x, y * y).sqrt())?
+                .over_i(),
+        )
     }
 }

@@ -9,54 +9,115 @@ use crate::partial::Range;
 use crate::{Cause, Env, Number, Signedness, freeze};
 
 /// `fpext`, `fptrunc` and `llvm.fptrunc.round`: any format to any other.
-pub fn convert(from: Format, to: Format, mode: impl Into<Mode>, a: &Number, env: &mut Env) -> Number {
-    let operation = Operation { from, ..Operation::new(to, mode) };
-    operation.quick([a], |[a]| super::convert_word(from, to, a)).unwrap_or_else(|| operation.run([a], env, |[a]| a))
+pub fn convert(
+    from: Format,
+    to: Format,
+    mode: impl Into<Mode>,
+    a: &Number,
+    env: &mut Env,
+) -> Number {
+    let operation = Operation {
+        from,
+        ..Operation::new(to, mode)
+    };
+    operation
+        .quick([a], |[a]| super::convert_word(from, to, a))
+        .unwrap_or_else(|| operation.run([a], env, |[a]| a))
 }
 
-/// `sitofp` and `uitofp`. For `nneg`, first pass `a` through [`int::cast`](crate::int::cast) with `ZExt`.
-pub fn from_int(format: Format, signedness: Signedness, mode: impl Into<Mode>, a: &Number, env: &mut Env) -> Number {
+/// `sitofp` and `uitofp`. For `nneg`, first pass `a` through [`int::cast`](crate::int::cast) with
+/// `ZExt`.
+pub fn from_int(
+    format: Format,
+    signedness: Signedness,
+    mode: impl Into<Mode>,
+    a: &Number,
+    env: &mut Env,
+) -> Number {
     let operation = Operation::new(format, mode);
-    let word = |[]: [u64; 0]| super::from_int_word(format, signedness, a.width(), a.defined_word()?);
-    operation.quick([], word).unwrap_or_else(|| match a.to_integer(signedness) {
-        Some(value) => operation.finish(exact::integer(&value), &[], env),
-        None => Number::indeterminate(format.width(), &[a]),
-    })
+    let word =
+        |[]: [u64; 0]| super::from_int_word(format, signedness, a.width(), a.defined_word()?);
+    operation
+        .quick([], word)
+        .unwrap_or_else(|| match a.to_integer(signedness) {
+            Some(value) => operation.finish(exact::integer(&value), &[], env),
+            None => Number::indeterminate(format.width(), &[a]),
+        })
 }
 
 /// `value` as an integer of the type, if it fits.
 fn fit(value: Value, rounding: Rounding, signedness: Signedness, width: u32) -> Option<Number> {
-    let Value::Finite(finite) = value else { return None };
-    let (integer, limits) = (finite.to_integer(rounding), Range::of_type(width, signedness));
-    (limits.low..=limits.high).contains(&integer).then(|| Number::from_bigint(width, &integer))
+    let Value::Finite(finite) = value else {
+        return None;
+    };
+    let (integer, limits) = (
+        finite.to_integer(rounding),
+        Range::of_type(width, signedness),
+    );
+    (limits.low..=limits.high)
+        .contains(&integer)
+        .then(|| Number::from_bigint(width, &integer))
 }
 
 /// `fptosi` and `fptoui`: rounds toward zero, and is poison if that does not fit `width` bits.
-pub fn to_int(format: Format, signedness: Signedness, width: u32, a: &Number, env: &mut Env) -> Number {
+pub fn to_int(
+    format: Format,
+    signedness: Signedness,
+    width: u32,
+    a: &Number,
+    env: &mut Env,
+) -> Number {
     if width <= 64
-        && let Some(result) = a.defined_word().and_then(|a| super::to_int_word(format, signedness, width, a))
+        && let Some(result) = a
+            .defined_word()
+            .and_then(|a| super::to_int_word(format, signedness, width, a))
     {
         return Number::from_u64(width, result);
     }
-    let Some(value) = format.read(a) else { return Number::indeterminate(width, &[a]) };
+    let Some(value) = format.read(a) else {
+        return Number::indeterminate(width, &[a]);
+    };
     fit(value, Rounding::TowardZero, signedness, width)
         .unwrap_or_else(|| Number::poison(width, env.poison(Cause::FloatToInt)))
 }
 
-/// `llvm.fptosi.sat` and `llvm.fptoui.sat`, and with another rounding a GPU's `cvt`: clamps to the type, and NaN is 0.
-pub fn to_int_saturating(format: Format, signedness: Signedness, width: u32, rounding: Rounding, a: &Number) -> Number {
-    let Some(value) = format.read(a) else { return Number::indeterminate(width, &[a]) };
+/// `llvm.fptosi.sat` and `llvm.fptoui.sat`, and with another rounding a GPU's `cvt`: clamps to the
+/// type, and NaN is 0.
+pub fn to_int_saturating(
+    format: Format,
+    signedness: Signedness,
+    width: u32,
+    rounding: Rounding,
+    a: &Number,
+) -> Number {
+    let Some(value) = format.read(a) else {
+        return Number::indeterminate(width, &[a]);
+    };
     fit(value, rounding, signedness, width).unwrap_or_else(|| {
         let limits = Range::of_type(width, signedness);
-        let limit = if value.is_negative() { limits.low } else { limits.high };
+        let limit = if value.is_negative() {
+            limits.low
+        } else {
+            limits.high
+        };
         Number::from_bigint(width, &if value.is_nan() { BigInt::ZERO } else { limit })
     })
 }
 
-/// `llvm.lround` (`NearestAway`) and `llvm.lrint`: a signed integer, which is frozen poison if it does not fit.
-pub fn round_to_int(format: Format, width: u32, rounding: Rounding, a: &Number, env: &mut Env) -> Number {
-    let Some(value) = format.read(a) else { return Number::indeterminate(width, &[a]) };
-    fit(value, rounding, Signedness::Signed, width).unwrap_or_else(|| freeze(&Number::undef(width), env))
+/// `llvm.lround` (`NearestAway`) and `llvm.lrint`: a signed integer, which is frozen poison if it
+/// does not fit.
+pub fn round_to_int(
+    format: Format,
+    width: u32,
+    rounding: Rounding,
+    a: &Number,
+    env: &mut Env,
+) -> Number {
+    let Some(value) = format.read(a) else {
+        return Number::indeterminate(width, &[a]);
+    };
+    fit(value, rounding, Signedness::Signed, width)
+        .unwrap_or_else(|| freeze(&Number::undef(width), env))
 }
 
 impl Value {
@@ -65,7 +126,9 @@ impl Value {
     }
 
     pub(super) fn to_f64(self) -> f64 {
-        Format::F64.encode(self, Rounding::NearestEven).map_or(f64::NAN, |bits| f64::from_bits(bits as u64))
+        Format::F64
+            .encode(self, Rounding::NearestEven)
+            .map_or(f64::NAN, |bits| f64::from_bits(bits as u64))
     }
 }
 
@@ -74,7 +137,8 @@ pub fn to_f64(format: Format, a: &Number) -> Option<f64> {
     format.read(a).map(Value::to_f64)
 }
 
-/// The number of the format nearest to `value`. It makes no choice. A NaN is undef in a format without one.
+/// The number of the format nearest to `value`. It makes no choice. A NaN is undef in a format
+/// without one.
 pub fn from_f64(format: Format, value: f64) -> Number {
     match super::from_f64_word(format, value) {
         Some(bits) => Number::from_u64(format.width(), bits),
@@ -97,11 +161,19 @@ pub fn from_decimal(format: Format, negative: bool, digits: &BigUint, exponent: 
 
 fn nearest(format: Format, value: Value) -> Number {
     let bits = format.encode(value, Rounding::NearestEven);
-    bits.map_or_else(|| Number::undef(format.width()), |bits| Number::from_u128(format.width(), bits))
+    bits.map_or_else(
+        || Number::undef(format.width()),
+        |bits| Number::from_u128(format.width(), bits),
+    )
 }
 
 /// A scale of the OCP MX formats passes through `f8E8M0FNU`.
-fn scale_in(format: Format, fastmath: FastMath, (from, scale): (Format, &Number), env: &mut Env) -> Number {
+fn scale_in(
+    format: Format,
+    fastmath: FastMath,
+    (from, scale): (Format, &Number),
+    env: &mut Env,
+) -> Number {
     let scale = convert(from, Format::F8E8M0FNU, fastmath, scale, env);
     convert(Format::F8E8M0FNU, format, fastmath, &scale, env)
 }
@@ -115,7 +187,10 @@ pub fn scaling_extend(
     scale: (Format, &Number),
     env: &mut Env,
 ) -> Number {
-    let (a, scale) = (convert(from, to, fastmath, a, env), scale_in(to, fastmath, scale, env));
+    let (a, scale) = (
+        convert(from, to, fastmath, a, env),
+        scale_in(to, fastmath, scale, env),
+    );
     binary(BinaryOp::Mul, to, fastmath, &a, &scale, env)
 }
 

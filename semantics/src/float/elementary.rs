@@ -1,5 +1,5 @@
-//! The elementary functions. Formats up to `f64` compute them in `f64` with the `libm` crate, never with the host's
-//! library, so that every machine agrees.
+//! The elementary functions. Formats up to `f64` compute them in `f64` with the `libm` crate, never
+//! with the host's library, so that every machine agrees.
 
 use std::f64::consts::PI;
 
@@ -10,7 +10,11 @@ use crate::{Choice, Chooser, Env, Number};
 
 /// The unrounded `op a`, with more precision than `format` has, or for `f64` as much.
 pub(super) fn unary(op: UnaryOp, format: Format, a: Value) -> Option<Value> {
-    if format.width() > 64 { wide::unary(op, a) } else { unary_f64(op, a.to_f64()).map(Value::from_f64) }
+    if format.width() > 64 {
+        wide::unary(op, a)
+    } else {
+        unary_f64(op, a.to_f64()).map(Value::from_f64)
+    }
 }
 
 /// The unrounded `Pow`, `Atan2` or `Hypot`.
@@ -24,7 +28,8 @@ pub(super) fn binary(op: BinaryOp, format: Format, a: Value, b: Value) -> Option
     }
 }
 
-/// An approximate [`unary`](super::unary) on a word, without flags. It declines unless the seed is the plain one.
+/// An approximate [`unary`](super::unary) on a word, without flags. It declines unless the seed is
+/// the plain one.
 #[inline]
 pub fn approximate_word(op: UnaryOp, format: Format, a: u64, chooser: &mut Chooser) -> Option<u64> {
     if chooser.seed() != 0 {
@@ -42,7 +47,8 @@ pub fn approximate_word(op: UnaryOp, format: Format, a: u64, chooser: &mut Choos
 pub(super) fn unary_f64(op: UnaryOp, x: f64) -> Option<f64> {
     use UnaryOp::*;
     Some(match op {
-        Neg | Abs | Sqrt | Ceil | Floor | Trunc | Round | RoundEven | Rint | Canonicalize | Logb => return None,
+        Neg | Abs | Sqrt | Ceil | Floor | Trunc | Round | RoundEven | Rint | Canonicalize
+        | Logb => return None,
         Rsqrt => 1.0 / x.sqrt(),
         Cbrt => libm::cbrt(x),
         Exp => libm::exp(x),
@@ -88,13 +94,21 @@ pub(super) fn binary_f64(op: BinaryOp, a: f64, b: f64) -> Option<f64> {
 fn sin_pi(x: f64) -> f64 {
     let turn = libm::remainder(x, 2.0);
     let half_turns = turn.abs().min(1.0 - turn.abs());
-    if half_turns == 0.0 { 0f64.copysign(x) } else { libm::sin(PI * half_turns).copysign(turn) }
+    if half_turns == 0.0 {
+        0f64.copysign(x)
+    } else {
+        libm::sin(PI * half_turns).copysign(turn)
+    }
 }
 
 /// `cos(πx)`, reduced exactly.
 fn cos_pi(x: f64) -> f64 {
     let turn = libm::remainder(x, 2.0).abs();
-    if turn < 0.25 { libm::cos(PI * turn) } else { libm::sin(PI * (0.5 - turn)) }
+    if turn < 0.25 {
+        libm::cos(PI * turn)
+    } else {
+        libm::sin(PI * (0.5 - turn))
+    }
 }
 
 /// The kind of a Bessel function.
@@ -104,9 +118,21 @@ pub enum Bessel {
     Y,
 }
 
-/// POSIX's `jn` and `yn`. It is `None` for `f80` and `f128`, and takes time in proportion to the order.
-pub fn bessel(kind: Bessel, format: Format, order: i32, a: &Number, env: &mut Env) -> Option<Number> {
-    let function = if kind == Bessel::J { libm::jn } else { libm::yn };
+/// POSIX's `jn` and `yn`. It is `None` for `f80` and `f128`, and takes time in proportion to the
+/// order.
+pub fn bessel(
+    kind: Bessel,
+    format: Format,
+    order: i32,
+    a: &Number,
+    env: &mut Env,
+) -> Option<Number> {
+    let function = if kind == Bessel::J {
+        libm::jn
+    } else {
+        libm::yn
+    };
     let operation = Operation::new(format, FastMath::NONE).function(Accuracy::Library);
-    (format.width() <= 64).then(|| operation.run([a], env, |[a]| Value::from_f64(function(order, a.to_f64()))))
+    (format.width() <= 64)
+        .then(|| operation.run([a], env, |[a]| Value::from_f64(function(order, a.to_f64()))))
 }

@@ -5,8 +5,9 @@ use super::{Format, Rounding};
 
 /// The number `±significand * 2^exponent`.
 ///
-/// Where a result is not exact, the significand has at least two bits more than the format that it will be rounded to,
-/// and its lowest bit is set. Such a number, "rounded to odd", rounds as the exact one does in every mode.
+/// Where a result is not exact, the significand has at least two bits more than the format that it
+/// will be rounded to, and its lowest bit is set. Such a number, "rounded to odd", rounds as the
+/// exact one does in every mode.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) struct Finite {
     pub negative: bool,
@@ -61,14 +62,20 @@ impl Finite {
 
 impl Nan {
     pub const QUIET: u128 = 1 << 127;
-    pub const PREFERRED: Self = Self { negative: false, fraction: Self::QUIET };
+    pub const PREFERRED: Self = Self {
+        negative: false,
+        fraction: Self::QUIET,
+    };
 
     pub fn is_signaling(self) -> bool {
         self.fraction & Self::QUIET == 0
     }
 
     pub fn quieted(self) -> Self {
-        Self { fraction: self.fraction | Self::QUIET, ..self }
+        Self {
+            fraction: self.fraction | Self::QUIET,
+            ..self
+        }
     }
 }
 
@@ -76,8 +83,9 @@ impl Value {
     pub const NAN: Self = Self::Nan(Nan::PREFERRED);
 
     pub fn is_negative(self) -> bool {
-        let (Self::Finite(Finite { negative, .. }) | Self::Infinite { negative } | Self::Nan(Nan { negative, .. })) =
-            self;
+        let (Self::Finite(Finite { negative, .. })
+        | Self::Infinite { negative }
+        | Self::Nan(Nan { negative, .. })) = self;
         negative
     }
 
@@ -110,7 +118,8 @@ impl Value {
     }
 }
 
-/// An ordinal is the exponent field followed by the fraction: it counts a format's magnitudes in order.
+/// An ordinal is the exponent field followed by the fraction: it counts a format's magnitudes in
+/// order.
 impl Format {
     #[inline]
     fn fraction_mask(self) -> u128 {
@@ -131,7 +140,8 @@ impl Format {
 
     #[inline]
     pub(super) fn pack(self, negative: bool, ordinal: u128) -> u128 {
-        let has_sign = negative && (ordinal != 0 || self.layout().specials != Specials::NanIsNegativeZero);
+        let has_sign =
+            negative && (ordinal != 0 || self.layout().specials != Specials::NanIsNegativeZero);
         let sign = if has_sign { self.sign_bit() } else { 0 };
         if self == Self::F80 {
             // x87 stores the leading bit of the significand.
@@ -150,19 +160,31 @@ impl Format {
         let stored_bits = layout.fraction_bits + u32::from(self == Self::F80);
         let field = (bits & !self.sign_bit()) >> stored_bits;
         let is_normal = field != 0 || self.is_scale();
-        let leading = if self == Self::F80 { bits >> 63 & 1 == 1 } else { is_normal };
+        let leading = if self == Self::F80 {
+            bits >> 63 & 1 == 1
+        } else {
+            is_normal
+        };
         let is_special = (field << layout.fraction_bits | fraction) > self.greatest();
         match layout.specials {
             // x87 takes unnormals, pseudo-infinities and pseudo-NaNs as invalid operands.
-            _ if is_normal && !leading => Value::Nan(Nan { negative, fraction: 1 << (128 - layout.fraction_bits) }),
+            _ if is_normal && !leading => Value::Nan(Nan {
+                negative,
+                fraction: 1 << (128 - layout.fraction_bits),
+            }),
             Specials::Ieee if is_special && fraction == 0 => Value::Infinite { negative },
-            Specials::Ieee if is_special => {
-                Value::Nan(Nan { negative, fraction: fraction << (128 - layout.fraction_bits) })
-            }
+            Specials::Ieee if is_special => Value::Nan(Nan {
+                negative,
+                fraction: fraction << (128 - layout.fraction_bits),
+            }),
             Specials::NanIsAllOnes if is_special => Value::NAN.with_sign(negative),
             Specials::NanIsNegativeZero if bits == self.sign_bit() => Value::NAN,
             _ => {
-                let exponent = if is_normal { field as i32 - layout.bias } else { self.min_exponent() };
+                let exponent = if is_normal {
+                    field as i32 - layout.bias
+                } else {
+                    self.min_exponent()
+                };
                 Value::Finite(Finite {
                     negative,
                     significand: u128::from(leading) << layout.fraction_bits | fraction,
@@ -172,7 +194,8 @@ impl Format {
         }
     }
 
-    /// The ordinal that `value` rounds to if exponents have no upper limit, or at least one past the greatest.
+    /// The ordinal that `value` rounds to if exponents have no upper limit, or at least one past
+    /// the greatest.
     #[inline]
     pub(super) fn ordinal(self, value: Finite, rounding: Rounding) -> u128 {
         if value.significand == 0 {
@@ -186,7 +209,8 @@ impl Format {
         }
         // The leading one, and a carry out of the significand, add to the exponent field.
         let significand = value.in_units_of(exponent - layout.fraction_bits as i32, rounding);
-        ((u128::from(binade) << layout.fraction_bits) + significand).saturating_sub(self.is_scale().into())
+        ((u128::from(binade) << layout.fraction_bits) + significand)
+            .saturating_sub(self.is_scale().into())
     }
 
     /// Rounds `value` to the format. It is `None` for a NaN in a format without one.
@@ -202,13 +226,20 @@ impl Format {
                     Rounding::Upward => negative,
                     Rounding::Downward => !negative,
                 };
-                self.ordinal(finite, rounding).min(self.greatest() + u128::from(!stays_finite))
+                self.ordinal(finite, rounding)
+                    .min(self.greatest() + u128::from(!stays_finite))
             }
             Value::Nan(_) if layout.specials == Specials::None => return None,
             Value::Nan(nan) if layout.specials == Specials::Ieee => {
                 // A signaling NaN that loses its whole payload would read as an infinity.
                 let top = |nan: Nan| nan.fraction >> (128 - layout.fraction_bits);
-                self.greatest() + 1 + if top(nan) == 0 { top(nan.quieted()) } else { top(nan) }
+                self.greatest()
+                    + 1
+                    + if top(nan) == 0 {
+                        top(nan.quieted())
+                    } else {
+                        top(nan)
+                    }
             }
             Value::Infinite { .. } | Value::Nan(_) => self.greatest() + 1,
         };

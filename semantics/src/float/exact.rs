@@ -1,4 +1,5 @@
-//! The basic operations of IEEE 754 on values of no particular format: exact, or else rounded to odd.
+//! The basic operations of IEEE 754 on values of no particular format: exact, or else rounded to
+//! odd.
 
 use std::cmp::Ordering;
 
@@ -11,20 +12,38 @@ use super::encoding::{Finite, Value};
 /// The bits that an inexact result keeps: well over the 113 of the widest format.
 const KEPT: u64 = 126;
 
-/// `±significand * 2^exponent`, or a little more in magnitude if `inexact`. Then it has more than [`KEPT`] bits.
+/// `±significand * 2^exponent`, or a little more in magnitude if `inexact`. Then it has more than
+/// [`KEPT`] bits.
 pub(super) fn to_odd(negative: bool, significand: &BigUint, exponent: i32, inexact: bool) -> Value {
     let dropped = significand.bits().saturating_sub(KEPT);
-    let inexact = inexact || significand.trailing_zeros().is_some_and(|zeros| zeros < dropped);
+    let inexact = inexact
+        || significand
+            .trailing_zeros()
+            .is_some_and(|zeros| zeros < dropped);
     let significand = (significand >> dropped).to_u128().unwrap_or(0) | u128::from(inexact);
-    Value::Finite(Finite { negative, significand, exponent: exponent + dropped as i32 })
+    Value::Finite(Finite {
+        negative,
+        significand,
+        exponent: exponent + dropped as i32,
+    })
 }
 
 /// `±numerator / denominator * 2^exponent`, for a denominator other than zero.
-pub(super) fn ratio(negative: bool, numerator: &BigUint, denominator: &BigUint, exponent: i32) -> Value {
+pub(super) fn ratio(
+    negative: bool,
+    numerator: &BigUint,
+    denominator: &BigUint,
+    exponent: i32,
+) -> Value {
     let scale = (KEPT + 2 + denominator.bits()).saturating_sub(numerator.bits());
     let numerator = numerator << scale;
     let quotient = &numerator / denominator;
-    to_odd(negative, &quotient, exponent - scale as i32, &quotient * denominator != numerator)
+    to_odd(
+        negative,
+        &quotient,
+        exponent - scale as i32,
+        &quotient * denominator != numerator,
+    )
 }
 
 pub(super) fn integer(value: &BigInt) -> Value {
@@ -43,7 +62,11 @@ impl Finite {
 
     /// The number, rounded to an integer.
     pub fn to_integer(self, rounding: Rounding) -> BigInt {
-        let magnitude = if self.exponent >= 0 { self.scaled_to(0) } else { self.in_units_of(0, rounding).into() };
+        let magnitude = if self.exponent >= 0 {
+            self.scaled_to(0)
+        } else {
+            self.in_units_of(0, rounding).into()
+        };
         with_sign(self.negative, magnitude)
     }
 
@@ -54,11 +77,19 @@ impl Finite {
 }
 
 impl Value {
-    pub const ZERO: Self = Self::Finite(Finite { negative: false, significand: 0, exponent: 0 });
+    pub const ZERO: Self = Self::Finite(Finite {
+        negative: false,
+        significand: 0,
+        exponent: 0,
+    });
     pub const ONE: Self = Self::power_of_two(0);
 
     pub const fn power_of_two(exponent: i32) -> Self {
-        Self::Finite(Finite { negative: false, significand: 1, exponent })
+        Self::Finite(Finite {
+            negative: false,
+            significand: 1,
+            exponent,
+        })
     }
 
     pub fn abs(self) -> Self {
@@ -68,7 +99,10 @@ impl Value {
     /// `self * 2^exponent`.
     pub fn scaled(self, exponent: i32) -> Self {
         match self {
-            Self::Finite(x) if x.significand != 0 => Self::Finite(Finite { exponent: x.exponent + exponent, ..x }),
+            Self::Finite(x) if x.significand != 0 => Self::Finite(Finite {
+                exponent: x.exponent + exponent,
+                ..x
+            }),
             _ => self,
         }
     }
@@ -79,7 +113,10 @@ impl Value {
             Self::Nan(_) => None,
             Self::Infinite { .. } => Some((i32::MAX, 0)),
             Self::Finite(x) if x.significand == 0 => Some((i32::MIN, 0)),
-            Self::Finite(x) => Some((x.magnitude(), x.significand << x.significand.leading_zeros())),
+            Self::Finite(x) => Some((
+                x.magnitude(),
+                x.significand << x.significand.leading_zeros(),
+            )),
         };
         let by_size = size(self)?.cmp(&size(other)?);
         let is_below_zero = |value: Self| value.is_negative() && !value.is_zero();
@@ -105,10 +142,16 @@ impl Value {
             (Self::Finite(a), Self::Finite(b), Self::Finite(c)) => {
                 let product_exponent = a.exponent + b.exponent;
                 let exponent = product_exponent.min(c.exponent);
-                let product = (BigUint::from(a.significand) * b.significand) << product_exponent.abs_diff(exponent);
-                let sum = with_sign(negative, product) + with_sign(c.negative, c.scaled_to(exponent));
+                let product = (BigUint::from(a.significand) * b.significand)
+                    << product_exponent.abs_diff(exponent);
+                let sum =
+                    with_sign(negative, product) + with_sign(c.negative, c.scaled_to(exponent));
                 if sum.is_zero() {
-                    Self::ZERO.with_sign(if negative == c.negative { negative } else { rounding == Rounding::Downward })
+                    Self::ZERO.with_sign(if negative == c.negative {
+                        negative
+                    } else {
+                        rounding == Rounding::Downward
+                    })
                 } else {
                     integer(&sum).scaled(exponent)
                 }
@@ -128,9 +171,12 @@ impl Value {
     pub fn mul(self, other: Self) -> Self {
         let negative = self.is_negative() != other.is_negative();
         match (self, other) {
-            (Self::Finite(a), Self::Finite(b)) => {
-                to_odd(negative, &(BigUint::from(a.significand) * b.significand), a.exponent + b.exponent, false)
-            }
+            (Self::Finite(a), Self::Finite(b)) => to_odd(
+                negative,
+                &(BigUint::from(a.significand) * b.significand),
+                a.exponent + b.exponent,
+                false,
+            ),
             _ => self.mul_add(other, Self::ZERO, Rounding::NearestEven),
         }
     }
@@ -138,17 +184,23 @@ impl Value {
     pub fn div(self, other: Self) -> Self {
         let negative = self.is_negative() != other.is_negative();
         match (self, other) {
-            (Self::Nan(_), _) | (_, Self::Nan(_)) | (Self::Infinite { .. }, Self::Infinite { .. }) => Self::NAN,
+            (Self::Nan(_), _)
+            | (_, Self::Nan(_))
+            | (Self::Infinite { .. }, Self::Infinite { .. }) => Self::NAN,
             _ if self.is_zero() && other.is_zero() => Self::NAN,
-            (Self::Finite(a), Self::Finite(b)) if b.significand != 0 => {
-                ratio(negative, &a.significand.into(), &b.significand.into(), a.exponent - b.exponent)
-            }
+            (Self::Finite(a), Self::Finite(b)) if b.significand != 0 => ratio(
+                negative,
+                &a.significand.into(),
+                &b.significand.into(),
+                a.exponent - b.exponent,
+            ),
             (_, Self::Infinite { .. }) => Self::ZERO.with_sign(negative),
             _ => Self::Infinite { negative },
         }
     }
 
-    /// `self - n * other`, where `n` is the quotient rounded toward zero, or else to the nearest even integer.
+    /// `self - n * other`, where `n` is the quotient rounded toward zero, or else to the nearest
+    /// even integer.
     pub fn remainder(self, other: Self, to_nearest: bool) -> Self {
         match (self, other) {
             (Self::Finite(a), Self::Finite(b)) if b.significand != 0 => {
@@ -160,7 +212,12 @@ impl Value {
                         Ordering::Equal => (dividend / &divisor).bit(0),
                         order => order.is_gt(),
                     };
-                to_odd(a.negative != overshoots, &if overshoots { divisor - rest } else { rest }, exponent, false)
+                to_odd(
+                    a.negative != overshoots,
+                    &if overshoots { divisor - rest } else { rest },
+                    exponent,
+                    false,
+                )
             }
             (Self::Finite(_), Self::Infinite { .. }) => self,
             _ => Self::NAN,
@@ -183,9 +240,11 @@ impl Value {
 
     pub fn to_integral(self, rounding: Rounding) -> Self {
         match self {
-            Self::Finite(x) if x.exponent < 0 => {
-                Self::Finite(Finite { significand: x.in_units_of(0, rounding), exponent: 0, ..x })
-            }
+            Self::Finite(x) if x.exponent < 0 => Self::Finite(Finite {
+                significand: x.in_units_of(0, rounding),
+                exponent: 0,
+                ..x
+            }),
             _ => self,
         }
     }

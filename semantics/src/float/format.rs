@@ -99,7 +99,8 @@ impl Format {
         self.layout().fraction_bits + 1
     }
 
-    /// Whether the exponent field is all there is: `f8E8M0FNU` has no sign, no zero and no subnormals.
+    /// Whether the exponent field is all there is: `f8E8M0FNU` has no sign, no zero and no
+    /// subnormals.
     #[inline(always)]
     pub(super) const fn is_scale(self) -> bool {
         matches!(self, Self::F8E8M0FNU)
@@ -108,7 +109,11 @@ impl Format {
     /// The sign bit, or 0 if the format has none.
     #[inline(always)]
     pub(super) const fn sign_bit(self) -> u128 {
-        if self.is_scale() { 0 } else { 1 << (self.width() - 1) }
+        if self.is_scale() {
+            0
+        } else {
+            1 << (self.width() - 1)
+        }
     }
 
     /// The exponent of the least normal number.

@@ -1,7 +1,8 @@
-//! Floating-point operations in every format. A float is the [`Number`](crate::Number) that holds its bits.
+//! Floating-point operations in every format. A float is the [`Number`](crate::Number) that holds
+//! its bits.
 //!
-//! A poison operand gives that same poison. An operand with an undef bit makes the whole result undef, except in the
-//! operations that touch only the sign.
+//! A poison operand gives that same poison. An operand with an undef bit makes the whole result
+//! undef, except in the operations that touch only the sign.
 
 mod arithmetic;
 mod class;
@@ -23,8 +24,8 @@ mod word;
 pub use arithmetic::{binary, clamp, compare, fma, powi, unary};
 pub use class::{Classes, classify, is_class};
 pub use convert::{
-    convert, from_decimal, from_f64, from_int, round_to_int, scaling_extend, scaling_truncate, to_f64, to_int,
-    to_int_saturating,
+    convert, from_decimal, from_f64, from_int, round_to_int, scaling_extend, scaling_truncate,
+    to_f64, to_int, to_int_saturating,
 };
 pub use elementary::{Bessel, approximate_word, bessel};
 pub use format::Format;
@@ -33,6 +34,6 @@ pub use ops::{BinaryOp, FastMath, Mode, Predicate, Rounding, UnaryOp};
 pub use parts::{Decomposed, Magnitude, decompose, frexp, ldexp, modf};
 pub use rewrite::{Producer, binary_rewritten, fmuladd, reduce, reduce_unordered};
 pub use word::{
-    binary_word, compare_word, convert_word, fma_word, from_f64_word, from_int_word, to_f64_word, to_int_word,
-    unary_word,
+    binary_word, compare_word, convert_word, fma_word, from_f64_word, from_int_word, to_f64_word,
+    to_int_word, unary_word,
 };

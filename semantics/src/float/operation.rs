@@ -1,4 +1,5 @@
-//! What all floating-point operations share: poison, undef, fast-math flags, rounding and the choice of a NaN.
+//! What all floating-point operations share: poison, undef, fast-math flags, rounding and the
+//! choice of a NaN.
 
 use smallvec::SmallVec;
 
@@ -35,7 +36,8 @@ impl Format {
 
     /// The number of this format that `value` rounds to.
     pub(super) fn round(self, value: Value, rounding: Rounding) -> Value {
-        self.encode(value, rounding).map_or(Value::NAN, |bits| self.decode(bits))
+        self.encode(value, rounding)
+            .map_or(Value::NAN, |bits| self.decode(bits))
     }
 }
 
@@ -51,18 +53,23 @@ impl FastMath {
     }
 }
 
-/// Whether `nnan`, `ninf` and `nsz` leave this value alone. If they so leave the operands and the result of a
-/// `*_word` function, that result holds under them.
+/// Whether `nnan`, `ninf` and `nsz` leave this value alone. If they so leave the operands and the
+/// result of a `*_word` function, that result holds under them.
 #[inline(always)]
 pub fn fastmath_ignores_word(format: Format, fastmath: FastMath, a: u64) -> bool {
-    fastmath.intersection(FastMath::NNAN | FastMath::NINF | FastMath::NSZ).is_empty()
+    fastmath
+        .intersection(FastMath::NNAN | FastMath::NINF | FastMath::NSZ)
+        .is_empty()
         || super::to_f64_word(format, a)
             .is_some_and(|a| a.is_finite() && (a != 0.0 || !fastmath.contains(FastMath::NSZ)))
 }
 
-/// Applies `nnan`, `ninf` and `nsz` to a value that is only passed on, as by `select`, a block argument or a call.
+/// Applies `nnan`, `ninf` and `nsz` to a value that is only passed on, as by `select`, a block
+/// argument or a call.
 pub fn apply_fastmath(format: Format, fastmath: FastMath, a: &Number, env: &mut Env) -> Number {
-    let Some(value) = format.read(a) else { return a.clone() };
+    let Some(value) = format.read(a) else {
+        return a.clone();
+    };
     if let Some(cause) = fastmath.broken_by(value) {
         return Number::poison(format.width(), env.poison(cause));
     }
@@ -76,7 +83,8 @@ pub fn apply_fastmath(format: Format, fastmath: FastMath, a: &Number, env: &mut 
     a.clone()
 }
 
-/// The values of the operands, or else the result, of `width` bits, that their poison or undef forces.
+/// The values of the operands, or else the result, of `width` bits, that their poison or undef
+/// forces.
 pub(super) fn read_operands<const N: usize>(
     format: Format,
     fastmath: FastMath,
@@ -85,10 +93,15 @@ pub(super) fn read_operands<const N: usize>(
     env: &Env,
 ) -> Result<[Value; N], Number> {
     let values = operands.map(|operand| format.read(operand));
-    let poison = operands.iter().find_map(|operand| operand.as_poison()).or_else(|| {
-        let cause = values.iter().find_map(|&value| fastmath.broken_by(value?))?;
-        Some(env.poison(cause))
-    });
+    let poison = operands
+        .iter()
+        .find_map(|operand| operand.as_poison())
+        .or_else(|| {
+            let cause = values
+                .iter()
+                .find_map(|&value| fastmath.broken_by(value?))?;
+            Some(env.poison(cause))
+        });
     match poison {
         Some(poison) => Err(Number::poison(width, poison)),
         None if values.iter().any(Option::is_none) => Err(Number::undef(width)),
@@ -98,12 +111,24 @@ pub(super) fn read_operands<const N: usize>(
 
 impl Operation {
     pub fn new(format: Format, mode: impl Into<Mode>) -> Self {
-        Self { from: format, to: format, mode: mode.into(), accuracy: Accuracy::Exact }
+        Self {
+            from: format,
+            to: format,
+            mode: mode.into(),
+            accuracy: Accuracy::Exact,
+        }
     }
 
     /// The operation as a function that `afn` may replace by a less accurate one.
     pub fn function(self, accuracy: Accuracy) -> Self {
-        Self { accuracy: if self.mode.fastmath.contains(FastMath::AFN) { Accuracy::Loose } else { accuracy }, ..self }
+        Self {
+            accuracy: if self.mode.fastmath.contains(FastMath::AFN) {
+                Accuracy::Loose
+            } else {
+                accuracy
+            },
+            ..self
+        }
     }
 
     /// The result of a `*_word` function, where the mode lets it stand.
@@ -119,24 +144,36 @@ impl Operation {
         let plain = |format, bits: &u64| fastmath_ignores_word(format, self.mode.fastmath, *bits);
         let mut words = [0; N];
         for (word, operand) in words.iter_mut().zip(operands) {
-            *word = operand.defined_word().filter(|bits| plain(self.from, bits))?;
+            *word = operand
+                .defined_word()
+                .filter(|bits| plain(self.from, bits))?;
         }
-        word(words).filter(|bits| plain(self.to, bits)).map(|bits| Number::from_u64(self.to.width(), bits))
+        word(words)
+            .filter(|bits| plain(self.to, bits))
+            .map(|bits| Number::from_u64(self.to.width(), bits))
     }
 
-    /// Applies `rule`, which gives the unrounded result. Which NaN it gives does not matter. If it gives `None`,
-    /// nothing is known of the result.
+    /// Applies `rule`, which gives the unrounded result. Which NaN it gives does not matter. If it
+    /// gives `None`, nothing is known of the result.
     pub fn run<const N: usize, R: Into<Option<Value>>>(
         self,
         operands: [&Number; N],
         env: &mut Env,
         rule: impl Fn([Value; N]) -> R,
     ) -> Number {
-        let values = match read_operands(self.from, self.mode.fastmath, operands, self.to.width(), env) {
+        let values = match read_operands(
+            self.from,
+            self.mode.fastmath,
+            operands,
+            self.to.width(),
+            env,
+        ) {
             Ok(values) => values,
             Err(result) => return result,
         };
-        let Some(mut result) = rule(values).into() else { return Number::undef(self.to.width()) };
+        let Some(mut result) = rule(values).into() else {
+            return Number::undef(self.to.width());
+        };
         // An operand that may be read another way is a choice only if the result shows it.
         for (index, value) in values.into_iter().enumerate() {
             let (kind, reading) = match value {
@@ -163,7 +200,8 @@ impl Operation {
         self.finish(result, &values, env)
     }
 
-    /// Rounds `result`, and applies the flags to it. A NaN may take its payload from one of the `operands`.
+    /// Rounds `result`, and applies the flags to it. A NaN may take its payload from one of the
+    /// `operands`.
     pub fn finish(self, result: Value, operands: &[Value], env: &mut Env) -> Number {
         let (width, fastmath) = (self.to.width(), self.mode.fastmath);
         let bits = match result {
@@ -171,7 +209,9 @@ impl Operation {
                 return Number::poison(width, env.poison(Cause::Nnan));
             }
             Value::Nan(_) => self.choose_nan(operands, env),
-            Value::Finite(_) if self.accuracy != Accuracy::Exact && !result.is_zero() => self.approximate(result, env),
+            Value::Finite(_) if self.accuracy != Accuracy::Exact && !result.is_zero() => {
+                self.approximate(result, env)
+            }
             _ => self.to.encode(result, self.mode.rounding),
         };
         match bits {
@@ -180,13 +220,24 @@ impl Operation {
         }
     }
 
-    /// LangRef, "Behavior of Floating-Point NaN values". The plain choice is the first NaN operand, quieted, or else
-    /// the positive preferred NaN.
+    /// LangRef, "Behavior of Floating-Point NaN values". The plain choice is the first NaN operand,
+    /// quieted, or else the positive preferred NaN.
     fn choose_nan(self, operands: &[Value], env: &mut Env) -> Option<u128> {
-        let given = operands.iter().filter_map(|value| if let Value::Nan(nan) = value { Some(*nan) } else { None });
+        let given = operands.iter().filter_map(|value| {
+            if let Value::Nan(nan) = value {
+                Some(*nan)
+            } else {
+                None
+            }
+        });
         let unchanged = given.clone().filter(|_| !self.mode.constrained);
         let mut choices = SmallVec::<[u128; 8]>::new();
-        for nan in given.map(Nan::quieted).chain([Nan::PREFERRED]).chain(unchanged).map(Value::Nan) {
+        for nan in given
+            .map(Nan::quieted)
+            .chain([Nan::PREFERRED])
+            .chain(unchanged)
+            .map(Value::Nan)
+        {
             for signed in [nan, nan.negated()] {
                 let bits = self.to.encode(signed, self.mode.rounding)?;
                 if !choices.contains(&bits) {
@@ -197,25 +248,40 @@ impl Operation {
         Some(choices[env.chooser.choose(Choice::NanPayload, choices.len() as u64) as usize])
     }
 
-    /// Rounds a finite `result` other than zero, or moves it to a neighbour. It is a choice even where the chooser
-    /// does not move it, since another library may.
+    /// Rounds a finite `result` other than zero, or moves it to a neighbour. It is a choice even
+    /// where the chooser does not move it, since another library may.
     fn approximate(self, result: Value, env: &mut Env) -> Option<u128> {
         let format = self.to;
         let plain = format.encode(result, self.mode.rounding);
-        let (choice, Value::Finite(finite)) = (env.chooser.choose(Choice::Approximation, 3), result) else {
+        let (choice, Value::Finite(finite)) =
+            (env.chooser.choose(Choice::Approximation, 3), result)
+        else {
             return plain;
         };
         if choice == 0 {
             return plain;
         }
-        let [inner, outer] =
-            [Rounding::TowardZero, if finite.negative { Rounding::Downward } else { Rounding::Upward }]
-                .map(|rounding| format.ordinal(finite, rounding));
+        let [inner, outer] = [
+            Rounding::TowardZero,
+            if finite.negative {
+                Rounding::Downward
+            } else {
+                Rounding::Upward
+            },
+        ]
+        .map(|rounding| format.ordinal(finite, rounding));
         // An `f64` is computed in `f64`, where only a short significand shows that it is exact.
-        let looks_rounded =
-            format == Format::F64 && finite.lowest_bit().is_some_and(|low| finite.magnitude() - low > 32);
-        let step = u128::from(inner == outer && (self.accuracy == Accuracy::Loose || looks_rounded));
-        let ordinal = if choice == 1 { inner.saturating_sub(step) } else { outer + step };
+        let looks_rounded = format == Format::F64
+            && finite
+                .lowest_bit()
+                .is_some_and(|low| finite.magnitude() - low > 32);
+        let step =
+            u128::from(inner == outer && (self.accuracy == Accuracy::Loose || looks_rounded));
+        let ordinal = if choice == 1 {
+            inner.saturating_sub(step)
+        } else {
+            outer + step
+        };
         if ordinal > format.greatest() || inner > format.greatest() {
             plain
         } else {

@@ -85,7 +85,8 @@ pub enum UnaryOp {
     LogGamma,
 }
 
-/// A comparison. The discriminant has one bit for each outcome that satisfies it: equal, greater, less, unordered.
+/// A comparison. The discriminant has one bit for each outcome that satisfies it: equal, greater,
+/// less, unordered.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Predicate {
     False = 0b0000,
@@ -111,7 +112,12 @@ impl Predicate {
     #[inline(always)]
     pub(super) fn holds(self, order: Option<Ordering>) -> bool {
         let is = |ordering| order == Some(ordering);
-        self.accepts(is(Ordering::Equal), is(Ordering::Greater), is(Ordering::Less), order.is_none())
+        self.accepts(
+            is(Ordering::Equal),
+            is(Ordering::Greater),
+            is(Ordering::Less),
+            order.is_none(),
+        )
     }
 
     #[inline(always)]
@@ -164,8 +170,13 @@ pub enum Rounding {
 }
 
 impl Rounding {
-    pub const ALL: &[Rounding] =
-        &[Self::NearestEven, Self::NearestAway, Self::TowardZero, Self::Upward, Self::Downward];
+    pub const ALL: &[Rounding] = &[
+        Self::NearestEven,
+        Self::NearestAway,
+        Self::TowardZero,
+        Self::Upward,
+        Self::Downward,
+    ];
 
     /// The mode that a keyword of the LLVM or the arith dialect names. `dynamic` is not one.
     pub fn from_name(name: &str) -> Option<Self> {
@@ -180,7 +191,8 @@ impl Rounding {
     }
 }
 
-/// How an operation is carried out. Wherever one is wanted, a [`FastMath`] or a [`Rounding`] alone will do.
+/// How an operation is carried out. Wherever one is wanted, a [`FastMath`] or a [`Rounding`] alone
+/// will do.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Default, Debug)]
 pub struct Mode {
     pub(super) fastmath: FastMath,
@@ -191,12 +203,20 @@ pub struct Mode {
 
 impl Mode {
     pub const fn new(fastmath: FastMath, rounding: Rounding) -> Self {
-        Self { fastmath, rounding, constrained: false }
+        Self {
+            fastmath,
+            rounding,
+            constrained: false,
+        }
     }
 
     /// The mode of a constrained intrinsic, which always quiets a signaling NaN.
     pub const fn constrained(rounding: Rounding) -> Self {
-        Self { fastmath: FastMath::NONE, rounding, constrained: true }
+        Self {
+            fastmath: FastMath::NONE,
+            rounding,
+            constrained: true,
+        }
     }
 }
 

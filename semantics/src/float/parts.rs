@@ -17,7 +17,8 @@ pub struct Decomposed {
 
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub enum Magnitude {
-    /// `significand * 2^exponent`. The significand is as stored, with its leading bit: it is not reduced.
+    /// `significand * 2^exponent`. The significand is as stored, with its leading bit: it is not
+    /// reduced.
     Finite {
         significand: BigUint,
         exponent: i32,
@@ -30,26 +31,48 @@ pub enum Magnitude {
 pub fn decompose(format: Format, a: &Number) -> Option<Decomposed> {
     let value = format.read(a)?;
     let magnitude = match value {
-        Value::Finite(finite) => {
-            Magnitude::Finite { significand: finite.significand.into(), exponent: finite.exponent }
-        }
+        Value::Finite(finite) => Magnitude::Finite {
+            significand: finite.significand.into(),
+            exponent: finite.exponent,
+        },
         Value::Infinite { .. } => Magnitude::Infinite,
         Value::Nan(_) => Magnitude::Nan,
     };
-    Some(Decomposed { negative: value.is_negative(), magnitude })
+    Some(Decomposed {
+        negative: value.is_negative(),
+        magnitude,
+    })
 }
 
 /// `llvm.ldexp`: `a * 2^exponent`, for a signed exponent of any width.
-pub fn ldexp(format: Format, mode: impl Into<Mode>, a: &Number, exponent: &Number, env: &mut Env) -> Number {
+pub fn ldexp(
+    format: Format,
+    mode: impl Into<Mode>,
+    a: &Number,
+    exponent: &Number,
+    env: &mut Env,
+) -> Number {
     /// More than the whole range of any format.
     const FAR: i32 = 1 << 16;
-    let Some(exponent) = exponent.to_bigint() else { return Number::indeterminate(format.width(), &[a, exponent]) };
-    let exponent = exponent.clamp(BigInt::from(-FAR), BigInt::from(FAR)).to_i32().unwrap_or(0);
+    let Some(exponent) = exponent.to_bigint() else {
+        return Number::indeterminate(format.width(), &[a, exponent]);
+    };
+    let exponent = exponent
+        .clamp(BigInt::from(-FAR), BigInt::from(FAR))
+        .to_i32()
+        .unwrap_or(0);
     Operation::new(format, mode).run([a], env, |[a]| a.scaled(exponent))
 }
 
-/// `llvm.frexp`: a fraction in [0.5, 1), and an exponent of `width` bits, which is unspecified for an infinity or a NaN.
-pub fn frexp(format: Format, fastmath: FastMath, width: u32, a: &Number, env: &mut Env) -> (Number, Number) {
+/// `llvm.frexp`: a fraction in [0.5, 1), and an exponent of `width` bits, which is unspecified for
+/// an infinity or a NaN.
+pub fn frexp(
+    format: Format,
+    fastmath: FastMath,
+    width: u32,
+    a: &Number,
+    env: &mut Env,
+) -> (Number, Number) {
     let exponent_of = |value: Value| match value {
         Value::Finite(finite) if !value.is_zero() => finite.magnitude(),
         _ => 0,
@@ -71,5 +94,8 @@ pub fn modf(format: Format, fastmath: FastMath, a: &Number, env: &mut Env) -> (N
         Value::Infinite { negative } => Value::ZERO.with_sign(negative),
         _ => a.remainder(Value::ONE, false),
     });
-    (fraction, operation.run([a], env, |[a]| a.to_integral(Rounding::TowardZero)))
+    (
+        fraction,
+        operation.run([a], env, |[a]| a.to_integral(Rounding::TowardZero)),
+    )
 }

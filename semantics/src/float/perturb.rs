@@ -1,12 +1,15 @@
-//! [`Strategy::Perturbed`](crate::Strategy::Perturbed): moving the results that need not be correctly rounded, to
-//! measure how far a legal rewrite could carry what depends on them.
+//! [`Strategy::Perturbed`](crate::Strategy::Perturbed): moving the results that need not be
+//! correctly rounded, to measure how far a legal rewrite could carry what depends on them.
 
 use super::encoding::Value;
 use super::operation::Operation;
 use super::{BinaryOp, FastMath, Format, Mode, Rounding, exact};
 use crate::{Env, Number};
 
-const REWRITES: FastMath = FastMath::REASSOC.union(FastMath::CONTRACT).union(FastMath::ARCP).union(FastMath::AFN);
+const REWRITES: FastMath = FastMath::REASSOC
+    .union(FastMath::CONTRACT)
+    .union(FastMath::ARCP)
+    .union(FastMath::AFN);
 /// Regrouped, a sum that is this many binades short of overflow is taken to stay finite.
 const SUM_HEADROOM: i32 = 3;
 
@@ -20,9 +23,14 @@ fn magnitude(value: Value) -> Option<i32> {
 /// Moves `value` by units in the last place of the largest of `scales`.
 pub(super) fn moved(format: Format, value: Value, scales: &[Value], env: &mut Env) -> Value {
     let largest = scales.iter().copied().filter_map(magnitude).max();
-    let (Some(largest), Value::Finite(_), true) = (largest, value, env.chooser.perturbs()) else { return value };
+    let (Some(largest), Value::Finite(_), true) = (largest, value, env.chooser.perturbs()) else {
+        return value;
+    };
     let unit = largest.max(format.min_exponent() + 1) - format.precision() as i32;
-    value.add(exact::integer(&env.chooser.perturbation().into()).scaled(unit), Rounding::NearestEven)
+    value.add(
+        exact::integer(&env.chooser.perturbation().into()).scaled(unit),
+        Rounding::NearestEven,
+    )
 }
 
 /// An approximate function may give nearly the value at nearly its first operand.
@@ -35,17 +43,23 @@ pub(super) fn function<const N: usize>(
 ) -> Value {
     let nearby = moved(operation.from, operands[0], &operands[..1], env);
     operands[0] = operation.from.round(nearby, Rounding::NearestEven);
-    let result = rule(operands).filter(|other| !other.is_nan() && !result.is_nan()).unwrap_or(result);
+    let result = rule(operands)
+        .filter(|other| !other.is_nan() && !result.is_nan())
+        .unwrap_or(result);
     // Approximations may flush subnormal results, where a unit is then the least normal number.
     let format = operation.to;
     let is_tiny = magnitude(result).is_some_and(|own| own <= format.min_exponent());
-    let scale =
-        if is_tiny { Value::power_of_two(format.min_exponent() + format.precision() as i32 - 1) } else { result };
+    let scale = if is_tiny {
+        Value::power_of_two(format.min_exponent() + format.precision() as i32 - 1)
+    } else {
+        result
+    };
     moved(format, result, &[scale], env)
 }
 
-/// The `result` of a sum, difference, product or quotient whose flags may allow a rewrite. It is undef so near the ends
-/// of the format that a rewrite could overflow or underflow, or avoid doing so.
+/// The `result` of a sum, difference, product or quotient whose flags may allow a rewrite. It is
+/// undef so near the ends of the format that a rewrite could overflow or underflow, or avoid doing
+/// so.
 pub(super) fn arithmetic(
     op: BinaryOp,
     format: Format,
@@ -55,7 +69,9 @@ pub(super) fn arithmetic(
     env: &mut Env,
 ) -> Number {
     let values = [operands[0], operands[1], &result].map(|number| format.read(number));
-    let ([Some(a), Some(b), Some(value)], false) = (values, mode.fastmath.intersection(REWRITES).is_empty()) else {
+    let ([Some(a), Some(b), Some(value)], false) =
+        (values, mode.fastmath.intersection(REWRITES).is_empty())
+    else {
         return result;
     };
     let is_sum = matches!(op, BinaryOp::Add | BinaryOp::Sub);
@@ -69,6 +85,13 @@ pub(super) fn arithmetic(
         env.chooser.perturbation();
         return Number::undef(format.width());
     }
-    let value = moved(format, value, &if is_sum { [a, b, value] } else { [value; 3] }, env);
-    format.encode(value, Rounding::NearestEven).map_or(result, |bits| Number::from_u128(format.width(), bits))
+    let value = moved(
+        format,
+        value,
+        &if is_sum { [a, b, value] } else { [value; 3] },
+        env,
+    );
+    format
+        .encode(value, Rounding::NearestEven)
+        .map_or(result, |bits| Number::from_u128(format.width(), bits))
 }

@@ -1,6 +1,7 @@
 //! The freedoms that span several operations: fusion, reassociation and reciprocals.
 //!
-//! Each function computes the plain result and those of the rewrites, and asks the chooser only if they differ.
+//! Each function computes the plain result and those of the rewrites, and asks the chooser only if
+//! they differ.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -18,7 +19,8 @@ pub struct Producer<'a> {
     pub operands: [&'a Number; 2],
 }
 
-/// Computes the steps of a rewritten expression. It makes no choice, and gives up where one would be needed.
+/// Computes the steps of a rewritten expression. It makes no choice, and gives up where one would
+/// be needed.
 #[derive(Clone, Copy)]
 struct Rewriter {
     format: Format,
@@ -31,29 +33,50 @@ impl Rewriter {
     }
 
     fn number(self, value: Value) -> Option<Number> {
-        let bits = self.format.encode(value, self.mode.rounding).filter(|_| !value.is_nan())?;
+        let bits = self
+            .format
+            .encode(value, self.mode.rounding)
+            .filter(|_| !value.is_nan())?;
         Some(Number::from_u128(self.format.width(), bits))
     }
 
     fn binary(self, op: BinaryOp, a: &Number, b: &Number) -> Option<Number> {
         quick_binary(op, self.operation(), a, b).or_else(|| {
-            self.number(exact_binary(op, self.format, self.mode.rounding, self.format.read(a)?, self.format.read(b)?)?)
+            self.number(exact_binary(
+                op,
+                self.format,
+                self.mode.rounding,
+                self.format.read(a)?,
+                self.format.read(b)?,
+            )?)
         })
     }
 
     fn fma(self, a: &Number, b: &Number, c: &Number) -> Option<Number> {
-        self.operation().quick([a, b, c], |[a, b, c]| super::fma_word(self.format, a, b, c)).or_else(|| {
-            let [a, b, c] = [a, b, c].map(|operand| self.format.read(operand));
-            self.number(a?.mul_add(b?, c?, self.mode.rounding))
-        })
+        self.operation()
+            .quick([a, b, c], |[a, b, c]| super::fma_word(self.format, a, b, c))
+            .or_else(|| {
+                let [a, b, c] = [a, b, c].map(|operand| self.format.read(operand));
+                self.number(a?.mul_add(b?, c?, self.mode.rounding))
+            })
     }
 
     fn negated_if(self, negate: bool, a: &Number) -> Option<Number> {
-        if negate { self.number(self.format.read(a)?.negated()) } else { Some(a.clone()) }
+        if negate {
+            self.number(self.format.read(a)?.negated())
+        } else {
+            Some(a.clone())
+        }
     }
 
     /// `plain`, or one of the `rewritten` results that keep the promises of the flags.
-    fn choose(self, kind: Choice, plain: Number, rewritten: impl IntoIterator<Item = Number>, env: &mut Env) -> Number {
+    fn choose(
+        self,
+        kind: Choice,
+        plain: Number,
+        rewritten: impl IntoIterator<Item = Number>,
+        env: &mut Env,
+    ) -> Number {
         if !plain.is_defined() {
             return plain;
         }
@@ -69,31 +92,53 @@ impl Rewriter {
 }
 
 /// `arcp`: the `plain` quotient, or `a * (1 / b)`.
-pub(super) fn reciprocal(format: Format, mode: Mode, a: &Number, b: &Number, plain: Number, env: &mut Env) -> Number {
+pub(super) fn reciprocal(
+    format: Format,
+    mode: Mode,
+    a: &Number,
+    b: &Number,
+    plain: Number,
+    env: &mut Env,
+) -> Number {
     let rewriter = Rewriter { format, mode };
-    let inverse = rewriter.number(Value::ONE).and_then(|one| rewriter.binary(BinaryOp::Div, &one, b));
+    let inverse = rewriter
+        .number(Value::ONE)
+        .and_then(|one| rewriter.binary(BinaryOp::Div, &one, b));
     let product = inverse.and_then(|inverse| rewriter.binary(BinaryOp::Mul, a, &inverse));
     rewriter.choose(Choice::Reciprocal, plain, product, env)
 }
 
 /// `llvm.fmuladd`: `a * b + c`, fused or not. The plain choice rounds twice.
-pub fn fmuladd(format: Format, mode: impl Into<Mode>, a: &Number, b: &Number, c: &Number, env: &mut Env) -> Number {
+pub fn fmuladd(
+    format: Format,
+    mode: impl Into<Mode>,
+    a: &Number,
+    b: &Number,
+    c: &Number,
+    env: &mut Env,
+) -> Number {
     let mode = mode.into();
     let rewriter = Rewriter { format, mode };
-    let contracted = Mode { fastmath: mode.fastmath | FastMath::CONTRACT, ..mode };
+    let contracted = Mode {
+        fastmath: mode.fastmath | FastMath::CONTRACT,
+        ..mode
+    };
     let product = binary(BinaryOp::Mul, format, contracted, a, b, env);
     let unfused = binary(BinaryOp::Add, format, mode, &product, c, env);
     if unfused.as_poison().is_some() {
-        // The flags speak of the operands and the result, not of a product that overflows on the way.
+        // The flags speak of the operands and the result, not of a product that overflows on the
+        // way.
         return fma(format, mode, a, b, c, env);
     }
     rewriter.choose(Choice::Fusion, unfused, rewriter.fma(a, b, c), env)
 }
 
-/// [`binary`], where `contract` or `reassoc` may rewrite it together with the operations that made its operands.
+/// [`binary`], where `contract` or `reassoc` may rewrite it together with the operations that made
+/// its operands.
 ///
-/// A rewrite needs its flag on both operations. `contract` fuses a product into a sum or a difference. `reassoc`
-/// regroups the three terms of a sum or a difference, or the three factors of a product or a quotient.
+/// A rewrite needs its flag on both operations. `contract` fuses a product into a sum or a
+/// difference. `reassoc` regroups the three terms of a sum or a difference, or the three factors of
+/// a product or a quotient.
 pub fn binary_rewritten(
     op: BinaryOp,
     format: Format,
@@ -102,16 +147,36 @@ pub fn binary_rewritten(
     producers: [Option<Producer<'_>>; 2],
     env: &mut Env,
 ) -> Number {
-    let rewriter = Rewriter { format, mode: fastmath.into() };
+    let rewriter = Rewriter {
+        format,
+        mode: fastmath.into(),
+    };
     let plain = binary(op, format, fastmath, operands[0], operands[1], env);
-    let Some((group, inverts)) = Group::of(op) else { return plain };
-    let (mut fused, mut regrouped) = (SmallVec::<[Number; 2]>::new(), SmallVec::<[Number; 4]>::new());
+    let Some((group, inverts)) = Group::of(op) else {
+        return plain;
+    };
+    let (mut fused, mut regrouped) = (
+        SmallVec::<[Number; 2]>::new(),
+        SmallVec::<[Number; 4]>::new(),
+    );
     for (side, producer) in producers.into_iter().enumerate() {
-        let Some(Producer { op: inner, fastmath: inner_flags, operands: [x, y] }) = producer else { continue };
+        let Some(Producer {
+            op: inner,
+            fastmath: inner_flags,
+            operands: [x, y],
+        }) = producer
+        else {
+            continue;
+        };
         let shared = fastmath.intersection(inner_flags);
-        let (is_inverted, other) = (inverts && side == 1, (inverts && side == 0, operands[1 - side]));
+        let (is_inverted, other) = (
+            inverts && side == 1,
+            (inverts && side == 0, operands[1 - side]),
+        );
         if shared.contains(FastMath::CONTRACT) && group == Group::SUMS && inner == BinaryOp::Mul {
-            let terms = rewriter.negated_if(is_inverted, x).zip(rewriter.negated_if(other.0, other.1));
+            let terms = rewriter
+                .negated_if(is_inverted, x)
+                .zip(rewriter.negated_if(other.0, other.1));
             fused.extend(terms.and_then(|(x, addend)| rewriter.fma(&x, y, &addend)));
         }
         if shared.contains(FastMath::REASSOC)
@@ -120,7 +185,8 @@ pub fn binary_rewritten(
             let (x, y) = ((is_inverted, x), (is_inverted != inner_inverts, y));
             for (first, last) in [(x, y), (y, x)] {
                 let pair = group.combine(rewriter, first, other);
-                let all = pair.and_then(|(inverted, pair)| group.combine(rewriter, (inverted, &pair), last));
+                let all = pair
+                    .and_then(|(inverted, pair)| group.combine(rewriter, (inverted, &pair), last));
                 regrouped.extend(all.map(|(_, result)| result));
             }
         }
@@ -142,7 +208,10 @@ impl Group {
 
     /// The group of `op`, and whether `op` inverts its second operand.
     fn of(op: BinaryOp) -> Option<(Self, bool)> {
-        [Self::SUMS, Self::PRODUCTS].into_iter().find(|group| op == group.0 || op == group.1).map(|g| (g, op == g.1))
+        [Self::SUMS, Self::PRODUCTS]
+            .into_iter()
+            .find(|group| op == group.0 || op == group.1)
+            .map(|g| (g, op == g.1))
     }
 
     fn combine(self, rewriter: Rewriter, a: Term<'_>, b: Term<'_>) -> Option<(bool, Number)> {
@@ -155,33 +224,57 @@ impl Group {
     }
 }
 
-/// A reduction of `terms`, the start value first: from left to right, or under `reassoc` in any order.
+/// A reduction of `terms`, the start value first: from left to right, or under `reassoc` in any
+/// order.
 ///
 /// It is `None` if there are no terms.
-pub fn reduce(op: BinaryOp, format: Format, fastmath: FastMath, terms: &[Number], env: &mut Env) -> Option<Number> {
+pub fn reduce(
+    op: BinaryOp,
+    format: Format,
+    fastmath: FastMath,
+    terms: &[Number],
+    env: &mut Env,
+) -> Option<Number> {
     let order_matters = match op {
         BinaryOp::Add => !sums_exactly(format, terms),
         _ => op == BinaryOp::Mul,
     };
     let step = |a: Number, b: Number, env: &mut Env| binary(op, format, fastmath, &a, &b, env);
-    // `minnum` and `maxnum` have no stated order, which shows when a signaling NaN swallows the term that it meets.
-    let is_signaling = |term| matches!(format.read(term), Some(Value::Nan(nan)) if nan.is_signaling());
-    let swallows = matches!(op, BinaryOp::MinNum | BinaryOp::MaxNum) && terms.iter().any(is_signaling);
+    // `minnum` and `maxnum` have no stated order, which shows when a signaling NaN swallows the
+    // term that it meets.
+    let is_signaling =
+        |term| matches!(format.read(term), Some(Value::Nan(nan)) if nan.is_signaling());
+    let swallows =
+        matches!(op, BinaryOp::MinNum | BinaryOp::MaxNum) && terms.iter().any(is_signaling);
     if swallows || (fastmath.contains(FastMath::REASSOC) && order_matters) {
         reduce_unordered(terms.to_vec(), env, step)
     } else {
         let first = super::apply_fastmath(format, fastmath, terms.first()?, env);
-        Some(terms[1..].iter().fold(first, |result, term| step(result, term.clone(), env)))
+        Some(
+            terms[1..]
+                .iter()
+                .fold(first, |result, term| step(result, term.clone(), env)),
+        )
     }
 }
 
-/// Combines `terms` in the order and the grouping that the chooser picks. The plain one is from left to right.
-pub fn reduce_unordered<T>(mut terms: Vec<T>, env: &mut Env, mut step: impl FnMut(T, T, &mut Env) -> T) -> Option<T> {
+/// Combines `terms` in the order and the grouping that the chooser picks. The plain one is from
+/// left to right.
+pub fn reduce_unordered<T>(
+    mut terms: Vec<T>,
+    env: &mut Env,
+    mut step: impl FnMut(T, T, &mut Env) -> T,
+) -> Option<T> {
     terms.reverse();
     while terms.len() > 1 {
         let is_free = terms.len() > 2;
         let [a, b] = [(); 2].map(|()| {
-            let skipped = if is_free { env.chooser.choose(Choice::Reassociation, terms.len() as u64) } else { 0 };
+            let skipped = if is_free {
+                env.chooser
+                    .choose(Choice::Reassociation, terms.len() as u64)
+            } else {
+                0
+            };
             terms.swap_remove(terms.len() - 1 - skipped as usize)
         });
         terms.push(step(a, b, env));
@@ -193,7 +286,9 @@ pub fn reduce_unordered<T>(mut terms: Vec<T>, env: &mut Env, mut step: impl FnMu
 fn sums_exactly(format: Format, terms: &[Number]) -> bool {
     let (mut bound, mut lowest_bit) = (Value::ZERO, None);
     for term in terms {
-        let Some(value @ Value::Finite(finite)) = format.read(term) else { return false };
+        let Some(value @ Value::Finite(finite)) = format.read(term) else {
+            return false;
+        };
         bound = bound.add(value.abs(), Rounding::Upward);
         lowest_bit = lowest_bit.into_iter().chain(finite.lowest_bit()).min();
     }

@@ -6,7 +6,9 @@ use crate::{Env, Number};
 
 pub(super) fn negate(format: Format, fastmath: FastMath, a: &Number, env: &mut Env) -> Number {
     let sign = sign_of(format, a);
-    let opposite = sign.to_bool().map_or(sign, |negative| Number::from_bool(!negative));
+    let opposite = sign
+        .to_bool()
+        .map_or(sign, |negative| Number::from_bool(!negative));
     with_sign(format, fastmath, a, &opposite, env)
 }
 
@@ -14,7 +16,13 @@ pub(super) fn abs(format: Format, fastmath: FastMath, a: &Number, env: &mut Env)
     with_sign(format, fastmath, a, &Number::from_bool(false), env)
 }
 
-pub(super) fn copy(format: Format, fastmath: FastMath, a: &Number, b: &Number, env: &mut Env) -> Number {
+pub(super) fn copy(
+    format: Format,
+    fastmath: FastMath,
+    a: &Number,
+    b: &Number,
+    env: &mut Env,
+) -> Number {
     let sign = sign_of(format, &apply_fastmath(format, fastmath, b, env));
     with_sign(format, fastmath, a, &sign, env)
 }
@@ -23,7 +31,13 @@ fn sign_of(format: Format, a: &Number) -> Number {
     a.extract(format.width() - u32::from(!format.is_scale()), 1)
 }
 
-fn with_sign(format: Format, fastmath: FastMath, a: &Number, sign: &Number, env: &mut Env) -> Number {
+fn with_sign(
+    format: Format,
+    fastmath: FastMath,
+    a: &Number,
+    sign: &Number,
+    env: &mut Env,
+) -> Number {
     let width = format.width();
     let magnitude = a.extract(0, width - u32::from(!format.is_scale()));
     let result = match magnitude.to_u128() {

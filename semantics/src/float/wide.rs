@@ -1,7 +1,7 @@
 //! The elementary functions for `f80` and `f128`, in arbitrary precision.
 //!
-//! Special operands, poles and domain errors take their result from the `f64` function, on a stand-in of the same kind.
-//! `None` means that the computation failed to converge.
+//! Special operands, poles and domain errors take their result from the `f64` function, on a
+//! stand-in of the same kind. `None` means that the computation failed to converge.
 
 use std::f64::consts::FRAC_PI_4;
 
@@ -19,7 +19,8 @@ type Big = FBig<HalfEven>;
 /// Enough for `erfc` and `gamma`, whose sums lose about 200 bits to cancellation.
 const CONTEXT: Context<HalfEven> = Context::new(448);
 
-/// Results are first rounded to this many bits, which makes those exact that are so but for the working error.
+/// Results are first rounded to this many bits, which makes those exact that are so but for the
+/// working error.
 const TRUSTED_BITS: usize = 160;
 
 /// Every exponential overflows or underflows well before 2 to this power.
@@ -28,27 +29,57 @@ const SATURATED: i32 = 15;
 /// From here on the asymptotic series of `erfc` is good to 200 bits.
 const ERFC_ASYMPTOTIC: i32 = 12;
 
-/// The number of terms in Spouge's approximation of `gamma`, whose relative error is below `(2π)^-SPOUGE`.
+/// The number of terms in Spouge's approximation of `gamma`, whose relative error is below
+/// `(2π)^-SPOUGE`.
 const SPOUGE: i32 = 100;
 
 fn big(x: Finite) -> Big {
     let magnitude = IBig::from(x.significand);
-    Big::from_repr(Repr::new(if x.negative { -magnitude } else { magnitude }, x.exponent as isize), CONTEXT)
+    Big::from_repr(
+        Repr::new(
+            if x.negative { -magnitude } else { magnitude },
+            x.exponent as isize,
+        ),
+        CONTEXT,
+    )
 }
 
 fn int(value: i32) -> Big {
-    big(Finite { negative: value < 0, significand: value.unsigned_abs().into(), exponent: 0 })
+    big(Finite {
+        negative: value < 0,
+        significand: value.unsigned_abs().into(),
+        exponent: 0,
+    })
 }
 
 fn value(x: Big) -> Value {
-    let (significand, exponent) = x.with_precision(TRUSTED_BITS).value().into_repr().into_parts();
+    let (significand, exponent) = x
+        .with_precision(TRUSTED_BITS)
+        .value()
+        .into_repr()
+        .into_parts();
     let (sign, magnitude) = significand.into_parts();
-    let exponent = if magnitude.is_zero() { 0 } else { exponent.clamp(-1 << 20, 1 << 20) as i32 };
-    exact::to_odd(sign == Sign::Negative, &BigUint::from_bytes_le(&magnitude.to_le_bytes()), exponent, false)
+    let exponent = if magnitude.is_zero() {
+        0
+    } else {
+        exponent.clamp(-1 << 20, 1 << 20) as i32
+    };
+    exact::to_odd(
+        sign == Sign::Negative,
+        &BigUint::from_bytes_le(&magnitude.to_le_bytes()),
+        exponent,
+        false,
+    )
 }
 
 fn checked(result: FpResult<Big>) -> Option<Big> {
-    Some(result.ok()?.value().with_precision(CONTEXT.precision()).value())
+    Some(
+        result
+            .ok()?
+            .value()
+            .with_precision(CONTEXT.precision())
+            .value(),
+    )
 }
 
 /// Calls a function of [`CONTEXT`].
@@ -67,7 +98,11 @@ fn sqrt(x: &Big) -> Option<Big> {
 }
 
 fn abs(x: Big) -> Big {
-    if x.repr().sign() == Sign::Negative { -x } else { x }
+    if x.repr().sign() == Sign::Negative {
+        -x
+    } else {
+        x
+    }
 }
 
 fn saturated(x: Big) -> Big {
@@ -85,7 +120,11 @@ fn stand_in(a: Value) -> f64 {
         Some(order) => [0.5, 1.0, 2.0][(order as i8 + 1) as usize],
         None => f64::NAN,
     };
-    if a.is_negative() { -magnitude } else { magnitude }
+    if a.is_negative() {
+        -magnitude
+    } else {
+        magnitude
+    }
 }
 
 fn is_integer(x: Finite) -> bool {
@@ -153,15 +192,23 @@ pub(super) fn binary(op: BinaryOp, a: Value, b: Value) -> Option<Value> {
                 } else {
                     0.5
                 };
-                return binary_f64(op, stand_in(a), of_same_parity.copysign(stand_in(b))).map(Value::from_f64);
+                return binary_f64(op, stand_in(a), of_same_parity.copysign(stand_in(b)))
+                    .map(Value::from_f64);
             };
-            Some(value(exp(big(exponent) * call!(ln, abs(big(base))))?).with_sign(base.negative && is_odd))
+            Some(
+                value(exp(big(exponent) * call!(ln, abs(big(base))))?)
+                    .with_sign(base.negative && is_odd),
+            )
         }
         (BinaryOp::Atan2, Some(y), Some(x)) => Some(value(call!(atan2, big(y), big(x)))),
         (BinaryOp::Atan2, ..) => {
             let angle = binary_f64(op, stand_in(a), stand_in(b))?;
             let eighths = libm::round(angle / FRAC_PI_4) as i32;
-            Some(if eighths == 0 { Value::from_f64(angle) } else { value(pi() * int(eighths) / int(4)) })
+            Some(if eighths == 0 {
+                Value::from_f64(angle)
+            } else {
+                value(pi() * int(eighths) / int(4))
+            })
         }
         (BinaryOp::Hypot, ..) if !a.is_infinite() && !b.is_infinite() => {
             Some(a.mul_add(a, b.mul(b), Rounding::NearestEven).sqrt())
@@ -188,7 +235,10 @@ fn erf_and_erfc(x: Big) -> Option<(Big, Big)> {
         sum
     };
     if x < int(ERFC_ASYMPTOTIC) {
-        let erf = scale * series(int(2) * x, i32::MAX / 4, &|n| int(2) * &square / int(2 * n + 1));
+        let erf = scale
+            * series(int(2) * x, i32::MAX / 4, &|n| {
+                int(2) * &square / int(2 * n + 1)
+            });
         Some((erf.clone(), int(1) - erf))
     } else {
         let terms = ERFC_ASYMPTOTIC * ERFC_ASYMPTOTIC;
@@ -201,17 +251,28 @@ fn erf_and_erfc(x: Big) -> Option<(Big, Big)> {
 fn gamma(op: UnaryOp, finite: Finite) -> Option<Value> {
     let (x, wants_log) = (big(finite), op == UnaryOp::LogGamma);
     let (log, negative) = if finite.negative && is_integer(finite) {
-        return Some(if wants_log { Value::Infinite { negative: false } } else { Value::NAN });
+        return Some(if wants_log {
+            Value::Infinite { negative: false }
+        } else {
+            Value::NAN
+        });
     } else if finite.negative {
         // Γ(x) Γ(1 - x) = π / sin(πx).
         let sine = call!(sin_pi, x);
-        (call!(ln, pi() / abs(sine.clone())) - log_gamma(int(1) - x)?, sine < int(0))
+        (
+            call!(ln, pi() / abs(sine.clone())) - log_gamma(int(1) - x)?,
+            sine < int(0),
+        )
     } else if x == int(1) || x == int(2) {
         (int(0), false)
     } else {
         (log_gamma(x)?, false)
     };
-    Some(if wants_log { value(log) } else { value(exp(log)?).with_sign(negative) })
+    Some(if wants_log {
+        value(log)
+    } else {
+        value(exp(log)?).with_sign(negative)
+    })
 }
 
 /// For a positive `x`, by Spouge's approximation of Γ(x + 1).
@@ -221,7 +282,8 @@ fn log_gamma(x: Big) -> Option<Big> {
     let mut signed_factorial = int(1);
     for k in 1..SPOUGE {
         let rest = int(SPOUGE - k);
-        sum += exp((int(k) - &half) * call!(ln, rest) + rest)? / (&signed_factorial * (&x + int(k)));
+        sum +=
+            exp((int(k) - &half) * call!(ln, rest) + rest)? / (&signed_factorial * (&x + int(k)));
         signed_factorial *= int(-k);
     }
     let shifted = &x + int(SPOUGE);

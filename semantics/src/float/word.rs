@@ -1,9 +1,10 @@
 //! Floating-point operations on defined operands that fit a machine word, in the default mode.
 //!
-//! `None` means "ask the general function": the result is a NaN, poison or approximate, or there is no quick path.
+//! `None` means "ask the general function": the result is a NaN, poison or approximate, or there is
+//! no quick path.
 //!
-//! Narrow formats compute in `f32` or `f64` and round again. That is exact for the basic operations, because the wider
-//! type has at least `2p + 2` bits of precision.
+//! Narrow formats compute in `f32` or `f64` and round again. That is exact for the basic
+//! operations, because the wider type has at least `2p + 2` bits of precision.
 
 use half::{bf16, f16};
 
@@ -61,7 +62,8 @@ fn computes_in_f32(format: Format) -> bool {
 
 #[inline(never)]
 fn convert_by_table(from: Format, to: Format, a: u64) -> Option<u64> {
-    to.encode(from.decode(a.into()), Rounding::NearestEven).map(|bits| bits as u64)
+    to.encode(from.decode(a.into()), Rounding::NearestEven)
+        .map(|bits| bits as u64)
 }
 
 /// Overflow gives a NaN in a format without infinities, so it is the result that is tested.
@@ -109,9 +111,20 @@ pub fn binary_word(op: BinaryOp, format: Format, a: u64, b: u64) -> Option<u64> 
         let sign = plain_sign_bit(format)?;
         Some(a & !sign | b & sign)
     } else if computes_in_f32(format) {
-        from_f32(format, binary_in!(op, to_f32(format, a), to_f32(format, b), libm::fmodf))
+        from_f32(
+            format,
+            binary_in!(op, to_f32(format, a), to_f32(format, b), libm::fmodf),
+        )
     } else {
-        from_f64_word(format, binary_in!(op, to_f64_word(format, a)?, to_f64_word(format, b)?, libm::fmod))
+        from_f64_word(
+            format,
+            binary_in!(
+                op,
+                to_f64_word(format, a)?,
+                to_f64_word(format, b)?,
+                libm::fmod
+            ),
+        )
     }
 }
 
@@ -133,7 +146,9 @@ pub fn unary_word(op: UnaryOp, format: Format, a: u64) -> Option<u64> {
     let result = match op {
         UnaryOp::Neg => return Some(a ^ plain_sign_bit(format)?),
         UnaryOp::Abs => return Some(a & !plain_sign_bit(format)?),
-        UnaryOp::Sqrt if computes_in_f32(format) => return from_f32(format, to_f32(format, a).sqrt()),
+        UnaryOp::Sqrt if computes_in_f32(format) => {
+            return from_f32(format, to_f32(format, a).sqrt());
+        }
         UnaryOp::Sqrt => value()?.sqrt(),
         UnaryOp::Ceil => libm::ceil(value()?),
         UnaryOp::Floor => libm::floor(value()?),
@@ -150,10 +165,24 @@ pub fn unary_word(op: UnaryOp, format: Format, a: u64) -> Option<u64> {
 #[inline(always)]
 pub fn fma_word(format: Format, a: u64, b: u64, c: u64) -> Option<u64> {
     if format == Format::F32 {
-        return from_f32(format, libm::fmaf(to_f32(format, a), to_f32(format, b), to_f32(format, c)));
+        return from_f32(
+            format,
+            libm::fmaf(to_f32(format, a), to_f32(format, b), to_f32(format, c)),
+        );
     }
-    let (a, b, c) = (to_f64_word(format, a)?, to_f64_word(format, b)?, to_f64_word(format, c)?);
-    from_f64_word(format, if format == Format::F64 { libm::fma(a, b, c) } else { add_to_odd(a * b, c) })
+    let (a, b, c) = (
+        to_f64_word(format, a)?,
+        to_f64_word(format, b)?,
+        to_f64_word(format, c)?,
+    );
+    from_f64_word(
+        format,
+        if format == Format::F64 {
+            libm::fma(a, b, c)
+        } else {
+            add_to_odd(a * b, c)
+        },
+    )
 }
 
 /// `a + b`, rounded to odd, so that a second rounding gives what one would have.
@@ -188,7 +217,14 @@ pub fn from_int_word(format: Format, signedness: Signedness, width: u32, a: u64)
         _ => {
             let negative = signedness == Signedness::Signed && signed < 0;
             let significand = if negative { signed.unsigned_abs() } else { a }.into();
-            round_by_table(format, Value::Finite(Finite { negative, significand, exponent: 0 }))
+            round_by_table(
+                format,
+                Value::Finite(Finite {
+                    negative,
+                    significand,
+                    exponent: 0,
+                }),
+            )
         }
     }
 }
@@ -199,10 +235,13 @@ pub fn to_int_word(format: Format, signedness: Signedness, width: u32, a: u64) -
     let value = to_f64_word(format, a)?;
     let power_of_two = |exponent: u32| f64::from_bits(u64::from(1023 + exponent) << 52);
     match signedness {
-        Signedness::Unsigned => (value > -1.0 && value < power_of_two(width)).then_some(value as u64),
+        Signedness::Unsigned => {
+            (value > -1.0 && value < power_of_two(width)).then_some(value as u64)
+        }
         Signedness::Signed => {
             let limit = power_of_two(width.checked_sub(1)?);
-            // `-limit - 1.0` rounds to `-limit` at the greater widths, where no float lies between them.
+            // `-limit - 1.0` rounds to `-limit` at the greater widths, where no float lies between
+            // them.
             let fits = value < limit && (value > -limit - 1.0 || value == -limit);
             fits.then_some(value as i64 as u64 & int::mask(width))
         }

@@ -11,7 +11,13 @@ use crate::partial::{Partial, Range};
 use crate::{Cause, Env, Number};
 
 /// `a op b`, as LangRef's "Binary Operations" and the arith dialect define it.
-pub fn binary(op: BinaryOp, flags: Flags, a: &Number, b: &Number, env: &mut Env) -> Result<Number, Undefined> {
+pub fn binary(
+    op: BinaryOp,
+    flags: Flags,
+    a: &Number,
+    b: &Number,
+    env: &mut Env,
+) -> Result<Number, Undefined> {
     let width = a.width();
     if let (Some(a), Some(b), 1..=128) = (a.to_u128(), b.to_u128(), width) {
         if let Some(result) = binary_u128(op, width, flags, a, b) {
@@ -20,7 +26,10 @@ pub fn binary(op: BinaryOp, flags: Flags, a: &Number, b: &Number, env: &mut Env)
         // Optimised code wraps under a flag all the time, and then drops the poison.
         if matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) {
             let keeps_nsw = binary_u128(op, width, flags.intersection(Flags::NSW), a, b).is_some();
-            return Ok(Number::poison(width, env.poison(if keeps_nsw { Cause::Nuw } else { Cause::Nsw })));
+            return Ok(Number::poison(
+                width,
+                env.poison(if keeps_nsw { Cause::Nuw } else { Cause::Nsw }),
+            ));
         }
     }
     division::check(op, a, b)?;
@@ -41,7 +50,10 @@ fn apply(op: BinaryOp, flags: Flags, a: &Partial, b: &Partial) -> Result<Partial
         Shl | LShr | AShr | SShlSat | UShlSat => shift(op, flags, a, b)?,
         And => a.and(b),
         Or => {
-            poison_if(flags.contains(Flags::DISJOINT) && !(&a.bits & &b.bits).is_zero(), Cause::Disjoint)?;
+            poison_if(
+                flags.contains(Flags::DISJOINT) && !(&a.bits & &b.bits).is_zero(),
+                Cause::Disjoint,
+            )?;
             a.or(b)
         }
         Xor => a.xor(b),
@@ -71,17 +83,29 @@ fn wrapping(op: BinaryOp, a: &Partial, b: &Partial) -> Partial {
 
 /// `Add`, `Sub` or `Mul`, in the integers.
 fn unbounded(op: BinaryOp, signedness: Signedness, a: &Partial, b: &Partial) -> Range {
-    a.range(signedness).combine(&b.range(signedness), |a, b| match op {
-        BinaryOp::Add => a + b,
-        BinaryOp::Sub => a - b,
-        _ => a * b,
-    })
+    a.range(signedness)
+        .combine(&b.range(signedness), |a, b| match op {
+            BinaryOp::Add => a + b,
+            BinaryOp::Sub => a - b,
+            _ => a * b,
+        })
 }
 
 /// `nsw` and `nuw` promise that the result in the integers fits `width` bits.
-pub(super) fn check_wrapping(flags: Flags, width: u32, unbounded: impl Fn(Signedness) -> Range) -> Result<(), Cause> {
-    for (flag, signedness, cause) in [(Flags::NSW, Signed, Cause::Nsw), (Flags::NUW, Unsigned, Cause::Nuw)] {
-        poison_if(flags.contains(flag) && unbounded(signedness).is_outside(&Range::of_type(width, signedness)), cause)?;
+pub(super) fn check_wrapping(
+    flags: Flags,
+    width: u32,
+    unbounded: impl Fn(Signedness) -> Range,
+) -> Result<(), Cause> {
+    for (flag, signedness, cause) in [
+        (Flags::NSW, Signed, Cause::Nsw),
+        (Flags::NUW, Unsigned, Cause::Nuw),
+    ] {
+        poison_if(
+            flags.contains(flag)
+                && unbounded(signedness).is_outside(&Range::of_type(width, signedness)),
+            cause,
+        )?;
     }
     Ok(())
 }
@@ -96,7 +120,10 @@ fn saturate(signedness: Signedness, unbounded: Range, wrapped: Partial) -> Parti
 }
 
 fn high_product(signedness: Signedness, a: &Partial, b: &Partial) -> Partial {
-    Partial::covering(a.width, &unbounded(BinaryOp::Mul, signedness, a, b).map(|product| product >> a.width))
+    Partial::covering(
+        a.width,
+        &unbounded(BinaryOp::Mul, signedness, a, b).map(|product| product >> a.width),
+    )
 }
 
 fn shift(op: BinaryOp, flags: Flags, a: &Partial, amount: &Partial) -> Result<Partial, Cause> {
@@ -106,18 +133,25 @@ fn shift(op: BinaryOp, flags: Flags, a: &Partial, amount: &Partial) -> Result<Pa
     let shifted = amount.any_amount(width, |by| match op {
         BinaryOp::Shl => left(by),
         BinaryOp::LShr => a.rearrange(width, |bits| bits >> by),
-        BinaryOp::AShr => a.rearrange(width, |bits| wrap(width, &(signed(width, bits.clone()) >> by))),
+        BinaryOp::AShr => a.rearrange(width, |bits| {
+            wrap(width, &(signed(width, bits.clone()) >> by))
+        }),
         BinaryOp::SShlSat => saturate(Signed, scaled(Signed, by), left(by)),
         _ => saturate(Unsigned, scaled(Unsigned, by), left(by)),
     });
     // An `i0` has no bit to lose.
-    let shifted = shifted.or_else(|| (width == 0).then(|| a.clone())).ok_or(Cause::ShiftTooFar)?;
+    let shifted = shifted
+        .or_else(|| (width == 0).then(|| a.clone()))
+        .ok_or(Cause::ShiftTooFar)?;
     // What the least amount breaks, every greater one breaks too.
     let least = u32::try_from(&amount.bits).unwrap_or(width);
     if op == BinaryOp::Shl {
         check_wrapping(flags, width, |signedness| scaled(signedness, least))?;
     } else if matches!(op, BinaryOp::LShr | BinaryOp::AShr) {
-        poison_if(flags.contains(Flags::EXACT) && !(&a.bits & ones(least)).is_zero(), Cause::ExactShift)?;
+        poison_if(
+            flags.contains(Flags::EXACT) && !(&a.bits & ones(least)).is_zero(),
+            Cause::ExactShift,
+        )?;
     }
     Ok(shifted)
 }
@@ -132,14 +166,21 @@ fn power(base: &Partial, exponent: &Partial) -> Partial {
         return Partial::known(width, 0u8);
     }
     let all = ones(width);
-    let power = (0..exponent.bits.bits()).rev().fold(BigUint::one(), |power, bit| {
-        let square = (&power * &power) & &all;
-        if exponent.bits.bit(bit) { (square * &base.bits) & &all } else { square }
-    });
+    let power = (0..exponent.bits.bits())
+        .rev()
+        .fold(BigUint::one(), |power, bit| {
+            let square = (&power * &power) & &all;
+            if exponent.bits.bit(bit) {
+                (square * &base.bits) & &all
+            } else {
+                square
+            }
+        });
     Partial::known(width, power)
 }
 
-/// `llvm.*.with.overflow` and `arith.addui_extended`: the wrapped result, and an `i1` that tells whether it overflowed.
+/// `llvm.*.with.overflow` and `arith.addui_extended`: the wrapped result, and an `i1` that tells
+/// whether it overflowed.
 pub fn with_overflow(op: OverflowOp, a: &Number, b: &Number, env: &mut Env) -> (Number, Number) {
     let width = a.width();
     if let (Some(a), Some(b)) = (a.defined_word(), b.defined_word()) {
@@ -148,31 +189,67 @@ pub fn with_overflow(op: OverflowOp, a: &Number, b: &Number, env: &mut Env) -> (
     }
     let (op, signedness) = op.parts();
     let overflow = lift(1, [a, b], env, |[a, b]| {
-        let (result, limits) = (unbounded(op, signedness, &a, &b), Range::of_type(width, signedness));
+        let (result, limits) = (
+            unbounded(op, signedness, &a, &b),
+            Range::of_type(width, signedness),
+        );
         let truth = |value: bool| BigInt::from(u8::from(value));
-        let overflow = Range { low: truth(result.is_outside(&limits)), high: truth(!result.is_within(&limits)) };
+        let overflow = Range {
+            low: truth(result.is_outside(&limits)),
+            high: truth(!result.is_within(&limits)),
+        };
         Ok(Partial::covering(1, &overflow))
     });
-    (lift(width, [a, b], env, |[a, b]| Ok(wrapping(op, &a, &b))), overflow)
+    (
+        lift(width, [a, b], env, |[a, b]| Ok(wrapping(op, &a, &b))),
+        overflow,
+    )
 }
 
 /// `arith.mulsi_extended` and `arith.mului_extended`: the low and the high half of the product.
-pub fn mul_extended(signedness: Signedness, a: &Number, b: &Number, env: &mut Env) -> (Number, Number) {
+pub fn mul_extended(
+    signedness: Signedness,
+    a: &Number,
+    b: &Number,
+    env: &mut Env,
+) -> (Number, Number) {
     let low = lift(a.width(), [a, b], env, |[a, b]| Ok(a.mul(&b)));
-    (low, lift(a.width(), [a, b], env, |[a, b]| Ok(high_product(signedness, &a, &b))))
+    (
+        low,
+        lift(a.width(), [a, b], env, |[a, b]| {
+            Ok(high_product(signedness, &a, &b))
+        }),
+    )
 }
 
-/// `llvm.fshl` and `llvm.fshr`: shifts `a:b` by `amount` modulo the width, and keeps the high or the low half.
-pub fn funnel_shift(direction: Direction, a: &Number, b: &Number, amount: &Number, env: &mut Env) -> Number {
+/// `llvm.fshl` and `llvm.fshr`: shifts `a:b` by `amount` modulo the width, and keeps the high or
+/// the low half.
+pub fn funnel_shift(
+    direction: Direction,
+    a: &Number,
+    b: &Number,
+    amount: &Number,
+    env: &mut Env,
+) -> Number {
     let width = a.width();
     if let [Some(a), Some(b), Some(amount)] = [a, b, amount].map(Number::defined_word) {
-        return Number::from_u64(width, super::funnel_shift_word(direction, width, a, b, amount));
+        return Number::from_u64(
+            width,
+            super::funnel_shift_word(direction, width, a, b, amount),
+        );
     }
     lift(width, [a, b, amount], env, |[a, b, amount]| {
         let joined = a.rearrange(2 * width, |bits| bits << width).or(&b);
-        let shifted = division::remainder(Unsigned, &amount, &Partial::known(width, width)).any_amount(width, |by| {
-            joined.rearrange(width, |bits| bits >> if direction == Direction::Left { width - by } else { by })
-        });
+        let shifted = division::remainder(Unsigned, &amount, &Partial::known(width, width))
+            .any_amount(width, |by| {
+                joined.rearrange(width, |bits| {
+                    bits >> if direction == Direction::Left {
+                        width - by
+                    } else {
+                        by
+                    }
+                })
+            });
         Ok(shifted.unwrap_or(a))
     })
 }

@@ -1,4 +1,5 @@
-//! Comparisons of integers. A result is undef exactly when two fillings of the operands disagree on it.
+//! Comparisons of integers. A result is undef exactly when two fillings of the operands disagree on
+//! it.
 
 use num_bigint::BigInt;
 
@@ -16,13 +17,22 @@ pub fn compare(predicate: Predicate, a: &Number, b: &Number, env: &mut Env) -> N
 }
 
 /// `llvm.scmp` and `llvm.ucmp`: -1, 0 or 1 in `width` bits.
-pub fn compare_three_way(signedness: Signedness, width: u32, a: &Number, b: &Number, env: &mut Env) -> Number {
-    lift(width, [a, b], env, |[a, b]| Ok(Partial::covering(width, &order(signedness, &a, &b))))
+pub fn compare_three_way(
+    signedness: Signedness,
+    width: u32,
+    a: &Number,
+    b: &Number,
+    env: &mut Env,
+) -> Number {
+    lift(width, [a, b], env, |[a, b]| {
+        Ok(Partial::covering(width, &order(signedness, &a, &b)))
+    })
 }
 
 /// The range of the sign of `a - b`.
 fn order(signedness: Signedness, a: &Partial, b: &Partial) -> Range {
-    a.range(signedness).combine(&b.range(signedness), |a, b| BigInt::from(a.cmp(b) as i8))
+    a.range(signedness)
+        .combine(&b.range(signedness), |a, b| BigInt::from(a.cmp(b) as i8))
 }
 
 fn truth(predicate: Predicate, a: &Partial, b: &Partial) -> Partial {
@@ -34,12 +44,21 @@ fn truth(predicate: Predicate, a: &Partial, b: &Partial) -> Partial {
     let (may_hold, may_fail) = match predicate {
         Eq => {
             let difference = a.xor(b);
-            (difference.bits.bits() == 0, difference.possible().bits() != 0)
+            (
+                difference.bits.bits() == 0,
+                difference.possible().bits() != 0,
+            )
         }
         Slt => less(Signed),
         Ult => less(Unsigned),
         Sgt | Ugt => return truth(predicate.swapped(), b, a),
-        Ne | Sle | Sge | Ule | Uge => return truth(predicate.negated(), a, b).xor(&Partial::known(1, 1u8)),
+        Ne | Sle | Sge | Ule | Uge => {
+            return truth(predicate.negated(), a, b).xor(&Partial::known(1, 1u8));
+        }
     };
-    if may_hold && may_fail { Partial::unknown(1) } else { Partial::known(1, may_hold) }
+    if may_hold && may_fail {
+        Partial::unknown(1)
+    } else {
+        Partial::known(1, may_hold)
+    }
 }

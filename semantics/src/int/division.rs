@@ -9,7 +9,8 @@ use crate::number::ones;
 use crate::partial::{Partial, Range};
 use crate::{Cause, Choice, Env, Number};
 
-/// Finds the undefined behaviour of `a op b`. Poison and undef operands count as whichever value is the worst.
+/// Finds the undefined behaviour of `a op b`. Poison and undef operands count as whichever value is
+/// the worst.
 pub(super) fn check(op: BinaryOp, a: &Number, b: &Number) -> Result<(), Undefined> {
     use BinaryOp::*;
     match op {
@@ -18,11 +19,15 @@ pub(super) fn check(op: BinaryOp, a: &Number, b: &Number) -> Result<(), Undefine
             check_divisor(b)?;
             let dividend = Partial::of(a);
             if Partial::of(b).may_be(&ones(b.width())) && dividend.may_be(&dividend.sign_bit()) {
-                return Err(a.as_poison().map_or(Undefined::DivisionOverflow, Undefined::PoisonDividend));
+                return Err(a
+                    .as_poison()
+                    .map_or(Undefined::DivisionOverflow, Undefined::PoisonDividend));
             }
             Ok(())
         }
-        Pow if a.to_u64() == Some(0) && Partial::of(b).sign() == Some(true) => Err(Undefined::DivisionByZero),
+        Pow if a.to_u64() == Some(0) && Partial::of(b).sign() == Some(true) => {
+            Err(Undefined::DivisionByZero)
+        }
         _ => Ok(()),
     }
 }
@@ -49,15 +54,28 @@ fn is_power_of_two(value: &Partial) -> bool {
     value.is_defined() && value.bits.count_ones() == 1
 }
 
-pub(super) fn quotient(op: BinaryOp, flags: Flags, a: &Partial, b: &Partial) -> Result<Partial, Cause> {
+pub(super) fn quotient(
+    op: BinaryOp,
+    flags: Flags,
+    a: &Partial,
+    b: &Partial,
+) -> Result<Partial, Cause> {
     use BinaryOp::*;
-    let signedness = if matches!(op, UDiv | CeilDivU) { Unsigned } else { Signed };
+    let signedness = if matches!(op, UDiv | CeilDivU) {
+        Unsigned
+    } else {
+        Signed
+    };
     let (dividends, divisors) = (a.range(signedness), b.range(signedness));
     if divisors.has_zero() {
         return Ok(Partial::unknown(a.width));
     }
-    if flags.contains(Flags::EXACT) && matches!(op, UDiv | SDiv) && a.is_defined() && b.is_defined() {
-        poison_if(!(&dividends.low % &divisors.low).is_zero(), Cause::ExactDivision)?;
+    if flags.contains(Flags::EXACT) && matches!(op, UDiv | SDiv) && a.is_defined() && b.is_defined()
+    {
+        poison_if(
+            !(&dividends.low % &divisors.low).is_zero(),
+            Cause::ExactDivision,
+        )?;
     }
     if op == UDiv && is_power_of_two(b) {
         return Ok(a.rearrange(a.width, |bits| bits >> (b.bits.bits() - 1)));
@@ -79,12 +97,18 @@ pub(super) fn remainder(signedness: Signedness, a: &Partial, b: &Partial) -> Par
     } else if is_power_of_two(b) {
         return a.and(&Partial::known(a.width, &b.bits - 1u8));
     } else {
-        Range { low: BigInt::ZERO, high: dividends.high.min(divisors.low.abs().max(divisors.high.abs()) - 1) }
+        Range {
+            low: BigInt::ZERO,
+            high: dividends
+                .high
+                .min(divisors.low.abs().max(divisors.high.abs()) - 1),
+        }
     };
     Partial::covering(a.width, &remainders)
 }
 
-/// The `llvm.[su](mul|div).fix(.sat)` family, on numbers with `scale` fraction bits, at most their width.
+/// The `llvm.[su](mul|div).fix(.sat)` family, on numbers with `scale` fraction bits, at most their
+/// width.
 ///
 /// LangRef leaves the direction of rounding open. The plain choice is down.
 pub fn fixed_point(
@@ -103,12 +127,25 @@ pub fn fixed_point(
     let (Some(x), Some(y)) = (a.to_integer(signedness), b.to_integer(signedness)) else {
         return Ok(Number::indeterminate(width, &[a, b]));
     };
-    let (numerator, denominator) = if divides { (x << scale, y) } else { (x * y, BigInt::one() << scale) };
-    let mut results = Range { low: floor_div(&numerator, &denominator), high: ceil_div(&numerator, &denominator) };
+    let (numerator, denominator) = if divides {
+        (x << scale, y)
+    } else {
+        (x * y, BigInt::one() << scale)
+    };
+    let mut results = Range {
+        low: floor_div(&numerator, &denominator),
+        high: ceil_div(&numerator, &denominator),
+    };
     let limits = Range::of_type(width, signedness);
-    if matches!(op, FixedPointOp::Mul | FixedPointOp::Div) && (results.low < limits.low || results.high > limits.high) {
+    if matches!(op, FixedPointOp::Mul | FixedPointOp::Div)
+        && (results.low < limits.low || results.high > limits.high)
+    {
         return Err(Undefined::FixedPointOverflow);
     }
     results = results.clamped_to(&limits);
-    Ok(Number::from_bigint(width, &env.chooser.either(Choice::FixedPointRounding, results.low, results.high)))
+    Ok(Number::from_bigint(
+        width,
+        &env.chooser
+            .either(Choice::FixedPointRounding, results.low, results.high),
+    ))
 }

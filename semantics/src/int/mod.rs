@@ -1,7 +1,8 @@
 //! Integer operations at any width.
 //!
-//! A poison operand gives that same poison. With undef operands, a flag gives poison only when every filling of the
-//! undef bits breaks it, while a division is undefined when any filling makes it so.
+//! A poison operand gives that same poison. With undef operands, a flag gives poison only when
+//! every filling of the undef bits breaks it, while a division is undefined when any filling makes
+//! it so.
 
 mod binary;
 mod compare;
@@ -13,18 +14,20 @@ mod word;
 pub use binary::{binary, funnel_shift, mul_extended, with_overflow};
 pub use compare::{compare, compare_three_way};
 pub use division::fixed_point;
-pub use ops::{BinaryOp, Cast, Direction, FixedPointOp, Flags, OverflowOp, Predicate, UnaryOp, Undefined};
+pub use ops::{
+    BinaryOp, Cast, Direction, FixedPointOp, Flags, OverflowOp, Predicate, UnaryOp, Undefined,
+};
 pub use unary::{cast, unary};
 pub use word::{
-    binary_u128, binary_word, cast_u128, cast_word, compare_u128, compare_word, funnel_shift_word, mask, sign_extend,
-    unary_word, with_overflow_word,
+    binary_u128, binary_word, cast_u128, cast_word, compare_u128, compare_word, funnel_shift_word,
+    mask, sign_extend, unary_word, with_overflow_word,
 };
 
 use crate::partial::Partial;
 use crate::{Cause, Env, Number};
 
-/// Applies `rule` to operands that are not poison, and makes a number of its result or of the promise that it found
-/// broken.
+/// Applies `rule` to operands that are not poison, and makes a number of its result or of the
+/// promise that it found broken.
 fn lift<const N: usize>(
     width: u32,
     operands: [&Number; N],

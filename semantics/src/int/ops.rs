@@ -37,11 +37,13 @@ pub enum BinaryOp {
     MulHighS,
     /// The high half of the unsigned double-width product.
     MulHighU,
-    /// `SRem`, but the least integer modulo -1 is 0: `arith.remsi` and `index.rems` name no overflow.
+    /// `SRem`, but the least integer modulo -1 is 0: `arith.remsi` and `index.rems` name no
+    /// overflow.
     SRemWrap,
     /// The low half of the carry-less product.
     ClMul,
-    /// `math.ipowi`: the signed power, wrapping. A negative exponent gives `1 / a^-b`, rounded toward zero.
+    /// `math.ipowi`: the signed power, wrapping. A negative exponent gives `1 / a^-b`, rounded
+    /// toward zero.
     Pow,
 }
 
@@ -99,7 +101,8 @@ pub enum FixedPointOp {
 }
 
 flag_set! {
-    /// Promises whose breach makes the result poison. An operation ignores those that do not apply to it.
+    /// Promises whose breach makes the result poison. An operation ignores those that do not apply
+    /// to it.
     Flags {
         NSW = 1,
         NUW = 2,
@@ -200,7 +203,9 @@ impl fmt::Display for Undefined {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::DivisionByZero => "division by zero",
-            Self::DivisionOverflow => "signed division overflows: the least integer is divided by -1",
+            Self::DivisionOverflow => {
+                "signed division overflows: the least integer is divided by -1"
+            }
             Self::PoisonDivisor(_) => "division by poison",
             Self::UndefDivisor => "division by an undef value that may be zero",
             Self::PoisonDividend(_) => "signed division of poison by -1 may overflow",

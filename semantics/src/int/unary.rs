@@ -12,7 +12,10 @@ use crate::{Cause, Env, Number};
 /// `op a`, as LangRef's "Bit Manipulation Intrinsics" and `llvm.abs` define it.
 pub fn unary(op: UnaryOp, a: &Number, env: &mut Env) -> Number {
     let width = a.width();
-    match a.defined_word().and_then(|a| super::unary_word(op, width, a)) {
+    match a
+        .defined_word()
+        .and_then(|a| super::unary_word(op, width, a))
+    {
         Some(result) => Number::from_u64(width, result),
         None => lift(width, [a], env, |[a]| apply(op, a)),
     }
@@ -21,9 +24,23 @@ pub fn unary(op: UnaryOp, a: &Number, env: &mut Env) -> Number {
 fn apply(op: UnaryOp, a: Partial) -> Result<Partial, Cause> {
     use UnaryOp::*;
     let (width, possible) = (a.width, a.possible());
-    poison_if(op == AbsMinPoison && a.is_defined() && a.bits == a.sign_bit(), Cause::AbsOfMinimum)?;
-    poison_if(matches!(op, CtlzZeroPoison | CttzZeroPoison) && possible.is_zero(), Cause::CountOfZero)?;
-    let count = |low: u64, high: u64| Partial::covering(width, &Range { low: low.into(), high: high.into() });
+    poison_if(
+        op == AbsMinPoison && a.is_defined() && a.bits == a.sign_bit(),
+        Cause::AbsOfMinimum,
+    )?;
+    poison_if(
+        matches!(op, CtlzZeroPoison | CttzZeroPoison) && possible.is_zero(),
+        Cause::CountOfZero,
+    )?;
+    let count = |low: u64, high: u64| {
+        Partial::covering(
+            width,
+            &Range {
+                low: low.into(),
+                high: high.into(),
+            },
+        )
+    };
     let leading_zeros = |bits: &BigUint| u64::from(width) - bits.bits();
     let trailing_zeros = |bits: &BigUint| bits.trailing_zeros().unwrap_or(width.into());
     Ok(match op {
@@ -57,7 +74,9 @@ fn reverse(a: &Partial, within: fn(u8) -> u8) -> Partial {
 pub fn cast(cast: Cast, to: u32, flags: Flags, a: &Number, env: &mut Env) -> Number {
     let from = a.width();
     if to <= 64
-        && let Some(result) = a.defined_word().and_then(|a| super::cast_word(cast, from, to, flags, a))
+        && let Some(result) = a
+            .defined_word()
+            .and_then(|a| super::cast_word(cast, from, to, flags, a))
     {
         return Number::from_u64(to, result);
     }
@@ -67,7 +86,10 @@ pub fn cast(cast: Cast, to: u32, flags: Flags, a: &Number, env: &mut Env) -> Num
     lift(to, [a], env, |[a]| {
         match cast {
             Cast::Trunc => check_wrapping(flags, to, |signedness| a.range(signedness))?,
-            Cast::ZExt => poison_if(flags.contains(Flags::NNEG) && a.sign() == Some(true), Cause::Nneg)?,
+            Cast::ZExt => poison_if(
+                flags.contains(Flags::NNEG) && a.sign() == Some(true),
+                Cause::Nneg,
+            )?,
             Cast::SExt => return Ok(a.rearrange(to, |bits| wrap(to, &signed(from, bits.clone())))),
         }
         Ok(a.rearrange(to, BigUint::clone))

@@ -20,11 +20,18 @@ pub const fn sign_extend(width: u32, a: u64) -> i64 {
 
 /// Defines the binary operations for widths up to that of one machine type.
 ///
-/// An operand shifted to the top of the machine type overflows it exactly when it overflows its own width.
+/// An operand shifted to the top of the machine type overflows it exactly when it overflows its own
+/// width.
 macro_rules! binary_in {
     ($name:ident, $unsigned:ty, $signed:ty) => {
         #[cfg_attr(not(debug_assertions), inline(always))]
-        pub fn $name(op: BinaryOp, width: u32, flags: Flags, a: $unsigned, b: $unsigned) -> Option<$unsigned> {
+        pub fn $name(
+            op: BinaryOp,
+            width: u32,
+            flags: Flags,
+            a: $unsigned,
+            b: $unsigned,
+        ) -> Option<$unsigned> {
             use BinaryOp::*;
             if width == 0 {
                 return None;
@@ -35,30 +42,48 @@ macro_rules! binary_in {
             let top = |x: $unsigned| x << spare;
             let signed_top = |x: $unsigned| top(x) as $signed;
             let signed = |x: $unsigned| signed_top(x) >> spare;
-            let (nsw, nuw, exact) =
-                (flags.contains(Flags::NSW), flags.contains(Flags::NUW), flags.contains(Flags::EXACT));
+            let (nsw, nuw, exact) = (
+                flags.contains(Flags::NSW),
+                flags.contains(Flags::NUW),
+                flags.contains(Flags::EXACT),
+            );
             let amount = || (b < width as $unsigned).then_some(b as u32);
             let signed_division = || {
                 let defined = b != 0 && (a != least || b != all);
-                defined.then(|| (signed(a).wrapping_div(signed(b)), signed(a).wrapping_rem(signed(b))))
+                defined.then(|| {
+                    (
+                        signed(a).wrapping_div(signed(b)),
+                        signed(a).wrapping_rem(signed(b)),
+                    )
+                })
             };
             let (result, poison) = match op {
                 Add => {
                     let (sum, overflow) = signed_top(a).overflowing_add(signed_top(b));
-                    (sum as $unsigned >> spare, (nsw & overflow) | (nuw & top(a).overflowing_add(top(b)).1))
+                    (
+                        sum as $unsigned >> spare,
+                        (nsw & overflow) | (nuw & top(a).overflowing_add(top(b)).1),
+                    )
                 }
                 Sub => {
                     let (difference, overflow) = signed_top(a).overflowing_sub(signed_top(b));
-                    (difference as $unsigned >> spare, (nsw & overflow) | (nuw & (a < b)))
+                    (
+                        difference as $unsigned >> spare,
+                        (nsw & overflow) | (nuw & (a < b)),
+                    )
                 }
                 Mul => {
                     let (product, overflow) = signed_top(a).overflowing_mul(signed(b));
-                    (product as $unsigned >> spare, (nsw & overflow) || (nuw && top(a).overflowing_mul(b).1))
+                    (
+                        product as $unsigned >> spare,
+                        (nsw & overflow) || (nuw && top(a).overflowing_mul(b).1),
+                    )
                 }
                 UDiv => (a.checked_div(b)?, exact && a % b != 0),
                 URem => (a.checked_rem(b)?, false),
                 CeilDivU => (a.checked_div(b)? + <$unsigned>::from(a % b != 0), false),
-                SDiv => signed_division().map(|(quotient, rest)| (quotient as $unsigned & all, exact && rest != 0))?,
+                SDiv => signed_division()
+                    .map(|(quotient, rest)| (quotient as $unsigned & all, exact && rest != 0))?,
                 SRem | SRemWrap => (signed_division()?.1 as $unsigned & all, false),
                 CeilDivS | FloorDivS => {
                     let (quotient, rest) = signed_division()?;
@@ -72,10 +97,16 @@ macro_rules! binary_in {
                 Shl => {
                     let by = amount()?;
                     let shifted = (a << by) & all;
-                    (shifted, (nsw && signed(shifted) >> by != signed(a)) || (nuw && shifted >> by != a))
+                    (
+                        shifted,
+                        (nsw && signed(shifted) >> by != signed(a)) || (nuw && shifted >> by != a),
+                    )
                 }
                 LShr => (a >> amount()?, exact && a >> b << b != a),
-                AShr => ((signed(a) >> amount()?) as $unsigned & all, exact && a >> b << b != a),
+                AShr => (
+                    (signed(a) >> amount()?) as $unsigned & all,
+                    exact && a >> b << b != a,
+                ),
                 And => (a & b, false),
                 Or => (a | b, flags.contains(Flags::DISJOINT) & (a & b != 0)),
                 Xor => (a ^ b, false),
@@ -83,12 +114,21 @@ macro_rules! binary_in {
                 SMax => (if signed_top(a) > signed_top(b) { a } else { b }, false),
                 UMin => (a.min(b), false),
                 UMax => (a.max(b), false),
-                SAddSat => (signed_top(a).saturating_add(signed_top(b)) as $unsigned >> spare, false),
+                SAddSat => (
+                    signed_top(a).saturating_add(signed_top(b)) as $unsigned >> spare,
+                    false,
+                ),
                 UAddSat => (top(a).saturating_add(top(b)) >> spare, false),
-                SSubSat => (signed_top(a).saturating_sub(signed_top(b)) as $unsigned >> spare, false),
+                SSubSat => (
+                    signed_top(a).saturating_sub(signed_top(b)) as $unsigned >> spare,
+                    false,
+                ),
                 USubSat => (a.saturating_sub(b), false),
                 MulHighU => (a.checked_mul(b)?.checked_shr(width)?, false),
-                MulHighS => (signed(a).checked_mul(signed(b))?.checked_shr(width)? as $unsigned & all, false),
+                MulHighS => (
+                    signed(a).checked_mul(signed(b))?.checked_shr(width)? as $unsigned & all,
+                    false,
+                ),
                 SShlSat | UShlSat | ClMul | Pow => return None,
             };
             if poison { None } else { Some(result) }
@@ -100,7 +140,8 @@ binary_in!(binary_u32, u32, i32);
 binary_in!(binary_u64, u64, i64);
 binary_in!(binary_u128, u128, i128);
 
-/// [`binary`](super::binary) on words. It may also decline the rare `SShlSat`, `UShlSat`, `ClMul` and `Pow`.
+/// [`binary`](super::binary) on words. It may also decline the rare `SShlSat`, `UShlSat`, `ClMul`
+/// and `Pow`.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn binary_word(op: BinaryOp, width: u32, flags: Flags, a: u64, b: u64) -> Option<u64> {
     use BinaryOp::*;
@@ -108,7 +149,9 @@ pub fn binary_word(op: BinaryOp, width: u32, flags: Flags, a: u64, b: u64) -> Op
         Add | Sub | Mul | UDiv | SDiv | URem | SRem if width == 32 => {
             binary_u32(op, 32, flags, a as u32, b as u32).map(u64::from)
         }
-        MulHighS | MulHighU => binary_u128(op, width, flags, a.into(), b.into()).map(|high| high as u64),
+        MulHighS | MulHighU => {
+            binary_u128(op, width, flags, a.into(), b.into()).map(|high| high as u64)
+        }
         _ => binary_u64(op, width, flags, a, b),
     }
 }
@@ -117,9 +160,16 @@ pub fn binary_word(op: BinaryOp, width: u32, flags: Flags, a: u64, b: u64) -> Op
 #[inline(always)]
 pub fn with_overflow_word(op: OverflowOp, width: u32, a: u64, b: u64) -> (u64, bool) {
     let (op, signedness) = op.parts();
-    let promise = if signedness == Signedness::Signed { Flags::NSW } else { Flags::NUW };
+    let promise = if signedness == Signedness::Signed {
+        Flags::NSW
+    } else {
+        Flags::NUW
+    };
     let wrapped = binary_word(op, width, Flags::NONE, a, b).unwrap_or(0);
-    (wrapped, width > 0 && binary_word(op, width, promise, a, b).is_none())
+    (
+        wrapped,
+        width > 0 && binary_word(op, width, promise, a, b).is_none(),
+    )
 }
 
 #[inline(always)]
@@ -162,15 +212,31 @@ macro_rules! compare_and_cast_in {
         }
 
         #[inline(always)]
-        pub fn $cast(cast: Cast, from: u32, to: u32, flags: Flags, a: $unsigned) -> Option<$unsigned> {
+        pub fn $cast(
+            cast: Cast,
+            from: u32,
+            to: u32,
+            flags: Flags,
+            a: $unsigned,
+        ) -> Option<$unsigned> {
             let signed = |width: u32, x: $unsigned| {
-                (x as $signed).wrapping_shl(width.wrapping_neg()).wrapping_shr(width.wrapping_neg())
+                (x as $signed)
+                    .wrapping_shl(width.wrapping_neg())
+                    .wrapping_shr(width.wrapping_neg())
             };
-            let all = if to >= <$unsigned>::BITS { !0 } else { (1 << to) - 1 };
+            let all = if to >= <$unsigned>::BITS {
+                !0
+            } else {
+                (1 << to) - 1
+            };
             let (result, poison) = match cast {
                 Cast::Trunc => {
-                    let changes_signed = flags.contains(Flags::NSW) && signed(to, a & all) != signed(from, a);
-                    (a & all, changes_signed || (flags.contains(Flags::NUW) && a & all != a))
+                    let changes_signed =
+                        flags.contains(Flags::NSW) && signed(to, a & all) != signed(from, a);
+                    (
+                        a & all,
+                        changes_signed || (flags.contains(Flags::NUW) && a & all != a),
+                    )
                 }
                 Cast::ZExt => (a & all, flags.contains(Flags::NNEG) && signed(from, a) < 0),
                 Cast::SExt => (signed(from, a) as $unsigned & all, false),
@@ -183,7 +249,8 @@ macro_rules! compare_and_cast_in {
 compare_and_cast_in!(compare_word, cast_word, u64, i64);
 compare_and_cast_in!(compare_u128, cast_u128, u128, i128);
 
-/// Shifts `a:b` by `amount` modulo the width, and keeps the high half (left) or the low half (right).
+/// Shifts `a:b` by `amount` modulo the width, and keeps the high half (left) or the low half
+/// (right).
 #[inline(always)]
 pub fn funnel_shift_word(direction: Direction, width: u32, a: u64, b: u64, amount: u64) -> u64 {
     let by = amount.checked_rem(width.into()).unwrap_or(0) as u32;

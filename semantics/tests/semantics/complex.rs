@@ -10,7 +10,10 @@ use crate::{cause, env};
 const NONE: FastMath = FastMath::NONE;
 
 fn number(format: Format, (re, im): (f64, f64)) -> Complex {
-    Complex { re: float::from_f64(format, re), im: float::from_f64(format, im) }
+    Complex {
+        re: float::from_f64(format, re),
+        im: float::from_f64(format, im),
+    }
 }
 
 /// The values are from mpmath.
@@ -33,7 +36,11 @@ fn ordinary_values_are_correctly_rounded() {
             (UnaryOp::Neg, (-0.75, 1.5)),
             (UnaryOp::Conj, (0.75, 1.5)),
         ] {
-            assert_eq!(complex::unary(op, format, NONE, &z, &mut env()), number(format, want), "{op:?}");
+            assert_eq!(
+                complex::unary(op, format, NONE, &z, &mut env()),
+                number(format, want),
+                "{op:?}"
+            );
         }
         for (op, want) in [
             (BinaryOp::Add, (-1.25, -1.0)),
@@ -43,7 +50,11 @@ fn ordinary_values_are_correctly_rounded() {
             (BinaryOp::Pow, (-0.48524310178207003, 0.38347068864828077)),
             (BinaryOp::Atan2, (2.510793946355882, 0.47897697468787864)),
         ] {
-            assert_eq!(complex::binary(op, format, NONE, &z, &w, &mut env()), number(format, want), "{op:?}");
+            assert_eq!(
+                complex::binary(op, format, NONE, &z, &w, &mut env()),
+                number(format, want),
+                "{op:?}"
+            );
         }
     }
 }
@@ -61,25 +72,54 @@ fn edges_neither_overflow_nor_cancel() {
         (UnaryOp::Tanh, (-1e300, 1.0), (-1.0, 0.0)),
         (UnaryOp::Sign, (0.0, 0.0), (0.0, 0.0)),
     ] {
-        assert_eq!(complex::unary(op, F64, NONE, &number(F64, z), &mut env()), number(F64, want), "{op:?}");
+        assert_eq!(
+            complex::unary(op, F64, NONE, &number(F64, z), &mut env()),
+            number(F64, want),
+            "{op:?}"
+        );
     }
     for (a, b, want) in [
         ((1e300, 1e300), (1e300, 1e300), (1.0, 0.0)),
         ((1.0, -1.0), (0.0, 0.0), (INFINITY, -INFINITY)),
         ((1.0, 1.0), (INFINITY, 0.0), (0.0, 0.0)),
     ] {
-        let quotient = complex::binary(BinaryOp::Div, F64, NONE, &number(F64, a), &number(F64, b), &mut env());
+        let quotient = complex::binary(
+            BinaryOp::Div,
+            F64,
+            NONE,
+            &number(F64, a),
+            &number(F64, b),
+            &mut env(),
+        );
         assert_eq!(quotient, number(F64, want));
     }
-    let square = complex::powi(F32, NONE, &number(F32, (0.0, 1.0)), &Number::from_u64(32, 2), &mut env());
+    let square = complex::powi(
+        F32,
+        NONE,
+        &number(F32, (0.0, 1.0)),
+        &Number::from_u64(32, 2),
+        &mut env(),
+    );
     assert_eq!(square, number(F32, (-1.0, 0.0)));
-    assert_eq!(complex::abs(F32, NONE, &number(F32, (3.0, -4.0)), &mut env()), Number::from_f32(5.0));
+    assert_eq!(
+        complex::abs(F32, NONE, &number(F32, (3.0, -4.0)), &mut env()),
+        Number::from_f32(5.0)
+    );
 }
 
 #[test]
 fn equality_is_ordered_and_poison_spreads() {
     let (zero, nan) = (number(F32, (0.0, -0.0)), number(F32, (0.0, f64::NAN)));
-    assert_eq!(complex::equal(F32, &zero, &number(F32, (0.0, 0.0)), &mut env()).to_bool(), Some(true));
-    assert_eq!(complex::not_equal(F32, &nan, &nan, &mut env()).to_bool(), Some(true));
-    assert_eq!(cause(&complex::unary(UnaryOp::Exp, F32, FastMath::NNAN, &nan, &mut env()).re), Some(Cause::Nnan));
+    assert_eq!(
+        complex::equal(F32, &zero, &number(F32, (0.0, 0.0)), &mut env()).to_bool(),
+        Some(true)
+    );
+    assert_eq!(
+        complex::not_equal(F32, &nan, &nan, &mut env()).to_bool(),
+        Some(true)
+    );
+    assert_eq!(
+        cause(&complex::unary(UnaryOp::Exp, F32, FastMath::NNAN, &nan, &mut env()).re),
+        Some(Cause::Nnan)
+    );
 }

@@ -1,11 +1,15 @@
 //! Correctly rounded operations, against `rustc_apfloat` and against their definitions.
 
 use mliri_semantics::Signedness::{Signed, Unsigned};
-use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Magnitude, Predicate, Rounding, UnaryOp};
+use mliri_semantics::float::{
+    self, BinaryOp, Classes, FastMath, Format, Magnitude, Predicate, Rounding, UnaryOp,
+};
 use mliri_semantics::{Cause, Number};
 use num_bigint::BigUint;
 use proptest::prelude::*;
-use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Quad, Single, X87DoubleExtended};
+use rustc_apfloat::ieee::{
+    BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Quad, Single, X87DoubleExtended,
+};
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
 use crate::{cause, env, is_nan};
@@ -33,15 +37,27 @@ fn operand(format: Format, (random, shape, place): Seed) -> Number {
         _ => top / 2 + u128::from(place / 32) - 3,
     } & top;
     let cut = u32::from(shape / 4) * fraction_bits / 63;
-    let fraction = [random, random >> cut << cut, !0 << cut, 0][usize::from(shape % 4)] & ((1 << fraction_bits) - 1);
+    let fraction = [random, random >> cut << cut, !0 << cut, 0][usize::from(shape % 4)]
+        & ((1 << fraction_bits) - 1);
     let leading = u128::from(format == Format::F80 && field != 0) << fraction_bits;
-    Number::from_u128(width, (random >> 127) << (width - 1) | field << stored | leading | fraction)
+    Number::from_u128(
+        width,
+        (random >> 127) << (width - 1) | field << stored | leading | fraction,
+    )
 }
 
 #[track_caller]
 fn assert_same<F: Float>(format: Format, got: Number, want: F, context: &dyn std::fmt::Debug) {
-    let agrees = if want.is_nan() { is_nan(format, &got) } else { got.to_u128() == Some(want.to_bits()) };
-    assert!(agrees, "{format:?} {context:?}: {got:?}, not {:#x}", want.to_bits());
+    let agrees = if want.is_nan() {
+        is_nan(format, &got)
+    } else {
+        got.to_u128() == Some(want.to_bits())
+    };
+    assert!(
+        agrees,
+        "{format:?} {context:?}: {got:?}, not {:#x}",
+        want.to_bits()
+    );
 }
 
 fn check_arithmetic<F: Float>(format: Format, seeds: [Seed; 3]) {
@@ -58,20 +74,59 @@ fn check_arithmetic<F: Float>(format: Format, seeds: [Seed; 3]) {
             assert_same(format, got, want.value, &(op, rounding, &a, &b));
         }
         let got = float::fma(format, rounding, &a, &b, &c, &mut env());
-        assert_same(format, got, x.mul_add_r(y, z, round).value, &("fma", rounding, &a, &b, &c));
+        assert_same(
+            format,
+            got,
+            x.mul_add_r(y, z, round).value,
+            &("fma", rounding, &a, &b, &c),
+        );
         let exponent = i32::from(seeds[2].0 as i8) << (seeds[2].1 % 8);
-        let got = float::ldexp(format, rounding, &a, &Number::from_i64(32, exponent.into()), &mut env());
-        assert_same(format, got, x.scalbn_r(exponent, round), &("ldexp", rounding, &a, exponent));
+        let got = float::ldexp(
+            format,
+            rounding,
+            &a,
+            &Number::from_i64(32, exponent.into()),
+            &mut env(),
+        );
+        assert_same(
+            format,
+            got,
+            x.scalbn_r(exponent, round),
+            &("ldexp", rounding, &a, exponent),
+        );
         let integer = seeds[1].0 as i128 >> (seeds[1].1 % 128);
         for (width, integer) in [(128, integer), (64, (integer as i64).into())] {
-            let got = float::from_int(format, Signed, rounding, &Number::from_u128(width, integer as u128), &mut env());
-            assert_same(format, got, F::from_i128_r(integer, round).value, &("from_int", rounding, integer));
+            let got = float::from_int(
+                format,
+                Signed,
+                rounding,
+                &Number::from_u128(width, integer as u128),
+                &mut env(),
+            );
+            assert_same(
+                format,
+                got,
+                F::from_i128_r(integer, round).value,
+                &("from_int", rounding, integer),
+            );
         }
     }
-    for (op, want) in [(BinaryOp::Rem, x.c_fmod(y).value), (BinaryOp::Minimum, x.minimum(y))] {
-        assert_same(format, float::binary(op, format, FastMath::NONE, &a, &b, &mut env()), want, &(op, &a, &b));
+    for (op, want) in [
+        (BinaryOp::Rem, x.c_fmod(y).value),
+        (BinaryOp::Minimum, x.minimum(y)),
+    ] {
+        assert_same(
+            format,
+            float::binary(op, format, FastMath::NONE, &a, &b, &mut env()),
+            want,
+            &(op, &a, &b),
+        );
     }
-    let compare = |predicate| float::compare(predicate, format, FastMath::NONE, &a, &b, &mut env()).to_bool().unwrap();
+    let compare = |predicate| {
+        float::compare(predicate, format, FastMath::NONE, &a, &b, &mut env())
+            .to_bool()
+            .unwrap()
+    };
     let unordered = x.is_nan() || y.is_nan();
     for (predicate, want) in [
         (Predicate::Olt, x < y),
@@ -81,7 +136,10 @@ fn check_arithmetic<F: Float>(format: Format, seeds: [Seed; 3]) {
     ] {
         assert_eq!(compare(predicate), want);
         if let (Some(a), Some(b)) = (a.word(), b.word()) {
-            assert_eq!(float::compare_word(predicate, format, a.bits, b.bits), Some(want));
+            assert_eq!(
+                float::compare_word(predicate, format, a.bits, b.bits),
+                Some(want)
+            );
         }
     }
     check_unary(format, &a, x, u32::from(seeds[2].2) % 100 + 2);
@@ -89,26 +147,52 @@ fn check_arithmetic<F: Float>(format: Format, seeds: [Seed; 3]) {
 
 fn check_unary<F: Float>(format: Format, a: &Number, x: F, width: u32) {
     use UnaryOp::*;
-    for (op, (rounding, round)) in [RoundEven, Round, Trunc, Ceil, Floor].into_iter().zip(MODES) {
-        let want = x.round_to_integral(round).value;
-        assert_same(format, float::unary(op, format, FastMath::NONE, a, &mut env()), want, &(op, a));
-        assert_same(format, float::unary(Rint, format, rounding, a, &mut env()), want, &(rounding, a));
-    }
-    for (signedness, want) in
-        [(Signed, x.to_i128(width as usize).map(|value| value as u128)), (Unsigned, x.to_u128(width as usize))]
+    for (op, (rounding, round)) in [RoundEven, Round, Trunc, Ceil, Floor]
+        .into_iter()
+        .zip(MODES)
     {
-        let (got, saturated) =
-            (float::to_int(format, signedness, width, a, &mut env()), Number::from_u128(width, want.value));
+        let want = x.round_to_integral(round).value;
+        assert_same(
+            format,
+            float::unary(op, format, FastMath::NONE, a, &mut env()),
+            want,
+            &(op, a),
+        );
+        assert_same(
+            format,
+            float::unary(Rint, format, rounding, a, &mut env()),
+            want,
+            &(rounding, a),
+        );
+    }
+    for (signedness, want) in [
+        (Signed, x.to_i128(width as usize).map(|value| value as u128)),
+        (Unsigned, x.to_u128(width as usize)),
+    ] {
+        let (got, saturated) = (
+            float::to_int(format, signedness, width, a, &mut env()),
+            Number::from_u128(width, want.value),
+        );
         if want.status.contains(Status::INVALID_OP) {
-            assert_eq!(cause(&got), Some(Cause::FloatToInt), "{a:?} to {signedness:?} {width}");
+            assert_eq!(
+                cause(&got),
+                Some(Cause::FloatToInt),
+                "{a:?} to {signedness:?} {width}"
+            );
         } else {
             assert_eq!(got, saturated);
         }
-        assert_eq!(float::to_int_saturating(format, signedness, width, Rounding::TowardZero, a), saturated, "{a:?}");
+        assert_eq!(
+            float::to_int_saturating(format, signedness, width, Rounding::TowardZero, a),
+            saturated,
+            "{a:?}"
+        );
     }
-    for (classes, want) in
-        [(Classes::NORMAL, x.is_normal()), (Classes::SUBNORMAL, x.is_denormal()), (Classes(0x20), x.is_neg_zero())]
-    {
+    for (classes, want) in [
+        (Classes::NORMAL, x.is_normal()),
+        (Classes::SUBNORMAL, x.is_denormal()),
+        (Classes(0x20), x.is_neg_zero()),
+    ] {
         assert_eq!(float::is_class(format, classes, a).to_bool(), Some(want));
     }
 }
@@ -116,15 +200,25 @@ fn check_unary<F: Float>(format: Format, a: &Number, x: F, width: u32) {
 fn check_conversion<F: Float + FloatConvert<T>, T: Float>(from: Format, to: Format, seed: Seed) {
     let a = operand(from, seed);
     for (rounding, round) in MODES {
-        let want: T = F::from_bits(a.to_u128().unwrap()).convert_r(round, &mut false).value;
-        assert_same(to, float::convert(from, to, rounding, &a, &mut env()), want, &(rounding, &a));
+        let want: T = F::from_bits(a.to_u128().unwrap())
+            .convert_r(round, &mut false)
+            .value;
+        assert_same(
+            to,
+            float::convert(from, to, rounding, &a, &mut env()),
+            want,
+            &(rounding, &a),
+        );
     }
 }
 
 /// A positive finite number, in units so small that it and its square are integers.
 fn scaled(format: Format, number: &Number) -> BigUint {
     match float::decompose(format, number).unwrap().magnitude {
-        Magnitude::Finite { significand, exponent } => significand << (exponent + 16500),
+        Magnitude::Finite {
+            significand,
+            exponent,
+        } => significand << (exponent + 16500),
         other => panic!("{other:?}"),
     }
 }
@@ -150,7 +244,8 @@ proptest! {
         check_conversion::<Double, Single>(Format::F64, Format::F32, seed);
         check_conversion::<Single, Half>(Format::F32, Format::F16, seed);
         check_conversion::<Single, BFloat>(Format::F32, Format::BF16, seed);
-        // `rustc_apfloat` exchanges upward and downward where a negative number rounds to this format's NaN.
+        // `rustc_apfloat` exchanges upward and downward where a negative number rounds to this
+        // format's NaN.
         check_conversion::<Half, Float8E4M3FN>(Format::F16, Format::F8E4M3FN, (seed.0 & !0 >> 1, seed.1, seed.2));
         check_conversion::<Quad, X87DoubleExtended>(Format::F128, Format::F80, seed);
         check_conversion::<X87DoubleExtended, Double>(Format::F80, Format::F64, seed);
@@ -192,10 +287,19 @@ proptest! {
 #[test]
 fn narrowing_rounds_once() {
     let just_past_a_tie = 1.0 + 1.0 / 2048.0 + 1.0 / (1u64 << 40) as f64;
-    assert_eq!(float::convert_word(Format::F64, Format::F16, just_past_a_tie.to_bits()), Some(0x3c01));
+    assert_eq!(
+        float::convert_word(Format::F64, Format::F16, just_past_a_tie.to_bits()),
+        Some(0x3c01)
+    );
     // 1.5 * 1.0078125 lies halfway between two bf16 numbers, and -2^-100 decides.
-    assert_eq!(float::fma_word(Format::BF16, 0x3fc0, 0x3f81, 0x8d80), Some(0x3fc1));
-    assert_eq!(float::fma_word(Format::BF16, 0x3fc0, 0x3f81, 0), Some(0x3fc2));
+    assert_eq!(
+        float::fma_word(Format::BF16, 0x3fc0, 0x3f81, 0x8d80),
+        Some(0x3fc1)
+    );
+    assert_eq!(
+        float::fma_word(Format::BF16, 0x3fc0, 0x3f81, 0),
+        Some(0x3fc2)
+    );
 }
 
 #[test]
@@ -205,12 +309,43 @@ fn parts_remainders_and_differences() {
         float::frexp(format, none, 32, &number(-5e-324), &mut env()),
         (number(-0.5), Number::from_i64(32, -1073))
     );
-    assert_eq!(float::modf(format, none, &number(-3.0), &mut env()), (number(-0.0), number(-3.0)));
-    assert_eq!(float::modf(format, none, &number(f64::INFINITY), &mut env()).0, number(0.0));
-    assert_eq!(float::unary(UnaryOp::Logb, format, none, &number(-0.3), &mut env()), number(-2.0));
-    assert_eq!(float::round_to_int(format, 8, Rounding::NearestAway, &number(-2.5), &mut env()).to_i64(), Some(-3));
-    assert_eq!(float::clamp(format, none, &number(5.0), &number(1.0), &number(2.0), &mut env()), number(2.0));
-    assert_eq!(float::powi(format, none, &number(-2.0), &Number::from_i64(32, -3), &mut env()), number(-0.125));
+    assert_eq!(
+        float::modf(format, none, &number(-3.0), &mut env()),
+        (number(-0.0), number(-3.0))
+    );
+    assert_eq!(
+        float::modf(format, none, &number(f64::INFINITY), &mut env()).0,
+        number(0.0)
+    );
+    assert_eq!(
+        float::unary(UnaryOp::Logb, format, none, &number(-0.3), &mut env()),
+        number(-2.0)
+    );
+    assert_eq!(
+        float::round_to_int(format, 8, Rounding::NearestAway, &number(-2.5), &mut env()).to_i64(),
+        Some(-3)
+    );
+    assert_eq!(
+        float::clamp(
+            format,
+            none,
+            &number(5.0),
+            &number(1.0),
+            &number(2.0),
+            &mut env()
+        ),
+        number(2.0)
+    );
+    assert_eq!(
+        float::powi(
+            format,
+            none,
+            &number(-2.0),
+            &Number::from_i64(32, -3),
+            &mut env()
+        ),
+        number(-0.125)
+    );
     for (op, a, b, want) in [
         (BinaryOp::Remainder, 5.0, 2.0, 1.0),
         (BinaryOp::Remainder, 7.0, 2.0, -1.0),
@@ -222,6 +357,10 @@ fn parts_remainders_and_differences() {
         (BinaryOp::MaxNum, f64::NAN, -1.0, -1.0),
         (BinaryOp::MaximumNum, -0.0, 0.0, 0.0),
     ] {
-        assert_eq!(float::binary(op, format, none, &number(a), &number(b), &mut env()), number(want), "{op:?}");
+        assert_eq!(
+            float::binary(op, format, none, &number(a), &number(b), &mut env()),
+            number(want),
+            "{op:?}"
+        );
     }
 }

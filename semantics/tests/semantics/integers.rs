@@ -2,7 +2,9 @@
 
 use mliri_semantics::Signedness::{self, Signed, Unsigned};
 use mliri_semantics::int::BinaryOp::{self, *};
-use mliri_semantics::int::{self, Cast, Direction, FixedPointOp, Flags, OverflowOp, Predicate, UnaryOp, Undefined};
+use mliri_semantics::int::{
+    self, Cast, Direction, FixedPointOp, Flags, OverflowOp, Predicate, UnaryOp, Undefined,
+};
 use mliri_semantics::{Cause, Choice, Env, Number, Poison};
 use num_bigint::{BigInt, BigUint};
 use num_traits::{Euclid, One, Signed as _, Zero};
@@ -15,14 +17,30 @@ pub const BINARY: [BinaryOp; 31] = [
     Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor, SMin, SMax, UMin, UMax, SAddSat, UAddSat,
     SSubSat, USubSat, SShlSat, UShlSat, CeilDivS, CeilDivU, FloorDivS, MulHighS, MulHighU, SRemWrap, ClMul, Pow,
 ];
-pub const FLAGS: [Flags; 6] = [Flags::NONE, Flags::NSW, Flags::NUW, Flags::EXACT, Flags::DISJOINT, Flags::NNEG];
+pub const FLAGS: [Flags; 6] = [
+    Flags::NONE,
+    Flags::NSW,
+    Flags::NUW,
+    Flags::EXACT,
+    Flags::DISJOINT,
+    Flags::NNEG,
+];
 pub const PREDICATES: [Predicate; 10] = {
     use Predicate::*;
     [Eq, Ne, Slt, Sle, Sgt, Sge, Ult, Ule, Ugt, Uge]
 };
 pub const UNARY: [UnaryOp; 8] = {
     use UnaryOp::*;
-    [Abs, AbsMinPoison, Ctlz, CtlzZeroPoison, Cttz, CttzZeroPoison, Ctpop, BitReverse]
+    [
+        Abs,
+        AbsMinPoison,
+        Ctlz,
+        CtlzZeroPoison,
+        Cttz,
+        CttzZeroPoison,
+        Ctpop,
+        BitReverse,
+    ]
 };
 pub const OVERFLOW: [OverflowOp; 6] = {
     use OverflowOp::*;
@@ -30,12 +48,19 @@ pub const OVERFLOW: [OverflowOp; 6] = {
 };
 
 fn views(a: &Number) -> (BigInt, BigInt) {
-    (a.to_integer(Unsigned).unwrap(), a.to_integer(Signed).unwrap())
+    (
+        a.to_integer(Unsigned).unwrap(),
+        a.to_integer(Signed).unwrap(),
+    )
 }
 
 fn limits(signedness: Signedness, width: u32) -> (BigInt, BigInt) {
     let half = BigInt::one() << (width - 1);
-    if signedness == Signed { (-&half, half - 1) } else { (BigInt::ZERO, half * 2 - 1) }
+    if signedness == Signed {
+        (-&half, half - 1)
+    } else {
+        (BigInt::ZERO, half * 2 - 1)
+    }
 }
 
 fn clamp(signedness: Signedness, width: u32, value: BigInt) -> BigInt {
@@ -49,7 +74,10 @@ fn fits(signedness: Signedness, width: u32, value: &BigInt) -> bool {
 
 /// The value or the poison that a result should be.
 fn expected(width: u32, value: &BigInt, poison: Option<Cause>) -> Number {
-    poison.map_or_else(|| Number::from_bigint(width, value), |cause| Number::poison(width, env().poison(cause)))
+    poison.map_or_else(
+        || Number::from_bigint(width, value),
+        |cause| Number::poison(width, env().poison(cause)),
+    )
 }
 
 fn model(op: BinaryOp, flags: Flags, a: &Number, b: &Number) -> Result<Number, Undefined> {
@@ -96,12 +124,16 @@ fn model(op: BinaryOp, flags: Flags, a: &Number, b: &Number) -> Result<Number, U
         FloorDivS => floor(&sa, &sb),
         MulHighS => unbounded(&sa, &sb) >> width,
         MulHighU => unbounded(&ua, &ub) >> width,
-        ClMul => (0..ub.bits()).filter(|&bit| ub.bit(bit)).fold(BigInt::ZERO, |sum, bit| sum ^ (&ua << bit)),
+        ClMul => (0..ub.bits())
+            .filter(|&bit| ub.bit(bit))
+            .fold(BigInt::ZERO, |sum, bit| sum ^ (&ua << bit)),
         Pow if sb.is_negative() && !sa.abs().is_one() => BigInt::ZERO,
         Pow => ua.modpow(&sb.abs(), &(BigInt::one() << width)),
     };
     let poison = match (op, flags) {
-        (Add | Sub | Mul | Shl, Flags::NSW) if !fits(Signed, width, &unbounded(&sa, &sb)) => Some(Cause::Nsw),
+        (Add | Sub | Mul | Shl, Flags::NSW) if !fits(Signed, width, &unbounded(&sa, &sb)) => {
+            Some(Cause::Nsw)
+        }
         (Add | Sub | Mul | Shl, Flags::NUW) if !fits(Unsigned, width, &value) => Some(Cause::Nuw),
         (UDiv, Flags::EXACT) if &value * &ub != ua => Some(Cause::ExactDivision),
         (SDiv, Flags::EXACT) if &value * &sb != sa => Some(Cause::ExactDivision),
@@ -114,13 +146,31 @@ fn model(op: BinaryOp, flags: Flags, a: &Number, b: &Number) -> Result<Number, U
 
 fn check_binary(a: &Number, b: &Number) {
     for op in BINARY {
-        for flags in if matches!(op, Pow | ClMul) { &FLAGS[..1] } else { &FLAGS[..5] }.iter().copied() {
+        for flags in if matches!(op, Pow | ClMul) {
+            &FLAGS[..1]
+        } else {
+            &FLAGS[..5]
+        }
+        .iter()
+        .copied()
+        {
             let want = model(op, flags, a, b);
-            assert_eq!(int::binary(op, flags, a, b, &mut env()), want, "{op:?} {flags:?} {a:?} {b:?}");
-            if let (Some(x), Some(y), false) = (a.word(), b.word(), matches!(op, SShlSat | UShlSat | ClMul | Pow)) {
+            assert_eq!(
+                int::binary(op, flags, a, b, &mut env()),
+                want,
+                "{op:?} {flags:?} {a:?} {b:?}"
+            );
+            if let (Some(x), Some(y), false) = (
+                a.word(),
+                b.word(),
+                matches!(op, SShlSat | UShlSat | ClMul | Pow),
+            ) {
                 let word = int::binary_word(op, a.width(), flags, x.bits, y.bits);
                 let may_decline = op == SRemWrap && b.to_i64() == Some(-1) && word.is_none();
-                assert!(may_decline || word == want.ok().and_then(|n| n.to_u64()), "{op:?} {flags:?} {a:?} {b:?}");
+                assert!(
+                    may_decline || word == want.ok().and_then(|n| n.to_u64()),
+                    "{op:?} {flags:?} {a:?} {b:?}"
+                );
             }
         }
     }
@@ -136,14 +186,20 @@ fn check_unary(a: &Number) {
             Ctlz | CtlzZeroPoison => bits.iter().rev().take_while(|&&bit| !bit).count().into(),
             Cttz | CttzZeroPoison => bits.iter().take_while(|&&bit| !bit).count().into(),
             Ctpop => bits.iter().filter(|&&bit| bit).count().into(),
-            _ => bits.iter().fold(BigInt::ZERO, |value, &bit| value * 2 + u8::from(bit)),
+            _ => bits
+                .iter()
+                .fold(BigInt::ZERO, |value, &bit| value * 2 + u8::from(bit)),
         };
         let poison = match op {
             AbsMinPoison if !fits(Signed, width, &value) => Some(Cause::AbsOfMinimum),
             CtlzZeroPoison | CttzZeroPoison if unsigned.is_zero() => Some(Cause::CountOfZero),
             _ => None,
         };
-        assert_eq!(int::unary(op, a, &mut env()), expected(width, &value, poison), "{op:?} {a:?}");
+        assert_eq!(
+            int::unary(op, a, &mut env()),
+            expected(width, &value, poison),
+            "{op:?} {a:?}"
+        );
     }
     if width % 16 == 0 {
         let swapped = Number::from_biguint(width, &BigUint::from_bytes_be(&a.to_le_bytes().0));
@@ -164,7 +220,10 @@ fn every_op_and_flag_on_all_narrow_inputs() {
 
 /// Three numbers of one width, often small or next to a power of two.
 fn operands() -> impl Strategy<Value = [Number; 3]> {
-    let width = prop_oneof![1..200u32, prop::sample::select(vec![8, 16, 32, 63, 64, 65, 128, 129, 192])];
+    let width = prop_oneof![
+        1..200u32,
+        prop::sample::select(vec![8, 16, 32, 63, 64, 65, 128, 129, 192])
+    ];
     (width, any::<[(u8, u8, i8, [u8; 25]); 3]>()).prop_map(|(width, seeds)| {
         seeds.map(|(kind, shift, small, bytes)| {
             let value = match kind % 5 {
@@ -247,17 +306,36 @@ proptest! {
 
 #[test]
 fn poison_keeps_its_origin_and_is_undefined_only_in_a_division() {
-    let origin = Poison { cause: Cause::Argument, op: 3 };
-    let [poison, one, minus_one] = [Number::poison(8, origin), Number::from_u64(8, 1), Number::from_i64(8, -1)];
+    let origin = Poison {
+        cause: Cause::Argument,
+        op: 3,
+    };
+    let [poison, one, minus_one] = [
+        Number::poison(8, origin),
+        Number::from_u64(8, 1),
+        Number::from_i64(8, -1),
+    ];
     let apply = |op, a, b| int::binary(op, Flags::NSW, a, b, &mut Env { op: 9, ..env() });
     for op in BINARY {
         assert_eq!(apply(op, &poison, &one), Ok(poison.clone()), "{op:?}");
     }
-    assert_eq!(apply(UDiv, &one, &poison), Err(Undefined::PoisonDivisor(origin)));
-    assert_eq!(apply(SDiv, &poison, &minus_one), Err(Undefined::PoisonDividend(origin)));
+    assert_eq!(
+        apply(UDiv, &one, &poison),
+        Err(Undefined::PoisonDivisor(origin))
+    );
+    assert_eq!(
+        apply(SDiv, &poison, &minus_one),
+        Err(Undefined::PoisonDividend(origin))
+    );
     assert_eq!(apply(UDiv, &poison, &minus_one), Ok(poison.clone()));
     let greatest = Number::from_u64(8, 127);
-    assert_eq!(apply(Add, &greatest, &one).unwrap().as_poison(), Some(Poison { cause: Cause::Nsw, op: 9 }));
+    assert_eq!(
+        apply(Add, &greatest, &one).unwrap().as_poison(),
+        Some(Poison {
+            cause: Cause::Nsw,
+            op: 9
+        })
+    );
     assert_eq!(cause(&apply(Sub, &greatest, &one).unwrap()), None);
 }
 
@@ -265,25 +343,52 @@ fn poison_keeps_its_origin_and_is_undefined_only_in_a_division() {
 fn i0_has_one_value() {
     let zero = Number::zero(0);
     for op in [Add, Mul, Shl, AShr, SMin, UMax, SAddSat, MulHighS, Pow] {
-        assert_eq!(int::binary(op, Flags::NSW, &zero, &zero, &mut env()), Ok(zero.clone()));
+        assert_eq!(
+            int::binary(op, Flags::NSW, &zero, &zero, &mut env()),
+            Ok(zero.clone())
+        );
     }
     assert_eq!(int::unary(UnaryOp::Ctlz, &zero, &mut env()), zero);
-    assert_eq!(int::cast(Cast::SExt, 8, Flags::NONE, &zero, &mut env()), Number::zero(8));
+    assert_eq!(
+        int::cast(Cast::SExt, 8, Flags::NONE, &zero, &mut env()),
+        Number::zero(8)
+    );
 }
 
 #[test]
 fn fixed_point_rounds_down_saturates_or_is_undefined() {
     let run = |op, scale, a, b| {
         let mut env = env();
-        let result = int::fixed_point(op, Signed, scale, &Number::from_i64(4, a), &Number::from_i64(4, b), &mut env);
-        result.map(|number| (number.to_i64().unwrap(), env.chooser.count(Choice::FixedPointRounding)))
+        let result = int::fixed_point(
+            op,
+            Signed,
+            scale,
+            &Number::from_i64(4, a),
+            &Number::from_i64(4, b),
+            &mut env,
+        );
+        result.map(|number| {
+            (
+                number.to_i64().unwrap(),
+                env.chooser.count(Choice::FixedPointRounding),
+            )
+        })
     };
     assert_eq!(run(FixedPointOp::Mul, 1, 3, 2), Ok((3, 0)));
     assert_eq!(run(FixedPointOp::Mul, 1, 3, -3), Ok((-5, 1)));
     assert_eq!(run(FixedPointOp::Div, 1, 3, -2), Ok((-3, 0)));
     assert_eq!(run(FixedPointOp::MulSat, 2, -8, 5), Ok((-8, 0)));
-    assert_eq!(run(FixedPointOp::Mul, 2, -8, 5), Err(Undefined::FixedPointOverflow));
-    assert_eq!(run(FixedPointOp::Mul, 2, -7, 5), Err(Undefined::FixedPointOverflow));
+    assert_eq!(
+        run(FixedPointOp::Mul, 2, -8, 5),
+        Err(Undefined::FixedPointOverflow)
+    );
+    assert_eq!(
+        run(FixedPointOp::Mul, 2, -7, 5),
+        Err(Undefined::FixedPointOverflow)
+    );
     assert_eq!(run(FixedPointOp::DivSat, 0, -8, -1), Ok((7, 0)));
-    assert_eq!(run(FixedPointOp::DivSat, 0, 1, 0), Err(Undefined::DivisionByZero));
+    assert_eq!(
+        run(FixedPointOp::DivSat, 0, 1, 0),
+        Err(Undefined::DivisionByZero)
+    );
 }

@@ -55,25 +55,45 @@ fn is_nan(format: Format, number: &Number) -> bool {
 /// How many steps lie between two floats of one sign.
 fn distance(format: Format, a: &Number, b: &Number) -> Option<u128> {
     let ordinal = |number: &Number| match format {
-        Format::F80 => number.extract(0, 63).concat(&number.extract(64, 16)).to_u128(),
+        Format::F80 => number
+            .extract(0, 63)
+            .concat(&number.extract(64, 16))
+            .to_u128(),
         _ => number.to_u128(),
     };
     Some(ordinal(a)?.abs_diff(ordinal(b)?)).filter(|_| !is_nan(format, a) && !is_nan(format, b))
 }
 
 fn are_nans(ty: &Type, a: &Number, b: &Number) -> bool {
-    ty.float_format().is_some_and(|format| is_nan(format, a) && is_nan(format, b))
+    ty.float_format()
+        .is_some_and(|format| is_nan(format, a) && is_nan(format, b))
 }
 
 impl Answer {
-    fn judge_lane(&self, kernel: &Kernel, program: &Program, lane: usize, ty: &Type, native: &Number) -> Verdict {
+    fn judge_lane(
+        &self,
+        kernel: &Kernel,
+        program: &Program,
+        lane: usize,
+        ty: &Type,
+        native: &Number,
+    ) -> Verdict {
         let (own, chose) = (&self.output[lane], |kind| self.choices.contains(&kind));
         let near = || {
             let format = ty.float_format().filter(|_| chose(Choice::Approximation))?;
             distance(format, own, native).filter(|&distance| distance <= tolerance(format))
         };
-        let under = |seed| Some(Caller::new(kernel, program, seed).call(&self.input).ok()?.swap_remove(lane));
-        let mut others = (1..=SEEDS).filter(|_| !self.choices.is_empty()).filter_map(under);
+        let under = |seed| {
+            Some(
+                Caller::new(kernel, program, seed)
+                    .call(&self.input)
+                    .ok()?
+                    .swap_remove(lane),
+            )
+        };
+        let mut others = (1..=SEEDS)
+            .filter(|_| !self.choices.is_empty())
+            .filter_map(under);
         let is_arbitrary = chose(Choice::Freeze) || chose(Choice::Unspecified);
         if !own.is_defined() {
             Verdict::Open
@@ -85,7 +105,9 @@ impl Answer {
             Verdict::Near(distance)
         } else if is_arbitrary && others.clone().any(|other| other != *own) {
             Verdict::Open
-        } else if others.any(|other| other == *native || !are_nans(ty, own, native) && are_nans(ty, &other, native)) {
+        } else if others.any(|other| {
+            other == *native || !are_nans(ty, own, native) && are_nans(ty, &other, native)
+        }) {
             Verdict::OtherSeed
         } else {
             Verdict::Mismatch
@@ -102,47 +124,83 @@ impl Tally {
         run_natively: impl Fn(&[&[Number]]) -> Vec<Vec<Number>>,
     ) {
         let programs = TIERS.map(|tier| kernel.load(tier));
-        let [mut reference, mut block] = programs.each_ref().map(|program| Caller::new(kernel, program, 0));
+        let [mut reference, mut block] = programs
+            .each_ref()
+            .map(|program| Caller::new(kernel, program, 0));
         let mut answers = Vec::new();
         for input in inputs {
             let before = reference.chooser().clone();
             let output = reference.call(&input);
-            assert_eq!(output, block.call(&input), "the tiers disagree on {kernel} of {input:?}");
-            let made = reference.chooser().asked().filter(|&(kind, count)| count > before.count(kind));
+            assert_eq!(
+                output,
+                block.call(&input),
+                "the tiers disagree on {kernel} of {input:?}"
+            );
+            let made = reference
+                .chooser()
+                .asked()
+                .filter(|&(kind, count)| count > before.count(kind));
             match output {
-                Ok(output) => answers.push(Answer { input, output, choices: made.map(|(kind, _)| kind).collect() }),
+                Ok(output) => answers.push(Answer {
+                    input,
+                    output,
+                    choices: made.map(|(kind, _)| kind).collect(),
+                }),
                 Err(_) => *self.counts.entry(Verdict::Open).or_default() += 1,
             }
         }
         if answers.is_empty() {
             return;
         }
-        let natives = run_natively(&answers.iter().map(|answer| &answer.input[..]).collect::<Vec<_>>());
+        let natives = run_natively(
+            &answers
+                .iter()
+                .map(|answer| &answer.input[..])
+                .collect::<Vec<_>>(),
+        );
         let (types, program) = (scalar_types(&kernel.result), kernel.load(Tier::Reference));
         for (answer, native) in answers.iter().zip(natives) {
             let lanes = types.iter().zip(&native).enumerate();
-            let worst = lanes.map(|(lane, (ty, native))| answer.judge_lane(kernel, &program, lane, ty, native)).max();
+            let worst = lanes
+                .map(|(lane, (ty, native))| answer.judge_lane(kernel, &program, lane, ty, native))
+                .max();
             let verdict = match worst.unwrap() {
-                Verdict::Mismatch => departure(kernel, &answer.input).map_or(Verdict::Mismatch, Verdict::Departure),
+                Verdict::Mismatch => {
+                    departure(kernel, &answer.input).map_or(Verdict::Mismatch, Verdict::Departure)
+                }
                 verdict => verdict,
             };
             *self.counts.entry(verdict).or_default() += 1;
             if verdict == Verdict::Mismatch {
-                let [input, own, native] = [&answer.input, &answer.output, &native].map(|numbers| hexadecimal(numbers));
-                self.mismatches.entry(kernel.to_string()).or_insert(format!("of {input} is {own}, natively {native}"));
+                let [input, own, native] =
+                    [&answer.input, &answer.output, &native].map(|numbers| hexadecimal(numbers));
+                self.mismatches
+                    .entry(kernel.to_string())
+                    .or_insert(format!("of {input} is {own}, natively {native}"));
             }
         }
     }
 
     pub fn assert_no_mismatch(&self) {
-        let lines: Vec<_> = self.mismatches.iter().map(|(kernel, example)| format!("{kernel} {example}")).collect();
+        let lines: Vec<_> = self
+            .mismatches
+            .iter()
+            .map(|(kernel, example)| format!("{kernel} {example}"))
+            .collect();
         assert!(lines.is_empty(), "{}", lines.join("\n"));
-        assert!(self.counts.contains_key(&Verdict::Same), "nothing was compared");
+        assert!(
+            self.counts.contains_key(&Verdict::Same),
+            "nothing was compared"
+        );
     }
 }
 
 fn hexadecimal(numbers: &[Number]) -> String {
-    list(numbers.iter().map(|number| number.to_biguint().map_or("poison".into(), |bits| format!("{bits:#x}"))))
+    list(numbers.iter().map(|number| {
+        number
+            .to_biguint()
+            .map_or("poison".into(), |bits| format!("{bits:#x}"))
+    }))
 }
 
 impl fmt::Display for Tally {

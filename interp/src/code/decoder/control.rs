@@ -26,7 +26,8 @@ impl<'p> Decoder<'p> {
         Label(self.labels.len() as u32 - 1)
     }
 
-    /// The label leads to the next instruction. Any ops before it must have been counted by a branch.
+    /// The label leads to the next instruction. Any ops before it must have been counted by a
+    /// branch.
     pub fn bind(&mut self, label: Label) {
         self.labels[label.0 as usize] = self.code.instructions.len() as u32;
         self.previous = None;
@@ -46,14 +47,27 @@ impl<'p> Decoder<'p> {
         Some(())
     }
 
-    fn edge_to(&mut self, op: Op<'p>, passed: std::ops::Range<usize>, block: Block<'p>) -> Option<(Transfer, Label)> {
-        Some((self.transfer(passed.map(|index| op.operand(index)), block.arguments())?, self.block_label(block)))
+    fn edge_to(
+        &mut self,
+        op: Op<'p>,
+        passed: std::ops::Range<usize>,
+        block: Block<'p>,
+    ) -> Option<(Transfer, Label)> {
+        Some((
+            self.transfer(passed.map(|index| op.operand(index)), block.arguments())?,
+            self.block_label(block),
+        ))
     }
 
     /// For each successor of a terminator, a label that passes its operands and goes there.
     pub fn successor_labels(&mut self, op: Op<'p>) -> Option<Vec<Label>> {
         let edges = op.successors().zip(op.successor_operands());
-        edges.map(|(block, passed)| self.edge_to(op, passed, block).map(|(moves, to)| self.via(moves, to))).collect()
+        edges
+            .map(|(block, passed)| {
+                self.edge_to(op, passed, block)
+                    .map(|(moves, to)| self.via(moves, to))
+            })
+            .collect()
     }
 
     /// A label that makes the transfer and goes to the target.
@@ -62,7 +76,12 @@ impl<'p> Decoder<'p> {
             return target;
         }
         let label = self.label();
-        self.stubs.push(Stub { label, site: self.site, transfer, target });
+        self.stubs.push(Stub {
+            label,
+            site: self.site,
+            transfer,
+            target,
+        });
         label
     }
 
@@ -70,19 +89,41 @@ impl<'p> Decoder<'p> {
         let cost = std::mem::take(&mut self.cost);
         let (earlier, last) = transfer.0.split_at(transfer.0.len().saturating_sub(1));
         self.emit_transfer(&Transfer(earlier.to_vec()));
-        self.emit(Instruction::Jump { last: last.first().copied(), target, cost });
+        self.emit(Instruction::Jump {
+            last: last.first().copied(),
+            target,
+            cost,
+        });
     }
 
     fn fork(&mut self, then: Label, otherwise: Label) -> Fork {
-        Fork { then: then.0, otherwise: otherwise.0, cost: std::mem::take(&mut self.cost) }
+        Fork {
+            then: then.0,
+            otherwise: otherwise.0,
+            cost: std::mem::take(&mut self.cost),
+        }
     }
 
     /// `slot` is the condition's. It declines only if that is poison or undef.
     pub fn branch(&mut self, condition: Value<'p>, slot: Slot, then: Label, otherwise: Label) {
         let fork = self.fork(then, otherwise);
-        if let Some(Instruction::Compare { test, pair, negated, .. }) = self.producer(condition) {
+        if let Some(Instruction::Compare {
+            test,
+            pair,
+            negated,
+            ..
+        }) = self.producer(condition)
+        {
             // It keeps the comparison's fallback, which goes on to the plain branch.
-            let fork = if negated { Fork { then: fork.otherwise, otherwise: fork.then, ..fork } } else { fork };
+            let fork = if negated {
+                Fork {
+                    then: fork.otherwise,
+                    otherwise: fork.then,
+                    ..fork
+                }
+            } else {
+                fork
+            };
             self.code
                 .instructions
                 .last_mut()
@@ -97,26 +138,59 @@ impl<'p> Decoder<'p> {
         self.emit(Instruction::BranchOn(test, pair, fork));
     }
 
-    /// Ends the body of a counted loop, whose counter, bound and positive step are known to be defined.
+    /// Ends the body of a counted loop, whose counter, bound and positive step are known to be
+    /// defined.
     pub fn iterate(&mut self, counter_and_bound: Pair, step: Slot, body: Label, exit: Label) {
         let fork = self.fork(body, exit);
-        self.emit(Instruction::Iterate { pair: counter_and_bound, step, fork });
+        self.emit(Instruction::Iterate {
+            pair: counter_and_bound,
+            step,
+            fork,
+        });
     }
 
     /// With no default, any other value declines. `flaws` is as in `Expectation`.
-    pub fn switch(&mut self, value: Slot, flaws: u64, cases: Vec<(u64, Label)>, default: Option<Label>) {
-        let mut sparse: Vec<_> = cases.into_iter().map(|(case, label)| (case, label.0)).collect();
+    pub fn switch(
+        &mut self,
+        value: Slot,
+        flaws: u64,
+        cases: Vec<(u64, Label)>,
+        default: Option<Label>,
+    ) {
+        let mut sparse: Vec<_> = cases
+            .into_iter()
+            .map(|(case, label)| (case, label.0))
+            .collect();
         sparse.sort_by_key(|&(case, _)| case);
-        let (default, low) = (default.map(|label| label.0), sparse.first().map_or(0, |&(case, _)| case));
+        let (default, low) = (
+            default.map(|label| label.0),
+            sparse.first().map_or(0, |&(case, _)| case),
+        );
         // The addresses of blocks lie at a fixed distance.
-        let shift = sparse.iter().fold(0, |bits, &(case, _)| bits | (case - low)).trailing_zeros() % u64::BITS;
+        let shift = sparse
+            .iter()
+            .fold(0, |bits, &(case, _)| bits | (case - low))
+            .trailing_zeros()
+            % u64::BITS;
         let (mut dense, limit) = (Vec::new(), sparse.len() as u64 * DENSE_FACTOR);
-        for (case, target) in sparse.drain(..sparse.partition_point(|&(case, _)| (case - low) >> shift < limit)) {
+        for (case, target) in
+            sparse.drain(..sparse.partition_point(|&(case, _)| (case - low) >> shift < limit))
+        {
             dense.resize(((case - low) >> shift) as usize, default);
             dense.push(Some(target));
         }
-        self.code.tables.switches.push(SwitchTable { flaws, low, shift, dense, sparse, default });
-        let (table, cost) = (self.code.tables.switches.len() as u32 - 1, std::mem::take(&mut self.cost));
+        self.code.tables.switches.push(SwitchTable {
+            flaws,
+            low,
+            shift,
+            dense,
+            sparse,
+            default,
+        });
+        let (table, cost) = (
+            self.code.tables.switches.len() as u32 - 1,
+            std::mem::take(&mut self.cost),
+        );
         self.emit(Instruction::Switch { value, table, cost });
     }
 
@@ -125,7 +199,8 @@ impl<'p> Decoder<'p> {
         has_body(function).then(|| self.program.symbol_index(function).ok().map(Callee::Symbol))?
     }
 
-    /// Calls a function that has at most one result. Instructions that follow run after it returns, in whatever way.
+    /// Calls a function that has at most one result. Instructions that follow run after it returns,
+    /// in whatever way.
     pub fn call(
         &mut self,
         op: Op<'p>,
@@ -133,17 +208,30 @@ impl<'p> Decoder<'p> {
         convention: &str,
         arguments: std::ops::Range<usize>,
     ) -> Option<()> {
-        let parameters = arguments.clone().map(|index| op.operand(index).ty().clone()).collect();
-        let signature = Signature { parameters, results: op.results().map(|result| result.ty().clone()).collect() };
+        let parameters = arguments
+            .clone()
+            .map(|index| op.operand(index).ty().clone())
+            .collect();
+        let signature = Signature {
+            parameters,
+            results: op.results().map(|result| result.ty().clone()).collect(),
+        };
         let signature = self.program.signature_id(signature, convention);
-        let arguments = arguments.map(|index| self.slots(op.operand(index))).collect::<Option<Vec<_>>>()?;
+        let arguments = arguments
+            .map(|index| self.slots(op.operand(index)))
+            .collect::<Option<Vec<_>>>()?;
         let result = match op.result_ids().len() {
             0 => 0,
             1 => self.slot(op.result(0))?,
             _ => return None,
         };
         let arguments = arguments.into_iter().flatten().collect();
-        self.code.tables.calls.push(CallSite { callee, signature, arguments, result });
+        self.code.tables.calls.push(CallSite {
+            callee,
+            signature,
+            arguments,
+            result,
+        });
         self.emit(Instruction::Call(self.code.tables.calls.len() as u32 - 1));
         self.continue_after_last();
         Some(())
@@ -157,24 +245,37 @@ impl<'p> Decoder<'p> {
             _ => return None,
         };
         let cost = std::mem::take(&mut self.cost);
-        self.emit(Instruction::Return { first: slots.start, slots: slots.len() as u8, cost });
+        self.emit(Instruction::Return {
+            first: slots.start,
+            slots: slots.len() as u8,
+            cost,
+        });
         Some(())
     }
 
-    /// Decodes the only block of one of this op's regions in place, up to its terminator, which the instructions that
-    /// follow then stand for. The op must not decline after this, and if one of its own instructions declines, the
-    /// general function must stop the run.
+    /// Decodes the only block of one of this op's regions in place, up to its terminator, which the
+    /// instructions that follow then stand for. The op must not decline after this, and if one of
+    /// its own instructions declines, the general function must stop the run.
     pub fn inline(&mut self, block: Block<'p>) {
         self.inlined.insert(block.id());
         let count = self.outline.blocks[block.id().0].ops.len();
         self.ops(block, 0..count.saturating_sub(1), false);
         self.cost += 1;
-        block.terminator().into_iter().for_each(|terminator| self.attend(terminator));
+        block
+            .terminator()
+            .into_iter()
+            .for_each(|terminator| self.attend(terminator));
     }
 
     pub(super) fn finish(mut self) -> Code {
         self.code.first_stub = self.code.instructions.len() as u32;
-        for Stub { label, site, transfer, target } in std::mem::take(&mut self.stubs) {
+        for Stub {
+            label,
+            site,
+            transfer,
+            target,
+        } in std::mem::take(&mut self.stubs)
+        {
             (self.site, self.fused) = (site, 0);
             self.bind(label);
             self.jump(&transfer, target);
@@ -185,18 +286,38 @@ impl<'p> Decoder<'p> {
             if let Instruction::Jump { target, .. } = instruction {
                 resolve(target);
             }
-            instruction.fork_mut().into_iter().flat_map(|fork| [&mut fork.then, &mut fork.otherwise]).for_each(resolve);
+            instruction
+                .fork_mut()
+                .into_iter()
+                .flat_map(|fork| [&mut fork.then, &mut fork.otherwise])
+                .for_each(resolve);
         }
         for table in &mut code.tables.switches {
             let sparse = table.sparse.iter_mut().map(|(_, target)| target);
-            table.dense.iter_mut().flatten().chain(sparse).chain(&mut table.default).for_each(resolve);
+            table
+                .dense
+                .iter_mut()
+                .flatten()
+                .chain(sparse)
+                .chain(&mut table.default)
+                .for_each(resolve);
         }
-        // Threads in lockstep that have parted come together again only at one and the same instruction.
-        if !code.instructions.iter().any(|instruction| matches!(instruction, Instruction::Coordinate { .. })) {
+        // Threads in lockstep that have parted come together again only at one and the same
+        // instruction.
+        if !code
+            .instructions
+            .iter()
+            .any(|instruction| matches!(instruction, Instruction::Coordinate { .. }))
+        {
             (0..code.instructions.len()).for_each(|index| thread_jump(code, index));
         }
         if self.tier == Tier::Block {
-            crate::block_tier::link(code, self.constant_slots.into_iter().flat_map(|(words, slots)| slots.zip(words)));
+            crate::block_tier::link(
+                code,
+                self.constant_slots
+                    .into_iter()
+                    .flat_map(|(words, slots)| slots.zip(words)),
+            );
         }
         self.code
     }
@@ -204,8 +325,18 @@ impl<'p> Decoder<'p> {
 
 /// A jump to a branch, such as the test at the head of a loop, becomes a copy of that branch.
 fn thread_jump(code: &mut Code, index: usize) {
-    let Instruction::Jump { last: None, target, cost } = code.instructions[index] else { return };
-    let (mut copy, mut fallback) = (code.instructions[target as usize], code.fallbacks[target as usize]);
+    let Instruction::Jump {
+        last: None,
+        target,
+        cost,
+    } = code.instructions[index]
+    else {
+        return;
+    };
+    let (mut copy, mut fallback) = (
+        code.instructions[target as usize],
+        code.fallbacks[target as usize],
+    );
     let Some(fork) = copy.fork_mut() else { return };
     fork.cost += cost;
     fallback.cost += cost;

@@ -1,7 +1,7 @@
 //! Turns a function's ops into instructions. The thinking is done here, so that the loop does none.
 //!
-//! A dialect's `decode` function asks for its operands' slots and emits instructions. Any step may return `None`, and
-//! then the op becomes one `General` instruction.
+//! A dialect's `decode` function asks for its operands' slots and emits instructions. Any step may
+//! return `None`, and then the op becomes one `General` instruction.
 
 mod access;
 mod control;
@@ -18,7 +18,10 @@ pub(crate) use moves::Transfer;
 
 use super::frame_plan::FramePlan;
 use super::outline::{IdMap, Outline};
-use super::{ADDRESSABLE, Cache, Code, Expectation, Fallback, Form, Instruction, Operation, Place, Site, Slot, Tables};
+use super::{
+    ADDRESSABLE, Cache, Code, Expectation, Fallback, Form, Instruction, Operation, Place, Site,
+    Slot, Tables,
+};
 use crate::machine::{Flow, Machine, Step};
 use crate::program::{Program, Tier};
 
@@ -64,7 +67,9 @@ impl<'p> Decoder<'p> {
         let outline = Outline::new(program, function.region(0), tier);
         let plan = FramePlan::new(program, &outline, function.region(0), tier);
         let slots = plan.slots.saturating_add(SCRATCH_SLOTS);
-        let callable = program.def(function).and_then(|def| def.callable?(function, program));
+        let callable = program
+            .def(function)
+            .and_then(|def| def.callable?(function, program));
         let starts = IdMap::like(&outline.blocks);
         let mut decoder = Self {
             program,
@@ -110,10 +115,15 @@ impl<'p> Decoder<'p> {
         self.code.starts[block.id().0] = self.code.instructions.len() as u32;
         let count = self.outline.blocks[block.id().0].ops.len();
         self.ops(block, 0..count, true);
-        if block.terminator().is_none_or(|last| last.successors().len() == 0) {
+        if block
+            .terminator()
+            .is_none_or(|last| last.successors().len() == 0)
+        {
             // A region whose op needs no terminator ends by running off its block.
             self.attend(block.region().op());
-            self.emit_with(Instruction::General, |_| Ok(Flow::Yield(Default::default())));
+            self.emit_with(Instruction::General, |_| {
+                Ok(Flow::Yield(Default::default()))
+            });
             self.open.clear();
         }
         self.cost = 0;
@@ -121,7 +131,10 @@ impl<'p> Decoder<'p> {
 
     fn ops(&mut self, block: Block<'p>, range: Range<usize>, ends_block: bool) {
         for index in range.clone() {
-            let op = self.program.module().op(self.outline.blocks[block.id().0].ops[index]);
+            let op = self
+                .program
+                .module()
+                .op(self.outline.blocks[block.id().0].ops[index]);
             self.op(op, ends_block && index + 1 == range.end);
         }
     }
@@ -134,12 +147,21 @@ impl<'p> Decoder<'p> {
             self.bind(next);
         }
         self.cost += 1;
-        if matches!(op.result_ids(), [result] if matches!(self.code.place(*result), Place::Constant(_))) {
+        if matches!(op.result_ids(), [result] if matches!(self.code.place(*result), Place::Constant(_)))
+        {
             return;
         }
-        let (outer, start, cost) = (std::mem::take(&mut self.open), self.code.instructions.len(), self.cost);
+        let (outer, start, cost) = (
+            std::mem::take(&mut self.open),
+            self.code.instructions.len(),
+            self.cost,
+        );
         self.attend(op);
-        let decode = self.program.def(op).and_then(|def| def.decode.as_ref()).filter(|_| self.tier == Tier::Block);
+        let decode = self
+            .program
+            .def(op)
+            .and_then(|def| def.decode.as_ref())
+            .filter(|_| self.tier == Tier::Block);
         let stubs = self.stubs.len();
         if decode.is_none_or(|decode| decode(self, op).is_none()) {
             self.code.instructions.truncate(start);
@@ -158,33 +180,62 @@ impl<'p> Decoder<'p> {
         if charges {
             self.cost = 0;
         }
-        self.previous = (end == start + 1 && self.fused == 0 && op.regions().len() == 0).then_some(start);
+        self.previous =
+            (end == start + 1 && self.fused == 0 && op.regions().len() == 0).then_some(start);
     }
 
-    /// Makes the instructions that follow fall back on this op, which is the one being decoded or lies within it.
+    /// Makes the instructions that follow fall back on this op, which is the one being decoded or
+    /// lies within it.
     pub fn attend(&mut self, op: Op<'p>) {
-        let (def, dying) = (self.program.def(op), self.dying.get(&op.id()).copied().unwrap_or(0));
+        let (def, dying) = (
+            self.program.def(op),
+            self.dying.get(&op.id()).copied().unwrap_or(0),
+        );
         (self.site, self.fused) = (self.code.sites.len() as u32, 0);
-        self.code.sites.push(Site { op: op.id(), def, dying, cache: Cache::default() });
+        self.code.sites.push(Site {
+            op: op.id(),
+            def,
+            dying,
+            cache: Cache::default(),
+        });
     }
 
     pub fn emit(&mut self, instruction: Instruction) {
-        if self.tier == Tier::Block && self.code.instructions.len() % LONGEST_RUN == LONGEST_RUN - 1 {
+        if self.tier == Tier::Block && self.code.instructions.len() % LONGEST_RUN == LONGEST_RUN - 1
+        {
             self.code.instructions.push(Instruction::Pause);
-            self.code.fallbacks.push(Fallback { site: self.site, fused: 0, cost: 0, next: 0, run: None });
+            self.code.fallbacks.push(Fallback {
+                site: self.site,
+                fused: 0,
+                cost: 0,
+                next: 0,
+                run: None,
+            });
         }
         self.open.push(self.code.instructions.len());
         self.code.instructions.push(instruction);
-        self.code.fallbacks.push(Fallback { site: self.site, fused: self.fused, cost: 0, next: 0, run: None });
+        self.code.fallbacks.push(Fallback {
+            site: self.site,
+            fused: self.fused,
+            cost: 0,
+            next: 0,
+            run: None,
+        });
     }
 
-    /// If the instruction declines, `run` does the rest of the op's work instead of its general function.
+    /// If the instruction declines, `run` does the rest of the op's work instead of its general
+    /// function.
     fn emit_with(&mut self, instruction: Instruction, run: fn(&mut Machine<'_>) -> Step) {
         self.emit(instruction);
-        self.code.fallbacks.last_mut().into_iter().for_each(|fallback| fallback.run = Some(run));
+        self.code
+            .fallbacks
+            .last_mut()
+            .into_iter()
+            .for_each(|fallback| fallback.run = Some(run));
     }
 
-    /// Makes the last instruction go on to the next one after it fell back, instead of ending the op.
+    /// Makes the last instruction go on to the next one after it fell back, instead of ending the
+    /// op.
     fn continue_after_last(&mut self) {
         if let Some(index) = self.open.pop() {
             self.code.fallbacks[index].next = index as u32 + 1;
@@ -219,7 +270,9 @@ impl<'p> Decoder<'p> {
 
     /// A slot that holds this word in every frame.
     pub fn constant(&mut self, word: Word) -> Option<Slot> {
-        self.has_room().then(|| self.constants(vec![word]))?.map(|slots| slots.start)
+        self.has_room()
+            .then(|| self.constants(vec![word]))?
+            .map(|slots| slots.start)
     }
 
     fn constants(&mut self, words: Vec<Word>) -> Option<Range<Slot>> {
@@ -233,7 +286,9 @@ impl<'p> Decoder<'p> {
 
     /// A slot that nothing else uses.
     pub fn temporary(&mut self) -> Option<Slot> {
-        self.has_room().then(|| self.new_slots(1))?.map(|slots| slots.start)
+        self.has_room()
+            .then(|| self.new_slots(1))?
+            .map(|slots| slots.start)
     }
 
     /// Whether more slots are left than the function's own constants can need.
@@ -247,13 +302,17 @@ impl<'p> Decoder<'p> {
 
     /// The value of a constant that is a defined number, read as signed.
     pub fn literal(&self, value: Value<'p>) -> Option<i64> {
-        let Place::Constant(constant) = self.code.place(value.id()) else { return None };
+        let Place::Constant(constant) = self.code.place(value.id()) else {
+            return None;
+        };
         constant.number().ok()?.to_i64()
     }
 
     /// One of a few slots that hold nothing from one op to the next. Moves use the first.
     pub fn scratch(&self, index: u32) -> Option<Slot> {
-        (index < SCRATCH_SLOTS).then(|| within_window(self.first_scratch + index, 1))?.map(|slots| slots.start)
+        (index < SCRATCH_SLOTS)
+            .then(|| within_window(self.first_scratch + index, 1))?
+            .map(|slots| slots.start)
     }
 
     /// Whether each scalar of the function is sure to have a slot that only its own users touch.
@@ -263,7 +322,12 @@ impl<'p> Decoder<'p> {
 
     /// The ops that use a value, once for each use.
     pub fn users(&self, value: Value<'p>) -> impl Iterator<Item = Op<'p>> + use<'p, '_> {
-        self.outline.users.get(value.id().0).into_iter().flatten().map(|&user| self.program.module().op(user))
+        self.outline
+            .users
+            .get(value.id().0)
+            .into_iter()
+            .flatten()
+            .map(|&user| self.program.module().op(user))
     }
 
     /// Whether an op with this name lies anywhere within `op`.
@@ -280,27 +344,41 @@ impl<'p> Decoder<'p> {
     fn has_op_at(&mut self, range: Range<u32>, name: &'static str) -> bool {
         let outline = &self.outline;
         let points = self.points_by_name.entry(name).or_insert_with(|| {
-            let named = outline.order.iter().flat_map(|&block| outline.ops(block)).filter(|op| op.name() == name);
+            let named = outline
+                .order
+                .iter()
+                .flat_map(|&block| outline.ops(block))
+                .filter(|op| op.name() == name);
             let mut points: Vec<_> = named.map(|op| outline.points[op.id().0].first).collect();
             points.sort_unstable();
             points
         });
-        points.get(points.partition_point(|&point| point < range.start)).is_some_and(|point| range.contains(point))
+        points
+            .get(points.partition_point(|&point| point < range.start))
+            .is_some_and(|point| range.contains(point))
     }
 
     /// What `judge` said of the value when this was first asked.
     pub fn verdict(&mut self, value: Value<'p>, judge: impl FnOnce(&mut Self) -> bool) -> bool {
-        let verdict = self.verdicts.get(&value.id()).copied().unwrap_or_else(|| judge(self));
+        let verdict = self
+            .verdicts
+            .get(&value.id())
+            .copied()
+            .unwrap_or_else(|| judge(self));
         self.verdicts.insert(value.id(), verdict);
         verdict
     }
 
     /// The instruction just before, if it makes this value for this op alone.
     fn producer(&self, value: Value<'p>) -> Option<Instruction> {
-        let index = self.previous.filter(|index| index + 1 == self.code.instructions.len() && !self.is_pinned)?;
+        let index = self
+            .previous
+            .filter(|index| index + 1 == self.code.instructions.len() && !self.is_pinned)?;
         let site = self.code.fallbacks[index].site;
-        let is_adjacent = site + 1 == self.site && value.defining_op()?.id() == self.code.sites[site as usize].op;
-        (is_adjacent && self.outline.only_user(value.id()).is_some()).then(|| self.code.instructions[index])
+        let is_adjacent =
+            site + 1 == self.site && value.defining_op()?.id() == self.code.sites[site as usize].op;
+        (is_adjacent && self.outline.only_user(value.id()).is_some())
+            .then(|| self.code.instructions[index])
     }
 
     /// Takes back the instruction that [`Self::producer`] gave. The op must not decline after this.
@@ -316,13 +394,22 @@ impl<'p> Decoder<'p> {
         let mut operands = [self.slot(op.operand(0))?; 3];
         if operation.wide_sides() != (false, false) {
             let operands = [operands[0], self.slot(op.operand(arity - 1))?];
-            self.emit(Instruction::ComputeWide { to: result.start, operands, operation });
+            self.emit(Instruction::ComputeWide {
+                to: result.start,
+                operands,
+                operation,
+            });
             return Some(());
         }
         for (index, slot) in operands.iter_mut().enumerate().take(arity) {
-            *slot = self.slots(op.operand(index)).filter(|slots| slots.len() == result.len())?.start;
+            *slot = self
+                .slots(op.operand(index))
+                .filter(|slots| slots.len() == result.len())?
+                .start;
         }
-        let lanes = u8::try_from(result.len()).ok().filter(|&lanes| usize::from(lanes) <= super::MAX_LANES)?;
+        let lanes = u8::try_from(result.len())
+            .ok()
+            .filter(|&lanes| usize::from(lanes) <= super::MAX_LANES)?;
         self.emit(operation.instruction(result.start, operands, lanes, true));
         Some(())
     }
@@ -343,8 +430,14 @@ impl<'p> Decoder<'p> {
         self.emit(instruction);
     }
 
-    /// If the expectation fails, `run` gives the op's results instead, and the instructions that follow still run.
-    pub fn expect_or(&mut self, slot: Slot, expectation: Expectation, run: fn(&mut Machine<'_>) -> Step) {
+    /// If the expectation fails, `run` gives the op's results instead, and the instructions that
+    /// follow still run.
+    pub fn expect_or(
+        &mut self,
+        slot: Slot,
+        expectation: Expectation,
+        run: fn(&mut Machine<'_>) -> Step,
+    ) {
         let instruction = self.expectation(slot, expectation);
         self.emit_with(instruction, run);
         self.continue_after_last();

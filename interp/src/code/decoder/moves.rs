@@ -26,7 +26,8 @@ impl<'p> Decoder<'p> {
         let mut moves = Vec::new();
         for (source, target) in sources.zip(targets) {
             let (from, to) = (self.slots(source)?, self.slots(target)?);
-            (from.len() == to.len()).then(|| moves.extend(from.zip(to).map(|(a, to)| Unary { to, a })))?;
+            (from.len() == to.len())
+                .then(|| moves.extend(from.zip(to).map(|(a, to)| Unary { to, a })))?;
         }
         self.transfer_slots(moves)
     }
@@ -40,7 +41,9 @@ impl<'p> Decoder<'p> {
         let scratch = self.scratch(0)?;
         let mut sources: FxHashMap<Slot, Slot> = moves.iter().map(|one| (one.to, one.a)).collect();
         let mut readers: FxHashMap<Slot, u32> = FxHashMap::default();
-        moves.iter().for_each(|one| *readers.entry(one.a).or_default() += 1);
+        moves
+            .iter()
+            .for_each(|one| *readers.entry(one.a).or_default() += 1);
         let mut ordered = Vec::new();
         for one in &moves {
             let mut to = one.to;
@@ -55,9 +58,16 @@ impl<'p> Decoder<'p> {
         // What is left are cycles, each of which goes round through the scratch slot.
         for one in &moves {
             let mut to = one.to;
-            ordered.extend(sources.contains_key(&to).then_some(Unary { to: scratch, a: to }));
+            ordered.extend(
+                sources
+                    .contains_key(&to)
+                    .then_some(Unary { to: scratch, a: to }),
+            );
             while let Some(a) = sources.remove(&to) {
-                ordered.push(Unary { to, a: if a == one.to { scratch } else { a } });
+                ordered.push(Unary {
+                    to,
+                    a: if a == one.to { scratch } else { a },
+                });
                 to = a;
             }
         }
@@ -66,17 +76,31 @@ impl<'p> Decoder<'p> {
 
     pub fn emit_transfer(&mut self, transfer: &Transfer) {
         if transfer.0.len() <= 1 {
-            return transfer.0.iter().for_each(|&one| self.emit(Instruction::Move(one)));
+            return transfer
+                .0
+                .iter()
+                .for_each(|&one| self.emit(Instruction::Move(one)));
         }
         let start = self.code.tables.moves.len() as u32;
         self.code.tables.moves.extend(&transfer.0);
-        self.emit(Instruction::Moves(Run { start, end: self.code.tables.moves.len() as u32 }));
+        self.emit(Instruction::Moves(Run {
+            start,
+            end: self.code.tables.moves.len() as u32,
+        }));
     }
 
     /// Gives the slots of `target` the contents of `sources`, in order.
-    pub fn gather(&mut self, target: Value<'p>, sources: impl IntoIterator<Item = Slot>) -> Option<()> {
+    pub fn gather(
+        &mut self,
+        target: Value<'p>,
+        sources: impl IntoIterator<Item = Slot>,
+    ) -> Option<()> {
         let targets = self.slots(target)?;
-        let moves: Vec<_> = targets.clone().zip(sources).map(|(to, a)| Unary { to, a }).collect();
+        let moves: Vec<_> = targets
+            .clone()
+            .zip(sources)
+            .map(|(to, a)| Unary { to, a })
+            .collect();
         let transfer = (moves.len() == targets.len()).then(|| self.transfer_slots(moves))??;
         self.emit_transfer(&transfer);
         Some(())

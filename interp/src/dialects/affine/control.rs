@@ -40,24 +40,47 @@ fn for_loop(m: &mut Machine<'_>) -> Step {
     let (lower, operands) = apply_to_operands(m, "lowerBoundMap", 0)?;
     let (upper, operands) = apply_to_operands(m, "upperBoundMap", operands.end)?;
     let (lower, upper) = tightest(&lower, &upper)?;
-    let [lower, upper, step] = [lower, upper, m.attr("step")?.as_i64().unwrap_or(0)].map(|n| Number::from_i64(64, n));
+    let [lower, upper, step] =
+        [lower, upper, m.attr("step")?.as_i64().unwrap_or(0)].map(|n| Number::from_i64(64, n));
     let counter = Counter::new(m, lower, upper, step)?;
     let carried = m.take_range(operands.end..m.op().operand_ids().len())?;
     counter.run(m, carried)
 }
 
 /// The results of a map of bounds, in one group for each induction variable.
-fn grouped_bounds(m: &Machine<'_>, side: &str, first_operand: usize) -> Result<(Vec<Indices>, usize)> {
+fn grouped_bounds(
+    m: &Machine<'_>,
+    side: &str,
+    first_operand: usize,
+) -> Result<(Vec<Indices>, usize)> {
     let (bounds, operands) = apply_to_operands(m, &format!("{side}BoundsMap"), first_operand)?;
     let groups = m.attr(&format!("{side}BoundsGroups"))?;
-    let AttrKind::Dense(dense) = groups.kind() else { return Err(Stop::invalid("the groups must be `dense`")) };
-    let (sizes, mut bounds) = (Value::from_attr(groups, &dense.ty, m.op().module(), m.layout())?, bounds.into_iter());
-    let group = |size: Value| Ok(bounds.by_ref().take(size.to_u64("a group's size")? as usize).collect());
-    Ok((sizes.tensor()?.iter().map(group).collect::<Result<_>>()?, operands.end))
+    let AttrKind::Dense(dense) = groups.kind() else {
+        return Err(Stop::invalid("the groups must be `dense`"));
+    };
+    let (sizes, mut bounds) = (
+        Value::from_attr(groups, &dense.ty, m.op().module(), m.layout())?,
+        bounds.into_iter(),
+    );
+    let group = |size: Value| {
+        Ok(bounds
+            .by_ref()
+            .take(size.to_u64("a group's size")? as usize)
+            .collect())
+    };
+    Ok((
+        sizes.tensor()?.iter().map(group).collect::<Result<_>>()?,
+        operands.end,
+    ))
 }
 
 fn combiners(op: Op<'_>) -> Result<Vec<Combiner>> {
-    op.attr("reductions").and_then(Attr::as_array).unwrap_or_default().iter().map(Combiner::of_atomic_kind).collect()
+    op.attr("reductions")
+        .and_then(Attr::as_array)
+        .unwrap_or_default()
+        .iter()
+        .map(Combiner::of_atomic_kind)
+        .collect()
 }
 
 fn parallel(m: &mut Machine<'_>) -> Step {
@@ -68,34 +91,57 @@ fn parallel(m: &mut Machine<'_>) -> Step {
         Axis::new(lower, upper, step.as_i64().unwrap_or(0))
     };
     let steps = m.attr("steps")?.as_array().unwrap_or_default();
-    let axes = lower.iter().zip(&upper).zip(steps).map(axis).collect::<Result<_>>()?;
+    let axes = lower
+        .iter()
+        .zip(&upper)
+        .zip(steps)
+        .map(axis)
+        .collect::<Result<_>>()?;
     let combiners = m.cached(combiners)?;
-    let order_shows = combiners.iter().any(|combiner| combiner.rounds()).then_some(Choice::Reassociation);
+    let order_shows = combiners
+        .iter()
+        .any(|combiner| combiner.rounds())
+        .then_some(Choice::Reassociation);
     let iterations = Iterations::start(m, axes, order_shows)?;
     let identity = |(combiner, result): (&Combiner, mliri_ir::Value<'_>)| {
         let ty = result.ty();
         let Some(lane) = combiner.identity(lane_width(ty)?, ty.lane().float_format()) else {
             return Value::filled(ty, Fill::Undef, m.layout());
         };
-        Ok(static_shape(ty, m.layout()).map_or(lane.clone().into(), |shape| Tensor::splat(&shape, lane.into()).into()))
+        Ok(
+            static_shape(ty, m.layout()).map_or(lane.clone().into(), |shape| {
+                Tensor::splat(&shape, lane.into()).into()
+            }),
+        )
     };
-    let totals = combiners.iter().zip(m.op().results()).map(identity).collect::<Result<_>>()?;
+    let totals = combiners
+        .iter()
+        .zip(m.op().results())
+        .map(identity)
+        .collect::<Result<_>>()?;
     iterate(m, iterations, totals)
 }
 
 /// "Assign reductions for loops with a trip count != 1 produces undefined results."
 fn iterate(m: &mut Machine<'_>, mut iterations: Iterations, mut totals: Values) -> Step {
-    let Some(indices) = iterations.next(m)? else { return Ok(Flow::Next(totals)) };
+    let Some(indices) = iterations.next(m)? else {
+        return Ok(Flow::Next(totals));
+    };
     m.then(move |m, terms| {
-        for (((total, term), combiner), result) in
-            totals.iter_mut().zip(terms).zip(m.cached(combiners)?).zip(m.op().results())
+        for (((total, term), combiner), result) in totals
+            .iter_mut()
+            .zip(terms)
+            .zip(m.cached(combiners)?)
+            .zip(m.op().results())
         {
             match combiner {
                 Combiner::Assign if iterations.count() == 1 => *total = term,
                 Combiner::Assign => {}
                 _ => {
                     let format = result.ty().lane().float_format();
-                    *total = lanewise::map_numbers([total, &term], |[a, b]| combiner.apply(format, a, b, &mut m.env))?;
+                    *total = lanewise::map_numbers([total, &term], |[a, b]| {
+                        combiner.apply(format, a, b, &mut m.env)
+                    })?;
                 }
             }
         }

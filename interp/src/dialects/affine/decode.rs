@@ -1,4 +1,5 @@
-//! Affine maps on the block tier. An instruction declines exactly where its expression has no value.
+//! Affine maps on the block tier. An instruction declines exactly where its expression has no
+//! value.
 
 use mliri_ir::{AffineExpr, AffineMap, AffineOperator, Op};
 use mliri_semantics::Word;
@@ -19,9 +20,11 @@ pub(super) fn register(ops: &mut Ops) {
         let indices = Applied::of(op, "map", 2)?.results(d)?;
         access_element(d, Direction::Store, op.operand(0), op.operand(1), &indices)
     });
-    for (name, extreme) in
-        [("affine.apply", BinaryOp::SMin), ("affine.min", BinaryOp::SMin), ("affine.max", BinaryOp::SMax)]
-    {
+    for (name, extreme) in [
+        ("affine.apply", BinaryOp::SMin),
+        ("affine.min", BinaryOp::SMin),
+        ("affine.max", BinaryOp::SMax),
+    ] {
         ops.def(name).decode(move |d, op| {
             let to = d.slot(op.result(0))?;
             let a = Applied::of(op, "map", 0)?.extreme(d, extreme, Some(to))?;
@@ -35,9 +38,23 @@ pub(super) fn register(ops: &mut Ops) {
 fn for_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let lower_map = Applied::of(op, "lowerBoundMap", 0)?;
     let upper_map = Applied::of(op, "upperBoundMap", lower_map.end())?;
-    let (lower, upper) = (lower_map.extreme(d, BinaryOp::SMax, None)?, upper_map.extreme(d, BinaryOp::SMin, None)?);
+    let (lower, upper) = (
+        lower_map.extreme(d, BinaryOp::SMax, None)?,
+        upper_map.extreme(d, BinaryOp::SMin, None)?,
+    );
     let step = literal(d, op.attr("step")?.as_i64().filter(|&step| step > 0)?)?;
-    counted_loop(d, op, Range { lower, upper, step, width: 64, test: Test::Less }, upper_map.end())
+    counted_loop(
+        d,
+        op,
+        Range {
+            lower,
+            upper,
+            step,
+            width: 64,
+            test: Test::Less,
+        },
+        upper_map.end(),
+    )
 }
 
 fn literal(d: &mut Decoder<'_>, value: i64) -> Option<Slot> {
@@ -45,9 +62,23 @@ fn literal(d: &mut Decoder<'_>, value: i64) -> Option<Slot> {
 }
 
 /// With no slot given, the result gets a new one.
-fn compute(d: &mut Decoder<'_>, to: Option<Slot>, op: BinaryOp, flags: Flags, [a, b]: [Slot; 2]) -> Option<Slot> {
+fn compute(
+    d: &mut Decoder<'_>,
+    to: Option<Slot>,
+    op: BinaryOp,
+    flags: Flags,
+    [a, b]: [Slot; 2],
+) -> Option<Slot> {
     let to = to.or_else(|| d.temporary())?;
-    d.compute_slot(to, [a, b, a], Operation::Int { op, width: 64, flags });
+    d.compute_slot(
+        to,
+        [a, b, a],
+        Operation::Int {
+            op,
+            width: 64,
+            flags,
+        },
+    );
     Some(to)
 }
 
@@ -60,7 +91,11 @@ struct Applied<'p> {
 
 impl<'p> Applied<'p> {
     fn of(op: Op<'p>, name: &str, first: usize) -> Option<Self> {
-        Some(Self { op, map: op.attr(name)?.as_affine_map()?, first })
+        Some(Self {
+            op,
+            map: op.attr(name)?.as_affine_map()?,
+            first,
+        })
     }
 
     fn end(&self) -> usize {
@@ -68,10 +103,15 @@ impl<'p> Applied<'p> {
     }
 
     fn results(&self, d: &mut Decoder<'p>) -> Option<Vec<Slot>> {
-        self.map.results.iter().map(|result| self.value(d, result, None)).collect()
+        self.map
+            .results
+            .iter()
+            .map(|result| self.value(d, result, None))
+            .collect()
     }
 
-    /// The least or greatest result, which is then defined. If it has to be computed, it is put in `to`.
+    /// The least or greatest result, which is then defined. If it has to be computed, it is put in
+    /// `to`.
     fn extreme(&self, d: &mut Decoder<'p>, which: BinaryOp, to: Option<Slot>) -> Option<Slot> {
         if let [only] = &self.map.results[..] {
             let slot = self.value(d, only, to)?;
@@ -82,19 +122,23 @@ impl<'p> Applied<'p> {
         }
         let results = self.results(d)?;
         let (&last, earlier) = results.split_last()?;
-        let extreme = earlier[1..].iter().try_fold(earlier[0], |a, &b| compute(d, None, which, Flags::NONE, [a, b]))?;
+        let extreme = earlier[1..].iter().try_fold(earlier[0], |a, &b| {
+            compute(d, None, which, Flags::NONE, [a, b])
+        })?;
         compute(d, to, which, Flags::NONE, [extreme, last])
     }
 
     fn value(&self, d: &mut Decoder<'p>, expr: &AffineExpr, to: Option<Slot>) -> Option<Slot> {
-        let mut input = |position: u32| d.slot(self.op.operands().nth(self.first + position as usize)?);
+        let mut input =
+            |position: u32| d.slot(self.op.operands().nth(self.first + position as usize)?);
         let (operator, left, right) = match expr {
             AffineExpr::Constant(value) => return literal(d, *value),
             AffineExpr::Dim(position) => return input(*position),
             AffineExpr::Symbol(position) => return input(self.map.dims + position),
             AffineExpr::Binary(operator, left, right) => (*operator, left, right),
         };
-        let operands @ [dividend, divisor] = [self.value(d, left, None)?, self.value(d, right, None)?];
+        let operands @ [dividend, divisor] =
+            [self.value(d, left, None)?, self.value(d, right, None)?];
         match operator {
             AffineOperator::Add => compute(d, to, BinaryOp::Add, Flags::NSW, operands),
             AffineOperator::Mul => compute(d, to, BinaryOp::Mul, Flags::NSW, operands),
@@ -104,7 +148,13 @@ impl<'p> Applied<'p> {
             // The product may wrap, and the difference is right all the same.
             AffineOperator::Mod => {
                 let quotient = compute(d, None, BinaryOp::FloorDivS, Flags::NONE, operands)?;
-                let multiple = compute(d, Some(quotient), BinaryOp::Mul, Flags::NONE, [quotient, divisor])?;
+                let multiple = compute(
+                    d,
+                    Some(quotient),
+                    BinaryOp::Mul,
+                    Flags::NONE,
+                    [quotient, divisor],
+                )?;
                 compute(d, to, BinaryOp::Sub, Flags::NONE, [dividend, multiple])
             }
         }

@@ -14,16 +14,27 @@ use crate::stop::{Result, Stop, Ub};
 use crate::value::Value;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("affine.apply", |m| pick(m, |results| results.first().copied()));
-    ops.add("affine.min", |m| pick(m, |results| results.iter().min().copied()));
-    ops.add("affine.max", |m| pick(m, |results| results.iter().max().copied()));
+    ops.add("affine.apply", |m| {
+        pick(m, |results| results.first().copied())
+    });
+    ops.add("affine.min", |m| {
+        pick(m, |results| results.iter().min().copied())
+    });
+    ops.add("affine.max", |m| {
+        pick(m, |results| results.iter().max().copied())
+    });
     ops.add("affine.delinearize_index", delinearize);
     ops.add("affine.linearize_index", linearize);
 }
 
 fn pick(m: &mut Machine<'_>, choose: fn(&[i64]) -> Option<i64>) -> Step {
-    match maps::apply(map_attr(m, "map")?, &maps::inputs(m, 0..m.op().operand_ids().len())?) {
-        Ok(results) => Flow::result(Value::index(choose(&results).ok_or_else(|| Stop::invalid("the map is empty"))?)),
+    match maps::apply(
+        map_attr(m, "map")?,
+        &maps::inputs(m, 0..m.op().operand_ids().len())?,
+    ) {
+        Ok(results) => Flow::result(Value::index(
+            choose(&results).ok_or_else(|| Stop::invalid("the map is empty"))?,
+        )),
         Err(flaw) => Flow::result(flaw.deferred(&m.env)?),
     }
 }
@@ -32,23 +43,38 @@ fn pick(m: &mut Machine<'_>, choose: fn(&[i64]) -> Option<i64>) -> Step {
 fn basis(m: &Machine<'_>, operands: Range<usize>) -> Result<Vec<Result<i64, Flaw>>> {
     let mut dynamic = maps::inputs(m, operands)?.into_iter();
     let fixed = m.attr("static_basis")?.as_dense_array().unwrap_or_default();
-    let element = |&fixed| if fixed == DYNAMIC { dynamic.next().ok_or(Flaw::MissingInput)?.index() } else { Ok(fixed) };
+    let element = |&fixed| {
+        if fixed == DYNAMIC {
+            dynamic.next().ok_or(Flaw::MissingInput)?.index()
+        } else {
+            Ok(fixed)
+        }
+    };
     Ok(fixed.iter().map(element).collect())
 }
 
-/// "A dynamic basis element being 0 or negative causes undefined behavior." An outer bound "will not be used during
-/// computations".
+/// "A dynamic basis element being 0 or negative causes undefined behavior." An outer bound "will
+/// not be used during computations".
 fn delinearize(m: &mut Machine<'_>) -> Step {
     let count = m.op().result_ids().len();
-    let basis = basis(m, 1..m.op().operand_ids().len())?.into_iter().collect::<Result<Indices, _>>()?;
+    let basis = basis(m, 1..m.op().operand_ids().len())?
+        .into_iter()
+        .collect::<Result<Indices, _>>()?;
     if let Some(element) = basis.iter().find(|&&element| element <= 0) {
-        return Err(Stop::ub(Ub::Precondition, format!("the basis has the element {element}, which is not positive")));
+        return Err(Stop::ub(
+            Ub::Precondition,
+            format!("the basis has the element {element}, which is not positive"),
+        ));
     }
     let inner = &basis[(basis.len() + 1).saturating_sub(count)..];
-    let product = inner.iter().try_fold(1, |product, &element| maps::combine(Mul, product, element));
+    let product = inner
+        .iter()
+        .try_fold(1, |product, &element| maps::combine(Mul, product, element));
     let mut rest = match product.and(m.operand(0)?.number()?.index()) {
         Ok(linear) => linear,
-        Err(flaw) => return Flow::results(std::iter::repeat_n(flaw.deferred(&m.env)?.into(), count)),
+        Err(flaw) => {
+            return Flow::results(std::iter::repeat_n(flaw.deferred(&m.env)?.into(), count));
+        }
     };
     let mut indices = Indices::new();
     for &element in inner.iter().rev() {
@@ -62,7 +88,10 @@ fn delinearize(m: &mut Machine<'_>) -> Step {
 /// "Undefined behavior occurs if the linearization computation overflows in the signed sense."
 fn linearize(m: &mut Machine<'_>) -> Step {
     let op = m.op();
-    let (indices, basis) = (maps::inputs(m, op.operand_group(0))?, basis(m, op.operand_group(1))?);
+    let (indices, basis) = (
+        maps::inputs(m, op.operand_group(0))?,
+        basis(m, op.operand_group(1))?,
+    );
     let is_disjoint = op.has_attr("disjoint");
     let compute = || {
         let (mut linear, mut is_apart, mut bounds) = (0, true, basis.iter().rev());
@@ -79,7 +108,9 @@ fn linearize(m: &mut Machine<'_>) -> Step {
         Ok((linear, is_apart))
     };
     match compute() {
-        Ok((_, false)) if is_disjoint => Flow::result(Number::poison(64, m.env.poison(Cause::IndexOutsideBasis))),
+        Ok((_, false)) if is_disjoint => {
+            Flow::result(Number::poison(64, m.env.poison(Cause::IndexOutsideBasis)))
+        }
         Ok((linear, _)) => Flow::result(Value::index(linear)),
         Err(flaw @ Flaw::Input(_)) => Flow::result(flaw.deferred(&m.env)?),
         Err(flaw) => Err(flaw.into()),

@@ -24,13 +24,22 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("affine.vector_store", vector_store);
     ops.inert("affine.prefetch");
     ops.add("affine.dma_start", dma_start);
-    ops.add("affine.dma_wait", |m| end_of_transfer(m, 0, "tag_map").and_then(|_| Flow::done()));
+    ops.add("affine.dma_wait", |m| {
+        end_of_transfer(m, 0, "tag_map").and_then(|_| Flow::done())
+    });
 }
 
 /// The element that this operand and its indices name, and the position of the next operand.
 fn end_of_transfer(m: &Machine<'_>, memref: usize, map: &str) -> Result<(End, usize)> {
     let (indices, operands) = apply_to_operands(m, map, memref + 1)?;
-    Ok((End::new(&View::of_operand(m, memref)?, m.operand_type(memref), &indices)?, operands.end))
+    Ok((
+        End::new(
+            &View::of_operand(m, memref)?,
+            m.operand_type(memref),
+            &indices,
+        )?,
+        operands.end,
+    ))
 }
 
 fn dma_start(m: &mut Machine<'_>) -> Step {
@@ -39,20 +48,36 @@ fn dma_start(m: &mut Machine<'_>) -> Step {
     let (_tag, next) = end_of_transfer(m, next, "tag_map")?;
     let stride = index_operands(m, next + 1..m.op().operand_ids().len(), "the stride")?;
     let count = m.operand(next)?.to_i64("the number of elements")?;
-    transfer(m, &source, &target, count, stride.first().copied().zip(stride.last().copied()))?;
+    transfer(
+        m,
+        &source,
+        &target,
+        count,
+        stride.first().copied().zip(stride.last().copied()),
+    )?;
     Flow::done()
 }
 
 /// The memref that is this operand, and what the map makes of the operands after it.
 fn element(m: &Machine<'_>, memref: usize, map: &str) -> Result<(View, Indices)> {
-    Ok((View::of_operand(m, memref)?, apply_to_operands(m, map, memref + 1)?.0))
+    Ok((
+        View::of_operand(m, memref)?,
+        apply_to_operands(m, map, memref + 1)?.0,
+    ))
 }
 
 /// The indices of one lane of a vector, whose dimensions are the memref's last ones.
 fn lane_indices(start: &[i64], shape: &[usize], lane: usize) -> Result<Indices> {
     let (mut indices, offsets) = (Indices::from(start), indices_at(shape, lane));
-    if shape.iter().rev().skip(start.len()).any(|&extent| extent != 1) {
-        return Err(Stop::unsupported("a vector with more dimensions than its memref"));
+    if shape
+        .iter()
+        .rev()
+        .skip(start.len())
+        .any(|&extent| extent != 1)
+    {
+        return Err(Stop::unsupported(
+            "a vector with more dimensions than its memref",
+        ));
     }
     for (index, offset) in indices.iter_mut().rev().zip(offsets.into_iter().rev()) {
         *index = index.saturating_add(offset);
@@ -63,7 +88,9 @@ fn lane_indices(start: &[i64], shape: &[usize], lane: usize) -> Result<Indices> 
 fn vector_load(m: &mut Machine<'_>) -> Step {
     let (view, start) = element(m, 0, "map")?;
     let shape = static_shape(m.result_type(0), m.layout()).unwrap_or_default();
-    Flow::result(Tensor::from_fn(&shape, |lane| view.load(m, &lane_indices(&start, &shape, lane)?))?)
+    Flow::result(Tensor::from_fn(&shape, |lane| {
+        view.load(m, &lane_indices(&start, &shape, lane)?)
+    })?)
 }
 
 fn vector_store(m: &mut Machine<'_>) -> Step {

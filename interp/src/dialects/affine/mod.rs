@@ -23,12 +23,18 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 fn map_attr<'p>(m: &Machine<'p>, name: &str) -> Result<&'p AffineMap> {
-    m.attr(name)?.as_affine_map().ok_or_else(|| Stop::invalid(format!("`{name}` must be an affine map")))
+    m.attr(name)?
+        .as_affine_map()
+        .ok_or_else(|| Stop::invalid(format!("`{name}` must be an affine map")))
 }
 
-/// The results of the map `name` on the operands from `first` on, and the positions of those operands.
+/// The results of the map `name` on the operands from `first` on, and the positions of those
+/// operands.
 fn apply_to_operands(m: &Machine<'_>, name: &str, first: usize) -> Result<(Indices, Range<usize>)> {
     let map = map_attr(m, name)?;
     let operands = first..first + map.dims as usize + map.symbols as usize;
-    Ok((maps::apply(map, &maps::inputs(m, operands.clone())?)?, operands))
+    Ok((
+        maps::apply(map, &maps::inputs(m, operands.clone())?)?,
+        operands,
+    ))
 }

@@ -27,20 +27,40 @@ pub(crate) enum Update {
 
 impl Update {
     /// `format` is the operands', if they are floats.
-    pub fn apply(self, format: Option<Format>, old: &Number, operand: &Number, env: &mut Env) -> Result<Number> {
+    pub fn apply(
+        self,
+        format: Option<Format>,
+        old: &Number,
+        operand: &Number,
+        env: &mut Env,
+    ) -> Result<Number> {
         let literal = |value| Number::from_i64(old.width(), value);
-        let compute = |op, a: &Number, b: &Number, env: &mut Env| int::binary(op, Flags::NONE, a, b, env);
+        let compute =
+            |op, a: &Number, b: &Number, env: &mut Env| int::binary(op, Flags::NONE, a, b, env);
         Ok(match self {
             Self::Combine(combiner) => combiner.apply(format, old, operand, env)?,
-            Self::Nand => compute(Int::Xor, &compute(Int::And, old, operand, env)?, &literal(-1), env)?,
+            Self::Nand => compute(
+                Int::Xor,
+                &compute(Int::And, old, operand, env)?,
+                &literal(-1),
+                env,
+            )?,
             Self::IncrementWrapping => {
                 let next = compute(Int::Add, old, &literal(1), env)?;
-                select(&int::compare(Predicate::Uge, old, operand, env), &literal(0), &next)
+                select(
+                    &int::compare(Predicate::Uge, old, operand, env),
+                    &literal(0),
+                    &next,
+                )
             }
             Self::DecrementWrapping => {
                 // Below 0 lies the greatest number, which is no less than the operand.
                 let next = compute(Int::Sub, old, &literal(1), env)?;
-                select(&int::compare(Predicate::Uge, &next, operand, env), operand, &next)
+                select(
+                    &int::compare(Predicate::Uge, &next, operand, env),
+                    operand,
+                    &next,
+                )
             }
             Self::SubtractIfEnough => {
                 let rest = compute(Int::Sub, old, operand, env)?;
@@ -58,20 +78,41 @@ impl Update {
         atomic: Atomic,
     ) -> Option<()> {
         let result = op.result(0);
-        let (Self::Combine(combiner), Form::Number { width: width @ (32 | 64) }) = (self, d.form(result)?) else {
+        let (
+            Self::Combine(combiner),
+            Form::Number {
+                width: width @ (32 | 64),
+            },
+        ) = (self, d.form(result)?)
+        else {
             return None;
         };
         let operation = match (combiner, result.ty().float_format()) {
             (Combiner::Assign, _) => None,
-            (Combiner::Int(op), None) => Some(Operation::Int { op, width: width as u8, flags: Flags::NONE }),
-            (Combiner::Float(op), Some(format)) => Some(Operation::Float { op, format, flags: FastMath::NONE }),
+            (Combiner::Int(op), None) => Some(Operation::Int {
+                op,
+                width: width as u8,
+                flags: Flags::NONE,
+            }),
+            (Combiner::Float(op), Some(format)) => Some(Operation::Float {
+                op,
+                format,
+                flags: FastMath::NONE,
+            }),
             _ => return None,
         };
         let (size, is_used) = ((width / 8) as u8, d.users(result).next().is_some());
         let to = if is_used { Some(d.slot(result)?) } else { None };
         (atomic.align <= Some(size.into())).then_some(())?;
         let index = d.tables().updates.len() as u32;
-        d.tables().updates.push(AtomicUpdate { to, pointer, operand, size, operation, atomic });
+        d.tables().updates.push(AtomicUpdate {
+            to,
+            pointer,
+            operand,
+            size,
+            operation,
+            atomic,
+        });
         d.emit(Instruction::Update(index));
         Some(())
     }
@@ -87,7 +128,9 @@ impl Update {
     ) -> Result<Value> {
         m.atomic_update(pointer, ty, atomic, |old, env| match self {
             Self::Combine(Combiner::Assign) => Ok(operand.clone()),
-            _ => map_numbers([old, operand], |[old, operand]| self.apply(ty.lane().float_format(), old, operand, env)),
+            _ => map_numbers([old, operand], |[old, operand]| {
+                self.apply(ty.lane().float_format(), old, operand, env)
+            }),
         })
     }
 }

@@ -11,22 +11,42 @@ use crate::stop::{Result, Stop};
 use crate::value::{Tensor, Value, static_shape};
 
 pub(crate) fn define_bitcast(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| Flow::result(bitcast(m.take(0)?, m.operand_type(0), m.result_type(0), m.layout())?)).decode(
-        |d, op| {
-            let (from, to) = (op.operand(0), op.result(0));
-            if d.form(from)? == d.form(to)? {
-                return d.copy(from, to);
-            }
-            let (source, target, widths) = (d.slots(from)?, d.slots(to)?, [word_width(from)?, word_width(to)?]);
-            let is_whole = source.len() * usize::from(widths[0]) == target.len() * usize::from(widths[1]);
-            let slots = Unary { to: target.start, a: source.start };
-            is_whole.then(|| d.emit(Instruction::Repack { slots, lanes: source.len() as u8, widths }))
-        },
-    );
+    ops.add(name, |m| {
+        Flow::result(bitcast(
+            m.take(0)?,
+            m.operand_type(0),
+            m.result_type(0),
+            m.layout(),
+        )?)
+    })
+    .decode(|d, op| {
+        let (from, to) = (op.operand(0), op.result(0));
+        if d.form(from)? == d.form(to)? {
+            return d.copy(from, to);
+        }
+        let (source, target, widths) = (
+            d.slots(from)?,
+            d.slots(to)?,
+            [word_width(from)?, word_width(to)?],
+        );
+        let is_whole =
+            source.len() * usize::from(widths[0]) == target.len() * usize::from(widths[1]);
+        let slots = Unary {
+            to: target.start,
+            a: source.start,
+        };
+        is_whole.then(|| {
+            d.emit(Instruction::Repack {
+                slots,
+                lanes: source.len() as u8,
+                widths,
+            })
+        })
+    });
 }
 
-/// LangRef, `bitcast`: as a store and a load would on a little-endian target. A lane of the result is poison if any
-/// of its bits comes from a poison lane.
+/// LangRef, `bitcast`: as a store and a load would on a little-endian target. A lane of the result
+/// is poison if any of its bits comes from a poison lane.
 pub(crate) fn bitcast(value: Value, from: &Type, to: &Type, layout: &DataLayout) -> Result<Value> {
     let same_lanes = from.lane().bit_width() == to.lane().bit_width();
     let source = match value {
@@ -42,11 +62,15 @@ pub(crate) fn bitcast(value: Value, from: &Type, to: &Type, layout: &DataLayout)
         let (mut bits, mut next, end) = (None::<Number>, index * to, (index + 1) * to);
         while next < end && next < from * source.len() {
             let (offset, lane) = (next % from, source.get(next / from));
-            let piece = lane.number()?.extract(offset as u32, (from - offset).min(end - next) as u32);
+            let piece = lane
+                .number()?
+                .extract(offset as u32, (from - offset).min(end - next) as u32);
             next += piece.width() as usize;
             bits = Some(bits.map_or(piece.clone(), |low| low.concat(&piece)));
         }
-        bits.filter(|_| next == end).map(Value::from).ok_or_else(|| Stop::invalid("the two types differ in size"))
+        bits.filter(|_| next == end)
+            .map(Value::from)
+            .ok_or_else(|| Stop::invalid("the two types differ in size"))
     };
     match static_shape(to, layout) {
         Some(shape) => Ok(Tensor::from_fn(&shape, lane)?.into()),

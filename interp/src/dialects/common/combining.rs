@@ -37,8 +37,12 @@ const ATOMIC_KINDS: [Combiner; 16] = [
 
 impl Combiner {
     pub fn of_atomic_kind(kind: &Attr) -> Result<Self> {
-        let found = kind.as_u64().and_then(|number| ATOMIC_KINDS.get(number as usize));
-        found.copied().ok_or_else(|| Stop::invalid(format!("{kind} is no kind of reduction")))
+        let found = kind
+            .as_u64()
+            .and_then(|number| ATOMIC_KINDS.get(number as usize));
+        found
+            .copied()
+            .ok_or_else(|| Stop::invalid(format!("{kind} is no kind of reduction")))
     }
 
     /// As the `vector` and `gpu` dialects name their kinds.
@@ -69,19 +73,30 @@ impl Combiner {
     }
 
     /// `format` is the operands', if they are floats.
-    pub fn apply(self, format: Option<Format>, old: &Number, new: &Number, env: &mut Env) -> Result<Number> {
+    pub fn apply(
+        self,
+        format: Option<Format>,
+        old: &Number,
+        new: &Number,
+        env: &mut Env,
+    ) -> Result<Number> {
         match (self, format) {
             (Self::Assign, _) => Ok(new.clone()),
             (Self::Int(op), None) => Ok(int::binary(op, int::Flags::NONE, old, new, env)?),
-            (Self::Float(op), Some(format)) => Ok(float::binary(op, format, FastMath::NONE, old, new, env)),
-            _ => Err(Stop::invalid("the kind of reduction does not suit the type of its operands")),
+            (Self::Float(op), Some(format)) => {
+                Ok(float::binary(op, format, FastMath::NONE, old, new, env))
+            }
+            _ => Err(Stop::invalid(
+                "the kind of reduction does not suit the type of its operands",
+            )),
         }
     }
 
     /// What a reduction of no terms gives.
     pub fn identity(self, width: u32, format: Option<Format>) -> Option<Number> {
         let signed_limit = |sign: bool| {
-            Number::from_i64(width.saturating_sub(1), if sign { 0 } else { -1 }).concat(&Number::from_bool(sign))
+            Number::from_i64(width.saturating_sub(1), if sign { 0 } else { -1 })
+                .concat(&Number::from_bool(sign))
         };
         Some(match self {
             Self::Assign => return None,

@@ -12,18 +12,24 @@ use crate::stop::{Result, Stop, Ub};
 use crate::value::Values;
 
 pub(crate) fn define_branch(ops: &mut Ops, name: &str) {
-    ops.add(name, |_| Flow::branch(0)).decode(|d, op| d.branch_to(op, 0));
+    ops.add(name, |_| Flow::branch(0))
+        .decode(|d, op| d.branch_to(op, 0));
 }
 
 /// LangRef, `br`: a poison or undef condition is undefined.
 pub(crate) fn define_conditional_branch(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| Flow::branch(if m.operand(0)?.to_bool("the branch condition")? { 0 } else { 1 })).decode(
-        |d, op| {
-            let (condition, labels) = (d.slot(op.operand(0))?, d.successor_labels(op)?);
-            d.branch(op.operand(0), condition, *labels.first()?, *labels.get(1)?);
-            Some(())
-        },
-    );
+    ops.add(name, |m| {
+        Flow::branch(if m.operand(0)?.to_bool("the branch condition")? {
+            0
+        } else {
+            1
+        })
+    })
+    .decode(|d, op| {
+        let (condition, labels) = (d.slot(op.operand(0))?, d.successor_labels(op)?);
+        d.branch(op.operand(0), condition, *labels.first()?, *labels.get(1)?);
+        Some(())
+    });
 }
 
 /// The successor for each of a switch's `case_values`. Successor 0 is the default.
@@ -37,7 +43,9 @@ impl Cases {
             let undef = vec![0; width.div_ceil(8) as usize];
             let values = dense.bytes.chunks_exact(undef.len().max(1));
             for (bytes, successor) in values.zip(1..op.successors().len()) {
-                cases.entry(Number::from_le_bytes(width, bytes, &undef)).or_insert(successor);
+                cases
+                    .entry(Number::from_le_bytes(width, bytes, &undef))
+                    .or_insert(successor);
             }
         }
         Ok(Self(cases))
@@ -48,7 +56,13 @@ pub(crate) fn define_switch(ops: &mut Ops, name: &str) {
     ops.add(name, |m| {
         let value = m.operand(0)?;
         value.require_defined("the value to switch on")?;
-        Flow::branch(m.cached(Cases::of)?.0.get(value.number()?).copied().unwrap_or(0))
+        Flow::branch(
+            m.cached(Cases::of)?
+                .0
+                .get(value.number()?)
+                .copied()
+                .unwrap_or(0),
+        )
     })
     .decode(decode_switch);
 }
@@ -56,14 +70,30 @@ pub(crate) fn define_switch(ops: &mut Ops, name: &str) {
 fn decode_switch<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let (value, labels) = (d.slot(op.operand(0))?, d.successor_labels(op)?);
     let case = |(case, successor): (Number, usize)| Some((case.to_u64()?, *labels.get(successor)?));
-    let cases = Cases::of(op).ok()?.0.into_iter().map(case).collect::<Option<_>>()?;
-    d.switch(value, Expectation::NUMBER.flaws, cases, Some(*labels.first()?));
+    let cases = Cases::of(op)
+        .ok()?
+        .0
+        .into_iter()
+        .map(case)
+        .collect::<Option<_>>()?;
+    d.switch(
+        value,
+        Expectation::NUMBER.flaws,
+        cases,
+        Some(*labels.first()?),
+    );
     Some(())
 }
 
 pub(crate) fn define_return(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| Ok(Flow::Return(if m.op().operand_ids().is_empty() { Values::new() } else { m.take_all()? })))
-        .decode(|d, op| d.ret(op));
+    ops.add(name, |m| {
+        Ok(Flow::Return(if m.op().operand_ids().is_empty() {
+            Values::new()
+        } else {
+            m.take_all()?
+        }))
+    })
+    .decode(|d, op| d.ret(op));
 }
 
 /// Hands its operands to the op whose region it ends.
@@ -72,5 +102,10 @@ pub(crate) fn define_yield(ops: &mut Ops, name: &str) {
 }
 
 pub(crate) fn define_unreachable(ops: &mut Ops, name: &str) {
-    ops.add(name, |_| Err(Stop::ub(Ub::Unreachable, "execution reached a point marked unreachable")));
+    ops.add(name, |_| {
+        Err(Stop::ub(
+            Ub::Unreachable,
+            "execution reached a point marked unreachable",
+        ))
+    });
 }

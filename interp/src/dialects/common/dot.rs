@@ -1,7 +1,7 @@
 //! Sums of products over a loop nest: matrix products, contractions and convolutions.
 //!
-//! Each sum takes its terms one by one in the order of the loops, so it rounds exactly as the plain loops do. The speed
-//! comes from advancing many sums together.
+//! Each sum takes its terms one by one in the order of the loops, so it rounds exactly as the plain
+//! loops do. The speed comes from advancing many sums together.
 
 use std::cell::Cell;
 
@@ -21,8 +21,9 @@ const DEPTH: usize = 256;
 pub(crate) struct Dot<'a> {
     /// Of the loops, outermost first. None is zero.
     pub extents: &'a [i64],
-    /// The left factors, the right factors and the initial sums, each with a stride for every loop. Every position is
-    /// in bounds, and two points share a sum only if they differ just in loops where its stride is zero.
+    /// The left factors, the right factors and the initial sums, each with a stride for every loop.
+    /// Every position is in bounds, and two points share a sum only if they differ just in loops
+    /// where its stride is zero.
     pub operands: [(&'a Tensor, &'a Placement); 3],
 }
 
@@ -35,9 +36,14 @@ struct Loops {
 
 impl Loops {
     fn offsets(&self) -> impl Iterator<Item = [i64; 3]> {
-        let (mut indices, mut is_left): (Indices, _) = (self.extents.iter().map(|_| 0).collect(), true);
+        let (mut indices, mut is_left): (Indices, _) =
+            (self.extents.iter().map(|_| 0).collect(), true);
         std::iter::from_fn(move || {
-            let offsets = is_left.then(|| self.strides.each_ref().map(|own| strided_position(0, &indices, own)))?;
+            let offsets = is_left.then(|| {
+                self.strides
+                    .each_ref()
+                    .map(|own| strided_position(0, &indices, own))
+            })?;
             is_left = advance(&mut indices, &self.extents);
             Some(offsets)
         })
@@ -45,9 +51,9 @@ impl Loops {
 }
 
 impl Dot<'_> {
-    /// The sums of integers that wrap, or of floats that round after each addition and, unless `is_fused`, each
-    /// product. `None` if any lane is not a defined number of at most 64 bits, or if a NaN arises: those need the
-    /// general functions.
+    /// The sums of integers that wrap, or of floats that round after each addition and, unless
+    /// `is_fused`, each product. `None` if any lane is not a defined number of at most 64 bits, or
+    /// if a NaN arises: those need the general functions.
     pub fn sums(&self, width: u32, format: Option<Format>, is_fused: bool) -> Option<Tensor> {
         let Some(format) = format else {
             let mask = int::mask(width);
@@ -55,12 +61,12 @@ impl Dot<'_> {
         };
         let has_declined = Cell::new(false);
         let sums = match format {
-            Format::F32 if !is_fused => {
-                self.fold(|sum, a, b| (f32::from_bits(sum) + f32::from_bits(a) * f32::from_bits(b)).to_bits())
-            }
-            Format::F64 if !is_fused => {
-                self.fold(|sum, a, b| (f64::from_bits(sum) + f64::from_bits(a) * f64::from_bits(b)).to_bits())
-            }
+            Format::F32 if !is_fused => self.fold(|sum, a, b| {
+                (f32::from_bits(sum) + f32::from_bits(a) * f32::from_bits(b)).to_bits()
+            }),
+            Format::F64 if !is_fused => self.fold(|sum, a, b| {
+                (f64::from_bits(sum) + f64::from_bits(a) * f64::from_bits(b)).to_bits()
+            }),
             _ => with_lane_type!(width, L => self.fold(|sum: L, a, b| {
                 let [sum, a, b] = [sum, a, b].map(Into::<u64>::into);
                 let add = |product| binary_word(BinaryOp::Add, format, sum, product);
@@ -73,14 +79,17 @@ impl Dot<'_> {
             })),
         }?;
         fn are_numbers<L: Lane>(format: Format, lanes: &[L]) -> bool {
-            lanes.iter().all(|&lane| to_f64_word(format, lane.into()).is_some_and(|value| !value.is_nan()))
+            lanes
+                .iter()
+                .all(|&lane| to_f64_word(format, lane.into()).is_some_and(|value| !value.is_nan()))
         }
         let are_numbers = with_lane_type!(width, L => are_numbers(format, sums.packed::<L>()?));
         (are_numbers && !has_declined.get()).then_some(sums)
     }
 
-    /// The sums after `step(sum, factor, factor)` at each point. It gets the factors in either order, and also zeros
-    /// that belong to no point. `None` unless all lanes are defined numbers of the type `L`.
+    /// The sums after `step(sum, factor, factor)` at each point. It gets the factors in either
+    /// order, and also zeros that belong to no point. `None` unless all lanes are defined numbers
+    /// of the type `L`.
     fn fold<L: Lane>(&self, step: impl Fn(L, L, L) -> L) -> Option<Tensor> {
         let [batches, mut rows, mut columns, terms] = self.classify();
         let (mut row_side, mut column_side) = (0, 1);
@@ -88,13 +97,15 @@ impl Dot<'_> {
         if count(&columns) < count(&rows).min(WIDTH as i64) {
             (rows, columns, row_side, column_side) = (columns, rows, 1, 0);
         }
-        let [by_row, by_column] = [row_side, column_side].map(|side| self.operands[side].0.spread_out().ok());
+        let [by_row, by_column] =
+            [row_side, column_side].map(|side| self.operands[side].0.spread_out().ok());
         let (by_row, by_column) = (by_row?, by_column?);
         let (by_row, by_column) = (by_row.packed::<L>()?, by_column.packed::<L>()?);
         let mut result = self.operands[2].0.spread_out().ok()?.into_owned();
         let sums = result.packed_mut::<L>()?;
 
-        let (rows, columns): (Vec<_>, Vec<_>) = (rows.offsets().collect(), columns.offsets().collect());
+        let (rows, columns): (Vec<_>, Vec<_>) =
+            (rows.offsets().collect(), columns.offsets().collect());
         let (mut terms, mut panel) = (terms.offsets().peekable(), Vec::new());
         while terms.peek().is_some() {
             let terms: Vec<_> = terms.by_ref().take(DEPTH).collect();
@@ -105,12 +116,23 @@ impl Dot<'_> {
                     panel.extend(terms.iter().map(|term| {
                         (
                             term[row_side],
-                            gather(by_column, start[column_side] + term[column_side], columns, column_side),
+                            gather(
+                                by_column,
+                                start[column_side] + term[column_side],
+                                columns,
+                                column_side,
+                            ),
                         )
                     }));
                     for row in &rows {
                         let initial = gather(sums, start[2] + row[2], columns, 2);
-                        let totals = advance_sums(initial, by_row, start[row_side] + row[row_side], &panel, &step);
+                        let totals = advance_sums(
+                            initial,
+                            by_row,
+                            start[row_side] + row[row_side],
+                            &panel,
+                            &step,
+                        );
                         for (column, total) in columns.iter().zip(totals) {
                             sums[(start[2] + row[2] + column[2]) as usize] = total;
                         }
@@ -121,7 +143,8 @@ impl Dot<'_> {
         Some(result)
     }
 
-    /// The loops that move the sum and both factors, the left factor alone, the right one alone, and not the sum.
+    /// The loops that move the sum and both factors, the left factor alone, the right one alone,
+    /// and not the sum.
     fn classify(&self) -> [Loops; 4] {
         let mut classes = <[Loops; 4]>::default();
         for (axis, &extent) in self.extents.iter().enumerate() {
@@ -133,7 +156,11 @@ impl Dot<'_> {
                 _ => 0,
             }];
             class.extents.push(extent);
-            class.strides.iter_mut().zip(strides).for_each(|(own, stride)| own.push(stride));
+            class
+                .strides
+                .iter_mut()
+                .zip(strides)
+                .for_each(|(own, stride)| own.push(stride));
         }
         classes
     }
@@ -142,7 +169,10 @@ impl Dot<'_> {
 #[inline]
 fn gather<L: Lane>(lanes: &[L], start: i64, columns: &[[i64; 3]], side: usize) -> [L; WIDTH] {
     let mut gathered = [L::truncate(0); WIDTH];
-    gathered.iter_mut().zip(columns).for_each(|(lane, column)| *lane = lanes[(start + column[side]) as usize]);
+    gathered
+        .iter_mut()
+        .zip(columns)
+        .for_each(|(lane, column)| *lane = lanes[(start + column[side]) as usize]);
     gathered
 }
 

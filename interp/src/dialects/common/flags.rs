@@ -8,11 +8,16 @@ pub(crate) fn integer_flags(op: Op<'_>) -> int::Flags {
     let mut flags = int::Flags::NONE;
     for (name, value) in op.attributes() {
         let has = |keyword, bit| {
-            value.as_u64().map_or_else(|| value.keywords().any(|own| own == keyword), |bits| bits & bit != 0)
+            value.as_u64().map_or_else(
+                || value.keywords().any(|own| own == keyword),
+                |bits| bits & bit != 0,
+            )
         };
         let when = |holds, flag| if holds { flag } else { int::Flags::NONE };
         flags |= match &**name {
-            "overflowFlags" => when(has("nsw", 1), int::Flags::NSW) | when(has("nuw", 2), int::Flags::NUW),
+            "overflowFlags" => {
+                when(has("nsw", 1), int::Flags::NSW) | when(has("nuw", 2), int::Flags::NUW)
+            }
             "isExact" => int::Flags::EXACT,
             "isDisjoint" => int::Flags::DISJOINT,
             "nonNeg" => int::Flags::NNEG,
@@ -23,8 +28,14 @@ pub(crate) fn integer_flags(op: Op<'_>) -> int::Flags {
 }
 
 pub(crate) fn fastmath(op: Op<'_>) -> FastMath {
-    let words = op.attr("fastmathFlags").or_else(|| op.attr("fastmath")).into_iter().flat_map(Attr::keywords);
-    words.filter_map(FastMath::from_name).fold(FastMath::NONE, FastMath::union)
+    let words = op
+        .attr("fastmathFlags")
+        .or_else(|| op.attr("fastmath"))
+        .into_iter()
+        .flat_map(Attr::keywords);
+    words
+        .filter_map(FastMath::from_name)
+        .fold(FastMath::NONE, FastMath::union)
 }
 
 /// `arith`'s `roundingmode`.

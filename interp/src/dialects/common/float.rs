@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 
 use mliri_ir::{Attr, Op};
-use mliri_semantics::float::{self, BinaryOp, FastMath, Format, Mode, Predicate, Producer, Rounding, UnaryOp};
+use mliri_semantics::float::{
+    self, BinaryOp, FastMath, Format, Mode, Predicate, Producer, Rounding, UnaryOp,
+};
 use mliri_semantics::{Number, Signedness, int};
 
 use super::flags::{fastmath, integer_flags, rounding};
@@ -16,7 +18,9 @@ use crate::value::Value;
 
 /// Whether the op may be rewritten together with the ops that made its operands.
 pub(crate) fn may_be_rewritten(op: Op<'_>) -> bool {
-    !fastmath(op).intersection(FastMath::CONTRACT | FastMath::REASSOC).is_empty()
+    !fastmath(op)
+        .intersection(FastMath::CONTRACT | FastMath::REASSOC)
+        .is_empty()
 }
 
 /// What a producer computes, if it is one of the four that a rewrite can absorb.
@@ -33,7 +37,10 @@ fn basic_operation(op: Op<'_>) -> Option<BinaryOp> {
 /// The ops that made the two operands, where they allow a rewrite too.
 fn absorbable(op: Op<'_>) -> [Option<(Op<'_>, BinaryOp)>; 2] {
     [0, 1].map(|index| {
-        let producer = op.operand(index).defining_op().filter(|&producer| may_be_rewritten(producer))?;
+        let producer = op
+            .operand(index)
+            .defining_op()
+            .filter(|&producer| may_be_rewritten(producer))?;
         Some((producer, basic_operation(producer)?)).filter(|_| may_be_rewritten(op))
     })
 }
@@ -49,10 +56,21 @@ pub(crate) fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
             return rewritten(m, op);
         }
         let common = match op {
-            _ if format != Format::F32 || !flags.is_empty() || m.operand_type(0).element().is_none() => None,
-            BinaryOp::Add => lanewise::map_narrow(m, |a, b| float::binary_word(BinaryOp::Add, Format::F32, a, b)),
-            BinaryOp::Sub => lanewise::map_narrow(m, |a, b| float::binary_word(BinaryOp::Sub, Format::F32, a, b)),
-            BinaryOp::Mul => lanewise::map_narrow(m, |a, b| float::binary_word(BinaryOp::Mul, Format::F32, a, b)),
+            _ if format != Format::F32
+                || !flags.is_empty()
+                || m.operand_type(0).element().is_none() =>
+            {
+                None
+            }
+            BinaryOp::Add => lanewise::map_narrow(m, |a, b| {
+                float::binary_word(BinaryOp::Add, Format::F32, a, b)
+            }),
+            BinaryOp::Sub => lanewise::map_narrow(m, |a, b| {
+                float::binary_word(BinaryOp::Sub, Format::F32, a, b)
+            }),
+            BinaryOp::Mul => lanewise::map_narrow(m, |a, b| {
+                float::binary_word(BinaryOp::Mul, Format::F32, a, b)
+            }),
             _ => None,
         };
         if let Some(result) = common {
@@ -65,24 +83,53 @@ pub(crate) fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
         )
     })
     .decode(move |d, own| {
-        d.compute(own, 2, Operation::Float { op, format: word_format(own.result(0))?, flags: fastmath(own) })
+        d.compute(
+            own,
+            2,
+            Operation::Float {
+                op,
+                format: word_format(own.result(0))?,
+                flags: fastmath(own),
+            },
+        )
     })
     .pins_values(is_rewritable);
 }
 
 fn rewritten(m: &mut Machine<'_>, op: BinaryOp) -> Step {
-    let (flags, format, producers) = (fastmath(m.op()), lane_format(m.operand_type(0))?, absorbable(m.op()));
+    let (flags, format, producers) = (
+        fastmath(m.op()),
+        lane_format(m.operand_type(0))?,
+        absorbable(m.op()),
+    );
     let [a, b] = lanewise::operands(m)?;
     let inner = |side: usize, index| -> Result<Value> {
-        producers[side].map_or_else(|| Ok(a.clone()), |(producer, _)| m.value(producer.operand(index)))
+        producers[side].map_or_else(
+            || Ok(a.clone()),
+            |(producer, _)| m.value(producer.operand(index)),
+        )
     };
     let [p, q, r, s] = [inner(0, 0)?, inner(0, 1)?, inner(1, 0)?, inner(1, 1)?];
-    Flow::result(lanewise::map_numbers([&a, &b, &p, &q, &r, &s], |[a, b, p, q, r, s]| {
-        let made = |side: usize, operands| {
-            producers[side].map(|(producer, op)| Producer { op, fastmath: fastmath(producer), operands })
-        };
-        Ok(float::binary_rewritten(op, format, flags, [a, b], [made(0, [p, q]), made(1, [r, s])], &mut m.env))
-    })?)
+    Flow::result(lanewise::map_numbers(
+        [&a, &b, &p, &q, &r, &s],
+        |[a, b, p, q, r, s]| {
+            let made = |side: usize, operands| {
+                producers[side].map(|(producer, op)| Producer {
+                    op,
+                    fastmath: fastmath(producer),
+                    operands,
+                })
+            };
+            Ok(float::binary_rewritten(
+                op,
+                format,
+                flags,
+                [a, b],
+                [made(0, [p, q]), made(1, [r, s])],
+                &mut m.env,
+            ))
+        },
+    )?)
 }
 
 pub(crate) fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
@@ -91,13 +138,25 @@ pub(crate) fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
         let ([operand], chooser) = (lanewise::operands(m)?, RefCell::new(&mut m.env.chooser));
         let approximate = |a| float::approximate_word(op, format, a, &mut chooser.borrow_mut());
         let quick = |[a]: [u64; 1]| float::unary_word(op, format, a).or_else(|| approximate(a));
-        match flags.is_empty().then(|| lanewise::map_words([&operand], format.width(), quick)).flatten() {
+        match flags
+            .is_empty()
+            .then(|| lanewise::map_words([&operand], format.width(), quick))
+            .flatten()
+        {
             Some(result) => Flow::result(result),
             None => lanewise::apply(m, |[a], env| Ok(float::unary(op, format, flags, a, env))),
         }
     })
     .decode(move |d, own| {
-        d.compute(own, 1, Operation::FloatUnary { op, format: word_format(own.result(0))?, flags: fastmath(own) })
+        d.compute(
+            own,
+            1,
+            Operation::FloatUnary {
+                op,
+                format: word_format(own.result(0))?,
+                flags: fastmath(own),
+            },
+        )
     });
 }
 
@@ -110,47 +169,93 @@ pub(crate) fn define_fma(ops: &mut Ops, name: &str) {
             |[a, b, c], env| Ok(float::fma(format, flags, a, b, c, env)),
         )
     })
-    .decode(|d, op| d.compute(op, 3, Operation::Fma { format: word_format(op.result(0))?, flags: fastmath(op) }));
+    .decode(|d, op| {
+        d.compute(
+            op,
+            3,
+            Operation::Fma {
+                format: word_format(op.result(0))?,
+                flags: fastmath(op),
+            },
+        )
+    });
 }
 
 /// A multiplication and an addition that may or may not be fused.
 pub(crate) fn define_multiply_add(ops: &mut Ops, name: &str) {
     ops.add(name, |m| {
         let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
-        lanewise::apply(m, |[a, b, c], env| Ok(float::fmuladd(format, flags, a, b, c, env)))
+        lanewise::apply(m, |[a, b, c], env| {
+            Ok(float::fmuladd(format, flags, a, b, c, env))
+        })
     })
     .decode(|d, op| {
-        d.compute(op, 3, Operation::MultiplyAdd { format: word_format(op.result(0))?, flags: fastmath(op) })
+        d.compute(
+            op,
+            3,
+            Operation::MultiplyAdd {
+                format: word_format(op.result(0))?,
+                flags: fastmath(op),
+            },
+        )
     });
 }
 
 /// The LLVM and `arith` dialects number their predicates alike.
 pub(crate) fn predicate(op: Op<'_>) -> Result<Predicate> {
-    use Predicate::{False, Oeq, Oge, Ogt, Ole, Olt, One, Ord, True, Ueq, Uge, Ugt, Ule, Ult, Une, Uno};
-    const ALL: [Predicate; 16] = [False, Oeq, Ogt, Oge, Olt, Ole, One, Ord, Ueq, Ugt, Uge, Ult, Ule, Une, Uno, True];
-    let found = op.attr("predicate").and_then(Attr::as_u64).and_then(|number| ALL.get(number as usize));
-    found.copied().ok_or_else(|| Stop::invalid("the comparison has no valid predicate"))
+    use Predicate::{
+        False, Oeq, Oge, Ogt, Ole, Olt, One, Ord, True, Ueq, Uge, Ugt, Ule, Ult, Une, Uno,
+    };
+    const ALL: [Predicate; 16] = [
+        False, Oeq, Ogt, Oge, Olt, Ole, One, Ord, Ueq, Ugt, Uge, Ult, Ule, Une, Uno, True,
+    ];
+    let found = op
+        .attr("predicate")
+        .and_then(Attr::as_u64)
+        .and_then(|number| ALL.get(number as usize));
+    found
+        .copied()
+        .ok_or_else(|| Stop::invalid("the comparison has no valid predicate"))
 }
 
 pub(crate) fn define_compare(ops: &mut Ops, name: &str) {
     ops.add(name, |m| {
-        let (predicate, flags, format) = (predicate(m.op())?, fastmath(m.op()), lane_format(m.operand_type(0))?);
+        let (predicate, flags, format) = (
+            predicate(m.op())?,
+            fastmath(m.op()),
+            lane_format(m.operand_type(0))?,
+        );
         lanewise::apply_quickly(
             m,
-            |[a, b]| float::compare_word(predicate, format, a, b).filter(|_| flags.is_empty()).map(u64::from),
+            |[a, b]| {
+                float::compare_word(predicate, format, a, b)
+                    .filter(|_| flags.is_empty())
+                    .map(u64::from)
+            },
             |[a, b], env| Ok(float::compare(predicate, format, flags, a, b, env)),
         )
     })
     .decode(|d, op| {
         let (predicate, format) = (predicate(op).ok()?, word_format(op.operand(0))?);
-        d.compute(op, 2, Operation::FloatCompare { predicate, format, flags: fastmath(op) })
+        d.compute(
+            op,
+            2,
+            Operation::FloatCompare {
+                predicate,
+                format,
+                flags: fastmath(op),
+            },
+        )
     });
 }
 
 /// From one float type to another.
 pub(crate) fn define_convert(ops: &mut Ops, name: &str) {
     ops.add(name, |m| {
-        let (from, to) = (lane_format(m.operand_type(0))?, lane_format(m.result_type(0))?);
+        let (from, to) = (
+            lane_format(m.operand_type(0))?,
+            lane_format(m.result_type(0))?,
+        );
         let (flags, rounding) = (fastmath(m.op()), rounding(m.op()));
         let is_plain = flags.is_empty() && rounding == Rounding::NearestEven;
         lanewise::apply_quickly(
@@ -160,15 +265,22 @@ pub(crate) fn define_convert(ops: &mut Ops, name: &str) {
         )
     })
     .decode(|d, op| {
-        let convert = Operation::Convert { from: word_format(op.operand(0))?, to: word_format(op.result(0))? };
-        (fastmath(op).is_empty() && rounding(op) == Rounding::NearestEven).then(|| d.compute(op, 1, convert))?
+        let convert = Operation::Convert {
+            from: word_format(op.operand(0))?,
+            to: word_format(op.result(0))?,
+        };
+        (fastmath(op).is_empty() && rounding(op) == Rounding::NearestEven)
+            .then(|| d.compute(op, 1, convert))?
     });
 }
 
 pub(crate) fn define_from_int(ops: &mut Ops, name: &str, signedness: Signedness) {
     ops.add(name, move |m| {
-        let (width, format, flags) =
-            (lane_width(m.operand_type(0))?, lane_format(m.result_type(0))?, integer_flags(m.op()));
+        let (width, format, flags) = (
+            lane_width(m.operand_type(0))?,
+            lane_format(m.result_type(0))?,
+            integer_flags(m.op()),
+        );
         let checked = |a: &Number, env: &mut _| int::cast(int::Cast::ZExt, width, flags, a, env);
         lanewise::apply_quickly(
             m,
@@ -180,18 +292,38 @@ pub(crate) fn define_from_int(ops: &mut Ops, name: &str, signedness: Signedness)
                     int::cast_word(int::Cast::ZExt, width, width, flags, a)?,
                 )
             },
-            |[a], env| Ok(float::from_int(format, signedness, FastMath::NONE, &checked(a, env), env)),
+            |[a], env| {
+                Ok(float::from_int(
+                    format,
+                    signedness,
+                    FastMath::NONE,
+                    &checked(a, env),
+                    env,
+                ))
+            },
         )
     })
     .decode(move |d, op| {
         let (width, format) = (word_width(op.operand(0))?, word_format(op.result(0))?);
-        d.compute(op, 1, Operation::FromInt { format, signedness, width, flags: integer_flags(op) })
+        d.compute(
+            op,
+            1,
+            Operation::FromInt {
+                format,
+                signedness,
+                width,
+                flags: integer_flags(op),
+            },
+        )
     });
 }
 
 pub(crate) fn define_to_int(ops: &mut Ops, name: &str, signedness: Signedness) {
     ops.add(name, move |m| {
-        let (format, width) = (lane_format(m.operand_type(0))?, lane_width(m.result_type(0))?);
+        let (format, width) = (
+            lane_format(m.operand_type(0))?,
+            lane_width(m.result_type(0))?,
+        );
         lanewise::apply_quickly(
             m,
             |[a]| float::to_int_word(format, signedness, width, a),
@@ -200,6 +332,14 @@ pub(crate) fn define_to_int(ops: &mut Ops, name: &str, signedness: Signedness) {
     })
     .decode(move |d, op| {
         let (format, width) = (word_format(op.operand(0))?, word_width(op.result(0))?);
-        d.compute(op, 1, Operation::ToInt { format, signedness, width })
+        d.compute(
+            op,
+            1,
+            Operation::ToInt {
+                format,
+                signedness,
+                width,
+            },
+        )
     });
 }

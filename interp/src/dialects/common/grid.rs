@@ -22,7 +22,12 @@ pub(crate) fn define_coordinate(
 ) {
     ops.add(name, move |m| {
         let (axis, width, promise) = m.cached(|op| {
-            let malformed = || Stop::invalid(format!("`{}` needs one result and an axis x, y or z", op.name()));
+            let malformed = || {
+                Stop::invalid(format!(
+                    "`{}` needs one result and an axis x, y or z",
+                    op.name()
+                ))
+            };
             let (axis, result) = axis(op).zip(op.results().next()).ok_or_else(malformed)?;
             Ok((axis, lane_width(result.ty())?, promise(op, coordinate)))
         })?;
@@ -31,27 +36,54 @@ pub(crate) fn define_coordinate(
             Some(range) if !range.contains(&value) && m.op().has_attr("range") => {
                 Flow::result(Number::poison(*width, m.env.poison(Cause::Range)))
             }
-            Some(range) if !range.contains(&value) => {
-                Err(Stop::ub(Ub::Attribute, format!("the result is {value}, which its `upper_bound` rules out")))
-            }
+            Some(range) if !range.contains(&value) => Err(Stop::ub(
+                Ub::Attribute,
+                format!("the result is {value}, which its `upper_bound` rules out"),
+            )),
             _ => Flow::result(Value::int(*width, value)),
         }
     })
     .decode(move |d, op| {
-        let result = op.results().next().filter(|result| matches!(result.ty().bit_width(), Some(32 | 64)))?;
-        let (to, axis, promised) = (d.slot(result)?, axis(op)? as u8, promise(op, coordinate).unwrap_or(0..i64::MAX));
-        let bounds = [promised.start, promised.end].map(|bound| bound.clamp(0, u32::MAX.into()) as u32);
-        d.emit(Instruction::Coordinate { to, coordinate, axis, bounds });
+        let result = op
+            .results()
+            .next()
+            .filter(|result| matches!(result.ty().bit_width(), Some(32 | 64)))?;
+        let (to, axis, promised) = (
+            d.slot(result)?,
+            axis(op)? as u8,
+            promise(op, coordinate).unwrap_or(0..i64::MAX),
+        );
+        let bounds =
+            [promised.start, promised.end].map(|bound| bound.clamp(0, u32::MAX.into()) as u32);
+        d.emit(Instruction::Coordinate {
+            to,
+            coordinate,
+            axis,
+            bounds,
+        });
         Some(())
     });
 }
 
-/// What the op's `range` or `upper_bound` says of its result. A bound is on a size, which ids stay below.
+/// What the op's `range` or `upper_bound` says of its result. A bound is on a size, which ids stay
+/// below.
 fn promise(op: Op<'_>, coordinate: Coordinate) -> Option<Range<i64>> {
     use Coordinate::*;
-    if let Some([_, low, high]) = op.attr("range").and_then(Attr::as_dialect).map(|range| &range.parameters[..]) {
+    if let Some([_, low, high]) = op
+        .attr("range")
+        .and_then(Attr::as_dialect)
+        .map(|range| &range.parameters[..])
+    {
         return Some(low.value.as_i64()?..high.value.as_i64()?).filter(|range| !range.is_empty());
     }
-    let is_size = matches!(coordinate, BlockSize | GridSize | ClusterCount | ClusterSize | WarpSize | WarpCount);
-    Some(0..op.attr("upper_bound")?.as_i64()?.saturating_add(is_size.into()))
+    let is_size = matches!(
+        coordinate,
+        BlockSize | GridSize | ClusterCount | ClusterSize | WarpSize | WarpCount
+    );
+    Some(
+        0..op
+            .attr("upper_bound")?
+            .as_i64()?
+            .saturating_add(is_size.into()),
+    )
 }

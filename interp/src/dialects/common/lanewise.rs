@@ -10,16 +10,25 @@ use crate::value::{Lane, Tensor, Value, with_lane_type};
 
 /// The width of a number, or of the lanes of a vector or tensor of numbers.
 pub(crate) fn lane_width(ty: &Type) -> Result<u32> {
-    ty.lane().bit_width().ok_or_else(|| Stop::unsupported(format!("arithmetic on the type {ty}")))
+    ty.lane()
+        .bit_width()
+        .ok_or_else(|| Stop::unsupported(format!("arithmetic on the type {ty}")))
 }
 
 pub(crate) fn lane_format(ty: &Type) -> Result<Format> {
-    ty.lane().float_format().ok_or_else(|| Stop::unsupported(format!("float arithmetic on the type {ty}")))
+    ty.lane()
+        .float_format()
+        .ok_or_else(|| Stop::unsupported(format!("float arithmetic on the type {ty}")))
 }
 
 /// The width of a value's lanes, if the block tier computes with it.
 pub(crate) fn word_width(value: mliri_ir::Value<'_>) -> Option<u8> {
-    value.ty().lane().bit_width().filter(|width| (1..=64).contains(width)).map(|width| width as u8)
+    value
+        .ty()
+        .lane()
+        .bit_width()
+        .filter(|width| (1..=64).contains(width))
+        .map(|width| width as u8)
 }
 
 pub(crate) fn word_format(value: mliri_ir::Value<'_>) -> Option<Format> {
@@ -28,25 +37,42 @@ pub(crate) fn word_format(value: mliri_ir::Value<'_>) -> Option<Format> {
 
 /// The shape that all operands with lanes have, or `None` if none has lanes.
 fn common_shape<'v>(operands: &[&'v Value]) -> Result<Option<&'v [usize]>> {
-    let mut shapes =
-        operands.iter().filter_map(|operand| if let Value::Tensor(t) = operand { Some(t.shape()) } else { None });
-    let Some(shape) = shapes.next() else { return Ok(None) };
-    match shapes.find(|&other| other != shape) {
-        Some(other) => {
-            Err(Stop::ub(Ub::Precondition, format!("the operands' shapes disagree: {shape:?} and {other:?}")))
+    let mut shapes = operands.iter().filter_map(|operand| {
+        if let Value::Tensor(t) = operand {
+            Some(t.shape())
+        } else {
+            None
         }
+    });
+    let Some(shape) = shapes.next() else {
+        return Ok(None);
+    };
+    match shapes.find(|&other| other != shape) {
+        Some(other) => Err(Stop::ub(
+            Ub::Precondition,
+            format!("the operands' shapes disagree: {shape:?} and {other:?}"),
+        )),
         None => Ok(Some(shape)),
     }
 }
 
-/// Applies `rule` to corresponding lanes, also of nested arrays. An operand with no lanes counts for every lane.
+/// Applies `rule` to corresponding lanes, also of nested arrays. An operand with no lanes counts
+/// for every lane.
 pub(crate) fn map<const N: usize>(
     operands: [&Value; N],
     rule: &mut impl FnMut([&Value; N]) -> Result<Value>,
 ) -> Result<Value> {
-    let Some(shape) = common_shape(&operands)? else { return rule(operands) };
+    let Some(shape) = common_shape(&operands)? else {
+        return rule(operands);
+    };
     let lane = |index| {
-        let lanes = operands.map(|operand| if let Value::Tensor(t) = operand { t.get(index) } else { operand.clone() });
+        let lanes = operands.map(|operand| {
+            if let Value::Tensor(t) = operand {
+                t.get(index)
+            } else {
+                operand.clone()
+            }
+        });
         map(lanes.each_ref(), rule)
     };
     Ok(Tensor::from_fn(shape, lane)?.into())
@@ -78,12 +104,14 @@ pub(crate) fn map_to_pairs<const N: usize>(
         seconds.push_back(second);
         Ok(first)
     })?;
-    let second = map_numbers([&first], |[own]| Ok(seconds.pop_front().unwrap_or_else(|| own.clone())))?;
+    let second = map_numbers([&first], |[own]| {
+        Ok(seconds.pop_front().unwrap_or_else(|| own.clone()))
+    })?;
     Ok([first, second])
 }
 
-/// The quick way for tensors of defined numbers, all of one width: the type is chosen once, outside the loop.
-/// `None` if it does not apply, or if `rule` declines any lane.
+/// The quick way for tensors of defined numbers, all of one width: the type is chosen once, outside
+/// the loop. `None` if it does not apply, or if `rule` declines any lane.
 pub(crate) fn map_words<const N: usize>(
     operands: [&Value; N],
     result_width: u32,
@@ -109,30 +137,54 @@ pub(crate) fn map_words<const N: usize>(
         (!declined).then_some(())
     }
 
-    if result_width > 64 || !operands.iter().all(|operand| matches!(operand, Value::Tensor(_))) {
+    if result_width > 64
+        || !operands
+            .iter()
+            .all(|operand| matches!(operand, Value::Tensor(_)))
+    {
         return None;
     }
     let shape = common_shape(&operands).ok()??;
     let mut tensors = [const { None }; N];
     for (tensor, operand) in tensors.iter_mut().zip(operands) {
-        *tensor = Some(operand.tensor().ok()?.spread_out().ok().filter(|tensor| tensor.is_packed())?);
+        *tensor = Some(
+            operand
+                .tensor()
+                .ok()?
+                .spread_out()
+                .ok()
+                .filter(|tensor| tensor.is_packed())?,
+        );
     }
-    let (tensors, mut result) = (tensors.map(Option::unwrap), Tensor::zeros(shape, result_width).ok()?);
+    let (tensors, mut result) = (
+        tensors.map(Option::unwrap),
+        Tensor::zeros(shape, result_width).ok()?,
+    );
     with_lane_type!(tensors[0].packed_width()?, In => {
         with_lane_type!(result_width, Out => run::<N, In, Out>(&tensors, &mut result, rule))
     })?;
     Some(result.into())
 }
 
-/// As [`map_words`] on the op's two operands, for a rule of 32-bit lanes that is common enough to have a loop of its own.
+/// As [`map_words`] on the op's two operands, for a rule of 32-bit lanes that is common enough to
+/// have a loop of its own.
 #[inline(always)]
 pub(crate) fn map_narrow(m: &Machine<'_>, rule: impl Fn(u64, u64) -> Option<u64>) -> Option<Value> {
     let [a, b] = operands(m).ok()?;
     let shape = common_shape(&[&a, &b]).ok()??;
-    let (a, b) = (a.tensor().ok()?.spread_out().ok()?, b.tensor().ok()?.spread_out().ok()?);
-    let mut result = Tensor::zeros(shape, 32).ok().filter(|_| a.is_packed() && b.is_packed())?;
+    let (a, b) = (
+        a.tensor().ok()?.spread_out().ok()?,
+        b.tensor().ok()?.spread_out().ok()?,
+    );
+    let mut result = Tensor::zeros(shape, 32)
+        .ok()
+        .filter(|_| a.is_packed() && b.is_packed())?;
     let out = result.packed_mut::<u32>()?;
-    let (a, b, mut declined) = (a.packed::<u32>()?.get(..out.len())?, b.packed::<u32>()?.get(..out.len())?, false);
+    let (a, b, mut declined) = (
+        a.packed::<u32>()?.get(..out.len())?,
+        b.packed::<u32>()?.get(..out.len())?,
+        false,
+    );
     for index in 0..out.len() {
         let word = rule(a[index].into(), b[index].into());
         declined |= word.is_none();
@@ -156,7 +208,9 @@ pub(crate) fn apply<const N: usize>(
     rule: impl Fn([&Number; N], &mut Env) -> Result<Number>,
 ) -> Step {
     let values = operands::<N>(m)?;
-    Flow::result(map_numbers(values.each_ref(), |lanes| rule(lanes, &mut m.env))?)
+    Flow::result(map_numbers(values.each_ref(), |lanes| {
+        rule(lanes, &mut m.env)
+    })?)
 }
 
 /// As [`apply`], trying `quick` through [`map_words`] first.
@@ -171,5 +225,7 @@ pub(crate) fn apply_quickly<const N: usize>(
     {
         return Flow::result(result);
     }
-    Flow::result(map_numbers(values.each_ref(), |lanes| rule(lanes, &mut m.env))?)
+    Flow::result(map_numbers(values.each_ref(), |lanes| {
+        rule(lanes, &mut m.env)
+    })?)
 }

@@ -1,4 +1,5 @@
-//! The values of affine expressions, maps and sets. Their inputs are the dimensions, then the symbols.
+//! The values of affine expressions, maps and sets. Their inputs are the dimensions, then the
+//! symbols.
 
 use std::ops::Range;
 
@@ -26,19 +27,23 @@ impl From<Flaw> for Stop {
         match flaw {
             Flaw::Input(poison) => Self::not_defined("an operand of the affine expression", poison),
             Flaw::Overflow => Self::ub(Ub::Precondition, "the affine expression overflows `index`"),
-            Flaw::Divisor(divisor) => {
-                Self::ub(Ub::Division, format!("an affine division or modulo by {divisor}, which is not positive"))
-            }
+            Flaw::Divisor(divisor) => Self::ub(
+                Ub::Division,
+                format!("an affine division or modulo by {divisor}, which is not positive"),
+            ),
             Flaw::MissingInput => Self::invalid("the affine map has more inputs than operands"),
         }
     }
 }
 
 impl Flaw {
-    /// The result of an op that only computes an index, and so defers what it can to the result's use.
+    /// The result of an op that only computes an index, and so defers what it can to the result's
+    /// use.
     pub fn deferred(self, env: &Env) -> Result<Number> {
         match self {
-            Self::Input(poison) => Ok(poison.map_or(Number::undef(64), |poison| Number::poison(64, poison))),
+            Self::Input(poison) => {
+                Ok(poison.map_or(Number::undef(64), |poison| Number::poison(64, poison)))
+            }
             Self::Overflow => Ok(Number::poison(64, env.poison(Cause::AffineOverflow))),
             Self::Divisor(_) | Self::MissingInput => Err(self.into()),
         }
@@ -66,7 +71,9 @@ impl Input for Number {
 
 /// Some of the running op's operands, as inputs.
 pub(crate) fn inputs(m: &Machine<'_>, operands: Range<usize>) -> Result<SmallVec<[Number; 4]>> {
-    operands.map(|index| m.operand(index)?.number().cloned()).collect()
+    operands
+        .map(|index| m.operand(index)?.number().cloned())
+        .collect()
 }
 
 /// The first `dims` inputs are the dimensions.
@@ -98,7 +105,10 @@ pub(crate) fn combine(operator: AffineOperator, left: i64, right: i64) -> Result
 
 /// Each of the map's results.
 pub(crate) fn apply(map: &AffineMap, inputs: &[impl Input]) -> Result<Indices, Flaw> {
-    map.results.iter().map(|result| evaluate(result, map.dims, inputs)).collect()
+    map.results
+        .iter()
+        .map(|result| evaluate(result, map.dims, inputs))
+        .collect()
 }
 
 /// Whether the point lies in the set. One constraint that fails decides, whatever the others are.

@@ -1,5 +1,6 @@
-//! What the dialects share: shapes, slices and affine maps, and the ops that several have under different names. Each
-//! `define_…` gives one name that meaning, on both tiers. Nothing here depends on a dialect or on the hardware.
+//! What the dialects share: shapes, slices and affine maps, and the ops that several have under
+//! different names. Each `define_…` gives one name that meaning, on both tiers. Nothing here
+//! depends on a dialect or on the hardware.
 
 pub(crate) mod atomic;
 pub(crate) mod bitcast;

@@ -14,13 +14,19 @@ pub(crate) fn dimension(m: &Machine<'_>, sizes: &[i64]) -> Step {
     let axis = m.operand(1)?.to_i64("the dimension")?;
     match usize::try_from(axis).ok().and_then(|axis| sizes.get(axis)) {
         Some(&size) => Flow::result(Value::index(size)),
-        None => Err(Stop::ub(Ub::OutOfBounds, format!("a value of rank {} has no dimension {axis}", sizes.len()))),
+        None => Err(Stop::ub(
+            Ub::OutOfBounds,
+            format!("a value of rank {} has no dimension {axis}", sizes.len()),
+        )),
     }
 }
 
 /// For each dimension of the collapsed shape, the dimensions of the expanded one that make it up.
 pub(crate) fn groups(op: Op<'_>) -> impl Iterator<Item = Range<usize>> {
-    let groups = op.attr("reassociation").and_then(Attr::as_array).unwrap_or_default();
+    let groups = op
+        .attr("reassociation")
+        .and_then(Attr::as_array)
+        .unwrap_or_default();
     groups.iter().scan(0, |next, group| {
         let start = std::mem::replace(next, *next + group.as_array().map_or(0, <[_]>::len));
         Some(start..*next)
@@ -29,7 +35,9 @@ pub(crate) fn groups(op: Op<'_>) -> impl Iterator<Item = Range<usize>> {
 
 fn collapse(op: Op<'_>, expanded: &[i64]) -> Result<Indices> {
     shape_of(expanded)?;
-    let collapsed: Indices = groups(op).map(|group| expanded[group].iter().product()).collect();
+    let collapsed: Indices = groups(op)
+        .map(|group| expanded[group].iter().product())
+        .collect();
     check_same_count(expanded, &collapsed).map(|()| collapsed)
 }
 
@@ -41,10 +49,18 @@ pub(crate) fn collapsed_sizes(m: &Machine<'_>, source: &[i64]) -> Result<Indices
 
 /// The sizes of the result of the running `expand_shape`, which must collapse to the source's.
 pub(crate) fn expanded_sizes(m: &Machine<'_>, source: &[i64]) -> Result<Indices> {
-    let sizes = mixed_list(m, "static_output_shape", 1..m.op().operand_ids().len(), "the size")?;
+    let sizes = mixed_list(
+        m,
+        "static_output_shape",
+        1..m.op().operand_ids().len(),
+        "the size",
+    )?;
     if collapse(m.op(), &sizes)?[..] != *source {
         let (source, sizes) = (show_shape(source), show_shape(&sizes));
-        return Err(Stop::ub(Ub::Precondition, format!("the shape {source} does not expand to {sizes}")));
+        return Err(Stop::ub(
+            Ub::Precondition,
+            format!("the shape {source} does not expand to {sizes}"),
+        ));
     }
     check_shape(m.result_type(0), &sizes).map(|()| sizes)
 }
@@ -53,9 +69,15 @@ pub(crate) fn expanded_sizes(m: &Machine<'_>, source: &[i64]) -> Result<Indices>
 pub(crate) fn reshaped_sizes(m: &Machine<'_>, source: &[i64], shape: &Tensor) -> Result<Indices> {
     const MAX_RANK: usize = 1 << 10;
     if shape.len() > MAX_RANK {
-        return Err(Stop::limit(format!("the rank {} is over the limit of {MAX_RANK}", shape.len())));
+        return Err(Stop::limit(format!(
+            "the rank {} is over the limit of {MAX_RANK}",
+            shape.len()
+        )));
     }
-    let sizes = shape.iter().map(|size| size.to_i64("the size")).collect::<Result<Indices>>()?;
+    let sizes = shape
+        .iter()
+        .map(|size| size.to_i64("the size"))
+        .collect::<Result<Indices>>()?;
     check_same_count(source, &sizes)?;
     check_shape(m.result_type(0), &sizes).map(|()| sizes)
 }
@@ -66,5 +88,8 @@ fn check_same_count(source: &[i64], result: &[i64]) -> Result<()> {
         return Ok(());
     }
     let (source, result) = (show_shape(source), show_shape(result));
-    Err(Stop::ub(Ub::Precondition, format!("the shapes {source} and {result} differ in their number of elements")))
+    Err(Stop::ub(
+        Ub::Precondition,
+        format!("the shapes {source} and {result} differ in their number of elements"),
+    ))
 }

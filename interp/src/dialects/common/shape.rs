@@ -25,7 +25,8 @@ pub(crate) fn declared_shape(ty: &Type) -> Option<&[Dim]> {
 }
 
 pub(crate) fn element_type(ty: &Type) -> Result<&Type> {
-    ty.element().ok_or_else(|| Stop::invalid(format!("the type {ty} has no elements")))
+    ty.element()
+        .ok_or_else(|| Stop::invalid(format!("the type {ty} has no elements")))
 }
 
 pub(crate) fn sizes_of(shape: &[usize]) -> Indices {
@@ -35,11 +36,21 @@ pub(crate) fn sizes_of(shape: &[usize]) -> Indices {
 /// Undefined behaviour if a size is negative.
 pub(crate) fn shape_of(sizes: &[i64]) -> Result<Shape> {
     if let Some(axis) = sizes.iter().position(|&size| size < 0) {
-        return Err(Stop::ub(Ub::Precondition, format!("dimension {axis} has the negative size {}", sizes[axis])));
+        return Err(Stop::ub(
+            Ub::Precondition,
+            format!("dimension {axis} has the negative size {}", sizes[axis]),
+        ));
     }
     // So that no row-major stride or position overflows.
-    if sizes.iter().try_fold(1i64, |count, &size| count.checked_mul(size.max(1))).is_none() {
-        return Err(Stop::limit(format!("the shape {} has more than 2^63 elements", show_shape(sizes))));
+    if sizes
+        .iter()
+        .try_fold(1i64, |count, &size| count.checked_mul(size.max(1)))
+        .is_none()
+    {
+        return Err(Stop::limit(format!(
+            "the shape {} has more than 2^63 elements",
+            show_shape(sizes)
+        )));
     }
     Ok(sizes.iter().map(|&size| size as usize).collect())
 }
@@ -49,13 +60,18 @@ pub(crate) fn show_shape(sizes: &[impl Display]) -> String {
     if sizes.is_empty() {
         return "of rank 0".into();
     }
-    sizes.iter().map(ToString::to_string).collect::<Vec<_>>().join("x")
+    sizes
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join("x")
 }
 
 /// Whether a tensor or memref type admits these sizes.
 pub(crate) fn admits(ty: &Type, sizes: &[i64]) -> bool {
     let agrees = |(own, &size): (&Dim, &i64)| own.is_none_or(|own| own == size);
-    declared_shape(ty).is_none_or(|own| own.len() == sizes.len() && own.iter().zip(sizes).all(agrees))
+    declared_shape(ty)
+        .is_none_or(|own| own.len() == sizes.len() && own.iter().zip(sizes).all(agrees))
 }
 
 /// Undefined behaviour unless the type admits these sizes.
@@ -63,7 +79,10 @@ pub(crate) fn check_shape(ty: &Type, sizes: &[i64]) -> Result<()> {
     if admits(ty, sizes) {
         return Ok(());
     }
-    Err(Stop::ub(Ub::Precondition, format!("a value with the shape {} is not a {ty}", show_shape(sizes))))
+    Err(Stop::ub(
+        Ub::Precondition,
+        format!("a value with the shape {} is not a {ty}", show_shape(sizes)),
+    ))
 }
 
 /// Undefined behaviour unless the two shapes are one.
@@ -72,20 +91,36 @@ pub(crate) fn check_same_shape<T: PartialEq + Display>(source: &[T], target: &[T
         return Ok(());
     }
     let (source, target) = (show_shape(source), show_shape(target));
-    Err(Stop::ub(Ub::Precondition, format!("the source has the shape {source}, but the target has the shape {target}")))
+    Err(Stop::ub(
+        Ub::Precondition,
+        format!("the source has the shape {source}, but the target has the shape {target}"),
+    ))
 }
 
 /// Undefined behaviour unless each index is within its dimension.
 #[inline]
-pub(crate) fn check_bounds(indices: &[i64], sizes: impl ExactSizeIterator<Item = i64>) -> Result<()> {
+pub(crate) fn check_bounds(
+    indices: &[i64],
+    sizes: impl ExactSizeIterator<Item = i64>,
+) -> Result<()> {
     if indices.len() != sizes.len() {
-        return Err(Stop::invalid(format!("{} indices for a value of rank {}", indices.len(), sizes.len())));
+        return Err(Stop::invalid(format!(
+            "{} indices for a value of rank {}",
+            indices.len(),
+            sizes.len()
+        )));
     }
-    match indices.iter().zip(sizes).enumerate().find(|(_, (index, size))| !(0..*size).contains(*index)) {
+    match indices
+        .iter()
+        .zip(sizes)
+        .enumerate()
+        .find(|(_, (index, size))| !(0..*size).contains(*index))
+    {
         None => Ok(()),
-        Some((axis, (index, size))) => {
-            Err(Stop::ub(Ub::OutOfBounds, format!("the index {index} is outside dimension {axis}, of size {size}")))
-        }
+        Some((axis, (index, size))) => Err(Stop::ub(
+            Ub::OutOfBounds,
+            format!("the index {index} is outside dimension {axis}, of size {size}"),
+        )),
     }
 }
 
@@ -96,7 +131,9 @@ pub(crate) fn position_in(shape: &[usize], indices: &[i64]) -> Result<usize> {
     Ok(shape
         .iter()
         .zip(indices)
-        .fold(0, |position: usize, (&extent, &index)| position.wrapping_mul(extent).wrapping_add(index as usize)))
+        .fold(0, |position: usize, (&extent, &index)| {
+            position.wrapping_mul(extent).wrapping_add(index as usize)
+        }))
 }
 
 /// The indices of a row-major position.
@@ -108,7 +145,8 @@ pub(crate) fn indices_at(shape: &[usize], mut position: usize) -> Indices {
     indices
 }
 
-/// Steps to the next indices in row-major order. False after the last, when they are all zero again.
+/// Steps to the next indices in row-major order. False after the last, when they are all zero
+/// again.
 #[inline]
 pub(crate) fn advance(indices: &mut [i64], sizes: &[i64]) -> bool {
     for (index, &size) in indices.iter_mut().zip(sizes).rev() {
@@ -122,8 +160,14 @@ pub(crate) fn advance(indices: &mut [i64], sizes: &[i64]) -> bool {
 }
 
 /// Visits the indices of every element in row-major order.
-pub(crate) fn for_each_index(sizes: &[i64], mut visit: impl FnMut(&[i64]) -> Result<()>) -> Result<()> {
-    let (mut indices, mut is_left): (Indices, _) = (smallvec![0; sizes.len()], sizes.iter().all(|&size| size > 0));
+pub(crate) fn for_each_index(
+    sizes: &[i64],
+    mut visit: impl FnMut(&[i64]) -> Result<()>,
+) -> Result<()> {
+    let (mut indices, mut is_left): (Indices, _) = (
+        smallvec![0; sizes.len()],
+        sizes.iter().all(|&size| size > 0),
+    );
     while is_left {
         visit(&indices)?;
         is_left = advance(&mut indices, sizes);
@@ -142,7 +186,12 @@ pub(crate) fn row_major_strides(sizes: &[i64]) -> Indices {
 /// `offset` plus each index times its stride, wrapping as `index` does.
 #[inline]
 pub(crate) fn strided_position(offset: i64, indices: &[i64], strides: &[i64]) -> i64 {
-    indices.iter().zip(strides).fold(offset, |sum, (&index, &stride)| sum.wrapping_add(index.wrapping_mul(stride)))
+    indices
+        .iter()
+        .zip(strides)
+        .fold(offset, |sum, (&index, &stride)| {
+            sum.wrapping_add(index.wrapping_mul(stride))
+        })
 }
 
 /// Operands that must be well defined, as signed numbers. A fault calls one `what`.
@@ -164,18 +213,40 @@ fn fill_in(
     mut operands: Range<usize>,
     what: &str,
 ) -> Result<Indices> {
-    let mut next = || m.operand(operands.next().ok_or_else(|| Stop::invalid(format!("{what} has no operand")))?);
-    known.map(|known| known.map_or_else(|| next()?.to_i64(what), Ok)).collect()
+    let mut next = || {
+        m.operand(
+            operands
+                .next()
+                .ok_or_else(|| Stop::invalid(format!("{what} has no operand")))?,
+        )
+    };
+    known
+        .map(|known| known.map_or_else(|| next()?.to_i64(what), Ok))
+        .collect()
 }
 
-/// The list that an attribute such as `static_sizes` gives, with an operand for each [`DYNAMIC`] in it.
-pub(crate) fn mixed_list(m: &Machine<'_>, attribute: &str, operands: Range<usize>, what: &str) -> Result<Indices> {
+/// The list that an attribute such as `static_sizes` gives, with an operand for each [`DYNAMIC`] in
+/// it.
+pub(crate) fn mixed_list(
+    m: &Machine<'_>,
+    attribute: &str,
+    operands: Range<usize>,
+    what: &str,
+) -> Result<Indices> {
     let known = m.attr(attribute)?.as_dense_array().unwrap_or_default();
-    fill_in(m, known.iter().map(|&entry| (entry != DYNAMIC).then_some(entry)), operands, what)
+    fill_in(
+        m,
+        known
+            .iter()
+            .map(|&entry| (entry != DYNAMIC).then_some(entry)),
+        operands,
+        what,
+    )
 }
 
 /// The sizes of a ranked type, with an operand for each `?`.
 pub(crate) fn dynamic_sizes(m: &Machine<'_>, ty: &Type, operands: Range<usize>) -> Result<Indices> {
-    let declared = declared_shape(ty).ok_or_else(|| Stop::invalid(format!("the type {ty} has no rank")))?;
+    let declared =
+        declared_shape(ty).ok_or_else(|| Stop::invalid(format!("the type {ty} has no rank")))?;
     fill_in(m, declared.iter().copied(), operands, "the size")
 }

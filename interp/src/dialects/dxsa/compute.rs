@@ -13,7 +13,8 @@ use crate::stop::{Result, Stop};
 pub(super) struct Output {
     pub destination: Destination,
     function: Function,
-    /// For each value to compute, the lane or pair of the sources that it comes from, and the first lane that it goes to.
+    /// For each value to compute, the lane or pair of the sources that it comes from, and the first
+    /// lane that it goes to.
     pub routes: Vec<(u8, u8)>,
 }
 
@@ -38,7 +39,9 @@ fn routes(rule: &Rule, mask: u8) -> Result<Vec<(u8, u8)>> {
     } else if mask.count_ones() <= 2 {
         Ok((0..).zip(lanes).collect())
     } else {
-        Err(Stop::invalid("two doubles give two results, so the mask may have at most two lanes"))
+        Err(Stop::invalid(
+            "two doubles give two results, so the mask may have at most two lanes",
+        ))
     }
 }
 
@@ -54,27 +57,54 @@ impl Compute {
         let (destinations, sources) = operands.split_at(rule.functions.len());
         let output = |(operand, &function)| {
             let destination = declarations.destination(operand)?;
-            Ok(Output { routes: routes(&rule, destination.mask)?, destination, function })
+            Ok(Output {
+                routes: routes(&rule, destination.mask)?,
+                destination,
+                function,
+            })
         };
-        let outputs: Vec<_> = destinations.iter().zip(rule.functions).map(output).collect::<Result<_>>()?;
+        let outputs: Vec<_> = destinations
+            .iter()
+            .zip(rule.functions)
+            .map(output)
+            .collect::<Result<_>>()?;
         let source = |(operand, &class)| {
             let source = declarations.source(operand, class)?;
-            let is_pair =
-                |&(unit, _): &(u8, u8)| matches!(source.swizzle[2 * unit as usize..], [0, 1, ..] | [2, 3, ..]);
+            let is_pair = |&(unit, _): &(u8, u8)| {
+                matches!(source.swizzle[2 * unit as usize..], [0, 1, ..] | [2, 3, ..])
+            };
             if class == Class::Double && !outputs[0].routes.iter().all(is_pair) {
-                return Err(Stop::invalid("the swizzle of a double must be xyzw, xyxy, zwxy or zwzw"));
+                return Err(Stop::invalid(
+                    "the swizzle of a double must be xyzw, xyxy, zwxy or zwzw",
+                ));
             }
             Ok((source, class))
         };
-        let sources = sources.iter().zip(rule.sources).map(source).collect::<Result<_>>()?;
-        Ok(Self { outputs, sources, shortcut, result: rule.result, saturates })
+        let sources = sources
+            .iter()
+            .zip(rule.sources)
+            .map(source)
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            outputs,
+            sources,
+            shortcut,
+            result: rule.result,
+            saturates,
+        })
     }
 
     /// One value of an output, as it is written.
     #[inline(always)]
     pub fn apply(&self, m: &mut Machine<'_>, output: &Output, operands: &[Word; 4]) -> Word {
-        let is_plain = |_: &Shortcut| m.takes_shortcuts() && operands.iter().all(|operand| operand.is_defined());
-        let word = match self.shortcut.filter(is_plain).and_then(|quick| quick(operands.map(|word| word.bits))) {
+        let is_plain = |_: &Shortcut| {
+            m.takes_shortcuts() && operands.iter().all(|operand| operand.is_defined())
+        };
+        let word = match self
+            .shortcut
+            .filter(is_plain)
+            .and_then(|quick| quick(operands.map(|word| word.bits)))
+        {
             Some(bits) => Word::defined(bits),
             None => (output.function)(operands, &mut m.env),
         };
@@ -82,7 +112,13 @@ impl Compute {
     }
 
     #[inline(always)]
-    fn evaluate(&self, m: &mut Machine<'_>, shader: &Shader, output: &Output, words: &mut [Word; 4]) -> Result<Target> {
+    fn evaluate(
+        &self,
+        m: &mut Machine<'_>,
+        shader: &Shader,
+        output: &Output,
+        words: &mut [Word; 4],
+    ) -> Result<Target> {
         let mut operands = [Word::default(); 4];
         for &(unit, lane) in &output.routes {
             for (operand, (source, class)) in operands.iter_mut().zip(&self.sources) {
@@ -90,7 +126,9 @@ impl Compute {
             }
             let word = self.apply(m, output, &operands);
             match self.result {
-                Class::Double => words[usize::from(lane)..][..2].copy_from_slice(&direct3d::split(word)),
+                Class::Double => {
+                    words[usize::from(lane)..][..2].copy_from_slice(&direct3d::split(word))
+                }
                 _ => words[usize::from(lane)] = word,
             }
         }
@@ -129,7 +167,13 @@ impl Dot {
                 *factor = source.read(m, shader, Class::Float, lane)?;
             }
         }
-        let sum = Class::Float.result(direct3d::dot(&pairs[..self.len], &mut m.env), self.saturates, &mut m.env);
-        self.destination.locate(m, shader).map(|target| target.write(m, &[sum; 4]))
+        let sum = Class::Float.result(
+            direct3d::dot(&pairs[..self.len], &mut m.env),
+            self.saturates,
+            &mut m.env,
+        );
+        self.destination
+            .locate(m, shader)
+            .map(|target| target.write(m, &[sum; 4]))
     }
 }

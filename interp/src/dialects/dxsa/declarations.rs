@@ -17,8 +17,14 @@ pub(super) const NAMES: [&str; 16] = [
 ];
 
 /// The first registers of a thread.
-pub(super) const INPUTS: [&str; 4] = ["vThreadID", "vThreadGroupID", "vThreadIDInGroup", "vThreadIDInGroupFlattened"];
-/// The words that follow them: the times of the last barriers that fenced `g` and `u`, and the depth of calls.
+pub(super) const INPUTS: [&str; 4] = [
+    "vThreadID",
+    "vThreadGroupID",
+    "vThreadIDInGroup",
+    "vThreadIDInGroupFlattened",
+];
+/// The words that follow them: the times of the last barriers that fenced `g` and `u`, and the
+/// depth of calls.
 pub(super) const SHARED_FENCE: usize = 4 * INPUTS.len();
 pub(super) const UAV_FENCE: usize = SHARED_FENCE + 1;
 pub(super) const CALL_DEPTH: usize = UAV_FENCE + 1;
@@ -68,7 +74,11 @@ pub(super) struct Resource {
 impl Resource {
     /// The numbers of the registers that can be bound.
     pub fn bindable(&self) -> impl Iterator<Item = u32> + Clone {
-        self.numbers.clone().take(if self.kind == "g" { 0 } else { MAX_RANGE as usize })
+        self.numbers.clone().take(if self.kind == "g" {
+            0
+        } else {
+            MAX_RANGE as usize
+        })
     }
 
     pub fn name(&self, number: u32) -> String {
@@ -109,21 +119,37 @@ fn number(op: Op<'_>, name: &str) -> u32 {
 }
 
 fn declared(op: Op<'_>) -> Result<dxsa::Operand> {
-    dxsa::operands(op).and_then(|mut operands| operands.pop()).ok_or_else(|| Stop::invalid("no register is declared"))
+    dxsa::operands(op)
+        .and_then(|mut operands| operands.pop())
+        .ok_or_else(|| Stop::invalid("no register is declared"))
 }
 
 impl Declarations {
     pub fn new<'p>(shader: Op<'p>, ops: &[Op<'p>]) -> Result<Self> {
-        let has_subroutines = ops.iter().any(|&op| super::instruction::mnemonic(op) == "label");
+        let has_subroutines = ops
+            .iter()
+            .any(|&op| super::instruction::mnemonic(op) == "label");
         let words = (CALLS + if has_subroutines { MAX_CALL_DEPTH } else { 0 }) as u32;
-        let (mut all, mut resources) = (Self { words, ..Self::default() }, Vec::new());
-        for &op in ops.iter().filter(|&&op| super::instruction::mnemonic(op).starts_with("dcl_")) {
+        let (mut all, mut resources) = (
+            Self {
+                words,
+                ..Self::default()
+            },
+            Vec::new(),
+        );
+        for &op in ops
+            .iter()
+            .filter(|&&op| super::instruction::mnemonic(op).starts_with("dcl_"))
+        {
             resources.extend(all.declare(op).map_err(|stop| stop.at(op.id()))?);
         }
         if all.group.is_none() {
-            return Err(Stop::invalid("a compute shader needs a `dxsa.dcl_thread_group`").at(shader.id()));
+            return Err(
+                Stop::invalid("a compute shader needs a `dxsa.dcl_thread_group`").at(shader.id()),
+            );
         }
-        resources.sort_by_key(|(_, own): &(u32, Resource)| (own.kind, own.space, *own.numbers.start()));
+        resources
+            .sort_by_key(|(_, own): &(u32, Resource)| (own.kind, own.space, *own.numbers.start()));
         let mut views = 0;
         for (id, mut resource) in resources {
             let overlaps = |last: &Resource| {
@@ -131,14 +157,22 @@ impl Declarations {
                     && last.numbers.contains(resource.numbers.start())
             };
             if all.resources.last().is_some_and(overlaps)
-                || all.by_id.insert((resource.kind, id), all.resources.len()).is_some()
+                || all
+                    .by_id
+                    .insert((resource.kind, id), all.resources.len())
+                    .is_some()
             {
                 let name = resource.name(*resource.numbers.start());
-                return Err(Stop::invalid(format!("{name}, or its id {id}, is declared twice")).at(resource.op));
+                return Err(
+                    Stop::invalid(format!("{name}, or its id {id}, is declared twice"))
+                        .at(resource.op),
+                );
             }
             (resource.first_view, views) = (views, views + resource.bindable().count());
             if views > MAX_VIEWS {
-                return Err(Stop::limit(format!("more than {MAX_VIEWS} registers to bind")).at(resource.op));
+                return Err(
+                    Stop::limit(format!("more than {MAX_VIEWS} registers to bind")).at(resource.op),
+                );
             }
             all.resources.push(resource);
         }
@@ -148,12 +182,20 @@ impl Declarations {
     /// Gives a resource with its id.
     fn declare(&mut self, op: Op<'_>) -> Result<Option<(u32, Resource)>> {
         let name = super::instruction::mnemonic(op);
-        if !NAMES.contains(&name) || op.name() == "dxsa.instruction" || op.unknown_property().is_some() {
-            return Err(Stop::unsupported(format!("this form of `{name}` in a compute shader")));
+        if !NAMES.contains(&name)
+            || op.name() == "dxsa.instruction"
+            || op.unknown_property().is_some()
+        {
+            return Err(Stop::unsupported(format!(
+                "this form of `{name}` in a compute shader"
+            )));
         }
         let is_repeated = match name {
             "dcl_global_flags" | "dcl_sampler" => false,
-            "dcl_thread_group" => self.group.replace(["x", "y", "z"].map(|axis| number(op, axis))).is_some(),
+            "dcl_thread_group" => self
+                .group
+                .replace(["x", "y", "z"].map(|axis| number(op, axis)))
+                .is_some(),
             "dcl_input" => {
                 self.inputs.push(declared(op)?.kind);
                 false
@@ -167,12 +209,23 @@ impl Declarations {
                 self.arrays.insert(number(op, "id"), array).is_some()
             }
             "dcl_immediate_constant_buffer" => {
-                let values = op.attr("values").and_then(Attr::as_dense_array).unwrap_or_default();
-                self.constants.replace(values.iter().map(|&bits| bits as u32).collect()).is_some()
+                let values = op
+                    .attr("values")
+                    .and_then(Attr::as_dense_array)
+                    .unwrap_or_default();
+                self.constants
+                    .replace(values.iter().map(|&bits| bits as u32).collect())
+                    .is_some()
             }
             _ => return self.resource(op, name).map(Some),
         };
-        if is_repeated { Err(Stop::invalid(format!("`{name}` repeats an earlier declaration"))) } else { Ok(None) }
+        if is_repeated {
+            Err(Stop::invalid(format!(
+                "`{name}` repeats an earlier declaration"
+            )))
+        } else {
+            Ok(None)
+        }
     }
 
     /// §7.3.
@@ -180,24 +233,41 @@ impl Declarations {
         self.temporaries += len;
         if self.temporaries > MAX_TEMPORARIES {
             let total = self.temporaries;
-            return Err(Stop::invalid(format!("r and x may have {MAX_TEMPORARIES} elements in total, not {total}")));
+            return Err(Stop::invalid(format!(
+                "r and x may have {MAX_TEMPORARIES} elements in total, not {total}"
+            )));
         }
         self.words += 4 * len;
-        Ok(Array { first: self.words - 4 * len, len, components })
+        Ok(Array {
+            first: self.words - 4 * len,
+            len,
+            components,
+        })
     }
 
     fn resource(&mut self, op: Op<'_>, name: &str) -> Result<(u32, Resource)> {
         let keyword = |name| op.attr(name).and_then(Attr::keyword);
-        let layout = match (number(op, "struct_byte_stride"), keyword("dim"), keyword("x")) {
+        let layout = match (
+            number(op, "struct_byte_stride"),
+            keyword("dim"),
+            keyword("x"),
+        ) {
             (0, None, _) => Layout::Raw,
-            (0, Some("buffer"), Some(ty @ ("float" | "sint" | "uint"))) => Layout::Typed { is_float: ty == "float" },
+            (0, Some("buffer"), Some(ty @ ("float" | "sint" | "uint"))) => Layout::Typed {
+                is_float: ty == "float",
+            },
             (0, ..) => Layout::Opaque,
             (stride, ..) => Layout::Structured { stride },
         };
         let kinds = [("dcl_tgsm", "g"), ("dcl_uav", "u"), ("dcl_resource", "t")];
-        let kind = kinds.into_iter().find(|(prefix, _)| name.starts_with(prefix)).map_or("cb", |(_, kind)| kind);
-        let (mut id, bytes) =
-            (number(op, "id"), u64::from(number(op, "bytes") + number(op, "struct_byte_stride") * number(op, "count")));
+        let kind = kinds
+            .into_iter()
+            .find(|(prefix, _)| name.starts_with(prefix))
+            .map_or("cb", |(_, kind)| kind);
+        let (mut id, bytes) = (
+            number(op, "id"),
+            u64::from(number(op, "bytes") + number(op, "struct_byte_stride") * number(op, "count")),
+        );
         if kind == "g" {
             let register = declared(op)?;
             id = super::registers::literal_index(&register)
@@ -217,11 +287,17 @@ impl Declarations {
             op: op.id(),
             kind,
             layout,
-            numbers: if is_ranged { number(op, "lbound")..=number(op, "ubound") } else { id..=id },
+            numbers: if is_ranged {
+                number(op, "lbound")..=number(op, "ubound")
+            } else {
+                id..=id
+            },
             is_ranged,
             space: number(op, "space"),
             bytes,
-            is_coherent: op.attr("flags").is_some_and(|flags| flags.keywords().any(|flag| flag == "globallyCoherent")),
+            is_coherent: op
+                .attr("flags")
+                .is_some_and(|flags| flags.keywords().any(|flag| flag == "globallyCoherent")),
             has_atomics: false,
             counter_step: None,
             first_view: 0,
@@ -236,7 +312,9 @@ impl Declarations {
 
     /// Each register that can be bound, in order.
     pub fn views(&self) -> impl Iterator<Item = (&Resource, u32)> + Clone {
-        self.resources.iter().flat_map(|resource| resource.bindable().map(move |number| (resource, number)))
+        self.resources
+            .iter()
+            .flat_map(|resource| resource.bindable().map(move |number| (resource, number)))
     }
 
     /// A pointer for each view; then a setting for each that has one. The results are the counters.
@@ -252,9 +330,15 @@ impl Declarations {
                 _ => resource.counter_step.map(|_| ("counter", "0"))?,
             };
             let name = format!("{}.{suffix}", resource.name(number));
-            Some(Binding { name, ty: Type::integer(32), default })
+            Some(Binding {
+                name,
+                ty: Type::integer(32),
+                default,
+            })
         });
-        let counters = self.views().filter(|(resource, _)| resource.counter_step.is_some());
+        let counters = self
+            .views()
+            .filter(|(resource, _)| resource.counter_step.is_some());
         Interface {
             bindings: pointers.chain(settings).collect(),
             results: counters.map(|_| Type::integer(32)).collect(),

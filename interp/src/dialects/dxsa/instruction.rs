@@ -28,7 +28,12 @@ pub(super) struct Sync {
 impl Sync {
     /// The registers that take the barrier's time.
     pub fn fences(self) -> impl Iterator<Item = usize> {
-        [self.shared.then_some(SHARED_FENCE), self.uavs.then_some(UAV_FENCE)].into_iter().flatten()
+        [
+            self.shared.then_some(SHARED_FENCE),
+            self.uavs.then_some(UAV_FENCE),
+        ]
+        .into_iter()
+        .flatten()
     }
 }
 
@@ -39,7 +44,8 @@ pub(super) enum Instruction {
         after: u32,
     },
     Nothing,
-    /// An operand or index of the token form. Its result is never read, since what uses it has been decoded.
+    /// An operand or index of the token form. Its result is never read, since what uses it has been
+    /// decoded.
     Token,
     Compute(Compute),
     Dot(Dot),
@@ -92,13 +98,20 @@ pub(super) enum Instruction {
 /// The name of the instruction, in either form.
 pub(super) fn mnemonic(op: Op<'_>) -> &str {
     match op.name() {
-        "dxsa.instruction" => op.attr("mnemonic").and_then(Attr::as_str).unwrap_or_default(),
+        "dxsa.instruction" => op
+            .attr("mnemonic")
+            .and_then(Attr::as_str)
+            .unwrap_or_default(),
         name => name.strip_prefix("dxsa.").unwrap_or(name),
     }
 }
 
 fn atomic_function(name: &str) -> Option<Function> {
-    direct3d::atomic(name.strip_prefix("imm_").unwrap_or(name).strip_prefix("atomic_")?)
+    direct3d::atomic(
+        name.strip_prefix("imm_")
+            .unwrap_or(name)
+            .strip_prefix("atomic_")?,
+    )
 }
 
 /// How many operands the instruction has, if it can run.
@@ -107,15 +120,18 @@ fn arity(name: &str) -> Option<usize> {
     if let Some(rule) = direct3d::rule(plain) {
         return Some(rule.functions.len() + rule.sources.len());
     } else if atomic_function(name).is_some() {
-        return Some(3 + usize::from(name.starts_with("imm_")) + usize::from(name.contains("cmp_")));
+        return Some(
+            3 + usize::from(name.starts_with("imm_")) + usize::from(name.contains("cmp_")),
+        );
     }
     Some(match plain {
-        "else" | "endif" | "loop" | "endloop" | "break" | "continue" | "default" | "endswitch" | "ret" | "nop"
-        | "abort" | "debug_break" | "sync" => 0,
-        "switch" | "case" | "call" | "label" | "if_z" | "if_nz" | "breakc_z" | "breakc_nz" | "continuec_z"
-        | "continuec_nz" | "retc_z" | "retc_nz" => 1,
+        "else" | "endif" | "loop" | "endloop" | "break" | "continue" | "default" | "endswitch"
+        | "ret" | "nop" | "abort" | "debug_break" | "sync" => 0,
+        "switch" | "case" | "call" | "label" | "if_z" | "if_nz" | "breakc_z" | "breakc_nz"
+        | "continuec_z" | "continuec_nz" | "retc_z" | "retc_nz" => 1,
         "callc_z" | "callc_nz" | "bufinfo" | "imm_atomic_alloc" | "imm_atomic_consume" => 2,
-        "dp2" | "dp3" | "dp4" | "ld" | "ld_raw" | "store_raw" | "ld_uav_typed" | "store_uav_typed" => 3,
+        "dp2" | "dp3" | "dp4" | "ld" | "ld_raw" | "store_raw" | "ld_uav_typed"
+        | "store_uav_typed" => 3,
         "ld_structured" | "store_structured" => 4,
         _ => return None,
     })
@@ -126,7 +142,9 @@ pub(super) fn runs(name: &str) -> bool {
 }
 
 pub(super) fn label_number(operand: &Operand) -> Result<u32> {
-    literal_index(operand).filter(|_| operand.kind == "label").ok_or_else(|| Stop::invalid("expected a `label<N>`"))
+    literal_index(operand)
+        .filter(|_| operand.kind == "label")
+        .ok_or_else(|| Stop::invalid("expected a `label<N>`"))
 }
 
 impl Instruction {
@@ -146,19 +164,31 @@ impl Instruction {
             return Ok(Self::Token);
         }
         // The token form of `sync` has lost its flags.
-        let arity = arity(name).filter(|_| op.unknown_property().is_none() && !(is_token_form && name == "sync"));
-        let arity = arity.ok_or_else(|| Stop::unsupported(format!("the instruction `{name}` in this form")))?;
+        let arity = arity(name)
+            .filter(|_| op.unknown_property().is_none() && !(is_token_form && name == "sync"));
+        let arity = arity
+            .ok_or_else(|| Stop::unsupported(format!("the instruction `{name}` in this form")))?;
         let operands = dxsa::operands(op).filter(|operands| operands.len() == arity);
-        let operands = operands.ok_or_else(|| Stop::invalid(format!("`{name}` needs {arity} well-formed operands")))?;
-        let (plain, saturates) = name.strip_suffix("_sat").map_or((name, false), |plain| (plain, true));
+        let operands = operands
+            .ok_or_else(|| Stop::invalid(format!("`{name}` needs {arity} well-formed operands")))?;
+        let (plain, saturates) = name
+            .strip_suffix("_sat")
+            .map_or((name, false), |plain| (plain, true));
         if let Some(rule) = direct3d::rule(plain) {
-            return Compute::new(rule, direct3d::shortcut(plain), saturates, &operands, all).map(Self::Compute);
+            return Compute::new(rule, direct3d::shortcut(plain), saturates, &operands, all)
+                .map(Self::Compute);
         }
         let stem = name.strip_suffix("_z").or(name.strip_suffix("_nz"));
-        let condition =
-            |if_zero| Ok::<_, Stop>(Condition { source: all.source(&operands[0], Class::Integer)?, if_zero });
+        let condition = |if_zero| {
+            Ok::<_, Stop>(Condition {
+                source: all.source(&operands[0], Class::Integer)?,
+                if_zero,
+            })
+        };
         // An `if` jumps when its condition fails.
-        let condition = stem.map(|stem| condition(name.ends_with("_z") != (stem == "if"))).transpose()?;
+        let condition = stem
+            .map(|stem| condition(name.ends_with("_z") != (stem == "if")))
+            .transpose()?;
         Ok(match (stem.unwrap_or(plain), &operands[..]) {
             ("dp2" | "dp3" | "dp4", [destination, a, b]) => Self::Dot(Dot {
                 destination: all.destination(destination)?,
@@ -167,20 +197,39 @@ impl Instruction {
                 saturates,
             }),
             ("if" | "else" | "endloop" | "break" | "breakc" | "continue" | "continuec", _) => {
-                Self::Jump { condition, after: 0 }
+                Self::Jump {
+                    condition,
+                    after: 0,
+                }
             }
-            ("endif" | "loop" | "case" | "default" | "endswitch" | "nop" | "debug_break", _) => Self::Nothing,
-            ("switch", [source]) => {
-                Self::Switch { source: all.source(source, Class::Integer)?, cases: Vec::new(), default: 0 }
+            ("endif" | "loop" | "case" | "default" | "endswitch" | "nop" | "debug_break", _) => {
+                Self::Nothing
             }
-            ("call" | "callc", [.., label]) => Self::Call { condition, after: label_number(label)? },
+            ("switch", [source]) => Self::Switch {
+                source: all.source(source, Class::Integer)?,
+                cases: Vec::new(),
+                default: 0,
+            },
+            ("call" | "callc", [.., label]) => Self::Call {
+                condition,
+                after: label_number(label)?,
+            },
             ("ret" | "retc" | "label", _) => Self::Return(condition),
             ("abort", _) => Self::Stop(Stop::trap("the shader ran `abort`")),
             ("sync", _) => {
-                let has = |flag| op.attr("flags").is_some_and(|flags| flags.keywords().any(|own| own == flag));
-                let is_global = has("uav_global") && all.resources.iter().any(|resource| resource.is_coherent);
+                let has = |flag| {
+                    op.attr("flags")
+                        .is_some_and(|flags| flags.keywords().any(|own| own == flag))
+                };
+                let is_global =
+                    has("uav_global") && all.resources.iter().any(|resource| resource.is_coherent);
                 let uavs = has("uav_global") || has("uav_group");
-                Self::Sync(Sync { threads: has("threads"), shared: has("tgsm"), uavs, is_global })
+                Self::Sync(Sync {
+                    threads: has("threads"),
+                    shared: has("tgsm"),
+                    uavs,
+                    is_global,
+                })
             }
             _ => Self::access(name, &operands, all)?,
         })
@@ -189,18 +238,28 @@ impl Instruction {
     fn access(name: &str, operands: &[Operand], all: &mut Declarations) -> Result<Self> {
         const WRITABLE: &[&str] = &["u", "g"];
         Ok(match (name, operands) {
-            ("bufinfo", [destination, memory]) => {
-                Self::Size { destination: all.destination(destination)?, memory: all.memory(memory, &["t", "u"])? }
-            }
+            ("bufinfo", [destination, memory]) => Self::Size {
+                destination: all.destination(destination)?,
+                memory: all.memory(memory, &["t", "u"])?,
+            },
             ("imm_atomic_alloc" | "imm_atomic_consume", [destination, memory]) => {
-                let (memory, step) = (all.memory(memory, &["u"])?, if name == "imm_atomic_alloc" { 1 } else { -1 });
+                let (memory, step) = (
+                    all.memory(memory, &["u"])?,
+                    if name == "imm_atomic_alloc" { 1 } else { -1 },
+                );
                 let resource = &mut all.resources[memory.resource];
                 if !matches!(resource.layout, Layout::Structured { .. }) {
                     return Err(Stop::invalid("only a structured UAV has a counter"));
                 } else if resource.counter_step.replace(step) == Some(-step) {
-                    return Err(Stop::invalid("a shader cannot both allocate from and consume one UAV's counter"));
+                    return Err(Stop::invalid(
+                        "a shader cannot both allocate from and consume one UAV's counter",
+                    ));
                 }
-                Self::Count { destination: all.destination(destination)?, memory, step }
+                Self::Count {
+                    destination: all.destination(destination)?,
+                    memory,
+                    step,
+                }
             }
             (_, [destination, place @ .., memory]) if name.starts_with("ld") => {
                 let kinds = match name {
@@ -210,24 +269,38 @@ impl Instruction {
                 };
                 let address = Address::new(name, all.memory(memory, kinds)?, place, all)?;
                 let swizzle = memory.swizzle.unwrap_or(IN_ORDER);
-                Self::Load { destination: all.destination(destination)?, address, swizzle }
+                Self::Load {
+                    destination: all.destination(destination)?,
+                    address,
+                    swizzle,
+                }
             }
             (_, [memory, place @ .., value]) if name.starts_with("store") => {
                 let address = Address::new(name, all.memory(memory, WRITABLE)?, place, all)?;
                 // §22.4.11.
                 let mask = memory.mask.unwrap_or(0xF);
                 if !matches!(mask, 1 | 3 | 7 | 0xF) || name == "store_uav_typed" && mask != 0xF {
-                    return Err(Stop::invalid("the mask of a store must be x, xy, xyz or xyzw; of a typed one, xyzw"));
+                    return Err(Stop::invalid(
+                        "the mask of a store must be x, xy, xyz or xyzw; of a typed one, xyzw",
+                    ));
                 }
-                Self::Store { address, value: all.source(value, Class::Moved)?, words: mask.count_ones() as usize }
+                Self::Store {
+                    address,
+                    value: all.source(value, Class::Moved)?,
+                    words: mask.count_ones() as usize,
+                }
             }
             _ => {
-                let function = atomic_function(name).ok_or_else(|| Stop::unsupported(format!("`{name}`")))?;
+                let function =
+                    atomic_function(name).ok_or_else(|| Stop::unsupported(format!("`{name}`")))?;
                 let (destination, rest) = operands.split_at(name.starts_with("imm_").into());
                 let memory = all.memory(&rest[0], WRITABLE)?;
                 all.resources[memory.resource].has_atomics = true;
                 Self::Atomic {
-                    destination: destination.first().map(|operand| all.destination(operand)).transpose()?,
+                    destination: destination
+                        .first()
+                        .map(|operand| all.destination(operand))
+                        .transpose()?,
                     address: Address::new(name, memory, &rest[1..2], all)?,
                     sources: rest[2..]
                         .iter()

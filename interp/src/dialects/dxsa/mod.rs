@@ -1,7 +1,9 @@
-//! DXSA compute shaders, after the Direct3D 11.3 Functional Specification, which comments cite by section.
+//! DXSA compute shaders, after the Direct3D 11.3 Functional Specification, which comments cite by
+//! section.
 //!
-//! A `dxsa.module` is a [`Flat`] symbol: its registers lie in its frame, and each op runs the instruction that
-//! [`shader`] decoded for its position. `docs/dxsa.md` lists the choices that are made here.
+//! A `dxsa.module` is a [`Flat`] symbol: its registers lie in its frame, and each op runs the
+//! instruction that [`shader`] decoded for its position. `docs/dxsa.md` lists the choices that are
+//! made here.
 
 mod compute;
 mod declarations;
@@ -30,14 +32,24 @@ const SHADER: Flat = Flat {
 };
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.inert("dxsa.module").symbol(|_, _| Request::new(Kind::Code, 0, 16)).flat = Some(&SHADER);
-    for (name, mnemonic) in mliri_ir::known_ops_of("dxsa").filter_map(|name| Some((name, name.strip_prefix("dxsa.")?)))
+    ops.inert("dxsa.module")
+        .symbol(|_, _| Request::new(Kind::Code, 0, 16))
+        .flat = Some(&SHADER);
+    for (name, mnemonic) in
+        mliri_ir::known_ops_of("dxsa").filter_map(|name| Some((name, name.strip_prefix("dxsa.")?)))
     {
         if mnemonic == "instruction" {
-            ops.add(name, execute::step).partial("what has no op that runs, and conditions that have lost their test");
-        } else if matches!(mnemonic, "ld" | "dcl_resource" | "dcl_uav_typed") || mnemonic.ends_with("_uav_typed") {
-            ops.add(name, execute::step).partial("textures, and formats whose components do not have 32 bits");
-        } else if is_token(mnemonic) || declarations::NAMES.contains(&mnemonic) || instruction::runs(mnemonic) {
+            ops.add(name, execute::step)
+                .partial("what has no op that runs, and conditions that have lost their test");
+        } else if matches!(mnemonic, "ld" | "dcl_resource" | "dcl_uav_typed")
+            || mnemonic.ends_with("_uav_typed")
+        {
+            ops.add(name, execute::step)
+                .partial("textures, and formats whose components do not have 32 bits");
+        } else if is_token(mnemonic)
+            || declarations::NAMES.contains(&mnemonic)
+            || instruction::runs(mnemonic)
+        {
             ops.add(name, execute::step);
         }
     }

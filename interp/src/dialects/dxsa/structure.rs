@@ -21,7 +21,8 @@ struct Open {
     exits: Vec<u32>,
     /// By their values; the default has none.
     cases: FxHashMap<Option<u32>, u32>,
-    /// The innermost construct that `break` leaves, by its depth, and the start of the innermost loop.
+    /// The innermost construct that `break` leaves, by its depth, and the start of the innermost
+    /// loop.
     breakable: Option<usize>,
     enclosing_loop: Option<u32>,
 }
@@ -35,23 +36,36 @@ struct Linker<'a, 'p> {
 }
 
 pub(super) fn link(ops: &[Op<'_>], instructions: &mut [Instruction]) -> Result<()> {
-    let mut linker = Linker { ops, instructions, open: Vec::new(), labels: FxHashMap::default() };
+    let mut linker = Linker {
+        ops,
+        instructions,
+        open: Vec::new(),
+        labels: FxHashMap::default(),
+    };
     for (&op, position) in ops.iter().zip(0..) {
-        linker.visit(op, position).map_err(|stop| stop.at(op.id()))?;
+        linker
+            .visit(op, position)
+            .map_err(|stop| stop.at(op.id()))?;
     }
     linker.require_all_closed()?;
     linker.link_calls()
 }
 
 fn only_operand(op: Op<'_>) -> Result<dxsa::Operand> {
-    dxsa::operands(op).and_then(|mut all| all.pop()).ok_or_else(|| Stop::unsupported("this form of the op"))
+    dxsa::operands(op)
+        .and_then(|mut all| all.pop())
+        .ok_or_else(|| Stop::unsupported("this form of the op"))
 }
 
 impl Linker<'_, '_> {
     fn visit(&mut self, op: Op<'_>, position: u32) -> Result<()> {
         let name = mnemonic(op);
         let stray = |place| Stop::invalid(format!("`{name}` is outside {place}"));
-        match name.strip_suffix("_z").or(name.strip_suffix("_nz")).unwrap_or(name) {
+        match name
+            .strip_suffix("_z")
+            .or(name.strip_suffix("_nz"))
+            .unwrap_or(name)
+        {
             "if" => self.begin(Construct::If, position),
             "loop" => self.begin(Construct::Loop, position),
             "switch" => self.begin(Construct::Switch, position),
@@ -65,10 +79,20 @@ impl Linker<'_, '_> {
                 self.aim(position, start);
             }
             "endswitch" => {
-                let Open { start, cases: found, .. } = self.end(name, &[Construct::Switch], position)?;
-                if let Instruction::Switch { cases, default, .. } = &mut self.instructions[start as usize] {
+                let Open {
+                    start,
+                    cases: found,
+                    ..
+                } = self.end(name, &[Construct::Switch], position)?;
+                if let Instruction::Switch { cases, default, .. } =
+                    &mut self.instructions[start as usize]
+                {
                     *default = found.get(&None).copied().unwrap_or(position);
-                    cases.extend(found.into_iter().filter_map(|(value, position)| Some((value?, position))));
+                    cases.extend(
+                        found
+                            .into_iter()
+                            .filter_map(|(value, position)| Some((value?, position))),
+                    );
                     cases.sort_unstable();
                 }
             }
@@ -77,19 +101,34 @@ impl Linker<'_, '_> {
                 if value.as_ref().is_some_and(|value| !value.is_immediate()) {
                     return Err(Stop::invalid("the value of a `case` must be an immediate"));
                 }
-                let switch = self.open.last_mut().filter(|open| open.construct == Construct::Switch);
+                let switch = self
+                    .open
+                    .last_mut()
+                    .filter(|open| open.construct == Construct::Switch);
                 let cases = &mut switch.ok_or_else(|| stray("the body of a switch"))?.cases;
-                if cases.insert(value.map(|value| value.words[0]), position).is_some() {
-                    return Err(Stop::invalid(format!("this `{name}` repeats an earlier one of its switch")));
+                if cases
+                    .insert(value.map(|value| value.words[0]), position)
+                    .is_some()
+                {
+                    return Err(Stop::invalid(format!(
+                        "this `{name}` repeats an earlier one of its switch"
+                    )));
                 }
             }
             "break" | "breakc" => {
-                let depth =
-                    self.open.last().and_then(|open| open.breakable).ok_or_else(|| stray("any loop or switch"))?;
+                let depth = self
+                    .open
+                    .last()
+                    .and_then(|open| open.breakable)
+                    .ok_or_else(|| stray("any loop or switch"))?;
                 self.open[depth].exits.push(position);
             }
             "continue" | "continuec" => {
-                let start = self.open.last().and_then(|open| open.enclosing_loop).ok_or_else(|| stray("any loop"))?;
+                let start = self
+                    .open
+                    .last()
+                    .and_then(|open| open.enclosing_loop)
+                    .ok_or_else(|| stray("any loop"))?;
                 self.aim(position, start);
             }
             "label" => {
@@ -107,16 +146,32 @@ impl Linker<'_, '_> {
     fn begin(&mut self, construct: Construct, start: u32) {
         let outer = self.open.last();
         let is_branch = matches!(construct, Construct::If | Construct::Else);
-        let breakable = if is_branch { outer.and_then(|outer| outer.breakable) } else { Some(self.open.len()) };
-        let enclosing_loop =
-            (construct == Construct::Loop).then_some(start).or(outer.and_then(|own| own.enclosing_loop));
+        let breakable = if is_branch {
+            outer.and_then(|outer| outer.breakable)
+        } else {
+            Some(self.open.len())
+        };
+        let enclosing_loop = (construct == Construct::Loop)
+            .then_some(start)
+            .or(outer.and_then(|own| own.enclosing_loop));
         let exits = is_branch.then_some(start).into_iter().collect();
-        self.open.push(Open { construct, start, exits, cases: FxHashMap::default(), breakable, enclosing_loop });
+        self.open.push(Open {
+            construct,
+            start,
+            exits,
+            cases: FxHashMap::default(),
+            breakable,
+            enclosing_loop,
+        });
     }
 
     fn end(&mut self, name: &str, closes: &[Construct], position: u32) -> Result<Open> {
         let open = self.open.pop_if(|open| closes.contains(&open.construct));
-        let open = open.ok_or_else(|| Stop::invalid(format!("`{name}` does not match the block that is open here")))?;
+        let open = open.ok_or_else(|| {
+            Stop::invalid(format!(
+                "`{name}` does not match the block that is open here"
+            ))
+        })?;
         open.exits.iter().for_each(|&exit| self.aim(exit, position));
         Ok(open)
     }
@@ -128,9 +183,13 @@ impl Linker<'_, '_> {
     }
 
     fn require_all_closed(&self) -> Result<()> {
-        let Some(open) = self.open.last() else { return Ok(()) };
-        let (op, end) =
-            (self.ops[open.start as usize], ["endif", "endif", "endloop", "endswitch"][open.construct as usize]);
+        let Some(open) = self.open.last() else {
+            return Ok(());
+        };
+        let (op, end) = (
+            self.ops[open.start as usize],
+            ["endif", "endif", "endloop", "endswitch"][open.construct as usize],
+        );
         Err(Stop::invalid(format!("`{}` is not closed by an `{end}`", mnemonic(op))).at(op.id()))
     }
 
@@ -144,7 +203,9 @@ impl Linker<'_, '_> {
             } else if let Instruction::Call { after, .. } = instruction {
                 let absent = || Stop::invalid(format!("label {after} is not declared")).at(op.id());
                 *after = *self.labels.get(after).ok_or_else(absent)?;
-                caller.into_iter().for_each(|caller| calls.entry(caller).or_default().push((position, *after)));
+                caller
+                    .into_iter()
+                    .for_each(|caller| calls.entry(caller).or_default().push((position, *after)));
             }
         }
         // A search in depth, in which a subroutine is finished once it has no calls left.

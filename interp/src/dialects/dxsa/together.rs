@@ -1,6 +1,7 @@
 //! Running an instruction for a cohort in [lockstep](crate::lockstep).
 //!
-//! It declines, with the registers unchanged, unless every word is defined and every access stays within its memory.
+//! It declines, with the registers unchanged, unless every word is defined and every access stays
+//! within its memory.
 
 use mliri_semantics::Word;
 use mliri_semantics::direct3d::{self, Class};
@@ -34,7 +35,13 @@ pub(super) fn role(m: &Machine<'_>, position: u32) -> Role {
 
 pub(super) fn run<'a>(m: &'a mut Machine<'_>, cohort: lockstep::View<'a>) -> Option<Onward> {
     let (shader, position) = (running_shader(m).ok()?, m.op_position());
-    Group { first: m.first_register(), m, cohort, shader }.execute(position)
+    Group {
+        first: m.first_register(),
+        m,
+        cohort,
+        shader,
+    }
+    .execute(position)
 }
 
 struct Group<'a, 'p> {
@@ -53,21 +60,52 @@ impl<'p> Group<'_, 'p> {
     fn execute(&mut self, position: u32) -> Option<Onward> {
         // Threads that run off the end do so alone.
         let instructions = &self.shader.instructions;
-        let past = |position: u32| Some(position + 1).filter(|&next| (next as usize) < instructions.len());
+        let past =
+            |position: u32| Some(position + 1).filter(|&next| (next as usize) < instructions.len());
         let next = past(position)?;
         match &instructions[position as usize] {
-            Instruction::Begin { after } => return past(*after).filter(|_| self.begin().is_some()).map(Onward::At),
+            Instruction::Begin { after } => {
+                return past(*after)
+                    .filter(|_| self.begin().is_some())
+                    .map(Onward::At);
+            }
             Instruction::Nothing => {}
             Instruction::Compute(compute) => self.compute(compute)?,
             Instruction::Dot(dot) => self.dot(dot)?,
-            Instruction::Load { destination, address, swizzle } => self.load(destination, address, *swizzle)?,
-            Instruction::Store { address, value, words } => self.store(address, value, *words)?,
-            Instruction::Sync(sync @ Sync { threads: true, is_global: false, .. }) => self.pass_barrier(*sync),
-            Instruction::Jump { condition: None, after } => return past(*after).map(Onward::At),
-            Instruction::Jump { condition: Some(condition), after } => {
-                return Some(Onward::Fork { then: past(*after)?, otherwise: next, outcomes: self.test(condition)? });
+            Instruction::Load {
+                destination,
+                address,
+                swizzle,
+            } => self.load(destination, address, *swizzle)?,
+            Instruction::Store {
+                address,
+                value,
+                words,
+            } => self.store(address, value, *words)?,
+            Instruction::Sync(
+                sync @ Sync {
+                    threads: true,
+                    is_global: false,
+                    ..
+                },
+            ) => self.pass_barrier(*sync),
+            Instruction::Jump {
+                condition: None,
+                after,
+            } => return past(*after).map(Onward::At),
+            Instruction::Jump {
+                condition: Some(condition),
+                after,
+            } => {
+                return Some(Onward::Fork {
+                    then: past(*after)?,
+                    otherwise: next,
+                    outcomes: self.test(condition)?,
+                });
             }
-            Instruction::Return(Some(condition)) => (!self.test(condition)?.contains(&1)).then_some(())?,
+            Instruction::Return(Some(condition)) => {
+                (!self.test(condition)?.contains(&1)).then_some(())?
+            }
             _ => return None,
         }
         Some(Onward::At(next))
@@ -85,12 +123,17 @@ impl<'p> Group<'_, 'p> {
             self.cohort.set_common(slot, word);
         }
         let count = first.launch.block_threads();
-        let all: Vec<_> = (0..count).map(|index| coordinates(Position { index, ..first })).collect();
+        let all: Vec<_> = (0..count)
+            .map(|index| coordinates(Position { index, ..first }))
+            .collect();
         for register in 0..SHARED_FENCE {
             let own = |row: usize| all[row].as_flattened()[register];
             if (1..all.len()).any(|row| own(row) != own(0)) {
                 let mut numbers = self.cohort.columns.numbers(all.len());
-                numbers.iter_mut().enumerate().for_each(|(row, number)| *number = own(row).unwrap_or(0).into());
+                numbers
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(row, number)| *number = own(row).unwrap_or(0).into());
                 self.cohort.set(self.slot(register), numbers, 0);
             }
         }
@@ -100,7 +143,10 @@ impl<'p> Group<'_, 'p> {
     fn pass_barrier(&mut self, sync: Sync) {
         self.m.memory.races.pass_block_barrier();
         for register in sync.fences() {
-            self.cohort.set_common(self.slot(register), Word::defined(self.m.barrier_time().into()));
+            self.cohort.set_common(
+                self.slot(register),
+                Word::defined(self.m.barrier_time().into()),
+            );
         }
     }
 
@@ -111,23 +157,42 @@ impl<'p> Group<'_, 'p> {
         operands: Several,
         mut function: impl FnMut([u64; N], &mut Machine<'p>) -> Option<u64>,
     ) -> Option<Numbers> {
-        let mut results = self.cohort.columns.numbers(operands.iter().map(Vec::len).max()?);
-        let columns: [&[u64]; N] = std::array::from_fn(|index| operands.get(index).map_or(&[0][..], |own| own));
+        let mut results = self
+            .cohort
+            .columns
+            .numbers(operands.iter().map(Vec::len).max()?);
+        let columns: [&[u64]; N] =
+            std::array::from_fn(|index| operands.get(index).map_or(&[0][..], |own| own));
         for (row, result) in results.iter_mut().enumerate() {
-            *result = function(columns.map(|column| column[row.min(column.len() - 1)]), self.m)?;
+            *result = function(
+                columns.map(|column| column[row.min(column.len() - 1)]),
+                self.m,
+            )?;
         }
-        operands.into_iter().for_each(|numbers| self.cohort.columns.recycle(numbers));
+        operands
+            .into_iter()
+            .for_each(|numbers| self.cohort.columns.recycle(numbers));
         Some(results)
     }
 
-    fn map_one(&mut self, operand: Numbers, function: impl Fn(u64) -> Option<u64>) -> Option<Numbers> {
-        self.map([operand].into_iter().collect(), |[number], _| function(number))
+    fn map_one(
+        &mut self,
+        operand: Numbers,
+        function: impl Fn(u64) -> Option<u64>,
+    ) -> Option<Numbers> {
+        self.map([operand].into_iter().collect(), |[number], _| {
+            function(number)
+        })
     }
 
     fn index(&mut self, index: &Index) -> Option<Numbers> {
-        let Some(register) = &index.register else { return Some(vec![index.offset.into()]) };
+        let Some(register) = &index.register else {
+            return Some(vec![index.offset.into()]);
+        };
         let numbers = self.read(register, Class::Integer, 0)?;
-        self.map_one(numbers, |number| Some((number as u32).wrapping_add(index.offset).into()))
+        self.map_one(numbers, |number| {
+            Some((number as u32).wrapping_add(index.offset).into())
+        })
     }
 
     /// The position of lane x, if all threads name the same register and it has these lanes.
@@ -135,7 +200,9 @@ impl<'p> Group<'_, 'p> {
         match place {
             Place::Register(first) => Some(*first as usize),
             Place::Element(array, index) => {
-                let [index] = self.index(index)?[..] else { return None };
+                let [index] = self.index(index)?[..] else {
+                    return None;
+                };
                 let is_within = index < array.len.into() && mask >> array.components == 0;
                 is_within.then(|| array.first as usize + 4 * index as usize)
             }
@@ -150,14 +217,19 @@ impl<'p> Group<'_, 'p> {
             Place::Immediate(words) => vec![words[lane].into()],
             Place::Constant(memory, index) => {
                 let (view, elements) = (self.view(memory)?, self.index(index)?);
-                let addresses = self
-                    .map_one(elements, |element| view.pointer(16 * element + 4 * lane as u64).map(Pointer::address))?;
+                let addresses = self.map_one(elements, |element| {
+                    view.pointer(16 * element + 4 * lane as u64)
+                        .map(Pointer::address)
+                })?;
                 self.load_words(&view, addresses)?
             }
             place => {
-                let slot = self.register(place, 1 << lane).map(|first| self.slot(first + lane))?;
+                let slot = self
+                    .register(place, 1 << lane)
+                    .map(|first| self.slot(first + lane))?;
                 self.cohort.require_defined(slot)?;
-                self.cohort.map([Half::bits(slot)], |[number]| Some(number))?
+                self.cohort
+                    .map([Half::bits(slot)], |[number]| Some(number))?
             }
         };
         for number in &mut numbers {
@@ -168,12 +240,17 @@ impl<'p> Group<'_, 'p> {
 
     /// The position of lane x. For `null` it is never used.
     fn locate(&mut self, destination: &Destination) -> Option<usize> {
-        destination.place.as_ref().map_or(Some(0), |place| self.register(place, destination.mask))
+        destination
+            .place
+            .as_ref()
+            .map_or(Some(0), |place| self.register(place, destination.mask))
     }
 
     /// There are numbers for each lane of the mask.
     fn write(&mut self, first: usize, mask: u8, results: Several) {
-        lanes(mask).zip(results).for_each(|(lane, numbers)| self.cohort.set(self.slot(first + lane), numbers, 0));
+        lanes(mask)
+            .zip(results)
+            .for_each(|(lane, numbers)| self.cohort.set(self.slot(first + lane), numbers, 0));
     }
 
     fn test(&mut self, Condition { source, if_zero }: &Condition) -> Option<Numbers> {
@@ -188,18 +265,30 @@ impl<'p> Group<'_, 'p> {
         for output in &compute.outputs {
             let mut results = Several::new();
             for &(unit, _) in &output.routes {
-                let operands = compute.sources.iter().map(|(source, class)| self.read(source, *class, unit.into()));
+                let operands = compute
+                    .sources
+                    .iter()
+                    .map(|(source, class)| self.read(source, *class, unit.into()));
                 let operands = operands.collect::<Option<_>>()?;
-                results.push(self.map(operands, |row, m| bits(compute.apply(m, output, &row.map(Word::defined))))?);
+                results.push(self.map(operands, |row, m| {
+                    bits(compute.apply(m, output, &row.map(Word::defined)))
+                })?);
             }
-            pending.push((self.locate(&output.destination)?, output.destination.mask, results));
+            pending.push((
+                self.locate(&output.destination)?,
+                output.destination.mask,
+                results,
+            ));
         }
-        pending.into_iter().for_each(|(first, mask, results)| self.write(first, mask, results));
+        pending
+            .into_iter()
+            .for_each(|(first, mask, results)| self.write(first, mask, results));
         Some(())
     }
 
     fn dot(&mut self, dot: &Dot) -> Option<()> {
-        let factors = (0..2 * dot.len).map(|index| self.read(&dot.sources[index % 2], Class::Float, index / 2));
+        let factors = (0..2 * dot.len)
+            .map(|index| self.read(&dot.sources[index % 2], Class::Float, index / 2));
         let factors = factors.collect::<Option<_>>()?;
         let sums = self.map::<8>(factors, |row, m| {
             let sum = direct3d::dot(&row.map(Word::defined).as_chunks().0[..dot.len], &mut m.env);
@@ -213,20 +302,36 @@ impl<'p> Group<'_, 'p> {
     fn view(&mut self, memory: &Memory) -> Option<View<'p>> {
         let resource = &self.shader.declarations.resources[memory.resource];
         let number = match &memory.number {
-            Some(index) => <[u64; 1]>::try_from(self.index(index)?).ok().map(|[number]| Some(number as u32))?,
+            Some(index) => <[u64; 1]>::try_from(self.index(index)?)
+                .ok()
+                .map(|[number]| Some(number as u32))?,
             None => None,
         };
-        View::numbered(self.m, resource, number).ok().filter(|_| !resource.has_atomics)
+        View::numbered(self.m, resource, number)
+            .ok()
+            .filter(|_| !resource.has_atomics)
     }
 
     /// For each of these words, its address in each thread.
-    fn addresses(&mut self, view: &View<'_>, address: &Address, words: impl Iterator<Item = usize>) -> Option<Several> {
+    fn addresses(
+        &mut self,
+        view: &View<'_>,
+        address: &Address,
+        words: impl Iterator<Item = usize>,
+    ) -> Option<Several> {
         let of_word = |word| {
-            let sources = [Some(&address.first), address.second.as_ref()].into_iter().flatten();
-            let operands = sources.map(|source| self.read(source, Class::Integer, 0)).collect::<Option<_>>()?;
+            let sources = [Some(&address.first), address.second.as_ref()]
+                .into_iter()
+                .flatten();
+            let operands = sources
+                .map(|source| self.read(source, Class::Integer, 0))
+                .collect::<Option<_>>()?;
             self.map(operands, |[first, offset], _| {
                 let window = view.window(first as u32, offset as u32).ok()?;
-                window.pointer(word).filter(|_| window.fault(word + 1).is_none()).map(Pointer::address)
+                window
+                    .pointer(word)
+                    .filter(|_| window.fault(word + 1).is_none())
+                    .map(Pointer::address)
             })
         };
         words.map(of_word).collect()
@@ -241,7 +346,11 @@ impl<'p> Group<'_, 'p> {
         access: impl FnOnce(&mut BlockAccess<'_>, &[u16], &mut [u64]) -> Option<()>,
     ) -> Option<()> {
         let time = self.cohort.common(Half::bits(self.slot(view.fence())))?;
-        let (meta, op, threads) = (view.pointer(0)?.0.meta, self.m.op().id(), &self.cohort.cohort.threads);
+        let (meta, op, threads) = (
+            view.pointer(0)?.0.meta,
+            self.m.op().id(),
+            &self.cohort.cohort.threads,
+        );
         self.m.as_of_barrier(time as u32, |m| {
             let mut memory = m.memory.for_block(meta, writes, op)?;
             let locate = memory.locator(4);
@@ -253,29 +362,57 @@ impl<'p> Group<'_, 'p> {
     }
 
     fn load_words(&mut self, view: &View<'_>, mut numbers: Numbers) -> Option<Numbers> {
-        self.access(view, &mut numbers, false, |memory, threads, offsets| memory.load::<4>(threads, offsets))?;
+        self.access(view, &mut numbers, false, |memory, threads, offsets| {
+            memory.load::<4>(threads, offsets)
+        })?;
         Some(numbers)
     }
 
-    fn load(&mut self, destination: &Destination, address: &Address, swizzle: [u8; 4]) -> Option<()> {
+    fn load(
+        &mut self,
+        destination: &Destination,
+        address: &Address,
+        swizzle: [u8; 4],
+    ) -> Option<()> {
         // With no word to load, nothing would test that the address is defined.
-        let (view, first) = (self.view(&address.memory)?, self.locate(destination).filter(|_| destination.mask != 0)?);
-        let addresses = self.addresses(&view, address, lanes(destination.mask).map(|lane| swizzle[lane].into()))?;
-        let words = addresses.into_iter().map(|addresses| self.load_words(&view, addresses)).collect::<Option<_>>()?;
+        let (view, first) = (
+            self.view(&address.memory)?,
+            self.locate(destination).filter(|_| destination.mask != 0)?,
+        );
+        let addresses = self.addresses(
+            &view,
+            address,
+            lanes(destination.mask).map(|lane| swizzle[lane].into()),
+        )?;
+        let words = addresses
+            .into_iter()
+            .map(|addresses| self.load_words(&view, addresses))
+            .collect::<Option<_>>()?;
         self.write(first, destination.mask, words);
         Some(())
     }
 
     /// Threads that all store to one address are left to the race detector.
     fn store(&mut self, address: &Address, value: &Source, words: usize) -> Option<()> {
-        let (view, count) = (self.view(&address.memory)?, self.cohort.cohort.threads.len());
+        let (view, count) = (
+            self.view(&address.memory)?,
+            self.cohort.cohort.threads.len(),
+        );
         let words = Some(view.words_to_store(words)).filter(|&words| words > 0)?;
-        let addresses = self.addresses(&view, address, 0..words).filter(|all| all[0].len() == count)?;
-        let values = (0..words).map(|lane| self.read(value, Class::Moved, lane)).collect::<Option<Several>>()?;
+        let addresses = self
+            .addresses(&view, address, 0..words)
+            .filter(|all| all[0].len() == count)?;
+        let values = (0..words)
+            .map(|lane| self.read(value, Class::Moved, lane))
+            .collect::<Option<Several>>()?;
         for (mut addresses, mut numbers) in addresses.into_iter().zip(values) {
             numbers.resize(count, numbers[0]);
-            self.access(&view, &mut addresses, true, |memory, threads, at| memory.store::<4>(threads, at, &numbers))?;
-            [addresses, numbers].into_iter().for_each(|used| self.cohort.columns.recycle(used));
+            self.access(&view, &mut addresses, true, |memory, threads, at| {
+                memory.store::<4>(threads, at, &numbers)
+            })?;
+            [addresses, numbers]
+                .into_iter()
+                .for_each(|used| self.cohort.columns.recycle(used));
         }
         Some(())
     }

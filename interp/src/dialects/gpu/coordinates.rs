@@ -35,6 +35,10 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 fn dimension(op: Op<'_>) -> Option<usize> {
-    let keyword = op.attr("dimension").into_iter().flat_map(Attr::keywords).last()?;
+    let keyword = op
+        .attr("dimension")
+        .into_iter()
+        .flat_map(Attr::keywords)
+        .last()?;
     ["x", "y", "z"].iter().position(|&axis| axis == keyword)
 }

@@ -14,8 +14,10 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("gpu.wait", |m| finish(m, []));
     ops.add("gpu.alloc", |m| {
         let (op, ty) = (m.op(), m.result_type(0));
-        let (sizes, symbols) =
-            (dynamic_sizes(m, ty, op.declared_group(1))?, index_operands(m, op.declared_group(2), "a symbol")?);
+        let (sizes, symbols) = (
+            dynamic_sizes(m, ty, op.declared_group(1))?,
+            index_operands(m, op.declared_group(2), "a symbol")?,
+        );
         let view = allocate(m, ty, &sizes, &symbols, Kind::Heap, Some(DEVICE_ALIGNMENT))?;
         finish(m, [view.into()])
     });
@@ -24,15 +26,30 @@ pub(super) fn register(ops: &mut Ops) {
         finish(m, [])
     });
     ops.add("gpu.memcpy", |m| {
-        copy(m, &View::of_operand(m, only(m, 2))?, &View::of_operand(m, only(m, 1))?)?;
+        copy(
+            m,
+            &View::of_operand(m, only(m, 2))?,
+            &View::of_operand(m, only(m, 1))?,
+        )?;
         finish(m, [])
     });
     ops.add("gpu.memset", |m| {
         let target = View::of_operand(m, only(m, 1))?;
-        target.write(m, &Tensor::splat(&shape_of(target.sizes())?, m.operand(only(m, 2))?))?;
+        target.write(
+            m,
+            &Tensor::splat(&shape_of(target.sizes())?, m.operand(only(m, 2))?),
+        )?;
         finish(m, [])
     });
-    for name in ["gpu.host_register", "gpu.host_unregister", "gpu.set_default_device"] {
-        ops.add(name, |m| m.operand(0)?.require_defined("the operand").and_then(|()| finish(m, [])));
+    for name in [
+        "gpu.host_register",
+        "gpu.host_unregister",
+        "gpu.set_default_device",
+    ] {
+        ops.add(name, |m| {
+            m.operand(0)?
+                .require_defined("the operand")
+                .and_then(|()| finish(m, []))
+        });
     }
 }

@@ -25,27 +25,50 @@ pub(super) fn register(ops: &mut Ops) {
     for name in ["gpu.module", "gpu.module_end", "gpu.binary"] {
         ops.inert(name);
     }
-    ops.inert("gpu.func").symbol(|_, _| Request::new(Kind::Code, 0, 16)).invoke(|m, function, mut arguments| {
-        check_known_sizes(m, function)?;
-        let mut owned = Vec::new();
-        add_attributions(m, function, &mut arguments, &mut owned)?;
-        m.call_plainly(function, arguments, owned)
-    });
+    ops.inert("gpu.func")
+        .symbol(|_, _| Request::new(Kind::Code, 0, 16))
+        .invoke(|m, function, mut arguments| {
+            check_known_sizes(m, function)?;
+            let mut owned = Vec::new();
+            add_attributions(m, function, &mut arguments, &mut owned)?;
+            m.call_plainly(function, arguments, owned)
+        });
     define_return(ops, "gpu.return");
     ops.add("gpu.launch", launch_region);
-    ops.add("gpu.launch_func", launch_function).partial("kernels that are already compiled to a `gpu.binary`");
+    ops.add("gpu.launch_func", launch_function)
+        .partial("kernels that are already compiled to a `gpu.binary`");
     define_yield(ops, "gpu.terminator");
     ops.add("gpu.dynamic_shared_memory", |m| {
-        let (base, size) = (m.dynamic_shared_memory()?, m.position()?.launch.shared_bytes as i64);
-        Flow::result(MemRef { allocated: base, base, offset: 0, sizes: [size][..].into(), strides: [1][..].into() })
+        let (base, size) = (
+            m.dynamic_shared_memory()?,
+            m.position()?.launch.shared_bytes as i64,
+        );
+        Flow::result(MemRef {
+            allocated: base,
+            base,
+            offset: 0,
+            sizes: [size][..].into(),
+            strides: [1][..].into(),
+        })
     });
 }
 
-/// The arguments of the op's region after those given are its workgroup memory, and then its private memory.
-fn add_attributions(m: &mut Machine<'_>, op: Op<'_>, arguments: &mut Values, owned: &mut Vec<Owned>) -> Result<()> {
-    let Some(entry) = op.regions().next().and_then(|body| body.entry()) else { return Ok(()) };
+/// The arguments of the op's region after those given are its workgroup memory, and then its
+/// private memory.
+fn add_attributions(
+    m: &mut Machine<'_>,
+    op: Op<'_>,
+    arguments: &mut Values,
+    owned: &mut Vec<Owned>,
+) -> Result<()> {
+    let Some(entry) = op.regions().next().and_then(|body| body.entry()) else {
+        return Ok(());
+    };
     let attributions = entry.arguments().skip(arguments.len());
-    let shared = op.attr("workgroup_attributions").and_then(Attr::as_u64).unwrap_or(0);
+    let shared = op
+        .attr("workgroup_attributions")
+        .and_then(Attr::as_u64)
+        .unwrap_or(0);
     for (attribution, number) in attributions.zip(0..) {
         let ty: &Type = attribution.ty();
         let memref = if u64::from(number) < shared {
@@ -64,7 +87,9 @@ fn launch_of(m: &Machine<'_>) -> Result<Launch> {
             .op()
             .operand_group(group)
             .next()
-            .map_or(Ok(absent), |index| m.operand(index)?.to_u64("a size of the launch"))?;
+            .map_or(Ok(absent), |index| {
+                m.operand(index)?.to_u64("a size of the launch")
+            })?;
         u32::try_from(size).map_err(|_| Stop::limit(format!("a size of {size} in a launch")))
     };
     let sizes = |first| Ok::<_, Stop>([size(first, 1)?, size(first + 1, 1)?, size(first + 2, 1)?]);
@@ -76,11 +101,21 @@ fn launch_of(m: &Machine<'_>) -> Result<Launch> {
 fn launch_region(m: &mut Machine<'_>) -> Step {
     let start = Start::here(m, |m| {
         let (op, position) = (m.op(), m.position()?);
-        let triples = [position.block, position.thread(), position.launch.grid, position.launch.block];
-        let of_cluster =
-            [position.cluster(), position.launch.cluster].into_iter().filter(|_| !op.operand_group(CLUSTER).is_empty());
-        let mut arguments =
-            triples.into_iter().chain(of_cluster).flatten().map(|number| Value::index(number.into())).collect();
+        let triples = [
+            position.block,
+            position.thread(),
+            position.launch.grid,
+            position.launch.block,
+        ];
+        let of_cluster = [position.cluster(), position.launch.cluster]
+            .into_iter()
+            .filter(|_| !op.operand_group(CLUSTER).is_empty());
+        let mut arguments = triples
+            .into_iter()
+            .chain(of_cluster)
+            .flatten()
+            .map(|number| Value::index(number.into()))
+            .collect();
         let mut owned = Vec::new();
         add_attributions(m, op, &mut arguments, &mut owned)?;
         m.thread.owned.extend(owned);
@@ -95,29 +130,36 @@ fn launch(m: &mut Machine<'_>, start: Start) -> Step {
 }
 
 fn launch_function(m: &mut Machine<'_>) -> Step {
-    let kernel =
-        m.op().resolve_attr("kernel").ok_or_else(|| Stop::unsupported("a launch of a kernel in a `gpu.binary`"))?;
+    let kernel = m
+        .op()
+        .resolve_attr("kernel")
+        .ok_or_else(|| Stop::unsupported("a launch of a kernel in a `gpu.binary`"))?;
     let mut arguments = m.operands(m.op().operand_group(ARGUMENTS))?;
-    if let Some(TypeKind::LlvmFunction { parameters, .. }) =
-        kernel.attr("function_type").and_then(Attr::as_type).map(Type::kind)
+    if let Some(TypeKind::LlvmFunction { parameters, .. }) = kernel
+        .attr("function_type")
+        .and_then(Attr::as_type)
+        .map(Type::kind)
     {
         arguments = lowered(m, &arguments, parameters)?;
     }
     launch(m, Start::function(kernel.id(), arguments))
 }
 
-/// A kernel that is lowered before its host takes each memref as one pointer, or as the fields of its descriptor, any
-/// other value at its lowered type, and may have a narrower `index`.
+/// A kernel that is lowered before its host takes each memref as one pointer, or as the fields of
+/// its descriptor, any other value at its lowered type, and may have a narrower `index`.
 fn lowered(m: &mut Machine<'_>, arguments: &[Value], parameters: &[Type]) -> Result<Values> {
     let mut scalars = Values::new();
     for (argument, index) in arguments.iter().zip(m.op().operand_group(ARGUMENTS)) {
         match (argument, parameters.get(scalars.len())) {
-            (Value::MemRef(memref), _) if arguments.len() == parameters.len() => scalars.push(memref.base.into()),
+            (Value::MemRef(memref), _) if arguments.len() == parameters.len() => {
+                scalars.push(memref.base.into())
+            }
             (Value::MemRef(memref), _) => scalars.extend(flatten(&ranked_descriptor(memref, 64)?)?),
             (Value::Number(_) | Value::Pointer(_), _) | (_, None) => scalars.push(argument.clone()),
             (_, Some(to)) => {
                 let from = m.operand_type(index);
-                let unknown = || Stop::unsupported(format!("passing {from} to a lowered kernel as {to}"));
+                let unknown =
+                    || Stop::unsupported(format!("passing {from} to a lowered kernel as {to}"));
                 scalars.push(convert(m, argument, from, to)?.ok_or_else(unknown)?);
             }
         }
@@ -125,7 +167,11 @@ fn lowered(m: &mut Machine<'_>, arguments: &[Value], parameters: &[Type]) -> Res
     if scalars.len() != parameters.len() {
         return Err(Stop::ub(
             Ub::CallMismatch,
-            format!("the kernel takes {} arguments, and gets {}", parameters.len(), scalars.len()),
+            format!(
+                "the kernel takes {} arguments, and gets {}",
+                parameters.len(),
+                scalars.len()
+            ),
         ));
     }
     let narrow = |(scalar, ty): (Value, &Type)| match (&scalar, ty.kind()) {
@@ -137,18 +183,33 @@ fn lowered(m: &mut Machine<'_>, arguments: &[Value], parameters: &[Type]) -> Res
     Ok(scalars.into_iter().zip(parameters).map(narrow).collect())
 }
 
-/// The documentation of `gpu.func` makes a launch with other sizes than its `known_…_size` undefined.
+/// The documentation of `gpu.func` makes a launch with other sizes than its `known_…_size`
+/// undefined.
 fn check_known_sizes(m: &Machine<'_>, function: Op<'_>) -> Result<()> {
     if !m.is_on_grid() || m.position()?.index != 0 {
         return Ok(());
     }
-    let Launch { grid, block, cluster, .. } = m.position()?.launch;
-    for (name, sizes) in [("known_grid_size", grid), ("known_block_size", block), ("known_cluster_size", cluster)] {
-        if let Some(known) =
-            function.attr(name).and_then(Attr::as_dense_array).filter(|known| *known != sizes.map(i64::from))
+    let Launch {
+        grid,
+        block,
+        cluster,
+        ..
+    } = m.position()?.launch;
+    for (name, sizes) in [
+        ("known_grid_size", grid),
+        ("known_block_size", block),
+        ("known_cluster_size", cluster),
+    ] {
+        if let Some(known) = function
+            .attr(name)
+            .and_then(Attr::as_dense_array)
+            .filter(|known| *known != sizes.map(i64::from))
         {
-            return Err(Stop::ub(Ub::Attribute, format!("`{name}` is {known:?}, but the launch has {sizes:?}"))
-                .at(function.id()));
+            return Err(Stop::ub(
+                Ub::Attribute,
+                format!("`{name}` is {known:?}, but the launch has {sizes:?}"),
+            )
+            .at(function.id()));
         }
     }
     Ok(())

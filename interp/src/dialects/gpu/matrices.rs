@@ -20,12 +20,20 @@ use crate::value::Value;
 struct Share(Vec<Number>);
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("gpu.subgroup_mma_load_matrix", |m| wmma::load(m, matrices(m)?[0], tile(m, 0)?, give));
-    ops.add("gpu.subgroup_mma_store_matrix", |m| wmma::store(m, matrices(m)?[0], tile(m, 1)?, share(m, 0)?));
+    ops.add("gpu.subgroup_mma_load_matrix", |m| {
+        wmma::load(m, matrices(m)?[0], tile(m, 0)?, give)
+    });
+    ops.add("gpu.subgroup_mma_store_matrix", |m| {
+        wmma::store(m, matrices(m)?[0], tile(m, 1)?, share(m, 0)?)
+    });
     ops.add("gpu.subgroup_mma_compute", compute);
-    ops.add("gpu.subgroup_mma_constant_matrix", |m| give(m, vec![number(m, 0)?; matrices(m)?[0].share()]));
+    ops.add("gpu.subgroup_mma_constant_matrix", |m| {
+        give(m, vec![number(m, 0)?; matrices(m)?[0].share()])
+    });
     ops.add("gpu.subgroup_mma_elementwise", elementwise);
-    ops.add("gpu.subgroup_mma_extract_thread_local", |m| Flow::result(share(m, 0)?.swap_remove(local_index(m, 1)?)));
+    ops.add("gpu.subgroup_mma_extract_thread_local", |m| {
+        Flow::result(share(m, 0)?.swap_remove(local_index(m, 1)?))
+    });
     ops.add("gpu.subgroup_mma_insert_thread_local", |m| {
         let mut entries = share(m, 1)?;
         entries[local_index(m, 2)?] = number(m, 0)?;
@@ -36,9 +44,15 @@ pub(super) fn register(ops: &mut Ops) {
 /// From `!gpu.mma_matrix<16x8xf16, "AOp">`.
 fn matrix(ty: &Type) -> Result<Matrix> {
     let read = || {
-        let TypeKind::Dialect(item) = ty.kind() else { return None };
-        let [shape, role] = &item.parameters[..] else { return None };
-        let AttrKind::Raw(shape) = shape.value.kind() else { return None };
+        let TypeKind::Dialect(item) = ty.kind() else {
+            return None;
+        };
+        let [shape, role] = &item.parameters[..] else {
+            return None;
+        };
+        let AttrKind::Raw(shape) = shape.value.kind() else {
+            return None;
+        };
         let vector = parse_type(&format!("vector<{shape}>")).ok()?;
         let shape: [u64; 2] = vector.static_shape()?.try_into().ok()?;
         Some(Matrix::new(
@@ -54,7 +68,10 @@ fn matrix(ty: &Type) -> Result<Matrix> {
 fn matrices<'p>(m: &Machine<'p>) -> Result<&'p Vec<Matrix>> {
     m.cached(|op| {
         let types = op.operands().chain(op.results()).map(|value| value.ty());
-        types.filter(|ty| ty.is_dialect("gpu.mma_matrix")).map(matrix).collect()
+        types
+            .filter(|ty| ty.is_dialect("gpu.mma_matrix"))
+            .map(matrix)
+            .collect()
     })
 }
 
@@ -68,15 +85,23 @@ fn give(_: &mut Machine<'_>, entries: Vec<Number>) -> Step {
 
 fn tile(m: &Machine<'_>, memref: usize) -> Result<Tile> {
     let start = View::of_operand(m, memref)?.address(&trailing_indices(m, memref + 1)?)?;
-    Ok(Tile { start, stride: amount(m.op(), "leadDimension"), is_by_columns: m.op().has_attr("transpose") })
+    Ok(Tile {
+        start,
+        stride: amount(m.op(), "leadDimension"),
+        is_by_columns: m.op().has_attr("transpose"),
+    })
 }
 
 fn local_index(m: &Machine<'_>, first: usize) -> Result<usize> {
     let indices = trailing_indices(m, first)?;
     if indices.len() != 1 {
-        return Err(Stop::unsupported(format!("{} indices into a lane's share of a matrix", indices.len())));
+        return Err(Stop::unsupported(format!(
+            "{} indices into a lane's share of a matrix",
+            indices.len()
+        )));
     }
-    check_bounds(&indices, [matrices(m)?[0].share() as i64].into_iter()).map(|()| indices[0] as usize)
+    check_bounds(&indices, [matrices(m)?[0].share() as i64].into_iter())
+        .map(|()| indices[0] as usize)
 }
 
 /// `a_transpose` and `b_transpose` only say how the operands were loaded.
@@ -91,7 +116,9 @@ fn compute(m: &mut Machine<'_>) -> Step {
             Matrix::new([rows, n], c.entry, true)?,
         ]
     {
-        return Err(Stop::invalid("the operands of a product must be an AOp, a BOp and a COp whose shapes agree"));
+        return Err(Stop::invalid(
+            "the operands of a product must be an AOp, a BOp and a COp whose shapes agree",
+        ));
     }
     wmma::multiply(
         m,
@@ -105,20 +132,49 @@ fn elementwise(m: &mut Machine<'_>) -> Step {
     let (kind, types) = (keyword(m.op(), "opType"), matrices(m)?);
     let (first, result) = (types[0], types[types.len() - 1]);
     let mismatch = || Stop::invalid(format!("`{kind}` does not apply to these matrices"));
-    let is_alike = |own: &Matrix| *own == first || (kind == "extf" && *own == first.with_entry(own.entry));
+    let is_alike =
+        |own: &Matrix| *own == first || (kind == "extf" && *own == first.with_entry(own.entry));
     if !types.iter().all(is_alike) {
         return Err(mismatch());
     }
-    let format = |matrix: Matrix| if let Entry::Float(format) = matrix.entry { Some(format) } else { None };
-    let operands = (0..types.len() - 1).map(|index| share(m, index)).collect::<Result<Vec<_>>>()?;
-    let apply = |index: usize, env: &mut Env| match (kind, &operands[..], format(first).zip(format(result))) {
-        ("negatef", [a], Some((format, _))) => Ok(float::unary(UnaryOp::Neg, format, FastMath::NONE, &a[index], env)),
-        ("extf", [a], Some((from, to))) => Ok(float::convert(from, to, FastMath::NONE, &a[index], env)),
-        ("negates", [a], None) => Combiner::Int(Int::Sub).apply(None, &Number::zero(a[index].width()), &a[index], env),
-        (_, [a, b], _) => binary(kind).ok_or_else(mismatch)?.apply(format(first), &a[index], &b[index], env),
+    let format = |matrix: Matrix| {
+        if let Entry::Float(format) = matrix.entry {
+            Some(format)
+        } else {
+            None
+        }
+    };
+    let operands = (0..types.len() - 1)
+        .map(|index| share(m, index))
+        .collect::<Result<Vec<_>>>()?;
+    let apply = |index: usize, env: &mut Env| match (
+        kind,
+        &operands[..],
+        format(first).zip(format(result)),
+    ) {
+        ("negatef", [a], Some((format, _))) => Ok(float::unary(
+            UnaryOp::Neg,
+            format,
+            FastMath::NONE,
+            &a[index],
+            env,
+        )),
+        ("extf", [a], Some((from, to))) => {
+            Ok(float::convert(from, to, FastMath::NONE, &a[index], env))
+        }
+        ("negates", [a], None) => {
+            Combiner::Int(Int::Sub).apply(None, &Number::zero(a[index].width()), &a[index], env)
+        }
+        (_, [a, b], _) => {
+            binary(kind)
+                .ok_or_else(mismatch)?
+                .apply(format(first), &a[index], &b[index], env)
+        }
         _ => Err(mismatch()),
     };
-    let entries = (0..first.share()).map(|index| apply(index, &mut m.env)).collect::<Result<_>>()?;
+    let entries = (0..first.share())
+        .map(|index| apply(index, &mut m.env))
+        .collect::<Result<_>>()?;
     give(m, entries)
 }
 

@@ -1,4 +1,5 @@
-//! The `gpu` dialect. Host and device share one memory, and an asynchronous op is complete before the next one starts.
+//! The `gpu` dialect. Host and device share one memory, and an asynchronous op is complete before
+//! the next one starts.
 
 mod collectives;
 mod coordinates;
@@ -30,5 +31,10 @@ pub(super) fn register(ops: &mut Ops) {
 /// Gives the op's results, and after them its token if it has one.
 fn finish(m: &Machine<'_>, results: impl IntoIterator<Item = Value>) -> Step {
     let tokens = std::iter::repeat_with(|| Value::from_opaque(()));
-    Flow::results(results.into_iter().chain(tokens).take(m.op().results().len()))
+    Flow::results(
+        results
+            .into_iter()
+            .chain(tokens)
+            .take(m.op().results().len()),
+    )
 }

@@ -25,11 +25,22 @@ struct Operands(usize);
 
 impl Operands {
     fn next(&mut self, m: &Machine<'_>, is_float: bool) -> Result<(Number, Option<Format>)> {
-        let format = m.op().operands().nth(self.0).map(|operand| operand.ty().float_format());
+        let format = m
+            .op()
+            .operands()
+            .nth(self.0)
+            .map(|operand| operand.ty().float_format());
         self.0 += 1;
         let kind = if is_float { "a float" } else { "an integer" };
-        let mismatch = || Stop::ub(Ub::CallMismatch, format!("the format needs {kind} as value {}", self.0));
-        let format = format.filter(|format| format.is_some() == is_float).ok_or_else(mismatch)?;
+        let mismatch = || {
+            Stop::ub(
+                Ub::CallMismatch,
+                format!("the format needs {kind} as value {}", self.0),
+            )
+        };
+        let format = format
+            .filter(|format| format.is_some() == is_float)
+            .ok_or_else(mismatch)?;
         Ok((m.operand(self.0 - 1)?.number()?.clone(), format))
     }
 }
@@ -41,11 +52,18 @@ impl Varargs for Operands {
 
     fn next_float(&mut self, m: &mut Machine<'_>, to: Format) -> Result<Number> {
         let (value, from) = self.next(m, true)?;
-        Ok(float::convert(from.unwrap_or(to), to, FastMath::NONE, &value, &mut m.env))
+        Ok(float::convert(
+            from.unwrap_or(to),
+            to,
+            FastMath::NONE,
+            &value,
+            &mut m.env,
+        ))
     }
 
     fn next_pointer(&mut self, m: &mut Machine<'_>) -> Result<Pointer> {
         let address = self.next_integer(m, 64)?;
-        Ok(m.memory.pointer_from_bits(address.word().unwrap_or_default()))
+        Ok(m.memory
+            .pointer_from_bits(address.word().unwrap_or_default()))
     }
 }

@@ -1,7 +1,8 @@
-//! Running a [`Dataflow`] on a column of points at a time, so that each op is chosen once for the column.
+//! Running a [`Dataflow`] on a column of points at a time, so that each op is chosen once for the
+//! column.
 //!
-//! A column lies along a loop that gives each of its points other elements of the outputs. Every element therefore sees
-//! its own points in their usual order.
+//! A column lies along a loop that gives each of its points other elements of the outputs. Every
+//! element therefore sees its own points in their usual order.
 
 use mliri_ir::OpId;
 use mliri_semantics::float::{BinaryOp as Float, Format};
@@ -49,7 +50,11 @@ pub(super) fn run(
     nest: &Nest,
     operands: &mut [Staged],
 ) -> Result<()> {
-    let apart = (0..plan.loops).filter(|&axis| plan.outputs().iter().all(|output| output.has_plain_loop(axis)));
+    let apart = (0..plan.loops).filter(|&axis| {
+        plan.outputs()
+            .iter()
+            .all(|output| output.has_plain_loop(axis))
+    });
     let axis = apart.max_by_key(|&axis| nest.extents[axis].min(SHORT_COLUMN));
     let mut outer = nest.extents.clone();
     let extent = axis.map_or(1, |axis| std::mem::replace(&mut outer[axis], 1));
@@ -59,7 +64,9 @@ pub(super) fn run(
     for (node, words) in flow.nodes.iter().zip(words.chunks_mut(length)) {
         match &node.source {
             Source::Constant(value) => words.fill(word_of(value)?),
-            Source::Captured(value) => words.fill(word_of(&m.value(m.op().module().value(*value))?)?),
+            Source::Captured(value) => {
+                words.fill(word_of(&m.value(m.op().module().value(*value))?)?)
+            }
             _ => {}
         }
     }
@@ -68,7 +75,13 @@ pub(super) fn run(
         passed.copy_from_slice(outer);
         for first in (0..extent).step_by(length) {
             axis.into_iter().for_each(|axis| passed[axis] = first);
-            let (column, count) = (Column { passed: &passed, axis }, length.min((extent - first) as usize));
+            let (column, count) = (
+                Column {
+                    passed: &passed,
+                    axis,
+                },
+                length.min((extent - first) as usize),
+            );
             for (position, node) in flow.nodes.iter().enumerate() {
                 let (earlier, rest) = words.split_at_mut(position * length);
                 let result = &mut rest[..count];
@@ -82,14 +95,26 @@ pub(super) fn run(
                     Source::Computed(op, scalar, inputs) => {
                         let widths = inputs.map(|input| flow.nodes[input].width.unwrap_or(0));
                         let inputs = inputs.map(|input| &earlier[input * length..][..count]);
-                        Computation { op, widths, inputs, result, env: &mut m.env }.run(scalar)?;
+                        Computation {
+                            op,
+                            widths,
+                            inputs,
+                            result,
+                            env: &mut m.env,
+                        }
+                        .run(scalar)?;
                     }
                 }
             }
             for (output, &node) in operands[plan.inputs..].iter_mut().zip(&flow.yielded) {
                 let positions = column.positions(output);
                 let width = flow.nodes[node].width.unwrap_or(0);
-                store(output.lanes.tensor_mut()?, positions, width, &words[node * length..][..count])?;
+                store(
+                    output.lanes.tensor_mut()?,
+                    positions,
+                    width,
+                    &words[node * length..][..count],
+                )?;
             }
         }
         Ok(())
@@ -111,11 +136,17 @@ fn load(words: &mut [Word], operand: &Staged, column: &Column<'_>) -> Result<()>
             pairs.for_each(|(word, position)| *word = Word::defined(Into::<u64>::into(lanes[position])));
             Ok(())
         }),
-        None => pairs.try_for_each(|(word, position)| word_of(&tensor.get(position)).map(|own| *word = own)),
+        None => pairs
+            .try_for_each(|(word, position)| word_of(&tensor.get(position)).map(|own| *word = own)),
     }
 }
 
-fn store(tensor: &mut Tensor, positions: impl Iterator<Item = usize>, width: u32, words: &[Word]) -> Result<()> {
+fn store(
+    tensor: &mut Tensor,
+    positions: impl Iterator<Item = usize>,
+    width: u32,
+    words: &[Word],
+) -> Result<()> {
     let mut pairs = words.iter().zip(positions);
     with_lane_type!(width, L => match tensor.packed_mut::<L>() {
         Some(lanes) if words.iter().all(|word| word.is_defined()) => {
@@ -145,9 +176,22 @@ impl Computation<'_> {
             )*};
         }
         use Format::{F32, F64};
-        specialised!(Kind::Float(Float::Add, F32), Kind::Float(Float::Sub, F32), Kind::Float(Float::Mul, F32));
-        specialised!(Kind::Float(Float::Add, F64), Kind::Float(Float::Sub, F64), Kind::Float(Float::Mul, F64));
-        specialised!(Kind::Int(Int::Add), Kind::Int(Int::Sub), Kind::Int(Int::Mul), Kind::Select);
+        specialised!(
+            Kind::Float(Float::Add, F32),
+            Kind::Float(Float::Sub, F32),
+            Kind::Float(Float::Mul, F32)
+        );
+        specialised!(
+            Kind::Float(Float::Add, F64),
+            Kind::Float(Float::Sub, F64),
+            Kind::Float(Float::Mul, F64)
+        );
+        specialised!(
+            Kind::Int(Int::Add),
+            Kind::Int(Int::Sub),
+            Kind::Int(Int::Mul),
+            Kind::Select
+        );
         self.lanes(scalar, |operands| scalar.quick(operands))
     }
 
@@ -155,7 +199,11 @@ impl Computation<'_> {
     fn lanes(&mut self, scalar: Scalar, quick: impl Fn([u64; 3]) -> Option<u64>) -> Result<()> {
         let [a, b, c] = self.inputs;
         for (result, ((&a, &b), &c)) in self.result.iter_mut().zip(a.iter().zip(b).zip(c)) {
-            let bits = if a.meta | b.meta | c.meta == 0 { quick([a.bits, b.bits, c.bits]) } else { None };
+            let bits = if a.meta | b.meta | c.meta == 0 {
+                quick([a.bits, b.bits, c.bits])
+            } else {
+                None
+            };
             *result = match bits {
                 Some(bits) => Word::defined(bits),
                 None => general(self.op, scalar, self.widths, [a, b, c], self.env)?,
@@ -166,8 +214,18 @@ impl Computation<'_> {
 }
 
 #[cold]
-fn general(op: OpId, scalar: Scalar, widths: [u32; 3], words: [Word; 3], env: &mut Env) -> Result<Word> {
+fn general(
+    op: OpId,
+    scalar: Scalar,
+    widths: [u32; 3],
+    words: [Word; 3],
+    env: &mut Env,
+) -> Result<Word> {
     env.op = op.0;
     let operands = [0, 1, 2].map(|position| Number::from_word(widths[position], words[position]));
-    Ok(scalar.general(&operands, env).map_err(|stop| stop.at(op))?.word().unwrap_or_default())
+    Ok(scalar
+        .general(&operands, env)
+        .map_err(|stop| stop.at(op))?
+        .word()
+        .unwrap_or_default())
 }

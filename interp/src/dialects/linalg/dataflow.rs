@@ -48,7 +48,9 @@ pub(super) fn word_width(ty: &Type) -> Option<u32> {
 }
 
 fn constant(op: Op<'_>, program: &Program) -> Option<Source> {
-    program.def(op)?.constant?(op, program).ok().map(Source::Constant)
+    program.def(op)?.constant?(op, program)
+        .ok()
+        .map(Source::Constant)
 }
 
 impl Dataflow {
@@ -56,7 +58,10 @@ impl Dataflow {
         let mut flow = Self::default();
         for op in body.ops() {
             program.def(op)?;
-            let operands: Vec<_> = op.operands().map(|operand| flow.node_of(operand, body, program)).collect();
+            let operands: Vec<_> = op
+                .operands()
+                .map(|operand| flow.node_of(operand, body, program))
+                .collect();
             let source = match (op.name(), &operands[..]) {
                 ("linalg.yield", _) => {
                     flow.yielded = operands;
@@ -65,7 +70,8 @@ impl Dataflow {
                 ("linalg.index", _) => Source::Index(op.attr("dim")?.as_u64()? as usize),
                 (_, []) => constant(op, program)?,
                 (_, [first, ..]) => {
-                    let operands = [0, 1, 2].map(|position| *operands.get(position).unwrap_or(first));
+                    let operands =
+                        [0, 1, 2].map(|position| *operands.get(position).unwrap_or(first));
                     Source::Computed(op.id(), Scalar::of(op)?, operands)
                 }
             };
@@ -76,7 +82,10 @@ impl Dataflow {
 
     fn add(&mut self, value: mliri_ir::Value<'_>, source: Source) -> usize {
         self.by_value.insert(value.id(), self.nodes.len());
-        self.nodes.push(Node { source, width: word_width(value.ty()) });
+        self.nodes.push(Node {
+            source,
+            width: word_width(value.ty()),
+        });
         self.nodes.len() - 1
     }
 
@@ -84,20 +93,30 @@ impl Dataflow {
         if let Some(&node) = self.by_value.get(&value.id()) {
             return node;
         }
-        let argument = body.argument_ids().iter().position(|&argument| argument == value.id()).map(Source::Operand);
+        let argument = body
+            .argument_ids()
+            .iter()
+            .position(|&argument| argument == value.id())
+            .map(Source::Operand);
         let source = argument.or_else(|| constant(value.defining_op()?, program));
         self.add(value, source.unwrap_or(Source::Captured(value.id())))
     }
 
     fn computed(&self, node: usize) -> Option<(Scalar, [usize; 3])> {
         match self.nodes[node].source {
-            Source::Computed(_, scalar, operands) if !scalar.has_flags() => Some((scalar, operands)),
+            Source::Computed(_, scalar, operands) if !scalar.has_flags() => {
+                Some((scalar, operands))
+            }
             _ => None,
         }
     }
 
     fn operand(&self, node: usize) -> Option<usize> {
-        if let Source::Operand(operand) = self.nodes[node].source { Some(operand) } else { None }
+        if let Source::Operand(operand) = self.nodes[node].source {
+            Some(operand)
+        } else {
+            None
+        }
     }
 
     /// Where the one output's elements come from, if the body does nothing else.
@@ -111,7 +130,9 @@ impl Dataflow {
     pub fn products(&self, output: usize) -> Option<Products> {
         let [sum] = self.yielded[..] else { return None };
         let (add, [a, b, _]) = self.computed(sum)?;
-        let (_, product) = [(a, b), (b, a)].into_iter().find(|&(own, _)| self.operand(own) == Some(output))?;
+        let (_, product) = [(a, b), (b, a)]
+            .into_iter()
+            .find(|&(own, _)| self.operand(own) == Some(output))?;
         let (multiply, [left, right, _]) = self.computed(product)?;
         let format = match (add.kind, multiply.kind) {
             (Kind::Int(Int::Add), Kind::Int(Int::Mul)) => None,
@@ -120,14 +141,23 @@ impl Dataflow {
         };
         let factor = |node| match self.computed(node) {
             Some((
-                cast @ Scalar { kind: Kind::Resize(_) | Kind::Convert(..) | Kind::FromInt(..), .. },
+                cast @ Scalar {
+                    kind: Kind::Resize(_) | Kind::Convert(..) | Kind::FromInt(..),
+                    ..
+                },
                 [input, ..],
             )) => Some((self.operand(input)?, Some(cast))),
             _ => Some((self.operand(node)?, None)),
         };
         let factors = [factor(left)?, factor(right)?];
-        let is_known = |node| [sum, product, left, right].contains(&node) || self.operand(node).is_some();
-        let is_all = (0..self.nodes.len()).all(is_known) && factors.iter().all(|&(operand, _)| operand != output);
-        is_all.then_some(Products { factors, width: self.nodes[sum].width?, format })
+        let is_known =
+            |node| [sum, product, left, right].contains(&node) || self.operand(node).is_some();
+        let is_all = (0..self.nodes.len()).all(is_known)
+            && factors.iter().all(|&(operand, _)| operand != output);
+        is_all.then_some(Products {
+            factors,
+            width: self.nodes[sum].width?,
+            format,
+        })
     }
 }

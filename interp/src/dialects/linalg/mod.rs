@@ -1,4 +1,5 @@
-//! The `linalg` dialect. Every structured op means one thing: its body runs at each point of its loop nest.
+//! The `linalg` dialect. Every structured op means one thing: its body runs at each point of its
+//! loop nest.
 
 mod columns;
 mod dataflow;
@@ -21,13 +22,20 @@ use crate::registry::Ops;
 pub(super) fn register(ops: &mut Ops) {
     control::define_yield(ops, "linalg.yield");
     // The op around it has put the result in place.
-    ops.add("linalg.index", |m| Flow::result(m.value(m.op().result(0))?)).pins_values(follows_a_region);
+    ops.add("linalg.index", |m| Flow::result(m.value(m.op().result(0))?))
+        .pins_values(follows_a_region);
     ops.add("linalg.pack", packing::pack);
     ops.add("linalg.unpack", packing::unpack);
     ops.add("linalg.softmax", softmax::softmax);
-    ops.add("linalg.winograd_filter_transform", |m| winograd::run(m, Transform::Filter));
-    ops.add("linalg.winograd_input_transform", |m| winograd::run(m, Transform::Input));
-    ops.add("linalg.winograd_output_transform", |m| winograd::run(m, Transform::Output));
+    ops.add("linalg.winograd_filter_transform", |m| {
+        winograd::run(m, Transform::Filter)
+    });
+    ops.add("linalg.winograd_input_transform", |m| {
+        winograd::run(m, Transform::Input)
+    });
+    ops.add("linalg.winograd_output_transform", |m| {
+        winograd::run(m, Transform::Output)
+    });
     for name in mliri_ir::known_ops_of("linalg") {
         if ops.find(name).is_none() {
             ops.add(name, points::structured);
@@ -35,7 +43,12 @@ pub(super) fn register(ops: &mut Ops) {
     }
 }
 
-/// Only through the arguments of a region could an earlier value of the block come to share a slot with the result.
+/// Only through the arguments of a region could an earlier value of the block come to share a slot
+/// with the result.
 fn follows_a_region(index: Op<'_>) -> bool {
-    index.block().is_some_and(|body| body.ops().take_while(|&op| op != index).any(|op| op.regions().len() > 0))
+    index.block().is_some_and(|body| {
+        body.ops()
+            .take_while(|&op| op != index)
+            .any(|op| op.regions().len() > 0)
+    })
 }

@@ -46,23 +46,37 @@ pub(super) struct Nest {
 }
 
 impl Nest {
-    /// Undefined behaviour unless the shapes agree with each other. `None` if the nest has no points.
+    /// Undefined behaviour unless the shapes agree with each other. `None` if the nest has no
+    /// points.
     pub fn new(m: &mut Machine<'_>, plan: &Plan, operands: &[Operand]) -> Result<Option<Self>> {
-        let shapes = operands.iter().map(Operand::sizes).collect::<Result<SmallVec<[_; 4]>>>()?;
+        let shapes = operands
+            .iter()
+            .map(Operand::sizes)
+            .collect::<Result<SmallVec<[_; 4]>>>()?;
         let mut extents: Indices = smallvec![0; plan.loops];
         for (access, sizes) in plan.accesses.iter().zip(&shapes).rev() {
-            let plain =
-                sizes.iter().enumerate().rev().filter_map(|(at, &size)| Some((access.plain_loops().nth(at)??, size)));
+            let plain = sizes
+                .iter()
+                .enumerate()
+                .rev()
+                .filter_map(|(at, &size)| Some((access.plain_loops().nth(at)??, size)));
             plain.for_each(|(axis, size)| extents[axis] = size);
         }
         if extents.iter().any(|&extent| extent <= 0) {
             return Ok(None);
         }
-        let mut nest = Self { extents, is_backward: smallvec![false; plan.loops] };
+        let mut nest = Self {
+            extents,
+            is_backward: smallvec![false; plan.loops],
+        };
         for (operand, (access, sizes)) in plan.accesses.iter().zip(&shapes).enumerate() {
             nest.check(operand, access, sizes)?;
         }
-        for &axis in plan.rounding_loops.iter().filter(|&&axis| nest.extents[axis] > 1) {
+        for &axis in plan
+            .rounding_loops
+            .iter()
+            .filter(|&&axis| nest.extents[axis] > 1)
+        {
             nest.is_backward[axis] = m.env.chooser.choose(Choice::Reassociation, 2) == 1;
         }
         Ok(Some(nest))
@@ -70,12 +84,23 @@ impl Nest {
 
     /// An index that is not linear is checked at each point instead.
     fn check(&self, operand: usize, access: &Access, sizes: &[i64]) -> Result<()> {
-        for (dimension, ((plain, index), &size)) in access.plain_loops().zip(&access.linear).zip(sizes).enumerate() {
+        for (dimension, ((plain, index), &size)) in access
+            .plain_loops()
+            .zip(&access.linear)
+            .zip(sizes)
+            .enumerate()
+        {
             let place = || format!("dimension {dimension} of operand {operand}");
             if let Some(axis) = plain.filter(|&axis| self.extents[axis] != size) {
-                let message =
-                    format!("loop {axis} has {} iterations, but {} has the size {size}", self.extents[axis], place());
-                return Err(Stop::ub(Ub::Precondition, format!("the operands' shapes disagree: {message}")));
+                let message = format!(
+                    "loop {axis} has {} iterations, but {} has the size {size}",
+                    self.extents[axis],
+                    place()
+                );
+                return Err(Stop::ub(
+                    Ub::Precondition,
+                    format!("the operands' shapes disagree: {message}"),
+                ));
             }
             let mut ends = index.iter().flat_map(|index| self.extremes(index));
             if let Some(end) = ends.find(|end| !(0..size.into()).contains(end)) {
@@ -100,25 +125,47 @@ impl Nest {
 
     /// How many points it has.
     pub fn count(&self) -> u64 {
-        self.extents.iter().fold(1, |count, &extent| count.saturating_mul(extent as u64))
+        self.extents
+            .iter()
+            .fold(1, |count, &extent| count.saturating_mul(extent as u64))
     }
 
     /// The index of a loop after so many of its iterations.
     pub fn index(&self, axis: usize, passed: i64) -> i64 {
-        if self.is_backward[axis] { self.extents[axis] - 1 - passed } else { passed }
+        if self.is_backward[axis] {
+            self.extents[axis] - 1 - passed
+        } else {
+            passed
+        }
     }
 
-    /// Where the iterations fall among the lanes of a tensor of this shape, if every index is linear.
+    /// Where the iterations fall among the lanes of a tensor of this shape, if every index is
+    /// linear.
     pub fn place(&self, access: &Access, shape: &[usize]) -> Option<Placement> {
         // A splat may be too large for its positions to be counted.
-        shape.iter().try_fold(1_i64, |count, &extent| count.checked_mul(i64::try_from(extent).ok()?))?;
-        let mut place = Placement { offset: 0, strides: smallvec![0; self.extents.len()] };
-        for (index, stride) in access.linear.iter().zip(row_major_strides(&sizes_of(shape))) {
+        shape.iter().try_fold(1_i64, |count, &extent| {
+            count.checked_mul(i64::try_from(extent).ok()?)
+        })?;
+        let mut place = Placement {
+            offset: 0,
+            strides: smallvec![0; self.extents.len()],
+        };
+        for (index, stride) in access
+            .linear
+            .iter()
+            .zip(row_major_strides(&sizes_of(shape)))
+        {
             let index = index.as_ref()?;
             place.offset += index.constant * stride;
-            for (axis, &factor) in index.factors.iter().enumerate().filter(|&(axis, _)| self.extents[axis] > 1) {
+            for (axis, &factor) in index
+                .factors
+                .iter()
+                .enumerate()
+                .filter(|&(axis, _)| self.extents[axis] > 1)
+            {
                 place.offset += factor * stride * self.index(axis, 0);
-                place.strides[axis] += factor * stride * if self.is_backward[axis] { -1 } else { 1 };
+                place.strides[axis] +=
+                    factor * stride * if self.is_backward[axis] { -1 } else { 1 };
             }
         }
         Some(place)

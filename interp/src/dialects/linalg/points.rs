@@ -18,11 +18,19 @@ fn plan<'p>(m: &Machine<'p>) -> Result<&'p Plan> {
 
 pub(super) fn structured(m: &mut Machine<'_>) -> Step {
     let plan = plan(m)?;
-    let mut operands = (0..plan.accesses.len()).map(|index| Operand::take(m, index)).collect::<Result<Vec<_>>>()?;
+    let mut operands = (0..plan.accesses.len())
+        .map(|index| Operand::take(m, index))
+        .collect::<Result<Vec<_>>>()?;
     match Nest::new(m, plan, &operands)? {
         Some(nest) if !whole::run(m, plan, &nest, &mut operands)? => {
             let (passed, scope) = (smallvec![0; plan.loops], AllocationScope::open(m));
-            Box::new(Walk { nest, operands, passed, scope }).enter(m)
+            Box::new(Walk {
+                nest,
+                operands,
+                passed,
+                scope,
+            })
+            .enter(m)
         }
         _ => results(plan, operands),
     }
@@ -30,7 +38,13 @@ pub(super) fn structured(m: &mut Machine<'_>) -> Step {
 
 fn results(plan: &Plan, operands: Vec<Operand>) -> Step {
     let outputs = operands.into_iter().skip(plan.inputs);
-    Flow::results(outputs.filter_map(|output| if let Operand::Tensor(tensor) = output { Some(tensor) } else { None }))
+    Flow::results(outputs.filter_map(|output| {
+        if let Operand::Tensor(tensor) = output {
+            Some(tensor)
+        } else {
+            None
+        }
+    }))
 }
 
 #[derive(Clone)]
@@ -44,7 +58,11 @@ struct Walk {
 
 impl Walk {
     fn point(&self) -> Indices {
-        self.passed.iter().enumerate().map(|(axis, &passed)| self.nest.index(axis, passed)).collect()
+        self.passed
+            .iter()
+            .enumerate()
+            .map(|(axis, &passed)| self.nest.index(axis, passed))
+            .collect()
     }
 
     fn enter(self: Box<Self>, m: &mut Machine<'_>) -> Step {
@@ -54,13 +72,16 @@ impl Walk {
             let indices = maps::apply(&access.map, &point)?;
             arguments.push(match operand {
                 Operand::Scalar(value) => value.clone(),
-                Operand::Tensor(value) => value.tensor()?.get(position_in(value.tensor()?.shape(), &indices)?),
+                Operand::Tensor(value) => value
+                    .tensor()?
+                    .get(position_in(value.tensor()?.shape(), &indices)?),
                 Operand::Buffer(view) if access.is_read => view.load(m, &indices)?,
                 Operand::Buffer(view) => Value::filled(view.element(), Fill::Undef, m.layout())?,
             });
         }
         for &(result, axis) in &plan.indices {
-            m.thread.write(&[result], smallvec![Value::index(point[axis])])?;
+            m.thread
+                .write(&[result], smallvec![Value::index(point[axis])])?;
         }
         m.then(move |m, yielded| self.leave(m, yielded));
         Flow::enter(m.op().region(0), arguments)
@@ -68,7 +89,11 @@ impl Walk {
 
     fn leave(mut self: Box<Self>, m: &mut Machine<'_>, yielded: Values) -> Step {
         let (plan, point) = (plan(m)?, self.point());
-        for ((output, access), value) in self.operands[plan.inputs..].iter_mut().zip(plan.outputs()).zip(yielded) {
+        for ((output, access), value) in self.operands[plan.inputs..]
+            .iter_mut()
+            .zip(plan.outputs())
+            .zip(yielded)
+        {
             let indices = maps::apply(&access.map, &point)?;
             match output {
                 Operand::Buffer(view) => view.store(m, &indices, &value)?,
@@ -79,6 +104,10 @@ impl Walk {
             }
         }
         self.scope.end_iteration(m);
-        if advance(&mut self.passed, &self.nest.extents) { self.enter(m) } else { results(plan, self.operands) }
+        if advance(&mut self.passed, &self.nest.extents) {
+            self.enter(m)
+        } else {
+            results(plan, self.operands)
+        }
     }
 }

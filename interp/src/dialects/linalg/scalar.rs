@@ -37,7 +37,10 @@ pub(super) struct Scalar {
 }
 
 fn find<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
-    table.iter().find(|(own, _)| *own == name).map(|&(_, op)| op)
+    table
+        .iter()
+        .find(|(own, _)| *own == name)
+        .map(|&(_, op)| op)
 }
 
 impl Scalar {
@@ -55,13 +58,19 @@ impl Scalar {
             ("arith.extui" | "arith.trunci" | "arith.index_castui" | "index.castu", ..) => {
                 Kind::Resize(integer::resizing(from, to, Unsigned))
             }
-            (_, None, None) => Kind::Int(find(&arith::INTEGER_OPS, name).or_else(|| find(&index::BINARY, name))?),
+            (_, None, None) => {
+                Kind::Int(find(&arith::INTEGER_OPS, name).or_else(|| find(&index::BINARY, name))?)
+            }
             ("arith.sitofp", _, Some(format)) => Kind::FromInt(format, Signed),
             ("arith.uitofp", _, Some(format)) => Kind::FromInt(format, Unsigned),
             ("arith.fptosi", Some(format), _) => Kind::ToInt(format, Signed),
             ("arith.fptoui", Some(format), _) => Kind::ToInt(format, Unsigned),
-            ("arith.extf" | "arith.truncf", Some(from), Some(to)) => Kind::Convert(from, to, rounding(op)),
-            ("arith.cmpf", Some(format), _) => Kind::FloatCompare(common::float::predicate(op).ok()?, format),
+            ("arith.extf" | "arith.truncf", Some(from), Some(to)) => {
+                Kind::Convert(from, to, rounding(op))
+            }
+            ("arith.cmpf", Some(format), _) => {
+                Kind::FloatCompare(common::float::predicate(op).ok()?, format)
+            }
             ("arith.negf", Some(format), _) => Kind::Unary(float::UnaryOp::Neg, format),
             ("math.powf", Some(format), _) => Kind::Float(float::BinaryOp::Pow, format),
             ("math.fma", Some(format), _) => Kind::Fma(format),
@@ -71,7 +80,13 @@ impl Scalar {
             },
             _ => return None,
         };
-        Some(Self { kind, from, to, flags: integer_flags(op), fastmath: fastmath(op) })
+        Some(Self {
+            kind,
+            from,
+            to,
+            flags: integer_flags(op),
+            fastmath: fastmath(op),
+        })
     }
 
     pub fn has_flags(self) -> bool {
@@ -81,7 +96,9 @@ impl Scalar {
     /// On defined operands; those that the op lacks are ignored. `None` asks for [`Self::general`].
     #[inline(always)]
     pub fn quick(self, [a, b, c]: [u64; 3]) -> Option<u64> {
-        let Self { from, to, flags, .. } = self;
+        let Self {
+            from, to, flags, ..
+        } = self;
         match self.kind {
             _ if !self.fastmath.is_empty() => None,
             Kind::Int(op) => int::binary_word(op, from, flags, a, b),
@@ -90,7 +107,9 @@ impl Scalar {
             Kind::Float(op, format) => float::binary_word(op, format, a, b),
             Kind::Unary(op, format) => float::unary_word(op, format, a),
             Kind::Fma(format) => float::fma_word(format, a, b, c),
-            Kind::FloatCompare(predicate, format) => float::compare_word(predicate, format, a, b).map(u64::from),
+            Kind::FloatCompare(predicate, format) => {
+                float::compare_word(predicate, format, a, b).map(u64::from)
+            }
             Kind::Convert(from, to, Rounding::NearestEven) => float::convert_word(from, to, a),
             Kind::Convert(..) => None,
             Kind::FromInt(format, signedness) => float::from_int_word(format, signedness, from, a),
@@ -101,7 +120,12 @@ impl Scalar {
     }
 
     pub fn general(self, [a, b, c]: &[Number; 3], env: &mut Env) -> Result<Number> {
-        let Self { to, flags, fastmath, .. } = self;
+        let Self {
+            to,
+            flags,
+            fastmath,
+            ..
+        } = self;
         Ok(match self.kind {
             Kind::Int(op) => int::binary(op, flags, a, b, env)?,
             Kind::IntCompare(predicate) => int::compare(predicate, a, b, env),
@@ -109,9 +133,15 @@ impl Scalar {
             Kind::Float(op, format) => float::binary(op, format, fastmath, a, b, env),
             Kind::Unary(op, format) => float::unary(op, format, fastmath, a, env),
             Kind::Fma(format) => float::fma(format, fastmath, a, b, c, env),
-            Kind::FloatCompare(predicate, format) => float::compare(predicate, format, fastmath, a, b, env),
-            Kind::Convert(from, to, rounding) => float::convert(from, to, Mode::new(fastmath, rounding), a, env),
-            Kind::FromInt(format, signedness) => float::from_int(format, signedness, fastmath, a, env),
+            Kind::FloatCompare(predicate, format) => {
+                float::compare(predicate, format, fastmath, a, b, env)
+            }
+            Kind::Convert(from, to, rounding) => {
+                float::convert(from, to, Mode::new(fastmath, rounding), a, env)
+            }
+            Kind::FromInt(format, signedness) => {
+                float::from_int(format, signedness, fastmath, a, env)
+            }
             Kind::ToInt(format, signedness) => float::to_int(format, signedness, to, a, env),
             Kind::Select => select(a, b, c),
             Kind::Bitcast => a.clone(),

@@ -1,11 +1,15 @@
-//! The three transforms of a Winograd convolution, `Y = Aᵀ [(G g Gᵀ) ⊙ (Bᵀ d B)] A`. Each takes tiles `X` to `M X Mᵀ`.
+//! The three transforms of a Winograd convolution, `Y = Aᵀ [(G g Gᵀ) ⊙ (Bᵀ d B)] A`. Each takes
+//! tiles `X` to `M X Mᵀ`.
 //!
-//! Many triples of matrices give the same convolution, and the op documentation names none. These are MLIR's.
+//! Many triples of matrices give the same convolution, and the op documentation names none. These
+//! are MLIR's.
 
 use mliri_semantics::float::{self, BinaryOp, FastMath, Format};
 use mliri_semantics::{Env, Number};
 
-use crate::dialects::common::shape::{Indices, element_type, for_each_index, position_in, show_shape, sizes_of};
+use crate::dialects::common::shape::{
+    Indices, element_type, for_each_index, position_in, show_shape, sizes_of,
+};
 use crate::machine::{Flow, Machine, Step};
 use crate::stop::{Result, Stop, Ub};
 
@@ -67,12 +71,18 @@ fn half_transform(matrix: Option<&Tile>, tile: &Tile, format: Format, env: &mut 
     let zero = float::from_f64(format, 0.0);
     let mut column = |at: usize| {
         let terms = tile.iter().map(|row| &row[at]);
-        let Some(matrix) = matrix else { return terms.cloned().collect() };
+        let Some(matrix) = matrix else {
+            return terms.cloned().collect();
+        };
         let sum = |factors: &Vec<Number>| {
-            factors.iter().zip(terms.clone()).fold(zero.clone(), |sum, (factor, term)| {
-                let product = float::binary(BinaryOp::Mul, format, FastMath::NONE, factor, term, env);
-                float::binary(BinaryOp::Add, format, FastMath::NONE, &sum, &product, env)
-            })
+            factors
+                .iter()
+                .zip(terms.clone())
+                .fold(zero.clone(), |sum, (factor, term)| {
+                    let product =
+                        float::binary(BinaryOp::Mul, format, FastMath::NONE, factor, term, env);
+                    float::binary(BinaryOp::Add, format, FastMath::NONE, &sum, &product, env)
+                })
         };
         matrix.iter().map(sum).collect()
     };
@@ -80,8 +90,8 @@ fn half_transform(matrix: Option<&Tile>, tile: &Tile, format: Format, env: &mut 
 }
 
 impl Transform {
-    /// For the input and the output, where the element `[y, x]` of a tile lies. `tile` is its row, its column, its
-    /// batch or filter, and its channel; tiles of the image start `step` apart.
+    /// For the input and the output, where the element `[y, x]` of a tile lies. `tile` is its row,
+    /// its column, its batch or filter, and its channel; tiles of the image start `step` apart.
     fn indices(self, tile: &[i64], step: i64, [y, x]: [i64; 2]) -> [Indices; 2] {
         let (row, column, batch, channel) = (tile[0], tile[1], tile[2], tile[3]);
         let image = Indices::from([batch, row * step + y, column * step + x, channel]);
@@ -97,46 +107,106 @@ impl Transform {
 /// A side of size 1 is not transformed. The output transform adds to what its output held.
 pub(super) fn run(m: &mut Machine<'_>, transform: Transform) -> Step {
     let element = element_type(m.operand_type(0))?;
-    let format =
-        element.float_format().ok_or_else(|| Stop::unsupported(format!("a Winograd transform of {element}")))?;
-    let algorithm = m.attr("fmr")?.as_u64().and_then(|fmr| ALGORITHMS.get(fmr as usize));
-    let algorithm = algorithm.ok_or_else(|| Stop::invalid("the Winograd algorithm is not known"))?;
+    let format = element
+        .float_format()
+        .ok_or_else(|| Stop::unsupported(format!("a Winograd transform of {element}")))?;
+    let algorithm = m
+        .attr("fmr")?
+        .as_u64()
+        .and_then(|fmr| ALGORITHMS.get(fmr as usize));
+    let algorithm =
+        algorithm.ok_or_else(|| Stop::invalid("the Winograd algorithm is not known"))?;
     let (input, mut result) = (m.operand(0)?, m.take(1)?);
     let (input, output) = (input.tensor()?, result.tensor_mut()?);
     let (from, to) = (sizes_of(input.shape()), sizes_of(output.shape()));
     let ((rows, denominator), tiles, sides, image) = match transform {
         Transform::Filter => (algorithm.g, [1, 1, to[3], to[2]], [to[0], to[1]], &from),
-        Transform::Input => (algorithm.b_transposed, [to[2], to[3], to[4], to[5]], [to[0], to[1]], &from),
-        Transform::Output => (algorithm.a_transposed, [from[2], from[3], from[4], from[5]], [from[0], from[1]], &to),
+        Transform::Input => (
+            algorithm.b_transposed,
+            [to[2], to[3], to[4], to[5]],
+            [to[0], to[1]],
+            &from,
+        ),
+        Transform::Output => (
+            algorithm.a_transposed,
+            [from[2], from[3], from[4], from[5]],
+            [from[0], from[1]],
+            &to,
+        ),
     };
-    let (step, side) = (algorithm.a_transposed.0.len() as i64, algorithm.g.0.len() as i64);
-    let window = if transform == Transform::Output { step } else { rows[0].len() as i64 };
-    let covered = [0, 1]
-        .map(|axis| if sides[axis] == 1 { 1 } else { (tiles[axis] - 1).saturating_mul(step).saturating_add(window) });
-    if sides.iter().any(|&own| own != 1 && own != side) || image[..] != [tiles[2], covered[0], covered[1], tiles[3]] {
+    let (step, side) = (
+        algorithm.a_transposed.0.len() as i64,
+        algorithm.g.0.len() as i64,
+    );
+    let window = if transform == Transform::Output {
+        step
+    } else {
+        rows[0].len() as i64
+    };
+    let covered = [0, 1].map(|axis| {
+        if sides[axis] == 1 {
+            1
+        } else {
+            (tiles[axis] - 1)
+                .saturating_mul(step)
+                .saturating_add(window)
+        }
+    });
+    if sides.iter().any(|&own| own != 1 && own != side)
+        || image[..] != [tiles[2], covered[0], covered[1], tiles[3]]
+    {
         let (from, to) = (show_shape(&from), show_shape(&to));
-        return Err(Stop::ub(Ub::Precondition, format!("the shape {from} does not transform into the shape {to}")));
+        return Err(Stop::ub(
+            Ub::Precondition,
+            format!("the shape {from} does not transform into the shape {to}"),
+        ));
     }
 
-    let entry = |&numerator: &i8| float::from_f64(format, (f32::from(numerator) / denominator).into());
-    let matrix: Tile = rows.iter().map(|row| row.iter().map(entry).collect()).collect();
+    let entry =
+        |&numerator: &i8| float::from_f64(format, (f32::from(numerator) / denominator).into());
+    let matrix: Tile = rows
+        .iter()
+        .map(|row| row.iter().map(entry).collect())
+        .collect();
     let matrices = sides.map(|side| (side != 1).then_some(&matrix));
     let [height, width] = matrices.map(|matrix| matrix.map_or(1, |matrix| matrix[0].len() as i64));
-    let scale = float::from_f64(format, matrices.iter().flatten().map(|_| algorithm.scale).product());
+    let scale = float::from_f64(
+        format,
+        matrices.iter().flatten().map(|_| algorithm.scale).product(),
+    );
     let env = &mut m.env;
     for_each_index(&tiles, |at| {
-        let read =
-            |y, x| input.get(position_in(input.shape(), &transform.indices(at, step, [y, x])[0])?).number().cloned();
-        let tile = (0..height).map(|y| (0..width).map(|x| read(y, x)).collect()).collect::<Result<Tile>>()?;
-        let tile = matrices.iter().fold(tile, |tile, &matrix| half_transform(matrix, &tile, format, env));
-        for (y, x, mut number) in
-            (0..).zip(tile).flat_map(|(y, row)| (0..).zip(row).map(move |(x, number)| (y, x, number)))
+        let read = |y, x| {
+            input
+                .get(position_in(
+                    input.shape(),
+                    &transform.indices(at, step, [y, x])[0],
+                )?)
+                .number()
+                .cloned()
+        };
+        let tile = (0..height)
+            .map(|y| (0..width).map(|x| read(y, x)).collect())
+            .collect::<Result<Tile>>()?;
+        let tile = matrices.iter().fold(tile, |tile, &matrix| {
+            half_transform(matrix, &tile, format, env)
+        });
+        for (y, x, mut number) in (0..)
+            .zip(tile)
+            .flat_map(|(y, row)| (0..).zip(row).map(move |(x, number)| (y, x, number)))
         {
             let position = position_in(output.shape(), &transform.indices(at, step, [y, x])[1])?;
             if transform == Transform::Output {
-                let scaled = float::binary(BinaryOp::Mul, format, FastMath::NONE, &scale, &number, env);
-                number =
-                    float::binary(BinaryOp::Add, format, FastMath::NONE, &scaled, output.get(position).number()?, env);
+                let scaled =
+                    float::binary(BinaryOp::Mul, format, FastMath::NONE, &scale, &number, env);
+                number = float::binary(
+                    BinaryOp::Add,
+                    format,
+                    FastMath::NONE,
+                    &scaled,
+                    output.get(position).number()?,
+                    env,
+                );
             }
             output.set(position, number.into())?;
         }

@@ -11,20 +11,39 @@ use crate::value::{Fill, Tensor, Value};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.constant("llvm.mlir.constant", |op, program| {
-        let value = op.attr("value").ok_or_else(|| Stop::invalid("the constant has no value"))?;
+        let value = op
+            .attr("value")
+            .ok_or_else(|| Stop::invalid("the constant has no value"))?;
         Value::from_attr(value, op.result(0).ty(), program.module(), program.layout())
     });
-    ops.constant("llvm.mlir.zero", |op, program| filled(op, Fill::Zero, program));
-    ops.constant("llvm.mlir.none", |op, program| filled(op, Fill::Zero, program));
-    ops.constant("llvm.mlir.undef", |op, program| filled(op, Fill::Undef, program));
+    ops.constant("llvm.mlir.zero", |op, program| {
+        filled(op, Fill::Zero, program)
+    });
+    ops.constant("llvm.mlir.none", |op, program| {
+        filled(op, Fill::Zero, program)
+    });
+    ops.constant("llvm.mlir.undef", |op, program| {
+        filled(op, Fill::Undef, program)
+    });
     ops.constant("llvm.mlir.poison", |op, program| {
-        filled(op, Fill::Poison(Poison { cause: Cause::Constant, op: op.id().0 }), program)
+        filled(
+            op,
+            Fill::Poison(Poison {
+                cause: Cause::Constant,
+                op: op.id().0,
+            }),
+            program,
+        )
     });
 
     ops.add("llvm.extractvalue", |m| {
         let part = |whole: Value, &index: &i64| match whole {
             Value::Tensor(array) if (index as usize) < array.len() => Ok(array.get(index as usize)),
-            _ => whole.fields()?.get(index as usize).cloned().ok_or_else(no_such_position),
+            _ => whole
+                .fields()?
+                .get(index as usize)
+                .cloned()
+                .ok_or_else(no_such_position),
         };
         Flow::result(position(m.op()).iter().try_fold(m.operand(0)?, part)?)
     });
@@ -56,7 +75,9 @@ fn filled(op: Op<'_>, fill: Fill, program: &Program) -> Result<Value> {
 }
 
 pub(super) fn position(op: Op<'_>) -> &[i64] {
-    op.attr("position").and_then(|attr| attr.as_dense_array()).unwrap_or_default()
+    op.attr("position")
+        .and_then(|attr| attr.as_dense_array())
+        .unwrap_or_default()
 }
 
 fn no_such_position() -> Stop {
@@ -69,14 +90,22 @@ fn insert(whole: &mut Value, position: &[i64], part: Value) -> Result<()> {
         return Ok(());
     };
     match whole {
-        Value::Tensor(array) if (index as usize) < array.len() => {
-            whole.tensor_mut()?.update(index as usize, |element| insert(element, rest, part))
-        }
-        _ => insert(whole.fields_mut()?.get_mut(index as usize).ok_or_else(no_such_position)?, rest, part),
+        Value::Tensor(array) if (index as usize) < array.len() => whole
+            .tensor_mut()?
+            .update(index as usize, |element| insert(element, rest, part)),
+        _ => insert(
+            whole
+                .fields_mut()?
+                .get_mut(index as usize)
+                .ok_or_else(no_such_position)?,
+            rest,
+            part,
+        ),
     }
 }
 
-/// The lane that an operand selects, or what the result is instead: LangRef makes it poison for an index out of range.
+/// The lane that an operand selects, or what the result is instead: LangRef makes it poison for an
+/// index out of range.
 fn lane_index(m: &Machine<'_>, operand: usize, vector: &Tensor) -> Result<Result<usize, Fill>> {
     let index = m.operand(operand)?;
     let index = index.number()?;
@@ -84,22 +113,37 @@ fn lane_index(m: &Machine<'_>, operand: usize, vector: &Tensor) -> Result<Result
         return Ok(Err(Fill::Poison(poison)));
     }
     let (bits, undef) = index.to_masked();
-    Ok(match usize::try_from(bits | undef).ok().filter(|&greatest| greatest < vector.len()) {
-        Some(only) if index.is_defined() => Ok(only),
-        Some(_) => Err(Fill::Undef),
-        None => Err(Fill::Poison(m.env.poison(Cause::LaneOutOfRange))),
-    })
+    Ok(
+        match usize::try_from(bits | undef)
+            .ok()
+            .filter(|&greatest| greatest < vector.len())
+        {
+            Some(only) if index.is_defined() => Ok(only),
+            Some(_) => Err(Fill::Undef),
+            None => Err(Fill::Poison(m.env.poison(Cause::LaneOutOfRange))),
+        },
+    )
 }
 
 /// The mask of a scalable shuffle is all zeros or all poison, and repeats.
 fn shuffle(m: &mut Machine<'_>) -> Step {
     let (first, second) = (m.operand(0)?, m.operand(1)?);
     let (first, second, ty) = (first.tensor()?, second.tensor()?, m.result_type(0));
-    let mask = m.attr("mask")?.as_dense_array().filter(|mask| !mask.is_empty()).ok_or_else(no_such_position)?;
+    let mask = m
+        .attr("mask")?
+        .as_dense_array()
+        .filter(|mask| !mask.is_empty())
+        .ok_or_else(no_such_position)?;
     let shape = crate::value::static_shape(ty, m.layout()).unwrap_or_default();
-    Flow::result(Tensor::from_fn(&shape, |lane| match usize::try_from(mask[lane % mask.len()]) {
-        Ok(index) if index < first.len() => Ok(first.get(index)),
-        Ok(index) if index - first.len() < second.len() => Ok(second.get(index - first.len())),
-        _ => Value::filled(ty.lane(), Fill::Poison(m.env.poison(Cause::ShuffleMask)), m.layout()),
+    Flow::result(Tensor::from_fn(&shape, |lane| {
+        match usize::try_from(mask[lane % mask.len()]) {
+            Ok(index) if index < first.len() => Ok(first.get(index)),
+            Ok(index) if index - first.len() < second.len() => Ok(second.get(index - first.len())),
+            _ => Value::filled(
+                ty.lane(),
+                Fill::Poison(m.env.poison(Cause::ShuffleMask)),
+                m.layout(),
+            ),
+        }
     })?)
 }

@@ -29,8 +29,13 @@ pub(super) const INTEGER_BINARY: [(&str, Int); 13] = [
     ("xor", Int::Xor),
 ];
 
-pub(super) const FLOAT_BINARY: [(&str, Float); 5] =
-    [("fadd", Float::Add), ("fsub", Float::Sub), ("fmul", Float::Mul), ("fdiv", Float::Div), ("frem", Float::Rem)];
+pub(super) const FLOAT_BINARY: [(&str, Float); 5] = [
+    ("fadd", Float::Add),
+    ("fsub", Float::Sub),
+    ("fmul", Float::Mul),
+    ("fdiv", Float::Div),
+    ("frem", Float::Rem),
+];
 
 pub(super) fn register(ops: &mut Ops) {
     for (name, op) in INTEGER_BINARY {
@@ -59,7 +64,10 @@ pub(super) fn register(ops: &mut Ops) {
     float::define_to_int(ops, "llvm.fptoui", Unsigned);
     bitcast::define_bitcast(ops, "llvm.bitcast");
     ops.add("llvm.ptrtoint", |m| {
-        let (from, to) = (pointer_width(m, m.operand_type(0)), lane_width(m.result_type(0))?);
+        let (from, to) = (
+            pointer_width(m, m.operand_type(0)),
+            lane_width(m.result_type(0))?,
+        );
         let pointers = m.operand(0)?;
         Flow::result(lanewise::map([&pointers], &mut |[lane]| {
             Ok(pointer_to_int(lane.pointer()?, from, to, &mut m.env).into())
@@ -67,7 +75,9 @@ pub(super) fn register(ops: &mut Ops) {
     });
     ops.add("llvm.inttoptr", |m| {
         let (width, numbers) = (pointer_width(m, m.result_type(0)), m.operand(0)?);
-        let pointer = lanewise::map([&numbers], &mut |[lane]| Ok(int_to_pointer(lane.number()?, width, m).into()))?;
+        let pointer = lanewise::map([&numbers], &mut |[lane]| {
+            Ok(int_to_pointer(lane.number()?, width, m).into())
+        })?;
         super::calls::checked_dereferenceable(m, pointer)
     });
     ops.add("llvm.addrspacecast", cast_address_space);
@@ -78,27 +88,50 @@ pub(super) fn pointer_width(m: &Machine<'_>, ty: &mliri_ir::Type) -> u32 {
 }
 
 fn resize(number: &Number, to: u32, env: &mut Env) -> Number {
-    int::cast(integer::resizing(number.width(), to, Unsigned), to, int::Flags::NONE, number, env)
+    int::cast(
+        integer::resizing(number.width(), to, Unsigned),
+        to,
+        int::Flags::NONE,
+        number,
+        env,
+    )
 }
 
-pub(super) fn pointer_to_int(pointer: Pointer, pointer_width: u32, to: u32, env: &mut Env) -> Number {
-    resize(&Number::from_word(64, pointer.to_bits()).extract(0, pointer_width), to, env)
+pub(super) fn pointer_to_int(
+    pointer: Pointer,
+    pointer_width: u32,
+    to: u32,
+    env: &mut Env,
+) -> Number {
+    resize(
+        &Number::from_word(64, pointer.to_bits()).extract(0, pointer_width),
+        to,
+        env,
+    )
 }
 
 pub(super) fn int_to_pointer(number: &Number, pointer_width: u32, m: &mut Machine<'_>) -> Pointer {
-    let address = resize(number, pointer_width, &mut m.env).word().unwrap_or(Word::undef(64));
+    let address = resize(number, pointer_width, &mut m.env)
+        .word()
+        .unwrap_or(Word::undef(64));
     m.memory.pointer_from_bits(address)
 }
 
-/// All address spaces see one memory, so a cast keeps the address. Memory in a narrow space has a low one.
+/// All address spaces see one memory, so a cast keeps the address. Memory in a narrow space has a
+/// low one.
 fn cast_address_space(m: &mut Machine<'_>) -> Step {
     let width = pointer_width(m, m.result_type(0));
-    Flow::result(lanewise::map([&m.operand(0)?], &mut |[lane]| match lane.pointer()? {
-        pointer if pointer.is_defined() && pointer.address() > int::mask(width) => {
-            Err(Stop::unsupported(format!("a cast to a {width}-bit address space of memory that lies outside it")))
-        }
-        pointer => Ok(pointer.into()),
-    })?)
+    Flow::result(lanewise::map(
+        [&m.operand(0)?],
+        &mut |[lane]| match lane.pointer()? {
+            pointer if pointer.is_defined() && pointer.address() > int::mask(width) => {
+                Err(Stop::unsupported(format!(
+                    "a cast to a {width}-bit address space of memory that lies outside it"
+                )))
+            }
+            pointer => Ok(pointer.into()),
+        },
+    )?)
 }
 
 /// LangRef, `freeze`: each poison or undef part becomes an arbitrary but fixed value.
@@ -107,13 +140,19 @@ fn freeze(value: &Value, m: &mut Machine<'_>) -> Result<Value> {
         _ if value.is_defined() => value.clone(),
         Value::Number(number) => mliri_semantics::freeze(number, &mut m.env).into(),
         Value::Pointer(pointer) => {
-            let address = mliri_semantics::freeze(&Number::from_word(64, pointer.to_bits()), &mut m.env);
+            let address =
+                mliri_semantics::freeze(&Number::from_word(64, pointer.to_bits()), &mut m.env);
             Pointer::from_bits(address.word().unwrap_or_default()).into()
         }
-        Value::Fields(fields) => {
-            Value::from_fields(fields.iter().map(|field| freeze(field, m)).collect::<Result<_>>()?)
+        Value::Fields(fields) => Value::from_fields(
+            fields
+                .iter()
+                .map(|field| freeze(field, m))
+                .collect::<Result<_>>()?,
+        ),
+        Value::Tensor(tensor) => {
+            Tensor::from_fn(tensor.shape(), |index| freeze(&tensor.get(index), m))?.into()
         }
-        Value::Tensor(tensor) => Tensor::from_fn(tensor.shape(), |index| freeze(&tensor.get(index), m))?.into(),
         Value::MemRef(_) | Value::Opaque(_) => value.clone(),
     })
 }

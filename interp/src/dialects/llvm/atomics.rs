@@ -42,7 +42,8 @@ const UPDATES: [Update; 21] = [
 pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.atomicrmw", |m| {
         let unknown = || Stop::unsupported("this operation of `llvm.atomicrmw`");
-        let &(atomic, update) = m.cached(|op| Ok((atomic(op, "ordering")?, update(op).ok_or_else(unknown)?)))?;
+        let &(atomic, update) =
+            m.cached(|op| Ok((atomic(op, "ordering")?, update(op).ok_or_else(unknown)?)))?;
         let [pointer, operand] = operands(m)?;
         Flow::result(update.perform(m, pointer.pointer()?, &operand, m.operand_type(1), atomic)?)
     })
@@ -57,7 +58,9 @@ pub(super) fn register(ops: &mut Ops) {
     });
     ops.add("llvm.cmpxchg", compare_exchange);
     ops.add("llvm.fence", |m| {
-        let Atomic { ordering, scope, .. } = *m.cached(|op| atomic(op, "ordering"))?;
+        let Atomic {
+            ordering, scope, ..
+        } = *m.cached(|op| atomic(op, "ordering"))?;
         m.fence(ordering, scope);
         Flow::done()
     });
@@ -81,38 +84,67 @@ fn ordering(op: Op<'_>, name: &str) -> Option<Ordering> {
 
 /// The names are LangRef's, NVPTX's and AMDGPU's.
 fn scope(op: Op<'_>) -> Result<Scope> {
-    let name = op.attr("syncscope").and_then(Attr::as_str).unwrap_or_default();
-    Ok(match name.strip_suffix("one-as").map_or(name, |name| name.trim_end_matches('-')) {
-        "" => Scope::System,
-        "singlethread" => Scope::Thread,
-        "wavefront" | "subgroup" => Scope::Warp,
-        "block" | "workgroup" => Scope::Block,
-        "cluster" => Scope::Cluster,
-        "device" | "agent" => Scope::Device,
-        _ => return Err(Stop::unsupported(format!("the synchronisation scope `{name}`"))),
-    })
+    let name = op
+        .attr("syncscope")
+        .and_then(Attr::as_str)
+        .unwrap_or_default();
+    Ok(
+        match name
+            .strip_suffix("one-as")
+            .map_or(name, |name| name.trim_end_matches('-'))
+        {
+            "" => Scope::System,
+            "singlethread" => Scope::Thread,
+            "wavefront" | "subgroup" => Scope::Warp,
+            "block" | "workgroup" => Scope::Block,
+            "cluster" => Scope::Cluster,
+            "device" | "agent" => Scope::Device,
+            _ => {
+                return Err(Stop::unsupported(format!(
+                    "the synchronisation scope `{name}`"
+                )));
+            }
+        },
+    )
 }
 
 fn atomic(op: Op<'_>, name: &str) -> Result<Atomic> {
-    let ordering = ordering(op, name).ok_or_else(|| Stop::invalid(format!("`{name}` must be atomic")))?;
-    Ok(Atomic { ordering, scope: scope(op)?, align: alignment(op) })
+    let ordering =
+        ordering(op, name).ok_or_else(|| Stop::invalid(format!("`{name}` must be atomic")))?;
+    Ok(Atomic {
+        ordering,
+        scope: scope(op)?,
+        align: alignment(op),
+    })
 }
 
 fn compare_exchange(m: &mut Machine<'_>) -> Step {
     let &(success, exchange) = m.cached(|op| {
-        let exchange = Exchange { failure: atomic(op, "failure_ordering")?.ordering, is_weak: op.has_attr("weak") };
+        let exchange = Exchange {
+            failure: atomic(op, "failure_ordering")?.ordering,
+            is_weak: op.has_attr("weak"),
+        };
         Ok((atomic(op, "success_ordering")?, exchange))
     })?;
     let [pointer, expected, new] = operands(m)?;
-    let (old, succeeded) =
-        m.compare_exchange(pointer.pointer()?, m.operand_type(1), [&expected, &new], success, exchange)?;
+    let (old, succeeded) = m.compare_exchange(
+        pointer.pointer()?,
+        m.operand_type(1),
+        [&expected, &new],
+        success,
+        exchange,
+    )?;
     Flow::result(Value::from_fields(vec![old, Value::bool(succeeded)]))
 }
 
 /// PTX ISA, "Volatile Operation": on a GPU a volatile access is a relaxed one at system scope.
 fn is_volatile_on_gpu(access: Op<'_>) -> bool {
-    let has_kernels =
-        |module: &Module| module.op_names().iter().any(|name| name.starts_with("nvvm.") || name.starts_with("gpu."));
+    let has_kernels = |module: &Module| {
+        module
+            .op_names()
+            .iter()
+            .any(|name| name.starts_with("nvvm.") || name.starts_with("gpu."))
+    };
     access.has_attr("volatile_") && has_kernels(access.module())
 }
 
@@ -125,29 +157,45 @@ pub(super) fn is_plain(access: Op<'_>) -> bool {
 #[inline]
 pub(super) fn of_access(m: &Machine<'_>) -> Result<Option<Atomic>> {
     let &(atomic, is_volatile) = m.cached(|op| {
-        Ok((ordering(op, "ordering").map(|_| atomic(op, "ordering")).transpose()?, is_volatile_on_gpu(op)))
+        Ok((
+            ordering(op, "ordering")
+                .map(|_| atomic(op, "ordering"))
+                .transpose()?,
+            is_volatile_on_gpu(op),
+        ))
     })?;
-    let relaxed = || Atomic { align: alignment(m.op()).or(Some(1)), ..Atomic::new(Ordering::Relaxed, Scope::System) };
+    let relaxed = || Atomic {
+        align: alignment(m.op()).or(Some(1)),
+        ..Atomic::new(Ordering::Relaxed, Scope::System)
+    };
     Ok(atomic.or_else(|| (is_volatile && m.is_on_grid()).then(relaxed)))
 }
 
-/// False where the loaded value is sure to be used: on the straight path that follows it is stored, passed, returned or
-/// branched on, with nothing between that could discard it.
+/// False where the loaded value is sure to be used: on the straight path that follows it is stored,
+/// passed, returned or branched on, with nothing between that could discard it.
 pub(super) fn may_be_hoisted(load: Op<'_>) -> bool {
     if load.has_attr("volatile_") {
         return false;
     }
     let mut derived: Vec<IrValue<'_>> = vec![load.result(0)];
-    for op in load.block().into_iter().flat_map(|block| block.ops()).skip_while(|&op| op != load) {
+    for op in load
+        .block()
+        .into_iter()
+        .flat_map(|block| block.ops())
+        .skip_while(|&op| op != load)
+    {
         let is_derived = |operand| derived.contains(&operand);
         let name = op.name().strip_prefix("llvm.").unwrap_or_default();
         match name {
-            "store" | "call" | "invoke" | "return" | "atomicrmw" | "load" if op.operands().any(is_derived) => {
+            "store" | "call" | "invoke" | "return" | "atomicrmw" | "load"
+                if op.operands().any(is_derived) =>
+            {
                 return false;
             }
             "cond_br" | "switch" if is_derived(op.operand(0)) => return false,
             "select" if is_derived(op.operand(0)) => derived.extend(op.results()),
-            "select" | "freeze" | "cmpxchg" | "insertvalue" | "insertelement" | "extractelement" | "shufflevector" => {}
+            "select" | "freeze" | "cmpxchg" | "insertvalue" | "insertelement"
+            | "extractelement" | "shufflevector" => {}
             _ if op.operands().any(is_derived) => derived.extend(op.results()),
             _ => {}
         }

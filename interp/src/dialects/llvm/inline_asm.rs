@@ -1,5 +1,5 @@
-//! Inline assembly. In a kernel it is PTX. Elsewhere it must have no instructions, as when a program only hides a value
-//! or an access from the optimiser.
+//! Inline assembly. In a kernel it is PTX. Elsewhere it must have no instructions, as when a
+//! program only hides a value or an access from the optimiser.
 
 use mliri_ir::{Op, Type, TypeKind};
 
@@ -10,30 +10,47 @@ use crate::stop::{Result, Stop};
 use crate::value::Value;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("llvm.inline_asm", run).partial("any instructions of a CPU");
+    ops.add("llvm.inline_asm", run)
+        .partial("any instructions of a CPU");
 }
 
 /// For each output in a register, the operand that is tied to it.
 struct Ties(Vec<usize>);
 
-/// LangRef, "Inline Asm Constraint String": an input that is a number shares the register of that output. An output
-/// that is indirect takes an operand, its address, and gives no result.
+/// LangRef, "Inline Asm Constraint String": an input that is a number shares the register of that
+/// output. An output that is indirect takes an operand, its address, and gives no result.
 fn ties(op: Op<'_>) -> Result<Ties> {
     let text = |name| op.attr(name).and_then(|attr| attr.as_str());
     if !text("asm_string").is_some_and(|code| code.trim().is_empty()) {
         return Err(Stop::unsupported("inline assembly that is not empty"));
     }
-    let constraints: Vec<_> = text("constraints").unwrap_or_default().split(',').map(str::trim).collect();
+    let constraints: Vec<_> = text("constraints")
+        .unwrap_or_default()
+        .split(',')
+        .map(str::trim)
+        .collect();
     let gives_result = |constraint: &str| constraint.starts_with('=') && !constraint.contains('*');
-    let operands = constraints.iter().filter(|own| !gives_result(own) && !own.starts_with(['~', '!']));
-    let outputs = constraints.iter().enumerate().filter(|(_, own)| gives_result(own));
-    let tied = outputs.map(|(output, _)| operands.clone().position(|own| own.parse() == Ok(output)));
+    let operands = constraints
+        .iter()
+        .filter(|own| !gives_result(own) && !own.starts_with(['~', '!']));
+    let outputs = constraints
+        .iter()
+        .enumerate()
+        .filter(|(_, own)| gives_result(own));
+    let tied =
+        outputs.map(|(output, _)| operands.clone().position(|own| own.parse() == Ok(output)));
     let tied: Option<Vec<_>> = tied.collect();
     let has_types = |tied: &Vec<usize>| {
-        let types = tied.iter().map(|&operand| op.operands().nth(operand).map(|operand| operand.ty()));
+        let types = tied
+            .iter()
+            .map(|&operand| op.operands().nth(operand).map(|operand| operand.ty()));
         types.eq(output_types(op, tied.len()).iter().map(Some))
     };
-    let arbitrary = || Stop::unsupported("empty inline assembly with an output that no input of its type is tied to");
+    let arbitrary = || {
+        Stop::unsupported(
+            "empty inline assembly with an output that no input of its type is tied to",
+        )
+    };
     tied.filter(has_types).map(Ties).ok_or_else(arbitrary)
 }
 
@@ -48,7 +65,11 @@ fn output_types(op: Op<'_>, count: usize) -> &[Type] {
 
 fn run_ptx(m: &mut Machine<'_>) -> Step {
     let assembly = m.cached(|op| {
-        let text = |name| op.attr(name).and_then(|attr| attr.as_str()).unwrap_or_default();
+        let text = |name| {
+            op.attr(name)
+                .and_then(|attr| attr.as_str())
+                .unwrap_or_default()
+        };
         Assembly::new(text("asm_string"), text("constraints"))
     })?;
     let inputs = m.take_all()?;
@@ -56,8 +77,11 @@ fn run_ptx(m: &mut Machine<'_>) -> Step {
         let op = m.op();
         let is_struct = op.results().any(|result| result.ty().fields().is_some());
         let mut values = ptx::as_types(m, &registers, output_types(op, 0).iter())?;
-        let result =
-            if is_struct { Value::from_fields(values) } else { values.pop().unwrap_or(Value::from_opaque(())) };
+        let result = if is_struct {
+            Value::from_fields(values)
+        } else {
+            values.pop().unwrap_or(Value::from_opaque(()))
+        };
         Flow::results(op.results().map(|_| result.clone()))
     })
 }
@@ -70,8 +94,11 @@ fn run(m: &mut Machine<'_>) -> Step {
         // The importer gives a statement a result of type `void`.
         [] => Flow::results(m.op().results().map(|_| Value::from_opaque(()))),
         [only] => Flow::result(m.operand(only)?),
-        ref several => {
-            Flow::result(Value::from_fields(several.iter().map(|&at| m.operand(at)).collect::<Result<_>>()?))
-        }
+        ref several => Flow::result(Value::from_fields(
+            several
+                .iter()
+                .map(|&at| m.operand(at))
+                .collect::<Result<_>>()?,
+        )),
     }
 }

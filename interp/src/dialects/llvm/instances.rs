@@ -24,9 +24,16 @@ pub(super) fn register(ops: &mut Ops) {
     let name = "llvm.threadlocal.address";
     super::intrinsics::add_with_op(ops, name, "p -> p", |m| {
         let pointer = m.operand(0)?.pointer()?;
-        let global =
-            m.memory.past_extent(pointer).and_then(|extent| extent.origin).map(|op| m.program().module().op(op));
-        Flow::result(global.filter(|&global| is_thread_local(global)).map_or(Ok(pointer), |global| address(m, global))?)
+        let global = m
+            .memory
+            .past_extent(pointer)
+            .and_then(|extent| extent.origin)
+            .map(|op| m.program().module().op(op));
+        Flow::result(
+            global
+                .filter(|&global| is_thread_local(global))
+                .map_or(Ok(pointer), |global| address(m, global))?,
+        )
     });
 }
 
@@ -52,7 +59,10 @@ pub(super) fn keep_image(m: &mut Machine<'_>, global: Op<'_>) -> Result<()> {
 }
 
 fn duplicate(m: &mut Machine<'_>, global: Op<'_>, source: Pointer) -> Result<Pointer> {
-    let ((size, align), running) = (placement(global, m.layout()), std::mem::replace(&mut m.memory.op, global.id()));
+    let ((size, align), running) = (
+        placement(global, m.layout()),
+        std::mem::replace(&mut m.memory.op, global.id()),
+    );
     let copy = m.memory.allocate(Request::new(Kind::Global, size, align));
     m.memory.op = running;
     m.memory.copy(copy.clone()?, source, size)?;
@@ -77,7 +87,12 @@ pub(super) fn address(m: &mut Machine<'_>, global: Op<'_>) -> Result<Pointer> {
         return Ok(instance);
     }
     let instance = duplicate(m, global, image)?;
-    m.thread_state::<Instances>().0.insert(global.id(), instance);
-    instance.allocation().into_iter().for_each(|id| m.thread.own_until_exit(Owned::Allocation(id)));
+    m.thread_state::<Instances>()
+        .0
+        .insert(global.id(), instance);
+    instance
+        .allocation()
+        .into_iter()
+        .for_each(|id| m.thread.own_until_exit(Owned::Allocation(id)));
     Ok(instance)
 }

@@ -40,7 +40,11 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// The address space of a pointer, or of a vector of them.
 pub(crate) fn address_space(ty: &Type) -> u32 {
-    if let TypeKind::Pointer { space } = ty.lane().kind() { *space } else { 0 }
+    if let TypeKind::Pointer { space } = ty.lane().kind() {
+        *space
+    } else {
+        0
+    }
 }
 
 /// `None` where the op leaves it to the type.
@@ -50,10 +54,20 @@ pub(crate) fn alignment(op: Op<'_>) -> Option<u64> {
 
 /// The alignment that the op, or the `align` attribute of the argument at `index`, promises.
 fn argument_alignment(op: Op<'_>, index: usize) -> Option<u64> {
-    let of_argument = || op.attr("arg_attrs")?.as_array()?.get(index)?.get("llvm.align")?.as_u64();
-    alignment(op).or_else(of_argument).filter(|align| align.is_power_of_two())
+    let of_argument = || {
+        op.attr("arg_attrs")?
+            .as_array()?
+            .get(index)?
+            .get("llvm.align")?
+            .as_u64()
+    };
+    alignment(op)
+        .or_else(of_argument)
+        .filter(|align| align.is_power_of_two())
 }
 
 pub(crate) fn type_attr<'m>(op: Op<'m>, name: &str) -> Result<&'m Type> {
-    op.attr(name).and_then(|attr| attr.as_type()).ok_or_else(|| Stop::invalid(format!("`{name}` must be a type")))
+    op.attr(name)
+        .and_then(|attr| attr.as_type())
+        .ok_or_else(|| Stop::invalid(format!("`{name}` must be a type")))
 }

@@ -14,17 +14,35 @@ use crate::value::{Pointer, Value, Values};
 const MAX_RESERVED: u64 = 1 << 44;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("llvm.mlir.global", set_up_global).symbol(reserve_global).at_startup();
-    ops.inert("llvm.mlir.alias").symbol(|_, _| Request::new(Kind::Global, 0, 1));
-    ops.add("llvm.mlir.global_ctors", |m| schedule(m, "ctors", Machine::add_constructor)).at_startup();
-    ops.add("llvm.mlir.global_dtors", |m| schedule(m, "dtors", Machine::add_destructor)).at_startup();
-    for name in ["llvm.comdat", "llvm.comdat_selector", "llvm.linker_options", "llvm.module_flags"] {
+    ops.add("llvm.mlir.global", set_up_global)
+        .symbol(reserve_global)
+        .at_startup();
+    ops.inert("llvm.mlir.alias")
+        .symbol(|_, _| Request::new(Kind::Global, 0, 1));
+    ops.add("llvm.mlir.global_ctors", |m| {
+        schedule(m, "ctors", Machine::add_constructor)
+    })
+    .at_startup();
+    ops.add("llvm.mlir.global_dtors", |m| {
+        schedule(m, "dtors", Machine::add_destructor)
+    })
+    .at_startup();
+    for name in [
+        "llvm.comdat",
+        "llvm.comdat_selector",
+        "llvm.linker_options",
+        "llvm.module_flags",
+    ] {
         ops.inert(name);
     }
     for name in ["llvm.mlir.addressof", "llvm.dso_local_equivalent"] {
         let def = ops.add(name, |m| match referenced(m.op())? {
-            alias if alias.name() == "llvm.mlir.alias" => m.call_plainly(alias, Values::new(), Vec::new()),
-            global if instances::has_instances(global) => Flow::result(instances::address(m, global)?),
+            alias if alias.name() == "llvm.mlir.alias" => {
+                m.call_plainly(alias, Values::new(), Vec::new())
+            }
+            global if instances::has_instances(global) => {
+                Flow::result(instances::address(m, global)?)
+            }
             _ => Flow::result(fixed_address(m.op(), m.program())?),
         });
         def.constant = Some(fixed_address);
@@ -32,7 +50,9 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 fn referenced(op: Op<'_>) -> Result<Op<'_>> {
-    let symbol = op.resolve_attr("global_name").or_else(|| op.resolve_attr("function_name"));
+    let symbol = op
+        .resolve_attr("global_name")
+        .or_else(|| op.resolve_attr("function_name"));
     symbol.ok_or_else(|| Stop::invalid("the symbol is not defined"))
 }
 
@@ -44,7 +64,9 @@ fn fixed_address(op: Op<'_>, program: &Program) -> Result<Value> {
         return Err(Stop::unsupported("an alias as a constant"));
     }
     if instances::has_instances(symbol) {
-        return Err(Stop::unsupported("a thread-local or shared global as a constant"));
+        return Err(Stop::unsupported(
+            "a thread-local or shared global as a constant",
+        ));
     }
     // A weak reference that nothing defines is null.
     let is_weak = symbol.attr("linkage").and_then(Attr::keyword) == Some("extern_weak");
@@ -55,7 +77,10 @@ fn fixed_address(op: Op<'_>, program: &Program) -> Result<Value> {
 }
 
 pub(super) fn is_declaration(global: Op<'_>) -> bool {
-    let linkage = global.attr("linkage").and_then(Attr::keyword).unwrap_or("external");
+    let linkage = global
+        .attr("linkage")
+        .and_then(Attr::keyword)
+        .unwrap_or("external");
     !has_body(global) && !global.has_attr("value") && matches!(linkage, "external" | "extern_weak")
 }
 
@@ -65,7 +90,9 @@ fn library_data(global: Op<'_>) -> Option<&'static Data> {
 
 /// The size and the alignment.
 pub(super) fn placement(global: Op<'_>, layout: &DataLayout) -> (u64, u64) {
-    let own = type_attr(global, "global_type").ok().and_then(|ty| layout.layout(ty));
+    let own = type_attr(global, "global_type")
+        .ok()
+        .and_then(|ty| layout.layout(ty));
     let (size, natural) = own.map_or((0, 1), |own| (own.stride, own.align));
     // With no alignment given, LLVM gives a global of more than 16 bytes at least 16.
     let align = alignment(global).unwrap_or(if size > 16 { natural.max(16) } else { natural });
@@ -79,50 +106,81 @@ pub(super) fn placement(global: Op<'_>, layout: &DataLayout) -> (u64, u64) {
 
 fn reserve_global(global: Op<'_>, layout: &DataLayout) -> Request {
     let (size, align) = placement(global, layout);
-    let space = global.attr("addr_space").and_then(Attr::as_u64).unwrap_or(0) as u32;
+    let space = global
+        .attr("addr_space")
+        .and_then(Attr::as_u64)
+        .unwrap_or(0) as u32;
     Request::new(Kind::Global, size, align).pointer_width(layout.pointer_width(space))
 }
 
 fn set_up_global(m: &mut Machine<'_>) -> Step {
     let (global, program) = (m.op(), m.program());
-    let (pointer, ty) = (program.address_of(global)?, type_attr(global, "global_type")?);
+    let (pointer, ty) = (
+        program.address_of(global)?,
+        type_attr(global, "global_type")?,
+    );
     if is_declaration(global) {
         let name = global.symbol_name().unwrap_or_default();
-        let data = library_data(global).ok_or_else(|| Stop::unsupported(format!("the external global `{name}`")))?;
+        let data = library_data(global)
+            .ok_or_else(|| Stop::unsupported(format!("the external global `{name}`")))?;
         m.memory.commit(pointer, true)?;
         (data.initialise)(m, pointer)?;
         return Flow::done();
     }
     layout_of(ty, m.layout())?;
-    m.memory.commit(pointer, has_body(global) || global.has_attr("value"))?;
+    m.memory
+        .commit(pointer, has_body(global) || global.has_attr("value"))?;
     if has_body(global) {
-        m.then(move |m, values| initialise(m, pointer, values.first(), type_attr(m.op(), "global_type")?));
+        m.then(move |m, values| {
+            initialise(
+                m,
+                pointer,
+                values.first(),
+                type_attr(m.op(), "global_type")?,
+            )
+        });
         return m.call_plainly(global, Values::new(), Vec::new());
     }
-    let value = global.attr("value").map(|value| Value::from_attr(value, ty, program.module(), m.layout()));
+    let value = global
+        .attr("value")
+        .map(|value| Value::from_attr(value, ty, program.module(), m.layout()));
     initialise(m, pointer, value.transpose()?.as_ref(), ty)
 }
 
 /// A global with no initialiser is undef.
 fn initialise(m: &mut Machine<'_>, pointer: Pointer, value: Option<&Value>, ty: &Type) -> Step {
     if let Some(value) = value {
-        m.memory.initialise(pointer, value, ty, m.program().layout())?;
+        m.memory
+            .initialise(pointer, value, ty, m.program().layout())?;
     }
     instances::keep_image(m, m.op())?;
     if m.op().has_attr("constant") {
-        pointer.allocation().into_iter().for_each(|id| m.memory.make_constant(id));
+        pointer
+            .allocation()
+            .into_iter()
+            .for_each(|id| m.memory.make_constant(id));
     }
     Flow::done()
 }
 
-fn schedule<'p>(m: &mut Machine<'p>, list: &str, add: fn(&mut Machine<'p>, i64, mliri_ir::OpId)) -> Step {
+fn schedule<'p>(
+    m: &mut Machine<'p>,
+    list: &str,
+    add: fn(&mut Machine<'p>, i64, mliri_ir::OpId),
+) -> Step {
     let (functions, priorities) = (m.attr(list)?.as_array(), m.attr("priorities")?.as_array());
-    for (function, priority) in functions.unwrap_or_default().iter().zip(priorities.unwrap_or_default()) {
+    for (function, priority) in functions
+        .unwrap_or_default()
+        .iter()
+        .zip(priorities.unwrap_or_default())
+    {
         let function = function.as_symbol().and_then(|path| m.op().resolve(path));
         add(
             m,
             priority.as_i64().unwrap_or(0),
-            function.ok_or_else(|| Stop::invalid("the function is not defined"))?.id(),
+            function
+                .ok_or_else(|| Stop::invalid("the function is not defined"))?
+                .id(),
         );
     }
     Flow::done()

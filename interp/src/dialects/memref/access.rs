@@ -33,7 +33,8 @@ pub(super) fn register(ops: &mut Ops) {
     ops.inert("memref.prefetch");
 }
 
-/// The memref that is this operand, and the address of the element that the operands after it index.
+/// The memref that is this operand, and the address of the element that the operands after it
+/// index.
 #[inline]
 fn element(m: &Machine<'_>, memref: usize) -> Result<(View, Pointer)> {
     let view = View::of_operand(m, memref)?;
@@ -45,12 +46,21 @@ fn element(m: &Machine<'_>, memref: usize) -> Result<(View, Pointer)> {
 fn atomic_rmw(m: &mut Machine<'_>) -> Step {
     let ((view, address), operand) = (element(m, 1)?, m.operand(0)?);
     let update = Update::Combine(Combiner::of_atomic_kind(m.attr("kind")?)?);
-    Flow::result(update.perform(m, address, &operand, view.element(), atomic(view.element(), m.layout())?)?)
+    Flow::result(update.perform(
+        m,
+        address,
+        &operand,
+        view.element(),
+        atomic(view.element(), m.layout())?,
+    )?)
 }
 
 /// The dialect names no ordering. This is the one that its lowering to LLVM uses.
 pub(super) fn atomic(element: &Type, layout: &DataLayout) -> Result<Atomic> {
-    Ok(Atomic { align: Some(layout_of(element, layout)?.align), ..Atomic::new(Ordering::AcqRel, Scope::System) })
+    Ok(Atomic {
+        align: Some(layout_of(element, layout)?.align),
+        ..Atomic::new(Ordering::AcqRel, Scope::System)
+    })
 }
 
 fn generic_atomic_rmw(m: &mut Machine<'_>) -> Step {
@@ -59,7 +69,8 @@ fn generic_atomic_rmw(m: &mut Machine<'_>) -> Step {
     update_from(m, view, address, old)
 }
 
-/// Another thread may write the element while the body runs. The body has no effects, so it then runs again.
+/// Another thread may write the element while the body runs. The body has no effects, so it then
+/// runs again.
 fn update_from(m: &mut Machine<'_>, view: View, address: Pointer, old: Value) -> Step {
     let arguments = smallvec![old.clone()];
     m.then(move |m, yielded| {
@@ -67,9 +78,12 @@ fn update_from(m: &mut Machine<'_>, view: View, address: Pointer, old: Value) ->
         if current != old {
             return update_from(m, view, address, current);
         }
-        Flow::result(m.atomic_update(address, view.element(), atomic(view.element(), m.layout())?, |_, _| {
-            Ok(yielded[0].clone())
-        })?)
+        Flow::result(m.atomic_update(
+            address,
+            view.element(),
+            atomic(view.element(), m.layout())?,
+            |_, _| Ok(yielded[0].clone()),
+        )?)
     });
     Flow::enter(m.op().region(0), arguments)
 }

@@ -18,7 +18,8 @@ use crate::value::{MemRef, Value, Values, static_shape};
 pub(super) fn register(ops: &mut Ops) {
     ops.add("memref.alloc", |m| alloc(m, Kind::Heap));
     ops.add("memref.alloca", |m| alloc(m, Kind::Stack));
-    ops.add("memref.alloca_scope", alloca_scope).regions_run_once();
+    ops.add("memref.alloca_scope", alloca_scope)
+        .regions_run_once();
     define_yield(ops, "memref.alloca_scope.return");
     ops.add("memref.dealloc", |m| {
         let memref = m.operand(0)?;
@@ -26,7 +27,9 @@ pub(super) fn register(ops: &mut Ops) {
         Flow::done()
     });
     ops.add("memref.realloc", realloc);
-    ops.add("memref.global", set_up_global).symbol(reserve_global).at_startup();
+    ops.add("memref.global", set_up_global)
+        .symbol(reserve_global)
+        .at_startup();
     ops.add("memref.get_global", get_global).constant =
         Some(|op, program| match on_grid::is_shared(op.result(0).ty()) {
             true => Err(Stop::unsupported("a global in shared memory as a constant")),
@@ -35,7 +38,8 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 fn named_global(op: Op<'_>) -> Result<Op<'_>> {
-    op.resolve_attr("name").ok_or_else(|| Stop::invalid("the global is not defined"))
+    op.resolve_attr("name")
+        .ok_or_else(|| Stop::invalid("the global is not defined"))
 }
 
 fn get_global(m: &mut Machine<'_>) -> Step {
@@ -44,7 +48,10 @@ fn get_global(m: &mut Machine<'_>) -> Step {
         let global = named_global(m.op())?;
         return Flow::result(on_grid::shared(m, (global.id(), 0), ty, alignment(global))?);
     }
-    Flow::result(m.cached(|op| Ok(Value::from(global_memref(named_global(op)?, program)?)))?.clone())
+    Flow::result(
+        m.cached(|op| Ok(Value::from(global_memref(named_global(op)?, program)?)))?
+            .clone(),
+    )
 }
 
 fn alloc(m: &mut Machine<'_>, kind: Kind) -> Step {
@@ -68,7 +75,8 @@ pub(crate) fn deallocate(m: &mut Machine<'_>, memref: &MemRef) -> Result<()> {
     if memref.allocated.is_null() {
         return Ok(());
     }
-    m.memory.free(memref.allocated.defined("the memref")?, Kind::Heap)
+    m.memory
+        .free(memref.allocated.defined("the memref")?, Kind::Heap)
 }
 
 /// Always moves, so that a use of the old memref is seen.
@@ -80,12 +88,14 @@ fn realloc(m: &mut Machine<'_>) -> Step {
     }
     let new = allocate(m, ty, &sizes, &[], Kind::Heap, alignment(m.op()))?;
     let kept = sizes[0].min(old.sizes()[0]) as u64 * new.element_size();
-    m.memory.copy(new.at_position(0), old.at_position(0), kept)?;
+    m.memory
+        .copy(new.at_position(0), old.at_position(0), kept)?;
     deallocate(m, old.memref())?;
     Flow::result(new)
 }
 
-/// The memref of the running `arith.constant`: a constant global with no name, which is set up when it is first reached.
+/// The memref of the running `arith.constant`: a constant global with no name, which is set up when
+/// it is first reached.
 pub(crate) fn constant_buffer(m: &mut Machine<'_>) -> Result<Value> {
     #[derive(Clone, Default)]
     struct Constants(FxHashMap<OpId, Value>);
@@ -94,14 +104,32 @@ pub(crate) fn constant_buffer(m: &mut Machine<'_>) -> Result<Value> {
         return Ok(known.clone());
     }
     let elements = Value::from_attr(m.attr("value")?, ty, op.module(), m.layout())?;
-    let view = allocate(m, ty, &sizes_of(elements.tensor()?.shape()), &[], Kind::Global, None)?;
+    let view = allocate(
+        m,
+        ty,
+        &sizes_of(elements.tensor()?.shape()),
+        &[],
+        Kind::Global,
+        None,
+    )?;
     view.write(m, elements.tensor()?)?;
-    view.memref().allocated.allocation().into_iter().for_each(|id| m.memory.make_constant(id));
-    Ok(m.state::<Constants>().0.entry(op.id()).or_insert(view.into()).clone())
+    view.memref()
+        .allocated
+        .allocation()
+        .into_iter()
+        .for_each(|id| m.memory.make_constant(id));
+    Ok(m.state::<Constants>()
+        .0
+        .entry(op.id())
+        .or_insert(view.into())
+        .clone())
 }
 
 fn global_type(global: Op<'_>) -> Result<&Type> {
-    global.attr("type").and_then(Attr::as_type).ok_or_else(|| Stop::invalid("the global has no type"))
+    global
+        .attr("type")
+        .and_then(Attr::as_type)
+        .ok_or_else(|| Stop::invalid("the global has no type"))
 }
 
 fn plan_global(global: Op<'_>, layout: &DataLayout) -> Result<Plan> {
@@ -122,20 +150,35 @@ fn global_memref(global: Op<'_>, program: &Program) -> Result<MemRef> {
 fn set_up_global(m: &mut Machine<'_>) -> Step {
     let (global, program) = (m.op(), m.program());
     let Some(initial) = global.attr("initial_value") else {
-        return Err(Stop::unsupported(format!("the external global `{}`", global.symbol_name().unwrap_or_default())));
+        return Err(Stop::unsupported(format!(
+            "the external global `{}`",
+            global.symbol_name().unwrap_or_default()
+        )));
     };
-    let view = View::new(&global_memref(global, program)?.into(), global_type(global)?, m.layout())?;
+    let view = View::new(
+        &global_memref(global, program)?.into(),
+        global_type(global)?,
+        m.layout(),
+    )?;
     let pointer = view.memref().allocated;
     match initial.kind() {
-        AttrKind::Dense(dense) if dense.bytes.iter().all(|&byte| byte == 0) => m.memory.commit(pointer, true)?,
+        AttrKind::Dense(dense) if dense.bytes.iter().all(|&byte| byte == 0) => {
+            m.memory.commit(pointer, true)?
+        }
         AttrKind::Dense(mliri_ir::Dense { ty, .. }) | AttrKind::Resource { ty, .. } => {
             m.memory.commit(pointer, true)?;
-            view.write(m, Value::from_attr(initial, ty, program.module(), m.layout())?.tensor()?)?;
+            view.write(
+                m,
+                Value::from_attr(initial, ty, program.module(), m.layout())?.tensor()?,
+            )?;
         }
         _ => m.memory.commit(pointer, false)?,
     }
     if global.has_attr("constant") {
-        pointer.allocation().into_iter().for_each(|id| m.memory.make_constant(id));
+        pointer
+            .allocation()
+            .into_iter()
+            .for_each(|id| m.memory.make_constant(id));
     }
     Flow::done()
 }

@@ -10,17 +10,25 @@ use crate::stop::Result;
 use crate::value::{Tensor, Value};
 
 impl Machine<'_> {
-    /// An argument of the memref type `ty`, in that type's layout. What the layout leaves open is as in a row-major
-    /// buffer.
+    /// An argument of the memref type `ty`, in that type's layout. What the layout leaves open is
+    /// as in a row-major buffer.
     pub fn memref_argument(&mut self, elements: &Tensor, ty: &Type) -> Result<Value> {
         let memref = self.zeroed_memref(elements.shape(), ty)?;
-        self.set_memref_elements(&memref, ty, elements).map(|()| memref)
+        self.set_memref_elements(&memref, ty, elements)
+            .map(|()| memref)
     }
 
     /// As [`Self::memref_argument`], with all bytes zero.
     pub fn zeroed_memref(&mut self, shape: &[usize], ty: &Type) -> Result<Value> {
         self.memory.op = self.program().module().root().id();
-        let plan = Plan::new(ty, &sizes_of(shape), &[], Kind::External, Some(BUFFER_ALIGNMENT), self.layout())?;
+        let plan = Plan::new(
+            ty,
+            &sizes_of(shape),
+            &[],
+            Kind::External,
+            Some(BUFFER_ALIGNMENT),
+            self.layout(),
+        )?;
         let pointer = self.memory.allocate(plan.request.zeroed())?;
         Ok(View::new(&plan.at(pointer).into(), ty, self.layout())?.into())
     }
@@ -31,7 +39,12 @@ impl Machine<'_> {
     }
 
     /// `elements` has the memref's shape.
-    pub fn set_memref_elements(&mut self, memref: &Value, ty: &Type, elements: &Tensor) -> Result<()> {
+    pub fn set_memref_elements(
+        &mut self,
+        memref: &Value,
+        ty: &Type,
+        elements: &Tensor,
+    ) -> Result<()> {
         View::new(memref, ty, self.layout())?.write(self, elements)
     }
 
@@ -41,16 +54,36 @@ impl Machine<'_> {
         view.load(self, &indices_at(&shape_of(view.sizes())?, position))
     }
 
-    /// The heap memory that the program allocated, and has neither freed nor returned as one of `results`.
+    /// The heap memory that the program allocated, and has neither freed nor returned as one of
+    /// `results`.
     pub fn leaks(&self, results: &[Value]) -> Vec<Extent> {
-        let start = |result: &Value| result.memref().map(|memref| memref.allocated).or_else(|_| result.pointer()).ok();
-        let returned: Vec<_> = results.iter().filter_map(|result| start(result)?.allocation()).collect();
+        let start = |result: &Value| {
+            result
+                .memref()
+                .map(|memref| memref.allocated)
+                .or_else(|_| result.pointer())
+                .ok()
+        };
+        let returned: Vec<_> = results
+            .iter()
+            .filter_map(|result| start(result)?.allocation())
+            .collect();
         // The buffer of a tensor has no owner until bufferization gives it one.
         let has_owner = |extent: &Extent| {
-            let maker = extent.origin.map(|op| self.program().module().op(op).name());
-            !matches!(maker, Some("bufferization.to_buffer" | "builtin.unrealized_conversion_cast"))
+            let maker = extent
+                .origin
+                .map(|op| self.program().module().op(op).name());
+            !matches!(
+                maker,
+                Some("bufferization.to_buffer" | "builtin.unrealized_conversion_cast")
+            )
         };
-        let kept = self.memory.live_allocations().filter(|(id, _)| !returned.contains(id)).map(|(_, extent)| extent);
-        kept.filter(|extent| matches!(extent.kind, Kind::Heap | Kind::New) && has_owner(extent)).collect()
+        let kept = self
+            .memory
+            .live_allocations()
+            .filter(|(id, _)| !returned.contains(id))
+            .map(|(_, extent)| extent);
+        kept.filter(|extent| matches!(extent.kind, Kind::Heap | Kind::New) && has_owner(extent))
+            .collect()
     }
 }

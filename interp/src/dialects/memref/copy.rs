@@ -18,19 +18,26 @@ pub(super) fn register(ops: &mut Ops) {
         Flow::done()
     });
     ops.add("memref.dma_start", dma_start);
-    ops.add("memref.dma_wait", |m| End::of_operands(m, 0).and_then(|_| Flow::done()));
+    ops.add("memref.dma_wait", |m| {
+        End::of_operands(m, 0).and_then(|_| Flow::done())
+    });
 }
 
 /// The shapes must agree. Where the two overlap, every element is read before any is written.
 pub(crate) fn copy(m: &mut Machine<'_>, source: &View, target: &View) -> Result<()> {
     check_same_shape(source.sizes(), target.sizes())?;
-    let axis = source.first_contiguous_axis().max(target.first_contiguous_axis());
+    let axis = source
+        .first_contiguous_axis()
+        .max(target.first_contiguous_axis());
     if axis > 0 && source.memref().base.allocation() == target.memref().base.allocation() {
         let elements = source.read(m)?;
         return target.write(m, &elements);
     }
     let size = source.run_size(axis);
-    source.for_each_run(axis, |outer, address| m.memory.copy(target.address_unchecked(outer)?, address, size))
+    source.for_each_run(axis, |outer, address| {
+        m.memory
+            .copy(target.address_unchecked(outer)?, address, size)
+    })
 }
 
 /// An element of a memref, from which a transfer goes on through memory.
@@ -42,18 +49,31 @@ pub(crate) struct End {
 
 impl End {
     pub fn new(view: &View, ty: &Type, indices: &[i64]) -> Result<Self> {
-        Ok(Self { address: view.address(indices)?, element_size: view.element_size(), space: numbered_space(ty) })
+        Ok(Self {
+            address: view.address(indices)?,
+            element_size: view.element_size(),
+            space: numbered_space(ty),
+        })
     }
 
-    /// From the memref that is this operand and its indices. Also gives the position of the next operand.
+    /// From the memref that is this operand and its indices. Also gives the position of the next
+    /// operand.
     fn of_operands(m: &Machine<'_>, memref: usize) -> Result<(Self, usize)> {
         let ty = m.operand_type(memref);
         let next = memref + 1 + declared_shape(ty).map_or(0, <[_]>::len);
-        Ok((Self::new(&View::of_operand(m, memref)?, ty, &index_operands(m, memref + 1..next, "the index")?)?, next))
+        Ok((
+            Self::new(
+                &View::of_operand(m, memref)?,
+                ty,
+                &index_operands(m, memref + 1..next, "the index")?,
+            )?,
+            next,
+        ))
     }
 
     fn after(&self, elements: i64) -> Pointer {
-        self.address.offset(elements.wrapping_mul(self.element_size as i64))
+        self.address
+            .offset(elements.wrapping_mul(self.element_size as i64))
     }
 }
 
@@ -63,12 +83,19 @@ fn dma_start(m: &mut Machine<'_>) -> Step {
     let (_tag, next) = End::of_operands(m, count + 1)?;
     let stride = index_operands(m, next..m.op().operand_ids().len(), "the stride")?;
     let count = m.operand(count)?.to_i64("the number of elements")?;
-    transfer(m, &source, &target, count, stride.first().copied().zip(stride.last().copied()))?;
+    transfer(
+        m,
+        &source,
+        &target,
+        count,
+        stride.first().copied().zip(stride.last().copied()),
+    )?;
     Flow::done()
 }
 
-/// A DMA, which is complete at once. With a `(stride, chunk)`, the end in the lower-numbered memory space has a chunk of
-/// elements at every stride. "If the source and destination locations overlap the behavior is not defined."
+/// A DMA, which is complete at once. With a `(stride, chunk)`, the end in the lower-numbered memory
+/// space has a chunk of elements at every stride. "If the source and destination locations overlap
+/// the behavior is not defined."
 pub(crate) fn transfer(
     m: &mut Machine<'_>,
     source: &End,
@@ -78,15 +105,24 @@ pub(crate) fn transfer(
 ) -> Result<()> {
     let (stride, chunk) = strided.unwrap_or((count, count.max(1)));
     if count < 0 || chunk <= 0 {
-        return Err(Stop::ub(Ub::Precondition, format!("a transfer of {count} elements, {chunk} at a time")));
+        return Err(Stop::ub(
+            Ub::Precondition,
+            format!("a transfer of {count} elements, {chunk} at a time"),
+        ));
     }
     if source.space == target.space && count > chunk && stride != chunk {
-        return Err(Stop::unsupported("a strided transfer within one memory space, where neither end is the slower"));
+        return Err(Stop::unsupported(
+            "a strided transfer within one memory space, where neither end is the slower",
+        ));
     }
     let (mut read, mut written) = (Vec::new(), Vec::new());
     for (done, number) in (0..count).step_by(chunk as usize).zip(0i64..) {
         let place = |end: &End, other: &End| {
-            end.after(if end.space < other.space { number.wrapping_mul(stride) } else { done })
+            end.after(if end.space < other.space {
+                number.wrapping_mul(stride)
+            } else {
+                done
+            })
         };
         let (from, to) = (place(source, target), place(target, source));
         let size = (chunk.min(count - done) as u64).saturating_mul(source.element_size);
@@ -95,7 +131,10 @@ pub(crate) fn transfer(
         written.push(to.address()..to.address() + size);
     }
     if overlap(read, written) {
-        return Err(Stop::ub(Ub::Overlap, "the source and target of the transfer overlap"));
+        return Err(Stop::ub(
+            Ub::Overlap,
+            "the source and target of the transfer overlap",
+        ));
     }
     Ok(())
 }
@@ -103,11 +142,15 @@ pub(crate) fn transfer(
 /// Whether two sets of address ranges share a byte.
 pub(super) fn overlap(one: Vec<Range<u64>>, other: Vec<Range<u64>>) -> bool {
     let sides = [one, other].into_iter().enumerate();
-    let mut all: Vec<_> = sides.flat_map(|(side, ranges)| ranges.into_iter().map(move |range| (range, side))).collect();
+    let mut all: Vec<_> = sides
+        .flat_map(|(side, ranges)| ranges.into_iter().map(move |range| (range, side)))
+        .collect();
     all.sort_unstable_by_key(|(range, _)| range.start);
     let mut ends = [0; 2];
-    all.into_iter().filter(|(range, _)| !range.is_empty()).any(|(range, side)| {
-        ends[side] = ends[side].max(range.end);
-        range.start < ends[1 - side]
-    })
+    all.into_iter()
+        .filter(|(range, _)| !range.is_empty())
+        .any(|(range, side)| {
+            ends[side] = ends[side].max(range.end);
+            range.start < ends[1 - side]
+        })
 }

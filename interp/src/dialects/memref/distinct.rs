@@ -28,23 +28,46 @@ impl Watcher for Aliased {
         if access.pointer.tag() != self.tag || access.action == Action::Free {
             return Ok(());
         }
-        let stop = Stop::ub(Ub::Noalias, format!("a {} through a memref that aliases another", access.action.noun()));
+        let stop = Stop::ub(
+            Ub::Noalias,
+            format!(
+                "a {} through a memref that aliases another",
+                access.action.noun()
+            ),
+        );
         Err(stop.with_note(self.promise, "the two are declared distinct here"))
     }
 }
 
 fn distinct_objects(m: &mut Machine<'_>) -> Step {
     let mut results = m.operands(0..m.op().operand_ids().len())?;
-    let views = (0..results.len()).map(|index| View::of_operand(m, index)).collect::<Result<Vec<_>>>()?;
+    let views = (0..results.len())
+        .map(|index| View::of_operand(m, index))
+        .collect::<Result<Vec<_>>>()?;
     for (index, view) in views.iter().enumerate() {
         let (base, mut is_aliased) = (view.memref().base, false);
-        for (_, other) in views.iter().enumerate().filter(|&(other, _)| other != index) {
-            let may_alias = base.allocation().is_some() && base.allocation() == other.memref().base.allocation();
+        for (_, other) in views
+            .iter()
+            .enumerate()
+            .filter(|&(other, _)| other != index)
+        {
+            let may_alias = base.allocation().is_some()
+                && base.allocation() == other.memref().base.allocation();
             is_aliased |= may_alias && overlap(bytes(m, view)?, bytes(m, other)?);
         }
         if is_aliased && let Some(base) = m.memory.retag(base) {
-            m.memory.watch(base.allocation(), Aliased { tag: base.tag(), promise: m.op().id() });
-            results[index] = MemRef { base, ..view.memref().clone() }.into();
+            m.memory.watch(
+                base.allocation(),
+                Aliased {
+                    tag: base.tag(),
+                    promise: m.op().id(),
+                },
+            );
+            results[index] = MemRef {
+                base,
+                ..view.memref().clone()
+            }
+            .into();
         }
     }
     Flow::results(results)
@@ -52,10 +75,15 @@ fn distinct_objects(m: &mut Machine<'_>) -> Step {
 
 fn bytes(m: &Machine<'_>, view: &View) -> Result<Vec<Range<u64>>> {
     let (axis, mut ranges) = (view.first_contiguous_axis(), Vec::new());
-    let most = m.memory.past_extent(view.memref().base).map_or(0, |extent| extent.size);
+    let most = m
+        .memory
+        .past_extent(view.memref().base)
+        .map_or(0, |extent| extent.size);
     view.for_each_run(axis, |_, start| {
         if ranges.len() as u64 > most {
-            return Err(Stop::unsupported("a distinct memref that has more elements than its allocation has bytes"));
+            return Err(Stop::unsupported(
+                "a distinct memref that has more elements than its allocation has bytes",
+            ));
         }
         ranges.push(start.address()..start.address().saturating_add(view.run_size(axis)));
         Ok(())

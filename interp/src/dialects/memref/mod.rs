@@ -27,5 +27,7 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 fn alignment(op: Op<'_>) -> Option<u64> {
-    op.attr("alignment").and_then(Attr::as_u64).filter(|&align| align > 0)
+    op.attr("alignment")
+        .and_then(Attr::as_u64)
+        .filter(|&align| align > 0)
 }

@@ -11,17 +11,28 @@ use crate::value::{MemRef, static_shape};
 
 /// `#gpu.address_space<workgroup>`, or its number in NVVM and ROCDL.
 pub(crate) fn is_shared(ty: &Type) -> bool {
-    let TypeKind::MemRef { space: Some(space), .. } = ty.kind() else { return false };
+    let TypeKind::MemRef {
+        space: Some(space), ..
+    } = ty.kind()
+    else {
+        return false;
+    };
     Attr::as_u64(space) == Some(3) || space.keywords().any(|keyword| keyword == "workgroup")
 }
 
 fn plan(m: &Machine<'_>, ty: &Type, kind: Kind, align: Option<u64>) -> Result<Plan> {
-    let shape = static_shape(ty, m.layout()).ok_or_else(|| Stop::invalid(format!("{ty} must have a static shape")))?;
+    let shape = static_shape(ty, m.layout())
+        .ok_or_else(|| Stop::invalid(format!("{ty} must have a static shape")))?;
     Plan::new(ty, &sizes_of(&shape), &[], kind, align, m.layout())
 }
 
 /// The running block's instance of the memref that `key` names.
-pub(crate) fn shared(m: &mut Machine<'_>, key: (OpId, u32), ty: &Type, align: Option<u64>) -> Result<MemRef> {
+pub(crate) fn shared(
+    m: &mut Machine<'_>,
+    key: (OpId, u32),
+    ty: &Type,
+    align: Option<u64>,
+) -> Result<MemRef> {
     let plan = plan(m, ty, Kind::Global, align)?;
     let (size, align) = plan.request.size_and_alignment();
     Ok(plan.at(m.shared_memory(key, size, align)?))

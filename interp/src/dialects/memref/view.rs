@@ -7,7 +7,8 @@ use mliri_ir::{AffineMap, Attr, DataLayout, Type, TypeKind};
 use super::descriptor::{descriptor_type, from_descriptor, rank_of, to_descriptor};
 use super::layout::{irregular_map, lay_out, mapped_position, span};
 use crate::dialects::common::shape::{
-    check_bounds, check_same_shape, element_type, for_each_index, shape_of, sizes_of, strided_position,
+    check_bounds, check_same_shape, element_type, for_each_index, shape_of, sizes_of,
+    strided_position,
 };
 use crate::dialects::common::slice::{Placement, copy_box, gather_box};
 use crate::machine::{Machine, Owned};
@@ -36,21 +37,28 @@ pub(crate) struct View {
 
 /// A memref within a memref is held as its descriptor.
 fn stored_type(element: &Type) -> Type {
-    if is_memref(element) { descriptor_type(rank_of(element)) } else { element.clone() }
+    if is_memref(element) {
+        descriptor_type(rank_of(element))
+    } else {
+        element.clone()
+    }
 }
 
 pub(crate) fn is_memref(ty: &Type) -> bool {
     matches!(ty.kind(), TypeKind::MemRef { .. })
 }
 
-/// The bytes from one element of a memref type to the next. An element narrower than a byte takes a whole one.
+/// The bytes from one element of a memref type to the next. An element narrower than a byte takes a
+/// whole one.
 pub(crate) fn element_size(ty: &Type, layout: &DataLayout) -> Result<u64> {
     Ok(layout_of(&stored_type(element_type(ty)?), layout)?.stride)
 }
 
 /// The number of a memref type's memory space, where the type gives one.
 pub(super) fn numbered_space(ty: &Type) -> u32 {
-    let TypeKind::MemRef { space, .. } = ty.kind() else { return 0 };
+    let TypeKind::MemRef { space, .. } = ty.kind() else {
+        return 0;
+    };
     space.as_ref().and_then(Attr::as_u64).unwrap_or(0) as u32
 }
 
@@ -80,7 +88,8 @@ impl Plan {
             (Kind::Stack | Kind::Global, Some(_)) => 1,
             (Kind::Stack, None) => own.align,
             (Kind::Global, None) if size <= HEAP_ALIGNMENT => own.align,
-            // The lowering aligns the heap memory of anything but scalars to the size of an element.
+            // The lowering aligns the heap memory of anything but scalars to the size of an
+            // element.
             (Kind::Heap, None) if element.bit_width().is_none() => {
                 (own.stride & own.stride.wrapping_neg()).max(HEAP_ALIGNMENT)
             }
@@ -88,16 +97,25 @@ impl Plan {
         };
         let request = Request::new(kind, size, guaranteed.max(align.unwrap_or(1)));
         let request = request.pointer_width(layout.pointer_width(numbered_space(ty)));
-        Ok(Self { memref, request, lead: first.unsigned_abs().saturating_mul(own.stride) })
+        Ok(Self {
+            memref,
+            request,
+            lead: first.unsigned_abs().saturating_mul(own.stride),
+        })
     }
 
     pub fn at(self, pointer: Pointer) -> MemRef {
-        MemRef { allocated: pointer, base: pointer.offset(self.lead as i64), ..self.memref }
+        MemRef {
+            allocated: pointer,
+            base: pointer.offset(self.lead as i64),
+            ..self.memref
+        }
     }
 }
 
-/// A fresh memref of undef elements. `symbols` are those of the type's layout; with none, what the layout leaves open
-/// is as in a row-major buffer. One on the stack lasts until the running function returns.
+/// A fresh memref of undef elements. `symbols` are those of the type's layout; with none, what the
+/// layout leaves open is as in a row-major buffer. One on the stack lasts until the running
+/// function returns.
 pub(crate) fn allocate(
     m: &mut Machine<'_>,
     ty: &Type,
@@ -109,7 +127,9 @@ pub(crate) fn allocate(
     let plan = Plan::new(ty, sizes, symbols, kind, align, m.layout())?;
     let pointer = m.memory.allocate(plan.request)?;
     if kind == Kind::Stack {
-        m.thread.owned.extend(pointer.allocation().map(Owned::Allocation));
+        m.thread
+            .owned
+            .extend(pointer.allocation().map(Owned::Allocation));
     }
     View::new(&plan.at(pointer).into(), ty, m.layout())
 }
@@ -124,11 +144,22 @@ impl View {
     /// Undefined behaviour if the memref is poison or undef.
     #[inline]
     pub fn new(value: &Value, ty: &Type, layout: &DataLayout) -> Result<Self> {
-        let Value::MemRef(memref) = value else { return Err(Stop::invalid(format!("expected a memref, not {ty}"))) };
+        let Value::MemRef(memref) = value else {
+            return Err(Stop::invalid(format!("expected a memref, not {ty}")));
+        };
         memref.base.defined("the memref")?;
         let element = element_type(ty)?.clone();
-        let (stored, map) = (stored_type(&element), irregular_map(ty)?.cloned().map(Arc::new));
-        Ok(Self { memref: memref.clone(), element_size: layout_of(&stored, layout)?.stride, element, stored, map })
+        let (stored, map) = (
+            stored_type(&element),
+            irregular_map(ty)?.cloned().map(Arc::new),
+        );
+        Ok(Self {
+            memref: memref.clone(),
+            element_size: layout_of(&stored, layout)?.stride,
+            element,
+            stored,
+            map,
+        })
     }
 
     #[inline]
@@ -161,7 +192,9 @@ impl View {
     /// The address of the element at a distance from offset 0.
     #[inline]
     pub fn at_position(&self, position: i64) -> Pointer {
-        self.memref.base.offset(position.wrapping_mul(self.element_size as i64))
+        self.memref
+            .base
+            .offset(position.wrapping_mul(self.element_size as i64))
     }
 
     /// The address of an element. Undefined behaviour unless each index is within its dimension.
@@ -192,13 +225,28 @@ impl View {
 
     /// With no `align` any address will do, since `memref.view` may shift by any number of bytes.
     #[inline]
-    pub fn load_at(&self, m: &mut Machine<'_>, address: Pointer, align: Option<u64>) -> Result<Value> {
+    pub fn load_at(
+        &self,
+        m: &mut Machine<'_>,
+        address: Pointer,
+        align: Option<u64>,
+    ) -> Result<Value> {
         let value = m.load(address, &self.stored, align.or(Some(1)))?;
-        if is_memref(&self.element) { from_descriptor(m, &value, &self.element).map(Value::from) } else { Ok(value) }
+        if is_memref(&self.element) {
+            from_descriptor(m, &value, &self.element).map(Value::from)
+        } else {
+            Ok(value)
+        }
     }
 
     #[inline]
-    pub fn store_at(&self, m: &mut Machine<'_>, address: Pointer, value: &Value, align: Option<u64>) -> Result<()> {
+    pub fn store_at(
+        &self,
+        m: &mut Machine<'_>,
+        address: Pointer,
+        value: &Value,
+        align: Option<u64>,
+    ) -> Result<()> {
         if let Value::MemRef(inner) = value {
             let descriptor = to_descriptor(m, inner, &self.element, 64)?;
             return m.store(address, &descriptor, &self.stored, align.or(Some(1)));
@@ -209,7 +257,10 @@ impl View {
     /// The first of the trailing dimensions whose elements are adjacent and in row-major order.
     pub fn first_contiguous_axis(&self) -> usize {
         let (mut axis, mut run) = (self.sizes().len(), 1i64);
-        while self.is_strided() && axis > 0 && (self.sizes()[axis - 1] == 1 || self.memref.strides[axis - 1] == run) {
+        while self.is_strided()
+            && axis > 0
+            && (self.sizes()[axis - 1] == 1 || self.memref.strides[axis - 1] == run)
+        {
             axis -= 1;
             run = run.wrapping_mul(self.sizes()[axis]);
         }
@@ -218,32 +269,57 @@ impl View {
 
     /// The bytes in each run of [`Self::for_each_run`].
     pub fn run_size(&self, axis: usize) -> u64 {
-        self.sizes()[axis..].iter().fold(self.element_size, |size, &extent| size.saturating_mul(extent as u64))
+        self.sizes()[axis..]
+            .iter()
+            .fold(self.element_size, |size, &extent| {
+                size.saturating_mul(extent as u64)
+            })
     }
 
-    /// Visits the start of each run of elements that the dimensions from `axis` on make up, in row-major order.
-    pub fn for_each_run(&self, axis: usize, mut visit: impl FnMut(&[i64], Pointer) -> Result<()>) -> Result<()> {
+    /// Visits the start of each run of elements that the dimensions from `axis` on make up, in
+    /// row-major order.
+    pub fn for_each_run(
+        &self,
+        axis: usize,
+        mut visit: impl FnMut(&[i64], Pointer) -> Result<()>,
+    ) -> Result<()> {
         if self.sizes().contains(&0) {
             return Ok(());
         }
-        if self.sizes()[..axis].iter().fold(1, |count: i64, &size| count.saturating_mul(size)) > MAX_RUNS {
-            return Err(Stop::limit(format!("a memref in more than {MAX_RUNS} separate pieces")));
+        if self.sizes()[..axis]
+            .iter()
+            .fold(1, |count: i64, &size| count.saturating_mul(size))
+            > MAX_RUNS
+        {
+            return Err(Stop::limit(format!(
+                "a memref in more than {MAX_RUNS} separate pieces"
+            )));
         }
-        for_each_index(&self.sizes()[..axis], |outer| visit(outer, self.address_unchecked(outer)?))
+        for_each_index(&self.sizes()[..axis], |outer| {
+            visit(outer, self.address_unchecked(outer)?)
+        })
     }
 
     /// The dimension from which elements move together, how many do, and their type as one array.
     fn runs(&self) -> Option<(usize, i64, Type)> {
         let axis = self.first_contiguous_axis();
         let len: i64 = self.sizes()[axis..].iter().product();
-        let array = || Type::new(TypeKind::Array { len: len as u64, element: self.stored.clone() });
+        let array = || {
+            Type::new(TypeKind::Array {
+                len: len as u64,
+                element: self.stored.clone(),
+            })
+        };
         (len >= SHORTEST_RUN && !is_memref(&self.element)).then(|| (axis, len, array()))
     }
 
     /// Every element.
     pub fn read(&self, m: &mut Machine<'_>) -> Result<Tensor> {
         let shape = shape_of(self.sizes())?;
-        let mut tensor = Tensor::splat(&shape, Value::filled(&self.element, Fill::Zero, m.layout())?);
+        let mut tensor = Tensor::splat(
+            &shape,
+            Value::filled(&self.element, Fill::Zero, m.layout())?,
+        );
         let mut next = Placement::row_major(&[1]);
         let Some((axis, len, array)) = self.runs() else {
             if !tensor.is_empty() {
@@ -258,7 +334,13 @@ impl View {
         self.for_each_run(axis, |_, address| {
             match m.load(address, &array, Some(1))? {
                 Value::Tensor(whole) if axis == 0 => tensor = Arc::unwrap_or_clone(whole),
-                run => copy_box(&mut tensor, &next, run.tensor()?, &Placement::row_major(&[len]), &[len])?,
+                run => copy_box(
+                    &mut tensor,
+                    &next,
+                    run.tensor()?,
+                    &Placement::row_major(&[len]),
+                    &[len],
+                )?,
             }
             next.offset += len;
             Ok(())

@@ -42,16 +42,21 @@ pub(super) fn register(ops: &mut Ops) {
     ops.inert("mosaic_gpu.async_prefetch");
 }
 
-/// The corner of the window, if the running thread issues the copy. The operand group `indices` is followed by the
-/// predicate and the peer device.
+/// The corner of the window, if the running thread issues the copy. The operand group `indices` is
+/// followed by the predicate and the peer device.
 fn corner(m: &mut Machine<'_>, indices: usize) -> Result<Option<Indices>> {
     let op = m.op();
     if !op.operand_group(indices + 2).is_empty() || flag(op, "is_global_broadcast") {
         return Err(Stop::unsupported("a copy to or from another device"));
     }
-    if op.has_attr("leader_tracked") || op.operand_group(indices).any(|index| m.operand_type(index).element().is_some())
+    if op.has_attr("leader_tracked")
+        || op
+            .operand_group(indices)
+            .any(|index| m.operand_type(index).element().is_some())
     {
-        return Err(Stop::unsupported("Blackwell's gathering, scattering and leader-tracked copies"));
+        return Err(Stop::unsupported(
+            "Blackwell's gathering, scattering and leader-tracked copies",
+        ));
     }
     if !is_leader(m, scope(m)?)? {
         return Ok(None);
@@ -62,29 +67,41 @@ fn corner(m: &mut Machine<'_>, indices: usize) -> Result<Option<Indices>> {
     }
 }
 
-/// The rules of the TMA unit, as they bear on the op. `axes` are the global dimensions that the shared ones stand for.
+/// The rules of the TMA unit, as they bear on the op. `axes` are the global dimensions that the
+/// shared ones stand for.
 fn check_window(global: &MemRef, shared: &Reference, corner: &[i64], axes: &[usize]) -> Result<()> {
     let (last, width) = (global.sizes.len().wrapping_sub(1), i64::from(shared.width));
-    if shared.order.last().and_then(|&minor| axes.get(minor)) != Some(&last) || global.strides[last] != 1 {
-        return Err(broken("the last dimension of a window must be contiguous in global and in shared memory"));
+    if shared.order.last().and_then(|&minor| axes.get(minor)) != Some(&last)
+        || global.strides[last] != 1
+    {
+        return Err(broken(
+            "the last dimension of a window must be contiguous in global and in shared memory",
+        ));
     }
-    let is_odd = |axis: usize| global.sizes[axis] > 1 && global.strides[axis].wrapping_mul(width) % PIECE_BITS != 0;
+    let is_odd = |axis: usize| {
+        global.sizes[axis] > 1 && global.strides[axis].wrapping_mul(width) % PIECE_BITS != 0
+    };
     if (0..last).any(is_odd) {
-        return Err(broken(format!("a copy needs strides in global memory that are multiples of {PIECE} bytes")));
+        return Err(broken(format!(
+            "a copy needs strides in global memory that are multiples of {PIECE} bytes"
+        )));
     }
     check_start(corner[last] * width)?;
     // The unit sees the global array as tiles too, and would cut each at its edge.
     for (&axis, &tile) in axes.iter().rev().zip(shared.transforms.tile.iter().rev()) {
         if global.sizes[axis] > tile && corner[axis] % tile != 0 {
             let start = corner[axis];
-            let rule = format!("the window starts at {start} in dimension {axis}, within a tile of {tile}");
+            let rule = format!(
+                "the window starts at {start} in dimension {axis}, within a tile of {tile}"
+            );
             return Err(Stop::ub(Ub::Misaligned, rule));
         }
     }
     Ok(())
 }
 
-/// The pieces of a copy with the array that is the operand `global`. Any but the plainest copy `needs_tensor_map`.
+/// The pieces of a copy with the array that is the operand `global`. Any but the plainest copy
+/// `needs_tensor_map`.
 fn plan(
     m: &mut Machine<'_>,
     global: usize,
@@ -93,25 +110,60 @@ fn plan(
     needs_tensor_map: bool,
 ) -> Result<Vec<Run>> {
     require_strided(m.operand_type(global))?;
-    let (global, width) = (m.operand(global)?.memref()?.clone(), i64::from(shared.width));
-    let lengths = m.attr("slice_lengths")?.as_dense_array().unwrap_or_default();
-    let axes: Vec<_> = (0..lengths.len()).filter(|&axis| lengths[axis] >= 0).collect();
+    let (global, width) = (
+        m.operand(global)?.memref()?.clone(),
+        i64::from(shared.width),
+    );
+    let lengths = m
+        .attr("slice_lengths")?
+        .as_dense_array()
+        .unwrap_or_default();
+    let axes: Vec<_> = (0..lengths.len())
+        .filter(|&axis| lengths[axis] >= 0)
+        .collect();
     check_window(&global, shared, corner, &axes)?;
-    let align = if needs_tensor_map || shared.transforms.swizzle != Swizzle::None { BOX_ALIGNMENT } else { PIECE };
-    require_shared(m, shared.byte_at(shared.place(shared.memref.offset)), align, "the shared address of a copy")?;
+    let align = if needs_tensor_map || shared.transforms.swizzle != Swizzle::None {
+        BOX_ALIGNMENT
+    } else {
+        PIECE
+    };
+    require_shared(
+        m,
+        shared.byte_at(shared.place(shared.memref.offset)),
+        align,
+        "the shared address of a copy",
+    )?;
     let address = |position: i64| global.base.offset(position.wrapping_mul(width) >> 3);
-    require_aligned(address(global.offset), PIECE, "the global address of a copy")?;
+    require_aligned(
+        address(global.offset),
+        PIECE,
+        "the global address of a copy",
+    )?;
     let (last, mut indices, mut runs) = (corner.len() - 1, Indices::from(corner), Vec::new());
     shared.for_each_piece(|piece| {
         if piece.lanes.len() as i64 * width != PIECE_BITS {
-            return Err(broken(format!("a copy needs rows that are a multiple of {PIECE} bytes")));
+            return Err(broken(format!(
+                "a copy needs rows that are a multiple of {PIECE} bytes"
+            )));
         }
-        axes.iter().zip(piece.indices).for_each(|(&axis, index)| indices[axis] = corner[axis] + index);
-        let is_inside = indices.iter().zip(&global.sizes).all(|(index, &size)| (0..size).contains(index));
-        let bits = if is_inside { (global.sizes[last] - indices[last]).saturating_mul(width) } else { 0 };
+        axes.iter()
+            .zip(piece.indices)
+            .for_each(|(&axis, index)| indices[axis] = corner[axis] + index);
+        let is_inside = indices
+            .iter()
+            .zip(&global.sizes)
+            .all(|(index, &size)| (0..size).contains(index));
+        let bits = if is_inside {
+            (global.sizes[last] - indices[last]).saturating_mul(width)
+        } else {
+            0
+        };
         runs.push(Run {
             size: PIECE,
-            offset: piece.at.address().wrapping_sub(shared.memref.base.address()) as i64,
+            offset: piece
+                .at
+                .address()
+                .wrapping_sub(shared.memref.base.address()) as i64,
             global: address(strided_position(global.offset, &indices, &global.strides)),
             inside: bits.min(PIECE_BITS) as u64 / 8,
         });
@@ -120,9 +172,13 @@ fn plan(
     Ok(runs)
 }
 
-/// The ranks of the blocks that differ from the running one only along the op's `collective` dimensions.
+/// The ranks of the blocks that differ from the running one only along the op's `collective`
+/// dimensions.
 fn partners(m: &Machine<'_>) -> Result<Vec<u32>> {
-    let (axes, cluster) = (integers(m.attr("collective")?).unwrap_or_default(), m.position()?.launch.cluster);
+    let (axes, cluster) = (
+        integers(m.attr("collective")?).unwrap_or_default(),
+        m.position()?.launch.cluster,
+    );
     let along = |axis: usize| match axes.contains(&(axis as i64)) {
         true => (0..cluster[axis].into()).map(Some).collect(),
         false => vec![None],
@@ -138,54 +194,116 @@ fn partners(m: &Machine<'_>) -> Result<Vec<u32>> {
     Ok(ranks)
 }
 
-/// In a collective load each block fetches its share for all, so that none gets the whole unless all take part.
+/// In a collective load each block fetches its share for all, so that none gets the whole unless
+/// all take part.
 fn load(m: &mut Machine<'_>) -> Step {
-    let Some(corner) = corner(m, 3)? else { return Flow::done() };
-    let (shared, barrier) = (Reference::of_operand(m, 1, &m.operand(1)?)?, barriers::address(&m.operand(2)?)?);
-    let (partners, fill) = (partners(m)?, setting(m.op(), "oob_fill_mode").unwrap_or(ZEROS));
+    let Some(corner) = corner(m, 3)? else {
+        return Flow::done();
+    };
+    let (shared, barrier) = (
+        Reference::of_operand(m, 1, &m.operand(1)?)?,
+        barriers::address(&m.operand(2)?)?,
+    );
+    let (partners, fill) = (
+        partners(m)?,
+        setting(m.op(), "oob_fill_mode").unwrap_or(ZEROS),
+    );
     let runs = plan(m, 0, &shared, &corner, fill == ZEROS || partners.len() > 1)?;
     if fill == PROMISE_IN_BOUNDS && runs.iter().any(|own| own.inside < PIECE) {
-        return Err(Stop::ub(Ub::OutOfBounds, "a window that is promised to be in bounds leaves its array"));
+        return Err(Stop::ub(
+            Ub::OutOfBounds,
+            "a window that is promised to be in bounds leaves its array",
+        ));
     }
     let rank = m.position()?.rank;
     let turn = partners.iter().filter(|&&partner| partner < rank).count();
     let share = &runs[runs.len() * turn / partners.len()..runs.len() * (turn + 1) / partners.len()];
     let multicast = (partners.len() > 1).then(|| partners.iter().map(|rank| 1 << rank).sum());
 
-    let delivery = Delivery { target: shared.memref.base, barrier, multicast };
-    load_runs(m, delivery, share, if fill == ZEROS { Filler::Zeros } else { Filler::Undef })?;
+    let delivery = Delivery {
+        target: shared.memref.base,
+        barrier,
+        multicast,
+    };
+    load_runs(
+        m,
+        delivery,
+        share,
+        if fill == ZEROS {
+            Filler::Zeros
+        } else {
+            Filler::Undef
+        },
+    )?;
     Flow::done()
 }
 
-/// With no barrier the threads copy with `cp.async`, which neither checks bounds nor needs the TMA unit's alignment.
+/// With no barrier the threads copy with `cp.async`, which neither checks bounds nor needs the TMA
+/// unit's alignment.
 fn load_by_threads(m: &mut Machine<'_>, operands: &[Value]) -> Result<Accesses> {
-    let (op, global, shared) = (m.op(), operands[0].memref()?, Reference::of_operand(m, 1, &operands[1])?);
-    if op.operand_group(3).end < operands.len() || partners(m)?.len() > 1 || op.has_attr("leader_tracked") {
-        return Err(Stop::unsupported("a load with no barrier that is predicated, collective or from another device"));
+    let (op, global, shared) = (
+        m.op(),
+        operands[0].memref()?,
+        Reference::of_operand(m, 1, &operands[1])?,
+    );
+    if op.operand_group(3).end < operands.len()
+        || partners(m)?.len() > 1
+        || op.has_attr("leader_tracked")
+    {
+        return Err(Stop::unsupported(
+            "a load with no barrier that is predicated, collective or from another device",
+        ));
     }
     let corner = index_operands(m, op.operand_group(3), "the index")?;
-    let lengths = m.attr("slice_lengths")?.as_dense_array().unwrap_or_default();
-    let is_inside = |axis: usize| (0..=global.sizes[axis] - lengths[axis].abs()).contains(&corner[axis]);
+    let lengths = m
+        .attr("slice_lengths")?
+        .as_dense_array()
+        .unwrap_or_default();
+    let is_inside =
+        |axis: usize| (0..=global.sizes[axis] - lengths[axis].abs()).contains(&corner[axis]);
     if !(0..corner.len()).all(is_inside) {
-        return Err(Stop::ub(Ub::OutOfBounds, "the window of a load with no barrier leaves its array"));
+        return Err(Stop::ub(
+            Ub::OutOfBounds,
+            "the window of a load with no barrier leaves its array",
+        ));
     }
-    let (offset, sizes) =
-        (strided_position(global.offset, &corner, &global.strides), lengths.iter().map(|own| own.abs()));
-    let window = MemRef { offset, sizes: sizes.collect(), ..global.clone() };
+    let (offset, sizes) = (
+        strided_position(global.offset, &corner, &global.strides),
+        lengths.iter().map(|own| own.abs()),
+    );
+    let window = MemRef {
+        offset,
+        sizes: sizes.collect(),
+        ..global.clone()
+    };
     let window = Reference::new(window, m.operand_type(0), Transforms::NONE)?;
-    let ((), writes) = m.asynchronously(|m| window.read(m).and_then(|elements| shared.write(m, &elements)))?;
-    Ok(Accesses { writes, ..Accesses::default() })
+    let ((), writes) = m.asynchronously(|m| {
+        window
+            .read(m)
+            .and_then(|elements| shared.write(m, &elements))
+    })?;
+    Ok(Accesses {
+        writes,
+        ..Accesses::default()
+    })
 }
 
 fn store(m: &mut Machine<'_>) -> Step {
     /// The last cases of `reduction_op` are `umin`, `umax`, `smin` and `smax`.
     const FIRST_SIGNED: i64 = 10;
     if let Some(corner) = corner(m, 2)? {
-        let reductions = [&Reduction::ALL[..], &[Reduction::Min, Reduction::Max].repeat(2)].concat();
+        let reductions = [
+            &Reduction::ALL[..],
+            &[Reduction::Min, Reduction::Max].repeat(2),
+        ]
+        .concat();
         let element = element_type(m.operand_type(0))?;
         let rule = setting(m.op(), "reduction_op")
             .map(|case| reductions[case as usize].on_type(element, case >= FIRST_SIGNED));
-        let (rule, shared) = (rule.transpose()?, Reference::of_operand(m, 0, &m.operand(0)?)?);
+        let (rule, shared) = (
+            rule.transpose()?,
+            Reference::of_operand(m, 0, &m.operand(0)?)?,
+        );
         check_store(&corner, rule.is_some())?;
         let runs = plan(m, 1, &shared, &corner, rule.is_some())?;
         store_runs(m, shared.memref.base, &runs, rule)?;

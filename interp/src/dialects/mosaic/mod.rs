@@ -1,7 +1,8 @@
 //! JAX's `mosaic_gpu` dialect on Hopper, after layout inference. `docs/mosaic.md` gives the model.
 //!
-//! Every thread runs every op and holds each vector whole, but an op of this dialect acts once for its warpgroup. A
-//! memref keeps its logical strides; the op that accesses it says how it is tiled and swizzled.
+//! Every thread runs every op and holds each vector whole, but an op of this dialect acts once for
+//! its warpgroup. A memref keeps its logical strides; the op that accesses it says how it is tiled
+//! and swizzled.
 
 mod barriers;
 pub(crate) mod casts;
@@ -30,8 +31,15 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// The parameters of the attribute `#mosaic_gpu.{mnemonic}<…>`, if it is that.
 fn parameters<'a>(attr: &'a Attr, mnemonic: &str) -> Option<Vec<&'a Attr>> {
-    let item = attr.as_dialect().filter(|item| item.name.strip_prefix("mosaic_gpu.") == Some(mnemonic))?;
-    Some(item.parameters.iter().map(|parameter| &parameter.value).collect())
+    let item = attr
+        .as_dialect()
+        .filter(|item| item.name.strip_prefix("mosaic_gpu.") == Some(mnemonic))?;
+    Some(
+        item.parameters
+            .iter()
+            .map(|parameter| &parameter.value)
+            .collect(),
+    )
 }
 
 fn integers(list: &Attr) -> Option<Vec<i64>> {

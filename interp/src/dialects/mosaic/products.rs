@@ -27,8 +27,9 @@ pub(super) fn register(ops: &mut Ops) {
         })
     });
     ops.add("mosaic_gpu.mma", |m| {
-        let mma =
-            |m: &mut Machine<'_>, all: &[Value]| multiply(m, all[0].tensor()?, all[1].tensor()?, all[2].tensor()?);
+        let mma = |m: &mut Machine<'_>, all: &[Value]| {
+            multiply(m, all[0].tensor()?, all[1].tensor()?, all[2].tensor()?)
+        };
         once(m, mma, |_, sums| Flow::result(sums.clone()))
     });
 }
@@ -44,7 +45,13 @@ fn wgmma(m: &mut Machine<'_>, operands: &[Value]) -> Result<(Value, Accesses)> {
         matrix.read(m)
     };
     let ((a, b), reads) = m.read_through_async_proxy(|m| Ok((factor(m, 1)?, factor(m, 2)?)))?;
-    Ok((multiply(m, operands[0].tensor()?, &a, &b)?, Accesses { reads, ..Accesses::default() }))
+    Ok((
+        multiply(m, operands[0].tensor()?, &a, &b)?,
+        Accesses {
+            reads,
+            ..Accesses::default()
+        },
+    ))
 }
 
 fn entry(matrix: &Type) -> Result<Entry> {
@@ -53,8 +60,13 @@ fn entry(matrix: &Type) -> Result<Entry> {
 }
 
 fn multiply(m: &mut Machine<'_>, sums: &Tensor, a: &Tensor, b: &Tensor) -> Result<Value> {
-    if [sums, a, b].iter().any(|matrix| matrix.len() > MAX_ELEMENTS as usize) {
-        return Err(Stop::limit(format!("a matrix of more than {MAX_ELEMENTS} elements")));
+    if [sums, a, b]
+        .iter()
+        .any(|matrix| matrix.len() > MAX_ELEMENTS as usize)
+    {
+        return Err(Stop::limit(format!(
+            "a matrix of more than {MAX_ELEMENTS} elements"
+        )));
     }
     let factor = |index| entry(m.operand_type(index)).map(Entry::as_factor);
     let (left, right, total) = (factor(1)?, factor(2)?, entry(m.operand_type(0))?);
@@ -63,14 +75,25 @@ fn multiply(m: &mut Machine<'_>, sums: &Tensor, a: &Tensor, b: &Tensor) -> Resul
     let step = (STEP_BITS / left.width()) as usize;
     for first in (0..depth).step_by(step) {
         let steps = first..depth.min(first + step);
-        let by_row = numbers(a, (0..rows).flat_map(|row| steps.clone().map(move |k| row * depth + k)))?;
-        let by_column = numbers(b, (0..columns).flat_map(|column| steps.clone().map(move |k| k * columns + column)))?;
+        let by_row = numbers(
+            a,
+            (0..rows).flat_map(|row| steps.clone().map(move |k| row * depth + k)),
+        )?;
+        let by_column = numbers(
+            b,
+            (0..columns).flat_map(|column| steps.clone().map(move |k| k * columns + column)),
+        )?;
         let product = Product::new([rows, columns, steps.len()], left, right, total);
         entries = product.compute(&by_row, &by_column, Some(&entries), &mut m.env);
     }
-    Ok(Tensor::from_fn(sums.shape(), |position| Ok(entries[position].clone().into()))?.into())
+    Ok(Tensor::from_fn(sums.shape(), |position| {
+        Ok(entries[position].clone().into())
+    })?
+    .into())
 }
 
 fn numbers(matrix: &Tensor, positions: impl Iterator<Item = usize>) -> Result<Vec<Number>> {
-    positions.map(|position| matrix.get(position).number().cloned()).collect()
+    positions
+        .map(|position| matrix.get(position).number().cloned())
+        .collect()
 }

@@ -15,9 +15,16 @@ use crate::stop::{Result, Stop};
 use crate::value::{Tensor, Value, static_shape};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("mosaic_gpu.vector_load", |m| once(m, load, |_, value| Flow::result(value.clone())));
-    ops.add("mosaic_gpu.vector_store", |m| once(m, store, |_, ()| Flow::done())).partial("other devices' memory");
-    ops.add("mosaic_gpu.async_store_smem", |m| once(m, store_to_peer, |_, ()| Flow::done()));
+    ops.add("mosaic_gpu.vector_load", |m| {
+        once(m, load, |_, value| Flow::result(value.clone()))
+    });
+    ops.add("mosaic_gpu.vector_store", |m| {
+        once(m, store, |_, ()| Flow::done())
+    })
+    .partial("other devices' memory");
+    ops.add("mosaic_gpu.async_store_smem", |m| {
+        once(m, store_to_peer, |_, ()| Flow::done())
+    });
 }
 
 fn load(m: &mut Machine<'_>, operands: &[Value]) -> Result<Value> {
@@ -30,23 +37,38 @@ fn store(m: &mut Machine<'_>, operands: &[Value]) -> Result<()> {
     if flag(m.op(), "multimem") {
         return Err(Stop::unsupported("a store to other devices"));
     }
-    let scope = if is_in_cluster(m.operand_type(1)) { Scope::Block } else { Scope::Device };
-    write(m, &Reference::of_operand(m, 1, &operands[1])?, operands[0].tensor()?, scope)
+    let scope = if is_in_cluster(m.operand_type(1)) {
+        Scope::Block
+    } else {
+        Scope::Device
+    };
+    write(
+        m,
+        &Reference::of_operand(m, 1, &operands[1])?,
+        operands[0].tensor()?,
+        scope,
+    )
 }
 
 /// `scope` is that of the op's `atomic_type`, if it has one.
 fn write(m: &mut Machine<'_>, target: &Reference, value: &Tensor, scope: Scope) -> Result<()> {
     use Reduction::*;
-    let Some(case) = setting(m.op(), "atomic_type") else { return target.write(m, value) };
-    let rule = [Add, Min, Max, And, Or, Xor][case as usize].on_type(element_type(m.operand_type(1))?, false)?;
-    let rule = if scope == Scope::Device { rule.in_global_memory() } else { rule };
+    let Some(case) = setting(m.op(), "atomic_type") else {
+        return target.write(m, value);
+    };
+    let rule = [Add, Min, Max, And, Or, Xor][case as usize]
+        .on_type(element_type(m.operand_type(1))?, false)?;
+    let rule = if scope == Scope::Device {
+        rule.in_global_memory()
+    } else {
+        rule
+    };
     m.atomically(scope, |m| {
         target.scatter(value, |elements, piece| {
             let offsets = (0..).step_by(target.width as usize / 8);
-            piece
-                .lanes
-                .zip(offsets)
-                .try_for_each(|(lane, at)| rule.update(m, piece.at.offset(at), elements.get(lane).number()?))
+            piece.lanes.zip(offsets).try_for_each(|(lane, at)| {
+                rule.update(m, piece.at.offset(at), elements.get(lane).number()?)
+            })
         })
     })
 }
@@ -54,12 +76,30 @@ fn write(m: &mut Machine<'_>, target: &Reference, value: &Tensor, scope: Scope) 
 /// The warpgroup arrives at the peer's barrier, and announces the bytes, itself.
 fn store_to_peer(m: &mut Machine<'_>, operands: &[Value]) -> Result<()> {
     let mut coordinates = [None; 3];
-    coordinates[setting(m.op(), "cluster_dim").unwrap_or(0) as usize] = Some(operands[3].to_i64("the block")?);
-    let (rank, mut target) = (slices::peer(m, coordinates)?, Reference::of_operand(m, 1, &operands[1])?);
+    coordinates[setting(m.op(), "cluster_dim").unwrap_or(0) as usize] =
+        Some(operands[3].to_i64("the block")?);
+    let (rank, mut target) = (
+        slices::peer(m, coordinates)?,
+        Reference::of_operand(m, 1, &operands[1])?,
+    );
     target.memref.base = m.map_shared(target.memref.base, rank)?;
     let barrier = m.map_shared(barriers::address(&operands[2])?, rank)?;
     let bytes = target.len() as u64 * u64::from(target.width) / 8;
-    mbarrier::arrive(m, barrier, Arrival { count: THREADS.into(), bytes, ..Arrival::ONE })?;
-    let delivery = Delivery { target: target.memref.base, barrier, multicast: None };
-    delivery.complete(m, bytes, |m, _| write(m, &target, operands[0].tensor()?, Scope::Cluster))
+    mbarrier::arrive(
+        m,
+        barrier,
+        Arrival {
+            count: THREADS.into(),
+            bytes,
+            ..Arrival::ONE
+        },
+    )?;
+    let delivery = Delivery {
+        target: target.memref.base,
+        barrier,
+        multicast: None,
+    };
+    delivery.complete(m, bytes, |m, _| {
+        write(m, &target, operands[0].tensor()?, Scope::Cluster)
+    })
 }

@@ -34,15 +34,15 @@ fn operands(m: &Machine<'_>) -> Result<Values> {
 pub(super) fn scope(m: &Machine<'_>) -> Result<u32> {
     struct Scope(u32);
     let scope = m.cached(|op| {
-        let is_mapped =
-            std::iter::successors(op.parent(), |op| op.parent()).any(|op| op.name() == "mosaic_gpu.warp_map");
+        let is_mapped = std::iter::successors(op.parent(), |op| op.parent())
+            .any(|op| op.name() == "mosaic_gpu.warp_map");
         Ok(Scope(if is_mapped { WARP_SIZE } else { THREADS }))
     })?;
     Ok(scope.0)
 }
 
-/// Whether the running thread acts for its group of so many. It is the one that `elect.sync` picks in the first warp,
-/// so that ops of other dialects find its copy groups.
+/// Whether the running thread acts for its group of so many. It is the one that `elect.sync` picks
+/// in the first warp, so that ops of other dialects find its copy groups.
 pub(super) fn is_leader(m: &mut Machine<'_>, threads: u32) -> Result<bool> {
     Ok(m.position()?.index % threads == warp::preferred_lane(m))
 }
@@ -52,7 +52,8 @@ pub(super) fn synchronise(m: &mut Machine<'_>) -> Step {
     m.barrier(Meeting::new("warpgroup barrier", PARTY).uniform())
 }
 
-/// Once the warpgroup has met, one thread does `act` with what all have brought. Each goes on after that.
+/// Once the warpgroup has met, one thread does `act` with what all have brought. Each goes on after
+/// that.
 pub(super) fn gathered<R: Send + Sync + 'static>(
     m: &mut Machine<'_>,
     own: Values,
@@ -60,13 +61,22 @@ pub(super) fn gathered<R: Send + Sync + 'static>(
     then: impl FnOnce(&mut Machine<'_>, &R) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
     if scope(m)? != THREADS {
-        return Err(Stop::unsupported(format!("`{}` inside `mosaic_gpu.warp_map`", m.op().name())));
+        return Err(Stop::unsupported(format!(
+            "`{}` inside `mosaic_gpu.warp_map`",
+            m.op().name()
+        )));
     }
     let act = move |m: &mut Machine<'_>, all: &[&Values]| Ok((act(m, all)?, m.release()));
-    gather(m, ("warpgroup op", PARTY, THREADS), own, act, move |m, (result, past), _| {
-        m.acquire(past);
-        then(m, result)
-    })
+    gather(
+        m,
+        ("warpgroup op", PARTY, THREADS),
+        own,
+        act,
+        move |m, (result, past), _| {
+            m.acquire(past);
+            then(m, result)
+        },
+    )
 }
 
 /// As [`gathered`], with the op's operands, on which the threads must agree.
@@ -76,15 +86,22 @@ pub(super) fn once<R: Send + Sync + 'static>(
     then: impl FnOnce(&mut Machine<'_>, &R) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
     let checked = move |m: &mut Machine<'_>, all: &[&Values]| {
-        // Each thread computes its own copy of a vector, so under other choices the copies may differ.
+        // Each thread computes its own copy of a vector, so under other choices the copies may
+        // differ.
         if m.takes_plain_choices()
             && let Some(thread) = all.iter().position(|own| *own != all[0])
         {
-            let message =
-                format!("threads 0 and {thread} of a warpgroup differ in what they give to `{}`", m.op().name());
+            let message = format!(
+                "threads 0 and {thread} of a warpgroup differ in what they give to `{}`",
+                m.op().name()
+            );
             let is_vector = |(one, other): (&Value, &Value)| one == other || one.tensor().is_ok();
             let is_spread = all[0].iter().zip(all[thread]).all(is_vector);
-            return Err(if is_spread { Stop::unsupported(message) } else { Stop::ub(Ub::Precondition, message) });
+            return Err(if is_spread {
+                Stop::unsupported(message)
+            } else {
+                Stop::ub(Ub::Precondition, message)
+            });
         }
         act(m, all[0])
     };

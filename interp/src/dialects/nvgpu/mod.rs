@@ -23,12 +23,21 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// The parameter `key` of one of the dialect's types.
 fn parameter<'t>(ty: &'t Type, key: &str) -> Option<&'t Attr> {
-    if let TypeKind::Dialect(item) = ty.kind() { item.get(key) } else { None }
+    if let TypeKind::Dialect(item) = ty.kind() {
+        item.get(key)
+    } else {
+        None
+    }
 }
 
-/// The address of the element that the memref in this group of operands has at the indices in the next.
+/// The address of the element that the memref in this group of operands has at the indices in the
+/// next.
 fn element(m: &Machine<'_>, group: usize) -> Result<Pointer> {
-    View::of_operand(m, only(m, group))?.address(&index_operands(m, m.op().declared_group(group + 1), "an index")?)
+    View::of_operand(m, only(m, group))?.address(&index_operands(
+        m,
+        m.op().declared_group(group + 1),
+        "an index",
+    )?)
 }
 
 fn start_of(view: &View) -> Pointer {
@@ -37,9 +46,18 @@ fn start_of(view: &View) -> Pointer {
 
 fn reciprocal(m: &mut Machine<'_>) -> Step {
     let function = m.cached(|op| {
-        let rounding = Some(keyword(op, "rounding")).filter(|given| !given.is_empty()).unwrap_or("approx");
-        let name = format!("llvm.nvvm.rcp.{rounding}{}.f", if flag(op, "ftz") { ".ftz" } else { "" });
-        functions::find(&name).ok_or_else(|| Stop::unsupported(format!("a reciprocal with the rounding `{rounding}`")))
+        let rounding = Some(keyword(op, "rounding"))
+            .filter(|given| !given.is_empty())
+            .unwrap_or("approx");
+        let name = format!(
+            "llvm.nvvm.rcp.{rounding}{}.f",
+            if flag(op, "ftz") { ".ftz" } else { "" }
+        );
+        functions::find(&name).ok_or_else(|| {
+            Stop::unsupported(format!("a reciprocal with the rounding `{rounding}`"))
+        })
     })?;
-    Flow::result(map_numbers([&m.operand(0)?], |[lane]| function.apply(std::slice::from_ref(lane), &mut m.env))?)
+    Flow::result(map_numbers([&m.operand(0)?], |[lane]| {
+        function.apply(std::slice::from_ref(lane), &mut m.env)
+    })?)
 }

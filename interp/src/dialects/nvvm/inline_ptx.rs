@@ -1,4 +1,5 @@
-//! `nvvm.inline_ptx`. Its registers are numbered from its results, through its inputs, to its predicate.
+//! `nvvm.inline_ptx`. Its registers are numbered from its results, through its inputs, to its
+//! predicate.
 
 use std::sync::Arc;
 
@@ -15,12 +16,22 @@ pub(super) fn register(ops: &mut Ops) {
 
 fn assemble(op: Op<'_>) -> Result<Arc<Assembly>> {
     if !op.operand_group(1).is_empty() {
-        return Err(Stop::unsupported("inline PTX that changes an operand in place"));
+        return Err(Stop::unsupported(
+            "inline PTX that changes an operand in place",
+        ));
     }
     let (outputs, inputs) = (op.results().len(), op.operands().len());
-    let mut code = op.attr("ptxCode").and_then(|code| code.as_str()).unwrap_or_default().to_owned();
+    let mut code = op
+        .attr("ptxCode")
+        .and_then(|code| code.as_str())
+        .unwrap_or_default()
+        .to_owned();
     for register in 0..outputs + inputs {
-        let name = register.checked_sub(outputs).map_or(format!("{{$w{register}}}"), |input| format!("{{$r{input}}}"));
+        let name = register
+            .checked_sub(outputs)
+            .map_or(format!("{{$w{register}}}"), |input| {
+                format!("{{$r{input}}}")
+            });
         code = code.replace(&name, &format!("${register}"));
     }
     if !op.operand_group(2).is_empty() {

@@ -18,34 +18,64 @@ use crate::registry::Ops;
 use crate::stop::{Result, Stop};
 
 const HALF: Entry = Entry::Float(Format::F16);
-/// A factor of `f16` has this many entries in each lane, whatever its shape: some are there twice or more.
+/// A factor of `f16` has this many entries in each lane, whatever its shape: some are there twice
+/// or more.
 const HALVES_PER_LANE: usize = 16;
 
 pub(super) fn register(ops: &mut Ops) {
     const BYTES: &str = "matrices of bytes, which need Blackwell";
     ops.add("nvvm.ldmatrix", |m| {
         let (op, is_transposed) = (m.op(), is_transposed(m.op())?);
-        mma::load_tiles(m, pointer(m, 0)?, amount(op, "num") as usize, is_transposed, give_entries)
+        mma::load_tiles(
+            m,
+            pointer(m, 0)?,
+            amount(op, "num") as usize,
+            is_transposed,
+            give_entries,
+        )
     })
     .partial(BYTES);
     ops.add("nvvm.stmatrix", |m| {
-        mma::store_tiles(m, pointer(m, 0)?, entries(m, m.op().declared_group(1), 16)?, is_transposed(m.op())?)
+        mma::store_tiles(
+            m,
+            pointer(m, 0)?,
+            entries(m, m.op().declared_group(1), 16)?,
+            is_transposed(m.op())?,
+        )
     })
     .partial(BYTES);
     ops.add("nvvm.mma.sync", multiply);
     ops.add("nvvm.wmma.load", load);
     ops.add("nvvm.wmma.store", |m| {
         let matrix = fragment(m.op(), "c", "eltype")?;
-        wmma::store(m, matrix, tile(m, only(m, 2))?, entries(m, m.op().declared_group(1), matrix.entry.width())?)
+        wmma::store(
+            m,
+            matrix,
+            tile(m, only(m, 2))?,
+            entries(m, m.op().declared_group(1), matrix.entry.width())?,
+        )
     });
     ops.add("nvvm.wmma.mma", |m| {
-        let (op, factors) = (m.op(), case(m.op(), "eltypeA", |ty| Entry::from_name(ty).filter(|_| ty != "b1"))?);
-        multiply_fragments(m, Product::new(shape(op), factors, factors, entry(op, "eltypeB")?))
+        let (op, factors) = (
+            m.op(),
+            case(m.op(), "eltypeA", |ty| {
+                Entry::from_name(ty).filter(|_| ty != "b1")
+            })?,
+        );
+        multiply_fragments(
+            m,
+            Product::new(shape(op), factors, factors, entry(op, "eltypeB")?),
+        )
     });
     ops.inert("nvvm.wgmma.fence.aligned");
-    ops.add("nvvm.wgmma.commit.group.sync.aligned", |m| commit(m, Queue::Wgmma));
-    ops.add("nvvm.wgmma.wait.group.sync.aligned", |m| wait(m, Queue::Wgmma, amount(m.op(), "group")));
-    ops.add("nvvm.wgmma.mma_async", multiply_in_warpgroup).partial("descriptors with a base offset");
+    ops.add("nvvm.wgmma.commit.group.sync.aligned", |m| {
+        commit(m, Queue::Wgmma)
+    });
+    ops.add("nvvm.wgmma.wait.group.sync.aligned", |m| {
+        wait(m, Queue::Wgmma, amount(m.op(), "group"))
+    });
+    ops.add("nvvm.wgmma.mma_async", multiply_in_warpgroup)
+        .partial("descriptors with a base offset");
 }
 
 pub(super) fn give_entries(m: &mut Machine<'_>, entries: Vec<Number>) -> Step {
@@ -57,7 +87,9 @@ pub(super) fn entries(m: &Machine<'_>, operands: Range<usize>, width: u32) -> Re
 }
 
 fn is_transposed(op: Op<'_>) -> Result<bool> {
-    case(op, "eltType", |ty| (ty == "b16").then_some(keyword(op, "layout") == "col"))
+    case(op, "eltType", |ty| {
+        (ty == "b16").then_some(keyword(op, "layout") == "col")
+    })
 }
 
 /// An extent that is absurd stays so, and cannot overflow.
@@ -66,7 +98,13 @@ fn extent(attr: Option<&Attr>) -> usize {
 }
 
 fn shape(op: Op<'_>) -> [usize; 3] {
-    ["m", "n", "k"].map(|name| extent(op.attr("shape").and_then(|shape| shape.get(name)).or(op.attr(name))))
+    ["m", "n", "k"].map(|name| {
+        extent(
+            op.attr("shape")
+                .and_then(|shape| shape.get(name))
+                .or(op.attr(name)),
+        )
+    })
 }
 
 fn entry(op: Op<'_>, name: &str) -> Result<Entry> {
@@ -83,21 +121,53 @@ fn sums_in(register: Option<&Type>) -> Result<Entry> {
 fn multiply(m: &mut Machine<'_>) -> Step {
     let op = m.op();
     let product = *m.cached(|op| {
-        let (a, b) = (entry(op, "multiplicandAPtxType")?, entry(op, "multiplicandBPtxType")?);
+        let (a, b) = (
+            entry(op, "multiplicandAPtxType")?,
+            entry(op, "multiplicandBPtxType")?,
+        );
         Ok(Product {
             d: sums_in(op.result(0).ty().fields().and_then(<[_]>::first))?,
             saturates: keyword(op, "intOverflowBehavior") == "satfinite",
             is_xor: a == Entry::Unsigned(1) && keyword(op, "b1Op") != "and_popc",
-            ..Product::new(shape(op), a, b, sums_in(op.declared_group(2).next().map(|index| op.operand(index).ty()))?)
+            ..Product::new(
+                shape(op),
+                a,
+                b,
+                sums_in(
+                    op.declared_group(2)
+                        .next()
+                        .map(|index| op.operand(index).ty()),
+                )?,
+            )
         })
     })?;
     let part = |group, ty: Entry| entries(m, op.declared_group(group), ty.width());
-    let own = [part(0, product.a)?, part(1, product.b)?, part(2, product.c)?];
-    multiply_in_warp(m, product, [keyword(op, "layoutA"), keyword(op, "layoutB")], own)
+    let own = [
+        part(0, product.a)?,
+        part(1, product.b)?,
+        part(2, product.c)?,
+    ];
+    multiply_in_warp(
+        m,
+        product,
+        [keyword(op, "layoutA"), keyword(op, "layoutB")],
+        own,
+    )
 }
 
-pub(super) fn multiply_in_warp(m: &mut Machine<'_>, product: Product, layouts: [&str; 2], own: Fragments) -> Step {
-    mma::multiply(m, product, [layouts[0] == "col", layouts[1] == "row"], own, give_entries)
+pub(super) fn multiply_in_warp(
+    m: &mut Machine<'_>,
+    product: Product,
+    layouts: [&str; 2],
+    own: Fragments,
+) -> Step {
+    mma::multiply(
+        m,
+        product,
+        [layouts[0] == "col", layouts[1] == "row"],
+        own,
+        give_entries,
+    )
 }
 
 /// The matrix `a`, `b` or `c` of a `wmma` op, whose entries have the type that an attribute names.
@@ -115,12 +185,20 @@ pub(super) fn matrix([m, n, k]: [usize; 3], which: &str, entry: Entry) -> Result
 }
 
 fn held(matrix: Matrix, which: &str) -> usize {
-    if matrix.entry == HALF && which != "c" { HALVES_PER_LANE } else { matrix.share() }
+    if matrix.entry == HALF && which != "c" {
+        HALVES_PER_LANE
+    } else {
+        matrix.share()
+    }
 }
 
 fn tile(m: &Machine<'_>, stride: usize) -> Result<Tile> {
     let is_by_columns = keyword(m.op(), "layout") == "col";
-    Ok(Tile { start: pointer(m, 0)?, stride: unsigned(m, stride, "the stride")?, is_by_columns })
+    Ok(Tile {
+        start: pointer(m, 0)?,
+        stride: unsigned(m, stride, "the stride")?,
+        is_by_columns,
+    })
 }
 
 fn load(m: &mut Machine<'_>) -> Step {
@@ -131,27 +209,49 @@ fn load(m: &mut Machine<'_>) -> Step {
 
 pub(super) fn load_fragment(m: &mut Machine<'_>, matrix: Matrix, which: &str, tile: Tile) -> Step {
     let count = held(matrix, which);
-    wmma::load(m, matrix, tile, move |m: &mut Machine<'_>, own: Vec<Number>| {
-        give(m, &own.iter().cycle().take(count).cloned().collect::<Vec<_>>())
-    })
+    wmma::load(
+        m,
+        matrix,
+        tile,
+        move |m: &mut Machine<'_>, own: Vec<Number>| {
+            give(
+                m,
+                &own.iter().cycle().take(count).cloned().collect::<Vec<_>>(),
+            )
+        },
+    )
 }
 
 /// The entries of A, B and C, so many of each, from the operands in order.
-pub(super) fn fragments(m: &Machine<'_>, product: Product, counts: [usize; 3]) -> Result<Fragments> {
+pub(super) fn fragments(
+    m: &Machine<'_>,
+    product: Product,
+    counts: [usize; 3],
+) -> Result<Fragments> {
     let (mut first, last) = (0, m.op().operand_ids().len());
     let mut part = |count: usize, ty: Entry| {
         let start = first;
         first = last.min(start + count * ty.width() as usize / ty.width().max(32) as usize);
         entries(m, start..first, ty.width())
     };
-    Ok([part(counts[0], product.a)?, part(counts[1], product.b)?, part(counts[2], product.c)?])
+    Ok([
+        part(counts[0], product.a)?,
+        part(counts[1], product.b)?,
+        part(counts[2], product.c)?,
+    ])
 }
 
 pub(super) fn multiply_fragments(m: &mut Machine<'_>, product: Product) -> Step {
     let shape = [product.m, product.n, product.k];
-    let [a, b, c] = [matrix(shape, "a", product.a)?, matrix(shape, "b", product.b)?, matrix(shape, "c", product.c)?];
+    let [a, b, c] = [
+        matrix(shape, "a", product.a)?,
+        matrix(shape, "b", product.b)?,
+        matrix(shape, "c", product.c)?,
+    ];
     let mut own = fragments(m, product, [held(a, "a"), held(b, "b"), held(c, "c")])?;
-    own.iter_mut().zip([a, b, c]).for_each(|(entries, matrix)| entries.truncate(matrix.share()));
+    own.iter_mut()
+        .zip([a, b, c])
+        .for_each(|(entries, matrix)| entries.truncate(matrix.share()));
     wmma::multiply(m, product, own, give_entries)
 }
 
@@ -160,10 +260,25 @@ fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {
     let product = Product {
         saturates: keyword(op, "satfinite") == "satfinite",
         is_negated: keyword(op, "scaleA") != keyword(op, "scaleB"),
-        ..Product::new(shape(op), entry(op, "typeA")?, entry(op, "typeB")?, entry(op, "typeD")?)
+        ..Product::new(
+            shape(op),
+            entry(op, "typeA")?,
+            entry(op, "typeB")?,
+            entry(op, "typeD")?,
+        )
     };
-    let a = Descriptor::decode(m, unsigned(m, 1, "the descriptor of A")?, keyword(op, "layoutA") == "col")?;
-    let b = Descriptor::decode(m, unsigned(m, 2, "the descriptor of B")?, keyword(op, "layoutB") == "row")?;
-    let sums = (keyword(op, "scaleD") == "one").then(|| entries(m, 0..1, product.c.width())).transpose()?;
+    let a = Descriptor::decode(
+        m,
+        unsigned(m, 1, "the descriptor of A")?,
+        keyword(op, "layoutA") == "col",
+    )?;
+    let b = Descriptor::decode(
+        m,
+        unsigned(m, 2, "the descriptor of B")?,
+        keyword(op, "layoutB") == "row",
+    )?;
+    let sums = (keyword(op, "scaleD") == "one")
+        .then(|| entries(m, 0..1, product.c.width()))
+        .transpose()?;
     wgmma::multiply(m, product, Left::Shared(a), b, sums, give_entries)
 }

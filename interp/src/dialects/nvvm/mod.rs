@@ -1,4 +1,5 @@
-//! The `nvvm` dialect and the `llvm.nvvm.*` intrinsics. Each decodes its operands for [`crate::hardware`].
+//! The `nvvm` dialect and the `llvm.nvvm.*` intrinsics. Each decodes its operands for
+//! [`crate::hardware`].
 
 mod barriers;
 mod copies;

@@ -5,7 +5,9 @@ use mliri_semantics::int::BinaryOp;
 
 use crate::code::Instruction;
 use crate::dialects::common::grid::define_coordinate;
-use crate::dialects::operands::{case, give, give_integer, keyword, number, optional, pointer, unsigned};
+use crate::dialects::operands::{
+    case, give, give_integer, keyword, number, optional, pointer, unsigned,
+};
 use crate::hardware::registers::Register;
 use crate::hardware::warp::{self, Shuffle, Vote};
 use crate::machine::{Flow, Machine, Step};
@@ -17,34 +19,67 @@ pub(super) fn register(ops: &mut Ops) {
     for (name, register) in Register::all() {
         let name = format!("nvvm.read.ptx.sreg.{name}");
         match register {
-            Register::Coordinate(coordinate, axis) => define_coordinate(ops, &name, coordinate, move |_| Some(axis)),
+            Register::Coordinate(coordinate, axis) => {
+                define_coordinate(ops, &name, coordinate, move |_| Some(axis))
+            }
             _ => drop(ops.add(&name, move |m| read(m, register))),
         }
     }
-    ops.add("nvvm.shfl.sync", |m| shuffle(m, *m.cached(|op| case(op, "kind", Shuffle::from_name))?)).decode(|d, op| {
-        let (rule, mut slots) = (case(op, "kind", Shuffle::from_name).ok()?.rule(), d.slots(op.result(0))?);
+    ops.add("nvvm.shfl.sync", |m| {
+        shuffle(m, *m.cached(|op| case(op, "kind", Shuffle::from_name))?)
+    })
+    .decode(|d, op| {
+        let (rule, mut slots) = (
+            case(op, "kind", Shuffle::from_name).ok()?.rule(),
+            d.slots(op.result(0))?,
+        );
         let (results, value) = ((slots.next()?, slots.next()), d.slot(op.operand(1))?);
-        let operands = [d.slot(op.operand(0))?, d.slot(op.operand(2))?, d.slot(op.operand(3))?];
-        d.emit(Instruction::Shuffle { results, value, operands, rule });
+        let operands = [
+            d.slot(op.operand(0))?,
+            d.slot(op.operand(2))?,
+            d.slot(op.operand(3))?,
+        ];
+        d.emit(Instruction::Shuffle {
+            results,
+            value,
+            operands,
+            rule,
+        });
         Some(())
     });
     for name in ["nvvm.vote.sync", "nvvm.vote.ballot.sync"] {
         ops.add(name, |m| vote(m, case(m.op(), "kind", Vote::from_name)?));
     }
-    ops.add("nvvm.match.sync", |m| matching(m, keyword(m.op(), "kind") == "all"));
-    ops.add("nvvm.redux.sync", |m| reduce(m, case(m.op(), "kind", reduction)?)).partial("floats, which need Blackwell");
+    ops.add("nvvm.match.sync", |m| {
+        matching(m, keyword(m.op(), "kind") == "all")
+    });
+    ops.add("nvvm.redux.sync", |m| {
+        reduce(m, case(m.op(), "kind", reduction)?)
+    })
+    .partial("floats, which need Blackwell");
     ops.add("nvvm.elect.sync", |m| {
-        let (mask, lane) = (optional(m, 0, "the mask")?.map_or(!0, |mask| mask as u32), m.position()?.lane());
-        warp::elect(m, mask, move |m: &mut Machine<'_>, leader| give(m, &[Number::from_bool(leader == lane)]))
+        let (mask, lane) = (
+            optional(m, 0, "the mask")?.map_or(!0, |mask| mask as u32),
+            m.position()?.lane(),
+        );
+        warp::elect(m, mask, move |m: &mut Machine<'_>, leader| {
+            give(m, &[Number::from_bool(leader == lane)])
+        })
     });
     ops.add("nvvm.mapa", map_shared);
     ops.add("nvvm.exit", exit);
-    ops.add("nvvm.breakpoint", |_| Err(Stop::trap("a breakpoint, with no debugger to take it")));
+    ops.add("nvvm.breakpoint", |_| {
+        Err(Stop::trap("a breakpoint, with no debugger to take it"))
+    });
     ops.add("nvvm.nanosleep", sleep);
     // A kernel starts after those before it have ended, and registers never run out.
-    for name in
-        ["pmevent", "setmaxregister", "griddepcontrol", "griddepcontrol.wait", "griddepcontrol.launch.dependents"]
-    {
+    for name in [
+        "pmevent",
+        "setmaxregister",
+        "griddepcontrol",
+        "griddepcontrol.wait",
+        "griddepcontrol.launch.dependents",
+    ] {
         ops.inert(&format!("nvvm.{name}"));
     }
 }
@@ -58,28 +93,55 @@ pub(super) fn mask(m: &Machine<'_>, index: usize) -> Result<u32> {
 }
 
 fn has_pair(m: &Machine<'_>) -> bool {
-    m.op().results().any(|result| result.ty().fields().is_some())
+    m.op()
+        .results()
+        .any(|result| result.ty().fields().is_some())
 }
 
 pub(super) fn shuffle(m: &mut Machine<'_>, mode: Shuffle) -> Step {
     let (mask, value) = (mask(m, 0)?, number(m, 1)?);
-    let lanes = [unsigned(m, 2, "the offset")? as u32, unsigned(m, 3, "the clamp")? as u32];
-    warp::shuffle(m, mode, mask, value, lanes, |m: &mut Machine<'_>, (value, is_valid)| {
-        let count = 1 + usize::from(has_pair(m));
-        give(m, &[value, Number::from_bool(is_valid)][..count])
-    })
+    let lanes = [
+        unsigned(m, 2, "the offset")? as u32,
+        unsigned(m, 3, "the clamp")? as u32,
+    ];
+    warp::shuffle(
+        m,
+        mode,
+        mask,
+        value,
+        lanes,
+        |m: &mut Machine<'_>, (value, is_valid)| {
+            let count = 1 + usize::from(has_pair(m));
+            give(m, &[value, Number::from_bool(is_valid)][..count])
+        },
+    )
 }
 
 pub(super) fn vote(m: &mut Machine<'_>, kind: Vote) -> Step {
-    warp::vote(m, kind, mask(m, 0)?, number(m, 1)?, |m: &mut Machine<'_>, result| give(m, &[result]))
+    warp::vote(
+        m,
+        kind,
+        mask(m, 0)?,
+        number(m, 1)?,
+        |m: &mut Machine<'_>, result| give(m, &[result]),
+    )
 }
 
 pub(super) fn matching(m: &mut Machine<'_>, needs_all: bool) -> Step {
-    warp::matching(m, needs_all, mask(m, 0)?, number(m, 1)?, |m: &mut Machine<'_>, lanes: Number| {
-        let agree = lanes.to_u64().map_or_else(|| lanes.extract(0, 1), |lanes| Number::from_bool(lanes != 0));
-        let count = 1 + usize::from(has_pair(m));
-        give(m, &[lanes, agree][..count])
-    })
+    warp::matching(
+        m,
+        needs_all,
+        mask(m, 0)?,
+        number(m, 1)?,
+        |m: &mut Machine<'_>, lanes: Number| {
+            let agree = lanes.to_u64().map_or_else(
+                || lanes.extract(0, 1),
+                |lanes| Number::from_bool(lanes != 0),
+            );
+            let count = 1 + usize::from(has_pair(m));
+            give(m, &[lanes, agree][..count])
+        },
+    )
 }
 
 pub(super) fn reduction(name: &str) -> Option<BinaryOp> {
@@ -97,7 +159,13 @@ pub(super) fn reduction(name: &str) -> Option<BinaryOp> {
 }
 
 pub(super) fn reduce(m: &mut Machine<'_>, op: BinaryOp) -> Step {
-    warp::reduce(m, op, mask(m, 1)?, number(m, 0)?, |m: &mut Machine<'_>, result| give(m, &[result]))
+    warp::reduce(
+        m,
+        op,
+        mask(m, 1)?,
+        number(m, 0)?,
+        |m: &mut Machine<'_>, result| give(m, &[result]),
+    )
 }
 
 pub(super) fn map_shared(m: &mut Machine<'_>) -> Step {

@@ -13,14 +13,36 @@ pub(super) fn register(ops: &mut Ops) {
     ops.def("scf.if").decode(conditional);
     ops.def("scf.while").decode(while_loop);
     ops.def("scf.for").decode(|d, op| {
-        let [lower, upper, step] = [d.slot(op.operand(0))?, d.slot(op.operand(1))?, d.slot(op.operand(2))?];
+        let [lower, upper, step] = [
+            d.slot(op.operand(0))?,
+            d.slot(op.operand(1))?,
+            d.slot(op.operand(2))?,
+        ];
         let (width, is_unsigned) = (word_width(op.operand(0))?, op.has_attr("unsignedCmp"));
         let greatest = int::mask(u32::from(width) - u32::from(!is_unsigned));
         d.expect(lower, Expectation::NUMBER);
         d.expect(upper, Expectation::NUMBER);
-        d.expect(step, Expectation { low: 1, span: greatest.checked_sub(1)?, ..Expectation::NUMBER });
+        d.expect(
+            step,
+            Expectation {
+                low: 1,
+                span: greatest.checked_sub(1)?,
+                ..Expectation::NUMBER
+            },
+        );
         let test = if is_unsigned { Test::Below } else { Test::Less };
-        counted_loop(d, op, Range { lower, upper, step, width, test }, 3)
+        counted_loop(
+            d,
+            op,
+            Range {
+                lower,
+                upper,
+                step,
+                width,
+                test,
+            },
+            3,
+        )
     });
 }
 
@@ -36,22 +58,51 @@ pub(crate) struct Range {
 
 /// A region's only block, and its terminator, if that is one that the machine knows.
 fn body<'p>(d: &Decoder<'p>, op: Op<'p>, region: usize) -> Option<(Block<'p>, Op<'p>)> {
-    let block = op.region(region).entry().filter(|block| block.region().blocks().len() == 1)?;
-    Some((block, block.terminator().filter(|&terminator| d.program.def(terminator).is_some())?))
+    let block = op
+        .region(region)
+        .entry()
+        .filter(|block| block.region().blocks().len() == 1)?;
+    Some((
+        block,
+        block
+            .terminator()
+            .filter(|&terminator| d.program.def(terminator).is_some())?,
+    ))
 }
 
 /// `scf.for` or `affine.for`, whose operands from `first_carried` on are the initial values.
-pub(crate) fn counted_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>, range: Range, first_carried: usize) -> Option<()> {
+pub(crate) fn counted_loop<'p>(
+    d: &mut Decoder<'p>,
+    op: Op<'p>,
+    range: Range,
+    first_carried: usize,
+) -> Option<()> {
     let (block, terminator) = body(d, op, 0)?;
     // Each iteration would have to release what it allocated.
     if d.holds(op, "memref.alloca") {
         return None;
     }
-    let (counter, carried) = (d.slot(block.arguments().next()?)?, || block.arguments().skip(1));
-    let start = d.transfer_slots(vec![Unary { to: counter, a: range.lower }])?;
+    let (counter, carried) = (d.slot(block.arguments().next()?)?, || {
+        block.arguments().skip(1)
+    });
+    let start = d.transfer_slots(vec![Unary {
+        to: counter,
+        a: range.lower,
+    }])?;
     let enter = d.transfer(op.operands().skip(first_carried), carried())?;
-    let (repeat, leave) = (d.transfer(terminator.operands(), carried())?, d.transfer(carried(), op.results())?);
-    let (top, end, pair) = (d.label(), d.label(), Pair { a: counter, b: range.upper, width: range.width });
+    let (repeat, leave) = (
+        d.transfer(terminator.operands(), carried())?,
+        d.transfer(carried(), op.results())?,
+    );
+    let (top, end, pair) = (
+        d.label(),
+        d.label(),
+        Pair {
+            a: counter,
+            b: range.upper,
+            width: range.width,
+        },
+    );
     d.emit_transfer(&start);
     d.emit_transfer(&enter);
     d.branch_on(range.test, pair, top, end);
@@ -69,10 +120,22 @@ fn conditional<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let mut arms: Vec<(Block<'p>, Transfer, _)> = Vec::new();
     for region in (0..2).filter(|&region| op.region(region).entry().is_some()) {
         let (block, terminator) = body(d, op, region)?;
-        arms.push((block, d.transfer(terminator.operands(), op.results())?, d.label()));
+        arms.push((
+            block,
+            d.transfer(terminator.operands(), op.results())?,
+            d.label(),
+        ));
     }
-    let then = arms.first().filter(|(block, ..)| block.region() == op.region(0))?.2;
-    d.branch(op.operand(0), condition, then, arms.get(1).map_or(end, |&(.., label)| label));
+    let then = arms
+        .first()
+        .filter(|(block, ..)| block.region() == op.region(0))?
+        .2;
+    d.branch(
+        op.operand(0),
+        condition,
+        then,
+        arms.get(1).map_or(end, |&(.., label)| label),
+    );
     for (block, results, label) in arms {
         d.bind(label);
         d.inline(block);
@@ -84,9 +147,16 @@ fn conditional<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
 
 fn while_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let ((before, test), (after, terminator)) = (body(d, op, 0)?, body(d, op, 1)?);
-    let (condition, forwarded): (Value<'p>, _) = (test.operands().next()?, || test.operands().skip(1));
-    let (enter, slot) = (d.transfer(op.operands(), before.arguments())?, d.slot(condition)?);
-    let (go_on, leave) = (d.transfer(forwarded(), after.arguments())?, d.transfer(forwarded(), op.results())?);
+    let (condition, forwarded): (Value<'p>, _) =
+        (test.operands().next()?, || test.operands().skip(1));
+    let (enter, slot) = (
+        d.transfer(op.operands(), before.arguments())?,
+        d.slot(condition)?,
+    );
+    let (go_on, leave) = (
+        d.transfer(forwarded(), after.arguments())?,
+        d.transfer(forwarded(), op.results())?,
+    );
     let repeat = d.transfer(terminator.operands(), before.arguments())?;
     let [top, middle, end] = [d.label(), d.label(), d.label()];
     d.jump(&enter, top);

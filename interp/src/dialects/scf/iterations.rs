@@ -1,4 +1,5 @@
-//! The iterations of a parallel loop of any dialect: their order, and the check that they do not conflict.
+//! The iterations of a parallel loop of any dialect: their order, and the check that they do not
+//! conflict.
 
 use std::sync::Arc;
 
@@ -24,12 +25,20 @@ impl Axis {
         if step <= 0 {
             return Err(step_not_positive(step));
         }
-        Ok(Self { lower, step, count: if lower < upper { upper.abs_diff(lower).div_ceil(step as u64) } else { 0 } })
+        Ok(Self {
+            lower,
+            step,
+            count: if lower < upper {
+                upper.abs_diff(lower).div_ceil(step as u64)
+            } else {
+                0
+            },
+        })
     }
 }
 
-/// The points of a loop nest, and the order in which they run: row-major from `first`, forward or backward, and
-/// around the end.
+/// The points of a loop nest, and the order in which they run: row-major from `first`, forward or
+/// backward, and around the end.
 #[derive(Clone, Debug)]
 pub(super) struct Schedule {
     axes: Arc<[Axis]>,
@@ -41,11 +50,18 @@ pub(super) struct Schedule {
 impl Schedule {
     /// The induction variables of the iteration that runs after `turn` others.
     fn point(&self, turn: u64) -> impl Iterator<Item = i64> {
-        let moved = if self.is_backward { self.count - turn } else { turn };
+        let moved = if self.is_backward {
+            self.count - turn
+        } else {
+            turn
+        };
         let (position, mut inner) = ((self.first + moved) % self.count, self.count);
         self.axes.iter().map(move |axis| {
             inner /= axis.count;
-            axis.lower.wrapping_add(axis.step.wrapping_mul((position / inner % axis.count) as i64))
+            axis.lower.wrapping_add(
+                axis.step
+                    .wrapping_mul((position / inner % axis.count) as i64),
+            )
         })
     }
 
@@ -65,7 +81,8 @@ pub(crate) struct Iterations {
     scope: AllocationScope,
 }
 
-/// Whether the loop's body has effects that are free of races and still show the order of the iterations.
+/// Whether the loop's body has effects that are free of races and still show the order of the
+/// iterations.
 struct ShowsOrder(bool);
 
 impl ShowsOrder {
@@ -82,25 +99,40 @@ impl ShowsOrder {
 }
 
 impl Iterations {
-    /// `reduction` is the choice to record if the order of the iterations can change the loop's results. Otherwise the
-    /// order is a choice only if the body prints or has atomic accesses.
+    /// `reduction` is the choice to record if the order of the iterations can change the loop's
+    /// results. Otherwise the order is a choice only if the body prints or has atomic accesses.
     pub fn start(m: &mut Machine<'_>, axes: Vec<Axis>, reduction: Option<Choice>) -> Result<Self> {
-        let count = axes.iter().fold(1, |count: u64, axis| count.saturating_mul(axis.count));
+        let count = axes
+            .iter()
+            .fold(1, |count: u64, axis| count.saturating_mul(axis.count));
         if count > i64::MAX as u64 {
             return Err(Stop::limit("the loop has 2^63 iterations or more"));
         }
-        let choice = reduction.or(m.cached(ShowsOrder::of)?.0.then_some(Choice::Schedule)).filter(|_| count > 1);
+        let choice = reduction
+            .or(m.cached(ShowsOrder::of)?.0.then_some(Choice::Schedule))
+            .filter(|_| count > 1);
         let order = choice.map_or(0, |choice| m.env.chooser.choose(choice, 2 * count));
-        let schedule = Schedule { axes: axes.into(), count, first: order / 2, is_backward: order % 2 == 1 };
+        let schedule = Schedule {
+            axes: axes.into(),
+            count,
+            first: order / 2,
+            is_backward: order % 2 == 1,
+        };
         let level = (count > 1).then(|| Level::open(m, schedule.clone()));
-        Ok(Self { schedule, begun: 0, level, scope: AllocationScope::open(m) })
+        Ok(Self {
+            schedule,
+            begun: 0,
+            level,
+            scope: AllocationScope::open(m),
+        })
     }
 
     pub fn count(&self) -> u64 {
         self.schedule.count
     }
 
-    /// Ends the iteration that ran last, and gives the induction variables of the next, if there is one.
+    /// Ends the iteration that ran last, and gives the induction variables of the next, if there is
+    /// one.
     pub fn next(&mut self, m: &mut Machine<'_>) -> Result<Option<Values>> {
         let is_over = self.begun == self.count();
         match self.level {
@@ -113,6 +145,11 @@ impl Iterations {
             return Ok(None);
         }
         self.begun += 1;
-        Ok(Some(self.schedule.point(self.begun - 1).map(Value::index).collect()))
+        Ok(Some(
+            self.schedule
+                .point(self.begun - 1)
+                .map(Value::index)
+                .collect(),
+        ))
     }
 }

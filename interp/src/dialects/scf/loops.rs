@@ -15,7 +15,10 @@ pub(super) fn register(ops: &mut Ops) {
             value.require_defined(what)?;
             value.number().cloned()
         };
-        let (lower, upper) = (defined(0, "the lower bound")?, defined(1, "the upper bound")?);
+        let (lower, upper) = (
+            defined(0, "the lower bound")?,
+            defined(1, "the upper bound")?,
+        );
         let step = defined(2, "the step")?;
         let counter = Counter::new(m, lower, upper, step)?;
         let carried = m.take_range(3..m.op().operand_ids().len())?;
@@ -43,10 +46,14 @@ fn test_condition(m: &mut Machine<'_>, carried: Values) -> Step {
 }
 
 pub(super) fn step_not_positive(step: impl std::fmt::Display) -> Stop {
-    Stop::ub(Ub::Precondition, format!("the loop's step is {step}, and must be positive"))
+    Stop::ub(
+        Ub::Precondition,
+        format!("the loop's step is {step}, and must be positive"),
+    )
 }
 
-/// The body of a loop with the trait `AutomaticAllocationScope`: what `memref.alloca` gave in it ends with it.
+/// The body of a loop with the trait `AutomaticAllocationScope`: what `memref.alloca` gave in it
+/// ends with it.
 #[derive(Clone, Copy)]
 pub(crate) struct AllocationScope {
     owned_outside: usize,
@@ -54,17 +61,31 @@ pub(crate) struct AllocationScope {
 
 impl AllocationScope {
     pub fn open(m: &Machine<'_>) -> Self {
-        Self { owned_outside: m.owned().len() }
+        Self {
+            owned_outside: m.owned().len(),
+        }
     }
 
-    /// An `llvm.alloca` lasts until its function returns, and keeps what lies under it on the stack.
+    /// An `llvm.alloca` lasts until its function returns, and keeps what lies under it on the
+    /// stack.
     pub fn end_iteration(self, m: &mut Machine<'_>) {
         let is_scoped = |owned: &&Owned| {
-            let Owned::Allocation(id) = **owned else { return false };
-            let origin = m.memory.extent(Pointer::new(0, id)).and_then(|extent| extent.origin);
+            let Owned::Allocation(id) = **owned else {
+                return false;
+            };
+            let origin = m
+                .memory
+                .extent(Pointer::new(0, id))
+                .and_then(|extent| extent.origin);
             origin.is_some_and(|op| m.program().module().op(op).name() == "memref.alloca")
         };
-        let scoped = m.owned().iter().skip(self.owned_outside).rev().take_while(is_scoped).count();
+        let scoped = m
+            .owned()
+            .iter()
+            .skip(self.owned_outside)
+            .rev()
+            .take_while(is_scoped)
+            .count();
         m.release_owned(m.owned().len() - scoped);
     }
 }
@@ -84,25 +105,45 @@ impl Counter {
     /// The numbers are defined. The step must be positive, also if the range is empty.
     pub fn new(m: &mut Machine<'_>, lower: Number, upper: Number, step: Number) -> Result<Self> {
         let (is_unsigned, scope) = (m.op().has_attr("unsignedCmp"), AllocationScope::open(m));
-        let counter = Self { next: Some(lower), upper, step, is_unsigned, scope };
+        let counter = Self {
+            next: Some(lower),
+            upper,
+            step,
+            is_unsigned,
+            scope,
+        };
         if !counter.is_less(&Number::zero(counter.step.width()), &counter.step, m) {
-            return Err(step_not_positive(counter.step.to_bigint().unwrap_or_default()));
+            return Err(step_not_positive(
+                counter.step.to_bigint().unwrap_or_default(),
+            ));
         }
         Ok(counter)
     }
 
     fn is_less(&self, a: &Number, b: &Number, m: &mut Machine<'_>) -> bool {
-        let less = if self.is_unsigned { Predicate::Ult } else { Predicate::Slt };
+        let less = if self.is_unsigned {
+            Predicate::Ult
+        } else {
+            Predicate::Slt
+        };
         int::compare(less, a, b, &mut m.env).to_bool() == Some(true)
     }
 
     /// Runs the iterations that are left.
     pub fn run(mut self, m: &mut Machine<'_>, mut carried: Values) -> Step {
         self.scope.end_iteration(m);
-        let Some(current) = self.next.take().filter(|next| self.is_less(next, &self.upper, m)) else {
+        let Some(current) = self
+            .next
+            .take()
+            .filter(|next| self.is_less(next, &self.upper, m))
+        else {
             return Ok(Flow::Next(carried));
         };
-        let add = if self.is_unsigned { OverflowOp::UAdd } else { OverflowOp::SAdd };
+        let add = if self.is_unsigned {
+            OverflowOp::UAdd
+        } else {
+            OverflowOp::SAdd
+        };
         let (next, overflowed) = int::with_overflow(add, &current, &self.step, &mut m.env);
         self.next = (overflowed.to_bool() == Some(false)).then_some(next);
         carried.insert(0, current.into());

@@ -22,12 +22,22 @@ pub(super) fn register(ops: &mut Ops) {
     .regions_run_once();
     ops.add("scf.index_switch", |m| {
         let value = m.operand(0)?.to_i64("the value to switch on")?;
-        let cases = m.op().attr("cases").and_then(Attr::as_dense_array).unwrap_or_default();
-        let region = cases.iter().position(|&case| case == value).map_or(0, |case| case + 1);
+        let cases = m
+            .op()
+            .attr("cases")
+            .and_then(Attr::as_dense_array)
+            .unwrap_or_default();
+        let region = cases
+            .iter()
+            .position(|&case| case == value)
+            .map_or(0, |case| case + 1);
         Flow::enter(m.op().region(region), Values::new())
     })
     .regions_run_once();
-    ops.add("scf.execute_region", |m| Flow::enter(m.op().region(0), Values::new())).regions_run_once();
+    ops.add("scf.execute_region", |m| {
+        Flow::enter(m.op().region(0), Values::new())
+    })
+    .regions_run_once();
     control::define_yield(ops, "scf.yield");
     forall::register(ops);
     loops::register(ops);

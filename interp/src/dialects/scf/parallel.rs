@@ -21,11 +21,18 @@ pub(super) fn register(ops: &mut Ops) {
 fn parallel(m: &mut Machine<'_>) -> Step {
     let op = m.op();
     let axis = |((lower, upper), step)| {
-        let (lower, upper) = (m.operand(lower)?.to_i64("a lower bound")?, m.operand(upper)?.to_i64("an upper bound")?);
+        let (lower, upper) = (
+            m.operand(lower)?.to_i64("a lower bound")?,
+            m.operand(upper)?.to_i64("an upper bound")?,
+        );
         Axis::new(lower, upper, m.operand(step)?.to_i64("a step")?)
     };
-    let axes =
-        op.operand_group(0).zip(op.operand_group(1)).zip(op.operand_group(2)).map(axis).collect::<Result<_>>()?;
+    let axes = op
+        .operand_group(0)
+        .zip(op.operand_group(1))
+        .zip(op.operand_group(2))
+        .map(axis)
+        .collect::<Result<_>>()?;
     let order_shows = !terminator(op)?.regions().all(is_order_free);
     let iterations = Iterations::start(m, axes, order_shows.then_some(Choice::Reassociation))?;
     let totals = m.take_range(op.operand_group(3))?;
@@ -33,17 +40,25 @@ fn parallel(m: &mut Machine<'_>) -> Step {
 }
 
 pub(super) fn terminator(op: Op<'_>) -> Result<Op<'_>> {
-    op.region(0).entry().and_then(|body| body.terminator()).ok_or_else(|| Stop::invalid("the loop has no body"))
+    op.region(0)
+        .entry()
+        .and_then(|body| body.terminator())
+        .ok_or_else(|| Stop::invalid("the loop has no body"))
 }
 
-/// Whether a reduction is plainly associative and commutative: one such op, on the region's two arguments.
+/// Whether a reduction is plainly associative and commutative: one such op, on the region's two
+/// arguments.
 fn is_order_free(reduction: Region<'_>) -> bool {
     const OPS: [&str; 17] = [
-        "addi", "muli", "andi", "ori", "xori", "maxsi", "maxui", "minsi", "minui", "maximumf", "minimumf", "maxnumf",
-        "minnumf", "add", "mul", "maxs", "mins",
+        "addi", "muli", "andi", "ori", "xori", "maxsi", "maxui", "minsi", "minui", "maximumf",
+        "minimumf", "maxnumf", "minnumf", "add", "mul", "maxs", "mins",
     ];
-    let Some(block) = reduction.entry() else { return false };
-    let (Some(op), Some(end), &[a, b]) = (block.ops().next(), block.terminator(), block.argument_ids()) else {
+    let Some(block) = reduction.entry() else {
+        return false;
+    };
+    let (Some(op), Some(end), &[a, b]) =
+        (block.ops().next(), block.terminator(), block.argument_ids())
+    else {
         return false;
     };
     block.ops().len() == 2
@@ -55,14 +70,30 @@ fn is_order_free(reduction: Region<'_>) -> bool {
 }
 
 fn iterate(m: &mut Machine<'_>, mut iterations: Iterations, totals: Values) -> Step {
-    let Some(indices) = iterations.next(m)? else { return Ok(Flow::Next(totals)) };
-    m.then(move |m, terms| reduce(m, iterations, Values::new(), totals.into_iter().zip(terms).rev().collect()));
+    let Some(indices) = iterations.next(m)? else {
+        return Ok(Flow::Next(totals));
+    };
+    m.then(move |m, terms| {
+        reduce(
+            m,
+            iterations,
+            Values::new(),
+            totals.into_iter().zip(terms).rev().collect(),
+        )
+    });
     Flow::enter(m.op().region(0), indices)
 }
 
 /// Runs the reductions that are `left`, whose last comes first.
-fn reduce(m: &mut Machine<'_>, iterations: Iterations, mut totals: Values, mut left: Vec<(Value, Value)>) -> Step {
-    let Some((total, term)) = left.pop() else { return iterate(m, iterations, totals) };
+fn reduce(
+    m: &mut Machine<'_>,
+    iterations: Iterations,
+    mut totals: Values,
+    mut left: Vec<(Value, Value)>,
+) -> Step {
+    let Some((total, term)) = left.pop() else {
+        return iterate(m, iterations, totals);
+    };
     let reduction = terminator(m.op())?.region(totals.len());
     m.then(move |m, total| {
         totals.extend(total);

@@ -1,7 +1,7 @@
 //! Tasks: the bodies of `async.execute` and `async.func`, and what they await.
 //!
-//! Each task is a thread. The caller of a function waits until that first has to wait itself, so the start of the body
-//! runs as part of the call.
+//! Each task is a thread. The caller of a function waits until that first has to wait itself, so
+//! the start of the body runs as part of the call.
 
 use mliri_ir::{Op, Type};
 
@@ -28,7 +28,9 @@ struct Task {
 pub(super) fn register(ops: &mut Ops) {
     ops.add("async.execute", execute);
     define_yield(ops, "async.yield");
-    ops.inert("async.func").symbol(|_, _| Request::new(Kind::Code, 0, 16)).invoke(invoke);
+    ops.inert("async.func")
+        .symbol(|_, _| Request::new(Kind::Code, 0, 16))
+        .invoke(invoke);
     ops.add("async.call", func::call);
     define_return(ops, "async.return");
     for name in ["async.await", "async.await_all"] {
@@ -38,12 +40,20 @@ pub(super) fn register(ops: &mut Ops) {
 
 impl Task {
     fn new<'t>(m: &mut Machine<'_>, results: impl Iterator<Item = &'t Type>) -> Result<Self> {
-        let results = results.map(|ty| Ok((create(m, ty)?, ty.clone()))).collect::<Result<_>>()?;
-        Ok(Self { results, caller: None })
+        let results = results
+            .map(|ty| Ok((create(m, ty)?, ty.clone())))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            results,
+            caller: None,
+        })
     }
 
     fn handles(&self) -> Values {
-        self.results.iter().map(|(handle, _)| handle.0.into()).collect()
+        self.results
+            .iter()
+            .map(|(handle, _)| handle.0.into())
+            .collect()
     }
 
     /// Makes the running thread this task, which ends with the running op's next results.
@@ -60,15 +70,20 @@ fn is_in_task(m: &mut Machine<'_>) -> bool {
 
 /// Ends the running task with these payloads, or else in the error state.
 fn finish(m: &mut Machine<'_>, payloads: Option<Values>) -> Step {
-    let (Task { results, caller }, has_failed) = (std::mem::take(m.thread_state()), payloads.is_none());
-    let values = results.iter().filter_map(|(handle, ty)| Some((handle, ty.async_payload()?)));
+    let (Task { results, caller }, has_failed) =
+        (std::mem::take(m.thread_state()), payloads.is_none());
+    let values = results
+        .iter()
+        .filter_map(|(handle, ty)| Some((handle, ty.async_payload()?)));
     for ((handle, ty), payload) in values.zip(payloads.unwrap_or_default()) {
         handle.store(m, payload, ty)?;
     }
     m.then(|m, _| pool::retire(m));
     m.then(move |m, _| release(m, caller));
     // The token is first, and so the last to be ready.
-    results.into_iter().for_each(|(handle, _)| m.then(move |m, _| handle.complete(m, has_failed)));
+    results
+        .into_iter()
+        .for_each(|(handle, _)| m.then(move |m, _| handle.complete(m, has_failed)));
     Flow::done()
 }
 
@@ -78,7 +93,11 @@ fn release(m: &mut Machine<'_>, caller: Option<Handle>) -> Step {
 
 /// A failure puts the results of a task in the error state. Anywhere else it is `trap`.
 pub(crate) fn fail(m: &mut Machine<'_>, trap: Stop) -> Step {
-    if is_in_task(m) { finish(m, None) } else { Err(trap) }
+    if is_in_task(m) {
+        finish(m, None)
+    } else {
+        Err(trap)
+    }
 }
 
 /// Awaits the operands from `index` on, and goes on with the payloads of those that are values.
@@ -122,11 +141,18 @@ fn invoke<'p>(m: &mut Machine<'p>, function: Op<'p>, arguments: Values) -> Step 
         return m.call_plainly(function, arguments, Vec::new());
     };
     let (token, function) = (Handle::token(m)?, function.id());
-    let task = Task { caller: Some(token), ..Task::new(m, signature.results.iter())? };
+    let task = Task {
+        caller: Some(token),
+        ..Task::new(m, signature.results.iter())?
+    };
     let handles = task.handles();
     let start = Start::with(move |m| {
         task.begin(m);
-        Ok(Flow::Call { function, arguments: arguments.clone(), owned: Vec::new() })
+        Ok(Flow::Call {
+            function,
+            arguments: arguments.clone(),
+            owned: Vec::new(),
+        })
     });
     pool::spawn(m, start)?;
     m.then(move |m, _| token.add_references(m, -1).map(|()| Flow::Next(handles)));

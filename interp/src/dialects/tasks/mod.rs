@@ -1,5 +1,5 @@
-//! The `async` dialect. Its tasks, its `runtime` ops and the functions of MLIR's async runtime work on the same
-//! objects, so a module may mix all three.
+//! The `async` dialect. Its tasks, its `runtime` ops and the functions of MLIR's async runtime work
+//! on the same objects, so a module may mix all three.
 
 mod bodies;
 pub(crate) mod objects;
@@ -28,7 +28,11 @@ fn sort_of(ty: &Type) -> Sort {
 }
 
 fn object_operand(m: &mut Machine<'_>, index: usize) -> Result<Handle> {
-    Handle::at(m, m.operand(index)?.pointer()?, sort_of(m.operand_type(index)))
+    Handle::at(
+        m,
+        m.operand(index)?.pointer()?,
+        sort_of(m.operand_type(index)),
+    )
 }
 
 /// A token or value of this type that is not ready.

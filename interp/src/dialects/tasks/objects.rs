@@ -1,5 +1,5 @@
-//! Tokens, values and groups, after `mlir/ExecutionEngine/AsyncRuntime.h`. Each is an allocation that ends with its
-//! last reference, so that a later use is a use after free.
+//! Tokens, values and groups, after `mlir/ExecutionEngine/AsyncRuntime.h`. Each is an allocation
+//! that ends with its last reference, so that a later use is a use after free.
 
 use mliri_ir::Type;
 use mliri_semantics::Word;
@@ -35,8 +35,8 @@ enum Awaiter {
     Group(Handle),
 }
 
-/// The storage of a value that an op made, whose type may have no bytes. Its allocation holds only `version`, which is
-/// accessed with the payload so that races are found.
+/// The storage of a value that an op made, whose type may have no bytes. Its allocation holds only
+/// `version`, which is accessed with the payload so that races are found.
 #[derive(Clone)]
 struct Typed {
     ty: Type,
@@ -99,8 +99,14 @@ fn reword(cause: Stop) -> Stop {
     if cause.reason() != Reason::Undefined(Ub::UseAfterFree) {
         return cause;
     }
-    let stop = Stop::ub(Ub::UseAfterFree, "an async token, value or group is used after its last reference is dropped");
-    cause.notes().iter().fold(stop, |stop, note| stop.with_note(note.op, &note.text))
+    let stop = Stop::ub(
+        Ub::UseAfterFree,
+        "an async token, value or group is used after its last reference is dropped",
+    );
+    cause
+        .notes()
+        .iter()
+        .fold(stop, |stop, note| stop.with_note(note.op, &note.text))
 }
 
 impl Handle {
@@ -114,8 +120,19 @@ impl Handle {
     }
 
     pub(super) fn typed_value(m: &mut Machine<'_>, ty: &Type) -> Result<Self> {
-        let typed = Some(Typed { ty: ty.clone(), payload: None, version: 0 });
-        Self::create(m, 1, Object { typed, ..Object::new(Sort::Value, 1) })
+        let typed = Some(Typed {
+            ty: ty.clone(),
+            payload: None,
+            version: 0,
+        });
+        Self::create(
+            m,
+            1,
+            Object {
+                typed,
+                ..Object::new(Sort::Value, 1)
+            },
+        )
     }
 
     pub fn group(m: &mut Machine<'_>, size: i64) -> Result<Self> {
@@ -137,9 +154,19 @@ impl Handle {
     }
 
     fn object<'m>(self, m: &'m mut Machine<'_>) -> Result<&'m mut Object> {
-        m.memory.probe(self.0.defined("the async token, value or group")?, 0, 1, Action::Read).map_err(reword)?;
+        m.memory
+            .probe(
+                self.0.defined("the async token, value or group")?,
+                0,
+                1,
+                Action::Read,
+            )
+            .map_err(reword)?;
         let foreign = || misuse("the pointer is no token, value or group of the async runtime");
-        m.state::<Objects>().0.get_mut(&self.0.address()).ok_or_else(foreign)
+        m.state::<Objects>()
+            .0
+            .get_mut(&self.0.address())
+            .ok_or_else(foreign)
     }
 
     fn signal(self) -> Signal {
@@ -151,10 +178,18 @@ impl Handle {
         let own = self.object(m)?;
         own.references = own.references.saturating_add(count);
         match own.references {
-            ..0 => return Err(misuse("more references are dropped than the async object has")),
+            ..0 => {
+                return Err(misuse(
+                    "more references are dropped than the async object has",
+                ));
+            }
             0 => {
                 m.state::<Objects>().0.remove(&self.0.address());
-                m.memory.resolve(self.0).allocation().into_iter().for_each(|id| m.memory.release(id));
+                m.memory
+                    .resolve(self.0)
+                    .allocation()
+                    .into_iter()
+                    .for_each(|id| m.memory.release(id));
             }
             _ => {}
         }
@@ -172,9 +207,9 @@ impl Handle {
     /// The bytes of a value.
     pub fn storage(self, m: &mut Machine<'_>) -> Result<Pointer> {
         match &self.object(m)?.typed {
-            Some(Typed { ty, .. }) => {
-                Err(Stop::unsupported(format!("the bytes of an `!async.value<{ty}>` that an op made")))
-            }
+            Some(Typed { ty, .. }) => Err(Stop::unsupported(format!(
+                "the bytes of an `!async.value<{ty}>` that an op made"
+            ))),
             None => Ok(self.0),
         }
     }
@@ -182,39 +217,54 @@ impl Handle {
     /// `None` if the value's storage is bytes.
     fn typed<'m>(self, m: &'m mut Machine<'_>, ty: &Type) -> Result<Option<&'m mut Typed>> {
         match &mut self.object(m)?.typed {
-            Some(own) if own.ty != *ty => {
-                Err(Stop::unsupported(format!("an `!async.value<{}>` used for {ty}", own.ty)))
-            }
+            Some(own) if own.ty != *ty => Err(Stop::unsupported(format!(
+                "an `!async.value<{}>` used for {ty}",
+                own.ty
+            ))),
             typed => Ok(typed.as_mut()),
         }
     }
 
     pub(super) fn store(self, m: &mut Machine<'_>, value: Value, ty: &Type) -> Result<()> {
-        let Some(own) = self.typed(m, ty)? else { return m.store(self.0, &value, ty, Some(1)) };
-        let version = own.version.wrapping_add(u8::from(own.payload.as_ref() != Some(&value)));
+        let Some(own) = self.typed(m, ty)? else {
+            return m.store(self.0, &value, ty, Some(1));
+        };
+        let version = own
+            .version
+            .wrapping_add(u8::from(own.payload.as_ref() != Some(&value)));
         (own.payload, own.version) = (Some(value), version);
-        m.memory.store_word(self.0, 8, 1, Word::defined(version.into()))
+        m.memory
+            .store_word(self.0, 8, 1, Word::defined(version.into()))
     }
 
     /// Undef if nothing was stored.
     pub(super) fn load(self, m: &mut Machine<'_>, ty: &Type) -> Result<Value> {
-        let Some(own) = self.typed(m, ty)? else { return m.load(self.0, ty, Some(1)) };
+        let Some(own) = self.typed(m, ty)? else {
+            return m.load(self.0, ty, Some(1));
+        };
         let payload = own.payload.clone();
         m.memory.load_word(self.0, 8, 1)?;
         payload.map_or_else(|| Value::filled(ty, Fill::Undef, m.layout()), Ok)
     }
 
-    /// One of the events that an object waits for. Whoever brings the last runs the awaiters. Each drops a reference.
+    /// One of the events that an object waits for. Whoever brings the last runs the awaiters. Each
+    /// drops a reference.
     pub fn complete(self, m: &mut Machine<'_>, has_failed: bool) -> Step {
         let (past, own) = (m.release(), self.object(m)?);
         if own.pending <= 0 {
-            return Err(misuse(format!("{} that is ready is completed again", own.sort.noun())));
+            return Err(misuse(format!(
+                "{} that is ready is completed again",
+                own.sort.noun()
+            )));
         }
         own.past.join(&past);
         (own.pending, own.has_failed) = (own.pending - 1, own.has_failed | has_failed);
         let (mut awaiters, mut past, has_failed) = (Vec::new(), Clock::default(), own.has_failed);
         if own.pending == 0 {
-            (awaiters, past) = (std::mem::take(&mut own.awaiters), std::mem::take(&mut own.handed_over));
+            (awaiters, past) = (
+                std::mem::take(&mut own.awaiters),
+                std::mem::take(&mut own.handed_over),
+            );
             past.join(&own.past);
             let suspended = own.suspended;
             pool::enter(m, suspended);
@@ -242,7 +292,10 @@ impl Handle {
         let own = self.object(m)?;
         let rank = own.members;
         if rank >= own.size {
-            return Err(misuse(format!("a group of size {} is already full", own.size)));
+            return Err(misuse(format!(
+                "a group of size {} is already full",
+                own.size
+            )));
         }
         own.members += 1;
         self.add_references(m, 1)?;
@@ -258,7 +311,8 @@ impl Handle {
         m.interleave();
         let (own_past, own) = (m.release(), self.object(m)?);
         if own.pending != 0 {
-            // The awaiter runs on the thread that completes the object, after what this thread has done.
+            // The awaiter runs on the thread that completes the object, after what this thread has
+            // done.
             own.awaiters.push(awaiter);
             own.handed_over.join(&own_past);
             return Flow::done();
@@ -271,12 +325,17 @@ impl Handle {
     /// Blocks the running thread until the object is ready.
     pub fn block(self, m: &mut Machine<'_>) -> Step {
         let noun = self.object(m)?.sort.noun();
-        m.wait_until(Wait::new(self.signal(), move |_| noun.into()), move |m, _| {
-            let own = self.object(m)?;
-            let Some(past) = (own.pending == 0).then(|| own.past.clone()) else { return Ok(None) };
-            m.acquire(&past);
-            Flow::done().map(Some)
-        })
+        m.wait_until(
+            Wait::new(self.signal(), move |_| noun.into()),
+            move |m, _| {
+                let own = self.object(m)?;
+                let Some(past) = (own.pending == 0).then(|| own.past.clone()) else {
+                    return Ok(None);
+                };
+                m.acquire(&past);
+                Flow::done().map(Some)
+            },
+        )
     }
 
     /// As [`Self::block`], for a task, which meanwhile does not keep the program from ending.

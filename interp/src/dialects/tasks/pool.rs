@@ -1,5 +1,5 @@
-//! The threads that the async runtime manages. Each piece of work gets one of its own, so two that nothing orders can
-//! race.
+//! The threads that the async runtime manages. Each piece of work gets one of its own, so two that
+//! nothing orders can race.
 
 use smallvec::smallvec;
 
@@ -29,7 +29,9 @@ pub(crate) struct Resumption {
 
 impl Resumption {
     pub(super) fn run(self, m: &mut Machine<'_>) -> Step {
-        let Some(function) = self.function else { return coroutines::resume(m, self.handle) };
+        let Some(function) = self.function else {
+            return coroutines::resume(m, self.handle);
+        };
         let function = m.function_at(function)?;
         m.call(function, smallvec![self.handle.into()])
     }
@@ -81,10 +83,15 @@ fn idle() -> Signal {
 
 /// The runtime lets its work end before the program does.
 fn drain(m: &mut Machine<'_>) -> Step {
-    m.wait_until(Wait::new(idle(), |_| "the async tasks to end".into()), |m, _| {
-        let pool = m.state::<Pool>();
-        let Some(past) = (pool.busy == 0).then(|| pool.past.clone()) else { return Ok(None) };
-        m.acquire(&past);
-        Flow::done().map(Some)
-    })
+    m.wait_until(
+        Wait::new(idle(), |_| "the async tasks to end".into()),
+        |m, _| {
+            let pool = m.state::<Pool>();
+            let Some(past) = (pool.busy == 0).then(|| pool.past.clone()) else {
+                return Ok(None);
+            };
+            m.acquire(&past);
+            Flow::done().map(Some)
+        },
+    )
 }

@@ -27,17 +27,28 @@ fn pad(m: &mut Machine<'_>) -> Step {
     let low = mixed_list(m, "static_low", m.op().operand_group(1), "the padding")?;
     let high = mixed_list(m, "static_high", m.op().operand_group(2), "the padding")?;
     if let Some(negative) = low.iter().chain(&high).find(|&&amount| amount < 0) {
-        return Err(Stop::ub(Ub::Precondition, format!("the padding {negative} is negative")));
+        return Err(Stop::ub(
+            Ub::Precondition,
+            format!("the padding {negative} is negative"),
+        ));
     }
     let source = m.operand(0)?;
     let inner = Slice::dense(low, sizes_of(source.tensor()?.shape()));
-    let padded = |axis: usize| inner.offsets[axis].checked_add(inner.sizes[axis])?.checked_add(high[axis]);
-    let sizes: Indices = (0..high.len()).map(padded).collect::<Option<_>>().ok_or_else(too_large)?;
+    let padded = |axis: usize| {
+        inner.offsets[axis]
+            .checked_add(inner.sizes[axis])?
+            .checked_add(high[axis])
+    };
+    let sizes: Indices = (0..high.len())
+        .map(padded)
+        .collect::<Option<_>>()
+        .ok_or_else(too_large)?;
     check_shape(m.result_type(0), &sizes)?;
     Generation::start(m, sizes, Some((inner, source)))
 }
 
-/// Whether the body gives every element one value and does nothing else, so that it need run only once.
+/// Whether the body gives every element one value and does nothing else, so that it need run only
+/// once.
 struct IsUniform(bool);
 
 impl IsUniform {
@@ -69,8 +80,17 @@ impl Generation {
             result.spread()?;
         }
         let is_given = given.as_ref().is_some_and(|(part, _)| part.sizes == sizes);
-        let generation = Self { result, indices: smallvec![0; sizes.len()], sizes, given };
-        if is_given || generation.result.is_empty() { generation.finish() } else { generation.run(m) }
+        let generation = Self {
+            result,
+            indices: smallvec![0; sizes.len()],
+            sizes,
+            given,
+        };
+        if is_given || generation.result.is_empty() {
+            generation.finish()
+        } else {
+            generation.run(m)
+        }
     }
 
     fn is_given(&self) -> bool {
@@ -94,8 +114,13 @@ impl Generation {
                 self.result = Tensor::splat(&shape_of(&self.sizes)?, element);
                 return self.finish();
             }
-            self.result.set(position_in(self.result.shape(), &self.indices)?, element)?;
-            if advance(&mut self.indices, &self.sizes) { self.run(m) } else { self.finish() }
+            self.result
+                .set(position_in(self.result.shape(), &self.indices)?, element)?;
+            if advance(&mut self.indices, &self.sizes) {
+                self.run(m)
+            } else {
+                self.finish()
+            }
         });
         Flow::enter(m.op().region(0), arguments)
     }

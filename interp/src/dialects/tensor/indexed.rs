@@ -5,7 +5,8 @@ use smallvec::smallvec;
 
 use super::{blank_result, operand_sizes};
 use crate::dialects::common::shape::{
-    Indices, check_bounds, check_same_shape, declared_shape, row_major_strides, sizes_of, strided_position,
+    Indices, check_bounds, check_same_shape, declared_shape, row_major_strides, sizes_of,
+    strided_position,
 };
 use crate::dialects::common::slice::{Placement, copy_box};
 use crate::machine::{Flow, Machine, Step};
@@ -22,16 +23,24 @@ fn gather(m: &mut Machine<'_>) -> Step {
     let (picks, source) = (Picks::of(m, "gather_dims", 0)?, m.operand(0)?);
     let rank = declared_shape(m.result_type(0)).unwrap_or_default().len();
     let mut result = blank_result(m, &picks.listed_sizes(rank)?)?;
-    picks.for_each(m, |picked, listed| copy_box(&mut result, listed, source.tensor()?, picked, &picks.slice))?;
+    picks.for_each(m, |picked, listed| {
+        copy_box(&mut result, listed, source.tensor()?, picked, &picks.slice)
+    })?;
     Flow::result(result)
 }
 
 fn scatter(m: &mut Machine<'_>) -> Step {
-    let (picks, source, sizes) = (Picks::of(m, "scatter_dims", 1)?, m.operand(0)?, operand_sizes(m, 0)?);
+    let (picks, source, sizes) = (
+        Picks::of(m, "scatter_dims", 1)?,
+        m.operand(0)?,
+        operand_sizes(m, 0)?,
+    );
     check_same_shape(&sizes, &picks.listed_sizes(sizes.len())?)?;
     let mut result = m.take(1)?;
     let target = result.tensor_mut()?;
-    picks.for_each(m, |picked, listed| copy_box(target, picked, source.tensor()?, listed, &picks.slice))?;
+    picks.for_each(m, |picked, listed| {
+        copy_box(target, picked, source.tensor()?, listed, &picks.slice)
+    })?;
     Flow::result(result)
 }
 
@@ -47,10 +56,18 @@ struct Picks<'p> {
 impl<'p> Picks<'p> {
     /// The coordinates are the operand after the whole.
     fn of(m: &Machine<'p>, attribute: &str, operand: usize) -> Result<Self> {
-        let (axes, whole) = (m.attr(attribute)?.as_dense_array().unwrap_or_default(), operand_sizes(m, operand)?);
+        let (axes, whole) = (
+            m.attr(attribute)?.as_dense_array().unwrap_or_default(),
+            operand_sizes(m, operand)?,
+        );
         let mut slice = whole.clone();
         axes.iter().for_each(|&axis| slice[axis as usize] = 1);
-        Ok(Self { axes, whole, slice, coordinates: m.operand(operand + 1)? })
+        Ok(Self {
+            axes,
+            whole,
+            slice,
+            coordinates: m.operand(operand + 1)?,
+        })
     }
 
     /// The sizes of the list, which by its rank keeps or drops the axes.
@@ -58,18 +75,36 @@ impl<'p> Picks<'p> {
         let mut sizes = sizes_of(self.coordinates.tensor()?.shape());
         sizes.pop();
         let keeps_axes = rank == sizes.len() + self.slice.len();
-        let kept = self.slice.iter().zip(0..).filter(|(_, axis)| keeps_axes || !self.axes.contains(axis));
+        let kept = self
+            .slice
+            .iter()
+            .zip(0..)
+            .filter(|(_, axis)| keeps_axes || !self.axes.contains(axis));
         sizes.extend(kept.map(|(&size, _)| size));
         Ok(sizes)
     }
 
     /// Visits where each slice lies in the whole and in the list.
-    fn for_each(&self, m: &Machine<'_>, mut visit: impl FnMut(&Placement, &Placement) -> Result<()>) -> Result<()> {
+    fn for_each(
+        &self,
+        m: &Machine<'_>,
+        mut visit: impl FnMut(&Placement, &Placement) -> Result<()>,
+    ) -> Result<()> {
         let coordinates = self.coordinates.tensor()?.spread_out()?;
         let (mut seen, is_unique) = (FxHashSet::default(), m.op().has_attr("unique"));
-        let mut picked = Placement { offset: 0, strides: row_major_strides(&self.whole) };
-        let (mut listed, mut start): (_, Indices) = (Placement::row_major(&self.slice), smallvec![0; self.whole.len()]);
-        let bounds = self.whole.iter().zip(0..).map(|(&size, axis)| if self.axes.contains(&axis) { size } else { 1 });
+        let mut picked = Placement {
+            offset: 0,
+            strides: row_major_strides(&self.whole),
+        };
+        let (mut listed, mut start): (_, Indices) = (
+            Placement::row_major(&self.slice),
+            smallvec![0; self.whole.len()],
+        );
+        let bounds = self
+            .whole
+            .iter()
+            .zip(0..)
+            .map(|(&size, axis)| if self.axes.contains(&axis) { size } else { 1 });
         let bounds: Indices = bounds.collect();
         for first in (0..coordinates.len()).step_by(self.axes.len()) {
             for (&axis, position) in self.axes.iter().zip(first..) {
@@ -77,7 +112,10 @@ impl<'p> Picks<'p> {
             }
             check_bounds(&start, bounds.iter().copied())?;
             if is_unique && !seen.insert(start.clone()) {
-                return Err(Stop::ub(Ub::Precondition, format!("under `unique`, the slice at {start:?} comes twice")));
+                return Err(Stop::ub(
+                    Ub::Precondition,
+                    format!("under `unique`, the slice at {start:?} comes twice"),
+                ));
             }
             picked.offset = strided_position(0, &start, &picked.strides);
             visit(&picked, &listed)?;

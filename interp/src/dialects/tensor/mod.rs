@@ -10,8 +10,8 @@ use smallvec::smallvec;
 
 use super::common::regroup;
 use super::common::shape::{
-    Indices, check_same_shape, check_shape, dynamic_sizes, element_type, position_in, shape_of, sizes_of,
-    trailing_indices,
+    Indices, check_same_shape, check_shape, dynamic_sizes, element_type, position_in, shape_of,
+    sizes_of, trailing_indices,
 };
 use super::common::slice::{Slice, kept_axes};
 use crate::machine::{Flow, Machine, Step};
@@ -21,18 +21,30 @@ use crate::value::{Fill, Shape, Tensor, Value, static_shape};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("tensor.parallel_insert_slice", |m| {
-        Err(Stop::invalid(format!("`{}` must be in an `scf.forall.in_parallel`", m.op().name())))
+        Err(Stop::invalid(format!(
+            "`{}` must be in an `scf.forall.in_parallel`",
+            m.op().name()
+        )))
     });
-    ops.add("tensor.empty", |m| Flow::result(uninitialised(m, 0..m.op().operand_ids().len())?));
+    ops.add("tensor.empty", |m| {
+        Flow::result(uninitialised(m, 0..m.op().operand_ids().len())?)
+    });
     ops.add("tensor.splat", |m| {
-        Flow::result(Tensor::splat(&result_shape(m, 1..m.op().operand_ids().len())?, m.operand(0)?))
+        Flow::result(Tensor::splat(
+            &result_shape(m, 1..m.op().operand_ids().len())?,
+            m.operand(0)?,
+        ))
     });
     ops.add("tensor.from_elements", |m| {
         let shape = static_shape(m.result_type(0), m.layout()).unwrap_or_default();
         Flow::result(Tensor::from_fn(&shape, |index| m.operand(index))?)
     });
-    ops.add("tensor.dim", |m| regroup::dimension(m, &operand_sizes(m, 0)?));
-    ops.add("tensor.rank", |m| Flow::result(Value::index(operand_sizes(m, 0)?.len() as i64)));
+    ops.add("tensor.dim", |m| {
+        regroup::dimension(m, &operand_sizes(m, 0)?)
+    });
+    ops.add("tensor.rank", |m| {
+        Flow::result(Value::index(operand_sizes(m, 0)?.len() as i64))
+    });
     ops.add("tensor.extract", extract);
     ops.add("tensor.insert", insert);
     ops.add("tensor.extract_slice", extract_slice);
@@ -44,8 +56,12 @@ pub(super) fn register(ops: &mut Ops) {
             Flow::result(m.take(0)?)
         });
     }
-    ops.add("tensor.collapse_shape", |m| with_sizes(m, &regroup::collapsed_sizes(m, &operand_sizes(m, 0)?)?));
-    ops.add("tensor.expand_shape", |m| with_sizes(m, &regroup::expanded_sizes(m, &operand_sizes(m, 0)?)?));
+    ops.add("tensor.collapse_shape", |m| {
+        with_sizes(m, &regroup::collapsed_sizes(m, &operand_sizes(m, 0)?)?)
+    });
+    ops.add("tensor.expand_shape", |m| {
+        with_sizes(m, &regroup::expanded_sizes(m, &operand_sizes(m, 0)?)?)
+    });
     ops.add("tensor.reshape", |m| {
         let sizes = regroup::reshaped_sizes(m, &operand_sizes(m, 0)?, m.operand(1)?.tensor()?)?;
         with_sizes(m, &sizes)
@@ -64,8 +80,13 @@ fn result_shape(m: &Machine<'_>, dynamic: Range<usize>) -> Result<Shape> {
 
 /// "The contents of the tensor are unspecified": undef, as in the memory that it becomes.
 pub(crate) fn uninitialised(m: &Machine<'_>, dynamic: Range<usize>) -> Result<Tensor> {
-    if let TypeKind::Tensor { encoding: Some(encoding), .. } = m.result_type(0).kind()
-        && encoding.as_dialect().is_some_and(|item| &*item.name == "sparse_tensor.encoding")
+    if let TypeKind::Tensor {
+        encoding: Some(encoding),
+        ..
+    } = m.result_type(0).kind()
+        && encoding
+            .as_dialect()
+            .is_some_and(|item| &*item.name == "sparse_tensor.encoding")
     {
         return Err(Stop::unsupported("a sparse tensor"));
     }
@@ -97,7 +118,12 @@ fn extract_slice(m: &mut Machine<'_>) -> Step {
     let slice = Slice::of_op(m, 1)?;
     let mut result = slice.extract(m.operand(0)?.tensor()?)?;
     let kept = m.cached(|_| kept_axes(m, m.result_type(0), |_, _| true))?;
-    result.reshape(&kept.iter().map(|&axis| slice.sizes[axis] as usize).collect::<Shape>())?;
+    result.reshape(
+        &kept
+            .iter()
+            .map(|&axis| slice.sizes[axis] as usize)
+            .collect::<Shape>(),
+    )?;
     Flow::result(result)
 }
 
@@ -117,18 +143,26 @@ fn concat(m: &mut Machine<'_>) -> Step {
         sizes[axis] = own[axis];
         check_same_shape(&own, &sizes)?;
         slices.push(Slice::dense(offsets.clone(), own));
-        offsets[axis] = offsets[axis].checked_add(sizes[axis]).ok_or_else(too_large)?;
+        offsets[axis] = offsets[axis]
+            .checked_add(sizes[axis])
+            .ok_or_else(too_large)?;
     }
     sizes[axis] = offsets[axis];
     check_shape(m.result_type(0), &sizes)?;
     let mut result = blank_result(m, &sizes)?;
-    slices.iter().zip(&inputs).try_for_each(|(slice, input)| slice.insert(input.tensor()?, &mut result))?;
+    slices
+        .iter()
+        .zip(&inputs)
+        .try_for_each(|(slice, input)| slice.insert(input.tensor()?, &mut result))?;
     Flow::result(result)
 }
 
 /// For a result whose every element is about to be set. Zeros are cheaper to overwrite than undef.
 fn blank_result(m: &Machine<'_>, sizes: &[i64]) -> Result<Tensor> {
-    Ok(Tensor::splat(&shape_of(sizes)?, Value::filled(element_type(m.result_type(0))?, Fill::Zero, m.layout())?))
+    Ok(Tensor::splat(
+        &shape_of(sizes)?,
+        Value::filled(element_type(m.result_type(0))?, Fill::Zero, m.layout())?,
+    ))
 }
 
 fn too_large() -> Stop {

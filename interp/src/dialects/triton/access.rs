@@ -33,7 +33,11 @@ pub(super) struct Places<'t> {
 
 /// Names the lane that a fault is about.
 pub(super) fn in_lane(stop: Stop, shape: &[usize], lane: usize) -> Stop {
-    if shape.is_empty() { stop } else { stop.with_note(None, format!("in lane {:?}", indices_at(shape, lane))) }
+    if shape.is_empty() {
+        stop
+    } else {
+        stop.with_note(None, format!("in lane {:?}", indices_at(shape, lane)))
+    }
 }
 
 /// One byte for each lane, which must be well defined.
@@ -42,13 +46,20 @@ pub(super) fn enabled_lanes(mask: &Value, what: &str) -> Result<Vec<u8>> {
     if let Some(lanes) = mask.spread_out()?.packed::<u8>() {
         return Ok(lanes.to_vec());
     }
-    let bit = |lane| mask.get(lane).to_bool(what).map(u8::from).map_err(|stop| in_lane(stop, mask.shape(), lane));
+    let bit = |lane| {
+        mask.get(lane)
+            .to_bool(what)
+            .map(u8::from)
+            .map_err(|stop| in_lane(stop, mask.shape(), lane))
+    };
     (0..mask.len()).map(bit).collect()
 }
 
 /// The ranges of lanes in which every byte of the mask is set.
 fn enabled_ranges(mask: Option<&[u8]>, len: usize) -> Vec<Range<usize>> {
-    let Some(mask) = mask.filter(|mask| mask.contains(&0)) else { return std::iter::once(0..len).collect() };
+    let Some(mask) = mask.filter(|mask| mask.contains(&0)) else {
+        return std::iter::once(0..len).collect();
+    };
     let chunks = mask.chunk_by(PartialEq::eq).scan(0, |next, chunk| {
         let start = std::mem::replace(next, *next + chunk.len());
         Some((chunk[0] != 0).then_some(start..*next))
@@ -73,33 +84,50 @@ impl<'t> Places<'t> {
                 start += run.len();
             }
         }
-        Ok(Self { shape: pointers.shape().into(), element, size, runs })
+        Ok(Self {
+            shape: pointers.shape().into(),
+            element,
+            size,
+            runs,
+        })
     }
 
     /// Of an operand that is a pointer or a tensor of them.
     pub fn masked(pointers: &Value, mask: Option<Value>, element: &'t Type) -> Result<Self> {
-        let mask = mask.map(|mask| enabled_lanes(&mask, "the mask")).transpose()?;
+        let mask = mask
+            .map(|mask| enabled_lanes(&mask, "the mask"))
+            .transpose()?;
         Self::new(&lanes_of(pointers), mask.as_deref(), element)
     }
 
-    fn lanes_of_run(&self, (pointer, lanes): Run) -> impl Iterator<Item = (usize, Pointer)> + use<> {
+    fn lanes_of_run(
+        &self,
+        (pointer, lanes): Run,
+    ) -> impl Iterator<Item = (usize, Pointer)> + use<> {
         let size = self.size as i64;
-        lanes.zip(0..).map(move |(lane, step)| (lane, pointer.offset(step * size)))
+        lanes
+            .zip(0..)
+            .map(move |(lane, step)| (lane, pointer.offset(step * size)))
     }
 
     fn lanes(&self) -> impl Iterator<Item = (usize, Pointer)> {
-        self.runs.iter().flat_map(|run| self.lanes_of_run(run.clone()))
+        self.runs
+            .iter()
+            .flat_map(|run| self.lanes_of_run(run.clone()))
     }
 
     /// Visits each enabled lane, and names the one that fails.
     pub fn for_each(&self, mut visit: impl FnMut(usize, Pointer) -> Result<()>) -> Result<()> {
-        self.lanes()
-            .try_for_each(|(lane, pointer)| visit(lane, pointer).map_err(|stop| in_lane(stop, &self.shape, lane)))
+        self.lanes().try_for_each(|(lane, pointer)| {
+            visit(lane, pointer).map_err(|stop| in_lane(stop, &self.shape, lane))
+        })
     }
 
     /// The width of the elements, if memory holds them as a packed tensor does.
     fn packed_width(&self) -> Option<u32> {
-        self.element.bit_width().filter(|&width| u64::from(width) == 8 * self.size)
+        self.element
+            .bit_width()
+            .filter(|&width| u64::from(width) == 8 * self.size)
     }
 
     fn for_each_run(
@@ -110,11 +138,23 @@ impl<'t> Places<'t> {
     ) -> Result<()> {
         for (pointer, lanes) in &self.runs {
             let is_aligned = pointer.address().is_multiple_of(self.size);
-            let aligned = if is_aligned { Ok(()) } else { m.memory.probe(*pointer, self.size, self.size, action) };
+            let aligned = if is_aligned {
+                Ok(())
+            } else {
+                m.memory.probe(*pointer, self.size, self.size, action)
+            };
             if let Err(stop) = aligned.and_then(|()| access(m, *pointer, lanes.clone())) {
-                let first_fault = self.lanes_of_run((*pointer, lanes.clone())).find_map(|(lane, pointer)| {
-                    Some(in_lane(m.memory.probe(pointer, self.size, self.size, action).err()?, &self.shape, lane))
-                });
+                let first_fault =
+                    self.lanes_of_run((*pointer, lanes.clone()))
+                        .find_map(|(lane, pointer)| {
+                            Some(in_lane(
+                                m.memory
+                                    .probe(pointer, self.size, self.size, action)
+                                    .err()?,
+                                &self.shape,
+                                lane,
+                            ))
+                        });
                 return Err(first_fault.unwrap_or(stop));
             }
         }
@@ -123,14 +163,19 @@ impl<'t> Places<'t> {
 
     /// The other lanes come from `other`, and without it are undefined.
     pub fn load(&self, m: &mut Machine<'_>, other: Option<&Tensor>) -> Result<Tensor> {
-        let undef =
-            || Value::filled(self.element, Fill::Undef, m.layout()).map(|lane| Tensor::splat(&self.shape, lane));
+        let undef = || {
+            Value::filled(self.element, Fill::Undef, m.layout())
+                .map(|lane| Tensor::splat(&self.shape, lane))
+        };
         let other = other.map_or_else(undef, |other| Ok(other.clone()))?;
         let Some(width) = self.packed_width() else {
             let mut loaded = other;
             self.for_each(|lane, pointer| {
                 let value = match self.element.bit_width() {
-                    Some(width) => Number::from_word(width, m.memory.load_word(pointer, width, self.size)?).into(),
+                    Some(width) => {
+                        Number::from_word(width, m.memory.load_word(pointer, width, self.size)?)
+                            .into()
+                    }
                     None => m.memory.load_pointer(pointer, self.size)?.into(),
                 };
                 loaded.set(lane, value)
@@ -138,13 +183,21 @@ impl<'t> Places<'t> {
             return Ok(loaded);
         };
         let is_padded = other.as_splat().is_some_and(Value::is_defined);
-        let mut loaded = if is_padded { other.clone() } else { Tensor::zeros(&self.shape, width)? };
+        let mut loaded = if is_padded {
+            other.clone()
+        } else {
+            Tensor::zeros(&self.shape, width)?
+        };
         self.for_each_run(m, Action::Read, |m, pointer, lanes| {
             m.memory.load_lanes(pointer, width, &mut loaded, lanes)
         })?;
         if !is_padded {
             let ends = std::iter::once(0).chain(self.runs.iter().map(|(_, lanes)| lanes.end));
-            let starts = self.runs.iter().map(|(_, lanes)| lanes.start).chain([loaded.len()]);
+            let starts = self
+                .runs
+                .iter()
+                .map(|(_, lanes)| lanes.start)
+                .chain([loaded.len()]);
             ends.zip(starts)
                 .flat_map(|(end, start)| end..start)
                 .try_for_each(|lane| loaded.set(lane, other.get(lane)))?;
@@ -159,18 +212,29 @@ impl<'t> Places<'t> {
                 m.memory.store_lanes(pointer, width, &values, lanes)
             }),
             None => self.for_each(|lane, pointer| match values.get(lane) {
-                Value::Number(own) => {
-                    m.memory.store_word(pointer, own.width(), self.size, own.word().unwrap_or_default())
-                }
-                stored => m.memory.store_pointer(pointer, self.size, stored.pointer()?),
+                Value::Number(own) => m.memory.store_word(
+                    pointer,
+                    own.width(),
+                    self.size,
+                    own.word().unwrap_or_default(),
+                ),
+                stored => m
+                    .memory
+                    .store_pointer(pointer, self.size, stored.pointer()?),
             }),
         }
     }
 
-    /// Two lanes that store different values to one address. Which of them wins depends on the layout.
+    /// Two lanes that store different values to one address. Which of them wins depends on the
+    /// layout.
     fn collision(&self, values: &Tensor) -> Option<Stop> {
         let bytes = |(pointer, lanes): &Run| {
-            (pointer.address(), pointer.address().wrapping_add(lanes.len() as u64 * self.size))
+            (
+                pointer.address(),
+                pointer
+                    .address()
+                    .wrapping_add(lanes.len() as u64 * self.size),
+            )
         };
         let mut spans: Vec<_> = self.runs.iter().map(bytes).collect();
         spans.sort_unstable();
@@ -183,7 +247,10 @@ impl<'t> Places<'t> {
             (values.get(earlier) != values.get(lane)).then_some((earlier, lane))
         })?;
         let [first, second] = [first, second].map(|lane| indices_at(&self.shape, lane));
-        Some(Stop::ub(Ub::DataRace, format!("lanes {first:?} and {second:?} store different values to one address")))
+        Some(Stop::ub(
+            Ub::DataRace,
+            format!("lanes {first:?} and {second:?} store different values to one address"),
+        ))
     }
 }
 
@@ -198,7 +265,10 @@ fn load(m: &mut Machine<'_>) -> Step {
     }
     let other = grouped_operand(m, 2)?;
     let places = Places::masked(&m.operand(0)?, grouped_operand(m, 1)?, ty.lane())?;
-    Flow::result(value_of(places.load(m, other.as_ref().map(lanes_of).as_deref())?, ty))
+    Flow::result(value_of(
+        places.load(m, other.as_ref().map(lanes_of).as_deref())?,
+        ty,
+    ))
 }
 
 fn store(m: &mut Machine<'_>) -> Step {
@@ -209,6 +279,8 @@ fn store(m: &mut Machine<'_>) -> Step {
     };
     let values = lanes_of(&values);
     places.store(m, &values)?;
-    places.collision(&values).map_or(Ok(()), |collision| m.warn(collision))?;
+    places
+        .collision(&values)
+        .map_or(Ok(()), |collision| m.warn(collision))?;
     Flow::done()
 }

@@ -1,5 +1,5 @@
-//! Asynchronous copies and products, and the waits for them. Each moves its data at once, but races with whatever
-//! touches that data before the wait: see [`crate::hardware`].
+//! Asynchronous copies and products, and the waits for them. Each moves its data at once, but races
+//! with whatever touches that data before the wait: see [`crate::hardware`].
 
 use mliri_semantics::Number;
 
@@ -37,7 +37,8 @@ pub(super) fn register(ops: &mut Ops) {
         groups::wait(m, Queue::Wgmma, count(m, "pendings"));
         m.take_all().map(Flow::Next)
     });
-    ops.add("ttng.tensormap_create", create_map).partial("interleaved layouts, and element strides");
+    ops.add("ttng.tensormap_create", create_map)
+        .partial("interleaved layouts, and element strides");
     ops.inert("ttng.tensormap_fenceproxy_acquire");
     ops.add("ttng.reinterpret_tensor_descriptor", |m| {
         Flow::result(Value::from_opaque(MappedTensor(m.operand(0)?.pointer()?)))
@@ -49,22 +50,44 @@ pub(super) fn register(ops: &mut Ops) {
         groups::wait_for_reads(m, Queue::Bulk, count(m, "pendings"));
         Flow::done()
     });
-    define_on_barrier(ops, "ttng.init_barrier", |m, at| mbarrier::init(m, at, count(m, "count")));
+    define_on_barrier(ops, "ttng.init_barrier", |m, at| {
+        mbarrier::init(m, at, count(m, "count"))
+    });
     define_on_barrier(ops, "ttng.inval_barrier", mbarrier::invalidate);
     define_on_barrier(ops, "ttng.barrier_expect", |m, at| {
-        mbarrier::arrive(m, at, Arrival { bytes: count(m, "size"), ..Arrival::ONE }).map(drop)
+        mbarrier::arrive(
+            m,
+            at,
+            Arrival {
+                bytes: count(m, "size"),
+                ..Arrival::ONE
+            },
+        )
+        .map(drop)
     });
     define_on_barrier(ops, "ttng.arrive_barrier", |m, at| {
-        mbarrier::arrive(m, at, Arrival { count: count(m, "count"), ..Arrival::ONE }).map(drop)
+        mbarrier::arrive(
+            m,
+            at,
+            Arrival {
+                count: count(m, "count"),
+                ..Arrival::ONE
+            },
+        )
+        .map(drop)
     });
     ops.add("ttng.wait_barrier", |m| {
         if !holds(grouped_operand(m, 2)?)? {
             return Flow::done();
         }
-        let (at, parity) = (Buffer::operand(m, 0)?.start, m.operand(1)?.to_u64("the phase")?);
+        let (at, parity) = (
+            Buffer::operand(m, 0)?.start,
+            m.operand(1)?.to_u64("the phase")?,
+        );
         mbarrier::wait(m, at, Phase::Parity(parity % 2 == 1))
     });
-    ops.add("ttng.async_copy_mbarrier_arrive", arrive_after_copies).partial("`noIncrement`");
+    ops.add("ttng.async_copy_mbarrier_arrive", arrive_after_copies)
+        .partial("`noIncrement`");
 }
 
 fn token() -> Step {
@@ -105,12 +128,24 @@ fn copy(m: &mut Machine<'_>) -> Step {
         let values = places.load(m, other.as_ref().map(lanes_of).as_deref())?;
         buffer.store(m, &values)
     })?;
-    groups::add(m, Queue::Copy, &Accesses { writes, ..Accesses::default() });
+    groups::add(
+        m,
+        Queue::Copy,
+        &Accesses {
+            writes,
+            ..Accesses::default()
+        },
+    );
     token()
 }
 
 fn warp_group_dot(m: &mut Machine<'_>) -> Step {
-    let left = m.operand_type(0).element().is_none().then(|| Buffer::operand(m, 0)).transpose()?;
+    let left = m
+        .operand_type(0)
+        .element()
+        .is_none()
+        .then(|| Buffer::operand(m, 0))
+        .transpose()?;
     let right = Buffer::operand(m, 1)?;
     let ((a, b), reads) = m.read_through_async_proxy(|m| {
         let a = match &left {
@@ -119,33 +154,74 @@ fn warp_group_dot(m: &mut Machine<'_>) -> Step {
         };
         Ok((a, right.load(m)?.into()))
     })?;
-    groups::add(m, Queue::Wgmma, &Accesses { reads, ..Accesses::default() });
+    groups::add(
+        m,
+        Queue::Wgmma,
+        &Accesses {
+            reads,
+            ..Accesses::default()
+        },
+    );
     groups::commit(m, Queue::Wgmma);
     if !flag(m.op(), "isAsync") {
         groups::wait(m, Queue::Wgmma, 0);
     }
     let c = match holds(optional_operand(m, 3)?)? {
         true => m.operand(2)?,
-        false => Tensor::splat(result_shape(m)?, Number::zero(lane_width(m.result_type(0))?).into()).into(),
+        false => Tensor::splat(
+            result_shape(m)?,
+            Number::zero(lane_width(m.result_type(0))?).into(),
+        )
+        .into(),
     };
-    let types = [left.as_ref().map_or(m.operand_type(0), |buffer| &buffer.tile).lane(), right.tile.lane()];
+    let types = [
+        left.as_ref()
+            .map_or(m.operand_type(0), |buffer| &buffer.tile)
+            .lane(),
+        right.tile.lane(),
+    ];
     Flow::result(multiply(m, [a, b, c], types)?)
 }
 
-/// The lists run innermost first, and the strides count bytes. A copy takes its element type from its descriptor.
+/// The lists run innermost first, and the strides count bytes. A copy takes its element type from
+/// its descriptor.
 fn create_map(m: &mut Machine<'_>) -> Step {
-    let list = |group| index_operands(m, m.op().operand_group(group), "a dimension of the tensor map");
+    let list = |group| {
+        index_operands(
+            m,
+            m.op().operand_group(group),
+            "a dimension of the tensor map",
+        )
+    };
     let (window, sizes, strides) = (list(2)?, list(3)?, list(4)?);
     if count(m, "interleave_layout") != 0 || list(5)?.iter().any(|&step| step != 1) {
-        return Err(Stop::unsupported("a tensor map that is interleaved, or skips elements"));
+        return Err(Stop::unsupported(
+            "a tensor map that is interleaved, or skips elements",
+        ));
     }
     let size = m.operand_type(1).pointee().map_or(1, size_of_element);
-    let element = Element::of(8 * size as u32, None).ok_or_else(|| Stop::unsupported("a tensor map of this type"))?;
+    let element = Element::of(8 * size as u32, None)
+        .ok_or_else(|| Stop::unsupported("a tensor map of this type"))?;
     let strides = std::iter::once(&0).chain(&strides);
-    let dimensions = sizes.iter().zip(strides).zip(&window).map(|((&size, &stride), &extent)| [size, stride, extent]);
-    let dimensions: Vec<_> = dimensions.map(|dimension| dimension.map(|own| own as u64)).collect();
-    let map = TensorMap::new(m.operand(1)?.pointer()?, element, &dimensions, Swizzle::None)?;
-    TensorMap { fills_with_nan: count(m, "fill_mode") != 0, ..map }.write(m, m.operand(0)?.pointer()?)?;
+    let dimensions = sizes
+        .iter()
+        .zip(strides)
+        .zip(&window)
+        .map(|((&size, &stride), &extent)| [size, stride, extent]);
+    let dimensions: Vec<_> = dimensions
+        .map(|dimension| dimension.map(|own| own as u64))
+        .collect();
+    let map = TensorMap::new(
+        m.operand(1)?.pointer()?,
+        element,
+        &dimensions,
+        Swizzle::None,
+    )?;
+    TensorMap {
+        fills_with_nan: count(m, "fill_mode") != 0,
+        ..map
+    }
+    .write(m, m.operand(0)?.pointer()?)?;
     Flow::done()
 }
 
@@ -156,7 +232,12 @@ fn load_by_tma(m: &mut Machine<'_>) -> Step {
     }
     let (barrier, buffer) = (Buffer::operand(m, last - 2)?, Buffer::operand(m, last - 1)?);
     let (window, places) = descriptor_places(m, 1)?;
-    Delivery { target: buffer.start, barrier: barrier.start, multicast: None }.complete(m, buffer.size(), |m, _| {
+    Delivery {
+        target: buffer.start,
+        barrier: barrier.start,
+        multicast: None,
+    }
+    .complete(m, buffer.size(), |m, _| {
         let values = window.load(m, &places, block_of(m.operand_type(0))?)?;
         buffer.store(m, &values)
     })?;
@@ -165,7 +246,10 @@ fn load_by_tma(m: &mut Machine<'_>) -> Step {
 
 /// With a `kind`, it is a reduction.
 fn store_by_tma(m: &mut Machine<'_>) -> Step {
-    let (buffer, (_, places)) = (Buffer::operand(m, m.op().operand_ids().len() - 1)?, descriptor_places(m, 1)?);
+    let (buffer, (_, places)) = (
+        Buffer::operand(m, m.op().operand_ids().len() - 1)?,
+        descriptor_places(m, 1)?,
+    );
     let write = |m: &mut Machine<'_>, values: Tensor| match m.op().has_attr("kind") {
         true => reduce_into(m, &places, &values, block_of(m.operand_type(0))?.lane()),
         false => places.store(m, &values),

@@ -24,12 +24,26 @@ pub(super) fn register(ops: &mut Ops) {
 /// The entry for an enum that counts from 1.
 fn case<T: Copy>(op: Op<'_>, name: &str, table: &[T]) -> Result<T> {
     let found = setting(op, name).and_then(|number| table.get(number as usize - 1));
-    found.copied().ok_or_else(|| Stop::invalid(format!("`{}` has no valid `{name}`", op.name())))
+    found
+        .copied()
+        .ok_or_else(|| Stop::invalid(format!("`{}` has no valid `{name}`", op.name())))
 }
 
 pub(super) fn atomic(op: Op<'_>) -> Result<Atomic> {
-    let ordering = case(op, "sem", &[Ordering::Relaxed, Ordering::Acquire, Ordering::Release, Ordering::AcqRel])?;
-    Ok(Atomic::new(ordering, case(op, "scope", &[Scope::Device, Scope::Block, Scope::System])?))
+    let ordering = case(
+        op,
+        "sem",
+        &[
+            Ordering::Relaxed,
+            Ordering::Acquire,
+            Ordering::Release,
+            Ordering::AcqRel,
+        ],
+    )?;
+    Ok(Atomic::new(
+        ordering,
+        case(op, "scope", &[Scope::Device, Scope::Block, Scope::System])?,
+    ))
 }
 
 /// Gives what `access` gives for each enabled lane. The others are undefined.
@@ -59,25 +73,59 @@ fn update(m: &mut Machine<'_>) -> Step {
         Of(Int::UMin),
         Assign,
     ];
-    let (rule, atomic) = (Update::Combine(case(m.op(), "atomic_rmw_op", &COMBINERS)?), atomic(m.op())?);
+    let (rule, atomic) = (
+        Update::Combine(case(m.op(), "atomic_rmw_op", &COMBINERS)?),
+        atomic(m.op())?,
+    );
     let (values, element) = (m.operand(1)?, m.result_type(0).lane());
     let (values, mask) = (lanes_of(&values), optional_operand(m, 2)?);
-    each_lane(m, mask, |m, lane, pointer| rule.perform(m, pointer, &values.get(lane), element, atomic))
-}
-
-fn compare_exchange(m: &mut Machine<'_>) -> Step {
-    let (atomic, element, operands) = (atomic(m.op())?, m.result_type(0).lane(), [m.operand(1)?, m.operand(2)?]);
-    let failure = if atomic.ordering.acquires() { Ordering::Acquire } else { Ordering::Relaxed };
-    let (operands, exchange) = (operands.each_ref().map(lanes_of), Exchange { failure, is_weak: false });
-    each_lane(m, None, |m, lane, pointer| {
-        let pair = operands.each_ref().map(|operand| operand.get(lane));
-        Ok(m.compare_exchange(pointer, element, pair.each_ref(), atomic, exchange)?.0)
+    each_lane(m, mask, |m, lane, pointer| {
+        rule.perform(m, pointer, &values.get(lane), element, atomic)
     })
 }
 
-/// The running op's `kind` of reduction into a descriptor's tensor, whose element type has the signedness.
-pub(super) fn reduce_into(m: &mut Machine<'_>, places: &Places<'_>, values: &Tensor, element: &Type) -> Result<()> {
-    let is_signed = matches!(element.kind(), TypeKind::Integer { sign: IntegerSign::Signed, .. });
+fn compare_exchange(m: &mut Machine<'_>) -> Step {
+    let (atomic, element, operands) = (
+        atomic(m.op())?,
+        m.result_type(0).lane(),
+        [m.operand(1)?, m.operand(2)?],
+    );
+    let failure = if atomic.ordering.acquires() {
+        Ordering::Acquire
+    } else {
+        Ordering::Relaxed
+    };
+    let (operands, exchange) = (
+        operands.each_ref().map(lanes_of),
+        Exchange {
+            failure,
+            is_weak: false,
+        },
+    );
+    each_lane(m, None, |m, lane, pointer| {
+        let pair = operands.each_ref().map(|operand| operand.get(lane));
+        Ok(
+            m.compare_exchange(pointer, element, pair.each_ref(), atomic, exchange)?
+                .0,
+        )
+    })
+}
+
+/// The running op's `kind` of reduction into a descriptor's tensor, whose element type has the
+/// signedness.
+pub(super) fn reduce_into(
+    m: &mut Machine<'_>,
+    places: &Places<'_>,
+    values: &Tensor,
+    element: &Type,
+) -> Result<()> {
+    let is_signed = matches!(
+        element.kind(),
+        TypeKind::Integer {
+            sign: IntegerSign::Signed,
+            ..
+        }
+    );
     let rule = case(m.op(), "kind", &Reduction::ALL)?.on_type(element, is_signed)?;
     m.atomically(Scope::Device, |m| {
         places.for_each(|lane, pointer| rule.update(m, pointer, values.get(lane).number()?))

@@ -23,29 +23,67 @@ fn text(m: &Machine<'_>, name: &str) -> Result<String> {
 
 fn assert(m: &mut Machine<'_>) -> Step {
     let condition = m.operand(0)?;
-    let Some(lane) = enabled_lanes(&condition, "the asserted condition")?.iter().position(|&holds| holds == 0) else {
+    let Some(lane) = enabled_lanes(&condition, "the asserted condition")?
+        .iter()
+        .position(|&holds| holds == 0)
+    else {
         return Flow::done();
     };
-    Err(in_lane(Stop::trap(format!("assertion failed: {}", text(m, "message")?)), lanes_of(&condition).shape(), lane))
+    Err(in_lane(
+        Stop::trap(format!("assertion failed: {}", text(m, "message")?)),
+        lanes_of(&condition).shape(),
+        lane,
+    ))
 }
 
 /// One line for each lane, in the format of the lowered kernel.
 fn print(m: &mut Machine<'_>) -> Step {
-    let ([x, y, z], prefix) = (if m.is_on_grid() { m.position()?.block } else { [0; 3] }, text(m, "prefix")?);
-    let (count, signs) = (m.op().operand_ids().len(), m.attr("isSigned")?.as_dense_array().unwrap_or_default());
+    let ([x, y, z], prefix) = (
+        if m.is_on_grid() {
+            m.position()?.block
+        } else {
+            [0; 3]
+        },
+        text(m, "prefix")?,
+    );
+    let (count, signs) = (
+        m.op().operand_ids().len(),
+        m.attr("isSigned")?.as_dense_array().unwrap_or_default(),
+    );
     if count == 0 {
         m.print(format!("pid ({x}, {y}, {z}){prefix}\n").as_bytes());
     }
     for operand in 0..count {
         let (value, ty) = (m.operand(operand)?, m.operand_type(operand).lane());
-        value.require_defined("a printed value").or_else(|warning| m.warn(warning))?;
-        let (lanes, is_signed) = (lanes_of(&value), signs.get(operand).is_some_and(|&sign| sign != 0));
-        let label = if count > 1 { format!("(operand {operand}) ") } else { String::new() };
+        value
+            .require_defined("a printed value")
+            .or_else(|warning| m.warn(warning))?;
+        let (lanes, is_signed) = (
+            lanes_of(&value),
+            signs.get(operand).is_some_and(|&sign| sign != 0),
+        );
+        let label = if count > 1 {
+            format!("(operand {operand}) ")
+        } else {
+            String::new()
+        };
         for (lane, value) in lanes.iter().enumerate() {
-            let padded = |(index, extent): (&i64, &usize)| format!("{index:0$}", (extent - 1).to_string().len());
-            let indices: Vec<_> = indices_at(lanes.shape(), lane).iter().zip(lanes.shape()).map(padded).collect();
+            let padded = |(index, extent): (&i64, &usize)| {
+                format!("{index:0$}", (extent - 1).to_string().len())
+            };
+            let indices: Vec<_> = indices_at(lanes.shape(), lane)
+                .iter()
+                .zip(lanes.shape())
+                .map(padded)
+                .collect();
             let shown = show(&value, ty, is_signed, flag(m.op(), "hex"))?;
-            m.print(format!("pid ({x}, {y}, {z}) idx ({}){prefix}{label}{shown}\n", indices.join(", ")).as_bytes());
+            m.print(
+                format!(
+                    "pid ({x}, {y}, {z}) idx ({}){prefix}{label}{shown}\n",
+                    indices.join(", ")
+                )
+                .as_bytes(),
+            );
         }
     }
     Flow::done()
@@ -57,15 +95,26 @@ fn show(value: &Value, ty: &Type, is_signed: bool, is_hex: bool) -> Result<Strin
         _ => value.number()?.word().unwrap_or_default(),
     };
     if !word.is_defined() {
-        return Ok(if word.as_poison().is_some() { "poison" } else { "undef" }.into());
+        return Ok(if word.as_poison().is_some() {
+            "poison"
+        } else {
+            "undef"
+        }
+        .into());
     }
-    let (bits, real) = (word.bits, ty.float_format().and_then(|format| float::to_f64_word(format, word.bits)));
+    let (bits, real) = (
+        word.bits,
+        ty.float_format()
+            .and_then(|format| float::to_f64_word(format, word.bits)),
+    );
     Ok(match (ty.bit_width(), real) {
         (None, _) => format!("{bits:#x}"),
         (Some(width), _) if is_hex => format!("0x{bits:00$x}", width as usize / 4),
         (_, Some(real)) if real.is_nan() => "nan".into(),
         (_, Some(real)) => format!("{real:.6}"),
-        (Some(width), None) if is_signed => mliri_semantics::int::sign_extend(width, bits).to_string(),
+        (Some(width), None) if is_signed => {
+            mliri_semantics::int::sign_extend(width, bits).to_string()
+        }
         _ => bits.to_string(),
     })
 }

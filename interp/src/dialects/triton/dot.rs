@@ -1,5 +1,5 @@
-//! Matrix products. Factors are widened to the type of the sums, which is at least `f32`, and are added along the
-//! contracted axis in order.
+//! Matrix products. Factors are widened to the type of the sums, which is at least `f32`, and are
+//! added along the contracted axis in order.
 
 use mliri_ir::Type;
 use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Rounding};
@@ -20,24 +20,44 @@ use crate::value::{Tensor, Value};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("tt.dot", |m| {
-        let (operands, types) = (lanewise::operands(m)?, [0, 1].map(|index| m.operand_type(index).lane()));
+        let (operands, types) = (
+            lanewise::operands(m)?,
+            [0, 1].map(|index| m.operand_type(index).lane()),
+        );
         Flow::result(multiply(m, operands, types)?)
     });
     ops.add("tt.dot_scaled", scaled);
 }
 
-/// `c + a × b` for the running op, which has the result's type and the `inputPrecision`. `types` are the factors'.
-pub(super) fn multiply(m: &mut Machine<'_>, [a, b, c]: [Value; 3], types: [&Type; 2]) -> Result<Value> {
+/// `c + a × b` for the running op, which has the result's type and the `inputPrecision`. `types`
+/// are the factors'.
+pub(super) fn multiply(
+    m: &mut Machine<'_>,
+    [a, b, c]: [Value; 3],
+    types: [&Type; 2],
+) -> Result<Value> {
     let Some(result) = m.result_type(0).lane().float_format() else {
         let width = lane_width(m.result_type(0))?;
-        let [a, b] = [extend(&a, types[0], width, &mut m.env)?, extend(&b, types[1], width, &mut m.env)?];
+        let [a, b] = [
+            extend(&a, types[0], width, &mut m.env)?,
+            extend(&b, types[1], width, &mut m.env)?,
+        ];
         return accumulate(m, [&a, &b, &c], width, None);
     };
     let formats = [lane_format(types[0])?, lane_format(types[1])?];
-    let format = if result.width() > 32 { result } else { Format::F32 };
+    let format = if result.width() > 32 {
+        result
+    } else {
+        Format::F32
+    };
     let mut widen = |value, from| convert(value, from, format, Rounding::NearestEven, &mut m.env);
-    let [a, b, c] = [widen(&a, formats[0])?, widen(&b, formats[1])?, widen(&c, result)?];
-    let sums = match setting(m.op(), "inputPrecision").filter(|_| [formats[0], formats[1], format] == [Format::F32; 3])
+    let [a, b, c] = [
+        widen(&a, formats[0])?,
+        widen(&b, formats[1])?,
+        widen(&c, result)?,
+    ];
+    let sums = match setting(m.op(), "inputPrecision")
+        .filter(|_| [formats[0], formats[1], format] == [Format::F32; 3])
     {
         Some(0) => accumulate(m, [&as_tf32(&a)?, &as_tf32(&b)?, &c], 32, Some(format))?,
         Some(1) => in_parts(m, [a, b, c], Format::TF32, 2)?,
@@ -50,19 +70,42 @@ pub(super) fn multiply(m: &mut Machine<'_>, [a, b, c]: [Value; 3], types: [&Type
 
 fn extend(value: &Value, from: &Type, to: u32, env: &mut Env) -> Result<Value> {
     let from = lane_width(from)?;
-    let cast = if to < from { int::Cast::Trunc } else { int::Cast::SExt };
-    let quick = map_words([value], to, |[a]| int::cast_word(cast, from, to, int::Flags::NONE, a));
-    quick.map_or_else(|| map_numbers([value], |[a]| Ok(int::cast(cast, to, int::Flags::NONE, a, env))), Ok)
+    let cast = if to < from {
+        int::Cast::Trunc
+    } else {
+        int::Cast::SExt
+    };
+    let quick = map_words([value], to, |[a]| {
+        int::cast_word(cast, from, to, int::Flags::NONE, a)
+    });
+    quick.map_or_else(
+        || {
+            map_numbers([value], |[a]| {
+                Ok(int::cast(cast, to, int::Flags::NONE, a, env))
+            })
+        },
+        Ok,
+    )
 }
 
 fn as_tf32(value: &Value) -> Result<Value> {
-    let cut = |a: &Number| a.to_u64().map_or_else(|| a.clone(), |bits| Number::from_u64(32, bits & TF32_BITS));
-    map_words([value], 32, |[a]| Some(a & TF32_BITS)).map_or_else(|| map_numbers([value], |[a]| Ok(cut(a))), Ok)
+    let cut = |a: &Number| {
+        a.to_u64()
+            .map_or_else(|| a.clone(), |bits| Number::from_u64(32, bits & TF32_BITS))
+    };
+    map_words([value], 32, |[a]| Some(a & TF32_BITS))
+        .map_or_else(|| map_numbers([value], |[a]| Ok(cut(a))), Ok)
 }
 
-/// Triton's `F32DotTC`: each factor is split into parts of a narrow type, and the least products are left out. The
-/// corrections count as zero where they are NaN, which an infinite factor makes them.
-fn in_parts(m: &mut Machine<'_>, [a, b, c]: [Value; 3], narrow: Format, count: usize) -> Result<Value> {
+/// Triton's `F32DotTC`: each factor is split into parts of a narrow type, and the least products
+/// are left out. The corrections count as zero where they are NaN, which an infinite factor makes
+/// them.
+fn in_parts(
+    m: &mut Machine<'_>,
+    [a, b, c]: [Value; 3],
+    narrow: Format,
+    count: usize,
+) -> Result<Value> {
     const F32: Format = Format::F32;
     let mut split = |mut rest: Value| {
         let part = |index| {
@@ -71,9 +114,23 @@ fn in_parts(m: &mut Machine<'_>, [a, b, c]: [Value; 3], narrow: Format, count: u
                 Format::TF32 => Rounding::TowardZero,
                 _ => Rounding::NearestEven,
             };
-            let part = convert(&convert(&rest, F32, narrow, rounding, &mut m.env)?, narrow, F32, rounding, &mut m.env)?;
-            let subtract =
-                |[a, b]: [&Number; 2]| Ok(float::binary(BinaryOp::Sub, F32, FastMath::NONE, a, b, &mut m.env));
+            let part = convert(
+                &convert(&rest, F32, narrow, rounding, &mut m.env)?,
+                narrow,
+                F32,
+                rounding,
+                &mut m.env,
+            )?;
+            let subtract = |[a, b]: [&Number; 2]| {
+                Ok(float::binary(
+                    BinaryOp::Sub,
+                    F32,
+                    FastMath::NONE,
+                    a,
+                    b,
+                    &mut m.env,
+                ))
+            };
             rest = map_numbers([&rest, &part], subtract)?;
             Ok(part)
         };
@@ -87,23 +144,69 @@ fn in_parts(m: &mut Machine<'_>, [a, b, c]: [Value; 3], narrow: Format, count: u
         }
     }
     let is_nan = |sum: &Number| float::is_class(F32, Classes::NAN, sum).to_bool() == Some(true);
-    let corrections = map_numbers([&sums], |[sum]| Ok(if is_nan(sum) { Number::zero(32) } else { sum.clone() }))?;
+    let corrections = map_numbers([&sums], |[sum]| {
+        Ok(if is_nan(sum) {
+            Number::zero(32)
+        } else {
+            sum.clone()
+        })
+    })?;
     let sums = accumulate(m, [&a[0], &b[0], &corrections], 32, Some(F32))?;
-    map_numbers([&sums, &c], |[sum, c]| Ok(float::binary(BinaryOp::Add, F32, FastMath::NONE, sum, c, &mut m.env)))
+    map_numbers([&sums, &c], |[sum, c]| {
+        Ok(float::binary(
+            BinaryOp::Add,
+            F32,
+            FastMath::NONE,
+            sum,
+            c,
+            &mut m.env,
+        ))
+    })
 }
 
 /// All three have lanes of one type.
-fn accumulate(m: &mut Machine<'_>, [a, b, c]: [&Value; 3], width: u32, format: Option<Format>) -> Result<Value> {
+fn accumulate(
+    m: &mut Machine<'_>,
+    [a, b, c]: [&Value; 3],
+    width: u32,
+    format: Option<Format>,
+) -> Result<Value> {
     let (factors, a, b, sums) = ([a, b], a.tensor()?, b.tensor()?, c.tensor()?);
     let Some(format) = format.filter(|_| is_regrouped(m)) else {
-        return Ok(Product { a, b, width, format, is_backwards: false }.add_to(sums, m)?.into());
+        return Ok(Product {
+            a,
+            b,
+            width,
+            format,
+            is_backwards: false,
+        }
+        .add_to(sums, m)?
+        .into());
     };
-    let product = |a, b| Product { a, b, width, format: Some(format), is_backwards: true };
-    let magnitudes = |value| map_numbers([value], |[lane]| Ok(lane.extract(0, width - 1).extract(0, width)));
-    let [left, right, initial] = [magnitudes(factors[0])?, magnitudes(factors[1])?, magnitudes(c)?];
-    let scales = product(left.tensor()?, right.tensor()?).add_to(initial.tensor()?, m)?.into();
+    let product = |a, b| Product {
+        a,
+        b,
+        width,
+        format: Some(format),
+        is_backwards: true,
+    };
+    let magnitudes = |value| {
+        map_numbers([value], |[lane]| {
+            Ok(lane.extract(0, width - 1).extract(0, width))
+        })
+    };
+    let [left, right, initial] = [
+        magnitudes(factors[0])?,
+        magnitudes(factors[1])?,
+        magnitudes(c)?,
+    ];
+    let scales = product(left.tensor()?, right.tensor()?)
+        .add_to(initial.tensor()?, m)?
+        .into();
     let sums = product(a, b).add_to(sums, m)?.into();
-    map_numbers([&sums, &scales], |[sum, scale]| Ok(with_slack(format, sum, scale, &mut m.env)))
+    map_numbers([&sums, &scales], |[sum, scale]| {
+        Ok(with_slack(format, sum, scale, &mut m.env))
+    })
 }
 
 struct Product<'a> {
@@ -114,7 +217,8 @@ struct Product<'a> {
     is_backwards: bool,
 }
 
-/// The tensor with zeros for its lanes that are not defined, and the first such lane of each line that `line` names.
+/// The tensor with zeros for its lanes that are not defined, and the first such lane of each line
+/// that `line` names.
 fn without_flaws(
     tensor: &Tensor,
     lines: usize,
@@ -122,7 +226,11 @@ fn without_flaws(
 ) -> Result<(Tensor, Vec<Option<Number>>)> {
     let (mut clean, mut flaws) = (tensor.spread_out()?.into_owned(), vec![None; lines]);
     if !clean.is_packed() {
-        for (lane, value) in tensor.iter().enumerate().filter(|(_, value)| !value.is_defined()) {
+        for (lane, value) in tensor
+            .iter()
+            .enumerate()
+            .filter(|(_, value)| !value.is_defined())
+        {
             clean.set(lane, Number::zero(value.number()?.width()).into())?;
             flaws[line(lane)].get_or_insert(value.number()?.clone());
         }
@@ -134,17 +242,37 @@ impl Product<'_> {
     /// An undefined factor, such as a masked-off load gives, spoils only its own row or column.
     fn add_to(&self, initial: &Tensor, m: &mut Machine<'_>) -> Result<Tensor> {
         let from_end = |tensor: &Tensor, back: usize| tensor.shape()[tensor.shape().len() - back];
-        let (rows, depth, columns) = (from_end(self.a, 2), from_end(self.a, 1), from_end(self.b, 1));
+        let (rows, depth, columns) = (
+            from_end(self.a, 2),
+            from_end(self.a, 1),
+            from_end(self.b, 1),
+        );
         let batches = initial.len() / (rows * columns);
         let (a, by_row) = without_flaws(self.a, batches * rows, |lane| lane / depth)?;
-        let (b, by_column) =
-            without_flaws(self.b, batches * columns, |lane| lane / (depth * columns) * columns + lane % columns)?;
-        let (c, by_lane) = without_flaws(initial, if initial.is_packed() { 0 } else { initial.len() }, |lane| lane)?;
+        let (b, by_column) = without_flaws(self.b, batches * columns, |lane| {
+            lane / (depth * columns) * columns + lane % columns
+        })?;
+        let (c, by_lane) = without_flaws(
+            initial,
+            if initial.is_packed() {
+                0
+            } else {
+                initial.len()
+            },
+            |lane| lane,
+        )?;
         let mut sums = self.add_defined([&a, &b, &c], [batches, rows, columns, depth], m)?;
-        if [&by_row, &by_column, &by_lane].iter().any(|flaws| flaws.iter().any(Option::is_some)) {
+        if [&by_row, &by_column, &by_lane]
+            .iter()
+            .any(|flaws| flaws.iter().any(Option::is_some))
+        {
             for lane in 0..sums.len() {
                 let column = lane / (rows * columns) * columns + lane % columns;
-                let flaws = [by_row.get(lane / columns), by_column.get(column), by_lane.get(lane)];
+                let flaws = [
+                    by_row.get(lane / columns),
+                    by_column.get(column),
+                    by_lane.get(lane),
+                ];
                 let flaws: Vec<_> = flaws.into_iter().flatten().flatten().collect();
                 if !flaws.is_empty() {
                     sums.set(lane, Number::indeterminate(self.width, &flaws).into())?;
@@ -154,25 +282,42 @@ impl Product<'_> {
         Ok(sums)
     }
 
-    fn add_defined(&self, [a, b, c]: [&Tensor; 3], extents: [usize; 4], m: &mut Machine<'_>) -> Result<Tensor> {
+    fn add_defined(
+        &self,
+        [a, b, c]: [&Tensor; 3],
+        extents: [usize; 4],
+        m: &mut Machine<'_>,
+    ) -> Result<Tensor> {
         let extents @ [_, rows, columns, depth] = extents.map(|extent| extent as i64);
-        let (first, step) = if self.is_backwards { (depth - 1, -1) } else { (0, 1) };
+        let (first, step) = if self.is_backwards {
+            (depth - 1, -1)
+        } else {
+            (0, 1)
+        };
         let places = [
             (first, [rows * depth, depth, 0, step]),
             (first * columns, [depth * columns, 0, 1, step * columns]),
             (0, [rows * columns, columns, 1, 0]),
         ]
-        .map(|(offset, strides)| Placement { offset, strides: strides.into() });
-        let dot = Dot { extents: &extents, operands: [(a, &places[0]), (b, &places[1]), (c, &places[2])] };
+        .map(|(offset, strides)| Placement {
+            offset,
+            strides: strides.into(),
+        });
+        let dot = Dot {
+            extents: &extents,
+            operands: [(a, &places[0]), (b, &places[1]), (c, &places[2])],
+        };
         if let Some(sums) = dot.sums(self.width, self.format, false) {
             return Ok(sums);
         }
-        let format =
-            self.format.ok_or_else(|| Stop::unsupported(format!("a product of {}-bit integers", self.width)))?;
+        let format = self.format.ok_or_else(|| {
+            Stop::unsupported(format!("a product of {}-bit integers", self.width))
+        })?;
         Tensor::from_fn(c.shape(), |lane| {
             let (row, column) = (lane as i64 / columns, lane as i64 % columns);
-            let sum =
-                (0..depth).map(|term| first + term * step).try_fold(c.get(lane).number()?.clone(), |sum, term| {
+            let sum = (0..depth).map(|term| first + term * step).try_fold(
+                c.get(lane).number()?.clone(),
+                |sum, term| {
                     let left = a.get((row * depth + term) as usize);
                     let right = b.get(((row / rows * depth + term) * columns + column) as usize);
                     let product = float::binary(
@@ -183,64 +328,124 @@ impl Product<'_> {
                         right.number()?,
                         &mut m.env,
                     );
-                    Ok::<_, Stop>(float::binary(BinaryOp::Add, format, FastMath::NONE, &sum, &product, &mut m.env))
-                });
+                    Ok::<_, Stop>(float::binary(
+                        BinaryOp::Add,
+                        format,
+                        FastMath::NONE,
+                        &sum,
+                        &product,
+                        &mut m.env,
+                    ))
+                },
+            );
             Ok(sum?.into())
         })
     }
 }
 
 fn scaled(m: &mut Machine<'_>) -> Step {
-    let ([a, b], result) = ([scaled_factor(m, 0)?, scaled_factor(m, 1)?], lane_format(m.result_type(0))?);
-    let c = convert(&m.operand(2)?, result, Format::F32, Rounding::NearestEven, &mut m.env)?;
-    let fits = match (a.tensor()?.shape(), b.tensor()?.shape(), c.tensor()?.shape()) {
+    let ([a, b], result) = (
+        [scaled_factor(m, 0)?, scaled_factor(m, 1)?],
+        lane_format(m.result_type(0))?,
+    );
+    let c = convert(
+        &m.operand(2)?,
+        result,
+        Format::F32,
+        Rounding::NearestEven,
+        &mut m.env,
+    )?;
+    let fits = match (
+        a.tensor()?.shape(),
+        b.tensor()?.shape(),
+        c.tensor()?.shape(),
+    ) {
         ([first @ .., m, k], [second @ .., depth, n], [batch @ .., rows, columns]) => {
             [first, second] == [batch; 2] && (m, n, k) == (rows, columns, depth)
         }
         _ => false,
     };
     if !fits {
-        return Err(Stop::invalid("the shapes of the factors and the sums disagree"));
+        return Err(Stop::invalid(
+            "the shapes of the factors and the sums disagree",
+        ));
     }
     let sums = accumulate(m, [&a, &b, &c], 32, Some(Format::F32))?;
-    Flow::result(convert(&sums, Format::F32, result, Rounding::NearestEven, &mut m.env)?)
+    Flow::result(convert(
+        &sums,
+        Format::F32,
+        result,
+        Rounding::NearestEven,
+        &mut m.env,
+    )?)
 }
 
-/// One side of a `tt.dot_scaled` as `f32`, after the OCP microscaling specification. A row of its scales belongs to a
-/// row of the left factor or a column of the right one, and each scale to a run of the contracted axis.
+/// One side of a `tt.dot_scaled` as `f32`, after the OCP microscaling specification. A row of its
+/// scales belongs to a row of the left factor or a column of the right one, and each scale to a run
+/// of the contracted axis.
 fn scaled_factor(m: &mut Machine<'_>, side: usize) -> Result<Value> {
     use Format::{BF16, F4E2M1FN, F6E2M3FN, F6E3M2FN, F8E4M3FN, F8E5M2, F8E8M0FNU, F16, F32};
     let kind = setting(m.op(), ["a_elem_type", "b_elem_type"][side]).unwrap_or(0);
     let format = [F8E4M3FN, F8E5M2, F6E2M3FN, F6E3M2FN, F4E2M1FN, BF16, F16][kind as usize];
-    let (stored, misfit) = (m.operand(side)?, || Stop::invalid("a factor does not fit its element type or its scales"));
+    let (stored, misfit) = (m.operand(side)?, || {
+        Stop::invalid("a factor does not fit its element type or its scales")
+    });
     let rank = stored.tensor()?.shape().len();
     if rank < 2 || lane_width(m.operand_type(side))? != format.width().max(8) {
         return Err(misfit());
     }
     let (contracted, other) = (rank - 1 - side, rank - 2 + side);
     let elements = match format.width() {
-        4 if is_off(m.op(), ["lhs_k_pack", "rhs_k_pack"][side]) => unpack_nibbles(stored.tensor()?, other)?,
+        4 if is_off(m.op(), ["lhs_k_pack", "rhs_k_pack"][side]) => {
+            unpack_nibbles(stored.tensor()?, other)?
+        }
         4 => unpack_nibbles(stored.tensor()?, contracted)?,
         6 => map_numbers([&stored], |[byte]| Ok(byte.extract(0, 6)))?,
         _ => stored,
     };
     let values = convert(&elements, format, F32, Rounding::NearestEven, &mut m.env)?;
-    let Some(scales) = grouped_operand(m, 3 + side)? else { return Ok(values) };
-    let scale_format = m.operand_type(m.op().operand_group(3 + side).start).lane().float_format().unwrap_or(F8E8M0FNU);
-    let scales = convert(&scales, scale_format, F32, Rounding::NearestEven, &mut m.env)?;
+    let Some(scales) = grouped_operand(m, 3 + side)? else {
+        return Ok(values);
+    };
+    let scale_format = m
+        .operand_type(m.op().operand_group(3 + side).start)
+        .lane()
+        .float_format()
+        .unwrap_or(F8E8M0FNU);
+    let scales = convert(
+        &scales,
+        scale_format,
+        F32,
+        Rounding::NearestEven,
+        &mut m.env,
+    )?;
     let (shape, scales) = (values.tensor()?.shape(), scales.tensor()?);
-    let (depth, lines, groups) = (shape[contracted], shape[other], scales.shape().last().copied().unwrap_or(1));
+    let (depth, lines, groups) = (
+        shape[contracted],
+        shape[other],
+        scales.shape().last().copied().unwrap_or(1),
+    );
     if !depth.is_multiple_of(groups) || scales.len() / groups != values.tensor()?.len() / depth {
         return Err(misfit());
     }
     let spread = scales.gather(shape, |lane| {
         let (line, term) = match side {
             0 => (lane / depth, lane % depth),
-            _ => (lane / (depth * lines) * lines + lane % lines, lane / lines % depth),
+            _ => (
+                lane / (depth * lines) * lines + lane % lines,
+                lane / lines % depth,
+            ),
         };
         line * groups + term / (depth / groups)
     })?;
     map_numbers([&values, &spread.into()], |[a, scale]| {
-        Ok(float::binary(BinaryOp::Mul, F32, FastMath::NONE, a, scale, &mut m.env))
+        Ok(float::binary(
+            BinaryOp::Mul,
+            F32,
+            FastMath::NONE,
+            a,
+            scale,
+            &mut m.env,
+        ))
     })
 }

@@ -16,7 +16,10 @@ use crate::stop::{Result, Stop, Ub};
 use crate::value::{Value, Values};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.inert("tt.func").symbol(|_, _| Request::new(Kind::Code, 0, 16)).invoke(invoke).shapes_launch(of_programs);
+    ops.inert("tt.func")
+        .symbol(|_, _| Request::new(Kind::Code, 0, 16))
+        .invoke(invoke)
+        .shapes_launch(of_programs);
     ops.add("tt.call", |m| {
         let undefined = || Stop::invalid("the function is not defined");
         let callee = *m.cached(|op| Ok(op.resolve_attr("callee").ok_or_else(undefined)?.id()))?;
@@ -31,29 +34,51 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// One program stands for a whole cluster of blocks.
 fn of_programs(_: Op<'_>, launch: Launch) -> Launch {
-    Launch::new(std::array::from_fn(|axis| launch.grid[axis].div_ceil(launch.cluster[axis].max(1))), [1; 3])
+    Launch::new(
+        std::array::from_fn(|axis| launch.grid[axis].div_ceil(launch.cluster[axis].max(1))),
+        [1; 3],
+    )
 }
 
 /// A lowered kernel gets the sizes that its module states, where the launch gives none.
 pub(crate) fn with_declared_sizes(kernel: Op<'_>, mut launch: Launch) -> Launch {
-    let Some(module) = kernel.parent().filter(|module| module.has_attr("ttg.num-warps")) else { return launch };
+    let Some(module) = kernel
+        .parent()
+        .filter(|module| module.has_attr("ttg.num-warps"))
+    else {
+        return launch;
+    };
     if launch.block == [1; 3] {
-        let required = kernel.attr("nvvm.reqntid").and_then(Attr::as_dense_array).unwrap_or_default();
-        launch.block.iter_mut().zip(required).for_each(|(size, &required)| *size = required as u32);
+        let required = kernel
+            .attr("nvvm.reqntid")
+            .and_then(Attr::as_dense_array)
+            .unwrap_or_default();
+        launch
+            .block
+            .iter_mut()
+            .zip(required)
+            .for_each(|(size, &required)| *size = required as u32);
     }
-    let blocks = module.attr("ttg.num-ctas").and_then(Attr::as_u64).unwrap_or(1) as u32;
+    let blocks = module
+        .attr("ttg.num-ctas")
+        .and_then(Attr::as_u64)
+        .unwrap_or(1) as u32;
     if launch.cluster == [1; 3] && blocks > 1 {
         (launch.grid[0], launch.cluster[0]) = (launch.grid[0].saturating_mul(blocks), blocks);
     }
     if launch.shared_bytes == 0 {
-        launch.shared_bytes = module.attr("ttg.shared").and_then(Attr::as_u64).unwrap_or(0);
+        launch.shared_bytes = module
+            .attr("ttg.shared")
+            .and_then(Attr::as_u64)
+            .unwrap_or(0);
     }
     launch
 }
 
 /// A kernel that is called with no launch is a grid of one program.
 fn invoke<'p>(m: &mut Machine<'p>, function: Op<'p>, mut arguments: Values) -> Step {
-    let has_results = || crate::Program::signature(function).is_some_and(|own| !own.results.is_empty());
+    let has_results =
+        || crate::Program::signature(function).is_some_and(|own| !own.results.is_empty());
     if !m.is_on_grid() && m.op().name() != "tt.call" && !has_results() {
         return m.launch(Launch::default(), Start::function(function.id(), arguments));
     }
@@ -69,28 +94,47 @@ fn check_promise(value: &Value, divisor: Option<i64>, what: impl Display) -> Res
         Value::Number(number) => number.to_i64(),
         _ => None,
     };
-    let Some((value, divisor)) = value.zip(divisor).filter(|&(value, divisor)| divisor > 0 && value % divisor != 0)
+    let Some((value, divisor)) = value
+        .zip(divisor)
+        .filter(|&(value, divisor)| divisor > 0 && value % divisor != 0)
     else {
         return Ok(());
     };
-    Err(Stop::ub(Ub::Attribute, format!("{what} is {value}, but `tt.divisibility` promises a multiple of {divisor}")))
+    Err(Stop::ub(
+        Ub::Attribute,
+        format!("{what} is {value}, but `tt.divisibility` promises a multiple of {divisor}"),
+    ))
 }
 
 fn check_divisibility(function: Op<'_>, arguments: &[Value]) -> Result<()> {
-    let promises = function.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_default();
-    promises.iter().zip(arguments).enumerate().try_for_each(|(index, (promise, argument))| {
-        check_promise(argument, promise.get("tt.divisibility").and_then(Attr::as_i64), format_args!("argument {index}"))
-    })
+    let promises = function
+        .attr("arg_attrs")
+        .and_then(Attr::as_array)
+        .unwrap_or_default();
+    promises
+        .iter()
+        .zip(arguments)
+        .enumerate()
+        .try_for_each(|(index, (promise, argument))| {
+            check_promise(
+                argument,
+                promise.get("tt.divisibility").and_then(Attr::as_i64),
+                format_args!("argument {index}"),
+            )
+        })
 }
 
-/// An operand of the running op. If it is a scalar, it must keep the promise that `tl.multiple_of` left on the op that
-/// made it.
+/// An operand of the running op. If it is a scalar, it must keep the promise that `tl.multiple_of`
+/// left on the op that made it.
 pub(super) fn promised_operand(m: &Machine<'_>, index: usize) -> Result<Value> {
     let (value, maker) = (m.operand(index)?, m.op().operand(index).defining_op());
     if let Some(maker) = maker.filter(|maker| maker.results().len() == 1)
         && let Some(AttrKind::Dense(promise)) = maker.attr("tt.divisibility").map(Attr::kind)
     {
-        let divisor = promise.bytes[..].try_into().ok().map(|bytes| i32::from_le_bytes(bytes).into());
+        let divisor = promise.bytes[..]
+            .try_into()
+            .ok()
+            .map(|bytes| i32::from_le_bytes(bytes).into());
         check_promise(&value, divisor, "the result").map_err(|stop| stop.at(maker.id()))?;
     }
     Ok(value)

@@ -8,7 +8,9 @@ use super::access::Places;
 use super::pointers::size_of_element;
 use super::windows::handle;
 use super::{extents, positions};
-use crate::dialects::common::shape::{Indices, check_bounds, row_major_strides, sizes_of, strided_position};
+use crate::dialects::common::shape::{
+    Indices, check_bounds, row_major_strides, sizes_of, strided_position,
+};
 use crate::dialects::operands::setting;
 use crate::machine::{Flow, Machine, Step};
 use crate::registry::Ops;
@@ -24,37 +26,60 @@ pub(super) fn register(ops: &mut Ops) {
         m.block_state::<Released>(None)?.0.insert(origin, op);
         Flow::done()
     });
-    ops.add("ttg.local_load", |m| Flow::result(Buffer::operand(m, 0)?.load(m)?));
+    ops.add("ttg.local_load", |m| {
+        Flow::result(Buffer::operand(m, 0)?.load(m)?)
+    });
     ops.add("ttg.local_store", |m| {
         let values = m.operand(0)?;
         Buffer::operand(m, 1)?.store(m, values.tensor()?)?;
         Flow::done()
     });
     ops.add("ttg.global_scratch_alloc", |m| {
-        let [size, align] = ["nbytes", "alignment"].map(|name| setting(m.op(), name).unwrap_or(0).max(0) as u64);
+        let [size, align] =
+            ["nbytes", "alignment"].map(|name| setting(m.op(), name).unwrap_or(0).max(0) as u64);
         Flow::result(m.allocate_on_stack(size, align, 0)?)
     });
     define_view(ops, "ttg.memdesc_index", |m, buffer, _| {
         let index = m.operand(1)?.to_i64("the index")?;
         check_bounds(&[index], sizes_of(&extents(&buffer.tile)[..1]).into_iter())?;
-        Ok((index * buffer.strides[0], buffer.strides[usize::from(buffer.strides.len() > 1)..].into()))
+        Ok((
+            index * buffer.strides[0],
+            buffer.strides[usize::from(buffer.strides.len() > 1)..].into(),
+        ))
     });
     define_view(ops, "ttg.memdesc_subslice", |m, buffer, _| {
         let offsets = m.attr("offsets")?.as_dense_array().unwrap_or_default();
-        Ok((strided_position(0, offsets, &buffer.strides), buffer.strides.clone()))
+        Ok((
+            strided_position(0, offsets, &buffer.strides),
+            buffer.strides.clone(),
+        ))
     });
     define_view(ops, "ttg.memdesc_trans", |m, buffer, _| {
         let order = m.attr("order")?.as_dense_array().unwrap_or_default();
-        Ok((0, order.iter().map(|&axis| buffer.strides[axis as usize]).collect()))
+        Ok((
+            0,
+            order
+                .iter()
+                .map(|&axis| buffer.strides[axis as usize])
+                .collect(),
+        ))
     });
-    define_view(ops, "ttg.memdesc_reshape", |_, buffer, tile| buffer.recast(tile))
-        .partial("a view whose elements are not in row-major order");
+    define_view(ops, "ttg.memdesc_reshape", |_, buffer, tile| {
+        buffer.recast(tile)
+    })
+    .partial("a view whose elements are not in row-major order");
     define_view(ops, "ttg.memdesc_reinterpret", |m, buffer, tile| {
         let is_same = tile.static_shape() == buffer.tile.static_shape()
             && tile.lane().bit_width() == buffer.tile.lane().bit_width()
             && layout(m.operand_type(0)) == layout(m.result_type(0));
-        if !is_same && ![m.operand_type(0), m.result_type(0)].into_iter().all(is_row_major) {
-            return Err(Stop::unsupported("reinterpreting a swizzled or transposed buffer"));
+        if !is_same
+            && ![m.operand_type(0), m.result_type(0)]
+                .into_iter()
+                .all(is_row_major)
+        {
+            return Err(Stop::unsupported(
+                "reinterpreting a swizzled or transposed buffer",
+            ));
         }
         buffer.recast(tile)
     })
@@ -76,16 +101,24 @@ pub(super) struct Buffer {
 }
 
 fn result_tile(op: Op<'_>) -> Result<Type> {
-    op.result(0).ty().memdesc_tile().ok_or_else(|| Stop::invalid("the result is no memory descriptor"))
+    op.result(0)
+        .ty()
+        .memdesc_tile()
+        .ok_or_else(|| Stop::invalid("the result is no memory descriptor"))
 }
 
 fn dense_strides(tile: &Type) -> Indices {
     let size = size_of_element(tile.lane()) as i64;
-    row_major_strides(&sizes_of(&extents(tile))).into_iter().map(|stride| stride * size).collect()
+    row_major_strides(&sizes_of(&extents(tile)))
+        .into_iter()
+        .map(|stride| stride * size)
+        .collect()
 }
 
 fn layout(memdesc: &Type) -> Option<&Attr> {
-    let TypeKind::Dialect(item) = memdesc.kind() else { return None };
+    let TypeKind::Dialect(item) = memdesc.kind() else {
+        return None;
+    };
     item.parameters.get(1).map(|parameter| &parameter.value)
 }
 
@@ -101,9 +134,16 @@ impl Buffer {
     /// It must not have been released.
     pub fn operand(m: &mut Machine<'_>, index: usize) -> Result<Self> {
         let buffer: Self = handle(&m.operand(index)?, "the memory descriptor")?;
-        let Some(&release) = m.block_state::<Released>(None)?.0.get(&buffer.origin) else { return Ok(buffer) };
-        let stop = Stop::ub(Ub::UseAfterFree, "a use of a shared buffer that was deallocated");
-        Err(stop.with_note(buffer.origin, "it was allocated here").with_note(release, "it was deallocated here"))
+        let Some(&release) = m.block_state::<Released>(None)?.0.get(&buffer.origin) else {
+            return Ok(buffer);
+        };
+        let stop = Stop::ub(
+            Ub::UseAfterFree,
+            "a use of a shared buffer that was deallocated",
+        );
+        Err(stop
+            .with_note(buffer.origin, "it was allocated here")
+            .with_note(release, "it was deallocated here"))
     }
 
     /// In bytes.
@@ -114,8 +154,15 @@ impl Buffer {
     fn places(&self) -> Result<Places<'_>> {
         let shape = extents(&self.tile);
         let addresses = positions(self.start.address() as i64, &shape, &self.strides);
-        let addresses = addresses.into_iter().map(|address| address as u64).collect();
-        Places::new(&Tensor::from_addresses(&shape, self.start, addresses), None, self.tile.lane())
+        let addresses = addresses
+            .into_iter()
+            .map(|address| address as u64)
+            .collect();
+        Places::new(
+            &Tensor::from_addresses(&shape, self.start, addresses),
+            None,
+            self.tile.lane(),
+        )
     }
 
     pub fn load(&self, m: &mut Machine<'_>) -> Result<Tensor> {
@@ -128,7 +175,9 @@ impl Buffer {
 
     fn recast(&self, tile: &Type) -> Result<(i64, Indices)> {
         if self.strides != dense_strides(&self.tile) {
-            return Err(Stop::unsupported("another shape for a view whose elements are not in row-major order"));
+            return Err(Stop::unsupported(
+                "another shape for a view whose elements are not in row-major order",
+            ));
         }
         Ok((0, dense_strides(tile)))
     }
@@ -141,22 +190,37 @@ fn define_view<'o>(
     place: fn(&Machine<'_>, &Buffer, &Type) -> Result<(i64, Indices)>,
 ) -> &'o mut crate::registry::OpDef {
     ops.add(name, move |m| {
-        let (source, tile) = (handle::<Buffer>(&m.operand(0)?, "the memory descriptor")?, m.cached(result_tile)?);
+        let (source, tile) = (
+            handle::<Buffer>(&m.operand(0)?, "the memory descriptor")?,
+            m.cached(result_tile)?,
+        );
         let (offset, strides) = place(m, &source, tile)?;
         let (origin, start) = (source.origin, source.start.offset(offset));
-        Flow::result(Value::from_opaque(Buffer { origin, start, tile: tile.clone(), strides }))
+        Flow::result(Value::from_opaque(Buffer {
+            origin,
+            start,
+            tile: tile.clone(),
+            strides,
+        }))
     })
 }
 
 /// As in the lowered kernel, an op that runs again gets the same memory.
 fn allocate(m: &mut Machine<'_>) -> Step {
     let (tile, origin) = (m.cached(result_tile)?, m.op().id());
-    let mut buffer = Buffer { origin, start: Pointer::NULL, tile: tile.clone(), strides: dense_strides(tile) };
+    let mut buffer = Buffer {
+        origin,
+        start: Pointer::NULL,
+        tile: tile.clone(),
+        strides: dense_strides(tile),
+    };
     buffer.start = m.shared_memory((origin, 0), buffer.size(), ALIGNMENT)?;
     let was_released = m.block_state::<Released>(None)?.0.remove(&origin).is_some();
     match m.take_all()?.first() {
         Some(values) => buffer.store(m, values.tensor()?)?,
-        None if was_released => m.memory.fill(buffer.start, buffer.size(), &Number::undef(8))?,
+        None if was_released => m
+            .memory
+            .fill(buffer.start, buffer.size(), &Number::undef(8))?,
         None => {}
     }
     Flow::result(Value::from_opaque(buffer))

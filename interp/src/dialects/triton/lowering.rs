@@ -1,4 +1,5 @@
-//! What a kernel holds only while it is being lowered to LLVM: `nvg` ops, and casts to the types that it had.
+//! What a kernel holds only while it is being lowered to LLVM: `nvg` ops, and casts to the types
+//! that it had.
 
 use mliri_ir::{Type, TypeKind};
 
@@ -21,7 +22,11 @@ pub(super) fn register(ops: &mut Ops) {
     define_coordinate(ops, "nvg.warp_id", Coordinate::Warp, |_| Some(0));
     ops.add("nvg.wgmma", multiply);
     ops.add("nvg.wgmma_wait_group", |m| {
-        groups::wait(m, Queue::Wgmma, setting(m.op(), "pendings").unwrap_or(0) as u64);
+        groups::wait(
+            m,
+            Queue::Wgmma,
+            setting(m.op(), "pendings").unwrap_or(0) as u64,
+        );
         Flow::result(m.take(0)?)
     });
     ops.add("nvg.ld_acquire", |m| {
@@ -36,20 +41,38 @@ fn multiply(m: &mut Machine<'_>) -> Step {
     const TYPES: [&str; 8] = ["s8", "s32", "e4m3", "e5m2", "f16", "bf16", "tf32", "f32"];
     let op = m.op();
     let number = |name| setting(op, name).unwrap_or(0).clamp(0, 1 << 16) as usize;
-    let entry = |name| Entry::from_name(TYPES[number(name)]).ok_or_else(|| Stop::invalid("an unknown element type"));
-    let product = Product::new(["m", "n", "k"].map(number), entry("eltTypeA")?, entry("eltTypeB")?, entry("eltTypeC")?);
+    let entry = |name| {
+        Entry::from_name(TYPES[number(name)])
+            .ok_or_else(|| Stop::invalid("an unknown element type"))
+    };
+    let product = Product::new(
+        ["m", "n", "k"].map(number),
+        entry("eltTypeA")?,
+        entry("eltTypeB")?,
+        entry("eltTypeC")?,
+    );
     // Only types of 16 bits can be transposed. A lies by rows if it is not, and B by columns.
     let descriptor = |m: &mut Machine<'_>, index: usize| {
-        let is_transposed = product.a.width() == 16 && number(["layoutA", "layoutB"][index]) != index;
-        Descriptor::decode(m, m.operand(index)?.to_u64("the descriptor")?, is_transposed)
+        let is_transposed =
+            product.a.width() == 16 && number(["layoutA", "layoutB"][index]) != index;
+        Descriptor::decode(
+            m,
+            m.operand(index)?.to_u64("the descriptor")?,
+            is_transposed,
+        )
     };
     let a = match m.operand(0)? {
         Value::Number(_) => Left::Shared(descriptor(m, 0)?),
         registers => Left::Registers(unpack(&[registers], product.a.width())?),
     };
     let (b, adds) = (descriptor(m, 1)?, m.operand(2)?.to_bool("whether to add")?);
-    let sums = optional_operand(m, 3)?.filter(|_| adds).map(|sums| unpack(&[sums], product.c.width())).transpose()?;
-    wgmma::multiply(m, product, a, b, sums, |m, sums: Vec<_>| Flow::result(pack(&sums, m.result_type(0))?))
+    let sums = optional_operand(m, 3)?
+        .filter(|_| adds)
+        .map(|sums| unpack(&[sums], product.c.width()))
+        .transpose()?;
+    wgmma::multiply(m, product, a, b, sums, |m, sums: Vec<_>| {
+        Flow::result(pack(&sums, m.result_type(0))?)
+    })
 }
 
 /// One thread's part of a value whose type is Triton's.
@@ -57,9 +80,12 @@ struct Part(Value);
 
 fn is_of_triton(ty: &Type) -> bool {
     match ty.kind() {
-        TypeKind::Tensor { encoding: Some(layout), .. } => {
-            layout.as_dialect().is_some_and(|own| own.name.starts_with("ttg."))
-        }
+        TypeKind::Tensor {
+            encoding: Some(layout),
+            ..
+        } => layout
+            .as_dialect()
+            .is_some_and(|own| own.name.starts_with("ttg.")),
         TypeKind::Dialect(item) => item.name.starts_with("ttg.") || item.name.starts_with("tt."),
         _ => false,
     }

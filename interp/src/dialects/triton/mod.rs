@@ -1,5 +1,6 @@
-//! Triton's dialects. One program is one thread of the grid, which computes on whole tensors; layouts mean nothing to
-//! it. A race between the threads that a program later becomes is therefore seen only once it has been lowered.
+//! Triton's dialects. One program is one thread of the grid, which computes on whole tensors;
+//! layouts mean nothing to it. A race between the threads that a program later becomes is therefore
+//! seen only once it has been lowered.
 
 mod access;
 mod asynchronous;
@@ -45,7 +46,11 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// A scalar has no dimensions.
 fn extents(ty: &Type) -> Shape {
-    ty.static_shape().unwrap_or_default().into_iter().map(|extent| extent as usize).collect()
+    ty.static_shape()
+        .unwrap_or_default()
+        .into_iter()
+        .map(|extent| extent as usize)
+        .collect()
 }
 
 /// Of the running op's first result.
@@ -63,26 +68,41 @@ fn lanes_of(value: &Value) -> Cow<'_, Tensor> {
 
 /// The inverse of [`lanes_of`].
 fn value_of(lanes: Tensor, ty: &Type) -> Value {
-    if ty.element().is_some() { lanes.into() } else { lanes.get(0) }
+    if ty.element().is_some() {
+        lanes.into()
+    } else {
+        lanes.get(0)
+    }
 }
 
 /// The operand at an index that may be past the last.
 fn optional_operand(m: &Machine<'_>, index: usize) -> Result<Option<Value>> {
-    (index < m.op().operand_ids().len()).then(|| m.operand(index)).transpose()
+    (index < m.op().operand_ids().len())
+        .then(|| m.operand(index))
+        .transpose()
 }
 
 /// The operand of an optional group.
 fn grouped_operand(m: &Machine<'_>, group: usize) -> Result<Option<Value>> {
-    m.op().operand_group(group).next().map(|index| m.operand(index)).transpose()
+    m.op()
+        .operand_group(group)
+        .next()
+        .map(|index| m.operand(index))
+        .transpose()
 }
 
 /// `offset` plus each index times its stride, for every element in row-major order.
 fn positions(offset: i64, shape: &[usize], strides: &[i64]) -> Vec<i64> {
-    shape.iter().zip(strides).fold(vec![offset], |starts, (&extent, &stride)| {
-        let mut all = Vec::with_capacity(starts.len() * extent);
-        for start in starts {
-            all.extend((0..extent as i64).map(|index| start.wrapping_add(index.wrapping_mul(stride))));
-        }
-        all
-    })
+    shape
+        .iter()
+        .zip(strides)
+        .fold(vec![offset], |starts, (&extent, &stride)| {
+            let mut all = Vec::with_capacity(starts.len() * extent);
+            for start in starts {
+                all.extend(
+                    (0..extent as i64).map(|index| start.wrapping_add(index.wrapping_mul(stride))),
+                );
+            }
+            all
+        })
 }

@@ -24,10 +24,17 @@ pub(super) fn register(ops: &mut Ops) {
             .flat_map(|body| body.ops())
             .any(|op| !op.name().contains("load") && op.results().len() > 0)
         {
-            return Err(Stop::unsupported("a `ttg.mask` that is off, around anything but a load or an effect"));
+            return Err(Stop::unsupported(
+                "a `ttg.mask` that is off, around anything but a load or an effect",
+            ));
         }
-        let undef = |result: mliri_ir::Value<'_>| Value::filled(result.ty(), Fill::Undef, m.layout());
-        m.op().results().map(undef).collect::<Result<_>>().map(Flow::Next)
+        let undef =
+            |result: mliri_ir::Value<'_>| Value::filled(result.ty(), Fill::Undef, m.layout());
+        m.op()
+            .results()
+            .map(undef)
+            .collect::<Result<_>>()
+            .map(Flow::Next)
     })
     .partial("results other than those of loads, when the predicate is false");
     ops.add("ttg.warp_specialize", specialize);
@@ -35,12 +42,18 @@ pub(super) fn register(ops: &mut Ops) {
         define_yield(ops, name);
     }
     // These order the threads of one program, which are one thread here.
-    for name in ["ttg.local_barrier", "ttng.cluster_arrive", "ttng.cluster_wait", "ttng.fence_async_shared"] {
+    for name in [
+        "ttg.local_barrier",
+        "ttng.cluster_arrive",
+        "ttng.cluster_wait",
+        "ttng.fence_async_shared",
+    ] {
         ops.inert(name);
     }
 }
 
-/// Whether the iteration that this stage works ahead on exists: `iv < ub - (maxStage - stage) * step`.
+/// Whether the iteration that this stage works ahead on exists:
+/// `iv < ub - (maxStage - stage) * step`.
 fn is_stage_due(m: &mut Machine<'_>) -> Step {
     let number = |index| m.operand(index)?.to_i64("a bound of the loop");
     let ahead = setting(m.op(), "maxStage").unwrap_or(0) - setting(m.op(), "stage").unwrap_or(0);
@@ -55,15 +68,26 @@ fn specialize(m: &mut Machine<'_>) -> Step {
     let captures = m.operands(0..m.op().operand_ids().len())?;
     let spawn = |partition: mliri_ir::Region<'_>| {
         let (region, arguments) = (partition.id(), captures.clone());
-        m.spawn(Start::here(m, move |_| Ok(Flow::Enter { region, arguments: arguments.clone() })))
+        m.spawn(Start::here(m, move |_| {
+            Ok(Flow::Enter {
+                region,
+                arguments: arguments.clone(),
+            })
+        }))
     };
-    let threads = op.warp_partitions().into_iter().map(spawn).collect::<Result<_>>()?;
+    let threads = op
+        .warp_partitions()
+        .into_iter()
+        .map(spawn)
+        .collect::<Result<_>>()?;
     m.then(move |m, results| join_all(m, threads, results));
     Flow::enter(op.region(0), Values::new())
 }
 
 fn join_all(m: &mut Machine<'_>, mut threads: Vec<ThreadHandle>, results: Values) -> Step {
-    let Some(thread) = threads.pop() else { return Ok(Flow::Next(results)) };
+    let Some(thread) = threads.pop() else {
+        return Ok(Flow::Next(results));
+    };
     m.then(move |m, _| join_all(m, threads, results));
     m.join(thread)
 }

@@ -22,21 +22,39 @@ impl Kind {
         let (format, width) = (ty.lane().float_format(), lane_width(ty)?);
         let unknown = || Stop::invalid(format!("`{name}` is no combining kind"));
         let combiner = Combiner::named(name, format.is_some()).ok_or_else(unknown)?;
-        Ok(Self { combiner, format, width })
+        Ok(Self {
+            combiner,
+            format,
+            width,
+        })
     }
 
     /// On the elements of the running op's result. An op that has no `kind` adds.
     pub fn of_op(m: &Machine<'_>) -> Result<Self> {
-        m.cached(|op| Self::named(op.attr("kind").and_then(Attr::keyword).unwrap_or("add"), op.result(0).ty())).copied()
+        m.cached(|op| {
+            Self::named(
+                op.attr("kind").and_then(Attr::keyword).unwrap_or("add"),
+                op.result(0).ty(),
+            )
+        })
+        .copied()
     }
 
     /// Multiplication of the same elements.
     pub fn product(self) -> Self {
-        Self { combiner: self.format.map_or(Combiner::Int(Int::Mul), |_| Combiner::Float(Float::Mul)), ..self }
+        Self {
+            combiner: self
+                .format
+                .map_or(Combiner::Int(Int::Mul), |_| Combiner::Float(Float::Mul)),
+            ..self
+        }
     }
 
     pub fn is_sum(self) -> bool {
-        matches!(self.combiner, Combiner::Int(Int::Add) | Combiner::Float(Float::Add))
+        matches!(
+            self.combiner,
+            Combiner::Int(Int::Add) | Combiner::Float(Float::Add)
+        )
     }
 
     /// The format, if this is a sum of floats.
@@ -52,13 +70,16 @@ impl Kind {
     #[inline]
     pub fn apply_word(self, a: u64, b: u64) -> Option<u64> {
         match self.combiner {
-            Combiner::Int(op) if self.width <= 64 => int::binary_word(op, self.width, int::Flags::NONE, a, b),
+            Combiner::Int(op) if self.width <= 64 => {
+                int::binary_word(op, self.width, int::Flags::NONE, a, b)
+            }
             Combiner::Float(op) => float::binary_word(op, self.format?, a, b),
             _ => None,
         }
     }
 
-    /// The documentation does not say. The lowering gives the identity, but finite numbers for these two kinds.
+    /// The documentation does not say. The lowering gives the identity, but finite numbers for
+    /// these two kinds.
     fn of_no_terms(self, env: &mut Env) -> Option<Number> {
         let identity = self.combiner.identity(self.width, self.format)?;
         let lowered = match (self.combiner, identity.to_u64()) {
@@ -68,18 +89,27 @@ impl Kind {
             (Combiner::Float(Float::Minimum), Some(infinity)) => infinity.saturating_sub(1),
             _ => return Some(identity),
         };
-        Some(env.chooser.either(Choice::Unspecified, Number::from_u64(self.width, lowered), identity))
+        Some(env.chooser.either(
+            Choice::Unspecified,
+            Number::from_u64(self.width, lowered),
+            identity,
+        ))
     }
 
     /// From left to right, or under `reassoc` in any order.
     pub fn reduce(self, terms: &[Number], fastmath: FastMath, env: &mut Env) -> Result<Number> {
         let result = match (self.combiner, self.format, terms) {
             (_, _, []) => self.of_no_terms(env),
-            (Combiner::Float(op), Some(format), _) => float::reduce(op, format, fastmath, terms, env),
-            (_, _, [first, rest @ ..]) => {
-                Some(rest.iter().try_fold(first.clone(), |sum, term| self.apply(&sum, term, env))?)
+            (Combiner::Float(op), Some(format), _) => {
+                float::reduce(op, format, fastmath, terms, env)
             }
+            (_, _, [first, rest @ ..]) => Some(
+                rest.iter()
+                    .try_fold(first.clone(), |sum, term| self.apply(&sum, term, env))?,
+            ),
         };
-        result.ok_or_else(|| Stop::invalid("the combining kind does not suit the type of the elements"))
+        result.ok_or_else(|| {
+            Stop::invalid("the combining kind does not suit the type of the elements")
+        })
     }
 }

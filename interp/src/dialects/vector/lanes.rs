@@ -20,19 +20,39 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("vector.scalable.insert", scalable_insert);
     ops.add("vector.extract_strided_slice", extract_strided_slice);
     ops.add("vector.insert_strided_slice", insert_strided_slice);
-    ops.add("vector.to_elements", |m| Flow::results(m.operand(0)?.tensor()?.iter()));
-    ops.add("vector.from_elements", |m| Flow::result(Tensor::from_fn(&result_shape(m)?, |lane| m.operand(lane))?));
-    ops.add("vector.step", |m| Flow::result(Tensor::from_fn(&result_shape(m)?, |lane| Ok(Value::index(lane as i64)))?));
-    ops.add("vector.vscale", |m| Flow::result(Value::index(m.layout().vscale() as i64)));
+    ops.add("vector.to_elements", |m| {
+        Flow::results(m.operand(0)?.tensor()?.iter())
+    });
+    ops.add("vector.from_elements", |m| {
+        Flow::result(Tensor::from_fn(&result_shape(m)?, |lane| m.operand(lane))?)
+    });
+    ops.add("vector.step", |m| {
+        Flow::result(Tensor::from_fn(&result_shape(m)?, |lane| {
+            Ok(Value::index(lane as i64))
+        })?)
+    });
+    ops.add("vector.vscale", |m| {
+        Flow::result(Value::index(m.layout().vscale() as i64))
+    });
 }
 
 fn poison_result(m: &Machine<'_>, poison: Poison) -> Step {
-    Flow::result(Value::filled(m.result_type(0), Fill::Poison(poison), m.layout())?)
+    Flow::result(Value::filled(
+        m.result_type(0),
+        Fill::Poison(poison),
+        m.layout(),
+    )?)
 }
 
-/// The first lane of the part of a vector that the op names, or the poison that its result is. The operands from
-/// `first` on fill the gaps in the attribute `known`, or are the whole position if there is no such attribute.
-fn position(m: &Machine<'_>, shape: &[usize], known: &str, first: usize) -> Result<Result<usize, Poison>> {
+/// The first lane of the part of a vector that the op names, or the poison that its result is. The
+/// operands from `first` on fill the gaps in the attribute `known`, or are the whole position if
+/// there is no such attribute.
+fn position(
+    m: &Machine<'_>,
+    shape: &[usize],
+    known: &str,
+    first: usize,
+) -> Result<Result<usize, Poison>> {
     let mut operands = first..m.op().operand_ids().len();
     let known = m.op().attr(known).and_then(|known| known.as_dense_array());
     let known = known.unwrap_or(if operands.is_empty() { &[] } else { &[DYNAMIC] });
@@ -59,11 +79,24 @@ fn position(m: &Machine<'_>, shape: &[usize], known: &str, first: usize) -> Resu
 /// The adjacent lanes from `first` on, in the shape of the result.
 fn part_at(m: &Machine<'_>, source: &Tensor, first: usize) -> Step {
     let sizes = sizes_of(&result_shape(m)?);
-    Flow::result(gather_box(source, &Placement { offset: first as i64, ..Placement::row_major(&sizes) }, &sizes)?)
+    Flow::result(gather_box(
+        source,
+        &Placement {
+            offset: first as i64,
+            ..Placement::row_major(&sizes)
+        },
+        &sizes,
+    )?)
 }
 
 fn set_part_at(target: &mut Tensor, first: usize, part: &Tensor) -> Result<()> {
-    let (to, len) = (Placement { offset: first as i64, strides: smallvec![1] }, [part.len() as i64]);
+    let (to, len) = (
+        Placement {
+            offset: first as i64,
+            strides: smallvec![1],
+        },
+        [part.len() as i64],
+    );
     copy_box(target, &to, part, &Placement::row_major(&len), &len)
 }
 
@@ -87,16 +120,31 @@ fn insert(m: &mut Machine<'_>, known: &str) -> Step {
     Flow::result(target)
 }
 
-/// As for `llvm.vector.extract`: the position of a scalable part is scaled too, and the part must fit.
-fn scalable_position(m: &Machine<'_>, part: &mliri_ir::Type, part_len: usize, len: usize) -> Result<Option<usize>> {
-    let least_len = part.static_shape().and_then(|shape| shape.first().copied()).unwrap_or(1).max(1);
+/// As for `llvm.vector.extract`: the position of a scalable part is scaled too, and the part must
+/// fit.
+fn scalable_position(
+    m: &Machine<'_>,
+    part: &mliri_ir::Type,
+    part_len: usize,
+    len: usize,
+) -> Result<Option<usize>> {
+    let least_len = part
+        .static_shape()
+        .and_then(|shape| shape.first().copied())
+        .unwrap_or(1)
+        .max(1);
     let first = (integer(m, "pos")? as usize).saturating_mul(part_len / least_len as usize);
     Ok(Some(first).filter(|first| first.saturating_add(part_len) <= len))
 }
 
 fn scalable_extract(m: &mut Machine<'_>) -> Step {
     let source = m.operand(0)?;
-    match scalable_position(m, m.result_type(0), result_shape(m)?.iter().product(), source.tensor()?.len())? {
+    match scalable_position(
+        m,
+        m.result_type(0),
+        result_shape(m)?.iter().product(),
+        source.tensor()?.len(),
+    )? {
         Some(first) => part_at(m, source.tensor()?, first),
         None => poison_result(m, m.env.poison(Cause::LaneOutOfRange)),
     }
@@ -104,7 +152,13 @@ fn scalable_extract(m: &mut Machine<'_>) -> Step {
 
 fn scalable_insert(m: &mut Machine<'_>) -> Step {
     let (part, mut target) = (m.operand(0)?, m.take(1)?);
-    let Some(first) = scalable_position(m, m.operand_type(0), part.tensor()?.len(), target.tensor()?.len())? else {
+    let Some(first) = scalable_position(
+        m,
+        m.operand_type(0),
+        part.tensor()?.len(),
+        target.tensor()?.len(),
+    )?
+    else {
         return poison_result(m, m.env.poison(Cause::LaneOutOfRange));
     };
     set_part_at(target.tensor_mut()?, first, part.tensor()?)?;

@@ -22,23 +22,44 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// The lanes below `bounds` in every dimension are set. A mask of rank 0 has one bound.
 fn corner(shape: &[usize], bounds: &[i64]) -> Step {
-    let whole = if shape.is_empty() { sizes_of(&[1]) } else { sizes_of(shape) };
-    let sizes: Indices = bounds.iter().zip(&whole).map(|(&bound, &extent)| bound.clamp(0, extent)).collect();
+    let whole = if shape.is_empty() {
+        sizes_of(&[1])
+    } else {
+        sizes_of(shape)
+    };
+    let sizes: Indices = bounds
+        .iter()
+        .zip(&whole)
+        .map(|(&bound, &extent)| bound.clamp(0, extent))
+        .collect();
     let set = Tensor::splat(shape, Value::bool(true));
     if sizes == whole {
         return Flow::result(set);
     }
-    let (mut mask, place) = (Tensor::splat(shape, Value::bool(false)), Placement::row_major(&whole));
+    let (mut mask, place) = (
+        Tensor::splat(shape, Value::bool(false)),
+        Placement::row_major(&whole),
+    );
     copy_box(&mut mask, &place, &set, &place, &sizes)?;
     Flow::result(mask)
 }
 
 fn create_mask(m: &mut Machine<'_>) -> Step {
     let (shape, operands) = (result_shape(m)?, m.take_all()?);
-    let bounds = operands.iter().map(Value::number).collect::<Result<smallvec::SmallVec<[_; 4]>>>()?;
-    match bounds.iter().map(|bound| bound.to_i64()).collect::<Option<Indices>>() {
+    let bounds = operands
+        .iter()
+        .map(Value::number)
+        .collect::<Result<smallvec::SmallVec<[_; 4]>>>()?;
+    match bounds
+        .iter()
+        .map(|bound| bound.to_i64())
+        .collect::<Option<Indices>>()
+    {
         Some(bounds) => corner(&shape, &bounds),
-        None => Flow::result(Tensor::splat(&shape, Number::indeterminate(1, &bounds).into())),
+        None => Flow::result(Tensor::splat(
+            &shape,
+            Number::indeterminate(1, &bounds).into(),
+        )),
     }
 }
 
@@ -54,7 +75,8 @@ fn constant_mask(m: &mut Machine<'_>) -> Step {
 /// The op in the region applies the mask itself: see [`enclosing_mask`].
 fn mask(m: &mut Machine<'_>) -> Step {
     let region = m.op().region(0);
-    if region.entry().is_some_and(|block| block.ops().len() == 1) && m.op().operand_ids().len() > 1 {
+    if region.entry().is_some_and(|block| block.ops().len() == 1) && m.op().operand_ids().len() > 1
+    {
         let (mask, passthru) = (m.operand(0)?, m.operand(1)?);
         m.then(move |_, yielded| Flow::result(select(&mask, &yielded[0], &passthru)?));
     }
@@ -62,36 +84,52 @@ fn mask(m: &mut Machine<'_>) -> Step {
 }
 
 fn masking_op<'p>(m: &Machine<'p>) -> Option<Op<'p>> {
-    m.op().parent().filter(|parent| parent.name() == "vector.mask")
+    m.op()
+        .parent()
+        .filter(|parent| parent.name() == "vector.mask")
 }
 
 /// The mask of the `vector.mask` that holds the running op.
 pub(super) fn enclosing_mask(m: &Machine<'_>) -> Result<Option<Value>> {
-    masking_op(m).map(|parent| m.value(parent.operand(0))).transpose()
+    masking_op(m)
+        .map(|parent| m.value(parent.operand(0)))
+        .transpose()
 }
 
 pub(super) fn enclosing_passthru(m: &Machine<'_>) -> Result<Option<Value>> {
-    masking_op(m).and_then(|parent| parent.operands().nth(1)).map(|passthru| m.value(passthru)).transpose()
+    masking_op(m)
+        .and_then(|parent| parent.operands().nth(1))
+        .map(|passthru| m.value(passthru))
+        .transpose()
 }
 
 /// Which lanes of a vector are read or written.
 pub(super) struct Enabled(Option<Vec<bool>>);
 
 impl Enabled {
-    /// Those that both the op's own mask operand and an enclosing mask set. Each bit decides whether memory is
-    /// accessed, so it must be well defined.
+    /// Those that both the op's own mask operand and an enclosing mask set. Each bit decides
+    /// whether memory is accessed, so it must be well defined.
     pub fn of_op(m: &Machine<'_>, operand: Option<usize>) -> Result<Self> {
         let mut enabled = None::<Vec<bool>>;
-        for mask in operand.map(|index| m.operand(index)).transpose()?.into_iter().chain(enclosing_mask(m)?) {
+        for mask in operand
+            .map(|index| m.operand(index))
+            .transpose()?
+            .into_iter()
+            .chain(enclosing_mask(m)?)
+        {
             mask.require_defined("a lane of the mask")?;
             if mask.tensor()?.as_splat() == Some(&Value::bool(true)) {
                 continue;
             }
             let mask = mask.tensor()?.spread_out()?;
-            let lanes = enabled.get_or_insert_with(|| vec![true; mask.len()]).iter_mut();
+            let lanes = enabled
+                .get_or_insert_with(|| vec![true; mask.len()])
+                .iter_mut();
             match mask.packed::<u8>() {
                 Some(bits) => lanes.zip(bits).for_each(|(lane, &bit)| *lane &= bit != 0),
-                None => lanes.zip(mask.iter()).for_each(|(lane, bit)| *lane &= bit == Value::bool(true)),
+                None => lanes
+                    .zip(mask.iter())
+                    .for_each(|(lane, bit)| *lane &= bit == Value::bool(true)),
             }
         }
         Ok(Self(enabled))
@@ -103,7 +141,9 @@ impl Enabled {
 
     /// The first run of enabled lanes in `from..end`.
     pub fn next_run(&self, from: usize, end: usize) -> Option<std::ops::Range<usize>> {
-        let Some(lanes) = &self.0 else { return (from < end).then_some(from..end) };
+        let Some(lanes) = &self.0 else {
+            return (from < end).then_some(from..end);
+        };
         let first = (from..end).find(|&lane| lanes[lane])?;
         Some(first..(first..end).find(|&lane| !lanes[lane]).unwrap_or(end))
     }

@@ -22,7 +22,9 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("vector.maskedload", |m| masked_load(m, Access::Masked));
     ops.add("vector.maskedstore", |m| masked_store(m, Access::Masked));
     ops.add("vector.expandload", |m| masked_load(m, Access::Compressed));
-    ops.add("vector.compressstore", |m| masked_store(m, Access::Compressed));
+    ops.add("vector.compressstore", |m| {
+        masked_store(m, Access::Compressed)
+    });
     ops.add("vector.gather", gather);
     ops.add("vector.scatter", scatter);
     ops.add("vector.type_cast", type_cast);
@@ -41,14 +43,27 @@ impl Access {
     fn window(self, start: Indices, shape: &[usize]) -> Result<Window> {
         let (extra, own) = shape.split_at(shape.len().saturating_sub(start.len()));
         if extra.iter().any(|&extent| extent != 1) {
-            return Err(Stop::unsupported("a vector with more dimensions than its memref"));
+            return Err(Stop::unsupported(
+                "a vector with more dimensions than its memref",
+            ));
         }
-        let spans = (start.len() - own.len()..).zip(own).map(|(axis, &len)| Span { axis, len, accessed: len });
-        Ok(Window { spans: spans.collect(), start, is_compressed: self == Self::Compressed })
+        let spans = (start.len() - own.len()..)
+            .zip(own)
+            .map(|(axis, &len)| Span {
+                axis,
+                len,
+                accessed: len,
+            });
+        Ok(Window {
+            spans: spans.collect(),
+            start,
+            is_compressed: self == Self::Compressed,
+        })
     }
 
-    /// The documentation leaves a plain access out of bounds to the target, and programs count on a masked one going
-    /// on in the next row. Both then access what lies at that address, with a warning.
+    /// The documentation leaves a plain access out of bounds to the target, and programs count on a
+    /// masked one going on in the next row. Both then access what lies at that address, with a
+    /// warning.
     fn check(self, m: &mut Machine<'_>, base: &Base, window: &Window, run: &Run<'_>) -> Result<()> {
         base.check_alignment(m, &window.start)?;
         match base.check_bounds(run) {
@@ -57,17 +72,40 @@ impl Access {
         }
     }
 
-    fn read(self, m: &mut Machine<'_>, start: Indices, mask: Option<usize>, vector: &mut Tensor) -> Result<()> {
-        let (window, enabled, base) =
-            (self.window(start, vector.shape())?, Enabled::of_op(m, mask)?, Base::of_operand(m, 0)?);
-        window.for_each_run(&enabled, |run| self.check(m, &base, &window, run).and_then(|()| base.read(m, run, vector)))
+    fn read(
+        self,
+        m: &mut Machine<'_>,
+        start: Indices,
+        mask: Option<usize>,
+        vector: &mut Tensor,
+    ) -> Result<()> {
+        let (window, enabled, base) = (
+            self.window(start, vector.shape())?,
+            Enabled::of_op(m, mask)?,
+            Base::of_operand(m, 0)?,
+        );
+        window.for_each_run(&enabled, |run| {
+            self.check(m, &base, &window, run)
+                .and_then(|()| base.read(m, run, vector))
+        })
     }
 
-    fn write(self, m: &mut Machine<'_>, base: usize, start: Indices, mask: Option<usize>, vector: &Tensor) -> Step {
-        let (window, enabled) = (self.window(start, vector.shape())?, Enabled::of_op(m, mask)?);
+    fn write(
+        self,
+        m: &mut Machine<'_>,
+        base: usize,
+        start: Indices,
+        mask: Option<usize>,
+        vector: &Tensor,
+    ) -> Step {
+        let (window, enabled) = (
+            self.window(start, vector.shape())?,
+            Enabled::of_op(m, mask)?,
+        );
         let (mut base, vector) = (Base::of_operand(m, base)?, vector.spread_out()?);
         window.for_each_run(&enabled, |run| {
-            self.check(m, &base, &window, run).and_then(|()| base.write(m, run, &vector))
+            self.check(m, &base, &window, run)
+                .and_then(|()| base.write(m, run, &vector))
         })?;
         base.written()
     }
@@ -84,7 +122,10 @@ fn load(m: &mut Machine<'_>) -> Step {
         Access::Plain.read(m, start, None, &mut element)?;
         return Flow::result(element.get(0));
     }
-    let mut vector = Tensor::splat(&result_shape(m)?, Value::filled(ty.lane(), Fill::Zero, m.layout())?);
+    let mut vector = Tensor::splat(
+        &result_shape(m)?,
+        Value::filled(ty.lane(), Fill::Zero, m.layout())?,
+    );
     vector.spread()?;
     Access::Plain.read(m, start, None, &mut vector)?;
     Flow::result(vector)
@@ -100,7 +141,10 @@ fn store(m: &mut Machine<'_>) -> Step {
 
 /// The numbers of the mask and of the vector, which are the last two operands.
 fn mask_and_vector(m: &Machine<'_>) -> (usize, usize) {
-    (m.op().operand_ids().len() - 2, m.op().operand_ids().len() - 1)
+    (
+        m.op().operand_ids().len() - 2,
+        m.op().operand_ids().len() - 1,
+    )
 }
 
 fn masked_load(m: &mut Machine<'_>, access: Access) -> Step {
@@ -116,24 +160,35 @@ fn masked_store(m: &mut Machine<'_>, access: Access) -> Step {
     access.write(m, 0, start, Some(mask), vector.tensor()?)
 }
 
-/// Visits the element of each enabled lane of a gather or scatter. The vectorizer of linalg gives these linear
-/// positions, so an offset may carry from the last dimension into those before it.
+/// Visits the element of each enabled lane of a gather or scatter. The vectorizer of linalg gives
+/// these linear positions, so an offset may carry from the last dimension into those before it.
 fn for_each_indexed(
     m: &mut Machine<'_>,
     base: &mut Base,
     mut visit: impl FnMut(&mut Machine<'_>, &mut Base, &Run<'_>) -> Result<()>,
 ) -> Result<()> {
     let (mask, _) = mask_and_vector(m);
-    let (start, offsets) = (index_operands(m, 1..mask - 1, "the index")?, m.operand(mask - 1)?);
-    let (enabled, offsets) = (Enabled::of_op(m, Some(mask))?, offsets.tensor()?.spread_out()?);
+    let (start, offsets) = (
+        index_operands(m, 1..mask - 1, "the index")?,
+        m.operand(mask - 1)?,
+    );
+    let (enabled, offsets) = (
+        Enabled::of_op(m, Some(mask))?,
+        offsets.tensor()?.spread_out()?,
+    );
     let Some(last) = start.len().checked_sub(1) else {
         return Err(Stop::unsupported("a gather or scatter on a base of rank 0"));
     };
     for lane in (0..offsets.len()).filter(|&lane| enabled.contains(lane)) {
         let mut indices = start.clone();
-        indices[last] = indices[last].saturating_add(offsets.get(lane).to_i64("the index of an enabled lane")?);
+        indices[last] =
+            indices[last].saturating_add(offsets.get(lane).to_i64("the index of an enabled lane")?);
         let indices = base.carried(&indices).unwrap_or(indices);
-        let run = Run { start: &indices, axis: None, lanes: lane..lane + 1 };
+        let run = Run {
+            start: &indices,
+            axis: None,
+            lanes: lane..lane + 1,
+        };
         base.check_bounds(&run)?;
         base.check_alignment(m, &indices)?;
         visit(m, base, &run)?;
@@ -154,27 +209,54 @@ fn gather(m: &mut Machine<'_>) -> Step {
 fn scatter(m: &mut Machine<'_>) -> Step {
     let (mut base, vector) = (Base::of_operand(m, 0)?, m.operand(mask_and_vector(m).1)?);
     let mut writers = FxHashMap::default();
-    for_each_indexed(m, &mut base, |m, base, run| match writers.insert(Indices::from(run.start), run.lanes.start) {
-        Some(other) => {
-            Err(Stop::ub(Ub::Precondition, format!("the lanes {other} and {} have the same index", run.lanes.start)))
+    for_each_indexed(m, &mut base, |m, base, run| {
+        match writers.insert(Indices::from(run.start), run.lanes.start) {
+            Some(other) => Err(Stop::ub(
+                Ub::Precondition,
+                format!(
+                    "the lanes {other} and {} have the same index",
+                    run.lanes.start
+                ),
+            )),
+            None => base.write(m, run, vector.tensor()?),
         }
-        None => base.write(m, run, vector.tensor()?),
     })?;
     base.written()
 }
 
-/// The same bytes as elements of another type. A vector pads its rows and packs narrow lanes, where a memref does not.
+/// The same bytes as elements of another type. A vector pads its rows and packs narrow lanes, where
+/// a memref does not.
 fn type_cast(m: &mut Machine<'_>) -> Step {
     let (source, ty) = (View::of_operand(m, 0)?, m.result_type(0));
     if source.first_contiguous_axis() > 0 || Strides::of(ty).is_none() {
-        return Err(Stop::unsupported("a type cast of a memref whose elements are not contiguous"));
+        return Err(Stop::unsupported(
+            "a type cast of a memref whose elements are not contiguous",
+        ));
     }
-    let sizes: Indices = static_shape(ty, m.layout()).unwrap_or_default().iter().map(|&size| size as i64).collect();
-    let bytes =
-        |sizes: &[i64], element: u64| sizes.iter().fold(element, |bytes, &size| bytes.wrapping_mul(size as u64));
-    if bytes(source.sizes(), source.element_size()) != bytes(&sizes, element_size(ty, m.layout())?) {
-        m.warn(Stop::ub(Ub::Precondition, format!("{} and {ty} lie differently in memory", m.operand_type(0))))?;
+    let sizes: Indices = static_shape(ty, m.layout())
+        .unwrap_or_default()
+        .iter()
+        .map(|&size| size as i64)
+        .collect();
+    let bytes = |sizes: &[i64], element: u64| {
+        sizes
+            .iter()
+            .fold(element, |bytes, &size| bytes.wrapping_mul(size as u64))
+    };
+    if bytes(source.sizes(), source.element_size()) != bytes(&sizes, element_size(ty, m.layout())?)
+    {
+        m.warn(Stop::ub(
+            Ub::Precondition,
+            format!("{} and {ty} lie differently in memory", m.operand_type(0)),
+        ))?;
     }
-    let (allocated, base) = (source.memref().allocated, source.at_position(source.memref().offset));
-    Flow::result(MemRef { allocated, base, ..lay_out(ty, &sizes, &[])? })
+    let (allocated, base) = (
+        source.memref().allocated,
+        source.at_position(source.memref().offset),
+    );
+    Flow::result(MemRef {
+        allocated,
+        base,
+        ..lay_out(ty, &sizes, &[])?
+    })
 }

@@ -41,9 +41,14 @@ pub(super) fn register(ops: &mut Ops) {
 /// The extents of the first result, with vscale applied.
 fn result_shape(m: &Machine<'_>) -> Result<Shape> {
     let shape = static_shape(m.result_type(0), m.layout()).unwrap_or_default();
-    match shape.iter().try_fold(1i64, |count, &extent| count.checked_mul(extent.try_into().ok()?)) {
+    match shape.iter().try_fold(1i64, |count, &extent| {
+        count.checked_mul(extent.try_into().ok()?)
+    }) {
         Some(_) => Ok(shape),
-        None => Err(Stop::limit(format!("{} has more than 2^63 elements", m.result_type(0)))),
+        None => Err(Stop::limit(format!(
+            "{} has more than 2^63 elements",
+            m.result_type(0)
+        ))),
     }
 }
 
@@ -52,7 +57,12 @@ fn integers(m: &Machine<'_>, name: &str) -> Result<Indices> {
     let attr = m.attr(name)?;
     Ok(match attr.as_dense_array() {
         Some(values) => values.into(),
-        None => attr.as_array().unwrap_or_default().iter().filter_map(Attr::as_i64).collect(),
+        None => attr
+            .as_array()
+            .unwrap_or_default()
+            .iter()
+            .filter_map(Attr::as_i64)
+            .collect(),
     })
 }
 

@@ -44,14 +44,26 @@ fn print(m: &mut Machine<'_>) -> Step {
 fn style_of(ty: &Type) -> Scalar {
     match ty.kind() {
         TypeKind::Float(format) => Scalar::Float(*format),
-        TypeKind::Integer { width: 2.., sign: IntegerSign::Signless | IntegerSign::Signed } => Scalar::Signed,
+        TypeKind::Integer {
+            width: 2..,
+            sign: IntegerSign::Signless | IntegerSign::Signed,
+        } => Scalar::Signed,
         _ => Scalar::Unsigned,
     }
 }
 
 /// A vector of rank 0 looks like one of rank 1.
-fn write_vector(m: &mut Machine<'_>, vector: &Tensor, style: Scalar, text: &mut Vec<u8>) -> Result<()> {
-    let shape = if vector.shape().is_empty() { &[1] } else { vector.shape() };
+fn write_vector(
+    m: &mut Machine<'_>,
+    vector: &Tensor,
+    style: Scalar,
+    text: &mut Vec<u8>,
+) -> Result<()> {
+    let shape = if vector.shape().is_empty() {
+        &[1]
+    } else {
+        vector.shape()
+    };
     let brackets_at = |lane: usize| {
         let spans = shape.iter().rev().scan(1, |span, &extent| {
             *span *= extent;

@@ -35,7 +35,12 @@ fn lanewise<const N: usize>(
 }
 
 fn combine(kind: Kind, lhs: &Value, rhs: &Value, env: &mut Env) -> Result<Value> {
-    lanewise([lhs, rhs], kind.width, |[a, b]| kind.apply_word(a, b), |[a, b]| kind.apply(a, b, env))
+    lanewise(
+        [lhs, rhs],
+        kind.width,
+        |[a, b]| kind.apply_word(a, b),
+        |[a, b]| kind.apply(a, b, env),
+    )
 }
 
 /// "Operands are promoted to have the same bitwidth as the result", integers by their sign.
@@ -55,7 +60,9 @@ fn promote(operand: Value, from: &Type, to: &Type, env: &mut Env) -> Result<Valu
             |[a]| int::cast_word(int::Cast::SExt, own, width, none, a),
             |[a]| Ok(int::cast(int::Cast::SExt, width, none, a, env)),
         ),
-        _ => Err(Stop::unsupported(format!("a contraction of {from} into {to}"))),
+        _ => Err(Stop::unsupported(format!(
+            "a contraction of {from} into {to}"
+        ))),
     }
 }
 
@@ -68,23 +75,42 @@ struct Iterators {
 impl Iterators {
     fn of_op<'p>(m: &Machine<'p>) -> Result<&'p Self> {
         m.cached(|_| {
-            let maps = m.attr("indexing_maps")?.as_array().unwrap_or_default().iter().filter_map(Attr::as_affine_map);
-            let axis = |result: &AffineExpr| if let AffineExpr::Dim(axis) = result { *axis as usize } else { 0 };
+            let maps = m
+                .attr("indexing_maps")?
+                .as_array()
+                .unwrap_or_default()
+                .iter()
+                .filter_map(Attr::as_affine_map);
+            let axis = |result: &AffineExpr| {
+                if let AffineExpr::Dim(axis) = result {
+                    *axis as usize
+                } else {
+                    0
+                }
+            };
             let count = m.attr("iterator_types")?.as_array().map_or(0, <[_]>::len);
-            Ok(Self { axes: maps.map(|map| map.results.iter().map(axis).collect()).collect(), count })
+            Ok(Self {
+                axes: maps
+                    .map(|map| map.results.iter().map(axis).collect())
+                    .collect(),
+                count,
+            })
         })
     }
 
     /// The step of each iterator through an operand. Its extents go into `extents`.
     fn steps(&self, operand: usize, shape: &[usize], extents: &mut [usize]) -> Indices {
         let mut steps: Indices = smallvec![0; self.count];
-        for ((&axis, stride), &extent) in self.axes[operand].iter().zip(strides_of(shape)).zip(shape) {
+        for ((&axis, stride), &extent) in
+            self.axes[operand].iter().zip(strides_of(shape)).zip(shape)
+        {
             (steps[axis], extents[axis]) = (stride, extent);
         }
         steps
     }
 
-    /// Whether the default lowering makes this of matrix products, which add their accumulator last.
+    /// Whether the default lowering makes this of matrix products, which add their accumulator
+    /// last.
     fn is_matrix_product(&self) -> bool {
         let is_free = |axis| !self.axes[0].contains(axis) || !self.axes[1].contains(axis);
         let kept = &self.axes[2];
@@ -94,34 +120,74 @@ impl Iterators {
 
 fn contract(m: &mut Machine<'_>) -> Step {
     let (kind, iterators, mask) = (Kind::of_op(m)?, Iterators::of_op(m)?, enclosing_mask(m)?);
-    let mut promoted = |index| promote(m.operand(index)?, m.operand_type(index), m.result_type(0), &mut m.env);
+    let mut promoted = |index| {
+        promote(
+            m.operand(index)?,
+            m.operand_type(index),
+            m.result_type(0),
+            &mut m.env,
+        )
+    };
     let (lhs, rhs, acc) = (promoted(0)?, promoted(1)?, promoted(2)?);
     let (lhs, rhs, kept) = (lhs.tensor()?, rhs.tensor()?, &iterators.axes[2]);
     let mut terms = Terms::of_lanes(kind, lhs, mask.as_ref())?.times(rhs)?;
     terms.ends_with_acc = iterators.is_matrix_product();
     let mut extents: Shape = smallvec![1; iterators.count];
-    let steps = [iterators.steps(0, lhs.shape(), &mut extents), iterators.steps(1, rhs.shape(), &mut extents)];
-    let mask_steps = if mask.is_some() { strides_of(&extents) } else { smallvec![0; extents.len()] };
-    let space = Space { extents: &extents, kept, strides: [&steps[0], &steps[1], &mask_steps] };
+    let steps = [
+        iterators.steps(0, lhs.shape(), &mut extents),
+        iterators.steps(1, rhs.shape(), &mut extents),
+    ];
+    let mask_steps = if mask.is_some() {
+        strides_of(&extents)
+    } else {
+        smallvec![0; extents.len()]
+    };
+    let space = Space {
+        extents: &extents,
+        kept,
+        strides: [&steps[0], &steps[1], &mask_steps],
+    };
     let result = terms.reduce(&space, Some(acc.clone()), FastMath::REASSOC, &mut m.env)?;
-    Flow::result(if matches!(acc, Value::Tensor(_)) { result.into() } else { result.get(0) })
+    Flow::result(if matches!(acc, Value::Tensor(_)) {
+        result.into()
+    } else {
+        result.get(0)
+    })
 }
 
 /// The matrices are column-major, as for `llvm.matrix.multiply`.
 fn matrix_multiply(m: &mut Machine<'_>) -> Step {
-    let (rows, inner, columns) = (integer(m, "lhs_rows")?, integer(m, "lhs_columns")?, integer(m, "rhs_columns")?);
-    let (lhs, rhs, extents) = (m.operand(0)?, m.operand(1)?, [columns, rows, inner].map(|extent| extent as usize));
+    let (rows, inner, columns) = (
+        integer(m, "lhs_rows")?,
+        integer(m, "lhs_columns")?,
+        integer(m, "rhs_columns")?,
+    );
+    let (lhs, rhs, extents) = (
+        m.operand(0)?,
+        m.operand(1)?,
+        [columns, rows, inner].map(|extent| extent as usize),
+    );
     let terms = Terms::of_lanes(Kind::of_op(m)?, lhs.tensor()?, None)?.times(rhs.tensor()?)?;
-    let space = Space { extents: &extents, kept: &[0, 1], strides: [&[0, 1, rows], &[inner, 0, 1], &[0; 3]] };
+    let space = Space {
+        extents: &extents,
+        kept: &[0, 1],
+        strides: [&[0, 1, rows], &[inner, 0, 1], &[0; 3]],
+    };
     let mut result = terms.reduce(&space, None, FastMath::REASSOC, &mut m.env)?;
     result.reshape(&result_shape(m)?)?;
     Flow::result(result)
 }
 
-/// A sum of floats is fused. A lane that is masked off keeps the accumulator, or has the product if there is none.
+/// A sum of floats is fused. A lane that is masked off keeps the accumulator, or has the product if
+/// there is none.
 fn outerproduct(m: &mut Machine<'_>) -> Step {
     let (kind, shape) = (Kind::of_op(m)?, result_shape(m)?);
-    let lhs: Value = with_strides(m.operand(0)?.tensor()?, [1, 0][..shape.len()].into(), &shape)?.into();
+    let lhs: Value = with_strides(
+        m.operand(0)?.tensor()?,
+        [1, 0][..shape.len()].into(),
+        &shape,
+    )?
+    .into();
     let rhs: Value = broadcast(m.operand(1)?, &shape)?.into();
     if m.op().operand_ids().len() < 3 {
         return Flow::result(combine(kind.product(), &lhs, &rhs, &mut m.env)?);
@@ -134,7 +200,12 @@ fn outerproduct(m: &mut Machine<'_>) -> Step {
             |[a, b, c]| float::fma_word(format, a, b, c),
             |[a, b, c]| Ok(float::fma(format, FastMath::NONE, a, b, c, &mut m.env)),
         )?,
-        None => combine(kind, &combine(kind.product(), &lhs, &rhs, &mut m.env)?, &acc, &mut m.env)?,
+        None => combine(
+            kind,
+            &combine(kind.product(), &lhs, &rhs, &mut m.env)?,
+            &acc,
+            &mut m.env,
+        )?,
     };
     match enclosing_mask(m)? {
         Some(mask) => Flow::result(select(&mask, &result, &acc)?),

@@ -21,7 +21,8 @@ pub(super) const MASK: usize = 3;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("vector.transfer_read", read);
-    ops.add("vector.transfer_write", write).stores_first_operand();
+    ops.add("vector.transfer_write", write)
+        .stores_first_operand();
 }
 
 /// A dimension of the vector that is not broadcast.
@@ -35,7 +36,8 @@ struct Moving {
 struct Plan {
     /// In the order of the base, as the mask is.
     moving: SmallVec<[Moving; 4]>,
-    /// The dimensions of the vector that the map gives. The rest are those of an element that is a vector itself.
+    /// The dimensions of the vector that the map gives. The rest are those of an element that is a
+    /// vector itself.
     rank: usize,
     has_vector_elements: bool,
 }
@@ -43,19 +45,37 @@ struct Plan {
 impl Plan {
     fn of_op<'p>(m: &Machine<'p>, base: usize, vector: &Type) -> Result<&'p Self> {
         m.cached(|op| {
-            let (base, map) = (op.operand(base).ty(), m.attr("permutation_map")?.as_affine_map());
+            let (base, map) = (
+                op.operand(base).ty(),
+                m.attr("permutation_map")?.as_affine_map(),
+            );
             let (element, results) = (element_type(base)?, map.map_or(&[][..], |map| &map.results));
             let inner = static_shape(element, m.layout()).unwrap_or_default();
             if element.lane() != vector.lane()
                 || static_shape(vector, m.layout()).is_none_or(|own| !own.ends_with(&inner))
             {
-                return Err(Stop::unsupported(format!("a transfer that reinterprets the bits of {base} as {vector}")));
+                return Err(Stop::unsupported(format!(
+                    "a transfer that reinterprets the bits of {base} as {vector}"
+                )));
             }
-            let promises = m.attr("in_bounds")?.as_array().unwrap_or_default().iter().map(Attr::as_bool);
-            let moving = results.iter().zip(promises).enumerate().filter_map(|(vector_axis, (result, promise))| {
-                let &AffineExpr::Dim(axis) = result else { return None };
-                Some(Moving { base_axis: axis as usize, vector_axis, in_bounds: promise == Some(true) })
-            });
+            let promises = m
+                .attr("in_bounds")?
+                .as_array()
+                .unwrap_or_default()
+                .iter()
+                .map(Attr::as_bool);
+            let moving = results.iter().zip(promises).enumerate().filter_map(
+                |(vector_axis, (result, promise))| {
+                    let &AffineExpr::Dim(axis) = result else {
+                        return None;
+                    };
+                    Some(Moving {
+                        base_axis: axis as usize,
+                        vector_axis,
+                        in_bounds: promise == Some(true),
+                    })
+                },
+            );
             let mut moving: SmallVec<[_; 4]> = moving.collect();
             moving.sort_by_key(|own| own.base_axis);
             Ok(Self {
@@ -67,17 +87,29 @@ impl Plan {
     }
 
     fn keeps_order(&self) -> bool {
-        self.moving.iter().map(|own| own.vector_axis).eq(0..self.rank)
+        self.moving
+            .iter()
+            .map(|own| own.vector_axis)
+            .eq(0..self.rank)
     }
 
-    /// Only lanes past the end of a dimension are left out, and only where `in_bounds` makes no promise.
+    /// Only lanes past the end of a dimension are left out, and only where `in_bounds` makes no
+    /// promise.
     fn window(&self, start: Indices, sizes: &[i64], shape: &[usize]) -> Window {
         let span = |own: &Moving| {
             let (axis, len) = (own.base_axis, shape[own.vector_axis]);
             let room = sizes[axis].saturating_sub(start[axis]).max(0) as usize;
-            Span { axis, len, accessed: if own.in_bounds { len } else { len.min(room) } }
+            Span {
+                axis,
+                len,
+                accessed: if own.in_bounds { len } else { len.min(room) },
+            }
         };
-        Window { spans: self.moving.iter().map(span).collect(), start, is_compressed: false }
+        Window {
+            spans: self.moving.iter().map(span).collect(),
+            start,
+            is_compressed: false,
+        }
     }
 
     /// From the lanes of the window to those of the vector.
@@ -95,23 +127,44 @@ fn enabled(m: &Machine<'_>) -> Result<Enabled> {
 }
 
 fn read(m: &mut Machine<'_>) -> Step {
-    let (plan, shape, indices) = (Plan::of_op(m, 0, m.result_type(0))?, result_shape(m)?, m.op().operand_group(1));
-    let (padding, enabled, base) = (m.operand(indices.end)?, enabled(m)?, Base::of_operand(m, 0)?);
-    let window = plan.window(index_operands(m, indices, "the index")?, base.sizes(), &shape);
+    let (plan, shape, indices) = (
+        Plan::of_op(m, 0, m.result_type(0))?,
+        result_shape(m)?,
+        m.op().operand_group(1),
+    );
+    let (padding, enabled, base) = (
+        m.operand(indices.end)?,
+        enabled(m)?,
+        Base::of_operand(m, 0)?,
+    );
+    let window = plan.window(
+        index_operands(m, indices, "the index")?,
+        base.sizes(),
+        &shape,
+    );
     let mut vector = Tensor::splat(&window.shape(), padding);
-    window.for_each_run(&enabled, |run| base.check_bounds(run).and_then(|()| base.read(m, run, &mut vector)))?;
+    window.for_each_run(&enabled, |run| {
+        base.check_bounds(run)
+            .and_then(|()| base.read(m, run, &mut vector))
+    })?;
     if !plan.keeps_order() {
         vector = plan.arrange(&vector, &window, &shape)?;
     }
     if plan.has_vector_elements {
         let len: usize = shape[plan.rank..].iter().product();
-        vector = Tensor::from_fn(&shape, |lane| Ok(vector.get(lane / len).tensor()?.get(lane % len)))?;
+        vector = Tensor::from_fn(&shape, |lane| {
+            Ok(vector.get(lane / len).tensor()?.get(lane % len))
+        })?;
     }
     match (enclosing_passthru(m)?, enclosing_mask(m)?) {
-        (Some(passthru), Some(mask)) if !plan.has_vector_elements => {
-            Flow::result(select(&plan.arrange(mask.tensor()?, &window, &shape)?.into(), &vector.into(), &passthru)?)
-        }
-        (Some(_), _) => Err(Stop::unsupported("a passthru for elements that are vectors")),
+        (Some(passthru), Some(mask)) if !plan.has_vector_elements => Flow::result(select(
+            &plan.arrange(mask.tensor()?, &window, &shape)?.into(),
+            &vector.into(),
+            &passthru,
+        )?),
+        (Some(_), _) => Err(Stop::unsupported(
+            "a passthru for elements that are vectors",
+        )),
         (None, _) => Flow::result(vector),
     }
 }
@@ -121,14 +174,20 @@ fn nest(vector: &Tensor, rank: usize) -> Result<Tensor> {
     let (outer, inner) = vector.shape().split_at(rank);
     let (sizes, len) = (sizes_of(inner), inner.iter().product::<usize>());
     Tensor::from_fn(outer, |index| {
-        let from = Placement { offset: (index * len) as i64, ..Placement::row_major(&sizes) };
+        let from = Placement {
+            offset: (index * len) as i64,
+            ..Placement::row_major(&sizes)
+        };
         gather_box(vector, &from, &sizes).map(Value::from)
     })
 }
 
 fn write(m: &mut Machine<'_>) -> Step {
     let (plan, mut vector) = (Plan::of_op(m, 1, m.operand_type(0))?, m.operand(0)?);
-    let (start, enabled) = (index_operands(m, m.op().operand_group(2), "the index")?, enabled(m)?);
+    let (start, enabled) = (
+        index_operands(m, m.op().operand_group(2), "the index")?,
+        enabled(m)?,
+    );
     let mut base = Base::of_operand(m, 1)?;
     if plan.has_vector_elements {
         vector = nest(vector.tensor()?, plan.rank)?.into();
@@ -136,10 +195,17 @@ fn write(m: &mut Machine<'_>) -> Step {
     let window = plan.window(start, base.sizes(), vector.tensor()?.shape());
     if !plan.keeps_order() {
         let own = strides_of(vector.tensor()?.shape());
-        let strides = plan.moving.iter().map(|moving| own[moving.vector_axis]).collect();
+        let strides = plan
+            .moving
+            .iter()
+            .map(|moving| own[moving.vector_axis])
+            .collect();
         vector = with_strides(vector.tensor()?, strides, &window.shape())?.into();
     }
     let vector = vector.tensor()?.spread_out()?;
-    window.for_each_run(&enabled, |run| base.check_bounds(run).and_then(|()| base.write(m, run, &vector)))?;
+    window.for_each_run(&enabled, |run| {
+        base.check_bounds(run)
+            .and_then(|()| base.write(m, run, &vector))
+    })?;
     base.written()
 }

@@ -30,13 +30,27 @@ impl Window {
         self.spans.iter().map(|span| span.len).collect()
     }
 
-    pub fn for_each_run(&self, enabled: &Enabled, mut visit: impl FnMut(&Run<'_>) -> Result<()>) -> Result<()> {
+    pub fn for_each_run(
+        &self,
+        enabled: &Enabled,
+        mut visit: impl FnMut(&Run<'_>) -> Result<()>,
+    ) -> Result<()> {
         let Some((row, outer)) = self.spans.split_last() else {
-            let only = Run { start: &self.start, axis: None, lanes: 0..1 };
-            return if enabled.contains(0) { visit(&only) } else { Ok(()) };
+            let only = Run {
+                start: &self.start,
+                axis: None,
+                lanes: 0..1,
+            };
+            return if enabled.contains(0) {
+                visit(&only)
+            } else {
+                Ok(())
+            };
         };
-        let (mut start, rows): (_, Indices) =
-            (self.start.clone(), outer.iter().map(|span| span.accessed as i64).collect());
+        let (mut start, rows): (_, Indices) = (
+            self.start.clone(),
+            outer.iter().map(|span| span.accessed as i64).collect(),
+        );
         for_each_index(&rows, |offsets| {
             let mut first = 0;
             for (span, &offset) in outer.iter().zip(offsets) {
@@ -46,10 +60,18 @@ impl Window {
             first *= row.len;
             let (mut next, mut taken) = (first, 0);
             while let Some(lanes) = enabled.next_run(next, first + row.accessed) {
-                let offset = if self.is_compressed { taken } else { lanes.start - first };
+                let offset = if self.is_compressed {
+                    taken
+                } else {
+                    lanes.start - first
+                };
                 start[row.axis] = self.start[row.axis].saturating_add(offset as i64);
                 (next, taken) = (lanes.end, taken + lanes.len());
-                visit(&Run { start: &start, axis: Some(row.axis), lanes })?;
+                visit(&Run {
+                    start: &start,
+                    axis: Some(row.axis),
+                    lanes,
+                })?;
             }
             Ok(())
         })

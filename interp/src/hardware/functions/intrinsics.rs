@@ -1,10 +1,13 @@
-//! The arithmetic intrinsics of LLVM's NVPTX back end, by their names after `llvm.nvvm.`: an operation, and then
-//! modifiers and a type as in PTX.
+//! The arithmetic intrinsics of LLVM's NVPTX back end, by their names after `llvm.nvvm.`: an
+//! operation, and then modifiers and a type as in PTX.
 
 use mliri_semantics::float::{self, BinaryOp, FastMath, Format, Rounding, UnaryOp};
 use mliri_semantics::{Number, Signedness};
 
-use super::{Function, Scalar, absolute_difference, conversion, half, halves, multiply_24, multiply_high, saturated};
+use super::{
+    Function, Scalar, absolute_difference, conversion, half, halves, multiply_24, multiply_high,
+    saturated,
+};
 use crate::hardware::convert::{self, Conversion, canonical, flushed};
 use crate::hardware::integers::{dot, permute};
 use crate::hardware::modifiers::Modifiers;
@@ -13,11 +16,14 @@ pub(super) fn find(name: &str) -> Option<Function> {
     let mut parts = name.split('.');
     let (operation, mut modifiers) = (parts.next()?, Modifiers(parts.collect()));
     let function = integer(name).inspect(|_| modifiers.0.clear());
-    let function = function.or_else(|| match operation.split_once('2').filter(|(_, to)| !to.is_empty()) {
-        _ if modifiers.has("to") => converting_bytes(operation, &mut modifiers),
-        Some((from, to)) => converting(from, to, &mut modifiers),
-        None => arithmetic(operation, &mut modifiers),
-    });
+    let function =
+        function.or_else(
+            || match operation.split_once('2').filter(|(_, to)| !to.is_empty()) {
+                _ if modifiers.has("to") => converting_bytes(operation, &mut modifiers),
+                Some((from, to)) => converting(from, to, &mut modifiers),
+                None => arithmetic(operation, &mut modifiers),
+            },
+        );
     function.filter(|_| modifiers.0.is_empty())
 }
 
@@ -37,7 +43,8 @@ fn integer(name: &str) -> Option<Function> {
         ("idp4a.s" | "idp4a.u", "s" | "u") => {
             let is_first_signed = operation.ends_with('s');
             Function::new(&[32; 3], move |x, _| {
-                let [a, b] = [&x[0], &x[1]].map(|own| [0, 8, 16, 24].map(|offset| own.extract(offset, 8)));
+                let [a, b] =
+                    [&x[0], &x[1]].map(|own| [0, 8, 16, 24].map(|offset| own.extract(offset, 8)));
                 dot((&a, is_first_signed), (&b, is_signed), &x[2])
             })
         }
@@ -58,7 +65,10 @@ fn integer(name: &str) -> Option<Function> {
 
 /// A float type, and how many of them a register packs.
 fn float_type(name: &str) -> Option<(Format, u32)> {
-    let (name, count) = name.strip_suffix("x2").or(name.strip_prefix("v2")).map_or((name, 1), |name| (name, 2));
+    let (name, count) = name
+        .strip_suffix("x2")
+        .or(name.strip_prefix("v2"))
+        .map_or((name, 1), |name| (name, 2));
     let format = match name {
         "f" | "ff" => Format::F32,
         "d" => Format::F64,
@@ -85,37 +95,75 @@ fn converting(from: &str, to: &str, modifiers: &mut Modifiers<'_>) -> Option<Fun
     let is_single = |scalar| matches!(scalar, Scalar::Float(Format::F32));
     let function = match (source, target) {
         (Scalar::Float(source), Scalar::Float(target)) => {
-            let how =
-                Conversion { rounding, is_finite: modifiers.has("satfinite"), is_rectified: modifiers.has("relu") };
+            let how = Conversion {
+                rounding,
+                is_finite: modifiers.has("satfinite"),
+                is_rectified: modifiers.has("relu"),
+            };
             // The first of a pair goes in the high half.
-            Function::new(&vec![source.width(); if from == "ff" { 2 } else { 1 }], move |x, env| {
-                x.iter().fold(Number::zero(0), |high, own| how.apply(source, target, own, env).concat(&high))
-            })
+            Function::new(
+                &vec![source.width(); if from == "ff" { 2 } else { 1 }],
+                move |x, env| {
+                    x.iter().fold(Number::zero(0), |high, own| {
+                        how.apply(source, target, own, env).concat(&high)
+                    })
+                },
+            )
         }
         _ => conversion(source, target, rounding)?,
     };
-    Some(flushing(function, Format::F32, flushes && is_single(source), flushes && is_single(target)))
+    Some(flushing(
+        function,
+        Format::F32,
+        flushes && is_single(source),
+        flushes && is_single(target),
+    ))
 }
 
-/// Such as `ff.to.e4m3x2.rn` and `e5m2x2.to.f16x2.rn.relu`. A conversion to 8 bits always saturates.
+/// Such as `ff.to.e4m3x2.rn` and `e5m2x2.to.f16x2.rn.relu`. A conversion to 8 bits always
+/// saturates.
 fn converting_bytes(from: &str, modifiers: &mut Modifiers<'_>) -> Option<Function> {
     let ((source, count), (target, _)) = (float_type(from)?, modifiers.take(float_type)?);
     let (rounding, is_rectified) = (modifiers.take(convert::rounding)?, modifiers.has("relu"));
-    let (how, width) = (Conversion { rounding, is_finite: target.width() == 8, is_rectified }, source.width());
-    Some(Function::new(&vec![width * count; 2 / count as usize], move |x, env| {
-        let pair = x.iter().fold(Number::zero(0), |high, own| own.concat(&high));
-        let [low, high] = [0, width].map(|offset| how.apply(source, target, &pair.extract(offset, width), env));
-        low.concat(&high)
-    }))
+    let (how, width) = (
+        Conversion {
+            rounding,
+            is_finite: target.width() == 8,
+            is_rectified,
+        },
+        source.width(),
+    );
+    Some(Function::new(
+        &vec![width * count; 2 / count as usize],
+        move |x, env| {
+            let pair = x
+                .iter()
+                .fold(Number::zero(0), |high, own| own.concat(&high));
+            let [low, high] = [0, width]
+                .map(|offset| how.apply(source, target, &pair.extract(offset, width), env));
+            low.concat(&high)
+        },
+    ))
 }
 
-/// `div.approx.f32` multiplies by a reciprocal, which is zero for a divisor between 2^126 and 2^128.
+/// `div.approx.f32` multiplies by a reciprocal, which is zero for a divisor between 2^126 and
+/// 2^128.
 fn approximate_quotient() -> Function {
     Function::new(&[32; 2], |x, env| {
-        let is_huge = x[1].extract(0, 31).to_u64().is_some_and(|bits| (0x7E80_0001..0x7F80_0000).contains(&bits));
+        let is_huge = x[1]
+            .extract(0, 31)
+            .to_u64()
+            .is_some_and(|bits| (0x7E80_0001..0x7F80_0000).contains(&bits));
         if is_huge {
             let zero = Number::zero(31).concat(&x[1].extract(31, 1));
-            float::binary(BinaryOp::Mul, Format::F32, FastMath::NONE, &x[0], &zero, env)
+            float::binary(
+                BinaryOp::Mul,
+                Format::F32,
+                FastMath::NONE,
+                &x[0],
+                &zero,
+                env,
+            )
         } else {
             float::binary(BinaryOp::Div, Format::F32, FastMath::AFN, &x[0], &x[1], env)
         }
@@ -125,7 +173,12 @@ fn approximate_quotient() -> Function {
 /// `rcp.approx.ftz.f64` and `rsqrt.approx.ftz.f64` read and write only the high 32 bits.
 fn gross(function: Function) -> Function {
     let high = |value: &Number| Number::zero(32).concat(&value.extract(32, 32));
-    Function::new(&[64], move |x, env| high(&canonical(Format::F64, (function.rule)(&[high(&x[0])], env))))
+    Function::new(&[64], move |x, env| {
+        high(&canonical(
+            Format::F64,
+            (function.rule)(&[high(&x[0])], env),
+        ))
+    })
 }
 
 fn flushing(function: Function, format: Format, inputs: bool, result: bool) -> Function {
@@ -138,10 +191,15 @@ fn flushing(function: Function, format: Format, inputs: bool, result: bool) -> F
 
 fn arithmetic(operation: &str, modifiers: &mut Modifiers<'_>) -> Option<Function> {
     let (format, count) = modifiers.take(float_type).unwrap_or((Format::F32, 1));
-    let (rounding, flushes) = (modifiers.take(convert::rounding).unwrap_or_default(), modifiers.has("ftz"));
+    let (rounding, flushes) = (
+        modifiers.take(convert::rounding).unwrap_or_default(),
+        modifiers.has("ftz"),
+    );
     let is_full = modifiers.has("full");
     let is_approximate = is_full || modifiers.has("approx");
-    let (width, unary) = (format.width(), |op| Function::unary(op, format, Rounding::NearestEven));
+    let (width, unary) = (format.width(), |op| {
+        Function::unary(op, format, Rounding::NearestEven)
+    });
     let mut function = match operation {
         "fabs" | "abs" => unary(UnaryOp::Abs),
         "neg" => unary(UnaryOp::Neg),
@@ -162,16 +220,23 @@ fn arithmetic(operation: &str, modifiers: &mut Modifiers<'_>) -> Option<Function
             modifiers.has("nan"),
             modifiers.has("xorsign") && modifiers.has("abs"),
         ),
-        "sqrt" if is_approximate => {
-            Function::new(&[width], move |x, env| float::unary(UnaryOp::Sqrt, format, FastMath::AFN, &x[0], env))
-        }
+        "sqrt" if is_approximate => Function::new(&[width], move |x, env| {
+            float::unary(UnaryOp::Sqrt, format, FastMath::AFN, &x[0], env)
+        }),
         "div" if is_approximate && !is_full && format == Format::F32 => approximate_quotient(),
         "div" | "rcp" if is_approximate => {
             let one = float::from_f64(format, 1.0);
-            Function::new(&[width; 2][usize::from(operation == "rcp")..], move |x, env| {
-                let (a, b) = if let [a, b] = x { (a, b) } else { (&one, &x[0]) };
-                float::binary(BinaryOp::Div, format, FastMath::AFN, a, b, env)
-            })
+            Function::new(
+                &[width; 2][usize::from(operation == "rcp")..],
+                move |x, env| {
+                    let (a, b) = if let [a, b] = x {
+                        (a, b)
+                    } else {
+                        (&one, &x[0])
+                    };
+                    float::binary(BinaryOp::Div, format, FastMath::AFN, a, b, env)
+                },
+            )
         }
         _ => Function::rounded(operation, format, rounding)?,
     };
@@ -182,29 +247,58 @@ fn arithmetic(operation: &str, modifiers: &mut Modifiers<'_>) -> Option<Function
         function = function.map(move |result, _| saturated(format, result));
     }
     if modifiers.has("relu") {
-        let rectify = Conversion { is_rectified: true, ..Conversion::default() };
+        let rectify = Conversion {
+            is_rectified: true,
+            ..Conversion::default()
+        };
         function = function.map(move |result, env| rectify.apply(format, format, &result, env));
     }
     let function = flushing(function, format, flushes, flushes);
-    let parameters: Vec<_> = function.parameters.iter().map(|width| width * count).collect();
+    let parameters: Vec<_> = function
+        .parameters
+        .iter()
+        .map(|width| width * count)
+        .collect();
     Some(Function::new(&parameters, move |x, env| {
         (0..count).fold(Number::zero(0), |low, lane| {
-            let arguments: Vec<_> = x.iter().map(|own| own.extract(lane * width, width)).collect();
+            let arguments: Vec<_> = x
+                .iter()
+                .map(|own| own.extract(lane * width, width))
+                .collect();
             low.concat(&(function.rule)(&arguments, env))
         })
     }))
 }
 
-/// PTX's `min` and `max`. With `is_signed_apart` (`.xorsign.abs`) they compare magnitudes, and multiply the signs.
+/// PTX's `min` and `max`. With `is_signed_apart` (`.xorsign.abs`) they compare magnitudes, and
+/// multiply the signs.
 fn extremum(is_max: bool, format: Format, keeps_nan: bool, is_signed_apart: bool) -> Function {
-    let op = [[BinaryOp::MinimumNum, BinaryOp::Minimum], [BinaryOp::MaximumNum, BinaryOp::Maximum]];
-    let (op, sign) = (op[usize::from(is_max)][usize::from(keeps_nan)], format.width() - 1);
+    let op = [
+        [BinaryOp::MinimumNum, BinaryOp::Minimum],
+        [BinaryOp::MaximumNum, BinaryOp::Maximum],
+    ];
+    let (op, sign) = (
+        op[usize::from(is_max)][usize::from(keeps_nan)],
+        format.width() - 1,
+    );
     Function::new(&[format.width(); 2], move |x, env| {
-        let [a, b] = [&x[0], &x[1]]
-            .map(|own| if is_signed_apart { own.extract(0, sign).extract(0, sign + 1) } else { own.clone() });
+        let [a, b] = [&x[0], &x[1]].map(|own| {
+            if is_signed_apart {
+                own.extract(0, sign).extract(0, sign + 1)
+            } else {
+                own.clone()
+            }
+        });
         let result = float::binary(op, format, FastMath::NONE, &a, &b, env);
         let is_negative = Number::from_bool(x[0].extract(sign, 1) != x[1].extract(sign, 1));
         let is_signed = is_signed_apart && result.is_defined();
-        canonical(format, if is_signed { result.extract(0, sign).concat(&is_negative) } else { result })
+        canonical(
+            format,
+            if is_signed {
+                result.extract(0, sign).concat(&is_negative)
+            } else {
+                result
+            },
+        )
     })
 }

@@ -4,22 +4,27 @@ use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Rounding
 use mliri_semantics::{Number, Signedness, int};
 
 use super::{
-    Function, Scalar, absolute_difference, conversion, half, halves, intrinsics, multiply_24, multiply_high, saturated,
-    special,
+    Function, Scalar, absolute_difference, conversion, half, halves, intrinsics, multiply_24,
+    multiply_high, saturated, special,
 };
 use crate::dialects::common::c_math::{BINARY, UNARY};
 use crate::hardware::integers::{compute, extrema, permute};
 
 const NEAREST: Rounding = Rounding::NearestEven;
 /// These also have a `fast_` form.
-const FAST: [&str; 9] = ["sinf", "cosf", "tanf", "tanhf", "expf", "exp10f", "logf", "log2f", "log10f"];
+const FAST: [&str; 9] = [
+    "sinf", "cosf", "tanf", "tanhf", "expf", "exp10f", "logf", "log2f", "log10f",
+];
 
 pub(super) fn find(name: &str) -> Option<Function> {
     let name = match name {
         "fast_fdividef" => return intrinsics::find("div.approx.f"),
         "fast_powf" => return Some(fast_power()),
         "rcp64h" => return intrinsics::find("rcp.approx.ftz.d"),
-        _ => name.strip_prefix("fast_").filter(|name| FAST.contains(name)).unwrap_or(name),
+        _ => name
+            .strip_prefix("fast_")
+            .filter(|name| FAST.contains(name))
+            .unwrap_or(name),
     };
     let single = || real(name.strip_suffix('f')?, Format::F32);
     integer(name)
@@ -39,9 +44,19 @@ fn fast_power() -> Function {
 }
 
 fn integer(name: &str) -> Option<Function> {
-    let unary =
-        |op, width, result| Function::new(&[width], move |x, env| int::unary(op, &x[0], env).extract(0, result));
-    let (width, is_signed) = (if name.contains("ll") || name.contains("64") { 64 } else { 32 }, !name.starts_with('u'));
+    let unary = |op, width, result| {
+        Function::new(&[width], move |x, env| {
+            int::unary(op, &x[0], env).extract(0, result)
+        })
+    };
+    let (width, is_signed) = (
+        if name.contains("ll") || name.contains("64") {
+            64
+        } else {
+            32
+        },
+        !name.starts_with('u'),
+    );
     let binary = |op| Function::new(&[width; 2], move |x, env| compute(op, &x[0], &x[1], env));
     let [least, greatest] = extrema(is_signed);
     Some(match name {
@@ -49,9 +64,13 @@ fn integer(name: &str) -> Option<Function> {
         "brev" | "brevll" => unary(int::UnaryOp::BitReverse, width, width),
         "clz" | "clzll" => unary(int::UnaryOp::Ctlz, width, 32),
         "popc" | "popcll" => unary(int::UnaryOp::Ctpop, width, 32),
-        "ffs" | "ffsll" => {
-            Function::integers(width, false, 32, |[a]| if a == 0 { 0 } else { (a.trailing_zeros() + 1).into() })
-        }
+        "ffs" | "ffsll" => Function::integers(width, false, 32, |[a]| {
+            if a == 0 {
+                0
+            } else {
+                (a.trailing_zeros() + 1).into()
+            }
+        }),
         "min" | "umin" | "llmin" | "ullmin" => binary(least),
         "max" | "umax" | "llmax" | "ullmax" => binary(greatest),
         "hadd" | "uhadd" => Function::integers(32, is_signed, 32, |[a, b]| (a + b) >> 1),
@@ -61,7 +80,9 @@ fn integer(name: &str) -> Option<Function> {
         "sad" | "usad" => absolute_difference(32, is_signed),
         // It ignores the bit of each selector that copies a sign.
         "byte_perm" => Function::new(&[32; 3], |x, _| {
-            let selector = x[2].to_u64().map_or(x[2].clone(), |bits| Number::from_u64(32, bits & 0x7777));
+            let selector = x[2]
+                .to_u64()
+                .map_or(x[2].clone(), |bits| Number::from_u64(32, bits & 0x7777));
             permute("", &x[0], &x[1], &selector)
         }),
         _ => return None,
@@ -70,9 +91,17 @@ fn integer(name: &str) -> Option<Function> {
 
 /// Functions of a float's bits.
 fn bits(name: &str) -> Option<Function> {
-    let format = if name.ends_with('f') { Format::F32 } else { Format::F64 };
+    let format = if name.ends_with('f') {
+        Format::F32
+    } else {
+        Format::F64
+    };
     let width = format.width();
-    let is = |classes| Function::new(&[width], move |x, _| float::is_class(format, classes, &x[0]).extract(0, 32));
+    let is = |classes| {
+        Function::new(&[width], move |x, _| {
+            float::is_class(format, classes, &x[0]).extract(0, 32)
+        })
+    };
     Some(match name {
         "float_as_int" | "float_as_uint" | "int_as_float" | "uint_as_float" => {
             Function::new(&[32], |x, _| x[0].clone())
@@ -81,7 +110,11 @@ fn bits(name: &str) -> Option<Function> {
         "double2hiint" => half(32),
         "double2loint" => half(0),
         "hiloint2double" => halves(true),
-        "half2float" => conversion(Scalar::Float(Format::F16), Scalar::Float(Format::F32), NEAREST)?,
+        "half2float" => conversion(
+            Scalar::Float(Format::F16),
+            Scalar::Float(Format::F32),
+            NEAREST,
+        )?,
         "isnanf" | "isnand" => is(Classes::NAN),
         "isinff" | "isinfd" => is(Classes::INFINITE),
         "finitef" | "isfinited" => is(Classes::FINITE),
@@ -132,16 +165,25 @@ fn real(name: &str, format: Format) -> Option<Function> {
     if let Some(&(_, op)) = UNARY.iter().find(|(own, _)| *own == name) {
         return Some(Function::unary(op, format, NEAREST));
     }
-    let to_long = |rounding| conversion(Scalar::Float(format), Scalar::Int(Signedness::Signed, 64), rounding);
+    let to_long = |rounding| {
+        conversion(
+            Scalar::Float(format),
+            Scalar::Int(Signedness::Signed, 64),
+            rounding,
+        )
+    };
     let bessel = |kind, order: Option<i32>| {
-        Function::new(&[32, width][usize::from(order.is_some())..], move |x, env| {
-            let order = order.or_else(|| x[0].to_i64().map(|order| order as i32));
-            let result = order.and_then(|order| match order {
-                ..0 => Some(float::from_f64(format, f64::NAN)),
-                _ => float::bessel(kind, format, order, x.last()?, env),
-            });
-            result.unwrap_or_else(|| Number::indeterminate(width, &[&x[0]]))
-        })
+        Function::new(
+            &[32, width][usize::from(order.is_some())..],
+            move |x, env| {
+                let order = order.or_else(|| x[0].to_i64().map(|order| order as i32));
+                let result = order.and_then(|order| match order {
+                    ..0 => Some(float::from_f64(format, f64::NAN)),
+                    _ => float::bessel(kind, format, order, x.last()?, env),
+                });
+                result.unwrap_or_else(|| Number::indeterminate(width, &[&x[0]]))
+            },
+        )
     };
     Some(match name {
         "fmin" => Function::binary(BinaryOp::MinimumNum, format, NEAREST),
@@ -149,12 +191,15 @@ fn real(name: &str, format: Format) -> Option<Function> {
         "fdivide" => Function::binary(BinaryOp::Div, format, NEAREST),
         "fma" => Function::rounded(name, format, NEAREST)?,
         "saturate" => Function::new(&[width], move |x, _| saturated(format, x[0].clone())),
-        "powi" => Function::new(&[width, 32], move |x, env| float::powi(format, NEAREST, &x[0], &x[1], env)),
-        "ldexp" | "scalbn" => {
-            Function::new(&[width, 32], move |x, env| float::ldexp(format, FastMath::NONE, &x[0], &x[1], env))
-        }
+        "powi" => Function::new(&[width, 32], move |x, env| {
+            float::powi(format, NEAREST, &x[0], &x[1], env)
+        }),
+        "ldexp" | "scalbn" => Function::new(&[width, 32], move |x, env| {
+            float::ldexp(format, FastMath::NONE, &x[0], &x[1], env)
+        }),
         "ilogb" => Function::new(&[width], move |x, _| {
-            let exponent = float::to_f64(format, &x[0]).map(|real| Number::from_i64(32, libm::ilogb(real).into()));
+            let exponent = float::to_f64(format, &x[0])
+                .map(|real| Number::from_i64(32, libm::ilogb(real).into()));
             exponent.unwrap_or_else(|| Number::indeterminate(32, &[&x[0]]))
         }),
         "llrint" => to_long(NEAREST)?,

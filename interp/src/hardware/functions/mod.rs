@@ -1,7 +1,8 @@
-//! The pure functions of libdevice (`__nv_*`) and of NVVM (`llvm.nvvm.*`), found by name and applied to scalars.
+//! The pure functions of libdevice (`__nv_*`) and of NVVM (`llvm.nvvm.*`), found by name and
+//! applied to scalars.
 //!
-//! Those that the hardware only approximates are computed as the `math` dialect's are: to the last bit or nearly, as a
-//! recorded choice.
+//! Those that the hardware only approximates are computed as the `math` dialect's are: to the last
+//! bit or nearly, as a recorded choice.
 
 mod intrinsics;
 mod libdevice;
@@ -30,14 +31,27 @@ pub(crate) fn find(name: &str) -> Option<Function> {
 }
 
 impl Function {
-    fn new(parameters: &[u32], rule: impl Fn(&[Number], &mut Env) -> Number + Send + Sync + 'static) -> Self {
-        Self { parameters: parameters.into(), rule: Box::new(rule) }
+    fn new(
+        parameters: &[u32],
+        rule: impl Fn(&[Number], &mut Env) -> Number + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            parameters: parameters.into(),
+            rule: Box::new(rule),
+        }
     }
 
     /// Gives the bits of the result. Poison and undef pass through.
     pub fn apply(&self, arguments: &[Number], env: &mut Env) -> Result<Number> {
-        if !arguments.iter().map(Number::width).eq(self.parameters.iter().copied()) {
-            let rule = format!("the function takes numbers of these widths in bits: {:?}", self.parameters);
+        if !arguments
+            .iter()
+            .map(Number::width)
+            .eq(self.parameters.iter().copied())
+        {
+            let rule = format!(
+                "the function takes numbers of these widths in bits: {:?}",
+                self.parameters
+            );
             return Err(Stop::ub(Ub::CallMismatch, rule));
         }
         Ok((self.rule)(arguments, env))
@@ -54,18 +68,32 @@ impl Function {
             if !arguments.iter().all(Number::is_defined) {
                 return Number::indeterminate(result, &arguments.iter().collect::<Vec<_>>());
             }
-            let value =
-                |own: &Number| if is_signed { own.to_i64().map(i128::from) } else { own.to_u64().map(i128::from) };
-            Number::from_i64(result, rule(std::array::from_fn(|index| value(&arguments[index]).unwrap_or(0))) as i64)
+            let value = |own: &Number| {
+                if is_signed {
+                    own.to_i64().map(i128::from)
+                } else {
+                    own.to_u64().map(i128::from)
+                }
+            };
+            Number::from_i64(
+                result,
+                rule(std::array::from_fn(|index| {
+                    value(&arguments[index]).unwrap_or(0)
+                })) as i64,
+            )
         })
     }
 
     fn unary(op: UnaryOp, format: Format, rounding: Rounding) -> Self {
-        Self::new(&[format.width()], move |x, env| float::unary(op, format, rounding, &x[0], env))
+        Self::new(&[format.width()], move |x, env| {
+            float::unary(op, format, rounding, &x[0], env)
+        })
     }
 
     fn binary(op: BinaryOp, format: Format, rounding: Rounding) -> Self {
-        Self::new(&[format.width(); 2], move |x, env| float::binary(op, format, rounding, &x[0], &x[1], env))
+        Self::new(&[format.width(); 2], move |x, env| {
+            float::binary(op, format, rounding, &x[0], &x[1], env)
+        })
     }
 
     /// An operation that IEEE 754 rounds correctly, by its name in PTX.
@@ -80,9 +108,9 @@ impl Function {
             "rcp" => Self::new(&[format.width()], move |x, env| {
                 float::binary(BinaryOp::Div, format, rounding, &one, &x[0], env)
             }),
-            "fma" => {
-                Self::new(&[format.width(); 3], move |x, env| float::fma(format, rounding, &x[0], &x[1], &x[2], env))
-            }
+            "fma" => Self::new(&[format.width(); 3], move |x, env| {
+                float::fma(format, rounding, &x[0], &x[1], &x[2], env)
+            }),
             _ => return None,
         })
     }
@@ -90,7 +118,9 @@ impl Function {
     /// `then` of this function's result.
     fn map(self, then: impl Fn(Number, &mut Env) -> Number + Send + Sync + 'static) -> Self {
         let rule = self.rule;
-        Self::new(&self.parameters, move |arguments, env| then(rule(arguments, env), env))
+        Self::new(&self.parameters, move |arguments, env| {
+            then(rule(arguments, env), env)
+        })
     }
 }
 
@@ -105,14 +135,21 @@ enum Scalar {
 fn conversion(from: Scalar, to: Scalar, rounding: Rounding) -> Option<Function> {
     Some(match (from, to) {
         (Scalar::Float(from), Scalar::Float(to)) => {
-            let conversion = super::convert::Conversion { rounding, ..Default::default() };
-            Function::new(&[from.width()], move |x, env| conversion.apply(from, to, &x[0], env))
+            let conversion = super::convert::Conversion {
+                rounding,
+                ..Default::default()
+            };
+            Function::new(&[from.width()], move |x, env| {
+                conversion.apply(from, to, &x[0], env)
+            })
         }
-        (Scalar::Int(sign, width), Scalar::Float(to)) => {
-            Function::new(&[width], move |x, env| float::from_int(to, sign, rounding, &x[0], env))
-        }
+        (Scalar::Int(sign, width), Scalar::Float(to)) => Function::new(&[width], move |x, env| {
+            float::from_int(to, sign, rounding, &x[0], env)
+        }),
         (Scalar::Float(from), Scalar::Int(sign, width)) => {
-            Function::new(&[from.width()], move |x, _| to_integer(from, sign, width, rounding, &x[0]))
+            Function::new(&[from.width()], move |x, _| {
+                to_integer(from, sign, width, rounding, &x[0])
+            })
         }
         _ => return None,
     })
@@ -134,8 +171,9 @@ pub(crate) fn to_integer(
 
 /// Clamps to `[0, 1]`; a NaN gives 0.
 pub(crate) fn saturated(format: Format, value: Number) -> Number {
-    float::to_f64(format, &value)
-        .map_or(value, |real| float::from_f64(format, if real > 0.0 { real.min(1.0) } else { 0.0 }))
+    float::to_f64(format, &value).map_or(value, |real| {
+        float::from_f64(format, if real > 0.0 { real.min(1.0) } else { 0.0 })
+    })
 }
 
 /// `mul24`: the product of the low 24 bits.
@@ -146,16 +184,22 @@ fn multiply_24(is_signed: bool) -> Function {
 }
 
 fn multiply_high(width: u32, is_signed: bool) -> Function {
-    Function::new(&[width; 2], move |x, env| wide_product(is_signed, &x[0], &x[1], env).extract(width, width))
+    Function::new(&[width; 2], move |x, env| {
+        wide_product(is_signed, &x[0], &x[1], env).extract(width, width)
+    })
 }
 
 fn absolute_difference(width: u32, is_signed: bool) -> Function {
-    Function::new(&[width; 3], move |x, env| integers::absolute_difference(is_signed, &x[0], &x[1], &x[2], env))
+    Function::new(&[width; 3], move |x, env| {
+        integers::absolute_difference(is_signed, &x[0], &x[1], &x[2], env)
+    })
 }
 
 /// The bits of an `f64`, from its two halves.
 fn halves(is_high_first: bool) -> Function {
-    Function::new(&[32, 32], move |x, _| x[usize::from(is_high_first)].concat(&x[usize::from(!is_high_first)]))
+    Function::new(&[32, 32], move |x, _| {
+        x[usize::from(is_high_first)].concat(&x[usize::from(!is_high_first)])
+    })
 }
 
 fn half(offset: u32) -> Function {

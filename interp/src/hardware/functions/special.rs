@@ -25,31 +25,59 @@ pub(super) fn find(name: &str, format: Format) -> Option<Function> {
         "normcdf" => (1, Box::new(|x| 0.5 * erfc(-x[0] * FRAC_1_SQRT_2))),
         "normcdfinv" => (1, Box::new(|x| 0.0 - SQRT_2 * inverse_erfc(2.0 * x[0]))),
         "cyl_bessel_i0" => (1, Box::new(|x| modified_bessel(0.0, x[0].abs()))),
-        "cyl_bessel_i1" => (1, Box::new(|x| modified_bessel(1.0, x[0].abs()).copysign(x[0]))),
+        "cyl_bessel_i1" => (
+            1,
+            Box::new(|x| modified_bessel(1.0, x[0].abs()).copysign(x[0])),
+        ),
         _ => return None,
     };
-    Some(Function::new(&vec![format.width(); count], move |arguments, env| {
-        let Some(reals) = arguments.iter().map(|own| float::to_f64(format, own)).collect::<Option<Vec<_>>>() else {
-            return Number::indeterminate(format.width(), &arguments.iter().collect::<Vec<_>>());
-        };
-        let roundings = [Rounding::NearestEven, Rounding::Upward, Rounding::Downward];
-        let rounding = roundings[env.chooser.choose(Choice::Approximation, 3) as usize];
-        float::convert(Format::F64, format, rounding, &Number::from_f64(rule(&reals)), env)
-    }))
+    Some(Function::new(
+        &vec![format.width(); count],
+        move |arguments, env| {
+            let Some(reals) = arguments
+                .iter()
+                .map(|own| float::to_f64(format, own))
+                .collect::<Option<Vec<_>>>()
+            else {
+                return Number::indeterminate(
+                    format.width(),
+                    &arguments.iter().collect::<Vec<_>>(),
+                );
+            };
+            let roundings = [Rounding::NearestEven, Rounding::Upward, Rounding::Downward];
+            let rounding = roundings[env.chooser.choose(Choice::Approximation, 3) as usize];
+            float::convert(
+                Format::F64,
+                format,
+                rounding,
+                &Number::from_f64(rule(&reals)),
+                env,
+            )
+        },
+    ))
 }
 
-/// The least number from 0 up at which `is_past` holds. Positive floats are ordered as their bits are.
+/// The least number from 0 up at which `is_past` holds. Positive floats are ordered as their bits
+/// are.
 fn bisect(is_past: impl Fn(f64) -> bool) -> f64 {
     let (mut low, mut high) = (0, f64::INFINITY.to_bits());
     while low < high {
         let middle = low.midpoint(high);
-        if is_past(f64::from_bits(middle)) { high = middle } else { low = middle + 1 }
+        if is_past(f64::from_bits(middle)) {
+            high = middle
+        } else {
+            low = middle + 1
+        }
     }
     f64::from_bits(low)
 }
 
 fn inverse_erf(y: f64) -> f64 {
-    let x = if y.abs() < 0.5 { bisect(|x| erf(x) >= y.abs()) } else { inverse_erfc(1.0 - y.abs()) };
+    let x = if y.abs() < 0.5 {
+        bisect(|x| erf(x) >= y.abs())
+    } else {
+        inverse_erfc(1.0 - y.abs())
+    };
     x.copysign(y)
 }
 
@@ -65,23 +93,39 @@ fn inverse_erfc(y: f64) -> f64 {
 /// `exp(x²) erfc(x)`. For large `x` it is Laplace's continued fraction.
 fn scaled_erfc(x: f64) -> f64 {
     if x >= 4.0 {
-        return 0.5 * FRAC_2_SQRT_PI / (1..60).rev().fold(x, |tail, step| x + 0.5 * f64::from(step) / tail);
+        return 0.5 * FRAC_2_SQRT_PI
+            / (1..60)
+                .rev()
+                .fold(x, |tail, step| x + 0.5 * f64::from(step) / tail);
     }
     let (square, rest) = (x * x, libm::fma(x, x, -(x * x)));
-    if square > 1e3 { f64::INFINITY } else { exp(square) * (1.0 + rest) * erfc(x) }
+    if square > 1e3 {
+        f64::INFINITY
+    } else {
+        exp(square) * (1.0 + rest) * erfc(x)
+    }
 }
 
-/// Of the first kind, by its power series or, for large `x`, its asymptotic one (Abramowitz and Stegun 9.6.10, 9.7.1).
+/// Of the first kind, by its power series or, for large `x`, its asymptotic one (Abramowitz and
+/// Stegun 9.6.10, 9.7.1).
 fn modified_bessel(order: f64, x: f64) -> f64 {
     let series = |first: f64, count: u32, ratio: &dyn Fn(f64) -> f64| {
-        (1..count).fold((first, first), |(sum, term), k| (sum + term * ratio(k.into()), term * ratio(k.into()))).0
+        (1..count)
+            .fold((first, first), |(sum, term), k| {
+                (sum + term * ratio(k.into()), term * ratio(k.into()))
+            })
+            .0
     };
     if x.is_infinite() {
         x
     } else if x < 25.0 {
-        series(if order == 0.0 { 1.0 } else { x / 2.0 }, 80, &|k| x * x / (4.0 * k * (k + order)))
+        series(if order == 0.0 { 1.0 } else { x / 2.0 }, 80, &|k| {
+            x * x / (4.0 * k * (k + order))
+        })
     } else {
-        let sum = series(1.0, 25, &|k| ((2.0 * k - 1.0) * (2.0 * k - 1.0) - 4.0 * order) / (8.0 * k * x));
+        let sum = series(1.0, 25, &|k| {
+            ((2.0 * k - 1.0) * (2.0 * k - 1.0) - 4.0 * order) / (8.0 * k * x)
+        });
         exp(x / 2.0) * sum / sqrt(2.0 * PI * x) * exp(x / 2.0)
     }
 }
@@ -99,11 +143,20 @@ mod tests {
             (scaled_erfc(10.0), 0.056_140_992_743_822_59),
             (modified_bessel(0.0, 1.0), 1.266_065_877_752_008_4),
             (modified_bessel(1.0, 2.0), 1.590_636_854_637_329),
-            (modified_bessel(0.0, 25.0), modified_bessel(0.0, 25.0_f64.next_down())),
-            (modified_bessel(1.0, 25.0), modified_bessel(1.0, 25.0_f64.next_down())),
+            (
+                modified_bessel(0.0, 25.0),
+                modified_bessel(0.0, 25.0_f64.next_down()),
+            ),
+            (
+                modified_bessel(1.0, 25.0),
+                modified_bessel(1.0, 25.0_f64.next_down()),
+            ),
         ];
         for (actual, expected) in pairs {
-            assert!((actual / expected - 1.0).abs() < 1e-13, "{actual} is not {expected}");
+            assert!(
+                (actual / expected - 1.0).abs() < 1e-13,
+                "{actual} is not {expected}"
+            );
         }
     }
 }

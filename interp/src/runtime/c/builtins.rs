@@ -27,7 +27,9 @@ const INTEGERS: [(&str, u32); 3] = [("si", 32), ("di", 64), ("ti", 128)];
 fn take_integer(arguments: &mut Arguments<'_>, width: u32) -> Result<Number> {
     match arguments.peek() {
         _ if width <= 64 => arguments.integer(width),
-        Some(Value::Number(whole)) if whole.width() == width => arguments.next("an integer").map(|_| whole.clone()),
+        Some(Value::Number(whole)) if whole.width() == width => {
+            arguments.next("an integer").map(|_| whole.clone())
+        }
         _ => Ok(arguments.integer(64)?.concat(&arguments.integer(64)?)),
     }
 }
@@ -47,9 +49,20 @@ fn take_float(arguments: &mut Arguments<'_>, format: Format) -> Result<Number> {
     }
 }
 
-fn give_float(m: &mut Machine<'_>, declaration: Declaration, format: Format, number: Number) -> Step {
+fn give_float(
+    m: &mut Machine<'_>,
+    declaration: Declaration,
+    format: Format,
+    number: Number,
+) -> Step {
     let as_float = declaration.give(m, Float(format, number.clone()));
-    as_float.or_else(|stop| if format.width() == 16 { declaration.give(m, number) } else { Err(stop) })
+    as_float.or_else(|stop| {
+        if format.width() == 16 {
+            declaration.give(m, number)
+        } else {
+            Err(stop)
+        }
+    })
 }
 
 pub(super) fn register(library: &mut Library) {
@@ -59,8 +72,18 @@ pub(super) fn register(library: &mut Library) {
     for (position, (mode, format)) in FLOATS.into_iter().enumerate() {
         register_float(library, mode, format);
         for (wider_mode, wider) in FLOATS.into_iter().skip(position + 1) {
-            define_conversion(library, &format!("__extend{mode}{wider_mode}2"), format, wider);
-            define_conversion(library, &format!("__trunc{wider_mode}{mode}2"), wider, format);
+            define_conversion(
+                library,
+                &format!("__extend{mode}{wider_mode}2"),
+                format,
+                wider,
+            );
+            define_conversion(
+                library,
+                &format!("__trunc{wider_mode}{mode}2"),
+                wider,
+                format,
+            );
         }
     }
     define_conversion(library, "__gnu_h2f_ieee", Format::F16, Format::F32);
@@ -82,10 +105,21 @@ fn register_integer(library: &mut Library, mode: &str, width: u32) {
     for (name, op) in binary {
         library.define_with(&format!("__{name}{mode}3"), move |m, arguments| {
             let (declaration, a) = (arguments.take(m)?, take_integer(arguments, width)?);
-            let b =
-                take_integer(arguments, if matches!(op, Shl | AShr | LShr) { 32 } else { width })?.extract(0, width);
+            let b = take_integer(
+                arguments,
+                if matches!(op, Shl | AShr | LShr) {
+                    32
+                } else {
+                    width
+                },
+            )?
+            .extract(0, width);
             let result = int::binary(op, Flags::NONE, &a, &b, &mut m.env);
-            give_integer(m, declaration, result.map_err(|fault| Stop::ub(Ub::Division, fault.to_string()))?)
+            give_integer(
+                m,
+                declaration,
+                result.map_err(|fault| Stop::ub(Ub::Division, fault.to_string()))?,
+            )
         });
     }
     let counts = [
@@ -105,24 +139,47 @@ fn register_float(library: &mut Library, mode: &str, format: Format) {
     for (name, op) in [("add", Add), ("sub", Sub), ("mul", Mul), ("div", Div)] {
         library.define_with(&format!("__{name}{mode}3"), move |m, arguments| {
             let (a, b) = (arguments.float(format)?, arguments.float(format)?);
-            Ok(Float(format, float::binary(op, format, PLAIN, a, b, &mut m.env)))
+            Ok(Float(
+                format,
+                float::binary(op, format, PLAIN, a, b, &mut m.env),
+            ))
         });
     }
     library.define_with(&format!("__powi{mode}2"), move |m, arguments| {
         let (a, exponent) = (arguments.float(format)?, arguments.integer(32)?);
-        Ok(Float(format, float::powi(format, PLAIN, a, &exponent, &mut m.env)))
+        Ok(Float(
+            format,
+            float::powi(format, PLAIN, a, &exponent, &mut m.env),
+        ))
     });
     for (integer, width) in INTEGERS {
-        for (signedness, to, from) in
-            [(Signedness::Signed, "fix", "float"), (Signedness::Unsigned, "fixuns", "floatun")]
-        {
+        for (signedness, to, from) in [
+            (Signedness::Signed, "fix", "float"),
+            (Signedness::Unsigned, "fixuns", "floatun"),
+        ] {
             library.define_with(&format!("__{to}{mode}{integer}"), move |m, arguments| {
-                let result = float::to_int(format, signedness, width, &take_float(arguments, format)?, &mut m.env);
-                arguments.take(m).and_then(|declaration| give_integer(m, declaration, result))
+                let result = float::to_int(
+                    format,
+                    signedness,
+                    width,
+                    &take_float(arguments, format)?,
+                    &mut m.env,
+                );
+                arguments
+                    .take(m)
+                    .and_then(|declaration| give_integer(m, declaration, result))
             });
             library.define_with(&format!("__{from}{integer}{mode}"), move |m, arguments| {
-                let result = float::from_int(format, signedness, PLAIN, &take_integer(arguments, width)?, &mut m.env);
-                arguments.take(m).and_then(|declaration| give_float(m, declaration, format, result))
+                let result = float::from_int(
+                    format,
+                    signedness,
+                    PLAIN,
+                    &take_integer(arguments, width)?,
+                    &mut m.env,
+                );
+                arguments
+                    .take(m)
+                    .and_then(|declaration| give_float(m, declaration, format, result))
             });
         }
     }
@@ -131,6 +188,8 @@ fn register_float(library: &mut Library, mode: &str, format: Format) {
 fn define_conversion(library: &mut Library, name: &str, from: Format, to: Format) {
     library.define_with(name, move |m, arguments| {
         let result = float::convert(from, to, PLAIN, &take_float(arguments, from)?, &mut m.env);
-        arguments.take(m).and_then(|declaration| give_float(m, declaration, to, result))
+        arguments
+            .take(m)
+            .and_then(|declaration| give_float(m, declaration, to, result))
     });
 }

@@ -1,5 +1,5 @@
-//! A clock that starts at 1970 and moves only when it is read. A reading counts as a choice, so that a comparison of
-//! two runs knows that a real clock could have told them apart.
+//! A clock that starts at 1970 and moves only when it is read. A reading counts as a choice, so
+//! that a comparison of two runs knows that a real clock could have told them apart.
 
 use mliri_semantics::Choice;
 
@@ -36,18 +36,31 @@ pub(super) fn register(library: &mut Library) {
     library.define("clock", |m, ()| Ok(now(m) / MICROSECOND));
     library.define("time", |m, target: Pointer| {
         let seconds = now(m) / SECOND;
-        if target.is_null() { Ok(seconds) } else { store_integer(m, target, 64, seconds).map(|()| seconds) }
+        if target.is_null() {
+            Ok(seconds)
+        } else {
+            store_integer(m, target, 64, seconds).map(|()| seconds)
+        }
     });
-    library.define("difftime", |_, (end, start): (i64, i64)| Ok((i128::from(end) - i128::from(start)) as f64));
-    library.define("clock_gettime", |m, (_clock, target): (i32, Pointer)| store_time(m, target, 1));
-    library.define("timespec_get", |m, (target, base): (Pointer, i32)| store_time(m, target, 1).map(|_| base));
-    library.define(
-        "gettimeofday",
-        |m, target: Pointer| {
-            if target.is_null() { Ok(0) } else { store_time(m, target, MICROSECOND) }
-        },
-    );
+    library.define("difftime", |_, (end, start): (i64, i64)| {
+        Ok((i128::from(end) - i128::from(start)) as f64)
+    });
+    library.define("clock_gettime", |m, (_clock, target): (i32, Pointer)| {
+        store_time(m, target, 1)
+    });
+    library.define("timespec_get", |m, (target, base): (Pointer, i32)| {
+        store_time(m, target, 1).map(|_| base)
+    });
+    library.define("gettimeofday", |m, target: Pointer| {
+        if target.is_null() {
+            Ok(0)
+        } else {
+            store_time(m, target, MICROSECOND)
+        }
+    });
     for clock in ["steady_clock", "system_clock"] {
-        library.define(&format!("_ZNSt6chrono3_V212{clock}3nowEv"), |m, ()| Ok(now(m)));
+        library.define(&format!("_ZNSt6chrono3_V212{clock}3nowEv"), |m, ()| {
+            Ok(now(m))
+        });
     }
 }

@@ -18,19 +18,31 @@ const PLAIN: FastMath = FastMath::NONE;
 fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>, format: Format) -> Result<Complex> {
     const EXPECTED: &str = "a complex number";
     if let Some(Value::Number(_)) = arguments.peek() {
-        return Ok(Complex { re: arguments.float(format)?.clone(), im: arguments.float(format)?.clone() });
+        return Ok(Complex {
+            re: arguments.float(format)?.clone(),
+            im: arguments.float(format)?.clone(),
+        });
     }
     let parts: Vec<Value> = match arguments.next(EXPECTED)? {
         Value::Pointer(pointer) => m
-            .load(*pointer, &Type::new(TypeKind::Complex(Type::new(TypeKind::Float(format)))), None)?
+            .load(
+                *pointer,
+                &Type::new(TypeKind::Complex(Type::new(TypeKind::Float(format)))),
+                None,
+            )?
             .fields()?
             .to_vec(),
         Value::Tensor(lanes) => lanes.iter().take(3).collect(),
         other => other.fields().unwrap_or_default().to_vec(),
     };
     match &parts[..] {
-        [Value::Number(re), Value::Number(im)] if [re.width(), im.width()] == [format.width(); 2] => {
-            Ok(Complex { re: re.clone(), im: im.clone() })
+        [Value::Number(re), Value::Number(im)]
+            if [re.width(), im.width()] == [format.width(); 2] =>
+        {
+            Ok(Complex {
+                re: re.clone(),
+                im: im.clone(),
+            })
         }
         _ => Err(arguments.mismatch(EXPECTED)),
     }
@@ -54,7 +66,13 @@ pub(super) fn register(library: &mut Library) {
     ];
     for (name, op) in unary {
         define(library, name, move |m, arguments, format| {
-            Ok(parts(complex::unary(op, format, PLAIN, &take(m, arguments, format)?, &mut m.env)))
+            Ok(parts(complex::unary(
+                op,
+                format,
+                PLAIN,
+                &take(m, arguments, format)?,
+                &mut m.env,
+            )))
         });
     }
     type Real = fn(Format, FastMath, &Complex, &mut Env) -> Number;
@@ -66,14 +84,25 @@ pub(super) fn register(library: &mut Library) {
     ];
     for (name, rule) in real {
         define(library, name, move |m, arguments, format| {
-            Ok(Float(format, rule(format, PLAIN, &take(m, arguments, format)?, &mut m.env)))
+            Ok(Float(
+                format,
+                rule(format, PLAIN, &take(m, arguments, format)?, &mut m.env),
+            ))
         });
     }
-    define(library, "cpow", |m, arguments, format| binary(m, arguments, format, BinaryOp::Pow));
-    for (mode, format) in
-        [("h", Format::F16), ("s", Format::F32), ("d", Format::F64), ("x", Format::F80), ("t", Format::F128)]
-    {
-        library.define_with(&format!("__div{mode}c3"), move |m, arguments| binary(m, arguments, format, BinaryOp::Div));
+    define(library, "cpow", |m, arguments, format| {
+        binary(m, arguments, format, BinaryOp::Pow)
+    });
+    for (mode, format) in [
+        ("h", Format::F16),
+        ("s", Format::F32),
+        ("d", Format::F64),
+        ("x", Format::F80),
+        ("t", Format::F128),
+    ] {
+        library.define_with(&format!("__div{mode}c3"), move |m, arguments| {
+            binary(m, arguments, format, BinaryOp::Div)
+        });
         library.define_with(&format!("__mul{mode}c3"), move |m, arguments| {
             let factors = [take(m, arguments, format)?, take(m, arguments, format)?];
             Ok(parts(multiply(format, factors, &mut m.env)))
@@ -81,39 +110,60 @@ pub(super) fn register(library: &mut Library) {
     }
 }
 
-fn binary(m: &mut Machine<'_>, arguments: &mut Arguments<'_>, format: Format, op: BinaryOp) -> Result<[Number; 2]> {
+fn binary(
+    m: &mut Machine<'_>,
+    arguments: &mut Arguments<'_>,
+    format: Format,
+    op: BinaryOp,
+) -> Result<[Number; 2]> {
     let (a, b) = (take(m, arguments, format)?, take(m, arguments, format)?);
-    Ok(parts(complex::binary(op, format, PLAIN, &a, &b, &mut m.env)))
+    Ok(parts(complex::binary(
+        op, format, PLAIN, &a, &b, &mut m.env,
+    )))
 }
 
-/// C17 G.5.1: a product with an infinite factor, or one that overflows, is infinite even if its parts come out NaN.
+/// C17 G.5.1: a product with an infinite factor, or one that overflows, is infinite even if its
+/// parts come out NaN.
 fn multiply(format: Format, [a, b]: [Complex; 2], env: &mut Env) -> Complex {
     let product = complex::binary(BinaryOp::Mul, format, PLAIN, &a, &b, env);
     if !(is(Classes::NAN, format, &product.re) && is(Classes::NAN, format, &product.im)) {
         return product;
     }
-    let apply = |op, a: &Number, b: &Number, env: &mut Env| float::binary(op, format, PLAIN, a, b, env);
+    let apply =
+        |op, a: &Number, b: &Number, env: &mut Env| float::binary(op, format, PLAIN, a, b, env);
     let is_infinite = |part: &Number| is(Classes::INFINITE, format, part);
     let [a_is_infinite, b_is_infinite] = [&a, &b].map(|z| is_infinite(&z.re) || is_infinite(&z.im));
-    let terms = [(&a.re, &b.re), (&a.re, &b.im), (&a.im, &b.re), (&a.im, &b.im)];
+    let terms = [
+        (&a.re, &b.re),
+        (&a.re, &b.im),
+        (&a.im, &b.re),
+        (&a.im, &b.im),
+    ];
     if !a_is_infinite
         && !b_is_infinite
-        && !terms.iter().any(|(x, y)| is_infinite(&apply(float::BinaryOp::Mul, x, y, env)))
+        && !terms
+            .iter()
+            .any(|(x, y)| is_infinite(&apply(float::BinaryOp::Mul, x, y, env)))
     {
         return product;
     }
     let [a, b] = [(a, a_is_infinite), (b, b_is_infinite)].map(|(z, only_direction)| {
-        let [re, im] = parts(z).map(|part| match only_direction || is(Classes::NAN, format, &part) {
-            true => {
-                let size = float::from_f64(format, f64::from(u8::from(is_infinite(&part))));
-                apply(float::BinaryOp::CopySign, &size, &part, env)
-            }
-            false => part,
-        });
+        let [re, im] =
+            parts(z).map(
+                |part| match only_direction || is(Classes::NAN, format, &part) {
+                    true => {
+                        let size = float::from_f64(format, f64::from(u8::from(is_infinite(&part))));
+                        apply(float::BinaryOp::CopySign, &size, &part, env)
+                    }
+                    false => part,
+                },
+            );
         Complex { re, im }
     });
-    let (direction, infinity) =
-        (complex::binary(BinaryOp::Mul, format, PLAIN, &a, &b, env), float::from_f64(format, f64::INFINITY));
+    let (direction, infinity) = (
+        complex::binary(BinaryOp::Mul, format, PLAIN, &a, &b, env),
+        float::from_f64(format, f64::INFINITY),
+    );
     let [re, im] = parts(direction).map(|part| apply(float::BinaryOp::Mul, &infinity, &part, env));
     Complex { re, im }
 }

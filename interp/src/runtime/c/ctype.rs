@@ -34,34 +34,65 @@ pub(super) fn is_space(byte: u8) -> bool {
 }
 
 fn classes(character: i32) -> i32 {
-    CLASSES.iter().filter(|(.., holds)| holds(&(character as u8))).map(|&(_, bit, _)| i32::from(bit)).sum()
+    CLASSES
+        .iter()
+        .filter(|(.., holds)| holds(&(character as u8)))
+        .map(|&(_, bit, _)| i32::from(bit))
+        .sum()
 }
 
 fn map_case(character: i32, map: fn(&u8) -> u8) -> i32 {
-    if character == EOF || !CHARACTERS.contains(&character) { character } else { map(&(character as u8)).into() }
+    if character == EOF || !CHARACTERS.contains(&character) {
+        character
+    } else {
+        map(&(character as u8)).into()
+    }
 }
 
 pub(super) fn register(library: &mut Library) {
     for (name, bit, _) in CLASSES {
-        library.define(name, move |_, character: i32| match CHARACTERS.contains(&character) {
-            true => Ok(classes(character) & i32::from(bit)),
-            false => Err(Stop::ub(Ub::Precondition, format!("`{name}` of {character}, which is not a character"))),
+        library.define(name, move |_, character: i32| {
+            match CHARACTERS.contains(&character) {
+                true => Ok(classes(character) & i32::from(bit)),
+                false => Err(Stop::ub(
+                    Ub::Precondition,
+                    format!("`{name}` of {character}, which is not a character"),
+                )),
+            }
         });
     }
     library.define("__ctype_b_loc", |m, ()| table(m, "classes", 2, classes));
-    for (name, map) in [("tolower", u8::to_ascii_lowercase as fn(&u8) -> u8), ("toupper", u8::to_ascii_uppercase)] {
+    for (name, map) in [
+        ("tolower", u8::to_ascii_lowercase as fn(&u8) -> u8),
+        ("toupper", u8::to_ascii_uppercase),
+    ] {
         library.define(name, move |_, character| Ok(map_case(character, map)));
-        library.define(&format!("__ctype_{name}_loc"), move |m, ()| table(m, name, 4, |own| map_case(own, map)));
+        library.define(&format!("__ctype_{name}_loc"), move |m, ()| {
+            table(m, name, 4, |own| map_case(own, map))
+        });
     }
     library.define("isascii", |_, character: u32| Ok(character < 128));
     library.define("toascii", |_, character: i32| Ok(character & 0x7F));
 }
 
 /// The address of a pointer to the entry for 0. Each entry has `size` bytes.
-fn table(m: &mut Machine<'_>, name: &str, size: usize, entry: impl Fn(i32) -> i32) -> Result<Pointer> {
+fn table(
+    m: &mut Machine<'_>,
+    name: &str,
+    size: usize,
+    entry: impl Fn(i32) -> i32,
+) -> Result<Pointer> {
     constant(m, name.as_bytes(), 8, |m, location| {
-        let bytes: Vec<u8> = CHARACTERS.flat_map(|own| entry(own).to_le_bytes().into_iter().take(size)).collect();
-        let table = constant(m, &bytes, bytes.len() as u64, |m, table| m.memory.write_bytes(table, &bytes))?;
-        m.memory.store_pointer(location, 8, table.offset(-i64::from(CHARACTERS.start) * size as i64))
+        let bytes: Vec<u8> = CHARACTERS
+            .flat_map(|own| entry(own).to_le_bytes().into_iter().take(size))
+            .collect();
+        let table = constant(m, &bytes, bytes.len() as u64, |m, table| {
+            m.memory.write_bytes(table, &bytes)
+        })?;
+        m.memory.store_pointer(
+            location,
+            8,
+            table.offset(-i64::from(CHARACTERS.start) * size as i64),
+        )
     })
 }

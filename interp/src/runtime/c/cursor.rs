@@ -31,7 +31,10 @@ pub(super) struct Cursor<'a>(pub &'a [u8]);
 
 impl<'a> Cursor<'a> {
     pub fn eat(&mut self, prefix: &[u8]) -> bool {
-        self.0.strip_prefix(prefix).map(|rest| self.0 = rest).is_some()
+        self.0
+            .strip_prefix(prefix)
+            .map(|rest| self.0 = rest)
+            .is_some()
     }
 
     pub fn next(&mut self) -> Option<u8> {
@@ -40,14 +43,20 @@ impl<'a> Cursor<'a> {
 
     pub fn take_while(&mut self, holds: impl Fn(u8) -> bool) -> &'a [u8] {
         let taken;
-        (taken, self.0) = self.0.split_at(self.0.iter().take_while(|&&byte| holds(byte)).count());
+        (taken, self.0) = self
+            .0
+            .split_at(self.0.iter().take_while(|&&byte| holds(byte)).count());
         taken
     }
 
     /// A decimal number, which saturates.
     pub fn count(&mut self) -> Option<usize> {
         let digits = self.take_while(|byte| byte.is_ascii_digit());
-        let append = |count: usize, digit: &u8| count.saturating_mul(10).saturating_add(usize::from(digit - b'0'));
+        let append = |count: usize, digit: &u8| {
+            count
+                .saturating_mul(10)
+                .saturating_add(usize::from(digit - b'0'))
+        };
         (!digits.is_empty()).then(|| digits.iter().fold(0, append))
     }
 
@@ -79,7 +88,10 @@ pub(super) fn invalid_format(fault: &str) -> Stop {
 
 pub(super) fn unknown_conversion(conversion: Option<u8>) -> Stop {
     match conversion {
-        Some(byte) => invalid_format(&format!("has the unknown conversion `%{}`", byte.escape_ascii())),
+        Some(byte) => invalid_format(&format!(
+            "has the unknown conversion `%{}`",
+            byte.escape_ascii()
+        )),
         None => invalid_format("ends inside a conversion"),
     }
 }

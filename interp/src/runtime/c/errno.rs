@@ -71,7 +71,9 @@ impl Default for Errno {
 
 pub(super) fn register(library: &mut Library) {
     library.define("__errno_location", |m, ()| location(m));
-    library.define("strerror", |m, code| constant_string(m, message(code)?.as_bytes()));
+    library.define("strerror", |m, code| {
+        constant_string(m, message(code)?.as_bytes())
+    });
 }
 
 fn location(m: &mut Machine<'_>) -> Result<Pointer> {
@@ -98,9 +100,9 @@ fn message(code: i32) -> Result<String> {
     const LAST: i32 = 133;
     match MESSAGES.get(code as usize) {
         Some(&message) => Ok(message.into()),
-        None if (0..=LAST).contains(&code) => {
-            Err(Stop::unsupported(format!("the message for the error number {code}")))
-        }
+        None if (0..=LAST).contains(&code) => Err(Stop::unsupported(format!(
+            "the message for the error number {code}"
+        ))),
         None => Ok(format!("Unknown error {code}")),
     }
 }

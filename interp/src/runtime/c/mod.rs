@@ -54,14 +54,33 @@ pub(super) fn register(library: &mut Library) {
 }
 
 /// Stores a naturally aligned integer.
-pub(super) fn store_integer(m: &mut Machine<'_>, pointer: Pointer, width: u32, value: u64) -> Result<()> {
-    m.memory.store_word(pointer, width, u64::from(width / 8), Word::defined(value & u64::MAX >> (64 - width)))
+pub(super) fn store_integer(
+    m: &mut Machine<'_>,
+    pointer: Pointer,
+    width: u32,
+    value: u64,
+) -> Result<()> {
+    m.memory.store_word(
+        pointer,
+        width,
+        u64::from(width / 8),
+        Word::defined(value & u64::MAX >> (64 - width)),
+    )
 }
 
 /// Loads a naturally aligned integer that must be well defined, and calls it `what`.
-pub(super) fn load_integer(m: &mut Machine<'_>, pointer: Pointer, width: u32, what: &str) -> Result<u64> {
+pub(super) fn load_integer(
+    m: &mut Machine<'_>,
+    pointer: Pointer,
+    width: u32,
+    what: &str,
+) -> Result<u64> {
     let word = m.memory.load_word(pointer, width, u64::from(width / 8))?;
-    if word.is_defined() { Ok(word.bits) } else { Err(Stop::not_defined(what, word.as_poison())) }
+    if word.is_defined() {
+        Ok(word.bits)
+    } else {
+        Err(Stop::not_defined(what, word.as_poison()))
+    }
 }
 
 /// Writes the bytes and a terminator, and gives the terminator's address.
@@ -78,10 +97,12 @@ fn duplicate_string(m: &mut Machine<'_>, text: &[u8]) -> Result<Pointer> {
 
 /// Zeroed memory that belongs to the library.
 pub(super) fn allocate_static(m: &mut Machine<'_>, size: u64) -> Result<Pointer> {
-    m.memory.allocate(Request::new(Kind::External, size, 16).zeroed())
+    m.memory
+        .allocate(Request::new(Kind::External, size, 16).zeroed())
 }
 
-/// Memory of the library that `fill` sets up once for each `key`, and that the program must not write.
+/// Memory of the library that `fill` sets up once for each `key`, and that the program must not
+/// write.
 pub(super) fn constant(
     m: &mut Machine<'_>,
     key: &[u8],
@@ -95,25 +116,35 @@ pub(super) fn constant(
     }
     let pointer = allocate_static(m, size)?;
     fill(m, pointer)?;
-    pointer.allocation().into_iter().for_each(|id| m.memory.make_constant(id));
+    pointer
+        .allocation()
+        .into_iter()
+        .for_each(|id| m.memory.make_constant(id));
     m.state::<Constants>().0.insert(key.to_vec(), pointer);
     Ok(pointer)
 }
 
 pub(super) fn constant_string(m: &mut Machine<'_>, text: &[u8]) -> Result<Pointer> {
     let text = [text, &[0]].concat();
-    constant(m, &text, text.len() as u64, |m, pointer| m.memory.write_bytes(pointer, &text))
+    constant(m, &text, text.len() as u64, |m, pointer| {
+        m.memory.write_bytes(pointer, &text)
+    })
 }
 
 /// A string without its terminator, or its first `limit` bytes, which then need none.
 fn read_string<'m>(m: &'m mut Machine<'_>, string: Pointer, limit: u64) -> Result<&'m [u8]> {
-    Ok(m.memory.read_until(string, limit, CHARACTER, |byte| byte == 0)?.0)
+    Ok(m.memory
+        .read_until(string, limit, CHARACTER, |byte| byte == 0)?
+        .0)
 }
 
-/// What the `__*_chk` functions of `_FORTIFY_SOURCE` do when a write is larger than the object that the compiler saw.
+/// What the `__*_chk` functions of `_FORTIFY_SOURCE` do when a write is larger than the object that
+/// the compiler saw.
 fn check_fortified(size: u64, capacity: u64) -> Result<()> {
     if size > capacity {
-        return Err(Stop::trap(format!("`_FORTIFY_SOURCE` found a write of {size} bytes to an object of {capacity}")));
+        return Err(Stop::trap(format!(
+            "`_FORTIFY_SOURCE` found a write of {size} bytes to an object of {capacity}"
+        )));
     }
     Ok(())
 }

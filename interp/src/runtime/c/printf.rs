@@ -1,4 +1,5 @@
-//! The formats of `printf`, after C17 7.21.6.1, with POSIX's numbered arguments and glibc's choices.
+//! The formats of `printf`, after C17 7.21.6.1, with POSIX's numbered arguments and glibc's
+//! choices.
 
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format, Magnitude};
@@ -60,7 +61,8 @@ struct Directive<'a> {
     argument: Option<usize>,
 }
 
-/// A parsed format. All of it is read before any argument is, since numbered ones may be named in any order.
+/// A parsed format. All of it is read before any argument is, since numbered ones may be named in
+/// any order.
 #[derive(Default)]
 struct Plan<'a> {
     directives: Vec<Directive<'a>>,
@@ -76,12 +78,19 @@ impl<'a> Plan<'a> {
         loop {
             let before = cursor.take_while(|byte| byte != b'%');
             if !cursor.eat(b"%") {
-                return Ok(Self { tail: before, ..plan });
+                return Ok(Self {
+                    tail: before,
+                    ..plan
+                });
             }
             let position = cursor.position();
             let flags = cursor.take_while(|byte| b"-+ #0'I".contains(&byte));
             let width = plan.amount(&mut cursor, None);
-            let precision = if cursor.eat(b".") { plan.amount(&mut cursor, Some(0)) } else { Amount::Given(None) };
+            let precision = if cursor.eat(b".") {
+                plan.amount(&mut cursor, Some(0))
+            } else {
+                Amount::Given(None)
+            };
             let (length, conversion) = match (cursor.length(), cursor.next()) {
                 (_, Some(wide @ (b'C' | b'S'))) => (Length::Long, wide.to_ascii_lowercase()),
                 (length, Some(conversion)) => (length, conversion),
@@ -91,12 +100,28 @@ impl<'a> Plan<'a> {
                 b'%' | b'm' => None,
                 b'c' => Some(Class::Integer(32)),
                 b's' | b'p' | b'n' => Some(Class::Pointer),
-                _ if b"diouxXbB".contains(&conversion) => Some(Class::Integer(length.integer_width().max(32))),
-                _ if !b"fFeEgGaA".contains(&conversion) => return Err(unknown_conversion(Some(conversion))),
-                _ => Some(Class::Float(if length == Length::Longest { Format::F80 } else { Format::F64 })),
+                _ if b"diouxXbB".contains(&conversion) => {
+                    Some(Class::Integer(length.integer_width().max(32)))
+                }
+                _ if !b"fFeEgGaA".contains(&conversion) => {
+                    return Err(unknown_conversion(Some(conversion)));
+                }
+                _ => Some(Class::Float(if length == Length::Longest {
+                    Format::F80
+                } else {
+                    Format::F64
+                })),
             };
             let argument = class.map(|class| plan.use_argument(position, class));
-            plan.directives.push(Directive { before, flags, width, precision, length, conversion, argument });
+            plan.directives.push(Directive {
+                before,
+                flags,
+                width,
+                precision,
+                length,
+                conversion,
+                argument,
+            });
         }
     }
 
@@ -117,10 +142,20 @@ impl<'a> Plan<'a> {
     fn fetch(&mut self, m: &mut Machine<'_>, source: &mut dyn Varargs) -> Result<Vec<Value>> {
         self.uses.sort_by_key(|&(position, _)| position);
         self.uses.dedup();
-        if self.uses.iter().enumerate().any(|(index, &(position, _))| index != position) {
-            return Err(invalid_format("skips a numbered argument, or gives one two types"));
+        if self
+            .uses
+            .iter()
+            .enumerate()
+            .any(|(index, &(position, _))| index != position)
+        {
+            return Err(invalid_format(
+                "skips a numbered argument, or gives one two types",
+            ));
         }
-        self.uses.iter().map(|&(_, class)| class.fetch(m, source)).collect()
+        self.uses
+            .iter()
+            .map(|&(_, class)| class.fetch(m, source))
+            .collect()
     }
 }
 
@@ -138,7 +173,12 @@ pub(crate) fn format(
         let field = Field::new(directive, &arguments, text.len())?;
         let Some(argument) = directive.argument.map(|position| &arguments[position]) else {
             match directive.conversion {
-                b'm' => field.pad(&mut text, "", field.clip(errno::current_message(m)?.as_bytes()), false),
+                b'm' => field.pad(
+                    &mut text,
+                    "",
+                    field.clip(errno::current_message(m)?.as_bytes()),
+                    false,
+                ),
                 other => text.push(other),
             }
             continue;
@@ -146,7 +186,12 @@ pub(crate) fn format(
         if argument.is_defined() || b"sn".contains(&directive.conversion) {
             field.write(m, &mut text, argument)?;
         } else if destination == Destination::Stream {
-            field.pad(&mut text, "", undefined_text(m, argument)?.as_bytes(), false);
+            field.pad(
+                &mut text,
+                "",
+                undefined_text(m, argument)?.as_bytes(),
+                false,
+            );
         } else {
             argument.require_defined("the value to format")?;
         }
@@ -167,16 +212,29 @@ impl<'a> Field<'a> {
     fn new(directive: &'a Directive<'a>, arguments: &[Value], written: usize) -> Result<Self> {
         let resolve = |amount| match amount {
             Amount::Given(count) => Ok(count.map(|count| count.min(i32::MAX as usize) as i64)),
-            Amount::InArgument(position) => arguments[position].to_i64("the width or precision").map(Some),
+            Amount::InArgument(position) => arguments[position]
+                .to_i64("the width or precision")
+                .map(Some),
         };
         let width = resolve(directive.width)?.unwrap_or(0);
         let is_left_aligned = width < 0 || directive.flags.contains(&b'-');
-        let precision = resolve(directive.precision)?.and_then(|precision| usize::try_from(precision).ok());
-        let (width, digits) = (width.unsigned_abs() as usize, precision.filter(|_| directive.conversion != b's'));
+        let precision =
+            resolve(directive.precision)?.and_then(|precision| usize::try_from(precision).ok());
+        let (width, digits) = (
+            width.unsigned_abs() as usize,
+            precision.filter(|_| directive.conversion != b's'),
+        );
         if written + width.max(digits.unwrap_or(0)) > MAX_TEXT {
-            return Err(Stop::limit(format!("the formatted text is longer than the limit of {MAX_TEXT} bytes")));
+            return Err(Stop::limit(format!(
+                "the formatted text is longer than the limit of {MAX_TEXT} bytes"
+            )));
         }
-        Ok(Self { directive, width, precision, is_left_aligned })
+        Ok(Self {
+            directive,
+            width,
+            precision,
+            is_left_aligned,
+        })
     }
 
     fn has(&self, flag: u8) -> bool {
@@ -211,26 +269,48 @@ impl<'a> Field<'a> {
     }
 
     fn write(&self, m: &mut Machine<'_>, text: &mut Vec<u8>, argument: &Value) -> Result<()> {
-        let (start, conversion, length) = (text.len(), self.directive.conversion, self.directive.length);
+        let (start, conversion, length) =
+            (text.len(), self.directive.conversion, self.directive.length);
         let is_wide = length == Length::Long;
         match (conversion.to_ascii_lowercase(), argument) {
-            (b'n', _) => store_integer(m, argument.pointer()?, length.integer_width(), start as u64)?,
-            (b's', &Value::Pointer(string)) if is_wide => self.pad(text, "", &self.wide_string(m, string)?, false),
+            (b'n', _) => {
+                store_integer(m, argument.pointer()?, length.integer_width(), start as u64)?
+            }
+            (b's', &Value::Pointer(string)) if is_wide => {
+                self.pad(text, "", &self.wide_string(m, string)?, false)
+            }
             (b's', &Value::Pointer(string)) => {
-                let limit = self.precision.map_or(u64::MAX, |precision| precision as u64);
+                let limit = self
+                    .precision
+                    .map_or(u64::MAX, |precision| precision as u64);
                 self.pad(text, "", super::read_string(m, string, limit)?, false);
             }
-            (_, Value::Pointer(pointer)) if pointer.is_null() => self.pad(text, "", b"(nil)", false),
-            (_, Value::Pointer(pointer)) => {
-                self.digits(text, &format!("{}0x", self.sign(false)), format!("{:x}", pointer.address()));
+            (_, Value::Pointer(pointer)) if pointer.is_null() => {
+                self.pad(text, "", b"(nil)", false)
             }
-            (b'c', _) if is_wide => self.pad(text, "", &[narrow(argument.to_u64("the character")?)?], false),
+            (_, Value::Pointer(pointer)) => {
+                self.digits(
+                    text,
+                    &format!("{}0x", self.sign(false)),
+                    format!("{:x}", pointer.address()),
+                );
+            }
+            (b'c', _) if is_wide => self.pad(
+                text,
+                "",
+                &[narrow(argument.to_u64("the character")?)?],
+                false,
+            ),
             (b'c', _) => self.pad(text, "", &[argument.to_u64("the character")? as u8], false),
             (b'f', _) => self.float(text, Notation::Fixed, argument.number()?),
             (b'e', _) => self.float(text, Notation::Scientific, argument.number()?),
             (b'g', _) => self.float(text, Notation::General, argument.number()?),
             (b'a', _) => self.float(text, Notation::Hexadecimal, argument.number()?),
-            (conversion, _) => self.integer(text, conversion, &argument.number()?.extract(0, length.integer_width())),
+            (conversion, _) => self.integer(
+                text,
+                conversion,
+                &argument.number()?.extract(0, length.integer_width()),
+            ),
         }
         if conversion.is_ascii_uppercase() {
             text[start..].make_ascii_uppercase();
@@ -251,7 +331,13 @@ impl<'a> Field<'a> {
 
     fn integer(&self, text: &mut Vec<u8>, conversion: u8, number: &Number) {
         let (signed, bits) = (number.to_i64().unwrap_or(0), number.to_u64().unwrap_or(0));
-        let base = |prefix| if self.has(b'#') && bits != 0 { prefix } else { "" };
+        let base = |prefix| {
+            if self.has(b'#') && bits != 0 {
+                prefix
+            } else {
+                ""
+            }
+        };
         let (prefix, mut digits) = match conversion {
             b'd' | b'i' => (self.sign(signed < 0), signed.unsigned_abs().to_string()),
             b'o' => ("", format!("{}{bits:o}", base("0"))),
@@ -266,18 +352,40 @@ impl<'a> Field<'a> {
     }
 
     fn digits(&self, text: &mut Vec<u8>, prefix: &str, mut digits: String) {
-        digits.insert_str(0, &"0".repeat(self.precision.unwrap_or(0).saturating_sub(digits.len())));
+        digits.insert_str(
+            0,
+            &"0".repeat(self.precision.unwrap_or(0).saturating_sub(digits.len())),
+        );
         self.pad(text, prefix, digits.as_bytes(), self.precision.is_none());
     }
 
     fn float(&self, text: &mut Vec<u8>, notation: Notation, number: &Number) {
-        let format = if number.width() == 64 { Format::F64 } else { Format::F80 };
-        let Some(value) = float::decompose(format, number) else { return };
+        let format = if number.width() == 64 {
+            Format::F64
+        } else {
+            Format::F80
+        };
+        let Some(value) = float::decompose(format, number) else {
+            return;
+        };
         let is_finite = matches!(value.magnitude, Magnitude::Finite { .. });
-        let base = if is_finite && notation == Notation::Hexadecimal { "0x" } else { "" };
-        let body =
-            Style { notation, precision: self.precision, alternate: self.has(b'#') }.unsigned(format, &value.magnitude);
-        self.pad(text, &[self.sign(value.negative), base].concat(), body.as_bytes(), is_finite);
+        let base = if is_finite && notation == Notation::Hexadecimal {
+            "0x"
+        } else {
+            ""
+        };
+        let body = Style {
+            notation,
+            precision: self.precision,
+            alternate: self.has(b'#'),
+        }
+        .unsigned(format, &value.magnitude);
+        self.pad(
+            text,
+            &[self.sign(value.negative), base].concat(),
+            body.as_bytes(),
+            is_finite,
+        );
     }
 }
 

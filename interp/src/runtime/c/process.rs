@@ -27,19 +27,36 @@ pub(super) fn register(library: &mut Library) {
     });
     library.define("quick_exit", quick_exit);
     for name in ["getenv", "secure_getenv"] {
-        library.define(name, |m, variable| m.memory.read_c_string(variable).map(|_| Pointer::NULL));
+        library.define(name, |m, variable| {
+            m.memory.read_c_string(variable).map(|_| Pointer::NULL)
+        });
     }
-    library.define("abort", |_, ()| Err::<(), _>(Stop::trap("the program called `abort`")));
-    library.define("__stack_chk_fail", |_, ()| Err::<(), _>(Stop::trap("the program found its stack smashed")));
+    library.define("abort", |_, ()| {
+        Err::<(), _>(Stop::trap("the program called `abort`"))
+    });
+    library.define("__stack_chk_fail", |_, ()| {
+        Err::<(), _>(Stop::trap("the program found its stack smashed"))
+    });
     // The second is CUDA's.
     for name in ["__assert_fail", "__assertfail"] {
         library.define(name, fail_assertion);
     }
 }
 
-fn fail_assertion(m: &mut Machine<'_>, (condition, file, line): (Pointer, Pointer, u32)) -> Result<()> {
-    let mut text = |pointer| m.memory.read_c_string(pointer).map(|text| String::from_utf8_lossy(text).into_owned());
-    Err(Stop::trap(format!("the assertion `{}` failed at {}:{line}", text(condition)?, text(file)?)))
+fn fail_assertion(
+    m: &mut Machine<'_>,
+    (condition, file, line): (Pointer, Pointer, u32),
+) -> Result<()> {
+    let mut text = |pointer| {
+        m.memory
+            .read_c_string(pointer)
+            .map(|text| String::from_utf8_lossy(text).into_owned())
+    };
+    Err(Stop::trap(format!(
+        "the assertion `{}` failed at {}:{line}",
+        text(condition)?,
+        text(file)?
+    )))
 }
 
 fn quick_exit(m: &mut Machine<'_>, status: i32) -> Result<Flow> {

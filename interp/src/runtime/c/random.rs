@@ -16,8 +16,13 @@ impl Additive {
     const SEPARATION: usize = 3;
 
     fn new(seed: u32) -> Self {
-        let lehmer = |term: &u32| Some((16807 * i64::from(*term as i32)).rem_euclid(i32::MAX.into()) as u32);
-        let mut generator = Self(std::iter::successors(Some(seed.max(1)), lehmer).take(Self::DEGREE).collect());
+        let lehmer =
+            |term: &u32| Some((16807 * i64::from(*term as i32)).rem_euclid(i32::MAX.into()) as u32);
+        let mut generator = Self(
+            std::iter::successors(Some(seed.max(1)), lehmer)
+                .take(Self::DEGREE)
+                .collect(),
+        );
         generator.0.rotate_left(Self::SEPARATION);
         (0..10 * Self::DEGREE).for_each(|_| _ = generator.next());
         generator
@@ -67,7 +72,11 @@ pub(super) fn register(library: &mut Library) {
         *m.state() = Congruential(u64::from(seed) << 16 | 0x330E);
         Ok(())
     });
-    library.define("drand48", |m, ()| Ok(next_48_bits(m) as f64 / (1u64 << 48) as f64));
+    library.define("drand48", |m, ()| {
+        Ok(next_48_bits(m) as f64 / (1u64 << 48) as f64)
+    });
     library.define("lrand48", |m, ()| Ok(next_48_bits(m) >> 17));
-    library.define("mrand48", |m, ()| Ok(i64::from((next_48_bits(m) >> 16) as i32)));
+    library.define("mrand48", |m, ()| {
+        Ok(i64::from((next_48_bits(m) >> 16) as i32))
+    });
 }

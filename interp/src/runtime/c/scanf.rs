@@ -18,7 +18,11 @@ use crate::stop::{Result, Stop};
 use crate::value::Pointer;
 
 pub(super) fn register(library: &mut Library) {
-    for (standard, prefix) in [(Standard::C17, ""), (Standard::C17, "__isoc99_"), (Standard::C23, "__isoc23_")] {
+    for (standard, prefix) in [
+        (Standard::C17, ""),
+        (Standard::C17, "__isoc99_"),
+        (Standard::C23, "__isoc23_"),
+    ] {
         for (passing, letter) in Passing::ALL {
             let variant = Variant { standard, passing };
             library.define_with(&format!("{prefix}{letter}sscanf"), move |m, arguments| {
@@ -44,20 +48,42 @@ struct Variant {
 }
 
 impl Variant {
-    fn scan_stream(self, m: &mut Machine<'_>, arguments: &mut Arguments<'_>, stream: Stream) -> Result<i32> {
+    fn scan_stream(
+        self,
+        m: &mut Machine<'_>,
+        arguments: &mut Arguments<'_>,
+        stream: Stream,
+    ) -> Result<i32> {
         let text = stream.read(m, u64::MAX, None)?;
         let mut input = Cursor(&text);
         let assigned = self.scan(m, arguments, &mut input)?;
-        input.0.iter().rev().for_each(|&byte| Stream::put_back(m, byte));
+        input
+            .0
+            .iter()
+            .rev()
+            .for_each(|&byte| Stream::put_back(m, byte));
         Ok(assigned)
     }
 
-    fn scan(self, m: &mut Machine<'_>, arguments: &mut Arguments<'_>, input: &mut Cursor<'_>) -> Result<i32> {
+    fn scan(
+        self,
+        m: &mut Machine<'_>,
+        arguments: &mut Arguments<'_>,
+        input: &mut Cursor<'_>,
+    ) -> Result<i32> {
         let format = arguments.take(m)?;
         let format = m.memory.read_c_string(format)?.to_vec();
         self.passing.with_rest(m, arguments, |m, targets| {
             let (total, standard) = (input.0.len(), self.standard);
-            Scanner { format: Cursor(&format), input, total, standard, targets, assigned: 0 }.run(m)
+            Scanner {
+                format: Cursor(&format),
+                input,
+                total,
+                standard,
+                targets,
+                assigned: 0,
+            }
+            .run(m)
         })
     }
 }
@@ -67,7 +93,10 @@ enum Item<'a> {
     Integer(Parsed),
     Float(Format, Parsed),
     Address(Word),
-    Text { bytes: &'a [u8], is_terminated: bool },
+    Text {
+        bytes: &'a [u8],
+        is_terminated: bool,
+    },
 }
 
 struct Scanner<'s, 'a> {
@@ -92,7 +121,11 @@ impl<'a> Scanner<'_, 'a> {
                 _ => self.input.eat(&[byte]),
             };
             if !matches {
-                return Ok(if self.input.0.is_empty() && self.assigned == 0 { EOF } else { self.assigned });
+                return Ok(if self.input.0.is_empty() && self.assigned == 0 {
+                    EOF
+                } else {
+                    self.assigned
+                });
             }
         }
         Ok(self.assigned)
@@ -103,21 +136,41 @@ impl<'a> Scanner<'_, 'a> {
         if self.format.position().is_some() {
             return Err(Stop::unsupported("numbered arguments of `scanf`"));
         }
-        let (is_discarded, width) = (self.format.eat(b"*"), self.format.count().filter(|&width| width > 0));
-        let (allocates, length, conversion) = (self.format.eat(b"m"), self.format.length(), self.format.next());
+        let (is_discarded, width) = (
+            self.format.eat(b"*"),
+            self.format.count().filter(|&width| width > 0),
+        );
+        let (allocates, length, conversion) = (
+            self.format.eat(b"m"),
+            self.format.length(),
+            self.format.next(),
+        );
         if conversion == Some(b'n') {
             if !is_discarded {
                 let target = self.targets.next_pointer(m)?;
-                store_integer(m, target, length.integer_width(), (self.total - self.input.0.len()) as u64)?;
+                store_integer(
+                    m,
+                    target,
+                    length.integer_width(),
+                    (self.total - self.input.0.len()) as u64,
+                )?;
             }
             return Ok(true);
         }
         if !matches!(conversion, Some(b'c' | b'[')) {
             self.input.take_while(is_space);
         }
-        let width = width.unwrap_or(if conversion == Some(b'c') { 1 } else { usize::MAX }).min(self.input.0.len());
+        let width = width
+            .unwrap_or(if conversion == Some(b'c') {
+                1
+            } else {
+                usize::MAX
+            })
+            .min(self.input.0.len());
         let mut field = Cursor(&self.input.0[..width]);
-        let Some(item) = self.read(&mut field, conversion, length)? else { return Ok(false) };
+        let Some(item) = self.read(&mut field, conversion, length)? else {
+            return Ok(false);
+        };
         self.input.0 = &self.input.0[width - field.0.len()..];
         if !is_discarded {
             let target = self.targets.next_pointer(m)?;
@@ -127,9 +180,19 @@ impl<'a> Scanner<'_, 'a> {
         Ok(true)
     }
 
-    fn read(&mut self, field: &mut Cursor<'a>, conversion: Option<u8>, length: Length) -> Result<Option<Item<'a>>> {
+    fn read(
+        &mut self,
+        field: &mut Cursor<'a>,
+        conversion: Option<u8>,
+        length: Length,
+    ) -> Result<Option<Item<'a>>> {
         let standard = self.standard;
-        let text = |bytes: &'a [u8], is_terminated| (!bytes.is_empty()).then_some(Item::Text { bytes, is_terminated });
+        let text = |bytes: &'a [u8], is_terminated| {
+            (!bytes.is_empty()).then_some(Item::Text {
+                bytes,
+                is_terminated,
+            })
+        };
         let (base, is_signed) = match conversion.ok_or_else(|| unknown_conversion(None))? {
             b'd' => (10, true),
             b'i' => (0, true),
@@ -138,14 +201,21 @@ impl<'a> Scanner<'_, 'a> {
             b'x' | b'X' => (16, false),
             b'b' if standard == Standard::C23 => (2, false),
             b'p' if field.eat(b"(nil)") => return Ok(Some(Item::Address(Word::defined(0)))),
-            b'p' => return Ok(field.integer(16, false, standard).and_then(|own| own.number.word()).map(Item::Address)),
+            b'p' => {
+                return Ok(field
+                    .integer(16, false, standard)
+                    .and_then(|own| own.number.word())
+                    .map(Item::Address));
+            }
             b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G' => {
                 let format = match length {
                     Length::Long => Format::F64,
                     Length::Longest => Format::F80,
                     _ => Format::F32,
                 };
-                return Ok(field.float(format).map(|parsed| Item::Float(format, parsed)));
+                return Ok(field
+                    .float(format)
+                    .map(|parsed| Item::Float(format, parsed)));
             }
             b'c' | b's' | b'[' if length != Length::Plain => {
                 return Err(Stop::unsupported("wide characters in `scanf`"));
@@ -165,7 +235,10 @@ impl<'a> Scanner<'_, 'a> {
     fn scan_set(&mut self) -> Result<[bool; 256]> {
         let is_negated = self.format.eat(b"^");
         let end = self.format.0.iter().skip(1).position(|&byte| byte == b']');
-        let (listed, rest) = self.format.0.split_at(end.ok_or_else(|| invalid_format("has a `%[` with no `]`"))? + 1);
+        let (listed, rest) = self
+            .format
+            .0
+            .split_at(end.ok_or_else(|| invalid_format("has a `%[` with no `]`"))? + 1);
         self.format.0 = &rest[1..];
         let mut set = [is_negated; 256];
         for (index, &byte) in listed.iter().enumerate() {
@@ -180,22 +253,38 @@ impl<'a> Scanner<'_, 'a> {
 }
 
 impl Item<'_> {
-    fn store(self, m: &mut Machine<'_>, target: Pointer, length: Length, allocates: bool) -> Result<()> {
-        if matches!(&self, Self::Integer(parsed) | Self::Float(_, parsed) if parsed.is_out_of_range) {
+    fn store(
+        self,
+        m: &mut Machine<'_>,
+        target: Pointer,
+        length: Length,
+        allocates: bool,
+    ) -> Result<()> {
+        if matches!(&self, Self::Integer(parsed) | Self::Float(_, parsed) if parsed.is_out_of_range)
+        {
             errno::set(m, ERANGE)?;
         }
         match self {
-            Self::Integer(parsed) => {
-                store_integer(m, target, length.integer_width(), parsed.number.to_u64().unwrap_or(0))
-            }
-            Self::Float(format, parsed) => {
-                m.store(target, &parsed.number.into(), &Type::new(TypeKind::Float(format)), None)
-            }
+            Self::Integer(parsed) => store_integer(
+                m,
+                target,
+                length.integer_width(),
+                parsed.number.to_u64().unwrap_or(0),
+            ),
+            Self::Float(format, parsed) => m.store(
+                target,
+                &parsed.number.into(),
+                &Type::new(TypeKind::Float(format)),
+                None,
+            ),
             Self::Address(bits) => {
                 let pointer = m.memory.pointer_from_bits(bits);
                 m.memory.store_pointer(target, 8, pointer)
             }
-            Self::Text { bytes, is_terminated } => {
+            Self::Text {
+                bytes,
+                is_terminated,
+            } => {
                 let bytes = [bytes, if is_terminated { &[0] } else { &[] }].concat();
                 if !allocates {
                     return m.memory.write_bytes(target, &bytes);

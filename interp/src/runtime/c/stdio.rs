@@ -1,4 +1,5 @@
-//! The three standard streams, which are unbuffered. Standard input is empty, but for what `ungetc` puts back.
+//! The three standard streams, which are unbuffered. Standard input is empty, but for what `ungetc`
+//! puts back.
 
 use super::errno::{self, EBADF};
 use super::printf::{self, Destination};
@@ -10,7 +11,8 @@ use crate::runtime::native::{Arguments, Parameter, Unchecked};
 use crate::stop::{Result, Stop, Ub};
 use crate::value::Pointer;
 
-/// Of glibc's `FILE`. All zeros is one with no buffer, so that the inline `putc_unlocked` calls `__overflow`.
+/// Of glibc's `FILE`. All zeros is one with no buffer, so that the inline `putc_unlocked` calls
+/// `__overflow`.
 const FILE_SIZE: u64 = 216;
 
 /// The discriminant is the file descriptor.
@@ -41,9 +43,9 @@ impl Stream {
 
     fn of_file(m: &mut Machine<'_>, file: Pointer) -> Result<Self> {
         let files = &m.state::<Streams>().files;
-        let found = Self::ALL
-            .into_iter()
-            .find(|&stream| files[stream as usize].is_some_and(|own| own.address() == file.address()));
+        let found = Self::ALL.into_iter().find(|&stream| {
+            files[stream as usize].is_some_and(|own| own.address() == file.address())
+        });
         found.ok_or_else(|| match file.is_null() {
             true => Stop::ub(Ub::Null, "the stream is a null pointer"),
             false => Stop::ub(Ub::Precondition, "the pointer is not a stream"),
@@ -71,12 +73,19 @@ impl Stream {
     }
 
     fn write_from(self, m: &mut Machine<'_>, source: Pointer, size: u64) -> Result<bool> {
-        let bytes = m.memory.read_bytes(source, size, "a byte to write")?.to_vec();
+        let bytes = m
+            .memory
+            .read_bytes(source, size, "a byte to write")?
+            .to_vec();
         Ok(self.write(m, &bytes)? != EOF)
     }
 
     fn put(self, m: &mut Machine<'_>, byte: u8) -> Result<i32> {
-        Ok(if self.write(m, &[byte])? == EOF { EOF } else { byte.into() })
+        Ok(if self.write(m, &[byte])? == EOF {
+            EOF
+        } else {
+            byte.into()
+        })
     }
 
     /// At most `limit` bytes, and none after `last`.
@@ -104,7 +113,10 @@ impl Stream {
     }
 
     fn get(self, m: &mut Machine<'_>) -> Result<i32> {
-        Ok(self.read(m, 1, None)?.first().map_or(EOF, |&byte| byte.into()))
+        Ok(self
+            .read(m, 1, None)?
+            .first()
+            .map_or(EOF, |&byte| byte.into()))
     }
 }
 
@@ -123,8 +135,22 @@ pub(super) fn register(library: &mut Library) {
     register_input(library);
     register_control(library);
     for (passing, prefix) in Passing::ALL {
-        register_printf(library, Variant { passing, is_fortified: false }, |name| format!("{prefix}{name}"));
-        register_printf(library, Variant { passing, is_fortified: true }, |name| format!("__{prefix}{name}_chk"));
+        register_printf(
+            library,
+            Variant {
+                passing,
+                is_fortified: false,
+            },
+            |name| format!("{prefix}{name}"),
+        );
+        register_printf(
+            library,
+            Variant {
+                passing,
+                is_fortified: true,
+            },
+            |name| format!("__{prefix}{name}_chk"),
+        );
     }
 }
 
@@ -140,7 +166,11 @@ fn register_output(library: &mut Library) {
     for name in and_unlocked("fputs") {
         library.define(&name, |m, (text, stream): (Pointer, Stream)| {
             let text = m.memory.read_c_string(text)?.to_vec();
-            Ok(if stream.write(m, &text)? == EOF { EOF } else { 1 })
+            Ok(if stream.write(m, &text)? == EOF {
+                EOF
+            } else {
+                1
+            })
         });
     }
     for name in and_unlocked("putchar") {
@@ -149,20 +179,46 @@ fn register_output(library: &mut Library) {
     for name in ["putc", "fputc"].into_iter().flat_map(and_unlocked) {
         library.define(&name, |m, (byte, stream): (u8, Stream)| stream.put(m, byte));
     }
-    library.define("__overflow", |m, (stream, byte): (Stream, u8)| stream.put(m, byte));
-    for name in and_unlocked("fwrite") {
-        library.define(&name, |m, (Unchecked(source), size, count, stream): (_, u64, u64, Stream)| {
-            Ok(if size > 0 && stream.write_from(m, source, size.saturating_mul(count))? { count } else { 0 })
-        });
-    }
-    library.define("write", |m, (descriptor, Unchecked(source), size): (i32, _, u64)| {
-        Ok(if Stream::of_descriptor(descriptor)?.write_from(m, source, size)? { size as i64 } else { -1 })
+    library.define("__overflow", |m, (stream, byte): (Stream, u8)| {
+        stream.put(m, byte)
     });
+    for name in and_unlocked("fwrite") {
+        library.define(
+            &name,
+            |m, (Unchecked(source), size, count, stream): (_, u64, u64, Stream)| {
+                Ok(
+                    if size > 0 && stream.write_from(m, source, size.saturating_mul(count))? {
+                        count
+                    } else {
+                        0
+                    },
+                )
+            },
+        );
+    }
+    library.define(
+        "write",
+        |m, (descriptor, Unchecked(source), size): (i32, _, u64)| {
+            Ok(
+                if Stream::of_descriptor(descriptor)?.write_from(m, source, size)? {
+                    size as i64
+                } else {
+                    -1
+                },
+            )
+        },
+    );
     library.define("perror", |m, label: Pointer| {
-        let label = if label.is_null() { Vec::new() } else { m.memory.read_c_string(label)?.to_vec() };
+        let label = if label.is_null() {
+            Vec::new()
+        } else {
+            m.memory.read_c_string(label)?.to_vec()
+        };
         let separator = if label.is_empty() { "" } else { ": " };
         let rest = format!("{separator}{}\n", errno::current_message(m)?);
-        Stream::Error.write(m, &[&label, rest.as_bytes()].concat()).map(drop)
+        Stream::Error
+            .write(m, &[&label, rest.as_bytes()].concat())
+            .map(drop)
     });
 }
 
@@ -170,7 +226,11 @@ fn register_input(library: &mut Library) {
     for name in and_unlocked("getchar") {
         library.define(&name, |m, ()| Stream::Input.get(m));
     }
-    for name in ["getc", "fgetc"].into_iter().flat_map(and_unlocked).chain(["__uflow".into()]) {
+    for name in ["getc", "fgetc"]
+        .into_iter()
+        .flat_map(and_unlocked)
+        .chain(["__uflow".into()])
+    {
         library.define(&name, |m, stream: Stream| stream.get(m));
     }
     library.define("ungetc", |m, (character, stream): (i32, Stream)| {
@@ -181,35 +241,56 @@ fn register_input(library: &mut Library) {
         Ok(character & 0xFF)
     });
     for name in and_unlocked("fgets") {
-        library.define(&name, |m, (target, size, stream): (Pointer, i32, Stream)| {
-            match stream.read(m, size.max(1) as u64 - 1, Some(b'\n'))? {
+        library.define(
+            &name,
+            |m, (target, size, stream): (Pointer, i32, Stream)| match stream.read(
+                m,
+                size.max(1) as u64 - 1,
+                Some(b'\n'),
+            )? {
                 line if line.is_empty() && size != 1 => Ok(Pointer::NULL),
                 line => write_string(m, target, &line).map(|_| target),
-            }
-        });
+            },
+        );
     }
     for name in and_unlocked("fread") {
-        library.define(&name, |m, (target, size, count, stream): (Pointer, u64, u64, Stream)| {
-            let bytes = stream.read(m, size.saturating_mul(count), None)?;
-            m.memory.write_bytes(target, &bytes).map(|()| bytes.len() as u64 / size.max(1))
-        });
+        library.define(
+            &name,
+            |m, (target, size, count, stream): (Pointer, u64, u64, Stream)| {
+                let bytes = stream.read(m, size.saturating_mul(count), None)?;
+                m.memory
+                    .write_bytes(target, &bytes)
+                    .map(|()| bytes.len() as u64 / size.max(1))
+            },
+        );
     }
-    library.define("read", |m, descriptor: i32| match Stream::of_descriptor(descriptor)? {
-        Stream::Input => Ok(0i64),
-        _ => errno::set(m, EBADF).map(|()| -1),
+    library.define("read", |m, descriptor: i32| {
+        match Stream::of_descriptor(descriptor)? {
+            Stream::Input => Ok(0i64),
+            _ => errno::set(m, EBADF).map(|()| -1),
+        }
     });
 }
 
 fn register_control(library: &mut Library) {
     for name in and_unlocked("fflush") {
-        library
-            .define(&name, |m, file: Pointer| if file.is_null() { Ok(0) } else { Stream::of_file(m, file).map(|_| 0) });
+        library.define(&name, |m, file: Pointer| {
+            if file.is_null() {
+                Ok(0)
+            } else {
+                Stream::of_file(m, file).map(|_| 0)
+            }
+        });
     }
     for name in and_unlocked("feof") {
-        library.define(&name, |m, stream: Stream| Ok(stream == Stream::Input && m.state::<Streams>().is_at_end));
+        library.define(&name, |m, stream: Stream| {
+            Ok(stream == Stream::Input && m.state::<Streams>().is_at_end)
+        });
     }
     for name in and_unlocked("ferror") {
-        library.define(&name, |m, stream: Stream| Ok(m.state::<Streams>().has_failed[stream as usize]));
+        library.define(&name, |m, stream: Stream| {
+            Ok(m.state::<Streams>().has_failed[stream as usize])
+        });
     }
     for name in and_unlocked("clearerr") {
         library.define(&name, |m, stream: Stream| {
@@ -222,8 +303,16 @@ fn register_control(library: &mut Library) {
     for name in and_unlocked("fileno") {
         library.define(&name, |_, stream: Stream| Ok(stream as i32));
     }
-    library.define("isatty", |_, descriptor| Stream::of_descriptor(descriptor).map(|_| false));
-    for name in ["setvbuf", "setbuf", "setlinebuf", "flockfile", "funlockfile"] {
+    library.define("isatty", |_, descriptor| {
+        Stream::of_descriptor(descriptor).map(|_| false)
+    });
+    for name in [
+        "setvbuf",
+        "setbuf",
+        "setlinebuf",
+        "flockfile",
+        "funlockfile",
+    ] {
         library.define(name, |_, _: Stream| Ok(0));
     }
 }
@@ -232,22 +321,39 @@ fn register_control(library: &mut Library) {
 #[derive(Clone, Copy)]
 struct Variant {
     passing: Passing,
-    /// A `__*_chk` function, which has a flag before its format, and the target's size between them.
+    /// A `__*_chk` function, which has a flag before its format, and the target's size between
+    /// them.
     is_fortified: bool,
 }
 
 impl Variant {
     fn skip_flag(self, arguments: &mut Arguments<'_>) -> Result<()> {
-        if self.is_fortified { arguments.integer(32).map(drop) } else { Ok(()) }
+        if self.is_fortified {
+            arguments.integer(32).map(drop)
+        } else {
+            Ok(())
+        }
     }
 
-    fn text(self, m: &mut Machine<'_>, arguments: &mut Arguments<'_>, destination: Destination) -> Result<Vec<u8>> {
+    fn text(
+        self,
+        m: &mut Machine<'_>,
+        arguments: &mut Arguments<'_>,
+        destination: Destination,
+    ) -> Result<Vec<u8>> {
         let format = arguments.take(m)?;
         let format = m.memory.read_c_string(format)?.to_vec();
-        self.passing.with_rest(m, arguments, |m, rest| printf::format(m, &format, rest, destination))
+        self.passing.with_rest(m, arguments, |m, rest| {
+            printf::format(m, &format, rest, destination)
+        })
     }
 
-    fn print(self, m: &mut Machine<'_>, arguments: &mut Arguments<'_>, stream: Stream) -> Result<i32> {
+    fn print(
+        self,
+        m: &mut Machine<'_>,
+        arguments: &mut Arguments<'_>,
+        stream: Stream,
+    ) -> Result<i32> {
         self.skip_flag(arguments)?;
         let text = self.text(m, arguments, Destination::Stream)?;
         stream.write(m, &text)
@@ -261,7 +367,11 @@ impl Variant {
         limit: Option<u64>,
     ) -> Result<i32> {
         self.skip_flag(arguments)?;
-        let capacity = if self.is_fortified { arguments.take(m)? } else { u64::MAX };
+        let capacity = if self.is_fortified {
+            arguments.take(m)?
+        } else {
+            u64::MAX
+        };
         let text = self.text(m, arguments, Destination::Memory)?;
         let size = limit.unwrap_or(text.len() as u64 + 1);
         if size > 0 {
@@ -272,7 +382,9 @@ impl Variant {
 }
 
 fn register_printf(library: &mut Library, variant: Variant, name: impl Fn(&str) -> String) {
-    library.define_with(&name("printf"), move |m, arguments| variant.print(m, arguments, Stream::Output));
+    library.define_with(&name("printf"), move |m, arguments| {
+        variant.print(m, arguments, Stream::Output)
+    });
     library.define_with(&name("fprintf"), move |m, arguments| {
         let stream = arguments.take(m)?;
         variant.print(m, arguments, stream)
@@ -294,6 +406,8 @@ fn register_printf(library: &mut Library, variant: Variant, name: impl Fn(&str) 
         variant.skip_flag(arguments)?;
         let text = variant.text(m, arguments, Destination::Memory)?;
         let copy = duplicate_string(m, &text)?;
-        m.memory.store_pointer(result, 8, copy).map(|()| text.len() as i32)
+        m.memory
+            .store_pointer(result, 8, copy)
+            .map(|()| text.len() as i32)
     });
 }

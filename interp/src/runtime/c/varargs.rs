@@ -43,8 +43,16 @@ struct Registers {
 }
 
 impl VaList {
-    const GENERAL: Registers = Registers { counter: 0, size: 8, end: 48 };
-    const VECTOR: Registers = Registers { counter: 4, size: 16, end: 176 };
+    const GENERAL: Registers = Registers {
+        counter: 0,
+        size: 8,
+        end: 48,
+    };
+    const VECTOR: Registers = Registers {
+        counter: 4,
+        size: 16,
+        end: 176,
+    };
     const OVERFLOW_AREA: i64 = 8;
     const SAVE_AREA: i64 = 16;
 
@@ -55,7 +63,9 @@ impl VaList {
             return self.next_on_stack(m, 8);
         }
         store_integer(m, counter, 32, offset + registers.size)?;
-        Ok(m.memory.load_pointer(self.0.offset(Self::SAVE_AREA), 8)?.offset(offset as i64))
+        Ok(m.memory
+            .load_pointer(self.0.offset(Self::SAVE_AREA), 8)?
+            .offset(offset as i64))
     }
 
     /// A slot is aligned to its size.
@@ -71,12 +81,21 @@ impl VaList {
 impl Varargs for VaList {
     fn next_integer(&mut self, m: &mut Machine<'_>, width: u32) -> Result<Number> {
         let slot = self.next_in(m, Self::GENERAL)?;
-        Ok(Number::from_word(width, m.memory.load_word(slot, width, 1)?))
+        Ok(Number::from_word(
+            width,
+            m.memory.load_word(slot, width, 1)?,
+        ))
     }
 
     fn next_float(&mut self, m: &mut Machine<'_>, format: Format) -> Result<Number> {
-        let slot = if format == Format::F80 { self.next_on_stack(m, 16) } else { self.next_in(m, Self::VECTOR) }?;
-        m.load(slot, &Type::new(TypeKind::Float(format)), Some(1))?.number().cloned()
+        let slot = if format == Format::F80 {
+            self.next_on_stack(m, 16)
+        } else {
+            self.next_in(m, Self::VECTOR)
+        }?;
+        m.load(slot, &Type::new(TypeKind::Float(format)), Some(1))?
+            .number()
+            .cloned()
     }
 
     fn next_pointer(&mut self, m: &mut Machine<'_>) -> Result<Pointer> {
@@ -90,7 +109,9 @@ struct Buffer(Pointer);
 
 impl Buffer {
     fn advance(&mut self, size: u64) -> Pointer {
-        let at = self.0.with_address(self.0.address().wrapping_add(size - 1) & !(size - 1));
+        let at = self
+            .0
+            .with_address(self.0.address().wrapping_add(size - 1) & !(size - 1));
         self.0 = at.offset(size as i64);
         at
     }
@@ -98,12 +119,22 @@ impl Buffer {
 
 impl Varargs for Buffer {
     fn next_integer(&mut self, m: &mut Machine<'_>, width: u32) -> Result<Number> {
-        Ok(Number::from_word(width, m.memory.load_word(self.advance((width / 8).into()), width, 1)?))
+        Ok(Number::from_word(
+            width,
+            m.memory
+                .load_word(self.advance((width / 8).into()), width, 1)?,
+        ))
     }
 
     fn next_float(&mut self, m: &mut Machine<'_>, format: Format) -> Result<Number> {
         let double = self.next_integer(m, 64)?;
-        Ok(float::convert(Format::F64, format, FastMath::NONE, &double, &mut m.env))
+        Ok(float::convert(
+            Format::F64,
+            format,
+            FastMath::NONE,
+            &double,
+            &mut m.env,
+        ))
     }
 
     fn next_pointer(&mut self, m: &mut Machine<'_>) -> Result<Pointer> {

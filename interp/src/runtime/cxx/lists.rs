@@ -10,7 +10,9 @@ const NEXT: i64 = 0;
 const PREVIOUS: i64 = 8;
 
 fn link(m: &mut Machine<'_>, node: Pointer, offset: i64) -> Result<Pointer> {
-    m.memory.load_pointer(node.offset(offset), 8)?.defined("a link of the list")
+    m.memory
+        .load_pointer(node.offset(offset), 8)?
+        .defined("a link of the list")
 }
 
 fn join(m: &mut Machine<'_>, first: Pointer, second: Pointer) -> Result<()> {
@@ -26,26 +28,40 @@ fn ends(m: &mut Machine<'_>, head: Pointer) -> Result<Option<[Pointer; 2]>> {
 
 pub(super) fn register(library: &mut Library) {
     let method = |name| format!("_ZNSt8__detail15_List_node_base{name}");
-    library.define(&method("7_M_hookEPS0_"), |m, (node, position): (Pointer, Pointer)| {
-        let before = link(m, position, PREVIOUS)?;
-        join(m, before, node).and_then(|()| join(m, node, position))
-    });
+    library.define(
+        &method("7_M_hookEPS0_"),
+        |m, (node, position): (Pointer, Pointer)| {
+            let before = link(m, position, PREVIOUS)?;
+            join(m, before, node).and_then(|()| join(m, node, position))
+        },
+    );
     library.define(&method("9_M_unhookEv"), |m, node| {
         let (before, after) = (link(m, node, PREVIOUS)?, link(m, node, NEXT)?);
         join(m, before, after)
     });
-    library.define(&method("11_M_transferEPS0_S1_"), |m, (position, first, end): (Pointer, Pointer, Pointer)| {
-        if position.address() == end.address() {
-            return Ok(());
-        }
-        let (before, source, last) = (link(m, position, PREVIOUS)?, link(m, first, PREVIOUS)?, link(m, end, PREVIOUS)?);
-        [(source, end), (before, first), (last, position)].into_iter().try_for_each(|(a, b)| join(m, a, b))
-    });
+    library.define(
+        &method("11_M_transferEPS0_S1_"),
+        |m, (position, first, end): (Pointer, Pointer, Pointer)| {
+            if position.address() == end.address() {
+                return Ok(());
+            }
+            let (before, source, last) = (
+                link(m, position, PREVIOUS)?,
+                link(m, first, PREVIOUS)?,
+                link(m, end, PREVIOUS)?,
+            );
+            [(source, end), (before, first), (last, position)]
+                .into_iter()
+                .try_for_each(|(a, b)| join(m, a, b))
+        },
+    );
     library.define(&method("4swapERS0_S1_"), |m, (a, b): (Pointer, Pointer)| {
-        [(a, ends(m, b)?), (b, ends(m, a)?)].into_iter().try_for_each(|(head, ends)| {
-            let [first, last] = ends.unwrap_or([head; 2]);
-            join(m, head, first).and_then(|()| join(m, last, head))
-        })
+        [(a, ends(m, b)?), (b, ends(m, a)?)]
+            .into_iter()
+            .try_for_each(|(head, ends)| {
+                let [first, last] = ends.unwrap_or([head; 2]);
+                join(m, head, first).and_then(|()| join(m, last, head))
+            })
     });
     library.define(&method("10_M_reverseEv"), |m, head: Pointer| {
         let (mut node, mut next) = (head, link(m, head, NEXT)?);

@@ -1,5 +1,5 @@
-//! The exception classes of `<exception>`, `<stdexcept>` and their kin, laid out as in libstdc++: a virtual table, and
-//! in some a pointer to the message.
+//! The exception classes of `<exception>`, `<stdexcept>` and their kin, laid out as in libstdc++: a
+//! virtual table, and in some a pointer to the message.
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
@@ -29,11 +29,19 @@ struct Class {
 }
 
 const fn fixed(name: &'static str, base: &'static str, what: &'static str) -> Class {
-    Class { name, base: Some(base), what: Some(what) }
+    Class {
+        name,
+        base: Some(base),
+        what: Some(what),
+    }
 }
 
 const fn with_message(name: &'static str, base: &'static str) -> Class {
-    Class { name, base: Some(base), what: None }
+    Class {
+        name,
+        base: Some(base),
+        what: None,
+    }
 }
 
 const EXCEPTION: &str = "St9exception";
@@ -41,10 +49,18 @@ const LOGIC_ERROR: &str = "St11logic_error";
 const RUNTIME_ERROR: &str = "St13runtime_error";
 
 const CLASSES: &[Class] = &[
-    Class { name: EXCEPTION, base: None, what: Some("std::exception") },
+    Class {
+        name: EXCEPTION,
+        base: None,
+        what: Some("std::exception"),
+    },
     fixed("St13bad_exception", EXCEPTION, "std::bad_exception"),
     fixed("St9bad_alloc", EXCEPTION, "std::bad_alloc"),
-    fixed("St20bad_array_new_length", "St9bad_alloc", "std::bad_array_new_length"),
+    fixed(
+        "St20bad_array_new_length",
+        "St9bad_alloc",
+        "std::bad_array_new_length",
+    ),
     fixed("St8bad_cast", EXCEPTION, "std::bad_cast"),
     fixed("St10bad_typeid", EXCEPTION, "std::bad_typeid"),
     fixed("St17bad_function_call", EXCEPTION, "bad_function_call"),
@@ -73,7 +89,10 @@ pub(super) fn register(library: &mut Library) {
     for (function, class) in [
         ("__cxa_bad_cast", "St8bad_cast"),
         ("__cxa_bad_typeid", "St10bad_typeid"),
-        ("__cxa_throw_bad_array_new_length", "St20bad_array_new_length"),
+        (
+            "__cxa_throw_bad_array_new_length",
+            "St20bad_array_new_length",
+        ),
     ] {
         library.define(function, move |m, ()| throw(m, class, b""));
     }
@@ -88,7 +107,11 @@ pub(super) fn register(library: &mut Library) {
 pub(super) fn throw(m: &mut Machine<'_>, name: &str, message: &[u8]) -> Step {
     let (class, object) = (Class::named(name)?, exceptions::allocate(m, 16)?);
     class.construct(m, object, message)?;
-    let destructor = if class.what.is_some() { Destructor::Trivial } else { Destructor::Message };
+    let destructor = if class.what.is_some() {
+        Destructor::Trivial
+    } else {
+        Destructor::Message
+    };
     exceptions::adopt(m, object, Ok(Type::of_library(name)), destructor);
     exceptions::throw(m, object)
 }
@@ -100,7 +123,9 @@ fn text_at(m: &mut Machine<'_>, field: Pointer) -> Result<Vec<u8>> {
 }
 
 fn set_message(m: &mut Machine<'_>, object: Pointer, message: &[u8]) -> Result<()> {
-    let copy = m.memory.allocate(Request::new(Kind::New, message.len() as u64 + 1, 1))?;
+    let copy = m
+        .memory
+        .allocate(Request::new(Kind::New, message.len() as u64 + 1, 1))?;
     write_string(m, copy, message)?;
     m.memory.store_pointer(object.offset(MESSAGE), 8, copy)
 }
@@ -112,20 +137,38 @@ pub(super) fn free_message(m: &mut Machine<'_>, object: Pointer) -> Result<()> {
 
 impl Class {
     fn named(name: &str) -> Result<&'static Self> {
-        CLASSES.iter().find(|class| class.name == name).ok_or_else(|| Stop::unsupported(format!("the class `{name}`")))
+        CLASSES
+            .iter()
+            .find(|class| class.name == name)
+            .ok_or_else(|| Stop::unsupported(format!("the class `{name}`")))
     }
 
     fn register(&'static self, library: &mut Library) {
         let name = self.name;
         library.add_data(&format!("_ZTV{name}"), TABLE_SIZE, |m, table| {
-            Self::named(m.op().symbol_name().unwrap_or_default().trim_start_matches("_ZTV"))?.fill_table(m, table)
+            Self::named(
+                m.op()
+                    .symbol_name()
+                    .unwrap_or_default()
+                    .trim_start_matches("_ZTV"),
+            )?
+            .fill_table(m, table)
         });
-        library.define(&format!("_ZNK{name}4whatEv"), |m, object| self.what(m, object));
-        library.define(&format!("_ZN{name}D0Ev"), |m, object| self.delete(m, object));
+        library.define(&format!("_ZNK{name}4whatEv"), |m, object| {
+            self.what(m, object)
+        });
+        library.define(&format!("_ZN{name}D0Ev"), |m, object| {
+            self.delete(m, object)
+        });
         for variant in ["D1", "D2"] {
-            library.define(&format!("_ZN{name}{variant}Ev"), |m, object| self.destroy(m, object));
+            library.define(&format!("_ZN{name}{variant}Ev"), |m, object| {
+                self.destroy(m, object)
+            });
         }
-        let thrower = format!("__throw_{}", name[2..].trim_start_matches(|c: char| c.is_ascii_digit()));
+        let thrower = format!(
+            "__throw_{}",
+            name[2..].trim_start_matches(|c: char| c.is_ascii_digit())
+        );
         let thrower = format!("_ZSt{}{thrower}", thrower.len());
         if self.what.is_some() {
             return library.define(&format!("{thrower}v"), move |m, ()| throw(m, name, b""));
@@ -138,7 +181,10 @@ impl Class {
         let copy: Source = |m, other| text_at(m, other.offset(MESSAGE));
         let sources: [(&str, Source); 4] = [
             ("PKc", |m, text| Ok(m.memory.read_c_string(text)?.to_vec())),
-            ("RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE", text_at),
+            (
+                "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE",
+                text_at,
+            ),
             ("RKS_", copy),
             ("OS_", copy),
         ];
@@ -152,27 +198,50 @@ impl Class {
                 );
             }
         }
-        library.define(&format!("_ZN{name}aSERKS_"), move |m, (object, other): (Pointer, Pointer)| {
-            let message = copy(m, other)?;
-            free_message(m, object).and_then(|()| set_message(m, object, &message)).map(|()| object)
-        });
+        library.define(
+            &format!("_ZN{name}aSERKS_"),
+            move |m, (object, other): (Pointer, Pointer)| {
+                let message = copy(m, other)?;
+                free_message(m, object)
+                    .and_then(|()| set_message(m, object, &message))
+                    .map(|()| object)
+            },
+        );
     }
 
     fn fill_table(&'static self, m: &mut Machine<'_>, table: Pointer) -> Result<()> {
         let type_info = types::library_info(m, self.name)?;
         m.memory.store_pointer(table.offset(8), 8, type_info)?;
-        for (index, slot) in [Slot::Destroy, Slot::Delete, Slot::What].into_iter().enumerate() {
+        for (index, slot) in [Slot::Destroy, Slot::Delete, Slot::What]
+            .into_iter()
+            .enumerate()
+        {
             let code = m.memory.allocate(Request::new(Kind::Code, 0, 16))?;
-            m.state::<Methods>().0.insert(code.address(), Method { class: self, slot });
-            m.memory.store_pointer(table.offset(FIRST_METHOD + 8 * index as i64), 8, code)?;
+            m.state::<Methods>()
+                .0
+                .insert(code.address(), Method { class: self, slot });
+            m.memory
+                .store_pointer(table.offset(FIRST_METHOD + 8 * index as i64), 8, code)?;
         }
         Ok(())
     }
 
-    fn construct(&'static self, m: &mut Machine<'_>, object: Pointer, message: &[u8]) -> Result<()> {
-        let table = constant(m, self.name.as_bytes(), TABLE_SIZE, |m, table| self.fill_table(m, table))?;
-        m.memory.store_pointer(object, 8, table.offset(FIRST_METHOD))?;
-        if self.what.is_some() { Ok(()) } else { set_message(m, object, message) }
+    fn construct(
+        &'static self,
+        m: &mut Machine<'_>,
+        object: Pointer,
+        message: &[u8],
+    ) -> Result<()> {
+        let table = constant(m, self.name.as_bytes(), TABLE_SIZE, |m, table| {
+            self.fill_table(m, table)
+        })?;
+        m.memory
+            .store_pointer(object, 8, table.offset(FIRST_METHOD))?;
+        if self.what.is_some() {
+            Ok(())
+        } else {
+            set_message(m, object, message)
+        }
     }
 
     fn what(&self, m: &mut Machine<'_>, object: Pointer) -> Result<Pointer> {
@@ -183,11 +252,16 @@ impl Class {
     }
 
     fn destroy(&self, m: &mut Machine<'_>, object: Pointer) -> Result<()> {
-        if self.what.is_some() { Ok(()) } else { free_message(m, object) }
+        if self.what.is_some() {
+            Ok(())
+        } else {
+            free_message(m, object)
+        }
     }
 
     fn delete(&self, m: &mut Machine<'_>, object: Pointer) -> Result<()> {
-        self.destroy(m, object).and_then(|()| operator_delete(m, object, None))
+        self.destroy(m, object)
+            .and_then(|()| operator_delete(m, object, None))
     }
 }
 
@@ -198,7 +272,8 @@ enum Slot {
     What,
 }
 
-/// An entry of one of the library's virtual tables, which a program calls without having declared it.
+/// An entry of one of the library's virtual tables, which a program calls without having declared
+/// it.
 #[derive(Clone, Copy)]
 pub(crate) struct Method {
     class: &'static Class,
@@ -211,18 +286,29 @@ struct Methods(FxHashMap<u64, Method>);
 
 impl Method {
     pub fn at(m: &mut Machine<'_>, pointer: Pointer) -> Option<Self> {
-        m.state::<Methods>().0.get(&pointer.address()).copied().filter(|_| pointer.is_defined())
+        m.state::<Methods>()
+            .0
+            .get(&pointer.address())
+            .copied()
+            .filter(|_| pointer.is_defined())
     }
 
     /// Gives the results of the running call.
     pub fn call(self, m: &mut Machine<'_>, arguments: &[Value]) -> Result<Values> {
         match (self.slot, arguments, m.op().results().len()) {
-            (Slot::Destroy, &[Value::Pointer(object)], 0) => self.class.destroy(m, object).map(|()| smallvec![]),
-            (Slot::Delete, &[Value::Pointer(object)], 0) => self.class.delete(m, object).map(|()| smallvec![]),
+            (Slot::Destroy, &[Value::Pointer(object)], 0) => {
+                self.class.destroy(m, object).map(|()| smallvec![])
+            }
+            (Slot::Delete, &[Value::Pointer(object)], 0) => {
+                self.class.delete(m, object).map(|()| smallvec![])
+            }
             (Slot::What, &[Value::Pointer(object)], 1) if m.result_type(0).is_pointer() => {
                 Ok(smallvec![self.class.what(m, object)?.into()])
             }
-            _ => Err(Stop::ub(Ub::CallMismatch, "the call does not have the type of the virtual function")),
+            _ => Err(Stop::ub(
+                Ub::CallMismatch,
+                "the call does not have the type of the virtual function",
+            )),
         }
     }
 }

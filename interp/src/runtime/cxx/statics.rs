@@ -1,4 +1,5 @@
-//! Objects with static storage: the guards of their initialisers, and their destructors (Itanium ABI 3.3).
+//! Objects with static storage: the guards of their initialisers, and their destructors (Itanium
+//! ABI 3.3).
 
 use mliri_ir::Type;
 use rustc_hash::FxHashMap;
@@ -27,11 +28,14 @@ struct Guards(FxHashMap<u64, Guard>);
 
 pub(super) fn register(library: &mut Library) {
     library.add_data("__dso_handle", 8, |_, _| Ok(()));
-    library.define("__cxa_atexit", |m, (handler, Unchecked(object)): (Pointer, _)| {
-        let handler = m.function_at(handler)?;
-        m.at_exit(handler.id(), smallvec![object.into()]);
-        Ok(0)
-    });
+    library.define(
+        "__cxa_atexit",
+        |m, (handler, Unchecked(object)): (Pointer, _)| {
+            let handler = m.function_at(handler)?;
+            m.at_exit(handler.id(), smallvec![object.into()]);
+            Ok(0)
+        },
+    );
     library.define("__cxa_guard_acquire", acquire);
     library.define("__cxa_guard_release", |m, guard| leave(m, guard, true));
     library.define("__cxa_guard_abort", |m, guard| leave(m, guard, false));
@@ -48,13 +52,16 @@ fn state<'m>(m: &'m mut Machine<'_>, guard: Pointer) -> Result<&'m mut Guard> {
 
 /// Gives whether the caller is to run the initialiser, once no other thread does.
 fn acquire(m: &mut Machine<'_>, (declaration, guard): (Declaration, Pointer)) -> Step {
-    let wait = Wait::new(Signal::at(guard), |_| "the initialiser of a static variable to return".into());
+    let wait = Wait::new(Signal::at(guard), |_| {
+        "the initialiser of a static variable to return".into()
+    });
     m.wait_until(wait, move |m, _| {
         let (thread, own) = (m.thread_handle(), state(m, guard)?);
         match own.initialiser {
-            Some(other) if other == thread => {
-                Err(Stop::ub(Ub::Precondition, "the initialiser of a static variable needs that variable"))
-            }
+            Some(other) if other == thread => Err(Stop::ub(
+                Ub::Precondition,
+                "the initialiser of a static variable needs that variable",
+            )),
             Some(_) => Ok(None),
             None => {
                 own.initialiser = (!own.is_done).then_some(thread);
@@ -69,11 +76,19 @@ fn acquire(m: &mut Machine<'_>, (declaration, guard): (Declaration, Pointer)) ->
 fn leave(m: &mut Machine<'_>, guard: Pointer, is_done: bool) -> Result<()> {
     // Inline code tests the first byte with an acquiring load.
     if is_done {
-        let atomic = Atomic { ordering: Ordering::Release, scope: Scope::System, align: Some(1) };
+        let atomic = Atomic {
+            ordering: Ordering::Release,
+            scope: Scope::System,
+            align: Some(1),
+        };
         m.atomic_store(guard, &Value::int(8, 1), &Type::integer(8), atomic)?;
     }
     let past = m.release();
-    *state(m, guard)? = Guard { initialiser: None, is_done, past };
+    *state(m, guard)? = Guard {
+        initialiser: None,
+        is_done,
+        past,
+    };
     m.wake_all(Signal::at(guard));
     Ok(())
 }

@@ -1,6 +1,8 @@
-//! What `std::map` and `std::set` leave to the library: a red-black tree, as in chapter 13 of Cormen et al.
+//! What `std::map` and `std::set` leave to the library: a red-black tree, as in chapter 13 of
+//! Cormen et al.
 //!
-//! The header is a red node whose parent is the root, and whose children are the least and the greatest node.
+//! The header is a red node whose parent is the root, and whose children are the least and the
+//! greatest node.
 
 use crate::machine::Machine;
 use crate::registry::Library;
@@ -26,21 +28,27 @@ fn same(a: Pointer, b: Pointer) -> bool {
 pub(super) fn register(library: &mut Library) {
     for (name, side) in [("increment", RIGHT), ("decrement", LEFT)] {
         for qualifier in ["", "K"] {
-            library.define(&format!("_ZSt18_Rb_tree_{name}P{qualifier}St18_Rb_tree_node_base"), move |m, node| {
-                Tree { m, links: 0 }.neighbour(node, side)
-            });
+            library.define(
+                &format!("_ZSt18_Rb_tree_{name}P{qualifier}St18_Rb_tree_node_base"),
+                move |m, node| Tree { m, links: 0 }.neighbour(node, side),
+            );
         }
     }
     library.define(
         "_ZSt29_Rb_tree_insert_and_rebalancebPSt18_Rb_tree_node_baseS0_RS_",
         |m, (is_left, node, parent, header): (u8, Pointer, Pointer, Pointer)| {
-            Tree { m, links: 0 }.insert(header, node, parent, if is_left & 1 != 0 { LEFT } else { RIGHT })
+            Tree { m, links: 0 }.insert(
+                header,
+                node,
+                parent,
+                if is_left & 1 != 0 { LEFT } else { RIGHT },
+            )
         },
     );
-    library
-        .define("_ZSt28_Rb_tree_rebalance_for_erasePSt18_Rb_tree_node_baseRS_", |m, (node, header): (Pointer, _)| {
-            Tree { m, links: 0 }.erase(header, node).map(|()| node)
-        });
+    library.define(
+        "_ZSt28_Rb_tree_rebalance_for_erasePSt18_Rb_tree_node_baseRS_",
+        |m, (node, header): (Pointer, _)| Tree { m, links: 0 }.erase(header, node).map(|()| node),
+    );
 }
 
 struct Tree<'m, 'p> {
@@ -53,9 +61,15 @@ impl Tree<'_, '_> {
     fn get(&mut self, node: Pointer, link: i64) -> Result<Pointer> {
         self.links += 1;
         if self.links > MAX_LINKS {
-            return Err(Stop::ub(Ub::Precondition, "the links of the tree form a cycle"));
+            return Err(Stop::ub(
+                Ub::Precondition,
+                "the links of the tree form a cycle",
+            ));
         }
-        self.m.memory.load_pointer(node.offset(link), 8)?.defined("a link of the tree")
+        self.m
+            .memory
+            .load_pointer(node.offset(link), 8)?
+            .defined("a link of the tree")
     }
 
     fn set(&mut self, node: Pointer, link: i64, target: Pointer) -> Result<()> {
@@ -72,13 +86,21 @@ impl Tree<'_, '_> {
 
     fn adopt(&mut self, parent: Pointer, link: i64, child: Pointer) -> Result<()> {
         self.set(parent, link, child)?;
-        if child.is_null() { Ok(()) } else { self.set(child, PARENT, parent) }
+        if child.is_null() {
+            Ok(())
+        } else {
+            self.set(child, PARENT, parent)
+        }
     }
 
     /// A node's parent, and the link by which that holds it.
     fn place(&mut self, header: Pointer, node: Pointer) -> Result<(Pointer, i64)> {
         let parent = self.get(node, PARENT)?;
-        let side = if same(self.get(parent, LEFT)?, node) { LEFT } else { RIGHT };
+        let side = if same(self.get(parent, LEFT)?, node) {
+            LEFT
+        } else {
+            RIGHT
+        };
         Ok((parent, if same(parent, header) { PARENT } else { side }))
     }
 
@@ -126,14 +148,24 @@ impl Tree<'_, '_> {
         }
     }
 
-    fn insert(&mut self, header: Pointer, mut node: Pointer, parent: Pointer, side: i64) -> Result<()> {
+    fn insert(
+        &mut self,
+        header: Pointer,
+        mut node: Pointer,
+        parent: Pointer,
+        side: i64,
+    ) -> Result<()> {
         for end in [LEFT, RIGHT] {
             self.set(node, end, Pointer::NULL)?;
             if same(parent, header) || (end == side && same(self.get(header, end)?, parent)) {
                 self.set(header, end, node)?;
             }
         }
-        self.adopt(parent, if same(parent, header) { PARENT } else { side }, node)?;
+        self.adopt(
+            parent,
+            if same(parent, header) { PARENT } else { side },
+            node,
+        )?;
         loop {
             let (mut parent, own_side) = self.place(header, node)?;
             self.paint(node, own_side != PARENT)?;
@@ -164,11 +196,20 @@ impl Tree<'_, '_> {
                 self.set(header, end, next)?;
             }
         }
-        // A node with two children gives its place and colour to its successor, which leaves its own.
+        // A node with two children gives its place and colour to its successor, which leaves its
+        // own.
         let has_both = !self.get(node, LEFT)?.is_null() && !self.get(node, RIGHT)?.is_null();
-        let leaving = if has_both { self.neighbour(node, RIGHT)? } else { node };
+        let leaving = if has_both {
+            self.neighbour(node, RIGHT)?
+        } else {
+            node
+        };
         let ((mut parent, side), was_red) = (self.place(header, leaving)?, self.is_red(leaving)?);
-        let child_side = if self.get(leaving, LEFT)?.is_null() { RIGHT } else { LEFT };
+        let child_side = if self.get(leaving, LEFT)?.is_null() {
+            RIGHT
+        } else {
+            LEFT
+        };
         let child = self.get(leaving, child_side)?;
         self.adopt(parent, side, child)?;
         if has_both {
@@ -181,7 +222,11 @@ impl Tree<'_, '_> {
             self.replace(header, node, leaving)?;
             parent = if same(parent, node) { leaving } else { parent };
         }
-        if was_red { Ok(()) } else { self.add_black(header, parent, side) }
+        if was_red {
+            Ok(())
+        } else {
+            self.add_black(header, parent, side)
+        }
     }
 
     /// Mends the tree where the paths through one link have a black node too few.

@@ -1,4 +1,5 @@
-//! Run-time type information (Itanium ABI 2.9): which handler takes which exception, and `dynamic_cast`.
+//! Run-time type information (Itanium ABI 2.9): which handler takes which exception, and
+//! `dynamic_cast`.
 
 use rustc_hash::FxHashMap;
 
@@ -18,24 +19,45 @@ const SIZE: u64 = 16;
 const CONST: u64 = 1;
 const QUALIFIERS: u64 = 7;
 
-/// The mangled names of the types whose type info the library has, with that of `T*` and `const T*`.
+/// The mangled names of the types whose type info the library has, with that of `T*` and
+/// `const T*`.
 const FUNDAMENTAL: &str = "v b c a h w s t i j l m x y n o f d e g Dn Ds Di Du DF16_";
-/// The classes of type infos. A program's type info starts with a pointer into the virtual table of one.
-const CLASSES: &str = "class si_class vmi_class pointer pointer_to_member function enum array fundamental";
+/// The classes of type infos. A program's type info starts with a pointer into the virtual table of
+/// one.
+const CLASSES: &str =
+    "class si_class vmi_class pointer pointer_to_member function enum array fundamental";
 
 pub(super) fn register(library: &mut Library) {
-    let pointers = FUNDAMENTAL.split(' ').flat_map(|name| ["", "P", "PK"].map(|prefix| [prefix, name].concat()));
+    let pointers = FUNDAMENTAL
+        .split(' ')
+        .flat_map(|name| ["", "P", "PK"].map(|prefix| [prefix, name].concat()));
     for name in pointers.chain(standard::names().map(String::from)) {
         library.add_data(&format!("_ZTI{name}"), SIZE, |m, global| {
-            fill(m, global, m.op().symbol_name().unwrap_or_default().trim_start_matches("_ZTI"))
+            fill(
+                m,
+                global,
+                m.op()
+                    .symbol_name()
+                    .unwrap_or_default()
+                    .trim_start_matches("_ZTI"),
+            )
         });
     }
-    for class in CLASSES.split(' ').map(|class| format!("__{class}_type_info")) {
-        library.add_data(&format!("_ZTVN10__cxxabiv1{}{class}E", class.len()), 2 * SIZE, |_, _| Err(no_methods()));
+    for class in CLASSES
+        .split(' ')
+        .map(|class| format!("__{class}_type_info"))
+    {
+        library.add_data(
+            &format!("_ZTVN10__cxxabiv1{}{class}E", class.len()),
+            2 * SIZE,
+            |_, _| Err(no_methods()),
+        );
     }
     library.define("__dynamic_cast", dynamic_cast);
     for name in ["__cxa_pure_virtual", "__cxa_deleted_virtual"] {
-        library.define(name, |_, ()| Err::<(), _>(Stop::trap("a call of a pure or deleted virtual function")));
+        library.define(name, |_, ()| {
+            Err::<(), _>(Stop::trap("a call of a pure or deleted virtual function"))
+        });
     }
 }
 
@@ -49,16 +71,23 @@ struct Known(FxHashMap<u64, String>);
 
 fn fill(m: &mut Machine<'_>, type_info: Pointer, name: &str) -> Result<()> {
     let table = m.memory.allocate(Request::new(Kind::External, 0, 8))?;
-    table.allocation().into_iter().for_each(|id| m.memory.make_unavailable(id, no_methods()));
+    table
+        .allocation()
+        .into_iter()
+        .for_each(|id| m.memory.make_unavailable(id, no_methods()));
     let text = constant_string(m, name.as_bytes())?;
-    m.state::<Known>().0.insert(type_info.address(), name.into());
+    m.state::<Known>()
+        .0
+        .insert(type_info.address(), name.into());
     m.memory.store_pointer(type_info, 8, table)?;
     m.memory.store_pointer(type_info.offset(8), 8, text)
 }
 
 /// The type info of a type of the library, which the program need not have declared.
 pub(super) fn library_info(m: &mut Machine<'_>, name: &str) -> Result<Pointer> {
-    constant(m, format!("_ZTI{name}").as_bytes(), SIZE, |m, type_info| fill(m, type_info, name))
+    constant(m, format!("_ZTI{name}").as_bytes(), SIZE, |m, type_info| {
+        fill(m, type_info, name)
+    })
 }
 
 #[derive(Clone)]
@@ -101,21 +130,32 @@ struct Part {
     ty: Type,
     pointer: Pointer,
     is_public: bool,
-    /// The innermost virtual base that holds it and its offset there, which identify it even under a null pointer.
+    /// The innermost virtual base that holds it and its offset there, which identify it even under
+    /// a null pointer.
     place: (Option<Type>, i64),
 }
 
 impl Type {
     pub fn of_library(name: &str) -> Self {
-        Self { name: name.into(), info: None }
+        Self {
+            name: name.into(),
+            info: None,
+        }
     }
 
     pub fn at(m: &mut Machine<'_>, info: Pointer) -> Result<Self> {
-        if let Some(name) = m.state::<Known>().0.get(&info.defined(TYPE_INFO)?.address()) {
+        if let Some(name) = m
+            .state::<Known>()
+            .0
+            .get(&info.defined(TYPE_INFO)?.address())
+        {
             return Ok(Self::of_library(name));
         }
         let name = m.memory.load_pointer(info.offset(8), 8)?;
-        Ok(Self { name: String::from_utf8_lossy(m.memory.read_c_string(name)?).into_owned(), info: Some(info) })
+        Ok(Self {
+            name: String::from_utf8_lossy(m.memory.read_c_string(name)?).into_owned(),
+            info: Some(info),
+        })
     }
 
     fn stored_at(m: &mut Machine<'_>, field: Pointer) -> Result<Self> {
@@ -124,47 +164,92 @@ impl Type {
     }
 
     fn shape(&self, m: &mut Machine<'_>) -> Result<Shape> {
-        let only_base = |ty| Base { ty, offset: 0, is_virtual: false, is_public: true };
+        let only_base = |ty| Base {
+            ty,
+            offset: 0,
+            is_virtual: false,
+            is_public: true,
+        };
         let Some(info) = self.info else {
-            let pointer = |qualifiers, name| Shape::Pointer { qualifiers, pointee: Self::of_library(name) };
-            return Ok(match (self.name.strip_prefix("PK"), self.name.strip_prefix('P')) {
-                (Some(name), _) => pointer(CONST, name),
-                (None, Some(name)) => pointer(0, name),
-                _ => Shape::Class(
-                    standard::base_of(&self.name).map(Self::of_library).map(only_base).into_iter().collect(),
-                ),
-            });
+            let pointer = |qualifiers, name| Shape::Pointer {
+                qualifiers,
+                pointee: Self::of_library(name),
+            };
+            return Ok(
+                match (self.name.strip_prefix("PK"), self.name.strip_prefix('P')) {
+                    (Some(name), _) => pointer(CONST, name),
+                    (None, Some(name)) => pointer(0, name),
+                    _ => Shape::Class(
+                        standard::base_of(&self.name)
+                            .map(Self::of_library)
+                            .map(only_base)
+                            .into_iter()
+                            .collect(),
+                    ),
+                },
+            );
         };
         let table = m.memory.load_pointer(info, 8)?;
         let table = m.memory.resolve(table);
-        let symbol = m.memory.extent(table).and_then(|extent| m.program().module().op(extent.origin?).symbol_name());
+        let symbol = m
+            .memory
+            .extent(table)
+            .and_then(|extent| m.program().module().op(extent.origin?).symbol_name());
         let class = symbol.and_then(|name| name.strip_suffix("_type_infoE")?.rsplit_once("__"));
-        Ok(match class.ok_or_else(|| Stop::ub(Ub::Precondition, "the pointer is not a type info"))?.1 {
-            "si_class" => Shape::Class(vec![only_base(Self::stored_at(m, info.offset(16))?)]),
-            "vmi_class" => {
-                let count = load_integer(m, info.offset(20), 32, TYPE_INFO)? as i64;
-                let base = |entry: Pointer| {
-                    let (ty, word) =
-                        (Self::stored_at(m, entry)?, load_integer(m, entry.offset(8), 64, TYPE_INFO)? as i64);
-                    Ok(Base { ty, offset: word >> 8, is_virtual: word & 1 != 0, is_public: word & 2 != 0 })
-                };
-                Shape::Class((0..count).map(|index| info.offset(24 + 16 * index)).map(base).collect::<Result<_>>()?)
-            }
-            "pointer" => {
-                let qualifiers = load_integer(m, info.offset(16), 32, TYPE_INFO)? & QUALIFIERS;
-                Shape::Pointer { qualifiers, pointee: Self::stored_at(m, info.offset(24))? }
-            }
-            "function" => Shape::Function,
-            _ => Shape::Class(Vec::new()),
-        })
+        Ok(
+            match class
+                .ok_or_else(|| Stop::ub(Ub::Precondition, "the pointer is not a type info"))?
+                .1
+            {
+                "si_class" => Shape::Class(vec![only_base(Self::stored_at(m, info.offset(16))?)]),
+                "vmi_class" => {
+                    let count = load_integer(m, info.offset(20), 32, TYPE_INFO)? as i64;
+                    let base = |entry: Pointer| {
+                        let (ty, word) = (
+                            Self::stored_at(m, entry)?,
+                            load_integer(m, entry.offset(8), 64, TYPE_INFO)? as i64,
+                        );
+                        Ok(Base {
+                            ty,
+                            offset: word >> 8,
+                            is_virtual: word & 1 != 0,
+                            is_public: word & 2 != 0,
+                        })
+                    };
+                    Shape::Class(
+                        (0..count)
+                            .map(|index| info.offset(24 + 16 * index))
+                            .map(base)
+                            .collect::<Result<_>>()?,
+                    )
+                }
+                "pointer" => {
+                    let qualifiers = load_integer(m, info.offset(16), 32, TYPE_INFO)? & QUALIFIERS;
+                    Shape::Pointer {
+                        qualifiers,
+                        pointee: Self::stored_at(m, info.offset(24))?,
+                    }
+                }
+                "function" => Shape::Function,
+                _ => Shape::Class(Vec::new()),
+            },
+        )
     }
 
-    /// The parts of an object of this type that have the type `wanted`. One is public if any path to it is.
+    /// The parts of an object of this type that have the type `wanted`. One is public if any path
+    /// to it is.
     fn find_parts(&self, m: &mut Machine<'_>, object: Pointer, wanted: &Self) -> Result<Vec<Part>> {
-        let mut pending = vec![Part { ty: self.clone(), pointer: object, is_public: true, place: (None, 0) }];
+        let mut pending = vec![Part {
+            ty: self.clone(),
+            pointer: object,
+            is_public: true,
+            place: (None, 0),
+        }];
         let mut found: Vec<Part> = Vec::new();
         for _ in 0..MAX_PARTS {
-            let Some(part) = pending.pop() else { return Ok(found) };
+            let Some(part) = pending.pop() else {
+                return Ok(found);
+            };
             if part.ty == *wanted {
                 match found.iter_mut().find(|own| own.place == part.place) {
                     Some(same) => same.is_public |= part.is_public,
@@ -187,9 +272,14 @@ impl Type {
         })
     }
 
-    /// C++ [except.handle]. What a handler of the type `handler` gets of a thrown object of this type: its address,
-    /// or the value of a pointer.
-    pub fn caught_as(&self, m: &mut Machine<'_>, object: Pointer, handler: &Self) -> Result<Option<Pointer>> {
+    /// C++ [except.handle]. What a handler of the type `handler` gets of a thrown object of this
+    /// type: its address, or the value of a pointer.
+    pub fn caught_as(
+        &self,
+        m: &mut Machine<'_>,
+        object: Pointer,
+        handler: &Self,
+    ) -> Result<Option<Pointer>> {
         if !matches!(handler.shape(m)?, Shape::Pointer { .. }) {
             return self.upcast(m, object, handler);
         }
@@ -198,8 +288,16 @@ impl Type {
         }
         let (mut from, mut to, mut may_qualify) = (self.clone(), handler.clone(), true);
         for level in 0..MAX_PARTS {
-            let (Shape::Pointer { qualifiers: had, pointee: source }, Shape::Pointer { qualifiers, pointee }) =
-                (from.shape(m)?, to.shape(m)?)
+            let (
+                Shape::Pointer {
+                    qualifiers: had,
+                    pointee: source,
+                },
+                Shape::Pointer {
+                    qualifiers,
+                    pointee,
+                },
+            ) = (from.shape(m)?, to.shape(m)?)
             else {
                 return Ok(None);
             };
@@ -207,7 +305,10 @@ impl Type {
                 return Ok(None);
             }
             let value = m.memory.load_pointer(object, 8)?;
-            if source == pointee || (level == 0 && pointee.name == "v" && !matches!(source.shape(m)?, Shape::Function))
+            if source == pointee
+                || (level == 0
+                    && pointee.name == "v"
+                    && !matches!(source.shape(m)?, Shape::Function))
             {
                 return Ok(Some(value));
             }
@@ -226,7 +327,9 @@ impl Type {
 }
 
 fn too_complex() -> Stop {
-    Stop::limit(format!("a type has more than the limit of {MAX_PARTS} parts"))
+    Stop::limit(format!(
+        "a type has more than the limit of {MAX_PARTS} parts"
+    ))
 }
 
 impl Part {
@@ -235,7 +338,12 @@ impl Part {
             _ if self.pointer.is_null() => 0,
             true => {
                 let table = m.memory.load_pointer(self.pointer, 8)?;
-                load_integer(m, table.offset(base.offset), 64, "the offset of a virtual base")? as i64
+                load_integer(
+                    m,
+                    table.offset(base.offset),
+                    64,
+                    "the offset of a virtual base",
+                )? as i64
             }
             false => base.offset,
         };
@@ -252,15 +360,27 @@ impl Part {
     }
 }
 
-/// C++ [expr.dynamic.cast]: first down to the one object of the target type that holds the source, then across.
-fn dynamic_cast(m: &mut Machine<'_>, (source, from, to): (Pointer, Pointer, Pointer)) -> Result<Pointer> {
-    let (from, to, table) = (Type::at(m, from)?, Type::at(m, to)?, m.memory.load_pointer(source, 8)?);
-    let whole = source.offset(load_integer(m, table.offset(-16), 64, "the offset to the top")? as i64);
+/// C++ [expr.dynamic.cast]: first down to the one object of the target type that holds the source,
+/// then across.
+fn dynamic_cast(
+    m: &mut Machine<'_>,
+    (source, from, to): (Pointer, Pointer, Pointer),
+) -> Result<Pointer> {
+    let (from, to, table) = (
+        Type::at(m, from)?,
+        Type::at(m, to)?,
+        m.memory.load_pointer(source, 8)?,
+    );
+    let whole =
+        source.offset(load_integer(m, table.offset(-16), 64, "the offset to the top")? as i64);
     let whole_type = Type::stored_at(m, table.offset(-8))?;
     // Whether the source is a public base of an object, if it is a base at all.
     let access = |m: &mut Machine<'_>, ty: &Type, object| -> Result<_> {
         let parts = ty.find_parts(m, object, &from)?;
-        Ok(parts.iter().find(|part| part.pointer.address() == source.address()).map(|part| part.is_public))
+        Ok(parts
+            .iter()
+            .find(|part| part.pointer.address() == source.address())
+            .map(|part| part.is_public))
     };
     let mut holders = Vec::new();
     for part in whole_type.find_parts(m, whole, &to)? {

@@ -1,6 +1,9 @@
-//! `libmlir_apfloat_wrappers`, which code calls after `convert-arith-to-apfloat`. A float is its bits in an `i64`.
+//! `libmlir_apfloat_wrappers`, which code calls after `convert-arith-to-apfloat`. A float is its
+//! bits in an `i64`.
 
-use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Predicate, Rounding, UnaryOp};
+use mliri_semantics::float::{
+    self, BinaryOp, Classes, FastMath, Format, Predicate, Rounding, UnaryOp,
+};
 use mliri_semantics::{Number, Signedness};
 
 use super::Scalar;
@@ -21,18 +24,33 @@ const SEMANTICS: [&str; 19] = [
 impl Parameter for Format {
     fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
         let number: u32 = arguments.take(m)?;
-        let format = SEMANTICS.get(number as usize).and_then(|name| Self::from_name(name));
+        let format = SEMANTICS
+            .get(number as usize)
+            .and_then(|name| Self::from_name(name));
         format.ok_or_else(|| Stop::unsupported(format!("the `APFloat` format number {number}")))
     }
 }
 
 /// The width and the signedness of an integer type.
-fn take_integer_type(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<(u32, Signedness)> {
+fn take_integer_type(
+    m: &mut Machine<'_>,
+    arguments: &mut Arguments<'_>,
+) -> Result<(u32, Signedness)> {
     let width = arguments.take(m)?;
     let is_unsigned = crate::value::Value::from(arguments.integer(1)?).to_bool("the signedness")?;
     match width {
-        1..=64 => Ok((width, if is_unsigned { Signedness::Unsigned } else { Signedness::Signed })),
-        _ => Err(Stop::ub(Ub::Precondition, format!("an integer of {width} bits does not travel in an `i64`"))),
+        1..=64 => Ok((
+            width,
+            if is_unsigned {
+                Signedness::Unsigned
+            } else {
+                Signedness::Signed
+            },
+        )),
+        _ => Err(Stop::ub(
+            Ub::Precondition,
+            format!("an integer of {width} bits does not travel in an `i64`"),
+        )),
     }
 }
 
@@ -44,22 +62,45 @@ fn define<const N: usize, R: Return>(
 ) {
     library.define_with(&format!("_mlir_apfloat_{name}"), move |m, arguments| {
         let format: Format = arguments.take(m)?;
-        let operands = (0..N).map(|_| arguments.integer(format.width())).collect::<Result<Vec<_>>>()?;
-        Ok(run(m, format, std::array::from_fn(|index| &operands[index])))
+        let operands = (0..N)
+            .map(|_| arguments.integer(format.width()))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(run(
+            m,
+            format,
+            std::array::from_fn(|index| &operands[index]),
+        ))
     });
 }
 
 pub(super) fn register(library: &mut Library) {
     use BinaryOp::*;
-    let arithmetic = [("add", Add), ("subtract", Sub), ("multiply", Mul), ("divide", Div), ("remainder", Remainder)];
-    let extremes = [("minimum", Minimum), ("maximum", Maximum), ("minnum", MinNum), ("maxnum", MaxNum)];
+    let arithmetic = [
+        ("add", Add),
+        ("subtract", Sub),
+        ("multiply", Mul),
+        ("divide", Div),
+        ("remainder", Remainder),
+    ];
+    let extremes = [
+        ("minimum", Minimum),
+        ("maximum", Maximum),
+        ("minnum", MinNum),
+        ("maxnum", MaxNum),
+    ];
     for (name, op) in arithmetic.into_iter().chain(extremes) {
-        define(library, name, move |m, format, [a, b]| float::binary(op, format, PLAIN, a, b, &mut m.env));
+        define(library, name, move |m, format, [a, b]| {
+            float::binary(op, format, PLAIN, a, b, &mut m.env)
+        });
     }
     for (name, op) in [("neg", UnaryOp::Neg), ("abs", UnaryOp::Abs)] {
-        define(library, name, move |m, format, [a]| float::unary(op, format, PLAIN, a, &mut m.env));
+        define(library, name, move |m, format, [a]| {
+            float::unary(op, format, PLAIN, a, &mut m.env)
+        });
     }
-    define(library, "fused_multiply_add", |m, format, [a, b, c]| float::fma(format, PLAIN, a, b, c, &mut m.env));
+    define(library, "fused_multiply_add", |m, format, [a, b, c]| {
+        float::fma(format, PLAIN, a, b, c, &mut m.env)
+    });
     let tests = [
         ("isfinite", Classes::FINITE),
         ("isinfinite", Classes::INFINITE),
@@ -67,21 +108,30 @@ pub(super) fn register(library: &mut Library) {
         ("isnormal", Classes::NORMAL),
     ];
     for (name, classes) in tests {
-        define(library, name, move |_, format, [a]| float::is_class(format, classes, a));
+        define(library, name, move |_, format, [a]| {
+            float::is_class(format, classes, a)
+        });
     }
     // The result counts less, equal, greater and unordered from 0.
     define(library, "compare", |m, format, [a, b]| {
-        let [low, high] =
-            [Predicate::Ueq, Predicate::Ugt].map(|own| float::compare(own, format, PLAIN, a, b, &mut m.env));
+        let [low, high] = [Predicate::Ueq, Predicate::Ugt]
+            .map(|own| float::compare(own, format, PLAIN, a, b, &mut m.env));
         low.concat(&high)
     });
     library.define_with("_mlir_apfloat_convert", |m, arguments| {
         let (from, to): (Format, Format) = arguments.take(m)?;
-        Ok(float::convert(from, to, PLAIN, &arguments.integer(from.width())?, &mut m.env))
+        Ok(float::convert(
+            from,
+            to,
+            PLAIN,
+            &arguments.integer(from.width())?,
+            &mut m.env,
+        ))
     });
     // The real one rounds to nearest, though `arith.fptosi` truncates.
     library.define_with("_mlir_apfloat_convert_to_int", |m, arguments| {
-        let (format, (width, signedness)): (Format, _) = (arguments.take(m)?, take_integer_type(m, arguments)?);
+        let (format, (width, signedness)): (Format, _) =
+            (arguments.take(m)?, take_integer_type(m, arguments)?);
         Ok(float::to_int_saturating(
             format,
             signedness,
@@ -91,8 +141,15 @@ pub(super) fn register(library: &mut Library) {
         ))
     });
     library.define_with("_mlir_apfloat_convert_from_int", |m, arguments| {
-        let (format, (width, signedness)): (Format, _) = (arguments.take(m)?, take_integer_type(m, arguments)?);
-        Ok(float::from_int(format, signedness, PLAIN, &arguments.integer(width)?, &mut m.env))
+        let (format, (width, signedness)): (Format, _) =
+            (arguments.take(m)?, take_integer_type(m, arguments)?);
+        Ok(float::from_int(
+            format,
+            signedness,
+            PLAIN,
+            &arguments.integer(width)?,
+            &mut m.env,
+        ))
     });
     library.define_with("printApFloat", |m, arguments| {
         let format: Format = arguments.take(m)?;

@@ -46,9 +46,11 @@ impl Element {
             Self::Integer(width, _) => Type::integer(width),
             Self::Real(format) => float(format),
             Self::Complex(format) => Type::new(TypeKind::Complex(float(format))),
-            Self::Vector4x4 => {
-                Type::new(TypeKind::Vector { shape: vec![4, 4], scalable: vec![false; 2], element: float(Format::F32) })
-            }
+            Self::Vector4x4 => Type::new(TypeKind::Vector {
+                shape: vec![4, 4],
+                scalable: vec![false; 2],
+                element: float(Format::F32),
+            }),
         }
     }
 
@@ -78,7 +80,13 @@ impl Element {
     }
 
     fn mismatch(self) -> Stop {
-        Stop::ub(Ub::CallMismatch, format!("the elements of the argument must have the type {}", self.ty()))
+        Stop::ub(
+            Ub::CallMismatch,
+            format!(
+                "the elements of the argument must have the type {}",
+                self.ty()
+            ),
+        )
     }
 
     fn write(self, m: &mut Machine<'_>, numbers: &[Number], text: &mut Vec<u8>) -> Result<()> {
@@ -108,10 +116,11 @@ impl Element {
         let values = |format| float::to_f64(format, actual).zip(float::to_f64(format, expected));
         let finite = |format| values(format).filter(|(a, b)| a.is_finite() && b.is_finite());
         match self {
-            Self::Real(Format::F32) => {
-                finite(Format::F32).is_some_and(|(a, b)| (a as f32 - b as f32).abs() <= 1e-6 * b.abs() as f32)
+            Self::Real(Format::F32) => finite(Format::F32)
+                .is_some_and(|(a, b)| (a as f32 - b as f32).abs() <= 1e-6 * b.abs() as f32),
+            Self::Real(Format::F64) => {
+                finite(Format::F64).is_some_and(|(a, b)| (a - b).abs() <= 1e-12 * b.abs())
             }
-            Self::Real(Format::F64) => finite(Format::F64).is_some_and(|(a, b)| (a - b).abs() <= 1e-12 * b.abs()),
             Self::Complex(format) => values(format).is_some_and(|(a, b)| a == b),
             _ => actual == expected,
         }
@@ -122,7 +131,16 @@ pub(super) fn register(library: &mut Library) {
     let mut define_printer = |name: &str, element, rank: Option<u64>| {
         define(library, name, move |m, arguments| {
             let view = View::take(m, arguments, rank)?;
-            print(m, &view, element, if rank.is_some() { "Memref" } else { "Unranked Memref" })
+            print(
+                m,
+                &view,
+                element,
+                if rank.is_some() {
+                    "Memref"
+                } else {
+                    "Unranked Memref"
+                },
+            )
         });
     };
     for (suffix, element) in ELEMENTS {
@@ -130,60 +148,97 @@ pub(super) fn register(library: &mut Library) {
         define_printer(&format!("printMemref1d{suffix}"), element, Some(1));
     }
     for rank in [0, 2, 3, 4] {
-        define_printer(&format!("printMemref{rank}dF32"), Element::Real(Format::F32), Some(rank));
+        define_printer(
+            &format!("printMemref{rank}dF32"),
+            Element::Real(Format::F32),
+            Some(rank),
+        );
     }
     define_printer("printMemrefVector4x4xf32", Element::Vector4x4, Some(2));
 
     for (suffix, element) in ELEMENTS {
-        define(library, &format!("printMemrefShape{suffix}"), |m, arguments| {
-            let view = View::take(m, arguments, None)?;
-            m.print(format!("Unranked Memref {}\n", describe(&view.memref)).as_bytes());
-            Ok(())
-        });
-        define(library, &format!("verifyMemRef{suffix}"), move |m, arguments| {
-            // The plain functions take one rank, then both descriptors.
-            let mut ahead = arguments.clone();
-            let [actual, expected] = match ahead.take::<(u64, Value, Value)>(m) {
-                Ok((rank, Value::Pointer(actual), Value::Pointer(expected))) => {
-                    [View::at(m, actual, rank)?, View::at(m, expected, rank)?]
-                }
-                _ => [View::take(m, arguments, None)?, View::take(m, arguments, None)?],
-            };
-            verify(m, &actual, &expected, element)
-        });
+        define(
+            library,
+            &format!("printMemrefShape{suffix}"),
+            |m, arguments| {
+                let view = View::take(m, arguments, None)?;
+                m.print(format!("Unranked Memref {}\n", describe(&view.memref)).as_bytes());
+                Ok(())
+            },
+        );
+        define(
+            library,
+            &format!("verifyMemRef{suffix}"),
+            move |m, arguments| {
+                // The plain functions take one rank, then both descriptors.
+                let mut ahead = arguments.clone();
+                let [actual, expected] = match ahead.take::<(u64, Value, Value)>(m) {
+                    Ok((rank, Value::Pointer(actual), Value::Pointer(expected))) => {
+                        [View::at(m, actual, rank)?, View::at(m, expected, rank)?]
+                    }
+                    _ => [
+                        View::take(m, arguments, None)?,
+                        View::take(m, arguments, None)?,
+                    ],
+                };
+                verify(m, &actual, &expected, element)
+            },
+        );
     }
     define(library, "memrefCopy", |m, arguments| {
         let element_size = arguments.take(m)?;
-        let (source, target) = (View::take(m, arguments, None)?, View::take(m, arguments, None)?);
+        let (source, target) = (
+            View::take(m, arguments, None)?,
+            View::take(m, arguments, None)?,
+        );
         copy(m, element_size, &source, &target)
     });
 }
 
 fn describe(memref: &MemRef) -> String {
-    let MemRef { base, offset, sizes, strides, .. } = memref;
+    let MemRef {
+        base,
+        offset,
+        sizes,
+        strides,
+        ..
+    } = memref;
     let (address, rank) = (base.address(), sizes.len());
-    format!("base@ = {address:#x} rank = {rank} offset = {offset} sizes = {sizes:?} strides = {strides:?}")
+    format!(
+        "base@ = {address:#x} rank = {rank} offset = {offset} sizes = {sizes:?} strides = {strides:?}"
+    )
 }
 
 fn print(m: &mut Machine<'_>, view: &View, element: Element, title: &str) -> Result<()> {
     let (ty, rank) = (element.ty(), view.memref.sizes.len());
-    let mut text = format!("{title} {} data = \n{}", describe(&view.memref), "[".repeat(rank.max(1))).into_bytes();
+    let mut text = format!(
+        "{title} {} data = \n{}",
+        describe(&view.memref),
+        "[".repeat(rank.max(1))
+    )
+    .into_bytes();
     for (position, advanced) in view.positions()? {
         if let Some(axis) = advanced {
             let inner = rank - 1 - axis;
             text.extend(std::iter::repeat_n(b']', inner));
             text.extend(if inner > 0 { ", \n" } else { ", " }.bytes());
-            text.extend(std::iter::repeat_n(b' ', axis + 1).chain(std::iter::repeat_n(b'[', inner)));
+            text.extend(
+                std::iter::repeat_n(b' ', axis + 1).chain(std::iter::repeat_n(b'[', inner)),
+            );
         }
         match view.load(m, position, &ty) {
             Ok(value) => element.write(m, &element.numbers(&value)?, &mut text)?,
-            // The real library prints one element along an empty axis too, whatever is there. That is not the
-            // program's fault.
-            Err(_) if view.is_empty() => text.extend(undefined_text(m, &Number::undef(1).into())?.bytes()),
+            // The real library prints one element along an empty axis too, whatever is there. That
+            // is not the program's fault.
+            Err(_) if view.is_empty() => {
+                text.extend(undefined_text(m, &Number::undef(1).into())?.bytes())
+            }
             Err(stop) => return Err(stop),
         }
         if text.len() > MAX_TEXT {
-            return Err(Stop::limit(format!("the printed memref is longer than the limit of {MAX_TEXT} bytes")));
+            return Err(Stop::limit(format!(
+                "the printed memref is longer than the limit of {MAX_TEXT} bytes"
+            )));
         }
     }
     text.extend(std::iter::repeat_n(b']', rank.max(1)).chain(*b"\n"));
@@ -202,10 +257,16 @@ fn verify(m: &mut Machine<'_>, actual: &View, expected: &View, element: Element)
     for (position, _) in actual.positions()?.take_while(|_| !actual.is_empty()) {
         let mut numbers = |view: &View| {
             let value = view.load(m, position, &ty)?;
-            value.require_defined("the element to compare").and_then(|()| element.numbers(&value))
+            value
+                .require_defined("the element to compare")
+                .and_then(|()| element.numbers(&value))
         };
         let (found, wanted) = (numbers(actual)?, numbers(expected)?);
-        if found.iter().zip(&wanted).all(|(found, wanted)| element.accepts(found, wanted)) {
+        if found
+            .iter()
+            .zip(&wanted)
+            .all(|(found, wanted)| element.accepts(found, wanted))
+        {
             continue;
         }
         differences += 1;
@@ -228,10 +289,21 @@ fn copy(m: &mut Machine<'_>, element_size: u64, source: &View, target: &View) ->
         return Ok(());
     }
     if from.sizes.len() != to.sizes.len() {
-        return Err(Stop::ub(Ub::Precondition, "the source and target of a copy differ in rank"));
+        return Err(Stop::ub(
+            Ub::Precondition,
+            "the source and target of a copy differ in rank",
+        ));
     }
-    for ((read, _), (written, _)) in source.positions()?.zip(positions(&from.sizes, &to.strides, to.offset)?) {
-        m.memory.copy(target.address(written, element_size)?, source.address(read, element_size)?, element_size)?;
+    for ((read, _), (written, _)) in
+        source
+            .positions()?
+            .zip(positions(&from.sizes, &to.strides, to.offset)?)
+    {
+        m.memory.copy(
+            target.address(written, element_size)?,
+            source.address(read, element_size)?,
+            element_size,
+        )?;
     }
     Ok(())
 }

@@ -31,10 +31,16 @@ impl Scalar {
     /// Appends the number, or the word `poison` or `undef` with a warning.
     pub fn write(self, m: &mut Machine<'_>, number: &Number, text: &mut Vec<u8>) -> Result<()> {
         let digits = match self {
-            Self::Signed => number.to_bigint().map(|value| value.to_string().into_bytes()),
-            Self::Unsigned => number.to_biguint().map(|value| value.to_string().into_bytes()),
+            Self::Signed => number
+                .to_bigint()
+                .map(|value| value.to_string().into_bytes()),
+            Self::Unsigned => number
+                .to_biguint()
+                .map(|value| value.to_string().into_bytes()),
             Self::Character => number.to_u64().map(|byte| vec![byte as u8]),
-            Self::Float(format) => Style::GENERAL.signed(format, number).map(String::into_bytes),
+            Self::Float(format) => Style::GENERAL
+                .signed(format, number)
+                .map(String::into_bytes),
         };
         match digits {
             Some(digits) => text.extend(digits),
@@ -52,10 +58,17 @@ impl Scalar {
     }
 }
 
-/// Warns that a number or pointer that is not defined is printed, and gives the word to print for it.
+/// Warns that a number or pointer that is not defined is printed, and gives the word to print for
+/// it.
 pub(crate) fn undefined_text(m: &mut Machine<'_>, value: &Value) -> Result<&'static str> {
-    value.require_defined("the printed value").or_else(|stop| m.warn(stop))?;
-    let poison = if let Value::Pointer(pointer) = value { pointer.as_poison() } else { value.number()?.as_poison() };
+    value
+        .require_defined("the printed value")
+        .or_else(|stop| m.warn(stop))?;
+    let poison = if let Value::Pointer(pointer) = value {
+        pointer.as_poison()
+    } else {
+        value.number()?.as_poison()
+    };
     Ok(if poison.is_some() { "poison" } else { "undef" })
 }
 
@@ -77,28 +90,47 @@ pub(super) fn register(library: &mut Library) {
     define(library, "rtclock", |m, _| Ok(c::clock::now(m) as f64 / 1e9));
     define(library, "nanoTime", |m, _| Ok(c::clock::now(m)));
     for name in ["mlirAlloc", "_mlir_memref_to_llvm_alloc"] {
-        define(library, name, |m, arguments| arguments.take(m).and_then(|size| c::allocate(m, size)));
+        define(library, name, |m, arguments| {
+            arguments.take(m).and_then(|size| c::allocate(m, size))
+        });
     }
     for name in ["mlirAlignedAlloc", "_mlir_memref_to_llvm_aligned_alloc"] {
-        define(library, name, |m, arguments| arguments.take(m).and_then(|request| c::allocate_aligned(m, request)));
+        define(library, name, |m, arguments| {
+            arguments
+                .take(m)
+                .and_then(|request| c::allocate_aligned(m, request))
+        });
     }
     for name in ["mlirFree", "mlirAlignedFree", "_mlir_memref_to_llvm_free"] {
-        define(library, name, |m, arguments| arguments.take(m).and_then(|pointer| c::free(m, pointer)));
+        define(library, name, |m, arguments| {
+            arguments.take(m).and_then(|pointer| c::free(m, pointer))
+        });
     }
 }
 
 fn register_printing(library: &mut Library) {
     for (name, scalar) in [("printI64", Scalar::Signed), ("printU64", Scalar::Unsigned)] {
-        define(library, name, move |m, arguments| scalar.print(m, &arguments.integer(64)?));
+        define(library, name, move |m, arguments| {
+            scalar.print(m, &arguments.integer(64)?)
+        });
     }
     for (name, format) in [("printF32", Format::F32), ("printF64", Format::F64)] {
-        define(library, name, move |m, arguments| Scalar::Float(format).print(m, arguments.float(format)?));
+        define(library, name, move |m, arguments| {
+            Scalar::Float(format).print(m, arguments.float(format)?)
+        });
     }
     // These take the bits, as an `i16`.
     for (name, format) in [("printF16", Format::F16), ("printBF16", Format::BF16)] {
-        define(library, name, move |m, arguments| Scalar::Float(format).print(m, &arguments.integer(16)?));
+        define(library, name, move |m, arguments| {
+            Scalar::Float(format).print(m, &arguments.integer(16)?)
+        });
     }
-    for (name, text) in [("printOpen", "( "), ("printClose", " )"), ("printComma", ", "), ("printNewline", "\n")] {
+    for (name, text) in [
+        ("printOpen", "( "),
+        ("printClose", " )"),
+        ("printComma", ", "),
+        ("printNewline", "\n"),
+    ] {
         define(library, name, move |m, _| {
             m.print(text.as_bytes());
             Ok(())
@@ -113,7 +145,10 @@ fn register_printing(library: &mut Library) {
     define(library, "printFlops", |m, arguments| {
         let flops = arguments.float(Format::F64)?;
         let billions = float::to_f64(Format::F64, flops).map(|flops| Number::from_f64(flops / 1e9));
-        let style = Style { notation: Notation::Fixed, ..Style::GENERAL };
+        let style = Style {
+            notation: Notation::Fixed,
+            ..Style::GENERAL
+        };
         let text = match billions.and_then(|billions| style.signed(Format::F64, &billions)) {
             Some(text) => text,
             None => undefined_text(m, &flops.clone().into())?.into(),

@@ -23,7 +23,12 @@ struct Generator(Mt);
 
 fn generator<'m>(m: &'m mut Machine<'_>, handle: Pointer) -> Result<&'m mut Generator> {
     let found = m.state::<Generators>().0.get_mut(&handle.address());
-    found.ok_or_else(|| Stop::ub(Ub::Precondition, "the pointer is not a live generator from `rtsrand`"))
+    found.ok_or_else(|| {
+        Stop::ub(
+            Ub::Precondition,
+            "the pointer is not a live generator from `rtsrand`",
+        )
+    })
 }
 
 impl Generator {
@@ -89,8 +94,13 @@ impl Row {
 
 pub(super) fn register(library: &mut Library) {
     define(library, "rtsrand", |m, arguments| {
-        let (seed, handle) = (arguments.take(m)?, m.memory.allocate(Request::new(Kind::External, 0, 16))?);
-        m.state::<Generators>().0.insert(handle.address(), Generator(Mt::new(seed)));
+        let (seed, handle) = (
+            arguments.take(m)?,
+            m.memory.allocate(Request::new(Kind::External, 0, 16))?,
+        );
+        m.state::<Generators>()
+            .0
+            .insert(handle.address(), Generator(Mt::new(seed)));
         Ok(handle)
     });
     define(library, "rtrand", |m, arguments| {
@@ -107,15 +117,28 @@ pub(super) fn register(library: &mut Library) {
         let (row, handle): (Row, _) = arguments.take(m)?;
         let (start, count) = (row.start(8)?, row.0.memref.sizes[0] as u64);
         if count > 0 {
-            m.memory.probe(start, count.saturating_mul(8), 1, Action::Write)?;
+            m.memory
+                .probe(start, count.saturating_mul(8), 1, Action::Write)?;
         }
         let mut items: Vec<u64> = (0..count).collect();
         generator(m, handle)?.shuffle(&mut items);
-        m.memory.write_bytes(start, &items.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<_>>())
+        m.memory.write_bytes(
+            start,
+            &items
+                .into_iter()
+                .flat_map(u64::to_le_bytes)
+                .collect::<Vec<_>>(),
+        )
     });
-    define(library, "stdSortI64", |m, arguments| sort(m, arguments, i64::from_le_bytes));
-    define(library, "stdSortF32", |m, arguments| sort(m, arguments, f32::from_le_bytes));
-    define(library, "stdSortF64", |m, arguments| sort(m, arguments, f64::from_le_bytes));
+    define(library, "stdSortI64", |m, arguments| {
+        sort(m, arguments, i64::from_le_bytes)
+    });
+    define(library, "stdSortF32", |m, arguments| {
+        sort(m, arguments, f32::from_le_bytes)
+    });
+    define(library, "stdSortF64", |m, arguments| {
+        sort(m, arguments, f64::from_le_bytes)
+    });
 }
 
 fn sort<const N: usize, T: PartialOrd>(
@@ -125,10 +148,22 @@ fn sort<const N: usize, T: PartialOrd>(
 ) -> Result<()> {
     let (count, row): (u64, Row) = arguments.take(m)?;
     let start = row.start(N as u64)?;
-    let mut bytes = m.memory.read_bytes(start, count.saturating_mul(N as u64), "an element to sort")?.to_vec();
-    let (elements, order) = (bytes.as_chunks_mut().0, |a: &[u8; N], b: &[u8; N]| decode(*a).partial_cmp(&decode(*b)));
-    if count > 1 && elements.iter().any(|element| order(element, element).is_none()) {
-        return Err(Stop::ub(Ub::Precondition, "the elements to sort include a NaN, so they have no order"));
+    let mut bytes = m
+        .memory
+        .read_bytes(start, count.saturating_mul(N as u64), "an element to sort")?
+        .to_vec();
+    let (elements, order) = (bytes.as_chunks_mut().0, |a: &[u8; N], b: &[u8; N]| {
+        decode(*a).partial_cmp(&decode(*b))
+    });
+    if count > 1
+        && elements
+            .iter()
+            .any(|element| order(element, element).is_none())
+    {
+        return Err(Stop::ub(
+            Ub::Precondition,
+            "the elements to sort include a NaN, so they have no order",
+        ));
     }
     elements.sort_by(|a, b| order(a, b).unwrap_or(Ordering::Equal));
     m.memory.write_bytes(start, &bytes)

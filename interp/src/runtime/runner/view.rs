@@ -23,12 +23,20 @@ pub(crate) struct View {
 }
 
 impl View {
-    /// Takes a memref or tensor; or, once lowered, the parts of a descriptor or a pointer to one. `rank` is `None` for
-    /// a function of an unranked memref.
-    pub fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>, rank: Option<u64>) -> Result<Self> {
+    /// Takes a memref or tensor; or, once lowered, the parts of a descriptor or a pointer to one.
+    /// `rank` is `None` for a function of an unranked memref.
+    pub fn take(
+        m: &mut Machine<'_>,
+        arguments: &mut Arguments<'_>,
+        rank: Option<u64>,
+    ) -> Result<Self> {
         let memref = match (arguments.peek(), rank) {
-            (Some(Value::Tensor(tensor)), _) => return arguments.next("a tensor").map(|_| Self::of_tensor(tensor)),
-            (Some(Value::MemRef(memref)), _) => arguments.next("a memref").map(|_| MemRef::clone(memref))?,
+            (Some(Value::Tensor(tensor)), _) => {
+                return arguments.next("a tensor").map(|_| Self::of_tensor(tensor));
+            }
+            (Some(Value::MemRef(memref)), _) => {
+                arguments.next("a memref").map(|_| MemRef::clone(memref))?
+            }
             (Some(Value::Number(_)), None) => {
                 let (rank, descriptor) = arguments.take(m)?;
                 load_ranked(m, descriptor, rank)?
@@ -60,9 +68,15 @@ impl View {
     fn of_memref(memref: MemRef) -> Result<Self> {
         memref.base.defined("the memref")?;
         if memref.sizes.iter().any(|&size| size < 0) {
-            return Err(Stop::ub(Ub::Precondition, format!("the memref has the sizes {:?}", memref.sizes)));
+            return Err(Stop::ub(
+                Ub::Precondition,
+                format!("the memref has the sizes {:?}", memref.sizes),
+            ));
         }
-        Ok(Self { memref, tensor: None })
+        Ok(Self {
+            memref,
+            tensor: None,
+        })
     }
 
     fn of_tensor(tensor: &Arc<Tensor>) -> Self {
@@ -71,8 +85,17 @@ impl View {
         for axis in (1..sizes.len()).rev() {
             strides[axis - 1] = strides[axis].wrapping_mul(sizes[axis]);
         }
-        let memref = MemRef { allocated: Pointer::NULL, base: Pointer::NULL, offset: 0, sizes, strides };
-        Self { memref, tensor: Some(tensor.clone()) }
+        let memref = MemRef {
+            allocated: Pointer::NULL,
+            base: Pointer::NULL,
+            offset: 0,
+            sizes,
+            strides,
+        };
+        Self {
+            memref,
+            tensor: Some(tensor.clone()),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -82,9 +105,14 @@ impl View {
     /// The address of the element that lies `position` elements from the base.
     pub fn address(&self, position: i64, element_size: u64) -> Result<Pointer> {
         if self.tensor.is_some() {
-            return Err(Stop::unsupported("a tensor as the argument of a function that needs its memory"));
+            return Err(Stop::unsupported(
+                "a tensor as the argument of a function that needs its memory",
+            ));
         }
-        Ok(self.memref.base.offset(position.wrapping_mul(element_size as i64)))
+        Ok(self
+            .memref
+            .base
+            .offset(position.wrapping_mul(element_size as i64)))
     }
 
     pub fn load(&self, m: &mut Machine<'_>, position: i64, element: &Type) -> Result<Value> {
@@ -94,7 +122,10 @@ impl View {
         };
         match (position as usize) < tensor.len() {
             true => Ok(tensor.get(position as usize)),
-            false => Err(Stop::ub(Ub::OutOfBounds, format!("the tensor has no element {position}"))),
+            false => Err(Stop::ub(
+                Ub::OutOfBounds,
+                format!("the tensor has no element {position}"),
+            )),
         }
     }
 
@@ -110,37 +141,60 @@ pub(super) fn positions(
     strides: &[i64],
     offset: i64,
 ) -> Result<impl Iterator<Item = (i64, Option<usize>)>> {
-    if sizes.iter().fold(1u64, |count, &size| count.saturating_mul(size.max(1) as u64)) > MAX_ELEMENTS {
+    if sizes.iter().fold(1u64, |count, &size| {
+        count.saturating_mul(size.max(1) as u64)
+    }) > MAX_ELEMENTS
+    {
         return Err(Stop::limit(format!(
             "a memref of the sizes {sizes:?} is over the limit of {MAX_ELEMENTS} elements"
         )));
     }
     let mut index = vec![0i64; sizes.len()];
-    Ok(std::iter::successors(Some((offset, None)), move |&(mut position, _)| {
-        for axis in (0..index.len()).rev() {
-            if index[axis] + 1 < sizes[axis] {
-                index[axis] += 1;
-                return Some((position.wrapping_add(strides[axis]), Some(axis)));
+    Ok(std::iter::successors(
+        Some((offset, None)),
+        move |&(mut position, _)| {
+            for axis in (0..index.len()).rev() {
+                if index[axis] + 1 < sizes[axis] {
+                    index[axis] += 1;
+                    return Some((position.wrapping_add(strides[axis]), Some(axis)));
+                }
+                position = position
+                    .wrapping_sub(std::mem::take(&mut index[axis]).wrapping_mul(strides[axis]));
             }
-            position = position.wrapping_sub(std::mem::take(&mut index[axis]).wrapping_mul(strides[axis]));
-        }
-        None
-    }))
+            None
+        },
+    ))
 }
 
 /// `next` gives the offset, the sizes and the strides in turn.
-fn assemble(allocated: Pointer, base: Pointer, rank: u64, mut next: impl FnMut() -> Result<i64>) -> Result<MemRef> {
+fn assemble(
+    allocated: Pointer,
+    base: Pointer,
+    rank: u64,
+    mut next: impl FnMut() -> Result<i64>,
+) -> Result<MemRef> {
     let offset = next()?;
     let mut list = || (0..rank).map(|_| next()).collect::<Result<_>>();
-    Ok(MemRef { allocated, base, offset, sizes: list()?, strides: list()? })
+    Ok(MemRef {
+        allocated,
+        base,
+        offset,
+        sizes: list()?,
+        strides: list()?,
+    })
 }
 
-/// At any address: the lowering of a call copies the descriptor of an unranked result into bytes with no alignment.
+/// At any address: the lowering of a call copies the descriptor of an unranked result into bytes
+/// with no alignment.
 fn load_ranked(m: &mut Machine<'_>, descriptor: Pointer, rank: u64) -> Result<MemRef> {
     let mut field = descriptor.offset(8);
-    let (allocated, base) = (m.memory.load_pointer(descriptor, 1)?, m.memory.load_pointer(field, 1)?);
+    let (allocated, base) = (
+        m.memory.load_pointer(descriptor, 1)?,
+        m.memory.load_pointer(field, 1)?,
+    );
     assemble(allocated, base, rank, || {
         field = field.offset(8);
-        m.load(field, &Type::integer(64), Some(1))?.to_i64(DESCRIPTOR)
+        m.load(field, &Type::integer(64), Some(1))?
+            .to_i64(DESCRIPTOR)
     })
 }

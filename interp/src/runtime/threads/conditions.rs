@@ -25,34 +25,59 @@ pub(super) fn register(library: &mut Library) {
     for (name, patience) in waits {
         let reply = Reply::of(name);
         library.define(name, move |m, (declaration, condition, mutex)| {
-            m.then(move |m, error| reply(declaration).give(m, error[0].to_i64("the error")? as i32));
+            m.then(move |m, error| {
+                reply(declaration).give(m, error[0].to_i64("the error")? as i32)
+            });
             wait(m, condition, mutex, patience)
         });
     }
-    for name in ["pthread_cond_init", "cnd_init", "_ZNSt18condition_variableC1Ev", "_ZNSt18condition_variableC2Ev"] {
+    for name in [
+        "pthread_cond_init",
+        "cnd_init",
+        "_ZNSt18condition_variableC1Ev",
+        "_ZNSt18condition_variableC2Ev",
+    ] {
         library.define(name, |m, condition| {
             forget::<Condition>(m, condition, "a condition variable")?;
             m.memory.write_bytes(condition, &[0; SIZE]).map(|()| 0)
         });
     }
-    for name in
-        ["pthread_cond_destroy", "cnd_destroy", "_ZNSt18condition_variableD1Ev", "_ZNSt18condition_variableD2Ev"]
-    {
-        library.define(name, |m, condition| forget::<Condition>(m, condition, "a condition variable").map(|_| 0));
+    for name in [
+        "pthread_cond_destroy",
+        "cnd_destroy",
+        "_ZNSt18condition_variableD1Ev",
+        "_ZNSt18condition_variableD2Ev",
+    ] {
+        library.define(name, |m, condition| {
+            forget::<Condition>(m, condition, "a condition variable").map(|_| 0)
+        });
     }
-    for name in ["pthread_cond_signal", "cnd_signal", "_ZNSt18condition_variable10notify_oneEv"] {
+    for name in [
+        "pthread_cond_signal",
+        "cnd_signal",
+        "_ZNSt18condition_variable10notify_oneEv",
+    ] {
         library.define(name, |m, condition| notify(m, condition, false));
     }
-    for name in ["pthread_cond_broadcast", "cnd_broadcast", "_ZNSt18condition_variable10notify_allEv"] {
+    for name in [
+        "pthread_cond_broadcast",
+        "cnd_broadcast",
+        "_ZNSt18condition_variable10notify_allEv",
+    ] {
         library.define(name, |m, condition| notify(m, condition, true));
     }
     // A `unique_lock` starts with the address of its mutex.
-    library.define("_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE", |m, (condition, lock)| {
-        let mutex = m.memory.load_pointer(lock, 8)?;
-        m.then(|_, _| Flow::done());
-        wait(m, condition, mutex, Patience::Endless)
+    library.define(
+        "_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE",
+        |m, (condition, lock)| {
+            let mutex = m.memory.load_pointer(lock, 8)?;
+            m.then(|_, _| Flow::done());
+            wait(m, condition, mutex, Patience::Endless)
+        },
+    );
+    library.define("pthread_condattr_init", |m, attributes| {
+        store(m, attributes, 32, 0)
     });
-    library.define("pthread_condattr_init", |m, attributes| store(m, attributes, 32, 0));
     for name in ["destroy", "setclock", "setpshared"] {
         library.define(&format!("pthread_condattr_{name}"), |_, ()| Ok(0));
     }
@@ -81,9 +106,15 @@ fn wait(m: &mut Machine<'_>, condition: Pointer, mutex: Pointer, patience: Patie
         return Flow::result(Value::int(32, error.into()));
     }
     m.then(move |m, timed_out| {
-        let error = if timed_out[0] == Value::bool(true) { ETIMEDOUT } else { 0 };
+        let error = if timed_out[0] == Value::bool(true) {
+            ETIMEDOUT
+        } else {
+            0
+        };
         m.then(move |_, _| Flow::result(Value::int(32, error.into())));
         mutexes::lock(m, mutex, Mode::Mutex, Patience::Endless)
     });
-    m.wait(patience.apply(Wait::new(signal, |_| "a signal on a condition variable".into())))
+    m.wait(patience.apply(Wait::new(signal, |_| {
+        "a signal on a condition variable".into()
+    })))
 }

@@ -31,12 +31,17 @@ struct Barrier {
 struct Departures(rustc_hash::FxHashMap<Signal, Clock>);
 
 pub(super) fn register(library: &mut Library) {
-    library.define("sem_init", |m, (semaphore, _shared, count): (Pointer, i32, u32)| {
-        forget::<Semaphore>(m, semaphore, "a semaphore")?;
-        object::<Semaphore>(m, semaphore)?.0.count = Some(count);
-        Ok(0)
+    library.define(
+        "sem_init",
+        |m, (semaphore, _shared, count): (Pointer, i32, u32)| {
+            forget::<Semaphore>(m, semaphore, "a semaphore")?;
+            object::<Semaphore>(m, semaphore)?.0.count = Some(count);
+            Ok(0)
+        },
+    );
+    library.define("sem_destroy", |m, semaphore| {
+        forget::<Semaphore>(m, semaphore, "a semaphore").map(|_| 0)
     });
-    library.define("sem_destroy", |m, semaphore| forget::<Semaphore>(m, semaphore, "a semaphore").map(|_| 0));
     library.define("sem_getvalue", |m, (semaphore, target)| {
         let count = *count(m, semaphore)?;
         m.poll(semaphore);
@@ -58,17 +63,25 @@ pub(super) fn register(library: &mut Library) {
         ("clockwait", Patience::Timed),
     ];
     for (name, patience) in waits {
-        library
-            .define(&format!("sem_{name}"), move |m, (declaration, pointer)| take(m, declaration, pointer, patience));
+        library.define(&format!("sem_{name}"), move |m, (declaration, pointer)| {
+            take(m, declaration, pointer, patience)
+        });
     }
 
-    library.define("pthread_barrier_init", |m, (barrier, _attributes, threads): (Pointer, Value, u32)| {
-        forget::<Barrier>(m, barrier, "a barrier")?;
-        object::<Barrier>(m, barrier)?.0.threads = threads;
-        Ok(if threads == 0 { EINVAL } else { 0 })
+    library.define(
+        "pthread_barrier_init",
+        |m, (barrier, _attributes, threads): (Pointer, Value, u32)| {
+            forget::<Barrier>(m, barrier, "a barrier")?;
+            object::<Barrier>(m, barrier)?.0.threads = threads;
+            Ok(if threads == 0 { EINVAL } else { 0 })
+        },
+    );
+    library.define("pthread_barrier_destroy", |m, barrier| {
+        forget::<Barrier>(m, barrier, "a barrier").map(|_| 0)
     });
-    library.define("pthread_barrier_destroy", |m, barrier| forget::<Barrier>(m, barrier, "a barrier").map(|_| 0));
-    library.define("pthread_barrier_wait", |m, (declaration, pointer)| wait_at_barrier(m, declaration, pointer));
+    library.define("pthread_barrier_wait", |m, (declaration, pointer)| {
+        wait_at_barrier(m, declaration, pointer)
+    });
 
     library.define_with("syscall", |m, arguments| match arguments.take(m)? {
         SYS_FUTEX => futex(m, arguments),
@@ -89,13 +102,21 @@ fn fail(m: &mut Machine<'_>, declaration: Declaration, error: i32) -> Step {
     declaration.give(m, -1i64)
 }
 
-fn take(m: &mut Machine<'_>, declaration: Declaration, pointer: Pointer, patience: Patience) -> Step {
+fn take(
+    m: &mut Machine<'_>,
+    declaration: Declaration,
+    pointer: Pointer,
+    patience: Patience,
+) -> Step {
     let wait = Wait::new(object::<Semaphore>(m, pointer)?.1, |_| "a semaphore".into());
     m.wait_until(patience.apply(wait), move |m, has_timed_out| {
         let count = count(m, pointer)?;
         let Some(rest) = count.checked_sub(1) else {
             m.poll(pointer);
-            return patience.failure(has_timed_out).map(|error| fail(m, declaration, error)).transpose();
+            return patience
+                .failure(has_timed_out)
+                .map(|error| fail(m, declaration, error))
+                .transpose();
         };
         *count = rest;
         let past = object::<Semaphore>(m, pointer)?.0.past.clone();
@@ -114,7 +135,12 @@ fn wait_at_barrier(m: &mut Machine<'_>, declaration: Declaration, pointer: Point
     barrier.arrived = (barrier.arrived + 1) % barrier.threads;
     if barrier.arrived > 0 {
         m.then(move |m, _| {
-            let past = m.state::<Departures>().0.get(&signal).cloned().unwrap_or_default();
+            let past = m
+                .state::<Departures>()
+                .0
+                .get(&signal)
+                .cloned()
+                .unwrap_or_default();
             m.acquire(&past);
             declaration.give(m, 0)
         });
@@ -128,24 +154,36 @@ fn wait_at_barrier(m: &mut Machine<'_>, declaration: Declaration, pointer: Point
     declaration.give(m, SERIAL_THREAD)
 }
 
-/// Waiting and waking, which is what `std::atomic::wait` needs. Both count as `seq_cst` fences, as in Linux.
+/// Waiting and waking, which is what `std::atomic::wait` needs. Both count as `seq_cst` fences, as
+/// in Linux.
 fn futex(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Step {
     const FLAGS: i32 = 128 | 256;
-    let (declaration, word, operation, value): (Declaration, Pointer, i32, u32) = arguments.take(m)?;
+    let (declaration, word, operation, value): (Declaration, Pointer, i32, u32) =
+        arguments.take(m)?;
     let signal = Signal::at(m.memory.resolve(word));
     m.fence(Ordering::SeqCst, Scope::System);
     match operation & !FLAGS {
         0 | 9 => {
             let timeout: Pointer = arguments.take(m)?;
-            if m.atomically(Scope::System, |m| load_integer(m, word, 32, "the futex"))? != u64::from(value) {
+            if m.atomically(Scope::System, |m| load_integer(m, word, 32, "the futex"))?
+                != u64::from(value)
+            {
                 m.poll(word);
                 return fail(m, declaration, EAGAIN);
             }
             m.then(move |m, timed_out| {
                 m.fence(Ordering::SeqCst, Scope::System);
-                if timed_out[0] == Value::bool(true) { fail(m, declaration, ETIMEDOUT) } else { declaration.give(m, 0) }
+                if timed_out[0] == Value::bool(true) {
+                    fail(m, declaration, ETIMEDOUT)
+                } else {
+                    declaration.give(m, 0)
+                }
             });
-            let patience = if timeout.is_null() { Patience::Endless } else { Patience::Timed };
+            let patience = if timeout.is_null() {
+                Patience::Endless
+            } else {
+                Patience::Timed
+            };
             m.wait(patience.apply(Wait::new(signal, |_| "a futex".into())))
         }
         1 | 10 => {

@@ -18,7 +18,8 @@ const RUN: i64 = 2;
 pub(super) fn register(library: &mut Library) {
     // Clear, so that the library's headers use atomic operations.
     library.add_data("__libc_single_threaded", 1, |_, _| Ok(()));
-    let name = "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE";
+    let name =
+        "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE";
     library.define(name, |m, (thread, owner): (Pointer, Pointer)| {
         let state = m.memory.load_pointer(owner, 8)?;
         m.memory.store_pointer(owner, 8, Pointer::NULL)?;
@@ -36,7 +37,9 @@ pub(super) fn register(library: &mut Library) {
         m.then(|_, _| Flow::done());
         m.join(thread)
     });
-    library.define("_ZNSt6thread6detachEv", |m, thread| take_handle(m, thread).and_then(|thread| m.detach(thread)));
+    library.define("_ZNSt6thread6detachEv", |m, thread| {
+        take_handle(m, thread).and_then(|thread| m.detach(thread))
+    });
 }
 
 fn call_virtual(m: &mut Machine<'_>, object: Pointer, entry: i64) -> Step {
@@ -48,7 +51,9 @@ fn call_virtual(m: &mut Machine<'_>, object: Pointer, entry: i64) -> Step {
 
 fn take_handle(m: &mut Machine<'_>, thread: Pointer) -> Result<ThreadHandle> {
     match load_integer(m, thread, 64, "the thread")? {
-        0 => Err(Stop::unsupported("the `std::system_error` for a thread that is not joinable")),
+        0 => Err(Stop::unsupported(
+            "the `std::system_error` for a thread that is not joinable",
+        )),
         id => store(m, thread, 64, 0).map(|_| handle(id)),
     }
 }

@@ -1,4 +1,5 @@
-//! Starting, ending, joining and pausing threads. A `pthread_t` is one more than the thread's handle.
+//! Starting, ending, joining and pausing threads. A `pthread_t` is one more than the thread's
+//! handle.
 
 use smallvec::smallvec;
 
@@ -16,17 +17,29 @@ const ATTRIBUTES_SIZE: usize = 56;
 const DETACHED: u64 = 1;
 
 pub(super) fn register(library: &mut Library) {
-    library.define("pthread_create", |m, (target, attributes, function, Unchecked(argument)): (_, Pointer, _, _)| {
-        let is_detached =
-            !attributes.is_null() && load_integer(m, attributes, 32, "the thread's attributes")? == DETACHED;
-        let thread = create(m, target, function, argument)?;
-        if is_detached { m.detach(thread).map(|()| 0) } else { Ok(0) }
-    });
-    library.define("thrd_create", |m, (target, function, Unchecked(argument))| {
-        create(m, target, function, argument).map(|_| 0)
-    });
+    library.define(
+        "pthread_create",
+        |m, (target, attributes, function, Unchecked(argument)): (_, Pointer, _, _)| {
+            let is_detached = !attributes.is_null()
+                && load_integer(m, attributes, 32, "the thread's attributes")? == DETACHED;
+            let thread = create(m, target, function, argument)?;
+            if is_detached {
+                m.detach(thread).map(|()| 0)
+            } else {
+                Ok(0)
+            }
+        },
+    );
+    library.define(
+        "thrd_create",
+        |m, (target, function, Unchecked(argument))| {
+            create(m, target, function, argument).map(|_| 0)
+        },
+    );
     for name in ["pthread_join", "thrd_join"] {
-        library.define(name, |m, (declaration, thread, target)| join(m, declaration, handle(thread), target));
+        library.define(name, |m, (declaration, thread, target)| {
+            join(m, declaration, handle(thread), target)
+        });
     }
     for name in ["pthread_detach", "thrd_detach"] {
         library.define(name, |m, thread| m.detach(handle(thread)).map(|()| 0));
@@ -46,7 +59,13 @@ pub(super) fn register(library: &mut Library) {
             Ok(0)
         });
     }
-    for name in ["sleep", "usleep", "nanosleep", "clock_nanosleep", "thrd_sleep"] {
+    for name in [
+        "sleep",
+        "usleep",
+        "nanosleep",
+        "clock_nanosleep",
+        "thrd_sleep",
+    ] {
         library.define(name, sleep);
     }
     for name in ["get_nprocs", "_ZNSt6thread20hardware_concurrencyEv"] {
@@ -54,12 +73,27 @@ pub(super) fn register(library: &mut Library) {
     }
 
     library.define("pthread_attr_init", |m, attributes| {
-        m.memory.write_bytes(attributes, &[0; ATTRIBUTES_SIZE]).map(|()| 0)
+        m.memory
+            .write_bytes(attributes, &[0; ATTRIBUTES_SIZE])
+            .map(|()| 0)
     });
-    library.define("pthread_attr_setdetachstate", |m, (attributes, state): (Pointer, u32)| {
-        if state > 1 { Ok(EINVAL) } else { store(m, attributes, 32, state.into()) }
-    });
-    for name in ["attr_destroy", "attr_setstacksize", "attr_setguardsize", "attr_setscope", "setname_np"] {
+    library.define(
+        "pthread_attr_setdetachstate",
+        |m, (attributes, state): (Pointer, u32)| {
+            if state > 1 {
+                Ok(EINVAL)
+            } else {
+                store(m, attributes, 32, state.into())
+            }
+        },
+    );
+    for name in [
+        "attr_destroy",
+        "attr_setstacksize",
+        "attr_setguardsize",
+        "attr_setscope",
+        "setname_np",
+    ] {
         library.define(&format!("pthread_{name}"), |_, ()| Ok(0));
     }
 }
@@ -68,7 +102,8 @@ pub(super) fn handle(thread: u64) -> ThreadHandle {
     ThreadHandle(thread.wrapping_sub(1).try_into().unwrap_or(u32::MAX))
 }
 
-/// Starts a thread that runs its destructors after `body`. Its `pthread_t` is stored before it starts.
+/// Starts a thread that runs its destructors after `body`. Its `pthread_t` is stored before it
+/// starts.
 pub(super) fn start(
     m: &mut Machine<'_>,
     target: Pointer,
@@ -81,9 +116,16 @@ pub(super) fn start(
     }))
 }
 
-fn create(m: &mut Machine<'_>, target: Pointer, function: Pointer, argument: Pointer) -> Result<ThreadHandle> {
+fn create(
+    m: &mut Machine<'_>,
+    target: Pointer,
+    function: Pointer,
+    argument: Pointer,
+) -> Result<ThreadHandle> {
     let function = m.function_at(function)?.id();
-    start(m, target, move |m| m.call_from_outside(function, smallvec![argument.into()]))
+    start(m, target, move |m| {
+        m.call_from_outside(function, smallvec![argument.into()])
+    })
 }
 
 fn exit(m: &mut Machine<'_>, results: Values) -> Step {
@@ -91,16 +133,21 @@ fn exit(m: &mut Machine<'_>, results: Values) -> Step {
     specific::destroy_all(m)
 }
 
-fn join(m: &mut Machine<'_>, declaration: Declaration, thread: ThreadHandle, target: Pointer) -> Step {
+fn join(
+    m: &mut Machine<'_>,
+    declaration: Declaration,
+    thread: ThreadHandle,
+    target: Pointer,
+) -> Step {
     if thread == m.thread_handle() {
         return declaration.give(m, EDEADLK);
     }
     m.then(move |m, results| {
         match results.first().filter(|_| !target.is_null()) {
             Some(Value::Pointer(result)) => m.memory.store_pointer(target, 8, *result)?,
-            Some(Value::Number(result)) if matches!(result.width(), 32 | 64) => {
-                m.memory.store_word(target, result.width(), 4, result.word().unwrap_or_default())?
-            }
+            Some(Value::Number(result)) if matches!(result.width(), 32 | 64) => m
+                .memory
+                .store_word(target, result.width(), 4, result.word().unwrap_or_default())?,
             _ => {}
         }
         declaration.give(m, 0)

@@ -1,7 +1,9 @@
-//! The libraries through which programs use threads: POSIX, C11, libstdc++ and MLIR's async runtime.
+//! The libraries through which programs use threads: POSIX, C11, libstdc++ and MLIR's async
+//! runtime.
 //!
-//! A lock's state is kept here, by its address. Its memory is only checked to be there, and holds what a static
-//! initialiser can set. There is no clock, so a timed wait ends when no other thread gets anywhere.
+//! A lock's state is kept here, by its address. Its memory is only checked to be there, and holds
+//! what a static initialiser can set. There is no clock, so a timed wait ends when no other thread
+//! gets anywhere.
 
 mod async_runtime;
 mod conditions;
@@ -48,11 +50,17 @@ enum Patience {
 impl Patience {
     /// The error with which an attempt that cannot succeed now ends, unless it waits.
     fn failure(self, has_timed_out: bool) -> Option<i32> {
-        (self == Self::None).then_some(EBUSY).or(has_timed_out.then_some(ETIMEDOUT))
+        (self == Self::None)
+            .then_some(EBUSY)
+            .or(has_timed_out.then_some(ETIMEDOUT))
     }
 
     fn apply(self, wait: Wait) -> Wait {
-        if self == Self::Timed { wait.or_time_out() } else { wait }
+        if self == Self::Timed {
+            wait.or_time_out()
+        } else {
+            wait
+        }
     }
 }
 
@@ -65,8 +73,13 @@ struct Reply {
 
 impl Reply {
     fn of(name: &str) -> impl Fn(Declaration) -> Self + Copy + use<> {
-        let is_c11 = ["thrd_", "mtx_", "cnd_", "tss_"].iter().any(|prefix| name.starts_with(prefix));
-        move |declaration| Self { declaration, is_c11 }
+        let is_c11 = ["thrd_", "mtx_", "cnd_", "tss_"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
+        move |declaration| Self {
+            declaration,
+            is_c11,
+        }
     }
 
     fn give(self, m: &mut Machine<'_>, error: i32) -> Result<Flow> {
@@ -85,7 +98,8 @@ impl Reply {
 #[derive(Clone, Default)]
 struct Objects<T>(FxHashMap<Signal, T>);
 
-/// The state of the object at a pointer, which must be writable, and the signal that its waiters share.
+/// The state of the object at a pointer, which must be writable, and the signal that its waiters
+/// share.
 fn object<'m, T: Clone + Default + Send + Sync + 'static>(
     m: &'m mut Machine<'_>,
     pointer: Pointer,
@@ -96,7 +110,11 @@ fn object<'m, T: Clone + Default + Send + Sync + 'static>(
 }
 
 /// Forgets an object that is being initialised or destroyed.
-fn forget<T: Clone + Default + Send + Sync + 'static>(m: &mut Machine<'_>, pointer: Pointer, what: &str) -> Result<T> {
+fn forget<T: Clone + Default + Send + Sync + 'static>(
+    m: &mut Machine<'_>,
+    pointer: Pointer,
+    what: &str,
+) -> Result<T> {
     let (_, signal) = object::<T>(m, pointer)?;
     if m.has_waiters(signal) {
         return Err(Stop::ub(
@@ -104,7 +122,10 @@ fn forget<T: Clone + Default + Send + Sync + 'static>(m: &mut Machine<'_>, point
             format!("{what} is initialised or destroyed while a thread waits for it"),
         ));
     }
-    Ok(m.state::<Objects<T>>().0.remove(&signal).unwrap_or_default())
+    Ok(m.state::<Objects<T>>()
+        .0
+        .remove(&signal)
+        .unwrap_or_default())
 }
 
 /// Stores an integer, and gives the status for success.
@@ -113,5 +134,9 @@ fn store(m: &mut Machine<'_>, pointer: Pointer, width: u32, value: u64) -> Resul
 }
 
 fn name_of(thread: ThreadHandle) -> String {
-    if thread.0 == 0 { "the main thread".into() } else { format!("thread {}", thread.0) }
+    if thread.0 == 0 {
+        "the main thread".into()
+    } else {
+        format!("thread {}", thread.0)
+    }
 }

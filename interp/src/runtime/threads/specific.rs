@@ -32,7 +32,11 @@ struct Own {
 pub(super) fn register(library: &mut Library) {
     for name in ["pthread_key_create", "tss_create"] {
         library.define(name, |m, (target, destructor): (Pointer, Pointer)| {
-            let destructor = if destructor.is_null() { None } else { Some(m.function_at(destructor)?.id()) };
+            let destructor = if destructor.is_null() {
+                None
+            } else {
+                Some(m.function_at(destructor)?.id())
+            };
             let keys = m.state::<Keys>();
             if keys.destructors.len() == MAX_KEYS || keys.next == u32::MAX {
                 return Ok(EAGAIN);
@@ -44,11 +48,21 @@ pub(super) fn register(library: &mut Library) {
         });
     }
     for name in ["pthread_key_delete", "tss_delete"] {
-        library.define(name, |m, key: u32| Ok(m.state::<Keys>().destructors.remove(&key).map_or(EINVAL, |_| 0)));
+        library.define(name, |m, key: u32| {
+            Ok(m.state::<Keys>()
+                .destructors
+                .remove(&key)
+                .map_or(EINVAL, |_| 0))
+        });
     }
     for name in ["pthread_getspecific", "tss_get"] {
-        library
-            .define(name, |m, key: u32| Ok(m.thread_state::<Own>().values.get(&key).copied().unwrap_or(Pointer::NULL)));
+        library.define(name, |m, key: u32| {
+            Ok(m.thread_state::<Own>()
+                .values
+                .get(&key)
+                .copied()
+                .unwrap_or(Pointer::NULL))
+        });
     }
     for name in ["pthread_setspecific", "tss_set"] {
         library.define(name, |m, (key, Unchecked(value)): (u32, _)| {
@@ -64,7 +78,10 @@ pub(super) fn register(library: &mut Library) {
             let destructor = m.function_at(destructor)?.id();
             match m.thread_handle().0 {
                 0 => m.at_thread_exit(destructor, smallvec![object.into()]),
-                _ => m.thread_state::<Own>().destructors.push((destructor, object)),
+                _ => m
+                    .thread_state::<Own>()
+                    .destructors
+                    .push((destructor, object)),
             }
             Ok(0)
         });
@@ -83,10 +100,19 @@ fn destroy_from(m: &mut Machine<'_>, round: u32, first_key: u32) -> Step {
     }
     while let Some((&key, &value)) = m.thread_state::<Own>().values.range(first_key..).next() {
         m.thread_state::<Own>().values.remove(&key);
-        if let Some(&Some(destructor)) = m.state::<Keys>().destructors.get(&key).filter(|_| !value.is_null()) {
+        if let Some(&Some(destructor)) = m
+            .state::<Keys>()
+            .destructors
+            .get(&key)
+            .filter(|_| !value.is_null())
+        {
             m.then(move |m, _| destroy_from(m, round, key + 1));
             return m.call_from_outside(destructor, smallvec![value.into()]);
         }
     }
-    if round + 1 < ROUNDS { destroy_from(m, round + 1, 0) } else { Flow::done() }
+    if round + 1 < ROUNDS {
+        destroy_from(m, round + 1, 0)
+    } else {
+        Flow::done()
+    }
 }

@@ -11,8 +11,14 @@ fn each(threads: u32, body: &str) -> String {
 
 #[test]
 fn a_shuffle_from_outside_its_width_is_poison() {
-    assert_returns(&each(4, "%r, %valid = gpu.shuffle down %ti, %i1, %i4 : i32"), "[1, 2, 3, poison]");
-    assert_returns(&each(4, "%r, %valid = gpu.rotate %ti, 1, 4 : i32"), "[1, 2, 3, 0]");
+    assert_returns(
+        &each(4, "%r, %valid = gpu.shuffle down %ti, %i1, %i4 : i32"),
+        "[1, 2, 3, poison]",
+    );
+    assert_returns(
+        &each(4, "%r, %valid = gpu.rotate %ti, 1, 4 : i32"),
+        "[1, 2, 3, 0]",
+    );
 }
 
 #[test]
@@ -33,9 +39,18 @@ fn a_broadcast_comes_from_the_lanes_that_are_active() {
         %b = gpu.subgroup_broadcast %ti, $ : i32
         scf.yield %b : i32
       }";
-    assert_returns(&each(3, &body.replace('$', "first_active_lane")), "[-1, 1, 1]");
-    assert_returns(&each(3, &body.replace('$', "specific_lane %i2")), "[-1, 2, 2]");
-    assert_returns(&each(3, &body.replace('$', "specific_lane %i0")), "[-1, poison, poison]");
+    assert_returns(
+        &each(3, &body.replace('$', "first_active_lane")),
+        "[-1, 1, 1]",
+    );
+    assert_returns(
+        &each(3, &body.replace('$', "specific_lane %i2")),
+        "[-1, 2, 2]",
+    );
+    assert_returns(
+        &each(3, &body.replace('$', "specific_lane %i0")),
+        "[-1, poison, poison]",
+    );
 }
 
 #[test]
@@ -77,9 +92,15 @@ fn lane_0_sees_the_whole_vector_and_deals_it_out() {
 
 #[test]
 fn coordinates_keep_their_promises() {
-    let text = each(3, "%x = gpu.thread_id x upper_bound $ // here\n%r = arith.index_cast %x : index to i32");
+    let text = each(
+        3,
+        "%x = gpu.thread_id x upper_bound $ // here\n%r = arith.index_cast %x : index to i32",
+    );
     assert_twins(&text, ("2", Ub::Attribute), ("3", "[0, 1, 2]"));
-    assert_returns(&each(3, "%r = nvvm.read.ptx.sreg.tid.x range <i32, 0, 2> : i32"), "[0, 1, poison]");
+    assert_returns(
+        &each(3, "%r = nvvm.read.ptx.sreg.tid.x range <i32, 0, 2> : i32"),
+        "[0, 1, poison]",
+    );
 }
 
 #[test]
@@ -94,18 +115,32 @@ fn intrinsics_mean_what_their_ops_do() {
 #[test]
 fn lanes_that_have_ended_take_no_part() {
     let cases = [
-        ("%odd = arith.trunci %ti : i32 to i1\n%r = nvvm.vote.sync ballot %all, %odd -> i32", "[2, 2, 2, 0]"),
-        ("%half = arith.shrui %ti, %i1 : i32\n%r = nvvm.match.sync any %all, %half : i32 -> i32", "[3, 3, 4, 0]"),
+        (
+            "%odd = arith.trunci %ti : i32 to i1\n%r = nvvm.vote.sync ballot %all, %odd -> i32",
+            "[2, 2, 2, 0]",
+        ),
+        (
+            "%half = arith.shrui %ti, %i1 : i32\n%r = nvvm.match.sync any %all, %half : i32 -> i32",
+            "[3, 3, 4, 0]",
+        ),
         (
             "%pair = nvvm.match.sync all %all, %i1 : i32 -> !llvm.struct<(i32, i1)>
             %r = llvm.extractvalue %pair[0] : !llvm.struct<(i32, i1)>",
             "[7, 7, 7, 0]",
         ),
-        ("%r = nvvm.redux.sync add %ti, %all : i32 -> i32", "[3, 3, 3, 0]"),
-        ("%r = nvvm.shfl.sync down %all, %ti, %i1, %i3 : i32 -> i32", "[1, 2, undef, 0]"),
+        (
+            "%r = nvvm.redux.sync add %ti, %all : i32 -> i32",
+            "[3, 3, 3, 0]",
+        ),
+        (
+            "%r = nvvm.shfl.sync down %all, %ti, %i1, %i3 : i32 -> i32",
+            "[1, 2, undef, 0]",
+        ),
     ];
     for (body, expected) in cases {
-        let body = format!("%stays = arith.cmpi ult, %t, %c3 : index\nscf.if %stays {{\n{body}\n{KEEP}\n}}");
+        let body = format!(
+            "%stays = arith.cmpi ult, %t, %c3 : index\nscf.if %stays {{\n{body}\n{KEEP}\n}}"
+        );
         assert_returns(&kernel(4, 4, "", &body), expected);
     }
 }

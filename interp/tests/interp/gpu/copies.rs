@@ -23,7 +23,9 @@ fn alone(body: &str) -> String {
 /// A cluster of two blocks, of one thread each.
 fn in_two_blocks(count: u32, body: &str) -> String {
     let cluster = "clusters(%kx, %ky, %kz) in (%lx = %c2, %ly = %c1, %lz = %c1) blocks(";
-    kernel(1, count, COUNT, body).replace("blocks(", cluster).replace("%gx = %c1", "%gx = %c2")
+    kernel(1, count, COUNT, body)
+        .replace("blocks(", cluster)
+        .replace("%gx = %c1", "%gx = %c2")
 }
 
 #[test]
@@ -52,21 +54,37 @@ fn bulk_load(expected: &str, wait: &str, read: &str) -> String {
 
 #[test]
 fn a_bulk_load_is_read_after_its_phase() {
-    assert_twins(&bulk_load("%i32", "$", "// here"), ("", Ub::DataRace), (WAIT, "[1]"));
+    assert_twins(
+        &bulk_load("%i32", "$", "// here"),
+        ("", Ub::DataRace),
+        (WAIT, "[1]"),
+    );
 }
 
 #[test]
 fn a_wrong_count_of_bytes_is_a_deadlock_that_names_them() {
-    assert_twins(&bulk_load("$", &format!("{WAIT} // here"), ""), ("%i16", Ub::Deadlock), ("%i32", "[1]"));
+    assert_twins(
+        &bulk_load("$", &format!("{WAIT} // here"), ""),
+        ("%i16", Ub::Deadlock),
+        ("%i32", "[1]"),
+    );
     let (reason, _, message) = run(&bulk_load("%i128", WAIT, "")).ending.unwrap_err();
     assert_eq!(reason, Reason::Undefined(Ub::Deadlock));
-    assert!(message.contains("lacks 0 of 1 arrivals and 96 bytes"), "{message}");
+    assert!(
+        message.contains("lacks 0 of 1 arrivals and 96 bytes"),
+        "{message}"
+    );
 }
 
 #[test]
 fn an_mbarrier_must_be_valid() {
-    let text = alone(&format!("{BARRIER}\n$\nnvvm.mbarrier.arrive %bar : !llvm.ptr<3> // here"));
-    for spoil in ["nvvm.mbarrier.inval %bar : !llvm.ptr<3>", "llvm.store %i0, %bar : i32, !llvm.ptr<3>"] {
+    let text = alone(&format!(
+        "{BARRIER}\n$\nnvvm.mbarrier.arrive %bar : !llvm.ptr<3> // here"
+    ));
+    for spoil in [
+        "nvvm.mbarrier.inval %bar : !llvm.ptr<3>",
+        "llvm.store %i0, %bar : i32, !llvm.ptr<3>",
+    ] {
         assert_twins(&text, (spoil, Ub::Precondition), ("", "[0]"));
     }
 }
@@ -76,7 +94,11 @@ fn an_mbarrier_is_set_up_before_others_use_it() {
     let body = "scf.if %first { nvvm.mbarrier.init %sp, %i2 : !llvm.ptr<3>, i32 }
         $
         nvvm.mbarrier.arrive %sp : !llvm.ptr<3> // here";
-    assert_twins(&kernel(2, 1, "", body), ("", Ub::DataRace), ("gpu.barrier", "[0]"));
+    assert_twins(
+        &kernel(2, 1, "", body),
+        ("", Ub::DataRace),
+        ("gpu.barrier", "[0]"),
+    );
 }
 
 #[test]
@@ -90,7 +112,11 @@ fn an_mbarrier_can_follow_plain_copies() {
         {KEEP}"
     ));
     let after_copies = "nvvm.cp.async.mbarrier.arrive %bar {noinc = true} : !llvm.ptr<3>";
-    assert_twins(&text, ("nvvm.mbarrier.arrive %bar : !llvm.ptr<3>", Ub::DataRace), (after_copies, "[1]"));
+    assert_twins(
+        &text,
+        ("nvvm.mbarrier.arrive %bar : !llvm.ptr<3>", Ub::DataRace),
+        (after_copies, "[1]"),
+    );
 }
 
 #[test]
@@ -105,8 +131,16 @@ fn a_bulk_store_frees_its_source_before_its_target() {
             {after} // here"
         ))
     };
-    assert_twins(&text("llvm.store %i0, %sp : i32, !llvm.ptr<3>"), ("1", Ub::DataRace), ("0 {read}", "[7]"));
-    assert_twins(&text("%r = llvm.load %op : !llvm.ptr<1> -> i32"), ("0 {read}", Ub::DataRace), ("0", "[7]"));
+    assert_twins(
+        &text("llvm.store %i0, %sp : i32, !llvm.ptr<3>"),
+        ("1", Ub::DataRace),
+        ("0 {read}", "[7]"),
+    );
+    assert_twins(
+        &text("%r = llvm.load %op : !llvm.ptr<1> -> i32"),
+        ("0 {read}", Ub::DataRace),
+        ("0", "[7]"),
+    );
 }
 
 /// `%out` as 32 by 32, with windows of 8 by 8. `%tile` is loaded from `corner`, innermost first.
@@ -133,7 +167,12 @@ fn with_tile(swizzle: &str, count: u32, corner: &str, rest: &str) -> String {
         nvgpu.mbarrier.try_wait.parity %bars[%c0], %even, %c1 : {group}
         {rest}"
     );
-    kernel(1, count, &host, &body.replace("MAP", &map).replace("TILE", tile))
+    kernel(
+        1,
+        count,
+        &host,
+        &body.replace("MAP", &map).replace("TILE", tile),
+    )
 }
 
 const ROW_4: &str = "%row = vector.load %tile[%c4, %c0] : TILE, vector<8xi32>
@@ -142,21 +181,40 @@ const ROW_4: &str = "%row = vector.load %tile[%c4, %c0] : TILE, vector<8xi32>
 #[test]
 fn a_tensor_load_swizzles_and_fills_with_zeros() {
     assert_returns(&with_tile("none", 8, "%c8, %c1", ROW_4), &list(168..176));
-    assert_returns(&with_tile("swizzle_32b", 8, "%c8, %c1", ROW_4), &list((172..176).chain(168..172)));
-    assert_returns(&with_tile("none", 8, "%back, %c1", ROW_4), "[0, 0, 0, 0, 160, 161, 162, 163]");
+    assert_returns(
+        &with_tile("swizzle_32b", 8, "%c8, %c1", ROW_4),
+        &list((172..176).chain(168..172)),
+    );
+    assert_returns(
+        &with_tile("none", 8, "%back, %c1", ROW_4),
+        "[0, 0, 0, 0, 160, 161, 162, 163]",
+    );
 }
 
 #[test]
 fn a_window_starts_at_a_multiple_of_16_bytes() {
-    assert_twins(&with_tile("none", 1, "$, %c0", ROW_4), ("%c1", Ub::Misaligned), ("%c4", "[132]"));
+    assert_twins(
+        &with_tile("none", 1, "$, %c0", ROW_4),
+        ("%c1", Ub::Misaligned),
+        ("%c4", "[132]"),
+    );
 }
 
 #[test]
 fn a_tensor_store_undoes_the_swizzle_and_drops_what_is_outside() {
     let store = "nvgpu.tma.async.store %tile to %map[$, %c0] : TILE -> MAP // here";
-    let text = with_tile("swizzle_32b", 34, "%c8, %c1", &format!("%edge = arith.constant 28 : index\n{store}"));
+    let text = with_tile(
+        "swizzle_32b",
+        34,
+        "%c8, %c1",
+        &format!("%edge = arith.constant 28 : index\n{store}"),
+    );
     let expected = list((0..28).chain(40..44).chain(32..34));
-    assert_twins(&text.replacen("// here", "", 1), ("%back", Ub::Precondition), ("%edge", &expected));
+    assert_twins(
+        &text.replacen("// here", "", 1),
+        ("%back", Ub::Precondition),
+        ("%edge", &expected),
+    );
 }
 
 #[test]
@@ -175,7 +233,10 @@ fn only_floats_are_filled_with_nan() {
         .replace("*xi32", "*xf32")
         .replace(">>, vector<8xi32>", ">>, vector<8xf32>\n%words = arith.bitcast %row : vector<8xf32> to vector<8xi32>")
         .replace("vector.store %row", "vector.store %words");
-    assert_returns(&floats, &list([[0x7FF7_7FF7; 4], [0x3F80_0000; 4]].concat()));
+    assert_returns(
+        &floats,
+        &list([[0x7FF7_7FF7; 4], [0x3F80_0000; 4]].concat()),
+    );
 }
 
 #[test]
@@ -202,10 +263,14 @@ fn a_multicast_fills_the_blocks_of_its_mask() {
     );
     let text = in_two_blocks(3, &body);
     assert_returns(&text.replace('$', "3"), "[1, 1, 2]");
-    assert_eq!(run(&text.replace('$', "1")).ending.unwrap_err().0, Reason::Undefined(Ub::Deadlock));
+    assert_eq!(
+        run(&text.replace('$', "1")).ending.unwrap_err().0,
+        Reason::Undefined(Ub::Deadlock)
+    );
 }
 
-/// `%map` has the first four elements of `%out` as its tensor and its window, and `$` as their type.
+/// `%map` has the first four elements of `%out` as its tensor and its window, and `$` as their
+/// type.
 fn with_map(body: &str) -> String {
     let host = format!(
         "{COUNT}
@@ -234,7 +299,11 @@ fn a_tensor_reduction_exists_only_at_some_types() {
     let body = "%twos = arith.constant dense<2> : vector<4xi32>
         llvm.store %twos, %sp : vector<4xi32>, !llvm.ptr<3>
         nvvm.cp.async.bulk.tensor.reduce %map, %sp, box[%i0] {redKind = #nvvm.tma_redux_kind<inc>} : !llvm.ptr, !llvm.ptr<3> // here";
-    assert_twins(&with_map(body), ("%i3", Ub::Precondition), ("%i2", "[1, 2, 0, 0]"));
+    assert_twins(
+        &with_map(body),
+        ("%i3", Ub::Precondition),
+        ("%i2", "[1, 2, 0, 0]"),
+    );
 }
 
 #[test]
@@ -274,7 +343,9 @@ fn a_state_is_waited_for_within_one_phase_of_its_own() {
 #[test]
 fn the_bytes_of_a_phase_add_up_to_less_than_a_mebibyte() {
     let expect = "nvvm.mbarrier.expect_tx %bar, %half : !llvm.ptr<3>, i32";
-    let text = alone(&format!("{BARRIER}\n%half = arith.constant $ : i32\n{expect}\n{expect} // here"));
+    let text = alone(&format!(
+        "{BARRIER}\n%half = arith.constant $ : i32\n{expect}\n{expect} // here"
+    ));
     assert_twins(&text, ("524288", Ub::Precondition), ("524287", "[0]"));
 }
 
@@ -290,5 +361,9 @@ fn only_its_own_block_waits_for_an_mbarrier() {
         %mapped = llvm.call_intrinsic "llvm.nvvm.mapa.shared.cluster"(%bar, %rank) : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>
         nvvm.mbarrier.try_wait.parity %mapped, %i0, %i1 : !llvm.ptr<3>, i32, i32 // here"#
     );
-    assert_twins(&in_two_blocks(1, &body), ("%i1", Ub::Precondition), ("%i0", "[0]"));
+    assert_twins(
+        &in_two_blocks(1, &body),
+        ("%i1", Ub::Precondition),
+        ("%i0", "[0]"),
+    );
 }

@@ -43,7 +43,10 @@ impl Fragment {
             let entry = |step| self.bits(matrix(lane, place(lane, first + step))) << (step * width);
             i64::from((0..32 / width).map(entry).sum::<u32>() as i32)
         };
-        (0..count).step_by(32 / width).map(|first| (0..32).map(|lane| word(lane, first)).collect()).collect()
+        (0..count)
+            .step_by(32 / width)
+            .map(|first| (0..32).map(|lane| word(lane, first)).collect())
+            .collect()
     }
 }
 
@@ -55,10 +58,14 @@ fn assert_multiplies(name: &str, k: usize, [a, b, c, d]: [Fragment; 4]) {
         let seed = salt + if k == 4 { lane / 4 % 4 } else { 0 };
         (seed + 31 * row + 7 * column + 3).pow(2) % 251 % limit
     };
-    let [left, right, initial] = [0, 50, 100].map(|salt| move |lane, place| scattered(salt, lane, place));
+    let [left, right, initial] =
+        [0, 50, 100].map(|salt| move |lane, place| scattered(salt, lane, place));
     let expected = d.registers(|lane, (row, column)| {
         let pairs = (0..k).map(|step| (left(lane, (row, step)), right(lane, (step, column))));
-        initial(lane, (row, column)) + pairs.map(|(x, y)| if is_xor { x ^ y } else { x * y }).sum::<usize>()
+        initial(lane, (row, column))
+            + pairs
+                .map(|(x, y)| if is_xor { x ^ y } else { x * y })
+                .sum::<usize>()
     });
     let (mut body, mut names, mut types) = (String::new(), Vec::new(), Vec::new());
     for (fragment, matrix) in [(a, left), (b, right), (c, initial)] {
@@ -75,7 +82,9 @@ fn assert_multiplies(name: &str, k: usize, [a, b, c, d]: [Fragment; 4]) {
     }
     let (names, types, ty) = (names.join(", "), types.join(", "), d.storage().1);
     let sums = format!("!llvm.struct<({})>", vec![ty; expected.len()].join(", "));
-    body += &format!("%d = llvm.call_intrinsic \"llvm.nvvm.mma.{name}\"({names}) : ({types}) -> {sums}\n");
+    body += &format!(
+        "%d = llvm.call_intrinsic \"llvm.nvvm.mma.{name}\"({names}) : ({types}) -> {sums}\n"
+    );
     for at in 0..expected.len() {
         body += &format!(
             "%d{at} = llvm.extractvalue %d[{at}] : {sums}
@@ -83,38 +92,80 @@ fn assert_multiplies(name: &str, k: usize, [a, b, c, d]: [Fragment; 4]) {
             llvm.store %d{at}, %p{at} : {ty}, !llvm.ptr<1>\n"
         );
     }
-    assert_returns(&kernel(32, 32 * expected.len() as u32, "", &body), &list(expected.concat()));
+    assert_returns(
+        &kernel(32, 32 * expected.len() as u32, "", &body),
+        &list(expected.concat()),
+    );
 }
 
 #[test]
 fn pairs_of_quads_multiply_in_every_layout() {
     let along: Place = |lane, i| (lane % 4 + lane / 16 * 4, i);
-    let lefts: [(&str, Place); 2] = [("row", along), ("col", |lane, i| (i + lane / 16 * 4, lane % 4))];
-    let rights: [(&str, Place); 2] =
-        [("row", |lane, i| (lane % 4, i + lane / 16 * 4)), ("col", |lane, i| (i, lane % 4 + lane / 16 * 4))];
+    let lefts: [(&str, Place); 2] = [
+        ("row", along),
+        ("col", |lane, i| (i + lane / 16 * 4, lane % 4)),
+    ];
+    let rights: [(&str, Place); 2] = [
+        ("row", |lane, i| (lane % 4, i + lane / 16 * 4)),
+        ("col", |lane, i| (i, lane % 4 + lane / 16 * 4)),
+    ];
     let half = Fragment("f16", 8, along);
-    let single = Fragment("f32", 8, |lane, i| ((lane & 1) + (i & 2) + lane / 16 * 4, (i & 4) + (lane & 2) + (i & 1)));
-    for ((first, a), (second, b)) in lefts.into_iter().flat_map(|left| rights.map(|right| (left, right))) {
+    let single = Fragment("f32", 8, |lane, i| {
+        (
+            (lane & 1) + (i & 2) + lane / 16 * 4,
+            (i & 4) + (lane & 2) + (i & 1),
+        )
+    });
+    for ((first, a), (second, b)) in lefts
+        .into_iter()
+        .flat_map(|left| rights.map(|right| (left, right)))
+    {
         for (d, c) in [(half, half), (single, half), (single, single)] {
             let name = format!("m8n8k4.{first}.{second}.{}.{}", d.0, c.0);
-            assert_multiplies(&name, 4, [Fragment("f16", 4, a), Fragment("f16", 4, b), c, d]);
+            assert_multiplies(
+                &name,
+                4,
+                [Fragment("f16", 4, a), Fragment("f16", 4, b), c, d],
+            );
         }
     }
 }
 
 #[test]
 fn narrow_entries_fill_their_registers() {
-    let sums = |ty, count| Fragment(ty, count, |lane, i| (lane / 4 + i / 2 * 8, lane % 4 * 2 + (i & 1)));
-    let a = Fragment("s4", 32, |lane, i| (lane / 4 + (i & 8), lane % 4 * 8 + (i & 7) + i / 16 * 32));
-    let b = Fragment("s4", 16, |lane, i| (lane % 4 * 8 + (i & 7) + i / 8 * 32, lane / 4));
-    assert_multiplies("m16n8k64.row.col.satfinite.s4", 64, [a, b, sums("s32", 4), sums("s32", 4)]);
-    let a = Fragment("e4m3", 8, |lane, i| (lane / 4 + i / 4 * 8, lane % 4 * 4 + (i & 3)));
+    let sums = |ty, count| {
+        Fragment(ty, count, |lane, i| {
+            (lane / 4 + i / 2 * 8, lane % 4 * 2 + (i & 1))
+        })
+    };
+    let a = Fragment("s4", 32, |lane, i| {
+        (lane / 4 + (i & 8), lane % 4 * 8 + (i & 7) + i / 16 * 32)
+    });
+    let b = Fragment("s4", 16, |lane, i| {
+        (lane % 4 * 8 + (i & 7) + i / 8 * 32, lane / 4)
+    });
+    assert_multiplies(
+        "m16n8k64.row.col.satfinite.s4",
+        64,
+        [a, b, sums("s32", 4), sums("s32", 4)],
+    );
+    let a = Fragment("e4m3", 8, |lane, i| {
+        (lane / 4 + i / 4 * 8, lane % 4 * 4 + (i & 3))
+    });
     let b = Fragment("e4m3", 4, |lane, i| (lane % 4 * 4 + i, lane / 4));
-    assert_multiplies("m16n8k16.row.col.f32.e4m3.e4m3.f32", 16, [a, b, sums("f32", 4), sums("f32", 4)]);
+    assert_multiplies(
+        "m16n8k16.row.col.f32.e4m3.e4m3.f32",
+        16,
+        [a, b, sums("f32", 4), sums("f32", 4)],
+    );
     let a = Fragment("b1", 32, |lane, i| (lane / 4, lane % 4 * 32 + i));
     let b = Fragment("b1", 32, |lane, i| (lane % 4 * 32 + i, lane / 4));
     for op in ["and", "xor"] {
-        assert_multiplies(&format!("{op}.popc.m8n8k128.row.col.b1"), 128, [a, b, sums("s32", 2), sums("s32", 2)]);
+        assert_multiplies(
+            &format!("{op}.popc.m8n8k128.row.col.b1"),
+            128,
+            [a, b, sums("s32", 2), sums("s32", 2)],
+        );
     }
 }
 
@@ -137,6 +188,12 @@ fn wmma_by_name_has_a_default_stride() {
         %r = arith.fptosi %sum : f64 to i32
         memref.store %r, %out[%t] : memref<1024xi32>"#;
     let entry = |at: i64| (0..4).map(|k| (at / 8 * 4 + k) * (at % 8 * 4 + k)).sum();
-    assert_returns(&kernel(32, 32, "", &body.replace('$', "")), &list((0..32).map(entry)));
-    assert_stops(&kernel(32, 32, "", &body.replace('$', "rz.")), Reason::Unsupported);
+    assert_returns(
+        &kernel(32, 32, "", &body.replace('$', "")),
+        &list((0..32).map(entry)),
+    );
+    assert_stops(
+        &kernel(32, 32, "", &body.replace('$', "rz.")),
+        Reason::Unsupported,
+    );
 }

@@ -31,7 +31,11 @@ const SET: &str = "{ memref.store %value, %cell[] : memref<i32>\ngpu.return }";
 fn device_memory_lasts_until_it_is_freed() {
     let kernel = format!("gpu.func @set(%cell: memref<i32>, %value: i32) kernel {SET}");
     let text = launching(&kernel, &format!("$\n{READ} // here"));
-    assert_twins(&text, ("gpu.dealloc %cell : memref<i32>", Ub::UseAfterFree), ("", "7"));
+    assert_twins(
+        &text,
+        ("gpu.dealloc %cell : memref<i32>", Ub::UseAfterFree),
+        ("", "7"),
+    );
 }
 
 #[test]
@@ -52,16 +56,23 @@ fn a_lowered_kernel_takes_a_vector_as_an_array_of_rows() {
     }";
     let text = launching(kernel, READ).replace("constant 7", "constant dense<[[6], [7]]>");
     assert_returns(
-        &text.replace("]]> : i32", "]]> : vector<2x1xi32>").replace("%seven : i32", "%seven : vector<2x1xi32>"),
+        &text
+            .replace("]]> : i32", "]]> : vector<2x1xi32>")
+            .replace("%seven : i32", "%seven : vector<2x1xi32>"),
         "7",
     );
 }
 
 #[test]
 fn a_lowered_kernel_takes_pointers_or_descriptors() {
-    for parameters in ["%p: !llvm.ptr", "%allocated: !llvm.ptr, %p: !llvm.ptr, %offset: i64"] {
+    for parameters in [
+        "%p: !llvm.ptr",
+        "%allocated: !llvm.ptr, %p: !llvm.ptr, %offset: i64",
+    ] {
         let body = "llvm.store %value, %p : i32, !llvm.ptr\nllvm.return";
-        let kernel = format!("llvm.func @set({parameters}, %value: i32) attributes {{gpu.kernel}} {{ {body} }}");
+        let kernel = format!(
+            "llvm.func @set({parameters}, %value: i32) attributes {{gpu.kernel}} {{ {body} }}"
+        );
         assert_returns(&launching(&kernel, READ), "7");
     }
 }
@@ -74,7 +85,8 @@ fn threads_print_in_order() {
     assert_twins(&text, ("%f", Ub::CallMismatch), ("%d", "[0]"));
 }
 
-/// `%a` is [[1, 2], [0, 3]] in CSR, with `$` as its last column. `%x` is [10, 1], and `%y` is a buffer of four 100s.
+/// `%a` is [[1, 2], [0, 3]] in CSR, with `$` as its last column. `%x` is [10, 1], and `%y` is a
+/// buffer of four 100s.
 fn sparse(body: &str) -> String {
     let buffers = [
         ("starts", "0, 2, 3"),
@@ -91,7 +103,9 @@ fn sparse(body: &str) -> String {
             vector.store %{name}_items, %{name}[%c0] : memref<?xi32>, vector<{count}xi32>\n"
         )
     });
-    let constants: String = (0..5).map(|n| format!("%c{n} = arith.constant {n} : index\n")).collect();
+    let constants: String = (0..5)
+        .map(|n| format!("%c{n} = arith.constant {n} : index\n"))
+        .collect();
     format!(
         "!b = memref<?xi32>
         func.func @main() -> vector<4xi32> {{
@@ -119,9 +133,14 @@ fn spmv_adds_to_its_result_and_checks_its_indices() {
 
 #[test]
 fn a_handle_lasts_until_it_is_destroyed() {
-    let text =
-        sparse("DESTROY\ngpu.spmv %a, %dx, %dy, %x : !b into i32 // here").replace('$', "1").replace("DESTROY", "$");
-    assert_twins(&text, ("gpu.destroy_sp_mat %a", Ub::UseAfterFree), ("", "[112, 103, 100, 100]"));
+    let text = sparse("DESTROY\ngpu.spmv %a, %dx, %dy, %x : !b into i32 // here")
+        .replace('$', "1")
+        .replace("DESTROY", "$");
+    assert_twins(
+        &text,
+        ("gpu.destroy_sp_mat %a", Ub::UseAfterFree),
+        ("", "[112, 103, 100, 100]"),
+    );
 }
 
 #[test]
@@ -148,13 +167,25 @@ fn spgemm_sizes_and_fills_its_result() {
 fn every_scheme_finds_its_entries() {
     let schemes = [
         // The rows are [0, 1, 0], and so are the columns.
-        ("coo %c2, %c2, %c3, %columns, %columns, %values : !b, !b, !b", "[140, 102, 100, 100]"),
+        (
+            "coo %c2, %c2, %c3, %columns, %columns, %values : !b, !b, !b",
+            "[140, 102, 100, 100]",
+        ),
         // One pair: row 0, column 1.
-        ("coo_aos %c2, %c2, %c1, %columns, %values : !b, !b", "[101, 100, 100, 100]"),
+        (
+            "coo_aos %c2, %c2, %c1, %columns, %values : !b, !b",
+            "[101, 100, 100, 100]",
+        ),
         // [[1, 3], [2, 0]].
-        ("csc %c2, %c2, %c3, %starts, %columns, %values : !b, !b, !b", "[113, 120, 100, 100]"),
+        (
+            "csc %c2, %c2, %c3, %starts, %columns, %values : !b, !b, !b",
+            "[113, 120, 100, 100]",
+        ),
         // One block, [[1, 2], [3, 4]].
-        ("bsr %c1, %c1, %c1, %c2, %c2, %columns, %columns, %values : !b, !b, !b", "[112, 134, 100, 100]"),
+        (
+            "bsr %c1, %c1, %c1, %c2, %c2, %columns, %columns, %values : !b, !b, !b",
+            "[112, 134, 100, 100]",
+        ),
     ];
     for (scheme, expected) in schemes {
         let body = format!(

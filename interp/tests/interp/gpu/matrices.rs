@@ -31,7 +31,11 @@ fn a_subgroup_multiplies_what_it_loads() {
         %r = arith.fptosi %entry : f32 to i32
         {KEEP}"
     );
-    assert_twins(&kernel(32, 4, host, &body), ("17", Ub::OutOfBounds), ("16", "[-1, -49, -97, -145]"));
+    assert_twins(
+        &kernel(32, 4, host, &body),
+        ("17", Ub::OutOfBounds),
+        ("16", "[-1, -49, -97, -145]"),
+    );
 }
 
 #[test]
@@ -44,7 +48,11 @@ fn rows_of_ldmatrix_are_aligned() {
         %r = nvvm.ldmatrix %row {{num = 1 : i32, layout = #nvvm.mma_layout<row>}} : (!llvm.ptr<3>) -> i32 // here
         {KEEP}"
     );
-    assert_twins(&kernel(32, 32, "", &body), ("i64", Ub::Misaligned), ("i128", &list(0..32)));
+    assert_twins(
+        &kernel(32, 32, "", &body),
+        ("i64", Ub::Misaligned),
+        ("i128", &list(0..32)),
+    );
 }
 
 /// Fills shared memory with `f16` numbers: the index of each, modulo 7.
@@ -64,10 +72,12 @@ fn fill() -> String {
     )
 }
 
-/// A 64 by 8 by 16 product, of which each thread keeps its first entry. A starts at shared memory, and B 8 KB later.
+/// A 64 by 8 by 16 product, of which each thread keeps its first entry. A starts at shared memory,
+/// and B 8 KB later.
 fn warpgroup(swizzle: u64, layout_of_b: &str, after: &str) -> String {
     let sums = "!llvm.struct<(f32, f32, f32, f32)>";
-    let descriptor = |start: u64| (swizzle << 62 | (1024 >> 4) << 32 | (128 >> 4) << 16 | start >> 4) as i64;
+    let descriptor =
+        |start: u64| (swizzle << 62 | (1024 >> 4) << 32 | (128 >> 4) << 16 | start >> 4) as i64;
     let (a, b) = (descriptor(1024), descriptor(1024 + 8192));
     let body = format!(
         "{}
@@ -86,9 +96,14 @@ fn warpgroup(swizzle: u64, layout_of_b: &str, after: &str) -> String {
     kernel(128, 128, "", &body)
 }
 
-/// The same product, from the byte offsets of the entries of A by row and step, and of B by column and step.
+/// The same product, from the byte offsets of the entries of A by row and step, and of B by column
+/// and step.
 fn expected(a: impl Fn(i64, i64) -> i64, b: impl Fn(i64, i64) -> i64) -> String {
-    let sum = |row, column| (0..16).map(|k| (a(row, k) / 2 % 7) * ((8192 + b(column, k)) / 2 % 7)).sum();
+    let sum = |row, column| {
+        (0..16)
+            .map(|k| (a(row, k) / 2 % 7) * ((8192 + b(column, k)) / 2 % 7))
+            .sum()
+    };
     list((0..128).map(|thread| sum(thread / 32 * 16 + thread % 32 / 4, thread % 4 * 2)))
 }
 
@@ -98,7 +113,10 @@ fn wgmma_follows_its_descriptors() {
     assert_returns(&warpgroup(0, "col", ""), &expected(cores, cores));
     let swizzled = |line: i64, k: i64| line * 128 + ((k / 8) ^ (line % 8)) * 16 + k % 8 * 2;
     assert_returns(&warpgroup(1, "col", ""), &expected(swizzled, swizzled));
-    assert_returns(&warpgroup(1, "row", ""), &expected(swizzled, |column, k| swizzled(k, column)));
+    assert_returns(
+        &warpgroup(1, "row", ""),
+        &expected(swizzled, |column, k| swizzled(k, column)),
+    );
 }
 
 #[test]
@@ -106,14 +124,21 @@ fn wgmma_reads_its_factors_until_the_wait() {
     let after = "nvvm.wgmma.wait.group.sync.aligned $
         scf.if %first { llvm.store %i0, %sp : i32, !llvm.ptr<3> } // here";
     let cores = |line: i64, k: i64| line / 8 * 1024 + k / 8 * 128 + line % 8 * 16 + k % 8 * 2;
-    assert_twins(&warpgroup(0, "col", after), ("1", Ub::DataRace), ("0", &expected(cores, cores)));
+    assert_twins(
+        &warpgroup(0, "col", after),
+        ("1", Ub::DataRace),
+        ("0", &expected(cores, cores)),
+    );
 }
 
 #[test]
 fn a_warpgroup_multiplies_swizzled_tiles() {
     let tile = "memref<64x64xf16, #gpu.address_space<workgroup>>";
     let map = format!("!nvgpu.tensormap.descriptor<tensor = {tile}, swizzle = swizzle_128b>");
-    let (factor, sums) = (format!("<tensor = {tile}>"), "<fragmented = vector<64x64xf32>>");
+    let (factor, sums) = (
+        format!("<tensor = {tile}>"),
+        "<fragmented = vector<64x64xf32>>",
+    );
     let host = format!(
         "%source = gpu.alloc () : memref<64x64xf16>
         %any = memref.cast %source : memref<64x64xf16> to memref<*xf16>
@@ -134,7 +159,8 @@ fn a_warpgroup_multiplies_swizzled_tiles() {
         {KEEP}",
         fill()
     );
-    let entry = |row: i64, column: i64| (row * 64 + ((column / 8) ^ (row % 8)) * 8 + column % 8) % 7;
+    let entry =
+        |row: i64, column: i64| (row * 64 + ((column / 8) ^ (row % 8)) * 8 + column % 8) % 7;
     let diagonal = (0..64).map(|place| (0..64).map(|k| entry(place, k) * entry(k, place)).sum());
     assert_returns(&kernel(128, 64, &host, &body), &list(diagonal));
 }

@@ -7,8 +7,9 @@ mod host;
 mod matrices;
 mod numbers;
 
-/// One block of `threads`, after the ops of `host`. The body has `%t`, `%ti`, `%first`, 16 KB of shared memory `%shared`
-/// at `%sp`, and a zeroed `%out` at `%op`. The program returns the first `count` elements of `%out`.
+/// One block of `threads`, after the ops of `host`. The body has `%t`, `%ti`, `%first`, 16 KB of
+/// shared memory `%shared` at `%sp`, and a zeroed `%out` at `%op`. The program returns the first
+/// `count` elements of `%out`.
 fn kernel(threads: u32, count: u32, host: &str, body: &str) -> String {
     let constants: String = [0, 1, 2, 3, 4, 8, 16, 32, 64, 128, 256, 1024]
         .map(|n| format!("%c{n} = arith.constant {n} : index %i{n} = arith.constant {n} : i32\n"))

@@ -8,32 +8,48 @@ mod vectors;
 use mliri_interp::{Machine, Options, Program, Reason, Target, Tier, Ub};
 use mliri_semantics::{Choice, Chooser};
 
-/// The buffers afterwards and what was printed, or why the run stopped, with the line and the message.
+/// The buffers afterwards and what was printed, or why the run stopped, with the line and the
+/// message.
 type Outcome = Result<(Vec<Vec<u8>>, String), (Reason, u32, String)>;
 
 fn launch(text: &str, buffers: &[Vec<u8>], seed: u64) -> Outcome {
     let [reference, block] = [Tier::Reference, Tier::Block].map(|tier| {
         let (mut target, mut options) = (Target::default(), Options::default());
         (target.tier, options.seed) = (tier, seed);
-        let module = mliri_ir::parse(text.to_owned()).unwrap_or_else(|error| panic!("{error:?}\n{text}"));
+        let module =
+            mliri_ir::parse(text.to_owned()).unwrap_or_else(|error| panic!("{error:?}\n{text}"));
         let program = Program::new(module, target).unwrap();
         let mut machine = Machine::new(&program, options);
-        let pointers: Vec<_> = buffers.iter().map(|bytes| machine.buffer(bytes).unwrap()).collect();
+        let pointers: Vec<_> = buffers
+            .iter()
+            .map(|bytes| machine.buffer(bytes).unwrap())
+            .collect();
         let values: Vec<_> = pointers.iter().map(|&pointer| pointer.into()).collect();
         machine
             .start_mosaic(program.entry(None).unwrap(), &values)
             .and_then(|()| machine.run_to_end())
             .and_then(|_| {
                 let read = |(&at, bytes): (_, &Vec<u8>)| {
-                    Ok(machine.memory().read_bytes(at, bytes.len() as u64, "the output")?.to_vec())
+                    Ok(machine
+                        .memory()
+                        .read_bytes(at, bytes.len() as u64, "the output")?
+                        .to_vec())
                 };
-                let after = pointers.iter().zip(buffers).map(read).collect::<mliri_interp::Result<_>>()?;
-                Ok((after, String::from_utf8(machine.take_output().stdout).unwrap()))
+                let after = pointers
+                    .iter()
+                    .zip(buffers)
+                    .map(read)
+                    .collect::<mliri_interp::Result<_>>()?;
+                Ok((
+                    after,
+                    String::from_utf8(machine.take_output().stdout).unwrap(),
+                ))
             })
             .map_err(|stop| {
                 (
                     stop.reason(),
-                    stop.op().map_or(0, |op| program.module().op(op).position().line),
+                    stop.op()
+                        .map_or(0, |op| program.module().op(op).position().line),
                     stop.message().to_owned(),
                 )
             })
@@ -42,8 +58,9 @@ fn launch(text: &str, buffers: &[Vec<u8>], seed: u64) -> Outcome {
     block
 }
 
-/// A kernel of one warpgroup to a block, with an input `%in: !in` and an output `%out: !out`. Its body finds the
-/// constants `%i0` and so on, `%barrier: !barrier` for one arrival, and 8 KiB of shared memory from offset 0.
+/// A kernel of one warpgroup to a block, with an input `%in: !in` and an output `%out: !out`. Its
+/// body finds the constants `%i0` and so on, `%barrier: !barrier` for one arrival, and 8 KiB of
+/// shared memory from offset 0.
 struct Kernel {
     input: String,
     output: String,
@@ -55,7 +72,13 @@ struct Kernel {
 impl Kernel {
     /// The types are shapes with their elements.
     fn new(input: &str, output: &str) -> Self {
-        Self { input: input.into(), output: output.into(), cluster: [1; 3], host: String::new(), body: String::new() }
+        Self {
+            input: input.into(),
+            output: output.into(),
+            cluster: [1; 3],
+            host: String::new(),
+            body: String::new(),
+        }
     }
 
     fn then(mut self, ops: impl AsRef<str>) -> Self {
@@ -83,7 +106,13 @@ impl Kernel {
     }
 
     fn text(&self) -> String {
-        let Self { input, output, cluster: [x, y, z], host, body } = self;
+        let Self {
+            input,
+            output,
+            cluster: [x, y, z],
+            host,
+            body,
+        } = self;
         let constants = [0, 1, 2, 4, 8, 16, 32, -8, 8200]
             .map(|value| format!("%i{value} = arith.constant {value} : i32"))
             .join("\n");
@@ -127,7 +156,10 @@ impl Kernel {
     /// The output, which is `before` at first.
     #[track_caller]
     fn output(&self, input: &[u8], before: &[u8]) -> Vec<u8> {
-        launch(&self.text(), &[input.into(), before.into()], 0).unwrap().0.remove(1)
+        launch(&self.text(), &[input.into(), before.into()], 0)
+            .unwrap()
+            .0
+            .remove(1)
     }
 
     fn on_zeros(&self, seed: u64) -> Outcome {
@@ -137,9 +169,16 @@ impl Kernel {
     /// The run must stop on the line that holds the comment `// here`, and say these words.
     #[track_caller]
     fn assert_stops(&self, reason: Reason, words: &str) {
-        let marked =
-            self.text().lines().position(|line| line.contains("// here")).expect("no line is marked") as u32 + 1;
-        let (actual, line, message) = self.on_zeros(0).map(drop).expect_err("the kernel ran to its end");
+        let marked = self
+            .text()
+            .lines()
+            .position(|line| line.contains("// here"))
+            .expect("no line is marked") as u32
+            + 1;
+        let (actual, line, message) = self
+            .on_zeros(0)
+            .map(drop)
+            .expect_err("the kernel ran to its end");
         assert_eq!((actual, line), (reason, marked), "{message}");
         assert!(message.contains(words), "{message}");
     }
@@ -171,13 +210,23 @@ struct Copy<'a> {
 impl<'a> Copy<'a> {
     /// Of rank 2.
     fn whole(name: &'a str, shape: &'a str) -> Self {
-        Self { name, shape, corner: "%i0, %i0", transforms: "" }
+        Self {
+            name,
+            shape,
+            corner: "%i0, %i0",
+            transforms: "",
+        }
     }
 
-    /// The properties, the attributes and the types of the indices. Leading dimensions of the array are dropped.
+    /// The properties, the attributes and the types of the indices. Leading dimensions of the array
+    /// are dropped.
     fn tail(self, groups: &str, properties: &str) -> (String, String) {
-        let (rank, extents) = (self.corner.split(',').count(), self.shape.rsplit_once('x').unwrap().0);
-        let lengths = "-1, ".repeat(rank - extents.split('x').count()) + &extents.replace('x', ", ");
+        let (rank, extents) = (
+            self.corner.split(',').count(),
+            self.shape.rsplit_once('x').unwrap().0,
+        );
+        let lengths =
+            "-1, ".repeat(rank - extents.split('x').count()) + &extents.replace('x', ", ");
         let segments = format!("operandSegmentSizes = array<i32: {groups}, {rank}, 0, 0>");
         let transforms = self.transforms;
         let text = format!(
@@ -188,7 +237,15 @@ impl<'a> Copy<'a> {
 
     /// `properties` end in a comma.
     fn load_with(self, properties: &str) -> String {
-        let (Self { name, shape, corner, .. }, (tail, indices)) = (self, self.tail("1, 1, 1", properties));
+        let (
+            Self {
+                name,
+                shape,
+                corner,
+                ..
+            },
+            (tail, indices),
+        ) = (self, self.tail("1, 1, 1", properties));
         format!(
             r#""mosaic_gpu.async_load"(%in, %{name}, %barrier, {corner}) {tail} : (!in, memref<{shape}, #shared>, !barrier{indices}) -> ()"#
         )
@@ -199,7 +256,15 @@ impl<'a> Copy<'a> {
     }
 
     fn store_with(self, properties: &str) -> String {
-        let (Self { name, shape, corner, .. }, (tail, indices)) = (self, self.tail("1, 1", properties));
+        let (
+            Self {
+                name,
+                shape,
+                corner,
+                ..
+            },
+            (tail, indices),
+        ) = (self, self.tail("1, 1", properties));
         format!(
             r#""mosaic_gpu.async_store"(%{name}, %out, {corner}) {tail} : (memref<{shape}, #shared>, !out{indices}) -> ()"#
         )
@@ -211,14 +276,24 @@ impl<'a> Copy<'a> {
 
     /// Defines `%value`.
     fn read(self, value: &str) -> String {
-        let Self { name, shape, transforms, .. } = self;
+        let Self {
+            name,
+            shape,
+            transforms,
+            ..
+        } = self;
         format!(
             r#"%{value} = "mosaic_gpu.vector_load"(%{name}) {{in_transforms = [[{transforms}]]}} : (memref<{shape}, #shared>) -> vector<{shape}>"#
         )
     }
 
     fn write(self, value: &str) -> String {
-        let Self { name, shape, transforms, .. } = self;
+        let Self {
+            name,
+            shape,
+            transforms,
+            ..
+        } = self;
         format!(
             r#""mosaic_gpu.vector_store"(%{value}, %{name}) {{in_transforms = [[{transforms}]]}} : (vector<{shape}>, memref<{shape}, #shared>) -> ()"#
         )
@@ -236,12 +311,17 @@ fn write_output(value: &str, shape: &str) -> String {
 
 fn random_bytes(seed: u64, count: usize) -> Vec<u8> {
     let mut chooser = Chooser::new(seed + 1);
-    (0..count).map(|_| chooser.choose(Choice::Unspecified, 256) as u8).collect()
+    (0..count)
+        .map(|_| chooser.choose(Choice::Unspecified, 256) as u8)
+        .collect()
 }
 
 /// The low `size` bytes of each.
 fn bytes_of(size: usize, numbers: impl IntoIterator<Item = u64>) -> Vec<u8> {
-    numbers.into_iter().flat_map(|number| number.to_le_bytes().into_iter().take(size)).collect()
+    numbers
+        .into_iter()
+        .flat_map(|number| number.to_le_bytes().into_iter().take(size))
+        .collect()
 }
 
 fn words(numbers: impl IntoIterator<Item = u64>) -> Vec<u8> {

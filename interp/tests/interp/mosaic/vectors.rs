@@ -6,19 +6,38 @@ use super::*;
 
 /// What some ops make of `%input`, which counts from 0, as `%result`.
 fn computed(input: &str, ops: &str, output: &str) -> Vec<u8> {
-    let count = |shape: &str| shape.split('x').filter_map(|extent| extent.parse::<u64>().ok()).product::<u64>();
-    let kernel = Kernel::new(input, output).then(read_input(input)).then(ops).then(write_output("result", output));
-    kernel.output(&words(0..count(input)), &vec![0; 4 * count(output) as usize])
+    let count = |shape: &str| {
+        shape
+            .split('x')
+            .filter_map(|extent| extent.parse::<u64>().ok())
+            .product::<u64>()
+    };
+    let kernel = Kernel::new(input, output)
+        .then(read_input(input))
+        .then(ops)
+        .then(write_output("result", output));
+    kernel.output(
+        &words(0..count(input)),
+        &vec![0; 4 * count(output) as usize],
+    )
 }
 
 #[test]
 fn broadcasts_iotas_and_concatenations() {
     let broadcast = "%result = mosaic_gpu.broadcast_in_dim(%input : vector<2x1xi32>) {broadcast_dimensions = array<i64: 1, 2>} -> vector<2x2x2xi32>";
-    assert_eq!(computed("2x1xi32", broadcast, "2x2x2xi32"), words([0, 0, 1, 1, 0, 0, 1, 1]));
+    assert_eq!(
+        computed("2x1xi32", broadcast, "2x2x2xi32"),
+        words([0, 0, 1, 1, 0, 0, 1, 1])
+    );
     let iota = |axis, ty| {
-        format!(r#"%result = "mosaic_gpu.broadcasted_iota"() <{{dimension = {axis} : i32}}> : () -> vector<2x3x{ty}>"#)
+        format!(
+            r#"%result = "mosaic_gpu.broadcasted_iota"() <{{dimension = {axis} : i32}}> : () -> vector<2x3x{ty}>"#
+        )
     };
-    assert_eq!(computed("1xi32", &iota(1, "i32"), "2x3xi32"), words([0, 1, 2, 0, 1, 2]));
+    assert_eq!(
+        computed("1xi32", &iota(1, "i32"), "2x3xi32"),
+        words([0, 1, 2, 0, 1, 2])
+    );
     assert_eq!(
         computed("1xi32", &iota(0, "f32"), "2x3xf32"),
         words([0, 0, 0, 1, 1, 1].map(|own| (own as f32).to_bits().into()))
@@ -27,7 +46,10 @@ fn broadcasts_iotas_and_concatenations() {
         %cast = mosaic_gpu.layout_cast x(%input : vector<2x2xi32>) {new_layout = #mosaic_gpu.WGSplatFragLayout<[2, 2]>}
         %same = "mosaic_gpu.optimization_barrier"(%cast) : (vector<2x2xi32>) -> vector<2x2xi32>
         %result = mosaic_gpu.vector_concat(%same, %nines : vector<2x2xi32>, vector<2x1xi32>) {dimension = 1 : i32} -> vector<2x3xi32>"#;
-    assert_eq!(computed("2x2xi32", joined, "2x3xi32"), words([0, 1, 9, 2, 3, 9]));
+    assert_eq!(
+        computed("2x2xi32", joined, "2x3xi32"),
+        words([0, 1, 9, 2, 3, 9])
+    );
 }
 
 #[test]
@@ -61,7 +83,11 @@ fn a_custom_primitive_sees_each_threads_registers() {
               mosaic_gpu.return %joined : vector<64x8xi32>
             }}) : (vector<64x8xi32>) -> vector<64x8xi32>"#
         );
-        assert_eq!(computed("64x8xi32", &ops, "64x8xi32"), words((0..512).map(|at| at * owner(at))), "{layout}");
+        assert_eq!(
+            computed("64x8xi32", &ops, "64x8xi32"),
+            words((0..512).map(|at| at * owner(at))),
+            "{layout}"
+        );
     }
 }
 
@@ -69,15 +95,31 @@ fn atomic(case: usize, shape: &str) -> Kernel {
     let store = format!(
         r#""mosaic_gpu.vector_store"(%input, %out) <{{atomic_type = {case} : i32}}> : (vector<{shape}>, !out) -> ()"#
     );
-    Kernel { cluster: [3, 1, 1], ..Kernel::new(shape, shape) }.then(read_input(shape)).then(store)
+    Kernel {
+        cluster: [3, 1, 1],
+        ..Kernel::new(shape, shape)
+    }
+    .then(read_input(shape))
+    .then(store)
 }
 
 #[test]
 fn atomic_stores_combine_unsigned_integers_and_flush_subnormal_floats() {
     let (old, new) = ([12, 1 << 31], [10, 1]);
-    let expected = [[42, 1 << 31 | 3], [10, 1], [12, 1 << 31], [8, 0], [14, 1 << 31 | 1], [6, 1 << 31 | 1]];
+    let expected = [
+        [42, 1 << 31 | 3],
+        [10, 1],
+        [12, 1 << 31],
+        [8, 0],
+        [14, 1 << 31 | 1],
+        [6, 1 << 31 | 1],
+    ];
     for (case, expected) in expected.into_iter().enumerate() {
-        assert_eq!(atomic(case, "2xi32").output(&words(new), &words(old)), words(expected), "{case}");
+        assert_eq!(
+            atomic(case, "2xi32").output(&words(new), &words(old)),
+            words(expected),
+            "{case}"
+        );
     }
     assert_eq!(
         atomic(0, "2xf32").output(&words([1.0_f32.to_bits().into(), 1]), &[0; 8]),
@@ -97,14 +139,25 @@ fn products_take_each_type_and_a_from_registers() {
         ("i8", "i32", 1),
     ];
     let encode = |ty, value: i64| {
-        Format::from_name(ty).map_or(value as u64, |format| float::from_f64(format, value as f64).to_u64().unwrap())
+        Format::from_name(ty).map_or(value as u64, |format| {
+            float::from_f64(format, value as f64).to_u64().unwrap()
+        })
     };
-    for ((ty, total, size), op) in types.into_iter().zip(["wgmma", "mma"].into_iter().chain(["wgmma"; 5])) {
+    for ((ty, total, size), op) in types
+        .into_iter()
+        .zip(["wgmma", "mma"].into_iter().chain(["wgmma"; 5]))
+    {
         let (factor, sums) = (format!("64x32x{ty}"), format!("64x8x{total}"));
-        let a: Vec<i64> = random_bytes(size, 2048).into_iter().map(|byte| i64::from(byte % 7) - 3).collect();
+        let a: Vec<i64> = random_bytes(size, 2048)
+            .into_iter()
+            .map(|byte| i64::from(byte % 7) - 3)
+            .collect();
         let b = Copy::whole("b", &format!("32x8x{ty}")).write("part");
-        let right =
-            if op == "mma" { format!("%part : vector<32x8x{ty}>") } else { format!("%b : memref<32x8x{ty}, #shared>") };
+        let right = if op == "mma" {
+            format!("%part : vector<32x8x{ty}>")
+        } else {
+            format!("%b : memref<32x8x{ty}, #shared>")
+        };
         let kernel = Kernel::new(&factor, &sums).slice("b", &format!("32x8x{ty}"), 0).then(read_input(&factor)).then(format!(
             r#"%part = vector.extract_strided_slice %input offsets = [0, 0], sizes = [32, 8], strides = [1, 1] : vector<{factor}> to vector<32x8x{ty}>
             {b}
@@ -112,11 +165,21 @@ fn products_take_each_type_and_a_from_registers() {
             %start = "mosaic_gpu.broadcasted_iota"() <{{dimension = 0 : i32}}> : () -> vector<{sums}>
             %sums = mosaic_gpu.{op} accumulator(%start : vector<{sums}>) a(%input : vector<{factor}>) b({right}) -> vector<{sums}>"#
         ));
-        let entry = |at: usize| (0..32).map(|k| a[at / 8 * 32 + k] * a[k * 32 + at % 8]).sum::<i64>() + at as i64 / 8;
-        let expected = bytes_of(if total == "f16" { 2 } else { 4 }, (0..512).map(|at| encode(total, entry(at))));
+        let entry = |at: usize| {
+            (0..32)
+                .map(|k| a[at / 8 * 32 + k] * a[k * 32 + at % 8])
+                .sum::<i64>()
+                + at as i64 / 8
+        };
+        let expected = bytes_of(
+            if total == "f16" { 2 } else { 4 },
+            (0..512).map(|at| encode(total, entry(at))),
+        );
         let input = bytes_of(size as usize, a.iter().map(|&own| encode(ty, own)));
         assert_eq!(
-            kernel.then(write_output("sums", &sums)).output(&input, &vec![0; expected.len()]),
+            kernel
+                .then(write_output("sums", &sums))
+                .output(&input, &vec![0; expected.len()]),
             expected,
             "{ty} {total}"
         );
@@ -130,5 +193,8 @@ fn a_vector_is_printed_once() {
         "mosaic_gpu.print_layout"(%v) <{format = "{}"}> : (vector<1x2xf16>) -> ()
         "mosaic_gpu.debug_print"(%v) <{format = "v{};"}> : (vector<1x2xf16>) -> ()"#,
     );
-    assert_eq!(kernel.on_zeros(0).unwrap().1, "v[0, 0]: 0.500000;\nv[0, 1]: -2.000000;\n");
+    assert_eq!(
+        kernel.on_zeros(0).unwrap().1,
+        "v[0, 0]: 0.500000;\nv[0, 1]: -2.000000;\n"
+    );
 }

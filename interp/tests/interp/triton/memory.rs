@@ -13,9 +13,20 @@ fn a_missing_mask_is_reported_with_its_lane_and_program() {
         %mask = arith.constant dense<[true, true, false, false]> : tensor<4xi1>
         %v = tt.load %qs $ : !ps // here
         tt.store %ps, %v : !ps";
-    let message = assert_twins(1, body, ("", Ub::OutOfBounds), (", %mask, %r", &[15, 15, 2, 3]));
-    assert!(message.contains("in lane [2]") && message.contains("(0, 0, 0)"), "{message}");
-    assert_leaves(&body.replace('$', ", %mask"), &[15, 15, UNDEFINED, UNDEFINED]);
+    let message = assert_twins(
+        1,
+        body,
+        ("", Ub::OutOfBounds),
+        (", %mask, %r", &[15, 15, 2, 3]),
+    );
+    assert!(
+        message.contains("in lane [2]") && message.contains("(0, 0, 0)"),
+        "{message}"
+    );
+    assert_leaves(
+        &body.replace('$', ", %mask"),
+        &[15, 15, UNDEFINED, UNDEFINED],
+    );
 }
 
 #[test]
@@ -24,9 +35,19 @@ fn a_masked_off_lane_must_not_become_an_address_or_a_divisor() {
         %ones = arith.constant dense<1> : !t
         %v = tt.load %ps, %mask $ : !ps\n";
     let address = "%qs = tt.addptr %ps, %v : !ps, !t\n %w = tt.load %qs : !ps // here\n tt.store %ps, %w : !ps";
-    assert_twins(1, &[load, address].concat(), ("", Ub::PoisonUse), (", %ones", &[1, 2, 4, 6]));
+    assert_twins(
+        1,
+        &[load, address].concat(),
+        ("", Ub::PoisonUse),
+        (", %ones", &[1, 2, 4, 6]),
+    );
     let divisor = "%w = arith.divsi %r, %v : !t // here\n tt.store %ps, %w : !ps";
-    assert_twins(1, &[load, divisor].concat(), ("", Ub::Division), (", %ones", &[0, 1, 1, 1]));
+    assert_twins(
+        1,
+        &[load, divisor].concat(),
+        ("", Ub::Division),
+        (", %ones", &[0, 1, 1, 1]),
+    );
 }
 
 #[test]
@@ -50,7 +71,15 @@ fn two_programs_must_not_store_to_one_address() {
 #[test]
 fn lanes_that_store_different_values_to_one_address_are_warned_of() {
     assert_eq!(programs(1, "tt.store %base, %r : !ps").unwrap().1, 1);
-    assert_eq!(programs(1, "%same = tt.splat %c4 : i32 -> !t\n tt.store %base, %same : !ps").unwrap().1, 0);
+    assert_eq!(
+        programs(
+            1,
+            "%same = tt.splat %c4 : i32 -> !t\n tt.store %base, %same : !ps"
+        )
+        .unwrap()
+        .1,
+        0
+    );
 }
 
 #[test]
@@ -61,9 +90,15 @@ fn divisibility_is_a_promise() {
           tt.call @callee(%n) : (i32) -> ()
           tt.return
         }";
-    let run =
-        |n| launch(&text.replace('$', n), Launch::default()).map(drop).map_err(|(reason, line, _)| (reason, line));
-    assert_eq!([run("-32"), run("24")], [Ok(()), Err((Reason::Undefined(Ub::Attribute), 1))]);
+    let run = |n| {
+        launch(&text.replace('$', n), Launch::default())
+            .map(drop)
+            .map_err(|(reason, line, _)| (reason, line))
+    };
+    assert_eq!(
+        [run("-32"), run("24")],
+        [Ok(()), Err((Reason::Undefined(Ub::Attribute), 1))]
+    );
 }
 
 #[test]
@@ -82,18 +117,28 @@ fn each_axis_has_its_id_and_count_and_the_block_size_means_nothing() {
             %q = tt.addptr %p, %own : !tt.ptr<i32>, i32
             %old = tt.atomic_rmw add, relaxed, gpu, %q, %count : (!tt.ptr<i32>, i32) -> i32"
         );
-        let words = launch(&super::kernel(&body), Launch::new([2, 3, 4], [128, 1, 1])).unwrap().0;
-        assert_eq!(words, (0..16).map(|word| if word < count { word + 24 } else { word }).collect::<Vec<_>>());
+        let words = launch(&super::kernel(&body), Launch::new([2, 3, 4], [128, 1, 1]))
+            .unwrap()
+            .0;
+        assert_eq!(
+            words,
+            (0..16)
+                .map(|word| if word < count { word + 24 } else { word })
+                .collect::<Vec<_>>()
+        );
     }
 }
 
 #[test]
 fn hints_to_the_caches_change_nothing() {
-    let caches = ["none", "ca", "cg", "wb", "cs", "wt", "cv"].map(|name| format!("cacheModifier = {name}"));
-    let policies = ["normal", "first", "last"].map(|name| format!("evictionPolicy = evict_{name} cacheModifier = ca"));
+    let caches =
+        ["none", "ca", "cg", "wb", "cs", "wt", "cv"].map(|name| format!("cacheModifier = {name}"));
+    let policies = ["normal", "first", "last"]
+        .map(|name| format!("evictionPolicy = evict_{name} cacheModifier = ca"));
     for hint in caches.iter().chain(&policies) {
-        let body =
-            format!("%v = tt.load %ps {hint} : !ps\n %w = arith.addi %v, %v : !t\n tt.store %ps, %w {hint} : !ps");
+        let body = format!(
+            "%v = tt.load %ps {hint} : !ps\n %w = arith.addi %v, %v : !t\n tt.store %ps, %w {hint} : !ps"
+        );
         assert_leaves(&body, &[0, 2, 4, 6]);
     }
 }
@@ -147,12 +192,23 @@ fn a_lock_orders_programs_only_with_the_right_semantics_and_scope() {
             %old = tt.atomic_rmw exch, {give}, %p, %c0 : (!tt.ptr<i32>, i32) -> i32"
         )
     };
-    for (take, give) in [("acquire, gpu", "release, gpu"), ("acq_rel, sys", "acq_rel, sys")] {
+    for (take, give) in [
+        ("acquire, gpu", "release, gpu"),
+        ("acq_rel, sys", "acq_rel, sys"),
+    ] {
         assert_eq!(programs(3, &locked(take, give)).unwrap().0[1], 8);
     }
-    let weak = [("relaxed, gpu", "release, gpu"), ("acquire, gpu", "acquire, gpu"), ("release, gpu", "release, gpu")];
+    let weak = [
+        ("relaxed, gpu", "release, gpu"),
+        ("acquire, gpu", "acquire, gpu"),
+        ("release, gpu", "release, gpu"),
+    ];
     for (take, give) in weak.into_iter().chain([("acq_rel, cta", "acq_rel, cta")]) {
-        assert_eq!(programs(2, &locked(take, give)).unwrap_err().0, Reason::Undefined(Ub::DataRace), "{take}");
+        assert_eq!(
+            programs(2, &locked(take, give)).unwrap_err().0,
+            Reason::Undefined(Ub::DataRace),
+            "{take}"
+        );
     }
 }
 
@@ -165,9 +221,18 @@ fn a_block_pointer_pads_only_what_it_checks() {
         %last = tt.advance %first, [%c13] : <tensor<4xf32>>
         %v = tt.load %last $ : !tt.ptr<tensor<4xf32>> // here
         tt.store %first, %v : !tt.ptr<tensor<4xf32>>";
-    for (padding, lane) in [("", UNDEFINED), (", padding = 1 : i32", 0), (", padding = 2 : i32", NAN)] {
+    for (padding, lane) in [
+        ("", UNDEFINED),
+        (", padding = 1 : i32", 0),
+        (", padding = 2 : i32", NAN),
+    ] {
         let check = format!("{{boundaryCheck = array<i32: 0>{padding}}}");
-        assert_twins(1, body, ("", Ub::OutOfBounds), (&check, &[0, 14, 15, lane, lane]));
+        assert_twins(
+            1,
+            body,
+            ("", Ub::OutOfBounds),
+            (&check, &[0, 14, 15, lane, lane]),
+        );
     }
 }
 
@@ -191,14 +256,27 @@ fn a_descriptor_pads_its_loads_and_clips_its_stores() {
         let rest = "%v = tt.descriptor_load %d[%c1, $] : !d -> tensor<4xf32> // here
             %bits = tt.bitcast %v : tensor<4xf32> -> !t
             tt.store %ps, %bits : !ps";
-        assert_twins(1, &described("f32", "1x4", padding, rest), ("%c1", Ub::Misaligned), ("%c0", &[4, 5, 6, lane]));
+        assert_twins(
+            1,
+            &described("f32", "1x4", padding, rest),
+            ("%c1", Ub::Misaligned),
+            ("%c0", &[4, 5, 6, lane]),
+        );
     }
     let rest = "%v = arith.constant dense<-1> : tensor<2x4xi32>
         %c2 = arith.constant 2 : i32
         tt.descriptor_store %d[%c2, %c0], %v : !d, tensor<2x4xi32>";
-    assert_leaves(&described("si32", "2x4", "", rest), &[0, 1, 2, 3, 4, 5, 6, 7, -1, -1, -1, 11, 12]);
+    assert_leaves(
+        &described("si32", "2x4", "", rest),
+        &[0, 1, 2, 3, 4, 5, 6, 7, -1, -1, -1, 11, 12],
+    );
     let strided = "%d = tt.make_tensor_descriptor %p, [%c4], [$] : <i32>, <tensor<4xsi32>> // here";
-    assert_twins(1, &format!("%l2 = arith.constant 2 : i64\n{strided}"), ("%l2", Ub::Precondition), ("%l1", &[0]));
+    assert_twins(
+        1,
+        &format!("%l2 = arith.constant 2 : i64\n{strided}"),
+        ("%l2", Ub::Precondition),
+        ("%l1", &[0]),
+    );
 }
 
 #[test]
@@ -220,7 +298,10 @@ fn each_descriptor_reduction_combines_in_memory() {
             "%v = arith.constant dense<[[-1, 3, 6, 1]]> : tensor<1x4xi32>
             tt.descriptor_reduce {kind}, %d[%c1, %c0], %v : !d, tensor<1x4xi32>"
         );
-        assert_leaves(&described(element, "1x4", "", &rest), &[&[0, 1, 2, 3][..], &expected, &[7]].concat());
+        assert_leaves(
+            &described(element, "1x4", "", &rest),
+            &[&[0, 1, 2, 3][..], &expected, &[7]].concat(),
+        );
     }
 }
 
@@ -230,12 +311,20 @@ fn a_descriptor_gathers_and_scatters_rows() {
         %to = arith.constant dense<[1, 0]> : tensor<2xi32>
         %v = tt.descriptor_gather %d[%from, %c0] : (!d, tensor<2xi32>, i32) -> tensor<2x4xi32>
         tt.descriptor_scatter %d[%to, %c0], %v : !d, tensor<2xi32>, i32, tensor<2x4xi32>";
-    assert_leaves(&described("si32", "1x4", "", rest), &[0, 0, 0, 3, 8, 9, 10, 7]);
+    assert_leaves(
+        &described("si32", "1x4", "", rest),
+        &[0, 0, 0, 3, 8, 9, 10, 7],
+    );
 }
 
 #[test]
 fn a_descriptor_reduces_only_at_the_types_of_the_hardware() {
     let rest = "%v = arith.constant dense<1> : tensor<1x4xi32>
         tt.descriptor_reduce inc, %d[%c0, %c0], %v : !d, tensor<1x4xi32> // here";
-    assert_twins(1, &described("$", "1x4", "", rest), ("si32", Ub::Precondition), ("ui32", &[1, 0, 0]));
+    assert_twins(
+        1,
+        &described("$", "1x4", "", rest),
+        ("si32", Ub::Precondition),
+        ("ui32", &[1, 0, 0]),
+    );
 }

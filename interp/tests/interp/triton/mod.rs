@@ -15,21 +15,40 @@ fn launch(text: &str, launch: Launch) -> Ending {
     let [reference, block] = [Tier::Reference, Tier::Block].map(|tier| {
         let mut target = Target::default();
         target.tier = tier;
-        let module = mliri_ir::parse(text.to_owned()).unwrap_or_else(|error| panic!("{error:?}\n{text}"));
+        let module =
+            mliri_ir::parse(text.to_owned()).unwrap_or_else(|error| panic!("{error:?}\n{text}"));
         let program = Program::new(module, target).unwrap();
         let mut machine = Machine::new(&program, Options::default());
-        let buffer = machine.buffer(&(0..16).flat_map(i32::to_le_bytes).collect::<Vec<_>>()).unwrap();
+        let buffer = machine
+            .buffer(&(0..16).flat_map(i32::to_le_bytes).collect::<Vec<_>>())
+            .unwrap();
         machine.start_kernel(program.entry(None).unwrap(), vec![buffer.into()], launch);
         machine.run_to_end().map_err(|stop| {
-            let line = stop.op().map_or(0, |op| program.module().op(op).position().line);
-            let notes = stop.notes().iter().map(|note| format!("; {}", note.text)).collect::<String>();
+            let line = stop
+                .op()
+                .map_or(0, |op| program.module().op(op).position().line);
+            let notes = stop
+                .notes()
+                .iter()
+                .map(|note| format!("; {}", note.text))
+                .collect::<String>();
             (stop.reason(), line, format!("{stop}{notes}"))
         })?;
         let mut word = |index: i64| {
-            let word = machine.memory().load_word(buffer.offset(4 * index), 32, 4).unwrap();
-            if word.is_defined() { word.bits as i32 } else { UNDEFINED }
+            let word = machine
+                .memory()
+                .load_word(buffer.offset(4 * index), 32, 4)
+                .unwrap();
+            if word.is_defined() {
+                word.bits as i32
+            } else {
+                UNDEFINED
+            }
         };
-        Ok(((0..16).map(&mut word).collect(), machine.take_output().warnings.len()))
+        Ok((
+            (0..16).map(&mut word).collect(),
+            machine.take_output().warnings.len(),
+        ))
     });
     assert_eq!(reference, block, "the tiers disagree");
     block
@@ -38,7 +57,8 @@ fn launch(text: &str, launch: Launch) -> Ending {
 /// Stands for a word that is undef or poison.
 const UNDEFINED: i32 = -999;
 
-/// Runs a body as so many programs. `%ps` points to the first four words, and `%r` is `[0, 1, 2, 3]`.
+/// Runs a body as so many programs. `%ps` points to the first four words, and `%r` is
+/// `[0, 1, 2, 3]`.
 fn programs(count: u32, body: &str) -> Ending {
     launch(&kernel(body), Launch::new([count, 1, 1], [1; 3]))
 }
@@ -67,15 +87,36 @@ fn kernel(body: &str) -> String {
 
 #[track_caller]
 fn assert_leaves(body: &str, first_words: &[i32]) {
-    assert_eq!(&programs(1, body).unwrap().0[..first_words.len()], first_words, "{body}");
+    assert_eq!(
+        &programs(1, body).unwrap().0[..first_words.len()],
+        first_words,
+        "{body}"
+    );
 }
 
-/// With `bad` for each `$` the programs are undefined on the line marked `// here`; with `good` they leave these words.
+/// With `bad` for each `$` the programs are undefined on the line marked `// here`; with `good`
+/// they leave these words.
 #[track_caller]
-fn assert_twins(count: u32, body: &str, (bad, kind): (&str, Ub), (good, first_words): (&str, &[i32])) -> String {
-    let marked = kernel(body).lines().position(|line| line.contains("// here")).unwrap() as u32 + 1;
+fn assert_twins(
+    count: u32,
+    body: &str,
+    (bad, kind): (&str, Ub),
+    (good, first_words): (&str, &[i32]),
+) -> String {
+    let marked = kernel(body)
+        .lines()
+        .position(|line| line.contains("// here"))
+        .unwrap() as u32
+        + 1;
     let (reason, line, message) = programs(count, &body.replace('$', bad)).unwrap_err();
-    assert_eq!((reason, line), (Reason::Undefined(kind), marked), "{message}");
-    assert_eq!(&programs(count, &body.replace('$', good)).unwrap().0[..first_words.len()], first_words);
+    assert_eq!(
+        (reason, line),
+        (Reason::Undefined(kind), marked),
+        "{message}"
+    );
+    assert_eq!(
+        &programs(count, &body.replace('$', good)).unwrap().0[..first_words.len()],
+        first_words
+    );
     message
 }

@@ -36,7 +36,12 @@ fn views_select_and_rearrange_a_buffer() {
         %square = ttg.local_load %turned : !ttg.memdesc<2x2xi32> -> tensor<2x2xi32>
         %v = tt.reshape %square : tensor<2x2xi32> -> !t
         tt.store %ps, %v : !ps";
-    assert_twins(1, body, ("%c4", Ub::OutOfBounds), ("%c1", &[10, 14, 11, 15]));
+    assert_twins(
+        1,
+        body,
+        ("%c4", Ub::OutOfBounds),
+        ("%c1", &[10, 14, 11, 15]),
+    );
 }
 
 #[test]
@@ -75,19 +80,35 @@ fn a_tensor_copy_completes_on_its_barrier() {
             tt.store %ps, %v : !ps"
         )
     };
-    assert_twins(1, &body(16), ("false", Ub::DataRace), ("true", &[4, 5, 6, 0]));
-    assert_eq!(programs(1, &body(32).replace('$', "true")).unwrap_err().0, Reason::Undefined(Ub::Deadlock));
+    assert_twins(
+        1,
+        &body(16),
+        ("false", Ub::DataRace),
+        ("true", &[4, 5, 6, 0]),
+    );
+    assert_eq!(
+        programs(1, &body(32).replace('$', "true")).unwrap_err().0,
+        Reason::Undefined(Ub::Deadlock)
+    );
 }
 
 #[test]
 fn the_source_of_a_tensor_store_is_kept_until_the_wait() {
-    for (op, expected) in [("copy_local_to_global", [0, 1, 2, 7]), ("reduce add,", [4, 6, 8, 7])] {
+    for (op, expected) in [
+        ("copy_local_to_global", [0, 1, 2, 7]),
+        ("reduce add,", [4, 6, 8, 7]),
+    ] {
         let body = format!(
             "{MAPPED}ttng.async_tma_{op} %d[%c4] %b : !tt.tensordesc<tensor<4xsi32>>, !buffer
             ttng.async_tma_store_wait {{pendings = $ : i32}}
             ttg.local_store %r, %b : !t -> !buffer // here"
         );
-        assert_twins(1, &body, ("1", Ub::DataRace), ("0", &[[0, 1, 2, 3], expected].concat()));
+        assert_twins(
+            1,
+            &body,
+            ("1", Ub::DataRace),
+            ("0", &[[0, 1, 2, 3], expected].concat()),
+        );
     }
 }
 

@@ -4,8 +4,8 @@ use mliri_interp::{Launch, Reason, Ub};
 
 use super::{Ending, UNDEFINED, launch};
 
-/// `$0` points to the buffer. The code has the registers `a` to `d`, `w`, `h`, `p` and `q`; `own` points to the word
-/// of its thread, and `$1` to shared memory.
+/// `$0` points to the buffer. The code has the registers `a` to `d`, `w`, `h`, `p` and `q`; `own`
+/// points to the word of its thread, and `$1` to shared memory.
 fn threads(count: u32, code: &str) -> Ending {
     let text = format!(
         r#"llvm.mlir.global external @shared() {{addr_space = 3 : i32}} : !llvm.array<0 x i8>
@@ -15,7 +15,10 @@ fn threads(count: u32, code: &str) -> Ending {
           llvm.return
         }}"#
     );
-    launch(&text, Launch::new([1; 3], [count, 1, 1]).with_shared_bytes(256))
+    launch(
+        &text,
+        Launch::new([1; 3], [count, 1, 1]).with_shared_bytes(256),
+    )
 }
 
 /// What each piece of code leaves in `a`.
@@ -84,8 +87,14 @@ fn float_instructions_and_conversions() {
         ("max.NaN.f32 a, 0f7FC00000, 1.0", i32::MAX),
         ("copysign.f32 a, -1.0, 3.0", bits(-3.0)),
         ("ex2.approx.ftz.f32 a, 3.0", bits(8.0)),
-        ("cvt.rn.f16x2.f32 b, 1.0, 2.0; add.f16x2 a, b, b", 0x4000_4400),
-        ("cvt.rn.satfinite.e4m3x2.f32 h, 1000.0, -1.0; cvt.rn.f16x2.e4m3x2 a, h", 0x5F00_BC00),
+        (
+            "cvt.rn.f16x2.f32 b, 1.0, 2.0; add.f16x2 a, b, b",
+            0x4000_4400,
+        ),
+        (
+            "cvt.rn.satfinite.e4m3x2.f32 h, 1000.0, -1.0; cvt.rn.f16x2.e4m3x2 a, h",
+            0x5F00_BC00,
+        ),
         ("cvt.rzi.s32.f32 a, -2.7", -2),
         ("cvt.rmi.f32.f32 a, -2.5", bits(-3.0)),
         ("cvt.rn.f32.u32 a, -1", bits(4_294_967_296.0)),
@@ -98,12 +107,21 @@ fn float_instructions_and_conversions() {
 fn comparisons_predicates_and_labels() {
     assert_results(&[
         ("setp.lt.s32 p|q, -1, 0; selp.b32 a, 1, 2, q", 2),
-        ("setp.ltu.f32 p, 0f7FC00000, 0.0; setp.lo.and.u32 q, 1, 2, !p; @q mov.b32 a, 7", 0),
+        (
+            "setp.ltu.f32 p, 0f7FC00000, 0.0; setp.lo.and.u32 q, 1, 2, !p; @q mov.b32 a, 7",
+            0,
+        ),
         ("set.ge.f32.s32 a, 3, 3", 0x3F80_0000),
         ("slct.b32.s32 a, 1, 2, -1", 2),
         ("testp.infinite.f32 p, 0f7F800000; @p mov.b32 a, 7", 7),
-        ("again: add.s32 a, a, 1; setp.lt.s32 p, a, 5000; @p bra again", 5000),
-        ("{ .reg .b32 a, r<2>; mov.b32 r1, 5; mov.b32 a, r1; bra out; } mov.b32 a, 1; out: /* a */ add.s32 a, a, 2", 2),
+        (
+            "again: add.s32 a, a, 1; setp.lt.s32 p, a, 5000; @p bra again",
+            5000,
+        ),
+        (
+            "{ .reg .b32 a, r<2>; mov.b32 r1, 5; mov.b32 a, r1; bra out; } mov.b32 a, 1; out: /* a */ add.s32 a, a, 2",
+            2,
+        ),
     ]);
 }
 
@@ -112,7 +130,10 @@ fn memory_instructions() {
     assert_results(&[
         ("ld.global.nc.v2.b32 {b, a}, [$0 + 8]", 3),
         ("st.shared.b8 [$1], 0x80; ld.shared.s8 a, [$1]", -128),
-        ("atom.global.inc.u32 b, [$0+4], 9; atom.relaxed.gpu.cas.b32 c, [$0+4], 2, 6; ld.volatile.b32 a, [$0+4]", 6),
+        (
+            "atom.global.inc.u32 b, [$0+4], 9; atom.relaxed.gpu.cas.b32 c, [$0+4], 2, 6; ld.volatile.b32 a, [$0+4]",
+            6,
+        ),
         (
             "cp.async.ca.shared.global [$1], [$0+8], 8, 4; cp.async.wait_all; ld.shared.v2.b32 {b, c}, [$1]; sub.s32 a, b, c",
             2,
@@ -126,14 +147,28 @@ fn faults_have_passing_twins() {
     let spin = "mbarrier.init.shared.b64 [$1], #; mbarrier.arrive.shared.b64 _, [$1]; \
                 spin: mbarrier.try_wait.parity.shared.b64 p, [$1], 0; @!p bra spin;";
     let cases = [
-        ("ld.global.v4.b32 {a, b, c, d}, [$0 + #];", "8", "16", Ub::Misaligned),
+        (
+            "ld.global.v4.b32 {a, b, c, d}, [$0 + #];",
+            "8",
+            "16",
+            Ub::Misaligned,
+        ),
         ("ld.global.b32 a, [$0 + #];", "64", "60", Ub::OutOfBounds),
-        ("setp.eq.b32 p, #, 0; @p mov.b32 a, 1;", "b", "a", Ub::PoisonUse),
+        (
+            "setp.eq.b32 p, #, 0; @p mov.b32 a, 1;",
+            "b",
+            "a",
+            Ub::PoisonUse,
+        ),
         (copy, "1", "0", Ub::DataRace),
         (spin, "2", "1", Ub::Deadlock),
     ];
     for (code, bad, good, kind) in cases {
-        assert_eq!(threads(1, &code.replace('#', bad)).unwrap_err().0, Reason::Undefined(kind), "{code}");
+        assert_eq!(
+            threads(1, &code.replace('#', bad)).unwrap_err().0,
+            Reason::Undefined(kind),
+            "{code}"
+        );
         assert_eq!(threads(1, &code.replace('#', good)).err(), None);
     }
 }
@@ -144,8 +179,14 @@ fn lanes_exchange_values() {
                 redux.sync.add.u32 d, a, 15; mad.lo.u32 b, c, 10, b; mad.lo.u32 b, d, 1000, b; st.b32 [own], b;";
     assert_eq!(threads(4, code).unwrap().0[..4], [6111, 6110, 6113, 6112]);
     let exchange = "st.b32 [own], 7; # ld.b32 b, [$0];";
-    assert_eq!(threads(2, &exchange.replace('#', "")).unwrap_err().0, Reason::Undefined(Ub::DataRace));
-    assert_eq!(threads(2, &exchange.replace('#', "bar.sync 0;")).unwrap().0[..3], [7, 7, 2]);
+    assert_eq!(
+        threads(2, &exchange.replace('#', "")).unwrap_err().0,
+        Reason::Undefined(Ub::DataRace)
+    );
+    assert_eq!(
+        threads(2, &exchange.replace('#', "bar.sync 0;")).unwrap().0[..3],
+        [7, 7, 2]
+    );
 }
 
 #[test]
@@ -159,10 +200,19 @@ fn a_loop_that_waits_for_another_thread_lets_it_run() {
 fn what_is_not_known_is_named_when_it_is_reached() {
     for name in ["tcgen05.fence::before_thread_sync", "add.odd.s32"] {
         let (reason, _, message) = threads(1, &format!("{name} a, a, a;")).unwrap_err();
-        assert!(reason == Reason::Unsupported && message.contains(name), "{message}");
-        assert_eq!(threads(1, &format!("setp.ne.u32 p, a, 0; @p {name} a, a, a;")).err(), None);
+        assert!(
+            reason == Reason::Unsupported && message.contains(name),
+            "{message}"
+        );
+        assert_eq!(
+            threads(1, &format!("setp.ne.u32 p, a, 0; @p {name} a, a, a;")).err(),
+            None
+        );
     }
-    assert_eq!(threads(1, "movl (%eax), %ebx").unwrap_err().0, Reason::Unsupported);
+    assert_eq!(
+        threads(1, "movl (%eax), %ebx").unwrap_err().0,
+        Reason::Unsupported
+    );
     assert_eq!(threads(1, "add.s32 a, 1;").unwrap_err().0, Reason::Invalid);
 }
 
@@ -196,7 +246,10 @@ fn movmatrix_transposes_a_tile() {
     let code = "mad.lo.u32 b, a, 0x20002, 0x10000; movmatrix.sync.aligned.m8n8.trans.b16 c, b; \
         setp.lt.u32 p, a, 16; @p st.global.b32 [own], c;";
     let (words, _) = threads(32, code).unwrap();
-    assert_eq!([words[0], words[1], words[4]], [8 << 16, 24 << 16 | 16, 9 << 16 | 1]);
+    assert_eq!(
+        [words[0], words[1], words[4]],
+        [8 << 16, 24 << 16 | 16, 9 << 16 | 1]
+    );
 }
 
 #[test]
@@ -210,7 +263,12 @@ fn a_state_holds_the_count_before_its_arrival() {
 fn a_valid_mbarrier_is_initialised_again_with_a_warning() {
     let warnings = |between| {
         let init = |count| format!("mbarrier.init.shared.b64 [$1], {count};");
-        threads(1, &format!("{} {between} {}", init(1), init(2))).unwrap().1
+        threads(1, &format!("{} {between} {}", init(1), init(2)))
+            .unwrap()
+            .1
     };
-    assert_eq!([warnings(""), warnings("mbarrier.inval.shared.b64 [$1];")], [1, 0]);
+    assert_eq!(
+        [warnings(""), warnings("mbarrier.inval.shared.b64 [$1];")],
+        [1, 0]
+    );
 }

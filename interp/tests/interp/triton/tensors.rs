@@ -24,16 +24,32 @@ fn assert_gives(body: &str, ty: &str, expected: &str) {
 
 #[track_caller]
 fn assert_floats(body: &str, ty: &str, expected: &[f32]) {
-    let bits: Vec<_> = expected.iter().map(|value| (value.to_bits() as i32).to_string()).collect();
+    let bits: Vec<_> = expected
+        .iter()
+        .map(|value| (value.to_bits() as i32).to_string())
+        .collect();
     assert_gives(body, ty, &format!("[{}]", bits.join(", ")));
 }
 
 #[test]
 fn shape_ops_move_lanes() {
-    assert_gives("%v = tt.trans %m {order = array<i32: 1, 0>} : !v -> !v", "tensor<2x2xi32>", "[0, 2, 1, 3]");
-    assert_gives("%v = tt.cat %r, %r : tensor<4xi32> -> !v", "tensor<8xi32>", "[0, 1, 2, 3, 0, 1, 2, 3]");
-    assert_gives("%u, %v = tt.split %m : tensor<2x2xi32> -> !v", "tensor<2xi32>", "[1, 3]");
-    let join = "%a, %b = tt.split %m : !v -> tensor<2xi32>\n %v = tt.join %b, %a : tensor<2xi32> -> !v";
+    assert_gives(
+        "%v = tt.trans %m {order = array<i32: 1, 0>} : !v -> !v",
+        "tensor<2x2xi32>",
+        "[0, 2, 1, 3]",
+    );
+    assert_gives(
+        "%v = tt.cat %r, %r : tensor<4xi32> -> !v",
+        "tensor<8xi32>",
+        "[0, 1, 2, 3, 0, 1, 2, 3]",
+    );
+    assert_gives(
+        "%u, %v = tt.split %m : tensor<2x2xi32> -> !v",
+        "tensor<2xi32>",
+        "[1, 3]",
+    );
+    let join =
+        "%a, %b = tt.split %m : !v -> tensor<2xi32>\n %v = tt.join %b, %a : tensor<2xi32> -> !v";
     assert_gives(join, "tensor<2x2xi32>", "[1, 0, 3, 2]");
     let broadcast = "%e = tt.expand_dims %m {axis = 1 : i32} : tensor<2x2xi32> -> tensor<2x1x2xi32>
         %v = tt.broadcast %e : tensor<2x1x2xi32> -> !v";
@@ -46,8 +62,16 @@ fn shape_ops_move_lanes() {
 
 #[test]
 fn shapes_that_disagree_are_refused() {
-    for op in ["tt.reshape %r", "tt.broadcast %r", "tt.trans %r {order = array<i32: 1>}", "ttg.convert_layout %r"] {
-        let text = function(&format!("%v = {op} : tensor<4xi32> -> tensor<8xi32>"), "tensor<8xi32>");
+    for op in [
+        "tt.reshape %r",
+        "tt.broadcast %r",
+        "tt.trans %r {order = array<i32: 1>}",
+        "ttg.convert_layout %r",
+    ] {
+        let text = function(
+            &format!("%v = {op} : tensor<4xi32> -> tensor<8xi32>"),
+            "tensor<8xi32>",
+        );
         assert!(mliri_ir::parse(text).is_err(), "{op}");
     }
 }
@@ -70,16 +94,43 @@ fn reductions_and_scans_keep_the_order_of_their_lanes() {
               tt.{op}.return %c : i32
             }}) : ({}) -> !v",
             operand,
-            if operand == "%r" { "tensor<4xi32>" } else { "tensor<2x2xi32>" }
+            if operand == "%r" {
+                "tensor<4xi32>"
+            } else {
+                "tensor<2x2xi32>"
+            }
         )
     };
-    let (sum, last) = ("%c = arith.addi %a, %b : i32", "%c = arith.maxsi %b, %b : i32");
-    assert_gives(&combine("reduce", "axis = 0 : i32", "%m", sum), "tensor<2xi32>", "[2, 4]");
-    assert_gives(&combine("reduce", "axis = 1 : i32", "%m", last), "tensor<2xi32>", "[1, 3]");
+    let (sum, last) = (
+        "%c = arith.addi %a, %b : i32",
+        "%c = arith.maxsi %b, %b : i32",
+    );
+    assert_gives(
+        &combine("reduce", "axis = 0 : i32", "%m", sum),
+        "tensor<2xi32>",
+        "[2, 4]",
+    );
+    assert_gives(
+        &combine("reduce", "axis = 1 : i32", "%m", last),
+        "tensor<2xi32>",
+        "[1, 3]",
+    );
     assert_gives(&combine("reduce", "axis = 0 : i32", "%r", last), "i32", "3");
-    assert_gives(&combine("scan", "axis = 0 : i32, reverse = false", "%r", sum), "tensor<4xi32>", "[0, 1, 3, 6]");
-    assert_gives(&combine("scan", "axis = 0 : i32, reverse = true", "%r", sum), "tensor<4xi32>", "[6, 6, 5, 3]");
-    assert_gives(&combine("scan", "axis = 0 : i32, reverse = true", "%m", last), "tensor<2x2xi32>", "[0, 1, 2, 3]");
+    assert_gives(
+        &combine("scan", "axis = 0 : i32, reverse = false", "%r", sum),
+        "tensor<4xi32>",
+        "[0, 1, 3, 6]",
+    );
+    assert_gives(
+        &combine("scan", "axis = 0 : i32, reverse = true", "%r", sum),
+        "tensor<4xi32>",
+        "[6, 6, 5, 3]",
+    );
+    assert_gives(
+        &combine("scan", "axis = 0 : i32, reverse = true", "%m", last),
+        "tensor<2x2xi32>",
+        "[0, 1, 2, 3]",
+    );
 }
 
 #[test]
@@ -105,11 +156,31 @@ fn a_conversion_rounds_as_asked_and_saturates_to_eight_bits() {
             %v = tt.fp_to_fp %n : tensor<2x{narrow}> -> !v"
         )
     };
-    assert_floats(&through("f16", "rtne"), "tensor<2xf32>", &[2.0, f32::NEG_INFINITY]);
-    assert_floats(&through("f16", "rtz"), "tensor<2xf32>", &[2.0 - 1.0 / 1024.0, -65504.0]);
-    assert_floats(&through("f8E4M3FN", "rtne"), "tensor<2xf32>", &[2.0, -448.0]);
-    assert_floats(&through("f8E5M2", "rtne"), "tensor<2xf32>", &[2.0, -57344.0]);
-    assert_floats(&through("f8E5M2", "rtz"), "tensor<2xf32>", &[1.75, -57344.0]);
+    assert_floats(
+        &through("f16", "rtne"),
+        "tensor<2xf32>",
+        &[2.0, f32::NEG_INFINITY],
+    );
+    assert_floats(
+        &through("f16", "rtz"),
+        "tensor<2xf32>",
+        &[2.0 - 1.0 / 1024.0, -65504.0],
+    );
+    assert_floats(
+        &through("f8E4M3FN", "rtne"),
+        "tensor<2xf32>",
+        &[2.0, -448.0],
+    );
+    assert_floats(
+        &through("f8E5M2", "rtne"),
+        "tensor<2xf32>",
+        &[2.0, -57344.0],
+    );
+    assert_floats(
+        &through("f8E5M2", "rtz"),
+        "tensor<2xf32>",
+        &[1.75, -57344.0],
+    );
 }
 
 #[test]
@@ -183,10 +254,12 @@ fn code_is_applied_to_packs_of_lanes() {
           tt.map_elementwise.return %b, %a : i32, i32
         }) : (!v) -> !v"#;
     assert_gives(region, "tensor<4xi32>", "[1, 0, 3, 2]");
-    let call =
-        r#"%v = tt.extern_elementwise %r {libname = "", libpath = "", pure = true, symbol = "__nv_popc"} : (!v) -> !v"#;
+    let call = r#"%v = tt.extern_elementwise %r {libname = "", libpath = "", pure = true, symbol = "__nv_popc"} : (!v) -> !v"#;
     assert_gives(call, "tensor<4xi32>", "[0, 1, 1, 2]");
-    let unknown = function(&call.replace("popc", "other").replace("!v", "tensor<4xi32>"), "tensor<4xi32>");
+    let unknown = function(
+        &call.replace("popc", "other").replace("!v", "tensor<4xi32>"),
+        "tensor<4xi32>",
+    );
     assert_eq!(run(&unknown).ending.unwrap_err().0, Reason::Unsupported);
 }
 
@@ -196,7 +269,10 @@ fn an_assertion_names_the_lane_that_fails() {
         %holds = arith.cmpi slt, %r, %limit : !t
         tt.assert %holds, \"too large\" : tensor<4xi1>";
     let (reason, _, message) = programs(1, &body.replace('$', "2")).unwrap_err();
-    assert!(reason == Reason::Trap && message.contains("too large; in lane [2]"), "{message}");
+    assert!(
+        reason == Reason::Trap && message.contains("too large; in lane [2]"),
+        "{message}"
+    );
     assert_leaves(&body.replace('$', "4"), &[0]);
 }
 

@@ -10,12 +10,18 @@ const WHOLE: &str = "%r = vector.load %m[%c0, %c0] : memref<2x3xi32>, vector<2x3
 fn is_undefined_when_strict(body: &str, result: &str) -> bool {
     let mut options = Options::default();
     options.strict = true;
-    matches!(run_with(&program(body, result), Target::default(), options).ending, Err((Reason::Undefined(_), ..)))
+    matches!(
+        run_with(&program(body, result), Target::default(), options).ending,
+        Err((Reason::Undefined(_), ..))
+    )
 }
 
 #[test]
 fn a_read_permutes_broadcasts_and_pads() {
-    for base in ["%m[%c0, %c2], %pad {$} : memref", "%t[%c0, %c2], %pad {$} : tensor"] {
+    for base in [
+        "%m[%c0, %c2], %pad {$} : memref",
+        "%t[%c0, %c2], %pad {$} : tensor",
+    ] {
         let base = base.replace('$', "permutation_map = affine_map<(i, j) -> (j, 0, i)>");
         let body = format!("%r = vector.transfer_read {base}<2x3xi32>, vector<2x2x2xi32>");
         check(&body, "vector<2x2x2xi32>", "[3, 6, 3, 6, -1, -1, -1, -1]");
@@ -32,11 +38,18 @@ fn the_mask_of_a_transfer_is_in_the_order_of_its_base() {
 
 #[test]
 fn a_false_in_bounds_is_undefined() {
-    let read =
-        "%r = vector.transfer_read %m[%c0, %c2], %pad {in_bounds = [$]} : memref<2x3xi32>, vector<2xi32> // here";
-    assert_twins(&program(read, "vector<2xi32>"), ("true", Ub::OutOfBounds), ("false", "[3, -1]"));
+    let read = "%r = vector.transfer_read %m[%c0, %c2], %pad {in_bounds = [$]} : memref<2x3xi32>, vector<2xi32> // here";
+    assert_twins(
+        &program(read, "vector<2xi32>"),
+        ("true", Ub::OutOfBounds),
+        ("false", "[3, -1]"),
+    );
     let write = "%r = vector.transfer_write %v, %t[%c1, %c0] {in_bounds = [$, true]} : vector<2x3xi32>, tensor<2x3xi32> // here";
-    assert_twins(&program(write, "tensor<2x3xi32>"), ("true", Ub::OutOfBounds), ("false", "[1, 2, 3, 1, 2, 3]"));
+    assert_twins(
+        &program(write, "tensor<2x3xi32>"),
+        ("true", Ub::OutOfBounds),
+        ("false", "[1, 2, 3, 1, 2, 3]"),
+    );
 }
 
 #[test]
@@ -46,7 +59,11 @@ fn in_bounds_speaks_only_of_enabled_lanes() {
         %r = vector.mask %k, %p {
           vector.transfer_read %t[%c0, %c2], %pad {in_bounds = [true]} : tensor<2x3xi32>, vector<2xi32> // here
         } : vector<2xi1> -> vector<2xi32>";
-    assert_twins(&program(body, "vector<2xi32>"), ("%c2", Ub::OutOfBounds), ("%c1", "[3, 9]"));
+    assert_twins(
+        &program(body, "vector<2xi32>"),
+        ("%c2", Ub::OutOfBounds),
+        ("%c1", "[3, 9]"),
+    );
 }
 
 #[test]
@@ -54,7 +71,11 @@ fn a_transfer_pads_only_past_the_end_of_its_own_dimensions() {
     let body = "%n = arith.constant -1 : index
         %r = vector.transfer_read %m[$], %pad : memref<2x3xi32>, vector<2xi32> // here";
     for bad in ["%c2, %c0", "%c1, %n"] {
-        assert_twins(&program(body, "vector<2xi32>"), (bad, Ub::OutOfBounds), ("%c1, %c9", "[-1, -1]"));
+        assert_twins(
+            &program(body, "vector<2xi32>"),
+            (bad, Ub::OutOfBounds),
+            ("%c1, %c9", "[-1, -1]"),
+        );
     }
 }
 
@@ -79,8 +100,15 @@ fn a_narrow_lane_is_one_element_of_its_memref() {
 #[test]
 fn a_load_may_leave_its_row_but_not_its_allocation() {
     let body = "%r = vector.load %m[$, %c2] : memref<2x3xi32>, vector<2xi32> // here";
-    assert_twins(&program(body, "vector<2xi32>"), ("%c1", Ub::OutOfBounds), ("%c0", "[3, 4]"));
-    assert!(is_undefined_when_strict(&body.replace('$', "%c0"), "vector<2xi32>"));
+    assert_twins(
+        &program(body, "vector<2xi32>"),
+        ("%c1", Ub::OutOfBounds),
+        ("%c0", "[3, 4]"),
+    );
+    assert!(is_undefined_when_strict(
+        &body.replace('$', "%c0"),
+        "vector<2xi32>"
+    ));
     assert!(!is_undefined_when_strict(WHOLE, "vector<2x3xi32>"));
 }
 
@@ -90,7 +118,11 @@ fn a_masked_load_may_not_leave_its_view() {
         %k = vector.constant_mask [$] : vector<3xi1>
         %p = vector.broadcast %pad : i32 to vector<3xi32>
         %r = vector.maskedload %s[%c0, %c0], %k, %p : memref<2x2xi32, strided<[3, 1]>>, vector<3xi1>, vector<3xi32> into vector<3xi32> // here";
-    assert_twins(&program(body, "vector<3xi32>"), ("3", Ub::OutOfBounds), ("2", "[1, 2, -1]"));
+    assert_twins(
+        &program(body, "vector<3xi32>"),
+        ("3", Ub::OutOfBounds),
+        ("2", "[1, 2, -1]"),
+    );
 }
 
 #[test]
@@ -102,13 +134,21 @@ fn a_mask_of_memory_must_be_defined() {
         vector.maskedstore %m[%c0, %c0], %k, %w : memref<2x3xi32>, vector<2x3xi1>, vector<2x3xi32> // here
         {WHOLE}"
     );
-    assert_twins(&program(&body, "vector<2x3xi32>"), ("-1", Ub::PoisonUse), ("0", "[1, 2, 3, 8, 10, 12]"));
+    assert_twins(
+        &program(&body, "vector<2x3xi32>"),
+        ("-1", Ub::PoisonUse),
+        ("0", "[1, 2, 3, 8, 10, 12]"),
+    );
 }
 
 #[test]
 fn a_promised_alignment_must_hold() {
     let body = "%r = vector.load %m[$] {alignment = 16} : memref<2x3xi32>, vector<2xi32> // here";
-    assert_twins(&program(body, "vector<2xi32>"), ("%c1, %c0", Ub::Misaligned), ("%c1, %c1", "[5, 6]"));
+    assert_twins(
+        &program(body, "vector<2xi32>"),
+        ("%c1, %c0", Ub::Misaligned),
+        ("%c1, %c1", "[5, 6]"),
+    );
 }
 
 #[test]
@@ -127,7 +167,11 @@ fn a_gather_takes_linear_offsets_within_its_base() {
         %k = vector.constant_mask [2] : vector<3xi1>
         %p = vector.broadcast %pad : i32 to vector<3xi32>
         %r = vector.gather %t[%c0, %c1] [%i], %k, %p : tensor<2x3xi32>, vector<3xi8>, vector<3xi1>, vector<3xi32> into vector<3xi32> // here";
-    assert_twins(&program(body, "vector<3xi32>"), ("5", Ub::OutOfBounds), ("4", "[1, 6, -1]"));
+    assert_twins(
+        &program(body, "vector<3xi32>"),
+        ("5", Ub::OutOfBounds),
+        ("4", "[1, 6, -1]"),
+    );
 }
 
 #[test]
@@ -136,7 +180,11 @@ fn a_scatter_may_not_repeat_an_index() {
         %k = vector.constant_mask [2] : vector<2xi1>
         %w = arith.constant dense<[8, 9]> : vector<2xi32>
         %r = vector.scatter %t[%c1, %c0] [%i], %k, %w : tensor<2x3xi32>, vector<2xindex>, vector<2xi1>, vector<2xi32> -> tensor<2x3xi32> // here";
-    assert_twins(&program(body, "tensor<2x3xi32>"), ("2", Ub::Precondition), ("0", "[1, 2, 3, 9, 5, 8]"));
+    assert_twins(
+        &program(body, "tensor<2x3xi32>"),
+        ("2", Ub::Precondition),
+        ("0", "[1, 2, 3, 9, 5, 8]"),
+    );
 }
 
 #[test]

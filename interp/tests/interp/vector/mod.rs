@@ -4,9 +4,12 @@ mod accesses;
 mod reductions;
 mod shapes;
 
-/// A `main` that returns `%r`. It has `%c0` to `%c9`, the `i32` `%pad`, and 1 to 6 in `%m` and `%t`, both 2 by 3.
+/// A `main` that returns `%r`. It has `%c0` to `%c9`, the `i32` `%pad`, and 1 to 6 in `%m` and
+/// `%t`, both 2 by 3.
 fn program(body: &str, result: &str) -> String {
-    let indices: String = (0..10).map(|index| format!("%c{index} = arith.constant {index} : index\n")).collect();
+    let indices: String = (0..10)
+        .map(|index| format!("%c{index} = arith.constant {index} : index\n"))
+        .collect();
     format!(
         "memref.global @g : memref<2x3xi32> = dense<[[1, 2, 3], [4, 5, 6]]> {{alignment = 16}}
         func.func @main() -> {result} {{

@@ -11,7 +11,9 @@ fn results_over_seeds(body: &str, result: &str) -> usize {
     let at = |seed| {
         let mut options = Options::default();
         options.seed = seed;
-        run_with(&program(body, result), Target::default(), options).ending.unwrap()
+        run_with(&program(body, result), Target::default(), options)
+            .ending
+            .unwrap()
     };
     (0..12).map(at).collect::<BTreeSet<_>>().len()
 }
@@ -47,17 +49,23 @@ fn a_masked_off_lane_does_not_spread_its_poison() {
         %a = vector.broadcast %pad : i32 to vector<3xi32>
         %r = vector.mask %k { vector.multi_reduction <add>, %s, %a [0] : vector<2x3xi32> to vector<3xi32> } : vector<2x3xi1> -> vector<3xi32>";
     check(&body.replace('$', "1"), "vector<3xi32>", "[3, 4, -1]");
-    check(&body.replace('$', "2"), "vector<3xi32>", "[poison, poison, -1]");
+    check(
+        &body.replace('$', "2"),
+        "vector<3xi32>",
+        "[poison, poison, -1]",
+    );
 }
 
 #[test]
 fn only_unordered_float_reductions_depend_on_the_seed() {
     let results = |op: &str| {
-        let body =
-            "%a = arith.constant dense<[1.0e8, 1.0, -1.0e8, 1.0]> : vector<4xf32>\n%z = arith.constant 0.0 : f32";
+        let body = "%a = arith.constant dense<[1.0e8, 1.0, -1.0e8, 1.0]> : vector<4xf32>\n%z = arith.constant 0.0 : f32";
         results_over_seeds(&format!("{body}\n%r = {op}"), "f32")
     };
-    assert_eq!(results("vector.reduction <add>, %a : vector<4xf32> into f32"), 1);
+    assert_eq!(
+        results("vector.reduction <add>, %a : vector<4xf32> into f32"),
+        1
+    );
     assert!(results("vector.reduction <add>, %a fastmath<reassoc> : vector<4xf32> into f32") > 1);
     assert!(results("vector.multi_reduction <add>, %a, %z [0] : vector<4xf32> to f32") > 1);
 }
@@ -66,8 +74,16 @@ fn only_unordered_float_reductions_depend_on_the_seed() {
 fn a_scan_uses_its_initial_value_only_if_it_is_exclusive() {
     let body = "%a = vector.broadcast %pad : i32 to vector<2xi32>
         %r, %last = vector.scan <add>, %v, %a {inclusive = $, reduction_dim = 1} : vector<2x3xi32>, vector<2xi32>";
-    check(&body.replace('$', "true"), "vector<2x3xi32>", "[1, 3, 6, 4, 9, 15]");
-    check(&body.replace('$', "false"), "vector<2x3xi32>", "[-1, 0, 2, -1, 3, 8]");
+    check(
+        &body.replace('$', "true"),
+        "vector<2x3xi32>",
+        "[1, 3, 6, 4, 9, 15]",
+    );
+    check(
+        &body.replace('$', "false"),
+        "vector<2x3xi32>",
+        "[-1, 0, 2, -1, 3, 8]",
+    );
 }
 
 const GRAM: &str = r#"{indexing_maps = [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (j, k)>, affine_map<(i, j, k) -> (i, j)>],
@@ -82,8 +98,16 @@ fn a_contraction_extends_its_operands_and_obeys_a_mask() {
         %r = vector.mask %k {{ vector.contract {GRAM} %a, %a, %acc : vector<2x3xi8>, vector<2x3xi8> into vector<2x2xi32> }}
           : vector<2x2x3xi1> -> vector<2x2xi32>"
     );
-    check(&body.replace('$', "2, 2, 3"), "vector<2x2xi32>", "[20000, -98, -98, 13]");
-    check(&body.replace('$', "1, 2, 1"), "vector<2x2xi32>", "[9999, 99, -1, -1]");
+    check(
+        &body.replace('$', "2, 2, 3"),
+        "vector<2x2xi32>",
+        "[20000, -98, -98, 13]",
+    );
+    check(
+        &body.replace('$', "1, 2, 1"),
+        "vector<2x2xi32>",
+        "[9999, 99, -1, -1]",
+    );
 }
 
 #[test]
@@ -118,5 +142,8 @@ fn a_contraction_records_a_choice_only_if_it_may_round() {
         machine.run_to_end().unwrap();
         machine.chooser().total()
     };
-    assert_eq!([choices("0.5"), choices("0.1"), choices("4097.0")], [0, 1, 1]);
+    assert_eq!(
+        [choices("0.5"), choices("0.1"), choices("4097.0")],
+        [0, 1, 1]
+    );
 }

@@ -15,7 +15,10 @@ fn print_nests_rows_and_reads_signs_by_type() {
         vector.print %bits : vector<2xi1> punctuation <no_punctuation>
         vector.print str "!"
         vector.print %half : f16"#;
-    assert_eq!(run(&program(body, "vector<i4>")).stdout, "( ( 1, 2, 3 ), ( 4, 5, 6 ) ), ( -1 )\n( 1, 0 )!0.5\n");
+    assert_eq!(
+        run(&program(body, "vector<i4>")).stdout,
+        "( ( 1, 2, 3 ), ( 4, 5, 6 ) ), ( -1 )\n( 1, 0 )!0.5\n"
+    );
 }
 
 #[test]
@@ -23,11 +26,23 @@ fn a_position_out_of_range_gives_poison() {
     let extract = "%r = vector.extract %v[$] : vector<3xi32> from vector<2x3xi32>";
     check(&extract.replace('$', "%c1"), "vector<3xi32>", "[4, 5, 6]");
     for position in ["%c2", "-1"] {
-        check(&extract.replace('$', position), "vector<3xi32>", "[poison, poison, poison]");
+        check(
+            &extract.replace('$', position),
+            "vector<3xi32>",
+            "[poison, poison, poison]",
+        );
     }
     let insert = "%r = vector.insert %pad, %v[0, $] : i32 into vector<2x3xi32>";
-    check(&insert.replace('$', "%c2"), "vector<2x3xi32>", "[1, 2, -1, 4, 5, 6]");
-    check(&insert.replace('$', "%c3"), "vector<2x3xi32>", &format!("[{}]", ["poison"; 6].join(", ")));
+    check(
+        &insert.replace('$', "%c2"),
+        "vector<2x3xi32>",
+        "[1, 2, -1, 4, 5, 6]",
+    );
+    check(
+        &insert.replace('$', "%c3"),
+        "vector<2x3xi32>",
+        &format!("[{}]", ["poison"; 6].join(", ")),
+    );
 }
 
 #[test]
@@ -54,8 +69,16 @@ fn deinterleave_undoes_interleave() {
 
 #[test]
 fn create_mask_clamps_its_bounds() {
-    check("%r = vector.create_mask %c9, %c1 : vector<2x2xi1>", "vector<2x2xi1>", "[1, 0, 1, 0]");
-    check("%n = arith.constant -3 : index\n%r = vector.create_mask %n : vector<i1>", "vector<i1>", "[0]");
+    check(
+        "%r = vector.create_mask %c9, %c1 : vector<2x2xi1>",
+        "vector<2x2xi1>",
+        "[1, 0, 1, 0]",
+    );
+    check(
+        "%n = arith.constant -3 : index\n%r = vector.create_mask %n : vector<i1>",
+        "vector<i1>",
+        "[0]",
+    );
 }
 
 #[test]
@@ -63,15 +86,33 @@ fn scalable_vectors_follow_vscale() {
     let at = |vscale, body: &str, result| {
         let mut target = Target::default();
         target.vscale = vscale;
-        run_with(&program(body, result), target, Options::default()).ending.unwrap()
+        run_with(&program(body, result), target, Options::default())
+            .ending
+            .unwrap()
     };
     let part = "%s = vector.step : vector<[4]xindex>
         %r = vector.scalable.extract %s[$] : ! from vector<[4]xindex>";
     let (fixed, scalable) = ("vector<2xindex>", "vector<[2]xindex>");
-    assert_eq!(at(2, &part.replace('$', "4").replace('!', fixed), fixed), "[4, 5]");
-    assert_eq!(at(1, &part.replace('$', "4").replace('!', fixed), fixed), "[poison, poison]");
-    assert_eq!(at(2, &part.replace('$', "2").replace('!', scalable), scalable), "[4, 5, 6, 7]");
-    assert_eq!(at(2, "%r = vector.constant_mask [1, 1] : vector<2x[1]xi1>", "vector<2x[1]xi1>"), "[1, 1, 0, 0]");
+    assert_eq!(
+        at(2, &part.replace('$', "4").replace('!', fixed), fixed),
+        "[4, 5]"
+    );
+    assert_eq!(
+        at(1, &part.replace('$', "4").replace('!', fixed), fixed),
+        "[poison, poison]"
+    );
+    assert_eq!(
+        at(2, &part.replace('$', "2").replace('!', scalable), scalable),
+        "[4, 5, 6, 7]"
+    );
+    assert_eq!(
+        at(
+            2,
+            "%r = vector.constant_mask [1, 1] : vector<2x[1]xi1>",
+            "vector<2x[1]xi1>"
+        ),
+        "[1, 1, 0, 0]"
+    );
     assert_eq!(at(4, "%r = vector.vscale", "index"), "4");
 }
 
@@ -103,15 +144,19 @@ fn ill_formed_ops_are_refused() {
         ),
     ];
     for (body, message) in faults {
-        let error = mliri_ir::parse(program(&format!("{body}\n%r = vector.vscale"), "index")).err().expect(body);
+        let error = mliri_ir::parse(program(&format!("{body}\n%r = vector.vscale"), "index"))
+            .err()
+            .expect(body);
         assert!(format!("{error:?}").contains(message), "{error:?}");
     }
 }
 
 #[test]
 fn a_bare_print_leaves_the_next_results_alone() {
-    let body =
-        "vector.print\n%e:6 = vector.to_elements %v : vector<2x3xi32>\nvector.print\n%r = arith.addi %e#5, %pad : i32";
+    let body = "vector.print\n%e:6 = vector.to_elements %v : vector<2x3xi32>\nvector.print\n%r = arith.addi %e#5, %pad : i32";
     let run = run(&program(body, "i32"));
-    assert_eq!((run.stdout.as_str(), run.ending.as_deref()), ("\n\n", Ok("5")));
+    assert_eq!(
+        (run.stdout.as_str(), run.ending.as_deref()),
+        ("\n\n", Ok("5"))
+    );
 }

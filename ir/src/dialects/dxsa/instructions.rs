@@ -39,9 +39,21 @@ pub(super) const ROWS: &[Row] = &[
         PRECISE,
         "@precise @registers(d,s,s,s) @attrs",
     ),
-    row("dxsa.sincos dxsa.sincos_sat", PRECISE, "@precise @registers(d,d,s) @attrs"),
-    row("dxsa.imul dxsa.umul dxsa.udiv dxsa.uaddc dxsa.usubb", PRECISE, "@precise @registers(d,d,s,s) @attrs"),
-    row("dxsa.swapc", PRECISE, "@precise @registers(d,d,s,s,s) @attrs"),
+    row(
+        "dxsa.sincos dxsa.sincos_sat",
+        PRECISE,
+        "@precise @registers(d,d,s) @attrs",
+    ),
+    row(
+        "dxsa.imul dxsa.umul dxsa.udiv dxsa.uaddc dxsa.usubb",
+        PRECISE,
+        "@precise @registers(d,d,s,s) @attrs",
+    ),
+    row(
+        "dxsa.swapc",
+        PRECISE,
+        "@precise @registers(d,d,s,s,s) @attrs",
+    ),
     row(
         "dxsa.else dxsa.endif dxsa.loop dxsa.endloop dxsa.break dxsa.continue dxsa.default dxsa.endswitch dxsa.ret \
          dxsa.nop dxsa.abort dxsa.debug_break dxsa.emit dxsa.cut dxsa.emit_then_cut dxsa.hs_decls \
@@ -55,36 +67,89 @@ pub(super) const ROWS: &[Row] = &[
         PLAIN,
         "@registers(s) @attrs",
     ),
-    row("dxsa.callc_z dxsa.callc_nz", PLAIN, "@registers(s,s) @attrs"),
+    row(
+        "dxsa.callc_z dxsa.callc_nz",
+        PLAIN,
+        "@registers(s,s) @attrs",
+    ),
     row("dxsa.label", PLAIN, "@registers(d) @attrs"),
-    row("dxsa.emit_stream dxsa.cut_stream dxsa.emit_then_cut_stream", "{stream: i32}", "#stream @attrs")
-        .verify(&[verify::stream]),
+    row(
+        "dxsa.emit_stream dxsa.cut_stream dxsa.emit_then_cut_stream",
+        "{stream: i32}",
+        "#stream @attrs",
+    )
+    .verify(&[verify::stream]),
     row("dxsa.sync", "{flags?: sync_flags}", "(? #flags )? @attrs").verify(&[verify::sync]),
-    row("dxsa.unknown", "{tokens: array<i32>}", "< tokens = @words(tokens) > @attrs").verify(&[verify::unknown]),
+    row(
+        "dxsa.unknown",
+        "{tokens: array<i32>}",
+        "< tokens = @words(tokens) > @attrs",
+    )
+    .verify(&[verify::unknown]),
     row(
         "dxsa.ld_raw dxsa.store_raw dxsa.ld_uav_typed dxsa.store_uav_typed dxsa.atomic_and dxsa.atomic_or \
          dxsa.atomic_xor dxsa.atomic_iadd dxsa.atomic_imin dxsa.atomic_imax dxsa.atomic_umin dxsa.atomic_umax",
         PLAIN,
         "@registers(d,s,s) @attrs",
     ),
-    row("dxsa.ld_structured dxsa.store_structured dxsa.atomic_cmp_store", PLAIN, "@registers(d,s,s,s) @attrs"),
+    row(
+        "dxsa.ld_structured dxsa.store_structured dxsa.atomic_cmp_store",
+        PLAIN,
+        "@registers(d,s,s,s) @attrs",
+    ),
     row(
         "dxsa.imm_atomic_and dxsa.imm_atomic_or dxsa.imm_atomic_xor dxsa.imm_atomic_iadd dxsa.imm_atomic_imin \
          dxsa.imm_atomic_imax dxsa.imm_atomic_umin dxsa.imm_atomic_umax dxsa.imm_atomic_exch",
         PLAIN,
         "@registers(d,d,s,s) @attrs",
     ),
-    row("dxsa.imm_atomic_cmp_exch", PLAIN, "@registers(d,d,s,s,s) @attrs"),
-    row("dxsa.imm_atomic_alloc dxsa.imm_atomic_consume", PLAIN, "@registers(d,s) @attrs"),
-    row("dxsa.ld_raw_s dxsa.ld_uav_typed_s", PLAIN, "@registers(d,s,s,d) @attrs"),
-    row("dxsa.ld_structured_s", PLAIN, "@registers(d,s,s,s,d) @attrs"),
+    row(
+        "dxsa.imm_atomic_cmp_exch",
+        PLAIN,
+        "@registers(d,d,s,s,s) @attrs",
+    ),
+    row(
+        "dxsa.imm_atomic_alloc dxsa.imm_atomic_consume",
+        PLAIN,
+        "@registers(d,s) @attrs",
+    ),
+    row(
+        "dxsa.ld_raw_s dxsa.ld_uav_typed_s",
+        PLAIN,
+        "@registers(d,s,s,d) @attrs",
+    ),
+    row(
+        "dxsa.ld_structured_s",
+        PLAIN,
+        "@registers(d,s,s,s,d) @attrs",
+    ),
     row("dxsa.ld", TEXTURE, "@registers(d,s,s) @offsets @attrs").verify(&[verify::texel_offsets]),
-    row("dxsa.ld_s", TEXTURE, "@registers(d,s,s,d) @offsets @attrs").verify(&[verify::texel_offsets]),
-    row("dxsa.ld2dms", TEXTURE, "@registers(d,s,s,s) @offsets @attrs").verify(&[verify::texel_offsets]),
-    row("dxsa.ld2dms_s", TEXTURE, "@registers(d,s,s,s,d) @offsets @attrs").verify(&[verify::texel_offsets]),
-    row("dxsa.sample dxsa.gather4", TEXTURE, "@precise @registers(d,s,s,s) @offsets @attrs")
+    row("dxsa.ld_s", TEXTURE, "@registers(d,s,s,d) @offsets @attrs")
         .verify(&[verify::texel_offsets]),
-    row("dxsa.gather4_s", TEXTURE, "@precise @registers(d,s,s,s,d) @offsets @attrs").verify(&[verify::texel_offsets]),
+    row(
+        "dxsa.ld2dms",
+        TEXTURE,
+        "@registers(d,s,s,s) @offsets @attrs",
+    )
+    .verify(&[verify::texel_offsets]),
+    row(
+        "dxsa.ld2dms_s",
+        TEXTURE,
+        "@registers(d,s,s,s,d) @offsets @attrs",
+    )
+    .verify(&[verify::texel_offsets]),
+    row(
+        "dxsa.sample dxsa.gather4",
+        TEXTURE,
+        "@precise @registers(d,s,s,s) @offsets @attrs",
+    )
+    .verify(&[verify::texel_offsets]),
+    row(
+        "dxsa.gather4_s",
+        TEXTURE,
+        "@precise @registers(d,s,s,s,d) @offsets @attrs",
+    )
+    .verify(&[verify::texel_offsets]),
     row(
         "dxsa.sample_b dxsa.sample_l dxsa.sample_c dxsa.sample_c_lz dxsa.gather4_c",
         TEXTURE,
@@ -97,24 +162,61 @@ pub(super) const ROWS: &[Row] = &[
         "@precise @registers(d,s,s,s,s,d) @offsets @attrs",
     )
     .verify(&[verify::texel_offsets]),
-    row("dxsa.sample_d", TEXTURE, "@precise @registers(d,s,s,s,s,s) @offsets @attrs").verify(&[verify::texel_offsets]),
-    row("dxsa.sample_cl_s", TEXTURE, "@precise @registers(d,s,s,s) , < @registers(s,d) > @offsets @attrs")
-        .verify(&[verify::texel_offsets]),
+    row(
+        "dxsa.sample_d",
+        TEXTURE,
+        "@precise @registers(d,s,s,s,s,s) @offsets @attrs",
+    )
+    .verify(&[verify::texel_offsets]),
+    row(
+        "dxsa.sample_cl_s",
+        TEXTURE,
+        "@precise @registers(d,s,s,s) , < @registers(s,d) > @offsets @attrs",
+    )
+    .verify(&[verify::texel_offsets]),
     row(
         "dxsa.sample_b_cl_s dxsa.sample_c_cl_s",
         TEXTURE,
         "@precise @registers(d,s,s,s,s) , < @registers(s,d) > @offsets @attrs",
     )
     .verify(&[verify::texel_offsets]),
-    row("dxsa.sample_d_cl_s", TEXTURE, "@precise @registers(d,s,s,s,s,s) , < @registers(s,d) > @offsets @attrs")
-        .verify(&[verify::texel_offsets]),
-    row("dxsa.gather4_po", PRECISE, "@precise @registers(d,s,s,s,s) @attrs"),
-    row("dxsa.gather4_po_s", PRECISE, "@precise @registers(d,s,s,s,s,d) @attrs"),
-    row("dxsa.gather4_po_c", PRECISE, "@precise @registers(d,s,s,s,s,s) @attrs"),
-    row("dxsa.gather4_po_c_s", PRECISE, "@precise @registers(d,s,s,s,s,s,d) @attrs"),
+    row(
+        "dxsa.sample_d_cl_s",
+        TEXTURE,
+        "@precise @registers(d,s,s,s,s,s) , < @registers(s,d) > @offsets @attrs",
+    )
+    .verify(&[verify::texel_offsets]),
+    row(
+        "dxsa.gather4_po",
+        PRECISE,
+        "@precise @registers(d,s,s,s,s) @attrs",
+    ),
+    row(
+        "dxsa.gather4_po_s",
+        PRECISE,
+        "@precise @registers(d,s,s,s,s,d) @attrs",
+    ),
+    row(
+        "dxsa.gather4_po_c",
+        PRECISE,
+        "@precise @registers(d,s,s,s,s,s) @attrs",
+    ),
+    row(
+        "dxsa.gather4_po_c_s",
+        PRECISE,
+        "@precise @registers(d,s,s,s,s,s,d) @attrs",
+    ),
     // The token form.
-    row("dxsa.index.imm", "{imm: integer} -> (res: !dxsa.index)", "@properties @attrs"),
-    row("dxsa.index.rel", "(register: !dxsa.operand) -> (res: !dxsa.index)", "%register @properties @attrs"),
+    row(
+        "dxsa.index.imm",
+        "{imm: integer} -> (res: !dxsa.index)",
+        "@properties @attrs",
+    ),
+    row(
+        "dxsa.index.rel",
+        "(register: !dxsa.operand) -> (res: !dxsa.index)",
+        "%register @properties @attrs",
+    ),
     row(
         "dxsa.index.rel.imm",
         "(register: !dxsa.operand) {imm: integer, op?: string} -> (res: !dxsa.index)",
@@ -126,7 +228,11 @@ pub(super) const ROWS: &[Row] = &[
          modifier?: i32, min_precision?: any, non_uniform?: any} -> (res: !dxsa.operand)",
         "@tokens(indices) @properties @attrs",
     ),
-    row("dxsa.operand.imm", "{imm: elements} -> (res: !dxsa.operand)", "@properties @attrs"),
+    row(
+        "dxsa.operand.imm",
+        "{imm: elements} -> (res: !dxsa.operand)",
+        "@properties @attrs",
+    ),
     row(
         "dxsa.instruction",
         "(arguments*: !dxsa.operand) {mnemonic: string}",

@@ -1,5 +1,5 @@
-//! DXSA, the dialect of Direct3D shader bytecode. Its operands are registers, which an op holds in the attribute
-//! `operands`; [`operands`] reads them.
+//! DXSA, the dialect of Direct3D shader bytecode. Its operands are registers, which an op holds in
+//! the attribute `operands`; [`operands`] reads them.
 
 mod declarations;
 mod instructions;
@@ -11,13 +11,18 @@ pub use self::operand::{Index, Operand, operands};
 use crate::syntax::Word::{self, Enum as Cases, Hook, Text};
 use crate::syntax::{Dialect, Enum};
 
-pub(super) const DIALECT: Dialect =
-    Dialect { name: "dxsa", rows: &[declarations::ROWS, instructions::ROWS], words: WORDS };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "dxsa",
+    rows: &[declarations::ROWS, instructions::ROWS],
+    words: WORDS,
+};
 
 /// One branch of the dialect has the prefix `dxbc`.
 pub(super) fn current_name(spelling: &str) -> &str {
     let mut names = super::known_ops_of(DIALECT.name);
-    names.find(|name| name.strip_prefix("dxsa") == spelling.strip_prefix("dxbc")).unwrap_or(spelling)
+    names
+        .find(|name| name.strip_prefix("dxsa") == spelling.strip_prefix("dxbc"))
+        .unwrap_or(spelling)
 }
 
 macro_rules! cases {
@@ -37,8 +42,14 @@ const WORDS: &[Word] = &[
     Text("precise", "(? precise @mask )?"),
     Text("offsets", "(? , < u = #u , v = #v , w = #w > )?"),
     Text("range", "id: i32, lbound?: i32, ubound?: i32, space?: i32"),
-    Text("bounds", "(? , lbound = #lbound , ubound = #ubound , space = #space )?"),
-    Text("component_types", "x: component_type, y: component_type, z: component_type, w: component_type"),
+    Text(
+        "bounds",
+        "(? , lbound = #lbound , ubound = #ubound , space = #space )?",
+    ),
+    Text(
+        "component_types",
+        "x: component_type, y: component_type, z: component_type, w: component_type",
+    ),
     Text("components", "< x = #x , y = #y , z = #z , w = #w >"),
     Text("flags", "(? , < flags = #flags > )?"),
     cases!(
@@ -52,8 +63,16 @@ const WORDS: &[Word] = &[
         "buffer texture1d texture1darray texture2d texture2darray texture3d texturecube texturecubearray texture2dms \
          texture2dmsarray"
     ),
-    cases!("uav_flags", "none=0 globallyCoherent=1 rasterizerOrdered=2 hasOrderPreservingCounter=4", flags),
-    cases!("sync_flags", "none=0 uav_global=1 uav_group=2 tgsm=4 threads=8", flags),
+    cases!(
+        "uav_flags",
+        "none=0 globallyCoherent=1 rasterizerOrdered=2 hasOrderPreservingCounter=4",
+        flags
+    ),
+    cases!(
+        "sync_flags",
+        "none=0 uav_global=1 uav_group=2 tgsm=4 threads=8",
+        flags
+    ),
     cases!(
         "global_flags",
         "none=0 refactoringAllowed=1 enableDoublePrecisionFloatOps=2 forceEarlyDepthStencil=4 \
@@ -88,5 +107,8 @@ const WORDS: &[Word] = &[
         "partitioning",
         "partitioning_integer partitioning_pow2 partitioning_fractional_odd partitioning_fractional_even"
     ),
-    cases!("output_primitive", "output_point output_line output_triangle_cw output_triangle_ccw"),
+    cases!(
+        "output_primitive",
+        "output_point output_line output_triangle_cw output_triangle_ccw"
+    ),
 ];

@@ -14,49 +14,92 @@ enum Role {
 }
 
 fn append<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, operands: &[Operand]) {
-    let mut all = op.take("operands").and_then(|earlier| earlier.as_array().map(<[_]>::to_vec)).unwrap_or_default();
-    all.extend(operands.iter().map(|operand| operand.to_attr(&mut parser.make)));
+    let mut all = op
+        .take("operands")
+        .and_then(|earlier| earlier.as_array().map(<[_]>::to_vec))
+        .unwrap_or_default();
+    all.extend(
+        operands
+            .iter()
+            .map(|operand| operand.to_attr(&mut parser.make)),
+    );
     op.set(&mut parser.make, "operands", |make| make.array(all));
 }
 
 /// `@registers(d,s,s)`: destinations and sources, separated by commas.
-pub(super) fn registers<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, roles: &[&'static str]) -> Parsed<()> {
+pub(super) fn registers<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    roles: &[&'static str],
+) -> Parsed<()> {
     let mut operands = Vec::new();
     for &role in roles {
         if !operands.is_empty() && !parser.eat(",") {
             return Err(parser.expected("',' and another operand"));
         }
-        operands.push(if role == "d" { register(parser, Role::Destination, 0)? } else { source(parser)? });
+        operands.push(if role == "d" {
+            register(parser, Role::Destination, 0)?
+        } else {
+            source(parser)?
+        });
     }
     append(parser, op, &operands);
     Ok(())
 }
 
 /// The register of a declaration, in the current form or the old.
-pub(super) fn declared<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&'static str]) -> Parsed<()> {
-    let operand = if parser.sees("<") { old_register(parser)? } else { register(parser, Role::Destination, 0)? };
+pub(super) fn declared<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&'static str],
+) -> Parsed<()> {
+    let operand = if parser.sees("<") {
+        old_register(parser)?
+    } else {
+        register(parser, Role::Destination, 0)?
+    };
     append(parser, op, &[operand]);
     Ok(())
 }
 
-pub(super) fn precise_mask<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&'static str]) -> Parsed<()> {
+pub(super) fn precise_mask<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&'static str],
+) -> Parsed<()> {
     let mask = mask(parser)?;
-    op.set(&mut parser.make, "precise", |make| make.integer(32, mask.into()));
+    op.set(&mut parser.make, "precise", |make| {
+        make.integer(32, mask.into())
+    });
     Ok(())
 }
 
 /// `[0x1, 2]`, as the attribute that is named.
-pub(super) fn words<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&'static str]) -> Parsed<()> {
+pub(super) fn words<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    names: &[&'static str],
+) -> Parsed<()> {
     let words = parser.list("[", "]", |parser| Ok(i64::from(bits(parser, 32)? as i32)))?;
-    op.set(&mut parser.make, names[0], |make| make.dense_array(32, &words));
+    op.set(&mut parser.make, names[0], |make| {
+        make.dense_array(32, &words)
+    });
     Ok(())
 }
 
 /// `[1.0, 2.0]`, as an `array<f32>`.
-pub(super) fn floats<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&'static str]) -> Parsed<()> {
-    let element: Type = parser.make.ty(TypeKind::Float(mliri_semantics::float::Format::F32));
+pub(super) fn floats<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    names: &[&'static str],
+) -> Parsed<()> {
+    let element: Type = parser
+        .make
+        .ty(TypeKind::Float(mliri_semantics::float::Format::F32));
     let values = parser.list("[", "]", |parser| parser.dense_array_value(&element))?;
-    op.set(&mut parser.make, names[0], |make| make.attr(AttrKind::DenseArray { element, values }));
+    op.set(&mut parser.make, names[0], |make| {
+        make.attr(AttrKind::DenseArray { element, values })
+    });
     Ok(())
 }
 
@@ -64,7 +107,10 @@ pub(super) fn floats<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&
 fn bits(parser: &mut Parser<'_>, width: u32) -> Parsed<u64> {
     let (start, value) = (parser.offset(), parser.integer::<i128>()?);
     if !(-1 << (width - 1)..1 << width).contains(&value) {
-        return Err(parser.error_at(start, format!("the value {value} does not fit in {width} bits")));
+        return Err(parser.error_at(
+            start,
+            format!("the value {value} does not fit in {width} bits"),
+        ));
     }
     Ok(value as u64)
 }
@@ -81,22 +127,35 @@ fn source(parser: &mut Parser<'_>) -> Parsed<Operand> {
     if is_absolute {
         parser.expect("|")?;
     }
-    Ok(Operand { is_negated, is_absolute, ..operand })
+    Ok(Operand {
+        is_negated,
+        is_absolute,
+        ..operand
+    })
 }
 
 fn immediate(parser: &mut Parser<'_>) -> Parsed<Operand> {
     let (start, is_double) = (parser.offset(), parser.word("an immediate")? == "d");
-    let values = parser.list("(", ")", |parser| bits(parser, if is_double { 64 } else { 32 }))?;
+    let values = parser.list("(", ")", |parser| {
+        bits(parser, if is_double { 64 } else { 32 })
+    })?;
     let words = match (is_double, &values[..]) {
         (false, &[only]) => [only; 4],
         (false, &[x, y, z, w]) => [x, y, z, w],
         (true, &[first, second]) => [first, first >> 32, second, second >> 32],
         _ => {
             let (wanted, count) = (if is_double { "2" } else { "1 or 4" }, values.len());
-            return Err(parser.error_at(start, format!("this immediate must have {wanted} elements, not {count}")));
+            return Err(parser.error_at(
+                start,
+                format!("this immediate must have {wanted} elements, not {count}"),
+            ));
         }
     };
-    Ok(Operand { kind: if is_double { "d" } else { "l" }, words: words.map(|word| word as u32), ..Operand::default() })
+    Ok(Operand {
+        kind: if is_double { "d" } else { "l" },
+        words: words.map(|word| word as u32),
+        ..Operand::default()
+    })
 }
 
 fn register(parser: &mut Parser<'_>, role: Role, depth: u32) -> Parsed<Operand> {
@@ -104,11 +163,20 @@ fn register(parser: &mut Parser<'_>, role: Role, depth: u32) -> Parsed<Operand> 
     let Some(&(kind, _)) = KINDS.iter().find(|kind| kind.0 == name) else {
         return Err(parser.error_at(start, format!("unknown kind of operand '{name}'")));
     };
-    let mut operand = Operand { kind, ..Operand::default() };
+    let mut operand = Operand {
+        kind,
+        ..Operand::default()
+    };
     if operand.is_immediate() {
-        return Err(parser.error_at(start, "an immediate cannot be a destination, or part of an index"));
+        return Err(parser.error_at(
+            start,
+            "an immediate cannot be a destination, or part of an index",
+        ));
     } else if depth > MAX_DEPTH {
-        return Err(parser.spanned(Error::limit(format!("indices nest deeper than the limit of {MAX_DEPTH}")), start));
+        return Err(parser.spanned(
+            Error::limit(format!("indices nest deeper than the limit of {MAX_DEPTH}")),
+            start,
+        ));
     }
     let mut seen = Vec::new();
     if parser.sees("<") {
@@ -125,12 +193,19 @@ fn register(parser: &mut Parser<'_>, role: Role, depth: u32) -> Parsed<Operand> 
 }
 
 /// Reads one field into `operand`, and names its sort.
-fn field(parser: &mut Parser<'_>, operand: &mut Operand, role: Role, depth: u32) -> Parsed<&'static str> {
+fn field(
+    parser: &mut Parser<'_>,
+    operand: &mut Operand,
+    role: Role,
+    depth: u32,
+) -> Parsed<&'static str> {
     let sort = match parser.peek_word() {
         "none" | "scalar" | "vector" | "reserved" => "component count",
         "min16f" | "min2_8f" | "min16i" | "min16u" => "minimum precision",
         "nonuniform" if role == Role::Source => "nonuniform",
-        "nonuniform" => return Err(parser.error_at(parser.offset(), "a destination cannot be nonuniform")),
+        "nonuniform" => {
+            return Err(parser.error_at(parser.offset(), "a destination cannot be nonuniform"));
+        }
         _ if parser.sees("<") && role == Role::Source => {
             operand.swizzle = Some(swizzle(parser)?);
             return Ok("swizzle");
@@ -140,7 +215,11 @@ fn field(parser: &mut Parser<'_>, operand: &mut Operand, role: Role, depth: u32)
             return Ok("mask");
         }
         _ => {
-            operand.indices = if parser.sees("[") { indices(parser, depth)? } else { vec![index(parser, depth)?] };
+            operand.indices = if parser.sees("[") {
+                indices(parser, depth)?
+            } else {
+                vec![index(parser, depth)?]
+            };
             return Ok("index");
         }
     };
@@ -159,23 +238,35 @@ fn index(parser: &mut Parser<'_>, depth: u32) -> Parsed<Index> {
             return Err(parser.expected("'i32' or 'i64'"));
         }
         if !parser.eat("+") {
-            return Ok(Index { offset, register: None });
+            return Ok(Index {
+                offset,
+                register: None,
+            });
         }
     }
-    Ok(Index { offset, register: Some(register(parser, Role::Source, depth + 1)?) })
+    Ok(Index {
+        offset,
+        register: Some(register(parser, Role::Source, depth + 1)?),
+    })
 }
 
 fn lanes(parser: &mut Parser<'_>) -> Parsed<Vec<u8>> {
     parser.list("<", ">", |parser| {
-        let lane = ["x", "y", "z", "w"].into_iter().position(|name| parser.eat(name));
-        lane.map(|lane| lane as u8).ok_or_else(|| parser.expected("a component: x, y, z or w"))
+        let lane = ["x", "y", "z", "w"]
+            .into_iter()
+            .position(|name| parser.eat(name));
+        lane.map(|lane| lane as u8)
+            .ok_or_else(|| parser.expected("a component: x, y, z or w"))
     })
 }
 
 fn mask(parser: &mut Parser<'_>) -> Parsed<u8> {
     let (start, lanes) = (parser.offset(), lanes(parser)?);
     match lanes.iter().fold(0u8, |mask, lane| mask | 1 << lane) {
-        0 => Err(parser.error_at(start, "a mask cannot be empty: expected at least one component")),
+        0 => Err(parser.error_at(
+            start,
+            "a mask cannot be empty: expected at least one component",
+        )),
         mask if mask.count_ones() as usize == lanes.len() => Ok(mask),
         _ => Err(parser.error_in(parser.span_from(start), "duplicate component in a mask")),
     }
@@ -195,7 +286,9 @@ fn swizzle(parser: &mut Parser<'_>) -> Parsed<[u8; 4]> {
 
 /// `<type = input, components = 4, mask = <x, y>, index = [0]>`.
 fn old_register(parser: &mut Parser<'_>) -> Parsed<Operand> {
-    let key = |parser: &mut Parser<'_>, words: [&str; 3]| words.into_iter().try_for_each(|word| parser.expect(word));
+    let key = |parser: &mut Parser<'_>, words: [&str; 3]| {
+        words.into_iter().try_for_each(|word| parser.expect(word))
+    };
     key(parser, ["<", "type", "="])?;
     let (start, name) = (parser.offset(), parser.word("a kind of operand")?);
     let Some(&(kind, _)) = KINDS.iter().find(|kind| kind.1 == name) else {
@@ -204,9 +297,15 @@ fn old_register(parser: &mut Parser<'_>) -> Parsed<Operand> {
     key(parser, [",", "components", "="])?;
     let (start, components) = (parser.offset(), parser.integer::<i64>()?);
     if !matches!(components, 0 | 1 | 4) {
-        return Err(parser.error_at(start, format!("the number of components must be 0, 1 or 4, not {components}")));
+        return Err(parser.error_at(
+            start,
+            format!("the number of components must be 0, 1 or 4, not {components}"),
+        ));
     }
-    let mut operand = Operand { kind, ..Operand::default() };
+    let mut operand = Operand {
+        kind,
+        ..Operand::default()
+    };
     while parser.eat(",") {
         if operand.mask.is_none() && parser.eat("mask") {
             parser.expect("=")?;
@@ -222,7 +321,11 @@ fn old_register(parser: &mut Parser<'_>) -> Parsed<Operand> {
 }
 
 /// Values of the token form. With none, the next op may start with a value too, which it defines.
-pub(super) fn tokens<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&'static str]) -> Parsed<()> {
+pub(super) fn tokens<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    names: &[&'static str],
+) -> Parsed<()> {
     let (start, uses) = (parser.mark(), &mut op.group(names[0]).uses);
     parser.operands(uses)?;
     if parser.sees("=") {

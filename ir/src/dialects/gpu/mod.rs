@@ -6,7 +6,11 @@ mod verify;
 use crate::syntax::Word::{self, Class, Derived, Hook, Text};
 use crate::syntax::{Dialect, Enum, Row, row};
 
-pub(super) const DIALECT: Dialect = Dialect { name: "gpu", rows: &[KERNELS, DEVICE, HOST, SPARSE], words: WORDS };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "gpu",
+    rows: &[KERNELS, DEVICE, HOST, SPARSE],
+    words: WORDS,
+};
 
 #[rustfmt::skip]
 const WORDS: &[Word] = &[

@@ -17,23 +17,39 @@ fn body_takes(op: Op<'_>, leading: &[&Type]) -> Verdict {
     let arguments = types_of(op.region(0).entry().ok_or("needs a body")?.arguments());
     let (given, attributions) = arguments.split_at(leading.len().min(arguments.len()));
     same_types("the arguments of its body", given, leading)?;
-    let shared = op.attr("workgroup_attributions").and_then(Attr::as_u64).unwrap_or(0);
-    ensure!(shared <= attributions.len() as u64, "has fewer arguments than its {shared} workgroup attributions");
-    let is_buffer = |ty: &&Type| matches!(ty.kind(), TypeKind::MemRef { .. }) && ty.static_shape().is_some();
-    ensure!(attributions.iter().all(is_buffer), "needs each attribution to be a memref of static shape");
+    let shared = op
+        .attr("workgroup_attributions")
+        .and_then(Attr::as_u64)
+        .unwrap_or(0);
+    ensure!(
+        shared <= attributions.len() as u64,
+        "has fewer arguments than its {shared} workgroup attributions"
+    );
+    let is_buffer =
+        |ty: &&Type| matches!(ty.kind(), TypeKind::MemRef { .. }) && ty.static_shape().is_some();
+    ensure!(
+        attributions.iter().all(is_buffer),
+        "needs each attribution to be a memref of static shape"
+    );
     Ok(())
 }
 
 pub(super) fn function(op: Op<'_>) -> Verdict {
     let [inputs, results] = signature(op);
-    ensure!(results.is_empty() || !op.has_attr("gpu.kernel"), "is a kernel, which cannot return a value");
+    ensure!(
+        results.is_empty() || !op.has_attr("gpu.kernel"),
+        "is a kernel, which cannot return a value"
+    );
     body_takes(op, &inputs)
 }
 
 /// How many of the three sizes of a cluster a launch gives.
 fn cluster_sizes(op: Op<'_>) -> Result<usize, String> {
     let count = (7..10).map(|group| op.operand_group(group).len()).sum();
-    ensure!(count % 3 == 0, "needs all three sizes of a cluster, or none");
+    ensure!(
+        count % 3 == 0,
+        "needs all three sizes of a cluster, or none"
+    );
     Ok(count)
 }
 
@@ -44,17 +60,32 @@ pub(super) fn launch(op: Op<'_>) -> Verdict {
 
 pub(super) fn launch_function(op: Op<'_>) -> Verdict {
     cluster_sizes(op)?;
-    let path = op.attr("kernel").and_then(Attr::as_symbol).unwrap_or_default();
-    if op.resolve(&path[..path.len().min(1)]).is_some_and(|container| container.name() == "gpu.binary") {
+    let path = op
+        .attr("kernel")
+        .and_then(Attr::as_symbol)
+        .unwrap_or_default();
+    if op
+        .resolve(&path[..path.len().min(1)])
+        .is_some_and(|container| container.name() == "gpu.binary")
+    {
         return Ok(());
     }
-    let kernel = op.resolve(path).ok_or_else(|| format!("refers to the undefined kernel @{}", path.join("::@")))?;
+    let kernel = op
+        .resolve(path)
+        .ok_or_else(|| format!("refers to the undefined kernel @{}", path.join("::@")))?;
     // A kernel that is already lowered takes the pieces of each memref.
     if kernel.name() != "gpu.func" {
         return Ok(());
     }
-    ensure!(kernel.has_attr("gpu.kernel"), "launches a function that is not a kernel");
-    same_types("its arguments", &types_of(op.operand_group(11).map(|index| op.operand(index))), &signature(kernel)[0])
+    ensure!(
+        kernel.has_attr("gpu.kernel"),
+        "launches a function that is not a kernel"
+    );
+    same_types(
+        "its arguments",
+        &types_of(op.operand_group(11).map(|index| op.operand(index))),
+        &signature(kernel)[0],
+    )
 }
 
 pub(super) fn reduction(op: Op<'_>) -> Verdict {
@@ -62,12 +93,18 @@ pub(super) fn reduction(op: Op<'_>) -> Verdict {
     let body = op.regions().next().filter(|body| body.entry().is_some());
     let Some(kind) = op.attr("op").and_then(Attr::keyword) else {
         let body = body.ok_or("needs either an operation or a body")?;
-        let mut yields = body.blocks().filter_map(|block| block.terminator()).filter(|last| last.name() == "gpu.yield");
-        yields.try_for_each(|last| same_types("what its body yields", &types_of(last.operands()), &[ty]))?;
+        let mut yields = body
+            .blocks()
+            .filter_map(|block| block.terminator())
+            .filter(|last| last.name() == "gpu.yield");
+        yields.try_for_each(|last| {
+            same_types("what its body yields", &types_of(last.operands()), &[ty])
+        })?;
         return region_takes(body, &[ty, ty]);
     };
     ensure!(body.is_none(), "cannot have both an operation and a body");
-    let fits = matches!(kind, "add" | "mul") || kind.ends_with('f') == ty.lane().float_format().is_some();
+    let fits =
+        matches!(kind, "add" | "mul") || kind.ends_with('f') == ty.lane().float_format().is_some();
     ensure!(fits, "cannot reduce {ty} with '{kind}'");
     Ok(())
 }
@@ -75,41 +112,77 @@ pub(super) fn reduction(op: Op<'_>) -> Verdict {
 pub(super) fn clusters(op: Op<'_>) -> Verdict {
     for name in ["cluster_size", "cluster_stride"] {
         ensure!(
-            op.attr(name).and_then(Attr::as_u64).is_none_or(u64::is_power_of_two),
+            op.attr(name)
+                .and_then(Attr::as_u64)
+                .is_none_or(u64::is_power_of_two),
             "needs a power of two as '{name}'"
         );
     }
-    ensure!(op.has_attr("cluster_size") || !op.has_attr("cluster_stride"), "has a cluster stride but no size");
+    ensure!(
+        op.has_attr("cluster_size") || !op.has_attr("cluster_stride"),
+        "has a cluster stride but no size"
+    );
     Ok(())
 }
 
 pub(super) fn rotate(op: Op<'_>) -> Verdict {
-    let attributes = ["offset", "width"].into_iter().filter(|name| op.has_attr(name)).count();
-    ensure!(matches!((op.operands().len(), attributes), (1, 2) | (3, 0)), "needs an offset and a width");
+    let attributes = ["offset", "width"]
+        .into_iter()
+        .filter(|name| op.has_attr(name))
+        .count();
+    ensure!(
+        matches!((op.operands().len(), attributes), (1, 2) | (3, 0)),
+        "needs an offset and a width"
+    );
     Ok(())
 }
 
 pub(super) fn broadcast(op: Op<'_>) -> Verdict {
     let is_specific = op.attr("broadcast_type").and_then(Attr::keyword) == Some("specific_lane");
-    ensure!(is_specific == (op.operands().len() == 2), "takes a lane with 'specific_lane', and only then");
+    ensure!(
+        is_specific == (op.operands().len() == 2),
+        "takes a lane with 'specific_lane', and only then"
+    );
     Ok(())
 }
 
 pub(super) fn warp_region(op: Op<'_>) -> Verdict {
     let body = op.region(0).entry().ok_or("needs a body")?;
     let last = body.terminator().ok_or("needs a terminator")?;
-    ensure!(body.arguments().len() + 1 == op.operands().len(), "needs one argument of its body for each of 'args'");
-    ensure!(last.operands().len() == op.results().len(), "needs its body to yield one value for each result");
+    ensure!(
+        body.arguments().len() + 1 == op.operands().len(),
+        "needs one argument of its body for each of 'args'"
+    );
+    ensure!(
+        last.operands().len() == op.results().len(),
+        "needs its body to yield one value for each result"
+    );
     let lanes = op.attr("warp_size").and_then(Attr::as_u64).unwrap_or(0);
-    for (whole, part) in body.arguments().zip(op.operands().skip(1)).chain(last.operands().zip(op.results())) {
+    for (whole, part) in body
+        .arguments()
+        .zip(op.operands().skip(1))
+        .chain(last.operands().zip(op.results()))
+    {
         let (whole, part) = (whole.ty(), part.ty());
-        let pieces = whole.static_shape().zip(part.static_shape()).and_then(|(all, own)| {
-            let ratio = |(&all, &own): (&u64, &u64)| (own != 0 && all % own == 0).then(|| all / own);
-            let count = all.iter().zip(&own).try_fold(1_u64, |count, pair| count.checked_mul(ratio(pair)?));
-            count.filter(|_| all.len() == own.len() && matches!(whole.kind(), TypeKind::Vector { .. }))
-        });
+        let pieces = whole
+            .static_shape()
+            .zip(part.static_shape())
+            .and_then(|(all, own)| {
+                let ratio =
+                    |(&all, &own): (&u64, &u64)| (own != 0 && all % own == 0).then(|| all / own);
+                let count = all
+                    .iter()
+                    .zip(&own)
+                    .try_fold(1_u64, |count, pair| count.checked_mul(ratio(pair)?));
+                count.filter(|_| {
+                    all.len() == own.len() && matches!(whole.kind(), TypeKind::Vector { .. })
+                })
+            });
         let is_spread = pieces == Some(lanes) && whole.lane() == part.lane();
-        ensure!(whole == part || is_spread, "cannot spread {whole} over {lanes} lanes as {part}");
+        ensure!(
+            whole == part || is_spread,
+            "cannot spread {whole} over {lanes} lanes as {part}"
+        );
     }
     Ok(())
 }
@@ -120,6 +193,9 @@ pub(super) fn allocation(op: Op<'_>) -> Verdict {
 
 pub(super) fn copy(op: Op<'_>) -> Verdict {
     let [target, source] = [1, 2].map(|group| op.operand(op.operand_group(group).start).ty());
-    ensure!(target.element() == source.element() && shapes_agree(target, source), "cannot copy {source} to {target}");
+    ensure!(
+        target.element() == source.element() && shapes_agree(target, source),
+        "cannot copy {source} to {target}"
+    );
     Ok(())
 }

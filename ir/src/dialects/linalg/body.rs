@@ -1,6 +1,7 @@
 //! The regions that custom forms leave implicit, built op for op as MLIR builds them.
 //!
-//! A body is a list of words, each of which takes its operands from a stack and leaves its result there.
+//! A body is a list of words, each of which takes its operands from a stack and leaves its result
+//! there.
 //!
 //! | word | gives |
 //! | --- | --- |
@@ -63,12 +64,28 @@ pub(super) struct Body<'a, 's> {
 
 impl<'a, 's> Body<'a, 's> {
     /// Adds a region to `op`, whose block takes arguments of these types.
-    pub fn new(parser: &'a mut Parser<'s>, op: &'a mut Draft<'s>, types: Vec<Type>) -> Parsed<Self> {
-        let output = types.last().cloned().ok_or_else(|| op.error(parser, "needs an output"))?;
-        let arguments: Vec<_> = types.into_iter().map(|ty| Argument::new(Use::UNNAMED, ty)).collect();
+    pub fn new(
+        parser: &'a mut Parser<'s>,
+        op: &'a mut Draft<'s>,
+        types: Vec<Type>,
+    ) -> Parsed<Self> {
+        let output = types
+            .last()
+            .cloned()
+            .ok_or_else(|| op.error(parser, "needs an output"))?;
+        let arguments: Vec<_> = types
+            .into_iter()
+            .map(|ty| Argument::new(Use::UNNAMED, ty))
+            .collect();
         let region = parser.empty_region(op);
         let block = parser.implicit_block(region, &arguments)?;
-        Ok(Self { arguments: parser.module.block(block).argument_ids().to_vec(), parser, op, block, output })
+        Ok(Self {
+            arguments: parser.module.block(block).argument_ids().to_vec(),
+            parser,
+            op,
+            block,
+            output,
+        })
     }
 
     fn type_of(&self, value: ValueId) -> Type {
@@ -82,11 +99,15 @@ impl<'a, 's> Body<'a, 's> {
         attributes: Vec<(Name, Attr)>,
         result: Option<Type>,
     ) -> Parsed<&[ValueId]> {
-        let id = self.parser.implicit_op(self.op, self.block, name, |parser, draft| {
-            draft.attributes = attributes;
-            draft.all_results().extend(result);
-            draft.set_operands(&parser.module, operands).map_err(|message| draft.error(parser, message))
-        })?;
+        let id = self
+            .parser
+            .implicit_op(self.op, self.block, name, |parser, draft| {
+                draft.attributes = attributes;
+                draft.all_results().extend(result);
+                draft
+                    .set_operands(&parser.module, operands)
+                    .map_err(|message| draft.error(parser, message))
+            })?;
         Ok(self.parser.module.op(id).result_ids())
     }
 
@@ -102,27 +123,45 @@ impl<'a, 's> Body<'a, 's> {
     }
 
     pub fn finish(mut self, result: ValueId) -> Parsed<()> {
-        self.append("linalg.yield", &[result], Vec::new(), None).map(drop)
+        self.append("linalg.yield", &[result], Vec::new(), None)
+            .map(drop)
     }
 
     fn constant(&mut self, value: Number, ty: Type) -> Parsed<ValueId> {
         let make = &mut self.parser.make;
-        let value = (make.name("value"), make.attr(AttrKind::Number { value, ty: ty.clone() }));
+        let value = (
+            make.name("value"),
+            make.attr(AttrKind::Number {
+                value,
+                ty: ty.clone(),
+            }),
+        );
         self.op("arith.constant", &[], vec![value], ty)
     }
 
     fn float_constant(&mut self, value: f64, ty: Type) -> Parsed<ValueId> {
-        let bits = ty.float_format().map(|format| float::from_f64(format, value));
-        self.constant(bits.unwrap_or_else(|| Number::from_i64(ty.bit_width().unwrap_or(0), value as i64)), ty)
+        let bits = ty
+            .float_format()
+            .map(|format| float::from_f64(format, value));
+        self.constant(
+            bits.unwrap_or_else(|| Number::from_i64(ty.bit_width().unwrap_or(0), value as i64)),
+            ty,
+        )
     }
 
     fn cast(&mut self, value: ValueId, to: Type, is_unsigned: bool) -> Parsed<ValueId> {
         use Ordering::{Greater, Less};
         use TypeKind::{Complex, Float, Index, Integer};
         let from = self.type_of(value);
-        let [signed, unsigned] = match (from.kind(), to.kind(), to.bit_width().cmp(&from.bit_width())) {
+        let [signed, unsigned] = match (
+            from.kind(),
+            to.kind(),
+            to.bit_width().cmp(&from.bit_width()),
+        ) {
             _ if from == to => return Ok(value),
-            (_, Complex(part), _) => return self.cast_to_complex(value, part, to.clone(), is_unsigned),
+            (_, Complex(part), _) => {
+                return self.cast_to_complex(value, part, to.clone(), is_unsigned);
+            }
             (Index, Integer { .. }, _) => ["arith.index_cast"; 2],
             (Integer { .. }, Integer { .. }, Greater) => ["arith.extsi", "arith.extui"],
             (Integer { .. }, Integer { .. }, Less) => ["arith.trunci"; 2],
@@ -130,24 +169,47 @@ impl<'a, 's> Body<'a, 's> {
             (Float(_), Integer { .. }, _) => ["arith.fptosi", "arith.fptoui"],
             (Float(_), Float(_), Greater) => ["arith.extf"; 2],
             (Float(_), Float(_), Less) => ["arith.truncf"; 2],
-            _ => return Err(self.op.error(self.parser, format_args!("cannot convert {from} to {to}"))),
+            _ => {
+                return Err(self
+                    .op
+                    .error(self.parser, format_args!("cannot convert {from} to {to}")));
+            }
         };
-        self.op(if is_unsigned { unsigned } else { signed }, &[value], Vec::new(), to)
+        self.op(
+            if is_unsigned { unsigned } else { signed },
+            &[value],
+            Vec::new(),
+            to,
+        )
     }
 
-    fn cast_to_complex(&mut self, value: ValueId, part: &Type, to: Type, is_unsigned: bool) -> Parsed<ValueId> {
+    fn cast_to_complex(
+        &mut self,
+        value: ValueId,
+        part: &Type,
+        to: Type,
+        is_unsigned: bool,
+    ) -> Parsed<ValueId> {
         let parts = if let TypeKind::Complex(own) = self.type_of(value).kind() {
             let re = self.op("complex.re", &[value], Vec::new(), own.clone())?;
             let im = self.op("complex.im", &[value], Vec::new(), own.clone())?;
-            [self.cast(re, part.clone(), is_unsigned)?, self.cast(im, part.clone(), is_unsigned)?]
+            [
+                self.cast(re, part.clone(), is_unsigned)?,
+                self.cast(im, part.clone(), is_unsigned)?,
+            ]
         } else {
-            [self.cast(value, part.clone(), is_unsigned)?, self.float_constant(0.0, part.clone())?]
+            [
+                self.cast(value, part.clone(), is_unsigned)?,
+                self.float_constant(0.0, part.clone())?,
+            ]
         };
         self.op("complex.create", &parts, Vec::new(), to)
     }
 
     fn function(&mut self, name: &str, stack: &mut Vec<ValueId>) -> Parsed<ValueId> {
-        let found = FUNCTIONS.iter().find(|(own, count, _)| *own == name && *count <= stack.len());
+        let found = FUNCTIONS
+            .iter()
+            .find(|(own, count, _)| *own == name && *count <= stack.len());
         let (_, count, ops) = found.ok_or_else(|| self.misfit())?;
         let mut operands = stack.split_off(stack.len() - count);
         let ty = self.type_of(operands[count - 1]);
@@ -159,7 +221,10 @@ impl<'a, 's> Body<'a, 's> {
         }];
         match name {
             _ if op.is_empty() => {
-                return Err(self.op.error(self.parser, format_args!("has no '{name}' for the type {ty}")));
+                return Err(self.op.error(
+                    self.parser,
+                    format_args!("has no '{name}' for the type {ty}"),
+                ));
             }
             "reciprocal" => operands.insert(0, self.float_constant(1.0, ty.clone())?),
             "square" => operands.push(operands[0]),
@@ -171,7 +236,10 @@ impl<'a, 's> Body<'a, 's> {
     fn misfit(&self) -> Box<crate::Error> {
         self.op.error(
             self.parser,
-            format_args!("has no meaning with these attributes and {} operands", self.arguments.len()),
+            format_args!(
+                "has no meaning with these attributes and {} operands",
+                self.arguments.len()
+            ),
         )
     }
 
@@ -179,27 +247,47 @@ impl<'a, 's> Body<'a, 's> {
         let (op, make) = (self.op, &mut self.parser.make);
         let keyword = |name| op.attr(name).and_then(Attr::keyword);
         let (to, is_unsigned) = match word {
-            "cast" => (self.output.clone(), op.spec.declares("cast") && keyword("cast") == Some("cast_unsigned")),
+            "cast" => (
+                self.output.clone(),
+                op.spec.declares("cast") && keyword("cast") == Some("cast_unsigned"),
+            ),
             "cast_unsigned" => (self.output.clone(), true),
             "i32" => (make.integer_type(32), false),
             "f64" => (make.ty(TypeKind::Float(Format::F64)), false),
             "out" => return Ok(self.arguments[self.arguments.len() - 1]),
             "index0" | "index1" => {
-                let (dim, ty) = ((make.name("dim"), make.integer(64, (word == "index1").into())), make.index_type());
+                let (dim, ty) = (
+                    (
+                        make.name("dim"),
+                        make.integer(64, (word == "index1").into()),
+                    ),
+                    make.index_type(),
+                );
                 return self.op("linalg.index", &[], vec![dim], ty);
             }
             "#kind" => return self.function(keyword("kind").unwrap_or_default(), stack),
             "#fun" => {
-                return self.function(keyword("fun").unwrap_or(if stack.len() == 1 { "exp" } else { "add" }), stack);
+                return self.function(
+                    keyword("fun").unwrap_or(if stack.len() == 1 { "exp" } else { "add" }),
+                    stack,
+                );
             }
             _ => {
                 if let Some(Ok(value)) = word.strip_prefix('=').map(str::parse) {
-                    let ty =
-                        if word.contains('.') { make.ty(TypeKind::Float(Format::F64)) } else { make.integer_type(64) };
+                    let ty = if word.contains('.') {
+                        make.ty(TypeKind::Float(Format::F64))
+                    } else {
+                        make.integer_type(64)
+                    };
                     return self.float_constant(value, ty);
                 }
-                let Ok(position) = word.parse::<usize>() else { return self.function(word, stack) };
-                return self.arguments[..self.arguments.len() - 1].get(position).copied().ok_or_else(|| self.misfit());
+                let Ok(position) = word.parse::<usize>() else {
+                    return self.function(word, stack);
+                };
+                return self.arguments[..self.arguments.len() - 1]
+                    .get(position)
+                    .copied()
+                    .ok_or_else(|| self.misfit());
             }
         };
         let value = stack.pop().ok_or_else(|| self.misfit())?;

@@ -10,7 +10,11 @@ use self::verify::{one_element_type, structured};
 use crate::syntax::Word::{self, Hook, Text};
 use crate::syntax::{Dialect, Enum, Row, row};
 
-pub(super) const DIALECT: Dialect = Dialect { name: "linalg", rows: &[ROWS, &named::ROWS], words: WORDS };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "linalg",
+    rows: &[ROWS, &named::ROWS],
+    words: WORDS,
+};
 
 macro_rules! unary {
     () => {
@@ -46,8 +50,7 @@ const WORDS: &[Word] = &[
     Hook("with_payload", syntax::with_payload),
 ];
 
-const WINOGRAD_SIGNATURE: &str =
-    "(input: ranked_tensor, init: ranked_tensor) {fmr: winograd, m?: i64, r?: i64} -> (result = init)";
+const WINOGRAD_SIGNATURE: &str = "(input: ranked_tensor, init: ranked_tensor) {fmr: winograd, m?: i64, r?: i64} -> (result = init)";
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[

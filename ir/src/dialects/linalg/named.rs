@@ -1,9 +1,9 @@
 //! The named ops: each is a loop nest and a body, and nothing else.
 //!
-//! **A nest** is `loops: operand, operand, …`, with a letter for each loop, outermost first, and for each operand the
-//! loops that index it. A loop in upper case runs over a window: where there is an `H`, the first operand's `h` stands
-//! for `h * stride + H * dilation`. An empty nest has a loop for each dimension of the output, and indexes alike every
-//! operand that is not a scalar.
+//! **A nest** is `loops: operand, operand, …`, with a letter for each loop, outermost first, and
+//! for each operand the loops that index it. A loop in upper case runs over a window: where there
+//! is an `H`, the first operand's `h` stands for `h * stride + H * dilation`. An empty nest has a
+//! loop for each dimension of the output, and indexes alike every operand that is not a scalar.
 //!
 //! **A body** is in reverse Polish notation: see [`super::body`].
 
@@ -18,7 +18,11 @@ pub(super) struct Named {
 
 macro_rules! signature {
     ($attributes:literal) => {
-        concat!("(inputs*, inits*: buffer) {", $attributes, "} -> (outputs*: ranked_tensor) &body:1 ends(linalg.yield)")
+        concat!(
+            "(inputs*, inits*: buffer) {",
+            $attributes,
+            "} -> (outputs*: ranked_tensor) &body:1 ends(linalg.yield)"
+        )
     };
 }
 
@@ -37,13 +41,24 @@ const MAX: &str = "out 0 cast max_signed";
 const MIN: &str = "out 0 cast min_signed";
 const MAX_UNSIGNED: &str = "out 0 cast_unsigned max_unsigned";
 const MIN_UNSIGNED: &str = "out 0 cast_unsigned min_unsigned";
-/// Two steps of a linear congruential generator, scaled to the range between the first two operands.
+/// Two steps of a linear congruential generator, scaled to the range between the first two
+/// operands.
 const RANDOM: &str = "=2147483647 f64
     index1 i32 index0 i32 2 add =1103515245 i32 mul =12345 i32 add add =1103515245 i32 mul =12345 i32 add f64 add
     1 0 sub =2.3283063999999999E-10 mul mul 0 add cast";
 
-const fn op(name: &'static str, signature: &'static str, nest: &'static str, body: &'static str) -> Named {
-    Named { name, signature, nest, body }
+const fn op(
+    name: &'static str,
+    signature: &'static str,
+    nest: &'static str,
+    body: &'static str,
+) -> Named {
+    Named {
+        name,
+        signature,
+        nest,
+        body,
+    }
 }
 
 #[rustfmt::skip]
@@ -151,7 +166,9 @@ pub(super) const ROWS: [Row; NAMED.len()] = {
     let mut rows = [const { row("", "", "") }; NAMED.len()];
     let mut index = 0;
     while index < rows.len() {
-        let Named { name, signature, .. } = NAMED[index];
+        let Named {
+            name, signature, ..
+        } = NAMED[index];
         rows[index] = row(name, signature, "@named").verify(&[super::verify::structured]);
         index += 1;
     }

@@ -12,7 +12,12 @@ use crate::types::{Type, TypeKind};
 
 fn operand_types(op: &mut Draft<'_>) -> Vec<Type> {
     let mut types = op.all_operands().types.clone();
-    types.extend(op.operand_groups().iter().flat_map(|group| &group.types).cloned());
+    types.extend(
+        op.operand_groups()
+            .iter()
+            .flat_map(|group| &group.types)
+            .cloned(),
+    );
     types
 }
 
@@ -21,7 +26,11 @@ fn element_types(op: &mut Draft<'_>) -> Vec<Type> {
 }
 
 /// `{attributes} ins(%a : type) outs(%b : type)`, each part optional, into the two named groups.
-pub(super) fn operands<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, groups: &[&str]) -> Parsed<()> {
+pub(super) fn operands<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    groups: &[&str],
+) -> Parsed<()> {
     parser.optional_properties(op)?;
     parser.optional_attributes(op)?;
     for (keyword, group) in ["ins", "outs"].into_iter().zip(groups) {
@@ -32,7 +41,8 @@ pub(super) fn operands<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, groups: 
     Ok(())
 }
 
-/// `kind = #… indexing_maps = […] operands {attributes} -> type`, with only the operands always there.
+/// `kind = #… indexing_maps = […] operands {attributes} -> type`, with only the operands always
+/// there.
 pub(super) fn named<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
     for name in ["kind", "indexing_maps"] {
         if op.spec.declares(name) && parser.eat(name) {
@@ -46,7 +56,10 @@ pub(super) fn named<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str])
     if parser.eat("->") {
         parser.result_types(op.all_results())?;
     }
-    let (words, types) = (Named::find(&op.spec.name).map_or("", |named| named.body), element_types(op));
+    let (words, types) = (
+        Named::find(&op.spec.name).map_or("", |named| named.body),
+        element_types(op),
+    );
     Body::new(parser, op, types)?.build(words)
 }
 
@@ -54,7 +67,10 @@ pub(super) fn named<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str])
 pub(super) fn traits<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
     let traits = parser.attribute()?;
     let AttrKind::Dictionary(entries) = traits.kind() else {
-        return Err(op.error(parser, format_args!("needs a dictionary of its maps and iterators, not {traits}")));
+        return Err(op.error(
+            parser,
+            format_args!("needs a dictionary of its maps and iterators, not {traits}"),
+        ));
     };
     op.attributes.extend_from_slice(entries);
     Ok(())
@@ -64,7 +80,11 @@ pub(super) fn traits<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]
 fn infer_results(op: &mut Draft<'_>, count: usize) {
     let types = operand_types(op);
     let outputs = types[types.len().saturating_sub(count)..].iter();
-    op.all_results().extend(outputs.filter(|ty| matches!(ty.kind(), TypeKind::Tensor { .. })).cloned());
+    op.all_results().extend(
+        outputs
+            .filter(|ty| matches!(ty.kind(), TypeKind::Tensor { .. }))
+            .cloned(),
+    );
 }
 
 /// Reads nothing: the result and the body of an op that only moves elements.
@@ -75,8 +95,13 @@ pub(super) fn moves<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str])
 }
 
 /// All of a `linalg.map` or `linalg.reduce`: `{ op } operands`, or `operands (%a: type) {…}`.
-pub(super) fn with_payload<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, groups: &[&str]) -> Parsed<()> {
-    let (is_reduce, mut payload, mut attributes) = (op.spec.declares("dimensions"), None, Vec::new());
+pub(super) fn with_payload<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    groups: &[&str],
+) -> Parsed<()> {
+    let (is_reduce, mut payload, mut attributes) =
+        (op.spec.declares("dimensions"), None, Vec::new());
     if parser.eat("{") {
         payload = Some(parser.word("the name of an operation")?);
         if parser.sees("{") {
@@ -89,14 +114,23 @@ pub(super) fn with_payload<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, grou
         parser.expect("dimensions")?;
         parser.expect("=")?;
         let dimensions = parser.list("[", "]", Parser::integer)?;
-        op.set(&mut parser.make, "dimensions", |make| make.dense_array(64, &dimensions));
+        op.set(&mut parser.make, "dimensions", |make| {
+            make.dense_array(64, &dimensions)
+        });
     }
     parser.optional_attributes(op)?;
     let types = element_types(op);
     infer_results(op, if is_reduce { types.len() / 2 } else { 1 });
     let Some(name) = payload else {
         let arguments = parser.list("(", ")", Parser::argument)?;
-        return parser.region(op, RegionOptions { arguments: &arguments, terminator: None, has_block: true });
+        return parser.region(
+            op,
+            RegionOptions {
+                arguments: &arguments,
+                terminator: None,
+                has_block: true,
+            },
+        );
     };
     let mut body = Body::new(parser, op, types)?;
     let mut operands = body.arguments.clone();
@@ -123,11 +157,16 @@ const MEMOIZED_MAPS: &str = "linalg.memoized_indexing_maps";
 /// Fills in the maps that an op may leave out.
 fn upgrade_maps(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
     op.take(MEMOIZED_MAPS);
-    let Some(named) = Named::find(&op.spec.name).filter(|named| named.has_own_maps()) else { return };
+    let Some(named) = Named::find(&op.spec.name).filter(|named| named.has_own_maps()) else {
+        return;
+    };
     if op.attr("indexing_maps").is_none() && named.name != "linalg.contract" {
         let ranks: Vec<_> = operand_types(op).iter().map(rank).collect();
         let maps = maps::of_nest(named.nest, &ranks, std::iter::empty());
-        let maps = maps.into_iter().map(|map| parser.make.attr(AttrKind::AffineMap(map))).collect();
+        let maps = maps
+            .into_iter()
+            .map(|map| parser.make.attr(AttrKind::AffineMap(map)))
+            .collect();
         op.set(&mut parser.make, "indexing_maps", |make| make.array(maps));
     }
 }
@@ -136,8 +175,14 @@ fn upgrade_maps(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
 fn upgrade_map_body(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
     op.take(MEMOIZED_MAPS);
     let mut types = element_types(op);
-    let entry = op.regions.first().and_then(|&region| parser.module.region(region).entry());
-    if let (Some(output), Some(entry)) = (types.pop(), entry.filter(|entry| entry.arguments().len() == types.len())) {
+    let entry = op
+        .regions
+        .first()
+        .and_then(|&region| parser.module.region(region).entry());
+    if let (Some(output), Some(entry)) = (
+        types.pop(),
+        entry.filter(|entry| entry.arguments().len() == types.len()),
+    ) {
         parser.module.add_unnamed_argument(entry.id(), output);
         parser.evidence.has_older_form = true;
     }
@@ -148,6 +193,8 @@ fn upgrade_winograd(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
     if let [Some(m), Some(r)] = ["m", "r"].map(|name| op.attr(name).and_then(Attr::as_i64)) {
         take_former(parser, op, "m");
         take_former(parser, op, "r");
-        op.set(&mut parser.make, "fmr", |make| make.keyword(&format!("F_{m}_{r}")));
+        op.set(&mut parser.make, "fmr", |make| {
+            make.keyword(&format!("F_{m}_{r}"))
+        });
     }
 }

@@ -1,4 +1,5 @@
-//! LLVM's intrinsics. Their types follow LangRef, which is stricter than MLIR about results and masks.
+//! LLVM's intrinsics. Their types follow LangRef, which is stricter than MLIR about results and
+//! masks.
 
 use super::ops::NULLARY;
 use super::verify::{casts, memory, vectors};

@@ -26,7 +26,10 @@ pub(super) const DIALECT: Dialect = Dialect {
     words: WORDS,
 };
 
-const ORDERING: Enum = Enum::integer(64, "not_atomic unordered monotonic acquire=4 release acq_rel seq_cst");
+const ORDERING: Enum = Enum::integer(
+    64,
+    "not_atomic unordered monotonic acquire=4 release acq_rel seq_cst",
+);
 
 const ATOMIC_OPERATION: Enum = Enum::integer(
     64,
@@ -49,8 +52,11 @@ const CALLING_CONVENTION: Enum = Enum::attribute(
      aarch64_sve_vectorcallcc wasm_emscripten_invokecc amdgpu_gfxcc m68k_intrcc",
 );
 
-const FASTMATH: Enum =
-    Enum::attribute("llvm.fastmath", "none nnan ninf nsz=4 arcp=8 contract=16 afn=32 reassoc=64 fast=127").flags();
+const FASTMATH: Enum = Enum::attribute(
+    "llvm.fastmath",
+    "none nnan ninf nsz=4 arcp=8 contract=16 afn=32 reassoc=64 fast=127",
+)
+.flags();
 
 #[rustfmt::skip]
 const WORDS: &[Word] = &[

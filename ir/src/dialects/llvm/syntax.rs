@@ -12,28 +12,44 @@ use crate::types::TypeKind;
 pub(super) const DYNAMIC_INDEX: i64 = i32::MIN as i64;
 
 /// An optional `["tag"(%a : type), …]`.
-pub(super) fn operand_bundles<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn operand_bundles<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     if !parser.sees("[") {
         return Ok(());
     }
     let mut sizes = Vec::new();
     let tags = parser.list("[", "]", |parser| {
         let tag = parser.string()?;
-        sizes.push(parser.between("(", ")", |parser| parser.typed_operands(op.group("bundled")))? as i64);
+        sizes.push(parser.between("(", ")", |parser| {
+            parser.typed_operands(op.group("bundled"))
+        })? as i64);
         Ok(parser.make.string(tag))
     })?;
-    op.set(&mut parser.make, "op_bundle_sizes", |make| make.dense_array(32, &sizes));
+    op.set(&mut parser.make, "op_bundle_sizes", |make| {
+        make.dense_array(32, &sizes)
+    });
     op.set(&mut parser.make, "op_bundle_tags", |make| make.array(tags));
     Ok(())
 }
 
 /// `(type {…}) -> type`, after `type,` if the call is indirect.
-pub(super) fn call_type<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+pub(super) fn call_type<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    names: &[&str],
+) -> Parsed<()> {
     if op.attr("callee").or(op.attr("intrin")).is_none() {
         op.group(names[0]).types.push(parser.ty()?);
         parser.expect(",")?;
     }
-    let Signature { inputs, results, variadic } = parser.function_signature(op)?;
+    let Signature {
+        inputs,
+        results,
+        variadic,
+    } = parser.function_signature(op)?;
     if variadic || !op.arguments.is_empty() {
         return Err(op.error(parser, "needs a function type, with no names and no '...'"));
     }
@@ -43,7 +59,11 @@ pub(super) fn call_type<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: 
 }
 
 /// `[%i, 1]`.
-pub(super) fn gep_indices<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn gep_indices<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     let (mut indices, dynamic) = (SmallVec::<[i64; 8]>::new(), &mut op.group("indices").uses);
     parser.delimited("[", "]", |parser| {
         if parser.sees("%") {
@@ -54,14 +74,26 @@ pub(super) fn gep_indices<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[
         }
         Ok(())
     })?;
-    op.set(&mut parser.make, "rawConstantIndices", |make| make.dense_array(32, &indices));
+    op.set(&mut parser.make, "rawConstantIndices", |make| {
+        make.dense_array(32, &indices)
+    });
     Ok(())
 }
 
 /// `[1: ^a(%x : type), …]`.
-pub(super) fn switch_cases<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn switch_cases<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     parser.between("[", "]", |parser| {
-        cases(parser, op, |parser, is_first| if is_first { !parser.sees("]") } else { parser.eat(",") })
+        cases(parser, op, |parser, is_first| {
+            if is_first {
+                !parser.sees("]")
+            } else {
+                parser.eat(",")
+            }
+        })
     })
 }
 
@@ -71,34 +103,62 @@ pub(crate) fn cases_after_default<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s
 }
 
 /// `more` is told whether no case has been read yet, and reads up to the next one if there is one.
-fn cases<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, more: fn(&mut Parser<'s>, bool) -> bool) -> Parsed<()> {
+fn cases<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    more: fn(&mut Parser<'s>, bool) -> bool,
+) -> Parsed<()> {
     let (ty, mut bytes) = (op.group("value").types[0].clone(), Vec::new());
-    let width = ty.bit_width().ok_or_else(|| op.error(parser, format_args!("needs an integer, not the type {ty}")))?;
+    let width = ty
+        .bit_width()
+        .ok_or_else(|| op.error(parser, format_args!("needs an integer, not the type {ty}")))?;
     // As in MLIR, a case is read at 64 bits or more and then truncated.
-    let (wide, size, mut sizes) = (parser.make.integer_type(width.max(64)), width.div_ceil(8), Vec::new());
+    let (wide, size, mut sizes) = (
+        parser.make.integer_type(width.max(64)),
+        width.div_ceil(8),
+        Vec::new(),
+    );
     while more(parser, sizes.is_empty()) {
         parser.allot(parser.offset(), size.into())?;
         bytes.extend_from_slice(&parser.number(&wide)?.extract(0, width).to_le_bytes().0);
         parser.expect(":")?;
         sizes.push(parser.edge(op, "case_operands")? as i64);
     }
-    op.set(&mut parser.make, "case_operand_segments", |make| make.dense_array(32, &sizes));
+    op.set(&mut parser.make, "case_operand_segments", |make| {
+        make.dense_array(32, &sizes)
+    });
     if !sizes.is_empty() {
-        let values = Dense::new(parser.make.vector_type(sizes.len() as u64, false, ty), bytes.into(), size as usize);
-        op.set(&mut parser.make, "case_values", |make| make.attr(AttrKind::Dense(values)));
+        let values = Dense::new(
+            parser.make.vector_type(sizes.len() as u64, false, ty),
+            bytes.into(),
+            size as usize,
+        );
+        op.set(&mut parser.make, "case_values", |make| {
+            make.attr(AttrKind::Dense(values))
+        });
     }
     Ok(())
 }
 
 /// `[^a, ^b(%x : type)]`.
-pub(super) fn indirect_targets<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn indirect_targets<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     let sizes = parser.list("[", "]", |parser| Ok(parser.edge(op, "arguments")? as i64))?;
-    op.set(&mut parser.make, "indbr_operand_segments", |make| make.dense_array(32, &sizes));
+    op.set(&mut parser.make, "indbr_operand_segments", |make| {
+        make.dense_array(32, &sizes)
+    });
     Ok(())
 }
 
 /// `(catch %a : type) (filter %b : type)`. The type tells which is which.
-pub(super) fn landingpad_clauses<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn landingpad_clauses<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     while parser.eat("(") {
         if !parser.eat("filter") {
             parser.expect("catch")?;
@@ -109,24 +169,43 @@ pub(super) fn landingpad_clauses<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>
     Ok(())
 }
 
-pub(super) fn function_type<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    let Signature { inputs: parameters, mut results, variadic } = parser.function_signature(op)?;
+pub(super) fn function_type<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
+    let Signature {
+        inputs: parameters,
+        mut results,
+        variadic,
+    } = parser.function_signature(op)?;
     if results.len() > 1 {
         return Err(op.error(parser, "can have at most one result"));
     }
     let result = results.pop().filter(|ty| !ty.is_dialect("llvm.void"));
-    let ty = parser.make.ty(TypeKind::LlvmFunction { parameters, result, variadic });
+    let ty = parser.make.ty(TypeKind::LlvmFunction {
+        parameters,
+        result,
+        variadic,
+    });
     op.set(&mut parser.make, "function_type", |make| make.type_attr(ty));
     Ok(())
 }
 
 /// `(min, max)`.
-pub(super) fn vscale_range<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn vscale_range<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     let min = parser.between("(", ",", Parser::integer)?;
     let max = parser.integer()?;
     parser.expect(")")?;
     op.set(&mut parser.make, "vscale_range", |make| {
-        let bound = |(key, value)| Parameter { key: Some(make.name(key)), value: make.integer(32, value) };
+        let bound = |(key, value)| Parameter {
+            key: Some(make.name(key)),
+            value: make.integer(32, value),
+        };
         let parameters = [("minRange", min), ("maxRange", max)].map(bound).into();
         let name = make.name("llvm.vscale_range");
         make.attr(AttrKind::Dialect(DialectItem { name, parameters }))
@@ -135,8 +214,16 @@ pub(super) fn vscale_range<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &
 }
 
 /// A global that holds a string may leave out its type.
-pub(super) fn string_type<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    let len = op.attr("value").and_then(Attr::as_bytes).ok_or_else(|| parser.expected("':' and a type"))?.len() as u64;
+pub(super) fn string_type<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
+    let len = op
+        .attr("value")
+        .and_then(Attr::as_bytes)
+        .ok_or_else(|| parser.expected("':' and a type"))?
+        .len() as u64;
     let element = parser.make.integer_type(8);
     let ty = parser.make.ty(TypeKind::Array { len, element });
     op.set(&mut parser.make, "global_type", |make| make.type_attr(ty));

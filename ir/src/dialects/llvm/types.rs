@@ -12,7 +12,8 @@ type Derived = Result<Type, String>;
 
 pub(super) fn is_float(ty: &Type) -> bool {
     use Format::*;
-    matches!(ty.float_format(), Some(BF16 | F16 | F32 | F64 | F80 | F128)) || ty.is_dialect("llvm.ppc_fp128")
+    matches!(ty.float_format(), Some(BF16 | F16 | F32 | F64 | F80 | F128))
+        || ty.is_dialect("llvm.ppc_fp128")
 }
 
 pub(super) fn is_aggregate(ty: &Type) -> bool {
@@ -39,44 +40,68 @@ pub(super) fn is_sized(ty: &Type) -> bool {
 /// The length of a 1-D vector, and whether it is scalable.
 pub(super) fn lanes(ty: &Type) -> Option<(u64, bool)> {
     match ty.kind() {
-        TypeKind::Vector { shape, scalable, .. } if shape.len() == 1 => Some((shape[0], scalable[0])),
+        TypeKind::Vector {
+            shape, scalable, ..
+        } if shape.len() == 1 => Some((shape[0], scalable[0])),
         _ => None,
     }
 }
 
 fn vector_parts(ty: &Type) -> Result<(u64, bool, Type), String> {
-    let (len, scalable) = lanes(ty).ok_or_else(|| format!("needs a 1-D vector, not the type {ty}"))?;
+    let (len, scalable) =
+        lanes(ty).ok_or_else(|| format!("needs a 1-D vector, not the type {ty}"))?;
     Ok((len, scalable, ty.lane().clone()))
 }
 
 fn integers<'a>(op: &'a Draft<'_>, name: &str) -> &'a [i64] {
-    op.attr(name).and_then(Attr::as_dense_array).unwrap_or_default()
+    op.attr(name)
+        .and_then(Attr::as_dense_array)
+        .unwrap_or_default()
 }
 
 /// The type at the op's `position` in an aggregate.
 pub(super) fn member(_: &mut Interner, aggregate: &Type, op: &Draft<'_>) -> Derived {
     let step = |ty, &index: &i64| {
         let member = match Type::kind(ty) {
-            TypeKind::Array { len, element } => u64::try_from(index).is_ok_and(|index| index < *len).then_some(element),
-            _ => ty.fields().and_then(|fields| fields.get(usize::try_from(index).ok()?)),
+            TypeKind::Array { len, element } => u64::try_from(index)
+                .is_ok_and(|index| index < *len)
+                .then_some(element),
+            _ => ty
+                .fields()
+                .and_then(|fields| fields.get(usize::try_from(index).ok()?)),
         };
         member.ok_or_else(|| format!("has the position {index}, which is out of bounds for {ty}"))
     };
-    integers(op, "position").iter().try_fold(aggregate, step).cloned()
+    integers(op, "position")
+        .iter()
+        .try_fold(aggregate, step)
+        .cloned()
 }
 
 pub(super) fn shuffled(make: &mut Interner, vector: &Type, op: &Draft<'_>) -> Derived {
     let ((len, scalable, element), mask) = (vector_parts(vector)?, integers(op, "mask"));
     ensure!(!mask.is_empty(), "needs a mask with at least one element");
-    ensure!(!scalable || mask.iter().all(|&lane| lane == 0), "can only splat a scalable vector");
-    let outside = mask.iter().find(|&&lane| lane < -1 || (lane >= 0 && lane as u64 / 2 >= len));
-    outside
-        .map_or(Ok(()), |lane| Err(format!("has the mask element {lane}, which is out of range for two {vector}")))?;
+    ensure!(
+        !scalable || mask.iter().all(|&lane| lane == 0),
+        "can only splat a scalable vector"
+    );
+    let outside = mask
+        .iter()
+        .find(|&&lane| lane < -1 || (lane >= 0 && lane as u64 / 2 >= len));
+    outside.map_or(Ok(()), |lane| {
+        Err(format!(
+            "has the mask element {lane}, which is out of range for two {vector}"
+        ))
+    })?;
     Ok(make.vector_type(mask.len() as u64, scalable, element))
 }
 
 fn pair(make: &mut Interner, first: &Type, second: Type) -> Derived {
-    Ok(make.ty(TypeKind::Struct(StructType { name: None, fields: Some(vec![first.clone(), second]), packed: false })))
+    Ok(make.ty(TypeKind::Struct(StructType {
+        name: None,
+        fields: Some(vec![first.clone(), second]),
+        packed: false,
+    })))
 }
 
 /// `ty` and an `i1` for each of its lanes.

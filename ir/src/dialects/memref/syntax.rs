@@ -6,24 +6,45 @@ use crate::syntax::Draft;
 use crate::types::{Type, TypeKind};
 
 /// `uninitialized`, or elements whose type is left out: that of a tensor like the global.
-pub(super) fn initial_value<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    let Some(TypeKind::MemRef { shape, element, .. }) = op.attr("type").and_then(Attr::as_type).map(Type::kind) else {
+pub(super) fn initial_value<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
+    let Some(TypeKind::MemRef { shape, element, .. }) =
+        op.attr("type").and_then(Attr::as_type).map(Type::kind)
+    else {
         return Err(op.error(parser, "needs a memref type"));
     };
-    let tensor = parser.make.ty(TypeKind::Tensor { shape: shape.clone(), element: element.clone(), encoding: None });
-    let value = if parser.eat("uninitialized") { parser.make.unit() } else { parser.attribute_of(Some(&tensor))? };
+    let tensor = parser.make.ty(TypeKind::Tensor {
+        shape: shape.clone(),
+        element: element.clone(),
+        encoding: None,
+    });
+    let value = if parser.eat("uninitialized") {
+        parser.make.unit()
+    } else {
+        parser.attribute_of(Some(&tensor))?
+    };
     op.set(&mut parser.make, "initial_value", |_| value);
     Ok(())
 }
 
 /// `(i, j) -> (j, i)`.
-pub(super) fn permutation<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn permutation<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     let map = parser.affine_map()?;
-    op.set(&mut parser.make, "permutation", |make| make.attr(AttrKind::AffineMap(map)));
+    op.set(&mut parser.make, "permutation", |make| {
+        make.attr(AttrKind::AffineMap(map))
+    });
     Ok(())
 }
 
-/// `%source[…], %target[…], %count, %tag[…], %stride, %per_stride {…} : type, type, type`, the stride optional.
+/// `%source[…], %target[…], %count, %tag[…], %stride, %per_stride {…} : type, type, type`, the
+/// stride optional.
 pub(super) fn transfer<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
     let (mut uses, mut memrefs) = (Vec::new(), Vec::new());
     parser.separated(|parser| {
@@ -40,14 +61,22 @@ pub(super) fn transfer<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&st
     parser.counted_types(memrefs.len(), &mut written)?;
     let values = op.group("values");
     values.types = vec![parser.make.index_type(); uses.len()];
-    memrefs.into_iter().zip(written).for_each(|(position, ty)| values.types[position] = ty);
+    memrefs
+        .into_iter()
+        .zip(written)
+        .for_each(|(position, ty)| values.types[position] = ty);
     values.uses = uses;
     Ok(())
 }
 
 /// `memref.assume_alignment` had no result before MLIR 21.
 pub(in crate::dialects) fn add_aligned_result(_: &mut Parser<'_>, op: &mut Draft<'_>) {
-    let ty = op.group("memref").types.first().cloned().or_else(|| op.all_operands().types.first().cloned());
+    let ty = op
+        .group("memref")
+        .types
+        .first()
+        .cloned()
+        .or_else(|| op.all_operands().types.first().cloned());
     if op.all_results().is_empty() {
         op.all_results().extend(ty);
     }

@@ -1,4 +1,5 @@
-//! The rules of memref ops that their rows cannot say. The offset and strides of a result are checked when it is made.
+//! The rules of memref ops that their rows cannot say. The offset and strides of a result are
+//! checked when it is made.
 
 use crate::affine::AffineExpr;
 use crate::attributes::{Attr, AttrKind, Dense};
@@ -9,11 +10,19 @@ use crate::syntax::{Verdict, ensure};
 use crate::types::{Type, TypeKind};
 
 fn layout(ty: &Type) -> Option<&Attr> {
-    if let TypeKind::MemRef { layout, .. } = ty.kind() { layout.as_ref() } else { None }
+    if let TypeKind::MemRef { layout, .. } = ty.kind() {
+        layout.as_ref()
+    } else {
+        None
+    }
 }
 
 fn space(ty: &Type) -> Option<&Attr> {
-    if let TypeKind::MemRef { space, .. } = ty.kind() { space.as_ref() } else { None }
+    if let TypeKind::MemRef { space, .. } = ty.kind() {
+        space.as_ref()
+    } else {
+        None
+    }
 }
 
 fn source_and_result(op: Op<'_>) -> (&Type, &Type) {
@@ -22,20 +31,29 @@ fn source_and_result(op: Op<'_>) -> (&Type, &Type) {
 
 pub(super) fn keeps_space(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
-    ensure!(space(source) == space(result), "needs {source} and {result} to be in the same memory space");
+    ensure!(
+        space(source) == space(result),
+        "needs {source} and {result} to be in the same memory space"
+    );
     Ok(())
 }
 
 pub(super) fn has_no_layouts(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
-    ensure!(layout(source).or(layout(result)).is_none(), "needs {source} and {result} to have the identity layout");
+    ensure!(
+        layout(source).or(layout(result)).is_none(),
+        "needs {source} and {result} to have the identity layout"
+    );
     Ok(())
 }
 
 pub(super) fn alignment(op: Op<'_>) -> Verdict {
     let align = op.attr("alignment").and_then(Attr::as_i64).unwrap_or(0);
     // MLIR 19 lets 0 stand for none.
-    ensure!(align >= 0 && align.count_ones() <= 1, "needs its alignment to be a power of two, not {align}");
+    ensure!(
+        align >= 0 && align.count_ones() <= 1,
+        "needs its alignment to be a power of two, not {align}"
+    );
     Ok(())
 }
 
@@ -43,34 +61,55 @@ pub(super) fn alloc(op: Op<'_>) -> Verdict {
     let (ty, given) = (op.result(0).ty(), op.operand_group(1).len());
     let symbols = match layout(ty).map(Attr::kind) {
         Some(AttrKind::AffineMap(map)) => map.symbols as usize,
-        Some(AttrKind::Strided { strides, offset }) => {
-            strides.iter().chain([offset]).filter(|dim| dim.is_none()).count()
-        }
+        Some(AttrKind::Strided { strides, offset }) => strides
+            .iter()
+            .chain([offset])
+            .filter(|dim| dim.is_none())
+            .count(),
         Some(_) => given,
         None => 0,
     };
-    ensure!(symbols == given, "needs {symbols} operands for the symbols of {ty}, but has {given}");
+    ensure!(
+        symbols == given,
+        "needs {symbols} operands for the symbols of {ty}, but has {given}"
+    );
     shaped::size_count(ty, op.operand_group(0).len())
 }
 
 pub(super) fn yields_results(op: Op<'_>) -> Verdict {
     let results = op.parent().into_iter().flat_map(Op::results);
-    ensure!(op.operands().map(Value::ty).eq(results.map(Value::ty)), "needs the result types of the op around it");
+    ensure!(
+        op.operands().map(Value::ty).eq(results.map(Value::ty)),
+        "needs the result types of the op around it"
+    );
     Ok(())
 }
 
 pub(super) fn atomic_kind(op: Op<'_>) -> Verdict {
-    let kind = op.attr("kind").and_then(|kind| ATOMIC_KIND.case_of_value(kind.as_i64()?)).unwrap_or_default();
-    ensure!(suits(kind, op.result(0).ty()), "cannot apply '{kind}' to {}", op.result(0).ty());
+    let kind = op
+        .attr("kind")
+        .and_then(|kind| ATOMIC_KIND.case_of_value(kind.as_i64()?))
+        .unwrap_or_default();
+    ensure!(
+        suits(kind, op.result(0).ty()),
+        "cannot apply '{kind}' to {}",
+        op.result(0).ty()
+    );
     Ok(())
 }
 
 pub(super) fn atomic_body(op: Op<'_>) -> Verdict {
     let ty = op.result(0).ty();
     for body in op.region(0).blocks() {
-        ensure!(body.arguments().map(Value::ty).eq([ty]), "needs its body to take one {ty}");
+        ensure!(
+            body.arguments().map(Value::ty).eq([ty]),
+            "needs its body to take one {ty}"
+        );
         let last = body.terminator().map(Op::name);
-        ensure!(last == Some("memref.atomic_yield"), "needs its body to end in 'memref.atomic_yield'");
+        ensure!(
+            last == Some("memref.atomic_yield"),
+            "needs its body to end in 'memref.atomic_yield'"
+        );
     }
     Ok(())
 }
@@ -78,13 +117,22 @@ pub(super) fn atomic_body(op: Op<'_>) -> Verdict {
 pub(super) fn dma_start(op: Op<'_>) -> Verdict {
     let mut types = op.operands().map(Value::ty).peekable();
     let mut memrefs = Vec::new();
-    // After its indices, the target has the count, and the tag may have a stride and the elements for each.
+    // After its indices, the target has the count, and the tag may have a stride and the elements
+    // for each.
     for (role, others) in [("source", [0, 0]), ("target", [1, 1]), ("tag", [0, 2])] {
         let is_ranked = |ty: &&Type| matches!(ty.kind(), TypeKind::MemRef { shape: Some(_), .. });
-        let memref = types.next_if(is_ranked).ok_or_else(|| format!("needs a ranked memref as its {role}"))?;
-        let indices = std::iter::from_fn(|| types.next_if(|ty| *ty.kind() == TypeKind::Index)).count();
-        let fits = others.iter().any(|others| ranked(memref).len() + others == indices);
-        ensure!(fits, "has the wrong number of index operands after its {role}");
+        let memref = types
+            .next_if(is_ranked)
+            .ok_or_else(|| format!("needs a ranked memref as its {role}"))?;
+        let indices =
+            std::iter::from_fn(|| types.next_if(|ty| *ty.kind() == TypeKind::Index)).count();
+        let fits = others
+            .iter()
+            .any(|others| ranked(memref).len() + others == indices);
+        ensure!(
+            fits,
+            "has the wrong number of index operands after its {role}"
+        );
         memrefs.push(memref);
     }
     ensure!(types.next().is_none(), "has too many operands");
@@ -94,24 +142,44 @@ pub(super) fn dma_start(op: Op<'_>) -> Verdict {
 pub(super) fn metadata(op: Op<'_>) -> Verdict {
     let (source, base) = source_and_result(op);
     let fits = ranked(base).is_empty() && op.results().len() == 2 + 2 * ranked(source).len();
-    ensure!(fits, "needs as results a memref of rank 0, an offset, and the sizes and strides of {source}");
+    ensure!(
+        fits,
+        "needs as results a memref of rank 0, an offset, and the sizes and strides of {source}"
+    );
     Ok(())
 }
 
 pub(super) fn get_global(op: Op<'_>) -> Verdict {
-    let global = op.resolve_attr("name").filter(|global| global.name() == "memref.global");
-    let ty = global.and_then(|global| global.attr("type")?.as_type()).ok_or("needs the name of a 'memref.global'")?;
-    ensure!(ty == op.result(0).ty(), "needs the global's type {ty}, not {}", op.result(0).ty());
+    let global = op
+        .resolve_attr("name")
+        .filter(|global| global.name() == "memref.global");
+    let ty = global
+        .and_then(|global| global.attr("type")?.as_type())
+        .ok_or("needs the name of a 'memref.global'")?;
+    ensure!(
+        ty == op.result(0).ty(),
+        "needs the global's type {ty}, not {}",
+        op.result(0).ty()
+    );
     Ok(())
 }
 
 pub(super) fn global(op: Op<'_>) -> Verdict {
-    let ty = op.attr("type").and_then(Attr::as_type).ok_or("needs a type")?;
-    ensure!(ty.static_shape().is_some(), "needs a static shape, not {ty}");
+    let ty = op
+        .attr("type")
+        .and_then(Attr::as_type)
+        .ok_or("needs a type")?;
+    ensure!(
+        ty.static_shape().is_some(),
+        "needs a static shape, not {ty}"
+    );
     match op.attr("initial_value").map(Attr::kind) {
         None | Some(AttrKind::Unit) => Ok(()),
         Some(AttrKind::Dense(Dense { ty: own, .. }) | AttrKind::Resource { ty: own, .. }) => {
-            ensure!(own.static_shape() == ty.static_shape(), "cannot initialise {ty} from {own}");
+            ensure!(
+                own.static_shape() == ty.static_shape(),
+                "cannot initialise {ty} from {own}"
+            );
             shaped::same_element(own, ty)
         }
         Some(_) => Err("needs its initial value to be elements, or 'uninitialized'".into()),
@@ -121,13 +189,19 @@ pub(super) fn global(op: Op<'_>) -> Verdict {
 pub(super) fn memory_space_cast(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
     let agree = dims(source) == dims(result) && layout(source) == layout(result);
-    ensure!(agree, "needs {source} and {result} to differ only in memory space");
+    ensure!(
+        agree,
+        "needs {source} and {result} to differ only in memory space"
+    );
     shaped::same_element(source, result)
 }
 
 pub(super) fn realloc(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
-    ensure!(ranked(source).len() == 1 && ranked(result).len() == 1, "needs {source} and {result} to have rank 1");
+    ensure!(
+        ranked(source).len() == 1 && ranked(result).len() == 1,
+        "needs {source} and {result} to have rank 1"
+    );
     Ok(())
 }
 
@@ -141,18 +215,38 @@ pub(super) fn reinterpret_cast(op: Op<'_>) -> Verdict {
 
 pub(super) fn transpose(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
-    let map = op.attr("permutation").and_then(Attr::as_affine_map).ok_or("needs a permutation")?;
+    let map = op
+        .attr("permutation")
+        .and_then(Attr::as_affine_map)
+        .ok_or("needs a permutation")?;
     let mut unused: Vec<_> = ranked(source).iter().copied().map(Some).collect();
     let take = |expr: &AffineExpr| {
-        if let AffineExpr::Dim(axis) = expr { unused.get_mut(*axis as usize)?.take() } else { None }
+        if let AffineExpr::Dim(axis) = expr {
+            unused.get_mut(*axis as usize)?.take()
+        } else {
+            None
+        }
     };
-    let sizes = map.results.iter().map(take).collect::<Option<Vec<_>>>().filter(|sizes| sizes.len() == unused.len());
-    let sizes = sizes.ok_or_else(|| format!("needs a permutation of the dimensions of {source}"))?;
-    ensure!(sizes == ranked(result), "does not permute {source} into {result}");
+    let sizes = map
+        .results
+        .iter()
+        .map(take)
+        .collect::<Option<Vec<_>>>()
+        .filter(|sizes| sizes.len() == unused.len());
+    let sizes =
+        sizes.ok_or_else(|| format!("needs a permutation of the dimensions of {source}"))?;
+    ensure!(
+        sizes == ranked(result),
+        "does not permute {source} into {result}"
+    );
     Ok(())
 }
 
 pub(super) fn view(op: Op<'_>) -> Verdict {
-    ensure!(ranked(op.operand(0).ty()).len() == 1, "needs a source of rank 1, not {}", op.operand(0).ty());
+    ensure!(
+        ranked(op.operand(0).ty()).len() == 1,
+        "needs a source of rank 1, not {}",
+        op.operand(0).ty()
+    );
     Ok(())
 }

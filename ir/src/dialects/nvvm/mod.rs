@@ -9,7 +9,14 @@ use crate::syntax::{Dialect, Enum};
 
 pub(super) const DIALECT: Dialect = Dialect {
     name: "nvvm",
-    rows: &[ops::THREADS, ops::BARRIERS, ops::COPIES, ops::NUMBERS, ops::MATRICES, blackwell::ROWS],
+    rows: &[
+        ops::THREADS,
+        ops::BARRIERS,
+        ops::COPIES,
+        ops::NUMBERS,
+        ops::MATRICES,
+        blackwell::ROWS,
+    ],
     words: WORDS,
 };
 

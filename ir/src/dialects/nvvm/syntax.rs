@@ -3,15 +3,23 @@
 use crate::parse::{Parsed, Parser};
 use crate::syntax::Draft;
 
-/// `(type, type, type)`: one for all registers of each of A, B and C. Float registers imply the type of the entries.
-pub(super) fn fragment_types<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+/// `(type, type, type)`: one for all registers of each of A, B and C. Float registers imply the
+/// type of the entries.
+pub(super) fn fragment_types<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     let mut types = Vec::new();
     parser.between("(", ")", |parser| parser.counted_types(3, &mut types))?;
     for (name, ty) in ["a", "b", "c"].into_iter().zip(&types) {
         let group = op.group(name);
         group.types = vec![ty.clone(); group.len()];
     }
-    for (name, ty) in ["multiplicandAPtxType", "multiplicandBPtxType"].into_iter().zip(&types) {
+    for (name, ty) in ["multiplicandAPtxType", "multiplicandBPtxType"]
+        .into_iter()
+        .zip(&types)
+    {
         let implied = match ty.to_string().as_str() {
             "f16" | "vector<2xf16>" => "f16",
             "f32" => "tf32",
@@ -26,7 +34,11 @@ pub(super) fn fragment_types<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _:
 }
 
 /// The type of a source in shared memory, which after MLIR 22 is cut down to `<3>`.
-pub(super) fn source_type<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn source_type<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     if parser.sees("<") {
         return parser.between("<", ">", |parser| parser.expect("3"));
     }

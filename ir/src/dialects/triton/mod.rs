@@ -1,4 +1,5 @@
-//! The dialects of Triton 3.6: `tt`, `ttg`, `ttng` and `nvg`. Layouts are read as any dialect's attributes are.
+//! The dialects of Triton 3.6: `tt`, `ttg`, `ttng` and `nvg`. Layouts are read as any dialect's
+//! attributes are.
 
 mod gpu;
 mod syntax;
@@ -8,10 +9,26 @@ mod verify;
 use crate::syntax::{Dialect, Enum, Word};
 use crate::types::{Type, TypeKind};
 
-pub(super) const TT: Dialect = Dialect { name: "tt", rows: &[tt::ROWS], words: WORDS };
-pub(super) const TTG: Dialect = Dialect { name: "ttg", rows: &[gpu::TTG], words: WORDS };
-pub(super) const TTNG: Dialect = Dialect { name: "ttng", rows: &[gpu::TTNG], words: WORDS };
-pub(super) const NVG: Dialect = Dialect { name: "nvg", rows: &[gpu::NVG], words: WORDS };
+pub(super) const TT: Dialect = Dialect {
+    name: "tt",
+    rows: &[tt::ROWS],
+    words: WORDS,
+};
+pub(super) const TTG: Dialect = Dialect {
+    name: "ttg",
+    rows: &[gpu::TTG],
+    words: WORDS,
+};
+pub(super) const TTNG: Dialect = Dialect {
+    name: "ttng",
+    rows: &[gpu::TTNG],
+    words: WORDS,
+};
+pub(super) const NVG: Dialect = Dialect {
+    name: "nvg",
+    rows: &[gpu::NVG],
+    words: WORDS,
+};
 
 #[rustfmt::skip]
 const WORDS: &[Word] = &[
@@ -57,14 +74,19 @@ const WORDS: &[Word] = &[
 ];
 
 fn is_scalar(ty: &Type) -> bool {
-    ty.bit_width().is_some_and(|width| (1..=64).contains(&width)) || ty.pointee().is_some()
+    ty.bit_width()
+        .is_some_and(|width| (1..=64).contains(&width))
+        || ty.pointee().is_some()
 }
 
 /// Triton allows 2^20 elements, but nothing here depends on that beyond products that fit.
 fn is_tile(ty: &Type) -> bool {
     let count = |shape: Vec<u64>| shape.into_iter().try_fold(1, u64::checked_mul);
     matches!(ty.kind(), TypeKind::Tensor { element, .. } if is_scalar(element))
-        && ty.static_shape().and_then(count).is_some_and(|count| (1..=1 << 24).contains(&count))
+        && ty
+            .static_shape()
+            .and_then(count)
+            .is_some_and(|count| (1..=1 << 24).contains(&count))
 }
 
 impl Type {

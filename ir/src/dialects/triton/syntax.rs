@@ -11,11 +11,17 @@ pub(super) fn pointee(make: &mut Interner, pointers: &Type) -> Type {
     make.with_element(pointers, pointee.clone())
 }
 
-/// `@lists(i64,i32)`: `, [%a, %b]` for each of these types. The lists are equally long, and make up `lists`.
+/// `@lists(i64,i32)`: `, [%a, %b]` for each of these types. The lists are equally long, and make up
+/// `lists`.
 pub(super) fn lists<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, types: &[&str]) -> Parsed<()> {
     for &name in types {
         parser.expect(",")?;
-        let (ty, group) = (parser.make.integer_type(if name == "i64" { 64 } else { 32 }), op.group("lists"));
+        let (ty, group) = (
+            parser
+                .make
+                .integer_type(if name == "i64" { 64 } else { 32 }),
+            op.group("lists"),
+        );
         parser.delimited_operands("[", "]", &mut group.uses)?;
         group.types.resize(group.uses.len(), ty);
     }
@@ -30,21 +36,44 @@ pub(super) fn base_type<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&s
     };
     let mut item = item.clone();
     item.parameters[0].value = parser.make.type_attr(tile.lane().clone());
-    op.group("base").types.push(parser.make.ty(TypeKind::Dialect(item)));
+    op.group("base")
+        .types
+        .push(parser.make.ty(TypeKind::Dialect(item)));
     Ok(())
 }
 
-/// `default {…} partition0(%a: type) num_warps(4) {…} …`. Each partition becomes a region of the op itself.
-pub(super) fn partitions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+/// `default {…} partition0(%a: type) num_warps(4) {…} …`. Each partition becomes a region of the op
+/// itself.
+pub(super) fn partitions<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     parser.expect("default")?;
-    parser.region(op, RegionOptions { arguments: &[], terminator: None, has_block: true })?;
+    parser.region(
+        op,
+        RegionOptions {
+            arguments: &[],
+            terminator: None,
+            has_block: true,
+        },
+    )?;
     let mut warps = Vec::new();
     while parser.eat(&format!("partition{}", warps.len())) {
         let arguments = parser.list("(", ")", Parser::argument)?;
         parser.expect("num_warps")?;
         warps.push(parser.between("(", ")", |parser| parser.integer())?);
-        parser.region(op, RegionOptions { arguments: &arguments, terminator: None, has_block: true })?;
+        parser.region(
+            op,
+            RegionOptions {
+                arguments: &arguments,
+                terminator: None,
+                has_block: true,
+            },
+        )?;
     }
-    op.set(&mut parser.make, "partitionNumWarps", |make| make.dense_array(32, &warps));
+    op.set(&mut parser.make, "partitionNumWarps", |make| {
+        make.dense_array(32, &warps)
+    });
     Ok(())
 }

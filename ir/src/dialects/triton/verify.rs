@@ -1,7 +1,9 @@
 //! The rules of Triton's ops that running them relies on. Layouts are not checked.
 
 use crate::attributes::Attr;
-use crate::dialects::checks::{integer, integers, region_takes, region_yields, regions_give_results, types_of};
+use crate::dialects::checks::{
+    integer, integers, region_takes, region_yields, regions_give_results, types_of,
+};
 use crate::dialects::func;
 use crate::module::{Op, Value};
 use crate::syntax::{Verdict, ensure};
@@ -9,7 +11,10 @@ use crate::types::Type;
 
 /// The type of a value, or the tensor that a memory descriptor holds.
 fn tile(value: Value<'_>) -> Type {
-    value.ty().memdesc_tile().unwrap_or_else(|| value.ty().clone())
+    value
+        .ty()
+        .memdesc_tile()
+        .unwrap_or_else(|| value.ty().clone())
 }
 
 fn shape(value: Value<'_>) -> Vec<u64> {
@@ -21,81 +26,154 @@ fn count(value: Value<'_>) -> u64 {
 }
 
 fn has_shape(value: Value<'_>, wanted: &[u64]) -> Verdict {
-    ensure!(shape(value) == wanted, "needs the shape {wanted:?} where it has {}", value.ty());
+    ensure!(
+        shape(value) == wanted,
+        "needs the shape {wanted:?} where it has {}",
+        value.ty()
+    );
     Ok(())
 }
 
 fn axis(op: Op<'_>) -> Result<usize, String> {
-    let (axis, rank) = (integer(op, "axis"), op.operands().next().map_or(0, |first| shape(first).len()));
-    usize::try_from(axis).ok().filter(|&axis| axis < rank).ok_or_else(|| format!("has no axis {axis}"))
+    let (axis, rank) = (
+        integer(op, "axis"),
+        op.operands().next().map_or(0, |first| shape(first).len()),
+    );
+    usize::try_from(axis)
+        .ok()
+        .filter(|&axis| axis < rank)
+        .ok_or_else(|| format!("has no axis {axis}"))
 }
 
 pub(super) fn call(op: Op<'_>) -> Verdict {
-    let callee = op.resolve_attr("callee").filter(|callee| callee.name() == "tt.func");
-    func::call(op, func::type_of(callee.ok_or("refers to no 'tt.func'")?), 0)
+    let callee = op
+        .resolve_attr("callee")
+        .filter(|callee| callee.name() == "tt.func");
+    func::call(
+        op,
+        func::type_of(callee.ok_or("refers to no 'tt.func'")?),
+        0,
+    )
 }
 
 /// The first operand and the first result have one element type.
 pub(super) fn same_lanes(op: Op<'_>) -> Verdict {
     let [from, to] = [op.operand(0), op.result(0)].map(tile);
-    ensure!(from.lane() == to.lane(), "cannot change the element type from {} to {}", from.lane(), to.lane());
+    ensure!(
+        from.lane() == to.lane(),
+        "cannot change the element type from {} to {}",
+        from.lane(),
+        to.lane()
+    );
     Ok(())
 }
 
 /// All that has elements has one shape and one element type.
 pub(super) fn same_tile(op: Op<'_>) -> Verdict {
-    let mut tiles = op.operands().chain(op.results()).map(tile).filter(|ty| ty.element().is_some());
-    let Some(first) = tiles.next() else { return Ok(()) };
-    let differs = |other: &Type| other.lane() != first.lane() || other.static_shape() != first.static_shape();
-    tiles.find(differs).map_or(Ok(()), |other| Err(format!("cannot turn {first} into {other}")))
+    let mut tiles = op
+        .operands()
+        .chain(op.results())
+        .map(tile)
+        .filter(|ty| ty.element().is_some());
+    let Some(first) = tiles.next() else {
+        return Ok(());
+    };
+    let differs =
+        |other: &Type| other.lane() != first.lane() || other.static_shape() != first.static_shape();
+    tiles.find(differs).map_or(Ok(()), |other| {
+        Err(format!("cannot turn {first} into {other}"))
+    })
 }
 
 pub(super) fn bitcast(op: Op<'_>) -> Verdict {
     let [from, to] = [op.operand(0), op.result(0)].map(|value| value.ty().lane());
-    ensure!(from.bit_width() == to.bit_width(), "cannot read {from} as {to}");
+    ensure!(
+        from.bit_width() == to.bit_width(),
+        "cannot read {from} as {to}"
+    );
     Ok(())
 }
 
 pub(super) fn elementwise(op: Op<'_>) -> Verdict {
     let first = op.results().next().ok_or("needs a result")?;
-    let pack = op.attr("pack").or(op.attr("packed_element")).and_then(Attr::as_i64).unwrap_or(1);
-    ensure!((1..=1024).contains(&pack), "cannot take {pack} elements at a time");
-    op.operands().chain(op.results()).try_for_each(|value| has_shape(value, &shape(first)))
+    let pack = op
+        .attr("pack")
+        .or(op.attr("packed_element"))
+        .and_then(Attr::as_i64)
+        .unwrap_or(1);
+    ensure!(
+        (1..=1024).contains(&pack),
+        "cannot take {pack} elements at a time"
+    );
+    op.operands()
+        .chain(op.results())
+        .try_for_each(|value| has_shape(value, &shape(first)))
 }
 
 pub(super) fn map(op: Op<'_>) -> Verdict {
     let pack = integer(op, "pack") as usize;
-    let packed = |types: Vec<_>| types.into_iter().flat_map(|ty| vec![Type::lane(ty); pack]).collect::<Vec<_>>();
+    let packed = |types: Vec<_>| {
+        types
+            .into_iter()
+            .flat_map(|ty| vec![Type::lane(ty); pack])
+            .collect::<Vec<_>>()
+    };
     ensure!(op.region(0).entry().is_some(), "needs a body");
     region_takes(op.region(0), &packed(types_of(op.operands())))?;
-    region_yields(op.region(0), "tt.map_elementwise.return", &packed(types_of(op.results())))
+    region_yields(
+        op.region(0),
+        "tt.map_elementwise.return",
+        &packed(types_of(op.results())),
+    )
 }
 
 /// The tensor that the op's block pointer or descriptor stands for.
 fn block(op: Op<'_>) -> Result<&Type, String> {
-    let of = |ty| Type::descriptor_block(ty).or(Type::pointee(ty)).filter(|block| block.element().is_some());
-    op.operands().chain(op.results()).find_map(|value| of(value.ty())).ok_or_else(|| "has no block".into())
+    let of = |ty| {
+        Type::descriptor_block(ty)
+            .or(Type::pointee(ty))
+            .filter(|block| block.element().is_some())
+    };
+    op.operands()
+        .chain(op.results())
+        .find_map(|value| of(value.ty()))
+        .ok_or_else(|| "has no block".into())
 }
 
 /// Besides `others`, the op has `lists` operands for each dimension of its block.
 pub(super) fn indexes(op: Op<'_>, lists: usize, others: usize) -> Verdict {
     let rank = block(op)?.static_shape().unwrap_or_default().len();
     ensure!(rank > 0, "needs a block with a dimension");
-    ensure!(op.operands().len() == others + lists * rank, "needs {rank} entries in each of its lists");
+    ensure!(
+        op.operands().len() == others + lists * rank,
+        "needs {rank} entries in each of its lists"
+    );
     Ok(())
 }
 
 /// The last tensor or memory descriptor of the op, if its elements are as wide as the block's.
 fn moved(op: Op<'_>) -> Result<Value<'_>, String> {
-    let moved = op.operands().chain(op.results()).rfind(|&value| tile(value).element().is_some());
+    let moved = op
+        .operands()
+        .chain(op.results())
+        .rfind(|&value| tile(value).element().is_some());
     let width = block(op)?.lane().bit_width();
     let fits = |&moved: &Value<'_>| width.is_some() && tile(moved).lane().bit_width() == width;
-    moved.filter(fits).ok_or_else(|| "needs the element type of its descriptor".into())
+    moved
+        .filter(fits)
+        .ok_or_else(|| "needs the element type of its descriptor".into())
 }
 
 pub(super) fn moves_block(op: Op<'_>) -> Verdict {
-    let wanted: u64 = block(op)?.static_shape().unwrap_or_default().iter().product();
-    ensure!(count(moved(op)?) == wanted, "needs to move the {wanted} elements of its descriptor's block");
+    let wanted: u64 = block(op)?
+        .static_shape()
+        .unwrap_or_default()
+        .iter()
+        .product();
+    ensure!(
+        count(moved(op)?) == wanted,
+        "needs to move the {wanted} elements of its descriptor's block"
+    );
     Ok(())
 }
 
@@ -109,35 +187,58 @@ pub(super) fn moves_rows(op: Op<'_>) -> Verdict {
 pub(super) fn tensor_map(op: Op<'_>) -> Verdict {
     let [boxes, sizes, strides, steps] = [2, 3, 4, 5].map(|group| op.operand_group(group).len());
     ensure!((1..=5).contains(&boxes), "needs a rank from 1 to 5");
-    ensure!([sizes, strides + 1, steps] == [boxes; 3], "needs lists that suit the rank {boxes}");
+    ensure!(
+        [sizes, strides + 1, steps] == [boxes; 3],
+        "needs lists that suit the rank {boxes}"
+    );
     Ok(())
 }
 
 pub(super) fn range(op: Op<'_>) -> Verdict {
-    has_shape(op.result(0), &[(integer(op, "end") - integer(op, "start")).max(0) as u64])
+    has_shape(
+        op.result(0),
+        &[(integer(op, "end") - integer(op, "start")).max(0) as u64],
+    )
 }
 
 pub(super) fn reshape(op: Op<'_>) -> Verdict {
-    ensure!(count(op.operand(0)) == count(op.result(0)), "cannot change the number of elements");
+    ensure!(
+        count(op.operand(0)) == count(op.result(0)),
+        "cannot change the number of elements"
+    );
     Ok(())
 }
 
 pub(super) fn broadcast(op: Op<'_>) -> Verdict {
     let [from, to] = [op.operand(0), op.result(0)].map(shape);
-    let fits = from.len() == to.len() && from.iter().zip(&to).all(|(from, to)| from == to || *from == 1);
+    let fits = from.len() == to.len()
+        && from
+            .iter()
+            .zip(&to)
+            .all(|(from, to)| from == to || *from == 1);
     ensure!(fits, "cannot broadcast {from:?} to {to:?}");
     Ok(())
 }
 
 pub(super) fn transpose(op: Op<'_>) -> Verdict {
     let (from, order) = (shape(op.operand(0)), integers(op, "order"));
-    let is_permutation = order.len() == from.len() && (0..from.len() as i64).all(|axis| order.contains(&axis));
+    let is_permutation =
+        order.len() == from.len() && (0..from.len() as i64).all(|axis| order.contains(&axis));
     ensure!(is_permutation, "needs a permutation as its order");
-    has_shape(op.result(0), &order.iter().map(|&axis| from[axis as usize]).collect::<Vec<_>>())
+    has_shape(
+        op.result(0),
+        &order
+            .iter()
+            .map(|&axis| from[axis as usize])
+            .collect::<Vec<_>>(),
+    )
 }
 
 pub(super) fn cat(op: Op<'_>) -> Verdict {
-    ensure!(2 * count(op.operand(0)) == count(op.result(0)), "needs a result that holds both operands");
+    ensure!(
+        2 * count(op.operand(0)) == count(op.result(0)),
+        "needs a result that holds both operands"
+    );
     Ok(())
 }
 
@@ -147,8 +248,12 @@ pub(super) fn pairs(half: Value<'_>, whole: Value<'_>) -> Verdict {
 
 pub(super) fn gather(op: Op<'_>) -> Verdict {
     let (axis, source, indices) = (axis(op)?, shape(op.operand(0)), shape(op.operand(1)));
-    let fits = source.len() == indices.len() && (0..source.len()).all(|own| own == axis || indices[own] <= source[own]);
-    ensure!(fits, "needs indices that fit its source in every other dimension");
+    let fits = source.len() == indices.len()
+        && (0..source.len()).all(|own| own == axis || indices[own] <= source[own]);
+    ensure!(
+        fits,
+        "needs indices that fit its source in every other dimension"
+    );
     has_shape(op.result(0), &indices)
 }
 
@@ -161,13 +266,20 @@ pub(super) fn unpacks(op: Op<'_>) -> Verdict {
 /// For `tt.reduce` and `tt.scan`.
 pub(super) fn combines(op: Op<'_>) -> Verdict {
     let (axis, mut wanted) = (axis(op)?, shape(op.operand(0)));
-    op.operands().try_for_each(|operand| has_shape(operand, &wanted))?;
+    op.operands()
+        .try_for_each(|operand| has_shape(operand, &wanted))?;
     if op.name() == "tt.reduce" {
         wanted.remove(axis);
     }
-    op.results().try_for_each(|result| has_shape(result, &wanted))?;
+    op.results()
+        .try_for_each(|result| has_shape(result, &wanted))?;
     let lanes: Vec<_> = op.operands().map(|operand| operand.ty().lane()).collect();
-    ensure!(op.results().map(|result| result.ty().lane()).eq(lanes.clone()), "needs a result for each operand");
+    ensure!(
+        op.results()
+            .map(|result| result.ty().lane())
+            .eq(lanes.clone()),
+        "needs a result for each operand"
+    );
     region_takes(op.region(0), &lanes.repeat(2))?;
     region_yields(op.region(0), &format!("{}.return", op.name()), &lanes)
 }
@@ -196,9 +308,17 @@ pub(super) fn slab(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn subslice(op: Op<'_>) -> Verdict {
-    let (from, to, offsets) = (shape(op.operand(0)), shape(op.result(0)), integers(op, "offsets"));
-    let is_inside = |axis: usize| offsets[axis] >= 0 && offsets[axis] as u64 + to[axis] <= from[axis];
-    ensure!([to.len(), offsets.len()] == [from.len(); 2] && (0..from.len()).all(is_inside), "leaves its source");
+    let (from, to, offsets) = (
+        shape(op.operand(0)),
+        shape(op.result(0)),
+        integers(op, "offsets"),
+    );
+    let is_inside =
+        |axis: usize| offsets[axis] >= 0 && offsets[axis] as u64 + to[axis] <= from[axis];
+    ensure!(
+        [to.len(), offsets.len()] == [from.len(); 2] && (0..from.len()).all(is_inside),
+        "leaves its source"
+    );
     Ok(())
 }
 
@@ -217,15 +337,22 @@ pub(super) fn specializes(op: Op<'_>) -> Verdict {
     region_takes(op.region(0), &[])?;
     region_yields(op.region(0), "ttg.warp_yield", &types_of(op.results()))?;
     op.warp_partitions().into_iter().try_for_each(|partition| {
-        ensure!(partition.entry().is_some(), "needs a body in each partition");
+        ensure!(
+            partition.entry().is_some(),
+            "needs a body in each partition"
+        );
         region_takes(partition, &types_of(op.operands()))
     })
 }
 
 impl<'m> Op<'m> {
-    /// The regions of a `ttg.warp_specialize` that run beside its first. The generic form has them in a nested op.
+    /// The regions of a `ttg.warp_specialize` that run beside its first. The generic form has them
+    /// in a nested op.
     pub fn warp_partitions(self) -> Vec<crate::Region<'m>> {
-        let holder = self.regions().nth(1).and_then(|region| region.entry()?.terminator());
+        let holder = self
+            .regions()
+            .nth(1)
+            .and_then(|region| region.entry()?.terminator());
         match holder.filter(|holder| holder.name() == "ttg.warp_specialize.partitions") {
             Some(holder) => holder.regions().collect(),
             None => self.regions().skip(1).collect(),

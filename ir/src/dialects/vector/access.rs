@@ -12,25 +12,45 @@ fn element_of(base: &Type) -> &Type {
     base.element().unwrap_or(base)
 }
 
-/// The mask of a transfer has the dimensions that are not broadcast, in the order of the base; or else one lane.
+/// The mask of a transfer has the dimensions that are not broadcast, in the order of the base; or
+/// else one lane.
 pub(super) fn mask_extents(map: &AffineMap, vector: &Type) -> Vec<Extent> {
     let along = |(result, extent): (&AffineExpr, _)| {
-        if let AffineExpr::Dim(axis) = result { Some((*axis, extent)) } else { None }
+        if let AffineExpr::Dim(axis) = result {
+            Some((*axis, extent))
+        } else {
+            None
+        }
     };
-    let mut moving: Vec<_> = map.results.iter().zip(extents(vector)).filter_map(along).collect();
+    let mut moving: Vec<_> = map
+        .results
+        .iter()
+        .zip(extents(vector))
+        .filter_map(along)
+        .collect();
     moving.sort_by_key(|&(axis, _)| axis);
-    if moving.is_empty() { vec![Extent::ONE] } else { moving.into_iter().map(|(_, extent)| extent).collect() }
+    if moving.is_empty() {
+        vec![Extent::ONE]
+    } else {
+        moving.into_iter().map(|(_, extent)| extent).collect()
+    }
 }
 
 /// MLIR 19 gives a mask of one lane the rank 0.
 pub(super) fn expect_mask(mask: &Type, wanted: &[Extent]) -> Verdict {
-    if extents(mask).is_empty() && wanted == [Extent::ONE] { Ok(()) } else { expect_extents("its mask", mask, wanted) }
+    if extents(mask).is_empty() && wanted == [Extent::ONE] {
+        Ok(())
+    } else {
+        expect_extents("its mask", mask, wanted)
+    }
 }
 
 fn alignment(op: Op<'_>) -> Verdict {
     let is_valid = |alignment: i64| alignment > 0 && alignment.count_ones() == 1;
     ensure!(
-        op.attr("alignment").and_then(Attr::as_i64).is_none_or(is_valid),
+        op.attr("alignment")
+            .and_then(Attr::as_i64)
+            .is_none_or(is_valid),
         "needs an alignment that is a power of 2"
     );
     Ok(())
@@ -41,9 +61,12 @@ fn transfer(op: Op<'_>, base: usize, vector: &Type, may_broadcast: bool) -> Verd
     const MASK: usize = 3;
     let (indices, base) = (op.operand_group(base + 1).len(), op.operand(base).ty());
     index_count(base, indices)?;
-    let Some(map) = op.attr("permutation_map").and_then(Attr::as_affine_map) else { return Ok(()) };
+    let Some(map) = op.attr("permutation_map").and_then(Attr::as_affine_map) else {
+        return Ok(());
+    };
     let (own, element) = (extents(vector), element_of(base));
-    let is_counted = map.dims as usize == indices && map.results.len() + extents(element).len() == own.len();
+    let is_counted =
+        map.dims as usize == indices && map.results.len() + extents(element).len() == own.len();
     ensure!(
         is_counted && map.symbols == 0,
         "needs a 'permutation_map' from the dimensions of {base} to those of {vector}"
@@ -51,7 +74,10 @@ fn transfer(op: Op<'_>, base: usize, vector: &Type, may_broadcast: bool) -> Verd
     for (place, result) in map.results.iter().enumerate() {
         match result {
             AffineExpr::Constant(0) => {
-                ensure!(may_broadcast || indices == 0 && own[place] == Extent::ONE, "cannot broadcast")
+                ensure!(
+                    may_broadcast || indices == 0 && own[place] == Extent::ONE,
+                    "cannot broadcast"
+                )
             }
             AffineExpr::Dim(_) if !map.results[..place].contains(result) => {}
             _ => {
@@ -61,9 +87,18 @@ fn transfer(op: Op<'_>, base: usize, vector: &Type, may_broadcast: bool) -> Verd
             }
         }
     }
-    let promises = op.attr("in_bounds").and_then(Attr::as_array).map_or(0, <[_]>::len);
-    ensure!(promises == map.results.len(), "needs 'in_bounds' to have {} entries", map.results.len());
-    let Some(mask) = op.operand_group(MASK).next() else { return Ok(()) };
+    let promises = op
+        .attr("in_bounds")
+        .and_then(Attr::as_array)
+        .map_or(0, <[_]>::len);
+    ensure!(
+        promises == map.results.len(),
+        "needs 'in_bounds' to have {} entries",
+        map.results.len()
+    );
+    let Some(mask) = op.operand_group(MASK).next() else {
+        return Ok(());
+    };
     ensure!(!is_vector(element), "cannot mask elements that are vectors");
     expect_mask(op.operand(mask).ty(), &mask_extents(map, vector))
 }
@@ -79,21 +114,32 @@ pub(super) fn transfer_write(op: Op<'_>) -> Verdict {
 
 pub(super) fn result_of_write(op: Op<'_>, base: usize) -> Verdict {
     let is_tensor = matches!(op.operand(base).ty().kind(), TypeKind::Tensor { .. });
-    ensure!(is_tensor == (op.results().len() == 1), "has a result exactly if it writes to a tensor");
+    ensure!(
+        is_tensor == (op.results().len() == 1),
+        "has a result exactly if it writes to a tensor"
+    );
     Ok(())
 }
 
 fn holds_elements_of(base: &Type, vector: &Type) -> Verdict {
-    ensure!(element_of(base) == scalar_of(vector), "needs {base} and {vector} to have the same element type");
+    ensure!(
+        element_of(base) == scalar_of(vector),
+        "needs {base} and {vector} to have the same element type"
+    );
     Ok(())
 }
 
-/// The indices follow the operand `base`. The vector is a slice of the memref, or one element of it.
+/// The indices follow the operand `base`. The vector is a slice of the memref, or one element of
+/// it.
 fn plain(op: Op<'_>, base: usize, vector: &Type) -> Verdict {
     let (indices, base) = (op.operands().len() - base - 1, op.operand(base).ty());
     index_count(base, indices)?;
     alignment(op)?;
-    if element_of(base) == vector { Ok(()) } else { holds_elements_of(base, vector) }
+    if element_of(base) == vector {
+        Ok(())
+    } else {
+        holds_elements_of(base, vector)
+    }
 }
 
 pub(super) fn load(op: Op<'_>) -> Verdict {
@@ -119,16 +165,26 @@ pub(super) fn masked(op: Op<'_>) -> Verdict {
 pub(super) fn indexed(op: Op<'_>) -> Verdict {
     followed_by(op, 3)?;
     let count = op.operands().len();
-    expect_extents("its indices", op.operand(count - 3).ty(), &extents(op.operand(count - 1).ty()))
+    expect_extents(
+        "its indices",
+        op.operand(count - 3).ty(),
+        &extents(op.operand(count - 1).ty()),
+    )
 }
 
 pub(super) fn type_cast(op: Op<'_>) -> Verdict {
     let flattened = |ty: &Type| {
         let outer = ty.static_shape()?.into_iter().map(Extent::fixed);
-        Some((outer.chain(extents(element_of(ty))).collect::<Vec<_>>(), ty.lane().clone()))
+        Some((
+            outer.chain(extents(element_of(ty))).collect::<Vec<_>>(),
+            ty.lane().clone(),
+        ))
     };
     let (source, result) = (op.operand(0).ty(), op.result(0).ty());
     let same = flattened(source).is_some_and(|own| Some(own) == flattened(result));
-    ensure!(same, "needs {source} and {result} to have the same static dimensions and scalars");
+    ensure!(
+        same,
+        "needs {source} and {result} to have the same static dimensions and scalars"
+    );
     Ok(())
 }

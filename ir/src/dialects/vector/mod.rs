@@ -12,21 +12,36 @@ use crate::syntax::Word::{self, Class, Derived, Hook, Text};
 use crate::syntax::{Dialect, Enum, Row, Verdict, ensure, row};
 use crate::types::{Type, TypeKind};
 
-pub(super) const DIALECT: Dialect = Dialect { name: "vector", rows: &[SHAPES, REDUCTIONS, ACCESSES], words: WORDS };
+pub(super) const DIALECT: Dialect = Dialect {
+    name: "vector",
+    rows: &[SHAPES, REDUCTIONS, ACCESSES],
+    words: WORDS,
+};
 
-const KIND: Enum =
-    Enum::attribute("vector.kind", "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf");
+const KIND: Enum = Enum::attribute(
+    "vector.kind",
+    "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf",
+);
 const ITERATOR: Enum = Enum::attribute("vector.iterator_type", "parallel reduction");
-const PUNCTUATION: Enum = Enum::attribute("vector.punctuation", "no_punctuation newline comma open close");
+const PUNCTUATION: Enum = Enum::attribute(
+    "vector.punctuation",
+    "no_punctuation newline comma open close",
+);
 
 const WORDS: &[Word] = &[
     Word::Enum("combining_kind", &KIND),
     Word::Enum("iterator_type", &ITERATOR),
     Word::Enum("punctuation_kind", &PUNCTUATION),
     Word::Enum("fastmath_flags", &super::arith::FASTMATH),
-    Class("ranked", "vector of rank 1 or more", |ty| !extents(ty).is_empty()),
-    Class("fixed", "fixed-length vector", |ty| is_vector(ty) && extents(ty).iter().all(|extent| !extent.scalable)),
-    Class("scalable1d", "scalable 1-D vector", |ty| matches!(extents(ty)[..], [Extent { scalable: true, .. }])),
+    Class("ranked", "vector of rank 1 or more", |ty| {
+        !extents(ty).is_empty()
+    }),
+    Class("fixed", "fixed-length vector", |ty| {
+        is_vector(ty) && extents(ty).iter().all(|extent| !extent.scalable)
+    }),
+    Class("scalable1d", "scalable 1-D vector", |ty| {
+        matches!(extents(ty)[..], [Extent { scalable: true, .. }])
+    }),
     Class("number", "number", |ty| ty.bit_width().is_some()),
     Text("buffer", "ranked_memref | ranked_tensor"),
     Derived("doubled", syntax::doubled),
@@ -151,7 +166,10 @@ impl Extent {
     const ONE: Self = Self::fixed(1);
 
     const fn fixed(len: u64) -> Self {
-        Self { len, scalable: false }
+        Self {
+            len,
+            scalable: false,
+        }
     }
 }
 
@@ -161,13 +179,29 @@ fn is_vector(ty: &Type) -> bool {
 
 /// None for any other type.
 fn extents(ty: &Type) -> Vec<Extent> {
-    let TypeKind::Vector { shape, scalable, .. } = ty.kind() else { return Vec::new() };
-    shape.iter().zip(scalable).map(|(&len, &scalable)| Extent { len, scalable }).collect()
+    let TypeKind::Vector {
+        shape, scalable, ..
+    } = ty.kind()
+    else {
+        return Vec::new();
+    };
+    shape
+        .iter()
+        .zip(scalable)
+        .map(|(&len, &scalable)| Extent { len, scalable })
+        .collect()
 }
 
 fn vector_of(extents: &[Extent], element: &Type) -> TypeKind {
-    let (shape, scalable) = extents.iter().map(|extent| (extent.len, extent.scalable)).unzip();
-    TypeKind::Vector { shape, scalable, element: element.clone() }
+    let (shape, scalable) = extents
+        .iter()
+        .map(|extent| (extent.len, extent.scalable))
+        .unzip();
+    TypeKind::Vector {
+        shape,
+        scalable,
+        element: element.clone(),
+    }
 }
 
 /// The element type of a vector, or any other type itself.
@@ -177,19 +211,34 @@ fn scalar_of(ty: &Type) -> &Type {
 
 /// The type must be a vector of these extents, or may be its element if there are none.
 fn expect_extents(what: &str, ty: &Type, wanted: &[Extent]) -> Verdict {
-    ensure!(extents(ty) == wanted, "needs {what} to be {}, not {ty}", Type::new(vector_of(wanted, scalar_of(ty))));
+    ensure!(
+        extents(ty) == wanted,
+        "needs {what} to be {}, not {ty}",
+        Type::new(vector_of(wanted, scalar_of(ty)))
+    );
     Ok(())
 }
 
 /// An attribute that is an array of integers, dense or not.
 fn integers(op: Op<'_>, name: &str) -> Vec<i64> {
-    let Some(attr) = op.attr(name) else { return Vec::new() };
-    let items = || attr.as_array().unwrap_or_default().iter().filter_map(Attr::as_i64).collect();
+    let Some(attr) = op.attr(name) else {
+        return Vec::new();
+    };
+    let items = || {
+        attr.as_array()
+            .unwrap_or_default()
+            .iter()
+            .filter_map(Attr::as_i64)
+            .collect()
+    };
     attr.as_dense_array().map_or_else(items, <[_]>::to_vec)
 }
 
 fn same_element(one: &Type, other: &Type) -> Verdict {
-    ensure!(scalar_of(one) == scalar_of(other), "needs {one} and {other} to have the same element type");
+    ensure!(
+        scalar_of(one) == scalar_of(other),
+        "needs {one} and {other} to have the same element type"
+    );
     Ok(())
 }
 
@@ -199,7 +248,11 @@ fn same_elements(op: Op<'_>) -> Verdict {
 }
 
 fn print(op: Op<'_>) -> Verdict {
-    let is_plain = op.operands().len() == 0 && op.attr("punctuation").and_then(Attr::keyword) == Some("newline");
-    ensure!(is_plain || !op.has_attr("stringLiteral"), "cannot print a value or punctuation with a string");
+    let is_plain = op.operands().len() == 0
+        && op.attr("punctuation").and_then(Attr::keyword) == Some("newline");
+    ensure!(
+        is_plain || !op.has_attr("stringLiteral"),
+        "cannot print a value or punctuation with a string"
+    );
     Ok(())
 }

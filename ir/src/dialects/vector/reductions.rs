@@ -10,15 +10,25 @@ use crate::syntax::{Verdict, ensure};
 
 /// The kind must suit the elements of the result.
 pub(super) fn kind(op: Op<'_>) -> Verdict {
-    let (kind, element) = (op.attr("kind").and_then(Attr::keyword).unwrap_or_default(), scalar_of(op.result(0).ty()));
-    let suits = matches!(kind, "add" | "mul") || kind.ends_with('f') == element.float_format().is_some();
-    ensure!(suits && element.bit_width().is_some(), "cannot combine elements of type {element} with '{kind}'");
+    let (kind, element) = (
+        op.attr("kind").and_then(Attr::keyword).unwrap_or_default(),
+        scalar_of(op.result(0).ty()),
+    );
+    let suits =
+        matches!(kind, "add" | "mul") || kind.ends_with('f') == element.float_format().is_some();
+    ensure!(
+        suits && element.bit_width().is_some(),
+        "cannot combine elements of type {element} with '{kind}'"
+    );
     Ok(())
 }
 
 pub(super) fn reduction(op: Op<'_>) -> Verdict {
     let source = op.operand(0).ty();
-    ensure!(extents(source).len() <= 1, "cannot reduce {source}, which has several dimensions");
+    ensure!(
+        extents(source).len() <= 1,
+        "cannot reduce {source}, which has several dimensions"
+    );
     Ok(())
 }
 
@@ -26,8 +36,15 @@ pub(super) fn reduction(op: Op<'_>) -> Verdict {
 fn without_axes(op: Op<'_>, axes: &[i64]) -> Verdict {
     let (source, rest) = (op.operand(0).ty(), op.operand(1).ty());
     let own = extents(source);
-    ensure!(axes.iter().all(|axis| (0..own.len() as i64).contains(axis)), "reduces a dimension that {source} lacks");
-    let kept = own.into_iter().zip(0..).filter(|(_, axis)| !axes.contains(axis)).map(|(extent, _)| extent);
+    ensure!(
+        axes.iter().all(|axis| (0..own.len() as i64).contains(axis)),
+        "reduces a dimension that {source} lacks"
+    );
+    let kept = own
+        .into_iter()
+        .zip(0..)
+        .filter(|(_, axis)| !axes.contains(axis))
+        .map(|(extent, _)| extent);
     same_element(source, rest)?;
     expect_extents("its initial value", rest, &kept.collect::<Vec<_>>())
 }
@@ -44,18 +61,36 @@ pub(super) fn scan(op: Op<'_>) -> Verdict {
 fn iteration_space(op: Op<'_>) -> Result<Vec<Extent>, String> {
     let list = |name| op.attr(name).and_then(Attr::as_array).unwrap_or_default();
     let (maps, iterators) = (list("indexing_maps"), list("iterator_types"));
-    ensure!(maps.len() == 3, "needs an indexing map for each of its three operands");
+    ensure!(
+        maps.len() == 3,
+        "needs an indexing map for each of its three operands"
+    );
     let mut space = vec![None; iterators.len()];
-    for (index, (map, operand)) in maps.iter().filter_map(Attr::as_affine_map).zip(op.operands()).enumerate() {
+    for (index, (map, operand)) in maps
+        .iter()
+        .filter_map(Attr::as_affine_map)
+        .zip(op.operands())
+        .enumerate()
+    {
         let own = extents(operand.ty());
-        let is_counted = map.dims as usize == iterators.len() && map.symbols == 0 && map.results.len() == own.len();
-        ensure!(is_counted, "needs map {index} to go from its iterators to the dimensions of {}", operand.ty());
+        let is_counted = map.dims as usize == iterators.len()
+            && map.symbols == 0
+            && map.results.len() == own.len();
+        ensure!(
+            is_counted,
+            "needs map {index} to go from its iterators to the dimensions of {}",
+            operand.ty()
+        );
         for (place, (result, extent)) in map.results.iter().zip(own).enumerate() {
-            let (&AffineExpr::Dim(axis), false) = (result, map.results[..place].contains(result)) else {
+            let (&AffineExpr::Dim(axis), false) = (result, map.results[..place].contains(result))
+            else {
                 return Err(format!("needs map {index} to be a projected permutation"));
             };
             let known = &mut space[axis as usize];
-            ensure!(index < 2 || known.is_some(), "has iterator {axis} only in its accumulator");
+            ensure!(
+                index < 2 || known.is_some(),
+                "has iterator {axis} only in its accumulator"
+            );
             ensure!(
                 *known.get_or_insert(extent) == extent,
                 "has operands that disagree on the size of iterator {axis}"
@@ -68,9 +103,15 @@ fn iteration_space(op: Op<'_>) -> Result<Vec<Extent>, String> {
         let is_kept = kept.contains(&AffineExpr::Dim(axis));
         // Passes leave reductions of size 1 in the accumulator.
         let agrees = is_parallel == is_kept || space[axis as usize] == Some(Extent::ONE);
-        ensure!(agrees, "needs iterator {axis} to be in its accumulator exactly if it is parallel");
+        ensure!(
+            agrees,
+            "needs iterator {axis} to be in its accumulator exactly if it is parallel"
+        );
     }
-    space.into_iter().collect::<Option<_>>().ok_or_else(|| "has an iterator that no operand uses".into())
+    space
+        .into_iter()
+        .collect::<Option<_>>()
+        .ok_or_else(|| "has an iterator that no operand uses".into())
 }
 
 pub(super) fn contract(op: Op<'_>) -> Verdict {
@@ -81,7 +122,11 @@ pub(super) fn contract(op: Op<'_>) -> Verdict {
 pub(super) fn outerproduct(op: Op<'_>) -> Verdict {
     let (lhs, rhs) = (op.operand(0).ty(), op.operand(1).ty());
     same_element(lhs, rhs)?;
-    expect_extents("its result", op.result(0).ty(), &[extents(lhs), extents(rhs)].concat())
+    expect_extents(
+        "its result",
+        op.result(0).ty(),
+        &[extents(lhs), extents(rhs)].concat(),
+    )
 }
 
 pub(super) fn matrix_multiply(op: Op<'_>) -> Verdict {
@@ -100,7 +145,9 @@ fn expected_mask(masked: Op<'_>) -> Result<Vec<Extent>, String> {
     Ok(match masked.name() {
         "vector.reduction" | "vector.multi_reduction" => extents(masked.operand(0).ty()),
         "vector.outerproduct" | "vector.gather" => extents(masked.result(0).ty()),
-        "vector.contract" => iteration_space(masked).map_err(|fault| format!("masks an op that {fault}"))?,
+        "vector.contract" => {
+            iteration_space(masked).map_err(|fault| format!("masks an op that {fault}"))?
+        }
         "vector.transfer_read" => of_transfer(masked.result(0).ty()),
         "vector.transfer_write" => of_transfer(masked.operand(0).ty()),
         name => return Err(format!("cannot mask '{name}'")),
@@ -108,21 +155,41 @@ fn expected_mask(masked: Op<'_>) -> Result<Vec<Extent>, String> {
 }
 
 pub(super) fn mask(op: Op<'_>) -> Verdict {
-    let Some(block) = op.region(0).entry() else { return Ok(()) };
+    let Some(block) = op.region(0).entry() else {
+        return Ok(());
+    };
     let ops: Vec<_> = block.ops().collect();
     let ([terminator] | [_, terminator], 0) = (&ops[..], block.arguments().len()) else {
         return Err("needs its region to hold at most one op, and to have no arguments".into());
     };
     let results = || op.results().map(|result| result.ty());
-    ensure!(results().eq(terminator.operands().map(|value| value.ty())), "must have the types that its region yields");
-    let (mask, passthru) = (op.operand(0).ty(), op.operands().nth(1).map(|value| value.ty()));
-    ensure!(passthru.is_none() || results().eq(passthru), "needs one result, of the type of its passthru");
+    ensure!(
+        results().eq(terminator.operands().map(|value| value.ty())),
+        "must have the types that its region yields"
+    );
+    let (mask, passthru) = (
+        op.operand(0).ty(),
+        op.operands().nth(1).map(|value| value.ty()),
+    );
+    ensure!(
+        passthru.is_none() || results().eq(passthru),
+        "needs one result, of the type of its passthru"
+    );
     let [masked, _] = ops[..] else {
-        return passthru.map_or(Ok(()), |passthru| expect_extents("its passthru", passthru, &extents(mask)));
+        return passthru.map_or(Ok(()), |passthru| {
+            expect_extents("its passthru", passthru, &extents(mask))
+        });
     };
-    ensure!(masked.result_ids() == terminator.operand_ids(), "must yield the results of the op that it masks");
+    ensure!(
+        masked.result_ids() == terminator.operand_ids(),
+        "must yield the results of the op that it masks"
+    );
     let takes_passthru = matches!(masked.name(), "vector.transfer_read" | "vector.gather");
-    ensure!(passthru.is_none() || takes_passthru, "cannot have a passthru for '{}'", masked.name());
+    ensure!(
+        passthru.is_none() || takes_passthru,
+        "cannot have a passthru for '{}'",
+        masked.name()
+    );
     // An op that we do not know may be maskable. It is unsupported when it is reached.
     if !masked.spec().is_known() {
         return Ok(());

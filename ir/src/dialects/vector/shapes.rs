@@ -15,26 +15,46 @@ fn source_and_result(op: Op<'_>) -> (&Type, &Type) {
 
 /// At vscale 1, if that fits.
 fn count(ty: &Type) -> Option<u64> {
-    extents(ty).iter().try_fold(1, |count, extent| extent.len.checked_mul(count))
+    extents(ty)
+        .iter()
+        .try_fold(1, |count, extent| extent.len.checked_mul(count))
 }
 
 pub(super) fn lane_count(vector: &Type, values: usize) -> Verdict {
-    ensure!(count(vector) == Some(values as u64), "needs a value for each element of {vector}, but has {values}");
+    ensure!(
+        count(vector) == Some(values as u64),
+        "needs a value for each element of {vector}, but has {values}"
+    );
     Ok(())
 }
 
 pub(super) fn broadcast(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
     let (from, to) = (extents(source), extents(result));
-    let stretches = from.iter().rev().zip(to.iter().rev()).all(|(from, to)| from == to || *from == Extent::ONE);
-    ensure!(from.len() <= to.len() && stretches, "cannot broadcast {source} to {result}");
+    let stretches = from
+        .iter()
+        .rev()
+        .zip(to.iter().rev())
+        .all(|(from, to)| from == to || *from == Extent::ONE);
+    ensure!(
+        from.len() <= to.len() && stretches,
+        "cannot broadcast {source} to {result}"
+    );
     Ok(())
 }
 
 pub(super) fn shape_cast(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
-    let size = |ty| (count(ty), extents(ty).iter().filter(|extent| extent.scalable).count());
-    ensure!(size(source) == size(result), "needs {source} and {result} to have the same number of elements");
+    let size = |ty| {
+        (
+            count(ty),
+            extents(ty).iter().filter(|extent| extent.scalable).count(),
+        )
+    };
+    ensure!(
+        size(source) == size(result),
+        "needs {source} and {result} to have the same number of elements"
+    );
     Ok(())
 }
 
@@ -43,70 +63,130 @@ pub(super) fn bitcast(op: Op<'_>) -> Verdict {
     let rows = |ty| {
         let (mut outer, width) = (extents(ty), scalar_of(ty).bit_width().map_or(0, u128::from));
         let row = outer.pop();
-        (outer, row.map(|row| row.scalable), row.map_or(1, |row| row.len.into()) * width)
+        (
+            outer,
+            row.map(|row| row.scalable),
+            row.map_or(1, |row| row.len.into()) * width,
+        )
     };
-    ensure!(rows(source) == rows(result), "needs {source} and {result} to have equal rows of equal bit width");
+    ensure!(
+        rows(source) == rows(result),
+        "needs {source} and {result} to have equal rows of equal bit width"
+    );
     Ok(())
 }
 
 fn part_at_position(op: Op<'_>, whole: &Type, part: &Type, operands: usize) -> Verdict {
     let (position, own) = (integers(op, "static_position"), extents(whole));
-    ensure!(position.len() <= own.len(), "has {} indices for {whole}", position.len());
+    ensure!(
+        position.len() <= own.len(),
+        "has {} indices for {whole}",
+        position.len()
+    );
     let gaps = position.iter().filter(|&&index| index == DYNAMIC).count();
-    ensure!(gaps == operands, "has {operands} dynamic indices, but 'static_position' leaves room for {gaps}");
+    ensure!(
+        gaps == operands,
+        "has {operands} dynamic indices, but 'static_position' leaves room for {gaps}"
+    );
     for (&index, extent) in position.iter().zip(&own) {
-        let is_valid = [DYNAMIC, POISON_INDEX].contains(&index) || u64::try_from(index).is_ok_and(|at| at < extent.len);
-        ensure!(is_valid, "has the index {index} in a dimension of size {}", extent.len);
+        let is_valid = [DYNAMIC, POISON_INDEX].contains(&index)
+            || u64::try_from(index).is_ok_and(|at| at < extent.len);
+        ensure!(
+            is_valid,
+            "has the index {index} in a dimension of size {}",
+            extent.len
+        );
     }
     let rest = &own[position.len()..];
     // MLIR lets a vector of one element stand for that element.
-    if rest.is_empty() && extents(part) == [Extent::ONE] { Ok(()) } else { expect_extents("the part", part, rest) }
+    if rest.is_empty() && extents(part) == [Extent::ONE] {
+        Ok(())
+    } else {
+        expect_extents("the part", part, rest)
+    }
 }
 
 pub(super) fn extract(op: Op<'_>) -> Verdict {
-    part_at_position(op, op.operand(0).ty(), op.result(0).ty(), op.operands().len() - 1)
+    part_at_position(
+        op,
+        op.operand(0).ty(),
+        op.result(0).ty(),
+        op.operands().len() - 1,
+    )
 }
 
 pub(super) fn insert(op: Op<'_>) -> Verdict {
-    part_at_position(op, op.operand(1).ty(), op.operand(0).ty(), op.operands().len() - 2)
+    part_at_position(
+        op,
+        op.operand(1).ty(),
+        op.operand(0).ty(),
+        op.operands().len() - 2,
+    )
 }
 
 /// The position follows the operand `vector`.
 pub(super) fn element_position(op: Op<'_>, vector: usize) -> Verdict {
     let rank = extents(op.operand(vector).ty()).len();
-    ensure!(rank == op.operands().len() - vector - 1, "needs a 1-D vector and a position, or a 0-D vector and none");
+    ensure!(
+        rank == op.operands().len() - vector - 1,
+        "needs a 1-D vector and a position, or a 0-D vector and none"
+    );
     Ok(())
 }
 
 pub(super) fn scalable_position(op: Op<'_>, part: &Type) -> Verdict {
     let position = integer(op, "pos");
     let is_aligned = count(part).is_some_and(|len| (position as u64).is_multiple_of(len));
-    ensure!(is_aligned, "needs its position, {position}, to be a multiple of the length of {part}");
+    ensure!(
+        is_aligned,
+        "needs its position, {position}, to be a multiple of the length of {part}"
+    );
     Ok(())
 }
 
 fn unit_strides(op: Op<'_>, count: usize) -> Verdict {
-    ensure!(integers(op, "strides") == vec![1; count], "needs {count} strides of 1");
+    ensure!(
+        integers(op, "strides") == vec![1; count],
+        "needs {count} strides of 1"
+    );
     Ok(())
 }
 
 /// A scalable dimension can only be taken whole.
 fn slice_within(whole: &Type, offsets: &[i64], sizes: &[Extent]) -> Verdict {
-    for (axis, ((extent, &offset), size)) in extents(whole).iter().zip(offsets).zip(sizes).enumerate() {
-        let end = u64::try_from(offset).ok().and_then(|offset| offset.checked_add(size.len));
-        let is_within = end.is_some_and(|end| end <= extent.len) && (!size.scalable || size == extent);
-        ensure!(is_within, "has a slice that does not fit dimension {axis} of {whole}");
+    for (axis, ((extent, &offset), size)) in
+        extents(whole).iter().zip(offsets).zip(sizes).enumerate()
+    {
+        let end = u64::try_from(offset)
+            .ok()
+            .and_then(|offset| offset.checked_add(size.len));
+        let is_within =
+            end.is_some_and(|end| end <= extent.len) && (!size.scalable || size == extent);
+        ensure!(
+            is_within,
+            "has a slice that does not fit dimension {axis} of {whole}"
+        );
     }
     Ok(())
 }
 
 pub(super) fn extract_slice(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
-    let (offsets, sizes, mut wanted) = (integers(op, "offsets"), integers(op, "sizes"), extents(source));
+    let (offsets, sizes, mut wanted) = (
+        integers(op, "offsets"),
+        integers(op, "sizes"),
+        extents(source),
+    );
     let is_counted = offsets.len() == sizes.len() && sizes.len() <= wanted.len();
-    ensure!(is_counted, "needs as many offsets as sizes, and no more than {source} has dimensions");
+    ensure!(
+        is_counted,
+        "needs as many offsets as sizes, and no more than {source} has dimensions"
+    );
     unit_strides(op, sizes.len())?;
-    wanted.iter_mut().zip(sizes).for_each(|(extent, size)| extent.len = size as u64);
+    wanted
+        .iter_mut()
+        .zip(sizes)
+        .for_each(|(extent, size)| extent.len = size as u64);
     slice_within(source, &offsets, &wanted)?;
     expect_extents("its result", result, &wanted)
 }
@@ -114,10 +194,17 @@ pub(super) fn extract_slice(op: Op<'_>) -> Verdict {
 pub(super) fn insert_slice(op: Op<'_>) -> Verdict {
     let ((part, whole), offsets) = (source_and_result(op), integers(op, "offsets"));
     let (own, rank) = (extents(part), extents(whole).len());
-    ensure!(offsets.len() == rank, "needs an offset for each dimension of {whole}");
+    ensure!(
+        offsets.len() == rank,
+        "needs an offset for each dimension of {whole}"
+    );
     ensure!(own.len() <= rank, "cannot insert {part} into {whole}");
     unit_strides(op, own.len())?;
-    slice_within(whole, &offsets, &[vec![Extent::ONE; rank - own.len()], own].concat())
+    slice_within(
+        whole,
+        &offsets,
+        &[vec![Extent::ONE; rank - own.len()], own].concat(),
+    )
 }
 
 pub(super) fn transpose(op: Op<'_>) -> Verdict {
@@ -125,32 +212,67 @@ pub(super) fn transpose(op: Op<'_>) -> Verdict {
     let (permutation, own) = (integers(op, "permutation"), extents(source));
     let mut sorted = permutation.clone();
     sorted.sort_unstable();
-    ensure!(sorted.into_iter().eq(0..own.len() as i64), "needs a permutation of the dimensions of {source}");
-    expect_extents("its result", result, &permutation.iter().map(|&axis| own[axis as usize]).collect::<Vec<_>>())
+    ensure!(
+        sorted.into_iter().eq(0..own.len() as i64),
+        "needs a permutation of the dimensions of {source}"
+    );
+    expect_extents(
+        "its result",
+        result,
+        &permutation
+            .iter()
+            .map(|&axis| own[axis as usize])
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The two attributes give the size of a matrix.
 pub(super) fn flat_matrix(op: Op<'_>, matrix: &Type, rows: &str, columns: &str) -> Verdict {
     let (rows, columns) = (integer(op, rows), integer(op, columns));
-    ensure!(rows > 0 && columns > 0, "cannot have a matrix of {rows} by {columns}");
-    expect_extents("a matrix", matrix, &[Extent::fixed((rows * columns) as u64)])
+    ensure!(
+        rows > 0 && columns > 0,
+        "cannot have a matrix of {rows} by {columns}"
+    );
+    expect_extents(
+        "a matrix",
+        matrix,
+        &[Extent::fixed((rows * columns) as u64)],
+    )
 }
 
 pub(super) fn shuffle(op: Op<'_>) -> Verdict {
     let (first, second) = (op.operand(0).ty(), op.operand(1).ty());
     same_element(first, second)?;
     let (one, other) = (extents(first), extents(second));
-    ensure!(one.get(1..) == other.get(1..), "needs {first} and {second} to differ only in their first dimension");
-    let rows = [one, other].map(|own| own.first().map_or(1, |rows| i128::from(rows.len))).iter().sum();
-    let stray = integers(op, "mask").into_iter().find(|&row| !(POISON_INDEX.into()..rows).contains(&i128::from(row)));
-    stray.map_or(Ok(()), |row| Err(format!("has the mask index {row}, but its operands have {rows} rows")))
+    ensure!(
+        one.get(1..) == other.get(1..),
+        "needs {first} and {second} to differ only in their first dimension"
+    );
+    let rows = [one, other]
+        .map(|own| own.first().map_or(1, |rows| i128::from(rows.len)))
+        .iter()
+        .sum();
+    let stray = integers(op, "mask")
+        .into_iter()
+        .find(|&row| !(POISON_INDEX.into()..rows).contains(&i128::from(row)));
+    stray.map_or(Ok(()), |row| {
+        Err(format!(
+            "has the mask index {row}, but its operands have {rows} rows"
+        ))
+    })
 }
 
 /// Those of a mask, where one of rank 0 counts as one lane.
 fn mask_dimensions(op: Op<'_>, sizes: usize) -> Result<Vec<Extent>, String> {
     let mask = op.result(0).ty();
-    let own = Some(extents(mask)).filter(|own| !own.is_empty()).unwrap_or(vec![Extent::ONE]);
-    ensure!(sizes == own.len(), "needs {} sizes for {mask}, but has {sizes}", own.len());
+    let own = Some(extents(mask))
+        .filter(|own| !own.is_empty())
+        .unwrap_or(vec![Extent::ONE]);
+    ensure!(
+        sizes == own.len(),
+        "needs {} sizes for {mask}, but has {sizes}",
+        own.len()
+    );
     Ok(own)
 }
 
@@ -162,9 +284,16 @@ pub(super) fn constant_mask(op: Op<'_>) -> Verdict {
     let sizes = integers(op, "mask_dim_sizes");
     for (extent, &size) in mask_dimensions(op, sizes.len())?.iter().zip(&sizes) {
         let is_within = u64::try_from(size).is_ok_and(|size| size <= extent.len);
-        ensure!(is_within, "has the size {size} in a dimension of size {}", extent.len);
+        ensure!(
+            is_within,
+            "has the size {size} in a dimension of size {}",
+            extent.len
+        );
         let is_whole = size == 0 || size as u64 == extent.len;
-        ensure!(is_whole || !extent.scalable, "must set all of a scalable dimension, or none of it");
+        ensure!(
+            is_whole || !extent.scalable,
+            "must set all of a scalable dimension, or none of it"
+        );
     }
     Ok(())
 }

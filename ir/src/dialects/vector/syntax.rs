@@ -16,26 +16,39 @@ const BYTES_PER_VALUE: u64 = 128;
 pub(super) fn doubled(make: &mut Interner, ty: &Type, _: &Draft<'_>) -> Result<Type, String> {
     let mut extents = extents(ty);
     let last = extents.pop().unwrap_or(Extent::ONE);
-    extents.push(Extent { len: last.len.saturating_mul(2), ..last });
+    extents.push(Extent {
+        len: last.len.saturating_mul(2),
+        ..last
+    });
     Ok(make.ty(vector_of(&extents, scalar_of(ty))))
 }
 
 pub(super) fn halved(make: &mut Interner, ty: &Type, _: &Draft<'_>) -> Result<Type, String> {
     let mut extents = extents(ty);
     let last = extents.last_mut().filter(|last| last.len % 2 == 0);
-    last.ok_or_else(|| format!("needs the last dimension of {ty} to be even"))?.len /= 2;
+    last.ok_or_else(|| format!("needs the last dimension of {ty} to be even"))?
+        .len /= 2;
     Ok(make.ty(vector_of(&extents, scalar_of(ty))))
 }
 
 pub(super) fn shuffled(make: &mut Interner, ty: &Type, op: &Draft<'_>) -> Result<Type, String> {
-    let mask = op.attr("mask").and_then(|mask| mask.as_dense_array()).filter(|mask| !mask.is_empty());
+    let mask = op
+        .attr("mask")
+        .and_then(|mask| mask.as_dense_array())
+        .filter(|mask| !mask.is_empty());
     let rows = Extent::fixed(mask.ok_or("needs a mask that is not empty")?.len() as u64);
-    let extents: Vec<_> = std::iter::once(rows).chain(extents(ty).into_iter().skip(1)).collect();
+    let extents: Vec<_> = std::iter::once(rows)
+        .chain(extents(ty).into_iter().skip(1))
+        .collect();
     Ok(make.ty(vector_of(&extents, scalar_of(ty))))
 }
 
 /// The dictionary before the operands of `vector.contract`. MLIR drops its other entries.
-pub(super) fn contraction_trait<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn contraction_trait<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     let dictionary = parser.attribute()?;
     for name in ["indexing_maps", "iterator_types", "kind"] {
         if let Some(value) = dictionary.get(name) {
@@ -49,18 +62,33 @@ fn type_of(op: &mut Draft<'_>, group: &str) -> Type {
     op.group(group).types[0].clone()
 }
 
-pub(super) fn outer_type<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn outer_type<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     let (lhs, rhs) = (type_of(op, "lhs"), type_of(op, "rhs"));
-    let product = parser.make.ty(vector_of(&[extents(&lhs), extents(&rhs)].concat(), scalar_of(&lhs)));
+    let product = parser.make.ty(vector_of(
+        &[extents(&lhs), extents(&rhs)].concat(),
+        scalar_of(&lhs),
+    ));
     op.group("res").types.push(product);
     Ok(())
 }
 
-pub(super) fn element_types<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn element_types<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     let source = type_of(op, "source");
-    let count = extents(&source).iter().fold(1, |count, extent| extent.len.saturating_mul(count));
+    let count = extents(&source)
+        .iter()
+        .fold(1, |count, extent| extent.len.saturating_mul(count));
     parser.allot(op.start, count.saturating_mul(BYTES_PER_VALUE))?;
-    op.group("elements").types.resize(count as usize, scalar_of(&source).clone());
+    op.group("elements")
+        .types
+        .resize(count as usize, scalar_of(&source).clone());
     Ok(())
 }
 
@@ -70,20 +98,42 @@ fn minor_identity(base: &Type, vector: &Type) -> Option<AffineMap> {
     let count = own.len().checked_sub(extents(base.element()?).len())? as u32;
     let results = match (dims, &own[..]) {
         (0, [Extent::ONE]) => vec![AffineExpr::Constant(0)],
-        _ => (dims.checked_sub(count)?..dims).map(AffineExpr::Dim).collect(),
+        _ => (dims.checked_sub(count)?..dims)
+            .map(AffineExpr::Dim)
+            .collect(),
     };
-    Some(AffineMap { dims, symbols: 0, results })
+    Some(AffineMap {
+        dims,
+        symbols: 0,
+        results,
+    })
 }
 
-/// The map, `in_bounds`, and the types of the mask and of a written tensor. `names` has the group of the vector.
-pub(super) fn transfer_defaults<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+/// The map, `in_bounds`, and the types of the mask and of a written tensor. `names` has the group
+/// of the vector.
+pub(super) fn transfer_defaults<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    names: &[&str],
+) -> Parsed<()> {
     let (base, vector) = (type_of(op, "base"), type_of(op, names[0]));
     if op.attr("permutation_map").is_none() {
-        let unfit = || op.error(parser, format_args!("needs a 'permutation_map' between {base} and {vector}"));
+        let unfit = || {
+            op.error(
+                parser,
+                format_args!("needs a 'permutation_map' between {base} and {vector}"),
+            )
+        };
         let map = minor_identity(&base, &vector).ok_or_else(unfit)?;
-        op.set(&mut parser.make, "permutation_map", |make| make.attr(AttrKind::AffineMap(map)));
+        op.set(&mut parser.make, "permutation_map", |make| {
+            make.attr(AttrKind::AffineMap(map))
+        });
     }
-    let Some(map) = op.attr("permutation_map").and_then(|map| map.as_affine_map()).cloned() else {
+    let Some(map) = op
+        .attr("permutation_map")
+        .and_then(|map| map.as_affine_map())
+        .cloned()
+    else {
         return Err(op.error(parser, "needs 'permutation_map' to be an affine map"));
     };
     if op.attr("in_bounds").is_none() {
@@ -92,7 +142,11 @@ pub(super) fn transfer_defaults<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>,
     }
     if op.group("mask").len() > 0 {
         let bit = parser.make.integer_type(1);
-        op.group("mask").types.push(parser.make.ty(vector_of(&mask_extents(&map, &vector), &bit)));
+        op.group("mask").types.push(
+            parser
+                .make
+                .ty(vector_of(&mask_extents(&map, &vector), &bit)),
+        );
     }
     if names[0] != "res" && matches!(base.kind(), TypeKind::Tensor { .. }) {
         op.group("res").types.push(base);
@@ -102,14 +156,24 @@ pub(super) fn transfer_defaults<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>,
 
 /// The region of `vector.mask`, whose implicit terminator yields the results of the op in it.
 pub(super) fn masked_op<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    parser.region(op, RegionOptions { has_block: true, ..RegionOptions::default() })?;
-    let Some(block) = parser.module.region(op.regions[0]).entry() else { return Ok(()) };
+    parser.region(
+        op,
+        RegionOptions {
+            has_block: true,
+            ..RegionOptions::default()
+        },
+    )?;
+    let Some(block) = parser.module.region(op.regions[0]).entry() else {
+        return Ok(());
+    };
     let last = block.ops().next_back();
     if last.is_some_and(|last| last.name() == "vector.yield") {
         return Ok(());
     }
     let results = last.into_iter().flat_map(|last| last.results());
-    let (values, types) = results.map(|result| (result.id(), result.ty().clone())).unzip();
+    let (values, types) = results
+        .map(|result| (result.id(), result.ty().clone()))
+        .unzip();
     parser.implicit_op(op, block.id(), "vector.yield", |_, terminator| {
         let group = terminator.group("values");
         (group.values, group.types) = (values, types);
@@ -126,8 +190,13 @@ pub(super) fn passthru_type<'s>(_: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&st
     Ok(())
 }
 
-/// An optional `%value : type`. MLIR prints a bare `vector.print` also where the results of the next op follow it.
-pub(super) fn printed_value<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+/// An optional `%value : type`. MLIR prints a bare `vector.print` also where the results of the
+/// next op follow it.
+pub(super) fn printed_value<'s>(
+    parser: &mut Parser<'s>,
+    op: &mut Draft<'s>,
+    _: &[&str],
+) -> Parsed<()> {
     if !parser.sees("%") {
         return Ok(());
     }
@@ -135,5 +204,9 @@ pub(super) fn printed_value<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: 
     parser.operand()?;
     let is_own = parser.eat(":") && !parser.sees_number();
     parser.rewind(start);
-    if is_own { parser.typed_operands(op.group("source")).map(drop) } else { Ok(()) }
+    if is_own {
+        parser.typed_operands(op.group("source")).map(drop)
+    } else {
+        Ok(())
+    }
 }

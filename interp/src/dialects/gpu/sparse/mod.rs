@@ -1,4 +1,5 @@
-//! The ops that call cuSPARSE. A handle describes buffers that it does not own, and no product needs a workspace.
+//! The ops that call cuSPARSE. A handle describes buffers that it does not own, and no product
+//! needs a workspace.
 
 mod products;
 mod storage;
@@ -34,7 +35,11 @@ pub(super) fn register(ops: &mut Ops) {
     for name in ["spmv", "spmm", "sddmm"] {
         ops.add(&format!("gpu.{name}_buffer_size"), |m| {
             matrices(m, 1)?;
-            let count = m.op().results().filter(|result| !result.ty().is_dialect("gpu.async.token")).count();
+            let count = m
+                .op()
+                .results()
+                .filter(|result| !result.ty().is_dialect("gpu.async.token"))
+                .count();
             finish(m, vec![Value::index(0); count])
         });
         ops.add(&format!("gpu.{name}"), |m| {
@@ -54,7 +59,9 @@ pub(super) fn register(ops: &mut Ops) {
         finish(m, [Value::index(0)])
     });
     ops.add("gpu.spgemm_copy", |m| {
-        let terms = product(m)?.clone().ok_or_else(|| broken("the product is copied before it is computed"))?;
+        let terms = product(m)?
+            .clone()
+            .ok_or_else(|| broken("the product is copied before it is computed"))?;
         let [.., target] = matrices(m, 2)?;
         products::copy_out(m, &target, terms)?;
         finish(m, [])
@@ -63,25 +70,61 @@ pub(super) fn register(ops: &mut Ops) {
 
 fn register_handles(ops: &mut Ops) {
     let compressed = |m: &Machine<'_>, first, block| {
-        Ok(Scheme::Rows { starts: buffer(m, first)?, columns: buffer(m, first + 1)?, block })
+        Ok(Scheme::Rows {
+            starts: buffer(m, first)?,
+            columns: buffer(m, first + 1)?,
+            block,
+        })
     };
-    ops.add("gpu.create_coo", |m| create_sparse(m, Scheme::Coordinates(buffer(m, 4)?, buffer(m, 5)?), 6));
-    ops.add("gpu.create_coo_aos", |m| create_sparse(m, Scheme::Pairs(buffer(m, 4)?), 5));
-    ops.add("gpu.create_csr", move |m| create_sparse(m, compressed(m, 4, [1, 1])?, 6));
-    ops.add("gpu.create_csc", |m| create_sparse(m, Scheme::Columns { starts: buffer(m, 4)?, rows: buffer(m, 5)? }, 6));
-    ops.add("gpu.create_bsr", move |m| create_sparse(m, compressed(m, 6, [size(m, 4)?, size(m, 5)?])?, 8));
-    ops.add("gpu.create_2to4_spmat", |m| create_dense(m, [size(m, 1)?, size(m, 2)?], Scheme::TwoOfFour, 3))
-        .partial("pruning a matrix that is not already 2:4 sparse");
+    ops.add("gpu.create_coo", |m| {
+        create_sparse(m, Scheme::Coordinates(buffer(m, 4)?, buffer(m, 5)?), 6)
+    });
+    ops.add("gpu.create_coo_aos", |m| {
+        create_sparse(m, Scheme::Pairs(buffer(m, 4)?), 5)
+    });
+    ops.add("gpu.create_csr", move |m| {
+        create_sparse(m, compressed(m, 4, [1, 1])?, 6)
+    });
+    ops.add("gpu.create_csc", |m| {
+        create_sparse(
+            m,
+            Scheme::Columns {
+                starts: buffer(m, 4)?,
+                rows: buffer(m, 5)?,
+            },
+            6,
+        )
+    });
+    ops.add("gpu.create_bsr", move |m| {
+        create_sparse(m, compressed(m, 6, [size(m, 4)?, size(m, 5)?])?, 8)
+    });
+    ops.add("gpu.create_2to4_spmat", |m| {
+        create_dense(m, [size(m, 1)?, size(m, 2)?], Scheme::TwoOfFour, 3)
+    })
+    .partial("pruning a matrix that is not already 2:4 sparse");
     ops.add("gpu.create_dn_tensor", |m| {
-        let sizes = m.op().declared_group(2).map(|index| unsigned(m, index, "a size")).collect::<Result<Vec<_>>>()?;
+        let sizes = m
+            .op()
+            .declared_group(2)
+            .map(|index| unsigned(m, index, "a size"))
+            .collect::<Result<Vec<_>>>()?;
         match sizes[..] {
             [length] => create_dense(m, [length, 1], Scheme::Dense, 1),
             [rows, columns] => create_dense(m, [rows, columns], Scheme::Dense, 1),
-            _ => Err(Stop::unsupported(format!("a dense operand of rank {}", sizes.len()))),
+            _ => Err(Stop::unsupported(format!(
+                "a dense operand of rank {}",
+                sizes.len()
+            ))),
         }
     });
-    ops.add("gpu.spgemm_create_descr", |m| create(m, Object::Product(None)));
-    for name in ["gpu.destroy_dn_tensor", "gpu.destroy_sp_mat", "gpu.spgemm_destroy_descr"] {
+    ops.add("gpu.spgemm_create_descr", |m| {
+        create(m, Object::Product(None))
+    });
+    for name in [
+        "gpu.destroy_dn_tensor",
+        "gpu.destroy_sp_mat",
+        "gpu.spgemm_destroy_descr",
+    ] {
         ops.add(name, |m| {
             let op = m.op().id();
             *object(m, 1)? = Object::Destroyed(op);
@@ -133,16 +176,20 @@ fn create_sparse(m: &mut Machine<'_>, scheme: Scheme, values: usize) -> Step {
 fn create_dense(m: &mut Machine<'_>, size: [u64; 2], scheme: Scheme, values: usize) -> Step {
     create(
         m,
-        Object::Matrix(Matrix { size, count: size[0].saturating_mul(size[1]), scheme, values: buffer(m, values)? }),
+        Object::Matrix(Matrix {
+            size,
+            count: size[0].saturating_mul(size[1]),
+            scheme,
+            values: buffer(m, values)?,
+        }),
     )
 }
 
 fn object<'m>(m: &'m mut Machine<'_>, group: usize) -> Result<&'m mut Object> {
     let &Handle(number) = m.operand(only(m, group))?.opaque()?;
     match &mut m.state::<Objects>().0[number] {
-        Object::Destroyed(by) => {
-            Err(Stop::ub(Ub::UseAfterFree, "the handle has been destroyed").with_note(*by, "it was destroyed here"))
-        }
+        Object::Destroyed(by) => Err(Stop::ub(Ub::UseAfterFree, "the handle has been destroyed")
+            .with_note(*by, "it was destroyed here")),
         object => Ok(object),
     }
 }
@@ -156,9 +203,17 @@ fn matrix<'m>(m: &'m mut Machine<'_>, group: usize) -> Result<&'m mut Matrix> {
 }
 
 fn matrices(m: &mut Machine<'_>, first: usize) -> Result<[Matrix; 3]> {
-    Ok([matrix(m, first)?.clone(), matrix(m, first + 1)?.clone(), matrix(m, first + 2)?.clone()])
+    Ok([
+        matrix(m, first)?.clone(),
+        matrix(m, first + 1)?.clone(),
+        matrix(m, first + 2)?.clone(),
+    ])
 }
 
 fn product<'m>(m: &'m mut Machine<'_>) -> Result<&'m mut Option<Terms>> {
-    if let Object::Product(terms) = object(m, 1)? { Ok(terms) } else { Err(broken("the handle is not of a product")) }
+    if let Object::Product(terms) = object(m, 1)? {
+        Ok(terms)
+    } else {
+        Err(broken("the handle is not of a product"))
+    }
 }

@@ -1,4 +1,5 @@
-//! The products of cuSPARSE as MLIR calls them: `C += op(A) * op(B)`, with the terms of each sum in any order.
+//! The products of cuSPARSE as MLIR calls them: `C += op(A) * op(B)`, with the terms of each sum in
+//! any order.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,19 +20,39 @@ use crate::stop::{Result, Stop};
 pub(super) type Terms = BTreeMap<(u64, u64), Vec<Number>>;
 
 fn compute_type<'p>(m: &Machine<'p>) -> Result<&'p Type> {
-    m.attr("computeType")?.as_type().ok_or_else(|| Stop::invalid("`computeType` must be a type"))
+    m.attr("computeType")?
+        .as_type()
+        .ok_or_else(|| Stop::invalid("`computeType` must be a type"))
 }
 
 fn cast(value: &Number, from: &Type, to: &Type, env: &mut Env) -> Result<Number> {
     match (from.float_format(), to.float_format(), to.bit_width()) {
         (Some(from), Some(to), _) => Ok(float::convert(from, to, FastMath::NONE, value, env)),
-        (None, None, Some(width)) => Ok(int::cast(int::Cast::SExt, width, int::Flags::NONE, value, env)),
-        _ => Err(Stop::unsupported(format!("a sparse product that takes {from} to {to}"))),
+        (None, None, Some(width)) => Ok(int::cast(
+            int::Cast::SExt,
+            width,
+            int::Flags::NONE,
+            value,
+            env,
+        )),
+        _ => Err(Stop::unsupported(format!(
+            "a sparse product that takes {from} to {to}"
+        ))),
     }
 }
 
-fn combine(ty: &Type, (on_floats, on_integers): (Float, Int), a: &Number, b: &Number, env: &mut Env) -> Result<Number> {
-    let combiner = if ty.float_format().is_some() { Combiner::Float(on_floats) } else { Combiner::Int(on_integers) };
+fn combine(
+    ty: &Type,
+    (on_floats, on_integers): (Float, Int),
+    a: &Number,
+    b: &Number,
+    env: &mut Env,
+) -> Result<Number> {
+    let combiner = if ty.float_format().is_some() {
+        Combiner::Float(on_floats)
+    } else {
+        Combiner::Int(on_integers)
+    };
     combiner.apply(ty.float_format(), a, b, env)
 }
 
@@ -44,12 +65,16 @@ fn entry(m: &mut Machine<'_>, matrix: &Matrix, position: u64) -> Result<Number> 
     cast(&value, element, compute_type(m)?, &mut m.env)
 }
 
-/// A factor after the attribute `mode` has been applied: its shape, and the columns and entries of each row.
+/// A factor after the attribute `mode` has been applied: its shape, and the columns and entries of
+/// each row.
 struct Factor([u64; 2], BTreeMap<u64, Vec<(u64, Number)>>);
 
 fn factor(m: &mut Machine<'_>, matrix: &Matrix, mode: &str) -> Result<Factor> {
-    let (is_transposed, [rows, columns], mut lines) =
-        (!keyword(m.op(), mode).is_empty(), matrix.shape(), BTreeMap::<_, Vec<_>>::new());
+    let (is_transposed, [rows, columns], mut lines) = (
+        !keyword(m.op(), mode).is_empty(),
+        matrix.shape(),
+        BTreeMap::<_, Vec<_>>::new(),
+    );
     let mut filled = BTreeMap::<_, u32>::new();
     for (row, column, position) in matrix.places(m)? {
         let value = entry(m, matrix, position)?;
@@ -58,13 +83,26 @@ fn factor(m: &mut Machine<'_>, matrix: &Matrix, mode: &str) -> Result<Factor> {
             let count = filled.entry((row, column / 4)).or_default();
             *count += u32::from(value.extract(0, magnitude).to_u64() != Some(0));
             if *count > 2 {
-                return Err(Stop::unsupported("pruning a matrix that is not already 2:4 sparse"));
+                return Err(Stop::unsupported(
+                    "pruning a matrix that is not already 2:4 sparse",
+                ));
             }
         }
-        let (row, column) = if is_transposed { (column, row) } else { (row, column) };
+        let (row, column) = if is_transposed {
+            (column, row)
+        } else {
+            (row, column)
+        };
         lines.entry(row).or_default().push((column, value));
     }
-    Ok(Factor(if is_transposed { [columns, rows] } else { [rows, columns] }, lines))
+    Ok(Factor(
+        if is_transposed {
+            [columns, rows]
+        } else {
+            [rows, columns]
+        },
+        lines,
+    ))
 }
 
 /// The terms of `op(A) * op(B)`, which must have the shape of C, at the places that are wanted.
@@ -73,16 +111,30 @@ pub(super) fn multiply(
     [a, b, c]: &[Matrix; 3],
     is_wanted: impl Fn(&(u64, u64)) -> bool,
 ) -> Result<Terms> {
-    let (Factor([rows, k], left), Factor([depth, columns], right)) = (factor(m, a, "modeA")?, factor(m, b, "modeB")?);
+    let (Factor([rows, k], left), Factor([depth, columns], right)) =
+        (factor(m, a, "modeA")?, factor(m, b, "modeB")?);
     if (k, [rows, columns]) != (depth, c.shape()) {
         let [height, width] = c.shape();
-        return Err(broken(format!("{rows}x{k} times {depth}x{columns} does not give a matrix of {height}x{width}")));
+        return Err(broken(format!(
+            "{rows}x{k} times {depth}x{columns} does not give a matrix of {height}x{width}"
+        )));
     }
     let (ty, mut terms) = (compute_type(m)?, Terms::new());
     for (&row, entries) in &left {
         for (step, x) in entries {
-            for (column, y) in right.get(step).into_iter().flatten().filter(|(column, _)| is_wanted(&(row, *column))) {
-                terms.entry((row, *column)).or_default().push(combine(ty, (Float::Mul, Int::Mul), x, y, &mut m.env)?);
+            for (column, y) in right
+                .get(step)
+                .into_iter()
+                .flatten()
+                .filter(|(column, _)| is_wanted(&(row, *column)))
+            {
+                terms.entry((row, *column)).or_default().push(combine(
+                    ty,
+                    (Float::Mul, Int::Mul),
+                    x,
+                    y,
+                    &mut m.env,
+                )?);
             }
         }
     }
@@ -90,9 +142,16 @@ pub(super) fn multiply(
 }
 
 /// Stores the sum of the terms as the value at a position of the matrix.
-fn store_sum(m: &mut Machine<'_>, matrix: &Matrix, position: u64, terms: Vec<Number>) -> Result<()> {
+fn store_sum(
+    m: &mut Machine<'_>,
+    matrix: &Matrix,
+    position: u64,
+    terms: Vec<Number>,
+) -> Result<()> {
     let ty = compute_type(m)?;
-    let add = |a: Result<Number>, b: Result<Number>, env: &mut Env| combine(ty, (Float::Add, Int::Add), &a?, &b?, env);
+    let add = |a: Result<Number>, b: Result<Number>, env: &mut Env| {
+        combine(ty, (Float::Add, Int::Add), &a?, &b?, env)
+    };
     let terms = terms.into_iter().map(Ok);
     let sum = match ty.float_format() {
         Some(_) => float::reduce_unordered(terms.collect(), &mut m.env, add),
@@ -106,7 +165,10 @@ fn store_sum(m: &mut Machine<'_>, matrix: &Matrix, position: u64, terms: Vec<Num
 /// SpMV, SpMM and SDDMM: each entry that C stores gains that of the product.
 pub(super) fn accumulate(m: &mut Machine<'_>, operands: &[Matrix; 3]) -> Result<()> {
     let (c, places) = (&operands[2], operands[2].places(m)?);
-    let stored: BTreeSet<_> = places.iter().map(|&(row, column, _)| (row, column)).collect();
+    let stored: BTreeSet<_> = places
+        .iter()
+        .map(|&(row, column, _)| (row, column))
+        .collect();
     let mut terms = multiply(m, operands, |place| stored.contains(place))?;
     for (row, column, position) in places {
         let mut own = terms.remove(&(row, column)).unwrap_or_default();
@@ -118,11 +180,23 @@ pub(super) fn accumulate(m: &mut Machine<'_>, operands: &[Matrix; 3]) -> Result<
 
 /// The last step of SpGEMM: C, in CSR, becomes the product.
 pub(super) fn copy_out(m: &mut Machine<'_>, c: &Matrix, terms: Terms) -> Result<()> {
-    let Scheme::Rows { starts, columns, block: [1, 1] } = &c.scheme else {
-        return Err(broken("the result of a product of two sparse matrices must be in CSR"));
+    let Scheme::Rows {
+        starts,
+        columns,
+        block: [1, 1],
+    } = &c.scheme
+    else {
+        return Err(broken(
+            "the result of a product of two sparse matrices must be in CSR",
+        ));
     };
     let store_index = |m: &mut Machine<'_>, buffer: &View, position, index| {
-        store(m, buffer, position, Number::from_u64(buffer.element().bit_width().unwrap_or(64), index))
+        store(
+            m,
+            buffer,
+            position,
+            Number::from_u64(buffer.element().bit_width().unwrap_or(64), index),
+        )
     };
     let (mut terms, mut position) = (terms.into_iter().peekable(), 0);
     store_index(m, starts, 0, 0)?;

@@ -19,7 +19,8 @@ pub(super) enum Scheme {
     Coordinates(View, View),
     /// Pairs of a row and a column.
     Pairs(View),
-    /// Where each row starts, and the column of each entry. With blocks larger than 1 by 1, each is row-major.
+    /// Where each row starts, and the column of each entry. With blocks larger than 1 by 1, each is
+    /// row-major.
     Rows {
         starts: View,
         columns: View,
@@ -49,10 +50,18 @@ fn address(buffer: &View, position: u64) -> Pointer {
 }
 
 pub(super) fn load(m: &mut Machine<'_>, buffer: &View, position: u64) -> Result<Number> {
-    buffer.load_at(m, address(buffer, position), None)?.number().cloned()
+    buffer
+        .load_at(m, address(buffer, position), None)?
+        .number()
+        .cloned()
 }
 
-pub(super) fn store(m: &mut Machine<'_>, buffer: &View, position: u64, value: Number) -> Result<()> {
+pub(super) fn store(
+    m: &mut Machine<'_>,
+    buffer: &View,
+    position: u64,
+    value: Number,
+) -> Result<()> {
     buffer.store_at(m, address(buffer, position), &value.into(), None)
 }
 
@@ -69,7 +78,11 @@ fn index(m: &mut Machine<'_>, buffer: &View, position: u64, bound: u64) -> Resul
 
 impl Matrix {
     fn block(&self) -> [u64; 2] {
-        if let Scheme::Rows { block, .. } = self.scheme { block } else { [1, 1] }
+        if let Scheme::Rows { block, .. } = self.scheme {
+            block
+        } else {
+            [1, 1]
+        }
     }
 
     /// In entries.
@@ -91,27 +104,56 @@ impl Matrix {
             Action::Read,
         )?;
         match &self.scheme {
-            Scheme::Dense | Scheme::TwoOfFour => Ok(all.map(|at| (at / columns, at % columns, at)).collect()),
-            Scheme::Coordinates(of_rows, of_columns) => {
-                all.map(|at| Ok((index(m, of_rows, at, rows)?, index(m, of_columns, at, columns)?, at))).collect()
+            Scheme::Dense | Scheme::TwoOfFour => {
+                Ok(all.map(|at| (at / columns, at % columns, at)).collect())
             }
-            Scheme::Pairs(pairs) => {
-                all.map(|at| Ok((index(m, pairs, 2 * at, rows)?, index(m, pairs, 2 * at + 1, columns)?, at))).collect()
-            }
-            Scheme::Columns { starts, rows: minor } => Ok(self
+            Scheme::Coordinates(of_rows, of_columns) => all
+                .map(|at| {
+                    Ok((
+                        index(m, of_rows, at, rows)?,
+                        index(m, of_columns, at, columns)?,
+                        at,
+                    ))
+                })
+                .collect(),
+            Scheme::Pairs(pairs) => all
+                .map(|at| {
+                    Ok((
+                        index(m, pairs, 2 * at, rows)?,
+                        index(m, pairs, 2 * at + 1, columns)?,
+                        at,
+                    ))
+                })
+                .collect(),
+            Scheme::Columns {
+                starts,
+                rows: minor,
+            } => Ok(self
                 .compressed(m, starts, minor, [columns, rows])?
                 .into_iter()
                 .map(|(column, row, at)| (row, column, at))
                 .collect()),
-            Scheme::Rows { starts, columns: minor, .. } => {
+            Scheme::Rows {
+                starts,
+                columns: minor,
+                ..
+            } => {
                 let expand = |(row, column, at): Place| {
                     (0..height * width).map(move |own| {
-                        let [row, column] = [(row, height, own / width), (column, width, own % width)]
-                            .map(|(block, extent, within)| block.saturating_mul(extent).saturating_add(within));
+                        let [row, column] =
+                            [(row, height, own / width), (column, width, own % width)].map(
+                                |(block, extent, within)| {
+                                    block.saturating_mul(extent).saturating_add(within)
+                                },
+                            );
                         (row, column, at * height * width + own)
                     })
                 };
-                Ok(self.compressed(m, starts, minor, self.size)?.into_iter().flat_map(expand).collect())
+                Ok(self
+                    .compressed(m, starts, minor, self.size)?
+                    .into_iter()
+                    .flat_map(expand)
+                    .collect())
             }
         }
     }
@@ -125,7 +167,10 @@ impl Matrix {
     ) -> Result<Vec<Place>> {
         let (mut places, bound) = (Vec::new(), self.count + 1);
         for line in 0..lines {
-            let (start, end) = (index(m, starts, line, bound)?, index(m, starts, line + 1, bound)?);
+            let (start, end) = (
+                index(m, starts, line, bound)?,
+                index(m, starts, line + 1, bound)?,
+            );
             if start != places.len() as u64 || end < start {
                 return Err(broken("the positions of a sparse matrix must rise from 0"));
             }

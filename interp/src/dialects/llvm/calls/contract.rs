@@ -18,19 +18,31 @@ pub(super) struct Rights {
 }
 
 impl Rights {
-    pub const ALL: Self = Self { read: true, write: true };
+    pub const ALL: Self = Self {
+        read: true,
+        write: true,
+    };
 
     pub fn and(self, other: Self) -> Self {
-        Self { read: self.read && other.read, write: self.write && other.write }
+        Self {
+            read: self.read && other.read,
+            write: self.write && other.write,
+        }
     }
 
     pub fn or(self, other: Self) -> Self {
-        Self { read: self.read || other.read, write: self.write || other.write }
+        Self {
+            read: self.read || other.read,
+            write: self.write || other.write,
+        }
     }
 
     /// Reading memory that may only be written is not undefined, so it counts as allowed.
     fn new(read: bool, write: bool) -> Self {
-        Self { read: read || write, write }
+        Self {
+            read: read || write,
+            write,
+        }
     }
 }
 
@@ -45,19 +57,32 @@ pub(super) struct Effects {
 
 impl Default for Effects {
     fn default() -> Self {
-        Self { arguments: Rights::ALL, runtime: Rights::ALL, other: Rights::ALL }
+        Self {
+            arguments: Rights::ALL,
+            runtime: Rights::ALL,
+            other: Rights::ALL,
+        }
     }
 }
 
 impl Effects {
     pub fn of(op: Op<'_>) -> Self {
-        let Some(attr) = op.attr("memory_effects") else { return Self::default() };
+        let Some(attr) = op.attr("memory_effects") else {
+            return Self::default();
+        };
         let rights = |location| {
-            let kind = attr.get(location).and_then(Attr::keyword).unwrap_or("readwrite");
+            let kind = attr
+                .get(location)
+                .and_then(Attr::keyword)
+                .unwrap_or("readwrite");
             Rights::new(kind.contains("read"), kind.contains("write"))
         };
         let runtime = rights("inaccessibleMem").or(rights("errnoMem"));
-        Self { arguments: rights("argMem"), runtime, other: rights("other") }
+        Self {
+            arguments: rights("argMem"),
+            runtime,
+            other: rights("other"),
+        }
     }
 
     pub fn and(self, other: Self) -> Self {
@@ -81,18 +106,32 @@ pub(super) struct Parameter {
 }
 
 impl Parameter {
-    const PLAIN: Self = Self { byval: None, noalias: false, nocapture: false, returned: false, rights: Rights::ALL };
+    const PLAIN: Self = Self {
+        byval: None,
+        noalias: false,
+        nocapture: false,
+        returned: false,
+        rights: Rights::ALL,
+    };
 
     pub fn of(op: Op<'_>, index: usize) -> Self {
-        let Some(attributes) = parameter_attributes(op, index) else { return Self::PLAIN };
+        let Some(attributes) = parameter_attributes(op, index) else {
+            return Self::PLAIN;
+        };
         let has = |name| attributes.get(name).is_some();
         let align = attributes.get("llvm.align").and_then(Attr::as_u64);
         Self {
-            byval: attributes.get("llvm.byval").and_then(Attr::as_type).map(|ty| (ty.clone(), align)),
+            byval: attributes
+                .get("llvm.byval")
+                .and_then(Attr::as_type)
+                .map(|ty| (ty.clone(), align)),
             noalias: has("llvm.noalias"),
             nocapture: has("llvm.nocapture"),
             returned: has("llvm.returned"),
-            rights: Rights::new(!has("llvm.readnone"), !has("llvm.readnone") && !has("llvm.readonly")),
+            rights: Rights::new(
+                !has("llvm.readnone"),
+                !has("llvm.readnone") && !has("llvm.readonly"),
+            ),
         }
     }
 
@@ -114,7 +153,9 @@ pub(super) struct Contract {
 impl Contract {
     pub fn of(op: Op<'_>) -> Self {
         Self {
-            parameters: (0..described_parameters(op)).map(|index| Parameter::of(op, index)).collect(),
+            parameters: (0..described_parameters(op))
+                .map(|index| Parameter::of(op, index))
+                .collect(),
             effects: Effects::of(op),
             noreturn: is_noreturn(op),
         }
@@ -127,7 +168,10 @@ impl Contract {
 
     /// Whether this promises anything that `other` does not.
     pub fn exceeds(&self, other: &Self) -> bool {
-        self.parameters.iter().enumerate().any(|(index, own)| own.exceeds(other.parameter(index)))
+        self.parameters
+            .iter()
+            .enumerate()
+            .any(|(index, own)| own.exceeds(other.parameter(index)))
             || self.effects.and(other.effects) != other.effects
             || (self.noreturn && !other.noreturn)
     }
@@ -135,12 +179,17 @@ impl Contract {
 
 /// How many parameters have a dictionary of attributes.
 pub(super) fn described_parameters(op: Op<'_>) -> usize {
-    op.attr("arg_attrs").and_then(Attr::as_array).map_or(0, <[_]>::len)
+    op.attr("arg_attrs")
+        .and_then(Attr::as_array)
+        .map_or(0, <[_]>::len)
 }
 
 /// Whether a function has an LLVM attribute that the dialect only passes through.
 pub(super) fn passes_through(op: Op<'_>, name: &str) -> bool {
-    let listed = op.attr("passthrough").and_then(Attr::as_array).unwrap_or_default();
+    let listed = op
+        .attr("passthrough")
+        .and_then(Attr::as_array)
+        .unwrap_or_default();
     op.has_attr(name) || listed.iter().any(|attr| attr.as_str() == Some(name))
 }
 
@@ -157,10 +206,16 @@ pub(super) fn value_flags(call: Op<'_>) -> FastMath {
     flags::fastmath(call).intersection(FastMath::NNAN | FastMath::NINF | FastMath::NSZ)
 }
 
-/// The tag of an operand bundle that changes what a call does. The others only carry data to the code generator.
+/// The tag of an operand bundle that changes what a call does. The others only carry data to the
+/// code generator.
 pub(super) fn unknown_bundle(call: Op<'_>) -> Option<&str> {
-    let tags = call.attr("op_bundle_tags")?.as_array()?.iter().filter_map(Attr::as_str);
-    tags.into_iter().find(|&tag| matches!(tag, "preallocated" | "ptrauth" | "clang.arc.attachedcall"))
+    let tags = call
+        .attr("op_bundle_tags")?
+        .as_array()?
+        .iter()
+        .filter_map(Attr::as_str);
+    tags.into_iter()
+        .find(|&tag| matches!(tag, "preallocated" | "ptrauth" | "clang.arc.attachedcall"))
 }
 
 /// What a call op says, read once.
@@ -181,13 +236,17 @@ impl Site {
     pub fn running<'p>(m: &Machine<'p>) -> Result<&'p Self> {
         m.cached(|op| {
             if let Some(tag) = unknown_bundle(op) {
-                return Err(Stop::unsupported(format!("a call with the operand bundle `{tag}`")));
+                return Err(Stop::unsupported(format!(
+                    "a call with the operand bundle `{tag}`"
+                )));
             }
             let (callee, contract) = (op.resolve_attr("callee"), Contract::of(op));
             if callee.is_none() && (op.has_attr("callee") || op.operand_group(0).is_empty()) {
                 return Err(Stop::invalid("the callee is not defined"));
             }
-            let agrees = |callee: Op<'_>| signature::is_same(op, callee) && !contract.exceeds(&Contract::of(callee));
+            let agrees = |callee: Op<'_>| {
+                signature::is_same(op, callee) && !contract.exceeds(&Contract::of(callee))
+            };
             Ok(Self {
                 callee: callee.map(Op::id),
                 is_invoke: op.name() == "llvm.invoke",
@@ -208,7 +267,8 @@ impl Site {
     pub fn checked_results(&self, m: &mut Machine<'_>, mut results: Values) -> Result<Values> {
         if let Some(result) = results.first_mut() {
             promises::apply_fastmath(m, self.flags, result, m.result_type(0))?;
-            self.result.apply(m, result, || "the result of the call".into())?;
+            self.result
+                .apply(m, result, || "the result of the call".into())?;
         }
         Ok(results)
     }

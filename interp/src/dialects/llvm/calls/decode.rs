@@ -14,46 +14,75 @@ use crate::registry::Ops;
 pub(super) fn register(ops: &mut Ops) {
     ops.def("llvm.func").callable(callable);
     ops.def("llvm.call").decode(call);
-    ops.def("llvm.invoke").decode(|d, op| call(d, op).and_then(|()| d.branch_to(op, 0)));
+    ops.def("llvm.invoke")
+        .decode(|d, op| call(d, op).and_then(|()| d.branch_to(op, 0)));
     ops.def("llvm.return").decode(|d, op| {
-        let function = op.parent().filter(|&function| function.name() == "llvm.func" && !is_noreturn(function))?;
+        let function = op
+            .parent()
+            .filter(|&function| function.name() == "llvm.func" && !is_noreturn(function))?;
         for result in op.operands() {
-            checks(d, result, &ValuePromises::of_result(function))?.for_each(|(slot, own)| d.expect(slot, own));
+            checks(d, result, &ValuePromises::of_result(function))?
+                .for_each(|(slot, own)| d.expect(slot, own));
         }
         d.ret(op)
     });
     ops.def("llvm.intr.assume").decode(|d, op| {
-        let condition = d.slot(op.operand(0)).filter(|_| op.operand_ids().len() == 1)?;
-        d.expect(condition, Expectation { low: 1, span: 0, ..Expectation::NUMBER });
+        let condition = d
+            .slot(op.operand(0))
+            .filter(|_| op.operand_ids().len() == 1)?;
+        d.expect(
+            condition,
+            Expectation {
+                low: 1,
+                span: 0,
+                ..Expectation::NUMBER
+            },
+        );
         Some(())
     });
     ops.def("llvm.indirectbr").decode(|d, op| {
         let (address, labels) = (d.slot(op.operand(0))?, d.successor_labels(op)?);
-        let targets = Targets::of(op, d.program).ok()?.0.into_iter().map(|(at, successor)| (at, labels[successor]));
+        let targets = Targets::of(op, d.program)
+            .ok()?
+            .0
+            .into_iter()
+            .map(|(at, successor)| (at, labels[successor]));
         d.switch(address, Expectation::POINTER.flaws, targets.collect(), None);
         Some(())
     });
 }
 
 /// For each slot of a value, a test under which it keeps the promises. Empty if there are none.
-fn expectations(promises: &ValuePromises, ty: &Type, layout: &DataLayout) -> Option<Vec<Expectation>> {
+fn expectations(
+    promises: &ValuePromises,
+    ty: &Type,
+    layout: &DataLayout,
+) -> Option<Vec<Expectation>> {
     if *promises == ValuePromises::default() {
         return Some(Vec::new());
     }
     let (low, end) = match &promises.range {
         Some((low, end)) => (low.to_u64()?, end.to_u64().filter(|_| low != end)?),
-        None => (u64::from(promises.nonnull || promises.dereferenceable > 0), 0),
+        None => (
+            u64::from(promises.nonnull || promises.dereferenceable > 0),
+            0,
+        ),
     };
     let with_promises = |defined| Expectation {
         low,
         span: end.wrapping_sub(low).wrapping_sub(1),
         misaligned: promises.align.saturating_sub(1),
-        dereferenceable: promises.dereferenceable.max(promises.dereferenceable_or_null),
+        dereferenceable: promises
+            .dereferenceable
+            .max(promises.dereferenceable_or_null),
         ..defined
     };
-    let is_of_each_slot =
-        |form: &Form| promises.nofpclass.is_none() && (*form != Form::Wide || promises.range.is_none());
-    let defined = Form::of(ty, layout).filter(is_of_each_slot)?.expectations()?;
+    let is_of_each_slot = |form: &Form| {
+        promises.nofpclass.is_none() && (*form != Form::Wide || promises.range.is_none())
+    };
+    let defined = Form::of(ty, layout)
+        .filter(is_of_each_slot)?
+        .expectations()?;
     Some(defined.into_iter().map(with_promises).collect())
 }
 
@@ -62,15 +91,25 @@ fn checks<'p>(
     value: Value<'p>,
     promises: &ValuePromises,
 ) -> Option<impl Iterator<Item = (Slot, Expectation)> + use<>> {
-    Some(d.slots(value)?.zip(expectations(promises, value.ty(), d.program.layout())?))
+    Some(
+        d.slots(value)?
+            .zip(expectations(promises, value.ty(), d.program.layout())?),
+    )
 }
 
 fn callable(op: Op<'_>, program: &Program) -> Option<Callable> {
-    let function = Function::of(op, program).ok().filter(|function| function.is_plain())?;
+    let function = Function::of(op, program)
+        .ok()
+        .filter(|function| function.is_plain())?;
     let layout = program.layout();
-    let promised = |index, ty: &Type| expectations(&ValuePromises::of_parameter(op, index, layout), ty, layout);
+    let promised = |index, ty: &Type| {
+        expectations(&ValuePromises::of_parameter(op, index, layout), ty, layout)
+    };
     let (mut first, mut copies) = (0, Vec::new());
-    for (ty, parameter) in parameter_types(op).into_iter().zip(&function.contract.parameters) {
+    for (ty, parameter) in parameter_types(op)
+        .into_iter()
+        .zip(&function.contract.parameters)
+    {
         if let Some(byval) = &parameter.byval {
             let (size, request) = copy_of(byval, layout).ok()?;
             copies.push((first.try_into().ok()?, size, request));
@@ -96,16 +135,20 @@ fn call<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     }
     for (index, operand) in argument_range(op).enumerate() {
         let promises = ValuePromises::of_parameter(op, index, layout);
-        if function.is_none_or(|function| ValuePromises::of_parameter(function, index, layout) != promises) {
+        if function
+            .is_none_or(|function| ValuePromises::of_parameter(function, index, layout) != promises)
+        {
             checks(d, op.operand(operand), &promises)?.for_each(|(slot, own)| d.expect(slot, own));
         }
     }
     d.call(op, callee, convention(op), argument_range(op))?;
     let promises = ValuePromises::of_result(op);
-    for result in
-        op.results().filter(|_| function.is_none_or(|function| ValuePromises::of_result(function) != promises))
+    for result in op
+        .results()
+        .filter(|_| function.is_none_or(|function| ValuePromises::of_result(function) != promises))
     {
-        checks(d, result, &promises)?.for_each(|(slot, own)| d.expect_or(slot, own, check_call_result));
+        checks(d, result, &promises)?
+            .for_each(|(slot, own)| d.expect_or(slot, own, check_call_result));
     }
     Some(())
 }

@@ -1,7 +1,8 @@
-//! Which memory a function's body can touch, found without running it, as LLVM's `function-attrs` pass does.
+//! Which memory a function's body can touch, found without running it, as LLVM's `function-attrs`
+//! pass does.
 //!
-//! A promise that follows from the footprint needs no watcher. Callees are trusted for their own attributes, which
-//! they enforce themselves.
+//! A promise that follows from the footprint needs no watcher. Callees are trusted for their own
+//! attributes, which they enforce themselves.
 
 use mliri_ir::{Op, Type, ValueId};
 use rustc_hash::FxHashMap;
@@ -10,8 +11,8 @@ use super::contract::{Effects, Parameter, Rights};
 use super::promises::result_attributes;
 use super::signature::argument_range;
 
-/// A set of the things that a pointer may be based on. The function's own allocations and constant globals concern no
-/// promise, and are the empty set.
+/// A set of the things that a pointer may be based on. The function's own allocations and constant
+/// globals concern no promise, and are the empty set.
 pub(super) type Origins = u64;
 
 /// A mutable global, named in the body.
@@ -39,13 +40,27 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    const ANYTHING: Self = Self { reads: !0, writes: !0, escapes: !0, reads_runtime: true, writes_runtime: true };
+    const ANYTHING: Self = Self {
+        reads: !0,
+        writes: !0,
+        escapes: !0,
+        reads_runtime: true,
+        writes_runtime: true,
+    };
 
     pub fn of(function: Op<'_>) -> Self {
         let mut tracer = Tracer::default();
-        let Some(entry) = function.regions().next().and_then(|body| body.entry()) else { return Self::ANYTHING };
-        for (index, argument) in entry.arguments().enumerate().filter(|(_, own)| may_hold_pointer(own.ty())) {
-            let Some(origin) = parameter(index) else { return Self::ANYTHING };
+        let Some(entry) = function.regions().next().and_then(|body| body.entry()) else {
+            return Self::ANYTHING;
+        };
+        for (index, argument) in entry
+            .arguments()
+            .enumerate()
+            .filter(|(_, own)| may_hold_pointer(own.ty()))
+        {
+            let Some(origin) = parameter(index) else {
+                return Self::ANYTHING;
+            };
             tracer.origins.insert(argument.id(), origin);
         }
         for _ in 0..MAX_PASSES {
@@ -64,8 +79,16 @@ impl Footprint {
 
     /// What may be done through pointers based on one parameter.
     pub fn through(&self, origin: Origins) -> Rights {
-        let reach = origin | if self.escapes & origin != 0 { UNKNOWN } else { 0 };
-        Rights { read: self.reads & reach != 0, write: self.writes & reach != 0 }
+        let reach = origin
+            | if self.escapes & origin != 0 {
+                UNKNOWN
+            } else {
+                0
+            };
+        Rights {
+            read: self.reads & reach != 0,
+            write: self.writes & reach != 0,
+        }
     }
 }
 
@@ -82,7 +105,10 @@ struct Tracer {
 
 impl Tracer {
     fn origins_of(&self, values: &[ValueId]) -> Origins {
-        values.iter().filter_map(|value| self.origins.get(value)).fold(0, |all, own| all | own)
+        values
+            .iter()
+            .filter_map(|value| self.origins.get(value))
+            .fold(0, |all, own| all | own)
     }
 
     fn operand(&self, op: Op<'_>, index: usize) -> Origins {
@@ -104,13 +130,20 @@ impl Tracer {
 
     /// `None` for an op whose accesses do not show in its operands.
     fn visit(&mut self, op: Op<'_>) -> Option<()> {
-        const READ: Rights = Rights { read: true, write: false };
-        let name = op.name().strip_prefix("llvm.").filter(|_| op.regions().len() == 0)?;
+        const READ: Rights = Rights {
+            read: true,
+            write: false,
+        };
+        let name = op
+            .name()
+            .strip_prefix("llvm.")
+            .filter(|_| op.regions().len() == 0)?;
         let all = self.origins_of(op.operand_ids());
         let mut result = UNKNOWN;
         match name {
             "call" | "invoke" => result = self.visit_call(op),
-            "alloca" | "intr.stacksave" | "mlir.zero" | "mlir.undef" | "mlir.poison" | "mlir.constant" => result = 0,
+            "alloca" | "intr.stacksave" | "mlir.zero" | "mlir.undef" | "mlir.poison"
+            | "mlir.constant" => result = 0,
             "mlir.addressof" => {
                 let symbol = op.resolve_attr("global_name")?;
                 let is_constant = symbol.name() == "llvm.func" || symbol.has_attr("constant");
@@ -130,7 +163,8 @@ impl Tracer {
             | "intr.threadlocal.address" => {
                 result = all;
             }
-            // What comes back from an integer is never blamed on a parameter, so `ptrtoint` is no escape.
+            // What comes back from an integer is never blamed on a parameter, so `ptrtoint` is no
+            // escape.
             "icmp"
             | "ptrtoint"
             | "ptrtoaddr"
@@ -156,7 +190,8 @@ impl Tracer {
                 self.footprint.escapes |= self.operand(op, 0);
                 self.access(self.operand(op, 1), Rights::ALL);
             }
-            "intr.memcpy" | "intr.memcpy.inline" | "intr.memmove" | "intr.memset" | "intr.memset.inline" => {
+            "intr.memcpy" | "intr.memcpy.inline" | "intr.memmove" | "intr.memset"
+            | "intr.memset.inline" => {
                 self.access(self.operand(op, 0), Rights::ALL);
                 self.access(self.operand(op, 1), READ);
             }
@@ -177,7 +212,9 @@ impl Tracer {
     /// Gives the origins of the result.
     fn visit_call(&mut self, call: Op<'_>) -> Origins {
         let parties = || std::iter::once(call).chain(call.resolve_attr("callee"));
-        let effects = parties().map(Effects::of).fold(Effects::default(), Effects::and);
+        let effects = parties()
+            .map(Effects::of)
+            .fold(Effects::default(), Effects::and);
         self.access(UNKNOWN, effects.other);
         self.footprint.reads_runtime |= effects.runtime.read;
         self.footprint.writes_runtime |= effects.runtime.write;
@@ -190,7 +227,13 @@ impl Tracer {
             let (mut rights, mut is_captured) = (effects.arguments, true);
             for parameter in parties().map(|party| Parameter::of(party, index)) {
                 if parameter.byval.is_some() {
-                    (rights, is_captured) = (Rights { read: true, write: false }, false);
+                    (rights, is_captured) = (
+                        Rights {
+                            read: true,
+                            write: false,
+                        },
+                        false,
+                    );
                     break;
                 }
                 rights = rights.and(parameter.rights);
@@ -199,11 +242,16 @@ impl Tracer {
             self.access(origins, rights);
             if is_captured {
                 result |= origins;
-                self.footprint.escapes |= if effects.arguments.write || effects.other.write { origins } else { 0 };
+                self.footprint.escapes |= if effects.arguments.write || effects.other.write {
+                    origins
+                } else {
+                    0
+                };
             }
         }
-        let is_fresh =
-            parties().any(|party| result_attributes(party).is_some_and(|own| own.get("llvm.noalias").is_some()));
+        let is_fresh = parties().any(|party| {
+            result_attributes(party).is_some_and(|own| own.get("llvm.noalias").is_some())
+        });
 
         if is_fresh { 0 } else { result }
     }

@@ -25,17 +25,26 @@ pub(super) struct Function {
 }
 
 pub(super) fn parameter_promises(op: Op<'_>, layout: &DataLayout) -> Vec<ValuePromises> {
-    (0..described_parameters(op)).map(|index| ValuePromises::of_parameter(op, index, layout)).collect()
+    (0..described_parameters(op))
+        .map(|index| ValuePromises::of_parameter(op, index, layout))
+        .collect()
 }
 
 pub(super) fn footprint(function: Op<'_>, program: &Program) -> Footprint {
-    program.cached(function, || Footprint::of(function)).map_or_else(|_| Footprint::of(function), |known| *known)
+    program
+        .cached(function, || Footprint::of(function))
+        .map_or_else(|_| Footprint::of(function), |known| *known)
 }
 
 fn always_returns(function: Op<'_>, index: usize) -> bool {
-    let Some(entry) = function.regions().next().and_then(|body| body.entry()) else { return true };
+    let Some(entry) = function.regions().next().and_then(|body| body.entry()) else {
+        return true;
+    };
     let parameter = entry.argument_ids().get(index);
-    let mut exits = entry.region().blocks().filter_map(|block| block.terminator());
+    let mut exits = entry
+        .region()
+        .blocks()
+        .filter_map(|block| block.terminator());
     exits.all(|exit| exit.name() != "llvm.return" || exit.operand_ids().first() == parameter)
 }
 
@@ -65,7 +74,11 @@ impl Function {
     }
 }
 
-pub(super) fn apply_promises(m: &mut Machine<'_>, promises: &[ValuePromises], arguments: &mut [Value]) -> Result<()> {
+pub(super) fn apply_promises(
+    m: &mut Machine<'_>,
+    promises: &[ValuePromises],
+    arguments: &mut [Value],
+) -> Result<()> {
     for (index, (promises, argument)) in promises.iter().zip(arguments).enumerate() {
         promises.apply(m, argument, || format!("argument {}", index + 1))?;
     }
@@ -73,9 +86,19 @@ pub(super) fn apply_promises(m: &mut Machine<'_>, promises: &[ValuePromises], ar
 }
 
 /// How many bytes of a `byval` argument are copied, and where to.
-pub(super) fn copy_of((ty, align): &(Type, Option<u64>), layout: &DataLayout) -> Result<(u64, Request)> {
+pub(super) fn copy_of(
+    (ty, align): &(Type, Option<u64>),
+    layout: &DataLayout,
+) -> Result<(u64, Request)> {
     let layout = layout_of(ty, layout)?;
-    Ok((layout.size, Request::new(Kind::Stack, layout.stride, align.unwrap_or(layout.align.max(8)))))
+    Ok((
+        layout.size,
+        Request::new(
+            Kind::Stack,
+            layout.stride,
+            align.unwrap_or(layout.align.max(8)),
+        ),
+    ))
 }
 
 /// Replaces a `byval` argument by a pointer to a copy that lasts as long as the call.
@@ -95,21 +118,30 @@ pub(super) fn pass_by_value(
 
 /// Checks that the call's result is this argument.
 pub(super) fn expect_returned(m: &mut Machine<'_>, argument: Option<&Value>) {
-    let Some(argument) = argument.filter(|argument| argument.is_defined()).cloned() else { return };
+    let Some(argument) = argument.filter(|argument| argument.is_defined()).cloned() else {
+        return;
+    };
     m.then(move |_, results| {
         let differs = |result: &Value| match (result, &argument) {
             (Value::Pointer(own), Value::Pointer(given)) => own.address() != given.address(),
             (Value::Number(own), Value::Number(given)) => own != given,
             _ => false,
         };
-        if results.iter().any(|result| result.is_defined() && differs(result)) {
-            return Err(Stop::ub(Ub::Attribute, "the result of the call is not its `returned` argument"));
+        if results
+            .iter()
+            .any(|result| result.is_defined() && differs(result))
+        {
+            return Err(Stop::ub(
+                Ub::Attribute,
+                "the result of the call is not its `returned` argument",
+            ));
         }
         Ok(Flow::Next(results))
     });
 }
 
-/// `call` is the op that passes the arguments, unless the runtime library does. The new frame takes over `owned`.
+/// `call` is the op that passes the arguments, unless the runtime library does. The new frame takes
+/// over `owned`.
 pub(super) fn enter<'p>(
     m: &mut Machine<'p>,
     op: Op<'p>,
@@ -124,7 +156,8 @@ pub(super) fn enter<'p>(
         return m.call_plainly(op, arguments, owned);
     }
     expect_returned(m, function.returned.and_then(|index| arguments.get(index)));
-    // The copies are made before the callee's promises begin to hold, and still count as its own memory.
+    // The copies are made before the callee's promises begin to hold, and still count as its own
+    // memory.
     let start = m.memory.now();
     for (parameter, argument) in function.contract.parameters.iter().zip(&mut arguments) {
         if let Some(byval) = &parameter.byval {
@@ -132,12 +165,20 @@ pub(super) fn enter<'p>(
         }
     }
     if let Some(fixed) = function.fixed {
-        owned.push(Owned::Varargs(varargs::lay_out(m, &arguments, fixed, call)?));
+        owned.push(Owned::Varargs(varargs::lay_out(
+            m, &arguments, fixed, call,
+        )?));
     }
-    function.doubts.watch(m, op.id(), start, &mut arguments, &mut owned);
+    function
+        .doubts
+        .watch(m, op.id(), start, &mut arguments, &mut owned);
     if call.is_none() || function.fixed.is_some() {
         // Constructors and `main` may leave out parameters that they have no use for.
-        arguments.truncate(op.region(0).entry().map_or(0, |entry| entry.argument_ids().len()));
+        arguments.truncate(
+            op.region(0)
+                .entry()
+                .map_or(0, |entry| entry.argument_ids().len()),
+        );
     }
     m.call_plainly(op, arguments, owned)
 }
@@ -149,14 +190,19 @@ struct Exit {
 
 pub(super) fn leave(m: &mut Machine<'_>) -> Step {
     let function = m.function();
-    let exit =
-        m.cached(|_| Ok(Exit { promises: ValuePromises::of_result(function), noreturn: is_noreturn(function) }))?;
+    let exit = m.cached(|_| {
+        Ok(Exit {
+            promises: ValuePromises::of_result(function),
+            noreturn: is_noreturn(function),
+        })
+    })?;
     if exit.noreturn {
         return Err(Stop::ub(Ub::Attribute, "a `noreturn` function returns"));
     }
     let mut results = m.take_all()?;
     if let Some(result) = results.first_mut() {
-        exit.promises.apply(m, result, || "the function's result".into())?;
+        exit.promises
+            .apply(m, result, || "the function's result".into())?;
     }
     Ok(Flow::Return(results))
 }

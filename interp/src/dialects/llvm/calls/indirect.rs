@@ -12,19 +12,35 @@ use crate::value::{Value, Values};
 
 pub(super) fn register(ops: &mut Ops) {
     let code = |_: Op<'_>, _: &_| Request::new(Kind::Code, 0, 16);
-    ops.inert("llvm.blocktag")
-        .symbol(code)
-        .invoke(|_, _, _| Err(Stop::ub(Ub::CallMismatch, "a call of the address of a block")));
+    ops.inert("llvm.blocktag").symbol(code).invoke(|_, _, _| {
+        Err(Stop::ub(
+            Ub::CallMismatch,
+            "a call of the address of a block",
+        ))
+    });
     ops.constant("llvm.blockaddress", block_address);
     ops.add("llvm.indirectbr", |m| {
-        let address = m.operand(0)?.pointer()?.defined("the address to branch to")?.address();
+        let address = m
+            .operand(0)?
+            .pointer()?
+            .defined("the address to branch to")?
+            .address();
         let targets = m.cached(|op| Targets::of(op, m.program()))?;
-        let stray = || Stop::ub(Ub::Precondition, format!("{address:#x} is not the address of a listed destination"));
+        let stray = || {
+            Stop::ub(
+                Ub::Precondition,
+                format!("{address:#x} is not the address of a listed destination"),
+            )
+        };
         Flow::branch(*targets.0.get(&address).ok_or_else(stray)?)
     });
-    ops.inert("llvm.mlir.ifunc").symbol(code).invoke(|m, ifunc, arguments| {
-        with_target(m, ifunc, |m, function| m.call(m.program().module().op(function), arguments))
-    });
+    ops.inert("llvm.mlir.ifunc")
+        .symbol(code)
+        .invoke(|m, ifunc, arguments| {
+            with_target(m, ifunc, |m, function| {
+                m.call(m.program().module().op(function), arguments)
+            })
+        });
 }
 
 fn tags(block: Block<'_>) -> impl Iterator<Item = Op<'_>> {
@@ -35,10 +51,20 @@ fn block_address(op: Op<'_>, program: &Program) -> Result<Value> {
     let id = |attr: &Attr| attr.get("id")?.as_u64();
     let find = || {
         let address = op.attr("block_addr")?;
-        let (function, wanted) = (op.resolve(address.get("function")?.as_symbol()?)?, id(address.get("tag")?)?);
-        function.regions().next()?.blocks().flat_map(tags).find(|tag| tag.attr("tag").and_then(id) == Some(wanted))
+        let (function, wanted) = (
+            op.resolve(address.get("function")?.as_symbol()?)?,
+            id(address.get("tag")?)?,
+        );
+        function
+            .regions()
+            .next()?
+            .blocks()
+            .flat_map(tags)
+            .find(|tag| tag.attr("tag").and_then(id) == Some(wanted))
     };
-    Ok(program.address_of(find().ok_or_else(|| Stop::invalid("no block has this tag"))?)?.into())
+    Ok(program
+        .address_of(find().ok_or_else(|| Stop::invalid("no block has this tag"))?)?
+        .into())
 }
 
 /// The successor of an `indirectbr` for each address that it may be given.
@@ -49,7 +75,9 @@ impl Targets {
         let mut targets = FxHashMap::default();
         for (successor, block) in branch.successors().enumerate() {
             for tag in tags(block) {
-                targets.entry(program.address_of(tag)?.address()).or_insert(successor);
+                targets
+                    .entry(program.address_of(tag)?.address())
+                    .or_insert(successor);
             }
         }
         Ok(Self(targets))
@@ -75,7 +103,10 @@ pub(super) fn with_target<'p>(
         return rest(m, function);
     }
     m.then(move |m, results| {
-        let pointer = results.first().ok_or_else(|| Stop::invalid("the resolver returns nothing"))?.pointer()?;
+        let pointer = results
+            .first()
+            .ok_or_else(|| Stop::invalid("the resolver returns nothing"))?
+            .pointer()?;
         let function = m.function_at(pointer)?;
         // Only an alias may name an ifunc, so that no chain is endless.
         if stands_for_another(function) && m.program().module().op(id).name() == "llvm.mlir.ifunc" {
@@ -86,7 +117,9 @@ pub(super) fn with_target<'p>(
     });
     match symbol.resolve_attr("resolver") {
         Some(resolver) if resolver.name() == "llvm.func" => m.call(resolver, Values::new()),
-        Some(_) => Err(Stop::unsupported("an ifunc whose resolver is not a function")),
+        Some(_) => Err(Stop::unsupported(
+            "an ifunc whose resolver is not a function",
+        )),
         None => m.call_plainly(symbol, Values::new(), Vec::new()),
     }
 }

@@ -32,7 +32,8 @@ pub(super) fn register(ops: &mut Ops) {
     ops.inert("llvm.func")
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
         .invoke(|m, function, arguments| function::enter(m, function, arguments, None, Vec::new()));
-    ops.add("llvm.call", call).pins_values(|op| returns_twice(op) || super::coroutines::starts_coroutine(op));
+    ops.add("llvm.call", call)
+        .pins_values(|op| returns_twice(op) || super::coroutines::starts_coroutine(op));
     ops.add("llvm.invoke", call).pins_values(returns_twice);
     ops.add("llvm.return", function::leave);
     assume::register(ops);
@@ -43,8 +44,13 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 fn returns_twice(call: Op<'_>) -> bool {
-    let is_setjmp = |callee: Op<'_>| callee.symbol_name().is_some_and(|name| name.ends_with("setjmp"));
-    call.resolve_attr("callee").is_some_and(|callee| is_setjmp(callee) || passes_through(callee, "returns_twice"))
+    let is_setjmp = |callee: Op<'_>| {
+        callee
+            .symbol_name()
+            .is_some_and(|name| name.ends_with("setjmp"))
+    };
+    call.resolve_attr("callee")
+        .is_some_and(|callee| is_setjmp(callee) || passes_through(callee, "returns_twice"))
 }
 
 fn call(m: &mut Machine<'_>) -> Step {
@@ -84,7 +90,14 @@ fn call(m: &mut Machine<'_>) -> Step {
 
 /// How the running call op goes on with these results.
 pub(crate) fn normal_return(m: &Machine<'_>, results: Values) -> Flow {
-    if m.op().name() == "llvm.invoke" { Flow::Branch { successor: 0, results } } else { Flow::Next(results) }
+    if m.op().name() == "llvm.invoke" {
+        Flow::Branch {
+            successor: 0,
+            results,
+        }
+    } else {
+        Flow::Next(results)
+    }
 }
 
 /// Whether the attributes of a call, or of a function, let it write `errno`.
@@ -96,7 +109,9 @@ pub(crate) fn may_set_errno(op: Op<'_>) -> bool {
 /// The running call, to a symbol that may differ from it in any way.
 fn call_any<'p>(m: &mut Machine<'p>, callee: Op<'p>, mut arguments: Values) -> Step {
     if indirect::stands_for_another(callee) {
-        return indirect::with_target(m, callee, |m, target| call_any(m, m.program().module().op(target), arguments));
+        return indirect::with_target(m, callee, |m, target| {
+            call_any(m, m.program().module().op(target), arguments)
+        });
     }
     let (call, promised) = (m.op(), &Site::running(m)?.contract);
     if !signature::is_same(call, callee) {
@@ -125,21 +140,35 @@ fn enforce_beyond(
     }
     function::expect_returned(
         m,
-        promised.parameters.iter().position(|own| own.returned).and_then(|at| arguments.get(at)),
+        promised
+            .parameters
+            .iter()
+            .position(|own| own.returned)
+            .and_then(|at| arguments.get(at)),
     );
     if !has_body(callee) {
         return Ok(());
     }
     let (start, fixed) = (m.memory.now(), signature::parameter_types(callee).len());
     for (index, argument) in arguments.iter_mut().enumerate().take(fixed) {
-        if let (Some(byval), None) = (&promised.parameter(index).byval, &declared.parameter(index).byval) {
+        if let (Some(byval), None) = (
+            &promised.parameter(index).byval,
+            &declared.parameter(index).byval,
+        ) {
             function::pass_by_value(m, argument, byval, owned)?;
         }
     }
-    // The callee makes its copies under these watchers, which would take them for accesses by its body.
-    let copies = promised.parameters.iter().chain(&declared.parameters).any(|own| own.byval.is_some());
+    // The callee makes its copies under these watchers, which would take them for accesses by its
+    // body.
+    let copies = promised
+        .parameters
+        .iter()
+        .chain(&declared.parameters)
+        .any(|own| own.byval.is_some());
     if m.memory.watches_promises() && !copies {
-        let doubts = Doubts::of(promised, callee, || function::footprint(callee, m.program()));
+        let doubts = Doubts::of(promised, callee, || {
+            function::footprint(callee, m.program())
+        });
         doubts.watch(m, m.op().id(), start, arguments, owned);
     }
     Ok(())

@@ -1,5 +1,6 @@
-//! Calls whose types differ from the callee's. LangRef makes a significant mismatch undefined and leaves the rest to
-//! the target, so what x86-64 passes in the same register is accepted, with a warning.
+//! Calls whose types differ from the callee's. LangRef makes a significant mismatch undefined and
+//! leaves the rest to the target, so what x86-64 passes in the same register is accepted, with a
+//! warning.
 
 use std::ops::Range;
 
@@ -20,7 +21,11 @@ pub(super) fn argument_range(call: Op<'_>) -> Range<usize> {
 /// The parameters and the result of a function, and whether it is variadic.
 fn declared(function: Op<'_>) -> Option<(&[Type], Option<&Type>, bool)> {
     match function.attr("function_type")?.as_type()?.kind() {
-        TypeKind::LlvmFunction { parameters, result, variadic } => Some((parameters, result.as_ref(), *variadic)),
+        TypeKind::LlvmFunction {
+            parameters,
+            result,
+            variadic,
+        } => Some((parameters, result.as_ref(), *variadic)),
         TypeKind::Function { inputs, results } => Some((inputs, results.first(), false)),
         _ => None,
     }
@@ -30,13 +35,18 @@ fn declared(function: Op<'_>) -> Option<(&[Type], Option<&Type>, bool)> {
 pub(super) fn parameter_types(op: Op<'_>) -> Vec<&Type> {
     match declared(op) {
         Some((parameters, ..)) => parameters.iter().collect(),
-        None => argument_range(op).map(|index| op.operand(index).ty()).collect(),
+        None => argument_range(op)
+            .map(|index| op.operand(index).ty())
+            .collect(),
     }
 }
 
 /// Of a function or a call.
 pub(super) fn result_type(op: Op<'_>) -> Option<&Type> {
-    declared(op).map_or_else(|| op.results().next().map(|result| result.ty()), |(_, result, _)| result)
+    declared(op).map_or_else(
+        || op.results().next().map(|result| result.ty()),
+        |(_, result, _)| result,
+    )
 }
 
 pub(super) fn is_variadic(function: Op<'_>) -> bool {
@@ -45,10 +55,14 @@ pub(super) fn is_variadic(function: Op<'_>) -> bool {
 
 /// Whether the call passes what the function takes, and expects what it returns.
 pub(super) fn is_same(call: Op<'_>, function: Op<'_>) -> bool {
-    let Some((parameters, result, variadic)) = declared(function) else { return false };
+    let Some((parameters, result, variadic)) = declared(function) else {
+        return false;
+    };
     let arguments = argument_range(call);
     (arguments.len() == parameters.len() || (variadic && arguments.len() > parameters.len()))
-        && arguments.zip(parameters).all(|(index, parameter)| call.operand(index).ty() == parameter)
+        && arguments
+            .zip(parameters)
+            .all(|(index, parameter)| call.operand(index).ty() == parameter)
         && call.results().next().map(|own| own.ty()) == result
         && convention(call) == convention(function)
 }
@@ -70,7 +84,8 @@ fn is_convertible(from: &Type, to: &Type) -> bool {
     is_alike(from, to) || (is_register(from) && is_register(to))
 }
 
-/// What a register that holds the value reads as at another type. Bits that were not written are undef.
+/// What a register that holds the value reads as at another type. Bits that were not written are
+/// undef.
 fn convert(m: &mut Machine<'_>, value: Value, to: &Type) -> Value {
     let width = to.bit_width().unwrap_or(64);
     let number = match value {
@@ -91,35 +106,64 @@ fn convert(m: &mut Machine<'_>, value: Value, to: &Type) -> Value {
 struct ResultIsUsed(bool);
 
 fn result_is_used(call: Op<'_>) -> bool {
-    let blocks = call.block().into_iter().flat_map(|block| block.region().blocks());
-    blocks.flat_map(|block| block.ops()).any(|op| op.operand_ids().iter().any(|id| call.result_ids().contains(id)))
+    let blocks = call
+        .block()
+        .into_iter()
+        .flat_map(|block| block.region().blocks());
+    blocks.flat_map(|block| block.ops()).any(|op| {
+        op.operand_ids()
+            .iter()
+            .any(|id| call.result_ids().contains(id))
+    })
 }
 
-/// libstdc++ fills the frame of `std::noop_coroutine()` with an empty `void ()` of the C convention, and LLVM calls
-/// what a frame holds as a `fastcc void (ptr)`. The program has no part in that.
+/// libstdc++ fills the frame of `std::noop_coroutine()` with an empty `void ()` of the C
+/// convention, and LLVM calls what a frame holds as a `fastcc void (ptr)`. The program has no part
+/// in that.
 fn is_noop_coroutine(function: Op<'_>) -> bool {
     let name = function.symbol_name().unwrap_or_default();
     name.starts_with("_ZNSt") && name.ends_with("7__frame22__dummy_resume_destroyEv")
 }
 
-/// Makes the running call fit a function for which [`is_same`] does not hold, or reports that it cannot.
-pub(super) fn reconcile(m: &mut Machine<'_>, function: Op<'_>, arguments: &mut Values) -> Result<()> {
+/// Makes the running call fit a function for which [`is_same`] does not hold, or reports that it
+/// cannot.
+pub(super) fn reconcile(
+    m: &mut Machine<'_>,
+    function: Op<'_>,
+    arguments: &mut Values,
+) -> Result<()> {
     let (call, name) = (m.op(), function.symbol_name().unwrap_or_default());
     if function.name() == "func.func" {
-        return crate::dialects::builtin::cross_conventions(m, function, &parameter_types(call), arguments);
+        return crate::dialects::builtin::cross_conventions(
+            m,
+            function,
+            &parameter_types(call),
+            arguments,
+        );
     }
     if is_noop_coroutine(function) && result_type(call).is_none() {
         arguments.clear();
         return Ok(());
     }
-    let Some((parameters, returned, variadic)) = declared(function) else { return Ok(()) };
-    let mismatch =
-        |text: String| Stop::ub(Ub::CallMismatch, text).with_note(function.id(), format!("`{name}` is declared here"));
+    let Some((parameters, returned, variadic)) = declared(function) else {
+        return Ok(());
+    };
+    let mismatch = |text: String| {
+        Stop::ub(Ub::CallMismatch, text)
+            .with_note(function.id(), format!("`{name}` is declared here"))
+    };
     let (used, own) = (convention(call), convention(function));
     if used != own {
-        return Err(mismatch(format!("the call uses the convention `{used}`, but `{name}` has `{own}`")));
+        return Err(mismatch(format!(
+            "the call uses the convention `{used}`, but `{name}` has `{own}`"
+        )));
     }
-    let count = |given| mismatch(format!("the call passes {given} arguments, but `{name}` takes {}", parameters.len()));
+    let count = |given| {
+        mismatch(format!(
+            "the call passes {given} arguments, but `{name}` takes {}",
+            parameters.len()
+        ))
+    };
     if arguments.len() < parameters.len() {
         return Err(count(arguments.len()));
     }
@@ -127,24 +171,49 @@ pub(super) fn reconcile(m: &mut Machine<'_>, function: Op<'_>, arguments: &mut V
         m.warn(count(arguments.len()))?;
         arguments.truncate(parameters.len());
     }
-    for (index, (given, taken)) in parameter_types(call).into_iter().zip(parameters).enumerate() {
+    for (index, (given, taken)) in parameter_types(call)
+        .into_iter()
+        .zip(parameters)
+        .enumerate()
+    {
         if !is_alike(given, taken) {
-            let stop = mismatch(format!("argument {} has the type {given}, but `{name}` takes {taken}", index + 1));
-            if is_convertible(given, taken) { m.warn(stop) } else { Err(stop) }?;
+            let stop = mismatch(format!(
+                "argument {} has the type {given}, but `{name}` takes {taken}",
+                index + 1
+            ));
+            if is_convertible(given, taken) {
+                m.warn(stop)
+            } else {
+                Err(stop)
+            }?;
             arguments[index] = convert(m, arguments[index].clone(), taken);
         }
     }
     match (result_type(call), returned) {
         (Some(expected), Some(returned)) if is_alike(expected, returned) => {}
         (Some(expected), Some(returned)) => {
-            let stop = mismatch(format!("the call expects {expected}, but `{name}` returns {returned}"));
-            if is_convertible(returned, expected) { m.warn(stop) } else { Err(stop) }?;
-            m.then(|m, results| Flow::results(results.into_iter().map(|own| convert(m, own, m.result_type(0)))));
+            let stop = mismatch(format!(
+                "the call expects {expected}, but `{name}` returns {returned}"
+            ));
+            if is_convertible(returned, expected) {
+                m.warn(stop)
+            } else {
+                Err(stop)
+            }?;
+            m.then(|m, results| {
+                Flow::results(
+                    results
+                        .into_iter()
+                        .map(|own| convert(m, own, m.result_type(0))),
+                )
+            });
         }
         // C calls a function that has no prototype as if it returned `int`.
         (Some(expected), None) => {
             if m.cached(|call| Ok(ResultIsUsed(result_is_used(call))))?.0 {
-                return Err(mismatch(format!("the call expects {expected}, but `{name}` returns nothing")));
+                return Err(mismatch(format!(
+                    "the call expects {expected}, but `{name}` returns nothing"
+                )));
             }
             m.then(|m, _| Flow::result(Value::filled(m.result_type(0), Fill::Undef, m.layout())?));
         }

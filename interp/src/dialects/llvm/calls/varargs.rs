@@ -1,7 +1,8 @@
 //! Variadic arguments, as the System V ABI for x86-64 lays them out.
 //!
-//! Compilers expand `va_arg` themselves, so the `va_list` must be the real one. Every argument goes into the overflow
-//! area and the registers are marked as used up, so reading one argument too many is out of bounds.
+//! Compilers expand `va_arg` themselves, so the `va_list` must be the real one. Every argument goes
+//! into the overflow area and the registers are marked as used up, so reading one argument too many
+//! is out of bounds.
 
 use mliri_ir::{Op, Type, TypeKind};
 
@@ -31,15 +32,27 @@ pub(super) fn register(ops: &mut Ops) {
     });
     ops.add("llvm.intr.vaend", |m| {
         let list = list_operand(m)?;
-        m.memory.fill(list, LIST_SIZE, &mliri_semantics::Number::undef(8))?;
+        m.memory
+            .fill(list, LIST_SIZE, &mliri_semantics::Number::undef(8))?;
         Flow::done()
     });
     ops.add("llvm.va_arg", |m| {
         let (cursor, ty) = (list_operand(m)?.offset(OVERFLOW_AREA), m.result_type(0));
-        let (next, layout) = (m.memory.load_pointer(cursor, 1)?.defined("the `va_list`")?, layout_of(ty, m.layout())?);
-        let slot = next.with_address(next.address().checked_next_multiple_of(layout.align.max(SLOT)).unwrap_or(0));
+        let (next, layout) = (
+            m.memory.load_pointer(cursor, 1)?.defined("the `va_list`")?,
+            layout_of(ty, m.layout())?,
+        );
+        let slot = next.with_address(
+            next.address()
+                .checked_next_multiple_of(layout.align.max(SLOT))
+                .unwrap_or(0),
+        );
         let value = m.load(slot, ty, Some(1))?;
-        m.memory.store_pointer(cursor, 1, slot.offset(layout.stride.next_multiple_of(SLOT) as i64))?;
+        m.memory.store_pointer(
+            cursor,
+            1,
+            slot.offset(layout.stride.next_multiple_of(SLOT) as i64),
+        )?;
         Flow::result(value)
     });
 }
@@ -49,10 +62,14 @@ struct SystemV;
 fn list_operand(m: &Machine<'_>) -> Result<Pointer> {
     m.cached(|op| {
         let mut around = std::iter::successors(Some(op), |op| op.parent());
-        let triple = around.find_map(|op| op.attr("llvm.target_triple")?.as_str()).unwrap_or_default();
+        let triple = around
+            .find_map(|op| op.attr("llvm.target_triple")?.as_str())
+            .unwrap_or_default();
         match triple.is_empty() || (triple.starts_with("x86_64") && !triple.contains("windows")) {
             true => Ok(SystemV),
-            false => Err(Stop::unsupported(format!("the `va_list` of the target `{triple}`"))),
+            false => Err(Stop::unsupported(format!(
+                "the `va_list` of the target `{triple}`"
+            ))),
         }
     })?;
     m.operand(0)?.pointer()
@@ -60,11 +77,19 @@ fn list_operand(m: &Machine<'_>) -> Result<Pointer> {
 
 fn start(m: &mut Machine<'_>) -> Step {
     let list = list_operand(m)?;
-    let area = m.owned().iter().find_map(|owned| if let Owned::Varargs(area) = owned { Some(*area) } else { None });
+    let area = m.owned().iter().find_map(|owned| {
+        if let Owned::Varargs(area) = owned {
+            Some(*area)
+        } else {
+            None
+        }
+    });
     let area = area.ok_or_else(|| Stop::invalid("`vastart` in a function that is not variadic"))?;
     m.memory.write_bytes(list, &EXHAUSTED)?;
-    m.memory.store_pointer(list.offset(OVERFLOW_AREA), 1, area)?;
-    m.memory.store_pointer(list.offset(REGISTER_AREA), 1, Pointer::NULL)?;
+    m.memory
+        .store_pointer(list.offset(OVERFLOW_AREA), 1, area)?;
+    m.memory
+        .store_pointer(list.offset(REGISTER_AREA), 1, Pointer::NULL)?;
     Flow::done()
 }
 
@@ -73,12 +98,19 @@ fn type_of(value: &Value) -> Result<Type> {
     match value {
         Value::Number(number) => Ok(Type::integer(number.width())),
         Value::Pointer(_) => Ok(Type::new(TypeKind::Pointer { space: 0 })),
-        _ => Err(Stop::unsupported("an aggregate as a variadic argument of a function that no op calls")),
+        _ => Err(Stop::unsupported(
+            "an aggregate as a variadic argument of a function that no op calls",
+        )),
     }
 }
 
 /// Makes the overflow area for all but the first `fixed` arguments.
-pub(super) fn lay_out(m: &mut Machine<'_>, arguments: &[Value], fixed: usize, call: Option<Op<'_>>) -> Result<Pointer> {
+pub(super) fn lay_out(
+    m: &mut Machine<'_>,
+    arguments: &[Value],
+    fixed: usize,
+    call: Option<Op<'_>>,
+) -> Result<Pointer> {
     let types = call.map(parameter_types).unwrap_or_default();
     let (mut slots, mut size, mut strictest) = (Vec::new(), 0u64, 2 * SLOT);
     for (index, argument) in arguments.iter().enumerate().skip(fixed) {
@@ -93,13 +125,22 @@ pub(super) fn lay_out(m: &mut Machine<'_>, arguments: &[Value], fixed: usize, ca
         let align = align.unwrap_or(layout.align).max(SLOT);
         let offset = size.checked_next_multiple_of(align).unwrap_or(u64::MAX);
         (size, strictest) = (offset.saturating_add(layout.stride), strictest.max(align));
-        slots.push((argument, ty, offset as i64, is_copied.then_some(layout.size)));
+        slots.push((
+            argument,
+            ty,
+            offset as i64,
+            is_copied.then_some(layout.size),
+        ));
     }
     let size = size.checked_next_multiple_of(SLOT).unwrap_or(u64::MAX);
-    let area = m.memory.allocate(Request::new(Kind::Stack, size, strictest))?;
+    let area = m
+        .memory
+        .allocate(Request::new(Kind::Stack, size, strictest))?;
     for (argument, ty, offset, copied) in slots {
         match copied {
-            Some(size) => m.memory.copy(area.offset(offset), argument.pointer()?, size)?,
+            Some(size) => m
+                .memory
+                .copy(area.offset(offset), argument.pointer()?, size)?,
             None => m.store(area.offset(offset), argument, &ty, Some(1))?,
         }
     }

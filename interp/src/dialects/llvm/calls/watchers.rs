@@ -1,5 +1,6 @@
-//! The promises that span a call and that the callee's [`Footprint`] does not prove: `noalias`, `readonly`, `readnone`
-//! and `memory`. A pointer of which it is unknown what it is based on never causes a report.
+//! The promises that span a call and that the callee's [`Footprint`] does not prove: `noalias`,
+//! `readonly`, `readnone` and `memory`. A pointer of which it is unknown what it is based on never
+//! causes a report.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +16,11 @@ use crate::value::{AllocationId, Pointer, Value};
 
 impl Rights {
     fn allow(self, action: Action) -> bool {
-        if action == Action::Read { self.read } else { self.write }
+        if action == Action::Read {
+            self.read
+        } else {
+            self.write
+        }
     }
 }
 
@@ -37,12 +42,23 @@ pub(super) struct Doubts {
 }
 
 impl Doubts {
-    pub fn of(contract: &Contract, function: Op<'_>, footprint: impl FnOnce() -> Footprint) -> Self {
+    pub fn of(
+        contract: &Contract,
+        function: Op<'_>,
+        footprint: impl FnOnce() -> Footprint,
+    ) -> Self {
         let is_promising = contract.effects != Effects::default()
-            || contract.parameters.iter().any(|own| own.noalias || own.rights != Rights::ALL);
-        // A coroutine outlives its first call. The threads of a kernel share its arguments, under different tags.
-        let is_exempt =
-            || ["presplitcoroutine", "nvvm.kernel", "gpu.kernel"].iter().any(|own| passes_through(function, own));
+            || contract
+                .parameters
+                .iter()
+                .any(|own| own.noalias || own.rights != Rights::ALL);
+        // A coroutine outlives its first call. The threads of a kernel share its arguments, under
+        // different tags.
+        let is_exempt = || {
+            ["presplitcoroutine", "nvvm.kernel", "gpu.kernel"]
+                .iter()
+                .any(|own| passes_through(function, own))
+        };
         if !is_promising || !has_body(function) || is_exempt() {
             return Self::default();
         }
@@ -56,15 +72,28 @@ impl Doubts {
                 Rights { read: true, .. } => footprint.writes & !origin,
                 _ => 0,
             };
-            let rights = if done.and(promised.rights) == done { Rights::ALL } else { promised.rights };
-            (rivals != 0 || rights != Rights::ALL).then_some(Doubt { index, rights, rivals })
+            let rights = if done.and(promised.rights) == done {
+                Rights::ALL
+            } else {
+                promised.rights
+            };
+            (rivals != 0 || rights != Rights::ALL).then_some(Doubt {
+                index,
+                rights,
+                rivals,
+            })
         };
         let effects = contract.effects;
         let keeps = |origins: Origins, rights: Rights| {
-            (rights.read || footprint.reads & origins == 0) && (rights.write || footprint.writes & origins == 0)
+            (rights.read || footprint.reads & origins == 0)
+                && (rights.write || footprint.writes & origins == 0)
         };
-        let runtime = Rights { read: footprint.reads_runtime, write: footprint.writes_runtime };
-        // The watcher allows on an argument's memory what is allowed on other memory, so no more needs a proof.
+        let runtime = Rights {
+            read: footprint.reads_runtime,
+            write: footprint.writes_runtime,
+        };
+        // The watcher allows on an argument's memory what is allowed on other memory, so no more
+        // needs a proof.
         let is_proved = keeps(PARAMETERS, effects.arguments.or(effects.other))
             && keeps(GLOBAL | UNKNOWN, effects.other)
             && runtime.and(effects.runtime.or(effects.other)) == runtime;
@@ -78,7 +107,8 @@ impl Doubts {
         self.parameters.is_empty() && self.effects.is_none()
     }
 
-    /// Tags the arguments and starts the watchers. `promiser` is the function or call that has the attributes.
+    /// Tags the arguments and starts the watchers. `promiser` is the function or call that has the
+    /// attributes.
     pub fn watch(
         &self,
         m: &mut Machine<'_>,
@@ -92,31 +122,64 @@ impl Doubts {
         }
         let mut reached = Vec::new();
         for (index, argument) in arguments.iter().enumerate() {
-            for_each_pointer(argument, &mut |pointer| reached.push((index, m.memory.resolve(pointer).allocation())));
+            for_each_pointer(argument, &mut |pointer| {
+                reached.push((index, m.memory.resolve(pointer).allocation()))
+            });
         }
         for doubt in &self.parameters {
-            let Some(Value::Pointer(pointer)) = arguments.get_mut(doubt.index) else { continue };
+            let Some(Value::Pointer(pointer)) = arguments.get_mut(doubt.index) else {
+                continue;
+            };
             let source = m.memory.resolve(*pointer);
-            let Some(extent) = m.memory.extent(source) else { continue };
-            let sharers = reached.iter().filter(|(_, allocation)| *allocation == source.allocation());
-            let nearby =
-                sharers.filter_map(|&(index, _)| footprint::parameter(index)).fold(UNKNOWN, |all, own| all | own);
-            let noalias = doubt.rivals & (nearby | if extent.kind == Kind::Global { GLOBAL } else { 0 }) != 0;
+            let Some(extent) = m.memory.extent(source) else {
+                continue;
+            };
+            let sharers = reached
+                .iter()
+                .filter(|(_, allocation)| *allocation == source.allocation());
+            let nearby = sharers
+                .filter_map(|&(index, _)| footprint::parameter(index))
+                .fold(UNKNOWN, |all, own| all | own);
+            let noalias = doubt.rivals
+                & (nearby
+                    | if extent.kind == Kind::Global {
+                        GLOBAL
+                    } else {
+                        0
+                    })
+                != 0;
             if (noalias || doubt.rights != Rights::ALL)
                 && let Some(tagged) = m.memory.retag(source)
             {
                 let (lineage, history) = (Lineage::of(tagged), noalias.then(History::default));
-                let watcher = PointerWatcher { promiser, index: doubt.index, rights: doubt.rights, lineage, history };
-                owned.extend(m.memory.watch_promise(tagged.allocation(), watcher).map(Owned::Watcher));
+                let watcher = PointerWatcher {
+                    promiser,
+                    index: doubt.index,
+                    rights: doubt.rights,
+                    lineage,
+                    history,
+                };
+                owned.extend(
+                    m.memory
+                        .watch_promise(tagged.allocation(), watcher)
+                        .map(Owned::Watcher),
+                );
                 *pointer = tagged;
             }
         }
         // An argument that points nowhere yet may come to reach any allocation.
-        let is_stray =
-            |value: &Value| matches!(value, Value::Pointer(own) if own.is_guessed() && own.allocation().is_none());
+        let is_stray = |value: &Value| matches!(value, Value::Pointer(own) if own.is_guessed() && own.allocation().is_none());
         if let Some(effects) = self.effects.filter(|_| !arguments.iter().any(is_stray)) {
-            let arguments = reached.into_iter().filter_map(|(_, allocation)| allocation).collect();
-            let watcher = EffectsWatcher { promiser, effects, arguments, start };
+            let arguments = reached
+                .into_iter()
+                .filter_map(|(_, allocation)| allocation)
+                .collect();
+            let watcher = EffectsWatcher {
+                promiser,
+                effects,
+                arguments,
+                start,
+            };
             owned.extend(m.memory.watch_promise(None, watcher).map(Owned::Watcher));
         }
     }
@@ -125,10 +188,14 @@ impl Doubts {
 fn for_each_pointer(value: &Value, visit: &mut impl FnMut(Pointer)) {
     match value {
         Value::Pointer(pointer) => visit(*pointer),
-        Value::Fields(fields) => fields.iter().for_each(|field| for_each_pointer(field, visit)),
+        Value::Fields(fields) => fields
+            .iter()
+            .for_each(|field| for_each_pointer(field, visit)),
         Value::Tensor(tensor) if !tensor.is_packed() => match tensor.as_splat() {
             Some(lane) => for_each_pointer(lane, visit),
-            None => tensor.iter().for_each(|lane| for_each_pointer(&lane, visit)),
+            None => tensor
+                .iter()
+                .for_each(|lane| for_each_pointer(&lane, visit)),
         },
         _ => {}
     }
@@ -143,7 +210,10 @@ struct Lineage {
 
 impl Lineage {
     fn of(pointer: Pointer) -> Self {
-        Self { based: vec![pointer.tag()], unknown: Vec::new() }
+        Self {
+            based: vec![pointer.tag()],
+            unknown: Vec::new(),
+        }
     }
 
     /// `None` if that is unknown.
@@ -168,7 +238,12 @@ impl Ranges {
 
     fn insert(&mut self, access: &Access) {
         let (mut start, mut end) = (access.offset, access.offset + access.size);
-        while let Some((&own_start, &(own_end, _))) = self.0.range(..end).next_back().filter(|(_, own)| own.0 > start) {
+        while let Some((&own_start, &(own_end, _))) = self
+            .0
+            .range(..end)
+            .next_back()
+            .filter(|(_, own)| own.0 > start)
+        {
             if own_start <= start && end <= own_end {
                 return;
             }
@@ -198,28 +273,70 @@ struct PointerWatcher {
 
 impl Watcher for PointerWatcher {
     fn check(&mut self, access: &Access) -> Result<()> {
-        let Some(is_based) = self.lineage.includes(access.pointer).filter(|_| access.size > 0) else { return Ok(()) };
+        let Some(is_based) = self
+            .lineage
+            .includes(access.pointer)
+            .filter(|_| access.size > 0)
+        else {
+            return Ok(());
+        };
         let (noun, number) = (access.action.noun(), self.index + 1);
-        let promised = |stop: Stop, name| stop.with_note(self.promiser, format!("argument {number} is `{name}` here"));
+        let promised = |stop: Stop, name| {
+            stop.with_note(self.promiser, format!("argument {number} is `{name}` here"))
+        };
         if is_based && !self.rights.allow(access.action) {
-            let name = if self.rights.read { "readonly" } else { "readnone" };
-            return Err(promised(Stop::ub(Ub::Attribute, format!("a {noun} through a `{name}` argument")), name));
+            let name = if self.rights.read {
+                "readonly"
+            } else {
+                "readnone"
+            };
+            return Err(promised(
+                Stop::ub(
+                    Ub::Attribute,
+                    format!("a {noun} through a `{name}` argument"),
+                ),
+                name,
+            ));
         }
         // LLVM does not count the end of an allocation as an access that `noalias` orders.
-        let Some(history) = self.history.as_mut().filter(|_| access.action != Action::Free) else { return Ok(()) };
-        let (own, other, is_write) = (usize::from(is_based), usize::from(!is_based), access.action == Action::Write);
-        let written = history.writes[other].overlapping(access).map(|op| (op, "written"));
-        let read = || history.reads[other].overlapping(access).filter(|_| is_write).map(|op| (op, "read"));
+        let Some(history) = self
+            .history
+            .as_mut()
+            .filter(|_| access.action != Action::Free)
+        else {
+            return Ok(());
+        };
+        let (own, other, is_write) = (
+            usize::from(is_based),
+            usize::from(!is_based),
+            access.action == Action::Write,
+        );
+        let written = history.writes[other]
+            .overlapping(access)
+            .map(|op| (op, "written"));
+        let read = || {
+            history.reads[other]
+                .overlapping(access)
+                .filter(|_| is_write)
+                .map(|op| (op, "read"))
+        };
         if let Some((op, verb)) = written.or_else(read) {
             let routes = ["another pointer", "a `noalias` argument"];
-            let message =
-                format!("a {noun} through {} of memory that was {verb} through {}", routes[own], routes[other]);
+            let message = format!(
+                "a {noun} through {} of memory that was {verb} through {}",
+                routes[own], routes[other]
+            );
             return Err(promised(
                 Stop::ub(Ub::Noalias, message).with_note(op, format!("it was {verb} here")),
                 "noalias",
             ));
         }
-        (if is_write { &mut history.writes } else { &mut history.reads })[own].insert(access);
+        (if is_write {
+            &mut history.writes
+        } else {
+            &mut history.reads
+        })[own]
+            .insert(access);
         Ok(())
     }
 
@@ -242,18 +359,33 @@ struct EffectsWatcher {
 
 impl Watcher for EffectsWatcher {
     fn check(&mut self, access: &Access) -> Result<()> {
-        let Effects { arguments, runtime, other } = self.effects;
+        let Effects {
+            arguments,
+            runtime,
+            other,
+        } = self.effects;
         let is_argument = self.arguments.contains(&access.allocation);
         let is_allowed = other.allow(access.action)
             || access.is_constant
             || self.start.precedes(&access.extent)
             || (is_argument && arguments.allow(access.action))
-            || (!is_argument && access.extent.kind == Kind::External && runtime.allow(access.action));
+            || (!is_argument
+                && access.extent.kind == Kind::External
+                && runtime.allow(access.action));
         if is_allowed {
             return Ok(());
         }
-        let place = if is_argument { "an argument's memory" } else { "memory that is no argument's" };
-        let message = format!("a {} of {place}, in a call whose `memory_effects` exclude that", access.action.noun());
-        Err(access.extent.explain(Stop::ub(Ub::Attribute, message).with_note(self.promiser, "they are promised here")))
+        let place = if is_argument {
+            "an argument's memory"
+        } else {
+            "memory that is no argument's"
+        };
+        let message = format!(
+            "a {} of {place}, in a call whose `memory_effects` exclude that",
+            access.action.noun()
+        );
+        Err(access.extent.explain(
+            Stop::ub(Ub::Attribute, message).with_note(self.promiser, "they are promised here"),
+        ))
     }
 }

@@ -1,7 +1,7 @@
 //! Stack objects, accesses and copies.
 //!
-//! A stack object of one scalar that is only ever loaded and stored whole lives in the slot of its `alloca`'s result.
-//! Nothing can observe its address, and no access to it can fail.
+//! A stack object of one scalar that is only ever loaded and stored whole lives in the slot of its
+//! `alloca`'s result. Nothing can observe its address, and no access to it can fail.
 
 use mliri_ir::{Op, Type, Value};
 use mliri_semantics::Word;
@@ -16,19 +16,36 @@ use crate::value::Pointer;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.def("llvm.alloca").decode(alloca);
-    ops.def("llvm.load").decode(|d, op| access(d, op, Direction::Load, op.result(0), op.operand(0)));
-    ops.def("llvm.store").decode(|d, op| access(d, op, Direction::Store, op.operand(0), op.operand(1)));
-    ops.def("llvm.intr.lifetime.start").decode(|d, op| marker(d, op, Instruction::StartLifetime));
-    ops.def("llvm.intr.lifetime.end").decode(|d, op| marker(d, op, Instruction::EndLifetime));
+    ops.def("llvm.load")
+        .decode(|d, op| access(d, op, Direction::Load, op.result(0), op.operand(0)));
+    ops.def("llvm.store")
+        .decode(|d, op| access(d, op, Direction::Store, op.operand(0), op.operand(1)));
+    ops.def("llvm.intr.lifetime.start")
+        .decode(|d, op| marker(d, op, Instruction::StartLifetime));
+    ops.def("llvm.intr.lifetime.end")
+        .decode(|d, op| marker(d, op, Instruction::EndLifetime));
     for (name, may_overlap) in [("llvm.intr.memcpy", false), ("llvm.intr.memmove", true)] {
         ops.def(name).decode(move |d, op| {
-            let (target, source, size) = (aligned(d, op, 0)?, aligned(d, op, 1)?, d.slot(op.operand(2))?);
-            d.emit(Instruction::CopyBytes { target, source, size, may_overlap });
+            let (target, source, size) = (
+                aligned(d, op, 0)?,
+                aligned(d, op, 1)?,
+                d.slot(op.operand(2))?,
+            );
+            d.emit(Instruction::CopyBytes {
+                target,
+                source,
+                size,
+                may_overlap,
+            });
             Some(())
         });
     }
     ops.def("llvm.intr.memset").decode(|d, op| {
-        let (target, byte, size) = (aligned(d, op, 0)?, d.slot(op.operand(1))?, d.slot(op.operand(2))?);
+        let (target, byte, size) = (
+            aligned(d, op, 0)?,
+            d.slot(op.operand(1))?,
+            d.slot(op.operand(2))?,
+        );
         d.emit(Instruction::FillBytes { target, byte, size });
         Some(())
     });
@@ -44,7 +61,13 @@ fn marker<'p>(d: &mut Decoder<'p>, op: Op<'p>, instruction: fn(Slot) -> Instruct
 fn aligned<'p>(d: &mut Decoder<'p>, op: Op<'p>, index: usize) -> Option<Slot> {
     let slot = d.slot(op.operand(index))?;
     if let Some(align @ 2..) = argument_alignment(op, index) {
-        d.expect(slot, Expectation { misaligned: align - 1, ..Expectation::POINTER });
+        d.expect(
+            slot,
+            Expectation {
+                misaligned: align - 1,
+                ..Expectation::POINTER
+            },
+        );
     }
     Some(slot)
 }
@@ -65,9 +88,16 @@ fn access<'p>(
     pointer: Value<'p>,
 ) -> Option<()> {
     if lives_in_slot(d, pointer) {
-        return if direction == Direction::Load { d.copy(pointer, value) } else { d.copy(value, pointer) };
+        return if direction == Direction::Load {
+            d.copy(pointer, value)
+        } else {
+            d.copy(value, pointer)
+        };
     }
-    let (align, base) = (alignment_of(d, op, value.ty()).filter(|_| is_plain(op))?, d.slot(pointer)?);
+    let (align, base) = (
+        alignment_of(d, op, value.ty()).filter(|_| is_plain(op))?,
+        d.slot(pointer)?,
+    );
     d.access(direction, value, (base, Some(pointer)), align)
 }
 
@@ -81,11 +111,20 @@ fn undefined(d: &Decoder<'_>, ty: &Type) -> Option<Word> {
 }
 
 fn lives_in_slot<'p>(d: &mut Decoder<'p>, pointer: Value<'p>) -> bool {
-    let Some(alloca) = pointer.defining_op().filter(|op| op.name() == "llvm.alloca") else { return false };
+    let Some(alloca) = pointer
+        .defining_op()
+        .filter(|op| op.name() == "llvm.alloca")
+    else {
+        return false;
+    };
     d.verdict(pointer, |d| {
-        let Ok(ty) = type_attr(alloca, "elem_type") else { return false };
+        let Ok(ty) = type_attr(alloca, "elem_type") else {
+            return false;
+        };
         // `stackrestore` ends what was allocated after a `stacksave`, which a call may spell too.
-        let is_static = alloca.block().is_some_and(|block| block.region().entry() == Some(block))
+        let is_static = alloca
+            .block()
+            .is_some_and(|block| block.region().entry() == Some(block))
             && !["llvm.intr.stacksave", "llvm.call", "llvm.call_intrinsic"]
                 .into_iter()
                 .any(|name| d.follows(alloca, name));
@@ -106,14 +145,24 @@ fn lives_in_slot<'p>(d: &mut Decoder<'p>, pointer: Value<'p>) -> bool {
             && d.literal(alloca.operand(0)) == Some(1)
             && undefined(d, ty).is_some()
             && d.is_wide_pointer(pointer.ty())
-            && alignment_of(d, alloca, ty).is_some_and(|align| align.is_power_of_two() && align <= u32::MAX.into())
-            && d.users(pointer).all(|user| keeps_it_private(user) && user.parent() == alloca.parent())
+            && alignment_of(d, alloca, ty)
+                .is_some_and(|align| align.is_power_of_two() && align <= u32::MAX.into())
+            && d.users(pointer)
+                .all(|user| keeps_it_private(user) && user.parent() == alloca.parent())
     })
 }
 
 fn alloca<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let (ty, layout, pointer) = (type_attr(op, "elem_type").ok()?, d.program.layout(), op.result(0));
-    let (size, align) = extent(op, layout.layout(ty)?, d.literal(op.operand(0))?.try_into().ok()?);
+    let (ty, layout, pointer) = (
+        type_attr(op, "elem_type").ok()?,
+        d.program.layout(),
+        op.result(0),
+    );
+    let (size, align) = extent(
+        op,
+        layout.layout(ty)?,
+        d.literal(op.operand(0))?.try_into().ok()?,
+    );
     let to = d.slot(pointer)?;
     if lives_in_slot(d, pointer) {
         d.emit(Instruction::AllocateInSlot {
@@ -125,10 +174,19 @@ fn alloca<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         return Some(());
     }
     let requests = &mut d.tables().requests;
-    requests
-        .push(Request::new(Kind::Stack, size, align).pointer_width(layout.pointer_width(address_space(pointer.ty()))));
-    let (request, dormant) =
-        (requests.len() as u32 - 1, d.users(pointer).any(|user| user.name() == "llvm.intr.lifetime.start"));
-    d.emit(Instruction::Allocate { to, request, dormant });
+    requests.push(
+        Request::new(Kind::Stack, size, align)
+            .pointer_width(layout.pointer_width(address_space(pointer.ty()))),
+    );
+    let (request, dormant) = (
+        requests.len() as u32 - 1,
+        d.users(pointer)
+            .any(|user| user.name() == "llvm.intr.lifetime.start"),
+    );
+    d.emit(Instruction::Allocate {
+        to,
+        request,
+        dormant,
+    });
     Some(())
 }

@@ -1,4 +1,5 @@
-//! The block tier's instructions for LLVM ops. Whatever is unusual is left to the op's general function.
+//! The block tier's instructions for LLVM ops. Whatever is unusual is left to the op's general
+//! function.
 
 mod memory;
 mod values;

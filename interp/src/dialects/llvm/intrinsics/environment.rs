@@ -1,4 +1,5 @@
-//! Intrinsics that ask about the machine. Where LangRef gives an answer for a target that cannot tell, that is ours.
+//! Intrinsics that ask about the machine. Where LangRef gives an answer for a target that cannot
+//! tell, that is ours.
 
 use mliri_semantics::{Cause, Choice, Number};
 
@@ -15,18 +16,31 @@ use crate::value::Fill;
 const TO_NEAREST: u64 = 1;
 
 pub(super) fn register(ops: &mut Ops) {
-    add_with_op(ops, "llvm.vscale", "-> i", |m| give_count(m, m.layout().vscale().into()));
-    add(ops, "llvm.experimental.get.vector.length", "i # # -> i", vector_length);
+    add_with_op(ops, "llvm.vscale", "-> i", |m| {
+        give_count(m, m.layout().vscale().into())
+    });
+    add(
+        ops,
+        "llvm.experimental.get.vector.length",
+        "i # # -> i",
+        vector_length,
+    );
 
-    add(ops, "llvm.get.dynamic.area.offset", "-> i", |m| fill_result(m, Fill::Zero));
+    add(ops, "llvm.get.dynamic.area.offset", "-> i", |m| {
+        fill_result(m, Fill::Zero)
+    });
     for name in ["llvm.readcyclecounter", "llvm.readsteadycounter"] {
         add(ops, name, "-> i", |m| fill_result(m, Fill::Zero));
     }
 
-    add(ops, "llvm.get.rounding", "-> i", |m| give_count(m, TO_NEAREST));
-    add(ops, "llvm.set.rounding", "i ->", |m| match m.operand(0)?.to_u64("the rounding mode")? {
-        TO_NEAREST => Flow::done(),
-        _ => Err(Stop::unsupported("a change of the dynamic rounding mode")),
+    add(ops, "llvm.get.rounding", "-> i", |m| {
+        give_count(m, TO_NEAREST)
+    });
+    add(ops, "llvm.set.rounding", "i ->", |m| {
+        match m.operand(0)?.to_u64("the rounding mode")? {
+            TO_NEAREST => Flow::done(),
+            _ => Err(Stop::unsupported("a change of the dynamic rounding mode")),
+        }
     });
     for name in ["llvm.reset.fpenv", "llvm.reset.fpmode"] {
         add(ops, name, "->", |_| Flow::done());
@@ -41,15 +55,27 @@ fn give_count(m: &Machine<'_>, count: u64) -> Step {
     }
 }
 
-/// LangRef lets a target share the work evenly between iterations. Here it may do so between the last two, as RISC-V.
+/// LangRef lets a target share the work evenly between iterations. Here it may do so between the
+/// last two, as RISC-V.
 fn vector_length(m: &mut Machine<'_>) -> Step {
     let count = m.operand(0)?;
     if !count.is_defined() {
         return fill_result(m, fill_for(&count));
     }
-    let scale = if immediate(m.op(), 2, "scalable")? == 0 { 1 } else { m.layout().vscale().into() };
-    let (count, lanes) = (count.to_u64("the count")?, immediate(m.op(), 1, "vf")?.saturating_mul(scale));
-    let slack = if count > lanes { lanes.saturating_sub(count.div_ceil(2)) } else { 0 };
+    let scale = if immediate(m.op(), 2, "scalable")? == 0 {
+        1
+    } else {
+        m.layout().vscale().into()
+    };
+    let (count, lanes) = (
+        count.to_u64("the count")?,
+        immediate(m.op(), 1, "vf")?.saturating_mul(scale),
+    );
+    let slack = if count > lanes {
+        lanes.saturating_sub(count.div_ceil(2))
+    } else {
+        0
+    };
     let length = count.min(lanes) - m.env.chooser.choose(Choice::Unspecified, slack + 1);
     give_count(m, length)
 }

@@ -22,7 +22,9 @@ impl Mask {
         let bits = m.operand(index)?;
         match bits.tensor()?.len() {
             length @ ..=MAX_LANES => Ok(Self { length, bits }),
-            length => Err(Stop::limit(format!("a mask of {length} lanes is over the size limit of {MAX_LANES}"))),
+            length => Err(Stop::limit(format!(
+                "a mask of {length} lanes is over the size limit of {MAX_LANES}"
+            ))),
         }
     }
 
@@ -34,7 +36,10 @@ impl Mask {
     }
 
     pub fn cut(self, length: usize) -> Self {
-        Self { length: self.length.min(length), ..self }
+        Self {
+            length: self.length.min(length),
+            ..self
+        }
     }
 
     /// Whether the lane is enabled, as an `i1` that may be poison or undef.
@@ -51,7 +56,9 @@ impl Mask {
     }
 
     pub fn is_full(&self) -> bool {
-        self.bits.tensor().is_ok_and(|bits| (0..bits.len()).all(|lane| self.enables(lane) == Some(true)))
+        self.bits
+            .tensor()
+            .is_ok_and(|bits| (0..bits.len()).all(|lane| self.enables(lane) == Some(true)))
     }
 
     /// The enabled lanes, or what a result is that depends on them all if some bit is not defined.
@@ -60,33 +67,48 @@ impl Mask {
         for lane in 0..self.length {
             match self.enables(lane) {
                 Some(true) => lanes.push(lane),
-                None if !matches!(flaw, Some(Fill::Poison(_))) => flaw = Some(super::fill_for(&self.bit(lane))),
+                None if !matches!(flaw, Some(Fill::Poison(_))) => {
+                    flaw = Some(super::fill_for(&self.bit(lane)))
+                }
                 Some(false) | None => {}
             }
         }
         flaw.map_or(Ok(lanes), Err)
     }
 
-    /// What `run` gives if the lane is enabled, and `otherwise` if it is not. A bit that is poison or undef may be set,
-    /// so `run` must be safe, and the result is as by `select`.
-    pub fn guard(&self, lane: usize, otherwise: Value, run: impl FnOnce() -> Result<Value>) -> Result<Value> {
+    /// What `run` gives if the lane is enabled, and `otherwise` if it is not. A bit that is poison
+    /// or undef may be set, so `run` must be safe, and the result is as by `select`.
+    pub fn guard(
+        &self,
+        lane: usize,
+        otherwise: Value,
+        run: impl FnOnce() -> Result<Value>,
+    ) -> Result<Value> {
         match self.enables(lane) {
             Some(true) => run(),
             Some(false) => Ok(otherwise),
             None => {
-                let note = || format!("lane {lane} of the mask is poison or undef, so it may be enabled");
-                select(&self.bit(lane), &run().map_err(|stop| stop.with_note(None, note()))?, &otherwise)
+                let note =
+                    || format!("lane {lane} of the mask is poison or undef, so it may be enabled");
+                select(
+                    &self.bit(lane),
+                    &run().map_err(|stop| stop.with_note(None, note()))?,
+                    &otherwise,
+                )
             }
         }
     }
 }
 
-/// LangRef, "Vector Predication Intrinsics": an explicit vector length above the number of lanes is undefined.
+/// LangRef, "Vector Predication Intrinsics": an explicit vector length above the number of lanes is
+/// undefined.
 pub(super) fn explicit_length(m: &Machine<'_>, index: usize, lanes: usize) -> Result<usize> {
     match m.operand(index)?.to_u64("the explicit vector length")? {
         length if length <= lanes as u64 => Ok(length as usize),
         length => {
-            let message = format!("the explicit vector length {length} is more than the {lanes} lanes of the vector");
+            let message = format!(
+                "the explicit vector length {length} is more than the {lanes} lanes of the vector"
+            );
             Err(Stop::ub(Ub::Precondition, message))
         }
     }
@@ -94,5 +116,9 @@ pub(super) fn explicit_length(m: &Machine<'_>, index: usize, lanes: usize) -> Re
 
 /// What a disabled lane of the type holds, or a vector of such lanes.
 pub(super) fn disabled(m: &Machine<'_>, ty: &mliri_ir::Type) -> Result<Value> {
-    Value::filled(ty, Fill::Poison(m.env.poison(Cause::DisabledLane)), m.layout())
+    Value::filled(
+        ty,
+        Fill::Poison(m.env.poison(Cause::DisabledLane)),
+        m.layout(),
+    )
 }

@@ -24,16 +24,29 @@ pub(super) fn register(ops: &mut Ops) {
     });
     add_with_op(ops, "llvm.masked.store", "V p B -> | V p # B ->", |m| {
         let (align, mask) = alignment_and_mask(m, 1, m.operand_type(0))?;
-        store(m, &Places::vector(m, 1, m.operand_type(0), align)?, &Mask::of(m, mask)?)
+        store(
+            m,
+            &Places::vector(m, 1, m.operand_type(0), align)?,
+            &Mask::of(m, mask)?,
+        )
     });
-    add_with_op(ops, "llvm.masked.gather", "P B V? -> V | P # B V -> V", |m| {
-        let (align, mask) = alignment_and_mask(m, 0, m.result_type(0))?;
-        let places = Places::listed(m, 0, m.result_type(0), align)?;
-        give_loaded(m, &places, &Mask::of(m, mask)?, pass_through(m, mask + 1)?)
-    });
+    add_with_op(
+        ops,
+        "llvm.masked.gather",
+        "P B V? -> V | P # B V -> V",
+        |m| {
+            let (align, mask) = alignment_and_mask(m, 0, m.result_type(0))?;
+            let places = Places::listed(m, 0, m.result_type(0), align)?;
+            give_loaded(m, &places, &Mask::of(m, mask)?, pass_through(m, mask + 1)?)
+        },
+    );
     add_with_op(ops, "llvm.masked.scatter", "V P B -> | V P # B ->", |m| {
         let (align, mask) = alignment_and_mask(m, 1, m.operand_type(0))?;
-        store(m, &Places::listed(m, 1, m.operand_type(0), align)?, &Mask::of(m, mask)?)
+        store(
+            m,
+            &Places::listed(m, 1, m.operand_type(0), align)?,
+            &Mask::of(m, mask)?,
+        )
     });
     add_with_op(ops, "llvm.masked.expandload", "p B V -> V", |m| {
         let (places, mut result) = (Places::array(m, 0, m.result_type(0))?, m.operand(2)?);
@@ -49,10 +62,18 @@ pub(super) fn register(ops: &mut Ops) {
         }
         Flow::done()
     });
-    for (name, op) in
-        [("add", BinaryOp::Add), ("uadd.sat", BinaryOp::UAddSat), ("umax", BinaryOp::UMax), ("umin", BinaryOp::UMin)]
-    {
-        add(ops, &format!("llvm.experimental.vector.histogram.{name}"), "P i M ->", move |m| histogram(m, op));
+    for (name, op) in [
+        ("add", BinaryOp::Add),
+        ("uadd.sat", BinaryOp::UAddSat),
+        ("umax", BinaryOp::UMax),
+        ("umin", BinaryOp::UMin),
+    ] {
+        add(
+            ops,
+            &format!("llvm.experimental.vector.histogram.{name}"),
+            "P i M ->",
+            move |m| histogram(m, op),
+        );
     }
     register_predicated(ops);
 }
@@ -61,8 +82,8 @@ fn natural(m: &Machine<'_>, ty: &Type) -> Result<u64> {
     Ok(layout_of(ty, m.layout())?.align)
 }
 
-/// The alignment where no attribute gives one, and the position of the mask. Up to LLVM 21 a call passes the alignment
-/// between the pointer and the mask, where 0 stands for that of a lane.
+/// The alignment where no attribute gives one, and the position of the mask. Up to LLVM 21 a call
+/// passes the alignment between the pointer and the mask, where 0 stands for that of a lane.
 fn alignment_and_mask(m: &Machine<'_>, pointer: usize, vector: &Type) -> Result<(u64, usize)> {
     if m.operand_type(pointer + 1).element().is_some() {
         return Ok((1, pointer + 1));
@@ -70,7 +91,9 @@ fn alignment_and_mask(m: &Machine<'_>, pointer: usize, vector: &Type) -> Result<
     match immediate(m.op(), pointer + 1, "alignment")? {
         0 => Ok((natural(m, vector.lane())?, pointer + 2)),
         align if align.is_power_of_two() => Ok((align, pointer + 2)),
-        align => Err(Stop::invalid(format!("the alignment {align} is not a power of 2"))),
+        align => Err(Stop::invalid(format!(
+            "the alignment {align} is not a power of 2"
+        ))),
     }
 }
 
@@ -78,29 +101,70 @@ fn alignment_and_mask(m: &Machine<'_>, pointer: usize, vector: &Type) -> Result<
 fn register_predicated(ops: &mut Ops) {
     add_with_op(ops, "llvm.vp.load", "p B i -> V", |m| {
         let ty = m.result_type(0);
-        give_loaded(m, &Places::vector(m, 0, ty, natural(m, ty)?)?, &Mask::predicated(m, 1)?, disabled(m, ty)?)
+        give_loaded(
+            m,
+            &Places::vector(m, 0, ty, natural(m, ty)?)?,
+            &Mask::predicated(m, 1)?,
+            disabled(m, ty)?,
+        )
     });
     add_with_op(ops, "llvm.vp.store", "V p B i ->", |m| {
         let ty = m.operand_type(0);
-        store(m, &Places::vector(m, 1, ty, natural(m, ty)?)?, &Mask::predicated(m, 2)?)
+        store(
+            m,
+            &Places::vector(m, 1, ty, natural(m, ty)?)?,
+            &Mask::predicated(m, 2)?,
+        )
     });
     add(ops, "llvm.vp.gather", "P B i -> V", |m| {
         let ty = m.result_type(0);
-        give_loaded(m, &Places::listed(m, 0, ty, natural(m, ty.lane())?)?, &Mask::predicated(m, 1)?, disabled(m, ty)?)
+        give_loaded(
+            m,
+            &Places::listed(m, 0, ty, natural(m, ty.lane())?)?,
+            &Mask::predicated(m, 1)?,
+            disabled(m, ty)?,
+        )
     });
     add(ops, "llvm.vp.scatter", "V P B i ->", |m| {
         let ty = m.operand_type(0);
-        store(m, &Places::listed(m, 1, ty, natural(m, ty.lane())?)?, &Mask::predicated(m, 2)?)
+        store(
+            m,
+            &Places::listed(m, 1, ty, natural(m, ty.lane())?)?,
+            &Mask::predicated(m, 2)?,
+        )
     });
-    add_with_op(ops, "llvm.experimental.vp.strided.load", "p i B i -> V", |m| {
-        let ty = m.result_type(0);
-        give_loaded(m, &Places::strided(m, 0, ty)?, &Mask::predicated(m, 2)?, disabled(m, ty)?)
-    });
-    add_with_op(ops, "llvm.experimental.vp.strided.store", "V p i B i ->", |m| {
-        store(m, &Places::strided(m, 1, m.operand_type(0))?, &Mask::predicated(m, 3)?)
-    });
+    add_with_op(
+        ops,
+        "llvm.experimental.vp.strided.load",
+        "p i B i -> V",
+        |m| {
+            let ty = m.result_type(0);
+            give_loaded(
+                m,
+                &Places::strided(m, 0, ty)?,
+                &Mask::predicated(m, 2)?,
+                disabled(m, ty)?,
+            )
+        },
+    );
+    add_with_op(
+        ops,
+        "llvm.experimental.vp.strided.store",
+        "V p i B i ->",
+        |m| {
+            store(
+                m,
+                &Places::strided(m, 1, m.operand_type(0))?,
+                &Mask::predicated(m, 3)?,
+            )
+        },
+    );
     add(ops, "llvm.vp.load.ff", "p B i -> V l", |m| {
-        let ty = m.result_type(0).fields().and_then(<[_]>::first).unwrap_or(m.result_type(0));
+        let ty = m
+            .result_type(0)
+            .fields()
+            .and_then(<[_]>::first)
+            .unwrap_or(m.result_type(0));
         load_until_fault(m, &Places::vector(m, 0, ty, natural(m, ty)?)?)
     });
 }
@@ -131,30 +195,61 @@ struct Places<'t> {
 impl<'t> Places<'t> {
     fn vector(m: &Machine<'_>, index: usize, vector: &'t Type, default_align: u64) -> Result<Self> {
         let lane = vector.lane();
-        let lane_bits = lane.bit_width().map_or(layout_of(lane, m.layout())?.size * 8, u64::from);
-        let addresses = Addresses::Packed { start: m.operand(index)?.pointer()?, lane_bits };
+        let lane_bits = lane
+            .bit_width()
+            .map_or(layout_of(lane, m.layout())?.size * 8, u64::from);
+        let addresses = Addresses::Packed {
+            start: m.operand(index)?.pointer()?,
+            lane_bits,
+        };
         let start_align = argument_alignment(m.op(), index).unwrap_or(default_align);
-        Ok(Self { addresses, vector, start_align, lane_align: 1 })
+        Ok(Self {
+            addresses,
+            vector,
+            start_align,
+            lane_align: 1,
+        })
     }
 
     fn array(m: &Machine<'_>, index: usize, vector: &'t Type) -> Result<Self> {
         let stride = Value::index(layout_of(vector.lane(), m.layout())?.stride as i64);
-        let addresses = Addresses::Strided { start: m.operand(index)?.pointer()?, stride };
-        Ok(Self { addresses, vector, start_align: argument_alignment(m.op(), index).unwrap_or(1), lane_align: 1 })
+        let addresses = Addresses::Strided {
+            start: m.operand(index)?.pointer()?,
+            stride,
+        };
+        Ok(Self {
+            addresses,
+            vector,
+            start_align: argument_alignment(m.op(), index).unwrap_or(1),
+            lane_align: 1,
+        })
     }
 
     /// The stride follows the pointer.
     fn strided(m: &Machine<'_>, index: usize, vector: &'t Type) -> Result<Self> {
         let natural = natural(m, vector.lane())?;
-        let addresses = Addresses::Strided { start: m.operand(index)?.pointer()?, stride: m.operand(index + 1)? };
+        let addresses = Addresses::Strided {
+            start: m.operand(index)?.pointer()?,
+            stride: m.operand(index + 1)?,
+        };
         let promised = argument_alignment(m.op(), index);
         let lane_align = promised.map_or(natural, |promised| promised.min(natural));
-        Ok(Self { addresses, vector, start_align: promised.unwrap_or(1), lane_align })
+        Ok(Self {
+            addresses,
+            vector,
+            start_align: promised.unwrap_or(1),
+            lane_align,
+        })
     }
 
     fn listed(m: &Machine<'_>, index: usize, vector: &'t Type, default_align: u64) -> Result<Self> {
         let lane_align = argument_alignment(m.op(), index).unwrap_or(default_align);
-        Ok(Self { addresses: Addresses::Listed(m.operand(index)?), vector, start_align: 1, lane_align })
+        Ok(Self {
+            addresses: Addresses::Listed(m.operand(index)?),
+            vector,
+            start_align: 1,
+            lane_align,
+        })
     }
 
     /// The byte in which a lane starts.
@@ -162,36 +257,54 @@ impl<'t> Places<'t> {
         let (start, offset) = match &self.addresses {
             Addresses::Listed(pointers) => return pointers.tensor()?.get(lane).pointer(),
             Addresses::Packed { start, lane_bits } => (start, (lane as u64 * lane_bits / 8) as i64),
-            Addresses::Strided { start, stride } => (start, stride.to_i64("the stride")?.wrapping_mul(lane as i64)),
+            Addresses::Strided { start, stride } => (
+                start,
+                stride.to_i64("the stride")?.wrapping_mul(lane as i64),
+            ),
         };
         let (address, align) = (start.defined("the address")?.address(), self.start_align);
         if address % align != 0 {
             let actual = 1u64 << address.trailing_zeros();
-            let message = format!("the access needs alignment {align}, but the address has only {actual}");
+            let message =
+                format!("the access needs alignment {align}, but the address has only {actual}");
             return Err(Stop::ub(Ub::Misaligned, message));
         }
         Ok(start.offset(offset))
     }
 
-    /// For a lane that is not whole bytes: the bytes that hold it, as a vector of bits, and its bits among those.
+    /// For a lane that is not whole bytes: the bytes that hold it, as a vector of bits, and its
+    /// bits among those.
     fn bit_field(&self, lane: usize) -> Option<(Type, std::ops::Range<usize>)> {
-        let Addresses::Packed { lane_bits, .. } = self.addresses else { return None };
+        let Addresses::Packed { lane_bits, .. } = self.addresses else {
+            return None;
+        };
         (lane_bits % 8 != 0).then(|| {
             let first = lane as u64 * lane_bits % 8;
             let shape = vec![(first + lane_bits).next_multiple_of(8)];
-            let bits = Type::new(TypeKind::Vector { shape, scalable: vec![false], element: Type::integer(1) });
+            let bits = Type::new(TypeKind::Vector {
+                shape,
+                scalable: vec![false],
+                element: Type::integer(1),
+            });
             (bits, first as usize..(first + lane_bits) as usize)
         })
     }
 
     fn load(&self, m: &mut Machine<'_>, lane: usize) -> Result<Value> {
         let Some((ty, field)) = self.bit_field(lane) else {
-            return m.load(self.address(lane)?, self.vector.lane(), Some(self.lane_align));
+            return m.load(
+                self.address(lane)?,
+                self.vector.lane(),
+                Some(self.lane_align),
+            );
         };
         let bits = m.load(self.address(lane)?, &ty, Some(1))?;
         let bit = |position| bits.tensor()?.get(position).number().cloned();
         let lowest = bit(field.start)?;
-        field.skip(1).try_fold(lowest, |low, position| Ok(low.concat(&bit(position)?))).map(Value::from)
+        field
+            .skip(1)
+            .try_fold(lowest, |low, position| Ok(low.concat(&bit(position)?)))
+            .map(Value::from)
     }
 
     fn store(&self, m: &mut Machine<'_>, lane: usize, value: &Value) -> Result<()> {
@@ -201,7 +314,8 @@ impl<'t> Places<'t> {
         };
         let mut bits = m.load(address, &ty, Some(1))?;
         for (own, position) in (0..).zip(field) {
-            bits.tensor_mut()?.set(position, value.number()?.extract(own, 1).into())?;
+            bits.tensor_mut()?
+                .set(position, value.number()?.extract(own, 1).into())?;
         }
         m.store(address, &bits, &ty, Some(1))
     }
@@ -209,14 +323,20 @@ impl<'t> Places<'t> {
     /// The address of the vector, if the access is one of a whole vector.
     fn whole(&self, mask: &Mask) -> Option<Pointer> {
         match self.addresses {
-            Addresses::Packed { start, lane_bits } if lane_bits % 8 == 0 && mask.is_full() => Some(start),
+            Addresses::Packed { start, lane_bits } if lane_bits % 8 == 0 && mask.is_full() => {
+                Some(start)
+            }
             _ => None,
         }
     }
 }
 
 fn pass_through(m: &Machine<'_>, index: usize) -> Result<Value> {
-    if argument_count(m.op()) > index { m.operand(index) } else { disabled(m, m.result_type(0)) }
+    if argument_count(m.op()) > index {
+        m.operand(index)
+    } else {
+        disabled(m, m.result_type(0))
+    }
 }
 
 /// The enabled lanes of a mask that decides addresses, and so must be well defined.
@@ -238,7 +358,8 @@ fn give_loaded(m: &mut Machine<'_>, places: &Places<'_>, mask: &Mask, otherwise:
     Flow::result(load(m, places, mask, &otherwise)?)
 }
 
-/// Stores the first operand, from its lowest lane up, so that the last of several lanes at one address stays.
+/// Stores the first operand, from its lowest lane up, so that the last of several lanes at one
+/// address stays.
 fn store(m: &mut Machine<'_>, places: &Places<'_>, mask: &Mask) -> Step {
     let vector = m.operand(0)?;
     if let Some(start) = places.whole(mask) {
@@ -251,8 +372,15 @@ fn store(m: &mut Machine<'_>, places: &Places<'_>, mask: &Mask) -> Step {
     Flow::done()
 }
 
-/// LangRef, `llvm.masked.store`: as a load, a `select` and a store, which says what a poison or undef bit does.
-fn store_lane(m: &mut Machine<'_>, places: &Places<'_>, mask: &Mask, lane: usize, value: &Value) -> Result<()> {
+/// LangRef, `llvm.masked.store`: as a load, a `select` and a store, which says what a poison or
+/// undef bit does.
+fn store_lane(
+    m: &mut Machine<'_>,
+    places: &Places<'_>,
+    mask: &Mask,
+    lane: usize,
+    value: &Value,
+) -> Result<()> {
     match mask.enables(lane) {
         Some(true) => places.store(m, lane, value),
         Some(false) => Ok(()),
@@ -264,7 +392,11 @@ fn store_lane(m: &mut Machine<'_>, places: &Places<'_>, mask: &Mask, lane: usize
 }
 
 fn histogram(m: &mut Machine<'_>, op: BinaryOp) -> Step {
-    let (places, change, mask) = (Places::listed(m, 0, m.operand_type(1), 1)?, m.operand(1)?, Mask::of(m, 2)?);
+    let (places, change, mask) = (
+        Places::listed(m, 0, m.operand_type(1), 1)?,
+        m.operand(1)?,
+        Mask::of(m, 2)?,
+    );
     for lane in (0..mask.length).filter(|&lane| mask.enables(lane) != Some(false)) {
         let old = places.load(m, lane)?;
         let new = int::binary(op, Flags::NONE, old.number()?, change.number()?, &mut m.env)?;
@@ -273,12 +405,17 @@ fn histogram(m: &mut Machine<'_>, op: BinaryOp) -> Step {
     Flow::done()
 }
 
-/// `llvm.vp.load.ff`: only the first lane must be readable. The plain choice reads all that are, up to the first that
-/// is not; LangRef allows stopping earlier for any reason.
+/// `llvm.vp.load.ff`: only the first lane must be readable. The plain choice reads all that are, up
+/// to the first that is not; LangRef allows stopping earlier for any reason.
 fn load_until_fault(m: &mut Machine<'_>, places: &Places<'_>) -> Step {
-    let (mask, size) = (Mask::predicated(m, 1)?, layout_of(places.vector.lane(), m.layout())?.size);
+    let (mask, size) = (
+        Mask::predicated(m, 1)?,
+        layout_of(places.vector.lane(), m.layout())?.size,
+    );
     let faults = |&lane: &usize| {
-        let readable = places.address(lane).and_then(|address| m.memory.probe(address, size, 1, Action::Read));
+        let readable = places
+            .address(lane)
+            .and_then(|address| m.memory.probe(address, size, 1, Action::Read));
         mask.enables(lane) != Some(false) && readable.is_err()
     };
     let readable = (1..mask.length).find(faults).unwrap_or(mask.length);

@@ -20,49 +20,78 @@ use crate::value::{Pointer, Tensor};
 pub(super) fn register(ops: &mut Ops) {
     add_with_op(ops, "llvm.matrix.transpose", "V # # -> V", |m| {
         let (rows, columns) = dimensions(m, m.operand_type(0), [(1, "rows"), (2, "columns")])?;
-        Flow::result(m.operand(0)?.tensor()?.gather(&[rows * columns], |lane| lane % columns * rows + lane / columns)?)
+        Flow::result(m.operand(0)?.tensor()?.gather(&[rows * columns], |lane| {
+            lane % columns * rows + lane / columns
+        })?)
     });
     add_with_op(ops, "llvm.matrix.multiply", "V W # # # -> X", multiply);
-    add_with_op(ops, "llvm.matrix.column.major.load", "p i # # # -> V", |m| {
-        let (columns, mut lanes) = (Columns::of(m, 0, m.result_type(0))?, Vec::new());
-        for index in 0..columns.count {
-            let (address, align) = columns.place(index);
-            lanes.extend(m.load(address, &columns.column, Some(align))?.tensor()?.iter());
-        }
-        Flow::result(Tensor::from_values(&lanes)?)
-    });
-    add_with_op(ops, "llvm.matrix.column.major.store", "V p i # # # ->", |m| {
-        let (matrix, columns) = (m.operand(0)?, Columns::of(m, 1, m.operand_type(0))?);
-        for index in 0..columns.count {
-            let column = matrix.tensor()?.gather(&[columns.rows], |row| index * columns.rows + row)?;
-            let (address, align) = columns.place(index);
-            m.store(address, &column.into(), &columns.column, Some(align))?;
-        }
-        Flow::done()
-    });
+    add_with_op(
+        ops,
+        "llvm.matrix.column.major.load",
+        "p i # # # -> V",
+        |m| {
+            let (columns, mut lanes) = (Columns::of(m, 0, m.result_type(0))?, Vec::new());
+            for index in 0..columns.count {
+                let (address, align) = columns.place(index);
+                lanes.extend(
+                    m.load(address, &columns.column, Some(align))?
+                        .tensor()?
+                        .iter(),
+                );
+            }
+            Flow::result(Tensor::from_values(&lanes)?)
+        },
+    );
+    add_with_op(
+        ops,
+        "llvm.matrix.column.major.store",
+        "V p i # # # ->",
+        |m| {
+            let (matrix, columns) = (m.operand(0)?, Columns::of(m, 1, m.operand_type(0))?);
+            for index in 0..columns.count {
+                let column = matrix
+                    .tensor()?
+                    .gather(&[columns.rows], |row| index * columns.rows + row)?;
+                let (address, align) = columns.place(index);
+                m.store(address, &column.into(), &columns.column, Some(align))?;
+            }
+            Flow::done()
+        },
+    );
 }
 
-/// The rows and the columns of a matrix of this type, from the immediate arguments with these positions and names.
+/// The rows and the columns of a matrix of this type, from the immediate arguments with these
+/// positions and names.
 fn dimensions(m: &Machine<'_>, ty: &Type, arguments: [(usize, &str); 2]) -> Result<(usize, usize)> {
     let [rows, columns] = arguments.map(|(index, name)| immediate(m.op(), index, name));
     let (rows, columns) = (rows?, columns?);
     match ty.kind() {
-        TypeKind::Vector { shape, scalable, .. } if !scalable[0] && rows.checked_mul(columns) == Some(shape[0]) => {
+        TypeKind::Vector {
+            shape, scalable, ..
+        } if !scalable[0] && rows.checked_mul(columns) == Some(shape[0]) => {
             Ok((rows as usize, columns as usize))
         }
-        _ => Err(Stop::invalid(format!("{ty} does not hold a matrix of {rows} rows and {columns} columns"))),
+        _ => Err(Stop::invalid(format!(
+            "{ty} does not hold a matrix of {rows} rows and {columns} columns"
+        ))),
     }
 }
 
-/// LangRef does not say in which order the products are added. The plain one is that of the inner index.
+/// LangRef does not say in which order the products are added. The plain one is that of the inner
+/// index.
 fn multiply(m: &mut Machine<'_>) -> Step {
-    let (outer_rows, inner, outer_columns) = ((2, "lhs_rows"), (3, "lhs_columns"), (4, "rhs_columns"));
+    let (outer_rows, inner, outer_columns) =
+        ((2, "lhs_rows"), (3, "lhs_columns"), (4, "rhs_columns"));
     let (rows, depth) = dimensions(m, m.operand_type(0), [outer_rows, inner])?;
     dimensions(m, m.operand_type(1), [inner, outer_columns])?;
     dimensions(m, m.result_type(0), [outer_rows, outer_columns])?;
     let (a, b) = (numbers(&m.operand(0)?)?, numbers(&m.operand(1)?)?);
     let (format, flags) = (m.result_type(0).lane().float_format(), fastmath(m.op()));
-    let sum = if format.is_some() { Combiner::Float(Float::Add) } else { Combiner::Int(Int::Add) };
+    let sum = if format.is_some() {
+        Combiner::Float(Float::Add)
+    } else {
+        Combiner::Int(Int::Add)
+    };
     give_lanes(m, |m, lane| {
         let factors = (0..depth).map(|k| (&a[k * rows + lane % rows], &b[lane / rows * depth + k]));
         let products = factors.map(|(a, b)| match format {
@@ -91,7 +120,10 @@ impl Columns {
         let (rows, count) = dimensions(m, matrix, [(index + 3, "rows"), (index + 4, "columns")])?;
         let stride = m.operand(index + 1)?.to_u64("the stride")?;
         if stride < rows as u64 {
-            return Err(Stop::ub(Ub::Precondition, format!("the stride {stride} is less than the {rows} rows")));
+            return Err(Stop::ub(
+                Ub::Precondition,
+                format!("the stride {stride} is less than the {rows} rows"),
+            ));
         }
         let (element, layout) = (matrix.lane().clone(), layout_of(matrix.lane(), m.layout())?);
         Ok(Self {
@@ -100,13 +132,19 @@ impl Columns {
             stride: stride.wrapping_mul(layout.stride),
             count,
             rows,
-            column: Type::new(TypeKind::Vector { shape: vec![rows as u64], scalable: vec![false], element }),
+            column: Type::new(TypeKind::Vector {
+                shape: vec![rows as u64],
+                scalable: vec![false],
+                element,
+            }),
         })
     }
 
     /// The address of a column, and the alignment that it must have.
     fn place(&self, index: usize) -> (Pointer, u64) {
-        let address = self.start.offset(self.stride.wrapping_mul(index as u64) as i64);
+        let address = self
+            .start
+            .offset(self.stride.wrapping_mul(index as u64) as i64);
         (address, if index == 0 { self.start_align } else { 1 })
     }
 }

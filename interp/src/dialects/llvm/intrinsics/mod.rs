@@ -1,7 +1,8 @@
-//! The intrinsics of LangRef, reached as an `llvm.intr.…` op, through `llvm.call_intrinsic`, or by a call of a function
-//! whose name starts with `llvm.`.
+//! The intrinsics of LangRef, reached as an `llvm.intr.…` op, through `llvm.call_intrinsic`, or by
+//! a call of a function whose name starts with `llvm.`.
 //!
-//! On every route the arguments are the first operands of the running op, so one general function serves them all.
+//! On every route the arguments are the first operands of the running op, so one general function
+//! serves them all.
 
 mod environment;
 mod float;
@@ -48,7 +49,10 @@ fn result_shape(m: &Machine<'_>) -> Shape {
 }
 
 /// The result vector, made lane by lane.
-fn give_lanes(m: &mut Machine<'_>, mut lane: impl FnMut(&mut Machine<'_>, usize) -> Result<Value>) -> Step {
+fn give_lanes(
+    m: &mut Machine<'_>,
+    mut lane: impl FnMut(&mut Machine<'_>, usize) -> Result<Value>,
+) -> Step {
     Flow::result(Tensor::from_fn(&result_shape(m), |index| lane(m, index))?)
 }
 

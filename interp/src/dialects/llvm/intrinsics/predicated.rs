@@ -1,4 +1,5 @@
-//! LangRef's "Vector Predication Intrinsics" that work lane by lane. A disabled lane is poison, and does not trap.
+//! LangRef's "Vector Predication Intrinsics" that work lane by lane. A disabled lane is poison, and
+//! does not trap.
 
 use mliri_semantics::Signedness::{self, Signed, Unsigned};
 use mliri_semantics::float::{self, BinaryOp as Float, Rounding};
@@ -14,7 +15,9 @@ use super::table::{add, add_with_op};
 use crate::dialects::common::flags::fastmath;
 use crate::dialects::common::lanewise::{lane_format, lane_width};
 use crate::dialects::common::select::select;
-use crate::dialects::llvm::arithmetic::{FLOAT_BINARY, INTEGER_BINARY, int_to_pointer, pointer_to_int, pointer_width};
+use crate::dialects::llvm::arithmetic::{
+    FLOAT_BINARY, INTEGER_BINARY, int_to_pointer, pointer_to_int, pointer_width,
+};
 use crate::machine::{Machine, Step};
 use crate::registry::Ops;
 use crate::stop::Result;
@@ -43,10 +46,20 @@ enum Rule {
 
 pub(super) fn register(ops: &mut Ops) {
     let mut with_op = |name: &str, rule: Rule| {
-        add_with_op(ops, &format!("llvm.vp.{name}"), rule.signature(), move |m| run(m, rule));
+        add_with_op(
+            ops,
+            &format!("llvm.vp.{name}"),
+            rule.signature(),
+            move |m| run(m, rule),
+        );
     };
-    INTEGER_BINARY.into_iter().chain(EXTREMA).for_each(|(name, op)| with_op(name, Rule::Int(op)));
-    FLOAT_BINARY.into_iter().for_each(|(name, op)| with_op(name, Rule::Float(op)));
+    INTEGER_BINARY
+        .into_iter()
+        .chain(EXTREMA)
+        .for_each(|(name, op)| with_op(name, Rule::Int(op)));
+    FLOAT_BINARY
+        .into_iter()
+        .for_each(|(name, op)| with_op(name, Rule::Float(op)));
     for (name, rule) in [
         ("fneg", Rule::FloatUnary(float::UnaryOp::Neg)),
         ("fma", Rule::Fma),
@@ -67,13 +80,28 @@ pub(super) fn register(ops: &mut Ops) {
     }
 
     let mut by_name = |name: &str, rule: Rule| {
-        add(ops, &format!("llvm.vp.{name}"), rule.signature(), move |m| run(m, rule));
+        add(
+            ops,
+            &format!("llvm.vp.{name}"),
+            rule.signature(),
+            move |m| run(m, rule),
+        );
     };
-    SATURATING.into_iter().for_each(|(name, op)| by_name(name, Rule::Int(op)));
-    FLAGGED.into_iter().for_each(|(name, flagged)| by_name(name, Rule::Flagged(flagged)));
-    FUNNEL_SHIFTS.into_iter().for_each(|(name, direction)| by_name(name, Rule::FunnelShift(direction)));
-    EXACT_UNARY.into_iter().for_each(|(name, op)| by_name(name, Rule::FloatUnary(op)));
-    EXACT_BINARY.into_iter().for_each(|(name, op)| by_name(name, Rule::Float(op)));
+    SATURATING
+        .into_iter()
+        .for_each(|(name, op)| by_name(name, Rule::Int(op)));
+    FLAGGED
+        .into_iter()
+        .for_each(|(name, flagged)| by_name(name, Rule::Flagged(flagged)));
+    FUNNEL_SHIFTS
+        .into_iter()
+        .for_each(|(name, direction)| by_name(name, Rule::FunnelShift(direction)));
+    EXACT_UNARY
+        .into_iter()
+        .for_each(|(name, op)| by_name(name, Rule::FloatUnary(op)));
+    EXACT_BINARY
+        .into_iter()
+        .for_each(|(name, op)| by_name(name, Rule::Float(op)));
     for (name, rule) in [
         ("bitreverse", Rule::IntUnary(int::UnaryOp::BitReverse)),
         ("bswap", Rule::IntUnary(int::UnaryOp::BSwap)),
@@ -90,7 +118,11 @@ pub(super) fn register(ops: &mut Ops) {
         let mask = Mask::of(m, 0)?;
         let (length, undef) = (explicit_length(m, 3, mask.length)?, m.result_type(0).lane());
         let undef = Value::filled(undef, Fill::Undef, m.layout())?;
-        choose_lanes(m, &mask, |lane, chosen| if lane < length { chosen } else { undef.clone() })
+        choose_lanes(
+            m,
+            &mask,
+            |lane, chosen| if lane < length { chosen } else { undef.clone() },
+        )
     });
     add_with_op(ops, "llvm.vp.merge", "M V V l -> V", |m| {
         let pivot = m.operand(3)?.to_u64("the pivot")?;
@@ -127,22 +159,39 @@ impl Rule {
             Self::Int(op) => int::binary(op, Flags::NONE, at(0)?, at(1)?, env)?,
             Self::IntUnary(op) => int::unary(op, at(0)?, env),
             Self::Flagged(flagged) => int::unary(flagged.of(op), at(0)?, env),
-            Self::FunnelShift(direction) => int::funnel_shift(direction, at(0)?, at(1)?, at(2)?, env),
+            Self::FunnelShift(direction) => {
+                int::funnel_shift(direction, at(0)?, at(1)?, at(2)?, env)
+            }
             Self::Float(op) => float::binary(op, lane_format(from)?, flags, at(0)?, at(1)?, env),
             Self::FloatUnary(op) => float::unary(op, lane_format(from)?, flags, at(0)?, env),
             Self::Fma => float::fma(lane_format(from)?, flags, at(0)?, at(1)?, at(2)?, env),
-            Self::MultiplyAdd => float::fmuladd(lane_format(from)?, flags, at(0)?, at(1)?, at(2)?, env),
+            Self::MultiplyAdd => {
+                float::fmuladd(lane_format(from)?, flags, at(0)?, at(1)?, at(2)?, env)
+            }
             Self::IsClass => float::is_class(lane_format(from)?, tested_classes(op)?, at(0)?),
             Self::Cast(cast) => int::cast(cast, lane_width(to)?, Flags::NONE, at(0)?, env),
-            Self::Convert => float::convert(lane_format(from)?, lane_format(to)?, flags, at(0)?, env),
-            Self::FromInt(signedness) => float::from_int(lane_format(to)?, signedness, flags, at(0)?, env),
-            Self::ToInt(signedness) => float::to_int(lane_format(from)?, signedness, lane_width(to)?, at(0)?, env),
-            Self::RoundToInt => {
-                float::round_to_int(lane_format(from)?, lane_width(to)?, Rounding::NearestEven, at(0)?, env)
+            Self::Convert => {
+                float::convert(lane_format(from)?, lane_format(to)?, flags, at(0)?, env)
             }
-            Self::PointerToInt => {
-                pointer_to_int(lanes[0].pointer()?, pointer_width(m, from), lane_width(to)?, &mut m.env)
+            Self::FromInt(signedness) => {
+                float::from_int(lane_format(to)?, signedness, flags, at(0)?, env)
             }
+            Self::ToInt(signedness) => {
+                float::to_int(lane_format(from)?, signedness, lane_width(to)?, at(0)?, env)
+            }
+            Self::RoundToInt => float::round_to_int(
+                lane_format(from)?,
+                lane_width(to)?,
+                Rounding::NearestEven,
+                at(0)?,
+                env,
+            ),
+            Self::PointerToInt => pointer_to_int(
+                lanes[0].pointer()?,
+                pointer_width(m, from),
+                lane_width(to)?,
+                &mut m.env,
+            ),
             Self::IntToPointer => return Ok(int_to_pointer(at(0)?, pointer_width(m, to), m).into()),
         }))
     }
@@ -150,11 +199,18 @@ impl Rule {
 
 fn run(m: &mut Machine<'_>, rule: Rule) -> Step {
     let count = argument_count(m.op()) - 2;
-    let (operands, mask, off) =
-        (m.operands(0..count)?, Mask::predicated(m, count)?, disabled(m, m.result_type(0).lane())?);
+    let (operands, mask, off) = (
+        m.operands(0..count)?,
+        Mask::predicated(m, count)?,
+        disabled(m, m.result_type(0).lane())?,
+    );
     give_lanes(m, |m, lane| {
         mask.guard(lane, off.clone(), || {
-            let lanes: SmallVec<[Value; 3]> = operands.iter().flat_map(Value::tensor).map(|v| v.get(lane)).collect();
+            let lanes: SmallVec<[Value; 3]> = operands
+                .iter()
+                .flat_map(Value::tensor)
+                .map(|v| v.get(lane))
+                .collect();
             rule.apply(m, &lanes)
         })
     })
@@ -165,7 +221,11 @@ fn choose_lanes(m: &mut Machine<'_>, mask: &Mask, finish: impl Fn(usize, Value) 
     let (if_true, if_false) = (m.operand(1)?, m.operand(2)?);
     let (flags, format) = (fastmath(m.op()), m.result_type(0).lane().float_format());
     give_lanes(m, |m, lane| {
-        let mut chosen = select(&mask.bit(lane), &if_true.tensor()?.get(lane), &if_false.tensor()?.get(lane))?;
+        let mut chosen = select(
+            &mask.bit(lane),
+            &if_true.tensor()?.get(lane),
+            &if_false.tensor()?.get(lane),
+        )?;
         if let Some(format) = format {
             chosen = float::apply_fastmath(format, flags, chosen.number()?, &mut m.env).into();
         }

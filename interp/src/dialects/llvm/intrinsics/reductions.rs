@@ -18,11 +18,27 @@ use crate::stop::{Result, Stop, Ub};
 use crate::value::Value;
 
 pub(super) fn register(ops: &mut Ops) {
-    let integers = [("add", Int::Add), ("mul", Int::Mul), ("and", Int::And), ("or", Int::Or), ("xor", Int::Xor)];
+    let integers = [
+        ("add", Int::Add),
+        ("mul", Int::Mul),
+        ("and", Int::And),
+        ("or", Int::Or),
+        ("xor", Int::Xor),
+    ];
     for (name, op) in integers.into_iter().chain(EXTREMA) {
         let combiner = Combiner::Int(op);
-        add_with_op(ops, &format!("llvm.vector.reduce.{name}"), "I -> e", move |m| reduce(m, combiner, 1));
-        add_with_op(ops, &format!("llvm.vp.reduce.{name}"), "e I M l -> e", move |m| reduce_enabled(m, combiner));
+        add_with_op(
+            ops,
+            &format!("llvm.vector.reduce.{name}"),
+            "I -> e",
+            move |m| reduce(m, combiner, 1),
+        );
+        add_with_op(
+            ops,
+            &format!("llvm.vp.reduce.{name}"),
+            "e I M l -> e",
+            move |m| reduce_enabled(m, combiner),
+        );
     }
     for (name, op) in [
         ("fadd", Float::Add),
@@ -33,31 +49,64 @@ pub(super) fn register(ops: &mut Ops) {
         ("fminimum", Float::Minimum),
     ] {
         let combiner = Combiner::Float(op);
-        let (signature, operands) = if combiner.rounds() { ("e F -> e", 2) } else { ("F -> e", 1) };
-        add_with_op(ops, &format!("llvm.vector.reduce.{name}"), signature, move |m| reduce(m, combiner, operands));
-        add_with_op(ops, &format!("llvm.vp.reduce.{name}"), "e F M l -> e", move |m| reduce_enabled(m, combiner));
+        let (signature, operands) = if combiner.rounds() {
+            ("e F -> e", 2)
+        } else {
+            ("F -> e", 1)
+        };
+        add_with_op(
+            ops,
+            &format!("llvm.vector.reduce.{name}"),
+            signature,
+            move |m| reduce(m, combiner, operands),
+        );
+        add_with_op(
+            ops,
+            &format!("llvm.vp.reduce.{name}"),
+            "e F M l -> e",
+            move |m| reduce_enabled(m, combiner),
+        );
     }
     for prefix in ["llvm", "llvm.experimental"] {
-        add(ops, &format!("{prefix}.vector.partial.reduce.add"), "K W -> K", |m| {
-            reduce_partly(m, Combiner::Int(Int::Add))
-        });
+        add(
+            ops,
+            &format!("{prefix}.vector.partial.reduce.add"),
+            "K W -> K",
+            |m| reduce_partly(m, Combiner::Int(Int::Add)),
+        );
     }
-    add(ops, "llvm.vector.partial.reduce.fadd", "F W -> F", |m| reduce_partly(m, Combiner::Float(Float::Add)));
-
-    add(ops, "llvm.experimental.cttz.elts", "K # -> i", |m| count_leading_zero_lanes(m, None));
-    add(ops, "llvm.vp.cttz.elts", "I # M l -> i", |m| count_leading_zero_lanes(m, Some(&Mask::predicated(m, 2)?)));
-    add(ops, "llvm.experimental.vector.extract.last.active", "V M e -> e", |m| {
-        let (data, mask) = (m.operand(0)?, Mask::of(m, 1)?);
-        let lanes = &mut data.tensor()?.iter().enumerate();
-        Flow::result(lanes.try_fold(m.operand(2)?, |earlier, (lane, own)| mask.guard(lane, earlier, || Ok(own)))?)
+    add(ops, "llvm.vector.partial.reduce.fadd", "F W -> F", |m| {
+        reduce_partly(m, Combiner::Float(Float::Add))
     });
+
+    add(ops, "llvm.experimental.cttz.elts", "K # -> i", |m| {
+        count_leading_zero_lanes(m, None)
+    });
+    add(ops, "llvm.vp.cttz.elts", "I # M l -> i", |m| {
+        count_leading_zero_lanes(m, Some(&Mask::predicated(m, 2)?))
+    });
+    add(
+        ops,
+        "llvm.experimental.vector.extract.last.active",
+        "V M e -> e",
+        |m| {
+            let (data, mask) = (m.operand(0)?, Mask::of(m, 1)?);
+            let lanes = &mut data.tensor()?.iter().enumerate();
+            Flow::result(lanes.try_fold(m.operand(2)?, |earlier, (lane, own)| {
+                mask.guard(lane, earlier, || Ok(own))
+            })?)
+        },
+    );
     add(ops, "llvm.experimental.vector.match", "I W M -> M", |m| {
         let (haystack, needles, mask) = (m.operand(0)?, numbers(&m.operand(1)?)?, Mask::of(m, 2)?);
         give_lanes(m, |m, lane| {
             mask.guard(lane, Value::bool(false), || {
                 let own = haystack.tensor()?.get(lane);
                 let own = own.number()?;
-                let equal = needles.iter().map(|needle| int::compare(Predicate::Eq, own, needle, &mut m.env)).collect();
+                let equal = needles
+                    .iter()
+                    .map(|needle| int::compare(Predicate::Eq, own, needle, &mut m.env))
+                    .collect();
                 Ok(combine(m, Combiner::Int(Int::Or), FastMath::NONE, equal)?.into())
             })
         })
@@ -67,20 +116,38 @@ pub(super) fn register(ops: &mut Ops) {
 /// A number, or the lanes of a vector.
 pub(super) fn numbers(value: &Value) -> Result<Vec<Number>> {
     match value {
-        Value::Tensor(lanes) => lanes.spread_out()?.iter().map(|lane| lane.number().cloned()).collect(),
+        Value::Tensor(lanes) => lanes
+            .spread_out()?
+            .iter()
+            .map(|lane| lane.number().cloned())
+            .collect(),
         _ => Ok(vec![value.number()?.clone()]),
     }
 }
 
 /// Combines terms of the result's lane type from left to right, or under `reassoc` in any order.
-pub(super) fn combine(m: &mut Machine<'_>, combiner: Combiner, flags: FastMath, terms: Vec<Number>) -> Result<Number> {
+pub(super) fn combine(
+    m: &mut Machine<'_>,
+    combiner: Combiner,
+    flags: FastMath,
+    terms: Vec<Number>,
+) -> Result<Number> {
     let empty = || Stop::invalid("the vector has no lanes");
     if let Combiner::Float(op) = combiner {
-        return float::reduce(op, lane_format(m.result_type(0))?, flags, &terms, &mut m.env).ok_or_else(empty);
+        return float::reduce(
+            op,
+            lane_format(m.result_type(0))?,
+            flags,
+            &terms,
+            &mut m.env,
+        )
+        .ok_or_else(empty);
     }
     let mut terms = terms.into_iter();
     let first = terms.next().ok_or_else(empty)?;
-    terms.try_fold(first, |result, term| combiner.apply(None, &result, &term, &mut m.env))
+    terms.try_fold(first, |result, term| {
+        combiner.apply(None, &result, &term, &mut m.env)
+    })
 }
 
 /// The operands are the vector, or a start value and the vector.
@@ -101,18 +168,28 @@ fn reduce_enabled(m: &mut Machine<'_>, combiner: Combiner) -> Step {
     Flow::result(combine(m, combiner, fastmath(m.op()), terms)?)
 }
 
-/// LangRef leaves open which lane of the result gets each term. The plain choice adds the parts of the long vector.
+/// LangRef leaves open which lane of the result gets each term. The plain choice adds the parts of
+/// the long vector.
 fn reduce_partly(m: &mut Machine<'_>, combiner: Combiner) -> Step {
     let (sums, terms) = (numbers(&m.operand(0)?)?, numbers(&m.operand(1)?)?);
-    if !m.operand(0)?.tensor().is_ok_and(|sums| terms.len().is_multiple_of(sums.len())) {
-        return Err(Stop::invalid("the second vector must be a whole number of times as long as the first"));
+    if !m
+        .operand(0)?
+        .tensor()
+        .is_ok_and(|sums| terms.len().is_multiple_of(sums.len()))
+    {
+        return Err(Stop::invalid(
+            "the second vector must be a whole number of times as long as the first",
+        ));
     }
     let (len, flags) = (sums.len(), fastmath(m.op()) | FastMath::REASSOC);
     let mut groups: Vec<_> = sums.into_iter().map(|sum| vec![sum]).collect();
     for (lane, term) in terms.into_iter().enumerate() {
-        groups[(lane + m.env.chooser.choose(Choice::Unspecified, len as u64) as usize) % len].push(term);
+        groups[(lane + m.env.chooser.choose(Choice::Unspecified, len as u64) as usize) % len]
+            .push(term);
     }
-    give_lanes(m, |m, lane| Ok(combine(m, combiner, flags, std::mem::take(&mut groups[lane]))?.into()))
+    give_lanes(m, |m, lane| {
+        Ok(combine(m, combiner, flags, std::mem::take(&mut groups[lane]))?.into())
+    })
 }
 
 /// `cttz.elts`: the first enabled lane that is not zero, or else the vector length.
@@ -120,7 +197,10 @@ fn count_leading_zero_lanes(m: &mut Machine<'_>, mask: Option<&Mask>) -> Step {
     let (lanes, width) = (numbers(&m.operand(0)?)?, lane_width(m.result_type(0))?);
     let count = |lanes: usize| Number::from_u64(width, lanes as u64);
     if count(lanes.len()).to_u64() != Some(lanes.len() as u64) {
-        return Err(Stop::ub(Ub::Precondition, format!("{width} bits cannot count {} lanes", lanes.len())));
+        return Err(Stop::ub(
+            Ub::Precondition,
+            format!("{width} bits cannot count {} lanes", lanes.len()),
+        ));
     }
     let length = mask.map_or(lanes.len(), |mask| mask.length);
     let mut result = match immediate(m.op(), 1, "is_zero_poison")? {
@@ -130,7 +210,11 @@ fn count_leading_zero_lanes(m: &mut Machine<'_>, mask: Option<&Mask>) -> Step {
     for (lane, own) in lanes[..length].iter().enumerate().rev() {
         let mut is_set = int::compare(Predicate::Ne, own, &Number::zero(own.width()), &mut m.env);
         if let Some(mask) = mask {
-            is_set = mliri_semantics::select(mask.bit(lane).number()?, &is_set, &Number::from_bool(false));
+            is_set = mliri_semantics::select(
+                mask.bit(lane).number()?,
+                &is_set,
+                &Number::from_bool(false),
+            );
         }
         result = mliri_semantics::select(&is_set, &count(lane), &result);
     }

@@ -16,7 +16,8 @@ pub(super) fn register(ops: &mut Ops) {
         .partial("intrinsics of CPU targets and code generators, and those that need a language runtime, a stack frame or metadata");
 }
 
-/// An intrinsic that has no op. `name` is as in LangRef with no type suffix, and `run` may rely on [`signature`].
+/// An intrinsic that has no op. `name` is as in LangRef with no type suffix, and `run` may rely on
+/// [`signature`].
 pub(crate) fn add<'o>(
     ops: &'o mut Ops,
     name: &str,
@@ -56,16 +57,28 @@ pub(super) fn add_op<'o>(
 }
 
 /// An intrinsic and its op, which one of the `define_…` functions of `common` defines.
-pub(super) fn define_with_op(ops: &mut Ops, name: &str, signature: &str, define: impl FnOnce(&mut Ops, &str)) {
+pub(super) fn define_with_op(
+    ops: &mut Ops,
+    name: &str,
+    signature: &str,
+    define: impl FnOnce(&mut Ops, &str),
+) {
     define(ops, &op_name(name));
     alias(ops, name, signature, &op_name(name));
 }
 
 /// As [`define_with_op`], for an intrinsic that has no op.
-pub(super) fn add_defined(ops: &mut Ops, name: &'static str, signature: &str, define: impl FnOnce(&mut Ops, &str)) {
+pub(super) fn add_defined(
+    ops: &mut Ops,
+    name: &'static str,
+    signature: &str,
+    define: impl FnOnce(&mut Ops, &str),
+) {
     let mut own = Ops::default();
     define(&mut own, name);
-    add(ops, name, signature, move |m| (own.find(name).ok_or_else(|| unknown(name))?.run)(m));
+    add(ops, name, signature, move |m| {
+        (own.find(name).ok_or_else(|| unknown(name))?.run)(m)
+    });
 }
 
 /// An intrinsic and its op.
@@ -97,19 +110,31 @@ fn named_by(op: Op<'_>) -> &str {
 
 /// Whether a part of a name is a mangled type, such as `i32`, `v4f32`, `nxv2p0` or `sl_i32i1s`.
 fn is_mangled_type(part: &str) -> bool {
-    let sized = |prefix| part.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    ["i", "f", "bf", "ppcf", "p", "v", "nxv", "a"].into_iter().any(sized)
+    let sized = |prefix| {
+        part.strip_prefix(prefix)
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    ["i", "f", "bf", "ppcf", "p", "v", "nxv", "a"]
+        .into_iter()
+        .any(sized)
         || ["s_", "sl_"].iter().any(|prefix| part.starts_with(prefix))
 }
 
 fn find(name: &str) -> Option<&'static OpDef> {
-    let key = if name.starts_with("llvm.nvvm.") { "@llvm.nvvm".into() } else { format!("@{name}") };
+    let key = if name.starts_with("llvm.nvvm.") {
+        "@llvm.nvvm".into()
+    } else {
+        format!("@{name}")
+    };
     let mut key = &*key;
     loop {
         if let Some(def) = find_op(key) {
             return Some(def);
         }
-        key = key.rsplit_once('.').filter(|(_, suffix)| is_mangled_type(suffix))?.0;
+        key = key
+            .rsplit_once('.')
+            .filter(|(_, suffix)| is_mangled_type(suffix))?
+            .0;
     }
 }
 
@@ -119,14 +144,19 @@ fn unknown(name: &str) -> Stop {
 
 fn run_named(m: &mut Machine<'_>, name: &str) -> Step {
     struct Found(&'static OpDef);
-    (m.cached(|_| find(name).map(Found).ok_or_else(|| unknown(name)))?.0.run)(m)
+    (m.cached(|_| find(name).map(Found).ok_or_else(|| unknown(name)))?
+        .0
+        .run)(m)
 }
 
-/// Runs the op that calls the declared function `name`, which starts with `llvm.`, as that intrinsic.
+/// Runs the op that calls the declared function `name`, which starts with `llvm.`, as that
+/// intrinsic.
 pub(crate) fn call_declared(m: &mut Machine<'_>, name: &str, arguments: &[Value]) -> Step {
     let op = m.op();
     if op.resolve_attr("callee").and_then(Op::symbol_name) != Some(name) {
-        return Err(Stop::invalid(format!("the intrinsic `{name}` can only be called directly")));
+        return Err(Stop::invalid(format!(
+            "the intrinsic `{name}` can only be called directly"
+        )));
     }
     restore_operands(m, arguments)?;
     run_named(m, name)
@@ -136,7 +166,8 @@ pub(crate) fn call_declared(m: &mut Machine<'_>, name: &str, arguments: &[Value]
 fn restore_operands(m: &mut Machine<'_>, arguments: &[Value]) -> Result<()> {
     for (id, argument) in m.op().operand_ids().iter().zip(arguments) {
         if m.thread.read(*id).is_none() {
-            m.thread.write(&[*id], [argument.clone()].into_iter().collect())?;
+            m.thread
+                .write(&[*id], [argument.clone()].into_iter().collect())?;
         }
     }
     Ok(())

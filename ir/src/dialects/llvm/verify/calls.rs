@@ -13,15 +13,26 @@ fn describe(ty: Option<&Type>) -> String {
 pub fn call(op: Op<'_>) -> Verdict {
     let mut arguments = op.operand_group(0).map(|index| op.operand(index).ty());
     let stated = function_type(op, "var_callee_type");
-    ensure!(stated.is_none_or(|ty| ty.variadic), "needs 'var_callee_type' to be variadic");
+    ensure!(
+        stated.is_none_or(|ty| ty.variadic),
+        "needs 'var_callee_type' to be variadic"
+    );
     if op.has_attr("callee") {
-        let callee = referent(op, op.attr("callee"), &["llvm.func", "llvm.mlir.ifunc", "llvm.mlir.alias"])?;
-        let declared =
-            ["function_type", "i_func_type", "alias_type"].iter().find_map(|name| function_type(callee, name));
+        let callee = referent(
+            op,
+            op.attr("callee"),
+            &["llvm.func", "llvm.mlir.ifunc", "llvm.mlir.alias"],
+        )?;
+        let declared = ["function_type", "i_func_type", "alias_type"]
+            .iter()
+            .find_map(|name| function_type(callee, name));
         let declared = declared.ok_or("has a callee whose type is not a function type")?;
         check_arguments(op, declared, arguments.clone())?;
     } else {
-        ensure!(arguments.next().is_some_and(Type::is_pointer), "needs a callee, or a pointer as its first operand");
+        ensure!(
+            arguments.next().is_some_and(Type::is_pointer),
+            "needs a callee, or a pointer as its first operand"
+        );
     }
     stated.map_or(Ok(()), |stated| check_arguments(op, stated, arguments))
 }
@@ -37,7 +48,10 @@ fn check_arguments<'m>(
         "passes {given} arguments, but its callee takes {taken}"
     );
     for (index, (given, taken)) in arguments.zip(callee.parameters).enumerate() {
-        ensure!(given == taken, "passes type {given} as argument {index}, but its callee takes type {taken}");
+        ensure!(
+            given == taken,
+            "passes type {given} as argument {index}, but its callee takes type {taken}"
+        );
     }
     let result = op.results().next().map(Value::ty);
     ensure!(
@@ -52,8 +66,13 @@ fn check_arguments<'m>(
 /// `sizes` must split `count` operands into `parts` lists.
 fn check_segments(op: Op<'_>, sizes: &str, parts: usize, count: usize) -> Verdict {
     let given = integers(op, sizes);
-    let fits = given.len() == parts && given.iter().all(|&size| size >= 0) && given.iter().sum::<i64>() == count as i64;
-    ensure!(fits, "needs '{sizes}' to split {count} operands into {parts} lists");
+    let fits = given.len() == parts
+        && given.iter().all(|&size| size >= 0)
+        && given.iter().sum::<i64>() == count as i64;
+    ensure!(
+        fits,
+        "needs '{sizes}' to split {count} operands into {parts} lists"
+    );
     Ok(())
 }
 
@@ -66,7 +85,9 @@ pub fn bundles(op: Op<'_>) -> Verdict {
     check_segments(
         op,
         "op_bundle_sizes",
-        op.attr("op_bundle_tags").and_then(Attr::as_array).map_or(0, <[_]>::len),
+        op.attr("op_bundle_tags")
+            .and_then(Attr::as_array)
+            .map_or(0, <[_]>::len),
         count,
     )
 }
@@ -82,7 +103,10 @@ pub fn intrinsic_name(op: Op<'_>) -> Verdict {
 
 pub fn invoke(op: Op<'_>) -> Verdict {
     let first = op.successor(1).ops().next();
-    ensure!(first.is_some_and(|first| first.name() == "llvm.landingpad"), "must unwind to an 'llvm.landingpad'");
+    ensure!(
+        first.is_some_and(|first| first.name() == "llvm.landingpad"),
+        "must unwind to an 'llvm.landingpad'"
+    );
     Ok(())
 }
 
@@ -91,12 +115,17 @@ pub fn landingpad(op: Op<'_>) -> Verdict {
         enclosing_function(op).is_none_or(|function| function.has_attr("personality")),
         "needs its function to have a personality"
     );
-    ensure!(op.has_attr("cleanup") || op.operands().len() > 0, "needs a clause or 'cleanup'");
+    ensure!(
+        op.has_attr("cleanup") || op.operands().len() > 0,
+        "needs a clause or 'cleanup'"
+    );
     Ok(())
 }
 
 pub fn returns(op: Op<'_>) -> Verdict {
-    let Some(function) = enclosing_function(op).and_then(|function| function_type(function, "function_type")) else {
+    let Some(function) =
+        enclosing_function(op).and_then(|function| function_type(function, "function_type"))
+    else {
         return Ok(());
     };
     let given = op.operands().next().map(Value::ty);
@@ -112,13 +141,28 @@ pub fn returns(op: Op<'_>) -> Verdict {
 pub fn switch(op: Op<'_>) -> Verdict {
     let (cases, ty) = (op.successors().len() - 1, op.operand(0).ty());
     let fits = match op.attr("case_values").and_then(Attr::ty) {
-        Some(values) => values.element() == Some(ty) && values.static_shape() == Some(vec![cases as u64]),
+        Some(values) => {
+            values.element() == Some(ty) && values.static_shape() == Some(vec![cases as u64])
+        }
         None => cases == 0,
     };
-    ensure!(fits, "needs one value of type {ty} for each of its {cases} cases");
-    check_segments(op, "case_operand_segments", cases, op.operand_group(2).len())
+    ensure!(
+        fits,
+        "needs one value of type {ty} for each of its {cases} cases"
+    );
+    check_segments(
+        op,
+        "case_operand_segments",
+        cases,
+        op.operand_group(2).len(),
+    )
 }
 
 pub fn indirectbr(op: Op<'_>) -> Verdict {
-    check_segments(op, "indbr_operand_segments", op.successors().len(), op.operand_ids().len() - 1)
+    check_segments(
+        op,
+        "indbr_operand_segments",
+        op.successors().len(),
+        op.operand_ids().len() - 1,
+    )
 }

@@ -9,7 +9,10 @@ use crate::syntax::{Verdict, ensure};
 use crate::types::Type;
 
 fn same_lanes(a: &Type, b: &Type) -> Verdict {
-    ensure!(lanes(a) == lanes(b), "needs the types {a} and {b} to have the same shape");
+    ensure!(
+        lanes(a) == lanes(b),
+        "needs the types {a} and {b} to have the same shape"
+    );
     Ok(())
 }
 
@@ -18,7 +21,9 @@ pub fn keeps_lanes(op: Op<'_>) -> Verdict {
 }
 
 pub fn all_keep_lanes(op: Op<'_>) -> Verdict {
-    op.operands().chain(op.results()).try_for_each(|value| same_lanes(op.operand(0).ty(), value.ty()))
+    op.operands()
+        .chain(op.results())
+        .try_for_each(|value| same_lanes(op.operand(0).ty(), value.ty()))
 }
 
 fn changes_width(op: Op<'_>, wanted: Ordering, word: &str) -> Verdict {
@@ -41,10 +46,16 @@ pub fn narrows(op: Op<'_>) -> Verdict {
 
 pub fn bitcast(op: Op<'_>) -> Verdict {
     let (from, to) = (op.operand(0).ty(), op.result(0).ty());
-    ensure!(!is_aggregate(from) && !is_aggregate(to), "cannot cast an aggregate type");
+    ensure!(
+        !is_aggregate(from) && !is_aggregate(to),
+        "cannot cast an aggregate type"
+    );
     let size = |ty: &Type| {
         let (len, scalable) = lanes(ty).unwrap_or((1, false));
-        (u128::from(len) * u128::from(ty.lane().bit_width().unwrap_or(1)), scalable)
+        (
+            u128::from(len) * u128::from(ty.lane().bit_width().unwrap_or(1)),
+            scalable,
+        )
     };
     if from.lane().is_pointer() || to.lane().is_pointer() {
         ensure!(
@@ -54,14 +65,21 @@ pub fn bitcast(op: Op<'_>) -> Verdict {
     } else if from.lane().bit_width().and(to.lane().bit_width()).is_none() {
         return Ok(());
     }
-    ensure!(size(from) == size(to), "needs the types {from} and {to} to have the same size");
+    ensure!(
+        size(from) == size(to),
+        "needs the types {from} and {to} to have the same size"
+    );
     Ok(())
 }
 
 /// The operand at `index` is a scalar, or has a lane for each lane of the result.
 fn scalar_or_per_lane(op: Op<'_>, index: usize) -> Verdict {
     let ty = op.operand(index).ty();
-    if lanes(ty).is_some() { same_lanes(ty, op.result(0).ty()) } else { Ok(()) }
+    if lanes(ty).is_some() {
+        same_lanes(ty, op.result(0).ty())
+    } else {
+        Ok(())
+    }
 }
 
 pub fn select(op: Op<'_>) -> Verdict {
@@ -75,8 +93,12 @@ pub fn ldexp(op: Op<'_>) -> Verdict {
 pub fn frexp(op: Op<'_>) -> Verdict {
     let ty = op.operand(0).ty();
     match op.result(0).ty().fields() {
-        Some([fraction, exponent]) if fraction == ty && is_signless(exponent.lane()) => same_lanes(ty, exponent),
-        _ => Err(format!("needs a struct of {ty} and an integer as its result type")),
+        Some([fraction, exponent]) if fraction == ty && is_signless(exponent.lane()) => {
+            same_lanes(ty, exponent)
+        }
+        _ => Err(format!(
+            "needs a struct of {ty} and an integer as its result type"
+        )),
     }
 }
 

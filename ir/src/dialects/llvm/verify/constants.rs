@@ -23,7 +23,10 @@ pub fn constant(op: Op<'_>) -> Verdict {
 pub fn global(op: Op<'_>) -> Verdict {
     let ty = type_attr(op, "global_type").ok_or("needs a type")?;
     if let Some(value) = op.attr("value") {
-        ensure!(op.region(0).entry().is_none(), "cannot have both a value and an initializer region");
+        ensure!(
+            op.region(0).entry().is_none(),
+            "cannot have both a value and an initializer region"
+        );
         ensure!(
             value.as_bytes().is_none() || fits(value, ty, &mut FxHashSet::default()),
             "needs an array of as many i8 as its string has, not the type {ty}"
@@ -43,15 +46,23 @@ pub fn global(op: Op<'_>) -> Verdict {
 fn scalar_count(ty: &Type) -> u64 {
     let extent = |ty: &Type| match ty.kind() {
         TypeKind::Array { len, .. } => *len,
-        _ => ty.static_shape().unwrap_or_default().into_iter().fold(1, u64::saturating_mul),
+        _ => ty
+            .static_shape()
+            .unwrap_or_default()
+            .into_iter()
+            .fold(1, u64::saturating_mul),
     };
-    std::iter::successors(Some(ty), |ty| ty.element()).map(extent).fold(1, u64::saturating_mul)
+    std::iter::successors(Some(ty), |ty| ty.element())
+        .map(extent)
+        .fold(1, u64::saturating_mul)
 }
 
 /// A float may stand for the integer that has its bits. An integer is resized to any integer type.
 fn scalar_fits(given: &Type, ty: &Type) -> bool {
     match given.kind() {
-        TypeKind::Float(format) => given == ty || (is_signless(ty) && ty.bit_width() == Some(format.width())),
+        TypeKind::Float(format) => {
+            given == ty || (is_signless(ty) && ty.bit_width() == Some(format.width()))
+        }
         _ => is_signless(ty),
     }
 }
@@ -60,31 +71,52 @@ fn scalar_fits(given: &Type, ty: &Type) -> bool {
 fn fits<'m>(value: &'m Attr, ty: &'m Type, seen: &mut FxHashSet<(&'m Attr, &'m Type)>) -> bool {
     match (value.kind(), ty.kind()) {
         (AttrKind::Number { ty: given, .. }, _) => {
-            scalar_fits(given, ty) || (ty.is_dialect("llvm.ppc_fp128") && given.float_format().is_some())
+            scalar_fits(given, ty)
+                || (ty.is_dialect("llvm.ppc_fp128") && given.float_format().is_some())
         }
         (AttrKind::String(bytes), TypeKind::Array { len, element }) => {
             *len == bytes.len() as u64 && is_signless(element) && element.bit_width() == Some(8)
         }
-        (AttrKind::Dense(_) | AttrKind::Resource { .. }, TypeKind::Array { .. } | TypeKind::Vector { .. }) => {
-            let Some(given) = value.ty() else { return false };
+        (
+            AttrKind::Dense(_) | AttrKind::Resource { .. },
+            TypeKind::Array { .. } | TypeKind::Vector { .. },
+        ) => {
+            let Some(given) = value.ty() else {
+                return false;
+            };
             let is_splat = matches!(value.kind(), AttrKind::Dense(dense) if dense.splat);
-            let is_scalable =
-                std::iter::successors(Some(ty), |ty| ty.element()).filter_map(lanes).any(|(_, scalable)| scalable);
+            let is_scalable = std::iter::successors(Some(ty), |ty| ty.element())
+                .filter_map(lanes)
+                .any(|(_, scalable)| scalable);
             let elements_fit = match given.lane().kind() {
-                TypeKind::Complex(half) => ty.lane().fields().is_some_and(|fields| fields.iter().eq([half, half])),
+                TypeKind::Complex(half) => ty
+                    .lane()
+                    .fields()
+                    .is_some_and(|fields| fields.iter().eq([half, half])),
                 _ => scalar_fits(given.lane(), ty.lane()),
             };
-            elements_fit && if is_scalable { is_splat } else { scalar_count(given) == scalar_count(ty) }
+            elements_fit
+                && if is_scalable {
+                    is_splat
+                } else {
+                    scalar_count(given) == scalar_count(ty)
+                }
         }
         (AttrKind::Array(_), _) if !seen.insert((value, ty)) => true,
         (AttrKind::Array(items), TypeKind::Array { len, element }) => {
             *len == items.len() as u64 && items.iter().all(|item| fits(item, element, seen))
         }
         (AttrKind::Array(items), TypeKind::Struct(_)) => ty.fields().is_some_and(|fields| {
-            fields.len() == items.len() && items.iter().zip(fields).all(|(item, field)| fits(item, field, seen))
+            fields.len() == items.len()
+                && items
+                    .iter()
+                    .zip(fields)
+                    .all(|(item, field)| fits(item, field, seen))
         }),
         (AttrKind::Symbol(_), _) => ty.is_pointer(),
-        (AttrKind::Dialect(item), _) => matches!(&*item.name, "llvm.zero" | "llvm.undef" | "llvm.poison"),
+        (AttrKind::Dialect(item), _) => {
+            matches!(&*item.name, "llvm.zero" | "llvm.undef" | "llvm.poison")
+        }
         _ => false,
     }
 }

@@ -13,14 +13,26 @@ use crate::types::{Type, TypeKind};
 /// 0 stands for the type's own alignment.
 pub fn alignment(op: Op<'_>) -> Verdict {
     let alignment = op.attr("alignment").and_then(Attr::as_u64).unwrap_or(0);
-    ensure!(alignment == 0 || alignment.is_power_of_two(), "needs an alignment that is a power of 2, not {alignment}");
+    ensure!(
+        alignment == 0 || alignment.is_power_of_two(),
+        "needs an alignment that is a power of 2, not {alignment}"
+    );
     Ok(())
 }
 
 pub fn getelementptr(op: Op<'_>) -> Verdict {
     let indices = integers(op, "rawConstantIndices");
-    let (marked, given) = (indices.iter().filter(|&&index| index == DYNAMIC_INDEX).count(), op.operands().len() - 1);
-    ensure!(marked == given, "has {given} dynamic indices, but 'rawConstantIndices' has places for {marked}");
+    let (marked, given) = (
+        indices
+            .iter()
+            .filter(|&&index| index == DYNAMIC_INDEX)
+            .count(),
+        op.operands().len() - 1,
+    );
+    ensure!(
+        marked == given,
+        "has {given} dynamic indices, but 'rawConstantIndices' has places for {marked}"
+    );
     let result = op.result(0).ty();
     let mut vectors = op.operands().filter_map(|operand| lanes(operand.ty()));
     ensure!(
@@ -32,8 +44,13 @@ pub fn getelementptr(op: Op<'_>) -> Verdict {
         ty = match ty.kind() {
             TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => element,
             TypeKind::Struct(_) => {
-                ensure!(index != DYNAMIC_INDEX, "needs index {position}, into a struct, to be constant");
-                let field = usize::try_from(index).ok().and_then(|index| ty.fields()?.get(index));
+                ensure!(
+                    index != DYNAMIC_INDEX,
+                    "needs index {position}, into a struct, to be constant"
+                );
+                let field = usize::try_from(index)
+                    .ok()
+                    .and_then(|index| ty.fields()?.get(index));
                 field.ok_or_else(|| format!("has index {position} out of bounds for {ty}"))?
             }
             _ => return Err(format!("cannot take index {position} of the type {ty}")),
@@ -43,30 +60,47 @@ pub fn getelementptr(op: Op<'_>) -> Verdict {
 }
 
 fn case(op: Op<'_>, name: &str, cases: &Enum) -> &'static str {
-    cases.case_of_value(op.attr(name).and_then(Attr::as_i64).unwrap_or(0)).unwrap_or_default()
+    cases
+        .case_of_value(op.attr(name).and_then(Attr::as_i64).unwrap_or(0))
+        .unwrap_or_default()
 }
 
 fn check_ordering(op: Op<'_>, name: &str, forbidden: &[&str]) -> Verdict {
     let ordering = case(op, name, &ORDERING);
-    ensure!(!forbidden.contains(&ordering), "cannot have '{ordering}' as its {}", name.replace('_', " "));
+    ensure!(
+        !forbidden.contains(&ordering),
+        "cannot have '{ordering}' as its {}",
+        name.replace('_', " ")
+    );
     Ok(())
 }
 
 fn check_atomic_type(ty: &Type) -> Verdict {
-    let has_atomic_size = ty.bit_width().is_none_or(|width| width >= 8 && width.is_power_of_two());
+    let has_atomic_size = ty
+        .bit_width()
+        .is_none_or(|width| width >= 8 && width.is_power_of_two());
     let is_scalar = is_signless(ty) || is_float(ty) || ty.is_pointer();
-    ensure!(is_scalar && has_atomic_size, "cannot access the type {ty} atomically");
+    ensure!(
+        is_scalar && has_atomic_size,
+        "cannot access the type {ty} atomically"
+    );
     Ok(())
 }
 
 fn check_access(op: Op<'_>, ty: &Type, forbidden: &[&str]) -> Verdict {
     if !op.has_attr("ordering") {
-        ensure!(!op.has_attr("syncscope"), "can have a syncscope only if it is atomic");
+        ensure!(
+            !op.has_attr("syncscope"),
+            "can have a syncscope only if it is atomic"
+        );
         return Ok(());
     }
     check_atomic_type(ty)?;
     check_ordering(op, "ordering", forbidden)?;
-    ensure!(op.has_attr("alignment"), "needs an alignment, since it is atomic");
+    ensure!(
+        op.has_attr("alignment"),
+        "needs an alignment, since it is atomic"
+    );
     Ok(())
 }
 
@@ -83,10 +117,16 @@ pub fn atomicrmw(op: Op<'_>) -> Verdict {
     match operation {
         "xchg" => check_atomic_type(ty)?,
         _ if operation.starts_with('f') => {
-            ensure!(is_float(ty.lane()), "needs a float type for '{operation}', not {ty}")
+            ensure!(
+                is_float(ty.lane()),
+                "needs a float type for '{operation}', not {ty}"
+            )
         }
         _ => {
-            ensure!(is_signless(ty), "needs an integer type for '{operation}', not {ty}");
+            ensure!(
+                is_signless(ty),
+                "needs an integer type for '{operation}', not {ty}"
+            );
             check_atomic_type(ty)?;
         }
     }
@@ -96,7 +136,11 @@ pub fn atomicrmw(op: Op<'_>) -> Verdict {
 pub fn cmpxchg(op: Op<'_>) -> Verdict {
     check_atomic_type(op.operand(1).ty())?;
     check_ordering(op, "success_ordering", &["not_atomic", "unordered"])?;
-    check_ordering(op, "failure_ordering", &["not_atomic", "unordered", "release", "acq_rel"])
+    check_ordering(
+        op,
+        "failure_ordering",
+        &["not_atomic", "unordered", "release", "acq_rel"],
+    )
 }
 
 pub fn fence(op: Op<'_>) -> Verdict {

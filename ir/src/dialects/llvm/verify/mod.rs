@@ -1,7 +1,7 @@
 //! What LLVM ops need beyond their signatures.
 //!
-//! MLIR leaves some of this to LLVM's own verifier: a truncation that widens, a mask of the wrong length. Such an op has
-//! no meaning, so it is refused here.
+//! MLIR leaves some of this to LLVM's own verifier: a truncation that widens, a mask of the wrong
+//! length. Such an op has no meaning, so it is refused here.
 
 pub(crate) mod calls;
 pub(super) mod casts;
@@ -27,9 +27,15 @@ struct FunctionType<'m> {
 
 fn function_type<'m>(op: Op<'m>, attribute: &str) -> Option<FunctionType<'m>> {
     match type_attr(op, attribute)?.kind() {
-        TypeKind::LlvmFunction { parameters, result, variadic } => {
-            Some(FunctionType { parameters, result: result.as_ref(), variadic: *variadic })
-        }
+        TypeKind::LlvmFunction {
+            parameters,
+            result,
+            variadic,
+        } => Some(FunctionType {
+            parameters,
+            result: result.as_ref(),
+            variadic: *variadic,
+        }),
         _ => None,
     }
 }

@@ -11,13 +11,28 @@ const FUNCTIONS: &[&str] = &["llvm.func", "llvm.mlir.alias"];
 
 pub fn function(op: Op<'_>) -> Verdict {
     let ty = function_type(op, "function_type").ok_or("needs a function type")?;
-    let linkage = op.attr("linkage").and_then(Attr::keyword).unwrap_or("external");
-    for (name, count) in [("arg_attrs", ty.parameters.len()), ("res_attrs", ty.result.iter().len())] {
-        let given = op.attr(name).and_then(Attr::as_array).map_or(count, <[_]>::len);
-        ensure!(given == count, "has {given} dictionaries in '{name}', but needs {count}");
+    let linkage = op
+        .attr("linkage")
+        .and_then(Attr::keyword)
+        .unwrap_or("external");
+    for (name, count) in [
+        ("arg_attrs", ty.parameters.len()),
+        ("res_attrs", ty.result.iter().len()),
+    ] {
+        let given = op
+            .attr(name)
+            .and_then(Attr::as_array)
+            .map_or(count, <[_]>::len);
+        ensure!(
+            given == count,
+            "has {given} dictionaries in '{name}', but needs {count}"
+        );
     }
     let Some(entry) = op.region(0).entry() else {
-        ensure!(matches!(linkage, "external" | "extern_weak"), "cannot have {linkage} linkage without a body");
+        ensure!(
+            matches!(linkage, "external" | "extern_weak"),
+            "cannot have {linkage} linkage without a body"
+        );
         return Ok(());
     };
     ensure!(
@@ -25,17 +40,30 @@ pub fn function(op: Op<'_>) -> Verdict {
         "needs the arguments of its entry block to match its type"
     );
     let foreign = ty.parameters.iter().find(|ty| !is_compatible(ty));
-    foreign.map_or(Ok(()), |ty| Err(format!("has a parameter of type {ty}, which is not an LLVM type")))
+    foreign.map_or(Ok(()), |ty| {
+        Err(format!(
+            "has a parameter of type {ty}, which is not an LLVM type"
+        ))
+    })
 }
 
 pub fn comdat(op: Op<'_>) -> Verdict {
-    op.attr("comdat").map_or(Ok(()), |symbol| referent(op, Some(symbol), &["llvm.comdat_selector"]).map(drop))
+    op.attr("comdat").map_or(Ok(()), |symbol| {
+        referent(op, Some(symbol), &["llvm.comdat_selector"]).map(drop)
+    })
 }
 
 pub fn alias(op: Op<'_>) -> Verdict {
-    let last = op.region(0).entry().and_then(|block| block.terminator()).filter(|last| last.name() == "llvm.return");
+    let last = op
+        .region(0)
+        .entry()
+        .and_then(|block| block.terminator())
+        .filter(|last| last.name() == "llvm.return");
     let returned = last.and_then(|last| last.operands().next());
-    ensure!(returned.is_some_and(|value| value.ty().is_pointer()), "needs its initializer to return a pointer");
+    ensure!(
+        returned.is_some_and(|value| value.ty().is_pointer()),
+        "needs its initializer to return a pointer"
+    );
     Ok(())
 }
 
@@ -48,11 +76,25 @@ pub fn dso_local_equivalent(op: Op<'_>) -> Verdict {
 }
 
 pub fn addressof(op: Op<'_>) -> Verdict {
-    let kinds = ["llvm.mlir.global", "llvm.func", "llvm.mlir.alias", "llvm.mlir.ifunc"];
-    let (target, ty) = (referent(op, op.attr("global_name"), &kinds)?, op.result(0).ty());
-    let space = target.attr("addr_space").and_then(Attr::as_u64).unwrap_or(0) as u32;
+    let kinds = [
+        "llvm.mlir.global",
+        "llvm.func",
+        "llvm.mlir.alias",
+        "llvm.mlir.ifunc",
+    ];
+    let (target, ty) = (
+        referent(op, op.attr("global_name"), &kinds)?,
+        op.result(0).ty(),
+    );
+    let space = target
+        .attr("addr_space")
+        .and_then(Attr::as_u64)
+        .unwrap_or(0) as u32;
     let matches = target.name() != "llvm.mlir.global" || *ty.kind() == TypeKind::Pointer { space };
-    ensure!(matches, "has the type {ty}, but its global is in address space {space}");
+    ensure!(
+        matches,
+        "has the type {ty}, but its global is in address space {space}"
+    );
     Ok(())
 }
 
@@ -60,19 +102,35 @@ pub fn structors(op: Op<'_>) -> Verdict {
     let list = |name| op.attr(name).and_then(Attr::as_array);
     let functions = list("ctors").or(list("dtors")).unwrap_or_default();
     for name in ["priorities", "data"] {
-        ensure!(list(name).is_some_and(|items| items.len() == functions.len()), "needs as many {name} as functions");
+        ensure!(
+            list(name).is_some_and(|items| items.len() == functions.len()),
+            "needs as many {name} as functions"
+        );
     }
-    functions.iter().try_for_each(|symbol| referent(op, Some(symbol), &["llvm.func"]).map(drop))
+    functions
+        .iter()
+        .try_for_each(|symbol| referent(op, Some(symbol), &["llvm.func"]).map(drop))
 }
 
 pub fn blocktag(op: Op<'_>) -> Verdict {
-    ensure!(op.attr("tag").and_then(|tag| tag.get("id")?.as_u64()).is_some(), "needs an id");
+    ensure!(
+        op.attr("tag")
+            .and_then(|tag| tag.get("id")?.as_u64())
+            .is_some(),
+        "needs an id"
+    );
     Ok(())
 }
 
-/// Whether the function has that tag is left to whoever looks for it, since that takes a walk over the function.
+/// Whether the function has that tag is left to whoever looks for it, since that takes a walk over
+/// the function.
 pub fn blockaddress(op: Op<'_>) -> Verdict {
     let field = |name| op.attr("block_addr")?.get(name);
-    ensure!(field("tag").and_then(|tag| tag.get("id")?.as_u64()).is_some(), "needs a tag with an id");
+    ensure!(
+        field("tag")
+            .and_then(|tag| tag.get("id")?.as_u64())
+            .is_some(),
+        "needs a tag with an id"
+    );
     referent(op, field("function"), &["llvm.func"]).map(drop)
 }

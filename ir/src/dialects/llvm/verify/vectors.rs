@@ -11,7 +11,8 @@ fn number(op: Op<'_>, name: &str) -> u64 {
 }
 
 fn check_part(op: Op<'_>, whole: &Type, part: &Type) -> Verdict {
-    let ((len, scalable), (part_len, part_scalable)) = lanes(whole).zip(lanes(part)).ok_or("needs two vectors")?;
+    let ((len, scalable), (part_len, part_scalable)) =
+        lanes(whole).zip(lanes(part)).ok_or("needs two vectors")?;
     ensure!(
         whole.lane() == part.lane() && (scalable || !part_scalable),
         "cannot have the type {part} as part of {whole}"
@@ -19,7 +20,10 @@ fn check_part(op: Op<'_>, whole: &Type, part: &Type) -> Verdict {
     let position = number(op, "pos");
     // Whether a fixed part lies within a scalable vector depends on vscale.
     let is_inside = scalable != part_scalable || position.saturating_add(part_len) <= len;
-    ensure!(is_inside, "has the position {position}, which is out of bounds for {whole}");
+    ensure!(
+        is_inside,
+        "has the position {position}, which is out of bounds for {whole}"
+    );
     Ok(())
 }
 
@@ -33,17 +37,28 @@ pub fn insert(op: Op<'_>) -> Verdict {
 
 fn check_matrix(op: Op<'_>, ty: &Type, rows: &str, columns: &str) -> Verdict {
     let (rows, columns) = (number(op, rows), number(op, columns));
-    ensure!(lanes(ty) == Some((rows * columns, false)), "cannot hold {rows} by {columns} elements in the type {ty}");
+    ensure!(
+        lanes(ty) == Some((rows * columns, false)),
+        "cannot hold {rows} by {columns} elements in the type {ty}"
+    );
     Ok(())
 }
 
 pub fn matrix(op: Op<'_>) -> Verdict {
-    check_matrix(op, op.results().next().unwrap_or(op.operand(0)).ty(), "rows", "columns")
+    check_matrix(
+        op,
+        op.results().next().unwrap_or(op.operand(0)).ty(),
+        "rows",
+        "columns",
+    )
 }
 
 pub fn matrix_product(op: Op<'_>) -> Verdict {
     let (lhs, rhs, result) = (op.operand(0).ty(), op.operand(1).ty(), op.result(0).ty());
-    ensure!(lhs.lane() == result.lane() && rhs.lane() == result.lane(), "needs one element type in all three matrices");
+    ensure!(
+        lhs.lane() == result.lane() && rhs.lane() == result.lane(),
+        "needs one element type in all three matrices"
+    );
     check_matrix(op, lhs, "lhs_rows", "lhs_columns")?;
     check_matrix(op, rhs, "lhs_columns", "rhs_columns")?;
     check_matrix(op, result, "lhs_rows", "rhs_columns")
