@@ -15,10 +15,8 @@ fn scalar_inputs(criterion: &mut Criterion) {
     let before = load(
         "%a = arith.andi %x, %y : i32\n%o = arith.ori %x, %y : i32\n%r = arith.addi %a, %o : i32",
     );
-    let (after, settings) = (
-        load("%r = arith.addi %x, %y : i32"),
-        Settings::default().with_inputs(INPUTS),
-    );
+    let after = load("%r = arith.addi %x, %y : i32");
+    let settings = Settings::default().with_inputs(INPUTS);
     let one_core = rayon::ThreadPoolBuilder::new()
         .num_threads(1)
         .build()

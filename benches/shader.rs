@@ -22,10 +22,8 @@ const KERNEL: &str = "gpu.module @kernels {
 }";
 
 fn launch(program: &Program) {
-    let (mut machine, entry) = (
-        Machine::new(program, Options::default()),
-        program.entry(None).unwrap(),
-    );
+    let mut machine = Machine::new(program, Options::default());
+    let entry = program.entry(None).unwrap();
     let one = 1f32.to_bits();
     let argument = |ty: &mliri_ir::Type| match ty.is_pointer() {
         true => machine
@@ -54,10 +52,8 @@ fn launch(program: &Program) {
 }
 
 fn shader(criterion: &mut Criterion) {
-    let (mut group, pool) = (
-        criterion.benchmark_group("saxpy"),
-        ThreadPoolBuilder::new().num_threads(1).build().unwrap(),
-    );
+    let mut group = criterion.benchmark_group("saxpy");
+    let pool = ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     group.sample_size(10);
     for (name, text) in [("dxsa", SHADER), ("gpu", KERNEL)] {
         let program =

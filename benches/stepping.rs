@@ -24,7 +24,8 @@ fn started(program: &Program, ops: u64) -> Machine<'_> {
 
 fn watching(criterion: &mut Criterion) {
     const OPS: u64 = 100_000;
-    let (program, mut group) = (load(), criterion.benchmark_group("watching"));
+    let program = load();
+    let mut group = criterion.benchmark_group("watching");
     group.throughput(Throughput::Elements(OPS));
     group.bench_function("plain", |bencher| {
         bencher.iter(|| started(&program, OPS).run_to_end().unwrap())
@@ -45,7 +46,8 @@ fn watching(criterion: &mut Criterion) {
 }
 
 fn going_back(criterion: &mut Criterion) {
-    let (program, mut late) = (load(), None);
+    let program = load();
+    let mut late = None;
     criterion
         .benchmark_group("going back")
         .sample_size(10)

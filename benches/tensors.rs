@@ -46,7 +46,8 @@ fn filling_loop(update: &str) -> Program {
 
 fn updates(criterion: &mut Criterion) {
     for (name, update) in UPDATES {
-        let (program, mut group) = (filling_loop(update), criterion.benchmark_group(name));
+        let program = filling_loop(update);
+        let mut group = criterion.benchmark_group(name);
         for len in [1_000, 100_000] {
             group.throughput(Throughput::Elements(len)).bench_function(
                 BenchmarkId::from_parameter(len),

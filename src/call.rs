@@ -86,7 +86,8 @@ impl<'m> Call<'m> {
     }
 
     fn begin(&self, program: &'m Program) -> Result<Run<'m>, Error> {
-        let (module, mut machine) = (self.module, Machine::new(program, self.options));
+        let module = self.module;
+        let mut machine = Machine::new(program, self.options);
         let function = program
             .entry(Some(&self.function))
             .map_err(|stop| module.error(stop))?;
@@ -95,16 +96,16 @@ impl<'m> Call<'m> {
             .unwrap_or_default();
         let refuse = |stop: Stop| module.error(stop.at(function.id()));
         if parameters.len() != self.arguments.len() {
-            let (name, needed, given) = (&self.function, parameters.len(), self.arguments.len());
+            let name = &self.function;
+            let needed = parameters.len();
+            let given = self.arguments.len();
             return Err(refuse(Stop::invalid(format!(
                 "@{name} has {needed} parameter(s), but got {given} argument(s)"
             ))));
         }
-        let (maker, mut values, mut buffers) = (
-            Maker::of_arguments(program.layout()),
-            Vec::new(),
-            Vec::new(),
-        );
+        let maker = Maker::of_arguments(program.layout());
+        let mut values = Vec::new();
+        let mut buffers = Vec::new();
         for (argument, ty) in self.arguments.iter().zip(parameters) {
             let value = maker.make(argument, &ty, &mut machine).map_err(refuse)?;
             buffers.push(match argument {
@@ -164,7 +165,8 @@ impl Buffer {
                 match machine.memory().read_bytes(*start, *size as u64, "a byte") {
                     Ok(bytes) => Ok(Value::Bytes(bytes.into())),
                     Err(_) => {
-                        let (byte, layout) = (Type::integer(8), machine.program().layout());
+                        let byte = Type::integer(8);
+                        let layout = machine.program().layout();
                         let load = |offset| {
                             conversion::outward(
                                 &machine
@@ -196,7 +198,8 @@ pub(crate) struct Run<'m> {
 
 impl Run<'_> {
     pub fn collect_output(&mut self) -> Result<(), Error> {
-        let (mut output, own) = (self.machine.take_output(), &mut self.outcome);
+        let mut output = self.machine.take_output();
+        let own = &mut self.outcome;
         own.stdout.append(&mut output.stdout);
         own.stderr.append(&mut output.stderr);
         own.warnings.extend(
@@ -281,7 +284,9 @@ pub struct Outcome {
 
 impl Outcome {
     fn empty() -> Self {
-        let (results, buffers, warnings) = (Vec::new(), Vec::new(), Vec::new());
+        let results = Vec::new();
+        let buffers = Vec::new();
+        let warnings = Vec::new();
         Self {
             results,
             buffers,

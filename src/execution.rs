@@ -45,7 +45,8 @@ impl<'m> Execution<'m> {
     /// # Errors
     /// If the op ends the run badly. The execution stays there, to be looked at.
     pub fn step(&mut self) -> Result<Option<Event<'m>>, Error> {
-        let (machine, module) = (&mut self.0.machine, self.0.module);
+        let machine = &mut self.0.machine;
+        let module = self.0.module;
         let ir = machine.program().module();
         let event = mliri_ir::with_stack_for(ir.depth(), || machine.step_observed());
         machine.outcome().map_err(|stop| module.error(stop))?;
@@ -77,9 +78,8 @@ impl<'m> Execution<'m> {
     /// # Errors
     /// If no such value is in scope, or it is a tensor whose last use has passed.
     pub fn value(&mut self, name: &str) -> Result<Value, Error> {
-        let (machine, absent) = (&mut self.0.machine, || {
-            Error::invalid(format!("`{name}` has no value here"))
-        });
+        let machine = &mut self.0.machine;
+        let absent = || Error::invalid(format!("`{name}` has no value here"));
         let call = machine.current_call().ok_or_else(absent)?;
         let in_scope = values_in_scope(machine.program().module().op(call.op));
         let (group, index) = name.split_once('#').unwrap_or((name, "0"));

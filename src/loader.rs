@@ -149,11 +149,9 @@ fn meaning(
             _ => error.into_stop(),
         })?;
         if results.len() != result_types.len() {
-            let (name, given, needed) = (
-                op.symbol_name().unwrap_or(op.name()),
-                results.len(),
-                result_types.len(),
-            );
+            let name = op.symbol_name().unwrap_or(op.name());
+            let given = results.len();
+            let needed = result_types.len();
             return Err(Stop::invalid(format!(
                 "the supplied `{name}` gave {given} result(s), and has {needed}"
             )));
@@ -277,7 +275,8 @@ impl<'m> Context<'_, 'm> {
         let ty = attr.ty().ok_or_else(|| {
             Error::invalid(format!("the attribute `{name}` is no number or tensor"))
         })?;
-        let (module, layout) = (self.op.module(), self.machine.program().layout());
+        let module = self.op.module();
+        let layout = self.machine.program().layout();
         self.attempt(|_| {
             conversion::outward(&interp::Value::from_attr(attr, ty, module, layout)?, ty)
         })

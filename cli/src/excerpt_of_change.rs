@@ -52,7 +52,8 @@ pub(crate) fn excerpt_of_change(old: &str, new: &str, line: Option<usize>) -> St
     else {
         return "the pass changed only white space".into();
     };
-    let (mut shown, mut focused) = (Vec::new(), 0);
+    let mut shown = Vec::new();
+    let mut focused = 0;
     for op in hunk {
         let (tag, old_lines, new_lines) = op.as_tag_tuple();
         if new_lines.start <= focus {

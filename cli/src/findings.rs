@@ -72,10 +72,8 @@ impl Findings {
         fs::create_dir_all(folder).map_err(|error| {
             Report::invalid(format!("cannot make {}: {error}", folder.display()))
         })?;
-        let (path, banner) = (
-            compiler.path(),
-            compiler.run("", &["--version"]).unwrap_or_default(),
-        );
+        let path = compiler.path();
+        let banner = compiler.run("", &["--version"]).unwrap_or_default();
         let absolute = std::path::absolute(path)
             .ok()
             .filter(|_| path.components().count() > 1);
@@ -278,7 +276,8 @@ impl Findings {
                 )
             }
         };
-        let (pass, version) = (&fault.pass, &self.compiler_version);
+        let pass = &fault.pass;
+        let version = &self.compiler_version;
         format!(
             "# [mlir] `{pass}` {title}\n\nWith {version}, and this as `{PROGRAM}`:\n\n{program}\n{details}\nTo see it again:\n\n{replay}"
         )

@@ -29,7 +29,9 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         .next()
         .ok_or("usage: every_stage SUITE [PART_OF_A_NAME...]")?;
     let (suite, wanted): (_, Vec<_>) = (Path::new(&suite), arguments.collect());
-    let (mut programs, mut dumps, mut faults) = (0, 0, 0);
+    let mut programs = 0;
+    let mut dumps = 0;
+    let mut faults = 0;
     let disputed = fs::read_to_string(".ci/disputed").unwrap_or_default();
     let disputed: HashSet<_> = disputed
         .lines()
@@ -72,17 +74,16 @@ fn strings(list: &Json) -> Vec<&str> {
 
 /// Gives the number of distinct dumps.
 fn check(suite: &Path, name: &str, case: &Json) -> Result<usize, Box<dyn Error>> {
-    let (args, pipeline, may_round) = (
-        strings(&case["args"]),
-        strings(&case["pipeline"]),
-        case["tags"].is_array(),
-    );
+    let args = strings(&case["args"]);
+    let pipeline = strings(&case["pipeline"]);
+    let may_round = case["tags"].is_array();
     let ["run", file, flags @ ..] = &args[..] else {
         return Err("its `args` are not `run FILE …`".into());
     };
     let source = fs::read_to_string(suite.join(file))?;
     let expected = run(suite, &source, flags).map_err(|fault| format!("as written: {fault}"))?;
-    let (log, mut seen) = (dump_log(suite, file, &pipeline)?, HashSet::new());
+    let log = dump_log(suite, file, &pipeline)?;
+    let mut seen = HashSet::new();
     for (number, dump) in log.split(DUMP_HEADER).enumerate().skip(1) {
         let (header, text) = dump.split_once('\n').unwrap_or_default();
         if !seen.insert(text.trim()) {

@@ -62,10 +62,8 @@ impl Compiler {
             Ok(finished) => finished,
             Err(failure) => return Ok(vec![Err(failure); texts.len()]),
         };
-        let (failure, stdout) = (
-            Failure::of(self.path(), &finished, self.time_limit()),
-            String::from_utf8_lossy(&finished.stdout),
-        );
+        let failure = Failure::of(self.path(), &finished, self.time_limit());
+        let stdout = String::from_utf8_lossy(&finished.stdout);
         let pieces: Vec<_> = stdout.split(SEPARATOR).collect();
         if pieces.len() != texts.len()
             || failure

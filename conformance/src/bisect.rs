@@ -107,7 +107,9 @@ impl Loaded {
 /// If no stage has the function, or the given arguments do not fit it.
 pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<Bisection> {
     let mut bisection = Bisection::default();
-    let (mut origin, mut before, mut misuse) = (None::<Loaded>, None::<Loaded>, None);
+    let mut origin = None::<Loaded>;
+    let mut before = None::<Loaded>;
+    let mut misuse = None;
     let mut known_run = None;
     for (index, stage) in stages.iter().enumerate() {
         let pass = stage.pass.as_deref().unwrap_or("the input");
@@ -149,7 +151,8 @@ pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<B
                 bisection
                     .gaps
                     .push(previous.gap(Stop::unsupported(stop.message())));
-                (origin, before) = (None, Some(after));
+                origin = None;
+                before = Some(after);
                 continue;
             }
         };
@@ -159,7 +162,9 @@ pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<B
                 bisection.tally.add(tally);
             }
             (Verdict::Mismatch(mismatch), _) => {
-                let (before, origin, module) = (previous.index, first.index, after.module);
+                let before = previous.index;
+                let origin = first.index;
+                let module = after.module;
                 bisection.culprit = Some(Culprit {
                     before,
                     after: index,

@@ -194,7 +194,8 @@ impl Dump<'_> {
 /// The module with each of `parts` in place of its symbol's definition. `None` if a name is
 /// ambiguous.
 fn splice(module: &Module, parts: &[(&str, &str)]) -> Option<String> {
-    let (mut edits, mut added) = (Vec::new(), String::new());
+    let mut edits = Vec::new();
+    let mut added = String::new();
     for &(symbol, text) in parts {
         let named = module
             .ops()

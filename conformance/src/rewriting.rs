@@ -72,7 +72,8 @@ pub(crate) fn rename(text: &str, renames: &Renames) -> String {
 /// `text` with each range replaced. A range that overlaps an earlier one is ignored.
 pub(crate) fn splice(text: &str, mut changes: Vec<(Range<usize>, String)>) -> String {
     changes.sort_by_key(|(range, _)| range.start);
-    let (mut spliced, mut end) = (String::new(), 0);
+    let mut spliced = String::new();
+    let mut end = 0;
     for (range, new) in changes {
         if range.start >= end {
             spliced += &text[end..range.start];
@@ -114,12 +115,11 @@ pub(crate) fn constant(
     ty: &Type,
     is_llvm: bool,
 ) -> Option<String> {
-    let (lane, width) = (
-        ty.lane(),
-        ty.lane()
-            .bit_width()
-            .or((*ty.lane().kind() == TypeKind::Index).then_some(64))?,
-    );
+    let lane = ty.lane();
+    let width = ty
+        .lane()
+        .bit_width()
+        .or((*ty.lane().kind() == TypeKind::Index).then_some(64))?;
     let spell = |value: Option<&mliri_interp::Value>| {
         let own = value.and_then(|value| literal(value.number().ok()?, lane.float_format()));
         own.or_else(|| literal(&Number::zero(width), lane.float_format()))

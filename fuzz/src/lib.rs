@@ -24,7 +24,8 @@ fn run(text: String, settings: Settings) {
         return;
     };
     let mut options = Options::default();
-    (options.max_steps, options.max_memory) = (10_000, 1 << 24);
+    options.max_steps = 10_000;
+    options.max_memory = 1 << 24;
     _ = refines(
         &program,
         &program,

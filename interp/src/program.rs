@@ -105,7 +105,8 @@ impl Program {
             .map(|name| find_op(name).or_else(|| extensions.def(name)))
             .collect();
         let mut memory = Memory::new(module.root().id());
-        let (mut symbols, mut symbol_indices) = (Vec::new(), FxHashMap::default());
+        let mut symbols = Vec::new();
+        let mut symbol_indices = FxHashMap::default();
         mliri_ir::with_stack_for(module.depth(), || {
             for op in module.ops() {
                 let Some(request) = defs[op.name_index()].and_then(|def| def.symbol) else {
@@ -125,7 +126,9 @@ impl Program {
             }
             Ok::<_, Stop>(())
         })?;
-        let (tier, startup, signatures) = (target.tier, OnceLock::new(), Mutex::default());
+        let tier = target.tier;
+        let startup = OnceLock::new();
+        let signatures = Mutex::default();
         Ok(Self {
             layout,
             tier,

@@ -212,7 +212,8 @@ impl Ops {
     /// An op with no operands and one result that is the same in every run.
     pub fn constant(&mut self, name: &str, evaluate: Evaluate) -> &mut OpDef {
         let def = self.add(name, move |m| {
-            let (op, program) = (m.op(), m.program());
+            let op = m.op();
+            let program = m.program();
             Flow::result(m.cached(|_| evaluate(op, program))?.clone())
         });
         def.constant = Some(evaluate);

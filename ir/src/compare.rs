@@ -66,10 +66,8 @@ struct Comparison {
 impl Comparison {
     fn match_ops(&mut self, a: Op<'_>, b: Op<'_>) -> Result<(), String> {
         same("name", a.name(), b.name())?;
-        let (ours, theirs) = (
-            self.normalizer.attributes(0, a),
-            self.normalizer.attributes(1, b),
-        );
+        let ours = self.normalizer.attributes(0, a);
+        let theirs = self.normalizer.attributes(1, b);
         for name in ours.keys().chain(theirs.keys()) {
             same(name, ours.get(name), theirs.get(name))?;
         }

@@ -176,7 +176,8 @@ impl DataLayout {
     }
 
     fn place_fields(&self, fields: &[Type], packed: bool) -> Option<StructLayout> {
-        let (mut end, mut align) = (0, 1);
+        let mut end = 0;
+        let mut align = 1;
         let mut offsets = Vec::with_capacity(fields.len());
         for field in fields {
             let field = self.layout(field)?;

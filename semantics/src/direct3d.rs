@@ -148,7 +148,8 @@ fn integer(op: int::BinaryOp, a: Word, b: Word, env: &mut Env) -> Word {
 /// unknown result.
 #[cold]
 fn general_integer(op: int::BinaryOp, a: Word, b: Word, env: &mut Env) -> Word {
-    let (a, b) = (number(a), number(b));
+    let a = number(a);
+    let b = number(b);
     word_of(
         int::binary(op, Flags::NONE, &a, &b, env)
             .unwrap_or_else(|_| Number::indeterminate(32, &[&a, &b])),

@@ -162,7 +162,8 @@ impl Number {
                 .rev()
                 .fold(0, |value, &byte| value << 8 | u128::from(byte))
         };
-        let (bits, undef) = (read(bytes), read(undef_mask));
+        let bits = read(bytes);
+        let undef = read(undef_mask);
         match width {
             0..=64 => Self::from_word(
                 width,
@@ -369,7 +370,8 @@ impl Number {
 
     /// `self` in the low bits and `high` above it. It is poison if either is.
     pub fn concat(&self, high: &Self) -> Self {
-        let (low_width, width) = (self.width(), self.width() + high.width());
+        let low_width = self.width();
+        let width = self.width() + high.width();
         if let Some(poison) = self.as_poison().or(high.as_poison()) {
             return Self::poison(width, poison);
         }
@@ -383,7 +385,8 @@ impl Number {
                 },
             );
         }
-        let (low, high) = (self.to_masked(), high.to_masked());
+        let low = self.to_masked();
+        let high = high.to_masked();
         Self::from_masked(
             width,
             low.0 | high.0 << low_width,
@@ -394,7 +397,8 @@ impl Number {
 
 impl fmt::Debug for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (width, (bits, undef)) = (self.width(), self.to_masked());
+        let width = self.width();
+        let (bits, undef) = self.to_masked();
         match self.as_poison() {
             Some(Poison { cause, op }) => write!(f, "i{width} poison({cause:?}, op {op})"),
             None if undef.is_zero() => write!(f, "i{width} {bits:#x}"),

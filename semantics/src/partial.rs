@@ -214,7 +214,8 @@ impl Partial {
 
     /// A carry is undef exactly where the least and the greatest sum differ in it.
     pub fn add(&self, other: &Self) -> Self {
-        let (least, greatest) = (&self.bits + &other.bits, self.possible() + other.possible());
+        let least = &self.bits + &other.bits;
+        let greatest = self.possible() + other.possible();
         let undef = (&least ^ greatest) | &self.undef | &other.undef;
         Self::new(self.width, least, undef)
     }
@@ -265,7 +266,8 @@ impl Partial {
     /// maximum.
     pub fn least(&self, other: &Self, flip: BigUint) -> Self {
         let flip = Self::known(self.width, flip);
-        let (a, b) = (self.xor(&flip), other.xor(&flip));
+        let a = self.xor(&flip);
+        let b = other.xor(&flip);
         // The fillings of `x` that some filling of `y` does not undercut.
         let winning = |x: &Self, y: &Self| {
             let limit = y.possible();

@@ -118,10 +118,8 @@ fn what_is_saved_never_replaces_an_input() {
             adding(op)
         )
     };
-    let (folder, input) = (
-        Folder::with(dump("fine", "addi") + &dump("wrong", "xori")),
-        adding("addi") + "// Mine.\n",
-    );
+    let folder = Folder::with(dump("fine", "addi") + &dump("wrong", "xori"));
+    let input = adding("addi") + "// Mine.\n";
     folder.write("before.mlir", &input);
     let finished = folder.mliri("bisect --dump a.mlir --input before.mlir --out-dir .");
     assert_eq!(finished.report["before_file"], "./before.mlir.new");
@@ -144,7 +142,8 @@ const LAST_WINS: &str = "func.func @f(%m: memref<i64>) {
 #[test]
 fn other_schedules_are_tried_on_request() {
     let ordered = LAST_WINS.replace("gpu.thread_id x", "arith.constant 1 : index");
-    let (folder, flags) = (pair(&ordered, LAST_WINS), "--block 2 --arg dense<9>");
+    let folder = pair(&ordered, LAST_WINS);
+    let flags = "--block 2 --arg dense<9>";
     assert_eq!(
         folder.mliri(&format!("diff a.mlir b.mlir {flags}")).status,
         0

@@ -14,10 +14,8 @@ fn reports_match_their_snapshots() {
         .collect();
     assert!(!programs.is_empty());
     for program in programs {
-        let (folder, snapshot) = (
-            Folder::with(std::fs::read(&program).unwrap()),
-            program.with_extension("stderr"),
-        );
+        let folder = Folder::with(std::fs::read(&program).unwrap());
+        let snapshot = program.with_extension("stderr");
         for tier in ["reference", "block"] {
             let stderr = folder
                 .mliri(&format!("run a.mlir --max-depth 1000 --tier {tier}"))

@@ -194,7 +194,8 @@ const CAMPAIGNS: [&str; 2] = [
 
 /// Sorted, and relative to the folder.
 fn files_in(root: &Path) -> Vec<PathBuf> {
-    let (mut files, mut pending) = (Vec::new(), vec![root.to_owned()]);
+    let mut files = Vec::new();
+    let mut pending = vec![root.to_owned()];
     while let Some(path) = pending.pop() {
         match fs::read_dir(&path) {
             Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
@@ -207,7 +208,8 @@ fn files_in(root: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn a_campaign_writes_the_files_and_fields_of_version_1() {
-    let (folder, sample) = (folder(PROGRAM), in_project(SAMPLE));
+    let folder = folder(PROGRAM);
+    let sample = in_project(SAMPLE);
     assert_eq!(CAMPAIGNS.map(|line| folder.mliri(line).status), [1, 1]);
     assert_eq!(files_in(&folder.path("found")), files_in(&sample));
     for name in files_in(&sample)
@@ -222,7 +224,8 @@ fn a_campaign_writes_the_files_and_fields_of_version_1() {
 
 #[test]
 fn a_folder_of_version_1_is_resumed_and_a_later_version_is_refused() {
-    let (folder, sample) = (folder(PROGRAM), in_project(SAMPLE));
+    let folder = folder(PROGRAM);
+    let sample = in_project(SAMPLE);
     let copy = |version: &str| {
         for name in files_in(&sample) {
             let text = fs::read_to_string(sample.join(&name)).unwrap();

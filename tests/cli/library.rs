@@ -45,13 +45,11 @@ fn generated_values_come_back_unchanged() {
         "memref<2x?xi8>",
         "!llvm.struct<(i3, array<2 x f32>)>",
     ]) {
-        let (module, values) = (
-            identity(ty),
-            Values::new()
-                .with_poison()
-                .of_type(&Type::parse(ty).unwrap())
-                .unwrap(),
-        );
+        let module = identity(ty);
+        let values = Values::new()
+            .with_poison()
+            .of_type(&Type::parse(ty).unwrap())
+            .unwrap();
         let verdict = TestRunner::deterministic().run(&values, |value| {
             let outcome = module.call("f").arg(value.clone()).run()?;
             prop_assert_eq!(outcome.results(), [value]);
@@ -125,7 +123,8 @@ fn supplied_functions_reach_memory_under_the_usual_rules() -> Result<(), Error> 
           return
         }";
     let loader = Loader::new().function("reverse", |call| {
-        let (start, size) = (call.pointer(0)?, call.int(1)?);
+        let start = call.pointer(0)?;
+        let size = call.int(1)?;
         let mut bytes = call.read(start, size as u64)?;
         bytes.reverse();
         call.write(start, &bytes)?;
@@ -158,7 +157,8 @@ fn supplied_functions_reach_memory_under_the_usual_rules() -> Result<(), Error> 
 #[test]
 fn stepping_shows_threads_and_accesses_and_stays_at_a_fault() -> Result<(), Error> {
     let module = Module::parse(include_str!("../../examples/race.mlir"))?;
-    let (mut run, mut writes) = (module.call("main").start()?, Vec::new());
+    let mut run = module.call("main").start()?;
+    let mut writes = Vec::new();
     let error = loop {
         match run.step() {
             Ok(event) => {
@@ -261,7 +261,8 @@ fn a_call_takes_a_launch_a_seed_a_vscale_and_limits() -> Result<(), Error> {
 #[test]
 fn a_supplied_op_sees_its_place_its_types_and_its_attributes() -> Result<(), Error> {
     let loader = Loader::new().op("toy.probe", |context| {
-        let (op, count) = (context.op(), context.operand_count());
+        let op = context.op();
+        let count = context.operand_count();
         let width = op.result_types()[0]
             .element()
             .and_then(|element| element.width());

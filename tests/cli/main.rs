@@ -143,14 +143,12 @@ fn pair(before: &str, after: &str) -> Folder {
 
 /// A `.npy` file.
 fn floats(values: &[f32]) -> Vec<u8> {
-    let (dtype, shape) = (
-        Dtype {
-            kind: Kind::Float,
-            size: 4,
-            big_endian: false,
-        },
-        vec![values.len() as u64],
-    );
+    let dtype = Dtype {
+        kind: Kind::Float,
+        size: 4,
+        big_endian: false,
+    };
+    let shape = vec![values.len() as u64];
     Array {
         dtype,
         shape,

@@ -66,10 +66,8 @@ fn type_in(folder: &Folder, line: &str) -> Option<(i32, String)> {
     if needs_mlir && !has_mlir() {
         return None;
     }
-    let (own, inherited) = (
-        Path::new(env!("CARGO_BIN_EXE_mliri")).parent().unwrap(),
-        std::env::var("PATH").unwrap(),
-    );
+    let own = Path::new(env!("CARGO_BIN_EXE_mliri")).parent().unwrap();
+    let inherited = std::env::var("PATH").unwrap();
     let path = format!(
         "{}:{}:{inherited}",
         own.display(),

@@ -37,10 +37,8 @@ fn a_lit_line_works_unchanged() {
 
 #[test]
 fn printing_poison_is_undefined_only_when_strict() {
-    let (folder, line) = (
-        identity("i32"),
-        "run a.mlir --arg poison -entry-point-result=i32",
-    );
+    let folder = identity("i32");
+    let line = "run a.mlir --arg poison -entry-point-result=i32";
     let finished = folder.mliri(line);
     assert_eq!((finished.status, &*finished.stdout), (0, "poison\n"));
     assert!(finished.stderr.starts_with("warning: "));

@@ -94,8 +94,10 @@ fn approximating(function: &str, error: f32) -> String {
 
 #[test]
 fn an_error_that_direct3d_allows_is_no_mismatch() {
-    let (sine, cosine) = ("sincos r<0, <x>>, null", "sincos null, r<0, <x>>");
-    let (log, exp) = ("log r<0, <x>>", "exp r<0, <x>>");
+    let sine = "sincos r<0, <x>>, null";
+    let cosine = "sincos null, r<0, <x>>";
+    let log = "log r<0, <x>>";
+    let exp = "exp r<0, <x>>";
     for (function, x, allowed, wrong) in [
         (sine, 0.0, 0.0007, Some(0.5)),
         (sine, 1000.0, -1.0, None),

@@ -157,10 +157,8 @@ impl Buffer {
 
 /// The array as a value of the type `ty`; for a memref, as a tensor of its elements.
 pub(super) fn value(array: &Array, ty: &Type, program: &Program) -> Result<Value, Stop> {
-    let (shape, element) = (
-        checked_shape(array, ty, program)?,
-        ty.element().unwrap_or(ty),
-    );
+    let shape = checked_shape(array, ty, program)?;
+    let element = ty.element().unwrap_or(ty);
     let extents = Some(shape.iter().map(|&extent| Some(extent as i64)).collect());
     let tensor = Type::new(TypeKind::Tensor {
         shape: extents,

@@ -74,7 +74,8 @@ impl Arguments {
         input: &Input,
         given: &[String],
     ) -> Result<Self, Report> {
-        let (mut arguments, ty) = (Self::default(), Type::new(TypeKind::Pointer { space: 0 }));
+        let mut arguments = Self::default();
+        let ty = Type::new(TypeKind::Pointer { space: 0 });
         given
             .iter()
             .try_for_each(|text| arguments.add(machine, input, text, &ty))

@@ -324,11 +324,10 @@ impl Pipeline<'_> {
             module,
             ..
         } = culprit;
-        let (old, stage) = (&self.stages[*before].text, &self.stages[*after]);
-        let (first, input) = (
-            replay.save("before.mlir", old.as_bytes())?,
-            self.input(*after, module, "after.mlir", replay)?,
-        );
+        let old = &self.stages[*before].text;
+        let stage = &self.stages[*after];
+        let first = replay.save("before.mlir", old.as_bytes())?;
+        let input = self.input(*after, module, "after.mlir", replay)?;
         let parse = |index: usize| {
             Some(Input {
                 name: first.clone(),

@@ -137,10 +137,8 @@ impl Diff {
         after: Option<&Input>,
         lowering: &[String],
     ) -> Conclusion {
-        let (inputs, subject) = (
-            [before, after.unwrap_or(before)],
-            after.map_or("native code", |after| &after.name),
-        );
+        let inputs = [before, after.unwrap_or(before)];
+        let subject = after.map_or("native code", |after| &after.name);
         match (&comparison.verdict, &comparison.doubt) {
             (Verdict::Refines, _) => {
                 verdicts::print_success(

@@ -143,10 +143,8 @@ impl Observer for Hunt {
         let mut record = self.record();
         match self.findings.add(fault) {
             Ok(folder) => {
-                let (folder, size) = (
-                    folder.display().to_string(),
-                    counted(fault.op_count(), "op"),
-                );
+                let folder = folder.display().to_string();
+                let size = counted(fault.op_count(), "op");
                 let erasure = if std::io::stderr().is_terminal() {
                     "\r\x1b[K"
                 } else {
@@ -190,12 +188,10 @@ impl Fuzz {
             compiler.path().display()
         );
         let name = digest([&settings].into_iter().chain(&self.pipeline).chain(&corpus));
-        let (campaign, first) = (
-            campaign
-                .with_corpus(corpus)
-                .with_known(findings.signatures()?),
-            findings.progress(&name)?,
-        );
+        let campaign = campaign
+            .with_corpus(corpus)
+            .with_known(findings.signatures()?);
+        let first = findings.progress(&name)?;
         let record = Mutex::new(Record {
             finished: first,
             ..Record::default()
@@ -207,8 +203,10 @@ impl Fuzz {
             record,
         };
 
-        let (ticker, next) = (Ticker::new("the first round"), AtomicU64::new(0));
-        let (tell, (index, count)) = (ticker.listener(), self.shard);
+        let ticker = Ticker::new("the first round");
+        let next = AtomicU64::new(0);
+        let tell = ticker.listener();
+        let (index, count) = self.shard;
         let work = || {
             let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             for taken in taken.take_while(|&taken| {
@@ -221,10 +219,8 @@ impl Fuzz {
                 ) {
                     hunt.finish_round(&name, round);
                 }
-                let (programs, found) = (
-                    campaign.statistics().programs,
-                    hunt.record().new_findings.len(),
-                );
+                let programs = campaign.statistics().programs;
+                let found = hunt.record().new_findings.len();
                 tell(&format!(
                     "{}, {}",
                     counted(programs, "program"),
@@ -271,10 +267,8 @@ impl Fuzz {
             ops.len(),
             counted(*compilations, "compilation"),
         ));
-        let (wrong, out) = (
-            counted(all.len() - crashes, "miscompilation"),
-            self.out.display(),
-        );
+        let wrong = counted(all.len() - crashes, "miscompilation");
+        let out = self.out.display();
         let holdings = format!(
             "{out} holds {wrong} and {}; {} new",
             counted(crashes, "crash"),

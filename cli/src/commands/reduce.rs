@@ -46,7 +46,8 @@ impl Reduce {
                 self.output.display()
             )));
         }
-        let (input, compiler) = (Input::load(&self.file)?, self.flags.compiler()?);
+        let input = Input::load(&self.file)?;
+        let compiler = self.flags.compiler()?;
         let ticker = Ticker::new("finding the guilty pass");
         let reducer = Reducer::new(
             &compiler,
@@ -58,20 +59,19 @@ impl Reduce {
             .map_err(|why| acquittal(why, &input))?;
         files::write(&self.output, fault.program.as_bytes())?;
 
-        let (interrupted, tell, unwritten) =
-            (catch_ctrl_c(), ticker.listener(), RefCell::new(None));
+        let interrupted = catch_ctrl_c();
+        let tell = ticker.listener();
+        let unwritten = RefCell::new(None);
         let should_stop = || interrupted.load(Ordering::Relaxed) || unwritten.borrow().is_some();
         let keep = |best: &Fault| {
             tell(&format!("down to {}", counted(best.op_count(), "op")));
             *unwritten.borrow_mut() = files::write(&self.output, best.program.as_bytes()).err();
         };
-        let (original, best) = (
-            fault.op_count(),
-            reducer
-                .with_stop(&should_stop)
-                .with_listener(&keep)
-                .reduce(fault),
-        );
+        let original = fault.op_count();
+        let best = reducer
+            .with_stop(&should_stop)
+            .with_listener(&keep)
+            .reduce(fault);
         drop(ticker);
         unwritten.take().map_or(Ok(()), Err)?;
         files::write(&self.output, best.program.as_bytes())?;
@@ -79,7 +79,8 @@ impl Reduce {
     }
 
     fn conclude(&self, original: usize, best: &Fault, is_interrupted: bool) -> Conclusion {
-        let (output, count) = (self.output.display().to_string(), best.op_count());
+        let output = self.output.display().to_string();
+        let count = best.op_count();
         let mut words = vec!["mliri".to_owned(), "bisect".to_owned(), output.clone()];
         words.extend(self.flags.repeated());
         words.extend(["--".to_owned()].into_iter().chain(best.flags.clone()));

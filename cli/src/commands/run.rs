@@ -68,10 +68,8 @@ impl Run {
             true => self.flags.load_for_stepping(&input)?,
             false => self.flags.load(&input)?,
         });
-        let (search, depth) = (
-            Search::run(&self.flags, &program, &input, &self.words)?,
-            input.module.depth(),
-        );
+        let search = Search::run(&self.flags, &program, &input, &self.words)?;
+        let depth = input.module.depth();
         let options = Search::options(search.as_ref(), &self.flags);
         let machine = ManuallyDrop::new(Machine::new(&program, options));
         let mut session = Session {
@@ -116,7 +114,8 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn run(&mut self) -> Conclusion {
-        let (flags, input) = (&self.command.flags, self.input);
+        let flags = &self.command.flags;
+        let input = self.input;
         let entry = self
             .machine
             .program()
@@ -188,7 +187,8 @@ impl Session<'_> {
         let mut by_op = BTreeMap::<_, (u64, u64)>::new();
         for extent in self.machine.leaks(returned) {
             let (count, bytes) = by_op.entry(extent.origin).or_default();
-            (*count, *bytes) = (*count + 1, *bytes + extent.size);
+            *count = *count + 1;
+            *bytes = *bytes + extent.size;
         }
         for (&op, (count, bytes)) in by_op.iter().take(LEAK_LIMIT) {
             let message =

@@ -90,10 +90,8 @@ pub(crate) fn inline_argument(Argument { value, ty, .. }: &Argument) -> String {
 
 /// `None` unless the elements are defined numbers that some dtype holds.
 fn array(Argument { value, ty, .. }: &Argument) -> Option<Array> {
-    let (lanes, element) = (
-        value.tensor().ok().filter(|_| value.is_defined())?,
-        ty.element()?,
-    );
+    let lanes = value.tensor().ok().filter(|_| value.is_defined())?;
+    let element = ty.element()?;
     let size = Some(element.bit_width()?.div_ceil(8) as usize)
         .filter(|size| [1, 2, 4, 8].contains(size))?;
     let kind = match element.float_format().map(float::Format::name) {

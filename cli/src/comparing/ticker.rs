@@ -16,7 +16,8 @@ pub(crate) struct Ticker {
 impl Ticker {
     pub(crate) fn new(status: &str) -> Self {
         let status = Arc::new(Mutex::new(status.to_owned()));
-        let (shown, (sender, receiver)) = (Arc::clone(&status), mpsc::channel());
+        let shown = Arc::clone(&status);
+        let (sender, receiver) = mpsc::channel();
         let draw = move || {
             let mut line = ProgressLine::new();
             while receiver.recv_timeout(REDRAW_INTERVAL) == Err(RecvTimeoutError::Timeout) {

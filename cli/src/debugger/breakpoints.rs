@@ -49,7 +49,8 @@ impl Breakpoints {
 
     /// The breakpoint that stops before the machine's next op.
     pub fn at(&mut self, machine: &Machine<'_>) -> Option<usize> {
-        let (call, module) = (machine.current_call()?, machine.program().module());
+        let call = machine.current_call()?;
+        let module = machine.program().module();
         let mut look_up = |name: &str| {
             let known = self.meanings.entry(call.op).or_default();
             if known.iter().all(|(own, _)| own != name) {

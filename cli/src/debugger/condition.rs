@@ -49,10 +49,8 @@ impl Scalar {
                 real => real.map_or(Self::Incomparable, Self::Float),
             },
             (_, Value::Number(number), None) => {
-                let (signed, unsigned) = (
-                    number.to_bigint().and_then(|own| own.try_into().ok()),
-                    number.to_u128(),
-                );
+                let signed = number.to_bigint().and_then(|own| own.try_into().ok());
+                let unsigned = number.to_u128();
                 let unsigned = unsigned.map(|own| own as i128);
                 let signed = if number.width() == 1 {
                     unsigned

@@ -25,7 +25,8 @@ impl Style {
     fn parse(text: &str) -> Option<Self> {
         let letters = text.trim_start_matches(|next: char| next.is_ascii_digit());
         let digits = &text[..text.len() - letters.len()];
-        let (mut format, mut size) = ('x', None);
+        let mut format = 'x';
+        let mut size = None;
         for letter in letters.chars() {
             match "bhwg".find(letter) {
                 Some(power) => size = Some(1 << power),
@@ -104,7 +105,8 @@ impl Debugger<'_> {
         let style = Style::parse(style)
             .filter(|_| !address.is_empty())
             .ok_or(USAGE)?;
-        let (start, unit) = (self.address(address.trim())?, style.unit().ok_or(USAGE)?);
+        let start = self.address(address.trim())?;
+        let unit = style.unit().ok_or(USAGE)?;
         let unreadable = |stop: Stop| format!("Cannot read it: {stop}.");
         if style.format == 's' {
             let string = self.machine().inspect(|m| {
@@ -120,10 +122,13 @@ impl Debugger<'_> {
             self.say(string.map_err(unreadable)?);
             return Ok(());
         }
-        let (layout, per_row) = (self.machine().program().layout(), (16 / style.size).max(4));
+        let layout = self.machine().program().layout();
+        let per_row = (16 / style.size).max(4);
         for first in (0..style.count).step_by(per_row as usize) {
             let at = |index: u64| start.offset((index * style.size) as i64);
-            let (machine, mut row, mut failure) = (self.timeline.machine(), Vec::new(), None);
+            let machine = self.timeline.machine();
+            let mut row = Vec::new();
+            let mut failure = None;
             for index in first..style.count.min(first + per_row) {
                 match machine.inspect(|m| m.memory().load(at(index), &unit, 1, layout)) {
                     Ok(value) => row.push(

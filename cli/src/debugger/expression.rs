@@ -84,7 +84,8 @@ impl<'p> Debugger<'p> {
         if name.is_empty() {
             return Err("Name a value, such as `%x`. `info locals` lists them.".into());
         }
-        let (name, call) = (format!("%{}", name.trim_start_matches('%')), self.call()?);
+        let name = format!("%{}", name.trim_start_matches('%'));
+        let call = self.call()?;
         visible(self.op(call.op), &name).ok_or_else(|| {
             match values_of(self.op(call.function)).find(|&value| is_called(value, &name)) {
                 Some(value) if value.defining_op().is_some_and(|op| op.id() == call.op) => {
@@ -136,7 +137,8 @@ impl<'p> Debugger<'p> {
         if let Some(found) = self.register(name) {
             return found;
         }
-        let (named, call) = (self.named(name)?, self.call()?);
+        let named = self.named(name)?;
+        let call = self.call()?;
         let value = self
             .timeline
             .value_in(call, named.id())
@@ -177,7 +179,8 @@ impl<'p> Debugger<'p> {
 
     /// What the global holds. A function is its address.
     fn global(&mut self, name: &str) -> Answer<Found> {
-        let ((op, pointer), layout) = (self.symbol(name)?, self.machine().program().layout());
+        let (op, pointer) = self.symbol(name)?;
+        let layout = self.machine().program().layout();
         let found = |value, ty: &Type, accesses| Found {
             value,
             ty: ty.clone(),

@@ -31,11 +31,9 @@ fn allocation_text(pointer: Pointer, machine: &mut Machine<'_>) -> Option<String
     } else {
         ", which is freed"
     };
-    let (offset, noun, size) = (
-        pointer.address().wrapping_sub(extent.base) as i64,
-        extent.kind.noun(),
-        extent.size,
-    );
+    let offset = pointer.address().wrapping_sub(extent.base) as i64;
+    let noun = extent.kind.noun();
+    let size = extent.size;
     Some(format!(
         "offset {offset} of a {noun} of {size} bytes{origin}{fate}"
     ))
@@ -70,7 +68,8 @@ impl Debugger<'_> {
         let (wants_bits, text) = text
             .strip_prefix("/x")
             .map_or((false, text), |rest| (true, rest.trim()));
-        let (found, machine) = (self.evaluate(text)?, self.timeline.machine());
+        let found = self.evaluate(text)?;
+        let machine = self.timeline.machine();
         let shown = match found
             .value
             .number()
@@ -148,10 +147,8 @@ impl Debugger<'_> {
             let value = self.timeline.value_in(call, named.id());
             let shown = value
                 .map(|value| contents(&value, named.ty(), self.machine(), LISTED_ELEMENTS, None));
-            let (shown, ty) = (
-                shown.unwrap_or_else(|| "(not recovered)".into()),
-                clipped(&named.ty().to_string()),
-            );
+            let shown = shown.unwrap_or_else(|| "(not recovered)".into());
+            let ty = clipped(&named.ty().to_string());
             self.say(format!("{} = {shown} : {ty}", name_of(named)));
         }
         Ok(())
@@ -190,11 +187,9 @@ impl Debugger<'_> {
     }
 
     pub(super) fn backtrace(&mut self, limit: &str) -> Answer {
-        let (limit, thread, depth) = (
-            count(limit, LISTED_FRAMES)?,
-            self.thread,
-            self.call()?.depth + self.frame,
-        );
+        let limit = count(limit, LISTED_FRAMES)?;
+        let thread = self.thread;
+        let depth = self.call()?.depth + self.frame;
         let calls: Vec<_> = self.machine().calls(thread).take(limit).collect();
         for (number, call) in calls.into_iter().enumerate() {
             self.say(format!("#{number}  {}", self.whereabouts(call.op)));
@@ -235,7 +230,8 @@ impl Debugger<'_> {
             .calls(thread)
             .nth(number)
             .ok_or("There is no such frame.")?;
-        (self.frame, self.unlisted) = (number, None);
+        self.frame = number;
+        self.unlisted = None;
         self.show_function(&format!("#{number}  "), call);
         self.show_op(call.op);
         Ok(())

@@ -67,7 +67,8 @@ impl Screen {
 impl<'p> Debugger<'p> {
     /// `machine` is about to call `entry`.
     pub(crate) fn new(input: &'p Input, machine: Machine<'p>, entry: Op<'p>) -> Self {
-        let (interrupted, thread) = (catch_ctrl_c(), machine.running_thread());
+        let interrupted = catch_ctrl_c();
+        let thread = machine.running_thread();
         Self {
             input,
             entry,
@@ -117,7 +118,8 @@ impl<'p> Debugger<'p> {
 
     /// The chosen frame.
     fn call(&mut self) -> Answer<Call> {
-        let (thread, frame) = (self.thread, self.frame);
+        let thread = self.thread;
+        let frame = self.frame;
         let call = self.machine().calls(thread).nth(frame);
         call.ok_or_else(|| {
             "No function is running. `reverse-step` goes back, and `run` starts again.".into()

@@ -44,7 +44,8 @@ struct Motion<'a> {
 impl Motion<'_> {
     /// Stepping follows its thread, except into a kernel and past the thread's end.
     fn ends_in_other(&mut self, machine: &Machine<'_>) -> bool {
-        let (running, now) = (machine.running_thread(), machine.steps());
+        let running = machine.running_thread();
+        let now = machine.steps();
         let known = self
             .other
             .filter(|&(thread, time, _)| thread == running && time + 1 == now);
@@ -115,7 +116,8 @@ impl<'p> Debugger<'p> {
                 "The run is over. `reverse-step` goes back, and `run` starts again.".into(),
             );
         }
-        let (thread, frame) = (self.thread, self.frame);
+        let thread = self.thread;
+        let frame = self.frame;
         let mut left = self
             .call()
             .ok()
@@ -142,7 +144,9 @@ impl<'p> Debugger<'p> {
     }
 
     fn stride(&mut self, direction: Direction, stride: Stride) -> Arrival {
-        let (call, thread, module) = (self.call().ok(), self.thread, &*self.input.module);
+        let call = self.call().ok();
+        let thread = self.thread;
+        let module = &*self.input.module;
         let around = successors(call.and_then(|call| module.op(call.op).parent()), |op| {
             op.parent()
         })
@@ -170,7 +174,9 @@ impl<'p> Debugger<'p> {
     }
 
     pub(super) fn follow_running_thread(&mut self) {
-        (self.thread, self.frame, self.unlisted) = (self.machine().running_thread(), 0, None);
+        self.thread = self.machine().running_thread();
+        self.frame = 0;
+        self.unlisted = None;
     }
 
     pub(super) fn rerun(&mut self) -> Answer {
@@ -278,7 +284,8 @@ impl<'p> Debugger<'p> {
     }
 
     fn watch_report(&mut self, event: &Event) -> Option<String> {
-        let (module, machine) = (&*self.input.module, self.timeline.machine());
+        let module = &*self.input.module;
+        let machine = self.timeline.machine();
         let (number, sighting) = self.breakpoints.seen_in(event, module)?;
         let op = module.op(event.op);
         let what = match sighting {

@@ -33,7 +33,8 @@ impl Words {
         let start = line
             .rfind([' ', '[', ','])
             .map_or(0, |separator| separator + 1);
-        let (before, typed) = (line[..start].trim(), &line[start..]);
+        let before = line[..start].trim();
+        let typed = &line[start..];
         let mut known: Vec<&str> = match before {
             "" | "help" | "h" => COMMANDS.iter().map(|command| command.name).collect(),
             "info" | "i" => TOPICS.into(),

@@ -12,7 +12,8 @@ const LANES_IN_ROW: usize = 8;
 
 /// Neighbours in a block that do the same thing share a line.
 fn group_text(group: &[ThreadState]) -> String {
-    let (first, last) = (&group[0], &group[group.len() - 1]);
+    let first = &group[0];
+    let last = &group[group.len() - 1];
     let who = match (group.len(), first.place.block) {
         (1, _) => first.place.to_string(),
         (_, Some([x, y, z])) => {
@@ -38,7 +39,8 @@ impl<'p> Debugger<'p> {
     }
 
     pub(super) fn show_threads(&mut self, only_waiting: bool) -> Answer {
-        let (mut census, chosen) = (self.machine().census(), self.thread);
+        let mut census = self.machine().census();
+        let chosen = self.thread;
         census.retain(|thread| !only_waiting || matches!(thread.activity, Activity::Waiting(_)));
         if census.is_empty() {
             self.say("No thread waits.");
@@ -83,10 +85,8 @@ impl<'p> Debugger<'p> {
     }
 
     pub(super) fn switch_block(&mut self, text: &str) -> Answer {
-        let (own, wanted) = (
-            self.place(),
-            coordinates(text).map_err(|expected| format!("`block`: {expected}."))?,
-        );
+        let own = self.place();
+        let wanted = coordinates(text).map_err(|expected| format!("`block`: {expected}."))?;
         self.switch_to(|place| {
             place.block == Some(wanted.axes) && place.index == own.block.map_or(0, |_| own.index)
         })
@@ -101,13 +101,16 @@ impl<'p> Debugger<'p> {
             .into_iter()
             .find(|thread| thread.op.is_some() && is_wanted(&thread.place));
         if let Some(thread) = parked {
-            (self.thread, self.frame, self.unlisted) = (thread.place.id, 0, None);
+            self.thread = thread.place.id;
+            self.frame = 0;
+            self.unlisted = None;
             let call = self.call()?;
             self.show_function("", call);
             self.show_op(call.op);
             return Ok(());
         }
-        let (now, is_in_launch) = (self.timeline.now(), self.machine().has_grid());
+        let now = self.timeline.now();
+        let is_in_launch = self.machine().has_grid();
         let runs = |machine: &Machine<'_>| {
             !machine.is_over() && is_wanted(&machine.place_of(machine.running_thread()))
         };
@@ -143,7 +146,8 @@ impl<'p> Debugger<'p> {
     }
 
     pub(super) fn lanes(&mut self, name: &str) -> Answer {
-        let (place, call) = (self.place(), self.call()?);
+        let place = self.place();
+        let call = self.call()?;
         let (warp, own) = place.warp_and_lane().ok_or("This thread is in no warp.")?;
         let ahead = values_of(self.op(call.function)).find(|&value| is_called(value, name));
         let value = self

@@ -15,7 +15,8 @@ impl Debugger<'_> {
             .rsplit_once(' ')
             .filter(|(_, last)| last.bytes().all(|byte| byte.is_ascii_digit()));
         let (text, limit) = counted.unwrap_or((text, ""));
-        let (limit, found) = (count(limit, LINKS)?, self.evaluate(text)?);
+        let limit = count(limit, LINKS)?;
+        let found = self.evaluate(text)?;
         let in_shader = self
             .call()
             .is_ok_and(|call| !self.machine().registers_in(call).is_empty());
@@ -68,11 +69,9 @@ impl Debugger<'_> {
     }
 
     fn link_text(&mut self, link: &Link) -> String {
-        let (op, module, machine) = (
-            self.op(link.op),
-            &*self.input.module,
-            self.timeline.machine(),
-        );
+        let op = self.op(link.op);
+        let module = &*self.input.module;
+        let machine = self.timeline.machine();
         let operands = assignments(op.operands().zip(&link.operands), machine);
         let call = if operands.is_empty() {
             op.name().to_owned()

@@ -44,7 +44,8 @@ impl Page {
         let data = json!({ "report": fields, "sides": page.sides })
             .to_string()
             .replace('<', "\\u003c");
-        let (style, script) = (include_str!("page.css"), include_str!("page.js"));
+        let style = include_str!("page.css");
+        let script = include_str!("page.js");
         let text = format!(
             include_str!("page.html"),
             style = style,
@@ -90,7 +91,8 @@ impl Page {
             .collect();
         for side in sides {
             let mut run = || {
-                let (program, mut options) = (flags.load_for_stepping(side).ok()?, flags.options());
+                let program = flags.load_for_stepping(side).ok()?;
+                let mut options = flags.options();
                 // The seed of a comparison chooses its inputs, and not how they run.
                 options.seed = 0;
                 let start = |origin: &Program| {

@@ -108,10 +108,8 @@ impl<'p> Profile<'p> {
             .map(|(line, (op, count))| (format!("{line:>4}  {}", text_of(op)), count));
         let unreached = self.unreached();
         let stretches = unreached.iter().map(|stretch| {
-            let (first, last) = (
-                stretch[0].position().line,
-                stretch.iter().map(|op| op.position().line).max(),
-            );
+            let first = stretch[0].position().line;
+            let last = stretch.iter().map(|op| op.position().line).max();
             let end = last
                 .filter(|&last| last > first)
                 .map(|last| format!("-{last}"))

@@ -42,8 +42,9 @@ pub(super) fn record<'p>(
     end: &Machine<'p>,
     profile: &Profile<'p>,
 ) -> Json {
-    let (total, module, mut recording) =
-        (end.steps(), end.program().module(), Recording::default());
+    let total = end.steps();
+    let module = end.program().module();
+    let mut recording = Recording::default();
     let (head, tail) = if total > 2 * KEPT_STEPS {
         (KEPT_STEPS, total - KEPT_STEPS)
     } else {
@@ -262,12 +263,10 @@ fn grid(
         _ => return None,
     };
     let (&columns, outer) = shape.split_last().unwrap_or((&1, &[]));
-    let (rows, element) = (
-        outer
-            .iter()
-            .fold(1usize, |rows, &size| rows.saturating_mul(size)),
-        ty.element()?,
-    );
+    let rows = outer
+        .iter()
+        .fold(1usize, |rows, &size| rows.saturating_mul(size));
+    let element = ty.element()?;
     let mut cell = |position| {
         let lane = match value {
             Value::Tensor(tensor) => Ok(tensor.get(position)),

@@ -77,7 +77,8 @@ impl TraceFlags {
             })?),
             None => Box::new(io::stderr()),
         };
-        let (threads, blocks) = (self.trace_thread.clone(), self.trace_block.clone());
+        let threads = self.trace_thread.clone();
+        let blocks = self.trace_block.clone();
         Ok(Some(Trace {
             format,
             sink: BufWriter::new(sink),
@@ -132,7 +133,8 @@ impl Trace {
             .iter()
             .take_while(|binding| binding.thread.id == call.activation.thread)
             .count();
-        let (time, (defined, elsewhere)) = (event.time, event.defined.split_at(own));
+        let time = event.time;
+        let (defined, elsewhere) = event.defined.split_at(own);
         let first = Line {
             time,
             thread: &event.thread,
@@ -172,7 +174,8 @@ impl Trace {
 
 impl Line<'_, '_> {
     fn text(&self, machine: &mut Machine<'_>) -> String {
-        let (op, module) = (self.op, self.op.module());
+        let op = self.op;
+        let module = self.op.module();
         let thread = if self.thread.is_main() {
             String::new()
         } else {
@@ -218,7 +221,8 @@ impl Line<'_, '_> {
     }
 
     fn to_json(&self) -> Json {
-        let (op, position) = (self.op, self.op.position());
+        let op = self.op;
+        let position = self.op.position();
         let spell = |(named, value): (mliri_ir::Value<'_>, &Value)| {
             let start = value.memref().map(|memref| Value::from(memref.base));
             let value =

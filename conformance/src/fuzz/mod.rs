@@ -163,7 +163,8 @@ impl Campaign {
         let mut rng =
             Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ Rng::with_seed(!round).u64(..));
         // Each stretch of rounds has every theme once, and each shard meets them all.
-        let (count, mut themes) = (Theme::ALL.len() as u64, Theme::ALL);
+        let count = Theme::ALL.len() as u64;
+        let mut themes = Theme::ALL;
         Rng::with_seed(self.seed ^ (round / count)).shuffle(&mut themes);
         let theme = themes[(round % count) as usize];
         let programs = self.programs(theme, &mut rng);
@@ -225,13 +226,11 @@ impl Campaign {
             if let Some(symptom) = self.symptom_of(toolchain.check(program, &Self::settings()).ok())
             {
                 // A pass of the lowering says more than "native".
-                let (text, by_passes) = (
-                    program.module().source(),
-                    Reducer {
-                        toolchain: None,
-                        ..reducer.clone()
-                    },
-                );
+                let text = program.module().source();
+                let by_passes = Reducer {
+                    toolchain: None,
+                    ..reducer.clone()
+                };
                 match by_passes.diagnose(text, &toolchain.lowering(program)) {
                     Ok(fault) => self.pursue(fault, &by_passes, observer),
                     Err(_) => {

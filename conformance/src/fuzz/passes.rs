@@ -152,7 +152,8 @@ impl Catalogue {
     pub fn of(compiler: &Compiler) -> Result<Self, Failure> {
         let help = compiler.run("", &["--help"])?;
         // A pass is indented by six spaces, and its options by eight.
-        let (mut offered, mut current) = (HashMap::<_, Vec<_>>::new(), "");
+        let mut offered = HashMap::<_, Vec<_>>::new();
+        let mut current = "";
         for (indent, rest) in help.lines().filter_map(|line| line.split_once("--")) {
             let name = rest.split(['=', ' ']).next().unwrap_or_default();
             match indent {
@@ -166,7 +167,8 @@ impl Catalogue {
         }
         let read = |row: &'static str| {
             let mut words = row.split_whitespace();
-            let (trigger, name) = (words.next()?, words.next()?);
+            let trigger = words.next()?;
+            let name = words.next()?;
             let known = offered.get(name)?;
             let options = words.filter(|option| {
                 option

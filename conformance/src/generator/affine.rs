@@ -8,10 +8,8 @@ impl Builder {
         if depth == 0 {
             return self.pick(leaves).into();
         }
-        let (left, number) = (
-            self.expression(leaves, depth - 1),
-            self.pick(&[2, 2, 3, 4, 4, 6, 8]),
-        );
+        let left = self.expression(leaves, depth - 1);
+        let number = self.pick(&[2, 2, 3, 4, 4, 6, 8]);
         match self.rng.u32(..8) {
             0 | 1 => format!(
                 "({left} {} {})",
@@ -42,7 +40,8 @@ impl Builder {
             Some(induction) => induction.value.clone(),
             None => self.symbol(),
         };
-        let (symbol, name) = (self.symbol(), self.pick(&["apply", "apply", "min", "max"]));
+        let symbol = self.symbol();
+        let name = self.pick(&["apply", "apply", "min", "max"]);
         let draw = |_| {
             let depth = self.rng.u32(1..=4);
             self.expression(&["d0", "d0", "s0"], depth)
@@ -54,7 +53,8 @@ impl Builder {
         );
         let op =
             format!("affine.{name} affine_map<(d0)[s0] -> ({results})>({dimension})[{symbol}]");
-        let (value, lane) = (self.define(&dimension.ty, op), self.lane());
+        let value = self.define(&dimension.ty, op);
+        let lane = self.lane();
         self.convert(&value, lane);
     }
 
@@ -128,10 +128,8 @@ impl Builder {
         if !self.can_nest() {
             return self.affine_update();
         }
-        let (variable, step) = (
-            self.fresh(&Lane::Index.scalar()),
-            self.pick(&[1, 1, 1, 1, 2, 3]),
-        );
+        let variable = self.fresh(&Lane::Index.scalar());
+        let step = self.pick(&[1, 1, 1, 1, 2, 3]);
         let start = self.pick(&[0, 0, 0, 0, 1, 2, -2]);
         let end = start + self.pick(&[4, 4, 4, 5, 5, 6, 3, 2, 1, 0, -1]);
         let upper = match self.inductions.last().cloned() {
@@ -168,8 +166,10 @@ impl Builder {
         let Some(Induction { value, .. }) = self.rng.choice(&self.inductions).cloned() else {
             return self.affine_loop();
         };
-        let (depth, relation) = (self.rng.u32(0..=2), self.pick(&[">=", ">=", "=="]));
-        let (term, offset) = (self.expression(&["d0"], depth), self.rng.u32(0..4));
+        let depth = self.rng.u32(0..=2);
+        let relation = self.pick(&[">=", ">=", "=="]);
+        let term = self.expression(&["d0"], depth);
+        let offset = self.rng.u32(0..4);
         self.line(format_args!(
             "affine.if affine_set<(d0) : ({term} - {offset} {relation} 0)>({value}) {{"
         ));

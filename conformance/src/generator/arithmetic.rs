@@ -72,10 +72,8 @@ impl Builder {
         let right = self.second_operand(name, ty);
         if name.ends_with("extended") && ty.lane != Lane::Index {
             let is_sum = name.starts_with("add");
-            let (low, high) = (
-                self.fresh(ty),
-                self.fresh(&ty.with_lane(if is_sum { BOOL } else { ty.lane })),
-            );
+            let low = self.fresh(ty);
+            let high = self.fresh(&ty.with_lane(if is_sum { BOOL } else { ty.lane }));
             let carry = if is_sum {
                 format!(", {}", high.ty)
             } else {
@@ -131,12 +129,14 @@ impl Builder {
 
     /// A new comparison, or else any value of `i1`s in the shape of `ty`.
     pub fn condition(&mut self, ty: &Ty) -> Val {
-        let (bits, lane) = (ty.with_lane(BOOL), self.lane());
+        let bits = ty.with_lane(BOOL);
+        let lane = self.lane();
         if self.chance(25) {
             return self.value(&bits);
         }
         let compared = ty.with_lane(lane);
-        let (left, right) = (self.value(&compared), self.second_operand("", &compared));
+        let left = self.value(&compared);
+        let right = self.second_operand("", &compared);
         let op = if lane.is_float() {
             let predicate = self.word("oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno");
             format!("arith.cmpf {predicate}, {left}, {right} : {compared}")
@@ -152,7 +152,9 @@ impl Builder {
     }
 
     fn selection(&mut self, ty: &Ty) -> Val {
-        let (condition, yes, no) = (self.condition(ty), self.value(ty), self.value(ty));
+        let condition = self.condition(ty);
+        let yes = self.value(ty);
+        let no = self.value(ty);
         self.define(
             ty,
             format_args!(
@@ -163,7 +165,8 @@ impl Builder {
     }
 
     pub fn convert(&mut self, source: &Val, lane: Lane) -> Val {
-        let (from, ty) = (source.ty.lane, source.ty.with_lane(lane));
+        let from = source.ty.lane;
+        let ty = source.ty.with_lane(lane);
         let is_widening = from.width() < lane.width();
         let name = match (from, lane) {
             _ if from == lane => return source.clone(),

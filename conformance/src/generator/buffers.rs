@@ -6,7 +6,8 @@ use super::types::{Kind, Shape, Ty, list};
 impl Builder {
     pub fn buffer_access(&mut self) {
         let buffer = self.shaped(Kind::MemRef);
-        let (ty, place) = (buffer.ty.lane.scalar(), self.positions(&buffer.ty.shape));
+        let ty = buffer.ty.lane.scalar();
+        let place = self.positions(&buffer.ty.shape);
         match self.rng.u32(..7) {
             0..=2 => {
                 _ = self.define(
@@ -15,10 +16,8 @@ impl Builder {
                 )
             }
             3 if !ty.lane.is_float() => {
-                let (value, kind) = (
-                    self.value(&ty),
-                    self.word("addi assign maxs maxu mins minu muli ori andi"),
-                );
+                let value = self.value(&ty);
+                let kind = self.word("addi assign maxs maxu mins minu muli ori andi");
                 self.define(
                     &ty,
                     format_args!(
@@ -49,14 +48,13 @@ impl Builder {
                 source.ty
             ));
         }
-        let (lane, length) = (self.lane(), self.rng.i64(1..=2));
+        let lane = self.lane();
+        let length = self.rng.i64(1..=2);
         let ty = lane.shaped(Kind::MemRef, &[length]);
         let cell = self.define(&ty, format_args!("memref.{name}() : {ty}"));
         for position in 0..length {
-            let (value, position) = (
-                self.value(&lane.scalar()),
-                self.integer(super::types::Lane::Index, position),
-            );
+            let value = self.value(&lane.scalar());
+            let position = self.integer(super::types::Lane::Index, position);
             self.line(format_args!(
                 "memref.store {value}, {cell}[{position}] : {ty}"
             ));
@@ -65,7 +63,8 @@ impl Builder {
 
     pub fn view(&mut self) {
         let source = self.shaped(Kind::MemRef);
-        let (from, (steps, start)) = (&source.ty, source.ty.strides_and_offset());
+        let from = &source.ty;
+        let (steps, start) = source.ty.strides_and_offset();
         let (ty, op) = match (self.rng.u32(..5), &from.shape[..], &from.layout) {
             (0, &[rows, columns], _) => {
                 let ty = Ty {

@@ -41,8 +41,8 @@ pub(super) struct Builder {
 
 impl Builder {
     pub fn new(mut rng: Rng, lanes: Vec<Lane>, statements: Vec<Statement>) -> Self {
-        let (taste, (scope, inductions, depth, parameters, used, body, next_id)) =
-            (rng.u64(..), Default::default());
+        let taste = rng.u64(..);
+        let (scope, inductions, depth, parameters, used, body, next_id) = Default::default();
         Self {
             rng,
             lanes,
@@ -137,7 +137,8 @@ impl Builder {
 
     /// The inside of a region: `fill` runs with `arguments` in scope.
     pub fn region<T>(&mut self, arguments: &[Val], fill: impl FnOnce(&mut Self) -> T) -> T {
-        let (values, inductions) = (self.scope.len(), self.inductions.len());
+        let values = self.scope.len();
+        let inductions = self.inductions.len();
         self.scope.extend_from_slice(arguments);
         self.depth += 1;
         let result = fill(self);
@@ -299,10 +300,8 @@ impl Builder {
             let value = self.rng.i64(0..extent);
             return self.integer(Lane::Index, value);
         }
-        let (any, bound) = (
-            self.value(&Lane::Index.scalar()),
-            self.integer(Lane::Index, extent),
-        );
+        let any = self.value(&Lane::Index.scalar());
+        let bound = self.integer(Lane::Index, extent);
         self.helper(&any.ty, format_args!("arith.remui {any}, {bound} : index"))
     }
 
@@ -319,14 +318,12 @@ impl Builder {
     pub fn slice(&mut self, shape: &[i64], most_stride: i64) -> [Shape; 3] {
         let [mut offsets, mut sizes, mut strides] = [(); 3].map(|()| Shape::new());
         for &extent in shape {
-            let (offset, stride) = (
-                if self.chance(40) {
-                    0
-                } else {
-                    self.rng.i64(0..extent)
-                },
-                self.rng.i64(1..=most_stride),
-            );
+            let offset = if self.chance(40) {
+                0
+            } else {
+                self.rng.i64(0..extent)
+            };
+            let stride = self.rng.i64(1..=most_stride);
             let most = (extent - offset - 1) / stride + 1;
             sizes.push(if self.chance(40) {
                 most

@@ -10,7 +10,8 @@ impl Builder {
             let value = self.rng.i64(least..=most);
             return self.integer(lane, value);
         }
-        let (any, limit) = (self.value(&lane.scalar()), self.integer(lane, most));
+        let any = self.value(&lane.scalar());
+        let limit = self.integer(lane, most);
         self.helper(&any.ty, format_args!("arith.remsi {any}, {limit} : {lane}"))
     }
 
@@ -21,7 +22,8 @@ impl Builder {
         } else {
             self.bound(lane, -4, 4)
         };
-        let (end, step) = (self.bound(lane, -1, 9), self.pick(&[1, 1, 1, 2, 3, 4]));
+        let end = self.bound(lane, -1, 9);
+        let step = self.pick(&[1, 1, 1, 2, 3, 4]);
         [start, end, self.integer(lane, step)]
     }
 
@@ -58,7 +60,8 @@ impl Builder {
         enter: impl FnOnce(&mut Self),
     ) {
         let starts: Vec<_> = carried.iter().map(|ty| self.value(ty)).collect();
-        let (results, arguments) = (self.fresh_values(carried), self.fresh_values(carried));
+        let results = self.fresh_values(carried);
+        let arguments = self.fresh_values(carried);
         let pairs = list(
             arguments
                 .iter()
@@ -79,7 +82,8 @@ impl Builder {
                 enter(own);
                 // Each result should depend on the iterations before.
                 let fold = |argument: &Val| {
-                    let (ty, other) = (&argument.ty, own.outcome(&argument.ty));
+                    let ty = &argument.ty;
+                    let other = own.outcome(&argument.ty);
                     let name = if own.chance(60) || ty.lane.is_float() {
                         own.combiner(ty.lane)
                     } else {
@@ -114,18 +118,18 @@ impl Builder {
             Lane::Int(32),
             Lane::Int(8),
         ]);
-        let ([start, end, step], variable) = (self.range(lane), self.fresh(&lane.scalar()));
+        let [start, end, step] = self.range(lane);
+        let variable = self.fresh(&lane.scalar());
         let tail = if lane == Lane::Index {
             String::new()
         } else {
             format!(" : {lane}")
         };
-        let (head, carried) = (
-            format!("scf.for {variable} = {start} to {end} step {step}"),
-            self.carried_types(),
-        );
+        let head = format!("scf.for {variable} = {start} to {end} step {step}");
+        let carried = self.carried_types();
         self.carrying_loop([&head, &tail], &variable, &carried, |own| {
-            let (mut seen, lane) = (variable.clone(), own.lane());
+            let mut seen = variable.clone();
+            let lane = own.lane();
             if own.chance(40) {
                 seen = own.lanewise(&variable.ty);
             }
@@ -140,7 +144,8 @@ impl Builder {
         if !self.can_nest() {
             return self.scalar_op();
         }
-        let ([start, end, step], carried) = (self.range(Lane::Index), self.carried_types());
+        let [start, end, step] = self.range(Lane::Index);
+        let carried = self.carried_types();
         let starts: Vec<_> = [start]
             .into_iter()
             .chain(carried.iter().map(|ty| self.value(ty)))
@@ -236,16 +241,17 @@ impl Builder {
 
     /// Its iterations are independent: they reduce, or each writes an element of its own.
     pub fn parallel_loop(&mut self) {
-        let (lane, index) = (self.lane(), Lane::Index.scalar());
+        let lane = self.lane();
+        let index = Lane::Index.scalar();
         let variable = self.fresh(&index);
         if self.chance(50) {
-            let (buffer, source) = (self.shaped(Kind::MemRef), self.shaped(Kind::MemRef));
-            let (start, end) = (self.rng.i64(0..2), self.rng.i64(0..=buffer.ty.shape[0]));
+            let buffer = self.shaped(Kind::MemRef);
+            let source = self.shaped(Kind::MemRef);
+            let start = self.rng.i64(0..2);
+            let end = self.rng.i64(0..=buffer.ty.shape[0]);
             let step = self.pick(&[1, 1, 2, 3]);
-            let ([from, to, by], is_forall) = (
-                [start, end, step].map(|own| self.integer(Lane::Index, own)),
-                self.chance(30),
-            );
+            let [from, to, by] = [start, end, step].map(|own| self.integer(Lane::Index, own));
+            let is_forall = self.chance(30);
             let name = if is_forall { "forall" } else { "parallel" };
             self.line(format_args!(
                 "scf.{name} ({variable}) = ({from}) to ({to}) step ({by}) {{"
@@ -257,14 +263,12 @@ impl Builder {
                     if inner.is_empty() { "" } else { ", " },
                     buffer.ty
                 );
-                let (source, scalar) = (
-                    if source.ty == buffer.ty {
-                        &source
-                    } else {
-                        &buffer
-                    },
-                    buffer.ty.lane.scalar(),
-                );
+                let source = if source.ty == buffer.ty {
+                    &source
+                } else {
+                    &buffer
+                };
+                let scalar = buffer.ty.lane.scalar();
                 own.define(&scalar, format_args!("memref.load {source}{place}"));
                 let value = own.lanewise(&scalar);
                 own.line(format_args!("memref.store {value}, {buffer}{place}"));
@@ -272,14 +276,16 @@ impl Builder {
             return self.line("}");
         }
         let ty = if lane.is_float() { Lane::Int(32) } else { lane }.scalar();
-        let ([start, end, step], first) = (self.range(Lane::Index), self.value(&ty));
+        let [start, end, step] = self.range(Lane::Index);
+        let first = self.value(&ty);
         let [result, left, right, both] = [(); 4].map(|()| self.fresh(&ty));
         self.line(format_args!(
             "{result} = scf.parallel ({variable}) = ({start}) to ({end}) step ({step}) init ({first}) -> {ty} {{"
         ));
         self.region(std::slice::from_ref(&variable), |own| {
             own.convert(&variable, ty.lane);
-            let (term, name) = (own.lanewise(&ty), own.combiner(ty.lane));
+            let term = own.lanewise(&ty);
+            let name = own.combiner(ty.lane);
             own.line(format_args!(
                 "scf.reduce({term} : {ty}) {{ ^bb0({left}: {ty}, {right}: {ty}):"
             ));

@@ -10,7 +10,8 @@ impl Builder {
             "add sub mul shl lshr ashr udiv sdiv urem srem and or xor icmp cast intr.smax intr.umin intr.fshl intr.fshr \
              intr.sadd.sat intr.usub.sat",
         );
-        let (left, right) = (self.value(&ty), self.second_operand(name, &ty));
+        let left = self.value(&ty);
+        let right = self.second_operand(name, &ty);
         let op = match name {
             "icmp" => {
                 let predicate = self.word("eq ne slt sge ult ugt");
@@ -24,10 +25,8 @@ impl Builder {
                 )
             }
             "cast" => {
-                let (wide, name) = (
-                    Lane::Int(ty.lane.width() * 2).scalar(),
-                    self.word("zext sext"),
-                );
+                let wide = Lane::Int(ty.lane.width() * 2).scalar();
+                let name = self.word("zext sext");
                 let extended =
                     self.define(&wide, format_args!("llvm.{name} {left} : {ty} to {wide}"));
                 format!("llvm.trunc {extended} : {wide} to {ty}")
@@ -53,18 +52,17 @@ impl Builder {
     /// starts.
     pub fn stack_slot(&mut self) {
         let fields: Vec<_> = (0..self.rng.u32(1..=3)).map(|_| self.lane()).collect();
-        let (layout, one, slot) = (
-            format!("!llvm.struct<({})>", list(&fields)),
-            self.fresh(&BOOL.scalar()),
-            self.fresh(&BOOL.scalar()),
-        );
+        let layout = format!("!llvm.struct<({})>", list(&fields));
+        let one = self.fresh(&BOOL.scalar());
+        let slot = self.fresh(&BOOL.scalar());
         self.line(format_args!("{one} = llvm.mlir.constant(1 : i32) : i32"));
         self.line(format_args!(
             "{slot} = llvm.alloca {one} x {layout} {{alignment = 8 : i64}} : (i32) -> !llvm.ptr"
         ));
         let mut pointers = Vec::new();
         for (position, &lane) in fields.iter().enumerate() {
-            let (pointer, value) = (self.fresh(&lane.scalar()), self.value(&lane.scalar()));
+            let pointer = self.fresh(&lane.scalar());
+            let value = self.value(&lane.scalar());
             self.line(format_args!(
                 "{pointer} = llvm.getelementptr {slot}[0, {position}] : (!llvm.ptr) -> !llvm.ptr, {layout}"
             ));
@@ -74,7 +72,8 @@ impl Builder {
             pointers.push(pointer);
         }
         for is_last in (0..self.rng.u32(1..=4)).rev().map(|left| left == 0) {
-            let (pointer, other) = (self.pick(&pointers), self.lane());
+            let pointer = self.pick(&pointers);
+            let other = self.lane();
             let ty = if other.width() < pointer.ty.lane.width() {
                 other.scalar()
             } else {
@@ -91,7 +90,8 @@ impl Builder {
                     "llvm.store {value}, {pointer} {{alignment = 1 : i64}} : {ty}, !llvm.ptr"
                 ));
             } else {
-                let (byte, size) = (self.value(&Lane::Int(8).scalar()), self.fresh(&ty));
+                let byte = self.value(&Lane::Int(8).scalar());
+                let size = self.fresh(&ty);
                 self.line(format_args!(
                     "{size} = llvm.mlir.constant({} : i32) : i32",
                     ty.lane.width() / 8

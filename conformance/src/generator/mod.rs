@@ -179,12 +179,14 @@ pub fn generate_program(theme: Theme, seed: u64) -> String {
     } else {
         5
     };
-    let (lanes, mut wanted) = (theme.lanes(&mut rng), rng.u32(2..=most));
+    let lanes = theme.lanes(&mut rng);
+    let mut wanted = rng.u32(2..=most);
     let mut builder = Builder::new(rng, lanes, theme.statements().into());
     for _ in 0..wanted * ATTEMPTS {
         let mut longer = builder.clone();
         longer.statement();
-        let (text, target) = (longer.finish(), Target::default());
+        let text = longer.finish();
+        let target = Target::default();
         let program = load(&text, target);
         debug_assert!(
             program.is_some(),
@@ -194,7 +196,8 @@ pub fn generate_program(theme: Theme, seed: u64) -> String {
                 .map(|error| error.message)
         );
         if program.is_some_and(|program| is_mostly_defined(&program)) {
-            (builder, wanted) = (longer, wanted - 1);
+            builder = longer;
+            wanted = wanted - 1;
         } else {
             builder.rng = longer.rng;
         }
@@ -212,10 +215,8 @@ pub(crate) fn is_mostly_defined(program: &Program) -> bool {
     let check = |function| {
         let interface = Interface::new(program, function, &settings).ok()?;
         let subject = Subject::new(program, function, &interface, &settings).ok()?;
-        let (inputs, mut runner) = (
-            Inputs::new(&interface, &[program], &settings, false).ok()?,
-            Runner::new(&subject),
-        );
+        let inputs = Inputs::new(&interface, &[program], &settings, false).ok()?;
+        let mut runner = Runner::new(&subject);
         let is_defined = |index: &&u64| {
             let Ok(input) = inputs.get(**index % inputs.len()) else {
                 return false;

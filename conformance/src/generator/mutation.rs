@@ -41,7 +41,8 @@ pub fn mutate(original: &str, seed: u64) -> String {
             .and_then(|text| load(&text, Target::default()))
             .filter(is_mostly_defined)
         {
-            (program, wanted) = (mutant, wanted - 1);
+            program = mutant;
+            wanted = wanted - 1;
         }
         if wanted == 0 {
             break;
@@ -52,13 +53,15 @@ pub fn mutate(original: &str, seed: u64) -> String {
 
 /// Changes the first line of an op.
 fn change(op: Op<'_>, rng: &mut Rng) -> Option<String> {
-    let (source, start) = (op.module().source(), op.span().start);
+    let source = op.module().source();
+    let start = op.span().start;
     let line = source[op.span()].lines().next()?;
     let is_part = |next: char| next.is_ascii_alphanumeric() || "%_.#@^".contains(next);
     let words = line
         .split_inclusive(|next| !is_part(next))
         .scan(start, |offset, piece| {
-            let (first, word) = (*offset, piece.trim_end_matches(|next| !is_part(next)));
+            let first = *offset;
+            let word = piece.trim_end_matches(|next| !is_part(next));
             *offset += piece.len();
             Some((first..first + word.len(), word))
         });
@@ -105,7 +108,8 @@ fn change(op: Op<'_>, rng: &mut Rng) -> Option<String> {
             Some((range.clone(), pick(rng, &family).to_owned()))
         })?,
         _ => {
-            let (old, block) = (rng.choice(op.operands())?, op.block()?);
+            let old = rng.choice(op.operands())?;
+            let block = op.block()?;
             let outer = function_of(op)?
                 .region(0)
                 .entry()

@@ -13,12 +13,11 @@ pub(super) fn chosen(shape: &[i64], dimensions: &[usize]) -> Shape {
 impl Builder {
     pub fn tensor_op(&mut self) {
         let source = self.shaped(Kind::Tensor);
-        let (from, scalar) = (&source.ty, source.ty.lane.scalar());
+        let from = &source.ty;
+        let scalar = source.ty.lane.scalar();
         let [offsets, sizes, strides] = self.slice(&from.shape, 2);
-        let (part, slice) = (
-            from.with_shape(&sizes),
-            format!("[{}] [{}] [{}]", list(offsets), list(&sizes), list(strides)),
-        );
+        let part = from.with_shape(&sizes);
+        let slice = format!("[{}] [{}] [{}]", list(offsets), list(&sizes), list(strides));
         match self.rng.u32(..10) {
             0 => self.lanewise(from),
             1 => {
@@ -29,7 +28,8 @@ impl Builder {
                 )
             }
             2 => {
-                let (value, place) = (self.value(&scalar), self.positions(&from.shape));
+                let value = self.value(&scalar);
+                let place = self.positions(&from.shape);
                 self.define(
                     from,
                     format_args!("tensor.insert {value} into {source}[{place}] : {from}"),
@@ -50,11 +50,9 @@ impl Builder {
             }
             7 => self.pad(&source),
             8 => {
-                let (other, axis, mut shape) = (
-                    self.value(from),
-                    self.rng.usize(..from.rank()),
-                    from.shape.clone(),
-                );
+                let other = self.value(from);
+                let axis = self.rng.usize(..from.rank());
+                let mut shape = from.shape.clone();
                 shape[axis] *= 2;
                 let ty = from.with_shape(&shape);
                 self.define(
@@ -65,7 +63,8 @@ impl Builder {
                 )
             }
             _ if from.rank() > 1 => {
-                let (ty, axes) = (from.with_shape(&[from.count()]), list(0..from.rank()));
+                let ty = from.with_shape(&[from.count()]);
+                let axes = list(0..from.rank());
                 self.define(
                     &ty,
                     format_args!("tensor.collapse_shape {source} [[{axes}]] : {from} into {ty}"),
@@ -84,7 +83,8 @@ impl Builder {
     }
 
     fn pad(&mut self, source: &Val) -> Val {
-        let (from, filler) = (&source.ty, self.value(&source.ty.lane.scalar()));
+        let from = &source.ty;
+        let filler = self.value(&source.ty.lane.scalar());
         let [low, high] = [(); 2].map(|()| {
             from.shape
                 .iter()
@@ -124,10 +124,12 @@ impl Builder {
 
     pub fn named_op(&mut self) {
         let source = self.shaped(Kind::Tensor);
-        let (from, order) = (&source.ty, self.permutation(source.ty.rank()));
+        let from = &source.ty;
+        let order = self.permutation(source.ty.rank());
         let (ty, op) = match (self.rng.u32(..6), &from.shape[..]) {
             (0, _) => {
-                let (value, out) = (self.value(&from.lane.scalar()), self.destination(from));
+                let value = self.value(&from.lane.scalar());
+                let out = self.destination(from);
                 (
                     from.clone(),
                     format!(
@@ -149,7 +151,8 @@ impl Builder {
                 )
             }
             (2, [_] | [_, _]) => {
-                let (axis, mut shape) = (self.rng.usize(..=from.rank()), from.shape.clone());
+                let axis = self.rng.usize(..=from.rank());
+                let mut shape = from.shape.clone();
                 shape.insert(axis, self.rng.i64(1..=3));
                 let out = self.destination(&from.with_shape(&shape));
                 (
@@ -174,11 +177,9 @@ impl Builder {
                 )
             }
             _ => {
-                let (name, right, out) = (
-                    self.word("add sub mul max min"),
-                    self.value(from),
-                    self.destination(from),
-                );
+                let name = self.word("add sub mul max min");
+                let right = self.value(from);
+                let out = self.destination(from);
                 (
                     from.clone(),
                     format!(
@@ -193,12 +194,14 @@ impl Builder {
     /// Its operands are permuted or broadcast, and its last loops may reduce.
     pub fn generic_op(&mut self) {
         let first = self.shaped(Kind::Tensor);
-        let (mut loops, lane) = (first.ty.shape.clone(), self.lane());
+        let mut loops = first.ty.shape.clone();
+        let lane = self.lane();
         let mut maps = vec![(0..loops.len()).collect::<Vec<_>>()];
         if loops.len() < 3 && self.chance(30) {
             loops.push(self.rng.i64(1..=3));
         }
-        let (rank, mut inputs) = (loops.len(), vec![first]);
+        let rank = loops.len();
+        let mut inputs = vec![first];
         let reduced = if self.chance(45) {
             self.rng.usize(..maps[0].len())
         } else {
@@ -224,19 +227,15 @@ impl Builder {
             self.permutation(rank)
         };
         kept.retain(|&dimension| dimension != reduced);
-        let (ty, scalar) = (
-            lane.shaped(Kind::Tensor, &chosen(&loops, &kept)),
-            lane.scalar(),
-        );
+        let ty = lane.shaped(Kind::Tensor, &chosen(&loops, &kept));
+        let scalar = lane.scalar();
         let accumulates = reduced < rank || self.chance(20);
-        let (out, result) = (
-            if accumulates {
-                self.value(&ty)
-            } else {
-                self.destination(&ty)
-            },
-            self.fresh(&ty),
-        );
+        let out = if accumulates {
+            self.value(&ty)
+        } else {
+            self.destination(&ty)
+        };
+        let result = self.fresh(&ty);
         let maps = list(maps.iter().chain([&kept]).map(|map| projection(rank, map)));
         let iterators = list((0..rank).map(|dimension| {
             if dimension == reduced {

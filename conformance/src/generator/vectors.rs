@@ -7,7 +7,8 @@ use super::types::{BOOL, Kind, Lane, Shape, Ty, Val, list, projection};
 impl Builder {
     pub fn vector_op(&mut self) {
         let source = self.shaped(Kind::Vector);
-        let (from, order) = (&source.ty, self.permutation(source.ty.rank()));
+        let from = &source.ty;
+        let order = self.permutation(source.ty.rank());
         let depth = self.rng.usize(1..=from.rank());
         let place = list(
             from.shape[..depth]
@@ -26,7 +27,9 @@ impl Builder {
             from.with_shape(&from.shape[depth..])
         };
         let [offsets, sizes, strides] = self.slice(&from.shape, 1);
-        let (offsets, strides, part) = (list(offsets), list(strides), from.with_shape(&sizes));
+        let offsets = list(offsets);
+        let strides = list(strides);
+        let part = from.with_shape(&sizes);
         let (ty, op) = match self.rng.u32(..11) {
             0 | 1 => {
                 self.lanewise(from);
@@ -81,10 +84,8 @@ impl Builder {
                 )
             }
             8 => {
-                let (value, attributes) = (
-                    self.value(&part),
-                    format!("{{offsets = [{offsets}], strides = [{strides}]}}"),
-                );
+                let value = self.value(&part);
+                let attributes = format!("{{offsets = [{offsets}], strides = [{strides}]}}");
                 (
                     from.clone(),
                     format!(
@@ -93,7 +94,8 @@ impl Builder {
                 )
             }
             9 => {
-                let (mask, other) = (self.mask(from), self.value(from));
+                let mask = self.mask(from);
+                let other = self.value(from);
                 self.define(
                     from,
                     format_args!(
@@ -150,7 +152,8 @@ impl Builder {
 
     pub fn vector_reduction(&mut self) {
         let source = self.shaped(Kind::Vector);
-        let (from, axis) = (&source.ty, self.rng.usize(..source.ty.rank()));
+        let from = &source.ty;
+        let axis = self.rng.usize(..source.ty.rank());
         let kind = self.word(if from.lane.is_float() {
             "add mul maximumf minimumf"
         } else {
@@ -184,12 +187,10 @@ impl Builder {
                 return;
             }
             (1, _) => {
-                let (start, inclusive, all, last) = (
-                    self.value(&rest),
-                    self.chance(50),
-                    self.fresh(from),
-                    self.fresh(&rest),
-                );
+                let start = self.value(&rest);
+                let inclusive = self.chance(50);
+                let all = self.fresh(from);
+                let last = self.fresh(&rest);
                 let attributes =
                     format!("{{inclusive = {inclusive}, reduction_dim = {axis} : i64}}");
                 self.line(format_args!(
@@ -251,10 +252,8 @@ impl Builder {
             .zip(ty.shape.iter().rev())
             .filter(|_| fits)
             .for_each(|(extent, own)| *extent -= own - 1);
-        let (place, bounds) = (
-            self.positions(&room),
-            format!("{{in_bounds = [{}]}}", list(vec![fits; ty.rank()])),
-        );
+        let place = self.positions(&room);
+        let bounds = format!("{{in_bounds = [{}]}}", list(vec![fits; ty.rank()]));
         let mask = if self.chance(35) {
             format!(", {}", self.mask(&ty))
         } else {
@@ -285,20 +284,22 @@ impl Builder {
 
     pub fn masked_access(&mut self) {
         let base = self.shaped(Kind::MemRef);
-        let (from, mut room) = (&base.ty, base.ty.shape.clone());
+        let from = &base.ty;
+        let mut room = base.ty.shape.clone();
         let length = self.rng.i64(1..=from.shape[from.rank() - 1].min(4));
         room[from.rank() - 1] -= length - 1;
         let ty = from.lane.shaped(Kind::Vector, &[length]);
-        let (place, mask, value) = (self.positions(&room), self.mask(&ty), self.value(&ty));
-        let (operands, types) = (format!("{mask}, {value}"), format!("{}, {ty}", mask.ty));
+        let place = self.positions(&room);
+        let mask = self.mask(&ty);
+        let value = self.value(&ty);
+        let operands = format!("{mask}, {value}");
+        let types = format!("{}, {ty}", mask.ty);
         match self.word("maskedload expandload maskedstore compressstore gather") {
             "gather" => {
-                let (offsets, picks) = (
-                    ty.with_lane(Lane::Int(32)),
-                    (0..length)
-                        .map(|_| self.rng.i64(0..length))
-                        .collect::<Vec<_>>(),
-                );
+                let offsets = ty.with_lane(Lane::Int(32));
+                let picks = (0..length)
+                    .map(|_| self.rng.i64(0..length))
+                    .collect::<Vec<_>>();
                 let picks = self.helper(
                     &offsets,
                     format_args!("arith.constant dense<[{}]> : {offsets}", list(picks)),

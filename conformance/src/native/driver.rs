@@ -56,7 +56,8 @@ fn at(name: &str, offset: u64) -> String {
 }
 
 fn lay_out(compiled: &Subject<'_>) -> Result<Layout> {
-    let (layout, interface) = (compiled.program.layout(), compiled.interface);
+    let layout = compiled.program.layout();
+    let interface = compiled.interface;
     let signature =
         Program::signature(compiled.function).filter(|_| compiled.function.name() == "llvm.func");
     let signature = signature.ok_or_else(|| {
@@ -155,10 +156,8 @@ fn make_call(compiled: &Subject<'_>, layout: &Layout) -> String {
             .collect::<Vec<_>>()
             .join(", ")
     };
-    let (arguments, types) = (
-        list(&|index| format!("%a{index}")),
-        list(&|index| layout.parameters[index].0.to_string()),
-    );
+    let arguments = list(&|index| format!("%a{index}"));
+    let types = list(&|index| layout.parameters[index].0.to_string());
     let convention = compiled
         .function
         .attr("CConv")
@@ -231,8 +230,10 @@ fn write_memref(
 /// The lowered module with the driver in it. With `forks`, each call has a process of its own, and
 /// the driver ends as that does if it fails.
 pub(super) fn generate(compiled: &Subject<'_>, forks: bool) -> Result<(String, Layout)> {
-    let (module, layout) = (compiled.program.module(), lay_out(compiled)?);
-    let (mut globals, mut body) = (String::new(), String::new());
+    let module = compiled.program.module();
+    let layout = lay_out(compiled)?;
+    let mut globals = String::new();
+    let mut body = String::new();
     for (name, parameters, result) in LIBRARY {
         if !module.ops().any(|op| op.symbol_name() == Some(name)) {
             globals += &format!(

@@ -143,7 +143,8 @@ impl Toolchain {
                 DEFAULT_INPUTS
             },
         );
-        let (mut total, mut lowered) = (Comparison::default(), None);
+        let mut total = Comparison::default();
+        let mut lowered = None;
         for function in functions {
             let check = || self.check_function(program, function, &mut lowered, &settings);
             match mliri_ir::with_stack_for(program.module().depth(), check) {
@@ -159,7 +160,8 @@ impl Toolchain {
     }
 
     fn lower(&self, program: &Program) -> Result<Program, Stop> {
-        let (flags, mut text) = (self.lowering(program), program.module().source().to_owned());
+        let flags = self.lowering(program);
+        let mut text = program.module().source().to_owned();
         if !flags.is_empty() {
             text = self
                 .compiler
@@ -298,7 +300,9 @@ impl Toolchain {
             });
             return Err(as_stop(&format!("compiling at {level}"), &failure));
         };
-        let (mut runs, mut answers, mut printed) = (Vec::new(), &answers[..], 0);
+        let mut runs = Vec::new();
+        let mut answers = &answers[..];
+        let mut printed = 0;
         for record in records {
             let answer = layout.answer(compiled, record, &mut answers);
             let is_last = answer.is_none();
@@ -361,8 +365,9 @@ fn expectations(
     settings: &Settings,
     comparison: &mut Comparison,
 ) -> (Vec<Expectation>, bool) {
-    let (mut runner, mut pace, mut expected) =
-        (Runner::new(subject), Pace::new(inputs), Vec::new());
+    let mut runner = Runner::new(subject);
+    let mut pace = Pace::new(inputs);
+    let mut expected = Vec::new();
     let name = subject.interface.name;
     while let Some(batch) = pace.next_batch() {
         settings.tell(|| format!("@{name}, input {} of {}", batch.start + 1, inputs.len()));

@@ -59,13 +59,11 @@ fn regions(
 ) -> Result<Vec<(Pointer, u64, u64)>> {
     let region = |buffer: &Buffer| {
         let start = buffer.start()?;
-        let (size, offset) = (
-            machine
-                .memory()
-                .extent(start)
-                .map_or(0, |extent| extent.size),
-            end.next_multiple_of(ALIGNMENT),
-        );
+        let size = machine
+            .memory()
+            .extent(start)
+            .map_or(0, |extent| extent.size);
+        let offset = end.next_multiple_of(ALIGNMENT);
         end = offset + size;
         Ok((start, size, offset))
     };
@@ -78,15 +76,11 @@ fn word(bytes: &[u8]) -> Option<usize> {
 
 impl Layout {
     pub fn record(&self, compiled: &Subject<'_>, input: &[Value]) -> Result<Record> {
-        let (mut machine, layout) = (
-            Machine::new(compiled.program, compiled.options),
-            compiled.program.layout(),
-        );
+        let mut machine = Machine::new(compiled.program, compiled.options);
+        let layout = compiled.program.layout();
         let call = compiled.bind(&mut machine, input)?;
-        let (head, regions) = (
-            machine.zeroed_buffer(self.size)?,
-            regions(&mut machine, &call.buffers, self.size)?,
-        );
+        let head = machine.zeroed_buffer(self.size)?;
+        let regions = regions(&mut machine, &call.buffers, self.size)?;
         for ((ty, offset), value) in self.parameters.iter().zip(&call.values) {
             value
                 .require_defined("")
@@ -133,10 +127,8 @@ impl Layout {
             .map(&mut contents)
             .collect::<Option<_>>()?;
         let observe = || {
-            let (mut machine, layout) = (
-                Machine::new(compiled.program, compiled.options),
-                compiled.program.layout(),
-            );
+            let mut machine = Machine::new(compiled.program, compiled.options);
+            let layout = compiled.program.layout();
             let buffers = compiled.bind(&mut machine, &record.input)?.buffers;
             for (start, size, offset) in regions(&mut machine, &buffers, self.size)? {
                 machine

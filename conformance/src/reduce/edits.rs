@@ -113,7 +113,8 @@ fn head(
 
 impl<'m> Editor<'m> {
     pub fn new(module: &'m Module, trace: &'m Trace) -> Self {
-        let (ops, mut last_uses) = (written_ops(module), HashMap::new());
+        let ops = written_ops(module);
+        let mut last_uses = HashMap::new();
         for (op, &operand) in ops
             .iter()
             .flat_map(|op| op.operand_ids().iter().map(move |operand| (op, operand)))
@@ -373,7 +374,8 @@ impl<'m> Editor<'m> {
         text: String,
         names: impl Iterator<Item = (Value<'m>, String)>,
     ) -> Vec<(Range<usize>, String)> {
-        let (mut renames, mut later) = (Renames::new(), range.end..range.end);
+        let mut renames = Renames::new();
+        let mut later = range.end..range.end;
         for (value, name) in names {
             later.end = later
                 .end
@@ -466,10 +468,8 @@ impl<'m> Editor<'m> {
     }
 
     fn hoist(&self, region: Region<'m>, moment: Moment) -> Option<Vec<(Range<usize>, String)>> {
-        let (op, block) = (
-            region.op(),
-            region.entry().filter(|_| region.blocks().len() == 1)?,
-        );
+        let op = region.op();
+        let block = region.entry().filter(|_| region.blocks().len() == 1)?;
         let body: Vec<_> = block
             .ops()
             .filter(|&inner| !is_terminator(inner) && inner.span() != op.span())
@@ -527,7 +527,8 @@ pub(super) fn sweep(module: &Module, drops_parameters: bool) -> String {
                 .iter()
                 .any(|word| op.name().contains(word))
     };
-    let (mut changes, mut is_gone) = (Vec::new(), vec![false; ops.len()]);
+    let mut changes = Vec::new();
+    let mut is_gone = vec![false; ops.len()];
     for (position, op) in ops.iter().enumerate().rev() {
         let all = position
             ..ops

@@ -44,7 +44,9 @@ pub struct Fault {
 
 impl Fault {
     pub(crate) fn new(program: &str, flags: &[String], pass: &str, symptom: Symptom) -> Self {
-        let (program, flags, pass) = (program.to_owned(), flags.to_vec(), pass.to_owned());
+        let program = program.to_owned();
+        let flags = flags.to_vec();
+        let pass = pass.to_owned();
         Self {
             entering: program.clone(),
             program,
@@ -180,10 +182,8 @@ impl<'a> Reducer<'a> {
         let bisection = bisect(&stages, self.target, &self.settings).map_err(Acquittal::Misuse)?;
         match (bisection.culprit.clone(), failure) {
             (Some(culprit), _) => {
-                let (after, symptom) = (
-                    &stages[culprit.after],
-                    Symptom::Mismatch(Box::new(culprit.mismatch)),
-                );
+                let after = &stages[culprit.after];
+                let symptom = Symptom::Mismatch(Box::new(culprit.mismatch));
                 let fault = Fault::new(
                     program,
                     flags,

@@ -32,7 +32,8 @@ struct Size {
 
 impl Size {
     fn of(module: &Module) -> Self {
-        let (ops, source) = (written_ops(module), module.source());
+        let ops = written_ops(module);
+        let source = module.source();
         Self {
             ops: ops.len(),
             computations: ops
@@ -76,20 +77,18 @@ fn parameter_names<'p>(
 impl Reducer<'_> {
     pub(super) fn shrink_program(&self, fault: &mut Fault) {
         self.reprint(fault);
-        let (mut start, mut has_advanced, mut tried) = (0, false, HashSet::new());
+        let mut start = 0;
+        let mut has_advanced = false;
+        let mut tried = HashSet::new();
         'program: while let Some(program) = load(&fault.program, self.target) {
             let trace = fault
                 .mismatch()
                 .and_then(|found| Trace::of(&program, found, &self.settings))
                 .unwrap_or_default();
-            let (module, limit) = (
-                program.module(),
-                trace.steps.map_or(u64::MAX, |steps| steps * SLOWDOWN),
-            );
-            let (editor, swept) = (
-                Editor::new(module, &trace),
-                sweep(module, self.settings.given.is_none()),
-            );
+            let module = program.module();
+            let limit = trace.steps.map_or(u64::MAX, |steps| steps * SLOWDOWN);
+            let editor = Editor::new(module, &trace);
+            let swept = sweep(module, self.settings.given.is_none());
             // While dead code is needed for the fault, an edit must leave it.
             let sweeps = swept == module.source();
             let edits = editor.edits();
@@ -117,7 +116,8 @@ impl Reducer<'_> {
                     for untried in &batch[position..] {
                         tried.remove(&untried.text().split_whitespace().collect::<String>());
                     }
-                    (*fault, has_advanced) = (smaller, start > 0);
+                    *fault = smaller;
+                    has_advanced = start > 0;
                     (self.listener)(fault);
                     continue 'program;
                 }

@@ -14,7 +14,8 @@ use super::output::Printed;
 const MAX_STEPS: u64 = 1 << 21;
 
 pub(super) fn culprit(subject: &Subject<'_>, input: &[Value], evidence: &Evidence) -> Option<OpId> {
-    let (after, site) = (&evidence.after, evidence.first().site);
+    let after = &evidence.after;
+    let site = evidence.first().site;
     let printed = Printed::new(after);
     let poison = match site {
         Site::Scalar { part, index } => after.parts[part]
@@ -66,11 +67,13 @@ pub(super) fn culprit(subject: &Subject<'_>, input: &[Value], evidence: &Evidenc
                     .memref_element(&buffer.memref, &buffer.ty, index / pattern.len())
                     .ok()
             };
-            let (mut value, mut writer) = (read(&mut replay.machine), None);
+            let mut value = read(&mut replay.machine);
+            let mut writer = None;
             while let Some(op) = replay.step() {
                 let now = read(&mut replay.machine);
                 if now != value {
-                    (value, writer) = (now, op);
+                    value = now;
+                    writer = op;
                 }
             }
             return writer;

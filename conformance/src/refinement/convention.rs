@@ -402,7 +402,8 @@ pub(crate) fn returned_memref(
                 .map(|own| own.to_i64("a field of the returned memref"))
                 .collect::<Result<_>>()?;
             let (sizes, strides) = integers[1..].split_at(integers.len() / 2);
-            let (allocated, base) = (allocated.pointer()?, base.pointer()?);
+            let allocated = allocated.pointer()?;
+            let base = base.pointer()?;
             Ok(MemRef {
                 allocated,
                 base,

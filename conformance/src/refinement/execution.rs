@@ -145,7 +145,8 @@ impl<'p> Subject<'p> {
             .given
             .as_ref()
             .map_or(0, |given| given.count() - used);
-        let (mut signature, is_mosaic) = (signature_of(function)?, settings.is_mosaic);
+        let mut signature = signature_of(function)?;
+        let is_mosaic = settings.is_mosaic;
         if is_mosaic {
             signature.parameters =
                 vec![mliri_ir::Type::new(mliri_ir::TypeKind::Pointer { space: 0 }); used];
@@ -171,7 +172,8 @@ impl<'p> Subject<'p> {
         };
         let globals = interface.globals.iter().map(counterpart).collect();
         let mut options = settings.options;
-        (options.seed, options.counts_choices) = (0, false);
+        options.seed = 0;
+        options.counts_choices = false;
         if interface.given.is_none() {
             options.max_memory = options.max_memory.min(GENERATED_MEMORY);
         }

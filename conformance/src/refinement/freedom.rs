@@ -100,7 +100,9 @@ pub(crate) fn examine(
     differences: Vec<Difference>,
     steps: &mut u64,
 ) -> Judgement {
-    let (subject, plain, after) = (runner.subject, Run::new(plain), Run::new(after));
+    let subject = runner.subject;
+    let plain = Run::new(plain);
+    let after = Run::new(after);
     let mut inquiry = Inquiry {
         subject,
         runner,
@@ -179,7 +181,9 @@ impl Inquiry<'_, '_> {
         padding: u64,
     ) -> Result<(Observation, Chooser), Judgement> {
         let mut options = self.subject.options;
-        (options.seed, options.strategy, options.counts_choices) = (seed, strategy, true);
+        options.seed = seed;
+        options.strategy = strategy;
+        options.counts_choices = true;
         let limit = self
             .plain
             .observation
@@ -268,7 +272,8 @@ impl Inquiry<'_, '_> {
 
     /// Gives whether it ran every path.
     fn enumerate(&mut self) -> Result<bool, Judgement> {
-        let (mut path, mut paths) = (0, 1);
+        let mut path = 0;
+        let mut paths = 1;
         while path < paths {
             let (witness, chooser) = self.call(1, Strategy::Numbered(path), 0)?;
             paths = paths.max(chooser.combinations());
@@ -287,7 +292,8 @@ impl Inquiry<'_, '_> {
 
     /// `is_smooth` says that the witness differs from the plain run only by rounding.
     fn weigh(&mut self, witness: &Observation, spreads: f64, is_smooth: bool) {
-        let (witness, plain) = (Run::new(witness), self.plain.observation);
+        let witness = Run::new(witness);
+        let plain = self.plain.observation;
         let ends_alike = ladder::end_alike(&plain.end, &witness.observation.end);
         let has_same_text = ends_alike
             && self
@@ -306,10 +312,9 @@ impl Inquiry<'_, '_> {
                 Site::Shape { part } => Some(true).filter(|_| has_same_shape(part)),
                 Site::Text => Some(true).filter(|_| has_same_text),
                 Site::Scalar { part, index } => has_same_shape(part).then(|| {
-                    let (leaf, [own, other]) = (
-                        ladder::leaf_at(self.subject.interface, part, index),
-                        [plain, witness.observation].map(|run| run.parts[part].get(index)),
-                    );
+                    let leaf = ladder::leaf_at(self.subject.interface, part, index);
+                    let [own, other] =
+                        [plain, witness.observation].map(|run| run.parts[part].get(index));
                     ladder::objection(leaf, &own, &other).is_none()
                 }),
                 Site::Printed { index } => has_same_text.then(|| {

@@ -31,7 +31,8 @@ impl<'p> Global<'p> {
 
     /// What a pointer in a global points at may be laid out anew, so such a global is left out.
     fn of(program: &'p Program, op: Op<'p>) -> Option<Self> {
-        let (mut element, mut shape) = (visible_type(op)?, Shape::new());
+        let mut element = visible_type(op)?;
+        let mut shape = Shape::new();
         while let TypeKind::MemRef { element: inner, .. } | TypeKind::Array { element: inner, .. } =
             element.kind()
         {

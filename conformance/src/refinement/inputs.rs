@@ -137,7 +137,8 @@ impl Pool {
 fn constants_of(programs: &[&Program]) -> Vec<(Leaf, Number)> {
     let mut constants = Vec::new();
     for program in programs {
-        let (known, ops) = (constants.len(), program.module().ops());
+        let known = constants.len();
+        let ops = program.module().ops();
         for attr in ops
             .filter(|op| op.name().ends_with("constant"))
             .filter_map(|op| op.attr("value"))
@@ -200,14 +201,13 @@ impl<'p> Inputs<'p> {
         settings: &Settings,
         has_poison: bool,
     ) -> Result<Self> {
-        let (layout, given, seed) = (
-            interface.layout,
-            interface.given.clone(),
-            settings.options.seed,
-        );
+        let layout = interface.layout;
+        let given = interface.given.clone();
+        let seed = settings.options.seed;
         let has_poison = has_poison && !settings.spares_poison;
         let asked = settings.inputs.unwrap_or(DEFAULT_COUNT);
-        let (parameters, pools) = (Vec::new(), HashMap::new());
+        let parameters = Vec::new();
+        let pools = HashMap::new();
         let quiets_nans = settings.quiets_nans;
         let mut inputs = Self {
             layout,
@@ -225,10 +225,8 @@ impl<'p> Inputs<'p> {
         }
         let constants = constants_of(programs);
         for parameter in &interface.parameters {
-            let (ty, pattern) = (
-                parameter.held.clone(),
-                leaves::of_type(&parameter.held, layout)?,
-            );
+            let ty = parameter.held.clone();
+            let pattern = leaves::of_type(&parameter.held, layout)?;
             let extents = match ty.kind() {
                 _ if leaves::is_pointer(&parameter.declared) => {
                     Some(vec![Some(BUFFER_LENGTH as i64)])

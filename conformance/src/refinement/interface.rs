@@ -39,7 +39,8 @@ pub(crate) struct Interface<'p> {
 
 impl<'p> Interface<'p> {
     pub fn new(program: &'p Program, function: Op<'p>, settings: &Settings) -> Result<Self> {
-        let (signature, layout) = (signature_of(function)?, program.layout());
+        let signature = signature_of(function)?;
+        let layout = program.layout();
         let name = Program::name(function);
         let is_c_main = settings.given.is_none() && is_c_main(function);
         let declared = match is_c_main {
@@ -47,7 +48,8 @@ impl<'p> Interface<'p> {
             false if settings.is_mosaic => mosaic_buffers(function, settings)?,
             false => signature.parameters,
         };
-        let (mut parameters, mut values) = (Vec::new(), Vec::new());
+        let mut parameters = Vec::new();
+        let mut values = Vec::new();
         let needed = declared.len();
         for (position, declared) in declared.into_iter().enumerate() {
             let held = match &settings.given {

@@ -53,7 +53,8 @@ impl Evidence {
     }
 
     pub fn mismatch(&self, subject: &Subject<'_>, input: &[Value]) -> Mismatch {
-        let (interface, Difference { rung, site }) = (subject.interface, self.first());
+        let interface = subject.interface;
+        let Difference { rung, site } = self.first();
         let (place, [before, after]) = ladder::describe(
             interface,
             site,
@@ -61,7 +62,8 @@ impl Evidence {
             [&self.before, &self.after],
         );
         let stop = self.after.stop().filter(|_| site == Site::Ending).cloned();
-        let (function, arguments) = (interface.name.to_owned(), interface.arguments(input));
+        let function = interface.name.to_owned();
+        let arguments = interface.arguments(input);
         Mismatch {
             function,
             rung,
@@ -161,13 +163,12 @@ impl<'p> Judge<'p> {
                 ..Trial::new(judgement)
             };
         }
-        let (mut options, limit) = (self.after.subject.options, patience.after(&before));
+        let mut options = self.after.subject.options;
+        let limit = patience.after(&before);
         let (mut after, chooser) = self.after.observe(input, limit);
-        let (freezes, steps, mut other_steps) = (
-            chooser.count(Choice::Freeze) > 0,
-            [before.steps, after.steps],
-            0,
-        );
+        let freezes = chooser.count(Choice::Freeze) > 0;
+        let steps = [before.steps, after.steps];
+        let mut other_steps = 0;
         let mut judgement = weigh(&mut self.before, input, [&before, &after], &mut other_steps);
         // Its other choices stay plain: lowering makes free what was fixed, such as the order of a
         // contraction.
@@ -183,10 +184,12 @@ impl<'p> Judge<'p> {
                 if !matches!(judgement, Judgement::Refines { .. }) {
                     break;
                 }
-                (options.seed, options.strategy, options.counts_choices) =
-                    (seed, Strategy::Only(kind), true);
+                options.seed = seed;
+                options.strategy = Strategy::Only(kind);
+                options.counts_choices = true;
                 let (other, chooser) = self.after.observe_with(options, 0, input, limit);
-                (after, is_plain) = (other, false);
+                after = other;
+                is_plain = false;
                 other_steps += after.steps;
                 judgement = weigh(&mut self.before, input, [&before, &after], &mut other_steps);
                 if chooser.count(kind) == 0 {

@@ -54,7 +54,8 @@ pub(crate) fn objection(leaf: Leaf, before: &Number, after: &Number) -> Option<R
     if before.is_defined() && after.is_defined() {
         return Some(Rung::OtherValue);
     }
-    let ((bits, undef), (other_bits, other_undef)) = (before.to_masked(), after.to_masked());
+    let (bits, undef) = before.to_masked();
+    let (other_bits, other_undef) = after.to_masked();
     let either = &undef | &other_undef;
     match after.as_poison() {
         _ if undef.count_ones() == u64::from(before.width()) => None,
@@ -146,7 +147,8 @@ pub(crate) fn differences(
     // A failed assertion is lowered to code that prints its message, and native code loses what it
     // had buffered.
     if before.output != after.output && before.stop().is_none() {
-        let (own, other) = (Printed::new(before), Printed::new(after));
+        let own = Printed::new(before);
+        let other = Printed::new(after);
         if own.first_other_text(&other).is_none() {
             found.extend((0..own.count()).filter_map(|index| {
                 let rung = printed_objection(own.number(index), other.number(index))?;
@@ -198,7 +200,8 @@ pub(crate) fn describe(
             )
         }
         Site::Scalar { part, index } => {
-            let ((place, pattern), own) = (&interface.observed[part], &runs[0].parts[part]);
+            let (place, pattern) = &interface.observed[part];
+            let own = &runs[0].parts[part];
             let place = interface.name_of(*place);
             let values =
                 runs.map(|run| leaf_at(interface, part, index).spell(&run.parts[part].get(index)));

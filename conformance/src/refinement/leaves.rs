@@ -88,7 +88,8 @@ fn not_comparable(ty: &Type) -> Stop {
 
 /// The leaves of a value; of a tensor or memref, those of one element.
 pub(crate) fn of_type(ty: &Type, layout: &DataLayout) -> Result<Vec<Leaf>> {
-    let (mut leaves, mut visits) = (Vec::new(), 0);
+    let mut leaves = Vec::new();
+    let mut visits = 0;
     let mut pending = vec![ty.element().filter(|_| is_shaped(ty)).unwrap_or(ty).clone()];
     while let Some(part) = pending.pop() {
         match (

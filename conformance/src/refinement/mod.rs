@@ -65,7 +65,8 @@ impl Mismatch {
         origin: &Program,
         settings: &Settings,
     ) -> Result<()> {
-        let (program, name) = (machine.program(), Some(self.function.as_str()));
+        let program = machine.program();
+        let name = Some(self.function.as_str());
         let interface = Interface::new(origin, origin.entry(name)?, settings)?;
         let input: Vec<_> = self
             .arguments

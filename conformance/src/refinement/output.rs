@@ -78,7 +78,8 @@ impl<'a> Printed<'a> {
             .warnings
             .iter()
             .any(|own| own.reason() != mliri_interp::Reason::Limit);
-        let (mut numbers, mut at) = (Vec::new(), 0);
+        let mut numbers = Vec::new();
+        let mut at = 0;
         while at < text.len() {
             let length = number_length(&text.as_bytes()[at..], has_undefined);
             numbers.extend(length.map(|length| at..at + length));
@@ -118,7 +119,8 @@ impl<'a> Printed<'a> {
 
     /// Where in each the texts first differ in more than their numbers.
     pub fn first_other_text(&self, other: &Self) -> Option<[usize; 2]> {
-        let (mut own, mut others) = (self.frame(), other.frame());
+        let mut own = self.frame();
+        let mut others = other.frame();
         loop {
             match (own.next(), others.next()) {
                 (None, None) => return None,
@@ -138,12 +140,11 @@ impl<'a> Printed<'a> {
     /// them.
     pub fn admits_loosely(&self, other: &Self) -> bool {
         let squeeze = |text: &str| text.replace(' ', "").replace("-nan", "nan");
-        let (pattern, text) = (
-            squeeze(&self.text).replace("poison", "undef"),
-            squeeze(&other.text),
-        );
+        let pattern = squeeze(&self.text).replace("poison", "undef");
+        let text = squeeze(&other.text);
         let mut pieces = pattern.split("undef").collect::<Vec<_>>().into_iter();
-        let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());
+        let first = pieces.next().unwrap_or_default();
+        let last = pieces.next_back();
         let middle = last.and_then(|last| text.strip_prefix(first)?.strip_suffix(last));
         self.has_undefined
             && middle.is_some_and(|rest| {
@@ -157,17 +158,13 @@ impl<'a> Printed<'a> {
     pub fn excerpt(&self, position: usize) -> (usize, String) {
         let (before, after) = self.text.split_at(self.text.floor_char_boundary(position));
         let line = before.matches('\n').count() + 1;
-        let (start, end) = (
-            before.rsplit('\n').next().unwrap_or_default(),
-            after.split('\n').next().unwrap_or_default(),
-        );
+        let start = before.rsplit('\n').next().unwrap_or_default();
+        let end = after.split('\n').next().unwrap_or_default();
         if start.is_empty() && after.is_empty() {
             return (line, "(the end of the output)".into());
         }
-        let (cut_start, cut_end) = (
-            start.ceil_char_boundary(start.len().saturating_sub(CONTEXT)),
-            end.floor_char_boundary(CONTEXT),
-        );
+        let cut_start = start.ceil_char_boundary(start.len().saturating_sub(CONTEXT));
+        let cut_end = end.floor_char_boundary(CONTEXT);
         let dots = |is_cut: bool| if is_cut { "..." } else { "" };
         (
             line,

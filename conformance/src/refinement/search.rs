@@ -130,7 +130,8 @@ pub(super) fn run(
     after: &Subject<'_>,
     settings: &Settings,
 ) -> Comparison {
-    let (mut comparison, mut pace) = (Comparison::of(interface.name), Pace::new(inputs));
+    let mut comparison = Comparison::of(interface.name);
+    let mut pace = Pace::new(inputs);
     let depth = before
         .program
         .module()
@@ -145,7 +146,8 @@ pub(super) fn run(
                 inputs.len()
             )
         });
-        let (patience, size) = (pace.patience(), CHUNK_STEPS.div_ceil(pace.usual_cost()));
+        let patience = pace.patience();
+        let size = CHUNK_STEPS.div_ceil(pace.usual_cost());
         let judge_chunk = |first: u64| {
             let mut judge = Judge::new(before, after);
             let mut trials = Vec::new();

@@ -72,10 +72,8 @@ impl Shrinker<'_, '_> {
         if self.is_spent() {
             return false;
         }
-        let (mut input, ty) = (
-            self.best.0.clone(),
-            &self.interface.parameters[position].held,
-        );
+        let mut input = self.best.0.clone();
+        let ty = &self.interface.parameters[position].held;
         let Ok(value) = leaves::from_list(
             scalars.to_vec(),
             &input[position],

@@ -90,7 +90,8 @@ fn dumps_of_one_function_are_put_in_their_module() {
 
 #[test]
 fn a_change_between_nested_dumps_belongs_to_the_outer_pass() {
-    let (good, bad) = (main_of(1, "a"), main_of(2, "a"));
+    let good = main_of(1, "a");
+    let bad = main_of(2, "a");
     let log = [
         ("Before", "inline", &good),
         ("Before", "cse", &bad),

@@ -75,7 +75,8 @@ fn read(number: &Number) -> Int {
 
 #[track_caller]
 fn check(plain: &Kernel, flagged: &Kernel, input: &[Number], holds: impl FnOnce(&Number) -> bool) {
-    let (without, with) = (plain.call(input), flagged.call(input));
+    let without = plain.call(input);
+    let with = flagged.call(input);
     match (&without, &with) {
         (Ok(without), Ok(with)) if without[0].as_poison().is_some() || !holds(&without[0]) => {
             assert!(
@@ -92,7 +93,8 @@ proptest! {
 
     #[test]
     fn binary_integer_flags(width in prop_oneof![1..=8u32, 9..=63u32], seed: u64) {
-        let (ty, mut random) = (format!("i{width}"), Random::new(seed));
+        let ty = format!("i{width}");
+        let mut random = Random::new(seed);
         for (op, flag, holds) in BINARY {
             let [plain, flagged] = [op, &format!("{op} {flag}")].map(|op| Kernel::op(op, &[&ty, &ty], &ty));
             let input = [(); 2].map(|()| random.number(&parse_type(&ty)));
@@ -102,9 +104,11 @@ proptest! {
 
     #[test]
     fn unary_integer_flags(width in 2..=63u32, seed: u64) {
-        let (ty, mut random) = (format!("i{width}"), Random::new(seed));
+        let ty = format!("i{width}");
+        let mut random = Random::new(seed);
         let input = [random.number(&parse_type(&ty))];
-        let (a, narrow) = (read(&input[0]), random.below(width as usize - 1) as u32 + 1);
+        let a = read(&input[0]);
+        let narrow = random.below(width as usize - 1) as u32 + 1;
         let narrower = format!("i{narrow}");
         for (op, flag, result, holds) in [
             ("trunc", NSW, &*narrower, fits_signed(a.signed, narrow)),
@@ -127,7 +131,8 @@ proptest! {
 
     #[test]
     fn nnan_and_ninf(format in prop::sample::select(&[Format::F16, Format::BF16, Format::F32, Format::F64]), seed: u64) {
-        let (ty, mut random) = (format.name(), Random::new(seed));
+        let ty = format.name();
+        let mut random = Random::new(seed);
         let ops = [("fneg", 1), ("intr.sqrt", 1), ("intr.exp", 1), ("fadd", 2), ("fmul", 2), ("fdiv", 2), ("frem", 2), ("intr.maxnum", 2), ("intr.fma", 3)];
         for (op, arity) in ops {
             let input: Vec<_> = (0..arity).map(|_| random.number(&parse_type(ty))).collect();

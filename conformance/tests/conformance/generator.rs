@@ -17,7 +17,8 @@ fn programs_are_defined_and_mean_the_same_on_both_tiers() {
         assert!(texts.iter().any(|text| text.contains(dialect)), "{theme:?}");
         assert_eq!(texts[0], generate_program(theme, 0));
         for text in texts {
-            let (program, settings) = (load(&text), Settings::default().with_inputs(24));
+            let program = load(&text);
+            let settings = Settings::default().with_inputs(24);
             let comparison = refines(
                 &program.on_tier(Tier::Reference).unwrap(),
                 &program,

@@ -56,8 +56,11 @@ pub fn edges(ty: &Type) -> Vec<Number> {
         ];
         return small.into_iter().chain(large).collect();
     };
-    let (bits, top) = (fraction_bits(format), greatest_exponent(format));
-    let (zero, one, full) = (Number::zero(bits), bit(0, bits), ones(bits, bits));
+    let bits = fraction_bits(format);
+    let top = greatest_exponent(format);
+    let zero = Number::zero(bits);
+    let one = bit(0, bits);
+    let full = ones(bits, bits);
     let special = [
         (0, &zero),
         (0, &one),

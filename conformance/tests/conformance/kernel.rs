@@ -86,8 +86,11 @@ impl Kernel {
     /// A call of an intrinsic by name. An argument such as `3 : i32` is a constant, and any other
     /// is a parameter's type.
     pub fn intrinsic(name: &str, arguments: &[&str], result: &str) -> Self {
-        let (mut body, mut label) = (String::new(), name.to_owned());
-        let (mut parameters, mut operands, mut types) = (Vec::new(), Vec::new(), Vec::new());
+        let mut body = String::new();
+        let mut label = name.to_owned();
+        let mut parameters = Vec::new();
+        let mut operands = Vec::new();
+        let mut types = Vec::new();
         for (index, &argument) in arguments.iter().enumerate() {
             if let Some((_, ty)) = argument.split_once(" : ") {
                 body += &format!("%c{index} = llvm.mlir.constant({argument}) : {ty}\n");
@@ -125,7 +128,8 @@ impl Kernel {
                 .enumerate()
                 .map(|(index, ty)| format!("%a{index}: {ty}")),
         );
-        let (body, result) = (&self.body, &self.result);
+        let body = &self.body;
+        let result = &self.result;
         format!(
             "llvm.func @{name}({parameters}) -> {result} {{\n{body}\nllvm.return %r : {result}\n}}\n"
         )

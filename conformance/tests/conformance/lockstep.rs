@@ -65,7 +65,8 @@ impl Writer {
     }
 
     fn masked(&mut self, mask: usize) -> String {
-        let (value, mask) = (self.operand(), self.constant(mask));
+        let value = self.operand();
+        let mask = self.constant(mask);
         self.define(format!("arith.andi {value}, {mask} : i32"))
     }
 
@@ -75,16 +76,15 @@ impl Writer {
 
     fn condition(&mut self) -> String {
         let mask = self.random.pick(&[1, 7, 63]);
-        let (a, b, predicate) = (
-            self.masked(mask),
-            self.masked(mask),
-            self.random.pick(&["eq", "ne", "slt", "uge"]),
-        );
+        let a = self.masked(mask);
+        let b = self.masked(mask);
+        let predicate = self.random.pick(&["eq", "ne", "slt", "uge"]);
         self.define(format!("arith.cmpi {predicate}, {a}, {b} : i32"))
     }
 
     fn arithmetic(&mut self) {
-        let (a, b) = (self.operand(), self.operand());
+        let a = self.operand();
+        let b = self.operand();
         let text = match self.random.below(24) {
             // Poison in some threads, which a `select` may drop.
             0 => format!("arith.shli {a}, {} : i32", self.masked(35)),
@@ -111,7 +111,8 @@ impl Writer {
 
     /// A few are out of bounds, or race.
     fn access(&mut self) {
-        let (choice, value) = (self.random.below(40), self.operand());
+        let choice = self.random.below(40);
+        let value = self.operand();
         let any = self.masked(if choice == 0 { 255 } else { LENGTH - 1 });
         let any = self.index(&any);
         match choice {
@@ -135,17 +136,16 @@ impl Writer {
     /// Its result may name a thread whose output is then read, which only a chain of updates can
     /// order.
     fn update(&mut self) {
-        let (value, mask) = (self.operand(), self.random.pick(&[0, 3, 15]));
-        let (bin, kind) = (
-            self.masked(mask),
-            self.random
-                .pick(&["addi", "addi", "addi", "maxu", "assign"]),
-        );
-        let (bin, (memref, ty)) = (
-            self.index(&bin),
-            self.random
-                .pick(&[("%counts", "memref<?xi32>"), ("%bins", SHARED)]),
-        );
+        let value = self.operand();
+        let mask = self.random.pick(&[0, 3, 15]);
+        let bin = self.masked(mask);
+        let kind = self
+            .random
+            .pick(&["addi", "addi", "addi", "maxu", "assign"]);
+        let bin = self.index(&bin);
+        let (memref, ty) = self
+            .random
+            .pick(&[("%counts", "memref<?xi32>"), ("%bins", SHARED)]);
         let update = |kind, value| {
             format!("memref.atomic_rmw {kind} {value}, {memref}[{bin}] : (i32, {ty}) -> i32")
         };
@@ -154,10 +154,8 @@ impl Writer {
             3..=4 => self.keep(update(kind, &value)),
             _ => {
                 self.keep(update("assign", "%thread"));
-                let (before, mask) = (
-                    self.values[self.values.len() - 1].clone(),
-                    self.constant(LENGTH - 1),
-                );
+                let before = self.values[self.values.len() - 1].clone();
+                let mask = self.constant(LENGTH - 1);
                 let other = self.define(format!("arith.andi {before}, {mask} : i32"));
                 let other = self.index(&other);
                 self.keep(format!("memref.load %out[{other}] : memref<?xi32>"));
@@ -167,11 +165,11 @@ impl Writer {
 
     /// It may be all that orders the reading of another thread's output.
     fn shuffle(&mut self) {
-        let (value, offset, width) = (self.operand(), self.masked(31), self.constant(32));
-        let (results, mode) = (
-            self.name(),
-            self.random.pick(&["xor", "xor", "xor", "idx", "down"]),
-        );
+        let value = self.operand();
+        let offset = self.masked(31);
+        let width = self.constant(32);
+        let results = self.name();
+        let mode = self.random.pick(&["xor", "xor", "xor", "idx", "down"]);
         self.line(format!(
             "{results}:2 = gpu.shuffle {mode} {value}, {offset}, {width} : i32"
         ));
@@ -187,7 +185,9 @@ impl Writer {
 
     /// A barrier is sometimes missing.
     fn exchange(&mut self) {
-        let (value, other, missing) = (self.operand(), self.masked(15), self.random.below(24));
+        let value = self.operand();
+        let other = self.masked(15);
+        let missing = self.random.below(24);
         let other = self.index(&other);
         self.line(format!("memref.store {value}, %shared[%place] : {SHARED}"));
         self.line(if missing == 0 { "" } else { "gpu.barrier" });
@@ -206,14 +206,10 @@ impl Writer {
     }
 
     fn structure(&mut self, depth: usize, is_uniform: bool) {
-        let ([first, second], [result, counter, a, b]) = (
-            [(); 2].map(|()| self.operand()),
-            [(); 4].map(|()| self.name()),
-        );
-        let (choice, [zero, one]) = (
-            self.random.below(6),
-            [0, 1].map(|value| self.constant(value)),
-        );
+        let [first, second] = [(); 2].map(|()| self.operand());
+        let [result, counter, a, b] = [(); 4].map(|()| self.name());
+        let choice = self.random.below(6);
+        let [zero, one] = [0, 1].map(|value| self.constant(value));
         let bound = if choice == 3 {
             self.constant(2)
         } else {
@@ -270,10 +266,8 @@ impl Writer {
 fn random_kernel(seed: u64, statements: usize) -> (String, Launch) {
     let values = vec!["%block".into(), "%thread".into(), "%given".into()];
     let mut random = Random::new(seed);
-    let (block, has_atomics) = (
-        random.pick(&[[16, 1, 1], [9, 4, 1], [32, 2, 1]]),
-        random.below(2) == 0,
-    );
+    let block = random.pick(&[[16, 1, 1], [9, 4, 1], [32, 2, 1]]);
+    let has_atomics = random.below(2) == 0;
     let mut writer = Writer {
         random,
         body: String::new(),
@@ -333,7 +327,8 @@ type Outcome = Result<(Vec<u8>, u64, Vec<Value>), Stop>;
 /// The block tier pauses often, which must change nothing.
 fn results(text: &str, launch: Launch) -> [Outcome; 2] {
     TIERS.map(|tier| {
-        let (program, mut options) = (load(text, tier), options(0));
+        let program = load(text, tier);
+        let mut options = options(0);
         options.strict = true;
         let mut machine = Machine::new(&program, options);
         let bytes: Vec<u8> = (0..LENGTH as u32)

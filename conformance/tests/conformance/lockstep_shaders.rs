@@ -73,7 +73,8 @@ impl Writer {
             &["mad", "imad", "movc", "ubfe"],
         ];
         let more = self.0.pick(&[0, 1, 1, 1, 2]);
-        let (name, first) = (self.0.pick(by_sources[more]), self.destination());
+        let name = self.0.pick(by_sources[more]);
+        let first = self.destination();
         let second = if matches!(name, "udiv" | "imul") {
             self.0.pick(&[", null", ", r<1, <z>>"])
         } else {
@@ -90,7 +91,9 @@ impl Writer {
 
     /// A few stray, or race.
     fn access(&mut self) -> String {
-        let (to, value, swizzle) = (self.destination(), self.source(), self.swizzle());
+        let to = self.destination();
+        let value = self.source();
+        let swizzle = self.swizzle();
         let mask = self.0.pick(&["x", "x, y", "x, y, z, w"]);
         match self.0.below(24) {
             0 => format!(
@@ -138,10 +141,8 @@ impl Writer {
     }
 
     fn structure(&mut self, depth: usize) -> String {
-        let (condition, counter) = (
-            self.masked(&[0, 1, 1, 3]),
-            format!("r<4, <{}>>", LANES[depth]),
-        );
+        let condition = self.masked(&[0, 1, 1, 3]);
+        let counter = format!("r<4, <{}>>", LANES[depth]);
         // A few barriers diverge.
         let has_barriers = self.0.below(12) == 0;
         let [first, second] = [(); 2].map(|()| self.statements(2, depth + 1, has_barriers));
@@ -170,10 +171,8 @@ impl Writer {
 
 fn random_shader(seed: u64, statements: usize) -> String {
     let mut writer = Writer(Random::new(seed));
-    let (body, end) = (
-        writer.statements(statements, 0, true),
-        writer.0.pick(&["ret", "ret", "nop"]),
-    );
+    let body = writer.statements(statements, 0, true);
+    let end = writer.0.pick(&["ret", "ret", "nop"]);
     let epilogue = "xor r<0>, r<0>, r<1>; iadd r<0>, r<0>, x<[0, 1]>; ld_structured r<1>, r<3, <x>>, l(0), u<1>
         iadd r<0>, r<0>, r<1>; store_structured u<1>, r<3, <x>>, l(0), r<0>";
     let lines = [PROLOGUE, &body, epilogue, end]
@@ -189,10 +188,8 @@ fn random_shader(seed: u64, statements: usize) -> String {
 fn results(text: &str) -> [Result<(u64, Vec<Word>), Stop>; 2] {
     TIERS.map(|tier| {
         let program = load(text, tier);
-        let (mut machine, entry) = (
-            Machine::new(&program, options(0)),
-            program.entry(None).unwrap(),
-        );
+        let mut machine = Machine::new(&program, options(0));
+        let entry = program.entry(None).unwrap();
         let word = |index: u32| {
             if index.is_multiple_of(3) {
                 (index as f32 / 7.0).to_bits()

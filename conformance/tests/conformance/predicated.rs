@@ -17,10 +17,8 @@ fn vector(lane: &str) -> String {
 
 /// A mask and a vector length, and the lanes that they enable.
 fn predicate(random: &mut Random) -> (Vec<Number>, Vec<usize>) {
-    let (mask, length) = (
-        [(); LANES].map(|()| random.below(4) > 0),
-        random.below(LANES + 3).min(LANES),
-    );
+    let mask = [(); LANES].map(|()| random.below(4) > 0);
+    let length = random.below(LANES + 3).min(LANES);
     let numbers = mask
         .into_iter()
         .map(Number::from_bool)
@@ -139,7 +137,8 @@ proptest! {
         check_family(BY_NAME, "sadd.sat uadd.sat ssub.sat usub.sat", &[ty, ty], ty, random);
         check_family(BY_NAME, "fshl fshr", &[ty, ty, ty], ty, random);
         for name in ["abs", "ctlz", "cttz"] {
-            let (flag, lanes) = (random.pick(&["0 : i1", "1 : i1"]), &vector(ty));
+            let flag = random.pick(&["0 : i1", "1 : i1"]);
+            let lanes = &vector(ty);
             let predicated = Kernel::intrinsic(&format!("vp.{name}"), &[lanes, flag, &vector("i1"), "i32"], lanes);
             check_lanewise(&predicated, &Kernel::intrinsic(name, &[ty, flag], ty), random);
         }

@@ -115,7 +115,8 @@ fn undefined_behaviour_may_go_but_not_come() {
             &format!("{more}\n%r = arith.xori %x, %y : i32"),
         )
     };
-    let (plain, dividing) = (with(""), with("%q = arith.divui %x, %y : i32"));
+    let plain = with("");
+    let dividing = with("%q = arith.divui %x, %y : i32");
     assert_refines(&dividing, &plain);
     assert_eq!(
         mismatch(&plain, &dividing, Rung::NewUb).arguments[1].value,
@@ -520,10 +521,8 @@ fn the_result_does_not_depend_on_the_number_of_cores() {
             &format!("%r = arith.{op} %x, %y : i32"),
         )
     };
-    let (before, after) = (
-        with("addi"),
-        with("addi").replace("%y : i32\n", "%y overflow<nsw> : i32\n"),
-    );
+    let before = with("addi");
+    let after = with("addi").replace("%y : i32\n", "%y overflow<nsw> : i32\n");
     let on = |cores| {
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(cores)

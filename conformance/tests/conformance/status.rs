@@ -26,10 +26,8 @@ struct Dialect {
 }
 
 fn dialects() -> BTreeMap<&'static str, Dialect> {
-    let (mut names, mut dialects) = (
-        mliri_ir::known_ops().collect::<Vec<_>>(),
-        BTreeMap::<_, Dialect>::new(),
-    );
+    let mut names = mliri_ir::known_ops().collect::<Vec<_>>();
+    let mut dialects = BTreeMap::<_, Dialect>::new();
     names.sort_unstable();
     names.dedup();
     for name in names {
@@ -53,7 +51,8 @@ fn code(names: &[&str]) -> String {
 }
 
 fn page() -> Result<String, std::fmt::Error> {
-    let (mut page, dialects) = (INTRODUCTION.to_owned(), dialects());
+    let mut page = INTRODUCTION.to_owned();
+    let dialects = dialects();
     writeln!(
         page,
         "\n| dialect | runs | partial | parses |\n| --- | --: | --: | --: |"
@@ -99,10 +98,8 @@ fn page() -> Result<String, std::fmt::Error> {
 
 #[test]
 fn the_page_of_ops_is_current() {
-    let (path, page) = (
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/ops.md"),
-        page().unwrap(),
-    );
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/ops.md");
+    let page = page().unwrap();
     if std::env::var_os("BLESS").is_some() {
         std::fs::write(path, &page).unwrap();
     }

@@ -276,8 +276,10 @@ impl Writer {
             lanes: 4,
             ..self.any_value().1
         };
-        let (lane, position) = (Ty::scalar(ty.lane), self.random.below(5));
-        let (vector, index) = (self.operand(ty), self.constant(position, Ty::scalar("i32")));
+        let lane = Ty::scalar(ty.lane);
+        let position = self.random.below(5);
+        let vector = self.operand(ty);
+        let index = self.constant(position, Ty::scalar("i32"));
         match self.random.below(3) {
             0 => self.keep(
                 format!("llvm.extractelement {vector}[{index} : i32] : {ty}"),
@@ -291,10 +293,8 @@ impl Writer {
                 )
             }
             _ => {
-                let (other, mask) = (
-                    self.operand(ty),
-                    list((0..4).map(|_| self.random.below(9) as i64 - 1)),
-                );
+                let other = self.operand(ty);
+                let mask = list((0..4).map(|_| self.random.below(9) as i64 - 1));
                 self.keep(
                     format!("llvm.shufflevector {vector}, {other} [{mask}] : {ty}"),
                     ty,
@@ -306,11 +306,13 @@ impl Writer {
     /// Accesses of different types overlap near the start of the buffer. A few fall outside it or
     /// are misaligned.
     fn access(&mut self) {
-        let ((value, ty), index) = (self.any_value(), Ty::scalar("i64"));
+        let (value, ty) = self.any_value();
+        let index = Ty::scalar("i64");
         let greatest = self
             .random
             .pick(&[0, 1, 1, 3, 3, 3, 7, 7, 7, 7, 7, 7, 7, 127]);
-        let (any, mask) = (self.operand(index), self.constant(greatest, index));
+        let any = self.operand(index);
+        let mask = self.constant(greatest, index);
         let any = self.cautious(any, index);
         let offset = self.define(format!("llvm.and {any}, {mask} : i64"));
         let flag = self.sometimes(&["inbounds", "nuw"]);
@@ -334,8 +336,10 @@ impl Writer {
     }
 
     fn call(&mut self) {
-        let ((first, ty), callee) = (self.any_value(), self.name('@'));
-        let (second, op) = (self.operand(ty), if ty.is_float() { "fsub" } else { "sub" });
+        let (first, ty) = self.any_value();
+        let callee = self.name('@');
+        let second = self.operand(ty);
+        let op = if ty.is_float() { "fsub" } else { "sub" };
         let body = format!("%r = llvm.{op} %a, %b : {ty}\nllvm.return %r : {ty}");
         writeln!(
             self.callees,
@@ -349,13 +353,12 @@ impl Writer {
     }
 
     fn diamond(&mut self, depth: usize) {
-        let (ty, compared) = (
-            self.any_value().1,
-            Ty::scalar(self.random.pick(&["i8", "i32", "i64", "f32"])),
-        );
+        let ty = self.any_value().1;
+        let compared = Ty::scalar(self.random.pick(&["i8", "i32", "i64", "f32"]));
         let condition = self.compare(compared);
         let condition = self.cautious(condition, Ty::scalar("i1"));
-        let ([left, right, join], visible) = ([(); 3].map(|()| self.name('^')), self.values.len());
+        let [left, right, join] = [(); 3].map(|()| self.name('^'));
+        let visible = self.values.len();
         self.line(format!("llvm.cond_br {condition}, {left}, {right}"));
         for arm in [left, right] {
             self.line(format!("{arm}:"));
@@ -372,15 +375,12 @@ impl Writer {
     /// Its two carried values may change places, which a careless copy of block arguments gets
     /// wrong.
     fn counted_loop(&mut self, depth: usize) {
-        let ((first, ty), counter) = (self.any_value(), Ty::scalar("i32"));
-        let (second, [zero, one, end]) = (
-            self.operand(ty),
-            [0, 1, 3].map(|value| self.constant(value, counter)),
-        );
-        let ([head, exit], [index, a, b]) = (
-            [(); 2].map(|()| self.name('^')),
-            [(); 3].map(|()| self.name('%')),
-        );
+        let (first, ty) = self.any_value();
+        let counter = Ty::scalar("i32");
+        let second = self.operand(ty);
+        let [zero, one, end] = [0, 1, 3].map(|value| self.constant(value, counter));
+        let [head, exit] = [(); 2].map(|()| self.name('^'));
+        let [index, a, b] = [(); 3].map(|()| self.name('%'));
         self.line(format!(
             "llvm.br {head}({zero}, {first}, {second} : i32, {ty}, {ty})"
         ));
@@ -388,7 +388,8 @@ impl Writer {
         self.values
             .extend([(index.clone(), counter), (a, ty), (b, ty)]);
         self.statements(4, depth + 1);
-        let (first, second) = (self.operand(ty), self.operand(ty));
+        let first = self.operand(ty);
+        let second = self.operand(ty);
         let next = self.define(format!("llvm.add {index}, {one} : i32"));
         let more = self.define(format!(r#"llvm.icmp "slt" {next}, {end} : i32"#));
         self.line(format!("llvm.cond_br {more}, {head}({next}, {first}, {second} : i32, {ty}, {ty}), {exit}\n{exit}:"));
@@ -454,7 +455,9 @@ impl Writer {
 }
 
 fn random_program(seed: u64, statements: usize) -> (String, Vec<Value>) {
-    let (body, callees, random) = (String::new(), String::new(), Random::new(seed));
+    let body = String::new();
+    let callees = String::new();
+    let random = Random::new(seed);
     let mut writer = Writer {
         random,
         body,

@@ -406,11 +406,10 @@ fn checked<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exi
                 ..address
             }))
         .then_some(())?;
-        let (pointer, align) = (
-            Pointer(address.base).with_address(address.bits()),
-            u64::from(access.misaligned) + 1,
-        );
-        let (value, memory) = (own.at[0], c.attended_memory(rest));
+        let pointer = Pointer(address.base).with_address(address.bits());
+        let align = u64::from(access.misaligned) + 1;
+        let value = own.at[0];
+        let memory = c.attended_memory(rest);
         if let (
             Content::Number {
                 width: width @ (8 | 16 | 32 | 64),

@@ -106,14 +106,12 @@ pub(super) fn link(
 
 #[inline(always)]
 pub(super) fn apply<R: Rule, const IMMEDIATE: bool>(own: &Linked, s: Slots<'_>) -> Option<()> {
-    let (a, b) = (
-        s.get(own.at[1]),
-        if IMMEDIATE {
-            Word::defined(own.wide)
-        } else {
-            s.get(own.at[2])
-        },
-    );
+    let a = s.get(own.at[1]);
+    let b = if IMMEDIATE {
+        Word::defined(own.wide)
+    } else {
+        s.get(own.at[2])
+    };
     if a.meta | b.meta != 0 {
         std::hint::cold_path();
         return None;
@@ -154,17 +152,14 @@ pub(super) fn flawed<'a, 'p, const IMMEDIATE: bool>(
         else {
             return None;
         };
-        let (own, number) = (rest.first()?, |width: u8, word| {
-            Number::from_word(width.into(), word)
-        });
-        let (a, b) = (
-            s.get(own.at[1]),
-            if is_immediate {
-                Word::defined(own.wide)
-            } else {
-                s.get(own.at[2])
-            },
-        );
+        let own = rest.first()?;
+        let number = |width: u8, word| Number::from_word(width.into(), word);
+        let a = s.get(own.at[1]);
+        let b = if is_immediate {
+            Word::defined(own.wide)
+        } else {
+            s.get(own.at[2])
+        };
         c.env.op = c.op(rest)?.0;
         let result = match operation {
             Operation::Int { op, width, flags } => {
@@ -186,9 +181,11 @@ pub(super) fn flawed<'a, 'p, const IMMEDIATE: bool>(
 /// The result may have an operand's slots, so it is written only when every lane is known.
 #[inline(always)]
 fn each_lane<R: Rule, const MOST: usize>(own: &Linked, s: Slots<'_>, lanes: u8) -> Option<()> {
-    let (mut results, mut flaws) = ([0; MOST], 0);
+    let mut results = [0; MOST];
+    let mut flaws = 0;
     for lane in 0..lanes {
-        let (a, b) = (s.get((own.at[1], lane)), s.get((own.at[2], lane)));
+        let a = s.get((own.at[1], lane));
+        let b = s.get((own.at[2], lane));
         flaws |= a.meta | b.meta;
         results[usize::from(lane) % MOST] = R::apply(a.bits, b.bits, own.narrow)?;
     }

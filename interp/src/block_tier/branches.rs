@@ -284,7 +284,9 @@ fn iterate<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exi
     else {
         return decline(rest, s, c);
     };
-    let (current, bound, step) = (s.get(counter).bits, s.get(bound).bits, s.get(step).bits);
+    let current = s.get(counter).bits;
+    let bound = s.get(bound).bits;
+    let step = s.get(step).bits;
     s.set(counter, Word::defined(current.wrapping_add(step) & mask));
     fork(own, iterates_again(mask, current, bound, step), s, c)
 }

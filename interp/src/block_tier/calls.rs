@@ -113,10 +113,8 @@ fn fill_frame<'a>(
     s: Slots<'a>,
     c: &Context<'a, '_>,
 ) -> Option<Slots<'a>> {
-    let (frame, flaws) = (
-        Slots::from(c.stack, c.thread.slots_used() as u32)?,
-        callable.flaws.get(..count)?,
-    );
+    let frame = Slots::from(c.stack, c.thread.slots_used() as u32)?;
+    let flaws = callable.flaws.get(..count)?;
     for (parameter, flaws) in flaws.iter().enumerate() {
         (s.get(argument(parameter)).meta & flaws == 0).then_some(())?;
         frame.copy(parameter as Slot, (s, argument(parameter)));
@@ -144,10 +142,8 @@ fn call_plainly<'a, 'p, const INDIRECT: bool, const COUNT: usize>(
     let mut enter = |own: &Linked| {
         let callee @ (code, _) =
             callee::<INDIRECT>(own, s, c).filter(|(code, _)| code.is_plain_to_call)?;
-        let (frame, pc) = (
-            fill_frame(callee, (COUNT, |index| own.nth(1 + index)), s, c)?,
-            c.pc(rest) as u32,
-        );
+        let frame = fill_frame(callee, (COUNT, |index| own.nth(1 + index)), s, c)?;
+        let pc = c.pc(rest) as u32;
         c.thread
             .has_room_for_frame()
             .then(|| c.thread.open_bare_frame(pc, code, Some(own.at[0].slot())))?;

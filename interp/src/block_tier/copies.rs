@@ -164,7 +164,8 @@ fn extract_lane<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -
 
 fn insert_lane<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     attempt((rest, s, c), decline, |own, _| {
-        let (chosen, word) = (chosen_lane(own, s)?, s.get(own.at[3]));
+        let chosen = chosen_lane(own, s)?;
+        let word = s.get(own.at[3]);
         (0..own.wide as u8).for_each(|lane| s.copy((own.at[0], lane), (s, (own.at[1], lane))));
         s.set((own.at[0], chosen), word);
         Some(())
@@ -183,13 +184,17 @@ fn repack<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit
              ..
          },
          _| {
-            let (mut pending, mut count, mut next) = (0u128, 0, 0u8);
+            let mut pending = 0u128;
+            let mut count = 0;
+            let mut next = 0u8;
             for lane in 0..lanes as u8 {
                 pending |= u128::from(s.defined((source, lane))?) << count;
                 count += from;
                 while count >= width {
                     s.set((to, next), Word::defined(pending as u64 & int::mask(width)));
-                    (pending, count, next) = (pending >> width, count - width, next + 1);
+                    pending = pending >> width;
+                    count = count - width;
+                    next = next + 1;
                 }
             }
             Some(())

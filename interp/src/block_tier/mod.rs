@@ -157,8 +157,9 @@ impl<'p> Context<'_, 'p> {
 /// Runs about `budget` steps. Gives how many it ran, and whether the instruction that is next has
 /// declined.
 pub(crate) fn run(m: &mut Machine<'_>, budget: u64) -> Result<(u64, bool)> {
-    let (is_plain, program, max_depth) =
-        (m.takes_plain_choices(), m.program(), m.options().max_depth);
+    let is_plain = m.takes_plain_choices();
+    let program = m.program();
+    let max_depth = m.options().max_depth;
     m.thread
         .reserve_slots(m.thread.slots_used() + WINDOW, m.options().max_memory)?;
     let mut words = std::mem::take(&mut m.thread.slots);
@@ -174,12 +175,11 @@ pub(crate) fn run(m: &mut Machine<'_>, budget: u64) -> Result<(u64, bool)> {
         program,
         max_depth,
     };
-    let (mut steps, mut exit) = (0, Exit::Paused);
+    let mut steps = 0;
+    let mut exit = Exit::Paused;
     while exit == Exit::Paused && steps < budget {
-        let (granted, frame) = (
-            (budget - steps).min(CHAIN_STEPS) as i64 - 1,
-            &context.thread.frame,
-        );
+        let granted = (budget - steps).min(CHAIN_STEPS) as i64 - 1;
+        let frame = &context.thread.frame;
         let slots = Slots::from(context.stack, frame.slots)
             .expect("a call declines unless its frame has a window");
         let rest = &context.code[frame.pc as usize..];

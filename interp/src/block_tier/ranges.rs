@@ -113,7 +113,8 @@ fn end_lifetime<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -
 fn manage<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
     fn work<'p>(rest: Rest<'p>, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
-        let (instruction, pointer) = (c.instruction(rest)?, |slot: Slot| Pointer(s.get(slot)));
+        let instruction = c.instruction(rest)?;
+        let pointer = |slot: Slot| Pointer(s.get(slot));
         let memory = c.attended_memory(rest);
         match *instruction {
             Instruction::IntToPointer(slots) => {

@@ -98,7 +98,8 @@ impl Form {
     /// The slots of the part at a position in nested arrays and structs, from the first slot of the
     /// whole.
     pub fn part(&self, position: &[i64]) -> Option<std::ops::Range<usize>> {
-        let (mut form, mut first) = (self, 0);
+        let mut form = self;
+        let mut first = 0;
         for &index in position {
             let index = usize::try_from(index).ok()?;
             (form, first) = match form {

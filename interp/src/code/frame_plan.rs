@@ -55,7 +55,8 @@ impl FramePlan {
                 .and_then(|def| def.pins_values)
                 .is_some_and(|pins| pins(op))
         };
-        let (places, is_pinned) = (IdMap::like(&outline.users), ops().any(pins));
+        let places = IdMap::like(&outline.users);
+        let is_pinned = ops().any(pins);
         let mut planner = Planner {
             program,
             outline,
@@ -120,7 +121,8 @@ impl<'p> Planner<'_, 'p> {
     }
 
     fn coalesce(&mut self) {
-        let (outline, mut copies) = (self.outline, Vec::new());
+        let outline = self.outline;
+        let mut copies = Vec::new();
         for op in outline
             .order
             .iter()
@@ -219,7 +221,8 @@ impl<'p> Planner<'_, 'p> {
         let Some(form) = self.form(value.ty()) else {
             return self.place_shared(value);
         };
-        let (count, leader) = (form.slots(), self.leader(id));
+        let count = form.slots();
+        let leader = self.leader(id);
         let mut fresh = || {
             self.plan.slots = self.plan.slots.saturating_add(count as u32);
             self.plan.slots - count as u32

@@ -444,12 +444,11 @@ impl Callable {
         promised: impl Fn(usize, &Type) -> Option<Vec<Expectation>>,
     ) -> Option<Self> {
         let signature = Program::signature(function)?;
-        let (mut flaws, mut expectations) = (Vec::new(), Vec::new());
+        let mut flaws = Vec::new();
+        let mut expectations = Vec::new();
         for (index, ty) in signature.parameters.iter().enumerate() {
-            let (own, end) = (
-                promised(index, ty)?,
-                flaws.len() + Form::of(ty, program.layout())?.slots(),
-            );
+            let own = promised(index, ty)?;
+            let end = flaws.len() + Form::of(ty, program.layout())?.slots();
             (end < ADDRESSABLE).then_some(())?;
             expectations.extend(
                 (flaws.len() as Slot..)

@@ -44,7 +44,8 @@ impl<'o, 'p> Liveness<'o, 'p> {
 
     /// A use inside an op's regions keeps the value live to the end of that op.
     pub fn range(&mut self, value: Value<'p>) -> Option<LiveRange> {
-        let (outline, home) = (self.outline, defining_block(value)?);
+        let outline = self.outline;
+        let home = defining_block(value)?;
         let birth = outline.birth(value);
         self.walks += 1;
         let mut intervals = LiveRange::new();

@@ -49,7 +49,8 @@ pub(crate) struct Cache(OnceLock<Box<(Box<dyn Any + Send + Sync>, Cache)>>);
 
 impl Cache {
     pub fn get_or_try<T: Any + Send + Sync>(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-        let (mut cache, mut make) = (self, Some(make));
+        let mut cache = self;
+        let mut make = Some(make);
         loop {
             if let Some(entry) = cache.0.get() {
                 match entry.0.downcast_ref() {
@@ -64,7 +65,8 @@ impl Cache {
                 // Another host thread, or `make` itself, may have taken this link meanwhile.
                 let mut link = cache;
                 while let Err(refused) = link.0.set(entry) {
-                    (entry, link) = (refused, link.0.get().map_or(link, |taken| &taken.1));
+                    entry = refused;
+                    link = link.0.get().map_or(link, |taken| &taken.1);
                 }
             }
         }

@@ -100,7 +100,8 @@ pub(super) fn defining_block(value: Value<'_>) -> Option<Block<'_>> {
 
 impl<'p> Outline<'p> {
     pub fn new(program: &'p Program, body: Region<'p>, tier: Tier) -> Self {
-        let (module, mut order) = (program.module(), Vec::new());
+        let module = program.module();
+        let mut order = Vec::new();
         let mut unvisited: Vec<_> = body.blocks().rev().collect();
         while let Some(block) = unvisited.pop() {
             order.push(block.id());
@@ -179,7 +180,8 @@ impl<'p> Outline<'p> {
                 && matches!(op.result_ids(), [result] if self.only_user(*result) == Some(user.id()))
                 && !(loops && user.successors().len() > 0 && op.operands().any(is_carried))
         };
-        let (mut moved, mut reversed) = (rustc_hash::FxHashSet::default(), Vec::new());
+        let mut moved = rustc_hash::FxHashSet::default();
+        let mut reversed = Vec::new();
         for op in self.ops(block).rev() {
             if moved.contains(&op.id()) {
                 continue;
@@ -201,7 +203,8 @@ impl<'p> Outline<'p> {
         for block in region.blocks() {
             let first = *next;
             for index in 0..self.blocks[block.id().0].ops.len() {
-                let (op, first) = (self.blocks[block.id().0].ops[index], *next);
+                let op = self.blocks[block.id().0].ops[index];
+                let first = *next;
                 *next += 1;
                 regions_that_run(program, self.module.op(op))
                     .for_each(|region| self.number(program, region, next));

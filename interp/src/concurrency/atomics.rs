@@ -204,7 +204,8 @@ impl Machine<'_> {
     }
 
     pub(crate) fn fence(&mut self, ordering: Ordering, scope: Scope) {
-        let (is_weak, races) = (self.options().seed != 0, &mut self.memory.races);
+        let is_weak = self.options().seed != 0;
+        let races = &mut self.memory.races;
         if !races.is_on() {
             return;
         }
@@ -215,8 +216,9 @@ impl Machine<'_> {
         // The total order of these fences restricts what loads read, but is no part of
         // happens-before.
         if ordering == Ordering::SeqCst && is_weak && scope != Scope::Thread {
-            let (thread, time, histories) =
-                (races.own.thread, races.own.time, &mut races.histories);
+            let thread = races.own.thread;
+            let time = races.own.time;
+            let histories = &mut races.histories;
             for location in histories.locations.values_mut() {
                 location.witness(location.seq_cst_floor(&histories.fenced), thread, time);
             }
@@ -261,7 +263,8 @@ impl Machine<'_> {
     /// the latest.
     fn observe(&mut self, cell: Cell<'_>, atomic: Atomic, may_be_stale: bool) -> Option<Value> {
         let races = &mut self.memory.races;
-        let (mut message, mut stale) = (Message::default(), None);
+        let mut message = Message::default();
+        let mut stale = None;
         match races
             .histories
             .locations
@@ -403,11 +406,10 @@ impl Machine<'_> {
                 },
             );
         }
-        let (location, is_seq_cst) = (
-            &races.histories.locations[&cell.key],
-            atomic.ordering == Ordering::SeqCst,
-        );
-        let (end, mut index) = (location.stores.len(), location.stores.len());
+        let location = &races.histories.locations[&cell.key];
+        let is_seq_cst = atomic.ordering == Ordering::SeqCst;
+        let end = location.stores.len();
+        let mut index = location.stores.len();
         if is_update {
             message.join(&location.stores[end - 1].message);
         } else if !is_seq_cst {

@@ -212,11 +212,9 @@ impl Machine<'_> {
 
     /// Gives the round in which the running warp has arrived.
     fn count_warp(&mut self, barrier: NamedBarrier, threads: u32, tally: Tally) -> Result<u64> {
-        let (id, past, counted) = (
-            barrier.id,
-            self.release(),
-            self.block_state::<Counted>(None)?,
-        );
+        let id = barrier.id;
+        let past = self.release();
+        let counted = self.block_state::<Counted>(None)?;
         let number = counted.current[id as usize];
         let round = counted.rounds.entry((id, number)).or_insert_with(|| Round {
             threads,
@@ -270,7 +268,8 @@ impl Machine<'_> {
                 return Ok(None);
             };
             round.waiters -= 1;
-            let (past, tally) = (round.past.clone(), round.tally);
+            let past = round.past.clone();
+            let tally = round.tally;
             m.acquire(&past);
             Ok(Some(Flow::Next(smallvec![Value::from_opaque(tally)])))
         })
@@ -356,10 +355,8 @@ impl Machine<'_> {
 
     /// The running thread is about to end, and its block no longer counts it.
     pub(super) fn excuse_from_cluster_barrier(&mut self) {
-        let (arrived_in, barrier) = (
-            self.thread_state::<Arrived>().0,
-            &mut self.threads.team().cluster.barrier,
-        );
+        let arrived_in = self.thread_state::<Arrived>().0;
+        let barrier = &mut self.threads.team().cluster.barrier;
         barrier.arrived -= u32::from(arrived_in == Some(barrier.phase));
         self.check_cluster_barrier();
     }

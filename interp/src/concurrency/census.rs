@@ -93,7 +93,9 @@ impl<'p> Machine<'p> {
 
     /// Of a thread that exists now.
     pub fn place_of(&self, id: ThreadId) -> ThreadPlace {
-        let (block, block_threads, is_helper) = (None, 1, false);
+        let block = None;
+        let block_threads = 1;
+        let is_helper = false;
         match self.memory.races.roster.entry(id.0) {
             (_, Identity::Cpu(index)) => ThreadPlace {
                 id,
@@ -104,9 +106,10 @@ impl<'p> Machine<'p> {
                 is_helper,
             },
             (first, Identity::Grid(launch)) => {
-                let (position, block_threads) =
-                    (launch.position_of(id.0 - first), launch.block_threads());
-                let (block, coordinates) = (Some(position.block), position.thread());
+                let position = launch.position_of(id.0 - first);
+                let block_threads = launch.block_threads();
+                let block = Some(position.block);
+                let coordinates = position.thread();
                 ThreadPlace {
                     id,
                     block,

@@ -143,7 +143,8 @@ fn include(spans: &[Span], span: Span) -> bool {
 }
 
 fn pointwise_max(mut one: &[Span], mut other: &[Span]) -> Spans {
-    let (mut joined, mut at) = (Spans::new(), 0);
+    let mut joined = Spans::new();
+    let mut at = 0;
     loop {
         // The time of a list at `at`, and where that changes.
         let look = |spans: &mut &[Span]| {
@@ -203,7 +204,9 @@ mod tests {
         let mut chooser = mliri_semantics::Chooser::new(1);
         let mut draw = |bound| chooser.choose(mliri_semantics::Choice::Unspecified, bound) as u32;
         for _ in 0..200 {
-            let (mut clock, mut other, mut dense) = (Clock::default(), Clock::default(), [0; 48]);
+            let mut clock = Clock::default();
+            let mut other = Clock::default();
+            let mut dense = [0; 48];
             for _ in 0..12 {
                 let first = draw(40);
                 let span = Span::new(first..first + 1 + draw(8), 1 + draw(4));

@@ -63,7 +63,8 @@ impl Machine<'_> {
                 Status::Waiting(wait) => ((wait.awaited)(self), wait.is_barrier),
                 _ => (self.describe_meeting(), true),
             };
-            let (op, races) = (self.op().id(), &self.memory.races);
+            let op = self.op().id();
+            let races = &self.memory.races;
             match groups
                 .iter_mut()
                 .rev()

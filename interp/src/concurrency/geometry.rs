@@ -69,12 +69,14 @@ impl Launch {
 
     /// The other methods rely on this. A grid may be empty.
     pub(crate) fn check(&self) -> Result<()> {
-        let (threads, blocks) = (volume(self.block), volume(self.cluster));
+        let threads = volume(self.block);
+        let blocks = volume(self.cluster);
         if threads == 0 || blocks == 0 {
             return Err(Stop::invalid("a block or cluster has a size of 0"));
         }
         if (0..3).any(|axis| !self.grid[axis].is_multiple_of(self.cluster[axis])) {
-            let (grid, cluster) = (Triple(self.grid), Triple(self.cluster));
+            let grid = Triple(self.grid);
+            let cluster = Triple(self.cluster);
             return Err(Stop::invalid(format!(
                 "a grid of {grid} blocks does not divide into clusters of {cluster}"
             )));
@@ -125,16 +127,15 @@ impl Launch {
 
     /// The coordinates in the grid of a cluster's block.
     pub(super) fn block_at(&self, cluster: u32, rank: u32) -> [u32; 3] {
-        let (outer, inner) = (
-            delinearise(cluster, self.clusters()),
-            delinearise(rank, self.cluster),
-        );
+        let outer = delinearise(cluster, self.clusters());
+        let inner = delinearise(rank, self.cluster);
         from_fn(|axis| outer[axis] * self.cluster[axis] + inner[axis])
     }
 
     /// Threads are counted cluster by cluster, and within one block by block.
     pub(super) fn position_of(&self, thread: u32) -> Position {
-        let (block, index) = (thread / self.block_threads(), thread % self.block_threads());
+        let block = thread / self.block_threads();
+        let index = thread % self.block_threads();
         let rank = block % self.cluster_blocks();
         Position {
             launch: *self,

@@ -102,7 +102,8 @@ impl<'p> Machine<'p> {
     }
 
     fn begin_grid(&mut self, launch: Launch, start: Start) -> Step {
-        let (launcher, past) = (self.threads.running, self.release());
+        let launcher = self.threads.running;
+        let past = self.release();
         let is_alone = !self.memory.races.is_on();
         self.begin_concurrency();
         let races = &mut self.memory.races;
@@ -141,11 +142,9 @@ impl<'p> Machine<'p> {
 
     /// Makes the next cluster ready, if there is one.
     pub(super) fn admit_cluster(&mut self) {
-        let (bottom, is_shuffled, threads) = (
-            self.program().startup(),
-            self.options().seed != 0,
-            &mut self.threads,
-        );
+        let bottom = self.program().startup();
+        let is_shuffled = self.options().seed != 0;
+        let threads = &mut self.threads;
         let Some(grid) = threads
             .grid
             .as_mut()
@@ -153,7 +152,8 @@ impl<'p> Machine<'p> {
         else {
             return;
         };
-        let (launch, size) = (grid.launch, grid.launch.block_threads());
+        let launch = grid.launch;
+        let size = grid.launch.block_threads();
         let number = if grid.is_backwards {
             launch.cluster_count() - 1 - grid.admitted
         } else {
@@ -165,10 +165,8 @@ impl<'p> Machine<'p> {
             threads.teams.push(Team::default());
             threads.teams.len() as u32 - 1
         });
-        let (team, first) = (
-            &mut threads.teams[seat as usize],
-            grid.first_thread + number * launch.cluster_threads(),
-        );
+        let team = &mut threads.teams[seat as usize];
+        let first = grid.first_thread + number * launch.cluster_threads();
         team.live = launch.cluster_threads();
         team.vacant.clear();
         team.entries.clear();
@@ -179,7 +177,8 @@ impl<'p> Machine<'p> {
         team.cluster
             .blocks
             .resize_with(launch.cluster_blocks() as usize, Block::default);
-        (team.cluster.launch, team.cluster.barrier) = (launch, ClusterBarrier::default());
+        team.cluster.launch = launch;
+        team.cluster.barrier = ClusterBarrier::default();
         for ((block, members), rank) in team
             .cluster
             .blocks
@@ -188,11 +187,9 @@ impl<'p> Machine<'p> {
             .zip(0..)
         {
             let first = first + rank * size;
-            (block.coordinates, block.barrier, block.live) = (
-                launch.block_at(number, rank),
-                Span::new(first..first + size, 0),
-                size,
-            );
+            block.coordinates = launch.block_at(number, rank);
+            block.barrier = Span::new(first..first + size, 0);
+            block.live = size;
             block.lanes.clear();
             block.lanes.extend(
                 (0..size)
@@ -202,8 +199,10 @@ impl<'p> Machine<'p> {
             block.states.clear();
             for (member, index) in members.iter_mut().zip(0..) {
                 member.vantage = Vantage::new(first + index, threads.epoch, grid.past.clone());
-                (member.status, member.rank, member.index, member.spawned) =
-                    (Status::Fresh, rank, index, None);
+                member.status = Status::Fresh;
+                member.rank = rank;
+                member.index = index;
+                member.spawned = None;
             }
         }
         let lead = if is_shuffled {
@@ -259,7 +258,8 @@ impl<'p> Machine<'p> {
             }
         }
         self.admit_cluster();
-        let (threads, races) = (&mut self.threads, &mut self.memory.races);
+        let threads = &mut self.threads;
+        let races = &mut self.memory.races;
         let Some(grid) = threads
             .grid
             .take_if(|grid| grid.resident == 0 && !grid.is_copy)
@@ -269,7 +269,8 @@ impl<'p> Machine<'p> {
         if threads.is_alone(grid.launcher) {
             races.histories.ledger = Default::default();
         }
-        let (latest, launcher) = (threads.latest, threads.member(grid.launcher));
+        let latest = threads.latest;
+        let launcher = threads.member(grid.launcher);
         for own in races.roster.on_grid_since(grid.first_thread) {
             launcher.vantage.clock.add(&[Span::new(own, latest)]);
         }
@@ -337,10 +338,8 @@ impl<'p> Machine<'p> {
 
     pub(super) fn check_rank(&self, rank: Option<u32>) -> Result<usize> {
         let position = self.position()?;
-        let (rank, blocks) = (
-            rank.unwrap_or(position.rank),
-            position.launch.cluster_blocks(),
-        );
+        let rank = rank.unwrap_or(position.rank);
+        let blocks = position.launch.cluster_blocks();
         if rank >= blocks {
             return Err(Stop::ub(
                 crate::Ub::Precondition,

@@ -94,7 +94,8 @@ impl Ledger {
             self.ended_size += self.running_size;
         }
         self.running.clear();
-        (self.is_public, self.running_size) = (false, 0);
+        self.is_public = false;
+        self.running_size = 0;
     }
 }
 
@@ -111,17 +112,15 @@ impl Machine<'_> {
     #[cold]
     fn settle_entries(&mut self) {
         let Ledger { ended, running, .. } = std::mem::take(&mut self.memory.races.histories.ledger);
-        let (own, block) = (
-            std::mem::take(&mut self.memory.races.own),
-            self.memory.races.block,
-        );
+        let own = std::mem::take(&mut self.memory.races.own);
+        let block = self.memory.races.block;
         ended.iter().for_each(|entries| drop(self.replay(entries)));
         let mut vantages = self.replay(&running).into_iter().map(|vantage| Vantage {
             time: own.time,
             ..vantage
         });
-        (self.memory.races.own, self.memory.races.block) =
-            (vantages.next().unwrap_or_else(|| own.clone()), block);
+        self.memory.races.own = vantages.next().unwrap_or_else(|| own.clone());
+        self.memory.races.block = block;
         let others = self.threads.team().members.iter_mut().skip(1);
         others
             .zip(vantages)

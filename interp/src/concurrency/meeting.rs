@@ -194,14 +194,16 @@ impl Machine<'_> {
 
     fn arrive(&mut self, mut meeting: Meeting, values: Option<Values>) -> Step {
         self.require_grid()?;
-        let (op, &mut Member { index, spawned, .. }) = (self.memory.op, self.threads.own());
+        let op = self.memory.op;
+        let &mut Member { index, spawned, .. } = self.threads.own();
         if spawned.is_some() {
             return Err(Stop::unsupported(format!(
                 "{} in a thread that a kernel has spawned",
                 meeting.name
             )));
         }
-        let (warp, lane) = (index / WARP_SIZE, index % WARP_SIZE);
+        let warp = index / WARP_SIZE;
+        let lane = index % WARP_SIZE;
         let first_warp = match meeting.party {
             Party::Block => 0,
             Party::Warps(count) => warp - warp % count,
@@ -253,7 +255,9 @@ impl Machine<'_> {
                 format!("{} waits here", self.describe_neighbour(other)),
             ));
         }
-        (*lanes, *warp_op, open.arrived) = (*lanes | 1 << lane, op, open.arrived + 1);
+        *lanes = *lanes | 1 << lane;
+        *warp_op = op;
+        open.arrived = open.arrived + 1;
         if values.is_some() {
             open.values
                 .resize(open.warps.len() * WARP_SIZE as usize, None);
@@ -286,12 +290,11 @@ impl Machine<'_> {
             first,
             values: Vec::new(),
         };
-        let (size, mask) = (block.barrier.end - block.barrier.first, open.mask());
+        let size = block.barrier.end - block.barrier.first;
+        let mask = open.mask();
         for warp in first_warp..first_warp + count as u32 {
-            let (live, all) = (
-                block.lanes[warp as usize],
-                !0 >> WARP_SIZE.saturating_sub(size - warp * WARP_SIZE),
-            );
+            let live = block.lanes[warp as usize];
+            let all = !0 >> WARP_SIZE.saturating_sub(size - warp * WARP_SIZE);
             let ended = all & mask & !live;
             if meeting.needs_all && ended != 0 {
                 return Err(self.ended_early(&meeting, warp * WARP_SIZE + ended.trailing_zeros()));
@@ -303,7 +306,8 @@ impl Machine<'_> {
     }
 
     fn ended_early(&mut self, meeting: &Meeting, index: u32) -> Stop {
-        let (thread, name) = (self.describe_neighbour(index), meeting.name);
+        let thread = self.describe_neighbour(index);
+        let name = meeting.name;
         Stop::ub(
             Ub::BarrierDivergence,
             format!("{thread} has ended without reaching this {name}"),
@@ -320,22 +324,20 @@ impl Machine<'_> {
     /// thread's vantage.
     #[inline(never)]
     fn close(&mut self, team: u32, rank: u32, position: usize, is_running: bool) {
-        let (threads, own) = (&mut self.threads, &mut self.memory.races.own);
+        let threads = &mut self.threads;
+        let own = &mut self.memory.races.own;
         if is_running {
             std::mem::swap(&mut threads.own().vantage, own);
         }
         let super::scheduler::Team {
             members, cluster, ..
         } = &mut threads.teams[team as usize];
-        let (size, block) = (
-            cluster.launch.block_threads(),
-            &mut cluster.blocks[rank as usize],
-        );
-        let (mut open, members) = (
-            block.meetings.remove(position),
-            &mut members[(rank * size) as usize..][..size as usize],
-        );
-        let (mut time, mut clock) = (0, Clock::default());
+        let size = cluster.launch.block_threads();
+        let block = &mut cluster.blocks[rank as usize];
+        let mut open = block.meetings.remove(position);
+        let members = &mut members[(rank * size) as usize..][..size as usize];
+        let mut time = 0;
+        let mut clock = Clock::default();
         if open.meeting.party == Party::Block {
             time = members
                 .iter()
@@ -370,7 +372,8 @@ impl Machine<'_> {
         });
         open.for_each_present(|index| {
             let member = &mut members[index as usize];
-            (member.vantage.time, member.vantage.clock) = (time.saturating_add(1), clock.clone());
+            member.vantage.time = time.saturating_add(1);
+            member.vantage.clock = clock.clone();
             member.status = Status::Woken(gathered.clone());
             threads.ready.push_back(Seat {
                 team,
@@ -438,7 +441,8 @@ impl Machine<'_> {
 
     /// What the running thread waits for, if that is a meeting.
     pub(super) fn describe_meeting(&mut self) -> String {
-        let (index, block) = (self.threads.own().index, self.block());
+        let index = self.threads.own().index;
+        let block = self.block();
         let Some(open) = block
             .meetings
             .iter()
@@ -452,7 +456,8 @@ impl Machine<'_> {
         let absent = threads
             .find(|&index| open.attendance(index) == Some(false) && is_live(index))
             .unwrap_or(index);
-        let (name, missing) = (open.meeting.name, open.expected - open.arrived);
+        let name = open.meeting.name;
+        let missing = open.expected - open.arrived;
         format!(
             "{missing} more at a {name}, among them {}",
             self.describe_neighbour(absent)

@@ -133,7 +133,8 @@ impl Detector {
         if !self.is_on() {
             return Clock::default();
         }
-        let (mut clock, Vantage { thread, time, .. }) = (self.own.clock.clone(), &mut self.own);
+        let mut clock = self.own.clock.clone();
+        let Vantage { thread, time, .. } = &mut self.own;
         clock.add(&[Span::new(*thread..*thread + 1, *time)]);
         if self.block.time > 0 {
             clock.add(&[self.block]);
@@ -143,10 +144,8 @@ impl Detector {
     }
 
     pub(super) fn release_to(&mut self, scope: Scope) -> Message {
-        let (audience, home) = (
-            self.roster.domain(self.own.thread, scope),
-            self.roster.home(self.own.thread),
-        );
+        let audience = self.roster.domain(self.own.thread, scope);
+        let home = self.roster.home(self.own.thread);
         Message(
             [Release {
                 audience,
@@ -159,10 +158,8 @@ impl Detector {
 
     pub(super) fn acquire_from(&mut self, message: &Message, scope: Scope) {
         for release in &message.0 {
-            let (domain, home) = (
-                self.roster.domain(self.own.thread, scope),
-                self.roster.home(self.own.thread),
-            );
+            let domain = self.roster.domain(self.own.thread, scope);
+            let home = self.roster.home(self.own.thread);
             let is_heard = domain.start < release.authors.end && release.authors.start < domain.end;
             if is_heard && release.audience.contains(&home) {
                 self.own.clock.join(&release.clock);

@@ -96,7 +96,8 @@ impl Detector {
     }
 
     pub(super) fn turn_on(&mut self, module: Arc<Module>, is_strict: bool) {
-        (self.module, self.is_strict) = (Some(module), is_strict);
+        self.module = Some(module);
+        self.is_strict = is_strict;
     }
 
     /// Everything so far happens before the running thread, which is the only one. `time` is later
@@ -186,10 +187,8 @@ impl Detector {
             block,
             ..
         } = self;
-        let (shadow, stamp) = (
-            shadows.get_mut(id.index())?,
-            Stamp::new(own.thread, own.time, op, writes, None),
-        );
+        let shadow = shadows.get_mut(id.index())?;
+        let stamp = Stamp::new(own.thread, own.time, op, writes, None);
         let is_ordered = |earlier: &Stamp| own.follows(*block, earlier.thread, earlier.time);
         shadow
             .plain_cells(id, bytes)?
@@ -298,10 +297,8 @@ impl Detector {
         bytes: Range<usize>,
         contents: &[u8],
     ) -> Result<Option<Poison>> {
-        let (own, write) = (
-            self.stamp(access.op, access.action != Action::Read),
-            stamps[0],
-        );
+        let own = self.stamp(access.op, access.action != Action::Read);
+        let write = stamps[0];
         let is_plain_store = access.action == Action::Write && own.scope().is_none();
         if is_plain_store && self.conflicts(write, own) {
             let overwrite = self.overwrite.get_or_insert_with(|| Overwrite {
@@ -409,18 +406,14 @@ impl Detector {
 
     #[cold]
     fn race(&self, access: &Access, earlier: Stamp, offset: usize) -> Stop {
-        let (own, action) = (
-            self.stamp(access.op, false),
-            if earlier.writes() {
-                Action::Write
-            } else {
-                Action::Read
-            },
-        );
-        let (first, second) = (
-            self.describe(earlier, action),
-            self.describe(own, access.action),
-        );
+        let own = self.stamp(access.op, false);
+        let action = if earlier.writes() {
+            Action::Write
+        } else {
+            Action::Read
+        };
+        let first = self.describe(earlier, action);
+        let second = self.describe(own, access.action);
         let noun = access.extent.kind.noun();
         let stop = Stop::ub(
             Ub::DataRace,

@@ -68,7 +68,8 @@ pub(super) struct Member<'p> {
 
 impl<'p> Member<'p> {
     pub fn new(bottom: &'p Code, status: Status, vantage: Vantage) -> Self {
-        let (context, states) = (Thread::idle(bottom), States::default());
+        let context = Thread::idle(bottom);
+        let states = States::default();
         Self {
             status,
             context,
@@ -225,10 +226,12 @@ impl<'p> Machine<'p> {
 
     /// A program that has joined all its threads runs at full speed again.
     pub(super) fn end_concurrency_if_alone(&mut self) {
-        let (threads, races) = (&mut self.threads, &mut self.memory.races);
+        let threads = &mut self.threads;
+        let races = &mut self.memory.races;
         if races.is_on() && threads.is_alone(threads.running) {
             threads.epoch = threads.latest.max(races.own.time).saturating_add(1);
-            (threads.next_tick, threads.request) = (u64::MAX, None);
+            threads.next_tick = u64::MAX;
+            threads.request = None;
             races.turn_off(threads.epoch);
             self.memory.watch_everything(false);
         }
@@ -272,10 +275,8 @@ impl<'p> Machine<'p> {
     /// Called between two ops. Gives what [`Self::switch`] does.
     pub(crate) fn tick(&mut self) -> Result<Option<Flow>> {
         let threads = &mut self.threads;
-        let (request, has_switched) = (
-            threads.request.take(),
-            std::mem::take(&mut threads.has_switched),
-        );
+        let request = threads.request.take();
+        let has_switched = std::mem::take(&mut threads.has_switched);
         if request.is_none() && !has_switched {
             // Threads that only compute for long are disturbed less and less.
             threads.slice =
@@ -328,7 +329,8 @@ impl<'p> Machine<'p> {
     pub(super) fn note_admission(&mut self, is_alone: bool) {
         self.threads.last_admission = self.steps();
         if is_alone {
-            (self.threads.slice, self.threads.timeouts) = (SLICE, 0);
+            self.threads.slice = SLICE;
+            self.threads.timeouts = 0;
             self.tick_after(SLICE);
         }
     }
@@ -387,11 +389,13 @@ impl<'p> Machine<'p> {
 
     #[inline(always)]
     pub(super) fn leave(&mut self) {
-        let (seat, threads) = (self.threads.running, &mut self.threads);
+        let seat = self.threads.running;
+        let threads = &mut self.threads;
         let member = &mut threads.teams[seat.team as usize].members[seat.index as usize];
         member.vantage.exchange(&mut self.memory.races.own);
         if matches!(member.status, Status::Exited) {
-            (threads.latest, threads.stalls) = (threads.latest.max(member.vantage.time), 0);
+            threads.latest = threads.latest.max(member.vantage.time);
+            threads.stalls = 0;
             self.retire();
         } else {
             self.thread
@@ -402,9 +406,12 @@ impl<'p> Machine<'p> {
     /// Gives the status that the thread had.
     #[inline(always)]
     pub(super) fn enter(&mut self, seat: Seat) -> Status {
-        let (threads, races) = (&mut self.threads, &mut self.memory.races);
+        let threads = &mut self.threads;
+        let races = &mut self.memory.races;
         let is_other_team = std::mem::replace(&mut threads.running, seat).team != seat.team;
-        (threads.has_switched, threads.polled, threads.request) = (true, [0; 4], None);
+        threads.has_switched = true;
+        threads.polled = [0; 4];
+        threads.request = None;
         let team = &mut threads.teams[seat.team as usize];
         let member = &mut team.members[seat.index as usize];
         member.vantage.exchange(&mut races.own);

@@ -233,7 +233,8 @@ impl Shadow {
     /// other is left to the host.
     #[cold]
     fn provide(&mut self, plane: usize, cell: usize) -> Result<()> {
-        let (own, cells) = (&mut self.planes[plane], self.cells);
+        let own = &mut self.planes[plane];
+        let cells = self.cells;
         if cell < own.len() + GROWTH && own.try_reserve_exact(cells - own.len()).is_ok() {
             own.resize((cell + GROWTH).clamp(own.len(), cells), Stamp::default());
         } else {

@@ -104,12 +104,11 @@ impl<'p> Machine<'p> {
         }
         let clock = self.release();
         self.begin_concurrency();
-        let (bottom, threads, races) = (
-            self.program().startup(),
-            &mut self.threads,
-            &mut self.memory.races,
-        );
-        let (number, team) = (threads.spawned.count + 1, threads.running.team);
+        let bottom = self.program().startup();
+        let threads = &mut self.threads;
+        let races = &mut self.memory.races;
+        let number = threads.spawned.count + 1;
+        let team = threads.running.team;
         let identity = if team == CPU {
             Identity::Cpu(number)
         } else {

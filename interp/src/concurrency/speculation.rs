@@ -87,7 +87,8 @@ impl<'p> Machine<'p> {
         else {
             return;
         };
-        let (done, left) = (grid.admitted, grid.end - grid.admitted);
+        let done = grid.admitted;
+        let left = grid.end - grid.admitted;
         let Some(mut pace) = grid.pace.take_if(|pace| done >= pace.next_look && left > 1) else {
             return;
         };
@@ -146,11 +147,9 @@ impl<'p> Machine<'p> {
         };
         let guesses: Vec<_> = (0..cores).into_par_iter().map(guess).collect();
         self.memory.races.shadows = shadows;
-        let (steps, agents, chooser) = (
-            self.steps(),
-            self.memory.races.agents,
-            self.env.chooser.clone(),
-        );
+        let steps = self.steps();
+        let agents = self.memory.races.agents;
+        let chooser = self.env.chooser.clone();
         guesses.into_iter().all(|guess| {
             let Some(Guess {
                 machine,
@@ -161,7 +160,8 @@ impl<'p> Machine<'p> {
             else {
                 return false;
             };
-            let (spent, shift) = (machine.steps() - steps, self.memory.races.agents - agents);
+            let spent = machine.steps() - steps;
+            let shift = self.memory.races.agents - agents;
             let fits = self.steps().saturating_add(spent) < self.options().max_steps
                 && machine
                     .memory
@@ -187,14 +187,15 @@ impl<'p> Machine<'p> {
     }
 
     fn guess(mut self, clusters: Range<u32>, steps_each: u64) -> Option<Guess<'p>> {
-        let (fingerprint, last_step) = (
-            self.fingerprint(),
-            self.steps()
-                .saturating_add(steps_each.saturating_mul(clusters.len() as u64)),
-        );
+        let fingerprint = self.fingerprint();
+        let last_step = self
+            .steps()
+            .saturating_add(steps_each.saturating_mul(clusters.len() as u64));
         let grid = self.threads.grid.as_mut()?;
-        (grid.admitted, grid.end, grid.is_copy, grid.has_overlapped) =
-            (clusters.start, clusters.end, true, false);
+        grid.admitted = clusters.start;
+        grid.end = clusters.end;
+        grid.is_copy = true;
+        grid.has_overlapped = false;
         self.take_output();
         self.admit_cluster();
         let first = self.resume_next().ok()?;

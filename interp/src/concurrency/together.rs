@@ -30,7 +30,8 @@ impl<'p> Machine<'p> {
 
     /// Whether the running thread is the first of the only block, and all the others are ready.
     fn leads_its_block(&self) -> bool {
-        let (threads, races) = (&self.threads, &self.memory.races);
+        let threads = &self.threads;
+        let races = &self.memory.races;
         let team = &threads.teams[threads.running.team as usize];
         threads.running.index == 0
             && team.cluster.blocks.len() == 1
@@ -66,7 +67,8 @@ impl<'p> Machine<'p> {
                 self.preempt()?.map_or(Ok(()), |flow| self.follow(flow))?;
             }
         }
-        let (frame, time) = (self.thread.frame, self.memory.races.own.time);
+        let frame = self.thread.frame;
+        let time = self.memory.races.own.time;
         let is_alike = |member: &Member<'_>| {
             let own = member.context.frame;
             let is_past_barrier =
@@ -100,7 +102,8 @@ impl<'p> Machine<'p> {
         thread: usize,
         pc: u32,
     ) -> &mut [Word] {
-        let (team, races) = (self.threads.team(), &self.memory.races);
+        let team = self.threads.team();
+        let races = &self.memory.races;
         team.cluster.blocks[0].barrier = races.block;
         let member = &mut team.members[thread];
         let context = if thread == 0 {
@@ -109,7 +112,8 @@ impl<'p> Machine<'p> {
             if !gathering.have_frames {
                 member.context.clone_from(&self.thread);
             }
-            (member.status, member.vantage.time) = (Status::Preempted, races.own.time);
+            member.status = Status::Preempted;
+            member.vantage.time = races.own.time;
             &mut member.context
         };
         context.frame.pc = pc;
@@ -126,7 +130,9 @@ impl<'p> Machine<'p> {
             .for_each(|member| member.status = Status::Exited);
         let block = &mut team.cluster.blocks[0];
         block.lanes.fill(0);
-        (team.live, block.live, block.lanes[0]) = (1, 1, 1);
+        team.live = 1;
+        block.live = 1;
+        block.lanes[0] = 1;
     }
 }
 
@@ -140,10 +146,8 @@ impl Detector {
         (threads, offsets): (&[u16], &[u64]),
         op: OpId,
     ) -> usize {
-        let (block, stamp) = (
-            self.block,
-            Stamp::new(self.own.thread, self.own.time, op, WRITES, None),
-        );
+        let block = self.block;
+        let stamp = Stamp::new(self.own.thread, self.own.time, op, WRITES, None);
         let shadow = self.shadow(id);
         if shadow.is_of(id) && shadow.has_atomics() {
             // A plain write would end a release sequence.
@@ -173,10 +177,8 @@ impl Detector {
             loop {
                 let mut planes = shadow.planes();
                 let is_refused = |(&thread, &offset): (&u16, &u64)| {
-                    let (cell, stamp) = (
-                        (offset >> shift) as usize + part,
-                        stamp.by(block.first + u32::from(thread)),
-                    );
+                    let cell = (offset >> shift) as usize + part;
+                    let stamp = stamp.by(block.first + u32::from(thread));
                     planes
                         .record(cell, stamp, WRITES, |earlier| {
                             earlier.precedes_by_barrier(block, stamp.thread)
@@ -210,7 +212,8 @@ impl Detector {
         accesses: &Accesses<'_>,
         mut visit: impl FnMut(&mut Self, Stamp, usize, [Stamp; 3]) -> Option<()>,
     ) -> Option<()> {
-        let (leader, shift) = (self.own.thread, accesses.width.ilog2());
+        let leader = self.own.thread;
+        let shift = accesses.width.ilog2();
         let outcome =
             accesses
                 .threads
@@ -218,10 +221,8 @@ impl Detector {
                 .zip(accesses.offsets)
                 .try_for_each(|(&thread, &offset)| {
                     self.own.thread = self.block.first + u32::from(thread);
-                    let (cell, own) = (
-                        (offset >> shift) as usize,
-                        accesses.stamp.by(self.own.thread),
-                    );
+                    let cell = (offset >> shift) as usize;
+                    let own = accesses.stamp.by(self.own.thread);
                     visit(
                         self,
                         own,

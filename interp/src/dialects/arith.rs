@@ -104,24 +104,19 @@ fn register_casts(ops: &mut Ops) {
     float::define_to_int(ops, "arith.fptoui", Unsigned);
     bitcast::define_bitcast(ops, "arith.bitcast");
     ops.add("arith.scaling_extf", |m| {
-        let (from, scale) = (
-            lane_format(m.operand_type(0))?,
-            lane_format(m.operand_type(1))?,
-        );
-        let (to, flags) = (lane_format(m.result_type(0))?, fastmath(m.op()));
+        let from = lane_format(m.operand_type(0))?;
+        let scale = lane_format(m.operand_type(1))?;
+        let to = lane_format(m.result_type(0))?;
+        let flags = fastmath(m.op());
         lanewise::apply(m, |[a, by], env| {
             Ok(scaling_extend(from, to, flags, a, (scale, by), env))
         })
     });
     ops.add("arith.scaling_truncf", |m| {
-        let (from, scale) = (
-            lane_format(m.operand_type(0))?,
-            lane_format(m.operand_type(1))?,
-        );
-        let (to, mode) = (
-            lane_format(m.result_type(0))?,
-            Mode::new(fastmath(m.op()), rounding(m.op())),
-        );
+        let from = lane_format(m.operand_type(0))?;
+        let scale = lane_format(m.operand_type(1))?;
+        let to = lane_format(m.result_type(0))?;
+        let mode = Mode::new(fastmath(m.op()), rounding(m.op()));
         lanewise::apply(m, |[a, by], env| {
             Ok(scaling_truncate(from, to, mode, a, (scale, by), env))
         })

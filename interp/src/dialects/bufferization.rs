@@ -40,16 +40,15 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 fn alloc_tensor(m: &mut Machine<'_>) -> Step {
-    let (op, first) = (m.op(), |group| m.op().operand_group(group).next());
+    let op = m.op();
+    let first = |group| m.op().operand_group(group).next();
     let result = match first(1) {
         Some(original) => m.operand(original)?,
         None => uninitialised(m, op.operand_group(0))?.into(),
     };
     if let Some(hint) = first(2) {
-        let (hint, len) = (
-            m.operand(hint)?.to_u64("the size hint")?,
-            result.tensor()?.len() as u64,
-        );
+        let hint = m.operand(hint)?.to_u64("the size hint")?;
+        let len = result.tensor()?.len() as u64;
         if !(1..=len).contains(&hint) {
             return Err(Stop::ub(
                 Ub::Precondition,
@@ -91,7 +90,8 @@ fn buffer_behind(op: Op<'_>) -> Option<mliri_ir::Value<'_>> {
 /// "The future buffer of a tensor": the one that it was made from, if that can have the type, or
 /// else a new one.
 fn to_buffer(m: &mut Machine<'_>) -> Step {
-    let (tensor, ty) = (m.operand(0)?, m.result_type(0));
+    let tensor = m.operand(0)?;
+    let ty = m.result_type(0);
     if let Some(original) = buffer_behind(m.op())
         && let Ok(same) = cast(m, &m.value(original)?, original.ty(), ty)
     {
@@ -133,7 +133,8 @@ fn dealloc(m: &mut Machine<'_>) -> Step {
     let start =
         |memref: &Value| Ok::<_, Stop>(memref.memref()?.allocated.defined("the memref")?.address());
     let starts = |memrefs: &Values| memrefs.iter().map(start).collect::<Result<Vec<_>>>();
-    let (owned_starts, retained_starts) = (starts(&owned)?, starts(&retained)?);
+    let owned_starts = starts(&owned)?;
+    let retained_starts = starts(&retained)?;
     for (index, (memref, start)) in owned.iter().zip(&owned_starts).enumerate() {
         if !retained_starts.contains(start) && !owned_starts[..index].contains(start) {
             deallocate(m, memref.memref()?)?;

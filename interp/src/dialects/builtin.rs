@@ -46,11 +46,9 @@ fn unrealized_conversion_cast(m: &mut Machine<'_>) -> Step {
     if let Some(step) = super::mosaic::casts::run(m) {
         return step;
     }
-    let (from, to, values) = (
-        types(m.op().operands()),
-        types(m.op().results()),
-        m.take_all()?,
-    );
+    let from = types(m.op().operands());
+    let to = types(m.op().results());
+    let values = m.take_all()?;
     let unknown = || {
         Stop::unsupported(format!(
             "a conversion from ({}) to ({})",
@@ -139,7 +137,9 @@ fn convert_list(
             results.push(result);
             (1, 1)
         };
-        (values, from, to) = (&values[taken..], &from[taken..], &to[given..]);
+        values = &values[taken..];
+        from = &from[taken..];
+        to = &to[given..];
     }
     Ok((from.is_empty() && to.is_empty()).then_some(results))
 }
@@ -246,7 +246,8 @@ pub(crate) fn convert(
 /// `index` becomes an integer of any width. Otherwise only the reading of the bits changes:
 /// signedness is dropped, and a float that LLVM lacks is held in an integer.
 fn convert_number(number: &Number, from: &Type, to: &Type, env: &mut Env) -> Option<Number> {
-    let (own, width) = (number.width(), to.bit_width()?);
+    let own = number.width();
+    let width = to.bit_width()?;
     if own == width {
         return (from.float_format().is_none() || to.float_format().is_none())
             .then(|| number.clone());
@@ -274,7 +275,8 @@ fn convert_number(number: &Number, from: &Type, to: &Type, env: &mut Env) -> Opt
 
 /// Whether the elements of two shaped types are the same in memory.
 fn holds_same_bits(m: &Machine<'_>, from: &Type, to: &Type) -> Result<bool> {
-    let (one, other) = (element_type(from)?, element_type(to)?);
+    let one = element_type(from)?;
+    let other = element_type(to)?;
     let is_same = |one: &Type, other: &Type| {
         one.bit_width().is_some() && one.bit_width() == other.bit_width()
     };
@@ -289,7 +291,8 @@ fn from_bare_pointer(m: &Machine<'_>, pointer: &Value, ty: &Type) -> Result<Opti
     let Some(shape) = static_shape(ty, m.layout()) else {
         return Ok(None);
     };
-    let (memref, first) = (lay_out(ty, &sizes_of(&shape), &[])?, pointer.pointer()?);
+    let memref = lay_out(ty, &sizes_of(&shape), &[])?;
+    let first = pointer.pointer()?;
     let base = first.offset(
         memref
             .offset
@@ -334,12 +337,10 @@ fn scalars<'t>(m: &Machine<'_>, mut ty: &'t Type) -> (&'t Type, usize) {
     while let (true, Some(element), Some(shape)) =
         (is_list(ty), ty.element(), static_shape(ty, m.layout()))
     {
-        (ty, count) = (
-            element,
-            shape
-                .iter()
-                .fold(count, |count, &extent| count.saturating_mul(extent)),
-        );
+        ty = element;
+        count = shape
+            .iter()
+            .fold(count, |count, &extent| count.saturating_mul(extent));
     }
     (ty, count)
 }
@@ -352,19 +353,20 @@ fn convert_vector(
     from: &Type,
     to: &Type,
 ) -> Result<Option<Value>> {
-    let ((own, count), (wanted, wanted_count)) = (scalars(m, from), scalars(m, to));
+    let (own, count) = scalars(m, from);
+    let (wanted, wanted_count) = scalars(m, to);
     if count != wanted_count {
         return Ok(None);
     }
     let scalar = |mut position: usize| {
-        let (mut value, mut ty, mut count) = (value.clone(), from, count);
+        let mut value = value.clone();
+        let mut ty = from;
+        let mut count = count;
         while let Some(element) = ty.element().filter(|_| is_list(ty)) {
             count /= value.tensor()?.len();
-            (value, ty, position) = (
-                value.tensor()?.get(position / count),
-                element,
-                position % count,
-            );
+            value = value.tensor()?.get(position / count);
+            ty = element;
+            position = position % count;
         }
         Ok(value)
     };

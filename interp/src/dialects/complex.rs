@@ -103,11 +103,9 @@ fn apply<T: Into<Value>>(
     let TypeKind::Complex(part) = m.operand_type(0).kind() else {
         return Err(Stop::invalid("the operand must be a complex number"));
     };
-    let (format, flags, a) = (
-        lane_format(part)?,
-        fastmath(m.op()),
-        m.operand(0)?.complex()?,
-    );
+    let format = lane_format(part)?;
+    let flags = fastmath(m.op());
+    let a = m.operand(0)?.complex()?;
     Flow::result(rule(format, flags, &a, &mut m.env))
 }
 

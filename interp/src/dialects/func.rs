@@ -43,10 +43,8 @@ pub(super) fn call(m: &mut Machine<'_>) -> Step {
 
 fn call_indirect(m: &mut Machine<'_>) -> Step {
     let callee = m.function_at(m.operand(0)?.pointer()?)?;
-    let (own, expected) = (
-        callee.attr("function_type").and_then(|ty| ty.as_type()),
-        m.operand_type(0),
-    );
+    let own = callee.attr("function_type").and_then(|ty| ty.as_type());
+    let expected = m.operand_type(0);
     if let Some(own) = own.filter(|&own| callee.name() == "func.func" && own != expected) {
         let stop = Stop::ub(
             Ub::CallMismatch,

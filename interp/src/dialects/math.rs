@@ -56,7 +56,8 @@ pub(super) fn register(ops: &mut Ops) {
         float::define_unary(ops, name, op);
     }
     ops.add("math.atan2", |m| {
-        let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
+        let format = lane_format(m.operand_type(0))?;
+        let flags = fastmath(m.op());
         lanewise::apply(m, |[y, x], env| {
             let angle = binary(BinaryOp::Atan2, format, flags, y, x, env);
             // No ray goes through the origin. The lowering follows C there, and the folder gives
@@ -74,23 +75,23 @@ pub(super) fn register(ops: &mut Ops) {
     float::define_binary(ops, "math.powf", BinaryOp::Pow);
     float::define_fma(ops, "math.fma");
     ops.add("math.clampf", |m| {
-        let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
+        let format = lane_format(m.operand_type(0))?;
+        let flags = fastmath(m.op());
         lanewise::apply(m, |[value, min, max], env| {
             Ok(clamp(format, flags, value, min, max, env))
         })
     });
     ops.add("math.fpowi", |m| {
-        let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
+        let format = lane_format(m.operand_type(0))?;
+        let flags = fastmath(m.op());
         lanewise::apply(m, |[base, exponent], env| {
             Ok(powi(format, flags, base, exponent, env))
         })
     });
     ops.add("math.sincos", |m| {
-        let (format, flags, angles) = (
-            lane_format(m.operand_type(0))?,
-            fastmath(m.op()),
-            m.operand(0)?,
-        );
+        let format = lane_format(m.operand_type(0))?;
+        let flags = fastmath(m.op());
+        let angles = m.operand(0)?;
         Flow::results(lanewise::map_to_pairs([&angles], |[angle]| {
             Ok([UnaryOp::Sin, UnaryOp::Cos]
                 .map(|op| unary(op, format, flags, angle, &mut m.env))
@@ -104,7 +105,8 @@ pub(super) fn register(ops: &mut Ops) {
         ("math.isnormal", Classes::NORMAL),
     ] {
         ops.add(name, move |m| {
-            let (format, flags) = (lane_format(m.operand_type(0))?, fastmath(m.op()));
+            let format = lane_format(m.operand_type(0))?;
+            let flags = fastmath(m.op());
             lanewise::apply(m, |[a], env| {
                 Ok(is_class(
                     format,

@@ -106,7 +106,8 @@ fn put(
     let Some(rule) = rule else {
         return m.memory.copy(target, source, size);
     };
-    let (width, step) = (rule.width, rule.width / 8);
+    let width = rule.width;
+    let step = rule.width / 8;
     m.atomically(Scope::Device, |m| {
         (0..size as i64)
             .step_by(step as usize)
@@ -171,8 +172,8 @@ pub(crate) fn load_runs(
                  size,
                  inside,
              }| {
-                let (shared, outside) =
-                    (target.offset(offset), target.offset(offset + inside as i64));
+                let shared = target.offset(offset);
+                let outside = target.offset(offset + inside as i64);
                 match filler {
                     _ if inside == size => {}
                     Filler::Zeros => m.memory.fill(outside, size - inside, &Number::zero(8))?,

@@ -73,7 +73,8 @@ pub(crate) fn wait_for_reads(m: &mut Machine<'_>, queue: Queue, pending: u64) {
 
 /// Everything that the running thread has started and not waited for.
 pub(super) fn issued(m: &mut Machine<'_>, queue: Queue) -> Clock {
-    let (Groups { open, committed }, mut all) = (groups(m, queue), Clock::default());
+    let Groups { open, committed } = groups(m, queue);
+    let mut all = Clock::default();
     committed
         .iter()
         .chain([&*open])

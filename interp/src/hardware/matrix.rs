@@ -139,9 +139,11 @@ impl Product {
                 .map(|line| line.iter().map(|own| entry.value(own)).collect())
                 .collect()
         };
-        let (rows, columns) = (lines(a, self.a), lines(b, self.b));
+        let rows = lines(a, self.a);
+        let columns = lines(b, self.b);
         let entry = |position: usize| {
-            let (row, column) = (position / self.n, position % self.n);
+            let row = position / self.n;
+            let column = position % self.n;
             let initial = c.map_or(Some(0.0), |c| self.c.value(&c[position]));
             let (Some(left), Some(right), Some(initial)) = (&rows[row], &columns[column], initial)
             else {
@@ -159,10 +161,8 @@ impl Product {
     }
 
     fn sum(&self, left: &[f64], right: &[f64], initial: f64) -> f64 {
-        let (pairs, sign) = (
-            left.iter().zip(right),
-            if self.is_negated { -1.0 } else { 1.0 },
-        );
+        let pairs = left.iter().zip(right);
+        let sign = if self.is_negated { -1.0 } else { 1.0 };
         match self.d {
             _ if self.is_xor => initial + pairs.filter(|(a, b)| a != b).count() as f64,
             Entry::Float(Format::F64) => {
@@ -269,7 +269,8 @@ pub(crate) fn pack(entries: &[Number], ty: &Type) -> Result<Value> {
                 .ok()
                 .map(Value::from);
         }
-        let (width, mut scalar) = (ty.bit_width()?, Number::zero(0));
+        let width = ty.bit_width()?;
+        let mut scalar = Number::zero(0);
         while scalar.width() < width {
             let first = bits.entries.first()?;
             let count = (width - scalar.width()).min(first.width() - bits.used);

@@ -85,7 +85,8 @@ impl Barrier {
             Phase::State(state)
                 if !matches!(self.phase.checked_sub(state >> PHASE_SHIFT), Some(0 | 1)) =>
             {
-                let (awaited, current) = (state >> PHASE_SHIFT, self.phase);
+                let awaited = state >> PHASE_SHIFT;
+                let current = self.phase;
                 Err(broken(format!(
                     "a wait for phase {awaited} of an mbarrier that is in phase {current}"
                 )))
@@ -99,7 +100,9 @@ impl Barrier {
     }
 
     fn lack(&self) -> String {
-        let (phase, pending, expected) = (self.phase, self.pending, self.expected);
+        let phase = self.phase;
+        let pending = self.pending;
+        let expected = self.expected;
         let bytes = match self.bytes {
             0 => String::new(),
             ..0 => format!(
@@ -190,12 +193,14 @@ fn update<T>(
 pub(crate) fn init(m: &mut Machine<'_>, at: Pointer, count: u64) -> Result<()> {
     check_count(count, 1, "the count")?;
     require_own(m, at, "initialise")?;
-    let (op, thread) = (m.op().id(), m.position()?.index);
+    let op = m.op().id();
+    let thread = m.position()?.index;
     if let Some(old) = table(m, at)?.get_mut(&at.address())
         && (old.origin.0, old.expected) == (op.0, count)
         && old.origin.1.insert(thread)
     {
-        let (is_second, past) = (old.origin.1.len() == 2, old.origin.2.clone());
+        let is_second = old.origin.1.len() == 2;
+        let past = old.origin.2.clone();
         m.acquire(&past);
         let race = || {
             Stop::ub(

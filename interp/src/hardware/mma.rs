@@ -75,7 +75,8 @@ pub(super) fn assemble<'a>(
 /// 8 or 16 lines.
 pub(super) fn factor_place(lines: usize, ty: Entry, lane: usize, entry: usize) -> (usize, usize) {
     let per_register = (32 / ty.width() as usize).max(1);
-    let (register, halves) = (entry / per_register, lines / 8);
+    let register = entry / per_register;
+    let halves = lines / 8;
     (
         lane / 4 + 8 * (register % halves),
         (lane % 4 + 4 * (register / halves)) * per_register + entry % per_register,
@@ -207,7 +208,8 @@ fn multiply_by_quads(
         own,
         combine,
         move |m, sums, lane| {
-            let (sums, lane) = (&sums[lane / 4 % 4], lane % 4 + 4 * (lane / 16));
+            let sums = &sums[lane / 4 % 4];
+            let lane = lane % 4 + 4 * (lane / 16);
             then(
                 m,
                 (0..8)

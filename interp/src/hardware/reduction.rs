@@ -154,7 +154,8 @@ impl Rule {
 
     /// Combines one element in memory with `operand`. The caller makes the accesses atomic.
     pub fn update(self, m: &mut Machine<'_>, at: Pointer, operand: &Number) -> Result<()> {
-        let (width, size) = (self.width, (self.width / 8).into());
+        let width = self.width;
+        let size = (self.width / 8).into();
         let old = Number::from_word(width, m.memory.load_word(at, width, size)?);
         let combined = self.combine(&old, operand, &mut m.env)?;
         m.memory

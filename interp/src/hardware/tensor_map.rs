@@ -137,13 +137,11 @@ impl TensorMap {
         let field = |field: usize| {
             from_fn(|axis| dimensions.get(axis).map_or(1, |dimension| dimension[field]))
         };
-        let (rank, sizes, strides, window, steps) = (
-            dimensions.len(),
-            field(0),
-            field(1),
-            field(2),
-            [1; MAX_RANK],
-        );
+        let rank = dimensions.len();
+        let sizes = field(0);
+        let strides = field(1);
+        let window = field(2);
+        let steps = [1; MAX_RANK];
         let map = Self {
             base,
             element,
@@ -228,7 +226,8 @@ impl TensorMap {
             self.strides[1..self.rank].iter().all(is_stride),
             "strides that are multiples of 16 bytes below 2^40",
         )?;
-        let (row, span) = (self.row_size(), self.swizzle.span());
+        let row = self.row_size();
+        let span = self.swizzle.span();
         rule(
             row.is_multiple_of(16),
             "rows of its window that are a multiple of 16 bytes",
@@ -263,10 +262,8 @@ impl TensorMap {
         let [sizes, strides, window, steps] = ARRAYS
             .map(|(start, size)| from_fn(|axis| number(&bytes[start + axis * size..][..size])));
         let [element, rank, swizzle, fill] = from_fn(|index| usize::from(bytes[FIELDS + index]));
-        let (element, swizzle) = (
-            Element::ALL.get(element).copied(),
-            Swizzle::ALL.get(swizzle).copied(),
-        );
+        let element = Element::ALL.get(element).copied();
+        let swizzle = Swizzle::ALL.get(swizzle).copied();
         let (element, swizzle) = element
             .zip(swizzle)
             .ok_or_else(|| broken("these bytes are not a tensor map"))?;
@@ -315,10 +312,8 @@ mod tests {
     fn a_swizzle_moves_pieces_within_their_span_and_undoes_itself() {
         for swizzle in Swizzle::ALL {
             for address in 0..4096 {
-                let (at, moved) = (
-                    Pointer::NULL.offset(address),
-                    swizzle.apply(Pointer::NULL.offset(address)),
-                );
+                let at = Pointer::NULL.offset(address);
+                let moved = swizzle.apply(Pointer::NULL.offset(address));
                 assert_eq!(swizzle.apply(moved), at);
                 assert_eq!(
                     (moved.address() / swizzle.span(), moved.address() % 16),

@@ -92,7 +92,8 @@ impl Shuffle {
     /// The lane that `lane` reads, if it is in range. `clamp` holds the bound, and from bit 8 the
     /// mask of the segment.
     fn source(self, lane: u32, offset: u32, clamp: u32) -> Option<u32> {
-        let (offset, segment) = (offset % WARP_SIZE, (clamp >> 8) % WARP_SIZE);
+        let offset = offset % WARP_SIZE;
+        let segment = (clamp >> 8) % WARP_SIZE;
         let bound = lane & segment | (clamp % WARP_SIZE) & !segment;
         match self {
             Self::Up => lane.checked_sub(offset).filter(|&source| source >= bound),
@@ -115,7 +116,8 @@ pub(crate) fn shuffle(
     [offset, clamp]: [u32; 2],
     then: impl Then<(Number, bool)>,
 ) -> Step {
-    let (lane, width) = (m.position()?.lane(), value.width());
+    let lane = m.position()?.lane();
+    let width = value.width();
     let source = mode.source(lane, offset, clamp);
     m.meet(
         Meeting::new("shfl.sync", Party::Lanes(mask)).tagged(mode as u64),
@@ -181,7 +183,8 @@ pub(crate) fn vote(
                         .map(|&(lane, _)| lane),
                 )
             };
-            let (ayes, noes) = (with(Some(true)), with(Some(false)));
+            let ayes = with(Some(true));
+            let noes = with(Some(false));
             let unless_flawed = |answer| flaw(1, lanes).unwrap_or(Number::from_bool(answer));
             let result = match kind {
                 Vote::Any if ayes != 0 => Number::from_bool(true),

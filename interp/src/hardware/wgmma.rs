@@ -59,7 +59,8 @@ impl Descriptor {
     /// The offset, before the swizzle, of a byte of a run: a line or, if transposed, one step along
     /// `k` of all lines.
     fn offset(self, run: u64, byte: u64) -> u64 {
-        let (span, is_swizzled) = (self.swizzle.span(), self.swizzle != Swizzle::None);
+        let span = self.swizzle.span();
+        let is_swizzled = self.swizzle != Swizzle::None;
         let (between_runs, between_spans) = match (self.is_transposed, is_swizzled) {
             (false, true) => (self.stride, span),
             (true, false) => (self.leading, self.stride),
@@ -79,7 +80,8 @@ impl Descriptor {
         lines: usize,
         k: usize,
     ) -> Result<Vec<Number>> {
-        let (width, mut entries) = (ty.width(), vec![Number::zero(0); lines * k]);
+        let width = ty.width();
+        let mut entries = vec![Number::zero(0); lines * k];
         let (runs, length) = if self.is_transposed {
             (k, lines)
         } else {
@@ -117,11 +119,9 @@ pub(crate) enum Left {
 /// The row and column of a thread's entry in sums of `n` columns. After the first 64 rows come the
 /// next.
 pub(crate) fn place(n: usize, thread: usize, entry: usize) -> (usize, usize) {
-    let (warp, lane, share) = (
-        thread / WARP_SIZE as usize,
-        thread % WARP_SIZE as usize,
-        n / 2,
-    );
+    let warp = thread / WARP_SIZE as usize;
+    let lane = thread % WARP_SIZE as usize;
+    let share = n / 2;
     let (row, column) = accumulator_place(lane, entry % share);
     (entry / share * ROWS + 16 * warp + row, column)
 }

@@ -121,7 +121,8 @@ pub(crate) fn load(
     tile: Tile,
     then: impl Then<Vec<Number>>,
 ) -> Step {
-    let (width, share) = (matrix.entry.width(), matrix.share());
+    let width = matrix.entry.width();
+    let share = matrix.share();
     let read = move |m: &mut Machine<'_>, all: &[&Tile]| {
         let tile = agreed(all.iter().map(|&&tile| tile))?;
         let entry = |index| {
@@ -187,10 +188,8 @@ pub(crate) fn multiply(
     then: impl Then<Vec<Number>>,
 ) -> Step {
     let Product { m: rows, n, k, .. } = product;
-    let (a, b) = (
-        Matrix::new([rows, k], product.a, false)?,
-        Matrix::new([k, n], product.b, false)?,
-    );
+    let a = Matrix::new([rows, k], product.a, false)?;
+    let b = Matrix::new([k, n], product.b, false)?;
     let c = Matrix::new([rows, n], product.c, true)?;
     for (entries, (matrix, name)) in own.iter().zip([(a, "A"), (b, "B"), (c, "C")]) {
         require_entries(entries, matrix.share(), matrix.entry, name)?;

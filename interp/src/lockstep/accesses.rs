@@ -154,23 +154,17 @@ impl View<'_> {
             Content::Number { .. } | Content::Pointer => return None,
         };
         let addressing = self.addressing(access.base, access.index)?;
-        let (writes, op) = (
-            access.direction == Direction::Store,
-            c.code.site_at(self.cohort.pc).op,
-        );
-        let (mut memory, mut loaded) = (
-            c.memory.for_block(addressing.meta, writes, op)?,
-            SmallVec::<[Numbers; 1]>::new(),
-        );
+        let writes = access.direction == Direction::Store;
+        let op = c.code.site_at(self.cohort.pc).op;
+        let mut memory = c.memory.for_block(addressing.meta, writes, op)?;
+        let mut loaded = SmallVec::<[Numbers; 1]>::new();
         for lane in 0..lanes {
             // Only the first lane has to be aligned.
             let offset = access
                 .offset
                 .checked_add(u32::from(lane) * u32::from(size))?;
-            let (misaligned, locate) = (
-                if lane == 0 { access.misaligned } else { 0 },
-                memory.locator(size.into()),
-            );
+            let misaligned = if lane == 0 { access.misaligned } else { 0 };
+            let locate = memory.locator(size.into());
             let mut offsets = match addressing.index {
                 None if offset == 0 => self.map([addressing.operands[0]], |[bits]| {
                     locate(Address::of(bits, misaligned))

@@ -123,14 +123,14 @@ impl Cohort {
         let mut leaving = self.threads.split_off(run);
         if outcomes[run..].contains(&outcomes[0]) {
             // With no branch, which the host could not predict.
-            let (mut kept, mut left) = (run, 0);
+            let mut kept = run;
+            let mut left = 0;
             self.threads.resize(outcomes.len(), 0);
             for (index, &outcome) in outcomes[run..].iter().enumerate() {
-                (self.threads[kept], leaving[left]) = (leaving[index], leaving[index]);
-                (kept, left) = (
-                    kept + usize::from(outcome == outcomes[0]),
-                    left + usize::from(outcome != outcomes[0]),
-                );
+                self.threads[kept] = leaving[index];
+                leaving[left] = leaving[index];
+                kept = kept + usize::from(outcome == outcomes[0]);
+                left = left + usize::from(outcome != outcomes[0]);
             }
             self.threads.truncate(kept);
             leaving.truncate(left);
@@ -162,7 +162,8 @@ impl Cohort {
 
 /// Both lists ascend, and neither is empty. They merge from the back, as far as they interleave.
 fn merge(threads: &mut Vec<u16>, others: &[u16]) {
-    let (mut own, mut other) = (threads.len(), others.len());
+    let mut own = threads.len();
+    let mut other = others.len();
     threads.extend_from_slice(others);
     if others[other - 1] < threads[0] {
         return threads.rotate_left(own);
@@ -170,10 +171,8 @@ fn merge(threads: &mut Vec<u16>, others: &[u16]) {
     while own > 0 && other > 0 && threads[own - 1] > others[0] {
         let takes_own = threads[own - 1] > others[other - 1];
         threads[own + other - 1] = threads[own - 1].max(others[other - 1]);
-        (own, other) = (
-            own - usize::from(takes_own),
-            other - usize::from(!takes_own),
-        );
+        own = own - usize::from(takes_own);
+        other = other - usize::from(!takes_own);
     }
     threads[own..][..other].copy_from_slice(&others[..other]);
 }
@@ -237,14 +236,12 @@ impl View<'_> {
 
     /// The threads, and `count` numbers of each half.
     pub fn operands(&mut self, halves: &[Half], count: usize) -> (&[u16], Operands<'_>) {
-        let (
-            cohort,
-            Columns {
-                of_halves,
-                operands: buffers,
-                ..
-            },
-        ) = (&*self.cohort, &mut *self.columns);
+        let cohort = &*self.cohort;
+        let Columns {
+            of_halves,
+            operands: buffers,
+            ..
+        } = &mut *self.columns;
         let mut operands = [&[][..]; MAX_OPERANDS];
         for ((operand, buffer), half) in operands.iter_mut().zip(buffers).zip(halves) {
             let column = &of_halves[half.0];
@@ -355,7 +352,8 @@ pub(super) fn each<const N: usize>(
     let mut is_plain = true;
     for row in 0..count {
         let result = function(*[a[row], b[row], c[row]].first_chunk()?);
-        (results[row], is_plain) = (result.unwrap_or(0), is_plain & result.is_some());
+        results[row] = result.unwrap_or(0);
+        is_plain = is_plain & result.is_some();
     }
     is_plain.then_some(())
 }

@@ -52,7 +52,8 @@ impl View<'_> {
         } = update;
         // The order of updates is a choice, and must be counted as one.
         c.plain.is_some().then(|| self.require_defined(operand))??;
-        let (meta, count) = (self.pointer_meta(pointer)?, self.cohort.threads.len());
+        let meta = self.pointer_meta(pointer)?;
+        let count = self.cohort.threads.len();
         let mut memory = c
             .memory
             .for_block(meta, true, c.code.site_at(self.cohort.pc).op)?;
@@ -97,7 +98,8 @@ impl View<'_> {
             return None;
         };
         warps.iter().try_fold(0, |mask, &[first, .., last]| {
-            let (first, last) = (u32::from(first), u32::from(last));
+            let first = u32::from(first);
+            let last = u32::from(last);
             (first % WARP_SIZE == 0 && last - first == WARP_SIZE - 1)
                 .then_some(mask | 1_u32.checked_shl(first / WARP_SIZE)?)
         })
@@ -110,17 +112,16 @@ impl View<'_> {
         rule: LaneRule,
         c: &mut Context<'_>,
     ) -> Option<()> {
-        let (warps, count, size) = (
-            self.whole_warps()?,
-            self.cohort.threads.len(),
-            WARP_SIZE as usize,
-        );
+        let warps = self.whole_warps()?;
+        let count = self.cohort.threads.len();
+        let size = WARP_SIZE as usize;
         operands
             .into_iter()
             .chain([value])
             .try_for_each(|slot| self.require_defined(slot))?;
         // Warps that agree on the operands all read alike.
-        let (halves, mut sources) = (operands.map(Half::bits), Vec::with_capacity(size));
+        let halves = operands.map(Half::bits);
+        let mut sources = Vec::with_capacity(size);
         let distinct = self.count_for(&halves).max(size);
         let (_, columns) = self.operands(&halves, distinct);
         for row in 0..distinct {
@@ -130,11 +131,12 @@ impl View<'_> {
             )?);
         }
         c.memory.races.meet_by_warps(warps)?;
-        let (mut values, mut validity) = (self.columns.numbers(count), self.columns.numbers(count));
+        let mut values = self.columns.numbers(count);
+        let mut validity = self.columns.numbers(count);
         let (_, [given, ..]) = self.operands(&[Half::bits(value)], count);
         for (row, &(lane, is_valid)) in sources.iter().cycle().take(count).enumerate() {
-            (values[row], validity[row]) =
-                (given[row / size * size + lane as usize], is_valid.into());
+            values[row] = given[row / size * size + lane as usize];
+            validity[row] = is_valid.into();
         }
         self.set(to, values, 0);
         match is_valid {

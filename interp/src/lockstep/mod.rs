@@ -127,12 +127,10 @@ impl Lockstep {
             m.threads.may_be_in_lockstep = false;
             return Ok(());
         };
-        let (code, position, is_plain, before) = (
-            m.thread.frame.code,
-            m.position()?,
-            m.takes_plain_choices(),
-            self.steps,
-        );
+        let code = m.thread.frame.code;
+        let position = m.position()?;
+        let is_plain = m.takes_plain_choices();
+        let before = self.steps;
         let pause_at = before.saturating_add(budget);
         let exit = match code.flat {
             Some(flat) => self.advance_flat(m, flat, pause_at),
@@ -166,11 +164,9 @@ impl Lockstep {
     }
 
     fn gather(&mut self, m: &mut Machine<'_>) -> Result<Option<Gathering>> {
-        let (code, pc, size) = (
-            m.thread.frame.code,
-            m.thread.frame.pc,
-            m.position()?.launch.block_threads() as usize,
-        );
+        let code = m.thread.frame.code;
+        let pc = m.thread.frame.pc;
+        let size = m.position()?.launch.block_threads() as usize;
         if size < LEAST_THREADS || code.slots > MAX_SLOTS {
             return Ok(None);
         }
@@ -196,7 +192,9 @@ impl Lockstep {
         code.immediates
             .iter()
             .for_each(|&(slot, word)| view.set_common(slot, word));
-        (self.credit, self.steps, self.is_orderly) = (MAX_CREDIT, 0, false);
+        self.credit = MAX_CREDIT;
+        self.steps = 0;
+        self.is_orderly = false;
         Ok(Some(gathering))
     }
 
@@ -248,8 +246,8 @@ impl Lockstep {
             match code.instructions[self.running.pc as usize] {
                 Instruction::Barrier if self.waiting.is_empty() => {
                     c.memory.races.pass_block_barrier();
-                    (self.running.pc, self.credit) =
-                        (code.fallbacks[self.running.pc as usize].next, MAX_CREDIT);
+                    self.running.pc = code.fallbacks[self.running.pc as usize].next;
+                    self.credit = MAX_CREDIT;
                     self.is_orderly = false;
                 }
                 Instruction::Return { .. } if self.waiting.iter().all(is_returning) => {
@@ -326,10 +324,8 @@ impl Lockstep {
             }
             Instruction::BranchOn(test, pair, fork) => (v.test(test, pair, false)?, fork),
             Instruction::Iterate { pair, step, fork } => {
-                let (mask, [counter, bound, step]) = (
-                    int::mask(pair.width.into()),
-                    [pair.a, pair.b, step].map(Half::bits),
-                );
+                let mask = int::mask(pair.width.into());
+                let [counter, bound, step] = [pair.a, pair.b, step].map(Half::bits);
                 let outcomes = v.map([counter, bound, step], |[a, b, step]| {
                     Some(iterates_again(mask, a, b, step).into())
                 })?;

@@ -33,10 +33,8 @@ impl View<'_> {
                 .iter()
                 .for_each(|&one| self.copy(one)),
             Instruction::Expect(slot, index) => {
-                let (expectation, meta) = (
-                    &c.code.tables.expectations[index as usize],
-                    self.common(Half::meta(slot))?,
-                );
+                let expectation = &c.code.tables.expectations[index as usize];
+                let meta = self.common(Half::meta(slot))?;
                 let is_met = |[bits]: [u64; 1]| {
                     expectation
                         .is_met(Word { bits, meta }, c.memory)
@@ -132,10 +130,8 @@ impl View<'_> {
                 Some(if condition != 0 { a } else { b })
             }),
         };
-        let (bits, meta) = (
-            chosen(Half::bits(a), Half::bits(b))?,
-            chosen(Half::meta(a), Half::meta(b))?,
-        );
+        let bits = chosen(Half::bits(a), Half::bits(b))?;
+        let meta = chosen(Half::meta(a), Half::meta(b))?;
         self.set_half(Half::bits(to), bits);
         self.set_half(Half::meta(to), meta);
         Some(())
@@ -174,9 +170,8 @@ impl View<'_> {
     ) -> Option<Numbers> {
         ((self.common(Half::meta(a))? | self.common(Half::meta(b))?) & test.flaws() == 0)
             .then_some(())?;
-        let (operands, outcome) = ([a, b].map(Half::bits), move |holds: bool| {
-            Some(u64::from(holds != negated))
-        });
+        let operands = [a, b].map(Half::bits);
+        let outcome = move |holds: bool| Some(u64::from(holds != negated));
         match test {
             Test::Equal | Test::SameAddress => {
                 self.map(operands, |[a, b]| outcome(Test::Equal.holds(64, a, b)))

@@ -72,10 +72,8 @@ impl Machine<'_> {
     /// They hold nothing of use at first.
     #[inline]
     pub(crate) fn registers(&mut self) -> &mut [Word] {
-        let (first, end) = (
-            self.thread.frame.slots + self.thread.frame.code.first_register,
-            self.thread.slots_used(),
-        );
+        let first = self.thread.frame.slots + self.thread.frame.code.first_register;
+        let end = self.thread.slots_used();
         &mut self.thread.slots[first as usize..end]
     }
 
@@ -123,10 +121,8 @@ impl Machine<'_> {
 
     pub(super) fn show_registers(&self, call: Call, showing: Showing) -> Option<Vec<Register>> {
         let function = self.program.module().op(call.function);
-        let (flat, context) = (
-            self.program.def(function)?.flat?,
-            self.context_of(call.activation.thread)?,
-        );
+        let flat = self.program.def(function)?.flat?;
+        let context = self.context_of(call.activation.thread)?;
         let frame = Some(&context.frame)
             .filter(|frame| frame.code.function == call.function && frame.pc > 0)?;
         let words = &context.slots[(frame.slots + frame.code.first_register) as usize..];
@@ -139,10 +135,8 @@ impl Machine<'_> {
             let value = Tensor::from_fn(&shape, |lane| {
                 Ok(Number::from_word(32, words[first as usize + lane]).into())
             });
-            let (scalable, shape) = (
-                vec![false; shape.len()],
-                shape.into_iter().map(|extent| extent as u64).collect(),
-            );
+            let scalable = vec![false; shape.len()];
+            let shape = shape.into_iter().map(|extent| extent as u64).collect();
             let ty = Type::new(TypeKind::Vector {
                 shape,
                 scalable,

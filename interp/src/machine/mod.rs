@@ -128,8 +128,10 @@ pub struct Machine<'p> {
 
 impl<'p> Machine<'p> {
     pub fn new(program: &'p Program, options: Options) -> Self {
-        let (startup, mut memory) = (program.startup(), program.memory.clone());
-        (memory.limit, memory.filling) = (options.max_memory, options.filling);
+        let startup = program.startup();
+        let mut memory = program.memory.clone();
+        memory.limit = options.max_memory;
+        memory.filling = options.filling;
         Self {
             program,
             options,
@@ -188,7 +190,8 @@ impl<'p> Machine<'p> {
         self.agenda
             .ending
             .take_if(|ending| matches!(ending, Ending::Returned(_)));
-        (self.agenda.launch, self.halted) = (None, false);
+        self.agenda.launch = None;
+        self.halted = false;
     }
 
     /// As [`Self::start`], for a kernel: each thread of the grid calls it.

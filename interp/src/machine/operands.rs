@@ -188,7 +188,8 @@ impl<'p> Machine<'p> {
 
     /// The running op, then the call that is under way in each caller.
     pub(crate) fn resume_points(&self) -> impl Iterator<Item = (Op<'p>, ResumePoint)> {
-        let (module, depths) = (self.program.module(), (1..=self.thread.callers.len()).rev());
+        let module = self.program.module();
+        let depths = (1..=self.thread.callers.len()).rev();
         let ends = std::iter::once(self.thread.pending.len())
             .chain(self.thread.frames().map(|frame| frame.pending as usize));
         self.thread.frames().zip(depths).zip(ends).map(

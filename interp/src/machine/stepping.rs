@@ -126,7 +126,8 @@ impl Machine<'_> {
     /// As [`Self::step`]. `None` if the run was over.
     pub fn step_observed(&mut self) -> Option<Event> {
         let call = self.current_call().filter(|_| !self.is_over())?;
-        let (time, thread) = (self.steps, self.place_of(call.activation.thread));
+        let time = self.steps;
+        let thread = self.place_of(call.activation.thread);
         let read = |&operand| {
             self.thread
                 .read(operand)
@@ -146,8 +147,8 @@ impl Machine<'_> {
         self.journal = Some(Box::default());
         self.memory.start_log();
         self.step();
-        let (Journal { defined, copies }, accesses) =
-            (*self.journal.take()?, self.memory.end_log());
+        let Journal { defined, copies } = *self.journal.take()?;
+        let accesses = self.memory.end_log();
         let written = self
             .stop
             .is_none()
@@ -231,8 +232,10 @@ impl Machine<'_> {
     /// The innermost call of the running thread.
     #[inline]
     pub fn current_call(&self) -> Option<Call> {
-        let (frame, depth) = (&self.thread.frame, self.thread.callers.len());
-        let (function, op) = (frame.code.function, frame.code.site_at(frame.pc).op);
+        let frame = &self.thread.frame;
+        let depth = self.thread.callers.len();
+        let function = frame.code.function;
+        let op = frame.code.site_at(frame.pc).op;
         (depth > 0).then(|| Call {
             activation: self.activation(),
             function,

@@ -105,10 +105,8 @@ impl<'p> Thread<'p> {
         let Frame {
             code, pc, shared, ..
         } = self.frame;
-        let (slots, shared) = (
-            self.frame_slots().to_vec(),
-            self.shared[shared as usize..].to_vec(),
-        );
+        let slots = self.frame_slots().to_vec();
+        let shared = self.shared[shared as usize..].to_vec();
         SavedFrame {
             function: code.function,
             pc,

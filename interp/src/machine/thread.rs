@@ -94,7 +94,8 @@ impl Clone for Thread<'_> {
         self.shared.clone_from(&source.shared);
         self.pending.clone_from(&source.pending);
         self.owned.clone_from(&source.owned);
-        (self.frame, self.calls) = (source.frame, source.calls);
+        self.frame = source.frame;
+        self.calls = source.calls;
     }
 }
 
@@ -111,7 +112,9 @@ impl<'p> Thread<'p> {
             result: None,
             serial: 0,
         };
-        let (callers, pending, owned) = (Vec::new(), Vec::new(), Vec::new());
+        let callers = Vec::new();
+        let pending = Vec::new();
+        let owned = Vec::new();
         Self {
             frame,
             callers,
@@ -193,8 +196,10 @@ impl<'p> Thread<'p> {
     pub fn open_bare_frame(&mut self, pc: u32, code: &'p Code, result: Option<u16>) {
         self.callers.push(Frame { pc, ..self.frame });
         self.calls = self.calls.wrapping_add(1);
-        let (slots, shared) = (self.slots_used() as u32, self.shared.len() as u32);
-        let (pending, owned) = (self.pending.len() as u32, self.owned.len() as u32);
+        let slots = self.slots_used() as u32;
+        let shared = self.shared.len() as u32;
+        let pending = self.pending.len() as u32;
+        let owned = self.owned.len() as u32;
         self.frame = Frame {
             code,
             pc: 0,
@@ -282,7 +287,8 @@ impl<'p> Thread<'p> {
     #[inline]
     pub fn write(&mut self, targets: &[ValueId], values: Values) -> Result<()> {
         if targets.len() != values.len() {
-            let (expected, given) = (targets.len(), values.len());
+            let expected = targets.len();
+            let given = values.len();
             return Err(Stop::ub(
                 Ub::CallMismatch,
                 format!("{given} values are passed where {expected} are expected"),

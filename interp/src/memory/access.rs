@@ -33,7 +33,9 @@ impl Memory {
         let (pointer, mut place) = self.find(pointer, size, align, action)?;
         let entry = &self.table[place.index];
         if entry.watchers > 0 || self.watchers.everywhere > 0 {
-            let (allocation, extent, is_constant) = (entry.id, entry.extent, entry.constant);
+            let allocation = entry.id;
+            let extent = entry.extent;
+            let is_constant = entry.constant;
             let offset = place.range.start as u64;
             let access = Access {
                 action,
@@ -122,7 +124,8 @@ impl Memory {
 
     #[cold]
     fn dangling(&self, pointer: Pointer, size: u64, action: Action) -> Stop {
-        let (what, address) = (describe(size, action), pointer.address());
+        let what = describe(size, action);
+        let address = pointer.address();
         let after_free = || {
             Stop::ub(
                 Ub::UseAfterFree,
@@ -288,7 +291,8 @@ impl Memory {
         if let Ok([target, source]) = self.table.get_disjoint_mut([to.index, from.index]) {
             return target.copy_from(to.range.start, source, from.range);
         }
-        let (entry, lead) = (&mut self.table[to.index], from.range.start % 8);
+        let entry = &mut self.table[to.index];
+        let lead = from.range.start % 8;
         let excerpt = entry.excerpt(from.range)?;
         entry.copy_from(to.range.start, &excerpt, lead..excerpt.bytes.len())
     }
@@ -318,12 +322,14 @@ fn describe(size: u64, action: Action) -> String {
 
 #[cold]
 fn refusal(entry: &Allocation, pointer: Pointer, size: u64, align: u64, action: Action) -> Stop {
-    let (what, extent) = (describe(size, action), &entry.extent);
+    let what = describe(size, action);
+    let extent = &entry.extent;
     let offset = pointer.address().wrapping_sub(extent.base);
     let stop = match &entry.state {
         State::Unavailable(stop) => return stop.clone(),
         _ if offset.checked_add(size).is_none_or(|end| end > extent.size) => {
-            let (offset, noun) = (offset as i64, extent.kind.noun());
+            let offset = offset as i64;
+            let noun = extent.kind.noun();
             Stop::ub(
                 Ub::OutOfBounds,
                 format!(

@@ -218,7 +218,8 @@ impl Memory {
 
     #[cold]
     fn refuse(&self, size: u64) -> Stop {
-        let (used, limit) = (self.used, self.limit);
+        let used = self.used;
+        let limit = self.limit;
         Stop::limit(format!(
             "allocating {size} bytes, with {used} in use, exceeds the memory limit of {limit}"
         ))
@@ -325,7 +326,9 @@ impl Memory {
         if !entry.poison.is_empty() {
             entry.poison.clear();
         }
-        (entry.state, entry.constant, entry.watchers) = (State::Vacant, false, 0);
+        entry.state = State::Vacant;
+        entry.constant = false;
+        entry.watchers = 0;
         entry.refresh_keys();
         // An entry that has run out of generations is retired, so that no id is used twice.
         entry.id.0 += provenance::GENERATION_STEP;

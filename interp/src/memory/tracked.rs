@@ -25,7 +25,8 @@ impl BlockAccess<'_> {
     /// What gives the offset of an access of `size` bytes that is in order.
     #[inline(always)]
     pub fn locator(&self, size: usize) -> impl Fn(Address) -> Option<u64> + use<> {
-        let (base, len) = (self.entry.extent.base, self.entry.bytes.len());
+        let base = self.entry.extent.base;
+        let len = self.entry.bytes.len();
         move |address| {
             address
                 .position_within(base, len)
@@ -84,8 +85,10 @@ impl BlockAccess<'_> {
         atomic: Atomic,
         combine: &dyn Fn(u64, u64) -> Option<u64>,
     ) -> Option<()> {
-        let (entry, op) = (&mut *self.entry, self.op);
-        let (allocation, is_shared) = (entry.id, entry.extent.kind == Kind::Shared);
+        let entry = &mut *self.entry;
+        let op = self.op;
+        let allocation = entry.id;
+        let is_shared = entry.extent.kind == Kind::Shared;
         let updates = Updates {
             op,
             atomic,
@@ -299,7 +302,8 @@ impl Memory {
 
     /// Takes bytes from the same allocation in a copy of this memory.
     pub(crate) fn adopt(&mut self, id: AllocationId, range: Range<usize>, copy: &Self) {
-        let (own, source) = (&mut self.table[id.index()], &copy.table[id.index()]);
+        let own = &mut self.table[id.index()];
+        let source = &copy.table[id.index()];
         if let Err(stop) = own.copy_from(range.start, source, range) {
             self.make_unavailable(id, stop);
         }

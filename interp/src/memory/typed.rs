@@ -115,11 +115,10 @@ impl Allocation {
             (smallvec![0; bytes_of(0, width).len()], Bytes::new());
         undef.resize(bits.len(), 0);
         for bit in 0..width as usize {
-            let (at, shift) = (start + (first + bit) / 8, (first + bit) % 8);
-            let (value, flawed) = (
-                self.bytes[at] >> shift & 1,
-                self.defined.get(at).map_or(0, |byte| !byte >> shift & 1),
-            );
+            let at = start + (first + bit) / 8;
+            let shift = (first + bit) % 8;
+            let value = self.bytes[at] >> shift & 1;
+            let flawed = self.defined.get(at).map_or(0, |byte| !byte >> shift & 1);
             if value & flawed != 0 {
                 return Number::poison(width, self.poison_at(at));
             }
@@ -138,7 +137,8 @@ impl Allocation {
             number.to_le_bytes()
         };
         for bit in 0..number.width() as usize {
-            let (at, shift) = (start + (first + bit) / 8, (first + bit) % 8);
+            let at = start + (first + bit) / 8;
+            let shift = (first + bit) % 8;
             self.bytes[at] |= (bits[bit / 8] >> (bit % 8) & 1) << shift;
             if flawed[bit / 8] >> (bit % 8) & 1 != 0 {
                 self.defined_mut()?[at] &= !(1 << shift);
@@ -160,7 +160,8 @@ struct Rows {
 
 impl Rows {
     fn of(ty: &Type, shape: &[usize], layout: &DataLayout) -> Result<Self> {
-        let (element, whole) = (ty.element().unwrap_or(ty), layout_of(ty, layout)?);
+        let element = ty.element().unwrap_or(ty);
+        let whole = layout_of(ty, layout)?;
         let own = layout_of(element, layout)?;
         let (&len, outer) = shape.split_last().unwrap_or((&1, &[]));
         let lane_bits = match ty.kind() {
@@ -425,11 +426,9 @@ impl Memory {
                 fields.map(|(field, offset)| self.read(index, start + offset, field, layout));
             return Ok(Value::from_fields(fields.collect::<Result<_>>()?));
         };
-        let (rows, len, entry) = (
-            Rows::of(ty, &shape, layout)?,
-            shape.iter().product(),
-            &self.table[index],
-        );
+        let rows = Rows::of(ty, &shape, layout)?;
+        let len = shape.iter().product();
+        let entry = &self.table[index];
         if let Some(width) = element
             .bit_width()
             .filter(|&width| rows.is_dense(width, len))

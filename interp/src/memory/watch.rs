@@ -163,7 +163,8 @@ impl Memory {
 
     /// As [`Self::watch`] on all memory, for the running thread's accesses.
     pub(crate) fn watch_own_accesses(&mut self, watcher: impl Watcher) -> WatcherId {
-        let (id, thread) = (self.watch(None, watcher), self.watchers.thread);
+        let id = self.watch(None, watcher);
+        let thread = self.watchers.thread;
         self.watchers
             .entries
             .last_mut()
@@ -197,7 +198,8 @@ impl Memory {
         }
         let id = self.watch(allocation, watcher);
         let entry = self.watchers.entries.last_mut()?;
-        (entry.thread, entry.is_promise) = (Some(self.watchers.thread), true);
+        entry.thread = Some(self.watchers.thread);
+        entry.is_promise = true;
         Some(id)
     }
 

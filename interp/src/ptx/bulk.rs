@@ -15,7 +15,8 @@ use crate::stop::{Result, Stop};
 /// `commit_group`, `wait_group` and `wait_all`.
 pub(super) fn group_action(queue: Queue, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let name = modifiers.one_of(&["commit_group", "wait_group", "wait_all"])?;
-    let (commits, waits) = (name != "wait_group", name != "commit_group");
+    let commits = name != "wait_group";
+    let waits = name != "commit_group";
     let wait = if modifiers.has("read") {
         groups::wait_for_reads
     } else {
@@ -60,7 +61,9 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         });
     }
     doing(move |m, x| {
-        let (target, source, size) = (x.address(m, 0)?, x.address(m, 1)?, x.control(m, 2, 32)?);
+        let target = x.address(m, 0)?;
+        let source = x.address(m, 1)?;
+        let size = x.control(m, 2, 32)?;
         let read = match x.len() - usize::from(has_hint) {
             ..=3 => size,
             _ if x.is_predicate(3) => size * (1 - x.control(m, 3, 1)?),
@@ -95,7 +98,8 @@ fn tensor_operand(
 
 fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["tile", "1d", "2d", "3d", "4d", "5d", "noftz", "L2"]);
-    let (is_tensor, is_multicast) = (modifiers.has("tensor"), modifiers.has("multicast::cluster"));
+    let is_tensor = modifiers.has("tensor");
+    let is_multicast = modifiers.has("multicast::cluster");
     if modifiers.has("prefetch") {
         return nothing();
     }
@@ -115,7 +119,8 @@ fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
                 return tensor_operand(m, x, 1)
                     .and_then(|(map, corner)| tma::load(m, delivery, &map, &corner));
             }
-            let (source, size) = (x.address(m, 1)?, x.control(m, 2, 32)?);
+            let source = x.address(m, 1)?;
+            let size = x.control(m, 2, 32)?;
             copies::bulk_load(m, delivery, source, size)
         });
     }
@@ -136,7 +141,8 @@ fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
             return tensor_operand(m, x, 0)
                 .and_then(|(map, corner)| tma::store(m, source, &map, &corner, reduction));
         }
-        let (target, size) = (x.address(m, 0)?, x.control(m, 2, 32)?);
+        let target = x.address(m, 0)?;
+        let size = x.control(m, 2, 32)?;
         copies::bulk_store(m, target, source, size, typed)
     })
 }
@@ -146,13 +152,13 @@ fn replace(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     use Element::{BF16, F16, F32, F64, S32, S64, U8, U16, U32, U64};
     const ELEMENTS: [Element; 11] = [U8, U16, U32, S32, U64, S64, F16, F32, F32, F64, BF16];
     modifiers.ignore(&["tile", "b1024"]);
-    let (width, field) = (
-        modifiers.scalar()?.width(),
-        modifiers.take(Some)?.to_owned(),
-    );
+    let width = modifiers.scalar()?.width();
+    let field = modifiers.take(Some)?.to_owned();
     doing(move |m, x| {
-        let (at, last) = (x.address(m, 0)?, x.len() - 1);
-        let (mut map, value) = (TensorMap::read(m, at)?, x.control(m, last, width)?);
+        let at = x.address(m, 0)?;
+        let last = x.len() - 1;
+        let mut map = TensorMap::read(m, at)?;
+        let value = x.control(m, last, width)?;
         let axis = if last > 1 {
             x.control(m, 1, 32)? as usize
         } else {
@@ -196,7 +202,8 @@ fn publish(modifiers: &mut Modifiers<'_>) -> Option<Action> {
         .scope()
         .filter(|_| modifiers.has("cp_fenceproxy"))?;
     blocking(|m, x| {
-        let (target, source) = (x.address(m, 0)?, x.address(m, 1)?);
+        let target = x.address(m, 0)?;
+        let source = x.address(m, 1)?;
         let meeting = Meeting::new("tensormap.cp_fenceproxy", Party::Lanes(!0)).aligned();
         m.then(move |m, _| {
             if m.position()?.lane() == m.live_lanes()?.trailing_zeros() {

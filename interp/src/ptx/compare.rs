@@ -58,7 +58,8 @@ fn count(ty: Scalar) -> u32 {
 }
 
 pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    let (first, flushes) = (modifiers.scalar()?, modifiers.has("ftz"));
+    let first = modifiers.scalar()?;
+    let flushes = modifiers.has("ftz");
     let width = first.width();
     match name {
         "selp" => computing(move |m, x| {
@@ -129,10 +130,12 @@ fn comparison(
             "or" => BinaryOp::Or,
             _ => BinaryOp::Xor,
         });
-    let (test, lanes) = (modifiers.take(|part| test(part, ty, flushes))?, count(ty));
+    let test = modifiers.take(|part| test(part, ty, flushes))?;
+    let lanes = count(ty);
     let each = ty.width() / lanes;
     giving(move |m, x| {
-        let (a, b) = (x.number(m, 1, ty.width())?, x.number(m, 2, ty.width())?);
+        let a = x.number(m, 1, ty.width())?;
+        let b = x.number(m, 2, ty.width())?;
         let of_lane = |lane| {
             test(
                 &a.extract(lane * each, each),

@@ -22,13 +22,15 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         modifiers.ignore(&["to"]);
         modifiers.ignore_spaces();
     }
-    let (count, width) = (modifiers.vector() as u32, to.width());
+    let count = modifiers.vector() as u32;
+    let width = to.width();
     giving(move |m, x| {
         let parts = x.get(0)?.parts().len() as u32;
         if parts == 1 {
             return Ok(smallvec![x.value(m, 1, width * count)?]);
         }
-        let (whole, each) = (x.number(m, 1, width * count)?, width * count / parts);
+        let whole = x.number(m, 1, width * count)?;
+        let each = width * count / parts;
         Ok((0..parts)
             .map(|part| whole.extract(part * each, each).into())
             .collect())
@@ -47,11 +49,10 @@ fn convert(to: Scalar, from: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
     if to.width().max(from.width()) > 64 || matches!(from, Scalar::Float(Format::TF32, _)) {
         return None;
     }
-    let (mode, to_whole) = (
-        modifiers.take(rounding).unwrap_or_default(),
-        modifiers.take(|part| rounding(part.strip_suffix('i')?)),
-    );
-    let (flushes, saturates) = (modifiers.has("ftz"), modifiers.has("sat"));
+    let mode = modifiers.take(rounding).unwrap_or_default();
+    let to_whole = modifiers.take(|part| rounding(part.strip_suffix('i')?));
+    let flushes = modifiers.has("ftz");
+    let saturates = modifiers.has("sat");
     let flush = move |format, value| {
         if flushes && format == Format::F32 {
             flushed(format, value)

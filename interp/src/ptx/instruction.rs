@@ -223,7 +223,8 @@ fn is_spun_on(statements: &[Statement], index: usize) -> bool {
 
 fn action(statements: &[Statement], index: usize, operands: &mut Vec<Operand>) -> Option<Action> {
     let mut parts = statements[index].name.split('.');
-    let (name, modifiers) = (parts.next()?, &mut Modifiers(parts.collect()));
+    let name = parts.next()?;
+    let modifiers = &mut Modifiers(parts.collect());
     let is_float = modifiers
         .0
         .last()

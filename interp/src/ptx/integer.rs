@@ -46,7 +46,8 @@ pub(super) fn action(
     carry: usize,
 ) -> Option<Action> {
     let ty = modifiers.scalar().filter(|ty| ty.width() <= 64)?;
-    let (width, sets_carry) = (ty.width(), modifiers.has("cc"));
+    let width = ty.width();
+    let sets_carry = modifiers.has("cc");
     if sets_carry || matches!(name, "addc" | "subc" | "madc") {
         return with_carry(name, ty, modifiers, operands, (carry, sets_carry));
     }
@@ -69,7 +70,8 @@ pub(super) fn action(
         }),
         // An address keeps its provenance.
         "add" if width == 64 => computing(move |m, x| {
-            let (a, b) = (x.number(m, 1, width)?, x.number(m, 2, width)?);
+            let a = x.number(m, 1, width)?;
+            let b = x.number(m, 2, width)?;
             Ok(match (x.pointer(1), b.to_i64()) {
                 (Some(pointer), Some(offset)) if x.pointer(2).is_none() => {
                     pointer.offset(offset).into()
@@ -106,11 +108,9 @@ pub(super) fn action(
         "div" => on_values([ty; 2], width, |[a, b]| a.checked_div(b)),
         "rem" => on_values([ty; 2], width, |[a, b]| a.checked_rem(b)),
         "sad" => computing(move |m, x| {
-            let (a, b, sum) = (
-                x.number(m, 1, width)?,
-                x.number(m, 2, width)?,
-                x.number(m, 3, width)?,
-            );
+            let a = x.number(m, 1, width)?;
+            let b = x.number(m, 2, width)?;
+            let sum = x.number(m, 3, width)?;
             Ok(absolute_difference(
                 ty.is_signed(),
                 &a,
@@ -120,10 +120,8 @@ pub(super) fn action(
             ))
         }),
         "min" | "max" => {
-            let (op, is_rectified) = (
-                extrema(ty.is_signed())[usize::from(name == "max")],
-                modifiers.has("relu"),
-            );
+            let op = extrema(ty.is_signed())[usize::from(name == "max")];
+            let is_rectified = modifiers.has("relu");
             computing(move |m, x| {
                 let picked = compute(
                     op,
@@ -141,7 +139,8 @@ pub(super) fn action(
         "mul" | "mad" | "mul24" | "mad24" => multiply(name, ty, modifiers),
         "shl" | "shr" => shift(name == "shl", ty),
         "lop3" => computing(|m, x| {
-            let (table, all) = (x.control(m, 4, 8)?, Number::from_i64(32, -1));
+            let table = x.control(m, 4, 8)?;
+            let all = Number::from_i64(32, -1);
             let sources = [
                 x.number(m, 3, 32)?,
                 x.number(m, 2, 32)?,
@@ -181,14 +180,17 @@ pub(super) fn action(
             })
         }
         "dp4a" | "dp2a" => {
-            let (other, count) = (modifiers.scalar()?, if name == "dp4a" { 4 } else { 2 });
+            let other = modifiers.scalar()?;
+            let count = if name == "dp4a" { 4 } else { 2 };
             let first = if count == 2 && modifiers.one_of(&["lo", "hi"])? == "hi" {
                 2
             } else {
                 0
             };
             computing(move |m, x| {
-                let (a, b, each) = (x.number(m, 1, 32)?, x.number(m, 2, 32)?, 32 / count);
+                let a = x.number(m, 1, 32)?;
+                let b = x.number(m, 2, 32)?;
+                let each = 32 / count;
                 let a: Vec<_> = (0..count)
                     .map(|index| a.extract(index * each, each))
                     .collect();
@@ -210,7 +212,8 @@ pub(super) fn action(
 fn shift(is_left: bool, ty: Scalar) -> Option<Action> {
     let width = ty.width();
     computing(move |m, x| {
-        let (value, amount) = (x.number(m, 1, width)?, x.number(m, 2, 32)?);
+        let value = x.number(m, 1, width)?;
+        let amount = x.number(m, 2, 32)?;
         let Some(amount) = amount.to_u64() else {
             return Ok(Number::indeterminate(width, &[&value, &amount]));
         };
@@ -230,11 +233,9 @@ fn shift(is_left: bool, ty: Scalar) -> Option<Action> {
 }
 
 fn multiply(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    let (half, is_24, saturates) = (
-        modifiers.one_of(&["lo", "hi", "wide"])?,
-        name.ends_with("24"),
-        modifiers.has("sat"),
-    );
+    let half = modifiers.one_of(&["lo", "hi", "wide"])?;
+    let is_24 = name.ends_with("24");
+    let saturates = modifiers.has("sat");
     let width = Some(if half == "wide" {
         2 * ty.width()
     } else {
@@ -246,9 +247,11 @@ fn multiply(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Act
         "hi" => width,
         _ => 0,
     };
-    let (factor, adds) = (if is_24 { 24 } else { ty.width() }, name.starts_with("mad"));
+    let factor = if is_24 { 24 } else { ty.width() };
+    let adds = name.starts_with("mad");
     computing(move |m, x| {
-        let (a, b) = (x.number(m, 1, factor)?, x.number(m, 2, factor)?);
+        let a = x.number(m, 1, factor)?;
+        let b = x.number(m, 2, factor)?;
         let product = wide_product(ty.is_signed(), &a, &b, &mut m.env).extract(shift, width);
         let add = if saturates {
             BinaryOp::SAddSat
@@ -264,7 +267,8 @@ fn multiply(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Act
 }
 
 fn bit_field(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    let (width, top) = (ty.width(), i128::from(ty.width()));
+    let width = ty.width();
+    let top = i128::from(ty.width());
     let mut limited = || {
         let wraps = modifiers.one_of(&["wrap", "clamp"])? == "wrap";
         Some(move |amount: i128| if wraps { amount % 32 } else { amount.min(32) })
@@ -297,7 +301,8 @@ fn bit_field(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
             })
         }),
         "shf" => {
-            let (limit, is_left) = (limited()?, modifiers.one_of(&["l", "r"])? == "l");
+            let limit = limited()?;
+            let is_left = modifiers.one_of(&["l", "r"])? == "l";
             on_values([U32; 3], 32, move |[low, high, amount]| {
                 Some(
                     (high << 32 | low)
@@ -341,14 +346,12 @@ fn with_carry(
         "add" | "sub" => None,
         _ => return None,
     };
-    let (op, width) = (
-        if operation == "sub" {
-            BinaryOp::Sub
-        } else {
-            BinaryOp::Add
-        },
-        ty.width(),
-    );
+    let op = if operation == "sub" {
+        BinaryOp::Sub
+    } else {
+        BinaryOp::Add
+    };
+    let width = ty.width();
     let result = operands.first()?.clone();
     operands[0] = Operand::Vector(vec![
         result,
@@ -364,9 +367,11 @@ fn with_carry(
         Operand::Integer(0)
     });
     giving(move |m, x| {
-        let (mut a, mut b) = (x.number(m, 1, width)?, x.number(m, 2, width)?);
+        let mut a = x.number(m, 1, width)?;
+        let mut b = x.number(m, 2, width)?;
         if let Some(product) = product {
-            (a, b) = (compute(product, &a, &b, &mut m.env), x.number(m, 3, width)?);
+            a = compute(product, &a, &b, &mut m.env);
+            b = x.number(m, 3, width)?;
         }
         let [a, b, carry] =
             [a, b, x.number(m, x.len() - 1, 1)?].map(|term| term.extract(0, width + 1));

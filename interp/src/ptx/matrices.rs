@@ -63,7 +63,8 @@ fn product(modifiers: &mut Modifiers<'_>) -> Option<Product> {
     let shape = modifiers.take(shape)?;
     let [d, a, b, c] = [(); 4].map(|()| modifiers.take(Entry::from_name));
     modifiers.ignore(&["popc", "and"]);
-    let (saturates, is_xor) = (modifiers.has("satfinite"), modifiers.has("xor"));
+    let saturates = modifiers.has("satfinite");
+    let is_xor = modifiers.has("xor");
     Some(Product {
         c: c.or(d)?,
         saturates,
@@ -97,10 +98,8 @@ fn by_warpgroup(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     blocking(move |m, x| {
         let is_in_memory = !matches!(x.get(1)?, Operand::Vector(_));
         let descriptor = |m: &mut Machine<'_>, index, transposition| {
-            let (bits, is_transposed) = (
-                x.control(m, index, 64)?,
-                x.optional(m, transposition)?.unwrap_or(0) != 0,
-            );
+            let bits = x.control(m, index, 64)?;
+            let is_transposed = x.optional(m, transposition)?.unwrap_or(0) != 0;
             Descriptor::decode(m, bits, is_transposed)
         };
         let a = if is_in_memory {
@@ -130,10 +129,8 @@ fn by_warpgroup(modifiers: &mut Modifiers<'_>) -> Option<Action> {
 fn move_tiles(is_load: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore_spaces();
     (modifiers.has("m8n8") && modifiers.has("b16")).then_some(())?;
-    let (count, is_transposed) = (
-        modifiers.one_of(&["x1", "x2", "x4"])?[1..].parse().ok()?,
-        modifiers.has("trans"),
-    );
+    let count = modifiers.one_of(&["x1", "x2", "x4"])?[1..].parse().ok()?;
+    let is_transposed = modifiers.has("trans");
     blocking(move |m, x| {
         let row = x.address(m, is_load.into())?;
         if is_load {

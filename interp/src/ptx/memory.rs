@@ -27,7 +27,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         "fence" | "membar" => fence(name, modifiers),
         "mapa" => modifiers.scalar().and_then(|ty| {
             computing(move |m, x| {
-                let (address, rank) = (x.value(m, 1, ty.width())?, x.control(m, 2, 32)?);
+                let address = x.value(m, 1, ty.width())?;
+                let rank = x.control(m, 2, 32)?;
                 as_pointer(m, &address).and_then(|pointer| m.map_shared(pointer, rank as u32))
             })
         }),
@@ -103,7 +104,8 @@ impl Cells {
     }
 
     fn store(&self, m: &mut Machine<'_>, x: Operands<'_>, atomic: Option<Atomic>) -> Result<()> {
-        let (start, values) = (x.address(m, 0)?, self.values(m, x, 1)?);
+        let start = x.address(m, 0)?;
+        let values = self.values(m, x, 1)?;
         self.places(m, start, Write)?
             .zip(values)
             .try_for_each(|(place, value)| match atomic {
@@ -126,7 +128,8 @@ fn strength(modifiers: &mut Modifiers<'_>) -> Option<Atomic> {
 }
 
 fn load(modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    let (cells, atomic) = (Cells::of(modifiers)?, strength(modifiers));
+    let cells = Cells::of(modifiers)?;
+    let atomic = strength(modifiers);
     giving(move |m, x| {
         let start = x.address(m, 1)?;
         let places = cells.places(m, start, Read)?;
@@ -142,7 +145,8 @@ fn load(modifiers: &mut Modifiers<'_>) -> Option<Action> {
 }
 
 fn store(modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    let (cells, atomic) = (Cells::of(modifiers)?, strength(modifiers));
+    let cells = Cells::of(modifiers)?;
+    let atomic = strength(modifiers);
     doing(move |m, x| cells.store(m, x, atomic))
 }
 
@@ -173,7 +177,8 @@ fn combine(rule: Rule, old: &Number, new: &Number, env: &mut Env) -> Result<Numb
 /// `atom`, which gives the old values, or `red`.
 fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["noftz"]);
-    let (cells, first) = (Cells::of(modifiers)?, usize::from(has_result));
+    let cells = Cells::of(modifiers)?;
+    let first = usize::from(has_result);
     let atomic = Atomic::new(
         modifiers.ordering().unwrap_or(Ordering::Relaxed),
         modifiers.scope().unwrap_or(Scope::Device),
@@ -185,7 +190,8 @@ fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
             Ordering::Relaxed
         };
         return computing(move |m, x| {
-            let (place, width) = (x.address(m, 1)?, cells.scalar.width());
+            let place = x.address(m, 1)?;
+            let width = cells.scalar.width();
             let pair = [x.number(m, 2, width)?, x.number(m, 3, width)?].map(Value::from);
             Ok(m.compare_exchange(
                 place,
@@ -210,7 +216,8 @@ fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
         integer => reduction.rule(integer.width(), None, integer.is_signed()),
     });
     giving(move |m, x| {
-        let (start, values) = (x.address(m, first)?, cells.values(m, x, first + 1)?);
+        let start = x.address(m, first)?;
+        let values = cells.values(m, x, first + 1)?;
         let rule = if m.shared_rank(start).is_none() {
             rule.map(Rule::in_global_memory)
         } else {
@@ -232,7 +239,8 @@ fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
 }
 
 fn fence(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    let (ordering, scope) = (modifiers.ordering(), modifiers.scope());
+    let ordering = modifiers.ordering();
+    let scope = modifiers.scope();
     // All proxies see one memory here, so the fence matters only to the race detector.
     if modifiers.has("proxy") {
         let is_async = modifiers.one_of(&["async", "async::generic"]).is_some();
@@ -248,14 +256,12 @@ fn fence(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     }
     modifiers.ignore(&["mbarrier_init"]);
     modifiers.take(|part| part.strip_prefix("sync_restrict::"));
-    let (ordering, scope) = (
-        ordering.unwrap_or(if name == "membar" {
-            Ordering::SeqCst
-        } else {
-            Ordering::AcqRel
-        }),
-        scope?,
-    );
+    let ordering = ordering.unwrap_or(if name == "membar" {
+        Ordering::SeqCst
+    } else {
+        Ordering::AcqRel
+    });
+    let scope = scope?;
     doing(move |m, _| {
         m.fence(ordering, scope);
         Ok(())

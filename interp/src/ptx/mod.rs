@@ -106,7 +106,8 @@ impl Assembly {
         then: impl Then<Vec<Value>>,
     ) -> Step {
         if inputs.len() != self.inputs.len() {
-            let (needed, given) = (self.inputs.len(), inputs.len());
+            let needed = self.inputs.len();
+            let given = inputs.len();
             return Err(Stop::invalid(format!(
                 "the constraints name {needed} inputs, but there are {given}"
             )));
@@ -135,7 +136,8 @@ pub(crate) fn as_types<'t>(
     types: impl ExactSizeIterator<Item = &'t Type>,
 ) -> Result<Vec<Value>> {
     if registers.len() != types.len() {
-        let (named, needed) = (registers.len(), types.len());
+        let named = registers.len();
+        let needed = types.len();
         return Err(Stop::invalid(format!(
             "the constraints name {named} outputs, but there are {needed}"
         )));
@@ -181,7 +183,8 @@ struct Run {
 
 impl Run {
     fn resume(mut self, m: &mut Machine<'_>, then: impl Then<Vec<Value>>) -> Step {
-        let (assembly, mut jumps) = (self.assembly.clone(), 0);
+        let assembly = self.assembly.clone();
+        let mut jumps = 0;
         while let Some(instruction) = assembly.instructions.get(self.next) {
             self.next += 1;
             let operands = Operands::new(&instruction.operands, &self.registers);
@@ -207,7 +210,8 @@ impl Run {
                     return rule(m, Operands::new(&instruction.operands, &registers));
                 }
                 Action::Jump(target) => {
-                    (self.next, jumps) = (*target, jumps + 1);
+                    self.next = *target;
+                    jumps = jumps + 1;
                     m.count_steps(1);
                     if jumps == JUMPS_IN_A_TURN {
                         m.then(move |m, _| self.resume(m, then));

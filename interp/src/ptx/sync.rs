@@ -20,7 +20,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     if matches!(name, "bar" | "barrier") {
         return barrier(name == "bar" || modifiers.has("aligned"), modifiers);
     }
-    let (ty, is_synchronous) = (modifiers.scalar(), modifiers.has("sync"));
+    let ty = modifiers.scalar();
+    let is_synchronous = modifiers.has("sync");
     match name {
         "trap" => doing(|_, _| Err(Stop::trap("the kernel ran the PTX instruction `trap`"))),
         "exit" => blocking(|m, _| m.position().and_then(|_| m.exit_thread(Values::new()))),
@@ -53,14 +54,17 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         }),
         "vote" => modifiers.take(Vote::from_name).and_then(|kind| {
             blocking(move |m, x| {
-                let (value, mask) = (x.number(m, 1, 1)?, x.control(m, 2, 32)? as u32);
+                let value = x.number(m, 1, 1)?;
+                let mask = x.control(m, 2, 32)? as u32;
                 warp::vote(m, kind, mask, value, |_, result| Flow::result(result))
             })
         }),
         "match" => {
-            let (needs_all, width) = (modifiers.one_of(&["any", "all"])? == "all", ty?.width());
+            let needs_all = modifiers.one_of(&["any", "all"])? == "all";
+            let width = ty?.width();
             blocking(move |m, x| {
-                let (value, mask) = (x.number(m, 1, width)?, x.control(m, 2, 32)? as u32);
+                let value = x.number(m, 1, width)?;
+                let mask = x.control(m, 2, 32)? as u32;
                 warp::matching(m, needs_all, mask, value, |_, lanes| {
                     let is_any = lanes
                         .to_u64()
@@ -82,7 +86,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
                 _ => None,
             })?;
             blocking(move |m, x| {
-                let (value, mask) = (x.number(m, 1, 32)?, x.control(m, 2, 32)? as u32);
+                let value = x.number(m, 1, 32)?;
+                let mask = x.control(m, 2, 32)? as u32;
                 warp::reduce(m, op, mask, value, |_, result| Flow::result(result))
             })
         }
@@ -117,9 +122,11 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     } else {
         None
     };
-    let (waits, votes) = (kind != "arrive", question.is_some());
+    let waits = kind != "arrive";
+    let votes = question.is_some();
     blocking(move |m, x| {
-        let (first, end) = (usize::from(votes), x.len().saturating_sub(votes.into()));
+        let first = usize::from(votes);
+        let end = x.len().saturating_sub(votes.into());
         let id = x.control(m, first, 32)? as u32;
         let threads = (first + 1 < end)
             .then(|| x.control(m, first + 1, 32))
@@ -155,10 +162,8 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
 pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Option<Action> {
     modifiers.ignore_spaces();
     modifiers.ignore(&["b64", "cta", "cluster"]);
-    let (name, is_relaxed) = (
-        modifiers.take(Some)?,
-        modifiers.ordering() == Some(Ordering::Relaxed),
-    );
+    let name = modifiers.take(Some)?;
+    let is_relaxed = modifiers.ordering() == Some(Ordering::Relaxed);
     match name {
         "init" | "expect_tx" | "complete_tx" => {
             let rule = match name {
@@ -169,7 +174,8 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
                 },
             };
             doing(move |m, x| {
-                let (at, count) = (x.address(m, 0)?, x.control(m, 1, 32)?);
+                let at = x.address(m, 0)?;
+                let count = x.control(m, 1, 32)?;
                 rule(m, at, count)
             })
         }
@@ -178,13 +184,12 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
         }
         "inval" => doing(|m, x| x.address(m, 0).and_then(|at| mbarrier::invalidate(m, at))),
         "arrive" | "arrive_drop" => {
-            let (drops, may_complete, has_bytes) = (
-                name != "arrive",
-                !modifiers.has("noComplete"),
-                modifiers.has("expect_tx"),
-            );
+            let drops = name != "arrive";
+            let may_complete = !modifiers.has("noComplete");
+            let has_bytes = modifiers.has("expect_tx");
             computing(move |m, x| {
-                let (at, given) = (x.address(m, 1)?, x.optional(m, 2)?);
+                let at = x.address(m, 1)?;
+                let given = x.optional(m, 2)?;
                 let (count, bytes) = if has_bytes {
                     (1, given.unwrap_or(0))
                 } else {

@@ -130,7 +130,8 @@ impl<'t> Reader<'t> {
     /// A name, a number, or an instruction with its modifiers.
     fn word(&mut self) -> Option<&'t str> {
         self.skip_blanks();
-        let (bytes, mut end) = (self.rest.as_bytes(), 0);
+        let bytes = self.rest.as_bytes();
+        let mut end = 0;
         loop {
             end += match &bytes[end..] {
                 [b':', b':', ..] => 2,
@@ -178,7 +179,8 @@ impl<'t> Reader<'t> {
         } else {
             None
         };
-        let (name, number) = (self.word()?, self.statements.len());
+        let name = self.word()?;
+        let number = self.statements.len();
         if name.starts_with(".reg") {
             return self.declaration();
         }
@@ -285,7 +287,9 @@ impl<'t> Reader<'t> {
     }
 
     fn scalar(&mut self) -> Option<Operand> {
-        let (is_inverted, is_negative, before) = (self.eat("!"), self.eat("-"), self.rest);
+        let is_inverted = self.eat("!");
+        let is_negative = self.eat("-");
+        let before = self.rest;
         let operand = if self.eat("${") {
             let (inside, rest) = self.rest.split_once('}')?;
             self.rest = rest;

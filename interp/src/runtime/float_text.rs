@@ -115,11 +115,13 @@ impl Style {
         let precision = self.precision.unwrap_or(needed);
         let kept = precision.min(stored);
         let unit = 1u128 << (4 * (stored - kept));
-        let (quotient, twice_the_rest) = (bits / unit, 2 * (bits % unit));
+        let quotient = bits / unit;
+        let twice_the_rest = 2 * (bits % unit);
         bits = quotient
             + u128::from(twice_the_rest > unit || twice_the_rest == unit && quotient % 2 == 1);
         if bits >> (4 * kept) > 0xF {
-            (bits, exponent) = (bits >> 4, exponent + 4);
+            bits = bits >> 4;
+            exponent = exponent + 4;
         }
         let digits = format!("{bits:0width$x}", width = kept + 1) + &"0".repeat(precision - kept);
         format!(
@@ -144,7 +146,8 @@ impl Decimal {
                 point: 1,
             };
         };
-        let (odd, exponent) = (significand >> zeros, exponent + zeros as i64);
+        let odd = significand >> zeros;
+        let exponent = exponent + zeros as i64;
         // 2^-n is 5^n / 10^n.
         let scaled = if exponent >= 0 {
             odd << exponent

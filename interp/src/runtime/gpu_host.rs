@@ -100,10 +100,8 @@ fn encode_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Resu
         u32,
         Pointer,
     ) = arguments.take(m)?;
-    let (element, swizzle) = (
-        Element::ALL.get(element as usize),
-        Swizzle::ALL.get(swizzle as usize),
-    );
+    let element = Element::ALL.get(element as usize);
+    let swizzle = Swizzle::ALL.get(swizzle as usize);
     let (Some(&element), Some(&swizzle), 0) = (element, swizzle, interleave) else {
         return Err(Stop::unsupported(
             "a tensor map with this element type, swizzle or interleaving",

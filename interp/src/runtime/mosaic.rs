@@ -52,13 +52,16 @@ fn initialise_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> 
             "a tensor map needs a rank from 1 to {MAX_RANK}, not {rank}"
         )));
     }
-    let (mut dimensions, item) = (Vec::new(), Type::integer(64));
+    let mut dimensions = Vec::new();
+    let item = Type::integer(64);
     for axis in (0..rank as i64).rev() {
         let mut read = |list: Pointer| {
             m.load(list.offset(8 * axis), &item, None)?
                 .to_u64("a field of the tensor map")
         };
-        let (size, stride, extent) = (read(sizes)?, read(strides)?, read(window)?);
+        let size = read(sizes)?;
+        let stride = read(strides)?;
+        let extent = read(window)?;
         let is_innermost = dimensions.is_empty();
         if is_innermost
             && !(stride == 1 && size.is_multiple_of(packing) && extent.is_multiple_of(packing))
@@ -67,10 +70,8 @@ fn initialise_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> 
                 "a tensor map needs a last stride of 1, and rows of whole bytes",
             ));
         }
-        let (stride, unit) = (
-            stride.saturating_mul(element.size()) / packing,
-            if is_innermost { packing } else { 1 },
-        );
+        let stride = stride.saturating_mul(element.size()) / packing;
+        let unit = if is_innermost { packing } else { 1 };
         dimensions.push([size / unit, stride, extent / unit]);
     }
     m.memory
@@ -120,9 +121,8 @@ impl<'p> Machine<'p> {
     /// # Errors
     /// If the function is no such entry point, or a buffer that it uses is missing or too small.
     pub fn start_mosaic(&mut self, entry: Op<'p>, buffers: &[Value]) -> Result<()> {
-        let (types, refuse) = (Program::mosaic_buffers(entry)?, |message: String| {
-            Stop::invalid(message).at(entry.id())
-        });
+        let types = Program::mosaic_buffers(entry)?;
+        let refuse = |message: String| Stop::invalid(message).at(entry.id());
         if buffers.len() < types.len() {
             return Err(refuse(format!(
                 "the kernel uses {} buffer(s), but got {}",

@@ -57,7 +57,8 @@ impl<'p> History<'p> {
     }
 
     fn keep(&mut self, machine: &Machine<'p>) {
-        let (started, weight) = (Instant::now(), machine.weight());
+        let started = Instant::now();
+        let weight = machine.weight();
         if let Err(position) = self
             .checkpoints
             .binary_search_by_key(&machine.steps(), |own| own.machine.steps())
@@ -83,7 +84,8 @@ impl<'p> History<'p> {
         {
             let time = |index: usize| self.checkpoints.get(index).map(|own| own.machine.steps());
             let loss = |index: usize| {
-                let (before, own) = (time(index - 1).unwrap_or(0), time(index).unwrap_or(0));
+                let before = time(index - 1).unwrap_or(0);
+                let own = time(index).unwrap_or(0);
                 (time(index + 1).unwrap_or(own) - before) as f64 / own.abs_diff(now) as f64
             };
             let Some(cheapest) =

@@ -20,7 +20,8 @@ impl<'p> Timeline<'p> {
         thread: ThreadPlace,
         value: ValueId,
     ) -> Option<Vec<Option<Value>>> {
-        let (warp, now) = (thread.warp()?, self.now());
+        let warp = thread.warp()?;
+        let now = self.now();
         let (start, arrival) =
             self.search_back(&mut |machine: &mut Machine<'p>| !machine.is_resident(thread.id));
         let mut own = 0;
@@ -28,7 +29,8 @@ impl<'p> Timeline<'p> {
             own += u64::from(by == thread.id);
             true
         });
-        let (mut lanes, mut counts) = (vec![None; warp.len()], vec![0; warp.len()]);
+        let mut lanes = vec![None; warp.len()];
+        let mut counts = vec![0; warp.len()];
         self.each_definition(
             start,
             now.saturating_add(LOOK_AHEAD),

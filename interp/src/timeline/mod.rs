@@ -123,7 +123,8 @@ impl<'p> Timeline<'p> {
 
     fn search_back(&mut self, goal: &mut impl Goal<'p>) -> (u64, Arrival) {
         for window in windows_before(self.now(), 1 << 22) {
-            let (mut machine, mut latest) = (self.history.machine_at(window.start), None);
+            let mut machine = self.history.machine_at(window.start);
+            let mut latest = None;
             while machine.steps() < window.end && !machine.is_over() {
                 if self.is_interrupted() {
                     return (self.now(), Arrival::Interrupted);

@@ -177,8 +177,9 @@ impl Timeline<'_> {
 
     /// As many from the end of the window as fit in memory.
     fn latest_events(&mut self, window: Range<u64>) -> VecDeque<Event> {
-        let (mut machine, mut events, mut bytes) =
-            (self.history.machine_at(window.start), VecDeque::new(), 0);
+        let mut machine = self.history.machine_at(window.start);
+        let mut events = VecDeque::new();
+        let mut bytes = 0;
         while machine.steps() < window.end
             && let Some(event) = machine.step_observed()
         {
@@ -293,7 +294,8 @@ impl Slicer<'_> {
     }
 
     fn explain_binding(&mut self, event: &Event, binding: &Assignment) -> Vec<Want> {
-        let (to, content) = (binding.value, binding.content.clone());
+        let to = binding.value;
+        let content = binding.content.clone();
         let is_own = binding.by == event.op && binding.activation.thread == event.activation.thread;
         if let Some(from) = self.passed_operand(event, binding) {
             self.link(event, Effect::Passed { from, to, content });
@@ -316,7 +318,9 @@ impl Slicer<'_> {
                 operands
             };
         }
-        let (time, thread, op) = (event.time, binding.thread, binding.by);
+        let time = event.time;
+        let thread = binding.thread;
+        let op = binding.by;
         self.add(Link {
             time,
             thread,
@@ -337,7 +341,8 @@ impl Slicer<'_> {
     /// The operand that became the value unchanged. Ops pass their last operands to the last of the
     /// values they bind.
     fn passed_operand(&self, event: &Event, binding: &Assignment) -> Option<ValueId> {
-        let (op, value) = (self.module.op(event.op), self.module.value(binding.value));
+        let op = self.module.op(event.op);
+        let value = self.module.value(binding.value);
         if value.defining_op() == Some(op) || binding.activation.thread != event.activation.thread {
             return None;
         }
@@ -367,7 +372,9 @@ impl Slicer<'_> {
 
     /// Takes the written bytes out of those wanted, and gives the span of those that were.
     fn strike(&mut self, write: &Access) -> Option<Range<u64>> {
-        let (written, mut struck, mut rest) = (span(write), None::<Range<u64>>, Vec::new());
+        let written = span(write);
+        let mut struck = None::<Range<u64>>;
+        let mut rest = Vec::new();
         self.wanted.retain(|want| {
             let Want::Bytes {
                 allocation, range, ..
@@ -401,10 +408,8 @@ impl Slicer<'_> {
             true => index == 0,
             false => !matches!(value, Value::Pointer(_) | Value::MemRef(_)),
         };
-        let (mut inputs, all_reads) = (
-            self.operands(event, is_data),
-            reads(event).collect::<Vec<_>>(),
-        );
+        let mut inputs = self.operands(event, is_data);
+        let all_reads = reads(event).collect::<Vec<_>>();
         if self.flaw.is_none() || inputs.is_empty() {
             inputs.extend(all_reads.iter().map(|read| {
                 match all_reads.len() == 1 && read.size == write.size {

@@ -36,7 +36,9 @@ fn dominators(target: Block<'_>) -> Vec<Block<'_>> {
         .enumerate()
         .map(|(position, block)| (block.id(), position))
         .collect();
-    let (mut visited, mut furthest, mut found) = (FxHashSet::default(), 0, Vec::new());
+    let mut visited = FxHashSet::default();
+    let mut furthest = 0;
+    let mut found = Vec::new();
     for (position, &block) in path.iter().enumerate() {
         found.extend((furthest <= position).then_some(block));
         let mut pending = vec![block];
@@ -55,10 +57,8 @@ fn dominators(target: Block<'_>) -> Vec<Block<'_>> {
 /// Only the block itself, if nothing reaches it.
 fn path_to(target: Block<'_>) -> Vec<Block<'_>> {
     let entry = target.region().entry().unwrap_or(target);
-    let (mut came_from, mut pending) = (
-        FxHashMap::from_iter([(entry.id(), None)]),
-        VecDeque::from([entry]),
-    );
+    let mut came_from = FxHashMap::from_iter([(entry.id(), None)]);
+    let mut pending = VecDeque::from([entry]);
     while let Some(block) = pending
         .pop_front()
         .filter(|block| block.id() != target.id())

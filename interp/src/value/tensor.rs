@@ -258,7 +258,8 @@ impl Tensor {
             Lanes::Splat(lane) => Ok(Self::splat(shape, lane.clone())),
             Lanes::Packed(packed) if packed.is_defined() => with_lane_type!(packed.width, L => {
                 let mut result = Self::zeros(shape, packed.width)?;
-                let (from, to) = (packed.lanes::<L>(), result.packed_mut::<L>().unwrap_or_default());
+                let from = packed.lanes::<L>();
+                let to = result.packed_mut::<L>().unwrap_or_default();
                 to.iter_mut().enumerate().for_each(|(index, lane)| *lane = from[source(index)]);
                 Ok(result)
             }),

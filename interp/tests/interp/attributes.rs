@@ -111,8 +111,10 @@ fn noalias_forbids_another_route_to_written_memory() {
 
 /// The reasons of the warnings in a strict run, which must end well.
 fn warnings(text: &str, tier: Tier) -> Vec<Reason> {
-    let (mut target, mut options) = (Target::default(), Options::default());
-    (target.tier, options.strict) = (tier, true);
+    let mut target = Target::default();
+    let mut options = Options::default();
+    target.tier = tier;
+    options.strict = true;
     let program = Program::new(mliri_ir::parse(text.to_owned()).unwrap(), target).unwrap();
     let mut machine = Machine::new(&program, options);
     machine.start(program.entry(None).unwrap(), Vec::new());

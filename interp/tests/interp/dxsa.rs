@@ -33,17 +33,17 @@ fn shader(body: &str) -> String {
 /// both tiers.
 fn dispatch(text: &str, groups: u32, setting: i64) -> Outcome {
     let [reference, block] = [Tier::Reference, Tier::Block].map(|tier| {
-        let (mut target, mut options) = (Target::default(), Options::default());
-        (target.tier, options.max_steps) = (tier, 10_000);
+        let mut target = Target::default();
+        let mut options = Options::default();
+        target.tier = tier;
+        options.max_steps = 10_000;
         let program = Program::new(
             mliri_ir::parse(text.to_owned()).unwrap_or_else(|error| panic!("{error}")),
             target,
         )
         .unwrap();
-        let (mut machine, entry) = (
-            Machine::new(&program, options),
-            program.entry(None).unwrap(),
-        );
+        let mut machine = Machine::new(&program, options);
+        let entry = program.entry(None).unwrap();
         let mut run = || {
             let bytes: Vec<_> = (10..14u32).flat_map(u32::to_le_bytes).collect();
             let argument = |binding: &mliri_interp::Binding| match binding.ty.is_pointer() {

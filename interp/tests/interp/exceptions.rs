@@ -121,10 +121,8 @@ fn the_object_ends_with_its_last_handler() {
 #[test]
 fn threads_share_an_exception_until_the_last_lets_go() {
     let holder = "_ZNSt15__exception_ptr13exception_ptr";
-    let (retain, release) = (
-        format!("{holder}9_M_addrefEv"),
-        format!("{holder}10_M_releaseEv"),
-    );
+    let retain = format!("{holder}9_M_addrefEv");
+    let release = format!("{holder}10_M_releaseEv");
     let reader = |name| {
         format!(
             "llvm.call @_ZSt17current_exceptionv(%buffer) : (!llvm.ptr) -> ()

@@ -65,19 +65,18 @@ fn the_dot_kernel_rounds_as_the_loops_do() {
                     format!("{name}_wide"),
                 ),
             };
-            let ((first, x), (second, y)) = (convert("%x"), convert("%y"));
+            let (first, x) = convert("%x");
+            let (second, y) = convert("%y");
             let maps = indices
                 .map(|index| format!("affine_map<{loops} -> {index}>"))
                 .join(", ");
-            let (operands, ty) = (
-                [
-                    random("a", a, input, 1),
-                    random("b", b, input, 2),
-                    random("c", c, output, 3),
-                ]
-                .concat(),
-                format!("tensor<{c}x{output}>"),
-            );
+            let operands = [
+                random("a", a, input, 1),
+                random("b", b, input, 2),
+                random("c", c, output, 3),
+            ]
+            .concat();
+            let ty = format!("tensor<{c}x{output}>");
             let body = format!(
                 r#"{operands} %taps = tensor.empty() : tensor<3xi1>
                 %r = linalg.generic {{indexing_maps = [TAPS {maps}], iterator_types = ["parallel", "parallel", "reduction"]}}
@@ -273,10 +272,8 @@ fn a_long_op_stops_at_the_step_limit() {
         %r = linalg.matmul ins(%a, %a : tensor<4000x4000xi32>, tensor<4000x4000xi32>) outs(%a : tensor<4000x4000xi32>)
           -> tensor<4000x4000xi32>";
     let module = mliri_ir::parse(main("tensor<4000x4000xi32>", body)).unwrap();
-    let (program, mut options) = (
-        mliri_interp::Program::new(module, Target::default()).unwrap(),
-        Options::default(),
-    );
+    let program = mliri_interp::Program::new(module, Target::default()).unwrap();
+    let mut options = Options::default();
     options.max_steps = 1000;
     let mut machine = mliri_interp::Machine::new(&program, options);
     machine.start(program.entry(None).unwrap(), Vec::new());
@@ -322,7 +319,9 @@ fn softmax_does_not_overflow() {
 #[test]
 fn winograd_transforms_make_a_convolution() {
     for (m, r) in [(2, 3), (4, 3), (2, 5)] {
-        let (side, input, output) = (m + r - 1, 2 * m + r - 1, 2 * m);
+        let side = m + r - 1;
+        let input = 2 * m + r - 1;
+        let output = 2 * m;
         let [image, filter, g, d, y] = [
             format!("1x{input}x{input}x1"),
             format!("1x{r}x{r}x1"),

@@ -317,7 +317,8 @@ fn a_masked_call_may_pass_its_alignment_as_before_llvm_22() {
         ("load", "store", "%q", "!llvm.ptr"),
         ("gather", "scatter", "%ps", "vector<4x!llvm.ptr>"),
     ] {
-        let (arguments, types) = (format!("{pointer}, %align, %odd"), format!("{ty}, i32, !m"));
+        let arguments = format!("{pointer}, %align, %odd");
+        let types = format!("{ty}, i32, !m");
         let load = call(
             &format!("masked.{load}"),
             &format!("{arguments}, %v"),

@@ -277,10 +277,8 @@ fn an_endless_copy_is_refused() {
 
 #[test]
 fn an_overlapping_copy_reads_before_it_writes() {
-    let (source, target) = (
-        "memref<2x2xi32, strided<[3, 1]>>",
-        "memref<2x2xi32, strided<[3, 1], offset: 1>>",
-    );
+    let source = "memref<2x2xi32, strided<[3, 1]>>";
+    let target = "memref<2x2xi32, strided<[3, 1], offset: 1>>";
     let body = format!(
         "%a = memref.subview %m[0, 0] [2, 2] [1, 1] : memref<2x3xi32> to {source}
         %b = memref.subview %m[0, 1] [2, 2] [1, 1] : memref<2x3xi32> to {target}

@@ -79,7 +79,9 @@ fn threads(bodies: &[&str]) -> String {
     ] {
         text += &format!("llvm.func @pthread_{name}(!llvm.ptr) -> i32\n");
     }
-    let (mut starts, mut joins, mut digits) = (String::new(), String::new(), String::new());
+    let mut starts = String::new();
+    let mut joins = String::new();
+    let mut digits = String::new();
     for (i, body) in bodies.iter().enumerate() {
         let body = expand(body);
         text += &format!(

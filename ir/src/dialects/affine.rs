@@ -118,7 +118,8 @@ fn applied<'s>(
     group: &str,
     attribute: &str,
 ) -> Parsed<()> {
-    let (value, uses) = (parser.attribute()?, &mut op.group(group).uses);
+    let value = parser.attribute()?;
+    let uses = &mut op.group(group).uses;
     parser.delimited_operands("(", ")", uses)?;
     let given = uses.len();
     if parser.sees("[") {
@@ -196,10 +197,8 @@ fn parallel_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&st
         }),
         false => Ok(vec![parser.affine_expr_of_values(&mut operands)?]),
     })?;
-    let (shape, element) = (
-        Some(vec![Some(groups.len() as i64)]),
-        parser.make.integer_type(32),
-    );
+    let shape = Some(vec![Some(groups.len() as i64)]);
+    let element = parser.make.integer_type(32);
     let ty = parser.make.ty(TypeKind::Tensor {
         shape,
         element,
@@ -256,7 +255,8 @@ fn basis<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<
 
 /// `%memref[indices], …, %count, … : memref types`, with a memref for each of the named maps.
 fn dma<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, maps: &[&str]) -> Parsed<()> {
-    let (mut places, mut memrefs) = (Vec::new(), Vec::new());
+    let mut places = Vec::new();
+    let mut memrefs = Vec::new();
     for map in maps {
         places.push(op.operand_count());
         op.group("inputs").uses.push(parser.operand()?);
@@ -326,10 +326,8 @@ fn for_loop(op: Op<'_>) -> Verdict {
 
 fn branch(op: Op<'_>) -> Verdict {
     if let Some(AttrKind::IntegerSet(set)) = op.attr("condition").map(Attr::kind) {
-        let (inputs, operands) = (
-            set.dims as usize + set.symbols as usize,
-            op.operands().len(),
-        );
+        let inputs = set.dims as usize + set.symbols as usize;
+        let operands = op.operands().len();
         ensure!(
             inputs == operands,
             "has {operands} operands for the {inputs} inputs of its condition"
@@ -340,7 +338,8 @@ fn branch(op: Op<'_>) -> Verdict {
 
 fn parallel(op: Op<'_>) -> Verdict {
     let list = |name| op.attr(name).and_then(Attr::as_array).unwrap_or_default();
-    let (rank, mut inputs) = (list("steps").len(), 0);
+    let rank = list("steps").len();
+    let mut inputs = 0;
     for (map, groups) in [
         ("lowerBoundsMap", "lowerBoundsGroups"),
         ("upperBoundsMap", "upperBoundsGroups"),

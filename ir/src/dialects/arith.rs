@@ -136,7 +136,8 @@ fn constant(op: Op<'_>) -> Verdict {
 }
 
 fn select(op: Op<'_>) -> Verdict {
-    let (condition, result) = (op.operand(0).ty(), op.result(0).ty());
+    let condition = op.operand(0).ty();
+    let result = op.result(0).ty();
     let fits = condition.element().is_none() || shapes_agree(condition, result);
     ensure!(
         fits,

@@ -46,12 +46,11 @@ fn part(ty: &Type) -> Option<&Type> {
 }
 
 fn constant(op: Op<'_>) -> Verdict {
-    let (ty, parts) = (
-        op.result(0).ty(),
-        op.attr("value")
-            .and_then(Attr::as_array)
-            .unwrap_or_default(),
-    );
+    let ty = op.result(0).ty();
+    let parts = op
+        .attr("value")
+        .and_then(Attr::as_array)
+        .unwrap_or_default();
     ensure!(
         parts.len() == 2 && parts.iter().all(|own| own.ty() == part(ty)),
         "needs the two parts of a {ty}"
@@ -60,7 +59,8 @@ fn constant(op: Op<'_>) -> Verdict {
 }
 
 fn bitcast(op: Op<'_>) -> Verdict {
-    let (from, to) = (op.operand(0).ty(), op.result(0).ty());
+    let from = op.operand(0).ty();
+    let to = op.result(0).ty();
     let width = |ty: &Type| part(ty).map_or(ty.bit_width(), |part| Some(2 * part.bit_width()?));
     let fits =
         from == to || (part(from).is_some() != part(to).is_some() && width(from) == width(to));

@@ -149,7 +149,8 @@ fn takes_operands(op: Op<'_>) -> Verdict {
 }
 
 fn reinterpret_cast(op: Op<'_>) -> Verdict {
-    let (from, to) = (op.operand(0).ty(), op.result(0).ty());
+    let from = op.operand(0).ty();
+    let to = op.result(0).ty();
     let count = |ty| shape(ty).into_iter().fold(1, u64::saturating_mul);
     ensure!(
         count(from) == count(to),
@@ -160,10 +161,8 @@ fn reinterpret_cast(op: Op<'_>) -> Verdict {
 
 /// `global` is an operand, and `indices` a group of them.
 fn window(op: Op<'_>, global: usize, indices: usize) -> Verdict {
-    let (rank, lengths) = (
-        shape(op.operand(global).ty()).len(),
-        integers(op, "slice_lengths"),
-    );
+    let rank = shape(op.operand(global).ty()).len();
+    let lengths = integers(op, "slice_lengths");
     ensure!(
         lengths.len() == rank && op.operand_group(indices).len() == rank,
         "needs an index and a slice length for each of the {rank} dimensions in global memory"
@@ -176,7 +175,8 @@ fn window(op: Op<'_>, global: usize, indices: usize) -> Verdict {
 }
 
 fn copied(op: Op<'_>, global: usize, shared: usize) -> Verdict {
-    let (global, shared) = (op.operand(global).ty(), op.operand(shared).ty());
+    let global = op.operand(global).ty();
+    let shared = op.operand(shared).ty();
     let kept: Vec<_> = integers(op, "slice_lengths")
         .iter()
         .filter_map(|&length| u64::try_from(length).ok())
@@ -212,11 +212,9 @@ fn reduction(op: Op<'_>) -> Verdict {
 }
 
 fn broadcast(op: Op<'_>) -> Verdict {
-    let (from, to, axes) = (
-        shape(op.operand(0).ty()),
-        shape(op.result(0).ty()),
-        integers(op, "broadcast_dimensions"),
-    );
+    let from = shape(op.operand(0).ty());
+    let to = shape(op.result(0).ty());
+    let axes = integers(op, "broadcast_dimensions");
     ensure!(
         axes.len() == from.len() && axes.is_sorted_by(|a, b| a < b),
         "needs an ascending dimension for each of its operand's"
@@ -245,7 +243,9 @@ fn axis(op: Op<'_>) -> Result<usize, String> {
 }
 
 fn concatenation(op: Op<'_>) -> Verdict {
-    let (axis, whole, mut total) = (axis(op)?, shape(op.result(0).ty()), 0_u64);
+    let axis = axis(op)?;
+    let whole = shape(op.result(0).ty());
+    let mut total = 0_u64;
     for part in op.operands() {
         let own = shape(part.ty());
         let fits = own.len() == whole.len()

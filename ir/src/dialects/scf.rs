@@ -222,13 +222,11 @@ fn reductions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Pa
 
 /// `case 1 {…} case 2 {…} default {…}`. The default is the op's first region.
 fn switch_regions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    let (mut cases, options) = (
-        Vec::new(),
-        RegionOptions {
-            terminator: Some("scf.yield"),
-            ..Default::default()
-        },
-    );
+    let mut cases = Vec::new();
+    let options = RegionOptions {
+        terminator: Some("scf.yield"),
+        ..Default::default()
+    };
     while parser.eat("case") {
         cases.push(parser.integer()?);
         parser.region(op, options)?;
@@ -252,11 +250,9 @@ fn has_body(op: Op<'_>) -> Verdict {
 }
 
 fn switch(op: Op<'_>) -> Verdict {
-    let (cases, regions, mut seen) = (
-        integers(op, "cases"),
-        op.regions().len() - 1,
-        FxHashSet::default(),
-    );
+    let cases = integers(op, "cases");
+    let regions = op.regions().len() - 1;
+    let mut seen = FxHashSet::default();
     ensure!(
         cases.len() == regions,
         "has {regions} case regions, but {} case values",
@@ -275,7 +271,8 @@ fn for_loop(op: Op<'_>) -> Verdict {
 }
 
 fn while_loop(op: Op<'_>) -> Verdict {
-    let (carried, results) = (types_of(op.operands()), types_of(op.results()));
+    let carried = types_of(op.operands());
+    let results = types_of(op.results());
     for (region, name) in op.regions().zip(["scf.condition", "scf.yield"]) {
         let last = region.entry().and_then(|block| block.terminator());
         ensure!(

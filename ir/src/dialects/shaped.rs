@@ -168,7 +168,8 @@ fn reassociates(op: Op<'_>, expanded: &Type, collapsed: &Type) -> Verdict {
         .attr("reassociation")
         .and_then(Attr::as_array)
         .unwrap_or_default();
-    let (wide, narrow) = (ranked(expanded), ranked(collapsed));
+    let wide = ranked(expanded);
+    let narrow = ranked(collapsed);
     ensure!(
         groups.len() == narrow.len(),
         "needs a group of dimensions for each dimension of {collapsed}"
@@ -231,7 +232,9 @@ pub(super) fn gives_sizes(op: Op<'_>, name: &str) -> Verdict {
 
 /// The second operand holds the result's sizes.
 pub(super) fn reshapes(op: Op<'_>) -> Verdict {
-    let (source, shape, result) = (op.operand(0).ty(), op.operand(1).ty(), op.result(0).ty());
+    let source = op.operand(0).ty();
+    let shape = op.operand(1).ty();
+    let result = op.result(0).ty();
     let &[len] = ranked(shape) else {
         return Err(format!("needs a shape of rank 1, not {shape}"));
     };

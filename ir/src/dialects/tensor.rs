@@ -76,7 +76,8 @@ const ROWS: &[Row] = &[
 ];
 
 fn bitcast(op: Op<'_>) -> Verdict {
-    let (from, to) = (op.operand(0).ty(), op.result(0).ty());
+    let from = op.operand(0).ty();
+    let to = op.result(0).ty();
     ensure!(
         from.lane().bit_width() == to.lane().bit_width(),
         "needs the elements of {from} and {to} to be as wide"
@@ -92,7 +93,8 @@ fn concat(op: Op<'_>) -> Verdict {
         axis < ranked(result).len(),
         "needs 'dim' to be a dimension of {result}"
     );
-    let (mut across, mut total) = (ranked(result).to_vec(), Some(0i64));
+    let mut across = ranked(result).to_vec();
+    let mut total = Some(0i64);
     across[axis] = None;
     for input in op.operands().map(|input| input.ty()) {
         same_element(input, result)?;
@@ -112,7 +114,8 @@ fn concat(op: Op<'_>) -> Verdict {
 }
 
 fn from_elements(op: Op<'_>) -> Verdict {
-    let (ty, count) = (op.result(0).ty(), op.operands().len());
+    let ty = op.result(0).ty();
+    let count = op.operands().len();
     ensure!(
         shaped::product(ranked(ty)) == Some(count as i64),
         "cannot make {ty} from {count} elements"
@@ -144,7 +147,8 @@ fn scatter(op: Op<'_>) -> Verdict {
 /// `slices` has a slice of `whole` for each tuple of `indices`, with the indexed dimensions of size
 /// 1 or dropped.
 fn picks_slices(op: Op<'_>, name: &str, whole: &Type, indices: &Type, slices: &Type) -> Verdict {
-    let (axes, rank) = (integers(op, name), ranked(whole).len() as i64);
+    let axes = integers(op, name);
+    let rank = ranked(whole).len() as i64;
     let is_valid =
         axes.is_sorted_by(|a, b| a < b) && axes.iter().all(|axis| (0..rank).contains(axis));
     ensure!(
@@ -180,7 +184,8 @@ fn picks_slices(op: Op<'_>, name: &str, whole: &Type, indices: &Type, slices: &T
 }
 
 fn pad(op: Op<'_>) -> Verdict {
-    let (source, result) = (op.operand(0).ty(), op.result(0).ty());
+    let source = op.operand(0).ty();
+    let result = op.result(0).ty();
     shaped::mixed_list(
         op,
         "static_low",

@@ -112,9 +112,11 @@ impl Module {
         // is right already.
         for index in 0..self.regions.len() {
             let op = self.op(self.regions[index].op);
-            let (symbol_table, isolated) = (op.symbol_table(), op.isolated_scope().id());
+            let symbol_table = op.symbol_table();
+            let isolated = op.isolated_scope().id();
             let region = &mut self.regions[index];
-            (region.symbol_table, region.isolated) = (symbol_table, isolated);
+            region.symbol_table = symbol_table;
+            region.isolated = isolated;
         }
     }
 

@@ -141,7 +141,8 @@ impl<'s> Parser<'s> {
         let mut declare = |parser: &mut Self, open, close, variable: fn(u32) -> AffineExpr| {
             let mut count = 0;
             parser.delimited(open, close, |parser| {
-                let (start, name) = (parser.at, parser.word("an identifier")?);
+                let start = parser.at;
+                let name = parser.word("an identifier")?;
                 count += 1;
                 match names.insert(name, variable(count - 1)) {
                     Some(_) => Err(parser.error_at(start, format!("redefinition of '{name}'"))),
@@ -157,7 +158,8 @@ impl<'s> Parser<'s> {
             0
         };
         Ok((dims, symbols, move |parser: &mut Self| {
-            let (start, name) = (parser.at, parser.word("an affine expression")?);
+            let start = parser.at;
+            let name = parser.word("an affine expression")?;
             names
                 .get(name)
                 .cloned()
@@ -190,7 +192,8 @@ impl<'s> Parser<'s> {
         let mut product = self.affine_factor(variable)?;
         while let Some((token, operator)) = OPERATORS.into_iter().find(|(token, _)| self.eat(token))
         {
-            let (start, factor) = (self.at, self.affine_factor(variable)?);
+            let start = self.at;
+            let factor = self.affine_factor(variable)?;
             if factor.has_dim && (product.has_dim || operator != Mul) {
                 return Err(self.error_at(
                     start,
@@ -236,10 +239,8 @@ impl<'s> Parser<'s> {
         if let Some(value) = folded {
             return Ok(Constant(value).into());
         }
-        let (depth, has_dim) = (
-            left.depth.max(right.depth) + 1,
-            left.has_dim || right.has_dim,
-        );
+        let depth = left.depth.max(right.depth) + 1;
+        let has_dim = left.has_dim || right.has_dim;
         self.reach_depth(depth)?;
         Ok(Term {
             expr: AffineExpr::Binary(operator, left.expr.into(), right.expr.into()),

@@ -131,7 +131,8 @@ impl<'s> Parser<'s> {
             self.advance(word.len());
             self.advance("=".len());
         }
-        let (start, count) = (self.mark(), parameters.len());
+        let start = self.mark();
+        let count = parameters.len();
         let error = match self.parameter_values(parameters) {
             Ok(()) if self.sees(",") || self.sees(close) => None,
             Ok(()) => Some(self.expected(format_args!("',' or '{close}'"))),

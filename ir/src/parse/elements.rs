@@ -89,7 +89,8 @@ impl Parser<'_> {
         known: Option<&Type>,
         body: fn(&mut Self, &Elements) -> Parsed<Arc<[u8]>>,
     ) -> Parsed<AttrKind> {
-        let (start, open) = (self.at, self.mark());
+        let start = self.at;
+        let open = self.mark();
         self.skip_body()?;
         let text = &self.text[self.span_from(start)];
         let (ty, shape) = self.elements_type(known)?;
@@ -185,7 +186,8 @@ impl Parser<'_> {
                 format!("the elements do not have the shape of {}", elements.ty),
             )
         };
-        let (start, mut count) = (self.at, 0);
+        let start = self.at;
+        let mut count = 0;
         let Some((&extent, inner)) = shape.split_first().filter(|_| self.sees("[")) else {
             return Err(mismatch(self, start));
         };
@@ -224,7 +226,8 @@ impl Parser<'_> {
 
     #[inline(always)]
     fn push_number(&mut self, ty: &Type, bytes: &mut Vec<u8>) -> Parsed<()> {
-        let (start, number) = (self.at, self.number(ty)?);
+        let start = self.at;
+        let number = self.number(ty)?;
         let size = number.width().div_ceil(8) as usize;
         match number.word() {
             Some(word) => {
@@ -243,7 +246,8 @@ impl Parser<'_> {
 
     /// The bytes of `"0x0123"`, less the first few.
     pub(super) fn hex_string(&mut self, skipped: usize) -> Parsed<Arc<[u8]>> {
-        let (start, text) = (self.at, self.string()?);
+        let start = self.at;
+        let text = self.string()?;
         let Some((pairs, [])) = text
             .strip_prefix(b"0x")
             .filter(|digits| are_hex(digits))
@@ -261,8 +265,10 @@ impl Parser<'_> {
     }
 
     fn hex_elements(&mut self, elements: &Elements) -> Parsed<Arc<[u8]>> {
-        let (start, mut bytes) = (self.at, self.hex_string(0)?);
-        let (count, len) = (elements.count(), bytes.len() as u64);
+        let start = self.at;
+        let mut bytes = self.hex_string(0)?;
+        let count = elements.count();
+        let len = bytes.len() as u64;
         let is_bool = elements.width == 1 && !elements.complex;
         if is_bool && len == count.div_ceil(8) {
             // Booleans are packed eight to a byte.
@@ -291,7 +297,9 @@ impl Parser<'_> {
     /// `indices, values`. The indices are `[[i, j], …]`, `[i, …]` at rank 1, or one number for
     /// every coordinate.
     fn sparse_body(&mut self, elements: &Elements) -> Parsed<Arc<[u8]>> {
-        let (start, size, rank) = (self.at, elements.size(), elements.shape.len());
+        let start = self.at;
+        let size = elements.size();
+        let rank = elements.shape.len();
         if self.sees(">") {
             return Ok(vec![0; size].into());
         }

@@ -78,7 +78,8 @@ impl<'s> Parser<'s> {
     }
 
     fn alias(&mut self, sigil: u8) -> Parsed<()> {
-        let (start, spelling) = (self.at, self.sigil_name(sigil, "an alias name")?);
+        let start = self.at;
+        let spelling = self.sigil_name(sigil, "an alias name")?;
         if spelling.contains('.') {
             return Err(self.error_at(start, "the name of an alias cannot contain '.'"));
         }

@@ -58,7 +58,8 @@ impl<'s> Parser<'s> {
     }
 
     pub fn rewind(&mut self, mark: Mark) {
-        (self.at, self.end) = (mark.at, mark.end);
+        self.at = mark.at;
+        self.end = mark.end;
     }
 
     /// The bytes from `start` to the end of the previous token.
@@ -72,7 +73,8 @@ impl<'s> Parser<'s> {
         text: &'s str,
         read: impl FnOnce(&mut Self) -> Parsed<T>,
     ) -> Parsed<T> {
-        let (outer, mark) = (std::mem::replace(&mut self.text, text), self.mark());
+        let outer = std::mem::replace(&mut self.text, text);
+        let mark = self.mark();
         self.at = 0;
         self.advance(0);
         let result = read(self).and_then(|item| self.expect_end().map(|()| item));
@@ -242,7 +244,8 @@ impl<'s> Parser<'s> {
     /// escape.
     #[inline]
     fn scan_string(&self, start: usize) -> Parsed<(usize, bool)> {
-        let (mut at, mut has_escape) = (start + 1, false);
+        let mut at = start + 1;
+        let mut has_escape = false;
         loop {
             let rest = self.text.as_bytes().get(at..).unwrap_or_default();
             at += memchr3(b'"', b'\\', b'\n', rest).unwrap_or(rest.len());
@@ -297,7 +300,8 @@ impl<'s> Parser<'s> {
     /// A string literal that names something. Bytes that are not UTF-8 stay escaped, so that names
     /// stay distinct.
     pub fn quoted_name(&mut self) -> Parsed<Name> {
-        let (start, (text, has_escape)) = (self.at, self.raw_string()?);
+        let start = self.at;
+        let (text, has_escape) = self.raw_string()?;
         if !has_escape {
             return Ok(self.make.name(text));
         }

@@ -49,7 +49,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn inner_llvm_type(&mut self) -> Parsed<Type> {
-        let (start, word) = (self.at, self.peek_word());
+        let start = self.at;
+        let word = self.peek_word();
         if !MNEMONICS.contains(&word) {
             return self.ty();
         }
@@ -59,7 +60,8 @@ impl Parser<'_> {
 
     /// A field, element or parameter.
     fn member_type(&mut self) -> Parsed<Type> {
-        let (start, ty) = (self.at, self.inner_llvm_type()?);
+        let start = self.at;
+        let ty = self.inner_llvm_type()?;
         if ty.is_dialect("llvm.void") || matches!(ty.kind(), TypeKind::LlvmFunction { .. }) {
             return Err(self.error_at(start, format!("{ty} is not the type of a value")));
         }
@@ -106,7 +108,8 @@ impl Parser<'_> {
 
     fn llvm_function_body(&mut self) -> Parsed<TypeKind> {
         let result = Some(self.inner_llvm_type()?).filter(|ty| !ty.is_dialect("llvm.void"));
-        let (mut parameters, mut variadic) = (Vec::new(), false);
+        let mut parameters = Vec::new();
+        let mut variadic = false;
         self.delimited("(", ")", |parser| {
             variadic = parser.ellipsis()?;
             if !variadic {

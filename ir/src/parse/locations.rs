@@ -26,7 +26,8 @@ impl Parser<'_> {
     fn location_of(&mut self, op: Option<OpId>) -> Parsed<()> {
         self.between("(", ")", |parser| {
             if parser.peek() == b'#' {
-                let (mark, start) = (parser.mark(), parser.at);
+                let mark = parser.mark();
+                let start = parser.at;
                 let alias = &parser.sigil_name(b'#', "a location")?[1..];
                 if parser.sees(")") {
                     parser.forward_locations.push(Forward { op, alias, start });

@@ -107,13 +107,13 @@ impl<'s> Parser<'s> {
     #[inline(always)]
     pub(super) fn literal(&mut self) -> Parsed<Literal<'s>> {
         const SHORT: usize = u64::MAX.ilog10() as usize;
-        let (start, negative) = (self.at, self.eat("-"));
-        let (mut end, mut value) = (self.at, 0_u64);
+        let start = self.at;
+        let negative = self.eat("-");
+        let mut end = self.at;
+        let mut value = 0_u64;
         while let digit @ b'0'..=b'9' = self.byte(end) {
-            (end, value) = (
-                end + 1,
-                value.wrapping_mul(10).wrapping_add((digit - b'0').into()),
-            );
+            end = end + 1;
+            value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
         }
         let (form, end) = match self.byte(end) {
             _ if end == self.at => return Err(self.expected("a number")),

@@ -85,7 +85,8 @@ impl<'s> Parser<'s> {
     }
 
     fn generic_op(&mut self, start: usize) -> Parsed<Box<Draft<'s>>> {
-        let (name_start, (name, _)) = (self.at, self.raw_string()?);
+        let name_start = self.at;
+        let (name, _) = self.raw_string()?;
         if name.is_empty() {
             return Err(self.error_at(name_start, "the name of an operation cannot be empty"));
         }
@@ -130,10 +131,8 @@ impl<'s> Parser<'s> {
             Some(&index) => index,
             None => self.learn_name(spelling)?,
         };
-        let (id, spec) = (
-            self.module.add_op(name),
-            Rc::clone(&self.ops.specs[name as usize]),
-        );
+        let id = self.module.add_op(name);
+        let spec = Rc::clone(&self.ops.specs[name as usize]);
         Ok(match self.ops.spare.pop() {
             Some(mut draft) => {
                 draft.reset(spec, id, start);
@@ -190,7 +189,8 @@ impl<'s> Parser<'s> {
         let results = self.define_results(&mut draft, names)?;
         let module = &mut self.module;
         let op = &mut module.ops[id.index()];
-        (op.operands, op.results) = (operands, results);
+        op.operands = operands;
+        op.results = results;
         op.attributes = Span::of_moved(&mut draft.attributes, &mut module.attribute_pool);
         op.successors = Span::of_moved(&mut draft.successors, &mut module.successor_pool);
         op.regions = Span::of_moved(&mut draft.regions, &mut module.region_pool);
@@ -218,7 +218,8 @@ impl<'s> Parser<'s> {
         let mut names = names
             .iter()
             .flat_map(|&(value, count)| (0..count).map(move |index| Use { index, ..value }));
-        let (op, first) = (draft.id, self.module.value_pool.len());
+        let op = draft.id;
+        let first = self.module.value_pool.len();
         for (index, ty) in (0..).zip(
             draft
                 .result_groups()

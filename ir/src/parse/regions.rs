@@ -89,7 +89,8 @@ impl<'s> Parser<'s> {
 
     /// `^label`.
     pub fn successor(&mut self) -> Parsed<BlockId> {
-        let (start, name) = (self.at, self.sigil_name(b'^', "a block label")?);
+        let start = self.at;
+        let name = self.sigil_name(b'^', "a block label")?;
         Ok(self.label(start, name)?.block)
     }
 
@@ -188,7 +189,8 @@ impl<'s> Parser<'s> {
     }
 
     fn block_header(&mut self, region: RegionId) -> Parsed<BlockId> {
-        let (start, name) = (self.at, self.sigil_name(b'^', "a block label")?);
+        let start = self.at;
+        let name = self.sigil_name(b'^', "a block label")?;
         let label = self.label(start, name)?;
         let (block, Some(_)) = (label.block, label.pending.take()) else {
             return Err(self.error_at(start, format!("redefinition of block '{name}'")));

@@ -117,7 +117,8 @@ impl<'s> Parser<'s> {
         let rest = &self.text.as_bytes()[self.at..];
         match memo(self).get(&key.into()) {
             Some((item, whole)) if whole.is_none_or(|whole| rest.starts_with(whole.as_bytes())) => {
-                let (item, len) = (item.clone(), whole.unwrap_or(key).len());
+                let item = item.clone();
+                let len = whole.unwrap_or(key).len();
                 self.advance(len);
                 Ok(item)
             }
@@ -132,7 +133,8 @@ impl<'s> Parser<'s> {
         guess: Guess<'s>,
         read: fn(&mut Self) -> Parsed<T>,
     ) -> Parsed<T> {
-        let (start, item) = (self.at, read(self)?);
+        let start = self.at;
+        let item = read(self)?;
         let text = &self.text[self.span_from(start)];
         let (key, whole) = match guess {
             Guess::Whole(key) if key.len() == text.len() => (key, None),

@@ -52,7 +52,8 @@ impl Parser<'_> {
     }
 
     fn new_type(&mut self) -> Parsed<Type> {
-        let (start, word) = (self.at, self.peek_word());
+        let start = self.at;
+        let word = self.peek_word();
         let scalar = match word {
             "" if self.peek() == b'!' => return self.nested(Self::dialect_type),
             "" if self.peek() == b'(' => return self.nested(Self::function_type),
@@ -111,7 +112,8 @@ impl Parser<'_> {
     }
 
     fn function_type(&mut self) -> Parsed<Type> {
-        let (mut inputs, mut results) = (Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
+        let mut results = Vec::new();
         self.parenthesized_types(&mut inputs)?;
         self.expect("->")?;
         self.result_types(&mut results)?;
@@ -138,7 +140,8 @@ impl Parser<'_> {
         container: &str,
         allowed: fn(&TypeKind) -> bool,
     ) -> Parsed<Type> {
-        let (start, element) = (self.at, self.ty()?);
+        let start = self.at;
+        let element = self.ty()?;
         if !allowed(element.kind()) {
             return Err(self.error_at(
                 start,
@@ -167,9 +170,11 @@ impl Parser<'_> {
     }
 
     fn vector_body(&mut self) -> Parsed<TypeKind> {
-        let (mut shape, mut scalable) = (Vec::new(), Vec::new());
+        let mut shape = Vec::new();
+        let mut scalable = Vec::new();
         while self.peek().is_ascii_digit() || self.sees("[") {
-            let (start, is_scalable) = (self.at, self.sees("["));
+            let start = self.at;
+            let is_scalable = self.sees("[");
             let extent = if is_scalable {
                 self.between("[", "]", Self::extent)?
             } else {
@@ -245,9 +250,11 @@ impl Parser<'_> {
                     | TypeKind::Tensor { .. }
             )
         })?;
-        let (mut layout, mut space) = (None, None);
+        let mut layout = None;
+        let mut space = None;
         while space.is_none() && self.eat(",") {
-            let (start, attr) = (self.at, self.attribute()?);
+            let start = self.at;
+            let attr = self.attribute()?;
             match layout_rank(&attr) {
                 None => space = Some(attr),
                 rank if rank == shape.as_ref().map(Vec::len) && layout.is_none() => {

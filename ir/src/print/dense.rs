@@ -99,7 +99,8 @@ impl Text {
 /// A finite `f32` or `f64` in decimal, if MLIR, which reads every float as an `f64` first, gets the
 /// same bits back.
 fn decimal_float(bits: u64, width: u64) -> Option<String> {
-    let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
+    let single = f32::from_bits(bits as u32);
+    let double = f64::from_bits(bits);
     let decimal = match width {
         32 if single.is_finite() => format!("{single:?}"),
         64 if double.is_finite() => format!("{double:?}"),

@@ -85,7 +85,9 @@ impl<'s> Draft<'s> {
         }
         self.properties = None;
         self.arguments.clear();
-        (self.spec, self.id, self.start) = (spec, id, start);
+        self.spec = spec;
+        self.id = id;
+        self.start = start;
     }
 
     /// A group that the row declares, or `operands` or `results`.

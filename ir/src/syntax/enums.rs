@@ -179,7 +179,8 @@ impl Cases {
         if parser.sees("#") {
             return parser.dialect_attribute(false);
         }
-        let (bracketed, mut value) = (parser.eat("<"), 0);
+        let bracketed = parser.eat("<");
+        let mut value = 0;
         loop {
             let start = parser.mark();
             let case = match parser.peek() {

@@ -78,10 +78,8 @@ impl<'s> Draft<'s> {
         check_count("successors", &spec.successors, self.successors.len())?;
         check_count("regions", &spec.regions, self.regions.len())?;
         for (index, &region) in self.regions.iter().enumerate() {
-            let (declared, blocks) = (
-                &spec.regions[index.min(spec.regions.len() - 1)],
-                module.region(region).blocks().len(),
-            );
+            let declared = &spec.regions[index.min(spec.regions.len() - 1)];
+            let blocks = module.region(region).blocks().len();
             ensure!(
                 declared.blocks.range().contains(&blocks),
                 "cannot have {blocks} blocks in its region '{}'",
@@ -109,7 +107,8 @@ impl<'s> Draft<'s> {
         }
         let count = self.operand_count();
         let (groups, rest) = self.groups.split_at_mut(spec.groups.len());
-        let (groups, all) = (&mut groups[..declared.len()], &mut rest[0]);
+        let groups = &mut groups[..declared.len()];
+        let all = &mut rest[0];
         if !all.uses.is_empty() {
             let sizes = match segments {
                 Some(segments) => {
@@ -163,7 +162,8 @@ impl<'s> Draft<'s> {
     }
 
     fn check_attributes(&mut self, spec: &Spec, make: &mut Interner) -> Verdict {
-        let (mut fault, mut mandatory) = (None, 0);
+        let mut fault = None;
+        let mut mandatory = 0;
         self.attributes.retain_mut(|(name, value)| {
             let Some(declared) = spec.attribute_named(name) else { return true };
             let is_default = |value: &_| matches!(&declared.presence, Presence::DroppedIf(default) if default == value);
@@ -200,7 +200,8 @@ impl<'s> Draft<'s> {
 
     /// How many types the group at `index` lacks, if it has none.
     fn lacking(&self, spec: &Spec, index: usize) -> usize {
-        let (declared, group) = (&spec.groups[index], &self.groups[index]);
+        let declared = &spec.groups[index];
+        let group = &self.groups[index];
         match (declared.arity, declared.rule) {
             _ if !group.types.is_empty() => 0,
             _ if index < spec.operand_groups => group.len(),
@@ -214,7 +215,8 @@ impl<'s> Draft<'s> {
 
     fn infer_types(&mut self, spec: &Spec, make: &mut Interner) -> Verdict {
         loop {
-            let (mut progress, mut stuck) = (false, false);
+            let mut progress = false;
+            let mut stuck = false;
             for index in 0..spec.groups.len() {
                 for position in 0..self.lacking(spec, index) {
                     let Some(ty) = self.inferred(spec, make, index, position)? else {
@@ -294,7 +296,8 @@ impl<'s> Draft<'s> {
         index: usize,
         declared: &GroupSpec,
     ) -> Verdict {
-        let (name, group) = (&declared.name, &self.groups[index]);
+        let name = &declared.name;
+        let group = &self.groups[index];
         let is_operand = index < spec.operand_groups;
         let (role, count) = if is_operand {
             ("operand", group.len())
@@ -343,7 +346,8 @@ impl<'s> Draft<'s> {
 
     /// Refuses a function type that leaves out types, which would otherwise be inferred.
     pub(super) fn check_signature_counts(&mut self) -> Verdict {
-        let (values, types) = (self.operand_count(), self.all_operands().types.len());
+        let values = self.operand_count();
+        let types = self.all_operands().types.len();
         ensure!(
             values == types,
             "has {values} operands, but {types} operand types"

@@ -71,7 +71,8 @@ impl Kind {
         } else if parser.sees_type() {
             return parser.ty().map(Self::Number);
         }
-        let (start, name) = (parser.offset(), parser.word("a kind of attribute")?);
+        let start = parser.offset();
+        let name = parser.word("a kind of attribute")?;
         if let Some(&(_, description, test)) = PLAIN.iter().find(|plain| plain.0 == name) {
             return Ok(Self::Plain(description, test));
         }

@@ -186,7 +186,8 @@ impl<'s> Parser<'s> {
             self.expect("->")?;
             self.result_types(op.all_results())?;
         } else {
-            let (start, ty) = (self.offset(), self.ty()?);
+            let start = self.offset();
+            let ty = self.ty()?;
             let TypeKind::Function { inputs, results } = ty.kind() else {
                 return Err(self.error_at(start, format!("expected a function type, not {ty}")));
             };
@@ -248,7 +249,8 @@ impl<'s> Parser<'s> {
     /// `(%a: type {…}, ...) -> (type {…})`, with the names, dictionaries and results optional. Sets
     /// `arg_attrs` and `res_attrs`, and leaves named arguments for the op's next region.
     pub fn function_signature(&mut self, op: &mut Draft<'s>) -> Parsed<Signature> {
-        let (mut arguments, mut variadic) = (Vec::<Argument<'s>>::new(), false);
+        let mut arguments = Vec::<Argument<'s>>::new();
+        let mut variadic = false;
         self.delimited("(", ")", |parser| {
             variadic = parser.ellipsis()?;
             if !variadic {

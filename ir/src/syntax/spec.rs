@@ -257,14 +257,16 @@ impl Spec {
         dialect: &Dialect,
         rules: &mut Vec<OpenRule<'s>>,
     ) -> Parsed<()> {
-        let (name, arity) = (parser.word("a group")?.to_owned(), Arity::of_name(parser));
+        let name = parser.word("a group")?.to_owned();
+        let arity = Arity::of_name(parser);
         let constraint = if parser.eat(":") {
             Constraint::compile(parser, dialect)?
         } else {
             Constraint::Any
         };
         if parser.eat("=") {
-            let (mut source, mut derive) = (parser.word("a rule")?, None);
+            let mut source = parser.word("a rule")?;
+            let mut derive = None;
             if parser.sees("(") {
                 let found = dialect.word(source, |word| {
                     if let Word::Derived(_, derive) = word {
@@ -298,7 +300,8 @@ impl Spec {
                 parser.separated(|parser| self.attribute(parser, dialect))
             });
         }
-        let (name, optional) = (parser.name("an attribute")?, parser.eat("?"));
+        let name = parser.name("an attribute")?;
+        let optional = parser.eat("?");
         parser.expect(":")?;
         let kind = Kind::compile(parser, dialect)?;
         let presence = if parser.eat("=") {
@@ -321,7 +324,8 @@ impl Spec {
 
     fn add_trait(&mut self, parser: &mut Parser<'_>) -> Parsed<()> {
         if let Some(sigil) = ["&", "^"].into_iter().find(|sigil| parser.eat(sigil)) {
-            let (name, arity) = (parser.word("a name")?.to_owned(), Arity::of_name(parser));
+            let name = parser.word("a name")?.to_owned();
+            let arity = Arity::of_name(parser);
             let blocks = Arity::compile(
                 parser,
                 [(":1", Arity::One), (":?", Arity::Optional)],

@@ -49,7 +49,9 @@ pub(super) fn check_operands(op: Op<'_>) -> Result<(), Error> {
     }
     for (index, (target, positions)) in op.successors().zip(op.successor_operands()).enumerate() {
         for (argument, position) in target.arguments().zip(positions) {
-            let (passed, name, taken) = (op.operand(position).ty(), argument.name(), argument.ty());
+            let passed = op.operand(position).ty();
+            let name = argument.name();
+            let taken = argument.ty();
             if passed != taken {
                 let fault = format_args!(
                     "passes {passed} to successor #{index}, whose argument {name} has type {taken}"

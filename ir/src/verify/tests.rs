@@ -107,7 +107,8 @@ fn a_branch_fits_its_target() {
 }
 
 fn reaches(successors: &[Vec<usize>], target: usize, avoiding: usize) -> bool {
-    let (mut seen, mut pending) = (vec![false; successors.len()], vec![0]);
+    let mut seen = vec![false; successors.len()];
+    let mut pending = vec![0];
     while let Some(block) = pending.pop() {
         if block != avoiding && !std::mem::replace(&mut seen[block], true) {
             pending.extend(&successors[block]);
@@ -124,7 +125,8 @@ proptest! {
         for (home, user) in (0..10).flat_map(|home| (0..10).map(move |user| (home, user))) {
             let blocks = successors.iter().enumerate().map(|(block, targets)| {
                 let targets: Vec<_> = targets.iter().map(|target| format!("^b{target}")).collect();
-                let (define, using) = (if block == home { DEFINE } else { "" }, if block == user { USE } else { "" });
+                let define = if block == home { DEFINE } else { "" };
+                let using = if block == user { USE } else { "" };
                 format!("^b{block}: {define} {using} \"t.branch\"()[{}] : () -> ()\n", targets.join(", "))
             });
             let text = format!("\"t.function\"() ({{ {} }}) : () -> ()", blocks.collect::<String>());

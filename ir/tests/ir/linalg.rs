@@ -47,10 +47,8 @@ fn indexing_maps_are_those_that_mlir_generalizes_to() {
         maps.map(|map| attribute(&Attr::new(AttrKind::AffineMap(map)).to_string()))
             .collect()
     };
-    let (ours, theirs) = (
-        maps_of_named(SAMPLE),
-        maps_of_named(&String::from_utf8(output.stdout).unwrap()),
-    );
+    let ours = maps_of_named(SAMPLE);
+    let theirs = maps_of_named(&String::from_utf8(output.stdout).unwrap());
     assert_eq!(
         ours.iter()
             .zip(&theirs)

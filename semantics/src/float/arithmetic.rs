@@ -90,7 +90,8 @@ pub(super) fn quick_binary(
     b: &Number,
 ) -> Option<Number> {
     fn soft<F: Float>(op: BinaryOp, a: &Number, b: &Number) -> Option<Number> {
-        let (a, b) = (F::from_bits(a.to_u128()?), F::from_bits(b.to_u128()?));
+        let a = F::from_bits(a.to_u128()?);
+        let b = F::from_bits(b.to_u128()?);
         let result = match op {
             _ if !(a.is_normal() && b.is_normal()) => return None,
             BinaryOp::Add => a + b,

@@ -256,7 +256,8 @@ macro_rules! operator {
             type Output = Self;
 
             fn $method(self, other: Self) -> Self {
-                let ($a, $b) = (self, other);
+                let $a = self;
+                let $b = other;
                 $body
             }
         }
@@ -398,7 +399,8 @@ impl Work {
     }
 
     fn exp(self, Z(x, y): Z) -> Option<Z> {
-        let (modulus, (sin, cos)) = (self.of(float::UnaryOp::Exp, x)?, self.sin_cos(y)?);
+        let modulus = self.of(float::UnaryOp::Exp, x)?;
+        let (sin, cos) = self.sin_cos(y)?;
         Some(Z(modulus.times(cos), modulus.times(sin)))
     }
 
@@ -430,17 +432,20 @@ impl Work {
     }
 
     fn sin(self, Z(x, y): Z) -> Option<Z> {
-        let ((sin, cos), (sinh, cosh)) = (self.sin_cos(x)?, self.sinh_cosh(y)?);
+        let (sin, cos) = self.sin_cos(x)?;
+        let (sinh, cosh) = self.sinh_cosh(y)?;
         Some(Z(sin.times(cosh), cos.times(sinh)))
     }
 
     fn cos(self, Z(x, y): Z) -> Option<Z> {
-        let ((sin, cos), (sinh, cosh)) = (self.sin_cos(x)?, self.sinh_cosh(y)?);
+        let (sin, cos) = self.sin_cos(x)?;
+        let (sinh, cosh) = self.sinh_cosh(y)?;
         Some(Z(cos.times(cosh), -sin.times(sinh)))
     }
 
     fn tanh(self, Z(x, y): Z) -> Option<Z> {
-        let ((sin, cos), (sinh, cosh)) = (self.sin_cos(y)?, self.sinh_cosh(x)?);
+        let (sin, cos) = self.sin_cos(y)?;
+        let (sinh, cosh) = self.sinh_cosh(x)?;
         if sinh.0.is_infinite() {
             return Some(Z(ONE.with_sign_of(x), ZERO.times(sin * cos)));
         }
@@ -464,7 +469,8 @@ impl Work {
                 Some(if n.negative { Z::ONE / power } else { power })
             }
             _ => {
-                let (Z(a, b), Z(c, d)) = (exponent, self.log(base)?);
+                let Z(a, b) = exponent;
+                let Z(c, d) = self.log(base)?;
                 self.exp(Z(a.times(c) - b.times(d), a.times(d) + b.times(c)))
             }
         }

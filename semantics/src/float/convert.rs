@@ -50,10 +50,8 @@ fn fit(value: Value, rounding: Rounding, signedness: Signedness, width: u32) -> 
     let Value::Finite(finite) = value else {
         return None;
     };
-    let (integer, limits) = (
-        finite.to_integer(rounding),
-        Range::of_type(width, signedness),
-    );
+    let integer = finite.to_integer(rounding);
+    let limits = Range::of_type(width, signedness);
     (limits.low..=limits.high)
         .contains(&integer)
         .then(|| Number::from_bigint(width, &integer))
@@ -187,10 +185,8 @@ pub fn scaling_extend(
     scale: (Format, &Number),
     env: &mut Env,
 ) -> Number {
-    let (a, scale) = (
-        convert(from, to, fastmath, a, env),
-        scale_in(to, fastmath, scale, env),
-    );
+    let a = convert(from, to, fastmath, a, env);
+    let scale = scale_in(to, fastmath, scale, env);
     binary(BinaryOp::Mul, to, fastmath, &a, &scale, env)
 }
 

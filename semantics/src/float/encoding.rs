@@ -47,7 +47,8 @@ impl Finite {
         }
         let dropped = exponent.abs_diff(self.exponent);
         let halves = self.significand.checked_shr(dropped - 1).unwrap_or(0);
-        let (kept, half) = (halves >> 1, halves & 1 == 1);
+        let kept = halves >> 1;
+        let half = halves & 1 == 1;
         let below_half = self.significand.trailing_zeros() < dropped - 1;
         let away = match rounding {
             Rounding::NearestEven => half && (below_half || kept & 1 == 1),

@@ -205,7 +205,8 @@ impl Value {
         match (self, other) {
             (Self::Finite(a), Self::Finite(b)) if b.significand != 0 => {
                 let exponent = a.exponent.min(b.exponent);
-                let (dividend, divisor) = (a.scaled_to(exponent), b.scaled_to(exponent));
+                let dividend = a.scaled_to(exponent);
+                let divisor = b.scaled_to(exponent);
                 let rest = &dividend % &divisor;
                 let overshoots = to_nearest
                     && match (&rest << 1u8).cmp(&divisor) {

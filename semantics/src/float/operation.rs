@@ -203,7 +203,8 @@ impl Operation {
     /// Rounds `result`, and applies the flags to it. A NaN may take its payload from one of the
     /// `operands`.
     pub fn finish(self, result: Value, operands: &[Value], env: &mut Env) -> Number {
-        let (width, fastmath) = (self.to.width(), self.mode.fastmath);
+        let width = self.to.width();
+        let fastmath = self.mode.fastmath;
         let bits = match result {
             Value::Nan(_) if fastmath.contains(FastMath::NNAN) => {
                 return Number::poison(width, env.poison(Cause::Nnan));

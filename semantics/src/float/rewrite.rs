@@ -155,10 +155,8 @@ pub fn binary_rewritten(
     let Some((group, inverts)) = Group::of(op) else {
         return plain;
     };
-    let (mut fused, mut regrouped) = (
-        SmallVec::<[Number; 2]>::new(),
-        SmallVec::<[Number; 4]>::new(),
-    );
+    let mut fused = SmallVec::<[Number; 2]>::new();
+    let mut regrouped = SmallVec::<[Number; 4]>::new();
     for (side, producer) in producers.into_iter().enumerate() {
         let Some(Producer {
             op: inner,
@@ -169,10 +167,8 @@ pub fn binary_rewritten(
             continue;
         };
         let shared = fastmath.intersection(inner_flags);
-        let (is_inverted, other) = (
-            inverts && side == 1,
-            (inverts && side == 0, operands[1 - side]),
-        );
+        let is_inverted = inverts && side == 1;
+        let other = (inverts && side == 0, operands[1 - side]);
         if shared.contains(FastMath::CONTRACT) && group == Group::SUMS && inner == BinaryOp::Mul {
             let terms = rewriter
                 .negated_if(is_inverted, x)
@@ -182,7 +178,8 @@ pub fn binary_rewritten(
         if shared.contains(FastMath::REASSOC)
             && let Some((_, inner_inverts)) = Group::of(inner).filter(|&(inner, _)| inner == group)
         {
-            let (x, y) = ((is_inverted, x), (is_inverted != inner_inverts, y));
+            let x = (is_inverted, x);
+            let y = (is_inverted != inner_inverts, y);
             for (first, last) in [(x, y), (y, x)] {
                 let pair = group.combine(rewriter, first, other);
                 let all = pair
@@ -284,7 +281,8 @@ pub fn reduce_unordered<T>(
 
 /// Whether every partial sum, in any order, is a number of the format.
 fn sums_exactly(format: Format, terms: &[Number]) -> bool {
-    let (mut bound, mut lowest_bit) = (Value::ZERO, None);
+    let mut bound = Value::ZERO;
+    let mut lowest_bit = None;
     for term in terms {
         let Some(value @ Value::Finite(finite)) = format.read(term) else {
             return false;

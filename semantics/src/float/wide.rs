@@ -224,7 +224,8 @@ fn erf_and_erfc(x: Big) -> Option<(Big, Big)> {
     let scale = exp(-square.clone())? / sqrt(&pi())?;
     // Sums terms, each `ratio(n)` times the one before, until they no longer count.
     let series = |first: Big, terms: i32, ratio: &dyn Fn(i32) -> Big| {
-        let (mut sum, mut term) = (first.clone(), first);
+        let mut sum = first.clone();
+        let mut term = first;
         for n in 1..terms {
             term *= ratio(n);
             if abs(term.clone()) < sum.clone() >> CONTEXT.precision() as isize {
@@ -249,7 +250,8 @@ fn erf_and_erfc(x: Big) -> Option<(Big, Big)> {
 
 /// `Gamma` or `LogGamma`, for an `x` other than zero.
 fn gamma(op: UnaryOp, finite: Finite) -> Option<Value> {
-    let (x, wants_log) = (big(finite), op == UnaryOp::LogGamma);
+    let x = big(finite);
+    let wants_log = op == UnaryOp::LogGamma;
     let (log, negative) = if finite.negative && is_integer(finite) {
         return Some(if wants_log {
             Value::Infinite { negative: false }

@@ -77,7 +77,8 @@ fn round_by_table(format: Format, value: Value) -> Option<u64> {
 macro_rules! binary_in {
     ($op:expr, $a:expr, $b:expr, $fmod:path) => {{
         use BinaryOp::*;
-        let (a, b) = ($a, $b);
+        let a = $a;
+        let b = $b;
         // NaNs and opposite zeros are where the kinds of minimum differ.
         let is_plain = || a < b || b < a || a.to_bits() == b.to_bits();
         match $op {
@@ -136,7 +137,8 @@ fn plain_sign_bit(format: Format) -> Option<u64> {
 
 #[inline(always)]
 pub fn compare_word(predicate: Predicate, format: Format, a: u64, b: u64) -> Option<bool> {
-    let (a, b) = (to_f64_word(format, a)?, to_f64_word(format, b)?);
+    let a = to_f64_word(format, a)?;
+    let b = to_f64_word(format, b)?;
     Some(predicate.accepts(a == b, a > b, a < b, a.is_nan() | b.is_nan()))
 }
 
@@ -170,11 +172,9 @@ pub fn fma_word(format: Format, a: u64, b: u64, c: u64) -> Option<u64> {
             libm::fmaf(to_f32(format, a), to_f32(format, b), to_f32(format, c)),
         );
     }
-    let (a, b, c) = (
-        to_f64_word(format, a)?,
-        to_f64_word(format, b)?,
-        to_f64_word(format, c)?,
-    );
+    let a = to_f64_word(format, a)?;
+    let b = to_f64_word(format, b)?;
+    let c = to_f64_word(format, c)?;
     from_f64_word(
         format,
         if format == Format::F64 {

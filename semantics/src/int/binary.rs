@@ -189,10 +189,8 @@ pub fn with_overflow(op: OverflowOp, a: &Number, b: &Number, env: &mut Env) -> (
     }
     let (op, signedness) = op.parts();
     let overflow = lift(1, [a, b], env, |[a, b]| {
-        let (result, limits) = (
-            unbounded(op, signedness, &a, &b),
-            Range::of_type(width, signedness),
-        );
+        let result = unbounded(op, signedness, &a, &b);
+        let limits = Range::of_type(width, signedness);
         let truth = |value: bool| BigInt::from(u8::from(value));
         let overflow = Range {
             low: truth(result.is_outside(&limits)),

@@ -66,7 +66,8 @@ pub(super) fn quotient(
     } else {
         Signed
     };
-    let (dividends, divisors) = (a.range(signedness), b.range(signedness));
+    let dividends = a.range(signedness);
+    let divisors = b.range(signedness);
     if divisors.has_zero() {
         return Ok(Partial::unknown(a.width));
     }
@@ -89,7 +90,8 @@ pub(super) fn quotient(
 }
 
 pub(super) fn remainder(signedness: Signedness, a: &Partial, b: &Partial) -> Partial {
-    let (dividends, divisors) = (a.range(signedness), b.range(signedness));
+    let dividends = a.range(signedness);
+    let divisors = b.range(signedness);
     let remainders = if a.is_defined() && b.is_defined() && !divisors.has_zero() {
         dividends.combine(&divisors, |a, b| a % b)
     } else if dividends.low.is_negative() {
@@ -119,7 +121,8 @@ pub fn fixed_point(
     b: &Number,
     env: &mut Env,
 ) -> Result<Number, Undefined> {
-    let (width, scale) = (a.width(), scale.min(a.width()));
+    let width = a.width();
+    let scale = scale.min(a.width());
     let divides = matches!(op, FixedPointOp::Div | FixedPointOp::DivSat);
     if divides {
         check_divisor(b)?;

@@ -23,7 +23,8 @@ pub fn unary(op: UnaryOp, a: &Number, env: &mut Env) -> Number {
 
 fn apply(op: UnaryOp, a: Partial) -> Result<Partial, Cause> {
     use UnaryOp::*;
-    let (width, possible) = (a.width, a.possible());
+    let width = a.width;
+    let possible = a.possible();
     poison_if(
         op == AbsMinPoison && a.is_defined() && a.bits == a.sign_bit(),
         Cause::AbsOfMinimum,

@@ -42,11 +42,9 @@ macro_rules! binary_in {
             let top = |x: $unsigned| x << spare;
             let signed_top = |x: $unsigned| top(x) as $signed;
             let signed = |x: $unsigned| signed_top(x) >> spare;
-            let (nsw, nuw, exact) = (
-                flags.contains(Flags::NSW),
-                flags.contains(Flags::NUW),
-                flags.contains(Flags::EXACT),
-            );
+            let nsw = flags.contains(Flags::NSW);
+            let nuw = flags.contains(Flags::NUW);
+            let exact = flags.contains(Flags::EXACT);
             let amount = || (b < width as $unsigned).then_some(b as u32);
             let signed_division = || {
                 let defined = b != 0 && (a != least || b != all);

@@ -172,7 +172,8 @@ fn nested(
 
 #[test]
 fn fusion_needs_contract_on_both_ops() {
-    let (both, values) = ([FastMath::CONTRACT; 2], [4097.0, 4097.0, 16785408.0]);
+    let both = [FastMath::CONTRACT; 2];
+    let values = [4097.0, 4097.0, 16785408.0];
     assert_results(&[0.0, 1.0], nested([Sub, Mul], both, 0, values));
     assert_results(&[0.0, -1.0], nested([Sub, Mul], both, 1, values));
     assert_results(
@@ -188,7 +189,8 @@ fn fusion_needs_contract_on_both_ops() {
 
 #[test]
 fn reassociation_needs_reassoc_on_both_ops() {
-    let (both, values) = ([FastMath::REASSOC; 2], [1e8, 1.0, 1e8]);
+    let both = [FastMath::REASSOC; 2];
+    let values = [1e8, 1.0, 1e8];
     assert_results(&[0.0, 1.0], nested([Sub, Add], both, 0, values));
     assert_results(&[0.0, 1.0], nested([Sub, Sub], both, 1, values));
     assert_results(
@@ -230,12 +232,15 @@ fn a_library_function_gives_a_neighbour_of_the_exact_value() {
 
 #[test]
 fn numbered_runs_take_every_path_of_an_uneven_tree() {
-    let (mut paths, mut number, mut end) = (BTreeSet::new(), 0, 1);
+    let mut paths = BTreeSet::new();
+    let mut number = 0;
+    let mut end = 1;
     while number < end {
         let mut chooser = Chooser::new(1).with_strategy(Strategy::Numbered(number));
         let first = chooser.choose(Choice::Unspecified, 3);
         paths.insert((first, chooser.choose(Choice::Unspecified, 1 + 2 * first)));
-        (number, end) = (number + 1, end.max(chooser.combinations()));
+        number = number + 1;
+        end = end.max(chooser.combinations());
     }
     assert_eq!(paths.len(), 1 + 3 + 5);
 }

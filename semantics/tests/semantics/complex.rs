@@ -20,7 +20,8 @@ fn number(format: Format, (re, im): (f64, f64)) -> Complex {
 #[test]
 fn ordinary_values_are_correctly_rounded() {
     for format in [F32, F64] {
-        let (z, w) = (number(format, (0.75, -1.5)), number(format, (-2.0, 0.5)));
+        let z = number(format, (0.75, -1.5));
+        let w = number(format, (-2.0, 0.5));
         for (op, want) in [
             (UnaryOp::Sign, (0.4472135954999579, -0.8944271909999159)),
             (UnaryOp::Sqrt, (1.1016013305921617, -0.6808270643580653)),
@@ -109,7 +110,8 @@ fn edges_neither_overflow_nor_cancel() {
 
 #[test]
 fn equality_is_ordered_and_poison_spreads() {
-    let (zero, nan) = (number(F32, (0.0, -0.0)), number(F32, (0.0, f64::NAN)));
+    let zero = number(F32, (0.0, -0.0));
+    let nan = number(F32, (0.0, f64::NAN));
     assert_eq!(
         complex::equal(F32, &zero, &number(F32, (0.0, 0.0)), &mut env()).to_bool(),
         Some(true)

@@ -34,10 +34,8 @@ fn arguments() -> impl Iterator<Item = f64> {
 
 /// Whether two results are the same special value, or a few units in the last place apart.
 fn is_close(narrow: &Number, wide: &Number) -> bool {
-    let (a, b) = (
-        float::to_f64(F64, narrow).unwrap(),
-        float::to_f64(F128, wide).unwrap(),
-    );
+    let a = float::to_f64(F64, narrow).unwrap();
+    let b = float::to_f64(F128, wide).unwrap();
     a.is_nan() && b.is_nan()
         || a.to_bits().abs_diff(b.to_bits()) <= if a.is_normal() { 4 } else { 0 }
 }
@@ -156,7 +154,9 @@ fn the_word_path_gives_the_same_result_and_record() {
         .into_iter()
         .flat_map(|op| arguments().map(move |x| (op, float::from_f64(F32, x))))
     {
-        let (mut general, mut quick, bits) = (env(), env(), x.to_u64().unwrap());
+        let mut general = env();
+        let mut quick = env();
+        let bits = x.to_u64().unwrap();
         let want = float::unary(op, F32, FastMath::NONE, &x, &mut general);
         match float::approximate_word(op, F32, bits, &mut quick.chooser) {
             None => assert!(crate::is_nan(F32, &want)),

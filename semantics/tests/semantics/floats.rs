@@ -26,7 +26,8 @@ const MODES: [(Rounding, Round); 5] = [
 type Seed = (u128, u8, u8);
 
 fn operand(format: Format, (random, shape, place): Seed) -> Number {
-    let (width, fraction_bits) = (format.width(), format.precision() - 1);
+    let width = format.width();
+    let fraction_bits = format.precision() - 1;
     let stored = fraction_bits + u32::from(format == Format::F80);
     let top = (1 << (width - 1 - stored)) - 1;
     let field = match place % 8 {
@@ -169,10 +170,8 @@ fn check_unary<F: Float>(format: Format, a: &Number, x: F, width: u32) {
         (Signed, x.to_i128(width as usize).map(|value| value as u128)),
         (Unsigned, x.to_u128(width as usize)),
     ] {
-        let (got, saturated) = (
-            float::to_int(format, signedness, width, a, &mut env()),
-            Number::from_u128(width, want.value),
-        );
+        let got = float::to_int(format, signedness, width, a, &mut env());
+        let saturated = Number::from_u128(width, want.value);
         if want.status.contains(Status::INVALID_OP) {
             assert_eq!(
                 cause(&got),
@@ -271,7 +270,9 @@ proptest! {
             }
             let [even, away, toward_zero, up, down] =
                 MODES.map(|(rounding, _)| float::unary(UnaryOp::Sqrt, format, rounding, &a, &mut env()));
-            let (square, low, high) = (scaled(format, &a) << 16500u32, scaled(format, &down), scaled(format, &up));
+            let square = scaled(format, &a) << 16500u32;
+            let low = scaled(format, &down);
+            let high = scaled(format, &up);
             if low == high {
                 prop_assert_eq!(&low * &low, square.clone());
             } else {
@@ -304,7 +305,9 @@ fn narrowing_rounds_once() {
 
 #[test]
 fn parts_remainders_and_differences() {
-    let (format, none, number) = (Format::F64, FastMath::NONE, Number::from_f64);
+    let format = Format::F64;
+    let none = FastMath::NONE;
+    let number = Number::from_f64;
     assert_eq!(
         float::frexp(format, none, 32, &number(-5e-324), &mut env()),
         (number(-0.5), Number::from_i64(32, -1073))

@@ -166,10 +166,8 @@ fn x87_takes_unnormals_as_nan_and_pseudo_denormals_at_their_value() {
 
 #[test]
 fn scales_are_powers_of_two() {
-    let (three, scale) = (
-        float::from_f64(Format::F4E2M1FN, 3.0),
-        Number::from_f32(4.5),
-    );
+    let three = float::from_f64(Format::F4E2M1FN, 3.0);
+    let scale = Number::from_f32(4.5);
     let scale = (Format::F32, &scale);
     let wide = float::scaling_extend(
         Format::F4E2M1FN,

@@ -81,7 +81,9 @@ fn expected(width: u32, value: &BigInt, poison: Option<Cause>) -> Number {
 }
 
 fn model(op: BinaryOp, flags: Flags, a: &Number, b: &Number) -> Result<Number, Undefined> {
-    let (width, (ua, sa), (ub, sb)) = (a.width(), views(a), views(b));
+    let width = a.width();
+    let (ua, sa) = views(a);
+    let (ub, sb) = views(b);
     let signed_division = matches!(op, SDiv | SRem | CeilDivS | FloorDivS);
     if (signed_division || matches!(op, UDiv | URem | CeilDivU | SRemWrap)) && ub.is_zero()
         || op == Pow && ua.is_zero() && sb.is_negative()
@@ -177,7 +179,8 @@ fn check_binary(a: &Number, b: &Number) {
 }
 
 fn check_unary(a: &Number) {
-    let (width, (unsigned, signed)) = (a.width(), views(a));
+    let width = a.width();
+    let (unsigned, signed) = views(a);
     let bits: Vec<bool> = (0..width).map(|bit| unsigned.bit(bit.into())).collect();
     for op in UNARY {
         use UnaryOp::*;
@@ -249,7 +252,8 @@ proptest! {
 
     #[test]
     fn comparisons([a, b, _] in operands()) {
-        let ((ua, sa), (ub, sb)) = (views(&a), views(&b));
+        let (ua, sa) = views(&a);
+        let (ub, sb) = views(&b);
         let want = [ua == ub, ua != ub, sa < sb, sa <= sb, sa > sb, sa >= sb, ua < ub, ua <= ub, ua > ub, ua >= ub];
         for (predicate, want) in PREDICATES.into_iter().zip(want) {
             prop_assert_eq!(int::compare(predicate, &a, &b, &mut env()).to_bool(), Some(want));
@@ -296,7 +300,8 @@ proptest! {
 
     #[test]
     fn funnel_shifts([a, b, amount] in operands()) {
-        let (width, both) = (a.width(), b.concat(&a));
+        let width = a.width();
+        let both = b.concat(&a);
         let by = u32::try_from(views(&amount).0 % width).unwrap();
         let shift = |direction| int::funnel_shift(direction, &a, &b, &amount, &mut env());
         prop_assert_eq!(shift(Direction::Left), both.extract(width - by, width));

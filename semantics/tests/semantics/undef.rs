@@ -23,7 +23,8 @@ fn patterns(width: u32) -> Vec<Number> {
 }
 
 fn fillings(number: &Number) -> Vec<Number> {
-    let (width, word) = (number.width(), number.word().unwrap());
+    let width = number.width();
+    let word = number.word().unwrap();
     (0..1 << width)
         .filter(|bits| bits & !word.meta == word.bits)
         .map(|bits| Number::from_u64(width, bits))
@@ -166,7 +167,8 @@ fn unary_ops_casts_and_the_rest_are_sound() {
 
 #[test]
 fn sign_operations_keep_the_other_bits_and_arithmetic_does_not() {
-    let (format, none) = (Format::F4E2M1FN, FastMath::NONE);
+    let format = Format::F4E2M1FN;
+    let none = FastMath::NONE;
     for op in [float::UnaryOp::Neg, float::UnaryOp::Abs] {
         check(&format!("{op:?}"), &[4], true, |x, env| {
             Ok(float::unary(op, format, none, &x[0], env))

@@ -86,10 +86,8 @@ impl Wrapper {
         };
         let mut vector = self.define(format!("llvm.mlir.poison : {ty}"));
         for lane in 0..lane_count(ty) {
-            let (value, index) = (
-                self.read(element),
-                self.define(format!("llvm.mlir.constant({lane} : i32) : i32")),
-            );
+            let value = self.read(element);
+            let index = self.define(format!("llvm.mlir.constant({lane} : i32) : i32"));
             vector = self.define(format!(
                 "llvm.insertelement {value}, {vector}[{index} : i32] : {ty}"
             ));
@@ -135,7 +133,8 @@ impl Wrapper {
 }
 
 fn module(kernels: &[Kernel]) -> String {
-    let (mut wrapper, mut functions) = (Wrapper::default(), String::new());
+    let mut wrapper = Wrapper::default();
+    let mut functions = String::new();
     for (index, kernel) in kernels.iter().enumerate() {
         functions += &kernel.function(&format!("kernel{index}"));
         wrapper.case(index, kernel);

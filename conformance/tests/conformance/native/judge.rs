@@ -78,7 +78,8 @@ impl Answer {
         ty: &Type,
         native: &Number,
     ) -> Verdict {
-        let (own, chose) = (&self.output[lane], |kind| self.choices.contains(&kind));
+        let own = &self.output[lane];
+        let chose = |kind| self.choices.contains(&kind);
         let near = || {
             let format = ty.float_format().filter(|_| chose(Choice::Approximation))?;
             distance(format, own, native).filter(|&distance| distance <= tolerance(format))
@@ -158,7 +159,8 @@ impl Tally {
                 .map(|answer| &answer.input[..])
                 .collect::<Vec<_>>(),
         );
-        let (types, program) = (scalar_types(&kernel.result), kernel.load(Tier::Reference));
+        let types = scalar_types(&kernel.result);
+        let program = kernel.load(Tier::Reference);
         for (answer, native) in answers.iter().zip(natives) {
             let lanes = types.iter().zip(&native).enumerate();
             let worst = lanes

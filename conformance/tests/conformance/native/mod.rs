@@ -63,10 +63,8 @@ fn sampled_inputs(types: Vec<Type>) -> Inputs {
     let is_slow = types[0]
         .float_format()
         .is_some_and(|format| format.width() > 64);
-    let (mut random, count) = (
-        Random::new(1),
-        quick_or_whole(40, if is_slow { 200 } else { 2000 }),
-    );
+    let mut random = Random::new(1);
+    let count = quick_or_whole(40, if is_slow { 200 } else { 2000 });
     let samples = (0..count).map(move |_| types.iter().map(|ty| random.number(ty)).collect());
     Box::new(combinations.into_iter().chain(samples))
 }

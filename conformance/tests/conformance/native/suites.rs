@@ -63,12 +63,12 @@ fn predicates(count: usize) -> Vec<String> {
 }
 
 pub fn integer(bits: u32, lanes: Option<usize>) -> Vec<Kernel> {
-    let (of, mut suite) = (
-        |bits: u32| shaped(&format!("i{bits}"), lanes),
-        Suite::default(),
-    );
-    let (ty, bool) = (&*of(bits), &*of(1));
-    let (one, two) = (&[ty], &[ty, ty]);
+    let of = |bits: u32| shaped(&format!("i{bits}"), lanes);
+    let mut suite = Suite::default();
+    let ty = &*of(bits);
+    let bool = &*of(1);
+    let one = &[ty];
+    let two = &[ty, ty];
     suite.flagged("add sub mul shl", &OVERFLOW_FLAGS, two, ty);
     suite.flagged("udiv sdiv lshr ashr", &["", " isExact"], two, ty);
     suite.flagged("or", &["", " isDisjoint"], two, ty);
@@ -133,8 +133,10 @@ pub fn integer(bits: u32, lanes: Option<usize>) -> Vec<Kernel> {
 }
 
 pub fn unary_float(lane: &str, lanes: Option<usize>) -> Vec<Kernel> {
-    let (of, mut suite) = (|lane: &str| shaped(lane, lanes), Suite::default());
-    let (ty, bits) = (&*of(lane), width(&parse_type(lane)));
+    let of = |lane: &str| shaped(lane, lanes);
+    let mut suite = Suite::default();
+    let ty = &*of(lane);
+    let bits = width(&parse_type(lane));
     let one = &[ty];
     suite.flagged(
         "fneg",
@@ -189,11 +191,9 @@ pub fn unary_float(lane: &str, lanes: Option<usize>) -> Vec<Kernel> {
 }
 
 pub fn other_float(lane: &str, lanes: Option<usize>) -> Vec<Kernel> {
-    let (ty, bool, mut suite) = (
-        &*shaped(lane, lanes),
-        &*shaped("i1", lanes),
-        Suite::default(),
-    );
+    let ty = &*shaped(lane, lanes);
+    let bool = &*shaped("i1", lanes);
+    let mut suite = Suite::default();
     let two = &[ty, ty];
     suite.flagged(
         "fadd fsub fmul fdiv frem",
@@ -225,8 +225,11 @@ pub fn other_float(lane: &str, lanes: Option<usize>) -> Vec<Kernel> {
 
 /// The ops whose lanes depend on other lanes.
 pub fn across_lanes(lane: &str, lanes: usize) -> Vec<Kernel> {
-    let (of, mut suite) = (|lanes: usize| shaped(lane, Some(lanes)), Suite::default());
-    let (ty, double, mask) = (&*of(lanes), &*of(2 * lanes), &*shaped("i1", Some(lanes)));
+    let of = |lanes: usize| shaped(lane, Some(lanes));
+    let mut suite = Suite::default();
+    let ty = &*of(lanes);
+    let double = &*of(2 * lanes);
+    let mask = &*shaped("i1", Some(lanes));
     let mut reduce = |names: &str, from: &[&str]| {
         names
             .split(' ')

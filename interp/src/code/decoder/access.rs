@@ -50,10 +50,8 @@ impl<'p> Decoder<'p> {
         (base, pointer): (Slot, Option<Value<'p>>),
         align: u64,
     ) -> Option<()> {
-        let (misaligned, content) = (
-            u8::try_from(align.checked_sub(1)?).ok()?,
-            self.content(value)?,
-        );
+        let misaligned = u8::try_from(align.checked_sub(1)?).ok()?;
+        let content = self.content(value)?;
         let value = self.slot(value)?;
         let mut access = Access {
             direction,

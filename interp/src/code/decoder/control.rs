@@ -162,17 +162,16 @@ impl<'p> Decoder<'p> {
             .map(|(case, label)| (case, label.0))
             .collect();
         sparse.sort_by_key(|&(case, _)| case);
-        let (default, low) = (
-            default.map(|label| label.0),
-            sparse.first().map_or(0, |&(case, _)| case),
-        );
+        let default = default.map(|label| label.0);
+        let low = sparse.first().map_or(0, |&(case, _)| case);
         // The addresses of blocks lie at a fixed distance.
         let shift = sparse
             .iter()
             .fold(0, |bits, &(case, _)| bits | (case - low))
             .trailing_zeros()
             % u64::BITS;
-        let (mut dense, limit) = (Vec::new(), sparse.len() as u64 * DENSE_FACTOR);
+        let mut dense = Vec::new();
+        let limit = sparse.len() as u64 * DENSE_FACTOR;
         for (case, target) in
             sparse.drain(..sparse.partition_point(|&(case, _)| (case - low) >> shift < limit))
         {
@@ -187,10 +186,8 @@ impl<'p> Decoder<'p> {
             sparse,
             default,
         });
-        let (table, cost) = (
-            self.code.tables.switches.len() as u32 - 1,
-            std::mem::take(&mut self.cost),
-        );
+        let table = self.code.tables.switches.len() as u32 - 1;
+        let cost = std::mem::take(&mut self.cost);
         self.emit(Instruction::Switch { value, table, cost });
     }
 
@@ -276,11 +273,13 @@ impl<'p> Decoder<'p> {
             target,
         } in std::mem::take(&mut self.stubs)
         {
-            (self.site, self.fused) = (site, 0);
+            self.site = site;
+            self.fused = 0;
             self.bind(label);
             self.jump(&transfer, target);
         }
-        let (labels, code) = (&self.labels, &mut self.code);
+        let labels = &self.labels;
+        let code = &mut self.code;
         let resolve = |target: &mut u32| *target = labels[*target as usize];
         for instruction in &mut code.instructions {
             if let Instruction::Jump { target, .. } = instruction {
@@ -333,12 +332,11 @@ fn thread_jump(code: &mut Code, index: usize) {
     else {
         return;
     };
-    let (mut copy, mut fallback) = (
-        code.instructions[target as usize],
-        code.fallbacks[target as usize],
-    );
+    let mut copy = code.instructions[target as usize];
+    let mut fallback = code.fallbacks[target as usize];
     let Some(fork) = copy.fork_mut() else { return };
     fork.cost += cost;
     fallback.cost += cost;
-    (code.instructions[index], code.fallbacks[index]) = (copy, fallback);
+    code.instructions[index] = copy;
+    code.fallbacks[index] = fallback;
 }

@@ -141,7 +141,8 @@ impl<'p> Decoder<'p> {
 
     fn op(&mut self, op: Op<'p>, is_last: bool) {
         if self.cost >= HIGHEST_COST && !self.code.sites.is_empty() {
-            let (next, open) = (self.label(), self.open.len());
+            let next = self.label();
+            let open = self.open.len();
             self.jump(&Transfer::default(), next);
             self.open.truncate(open);
             self.bind(next);
@@ -151,11 +152,9 @@ impl<'p> Decoder<'p> {
         {
             return;
         }
-        let (outer, start, cost) = (
-            std::mem::take(&mut self.open),
-            self.code.instructions.len(),
-            self.cost,
-        );
+        let outer = std::mem::take(&mut self.open);
+        let start = self.code.instructions.len();
+        let cost = self.cost;
         self.attend(op);
         let decode = self
             .program
@@ -175,7 +174,8 @@ impl<'p> Decoder<'p> {
         let charges = is_last || self.tier == Tier::Reference;
         for index in std::mem::replace(&mut self.open, outer) {
             let fallback = &mut self.code.fallbacks[index];
-            (fallback.next, fallback.cost) = (end as u32, if charges { cost } else { 0 });
+            fallback.next = end as u32;
+            fallback.cost = if charges { cost } else { 0 };
         }
         if charges {
             self.cost = 0;
@@ -187,11 +187,10 @@ impl<'p> Decoder<'p> {
     /// Makes the instructions that follow fall back on this op, which is the one being decoded or
     /// lies within it.
     pub fn attend(&mut self, op: Op<'p>) {
-        let (def, dying) = (
-            self.program.def(op),
-            self.dying.get(&op.id()).copied().unwrap_or(0),
-        );
-        (self.site, self.fused) = (self.code.sites.len() as u32, 0);
+        let def = self.program.def(op);
+        let dying = self.dying.get(&op.id()).copied().unwrap_or(0);
+        self.site = self.code.sites.len() as u32;
+        self.fused = 0;
         self.code.sites.push(Site {
             op: op.id(),
             def,

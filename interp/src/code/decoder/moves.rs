@@ -25,7 +25,8 @@ impl<'p> Decoder<'p> {
     ) -> Option<Transfer> {
         let mut moves = Vec::new();
         for (source, target) in sources.zip(targets) {
-            let (from, to) = (self.slots(source)?, self.slots(target)?);
+            let from = self.slots(source)?;
+            let to = self.slots(target)?;
             (from.len() == to.len())
                 .then(|| moves.extend(from.zip(to).map(|(a, to)| Unary { to, a })))?;
         }

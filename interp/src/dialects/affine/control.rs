@@ -58,10 +58,8 @@ fn grouped_bounds(
     let AttrKind::Dense(dense) = groups.kind() else {
         return Err(Stop::invalid("the groups must be `dense`"));
     };
-    let (sizes, mut bounds) = (
-        Value::from_attr(groups, &dense.ty, m.op().module(), m.layout())?,
-        bounds.into_iter(),
-    );
+    let sizes = Value::from_attr(groups, &dense.ty, m.op().module(), m.layout())?;
+    let mut bounds = bounds.into_iter();
     let group = |size: Value| {
         Ok(bounds
             .by_ref()

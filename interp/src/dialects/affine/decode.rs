@@ -38,10 +38,8 @@ pub(super) fn register(ops: &mut Ops) {
 fn for_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let lower_map = Applied::of(op, "lowerBoundMap", 0)?;
     let upper_map = Applied::of(op, "upperBoundMap", lower_map.end())?;
-    let (lower, upper) = (
-        lower_map.extreme(d, BinaryOp::SMax, None)?,
-        upper_map.extreme(d, BinaryOp::SMin, None)?,
-    );
+    let lower = lower_map.extreme(d, BinaryOp::SMax, None)?;
+    let upper = upper_map.extreme(d, BinaryOp::SMin, None)?;
     let step = literal(d, op.attr("step")?.as_i64().filter(|&step| step > 0)?)?;
     counted_loop(
         d,

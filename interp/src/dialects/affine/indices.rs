@@ -88,13 +88,13 @@ fn delinearize(m: &mut Machine<'_>) -> Step {
 /// "Undefined behavior occurs if the linearization computation overflows in the signed sense."
 fn linearize(m: &mut Machine<'_>) -> Step {
     let op = m.op();
-    let (indices, basis) = (
-        maps::inputs(m, op.operand_group(0))?,
-        basis(m, op.operand_group(1))?,
-    );
+    let indices = maps::inputs(m, op.operand_group(0))?;
+    let basis = basis(m, op.operand_group(1))?;
     let is_disjoint = op.has_attr("disjoint");
     let compute = || {
-        let (mut linear, mut is_apart, mut bounds) = (0, true, basis.iter().rev());
+        let mut linear = 0;
+        let mut is_apart = true;
+        let mut bounds = basis.iter().rev();
         let mut stride = Ok(1);
         for (position, index) in indices.iter().enumerate().rev() {
             let index = index.index()?;

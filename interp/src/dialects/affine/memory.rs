@@ -15,7 +15,8 @@ pub(super) fn register(ops: &mut Ops) {
         Flow::result(view.load(m, &indices)?)
     });
     ops.add("affine.store", |m| {
-        let ((view, indices), value) = (element(m, 1, "map")?, m.operand(0)?);
+        let (view, indices) = element(m, 1, "map")?;
+        let value = m.operand(0)?;
         view.store(m, &indices, &value)?;
         Flow::done()
     })
@@ -68,7 +69,8 @@ fn element(m: &Machine<'_>, memref: usize, map: &str) -> Result<(View, Indices)>
 
 /// The indices of one lane of a vector, whose dimensions are the memref's last ones.
 fn lane_indices(start: &[i64], shape: &[usize], lane: usize) -> Result<Indices> {
-    let (mut indices, offsets) = (Indices::from(start), indices_at(shape, lane));
+    let mut indices = Indices::from(start);
+    let offsets = indices_at(shape, lane);
     if shape
         .iter()
         .rev()
@@ -94,7 +96,8 @@ fn vector_load(m: &mut Machine<'_>) -> Step {
 }
 
 fn vector_store(m: &mut Machine<'_>) -> Step {
-    let ((view, start), vector) = (element(m, 1, "map")?, m.operand(0)?);
+    let (view, start) = element(m, 1, "map")?;
+    let vector = m.operand(0)?;
     let vector = vector.tensor()?;
     for (lane, value) in vector.iter().enumerate() {
         view.store(m, &lane_indices(&start, vector.shape(), lane)?, &value)?;

@@ -101,7 +101,8 @@ impl Update {
             }),
             _ => return None,
         };
-        let (size, is_used) = ((width / 8) as u8, d.users(result).next().is_some());
+        let size = (width / 8) as u8;
+        let is_used = d.users(result).next().is_some();
         let to = if is_used { Some(d.slot(result)?) } else { None };
         (atomic.align <= Some(size.into())).then_some(())?;
         let index = d.tables().updates.len() as u32;

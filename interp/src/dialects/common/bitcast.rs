@@ -20,15 +20,14 @@ pub(crate) fn define_bitcast(ops: &mut Ops, name: &str) {
         )?)
     })
     .decode(|d, op| {
-        let (from, to) = (op.operand(0), op.result(0));
+        let from = op.operand(0);
+        let to = op.result(0);
         if d.form(from)? == d.form(to)? {
             return d.copy(from, to);
         }
-        let (source, target, widths) = (
-            d.slots(from)?,
-            d.slots(to)?,
-            [word_width(from)?, word_width(to)?],
-        );
+        let source = d.slots(from)?;
+        let target = d.slots(to)?;
+        let widths = [word_width(from)?, word_width(to)?];
         let is_whole =
             source.len() * usize::from(widths[0]) == target.len() * usize::from(widths[1]);
         let slots = Unary {
@@ -58,10 +57,14 @@ pub(crate) fn bitcast(value: Value, from: &Type, to: &Type, layout: &DataLayout)
         if same_lanes {
             return Ok(source.get(index));
         }
-        let (from, to) = (lane_width(from)? as usize, lane_width(to)? as usize);
-        let (mut bits, mut next, end) = (None::<Number>, index * to, (index + 1) * to);
+        let from = lane_width(from)? as usize;
+        let to = lane_width(to)? as usize;
+        let mut bits = None::<Number>;
+        let mut next = index * to;
+        let end = (index + 1) * to;
         while next < end && next < from * source.len() {
-            let (offset, lane) = (next % from, source.get(next / from));
+            let offset = next % from;
+            let lane = source.get(next / from);
             let piece = lane
                 .number()?
                 .extract(offset as u32, (from - offset).min(end - next) as u32);

@@ -26,7 +26,8 @@ pub(crate) fn define_conditional_branch(ops: &mut Ops, name: &str) {
         })
     })
     .decode(|d, op| {
-        let (condition, labels) = (d.slot(op.operand(0))?, d.successor_labels(op)?);
+        let condition = d.slot(op.operand(0))?;
+        let labels = d.successor_labels(op)?;
         d.branch(op.operand(0), condition, *labels.first()?, *labels.get(1)?);
         Some(())
     });
@@ -68,7 +69,8 @@ pub(crate) fn define_switch(ops: &mut Ops, name: &str) {
 }
 
 fn decode_switch<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let (value, labels) = (d.slot(op.operand(0))?, d.successor_labels(op)?);
+    let value = d.slot(op.operand(0))?;
+    let labels = d.successor_labels(op)?;
     let case = |(case, successor): (Number, usize)| Some((case.to_u64()?, *labels.get(successor)?));
     let cases = Cases::of(op)
         .ok()?

@@ -92,21 +92,25 @@ impl Dot<'_> {
     /// of the type `L`.
     fn fold<L: Lane>(&self, step: impl Fn(L, L, L) -> L) -> Option<Tensor> {
         let [batches, mut rows, mut columns, terms] = self.classify();
-        let (mut row_side, mut column_side) = (0, 1);
+        let mut row_side = 0;
+        let mut column_side = 1;
         let count = |loops: &Loops| loops.extents.iter().product::<i64>();
         if count(&columns) < count(&rows).min(WIDTH as i64) {
             (rows, columns, row_side, column_side) = (columns, rows, 1, 0);
         }
         let [by_row, by_column] =
             [row_side, column_side].map(|side| self.operands[side].0.spread_out().ok());
-        let (by_row, by_column) = (by_row?, by_column?);
-        let (by_row, by_column) = (by_row.packed::<L>()?, by_column.packed::<L>()?);
+        let by_row = by_row?;
+        let by_column = by_column?;
+        let by_row = by_row.packed::<L>()?;
+        let by_column = by_column.packed::<L>()?;
         let mut result = self.operands[2].0.spread_out().ok()?.into_owned();
         let sums = result.packed_mut::<L>()?;
 
         let (rows, columns): (Vec<_>, Vec<_>) =
             (rows.offsets().collect(), columns.offsets().collect());
-        let (mut terms, mut panel) = (terms.offsets().peekable(), Vec::new());
+        let mut terms = terms.offsets().peekable();
+        let mut panel = Vec::new();
         while terms.peek().is_some() {
             let terms: Vec<_> = terms.by_ref().take(DEPTH).collect();
             for batch in batches.offsets() {

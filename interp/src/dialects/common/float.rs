@@ -51,7 +51,8 @@ fn is_rewritable(op: Op<'_>) -> bool {
 
 pub(crate) fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
     ops.add(name, move |m| {
-        let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
+        let flags = fastmath(m.op());
+        let format = lane_format(m.operand_type(0))?;
         if !flags.is_empty() && is_rewritable(m.op()) {
             return rewritten(m, op);
         }
@@ -97,11 +98,9 @@ pub(crate) fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
 }
 
 fn rewritten(m: &mut Machine<'_>, op: BinaryOp) -> Step {
-    let (flags, format, producers) = (
-        fastmath(m.op()),
-        lane_format(m.operand_type(0))?,
-        absorbable(m.op()),
-    );
+    let flags = fastmath(m.op());
+    let format = lane_format(m.operand_type(0))?;
+    let producers = absorbable(m.op());
     let [a, b] = lanewise::operands(m)?;
     let inner = |side: usize, index| -> Result<Value> {
         producers[side].map_or_else(
@@ -134,8 +133,10 @@ fn rewritten(m: &mut Machine<'_>, op: BinaryOp) -> Step {
 
 pub(crate) fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
     ops.add(name, move |m| {
-        let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
-        let ([operand], chooser) = (lanewise::operands(m)?, RefCell::new(&mut m.env.chooser));
+        let flags = fastmath(m.op());
+        let format = lane_format(m.operand_type(0))?;
+        let [operand] = lanewise::operands(m)?;
+        let chooser = RefCell::new(&mut m.env.chooser);
         let approximate = |a| float::approximate_word(op, format, a, &mut chooser.borrow_mut());
         let quick = |[a]: [u64; 1]| float::unary_word(op, format, a).or_else(|| approximate(a));
         match flags
@@ -162,7 +163,8 @@ pub(crate) fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
 
 pub(crate) fn define_fma(ops: &mut Ops, name: &str) {
     ops.add(name, |m| {
-        let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
+        let flags = fastmath(m.op());
+        let format = lane_format(m.operand_type(0))?;
         lanewise::apply_quickly(
             m,
             |[a, b, c]| float::fma_word(format, a, b, c).filter(|_| flags.is_empty()),
@@ -184,7 +186,8 @@ pub(crate) fn define_fma(ops: &mut Ops, name: &str) {
 /// A multiplication and an addition that may or may not be fused.
 pub(crate) fn define_multiply_add(ops: &mut Ops, name: &str) {
     ops.add(name, |m| {
-        let (flags, format) = (fastmath(m.op()), lane_format(m.operand_type(0))?);
+        let flags = fastmath(m.op());
+        let format = lane_format(m.operand_type(0))?;
         lanewise::apply(m, |[a, b, c], env| {
             Ok(float::fmuladd(format, flags, a, b, c, env))
         })
@@ -220,11 +223,9 @@ pub(crate) fn predicate(op: Op<'_>) -> Result<Predicate> {
 
 pub(crate) fn define_compare(ops: &mut Ops, name: &str) {
     ops.add(name, |m| {
-        let (predicate, flags, format) = (
-            predicate(m.op())?,
-            fastmath(m.op()),
-            lane_format(m.operand_type(0))?,
-        );
+        let predicate = predicate(m.op())?;
+        let flags = fastmath(m.op());
+        let format = lane_format(m.operand_type(0))?;
         lanewise::apply_quickly(
             m,
             |[a, b]| {
@@ -236,7 +237,8 @@ pub(crate) fn define_compare(ops: &mut Ops, name: &str) {
         )
     })
     .decode(|d, op| {
-        let (predicate, format) = (predicate(op).ok()?, word_format(op.operand(0))?);
+        let predicate = predicate(op).ok()?;
+        let format = word_format(op.operand(0))?;
         d.compute(
             op,
             2,
@@ -252,11 +254,10 @@ pub(crate) fn define_compare(ops: &mut Ops, name: &str) {
 /// From one float type to another.
 pub(crate) fn define_convert(ops: &mut Ops, name: &str) {
     ops.add(name, |m| {
-        let (from, to) = (
-            lane_format(m.operand_type(0))?,
-            lane_format(m.result_type(0))?,
-        );
-        let (flags, rounding) = (fastmath(m.op()), rounding(m.op()));
+        let from = lane_format(m.operand_type(0))?;
+        let to = lane_format(m.result_type(0))?;
+        let flags = fastmath(m.op());
+        let rounding = rounding(m.op());
         let is_plain = flags.is_empty() && rounding == Rounding::NearestEven;
         lanewise::apply_quickly(
             m,
@@ -276,11 +277,9 @@ pub(crate) fn define_convert(ops: &mut Ops, name: &str) {
 
 pub(crate) fn define_from_int(ops: &mut Ops, name: &str, signedness: Signedness) {
     ops.add(name, move |m| {
-        let (width, format, flags) = (
-            lane_width(m.operand_type(0))?,
-            lane_format(m.result_type(0))?,
-            integer_flags(m.op()),
-        );
+        let width = lane_width(m.operand_type(0))?;
+        let format = lane_format(m.result_type(0))?;
+        let flags = integer_flags(m.op());
         let checked = |a: &Number, env: &mut _| int::cast(int::Cast::ZExt, width, flags, a, env);
         lanewise::apply_quickly(
             m,
@@ -304,7 +303,8 @@ pub(crate) fn define_from_int(ops: &mut Ops, name: &str, signedness: Signedness)
         )
     })
     .decode(move |d, op| {
-        let (width, format) = (word_width(op.operand(0))?, word_format(op.result(0))?);
+        let width = word_width(op.operand(0))?;
+        let format = word_format(op.result(0))?;
         d.compute(
             op,
             1,
@@ -320,10 +320,8 @@ pub(crate) fn define_from_int(ops: &mut Ops, name: &str, signedness: Signedness)
 
 pub(crate) fn define_to_int(ops: &mut Ops, name: &str, signedness: Signedness) {
     ops.add(name, move |m| {
-        let (format, width) = (
-            lane_format(m.operand_type(0))?,
-            lane_width(m.result_type(0))?,
-        );
+        let format = lane_format(m.operand_type(0))?;
+        let width = lane_width(m.result_type(0))?;
         lanewise::apply_quickly(
             m,
             |[a]| float::to_int_word(format, signedness, width, a),
@@ -331,7 +329,8 @@ pub(crate) fn define_to_int(ops: &mut Ops, name: &str, signedness: Signedness) {
         )
     })
     .decode(move |d, op| {
-        let (format, width) = (word_format(op.operand(0))?, word_width(op.result(0))?);
+        let format = word_format(op.operand(0))?;
+        let width = word_width(op.result(0))?;
         d.compute(
             op,
             1,

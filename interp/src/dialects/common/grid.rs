@@ -48,11 +48,9 @@ pub(crate) fn define_coordinate(
             .results()
             .next()
             .filter(|result| matches!(result.ty().bit_width(), Some(32 | 64)))?;
-        let (to, axis, promised) = (
-            d.slot(result)?,
-            axis(op)? as u8,
-            promise(op, coordinate).unwrap_or(0..i64::MAX),
-        );
+        let to = d.slot(result)?;
+        let axis = axis(op)? as u8;
+        let promised = promise(op, coordinate).unwrap_or(0..i64::MAX);
         let bounds =
             [promised.start, promised.end].map(|bound| bound.clamp(0, u32::MAX.into()) as u32);
         d.emit(Instruction::Coordinate {

@@ -30,7 +30,8 @@ fn slot_width<'p>(d: &Decoder<'p>, value: mliri_ir::Value<'p>) -> Option<u8> {
 
 pub(crate) fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
     ops.add(name, move |m| {
-        let (flags, width) = (integer_flags(m.op()), lane_width(m.operand_type(0))?);
+        let flags = integer_flags(m.op());
+        let width = lane_width(m.operand_type(0))?;
         let common = match op {
             _ if width != 32 || !flags.is_empty() || m.operand_type(0).element().is_none() => None,
             BinaryOp::Add => lanewise::map_narrow(m, |a, b| {
@@ -70,7 +71,8 @@ pub(crate) fn define_unary(
     choose: impl Fn(Op<'_>) -> UnaryOp + Copy + Send + Sync + 'static,
 ) {
     ops.add(name, move |m| {
-        let (op, width) = (choose(m.op()), lane_width(m.operand_type(0))?);
+        let op = choose(m.op());
+        let width = lane_width(m.operand_type(0))?;
         lanewise::apply_quickly(
             m,
             |[a]| int::unary_word(op, width, a),
@@ -172,14 +174,12 @@ fn decode_compare<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         return None;
     };
     let width = d.program.layout().pointer_width(*space).min(64) as u8;
-    let (to, pair) = (
-        d.slot(op.result(0))?,
-        Pair {
-            a: d.slot(op.operand(0))?,
-            b: d.slot(op.operand(1))?,
-            width,
-        },
-    );
+    let to = d.slot(op.result(0))?;
+    let pair = Pair {
+        a: d.slot(op.operand(0))?,
+        b: d.slot(op.operand(1))?,
+        width,
+    };
     d.emit(comparison(to, predicate, pair, true));
     Some(())
 }
@@ -197,7 +197,8 @@ pub(crate) fn resizing(from: u32, to: u32, extension: Signedness) -> Cast {
 pub(crate) fn define_cast(ops: &mut Ops, name: &str, extension: Signedness) {
     ops.add(name, move |m| cast(m, extension, integer_flags(m.op())))
         .decode(move |d, op| {
-            let (from, to) = (slot_width(d, op.operand(0))?, slot_width(d, op.result(0))?);
+            let from = slot_width(d, op.operand(0))?;
+            let to = slot_width(d, op.result(0))?;
             let cast = resizing(from.into(), to.into(), extension);
             d.compute(
                 op,
@@ -213,10 +214,8 @@ pub(crate) fn define_cast(ops: &mut Ops, name: &str, extension: Signedness) {
 }
 
 fn cast(m: &mut Machine<'_>, extension: Signedness, flags: Flags) -> Step {
-    let (from, to) = (
-        lane_width(m.operand_type(0))?,
-        lane_width(m.result_type(0))?,
-    );
+    let from = lane_width(m.operand_type(0))?;
+    let to = lane_width(m.result_type(0))?;
     if let memref @ Value::MemRef(_) = m.operand(0)? {
         let unknown = || Stop::unsupported("a cast of a memref to elements of another width");
         return Flow::result((from == to).then_some(memref).ok_or_else(unknown)?);

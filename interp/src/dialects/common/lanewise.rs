@@ -156,10 +156,8 @@ pub(crate) fn map_words<const N: usize>(
                 .filter(|tensor| tensor.is_packed())?,
         );
     }
-    let (tensors, mut result) = (
-        tensors.map(Option::unwrap),
-        Tensor::zeros(shape, result_width).ok()?,
-    );
+    let tensors = tensors.map(Option::unwrap);
+    let mut result = Tensor::zeros(shape, result_width).ok()?;
     with_lane_type!(tensors[0].packed_width()?, In => {
         with_lane_type!(result_width, Out => run::<N, In, Out>(&tensors, &mut result, rule))
     })?;
@@ -172,19 +170,15 @@ pub(crate) fn map_words<const N: usize>(
 pub(crate) fn map_narrow(m: &Machine<'_>, rule: impl Fn(u64, u64) -> Option<u64>) -> Option<Value> {
     let [a, b] = operands(m).ok()?;
     let shape = common_shape(&[&a, &b]).ok()??;
-    let (a, b) = (
-        a.tensor().ok()?.spread_out().ok()?,
-        b.tensor().ok()?.spread_out().ok()?,
-    );
+    let a = a.tensor().ok()?.spread_out().ok()?;
+    let b = b.tensor().ok()?.spread_out().ok()?;
     let mut result = Tensor::zeros(shape, 32)
         .ok()
         .filter(|_| a.is_packed() && b.is_packed())?;
     let out = result.packed_mut::<u32>()?;
-    let (a, b, mut declined) = (
-        a.packed::<u32>()?.get(..out.len())?,
-        b.packed::<u32>()?.get(..out.len())?,
-        false,
-    );
+    let a = a.packed::<u32>()?.get(..out.len())?;
+    let b = b.packed::<u32>()?.get(..out.len())?;
+    let mut declined = false;
     for index in 0..out.len() {
         let word = rule(a[index].into(), b[index].into());
         declined |= word.is_none();

@@ -56,7 +56,8 @@ pub(crate) fn expanded_sizes(m: &Machine<'_>, source: &[i64]) -> Result<Indices>
         "the size",
     )?;
     if collapse(m.op(), &sizes)?[..] != *source {
-        let (source, sizes) = (show_shape(source), show_shape(&sizes));
+        let source = show_shape(source);
+        let sizes = show_shape(&sizes);
         return Err(Stop::ub(
             Ub::Precondition,
             format!("the shape {source} does not expand to {sizes}"),
@@ -87,7 +88,8 @@ fn check_same_count(source: &[i64], result: &[i64]) -> Result<()> {
     if count(source)? == count(result)? {
         return Ok(());
     }
-    let (source, result) = (show_shape(source), show_shape(result));
+    let source = show_shape(source);
+    let result = show_shape(result);
     Err(Stop::ub(
         Ub::Precondition,
         format!("the shapes {source} and {result} differ in their number of elements"),

@@ -30,11 +30,10 @@ pub(crate) fn define_select(ops: &mut Ops, name: &str) {
 }
 
 fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let (conditions, result) = (
-        d.slots(op.operand(0))?,
-        d.slots(op.result(0)).filter(|_| fastmath(op).is_empty())?,
-    );
-    let (a, b) = (d.slots(op.operand(1))?, d.slots(op.operand(2))?);
+    let conditions = d.slots(op.operand(0))?;
+    let result = d.slots(op.result(0)).filter(|_| fastmath(op).is_empty())?;
+    let a = d.slots(op.operand(1))?;
+    let b = d.slots(op.operand(2))?;
     if conditions.len() == 1 {
         let condition = conditions.start;
         result.zip(a.zip(b)).for_each(|(to, (a, b))| {
@@ -77,13 +76,13 @@ pub(crate) fn select(condition: &Value, if_true: &Value, if_false: &Value) -> Re
 /// For three tensors of one shape whose lanes are all defined numbers.
 fn select_packed(condition: &Value, if_true: &Value, if_false: &Value) -> Option<Value> {
     let spread = |value| Value::tensor(value).and_then(Tensor::spread_out).ok();
-    let (condition, if_true, if_false) = (spread(condition)?, spread(if_true)?, spread(if_false)?);
+    let condition = spread(condition)?;
+    let if_true = spread(if_true)?;
+    let if_false = spread(if_false)?;
     let is_one_shape =
         condition.shape() == if_true.shape() && condition.shape() == if_false.shape();
-    let (width, mut result) = (
-        if_true.packed_width().filter(|_| is_one_shape)?,
-        if_false.into_owned(),
-    );
+    let width = if_true.packed_width().filter(|_| is_one_shape)?;
+    let mut result = if_false.into_owned();
     with_lane_type!(width, L => {
         for ((lane, &own), &is_set) in result.packed_mut::<L>()?.iter_mut().zip(if_true.packed::<L>()?).zip(condition.packed::<u8>()?) {
             *lane = if is_set != 0 { own } else { *lane };

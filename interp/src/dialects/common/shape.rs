@@ -90,7 +90,8 @@ pub(crate) fn check_same_shape<T: PartialEq + Display>(source: &[T], target: &[T
     if source == target {
         return Ok(());
     }
-    let (source, target) = (show_shape(source), show_shape(target));
+    let source = show_shape(source);
+    let target = show_shape(target);
     Err(Stop::ub(
         Ub::Precondition,
         format!("the source has the shape {source}, but the target has the shape {target}"),

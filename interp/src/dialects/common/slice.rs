@@ -233,7 +233,8 @@ pub(crate) fn copy_box(
         }
     }
     for_each_index(outer, |row| {
-        let (to, from) = (to.row(row), from.row(row));
+        let to = to.row(row);
+        let from = from.row(row);
         (0..len).try_for_each(|at| target.set(along(to, at), source.get(along(from, at))))
     })
 }

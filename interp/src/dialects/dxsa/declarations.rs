@@ -130,13 +130,11 @@ impl Declarations {
             .iter()
             .any(|&op| super::instruction::mnemonic(op) == "label");
         let words = (CALLS + if has_subroutines { MAX_CALL_DEPTH } else { 0 }) as u32;
-        let (mut all, mut resources) = (
-            Self {
-                words,
-                ..Self::default()
-            },
-            Vec::new(),
-        );
+        let mut all = Self {
+            words,
+            ..Self::default()
+        };
+        let mut resources = Vec::new();
         for &op in ops
             .iter()
             .filter(|&&op| super::instruction::mnemonic(op).starts_with("dcl_"))
@@ -264,10 +262,9 @@ impl Declarations {
             .into_iter()
             .find(|(prefix, _)| name.starts_with(prefix))
             .map_or("cb", |(_, kind)| kind);
-        let (mut id, bytes) = (
-            number(op, "id"),
-            u64::from(number(op, "bytes") + number(op, "struct_byte_stride") * number(op, "count")),
-        );
+        let mut id = number(op, "id");
+        let bytes =
+            u64::from(number(op, "bytes") + number(op, "struct_byte_stride") * number(op, "count"));
         if kind == "g" {
             let register = declared(op)?;
             id = super::registers::literal_index(&register)

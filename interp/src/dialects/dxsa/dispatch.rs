@@ -38,10 +38,8 @@ pub(super) fn dispatch<'p>(
         return Err(Stop::invalid("the file has more than one compute shader")
             .with_note(other.id(), "another is here"));
     }
-    let (launch, group) = (
-        launch.unwrap_or_default(),
-        shader.declarations.group.unwrap_or([1; 3]),
-    );
+    let launch = launch.unwrap_or_default();
+    let group = shader.declarations.group.unwrap_or([1; 3]);
     if launch != Launch::new(launch.grid, [1; 3]) && launch != Launch::new(launch.grid, group) {
         return Err(Stop::invalid(
             "a shader takes only --grid: `dxsa.dcl_thread_group` gives the size of a group",
@@ -67,10 +65,8 @@ pub(super) fn dispatch<'p>(
 
 /// The arguments are those of `Declarations::interface`.
 fn bind(m: &mut Machine<'_>, shader: &Shader, arguments: &[Value]) -> Result<Vec<Buffer>> {
-    let (views, wanted) = (
-        shader.declarations.views(),
-        shader.declarations.interface().bindings.len(),
-    );
+    let views = shader.declarations.views();
+    let wanted = shader.declarations.interface().bindings.len();
     if arguments.len() != wanted {
         return Err(Stop::invalid(format!(
             "the shader has {wanted} bindings, but got {}",
@@ -103,7 +99,8 @@ fn bind(m: &mut Machine<'_>, shader: &Shader, arguments: &[Value]) -> Result<Vec
         if matches!(resource.layout, Layout::Typed { .. }) {
             buffer.components = settings.next().unwrap_or(Ok(1))? as u32;
             if !(1..=4).contains(&buffer.components) {
-                let (name, count) = (resource.name(number), buffer.components);
+                let name = resource.name(number);
+                let count = buffer.components;
                 return Err(Stop::invalid(format!(
                     "{name}.components must be in [1, 4], but is {count}"
                 )));

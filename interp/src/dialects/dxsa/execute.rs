@@ -164,7 +164,8 @@ fn go_on(m: &mut Machine<'_>, shader: &Shader, position: u32) -> Step {
 /// The lanes that the [inputs](INPUTS) have (§23.11 to §23.14).
 #[inline]
 pub(super) fn coordinates(position: Position) -> [[Option<u32>; 4]; INPUTS.len()] {
-    let (group, thread) = (position.block, position.thread());
+    let group = position.block;
+    let thread = position.thread();
     let in_grid =
         std::array::from_fn(|axis| group[axis] * position.launch.block[axis] + thread[axis]);
     let axes = |[x, y, z]: [u32; 3]| [Some(x), Some(y), Some(z), None];

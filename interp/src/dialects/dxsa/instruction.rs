@@ -157,7 +157,8 @@ impl Instruction {
     }
 
     fn decode(op: Op<'_>, all: &mut Declarations) -> Result<Self> {
-        let (name, is_token_form) = (mnemonic(op), op.name() == "dxsa.instruction");
+        let name = mnemonic(op);
+        let is_token_form = op.name() == "dxsa.instruction";
         if name.starts_with("dcl_") {
             return Ok(Self::Nothing);
         } else if super::is_token(name) && !is_token_form {
@@ -243,10 +244,8 @@ impl Instruction {
                 memory: all.memory(memory, &["t", "u"])?,
             },
             ("imm_atomic_alloc" | "imm_atomic_consume", [destination, memory]) => {
-                let (memory, step) = (
-                    all.memory(memory, &["u"])?,
-                    if name == "imm_atomic_alloc" { 1 } else { -1 },
-                );
+                let memory = all.memory(memory, &["u"])?;
+                let step = if name == "imm_atomic_alloc" { 1 } else { -1 };
                 let resource = &mut all.resources[memory.resource];
                 if !matches!(resource.layout, Layout::Structured { .. }) {
                     return Err(Stop::invalid("only a structured UAV has a counter"));

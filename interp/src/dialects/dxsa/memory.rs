@@ -256,7 +256,9 @@ impl Window<'_> {
 
     #[cold]
     fn refuse(&self, kind: Ub, words: usize) -> Stop {
-        let (name, offset, bytes) = (self.view.name(), self.offset, 4 * words);
+        let name = self.view.name();
+        let offset = self.offset;
+        let bytes = 4 * words;
         let fault = match kind {
             Ub::Misaligned => {
                 format!("a write to {name} at offset {offset}, which is not a multiple of 4")
@@ -344,7 +346,8 @@ impl Address {
         mask: u8,
         swizzle: [u8; 4],
     ) -> Result<[Word; 4]> {
-        let (window, mut words) = (self.window(m, shader)?, [ZERO; 4]);
+        let window = self.window(m, shader)?;
+        let mut words = [ZERO; 4];
         let view = &window.view;
         let leaves_structure =
             |lane| window.offset + 4 * u64::from(swizzle[lane]) + 4 > window.stride;
@@ -402,7 +405,8 @@ impl Address {
         sources: &[Source],
         function: Function,
     ) -> Result<Word> {
-        let (window, mut operands) = (self.window(m, shader)?, [ZERO; 4]);
+        let window = self.window(m, shader)?;
+        let mut operands = [ZERO; 4];
         if let Some(kind) = window.fault(1) {
             return Err(window.refuse(kind, 1));
         } else if window.view.buffer.components > 1 {

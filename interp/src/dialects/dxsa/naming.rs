@@ -11,7 +11,8 @@ use crate::program::Program;
 
 /// Of `r0`, `x1` or an input.
 fn place(shader: &Shader, kind: &str, number: u32) -> Option<Place> {
-    let (all, name) = (&shader.declarations, format!("{kind}{number}"));
+    let all = &shader.declarations;
+    let name = format!("{kind}{number}");
     match kind {
         "r" => (number < all.temps.len).then(|| Place {
             name,

@@ -205,14 +205,12 @@ impl Declarations {
                 "an integer source cannot take the modifier |…|",
             ));
         }
-        let (
-            swizzle,
-            &Operand {
-                is_absolute,
-                is_negated,
-                ..
-            },
-        ) = (operand.swizzle.unwrap_or(IN_ORDER), operand);
+        let swizzle = operand.swizzle.unwrap_or(IN_ORDER);
+        let &Operand {
+            is_absolute,
+            is_negated,
+            ..
+        } = operand;
         Ok(Source {
             place: self.place(operand)?,
             swizzle,

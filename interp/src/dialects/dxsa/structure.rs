@@ -186,17 +186,16 @@ impl Linker<'_, '_> {
         let Some(open) = self.open.last() else {
             return Ok(());
         };
-        let (op, end) = (
-            self.ops[open.start as usize],
-            ["endif", "endif", "endloop", "endswitch"][open.construct as usize],
-        );
+        let op = self.ops[open.start as usize];
+        let end = ["endif", "endif", "endloop", "endswitch"][open.construct as usize];
         Err(Stop::invalid(format!("`{}` is not closed by an `{end}`", mnemonic(op))).at(op.id()))
     }
 
     /// Also refuses recursion.
     fn link_calls(&mut self) -> Result<()> {
         // For each subroutine, the position and the target of each of its calls.
-        let (mut calls, mut caller) = (FxHashMap::<u32, Vec<(u32, u32)>>::default(), None);
+        let mut calls = FxHashMap::<u32, Vec<(u32, u32)>>::default();
+        let mut caller = None;
         for ((instruction, op), position) in self.instructions.iter_mut().zip(self.ops).zip(0..) {
             if mnemonic(*op) == "label" {
                 caller = Some(position);

@@ -34,7 +34,8 @@ pub(super) fn role(m: &Machine<'_>, position: u32) -> Role {
 }
 
 pub(super) fn run<'a>(m: &'a mut Machine<'_>, cohort: lockstep::View<'a>) -> Option<Onward> {
-    let (shader, position) = (running_shader(m).ok()?, m.op_position());
+    let shader = running_shader(m).ok()?;
+    let position = m.op_position();
     Group {
         first: m.first_register(),
         m,
@@ -216,7 +217,8 @@ impl<'p> Group<'_, 'p> {
             _ if class == Class::Double => return None,
             Place::Immediate(words) => vec![words[lane].into()],
             Place::Constant(memory, index) => {
-                let (view, elements) = (self.view(memory)?, self.index(index)?);
+                let view = self.view(memory)?;
+                let elements = self.index(index)?;
                 let addresses = self.map_one(elements, |element| {
                     view.pointer(16 * element + 4 * lane as u64)
                         .map(Pointer::address)
@@ -294,7 +296,8 @@ impl<'p> Group<'_, 'p> {
             let sum = direct3d::dot(&row.map(Word::defined).as_chunks().0[..dot.len], &mut m.env);
             bits(Class::Float.result(sum, dot.saturates, &mut m.env))
         })?;
-        let (first, mask) = (self.locate(&dot.destination)?, dot.destination.mask);
+        let first = self.locate(&dot.destination)?;
+        let mask = dot.destination.mask;
         self.write(first, mask, lanes(mask).map(|_| sums.clone()).collect());
         Some(())
     }
@@ -346,11 +349,9 @@ impl<'p> Group<'_, 'p> {
         access: impl FnOnce(&mut BlockAccess<'_>, &[u16], &mut [u64]) -> Option<()>,
     ) -> Option<()> {
         let time = self.cohort.common(Half::bits(self.slot(view.fence())))?;
-        let (meta, op, threads) = (
-            view.pointer(0)?.0.meta,
-            self.m.op().id(),
-            &self.cohort.cohort.threads,
-        );
+        let meta = view.pointer(0)?.0.meta;
+        let op = self.m.op().id();
+        let threads = &self.cohort.cohort.threads;
         self.m.as_of_barrier(time as u32, |m| {
             let mut memory = m.memory.for_block(meta, writes, op)?;
             let locate = memory.locator(4);
@@ -375,10 +376,8 @@ impl<'p> Group<'_, 'p> {
         swizzle: [u8; 4],
     ) -> Option<()> {
         // With no word to load, nothing would test that the address is defined.
-        let (view, first) = (
-            self.view(&address.memory)?,
-            self.locate(destination).filter(|_| destination.mask != 0)?,
-        );
+        let view = self.view(&address.memory)?;
+        let first = self.locate(destination).filter(|_| destination.mask != 0)?;
         let addresses = self.addresses(
             &view,
             address,
@@ -394,10 +393,8 @@ impl<'p> Group<'_, 'p> {
 
     /// Threads that all store to one address are left to the race detector.
     fn store(&mut self, address: &Address, value: &Source, words: usize) -> Option<()> {
-        let (view, count) = (
-            self.view(&address.memory)?,
-            self.cohort.cohort.threads.len(),
-        );
+        let view = self.view(&address.memory)?;
+        let count = self.cohort.cohort.threads.len();
         let words = Some(view.words_to_store(words)).filter(|&words| words > 0)?;
         let addresses = self
             .addresses(&view, address, 0..words)

@@ -107,7 +107,8 @@ fn decode_shuffle<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         .slots(op.operand(0))
         .filter(|slots| slots.len() == 1)?
         .start;
-    let (offset, width) = (d.slot(op.operand(1))?, d.slot(op.operand(2))?);
+    let offset = d.slot(op.operand(1))?;
+    let width = d.slot(op.operand(2))?;
     let results = (d.slot(op.result(0))?, Some(d.slot(op.result(1))?));
     d.emit(Instruction::Shuffle {
         results,
@@ -125,7 +126,8 @@ fn rotate(m: &mut Machine<'_>) -> Step {
             .and_then(Attr::as_i64)
             .map_or_else(|| m.operand(index)?.to_i64(name), Ok)
     };
-    let (offset, width) = (amount("offset", 1)?, amount("width", 2)?);
+    let offset = amount("offset", 1)?;
+    let width = amount("width", 2)?;
     if !(width as u64).is_power_of_two() || !(0..width).contains(&offset) {
         return Err(broken(format!(
             "a rotation by {offset} needs a greater width that is a power of two, not {width}"
@@ -167,7 +169,8 @@ fn combiner(op: Op<'_>) -> Result<Combiner> {
 
 /// The order is open, so where it matters it is a choice.
 fn reduce(m: &mut Machine<'_>, terms: Vec<Value>) -> Result<Option<Value>> {
-    let (combiner, format) = (combiner(m.op())?, m.operand_type(0).lane().float_format());
+    let combiner = combiner(m.op())?;
+    let format = m.operand_type(0).lane().float_format();
     let step = |a: Result<Value>, b: Result<Value>, env: &mut _| {
         map_numbers([&a?, &b?], |[a, b]| combiner.apply(format, a, b, env))
     };
@@ -186,12 +189,11 @@ fn terms(met: &Gathered, is_wanted: impl Fn(u32) -> bool) -> Vec<Value> {
 }
 
 fn subgroup_reduce(m: &mut Machine<'_>) -> Step {
-    let (op, lane) = (m.op(), m.position()?.lane());
+    let op = m.op();
+    let lane = m.position()?.lane();
     let amount = |name, absent| op.attr(name).and_then(Attr::as_u64).unwrap_or(absent);
-    let (size, stride) = (
-        amount("cluster_size", WARP_SIZE.into()),
-        amount("cluster_stride", 1),
-    );
+    let size = amount("cluster_size", WARP_SIZE.into());
+    let stride = amount("cluster_stride", 1);
     if size * stride > WARP_SIZE.into() {
         return Err(broken(format!(
             "a cluster of {size} lanes with a stride of {stride}, in a subgroup of {WARP_SIZE}"
@@ -221,7 +223,8 @@ fn subgroup_reduce(m: &mut Machine<'_>) -> Step {
 }
 
 fn all_reduce(m: &mut Machine<'_>) -> Step {
-    let (op, own) = (m.op(), m.position()?.index);
+    let op = m.op();
+    let own = m.position()?.index;
     let meeting = Meeting::new("gpu.all_reduce", Party::Block);
     let meeting = if op.has_attr("uniform") {
         meeting.uniform()

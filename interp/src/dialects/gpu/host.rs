@@ -13,11 +13,10 @@ use crate::value::Tensor;
 pub(super) fn register(ops: &mut Ops) {
     ops.add("gpu.wait", |m| finish(m, []));
     ops.add("gpu.alloc", |m| {
-        let (op, ty) = (m.op(), m.result_type(0));
-        let (sizes, symbols) = (
-            dynamic_sizes(m, ty, op.declared_group(1))?,
-            index_operands(m, op.declared_group(2), "a symbol")?,
-        );
+        let op = m.op();
+        let ty = m.result_type(0);
+        let sizes = dynamic_sizes(m, ty, op.declared_group(1))?;
+        let symbols = index_operands(m, op.declared_group(2), "a symbol")?;
         let view = allocate(m, ty, &sizes, &symbols, Kind::Heap, Some(DEVICE_ALIGNMENT))?;
         finish(m, [view.into()])
     });

@@ -39,10 +39,8 @@ pub(super) fn register(ops: &mut Ops) {
         .partial("kernels that are already compiled to a `gpu.binary`");
     define_yield(ops, "gpu.terminator");
     ops.add("gpu.dynamic_shared_memory", |m| {
-        let (base, size) = (
-            m.dynamic_shared_memory()?,
-            m.position()?.launch.shared_bytes as i64,
-        );
+        let base = m.dynamic_shared_memory()?;
+        let size = m.position()?.launch.shared_bytes as i64;
         Flow::result(MemRef {
             allocated: base,
             base,
@@ -100,7 +98,8 @@ fn launch_of(m: &Machine<'_>) -> Result<Launch> {
 
 fn launch_region(m: &mut Machine<'_>) -> Step {
     let start = Start::here(m, |m| {
-        let (op, position) = (m.op(), m.position()?);
+        let op = m.op();
+        let position = m.position()?;
         let triples = [
             position.block,
             position.thread(),

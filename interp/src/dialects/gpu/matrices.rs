@@ -107,8 +107,11 @@ fn local_index(m: &Machine<'_>, first: usize) -> Result<usize> {
 /// `a_transpose` and `b_transpose` only say how the operands were loaded.
 fn compute(m: &mut Machine<'_>) -> Step {
     let [a, b, c] = [0, 1, 2].map(|index| matrices(m).map(|all| all[index]));
-    let (a, b, c) = (a?, b?, c?);
-    let ([rows, k], [_, n]) = (a.shape(), b.shape());
+    let a = a?;
+    let b = b?;
+    let c = c?;
+    let [rows, k] = a.shape();
+    let [_, n] = b.shape();
     if [a, b, c]
         != [
             Matrix::new([rows, k], a.entry, false)?,
@@ -129,8 +132,10 @@ fn compute(m: &mut Machine<'_>) -> Step {
 }
 
 fn elementwise(m: &mut Machine<'_>) -> Step {
-    let (kind, types) = (keyword(m.op(), "opType"), matrices(m)?);
-    let (first, result) = (types[0], types[types.len() - 1]);
+    let kind = keyword(m.op(), "opType");
+    let types = matrices(m)?;
+    let first = types[0];
+    let result = types[types.len() - 1];
     let mismatch = || Stop::invalid(format!("`{kind}` does not apply to these matrices"));
     let is_alike =
         |own: &Matrix| *own == first || (kind == "extf" && *own == first.with_entry(own.entry));

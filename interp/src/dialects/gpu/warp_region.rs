@@ -29,10 +29,8 @@ fn party(size: u64, lane: u32) -> Result<Party> {
 }
 
 fn run(m: &mut Machine<'_>) -> Step {
-    let (size, lane) = (
-        amount(m.op(), "warp_size"),
-        m.operand(0)?.to_u64("the lane's id")?,
-    );
+    let size = amount(m.op(), "warp_size");
+    let lane = m.operand(0)?.to_u64("the lane's id")?;
     if lane >= size {
         return Err(broken(format!(
             "the lane's id is {lane}, in a warp of {size}"
@@ -71,7 +69,8 @@ fn shapes(m: &Machine<'_>, whole: &Type, part: &Type) -> Option<[Shape; 3]> {
 
 /// The position in the whole vector of an element of a lane's block.
 fn position([all, own, grid]: &[Shape; 3], lane: usize, element: usize) -> Result<usize> {
-    let (block, mut indices) = (indices_at(grid, lane), indices_at(own, element));
+    let block = indices_at(grid, lane);
+    let mut indices = indices_at(own, element);
     indices
         .iter_mut()
         .zip(block)
@@ -106,7 +105,8 @@ fn collect(m: &Machine<'_>, lanes: &Gathered) -> Result<Values> {
 }
 
 fn deal(m: &Machine<'_>, lanes: &Gathered, lane: usize) -> Step {
-    let (op, yielded) = (m.op(), lanes.iter().find_map(|(_, values)| values.first()));
+    let op = m.op();
+    let yielded = lanes.iter().find_map(|(_, values)| values.first());
     let Some(yielded) = yielded else {
         return if op.results().len() == 0 {
             Flow::done()

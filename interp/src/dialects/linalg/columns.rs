@@ -58,7 +58,8 @@ pub(super) fn run(
     let axis = apart.max_by_key(|&axis| nest.extents[axis].min(SHORT_COLUMN));
     let mut outer = nest.extents.clone();
     let extent = axis.map_or(1, |axis| std::mem::replace(&mut outer[axis], 1));
-    let (length, mut passed) = (extent.min(LONGEST_COLUMN) as usize, outer.clone());
+    let length = extent.min(LONGEST_COLUMN) as usize;
+    let mut passed = outer.clone();
 
     let mut words = vec![Word::default(); flow.nodes.len() * length];
     for (node, words) in flow.nodes.iter().zip(words.chunks_mut(length)) {
@@ -75,13 +76,11 @@ pub(super) fn run(
         passed.copy_from_slice(outer);
         for first in (0..extent).step_by(length) {
             axis.into_iter().for_each(|axis| passed[axis] = first);
-            let (column, count) = (
-                Column {
-                    passed: &passed,
-                    axis,
-                },
-                length.min((extent - first) as usize),
-            );
+            let column = Column {
+                passed: &passed,
+                axis,
+            };
+            let count = length.min((extent - first) as usize);
             for (position, node) in flow.nodes.iter().enumerate() {
                 let (earlier, rest) = words.split_at_mut(position * length);
                 let result = &mut rest[..count];

@@ -38,11 +38,10 @@ impl Tiling {
         let is_static = |operand, axis: usize| {
             declared_shape(m.operand_type(operand)).is_some_and(|own| own[axis].is_some())
         };
-        let (plain, packed) = (sizes(plain_operand)?, sizes(1 - plain_operand)?);
-        let (tiled, tiles) = (
-            list("inner_dims_pos"),
-            mixed_list(m, "static_inner_tiles", tile_operands, "a tile size")?,
-        );
+        let plain = sizes(plain_operand)?;
+        let packed = sizes(1 - plain_operand)?;
+        let tiled = list("inner_dims_pos");
+        let tiles = mixed_list(m, "static_inner_tiles", tile_operands, "a tile size")?;
         let misfit = || {
             let [plain, packed, tiles] = [&plain, &packed, &tiles].map(|sizes| show_shape(sizes));
             Stop::ub(
@@ -59,7 +58,8 @@ impl Tiling {
                 .map_or(outer, |&axis| axis as usize)
         };
         let tile_of = |axis: usize| tiled.iter().position(|&own| own == axis as i64);
-        let (mut padded, mut has_spare_tiles) = (plain.clone(), false);
+        let mut padded = plain.clone();
+        let mut has_spare_tiles = false;
         for outer in 0..plain.len() {
             let axis = plain_axis(outer);
             let tile = tile_of(axis).map_or(1, |tile| tiles[tile]);
@@ -95,7 +95,8 @@ impl Tiling {
 /// requested". MLIR 22 refuses extra padding that the types show, so there it is an older MLIR's,
 /// which allowed it.
 pub(super) fn pack(m: &mut Machine<'_>) -> Step {
-    let (tiling, source) = (Tiling::of(m, 0, m.op().operand_group(3))?, m.operand(0)?);
+    let tiling = Tiling::of(m, 0, m.op().operand_group(3))?;
+    let source = m.operand(0)?;
     let mut source = Cow::Borrowed(source.tensor()?);
     if tiling.padded != tiling.plain {
         let Some(padding) = m
@@ -104,7 +105,8 @@ pub(super) fn pack(m: &mut Machine<'_>) -> Step {
             .next()
             .filter(|_| !tiling.has_spare_tiles)
         else {
-            let (plain, padded) = (show_shape(&tiling.plain), show_shape(&tiling.padded));
+            let plain = show_shape(&tiling.plain);
+            let padded = show_shape(&tiling.padded);
             let fault = if tiling.has_spare_tiles {
                 "a tile that is all padding"
             } else {
@@ -116,10 +118,8 @@ pub(super) fn pack(m: &mut Machine<'_>) -> Step {
             ));
         };
         let mut padded = Tensor::splat(&shape_of(&tiling.padded)?, m.operand(padding)?);
-        let (to, from) = (
-            Placement::row_major(&tiling.padded),
-            Placement::row_major(&tiling.plain),
-        );
+        let to = Placement::row_major(&tiling.padded);
+        let from = Placement::row_major(&tiling.plain);
         copy_box(&mut padded, &to, &source, &from, &tiling.plain)?;
         source = Cow::Owned(padded);
     }
@@ -127,10 +127,8 @@ pub(super) fn pack(m: &mut Machine<'_>) -> Step {
 }
 
 pub(super) fn unpack(m: &mut Machine<'_>) -> Step {
-    let (tiling, source) = (
-        Tiling::of(m, 1, 2..m.op().operand_ids().len())?,
-        m.operand(0)?,
-    );
+    let tiling = Tiling::of(m, 1, 2..m.op().operand_ids().len())?;
+    let source = m.operand(0)?;
     let source = source.tensor()?;
     if source.is_empty() {
         return Flow::result(m.operand(1)?);

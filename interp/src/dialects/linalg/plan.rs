@@ -116,10 +116,8 @@ impl Plan {
             .indexing_maps()
             .zip(body)
             .ok_or_else(|| Stop::invalid("the op has no loop nest"))?;
-        let (loops, uses) = (
-            maps.first().map_or(0, |map| map.dims as usize),
-            count_uses(body),
-        );
+        let loops = maps.first().map_or(0, |map| map.dims as usize);
+        let uses = count_uses(body);
         let access = |(map, argument): (AffineMap, &ValueId)| {
             let linear = map
                 .results
@@ -163,7 +161,8 @@ impl Plan {
 }
 
 fn count_uses(body: Block<'_>) -> FxHashMap<ValueId, usize> {
-    let (mut uses, mut unvisited) = (FxHashMap::default(), body.ops().collect::<Vec<_>>());
+    let mut uses = FxHashMap::default();
+    let mut unvisited = body.ops().collect::<Vec<_>>();
     while let Some(op) = unvisited.pop() {
         op.operand_ids()
             .iter()

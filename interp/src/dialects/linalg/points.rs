@@ -23,7 +23,8 @@ pub(super) fn structured(m: &mut Machine<'_>) -> Step {
         .collect::<Result<Vec<_>>>()?;
     match Nest::new(m, plan, &operands)? {
         Some(nest) if !whole::run(m, plan, &nest, &mut operands)? => {
-            let (passed, scope) = (smallvec![0; plan.loops], AllocationScope::open(m));
+            let passed = smallvec![0; plan.loops];
+            let scope = AllocationScope::open(m);
             Box::new(Walk {
                 nest,
                 operands,
@@ -66,7 +67,8 @@ impl Walk {
     }
 
     fn enter(self: Box<Self>, m: &mut Machine<'_>) -> Step {
-        let (plan, point) = (plan(m)?, self.point());
+        let plan = plan(m)?;
+        let point = self.point();
         let mut arguments = Values::with_capacity(self.operands.len());
         for (operand, access) in self.operands.iter().zip(&plan.accesses) {
             let indices = maps::apply(&access.map, &point)?;
@@ -88,7 +90,8 @@ impl Walk {
     }
 
     fn leave(mut self: Box<Self>, m: &mut Machine<'_>, yielded: Values) -> Step {
-        let (plan, point) = (plan(m)?, self.point());
+        let plan = plan(m)?;
+        let point = self.point();
         for ((output, access), value) in self.operands[plan.inputs..]
             .iter_mut()
             .zip(plan.outputs())

@@ -45,8 +45,11 @@ fn find<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
 
 impl Scalar {
     pub fn of(op: Op<'_>) -> Option<Self> {
-        let (input, output) = (op.operands().next()?.ty(), op.results().next()?.ty());
-        let (from, to, name) = (input.bit_width()?, output.bit_width()?, op.name());
+        let input = op.operands().next()?.ty();
+        let output = op.results().next()?.ty();
+        let from = input.bit_width()?;
+        let to = output.bit_width()?;
+        let name = op.name();
         let kind = match (name, input.float_format(), output.float_format()) {
             _ if common::float::may_be_rewritten(op) => return None,
             ("arith.select", ..) => Kind::Select,

@@ -17,11 +17,10 @@ pub(super) fn softmax(m: &mut Machine<'_>) -> Step {
             "a softmax of elements of type {element}"
         )));
     }
-    let (format, axis) = (
-        lane_format(element)?,
-        m.attr("dimension")?.as_u64().unwrap_or(0) as usize,
-    );
-    let (input, output) = (Operand::take(m, 0)?, Operand::take(m, 1)?);
+    let format = lane_format(element)?;
+    let axis = m.attr("dimension")?.as_u64().unwrap_or(0) as usize;
+    let input = Operand::take(m, 0)?;
+    let output = Operand::take(m, 1)?;
     check_same_shape(&input.sizes()?, &output.sizes()?)?;
     let mut value: Value = match input {
         Operand::Buffer(view) => view.read(m)?.into(),
@@ -29,10 +28,8 @@ pub(super) fn softmax(m: &mut Machine<'_>) -> Step {
     };
     let tensor = value.tensor_mut()?;
     tensor.spread()?;
-    let (extent, stride) = (
-        tensor.shape()[axis],
-        tensor.shape()[axis + 1..].iter().product::<usize>(),
-    );
+    let extent = tensor.shape()[axis];
+    let stride = tensor.shape()[axis + 1..].iter().product::<usize>();
     for row in 0..tensor.len() / extent.max(1) {
         let positions =
             (0..extent).map(|index| (row / stride * extent + index) * stride + row % stride);

@@ -185,10 +185,8 @@ fn has_distinct_elements(view: &View) -> bool {
         .collect();
     axes.sort_unstable_by_key(|&axis| strides[axis as usize].unsigned_abs());
     let reach = |reach: u64, &axis: &i64| {
-        let (stride, size) = (
-            strides[axis as usize].unsigned_abs(),
-            view.sizes()[axis as usize] as u64,
-        );
+        let stride = strides[axis as usize].unsigned_abs();
+        let size = view.sizes()[axis as usize] as u64;
         reach
             .checked_add(stride.checked_mul(size - 1)?)
             .filter(|_| stride > reach)
@@ -244,7 +242,9 @@ fn sum_products(
             conversion.map(|cast| map_words([lanes], cast.to, |[a]| cast.quick([a; 3])));
         Some((converted.unwrap_or_else(|| Some(lanes.clone()))?, place))
     });
-    let (left, right, sums) = (left?, right?, operands.last()?);
+    let left = left?;
+    let right = right?;
+    let sums = operands.last()?;
     let operands = [
         (left.0.tensor().ok()?, left.1),
         (right.0.tensor().ok()?, right.1),

@@ -93,7 +93,10 @@ impl Transform {
     /// For the input and the output, where the element `[y, x]` of a tile lies. `tile` is its row,
     /// its column, its batch or filter, and its channel; tiles of the image start `step` apart.
     fn indices(self, tile: &[i64], step: i64, [y, x]: [i64; 2]) -> [Indices; 2] {
-        let (row, column, batch, channel) = (tile[0], tile[1], tile[2], tile[3]);
+        let row = tile[0];
+        let column = tile[1];
+        let batch = tile[2];
+        let channel = tile[3];
         let image = Indices::from([batch, row * step + y, column * step + x, channel]);
         let tiled = Indices::from(&[y, x, row, column, batch, channel][..]);
         match self {
@@ -116,9 +119,12 @@ pub(super) fn run(m: &mut Machine<'_>, transform: Transform) -> Step {
         .and_then(|fmr| ALGORITHMS.get(fmr as usize));
     let algorithm =
         algorithm.ok_or_else(|| Stop::invalid("the Winograd algorithm is not known"))?;
-    let (input, mut result) = (m.operand(0)?, m.take(1)?);
-    let (input, output) = (input.tensor()?, result.tensor_mut()?);
-    let (from, to) = (sizes_of(input.shape()), sizes_of(output.shape()));
+    let input = m.operand(0)?;
+    let mut result = m.take(1)?;
+    let input = input.tensor()?;
+    let output = result.tensor_mut()?;
+    let from = sizes_of(input.shape());
+    let to = sizes_of(output.shape());
     let ((rows, denominator), tiles, sides, image) = match transform {
         Transform::Filter => (algorithm.g, [1, 1, to[3], to[2]], [to[0], to[1]], &from),
         Transform::Input => (
@@ -134,10 +140,8 @@ pub(super) fn run(m: &mut Machine<'_>, transform: Transform) -> Step {
             &to,
         ),
     };
-    let (step, side) = (
-        algorithm.a_transposed.0.len() as i64,
-        algorithm.g.0.len() as i64,
-    );
+    let step = algorithm.a_transposed.0.len() as i64;
+    let side = algorithm.g.0.len() as i64;
     let window = if transform == Transform::Output {
         step
     } else {
@@ -155,7 +159,8 @@ pub(super) fn run(m: &mut Machine<'_>, transform: Transform) -> Step {
     if sides.iter().any(|&own| own != 1 && own != side)
         || image[..] != [tiles[2], covered[0], covered[1], tiles[3]]
     {
-        let (from, to) = (show_shape(&from), show_shape(&to));
+        let from = show_shape(&from);
+        let to = show_shape(&to);
         return Err(Stop::ub(
             Ub::Precondition,
             format!("the shape {from} does not transform into the shape {to}"),

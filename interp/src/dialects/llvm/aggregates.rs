@@ -48,7 +48,8 @@ pub(super) fn register(ops: &mut Ops) {
         Flow::result(position(m.op()).iter().try_fold(m.operand(0)?, part)?)
     });
     ops.add("llvm.insertvalue", |m| {
-        let (part, mut whole) = (m.take(1)?, m.take(0)?);
+        let part = m.take(1)?;
+        let mut whole = m.take(0)?;
         insert(&mut whole, position(m.op()), part)?;
         Flow::result(whole)
     });
@@ -60,7 +61,8 @@ pub(super) fn register(ops: &mut Ops) {
         })
     });
     ops.add("llvm.insertelement", |m| {
-        let (lane, mut vector) = (m.operand(1)?, m.take(0)?);
+        let lane = m.operand(1)?;
+        let mut vector = m.take(0)?;
         match lane_index(m, 2, vector.tensor()?)? {
             Ok(index) => vector.tensor_mut()?.set(index, lane)?,
             Err(fill) => vector = Value::filled(m.result_type(0), fill, m.layout())?,
@@ -127,8 +129,11 @@ fn lane_index(m: &Machine<'_>, operand: usize, vector: &Tensor) -> Result<Result
 
 /// The mask of a scalable shuffle is all zeros or all poison, and repeats.
 fn shuffle(m: &mut Machine<'_>) -> Step {
-    let (first, second) = (m.operand(0)?, m.operand(1)?);
-    let (first, second, ty) = (first.tensor()?, second.tensor()?, m.result_type(0));
+    let first = m.operand(0)?;
+    let second = m.operand(1)?;
+    let first = first.tensor()?;
+    let second = second.tensor()?;
+    let ty = m.result_type(0);
     let mask = m
         .attr("mask")?
         .as_dense_array()

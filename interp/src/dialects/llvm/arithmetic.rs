@@ -64,17 +64,16 @@ pub(super) fn register(ops: &mut Ops) {
     float::define_to_int(ops, "llvm.fptoui", Unsigned);
     bitcast::define_bitcast(ops, "llvm.bitcast");
     ops.add("llvm.ptrtoint", |m| {
-        let (from, to) = (
-            pointer_width(m, m.operand_type(0)),
-            lane_width(m.result_type(0))?,
-        );
+        let from = pointer_width(m, m.operand_type(0));
+        let to = lane_width(m.result_type(0))?;
         let pointers = m.operand(0)?;
         Flow::result(lanewise::map([&pointers], &mut |[lane]| {
             Ok(pointer_to_int(lane.pointer()?, from, to, &mut m.env).into())
         })?)
     });
     ops.add("llvm.inttoptr", |m| {
-        let (width, numbers) = (pointer_width(m, m.result_type(0)), m.operand(0)?);
+        let width = pointer_width(m, m.result_type(0));
+        let numbers = m.operand(0)?;
         let pointer = lanewise::map([&numbers], &mut |[lane]| {
             Ok(int_to_pointer(lane.number()?, width, m).into())
         })?;

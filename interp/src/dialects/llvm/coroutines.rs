@@ -209,7 +209,8 @@ impl Shape {
         let given = id
             .defining_op()
             .and_then(|id| id.operands().nth(1)?.defining_op());
-        let (mut promise, mut align) = (None, 8);
+        let mut promise = None;
+        let mut align = 8;
         if let Some(alloca) = given.filter(|op| op.name() == "llvm.alloca") {
             let own = layout_of(type_attr(alloca, "elem_type")?, m.layout())?;
             promise = Some((
@@ -272,7 +273,8 @@ pub(crate) fn frame_request(m: &Machine<'_>) -> Result<Request> {
 }
 
 pub(crate) fn begin(m: &mut Machine<'_>, handle: Pointer) -> Step {
-    let (shape, function) = (Shape::of(m)?, m.program().address_of(m.function())?);
+    let shape = Shape::of(m)?;
+    let function = m.program().address_of(m.function())?;
     m.memory
         .probe(handle, shape.size(), shape.align, Action::Write)?;
     for offset in [0, 8] {
@@ -332,7 +334,9 @@ pub(crate) fn save(m: &mut Machine<'_>) -> Step {
 fn save_state(m: &mut Machine<'_>) -> Result<Saved> {
     struct Suspend(Option<(u32, bool)>);
     check_outermost(m)?;
-    let (shape, module, code) = (Shape::of(m)?, m.program().module(), m.thread.frame.code);
+    let shape = Shape::of(m)?;
+    let module = m.program().module();
+    let code = m.thread.frame.code;
     let point = m.cached(|op| {
         let suspend = if is_intrinsic(op, "coro.suspend") {
             Some(op.id())
@@ -345,7 +349,8 @@ fn save_state(m: &mut Machine<'_>) -> Result<Saved> {
             constant_operand(module.op(suspend), 1).is_some_and(|is_final| is_final != 0)
         }))))
     })?;
-    let (handle, saves) = (own_handle(m)?, &mut m.state::<Coroutines>().saves);
+    let handle = own_handle(m)?;
+    let saves = &mut m.state::<Coroutines>().saves;
     *saves += 1;
     let saved = Saved {
         handle,
@@ -373,7 +378,8 @@ fn check_outermost(m: &Machine<'_>) -> Result<()> {
 }
 
 fn keep_frame(m: &mut Machine<'_>, saved: &Saved, pc: u32) -> Result<()> {
-    let (mut frame, first) = (m.thread.save_frame(), m.thread.frame.owned as usize);
+    let mut frame = m.thread.save_frame();
+    let first = m.thread.frame.owned as usize;
     frame.pc = pc;
     let mut owned = m.thread.owned.split_off(first);
     let coroutine = m
@@ -439,7 +445,8 @@ fn function_pointer(m: &mut Machine<'_>, handle: Pointer, entry: Entry) -> Resul
 }
 
 fn enter(m: &mut Machine<'_>, handle: Pointer, entry: Entry) -> Step {
-    let (function, coroutines) = (function_pointer(m, handle, entry)?, m.state::<Coroutines>());
+    let function = function_pointer(m, handle, entry)?;
+    let coroutines = m.state::<Coroutines>();
     if coroutines
         .noop
         .is_some_and(|noop| noop.address() == handle.address())
@@ -520,11 +527,10 @@ fn noop(m: &mut Machine<'_>) -> Step {
     if let Some(handle) = m.state::<Coroutines>().noop {
         return Flow::result(handle);
     }
-    let (handle, function) = (
-        m.memory
-            .allocate(Request::new(Kind::External, HEADER, 16))?,
-        m.program().address_of(m.function())?,
-    );
+    let handle = m
+        .memory
+        .allocate(Request::new(Kind::External, HEADER, 16))?;
+    let function = m.program().address_of(m.function())?;
     for offset in [0, 8] {
         m.memory.store_pointer(handle.offset(offset), 8, function)?;
     }

@@ -120,12 +120,16 @@ impl Plan {
         let fits_signed = |value: i128| {
             i128::from(int::sign_extend(self.index_width, value as u64 & mask)) == value
         };
-        let (start, mut signed_sum, mut unsigned_sum) = (base.address() & mask, 0i128, 0u128);
-        let (mut lowest, mut highest, mut moves) = (0i128, 0i128, false);
+        let start = base.address() & mask;
+        let mut signed_sum = 0i128;
+        let mut unsigned_sum = 0u128;
+        let mut lowest = 0i128;
+        let mut highest = 0i128;
+        let mut moves = false;
         for (index, &(_, scale)) in indices.iter().zip(&self.steps) {
             let (signed, unsigned) = self.convert(index, env)?;
-            let (signed_offset, unsigned_offset) =
-                (signed * i128::from(scale), unsigned * u128::from(scale));
+            let signed_offset = signed * i128::from(scale);
+            let unsigned_offset = unsigned * u128::from(scale);
             signed_sum = signed_sum.wrapping_add(signed_offset);
             unsigned_sum = unsigned_sum.saturating_add(unsigned_offset);
             let address = signed_sum.wrapping_add(start.into());
@@ -143,11 +147,9 @@ impl Plan {
             if self.nuw && unsigned_sum.saturating_add(start.into()) > mask.into() {
                 return Err(Cause::GepNuw);
             }
-            (lowest, highest, moves) = (
-                lowest.min(signed_sum),
-                highest.max(signed_sum),
-                moves || signed != 0,
-            );
+            lowest = lowest.min(signed_sum);
+            highest = highest.max(signed_sum);
+            moves = moves || signed != 0;
         }
         let moved = |base: Pointer, by: i128| {
             base.with_address(base.address() & !mask | start.wrapping_add(by as u64) & mask)
@@ -185,13 +187,12 @@ fn run(m: &mut Machine<'_>) -> Step {
             Index::Literal(literal) => Ok(Number::from_i64(32, literal)),
             Index::Operand(operand) => of(operand)?.number().cloned(),
         };
-        let (base, indices) = (
-            of(0)?.pointer()?,
-            plan.steps
-                .iter()
-                .map(index)
-                .collect::<Result<SmallVec<[_; 3]>>>()?,
-        );
+        let base = of(0)?.pointer()?;
+        let indices = plan
+            .steps
+            .iter()
+            .map(index)
+            .collect::<Result<SmallVec<[_; 3]>>>()?;
         Ok(Value::Pointer(
             match base
                 .as_poison()
@@ -226,7 +227,9 @@ fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         .ok()
         .filter(|_| d.form(op.result(0)) == Some(Form::Pointer))?;
     let in_bounds = plan.nusw || plan.nuw || plan.index_width < 64;
-    let (mut offset, mut literals, mut indices) = (0i64, 0, SmallVec::<[code::Index; 2]>::new());
+    let mut offset = 0i64;
+    let mut literals = 0;
+    let mut indices = SmallVec::<[code::Index; 2]>::new();
     for &(index, scale) in &plan.steps {
         let literal = match index {
             Index::Literal(literal) => literal,
@@ -239,10 +242,8 @@ fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
                     // The instruction adds the literals last, which reaches as far unless an index
                     // goes back.
                     let may_be_negative = !plan.nuw && (!in_bounds || offset == 0);
-                    let (slot, scale) = (
-                        d.slot(operand)?,
-                        u32::try_from(scale).ok().filter(|&scale| scale > 0)?,
-                    );
+                    let slot = d.slot(operand)?;
+                    let scale = u32::try_from(scale).ok().filter(|&scale| scale > 0)?;
                     indices.push(code::Index {
                         slot,
                         width: width as u8,

@@ -59,10 +59,8 @@ pub(super) fn keep_image(m: &mut Machine<'_>, global: Op<'_>) -> Result<()> {
 }
 
 fn duplicate(m: &mut Machine<'_>, global: Op<'_>, source: Pointer) -> Result<Pointer> {
-    let ((size, align), running) = (
-        placement(global, m.layout()),
-        std::mem::replace(&mut m.memory.op, global.id()),
-    );
+    let (size, align) = placement(global, m.layout());
+    let running = std::mem::replace(&mut m.memory.op, global.id());
     let copy = m.memory.allocate(Request::new(Kind::Global, size, align));
     m.memory.op = running;
     m.memory.copy(copy.clone()?, source, size)?;

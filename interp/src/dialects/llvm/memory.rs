@@ -22,7 +22,8 @@ pub(super) fn register(ops: &mut Ops) {
     })
     .may_be_hoisted(atomics::may_be_hoisted);
     ops.add("llvm.store", |m| {
-        let (value, pointer) = (m.operand(0)?, m.operand(1)?.pointer()?);
+        let value = m.operand(0)?;
+        let pointer = m.operand(1)?.pointer()?;
         if m.is_on_grid() && is_to_constant_bank(m.op()) {
             return Err(Stop::ub(
                 Ub::ConstantWrite,
@@ -68,7 +69,8 @@ pub(super) fn register(ops: &mut Ops) {
     });
     for name in ["llvm.intr.memset", "llvm.intr.memset.inline"] {
         ops.add(name, |m| {
-            let ((target, size), byte) = (bytes_operand(m, 0, Action::Write)?, m.operand(1)?);
+            let (target, size) = bytes_operand(m, 0, Action::Write)?;
+            let byte = m.operand(1)?;
             m.memory.fill(target, size, byte.number()?)?;
             Flow::done()
         });
@@ -84,7 +86,8 @@ struct StartDead(FxHashSet<ValueId>);
 
 impl StartDead {
     fn within(function: Op<'_>) -> Self {
-        let (mut unvisited, mut marked) = (vec![function], FxHashSet::default());
+        let mut unvisited = vec![function];
+        let mut marked = FxHashSet::default();
         while let Some(op) = unvisited.pop() {
             if op.name() == "llvm.intr.lifetime.start" {
                 marked.extend(op.operand_ids());
@@ -114,10 +117,8 @@ pub(super) fn extent(alloca: Op<'_>, element: mliri_ir::Layout, count: u64) -> (
 }
 
 fn alloca(m: &mut Machine<'_>) -> Step {
-    let (op, count) = (
-        m.op(),
-        m.operand(0)?.to_u64("the number of elements to allocate")?,
-    );
+    let op = m.op();
+    let count = m.operand(0)?.to_u64("the number of elements to allocate")?;
     let element = layout_of(type_attr(op, "elem_type")?, m.layout())?;
     let (size, align) = extent(op, element, count);
     let pointer = m.allocate_on_stack(size, align, address_space(m.result_type(0)))?;
@@ -164,10 +165,8 @@ fn bytes_operand(m: &mut Machine<'_>, index: usize, action: Action) -> Result<(P
         Some(literal) => Value::from(literal.clone()),
         None => m.operand(2)?,
     };
-    let (pointer, size) = (
-        m.operand(index)?.pointer()?,
-        length.to_u64("the number of bytes")?,
-    );
+    let pointer = m.operand(index)?.pointer()?;
+    let size = length.to_u64("the number of bytes")?;
     if let Some(align) =
         argument_alignment(m.op(), index).filter(|align| size > 0 && pointer.address() % align != 0)
     {

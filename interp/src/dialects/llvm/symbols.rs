@@ -114,11 +114,10 @@ fn reserve_global(global: Op<'_>, layout: &DataLayout) -> Request {
 }
 
 fn set_up_global(m: &mut Machine<'_>) -> Step {
-    let (global, program) = (m.op(), m.program());
-    let (pointer, ty) = (
-        program.address_of(global)?,
-        type_attr(global, "global_type")?,
-    );
+    let global = m.op();
+    let program = m.program();
+    let pointer = program.address_of(global)?;
+    let ty = type_attr(global, "global_type")?;
     if is_declaration(global) {
         let name = global.symbol_name().unwrap_or_default();
         let data = library_data(global)
@@ -168,7 +167,8 @@ fn schedule<'p>(
     list: &str,
     add: fn(&mut Machine<'p>, i64, mliri_ir::OpId),
 ) -> Step {
-    let (functions, priorities) = (m.attr(list)?.as_array(), m.attr("priorities")?.as_array());
+    let functions = m.attr(list)?.as_array();
+    let priorities = m.attr("priorities")?.as_array();
     for (function, priority) in functions
         .unwrap_or_default()
         .iter()

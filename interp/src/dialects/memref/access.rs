@@ -22,7 +22,8 @@ pub(super) fn register(ops: &mut Ops) {
         Flow::result(view.load_at(m, address, alignment(m.op()))?)
     });
     ops.add("memref.store", |m| {
-        let ((view, address), value) = (element(m, 1)?, m.operand(0)?);
+        let (view, address) = element(m, 1)?;
+        let value = m.operand(0)?;
         view.store_at(m, address, &value, alignment(m.op()))?;
         Flow::done()
     })
@@ -44,7 +45,8 @@ fn element(m: &Machine<'_>, memref: usize) -> Result<(View, Pointer)> {
 
 /// The result, "the latest value that was stored", is the one before the update.
 fn atomic_rmw(m: &mut Machine<'_>) -> Step {
-    let ((view, address), operand) = (element(m, 1)?, m.operand(0)?);
+    let (view, address) = element(m, 1)?;
+    let operand = m.operand(0)?;
     let update = Update::Combine(Combiner::of_atomic_kind(m.attr("kind")?)?);
     Flow::result(update.perform(
         m,

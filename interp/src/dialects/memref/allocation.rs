@@ -43,7 +43,8 @@ fn named_global(op: Op<'_>) -> Result<Op<'_>> {
 }
 
 fn get_global(m: &mut Machine<'_>) -> Step {
-    let (ty, program) = (m.result_type(0), m.program());
+    let ty = m.result_type(0);
+    let program = m.program();
     if m.is_on_grid() && on_grid::is_shared(ty) {
         let global = named_global(m.op())?;
         return Flow::result(on_grid::shared(m, (global.id(), 0), ty, alignment(global))?);
@@ -55,7 +56,8 @@ fn get_global(m: &mut Machine<'_>) -> Step {
 }
 
 fn alloc(m: &mut Machine<'_>, kind: Kind) -> Step {
-    let (op, ty) = (m.op(), m.result_type(0));
+    let op = m.op();
+    let ty = m.result_type(0);
     let sizes = dynamic_sizes(m, ty, op.operand_group(0))?;
     let symbols = index_operands(m, op.operand_group(1), "the layout's symbol")?;
     Flow::result(allocate(m, ty, &sizes, &symbols, kind, alignment(op))?)
@@ -81,7 +83,8 @@ pub(crate) fn deallocate(m: &mut Machine<'_>, memref: &MemRef) -> Result<()> {
 
 /// Always moves, so that a use of the old memref is seen.
 fn realloc(m: &mut Machine<'_>) -> Step {
-    let (old, ty) = (View::of_operand(m, 0)?, m.result_type(0));
+    let old = View::of_operand(m, 0)?;
+    let ty = m.result_type(0);
     let sizes = dynamic_sizes(m, ty, 1..m.op().operand_ids().len())?;
     if !old.memref().allocated.is_null() {
         m.memory.check_free(old.memref().allocated, Kind::Heap)?;
@@ -99,7 +102,8 @@ fn realloc(m: &mut Machine<'_>) -> Step {
 pub(crate) fn constant_buffer(m: &mut Machine<'_>) -> Result<Value> {
     #[derive(Clone, Default)]
     struct Constants(FxHashMap<OpId, Value>);
-    let (op, ty) = (m.op(), m.result_type(0));
+    let op = m.op();
+    let ty = m.result_type(0);
     if let Some(known) = m.state::<Constants>().0.get(&op.id()) {
         return Ok(known.clone());
     }
@@ -148,7 +152,8 @@ fn global_memref(global: Op<'_>, program: &Program) -> Result<MemRef> {
 }
 
 fn set_up_global(m: &mut Machine<'_>) -> Step {
-    let (global, program) = (m.op(), m.program());
+    let global = m.op();
+    let program = m.program();
     let Some(initial) = global.attr("initial_value") else {
         return Err(Stop::unsupported(format!(
             "the external global `{}`",

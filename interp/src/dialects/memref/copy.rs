@@ -13,7 +13,8 @@ use crate::value::Pointer;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("memref.copy", |m| {
-        let (source, target) = (View::of_operand(m, 0)?, View::of_operand(m, 1)?);
+        let source = View::of_operand(m, 0)?;
+        let target = View::of_operand(m, 1)?;
         copy(m, &source, &target)?;
         Flow::done()
     });
@@ -115,7 +116,8 @@ pub(crate) fn transfer(
             "a strided transfer within one memory space, where neither end is the slower",
         ));
     }
-    let (mut read, mut written) = (Vec::new(), Vec::new());
+    let mut read = Vec::new();
+    let mut written = Vec::new();
     for (done, number) in (0..count).step_by(chunk as usize).zip(0i64..) {
         let place = |end: &End, other: &End| {
             end.after(if end.space < other.space {
@@ -124,7 +126,8 @@ pub(crate) fn transfer(
                 done
             })
         };
-        let (from, to) = (place(source, target), place(target, source));
+        let from = place(source, target);
+        let to = place(target, source);
         let size = (chunk.min(count - done) as u64).saturating_mul(source.element_size);
         m.memory.copy(to, from, size)?;
         read.push(from.address()..from.address() + size);

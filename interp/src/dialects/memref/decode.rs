@@ -66,7 +66,8 @@ pub(crate) fn access_element<'p>(
     memref: Value<'p>,
     indices: &[Slot],
 ) -> Option<()> {
-    let (stored, layout) = (memref.ty().element()?, d.program.layout());
+    let stored = memref.ty().element()?;
+    let layout = d.program.layout();
     let count = if stored == value.ty() {
         1
     } else {
@@ -88,7 +89,9 @@ fn element<'p>(d: &mut Decoder<'p>, memref: Value<'p>, given: &[Slot], count: u8
         .filter(|_| is_strided)?
         .try_into()
         .ok()?;
-    let (to, memref, mut indices) = (d.scratch(1)?, d.slot(memref)?, [0; _]);
+    let to = d.scratch(1)?;
+    let memref = d.slot(memref)?;
+    let mut indices = [0; _];
     indices.get_mut(..given.len())?.copy_from_slice(given);
     d.emit(Instruction::Element {
         to,

@@ -15,7 +15,8 @@ const MAX_RANK: i64 = 1 << 10;
 
 /// `rank` is `None` for an unranked memref.
 pub(crate) fn descriptor_type(rank: Option<usize>) -> Type {
-    let (pointer, index) = (Type::new(TypeKind::Pointer { space: 0 }), Type::integer(64));
+    let pointer = Type::new(TypeKind::Pointer { space: 0 });
+    let index = Type::integer(64);
     let list = |len| {
         Type::new(TypeKind::Array {
             len: len as u64,
@@ -204,7 +205,8 @@ fn from_ranked(m: &Machine<'_>, fields: &[Value], ty: &Type) -> Result<Option<Me
     if sizes.len() != strides.len() || rank_of(ty).is_some_and(|rank| rank != sizes.len()) {
         return Ok(None);
     }
-    let (shape, declared) = (declared_shape(ty), super::layout::Strides::of(ty));
+    let shape = declared_shape(ty);
+    let declared = super::layout::Strides::of(ty);
     let mut flawed = None;
     let mut number = |value: &Value, known: Option<i64>| {
         known

@@ -45,7 +45,8 @@ fn distinct_objects(m: &mut Machine<'_>) -> Step {
         .map(|index| View::of_operand(m, index))
         .collect::<Result<Vec<_>>>()?;
     for (index, view) in views.iter().enumerate() {
-        let (base, mut is_aliased) = (view.memref().base, false);
+        let base = view.memref().base;
+        let mut is_aliased = false;
         for (_, other) in views
             .iter()
             .enumerate()
@@ -74,7 +75,8 @@ fn distinct_objects(m: &mut Machine<'_>) -> Step {
 }
 
 fn bytes(m: &Machine<'_>, view: &View) -> Result<Vec<Range<u64>>> {
-    let (axis, mut ranges) = (view.first_contiguous_axis(), Vec::new());
+    let axis = view.first_contiguous_axis();
+    let mut ranges = Vec::new();
     let most = m
         .memory
         .past_extent(view.memref().base)

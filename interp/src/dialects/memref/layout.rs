@@ -185,7 +185,8 @@ fn bounds(
     match operator {
         AffineOperator::Add => Some((low.checked_add(least)?, high.checked_add(most)?)),
         AffineOperator::Mul => {
-            let (one, other) = (low.checked_mul(least)?, high.checked_mul(most)?);
+            let one = low.checked_mul(least)?;
+            let other = high.checked_mul(most)?;
             Some((one.min(other), one.max(other)))
         }
         _ if least != most || least <= 0 => None,

@@ -110,11 +110,9 @@ fn extract_strided_metadata(m: &mut Machine<'_>) -> Step {
 /// "If the buffer isn't aligned to the given alignment, its result is poison." MLIR's own check
 /// takes the buffer to start at offset 0 and its lowering at the first element, so either will do.
 fn assume_alignment(m: &mut Machine<'_>) -> Step {
-    let (value, ty, align) = (
-        m.operand(0)?,
-        m.result_type(0),
-        alignment(m.op()).unwrap_or(1),
-    );
+    let value = m.operand(0)?;
+    let ty = m.result_type(0);
+    let align = alignment(m.op()).unwrap_or(1);
     let MemRef { base, offset, .. } = *value.memref()?;
     let first = base.offset(offset.wrapping_mul(element_size(ty, m.layout())? as i64));
     if !base.is_defined()
@@ -152,12 +150,11 @@ fn reinterpret_cast(m: &mut Machine<'_>) -> Step {
 
 /// "Performing an out-of-bounds subview at runtime is undefined behavior."
 fn subview(m: &mut Machine<'_>) -> Step {
-    let (source, slice) = (strided_source(m)?, Slice::of_op(m, 1)?);
+    let source = strided_source(m)?;
+    let slice = Slice::of_op(m, 1)?;
     slice.check(&source.sizes)?;
-    let (place, kept) = (
-        slice.place(source.offset, &source.strides),
-        m.cached(|_| subview_axes(m))?,
-    );
+    let place = slice.place(source.offset, &source.strides);
+    let kept = m.cached(|_| subview_axes(m))?;
     let keep = |all: &[i64]| kept.iter().map(|&axis| all[axis]).collect();
     result(
         m,
@@ -172,10 +169,8 @@ fn subview(m: &mut Machine<'_>) -> Step {
 
 /// The strides of the result type tell which dimensions of size 1 it keeps.
 fn subview_axes(m: &Machine<'_>) -> Result<Vec<usize>> {
-    let (whole, part) = (
-        Strides::of(m.operand_type(0)),
-        Strides::of(m.result_type(0)),
-    );
+    let whole = Strides::of(m.operand_type(0));
+    let part = Strides::of(m.result_type(0));
     let steps = m
         .attr("static_strides")?
         .as_dense_array()
@@ -190,17 +185,16 @@ fn subview_axes(m: &Machine<'_>) -> Result<Vec<usize>> {
 }
 
 fn view(m: &mut Machine<'_>) -> Step {
-    let (bytes, ty) = (View::of_operand(m, 0)?, m.result_type(0));
+    let bytes = View::of_operand(m, 0)?;
+    let ty = m.result_type(0);
     let shift = m.operand(1)?.to_i64("the byte shift")?;
     let memref = lay_out(
         ty,
         &dynamic_sizes(m, ty, 2..m.op().operand_ids().len())?,
         &[],
     )?;
-    let (count, available) = (
-        i128::from(memref.sizes.iter().product::<i64>()),
-        bytes.sizes()[0],
-    );
+    let count = i128::from(memref.sizes.iter().product::<i64>());
+    let available = bytes.sizes()[0];
     let fits = |size: i128| shift >= 0 && i128::from(shift) + size <= available.into();
     let size = count * i128::from(element_size(ty, m.layout())?);
     if count > 0 && !fits(size) {
@@ -228,7 +222,8 @@ fn view(m: &mut Machine<'_>) -> Step {
 }
 
 fn transpose(m: &mut Machine<'_>) -> Step {
-    let (source, map) = (strided_source(m)?, m.attr("permutation")?.as_affine_map());
+    let source = strided_source(m)?;
+    let map = m.attr("permutation")?.as_affine_map();
     let axes = map.into_iter().flat_map(|map| &map.results);
     let axes = axes.filter_map(|expr| {
         if let AffineExpr::Dim(axis) = expr {
@@ -281,7 +276,8 @@ fn collapse_shape(m: &mut Machine<'_>) -> Step {
     let source = strided_source(m)?;
     let sizes = regroup::collapsed_sizes(m, &source.sizes)?;
     let stride = |group: std::ops::Range<usize>| {
-        let (own, strides) = (&source.sizes[group.clone()], &source.strides[group]);
+        let own = &source.sizes[group.clone()];
+        let strides = &source.strides[group];
         let if_empty = || strides.last().copied().filter(|_| sizes.contains(&0));
         common_stride(own, strides)
             .or_else(if_empty)
@@ -321,7 +317,8 @@ fn expand_shape(m: &mut Machine<'_>) -> Step {
 
 /// The source must have the identity layout, which for an unranked one only the run can tell.
 fn reshape(m: &mut Machine<'_>) -> Step {
-    let (source, shape) = (source(m)?, View::of_operand(m, 1)?.read(m)?);
+    let source = source(m)?;
+    let shape = View::of_operand(m, 1)?.read(m)?;
     let sizes = regroup::reshaped_sizes(m, &source.sizes, &shape)?;
     if sizes.iter().product::<i64>() > 1 && common_stride(&source.sizes, &source.strides) != Some(1)
     {

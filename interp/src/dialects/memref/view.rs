@@ -80,7 +80,8 @@ impl Plan {
         align: Option<u64>,
         layout: &DataLayout,
     ) -> Result<Self> {
-        let (memref, element) = (lay_out(ty, sizes, symbols)?, element_type(ty)?);
+        let memref = lay_out(ty, sizes, symbols)?;
+        let element = element_type(ty)?;
         let own = layout_of(&stored_type(element), layout)?;
         let (first, count) = span(ty, &memref)?;
         let size = count.saturating_mul(own.stride);
@@ -149,10 +150,8 @@ impl View {
         };
         memref.base.defined("the memref")?;
         let element = element_type(ty)?.clone();
-        let (stored, map) = (
-            stored_type(&element),
-            irregular_map(ty)?.cloned().map(Arc::new),
-        );
+        let stored = stored_type(&element);
+        let map = irregular_map(ty)?.cloned().map(Arc::new);
         Ok(Self {
             memref: memref.clone(),
             element_size: layout_of(&stored, layout)?.stride,
@@ -256,7 +255,8 @@ impl View {
 
     /// The first of the trailing dimensions whose elements are adjacent and in row-major order.
     pub fn first_contiguous_axis(&self) -> usize {
-        let (mut axis, mut run) = (self.sizes().len(), 1i64);
+        let mut axis = self.sizes().len();
+        let mut run = 1i64;
         while self.is_strided()
             && axis > 0
             && (self.sizes()[axis - 1] == 1 || self.memref.strides[axis - 1] == run)

@@ -22,10 +22,8 @@ pub(super) fn register(ops: &mut Ops) {
         arrive(m, bytes)
     });
     ops.add("mosaic_gpu.wait", |m| {
-        let (barrier, parity) = (
-            address(&m.operand(0)?)?,
-            m.operand(1)?.to_bool("the parity")?,
-        );
+        let barrier = address(&m.operand(0)?)?;
+        let parity = m.operand(1)?.to_bool("the parity")?;
         mbarrier::wait(m, barrier, Phase::Parity(parity))
     });
 }
@@ -50,11 +48,9 @@ fn require_hopper(m: &Machine<'_>) -> Result<()> {
 
 fn initialise(m: &mut Machine<'_>) -> Step {
     require_hopper(m)?;
-    let (op, base, block) = (
-        m.op(),
-        m.operand(0)?.pointer()?,
-        m.position()?.launch.block_threads(),
-    );
+    let op = m.op();
+    let base = m.operand(0)?.pointer()?;
+    let block = m.position()?.launch.block_threads();
     if is_leader(m, block)? {
         let count =
             (setting(op, "arrival_count").unwrap_or(0) as u64).saturating_mul(THREADS.into());
@@ -68,7 +64,8 @@ fn initialise(m: &mut Machine<'_>) -> Step {
 /// A warp that arrives alone counts as a warpgroup.
 fn arrive(m: &mut Machine<'_>, bytes: u64) -> Step {
     require_hopper(m)?;
-    let (barrier, threads) = (address(&m.operand(0)?)?, scope(m)?);
+    let barrier = address(&m.operand(0)?)?;
+    let threads = scope(m)?;
     let bytes = if is_leader(m, threads)? { bytes } else { 0 };
     mbarrier::arrive(
         m,

@@ -95,7 +95,8 @@ fn classify(m: &Machine<'_>, op: Op<'_>) -> Result<Option<Cast>> {
 
 /// The tile, if the second type is the first with its last dimensions tiled.
 fn tile_between(logical: &Type, tiled: &Type) -> Option<Vec<i64>> {
-    let (whole, parts) = (logical.static_shape()?, tiled.static_shape()?);
+    let whole = logical.static_shape()?;
+    let parts = tiled.static_shape()?;
     let (counts, tile) = parts
         .split_at_checked(whole.len())
         .filter(|(_, tile)| !tile.is_empty())?;
@@ -117,7 +118,8 @@ fn of_registers(m: &Machine<'_>, op: Op<'_>) -> Option<Cast> {
             .fold(1, |count: usize, &extent| count.saturating_mul(extent))
     };
     let is_vector = |ty: &Type| matches!(ty.kind(), TypeKind::Vector { .. });
-    let (from, to) = (op.operand(0).ty(), op.result(0).ty());
+    let from = op.operand(0).ty();
+    let to = op.result(0).ty();
     let joins = op.results().len() == 1 && is_vector(to) && (len(to) >= len(from));
     let (whole, registers): (_, Vec<_>) = match joins {
         true => (to, op.operands().map(|value| value.ty()).collect()),
@@ -164,7 +166,9 @@ fn of_registers(m: &Machine<'_>, op: Op<'_>) -> Option<Cast> {
 }
 
 fn convert(m: &mut Machine<'_>, cast: &Cast) -> Step {
-    let (value, from, to) = (m.operand(0)?, m.operand_type(0), m.result_type(0));
+    let value = m.operand(0)?;
+    let from = m.operand_type(0);
+    let to = m.result_type(0);
     match cast {
         Cast::Stream => Flow::result(Value::from_opaque(())),
         Cast::Parameter => {
@@ -192,14 +196,10 @@ fn convert(m: &mut Machine<'_>, cast: &Cast) -> Step {
             gathered(m, registers, join, |_, whole| Flow::result(whole.clone()))
         }
         Cast::ToRegisters(layout) => {
-            let (thread, count) = (
-                (m.position()?.index % THREADS) as usize,
-                m.op().results().len(),
-            );
-            let (shape, run) = (
-                static_shape(to, m.layout()).unwrap_or_default(),
-                layout.share() / count,
-            );
+            let thread = (m.position()?.index % THREADS) as usize;
+            let count = m.op().results().len();
+            let shape = static_shape(to, m.layout()).unwrap_or_default();
+            let run = layout.share() / count;
             let mut registers: Values = smallvec![];
             for register in 0..count {
                 registers.push(

@@ -70,7 +70,8 @@ fn corner(m: &mut Machine<'_>, indices: usize) -> Result<Option<Indices>> {
 /// The rules of the TMA unit, as they bear on the op. `axes` are the global dimensions that the
 /// shared ones stand for.
 fn check_window(global: &MemRef, shared: &Reference, corner: &[i64], axes: &[usize]) -> Result<()> {
-    let (last, width) = (global.sizes.len().wrapping_sub(1), i64::from(shared.width));
+    let last = global.sizes.len().wrapping_sub(1);
+    let width = i64::from(shared.width);
     if shared.order.last().and_then(|&minor| axes.get(minor)) != Some(&last)
         || global.strides[last] != 1
     {
@@ -110,10 +111,8 @@ fn plan(
     needs_tensor_map: bool,
 ) -> Result<Vec<Run>> {
     require_strided(m.operand_type(global))?;
-    let (global, width) = (
-        m.operand(global)?.memref()?.clone(),
-        i64::from(shared.width),
-    );
+    let global = m.operand(global)?.memref()?.clone();
+    let width = i64::from(shared.width);
     let lengths = m
         .attr("slice_lengths")?
         .as_dense_array()
@@ -139,7 +138,9 @@ fn plan(
         PIECE,
         "the global address of a copy",
     )?;
-    let (last, mut indices, mut runs) = (corner.len() - 1, Indices::from(corner), Vec::new());
+    let last = corner.len() - 1;
+    let mut indices = Indices::from(corner);
+    let mut runs = Vec::new();
     shared.for_each_piece(|piece| {
         if piece.lanes.len() as i64 * width != PIECE_BITS {
             return Err(broken(format!(
@@ -175,10 +176,8 @@ fn plan(
 /// The ranks of the blocks that differ from the running one only along the op's `collective`
 /// dimensions.
 fn partners(m: &Machine<'_>) -> Result<Vec<u32>> {
-    let (axes, cluster) = (
-        integers(m.attr("collective")?).unwrap_or_default(),
-        m.position()?.launch.cluster,
-    );
+    let axes = integers(m.attr("collective")?).unwrap_or_default();
+    let cluster = m.position()?.launch.cluster;
     let along = |axis: usize| match axes.contains(&(axis as i64)) {
         true => (0..cluster[axis].into()).map(Some).collect(),
         false => vec![None],
@@ -200,14 +199,10 @@ fn load(m: &mut Machine<'_>) -> Step {
     let Some(corner) = corner(m, 3)? else {
         return Flow::done();
     };
-    let (shared, barrier) = (
-        Reference::of_operand(m, 1, &m.operand(1)?)?,
-        barriers::address(&m.operand(2)?)?,
-    );
-    let (partners, fill) = (
-        partners(m)?,
-        setting(m.op(), "oob_fill_mode").unwrap_or(ZEROS),
-    );
+    let shared = Reference::of_operand(m, 1, &m.operand(1)?)?;
+    let barrier = barriers::address(&m.operand(2)?)?;
+    let partners = partners(m)?;
+    let fill = setting(m.op(), "oob_fill_mode").unwrap_or(ZEROS);
     let runs = plan(m, 0, &shared, &corner, fill == ZEROS || partners.len() > 1)?;
     if fill == PROMISE_IN_BOUNDS && runs.iter().any(|own| own.inside < PIECE) {
         return Err(Stop::ub(
@@ -241,11 +236,9 @@ fn load(m: &mut Machine<'_>) -> Step {
 /// With no barrier the threads copy with `cp.async`, which neither checks bounds nor needs the TMA
 /// unit's alignment.
 fn load_by_threads(m: &mut Machine<'_>, operands: &[Value]) -> Result<Accesses> {
-    let (op, global, shared) = (
-        m.op(),
-        operands[0].memref()?,
-        Reference::of_operand(m, 1, &operands[1])?,
-    );
+    let op = m.op();
+    let global = operands[0].memref()?;
+    let shared = Reference::of_operand(m, 1, &operands[1])?;
     if op.operand_group(3).end < operands.len()
         || partners(m)?.len() > 1
         || op.has_attr("leader_tracked")
@@ -267,10 +260,8 @@ fn load_by_threads(m: &mut Machine<'_>, operands: &[Value]) -> Result<Accesses> 
             "the window of a load with no barrier leaves its array",
         ));
     }
-    let (offset, sizes) = (
-        strided_position(global.offset, &corner, &global.strides),
-        lengths.iter().map(|own| own.abs()),
-    );
+    let offset = strided_position(global.offset, &corner, &global.strides);
+    let sizes = lengths.iter().map(|own| own.abs());
     let window = MemRef {
         offset,
         sizes: sizes.collect(),
@@ -300,10 +291,8 @@ fn store(m: &mut Machine<'_>) -> Step {
         let element = element_type(m.operand_type(0))?;
         let rule = setting(m.op(), "reduction_op")
             .map(|case| reductions[case as usize].on_type(element, case >= FIRST_SIGNED));
-        let (rule, shared) = (
-            rule.transpose()?,
-            Reference::of_operand(m, 0, &m.operand(0)?)?,
-        );
+        let rule = rule.transpose()?;
+        let shared = Reference::of_operand(m, 0, &m.operand(0)?)?;
         check_store(&corner, rule.is_some())?;
         let runs = plan(m, 1, &shared, &corner, rule.is_some())?;
         store_runs(m, shared.memref.base, &runs, rule)?;

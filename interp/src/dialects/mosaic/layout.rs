@@ -92,7 +92,8 @@ impl Layout {
                 .map(&mut take)
                 .collect::<Option<Vec<_>>>()
         };
-        let (warps, lanes) = (take_all(warps)?, take_all(lanes)?);
+        let warps = take_all(warps)?;
+        let lanes = take_all(lanes)?;
         let within_register = take(vector)?;
         digits.push(within_register);
         let is_whole = [count(&warps), count(&lanes)]

@@ -69,8 +69,12 @@ fn multiply(m: &mut Machine<'_>, sums: &Tensor, a: &Tensor, b: &Tensor) -> Resul
         )));
     }
     let factor = |index| entry(m.operand_type(index)).map(Entry::as_factor);
-    let (left, right, total) = (factor(1)?, factor(2)?, entry(m.operand_type(0))?);
-    let (rows, depth, columns) = (a.shape()[0], a.shape()[1], b.shape()[1]);
+    let left = factor(1)?;
+    let right = factor(2)?;
+    let total = entry(m.operand_type(0))?;
+    let rows = a.shape()[0];
+    let depth = a.shape()[1];
+    let columns = b.shape()[1];
     let mut entries = numbers(sums, 0..sums.len())?;
     let step = (STEP_BITS / left.width()) as usize;
     for first in (0..depth).step_by(step) {

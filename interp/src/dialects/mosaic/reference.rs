@@ -128,8 +128,10 @@ fn tiled_dimensions(memref: &MemRef, tile: &[i64]) -> Option<SmallVec<[Tiled; 2]
         .zip(tile.iter().copied())
         .collect();
     order.sort_unstable_by_key(|&(stride, tile)| (stride, tile > 1));
-    let (mut tiled, mut next_stride, mut within, mut between) =
-        (SmallVec::new(), 1, 1, tile.iter().product::<i64>());
+    let mut tiled = SmallVec::new();
+    let mut next_stride = 1;
+    let mut within = 1;
+    let mut between = tile.iter().product::<i64>();
     for (place, &(stride, tile)) in order.iter().enumerate() {
         let extent = order.get(place + 1).map(|&(next, _)| next / stride);
         if stride != next_stride || extent.is_some_and(|extent| extent % tile != 0) {
@@ -143,8 +145,9 @@ fn tiled_dimensions(memref: &MemRef, tile: &[i64]) -> Option<SmallVec<[Tiled; 2]
             between,
         });
         let extent = extent.unwrap_or(tile);
-        (next_stride, within, between) =
-            (stride * extent, within * tile, between * (extent / tile));
+        next_stride = stride * extent;
+        within = within * tile;
+        between = between * (extent / tile);
     }
     let is_whole = |(&size, &stride): (&i64, &i64)| size == 1 || stride % next_stride == 0;
     let is_inside = (0..MAX_ELEMENTS).contains(&memref.offset);
@@ -184,7 +187,8 @@ impl Reference {
         require_strided(ty)?;
         memref.base.defined("the memref")?;
         if memref.sizes.is_empty() {
-            (memref.sizes, memref.strides) = (smallvec![1], smallvec![1]);
+            memref.sizes = smallvec![1];
+            memref.strides = smallvec![1];
         }
         if !(1..=MAX_ELEMENTS).contains(
             &memref
@@ -247,19 +251,15 @@ impl Reference {
     }
 
     pub fn for_each_piece(&self, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<()> {
-        let (
-            MemRef {
-                offset,
-                sizes,
-                strides,
-                ..
-            },
-            width,
-        ) = (&self.memref, i64::from(self.width));
-        let (outer, minor) = (
-            &self.order[..self.order.len() - 1],
-            self.order[self.order.len() - 1],
-        );
+        let MemRef {
+            offset,
+            sizes,
+            strides,
+            ..
+        } = &self.memref;
+        let width = i64::from(self.width);
+        let outer = &self.order[..self.order.len() - 1];
+        let minor = self.order[self.order.len() - 1];
         let (mut indices, mut lane): (Indices, _) = (smallvec![0; sizes.len()], 0);
         for_each_index(
             &outer.iter().map(|&axis| sizes[axis]).collect::<Indices>(),
@@ -272,7 +272,8 @@ impl Reference {
                 while indices[minor] < sizes[minor] {
                     let position = strided_position(*offset, &indices, strides);
                     let place = self.place(position);
-                    let (byte, bit) = (self.byte_at(place), place.wrapping_mul(width) & 7);
+                    let byte = self.byte_at(place);
+                    let bit = place.wrapping_mul(width) & 7;
                     let in_piece = (PIECE_BITS - 8 * (byte.address() % PIECE) as i64 - bit) / width;
                     let in_tile = self
                         .tiled
@@ -284,10 +285,8 @@ impl Reference {
                         1
                     };
                     let count = most.min(in_piece).min(in_tile).max(1);
-                    let (lanes, at) = (
-                        lane..lane + count as usize,
-                        self.transforms.swizzle.apply(byte),
-                    );
+                    let lanes = lane..lane + count as usize;
+                    let at = self.transforms.swizzle.apply(byte);
                     lane = lanes.end;
                     visit(Piece {
                         indices: &indices,
@@ -307,7 +306,8 @@ impl Reference {
     }
 
     pub fn read(&self, m: &mut Machine<'_>) -> Result<Tensor> {
-        let (sizes, width) = (self.ordered(&self.memref.sizes), self.width);
+        let sizes = self.ordered(&self.memref.sizes);
+        let width = self.width;
         let mut elements = Tensor::zeros(&shape_of(&sizes)?, width)?;
         self.for_each_piece(|Piece { lanes, at, bit, .. }| {
             if width >= 8 {

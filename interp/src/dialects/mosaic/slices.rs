@@ -67,7 +67,8 @@ pub(super) fn starting_at(
 }
 
 fn slice(m: &mut Machine<'_>) -> Step {
-    let (ty, offset) = (m.result_type(0), setting(m.op(), "offset").unwrap_or(0));
+    let ty = m.result_type(0);
+    let offset = setting(m.op(), "offset").unwrap_or(0);
     let memref = lay_out(ty, &dynamic_sizes(m, ty, 0..0)?, &[])?;
     let size = (memref.sizes.iter().product::<i64>() as u64)
         .saturating_mul(element_width(ty)?.into())
@@ -92,10 +93,8 @@ fn slice(m: &mut Machine<'_>) -> Step {
 pub(super) fn peer(m: &Machine<'_>, coordinates: [Option<i64>; 3]) -> Result<u32> {
     let position = m.position()?;
     (0..3).rev().try_fold(0, |rank, axis| {
-        let (size, own) = (
-            position.launch.cluster[axis],
-            position.block_in_cluster()[axis],
-        );
+        let size = position.launch.cluster[axis];
+        let own = position.block_in_cluster()[axis];
         match coordinates[axis].unwrap_or(own.into()) {
             index if (0..size.into()).contains(&index) => Ok(rank * size + index as u32),
             index => Err(broken(format!(
@@ -114,7 +113,8 @@ fn cluster_reference(m: &mut Machine<'_>) -> Step {
             .map(|index| m.operand(index)?.to_i64("the block"))
             .transpose()?;
     }
-    let (source, rank) = (m.operand(0)?.memref()?.clone(), peer(m, coordinates)?);
+    let source = m.operand(0)?.memref()?.clone();
+    let rank = peer(m, coordinates)?;
     let base = m.map_shared(source.base, rank)?;
     Flow::result(conform(
         MemRef {

@@ -78,10 +78,8 @@ fn store_to_peer(m: &mut Machine<'_>, operands: &[Value]) -> Result<()> {
     let mut coordinates = [None; 3];
     coordinates[setting(m.op(), "cluster_dim").unwrap_or(0) as usize] =
         Some(operands[3].to_i64("the block")?);
-    let (rank, mut target) = (
-        slices::peer(m, coordinates)?,
-        Reference::of_operand(m, 1, &operands[1])?,
-    );
+    let rank = slices::peer(m, coordinates)?;
+    let mut target = Reference::of_operand(m, 1, &operands[1])?;
     target.memref.base = m.map_shared(target.memref.base, rank)?;
     let barrier = m.map_shared(barriers::address(&operands[2])?, rank)?;
     let bytes = target.len() as u64 * u64::from(target.width) / 8;

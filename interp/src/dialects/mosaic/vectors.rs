@@ -55,7 +55,8 @@ fn broadcast(m: &mut Machine<'_>) -> Step {
 }
 
 fn iota(m: &Machine<'_>) -> Result<Value> {
-    let (shape, axis) = (result_shape(m), setting(m.op(), "dimension").unwrap_or(0));
+    let shape = result_shape(m);
+    let axis = setting(m.op(), "dimension").unwrap_or(0);
     let element = element_type(m.result_type(0))?;
     let width = element
         .bit_width()
@@ -72,15 +73,14 @@ fn iota(m: &Machine<'_>) -> Result<Value> {
 }
 
 fn concatenate(m: &mut Machine<'_>) -> Step {
-    let (shape, axis, parts) = (
-        result_shape(m),
-        setting(m.op(), "dimension").unwrap_or(0) as usize,
-        m.take_all()?,
-    );
+    let shape = result_shape(m);
+    let axis = setting(m.op(), "dimension").unwrap_or(0) as usize;
+    let parts = m.take_all()?;
     let parts: Vec<_> = parts.iter().map(Value::tensor).collect::<Result<_>>()?;
     let run = |shape: &[usize]| shape[axis..].iter().product::<usize>();
     Flow::result(Tensor::from_fn(&shape, |position| {
-        let (outer, mut inner) = (position / run(&shape), position % run(&shape));
+        let outer = position / run(&shape);
+        let mut inner = position % run(&shape);
         for part in &parts {
             match inner.checked_sub(run(part.shape())) {
                 Some(rest) => inner = rest,
@@ -92,7 +92,8 @@ fn concatenate(m: &mut Machine<'_>) -> Step {
 }
 
 fn assume_multiple(m: &mut Machine<'_>) -> Step {
-    let (value, multiple) = (m.operand(0)?, setting(m.op(), "multiple").unwrap_or(1));
+    let value = m.operand(0)?;
+    let multiple = setting(m.op(), "multiple").unwrap_or(1);
     match value.to_i64("the value that is assumed to be a multiple")? {
         number if number % multiple == 0 => Flow::result(value),
         number => Err(Stop::ub(
@@ -104,10 +105,8 @@ fn assume_multiple(m: &mut Machine<'_>) -> Step {
 
 /// A line for each element, in row-major order: the format, with `[indices]: value` for its `{}`.
 fn print(m: &mut Machine<'_>, operands: &[Value]) -> Result<()> {
-    let (format, vector) = (
-        m.attr("format")?.as_str().unwrap_or_default(),
-        operands[0].tensor()?,
-    );
+    let format = m.attr("format")?.as_str().unwrap_or_default();
+    let vector = operands[0].tensor()?;
     let float = element_type(m.operand_type(0))?.float_format();
     operands[0]
         .require_defined("the printed vector")

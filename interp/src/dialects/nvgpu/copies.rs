@@ -55,20 +55,16 @@ pub(super) fn register(ops: &mut Ops) {
     });
     ops.add("nvgpu.tma.async.store", |m| {
         predicated(m, 3, |m| {
-            let (source, corner) = (
-                View::of_operand(m, 0)?,
-                index_operands(m, m.op().declared_group(2), "a coordinate")?,
-            );
+            let source = View::of_operand(m, 0)?;
+            let corner = index_operands(m, m.op().declared_group(2), "a coordinate")?;
             tma::store(m, start_of(&source), m.operand(1)?.opaque()?, &corner, None)
         })
     });
 }
 
 fn copy(m: &mut Machine<'_>) -> Step {
-    let (source, count) = (
-        View::of_operand(m, only(m, 2))?,
-        amount(m.op(), "dstElements"),
-    );
+    let source = View::of_operand(m, only(m, 2))?;
+    let count = amount(m.op(), "dstElements");
     let read = optional(m, 4, "the number of elements")?.unwrap_or(count);
     let [size, read] = [count, read].map(|count| count.saturating_mul(source.element_size()));
     // The source of a copy that reads nothing may be out of bounds.
@@ -83,10 +79,8 @@ fn copy(m: &mut Machine<'_>) -> Step {
 
 /// From the operands that are a group and an index.
 fn barrier(m: &Machine<'_>, group: usize, index: usize) -> Result<Pointer> {
-    let (group, index) = (
-        m.operand(group)?,
-        m.operand(index)?.to_i64("the index of the mbarrier")?,
-    );
+    let group = m.operand(group)?;
+    let index = m.operand(index)?.to_i64("the index of the mbarrier")?;
     let &Barriers { start, count } = group.opaque()?;
     check_bounds(&[index], [count].into_iter())?;
     Ok(start.offset(index * mbarrier::SIZE as i64))
@@ -143,7 +137,8 @@ fn register_barriers(ops: &mut Ops) {
         })
     });
     ops.add("nvgpu.mbarrier.test.wait", |m| {
-        let (at, phase) = (barrier(m, 0, 2)?, Phase::State(*m.operand(1)?.opaque()?));
+        let at = barrier(m, 0, 2)?;
+        let phase = Phase::State(*m.operand(1)?.opaque()?);
         mbarrier::test(m, at, phase, false, |_: &mut Machine<'_>, has_ended| {
             Flow::result(Value::bool(has_ended))
         })
@@ -174,7 +169,8 @@ pub(super) fn swizzle(map: &Type) -> Result<Swizzle> {
 }
 
 fn create_map(m: &mut Machine<'_>) -> Step {
-    let (tensor, ty) = (View::of_operand(m, 0)?, m.result_type(0));
+    let tensor = View::of_operand(m, 0)?;
+    let ty = m.result_type(0);
     let element = tensor
         .element()
         .bit_width()

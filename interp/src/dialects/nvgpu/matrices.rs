@@ -27,10 +27,8 @@ struct Sums(Vec<Number>);
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("nvgpu.ldmatrix", |m| {
-        let (count, is_transposed) = (
-            amount(m.op(), "numTiles") as usize,
-            flag(m.op(), "transpose"),
-        );
+        let count = amount(m.op(), "numTiles") as usize;
+        let is_transposed = flag(m.op(), "transpose");
         // The other lanes' indices are ignored.
         let row = if (m.position()?.lane() as usize) < count.saturating_mul(8) {
             element(m, 0)?
@@ -124,11 +122,10 @@ fn matrix(ty: &Type, key: &str) -> Result<([usize; 2], Entry)> {
 }
 
 fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {
-    let (([rows, k], a), ([depth, n], b)) = (
-        matrix(m.operand_type(0), "tensor")?,
-        matrix(m.operand_type(1), "tensor")?,
-    );
-    let (op, (shape, c)) = (m.op(), matrix(m.operand_type(2), "fragmented")?);
+    let ([rows, k], a) = matrix(m.operand_type(0), "tensor")?;
+    let ([depth, n], b) = matrix(m.operand_type(1), "tensor")?;
+    let op = m.op();
+    let (shape, c) = matrix(m.operand_type(2), "fragmented")?;
     if (shape, depth) != ([rows, n], k) {
         return Err(Stop::invalid(
             "the shapes of A, B and the accumulator do not agree",
@@ -144,7 +141,8 @@ fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {
             is_transposed,
         })
     };
-    let (left, right) = (descriptor(0, false)?, descriptor(1, true)?);
+    let left = descriptor(0, false)?;
+    let right = descriptor(1, true)?;
     let is_one_panel = left.swizzle.span() * 8 == k as u64 * u64::from(a.width());
     if !is_one_panel
         || right.swizzle == Swizzle::None
@@ -155,10 +153,8 @@ fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {
             "`nvgpu.warpgroup.mma` other than with `transposeB` alone, and rows of A as long as its swizzle",
         ));
     }
-    let (sums, pending) = (
-        m.operand(2)?.opaque::<Sums>()?.0.clone(),
-        op.attr("waitGroup").and_then(Attr::as_u64).unwrap_or(1),
-    );
+    let sums = m.operand(2)?.opaque::<Sums>()?.0.clone();
+    let pending = op.attr("waitGroup").and_then(Attr::as_u64).unwrap_or(1);
     let product = Product::new([rows, n, k], a.as_factor(), b.as_factor(), c);
     wgmma::multiply(
         m,
@@ -175,11 +171,9 @@ fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {
 }
 
 fn store(m: &mut Machine<'_>) -> Step {
-    let (([_, columns], entry), sums, target) = (
-        matrix(m.operand_type(0), "fragmented")?,
-        m.operand(0)?,
-        View::of_operand(m, 1)?,
-    );
+    let ([_, columns], entry) = matrix(m.operand_type(0), "fragmented")?;
+    let sums = m.operand(0)?;
+    let target = View::of_operand(m, 1)?;
     if target.sizes().len() != 2 || Entry::of(target.element()) != Some(entry) {
         return Err(Stop::invalid(
             "an accumulator is stored to a matrix of its own entries",

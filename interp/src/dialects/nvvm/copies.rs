@@ -132,10 +132,8 @@ fn tensor_load(m: &mut Machine<'_>) -> Result<()> {
             "a tensor copy with im2col offsets, or for a pair of blocks",
         ));
     }
-    let (map, corner) = (
-        tiled_map(m, 1)?,
-        index_operands(m, m.op().declared_group(2), "a coordinate")?,
-    );
+    let map = tiled_map(m, 1)?;
+    let corner = index_operands(m, m.op().declared_group(2), "a coordinate")?;
     let delivery = Delivery {
         target: pointer(m, 0)?,
         barrier: pointer(m, only(m, 3))?,
@@ -145,9 +143,7 @@ fn tensor_load(m: &mut Machine<'_>) -> Result<()> {
 }
 
 fn tensor_store(m: &mut Machine<'_>, reduction: Option<Reduction>) -> Result<()> {
-    let (map, corner) = (
-        tiled_map(m, 0)?,
-        index_operands(m, m.op().declared_group(2), "a coordinate")?,
-    );
+    let map = tiled_map(m, 0)?;
+    let corner = index_operands(m, m.op().declared_group(2), "a coordinate")?;
     tma::store(m, pointer(m, 1)?, &map, &corner, reduction)
 }

@@ -20,7 +20,8 @@ fn assemble(op: Op<'_>) -> Result<Arc<Assembly>> {
             "inline PTX that changes an operand in place",
         ));
     }
-    let (outputs, inputs) = (op.results().len(), op.operands().len());
+    let outputs = op.results().len();
+    let inputs = op.operands().len();
     let mut code = op
         .attr("ptxCode")
         .and_then(|code| code.as_str())
@@ -41,7 +42,8 @@ fn assemble(op: Op<'_>) -> Result<Arc<Assembly>> {
 }
 
 fn run(m: &mut Machine<'_>) -> Step {
-    let (assembly, inputs) = (m.cached(assemble)?, m.take_all()?);
+    let assembly = m.cached(assemble)?;
+    let inputs = m.take_all()?;
     assembly.run(m, &inputs, |m, registers| {
         let types = m.op().results().map(|result| result.ty());
         Flow::results(ptx::as_types(m, &registers, types)?)

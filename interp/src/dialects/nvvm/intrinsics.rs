@@ -119,7 +119,8 @@ fn run(m: &mut Machine<'_>) -> Step {
                 },
             ),
             ["arrive", .., "noComplete"] => {
-                let (count, drops) = (unsigned(m, 1, "the count")?, rest.contains(&"drop"));
+                let count = unsigned(m, 1, "the count")?;
+                let drops = rest.contains(&"drop");
                 barriers::arrive(
                     m,
                     Arrival {
@@ -237,10 +238,8 @@ fn barrier(m: &mut Machine<'_>, parts: &[&str]) -> Step {
     let vote = question.and_then(|_| numbers.pop()).map(|vote| vote != 0);
     let is_aligned = parts.contains(&"aligned")
         || !(parts.contains(&"cta") || parts.starts_with(&["barrier", "sync"]));
-    let (id, threads) = (
-        numbers.first().copied().unwrap_or(0),
-        numbers.get(1).copied(),
-    );
+    let id = numbers.first().copied().unwrap_or(0);
+    let threads = numbers.get(1).copied();
     let barrier = NamedBarrier {
         id,
         threads,

@@ -25,7 +25,8 @@ const HALVES_PER_LANE: usize = 16;
 pub(super) fn register(ops: &mut Ops) {
     const BYTES: &str = "matrices of bytes, which need Blackwell";
     ops.add("nvvm.ldmatrix", |m| {
-        let (op, is_transposed) = (m.op(), is_transposed(m.op())?);
+        let op = m.op();
+        let is_transposed = is_transposed(m.op())?;
         mma::load_tiles(
             m,
             pointer(m, 0)?,
@@ -56,12 +57,10 @@ pub(super) fn register(ops: &mut Ops) {
         )
     });
     ops.add("nvvm.wmma.mma", |m| {
-        let (op, factors) = (
-            m.op(),
-            case(m.op(), "eltypeA", |ty| {
-                Entry::from_name(ty).filter(|_| ty != "b1")
-            })?,
-        );
+        let op = m.op();
+        let factors = case(m.op(), "eltypeA", |ty| {
+            Entry::from_name(ty).filter(|_| ty != "b1")
+        })?;
         multiply_fragments(
             m,
             Product::new(shape(op), factors, factors, entry(op, "eltypeB")?),
@@ -121,10 +120,8 @@ fn sums_in(register: Option<&Type>) -> Result<Entry> {
 fn multiply(m: &mut Machine<'_>) -> Step {
     let op = m.op();
     let product = *m.cached(|op| {
-        let (a, b) = (
-            entry(op, "multiplicandAPtxType")?,
-            entry(op, "multiplicandBPtxType")?,
-        );
+        let a = entry(op, "multiplicandAPtxType")?;
+        let b = entry(op, "multiplicandBPtxType")?;
         Ok(Product {
             d: sums_in(op.result(0).ty().fields().and_then(<[_]>::first))?,
             saturates: keyword(op, "intOverflowBehavior") == "satfinite",
@@ -228,7 +225,8 @@ pub(super) fn fragments(
     product: Product,
     counts: [usize; 3],
 ) -> Result<Fragments> {
-    let (mut first, last) = (0, m.op().operand_ids().len());
+    let mut first = 0;
+    let last = m.op().operand_ids().len();
     let mut part = |count: usize, ty: Entry| {
         let start = first;
         first = last.min(start + count * ty.width() as usize / ty.width().max(32) as usize);

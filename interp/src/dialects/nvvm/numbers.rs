@@ -20,7 +20,8 @@ pub(super) fn register(ops: &mut Ops) {
         call_named(m, "llvm.nvvm.rcp.approx.ftz.f")
     });
     ops.add("nvvm.prmt", |m| {
-        let (low, selector) = (number(m, 0)?, number(m, only(m, 2))?);
+        let low = number(m, 0)?;
+        let selector = number(m, only(m, 2))?;
         let high = m
             .op()
             .declared_group(1)
@@ -80,15 +81,11 @@ pub(super) fn call_named(m: &mut Machine<'_>, name: &str) -> Step {
 }
 
 fn dot(m: &mut Machine<'_>, width: u32) -> Step {
-    let (op, a, b) = (
-        m.op(),
-        unpack(&[m.operand(0)?], width)?,
-        unpack(&[m.operand(1)?], 8)?,
-    );
-    let (is_signed, b) = (
-        |name| keyword(op, name) == "signed",
-        &b[if flag(op, "b_hi") { 2 } else { 0 }..][..a.len()],
-    );
+    let op = m.op();
+    let a = unpack(&[m.operand(0)?], width)?;
+    let b = unpack(&[m.operand(1)?], 8)?;
+    let is_signed = |name| keyword(op, name) == "signed";
+    let b = &b[if flag(op, "b_hi") { 2 } else { 0 }..][..a.len()];
     give(
         m,
         &[integers::dot(

@@ -29,11 +29,10 @@ pub(super) fn register(ops: &mut Ops) {
         shuffle(m, *m.cached(|op| case(op, "kind", Shuffle::from_name))?)
     })
     .decode(|d, op| {
-        let (rule, mut slots) = (
-            case(op, "kind", Shuffle::from_name).ok()?.rule(),
-            d.slots(op.result(0))?,
-        );
-        let (results, value) = ((slots.next()?, slots.next()), d.slot(op.operand(1))?);
+        let rule = case(op, "kind", Shuffle::from_name).ok()?.rule();
+        let mut slots = d.slots(op.result(0))?;
+        let results = (slots.next()?, slots.next());
+        let value = d.slot(op.operand(1))?;
         let operands = [
             d.slot(op.operand(0))?,
             d.slot(op.operand(2))?,
@@ -58,10 +57,8 @@ pub(super) fn register(ops: &mut Ops) {
     })
     .partial("floats, which need Blackwell");
     ops.add("nvvm.elect.sync", |m| {
-        let (mask, lane) = (
-            optional(m, 0, "the mask")?.map_or(!0, |mask| mask as u32),
-            m.position()?.lane(),
-        );
+        let mask = optional(m, 0, "the mask")?.map_or(!0, |mask| mask as u32);
+        let lane = m.position()?.lane();
         warp::elect(m, mask, move |m: &mut Machine<'_>, leader| {
             give(m, &[Number::from_bool(leader == lane)])
         })
@@ -99,7 +96,8 @@ fn has_pair(m: &Machine<'_>) -> bool {
 }
 
 pub(super) fn shuffle(m: &mut Machine<'_>, mode: Shuffle) -> Step {
-    let (mask, value) = (mask(m, 0)?, number(m, 1)?);
+    let mask = mask(m, 0)?;
+    let value = number(m, 1)?;
     let lanes = [
         unsigned(m, 2, "the offset")? as u32,
         unsigned(m, 3, "the clamp")? as u32,

@@ -18,7 +18,8 @@ pub(super) fn register(ops: &mut Ops) {
             d.slot(op.operand(1))?,
             d.slot(op.operand(2))?,
         ];
-        let (width, is_unsigned) = (word_width(op.operand(0))?, op.has_attr("unsignedCmp"));
+        let width = word_width(op.operand(0))?;
+        let is_unsigned = op.has_attr("unsignedCmp");
         let greatest = int::mask(u32::from(width) - u32::from(!is_unsigned));
         d.expect(lower, Expectation::NUMBER);
         d.expect(upper, Expectation::NUMBER);
@@ -82,27 +83,22 @@ pub(crate) fn counted_loop<'p>(
     if d.holds(op, "memref.alloca") {
         return None;
     }
-    let (counter, carried) = (d.slot(block.arguments().next()?)?, || {
-        block.arguments().skip(1)
-    });
+    let counter = d.slot(block.arguments().next()?)?;
+    let carried = || block.arguments().skip(1);
     let start = d.transfer_slots(vec![Unary {
         to: counter,
         a: range.lower,
     }])?;
     let enter = d.transfer(op.operands().skip(first_carried), carried())?;
-    let (repeat, leave) = (
-        d.transfer(terminator.operands(), carried())?,
-        d.transfer(carried(), op.results())?,
-    );
-    let (top, end, pair) = (
-        d.label(),
-        d.label(),
-        Pair {
-            a: counter,
-            b: range.upper,
-            width: range.width,
-        },
-    );
+    let repeat = d.transfer(terminator.operands(), carried())?;
+    let leave = d.transfer(carried(), op.results())?;
+    let top = d.label();
+    let end = d.label();
+    let pair = Pair {
+        a: counter,
+        b: range.upper,
+        width: range.width,
+    };
     d.emit_transfer(&start);
     d.emit_transfer(&enter);
     d.branch_on(range.test, pair, top, end);
@@ -116,7 +112,8 @@ pub(crate) fn counted_loop<'p>(
 }
 
 fn conditional<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let (condition, end) = (d.slot(op.operand(0))?, d.label());
+    let condition = d.slot(op.operand(0))?;
+    let end = d.label();
     let mut arms: Vec<(Block<'p>, Transfer, _)> = Vec::new();
     for region in (0..2).filter(|&region| op.region(region).entry().is_some()) {
         let (block, terminator) = body(d, op, region)?;
@@ -146,17 +143,14 @@ fn conditional<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
 }
 
 fn while_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let ((before, test), (after, terminator)) = (body(d, op, 0)?, body(d, op, 1)?);
+    let (before, test) = body(d, op, 0)?;
+    let (after, terminator) = body(d, op, 1)?;
     let (condition, forwarded): (Value<'p>, _) =
         (test.operands().next()?, || test.operands().skip(1));
-    let (enter, slot) = (
-        d.transfer(op.operands(), before.arguments())?,
-        d.slot(condition)?,
-    );
-    let (go_on, leave) = (
-        d.transfer(forwarded(), after.arguments())?,
-        d.transfer(forwarded(), op.results())?,
-    );
+    let enter = d.transfer(op.operands(), before.arguments())?;
+    let slot = d.slot(condition)?;
+    let go_on = d.transfer(forwarded(), after.arguments())?;
+    let leave = d.transfer(forwarded(), op.results())?;
     let repeat = d.transfer(terminator.operands(), before.arguments())?;
     let [top, middle, end] = [d.label(), d.label(), d.label()];
     d.jump(&enter, top);

@@ -182,10 +182,8 @@ impl Forall {
         let Some(&(position, earlier, _)) = harmful.or(overwritten.first()) else {
             return Ok(());
         };
-        let (element, (op, turn)) = (
-            indices_at(tensor.shape(), position),
-            self.updates[earlier as usize - 1],
-        );
+        let element = indices_at(tensor.shape(), position);
+        let (op, turn) = self.updates[earlier as usize - 1];
         let [own, other] =
             [self.iterations.begun - 1, turn].map(|turn| self.iterations.schedule.describe(turn));
         let race = Stop::ub(

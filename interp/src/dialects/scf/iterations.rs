@@ -55,7 +55,8 @@ impl Schedule {
         } else {
             turn
         };
-        let (position, mut inner) = ((self.first + moved) % self.count, self.count);
+        let position = (self.first + moved) % self.count;
+        let mut inner = self.count;
         self.axes.iter().map(move |axis| {
             inner /= axis.count;
             axis.lower.wrapping_add(

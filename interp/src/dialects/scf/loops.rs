@@ -15,10 +15,8 @@ pub(super) fn register(ops: &mut Ops) {
             value.require_defined(what)?;
             value.number().cloned()
         };
-        let (lower, upper) = (
-            defined(0, "the lower bound")?,
-            defined(1, "the upper bound")?,
-        );
+        let lower = defined(0, "the lower bound")?;
+        let upper = defined(1, "the upper bound")?;
         let step = defined(2, "the step")?;
         let counter = Counter::new(m, lower, upper, step)?;
         let carried = m.take_range(3..m.op().operand_ids().len())?;
@@ -104,7 +102,8 @@ pub(crate) struct Counter {
 impl Counter {
     /// The numbers are defined. The step must be positive, also if the range is empty.
     pub fn new(m: &mut Machine<'_>, lower: Number, upper: Number, step: Number) -> Result<Self> {
-        let (is_unsigned, scope) = (m.op().has_attr("unsignedCmp"), AllocationScope::open(m));
+        let is_unsigned = m.op().has_attr("unsignedCmp");
+        let scope = AllocationScope::open(m);
         let counter = Self {
             next: Some(lower),
             upper,

@@ -21,10 +21,8 @@ pub(super) fn register(ops: &mut Ops) {
 fn parallel(m: &mut Machine<'_>) -> Step {
     let op = m.op();
     let axis = |((lower, upper), step)| {
-        let (lower, upper) = (
-            m.operand(lower)?.to_i64("a lower bound")?,
-            m.operand(upper)?.to_i64("an upper bound")?,
-        );
+        let lower = m.operand(lower)?.to_i64("a lower bound")?;
+        let upper = m.operand(upper)?.to_i64("an upper bound")?;
         Axis::new(lower, upper, m.operand(step)?.to_i64("a step")?)
     };
     let axes = op

@@ -134,8 +134,11 @@ impl Detector {
         let Some(running) = self.loops.iter().find(|running| running.has_passed(stamp)) else {
             return Stop::ub(Ub::DataRace, "two iterations of a parallel loop conflict");
         };
-        let (own, other) = (running.describe(running.current), running.describe(stamp));
-        let (action, earlier, offset) = (access.action.noun(), earlier.noun(), access.offset);
+        let own = running.describe(running.current);
+        let other = running.describe(stamp);
+        let action = access.action.noun();
+        let earlier = earlier.noun();
+        let offset = access.offset;
         let message =
             format!("a {action} at byte {offset} in {own} races with a {earlier} in {other}");
         let stop = Stop::ub(Ub::DataRace, message)
@@ -186,7 +189,8 @@ impl Watcher for Detector {
         let conflicts = |record: Record| {
             is_concurrent(record) && !(is_atomic(record[1]) && is_atomic(access.op.0))
         };
-        let (own, shift) = ([self.stamp, access.op.0], shadow.shift);
+        let own = [self.stamp, access.op.0];
+        let shift = shadow.shift;
         for location in
             (access.offset >> shift) as usize..((access.offset + access.size) >> shift) as usize
         {
@@ -240,7 +244,8 @@ pub(super) struct Level {
 impl Level {
     /// For the running op.
     pub fn open(m: &mut Machine<'_>, schedule: Schedule) -> Self {
-        let (op, watch) = (m.op(), m.thread_state::<Watch>());
+        let op = m.op();
+        let watch = m.thread_state::<Watch>();
         let watcher = match watch.active {
             Some(watcher) => watcher,
             None => {

@@ -70,8 +70,8 @@ fn is_in_task(m: &mut Machine<'_>) -> bool {
 
 /// Ends the running task with these payloads, or else in the error state.
 fn finish(m: &mut Machine<'_>, payloads: Option<Values>) -> Step {
-    let (Task { results, caller }, has_failed) =
-        (std::mem::take(m.thread_state()), payloads.is_none());
+    let Task { results, caller } = std::mem::take(m.thread_state());
+    let has_failed = payloads.is_none();
     let values = results
         .iter()
         .filter_map(|(handle, ty)| Some((handle, ty.async_payload()?)));
@@ -140,7 +140,8 @@ fn invoke<'p>(m: &mut Machine<'p>, function: Op<'p>, arguments: Values) -> Step 
     let Some(signature) = Program::signature(function).filter(|_| has_body(function)) else {
         return m.call_plainly(function, arguments, Vec::new());
     };
-    let (token, function) = (Handle::token(m)?, function.id());
+    let token = Handle::token(m)?;
+    let function = function.id();
     let task = Task {
         caller: Some(token),
         ..Task::new(m, signature.results.iter())?

@@ -232,7 +232,8 @@ impl Handle {
         let version = own
             .version
             .wrapping_add(u8::from(own.payload.as_ref() != Some(&value)));
-        (own.payload, own.version) = (Some(value), version);
+        own.payload = Some(value);
+        own.version = version;
         m.memory
             .store_word(self.0, 8, 1, Word::defined(version.into()))
     }
@@ -250,7 +251,8 @@ impl Handle {
     /// One of the events that an object waits for. Whoever brings the last runs the awaiters. Each
     /// drops a reference.
     pub fn complete(self, m: &mut Machine<'_>, has_failed: bool) -> Step {
-        let (past, own) = (m.release(), self.object(m)?);
+        let past = m.release();
+        let own = self.object(m)?;
         if own.pending <= 0 {
             return Err(misuse(format!(
                 "{} that is ready is completed again",
@@ -259,12 +261,12 @@ impl Handle {
         }
         own.past.join(&past);
         (own.pending, own.has_failed) = (own.pending - 1, own.has_failed | has_failed);
-        let (mut awaiters, mut past, has_failed) = (Vec::new(), Clock::default(), own.has_failed);
+        let mut awaiters = Vec::new();
+        let mut past = Clock::default();
+        let has_failed = own.has_failed;
         if own.pending == 0 {
-            (awaiters, past) = (
-                std::mem::take(&mut own.awaiters),
-                std::mem::take(&mut own.handed_over),
-            );
+            awaiters = std::mem::take(&mut own.awaiters);
+            past = std::mem::take(&mut own.handed_over);
             past.join(&own.past);
             let suspended = own.suspended;
             pool::enter(m, suspended);
@@ -309,7 +311,8 @@ impl Handle {
 
     fn when_ready(self, m: &mut Machine<'_>, awaiter: Awaiter) -> Step {
         m.interleave();
-        let (own_past, own) = (m.release(), self.object(m)?);
+        let own_past = m.release();
+        let own = self.object(m)?;
         if own.pending != 0 {
             // The awaiter runs on the thread that completes the object, after what this thread has
             // done.
@@ -317,7 +320,8 @@ impl Handle {
             own.handed_over.join(&own_past);
             return Flow::done();
         }
-        let (past, has_failed) = (own.past.clone(), own.has_failed);
+        let past = own.past.clone();
+        let has_failed = own.has_failed;
         m.acquire(&past);
         awaiter.notify(m, has_failed)
     }

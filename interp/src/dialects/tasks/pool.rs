@@ -64,7 +64,8 @@ pub(super) fn enter(m: &mut Machine<'_>, threads: u32) {
 
 /// The running thread has no more work.
 pub(super) fn leave(m: &mut Machine<'_>) {
-    let (past, pool) = (m.release(), m.state::<Pool>());
+    let past = m.release();
+    let pool = m.state::<Pool>();
     pool.past.join(&past);
     pool.busy -= 1;
     if pool.busy == 0 {

@@ -26,7 +26,8 @@ fn register_objects(ops: &mut Ops) {
             Flow::result(Handle::group(m, m.operand(0)?.to_i64("the size of the group")?)?.0)
         });
         ops.add(&format!("{prefix}.add_to_group"), |m| {
-            let (member, group) = (object_operand(m, 0)?, object_operand(m, 1)?);
+            let member = object_operand(m, 0)?;
+            let group = object_operand(m, 1)?;
             group.add_member(m, member, |_, rank| Flow::result(Value::index(rank)))
         });
     }

@@ -20,7 +20,8 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 fn gather(m: &mut Machine<'_>) -> Step {
-    let (picks, source) = (Picks::of(m, "gather_dims", 0)?, m.operand(0)?);
+    let picks = Picks::of(m, "gather_dims", 0)?;
+    let source = m.operand(0)?;
     let rank = declared_shape(m.result_type(0)).unwrap_or_default().len();
     let mut result = blank_result(m, &picks.listed_sizes(rank)?)?;
     picks.for_each(m, |picked, listed| {
@@ -30,11 +31,9 @@ fn gather(m: &mut Machine<'_>) -> Step {
 }
 
 fn scatter(m: &mut Machine<'_>) -> Step {
-    let (picks, source, sizes) = (
-        Picks::of(m, "scatter_dims", 1)?,
-        m.operand(0)?,
-        operand_sizes(m, 0)?,
-    );
+    let picks = Picks::of(m, "scatter_dims", 1)?;
+    let source = m.operand(0)?;
+    let sizes = operand_sizes(m, 0)?;
     check_same_shape(&sizes, &picks.listed_sizes(sizes.len())?)?;
     let mut result = m.take(1)?;
     let target = result.tensor_mut()?;
@@ -56,10 +55,8 @@ struct Picks<'p> {
 impl<'p> Picks<'p> {
     /// The coordinates are the operand after the whole.
     fn of(m: &Machine<'p>, attribute: &str, operand: usize) -> Result<Self> {
-        let (axes, whole) = (
-            m.attr(attribute)?.as_dense_array().unwrap_or_default(),
-            operand_sizes(m, operand)?,
-        );
+        let axes = m.attr(attribute)?.as_dense_array().unwrap_or_default();
+        let whole = operand_sizes(m, operand)?;
         let mut slice = whole.clone();
         axes.iter().for_each(|&axis| slice[axis as usize] = 1);
         Ok(Self {
@@ -91,7 +88,8 @@ impl<'p> Picks<'p> {
         mut visit: impl FnMut(&Placement, &Placement) -> Result<()>,
     ) -> Result<()> {
         let coordinates = self.coordinates.tensor()?.spread_out()?;
-        let (mut seen, is_unique) = (FxHashSet::default(), m.op().has_attr("unique"));
+        let mut seen = FxHashSet::default();
+        let is_unique = m.op().has_attr("unique");
         let mut picked = Placement {
             offset: 0,
             strides: row_major_strides(&self.whole),

@@ -109,7 +109,8 @@ fn extract(m: &mut Machine<'_>) -> Step {
 
 fn insert(m: &mut Machine<'_>) -> Step {
     let position = position_in(m.operand(1)?.tensor()?.shape(), &trailing_indices(m, 2)?)?;
-    let (element, mut target) = (m.operand(0)?, m.take(1)?);
+    let element = m.operand(0)?;
+    let mut target = m.take(1)?;
     target.tensor_mut()?.set(position, element)?;
     Flow::result(target)
 }
@@ -128,13 +129,16 @@ fn extract_slice(m: &mut Machine<'_>) -> Step {
 }
 
 fn insert_slice(m: &mut Machine<'_>) -> Step {
-    let (slice, source, mut target) = (Slice::of_op(m, 2)?, m.operand(0)?, m.take(1)?);
+    let slice = Slice::of_op(m, 2)?;
+    let source = m.operand(0)?;
+    let mut target = m.take(1)?;
     slice.insert(source.tensor()?, target.tensor_mut()?)?;
     Flow::result(target)
 }
 
 fn concat(m: &mut Machine<'_>) -> Step {
-    let (axis, inputs) = (m.attr("dim")?.as_u64().unwrap_or(0) as usize, m.take_all()?);
+    let axis = m.attr("dim")?.as_u64().unwrap_or(0) as usize;
+    let inputs = m.take_all()?;
     let mut sizes = sizes_of(inputs[0].tensor()?.shape());
     let mut slices = Vec::with_capacity(inputs.len());
     let mut offsets: Indices = smallvec![0; sizes.len()];

@@ -69,7 +69,8 @@ fn enabled_ranges(mask: Option<&[u8]>, len: usize) -> Vec<Range<usize>> {
 
 impl<'t> Places<'t> {
     pub fn new(pointers: &Tensor, mask: Option<&[u8]>, element: &'t Type) -> Result<Self> {
-        let (size, mut runs) = (size_of_element(element), Vec::new());
+        let size = size_of_element(element);
+        let mut runs = Vec::new();
         let packed = pointers.addresses();
         for lanes in enabled_ranges(mask, pointers.len()) {
             let Some((origin, addresses)) = &packed else {
@@ -272,7 +273,8 @@ fn load(m: &mut Machine<'_>) -> Step {
 }
 
 fn store(m: &mut Machine<'_>) -> Step {
-    let (values, element) = (m.operand(1)?, m.operand_type(1).lane());
+    let values = m.operand(1)?;
+    let element = m.operand_type(1).lane();
     let places = match is_block_pointer(m.operand_type(0)) {
         true => windows::block_places(m)?,
         false => Places::masked(&m.operand(0)?, optional_operand(m, 2)?, element)?,

@@ -80,10 +80,8 @@ pub(super) fn register(ops: &mut Ops) {
         if !holds(grouped_operand(m, 2)?)? {
             return Flow::done();
         }
-        let (at, parity) = (
-            Buffer::operand(m, 0)?.start,
-            m.operand(1)?.to_u64("the phase")?,
-        );
+        let at = Buffer::operand(m, 0)?.start;
+        let parity = m.operand(1)?.to_u64("the phase")?;
         mbarrier::wait(m, at, Phase::Parity(parity % 2 == 1))
     });
     ops.add("ttng.async_copy_mbarrier_arrive", arrive_after_copies)
@@ -122,7 +120,8 @@ fn arrive_after_copies(m: &mut Machine<'_>) -> Step {
 }
 
 fn copy(m: &mut Machine<'_>) -> Step {
-    let (buffer, other) = (Buffer::operand(m, 1)?, grouped_operand(m, 3)?);
+    let buffer = Buffer::operand(m, 1)?;
+    let other = grouped_operand(m, 3)?;
     let places = Places::masked(&m.operand(0)?, grouped_operand(m, 2)?, buffer.tile.lane())?;
     let ((), writes) = m.asynchronously(|m| {
         let values = places.load(m, other.as_ref().map(lanes_of).as_deref())?;
@@ -193,7 +192,9 @@ fn create_map(m: &mut Machine<'_>) -> Step {
             "a dimension of the tensor map",
         )
     };
-    let (window, sizes, strides) = (list(2)?, list(3)?, list(4)?);
+    let window = list(2)?;
+    let sizes = list(3)?;
+    let strides = list(4)?;
     if count(m, "interleave_layout") != 0 || list(5)?.iter().any(|&step| step != 1) {
         return Err(Stop::unsupported(
             "a tensor map that is interleaved, or skips elements",
@@ -230,7 +231,8 @@ fn load_by_tma(m: &mut Machine<'_>) -> Step {
     if !holds(Some(m.operand(last)?))? {
         return Flow::done();
     }
-    let (barrier, buffer) = (Buffer::operand(m, last - 2)?, Buffer::operand(m, last - 1)?);
+    let barrier = Buffer::operand(m, last - 2)?;
+    let buffer = Buffer::operand(m, last - 1)?;
     let (window, places) = descriptor_places(m, 1)?;
     Delivery {
         target: buffer.start,
@@ -246,10 +248,8 @@ fn load_by_tma(m: &mut Machine<'_>) -> Step {
 
 /// With a `kind`, it is a reduction.
 fn store_by_tma(m: &mut Machine<'_>) -> Step {
-    let (buffer, (_, places)) = (
-        Buffer::operand(m, m.op().operand_ids().len() - 1)?,
-        descriptor_places(m, 1)?,
-    );
+    let buffer = Buffer::operand(m, m.op().operand_ids().len() - 1)?;
+    let (_, places) = descriptor_places(m, 1)?;
     let write = |m: &mut Machine<'_>, values: Tensor| match m.op().has_attr("kind") {
         true => reduce_into(m, &places, &values, block_of(m.operand_type(0))?.lane()),
         false => places.store(m, &values),

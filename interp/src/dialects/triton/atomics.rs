@@ -73,35 +73,31 @@ fn update(m: &mut Machine<'_>) -> Step {
         Of(Int::UMin),
         Assign,
     ];
-    let (rule, atomic) = (
-        Update::Combine(case(m.op(), "atomic_rmw_op", &COMBINERS)?),
-        atomic(m.op())?,
-    );
-    let (values, element) = (m.operand(1)?, m.result_type(0).lane());
-    let (values, mask) = (lanes_of(&values), optional_operand(m, 2)?);
+    let rule = Update::Combine(case(m.op(), "atomic_rmw_op", &COMBINERS)?);
+    let atomic = atomic(m.op())?;
+    let values = m.operand(1)?;
+    let element = m.result_type(0).lane();
+    let values = lanes_of(&values);
+    let mask = optional_operand(m, 2)?;
     each_lane(m, mask, |m, lane, pointer| {
         rule.perform(m, pointer, &values.get(lane), element, atomic)
     })
 }
 
 fn compare_exchange(m: &mut Machine<'_>) -> Step {
-    let (atomic, element, operands) = (
-        atomic(m.op())?,
-        m.result_type(0).lane(),
-        [m.operand(1)?, m.operand(2)?],
-    );
+    let atomic = atomic(m.op())?;
+    let element = m.result_type(0).lane();
+    let operands = [m.operand(1)?, m.operand(2)?];
     let failure = if atomic.ordering.acquires() {
         Ordering::Acquire
     } else {
         Ordering::Relaxed
     };
-    let (operands, exchange) = (
-        operands.each_ref().map(lanes_of),
-        Exchange {
-            failure,
-            is_weak: false,
-        },
-    );
+    let operands = operands.each_ref().map(lanes_of);
+    let exchange = Exchange {
+        failure,
+        is_weak: false,
+    };
     each_lane(m, None, |m, lane, pointer| {
         let pair = operands.each_ref().map(|operand| operand.get(lane));
         Ok(

@@ -38,30 +38,25 @@ fn assert(m: &mut Machine<'_>) -> Step {
 
 /// One line for each lane, in the format of the lowered kernel.
 fn print(m: &mut Machine<'_>) -> Step {
-    let ([x, y, z], prefix) = (
-        if m.is_on_grid() {
-            m.position()?.block
-        } else {
-            [0; 3]
-        },
-        text(m, "prefix")?,
-    );
-    let (count, signs) = (
-        m.op().operand_ids().len(),
-        m.attr("isSigned")?.as_dense_array().unwrap_or_default(),
-    );
+    let [x, y, z] = if m.is_on_grid() {
+        m.position()?.block
+    } else {
+        [0; 3]
+    };
+    let prefix = text(m, "prefix")?;
+    let count = m.op().operand_ids().len();
+    let signs = m.attr("isSigned")?.as_dense_array().unwrap_or_default();
     if count == 0 {
         m.print(format!("pid ({x}, {y}, {z}){prefix}\n").as_bytes());
     }
     for operand in 0..count {
-        let (value, ty) = (m.operand(operand)?, m.operand_type(operand).lane());
+        let value = m.operand(operand)?;
+        let ty = m.operand_type(operand).lane();
         value
             .require_defined("a printed value")
             .or_else(|warning| m.warn(warning))?;
-        let (lanes, is_signed) = (
-            lanes_of(&value),
-            signs.get(operand).is_some_and(|&sign| sign != 0),
-        );
+        let lanes = lanes_of(&value);
+        let is_signed = signs.get(operand).is_some_and(|&sign| sign != 0);
         let label = if count > 1 {
             format!("(operand {operand}) ")
         } else {
@@ -102,11 +97,10 @@ fn show(value: &Value, ty: &Type, is_signed: bool, is_hex: bool) -> Result<Strin
         }
         .into());
     }
-    let (bits, real) = (
-        word.bits,
-        ty.float_format()
-            .and_then(|format| float::to_f64_word(format, word.bits)),
-    );
+    let bits = word.bits;
+    let real = ty
+        .float_format()
+        .and_then(|format| float::to_f64_word(format, word.bits));
     Ok(match (ty.bit_width(), real) {
         (None, _) => format!("{bits:#x}"),
         (Some(width), _) if is_hex => format!("0x{bits:00$x}", width as usize / 4),

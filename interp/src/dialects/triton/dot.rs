@@ -20,10 +20,8 @@ use crate::value::{Tensor, Value};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("tt.dot", |m| {
-        let (operands, types) = (
-            lanewise::operands(m)?,
-            [0, 1].map(|index| m.operand_type(index).lane()),
-        );
+        let operands = lanewise::operands(m)?;
+        let types = [0, 1].map(|index| m.operand_type(index).lane());
         Flow::result(multiply(m, operands, types)?)
     });
     ops.add("tt.dot_scaled", scaled);
@@ -136,7 +134,8 @@ fn in_parts(
         };
         (0..count).map(part).collect::<Result<Vec<_>>>()
     };
-    let (a, b) = (split(a)?, split(b)?);
+    let a = split(a)?;
+    let b = split(b)?;
     let mut sums: Value = Tensor::zeros(c.tensor()?.shape(), 32)?.into();
     for (left, right) in [(1, 1), (2, 0), (0, 2), (1, 0), (0, 1)] {
         if left + right < count {
@@ -171,7 +170,10 @@ fn accumulate(
     width: u32,
     format: Option<Format>,
 ) -> Result<Value> {
-    let (factors, a, b, sums) = ([a, b], a.tensor()?, b.tensor()?, c.tensor()?);
+    let factors = [a, b];
+    let a = a.tensor()?;
+    let b = b.tensor()?;
+    let sums = c.tensor()?;
     let Some(format) = format.filter(|_| is_regrouped(m)) else {
         return Ok(Product {
             a,
@@ -224,7 +226,8 @@ fn without_flaws(
     lines: usize,
     line: impl Fn(usize) -> usize,
 ) -> Result<(Tensor, Vec<Option<Number>>)> {
-    let (mut clean, mut flaws) = (tensor.spread_out()?.into_owned(), vec![None; lines]);
+    let mut clean = tensor.spread_out()?.into_owned();
+    let mut flaws = vec![None; lines];
     if !clean.is_packed() {
         for (lane, value) in tensor
             .iter()
@@ -242,11 +245,9 @@ impl Product<'_> {
     /// An undefined factor, such as a masked-off load gives, spoils only its own row or column.
     fn add_to(&self, initial: &Tensor, m: &mut Machine<'_>) -> Result<Tensor> {
         let from_end = |tensor: &Tensor, back: usize| tensor.shape()[tensor.shape().len() - back];
-        let (rows, depth, columns) = (
-            from_end(self.a, 2),
-            from_end(self.a, 1),
-            from_end(self.b, 1),
-        );
+        let rows = from_end(self.a, 2);
+        let depth = from_end(self.a, 1);
+        let columns = from_end(self.b, 1);
         let batches = initial.len() / (rows * columns);
         let (a, by_row) = without_flaws(self.a, batches * rows, |lane| lane / depth)?;
         let (b, by_column) = without_flaws(self.b, batches * columns, |lane| {
@@ -314,7 +315,8 @@ impl Product<'_> {
             Stop::unsupported(format!("a product of {}-bit integers", self.width))
         })?;
         Tensor::from_fn(c.shape(), |lane| {
-            let (row, column) = (lane as i64 / columns, lane as i64 % columns);
+            let row = lane as i64 / columns;
+            let column = lane as i64 % columns;
             let sum = (0..depth).map(|term| first + term * step).try_fold(
                 c.get(lane).number()?.clone(),
                 |sum, term| {
@@ -344,10 +346,8 @@ impl Product<'_> {
 }
 
 fn scaled(m: &mut Machine<'_>) -> Step {
-    let ([a, b], result) = (
-        [scaled_factor(m, 0)?, scaled_factor(m, 1)?],
-        lane_format(m.result_type(0))?,
-    );
+    let [a, b] = [scaled_factor(m, 0)?, scaled_factor(m, 1)?];
+    let result = lane_format(m.result_type(0))?;
     let c = convert(
         &m.operand(2)?,
         result,
@@ -387,14 +387,14 @@ fn scaled_factor(m: &mut Machine<'_>, side: usize) -> Result<Value> {
     use Format::{BF16, F4E2M1FN, F6E2M3FN, F6E3M2FN, F8E4M3FN, F8E5M2, F8E8M0FNU, F16, F32};
     let kind = setting(m.op(), ["a_elem_type", "b_elem_type"][side]).unwrap_or(0);
     let format = [F8E4M3FN, F8E5M2, F6E2M3FN, F6E3M2FN, F4E2M1FN, BF16, F16][kind as usize];
-    let (stored, misfit) = (m.operand(side)?, || {
-        Stop::invalid("a factor does not fit its element type or its scales")
-    });
+    let stored = m.operand(side)?;
+    let misfit = || Stop::invalid("a factor does not fit its element type or its scales");
     let rank = stored.tensor()?.shape().len();
     if rank < 2 || lane_width(m.operand_type(side))? != format.width().max(8) {
         return Err(misfit());
     }
-    let (contracted, other) = (rank - 1 - side, rank - 2 + side);
+    let contracted = rank - 1 - side;
+    let other = rank - 2 + side;
     let elements = match format.width() {
         4 if is_off(m.op(), ["lhs_k_pack", "rhs_k_pack"][side]) => {
             unpack_nibbles(stored.tensor()?, other)?
@@ -419,12 +419,11 @@ fn scaled_factor(m: &mut Machine<'_>, side: usize) -> Result<Value> {
         Rounding::NearestEven,
         &mut m.env,
     )?;
-    let (shape, scales) = (values.tensor()?.shape(), scales.tensor()?);
-    let (depth, lines, groups) = (
-        shape[contracted],
-        shape[other],
-        scales.shape().last().copied().unwrap_or(1),
-    );
+    let shape = values.tensor()?.shape();
+    let scales = scales.tensor()?;
+    let depth = shape[contracted];
+    let lines = shape[other];
+    let groups = scales.shape().last().copied().unwrap_or(1);
     if !depth.is_multiple_of(groups) || scales.len() / groups != values.tensor()?.len() / depth {
         return Err(misfit());
     }

@@ -24,10 +24,8 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("tt.clampf", clamp);
     ops.add("tt.fp_to_fp", change_format);
     ops.add("ttg.fp4_to_fp", |m| {
-        let (axis, to) = (
-            setting(m.op(), "axis").unwrap_or(0) as usize,
-            lane_format(m.result_type(0))?,
-        );
+        let axis = setting(m.op(), "axis").unwrap_or(0) as usize;
+        let to = lane_format(m.result_type(0))?;
         let nibbles = unpack_nibbles(m.operand(0)?.tensor()?, axis)?;
         Flow::result(convert(
             &nibbles,
@@ -83,10 +81,8 @@ pub(super) fn convert(
 
 /// Each byte becomes two neighbours along the axis, the low half first.
 pub(super) fn unpack_nibbles(bytes: &Tensor, axis: usize) -> Result<Value> {
-    let (mut shape, inner) = (
-        bytes.shape().to_vec(),
-        bytes.shape()[axis + 1..].iter().product::<usize>(),
-    );
+    let mut shape = bytes.shape().to_vec();
+    let inner = bytes.shape()[axis + 1..].iter().product::<usize>();
     shape[axis] *= 2;
     let nibble = |lane: usize| {
         let byte = bytes.get(lane / (2 * inner) * inner + lane % inner);
@@ -131,10 +127,8 @@ fn clamp(m: &mut Machine<'_>) -> Step {
 /// To a type of 8 bits it is `cvt.satfinite`: what overflows, and an infinity too, becomes the
 /// greatest finite number.
 fn change_format(m: &mut Machine<'_>) -> Step {
-    let (from, to) = (
-        lane_format(m.operand_type(0))?,
-        lane_format(m.result_type(0))?,
-    );
+    let from = lane_format(m.operand_type(0))?;
+    let to = lane_format(m.result_type(0))?;
     let rounding = if setting(m.op(), "rounding") == Some(0) {
         Rounding::TowardZero
     } else {
@@ -163,7 +157,8 @@ fn call_libdevice(m: &mut Machine<'_>) -> Step {
             extents(op.result(0).ty()),
         ))
     })?;
-    let (operands, width) = (m.take_all()?, lane_width(m.result_type(0))?);
+    let operands = m.take_all()?;
+    let width = lane_width(m.result_type(0))?;
     let (operands, mut arguments): (Vec<_>, _) =
         (operands.iter().map(lanes_of).collect(), Vec::new());
     let results = Tensor::from_fn(shape, |lane| {
@@ -208,9 +203,11 @@ fn run_assembly(m: &mut Machine<'_>, lanes: Values) -> Step {
         m,
         &registers.map(register).collect::<Result<Vec<_>>>()?,
         move |m, outputs| {
-            let (mut lanes, mut first) = (Values::new(), 0);
+            let mut lanes = Values::new();
+            let mut first = 0;
             for ty in m.op().results().map(|result| result.ty().lane()) {
-                let (each, width) = (per_register(ty), ty.bit_width().unwrap_or(64));
+                let each = per_register(ty);
+                let width = ty.bit_width().unwrap_or(64);
                 for lane in 0..pack {
                     let register = outputs
                         .get(first + lane / each)

@@ -64,7 +64,8 @@ pub(crate) fn with_declared_sizes(kernel: Op<'_>, mut launch: Launch) -> Launch 
         .and_then(Attr::as_u64)
         .unwrap_or(1) as u32;
     if launch.cluster == [1; 3] && blocks > 1 {
-        (launch.grid[0], launch.cluster[0]) = (launch.grid[0].saturating_mul(blocks), blocks);
+        launch.grid[0] = launch.grid[0].saturating_mul(blocks);
+        launch.cluster[0] = blocks;
     }
     if launch.shared_bytes == 0 {
         launch.shared_bytes = module
@@ -127,7 +128,8 @@ fn check_divisibility(function: Op<'_>, arguments: &[Value]) -> Result<()> {
 /// An operand of the running op. If it is a scalar, it must keep the promise that `tl.multiple_of`
 /// left on the op that made it.
 pub(super) fn promised_operand(m: &Machine<'_>, index: usize) -> Result<Value> {
-    let (value, maker) = (m.operand(index)?, m.op().operand(index).defining_op());
+    let value = m.operand(index)?;
+    let maker = m.op().operand(index).defining_op();
     if let Some(maker) = maker.filter(|maker| maker.results().len() == 1)
         && let Some(AttrKind::Dense(promise)) = maker.attr("tt.divisibility").map(Attr::kind)
     {

@@ -22,7 +22,8 @@ const ALIGNMENT: u64 = 128;
 pub(super) fn register(ops: &mut Ops) {
     ops.add("ttg.local_alloc", allocate);
     ops.add("ttg.local_dealloc", |m| {
-        let (origin, op) = (Buffer::operand(m, 0)?.origin, m.op().id());
+        let origin = Buffer::operand(m, 0)?.origin;
+        let op = m.op().id();
         m.block_state::<Released>(None)?.0.insert(origin, op);
         Flow::done()
     });
@@ -190,12 +191,11 @@ fn define_view<'o>(
     place: fn(&Machine<'_>, &Buffer, &Type) -> Result<(i64, Indices)>,
 ) -> &'o mut crate::registry::OpDef {
     ops.add(name, move |m| {
-        let (source, tile) = (
-            handle::<Buffer>(&m.operand(0)?, "the memory descriptor")?,
-            m.cached(result_tile)?,
-        );
+        let source = handle::<Buffer>(&m.operand(0)?, "the memory descriptor")?;
+        let tile = m.cached(result_tile)?;
         let (offset, strides) = place(m, &source, tile)?;
-        let (origin, start) = (source.origin, source.start.offset(offset));
+        let origin = source.origin;
+        let start = source.start.offset(offset);
         Flow::result(Value::from_opaque(Buffer {
             origin,
             start,
@@ -207,7 +207,8 @@ fn define_view<'o>(
 
 /// As in the lowered kernel, an op that runs again gets the same memory.
 fn allocate(m: &mut Machine<'_>) -> Step {
-    let (tile, origin) = (m.cached(result_tile)?, m.op().id());
+    let tile = m.cached(result_tile)?;
+    let origin = m.op().id();
     let mut buffer = Buffer {
         origin,
         start: Pointer::NULL,

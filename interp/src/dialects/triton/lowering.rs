@@ -65,7 +65,8 @@ fn multiply(m: &mut Machine<'_>) -> Step {
         Value::Number(_) => Left::Shared(descriptor(m, 0)?),
         registers => Left::Registers(unpack(&[registers], product.a.width())?),
     };
-    let (b, adds) = (descriptor(m, 1)?, m.operand(2)?.to_bool("whether to add")?);
+    let b = descriptor(m, 1)?;
+    let adds = m.operand(2)?.to_bool("whether to add")?;
     let sums = optional_operand(m, 3)?
         .filter(|_| adds)
         .map(|sums| unpack(&[sums], product.c.width()))

@@ -67,7 +67,8 @@ fn specialize(m: &mut Machine<'_>) -> Step {
     let op = m.op();
     let captures = m.operands(0..m.op().operand_ids().len())?;
     let spawn = |partition: mliri_ir::Region<'_>| {
-        let (region, arguments) = (partition.id(), captures.clone());
+        let region = partition.id();
+        let arguments = captures.clone();
         m.spawn(Start::here(m, move |_| {
             Ok(Flow::Enter {
                 region,

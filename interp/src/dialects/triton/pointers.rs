@@ -45,12 +45,14 @@ fn add(m: &mut Machine<'_>) -> Step {
             .map_or(1, size_of_element);
         Ok((size as i64, lane_width(op.operand(1).ty())?))
     })?;
-    let (pointers, offsets) = (promised_operand(m, 0)?, promised_operand(m, 1)?);
+    let pointers = promised_operand(m, 0)?;
+    let offsets = promised_operand(m, 1)?;
     if let Some(moved) = add_packed(&pointers, &offsets, size, width) {
         return Flow::result(moved);
     }
     let mut rule = |[pointer, offset]: [&Value; 2]| -> Result<Value> {
-        let (pointer, offset) = (pointer.pointer()?, offset.number()?);
+        let pointer = pointer.pointer()?;
+        let offset = offset.number()?;
         let flawed = || {
             pointer
                 .as_poison()

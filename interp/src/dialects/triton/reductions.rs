@@ -70,16 +70,15 @@ struct Plan {
 
 impl Plan {
     fn of(op: Op<'_>) -> Result<Self> {
-        let (shape, axis) = (
-            extents(op.operand(0).ty()),
-            setting(op, "axis").unwrap_or(0) as usize,
-        );
+        let shape = extents(op.operand(0).ty());
+        let axis = setting(op, "axis").unwrap_or(0) as usize;
         let (len, stride): (usize, usize) = (shape[axis], shape[axis + 1..].iter().product());
         let lines = (0..shape.iter().product())
             .step_by(len * stride)
             .flat_map(|start| start..start + stride)
             .collect();
-        let (is_scan, is_reverse) = (op.name() == "tt.scan", flag(op, "reverse"));
+        let is_scan = op.name() == "tt.scan";
+        let is_reverse = flag(op, "reverse");
         let offsets = |step: Combination| {
             step.map(|index| stride * if is_reverse { len - 1 - index } else { index })
         };
@@ -197,10 +196,8 @@ fn only_operation(op: Op<'_>) -> Option<Combiner> {
 
 fn run(m: &mut Machine<'_>) -> Step {
     let plan = m.cached(Plan::of)?;
-    let (grouping, tensors) = (
-        usize::from(plan.may_round && is_regrouped(m)),
-        m.take_all()?,
-    );
+    let grouping = usize::from(plan.may_round && is_regrouped(m));
+    let tensors = m.take_all()?;
     let Some(combiner) = plan.combiner else {
         return combine_in_region(m, tensors, grouping, 0);
     };
@@ -246,11 +243,14 @@ fn combine_numbers(
     source: &Tensor,
     grouping: usize,
 ) -> Result<Tensor> {
-    let (mut tensor, format) = (source.clone(), m.operand_type(0).lane().float_format());
+    let mut tensor = source.clone();
+    let format = m.operand_type(0).lane().float_format();
     for line in &plan.lines {
         for [left, right, to] in &plan.steps[grouping] {
-            let (left, right) = (tensor.get(line + left), tensor.get(line + right));
-            let (left, right) = (left.number()?, right.number()?);
+            let left = tensor.get(line + left);
+            let right = tensor.get(line + right);
+            let left = left.number()?;
+            let right = right.number()?;
             let combined = match (combiner, format) {
                 (Combiner::Float(op), Some(format)) if grouping > 0 => {
                     float::binary(op, format, FastMath::REASSOC, left, right, &mut m.env)

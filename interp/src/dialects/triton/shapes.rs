@@ -56,7 +56,8 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("tt.cat", |m| merge(m, |lane, len| (lane / len, lane % len)));
     ops.add("tt.join", |m| merge(m, |lane, _| (lane % 2, lane / 2)));
     ops.add("tt.split", |m| {
-        let (pairs, shape) = (m.operand(0)?, result_shape(m)?);
+        let pairs = m.operand(0)?;
+        let shape = result_shape(m)?;
         let half = |side| {
             pairs
                 .tensor()?
@@ -72,7 +73,8 @@ pub(super) fn register(ops: &mut Ops) {
 /// The result walks the operand with the strides that `change` makes of its shape and its own
 /// strides.
 fn restride(m: &mut Machine<'_>, change: impl FnOnce(&[usize], &[i64]) -> Indices) -> Step {
-    let (source, shape) = (m.operand(0)?, result_shape(m)?);
+    let source = m.operand(0)?;
+    let shape = result_shape(m)?;
     let source = source.tensor()?;
     let lanes = m.cached(|_| {
         let strides = change(
@@ -100,16 +102,13 @@ fn merge(m: &mut Machine<'_>, origin: fn(usize, usize) -> (usize, usize)) -> Ste
 
 /// An undefined index, such as a masked-off load gives, selects an undefined lane.
 fn gather(m: &mut Machine<'_>) -> Step {
-    let ([source, indices], axis) = (
-        lanewise::operands(m)?,
-        setting(m.op(), "axis").unwrap_or(0) as usize,
-    );
-    let (source, indices) = (source.tensor()?, indices.tensor()?);
+    let [source, indices] = lanewise::operands(m)?;
+    let axis = setting(m.op(), "axis").unwrap_or(0) as usize;
+    let source = source.tensor()?;
+    let indices = indices.tensor()?;
     let mut strides = row_major_strides(&sizes_of(source.shape()));
-    let (stride, extent) = (
-        std::mem::take(&mut strides[axis]),
-        source.shape()[axis] as i64,
-    );
+    let stride = std::mem::take(&mut strides[axis]);
+    let extent = source.shape()[axis] as i64;
     let starts = positions(0, indices.shape(), &strides);
     Flow::result(Tensor::from_fn(indices.shape(), |lane| {
         let index = indices.get(lane);
@@ -137,11 +136,9 @@ fn gather(m: &mut Machine<'_>) -> Step {
 
 /// A value that has no bin is not counted. An undefined one may fall in any.
 fn histogram(m: &mut Machine<'_>) -> Step {
-    let (source, shape, width) = (
-        m.operand(0)?,
-        result_shape(m)?,
-        lane_width(m.result_type(0))?,
-    );
+    let source = m.operand(0)?;
+    let shape = result_shape(m)?;
+    let width = lane_width(m.result_type(0))?;
     let mask = optional_operand(m, 1)?
         .map(|mask| enabled_lanes(&mask, "the mask"))
         .transpose()?;

@@ -59,7 +59,8 @@ pub(super) fn register(ops: &mut Ops) {
         Flow::done()
     });
     ops.add("tt.descriptor_reduce", |m| {
-        let (values, (_, places)) = (m.operand(1)?, descriptor_places(m, 2)?);
+        let values = m.operand(1)?;
+        let (_, places) = descriptor_places(m, 2)?;
         reduce_into(
             m,
             &places,
@@ -172,7 +173,8 @@ impl Window {
         offsets: &[i64],
         is_checked: impl Fn(usize) -> bool,
     ) -> (Vec<u64>, Vec<u8>) {
-        let (shape, size) = (extents(tile), size_of_element(tile.lane()) as i64);
+        let shape = extents(tile);
+        let size = size_of_element(tile.lane()) as i64;
         let strides: Indices = self
             .strides
             .iter()
@@ -253,7 +255,8 @@ pub(super) fn describe_arguments(function: Op<'_>, arguments: &mut [Value]) -> R
             .iter()
             .map(|entry| entry.to_i64("a size or stride"))
             .collect::<Result<Indices>>()?;
-        let (sizes, strides) = (lists[..rank].into(), lists[rank..].into());
+        let sizes = lists[..rank].into();
+        let strides = lists[rank..].into();
         let window = Window {
             base: base.defined("the base")?,
             sizes,
@@ -291,11 +294,13 @@ pub(super) fn load_block(m: &mut Machine<'_>) -> Step {
 
 /// The running op's first operand.
 fn descriptor(m: &mut Machine<'_>) -> Result<Window> {
-    let (value, block) = (m.operand(0)?, block_of(m.operand_type(0))?);
+    let value = m.operand(0)?;
+    let block = block_of(m.operand_type(0))?;
     let Ok(&MappedTensor(at)) = value.opaque() else {
         return handle(&value, "the descriptor");
     };
-    let (map, size) = (TensorMap::read(m, at)?, size_of_element(block.lane()));
+    let map = TensorMap::read(m, at)?;
+    let size = size_of_element(block.lane());
     if (map.rank, map.element.size()) != (extents(block).len(), size)
         || !(1..=MAX_RANK).contains(&map.rank)
     {
@@ -337,10 +342,8 @@ pub(super) fn descriptor_places<'p>(
 /// For a gather or a scatter.
 fn row_places<'p>(m: &mut Machine<'p>) -> Result<(Window, Places<'p>)> {
     let window = descriptor(m)?;
-    let (row, column) = (
-        block_of(m.operand_type(0))?,
-        m.operand(2)?.to_i64("the column")?,
-    );
+    let row = block_of(m.operand_type(0))?;
+    let column = m.operand(2)?.to_i64("the column")?;
     let mut all = (Vec::new(), Vec::new());
     for index in m.operand(1)?.tensor()?.iter() {
         let (addresses, mask) = window.block(row, &[index.to_i64("the row")?, column], |_| true);

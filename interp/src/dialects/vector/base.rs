@@ -114,10 +114,12 @@ impl Base {
     /// The element at these indices, where the last one carries into those before it as in
     /// row-major order.
     pub fn carried(&self, indices: &[i64]) -> Option<Indices> {
-        let (mut indices, mut carry) = (Indices::from(indices), 0i64);
+        let mut indices = Indices::from(indices);
+        let mut carry = 0i64;
         for (index, &size) in indices.iter_mut().zip(self.sizes()).rev() {
             let sum = index.checked_add(carry)?;
-            (carry, *index) = (sum.checked_div_euclid(size)?, sum.checked_rem_euclid(size)?);
+            carry = sum.checked_div_euclid(size)?;
+            *index = sum.checked_rem_euclid(size)?;
         }
         (carry == 0).then_some(indices)
     }

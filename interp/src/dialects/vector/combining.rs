@@ -19,7 +19,8 @@ pub(super) struct Kind {
 
 impl Kind {
     fn named(name: &str, ty: &Type) -> Result<Self> {
-        let (format, width) = (ty.lane().float_format(), lane_width(ty)?);
+        let format = ty.lane().float_format();
+        let width = lane_width(ty)?;
         let unknown = || Stop::invalid(format!("`{name}` is no combining kind"));
         let combiner = Combiner::named(name, format.is_some()).ok_or_else(unknown)?;
         Ok(Self {

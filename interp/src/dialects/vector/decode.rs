@@ -17,7 +17,8 @@ pub(super) fn register(ops: &mut Ops) {
         .decode(|d, op| transfer(d, op, Direction::Store, op.operand(0), 1));
     for name in ["vector.broadcast", "vector.splat"] {
         ops.def(name).decode(|d, op| {
-            let (lane, count) = (scalar(d, op.operand(0))?, lanes(d, op.result(0))?.len());
+            let lane = scalar(d, op.operand(0))?;
+            let count = lanes(d, op.result(0))?.len();
             d.gather(op.result(0), vec![lane; count])
         });
     }

@@ -90,13 +90,11 @@ fn part_at(m: &Machine<'_>, source: &Tensor, first: usize) -> Step {
 }
 
 fn set_part_at(target: &mut Tensor, first: usize, part: &Tensor) -> Result<()> {
-    let (to, len) = (
-        Placement {
-            offset: first as i64,
-            strides: smallvec![1],
-        },
-        [part.len() as i64],
-    );
+    let to = Placement {
+        offset: first as i64,
+        strides: smallvec![1],
+    };
+    let len = [part.len() as i64];
     copy_box(target, &to, part, &Placement::row_major(&len), &len)
 }
 
@@ -111,7 +109,8 @@ fn extract(m: &mut Machine<'_>, known: &str) -> Step {
 }
 
 fn insert(m: &mut Machine<'_>, known: &str) -> Step {
-    let (part, mut target) = (m.operand(0)?, m.take(1)?);
+    let part = m.operand(0)?;
+    let mut target = m.take(1)?;
     match (position(m, target.tensor()?.shape(), known, 2)?, part) {
         (Ok(first), Value::Tensor(part)) => set_part_at(target.tensor_mut()?, first, &part)?,
         (Ok(lane), scalar) => target.tensor_mut()?.set(lane, scalar)?,
@@ -151,7 +150,8 @@ fn scalable_extract(m: &mut Machine<'_>) -> Step {
 }
 
 fn scalable_insert(m: &mut Machine<'_>) -> Step {
-    let (part, mut target) = (m.operand(0)?, m.take(1)?);
+    let part = m.operand(0)?;
+    let mut target = m.take(1)?;
     let Some(first) = scalable_position(
         m,
         m.operand_type(0),
@@ -166,13 +166,16 @@ fn scalable_insert(m: &mut Machine<'_>) -> Step {
 }
 
 fn extract_strided_slice(m: &mut Machine<'_>) -> Step {
-    let (mut offsets, sizes) = (integers(m, "offsets")?, sizes_of(&result_shape(m)?));
+    let mut offsets = integers(m, "offsets")?;
+    let sizes = sizes_of(&result_shape(m)?);
     offsets.resize(sizes.len(), 0);
     Flow::result(Slice::dense(offsets, sizes).extract(m.operand(0)?.tensor()?)?)
 }
 
 fn insert_strided_slice(m: &mut Machine<'_>) -> Step {
-    let (offsets, part, mut target) = (integers(m, "offsets")?, m.operand(0)?, m.take(1)?);
+    let offsets = integers(m, "offsets")?;
+    let part = m.operand(0)?;
+    let mut target = m.take(1)?;
     let part = part.tensor()?;
     let mut sizes: Indices = smallvec![1; offsets.len() - part.shape().len()];
     sizes.extend(sizes_of(part.shape()));

@@ -36,16 +36,15 @@ fn corner(shape: &[usize], bounds: &[i64]) -> Step {
     if sizes == whole {
         return Flow::result(set);
     }
-    let (mut mask, place) = (
-        Tensor::splat(shape, Value::bool(false)),
-        Placement::row_major(&whole),
-    );
+    let mut mask = Tensor::splat(shape, Value::bool(false));
+    let place = Placement::row_major(&whole);
     copy_box(&mut mask, &place, &set, &place, &sizes)?;
     Flow::result(mask)
 }
 
 fn create_mask(m: &mut Machine<'_>) -> Step {
-    let (shape, operands) = (result_shape(m)?, m.take_all()?);
+    let shape = result_shape(m)?;
+    let operands = m.take_all()?;
     let bounds = operands
         .iter()
         .map(Value::number)
@@ -64,7 +63,8 @@ fn create_mask(m: &mut Machine<'_>) -> Step {
 }
 
 fn constant_mask(m: &mut Machine<'_>) -> Step {
-    let (shape, mut bounds) = (result_shape(m)?, integers(m, "mask_dim_sizes")?);
+    let shape = result_shape(m)?;
+    let mut bounds = integers(m, "mask_dim_sizes")?;
     let declared = m.result_type(0).static_shape().unwrap_or_default();
     for ((bound, &extent), least) in bounds.iter_mut().zip(&shape).zip(declared) {
         *bound *= (extent as u64 / least.max(1)) as i64;
@@ -77,7 +77,8 @@ fn mask(m: &mut Machine<'_>) -> Step {
     let region = m.op().region(0);
     if region.entry().is_some_and(|block| block.ops().len() == 1) && m.op().operand_ids().len() > 1
     {
-        let (mask, passthru) = (m.operand(0)?, m.operand(1)?);
+        let mask = m.operand(0)?;
+        let passthru = m.operand(1)?;
         m.then(move |_, yielded| Flow::result(select(&mask, &yielded[0], &passthru)?));
     }
     Flow::enter(region, Default::default())

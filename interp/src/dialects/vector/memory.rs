@@ -79,11 +79,9 @@ impl Access {
         mask: Option<usize>,
         vector: &mut Tensor,
     ) -> Result<()> {
-        let (window, enabled, base) = (
-            self.window(start, vector.shape())?,
-            Enabled::of_op(m, mask)?,
-            Base::of_operand(m, 0)?,
-        );
+        let window = self.window(start, vector.shape())?;
+        let enabled = Enabled::of_op(m, mask)?;
+        let base = Base::of_operand(m, 0)?;
         window.for_each_run(&enabled, |run| {
             self.check(m, &base, &window, run)
                 .and_then(|()| base.read(m, run, vector))
@@ -98,11 +96,10 @@ impl Access {
         mask: Option<usize>,
         vector: &Tensor,
     ) -> Step {
-        let (window, enabled) = (
-            self.window(start, vector.shape())?,
-            Enabled::of_op(m, mask)?,
-        );
-        let (mut base, vector) = (Base::of_operand(m, base)?, vector.spread_out()?);
+        let window = self.window(start, vector.shape())?;
+        let enabled = Enabled::of_op(m, mask)?;
+        let mut base = Base::of_operand(m, base)?;
+        let vector = vector.spread_out()?;
         window.for_each_run(&enabled, |run| {
             self.check(m, &base, &window, run)
                 .and_then(|()| base.write(m, run, &vector))
@@ -116,7 +113,8 @@ fn is_element_of(memref: &Type, vector: &Type) -> bool {
 }
 
 fn load(m: &mut Machine<'_>) -> Step {
-    let (start, ty) = (trailing_indices(m, 1)?, m.result_type(0));
+    let start = trailing_indices(m, 1)?;
+    let ty = m.result_type(0);
     if is_element_of(m.operand_type(0), ty) {
         let mut element = Tensor::splat(&[], Value::filled(ty, Fill::Undef, m.layout())?);
         Access::Plain.read(m, start, None, &mut element)?;
@@ -132,7 +130,8 @@ fn load(m: &mut Machine<'_>) -> Step {
 }
 
 fn store(m: &mut Machine<'_>) -> Step {
-    let (start, vector) = (trailing_indices(m, 2)?, m.operand(0)?);
+    let start = trailing_indices(m, 2)?;
+    let vector = m.operand(0)?;
     if is_element_of(m.operand_type(1), m.operand_type(0)) {
         return Access::Plain.write(m, 1, start, None, &Tensor::splat(&[], vector));
     }
@@ -149,14 +148,16 @@ fn mask_and_vector(m: &Machine<'_>) -> (usize, usize) {
 
 fn masked_load(m: &mut Machine<'_>, access: Access) -> Step {
     let (mask, pass_thru) = mask_and_vector(m);
-    let (start, mut vector) = (index_operands(m, 1..mask, "the index")?, m.take(pass_thru)?);
+    let start = index_operands(m, 1..mask, "the index")?;
+    let mut vector = m.take(pass_thru)?;
     access.read(m, start, Some(mask), vector.tensor_mut()?)?;
     Flow::result(vector)
 }
 
 fn masked_store(m: &mut Machine<'_>, access: Access) -> Step {
     let (mask, vector) = mask_and_vector(m);
-    let (start, vector) = (index_operands(m, 1..mask, "the index")?, m.operand(vector)?);
+    let start = index_operands(m, 1..mask, "the index")?;
+    let vector = m.operand(vector)?;
     access.write(m, 0, start, Some(mask), vector.tensor()?)
 }
 
@@ -168,14 +169,10 @@ fn for_each_indexed(
     mut visit: impl FnMut(&mut Machine<'_>, &mut Base, &Run<'_>) -> Result<()>,
 ) -> Result<()> {
     let (mask, _) = mask_and_vector(m);
-    let (start, offsets) = (
-        index_operands(m, 1..mask - 1, "the index")?,
-        m.operand(mask - 1)?,
-    );
-    let (enabled, offsets) = (
-        Enabled::of_op(m, Some(mask))?,
-        offsets.tensor()?.spread_out()?,
-    );
+    let start = index_operands(m, 1..mask - 1, "the index")?;
+    let offsets = m.operand(mask - 1)?;
+    let enabled = Enabled::of_op(m, Some(mask))?;
+    let offsets = offsets.tensor()?.spread_out()?;
     let Some(last) = start.len().checked_sub(1) else {
         return Err(Stop::unsupported("a gather or scatter on a base of rank 0"));
     };
@@ -197,7 +194,8 @@ fn for_each_indexed(
 }
 
 fn gather(m: &mut Machine<'_>) -> Step {
-    let (mut base, mut vector) = (Base::of_operand(m, 0)?, m.take(mask_and_vector(m).1)?);
+    let mut base = Base::of_operand(m, 0)?;
+    let mut vector = m.take(mask_and_vector(m).1)?;
     let lanes = vector.tensor_mut()?;
     for_each_indexed(m, &mut base, |m, base, run| base.read(m, run, lanes))?;
     match (enclosing_mask(m)?, enclosing_passthru(m)?) {
@@ -207,7 +205,8 @@ fn gather(m: &mut Machine<'_>) -> Step {
 }
 
 fn scatter(m: &mut Machine<'_>) -> Step {
-    let (mut base, vector) = (Base::of_operand(m, 0)?, m.operand(mask_and_vector(m).1)?);
+    let mut base = Base::of_operand(m, 0)?;
+    let vector = m.operand(mask_and_vector(m).1)?;
     let mut writers = FxHashMap::default();
     for_each_indexed(m, &mut base, |m, base, run| {
         match writers.insert(Indices::from(run.start), run.lanes.start) {
@@ -227,7 +226,8 @@ fn scatter(m: &mut Machine<'_>) -> Step {
 /// The same bytes as elements of another type. A vector pads its rows and packs narrow lanes, where
 /// a memref does not.
 fn type_cast(m: &mut Machine<'_>) -> Step {
-    let (source, ty) = (View::of_operand(m, 0)?, m.result_type(0));
+    let source = View::of_operand(m, 0)?;
+    let ty = m.result_type(0);
     if source.first_contiguous_axis() > 0 || Strides::of(ty).is_none() {
         return Err(Stop::unsupported(
             "a type cast of a memref whose elements are not contiguous",
@@ -250,10 +250,8 @@ fn type_cast(m: &mut Machine<'_>) -> Step {
             format!("{} and {ty} lie differently in memory", m.operand_type(0)),
         ))?;
     }
-    let (allocated, base) = (
-        source.memref().allocated,
-        source.at_position(source.memref().offset),
-    );
+    let allocated = source.memref().allocated;
+    let base = source.at_position(source.memref().offset);
     Flow::result(MemRef {
         allocated,
         base,

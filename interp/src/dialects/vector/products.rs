@@ -45,7 +45,9 @@ fn combine(kind: Kind, lhs: &Value, rhs: &Value, env: &mut Env) -> Result<Value>
 
 /// "Operands are promoted to have the same bitwidth as the result", integers by their sign.
 fn promote(operand: Value, from: &Type, to: &Type, env: &mut Env) -> Result<Value> {
-    let (own, width, none) = (lane_width(from)?, lane_width(to)?, int::Flags::NONE);
+    let own = lane_width(from)?;
+    let width = lane_width(to)?;
+    let none = int::Flags::NONE;
     match (from.lane().float_format(), to.lane().float_format()) {
         (from, to) if from == to && own == width => Ok(operand),
         (Some(from), Some(to)) if own < width => lanewise(
@@ -104,7 +106,8 @@ impl Iterators {
         for ((&axis, stride), &extent) in
             self.axes[operand].iter().zip(strides_of(shape)).zip(shape)
         {
-            (steps[axis], extents[axis]) = (stride, extent);
+            steps[axis] = stride;
+            extents[axis] = extent;
         }
         steps
     }
@@ -119,7 +122,9 @@ impl Iterators {
 }
 
 fn contract(m: &mut Machine<'_>) -> Step {
-    let (kind, iterators, mask) = (Kind::of_op(m)?, Iterators::of_op(m)?, enclosing_mask(m)?);
+    let kind = Kind::of_op(m)?;
+    let iterators = Iterators::of_op(m)?;
+    let mask = enclosing_mask(m)?;
     let mut promoted = |index| {
         promote(
             m.operand(index)?,
@@ -128,8 +133,12 @@ fn contract(m: &mut Machine<'_>) -> Step {
             &mut m.env,
         )
     };
-    let (lhs, rhs, acc) = (promoted(0)?, promoted(1)?, promoted(2)?);
-    let (lhs, rhs, kept) = (lhs.tensor()?, rhs.tensor()?, &iterators.axes[2]);
+    let lhs = promoted(0)?;
+    let rhs = promoted(1)?;
+    let acc = promoted(2)?;
+    let lhs = lhs.tensor()?;
+    let rhs = rhs.tensor()?;
+    let kept = &iterators.axes[2];
     let mut terms = Terms::of_lanes(kind, lhs, mask.as_ref())?.times(rhs)?;
     terms.ends_with_acc = iterators.is_matrix_product();
     let mut extents: Shape = smallvec![1; iterators.count];
@@ -157,16 +166,12 @@ fn contract(m: &mut Machine<'_>) -> Step {
 
 /// The matrices are column-major, as for `llvm.matrix.multiply`.
 fn matrix_multiply(m: &mut Machine<'_>) -> Step {
-    let (rows, inner, columns) = (
-        integer(m, "lhs_rows")?,
-        integer(m, "lhs_columns")?,
-        integer(m, "rhs_columns")?,
-    );
-    let (lhs, rhs, extents) = (
-        m.operand(0)?,
-        m.operand(1)?,
-        [columns, rows, inner].map(|extent| extent as usize),
-    );
+    let rows = integer(m, "lhs_rows")?;
+    let inner = integer(m, "lhs_columns")?;
+    let columns = integer(m, "rhs_columns")?;
+    let lhs = m.operand(0)?;
+    let rhs = m.operand(1)?;
+    let extents = [columns, rows, inner].map(|extent| extent as usize);
     let terms = Terms::of_lanes(Kind::of_op(m)?, lhs.tensor()?, None)?.times(rhs.tensor()?)?;
     let space = Space {
         extents: &extents,
@@ -181,7 +186,8 @@ fn matrix_multiply(m: &mut Machine<'_>) -> Step {
 /// A sum of floats is fused. A lane that is masked off keeps the accumulator, or has the product if
 /// there is none.
 fn outerproduct(m: &mut Machine<'_>) -> Step {
-    let (kind, shape) = (Kind::of_op(m)?, result_shape(m)?);
+    let kind = Kind::of_op(m)?;
+    let shape = result_shape(m)?;
     let lhs: Value = with_strides(
         m.operand(0)?.tensor()?,
         [1, 0][..shape.len()].into(),

@@ -60,7 +60,8 @@ fn transpose(m: &mut Machine<'_>) -> Step {
 
 /// The matrix is column-major, as for `llvm.matrix.transpose`.
 fn flat_transpose(m: &mut Machine<'_>) -> Step {
-    let (rows, columns) = (integer(m, "rows")?, integer(m, "columns")?);
+    let rows = integer(m, "rows")?;
+    let columns = integer(m, "columns")?;
     let mut result = with_strides(
         m.operand(0)?.tensor()?,
         smallvec![1, rows],
@@ -71,12 +72,13 @@ fn flat_transpose(m: &mut Machine<'_>) -> Step {
 }
 
 fn shuffle(m: &mut Machine<'_>) -> Step {
-    let (first, second, shape) = (m.operand(0)?, m.operand(1)?, result_shape(m)?);
-    let (first, second) = (first.tensor()?, second.tensor()?);
-    let (mask, row_len) = (
-        m.attr("mask")?.as_dense_array().unwrap_or_default(),
-        shape[1..].iter().product::<usize>(),
-    );
+    let first = m.operand(0)?;
+    let second = m.operand(1)?;
+    let shape = result_shape(m)?;
+    let first = first.tensor()?;
+    let second = second.tensor()?;
+    let mask = m.attr("mask")?.as_dense_array().unwrap_or_default();
+    let row_len = shape[1..].iter().product::<usize>();
     let poison = Fill::Poison(m.env.poison(Cause::ShuffleMask));
     let lane = |lane: usize| {
         let Ok(row) = usize::try_from(mask[lane / row_len]) else {
@@ -116,7 +118,8 @@ fn interleave(m: &mut Machine<'_>) -> Step {
 }
 
 fn deinterleave(m: &mut Machine<'_>) -> Step {
-    let (source, shape) = (m.operand(0)?, result_shape(m)?);
+    let source = m.operand(0)?;
+    let shape = result_shape(m)?;
     let half = |parity| -> Result<Value> {
         let mut half = gather_box(
             source.tensor()?,

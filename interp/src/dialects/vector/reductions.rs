@@ -20,12 +20,10 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 fn reduction(m: &mut Machine<'_>) -> Step {
-    let (kind, flags, source, mask) = (
-        Kind::of_op(m)?,
-        fastmath(m.op()),
-        m.operand(0)?,
-        enclosing_mask(m)?,
-    );
+    let kind = Kind::of_op(m)?;
+    let flags = fastmath(m.op());
+    let source = m.operand(0)?;
+    let mask = enclosing_mask(m)?;
     let acc = (m.op().operand_ids().len() > 1)
         .then(|| m.operand(1))
         .transpose()?;
@@ -50,13 +48,12 @@ fn reduction(m: &mut Machine<'_>) -> Step {
 }
 
 fn multi_reduction(m: &mut Machine<'_>) -> Step {
-    let (kind, source, acc, mask) = (
-        Kind::of_op(m)?,
-        m.operand(0)?,
-        m.operand(1)?,
-        enclosing_mask(m)?,
-    );
-    let (shape, reduced) = (source.tensor()?.shape(), integers(m, "reduction_dims")?);
+    let kind = Kind::of_op(m)?;
+    let source = m.operand(0)?;
+    let acc = m.operand(1)?;
+    let mask = enclosing_mask(m)?;
+    let shape = source.tensor()?.shape();
+    let reduced = integers(m, "reduction_dims")?;
     let terms = Terms::of_lanes(kind, source.tensor()?, mask.as_ref())?;
     let kept: Vec<_> = (0..shape.len())
         .filter(|&axis| !reduced.contains(&(axis as i64)))
@@ -78,17 +75,15 @@ fn multi_reduction(m: &mut Machine<'_>) -> Step {
 /// An inclusive scan does not use its initial value. The second result is the last step of the
 /// first.
 fn scan(m: &mut Machine<'_>) -> Step {
-    let (kind, source, initial) = (Kind::of_op(m)?, m.operand(0)?, m.operand(1)?);
-    let (source, initial, axis) = (
-        source.tensor()?.spread_out()?,
-        initial.tensor()?,
-        integer(m, "reduction_dim")?,
-    );
+    let kind = Kind::of_op(m)?;
+    let source = m.operand(0)?;
+    let initial = m.operand(1)?;
+    let source = source.tensor()?.spread_out()?;
+    let initial = initial.tensor()?;
+    let axis = integer(m, "reduction_dim")?;
     let is_inclusive = m.attr("inclusive")?.as_bool() == Some(true);
-    let (len, step) = (
-        source.shape()[axis as usize],
-        strides_of(source.shape())[axis as usize] as usize,
-    );
+    let len = source.shape()[axis as usize];
+    let step = strides_of(source.shape())[axis as usize] as usize;
     let mut result = source.clone().into_owned();
     let last = Tensor::from_fn(initial.shape(), |line| {
         let first = line / step * step * len + line % step;

@@ -100,7 +100,8 @@ impl<'a> Terms<'a> {
         flags: FastMath,
         env: &mut Env,
     ) -> Result<Tensor> {
-        let (shape, reduced) = (space.shape(), space.reduced());
+        let shape = space.shape();
+        let reduced = space.reduced();
         if space.count(space.kept).max(space.count(&reduced)) > MOST_POINTS {
             return Err(Stop::limit(format!(
                 "a reduction has more results or terms than the limit of {MOST_POINTS}"
@@ -125,7 +126,8 @@ impl<'a> Terms<'a> {
             }
             return Ok(result);
         }
-        let (results, terms) = (space.points(space.kept), space.points(&reduced));
+        let results = space.points(space.kept);
+        let terms = space.points(&reduced);
         Tensor::from_fn(&shape, |index| {
             let acc = acc
                 .as_ref()
@@ -149,7 +151,8 @@ impl<'a> Terms<'a> {
         flags: FastMath,
         env: &mut Env,
     ) -> Result<Number> {
-        let (mut terms, mut factors) = (SmallVec::<[Number; 16]>::new(), Vec::new());
+        let mut terms = SmallVec::<[Number; 16]>::new();
+        let mut factors = Vec::new();
         for lanes in points {
             let bit = self
                 .mask
@@ -190,12 +193,11 @@ impl<'a> Terms<'a> {
     /// The plain choice for an unmasked sum of products of defined numbers.
     fn dot(&self, space: &Space<'_>, acc: Option<&Value>) -> Option<Tensor> {
         let Kind { width, format, .. } = self.kind;
-        let (rhs, acc) = (
-            self.rhs
-                .as_ref()
-                .filter(|_| self.mask.is_none() && self.kind.is_sum() && width <= 64)?,
-            acc?,
-        );
+        let rhs = self
+            .rhs
+            .as_ref()
+            .filter(|_| self.mask.is_none() && self.kind.is_sum() && width <= 64)?;
+        let acc = acc?;
         let (shape, mut steps): (_, Indices) = (space.shape(), smallvec![0; space.extents.len()]);
         space
             .kept
@@ -244,19 +246,13 @@ impl<'a> Terms<'a> {
         fn packed<L: Lane>(tensor: Option<&Tensor>) -> Option<Option<&[L]>> {
             tensor.map_or(Some(None), |tensor| tensor.packed().map(Some))
         }
-        let (lhs, rhs, acc) = (
-            self.lhs.packed::<L>()?,
-            packed::<L>(self.rhs.as_deref())?,
-            packed::<L>(acc)?,
-        );
-        let (mask, terms) = (
-            packed::<u8>(self.mask.as_deref())?,
-            space.points(&space.reduced()),
-        );
-        let (product, mut result) = (
-            self.kind.product(),
-            Tensor::zeros(&space.shape(), self.kind.width).ok()?,
-        );
+        let lhs = self.lhs.packed::<L>()?;
+        let rhs = packed::<L>(self.rhs.as_deref())?;
+        let acc = packed::<L>(acc)?;
+        let mask = packed::<u8>(self.mask.as_deref())?;
+        let terms = space.points(&space.reduced());
+        let product = self.kind.product();
+        let mut result = Tensor::zeros(&space.shape(), self.kind.width).ok()?;
         for (index, (lane, first)) in result
             .packed_mut::<L>()?
             .iter_mut()
@@ -303,7 +299,9 @@ impl<'a> Terms<'a> {
                 acc.and_then(|acc| acc.tensor().ok()),
             ]
             .map(|lanes| lanes.map_or(Some((1.0, 1.0)), |lanes| size_and_unit(format, lanes)));
-            let (lhs, rhs, acc) = (lhs?, rhs?, acc?);
+            let lhs = lhs?;
+            let rhs = rhs?;
+            let acc = acc?;
             let unit = f64::min(lhs.1 * rhs.1, acc.1);
             Some(
                 count as f64 * lhs.0 * rhs.0 + acc.0
@@ -319,14 +317,16 @@ impl<'a> Terms<'a> {
 fn size_and_unit(format: Format, lanes: &Tensor) -> Option<(f64, f64)> {
     const FINEST: u32 = 7;
     let lanes = lanes.spread_out().ok()?;
-    let (mut size, mut bits) = (0.0f64, 1i64 << FINEST);
+    let mut size = 0.0f64;
+    let mut bits = 1i64 << FINEST;
     with_lane_type!(lanes.packed_width()?, L => for &lane in lanes.packed::<L>()? {
         let value = float::to_f64_word(format, Into::<u64>::into(lane))?;
         let scaled = value * f64::from(1 << FINEST);
         if scaled as i64 as f64 != scaled {
             return None;
         }
-        (size, bits) = (size.max(value.abs()), bits | scaled as i64);
+        size = size.max(value.abs());
+        bits = bits | scaled as i64;
     });
     Some((
         size,

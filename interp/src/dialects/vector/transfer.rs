@@ -45,11 +45,10 @@ struct Plan {
 impl Plan {
     fn of_op<'p>(m: &Machine<'p>, base: usize, vector: &Type) -> Result<&'p Self> {
         m.cached(|op| {
-            let (base, map) = (
-                op.operand(base).ty(),
-                m.attr("permutation_map")?.as_affine_map(),
-            );
-            let (element, results) = (element_type(base)?, map.map_or(&[][..], |map| &map.results));
+            let base = op.operand(base).ty();
+            let map = m.attr("permutation_map")?.as_affine_map();
+            let element = element_type(base)?;
+            let results = map.map_or(&[][..], |map| &map.results);
             let inner = static_shape(element, m.layout()).unwrap_or_default();
             if element.lane() != vector.lane()
                 || static_shape(vector, m.layout()).is_none_or(|own| !own.ends_with(&inner))
@@ -97,7 +96,8 @@ impl Plan {
     /// promise.
     fn window(&self, start: Indices, sizes: &[i64], shape: &[usize]) -> Window {
         let span = |own: &Moving| {
-            let (axis, len) = (own.base_axis, shape[own.vector_axis]);
+            let axis = own.base_axis;
+            let len = shape[own.vector_axis];
             let room = sizes[axis].saturating_sub(start[axis]).max(0) as usize;
             Span {
                 axis,
@@ -127,16 +127,12 @@ fn enabled(m: &Machine<'_>) -> Result<Enabled> {
 }
 
 fn read(m: &mut Machine<'_>) -> Step {
-    let (plan, shape, indices) = (
-        Plan::of_op(m, 0, m.result_type(0))?,
-        result_shape(m)?,
-        m.op().operand_group(1),
-    );
-    let (padding, enabled, base) = (
-        m.operand(indices.end)?,
-        enabled(m)?,
-        Base::of_operand(m, 0)?,
-    );
+    let plan = Plan::of_op(m, 0, m.result_type(0))?;
+    let shape = result_shape(m)?;
+    let indices = m.op().operand_group(1);
+    let padding = m.operand(indices.end)?;
+    let enabled = enabled(m)?;
+    let base = Base::of_operand(m, 0)?;
     let window = plan.window(
         index_operands(m, indices, "the index")?,
         base.sizes(),
@@ -172,7 +168,8 @@ fn read(m: &mut Machine<'_>) -> Step {
 /// A tensor of the vector's first `rank` dimensions, whose lanes are vectors of the rest.
 fn nest(vector: &Tensor, rank: usize) -> Result<Tensor> {
     let (outer, inner) = vector.shape().split_at(rank);
-    let (sizes, len) = (sizes_of(inner), inner.iter().product::<usize>());
+    let sizes = sizes_of(inner);
+    let len = inner.iter().product::<usize>();
     Tensor::from_fn(outer, |index| {
         let from = Placement {
             offset: (index * len) as i64,
@@ -183,11 +180,10 @@ fn nest(vector: &Tensor, rank: usize) -> Result<Tensor> {
 }
 
 fn write(m: &mut Machine<'_>) -> Step {
-    let (plan, mut vector) = (Plan::of_op(m, 1, m.operand_type(0))?, m.operand(0)?);
-    let (start, enabled) = (
-        index_operands(m, m.op().operand_group(2), "the index")?,
-        enabled(m)?,
-    );
+    let plan = Plan::of_op(m, 1, m.operand_type(0))?;
+    let mut vector = m.operand(0)?;
+    let start = index_operands(m, m.op().operand_group(2), "the index")?;
+    let enabled = enabled(m)?;
     let mut base = Base::of_operand(m, 1)?;
     if plan.has_vector_elements {
         vector = nest(vector.tensor()?, plan.rank)?.into();

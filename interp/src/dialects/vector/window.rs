@@ -58,7 +58,8 @@ impl Window {
                 first = first * span.len + offset as usize;
             }
             first *= row.len;
-            let (mut next, mut taken) = (first, 0);
+            let mut next = first;
+            let mut taken = 0;
             while let Some(lanes) = enabled.next_run(next, first + row.accessed) {
                 let offset = if self.is_compressed {
                     taken
@@ -66,7 +67,8 @@ impl Window {
                     lanes.start - first
                 };
                 start[row.axis] = self.start[row.axis].saturating_add(offset as i64);
-                (next, taken) = (lanes.end, taken + lanes.len());
+                next = lanes.end;
+                taken = taken + lanes.len();
                 visit(&Run {
                     start: &start,
                     axis: Some(row.axis),

@@ -14,7 +14,8 @@ use crate::hardware::modifiers::Modifiers;
 
 pub(super) fn find(name: &str) -> Option<Function> {
     let mut parts = name.split('.');
-    let (operation, mut modifiers) = (parts.next()?, Modifiers(parts.collect()));
+    let operation = parts.next()?;
+    let mut modifiers = Modifiers(parts.collect());
     let function = integer(name).inspect(|_| modifiers.0.clear());
     let function =
         function.or_else(
@@ -90,8 +91,10 @@ fn converting(from: &str, to: &str, modifiers: &mut Modifiers<'_>) -> Option<Fun
         "ull" => Some(Scalar::Int(Signedness::Unsigned, 64)),
         _ => float_type(name).map(|(format, _)| Scalar::Float(format)),
     };
-    let (rounding, flushes) = (modifiers.take(convert::rounding)?, modifiers.has("ftz"));
-    let (source, target) = (scalar(from)?, scalar(to)?);
+    let rounding = modifiers.take(convert::rounding)?;
+    let flushes = modifiers.has("ftz");
+    let source = scalar(from)?;
+    let target = scalar(to)?;
     let is_single = |scalar| matches!(scalar, Scalar::Float(Format::F32));
     let function = match (source, target) {
         (Scalar::Float(source), Scalar::Float(target)) => {
@@ -123,16 +126,16 @@ fn converting(from: &str, to: &str, modifiers: &mut Modifiers<'_>) -> Option<Fun
 /// Such as `ff.to.e4m3x2.rn` and `e5m2x2.to.f16x2.rn.relu`. A conversion to 8 bits always
 /// saturates.
 fn converting_bytes(from: &str, modifiers: &mut Modifiers<'_>) -> Option<Function> {
-    let ((source, count), (target, _)) = (float_type(from)?, modifiers.take(float_type)?);
-    let (rounding, is_rectified) = (modifiers.take(convert::rounding)?, modifiers.has("relu"));
-    let (how, width) = (
-        Conversion {
-            rounding,
-            is_finite: target.width() == 8,
-            is_rectified,
-        },
-        source.width(),
-    );
+    let (source, count) = float_type(from)?;
+    let (target, _) = modifiers.take(float_type)?;
+    let rounding = modifiers.take(convert::rounding)?;
+    let is_rectified = modifiers.has("relu");
+    let how = Conversion {
+        rounding,
+        is_finite: target.width() == 8,
+        is_rectified,
+    };
+    let width = source.width();
     Some(Function::new(
         &vec![width * count; 2 / count as usize],
         move |x, env| {
@@ -191,15 +194,12 @@ fn flushing(function: Function, format: Format, inputs: bool, result: bool) -> F
 
 fn arithmetic(operation: &str, modifiers: &mut Modifiers<'_>) -> Option<Function> {
     let (format, count) = modifiers.take(float_type).unwrap_or((Format::F32, 1));
-    let (rounding, flushes) = (
-        modifiers.take(convert::rounding).unwrap_or_default(),
-        modifiers.has("ftz"),
-    );
+    let rounding = modifiers.take(convert::rounding).unwrap_or_default();
+    let flushes = modifiers.has("ftz");
     let is_full = modifiers.has("full");
     let is_approximate = is_full || modifiers.has("approx");
-    let (width, unary) = (format.width(), |op| {
-        Function::unary(op, format, Rounding::NearestEven)
-    });
+    let width = format.width();
+    let unary = |op| Function::unary(op, format, Rounding::NearestEven);
     let mut function = match operation {
         "fabs" | "abs" => unary(UnaryOp::Abs),
         "neg" => unary(UnaryOp::Neg),
@@ -277,10 +277,8 @@ fn extremum(is_max: bool, format: Format, keeps_nan: bool, is_signed_apart: bool
         [BinaryOp::MinimumNum, BinaryOp::Minimum],
         [BinaryOp::MaximumNum, BinaryOp::Maximum],
     ];
-    let (op, sign) = (
-        op[usize::from(is_max)][usize::from(keeps_nan)],
-        format.width() - 1,
-    );
+    let op = op[usize::from(is_max)][usize::from(keeps_nan)];
+    let sign = format.width() - 1;
     Function::new(&[format.width(); 2], move |x, env| {
         let [a, b] = [&x[0], &x[1]].map(|own| {
             if is_signed_apart {

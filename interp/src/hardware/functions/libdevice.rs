@@ -49,14 +49,12 @@ fn integer(name: &str) -> Option<Function> {
             int::unary(op, &x[0], env).extract(0, result)
         })
     };
-    let (width, is_signed) = (
-        if name.contains("ll") || name.contains("64") {
-            64
-        } else {
-            32
-        },
-        !name.starts_with('u'),
-    );
+    let width = if name.contains("ll") || name.contains("64") {
+        64
+    } else {
+        32
+    };
+    let is_signed = !name.starts_with('u');
     let binary = |op| Function::new(&[width; 2], move |x, env| compute(op, &x[0], &x[1], env));
     let [least, greatest] = extrema(is_signed);
     Some(match name {

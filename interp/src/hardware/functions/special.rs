@@ -60,7 +60,8 @@ pub(super) fn find(name: &str, format: Format) -> Option<Function> {
 /// The least number from 0 up at which `is_past` holds. Positive floats are ordered as their bits
 /// are.
 fn bisect(is_past: impl Fn(f64) -> bool) -> f64 {
-    let (mut low, mut high) = (0, f64::INFINITY.to_bits());
+    let mut low = 0;
+    let mut high = f64::INFINITY.to_bits();
     while low < high {
         let middle = low.midpoint(high);
         if is_past(f64::from_bits(middle)) {
@@ -98,7 +99,8 @@ fn scaled_erfc(x: f64) -> f64 {
                 .rev()
                 .fold(x, |tail, step| x + 0.5 * f64::from(step) / tail);
     }
-    let (square, rest) = (x * x, libm::fma(x, x, -(x * x)));
+    let square = x * x;
+    let rest = libm::fma(x, x, -(x * x));
     if square > 1e3 {
         f64::INFINITY
     } else {

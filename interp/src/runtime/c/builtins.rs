@@ -104,7 +104,8 @@ fn register_integer(library: &mut Library, mode: &str, width: u32) {
     ];
     for (name, op) in binary {
         library.define_with(&format!("__{name}{mode}3"), move |m, arguments| {
-            let (declaration, a) = (arguments.take(m)?, take_integer(arguments, width)?);
+            let declaration = arguments.take(m)?;
+            let a = take_integer(arguments, width)?;
             let b = take_integer(
                 arguments,
                 if matches!(op, Shl | AShr | LShr) {
@@ -138,7 +139,8 @@ fn register_float(library: &mut Library, mode: &str, format: Format) {
     use float::BinaryOp::*;
     for (name, op) in [("add", Add), ("sub", Sub), ("mul", Mul), ("div", Div)] {
         library.define_with(&format!("__{name}{mode}3"), move |m, arguments| {
-            let (a, b) = (arguments.float(format)?, arguments.float(format)?);
+            let a = arguments.float(format)?;
+            let b = arguments.float(format)?;
             Ok(Float(
                 format,
                 float::binary(op, format, PLAIN, a, b, &mut m.env),
@@ -146,7 +148,8 @@ fn register_float(library: &mut Library, mode: &str, format: Format) {
         });
     }
     library.define_with(&format!("__powi{mode}2"), move |m, arguments| {
-        let (a, exponent) = (arguments.float(format)?, arguments.integer(32)?);
+        let a = arguments.float(format)?;
+        let exponent = arguments.integer(32)?;
         Ok(Float(
             format,
             float::powi(format, PLAIN, a, &exponent, &mut m.env),

@@ -116,7 +116,8 @@ fn binary(
     format: Format,
     op: BinaryOp,
 ) -> Result<[Number; 2]> {
-    let (a, b) = (take(m, arguments, format)?, take(m, arguments, format)?);
+    let a = take(m, arguments, format)?;
+    let b = take(m, arguments, format)?;
     Ok(parts(complex::binary(
         op, format, PLAIN, &a, &b, &mut m.env,
     )))
@@ -160,10 +161,8 @@ fn multiply(format: Format, [a, b]: [Complex; 2], env: &mut Env) -> Complex {
             );
         Complex { re, im }
     });
-    let (direction, infinity) = (
-        complex::binary(BinaryOp::Mul, format, PLAIN, &a, &b, env),
-        float::from_f64(format, f64::INFINITY),
-    );
+    let direction = complex::binary(BinaryOp::Mul, format, PLAIN, &a, &b, env);
+    let infinity = float::from_f64(format, f64::INFINITY);
     let [re, im] = parts(direction).map(|part| apply(float::BinaryOp::Mul, &infinity, &part, env));
     Complex { re, im }
 }

@@ -114,7 +114,8 @@ pub(super) fn register(library: &mut Library) {
     }
     for &(name, op) in BINARY {
         define(library, name, move |m, arguments, format| {
-            let (a, b) = (arguments.float(format)?, arguments.float(format)?);
+            let a = arguments.float(format)?;
+            let b = arguments.float(format)?;
             let result = float::binary(op, format, PLAIN, a, b, &mut m.env);
             checked(
                 m,
@@ -126,11 +127,9 @@ pub(super) fn register(library: &mut Library) {
         });
     }
     define(library, "fma", |m, arguments, format| {
-        let (a, b, c) = (
-            arguments.float(format)?,
-            arguments.float(format)?,
-            arguments.float(format)?,
-        );
+        let a = arguments.float(format)?;
+        let b = arguments.float(format)?;
+        let c = arguments.float(format)?;
         Ok(Float(
             format,
             float::fma(format, PLAIN, a, b, c, &mut m.env),
@@ -166,11 +165,9 @@ fn next_toward(
     arguments: &mut Arguments<'_>,
     format: Format,
 ) -> Result<Float> {
-    let (a, goal, env) = (
-        arguments.float(format)?,
-        arguments.float(Format::F80)?,
-        &mut m.env,
-    );
+    let a = arguments.float(format)?;
+    let goal = arguments.float(Format::F80)?;
+    let env = &mut m.env;
     let wide = float::convert(format, Format::F80, PLAIN, a, env);
     let is_above = float::compare(Predicate::Olt, Format::F80, PLAIN, &wide, goal, env).to_bool()
         == Some(true);
@@ -194,7 +191,8 @@ fn next_toward(
 fn register_parts(library: &mut Library) {
     for (name, width) in [("ldexp", 32), ("scalbn", 32), ("scalbln", 64)] {
         define(library, name, move |m, arguments, format| {
-            let (a, exponent) = (arguments.float(format)?, arguments.integer(width)?);
+            let a = arguments.float(format)?;
+            let exponent = arguments.integer(width)?;
             let result = float::ldexp(format, PLAIN, a, &exponent, &mut m.env);
             checked(m, arguments, &[a], Float(format, result), true)
         });
@@ -224,11 +222,9 @@ fn register_parts(library: &mut Library) {
         ))
     });
     define(library, "remquo", |m, arguments, format| {
-        let (a, b, target) = (
-            arguments.float(format)?,
-            arguments.float(format)?,
-            arguments.take(m)?,
-        );
+        let a = arguments.float(format)?;
+        let b = arguments.float(format)?;
+        let target = arguments.take(m)?;
         if let Some(quotient) = low_quotient(format, a, b) {
             store_integer(m, target, 32, quotient as u64)?;
         }
@@ -261,7 +257,8 @@ fn register_parts(library: &mut Library) {
 
 /// The sign and the low three bits of `a / b` rounded to the nearest integer, if there is one.
 fn low_quotient(format: Format, a: &Number, b: &Number) -> Option<i64> {
-    let (a, b) = (float::decompose(format, a)?, float::decompose(format, b)?);
+    let a = float::decompose(format, a)?;
+    let b = float::decompose(format, b)?;
     let sign = if a.negative == b.negative { 1 } else { -1 };
     match (a.magnitude, b.magnitude) {
         (
@@ -274,11 +271,10 @@ fn low_quotient(format: Format, a: &Number, b: &Number) -> Option<i64> {
                 exponent: j,
             },
         ) => {
-            let (a, b) = (
-                a << (i - i.min(j)),
-                Some(b << (j - i.min(j))).filter(|b| b.bits() > 0)?,
-            );
-            let (quotient, twice_rest) = (&a / &b, (&a % &b) << 1u8);
+            let a = a << (i - i.min(j));
+            let b = Some(b << (j - i.min(j))).filter(|b| b.bits() > 0)?;
+            let quotient = &a / &b;
+            let twice_rest = (&a % &b) << 1u8;
             let rounds_up = twice_rest > b || (twice_rest == b && quotient.bit(0));
             Some(
                 sign * ((quotient.iter_u32_digits().next().unwrap_or(0) % 8) as i64

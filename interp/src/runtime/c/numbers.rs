@@ -104,12 +104,14 @@ impl Cursor<'_> {
             });
         }
         if self.eat_word("nan") {
-            let (mut ahead, mut number) = (*self, special(f64::NAN));
+            let mut ahead = *self;
+            let mut number = special(f64::NAN);
             if ahead.eat(b"(")
                 && let tag = ahead.take_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
                 && ahead.eat(b")")
             {
-                (*self, number) = (ahead, with_payload(format, &number, tag));
+                *self = ahead;
+                number = with_payload(format, &number, tag);
             }
             return Some(Parsed {
                 number,
@@ -150,15 +152,14 @@ impl Cursor<'_> {
             digits.push(is_inexact.into());
         }
         let (marker, per_digit) = if base == 16 { ("p", 4) } else { ("e", 1) };
-        let (mut ahead, mut exponent) = (*self, (whole as i64 - digits.len() as i64) * per_digit);
+        let mut ahead = *self;
+        let mut exponent = (whole as i64 - digits.len() as i64) * per_digit;
         if ahead.eat_word(marker)
             && let is_negative = ahead.sign()
             && let Some(written) = ahead.count().map(|count| count.min(1 << 60) as i64)
         {
-            (*self, exponent) = (
-                ahead,
-                exponent + if is_negative { -written } else { written },
-            );
+            *self = ahead;
+            exponent = exponent + if is_negative { -written } else { written };
         }
         Some((BigUint::from_radix_be(&digits, base)?, exponent))
     }
@@ -166,7 +167,8 @@ impl Cursor<'_> {
 
 /// A NaN with the payload that the tag spells, if that is an integer.
 pub(super) fn with_payload(format: Format, nan: &Number, tag: &[u8]) -> Number {
-    let (mut tag, width) = (Cursor(tag), format.precision() - 2);
+    let mut tag = Cursor(tag);
+    let width = format.precision() - 2;
     match tag
         .integer(0, false, Standard::C17)
         .filter(|_| tag.0.is_empty())

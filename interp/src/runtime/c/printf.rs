@@ -74,7 +74,8 @@ struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     fn parse(format: &'a [u8]) -> Result<Self> {
-        let (mut plan, mut cursor) = (Self::default(), Cursor(format));
+        let mut plan = Self::default();
+        let mut cursor = Cursor(format);
         loop {
             let before = cursor.take_while(|byte| byte != b'%');
             if !cursor.eat(b"%") {
@@ -167,7 +168,8 @@ pub(crate) fn format(
     destination: Destination,
 ) -> Result<Vec<u8>> {
     let mut plan = Plan::parse(format)?;
-    let (arguments, mut text) = (plan.fetch(m, source)?, Vec::new());
+    let arguments = plan.fetch(m, source)?;
+    let mut text = Vec::new();
     for directive in &plan.directives {
         text.extend_from_slice(directive.before);
         let field = Field::new(directive, &arguments, text.len())?;
@@ -220,10 +222,8 @@ impl<'a> Field<'a> {
         let is_left_aligned = width < 0 || directive.flags.contains(&b'-');
         let precision =
             resolve(directive.precision)?.and_then(|precision| usize::try_from(precision).ok());
-        let (width, digits) = (
-            width.unsigned_abs() as usize,
-            precision.filter(|_| directive.conversion != b's'),
-        );
+        let width = width.unsigned_abs() as usize;
+        let digits = precision.filter(|_| directive.conversion != b's');
         if written + width.max(digits.unwrap_or(0)) > MAX_TEXT {
             return Err(Stop::limit(format!(
                 "the formatted text is longer than the limit of {MAX_TEXT} bytes"
@@ -269,8 +269,9 @@ impl<'a> Field<'a> {
     }
 
     fn write(&self, m: &mut Machine<'_>, text: &mut Vec<u8>, argument: &Value) -> Result<()> {
-        let (start, conversion, length) =
-            (text.len(), self.directive.conversion, self.directive.length);
+        let start = text.len();
+        let conversion = self.directive.conversion;
+        let length = self.directive.length;
         let is_wide = length == Length::Long;
         match (conversion.to_ascii_lowercase(), argument) {
             (b'n', _) => {
@@ -330,7 +331,8 @@ impl<'a> Field<'a> {
     }
 
     fn integer(&self, text: &mut Vec<u8>, conversion: u8, number: &Number) {
-        let (signed, bits) = (number.to_i64().unwrap_or(0), number.to_u64().unwrap_or(0));
+        let signed = number.to_i64().unwrap_or(0);
+        let bits = number.to_u64().unwrap_or(0);
         let base = |prefix| {
             if self.has(b'#') && bits != 0 {
                 prefix

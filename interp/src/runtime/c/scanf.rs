@@ -74,7 +74,8 @@ impl Variant {
         let format = arguments.take(m)?;
         let format = m.memory.read_c_string(format)?.to_vec();
         self.passing.with_rest(m, arguments, |m, targets| {
-            let (total, standard) = (input.0.len(), self.standard);
+            let total = input.0.len();
+            let standard = self.standard;
             Scanner {
                 format: Cursor(&format),
                 input,
@@ -136,15 +137,11 @@ impl<'a> Scanner<'_, 'a> {
         if self.format.position().is_some() {
             return Err(Stop::unsupported("numbered arguments of `scanf`"));
         }
-        let (is_discarded, width) = (
-            self.format.eat(b"*"),
-            self.format.count().filter(|&width| width > 0),
-        );
-        let (allocates, length, conversion) = (
-            self.format.eat(b"m"),
-            self.format.length(),
-            self.format.next(),
-        );
+        let is_discarded = self.format.eat(b"*");
+        let width = self.format.count().filter(|&width| width > 0);
+        let allocates = self.format.eat(b"m");
+        let length = self.format.length();
+        let conversion = self.format.next();
         if conversion == Some(b'n') {
             if !is_discarded {
                 let target = self.targets.next_pointer(m)?;

@@ -246,7 +246,8 @@ fn retain(m: &mut Machine<'_>, object: Pointer) -> Result<()> {
 
 /// Drops a reference, and returns from the function that does.
 fn release(m: &mut Machine<'_>, object: Pointer, declaration: Declaration) -> Step {
-    let (past, own) = (m.release(), thrown(m, object)?);
+    let past = m.release();
+    let own = thrown(m, object)?;
     own.past.join(&past);
     own.references = own.references.saturating_sub(1);
     let (0, destructor) = (own.references, own.destructor) else {
@@ -288,7 +289,8 @@ pub(crate) fn catches(m: &mut Machine<'_>, type_info: Pointer, header: Pointer) 
     let Some(object) = flight(m, header)?.object.filter(|_| !type_info.is_null()) else {
         return Ok(type_info.is_null());
     };
-    let (ty, handler) = (thrown(m, object)?.ty.clone()?, Type::at(m, type_info)?);
+    let ty = thrown(m, object)?.ty.clone()?;
+    let handler = Type::at(m, type_info)?;
     let Some(caught) = ty.caught_as(m, object, &handler)? else {
         return Ok(false);
     };

@@ -36,7 +36,8 @@ pub(super) fn register(library: &mut Library) {
         },
     );
     library.define(&method("9_M_unhookEv"), |m, node| {
-        let (before, after) = (link(m, node, PREVIOUS)?, link(m, node, NEXT)?);
+        let before = link(m, node, PREVIOUS)?;
+        let after = link(m, node, NEXT)?;
         join(m, before, after)
     });
     library.define(
@@ -45,11 +46,9 @@ pub(super) fn register(library: &mut Library) {
             if position.address() == end.address() {
                 return Ok(());
             }
-            let (before, source, last) = (
-                link(m, position, PREVIOUS)?,
-                link(m, first, PREVIOUS)?,
-                link(m, end, PREVIOUS)?,
-            );
+            let before = link(m, position, PREVIOUS)?;
+            let source = link(m, first, PREVIOUS)?;
+            let last = link(m, end, PREVIOUS)?;
             [(source, end), (before, first), (last, position)]
                 .into_iter()
                 .try_for_each(|(a, b)| join(m, a, b))
@@ -64,7 +63,8 @@ pub(super) fn register(library: &mut Library) {
             })
     });
     library.define(&method("10_M_reverseEv"), |m, head: Pointer| {
-        let (mut node, mut next) = (head, link(m, head, NEXT)?);
+        let mut node = head;
+        let mut next = link(m, head, NEXT)?;
         loop {
             // Checking each link back also ensures that the walk returns to the head.
             if link(m, next, PREVIOUS)?.address() != node.address() {
@@ -76,7 +76,8 @@ pub(super) fn register(library: &mut Library) {
             if next.address() == head.address() {
                 return Ok(());
             }
-            (node, next) = (next, after);
+            node = next;
+            next = after;
         }
     });
 }

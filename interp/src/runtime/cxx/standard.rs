@@ -105,7 +105,8 @@ pub(super) fn register(library: &mut Library) {
 }
 
 pub(super) fn throw(m: &mut Machine<'_>, name: &str, message: &[u8]) -> Step {
-    let (class, object) = (Class::named(name)?, exceptions::allocate(m, 16)?);
+    let class = Class::named(name)?;
+    let object = exceptions::allocate(m, 16)?;
     class.construct(m, object, message)?;
     let destructor = if class.what.is_some() {
         Destructor::Trivial

@@ -56,7 +56,8 @@ fn acquire(m: &mut Machine<'_>, (declaration, guard): (Declaration, Pointer)) ->
         "the initialiser of a static variable to return".into()
     });
     m.wait_until(wait, move |m, _| {
-        let (thread, own) = (m.thread_handle(), state(m, guard)?);
+        let thread = m.thread_handle();
+        let own = state(m, guard)?;
         match own.initialiser {
             Some(other) if other == thread => Err(Stop::ub(
                 Ub::Precondition,
@@ -65,7 +66,8 @@ fn acquire(m: &mut Machine<'_>, (declaration, guard): (Declaration, Pointer)) ->
             Some(_) => Ok(None),
             None => {
                 own.initialiser = (!own.is_done).then_some(thread);
-                let (is_done, past) = (own.is_done, own.past.clone());
+                let is_done = own.is_done;
+                let past = own.past.clone();
                 m.acquire(&past);
                 declaration.give(m, !is_done).map(Some)
             }

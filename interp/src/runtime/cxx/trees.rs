@@ -204,7 +204,8 @@ impl Tree<'_, '_> {
         } else {
             node
         };
-        let ((mut parent, side), was_red) = (self.place(header, leaving)?, self.is_red(leaving)?);
+        let (mut parent, side) = self.place(header, leaving)?;
+        let was_red = self.is_red(leaving)?;
         let child_side = if self.get(leaving, LEFT)?.is_null() {
             RIGHT
         } else {
@@ -240,7 +241,8 @@ impl Tree<'_, '_> {
                 return Ok(());
             }
             let sibling = self.get(parent, opposite(side))?;
-            let (near, far) = (self.get(sibling, side)?, self.get(sibling, opposite(side))?);
+            let near = self.get(sibling, side)?;
+            let far = self.get(sibling, opposite(side))?;
             if self.is_red(sibling)? {
                 self.paint(sibling, false)?;
                 self.paint(parent, true)?;

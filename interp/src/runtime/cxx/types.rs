@@ -205,10 +205,8 @@ impl Type {
                 "vmi_class" => {
                     let count = load_integer(m, info.offset(20), 32, TYPE_INFO)? as i64;
                     let base = |entry: Pointer| {
-                        let (ty, word) = (
-                            Self::stored_at(m, entry)?,
-                            load_integer(m, entry.offset(8), 64, TYPE_INFO)? as i64,
-                        );
+                        let ty = Self::stored_at(m, entry)?;
+                        let word = load_integer(m, entry.offset(8), 64, TYPE_INFO)? as i64;
                         Ok(Base {
                             ty,
                             offset: word >> 8,
@@ -286,7 +284,9 @@ impl Type {
         if self.name == "Dn" {
             return Ok(Some(Pointer::NULL));
         }
-        let (mut from, mut to, mut may_qualify) = (self.clone(), handler.clone(), true);
+        let mut from = self.clone();
+        let mut to = handler.clone();
+        let mut may_qualify = true;
         for level in 0..MAX_PARTS {
             let (
                 Shape::Pointer {
@@ -315,7 +315,9 @@ impl Type {
             if level == 0 && matches!(source.shape(m)?, Shape::Class(_)) {
                 return source.upcast(m, value, &pointee);
             }
-            (from, to, may_qualify) = (source, pointee, may_qualify && qualifiers & CONST != 0);
+            from = source;
+            to = pointee;
+            may_qualify = may_qualify && qualifiers & CONST != 0;
         }
         Err(too_complex())
     }
@@ -366,11 +368,9 @@ fn dynamic_cast(
     m: &mut Machine<'_>,
     (source, from, to): (Pointer, Pointer, Pointer),
 ) -> Result<Pointer> {
-    let (from, to, table) = (
-        Type::at(m, from)?,
-        Type::at(m, to)?,
-        m.memory.load_pointer(source, 8)?,
-    );
+    let from = Type::at(m, from)?;
+    let to = Type::at(m, to)?;
+    let table = m.memory.load_pointer(source, 8)?;
     let whole =
         source.offset(load_integer(m, table.offset(-16), 64, "the offset to the top")? as i64);
     let whole_type = Type::stored_at(m, table.offset(-8))?;

@@ -187,10 +187,8 @@ pub(super) fn register(library: &mut Library) {
     }
     define(library, "memrefCopy", |m, arguments| {
         let element_size = arguments.take(m)?;
-        let (source, target) = (
-            View::take(m, arguments, None)?,
-            View::take(m, arguments, None)?,
-        );
+        let source = View::take(m, arguments, None)?;
+        let target = View::take(m, arguments, None)?;
         copy(m, element_size, &source, &target)
     });
 }
@@ -203,14 +201,16 @@ fn describe(memref: &MemRef) -> String {
         strides,
         ..
     } = memref;
-    let (address, rank) = (base.address(), sizes.len());
+    let address = base.address();
+    let rank = sizes.len();
     format!(
         "base@ = {address:#x} rank = {rank} offset = {offset} sizes = {sizes:?} strides = {strides:?}"
     )
 }
 
 fn print(m: &mut Machine<'_>, view: &View, element: Element, title: &str) -> Result<()> {
-    let (ty, rank) = (element.ty(), view.memref.sizes.len());
+    let ty = element.ty();
+    let rank = view.memref.sizes.len();
     let mut text = format!(
         "{title} {} data = \n{}",
         describe(&view.memref),
@@ -248,12 +248,14 @@ fn print(m: &mut Machine<'_>, view: &View, element: Element, title: &str) -> Res
 
 /// The number of elements that differ, or -1 if the layouts do.
 fn verify(m: &mut Machine<'_>, actual: &View, expected: &View, element: Element) -> Result<i64> {
-    let (a, b) = (&actual.memref, &expected.memref);
+    let a = &actual.memref;
+    let b = &expected.memref;
     if !a.sizes.is_empty() && (a.offset, &a.sizes, &a.strides) != (b.offset, &b.sizes, &b.strides) {
         m.print_error((describe(a) + &describe(b)).as_bytes());
         return Ok(-1);
     }
-    let (ty, mut differences) = (element.ty(), 0);
+    let ty = element.ty();
+    let mut differences = 0;
     for (position, _) in actual.positions()?.take_while(|_| !actual.is_empty()) {
         let mut numbers = |view: &View| {
             let value = view.load(m, position, &ty)?;
@@ -261,7 +263,8 @@ fn verify(m: &mut Machine<'_>, actual: &View, expected: &View, element: Element)
                 .require_defined("the element to compare")
                 .and_then(|()| element.numbers(&value))
         };
-        let (found, wanted) = (numbers(actual)?, numbers(expected)?);
+        let found = numbers(actual)?;
+        let wanted = numbers(expected)?;
         if found
             .iter()
             .zip(&wanted)
@@ -284,7 +287,8 @@ fn verify(m: &mut Machine<'_>, actual: &View, expected: &View, element: Element)
 
 /// Element by element, with the source's sizes.
 fn copy(m: &mut Machine<'_>, element_size: u64, source: &View, target: &View) -> Result<()> {
-    let (from, to) = (&source.memref, &target.memref);
+    let from = &source.memref;
+    let to = &target.memref;
     if source.is_empty() {
         return Ok(());
     }

@@ -94,10 +94,8 @@ impl Row {
 
 pub(super) fn register(library: &mut Library) {
     define(library, "rtsrand", |m, arguments| {
-        let (seed, handle) = (
-            arguments.take(m)?,
-            m.memory.allocate(Request::new(Kind::External, 0, 16))?,
-        );
+        let seed = arguments.take(m)?;
+        let handle = m.memory.allocate(Request::new(Kind::External, 0, 16))?;
         m.state::<Generators>()
             .0
             .insert(handle.address(), Generator(Mt::new(seed)));
@@ -115,7 +113,8 @@ pub(super) fn register(library: &mut Library) {
     });
     define(library, "shuffle", |m, arguments| {
         let (row, handle): (Row, _) = arguments.take(m)?;
-        let (start, count) = (row.start(8)?, row.0.memref.sizes[0] as u64);
+        let start = row.start(8)?;
+        let count = row.0.memref.sizes[0] as u64;
         if count > 0 {
             m.memory
                 .probe(start, count.saturating_mul(8), 1, Action::Write)?;
@@ -152,9 +151,8 @@ fn sort<const N: usize, T: PartialOrd>(
         .memory
         .read_bytes(start, count.saturating_mul(N as u64), "an element to sort")?
         .to_vec();
-    let (elements, order) = (bytes.as_chunks_mut().0, |a: &[u8; N], b: &[u8; N]| {
-        decode(*a).partial_cmp(&decode(*b))
-    });
+    let elements = bytes.as_chunks_mut().0;
+    let order = |a: &[u8; N], b: &[u8; N]| decode(*a).partial_cmp(&decode(*b));
     if count > 1
         && elements
             .iter()

@@ -52,7 +52,8 @@ impl View {
                 load_ranked(m, descriptor, rank)?
             }
             (_, Some(rank)) => {
-                let (allocated, base) = (arguments.next("a pointer")?.clone(), arguments.take(m)?);
+                let allocated = arguments.next("a pointer")?.clone();
+                let base = arguments.take(m)?;
                 let allocated = allocated.pointer().unwrap_or(Pointer::UNDEF);
                 assemble(allocated, base, rank, || arguments.take(m))?
             }
@@ -188,10 +189,8 @@ fn assemble(
 /// with no alignment.
 fn load_ranked(m: &mut Machine<'_>, descriptor: Pointer, rank: u64) -> Result<MemRef> {
     let mut field = descriptor.offset(8);
-    let (allocated, base) = (
-        m.memory.load_pointer(descriptor, 1)?,
-        m.memory.load_pointer(field, 1)?,
-    );
+    let allocated = m.memory.load_pointer(descriptor, 1)?;
+    let base = m.memory.load_pointer(field, 1)?;
     assemble(allocated, base, rank, || {
         field = field.offset(8);
         m.load(field, &Type::integer(64), Some(1))?

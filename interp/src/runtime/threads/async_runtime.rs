@@ -62,10 +62,8 @@ pub(super) fn register(library: &mut Library) {
     library.define(
         &name("AddTokenToGroup"),
         |m, (declaration, token, group): (Declaration, _, _)| {
-            let (token, group) = (
-                Handle::at(m, token, Sort::Token)?,
-                Handle::at(m, group, Sort::Group)?,
-            );
+            let token = Handle::at(m, token, Sort::Token)?;
+            let group = Handle::at(m, group, Sort::Group)?;
             group.add_member(m, token, move |m, rank| declaration.give(m, rank))
         },
     );

@@ -50,7 +50,8 @@ pub(super) fn register(library: &mut Library) {
     library.define("sem_post", |m, pointer| {
         let count = count(m, pointer)?;
         *count = count.saturating_add(1);
-        let (past, (semaphore, signal)) = (m.release(), object::<Semaphore>(m, pointer)?);
+        let past = m.release();
+        let (semaphore, signal) = object::<Semaphore>(m, pointer)?;
         semaphore.past.join(&past);
         m.wake_all(signal);
         m.interleave();
@@ -127,7 +128,8 @@ fn take(
 }
 
 fn wait_at_barrier(m: &mut Machine<'_>, declaration: Declaration, pointer: Pointer) -> Step {
-    let (own, (barrier, signal)) = (m.release(), object::<Barrier>(m, pointer)?);
+    let own = m.release();
+    let (barrier, signal) = object::<Barrier>(m, pointer)?;
     if barrier.threads == 0 {
         return Err(Stop::ub(Ub::Precondition, "the barrier is not initialised"));
     }

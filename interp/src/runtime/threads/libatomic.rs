@@ -20,7 +20,8 @@ pub(super) fn register(library: &mut Library) {
     library.define(
         "__atomic_exchange",
         |m, (size, object, source, target): (u64, Pointer, Pointer, Pointer)| {
-            let (kept, old) = (m.owned().len(), m.allocate_on_stack(size, 16, 0)?);
+            let kept = m.owned().len();
+            let old = m.allocate_on_stack(size, 16, 0)?;
             locked(m, object, |m| {
                 [(old, object), (object, source), (target, old)]
                     .into_iter()

@@ -175,11 +175,9 @@ fn kind(m: &mut Machine<'_>, pointer: Pointer, mode: Mode) -> Result<u64> {
 
 /// The op goes on with an error number.
 pub(super) fn lock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode, patience: Patience) -> Step {
-    let (kind, own, (_, signal)) = (
-        kind(m, pointer, mode)?,
-        m.thread_handle(),
-        object::<Lock>(m, pointer)?,
-    );
+    let kind = kind(m, pointer, mode)?;
+    let own = m.thread_handle();
+    let (_, signal) = object::<Lock>(m, pointer)?;
     let awaited = move |m: &mut Machine<'_>| {
         let holder = object::<Lock>(m, pointer)
             .ok()
@@ -226,7 +224,9 @@ pub(super) fn lock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode, patience: 
 }
 
 pub(super) fn unlock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode) -> Result<i32> {
-    let (kind, own, past) = (kind(m, pointer, mode)?, m.thread_handle(), m.release());
+    let kind = kind(m, pointer, mode)?;
+    let own = m.thread_handle();
+    let past = m.release();
     let (lock, signal) = object::<Lock>(m, pointer)?;
     if lock.writer == Some(own) {
         lock.depth -= 1;

@@ -38,7 +38,8 @@ impl Fragment {
 
     /// Each register in all 32 lanes, given the matrix as each lane sees it.
     fn registers(self, matrix: impl Fn(usize, (usize, usize)) -> usize) -> Vec<Vec<i64>> {
-        let (Self(_, count, place), width) = (self, self.storage().0);
+        let Self(_, count, place) = self;
+        let width = self.storage().0;
         let word = |lane, first| {
             let entry = |step| self.bits(matrix(lane, place(lane, first + step))) << (step * width);
             i64::from((0..32 / width).map(entry).sum::<u32>() as i32)
@@ -52,7 +53,8 @@ impl Fragment {
 
 #[track_caller]
 fn assert_multiplies(name: &str, k: usize, [a, b, c, d]: [Fragment; 4]) {
-    let (is_xor, limit) = (name.starts_with("xor"), if a.0 == "b1" { 2 } else { 7 });
+    let is_xor = name.starts_with("xor");
+    let limit = if a.0 == "b1" { 2 } else { 7 };
     // Each pair of quads has matrices of its own in `m8n8k4`.
     let scattered = |salt: usize, lane: usize, (row, column): (usize, usize)| {
         let seed = salt + if k == 4 { lane / 4 % 4 } else { 0 };
@@ -67,10 +69,13 @@ fn assert_multiplies(name: &str, k: usize, [a, b, c, d]: [Fragment; 4]) {
                 .map(|(x, y)| if is_xor { x ^ y } else { x * y })
                 .sum::<usize>()
     });
-    let (mut body, mut names, mut types) = (String::new(), Vec::new(), Vec::new());
+    let mut body = String::new();
+    let mut names = Vec::new();
+    let mut types = Vec::new();
     for (fragment, matrix) in [(a, left), (b, right), (c, initial)] {
         for lanes in fragment.registers(matrix) {
-            let (at, ty) = (names.len(), fragment.storage().1);
+            let at = names.len();
+            let ty = fragment.storage().1;
             body += &format!(
                 "%all{at} = arith.constant dense<{lanes:?}> : vector<32xi32>
                 %own{at} = vector.extract %all{at}[%t] : i32 from vector<32xi32>
@@ -80,7 +85,9 @@ fn assert_multiplies(name: &str, k: usize, [a, b, c, d]: [Fragment; 4]) {
             types.push(ty);
         }
     }
-    let (names, types, ty) = (names.join(", "), types.join(", "), d.storage().1);
+    let names = names.join(", ");
+    let types = types.join(", ");
+    let ty = d.storage().1;
     let sums = format!("!llvm.struct<({})>", vec![ty; expected.len()].join(", "));
     body += &format!(
         "%d = llvm.call_intrinsic \"llvm.nvvm.mma.{name}\"({names}) : ({types}) -> {sums}\n"

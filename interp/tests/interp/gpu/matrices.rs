@@ -78,7 +78,8 @@ fn warpgroup(swizzle: u64, layout_of_b: &str, after: &str) -> String {
     let sums = "!llvm.struct<(f32, f32, f32, f32)>";
     let descriptor =
         |start: u64| (swizzle << 62 | (1024 >> 4) << 32 | (128 >> 4) << 16 | start >> 4) as i64;
-    let (a, b) = (descriptor(1024), descriptor(1024 + 8192));
+    let a = descriptor(1024);
+    let b = descriptor(1024 + 8192);
     let body = format!(
         "{}
         %a = arith.constant {a} : i64
@@ -135,10 +136,8 @@ fn wgmma_reads_its_factors_until_the_wait() {
 fn a_warpgroup_multiplies_swizzled_tiles() {
     let tile = "memref<64x64xf16, #gpu.address_space<workgroup>>";
     let map = format!("!nvgpu.tensormap.descriptor<tensor = {tile}, swizzle = swizzle_128b>");
-    let (factor, sums) = (
-        format!("<tensor = {tile}>"),
-        "<fragmented = vector<64x64xf32>>",
-    );
+    let factor = format!("<tensor = {tile}>");
+    let sums = "<fragmented = vector<64x64xf32>>";
     let host = format!(
         "%source = gpu.alloc () : memref<64x64xf16>
         %any = memref.cast %source : memref<64x64xf16> to memref<*xf16>

@@ -32,9 +32,9 @@ fn call(name: &str, arguments: &[&str], result: &str) -> String {
 
 #[test]
 fn functions_give_their_documented_bits() {
-    let (one, tiny, bits) = ("1.0 : f32", "1.0e-30 : f32", |value: f32| {
-        value.to_bits() as i32 as i64
-    });
+    let one = "1.0 : f32";
+    let tiny = "1.0e-30 : f32";
+    let bits = |value: f32| value.to_bits() as i32 as i64;
     let cases: &[(&str, &[&str], &str, i64)] = &[
         ("__nv_fadd_ru", &[one, tiny], "f32", bits(1.0) + 1),
         ("__nv_fadd_rd", &[one, tiny], "f32", bits(1.0)),

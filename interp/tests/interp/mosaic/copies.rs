@@ -10,7 +10,8 @@ const SWIZZLES: [usize; 4] = [16, 32, 64, 128];
 /// Where the byte of a matrix with 256 to a row lies, in tiles of 8 rows of `span` bytes from the
 /// address `start`.
 fn placed(start: usize, span: usize, position: usize) -> usize {
-    let (row, column) = (position / 256, position % 256);
+    let row = position / 256;
+    let column = position % 256;
     let address = start
         + (row / 8 * (256 / span) + column / span) * 8 * span
         + row % 8 * span
@@ -26,10 +27,8 @@ fn a_swizzle_is_a_permutation_of_addresses_that_a_load_and_a_store_undo() {
     {
         let transforms =
             format!("#mosaic_gpu.tile<[8, {span}]>, #mosaic_gpu.swizzle<{span} : i32>");
-        let (raw, input) = (
-            Copy::whole("box", "16x256xi8"),
-            random_bytes((span + start) as u64, 4096),
-        );
+        let raw = Copy::whole("box", "16x256xi8");
+        let input = random_bytes((span + start) as u64, 4096);
         let tiled = Copy {
             transforms: &transforms,
             ..raw
@@ -93,7 +92,8 @@ fn a_transposed_part_of_a_tiled_buffer_keeps_its_elements() {
 
 #[test]
 fn elements_narrower_than_a_byte_are_packed() {
-    let (copy, input) = (Copy::whole("box", "4x64xi4"), random_bytes(0, 128));
+    let copy = Copy::whole("box", "4x64xi4");
+    let input = random_bytes(0, 128);
     let kernel = Kernel::new(copy.shape, "4x64xi8")
         .slice("box", copy.shape, 0)
         .expect(128)
@@ -230,10 +230,8 @@ fn each_reduction_is_its_scalar_rule_at_each_type_that_has_it_and_an_error_at_th
                 .chain(random)
                 .collect()
         };
-        let (old, new) = (
-            numbers(case as u64, |pair| pair / 5),
-            numbers(case as u64 + 50, |pair| pair % 5),
-        );
+        let old = numbers(case as u64, |pair| pair / 5);
+        let new = numbers(case as u64 + 50, |pair| pair % 5);
         let expected = bytes_of(
             size,
             old.iter()
@@ -429,7 +427,8 @@ fn blocks_read_and_write_each_others_shared_memory() {
 #[test]
 fn in_a_warp_map_each_warp_acts_for_itself() {
     let copy = Copy::whole("box", "4x16xi32");
-    let (load, store) = (copy.load(), copy.store());
+    let load = copy.load();
+    let store = copy.store();
     let kernel = Kernel::new(copy.shape, copy.shape)
         .slice("box", copy.shape, 0)
         .then(format!(

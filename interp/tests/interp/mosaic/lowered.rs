@@ -41,13 +41,11 @@ const COLUMNS: [u32; 11] = [64, 32, 16, 8, 4, 16, 8, 16, 128, 8, 4];
 
 #[test]
 fn a_tensor_map_of_each_type_places_bytes_as_the_dialect_does() {
-    let (input, swizzled) = (
-        random_bytes(0, 256),
-        Copy {
-            transforms: "#mosaic_gpu.swizzle<32 : i32>",
-            ..RAW
-        },
-    );
+    let input = random_bytes(0, 256);
+    let swizzled = Copy {
+        transforms: "#mosaic_gpu.swizzle<32 : i32>",
+        ..RAW
+    };
     let load = "nvvm.cp.async.bulk.tensor.shared.cluster.global %start, %map, %address, box[%i0, %i0] predicate = %leads : !llvm.ptr<3>, !llvm.ptr";
     for (code, columns) in (0..).zip(COLUMNS) {
         let kernel = with_map("in", (code, columns, 32))

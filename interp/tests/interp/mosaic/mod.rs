@@ -14,8 +14,10 @@ type Outcome = Result<(Vec<Vec<u8>>, String), (Reason, u32, String)>;
 
 fn launch(text: &str, buffers: &[Vec<u8>], seed: u64) -> Outcome {
     let [reference, block] = [Tier::Reference, Tier::Block].map(|tier| {
-        let (mut target, mut options) = (Target::default(), Options::default());
-        (target.tier, options.seed) = (tier, seed);
+        let mut target = Target::default();
+        let mut options = Options::default();
+        target.tier = tier;
+        options.seed = seed;
         let module =
             mliri_ir::parse(text.to_owned()).unwrap_or_else(|error| panic!("{error:?}\n{text}"));
         let program = Program::new(module, target).unwrap();
@@ -221,10 +223,8 @@ impl<'a> Copy<'a> {
     /// The properties, the attributes and the types of the indices. Leading dimensions of the array
     /// are dropped.
     fn tail(self, groups: &str, properties: &str) -> (String, String) {
-        let (rank, extents) = (
-            self.corner.split(',').count(),
-            self.shape.rsplit_once('x').unwrap().0,
-        );
+        let rank = self.corner.split(',').count();
+        let extents = self.shape.rsplit_once('x').unwrap().0;
         let lengths =
             "-1, ".repeat(rank - extents.split('x').count()) + &extents.replace('x', ", ");
         let segments = format!("operandSegmentSizes = array<i32: {groups}, {rank}, 0, 0>");
@@ -237,15 +237,13 @@ impl<'a> Copy<'a> {
 
     /// `properties` end in a comma.
     fn load_with(self, properties: &str) -> String {
-        let (
-            Self {
-                name,
-                shape,
-                corner,
-                ..
-            },
-            (tail, indices),
-        ) = (self, self.tail("1, 1, 1", properties));
+        let Self {
+            name,
+            shape,
+            corner,
+            ..
+        } = self;
+        let (tail, indices) = self.tail("1, 1, 1", properties);
         format!(
             r#""mosaic_gpu.async_load"(%in, %{name}, %barrier, {corner}) {tail} : (!in, memref<{shape}, #shared>, !barrier{indices}) -> ()"#
         )
@@ -256,15 +254,13 @@ impl<'a> Copy<'a> {
     }
 
     fn store_with(self, properties: &str) -> String {
-        let (
-            Self {
-                name,
-                shape,
-                corner,
-                ..
-            },
-            (tail, indices),
-        ) = (self, self.tail("1, 1", properties));
+        let Self {
+            name,
+            shape,
+            corner,
+            ..
+        } = self;
+        let (tail, indices) = self.tail("1, 1", properties);
         format!(
             r#""mosaic_gpu.async_store"(%{name}, %out, {corner}) {tail} : (memref<{shape}, #shared>, !out{indices}) -> ()"#
         )

@@ -105,7 +105,8 @@ fn atomic(case: usize, shape: &str) -> Kernel {
 
 #[test]
 fn atomic_stores_combine_unsigned_integers_and_flush_subnormal_floats() {
-    let (old, new) = ([12, 1 << 31], [10, 1]);
+    let old = [12, 1 << 31];
+    let new = [10, 1];
     let expected = [
         [42, 1 << 31 | 3],
         [10, 1],
@@ -147,7 +148,8 @@ fn products_take_each_type_and_a_from_registers() {
         .into_iter()
         .zip(["wgmma", "mma"].into_iter().chain(["wgmma"; 5]))
     {
-        let (factor, sums) = (format!("64x32x{ty}"), format!("64x8x{total}"));
+        let factor = format!("64x32x{ty}");
+        let sums = format!("64x8x{total}");
         let a: Vec<i64> = random_bytes(size, 2048)
             .into_iter()
             .map(|byte| i64::from(byte % 7) - 3)

@@ -101,10 +101,8 @@ fn reductions_and_scans_keep_the_order_of_their_lanes() {
             }
         )
     };
-    let (sum, last) = (
-        "%c = arith.addi %a, %b : i32",
-        "%c = arith.maxsi %b, %b : i32",
-    );
+    let sum = "%c = arith.addi %a, %b : i32";
+    let last = "%c = arith.maxsi %b, %b : i32";
     assert_gives(
         &combine("reduce", "axis = 0 : i32", "%m", sum),
         "tensor<2xi32>",

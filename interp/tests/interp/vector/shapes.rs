@@ -92,7 +92,8 @@ fn scalable_vectors_follow_vscale() {
     };
     let part = "%s = vector.step : vector<[4]xindex>
         %r = vector.scalable.extract %s[$] : ! from vector<[4]xindex>";
-    let (fixed, scalable) = ("vector<2xindex>", "vector<[2]xindex>");
+    let fixed = "vector<2xindex>";
+    let scalable = "vector<[2]xindex>";
     assert_eq!(
         at(2, &part.replace('$', "4").replace('!', fixed), fixed),
         "[4, 5]"

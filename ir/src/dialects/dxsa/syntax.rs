@@ -105,7 +105,8 @@ pub(super) fn floats<'s>(
 
 /// An integer of `width` bits, written as signed or as unsigned.
 fn bits(parser: &mut Parser<'_>, width: u32) -> Parsed<u64> {
-    let (start, value) = (parser.offset(), parser.integer::<i128>()?);
+    let start = parser.offset();
+    let value = parser.integer::<i128>()?;
     if !(-1 << (width - 1)..1 << width).contains(&value) {
         return Err(parser.error_at(
             start,
@@ -116,7 +117,9 @@ fn bits(parser: &mut Parser<'_>, width: u32) -> Parsed<u64> {
 }
 
 fn source(parser: &mut Parser<'_>) -> Parsed<Operand> {
-    let (start, is_negated, is_absolute) = (parser.offset(), parser.eat("-"), parser.eat("|"));
+    let start = parser.offset();
+    let is_negated = parser.eat("-");
+    let is_absolute = parser.eat("|");
     if parser.sees("l") || parser.sees("d") {
         if is_negated || is_absolute {
             return Err(parser.error_at(start, "an immediate takes no modifier"));
@@ -135,7 +138,8 @@ fn source(parser: &mut Parser<'_>) -> Parsed<Operand> {
 }
 
 fn immediate(parser: &mut Parser<'_>) -> Parsed<Operand> {
-    let (start, is_double) = (parser.offset(), parser.word("an immediate")? == "d");
+    let start = parser.offset();
+    let is_double = parser.word("an immediate")? == "d";
     let values = parser.list("(", ")", |parser| {
         bits(parser, if is_double { 64 } else { 32 })
     })?;
@@ -144,7 +148,8 @@ fn immediate(parser: &mut Parser<'_>) -> Parsed<Operand> {
         (false, &[x, y, z, w]) => [x, y, z, w],
         (true, &[first, second]) => [first, first >> 32, second, second >> 32],
         _ => {
-            let (wanted, count) = (if is_double { "2" } else { "1 or 4" }, values.len());
+            let wanted = if is_double { "2" } else { "1 or 4" };
+            let count = values.len();
             return Err(parser.error_at(
                 start,
                 format!("this immediate must have {wanted} elements, not {count}"),
@@ -159,7 +164,8 @@ fn immediate(parser: &mut Parser<'_>) -> Parsed<Operand> {
 }
 
 fn register(parser: &mut Parser<'_>, role: Role, depth: u32) -> Parsed<Operand> {
-    let (start, name) = (parser.offset(), parser.word("an operand")?);
+    let start = parser.offset();
+    let name = parser.word("an operand")?;
     let Some(&(kind, _)) = KINDS.iter().find(|kind| kind.0 == name) else {
         return Err(parser.error_at(start, format!("unknown kind of operand '{name}'")));
     };
@@ -181,7 +187,8 @@ fn register(parser: &mut Parser<'_>, role: Role, depth: u32) -> Parsed<Operand> 
     let mut seen = Vec::new();
     if parser.sees("<") {
         parser.delimited("<", ">", |parser| {
-            let (start, sort) = (parser.offset(), field(parser, &mut operand, role, depth)?);
+            let start = parser.offset();
+            let sort = field(parser, &mut operand, role, depth)?;
             if seen.contains(&sort) {
                 return Err(parser.error_at(start, format!("duplicate {sort} in an operand")));
             }
@@ -261,7 +268,8 @@ fn lanes(parser: &mut Parser<'_>) -> Parsed<Vec<u8>> {
 }
 
 fn mask(parser: &mut Parser<'_>) -> Parsed<u8> {
-    let (start, lanes) = (parser.offset(), lanes(parser)?);
+    let start = parser.offset();
+    let lanes = lanes(parser)?;
     match lanes.iter().fold(0u8, |mask, lane| mask | 1 << lane) {
         0 => Err(parser.error_at(
             start,
@@ -290,12 +298,14 @@ fn old_register(parser: &mut Parser<'_>) -> Parsed<Operand> {
         words.into_iter().try_for_each(|word| parser.expect(word))
     };
     key(parser, ["<", "type", "="])?;
-    let (start, name) = (parser.offset(), parser.word("a kind of operand")?);
+    let start = parser.offset();
+    let name = parser.word("a kind of operand")?;
     let Some(&(kind, _)) = KINDS.iter().find(|kind| kind.1 == name) else {
         return Err(parser.error_at(start, format!("unknown kind of operand '{name}'")));
     };
     key(parser, [",", "components", "="])?;
-    let (start, components) = (parser.offset(), parser.integer::<i64>()?);
+    let start = parser.offset();
+    let components = parser.integer::<i64>()?;
     if !matches!(components, 0 | 1 | 4) {
         return Err(parser.error_at(
             start,
@@ -326,7 +336,8 @@ pub(super) fn tokens<'s>(
     op: &mut Draft<'s>,
     names: &[&'static str],
 ) -> Parsed<()> {
-    let (start, uses) = (parser.mark(), &mut op.group(names[0]).uses);
+    let start = parser.mark();
+    let uses = &mut op.group(names[0]).uses;
     parser.operands(uses)?;
     if parser.sees("=") {
         parser.rewind(start);

@@ -163,7 +163,8 @@ pub(super) fn warp_region(op: Op<'_>) -> Verdict {
         .zip(op.operands().skip(1))
         .chain(last.operands().zip(op.results()))
     {
-        let (whole, part) = (whole.ty(), part.ty());
+        let whole = whole.ty();
+        let part = part.ty();
         let pieces = whole
             .static_shape()
             .zip(part.static_shape())

@@ -244,7 +244,8 @@ impl<'a, 's> Body<'a, 's> {
     }
 
     fn word(&mut self, word: &str, stack: &mut Vec<ValueId>) -> Parsed<ValueId> {
-        let (op, make) = (self.op, &mut self.parser.make);
+        let op = self.op;
+        let make = &mut self.parser.make;
         let keyword = |name| op.attr(name).and_then(Attr::keyword);
         let (to, is_unsigned) = match word {
             "cast" => (
@@ -256,13 +257,11 @@ impl<'a, 's> Body<'a, 's> {
             "f64" => (make.ty(TypeKind::Float(Format::F64)), false),
             "out" => return Ok(self.arguments[self.arguments.len() - 1]),
             "index0" | "index1" => {
-                let (dim, ty) = (
-                    (
-                        make.name("dim"),
-                        make.integer(64, (word == "index1").into()),
-                    ),
-                    make.index_type(),
+                let dim = (
+                    make.name("dim"),
+                    make.integer(64, (word == "index1").into()),
                 );
+                let ty = make.index_type();
                 return self.op("linalg.index", &[], vec![dim], ty);
             }
             "#kind" => return self.function(keyword("kind").unwrap_or_default(), stack),

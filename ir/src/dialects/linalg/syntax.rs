@@ -56,10 +56,8 @@ pub(super) fn named<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str])
     if parser.eat("->") {
         parser.result_types(op.all_results())?;
     }
-    let (words, types) = (
-        Named::find(&op.spec.name).map_or("", |named| named.body),
-        element_types(op),
-    );
+    let words = Named::find(&op.spec.name).map_or("", |named| named.body);
+    let types = element_types(op);
     Body::new(parser, op, types)?.build(words)
 }
 
@@ -100,8 +98,9 @@ pub(super) fn with_payload<'s>(
     op: &mut Draft<'s>,
     groups: &[&str],
 ) -> Parsed<()> {
-    let (is_reduce, mut payload, mut attributes) =
-        (op.spec.declares("dimensions"), None, Vec::new());
+    let is_reduce = op.spec.declares("dimensions");
+    let mut payload = None;
+    let mut attributes = Vec::new();
     if parser.eat("{") {
         payload = Some(parser.word("the name of an operation")?);
         if parser.sees("{") {

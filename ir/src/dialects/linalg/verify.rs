@@ -15,7 +15,8 @@ use crate::syntax::{SEGMENTS, Verdict, ensure};
 use crate::types::{Type, TypeKind};
 
 pub(super) fn structured(op: Op<'_>) -> Verdict {
-    let (operands, maps) = (types_of(op.operands()), maps::of_op(op)?);
+    let operands = types_of(op.operands());
+    let maps = maps::of_op(op)?;
     ensure!(
         maps.len() == operands.len(),
         "has {} operands, but {} indexing maps",
@@ -103,7 +104,8 @@ fn static_extents(maps: &[AffineMap], operands: &[&Type], loops: usize) -> Verdi
         return Ok(());
     };
     for (position, size) in plain {
-        let (extent, size) = (extents[position], size.unwrap_or(0));
+        let extent = extents[position];
+        let size = size.unwrap_or(0);
         ensure!(
             extent == size || extent == 0 || size == 0,
             "gives loop {position} both the extents {extent} and {size}"
@@ -117,7 +119,8 @@ pub(super) fn index(op: Op<'_>) -> Verdict {
         .parent()
         .and_then(Op::indexing_maps)
         .ok_or("must be directly inside a structured op")?;
-    let (dim, loops) = (integer(op, "dim"), maps.first().map_or(0, |map| map.dims));
+    let dim = integer(op, "dim");
+    let loops = maps.first().map_or(0, |map| map.dims);
     ensure!(
         (0..loops.into()).contains(&dim),
         "names loop {dim}, but there are {loops}"
@@ -130,7 +133,8 @@ pub(super) fn one_element_type(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn softmax(op: Op<'_>) -> Verdict {
-    let (input, output) = (op.operand(0).ty(), op.operand(1).ty());
+    let input = op.operand(0).ty();
+    let output = op.operand(1).ty();
     let dimension = integer(op, "dimension");
     ensure!(
         (0..rank(input) as i64).contains(&dimension),

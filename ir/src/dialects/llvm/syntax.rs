@@ -108,16 +108,15 @@ fn cases<'s>(
     op: &mut Draft<'s>,
     more: fn(&mut Parser<'s>, bool) -> bool,
 ) -> Parsed<()> {
-    let (ty, mut bytes) = (op.group("value").types[0].clone(), Vec::new());
+    let ty = op.group("value").types[0].clone();
+    let mut bytes = Vec::new();
     let width = ty
         .bit_width()
         .ok_or_else(|| op.error(parser, format_args!("needs an integer, not the type {ty}")))?;
     // As in MLIR, a case is read at 64 bits or more and then truncated.
-    let (wide, size, mut sizes) = (
-        parser.make.integer_type(width.max(64)),
-        width.div_ceil(8),
-        Vec::new(),
-    );
+    let wide = parser.make.integer_type(width.max(64));
+    let size = width.div_ceil(8);
+    let mut sizes = Vec::new();
     while more(parser, sizes.is_empty()) {
         parser.allot(parser.offset(), size.into())?;
         bytes.extend_from_slice(&parser.number(&wide)?.extract(0, width).to_le_bytes().0);

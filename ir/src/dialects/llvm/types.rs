@@ -79,7 +79,8 @@ pub(super) fn member(_: &mut Interner, aggregate: &Type, op: &Draft<'_>) -> Deri
 }
 
 pub(super) fn shuffled(make: &mut Interner, vector: &Type, op: &Draft<'_>) -> Derived {
-    let ((len, scalable, element), mask) = (vector_parts(vector)?, integers(op, "mask"));
+    let (len, scalable, element) = vector_parts(vector)?;
+    let mask = integers(op, "mask");
     ensure!(!mask.is_empty(), "needs a mask with at least one element");
     ensure!(
         !scalable || mask.iter().all(|&lane| lane == 0),

@@ -46,7 +46,8 @@ pub(super) fn permutation<'s>(
 /// `%source[…], %target[…], %count, %tag[…], %stride, %per_stride {…} : type, type, type`, the
 /// stride optional.
 pub(super) fn transfer<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    let (mut uses, mut memrefs) = (Vec::new(), Vec::new());
+    let mut uses = Vec::new();
+    let mut memrefs = Vec::new();
     parser.separated(|parser| {
         uses.push(parser.operand()?);
         if parser.sees("[") {

@@ -58,7 +58,8 @@ pub(super) fn alignment(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn alloc(op: Op<'_>) -> Verdict {
-    let (ty, given) = (op.result(0).ty(), op.operand_group(1).len());
+    let ty = op.result(0).ty();
+    let given = op.operand_group(1).len();
     let symbols = match layout(ty).map(Attr::kind) {
         Some(AttrKind::AffineMap(map)) => map.symbols as usize,
         Some(AttrKind::Strided { strides, offset }) => strides

@@ -65,7 +65,8 @@ const WORDS: &[Word] = &[
     Word::Text("cast", "%src @attrs : !src -> !result"),
     Word::Derived("pointee", |make, ty, _| Ok(syntax::pointee(make, ty))),
     Word::Derived("mask", |make, ty, _| {
-        let (loaded, bit) = (syntax::pointee(make, ty), make.integer_type(1));
+        let loaded = syntax::pointee(make, ty);
+        let bit = make.integer_type(1);
         Ok(make.with_element(&loaded, bit))
     }),
     Word::Hook("lists", syntax::lists),

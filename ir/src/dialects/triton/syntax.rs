@@ -16,12 +16,10 @@ pub(super) fn pointee(make: &mut Interner, pointers: &Type) -> Type {
 pub(super) fn lists<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, types: &[&str]) -> Parsed<()> {
     for &name in types {
         parser.expect(",")?;
-        let (ty, group) = (
-            parser
-                .make
-                .integer_type(if name == "i64" { 64 } else { 32 }),
-            op.group("lists"),
-        );
+        let ty = parser
+            .make
+            .integer_type(if name == "i64" { 64 } else { 32 });
+        let group = op.group("lists");
         parser.delimited_operands("[", "]", &mut group.uses)?;
         group.types.resize(group.uses.len(), ty);
     }

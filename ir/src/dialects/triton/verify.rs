@@ -35,10 +35,8 @@ fn has_shape(value: Value<'_>, wanted: &[u64]) -> Verdict {
 }
 
 fn axis(op: Op<'_>) -> Result<usize, String> {
-    let (axis, rank) = (
-        integer(op, "axis"),
-        op.operands().next().map_or(0, |first| shape(first).len()),
-    );
+    let axis = integer(op, "axis");
+    let rank = op.operands().next().map_or(0, |first| shape(first).len());
     usize::try_from(axis)
         .ok()
         .filter(|&axis| axis < rank)
@@ -221,7 +219,8 @@ pub(super) fn broadcast(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn transpose(op: Op<'_>) -> Verdict {
-    let (from, order) = (shape(op.operand(0)), integers(op, "order"));
+    let from = shape(op.operand(0));
+    let order = integers(op, "order");
     let is_permutation =
         order.len() == from.len() && (0..from.len() as i64).all(|axis| order.contains(&axis));
     ensure!(is_permutation, "needs a permutation as its order");
@@ -247,7 +246,9 @@ pub(super) fn pairs(half: Value<'_>, whole: Value<'_>) -> Verdict {
 }
 
 pub(super) fn gather(op: Op<'_>) -> Verdict {
-    let (axis, source, indices) = (axis(op)?, shape(op.operand(0)), shape(op.operand(1)));
+    let axis = axis(op)?;
+    let source = shape(op.operand(0));
+    let indices = shape(op.operand(1));
     let fits = source.len() == indices.len()
         && (0..source.len()).all(|own| own == axis || indices[own] <= source[own]);
     ensure!(
@@ -265,7 +266,8 @@ pub(super) fn unpacks(op: Op<'_>) -> Verdict {
 
 /// For `tt.reduce` and `tt.scan`.
 pub(super) fn combines(op: Op<'_>) -> Verdict {
-    let (axis, mut wanted) = (axis(op)?, shape(op.operand(0)));
+    let axis = axis(op)?;
+    let mut wanted = shape(op.operand(0));
     op.operands()
         .try_for_each(|operand| has_shape(operand, &wanted))?;
     if op.name() == "tt.reduce" {
@@ -308,11 +310,9 @@ pub(super) fn slab(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn subslice(op: Op<'_>) -> Verdict {
-    let (from, to, offsets) = (
-        shape(op.operand(0)),
-        shape(op.result(0)),
-        integers(op, "offsets"),
-    );
+    let from = shape(op.operand(0));
+    let to = shape(op.result(0));
+    let offsets = integers(op, "offsets");
     let is_inside =
         |axis: usize| offsets[axis] >= 0 && offsets[axis] as u64 + to[axis] <= from[axis];
     ensure!(

@@ -59,12 +59,14 @@ fn alignment(op: Op<'_>) -> Verdict {
 /// `base` is the number of that operand and of its group. The mask is the last group.
 fn transfer(op: Op<'_>, base: usize, vector: &Type, may_broadcast: bool) -> Verdict {
     const MASK: usize = 3;
-    let (indices, base) = (op.operand_group(base + 1).len(), op.operand(base).ty());
+    let indices = op.operand_group(base + 1).len();
+    let base = op.operand(base).ty();
     index_count(base, indices)?;
     let Some(map) = op.attr("permutation_map").and_then(Attr::as_affine_map) else {
         return Ok(());
     };
-    let (own, element) = (extents(vector), element_of(base));
+    let own = extents(vector);
+    let element = element_of(base);
     let is_counted =
         map.dims as usize == indices && map.results.len() + extents(element).len() == own.len();
     ensure!(
@@ -132,7 +134,8 @@ fn holds_elements_of(base: &Type, vector: &Type) -> Verdict {
 /// The indices follow the operand `base`. The vector is a slice of the memref, or one element of
 /// it.
 fn plain(op: Op<'_>, base: usize, vector: &Type) -> Verdict {
-    let (indices, base) = (op.operands().len() - base - 1, op.operand(base).ty());
+    let indices = op.operands().len() - base - 1;
+    let base = op.operand(base).ty();
     index_count(base, indices)?;
     alignment(op)?;
     if element_of(base) == vector {
@@ -152,7 +155,8 @@ pub(super) fn store(op: Op<'_>) -> Verdict {
 
 /// The base and its indices are followed by `vectors` operands, of which the last has the lanes.
 fn followed_by(op: Op<'_>, vectors: usize) -> Verdict {
-    let (base, count) = (op.operand(0).ty(), op.operands().len());
+    let base = op.operand(0).ty();
+    let count = op.operands().len();
     index_count(base, count - vectors - 1)?;
     alignment(op)?;
     holds_elements_of(base, op.operand(count - 1).ty())
@@ -180,7 +184,8 @@ pub(super) fn type_cast(op: Op<'_>) -> Verdict {
             ty.lane().clone(),
         ))
     };
-    let (source, result) = (op.operand(0).ty(), op.result(0).ty());
+    let source = op.operand(0).ty();
+    let result = op.result(0).ty();
     let same = flattened(source).is_some_and(|own| Some(own) == flattened(result));
     ensure!(
         same,

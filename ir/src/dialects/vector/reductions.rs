@@ -10,10 +10,8 @@ use crate::syntax::{Verdict, ensure};
 
 /// The kind must suit the elements of the result.
 pub(super) fn kind(op: Op<'_>) -> Verdict {
-    let (kind, element) = (
-        op.attr("kind").and_then(Attr::keyword).unwrap_or_default(),
-        scalar_of(op.result(0).ty()),
-    );
+    let kind = op.attr("kind").and_then(Attr::keyword).unwrap_or_default();
+    let element = scalar_of(op.result(0).ty());
     let suits =
         matches!(kind, "add" | "mul") || kind.ends_with('f') == element.float_format().is_some();
     ensure!(
@@ -34,7 +32,8 @@ pub(super) fn reduction(op: Op<'_>) -> Verdict {
 
 /// The second operand has the dimensions of the first, less these.
 fn without_axes(op: Op<'_>, axes: &[i64]) -> Verdict {
-    let (source, rest) = (op.operand(0).ty(), op.operand(1).ty());
+    let source = op.operand(0).ty();
+    let rest = op.operand(1).ty();
     let own = extents(source);
     ensure!(
         axes.iter().all(|axis| (0..own.len() as i64).contains(axis)),
@@ -60,7 +59,8 @@ pub(super) fn scan(op: Op<'_>) -> Verdict {
 /// The extent of each iterator of a `vector.contract`, on which its operands must agree.
 fn iteration_space(op: Op<'_>) -> Result<Vec<Extent>, String> {
     let list = |name| op.attr(name).and_then(Attr::as_array).unwrap_or_default();
-    let (maps, iterators) = (list("indexing_maps"), list("iterator_types"));
+    let maps = list("indexing_maps");
+    let iterators = list("iterator_types");
     ensure!(
         maps.len() == 3,
         "needs an indexing map for each of its three operands"
@@ -120,7 +120,8 @@ pub(super) fn contract(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn outerproduct(op: Op<'_>) -> Verdict {
-    let (lhs, rhs) = (op.operand(0).ty(), op.operand(1).ty());
+    let lhs = op.operand(0).ty();
+    let rhs = op.operand(1).ty();
     same_element(lhs, rhs)?;
     expect_extents(
         "its result",
@@ -167,10 +168,8 @@ pub(super) fn mask(op: Op<'_>) -> Verdict {
         results().eq(terminator.operands().map(|value| value.ty())),
         "must have the types that its region yields"
     );
-    let (mask, passthru) = (
-        op.operand(0).ty(),
-        op.operands().nth(1).map(|value| value.ty()),
-    );
+    let mask = op.operand(0).ty();
+    let passthru = op.operands().nth(1).map(|value| value.ty());
     ensure!(
         passthru.is_none() || results().eq(passthru),
         "needs one result, of the type of its passthru"

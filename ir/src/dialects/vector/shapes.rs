@@ -30,7 +30,8 @@ pub(super) fn lane_count(vector: &Type, values: usize) -> Verdict {
 
 pub(super) fn broadcast(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
-    let (from, to) = (extents(source), extents(result));
+    let from = extents(source);
+    let to = extents(result);
     let stretches = from
         .iter()
         .rev()
@@ -61,7 +62,8 @@ pub(super) fn shape_cast(op: Op<'_>) -> Verdict {
 pub(super) fn bitcast(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
     let rows = |ty| {
-        let (mut outer, width) = (extents(ty), scalar_of(ty).bit_width().map_or(0, u128::from));
+        let mut outer = extents(ty);
+        let width = scalar_of(ty).bit_width().map_or(0, u128::from);
         let row = outer.pop();
         (
             outer,
@@ -77,7 +79,8 @@ pub(super) fn bitcast(op: Op<'_>) -> Verdict {
 }
 
 fn part_at_position(op: Op<'_>, whole: &Type, part: &Type, operands: usize) -> Verdict {
-    let (position, own) = (integers(op, "static_position"), extents(whole));
+    let position = integers(op, "static_position");
+    let own = extents(whole);
     ensure!(
         position.len() <= own.len(),
         "has {} indices for {whole}",
@@ -172,11 +175,9 @@ fn slice_within(whole: &Type, offsets: &[i64], sizes: &[Extent]) -> Verdict {
 
 pub(super) fn extract_slice(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
-    let (offsets, sizes, mut wanted) = (
-        integers(op, "offsets"),
-        integers(op, "sizes"),
-        extents(source),
-    );
+    let offsets = integers(op, "offsets");
+    let sizes = integers(op, "sizes");
+    let mut wanted = extents(source);
     let is_counted = offsets.len() == sizes.len() && sizes.len() <= wanted.len();
     ensure!(
         is_counted,
@@ -192,8 +193,10 @@ pub(super) fn extract_slice(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn insert_slice(op: Op<'_>) -> Verdict {
-    let ((part, whole), offsets) = (source_and_result(op), integers(op, "offsets"));
-    let (own, rank) = (extents(part), extents(whole).len());
+    let (part, whole) = source_and_result(op);
+    let offsets = integers(op, "offsets");
+    let own = extents(part);
+    let rank = extents(whole).len();
     ensure!(
         offsets.len() == rank,
         "needs an offset for each dimension of {whole}"
@@ -209,7 +212,8 @@ pub(super) fn insert_slice(op: Op<'_>) -> Verdict {
 
 pub(super) fn transpose(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
-    let (permutation, own) = (integers(op, "permutation"), extents(source));
+    let permutation = integers(op, "permutation");
+    let own = extents(source);
     let mut sorted = permutation.clone();
     sorted.sort_unstable();
     ensure!(
@@ -228,7 +232,8 @@ pub(super) fn transpose(op: Op<'_>) -> Verdict {
 
 /// The two attributes give the size of a matrix.
 pub(super) fn flat_matrix(op: Op<'_>, matrix: &Type, rows: &str, columns: &str) -> Verdict {
-    let (rows, columns) = (integer(op, rows), integer(op, columns));
+    let rows = integer(op, rows);
+    let columns = integer(op, columns);
     ensure!(
         rows > 0 && columns > 0,
         "cannot have a matrix of {rows} by {columns}"
@@ -241,9 +246,11 @@ pub(super) fn flat_matrix(op: Op<'_>, matrix: &Type, rows: &str, columns: &str) 
 }
 
 pub(super) fn shuffle(op: Op<'_>) -> Verdict {
-    let (first, second) = (op.operand(0).ty(), op.operand(1).ty());
+    let first = op.operand(0).ty();
+    let second = op.operand(1).ty();
     same_element(first, second)?;
-    let (one, other) = (extents(first), extents(second));
+    let one = extents(first);
+    let other = extents(second);
     ensure!(
         one.get(1..) == other.get(1..),
         "needs {first} and {second} to differ only in their first dimension"

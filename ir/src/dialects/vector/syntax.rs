@@ -67,7 +67,8 @@ pub(super) fn outer_type<'s>(
     op: &mut Draft<'s>,
     _: &[&str],
 ) -> Parsed<()> {
-    let (lhs, rhs) = (type_of(op, "lhs"), type_of(op, "rhs"));
+    let lhs = type_of(op, "lhs");
+    let rhs = type_of(op, "rhs");
     let product = parser.make.ty(vector_of(
         &[extents(&lhs), extents(&rhs)].concat(),
         scalar_of(&lhs),
@@ -94,7 +95,8 @@ pub(super) fn element_types<'s>(
 
 /// The map that sends a vector to the last dimensions of the base.
 fn minor_identity(base: &Type, vector: &Type) -> Option<AffineMap> {
-    let (dims, own) = (rank(base) as u32, extents(vector));
+    let dims = rank(base) as u32;
+    let own = extents(vector);
     let count = own.len().checked_sub(extents(base.element()?).len())? as u32;
     let results = match (dims, &own[..]) {
         (0, [Extent::ONE]) => vec![AffineExpr::Constant(0)],
@@ -116,7 +118,8 @@ pub(super) fn transfer_defaults<'s>(
     op: &mut Draft<'s>,
     names: &[&str],
 ) -> Parsed<()> {
-    let (base, vector) = (type_of(op, "base"), type_of(op, names[0]));
+    let base = type_of(op, "base");
+    let vector = type_of(op, names[0]);
     if op.attr("permutation_map").is_none() {
         let unfit = || {
             op.error(
@@ -176,7 +179,8 @@ pub(super) fn masked_op<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&s
         .unzip();
     parser.implicit_op(op, block.id(), "vector.yield", |_, terminator| {
         let group = terminator.group("values");
-        (group.values, group.types) = (values, types);
+        group.values = values;
+        group.types = types;
         Ok(())
     })?;
     Ok(())

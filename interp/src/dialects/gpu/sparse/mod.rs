@@ -139,7 +139,8 @@ fn register_handles(ops: &mut Ops) {
     ops.add("gpu.set_csr_pointers", move |m| {
         let (scheme, values): (Result<_>, _) = (compressed(m, 2, [1, 1]), buffer(m, 4)?);
         let matrix = matrix(m, 1)?;
-        (matrix.scheme, matrix.values) = (scheme?, values);
+        matrix.scheme = scheme?;
+        matrix.values = values;
         finish(m, [])
     });
 }

@@ -70,11 +70,9 @@ fn entry(m: &mut Machine<'_>, matrix: &Matrix, position: u64) -> Result<Number> 
 struct Factor([u64; 2], BTreeMap<u64, Vec<(u64, Number)>>);
 
 fn factor(m: &mut Machine<'_>, matrix: &Matrix, mode: &str) -> Result<Factor> {
-    let (is_transposed, [rows, columns], mut lines) = (
-        !keyword(m.op(), mode).is_empty(),
-        matrix.shape(),
-        BTreeMap::<_, Vec<_>>::new(),
-    );
+    let is_transposed = !keyword(m.op(), mode).is_empty();
+    let [rows, columns] = matrix.shape();
+    let mut lines = BTreeMap::<_, Vec<_>>::new();
     let mut filled = BTreeMap::<_, u32>::new();
     for (row, column, position) in matrix.places(m)? {
         let value = entry(m, matrix, position)?;
@@ -111,15 +109,16 @@ pub(super) fn multiply(
     [a, b, c]: &[Matrix; 3],
     is_wanted: impl Fn(&(u64, u64)) -> bool,
 ) -> Result<Terms> {
-    let (Factor([rows, k], left), Factor([depth, columns], right)) =
-        (factor(m, a, "modeA")?, factor(m, b, "modeB")?);
+    let Factor([rows, k], left) = factor(m, a, "modeA")?;
+    let Factor([depth, columns], right) = factor(m, b, "modeB")?;
     if (k, [rows, columns]) != (depth, c.shape()) {
         let [height, width] = c.shape();
         return Err(broken(format!(
             "{rows}x{k} times {depth}x{columns} does not give a matrix of {height}x{width}"
         )));
     }
-    let (ty, mut terms) = (compute_type(m)?, Terms::new());
+    let ty = compute_type(m)?;
+    let mut terms = Terms::new();
     for (&row, entries) in &left {
         for (step, x) in entries {
             for (column, y) in right
@@ -164,7 +163,8 @@ fn store_sum(
 
 /// SpMV, SpMM and SDDMM: each entry that C stores gains that of the product.
 pub(super) fn accumulate(m: &mut Machine<'_>, operands: &[Matrix; 3]) -> Result<()> {
-    let (c, places) = (&operands[2], operands[2].places(m)?);
+    let c = &operands[2];
+    let places = operands[2].places(m)?;
     let stored: BTreeSet<_> = places
         .iter()
         .map(|&(row, column, _)| (row, column))
@@ -198,7 +198,8 @@ pub(super) fn copy_out(m: &mut Machine<'_>, c: &Matrix, terms: Terms) -> Result<
             Number::from_u64(buffer.element().bit_width().unwrap_or(64), index),
         )
     };
-    let (mut terms, mut position) = (terms.into_iter().peekable(), 0);
+    let mut terms = terms.into_iter().peekable();
+    let mut position = 0;
     store_index(m, starts, 0, 0)?;
     for row in 0..c.size[0] {
         while let Some(((_, column), own)) = terms.next_if(|((own, _), _)| *own == row) {

@@ -92,7 +92,9 @@ impl Matrix {
 
     /// The entries that are stored.
     pub fn places(&self, m: &mut Machine<'_>) -> Result<Vec<Place>> {
-        let ([rows, columns], [height, width], all) = (self.size, self.block(), 0..self.count);
+        let [rows, columns] = self.size;
+        let [height, width] = self.block();
+        let all = 0..self.count;
         let entries = self.count.saturating_mul(height).saturating_mul(width);
         if entries == 0 {
             return Ok(Vec::new());
@@ -165,12 +167,11 @@ impl Matrix {
         minor: &View,
         [lines, length]: [u64; 2],
     ) -> Result<Vec<Place>> {
-        let (mut places, bound) = (Vec::new(), self.count + 1);
+        let mut places = Vec::new();
+        let bound = self.count + 1;
         for line in 0..lines {
-            let (start, end) = (
-                index(m, starts, line, bound)?,
-                index(m, starts, line + 1, bound)?,
-            );
+            let start = index(m, starts, line, bound)?;
+            let end = index(m, starts, line + 1, bound)?;
             if start != places.len() as u64 || end < start {
                 return Err(broken("the positions of a sparse matrix must rise from 0"));
             }

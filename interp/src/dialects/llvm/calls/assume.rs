@@ -134,10 +134,8 @@ impl Watcher for Invariant {
 
 fn start_invariant(m: &mut Machine<'_>) -> Step {
     let pointer = m.operand(0)?.pointer()?;
-    let (pointer, size) = (
-        m.memory.resolve(pointer),
-        m.attr("size")?.as_u64().unwrap_or(u64::MAX),
-    );
+    let pointer = m.memory.resolve(pointer);
+    let size = m.attr("size")?.as_u64().unwrap_or(u64::MAX);
     let invariants = m.state::<Invariants>();
     invariants.started += 1;
     let marker = Pointer::NULL.with_address(invariants.started);

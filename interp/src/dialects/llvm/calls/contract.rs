@@ -240,7 +240,8 @@ impl Site {
                     "a call with the operand bundle `{tag}`"
                 )));
             }
-            let (callee, contract) = (op.resolve_attr("callee"), Contract::of(op));
+            let callee = op.resolve_attr("callee");
+            let contract = Contract::of(op);
             if callee.is_none() && (op.has_attr("callee") || op.operand_group(0).is_empty()) {
                 return Err(Stop::invalid("the callee is not defined"));
             }

@@ -41,7 +41,8 @@ pub(super) fn register(ops: &mut Ops) {
         Some(())
     });
     ops.def("llvm.indirectbr").decode(|d, op| {
-        let (address, labels) = (d.slot(op.operand(0))?, d.successor_labels(op)?);
+        let address = d.slot(op.operand(0))?;
+        let labels = d.successor_labels(op)?;
         let targets = Targets::of(op, d.program)
             .ok()?
             .0
@@ -105,7 +106,8 @@ fn callable(op: Op<'_>, program: &Program) -> Option<Callable> {
     let promised = |index, ty: &Type| {
         expectations(&ValuePromises::of_parameter(op, index, layout), ty, layout)
     };
-    let (mut first, mut copies) = (0, Vec::new());
+    let mut first = 0;
+    let mut copies = Vec::new();
     for (ty, parameter) in parameter_types(op)
         .into_iter()
         .zip(&function.contract.parameters)
@@ -125,7 +127,8 @@ fn callable(op: Op<'_>, program: &Program) -> Option<Callable> {
 
 /// A promise that the callee makes too is checked there.
 fn call<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let (function, layout) = (op.resolve_attr("callee"), d.program.layout());
+    let function = op.resolve_attr("callee");
+    let layout = d.program.layout();
     let callee = match op.has_attr("callee") {
         true => d.callee(function?)?,
         false => Callee::Pointer(d.slot(op.operands().next()?)?),

@@ -224,16 +224,15 @@ impl Tracer {
             if origins == 0 {
                 continue;
             }
-            let (mut rights, mut is_captured) = (effects.arguments, true);
+            let mut rights = effects.arguments;
+            let mut is_captured = true;
             for parameter in parties().map(|party| Parameter::of(party, index)) {
                 if parameter.byval.is_some() {
-                    (rights, is_captured) = (
-                        Rights {
-                            read: true,
-                            write: false,
-                        },
-                        false,
-                    );
+                    rights = Rights {
+                        read: true,
+                        write: false,
+                    };
+                    is_captured = false;
                     break;
                 }
                 rights = rights.and(parameter.rights);

@@ -108,7 +108,8 @@ pub(super) fn pass_by_value(
     byval: &(Type, Option<u64>),
     owned: &mut Vec<Owned>,
 ) -> Result<()> {
-    let (source, (size, request)) = (argument.pointer()?, copy_of(byval, m.layout())?);
+    let source = argument.pointer()?;
+    let (size, request) = copy_of(byval, m.layout())?;
     let copy = m.memory.allocate(request)?;
     owned.extend(copy.allocation().map(Owned::Allocation));
     m.memory.copy(copy, source, size)?;

@@ -51,10 +51,8 @@ fn block_address(op: Op<'_>, program: &Program) -> Result<Value> {
     let id = |attr: &Attr| attr.get("id")?.as_u64();
     let find = || {
         let address = op.attr("block_addr")?;
-        let (function, wanted) = (
-            op.resolve(address.get("function")?.as_symbol()?)?,
-            id(address.get("tag")?)?,
-        );
+        let function = op.resolve(address.get("function")?.as_symbol()?)?;
+        let wanted = id(address.get("tag")?)?;
         function
             .regions()
             .next()?

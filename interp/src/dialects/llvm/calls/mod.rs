@@ -113,14 +113,16 @@ fn call_any<'p>(m: &mut Machine<'p>, callee: Op<'p>, mut arguments: Values) -> S
             call_any(m, m.program().module().op(target), arguments)
         });
     }
-    let (call, promised) = (m.op(), &Site::running(m)?.contract);
+    let call = m.op();
+    let promised = &Site::running(m)?.contract;
     if !signature::is_same(call, callee) {
         signature::reconcile(m, callee, &mut arguments)?;
     }
     if callee.name() != "llvm.func" || m.program().def(callee).is_none() {
         return m.call(callee, arguments);
     }
-    let (declared, mut owned) = (&Function::of(callee, m.program())?.contract, Vec::new());
+    let declared = &Function::of(callee, m.program())?.contract;
+    let mut owned = Vec::new();
     if promised.exceeds(declared) {
         enforce_beyond(m, (promised, declared), callee, &mut arguments, &mut owned)?;
     }
@@ -149,7 +151,8 @@ fn enforce_beyond(
     if !has_body(callee) {
         return Ok(());
     }
-    let (start, fixed) = (m.memory.now(), signature::parameter_types(callee).len());
+    let start = m.memory.now();
+    let fixed = signature::parameter_types(callee).len();
     for (index, argument) in arguments.iter_mut().enumerate().take(fixed) {
         if let (Some(byval), None) = (
             &promised.parameter(index).byval,

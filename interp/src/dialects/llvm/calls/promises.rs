@@ -106,7 +106,8 @@ impl ValuePromises {
 
     fn of<'m>(attributes: &Attr, ty: impl FnOnce() -> Option<&'m Type>) -> Self {
         let number = |name| attributes.get(name).and_then(Attr::as_u64).unwrap_or(0);
-        let (dereferenceable, classes) = (number("llvm.dereferenceable"), number("llvm.nofpclass"));
+        let dereferenceable = number("llvm.dereferenceable");
+        let classes = number("llvm.nofpclass");
         let format = (classes != 0).then(|| float_format(ty()?)).flatten();
         Self {
             noundef: attributes.get("llvm.noundef").is_some() || dereferenceable > 0,

@@ -132,7 +132,8 @@ pub(super) fn reconcile(
     function: Op<'_>,
     arguments: &mut Values,
 ) -> Result<()> {
-    let (call, name) = (m.op(), function.symbol_name().unwrap_or_default());
+    let call = m.op();
+    let name = function.symbol_name().unwrap_or_default();
     if function.name() == "func.func" {
         return crate::dialects::builtin::cross_conventions(
             m,
@@ -152,7 +153,8 @@ pub(super) fn reconcile(
         Stop::ub(Ub::CallMismatch, text)
             .with_note(function.id(), format!("`{name}` is declared here"))
     };
-    let (used, own) = (convention(call), convention(function));
+    let used = convention(call);
+    let own = convention(function);
     if used != own {
         return Err(mismatch(format!(
             "the call uses the convention `{used}`, but `{name}` has `{own}`"

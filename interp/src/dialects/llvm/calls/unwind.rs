@@ -31,7 +31,8 @@ struct Selectors(Vec<u64>);
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.landingpad", |m| {
-        let (Landing(exception, selector), ty) = (*m.thread_state(), m.result_type(0));
+        let Landing(exception, selector) = *m.thread_state();
+        let ty = m.result_type(0);
         match ty.fields() {
             Some([first, second])
                 if first.is_pointer()
@@ -189,7 +190,8 @@ fn select(
 /// The one pointer of a `catch`, or those of a `filter`. They are constants, and are needed before
 /// their frame runs.
 fn type_infos(m: &Machine<'_>, clause: mliri_ir::Value<'_>) -> Option<Vec<Pointer>> {
-    let (mut found, mut pending) = (Vec::new(), vec![clause]);
+    let mut found = Vec::new();
+    let mut pending = vec![clause];
     while let Some(value) = pending.pop() {
         let op = value.defining_op()?;
         let is_empty = matches!(value.ty().kind(), TypeKind::Array { len: 0, .. });

@@ -26,7 +26,8 @@ pub(super) fn register(ops: &mut Ops) {
     const MISSING: &str = "targets other than x86-64 System V";
     ops.add("llvm.intr.vastart", start).partial(MISSING);
     ops.add("llvm.intr.vacopy", |m| {
-        let (target, source) = (list_operand(m)?, m.operand(1)?.pointer()?);
+        let target = list_operand(m)?;
+        let source = m.operand(1)?.pointer()?;
         m.memory.copy(target, source, LIST_SIZE)?;
         Flow::done()
     });
@@ -37,11 +38,10 @@ pub(super) fn register(ops: &mut Ops) {
         Flow::done()
     });
     ops.add("llvm.va_arg", |m| {
-        let (cursor, ty) = (list_operand(m)?.offset(OVERFLOW_AREA), m.result_type(0));
-        let (next, layout) = (
-            m.memory.load_pointer(cursor, 1)?.defined("the `va_list`")?,
-            layout_of(ty, m.layout())?,
-        );
+        let cursor = list_operand(m)?.offset(OVERFLOW_AREA);
+        let ty = m.result_type(0);
+        let next = m.memory.load_pointer(cursor, 1)?.defined("the `va_list`")?;
+        let layout = layout_of(ty, m.layout())?;
         let slot = next.with_address(
             next.address()
                 .checked_next_multiple_of(layout.align.max(SLOT))
@@ -112,7 +112,9 @@ pub(super) fn lay_out(
     call: Option<Op<'_>>,
 ) -> Result<Pointer> {
     let types = call.map(parameter_types).unwrap_or_default();
-    let (mut slots, mut size, mut strictest) = (Vec::new(), 0u64, 2 * SLOT);
+    let mut slots = Vec::new();
+    let mut size = 0u64;
+    let mut strictest = 2 * SLOT;
     for (index, argument) in arguments.iter().enumerate().skip(fixed) {
         let byval = call.and_then(|call| Parameter::of(call, index).byval);
         let is_copied = byval.is_some();
@@ -124,7 +126,8 @@ pub(super) fn lay_out(
         let layout = layout_of(&ty, m.layout())?;
         let align = align.unwrap_or(layout.align).max(SLOT);
         let offset = size.checked_next_multiple_of(align).unwrap_or(u64::MAX);
-        (size, strictest) = (offset.saturating_add(layout.stride), strictest.max(align));
+        size = offset.saturating_add(layout.stride);
+        strictest = strictest.max(align);
         slots.push((
             argument,
             ty,

@@ -64,7 +64,8 @@ impl Doubts {
         }
         let footprint = footprint();
         let doubt = |index| {
-            let (promised, origin) = (contract.parameter(index), footprint::parameter(index)?);
+            let promised = contract.parameter(index);
+            let origin = footprint::parameter(index)?;
             let done = footprint.through(origin);
             let rivals = match done {
                 _ if !promised.noalias || promised.byval.is_some() => 0,
@@ -151,7 +152,8 @@ impl Doubts {
             if (noalias || doubt.rights != Rights::ALL)
                 && let Some(tagged) = m.memory.retag(source)
             {
-                let (lineage, history) = (Lineage::of(tagged), noalias.then(History::default));
+                let lineage = Lineage::of(tagged);
+                let history = noalias.then(History::default);
                 let watcher = PointerWatcher {
                     promiser,
                     index: doubt.index,
@@ -237,7 +239,8 @@ impl Ranges {
     }
 
     fn insert(&mut self, access: &Access) {
-        let (mut start, mut end) = (access.offset, access.offset + access.size);
+        let mut start = access.offset;
+        let mut end = access.offset + access.size;
         while let Some((&own_start, &(own_end, _))) = self
             .0
             .range(..end)
@@ -248,7 +251,8 @@ impl Ranges {
                 return;
             }
             self.0.remove(&own_start);
-            (start, end) = (start.min(own_start), end.max(own_end));
+            start = start.min(own_start);
+            end = end.max(own_end);
         }
         self.0.insert(start, (end, access.op));
     }
@@ -280,7 +284,8 @@ impl Watcher for PointerWatcher {
         else {
             return Ok(());
         };
-        let (noun, number) = (access.action.noun(), self.index + 1);
+        let noun = access.action.noun();
+        let number = self.index + 1;
         let promised = |stop: Stop, name| {
             stop.with_note(self.promiser, format!("argument {number} is `{name}` here"))
         };
@@ -306,11 +311,9 @@ impl Watcher for PointerWatcher {
         else {
             return Ok(());
         };
-        let (own, other, is_write) = (
-            usize::from(is_based),
-            usize::from(!is_based),
-            access.action == Action::Write,
-        );
+        let own = usize::from(is_based);
+        let other = usize::from(!is_based);
+        let is_write = access.action == Action::Write;
         let written = history.writes[other]
             .overlapping(access)
             .map(|op| (op, "written"));

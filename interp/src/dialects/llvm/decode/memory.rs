@@ -26,11 +26,9 @@ pub(super) fn register(ops: &mut Ops) {
         .decode(|d, op| marker(d, op, Instruction::EndLifetime));
     for (name, may_overlap) in [("llvm.intr.memcpy", false), ("llvm.intr.memmove", true)] {
         ops.def(name).decode(move |d, op| {
-            let (target, source, size) = (
-                aligned(d, op, 0)?,
-                aligned(d, op, 1)?,
-                d.slot(op.operand(2))?,
-            );
+            let target = aligned(d, op, 0)?;
+            let source = aligned(d, op, 1)?;
+            let size = d.slot(op.operand(2))?;
             d.emit(Instruction::CopyBytes {
                 target,
                 source,
@@ -41,11 +39,9 @@ pub(super) fn register(ops: &mut Ops) {
         });
     }
     ops.def("llvm.intr.memset").decode(|d, op| {
-        let (target, byte, size) = (
-            aligned(d, op, 0)?,
-            d.slot(op.operand(1))?,
-            d.slot(op.operand(2))?,
-        );
+        let target = aligned(d, op, 0)?;
+        let byte = d.slot(op.operand(1))?;
+        let size = d.slot(op.operand(2))?;
         d.emit(Instruction::FillBytes { target, byte, size });
         Some(())
     });
@@ -94,10 +90,8 @@ fn access<'p>(
             d.copy(value, pointer)
         };
     }
-    let (align, base) = (
-        alignment_of(d, op, value.ty()).filter(|_| is_plain(op))?,
-        d.slot(pointer)?,
-    );
+    let align = alignment_of(d, op, value.ty()).filter(|_| is_plain(op))?;
+    let base = d.slot(pointer)?;
     d.access(direction, value, (base, Some(pointer)), align)
 }
 
@@ -153,11 +147,9 @@ fn lives_in_slot<'p>(d: &mut Decoder<'p>, pointer: Value<'p>) -> bool {
 }
 
 fn alloca<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let (ty, layout, pointer) = (
-        type_attr(op, "elem_type").ok()?,
-        d.program.layout(),
-        op.result(0),
-    );
+    let ty = type_attr(op, "elem_type").ok()?;
+    let layout = d.program.layout();
+    let pointer = op.result(0);
     let (size, align) = extent(
         op,
         layout.layout(ty)?,
@@ -178,11 +170,10 @@ fn alloca<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         Request::new(Kind::Stack, size, align)
             .pointer_width(layout.pointer_width(address_space(pointer.ty()))),
     );
-    let (request, dormant) = (
-        requests.len() as u32 - 1,
-        d.users(pointer)
-            .any(|user| user.name() == "llvm.intr.lifetime.start"),
-    );
+    let request = requests.len() as u32 - 1;
+    let dormant = d
+        .users(pointer)
+        .any(|user| user.name() == "llvm.intr.lifetime.start");
     d.emit(Instruction::Allocate {
         to,
         request,

@@ -17,11 +17,9 @@ pub(super) fn register(ops: &mut Ops) {
         if let Some(index) = d.literal(op.operand(1)) {
             return extract(d, op, &[index]);
         }
-        let (vector, to, index) = (
-            d.slots(op.operand(0))?,
-            d.slot(op.result(0))?,
-            d.slot(op.operand(1))?,
-        );
+        let vector = d.slots(op.operand(0))?;
+        let to = d.slot(op.result(0))?;
+        let index = d.slot(op.operand(1))?;
         d.emit(Instruction::ExtractLane {
             to,
             vector: vector.start,
@@ -34,12 +32,11 @@ pub(super) fn register(ops: &mut Ops) {
         if let Some(index) = d.literal(op.operand(2)) {
             return insert(d, op, &[index]);
         }
-        let (vector, lane, index) = (
-            d.slots(op.operand(0))?,
-            d.slot(op.operand(1))?,
-            d.slot(op.operand(2))?,
-        );
-        let (to, lanes) = (d.slot(op.result(0))?, vector.len().try_into().ok()?);
+        let vector = d.slots(op.operand(0))?;
+        let lane = d.slot(op.operand(1))?;
+        let index = d.slot(op.operand(2))?;
+        let to = d.slot(op.result(0))?;
+        let lanes = vector.len().try_into().ok()?;
         d.emit(Instruction::InsertLane {
             to,
             vector: vector.start,
@@ -58,10 +55,8 @@ pub(super) fn register(ops: &mut Ops) {
         d.copy(op.operand(0), op.result(0))
     });
     ops.def("llvm.ptrtoint").decode(|d, op| {
-        let (width, slots) = (
-            word_width(op.result(0))?,
-            scalar_cast(d, op, op.operand(0))?,
-        );
+        let width = word_width(op.result(0))?;
+        let slots = scalar_cast(d, op, op.operand(0))?;
         d.emit(Instruction::PointerToInt { slots, width });
         Some(())
     });
@@ -81,18 +76,14 @@ fn scalar_cast<'p>(d: &mut Decoder<'p>, op: Op<'p>, pointer: Value<'p>) -> Optio
 }
 
 fn extract<'p>(d: &mut Decoder<'p>, op: Op<'p>, position: &[i64]) -> Option<()> {
-    let (part, whole) = (
-        d.form(op.operand(0))?.part(position)?,
-        d.slots(op.operand(0))?,
-    );
+    let part = d.form(op.operand(0))?.part(position)?;
+    let whole = d.slots(op.operand(0))?;
     d.gather(op.result(0), whole.skip(part.start).take(part.len()))
 }
 
 fn insert<'p>(d: &mut Decoder<'p>, op: Op<'p>, position: &[i64]) -> Option<()> {
-    let (part, mut sources) = (
-        d.form(op.operand(0))?.part(position)?,
-        Vec::from_iter(d.slots(op.operand(0))?),
-    );
+    let part = d.form(op.operand(0))?.part(position)?;
+    let mut sources = Vec::from_iter(d.slots(op.operand(0))?);
     sources.splice(part, d.slots(op.operand(1))?);
     d.gather(op.result(0), sources)
 }
@@ -102,10 +93,8 @@ fn shuffle<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         .slots(op.operand(0))?
         .chain(d.slots(op.operand(1))?)
         .collect();
-    let (mask, count) = (
-        op.attr("mask")?.as_dense_array()?,
-        d.slots(op.result(0))?.len(),
-    );
+    let mask = op.attr("mask")?.as_dense_array()?;
+    let count = d.slots(op.result(0))?.len();
     let poison = Word::poison(Poison {
         cause: Cause::ShuffleMask,
         op: op.id().0,

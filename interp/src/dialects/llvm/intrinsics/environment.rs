@@ -67,10 +67,8 @@ fn vector_length(m: &mut Machine<'_>) -> Step {
     } else {
         m.layout().vscale().into()
     };
-    let (count, lanes) = (
-        count.to_u64("the count")?,
-        immediate(m.op(), 1, "vf")?.saturating_mul(scale),
-    );
+    let count = count.to_u64("the count")?;
+    let lanes = immediate(m.op(), 1, "vf")?.saturating_mul(scale);
     let slack = if count > lanes {
         lanes.saturating_sub(count.div_ceil(2))
     } else {

@@ -100,7 +100,8 @@ pub(super) fn register(ops: &mut Ops) {
         })
     });
     add_with_op(ops, "llvm.is.fpclass", "F # -> B", |m| {
-        let (format, classes) = (lane_format(m.operand_type(0))?, tested_classes(m.op())?);
+        let format = lane_format(m.operand_type(0))?;
+        let classes = tested_classes(m.op())?;
         lanewise::apply(m, |[a], _| Ok(float::is_class(format, classes, a)))
     });
     register_pairs(ops);
@@ -121,7 +122,8 @@ fn split(
     m: &mut Machine<'_>,
     rule: impl Fn(Format, FastMath, &Number, &mut Env) -> (Number, Number),
 ) -> Step {
-    let ((format, flags), whole) = (format_and_flags(m)?, m.operand(0)?);
+    let (format, flags) = format_and_flags(m)?;
+    let whole = m.operand(0)?;
     give_struct(lanewise::map_to_pairs([&whole], |[a]| {
         Ok(rule(format, flags, a, &mut m.env))
     })?)
@@ -167,10 +169,8 @@ fn register_conversions(ops: &mut Ops) {
         ("llvm.llround", Rounding::NearestAway),
     ] {
         add_with_op(ops, name, "F -> I", move |m| {
-            let (format, width) = (
-                lane_format(m.operand_type(0))?,
-                lane_width(m.result_type(0))?,
-            );
+            let format = lane_format(m.operand_type(0))?;
+            let width = lane_width(m.result_type(0))?;
             lanewise::apply(m, |[a], env| {
                 Ok(float::round_to_int(format, width, rounding, a, env))
             })
@@ -178,10 +178,8 @@ fn register_conversions(ops: &mut Ops) {
     }
     for (name, signedness) in [("llvm.fptosi.sat", Signed), ("llvm.fptoui.sat", Unsigned)] {
         add(ops, name, "F -> I", move |m| {
-            let (format, width) = (
-                lane_format(m.operand_type(0))?,
-                lane_width(m.result_type(0))?,
-            );
+            let format = lane_format(m.operand_type(0))?;
+            let width = lane_width(m.result_type(0))?;
             lanewise::apply(m, |[a], _| {
                 Ok(float::to_int_saturating(
                     format,
@@ -229,10 +227,8 @@ fn register_constrained(ops: &mut Ops) {
             &format!("llvm.intr.experimental.constrained.{name}"),
             "F -> G",
             |m| {
-                let (from, to) = (
-                    lane_format(m.operand_type(0))?,
-                    lane_format(m.result_type(0))?,
-                );
+                let from = lane_format(m.operand_type(0))?;
+                let to = lane_format(m.result_type(0))?;
                 let mode = constrained_mode(m.op())?;
                 lanewise::apply(m, |[a], env| Ok(float::convert(from, to, mode, a, env)))
             },
@@ -244,7 +240,8 @@ fn register_constrained(ops: &mut Ops) {
             &format!("llvm.intr.experimental.constrained.{name}"),
             "I -> F",
             move |m| {
-                let (format, mode) = (lane_format(m.result_type(0))?, constrained_mode(m.op())?);
+                let format = lane_format(m.result_type(0))?;
+                let mode = constrained_mode(m.op())?;
                 lanewise::apply(m, |[a], env| {
                     Ok(float::from_int(format, signedness, mode, a, env))
                 })

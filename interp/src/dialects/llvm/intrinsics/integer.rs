@@ -146,13 +146,13 @@ fn register_overflowing(ops: &mut Ops) {
             },
         )
         .decode(move |d, own| {
-            let (result, width) = (
-                d.slots(own.result(0))
-                    .filter(|slots| slots.len() == 2)?
-                    .start,
-                word_width(own.operand(0))?,
-            );
-            let (a, b) = (d.slot(own.operand(0))?, d.slot(own.operand(1))?);
+            let result = d
+                .slots(own.result(0))
+                .filter(|slots| slots.len() == 2)?
+                .start;
+            let width = word_width(own.operand(0))?;
+            let a = d.slot(own.operand(0))?;
+            let b = d.slot(own.operand(1))?;
             d.compute_slot(result, [a, b, a], Operation::Wrapped { op, width });
             d.compute_slot(result + 1, [a, b, a], Operation::Overflows { op, width });
             Some(())
@@ -180,7 +180,8 @@ fn register_fixed_point(ops: &mut Ops) {
 }
 
 fn scale(op: Op<'_>) -> Result<u32> {
-    let (scale, width) = (immediate(op, 2, "scale")?, lane_width(op.operand(0).ty())?);
+    let scale = immediate(op, 2, "scale")?;
+    let width = lane_width(op.operand(0).ty())?;
     let fitting = u32::try_from(scale).ok().filter(|&scale| scale <= width);
     fitting
         .ok_or_else(|| Stop::invalid(format!("the scale {scale} is more than the width {width}")))

@@ -63,7 +63,8 @@ impl Mask {
 
     /// The enabled lanes, or what a result is that depends on them all if some bit is not defined.
     pub fn enabled(&self) -> Result<Vec<usize>, Fill> {
-        let (mut lanes, mut flaw) = (Vec::new(), None);
+        let mut lanes = Vec::new();
+        let mut flaw = None;
         for lane in 0..self.length {
             match self.enables(lane) {
                 Some(true) => lanes.push(lane),

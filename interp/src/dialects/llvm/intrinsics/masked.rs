@@ -49,14 +49,16 @@ pub(super) fn register(ops: &mut Ops) {
         )
     });
     add_with_op(ops, "llvm.masked.expandload", "p B V -> V", |m| {
-        let (places, mut result) = (Places::array(m, 0, m.result_type(0))?, m.operand(2)?);
+        let places = Places::array(m, 0, m.result_type(0))?;
+        let mut result = m.operand(2)?;
         for (position, lane) in selected_lanes(m, 1)?.into_iter().enumerate() {
             result.tensor_mut()?.set(lane, places.load(m, position)?)?;
         }
         Flow::result(result)
     });
     add_with_op(ops, "llvm.masked.compressstore", "V p B ->", |m| {
-        let (places, vector) = (Places::array(m, 1, m.operand_type(0))?, m.operand(0)?);
+        let places = Places::array(m, 1, m.operand_type(0))?;
+        let vector = m.operand(0)?;
         for (position, lane) in selected_lanes(m, 2)?.into_iter().enumerate() {
             places.store(m, position, &vector.tensor()?.get(lane))?;
         }
@@ -262,7 +264,8 @@ impl<'t> Places<'t> {
                 stride.to_i64("the stride")?.wrapping_mul(lane as i64),
             ),
         };
-        let (address, align) = (start.defined("the address")?.address(), self.start_align);
+        let address = start.defined("the address")?.address();
+        let align = self.start_align;
         if address % align != 0 {
             let actual = 1u64 << address.trailing_zeros();
             let message =
@@ -392,11 +395,9 @@ fn store_lane(
 }
 
 fn histogram(m: &mut Machine<'_>, op: BinaryOp) -> Step {
-    let (places, change, mask) = (
-        Places::listed(m, 0, m.operand_type(1), 1)?,
-        m.operand(1)?,
-        Mask::of(m, 2)?,
-    );
+    let places = Places::listed(m, 0, m.operand_type(1), 1)?;
+    let change = m.operand(1)?;
+    let mask = Mask::of(m, 2)?;
     for lane in (0..mask.length).filter(|&lane| mask.enables(lane) != Some(false)) {
         let old = places.load(m, lane)?;
         let new = int::binary(op, Flags::NONE, old.number()?, change.number()?, &mut m.env)?;
@@ -408,10 +409,8 @@ fn histogram(m: &mut Machine<'_>, op: BinaryOp) -> Step {
 /// `llvm.vp.load.ff`: only the first lane must be readable. The plain choice reads all that are, up
 /// to the first that is not; LangRef allows stopping earlier for any reason.
 fn load_until_fault(m: &mut Machine<'_>, places: &Places<'_>) -> Step {
-    let (mask, size) = (
-        Mask::predicated(m, 1)?,
-        layout_of(places.vector.lane(), m.layout())?.size,
-    );
+    let mask = Mask::predicated(m, 1)?;
+    let size = layout_of(places.vector.lane(), m.layout())?.size;
     let faults = |&lane: &usize| {
         let readable = places
             .address(lane)

@@ -30,7 +30,8 @@ pub(super) fn register(ops: &mut Ops) {
         "llvm.matrix.column.major.load",
         "p i # # # -> V",
         |m| {
-            let (columns, mut lanes) = (Columns::of(m, 0, m.result_type(0))?, Vec::new());
+            let columns = Columns::of(m, 0, m.result_type(0))?;
+            let mut lanes = Vec::new();
             for index in 0..columns.count {
                 let (address, align) = columns.place(index);
                 lanes.extend(
@@ -47,7 +48,8 @@ pub(super) fn register(ops: &mut Ops) {
         "llvm.matrix.column.major.store",
         "V p i # # # ->",
         |m| {
-            let (matrix, columns) = (m.operand(0)?, Columns::of(m, 1, m.operand_type(0))?);
+            let matrix = m.operand(0)?;
+            let columns = Columns::of(m, 1, m.operand_type(0))?;
             for index in 0..columns.count {
                 let column = matrix
                     .tensor()?
@@ -64,7 +66,8 @@ pub(super) fn register(ops: &mut Ops) {
 /// positions and names.
 fn dimensions(m: &Machine<'_>, ty: &Type, arguments: [(usize, &str); 2]) -> Result<(usize, usize)> {
     let [rows, columns] = arguments.map(|(index, name)| immediate(m.op(), index, name));
-    let (rows, columns) = (rows?, columns?);
+    let rows = rows?;
+    let columns = columns?;
     match ty.kind() {
         TypeKind::Vector {
             shape, scalable, ..
@@ -80,13 +83,16 @@ fn dimensions(m: &Machine<'_>, ty: &Type, arguments: [(usize, &str); 2]) -> Resu
 /// LangRef does not say in which order the products are added. The plain one is that of the inner
 /// index.
 fn multiply(m: &mut Machine<'_>) -> Step {
-    let (outer_rows, inner, outer_columns) =
-        ((2, "lhs_rows"), (3, "lhs_columns"), (4, "rhs_columns"));
+    let outer_rows = (2, "lhs_rows");
+    let inner = (3, "lhs_columns");
+    let outer_columns = (4, "rhs_columns");
     let (rows, depth) = dimensions(m, m.operand_type(0), [outer_rows, inner])?;
     dimensions(m, m.operand_type(1), [inner, outer_columns])?;
     dimensions(m, m.result_type(0), [outer_rows, outer_columns])?;
-    let (a, b) = (numbers(&m.operand(0)?)?, numbers(&m.operand(1)?)?);
-    let (format, flags) = (m.result_type(0).lane().float_format(), fastmath(m.op()));
+    let a = numbers(&m.operand(0)?)?;
+    let b = numbers(&m.operand(1)?)?;
+    let format = m.result_type(0).lane().float_format();
+    let flags = fastmath(m.op());
     let sum = if format.is_some() {
         Combiner::Float(Float::Add)
     } else {
@@ -125,7 +131,8 @@ impl Columns {
                 format!("the stride {stride} is less than the {rows} rows"),
             ));
         }
-        let (element, layout) = (matrix.lane().clone(), layout_of(matrix.lane(), m.layout())?);
+        let element = matrix.lane().clone();
+        let layout = layout_of(matrix.lane(), m.layout())?;
         Ok(Self {
             start: m.operand(index)?.pointer()?,
             start_align: argument_alignment(m.op(), index).unwrap_or(layout.align),

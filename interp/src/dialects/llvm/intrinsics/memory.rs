@@ -44,10 +44,8 @@ pub(super) fn register(ops: &mut Ops) {
     );
     add(ops, "llvm.objectsize", "p # # # -> i", object_size);
     add(ops, "llvm.load.relative", "p i -> p", |m| {
-        let (base, offset) = (
-            m.operand(0)?.pointer()?,
-            m.operand(1)?.to_i64("the offset")?,
-        );
+        let base = m.operand(0)?.pointer()?;
+        let offset = m.operand(1)?.to_i64("the offset")?;
         let distance = Number::from_word(32, m.memory.load_word(base.offset(offset), 32, 4)?);
         let Some(distance) = distance.to_i64() else {
             return fill_result(m, fill_for(&distance.into()));
@@ -73,7 +71,8 @@ fn mask_pointer(m: &mut Machine<'_>) -> Step {
         pointer,
         mask,
     ]| {
-        let (pointer, mask) = (pointer.pointer()?, mask.number()?);
+        let pointer = pointer.pointer()?;
+        let mask = mask.number()?;
         let mask = if width < 64 {
             mask.concat(&Number::from_i64(64 - width, -1))
         } else {
@@ -90,11 +89,11 @@ fn mask_pointer(m: &mut Machine<'_>) -> Step {
 }
 
 fn fill_with_pattern(m: &mut Machine<'_>) -> Step {
-    let (start, pattern, ty) = (m.operand(0)?.pointer()?, m.operand(1)?, m.operand_type(1));
-    let (count, layout) = (
-        m.operand(2)?.to_u64("the number of copies")?,
-        layout_of(ty, m.layout())?,
-    );
+    let start = m.operand(0)?.pointer()?;
+    let pattern = m.operand(1)?;
+    let ty = m.operand_type(1);
+    let count = m.operand(2)?.to_u64("the number of copies")?;
+    let layout = layout_of(ty, m.layout())?;
     if count == 0 || layout.size == 0 {
         return Flow::done();
     }
@@ -121,7 +120,8 @@ fn fill_with_pattern(m: &mut Machine<'_>) -> Step {
 /// A compiler may always answer that it does not know, which is the plain choice. The other is the
 /// true size.
 fn object_size(m: &mut Machine<'_>) -> Step {
-    let (pointer, width) = (m.operand(0)?.pointer()?, lane_width(m.result_type(0))?);
+    let pointer = m.operand(0)?.pointer()?;
+    let width = lane_width(m.result_type(0))?;
     let is_null_known =
         immediate(m.op(), 2, "nullunknown")? == 0 && address_space(m.operand_type(0)) == 0;
     if pointer.is_null() && is_null_known {

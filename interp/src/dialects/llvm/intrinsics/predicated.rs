@@ -116,7 +116,8 @@ pub(super) fn register(ops: &mut Ops) {
 
     add_with_op(ops, "llvm.vp.select", "M V V l -> V", |m| {
         let mask = Mask::of(m, 0)?;
-        let (length, undef) = (explicit_length(m, 3, mask.length)?, m.result_type(0).lane());
+        let length = explicit_length(m, 3, mask.length)?;
+        let undef = m.result_type(0).lane();
         let undef = Value::filled(undef, Fill::Undef, m.layout())?;
         choose_lanes(
             m,
@@ -152,8 +153,11 @@ impl Rule {
     }
 
     fn apply(self, m: &mut Machine<'_>, lanes: &[Value]) -> Result<Value> {
-        let (op, from, to) = (m.op(), m.operand_type(0), m.result_type(0));
-        let (at, flags) = (|index: usize| lanes[index].number(), fastmath(op));
+        let op = m.op();
+        let from = m.operand_type(0);
+        let to = m.result_type(0);
+        let at = |index: usize| lanes[index].number();
+        let flags = fastmath(op);
         let env = &mut m.env;
         Ok(Value::Number(match self {
             Self::Int(op) => int::binary(op, Flags::NONE, at(0)?, at(1)?, env)?,
@@ -199,11 +203,9 @@ impl Rule {
 
 fn run(m: &mut Machine<'_>, rule: Rule) -> Step {
     let count = argument_count(m.op()) - 2;
-    let (operands, mask, off) = (
-        m.operands(0..count)?,
-        Mask::predicated(m, count)?,
-        disabled(m, m.result_type(0).lane())?,
-    );
+    let operands = m.operands(0..count)?;
+    let mask = Mask::predicated(m, count)?;
+    let off = disabled(m, m.result_type(0).lane())?;
     give_lanes(m, |m, lane| {
         mask.guard(lane, off.clone(), || {
             let lanes: SmallVec<[Value; 3]> = operands
@@ -218,8 +220,10 @@ fn run(m: &mut Machine<'_>, rule: Rule) -> Step {
 
 /// Selects between the second and the third operand, and gives what `finish` makes of each lane.
 fn choose_lanes(m: &mut Machine<'_>, mask: &Mask, finish: impl Fn(usize, Value) -> Value) -> Step {
-    let (if_true, if_false) = (m.operand(1)?, m.operand(2)?);
-    let (flags, format) = (fastmath(m.op()), m.result_type(0).lane().float_format());
+    let if_true = m.operand(1)?;
+    let if_false = m.operand(2)?;
+    let flags = fastmath(m.op());
+    let format = m.result_type(0).lane().float_format();
     give_lanes(m, |m, lane| {
         let mut chosen = select(
             &mask.bit(lane),

@@ -90,7 +90,8 @@ pub(super) fn register(ops: &mut Ops) {
         "llvm.experimental.vector.extract.last.active",
         "V M e -> e",
         |m| {
-            let (data, mask) = (m.operand(0)?, Mask::of(m, 1)?);
+            let data = m.operand(0)?;
+            let mask = Mask::of(m, 1)?;
             let lanes = &mut data.tensor()?.iter().enumerate();
             Flow::result(lanes.try_fold(m.operand(2)?, |earlier, (lane, own)| {
                 mask.guard(lane, earlier, || Ok(own))
@@ -98,7 +99,9 @@ pub(super) fn register(ops: &mut Ops) {
         },
     );
     add(ops, "llvm.experimental.vector.match", "I W M -> M", |m| {
-        let (haystack, needles, mask) = (m.operand(0)?, numbers(&m.operand(1)?)?, Mask::of(m, 2)?);
+        let haystack = m.operand(0)?;
+        let needles = numbers(&m.operand(1)?)?;
+        let mask = Mask::of(m, 2)?;
         give_lanes(m, |m, lane| {
             mask.guard(lane, Value::bool(false), || {
                 let own = haystack.tensor()?.get(lane);
@@ -160,7 +163,8 @@ fn reduce(m: &mut Machine<'_>, combiner: Combiner, operands: usize) -> Step {
 }
 
 fn reduce_enabled(m: &mut Machine<'_>, combiner: Combiner) -> Step {
-    let (mut terms, lanes) = (numbers(&m.operand(0)?)?, numbers(&m.operand(1)?)?);
+    let mut terms = numbers(&m.operand(0)?)?;
+    let lanes = numbers(&m.operand(1)?)?;
     match Mask::predicated(m, 2)?.enabled() {
         Ok(enabled) => terms.extend(enabled.into_iter().map(|lane| lanes[lane].clone())),
         Err(fill) => return fill_result(m, fill),
@@ -171,7 +175,8 @@ fn reduce_enabled(m: &mut Machine<'_>, combiner: Combiner) -> Step {
 /// LangRef leaves open which lane of the result gets each term. The plain choice adds the parts of
 /// the long vector.
 fn reduce_partly(m: &mut Machine<'_>, combiner: Combiner) -> Step {
-    let (sums, terms) = (numbers(&m.operand(0)?)?, numbers(&m.operand(1)?)?);
+    let sums = numbers(&m.operand(0)?)?;
+    let terms = numbers(&m.operand(1)?)?;
     if !m
         .operand(0)?
         .tensor()
@@ -181,7 +186,8 @@ fn reduce_partly(m: &mut Machine<'_>, combiner: Combiner) -> Step {
             "the second vector must be a whole number of times as long as the first",
         ));
     }
-    let (len, flags) = (sums.len(), fastmath(m.op()) | FastMath::REASSOC);
+    let len = sums.len();
+    let flags = fastmath(m.op()) | FastMath::REASSOC;
     let mut groups: Vec<_> = sums.into_iter().map(|sum| vec![sum]).collect();
     for (lane, term) in terms.into_iter().enumerate() {
         groups[(lane + m.env.chooser.choose(Choice::Unspecified, len as u64) as usize) % len]
@@ -194,7 +200,8 @@ fn reduce_partly(m: &mut Machine<'_>, combiner: Combiner) -> Step {
 
 /// `cttz.elts`: the first enabled lane that is not zero, or else the vector length.
 fn count_leading_zero_lanes(m: &mut Machine<'_>, mask: Option<&Mask>) -> Step {
-    let (lanes, width) = (numbers(&m.operand(0)?)?, lane_width(m.result_type(0))?);
+    let lanes = numbers(&m.operand(0)?)?;
+    let width = lane_width(m.result_type(0))?;
     let count = |lanes: usize| Number::from_u64(width, lanes as u64);
     if count(lanes.len()).to_u64() != Some(lanes.len() as u64) {
         return Err(Stop::ub(

@@ -42,7 +42,8 @@ pub(super) fn register(ops: &mut Ops) {
         }
     });
     add_with_op(ops, "llvm.vector.insert", "V W # -> V", |m| {
-        let (part, mut whole) = (m.operand(1)?, m.take(0)?);
+        let part = m.operand(1)?;
+        let mut whole = m.take(0)?;
         let Some(first) = first_lane(m, 2, m.operand_type(1), whole.tensor()?.len())? else {
             return fill_result(m, Fill::Poison(m.env.poison(Cause::LaneOutOfRange)));
         };
@@ -91,7 +92,8 @@ pub(super) fn register(ops: &mut Ops) {
         "llvm.experimental.vector.compress",
         "V M V -> V",
         |m| {
-            let (source, mut result) = (m.operand(0)?, m.operand(2)?);
+            let source = m.operand(0)?;
+            let mut result = m.operand(2)?;
             let lanes = match Mask::of(m, 1)?.enabled() {
                 Ok(lanes) => lanes,
                 Err(fill) => return fill_result(m, fill),
@@ -105,11 +107,9 @@ pub(super) fn register(ops: &mut Ops) {
         },
     );
     add(ops, "llvm.experimental.vp.reverse", "V M l -> V", |m| {
-        let (vector, mask, off) = (
-            m.operand(0)?,
-            Mask::predicated(m, 1)?,
-            disabled(m, m.result_type(0).lane())?,
-        );
+        let vector = m.operand(0)?;
+        let mask = Mask::predicated(m, 1)?;
+        let off = disabled(m, m.result_type(0).lane())?;
         give_lanes(m, |_, lane| {
             mask.guard(lane, off.clone(), || {
                 Ok(vector.tensor()?.get(mask.length - 1 - lane))
@@ -236,8 +236,10 @@ fn from_either_end(offset: i64, len: i64) -> i64 {
 /// A window on two vectors end to end. `start` takes the immediate and the length, and gives its
 /// first lane.
 fn splice(m: &mut Machine<'_>, start: fn(i64, i64) -> i64) -> Step {
-    let ([first, second], offset) = (lanewise::operands(m)?, signed_immediate(m.op(), 2)?);
-    let (first, second) = (first.tensor()?, second.tensor()?);
+    let [first, second] = lanewise::operands(m)?;
+    let offset = signed_immediate(m.op(), 2)?;
+    let first = first.tensor()?;
+    let second = second.tensor()?;
     let start = usize::try_from(start(offset, first.len() as i64))
         .ok()
         .filter(|&start| start <= first.len());
@@ -250,28 +252,20 @@ fn splice(m: &mut Machine<'_>, start: fn(i64, i64) -> i64) -> Step {
 }
 
 fn splice_predicated(m: &mut Machine<'_>) -> Step {
-    let ([first, second], offset, mask) = (
-        lanewise::operands(m)?,
-        signed_immediate(m.op(), 2)?,
-        Mask::of(m, 3)?,
-    );
-    let (taken, given) = (
-        explicit_length(m, 4, mask.length)?,
-        explicit_length(m, 5, mask.length)?,
-    );
+    let [first, second] = lanewise::operands(m)?;
+    let offset = signed_immediate(m.op(), 2)?;
+    let mask = Mask::of(m, 3)?;
+    let taken = explicit_length(m, 4, mask.length)?;
+    let given = explicit_length(m, 5, mask.length)?;
     if !(-(taken as i64)..taken as i64).contains(&offset) {
         let message =
             format!("the offset {offset} is outside the {taken} enabled lanes of the first vector");
         return Err(Stop::ub(Ub::Precondition, message));
     }
-    let (start, ty) = (
-        from_either_end(offset, taken as i64) as usize,
-        m.result_type(0).lane(),
-    );
-    let (off, undef) = (
-        disabled(m, ty)?,
-        Value::filled(ty, Fill::Undef, m.layout())?,
-    );
+    let start = from_either_end(offset, taken as i64) as usize;
+    let ty = m.result_type(0).lane();
+    let off = disabled(m, ty)?;
+    let undef = Value::filled(ty, Fill::Undef, m.layout())?;
     give_lanes(m, |_, lane| {
         mask.guard(lane, off.clone(), || {
             match (start + lane).checked_sub(taken) {

@@ -42,7 +42,8 @@ fn check_arguments<'m>(
     callee: FunctionType<'m>,
     arguments: impl ExactSizeIterator<Item = &'m Type>,
 ) -> Verdict {
-    let (given, taken) = (arguments.len(), callee.parameters.len());
+    let given = arguments.len();
+    let taken = callee.parameters.len();
     ensure!(
         given == taken || (callee.variadic && given > taken),
         "passes {given} arguments, but its callee takes {taken}"
@@ -139,7 +140,8 @@ pub fn returns(op: Op<'_>) -> Verdict {
 }
 
 pub fn switch(op: Op<'_>) -> Verdict {
-    let (cases, ty) = (op.successors().len() - 1, op.operand(0).ty());
+    let cases = op.successors().len() - 1;
+    let ty = op.operand(0).ty();
     let fits = match op.attr("case_values").and_then(Attr::ty) {
         Some(values) => {
             values.element() == Some(ty) && values.static_shape() == Some(vec![cases as u64])

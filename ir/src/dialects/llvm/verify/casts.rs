@@ -27,7 +27,8 @@ pub fn all_keep_lanes(op: Op<'_>) -> Verdict {
 }
 
 fn changes_width(op: Op<'_>, wanted: Ordering, word: &str) -> Verdict {
-    let (from, to) = (op.operand(0).ty(), op.result(0).ty());
+    let from = op.operand(0).ty();
+    let to = op.result(0).ty();
     let widths = to.lane().bit_width().zip(from.lane().bit_width());
     ensure!(
         widths.is_none_or(|(to, from)| to.cmp(&from) == wanted),
@@ -45,7 +46,8 @@ pub fn narrows(op: Op<'_>) -> Verdict {
 }
 
 pub fn bitcast(op: Op<'_>) -> Verdict {
-    let (from, to) = (op.operand(0).ty(), op.result(0).ty());
+    let from = op.operand(0).ty();
+    let to = op.result(0).ty();
     ensure!(
         !is_aggregate(from) && !is_aggregate(to),
         "cannot cast an aggregate type"

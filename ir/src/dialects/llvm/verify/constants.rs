@@ -11,7 +11,8 @@ use crate::syntax::{Verdict, ensure};
 use crate::types::{Type, TypeKind};
 
 pub fn constant(op: Op<'_>) -> Verdict {
-    let (value, ty) = (op.attr("value").ok_or("needs a value")?, op.result(0).ty());
+    let value = op.attr("value").ok_or("needs a value")?;
+    let ty = op.result(0).ty();
     let may_stand_alone = !matches!(value.kind(), AttrKind::Symbol(_) | AttrKind::Dialect(_));
     ensure!(
         may_stand_alone && fits(value, ty, &mut FxHashSet::default()),

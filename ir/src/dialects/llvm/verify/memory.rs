@@ -22,13 +22,11 @@ pub fn alignment(op: Op<'_>) -> Verdict {
 
 pub fn getelementptr(op: Op<'_>) -> Verdict {
     let indices = integers(op, "rawConstantIndices");
-    let (marked, given) = (
-        indices
-            .iter()
-            .filter(|&&index| index == DYNAMIC_INDEX)
-            .count(),
-        op.operands().len() - 1,
-    );
+    let marked = indices
+        .iter()
+        .filter(|&&index| index == DYNAMIC_INDEX)
+        .count();
+    let given = op.operands().len() - 1;
     ensure!(
         marked == given,
         "has {given} dynamic indices, but 'rawConstantIndices' has places for {marked}"
@@ -113,7 +111,8 @@ pub fn store(op: Op<'_>) -> Verdict {
 }
 
 pub fn atomicrmw(op: Op<'_>) -> Verdict {
-    let (operation, ty) = (case(op, "bin_op", &ATOMIC_OPERATION), op.result(0).ty());
+    let operation = case(op, "bin_op", &ATOMIC_OPERATION);
+    let ty = op.result(0).ty();
     match operation {
         "xchg" => check_atomic_type(ty)?,
         _ if operation.starts_with('f') => {

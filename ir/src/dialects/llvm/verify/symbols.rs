@@ -82,10 +82,8 @@ pub fn addressof(op: Op<'_>) -> Verdict {
         "llvm.mlir.alias",
         "llvm.mlir.ifunc",
     ];
-    let (target, ty) = (
-        referent(op, op.attr("global_name"), &kinds)?,
-        op.result(0).ty(),
-    );
+    let target = referent(op, op.attr("global_name"), &kinds)?;
+    let ty = op.result(0).ty();
     let space = target
         .attr("addr_space")
         .and_then(Attr::as_u64)

@@ -36,7 +36,8 @@ pub fn insert(op: Op<'_>) -> Verdict {
 }
 
 fn check_matrix(op: Op<'_>, ty: &Type, rows: &str, columns: &str) -> Verdict {
-    let (rows, columns) = (number(op, rows), number(op, columns));
+    let rows = number(op, rows);
+    let columns = number(op, columns);
     ensure!(
         lanes(ty) == Some((rows * columns, false)),
         "cannot hold {rows} by {columns} elements in the type {ty}"
@@ -54,7 +55,9 @@ pub fn matrix(op: Op<'_>) -> Verdict {
 }
 
 pub fn matrix_product(op: Op<'_>) -> Verdict {
-    let (lhs, rhs, result) = (op.operand(0).ty(), op.operand(1).ty(), op.result(0).ty());
+    let lhs = op.operand(0).ty();
+    let rhs = op.operand(1).ty();
+    let result = op.result(0).ty();
     ensure!(
         lhs.lane() == result.lane() && rhs.lane() == result.lane(),
         "needs one element type in all three matrices"
