@@ -21,7 +21,8 @@ impl Input {
     /// Reads, parses and verifies a file; `-` is standard input.
     pub(crate) fn load(path: &Path) -> Result<Self, Report> {
         let name = display_name(path);
-        let parsed = mliri_ir::decode(read(path, MAX_SOURCE_BYTES)?).and_then(mliri_ir::parse);
+        let text = mliri_ir::decode(&read(path, MAX_SOURCE_BYTES)?);
+        let parsed = mliri_ir::parse(text);
         let module = Arc::new(parsed.map_err(|error| refusal(&name, &error))?);
         // The end of the process frees a module far faster than its destructor would.
         std::mem::forget(Arc::clone(&module));

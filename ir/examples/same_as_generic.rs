@@ -63,9 +63,7 @@ fn collect(path: PathBuf, files: &mut Vec<PathBuf>) -> io::Result<()> {
 
 /// Also refuses a property that no row declares, since an op that has one cannot run.
 fn read(bytes: Vec<u8>) -> Result<Module, String> {
-    let module = decode(bytes)
-        .and_then(parse)
-        .map_err(|error| error.to_string())?;
+    let module = parse(decode(&bytes)).map_err(|error| error.to_string())?;
     let unknown = module
         .ops()
         .find_map(|op| Some((op, op.unknown_property()?)));

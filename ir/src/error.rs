@@ -3,7 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::module::{Op, Position};
+use crate::module::Op;
+use crate::source::Position;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {

@@ -30,11 +30,9 @@ pub use dialects::upgrade::RENAMED_OPS;
 pub use dialects::{dxsa, known_ops, known_ops_of};
 pub use error::{Error, ErrorKind};
 pub use layout::{DataLayout, Layout};
-pub use module::{
-    Block, BlockId, Definition, Module, Op, OpId, Position, Region, RegionId, Value, ValueId,
-};
+pub use module::{Block, BlockId, Definition, Module, Op, OpId, Region, RegionId, Value, ValueId};
 pub use parse::{MAX_INTEGER_WIDTH, MAX_NESTING, parse, parse_type};
 pub use print::{Edit, print, print_edited};
-pub use source::{MAX_SOURCE_BYTES, decode};
+pub use source::{MAX_SOURCE_BYTES, Position, decode};
 pub use stack::with_stack_for;
 pub use types::{Dim, IntegerSign, StructType, Type, TypeKind};

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::attributes::{Attr, Name};
 use crate::error::Error;
+use crate::source::{Position, Source};
 use crate::syntax::{Spec, Traits};
 use crate::types::Type;
 
@@ -126,31 +127,9 @@ pub(crate) struct RegionData {
     pub blocks: Vec<BlockId>,
 }
 
-/// A line and column of the source, both from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Position {
-    pub line: u32,
-    pub column: u32,
-}
-
-impl Position {
-    pub fn of(source: &str, offset: usize) -> Self {
-        let before = &source.as_bytes()[..offset.min(source.len())];
-        let line_start = before
-            .iter()
-            .rposition(|&byte| byte == b'\n')
-            .map_or(0, |newline| newline + 1);
-        let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
-        Self {
-            line: line as u32,
-            column: (before.len() - line_start + 1) as u32,
-        }
-    }
-}
-
 /// One parsed file. The root is always a `builtin.module`.
 pub struct Module {
-    pub(crate) source: String,
+    pub(crate) source: Source,
     pub(crate) root: OpId,
     pub(crate) ops: Vec<OpData>,
     pub(crate) values: Vec<ValueData>,
@@ -179,11 +158,11 @@ impl Module {
 
     /// The text that spans and positions refer to.
     pub fn source(&self) -> &str {
-        &self.source
+        &self.source.text
     }
 
     pub fn position(&self, offset: usize) -> Position {
-        Position::of(&self.source, offset)
+        self.source.position(offset)
     }
 
     /// Every op, in no particular order.
@@ -423,7 +402,7 @@ impl<'m> Value<'m> {
 
     /// `%name` as the file has it, with no `#N`; empty if the syntax leaves the value implicit.
     pub fn name(self) -> &'m str {
-        &self.module.source[self.data().name.range()]
+        &self.module.source()[self.data().name.range()]
     }
 }
 

@@ -63,8 +63,7 @@ pub(crate) struct Bisect {
 }
 
 fn read_text(path: &Path) -> Result<String, Report> {
-    let decoded = mliri_ir::decode(files::read(path, MAX_SOURCE_BYTES)?);
-    decoded.map_err(|error| files::refusal(&files::display_name(path), &error))
+    Ok(mliri_ir::decode(&files::read(path, MAX_SOURCE_BYTES)?))
 }
 
 impl Bisect {
@@ -115,10 +114,7 @@ impl Bisect {
     }
 
     fn logged_stages(&self, path: &Path, input: Option<&str>) -> Result<Vec<Stage>, Report> {
-        let bytes = files::read(path, MAX_SOURCE_BYTES)?;
-        // A log holds whatever else was printed, in any encoding.
-        let log = mliri_ir::decode(bytes.clone())
-            .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
+        let log = read_text(path)?;
         if !log.contains(" IR Dump ") {
             let name = files::display_name(path);
             return Err(Report::invalid(format!(

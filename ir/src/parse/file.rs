@@ -6,7 +6,6 @@ use super::lexer::METADATA;
 use super::{Parsed, Parser};
 use crate::attributes::Name;
 use crate::dialects::atomic_kinds;
-use crate::error::{Error, ErrorKind};
 use crate::module::{Module, OpId};
 
 /// A resource starts with its alignment.
@@ -19,7 +18,7 @@ impl<'s> Parser<'s> {
         let first_token = self.at;
         let ops = self
             .value_scope(true, Self::top_level)
-            .map_err(|error| self.explain(first_token, error))?;
+            .map_err(|error| self.name_foreign_format(first_token).unwrap_or(error))?;
         self.resolve_locations()?;
         atomic_kinds::settle(self, self.text);
         self.module.root = match ops[..] {
@@ -42,30 +41,6 @@ impl<'s> Parser<'s> {
             }
         }
         Ok(ops)
-    }
-
-    /// Tells a user who gave us LLVM IR what to do instead.
-    fn explain(&self, first_token: usize, error: Box<Error>) -> Box<Error> {
-        const OPENINGS: [&str; 7] = [
-            ";",
-            "define ",
-            "declare ",
-            "source_filename",
-            "target ",
-            "attributes #",
-            "@",
-        ];
-        let line = self.text[first_token..].lines().next().unwrap_or_default();
-        let is_llvm_ir = OPENINGS.iter().any(|opening| line.starts_with(opening))
-            || (line.starts_with('%') && line.contains(" = type "));
-        if is_llvm_ir && error.kind == ErrorKind::Invalid {
-            let advice = "convert it with `mlir-translate --import-llvm FILE.ll -o FILE.mlir`";
-            return self.error_at(
-                first_token,
-                format!("expected MLIR, but this looks like LLVM IR: {advice}"),
-            );
-        }
-        error
     }
 
     fn implicit_module(&mut self, ops: &[OpId]) -> Parsed<OpId> {

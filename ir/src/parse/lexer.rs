@@ -250,7 +250,12 @@ impl<'s> Parser<'s> {
             let rest = self.text.as_bytes().get(at..).unwrap_or_default();
             at += memchr3(b'"', b'\\', b'\n', rest).unwrap_or(rest.len());
             match self.byte(at) {
-                b'"' => return Ok((at + 1, has_escape)),
+                b'"' => {
+                    if !self.text.as_bytes()[start..at].is_ascii() {
+                        self.refuse_lost_bytes(start..at)?;
+                    }
+                    return Ok((at + 1, has_escape));
+                }
                 b'\\' => (at, has_escape) = (at + 2, true),
                 _ => {
                     return Err(
@@ -259,6 +264,20 @@ impl<'s> Parser<'s> {
                 }
             }
         }
+    }
+
+    /// Decoding leaves U+FFFD for bytes that are not text, so a string that has one is not the
+    /// string of the file.
+    #[cold]
+    fn refuse_lost_bytes(&self, string: Range<usize>) -> Parsed<()> {
+        const LOST: char = char::REPLACEMENT_CHARACTER;
+        let Some(index) = self.text[string.clone()].find(LOST) else {
+            return Ok(());
+        };
+        let start = string.start + index;
+        let message = "this string has a byte that is not UTF-8, or the U+FFFD that replaces one; \
+            save the file as UTF-8, or write each byte as an escape such as \\E9";
+        Err(self.error_in(start..start + LOST.len_utf8(), message))
     }
 
     /// What stands between the quotes of a string literal, and whether it has an escape.

@@ -5,6 +5,7 @@ mod attributes;
 mod dialect_items;
 mod elements;
 mod file;
+mod foreign;
 mod lexer;
 mod llvm_types;
 mod locations;
@@ -29,7 +30,7 @@ use crate::dialects::atomic_kinds::Evidence;
 use crate::error::Error;
 use crate::intern::Interner;
 use crate::module::{Module, OpId};
-use crate::source::MAX_SOURCE_BYTES;
+use crate::source::{MAX_SOURCE_BYTES, Source};
 use crate::stack::{SHALLOW, on_large_stack, with_stack_for};
 use crate::types::Type;
 
@@ -50,10 +51,10 @@ pub fn parse(source: String) -> Result<Module, Error> {
     let (error, source) = match read(&source, |parser| parser.file()) {
         Err(error) => (error, source),
         Ok(mut module) => {
-            module.source = source;
+            module.source = Source::new(source);
             match with_stack_for(module.depth, || crate::syntax::verify(&mut module)) {
                 Ok(()) => return Ok(module),
-                Err(error) => (error, module.source),
+                Err(error) => (error, module.source.text),
             }
         }
     };

@@ -9,6 +9,7 @@ mod linalg;
 mod mutations;
 mod samples;
 mod scalar;
+mod source;
 mod upgrades;
 mod values;
 
