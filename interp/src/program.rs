@@ -59,7 +59,7 @@ pub struct Signature {
 }
 
 pub struct Program {
-    layout: DataLayout,
+    layout: Arc<DataLayout>,
     pub(crate) tier: Tier,
     /// By `Op::name_index`.
     defs: Vec<Option<&'static OpDef>>,
@@ -68,6 +68,8 @@ pub struct Program {
     symbol_indices: FxHashMap<OpId, u32>,
     /// An address for every symbol, and no bytes yet.
     pub(crate) memory: Memory,
+    /// The ops that define a symbol or run at startup, in the order of the module.
+    definitions: Vec<OpId>,
     startup: OnceLock<Code>,
     pub(crate) extensions: Extensions,
     /// With the calling convention.
@@ -104,21 +106,42 @@ impl Program {
             .iter()
             .map(|name| find_op(name).or_else(|| extensions.def(name)))
             .collect();
-        let mut memory = Memory::new(module.root().id());
-        let mut symbols = Vec::new();
-        let mut symbol_indices = FxHashMap::default();
-        mliri_ir::with_stack_for(module.depth(), || {
-            for op in module.ops() {
-                let Some(request) = defs[op.name_index()].and_then(|def| def.symbol) else {
+        let is_definition = |op: &Op<'_>| {
+            defs[op.name_index()].is_some_and(|def| def.symbol.is_some() || def.at_startup)
+        };
+        let definitions = module.ops().filter(is_definition).map(Op::id).collect();
+        Self {
+            layout: Arc::new(layout),
+            tier: target.tier,
+            defs,
+            symbols: Vec::new(),
+            symbol_indices: FxHashMap::default(),
+            memory: Memory::new(module.root().id()),
+            definitions,
+            startup: OnceLock::new(),
+            extensions,
+            signatures: Mutex::default(),
+            module,
+        }
+        .with_addresses()
+    }
+
+    /// Gives each symbol among the definitions its address.
+    fn with_addresses(mut self) -> Result<Self> {
+        mliri_ir::with_stack_for(self.module.depth(), || {
+            for &id in &self.definitions {
+                let op = self.module.op(id);
+                let Some(request) = self.defs[op.name_index()].and_then(|def| def.symbol) else {
                     continue;
                 };
-                memory.op = op.id();
-                let pointer = memory
-                    .reserve(request(op, &layout))
-                    .map_err(|stop| stop.at(op.id()))?;
-                symbol_indices.insert(op.id(), symbols.len() as u32);
-                symbols.push(Symbol {
-                    op: op.id(),
+                self.memory.op = id;
+                let pointer = self
+                    .memory
+                    .reserve(request(op, &self.layout))
+                    .map_err(|stop| stop.at(id))?;
+                self.symbol_indices.insert(id, self.symbols.len() as u32);
+                self.symbols.push(Symbol {
+                    op: id,
                     pointer,
                     code: OnceLock::new(),
                     cache: Cache::default(),
@@ -126,33 +149,39 @@ impl Program {
             }
             Ok::<_, Stop>(())
         })?;
-        let tier = target.tier;
-        let startup = OnceLock::new();
-        let signatures = Mutex::default();
-        Ok(Self {
-            layout,
-            tier,
-            defs,
-            symbols,
-            symbol_indices,
-            memory,
-            startup,
-            extensions,
-            signatures,
-            module,
-        })
+        Ok(self)
     }
 
-    /// The same module, loaded for another tier.
+    fn reloaded(&self, tier: Tier, definitions: Vec<OpId>) -> Result<Self> {
+        Self {
+            layout: Arc::clone(&self.layout),
+            tier,
+            defs: self.defs.clone(),
+            symbols: Vec::new(),
+            symbol_indices: FxHashMap::default(),
+            memory: Memory::new(self.module.root().id()),
+            definitions,
+            startup: OnceLock::new(),
+            extensions: self.extensions.clone(),
+            signatures: Mutex::default(),
+            module: Arc::clone(&self.module),
+        }
+        .with_addresses()
+    }
+
+    /// The same program, loaded for another tier.
     pub fn on_tier(&self, tier: Tier) -> Result<Self> {
-        Self::extended(
-            Arc::clone(&self.module),
-            Target {
-                tier,
-                vscale: self.layout.vscale(),
-            },
-            self.extensions.clone(),
-        )
+        self.reloaded(tier, self.definitions.clone())
+    }
+
+    /// The program with only these of its functions, globals and constructors, so that the cost of
+    /// a run does not grow with the others. A reference to one of the others is unsupported.
+    pub fn restricted_to(&self, ops: impl IntoIterator<Item = OpId>) -> Result<Self> {
+        let mut definitions: Vec<_> = ops.into_iter().collect();
+        definitions.retain(|op| self.definitions.binary_search(op).is_ok());
+        definitions.sort_unstable();
+        definitions.dedup();
+        self.reloaded(self.tier, definitions)
     }
 
     pub fn module(&self) -> &Module {
@@ -330,7 +359,8 @@ impl Program {
         self.startup.get_or_init(|| {
             let at_startup =
                 |op: &Op<'_>| self.defs[op.name_index()].is_some_and(|def| def.at_startup);
-            Code::of_startup(self, self.module.ops().filter(at_startup))
+            let definitions = self.definitions.iter().map(|&id| self.module.op(id));
+            Code::of_startup(self, definitions.filter(at_startup))
         })
     }
 }

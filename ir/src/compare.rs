@@ -12,13 +12,37 @@ use crate::types::{Type, TypeKind};
 /// Describes a place where the modules differ. Value names, locations, the order of attributes,
 /// attributes that have their default value and the numbers of `distinct` attributes do not count.
 pub fn first_difference(a: &Module, b: &Module) -> Option<String> {
-    with_stack_for(a.depth().max(b.depth()), || compare(a, b))
+    with_stack_for(a.depth().max(b.depth()), || {
+        compare(&mut Normalizer::default(), a.root(), b.root())
+    })
 }
 
-fn compare(a: &Module, b: &Module) -> Option<String> {
-    let mut comparison = Comparison::default();
+/// Compares ops of one module with ops of another, by the rules of [`first_difference`].
+///
+/// It remembers the types and attributes that it has met, so it serves one pair of modules. The
+/// caller provides the stack, with [`with_stack_for`].
+#[derive(Default)]
+pub struct OpMatcher(Normalizer);
+
+impl OpMatcher {
+    /// Whether two ops that use no value from outside are the same, with all that they contain.
+    pub fn are_same(&mut self, a: Op<'_>, b: Op<'_>) -> bool {
+        compare(&mut self.0, a, b).is_none()
+    }
+
+    pub fn have_same_attributes(&mut self, a: Op<'_>, b: Op<'_>) -> bool {
+        self.0.attributes(0, a) == self.0.attributes(1, b)
+    }
+}
+
+fn compare(normalizer: &mut Normalizer, a: Op<'_>, b: Op<'_>) -> Option<String> {
+    let mut comparison = Comparison {
+        values: FxHashMap::default(),
+        blocks: FxHashMap::default(),
+        normalizer,
+    };
     let mut pairs = Vec::new();
-    let mut pending = vec![(a.root(), b.root())];
+    let mut pending = vec![(a, b)];
     let at = |a: Op<'_>, b: Op<'_>, difference: String| {
         format!(
             "'{}' on line {} and line {}: {difference}",
@@ -56,14 +80,13 @@ fn same<T: PartialEq + std::fmt::Debug>(what: &str, a: T, b: T) -> Result<(), St
     }
 }
 
-#[derive(Default)]
-struct Comparison {
+struct Comparison<'n> {
     values: FxHashMap<ValueId, ValueId>,
     blocks: FxHashMap<BlockId, BlockId>,
-    normalizer: Normalizer,
+    normalizer: &'n mut Normalizer,
 }
 
-impl Comparison {
+impl Comparison<'_> {
     fn match_ops(&mut self, a: Op<'_>, b: Op<'_>) -> Result<(), String> {
         same("name", a.name(), b.name())?;
         let ours = self.normalizer.attributes(0, a);

@@ -25,7 +25,7 @@ mod verify;
 
 pub use affine::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
 pub use attributes::{Attr, AttrKind, Dense, DialectItem, Location, Name, Parameter};
-pub use compare::first_difference;
+pub use compare::{OpMatcher, first_difference};
 pub use dialects::upgrade::RENAMED_OPS;
 pub use dialects::{dxsa, known_ops, known_ops_of};
 pub use error::{Error, ErrorKind};
