@@ -2,7 +2,7 @@
 //! `docs/fuzzing.md` gives the format, which later releases must still read.
 
 use std::fs;
-use std::io;
+
 use std::path::{Path, PathBuf};
 
 use mliri_conformance::{Compiler, Fault, Signature, Symptom};
@@ -177,10 +177,13 @@ impl Findings {
                 }
             })
         };
-        write().map_err(|error: io::Error| {
-            Report::invalid(format!("cannot write {}: {error}", path.display()))
-        })?;
+        files::without_interruption(write).map_err(|error| files::write_failure(&path, &error))?;
         Ok(path)
+    }
+
+    /// The bug report of a fault, for when its folder cannot be written.
+    pub(crate) fn text_of(&self, fault: &Fault) -> String {
+        self.bug_report(fault, &self.description(fault))
     }
 
     fn description(&self, fault: &Fault) -> Json {

@@ -6,13 +6,14 @@ mod arguments;
 mod commands;
 mod comparing;
 mod debugger;
+mod delivery;
 mod diagnostic;
 mod excerpt_of_change;
 mod explore;
 mod files;
 mod findings;
-#[cfg(test)]
-mod frozen_flags;
+mod interrupt;
+mod named_files;
 mod observing;
 mod progress;
 mod report;
@@ -23,75 +24,50 @@ mod spelling;
 mod stops;
 mod words;
 
-use std::ffi::OsString;
-use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
-use crate::commands::Command;
+use crate::commands::CommandLine;
+use crate::delivery::Delivery;
+use crate::named_files::NamedFiles;
 use crate::report::{Outcome, Report};
-
-const EXIT_STATUSES: &str = "\
-Exit status:
-  0 ok   1 mismatch   2 invalid   3 ub   4 unsupported   5 limit   6 trap   7 inconclusive";
-
-/// A reference interpreter for MLIR: what does this IR mean, and is it undefined?
-#[derive(Parser)]
-#[command(name = "mliri", version, after_help = EXIT_STATUSES, args_override_self = true)]
-struct CommandLine {
-    #[command(subcommand)]
-    command: Command,
-
-    /// Write the outcome to FILE as JSON, whatever it is
-    #[arg(long, global = true, value_name = "FILE")]
-    report: Option<PathBuf>,
-}
 
 /// Runs the command in the process's arguments. Large structures are leaked, since the process is
 /// about to end.
 pub fn main() -> ExitCode {
+    interrupt::catch_signals();
     let words = runner_flags::respell(std::env::args_os());
-    match CommandLine::try_parse_from(&words) {
-        Ok(CommandLine { command, report }) => command.execute().deliver(report.as_deref()),
-        Err(error) => {
-            _ = error.print();
-            let report = if error.use_stderr() {
-                usage_report(&error)
-            } else {
-                Report::new(Outcome::Ok)
-            };
-            report.deliver(report_path(&words).as_deref())
+    let matches = CommandLine::command().try_get_matches_from(&words);
+    let named_files = match &matches {
+        Ok(matches) => NamedFiles::reserve(matches),
+        Err(_) => NamedFiles::reserve_unparsed(&words),
+    };
+    let delivery = Arc::new(Delivery::prepare(named_files.report_path()));
+    interrupt::watch(Arc::clone(&delivery));
+
+    let command_line = matches.and_then(|matches| CommandLine::from_arg_matches(&matches));
+    let report = match (command_line, named_files.check()) {
+        (Ok(command_line), Ok(())) => command_line.execute(),
+        (Ok(_), Err(refusal)) => refusal,
+        (Err(error), check) => {
+            let usage = tell_usage(&error);
+            check.err().unwrap_or(usage)
         }
+    };
+    delivery.deliver(interrupt::overrule(report)).into()
+}
+
+/// Prints a usage error, or the help or version that was asked for.
+fn tell_usage(error: &clap::Error) -> Report {
+    _ = error.print();
+    if !error.use_stderr() {
+        return Report::new(Outcome::Ok);
     }
-}
-
-fn usage_report(error: &clap::Error) -> Report {
     let text = error.to_string();
-    let first_paragraph = text
-        .split("\n\n")
-        .next()
-        .unwrap_or_default()
-        .trim_start_matches("error: ");
-    Report::new(Outcome::Invalid).with(
-        "message",
-        first_paragraph
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" "),
-    )
-}
-
-/// Finds `--report` in a command line that does not parse.
-fn report_path(words: &[OsString]) -> Option<PathBuf> {
-    let flags = words.split(|word| word == "--").next()?;
-    flags.iter().enumerate().rev().find_map(|(index, word)| {
-        match word.to_str()?.strip_prefix("--report")? {
-            "" => flags
-                .get(index + 1)
-                .filter(|path| !path.as_encoded_bytes().starts_with(b"-"))
-                .map(PathBuf::from),
-            rest => rest.strip_prefix('=').map(PathBuf::from),
-        }
-    })
+    let first_paragraph = text.split("\n\n").next().unwrap_or_default();
+    let complaint = first_paragraph.trim_start_matches("error: ");
+    let words: Vec<&str> = complaint.split_whitespace().collect();
+    Report::new(Outcome::Invalid).with("message", words.join(" "))
 }

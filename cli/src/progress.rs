@@ -1,17 +1,15 @@
 //! Running a machine in the user's sight: its output, a progress line and Ctrl-C.
 
 use std::io::IsTerminal;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use mliri_interp::{Ending, Machine, Stop};
-use signal_hook::consts::SIGINT;
 
 use crate::diagnostic::printable;
 use crate::files::{self, Input};
+use crate::interrupt::{self, WindUp};
 use crate::observing::Observer;
-use crate::report::{Outcome, Report};
+use crate::report::Report;
 
 /// Steps between looks at the clock and at Ctrl-C: a few milliseconds of scalar code.
 const SLICE: u64 = 1 << 18;
@@ -25,7 +23,7 @@ pub(crate) fn supervise<'p>(
     input: &Input,
     warnings: &mut Vec<Stop>,
 ) -> Result<Ending, Report> {
-    let interrupted = catch_ctrl_c();
+    let wind_up = WindUp::promise();
     let mut line = ProgressLine::new();
     loop {
         let state = match &mut observer {
@@ -47,7 +45,7 @@ pub(crate) fn supervise<'p>(
         printed?;
         match ending {
             Some(ending) => return Ok(ending),
-            None if interrupted.load(Ordering::Relaxed) => {
+            None if wind_up.is_due() => {
                 return Err(interruption(machine, input));
             }
             None if observer
@@ -65,22 +63,13 @@ pub(crate) fn supervise<'p>(
     }
 }
 
-/// One op can take long, so a second Ctrl-C ends the process at once. Where no handler can be set,
-/// the first does.
-pub(crate) fn catch_ctrl_c() -> Arc<AtomicBool> {
-    let flag = Arc::default();
-    _ = signal_hook::flag::register_conditional_default(SIGINT, Arc::clone(&flag));
-    _ = signal_hook::flag::register(SIGINT, Arc::clone(&flag));
-    flag
-}
-
 fn interruption(machine: &Machine<'_>, input: &Input) -> Report {
     let frames: Vec<_> = machine.backtrace().collect();
     let place = input.remark(
         &format!("interrupted after {} steps", machine.steps()),
         frames.first().copied(),
     );
-    Report::failure(Outcome::Interrupted, place.notes(input.call_stack(&frames)))
+    interrupt::report(place.notes(input.call_stack(&frames)))
 }
 
 pub(crate) struct ProgressLine {

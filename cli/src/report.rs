@@ -1,12 +1,10 @@
 //! How a command ends: its exit status, its diagnostic and its JSON report.
 
-use std::path::Path;
-use std::process::ExitCode;
+use std::io::Write;
 
 use serde_json::{Map, Value as Json};
 
 use crate::diagnostic::Diagnostic;
-use crate::files;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -21,9 +19,10 @@ pub(crate) enum Outcome {
     Limit = 5,
     Trap = 6,
     Inconclusive = 7,
-    /// This status and the next are what a shell gives a command that SIGINT or SIGPIPE ended.
+    /// The last three are what a shell gives a command that SIGINT, SIGPIPE or SIGTERM ended.
     Interrupted = 130,
     OutputClosed = 141,
+    Terminated = 143,
 }
 
 impl Outcome {
@@ -38,7 +37,7 @@ impl Outcome {
             Self::Unsupported => ("unsupported", "unsupported: "),
             Self::Limit => ("limit", "limit reached: "),
             Self::Trap => ("trap", "trap: "),
-            Self::Interrupted | Self::OutputClosed => ("interrupted", ""),
+            Self::Interrupted | Self::OutputClosed | Self::Terminated => ("interrupted", ""),
         }
     }
 }
@@ -106,7 +105,7 @@ impl Report {
             Some(diagnostic) => {
                 self.diagnostic = Some(Box::new(diagnostic.notes([Diagnostic::new(text)])))
             }
-            None => files::print_aside(text + "\n"),
+            None => _ = writeln!(std::io::stderr(), "{text}"),
         }
         self
     }
@@ -128,13 +127,34 @@ impl Report {
         }
     }
 
-    /// Prints the diagnostic, and writes the JSON to `path`.
-    pub(crate) fn deliver(self, path: Option<&Path>) -> ExitCode {
-        self.print_diagnostic();
-        let json = Json::Object(self.fields);
-        match path.map(|path| files::write(path, format!("{json}\n").as_bytes())) {
-            Some(Err(failure)) => failure.deliver(None),
-            _ => ExitCode::from(self.outcome as u8),
+    pub(crate) fn outcome(&self) -> Outcome {
+        self.outcome
+    }
+
+    /// The contents of the file that `--report` names.
+    pub(crate) fn json_line(&self) -> String {
+        serde_json::to_string(&self.fields).unwrap_or_default() + "\n"
+    }
+
+    /// Takes account of an attempt to write a file that the user asked for. If that failed, an `ok`
+    /// becomes the failure, and any other verdict stands and mentions it.
+    pub(crate) fn after_writing(mut self, written: Result<(), Self>) -> Self {
+        let Err(mut failure) = written else {
+            return self;
+        };
+        let message = failure.field("message").cloned().unwrap_or_default();
+        if self.outcome == Outcome::Ok {
+            for (key, value) in self.fields {
+                failure.fields.entry(key).or_insert(value);
+            }
+            self = failure.with_note("apart from that, the outcome is `ok`".into());
+        } else if let Some(diagnostic) = &failure.diagnostic {
+            diagnostic.print_warning();
         }
+        let unwritten = self.fields.entry("unwritten");
+        if let Json::Array(messages) = unwritten.or_insert(Json::Array(Vec::new())) {
+            messages.push(message);
+        }
+        self
     }
 }

@@ -10,7 +10,9 @@ use crate::report::Report;
 use crate::results;
 
 /// LLVM's tools take a long flag with one dash too.
-const LONG_FLAGS: [&str; 9] = [
+const LONG_FLAGS: [&str; 11] = [
+    "host-supports-jit",
+    "color",
     "entry-point-result",
     "shared-libs",
     "march",
@@ -48,7 +50,7 @@ pub(crate) struct RunnerFlags {
     #[arg(long, hide = true, aliases = ["mattr", "object-filename"], allow_hyphen_values = true)]
     march: Vec<OsString>,
 
-    #[arg(long, hide = true, aliases = ["dump-object-file", "enable-gdb-listener", "enable-perf-listener"])]
+    #[arg(long, hide = true, aliases = ["color", "dump-object-file", "enable-gdb-listener", "enable-perf-listener"])]
     #[arg(num_args = 0..=1, require_equals = true)]
     no_implicit_module: Option<Option<String>>,
 }

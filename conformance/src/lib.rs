@@ -54,6 +54,7 @@ pub use dump_log::{Stage, read_log};
 pub use fuzz::{Campaign, Observer, Signature, Statistics};
 pub use generator::{Theme, generate_program, mutate};
 pub use native::Toolchain;
+pub use process::end_all_tools;
 pub use reduce::{Acquittal, Fault, Reducer, Symptom};
 pub use refinement::{
     Argument, Comparison, Doubt, Given, Mismatch, Rung, Settings, Side, Tally, Verdict, generate,

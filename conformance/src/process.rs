@@ -1,9 +1,10 @@
-//! Running a tool in a child process, within limits.
+//! Running a tool in a child process, within limits, so that nothing of it is left afterwards.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
@@ -11,6 +12,87 @@ use tempfile::TempDir;
 /// Of standard output and standard error together.
 const MAX_OUTPUT: u64 = 1 << 30;
 const LONGEST_NAP: Duration = Duration::from_millis(20);
+
+/// How long [`end_all_tools`] waits for the temporary folders to be removed.
+const CLEAN_UP_TIME: Duration = Duration::from_secs(2);
+
+/// Set by [`end_all_tools`].
+static IS_ENDING: AtomicBool = AtomicBool::new(false);
+/// How many [`Workshop`]s exist.
+static OPEN_WORKSHOPS: AtomicUsize = AtomicUsize::new(0);
+
+/// Kills every tool that is running, with its children, and waits until their temporary folders are
+/// gone. No tool starts afterwards, so this is for a process that is about to end.
+pub fn end_all_tools() {
+    IS_ENDING.store(true, Ordering::SeqCst);
+    let deadline = Instant::now() + CLEAN_UP_TIME;
+    while OPEN_WORKSHOPS.load(Ordering::SeqCst) > 0 && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+fn check_is_not_ending() -> io::Result<()> {
+    if IS_ENDING.load(Ordering::SeqCst) {
+        return Err(io::Error::other("mliri was interrupted"));
+    }
+    Ok(())
+}
+
+/// Counts as one of [`OPEN_WORKSHOPS`] while it lives.
+struct Registration;
+
+impl Registration {
+    fn new() -> Self {
+        OPEN_WORKSHOPS.fetch_add(1, Ordering::SeqCst);
+        Self
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        OPEN_WORKSHOPS.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+/// A process group, whose members are killed when this is dropped or when mliri ends in any way.
+///
+/// Its leader is a shell that waits for the end of a pipe from us, and then kills the group. That
+/// also works after a SIGKILL, which would otherwise leave a compiler running for ever.
+struct ProcessGroup {
+    leader: Child,
+}
+
+impl ProcessGroup {
+    /// Makes a group for `command` to start in. Gives `None` on a system that has no shell.
+    #[cfg(unix)]
+    fn around(command: &mut Command) -> Option<Self> {
+        use std::os::unix::process::CommandExt;
+
+        let leader = Command::new("/bin/sh")
+            .args(["-c", "trap '' HUP INT TERM; read line; kill -s KILL 0"])
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .ok()?;
+        command.process_group(leader.id() as i32);
+        Some(Self { leader })
+    }
+
+    #[cfg(not(unix))]
+    fn around(_: &mut Command) -> Option<Self> {
+        None
+    }
+}
+
+impl Drop for ProcessGroup {
+    fn drop(&mut self) {
+        // Waiting closes the pipe first.
+        _ = self.leader.wait();
+    }
+}
 
 pub(crate) struct Finished {
     /// `None` if it was killed for taking too long or writing too much.
@@ -20,18 +102,24 @@ pub(crate) struct Finished {
 }
 
 /// A temporary folder for the files of child processes.
-pub(crate) struct Workshop(TempDir);
+pub(crate) struct Workshop {
+    folder: TempDir,
+    /// Fields are dropped in order, so the workshop counts as open until its folder is gone.
+    _registration: Registration,
+}
 
 impl Workshop {
     pub fn new() -> io::Result<Self> {
-        tempfile::Builder::new()
-            .prefix("mliri-")
-            .tempdir()
-            .map(Self)
+        let registration = Registration::new();
+        check_is_not_ending()?;
+        Ok(Self {
+            folder: tempfile::Builder::new().prefix("mliri-").tempdir()?,
+            _registration: registration,
+        })
     }
 
     pub fn folder(&self) -> &Path {
-        self.0.path()
+        self.folder.path()
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> io::Result<PathBuf> {
@@ -57,15 +145,19 @@ impl Workshop {
             .stdout(File::create(&paths[0])?)
             .stderr(File::create(&paths[1])?);
         // Symbolising a stack trace takes LLVM seconds.
-        let mut child = command.env("LLVM_DISABLE_SYMBOLIZATION", "1").spawn()?;
+        command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
+        let group = ProcessGroup::around(command);
+        let mut child = command.spawn()?;
         let status = wait(&mut child, &paths, time_limit);
+        drop(group);
         if !matches!(status, Ok(Some(_))) {
             _ = child.kill();
             child.wait()?;
         }
+        let status = status?;
         let stderr = String::from_utf8_lossy(&fs::read(&paths[1])?).into_owned();
         Ok(Finished {
-            status: status?,
+            status,
             stdout: fs::read(&paths[0])?,
             stderr,
         })
@@ -79,6 +171,7 @@ fn wait(
 ) -> io::Result<Option<ExitStatus>> {
     let started = Instant::now();
     loop {
+        check_is_not_ending()?;
         if let Some(status) = child.try_wait()? {
             return Ok(Some(status));
         }

@@ -255,3 +255,20 @@ fn a_folder_of_version_1_is_resumed_and_a_later_version_is_refused() {
         .mliri(CAMPAIGNS[0])
         .assert_failure(2, "invalid", "its version is 2");
 }
+
+#[test]
+fn a_fault_is_told_when_its_files_cannot_be_written() {
+    let folder = folder(PROGRAM);
+    let reduced = folder.mliri("reduce a.mlir -o a.mlir/b.mlir --opt ./opt -- --sloppy");
+    reduced.assert_failure(2, "invalid", "cannot write");
+    assert!(reduced.stderr.contains("`sloppy`"), "{}", reduced.stderr);
+
+    let line = "fuzz a.mlir --rounds 1 --out found --opt ./opt -- --sloppy";
+    let first = folder.mliri(line);
+    let finding = first.report["new_findings"][0].as_str().unwrap();
+    fs::remove_dir_all(folder.path("found")).unwrap();
+    folder.write(finding, "a file where the finding's folder belongs");
+    let second = folder.mliri(line);
+    second.assert_failure(1, "mismatch", "could not be saved");
+    assert!(second.stderr.contains("arith.maxsi"), "{}", second.stderr);
+}

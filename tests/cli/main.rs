@@ -2,6 +2,7 @@
 
 mod arguments;
 mod comparing;
+mod compressed;
 mod debugger;
 mod diagnostics;
 mod endings;
@@ -13,9 +14,12 @@ mod library;
 mod manual;
 mod mosaic;
 mod observing;
+mod outputs;
 mod page;
 mod runner;
 mod shaders;
+#[cfg(target_os = "linux")]
+mod signals;
 
 use std::ffi::OsStr;
 use std::io::Write;

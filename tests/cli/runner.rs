@@ -46,3 +46,13 @@ fn printing_poison_is_undefined_only_when_strict() {
         .mliri(&format!("{line} --strict"))
         .assert_failure(3, "ub", "poison");
 }
+
+#[test]
+fn the_host_supports_jit_whatever_the_input() {
+    let folder = Folder::with("no MLIR");
+    for line in ["run a.mlir --host-supports-jit", "run -host-supports-jit"] {
+        let finished = folder.mliri(line);
+        assert_eq!((finished.status, &*finished.stdout), (0, "true\n"));
+    }
+    assert_eq!(folder.mliri("run a.mlir -host-supports-jit=0").status, 2);
+}

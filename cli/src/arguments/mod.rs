@@ -6,7 +6,7 @@ mod literal;
 mod written;
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use mliri_conformance::boundary::admits_shape;
 use mliri_conformance::{c_main, npy};
@@ -112,6 +112,12 @@ impl Arguments {
         self.values.push(value);
         Ok(())
     }
+}
+
+/// The files that the text of one `--arg` reads.
+pub(crate) fn files_named_by(text: &str) -> Vec<PathBuf> {
+    let (_, spelling) = split_name(text);
+    Vec::from_iter(spelling.strip_prefix('@').map(PathBuf::from))
 }
 
 pub(crate) fn miscount(entry: Op<'_>, needed: usize, given: usize) -> Stop {

@@ -3,8 +3,9 @@
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
+use super::CommandLine;
+use crate::files;
 use crate::report::{Conclusion, Outcome, Report};
-use crate::{CommandLine, files};
 
 /// Print a script that completes commands and flags in a shell
 #[derive(Args)]

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use mliri_conformance::{Campaign, Failure, Fault, Observer, Statistics, Toolchain};
+use mliri_conformance::{Campaign, Failure, Fault, Observer, Signature, Statistics, Toolchain};
 
 use crate::comparing::{Ticker, compiler, seconds, tool_report};
 use crate::diagnostic::{Diagnostic, printable};
 use crate::files::{self, Input};
 use crate::findings::{Findings, digest};
-use crate::progress::catch_ctrl_c;
+use crate::interrupt::{self, WindUp};
 use crate::report::{Conclusion, Outcome, Report};
 use crate::words::counted;
 
@@ -95,13 +95,16 @@ struct Record {
     /// So are these.
     ahead: BTreeSet<u64>,
     new_findings: Vec<String>,
+    /// The faults whose folders could not be written.
+    unsaved: Vec<Signature>,
+    /// The first failure to write, which ends the campaign.
     error: Option<Report>,
 }
 
 struct Hunt {
     findings: Findings,
     deadline: Option<Instant>,
-    interrupted: Arc<AtomicBool>,
+    wind_up: WindUp,
     record: Mutex<Record>,
 }
 
@@ -114,7 +117,7 @@ impl Hunt {
         let is_due = self
             .deadline
             .is_some_and(|deadline| Instant::now().checked_duration_since(deadline) > Some(grace));
-        is_due || self.interrupted.load(Ordering::Relaxed) || self.record().error.is_some()
+        is_due || self.wind_up.is_due() || self.record().error.is_some()
     }
 
     fn finish_round(&self, campaign: &str, round: u64) {
@@ -157,7 +160,16 @@ impl Observer for Hunt {
                     .or(files::print_news(format!("{erasure}{news}\n")).err());
                 record.new_findings.push(folder);
             }
-            Err(error) => record.error = Some(error),
+            Err(error) => {
+                // Standard error is the only place left for the finding.
+                files::print_aside(printable(&self.findings.text_of(fault)));
+                record.unsaved.push(Signature {
+                    pass: fault.pass.clone(),
+                    is_failure: fault.mismatch().is_none(),
+                    ops: fault.op_names().into_iter().map(Into::into).collect(),
+                });
+                record.error = Some(error);
+            }
         }
     }
 }
@@ -199,7 +211,7 @@ impl Fuzz {
         let hunt = Hunt {
             findings,
             deadline,
-            interrupted: catch_ctrl_c(),
+            wind_up: WindUp::promise(),
             record,
         };
 
@@ -213,10 +225,9 @@ impl Fuzz {
                 self.rounds.is_none_or(|most| taken < most.into()) && !hunt.is_late()
             }) {
                 let round = first.wrapping_add(taken);
-                if campaign.run_round(
-                    round.wrapping_mul(count.into()).wrapping_add(index.into()),
-                    &hunt,
-                ) {
+                let number = round.wrapping_mul(count.into()).wrapping_add(index.into());
+                // A round whose compiler was killed is run again when the campaign resumes.
+                if campaign.run_round(number, &hunt) && !hunt.wind_up.is_due() {
                     hunt.finish_round(&name, round);
                 }
                 let programs = campaign.statistics().programs;
@@ -244,10 +255,11 @@ impl Fuzz {
     fn conclude(&self, hunt: &Hunt, statistics: &Statistics) -> Conclusion {
         let Record {
             new_findings,
+            unsaved,
             error,
             ..
         } = std::mem::take(&mut *hunt.record());
-        error.map_or(Ok(()), Err)?;
+
         let Statistics {
             programs,
             defined,
@@ -258,7 +270,9 @@ impl Fuzz {
             duplicates,
             ..
         } = statistics;
-        let all = hunt.findings.signatures()?;
+        let mut all = hunt.findings.signatures()?;
+        let unsaved_count = unsaved.len();
+        all.extend(unsaved);
         let crashes = all.iter().filter(|signature| signature.is_failure).count();
         files::print_aside(format!(
             "{}, {}% of them defined, with {} distinct ops\n{}: {refused} refused, {inconclusive} inconclusive, {duplicates} with a known fault\n",
@@ -269,12 +283,17 @@ impl Fuzz {
         ));
         let wrong = counted(all.len() - crashes, "miscompilation");
         let out = self.out.display();
-        let holdings = format!(
-            "{out} holds {wrong} and {}; {} new",
-            counted(crashes, "crash"),
-            new_findings.len()
-        );
-        let report = if all.len() > crashes {
+        let crash_count = counted(crashes, "crash");
+        let holdings = match unsaved_count {
+            0 => format!(
+                "{out} holds {wrong} and {crash_count}; {} new",
+                new_findings.len()
+            ),
+            _ => format!("found {wrong} and {crash_count}; {unsaved_count} could not be saved"),
+        };
+        let report = if hunt.wind_up.is_due() {
+            interrupt::report(Diagnostic::new(format!("interrupted; {holdings}")))
+        } else if all.len() > crashes {
             Report::failure(Outcome::Mismatch, Diagnostic::new(holdings))
         } else if *programs > 0
             && *compilations == refused + inconclusive
@@ -300,6 +319,7 @@ impl Fuzz {
             .with("miscompilations", all.len() - crashes);
         Ok(report
             .with("crashes", crashes)
-            .with("new_findings", new_findings))
+            .with("new_findings", new_findings)
+            .after_writing(error.map_or(Ok(()), Err)))
     }
 }

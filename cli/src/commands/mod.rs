@@ -10,12 +10,30 @@ mod reduce;
 mod run;
 mod verify;
 
-use clap::Subcommand;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
 
 use crate::report::Report;
 
+const EXIT_STATUSES: &str = "\
+Exit status:
+  0 ok   1 mismatch   2 invalid   3 ub   4 unsupported   5 limit   6 trap   7 inconclusive";
+
+/// A reference interpreter for MLIR: what does this IR mean, and is it undefined?
+#[derive(Parser)]
+#[command(name = "mliri", version, after_help = EXIT_STATUSES, args_override_self = true)]
+pub(crate) struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Write the outcome to FILE as JSON, whatever it is
+    #[arg(long, global = true, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
 #[derive(Subcommand)]
-pub(crate) enum Command {
+enum Command {
     Run(Box<run::Run>),
     Debug(Box<debug::Debug>),
     Verify(verify::Verify),
@@ -27,18 +45,18 @@ pub(crate) enum Command {
     Completions(completions::Completions),
 }
 
-impl Command {
+impl CommandLine {
     pub(crate) fn execute(self) -> Report {
-        let (Ok(report) | Err(report)) = match self {
-            Self::Run(command) => command.execute(),
-            Self::Debug(command) => command.execute(),
-            Self::Verify(command) => command.execute(),
-            Self::Diff(command) => command.execute(),
-            Self::Bisect(command) => command.execute(),
-            Self::Reduce(command) => command.execute(),
-            Self::Fuzz(command) => command.execute(),
-            Self::Ops(command) => command.execute(),
-            Self::Completions(command) => command.execute(),
+        let (Ok(report) | Err(report)) = match self.command {
+            Command::Run(command) => command.execute(),
+            Command::Debug(command) => command.execute(),
+            Command::Verify(command) => command.execute(),
+            Command::Diff(command) => command.execute(),
+            Command::Bisect(command) => command.execute(),
+            Command::Reduce(command) => command.execute(),
+            Command::Fuzz(command) => command.execute(),
+            Command::Ops(command) => command.execute(),
+            Command::Completions(command) => command.execute(),
         };
         report
     }

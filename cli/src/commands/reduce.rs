@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
 
 use clap::Args;
 use mliri_conformance::{Acquittal, Fault, Reducer};
@@ -10,7 +9,7 @@ use mliri_conformance::{Acquittal, Fault, Reducer};
 use crate::comparing::{CompareFlags, Replay, Ticker, tool_report, verdicts};
 use crate::diagnostic::Diagnostic;
 use crate::files::{self, Input};
-use crate::progress::catch_ctrl_c;
+use crate::interrupt::{self, WindUp};
 use crate::report::{Conclusion, Outcome, Report};
 use crate::words::{clipped, counted, shell_line};
 
@@ -40,12 +39,6 @@ pub(crate) struct Reduce {
 
 impl Reduce {
     pub(super) fn execute(self) -> Conclusion {
-        if files::are_same(&self.output, &self.file) {
-            return Err(Report::invalid(format!(
-                "{} is the input; name another file with -o",
-                self.output.display()
-            )));
-        }
         let input = Input::load(&self.file)?;
         let compiler = self.flags.compiler()?;
         let ticker = Ticker::new("finding the guilty pass");
@@ -57,15 +50,21 @@ impl Reduce {
         let fault = reducer
             .diagnose(input.module.source(), &self.pipeline)
             .map_err(|why| acquittal(why, &input))?;
-        files::write(&self.output, fault.program.as_bytes())?;
+        let save = |best: &Fault| {
+            files::write(&self.output, best.program.as_bytes()).map_err(|failure| {
+                let verdict = format!("the pass at fault is `{}` ({})", best.pass, best.kind());
+                failure.with_note(verdict).with("pass", best.pass.as_str())
+            })
+        };
+        save(&fault)?;
 
-        let interrupted = catch_ctrl_c();
+        let wind_up = WindUp::promise();
         let tell = ticker.listener();
         let unwritten = RefCell::new(None);
-        let should_stop = || interrupted.load(Ordering::Relaxed) || unwritten.borrow().is_some();
+        let should_stop = || wind_up.is_due() || unwritten.borrow().is_some();
         let keep = |best: &Fault| {
             tell(&format!("down to {}", counted(best.op_count(), "op")));
-            *unwritten.borrow_mut() = files::write(&self.output, best.program.as_bytes()).err();
+            *unwritten.borrow_mut() = save(best).err();
         };
         let original = fault.op_count();
         let best = reducer
@@ -74,8 +73,8 @@ impl Reduce {
             .reduce(fault);
         drop(ticker);
         unwritten.take().map_or(Ok(()), Err)?;
-        files::write(&self.output, best.program.as_bytes())?;
-        self.conclude(original, &best, interrupted.load(Ordering::Relaxed))
+        save(&best)?;
+        self.conclude(original, &best, wind_up.is_due())
     }
 
     fn conclude(&self, original: usize, best: &Fault, is_interrupted: bool) -> Conclusion {
@@ -109,11 +108,8 @@ impl Reduce {
         };
         summary += &format!("\nto see it again: {replay}");
         let report = match is_interrupted {
-            true => Report::failure(
-                Outcome::Interrupted,
-                Diagnostic::new("interrupted; the best so far is kept"),
-            )
-            .with_note(summary),
+            true => interrupt::report(Diagnostic::new("interrupted; the best so far is kept"))
+                .with_note(summary),
             false => Report::new(Outcome::Ok).with_note(format!("ok: {summary}")),
         };
         let report = report

@@ -6,6 +6,7 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use clap::Args;
+use clap::builder::BoolishValueParser;
 use mliri_interp::{Ending, Machine, Program, Stop, Value};
 use mliri_ir::Type;
 use serde_json::Value as Json;
@@ -46,6 +47,11 @@ pub(crate) struct Run {
     #[arg(long)]
     leaks: bool,
 
+    /// Print `true` and run nothing, as mlir-runner does when a lit configuration asks
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    host_supports_jit: Option<bool>,
+
     #[arg(from_global)]
     report: Option<PathBuf>,
 
@@ -58,6 +64,10 @@ pub(crate) struct Run {
 
 impl Run {
     pub(super) fn execute(self) -> Conclusion {
+        if self.host_supports_jit == Some(true) {
+            files::print(b"true\n")?;
+            return Ok(Report::new(Outcome::Ok));
+        }
         Page::around(self.observe.html.as_deref(), |page| self.run(page))
     }
 
@@ -84,6 +94,7 @@ impl Run {
         match &mut session.observer {
             Some(observer) => {
                 report = self.observe.add_profile(observer, &input, report);
+                report = report.after_writing(observer.finish_trace());
                 mliri_ir::with_stack_for(depth, || {
                     page.add_run(&input, observer, &session.machine)
                 });

@@ -11,6 +11,7 @@ mod prompt;
 mod threads;
 mod why;
 
+use std::io::IsTerminal;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -21,7 +22,7 @@ use self::breakpoints::Breakpoints;
 use self::prompt::Prompt;
 use crate::diagnostic::printable;
 use crate::files::{self, Input};
-use crate::progress::catch_ctrl_c;
+use crate::interrupt;
 use crate::report::{Conclusion, Outcome, Report};
 use crate::spelling::{function_name, name_of};
 
@@ -67,7 +68,12 @@ impl Screen {
 impl<'p> Debugger<'p> {
     /// `machine` is about to call `entry`.
     pub(crate) fn new(input: &'p Input, machine: Machine<'p>, entry: Op<'p>) -> Self {
-        let interrupted = catch_ctrl_c();
+        // Ctrl-C ends a script as it ends any command, but at a prompt it only stops a move.
+        let interrupted = if std::io::stdin().is_terminal() {
+            interrupt::divert_ctrl_c()
+        } else {
+            Arc::default()
+        };
         let thread = machine.running_thread();
         Self {
             input,

@@ -99,6 +99,12 @@ impl<'p> Observer<'p> {
         self.trace.as_mut().map_or(Ok(()), Trace::flush)
     }
 
+    /// Fails if some of the trace could not be written.
+    pub(crate) fn finish_trace(&mut self) -> Result<(), Report> {
+        let failure = self.trace.as_mut().and_then(|trace| trace.failure.take());
+        failure.map_or(Ok(()), Err)
+    }
+
     pub(crate) fn is_tracing(&self) -> bool {
         self.trace.is_some()
     }

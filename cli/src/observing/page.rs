@@ -52,8 +52,7 @@ impl Page {
             data = data,
             script = script
         );
-        files::write(path, text.as_bytes()).inspect_err(|_| report.print_diagnostic())?;
-        Ok(report)
+        Ok(report.after_writing(files::write(path, text.as_bytes())))
     }
 
     /// A program with no run to show.

@@ -71,27 +71,34 @@ impl TraceFlags {
                     .map(Op::id),
             );
         }
-        let sink: Box<dyn Write + Send> = match &self.trace_file {
-            Some(path) => Box::new(File::create(path).map_err(|error| {
-                Report::invalid(format!("cannot write {}: {error}", path.display()))
-            })?),
-            None => Box::new(io::stderr()),
-        };
-        let threads = self.trace_thread.clone();
-        let blocks = self.trace_block.clone();
-        Ok(Some(Trace {
+        let mut trace = Trace {
             format,
-            sink: BufWriter::new(sink),
+            file: self.trace_file.clone(),
+            sink: None,
+            failure: None,
             functions,
-            threads,
-            blocks,
-        }))
+            threads: self.trace_thread.clone(),
+            blocks: self.trace_block.clone(),
+        };
+        match &self.trace_file {
+            None => trace.sink = Some(BufWriter::new(Box::new(io::stderr()))),
+            Some(path) => match File::create(path) {
+                Ok(file) => trace.sink = Some(BufWriter::new(Box::new(file))),
+                Err(error) => trace.give_up(&error)?,
+            },
+        }
+        Ok(Some(trace))
     }
 }
 
 pub(super) struct Trace {
     format: Format,
-    sink: BufWriter<Box<dyn Write + Send>>,
+    /// Without one, the trace goes to standard error.
+    file: Option<PathBuf>,
+    /// Absent once a write has failed.
+    sink: Option<BufWriter<Box<dyn Write + Send>>>,
+    /// Why the trace is incomplete.
+    pub failure: Option<Report>,
     /// Each filter admits everything while it is empty.
     functions: Vec<OpId>,
     threads: Vec<Coordinates>,
@@ -108,11 +115,20 @@ struct Line<'a, 'p> {
     defined: &'a [Assignment],
 }
 
-fn failure(error: io::Error) -> Report {
-    files::stream_failure("the trace", &error)
-}
-
 impl Trace {
+    /// The run goes on to its verdict without a trace, unless the reader of the trace has left.
+    fn give_up(&mut self, error: &io::Error) -> Result<(), Report> {
+        self.sink = None;
+        self.failure = Some(match &self.file {
+            _ if error.kind() == io::ErrorKind::BrokenPipe => {
+                return Err(files::stream_failure("the trace", error));
+            }
+            Some(path) => files::write_failure(path, error),
+            None => files::stream_failure("the trace", error),
+        });
+        Ok(())
+    }
+
     fn admits(&self, op: Op<'_>, thread: &ThreadPlace) -> bool {
         let mut around = std::iter::successors(Some(op), |op| op.parent());
         (self.functions.is_empty() || around.any(|op| self.functions.contains(&op.id())))
@@ -125,7 +141,12 @@ impl Trace {
     }
 
     pub fn step(&mut self, machine: &mut Machine<'_>, call: Call) -> Result<(), Report> {
-        let (module, Some(event)) = (machine.program().module(), machine.step_observed()) else {
+        if self.sink.is_none() {
+            machine.step();
+            return Ok(());
+        }
+        let module = machine.program().module();
+        let Some(event) = machine.step_observed() else {
             return Ok(());
         };
         let own = event
@@ -161,14 +182,17 @@ impl Trace {
                     Format::Text => printable(&line.text(machine).replace('\n', " ")),
                     Format::Json => line.to_json().to_string(),
                 };
-                writeln!(self.sink, "{text}").map_err(failure)?;
+                if let Some(sink) = &mut self.sink {
+                    writeln!(sink, "{text}").or_else(|error| self.give_up(&error))?;
+                }
             }
         }
         Ok(())
     }
 
     pub fn flush(&mut self) -> Result<(), Report> {
-        self.sink.flush().map_err(failure)
+        let flushed = self.sink.as_mut().map_or(Ok(()), Write::flush);
+        flushed.or_else(|error| self.give_up(&error))
     }
 }
 

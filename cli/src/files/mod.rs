@@ -1,0 +1,86 @@
+//! Reading inputs and writing outputs.
+
+mod identity;
+mod reading;
+mod streams;
+mod writing;
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::sync::Arc;
+
+use mliri_ir::{MAX_SOURCE_BYTES, Module};
+
+pub(crate) use self::identity::{are_same, is_output_stream};
+pub(crate) use self::reading::{read, read_within};
+pub(crate) use self::streams::{print, print_aside, print_news, stream_failure};
+pub(crate) use self::writing::{
+    Output, check_is_free, check_is_no_input, reserve, without_interruption, write, write_failure,
+};
+use crate::diagnostic::{Diagnostic, Excerpt};
+use crate::report::{Outcome, Report};
+
+/// A parsed file.
+pub(crate) struct Input {
+    /// What diagnostics call it.
+    pub name: String,
+    pub module: Arc<Module>,
+}
+
+impl Input {
+    /// Reads, parses and verifies a file; `-` is standard input.
+    pub(crate) fn load(path: &Path) -> Result<Self, Report> {
+        let name = display_name(path);
+        let text = mliri_ir::decode(&read(path, MAX_SOURCE_BYTES)?);
+        let parsed = mliri_ir::parse(text);
+        let module = Arc::new(parsed.map_err(|error| refusal(&name, &error))?);
+        // The end of the process frees a module far faster than its destructor would.
+        std::mem::forget(Arc::clone(&module));
+        let input = Self { name, module };
+        input.doubt().iter().for_each(Diagnostic::print_warning);
+        Ok(input)
+    }
+
+    /// The warning that the file may have been misread.
+    pub(crate) fn doubt(&self) -> Option<Diagnostic> {
+        let mliri_ir::Error { message, span, .. } = self.module.doubt()?;
+        Some(
+            Diagnostic::new(message).at(span
+                .clone()
+                .map(|span| Excerpt::new(&self.name, self.module.source(), span))),
+        )
+    }
+}
+
+pub(crate) fn refusal(name: &str, error: &mliri_ir::Error) -> Report {
+    let outcome = match error.kind {
+        mliri_ir::ErrorKind::Invalid => Outcome::Invalid,
+        mliri_ir::ErrorKind::Limit => Outcome::Limit,
+        mliri_ir::ErrorKind::Unsupported => Outcome::Unsupported,
+    };
+    let diagnostic = match (&error.source_text, &error.span, error.position) {
+        (Some(source), Some(span), _) => {
+            Diagnostic::new(&error.message).at(Excerpt::new(name, source, span.clone()))
+        }
+        (_, _, Some(position)) => {
+            Diagnostic::new(&error.message).at(Excerpt::without_text(name, position))
+        }
+        _ => Diagnostic::new(format!("{name}: {}", error.message)),
+    };
+    Report::failure(outcome, diagnostic)
+}
+
+/// As with `mlir-runner`, a pipeline need not name its file.
+pub(crate) fn named_or_piped(file: Option<&Path>) -> Result<&Path, Report> {
+    let piped = || (!io::stdin().is_terminal()).then_some(Path::new("-"));
+    file.or_else(piped)
+        .ok_or_else(|| Report::invalid("name an MLIR file, or `-` for standard input"))
+}
+
+pub(crate) fn display_name(path: &Path) -> String {
+    if path == "-" {
+        "<stdin>".into()
+    } else {
+        path.display().to_string()
+    }
+}
