@@ -50,6 +50,11 @@ pub(crate) fn watch(delivery: Arc<Delivery>) {
     }
 }
 
+/// For `Options::cancel`, so that a signal stops a machine in the middle of an op.
+pub(crate) fn flag() -> &'static AtomicBool {
+    &IS_REQUESTED
+}
+
 fn is_requested() -> bool {
     IS_REQUESTED.load(Ordering::SeqCst)
 }

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use mliri_interp::{Ending, Machine, Stop};
+use mliri_interp::{Ending, Machine, Reason, Stop};
 
 use crate::diagnostic::printable;
 use crate::files::{self, Input};
@@ -39,6 +39,12 @@ pub(crate) fn supervise<'p>(
             line.erase();
             input.diagnostic(&warning).print_warning();
             warnings.push(warning);
+        }
+        if state
+            .as_ref()
+            .is_err_and(|stop| stop.reason() == Reason::Cancelled)
+        {
+            return Err(interruption(machine, input));
         }
         // A fault matters more than a reader that has left.
         let ending = state.map_err(|stop| input.report(&stop))?;

@@ -17,6 +17,7 @@ impl Input {
             Reason::Trap => Outcome::Trap,
             Reason::Limit => Outcome::Limit,
             Reason::Invalid => Outcome::Invalid,
+            Reason::Cancelled => Outcome::Interrupted,
             _ => Outcome::Unsupported,
         };
         let report = Report::failure(outcome, self.diagnostic(stop));

@@ -28,6 +28,7 @@ mod host;
 mod lockstep;
 mod machine;
 mod memory;
+mod meter;
 mod program;
 mod ptx;
 mod registry;

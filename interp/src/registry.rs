@@ -30,12 +30,15 @@ pub(crate) struct OpDef {
     pub invoke: Option<Invoke>,
     pub callable: Option<fn(Op<'_>, &Program) -> Option<Callable>>,
     pub pins_values: Option<fn(Op<'_>) -> bool>,
+    pub returns_twice: Option<fn(Op<'_>) -> bool>,
     pub may_be_hoisted: Option<fn(Op<'_>) -> bool>,
     pub shapes_launch: Option<fn(Op<'_>, Launch) -> Launch>,
     pub flat: Option<&'static Flat>,
     pub at_startup: bool,
     pub regions_run_once: bool,
     pub sinks: bool,
+    /// See [`Ops::keep_no_operands_except`].
+    pub keeps_no_operand: bool,
     pub stores_first_operand: bool,
     pub missing: Option<&'static str>,
 }
@@ -84,11 +87,18 @@ impl OpDef {
         self
     }
 
-    /// Where this holds, the op may read values that are not its operands, or come back to a point
-    /// where they were live, so no two values of its function share a slot.
+    /// Where this holds, the op may read its own result, or the operands of the ops that made its
+    /// operands. No two values of its function then share a slot.
     pub fn pins_values(&mut self, when: fn(Op<'_>) -> bool) -> &mut Self {
         self.pins_values = Some(when);
         self
+    }
+
+    /// As [`Self::pins_values`], for an op to which its frame may come back from anywhere, as
+    /// `setjmp`'s does. No value of its function is ever taken for dead.
+    pub fn returns_twice(&mut self, when: fn(Op<'_>) -> bool) -> &mut Self {
+        self.returns_twice = Some(when);
+        self.pins_values(when)
     }
 
     /// Where this holds the op is a load whose value may go unused, so that a race is no fault
@@ -196,6 +206,8 @@ impl Ops {
             at_startup: false,
             regions_run_once: false,
             sinks: false,
+            keeps_no_operand: false,
+            returns_twice: None,
             stores_first_operand: false,
             missing: None,
         };
@@ -207,6 +219,15 @@ impl Ops {
         self.0
             .get_mut(name)
             .expect("an op is added before it is described")
+    }
+
+    /// Says of the ops added so far that a pointer or memref which they are given goes on only in
+    /// their results and in the arguments of blocks, or else through `Machine::let_escape`. So it
+    /// may be collected once no frame holds it.
+    pub fn keep_no_operands_except(&mut self, keepers: &[&str]) {
+        for (name, def) in &mut self.0 {
+            def.keeps_no_operand = !keepers.contains(&&**name);
+        }
     }
 
     /// An op with no operands and one result that is the same in every run.

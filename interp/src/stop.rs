@@ -68,6 +68,8 @@ pub enum Reason {
     Limit,
     /// Input that has no meaning.
     Invalid,
+    /// The flag of `Options::cancel` was set.
+    Cancelled,
 }
 
 /// One event in the history of a fault, such as "freed here".

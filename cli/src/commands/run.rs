@@ -80,7 +80,11 @@ impl Run {
         });
         let search = Search::run(&self.flags, &program, &input, &self.words)?;
         let depth = input.module.depth();
-        let options = Search::options(search.as_ref(), &self.flags);
+        let mut options = Search::options(search.as_ref(), &self.flags);
+        // A page replays the run after Ctrl-C, which must not stop the replay too.
+        if self.observe.html.is_none() {
+            options.cancel = Some(crate::interrupt::flag());
+        }
         let machine = ManuallyDrop::new(Machine::new(&program, options));
         let mut session = Session {
             command: self,

@@ -484,7 +484,7 @@ fn element<'a, 'p, const RANK: usize, const IS_ROW: bool>(
 ) -> Exit {
     attempt((rest, s, c), decline, |own, _| {
         let field = |position: usize| s.get((own.at[1], position as u8));
-        let mut position = field(memref_slot::OFFSET).bits;
+        let mut position = field(memref_slot::OFFSET).bits as i64;
         for axis in 0..RANK {
             let [extent, stride] =
                 [axis, RANK + axis].map(|at| field(memref_slot::SIZES + at).bits);
@@ -497,7 +497,7 @@ fn element<'a, 'p, const RANK: usize, const IS_ROW: bool>(
             let index = s
                 .defined(own.nth(2 + axis))
                 .filter(|&index| index < extent)?;
-            position = position.wrapping_add(index.wrapping_mul(stride));
+            position = position.checked_add((index as i64).checked_mul(stride as i64)?)?;
         }
         let base = s.pointer((own.at[1], memref_slot::BASE as u8))?;
         s.set(
@@ -505,7 +505,7 @@ fn element<'a, 'p, const RANK: usize, const IS_ROW: bool>(
             Word {
                 bits: base
                     .bits
-                    .wrapping_add(position.wrapping_mul(own.narrow[0].into())),
+                    .wrapping_add_signed(position.checked_mul(own.narrow[0].into())?),
                 ..base
             },
         );

@@ -13,6 +13,7 @@ use super::Place;
 use super::form::Form;
 use super::liveness::{LiveRange, Liveness};
 use super::outline::{IdMap, Outline, defining_block, regions_that_run};
+use crate::meter;
 use crate::program::{Program, Tier};
 
 pub(super) struct FramePlan {
@@ -103,7 +104,7 @@ impl<'p> Planner<'_, 'p> {
     /// A constant that cannot be evaluated stays an op, and says why if it is reached.
     fn evaluate(&mut self, op: Op<'p>) {
         if let Some(evaluate) = self.program.def(op).and_then(|def| def.constant)
-            && let Ok(value) = evaluate(op, self.program)
+            && let Ok(value) = meter::unmetered(|| evaluate(op, self.program))
         {
             self.plan.constant_slots += self.form(op.result(0).ty()).map_or(0, |form| form.slots());
             self.plan.places[op.result_ids()[0].0] = Place::Constant(Box::new(value));
@@ -128,6 +129,10 @@ impl<'p> Planner<'_, 'p> {
             .iter()
             .filter_map(|&block| outline.ops(block).next_back())
         {
+            // An unknown terminator may produce its successors' arguments itself.
+            if self.program.def(op).is_none() {
+                continue;
+            }
             for (successor, passed) in op.successors().zip(op.successor_operands()) {
                 let is_forward =
                     outline.blocks[successor.id().0].points.first > outline.points[op.id().0].first;

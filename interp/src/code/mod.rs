@@ -8,6 +8,7 @@ mod decoder;
 mod form;
 mod frame_plan;
 mod instruction;
+mod lifetimes;
 mod liveness;
 mod operation;
 mod outline;
@@ -22,12 +23,14 @@ use mliri_semantics::Word;
 pub(crate) use decoder::{Decoder, Transfer};
 pub(crate) use form::{Form, MAX_LANES, WIDE, memref_slot};
 pub(crate) use instruction::*;
+use lifetimes::Lifetimes;
 pub(crate) use operation::{Operation, comparison, specialise};
 use outline::IdMap;
 
 use crate::block_tier::Linked;
 use crate::machine::Flat;
 use crate::machine::{Machine, Step};
+use crate::meter;
 use crate::program::{Program, Tier};
 use crate::registry::OpDef;
 use crate::stop::Result;
@@ -59,7 +62,7 @@ impl Cache {
                 }
             } else if let Some(make) = make.take() {
                 let mut entry = Box::new((
-                    Box::new(make()?) as Box<dyn Any + Send + Sync>,
+                    Box::new(meter::unmetered(make)?) as Box<dyn Any + Send + Sync>,
                     Cache::default(),
                 ));
                 // Another host thread, or `make` itself, may have taken this link meanwhile.
@@ -99,6 +102,7 @@ pub(crate) struct Fallback {
 
 pub(crate) struct Code {
     pub function: OpId,
+    tier: Tier,
     pub instructions: Vec<Instruction>,
     /// One for each instruction.
     pub fallbacks: Vec<Fallback>,
@@ -119,6 +123,7 @@ pub(crate) struct Code {
     /// The slots from here on are the registers of a flat symbol.
     pub first_register: u32,
     pub shared: u32,
+    lifetimes: OnceLock<Lifetimes>,
     pub tables: Tables,
     pub callable: Option<Callable>,
     /// A call only copies slots, and tests them.
@@ -174,6 +179,8 @@ impl Code {
     fn empty(function: OpId) -> Self {
         Self {
             function,
+            tier: Tier::Reference,
+            lifetimes: OnceLock::new(),
             instructions: Vec::new(),
             fallbacks: Vec::new(),
             linked: Vec::new(),

@@ -54,7 +54,7 @@ pub(super) enum Identity {
 
 #[derive(Clone, Debug)]
 pub(super) struct Roster {
-    /// With the first number of each.
+    /// With the first number of each. CPU threads that follow one another share an entry.
     entries: Vec<(u32, Identity)>,
     next: u32,
 }
@@ -77,7 +77,13 @@ impl Roster {
                 "more than {FIRST_AGENT} threads that are not ordered with each other"
             )));
         }
-        self.entries.push((first, identity));
+        let continues_last = matches!(
+            (self.entry(first), identity),
+            ((_, Identity::Cpu(implied)), Identity::Cpu(number)) if implied == number
+        );
+        if !continues_last {
+            self.entries.push((first, identity));
+        }
         self.next += count;
         Ok(first)
     }
@@ -107,7 +113,10 @@ impl Roster {
     }
 
     pub fn entry(&self, thread: u32) -> (u32, Identity) {
-        self.entries[self.entries.partition_point(|&(first, _)| first <= thread) - 1]
+        match self.entries[self.entries.partition_point(|&(first, _)| first <= thread) - 1] {
+            (first, Identity::Cpu(number)) => (thread, Identity::Cpu(number + (thread - first))),
+            entry => entry,
+        }
     }
 
     /// The thread that stands for this one where scopes are concerned.

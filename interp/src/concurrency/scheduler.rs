@@ -17,7 +17,7 @@ use super::waiting::{Signal, Wait};
 use crate::code::Code;
 use crate::machine::{Flow, Machine, SavedFrame, States, Step, Thread};
 use crate::stop::{Result, Stop};
-use crate::value::{Pointer, Value};
+use crate::value::{Pointer, Survey, Value};
 
 /// A thread that has run this many steps without blocking may be waiting in a loop that no poll
 /// shows.
@@ -179,6 +179,25 @@ impl<'p> Threads<'p> {
     #[inline]
     pub(super) fn team(&mut self) -> &mut Team<'p> {
         &mut self.teams[self.running.team as usize]
+    }
+
+    pub(crate) fn has_grid(&self) -> bool {
+        self.grid.is_some()
+    }
+
+    /// Visits the frames of every thread but the running one.
+    pub(crate) fn survey(&self, survey: &mut Survey) {
+        for member in self.teams.iter().flat_map(|team| &team.members) {
+            member.context.survey(survey);
+            if let Status::Spawned(start) = &member.status {
+                start.survey(survey);
+            }
+        }
+    }
+
+    pub(crate) fn parked_cpu_threads(&mut self) -> impl Iterator<Item = &mut Thread<'p>> {
+        let members = self.teams[CPU as usize].members.iter_mut();
+        members.map(|member| &mut member.context)
     }
 
     /// Whether it is the main thread, and every other has ended before it goes on.

@@ -12,7 +12,7 @@ use super::scheduler::{CPU, Member, Seat, Status};
 use super::waiting::{Signal, Wait};
 use crate::machine::{Flow, Machine, SavedFrame, Step};
 use crate::stop::{Result, Stop, Ub};
-use crate::value::Values;
+use crate::value::{Survey, Values};
 
 const MAX_LIVE_THREADS: u32 = 1 << 16;
 
@@ -35,6 +35,12 @@ impl Start {
             frame: None,
             body: Arc::new(body),
             is_call: false,
+        }
+    }
+
+    pub(super) fn survey(&self, survey: &mut Survey) {
+        if let Some(frame) = &self.frame {
+            frame.survey(survey);
         }
     }
 

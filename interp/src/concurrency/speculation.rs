@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use super::shadow::Excerpt;
 use crate::machine::Machine;
+use crate::meter;
 
 /// What a wave must have to do, besides copying memory, and how long one should last.
 const LEAST_WORK: Duration = Duration::from_millis(60);
@@ -169,6 +170,8 @@ impl<'p> Machine<'p> {
                     .agents
                     .checked_add(shift)
                     .is_some_and(|agents| agents < u32::MAX / 2);
+            let elements = machine.meter.elements - self.meter.elements;
+            let fits = fits && meter::spend(elements as usize).is_ok();
             if !fits || !self.take_over_accesses(&machine, &accesses, shift) {
                 return false;
             }

@@ -62,6 +62,7 @@ pub(super) fn register(ops: &mut Ops) {
     register_integers(ops);
     register_floats(ops);
     register_casts(ops);
+    ops.keep_no_operands_except(&[]);
 }
 
 fn register_integers(ops: &mut Ops) {

@@ -37,6 +37,7 @@ pub(super) fn register(ops: &mut Ops) {
         Flow::result(target)
     });
     ops.add("bufferization.dealloc", dealloc);
+    ops.keep_no_operands_except(&[]);
 }
 
 fn alloc_tensor(m: &mut Machine<'_>) -> Step {
@@ -75,6 +76,11 @@ pub(crate) fn buffer_of(m: &mut Machine<'_>, tensor: &Tensor, ty: &Type) -> Resu
         Kind::Heap,
         Some(BUFFER_ALIGNMENT),
     )?;
+    m.make_collectable(buffer.memref().allocated, |m, pointer| {
+        if let Some(id) = pointer.allocation() {
+            m.memory.release(id);
+        }
+    });
     buffer.write(m, tensor)?;
     Ok(buffer)
 }

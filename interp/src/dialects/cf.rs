@@ -16,4 +16,5 @@ pub(super) fn register(ops: &mut Ops) {
         let message = String::from_utf8_lossy(m.attr("msg")?.as_bytes().unwrap_or_default());
         super::tasks::fail(m, Stop::trap(format!("an assertion failed: {message}")))
     });
+    ops.keep_no_operands_except(&[]);
 }

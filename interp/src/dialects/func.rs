@@ -28,6 +28,7 @@ pub(super) fn register(ops: &mut Ops) {
         Ok(program.address_of(referenced(op, "value")?)?.into())
     });
     control::define_return(ops, "func.return");
+    ops.keep_no_operands_except(&[]);
 }
 
 fn referenced<'m>(op: Op<'m>, attribute: &str) -> Result<Op<'m>> {
@@ -54,6 +55,7 @@ fn call_indirect(m: &mut Machine<'_>) -> Step {
     }
     let mut arguments = m.take_range(1..m.op().operand_ids().len())?;
     if callee.name() == "llvm.func" {
+        m.let_escape(&arguments);
         let given: Vec<_> = m
             .op()
             .operands()

@@ -9,6 +9,12 @@ use crate::stop::Result;
 
 const MULTIPROCESSORS: u64 = 132;
 const WARPS_PER_MULTIPROCESSOR: u64 = 64;
+const CYCLES_PER_READING: u64 = 1000;
+
+/// The device's clock. It moves only when it is read, because the tiers count steps at different
+/// times.
+#[derive(Clone, Default)]
+struct Cycles(u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Register {
@@ -19,7 +25,7 @@ pub(crate) enum Register {
     Constant(u64),
     DynamicSharedSize,
     Multiprocessor,
-    /// Counts the ops that have run.
+    /// See [`Cycles`].
     Clock,
 }
 
@@ -92,7 +98,12 @@ impl Register {
                 m.env.chooser.choose(Choice::Schedule, MULTIPROCESSORS);
                 position.block.into_iter().map(u64::from).sum::<u64>() % MULTIPROCESSORS
             }
-            Self::Clock => m.steps() + m.env.chooser.choose(Choice::Schedule, 2),
+            Self::Clock => {
+                let elapsed = CYCLES_PER_READING + m.env.chooser.choose(Choice::Schedule, 2);
+                let Cycles(now) = m.state();
+                *now += elapsed;
+                *now
+            }
         })
     }
 }

@@ -105,7 +105,7 @@ impl View<'_> {
         })
     }
 
-    /// The position wraps, as `View::address` has it. `to` is a scratch slot.
+    /// Declines if the offset of any element of the memref could overflow. `to` is a scratch slot.
     fn element(
         &mut self,
         [to, memref]: [Slot; 2],
@@ -116,8 +116,9 @@ impl View<'_> {
         let field =
             |view: &mut Self, position: usize| view.common(Half::bits(memref + position as Slot));
         let meta = self.pointer_meta(memref + memref_slot::BASE as Slot)?;
-        let start = field(self, memref_slot::BASE)?
-            .wrapping_add(field(self, memref_slot::OFFSET)?.wrapping_mul(size));
+        let offset = (field(self, memref_slot::OFFSET)? as i64).checked_mul(size as i64)?;
+        let mut reach = offset.checked_abs()?;
+        let start = field(self, memref_slot::BASE)?.wrapping_add_signed(offset);
         self.set_common(to, Word { bits: start, meta });
         for (axis, &index) in indices.iter().enumerate() {
             self.require_defined(index)?;
@@ -128,7 +129,9 @@ impl View<'_> {
                 stride?,
                 if axis + 1 == indices.len() { count } else { 1 },
             )?;
-            let stride = stride?.wrapping_mul(size);
+            let stride = (stride? as i64).checked_mul(size as i64)?;
+            reach = reach.checked_add(stride.checked_abs()?.checked_mul(extent as i64 - 1)?)?;
+            let stride = stride as u64;
             let bits = match self.known(Half::bits(index)) {
                 Some(index) => {
                     let step = (index < extent).then_some(index.wrapping_mul(stride))?;

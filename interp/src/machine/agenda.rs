@@ -48,6 +48,7 @@ pub(crate) fn run_agenda(m: &mut Machine<'_>) -> Step {
             return Ok(Flow::Halt);
         };
         m.then(|m, results| {
+            m.let_escape(&results);
             m.then(|m, _| m.finish(Ending::Returned(results.into_vec())));
             m.agenda
                 .before_exit

@@ -116,6 +116,7 @@ impl<'p> Machine<'p> {
             });
         }
         self.thread.owned.extend(owned);
+        self.let_escape(&arguments);
         let name = function.symbol_name().unwrap_or_default();
         if let Some(meaning) = self.program.extensions.functions.get(name) {
             return Flow::results(meaning(self, function, &arguments)?);

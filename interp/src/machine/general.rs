@@ -51,6 +51,7 @@ impl<'p> Machine<'p> {
             }
         }
         self.attend_to(&code.sites[site]);
+        self.watch_memory()?;
         let flow = match fallback.run {
             Some(run) => run(self)?,
             None => self.run_site()?,

@@ -4,6 +4,7 @@
 //! to take, so a run can be paused, cloned and resumed at any op.
 
 mod agenda;
+mod collector;
 mod flat;
 mod flow;
 mod general;
@@ -14,6 +15,7 @@ mod switching;
 mod thread;
 
 use std::any::Any;
+use std::sync::atomic::AtomicBool;
 
 use mliri_ir::{Op, OpId};
 use mliri_semantics::{Chooser, Env, Strategy};
@@ -21,12 +23,13 @@ use rustc_hash::FxHashSet;
 
 pub(crate) use agenda::run_agenda;
 use agenda::{Agenda, Task};
+use collector::Collector;
 pub use flat::{Binding, Register};
 pub(crate) use flat::{Flat, Interface, Place, Showing};
 pub(crate) use flow::{Flow, Step};
 use general::cannot_run;
 pub(crate) use operands::ResumePoint;
-pub(crate) use states::States;
+pub(crate) use states::{HoldsValues, States};
 use stepping::Journal;
 pub use stepping::{Activation, Assignment, Call, Event};
 pub(crate) use switching::SavedFrame;
@@ -36,12 +39,15 @@ use crate::code::Site;
 use crate::concurrency::{Launch, Threads};
 use crate::lockstep::Lockstep;
 use crate::memory::{Kind, Memory, Request};
+use crate::meter::{self, Meter};
 use crate::program::{Program, Tier};
 use crate::stop::{Result, Stop};
 use crate::value::{Pointer, Value};
 
 /// The run pauses when this much output waits to be taken.
 const OUTPUT_CHUNK: usize = 1 << 16;
+/// A run that can be cancelled pauses after this many steps.
+const STEPS_BETWEEN_POLLS: u64 = 1 << 24;
 /// As `malloc` aligns on a GPU, so that any access to a buffer from outside can be aligned.
 pub(crate) const BUFFER_ALIGNMENT: u64 = 256;
 
@@ -51,9 +57,10 @@ pub(crate) const BUFFER_ALIGNMENT: u64 = 256;
 pub struct Options {
     /// Decides every nondeterministic choice. Zero takes the plainest.
     pub seed: u64,
+    /// It also bounds the elements that ops on tensors and vectors process.
     pub max_steps: u64,
     pub max_depth: usize,
-    /// In bytes.
+    /// In bytes, for allocations and values together.
     pub max_memory: u64,
     /// Warnings are undefined behaviour.
     pub strict: bool,
@@ -65,6 +72,8 @@ pub struct Options {
     /// Memory that is allocated uninitialised holds this byte instead. Stack slots that the block
     /// tier keeps out of memory stay undef.
     pub filling: Option<u8>,
+    /// Once this is set the run stops with `Reason::Cancelled`, even in the middle of an op.
+    pub cancel: Option<&'static AtomicBool>,
 }
 
 impl Default for Options {
@@ -78,6 +87,7 @@ impl Default for Options {
             counts_choices: false,
             strategy: Strategy::Seeded,
             filling: None,
+            cancel: None,
         }
     }
 }
@@ -119,6 +129,9 @@ pub struct Machine<'p> {
     output: Output,
     warned: FxHashSet<OpId>,
     steps: u64,
+    /// As it stood when the machine last paused.
+    pub(crate) meter: Meter,
+    collector: Collector,
     pause_at: u64,
     halted: bool,
     stop: Option<Stop>,
@@ -150,6 +163,8 @@ impl<'p> Machine<'p> {
             output: Output::default(),
             warned: FxHashSet::default(),
             steps: 0,
+            meter: Meter::new(options.max_steps, options.max_memory, options.cancel),
+            collector: Collector::default(),
             pause_at: 0,
             halted: false,
             stop: None,
@@ -214,14 +229,28 @@ impl<'p> Machine<'p> {
         if let Some(stop) = &self.stop {
             return Err(stop.clone());
         }
+        let budget = match self.options.cancel {
+            Some(_) => budget.min(STEPS_BETWEEN_POLLS),
+            None => budget,
+        };
         self.pause_at = self
             .steps
             .saturating_add(budget)
             .min(self.options.max_steps.saturating_add(1));
-        if let Err(stop) = self.share_time() {
+        let outcome = self.metered(|m| {
+            meter::check().inspect_err(|_| m.attend())?;
+            m.share_time()
+        });
+        if let Err(stop) = outcome {
             return Err(self.stop.insert(self.locate(stop)).clone());
         }
         self.outcome()
+    }
+
+    fn metered<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (result, reading) = self.meter.measure(|| work(self));
+        self.meter = reading;
+        result
     }
 
     /// Runs to the end, and keeps all output.
@@ -265,6 +294,8 @@ impl<'p> Machine<'p> {
 
     /// A global that cannot be set up matters only if the program touches it.
     fn defer_startup_failure(&mut self, stop: Stop) -> Result<()> {
+        // A fast path that the meter stopped may have led to some other failure.
+        meter::check()?;
         let bottom = self.thread.callers.first().unwrap_or(&self.thread.frame);
         let symbol = self.program.module().op(bottom.code.site_at(bottom.pc).op);
         let Some(id) = self
@@ -370,6 +401,13 @@ impl<'p> Machine<'p> {
     pub(crate) fn state<T: Any + Send + Sync + Clone + Default>(&mut self) -> &mut T {
         self.state_uses += 1;
         self.states.get()
+    }
+
+    /// As [`Self::state`], for a `T` whose values count against the memory limit, and keep
+    /// collectable allocations alive.
+    pub(crate) fn state_with_values<T: HoldsValues + Clone + Default>(&mut self) -> &mut T {
+        self.state_uses += 1;
+        self.states.get_surveyed()
     }
 
     /// The `T` of [`Self::state`], if it exists. Only reading it lets a kernel still run on several

@@ -104,14 +104,12 @@ impl Machine<'_> {
             if !is_due && frame.code.fallbacks[frame.pc as usize].cost > 0 {
                 return;
             }
-            let work = match is_due {
-                true => self
+            let work = self.metered(|m| match is_due {
+                true => m
                     .tick()
-                    .and_then(|flow| flow.map_or(Ok(()), |flow| self.follow(flow))),
-                false => self
-                    .fall_back()
-                    .or_else(|stop| self.defer_startup_failure(stop)),
-            };
+                    .and_then(|flow| flow.map_or(Ok(()), |flow| m.follow(flow))),
+                false => m.fall_back().or_else(|stop| m.defer_startup_failure(stop)),
+            });
             self.stop = work.err().map(|stop| self.locate(stop));
         }
     }

@@ -9,8 +9,9 @@ use super::thread::{Frame, Owned, Pending};
 use super::{Machine, Thread};
 use crate::code::Code;
 use crate::memory::Memory;
+use crate::meter;
 use crate::stop::{Result, Stop};
-use crate::value::Value;
+use crate::value::{Survey, Value};
 
 /// A thread with more slots than this keeps its buffer when it is parked. Others copy theirs out,
 /// so that a block of threads shares one buffer.
@@ -26,6 +27,12 @@ pub(crate) struct SavedFrame {
     pub pc: u32,
     slots: Vec<Word>,
     shared: Vec<Option<Value>>,
+}
+
+impl SavedFrame {
+    pub fn survey(&self, survey: &mut Survey) {
+        survey.visit_frames(&self.slots, &self.shared);
+    }
 }
 
 impl<'p> Thread<'p> {
@@ -107,6 +114,7 @@ impl<'p> Thread<'p> {
         } = self.frame;
         let slots = self.frame_slots().to_vec();
         let shared = self.shared[shared as usize..].to_vec();
+        meter::note_made(size_of_val(&slots[..]) + size_of_val(&shared[..]));
         SavedFrame {
             function: code.function,
             pc,

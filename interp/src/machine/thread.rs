@@ -8,8 +8,9 @@ use super::flow::Continuation;
 use crate::code::{Code, Place};
 use crate::host::zeroed;
 use crate::memory::{Memory, WatcherId};
+use crate::program::Program;
 use crate::stop::{Result, Stop, Ub};
-use crate::value::{AllocationId, Pointer, Value, Values};
+use crate::value::{AllocationId, Pointer, Survey, Value, Values};
 
 /// How many slots the block tier can address from a frame's start. That many always exist, so it
 /// checks no bounds.
@@ -325,6 +326,21 @@ impl<'p> Thread<'p> {
         {
             Pending::Then(rest) => Some(rest),
             Pending::Region { .. } => None,
+        }
+    }
+
+    pub fn survey(&self, survey: &mut Survey) {
+        let used = self.slots.len().min(self.slots_used());
+        survey.visit_frames(&self.slots[..used], &self.shared);
+    }
+
+    /// Lets go of the shared values that nothing will read again.
+    pub fn drop_dead_values(&mut self, program: &Program) {
+        for frame in self.callers.iter().chain([&self.frame]) {
+            let values = &mut self.shared[frame.shared as usize..][..frame.code.shared as usize];
+            for (index, value) in values.iter_mut().enumerate() {
+                value.take_if(|_| frame.code.is_dead(program, frame.pc, index));
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 use mliri_semantics::Word;
 
 use crate::host::zeroed;
+use crate::meter;
 use crate::stop::Result;
 
 /// The host type that holds a packed lane: the narrowest that fits its width.
@@ -59,8 +60,15 @@ pub(super) struct Packed {
 }
 
 impl Packed {
+    pub fn size_in_bytes(width: u32, len: usize) -> usize {
+        len * with_lane_type!(width, L => size_of::<L>())
+    }
+
+    /// Whoever asks for the lanes is about to compute them, so they count as processed.
     pub fn zeros(width: u32, len: usize) -> Result<Self> {
-        let bytes = len * with_lane_type!(width, L => size_of::<L>());
+        let bytes = Self::size_in_bytes(width, len);
+        meter::reserve(bytes)?;
+        meter::spend(len)?;
         Ok(Self {
             width,
             len,

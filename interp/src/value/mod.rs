@@ -3,6 +3,7 @@
 mod constant;
 mod lanes;
 mod pointer;
+mod survey;
 mod tensor;
 
 use std::any::Any;
@@ -16,6 +17,7 @@ pub use lanes::Lane;
 pub(crate) use lanes::with_lane_type;
 pub(crate) use pointer::provenance;
 pub use pointer::{AllocationId, Pointer};
+pub(crate) use survey::Survey;
 pub use tensor::{Shape, Tensor};
 
 use crate::stop::{Result, Stop};
@@ -202,10 +204,23 @@ impl Value {
         }
     }
 
+    /// Visits each allocation that some part of it points to.
+    pub(crate) fn for_each_allocation(&self, visit: &mut impl FnMut(AllocationId)) {
+        match self {
+            Self::Pointer(pointer) => pointer.allocation().into_iter().for_each(visit),
+            Self::MemRef(memref) => memref.base.allocation().into_iter().for_each(visit),
+            Self::Fields(fields) => fields
+                .iter()
+                .for_each(|field| field.for_each_allocation(visit)),
+            Self::Tensor(tensor) => tensor.for_each_part(|part| part.for_each_allocation(visit)),
+            Self::Number(_) | Self::Opaque(_) => {}
+        }
+    }
+
     /// Roughly the bytes that it keeps alive.
     pub(crate) fn weight(&self) -> u64 {
         match self {
-            Self::Tensor(tensor) if tensor.as_splat().is_none() => 8 * tensor.len() as u64,
+            Self::Tensor(tensor) => tensor.size_in_bytes() as u64,
             _ => size_of::<Self>() as u64,
         }
     }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::lanes::{Lane, Packed, with_lane_type};
 use super::{Pointer, Value};
+use crate::meter;
 use crate::stop::{Result, Stop};
 
 pub type Shape = SmallVec<[usize; 4]>;
@@ -25,11 +26,22 @@ enum Lanes {
     Boxed(Vec<Value>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Tensor {
     shape: Shape,
     len: usize,
     lanes: Lanes,
+}
+
+impl Clone for Tensor {
+    fn clone(&self) -> Self {
+        meter::note_made(self.size_in_bytes());
+        Self {
+            shape: self.shape.clone(),
+            len: self.len,
+            lanes: self.lanes.clone(),
+        }
+    }
 }
 
 fn lane_count(shape: &[usize]) -> usize {
@@ -77,6 +89,7 @@ impl Tensor {
         let mut tensor = Self::splat(shape, lane(0)?);
         tensor.spread()?;
         for index in 1..len {
+            meter::check_at(index)?;
             tensor.set(index, lane(index)?)?;
         }
         Ok(tensor)
@@ -107,6 +120,7 @@ impl Tensor {
 
     /// Pointers with the provenance of `origin`, which is defined.
     pub(crate) fn from_addresses(shape: &[usize], origin: Pointer, addresses: Vec<u64>) -> Self {
+        meter::note_made(size_of_val(&addresses[..]));
         Self {
             shape: shape.into(),
             len: addresses.len(),
@@ -166,6 +180,26 @@ impl Tensor {
         self.len == 0
     }
 
+    /// What its lanes take, without whatever they hold in turn.
+    pub(crate) fn size_in_bytes(&self) -> usize {
+        match &self.lanes {
+            Lanes::Splat(_) => 0,
+            Lanes::Packed(packed) => Packed::size_in_bytes(packed.width, self.len),
+            Lanes::Addresses(_, addresses) => size_of_val(&addresses[..]),
+            Lanes::Boxed(lanes) => size_of_val(&lanes[..]),
+        }
+    }
+
+    /// Visits the values that it holds whole, among which is a pointer of each provenance.
+    pub(crate) fn for_each_part(&self, mut visit: impl FnMut(&Value)) {
+        match &self.lanes {
+            Lanes::Splat(lane) => visit(lane),
+            Lanes::Packed(_) => {}
+            Lanes::Addresses(origin, _) => visit(&Value::Pointer(*origin)),
+            Lanes::Boxed(lanes) => lanes.iter().for_each(visit),
+        }
+    }
+
     /// The same lanes under another shape, which must have as many.
     pub fn reshape(&mut self, shape: &[usize]) -> Result<()> {
         if lane_count(shape) != self.len {
@@ -205,6 +239,7 @@ impl Tensor {
                 return Err(Stop::invalid("the elements of one value differ in type"));
             }
             (Lanes::Addresses(..), _) => {
+                meter::reserve(self.len * size_of::<Value>())?;
                 self.lanes = Lanes::Boxed(self.iter().collect());
                 return self.set(index, lane);
             }
@@ -238,7 +273,12 @@ impl Tensor {
                 within(self.len, MAX_PACKED_LANES)?,
                 word,
             )?),
-            None => Lanes::Boxed(vec![lane.clone(); within(self.len, MAX_BOXED_LANES)?]),
+            None => {
+                let len = within(self.len, MAX_BOXED_LANES)?;
+                meter::reserve(len * size_of::<Value>())?;
+                meter::spend(len)?;
+                Lanes::Boxed(vec![lane.clone(); len])
+            }
         };
         Ok(())
     }

@@ -200,7 +200,7 @@ fn shapes_agree_at_run_time() {
     };
     assert_twins(&with("add"), ("3", Ub::Precondition), ("2", "[2, 3]"));
     assert_twins(&with("conv_1d"), ("2", Ub::OutOfBounds), ("3", "[4, 5]"));
-    assert_returns(&with("add").replace('$', "0"), "[1, 2]");
+    assert_twins(&with("add"), ("0", Ub::Precondition), ("2", "[2, 3]"));
 }
 
 #[test]

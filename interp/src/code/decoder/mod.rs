@@ -77,6 +77,7 @@ impl<'p> Decoder<'p> {
             dying: plan.dying,
             is_pinned: plan.is_pinned,
             code: Code {
+                tier,
                 places: plan.places,
                 starts,
                 slots,

@@ -20,6 +20,7 @@ pub(super) fn register(ops: &mut Ops) {
     indices::register(ops);
     memory::register(ops);
     decode::register(ops);
+    ops.keep_no_operands_except(&[]);
 }
 
 fn map_attr<'p>(m: &Machine<'p>, name: &str) -> Result<&'p AffineMap> {

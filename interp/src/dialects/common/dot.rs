@@ -10,6 +10,7 @@ use mliri_semantics::int;
 
 use super::shape::{Indices, advance, strided_position};
 use super::slice::Placement;
+use crate::meter;
 use crate::value::{Lane, Tensor, with_lane_type};
 
 /// How many sums advance together.
@@ -53,7 +54,7 @@ impl Loops {
 impl Dot<'_> {
     /// The sums of integers that wrap, or of floats that round after each addition and, unless
     /// `is_fused`, each product. `None` if any lane is not a defined number of at most 64 bits, or
-    /// if a NaN arises: those need the general functions.
+    /// if a NaN arises: those need the general functions. Also if the meter stops the run.
     pub fn sums(&self, width: u32, format: Option<Format>, is_fused: bool) -> Option<Tensor> {
         let Some(format) = format else {
             let mask = int::mask(width);
@@ -128,6 +129,7 @@ impl Dot<'_> {
                             ),
                         )
                     }));
+                    meter::spend(rows.len() * columns.len() * terms.len()).ok()?;
                     for row in &rows {
                         let initial = gather(sums, start[2] + row[2], columns, 2);
                         let totals = advance_sums(

@@ -5,6 +5,7 @@ use mliri_semantics::float::Format;
 use mliri_semantics::{Env, Number};
 
 use crate::machine::{Flow, Machine, Step};
+use crate::meter;
 use crate::stop::{Result, Stop, Ub};
 use crate::value::{Lane, Tensor, Value, with_lane_type};
 
@@ -128,13 +129,19 @@ pub(crate) fn map_words<const N: usize>(
         for (input, operand) in inputs.iter_mut().zip(operands) {
             *input = operand.packed::<In>()?.get(..out.len())?;
         }
-        let mut declined = false;
-        for (index, lane) in out.iter_mut().enumerate() {
-            let word = rule(inputs.map(|input| input[index].into()));
-            declined |= word.is_none();
-            *lane = Out::truncate(word.unwrap_or(0));
+        for (number, out) in out.chunks_mut(meter::BATCH).enumerate() {
+            let inputs = inputs.map(|input| &input[number * meter::BATCH..][..out.len()]);
+            let mut declined = false;
+            for (index, lane) in out.iter_mut().enumerate() {
+                let word = rule(inputs.map(|input| input[index].into()));
+                declined |= word.is_none();
+                *lane = Out::truncate(word.unwrap_or(0));
+            }
+            if declined || meter::check().is_err() {
+                return None;
+            }
         }
-        (!declined).then_some(())
+        Some(())
     }
 
     if result_width > 64

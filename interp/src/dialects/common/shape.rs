@@ -7,6 +7,7 @@ use mliri_ir::{Dim, Type, TypeKind};
 use smallvec::{SmallVec, smallvec};
 
 use crate::machine::Machine;
+use crate::meter;
 use crate::stop::{Result, Stop, Ub};
 use crate::value::Shape;
 
@@ -169,7 +170,10 @@ pub(crate) fn for_each_index(
         smallvec![0; sizes.len()],
         sizes.iter().all(|&size| size > 0),
     );
+    let mut turn = 0;
     while is_left {
+        meter::tick(turn)?;
+        turn += 1;
         visit(&indices)?;
         is_left = advance(&mut indices, sizes);
     }
@@ -193,6 +197,27 @@ pub(crate) fn strided_position(offset: i64, indices: &[i64], strides: &[i64]) ->
         .fold(offset, |sum, (&index, &stride)| {
             sum.wrapping_add(index.wrapping_mul(stride))
         })
+}
+
+/// As [`strided_position`], for indices or strides that may reach anywhere. Undefined behaviour if
+/// the position does not fit in an `index`, since wrapping could bring it back into bounds.
+#[inline]
+pub(crate) fn exact_position(offset: i64, indices: &[i64], strides: &[i64]) -> Result<i64> {
+    let mut position = i128::from(offset);
+    for (&index, &stride) in indices.iter().zip(strides) {
+        position = position.saturating_add(i128::from(index) * i128::from(stride));
+    }
+    position
+        .try_into()
+        .map_err(|_| overflowing_position(position))
+}
+
+#[cold]
+pub(crate) fn overflowing_position(position: i128) -> Stop {
+    Stop::ub(
+        Ub::OutOfBounds,
+        format!("an element at position {position} lies outside the address space"),
+    )
 }
 
 /// Operands that must be well defined, as signed numbers. A fault calls one `what`.

@@ -16,6 +16,7 @@ use super::scalar::{Kind, Scalar};
 use super::whole::Staged;
 use crate::dialects::common::shape::{for_each_index, strided_position};
 use crate::machine::Machine;
+use crate::meter;
 use crate::stop::Result;
 use crate::value::{Lane, Tensor, Value, with_lane_type};
 
@@ -81,6 +82,7 @@ pub(super) fn run(
                 axis,
             };
             let count = length.min((extent - first) as usize);
+            meter::spend(count)?;
             for (position, node) in flow.nodes.iter().enumerate() {
                 let (earlier, rest) = words.split_at_mut(position * length);
                 let result = &mut rest[..count];

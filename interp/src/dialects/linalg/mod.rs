@@ -41,6 +41,7 @@ pub(super) fn register(ops: &mut Ops) {
             ops.add(name, points::structured);
         }
     }
+    ops.keep_no_operands_except(&[]);
 }
 
 /// Only through the arguments of a region could an earlier value of the block come to share a slot

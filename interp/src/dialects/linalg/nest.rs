@@ -53,16 +53,17 @@ impl Nest {
             .iter()
             .map(Operand::sizes)
             .collect::<Result<SmallVec<[_; 4]>>>()?;
+        // The greatest size counts, so that the order of the operands does not decide whether a
+        // loop is empty.
         let mut extents: Indices = smallvec![0; plan.loops];
-        for (access, sizes) in plan.accesses.iter().zip(&shapes).rev() {
-            let plain = sizes
-                .iter()
-                .enumerate()
-                .rev()
-                .filter_map(|(at, &size)| Some((access.plain_loops().nth(at)??, size)));
-            plain.for_each(|(axis, size)| extents[axis] = size);
+        for (access, sizes) in plan.accesses.iter().zip(&shapes) {
+            for (axis, &size) in access.plain_loops().zip(sizes) {
+                if let Some(axis) = axis {
+                    extents[axis] = extents[axis].max(size);
+                }
+            }
         }
-        if extents.iter().any(|&extent| extent <= 0) {
+        if extents.contains(&0) {
             return Ok(None);
         }
         let mut nest = Self {

@@ -13,11 +13,11 @@ use smallvec::smallvec;
 
 use super::intrinsics::{add, add_with_op};
 use super::{alignment, type_attr};
-use crate::machine::{Flow, Machine, Owned, SavedFrame, Step};
+use crate::machine::{Flow, HoldsValues, Machine, Owned, SavedFrame, Step};
 use crate::memory::{Action, Kind, Request, layout_of};
 use crate::registry::Ops;
 use crate::stop::{Result, Stop, Ub};
-use crate::value::{AllocationId, Fill, Pointer, Value, Values};
+use crate::value::{AllocationId, Fill, Pointer, Survey, Value, Values};
 
 /// The two function pointers.
 const HEADER: u64 = 16;
@@ -64,6 +64,14 @@ struct Coroutines {
     noop: Option<Pointer>,
 }
 
+impl HoldsValues for Coroutines {
+    fn survey(&self, survey: &mut Survey) {
+        for (_, frame) in self.live.values().filter_map(|live| live.frame.as_ref()) {
+            frame.survey(survey);
+        }
+    }
+}
+
 /// What a function's intrinsics say about it.
 struct Shape {
     id: ValueId,
@@ -107,7 +115,7 @@ pub(super) fn register(ops: &mut Ops) {
         }))
     });
     for name in ["llvm.intr.coro.id", "llvm.call_intrinsic"] {
-        ops.def(name).pins_values(starts_coroutine);
+        ops.def(name).returns_twice(starts_coroutine);
     }
 
     add(ops, "llvm.coro.alloc", "_ -> b", |_| {
@@ -299,7 +307,7 @@ pub(crate) fn begin(m: &mut Machine<'_>, handle: Pointer) -> Step {
         objects: Vec::new(),
         ramp: m.allocate_on_stack(0, 1, 0)?,
     };
-    let replaced = m.state::<Coroutines>().live.insert(
+    let replaced = m.state_with_values::<Coroutines>().live.insert(
         handle.address(),
         Coroutine {
             frame: None,
@@ -313,7 +321,7 @@ pub(crate) fn begin(m: &mut Machine<'_>, handle: Pointer) -> Step {
 /// Ends the stack objects of this coroutine, and of earlier ones, unless their first call is still
 /// under way.
 fn bury(m: &mut Machine<'_>, coroutine: Option<Coroutine>) {
-    let mut ended = std::mem::take(&mut m.state::<Coroutines>().ended);
+    let mut ended = std::mem::take(&mut m.state_with_values::<Coroutines>().ended);
     ended.extend(coroutine.map(|coroutine| coroutine.storage));
     ended.retain(|storage| {
         let is_used = m.memory.extent(storage.ramp).is_some();
@@ -324,7 +332,7 @@ fn bury(m: &mut Machine<'_>, coroutine: Option<Coroutine>) {
             .for_each(|&id| m.memory.release(id));
         is_used
     });
-    m.state::<Coroutines>().ended = ended;
+    m.state_with_values::<Coroutines>().ended = ended;
 }
 
 pub(crate) fn save(m: &mut Machine<'_>) -> Step {
@@ -350,7 +358,7 @@ fn save_state(m: &mut Machine<'_>) -> Result<Saved> {
         }))))
     })?;
     let handle = own_handle(m)?;
-    let saves = &mut m.state::<Coroutines>().saves;
+    let saves = &mut m.state_with_values::<Coroutines>().saves;
     *saves += 1;
     let saved = Saved {
         handle,
@@ -383,7 +391,7 @@ fn keep_frame(m: &mut Machine<'_>, saved: &Saved, pc: u32) -> Result<()> {
     frame.pc = pc;
     let mut owned = m.thread.owned.split_off(first);
     let coroutine = m
-        .state::<Coroutines>()
+        .state_with_values::<Coroutines>()
         .live
         .get_mut(&saved.handle.address());
     let coroutine = coroutine.ok_or_else(|| {
@@ -410,7 +418,10 @@ pub(crate) fn suspend(m: &mut Machine<'_>) -> Step {
         // Unless it has been resumed already, it also keeps the values that were defined since the
         // save.
         Ok(saved) => {
-            let coroutine = m.state::<Coroutines>().live.get(&saved.handle.address());
+            let coroutine = m
+                .state_with_values::<Coroutines>()
+                .live
+                .get(&saved.handle.address());
             if coroutine.is_some_and(|own| {
                 own.frame
                     .as_ref()
@@ -446,7 +457,7 @@ fn function_pointer(m: &mut Machine<'_>, handle: Pointer, entry: Entry) -> Resul
 
 fn enter(m: &mut Machine<'_>, handle: Pointer, entry: Entry) -> Step {
     let function = function_pointer(m, handle, entry)?;
-    let coroutines = m.state::<Coroutines>();
+    let coroutines = m.state_with_values::<Coroutines>();
     if coroutines
         .noop
         .is_some_and(|noop| noop.address() == handle.address())
@@ -499,7 +510,10 @@ fn transfer(m: &mut Machine<'_>, next: Pointer) -> Step {
 /// Gives the memory, which the coroutine no longer needs.
 pub(crate) fn free(m: &mut Machine<'_>) -> Result<Pointer> {
     let handle = own_handle(m)?;
-    let coroutine = m.state::<Coroutines>().live.remove(&handle.address());
+    let coroutine = m
+        .state_with_values::<Coroutines>()
+        .live
+        .remove(&handle.address());
     bury(m, coroutine);
     Ok(handle)
 }
@@ -509,10 +523,12 @@ pub(crate) fn end(m: &mut Machine<'_>, unwinds: bool) -> Step {
     if !is_ramp && !unwinds {
         return Ok(Flow::Return(Values::new()));
     }
-    if let Some(handle) = own_handle(m)
-        .ok()
-        .filter(|handle| unwinds && m.state::<Coroutines>().live.contains_key(&handle.address()))
-    {
+    if let Some(handle) = own_handle(m).ok().filter(|handle| {
+        unwinds
+            && m.state_with_values::<Coroutines>()
+                .live
+                .contains_key(&handle.address())
+    }) {
         m.memory.store_pointer(handle, 8, Pointer::NULL)?;
     }
     // Up to LLVM 21 it tells whether this is a resumed call.
@@ -524,7 +540,7 @@ pub(crate) fn end(m: &mut Machine<'_>, unwinds: bool) -> Step {
 }
 
 fn noop(m: &mut Machine<'_>) -> Step {
-    if let Some(handle) = m.state::<Coroutines>().noop {
+    if let Some(handle) = m.state_with_values::<Coroutines>().noop {
         return Flow::result(handle);
     }
     let handle = m
@@ -538,6 +554,6 @@ fn noop(m: &mut Machine<'_>) -> Step {
         .allocation()
         .into_iter()
         .for_each(|id| m.memory.make_constant(id));
-    m.state::<Coroutines>().noop = Some(handle);
+    m.state_with_values::<Coroutines>().noop = Some(handle);
     Flow::result(handle)
 }

@@ -7,6 +7,7 @@ use mliri_ir::Type;
 use super::view::{View, numbered_space};
 use crate::dialects::common::shape::{check_same_shape, declared_shape, index_operands};
 use crate::machine::{Flow, Machine, Step};
+use crate::meter;
 use crate::registry::Ops;
 use crate::stop::{Result, Stop, Ub};
 use crate::value::Pointer;
@@ -74,7 +75,7 @@ impl End {
 
     fn after(&self, elements: i64) -> Pointer {
         self.address
-            .offset(elements.wrapping_mul(self.element_size as i64))
+            .offset(elements.saturating_mul(self.element_size as i64))
     }
 }
 
@@ -119,9 +120,10 @@ pub(crate) fn transfer(
     let mut read = Vec::new();
     let mut written = Vec::new();
     for (done, number) in (0..count).step_by(chunk as usize).zip(0i64..) {
+        meter::tick(number as usize)?;
         let place = |end: &End, other: &End| {
             end.after(if end.space < other.space {
-                number.wrapping_mul(stride)
+                number.saturating_mul(stride)
             } else {
                 done
             })

@@ -10,7 +10,7 @@ use super::layout::{Strides, conform, irregular_map, lay_out, require_strided};
 use super::view::{View, element_size};
 use crate::dialects::common::regroup;
 use crate::dialects::common::shape::{
-    DYNAMIC, Indices, dynamic_sizes, row_major_strides, shape_of, show_shape,
+    DYNAMIC, Indices, dynamic_sizes, exact_position, row_major_strides, shape_of, show_shape,
 };
 use crate::dialects::common::slice::{Slice, kept_axes};
 use crate::machine::{Flow, Machine, Step};
@@ -153,6 +153,10 @@ fn subview(m: &mut Machine<'_>) -> Step {
     let source = strided_source(m)?;
     let slice = Slice::of_op(m, 1)?;
     slice.check(&source.sizes)?;
+    if !slice.sizes.contains(&0) {
+        exact_position(source.offset, &slice.offsets, &source.strides)?;
+        check_strides(&slice.sizes, &slice.strides, source.strides.iter().copied())?;
+    }
     let place = slice.place(source.offset, &source.strides);
     let kept = m.cached(|_| subview_axes(m))?;
     let keep = |all: &[i64]| kept.iter().map(|&axis| all[axis]).collect();
@@ -165,6 +169,17 @@ fn subview(m: &mut Machine<'_>) -> Step {
             ..source
         },
     )
+}
+
+/// Undefined behaviour if a view's stride, which is a step times the stride of its source, overflows
+/// where an element's place depends on it.
+fn check_strides(sizes: &[i64], steps: &[i64], strides: impl Iterator<Item = i64>) -> Result<()> {
+    for ((&size, &step), stride) in sizes.iter().zip(steps).zip(strides) {
+        if size > 1 {
+            exact_position(0, &[step], &[stride])?;
+        }
+    }
+    Ok(())
 }
 
 /// The strides of the result type tell which dimensions of size 1 it keeps.
@@ -300,6 +315,9 @@ fn expand_shape(m: &mut Machine<'_>) -> Step {
     let mut strides: Indices = smallvec![1; sizes.len()];
     for (group, &outer) in regroup::groups(m.op()).zip(&source.strides) {
         let inner = row_major_strides(&sizes[group.clone()]);
+        if !sizes.contains(&0) {
+            check_strides(&sizes[group.clone()], &inner, std::iter::repeat(outer))?;
+        }
         strides[group]
             .iter_mut()
             .zip(inner)

@@ -24,6 +24,7 @@ pub(super) fn register(ops: &mut Ops) {
     distinct::register(ops);
     metadata::register(ops);
     decode::register(ops);
+    ops.keep_no_operands_except(&["memref.extract_aligned_pointer_as_index"]);
 }
 
 fn alignment(op: Op<'_>) -> Option<u64> {

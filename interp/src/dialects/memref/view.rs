@@ -7,8 +7,8 @@ use mliri_ir::{AffineMap, Attr, DataLayout, Type, TypeKind};
 use super::descriptor::{descriptor_type, from_descriptor, rank_of, to_descriptor};
 use super::layout::{irregular_map, lay_out, mapped_position, span};
 use crate::dialects::common::shape::{
-    check_bounds, check_same_shape, element_type, for_each_index, shape_of, sizes_of,
-    strided_position,
+    check_bounds, check_same_shape, element_type, exact_position, for_each_index,
+    overflowing_position, shape_of, sizes_of,
 };
 use crate::dialects::common::slice::{Placement, copy_box, gather_box};
 use crate::machine::{Machine, Owned};
@@ -188,12 +188,13 @@ impl View {
         self.map.is_none()
     }
 
-    /// The address of the element at a distance from offset 0.
+    /// The address of the element at a distance from offset 0. If that overflows, it lies outside
+    /// every allocation.
     #[inline]
     pub fn at_position(&self, position: i64) -> Pointer {
         self.memref
             .base
-            .offset(position.wrapping_mul(self.element_size as i64))
+            .offset(position.saturating_mul(self.element_size as i64))
     }
 
     /// The address of an element. Undefined behaviour unless each index is within its dimension.
@@ -206,10 +207,13 @@ impl View {
     /// Where the layout puts these indices, one for each dimension, in bounds or not.
     #[inline]
     pub fn address_unchecked(&self, indices: &[i64]) -> Result<Pointer> {
-        Ok(self.at_position(match &self.map {
-            None => strided_position(self.memref.offset, indices, &self.memref.strides),
+        let position = match &self.map {
+            None => exact_position(self.memref.offset, indices, &self.memref.strides)?,
             Some(map) => mapped_position(map, &self.memref, indices)?.0,
-        }))
+        };
+        let bytes = position.checked_mul(self.element_size as i64);
+        let bytes = bytes.ok_or_else(|| overflowing_position(position.into()))?;
+        Ok(self.memref.base.offset(bytes))
     }
 
     #[inline]
@@ -246,6 +250,7 @@ impl View {
         value: &Value,
         align: Option<u64>,
     ) -> Result<()> {
+        m.let_escape(std::slice::from_ref(value));
         if let Value::MemRef(inner) = value {
             let descriptor = to_descriptor(m, inner, &self.element, 64)?;
             return m.store(address, &descriptor, &self.stored, align.or(Some(1)));

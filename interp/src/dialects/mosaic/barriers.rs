@@ -34,7 +34,7 @@ pub(super) fn address(barrier: &Value) -> Result<Pointer> {
     Ok(memref
         .base
         .defined("the barrier")?
-        .offset(memref.offset.wrapping_mul(mbarrier::SIZE as i64)))
+        .offset(memref.offset.saturating_mul(mbarrier::SIZE as i64)))
 }
 
 fn require_hopper(m: &Machine<'_>) -> Result<()> {

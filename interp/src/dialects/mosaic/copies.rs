@@ -132,7 +132,7 @@ fn plan(
         align,
         "the shared address of a copy",
     )?;
-    let address = |position: i64| global.base.offset(position.wrapping_mul(width) >> 3);
+    let address = |position: i64| global.base.offset(position.saturating_mul(width) >> 3);
     require_aligned(
         address(global.offset),
         PIECE,

@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{integers, parameters};
 use crate::dialects::common::shape::{
-    Indices, element_type, for_each_index, row_major_strides, shape_of, strided_position,
+    Indices, element_type, exact_position, for_each_index, row_major_strides, shape_of,
 };
 use crate::dialects::common::slice::{Placement, gather_box};
 use crate::dialects::memref::layout::require_strided;
@@ -247,7 +247,7 @@ impl Reference {
     pub fn byte_at(&self, place: i64) -> Pointer {
         self.memref
             .base
-            .offset(place.wrapping_mul(self.width.into()) >> 3)
+            .offset(place.saturating_mul(self.width.into()) >> 3)
     }
 
     pub fn for_each_piece(&self, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<()> {
@@ -270,7 +270,7 @@ impl Reference {
                     .for_each(|(&axis, &index)| indices[axis] = index);
                 indices[minor] = 0;
                 while indices[minor] < sizes[minor] {
-                    let position = strided_position(*offset, &indices, strides);
+                    let position = exact_position(*offset, &indices, strides)?;
                     let place = self.place(position);
                     let byte = self.byte_at(place);
                     let bit = place.wrapping_mul(width) & 7;

@@ -43,4 +43,5 @@ pub(super) fn register(ops: &mut Ops) {
     loops::register(ops);
     parallel::register(ops);
     decode::register(ops);
+    ops.keep_no_operands_except(&["scf.parallel", "scf.reduce", "scf.reduce.return"]);
 }

@@ -147,6 +147,8 @@ fn invoke<'p>(m: &mut Machine<'p>, function: Op<'p>, arguments: Values) -> Step 
         ..Task::new(m, signature.results.iter())?
     };
     let handles = task.handles();
+    let results: Vec<_> = task.results.iter().map(|(handle, _)| *handle).collect();
+    results.iter().for_each(|result| result.pin(m));
     let start = Start::with(move |m| {
         task.begin(m);
         Ok(Flow::Call {
@@ -156,6 +158,10 @@ fn invoke<'p>(m: &mut Machine<'p>, function: Op<'p>, arguments: Values) -> Step 
         })
     });
     pool::spawn(m, start)?;
-    m.then(move |m, _| token.add_references(m, -1).map(|()| Flow::Next(handles)));
+    m.then(move |m, _| {
+        results.iter().for_each(|result| result.unpin(m));
+        token.add_references(m, -1)?;
+        Ok(Flow::Next(handles))
+    });
     token.block(m)
 }

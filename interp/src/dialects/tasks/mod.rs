@@ -17,6 +17,7 @@ use crate::stop::Result;
 pub(super) fn register(ops: &mut Ops) {
     bodies::register(ops);
     primitives::register(ops);
+    ops.keep_no_operands_except(&[]);
 }
 
 fn sort_of(ty: &Type) -> Sort {
@@ -37,8 +38,9 @@ fn object_operand(m: &mut Machine<'_>, index: usize) -> Result<Handle> {
 
 /// A token or value of this type that is not ready.
 fn create(m: &mut Machine<'_>, ty: &Type) -> Result<Handle> {
-    match ty.async_payload() {
-        Some(payload) => Handle::typed_value(m, payload),
-        None => Handle::token(m),
-    }
+    let handle = match ty.async_payload() {
+        Some(payload) => Handle::typed_value(m, payload)?,
+        None => Handle::token(m)?,
+    };
+    Ok(handle.collectable(m))
 }

@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::pool::{self, Resumption};
 use crate::concurrency::{Clock, Signal, Wait};
-use crate::machine::{Flow, Machine, Step};
+use crate::machine::{Flow, HoldsValues, Machine, Step};
 use crate::memory::{Action, Kind, Request};
 use crate::stop::{Reason, Result, Stop, Ub};
-use crate::value::{Fill, Pointer, Value};
+use crate::value::{Fill, Pointer, Survey, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sort {
@@ -61,6 +61,8 @@ struct Object {
     handed_over: Clock,
     /// How many tasks have left the pool to wait for it.
     suspended: u32,
+    /// See [`Handle::pin`].
+    pins: u32,
 }
 
 impl Object {
@@ -78,6 +80,7 @@ impl Object {
             awaiters: Vec::new(),
             handed_over: Clock::default(),
             suspended: 0,
+            pins: 0,
         }
     }
 }
@@ -85,6 +88,15 @@ impl Object {
 /// By address.
 #[derive(Clone, Default)]
 struct Objects(FxHashMap<u64, Object>);
+
+impl HoldsValues for Objects {
+    fn survey(&self, survey: &mut Survey) {
+        let typed = self.0.values().filter_map(|object| object.typed.as_ref());
+        for payload in typed.filter_map(|typed| typed.payload.as_ref()) {
+            survey.visit(payload);
+        }
+    }
+}
 
 /// An object, which may have ended since.
 #[derive(Clone, Copy)]
@@ -141,8 +153,53 @@ impl Handle {
 
     fn create(m: &mut Machine<'_>, size: u64, object: Object) -> Result<Self> {
         let pointer = m.memory.allocate(Request::new(Kind::External, size, 16))?;
-        m.state::<Objects>().0.insert(pointer.address(), object);
+        m.state_with_values::<Objects>()
+            .0
+            .insert(pointer.address(), object);
         Ok(Self(pointer))
+    }
+
+    /// For an object that an op makes. Until `async-runtime-ref-counting` has run, nothing drops the
+    /// program's reference, so the machine does once no value holds it.
+    pub(super) fn collectable(self, m: &mut Machine<'_>) -> Self {
+        m.make_collectable(self.0, |m, pointer| {
+            let objects = &m.state_with_values::<Objects>().0;
+            let object = objects.get(&pointer.address());
+            if object.is_some_and(|object| {
+                object.references == 1 && object.pending == 0 && object.pins == 0
+            }) {
+                Self(pointer).end(m);
+            }
+        });
+        self
+    }
+
+    /// Keeps it from being collected while a continuation holds it, until [`Self::unpin`].
+    pub(super) fn pin(self, m: &mut Machine<'_>) {
+        if let Some(object) = m
+            .state_with_values::<Objects>()
+            .0
+            .get_mut(&self.0.address())
+        {
+            object.pins += 1;
+        }
+    }
+
+    pub(super) fn unpin(self, m: &mut Machine<'_>) {
+        if let Some(object) = m
+            .state_with_values::<Objects>()
+            .0
+            .get_mut(&self.0.address())
+        {
+            object.pins -= 1;
+        }
+    }
+
+    fn end(self, m: &mut Machine<'_>) {
+        m.state_with_values::<Objects>().0.remove(&self.0.address());
+        if let Some(id) = m.memory.resolve(self.0).allocation() {
+            m.memory.release(id);
+        }
     }
 
     /// The object at a pointer, which must be of this sort.
@@ -163,7 +220,7 @@ impl Handle {
             )
             .map_err(reword)?;
         let foreign = || misuse("the pointer is no token, value or group of the async runtime");
-        m.state::<Objects>()
+        m.state_with_values::<Objects>()
             .0
             .get_mut(&self.0.address())
             .ok_or_else(foreign)
@@ -183,14 +240,7 @@ impl Handle {
                     "more references are dropped than the async object has",
                 ));
             }
-            0 => {
-                m.state::<Objects>().0.remove(&self.0.address());
-                m.memory
-                    .resolve(self.0)
-                    .allocation()
-                    .into_iter()
-                    .for_each(|id| m.memory.release(id));
-            }
+            0 => self.end(m),
             _ => {}
         }
         Ok(())
@@ -227,6 +277,7 @@ impl Handle {
 
     pub(super) fn store(self, m: &mut Machine<'_>, value: Value, ty: &Type) -> Result<()> {
         let Some(own) = self.typed(m, ty)? else {
+            m.let_escape(std::slice::from_ref(&value));
             return m.store(self.0, &value, ty, Some(1));
         };
         let version = own
@@ -273,7 +324,12 @@ impl Handle {
             m.wake_all(self.signal());
         }
         m.interleave();
-        m.then(move |m, _| self.add_references(m, -1).and_then(|()| Flow::done()));
+        self.pin(m);
+        m.then(move |m, _| {
+            self.unpin(m);
+            self.add_references(m, -1)?;
+            Flow::done()
+        });
         for awaiter in awaiters.into_iter().rev() {
             let past = past.clone();
             m.then(move |m, _| {

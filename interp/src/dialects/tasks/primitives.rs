@@ -23,7 +23,8 @@ fn register_objects(ops: &mut Ops) {
     });
     for prefix in ["async", "async.runtime"] {
         ops.add(&format!("{prefix}.create_group"), |m| {
-            Flow::result(Handle::group(m, m.operand(0)?.to_i64("the size of the group")?)?.0)
+            let size = m.operand(0)?.to_i64("the size of the group")?;
+            Flow::result(Handle::group(m, size)?.collectable(m).0)
         });
         ops.add(&format!("{prefix}.add_to_group"), |m| {
             let member = object_operand(m, 0)?;
@@ -62,7 +63,7 @@ fn register_objects(ops: &mut Ops) {
 
 fn register_coroutines(ops: &mut Ops) {
     ops.add("async.coro.id", |_| coroutines::identify())
-        .pins_values(|_| true);
+        .returns_twice(|_| true);
     ops.add("async.coro.begin", |m| {
         let frame = m.memory.allocate(coroutines::frame_request(m)?)?;
         coroutines::begin(m, frame)

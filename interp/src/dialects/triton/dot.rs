@@ -14,6 +14,7 @@ use crate::dialects::common::slice::Placement;
 use crate::dialects::operands::{is_off, setting};
 use crate::hardware::matrix::TF32_BITS;
 use crate::machine::{Flow, Machine, Step};
+use crate::meter;
 use crate::registry::Ops;
 use crate::stop::{Result, Stop};
 use crate::value::{Tensor, Value};
@@ -315,6 +316,7 @@ impl Product<'_> {
             Stop::unsupported(format!("a product of {}-bit integers", self.width))
         })?;
         Tensor::from_fn(c.shape(), |lane| {
+            meter::spend(depth as usize)?;
             let row = lane as i64 / columns;
             let column = lane as i64 % columns;
             let sum = (0..depth).map(|term| first + term * step).try_fold(

@@ -36,6 +36,7 @@ pub(super) fn register(ops: &mut Ops) {
     reductions::register(ops);
     transfer::register(ops);
     decode::register(ops);
+    ops.keep_no_operands_except(&[]);
 }
 
 /// The extents of the first result, with vscale applied.

@@ -3,6 +3,7 @@
 use mliri_ir::{Attr, IntegerSign, Type, TypeKind};
 
 use crate::machine::{Flow, Machine, Step};
+use crate::meter;
 use crate::registry::Ops;
 use crate::runtime::runner::Scalar;
 use crate::stop::Result;
@@ -72,6 +73,7 @@ fn write_vector(
         spans.take_while(|&span| lane.is_multiple_of(span)).count()
     };
     for (index, lane) in vector.iter().enumerate() {
+        meter::tick(index)?;
         if index > 0 {
             text.extend(COMMA);
         }

@@ -12,6 +12,7 @@ use crate::dialects::common::dot::Dot;
 use crate::dialects::common::lanewise::map_words;
 use crate::dialects::common::shape::{Indices, sizes_of};
 use crate::dialects::common::slice::Placement;
+use crate::meter;
 use crate::stop::{Result, Stop};
 use crate::value::{Lane, Shape, Tensor, Value, with_lane_type};
 
@@ -126,9 +127,11 @@ impl<'a> Terms<'a> {
             }
             return Ok(result);
         }
+        meter::check()?;
         let results = space.points(space.kept);
         let terms = space.points(&reduced);
         Tensor::from_fn(&shape, |index| {
+            meter::spend(terms.len())?;
             let acc = acc
                 .as_ref()
                 .map(|acc| acc.tensor()?.get(index).number().cloned())
@@ -153,7 +156,8 @@ impl<'a> Terms<'a> {
     ) -> Result<Number> {
         let mut terms = SmallVec::<[Number; 16]>::new();
         let mut factors = Vec::new();
-        for lanes in points {
+        for (turn, lanes) in points.enumerate() {
+            meter::check_at(turn)?;
             let bit = self
                 .mask
                 .as_ref()
@@ -259,6 +263,7 @@ impl<'a> Terms<'a> {
             .zip(space.points(space.kept))
             .enumerate()
         {
+            meter::spend(terms.len()).ok()?;
             let enabled = terms
                 .iter()
                 .map(|&term| sum(first, term))

@@ -9,6 +9,7 @@ use super::define;
 use super::view::View;
 use crate::machine::Machine;
 use crate::memory::{Action, Kind, Request};
+use crate::meter;
 use crate::registry::Library;
 use crate::runtime::native::{Arguments, Parameter};
 use crate::stop::{Result, Stop, Ub};
@@ -119,6 +120,7 @@ pub(super) fn register(library: &mut Library) {
             m.memory
                 .probe(start, count.saturating_mul(8), 1, Action::Write)?;
         }
+        meter::spend(count as usize)?;
         let mut items: Vec<u64> = (0..count).collect();
         generator(m, handle)?.shuffle(&mut items);
         m.memory.write_bytes(
@@ -163,6 +165,14 @@ fn sort<const N: usize, T: PartialOrd>(
             "the elements to sort include a NaN, so they have no order",
         ));
     }
-    elements.sort_by(|a, b| order(a, b).unwrap_or(Ordering::Equal));
+    // Each pass only merges the sorted pieces of the one before, and the run can stop in between.
+    let mut piece = 1;
+    while piece < elements.len() {
+        piece *= 16;
+        for piece in elements.chunks_mut(piece) {
+            meter::spend(piece.len())?;
+            piece.sort_by(|a, b| order(a, b).unwrap_or(Ordering::Equal));
+        }
+    }
     m.memory.write_bytes(start, &bytes)
 }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use crate::machine::Machine;
 use crate::memory::layout_of;
+use crate::meter;
 use crate::runtime::c::load_integer;
 use crate::runtime::native::Arguments;
 use crate::stop::{Result, Stop, Ub};
@@ -113,10 +114,11 @@ impl View {
         Ok(self
             .memref
             .base
-            .offset(position.wrapping_mul(element_size as i64)))
+            .offset(position.saturating_mul(element_size as i64)))
     }
 
     pub fn load(&self, m: &mut Machine<'_>, position: i64, element: &Type) -> Result<Value> {
+        meter::spend(1)?;
         let Some(tensor) = &self.tensor else {
             let address = self.address(position, layout_of(element, m.layout())?.stride)?;
             return m.load(address, element, Some(1));
@@ -151,20 +153,22 @@ pub(super) fn positions(
         )));
     }
     let mut index = vec![0i64; sizes.len()];
-    Ok(std::iter::successors(
-        Some((offset, None)),
+    // The position is kept exactly, so that one which overflows lies outside every allocation.
+    let exact = std::iter::successors(
+        Some((i128::from(offset), None)),
         move |&(mut position, _)| {
             for axis in (0..index.len()).rev() {
+                let stride = i128::from(strides[axis]);
                 if index[axis] + 1 < sizes[axis] {
                     index[axis] += 1;
-                    return Some((position.wrapping_add(strides[axis]), Some(axis)));
+                    return Some((position + stride, Some(axis)));
                 }
-                position = position
-                    .wrapping_sub(std::mem::take(&mut index[axis]).wrapping_mul(strides[axis]));
+                position -= i128::from(std::mem::take(&mut index[axis])) * stride;
             }
             None
         },
-    ))
+    );
+    Ok(exact.map(|(position, axis)| (position.try_into().unwrap_or(i64::MAX), axis)))
 }
 
 /// `next` gives the offset, the sizes and the strides in turn.

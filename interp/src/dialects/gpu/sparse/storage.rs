@@ -46,7 +46,7 @@ pub(super) type Place = (u64, u64, u64);
 
 /// The library sees a buffer as the address of its first element.
 fn address(buffer: &View, position: u64) -> Pointer {
-    buffer.at_position(buffer.memref().offset.wrapping_add_unsigned(position))
+    buffer.at_position(buffer.memref().offset.saturating_add_unsigned(position))
 }
 
 pub(super) fn load(m: &mut Machine<'_>, buffer: &View, position: u64) -> Result<Number> {

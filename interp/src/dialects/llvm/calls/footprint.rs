@@ -202,6 +202,10 @@ impl Tracer {
         }
         op.results().for_each(|own| self.add(own, result));
         for (successor, operands) in op.successors().zip(op.successor_operands()) {
+            // An unknown terminator may produce its successors' arguments itself.
+            if operands.end > op.operand_ids().len() {
+                return None;
+            }
             for (argument, index) in successor.arguments().zip(operands) {
                 self.add(argument, self.operand(op, index));
             }

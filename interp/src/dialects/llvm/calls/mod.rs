@@ -33,8 +33,8 @@ pub(super) fn register(ops: &mut Ops) {
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
         .invoke(|m, function, arguments| function::enter(m, function, arguments, None, Vec::new()));
     ops.add("llvm.call", call)
-        .pins_values(|op| returns_twice(op) || super::coroutines::starts_coroutine(op));
-    ops.add("llvm.invoke", call).pins_values(returns_twice);
+        .returns_twice(|op| returns_twice(op) || super::coroutines::starts_coroutine(op));
+    ops.add("llvm.invoke", call).returns_twice(returns_twice);
     ops.add("llvm.return", function::leave);
     assume::register(ops);
     indirect::register(ops);

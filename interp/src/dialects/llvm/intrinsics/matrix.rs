@@ -13,6 +13,7 @@ use crate::dialects::common::flags::fastmath;
 use crate::dialects::llvm::argument_alignment;
 use crate::machine::{Flow, Machine, Step};
 use crate::memory::layout_of;
+use crate::meter;
 use crate::registry::Ops;
 use crate::stop::{Result, Stop, Ub};
 use crate::value::{Pointer, Tensor};
@@ -99,6 +100,7 @@ fn multiply(m: &mut Machine<'_>) -> Step {
         Combiner::Int(Int::Add)
     };
     give_lanes(m, |m, lane| {
+        meter::spend(depth)?;
         let factors = (0..depth).map(|k| (&a[k * rows + lane % rows], &b[lane / rows * depth + k]));
         let products = factors.map(|(a, b)| match format {
             Some(format) => Ok(float::binary(Float::Mul, format, flags, a, b, &mut m.env)),

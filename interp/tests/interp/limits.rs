@@ -1,0 +1,209 @@
+//! The limits on steps and memory hold inside an op and for values, and give no false alarm.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use mliri_interp::{Ending, Extensions, Machine, Meaning, Options, Program, Reason, Target, Tier};
+
+use crate::support::{run_with, show};
+
+fn outcome(text: &str, set: impl FnOnce(&mut Options)) -> Result<String, Reason> {
+    let mut options = Options::default();
+    set(&mut options);
+    let run = run_with(text, Target::default(), options);
+    run.ending.map_err(|(reason, ..)| reason)
+}
+
+/// The message has the bytes in use, which depend on the tier, so the tiers need only agree on the
+/// reason.
+fn in_256_kib(text: &str) -> Result<String, Reason> {
+    let [reference, block] = [Tier::Reference, Tier::Block].map(|tier| {
+        let mut target = Target::default();
+        target.tier = tier;
+        let program = Program::new(mliri_ir::parse(text.to_owned()).unwrap(), target).unwrap();
+        let mut options = Options::default();
+        options.max_memory = 256 << 10;
+        let mut machine = Machine::new(&program, options);
+        machine.start(program.entry(None).unwrap(), Vec::new());
+        match machine.run_to_end() {
+            Ok(Ending::Returned(values)) => Ok(values.iter().map(show).collect()),
+            Ok(other) => panic!("{other:?}"),
+            Err(stop) => Err(stop.reason()),
+        }
+    });
+    assert_eq!(reference, block);
+    block
+}
+
+/// `%t` is a tensor of 16 KiB that is no splat, and `!t` its type.
+fn with_tensor(functions: &str, body: &str) -> String {
+    format!(
+        "!t = tensor<4096xi32>
+        {functions}
+        func.func @main() -> i32 {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %c40 = arith.constant 40 : index
+          %many = arith.constant 3000 : index
+          %zero = arith.constant 0 : i32
+          %one = arith.constant 1 : i32
+          %zeros = arith.constant dense<0> : !t
+          %t = tensor.insert %one into %zeros[%c0] : !t
+          {body}
+        }}"
+    )
+}
+
+/// Forty frames, each of which makes `%u` and passes on `passed`, then reads `kept`.
+fn recursion(passed: &str, kept: &str) -> String {
+    let down = format!(
+        "func.func @down(%t: !t, %depth: index) -> i32 {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %u = arith.ori %t, %t : !t
+          %more = arith.cmpi ne, %depth, %c0 : index
+          scf.if %more {{
+            %less = arith.subi %depth, %c1 : index
+            %r = func.call @down({passed}, %less) : (!t, index) -> i32
+          }}
+          %e = tensor.extract {kept}[%c0] : !t
+          return %e : i32
+        }}"
+    );
+    with_tensor(
+        &down,
+        "%r = call @down(%t, %c40) : (!t, index) -> i32\nreturn %r : i32",
+    )
+}
+
+#[test]
+fn tensors_in_frames_count_unless_they_are_shared_or_dead() {
+    assert_eq!(in_256_kib(&recursion("%u", "%t")), Err(Reason::Limit));
+    assert_eq!(in_256_kib(&recursion("%t", "%u")), Err(Reason::Limit));
+    assert_eq!(in_256_kib(&recursion("%t", "%t")).as_deref(), Ok("1"));
+}
+
+#[test]
+fn one_value_over_the_limit_is_refused_but_a_splat_is_not() {
+    let text = "func.func @main() -> i32 {
+      %c0 = arith.constant 0 : index
+      %one = arith.constant 1 : i32
+      %splat = arith.constant dense<0> : tensor<1000000xi32>
+      %set = $
+      %e = tensor.extract %set[%c0] : tensor<1000000xi32>
+      return %e : i32
+    }";
+    let insert = "tensor.insert %one into %splat[%c0] : tensor<1000000xi32>";
+    assert_eq!(in_256_kib(&text.replace('$', insert)), Err(Reason::Limit));
+    let splat = "tensor.splat %one : tensor<1000000xi32>";
+    assert_eq!(in_256_kib(&text.replace('$', splat)).as_deref(), Ok("1"));
+}
+
+#[test]
+fn a_copy_of_to_buffer_lasts_as_long_as_something_refers_to_it() {
+    let body = "
+      %first = bufferization.to_buffer %t : !t to memref<4096xi32>
+      %holder = memref.alloca() : memref<memref<4096xi32>>
+      %last = scf.for %i = %c0 to %c40 step %c1 iter_args(%old = %first) -> memref<4096xi32> {
+        %new = bufferization.to_buffer %t : !t to memref<4096xi32>
+        %read = memref.load %old[%c0] : memref<4096xi32>
+        %is_second = arith.cmpi eq, %i, %c1 : index
+        scf.if %is_second {
+          memref.store %new, %holder[] : memref<memref<4096xi32>>
+        }
+        scf.yield %new : memref<4096xi32>
+      }
+      %stored = memref.load %holder[] : memref<memref<4096xi32>>
+      %e = memref.load %stored[%c0] : memref<4096xi32>
+      return %e : i32";
+    assert_eq!(in_256_kib(&with_tensor("", body)).as_deref(), Ok("1"));
+}
+
+#[test]
+fn finished_tasks_are_given_back() {
+    let function = "async.func @next(%x: i32) -> !async.value<i32> {
+      %one = arith.constant 1 : i32
+      %y = arith.addi %x, %one : i32
+      return %y : i32
+    }";
+    let body = "
+      %start = async.call @next(%zero) : (i32) -> !async.value<i32>
+      %end = scf.for %i = %c0 to %many step %c1 iter_args(%old = %start) -> !async.value<i32> {
+        %group = async.create_group %c1 : !async.group
+        %token, %copy = async.execute (%old as %x: !async.value<i32>) -> !async.value<i32> {
+          async.yield %x : i32
+        }
+        %rank = async.add_to_group %token, %group : !async.token
+        async.await_all %group
+        %x = async.await %copy : !async.value<i32>
+        %new = async.call @next(%x) : (i32) -> !async.value<i32>
+        scf.yield %new : !async.value<i32>
+      }
+      %first = async.await %start : !async.value<i32>
+      %count = async.await %end : !async.value<i32>
+      %r = arith.subi %count, %first : i32
+      return %r : i32";
+    assert_eq!(
+        in_256_kib(&with_tensor(function, body)).as_deref(),
+        Ok("3000")
+    );
+}
+
+const LARGE_OPS: [&str; 4] = [
+    "%a = arith.constant dense<1.5> : vector<512x512xf32>
+     %r = vector.contract {indexing_maps = [affine_map<(i, j, k) -> (i, k)>,
+       affine_map<(i, j, k) -> (k, j)>, affine_map<(i, j, k) -> (i, j)>],
+       iterator_types = [\"parallel\", \"parallel\", \"reduction\"]} %a, %a, %a
+       : vector<512x512xf32>, vector<512x512xf32> into vector<512x512xf32>",
+    "%a = arith.constant dense<1.5> : vector<8192xf32>
+     %r = vector.outerproduct %a, %a : vector<8192xf32>, vector<8192xf32>",
+    "%a = arith.constant dense<1.5> : tensor<512x512xf32>
+     %r = tt.dot %a, %a, %a : tensor<512x512xf32> * tensor<512x512xf32> -> tensor<512x512xf32>",
+    "%a = arith.constant dense<1.5> : tensor<100000000xf32>
+     %r = math.exp %a : tensor<100000000xf32>",
+];
+
+#[test]
+fn the_limit_on_steps_stops_one_large_op() {
+    for op in LARGE_OPS {
+        let text = format!("func.func @main() {{\n{op}\nreturn\n}}");
+        let ending = outcome(&text, |options| options.max_steps = 100);
+        assert_eq!(ending, Err(Reason::Limit), "{op}");
+    }
+    let small = with_tensor("", "%u = arith.addi %t, %t : !t\nreturn %one : i32");
+    assert_eq!(
+        outcome(&small, |options| options.max_steps = 100).as_deref(),
+        Ok("1")
+    );
+}
+
+#[test]
+fn a_run_is_cancelled_in_an_endless_loop_and_inside_an_op() {
+    static CANCEL: AtomicBool = AtomicBool::new(false);
+    for rest in LARGE_OPS
+        .into_iter()
+        .chain(["cf.br ^spin\n^spin:\ncf.br ^spin\n^never:"])
+    {
+        let text = format!(
+            "func.func private @cancel()
+            func.func @main() {{\ncall @cancel() : () -> ()\n{rest}\nreturn\n}}"
+        );
+        CANCEL.store(false, Relaxed);
+        let mut extensions = Extensions::default();
+        let cancel: Meaning = std::sync::Arc::new(|_, _, _| {
+            CANCEL.store(true, Relaxed);
+            Ok(Vec::new())
+        });
+        extensions.functions.insert("cancel".into(), cancel);
+        let module = mliri_ir::parse(text).unwrap();
+        let program = Program::extended(module, Target::default(), extensions).unwrap();
+        let mut options = Options::default();
+        options.cancel = Some(&CANCEL);
+        let mut machine = Machine::new(&program, options);
+        machine.start(program.entry(None).unwrap(), Vec::new());
+        assert_eq!(
+            machine.run_to_end().unwrap_err().reason(),
+            Reason::Cancelled,
+            "{rest}"
+        );
+    }
+}
