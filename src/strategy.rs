@@ -1,7 +1,7 @@
 //! Strategies of [`proptest`] 1 for the values of an MLIR type, and for whole programs.
 
-use mliri_conformance::boundary::field_types;
 use mliri_conformance::{Theme, generate_program};
+use mliri_interp::invocation::types::field_types;
 use mliri_ir::{IntegerSign, TypeKind};
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};

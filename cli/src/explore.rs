@@ -1,12 +1,24 @@
 //! `--explore`: the search for a seed under which a program goes wrong.
 
-use std::ffi::OsString;
+use mliri_interp::invocation::{Invocation, Supervisor, supervise};
+use mliri_interp::{Ending, Machine, Options, Output, Program, Stop};
 
-use mliri_interp::{Machine, Options, Program};
-
-use crate::files::Input;
-use crate::report::Report;
 use crate::run_flags::RunFlags;
+
+/// Drops what the program prints.
+struct Silence;
+
+impl<'p> Supervisor<'p> for Silence {
+    type Error = Stop;
+
+    fn advance(&mut self, machine: &mut Machine<'p>) -> Result<Option<Ending>, Stop> {
+        machine.run(u64::MAX)
+    }
+
+    fn receive(&mut self, _: Output) -> Result<(), Stop> {
+        Ok(())
+    }
+}
 
 pub(crate) struct Search {
     /// The first seed under which the run is not `ok`.
@@ -19,39 +31,37 @@ impl Search {
     pub(crate) fn run(
         flags: &RunFlags,
         program: &Program,
-        input: &Input,
-        words: &[OsString],
-    ) -> Result<Option<Self>, Report> {
-        let search = |limit| {
-            let mut options = flags.options();
-            options.counts_choices = true;
-            for runs in 1..=limit {
-                let mut machine = Machine::new(program, options);
-                flags.start(&mut machine, input, words)?;
-                let fails = loop {
-                    match machine.run(u64::MAX) {
-                        Ok(None) => drop(machine.take_output()),
-                        ending => break ending.is_err(),
-                    }
-                };
-                // A run that made no choice is the only one.
-                if fails || machine.chooser().total() == 0 {
-                    return Ok(Self {
-                        failing: fails.then_some(options.seed),
-                        runs,
-                    });
-                }
-                options.seed = options.seed.wrapping_add(1);
-            }
-            Ok(Self {
-                failing: None,
-                runs: limit,
-            })
+        invocation: &Invocation,
+    ) -> Result<Option<Self>, Stop> {
+        let Some(max_runs) = flags.explore else {
+            return Ok(None);
         };
-        flags
-            .explore
-            .map(|limit| mliri_ir::with_stack_for(input.module.depth(), || search(limit)))
-            .transpose()
+        let search = || Self::try_seeds(max_runs, flags.options(), program, invocation);
+        mliri_ir::with_stack_for(program.module().depth(), search).map(Some)
+    }
+
+    fn try_seeds(
+        max_runs: u64,
+        mut options: Options,
+        program: &Program,
+        invocation: &Invocation,
+    ) -> Result<Self, Stop> {
+        options.counts_choices = true;
+        for runs in 1..=max_runs {
+            let mut machine = Machine::new(program, options);
+            invocation.start(&mut machine)?;
+            let fails = supervise(&mut machine, &mut Silence).is_err();
+            // A run that made no choice is the only one.
+            if fails || machine.chooser().total() == 0 {
+                let failing = fails.then_some(options.seed);
+                return Ok(Self { failing, runs });
+            }
+            options.seed = options.seed.wrapping_add(1);
+        }
+        Ok(Self {
+            failing: None,
+            runs: max_runs,
+        })
     }
 
     /// Those of the run to show: the one that went wrong, or else the first.

@@ -15,6 +15,7 @@ mod findings;
 mod interrupt;
 mod named_files;
 mod observing;
+mod out_dir;
 mod progress;
 mod report;
 mod results;

@@ -3,7 +3,8 @@
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use mliri_interp::{Ending, Machine, Reason, Stop};
+use mliri_interp::invocation::Supervisor;
+use mliri_interp::{Ending, Machine, Output, Reason, Stop};
 
 use crate::diagnostic::printable;
 use crate::files::{self, Input};
@@ -16,56 +17,80 @@ const SLICE: u64 = 1 << 18;
 const QUIET_START: Duration = Duration::from_secs(1);
 pub(crate) const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 
-/// Runs to the end. Warnings are printed as they come, and added to `warnings`.
-pub(crate) fn supervise<'p>(
-    machine: &mut Machine<'p>,
-    mut observer: Option<&mut Observer<'p>>,
-    input: &Input,
-    warnings: &mut Vec<Stop>,
-) -> Result<Ending, Report> {
-    let wind_up = WindUp::promise();
-    let mut line = ProgressLine::new();
-    loop {
-        let state = match &mut observer {
-            Some(observer) => observer.advance(machine).map(|()| machine.outcome())?,
+/// Supervises a run for the user who waits for it.
+pub(crate) struct Console<'a, 'p> {
+    input: &'a Input,
+    observer: Option<&'a mut Observer<'p>>,
+    /// Warnings are printed as they come, and added here.
+    warnings: &'a mut Vec<Stop>,
+    line: ProgressLine,
+    wind_up: WindUp,
+}
+
+impl<'a, 'p> Console<'a, 'p> {
+    pub(crate) fn new(
+        input: &'a Input,
+        observer: Option<&'a mut Observer<'p>>,
+        warnings: &'a mut Vec<Stop>,
+    ) -> Self {
+        Self {
+            input,
+            observer,
+            warnings,
+            line: ProgressLine::new(),
+            wind_up: WindUp::promise(),
+        }
+    }
+}
+
+impl<'p> Supervisor<'p> for Console<'_, 'p> {
+    type Error = Report;
+
+    fn advance(&mut self, machine: &mut Machine<'p>) -> Result<Option<Ending>, Report> {
+        let state = match &mut self.observer {
+            Some(observer) => {
+                observer.advance(machine)?;
+                machine.outcome()
+            }
             None => machine.run(SLICE),
         };
-        let output = machine.take_output();
-        line.make_way(&output.stdout);
+        state.map_err(|stop| match stop.reason() {
+            Reason::Cancelled => interruption(machine, self.input),
+            _ => self.input.report(&stop),
+        })
+    }
+
+    fn receive(&mut self, output: Output) -> Result<(), Report> {
+        self.line.make_way(&output.stdout);
         let printed = files::print(&output.stdout);
-        line.make_way(&output.stderr);
+        self.line.make_way(&output.stderr);
         let printed = printed.and(files::print_news(&output.stderr));
         for warning in output.warnings {
-            line.erase();
-            input.diagnostic(&warning).print_warning();
-            warnings.push(warning);
+            self.line.erase();
+            self.input.diagnostic(&warning).print_warning();
+            self.warnings.push(warning);
         }
-        if state
+        printed
+    }
+
+    fn pause(&mut self, machine: &mut Machine<'p>) -> Result<(), Report> {
+        if self.wind_up.is_due() {
+            return Err(interruption(machine, self.input));
+        }
+        // A trace shows the progress itself.
+        if self
+            .observer
             .as_ref()
-            .is_err_and(|stop| stop.reason() == Reason::Cancelled)
+            .is_some_and(|observer| observer.is_tracing())
         {
-            return Err(interruption(machine, input));
+            return Ok(());
         }
-        // A fault matters more than a reader that has left.
-        let ending = state.map_err(|stop| input.report(&stop))?;
-        printed?;
-        match ending {
-            Some(ending) => return Ok(ending),
-            None if wind_up.is_due() => {
-                return Err(interruption(machine, input));
-            }
-            None if observer
-                .as_ref()
-                .is_some_and(|observer| observer.is_tracing()) => {}
-            None => line.update(|| {
-                let place = machine
-                    .backtrace()
-                    .next()
-                    .map(|op| input.whereabouts(op))
-                    .unwrap_or_default();
-                format!("{:.1}M steps, in {place}", machine.steps() as f64 / 1e6)
-            }),
-        }
+        self.line.update(|| {
+            let op = machine.backtrace().next();
+            let place = op.map(|op| self.input.whereabouts(op)).unwrap_or_default();
+            format!("{:.1}M steps, in {place}", machine.steps() as f64 / 1e6)
+        });
+        Ok(())
     }
 }
 

@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 
 use clap::{Args, ValueEnum, value_parser};
-use mliri_interp::{Launch, Machine, Options, Program, Target, ThreadPlace};
+use mliri_interp::invocation::{Launcher, c_main};
+use mliri_interp::{Launch, Options, Program, Stop, Target, ThreadPlace};
+use mliri_ir::Op;
 
-use crate::arguments::{Arguments, Buffer};
+use crate::arguments::Request;
 use crate::files::Input;
 use crate::report::Report;
 use crate::runner_flags::RunnerFlags;
@@ -17,7 +19,7 @@ enum Tier {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Launcher {
+enum NamedLauncher {
     Mosaic,
 }
 
@@ -27,8 +29,8 @@ pub(crate) struct RunFlags {
     #[arg(short, long, value_name = "NAME")]
     pub entry: Option<String>,
 
-    /// One for each parameter, in order: 42, -1.5, 0x7FC00000, true, poison, dense<[1, 2]> or
-    /// @file.npy
+    /// One for each parameter, in order: 42, -1.5, 0x7FC00000, true, poison, dense<[1, 2]>,
+    /// @file.npy, uninit<4xf32>, %arg0, view(%arg0, offset=4) or tensormap(@file.npy, box=[8, 8])
     #[arg(long = "arg", value_name = "[NAME=]VALUE", allow_hyphen_values = true)]
     pub arguments: Vec<String>,
 
@@ -73,7 +75,7 @@ pub(crate) struct RunFlags {
     /// Call the entry as JAX calls a Mosaic GPU module: each --arg is a buffer, inputs first
     #[arg(long, value_name = "NAME", help_heading = "Kernels")]
     #[arg(conflicts_with_all = ["grid", "block", "cluster", "shared_bytes"])]
-    launcher: Option<Launcher>,
+    launcher: Option<NamedLauncher>,
 
     /// End with `limit` after N ops
     #[arg(long, value_name = "N", help_heading = "Limits")]
@@ -103,35 +105,48 @@ impl RunFlags {
         Program::new(input.module.clone(), target).map_err(|stop| input.report(&stop))
     }
 
-    /// Binds the arguments and sets the entry point. Gives the arguments that came from files.
-    pub(crate) fn start(
+    pub(crate) fn entry_of<'p>(
         &self,
-        machine: &mut Machine<'_>,
+        program: &'p Program,
+        input: &Input,
+    ) -> Result<Op<'p>, Report> {
+        program
+            .entry(self.entry.as_deref())
+            .map_err(|stop| input.report(&stop))
+    }
+
+    /// The call that the flags describe. `words` are those after `--`.
+    pub(crate) fn request(
+        &self,
+        program: &Program,
         input: &Input,
         words: &[OsString],
-    ) -> Result<Vec<Buffer>, Report> {
-        let entry = machine
-            .program()
-            .entry(self.entry.as_deref())
-            .map_err(|stop| input.report(&stop))?;
-        if self.is_mosaic() {
-            let Arguments { values, buffers } =
-                Arguments::pointers(machine, input, &self.arguments)?;
-            return machine
-                .start_mosaic(entry, &values)
-                .map(|()| buffers)
-                .map_err(|stop| input.report(&stop));
+    ) -> Result<Request, Report> {
+        let entry = self.entry_of(program, input)?;
+        let launcher = if self.is_mosaic() {
+            Launcher::Mosaic
+        } else if let Some(launch) = self.launch() {
+            Launcher::Kernel(launch)
+        } else if self.arguments.is_empty() && c_main::is_c_main(entry) {
+            let mut argv = vec![input.name.clone().into_bytes()];
+            argv.extend(words.iter().map(|word| word.as_encoded_bytes().to_vec()));
+            Launcher::Main(argv)
+        } else {
+            Launcher::Call
+        };
+        if !words.is_empty() && !matches!(launcher, Launcher::Main(_)) {
+            let message =
+                "the words after `--` are only for a `main(argc, argv)` that is given no --arg";
+            return Err(input.report(&Stop::invalid(message).at(entry.id())));
         }
-        let command_line: Vec<_> = [input.name.as_ref()]
-            .into_iter()
-            .chain(words.iter().map(|word| &**word))
-            .collect();
-        let arguments = Arguments::bind(machine, input, entry, &self.arguments, &command_line)?;
-        match self.launch() {
-            Some(launch) => machine.start_kernel(entry, arguments.values, launch),
-            None => machine.start(entry, arguments.values),
-        }
-        Ok(arguments.buffers)
+        Request::new(
+            program,
+            entry,
+            launcher,
+            &self.arguments,
+            self.options().max_memory,
+        )
+        .map_err(|stop| input.report(&stop))
     }
 
     pub(crate) fn target(&self) -> Target {
@@ -179,7 +194,7 @@ impl RunFlags {
     }
 
     pub(crate) fn is_mosaic(&self) -> bool {
-        self.launcher == Some(Launcher::Mosaic)
+        self.launcher == Some(NamedLauncher::Mosaic)
     }
 
     /// Present if any flag asks for a kernel. What is not given is 1, or a grid of one cluster.

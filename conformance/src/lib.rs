@@ -35,14 +35,11 @@
 
 mod batches;
 mod bisect;
-pub mod boundary;
-pub mod c_main;
 mod compiler;
 mod dump_log;
 mod fuzz;
 mod generator;
 mod native;
-pub mod npy;
 mod process;
 mod reduce;
 mod refinement;

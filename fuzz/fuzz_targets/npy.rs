@@ -1,6 +1,6 @@
 #![no_main]
 
-use mliri_conformance::npy::Array;
+use mliri_interp::invocation::npy::Array;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(array) = Array::decode(bytes.to_vec()) {

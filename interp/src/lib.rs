@@ -25,6 +25,7 @@ mod dialects;
 mod extensions;
 mod hardware;
 mod host;
+pub mod invocation;
 mod lockstep;
 mod machine;
 mod memory;
@@ -39,6 +40,7 @@ mod value;
 
 pub use concurrency::{Activity, Launch, ThreadId, ThreadPlace, ThreadState};
 pub use extensions::{Extensions, Meaning};
+pub use hardware::tensor_map::encode_tensor_map;
 pub use machine::{
     Activation, Assignment, Binding, Call, Ending, Event, Machine, Options, Output, Register,
 };

@@ -1,6 +1,6 @@
 //! `--arg` and `--out-dir`.
 
-use mliri_conformance::npy::{Array, Dtype, Kind};
+use mliri_interp::invocation::npy::{Array, Dtype, Kind};
 use serde_json::json;
 
 use crate::{Folder, identity};
@@ -110,7 +110,8 @@ fn a_buffer_is_written_back_as_it_came() {
             .unwrap()
             .contains("`y` is poison")
     );
-    assert_eq!(written("y.npy").data, [0, 0, 0, 0, 2, 0, 0, 0]);
+    assert_eq!(written("y.npy").data, [0xFF, 0xFF, 0xFF, 0x7F, 2, 0, 0, 0]);
+    assert_eq!(written("y.mask.npy").data, [1, 0]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The `mliri` binary, as a user meets it.
 
 mod arguments;
+mod buffers;
 mod comparing;
 mod compressed;
 mod debugger;
@@ -26,7 +27,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use mliri_conformance::npy::{Array, Dtype, Kind};
+use mliri_interp::invocation::npy::{Array, Dtype, Kind};
 use serde_json::Value as Json;
 use tempfile::TempDir;
 

@@ -1,6 +1,6 @@
 //! `--launcher mosaic`, on the two forms of the example.
 
-use mliri_conformance::npy::{Array, Dtype, Kind};
+use mliri_interp::invocation::npy::{Array, Dtype, Kind};
 
 use super::Folder;
 

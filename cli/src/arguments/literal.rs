@@ -1,66 +1,16 @@
 //! The values that `--arg` spells out: `42`, `-1.5`, `0x7FC00000`, `true`, `poison`,
 //! `dense<[1, 2]>`.
 
-use mliri_conformance::boundary::field_types;
+use mliri_interp::invocation::types::{admits_shape, field_types};
 use mliri_interp::{Fill, NO_OP, Pointer, Shape, Tensor, Value, static_shape};
 use mliri_ir::{DataLayout, Type, TypeKind};
 use mliri_semantics::{Cause, Number, Poison, float};
 use num_bigint::{BigInt, Sign};
 
-use super::check_shape;
+use super::syntax::Term;
 
-const MAX_NESTING: u32 = 64;
-
-/// A literal before it has a type.
-pub(super) enum Literal<'t> {
-    Word(&'t str),
-    /// `[…]`, or the `(…)` of a complex number.
-    List(Vec<Literal<'t>>),
-}
-
-impl<'t> Literal<'t> {
-    /// A `: type` after the literal is allowed, so that a constant can be pasted, but it must be
-    /// `ty`.
-    pub(super) fn parse(text: &'t str, ty: &Type) -> Result<Self, String> {
-        let text = match text.split_once(':') {
-            Some((_, written)) if written.trim() != ty.to_string() => {
-                return Err(format!("its type is given as {}", written.trim()));
-            }
-            Some((text, _)) => text.trim(),
-            None => text.trim(),
-        };
-        let mut rest = text
-            .strip_prefix("dense<")
-            .and_then(|body| body.strip_suffix('>'))
-            .unwrap_or(text);
-        match Self::next(&mut rest, 0) {
-            Some(literal) if rest.is_empty() => Ok(literal),
-            _ => Err(
-                "expected a number, `true`, `false`, `poison`, `dense<[…]>` or `@file.npy`".into(),
-            ),
-        }
-    }
-
-    fn next(rest: &mut &'t str, depth: u32) -> Option<Self> {
-        *rest = rest.trim_start();
-        let Some(inside) = rest.strip_prefix(['[', '(']) else {
-            let (word, after) = rest.split_at(rest.find([',', ']', ')']).unwrap_or(rest.len()));
-            *rest = after;
-            return (!word.is_empty()).then(|| Self::Word(word.trim_end()));
-        };
-        let close = if rest.starts_with('[') { ']' } else { ')' };
-        let mut items = Vec::new();
-        *rest = inside.trim_start();
-        while !rest.starts_with(close) {
-            if !items.is_empty() {
-                *rest = rest.strip_prefix(',')?;
-            }
-            items.push((depth < MAX_NESTING).then(|| Self::next(rest, depth + 1))??);
-        }
-        *rest = rest[1..].trim_start();
-        Some(Self::List(items))
-    }
-
+impl Term<'_> {
+    /// The value of a literal. For a memref, it is the tensor of its elements.
     pub(super) fn value(&self, ty: &Type, layout: &DataLayout) -> Result<Value, String> {
         let filled = |fill| Value::filled(ty, fill, layout).map_err(|stop| stop.to_string());
         let fields = |types: Vec<&Type>| match self {
@@ -97,13 +47,15 @@ impl<'t> Literal<'t> {
     /// One element stands for all, where the type has a static shape.
     fn tensor(&self, ty: &Type, element: &Type, layout: &DataLayout) -> Result<Tensor, String> {
         let fixed = static_shape(ty, layout);
-        let own = self.shape(element);
-        if let Some(shape) = fixed.as_ref().filter(|_| own.is_empty()) {
+        let shape = self.shape(element);
+        if let Some(shape) = fixed.as_ref().filter(|_| shape.is_empty()) {
             return Ok(Tensor::splat(shape, self.value(element, layout)?));
         }
-        check_shape(&own, ty, layout)?;
+        if !admits_shape(ty, &shape, layout) {
+            return Err(format!("its shape is {shape:?}"));
+        }
         let mut level = vec![self];
-        for &extent in &own {
+        for &extent in &shape {
             let rows = level.iter().map(|row| match row {
                 Self::List(items) if items.len() == extent => Ok(items),
                 _ => Err("its rows differ in shape".to_owned()),
@@ -118,7 +70,7 @@ impl<'t> Literal<'t> {
             .iter()
             .map(|lane| lane.value(element, layout))
             .collect::<Result<_, _>>()?;
-        Tensor::from_fn(&own, |index| Ok(lanes[index].clone())).map_err(|stop| stop.to_string())
+        Tensor::from_fn(&shape, |index| Ok(lanes[index].clone())).map_err(|stop| stop.to_string())
     }
 
     /// The extents of the outer lists, down to those that make up one `element`.

@@ -1,17 +1,15 @@
 //! `--arg` for a comparison, which calls each program in its own way.
 
-use std::path::Path;
-
-use mliri_conformance::boundary::memref_type;
-use mliri_conformance::npy::{Array, Kind};
 use mliri_conformance::{Argument, Given};
+use mliri_interp::invocation::Buffer;
+use mliri_interp::invocation::npy::{Array, Dtype, Kind};
+use mliri_interp::invocation::types::memref_type;
 use mliri_interp::{Program, Stop};
 use mliri_ir::{Type, TypeKind};
-use mliri_semantics::float::Format;
 
-use super::literal::Literal;
-use super::{array, refusal, split_name};
-use crate::files;
+use super::binder::{read_array, uninitialised};
+use super::syntax::Term;
+use super::{parse, refusal};
 
 /// The words of each `--arg`.
 pub(crate) struct Written {
@@ -25,47 +23,46 @@ impl Written {
         Self { texts, max_bytes }
     }
 
-    fn read(&self, spelling: &str, ty: &Type, program: &Program) -> Result<Argument, Stop> {
-        let Some(path) = spelling.strip_prefix('@') else {
-            let value = Literal::parse(spelling, ty)
-                .and_then(|literal| literal.value(ty, program.layout()));
-            return Ok(Argument::new(value.map_err(Stop::invalid)?, ty.clone()));
-        };
-        let bytes = files::read_within(Path::new(path), self.max_bytes)
-            .map_err(|error| Stop::invalid(error.to_string()))?;
-        let bytes = bytes
-            .ok_or_else(|| Stop::limit(format!("it has more than {} bytes", self.max_bytes)))?;
-        let mut contents =
-            Array::decode(bytes).map_err(|error| Stop::invalid(error.to_string()))?;
-        let is_pointer = ty.is_address();
-        let ty = if is_pointer {
-            as_plain_buffer(&mut contents)
-        } else {
-            ty.clone()
-        };
-        Ok(Argument::new(array::value(&contents, &ty, program)?, ty))
+    fn read(&self, text: &str, ty: &Type, program: &Program) -> Result<Argument, Stop> {
+        let is_memref = matches!(ty.kind(), TypeKind::MemRef { .. });
+        match parse(text, ty)?.term {
+            Term::File(path) => {
+                let mut array = read_array(path, self.max_bytes)?;
+                let ty = if ty.is_address() {
+                    flatten(&mut array)
+                } else {
+                    ty.clone()
+                };
+                Ok(Argument::new(array.to_value(&ty, program)?, ty))
+            }
+            Term::Uninitialised(written) if is_memref || ty.is_address() => {
+                match uninitialised(written, is_memref.then_some(ty), program)? {
+                    Buffer::Elements(elements, ty) => Ok(Argument::new(elements, ty)),
+                    _ => Err(Stop::unsupported("this kind of buffer")),
+                }
+            }
+            literal if literal.is_literal() => {
+                let value = literal.value(ty, program.layout()).map_err(Stop::invalid)?;
+                Ok(Argument::new(value, ty.clone()))
+            }
+            _ => Err(Stop::invalid(
+                "only `run` and `debug` take this kind of argument",
+            )),
+        }
     }
 }
 
-/// The type of the array's bytes as a flat memref, whose floats compare as floats. Any other
-/// elements become integers.
-fn as_plain_buffer(array: &mut Array) -> Type {
-    let dtype = &mut array.dtype;
-    if dtype.kind == Kind::Complex {
-        (dtype.kind, dtype.size) = (Kind::Float, dtype.size / 2);
-    }
-    let format = [Format::F16, Format::F32, Format::F64]
-        .into_iter()
-        .find(|format| format.width() as usize == 8 * dtype.size);
-    let element = match format.filter(|_| dtype.kind == Kind::Float) {
-        Some(format) => Type::new(TypeKind::Float(format)),
-        None => {
-            (dtype.kind, dtype.size) = (Kind::Unsigned, dtype.size.min(8));
-            Type::integer(8 * dtype.size as u32)
-        }
+/// Makes the array a flat list of floats or else integers, as which its bytes are compared. Gives
+/// its memref type.
+fn flatten(array: &mut Array) -> Type {
+    let Dtype { kind, size, .. } = array.dtype;
+    array.dtype = match kind {
+        Kind::Float if matches!(size, 2 | 4 | 8) => Dtype::new(Kind::Float, size),
+        Kind::Complex if size <= 16 => Dtype::new(Kind::Float, size / 2),
+        _ => Dtype::new(Kind::Signed, size.min(8)),
     };
-    array.shape = vec![(array.data.len() / dtype.size) as u64];
-    memref_type(Some(vec![None]), element)
+    array.shape = vec![(array.data.len() / array.dtype.size) as u64];
+    memref_type(Some(vec![None]), array.dtype.element_type())
 }
 
 impl Given for Written {
@@ -75,7 +72,7 @@ impl Given for Written {
 
     fn argument(&self, position: usize, ty: &Type, program: &Program) -> Result<Argument, Stop> {
         let text = &self.texts[position];
-        self.read(split_name(text).1, ty, program)
+        self.read(text, ty, program)
             .map_err(|stop| refusal(text, position, ty, &stop))
     }
 }

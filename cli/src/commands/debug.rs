@@ -5,11 +5,12 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use clap::Args;
-use mliri_interp::Machine;
+use mliri_interp::{Ending, Machine, Program};
 
 use crate::debugger::Debugger;
 use crate::explore::Search;
 use crate::files::{self, Input};
+use crate::out_dir::{OutDir, Remains};
 use crate::report::{Conclusion, Report};
 use crate::run_flags::RunFlags;
 
@@ -31,8 +32,7 @@ pub(crate) struct Debug {
     #[arg(last = true, value_name = "WORD")]
     words: Vec<OsString>,
 
-    /// If the session ends after the run has, write each @file.npy argument back as DIR/argN.npy,
-    /// or DIR/NAME.npy
+    /// If the session ends after the run has, write its arrays into DIR, as `run` does
     #[arg(long, value_name = "DIR")]
     out_dir: Option<PathBuf>,
 
@@ -49,24 +49,43 @@ impl Debug {
         }
         let input = Input::load(&self.file)?;
         let program = ManuallyDrop::new(self.flags.load_for_stepping(&input)?);
-        let entry = program
-            .entry(self.flags.entry.as_deref())
-            .map_err(|stop| input.report(&stop))?;
-        let search = Search::run(&self.flags, &program, &input, &self.words)?;
-        search
-            .iter()
-            .for_each(|search| files::print_aside(search.summary() + "\n"));
-        mliri_ir::with_stack_for(input.module.depth(), || {
-            let mut machine = Machine::new(&program, Search::options(search.as_ref(), &self.flags));
-            let buffers = self.flags.start(&mut machine, &input, &self.words)?;
-            let mut debugger = Debugger::new(&input, machine, entry);
-            let report = debugger.converse()?;
-            if let (Some(folder), Ok(Some(_))) = (&self.out_dir, debugger.machine().outcome()) {
-                buffers.into_iter().try_for_each(|own| {
-                    own.save(folder, debugger.machine(), &input, &mut Vec::new())
-                })?;
-            }
-            Ok(report)
-        })
+        mliri_ir::with_stack_for(input.module.depth(), || self.debug(&input, &program))
+    }
+
+    fn debug(&self, input: &Input, program: &Program) -> Conclusion {
+        let refuse = |stop| input.report(&stop);
+        let entry = self.flags.entry_of(program, input)?;
+        let request = self.flags.request(program, input, &self.words)?;
+        let types = Program::signature(entry)
+            .map(|signature| signature.results)
+            .unwrap_or_default();
+        let folder = self.out_dir.as_deref();
+        let out_dir = folder
+            .map(|folder| OutDir::new(folder, input, &request, &types))
+            .transpose()?;
+        let search = Search::run(&self.flags, program, &request.invocation).map_err(refuse)?;
+        if let Some(search) = &search {
+            files::print_aside(search.summary() + "\n");
+        }
+
+        let mut machine = Machine::new(program, Search::options(search.as_ref(), &self.flags));
+        let buffers = request.invocation.start(&mut machine).map_err(refuse)?;
+        let mut debugger = Debugger::new(input, machine, entry);
+        let report = debugger.converse()?;
+
+        let machine = debugger.machine();
+        let (Some(out_dir), Ok(Some(ending))) = (out_dir, machine.outcome()) else {
+            return Ok(report);
+        };
+        let results = match ending {
+            Ending::Returned(values) => values,
+            _ => Vec::new(),
+        };
+        let remains = Remains {
+            machine,
+            buffers: &buffers,
+            results: &results,
+        };
+        out_dir.save(remains, report, &mut Vec::new())
     }
 }

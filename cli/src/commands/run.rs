@@ -7,17 +7,20 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::BoolishValueParser;
+use mliri_interp::invocation::supervise;
 use mliri_interp::{Ending, Machine, Program, Stop, Value};
 use mliri_ir::Type;
 use serde_json::Value as Json;
 
+use crate::arguments::Request;
 use crate::explore::Search;
 use crate::files::{self, Input};
 use crate::observing::{ObserveFlags, Observer, Page};
-use crate::progress::supervise;
+use crate::out_dir::{OutDir, Remains};
+use crate::progress::Console;
 use crate::report::{Conclusion, Outcome, Report};
 use crate::run_flags::RunFlags;
-use crate::{results, runner_flags};
+use crate::{interrupt, results, runner_flags};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,7 +42,8 @@ pub(crate) struct Run {
     #[arg(last = true, value_name = "WORD")]
     words: Vec<OsString>,
 
-    /// After the run, write each @file.npy argument back as DIR/argN.npy, or DIR/NAME.npy
+    /// After the run, write each array argument as DIR/argN.npy or DIR/NAME.npy, and each returned
+    /// array as DIR/resultN.npy
     #[arg(long, value_name = "DIR")]
     out_dir: Option<PathBuf>,
 
@@ -78,17 +82,22 @@ impl Run {
             true => self.flags.load_for_stepping(&input)?,
             false => self.flags.load(&input)?,
         });
-        let search = Search::run(&self.flags, &program, &input, &self.words)?;
         let depth = input.module.depth();
+        let request =
+            mliri_ir::with_stack_for(depth, || self.flags.request(&program, &input, &self.words));
+        let request = ManuallyDrop::new(request.inspect_err(|_| page.add_source(&input))?);
+        let search = Search::run(&self.flags, &program, &request.invocation)
+            .map_err(|stop| input.report(&stop))?;
         let mut options = Search::options(search.as_ref(), &self.flags);
         // A page replays the run after Ctrl-C, which must not stop the replay too.
         if self.observe.html.is_none() {
-            options.cancel = Some(crate::interrupt::flag());
+            options.cancel = Some(interrupt::flag());
         }
         let machine = ManuallyDrop::new(Machine::new(&program, options));
         let mut session = Session {
             command: self,
             input: &input,
+            request: &request,
             machine,
             observer: None,
             warnings: Vec::new(),
@@ -122,6 +131,7 @@ impl Run {
 struct Session<'a> {
     command: &'a Run,
     input: &'a Input,
+    request: &'a Request,
     machine: ManuallyDrop<Machine<'a>>,
     observer: Option<Observer<'a>>,
     warnings: Vec<Stop>,
@@ -131,24 +141,28 @@ impl Session<'_> {
     fn run(&mut self) -> Conclusion {
         let flags = &self.command.flags;
         let input = self.input;
-        let entry = self
-            .machine
-            .program()
-            .entry(flags.entry.as_deref())
-            .map_err(|stop| input.report(&stop))?;
+        let entry = flags.entry_of(self.machine.program(), input)?;
         let types = Program::signature(entry)
             .map(|signature| signature.results)
             .unwrap_or_default();
         let prints_result = flags.runner.prints(&types)?;
-        let buffers = flags.start(&mut self.machine, input, &self.command.words)?;
+        let folder = self.command.out_dir.as_deref();
+        let out_dir = folder
+            .map(|folder| OutDir::new(folder, input, self.request, &types))
+            .transpose()?;
+        let buffers = self
+            .request
+            .invocation
+            .start(&mut self.machine)
+            .map_err(|stop| input.report(&stop))?;
         self.observer = self.command.observe.observer(&self.machine)?;
+
+        let mut console = Console::new(input, self.observer.as_mut(), &mut self.warnings);
+        let ending = supervise(&mut self.machine, &mut console)?;
+        drop(console);
+
         let mut returned = Vec::new();
-        let report = match supervise(
-            &mut self.machine,
-            self.observer.as_mut(),
-            input,
-            &mut self.warnings,
-        )? {
+        let mut report = match ending {
             Ending::Exited(status) => {
                 files::print_aside(format!("exited with status {status}\n"));
                 Report::new(Outcome::Ok).with("exit_status", status)
@@ -159,10 +173,13 @@ impl Session<'_> {
             }
             _ => Report::new(Outcome::Ok),
         };
-        if let Some(folder) = &self.command.out_dir {
-            buffers.into_iter().try_for_each(|own| {
-                own.save(folder, &mut self.machine, input, &mut self.warnings)
-            })?;
+        if let Some(out_dir) = out_dir {
+            let remains = Remains {
+                machine: &mut self.machine,
+                buffers: &buffers,
+                results: &returned,
+            };
+            report = out_dir.save(remains, report, &mut self.warnings)?;
         }
         Ok(if self.command.leaks {
             report.with("leaked_bytes", self.show_leaks(&returned))
@@ -202,8 +219,8 @@ impl Session<'_> {
         let mut by_op = BTreeMap::<_, (u64, u64)>::new();
         for extent in self.machine.leaks(returned) {
             let (count, bytes) = by_op.entry(extent.origin).or_default();
-            *count = *count + 1;
-            *bytes = *bytes + extent.size;
+            *count += 1;
+            *bytes += extent.size;
         }
         for (&op, (count, bytes)) in by_op.iter().take(LEAK_LIMIT) {
             let message =

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use mliri_conformance::npy::{Array, Dtype, Kind};
 use mliri_conformance::{Argument, Mismatch};
 use mliri_interp::Value;
+use mliri_interp::invocation::npy::{Array, Dtype, Kind};
 use mliri_ir::Type;
 use mliri_semantics::float;
 

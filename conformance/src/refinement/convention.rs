@@ -8,7 +8,7 @@ use mliri_ir::{DataLayout, Dim, Type, TypeKind};
 
 use super::interface::{Interface, Parameter};
 use super::leaves::{self, Leaf, is_pointer, is_shaped};
-use crate::boundary::{memref_at, memref_type};
+use mliri_interp::invocation::types::{memref_at, memref_type};
 
 /// How one value of the interface crosses the call.
 #[derive(Clone, Debug)]

@@ -15,7 +15,7 @@ use super::globals::Global;
 use super::interface::{Interface, Place};
 use super::leaves::{self, Leaf};
 use super::{Argument, Settings, signature_of};
-use crate::c_main;
+use mliri_interp::invocation::c_main;
 
 pub(crate) const MAX_OUTPUT: usize = 1 << 28;
 /// A generated size can ask for any amount of memory, on every core at once.
@@ -205,7 +205,7 @@ impl<'p> Subject<'p> {
     pub fn bind(&self, machine: &mut Machine<'_>, input: &[Value]) -> Result<Call> {
         if self.interface.is_c_main {
             return Ok(Call {
-                values: c_main::arguments(machine, self.function, &[b"program"])?,
+                values: c_main::arguments(machine, self.function, &[b"program".into()])?,
                 ..Call::default()
             });
         }

@@ -5,7 +5,7 @@ use mliri_ir::{Attr, Op, Type, TypeKind};
 
 use super::convention::Buffer;
 use super::leaves::{self, Leaf};
-use crate::boundary::{memref_at, memref_type};
+use mliri_interp::invocation::types::{memref_at, memref_type};
 
 /// Every run reads all of a global, so a larger one is not compared.
 const MAX_SCALARS: usize = 1 << 20;

@@ -6,8 +6,8 @@ use mliri_ir::{Attr, DataLayout, Op, Type, TypeKind};
 use super::globals::Global;
 use super::leaves::{self, Leaf};
 use super::{Argument, Settings, signature_of};
-use crate::boundary::memref_type;
-use crate::c_main::is_c_main;
+use mliri_interp::invocation::c_main::is_c_main;
+use mliri_interp::invocation::types::memref_type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {

@@ -6,7 +6,7 @@ use mliri_ir::{DataLayout, Type, TypeKind};
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};
 
-use crate::boundary::field_types;
+use mliri_interp::invocation::types::field_types;
 
 /// In one value that is no tensor or memref, or in one element of those.
 const MAX_LEAVES: usize = 1 << 16;

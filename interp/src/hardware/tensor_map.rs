@@ -3,6 +3,7 @@
 
 use std::array::from_fn;
 
+use mliri_ir::{IntegerSign, Type, TypeKind};
 use mliri_semantics::float::Format;
 
 use super::{broken, require_aligned};
@@ -119,6 +120,41 @@ pub(crate) struct TensorMap {
     pub swizzle: Swizzle,
     /// What a load gives outside the tensor, in place of zeros.
     pub fills_with_nan: bool,
+}
+
+/// What `cuTensorMapEncodeTiled` does on the host. Gives a new buffer that holds the map of `tensor`.
+/// `swizzle_bytes` is 16 for no swizzle.
+pub fn encode_tensor_map(
+    m: &mut Machine<'_>,
+    tensor: &MemRef,
+    element: &Type,
+    window: &[i64],
+    swizzle_bytes: u64,
+    fills_with_nan: bool,
+) -> Result<Pointer> {
+    let is_unsigned = matches!(
+        element.kind(),
+        TypeKind::Integer {
+            sign: IntegerSign::Unsigned,
+            ..
+        }
+    );
+    let element = match element.bit_width() {
+        Some(32) if is_unsigned => Element::U32,
+        Some(64) if is_unsigned => Element::U64,
+        width => width
+            .and_then(|width| Element::of(width, element.float_format()))
+            .ok_or_else(|| broken(format!("a tensor map has no element type {element}")))?,
+    };
+    let swizzle = Swizzle::of_span(swizzle_bytes).ok_or_else(|| {
+        broken(format!(
+            "a tensor map has no swizzle of {swizzle_bytes} bytes"
+        ))
+    })?;
+    let map = TensorMap::of_memref(tensor, element, window, swizzle)?.with_fill(fills_with_nan)?;
+    let buffer = m.zeroed_buffer(SIZE)?;
+    map.write(m, buffer)?;
+    Ok(buffer)
 }
 
 /// After the base come four small fields, then four arrays: their offsets, and the bytes of each

@@ -1,7 +1,8 @@
 //! The arguments of C's `main`.
 
-use mliri_interp::{Machine, Program, Result, Value};
 use mliri_ir::{Op, Type};
+
+use crate::{Machine, Program, Result, Value};
 
 /// Whether the function is `main(argc, argv)` or `main(argc, argv, envp)`.
 pub fn is_c_main(function: Op<'_>) -> bool {
@@ -21,7 +22,7 @@ pub fn is_c_main(function: Op<'_>) -> bool {
 pub fn arguments(
     machine: &mut Machine<'_>,
     function: Op<'_>,
-    words: &[&[u8]],
+    words: &[Vec<u8>],
 ) -> Result<Vec<Value>> {
     let parameters = Program::signature(function)
         .map(|signature| signature.parameters)
@@ -33,8 +34,8 @@ pub fn arguments(
             .layout(pointer_type)
             .map_or(0, |pointer| pointer.stride);
         let list = machine.zeroed_buffer(stride * (words.len() as u64 + 1))?;
-        for (index, &word) in words.iter().enumerate() {
-            let string = machine.buffer(&[word, &[0]].concat())?;
+        for (index, word) in words.iter().enumerate() {
+            let string = machine.buffer(&[&word[..], &[0]].concat())?;
             let place = list.offset(index as i64 * stride as i64);
             machine
                 .memory()

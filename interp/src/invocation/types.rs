@@ -1,7 +1,8 @@
 //! Types as whoever passes values into a program, or reads them out of it, needs to know them.
 
-use mliri_interp::{MemRef, Pointer, Value, static_shape};
 use mliri_ir::{DataLayout, Dim, Type, TypeKind};
+
+use crate::{MemRef, Pointer, Value, static_shape};
 
 /// Of a struct, a tuple or a complex number.
 pub fn field_types(ty: &Type) -> Option<Vec<&Type>> {
@@ -38,15 +39,18 @@ pub fn memref_type(extents: Option<Vec<Dim>>, element: Type) -> Type {
 
 /// The row-major memref that starts at `base`.
 pub fn memref_at(base: Pointer, shape: &[usize]) -> Value {
-    let sizes = shape.iter().map(|&extent| extent as i64);
-    let stride = |axis: usize| sizes.clone().skip(axis + 1).fold(1, i64::wrapping_mul);
-    let strides = (0..shape.len()).map(stride).collect();
-    MemRef {
+    let sizes: Vec<i64> = shape.iter().map(|&extent| extent as i64).collect();
+    let memref = MemRef {
         allocated: base,
         base,
         offset: 0,
-        sizes: sizes.collect(),
-        strides,
-    }
-    .into()
+        strides: row_major_strides(&sizes).into(),
+        sizes: sizes.into(),
+    };
+    memref.into()
+}
+
+pub(super) fn row_major_strides(sizes: &[i64]) -> Vec<i64> {
+    let stride = |axis: usize| sizes[axis + 1..].iter().copied().fold(1, i64::wrapping_mul);
+    (0..sizes.len()).map(stride).collect()
 }

@@ -50,6 +50,15 @@ pub struct Dtype {
 }
 
 impl Dtype {
+    /// Little-endian.
+    pub fn new(kind: Kind, size: usize) -> Self {
+        Self {
+            kind,
+            size,
+            big_endian: false,
+        }
+    }
+
     fn parse(descr: &str) -> Option<Self> {
         let (letter, size) = descr
             .trim_start_matches(['<', '>', '|', '='])

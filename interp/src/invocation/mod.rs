@@ -1,0 +1,158 @@
+//! Starting a program, running it to its end and reading back what it left.
+//!
+//! The command line, the library and refinement all do that through an [`Invocation`]. Its
+//! *buffers* are apart from its *arguments*: a [`Buffer`] is memory that the caller owns, and an
+//! [`Argument`] may refer to one. So two arguments can share a buffer, or see parts of it.
+//!
+//! ```
+//! use mliri_interp::invocation::{self, Argument, Buffer, Invocation, Launcher, Region, Transcript};
+//! use mliri_interp::{Ending, Machine, Options, Program, Target, Value};
+//!
+//! let text = "llvm.func @same(%a: !llvm.ptr, %b: !llvm.ptr) -> i1 {
+//!   %same = llvm.icmp \"eq\" %a, %b : !llvm.ptr
+//!   llvm.return %same : i1
+//! }";
+//! let program = Program::new(mliri_ir::parse(text.to_owned())?, Target::default())?;
+//! let mut call = Invocation::new(program.entry(None)?, Launcher::Call);
+//! let buffer = call.add_buffer(Buffer::of_bytes(vec![0; 16]));
+//! call.add_argument(Argument::Pointer(Region::whole(buffer)));
+//! call.add_argument(Argument::Pointer(Region::whole(buffer)));
+//!
+//! let mut machine = Machine::new(&program, Options::default());
+//! call.start(&mut machine)?;
+//! let ending = invocation::supervise(&mut machine, &mut Transcript::default())?;
+//! assert_eq!(ending, Ending::Returned(vec![Value::bool(true)]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod argument;
+mod bindings;
+mod buffer;
+pub mod c_main;
+mod elements;
+pub mod npy;
+mod region;
+mod supervision;
+pub mod types;
+
+use mliri_ir::{Op, OpId, Type, TypeKind};
+
+pub use self::argument::{Argument, TensorMap, narrow_index};
+pub use self::bindings::{Assigned, assign_bindings, default_of};
+pub use self::buffer::{Buffer, BufferId, PlacedBuffer};
+pub use self::elements::MaskedArray;
+pub use self::region::{Region, View};
+pub use self::supervision::{MAX_OUTPUT, Supervisor, Transcript, supervise};
+use crate::{Launch, Machine, Program, Result, Stop, Value};
+
+/// How the entry point is called.
+#[derive(Clone, Debug)]
+pub enum Launcher {
+    /// As a function. A shader runs one group.
+    Call,
+    /// As C's `main(argc, argv)`, with these words in place of any argument.
+    Main(Vec<Vec<u8>>),
+    /// By each thread of a grid.
+    Kernel(Launch),
+    /// As JAX calls a Mosaic GPU module. Each argument is a pointer to one of its buffers.
+    Mosaic,
+}
+
+impl Launcher {
+    /// The types of the arguments that `function` takes, if `count` of them is right.
+    pub fn parameters(&self, function: Op<'_>, count: usize) -> Result<Vec<Type>> {
+        let types = match self {
+            Self::Main(_) => Vec::new(),
+            Self::Mosaic => vec![Type::new(TypeKind::Pointer { space: 0 }); count],
+            Self::Call | Self::Kernel(_) => Program::signature(function)
+                .map(|signature| signature.parameters)
+                .unwrap_or_default(),
+        };
+        if types.len() != count {
+            let name = Program::name(function);
+            let needed = types.len();
+            let message = format!("@{name} has {needed} parameter(s), but got {count} argument(s)");
+            return Err(Stop::invalid(message).at(function.id()));
+        }
+        Ok(types)
+    }
+}
+
+/// A call of an entry point. It belongs to no machine, so it can start any number of runs of its
+/// module, on either tier.
+#[derive(Clone)]
+pub struct Invocation {
+    function: OpId,
+    launcher: Launcher,
+    buffers: Vec<Buffer>,
+    arguments: Vec<Argument>,
+}
+
+impl Invocation {
+    /// With no buffer and no argument yet.
+    pub fn new(function: Op<'_>, launcher: Launcher) -> Self {
+        Self {
+            function: function.id(),
+            launcher,
+            buffers: Vec::new(),
+            arguments: Vec::new(),
+        }
+    }
+
+    pub fn add_buffer(&mut self, buffer: Buffer) -> BufferId {
+        self.buffers.push(buffer);
+        BufferId(self.buffers.len() - 1)
+    }
+
+    pub fn add_argument(&mut self, argument: Argument) {
+        self.arguments.push(argument);
+    }
+
+    pub fn buffer(&self, id: BufferId) -> &Buffer {
+        &self.buffers[id.0]
+    }
+
+    /// Puts the buffers into the machine's memory, and works out the value of each parameter.
+    pub fn bind(&self, machine: &mut Machine<'_>) -> Result<Bound> {
+        let mut buffers = Vec::with_capacity(self.buffers.len());
+        for buffer in &self.buffers {
+            buffers.push(buffer.place(machine)?);
+        }
+        let mut values = Vec::with_capacity(self.arguments.len());
+        if let Launcher::Main(words) = &self.launcher {
+            let function = machine.program().module().op(self.function);
+            values = c_main::arguments(machine, function, words)?;
+        }
+        let memory = region::Buffers {
+            described: &self.buffers,
+            placed: &buffers,
+        };
+        for (position, argument) in self.arguments.iter().enumerate() {
+            argument
+                .pass(memory, machine, &mut values)
+                .map_err(|stop| Stop::new(stop.reason(), format!("argument {position}: {stop}")))?;
+        }
+        Ok(Bound { values, buffers })
+    }
+
+    /// Binds the arguments and makes the function the machine's entry point. Gives where each
+    /// buffer lies, by [`BufferId::index`].
+    pub fn start(&self, machine: &mut Machine<'_>) -> Result<Vec<PlacedBuffer>> {
+        let Bound { values, buffers } = self.bind(machine)?;
+        let function = machine.program().module().op(self.function);
+        match self.launcher {
+            Launcher::Call | Launcher::Main(_) => machine.start(function, values),
+            Launcher::Kernel(launch) => machine.start_kernel(function, values, launch),
+            Launcher::Mosaic => machine.start_mosaic(function, &values)?,
+        }
+        Ok(buffers)
+    }
+}
+
+/// What an [`Invocation`] has become on one machine.
+pub struct Bound {
+    /// One for each parameter.
+    pub values: Vec<Value>,
+    /// By [`BufferId::index`].
+    pub buffers: Vec<PlacedBuffer>,
+}
