@@ -127,8 +127,9 @@ impl Chooser {
         is_unknown
     }
 
+    /// Whether the strategy is [`Strategy::Perturbed`].
     #[inline]
-    pub(crate) fn perturbs(&self) -> bool {
+    pub fn perturbs(&self) -> bool {
         matches!(self.strategy, Strategy::Perturbed(_))
     }
 
@@ -141,6 +142,17 @@ impl Chooser {
             units
         } else {
             units.saturating_neg()
+        }
+    }
+
+    /// One of `0..outcomes` of a perturbed result. With a positive perturbation, consecutive seeds
+    /// take each outcome in turn, so that a few runs show them all. With a negative one the outcome
+    /// is random, so that the runs also show combinations.
+    pub(crate) fn take_turns(&mut self, outcomes: usize) -> usize {
+        let drawn = self.choose(Choice::Approximation, outcomes as u64);
+        match self.strategy {
+            Strategy::Perturbed(1..) => (self.seed % outcomes as u64) as usize,
+            _ => drawn as usize,
         }
     }
 

@@ -2,13 +2,13 @@
 //!
 //! A few small choices are enumerated. Otherwise it is run again as a series of witnesses: under
 //! other seeds, with its approximate results moved, with its chosen bits unknown, and at other
-//! addresses. A difference stands if no witness moves that scalar, or if it is a float far outside
-//! their spread.
+//! addresses. A float is excused if a witness gives it, or if it lies within their spread. A
+//! difference stands if no witness moves that scalar, or if it is a float far outside the spread.
 
 use std::ops::Range;
 
 use mliri_interp::{Kind, Machine, Stop, Value};
-use mliri_semantics::float;
+use mliri_semantics::float::{self, Format};
 use mliri_semantics::{Choice, Chooser, Strategy};
 
 use super::Rung;
@@ -55,6 +55,29 @@ fn is_rounding(kind: Choice) -> bool {
     )
 }
 
+/// Choices that each float operation makes for itself, so that two floats need not come from one
+/// witness.
+fn is_local(kind: Choice) -> bool {
+    is_rounding(kind) || matches!(kind, Choice::ZeroSign | Choice::SignalingNan)
+}
+
+/// What may be concluded from a float that a witness has moved.
+#[derive(Clone, Copy)]
+struct Weight {
+    /// How many times the move is allowed, if it is due to rounding alone.
+    spreads: Option<f64>,
+    /// Whether the witness's value is allowed, whatever the other scalars are.
+    is_local: bool,
+}
+
+impl Weight {
+    /// The move shows only that the scalar is not fixed.
+    const NONE: Self = Self {
+        spreads: None,
+        is_local: false,
+    };
+}
+
 /// A run, with its output split once.
 struct Run<'a> {
     observation: &'a Observation,
@@ -73,11 +96,41 @@ impl<'a> Run<'a> {
 /// One difference, and what the witnesses have shown of it.
 struct Suspect {
     difference: Difference,
-    /// The values before and after, if they are finite floats.
-    floats: Option<[f64; 2]>,
+    /// Where the spread is measured from: the plain float if it is finite, and otherwise the first
+    /// finite one that a witness gave.
+    centre: Option<f64>,
+    /// The float of the program after, if it is finite.
+    after: Option<f64>,
     tolerance: f64,
+    /// A witness gave the very float that the program after did.
+    is_witnessed: bool,
     /// A witness moved it in a way that no tolerance describes.
     is_free: bool,
+}
+
+impl Suspect {
+    fn distance(&self) -> Option<f64> {
+        Some((self.after? - self.centre?).abs())
+    }
+
+    fn is_excused(&self) -> bool {
+        let is_within = |distance| self.tolerance > 0.0 && distance <= self.tolerance;
+        self.is_witnessed || self.distance().is_some_and(is_within)
+    }
+
+    /// Takes in that a witness has moved the scalar, to `float` if that is finite.
+    fn widen(&mut self, float: Option<f64>, weight: Weight) {
+        match (self.centre, float, weight.spreads) {
+            (Some(centre), Some(float), Some(spreads)) if centre != float => {
+                self.tolerance = self.tolerance.max(spreads * (centre - float).abs());
+            }
+            (None, Some(_), Some(_)) => {
+                self.centre = float;
+                self.is_free = true;
+            }
+            _ => self.is_free = true,
+        }
+    }
 }
 
 struct Inquiry<'a, 'p> {
@@ -116,11 +169,10 @@ pub(crate) fn examine(
     let globals = global_addresses(subject);
     let suspect = |difference: Difference| Suspect {
         difference,
-        floats: inquiry
-            .float(&inquiry.plain, difference.site)
-            .zip(inquiry.float(&inquiry.after, difference.site))
-            .map(Into::into),
+        centre: inquiry.finite_float(&inquiry.plain, difference.site),
+        after: inquiry.finite_float(&inquiry.after, difference.site),
         tolerance: 0.0,
+        is_witnessed: false,
         is_free: inquiry
             .address(difference.site)
             .is_some_and(|address| globals.contains(&address)),
@@ -150,19 +202,46 @@ fn global_addresses(subject: &Subject<'_>) -> Range<u64> {
 
 impl Inquiry<'_, '_> {
     fn float(&self, run: &Run<'_>, site: Site) -> Option<f64> {
-        let value = match site {
+        match site {
             Site::Scalar { part, index } => {
-                match ladder::leaf_at(self.subject.interface, part, index) {
-                    Leaf::Float(format) => {
-                        float::to_f64(format, &run.observation.parts[part].get(index))
-                    }
-                    _ => None,
-                }
+                let number = run.observation.parts[part].get(index);
+                float::to_f64(self.format(site)?, &number)
             }
             Site::Printed { index } => run.printed.number(index).parse().ok(),
             _ => None,
+        }
+    }
+
+    fn finite_float(&self, run: &Run<'_>, site: Site) -> Option<f64> {
+        self.float(run, site).filter(|value| value.is_finite())
+    }
+
+    fn format(&self, site: Site) -> Option<Format> {
+        let Site::Scalar { part, index } = site else {
+            return None;
         };
-        value.filter(|value: &f64| value.is_finite())
+        match ladder::leaf_at(self.subject.interface, part, index) {
+            Leaf::Float(format) => Some(format),
+            _ => None,
+        }
+    }
+
+    /// Whether the scalar or printed number at `site` of one run refines that of the other. Both
+    /// runs have the site.
+    fn agree_at(&self, site: Site, source: &Run<'_>, target: &Run<'_>) -> bool {
+        let objection = match site {
+            Site::Scalar { part, index } => ladder::objection(
+                ladder::leaf_at(self.subject.interface, part, index),
+                &source.observation.parts[part].get(index),
+                &target.observation.parts[part].get(index),
+            ),
+            Site::Printed { index } => ladder::printed_objection(
+                source.printed.number(index),
+                target.printed.number(index),
+            ),
+            Site::Ending | Site::Shape { .. } | Site::Text => None,
+        };
+        objection.is_none()
     }
 
     fn address(&self, site: Site) -> Option<u64> {
@@ -234,10 +313,13 @@ impl Inquiry<'_, '_> {
         if !is_complete {
             for seed in 1..=SAMPLES.max(self.subject.schedules) {
                 let (witness, chooser) = self.call(seed, Strategy::Seeded, 0)?;
-                let is_smooth = chooser
-                    .asked()
-                    .all(|(kind, _)| is_rounding(kind) || kind == Choice::Schedule);
-                self.weigh(&witness, SAMPLED_SPREADS, is_smooth);
+                let mut asked = chooser.asked().map(|(kind, _)| kind);
+                let is_smooth = asked.all(|kind| is_rounding(kind) || kind == Choice::Schedule);
+                let weight = Weight {
+                    spreads: is_smooth.then_some(SAMPLED_SPREADS),
+                    is_local: chooser.asked().all(|(kind, _)| is_local(kind)),
+                };
+                self.weigh(&witness, weight);
             }
             if self.kinds.iter().any(|kind| {
                 matches!(
@@ -246,17 +328,24 @@ impl Inquiry<'_, '_> {
                 )
             }) {
                 let (witness, _) = self.call(1, Strategy::Unknown, 0)?;
-                self.weigh(&witness, 0.0, false);
+                self.weigh(&witness, Weight::NONE);
             }
         }
         'perturbing: for (units, spreads) in PERTURBATIONS {
             for (seed, units) in (1..=4).flat_map(|seed| [(seed, units), (seed, -units)]) {
+                if self.suspects.iter().all(Suspect::is_excused) {
+                    return Ok(false);
+                }
                 let (witness, chooser) = self.call(seed, Strategy::Perturbed(units), 0)?;
                 if chooser.count(Choice::Approximation) == 0 {
                     break 'perturbing;
                 }
                 is_complete = false;
-                self.weigh(&witness, spreads, true);
+                let weight = Weight {
+                    spreads: Some(spreads),
+                    is_local: true,
+                };
+                self.weigh(&witness, weight);
             }
         }
         for padding in PADDINGS {
@@ -265,7 +354,7 @@ impl Inquiry<'_, '_> {
                 ladder::differences(self.subject.interface, self.plain.observation, &witness)
                     .is_empty();
             is_complete &= stays;
-            self.weigh(&witness, 0.0, false);
+            self.weigh(&witness, Weight::NONE);
         }
         Ok(is_complete)
     }
@@ -283,15 +372,15 @@ impl Inquiry<'_, '_> {
                 return Ok(false);
             }
             if paths > 1 {
-                self.weigh(&witness, 0.0, false);
+                self.weigh(&witness, Weight::NONE);
             }
             path += 1;
         }
         Ok(true)
     }
 
-    /// `is_smooth` says that the witness differs from the plain run only by rounding.
-    fn weigh(&mut self, witness: &Observation, spreads: f64, is_smooth: bool) {
+    /// Notes what `witness` shows of each suspect.
+    fn weigh(&mut self, witness: &Observation, weight: Weight) {
         let witness = Run::new(witness);
         let plain = self.plain.observation;
         let ends_alike = ladder::end_alike(&plain.end, &witness.observation.end);
@@ -307,36 +396,18 @@ impl Inquiry<'_, '_> {
         let mut suspects = std::mem::take(&mut self.suspects);
         for suspect in &mut suspects {
             let site = suspect.difference.site;
-            let is_unmoved = match site {
-                Site::Ending => Some(true).filter(|_| ends_alike),
-                Site::Shape { part } => Some(true).filter(|_| has_same_shape(part)),
-                Site::Text => Some(true).filter(|_| has_same_text),
-                Site::Scalar { part, index } => has_same_shape(part).then(|| {
-                    let leaf = ladder::leaf_at(self.subject.interface, part, index);
-                    let [own, other] =
-                        [plain, witness.observation].map(|run| run.parts[part].get(index));
-                    ladder::objection(leaf, &own, &other).is_none()
-                }),
-                Site::Printed { index } => has_same_text.then(|| {
-                    ladder::printed_objection(
-                        self.plain.printed.number(index),
-                        witness.printed.number(index),
-                    )
-                    .is_none()
-                }),
+            let has_site = match site {
+                Site::Ending => ends_alike,
+                Site::Shape { part } | Site::Scalar { part, .. } => has_same_shape(part),
+                Site::Text | Site::Printed { .. } => has_same_text,
             };
-            match is_unmoved {
-                Some(true) => {}
-                Some(false) => match self
-                    .float(&self.plain, site)
-                    .zip(self.float(&witness, site))
-                {
-                    Some((own, other)) if is_smooth && own != other => {
-                        suspect.tolerance = suspect.tolerance.max(spreads * (own - other).abs());
-                    }
-                    _ => suspect.is_free = true,
-                },
-                None => suspect.is_free = true,
+            if !has_site {
+                suspect.is_free = true;
+            } else if !self.agree_at(site, &self.plain, &witness) {
+                suspect.widen(self.finite_float(&witness, site), weight);
+                suspect.is_witnessed |= weight.is_local
+                    && self.float(&witness, site).is_some()
+                    && self.agree_at(site, &witness, &self.after);
             }
         }
         self.suspects = suspects;
@@ -345,39 +416,26 @@ impl Inquiry<'_, '_> {
     /// Whether a rough approximation, or a reduction in an order that no sample took, could explain
     /// it.
     fn is_near(&self, suspect: &Suspect) -> bool {
-        let is_rough = |[own, other]: [f64; 2]| {
-            (own - other).abs() < UNPROMISED_TOLERANCES * suspect.tolerance
+        let (Some(centre), Some(distance)) = (suspect.centre, suspect.distance()) else {
+            return false;
         };
-        if suspect.floats.is_some_and(is_rough) {
-            return true;
-        }
-        let unit = match suspect.difference.site {
-            Site::Scalar { part, index } => {
-                match ladder::leaf_at(self.subject.interface, part, index) {
-                    Leaf::Float(format) => 1.0 / (1u128 << format.precision()) as f64,
-                    _ => 0.0,
-                }
-            }
+        let unit = match (
+            suspect.difference.site,
+            self.format(suspect.difference.site),
+        ) {
+            (_, Some(format)) => 0.5_f64.powi(format.precision() as i32),
+            (Site::Scalar { .. }, None) => 0.0,
             _ => PRINTED_UNIT,
         };
-        self.kinds.iter().any(|kind| {
-            matches!(
-                kind,
-                Choice::Reassociation | Choice::Fusion | Choice::Schedule
-            )
-        }) && suspect
-            .floats
-            .is_some_and(|[own, other]| (own - other).abs() <= UNSAMPLED_UNITS * unit * own.abs())
+        let orders = [Choice::Reassociation, Choice::Fusion, Choice::Schedule];
+        let has_free_order = self.kinds.iter().any(|kind| orders.contains(kind));
+        distance < UNPROMISED_TOLERANCES * suspect.tolerance
+            || has_free_order && distance <= UNSAMPLED_UNITS * unit * centre.abs()
     }
 
     fn conclude(mut self, is_complete: bool) -> Judgement {
         let mut suspects = std::mem::take(&mut self.suspects);
-        suspects.retain(|own| {
-            !(own.tolerance > 0.0
-                && own
-                    .floats
-                    .is_some_and(|[a, b]| (a - b).abs() <= own.tolerance))
-        });
+        suspects.retain(|suspect| !suspect.is_excused());
         if suspects.is_empty() {
             return Judgement::Refines {
                 is_approximate: true,

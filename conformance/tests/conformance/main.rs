@@ -10,6 +10,7 @@ mod lockstep_shaders;
 mod native;
 mod predicated;
 mod refinement;
+mod regrouping;
 mod status;
 mod tiers;
 

@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-use num_bigint::{BigInt, Sign};
+use num_bigint::BigInt;
+use num_traits::Signed;
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 
@@ -276,6 +277,7 @@ pub fn compare(
 /// rounding operations".
 ///
 /// The plain sequence squares and multiplies from the lowest bit up, and takes the reciprocal last.
+/// Where it has to round, another may take the reciprocal first, or keep more precision and range.
 pub fn powi(
     format: Format,
     mode: impl Into<Mode>,
@@ -287,42 +289,61 @@ pub fn powi(
     let Some(exponent) = exponent.to_bigint() else {
         return Number::indeterminate(format.width(), &[a, exponent]);
     };
-    let power = |base| power(format, operation.mode.rounding, base, &exponent);
+    let rounding = operation.mode.rounding;
     let has_one_sequence = (BigInt::from(-1)..=BigInt::from(2)).contains(&exponent);
-    let is_exact = has_one_sequence || format.read(a).is_none_or(|base| power(base).1);
-    let operation = operation.function(if is_exact {
-        Accuracy::Exact
+    let is_exact = has_one_sequence
+        || format
+            .read(a)
+            .is_none_or(|base| Power::of(base, &exponent, format, rounding).is_exact);
+    let (accuracy, sequence) = if is_exact {
+        (Accuracy::Exact, 0)
     } else {
-        Accuracy::Loose
-    });
-    operation.run([a], env, |[base]| {
-        if base.is_signaling() {
-            Value::NAN
-        } else {
-            power(base).0
-        }
+        (
+            Accuracy::Loose,
+            env.chooser.choose(Choice::Approximation, 3),
+        )
+    };
+    operation.function(accuracy).run([a], env, |[base]| {
+        let power = match sequence {
+            _ if base.is_signaling() => return Value::NAN,
+            1 => Power::of(base, &exponent, Format::F128, rounding),
+            2 if exponent.is_negative() => {
+                let reciprocal = format.round(Value::ONE.div(base), rounding);
+                Power::of(reciprocal, &-&exponent, format, rounding)
+            }
+            _ => Power::of(base, &exponent, format, rounding),
+        };
+        power.value
     })
 }
 
-/// The power, and whether no step had to round.
-fn power(format: Format, rounding: Rounding, mut base: Value, exponent: &BigInt) -> (Value, bool) {
-    let mut is_exact = true;
-    let mut round = |value: Value| {
-        let rounded = format.round(value, rounding);
-        is_exact &= rounded.equals(value);
-        rounded
-    };
-    let mut power = Value::ONE;
-    for bit in 0..exponent.bits() {
-        if bit > 0 {
-            base = round(base.mul(base));
+/// A power by repeated squaring.
+struct Power {
+    value: Value,
+    /// No step had to round.
+    is_exact: bool,
+}
+
+impl Power {
+    fn of(mut base: Value, exponent: &BigInt, format: Format, rounding: Rounding) -> Self {
+        let mut is_exact = true;
+        let mut round = |value: Value| {
+            let rounded = format.round(value, rounding);
+            is_exact &= rounded.equals(value) || value.is_nan();
+            rounded
+        };
+        let mut value = Value::ONE;
+        for bit in 0..exponent.bits() {
+            if bit > 0 {
+                base = round(base.mul(base));
+            }
+            if exponent.magnitude().bit(bit) {
+                value = round(value.mul(base));
+            }
         }
-        if exponent.magnitude().bit(bit) {
-            power = round(power.mul(base));
+        if exponent.is_negative() {
+            value = round(Value::ONE.div(value));
         }
+        Self { value, is_exact }
     }
-    if exponent.sign() == Sign::Minus {
-        power = round(Value::ONE.div(power));
-    }
-    (power, is_exact)
 }

@@ -139,6 +139,11 @@ impl Format {
         }
     }
 
+    /// The greatest finite number.
+    pub(super) fn greatest_value(self) -> Value {
+        self.decode(self.pack(false, self.greatest()))
+    }
+
     #[inline]
     pub(super) fn pack(self, negative: bool, ordinal: u128) -> u128 {
         let has_sign =

@@ -60,6 +60,36 @@ impl Finite {
         BigUint::from(self.significand) << self.exponent.abs_diff(exponent)
     }
 
+    /// The exact product, if it needs no big integer.
+    fn short_product(self, other: Self) -> Option<Self> {
+        let significand = self.significand.checked_mul(other.significand)?;
+        (significand >> KEPT == 0).then_some(Self {
+            negative: self.negative != other.negative,
+            significand,
+            exponent: self.exponent + other.exponent,
+        })
+    }
+
+    /// The exact sum, if it needs no big integer and is not a zero, whose sign has its own rules.
+    fn short_sum(self, other: Self) -> Option<Self> {
+        if self.significand == 0 || other.significand == 0 {
+            let sum = if self.significand == 0 { other } else { self };
+            return (sum.significand != 0).then_some(sum);
+        }
+        let exponent = self.exponent.min(other.exponent);
+        let aligned = |term: Self| {
+            let fits = term.magnitude() - exponent < KEPT as i32;
+            let magnitude = fits.then(|| term.significand << (term.exponent - exponent))? as i128;
+            Some(if term.negative { -magnitude } else { magnitude })
+        };
+        let sum = aligned(self)? + aligned(other)?;
+        (sum != 0).then_some(Self {
+            negative: sum < 0,
+            significand: sum.unsigned_abs(),
+            exponent,
+        })
+    }
+
     /// The number, rounded to an integer.
     pub fn to_integer(self, rounding: Rounding) -> BigInt {
         let magnitude = if self.exponent >= 0 {
@@ -140,6 +170,9 @@ impl Value {
         let negative = self.is_negative() != factor.is_negative();
         match (self, factor, addend) {
             (Self::Finite(a), Self::Finite(b), Self::Finite(c)) => {
+                if let Some(sum) = a.short_product(b).and_then(|product| product.short_sum(c)) {
+                    return Self::Finite(sum);
+                }
                 let product_exponent = a.exponent + b.exponent;
                 let exponent = product_exponent.min(c.exponent);
                 let product = (BigUint::from(a.significand) * b.significand)
@@ -171,6 +204,9 @@ impl Value {
     pub fn mul(self, other: Self) -> Self {
         let negative = self.is_negative() != other.is_negative();
         match (self, other) {
+            (Self::Finite(a), Self::Finite(b)) if let Some(product) = a.short_product(b) => {
+                Self::Finite(product)
+            }
             (Self::Finite(a), Self::Finite(b)) => to_odd(
                 negative,
                 &(BigUint::from(a.significand) * b.significand),

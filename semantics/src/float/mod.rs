@@ -12,6 +12,8 @@ mod elementary;
 mod encoding;
 mod exact;
 mod format;
+mod free_product;
+mod free_sum;
 mod operation;
 mod ops;
 mod parts;
@@ -29,9 +31,12 @@ pub use convert::{
 };
 pub use elementary::{Bessel, approximate_word, bessel};
 pub use format::Format;
+pub use free_product::FreeProduct;
+pub use free_sum::FreeSum;
 pub use operation::{apply_fastmath, fastmath_ignores_word};
 pub use ops::{BinaryOp, FastMath, Mode, Predicate, Rounding, UnaryOp};
 pub use parts::{Decomposed, Magnitude, decompose, frexp, ldexp, modf};
+pub use perturb::perturb_partial;
 pub use rewrite::{Producer, binary_rewritten, fmuladd, reduce, reduce_unordered};
 pub use word::{
     binary_word, compare_word, convert_word, fma_word, from_f64_word, from_int_word, to_f64_word,

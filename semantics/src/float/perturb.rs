@@ -33,17 +33,19 @@ pub(super) fn moved(format: Format, value: Value, scales: &[Value], env: &mut En
     )
 }
 
-/// An approximate function may give nearly the value at nearly its first operand.
+/// An approximate function may give nearly the value at nearly its operands.
 pub(super) fn function<const N: usize>(
     operation: Operation,
-    mut operands: [Value; N],
+    operands: [Value; N],
     result: Value,
     env: &mut Env,
     rule: impl Fn([Value; N]) -> Option<Value>,
 ) -> Value {
-    let nearby = moved(operation.from, operands[0], &operands[..1], env);
-    operands[0] = operation.from.round(nearby, Rounding::NearestEven);
-    let result = rule(operands)
+    let nearby = operands.map(|operand| {
+        let nearby = moved(operation.from, operand, &[operand], env);
+        operation.from.round(nearby, Rounding::NearestEven)
+    });
+    let result = rule(nearby)
         .filter(|other| !other.is_nan() && !result.is_nan())
         .unwrap_or(result);
     // Approximations may flush subnormal results, where a unit is then the least normal number.
@@ -94,4 +96,10 @@ pub(super) fn arithmetic(
     format
         .encode(value, Rounding::NearestEven)
         .map_or(result, |bits| Number::from_u128(format.width(), bits))
+}
+
+/// In a perturbed run, moves a partial result of a reduction by `op` whose order is free.
+pub fn perturb_partial(op: BinaryOp, format: Format, partial: &Number, env: &mut Env) -> Number {
+    let mode = FastMath::REASSOC.into();
+    arithmetic(op, format, mode, [partial; 2], partial.clone(), env)
 }

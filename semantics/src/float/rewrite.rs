@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::arithmetic::{exact_binary, quick_binary};
 use super::encoding::Value;
 use super::operation::Operation;
-use super::{BinaryOp, FastMath, Format, Mode, Rounding, binary, fma};
+use super::{BinaryOp, FastMath, Format, FreeProduct, FreeSum, Mode, apply_fastmath, binary, fma};
 use crate::{Choice, Env, Number};
 
 /// The operation that made an operand.
@@ -19,8 +19,8 @@ pub struct Producer<'a> {
     pub operands: [&'a Number; 2],
 }
 
-/// Computes the steps of a rewritten expression. It makes no choice, and gives up where one would
-/// be needed.
+/// Computes the steps of a rewritten expression. It makes no choice: every NaN is the preferred
+/// one.
 #[derive(Clone, Copy)]
 struct Rewriter {
     format: Format,
@@ -33,10 +33,7 @@ impl Rewriter {
     }
 
     fn number(self, value: Value) -> Option<Number> {
-        let bits = self
-            .format
-            .encode(value, self.mode.rounding)
-            .filter(|_| !value.is_nan())?;
+        let bits = self.format.encode(value, self.mode.rounding)?;
         Some(Number::from_u128(self.format.width(), bits))
     }
 
@@ -80,10 +77,12 @@ impl Rewriter {
         if !plain.is_defined() {
             return plain;
         }
+        let is_nan = |number: &Number| self.format.read(number).is_some_and(Value::is_nan);
         let mut results: SmallVec<[Number; 5]> = smallvec![plain];
         for result in rewritten {
             let is_legal = |value| self.mode.fastmath.broken_by(value).is_none();
-            if !results.contains(&result) && self.format.read(&result).is_some_and(is_legal) {
+            let is_known = |known: &Number| *known == result || is_nan(known) && is_nan(&result);
+            if !results.iter().any(is_known) && self.format.read(&result).is_some_and(is_legal) {
                 results.push(result);
             }
         }
@@ -232,8 +231,24 @@ pub fn reduce(
     terms: &[Number],
     env: &mut Env,
 ) -> Option<Number> {
+    let first = terms.first()?;
     let order_matters = match op {
-        BinaryOp::Add => !sums_exactly(format, terms),
+        _ if !fastmath.contains(FastMath::REASSOC) => false,
+        BinaryOp::Add => {
+            let mut sum = FreeSum::new(format);
+            terms.iter().for_each(|term| sum.add(term));
+            if env.chooser.perturbs() {
+                let result = sum.perturbed(env);
+                return Some(apply_fastmath(format, fastmath, &result, env));
+            }
+            !sum.is_exact()
+        }
+        BinaryOp::Mul if env.chooser.perturbs() => {
+            let mut product = FreeProduct::new(format);
+            terms.iter().for_each(|factor| product.multiply(factor));
+            let result = product.perturbed(env);
+            return Some(apply_fastmath(format, fastmath, &result, env));
+        }
         _ => op == BinaryOp::Mul,
     };
     let step = |a: Number, b: Number, env: &mut Env| binary(op, format, fastmath, &a, &b, env);
@@ -243,10 +258,10 @@ pub fn reduce(
         |term| matches!(format.read(term), Some(Value::Nan(nan)) if nan.is_signaling());
     let swallows =
         matches!(op, BinaryOp::MinNum | BinaryOp::MaxNum) && terms.iter().any(is_signaling);
-    if swallows || (fastmath.contains(FastMath::REASSOC) && order_matters) {
+    if swallows || order_matters {
         reduce_unordered(terms.to_vec(), env, step)
     } else {
-        let first = super::apply_fastmath(format, fastmath, terms.first()?, env);
+        let first = apply_fastmath(format, fastmath, first, env);
         Some(
             terms[1..]
                 .iter()
@@ -277,21 +292,4 @@ pub fn reduce_unordered<T>(
         terms.push(step(a, b, env));
     }
     terms.pop()
-}
-
-/// Whether every partial sum, in any order, is a number of the format.
-fn sums_exactly(format: Format, terms: &[Number]) -> bool {
-    let mut bound = Value::ZERO;
-    let mut lowest_bit = None;
-    for term in terms {
-        let Some(value @ Value::Finite(finite)) = format.read(term) else {
-            return false;
-        };
-        bound = bound.add(value.abs(), Rounding::Upward);
-        lowest_bit = lowest_bit.into_iter().chain(finite.lowest_bit()).min();
-    }
-    lowest_bit.is_none_or(|low| {
-        bound.is_less(Value::power_of_two(low + format.precision() as i32))
-            && format.round(bound, Rounding::TowardZero).equals(bound)
-    })
 }

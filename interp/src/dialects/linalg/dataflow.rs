@@ -111,7 +111,7 @@ impl Dataflow {
         }
     }
 
-    fn operand(&self, node: usize) -> Option<usize> {
+    pub fn operand(&self, node: usize) -> Option<usize> {
         if let Source::Operand(operand) = self.nodes[node].source {
             Some(operand)
         } else {

@@ -7,6 +7,7 @@ mod nest;
 mod packing;
 mod plan;
 mod points;
+mod regrouping;
 mod scalar;
 mod softmax;
 mod whole;

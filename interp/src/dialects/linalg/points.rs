@@ -1,10 +1,11 @@
 //! Running a structured op point by point, with its body in the op's own frame.
 
+use mliri_ir::{Block, Op};
 use smallvec::smallvec;
 
 use super::nest::{Nest, Operand};
 use super::plan::Plan;
-use super::whole;
+use super::{regrouping, whole};
 use crate::dialects::common::maps;
 use crate::dialects::common::shape::{Indices, advance, position_in};
 use crate::dialects::scf::loops::AllocationScope;
@@ -89,8 +90,16 @@ impl Walk {
         Flow::enter(m.op().region(0), arguments)
     }
 
-    fn leave(mut self: Box<Self>, m: &mut Machine<'_>, yielded: Values) -> Step {
+    fn leave(mut self: Box<Self>, m: &mut Machine<'_>, mut yielded: Values) -> Step {
         let plan = plan(m)?;
+        if m.env.chooser.perturbs() && !plan.rounding_loops.is_empty() {
+            let end = m.op().region(0).entry().and_then(Block::terminator);
+            let results = end.into_iter().flat_map(Op::operands);
+            let accumulations = results.filter_map(mliri_ir::Value::defining_op);
+            for (accumulation, value) in accumulations.zip(&mut yielded) {
+                *value = regrouping::perturb_step(accumulation, value.clone(), &mut m.env)?;
+            }
+        }
         let point = self.point();
         for ((output, access), value) in self.operands[plan.inputs..]
             .iter_mut()

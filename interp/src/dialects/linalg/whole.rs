@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 
 use mliri_semantics::Choice;
 
-use super::columns;
 use super::dataflow::{Dataflow, Products, Source, word_width};
 use super::nest::{Nest, Operand};
 use super::plan::{Access, Plan};
+use super::{columns, regrouping};
 use crate::dialects::common::dot::Dot;
 use crate::dialects::common::lanewise::map_words;
 use crate::dialects::common::shape::{Indices, shape_of, sizes_of};
@@ -49,6 +49,13 @@ pub(super) fn run(
     let products = flow
         .products(plan.inputs)
         .filter(|_| is_reduced(&plan.outputs()[0]));
+    let is_reduced_alike = |output: &Access| {
+        let is_kept = |axis| output.has_plain_loop(axis) || plan.rounding_loops.contains(&axis);
+        is_reduced(output) && (0..plan.loops).all(is_kept)
+    };
+    let accumulators = (m.env.chooser.perturbs() && plan.outputs().iter().all(is_reduced_alike))
+        .then(|| regrouping::accumulators(plan, flow))
+        .flatten();
     // Columns make their choices in another order, which only seed 0 does not show.
     let has_columns = m.program().tier == Tier::Block
         && m.options().seed == 0
@@ -56,7 +63,7 @@ pub(super) fn run(
     let steps = nest.count().saturating_mul(plan.cost);
     let is_short = steps <= MAX_STEPS && steps <= m.options().max_steps.saturating_sub(m.steps());
     if !(is_short
-        && (moved.is_some() || products.is_some() || has_columns)
+        && (moved.is_some() || products.is_some() || accumulators.is_some() || has_columns)
         && buffers_are_apart(plan, operands))
     {
         return Ok(false);
@@ -73,6 +80,8 @@ pub(super) fn run(
     }
     if let Some(source) = moved {
         staged[plan.inputs].lanes = move_elements(m, source, &plan.outputs()[0], &staged)?.into();
+    } else if let Some(accumulators) = accumulators {
+        regrouping::run(m, plan, flow, &accumulators, nest, &mut staged)?;
     } else if let Some(sums) =
         products.and_then(|products| sum_products(m, &products, nest, &staged))
     {

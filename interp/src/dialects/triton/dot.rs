@@ -2,12 +2,12 @@
 //! added along the contracted axis in order.
 
 use mliri_ir::Type;
-use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Rounding};
+use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, FreeSum, Rounding};
 use mliri_semantics::{Env, Number, int};
 
 use super::elementwise::{convert, unpack_nibbles};
 use super::grouped_operand;
-use super::reductions::{is_regrouped, with_slack};
+use super::reductions::is_regrouped;
 use crate::dialects::common::dot::Dot;
 use crate::dialects::common::lanewise::{self, lane_format, lane_width, map_numbers, map_words};
 use crate::dialects::common::slice::Placement;
@@ -171,45 +171,14 @@ fn accumulate(
     width: u32,
     format: Option<Format>,
 ) -> Result<Value> {
-    let factors = [a, b];
-    let a = a.tensor()?;
-    let b = b.tensor()?;
-    let sums = c.tensor()?;
-    let Some(format) = format.filter(|_| is_regrouped(m)) else {
-        return Ok(Product {
-            a,
-            b,
-            width,
-            format,
-            is_backwards: false,
-        }
-        .add_to(sums, m)?
-        .into());
-    };
-    let product = |a, b| Product {
-        a,
-        b,
+    let product = Product {
+        a: a.tensor()?,
+        b: b.tensor()?,
         width,
-        format: Some(format),
-        is_backwards: true,
+        format,
+        is_backwards: format.is_some() && is_regrouped(m),
     };
-    let magnitudes = |value| {
-        map_numbers([value], |[lane]| {
-            Ok(lane.extract(0, width - 1).extract(0, width))
-        })
-    };
-    let [left, right, initial] = [
-        magnitudes(factors[0])?,
-        magnitudes(factors[1])?,
-        magnitudes(c)?,
-    ];
-    let scales = product(left.tensor()?, right.tensor()?)
-        .add_to(initial.tensor()?, m)?
-        .into();
-    let sums = product(a, b).add_to(sums, m)?.into();
-    map_numbers([&sums, &scales], |[sum, scale]| {
-        Ok(with_slack(format, sum, scale, &mut m.env))
-    })
+    Ok(product.add_to(c.tensor()?, m)?.into())
 }
 
 struct Product<'a> {
@@ -309,7 +278,8 @@ impl Product<'_> {
             extents: &extents,
             operands: [(a, &places[0]), (b, &places[1]), (c, &places[2])],
         };
-        if let Some(sums) = dot.sums(self.width, self.format, false) {
+        let is_perturbed = self.format.is_some() && m.env.chooser.perturbs();
+        if !is_perturbed && let Some(sums) = dot.sums(self.width, self.format, false) {
             return Ok(sums);
         }
         let format = self.format.ok_or_else(|| {
@@ -319,30 +289,26 @@ impl Product<'_> {
             meter::spend(depth as usize)?;
             let row = lane as i64 / columns;
             let column = lane as i64 % columns;
-            let sum = (0..depth).map(|term| first + term * step).try_fold(
-                c.get(lane).number()?.clone(),
-                |sum, term| {
-                    let left = a.get((row * depth + term) as usize);
-                    let right = b.get(((row / rows * depth + term) * columns + column) as usize);
-                    let product = float::binary(
-                        BinaryOp::Mul,
-                        format,
-                        FastMath::NONE,
-                        left.number()?,
-                        right.number()?,
-                        &mut m.env,
-                    );
-                    Ok::<_, Stop>(float::binary(
-                        BinaryOp::Add,
-                        format,
-                        FastMath::NONE,
-                        &sum,
-                        &product,
-                        &mut m.env,
-                    ))
-                },
-            );
-            Ok(sum?.into())
+            let mut sum = c.get(lane).number()?.clone();
+            let mut free_sum = FreeSum::new(format);
+            free_sum.add(&sum);
+            for term in (0..depth).map(|term| first + term * step) {
+                let left = a.get((row * depth + term) as usize);
+                let right = b.get(((row / rows * depth + term) * columns + column) as usize);
+                let [left, right] = [left.number()?, right.number()?];
+                if is_perturbed {
+                    free_sum.add_product(left, right);
+                } else {
+                    let env = &mut m.env;
+                    let product =
+                        float::binary(BinaryOp::Mul, format, FastMath::NONE, left, right, env);
+                    sum = float::binary(BinaryOp::Add, format, FastMath::NONE, &sum, &product, env);
+                }
+            }
+            if is_perturbed {
+                sum = free_sum.perturbed(&mut m.env);
+            }
+            Ok(sum.into())
         })
     }
 }

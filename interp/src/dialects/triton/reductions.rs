@@ -32,7 +32,7 @@ pub(super) fn is_regrouped(m: &mut Machine<'_>) -> bool {
 /// The result of a sum whose terms are as large as `scale`. It is unchanged, except in a run that
 /// measures how far regrouping can carry it: there `scale - scale` comes out as one unit in the
 /// last place of `scale`.
-pub(super) fn with_slack(format: Format, sum: &Number, scale: &Number, env: &mut Env) -> Number {
+fn with_slack(format: Format, sum: &Number, scale: &Number, env: &mut Env) -> Number {
     let slack = float::binary(
         float::BinaryOp::Sub,
         format,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use mliri_semantics::float::{self, FastMath, Format};
+use mliri_semantics::float::{self, FastMath, Format, FreeSum};
 use mliri_semantics::{Choice, Env, Number};
 use smallvec::{SmallVec, smallvec};
 
@@ -174,6 +174,15 @@ impl<'a> Terms<'a> {
             let rhs = rhs.get(lanes[1]).number()?.clone();
             terms.push(self.kind.product().apply(&lhs, &rhs, env)?);
             factors.push((lhs, rhs));
+        }
+        if let Some(format) = self.kind.float_sum()
+            && env.chooser.perturbs()
+            && !factors.is_empty()
+        {
+            let mut sum = FreeSum::new(format);
+            acc.iter().for_each(|acc| sum.add(acc));
+            factors.iter().for_each(|(a, b)| sum.add_product(a, b));
+            return Ok(sum.perturbed(env));
         }
         terms.insert_many(
             if self.ends_with_acc { terms.len() } else { 0 },
