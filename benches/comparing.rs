@@ -2,7 +2,7 @@
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use mliri_conformance::{Settings, bisect, read_log, refines};
-use mliri_interp::{Program, Target};
+use mliri_interp::{BuiltIn, Program, Target};
 
 const INPUTS: u64 = 100_000;
 const PASSES: usize = 15;

@@ -2,7 +2,7 @@
 //! gains. `docs/threads.md` has the figures.
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use mliri_interp::{Launch, Machine, Options, Program, Target};
+use mliri_interp::{BuiltIn, Launch, Machine, Options, Program, Target};
 use rayon::ThreadPoolBuilder;
 
 const BLOCK: u32 = 256;

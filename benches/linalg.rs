@@ -2,7 +2,7 @@
 //! compiled loops.
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use mliri_interp::{Machine, Options, Program, Target};
+use mliri_interp::{BuiltIn, Machine, Options, Program, Target};
 
 const OPS: [(&str, &str); 3] = [
     (

@@ -2,7 +2,7 @@
 //! and how the cost of steps and of allocations grows.
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use mliri_interp::{Machine, Options, Program, Target, Tier, Value};
+use mliri_interp::{BuiltIn, Machine, Options, Program, Target, Tier, Value};
 
 /// Runs `body` on `%i` from 0 up to the argument. It makes `%next` from `%sum`.
 fn llvm_loop(declarations: &str, setup: &str, body: &str) -> String {

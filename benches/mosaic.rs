@@ -1,7 +1,7 @@
 //! A pipelined product of 256 × 256 matrices as a Mosaic GPU kernel, before and after its lowering.
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use mliri_interp::{Machine, Options, Program, Target};
+use mliri_interp::{BuiltIn, Machine, Options, Program, Target};
 
 const FORMS: [(&str, &str); 2] = [
     ("dialect", include_str!("../examples/mosaic/matmul.mlir")),
@@ -28,12 +28,12 @@ fn matmul(criterion: &mut Criterion) {
                     machine.buffer(&factor),
                     machine.zeroed_buffer(256 * 256 * 4),
                 ];
-                machine
-                    .start_mosaic(
-                        program.entry(None).unwrap(),
-                        &buffers.map(|own| own.unwrap().into()),
-                    )
-                    .unwrap();
+                mliri_interp::start_mosaic(
+                    &mut machine,
+                    program.entry(None).unwrap(),
+                    &buffers.map(|own| own.unwrap().into()),
+                )
+                .unwrap();
                 machine.run_to_end().unwrap()
             });
         });

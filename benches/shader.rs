@@ -2,7 +2,7 @@
 //! figures.
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use mliri_interp::{Launch, Machine, Options, Program, Target, Tensor, Value};
+use mliri_interp::{BuiltIn, Launch, Machine, MemRefs, Options, Program, Target, Tensor, Value};
 use rayon::ThreadPoolBuilder;
 
 const GROUP: u32 = 256;

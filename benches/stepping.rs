@@ -1,7 +1,7 @@
 //! What watching a run costs, and how long a step back takes late in a long run.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use mliri_interp::{Machine, Options, Program, Target, Tier, Timeline, Value};
+use mliri_interp::{BuiltIn, Machine, Options, Program, Target, Tier, Timeline, Value};
 
 fn load() -> Program {
     let mut target = Target::default();

@@ -2,7 +2,7 @@
 //! moved, not copied.
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use mliri_interp::{Machine, Options, Program, Target, Value};
+use mliri_interp::{BuiltIn, Machine, Options, Program, Target, Value};
 
 const UPDATES: [(&str, &str); 3] = [
     ("insert", "%next = tensor.insert %i into %t[%i] : tensor<?xindex>"),

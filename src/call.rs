@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mliri_interp::{self as interp, Ending, Launch, Machine, Options, Program, Stop};
+use mliri_interp::{self as interp, BuiltIn, Ending, Launch, Machine, Options, Program, Stop};
 use mliri_ir::Type;
 
 use crate::conversion::{self, Maker, is_memref};

@@ -1,6 +1,7 @@
 //! Between the library's values and the machine's. What one side cannot hold is refused, never
 //! approximated.
 
+use mliri_interp::MemRefs;
 use mliri_interp::invocation::types::{admits_shape, field_types};
 use mliri_interp::{self as interp, Fill, Machine, NO_OP, Result, Stop};
 use mliri_ir::{DataLayout, IntegerSign, Type, TypeKind};

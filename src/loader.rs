@@ -3,7 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use mliri_interp::{self as interp, Extensions, Machine, Meaning, Program, Stop, Support, Target};
+use mliri_interp::{
+    self as interp, BuiltIn, Extensions, Machine, Meaning, MemRefs, Program, Stop, Support, Target,
+};
 use mliri_ir::{Attr, Type};
 
 use crate::conversion::{self, Maker, is_memref};

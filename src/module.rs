@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use mliri_interp::{Extensions, Program, Stop, Target, Tier};
+use mliri_interp::{BuiltIn, Extensions, Program, Stop, Target, Tier};
 
 use crate::{Call, Error, Loader};
 

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use mliri_conformance::{Compiler, Fault, Signature, Symptom};
-use mliri_interp::Program;
+use mliri_interp::{BuiltIn, Program};
 use serde_json::{Value as Json, json};
 
 use crate::comparing::inline_argument;

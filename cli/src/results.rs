@@ -1,6 +1,6 @@
 //! Returned values: in full for the report, and in short for people.
 
-use mliri_interp::{Machine, Value};
+use mliri_interp::{Machine, MemRefs, Value};
 use mliri_ir::{Type, TypeKind};
 use mliri_semantics::float::{self, Format};
 use mliri_semantics::{Number, Poison};

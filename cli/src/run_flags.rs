@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use clap::{Args, ValueEnum, value_parser};
+use mliri_interp::BuiltIn;
 use mliri_interp::invocation::{Launcher, c_main};
 use mliri_interp::{Launch, Options, Program, Stop, Target, ThreadPlace};
 use mliri_ir::Op;

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use mliri_interp::{Program, Reason, Result, Stop, Target};
+use mliri_interp::{BuiltIn, Program, Reason, Result, Stop, Target};
 use mliri_ir::{ErrorKind, Module};
 
 use crate::dump_log::Stage;

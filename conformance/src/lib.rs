@@ -15,7 +15,7 @@
 //!
 //! ```
 //! use mliri_conformance::{Rung, Settings, Verdict, refines};
-//! use mliri_interp::{Program, Target};
+//! use mliri_interp::{BuiltIn, Program, Target};
 //!
 //! let load = |flags: &str| -> Result<Program, Box<dyn std::error::Error>> {
 //!     let text = format!(

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use mliri_interp::{Program, Target};
+use mliri_interp::{BuiltIn, Program, Target};
 use mliri_ir::{Definition, Module, Op, Type, TypeKind, Value};
 use mliri_semantics::{Number, float};
 

@@ -1,7 +1,7 @@
 //! What the targets share.
 
 use mliri_conformance::{Settings, refines};
-use mliri_interp::{Launch, Options, Program, Target};
+use mliri_interp::{BuiltIn, Launch, Options, Program, Target};
 
 /// If the text parses, runs its entry points on a few inputs, within small limits.
 pub fn parse_and_run(text: String) {

@@ -1,11 +1,11 @@
-//! The machine, the dialects and the runtime library of mliri.
+//! The machine of mliri together with its dialects and its runtime library.
 //!
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
 //!
 //! A [`Program`] is a loaded module, and a [`Machine`] is one run of it:
 //!
 //! ```
-//! use mliri_interp::{Ending, Machine, Options, Program, Target, Value};
+//! use mliri_interp::{BuiltIn, Ending, Machine, Options, Program, Target, Value};
 //!
 //! let text = "llvm.func @twice(%x: i32) -> i32 {
 //!   %y = llvm.add %x, %x : i32
@@ -18,37 +18,29 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod block_tier;
-mod code;
-mod concurrency;
+mod built_in;
 mod dialects;
-mod extensions;
-mod hardware;
-mod host;
 pub mod invocation;
-mod lockstep;
-mod machine;
-mod memory;
-mod meter;
-mod program;
-mod ptx;
-mod registry;
-mod runtime;
-mod stop;
+mod memrefs;
 mod timeline;
-mod value;
 
-pub use concurrency::{Activity, Launch, ThreadId, ThreadPlace, ThreadState};
-pub use extensions::{Extensions, Meaning};
-pub use hardware::tensor_map::encode_tensor_map;
-pub use machine::{
+pub use built_in::BuiltIn;
+pub use dialects::support;
+pub use memrefs::MemRefs;
+pub use mliri_dialects_gpu::encode_tensor_map;
+pub use mliri_dialects_gpu::runtime::mosaic::{buffers as mosaic_buffers, start as start_mosaic};
+pub use mliri_machine::concurrency::{Activity, Launch, ThreadId, ThreadPlace, ThreadState};
+pub use mliri_machine::extensions::{Extensions, Meaning};
+pub use mliri_machine::machine::{
     Activation, Assignment, Binding, Call, Ending, Event, Machine, Options, Output, Register,
 };
-pub use memory::{Access, Action, Extent, Kind, Memory};
-pub use program::{Program, Signature, Target, Tier};
-pub use registry::{Support, support};
-pub use stop::{Note, Reason, Result, Stop, Ub};
+pub use mliri_machine::memory::{Access, Action, Extent, Kind, Memory};
+pub use mliri_machine::program::{Program, Signature, Target, Tier};
+pub use mliri_machine::registry::Support;
+pub use mliri_machine::stop::{Note, Reason, Result, Stop, Ub};
+pub use mliri_machine::value::{
+    AllocationId, Fill, MemRef, NO_OP, Pointer, Shape, Tensor, Value, static_shape,
+};
 pub use timeline::{
     Arrival, Effect, Explanation, Goal, History, Link, Subject, Timeline, values_in_scope,
 };
-pub use value::{AllocationId, Fill, MemRef, NO_OP, Pointer, Shape, Tensor, Value, static_shape};

@@ -8,6 +8,7 @@ mod written;
 
 use std::path::PathBuf;
 
+use mliri_interp::BuiltIn;
 use mliri_interp::invocation::{Assigned, Invocation, Launcher, assign_bindings};
 use mliri_interp::{Program, Result, Stop};
 use mliri_ir::{Op, Type};

@@ -7,7 +7,7 @@ use clap::Args;
 use mliri_conformance::{
     Bisection, Culprit, Failure, FailureKind, Gap, Settings, Stage, bisect, read_log,
 };
-use mliri_interp::Program;
+use mliri_interp::{BuiltIn, Program};
 use mliri_ir::{MAX_SOURCE_BYTES, Module};
 use serde_json::{Value as Json, json};
 

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use clap::Args;
-use mliri_interp::{Ending, Machine, Program};
+use mliri_interp::{BuiltIn, Ending, Machine, Program};
 
 use crate::debugger::Debugger;
 use crate::explore::Search;

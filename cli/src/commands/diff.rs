@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use mliri_conformance::{Comparison, Toolchain, Verdict, refines};
-use mliri_interp::{Program, Stop};
+use mliri_interp::{BuiltIn, Program, Stop};
 
 use crate::arguments::{in_order, miscount};
 use crate::comparing::verdicts::{self, Finding};

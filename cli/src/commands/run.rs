@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use mliri_interp::invocation::supervise;
+use mliri_interp::{BuiltIn, MemRefs};
 use mliri_interp::{Ending, Machine, Program, Stop, Value};
 use mliri_ir::Type;
 use serde_json::Value as Json;

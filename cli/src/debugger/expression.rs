@@ -1,5 +1,6 @@
 //! What commands are about: `%name`, `@global`, or an element such as `%name[1, %i]`.
 
+use mliri_interp::MemRefs;
 use mliri_interp::invocation::types::memref_at;
 use mliri_interp::{Access, Activation, Pointer, Value, static_shape, values_in_scope};
 use mliri_ir::{Op, Type, TypeKind, ValueId};

@@ -3,7 +3,7 @@
 use std::iter::successors;
 
 use mliri_interp::{
-    Arrival, Call, Ending, Event, Goal, Machine, Program, ThreadId, values_in_scope,
+    Arrival, BuiltIn, Call, Ending, Event, Goal, Machine, Program, ThreadId, values_in_scope,
 };
 use mliri_ir::{Module, OpId};
 

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-use mliri_interp::{Event, History, Machine, ThreadPlace, Value};
+use mliri_interp::{Event, History, Machine, MemRefs, ThreadPlace, Value};
 use serde_json::{Value as Json, json};
 
 use super::profile::Profile;

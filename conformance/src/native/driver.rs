@@ -1,6 +1,6 @@
 //! The function, in the LLVM dialect, that calls the compiled code once for each record of a file.
 
-use mliri_interp::{Program, Result, Stop};
+use mliri_interp::{BuiltIn, Program, Result, Stop};
 use mliri_ir::{Attr, Module, Type, TypeKind};
 
 use super::records::{ALIGNMENT, HEADER, Layout, Returned};

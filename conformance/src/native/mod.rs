@@ -7,7 +7,7 @@ mod records;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use mliri_interp::{Program, Reason, Stop, Target, Ub, Value};
+use mliri_interp::{BuiltIn, Program, Reason, Stop, Target, Ub, Value};
 use mliri_ir::Op;
 
 use self::records::Record;

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use mliri_interp::Program;
+use mliri_interp::{BuiltIn, Program};
 use mliri_ir::{Block, Module, Op, Region, Value, ValueId};
 
 use super::trace::Trace;

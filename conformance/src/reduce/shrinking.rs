@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use mliri_interp::Program;
+use mliri_interp::{BuiltIn, Program};
 use mliri_ir::Module;
 
 use super::edits::{Edited, Editor, sweep};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mliri_interp::{Call, Machine, NO_OP, Tier, Value};
+use mliri_interp::{Call, Machine, MemRefs, NO_OP, Tier, Value};
 use mliri_ir::{Op, OpId};
 
 use super::execution::Subject;

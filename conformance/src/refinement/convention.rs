@@ -2,7 +2,7 @@
 //! documentation and the options of bufferization.
 
 use mliri_interp::{
-    Fill, Machine, MemRef, Pointer, Result, Signature, Stop, Tensor, Value, static_shape,
+    Fill, Machine, MemRef, MemRefs, Pointer, Result, Signature, Stop, Tensor, Value, static_shape,
 };
 use mliri_ir::{DataLayout, Dim, Type, TypeKind};
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, PoisonError};
 
 use mliri_interp::{
-    Ending, Kind, Launch, Machine, Options, Pointer, Program, Reason, Result, Shape, Stop, Value,
+    Ending, Kind, Launch, Machine, MemRefs, Options, Pointer, Program, Reason, Result, Shape, Stop,
+    Value,
 };
 use mliri_ir::Op;
 use mliri_semantics::{Chooser, Number};
@@ -236,7 +237,7 @@ impl<'p> Subject<'p> {
         let Call { values, buffers } = self.bind(machine, input)?;
         let function = machine.program().module().op(self.function.id());
         match self.launch {
-            _ if self.is_mosaic => machine.start_mosaic(function, &values)?,
+            _ if self.is_mosaic => mliri_interp::start_mosaic(machine, function, &values)?,
             Some(launch) => machine.start_kernel(function, values, launch),
             None => machine.start(function, values),
         }

@@ -124,7 +124,7 @@ impl<'p> Interface<'p> {
 
 /// A buffer that the kernel does not use has no type, and is only a pointer.
 fn mosaic_buffers(function: Op<'_>, settings: &Settings) -> Result<Vec<Type>> {
-    let mut types = Program::mosaic_buffers(function)?;
+    let mut types = mliri_interp::mosaic_buffers(function)?;
     types.resize(
         types
             .len()

@@ -19,7 +19,7 @@ mod settings;
 mod shrink;
 mod verdict;
 
-use mliri_interp::{Program, Result, Signature, Stop};
+use mliri_interp::{BuiltIn, Program, Result, Signature, Stop};
 use mliri_ir::{Attr, Op};
 
 use self::execution::{Observation, Subject};

@@ -1,7 +1,7 @@
 //! Generated and mutated programs.
 
 use mliri_conformance::{Settings, Theme, Verdict, generate_program, mutate, refines};
-use mliri_interp::{Program, Target, Tier};
+use mliri_interp::{BuiltIn, Program, Target, Tier};
 
 fn load(text: &str) -> Program {
     Program::new(mliri_ir::parse(text.to_owned()).unwrap(), Target::default()).unwrap()

@@ -1,6 +1,8 @@
 //! One op as a function of its operands, which mliri can call many times.
 
-use mliri_interp::{Ending, Machine, Options, Program, Reason, Target, Tensor, Tier, Ub, Value};
+use mliri_interp::{
+    BuiltIn, Ending, Machine, Options, Program, Reason, Target, Tensor, Tier, Ub, Value,
+};
 use mliri_ir::Type;
 use mliri_semantics::{Chooser, Number};
 

@@ -1,7 +1,7 @@
 //! Random DXSA shaders leave the same memory in lockstep, on the block tier, as thread by thread on
 //! the reference tier.
 
-use mliri_interp::{Binding, Launch, Machine, Program, Stop, Value};
+use mliri_interp::{Binding, BuiltIn, Launch, Machine, Program, Stop, Value};
 use mliri_semantics::Word;
 use proptest::prelude::*;
 

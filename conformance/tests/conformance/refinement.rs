@@ -4,7 +4,7 @@
 use mliri_conformance::{
     Argument, Comparison, Mismatch, Rung, Settings, Verdict, generate, refines,
 };
-use mliri_interp::{Program, Target, Value};
+use mliri_interp::{BuiltIn, Program, Target, Value};
 use mliri_ir::Type;
 
 fn load(text: &str) -> Program {

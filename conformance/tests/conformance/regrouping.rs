@@ -1,7 +1,7 @@
 //! The freedom to regroup and fuse, at the ends of a format too, and faults that it must not hide.
 
 use mliri_conformance::{Comparison, Settings, Verdict, refines};
-use mliri_interp::{Program, Target};
+use mliri_interp::{BuiltIn, Program, Target};
 
 const FORMATS: [&str; 4] = ["f16", "bf16", "f32", "f64"];
 

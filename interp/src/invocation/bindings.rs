@@ -2,7 +2,7 @@
 
 use mliri_ir::Op;
 
-use crate::{Binding, Pointer, Program, Result, Stop, Value};
+use crate::{Binding, BuiltIn, Pointer, Program, Result, Stop, Value};
 
 /// How many names a message lists.
 const LISTED_NAMES: usize = 24;

@@ -7,7 +7,7 @@ use mliri_ir::{Attr, AttrKind, DataLayout, Type, TypeKind};
 use super::elements::MaskedArray;
 use super::npy::{Array, Dtype, Kind};
 use super::types::{memref_at, memref_type};
-use crate::{Fill, Machine, MemRef, Pointer, Program, Result, Stop, Tensor, Value};
+use crate::{Fill, Machine, MemRef, MemRefs, Pointer, Program, Result, Stop, Tensor, Value};
 
 /// One buffer of an [`Invocation`](super::Invocation).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use mliri_ir::{Op, Type};
 
-use crate::{Machine, Program, Result, Value};
+use crate::{BuiltIn, Machine, Program, Result, Value};
 
 /// Whether the function is `main(argc, argv)` or `main(argc, argv, envp)`.
 pub fn is_c_main(function: Op<'_>) -> bool {

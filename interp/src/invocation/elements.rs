@@ -7,7 +7,7 @@ use mliri_semantics::{Number, Poison};
 
 use super::npy::{Array, Dtype, Kind};
 use super::types::admits_shape;
-use crate::{Machine, Pointer, Program, Result, Stop, Tensor, Value};
+use crate::{Machine, MemRefs, Pointer, Program, Result, Stop, Tensor, Value};
 
 /// The float formats that NumPy has. Any other travels as its bits.
 const NUMPY_FLOATS: [Format; 3] = [Format::F16, Format::F32, Format::F64];

@@ -43,7 +43,7 @@ pub use self::buffer::{Buffer, BufferId, PlacedBuffer};
 pub use self::elements::MaskedArray;
 pub use self::region::{Region, View};
 pub use self::supervision::{MAX_OUTPUT, Supervisor, Transcript, supervise};
-use crate::{Launch, Machine, Program, Result, Stop, Value};
+use crate::{BuiltIn, Launch, Machine, Program, Result, Stop, Value};
 
 /// How the entry point is called.
 #[derive(Clone, Debug)]
@@ -143,7 +143,7 @@ impl Invocation {
         match self.launcher {
             Launcher::Call | Launcher::Main(_) => machine.start(function, values),
             Launcher::Kernel(launch) => machine.start_kernel(function, values, launch),
-            Launcher::Mosaic => machine.start_mosaic(function, &values)?,
+            Launcher::Mosaic => crate::start_mosaic(machine, function, &values)?,
         }
         Ok(buffers)
     }

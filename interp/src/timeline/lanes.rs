@@ -2,11 +2,11 @@
 //! past and partly in the future.
 
 use mliri_ir::ValueId;
+use mliri_machine::concurrency::{ThreadId, ThreadPlace};
+use mliri_machine::machine::Machine;
+use mliri_machine::value::Value;
 
 use super::{Arrival, Timeline};
-use crate::concurrency::{ThreadId, ThreadPlace};
-use crate::machine::Machine;
-use crate::value::Value;
 
 /// How far past the present the other lanes are waited for.
 const LOOK_AHEAD: u64 = 1 << 24;

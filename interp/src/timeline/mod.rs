@@ -16,7 +16,7 @@ pub use history::History;
 pub use origins::{Effect, Explanation, Link, Subject};
 pub use scope::values_in_scope;
 
-use crate::machine::{Event, Machine, Output};
+use mliri_machine::machine::{Event, Machine, Output};
 
 /// Where a move is to end. A closure is a goal that looks only at the machine.
 pub trait Goal<'p> {

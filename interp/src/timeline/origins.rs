@@ -9,14 +9,14 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use mliri_ir::{Module, OpId, ValueId};
+use mliri_machine::concurrency::ThreadPlace;
+use mliri_machine::machine::{Activation, Assignment, Call, Event};
+use mliri_machine::memory::{Access, Action};
+use mliri_machine::value::{AllocationId, NO_OP, Value};
 use mliri_semantics::Poison;
 
 use super::{Timeline, windows_before};
-use crate::concurrency::ThreadPlace;
-use crate::machine::{Activation, Assignment, Call, Event};
-use crate::memory::{Access, Action};
-use crate::registry::find_op;
-use crate::value::{AllocationId, NO_OP, Value};
+use crate::dialects::REGISTRY;
 
 /// Bounds on the events that are held at once.
 const LONGEST_WINDOW: u64 = 1 << 16;
@@ -402,8 +402,9 @@ impl Slicer<'_> {
     }
 
     fn explain_write(&mut self, event: &Event, write: &Access, range: Range<u64>) -> Vec<Want> {
-        let stores_first =
-            find_op(self.module.op(event.op).name()).is_some_and(|def| def.stores_first_operand);
+        let stores_first = REGISTRY
+            .find_op(self.module.op(event.op).name())
+            .is_some_and(|def| def.stores_first_operand);
         let is_data = |index, value: &Value| match stores_first {
             true => index == 0,
             false => !matches!(value, Value::Pointer(_) | Value::MemRef(_)),

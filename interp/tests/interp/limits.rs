@@ -2,7 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use mliri_interp::{Ending, Extensions, Machine, Meaning, Options, Program, Reason, Target, Tier};
+use mliri_interp::{
+    BuiltIn, Ending, Extensions, Machine, Meaning, Options, Program, Reason, Target, Tier,
+};
 
 use crate::support::{run_with, show};
 

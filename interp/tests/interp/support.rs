@@ -1,6 +1,8 @@
 //! Runs IR text on both tiers, which must agree.
 
-use mliri_interp::{Ending, Machine, Options, Program, Reason, Target, Tier, Ub, Value};
+#![allow(dead_code, reason = "the tests of each crate use only some of these")]
+
+use mliri_interp::{BuiltIn, Ending, Machine, Options, Program, Reason, Target, Tier, Ub, Value};
 
 #[derive(Debug, PartialEq)]
 pub struct Run {

@@ -1,0 +1,56 @@
+//! The `func` dialect. The verifier has matched each direct call with its callee's type.
+
+use mliri_kit::control::{self, call, referenced};
+use mliri_kit::conversion::cross_conventions;
+use mliri_machine::code::Callable;
+use mliri_machine::machine::{Machine, Step};
+use mliri_machine::memory::{Kind, Request};
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::{Stop, Ub};
+
+const CONVENTION: &str = "func";
+
+pub fn register(ops: &mut Ops) {
+    ops.inert("func.func")
+        .symbol(|_, _| Request::new(Kind::Code, 0, 16))
+        .callable(|op, program| Callable::new(op, CONVENTION, program, |_, _| Some(Vec::new())));
+    ops.add("func.call", call).decode(|d, op| {
+        d.call(
+            op,
+            d.callee(op.resolve_attr("callee")?)?,
+            CONVENTION,
+            0..op.operand_ids().len(),
+        )
+    });
+    ops.add("func.call_indirect", call_indirect);
+    ops.constant("func.constant", |op, program| {
+        Ok(program.address_of(referenced(op, "value")?)?.into())
+    });
+    control::define_return(ops, "func.return");
+    ops.keep_no_operands_except(&[]);
+}
+
+fn call_indirect(m: &mut Machine<'_>) -> Step {
+    let callee = m.function_at(m.operand(0)?.pointer()?)?;
+    let own = callee.attr("function_type").and_then(|ty| ty.as_type());
+    let expected = m.operand_type(0);
+    if let Some(own) = own.filter(|&own| callee.name() == "func.func" && own != expected) {
+        let stop = Stop::ub(
+            Ub::CallMismatch,
+            format!("a function of type {own} is called as {expected}"),
+        );
+        return Err(stop.with_note(callee.id(), "the function is defined here"));
+    }
+    let mut arguments = m.take_range(1..m.op().operand_ids().len())?;
+    if callee.name() == "llvm.func" {
+        m.let_escape(&arguments);
+        let given: Vec<_> = m
+            .op()
+            .operands()
+            .skip(1)
+            .map(|argument| argument.ty())
+            .collect();
+        cross_conventions(m, callee, &given, &mut arguments)?;
+    }
+    m.call(callee, arguments)
+}

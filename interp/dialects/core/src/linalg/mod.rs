@@ -1,0 +1,56 @@
+//! The `linalg` dialect. Every structured op means one thing: its body runs at each point of its
+//! loop nest.
+
+mod columns;
+mod dataflow;
+mod nest;
+mod packing;
+mod plan;
+mod points;
+mod regrouping;
+mod scalar;
+mod softmax;
+mod whole;
+mod winograd;
+
+use mliri_ir::Op;
+use mliri_kit::control;
+use mliri_machine::machine::Flow;
+use mliri_machine::registry::Ops;
+
+use self::winograd::Transform;
+
+pub fn register(ops: &mut Ops) {
+    control::define_yield(ops, "linalg.yield");
+    // The op around it has put the result in place.
+    ops.add("linalg.index", |m| Flow::result(m.value(m.op().result(0))?))
+        .pins_values(follows_a_region);
+    ops.add("linalg.pack", packing::pack);
+    ops.add("linalg.unpack", packing::unpack);
+    ops.add("linalg.softmax", softmax::softmax);
+    ops.add("linalg.winograd_filter_transform", |m| {
+        winograd::run(m, Transform::Filter)
+    });
+    ops.add("linalg.winograd_input_transform", |m| {
+        winograd::run(m, Transform::Input)
+    });
+    ops.add("linalg.winograd_output_transform", |m| {
+        winograd::run(m, Transform::Output)
+    });
+    for name in mliri_ir::known_ops_of("linalg") {
+        if ops.find(name).is_none() {
+            ops.add(name, points::structured);
+        }
+    }
+    ops.keep_no_operands_except(&[]);
+}
+
+/// Only through the arguments of a region could an earlier value of the block come to share a slot
+/// with the result.
+fn follows_a_region(index: Op<'_>) -> bool {
+    index.block().is_some_and(|body| {
+        body.ops()
+            .take_while(|&op| op != index)
+            .any(|op| op.regions().len() > 0)
+    })
+}

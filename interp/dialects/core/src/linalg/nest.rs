@@ -1,0 +1,174 @@
+//! The operands of a running structured op, and the loops that their shapes give.
+
+use mliri_ir::TypeKind;
+use mliri_kit::memref::view::View;
+use mliri_kit::shape::{Indices, row_major_strides, sizes_of};
+use mliri_kit::slice::Placement;
+use mliri_machine::machine::Machine;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::Value;
+use mliri_semantics::Choice;
+use smallvec::{SmallVec, smallvec};
+
+use super::plan::{Access, Linear, Plan};
+
+#[derive(Clone)]
+pub(super) enum Operand {
+    /// The same at every point. It may be a vector.
+    Scalar(Value),
+    Tensor(Value),
+    Buffer(View),
+}
+
+impl Operand {
+    pub fn take(m: &mut Machine<'_>, index: usize) -> Result<Self> {
+        Ok(match m.operand_type(index).kind() {
+            TypeKind::Tensor { .. } => Self::Tensor(m.take(index)?),
+            TypeKind::MemRef { .. } => Self::Buffer(View::of_operand(m, index)?),
+            _ => Self::Scalar(m.operand(index)?),
+        })
+    }
+
+    pub fn sizes(&self) -> Result<Indices> {
+        Ok(match self {
+            Self::Scalar(_) => Indices::new(),
+            Self::Tensor(value) => sizes_of(value.tensor()?.shape()),
+            Self::Buffer(view) => view.sizes().into(),
+        })
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Nest {
+    pub extents: Indices,
+    /// For each loop, whether it counts down.
+    pub is_backward: SmallVec<[bool; 8]>,
+}
+
+impl Nest {
+    /// Undefined behaviour unless the shapes agree with each other. `None` if the nest has no
+    /// points.
+    pub fn new(m: &mut Machine<'_>, plan: &Plan, operands: &[Operand]) -> Result<Option<Self>> {
+        let shapes = operands
+            .iter()
+            .map(Operand::sizes)
+            .collect::<Result<SmallVec<[_; 4]>>>()?;
+        // The greatest size counts, so that the order of the operands does not decide whether a
+        // loop is empty.
+        let mut extents: Indices = smallvec![0; plan.loops];
+        for (access, sizes) in plan.accesses.iter().zip(&shapes) {
+            for (axis, &size) in access.plain_loops().zip(sizes) {
+                if let Some(axis) = axis {
+                    extents[axis] = extents[axis].max(size);
+                }
+            }
+        }
+        if extents.contains(&0) {
+            return Ok(None);
+        }
+        let mut nest = Self {
+            extents,
+            is_backward: smallvec![false; plan.loops],
+        };
+        for (operand, (access, sizes)) in plan.accesses.iter().zip(&shapes).enumerate() {
+            nest.check(operand, access, sizes)?;
+        }
+        for &axis in plan
+            .rounding_loops
+            .iter()
+            .filter(|&&axis| nest.extents[axis] > 1)
+        {
+            nest.is_backward[axis] = m.env.chooser.choose(Choice::Reassociation, 2) == 1;
+        }
+        Ok(Some(nest))
+    }
+
+    /// An index that is not linear is checked at each point instead.
+    fn check(&self, operand: usize, access: &Access, sizes: &[i64]) -> Result<()> {
+        for (dimension, ((plain, index), &size)) in access
+            .plain_loops()
+            .zip(&access.linear)
+            .zip(sizes)
+            .enumerate()
+        {
+            let place = || format!("dimension {dimension} of operand {operand}");
+            if let Some(axis) = plain.filter(|&axis| self.extents[axis] != size) {
+                let message = format!(
+                    "loop {axis} has {} iterations, but {} has the size {size}",
+                    self.extents[axis],
+                    place()
+                );
+                return Err(Stop::ub(
+                    Ub::Precondition,
+                    format!("the operands' shapes disagree: {message}"),
+                ));
+            }
+            let mut ends = index.iter().flat_map(|index| self.extremes(index));
+            if let Some(end) = ends.find(|end| !(0..size.into()).contains(end)) {
+                return Err(Stop::ub(
+                    Ub::OutOfBounds,
+                    format!("the index {end} is outside {}, of size {size}", place()),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The least and the greatest value of an index.
+    fn extremes(&self, index: &Linear) -> [i128; 2] {
+        let mut ends = [i128::from(index.constant); 2];
+        for (&factor, &extent) in index.factors.iter().zip(&self.extents) {
+            let end = &mut ends[usize::from(factor > 0)];
+            *end = end.saturating_add(i128::from(factor) * i128::from(extent - 1));
+        }
+        ends
+    }
+
+    /// How many points it has.
+    pub fn count(&self) -> u64 {
+        self.extents
+            .iter()
+            .fold(1, |count, &extent| count.saturating_mul(extent as u64))
+    }
+
+    /// The index of a loop after so many of its iterations.
+    pub fn index(&self, axis: usize, passed: i64) -> i64 {
+        if self.is_backward[axis] {
+            self.extents[axis] - 1 - passed
+        } else {
+            passed
+        }
+    }
+
+    /// Where the iterations fall among the lanes of a tensor of this shape, if every index is
+    /// linear.
+    pub fn place(&self, access: &Access, shape: &[usize]) -> Option<Placement> {
+        // A splat may be too large for its positions to be counted.
+        shape.iter().try_fold(1_i64, |count, &extent| {
+            count.checked_mul(i64::try_from(extent).ok()?)
+        })?;
+        let mut place = Placement {
+            offset: 0,
+            strides: smallvec![0; self.extents.len()],
+        };
+        for (index, stride) in access
+            .linear
+            .iter()
+            .zip(row_major_strides(&sizes_of(shape)))
+        {
+            let index = index.as_ref()?;
+            place.offset += index.constant * stride;
+            for (axis, &factor) in index
+                .factors
+                .iter()
+                .enumerate()
+                .filter(|&(axis, _)| self.extents[axis] > 1)
+            {
+                place.offset += factor * stride * self.index(axis, 0);
+                place.strides[axis] +=
+                    factor * stride * if self.is_backward[axis] { -1 } else { 1 };
+            }
+        }
+        Some(place)
+    }
+}

@@ -1,0 +1,125 @@
+//! Running a structured op point by point, with its body in the op's own frame.
+
+use mliri_ir::{Block, Op};
+use mliri_kit::allocation_scope::AllocationScope;
+use mliri_kit::maps;
+use mliri_kit::shape::{Indices, advance, position_in};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::stop::Result;
+use mliri_machine::value::{Fill, Value, Values};
+use smallvec::smallvec;
+
+use super::nest::{Nest, Operand};
+use super::plan::Plan;
+use super::{regrouping, whole};
+
+fn plan<'p>(m: &Machine<'p>) -> Result<&'p Plan> {
+    m.cached(|op| Plan::of(op, m.program()))
+}
+
+pub(super) fn structured(m: &mut Machine<'_>) -> Step {
+    let plan = plan(m)?;
+    let mut operands = (0..plan.accesses.len())
+        .map(|index| Operand::take(m, index))
+        .collect::<Result<Vec<_>>>()?;
+    match Nest::new(m, plan, &operands)? {
+        Some(nest) if !whole::run(m, plan, &nest, &mut operands)? => {
+            let passed = smallvec![0; plan.loops];
+            let scope = AllocationScope::open(m);
+            Box::new(Walk {
+                nest,
+                operands,
+                passed,
+                scope,
+            })
+            .enter(m)
+        }
+        _ => results(plan, operands),
+    }
+}
+
+fn results(plan: &Plan, operands: Vec<Operand>) -> Step {
+    let outputs = operands.into_iter().skip(plan.inputs);
+    Flow::results(outputs.filter_map(|output| {
+        if let Operand::Tensor(tensor) = output {
+            Some(tensor)
+        } else {
+            None
+        }
+    }))
+}
+
+#[derive(Clone)]
+struct Walk {
+    nest: Nest,
+    operands: Vec<Operand>,
+    /// For each loop, how many of its iterations are over.
+    passed: Indices,
+    scope: AllocationScope,
+}
+
+impl Walk {
+    fn point(&self) -> Indices {
+        self.passed
+            .iter()
+            .enumerate()
+            .map(|(axis, &passed)| self.nest.index(axis, passed))
+            .collect()
+    }
+
+    fn enter(self: Box<Self>, m: &mut Machine<'_>) -> Step {
+        let plan = plan(m)?;
+        let point = self.point();
+        let mut arguments = Values::with_capacity(self.operands.len());
+        for (operand, access) in self.operands.iter().zip(&plan.accesses) {
+            let indices = maps::apply(&access.map, &point)?;
+            arguments.push(match operand {
+                Operand::Scalar(value) => value.clone(),
+                Operand::Tensor(value) => value
+                    .tensor()?
+                    .get(position_in(value.tensor()?.shape(), &indices)?),
+                Operand::Buffer(view) if access.is_read => view.load(m, &indices)?,
+                Operand::Buffer(view) => Value::filled(view.element(), Fill::Undef, m.layout())?,
+            });
+        }
+        for &(result, axis) in &plan.indices {
+            m.thread
+                .write(&[result], smallvec![Value::index(point[axis])])?;
+        }
+        m.then(move |m, yielded| self.leave(m, yielded));
+        Flow::enter(m.op().region(0), arguments)
+    }
+
+    fn leave(mut self: Box<Self>, m: &mut Machine<'_>, mut yielded: Values) -> Step {
+        let plan = plan(m)?;
+        if m.env.chooser.perturbs() && !plan.rounding_loops.is_empty() {
+            let end = m.op().region(0).entry().and_then(Block::terminator);
+            let results = end.into_iter().flat_map(Op::operands);
+            let accumulations = results.filter_map(mliri_ir::Value::defining_op);
+            for (accumulation, value) in accumulations.zip(&mut yielded) {
+                *value = regrouping::perturb_step(accumulation, value.clone(), &mut m.env)?;
+            }
+        }
+        let point = self.point();
+        for ((output, access), value) in self.operands[plan.inputs..]
+            .iter_mut()
+            .zip(plan.outputs())
+            .zip(yielded)
+        {
+            let indices = maps::apply(&access.map, &point)?;
+            match output {
+                Operand::Buffer(view) => view.store(m, &indices, &value)?,
+                Operand::Scalar(tensor) | Operand::Tensor(tensor) => {
+                    let tensor = tensor.tensor_mut()?;
+                    tensor.set(position_in(tensor.shape(), &indices)?, value)?;
+                }
+            }
+        }
+        self.scope.end_iteration(m);
+        if advance(&mut self.passed, &self.nest.extents) {
+            self.enter(m)
+        } else {
+            results(plan, self.operands)
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The float sums and products of a structured op in a perturbed run, which shows how far regrouping and fusing
+//! could move them. Tiling and vectorization do both with no fast-math flag.
+
+use mliri_ir::{Op, TypeKind};
+use mliri_kit::lanewise::map_numbers;
+use mliri_kit::shape::{for_each_index, strided_position};
+use mliri_machine::machine::Machine;
+use mliri_machine::stop::Result;
+use mliri_machine::value::Value;
+use mliri_semantics::float::{self, BinaryOp, Format, FreeProduct, FreeSum};
+use mliri_semantics::{Env, Number};
+
+use super::dataflow::{Dataflow, Source};
+use super::nest::Nest;
+use super::plan::Plan;
+use super::scalar::Kind;
+use super::whole::Staged;
+
+/// What a body does to one output at each point, and the terms so far of one element. The numbers
+/// are nodes of the [`Dataflow`].
+#[derive(Clone)]
+pub(super) enum Accumulator {
+    Sum(FreeSum, usize),
+    SumOfProducts(FreeSum, [usize; 2]),
+    Product(FreeProduct, usize),
+}
+
+impl Accumulator {
+    /// With no terms yet. `result` is the node that the operand `output` gets.
+    fn of(flow: &Dataflow, output: usize, result: usize) -> Option<Self> {
+        let (op, format, [lhs, rhs]) = float_operation(flow, result)?;
+        let term = if flow.operand(lhs) == Some(output) {
+            rhs
+        } else {
+            lhs
+        };
+        Some(match (op, float_operation(flow, term)) {
+            (BinaryOp::Mul, _) => Self::Product(FreeProduct::new(format), term),
+            (_, Some((BinaryOp::Mul, _, factors))) => {
+                Self::SumOfProducts(FreeSum::new(format), factors)
+            }
+            _ => Self::Sum(FreeSum::new(format), term),
+        })
+    }
+
+    fn start(&mut self, initial: &Number) {
+        match self {
+            Self::Sum(sum, _) | Self::SumOfProducts(sum, _) => sum.add(initial),
+            Self::Product(product, _) => product.multiply(initial),
+        }
+    }
+
+    /// `values` has the value of each node at one point.
+    fn take_term(&mut self, values: &[Number]) {
+        match self {
+            Self::Sum(sum, term) => sum.add(&values[*term]),
+            Self::SumOfProducts(sum, [lhs, rhs]) => sum.add_product(&values[*lhs], &values[*rhs]),
+            Self::Product(product, factor) => product.multiply(&values[*factor]),
+        }
+    }
+
+    fn perturbed(&self, env: &mut Env) -> Number {
+        match self {
+            Self::Sum(sum, _) | Self::SumOfProducts(sum, _) => sum.perturbed(env),
+            Self::Product(product, _) => product.perturbed(env),
+        }
+    }
+}
+
+fn float_operation(flow: &Dataflow, node: usize) -> Option<(BinaryOp, Format, [usize; 2])> {
+    let Source::Computed(_, scalar, [lhs, rhs, _]) = flow.nodes[node].source else {
+        return None;
+    };
+    match scalar.kind {
+        Kind::Float(op, format) => Some((op, format, [lhs, rhs])),
+        _ => None,
+    }
+}
+
+/// One for each output, if the body is a straight line on scalars that only accumulates floats.
+pub(super) fn accumulators(plan: &Plan, flow: &Dataflow) -> Option<Vec<Accumulator>> {
+    if plan.rounding_loops.is_empty() || flow.nodes.iter().any(|node| node.width.is_none()) {
+        return None;
+    }
+    (plan.inputs..)
+        .zip(&flow.yielded)
+        .map(|(output, &result)| Accumulator::of(flow, output, result))
+        .collect()
+}
+
+/// Gathers all the terms of each output element, and replaces the element with their result.
+pub(super) fn run(
+    m: &mut Machine<'_>,
+    plan: &Plan,
+    flow: &Dataflow,
+    empty: &[Accumulator],
+    nest: &Nest,
+    operands: &mut [Staged],
+) -> Result<()> {
+    let mut kept_extents = nest.extents.clone();
+    let mut reduced_extents = Vec::new();
+    for &axis in &plan.rounding_loops {
+        reduced_extents.push(std::mem::replace(&mut kept_extents[axis], 1));
+    }
+    let mut values = Vec::with_capacity(flow.nodes.len());
+    for_each_index(&kept_extents, |first_point| {
+        let mut accumulators = empty.to_vec();
+        for (accumulator, output) in accumulators.iter_mut().zip(&operands[plan.inputs..]) {
+            accumulator.start(&element(output, first_point)?);
+        }
+        let mut point = first_point.to_vec();
+        for_each_index(&reduced_extents, |reduced| {
+            for (&axis, &passed) in plan.rounding_loops.iter().zip(reduced) {
+                point[axis] = passed;
+            }
+            evaluate(m, flow, nest, operands, &point, &mut values)?;
+            for accumulator in &mut accumulators {
+                accumulator.take_term(&values);
+            }
+            Ok(())
+        })?;
+        for (accumulator, output) in accumulators.iter().zip(&mut operands[plan.inputs..]) {
+            let position = position(output, first_point);
+            let result = accumulator.perturbed(&mut m.env);
+            output.lanes.tensor_mut()?.set(position, result.into())?;
+        }
+        Ok(())
+    })
+}
+
+fn position(operand: &Staged, point: &[i64]) -> usize {
+    strided_position(operand.place.offset, point, &operand.place.strides) as usize
+}
+
+fn element(operand: &Staged, point: &[i64]) -> Result<Number> {
+    let lane = operand.lanes.tensor()?.get(position(operand, point));
+    lane.number().cloned()
+}
+
+/// Leaves the value of each node at `point` in `values`.
+fn evaluate(
+    m: &mut Machine<'_>,
+    flow: &Dataflow,
+    nest: &Nest,
+    operands: &[Staged],
+    point: &[i64],
+    values: &mut Vec<Number>,
+) -> Result<()> {
+    values.clear();
+    for node in &flow.nodes {
+        let value = match &node.source {
+            Source::Operand(operand) => element(&operands[*operand], point)?,
+            Source::Constant(value) => value.number()?.clone(),
+            Source::Captured(id) => m.value(m.op().module().value(*id))?.number()?.clone(),
+            Source::Index(axis) => Number::from_u64(64, nest.index(*axis, point[*axis]) as u64),
+            Source::Computed(_, scalar, inputs) => {
+                scalar.general(&inputs.map(|input| values[input].clone()), &mut m.env)?
+            }
+        };
+        values.push(value);
+    }
+    Ok(())
+}
+
+/// For any other body that accumulates floats: moves what `accumulation` gave at one point, as if
+/// the op had the flag `reassoc`.
+pub(super) fn perturb_step(accumulation: Op<'_>, value: Value, env: &mut Env) -> Result<Value> {
+    let op = match accumulation.name() {
+        "arith.mulf" => BinaryOp::Mul,
+        _ => BinaryOp::Add,
+    };
+    let ty = accumulation.result(0).ty().lane();
+    let part = match ty.kind() {
+        TypeKind::Complex(part) => part,
+        _ => ty,
+    };
+    let Some(format) = part.float_format() else {
+        return Ok(value);
+    };
+    let mut perturb = |partial: &Number| float::perturb_partial(op, format, partial, env);
+    if let Ok(mut complex) = value.complex() {
+        complex.re = perturb(&complex.re);
+        complex.im = perturb(&complex.im);
+        return Ok(complex.into());
+    }
+    map_numbers([&value], |[partial]| Ok(perturb(partial)))
+}

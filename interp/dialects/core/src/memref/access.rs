@@ -1,0 +1,91 @@
+//! Reading and writing one element.
+
+use mliri_ir::{DataLayout, Type};
+use mliri_kit::atomic::Update;
+use mliri_kit::combining::Combiner;
+use mliri_kit::control::define_yield;
+use mliri_kit::memref::view::View;
+use mliri_kit::shape::trailing_indices;
+use mliri_machine::concurrency::{Atomic, Ordering, Scope};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::memory::layout_of;
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::Result;
+use mliri_machine::value::{Pointer, Value};
+use smallvec::smallvec;
+
+use super::alignment;
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("memref.load", |m| {
+        let (view, address) = element(m, 0)?;
+        Flow::result(view.load_at(m, address, alignment(m.op()))?)
+    });
+    ops.add("memref.store", |m| {
+        let (view, address) = element(m, 1)?;
+        let value = m.operand(0)?;
+        view.store_at(m, address, &value, alignment(m.op()))?;
+        Flow::done()
+    })
+    .stores_first_operand();
+    ops.add("memref.atomic_rmw", atomic_rmw);
+    ops.add("memref.generic_atomic_rmw", generic_atomic_rmw);
+    define_yield(ops, "memref.atomic_yield");
+    ops.inert("memref.prefetch");
+}
+
+/// The memref that is this operand, and the address of the element that the operands after it
+/// index.
+#[inline]
+fn element(m: &Machine<'_>, memref: usize) -> Result<(View, Pointer)> {
+    let view = View::of_operand(m, memref)?;
+    let address = view.address(&trailing_indices(m, memref + 1)?)?;
+    Ok((view, address))
+}
+
+/// The result, "the latest value that was stored", is the one before the update.
+fn atomic_rmw(m: &mut Machine<'_>) -> Step {
+    let (view, address) = element(m, 1)?;
+    let operand = m.operand(0)?;
+    let update = Update::Combine(Combiner::of_atomic_kind(m.attr("kind")?)?);
+    Flow::result(update.perform(
+        m,
+        address,
+        &operand,
+        view.element(),
+        atomic(view.element(), m.layout())?,
+    )?)
+}
+
+/// The dialect names no ordering. This is the one that its lowering to LLVM uses.
+pub(super) fn atomic(element: &Type, layout: &DataLayout) -> Result<Atomic> {
+    Ok(Atomic {
+        align: Some(layout_of(element, layout)?.align),
+        ..Atomic::new(Ordering::AcqRel, Scope::System)
+    })
+}
+
+fn generic_atomic_rmw(m: &mut Machine<'_>) -> Step {
+    let (view, address) = element(m, 0)?;
+    let old = m.atomically(Scope::System, |m| view.load_at(m, address, None))?;
+    update_from(m, view, address, old)
+}
+
+/// Another thread may write the element while the body runs. The body has no effects, so it then
+/// runs again.
+fn update_from(m: &mut Machine<'_>, view: View, address: Pointer, old: Value) -> Step {
+    let arguments = smallvec![old.clone()];
+    m.then(move |m, yielded| {
+        let current = m.atomically(Scope::System, |m| view.load_at(m, address, None))?;
+        if current != old {
+            return update_from(m, view, address, current);
+        }
+        Flow::result(m.atomic_update(
+            address,
+            view.element(),
+            atomic(view.element(), m.layout())?,
+            |_, _| Ok(yielded[0].clone()),
+        )?)
+    });
+    Flow::enter(m.op().region(0), arguments)
+}

@@ -1,0 +1,336 @@
+//! Ops that read or change where a memref's elements are, and touch no memory. A poison memref
+//! stays poison through a cast, and is undefined as the operand of any other.
+
+use mliri_ir::{AffineExpr, Type};
+use mliri_kit::memref::buffers::cast;
+use mliri_kit::memref::layout::{Strides, conform, lay_out, require_strided};
+use mliri_kit::memref::view::{View, element_size};
+use mliri_kit::regroup;
+use mliri_kit::shape::{
+    DYNAMIC, Indices, dynamic_sizes, exact_position, row_major_strides, shape_of, show_shape,
+};
+use mliri_kit::slice::{Slice, kept_axes};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::{Fill, MemRef, Value};
+use mliri_semantics::{Cause, Number, Poison};
+use smallvec::smallvec;
+
+use super::alignment;
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("memref.dim", |m| regroup::dimension(m, &source(m)?.sizes));
+    ops.add("memref.rank", |m| {
+        Flow::result(Value::index(source(m)?.sizes.len() as i64))
+    });
+    ops.add("memref.extract_aligned_pointer_as_index", |m| {
+        Flow::result(Number::from_word(
+            64,
+            m.operand(0)?.memref()?.base.to_bits(),
+        ))
+    });
+    ops.add("memref.extract_strided_metadata", extract_strided_metadata);
+    for name in ["memref.cast", "memref.memory_space_cast"] {
+        ops.add(name, |m| {
+            Flow::result(cast(
+                m,
+                &m.operand(0)?,
+                m.operand_type(0),
+                m.result_type(0),
+            )?)
+        });
+    }
+    ops.add("memref.assume_alignment", assume_alignment);
+    ops.add("memref.reinterpret_cast", reinterpret_cast);
+    ops.add("memref.subview", subview);
+    ops.add("memref.view", view);
+    ops.add("memref.transpose", transpose);
+    ops.add("memref.collapse_shape", collapse_shape);
+    ops.add("memref.expand_shape", expand_shape);
+    ops.add("memref.reshape", reshape);
+}
+
+fn source(m: &Machine<'_>) -> Result<MemRef> {
+    let source = m.operand(0)?;
+    source.require_defined("the memref")?;
+    source.memref().cloned()
+}
+
+fn strided_source(m: &Machine<'_>) -> Result<MemRef> {
+    require_strided(m.operand_type(0))?;
+    source(m)
+}
+
+fn result(m: &Machine<'_>, memref: MemRef) -> Step {
+    require_strided(m.result_type(0))?;
+    Flow::result(conform(memref, m.result_type(0))?)
+}
+
+fn extract_strided_metadata(m: &mut Machine<'_>) -> Step {
+    let MemRef {
+        allocated,
+        base,
+        offset,
+        sizes,
+        strides,
+    } = strided_source(m)?;
+    let buffer = MemRef {
+        allocated,
+        base,
+        offset: 0,
+        sizes: Indices::new(),
+        strides: Indices::new(),
+    };
+    let numbers = [offset]
+        .into_iter()
+        .chain(sizes)
+        .chain(strides)
+        .map(Value::index);
+    Flow::results([buffer.into()].into_iter().chain(numbers))
+}
+
+/// "If the buffer isn't aligned to the given alignment, its result is poison." MLIR's own check
+/// takes the buffer to start at offset 0 and its lowering at the first element, so either will do.
+fn assume_alignment(m: &mut Machine<'_>) -> Step {
+    let value = m.operand(0)?;
+    let ty = m.result_type(0);
+    let align = alignment(m.op()).unwrap_or(1);
+    let MemRef { base, offset, .. } = *value.memref()?;
+    let first = base.offset(offset.wrapping_mul(element_size(ty, m.layout())? as i64));
+    if !base.is_defined()
+        || [base, first]
+            .iter()
+            .any(|start| start.address().is_multiple_of(align))
+    {
+        return Flow::result(value);
+    }
+    let poison = Poison {
+        cause: Cause::MisalignedMemRef,
+        op: m.op().id().0,
+    };
+    Flow::result(Value::filled(ty, Fill::Poison(poison), m.layout())?)
+}
+
+/// Any offset and strides are allowed: each access is checked against the allocation.
+fn reinterpret_cast(m: &mut Machine<'_>) -> Step {
+    let Slice {
+        offsets,
+        sizes,
+        strides,
+    } = Slice::of_op(m, 1)?;
+    shape_of(&sizes)?;
+    result(
+        m,
+        MemRef {
+            offset: offsets[0],
+            sizes,
+            strides,
+            ..source(m)?
+        },
+    )
+}
+
+/// "Performing an out-of-bounds subview at runtime is undefined behavior."
+fn subview(m: &mut Machine<'_>) -> Step {
+    let source = strided_source(m)?;
+    let slice = Slice::of_op(m, 1)?;
+    slice.check(&source.sizes)?;
+    if !slice.sizes.contains(&0) {
+        exact_position(source.offset, &slice.offsets, &source.strides)?;
+        check_strides(&slice.sizes, &slice.strides, source.strides.iter().copied())?;
+    }
+    let place = slice.place(source.offset, &source.strides);
+    let kept = m.cached(|_| subview_axes(m))?;
+    let keep = |all: &[i64]| kept.iter().map(|&axis| all[axis]).collect();
+    result(
+        m,
+        MemRef {
+            offset: place.offset,
+            sizes: keep(&slice.sizes),
+            strides: keep(&place.strides),
+            ..source
+        },
+    )
+}
+
+/// Undefined behaviour if a view's stride, which is a step times the stride of its source, overflows
+/// where an element's place depends on it.
+fn check_strides(sizes: &[i64], steps: &[i64], strides: impl Iterator<Item = i64>) -> Result<()> {
+    for ((&size, &step), stride) in sizes.iter().zip(steps).zip(strides) {
+        if size > 1 {
+            exact_position(0, &[step], &[stride])?;
+        }
+    }
+    Ok(())
+}
+
+/// The strides of the result type tell which dimensions of size 1 it keeps.
+fn subview_axes(m: &Machine<'_>) -> Result<Vec<usize>> {
+    let whole = Strides::of(m.operand_type(0));
+    let part = Strides::of(m.result_type(0));
+    let steps = m
+        .attr("static_strides")?
+        .as_dense_array()
+        .unwrap_or_default();
+    kept_axes(m, m.result_type(0), |axis, place| {
+        let step = Some(steps[axis]).filter(|&step| step != DYNAMIC);
+        let own = whole
+            .as_ref()
+            .and_then(|whole| whole.strides[axis]?.checked_mul(step?));
+        part.as_ref().is_none_or(|part| part.strides[place] == own)
+    })
+}
+
+fn view(m: &mut Machine<'_>) -> Step {
+    let bytes = View::of_operand(m, 0)?;
+    let ty = m.result_type(0);
+    let shift = m.operand(1)?.to_i64("the byte shift")?;
+    let memref = lay_out(
+        ty,
+        &dynamic_sizes(m, ty, 2..m.op().operand_ids().len())?,
+        &[],
+    )?;
+    let count = i128::from(memref.sizes.iter().product::<i64>());
+    let available = bytes.sizes()[0];
+    let fits = |size: i128| shift >= 0 && i128::from(shift) + size <= available.into();
+    let size = count * i128::from(element_size(ty, m.layout())?);
+    if count > 0 && !fits(size) {
+        let packed = ty
+            .element()
+            .and_then(Type::bit_width)
+            .filter(|&width| width < 8);
+        if packed.is_some_and(|width| fits((count * i128::from(width) + 7) / 8)) {
+            return Err(Stop::unsupported(format!(
+                "a view as {ty} that has several elements in each byte"
+            )));
+        }
+        let message =
+            format!("a view of {size} bytes at offset {shift} of a memref of {available} bytes");
+        return Err(Stop::ub(Ub::OutOfBounds, message));
+    }
+    result(
+        m,
+        MemRef {
+            allocated: bytes.memref().allocated,
+            base: bytes.at_position(shift),
+            ..memref
+        },
+    )
+}
+
+fn transpose(m: &mut Machine<'_>) -> Step {
+    let source = strided_source(m)?;
+    let map = m.attr("permutation")?.as_affine_map();
+    let axes = map.into_iter().flat_map(|map| &map.results);
+    let axes = axes.filter_map(|expr| {
+        if let AffineExpr::Dim(axis) = expr {
+            Some(*axis as usize)
+        } else {
+            None
+        }
+    });
+    let (sizes, strides) = axes
+        .map(|axis| (source.sizes[axis], source.strides[axis]))
+        .unzip();
+    result(
+        m,
+        MemRef {
+            sizes,
+            strides,
+            ..source
+        },
+    )
+}
+
+/// The one stride that steps through these dimensions in row-major order, if there is one.
+fn common_stride(sizes: &[i64], strides: &[i64]) -> Option<i64> {
+    let mut stepped = sizes
+        .iter()
+        .zip(strides)
+        .rev()
+        .filter(|(size, _)| **size != 1);
+    let Some((&size, &stride)) = stepped.next() else {
+        return Some(strides.last().copied().unwrap_or(1));
+    };
+    let follow = |next: i64, (&size, &stride): (&i64, &i64)| {
+        (stride == next).then(|| stride.wrapping_mul(size))
+    };
+    stepped
+        .try_fold(stride.wrapping_mul(size), follow)
+        .map(|_| stride)
+}
+
+fn not_contiguous(sizes: &[i64], strides: &[i64]) -> Stop {
+    let sizes = show_shape(sizes);
+    Stop::ub(
+        Ub::Precondition,
+        format!("the dimensions {sizes}, with the strides {strides:?}, are not contiguous"),
+    )
+}
+
+/// "Collapsing non-contiguous dimensions is undefined behavior."
+fn collapse_shape(m: &mut Machine<'_>) -> Step {
+    let source = strided_source(m)?;
+    let sizes = regroup::collapsed_sizes(m, &source.sizes)?;
+    let stride = |group: std::ops::Range<usize>| {
+        let own = &source.sizes[group.clone()];
+        let strides = &source.strides[group];
+        let if_empty = || strides.last().copied().filter(|_| sizes.contains(&0));
+        common_stride(own, strides)
+            .or_else(if_empty)
+            .ok_or_else(|| not_contiguous(own, strides))
+    };
+    let strides = regroup::groups(m.op()).map(stride).collect::<Result<_>>()?;
+    result(
+        m,
+        MemRef {
+            sizes,
+            strides,
+            ..source
+        },
+    )
+}
+
+fn expand_shape(m: &mut Machine<'_>) -> Step {
+    let source = strided_source(m)?;
+    let sizes = regroup::expanded_sizes(m, &source.sizes)?;
+    let mut strides: Indices = smallvec![1; sizes.len()];
+    for (group, &outer) in regroup::groups(m.op()).zip(&source.strides) {
+        let inner = row_major_strides(&sizes[group.clone()]);
+        if !sizes.contains(&0) {
+            check_strides(&sizes[group.clone()], &inner, std::iter::repeat(outer))?;
+        }
+        strides[group]
+            .iter_mut()
+            .zip(inner)
+            .for_each(|(stride, inner)| *stride = inner.wrapping_mul(outer));
+    }
+    result(
+        m,
+        MemRef {
+            sizes,
+            strides,
+            ..source
+        },
+    )
+}
+
+/// The source must have the identity layout, which for an unranked one only the run can tell.
+fn reshape(m: &mut Machine<'_>) -> Step {
+    let source = source(m)?;
+    let shape = View::of_operand(m, 1)?.read(m)?;
+    let sizes = regroup::reshaped_sizes(m, &source.sizes, &shape)?;
+    if sizes.iter().product::<i64>() > 1 && common_stride(&source.sizes, &source.strides) != Some(1)
+    {
+        return Err(not_contiguous(&source.sizes, &source.strides));
+    }
+    result(
+        m,
+        MemRef {
+            strides: row_major_strides(&sizes),
+            sizes,
+            ..source
+        },
+    )
+}

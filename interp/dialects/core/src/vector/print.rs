@@ -1,0 +1,84 @@
+//! `vector.print`, which writes what its lowering to the runner's functions does.
+
+use mliri_ir::{Attr, IntegerSign, Type, TypeKind};
+use mliri_kit::printing::Scalar;
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::meter;
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::Result;
+use mliri_machine::value::{Tensor, Value};
+
+const OPEN: &[u8] = b"( ";
+const CLOSE: &[u8] = b" )";
+const COMMA: &[u8] = b", ";
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("vector.print", print);
+}
+
+fn print(m: &mut Machine<'_>) -> Step {
+    if let Some(text) = m.op().attr("stringLiteral").and_then(Attr::as_bytes) {
+        // The runner takes it as a C string, and adds no newline.
+        m.print(text.split(|&byte| byte == 0).next().unwrap_or_default());
+        return Flow::done();
+    }
+    let mut text = Vec::new();
+    if !m.op().operand_ids().is_empty() {
+        let style = style_of(m.operand_type(0).lane());
+        match m.operand(0)? {
+            Value::Tensor(vector) => write_vector(m, &*vector.spread_out()?, style, &mut text)?,
+            scalar => style.write(m, scalar.number()?, &mut text)?,
+        }
+    }
+    text.extend(match m.attr("punctuation")?.keyword() {
+        Some("newline") => b"\n",
+        Some("comma") => COMMA,
+        Some("open") => OPEN,
+        Some("close") => CLOSE,
+        _ => b"",
+    });
+    m.print(&text);
+    Flow::done()
+}
+
+fn style_of(ty: &Type) -> Scalar {
+    match ty.kind() {
+        TypeKind::Float(format) => Scalar::Float(*format),
+        TypeKind::Integer {
+            width: 2..,
+            sign: IntegerSign::Signless | IntegerSign::Signed,
+        } => Scalar::Signed,
+        _ => Scalar::Unsigned,
+    }
+}
+
+/// A vector of rank 0 looks like one of rank 1.
+fn write_vector(
+    m: &mut Machine<'_>,
+    vector: &Tensor,
+    style: Scalar,
+    text: &mut Vec<u8>,
+) -> Result<()> {
+    let shape = if vector.shape().is_empty() {
+        &[1]
+    } else {
+        vector.shape()
+    };
+    let brackets_at = |lane: usize| {
+        let spans = shape.iter().rev().scan(1, |span, &extent| {
+            *span *= extent;
+            Some(*span)
+        });
+        spans.take_while(|&span| lane.is_multiple_of(span)).count()
+    };
+    for (index, lane) in vector.iter().enumerate() {
+        meter::tick(index)?;
+        if index > 0 {
+            text.extend(COMMA);
+        }
+        text.extend(OPEN.repeat(brackets_at(index)));
+        style.write(m, lane.number()?, text)?;
+        text.extend(CLOSE.repeat(brackets_at(index + 1)));
+    }
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! Ops that repeat and reorder the lanes of whole vectors.
+
+use mliri_kit::shape::{Indices, row_major_strides, sizes_of};
+use mliri_kit::slice::{Placement, copy_box, gather_box};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::Result;
+use mliri_machine::value::{Fill, Tensor, Value};
+use mliri_semantics::Cause;
+use smallvec::smallvec;
+
+use super::{integer, integers, result_shape};
+
+pub(super) fn register(ops: &mut Ops) {
+    for name in ["vector.broadcast", "vector.splat"] {
+        ops.add(name, |m| {
+            Flow::result(broadcast(m.operand(0)?, &result_shape(m)?)?)
+        });
+    }
+    ops.add("vector.shape_cast", |m| {
+        let mut vector = m.take(0)?;
+        vector.tensor_mut()?.reshape(&result_shape(m)?)?;
+        Flow::result(vector)
+    });
+    ops.add("vector.transpose", transpose);
+    ops.add("vector.flat_transpose", flat_transpose);
+    ops.add("vector.shuffle", shuffle);
+    ops.add("vector.interleave", interleave);
+    ops.add("vector.deinterleave", deinterleave);
+}
+
+/// The lanes that these steps through the source reach, one step for each dimension of `shape`.
+pub(super) fn with_strides(source: &Tensor, strides: Indices, shape: &[usize]) -> Result<Tensor> {
+    gather_box(source, &Placement { offset: 0, strides }, &sizes_of(shape))
+}
+
+pub(super) fn strides_of(shape: &[usize]) -> Indices {
+    row_major_strides(&sizes_of(shape))
+}
+
+pub(super) fn broadcast(source: Value, shape: &[usize]) -> Result<Tensor> {
+    let Value::Tensor(source) = source else {
+        return Ok(Tensor::splat(shape, source));
+    };
+    let mut strides: Indices = smallvec![0; shape.len() - source.shape().len()];
+    let own = strides_of(source.shape()).into_iter().zip(source.shape());
+    strides.extend(own.map(|(stride, &extent)| if extent == 1 { 0 } else { stride }));
+    with_strides(&source, strides, shape)
+}
+
+fn transpose(m: &mut Machine<'_>) -> Step {
+    let source = m.operand(0)?;
+    let own = strides_of(source.tensor()?.shape());
+    let strides = integers(m, "permutation")?
+        .iter()
+        .map(|&axis| own[axis as usize])
+        .collect();
+    Flow::result(with_strides(source.tensor()?, strides, &result_shape(m)?)?)
+}
+
+/// The matrix is column-major, as for `llvm.matrix.transpose`.
+fn flat_transpose(m: &mut Machine<'_>) -> Step {
+    let rows = integer(m, "rows")?;
+    let columns = integer(m, "columns")?;
+    let mut result = with_strides(
+        m.operand(0)?.tensor()?,
+        smallvec![1, rows],
+        &[rows as usize, columns as usize],
+    )?;
+    result.reshape(&result_shape(m)?)?;
+    Flow::result(result)
+}
+
+fn shuffle(m: &mut Machine<'_>) -> Step {
+    let first = m.operand(0)?;
+    let second = m.operand(1)?;
+    let shape = result_shape(m)?;
+    let first = first.tensor()?;
+    let second = second.tensor()?;
+    let mask = m.attr("mask")?.as_dense_array().unwrap_or_default();
+    let row_len = shape[1..].iter().product::<usize>();
+    let poison = Fill::Poison(m.env.poison(Cause::ShuffleMask));
+    let lane = |lane: usize| {
+        let Ok(row) = usize::try_from(mask[lane / row_len]) else {
+            return Value::filled(m.result_type(0).lane(), poison, m.layout());
+        };
+        let source = row.wrapping_mul(row_len).wrapping_add(lane % row_len);
+        Ok(source
+            .checked_sub(first.len())
+            .map_or_else(|| first.get(source), |rest| second.get(rest)))
+    };
+    Flow::result(Tensor::from_fn(&shape, lane)?)
+}
+
+fn every_other(parity: usize) -> Placement {
+    Placement {
+        offset: parity as i64,
+        strides: smallvec![2],
+    }
+}
+
+fn interleave(m: &mut Machine<'_>) -> Step {
+    let mut result = Tensor::splat(
+        &result_shape(m)?,
+        Value::filled(m.result_type(0).lane(), Fill::Zero, m.layout())?,
+    );
+    let half = [result.len() as i64 / 2];
+    for parity in 0..2 {
+        copy_box(
+            &mut result,
+            &every_other(parity),
+            m.operand(parity)?.tensor()?,
+            &Placement::row_major(&half),
+            &half,
+        )?;
+    }
+    Flow::result(result)
+}
+
+fn deinterleave(m: &mut Machine<'_>) -> Step {
+    let source = m.operand(0)?;
+    let shape = result_shape(m)?;
+    let half = |parity| -> Result<Value> {
+        let mut half = gather_box(
+            source.tensor()?,
+            &every_other(parity),
+            &[shape.iter().product::<usize>() as i64],
+        )?;
+        half.reshape(&shape)?;
+        Ok(half.into())
+    };
+    Flow::results([half(0)?, half(1)?])
+}

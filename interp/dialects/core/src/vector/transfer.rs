@@ -1,0 +1,207 @@
+//! `vector.transfer_read` and `vector.transfer_write`.
+
+use mliri_ir::{AffineExpr, Attr, Type, TypeKind};
+use mliri_kit::select::select;
+use mliri_kit::shape::{Indices, element_type, index_operands, sizes_of};
+use mliri_kit::slice::{Placement, gather_box};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Tensor, Value, static_shape};
+use smallvec::{SmallVec, smallvec};
+
+use super::base::Base;
+use super::masks::{Enabled, enclosing_mask, enclosing_passthru};
+use super::rearrange::{strides_of, with_strides};
+use super::result_shape;
+use super::window::{Span, Window};
+
+/// The operand group of the mask, in both ops.
+pub(super) const MASK: usize = 3;
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("vector.transfer_read", read);
+    ops.add("vector.transfer_write", write)
+        .stores_first_operand();
+}
+
+/// A dimension of the vector that is not broadcast.
+struct Moving {
+    base_axis: usize,
+    vector_axis: usize,
+    in_bounds: bool,
+}
+
+/// What the permutation map and the types say.
+struct Plan {
+    /// In the order of the base, as the mask is.
+    moving: SmallVec<[Moving; 4]>,
+    /// The dimensions of the vector that the map gives. The rest are those of an element that is a
+    /// vector itself.
+    rank: usize,
+    has_vector_elements: bool,
+}
+
+impl Plan {
+    fn of_op<'p>(m: &Machine<'p>, base: usize, vector: &Type) -> Result<&'p Self> {
+        m.cached(|op| {
+            let base = op.operand(base).ty();
+            let map = m.attr("permutation_map")?.as_affine_map();
+            let element = element_type(base)?;
+            let results = map.map_or(&[][..], |map| &map.results);
+            let inner = static_shape(element, m.layout()).unwrap_or_default();
+            if element.lane() != vector.lane()
+                || static_shape(vector, m.layout()).is_none_or(|own| !own.ends_with(&inner))
+            {
+                return Err(Stop::unsupported(format!(
+                    "a transfer that reinterprets the bits of {base} as {vector}"
+                )));
+            }
+            let promises = m
+                .attr("in_bounds")?
+                .as_array()
+                .unwrap_or_default()
+                .iter()
+                .map(Attr::as_bool);
+            let moving = results.iter().zip(promises).enumerate().filter_map(
+                |(vector_axis, (result, promise))| {
+                    let &AffineExpr::Dim(axis) = result else {
+                        return None;
+                    };
+                    Some(Moving {
+                        base_axis: axis as usize,
+                        vector_axis,
+                        in_bounds: promise == Some(true),
+                    })
+                },
+            );
+            let mut moving: SmallVec<[_; 4]> = moving.collect();
+            moving.sort_by_key(|own| own.base_axis);
+            Ok(Self {
+                moving,
+                rank: results.len(),
+                has_vector_elements: matches!(element.kind(), TypeKind::Vector { .. }),
+            })
+        })
+    }
+
+    fn keeps_order(&self) -> bool {
+        self.moving
+            .iter()
+            .map(|own| own.vector_axis)
+            .eq(0..self.rank)
+    }
+
+    /// Only lanes past the end of a dimension are left out, and only where `in_bounds` makes no
+    /// promise.
+    fn window(&self, start: Indices, sizes: &[i64], shape: &[usize]) -> Window {
+        let span = |own: &Moving| {
+            let axis = own.base_axis;
+            let len = shape[own.vector_axis];
+            let room = sizes[axis].saturating_sub(start[axis]).max(0) as usize;
+            Span {
+                axis,
+                len,
+                accessed: if own.in_bounds { len } else { len.min(room) },
+            }
+        };
+        Window {
+            spans: self.moving.iter().map(span).collect(),
+            start,
+            is_compressed: false,
+        }
+    }
+
+    /// From the lanes of the window to those of the vector.
+    fn arrange(&self, lanes: &Tensor, window: &Window, shape: &[usize]) -> Result<Tensor> {
+        let mut strides: Indices = smallvec![0; self.rank];
+        for (own, stride) in self.moving.iter().zip(strides_of(&window.shape())) {
+            strides[own.vector_axis] = stride;
+        }
+        with_strides(lanes, strides, &shape[..self.rank])
+    }
+}
+
+fn enabled(m: &Machine<'_>) -> Result<Enabled> {
+    Enabled::of_op(m, m.op().operand_group(MASK).next())
+}
+
+fn read(m: &mut Machine<'_>) -> Step {
+    let plan = Plan::of_op(m, 0, m.result_type(0))?;
+    let shape = result_shape(m)?;
+    let indices = m.op().operand_group(1);
+    let padding = m.operand(indices.end)?;
+    let enabled = enabled(m)?;
+    let base = Base::of_operand(m, 0)?;
+    let window = plan.window(
+        index_operands(m, indices, "the index")?,
+        base.sizes(),
+        &shape,
+    );
+    let mut vector = Tensor::splat(&window.shape(), padding);
+    window.for_each_run(&enabled, |run| {
+        base.check_bounds(run)
+            .and_then(|()| base.read(m, run, &mut vector))
+    })?;
+    if !plan.keeps_order() {
+        vector = plan.arrange(&vector, &window, &shape)?;
+    }
+    if plan.has_vector_elements {
+        let len: usize = shape[plan.rank..].iter().product();
+        vector = Tensor::from_fn(&shape, |lane| {
+            Ok(vector.get(lane / len).tensor()?.get(lane % len))
+        })?;
+    }
+    match (enclosing_passthru(m)?, enclosing_mask(m)?) {
+        (Some(passthru), Some(mask)) if !plan.has_vector_elements => Flow::result(select(
+            &plan.arrange(mask.tensor()?, &window, &shape)?.into(),
+            &vector.into(),
+            &passthru,
+        )?),
+        (Some(_), _) => Err(Stop::unsupported(
+            "a passthru for elements that are vectors",
+        )),
+        (None, _) => Flow::result(vector),
+    }
+}
+
+/// A tensor of the vector's first `rank` dimensions, whose lanes are vectors of the rest.
+fn nest(vector: &Tensor, rank: usize) -> Result<Tensor> {
+    let (outer, inner) = vector.shape().split_at(rank);
+    let sizes = sizes_of(inner);
+    let len = inner.iter().product::<usize>();
+    Tensor::from_fn(outer, |index| {
+        let from = Placement {
+            offset: (index * len) as i64,
+            ..Placement::row_major(&sizes)
+        };
+        gather_box(vector, &from, &sizes).map(Value::from)
+    })
+}
+
+fn write(m: &mut Machine<'_>) -> Step {
+    let plan = Plan::of_op(m, 1, m.operand_type(0))?;
+    let mut vector = m.operand(0)?;
+    let start = index_operands(m, m.op().operand_group(2), "the index")?;
+    let enabled = enabled(m)?;
+    let mut base = Base::of_operand(m, 1)?;
+    if plan.has_vector_elements {
+        vector = nest(vector.tensor()?, plan.rank)?.into();
+    }
+    let window = plan.window(start, base.sizes(), vector.tensor()?.shape());
+    if !plan.keeps_order() {
+        let own = strides_of(vector.tensor()?.shape());
+        let strides = plan
+            .moving
+            .iter()
+            .map(|moving| own[moving.vector_axis])
+            .collect();
+        vector = with_strides(vector.tensor()?, strides, &window.shape())?.into();
+    }
+    let vector = vector.tensor()?.spread_out()?;
+    window.for_each_run(&enabled, |run| {
+        base.check_bounds(run)
+            .and_then(|()| base.write(m, run, &vector))
+    })?;
+    base.written()
+}

@@ -1,0 +1,81 @@
+//! The box of elements that a vector covers in its base, and the runs in which they are accessed.
+
+use mliri_kit::shape::{Indices, for_each_index};
+use mliri_machine::stop::Result;
+use mliri_machine::value::Shape;
+use smallvec::SmallVec;
+
+use super::base::Run;
+use super::masks::Enabled;
+
+/// A dimension of the base along which the lanes move.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub axis: usize,
+    pub len: usize,
+    /// How many of its lanes are accessed; the rest lie past the end of the base.
+    pub accessed: usize,
+}
+
+/// Its lanes are in the row-major order of its spans.
+pub(super) struct Window {
+    pub start: Indices,
+    pub spans: SmallVec<[Span; 4]>,
+    /// A lane that is not enabled takes up no element of its row.
+    pub is_compressed: bool,
+}
+
+impl Window {
+    pub fn shape(&self) -> Shape {
+        self.spans.iter().map(|span| span.len).collect()
+    }
+
+    pub fn for_each_run(
+        &self,
+        enabled: &Enabled,
+        mut visit: impl FnMut(&Run<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let Some((row, outer)) = self.spans.split_last() else {
+            let only = Run {
+                start: &self.start,
+                axis: None,
+                lanes: 0..1,
+            };
+            return if enabled.contains(0) {
+                visit(&only)
+            } else {
+                Ok(())
+            };
+        };
+        let (mut start, rows): (_, Indices) = (
+            self.start.clone(),
+            outer.iter().map(|span| span.accessed as i64).collect(),
+        );
+        for_each_index(&rows, |offsets| {
+            let mut first = 0;
+            for (span, &offset) in outer.iter().zip(offsets) {
+                start[span.axis] = self.start[span.axis].saturating_add(offset);
+                first = first * span.len + offset as usize;
+            }
+            first *= row.len;
+            let mut next = first;
+            let mut taken = 0;
+            while let Some(lanes) = enabled.next_run(next, first + row.accessed) {
+                let offset = if self.is_compressed {
+                    taken
+                } else {
+                    lanes.start - first
+                };
+                start[row.axis] = self.start[row.axis].saturating_add(offset as i64);
+                next = lanes.end;
+                taken = taken + lanes.len();
+                visit(&Run {
+                    start: &start,
+                    axis: Some(row.axis),
+                    lanes,
+                })?;
+            }
+            Ok(())
+        })
+    }
+}

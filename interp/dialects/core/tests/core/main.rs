@@ -1,0 +1,13 @@
+//! Small programs of one idea each, run on both tiers.
+
+mod bufferization;
+mod linalg;
+mod memref;
+mod mixed;
+mod overflow;
+mod scalar;
+mod tensor;
+mod vector;
+
+#[path = "../../../../tests/interp/support.rs"]
+mod support;

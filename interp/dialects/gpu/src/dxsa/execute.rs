@@ -1,0 +1,230 @@
+//! Running the instruction at the thread's position.
+
+use std::sync::Arc;
+
+use mliri_machine::concurrency::{Meeting, Ordering, Party, Position, Scope};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Value, Values};
+use mliri_semantics::Word;
+use mliri_semantics::direct3d::{self, Class};
+
+use super::declarations::{CALL_DEPTH, CALLS, INPUTS, MAX_CALL_DEPTH, SHARED_FENCE};
+use super::instruction::{Condition, Instruction, Sync};
+use super::memory::View;
+use super::registers::Destination;
+use super::shader::Shader;
+
+#[inline]
+pub(super) fn running_shader<'p>(m: &Machine<'p>) -> Result<&'p Shader> {
+    let of_op = |op: mliri_ir::Op<'p>| match m.function().name() {
+        "dxsa.module" => Shader::of(m.program(), m.function()),
+        _ => Err(Stop::invalid(format!(
+            "`{}` runs only within a `dxsa.module`",
+            op.name()
+        ))),
+    };
+    m.cached::<Arc<Shader>>(of_op).map(|shader| &**shader)
+}
+
+/// The general function of every op of a shader.
+pub(super) fn step(m: &mut Machine<'_>) -> Step {
+    let shader = running_shader(m)?;
+    loop {
+        let position = m.op_position();
+        let after = match &shader.instructions[position as usize] {
+            Instruction::Sync(sync) => return synchronise(m, *sync),
+            Instruction::Token => return go_on(m, shader, position),
+            _ => execute(m, shader, position)?,
+        };
+        let Some(after) = unwind(m, shader, after) else {
+            return Ok(Flow::Return(Values::new()));
+        };
+        let is_plain = !matches!(
+            shader.instructions[after as usize + 1],
+            Instruction::Token | Instruction::Stop(_)
+        );
+        if !(is_plain && m.try_to_run_at(after + 1)) {
+            return go_on(m, shader, after);
+        }
+    }
+}
+
+/// Gives the position after which the thread goes on.
+#[inline]
+fn execute(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Result<u32> {
+    match &shader.instructions[position as usize] {
+        Instruction::Begin { after } => {
+            let own = m.position()?;
+            start_registers(m.registers(), own);
+            position = *after;
+        }
+        Instruction::Nothing | Instruction::Token | Instruction::Sync(_) => {}
+        Instruction::Compute(compute) => compute.run(m, shader)?,
+        Instruction::Dot(dot) => dot.run(m, shader)?,
+        Instruction::Load {
+            destination,
+            address,
+            swizzle,
+        } => {
+            let words = address.load(m, shader, destination.mask, *swizzle)?;
+            destination.locate(m, shader)?.write(m, &words);
+        }
+        Instruction::Store {
+            address,
+            value,
+            words,
+        } => address.store(m, shader, value, *words)?,
+        Instruction::Atomic {
+            destination,
+            address,
+            sources,
+            function,
+        } => {
+            let old = address.update(m, shader, sources, *function)?;
+            destination
+                .iter()
+                .try_for_each(|destination| fill(m, shader, destination, old))?;
+        }
+        Instruction::Count {
+            destination,
+            memory,
+            step,
+        } => {
+            let count = View::of(m, shader, memory)?.count(m, shader, *step)?;
+            fill(m, shader, destination, count)?;
+        }
+        Instruction::Size {
+            destination,
+            memory,
+        } => {
+            let len = View::of(m, shader, memory)?.len()?;
+            fill(
+                m,
+                shader,
+                destination,
+                Word::defined(len.min(u32::MAX.into())),
+            )?;
+        }
+        Instruction::Jump { condition, after } => {
+            if holds(m, shader, condition)? {
+                position = *after;
+            }
+        }
+        Instruction::Switch {
+            source,
+            cases,
+            default,
+        } => {
+            let value = source.integer(m, shader, 0, "the value of the switch")?;
+            position = cases
+                .binary_search_by_key(&value, |case| case.0)
+                .map_or(*default, |found| cases[found].1);
+        }
+        Instruction::Call { condition, after } => {
+            // §22.7.10: a call past the greatest depth is skipped.
+            let depth = m.registers()[CALL_DEPTH].bits as usize;
+            if holds(m, shader, condition)? && depth < MAX_CALL_DEPTH {
+                m.registers()[CALLS + depth] = Word::defined(position.into());
+                m.registers()[CALL_DEPTH].bits += 1;
+                position = *after;
+            }
+        }
+        Instruction::Return(condition) => {
+            if holds(m, shader, condition)? {
+                position = shader.instructions.len() as u32 - 1;
+            }
+        }
+        Instruction::Stop(stop) => return Err(stop.clone()),
+    }
+    Ok(position)
+}
+
+/// Past the last op a subroutine returns to its call, and the thread ends with `None`.
+#[inline]
+fn unwind(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Option<u32> {
+    while position as usize + 1 == shader.instructions.len() {
+        let registers = m.registers();
+        let depth = registers[CALL_DEPTH].bits.checked_sub(1)?;
+        (registers[CALL_DEPTH].bits, position) =
+            (depth, registers[CALLS + depth as usize].bits as u32);
+    }
+    Some(position)
+}
+
+/// Leaves it to the machine to go on after the op at a position.
+fn go_on(m: &mut Machine<'_>, shader: &Shader, position: u32) -> Step {
+    let Some(after) = unwind(m, shader, position) else {
+        return Ok(Flow::Return(Values::new()));
+    };
+    m.continue_after(after);
+    Flow::results(m.op().results().map(|_| Value::bool(false)))
+}
+
+/// The lanes that the [inputs](INPUTS) have (§23.11 to §23.14).
+#[inline]
+pub(super) fn coordinates(position: Position) -> [[Option<u32>; 4]; INPUTS.len()] {
+    let group = position.block;
+    let thread = position.thread();
+    let in_grid =
+        std::array::from_fn(|axis| group[axis] * position.launch.block[axis] + thread[axis]);
+    let axes = |[x, y, z]: [u32; 3]| [Some(x), Some(y), Some(z), None];
+    [
+        axes(in_grid),
+        axes(group),
+        axes(thread),
+        [Some(position.index); 4],
+    ]
+}
+
+/// Temporaries start undefined (§7.3).
+pub(super) fn start_registers(registers: &mut [Word], position: Position) {
+    registers.fill(Word::undef(32));
+    for (register, coordinate) in registers
+        .iter_mut()
+        .zip(coordinates(position).as_flattened())
+    {
+        *register = coordinate.map_or(*register, |coordinate| Word::defined(coordinate.into()));
+    }
+    registers[SHARED_FENCE..CALLS].fill(Word::defined(0));
+}
+
+fn fill(m: &mut Machine<'_>, shader: &Shader, destination: &Destination, word: Word) -> Result<()> {
+    destination
+        .locate(m, shader)
+        .map(|target| target.write(m, &[word; 4]))
+}
+
+/// One bit that is known to be set decides a condition.
+#[inline]
+fn holds(m: &mut Machine<'_>, shader: &Shader, condition: &Option<Condition>) -> Result<bool> {
+    let Some(Condition { source, if_zero }) = condition else {
+        return Ok(true);
+    };
+    let word = source.read(m, shader, Class::Integer, 0)?;
+    match direct3d::choose(word, 1, Word::defined(1), Word::defined(0), &mut m.env) {
+        is_set if is_set.is_defined() => Ok((is_set.bits == 0) == *if_zero),
+        _ => Err(Stop::not_defined("the condition", word.as_poison())),
+    }
+}
+
+/// §22.17.7.
+fn synchronise(m: &mut Machine<'_>, sync: Sync) -> Step {
+    let fence = move |m: &mut Machine<'_>| {
+        if sync.is_global {
+            m.fence(Ordering::AcqRel, Scope::Device);
+        }
+    };
+    fence(m);
+    if !sync.threads {
+        return go_on(m, running_shader(m)?, m.op_position());
+    }
+    m.then(move |m, _| {
+        let time = Word::defined(m.barrier_time().into());
+        sync.fences()
+            .for_each(|register| m.registers()[register] = time);
+        fence(m);
+        go_on(m, running_shader(m)?, m.op_position())
+    });
+    m.barrier(Meeting::new("sync", Party::Block).uniform())
+}

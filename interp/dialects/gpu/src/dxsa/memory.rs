@@ -1,0 +1,427 @@
+//! Accesses to buffers and group-shared memory, with Direct3D's rules for those that stray (§22.4.8
+//! to §22.4.13).
+
+use mliri_ir::dxsa::Operand;
+use mliri_machine::concurrency::{Atomic, Ordering, Scope};
+use mliri_machine::machine::Machine;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::Pointer;
+use mliri_semantics::direct3d::{Class, Function};
+use mliri_semantics::{Number, Word};
+
+use super::declarations::{Declarations, Layout, Resource, SHARED_FENCE, UAV_FENCE};
+use super::dispatch::{Bound, Buffer};
+use super::registers::{Memory, Source, lanes, undefined};
+use super::shader::Shader;
+
+const ZERO: Word = Word::defined(0);
+
+/// One register's memory, as the running thread sees it.
+#[derive(Clone, Copy)]
+pub(super) struct View<'s> {
+    resource: &'s Resource,
+    number: u32,
+    buffer: Buffer,
+}
+
+impl<'s> View<'s> {
+    #[inline]
+    pub fn of(m: &mut Machine<'_>, shader: &'s Shader, memory: &Memory) -> Result<Self> {
+        let number = memory
+            .number
+            .as_ref()
+            .map(|index| index.value(m, shader))
+            .transpose()?;
+        let view = Self::numbered(m, &shader.declarations.resources[memory.resource], number)?;
+        if view.buffer.pointer.is_null() {
+            view.warn_unbound(m)?;
+        }
+        Ok(view)
+    }
+
+    /// `number` is that of a register within a range.
+    #[inline]
+    pub fn numbered(
+        m: &mut Machine<'_>,
+        resource: &'s Resource,
+        number: Option<u32>,
+    ) -> Result<Self> {
+        let first = *resource.numbers.start();
+        if resource.bytes > 0 {
+            let pointer = m.shared_memory((resource.op, 0), resource.bytes, 4)?;
+            return Ok(Self {
+                resource,
+                number: first,
+                buffer: Buffer {
+                    pointer,
+                    size: resource.bytes,
+                    ..Buffer::default()
+                },
+            });
+        }
+        let number = number.map_or(Ok(first), |number| Self::check_number(resource, number))?;
+        let buffer = m
+            .known_state::<Bound>()
+            .and_then(|bound| bound.0.get(resource.first_view + (number - first) as usize))
+            .copied()
+            .ok_or_else(|| Stop::invalid("a shader runs only as the entry point"))?;
+        Ok(Self {
+            resource,
+            number,
+            buffer,
+        })
+    }
+
+    fn check_number(resource: &Resource, number: u32) -> Result<u32> {
+        let (first, last) = resource.numbers.clone().into_inner();
+        if !resource.numbers.contains(&number) {
+            let message = format!(
+                "{} is outside its declared range, {first} to {last}",
+                resource.name(number)
+            );
+            return Err(Stop::ub(Ub::OutOfBounds, message));
+        }
+        resource
+            .bindable()
+            .nth((number - first) as usize)
+            .ok_or_else(|| {
+                Stop::limit(format!(
+                    "only the first {} registers of a range can be bound",
+                    resource.bindable().count()
+                ))
+            })
+    }
+
+    /// Direct3D defines the outcome, but more likely an argument was forgotten.
+    #[cold]
+    fn warn_unbound(&self, m: &mut Machine<'_>) -> Result<()> {
+        let name = self.name();
+        let message = format!(
+            "nothing is bound to {name}, so it reads as 0 and drops writes; try --arg {name}=@FILE.npy"
+        );
+        m.warn(Stop::ub(Ub::Precondition, message))
+    }
+
+    fn name(&self) -> String {
+        self.resource.name(self.number)
+    }
+
+    fn is_shared(&self) -> bool {
+        self.resource.bytes > 0
+    }
+
+    #[inline]
+    pub fn pointer(&self, offset: u64) -> Option<Pointer> {
+        (offset < self.buffer.size.saturating_sub(3))
+            .then(|| self.buffer.pointer.offset(offset as i64))
+    }
+
+    /// The register with the time of the last barrier that fenced this kind of memory.
+    pub fn fence(&self) -> usize {
+        if self.is_shared() {
+            SHARED_FENCE
+        } else {
+            UAV_FENCE
+        }
+    }
+
+    /// A typed store writes a whole element, whatever its mask.
+    pub fn words_to_store(&self, in_mask: usize) -> usize {
+        if matches!(self.resource.layout, Layout::Typed { .. }) {
+            self.buffer.components as usize
+        } else {
+            in_mask
+        }
+    }
+
+    /// Takes a byte offset, or an index and the offset in its structure.
+    #[inline(always)]
+    pub fn window(self, first: u32, offset: u32) -> Result<Window<'s>> {
+        let stride = u64::from(match self.resource.layout {
+            Layout::Raw => {
+                return Ok(Window {
+                    view: self,
+                    base: Some(0),
+                    offset: first.into(),
+                    stride: u64::MAX,
+                });
+            }
+            Layout::Structured { stride } => stride,
+            Layout::Typed { .. } => 4 * self.buffer.components,
+            Layout::Opaque => return Err(opaque()),
+        });
+        let base = Some(u64::from(first) * stride).filter(|base| base + stride <= self.buffer.size);
+        Ok(Window {
+            view: self,
+            base,
+            offset: offset.into(),
+            stride,
+        })
+    }
+
+    /// A barrier orders accesses only if it fences their kind of memory.
+    #[inline]
+    fn fenced<T>(
+        &self,
+        m: &mut Machine<'_>,
+        access: impl FnOnce(&mut Machine<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let time = m.registers()[self.fence()].bits as u32;
+        m.as_of_barrier(time, access)
+    }
+
+    /// An aligned word, which may lie past the end.
+    #[inline]
+    pub fn read(&self, m: &mut Machine<'_>, offset: u64) -> Result<Word> {
+        let Some(pointer) = self.pointer(offset) else {
+            return Ok(if self.is_shared() { undefined(m) } else { ZERO });
+        };
+        // §7.14.2: a load does not race with an atomic.
+        self.fenced(m, |m| match self.resource.has_atomics {
+            true => m.atomically(Scope::Device, |m| m.memory.load_word(pointer, 32, 1)),
+            false => m.memory.load_tracked_word(pointer),
+        })
+    }
+
+    /// `bufinfo`.
+    pub fn len(&self) -> Result<u64> {
+        Ok(match self.resource.layout {
+            Layout::Raw => self.buffer.size,
+            Layout::Structured { stride } => self.buffer.size / u64::from(stride),
+            Layout::Typed { .. } => self.buffer.size / u64::from(4 * self.buffer.components),
+            Layout::Opaque => return Err(opaque()),
+        })
+    }
+
+    /// Adds to the counter. Gives the old value when it counts up, and the new one when it counts
+    /// down.
+    pub fn count(&self, m: &mut Machine<'_>, shader: &Shader, step: i32) -> Result<Word> {
+        let stepped = |old: Word| Word::defined((old.bits as u32).wrapping_add_signed(step).into());
+        let old = update(m, shader, self.buffer.counter, |old, _| stepped(old))?;
+        Ok(if step > 0 { old } else { stepped(old) })
+    }
+}
+
+fn opaque() -> Stop {
+    Stop::unsupported("an access to a texture, or to a buffer of normalised numbers")
+}
+
+fn update(
+    m: &mut Machine<'_>,
+    shader: &Shader,
+    pointer: Pointer,
+    new: impl FnOnce(Word, &mut mliri_semantics::Env) -> Word,
+) -> Result<Word> {
+    let word = |value: &mliri_machine::value::Value| Ok(value.number()?.word().unwrap_or_default());
+    let atomic = Atomic::new(Ordering::Relaxed, Scope::Device);
+    word(&m.atomic_update(pointer, &shader.word, atomic, |old, env| {
+        Ok(Number::from_word(32, new(word(old)?, env)).into())
+    })?)
+}
+
+pub(super) struct Address {
+    pub memory: Memory,
+    /// A byte offset, or an index and perhaps an offset in its structure. An atomic has both in one
+    /// source.
+    pub first: Source,
+    pub second: Option<Source>,
+}
+
+/// Where an access starts.
+pub(super) struct Window<'s> {
+    view: View<'s>,
+    /// Of the structure or element; `None` if that is past the end.
+    base: Option<u64>,
+    offset: u64,
+    /// The size of the structure.
+    stride: u64,
+}
+
+impl Window<'_> {
+    /// The rule that an access of this many words breaks, unless Direct3D defines its outcome.
+    #[inline]
+    pub fn fault(&self, words: usize) -> Option<Ub> {
+        let end = self.offset + 4 * words as u64;
+        if !self.offset.is_multiple_of(4) {
+            return Some(Ub::Misaligned);
+        }
+        let leaves_shared = || {
+            self.view.is_shared()
+                && self
+                    .base
+                    .is_none_or(|base| base + end > self.view.buffer.size)
+        };
+        (end > self.stride || leaves_shared()).then_some(Ub::OutOfBounds)
+    }
+
+    #[cold]
+    fn refuse(&self, kind: Ub, words: usize) -> Stop {
+        let name = self.view.name();
+        let offset = self.offset;
+        let bytes = 4 * words;
+        let fault = match kind {
+            Ub::Misaligned => {
+                format!("a write to {name} at offset {offset}, which is not a multiple of 4")
+            }
+            _ if offset + bytes as u64 > self.stride => {
+                format!(
+                    "a write of {bytes} bytes at offset {offset} leaves its structure of {} in {name}",
+                    self.stride
+                )
+            }
+            _ => format!(
+                "a write past the end of {name}, which has {} bytes",
+                self.view.buffer.size
+            ),
+        };
+        let victim = if self.view.is_shared() {
+            "all group-shared memory"
+        } else {
+            "the whole UAV"
+        };
+        let stop = Stop::ub(kind, fault)
+            .with_note(self.view.resource.op, format!("{name} is declared here"));
+        stop.with_note(None, format!("that makes {victim} undefined"))
+    }
+
+    /// `None` if a write to this word is dropped.
+    #[inline]
+    pub fn pointer(&self, word: usize) -> Option<Pointer> {
+        self.view
+            .pointer(self.base? + self.offset + 4 * word as u64)
+    }
+}
+
+impl Address {
+    /// `place` has the sources of the instruction `name` that give the address.
+    pub fn new(
+        name: &str,
+        memory: Memory,
+        place: &[Operand],
+        declarations: &Declarations,
+    ) -> Result<Self> {
+        let wanted = name.rsplit('_').next().unwrap_or_default();
+        let actual = match declarations.resources[memory.resource].layout {
+            Layout::Raw => "raw",
+            Layout::Structured { .. } => "structured",
+            Layout::Typed { is_float: true } if name.contains("atomic") => {
+                return Err(Stop::invalid(
+                    "an atomic on a typed UAV needs it to be declared sint or uint",
+                ));
+            }
+            Layout::Typed { .. } | Layout::Opaque => "typed",
+        };
+        if !name.contains("atomic") && actual != if name == "ld" { "typed" } else { wanted } {
+            return Err(Stop::invalid(format!(
+                "`{name}` cannot access memory that is declared {actual}: raw, structured and typed do not mix"
+            )));
+        }
+        let source = |operand| declarations.source(operand, Class::Integer);
+        Ok(Self {
+            memory,
+            first: source(&place[0])?,
+            second: place.get(1).map(source).transpose()?,
+        })
+    }
+
+    #[inline]
+    fn window<'s>(&self, m: &mut Machine<'_>, shader: &'s Shader) -> Result<Window<'s>> {
+        let view = View::of(m, shader, &self.memory)?;
+        let first = self.first.integer(m, shader, 0, "the address")?;
+        let offset = match (view.resource.layout, &self.second) {
+            (Layout::Structured { .. }, Some(offset)) => {
+                offset.integer(m, shader, 0, "the offset")?
+            }
+            (Layout::Structured { .. }, None) => self.first.integer(m, shader, 1, "the offset")?,
+            _ => 0,
+        };
+        view.window(first, offset)
+    }
+
+    /// Fills each lane of the mask from the word that the swizzle names, and touches no other.
+    pub fn load(
+        &self,
+        m: &mut Machine<'_>,
+        shader: &Shader,
+        mask: u8,
+        swizzle: [u8; 4],
+    ) -> Result<[Word; 4]> {
+        let window = self.window(m, shader)?;
+        let mut words = [ZERO; 4];
+        let view = &window.view;
+        let leaves_structure =
+            |lane| window.offset + 4 * u64::from(swizzle[lane]) + 4 > window.stride;
+        let spoils_all = !view.is_shared() && lanes(mask).any(leaves_structure);
+        for lane in lanes(mask) {
+            let word = swizzle[lane];
+            words[lane] = match (view.resource.layout, window.base) {
+                // §19.1.3.3: a component that the format lacks is 0, or 1 for w.
+                (Layout::Typed { is_float }, _) if leaves_structure(lane) => match (word, is_float)
+                {
+                    _ if view.buffer.pointer.is_null() => ZERO,
+                    (3, true) => Word::defined(1f32.to_bits().into()),
+                    _ => Word::defined((word == 3).into()),
+                },
+                (Layout::Structured { .. }, _) if spoils_all => undefined(m),
+                _ if window.fault(usize::from(word) + 1).is_some() => undefined(m),
+                (_, Some(base)) => view.read(m, base + window.offset + 4 * u64::from(word))?,
+                (_, None) => ZERO,
+            };
+        }
+        Ok(words)
+    }
+
+    /// Writes the first lanes of the value to consecutive words.
+    pub fn store(
+        &self,
+        m: &mut Machine<'_>,
+        shader: &Shader,
+        value: &Source,
+        words: usize,
+    ) -> Result<()> {
+        let window = self.window(m, shader)?;
+        let words = window.view.words_to_store(words);
+        if let Some(kind) = window.fault(words) {
+            return Err(window.refuse(kind, words));
+        }
+        for lane in 0..words {
+            if let (word, Some(pointer)) = (
+                value.read(m, shader, Class::Moved, lane)?,
+                window.pointer(lane),
+            ) {
+                window
+                    .view
+                    .fenced(m, |m| m.memory.store_tracked_word(pointer, word))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces one word atomically, and gives the old one.
+    pub fn update(
+        &self,
+        m: &mut Machine<'_>,
+        shader: &Shader,
+        sources: &[Source],
+        function: Function,
+    ) -> Result<Word> {
+        let window = self.window(m, shader)?;
+        let mut operands = [ZERO; 4];
+        if let Some(kind) = window.fault(1) {
+            return Err(window.refuse(kind, 1));
+        } else if window.view.buffer.components > 1 {
+            return Err(Stop::ub(
+                Ub::Precondition,
+                "an atomic on a typed UAV needs a format of one component",
+            ));
+        }
+        for (operand, source) in operands[1..].iter_mut().zip(sources) {
+            *operand = source.read(m, shader, Class::Integer, 0)?;
+        }
+        let Some(pointer) = window.pointer(0) else {
+            return Ok(undefined(m));
+        };
+        let new = |old, env: &mut _| function(&[old, operands[1], operands[2], ZERO], env);
+        window.view.fenced(m, |m| update(m, shader, pointer, new))
+    }
+}

@@ -1,0 +1,396 @@
+//! Operands, resolved against the declarations, and reading and writing their lanes.
+
+use mliri_ir::dxsa::{self, Operand};
+use mliri_machine::machine::Machine;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_semantics::direct3d::Class;
+use mliri_semantics::{Cause, Env, Word};
+
+use super::declarations::{Array, Declarations, INPUTS};
+use super::memory::View;
+use super::shader::Shader;
+
+/// A literal plus one lane of a register, wrapping.
+pub(super) struct Index {
+    pub offset: u32,
+    pub register: Option<Box<Source>>,
+}
+
+/// A `cb`, `t`, `u` or `g`.
+pub(super) struct Memory {
+    /// In [`Declarations::resources`].
+    pub resource: usize,
+    /// Of the register within a range.
+    pub number: Option<Index>,
+}
+
+pub(super) enum Place {
+    /// The position of lane x among the thread's registers.
+    Register(u32),
+    Element(Array, Index),
+    Immediate([u32; 4]),
+    Constant(Memory, Index),
+    ImmediateConstant(Index),
+}
+
+pub(super) struct Source {
+    pub place: Place,
+    pub swizzle: [u8; 4],
+    is_absolute: bool,
+    is_negated: bool,
+}
+
+pub(super) struct Destination {
+    /// `None` for `null`, whose mask is empty.
+    pub place: Option<Place>,
+    pub mask: u8,
+}
+
+pub(super) const IN_ORDER: [u8; 4] = [0, 1, 2, 3];
+
+/// The lanes of a mask.
+#[inline]
+pub(super) fn lanes(mut mask: u8) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(lane)
+    })
+}
+
+fn literal(index: &dxsa::Index) -> Option<u32> {
+    u32::try_from(index.offset)
+        .ok()
+        .filter(|_| index.register.is_none())
+}
+
+/// The `N` of `kind<N>`.
+pub(super) fn literal_index(operand: &Operand) -> Option<u32> {
+    if let [only] = &operand.indices[..] {
+        literal(only)
+    } else {
+        None
+    }
+}
+
+fn undeclared(operand: &Operand) -> Stop {
+    let number = operand
+        .indices
+        .first()
+        .map(|index| index.offset.to_string())
+        .unwrap_or_default();
+    Stop::invalid(format!(
+        "the register {}{number} is not declared",
+        operand.kind
+    ))
+}
+
+fn misindexed(operand: &Operand) -> Stop {
+    Stop::invalid(format!(
+        "a register of the kind `{}` does not take these indices",
+        operand.kind
+    ))
+}
+
+impl Declarations {
+    fn index(&self, index: &dxsa::Index) -> Result<Index> {
+        if !(i32::MIN.into()..=u32::MAX.into()).contains(&index.offset) {
+            return Err(Stop::invalid(format!(
+                "the index {} does not fit in 32 bits",
+                index.offset
+            )));
+        }
+        let register = index
+            .register
+            .as_ref()
+            .map(|register| self.source(register, Class::Integer))
+            .transpose()?;
+        Ok(Index {
+            offset: index.offset as u32,
+            register: register.map(Box::new),
+        })
+    }
+
+    /// Also gives the indices after those that name the register.
+    fn memory_and_rest<'o>(&self, operand: &'o Operand) -> Result<(Memory, &'o [dxsa::Index])> {
+        let (id, rest) = operand
+            .indices
+            .split_first()
+            .ok_or_else(|| misindexed(operand))?;
+        let id = literal(id)
+            .ok_or_else(|| Stop::unsupported("a resource that is chosen through an interface"))?;
+        let resource = self
+            .find(operand.kind, id)
+            .ok_or_else(|| undeclared(operand))?;
+        if !self.resources[resource].is_ranged {
+            return Ok((
+                Memory {
+                    resource,
+                    number: None,
+                },
+                rest,
+            ));
+        }
+        let (number, rest) = rest.split_first().ok_or_else(|| misindexed(operand))?;
+        Ok((
+            Memory {
+                resource,
+                number: Some(self.index(number)?),
+            },
+            rest,
+        ))
+    }
+
+    /// A register of one of these kinds.
+    pub fn memory(&self, operand: &Operand, kinds: &[&str]) -> Result<Memory> {
+        if !kinds.contains(&operand.kind) {
+            return Err(Stop::invalid(format!(
+                "the memory must be {}, not {}",
+                kinds.join(" or "),
+                operand.kind
+            )));
+        }
+        match self.memory_and_rest(operand)? {
+            (memory, []) => Ok(memory),
+            _ => Err(misindexed(operand)),
+        }
+    }
+
+    fn place(&self, operand: &Operand) -> Result<Place> {
+        Ok(match (operand.kind, &operand.indices[..]) {
+            ("l" | "d", _) => Place::Immediate(operand.words),
+            ("r", _) => {
+                let number = literal_index(operand).ok_or_else(|| misindexed(operand))?;
+                if number >= self.temps.len {
+                    return Err(undeclared(operand));
+                }
+                Place::Register(self.temps.first + 4 * number)
+            }
+            ("x", [id, element]) => {
+                let array = self
+                    .arrays
+                    .get(&literal(id).ok_or_else(|| misindexed(operand))?);
+                Place::Element(
+                    *array.ok_or_else(|| undeclared(operand))?,
+                    self.index(element)?,
+                )
+            }
+            ("cb", _) => match self.memory_and_rest(operand)? {
+                (memory, [element]) => Place::Constant(memory, self.index(element)?),
+                _ => return Err(misindexed(operand)),
+            },
+            ("icb", [element]) if self.constants.is_some() => {
+                Place::ImmediateConstant(self.index(element)?)
+            }
+            ("icb", [_]) => return Err(Stop::invalid("the register icb is not declared")),
+            ("x" | "icb", _) => return Err(misindexed(operand)),
+            ("cycleCounter" | "thisPtr", _) => {
+                return Err(Stop::unsupported(format!("the register {}", operand.kind)));
+            }
+            (kind, _) => match INPUTS.iter().position(|&input| input == kind) {
+                Some(input) if self.inputs.contains(&kind) => Place::Register(4 * input as u32),
+                Some(_) => return Err(undeclared(operand)),
+                None => {
+                    return Err(Stop::invalid(format!(
+                        "a compute shader declares no value in a `{kind}`"
+                    )));
+                }
+            },
+        })
+    }
+
+    pub fn source(&self, operand: &Operand, class: Class) -> Result<Source> {
+        if operand.is_absolute && class == Class::Integer {
+            return Err(Stop::invalid(
+                "an integer source cannot take the modifier |…|",
+            ));
+        }
+        let swizzle = operand.swizzle.unwrap_or(IN_ORDER);
+        let &Operand {
+            is_absolute,
+            is_negated,
+            ..
+        } = operand;
+        Ok(Source {
+            place: self.place(operand)?,
+            swizzle,
+            is_absolute,
+            is_negated,
+        })
+    }
+
+    pub fn destination(&self, operand: &Operand) -> Result<Destination> {
+        match operand.kind {
+            "null" => Ok(Destination {
+                place: None,
+                mask: 0,
+            }),
+            "r" | "x" => Ok(Destination {
+                place: Some(self.place(operand)?),
+                mask: operand.mask.unwrap_or(0xF),
+            }),
+            kind => Err(Stop::invalid(format!(
+                "a destination must be r, x or null; {kind} cannot be declared as one"
+            ))),
+        }
+    }
+}
+
+#[inline]
+fn defined(word: Word, what: &str) -> Result<u32> {
+    if word.is_defined() {
+        Ok(word.bits as u32)
+    } else {
+        Err(Stop::not_defined(what, word.as_poison()))
+    }
+}
+
+/// What Direct3D calls an undefined result.
+pub(super) fn undefined(m: &Machine<'_>) -> Word {
+    Word::poison(m.env.poison(Cause::ShaderAccess))
+}
+
+impl Index {
+    #[inline]
+    pub fn value(&self, m: &mut Machine<'_>, shader: &Shader) -> Result<u32> {
+        let Some(register) = &self.register else {
+            return Ok(self.offset);
+        };
+        Ok(register
+            .integer(m, shader, 0, "the index")?
+            .wrapping_add(self.offset))
+    }
+}
+
+impl Source {
+    /// A lane after the swizzle, with no modifier.
+    #[inline(always)]
+    fn plain(&self, m: &mut Machine<'_>, shader: &Shader, lane: usize) -> Result<Word> {
+        let lane = usize::from(self.swizzle[lane]);
+        match &self.place {
+            Place::Register(first) => Ok(m.registers()[*first as usize + lane]),
+            Place::Immediate(words) => Ok(Word::defined(words[lane].into())),
+            _ => self.indexed(m, shader, lane),
+        }
+    }
+
+    fn indexed(&self, m: &mut Machine<'_>, shader: &Shader, lane: usize) -> Result<Word> {
+        Ok(match &self.place {
+            Place::Element(array, index) => match index.value(m, shader)? {
+                index if index < array.len && lane < array.components.into() => {
+                    m.registers()[(array.first + 4 * index) as usize + lane]
+                }
+                _ => undefined(m),
+            },
+            // §7.5: what lies past the data reads as 0.
+            Place::Constant(memory, index) => {
+                let offset = 16 * u64::from(index.value(m, shader)?) + 4 * lane as u64;
+                View::of(m, shader, memory)?.read(m, offset)?
+            }
+            Place::ImmediateConstant(index) => {
+                let at = 4 * u64::from(index.value(m, shader)?) + lane as u64;
+                let words = shader.declarations.constants.as_deref().unwrap_or_default();
+                Word::defined(
+                    usize::try_from(at)
+                        .ok()
+                        .and_then(|at| words.get(at))
+                        .map_or(0, |&word| word.into()),
+                )
+            }
+            Place::Register(_) | Place::Immediate(_) => undefined(m),
+        })
+    }
+
+    /// Lane number `unit` after the swizzle and the modifiers, or for a double the pair with that
+    /// number.
+    #[inline(always)]
+    pub fn read(
+        &self,
+        m: &mut Machine<'_>,
+        shader: &Shader,
+        class: Class,
+        unit: usize,
+    ) -> Result<Word> {
+        let word = if class == Class::Double {
+            self.double(m, shader, unit)?
+        } else {
+            self.plain(m, shader, unit)?
+        };
+        Ok(self.modify(word, class, &mut m.env))
+    }
+
+    #[inline(always)]
+    pub fn modify(&self, word: Word, class: Class, env: &mut Env) -> Word {
+        class.source(word, self.is_absolute, self.is_negated, env)
+    }
+
+    fn double(&self, m: &mut Machine<'_>, shader: &Shader, unit: usize) -> Result<Word> {
+        Ok(mliri_semantics::direct3d::join(
+            self.plain(m, shader, 2 * unit)?,
+            self.plain(m, shader, 2 * unit + 1)?,
+        ))
+    }
+
+    /// A lane that must be well defined, which a fault calls `what`.
+    pub fn integer(
+        &self,
+        m: &mut Machine<'_>,
+        shader: &Shader,
+        lane: usize,
+        what: &str,
+    ) -> Result<u32> {
+        defined(self.read(m, shader, Class::Integer, lane)?, what)
+    }
+}
+
+/// Where a result goes, once its index is known.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Target {
+    first: usize,
+    mask: u8,
+}
+
+impl Destination {
+    #[inline(always)]
+    pub fn locate(&self, m: &mut Machine<'_>, shader: &Shader) -> Result<Target> {
+        match &self.place {
+            Some(Place::Register(first)) => Ok(Target {
+                first: *first as usize,
+                mask: self.mask,
+            }),
+            Some(Place::Element(array, index)) => {
+                self.locate_element(*array, index.value(m, shader)?)
+            }
+            _ => Ok(Target::default()),
+        }
+    }
+
+    fn locate_element(
+        &self,
+        Array {
+            first,
+            len,
+            components,
+        }: Array,
+        index: u32,
+    ) -> Result<Target> {
+        if index >= len {
+            return Err(Stop::ub(
+                Ub::OutOfBounds,
+                format!("a write to element {index} of an x array of {len}"),
+            ));
+        }
+        Ok(Target {
+            first: (first + 4 * index) as usize,
+            mask: self.mask & !(0xF << components),
+        })
+    }
+}
+
+impl Target {
+    #[inline]
+    pub fn write(self, m: &mut Machine<'_>, words: &[Word; 4]) {
+        let registers = m.registers();
+        lanes(self.mask).for_each(|lane| registers[self.first + lane] = words[lane]);
+    }
+}

@@ -1,0 +1,82 @@
+//! A whole shader, checked and decoded.
+
+use std::sync::Arc;
+
+use mliri_ir::{Attr, Op, Type};
+use mliri_machine::program::Program;
+use mliri_machine::stop::{Result, Stop};
+
+use super::declarations::Declarations;
+use super::instruction::{Instruction, mnemonic};
+use super::structure;
+
+pub(super) struct Shader {
+    pub declarations: Declarations,
+    /// One for each op.
+    pub instructions: Vec<Instruction>,
+    /// `i32`, the type of every atomic access.
+    pub word: Type,
+}
+
+pub(super) fn stage(shader: Op<'_>) -> &str {
+    shader
+        .attr("stage")
+        .and_then(Attr::keyword)
+        .unwrap_or("compute_shader")
+}
+
+impl Shader {
+    pub fn new(shader: Op<'_>) -> Result<Self> {
+        if stage(shader) != "compute_shader" {
+            let message = format!(
+                "a {}: only compute shaders run",
+                stage(shader).replace('_', " ")
+            );
+            return Err(Stop::unsupported(message).at(shader.id()));
+        }
+        let ops: Vec<_> = shader
+            .region(0)
+            .blocks()
+            .flat_map(|block| block.ops())
+            .collect();
+        if let Some(foreign) = ops
+            .iter()
+            .find(|op| !op.name().starts_with("dxsa.") || op.regions().len() > 0)
+        {
+            return Err(
+                Stop::unsupported(format!("the op `{}` within a shader", foreign.name()))
+                    .at(foreign.id()),
+            );
+        }
+        let mut declarations = Declarations::new(shader, &ops)?;
+        let decode =
+            |&op: &Op<'_>| Instruction::new(op, &mut declarations).map_err(|stop| stop.at(op.id()));
+        let mut instructions: Vec<_> = ops.iter().map(decode).collect::<Result<_>>()?;
+        structure::link(&ops, &mut instructions)?;
+        match ops
+            .iter()
+            .take_while(|&&op| mnemonic(op).starts_with("dcl_"))
+            .count() as u32
+        {
+            0 => {
+                return Err(
+                    Stop::unsupported("a shader that does not start with a declaration")
+                        .at(ops[0].id()),
+                );
+            }
+            count => instructions[0] = Instruction::Begin { after: count - 1 },
+        }
+        Ok(Self {
+            declarations,
+            instructions,
+            word: Type::integer(32),
+        })
+    }
+
+    /// It is decoded once for a program.
+    pub fn of(program: &Program, shader: Op<'_>) -> Result<Arc<Self>> {
+        program
+            .cached(shader, || Self::new(shader).map(Arc::new))?
+            .clone()
+    }
+}

@@ -1,0 +1,416 @@
+//! Running an instruction for a cohort in [lockstep](mliri_machine::lockstep).
+//!
+//! It declines, with the registers unchanged, unless every word is defined and every access stays
+//! within its memory.
+
+use mliri_machine::code::Slot;
+use mliri_machine::concurrency::Position;
+use mliri_machine::lockstep::{self, Half, Numbers, Onward, Role};
+use mliri_machine::machine::Machine;
+use mliri_machine::memory::BlockAccess;
+use mliri_machine::value::Pointer;
+use mliri_semantics::Word;
+use mliri_semantics::direct3d::{self, Class};
+use smallvec::SmallVec;
+
+use super::compute::{Compute, Dot};
+use super::declarations::SHARED_FENCE;
+use super::execute::{coordinates, running_shader, start_registers};
+use super::instruction::{Condition, Instruction, Sync};
+use super::memory::{Address, View};
+use super::registers::{Destination, Index, Memory, Place, Source, lanes};
+use super::shader::Shader;
+
+/// Some lanes of a register, or the sources of an instruction.
+type Several = SmallVec<[Numbers; 4]>;
+
+pub(super) fn role(m: &Machine<'_>, position: u32) -> Role {
+    match running_shader(m).map(|shader| &shader.instructions[position as usize]) {
+        Ok(Instruction::Sync(Sync { threads: true, .. })) => Role::Barrier,
+        // Lockstep makes no calls, so this ends the thread.
+        Ok(Instruction::Return(None)) => Role::Return,
+        _ => Role::Plain,
+    }
+}
+
+pub(super) fn run<'a>(m: &'a mut Machine<'_>, cohort: lockstep::View<'a>) -> Option<Onward> {
+    let shader = running_shader(m).ok()?;
+    let position = m.op_position();
+    Group {
+        first: m.first_register(),
+        m,
+        cohort,
+        shader,
+    }
+    .execute(position)
+}
+
+struct Group<'a, 'p> {
+    m: &'a mut Machine<'p>,
+    cohort: lockstep::View<'a>,
+    shader: &'p Shader,
+    /// The slot of the first register.
+    first: Slot,
+}
+
+fn bits(word: Word) -> Option<u64> {
+    word.is_defined().then_some(word.bits)
+}
+
+impl<'p> Group<'_, 'p> {
+    fn execute(&mut self, position: u32) -> Option<Onward> {
+        // Threads that run off the end do so alone.
+        let instructions = &self.shader.instructions;
+        let past =
+            |position: u32| Some(position + 1).filter(|&next| (next as usize) < instructions.len());
+        let next = past(position)?;
+        match &instructions[position as usize] {
+            Instruction::Begin { after } => {
+                return past(*after)
+                    .filter(|_| self.begin().is_some())
+                    .map(Onward::At);
+            }
+            Instruction::Nothing => {}
+            Instruction::Compute(compute) => self.compute(compute)?,
+            Instruction::Dot(dot) => self.dot(dot)?,
+            Instruction::Load {
+                destination,
+                address,
+                swizzle,
+            } => self.load(destination, address, *swizzle)?,
+            Instruction::Store {
+                address,
+                value,
+                words,
+            } => self.store(address, value, *words)?,
+            Instruction::Sync(
+                sync @ Sync {
+                    threads: true,
+                    is_global: false,
+                    ..
+                },
+            ) => self.pass_barrier(*sync),
+            Instruction::Jump {
+                condition: None,
+                after,
+            } => return past(*after).map(Onward::At),
+            Instruction::Jump {
+                condition: Some(condition),
+                after,
+            } => {
+                return Some(Onward::Fork {
+                    then: past(*after)?,
+                    otherwise: next,
+                    outcomes: self.test(condition)?,
+                });
+            }
+            Instruction::Return(Some(condition)) => {
+                (!self.test(condition)?.contains(&1)).then_some(())?
+            }
+            _ => return None,
+        }
+        Some(Onward::At(next))
+    }
+
+    fn slot(&self, register: usize) -> Slot {
+        self.first + register as Slot
+    }
+
+    /// The cohort is the whole group.
+    fn begin(&mut self) -> Option<()> {
+        let first = self.m.position().ok()?;
+        start_registers(self.m.registers(), first);
+        for (slot, &word) in (self.first..).zip(&*self.m.registers()) {
+            self.cohort.set_common(slot, word);
+        }
+        let count = first.launch.block_threads();
+        let all: Vec<_> = (0..count)
+            .map(|index| coordinates(Position { index, ..first }))
+            .collect();
+        for register in 0..SHARED_FENCE {
+            let own = |row: usize| all[row].as_flattened()[register];
+            if (1..all.len()).any(|row| own(row) != own(0)) {
+                let mut numbers = self.cohort.columns.numbers(all.len());
+                numbers
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(row, number)| *number = own(row).unwrap_or(0).into());
+                self.cohort.set(self.slot(register), numbers, 0);
+            }
+        }
+        Some(())
+    }
+
+    fn pass_barrier(&mut self, sync: Sync) {
+        self.m.memory.races.pass_block_barrier();
+        for register in sync.fences() {
+            self.cohort.set_common(
+                self.slot(register),
+                Word::defined(self.m.barrier_time().into()),
+            );
+        }
+    }
+
+    /// A function of each thread's row of at most `N` operands, whose other words are 0.
+    #[inline(always)]
+    fn map<const N: usize>(
+        &mut self,
+        operands: Several,
+        mut function: impl FnMut([u64; N], &mut Machine<'p>) -> Option<u64>,
+    ) -> Option<Numbers> {
+        let mut results = self
+            .cohort
+            .columns
+            .numbers(operands.iter().map(Vec::len).max()?);
+        let columns: [&[u64]; N] =
+            std::array::from_fn(|index| operands.get(index).map_or(&[0][..], |own| own));
+        for (row, result) in results.iter_mut().enumerate() {
+            *result = function(
+                columns.map(|column| column[row.min(column.len() - 1)]),
+                self.m,
+            )?;
+        }
+        operands
+            .into_iter()
+            .for_each(|numbers| self.cohort.columns.recycle(numbers));
+        Some(results)
+    }
+
+    fn map_one(
+        &mut self,
+        operand: Numbers,
+        function: impl Fn(u64) -> Option<u64>,
+    ) -> Option<Numbers> {
+        self.map([operand].into_iter().collect(), |[number], _| {
+            function(number)
+        })
+    }
+
+    fn index(&mut self, index: &Index) -> Option<Numbers> {
+        let Some(register) = &index.register else {
+            return Some(vec![index.offset.into()]);
+        };
+        let numbers = self.read(register, Class::Integer, 0)?;
+        self.map_one(numbers, |number| {
+            Some((number as u32).wrapping_add(index.offset).into())
+        })
+    }
+
+    /// The position of lane x, if all threads name the same register and it has these lanes.
+    fn register(&mut self, place: &Place, mask: u8) -> Option<usize> {
+        match place {
+            Place::Register(first) => Some(*first as usize),
+            Place::Element(array, index) => {
+                let [index] = self.index(index)?[..] else {
+                    return None;
+                };
+                let is_within = index < array.len.into() && mask >> array.components == 0;
+                is_within.then(|| array.first as usize + 4 * index as usize)
+            }
+            _ => None,
+        }
+    }
+
+    fn read(&mut self, source: &Source, class: Class, lane: usize) -> Option<Numbers> {
+        let lane = usize::from(source.swizzle[lane]);
+        let mut numbers = match &source.place {
+            _ if class == Class::Double => return None,
+            Place::Immediate(words) => vec![words[lane].into()],
+            Place::Constant(memory, index) => {
+                let view = self.view(memory)?;
+                let elements = self.index(index)?;
+                let addresses = self.map_one(elements, |element| {
+                    view.pointer(16 * element + 4 * lane as u64)
+                        .map(Pointer::address)
+                })?;
+                self.load_words(&view, addresses)?
+            }
+            place => {
+                let slot = self
+                    .register(place, 1 << lane)
+                    .map(|first| self.slot(first + lane))?;
+                self.cohort.require_defined(slot)?;
+                self.cohort
+                    .map([Half::bits(slot)], |[number]| Some(number))?
+            }
+        };
+        for number in &mut numbers {
+            *number = bits(source.modify(Word::defined(*number), class, &mut self.m.env))?;
+        }
+        Some(numbers)
+    }
+
+    /// The position of lane x. For `null` it is never used.
+    fn locate(&mut self, destination: &Destination) -> Option<usize> {
+        destination
+            .place
+            .as_ref()
+            .map_or(Some(0), |place| self.register(place, destination.mask))
+    }
+
+    /// There are numbers for each lane of the mask.
+    fn write(&mut self, first: usize, mask: u8, results: Several) {
+        lanes(mask)
+            .zip(results)
+            .for_each(|(lane, numbers)| self.cohort.set(self.slot(first + lane), numbers, 0));
+    }
+
+    fn test(&mut self, Condition { source, if_zero }: &Condition) -> Option<Numbers> {
+        let numbers = self.read(source, Class::Integer, 0)?;
+        self.map_one(numbers, |number| Some(((number == 0) == *if_zero).into()))
+    }
+
+    /// Reads all sources before it writes.
+    fn compute(&mut self, compute: &Compute) -> Option<()> {
+        (compute.result != Class::Double).then_some(())?;
+        let mut pending = SmallVec::<[_; 2]>::new();
+        for output in &compute.outputs {
+            let mut results = Several::new();
+            for &(unit, _) in &output.routes {
+                let operands = compute
+                    .sources
+                    .iter()
+                    .map(|(source, class)| self.read(source, *class, unit.into()));
+                let operands = operands.collect::<Option<_>>()?;
+                results.push(self.map(operands, |row, m| {
+                    bits(compute.apply(m, output, &row.map(Word::defined)))
+                })?);
+            }
+            pending.push((
+                self.locate(&output.destination)?,
+                output.destination.mask,
+                results,
+            ));
+        }
+        pending
+            .into_iter()
+            .for_each(|(first, mask, results)| self.write(first, mask, results));
+        Some(())
+    }
+
+    fn dot(&mut self, dot: &Dot) -> Option<()> {
+        let factors = (0..2 * dot.len)
+            .map(|index| self.read(&dot.sources[index % 2], Class::Float, index / 2));
+        let factors = factors.collect::<Option<_>>()?;
+        let sums = self.map::<8>(factors, |row, m| {
+            let sum = direct3d::dot(&row.map(Word::defined).as_chunks().0[..dot.len], &mut m.env);
+            bits(Class::Float.result(sum, dot.saturates, &mut m.env))
+        })?;
+        let first = self.locate(&dot.destination)?;
+        let mask = dot.destination.mask;
+        self.write(first, mask, lanes(mask).map(|_| sums.clone()).collect());
+        Some(())
+    }
+
+    fn view(&mut self, memory: &Memory) -> Option<View<'p>> {
+        let resource = &self.shader.declarations.resources[memory.resource];
+        let number = match &memory.number {
+            Some(index) => <[u64; 1]>::try_from(self.index(index)?)
+                .ok()
+                .map(|[number]| Some(number as u32))?,
+            None => None,
+        };
+        View::numbered(self.m, resource, number)
+            .ok()
+            .filter(|_| !resource.has_atomics)
+    }
+
+    /// For each of these words, its address in each thread.
+    fn addresses(
+        &mut self,
+        view: &View<'_>,
+        address: &Address,
+        words: impl Iterator<Item = usize>,
+    ) -> Option<Several> {
+        let of_word = |word| {
+            let sources = [Some(&address.first), address.second.as_ref()]
+                .into_iter()
+                .flatten();
+            let operands = sources
+                .map(|source| self.read(source, Class::Integer, 0))
+                .collect::<Option<_>>()?;
+            self.map(operands, |[first, offset], _| {
+                let window = view.window(first as u32, offset as u32).ok()?;
+                window
+                    .pointer(word)
+                    .filter(|_| window.fault(word + 1).is_none())
+                    .map(Pointer::address)
+            })
+        };
+        words.map(of_word).collect()
+    }
+
+    /// `access` gets the threads, and the addresses as offsets.
+    fn access(
+        &mut self,
+        view: &View<'_>,
+        addresses: &mut [u64],
+        writes: bool,
+        access: impl FnOnce(&mut BlockAccess<'_>, &[u16], &mut [u64]) -> Option<()>,
+    ) -> Option<()> {
+        let time = self.cohort.common(Half::bits(self.slot(view.fence())))?;
+        let meta = view.pointer(0)?.0.meta;
+        let op = self.m.op().id();
+        let threads = &self.cohort.cohort.threads;
+        self.m.as_of_barrier(time as u32, |m| {
+            let mut memory = m.memory.for_block(meta, writes, op)?;
+            let locate = memory.locator(4);
+            for address in &mut *addresses {
+                *address = locate(mliri_machine::memory::Address::of(*address, 0))?;
+            }
+            access(&mut memory, threads, addresses)
+        })
+    }
+
+    fn load_words(&mut self, view: &View<'_>, mut numbers: Numbers) -> Option<Numbers> {
+        self.access(view, &mut numbers, false, |memory, threads, offsets| {
+            memory.load::<4>(threads, offsets)
+        })?;
+        Some(numbers)
+    }
+
+    fn load(
+        &mut self,
+        destination: &Destination,
+        address: &Address,
+        swizzle: [u8; 4],
+    ) -> Option<()> {
+        // With no word to load, nothing would test that the address is defined.
+        let view = self.view(&address.memory)?;
+        let first = self.locate(destination).filter(|_| destination.mask != 0)?;
+        let addresses = self.addresses(
+            &view,
+            address,
+            lanes(destination.mask).map(|lane| swizzle[lane].into()),
+        )?;
+        let words = addresses
+            .into_iter()
+            .map(|addresses| self.load_words(&view, addresses))
+            .collect::<Option<_>>()?;
+        self.write(first, destination.mask, words);
+        Some(())
+    }
+
+    /// Threads that all store to one address are left to the race detector.
+    fn store(&mut self, address: &Address, value: &Source, words: usize) -> Option<()> {
+        let view = self.view(&address.memory)?;
+        let count = self.cohort.cohort.threads.len();
+        let words = Some(view.words_to_store(words)).filter(|&words| words > 0)?;
+        let addresses = self
+            .addresses(&view, address, 0..words)
+            .filter(|all| all[0].len() == count)?;
+        let values = (0..words)
+            .map(|lane| self.read(value, Class::Moved, lane))
+            .collect::<Option<Several>>()?;
+        for (mut addresses, mut numbers) in addresses.into_iter().zip(values) {
+            numbers.resize(count, numbers[0]);
+            self.access(&view, &mut addresses, true, |memory, threads, at| {
+                memory.store::<4>(threads, at, &numbers)
+            })?;
+            [addresses, numbers]
+                .into_iter()
+                .for_each(|used| self.cohort.columns.recycle(used));
+        }
+        Some(())
+    }
+}

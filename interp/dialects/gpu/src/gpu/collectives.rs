@@ -1,0 +1,268 @@
+//! Ops that the threads of a block or subgroup run together.
+
+use std::sync::Arc;
+
+use mliri_ir::{Attr, Op};
+use mliri_kit::combining::Combiner;
+use mliri_kit::control::define_yield;
+use mliri_kit::lanewise::map_numbers;
+use mliri_machine::code::{Decoder, Instruction, LaneRule};
+use mliri_machine::concurrency::{Gathered, Meeting, Party};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Fill, Value, Values};
+use mliri_semantics::Cause;
+use mliri_semantics::float;
+use smallvec::smallvec;
+
+use crate::hardware::{WARP_SIZE, broken};
+use crate::operands::{case, keyword};
+
+pub(super) fn register(ops: &mut Ops) {
+    // "Either none or all work items of a workgroup need to execute this op in convergence."
+    ops.add("gpu.barrier", |m| {
+        m.cached(require_no_scope)?;
+        m.barrier(Meeting::new("barrier", Party::Block).uniform())
+    })
+    .decode(|d, op| {
+        require_no_scope(op)
+            .ok()
+            .map(|()| d.emit(Instruction::Barrier))
+    });
+    ops.add("gpu.shuffle", shuffle).decode(decode_shuffle);
+    ops.add("gpu.rotate", rotate);
+    ops.add("gpu.subgroup_broadcast", broadcast);
+    ops.add("gpu.subgroup_reduce", subgroup_reduce);
+    ops.add("gpu.all_reduce", all_reduce);
+    define_yield(ops, "gpu.yield");
+}
+
+fn require_no_scope(op: Op<'_>) -> Result<()> {
+    case(op, "scope", |scope| scope.is_empty().then_some(()))
+}
+
+fn from_no_lane(m: &Machine<'_>) -> Result<Value> {
+    Value::filled(
+        m.result_type(0),
+        Fill::Poison(m.env.poison(Cause::AbsentLane)),
+        m.layout(),
+    )
+}
+
+/// Gives the first operand of the lane `source`, and whether that and the running lane are among
+/// the first `width`.
+fn exchange(m: &mut Machine<'_>, name: &'static str, width: i64, source: i64) -> Step {
+    if !(0..=WARP_SIZE.into()).contains(&width) {
+        return Err(broken(format!(
+            "a width of {width} lanes, in a subgroup of {WARP_SIZE}"
+        )));
+    }
+    if i64::from(m.position()?.lane()) >= width {
+        return Flow::results([from_no_lane(m)?, Value::bool(false)]);
+    }
+    let meeting = Meeting::new(name, Party::Lanes(((1_u64 << width) - 1) as u32)).aligned();
+    m.meet(meeting, smallvec![m.operand(0)?], move |m, lanes| {
+        let is_valid = (0..width).contains(&source);
+        let value = lanes
+            .get(source as u32)
+            .filter(|_| is_valid)
+            .map_or_else(|| from_no_lane(m), |own| Ok(own[0].clone()))?;
+        Flow::results([value, Value::bool(is_valid)])
+    })
+}
+
+const MODES: [&str; 3] = ["xor", "down", "up"];
+
+/// `mode` is a position in [`MODES`], or past them for `idx`.
+fn source(mode: usize, lane: u32, offset: i64) -> i64 {
+    let lane = i64::from(lane);
+    [lane ^ offset, lane + offset, lane - offset, offset][mode]
+}
+
+fn mode(op: Op<'_>) -> usize {
+    let name = keyword(op, "mode");
+    MODES
+        .iter()
+        .position(|&mode| mode == name)
+        .unwrap_or(MODES.len())
+}
+
+fn shuffle(m: &mut Machine<'_>) -> Step {
+    let source = source(
+        mode(m.op()),
+        m.position()?.lane(),
+        m.operand(1)?.to_i64("the offset")?,
+    );
+    exchange(m, "gpu.shuffle", m.operand(2)?.to_i64("the width")?, source)
+}
+
+fn decode_shuffle<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    fn rule<const MODE: usize>(lane: u32, [offset, width, _]: [u64; 3]) -> Option<(u32, bool)> {
+        let source = u32::try_from(source(MODE, lane, (offset as i32).into())).ok()?;
+        (width == WARP_SIZE.into() && source < WARP_SIZE).then_some((source, true))
+    }
+    let rules: [LaneRule; 4] = [rule::<0>, rule::<1>, rule::<2>, rule::<3>];
+    let value = d
+        .slots(op.operand(0))
+        .filter(|slots| slots.len() == 1)?
+        .start;
+    let offset = d.slot(op.operand(1))?;
+    let width = d.slot(op.operand(2))?;
+    let results = (d.slot(op.result(0))?, Some(d.slot(op.result(1))?));
+    d.emit(Instruction::Shuffle {
+        results,
+        value,
+        operands: [offset, width, offset],
+        rule: rules[mode(op)],
+    });
+    Some(())
+}
+
+fn rotate(m: &mut Machine<'_>) -> Step {
+    let amount = |name, index| {
+        m.op()
+            .attr(name)
+            .and_then(Attr::as_i64)
+            .map_or_else(|| m.operand(index)?.to_i64(name), Ok)
+    };
+    let offset = amount("offset", 1)?;
+    let width = amount("width", 2)?;
+    if !(width as u64).is_power_of_two() || !(0..width).contains(&offset) {
+        return Err(broken(format!(
+            "a rotation by {offset} needs a greater width that is a power of two, not {width}"
+        )));
+    }
+    exchange(
+        m,
+        "gpu.rotate",
+        width,
+        (i64::from(m.position()?.lane()) + offset) % width,
+    )
+}
+
+/// "The result is poison if the lane index is invalid, non subgroup-uniform, or if the source lane
+/// is not active."
+fn broadcast(m: &mut Machine<'_>) -> Step {
+    let own = m.operands(0..m.op().operand_ids().len())?;
+    m.meet(
+        Meeting::new("gpu.subgroup_broadcast", Party::Converged),
+        own.clone(),
+        move |m, lanes| {
+            let source = match own.get(1) {
+                None => lanes.iter().next().map(|(_, first)| first),
+                Some(lane) if lanes.iter().any(|(_, other)| other[1] != *lane) => None,
+                Some(lane) => lane
+                    .number()?
+                    .to_u64()
+                    .and_then(|lane| lanes.get(lane as u32)),
+            };
+            Flow::result(source.map_or_else(|| from_no_lane(m), |values| Ok(values[0].clone()))?)
+        },
+    )
+}
+
+fn combiner(op: Op<'_>) -> Result<Combiner> {
+    let is_float = op.operand(0).ty().lane().float_format().is_some();
+    case(op, "op", |kind| Combiner::named(kind, is_float))
+}
+
+/// The order is open, so where it matters it is a choice.
+fn reduce(m: &mut Machine<'_>, terms: Vec<Value>) -> Result<Option<Value>> {
+    let combiner = combiner(m.op())?;
+    let format = m.operand_type(0).lane().float_format();
+    let step = |a: Result<Value>, b: Result<Value>, env: &mut _| {
+        map_numbers([&a?, &b?], |[a, b]| combiner.apply(format, a, b, env))
+    };
+    let terms = terms.into_iter().map(Ok);
+    match combiner.rounds() {
+        true => float::reduce_unordered(terms.collect(), &mut m.env, step).transpose(),
+        false => terms.reduce(|a, b| step(a, b, &mut m.env)).transpose(),
+    }
+}
+
+fn terms(met: &Gathered, is_wanted: impl Fn(u32) -> bool) -> Vec<Value> {
+    met.iter()
+        .filter(|&(number, _)| is_wanted(number))
+        .map(|(_, values)| values[0].clone())
+        .collect()
+}
+
+fn subgroup_reduce(m: &mut Machine<'_>) -> Step {
+    let op = m.op();
+    let lane = m.position()?.lane();
+    let amount = |name, absent| op.attr(name).and_then(Attr::as_u64).unwrap_or(absent);
+    let size = amount("cluster_size", WARP_SIZE.into());
+    let stride = amount("cluster_stride", 1);
+    if size * stride > WARP_SIZE.into() {
+        return Err(broken(format!(
+            "a cluster of {size} lanes with a stride of {stride}, in a subgroup of {WARP_SIZE}"
+        )));
+    }
+    // The lanes of one cluster differ only in these bits.
+    let within = ((size - 1) * stride) as u32;
+    let meeting = match op.has_attr("uniform") {
+        true => Meeting::new("gpu.subgroup_reduce", Party::Lanes(!0)).uniform(),
+        false => Meeting::new("gpu.subgroup_reduce", Party::Converged),
+    };
+    m.meet(meeting, smallvec![m.operand(0)?], move |m, lanes| {
+        let of_cluster = |first: u32| {
+            if first & within == 0 {
+                terms(lanes, |lane| lane & !within == first)
+            } else {
+                Vec::new()
+            }
+        };
+        let results = lanes.derive(|| {
+            (0..WARP_SIZE)
+                .map(|first| reduce(m, of_cluster(first)))
+                .collect::<Result<Vec<_>>>()
+        })?;
+        Flow::results(results[(lane & !within) as usize].clone())
+    })
+}
+
+fn all_reduce(m: &mut Machine<'_>) -> Step {
+    let op = m.op();
+    let own = m.position()?.index;
+    let meeting = Meeting::new("gpu.all_reduce", Party::Block);
+    let meeting = if op.has_attr("uniform") {
+        meeting.uniform()
+    } else {
+        meeting.tagged(op.id().0.into())
+    };
+    m.meet(meeting, smallvec![m.operand(0)?], move |m, all| {
+        if m.op().has_attr("op") {
+            return Flow::results(all.derive(|| reduce(m, terms(all, |_| true)))?.clone());
+        }
+        // The first thread runs the body, and then tells the others.
+        m.then(move |m, result| {
+            m.meet(meeting, result, |_, all| {
+                Flow::results(all.iter().find_map(|(_, result)| result.first().cloned()))
+            })
+        });
+        match all.iter().next() {
+            Some((first, values)) if first == own => fold(
+                m,
+                terms(all, |number| number != own).into(),
+                0,
+                values.clone(),
+            ),
+            _ => Flow::done(),
+        }
+    })
+}
+
+fn fold(m: &mut Machine<'_>, terms: Arc<[Value]>, done: usize, mut sum: Values) -> Step {
+    let Some(term) = terms.get(done) else {
+        return Ok(Flow::Next(sum));
+    };
+    if sum.len() != 1 {
+        return Err(Stop::invalid(
+            "the body of a reduction must yield one value",
+        ));
+    }
+    sum.push(term.clone());
+    m.then(move |m, sum| fold(m, terms, done + 1, sum));
+    Flow::enter(m.op().region(0), sum)
+}

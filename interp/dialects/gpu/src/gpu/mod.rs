@@ -1,0 +1,40 @@
+//! The `gpu` dialect. Host and device share one memory, and an asynchronous op is complete before
+//! the next one starts.
+
+mod collectives;
+mod coordinates;
+mod host;
+mod kernels;
+mod matrices;
+mod print;
+mod sparse;
+mod warp_region;
+
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::registry::Ops;
+use mliri_machine::value::Value;
+
+/// What `cudaMalloc` guarantees.
+pub(crate) const DEVICE_ALIGNMENT: u64 = 256;
+
+pub fn register(ops: &mut Ops) {
+    collectives::register(ops);
+    coordinates::register(ops);
+    host::register(ops);
+    kernels::register(ops);
+    matrices::register(ops);
+    print::register(ops);
+    sparse::register(ops);
+    warp_region::register(ops);
+}
+
+/// Gives the op's results, and after them its token if it has one.
+fn finish(m: &Machine<'_>, results: impl IntoIterator<Item = Value>) -> Step {
+    let tokens = std::iter::repeat_with(|| Value::from_opaque(()));
+    Flow::results(
+        results
+            .into_iter()
+            .chain(tokens)
+            .take(m.op().results().len()),
+    )
+}

@@ -1,0 +1,142 @@
+//! `gpu.warp_execute_on_lane_0`. A vector is dealt out in blocks, which the lanes hold in row-major
+//! order.
+
+use mliri_ir::Type;
+use mliri_kit::shape::{indices_at, position_in};
+use mliri_machine::concurrency::{Gathered, Meeting, Party};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Fill, Shape, Tensor, Value, Values, static_shape};
+
+use crate::hardware::{WARP_SIZE, broken};
+use crate::operands::amount;
+
+pub(super) fn register(ops: &mut Ops) {
+    ops.add("gpu.warp_execute_on_lane_0", run);
+}
+
+fn party(size: u64, lane: u32) -> Result<Party> {
+    match u32::try_from(size) {
+        Ok(size @ 1..WARP_SIZE) if size.is_power_of_two() => {
+            Ok(Party::Lanes(((1 << size) - 1) << (lane - lane % size)))
+        }
+        Ok(size @ WARP_SIZE..=1024) if size.is_multiple_of(WARP_SIZE) => {
+            Ok(Party::Warps(size / WARP_SIZE))
+        }
+        _ => Err(Stop::unsupported(format!("a warp of {size} lanes"))),
+    }
+}
+
+fn run(m: &mut Machine<'_>) -> Step {
+    let size = amount(m.op(), "warp_size");
+    let lane = m.operand(0)?.to_u64("the lane's id")?;
+    if lane >= size {
+        return Err(broken(format!(
+            "the lane's id is {lane}, in a warp of {size}"
+        )));
+    }
+    let meeting = Meeting::new(
+        "gpu.warp_execute_on_lane_0",
+        party(size, m.position()?.lane())?,
+    )
+    .aligned();
+    m.then(move |m, yielded| {
+        let yielded = (lane == 0).then(|| Value::from_fields(yielded.into_vec()));
+        m.meet(meeting, yielded.into_iter().collect(), move |m, lanes| {
+            deal(m, lanes, lane as usize)
+        })
+    });
+    m.meet(
+        meeting,
+        m.operands(0..m.op().operand_ids().len())?,
+        move |m, lanes| match lane {
+            0 => Flow::enter(m.op().region(0), collect(m, lanes)?),
+            _ => Flow::done(),
+        },
+    )
+}
+
+/// The shape of a vector, of one lane's block of it, and of the grid of blocks. `None` if every
+/// lane has the whole.
+fn shapes(m: &Machine<'_>, whole: &Type, part: &Type) -> Option<[Shape; 3]> {
+    let (all, own) = static_shape(whole, m.layout())
+        .zip(static_shape(part, m.layout()))
+        .filter(|_| whole != part)?;
+    let grid = all.iter().zip(&own).map(|(all, own)| all / own).collect();
+    Some([all, own, grid])
+}
+
+/// The position in the whole vector of an element of a lane's block.
+fn position([all, own, grid]: &[Shape; 3], lane: usize, element: usize) -> Result<usize> {
+    let block = indices_at(grid, lane);
+    let mut indices = indices_at(own, element);
+    indices
+        .iter_mut()
+        .zip(block)
+        .zip(own)
+        .for_each(|((index, block), &extent)| *index += block * extent as i64);
+    position_in(all, &indices)
+}
+
+fn collect(m: &Machine<'_>, lanes: &Gathered) -> Result<Values> {
+    let arguments = m
+        .op()
+        .region(0)
+        .entry()
+        .into_iter()
+        .flat_map(|body| body.arguments());
+    let collect_one = |(argument, index): (mliri_ir::Value<'_>, usize)| {
+        let Some(shapes) = shapes(m, argument.ty(), m.operand_type(index)) else {
+            return m.operand(index);
+        };
+        let mut whole = Value::filled(argument.ty(), Fill::Undef, m.layout())?;
+        for (_, values) in lanes.iter() {
+            let lane = values[0].to_u64("the lane's id")? as usize;
+            for (element, value) in values[index].tensor()?.iter().enumerate() {
+                whole
+                    .tensor_mut()?
+                    .set(position(&shapes, lane, element)?, value)?;
+            }
+        }
+        Ok(whole)
+    };
+    arguments.zip(1..).map(collect_one).collect()
+}
+
+fn deal(m: &Machine<'_>, lanes: &Gathered, lane: usize) -> Step {
+    let op = m.op();
+    let yielded = lanes.iter().find_map(|(_, values)| values.first());
+    let Some(yielded) = yielded else {
+        return if op.results().len() == 0 {
+            Flow::done()
+        } else {
+            Err(broken("no lane of the warp has the id 0"))
+        };
+    };
+    let wholes = op
+        .region(0)
+        .entry()
+        .and_then(|body| body.terminator())
+        .into_iter()
+        .flat_map(|last| last.operands());
+    let deal_one =
+        |((value, whole), part): ((&Value, mliri_ir::Value<'_>), mliri_ir::Value<'_>)| {
+            let Some(shapes) = shapes(m, whole.ty(), part.ty()) else {
+                return Ok(value.clone());
+            };
+            Ok(Tensor::from_fn(&shapes[1], |element| {
+                Ok(value.tensor()?.get(position(&shapes, lane, element)?))
+            })?
+            .into())
+        };
+    Ok(Flow::Next(
+        yielded
+            .fields()?
+            .iter()
+            .zip(wholes)
+            .zip(op.results())
+            .map(deal_one)
+            .collect::<Result<_>>()?,
+    ))
+}

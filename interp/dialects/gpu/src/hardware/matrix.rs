@@ -1,0 +1,324 @@
+//! The product that every matrix unit computes, and how registers hold the entries.
+//!
+//! PTX leaves the order and the rounding of the sums open. Here each is computed in `f64` and
+//! rounded once; where that is inexact it is a choice, to nearest or toward zero. Sums of `f64` are
+//! chains of fused multiply-adds.
+
+use mliri_ir::{Type, TypeKind};
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Tensor, Value};
+use mliri_semantics::float::{self, Format, Rounding};
+use mliri_semantics::{Choice, Env, Number};
+
+use super::convert::canonical;
+
+/// The bits of an `f32` that a matrix unit reads as a `tf32`. It ignores the others.
+pub(crate) const TF32_BITS: u64 = 0xFFFF_E000;
+
+/// The type of a matrix's entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Entry {
+    Float(Format),
+    /// An `f32` of which only [`TF32_BITS`] count.
+    Tf32,
+    Signed(u32),
+    Unsigned(u32),
+}
+
+impl Entry {
+    /// By its name in PTX.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Some(match name {
+            "f16" | "bf16" | "f32" | "f64" => Self::Float(Format::from_name(name)?),
+            "tf32" => Self::Tf32,
+            "e4m3" => Self::Float(Format::F8E4M3FN),
+            "e5m2" => Self::Float(Format::F8E5M2),
+            "s4" | "s8" | "s32" => Self::Signed(name[1..].parse().ok()?),
+            "b1" | "u4" | "u8" => Self::Unsigned(name[1..].parse().ok()?),
+            _ => return None,
+        })
+    }
+
+    /// For a scalar type of MLIR, of at most 64 bits. A signless integer counts as signed.
+    pub fn of(ty: &Type) -> Option<Self> {
+        match *ty.kind() {
+            TypeKind::Float(format) if format.width() <= 64 => Some(Self::Float(format)),
+            TypeKind::Integer {
+                width: width @ 1..=32,
+                sign: mliri_ir::IntegerSign::Unsigned,
+            } => Some(Self::Unsigned(width)),
+            TypeKind::Integer {
+                width: width @ 1..=32,
+                ..
+            } => Some(Self::Signed(width)),
+            _ => None,
+        }
+    }
+
+    /// No unit multiplies an `f32` but as a `tf32`.
+    pub fn as_factor(self) -> Self {
+        if self == Self::Float(Format::F32) {
+            Self::Tf32
+        } else {
+            self
+        }
+    }
+
+    pub fn width(self) -> u32 {
+        match self {
+            Self::Float(format) => format.width(),
+            Self::Tf32 => 32,
+            Self::Signed(width) | Self::Unsigned(width) => width,
+        }
+    }
+
+    fn value(self, entry: &Number) -> Option<f64> {
+        match self {
+            Self::Float(format) => float::to_f64_word(format, entry.to_u64()?),
+            Self::Tf32 => Some(f32::from_bits((entry.to_u64()? & TF32_BITS) as u32).into()),
+            Self::Signed(_) => entry.to_i64().map(|value| value as f64),
+            Self::Unsigned(_) => entry.to_u64().map(|value| value as f64),
+        }
+    }
+}
+
+/// The extents that a name such as `m16n8k16` gives.
+pub(crate) fn shape(name: &str) -> Option<[usize; 3]> {
+    let (m, rest) = name.strip_prefix('m')?.split_once('n')?;
+    let (n, k) = rest.split_once('k')?;
+    let extent = |text: &str| text.parse::<u16>().ok().map(usize::from);
+    Some([extent(m)?, extent(n)?, extent(k)?])
+}
+
+/// `D = A * B + C`, where A is `m` by `k`, and B is `k` by `n`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Product {
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+    pub a: Entry,
+    pub b: Entry,
+    pub c: Entry,
+    pub d: Entry,
+    /// An integer result is clamped, and does not wrap.
+    pub saturates: bool,
+    /// Single bits are combined by `xor` in place of `and`.
+    pub is_xor: bool,
+    /// `A * B` is subtracted.
+    pub is_negated: bool,
+}
+
+impl Product {
+    pub fn new([m, n, k]: [usize; 3], a: Entry, b: Entry, sums: Entry) -> Self {
+        Self {
+            m,
+            n,
+            k,
+            a,
+            b,
+            c: sums,
+            d: sums,
+            saturates: false,
+            is_xor: false,
+            is_negated: false,
+        }
+    }
+
+    /// A, C and the result are given row by row, and B column by column. With no C, it is zero. An
+    /// entry of the result is undef or poison if any of its terms is.
+    pub fn compute(
+        &self,
+        a: &[Number],
+        b: &[Number],
+        c: Option<&[Number]>,
+        env: &mut Env,
+    ) -> Vec<Number> {
+        let lines = |entries: &'_ [Number], entry: Entry| -> Vec<Option<Vec<f64>>> {
+            entries
+                .chunks(self.k)
+                .map(|line| line.iter().map(|own| entry.value(own)).collect())
+                .collect()
+        };
+        let rows = lines(a, self.a);
+        let columns = lines(b, self.b);
+        let entry = |position: usize| {
+            let row = position / self.n;
+            let column = position % self.n;
+            let initial = c.map_or(Some(0.0), |c| self.c.value(&c[position]));
+            let (Some(left), Some(right), Some(initial)) = (&rows[row], &columns[column], initial)
+            else {
+                let factors = a[row * self.k..][..self.k]
+                    .iter()
+                    .chain(&b[column * self.k..][..self.k]);
+                return Number::indeterminate(
+                    self.d.width(),
+                    &factors.chain(c.map(|c| &c[position])).collect::<Vec<_>>(),
+                );
+            };
+            self.round(self.sum(left, right, initial), env)
+        };
+        (0..self.m * self.n).map(entry).collect()
+    }
+
+    fn sum(&self, left: &[f64], right: &[f64], initial: f64) -> f64 {
+        let pairs = left.iter().zip(right);
+        let sign = if self.is_negated { -1.0 } else { 1.0 };
+        match self.d {
+            _ if self.is_xor => initial + pairs.filter(|(a, b)| a != b).count() as f64,
+            Entry::Float(Format::F64) => {
+                pairs.fold(initial, |sum, (a, b)| libm::fma(sign * a, *b, sum))
+            }
+            _ => pairs.fold(initial, |sum, (a, b)| sum + sign * a * b),
+        }
+    }
+
+    fn round(&self, sum: f64, env: &mut Env) -> Number {
+        let Entry::Float(format) = self.d else {
+            return Number::from_i64(
+                self.d.width(),
+                if self.saturates {
+                    (sum as i32).into()
+                } else {
+                    sum as i64
+                },
+            );
+        };
+        let nearest = float::from_f64_word(format, sum).map_or_else(
+            || float::from_f64(format, sum),
+            |bits| Number::from_u64(format.width(), bits),
+        );
+        if sum.is_nan() {
+            canonical(format, nearest)
+        } else if self.d.value(&nearest) != Some(sum)
+            && env.chooser.either(Choice::Approximation, false, true)
+        {
+            float::convert(
+                Format::F64,
+                format,
+                Rounding::TowardZero,
+                &Number::from_f64(sum),
+                env,
+            )
+        } else {
+            nearest
+        }
+    }
+}
+
+/// The entries of `width` bits that some registers hold, lowest first. They may be scalars, vectors
+/// or structs.
+pub(crate) fn unpack(registers: &[Value], width: u32) -> Result<Vec<Number>> {
+    fn add(register: &Value, width: u32, entries: &mut Vec<Number>) -> Result<()> {
+        match register {
+            Value::Fields(fields) => fields
+                .iter()
+                .try_for_each(|field| add(field, width, entries)),
+            Value::Tensor(lanes) => lanes.iter().try_for_each(|lane| add(&lane, width, entries)),
+            _ => {
+                let bits = register.number()?;
+                if !bits.width().is_multiple_of(width) {
+                    return Err(Stop::invalid(format!(
+                        "{} bits cannot hold entries of {width}",
+                        bits.width()
+                    )));
+                }
+                entries.extend(
+                    (0..bits.width())
+                        .step_by(width as usize)
+                        .map(|offset| bits.extract(offset, width)),
+                );
+                Ok(())
+            }
+        }
+    }
+    let mut entries = Vec::new();
+    registers
+        .iter()
+        .try_for_each(|register| add(register, width, &mut entries))
+        .map(|()| entries)
+}
+
+/// The inverse of [`unpack`]: the value of type `ty` that holds exactly these entries. They may
+/// also be wider than its scalars.
+pub(crate) fn pack(entries: &[Number], ty: &Type) -> Result<Value> {
+    struct Bits<'a> {
+        entries: &'a [Number],
+        /// Of the first entry.
+        used: u32,
+    }
+    fn take(bits: &mut Bits<'_>, ty: &Type) -> Option<Value> {
+        if let Some(fields) = ty.fields() {
+            return fields
+                .iter()
+                .map(|field| take(bits, field))
+                .collect::<Option<_>>()
+                .map(Value::from_fields);
+        }
+        if let TypeKind::Vector { element, .. } = ty.kind() {
+            let shape: Vec<_> = ty
+                .static_shape()?
+                .into_iter()
+                .map(|extent| extent as usize)
+                .collect();
+            let lanes: Vec<_> = (0..shape
+                .iter()
+                .try_fold(1, |count: usize, &extent| count.checked_mul(extent))?)
+                .map(|_| take(bits, element))
+                .collect::<Option<_>>()?;
+            return Tensor::from_fn(&shape, |lane| Ok(lanes[lane].clone()))
+                .ok()
+                .map(Value::from);
+        }
+        let width = ty.bit_width()?;
+        let mut scalar = Number::zero(0);
+        while scalar.width() < width {
+            let first = bits.entries.first()?;
+            let count = (width - scalar.width()).min(first.width() - bits.used);
+            scalar = scalar.concat(&first.extract(bits.used, count));
+            bits.used += count;
+            if bits.used == first.width() {
+                *bits = Bits {
+                    entries: &bits.entries[1..],
+                    used: 0,
+                };
+            }
+        }
+        Some(scalar.into())
+    }
+    let mut bits = Bits { entries, used: 0 };
+    let mismatch = || {
+        Stop::invalid(format!(
+            "{ty} does not hold the {} entries of the result",
+            entries.len()
+        ))
+    };
+    take(&mut bits, ty)
+        .filter(|_| bits.entries.is_empty())
+        .ok_or_else(mismatch)
+}
+
+/// The row and column of a lane's entry in an accumulator of 16 rows, or of 8 by 8. Every matrix
+/// unit has this layout.
+pub(crate) fn accumulator_place(lane: usize, entry: usize) -> (usize, usize) {
+    (
+        lane / 4 + 8 * (entry / 2 % 2),
+        2 * (lane % 4) + entry % 2 + 8 * (entry / 4),
+    )
+}
+
+/// A thread must bring exactly `count` entries of the matrix `name`.
+pub(super) fn require_entries(
+    entries: &[Number],
+    count: usize,
+    entry: Entry,
+    name: &str,
+) -> Result<()> {
+    if entries.len() == count && entries.iter().all(|own| own.width() == entry.width()) {
+        return Ok(());
+    }
+    Err(Stop::invalid(format!(
+        "each thread holds {count} entries of {} bits of {name}, not {}",
+        entry.width(),
+        entries.len()
+    )))
+}

@@ -1,0 +1,391 @@
+//! Barriers in shared memory (PTX ISA, "mbarrier"). A phase ends when no arrival and no byte is
+//! pending.
+//!
+//! To the race detector `init` is a plain write of the barrier's 8 bytes, and every other operation
+//! reads them.
+
+use mliri_machine::concurrency::{Clock, Signal, Wait};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::Pointer;
+use mliri_semantics::{Choice, Word};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Then, broken, require_shared};
+
+pub(crate) const SIZE: u64 = 8;
+const MAX_COUNT: u64 = (1 << 20) - 1;
+/// What the bytes of a valid barrier hold, so that a stray store to them is seen.
+const MARK: u64 = u64::from_le_bytes(*b"mbarrier");
+/// A state holds the pending count below its phase.
+const PHASE_SHIFT: u32 = 20;
+const ADDRESS: &str = "the address of an mbarrier";
+
+#[derive(Clone, Default)]
+struct Barrier {
+    expected: u64,
+    pending: u64,
+    /// Negative while a copy is ahead of its `expect_tx`.
+    bytes: i64,
+    phase: u64,
+    /// What has been released to it: ever, and up to the end of the last phase.
+    past: Clock,
+    completed: Clock,
+    /// The op that set it up, the threads that have run that, and the past of the first.
+    origin: (u32, FxHashSet<u32>, Clock),
+}
+
+/// Of one block, by address.
+#[derive(Clone, Default)]
+struct Barriers(FxHashMap<u64, Barrier>);
+
+/// `mbarrier.arrive` and its variants. [`Arrival::ONE`] is the plain one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Arrival {
+    pub count: u64,
+    /// For `expect_tx`.
+    pub bytes: u64,
+    /// `arrive_drop`: later phases expect fewer arrivals.
+    pub drops: bool,
+    /// False for `noComplete`.
+    pub may_complete: bool,
+    pub is_relaxed: bool,
+}
+
+impl Arrival {
+    pub const ONE: Self = Self {
+        count: 1,
+        bytes: 0,
+        drops: false,
+        may_complete: true,
+        is_relaxed: false,
+    };
+}
+
+/// The phase that a thread waits for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Phase {
+    /// The current or the previous phase, whichever is odd (`true`) or even.
+    Parity(bool),
+    /// That of an arrival, by what [`arrive`] gave.
+    State(u64),
+}
+
+impl Barrier {
+    fn has_completed(&self, phase: Phase) -> bool {
+        match phase {
+            Phase::Parity(is_odd) => (self.phase % 2 == 1) != is_odd,
+            Phase::State(state) => self.phase > state >> PHASE_SHIFT,
+        }
+    }
+
+    /// "Valid only for the current incomplete phase, or the immediately preceding one."
+    fn check(&self, phase: Phase) -> Result<()> {
+        match phase {
+            Phase::State(state)
+                if !matches!(self.phase.checked_sub(state >> PHASE_SHIFT), Some(0 | 1)) =>
+            {
+                let awaited = state >> PHASE_SHIFT;
+                let current = self.phase;
+                Err(broken(format!(
+                    "a wait for phase {awaited} of an mbarrier that is in phase {current}"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn is_satisfied(&self) -> bool {
+        self.pending == 0 && self.bytes == 0
+    }
+
+    fn lack(&self) -> String {
+        let phase = self.phase;
+        let pending = self.pending;
+        let expected = self.expected;
+        let bytes = match self.bytes {
+            0 => String::new(),
+            ..0 => format!(
+                ", and has received {} bytes more than it expects",
+                -self.bytes
+            ),
+            bytes => format!(" and {bytes} bytes"),
+        };
+        format!("whose phase {phase} lacks {pending} of {expected} arrivals{bytes}")
+    }
+}
+
+fn check_count(count: u64, least: u64, what: &str) -> Result<()> {
+    if (least..=MAX_COUNT).contains(&count) {
+        return Ok(());
+    }
+    Err(broken(format!(
+        "{what} of an mbarrier must be from {least} to {MAX_COUNT}, and is {count}"
+    )))
+}
+
+fn table<'m>(m: &'m mut Machine<'_>, at: Pointer) -> Result<&'m mut FxHashMap<u64, Barrier>> {
+    let rank = require_shared(m, at, SIZE, ADDRESS)?;
+    Ok(&mut m.block_state::<Barriers>(Some(rank))?.0)
+}
+
+/// Another block's barrier only takes arrivals and counts bytes.
+fn require_own(m: &mut Machine<'_>, at: Pointer, what: &str) -> Result<()> {
+    if require_shared(m, at, SIZE, ADDRESS)? == m.position()?.rank {
+        return Ok(());
+    }
+    Err(broken(format!(
+        "a thread cannot {what} an mbarrier of another block"
+    )))
+}
+
+fn not_valid(at: Pointer) -> Stop {
+    broken(format!(
+        "there is no initialised mbarrier at the shared address {:#x}",
+        at.address()
+    ))
+}
+
+fn find<'m>(m: &'m mut Machine<'_>, at: Pointer) -> Result<&'m mut Barrier> {
+    table(m, at)?
+        .get_mut(&at.address())
+        .ok_or_else(|| not_valid(at))
+}
+
+/// The running thread is about to use the barrier.
+pub(super) fn touch(m: &mut Machine<'_>, at: Pointer) -> Result<()> {
+    find(m, at)?;
+    if m.memory.load_word(at, 64, SIZE)? == Word::defined(MARK) {
+        Ok(())
+    } else {
+        Err(not_valid(at))
+    }
+}
+
+fn signal(m: &mut Machine<'_>, at: Pointer) -> Signal {
+    Signal::at(m.memory.resolve(at))
+}
+
+fn update<T>(
+    m: &mut Machine<'_>,
+    at: Pointer,
+    change: impl FnOnce(&mut Barrier) -> Result<T>,
+) -> Result<T> {
+    let barrier = find(m, at)?;
+    let result = change(barrier)?;
+    check_count(
+        barrier.bytes.unsigned_abs(),
+        0,
+        "the count of pending bytes",
+    )?;
+    if barrier.is_satisfied() {
+        (barrier.phase, barrier.pending, barrier.completed) =
+            (barrier.phase + 1, barrier.expected, barrier.past.clone());
+        let signal = signal(m, at);
+        m.wake_all(signal);
+    }
+    m.interleave();
+    Ok(result)
+}
+
+/// Where every thread runs the same `init`, as some kernels have it, the later ones count as stores
+/// of the same value.
+pub(crate) fn init(m: &mut Machine<'_>, at: Pointer, count: u64) -> Result<()> {
+    check_count(count, 1, "the count")?;
+    require_own(m, at, "initialise")?;
+    let op = m.op().id();
+    let thread = m.position()?.index;
+    if let Some(old) = table(m, at)?.get_mut(&at.address())
+        && (old.origin.0, old.expected) == (op.0, count)
+        && old.origin.1.insert(thread)
+    {
+        let is_second = old.origin.1.len() == 2;
+        let past = old.origin.2.clone();
+        m.acquire(&past);
+        let race = || {
+            Stop::ub(
+                Ub::DataRace,
+                "several threads initialise one mbarrier, which may undo an arrival",
+            )
+        };
+        return if is_second { m.warn(race()) } else { Ok(()) };
+    }
+    // The ISA forbids it, and the hardware does what the program expects.
+    if table(m, at)?.contains_key(&at.address()) {
+        m.warn(broken(
+            "an mbarrier is initialised again without `mbarrier.inval`",
+        ))?;
+    }
+    m.memory.store_word(at, 64, SIZE, Word::defined(MARK))?;
+    let origin = (op.0, [thread].into_iter().collect(), m.release());
+    table(m, at)?.insert(
+        at.address(),
+        Barrier {
+            expected: count,
+            pending: count,
+            origin,
+            ..Barrier::default()
+        },
+    );
+    Ok(())
+}
+
+pub(crate) fn invalidate(m: &mut Machine<'_>, at: Pointer) -> Result<()> {
+    require_own(m, at, "invalidate")?;
+    touch(m, at)?;
+    table(m, at)?.remove(&at.address());
+    let signal = signal(m, at);
+    m.wake_all(signal);
+    Ok(())
+}
+
+/// Gives the state before the arrival, for [`Phase::State`].
+pub(crate) fn arrive(m: &mut Machine<'_>, at: Pointer, arrival: Arrival) -> Result<u64> {
+    touch(m, at)?;
+    let past = if arrival.is_relaxed {
+        m.fenced()
+    } else {
+        m.release()
+    };
+    arrive_with(m, at, arrival, &past)
+}
+
+/// `mbarrier.pending_count`, of what [`arrive`] gave.
+pub(crate) fn pending_count(state: u64) -> u64 {
+    state & MAX_COUNT
+}
+
+fn arrive_with(m: &mut Machine<'_>, at: Pointer, arrival: Arrival, past: &Clock) -> Result<u64> {
+    let Arrival {
+        count,
+        bytes,
+        drops,
+        may_complete,
+        ..
+    } = arrival;
+    check_count(count, 1, "the count of arrivals")?;
+    check_count(bytes, 0, "the count of bytes")?;
+    update(m, at, |barrier| {
+        let state = barrier.phase << PHASE_SHIFT | barrier.pending;
+        let too_many = || {
+            broken(format!(
+                "{count} more arrive at an mbarrier {}",
+                barrier.lack()
+            ))
+        };
+        barrier.pending = barrier.pending.checked_sub(count).ok_or_else(too_many)?;
+        barrier.expected = barrier
+            .expected
+            .saturating_sub(if drops { count } else { 0 });
+        barrier.bytes += bytes as i64;
+        barrier.past.join(past);
+        if barrier.is_satisfied() && !may_complete {
+            return Err(broken("an arrival marked `noComplete` completes its phase"));
+        }
+        Ok(state)
+    })
+}
+
+/// `cp.async.mbarrier.arrive`: an arrival that follows the running thread's earlier `cp.async`
+/// copies. Unless `is_expected` (`.noinc`), the count of the barrier does not include it.
+pub(crate) fn arrive_after_copies(
+    m: &mut Machine<'_>,
+    at: Pointer,
+    is_expected: bool,
+) -> Result<()> {
+    require_own(m, at, "have its copies arrive at")?;
+    touch(m, at)?;
+    find(m, at)?.pending += u64::from(!is_expected);
+    let copies = super::groups::issued(m, super::groups::Queue::Copy);
+    arrive_with(m, at, Arrival::ONE, &copies).map(drop)
+}
+
+/// `mbarrier.expect_tx`.
+pub(crate) fn expect_bytes(m: &mut Machine<'_>, at: Pointer, bytes: u64) -> Result<()> {
+    touch(m, at)?;
+    check_count(bytes, 0, "the count of bytes")?;
+    add_bytes(m, at, bytes as i64, &Clock::default())
+}
+
+/// `mbarrier.complete_tx`. Whoever sees the phase end is ordered after `accesses`, those of a copy.
+pub(crate) fn complete_bytes(
+    m: &mut Machine<'_>,
+    at: Pointer,
+    bytes: u64,
+    accesses: &Clock,
+) -> Result<()> {
+    check_count(bytes, 0, "the count of bytes")?;
+    add_bytes(m, at, -(bytes as i64), accesses)
+}
+
+fn add_bytes(m: &mut Machine<'_>, at: Pointer, bytes: i64, accesses: &Clock) -> Result<()> {
+    update(m, at, |barrier| {
+        barrier.bytes += bytes;
+        barrier.past.join(accesses);
+        Ok(())
+    })
+}
+
+/// Whether the phase has ended. If so, and unless `is_relaxed`, what was released to it now happens
+/// before.
+fn observe(m: &mut Machine<'_>, at: Pointer, phase: Phase, is_relaxed: bool) -> Result<bool> {
+    let barrier = find(m, at)?;
+    barrier.check(phase)?;
+    let past = barrier
+        .has_completed(phase)
+        .then(|| barrier.completed.clone());
+    past.iter()
+        .filter(|_| !is_relaxed)
+        .for_each(|past| m.acquire(past));
+    Ok(past.is_some())
+}
+
+fn waiting(m: &mut Machine<'_>, at: Pointer) -> Result<Wait> {
+    require_own(m, at, "wait for")?;
+    touch(m, at)?;
+    Ok(Wait::new(signal(m, at), move |m| {
+        let lack = find(m, at).map_or_else(
+            |_| "which is no longer valid".into(),
+            |barrier| barrier.lack(),
+        );
+        format!(
+            "the mbarrier at the shared address {:#x}, {lack}",
+            at.address()
+        )
+    }))
+}
+
+/// A loop around `try_wait`: blocks until the phase has ended. The op then goes on with no results.
+pub(crate) fn wait(m: &mut Machine<'_>, at: Pointer, phase: Phase) -> Step {
+    let wait = waiting(m, at)?;
+    m.wait_until(wait, move |m, _| {
+        observe(m, at, phase, false)?.then(Flow::done).transpose()
+    })
+}
+
+/// `test_wait` and `try_wait`. With seed 0 the answer is `false` only once no other thread can go
+/// on, so that a loop which can never end is reported as a deadlock. `is_relaxed` leaves the
+/// ordering to a fence.
+pub(crate) fn test(
+    m: &mut Machine<'_>,
+    at: Pointer,
+    phase: Phase,
+    is_relaxed: bool,
+    then: impl Then<bool>,
+) -> Step {
+    let wait = waiting(m, at)?.or_time_out();
+    let is_hasty = m.options().seed != 0 && m.env.chooser.either(Choice::Schedule, false, true);
+    m.then(move |m, _| {
+        let has_ended = observe(m, at, phase, is_relaxed)?;
+        if has_ended && is_relaxed {
+            let past = find(m, at)?.completed.clone();
+            m.observe_for_fence(past);
+        }
+        then(m, has_ended)
+    });
+    m.wait_until(wait, move |m, has_timed_out| {
+        (has_timed_out || is_hasty || find(m, at)?.has_completed(phase))
+            .then(Flow::done)
+            .transpose()
+    })
+}

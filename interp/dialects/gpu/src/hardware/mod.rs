@@ -1,0 +1,98 @@
+//! The units of an NVIDIA GPU through Hopper, by the PTX ISA. They know no dialect: an `nvvm` or
+//! `nvgpu` op, a line of inline PTX and a Triton or Mosaic op all decode their operands and call
+//! the same function here.
+//!
+//! | module | instructions |
+//! | --- | --- |
+//! | [`warp`] | `shfl`, `vote`, `match`, `redux`, `elect`, `activemask` |
+//! | [`registers`] | the special registers, by name |
+//! | [`mbarrier`] | `mbarrier.*` |
+//! | [`groups`] | `commit_group` and `wait_group`, of `cp.async`, `cp.async.bulk` and `wgmma` |
+//! | [`copies`] | `cp.async`, `cp.async.bulk`, `cp.reduce.async.bulk` |
+//! | [`reduction`] | what `atom`, `red` and `cp.reduce.async.bulk` compute |
+//! | [`tensor_map`], [`tma`] | tensor maps, swizzles, `cp.async.bulk.tensor`, `cp.reduce.async.bulk.tensor` |
+//! | [`matrix`] | the product that every matrix unit computes, and the packing of entries in registers |
+//! | [`mma`], [`wmma`], [`wgmma`] | those instructions, and `ldmatrix`, `stmatrix` and `movmatrix` |
+//! | [`convert`], [`integers`] | `cvt` between floats; `prmt`, `dp4a`, `dp2a`, `sad` and wide products |
+//! | [`functions`] | libdevice's `__nv_*` and the arithmetic `llvm.nvvm.*` intrinsics, by name, on scalars |
+//!
+//! A function that gives a [`Step`] may block. The op returns that step at once, and gets its
+//! result in the [`Then`].
+//!
+//! An asynchronous operation moves its data at once, but as a thread of its own, with which only
+//! its wait orders the others. A use of the data before that wait is therefore a data race.
+
+pub(crate) mod convert;
+pub(crate) mod copies;
+pub(crate) mod functions;
+pub(crate) mod groups;
+pub(crate) mod integers;
+pub(crate) mod matrix;
+pub(crate) mod mbarrier;
+pub(crate) mod mma;
+pub(crate) mod modifiers;
+pub(crate) mod reduction;
+pub(crate) mod registers;
+pub(crate) mod tensor_map;
+pub(crate) mod tma;
+pub(crate) mod warp;
+pub(crate) mod wgmma;
+pub(crate) mod wmma;
+
+use mliri_machine::machine::{Machine, Step};
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::{Pointer, Value};
+use mliri_semantics::Number;
+
+pub(crate) use mliri_machine::concurrency::WARP_SIZE;
+
+/// The rest of an op, given what the instruction yields to the running thread.
+pub(crate) trait Then<T>:
+    FnOnce(&mut Machine<'_>, T) -> Step + Clone + Send + Sync + 'static
+{
+}
+
+impl<T, F: FnOnce(&mut Machine<'_>, T) -> Step + Clone + Send + Sync + 'static> Then<T> for F {}
+
+/// The program breaks a rule of an instruction.
+pub(crate) fn broken(rule: impl Into<String>) -> Stop {
+    Stop::ub(Ub::Precondition, rule)
+}
+
+pub(crate) fn require_aligned(pointer: Pointer, align: u64, what: &str) -> Result<()> {
+    match pointer.defined(what)?.address() {
+        address if address.is_multiple_of(align) => Ok(()),
+        address => Err(Stop::ub(
+            Ub::Misaligned,
+            format!("{what}, {address:#x}, is not a multiple of {align}"),
+        )),
+    }
+}
+
+/// The rank of the block in whose shared memory `pointer` must lie, at a multiple of `align`.
+pub(crate) fn require_shared(
+    m: &mut Machine<'_>,
+    pointer: Pointer,
+    align: u64,
+    what: &str,
+) -> Result<u32> {
+    require_aligned(pointer, align, what)?;
+    m.shared_rank(pointer)
+        .ok_or_else(|| broken(format!("{what} is not in shared memory")))
+}
+
+/// A value as a register holds it. The first lane of a vector is lowest.
+pub(crate) fn register_bits(value: &Value) -> Result<Number> {
+    match value {
+        Value::Pointer(pointer) => Ok(Number::from_word(64, pointer.to_bits())),
+        Value::Tensor(lanes) => lanes.iter().try_fold(Number::zero(0), |low, lane| {
+            Ok(low.concat(&register_bits(&lane)?))
+        }),
+        _ => value.number().cloned(),
+    }
+}
+
+/// The positions of the set bits, lowest first.
+fn set_bits(mask: u32) -> impl Iterator<Item = u32> {
+    (0..u32::BITS).filter(move |bit| mask >> bit & 1 != 0)
+}

@@ -1,0 +1,154 @@
+//! Copies between a window of a tensor in global memory and a dense box in shared memory (PTX ISA,
+//! "Tensors", in tiled mode). Coordinates run innermost first. Outside the tensor a load gives
+//! zeros, and a store does nothing.
+
+use mliri_kit::shape::{Indices, for_each_index};
+use mliri_machine::machine::Machine;
+use mliri_machine::memory::Action;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::Pointer;
+
+use super::copies::{Delivery, Filler, PIECE, Run, load_runs, store_runs};
+use super::reduction::Reduction;
+use super::tensor_map::{Element, TensorMap};
+use super::{broken, require_shared};
+
+pub(crate) const BOX_ALIGNMENT: u64 = 128;
+
+/// A window must start at a multiple of 16 bytes in its row.
+pub(crate) fn check_start(bits_into_row: i64) -> Result<()> {
+    if bits_into_row % (8 * PIECE as i64) == 0 {
+        return Ok(());
+    }
+    let bytes = bits_into_row as f64 / 8.0;
+    Err(Stop::ub(
+        Ub::Misaligned,
+        format!("the window starts {bytes} bytes into its row, which is not a multiple of {PIECE}"),
+    ))
+}
+
+/// The pieces of the box at `shared`, each with its place in the window.
+fn pieces(
+    m: &mut Machine<'_>,
+    map: &TensorMap,
+    corner: &[i64],
+    shared: Pointer,
+) -> Result<Vec<Run>> {
+    map.check()?;
+    if corner.len() != map.rank {
+        return Err(broken(format!(
+            "a copy gives {} coordinates to a tensor map of rank {}",
+            corner.len(),
+            map.rank
+        )));
+    }
+    if corner
+        .iter()
+        .any(|&coordinate| i32::try_from(coordinate).is_err())
+    {
+        return Err(broken("a coordinate of a tensor copy does not fit 32 bits"));
+    }
+    let [start, length] =
+        [corner[0], map.sizes[0] as i64].map(|count| count * map.element.size() as i64);
+    check_start(8 * start)?;
+    require_shared(
+        m,
+        shared,
+        BOX_ALIGNMENT,
+        "the shared address of a tensor copy",
+    )?;
+    let rows: Indices = (1..map.rank)
+        .rev()
+        .map(|axis| map.window[axis].div_ceil(map.steps[axis]) as i64)
+        .collect();
+    m.memory.probe(
+        shared,
+        map.row_size() * rows.iter().product::<i64>() as u64,
+        1,
+        Action::Read,
+    )?;
+
+    let mut pieces = Vec::new();
+    for_each_index(&rows, |indices| {
+        let row = indices
+            .iter()
+            .rev()
+            .zip(1..)
+            .try_fold(map.base, |row, (&index, axis)| {
+                let coordinate = corner[axis] + index * map.steps[axis] as i64;
+                let is_inside = (0..map.sizes[axis] as i64).contains(&coordinate);
+                is_inside.then(|| row.offset(coordinate.wrapping_mul(map.strides[axis] as i64)))
+            });
+        for column in (start..start + map.row_size() as i64).step_by(PIECE as usize) {
+            let inside = if row.is_some() && column >= 0 {
+                (length - column).clamp(0, PIECE as i64)
+            } else {
+                0
+            };
+            let place = map
+                .swizzle
+                .apply(shared.offset(pieces.len() as i64 * PIECE as i64));
+            let offset = place.address().wrapping_sub(shared.address()) as i64;
+            pieces.push(Run {
+                offset,
+                global: row.unwrap_or(map.base).offset(column),
+                size: PIECE,
+                inside: inside as u64,
+            });
+        }
+        Ok(())
+    })?;
+    Ok(pieces)
+}
+
+/// `cp.async.bulk.tensor` to shared memory.
+pub(crate) fn load(
+    m: &mut Machine<'_>,
+    delivery: Delivery,
+    map: &TensorMap,
+    corner: &[i64],
+) -> Result<()> {
+    let pieces = pieces(m, map, corner, delivery.target)?;
+    load_runs(
+        m,
+        delivery,
+        &pieces,
+        if map.fills_with_nan {
+            Filler::Nan
+        } else {
+            Filler::Zeros
+        },
+    )
+}
+
+/// `cp.async.bulk.tensor`, or `cp.reduce.async.bulk.tensor`, to global memory. It joins the
+/// thread's bulk groups.
+pub(crate) fn store(
+    m: &mut Machine<'_>,
+    source: Pointer,
+    map: &TensorMap,
+    corner: &[i64],
+    reduction: Option<Reduction>,
+) -> Result<()> {
+    let pieces = pieces(m, map, corner, source)?;
+    check_store(corner, reduction.is_some())?;
+    if (reduction, map.element) == (Some(Reduction::Add), Element::F64) {
+        return Err(Stop::unsupported("a tensor reduction of f64"));
+    }
+    let rule = reduction
+        .map(|reduction| reduction.on(map.element))
+        .transpose()?;
+    store_runs(m, source, &pieces, rule)
+}
+
+/// PTX ISA, `cp.async.bulk.tensor`: the coordinates of a store are not negative. It is silent about
+/// reductions.
+pub(crate) fn check_store(corner: &[i64], is_reduction: bool) -> Result<()> {
+    match corner.iter().any(|&coordinate| coordinate < 0) {
+        true if is_reduction => Err(Stop::unsupported(
+            "a tensor reduction at a negative coordinate",
+        )),
+        true => Err(broken("a tensor store starts at a negative coordinate")),
+        false => Ok(()),
+    }
+}

@@ -1,0 +1,221 @@
+//! Matrices that a warp holds in a layout which programs may not rely on (PTX ISA, "Matrix
+//! Fragments for WMMA").
+//!
+//! Here each lane holds a 32nd of the entries. An accumulator of 16 rows lies as for `mma`, and any
+//! other matrix in row-major order.
+
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::Pointer;
+use mliri_semantics::Number;
+
+use super::matrix::{Entry, Product, accumulator_place, require_entries};
+use super::mma::{Fragments, assemble, at, gather, whole_warp};
+use super::{Then, WARP_SIZE, broken};
+
+const MAX_EXTENT: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Matrix {
+    rows: usize,
+    columns: usize,
+    pub entry: Entry,
+    is_accumulator: bool,
+}
+
+impl Matrix {
+    pub fn new([rows, columns]: [usize; 2], entry: Entry, is_accumulator: bool) -> Result<Self> {
+        let is_extent = |extent| (1..=MAX_EXTENT).contains(&extent);
+        if !(is_extent(rows)
+            && is_extent(columns)
+            && (rows * columns).is_multiple_of(WARP_SIZE as usize))
+        {
+            return Err(Stop::unsupported(format!(
+                "a matrix of {rows} by {columns} in the registers of a warp"
+            )));
+        }
+        Ok(Self {
+            rows,
+            columns,
+            entry,
+            is_accumulator,
+        })
+    }
+
+    pub fn with_entry(self, entry: Entry) -> Self {
+        Self { entry, ..self }
+    }
+
+    pub fn shape(self) -> [usize; 2] {
+        [self.rows, self.columns]
+    }
+
+    /// How many entries each lane holds.
+    pub fn share(self) -> usize {
+        self.rows * self.columns / WARP_SIZE as usize
+    }
+
+    /// The row and the column of a lane's entry.
+    pub fn place(self, lane: usize, entry: usize) -> (usize, usize) {
+        if self.is_accumulator && self.rows == 16 && self.columns.is_multiple_of(8) {
+            return accumulator_place(lane, entry);
+        }
+        let position = lane * self.share() + entry;
+        (position / self.columns, position % self.columns)
+    }
+}
+
+/// Where a matrix lies in memory. Every lane must give the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Tile {
+    pub start: Pointer,
+    /// In entries, from one row to the next or, if `is_by_columns`, from one column.
+    pub stride: u64,
+    pub is_by_columns: bool,
+}
+
+impl Tile {
+    /// The first byte of an entry, and its first bit there.
+    fn locate(self, (row, column): (usize, usize), width: u32) -> (Pointer, u32) {
+        let (line, step) = if self.is_by_columns {
+            (column, row)
+        } else {
+            (row, column)
+        };
+        let bit = (line as u64)
+            .wrapping_mul(self.stride)
+            .wrapping_add(step as u64)
+            .wrapping_mul(width.into());
+        (self.start.offset((bit / 8) as i64), (bit % 8) as u32)
+    }
+}
+
+fn agreed(mut tiles: impl Iterator<Item = Tile>) -> Result<Tile> {
+    let key = |tile: Tile| (tile.start.to_bits(), tile.stride);
+    let first = tiles
+        .next()
+        .filter(|&first| tiles.all(|tile| key(tile) == key(first)));
+    first.ok_or_else(|| {
+        broken("the lanes of a warp give different addresses or strides for one matrix")
+    })
+}
+
+/// The warp acts as one: a single lane makes all accesses, and the lanes meet before and after.
+fn as_one<T>(m: &mut Machine<'_>, result: T, then: impl Then<T>) -> Step
+where
+    T: Clone + Send + Sync + 'static,
+{
+    gather(
+        m,
+        whole_warp("wmma"),
+        (),
+        |_, _| Ok(()),
+        move |m, (), _| then(m, result),
+    )
+}
+
+/// `wmma.load`. Gives the running lane's entries.
+pub(crate) fn load(
+    m: &mut Machine<'_>,
+    matrix: Matrix,
+    tile: Tile,
+    then: impl Then<Vec<Number>>,
+) -> Step {
+    let width = matrix.entry.width();
+    let share = matrix.share();
+    let read = move |m: &mut Machine<'_>, all: &[&Tile]| {
+        let tile = agreed(all.iter().map(|&&tile| tile))?;
+        let entry = |index| {
+            let (at, bit) = tile.locate(matrix.place(index / share, index % share), width);
+            let word = m.memory.load_word(
+                at,
+                width.max(8),
+                width.div_ceil(8).next_power_of_two().into(),
+            )?;
+            Ok(Number::from_word(width.max(8), word).extract(bit, width))
+        };
+        (0..share * WARP_SIZE as usize)
+            .map(entry)
+            .collect::<Result<Vec<_>>>()
+    };
+    gather(
+        m,
+        whole_warp("wmma.load"),
+        tile,
+        read,
+        move |m, all, lane| as_one(m, all[lane * share..][..share].to_vec(), then),
+    )
+}
+
+/// `wmma.store`, of entries that are whole bytes. The op then goes on with no results.
+pub(crate) fn store(m: &mut Machine<'_>, matrix: Matrix, tile: Tile, entries: Vec<Number>) -> Step {
+    let width = matrix.entry.width();
+    if !width.is_multiple_of(8) {
+        return Err(Stop::unsupported(format!(
+            "a store of a matrix with entries of {width} bits"
+        )));
+    }
+    require_entries(&entries, matrix.share(), matrix.entry, "the matrix")?;
+    let write = move |m: &mut Machine<'_>, all: &[&(Tile, Vec<Number>)]| {
+        let tile = agreed(all.iter().map(|own| own.0))?;
+        for (lane, (_, entries)) in all.iter().enumerate() {
+            for (index, entry) in entries.iter().enumerate() {
+                let (at, _) = tile.locate(matrix.place(lane, index), width);
+                m.memory.store_word(
+                    at,
+                    width,
+                    (width / 8).next_power_of_two().into(),
+                    entry.word().unwrap_or_default(),
+                )?;
+            }
+        }
+        Ok(())
+    };
+    gather(
+        m,
+        whole_warp("wmma.store"),
+        (tile, entries),
+        write,
+        |m, (), _| as_one(m, (), |_, ()| Flow::done()),
+    )
+}
+
+/// `wmma.mma`. Gives the running lane's entries of D.
+pub(crate) fn multiply(
+    m: &mut Machine<'_>,
+    product: Product,
+    own: Fragments,
+    then: impl Then<Vec<Number>>,
+) -> Step {
+    let Product { m: rows, n, k, .. } = product;
+    let a = Matrix::new([rows, k], product.a, false)?;
+    let b = Matrix::new([k, n], product.b, false)?;
+    let c = Matrix::new([rows, n], product.c, true)?;
+    for (entries, (matrix, name)) in own.iter().zip([(a, "A"), (b, "B"), (c, "C")]) {
+        require_entries(entries, matrix.share(), matrix.entry, name)?;
+    }
+    let combine = move |m: &mut Machine<'_>, all: &[&Fragments]| {
+        let part = |index: usize| all.iter().map(move |own| &own[index][..]);
+        let left = assemble(rows * k, part(0), |lane, entry| at(a.place(lane, entry), k));
+        let right = assemble(n * k, part(1), |lane, entry| {
+            let (row, column) = b.place(lane, entry);
+            at((column, row), k)
+        });
+        let sums = assemble(rows * n, part(2), |lane, entry| at(c.place(lane, entry), n));
+        Ok(product.compute(&left, &right, Some(&sums), &mut m.env))
+    };
+    gather(
+        m,
+        whole_warp("wmma.mma"),
+        own,
+        combine,
+        move |m, sums, lane| {
+            then(
+                m,
+                (0..c.share())
+                    .map(|entry| sums[at(c.place(lane, entry), n)].clone())
+                    .collect(),
+            )
+        },
+    )
+}

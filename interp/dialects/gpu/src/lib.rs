@@ -1,0 +1,32 @@
+//! The meaning of the GPU dialects and of PTX, on one model of the hardware.
+//!
+//! **This crate is unstable**: any release may change it. Use the crate `mliri`.
+
+pub mod dxsa;
+pub mod gpu;
+mod hardware;
+pub mod mosaic;
+pub mod nvgpu;
+pub mod nvvm;
+mod operands;
+mod ptx;
+pub mod runtime;
+pub mod triton;
+
+pub use hardware::tensor_map::encode_tensor_map;
+use mliri_machine::registry::Ops;
+
+/// Adds the casts that Mosaic and Triton leave behind to the ops of the builtin dialect.
+pub fn extend_builtin(ops: &mut Ops) {
+    ops.def("builtin.unrealized_conversion_cast")
+        .intercept(|m| mosaic::casts::run(m).or_else(|| triton::lowering::claim_cast(m)));
+}
+
+/// Adds what the ops of the `llvm` dialect mean in a kernel.
+pub fn extend_llvm(ops: &mut Ops) {
+    nvvm::register_intrinsics(ops);
+    ops.def("llvm.inline_asm")
+        .intercept(nvvm::inline_asm::claim);
+    ops.def("llvm.func")
+        .shapes_launch(triton::with_declared_sizes);
+}

@@ -1,0 +1,46 @@
+//! JAX's `mosaic_gpu` dialect on Hopper, after layout inference. `docs/mosaic.md` gives the model.
+//!
+//! Every thread runs every op and holds each vector whole, but an op of this dialect acts once for
+//! its warpgroup. A memref keeps its logical strides; the op that accesses it says how it is tiled
+//! and swizzled.
+
+mod barriers;
+pub(crate) mod casts;
+mod copies;
+mod layout;
+mod products;
+mod reference;
+mod slices;
+mod transfers;
+mod vectors;
+mod warpgroup;
+
+use mliri_ir::Attr;
+use mliri_machine::registry::Ops;
+
+pub fn register(ops: &mut Ops) {
+    barriers::register(ops);
+    copies::register(ops);
+    products::register(ops);
+    slices::register(ops);
+    transfers::register(ops);
+    vectors::register(ops);
+    warpgroup::register(ops);
+}
+
+/// The parameters of the attribute `#mosaic_gpu.{mnemonic}<…>`, if it is that.
+fn parameters<'a>(attr: &'a Attr, mnemonic: &str) -> Option<Vec<&'a Attr>> {
+    let item = attr
+        .as_dialect()
+        .filter(|item| item.name.strip_prefix("mosaic_gpu.") == Some(mnemonic))?;
+    Some(
+        item.parameters
+            .iter()
+            .map(|parameter| &parameter.value)
+            .collect(),
+    )
+}
+
+fn integers(list: &Attr) -> Option<Vec<i64>> {
+    list.as_array()?.iter().map(Attr::as_i64).collect()
+}

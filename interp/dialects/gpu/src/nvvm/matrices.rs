@@ -1,0 +1,282 @@
+//! `ldmatrix`, `stmatrix`, `mma`, `wmma` and `wgmma`.
+
+use std::ops::Range;
+
+use mliri_ir::{Attr, Op, Type};
+use mliri_machine::machine::{Machine, Step};
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::{Result, Stop};
+use mliri_semantics::Number;
+use mliri_semantics::float::Format;
+
+use super::copies::{commit, wait};
+use crate::hardware::groups::Queue;
+use crate::hardware::matrix::{Entry, Product, unpack};
+use crate::hardware::mma::{self, Fragments};
+use crate::hardware::wgmma::{self, Descriptor, Left};
+use crate::hardware::wmma::{self, Matrix, Tile};
+use crate::operands::{amount, case, give, keyword, only, pointer, unsigned};
+
+const HALF: Entry = Entry::Float(Format::F16);
+/// A factor of `f16` has this many entries in each lane, whatever its shape: some are there twice
+/// or more.
+const HALVES_PER_LANE: usize = 16;
+
+pub(super) fn register(ops: &mut Ops) {
+    const BYTES: &str = "matrices of bytes, which need Blackwell";
+    ops.add("nvvm.ldmatrix", |m| {
+        let op = m.op();
+        let is_transposed = is_transposed(m.op())?;
+        mma::load_tiles(
+            m,
+            pointer(m, 0)?,
+            amount(op, "num") as usize,
+            is_transposed,
+            give_entries,
+        )
+    })
+    .partial(BYTES);
+    ops.add("nvvm.stmatrix", |m| {
+        mma::store_tiles(
+            m,
+            pointer(m, 0)?,
+            entries(m, m.op().declared_group(1), 16)?,
+            is_transposed(m.op())?,
+        )
+    })
+    .partial(BYTES);
+    ops.add("nvvm.mma.sync", multiply);
+    ops.add("nvvm.wmma.load", load);
+    ops.add("nvvm.wmma.store", |m| {
+        let matrix = fragment(m.op(), "c", "eltype")?;
+        wmma::store(
+            m,
+            matrix,
+            tile(m, only(m, 2))?,
+            entries(m, m.op().declared_group(1), matrix.entry.width())?,
+        )
+    });
+    ops.add("nvvm.wmma.mma", |m| {
+        let op = m.op();
+        let factors = case(m.op(), "eltypeA", |ty| {
+            Entry::from_name(ty).filter(|_| ty != "b1")
+        })?;
+        multiply_fragments(
+            m,
+            Product::new(shape(op), factors, factors, entry(op, "eltypeB")?),
+        )
+    });
+    ops.inert("nvvm.wgmma.fence.aligned");
+    ops.add("nvvm.wgmma.commit.group.sync.aligned", |m| {
+        commit(m, Queue::Wgmma)
+    });
+    ops.add("nvvm.wgmma.wait.group.sync.aligned", |m| {
+        wait(m, Queue::Wgmma, amount(m.op(), "group"))
+    });
+    ops.add("nvvm.wgmma.mma_async", multiply_in_warpgroup)
+        .partial("descriptors with a base offset");
+}
+
+pub(super) fn give_entries(m: &mut Machine<'_>, entries: Vec<Number>) -> Step {
+    give(m, &entries)
+}
+
+pub(super) fn entries(m: &Machine<'_>, operands: Range<usize>, width: u32) -> Result<Vec<Number>> {
+    unpack(&m.operands(operands)?, width)
+}
+
+fn is_transposed(op: Op<'_>) -> Result<bool> {
+    case(op, "eltType", |ty| {
+        (ty == "b16").then_some(keyword(op, "layout") == "col")
+    })
+}
+
+/// An extent that is absurd stays so, and cannot overflow.
+fn extent(attr: Option<&Attr>) -> usize {
+    attr.and_then(Attr::as_u64).unwrap_or(0).min(1 << 16) as usize
+}
+
+fn shape(op: Op<'_>) -> [usize; 3] {
+    ["m", "n", "k"].map(|name| {
+        extent(
+            op.attr("shape")
+                .and_then(|shape| shape.get(name))
+                .or(op.attr(name)),
+        )
+    })
+}
+
+fn entry(op: Op<'_>, name: &str) -> Result<Entry> {
+    case(op, name, Entry::from_name)
+}
+
+/// The entries of an accumulator whose registers have this type.
+fn sums_in(register: Option<&Type>) -> Result<Entry> {
+    register
+        .and_then(|ty| Entry::of(ty.lane()))
+        .ok_or_else(|| Stop::invalid("an accumulator needs registers of numbers"))
+}
+
+fn multiply(m: &mut Machine<'_>) -> Step {
+    let op = m.op();
+    let product = *m.cached(|op| {
+        let a = entry(op, "multiplicandAPtxType")?;
+        let b = entry(op, "multiplicandBPtxType")?;
+        Ok(Product {
+            d: sums_in(op.result(0).ty().fields().and_then(<[_]>::first))?,
+            saturates: keyword(op, "intOverflowBehavior") == "satfinite",
+            is_xor: a == Entry::Unsigned(1) && keyword(op, "b1Op") != "and_popc",
+            ..Product::new(
+                shape(op),
+                a,
+                b,
+                sums_in(
+                    op.declared_group(2)
+                        .next()
+                        .map(|index| op.operand(index).ty()),
+                )?,
+            )
+        })
+    })?;
+    let part = |group, ty: Entry| entries(m, op.declared_group(group), ty.width());
+    let own = [
+        part(0, product.a)?,
+        part(1, product.b)?,
+        part(2, product.c)?,
+    ];
+    multiply_in_warp(
+        m,
+        product,
+        [keyword(op, "layoutA"), keyword(op, "layoutB")],
+        own,
+    )
+}
+
+pub(super) fn multiply_in_warp(
+    m: &mut Machine<'_>,
+    product: Product,
+    layouts: [&str; 2],
+    own: Fragments,
+) -> Step {
+    mma::multiply(
+        m,
+        product,
+        [layouts[0] == "col", layouts[1] == "row"],
+        own,
+        give_entries,
+    )
+}
+
+/// The matrix `a`, `b` or `c` of a `wmma` op, whose entries have the type that an attribute names.
+fn fragment(op: Op<'_>, which: &str, ty: &str) -> Result<Matrix> {
+    matrix(shape(op), which, entry(op, ty)?)
+}
+
+pub(super) fn matrix([m, n, k]: [usize; 3], which: &str, entry: Entry) -> Result<Matrix> {
+    let shape = match which {
+        "a" => [m, k],
+        "b" => [k, n],
+        _ => [m, n],
+    };
+    Matrix::new(shape, entry, which == "c")
+}
+
+fn held(matrix: Matrix, which: &str) -> usize {
+    if matrix.entry == HALF && which != "c" {
+        HALVES_PER_LANE
+    } else {
+        matrix.share()
+    }
+}
+
+fn tile(m: &Machine<'_>, stride: usize) -> Result<Tile> {
+    let is_by_columns = keyword(m.op(), "layout") == "col";
+    Ok(Tile {
+        start: pointer(m, 0)?,
+        stride: unsigned(m, stride, "the stride")?,
+        is_by_columns,
+    })
+}
+
+fn load(m: &mut Machine<'_>) -> Step {
+    let which = keyword(m.op(), "frag");
+    let matrix = fragment(m.op(), which, "eltype")?;
+    load_fragment(m, matrix, which, tile(m, 1)?)
+}
+
+pub(super) fn load_fragment(m: &mut Machine<'_>, matrix: Matrix, which: &str, tile: Tile) -> Step {
+    let count = held(matrix, which);
+    wmma::load(
+        m,
+        matrix,
+        tile,
+        move |m: &mut Machine<'_>, own: Vec<Number>| {
+            give(
+                m,
+                &own.iter().cycle().take(count).cloned().collect::<Vec<_>>(),
+            )
+        },
+    )
+}
+
+/// The entries of A, B and C, so many of each, from the operands in order.
+pub(super) fn fragments(
+    m: &Machine<'_>,
+    product: Product,
+    counts: [usize; 3],
+) -> Result<Fragments> {
+    let mut first = 0;
+    let last = m.op().operand_ids().len();
+    let mut part = |count: usize, ty: Entry| {
+        let start = first;
+        first = last.min(start + count * ty.width() as usize / ty.width().max(32) as usize);
+        entries(m, start..first, ty.width())
+    };
+    Ok([
+        part(counts[0], product.a)?,
+        part(counts[1], product.b)?,
+        part(counts[2], product.c)?,
+    ])
+}
+
+pub(super) fn multiply_fragments(m: &mut Machine<'_>, product: Product) -> Step {
+    let shape = [product.m, product.n, product.k];
+    let [a, b, c] = [
+        matrix(shape, "a", product.a)?,
+        matrix(shape, "b", product.b)?,
+        matrix(shape, "c", product.c)?,
+    ];
+    let mut own = fragments(m, product, [held(a, "a"), held(b, "b"), held(c, "c")])?;
+    own.iter_mut()
+        .zip([a, b, c])
+        .for_each(|(entries, matrix)| entries.truncate(matrix.share()));
+    wmma::multiply(m, product, own, give_entries)
+}
+
+fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {
+    let op = m.op();
+    let product = Product {
+        saturates: keyword(op, "satfinite") == "satfinite",
+        is_negated: keyword(op, "scaleA") != keyword(op, "scaleB"),
+        ..Product::new(
+            shape(op),
+            entry(op, "typeA")?,
+            entry(op, "typeB")?,
+            entry(op, "typeD")?,
+        )
+    };
+    let a = Descriptor::decode(
+        m,
+        unsigned(m, 1, "the descriptor of A")?,
+        keyword(op, "layoutA") == "col",
+    )?;
+    let b = Descriptor::decode(
+        m,
+        unsigned(m, 2, "the descriptor of B")?,
+        keyword(op, "layoutB") == "row",
+    )?;
+    let sums = (keyword(op, "scaleD") == "one")
+        .then(|| entries(m, 0..1, product.c.width()))
+        .transpose()?;
+    wgmma::multiply(m, product, Left::Shared(a), b, sums, give_entries)
+}

@@ -1,0 +1,26 @@
+//! The `nvvm` dialect and the `llvm.nvvm.*` intrinsics. Each decodes its operands for
+//! [`crate::hardware`].
+
+mod barriers;
+mod copies;
+mod copy_intrinsics;
+pub(crate) mod inline_asm;
+mod inline_ptx;
+mod intrinsics;
+mod matrices;
+mod matrix_intrinsics;
+mod numbers;
+mod threads;
+
+pub(super) use self::intrinsics::register as register_intrinsics;
+pub(crate) use self::numbers::call_function;
+use mliri_machine::registry::Ops;
+
+pub fn register(ops: &mut Ops) {
+    barriers::register(ops);
+    inline_ptx::register(ops);
+    copies::register(ops);
+    matrices::register(ops);
+    numbers::register(ops);
+    threads::register(ops);
+}

@@ -1,0 +1,217 @@
+//! Asynchronous copies, and the editing of tensor maps.
+
+use mliri_machine::concurrency::{Meeting, Party};
+use mliri_machine::machine::Machine;
+use mliri_machine::stop::{Result, Stop};
+
+use super::instruction::{Action, blocking, doing, nothing};
+use super::operands::Operands;
+use crate::hardware::copies::{self, Delivery};
+use crate::hardware::groups::{self, Queue};
+use crate::hardware::modifiers::Modifiers;
+use crate::hardware::reduction::Reduction;
+use crate::hardware::tensor_map::{self, Element, Swizzle, TensorMap};
+use crate::hardware::{broken, mbarrier, tma};
+
+/// `commit_group`, `wait_group` and `wait_all`.
+pub(super) fn group_action(queue: Queue, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let name = modifiers.one_of(&["commit_group", "wait_group", "wait_all"])?;
+    let commits = name != "wait_group";
+    let waits = name != "commit_group";
+    let wait = if modifiers.has("read") {
+        groups::wait_for_reads
+    } else {
+        groups::wait
+    };
+    doing(move |m, x| {
+        if commits {
+            groups::commit(m, queue);
+        }
+        if waits {
+            let pending = x.optional(m, 0)?.unwrap_or(0);
+            wait(m, queue, pending);
+        }
+        Ok(())
+    })
+}
+
+pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let has_hint = modifiers.has("L2::cache_hint");
+    modifiers.ignore_spaces();
+    if name == "tensormap" {
+        return if modifiers.has("replace") {
+            replace(modifiers)
+        } else {
+            publish(modifiers)
+        };
+    }
+    modifiers.has("async").then_some(())?;
+    let is_bulk = modifiers.has("bulk");
+    if let Some(action) = group_action(if is_bulk { Queue::Bulk } else { Queue::Copy }, modifiers) {
+        return Some(action);
+    }
+    if is_bulk {
+        return bulk_copy(modifiers);
+    }
+    if modifiers.has("mbarrier") {
+        modifiers.ignore(&["arrive", "b64"]);
+        let is_expected = modifiers.has("noinc");
+        return doing(move |m, x| {
+            x.address(m, 0)
+                .and_then(|at| mbarrier::arrive_after_copies(m, at, is_expected))
+        });
+    }
+    doing(move |m, x| {
+        let target = x.address(m, 0)?;
+        let source = x.address(m, 1)?;
+        let size = x.control(m, 2, 32)?;
+        let read = match x.len() - usize::from(has_hint) {
+            ..=3 => size,
+            _ if x.is_predicate(3) => size * (1 - x.control(m, 3, 1)?),
+            _ => x.control(m, 3, 32)?,
+        };
+        copies::copy(m, target, source, size, read)
+    })
+}
+
+fn element(name: &str) -> Option<Element> {
+    Some(match name {
+        "u32" | "b32" => Element::U32,
+        "s32" => Element::S32,
+        "u64" | "b64" => Element::U64,
+        "s64" => Element::S64,
+        "f16" => Element::F16,
+        "bf16" => Element::BF16,
+        "f32" => Element::F32,
+        "f64" => Element::F64,
+        _ => return None,
+    })
+}
+
+fn tensor_operand(
+    m: &mut Machine<'_>,
+    x: Operands<'_>,
+    index: usize,
+) -> Result<(TensorMap, Vec<i64>)> {
+    let address = x.address(m, index)?;
+    Ok((TensorMap::read(m, address)?, x.coordinates(m, index)?))
+}
+
+fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore(&["tile", "1d", "2d", "3d", "4d", "5d", "noftz", "L2"]);
+    let is_tensor = modifiers.has("tensor");
+    let is_multicast = modifiers.has("multicast::cluster");
+    if modifiers.has("prefetch") {
+        return nothing();
+    }
+    if modifiers.has("mbarrier::complete_tx::bytes") {
+        let barrier = if is_tensor { 2 } else { 3 };
+        return doing(move |m, x| {
+            let multicast = is_multicast
+                .then(|| x.control(m, barrier + 1, 16))
+                .transpose()?
+                .map(|mask| mask as u32);
+            let delivery = Delivery {
+                target: x.address(m, 0)?,
+                barrier: x.address(m, barrier)?,
+                multicast,
+            };
+            if is_tensor {
+                return tensor_operand(m, x, 1)
+                    .and_then(|(map, corner)| tma::load(m, delivery, &map, &corner));
+            }
+            let source = x.address(m, 1)?;
+            let size = x.control(m, 2, 32)?;
+            copies::bulk_load(m, delivery, source, size)
+        });
+    }
+    modifiers.has("bulk_group").then_some(())?;
+    let reduction = if modifiers.has("reduce") {
+        Some(modifiers.take(Reduction::from_name)?)
+    } else {
+        None
+    };
+    let typed = if reduction.is_some() && !is_tensor {
+        reduction.zip(Some(modifiers.take(element)?))
+    } else {
+        None
+    };
+    doing(move |m, x| {
+        let source = x.address(m, 1)?;
+        if is_tensor {
+            return tensor_operand(m, x, 0)
+                .and_then(|(map, corner)| tma::store(m, source, &map, &corner, reduction));
+        }
+        let target = x.address(m, 0)?;
+        let size = x.control(m, 2, 32)?;
+        copies::bulk_store(m, target, source, size, typed)
+    })
+}
+
+/// `tensormap.replace`.
+fn replace(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    use Element::{BF16, F16, F32, F64, S32, S64, U8, U16, U32, U64};
+    const ELEMENTS: [Element; 11] = [U8, U16, U32, S32, U64, S64, F16, F32, F32, F64, BF16];
+    modifiers.ignore(&["tile", "b1024"]);
+    let width = modifiers.scalar()?.width();
+    let field = modifiers.take(Some)?.to_owned();
+    doing(move |m, x| {
+        let at = x.address(m, 0)?;
+        let last = x.len() - 1;
+        let mut map = TensorMap::read(m, at)?;
+        let value = x.control(m, last, width)?;
+        let axis = if last > 1 {
+            x.control(m, 1, 32)? as usize
+        } else {
+            0
+        };
+        let set = |items: &mut [u64]| {
+            items
+                .get_mut(axis)
+                .map(|item| *item = value)
+                .ok_or_else(|| broken(format!("a tensor map has no axis {axis}")))
+        };
+        let unknown =
+            || Stop::unsupported(format!("the value {value} for `{field}` of a tensor map"));
+        match &*field {
+            "global_address" => {
+                map.base = x
+                    .value(m, 1, 64)
+                    .and_then(|base| super::operands::as_pointer(m, &base))?
+            }
+            "rank" => map.rank = value as usize + 1,
+            "box_dim" => set(&mut map.window)?,
+            "global_dim" => set(&mut map.sizes)?,
+            "global_stride" => set(&mut map.strides[1..])?,
+            "element_stride" => set(&mut map.steps)?,
+            "elemtype" => map.element = *ELEMENTS.get(value as usize).ok_or_else(unknown)?,
+            "swizzle_mode" => {
+                map.swizzle = *Swizzle::ALL.get(value as usize).ok_or_else(unknown)?
+            }
+            "fill_mode" => map.fills_with_nan = value != 0,
+            "interleave_layout" | "swizzle_atomicity" if value == 0 => {}
+            _ => return Err(unknown()),
+        }
+        map.write(m, at)
+    })
+}
+
+/// `tensormap.cp_fenceproxy`: the warp copies one map together.
+fn publish(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore(&["tensormap::generic", "release", "sync", "aligned"]);
+    modifiers
+        .scope()
+        .filter(|_| modifiers.has("cp_fenceproxy"))?;
+    blocking(|m, x| {
+        let target = x.address(m, 0)?;
+        let source = x.address(m, 1)?;
+        let meeting = Meeting::new("tensormap.cp_fenceproxy", Party::Lanes(!0)).aligned();
+        m.then(move |m, _| {
+            if m.position()?.lane() == m.live_lanes()?.trailing_zeros() {
+                m.memory.copy(target, source, tensor_map::SIZE)?;
+            }
+            m.barrier(meeting)
+        });
+        m.barrier(meeting)
+    })
+}

@@ -1,0 +1,281 @@
+//! From a statement to what it does.
+
+use mliri_machine::concurrency::{Ordering, Scope};
+use mliri_machine::machine::{Machine, Step};
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Value, Values};
+use mliri_semantics::Number;
+use mliri_semantics::float::Format;
+use smallvec::smallvec;
+
+use super::operands::{Operand, Operands};
+use super::text::Statement;
+use super::{bulk, compare, convert, integer, matrices, memory, sync};
+use crate::hardware::functions;
+use crate::hardware::modifiers::Modifiers;
+
+type Rule<T> = Box<dyn Fn(&mut Machine<'_>, Operands<'_>) -> T + Send + Sync>;
+
+/// What a rule gives goes to the parts of the first operand.
+pub(super) enum Action {
+    Now(Rule<Result<Values>>),
+    Blocking(Rule<Step>),
+    Jump(usize),
+}
+
+pub(super) fn giving(
+    rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Result<Values> + Send + Sync + 'static,
+) -> Option<Action> {
+    Some(Action::Now(Box::new(rule)))
+}
+
+pub(super) fn computing<T: Into<Value>>(
+    rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Result<T> + Send + Sync + 'static,
+) -> Option<Action> {
+    giving(move |m, x| Ok(smallvec![rule(m, x)?.into()]))
+}
+
+pub(super) fn doing(
+    rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Result<()> + Send + Sync + 'static,
+) -> Option<Action> {
+    giving(move |m, x| rule(m, x).map(|()| Values::new()))
+}
+
+pub(super) fn blocking(
+    rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Step + Send + Sync + 'static,
+) -> Option<Action> {
+    Some(Action::Blocking(Box::new(rule)))
+}
+
+pub(super) fn nothing() -> Option<Action> {
+    doing(|_, _| Ok(()))
+}
+
+/// A type of PTX.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scalar {
+    /// `.b`, `.u` and `.pred`.
+    Unsigned(u32),
+    Signed(u32),
+    /// With how many of them one register holds.
+    Float(Format, u32),
+}
+
+impl Scalar {
+    fn from_name(name: &str) -> Option<Self> {
+        let (name, count) = name.strip_suffix("x2").map_or((name, 1), |name| (name, 2));
+        let width = || {
+            name[1..]
+                .parse()
+                .ok()
+                .filter(|width| [8, 16, 32, 64, 128].contains(width) && count == 1)
+        };
+        Some(match name {
+            "pred" => Self::Unsigned(1),
+            "e4m3" => Self::Float(Format::F8E4M3FN, count),
+            "e5m2" => Self::Float(Format::F8E5M2, count),
+            "f16" | "bf16" | "tf32" | "f32" | "f64" => Self::Float(Format::from_name(name)?, count),
+            _ if name.starts_with(['b', 'u']) => Self::Unsigned(width()?),
+            _ if name.starts_with('s') => Self::Signed(width()?),
+            _ => return None,
+        })
+    }
+
+    pub fn width(self) -> u32 {
+        match self {
+            Self::Unsigned(width) | Self::Signed(width) => width,
+            Self::Float(Format::TF32, _) => 32,
+            Self::Float(format, count) => format.width() * count,
+        }
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::Signed(_))
+    }
+
+    /// The value of an integer of at most 64 bits, if it is defined.
+    pub fn value(self, number: &Number) -> Option<i128> {
+        if self.is_signed() {
+            number.to_i64().map(i128::from)
+        } else {
+            number.to_u64().map(i128::from)
+        }
+    }
+
+    /// The nearest integer that this type holds.
+    pub fn clamp(self, value: i128) -> i128 {
+        let least = if self.is_signed() {
+            -1 << (self.width() - 1)
+        } else {
+            0
+        };
+        value.clamp(least, least + (1 << self.width()) - 1)
+    }
+
+    /// As a register that is wider than this type gets the number.
+    pub fn extended(self, number: Number) -> Number {
+        number
+            .to_i64()
+            .filter(|_| self.is_signed())
+            .map_or(number, |value| Number::from_i64(64, value))
+    }
+}
+
+/// The parts of a name that only PTX has.
+impl Modifiers<'_> {
+    pub(super) fn scalar(&mut self) -> Option<Scalar> {
+        self.take(Scalar::from_name)
+    }
+
+    /// State spaces, which an address here carries by itself, and hints to the caches.
+    pub(super) fn ignore_spaces(&mut self) {
+        self.ignore(&[
+            "global",
+            "local",
+            "const",
+            "param",
+            "shared",
+            "shared::cta",
+            "shared::cluster",
+        ]);
+        self.ignore(&["ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "weak"]);
+        self.0
+            .retain(|part| !part.starts_with("L1::") && !part.starts_with("L2::"));
+    }
+
+    pub(super) fn ordering(&mut self) -> Option<Ordering> {
+        self.take(|part| match part {
+            "relaxed" => Some(Ordering::Relaxed),
+            "acquire" => Some(Ordering::Acquire),
+            "release" => Some(Ordering::Release),
+            "acq_rel" => Some(Ordering::AcqRel),
+            "sc" => Some(Ordering::SeqCst),
+            _ => None,
+        })
+    }
+
+    pub(super) fn scope(&mut self) -> Option<Scope> {
+        self.take(Scope::named)
+    }
+
+    /// The length of `.v2`, `.v4` or `.v8`.
+    pub(super) fn vector(&mut self) -> usize {
+        self.one_of(&["v2", "v4", "v8"])
+            .and_then(|part| part[1..].parse().ok())
+            .unwrap_or(1)
+    }
+}
+
+pub(super) struct Instruction {
+    pub guard: Option<Operand>,
+    pub operands: Vec<Operand>,
+    pub action: Action,
+}
+
+impl Instruction {
+    pub fn new(statements: &[Statement], index: usize) -> Self {
+        let statement = &statements[index];
+        let mut operands = statement.operands.clone();
+        let action = statement
+            .target
+            .map(Action::Jump)
+            .or_else(|| action(statements, index, &mut operands));
+        let unknown = || {
+            let stop = Stop::unsupported(format!("the PTX instruction `{}`", statement.name));
+            Action::Now(Box::new(move |_, _| Err(stop.clone())))
+        };
+        Self {
+            guard: statement.guard.clone(),
+            operands,
+            action: action.unwrap_or_else(unknown),
+        }
+    }
+
+    pub fn assign(&self, registers: &mut [Value], results: Values) {
+        for (target, result) in self
+            .operands
+            .first()
+            .map_or(&[][..], Operand::parts)
+            .iter()
+            .zip(results)
+        {
+            if let Operand::Register(register) = target {
+                registers[*register] = result;
+            }
+        }
+    }
+}
+
+/// Whether the next statement repeats this one until it gives true.
+fn is_spun_on(statements: &[Statement], index: usize) -> bool {
+    let Some(Statement {
+        guard: Some(Operand::Not(guard)),
+        target,
+        ..
+    }) = statements.get(index + 1)
+    else {
+        return false;
+    };
+    let is_result = matches!((&**guard, statements[index].operands.first()),
+        (Operand::Register(tested), Some(Operand::Register(result))) if tested == result);
+    is_result && *target == Some(index)
+}
+
+fn action(statements: &[Statement], index: usize, operands: &mut Vec<Operand>) -> Option<Action> {
+    let mut parts = statements[index].name.split('.');
+    let name = parts.next()?;
+    let modifiers = &mut Modifiers(parts.collect());
+    let is_float = modifiers
+        .0
+        .last()
+        .is_some_and(|last| matches!(Scalar::from_name(last), Some(Scalar::Float(..))));
+    let action = match name {
+        "mov" | "cvt" | "cvta" => convert::action(name, modifiers),
+        "setp" | "set" | "selp" | "slct" | "testp" => compare::action(name, modifiers),
+        "ld" | "ldu" | "st" | "atom" | "red" | "fence" | "membar" | "mapa" | "getctarank"
+        | "prefetch" | "prefetchu" | "createpolicy" => memory::action(name, modifiers),
+        "cp" | "tensormap" => bulk::action(name, modifiers),
+        "mbarrier" => sync::mbarrier(modifiers, is_spun_on(statements, index)),
+        "bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "elect" | "activemask"
+        | "setmaxnreg" | "nanosleep" | "griddepcontrol" | "trap" | "exit" => {
+            sync::action(name, modifiers)
+        }
+        "mma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix" => {
+            matrices::action(name, modifiers)
+        }
+        _ if is_float => float(name, modifiers),
+        _ => integer::action(name, modifiers, operands, statements[index].carry),
+    };
+    action.filter(|_| modifiers.0.is_empty())
+}
+
+/// Arithmetic on floats is the NVVM intrinsic that has the same modifiers.
+fn float(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let suffix = std::mem::take(&mut modifiers.0)
+        .join(".")
+        .to_ascii_lowercase();
+    let (intrinsic, is_swapped) = match (name, &*suffix) {
+        ("copysign", "f32") => ("__nv_copysignf".into(), true),
+        ("copysign", "f64") => ("__nv_copysign".into(), true),
+        ("min" | "max", _) => (format!("llvm.nvvm.f{name}.{suffix}"), false),
+        ("mad", _) => (format!("llvm.nvvm.fma.{suffix}"), false),
+        _ => (format!("llvm.nvvm.{name}.{suffix}"), false),
+    };
+    let function = functions::find(&intrinsic)?;
+    computing(move |m, x| {
+        if x.len() > function.parameters.len() + 1 {
+            return Err(Stop::unsupported(format!(
+                "`{intrinsic}` in PTX with {} operands",
+                x.len()
+            )));
+        }
+        let widths = function.parameters.iter().zip(1..);
+        let mut arguments = widths
+            .map(|(&width, index)| x.number(m, index, width))
+            .collect::<Result<Vec<_>>>()?;
+        if is_swapped {
+            arguments.reverse();
+        }
+        function.apply(&arguments, &mut m.env)
+    })
+}

@@ -1,0 +1,269 @@
+//! Loads, stores, atomic updates and fences.
+
+use mliri_ir::Type;
+use mliri_machine::concurrency::{Atomic, Exchange, Ordering, Scope};
+use mliri_machine::machine::Machine;
+use mliri_machine::memory::Action as Access;
+use mliri_machine::memory::Action::{Read, Write};
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Pointer, Value, Values};
+
+use mliri_semantics::{Env, Number};
+
+use super::instruction::{Action, Scalar, computing, doing, giving, nothing};
+use super::operands::{Operands, as_pointer};
+use crate::hardware::broken;
+use crate::hardware::copies::Delivery;
+use crate::hardware::modifiers::Modifiers;
+use crate::hardware::reduction::{Reduction, Rule};
+
+pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore_spaces();
+    match name {
+        "ld" | "ldu" => load(modifiers),
+        "st" if modifiers.has("async") => store_remotely(modifiers),
+        "st" => store(modifiers),
+        "atom" | "red" => update(name == "atom", modifiers),
+        "fence" | "membar" => fence(name, modifiers),
+        "mapa" => modifiers.scalar().and_then(|ty| {
+            computing(move |m, x| {
+                let address = x.value(m, 1, ty.width())?;
+                let rank = x.control(m, 2, 32)?;
+                as_pointer(m, &address).and_then(|pointer| m.map_shared(pointer, rank as u32))
+            })
+        }),
+        "getctarank" => modifiers.scalar().and_then(|ty| {
+            computing(move |m, x| {
+                let pointer = x
+                    .value(m, 1, ty.width())
+                    .and_then(|address| as_pointer(m, &address))?;
+                let rank = m
+                    .shared_rank(pointer)
+                    .ok_or_else(|| broken("the address is not in shared memory"))?;
+                Ok(Value::int(32, rank.into()))
+            })
+        }),
+        // A policy is opaque, and only ever a hint.
+        "createpolicy" => {
+            modifiers.ignore(&["fractional", "range", "cvt", "L2", "b64"]);
+            computing(|_, _| Ok(Number::zero(64)))
+        }
+        _ => {
+            modifiers.ignore(&["L1", "L2", "tensormap"]);
+            nothing()
+        }
+    }
+}
+
+/// The numbers that one instruction moves.
+#[derive(Clone)]
+struct Cells {
+    scalar: Scalar,
+    count: usize,
+    /// Atomic accesses are all made as integers, so that they agree on their type.
+    ty: Type,
+}
+
+impl Cells {
+    fn of(modifiers: &mut Modifiers<'_>) -> Option<Self> {
+        let scalar = modifiers.scalar().filter(|scalar| scalar.width() >= 8)?;
+        Some(Self {
+            scalar,
+            count: modifiers.vector(),
+            ty: Type::integer(scalar.width()),
+        })
+    }
+
+    fn size(&self) -> u64 {
+        u64::from(self.scalar.width() / 8) * self.count as u64
+    }
+
+    /// Where each lies. The whole vector must be aligned to its size.
+    fn places(
+        &self,
+        m: &mut Machine<'_>,
+        start: Pointer,
+        access: Access,
+    ) -> Result<impl Iterator<Item = Pointer> + use<>> {
+        m.memory.probe(start, self.size(), self.size(), access)?;
+        let step = i64::from(self.scalar.width() / 8);
+        Ok((0..self.count as i64).map(move |index| start.offset(index * step)))
+    }
+
+    fn values(&self, m: &mut Machine<'_>, x: Operands<'_>, index: usize) -> Result<Vec<Number>> {
+        let values = x.numbers(m, index, self.scalar.width())?;
+        let miscounted = || {
+            Stop::invalid(format!(
+                "the PTX instruction needs a vector of {}",
+                self.count
+            ))
+        };
+        Some(values)
+            .filter(|values| values.len() == self.count)
+            .ok_or_else(miscounted)
+    }
+
+    fn store(&self, m: &mut Machine<'_>, x: Operands<'_>, atomic: Option<Atomic>) -> Result<()> {
+        let start = x.address(m, 0)?;
+        let values = self.values(m, x, 1)?;
+        self.places(m, start, Write)?
+            .zip(values)
+            .try_for_each(|(place, value)| match atomic {
+                Some(atomic) => m.atomic_store(place, &value.into(), &self.ty, atomic),
+                None => m.store(place, &value.into(), &self.ty, Some(1)),
+            })
+    }
+}
+
+/// PTX ISA, "Memory Consistency Model": `volatile` is relaxed, at the scope of the system.
+fn strength(modifiers: &mut Modifiers<'_>) -> Option<Atomic> {
+    modifiers.ignore(&["mmio"]);
+    let ordering = modifiers
+        .ordering()
+        .or_else(|| modifiers.has("volatile").then_some(Ordering::Relaxed))?;
+    Some(Atomic::new(
+        ordering,
+        modifiers.scope().unwrap_or(Scope::System),
+    ))
+}
+
+fn load(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let cells = Cells::of(modifiers)?;
+    let atomic = strength(modifiers);
+    giving(move |m, x| {
+        let start = x.address(m, 1)?;
+        let places = cells.places(m, start, Read)?;
+        let load = |place| {
+            let value = match atomic {
+                Some(atomic) => m.atomic_load(place, &cells.ty, atomic)?,
+                None => m.load(place, &cells.ty, Some(1))?,
+            };
+            Ok(cells.scalar.extended(value.number()?.clone()).into())
+        };
+        places.map(load).collect()
+    })
+}
+
+fn store(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let cells = Cells::of(modifiers)?;
+    let atomic = strength(modifiers);
+    doing(move |m, x| cells.store(m, x, atomic))
+}
+
+/// `st.async`, which counts its bytes on an mbarrier.
+fn store_remotely(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore(&["cluster"]);
+    let cells = Cells::of(modifiers).filter(|_| modifiers.has("mbarrier::complete_tx::bytes"))?;
+    doing(move |m, x| {
+        let delivery = Delivery {
+            target: x.address(m, 0)?,
+            barrier: x.address(m, 2)?,
+            multicast: None,
+        };
+        delivery.complete(m, cells.size(), |m, _| cells.store(m, x, None))
+    })
+}
+
+/// A register may hold a pair of floats.
+fn combine(rule: Rule, old: &Number, new: &Number, env: &mut Env) -> Result<Number> {
+    (0..new.width())
+        .step_by(rule.width as usize)
+        .try_fold(Number::zero(0), |low, offset| {
+            let [old, new] = [old, new].map(|whole| whole.extract(offset, rule.width));
+            Ok(low.concat(&rule.combine(&old, &new, env)?))
+        })
+}
+
+/// `atom`, which gives the old values, or `red`.
+fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore(&["noftz"]);
+    let cells = Cells::of(modifiers)?;
+    let first = usize::from(has_result);
+    let atomic = Atomic::new(
+        modifiers.ordering().unwrap_or(Ordering::Relaxed),
+        modifiers.scope().unwrap_or(Scope::Device),
+    );
+    if has_result && modifiers.has("cas") {
+        let failure = if atomic.ordering.acquires() {
+            Ordering::Acquire
+        } else {
+            Ordering::Relaxed
+        };
+        return computing(move |m, x| {
+            let place = x.address(m, 1)?;
+            let width = cells.scalar.width();
+            let pair = [x.number(m, 2, width)?, x.number(m, 3, width)?].map(Value::from);
+            Ok(m.compare_exchange(
+                place,
+                &cells.ty,
+                pair.each_ref(),
+                atomic,
+                Exchange {
+                    failure,
+                    is_weak: false,
+                },
+            )?
+            .0)
+        });
+    }
+    let reduction = if modifiers.has("exch") {
+        None
+    } else {
+        Some(modifiers.take(Reduction::from_name)?)
+    };
+    let rule = reduction.map(|reduction| match cells.scalar {
+        Scalar::Float(format, _) => reduction.rule(format.width(), Some(format), false),
+        integer => reduction.rule(integer.width(), None, integer.is_signed()),
+    });
+    giving(move |m, x| {
+        let start = x.address(m, first)?;
+        let values = cells.values(m, x, first + 1)?;
+        let rule = if m.shared_rank(start).is_none() {
+            rule.map(Rule::in_global_memory)
+        } else {
+            rule
+        };
+        let places = cells.places(m, start, Write)?;
+        let update = |(place, new): (Pointer, &Number)| {
+            m.atomic_update(place, &cells.ty, atomic, |old, env| match rule {
+                Some(rule) => combine(rule, old.number()?, new, env).map(Value::from),
+                None => Ok(new.clone().into()),
+            })
+        };
+        let old = places
+            .zip(&values)
+            .map(update)
+            .collect::<Result<Values>>()?;
+        Ok(if has_result { old } else { Values::new() })
+    })
+}
+
+fn fence(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let ordering = modifiers.ordering();
+    let scope = modifiers.scope();
+    // All proxies see one memory here, so the fence matters only to the race detector.
+    if modifiers.has("proxy") {
+        let is_async = modifiers.one_of(&["async", "async::generic"]).is_some();
+        modifiers.ignore(&["alias", "tensormap::generic"]);
+        modifiers.take(|part| part.strip_prefix("sync_restrict::"));
+        if !is_async {
+            return nothing();
+        }
+        return doing(|m, _| {
+            m.fence_async_proxy();
+            Ok(())
+        });
+    }
+    modifiers.ignore(&["mbarrier_init"]);
+    modifiers.take(|part| part.strip_prefix("sync_restrict::"));
+    let ordering = ordering.unwrap_or(if name == "membar" {
+        Ordering::SeqCst
+    } else {
+        Ordering::AcqRel
+    });
+    let scope = scope?;
+    doing(move |m, _| {
+        m.fence(ordering, scope);
+        Ok(())
+    })
+}

@@ -1,0 +1,244 @@
+//! An interpreter for inline PTX, after the PTX ISA through Hopper. It knows no dialect, and calls
+//! [`crate::hardware`] for whatever an `nvvm` op can do too.
+//!
+//! [`text`] reads the statements, and each becomes a rule once. An instruction or a modifier that
+//! is not known is `unsupported` when it is reached. A register holds a number of any width, or a
+//! pointer with its provenance; an instruction reads as many of its low bits as its type says.
+
+mod bulk;
+mod compare;
+mod convert;
+mod instruction;
+mod integer;
+mod matrices;
+mod memory;
+mod operands;
+mod sync;
+mod text;
+
+use std::sync::Arc;
+
+use mliri_ir::Type;
+use mliri_machine::concurrency::{Signal, Wait};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::Value;
+use mliri_semantics::Number;
+
+use crate::hardware::matrix::pack;
+use crate::hardware::{Then, register_bits};
+use instruction::{Action, Instruction};
+use operands::{Operand, Operands};
+
+/// After this many jumps the other threads get a turn, in case the loop waits for one of them.
+const JUMPS_IN_A_TURN: u32 = 1 << 12;
+
+/// A piece of assembly. Its registers are its outputs, its inputs, and then its own.
+pub(crate) struct Assembly {
+    instructions: Vec<Instruction>,
+    registers: usize,
+    outputs: usize,
+    /// The register that each input goes in.
+    inputs: Vec<usize>,
+}
+
+impl Assembly {
+    /// `constraints` are those of LangRef's "Inline Asm Constraint String".
+    pub fn new(code: &str, constraints: &str) -> Result<Arc<Self>> {
+        let all = constraints
+            .split(',')
+            .map(str::trim)
+            .filter(|own| !own.is_empty() && !own.starts_with('~'));
+        let (outputs, inputs): (Vec<_>, Vec<_>) = all.partition(|own| own.starts_with('='));
+        if let Some(other) = outputs
+            .iter()
+            .chain(&inputs)
+            .find(|own| own.contains(['*', '+', '!']))
+        {
+            return Err(Stop::unsupported(format!(
+                "the constraint `{other}` of inline PTX"
+            )));
+        }
+        let outputs = outputs.len();
+        let place = |(own, index): (&&str, usize)| {
+            own.parse()
+                .ok()
+                .filter(|&tied| tied < outputs)
+                .unwrap_or(index)
+        };
+        let inputs: Vec<_> = inputs.iter().zip(outputs..).map(place).collect();
+        let bound = (0..outputs).chain(inputs.iter().copied()).collect();
+        let (statements, registers) = text::read(code, bound)?;
+        let instructions = (0..statements.len())
+            .map(|index| Instruction::new(&statements, index))
+            .collect();
+        Ok(Arc::new(Self {
+            instructions,
+            registers,
+            outputs,
+            inputs,
+        }))
+    }
+
+    /// For code that stands for many threads at once, and so must not depend on which of them runs
+    /// it.
+    pub fn alone(self: Arc<Self>) -> Result<Arc<Self>> {
+        let is_social = |instruction: &Instruction| {
+            matches!(instruction.action, Action::Blocking(_))
+                || instruction
+                    .operands
+                    .iter()
+                    .any(|operand| matches!(operand, Operand::Special(_)))
+        };
+        if self.instructions.iter().any(is_social) {
+            return Err(Stop::unsupported(
+                "PTX that involves other threads or a special register, before lowering",
+            ));
+        }
+        Ok(self)
+    }
+
+    /// Goes on with the registers of the outputs: see [`as_type`].
+    pub fn run(
+        self: &Arc<Self>,
+        m: &mut Machine<'_>,
+        inputs: &[Value],
+        then: impl Then<Vec<Value>>,
+    ) -> Step {
+        if inputs.len() != self.inputs.len() {
+            let needed = self.inputs.len();
+            let given = inputs.len();
+            return Err(Stop::invalid(format!(
+                "the constraints name {needed} inputs, but there are {given}"
+            )));
+        }
+        let mut registers = vec![Value::from(Number::undef(64)); self.registers];
+        for (&register, input) in self.inputs.iter().zip(inputs) {
+            registers[register] = if let Value::Tensor(_) = input {
+                register_bits(input)?.into()
+            } else {
+                input.clone()
+            };
+        }
+        Run {
+            assembly: self.clone(),
+            registers,
+            next: 0,
+        }
+        .resume(m, then)
+    }
+}
+
+/// A value of each type, from the registers of as many outputs.
+pub(crate) fn as_types<'t>(
+    m: &mut Machine<'_>,
+    registers: &[Value],
+    types: impl ExactSizeIterator<Item = &'t Type>,
+) -> Result<Vec<Value>> {
+    if registers.len() != types.len() {
+        let named = registers.len();
+        let needed = types.len();
+        return Err(Stop::invalid(format!(
+            "the constraints name {named} outputs, but there are {needed}"
+        )));
+    }
+    registers
+        .iter()
+        .zip(types)
+        .map(|(register, ty)| as_type(m, register, ty))
+        .collect()
+}
+
+/// The value of type `ty` that a register holds.
+pub(crate) fn as_type(m: &mut Machine<'_>, register: &Value, ty: &Type) -> Result<Value> {
+    if ty.is_address() {
+        return operands::as_pointer(m, register).map(Value::from);
+    }
+    let lanes = ty
+        .static_shape()
+        .unwrap_or_default()
+        .into_iter()
+        .fold(1, u64::saturating_mul);
+    let width = ty
+        .lane()
+        .bit_width()
+        .map(|width| lanes.saturating_mul(width.into()))
+        .filter(|&width| width <= 128);
+    let width = width
+        .ok_or_else(|| Stop::unsupported(format!("a value of type {ty} in a register of PTX")))?;
+    let bits = register_bits(register)?.extract(0, width as u32);
+    if ty.element().is_none() {
+        Ok(bits.into())
+    } else {
+        pack(&[bits], ty)
+    }
+}
+
+#[derive(Clone)]
+struct Run {
+    assembly: Arc<Assembly>,
+    registers: Vec<Value>,
+    next: usize,
+}
+
+impl Run {
+    fn resume(mut self, m: &mut Machine<'_>, then: impl Then<Vec<Value>>) -> Step {
+        let assembly = self.assembly.clone();
+        let mut jumps = 0;
+        while let Some(instruction) = assembly.instructions.get(self.next) {
+            self.next += 1;
+            let operands = Operands::new(&instruction.operands, &self.registers);
+            if !instruction
+                .guard
+                .as_ref()
+                .map_or(Ok(true), |guard| operands.holds(m, guard))?
+            {
+                continue;
+            }
+            match &instruction.action {
+                Action::Now(rule) => {
+                    let results = rule(m, operands)?;
+                    instruction.assign(&mut self.registers, results);
+                }
+                Action::Blocking(rule) => {
+                    let registers = self.registers.clone();
+                    m.then(move |m, results| {
+                        self.assembly.instructions[self.next - 1]
+                            .assign(&mut self.registers, results);
+                        self.resume(m, then)
+                    });
+                    return rule(m, Operands::new(&instruction.operands, &registers));
+                }
+                Action::Jump(target) => {
+                    self.next = *target;
+                    jumps = jumps + 1;
+                    m.count_steps(1);
+                    if jumps == JUMPS_IN_A_TURN {
+                        m.then(move |m, _| self.resume(m, then));
+                        return give_way(m);
+                    }
+                }
+            }
+        }
+        self.registers.truncate(assembly.outputs);
+        then(m, self.registers)
+    }
+}
+
+fn give_way(m: &mut Machine<'_>) -> Step {
+    if m.steps() > m.options().max_steps {
+        return Err(Stop::limit(format!(
+            "the run reached its limit of {} steps",
+            m.options().max_steps
+        )));
+    }
+    if !m.is_on_grid() {
+        return Flow::done();
+    }
+    m.wait(
+        Wait::new(Signal::named("a loop of PTX", 0), |_| {
+            "a loop of inline PTX to end".into()
+        })
+        .or_time_out(),
+    )
+}

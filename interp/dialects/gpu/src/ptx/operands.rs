@@ -1,0 +1,180 @@
+//! The operands of an instruction, and reading them.
+
+use mliri_machine::machine::Machine;
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Pointer, Value};
+use mliri_semantics::Number;
+
+use crate::hardware::register_bits;
+use crate::hardware::registers::Register;
+
+#[derive(Clone)]
+pub(super) enum Operand {
+    Register(usize),
+    Special(Register),
+    Integer(u64),
+    /// As an `f32`, and as an `f64`.
+    Real(Number, Number),
+    /// `_`.
+    Sink,
+    Not(Box<Operand>),
+    /// `{a, b}`, or the two destinations `a|b`.
+    Vector(Vec<Operand>),
+    /// `[base + offset]`, or `[map, {coordinates}]`.
+    Address {
+        base: Box<Operand>,
+        offset: Box<Operand>,
+        coordinates: Vec<Operand>,
+    },
+}
+
+impl Operand {
+    /// A scalar is a vector of one.
+    pub fn parts(&self) -> &[Self] {
+        if let Self::Vector(parts) = self {
+            parts
+        } else {
+            std::slice::from_ref(self)
+        }
+    }
+}
+
+pub(super) fn as_pointer(m: &mut Machine<'_>, register: &Value) -> Result<Pointer> {
+    match register {
+        Value::Pointer(pointer) => Ok(*pointer),
+        _ => Ok(m
+            .memory
+            .pointer_from_bits(register.number()?.extract(0, 64).word().unwrap_or_default())),
+    }
+}
+
+fn malformed() -> Stop {
+    Stop::invalid("an instruction of inline PTX lacks an operand, or has one of the wrong kind")
+}
+
+/// An instruction's operands, by position, with the registers as they are before it.
+#[derive(Clone, Copy)]
+pub(super) struct Operands<'a> {
+    list: &'a [Operand],
+    registers: &'a [Value],
+}
+
+impl<'a> Operands<'a> {
+    pub fn new(list: &'a [Operand], registers: &'a [Value]) -> Self {
+        Self { list, registers }
+    }
+
+    pub fn len(self) -> usize {
+        self.list.len()
+    }
+
+    pub fn get(self, index: usize) -> Result<&'a Operand> {
+        self.list.get(index).ok_or_else(malformed)
+    }
+
+    fn read(self, m: &mut Machine<'_>, operand: &Operand, width: u32) -> Result<Number> {
+        Ok(match operand {
+            Operand::Register(register) => {
+                register_bits(&self.registers[*register])?.extract(0, width)
+            }
+            Operand::Special(register) => Number::from_u64(64, register.read(m)?).extract(0, width),
+            Operand::Integer(value) => Number::from_u64(64, *value).extract(0, width),
+            Operand::Real(single, _) if width == 32 => single.clone(),
+            Operand::Real(_, double) if width == 64 => double.clone(),
+            Operand::Not(inner) => {
+                let bit = self.read(m, inner, 1)?;
+                bit.to_bool()
+                    .map_or(bit, |bit| Number::from_bool(!bit))
+                    .extract(0, width)
+            }
+            // The parts of a vector share the width, as in `mov`.
+            Operand::Vector(parts) if width.is_multiple_of(parts.len() as u32) => {
+                let each = width / parts.len() as u32;
+                parts.iter().try_fold(Number::zero(0), |low, part| {
+                    self.read(m, part, each).map(|own| low.concat(&own))
+                })?
+            }
+            _ => return Err(malformed()),
+        })
+    }
+
+    pub fn number(self, m: &mut Machine<'_>, index: usize, width: u32) -> Result<Number> {
+        self.read(m, self.get(index)?, width)
+    }
+
+    /// Each part of a vector, at this width.
+    pub fn numbers(self, m: &mut Machine<'_>, index: usize, width: u32) -> Result<Vec<Number>> {
+        self.get(index)?
+            .parts()
+            .iter()
+            .map(|part| self.read(m, part, width))
+            .collect()
+    }
+
+    /// The pointer that a register holds, if it still has its provenance.
+    pub fn pointer(self, index: usize) -> Option<Pointer> {
+        let Operand::Register(register) = self.list.get(index)? else {
+            return None;
+        };
+        if let Value::Pointer(pointer) = self.registers[*register] {
+            Some(pointer)
+        } else {
+            None
+        }
+    }
+
+    /// As [`Self::number`], but a pointer stays one.
+    pub fn value(self, m: &mut Machine<'_>, index: usize, width: u32) -> Result<Value> {
+        let pointer = self
+            .pointer(index)
+            .filter(|pointer| width == 64 || (width == 32 && pointer.address() >> 32 == 0));
+        pointer.map_or_else(
+            || self.number(m, index, width).map(Value::from),
+            |pointer| Ok(pointer.into()),
+        )
+    }
+
+    /// A number that steers the instruction, and so must be well defined.
+    pub fn control(self, m: &mut Machine<'_>, index: usize, width: u32) -> Result<u64> {
+        Value::from(self.number(m, index, width)?).to_u64("an operand of the PTX instruction")
+    }
+
+    /// As [`Self::control`], for 32 bits that may be left out.
+    pub fn optional(self, m: &mut Machine<'_>, index: usize) -> Result<Option<u64>> {
+        (index < self.len())
+            .then(|| self.control(m, index, 32))
+            .transpose()
+    }
+
+    /// Whether the operand is a register that holds one bit.
+    pub fn is_predicate(self, index: usize) -> bool {
+        matches!(self.list.get(index), Some(&Operand::Register(register))
+            if matches!(&self.registers[register], Value::Number(own) if own.width() == 1))
+    }
+
+    pub fn holds(self, m: &mut Machine<'_>, guard: &Operand) -> Result<bool> {
+        Value::from(self.read(m, guard, 1)?).to_bool("the predicate of the PTX instruction")
+    }
+
+    fn signed(self, m: &mut Machine<'_>, operand: &Operand, what: &str) -> Result<i64> {
+        Value::from(self.read(m, operand, 32)?).to_i64(what)
+    }
+
+    pub fn address(self, m: &mut Machine<'_>, index: usize) -> Result<Pointer> {
+        let Operand::Address { base, offset, .. } = self.get(index)? else {
+            return Err(malformed());
+        };
+        let base = Self::new(std::slice::from_ref(base), self.registers).value(m, 0, 64)?;
+        Ok(as_pointer(m, &base)?.offset(self.signed(m, offset, "the offset")?))
+    }
+
+    pub fn coordinates(self, m: &mut Machine<'_>, index: usize) -> Result<Vec<i64>> {
+        let Operand::Address { coordinates, .. } = self.get(index)? else {
+            return Err(malformed());
+        };
+        coordinates
+            .iter()
+            .map(|coordinate| self.signed(m, coordinate, "a coordinate"))
+            .collect()
+    }
+}

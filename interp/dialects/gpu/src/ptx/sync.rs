@@ -1,0 +1,232 @@
+//! "Parallel Synchronization and Communication Instructions", and those that end a thread.
+
+use mliri_machine::concurrency::{Meeting, NamedBarrier, Ordering, Party, Question};
+use mliri_machine::machine::Flow;
+use mliri_machine::stop::Stop;
+use mliri_machine::value::{Value, Values};
+use mliri_semantics::int::BinaryOp;
+
+use super::instruction::{Action, blocking, computing, doing, nothing};
+use crate::hardware::integers::extrema;
+use crate::hardware::mbarrier::{self, Arrival, Phase};
+use crate::hardware::modifiers::Modifiers;
+use crate::hardware::warp::{self, Shuffle, Vote};
+
+fn word(value: u32) -> Value {
+    Value::int(32, value.into())
+}
+
+pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    if matches!(name, "bar" | "barrier") {
+        return barrier(name == "bar" || modifiers.has("aligned"), modifiers);
+    }
+    let ty = modifiers.scalar();
+    let is_synchronous = modifiers.has("sync");
+    match name {
+        "trap" => doing(|_, _| Err(Stop::trap("the kernel ran the PTX instruction `trap`"))),
+        "exit" => blocking(|m, _| m.position().and_then(|_| m.exit_thread(Values::new()))),
+        "activemask" => blocking(|m, _| warp::active_mask(m, |_, mask| Flow::result(word(mask)))),
+        "setmaxnreg" | "nanosleep" | "griddepcontrol" => {
+            modifiers.ignore(&["inc", "dec", "aligned", "wait", "launch_dependents"]);
+            nothing()
+        }
+        _ if !is_synchronous => None,
+        "shfl" => modifiers.take(Shuffle::from_name).and_then(|mode| {
+            blocking(move |m, x| {
+                let [offset, clamp, mask] = [
+                    x.control(m, 2, 32)?,
+                    x.control(m, 3, 32)?,
+                    x.control(m, 4, 32)?,
+                ]
+                .map(|own| own as u32);
+                let value = x.number(m, 1, 32)?;
+                warp::shuffle(
+                    m,
+                    mode,
+                    mask,
+                    value,
+                    [offset, clamp],
+                    |_, (value, is_in_range)| {
+                        Flow::results([Value::Number(value), Value::bool(is_in_range)])
+                    },
+                )
+            })
+        }),
+        "vote" => modifiers.take(Vote::from_name).and_then(|kind| {
+            blocking(move |m, x| {
+                let value = x.number(m, 1, 1)?;
+                let mask = x.control(m, 2, 32)? as u32;
+                warp::vote(m, kind, mask, value, |_, result| Flow::result(result))
+            })
+        }),
+        "match" => {
+            let needs_all = modifiers.one_of(&["any", "all"])? == "all";
+            let width = ty?.width();
+            blocking(move |m, x| {
+                let value = x.number(m, 1, width)?;
+                let mask = x.control(m, 2, 32)? as u32;
+                warp::matching(m, needs_all, mask, value, |_, lanes| {
+                    let is_any = lanes
+                        .to_u64()
+                        .map_or_else(|| lanes.extract(0, 1).into(), |bits| Value::bool(bits != 0));
+                    Flow::results([lanes.into(), is_any])
+                })
+            })
+        }
+        "redux" => {
+            let is_signed = ty
+                .filter(|ty| !matches!(ty, super::instruction::Scalar::Float(..)))?
+                .is_signed();
+            let op = modifiers.take(|part| match part {
+                "add" => Some(BinaryOp::Add),
+                "and" => Some(BinaryOp::And),
+                "or" => Some(BinaryOp::Or),
+                "xor" => Some(BinaryOp::Xor),
+                "min" | "max" => Some(extrema(is_signed)[usize::from(part == "max")]),
+                _ => None,
+            })?;
+            blocking(move |m, x| {
+                let value = x.number(m, 1, 32)?;
+                let mask = x.control(m, 2, 32)? as u32;
+                warp::reduce(m, op, mask, value, |_, result| Flow::result(result))
+            })
+        }
+        _ => blocking(|m, x| {
+            let mask = x.control(m, 1, 32)? as u32;
+            warp::elect(m, mask, |m, leader| {
+                Flow::results([word(leader), Value::bool(m.position()?.lane() == leader)])
+            })
+        }),
+    }
+}
+
+fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore(&["cta", "aligned"]);
+    let kind = modifiers.one_of(&["sync", "arrive", "red", "wait"])?;
+    if modifiers.has("warp") {
+        return blocking(|m, x| {
+            let mask = x.control(m, 0, 32)? as u32;
+            m.barrier(Meeting::new("bar.warp.sync", Party::Lanes(mask)))
+        });
+    }
+    if modifiers.has("cluster") {
+        let releases = modifiers.ordering() != Some(Ordering::Relaxed);
+        return if kind == "wait" {
+            blocking(|m, _| m.cluster_wait())
+        } else {
+            doing(move |m, _| m.cluster_arrive(releases))
+        };
+    }
+    let question = if kind == "red" {
+        Some(modifiers.scalar().and(modifiers.take(Question::named))?)
+    } else {
+        None
+    };
+    let waits = kind != "arrive";
+    let votes = question.is_some();
+    blocking(move |m, x| {
+        let first = usize::from(votes);
+        let end = x.len().saturating_sub(votes.into());
+        let id = x.control(m, first, 32)? as u32;
+        let threads = (first + 1 < end)
+            .then(|| x.control(m, first + 1, 32))
+            .transpose()?
+            .map(|count| count as u32);
+        let vote = votes
+            .then(|| x.control(m, end, 1))
+            .transpose()?
+            .map(|vote| vote != 0);
+        m.named_barrier(
+            NamedBarrier {
+                id,
+                threads,
+                waits,
+                is_aligned,
+                vote,
+            },
+            move |_, tally| {
+                let width = if question == Some(Question::Count) {
+                    32
+                } else {
+                    1
+                };
+                Flow::results(
+                    question.map(|question| Value::int(width, tally.verdict(question).into())),
+                )
+            },
+        )
+    })
+}
+
+/// A test that `is_spun_on` blocks at once, so that a deadlock is seen.
+pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Option<Action> {
+    modifiers.ignore_spaces();
+    modifiers.ignore(&["b64", "cta", "cluster"]);
+    let name = modifiers.take(Some)?;
+    let is_relaxed = modifiers.ordering() == Some(Ordering::Relaxed);
+    match name {
+        "init" | "expect_tx" | "complete_tx" => {
+            let rule = match name {
+                "init" => mbarrier::init,
+                "expect_tx" => mbarrier::expect_bytes,
+                _ => |m: &mut mliri_machine::machine::Machine<'_>, at, bytes| {
+                    mbarrier::complete_bytes(m, at, bytes, &Default::default())
+                },
+            };
+            doing(move |m, x| {
+                let at = x.address(m, 0)?;
+                let count = x.control(m, 1, 32)?;
+                rule(m, at, count)
+            })
+        }
+        "pending_count" => {
+            computing(|m, x| Ok(word(mbarrier::pending_count(x.control(m, 1, 64)?) as u32)))
+        }
+        "inval" => doing(|m, x| x.address(m, 0).and_then(|at| mbarrier::invalidate(m, at))),
+        "arrive" | "arrive_drop" => {
+            let drops = name != "arrive";
+            let may_complete = !modifiers.has("noComplete");
+            let has_bytes = modifiers.has("expect_tx");
+            computing(move |m, x| {
+                let at = x.address(m, 1)?;
+                let given = x.optional(m, 2)?;
+                let (count, bytes) = if has_bytes {
+                    (1, given.unwrap_or(0))
+                } else {
+                    (given.unwrap_or(1), 0)
+                };
+                let state = mbarrier::arrive(
+                    m,
+                    at,
+                    Arrival {
+                        count,
+                        bytes,
+                        drops,
+                        may_complete,
+                        is_relaxed,
+                    },
+                )?;
+                Ok(Value::int(64, state as i64))
+            })
+        }
+        "test_wait" | "try_wait" => {
+            let has_parity = modifiers.has("parity");
+            blocking(move |m, x| {
+                let at = x.address(m, 1)?;
+                let phase = if has_parity {
+                    Phase::Parity(x.control(m, 2, 1)? != 0)
+                } else {
+                    Phase::State(x.control(m, 2, 64)?)
+                };
+                if is_spun_on && !is_relaxed {
+                    m.then(|_, _| Flow::result(Value::bool(true)));
+                    return mbarrier::wait(m, at, phase);
+                }
+                mbarrier::test(m, at, phase, is_relaxed, |_, has_ended| {
+                    Flow::result(Value::bool(has_ended))
+                })
+            })
+        }
+        _ => None,
+    }
+}

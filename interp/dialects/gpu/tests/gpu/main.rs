@@ -1,0 +1,11 @@
+//! Small programs of one idea each, run on both tiers.
+
+mod dxsa;
+mod gpu;
+mod grid;
+mod lockstep;
+mod mosaic;
+mod triton;
+
+#[path = "../../../../tests/interp/support.rs"]
+mod support;

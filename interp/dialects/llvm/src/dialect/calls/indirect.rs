@@ -1,0 +1,122 @@
+//! Code that is reached through its address: blocks, ifuncs and aliases.
+
+use mliri_ir::{Attr, Block, Op, OpId};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::memory::{Kind, Request};
+use mliri_machine::program::Program;
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::{Value, Values};
+use rustc_hash::FxHashMap;
+
+pub(super) fn register(ops: &mut Ops) {
+    let code = |_: Op<'_>, _: &_| Request::new(Kind::Code, 0, 16);
+    ops.inert("llvm.blocktag").symbol(code).invoke(|_, _, _| {
+        Err(Stop::ub(
+            Ub::CallMismatch,
+            "a call of the address of a block",
+        ))
+    });
+    ops.constant("llvm.blockaddress", block_address);
+    ops.add("llvm.indirectbr", |m| {
+        let address = m
+            .operand(0)?
+            .pointer()?
+            .defined("the address to branch to")?
+            .address();
+        let targets = m.cached(|op| Targets::of(op, m.program()))?;
+        let stray = || {
+            Stop::ub(
+                Ub::Precondition,
+                format!("{address:#x} is not the address of a listed destination"),
+            )
+        };
+        Flow::branch(*targets.0.get(&address).ok_or_else(stray)?)
+    });
+    ops.inert("llvm.mlir.ifunc")
+        .symbol(code)
+        .invoke(|m, ifunc, arguments| {
+            with_target(m, ifunc, |m, function| {
+                m.call(m.program().module().op(function), arguments)
+            })
+        });
+}
+
+fn tags(block: Block<'_>) -> impl Iterator<Item = Op<'_>> {
+    block.ops().filter(|op| op.name() == "llvm.blocktag")
+}
+
+fn block_address(op: Op<'_>, program: &Program) -> Result<Value> {
+    let id = |attr: &Attr| attr.get("id")?.as_u64();
+    let find = || {
+        let address = op.attr("block_addr")?;
+        let function = op.resolve(address.get("function")?.as_symbol()?)?;
+        let wanted = id(address.get("tag")?)?;
+        function
+            .regions()
+            .next()?
+            .blocks()
+            .flat_map(tags)
+            .find(|tag| tag.attr("tag").and_then(id) == Some(wanted))
+    };
+    Ok(program
+        .address_of(find().ok_or_else(|| Stop::invalid("no block has this tag"))?)?
+        .into())
+}
+
+/// The successor of an `indirectbr` for each address that it may be given.
+pub(super) struct Targets(pub FxHashMap<u64, usize>);
+
+impl Targets {
+    pub fn of(branch: Op<'_>, program: &Program) -> Result<Self> {
+        let mut targets = FxHashMap::default();
+        for (successor, block) in branch.successors().enumerate() {
+            for tag in tags(block) {
+                targets
+                    .entry(program.address_of(tag)?.address())
+                    .or_insert(successor);
+            }
+        }
+        Ok(Self(targets))
+    }
+}
+
+/// The function that each ifunc and alias stands for. A resolver runs once, at the first call.
+#[derive(Clone, Default)]
+struct Resolved(FxHashMap<OpId, OpId>);
+
+pub(super) fn stands_for_another(symbol: Op<'_>) -> bool {
+    matches!(symbol.name(), "llvm.mlir.ifunc" | "llvm.mlir.alias")
+}
+
+/// Goes on with the function that an ifunc or alias stands for.
+pub(super) fn with_target<'p>(
+    m: &mut Machine<'p>,
+    symbol: Op<'p>,
+    rest: impl FnOnce(&mut Machine<'_>, OpId) -> Step + Clone + Send + Sync + 'static,
+) -> Step {
+    let id = symbol.id();
+    if let Some(&function) = m.state::<Resolved>().0.get(&id) {
+        return rest(m, function);
+    }
+    m.then(move |m, results| {
+        let pointer = results
+            .first()
+            .ok_or_else(|| Stop::invalid("the resolver returns nothing"))?
+            .pointer()?;
+        let function = m.function_at(pointer)?;
+        // Only an alias may name an ifunc, so that no chain is endless.
+        if stands_for_another(function) && m.program().module().op(id).name() == "llvm.mlir.ifunc" {
+            return Err(Stop::unsupported("an ifunc that resolves to another ifunc"));
+        }
+        m.state::<Resolved>().0.insert(id, function.id());
+        rest(m, function.id())
+    });
+    match symbol.resolve_attr("resolver") {
+        Some(resolver) if resolver.name() == "llvm.func" => m.call(resolver, Values::new()),
+        Some(_) => Err(Stop::unsupported(
+            "an ifunc whose resolver is not a function",
+        )),
+        None => m.call_plainly(symbol, Values::new(), Vec::new()),
+    }
+}

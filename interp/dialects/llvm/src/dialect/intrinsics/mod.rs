@@ -1,0 +1,71 @@
+//! The intrinsics of LangRef, reached as an `llvm.intr.…` op, through `llvm.call_intrinsic`, or by
+//! a call of a function whose name starts with `llvm.`.
+//!
+//! On every route the arguments are the first operands of the running op, so one general function
+//! serves them all.
+
+mod environment;
+mod float;
+mod hints;
+mod integer;
+mod mask;
+mod masked;
+mod matrix;
+mod memory;
+mod predicated;
+mod reductions;
+mod shuffles;
+mod signature;
+mod table;
+
+pub(crate) use table::{add, add_with_op, alias, call_declared};
+
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::Result;
+use mliri_machine::value::{Fill, Shape, Tensor, Value, static_shape};
+
+pub(super) fn register(ops: &mut Ops) {
+    environment::register(ops);
+    float::register(ops);
+    hints::register(ops);
+    integer::register(ops);
+    masked::register(ops);
+    matrix::register(ops);
+    memory::register(ops);
+    predicated::register(ops);
+    reductions::register(ops);
+    shuffles::register(ops);
+    table::register(ops);
+}
+
+/// The struct in which an intrinsic gives several results.
+fn give_struct(fields: impl Into<Vec<Value>>) -> Step {
+    Flow::result(Value::from_fields(fields.into()))
+}
+
+fn result_shape(m: &Machine<'_>) -> Shape {
+    static_shape(m.result_type(0), m.layout()).unwrap_or_default()
+}
+
+/// The result vector, made lane by lane.
+fn give_lanes(
+    m: &mut Machine<'_>,
+    mut lane: impl FnMut(&mut Machine<'_>, usize) -> Result<Value>,
+) -> Step {
+    Flow::result(Tensor::from_fn(&result_shape(m), |index| lane(m, index))?)
+}
+
+fn fill_result(m: &Machine<'_>, fill: Fill) -> Step {
+    Flow::result(Value::filled(m.result_type(0), fill, m.layout())?)
+}
+
+/// What a result is that depends in an unknown way on `value`, which is not defined.
+fn fill_for(value: &Value) -> Fill {
+    let poison = |lane: &Value| lane.number().ok()?.as_poison();
+    let found = match value {
+        Value::Tensor(lanes) => lanes.iter().find_map(|lane| poison(&lane)),
+        scalar => poison(scalar),
+    };
+    found.map_or(Fill::Undef, Fill::Poison)
+}

@@ -1,0 +1,198 @@
+//! The helpers of compiler-rt and libgcc for arithmetic that a processor lacks.
+
+use mliri_machine::machine::{Machine, Step};
+use mliri_machine::registry::Library;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::Value;
+use mliri_semantics::float::{self, FastMath, Format};
+use mliri_semantics::int::{self, Flags};
+use mliri_semantics::{Number, Signedness};
+
+use crate::runtime::native::{Arguments, Declaration, Define, Float};
+
+const PLAIN: FastMath = FastMath::NONE;
+
+/// By GCC's names for machine modes, in ascending width.
+const FLOATS: [(&str, Format); 6] = [
+    ("bf", Format::BF16),
+    ("hf", Format::F16),
+    ("sf", Format::F32),
+    ("df", Format::F64),
+    ("xf", Format::F80),
+    ("tf", Format::F128),
+];
+const INTEGERS: [(&str, u32); 3] = [("si", 32), ("di", 64), ("ti", 128)];
+
+/// One of 128 bits may come as two halves.
+fn take_integer(arguments: &mut Arguments<'_>, width: u32) -> Result<Number> {
+    match arguments.peek() {
+        _ if width <= 64 => arguments.integer(width),
+        Some(Value::Number(whole)) if whole.width() == width => {
+            arguments.next("an integer").map(|_| whole.clone())
+        }
+        _ => Ok(arguments.integer(64)?.concat(&arguments.integer(64)?)),
+    }
+}
+
+fn give_integer(m: &mut Machine<'_>, declaration: Declaration, number: Number) -> Step {
+    match number.width() {
+        128 => declaration.give(m, [number.extract(0, 64), number.extract(64, 64)]),
+        _ => declaration.give(m, number),
+    }
+}
+
+/// A 16-bit float may come as an integer.
+fn take_float(arguments: &mut Arguments<'_>, format: Format) -> Result<Number> {
+    match format.width() == 16 && arguments.clone().float(format).is_err() {
+        true => arguments.integer(16),
+        false => arguments.float(format).cloned(),
+    }
+}
+
+fn give_float(
+    m: &mut Machine<'_>,
+    declaration: Declaration,
+    format: Format,
+    number: Number,
+) -> Step {
+    let as_float = declaration.give(m, Float(format, number.clone()));
+    as_float.or_else(|stop| {
+        if format.width() == 16 {
+            declaration.give(m, number)
+        } else {
+            Err(stop)
+        }
+    })
+}
+
+pub(super) fn register(library: &mut Library) {
+    for (mode, width) in INTEGERS {
+        register_integer(library, mode, width);
+    }
+    for (position, (mode, format)) in FLOATS.into_iter().enumerate() {
+        register_float(library, mode, format);
+        for (wider_mode, wider) in FLOATS.into_iter().skip(position + 1) {
+            define_conversion(
+                library,
+                &format!("__extend{mode}{wider_mode}2"),
+                format,
+                wider,
+            );
+            define_conversion(
+                library,
+                &format!("__trunc{wider_mode}{mode}2"),
+                wider,
+                format,
+            );
+        }
+    }
+    define_conversion(library, "__gnu_h2f_ieee", Format::F16, Format::F32);
+    define_conversion(library, "__gnu_f2h_ieee", Format::F32, Format::F16);
+}
+
+fn register_integer(library: &mut Library, mode: &str, width: u32) {
+    use int::BinaryOp::*;
+    let binary = [
+        ("mul", Mul),
+        ("div", SDiv),
+        ("udiv", UDiv),
+        ("mod", SRem),
+        ("umod", URem),
+        ("ashl", Shl),
+        ("ashr", AShr),
+        ("lshr", LShr),
+    ];
+    for (name, op) in binary {
+        library.define_with(&format!("__{name}{mode}3"), move |m, arguments| {
+            let declaration = arguments.take(m)?;
+            let a = take_integer(arguments, width)?;
+            let b = take_integer(
+                arguments,
+                if matches!(op, Shl | AShr | LShr) {
+                    32
+                } else {
+                    width
+                },
+            )?
+            .extract(0, width);
+            let result = int::binary(op, Flags::NONE, &a, &b, &mut m.env);
+            give_integer(
+                m,
+                declaration,
+                result.map_err(|fault| Stop::ub(Ub::Division, fault.to_string()))?,
+            )
+        });
+    }
+    let counts = [
+        ("clz", int::UnaryOp::CtlzZeroPoison),
+        ("ctz", int::UnaryOp::CttzZeroPoison),
+        ("popcount", int::UnaryOp::Ctpop),
+    ];
+    for (name, op) in counts {
+        library.define_with(&format!("__{name}{mode}2"), move |m, arguments| {
+            Ok(int::unary(op, &take_integer(arguments, width)?, &mut m.env).extract(0, 32))
+        });
+    }
+}
+
+fn register_float(library: &mut Library, mode: &str, format: Format) {
+    use float::BinaryOp::*;
+    for (name, op) in [("add", Add), ("sub", Sub), ("mul", Mul), ("div", Div)] {
+        library.define_with(&format!("__{name}{mode}3"), move |m, arguments| {
+            let a = arguments.float(format)?;
+            let b = arguments.float(format)?;
+            Ok(Float(
+                format,
+                float::binary(op, format, PLAIN, a, b, &mut m.env),
+            ))
+        });
+    }
+    library.define_with(&format!("__powi{mode}2"), move |m, arguments| {
+        let a = arguments.float(format)?;
+        let exponent = arguments.integer(32)?;
+        Ok(Float(
+            format,
+            float::powi(format, PLAIN, a, &exponent, &mut m.env),
+        ))
+    });
+    for (integer, width) in INTEGERS {
+        for (signedness, to, from) in [
+            (Signedness::Signed, "fix", "float"),
+            (Signedness::Unsigned, "fixuns", "floatun"),
+        ] {
+            library.define_with(&format!("__{to}{mode}{integer}"), move |m, arguments| {
+                let result = float::to_int(
+                    format,
+                    signedness,
+                    width,
+                    &take_float(arguments, format)?,
+                    &mut m.env,
+                );
+                arguments
+                    .take(m)
+                    .and_then(|declaration| give_integer(m, declaration, result))
+            });
+            library.define_with(&format!("__{from}{integer}{mode}"), move |m, arguments| {
+                let result = float::from_int(
+                    format,
+                    signedness,
+                    PLAIN,
+                    &take_integer(arguments, width)?,
+                    &mut m.env,
+                );
+                arguments
+                    .take(m)
+                    .and_then(|declaration| give_float(m, declaration, format, result))
+            });
+        }
+    }
+}
+
+fn define_conversion(library: &mut Library, name: &str, from: Format, to: Format) {
+    library.define_with(name, move |m, arguments| {
+        let result = float::convert(from, to, PLAIN, &take_float(arguments, from)?, &mut m.env);
+        arguments
+            .take(m)
+            .and_then(|declaration| give_float(m, declaration, to, result))
+    });
+}

@@ -1,0 +1,369 @@
+//! `math.h`. A function means what the op of the same name does, so poison and undef pass through
+//! it.
+
+use mliri_ir::{Type, TypeKind};
+use mliri_kit::c_math::{BINARY, UNARY};
+use mliri_machine::machine::Machine;
+use mliri_machine::registry::Library;
+use mliri_machine::stop::{Result, Stop};
+use mliri_semantics::Number;
+use mliri_semantics::float::{
+    self, Bessel, BinaryOp, Classes, FastMath, Format, Magnitude, Predicate, Rounding, UnaryOp,
+};
+
+use super::errno::{self, EDOM, ERANGE};
+use super::numbers::with_payload;
+use super::store_integer;
+use crate::dialect::calls::may_set_errno;
+use crate::runtime::native::{Arguments, Define, Float, Return};
+
+const PLAIN: FastMath = FastMath::NONE;
+/// A Bessel function takes time in proportion to its order.
+const MAX_ORDER: u32 = 1 << 20;
+
+/// With the suffix that each gives to a function's name.
+const FORMATS: [(&str, Format); 4] = [
+    ("f", Format::F32),
+    ("", Format::F64),
+    ("l", Format::F80),
+    ("f128", Format::F128),
+];
+
+/// Defines a function in every format.
+pub(super) fn define<R: Return>(
+    library: &mut Library,
+    name: &str,
+    run: impl Fn(&mut Machine<'_>, &mut Arguments<'_>, Format) -> Result<R>
+    + Copy
+    + Send
+    + Sync
+    + 'static,
+) {
+    for (suffix, format) in FORMATS {
+        library.define_with(&[name, suffix].concat(), move |m, arguments| {
+            run(m, arguments, format)
+        });
+    }
+}
+
+pub(super) fn is(classes: Classes, format: Format, number: &Number) -> bool {
+    float::classify(format, number).is_some_and(|class| class.intersects(classes))
+}
+
+/// Sets `errno` as C17 7.12.1 asks. `zero_is_underflow` is for a function that has no root but at
+/// 0.
+fn checked(
+    m: &mut Machine<'_>,
+    arguments: &Arguments<'_>,
+    operands: &[&Number],
+    Float(format, result): Float,
+    zero_is_underflow: bool,
+) -> Result<Float> {
+    let any = |classes| operands.iter().any(|operand| is(classes, format, operand));
+    let code = match float::classify(format, &result) {
+        Some(class) if class.intersects(Classes::NORMAL) || any(Classes::NAN) => None,
+        Some(class) if class.intersects(Classes::NAN) => Some(EDOM),
+        _ if any(Classes::INFINITE) => None,
+        Some(class) if class.intersects(Classes::INFINITE) => Some(ERANGE),
+        Some(class)
+            if class.intersects(Classes::ZERO) && zero_is_underflow && !any(Classes::ZERO) =>
+        {
+            Some(ERANGE)
+        }
+        _ => None,
+    };
+    if let Some(code) =
+        code.filter(|_| may_set_errno(m.op()) && may_set_errno(arguments.declaration()))
+    {
+        errno::set(m, code)?;
+    }
+    Ok(Float(format, result))
+}
+
+fn store(
+    m: &mut Machine<'_>,
+    arguments: &mut Arguments<'_>,
+    format: Format,
+    number: Number,
+) -> Result<()> {
+    let target = arguments.take(m)?;
+    m.store(
+        target,
+        &number.into(),
+        &Type::new(TypeKind::Float(format)),
+        None,
+    )
+}
+
+fn store_int(m: &mut Machine<'_>, arguments: &mut Arguments<'_>, number: Number) -> Result<()> {
+    let target = arguments.take(m)?;
+    m.store(target, &number.into(), &Type::integer(32), None)
+}
+
+pub(super) fn register(library: &mut Library) {
+    for &(name, op) in UNARY {
+        let has_no_root = matches!(
+            op,
+            UnaryOp::Exp | UnaryOp::Exp2 | UnaryOp::Exp10 | UnaryOp::Erfc | UnaryOp::Gamma
+        );
+        define(library, name, move |m, arguments, format| {
+            let a = arguments.float(format)?;
+            let result = float::unary(op, format, PLAIN, a, &mut m.env);
+            checked(m, arguments, &[a], Float(format, result), has_no_root)
+        });
+    }
+    for &(name, op) in BINARY {
+        define(library, name, move |m, arguments, format| {
+            let a = arguments.float(format)?;
+            let b = arguments.float(format)?;
+            let result = float::binary(op, format, PLAIN, a, b, &mut m.env);
+            checked(
+                m,
+                arguments,
+                &[a, b],
+                Float(format, result),
+                op == BinaryOp::Pow,
+            )
+        });
+    }
+    define(library, "fma", |m, arguments, format| {
+        let a = arguments.float(format)?;
+        let b = arguments.float(format)?;
+        let c = arguments.float(format)?;
+        Ok(Float(
+            format,
+            float::fma(format, PLAIN, a, b, c, &mut m.env),
+        ))
+    });
+    define(library, "sincos", |m, arguments, format| {
+        let a = arguments.float(format)?;
+        [UnaryOp::Sin, UnaryOp::Cos].into_iter().try_for_each(|op| {
+            let result = float::unary(op, format, PLAIN, a, &mut m.env);
+            store(m, arguments, format, result)
+        })
+    });
+    define(library, "nan", |m, arguments, format| {
+        let tag = arguments.take(m)?;
+        Ok(Float(
+            format,
+            with_payload(
+                format,
+                &float::from_f64(format, f64::NAN),
+                m.memory.read_c_string(tag)?,
+            ),
+        ))
+    });
+    define(library, "nexttoward", next_toward);
+    register_parts(library);
+    register_classes(library);
+    register_bessel(library);
+    register_environment(library);
+}
+
+fn next_toward(
+    m: &mut Machine<'_>,
+    arguments: &mut Arguments<'_>,
+    format: Format,
+) -> Result<Float> {
+    let a = arguments.float(format)?;
+    let goal = arguments.float(Format::F80)?;
+    let env = &mut m.env;
+    let wide = float::convert(format, Format::F80, PLAIN, a, env);
+    let is_above = float::compare(Predicate::Olt, Format::F80, PLAIN, &wide, goal, env).to_bool()
+        == Some(true);
+    let goal = float::convert(
+        Format::F80,
+        format,
+        if is_above {
+            Rounding::Upward
+        } else {
+            Rounding::Downward
+        },
+        goal,
+        env,
+    );
+    Ok(Float(
+        format,
+        float::binary(BinaryOp::NextAfter, format, PLAIN, a, &goal, env),
+    ))
+}
+
+fn register_parts(library: &mut Library) {
+    for (name, width) in [("ldexp", 32), ("scalbn", 32), ("scalbln", 64)] {
+        define(library, name, move |m, arguments, format| {
+            let a = arguments.float(format)?;
+            let exponent = arguments.integer(width)?;
+            let result = float::ldexp(format, PLAIN, a, &exponent, &mut m.env);
+            checked(m, arguments, &[a], Float(format, result), true)
+        });
+    }
+    define(library, "frexp", |m, arguments, format| {
+        let (fraction, exponent) =
+            float::frexp(format, PLAIN, 32, arguments.float(format)?, &mut m.env);
+        store_int(m, arguments, exponent).map(|()| Float(format, fraction))
+    });
+    define(library, "modf", |m, arguments, format| {
+        let (fraction, whole) = float::modf(format, PLAIN, arguments.float(format)?, &mut m.env);
+        store(m, arguments, format, whole).map(|()| Float(format, fraction))
+    });
+    define(library, "ilogb", |_, arguments, format| {
+        let a = arguments.float(format)?;
+        let exponent = float::decompose(format, a).map(|parts| match parts.magnitude {
+            Magnitude::Finite {
+                significand,
+                exponent,
+            } if significand.bits() > 0 => exponent + significand.bits() as i32 - 1,
+            Magnitude::Infinite => i32::MAX,
+            _ => i32::MIN,
+        });
+        Ok(exponent.map_or_else(
+            || Number::indeterminate(32, &[a]),
+            |exponent| Number::from_i64(32, exponent.into()),
+        ))
+    });
+    define(library, "remquo", |m, arguments, format| {
+        let a = arguments.float(format)?;
+        let b = arguments.float(format)?;
+        let target = arguments.take(m)?;
+        if let Some(quotient) = low_quotient(format, a, b) {
+            store_integer(m, target, 32, quotient as u64)?;
+        }
+        Ok(Float(
+            format,
+            float::binary(BinaryOp::Remainder, format, PLAIN, a, b, &mut m.env),
+        ))
+    });
+    for (name, rounding) in [
+        ("round", Rounding::NearestAway),
+        ("rint", Rounding::NearestEven),
+    ] {
+        for prefix in ["l", "ll"] {
+            define(
+                library,
+                &[prefix, name].concat(),
+                move |m, arguments, format| {
+                    Ok(float::round_to_int(
+                        format,
+                        64,
+                        rounding,
+                        arguments.float(format)?,
+                        &mut m.env,
+                    ))
+                },
+            );
+        }
+    }
+}
+
+/// The sign and the low three bits of `a / b` rounded to the nearest integer, if there is one.
+fn low_quotient(format: Format, a: &Number, b: &Number) -> Option<i64> {
+    let a = float::decompose(format, a)?;
+    let b = float::decompose(format, b)?;
+    let sign = if a.negative == b.negative { 1 } else { -1 };
+    match (a.magnitude, b.magnitude) {
+        (
+            Magnitude::Finite {
+                significand: a,
+                exponent: i,
+            },
+            Magnitude::Finite {
+                significand: b,
+                exponent: j,
+            },
+        ) => {
+            let a = a << (i - i.min(j));
+            let b = Some(b << (j - i.min(j))).filter(|b| b.bits() > 0)?;
+            let quotient = &a / &b;
+            let twice_rest = (&a % &b) << 1u8;
+            let rounds_up = twice_rest > b || (twice_rest == b && quotient.bit(0));
+            Some(
+                sign * ((quotient.iter_u32_digits().next().unwrap_or(0) % 8) as i64
+                    + i64::from(rounds_up)),
+            )
+        }
+        (Magnitude::Finite { .. }, Magnitude::Infinite) => Some(0),
+        _ => None,
+    }
+}
+
+/// What the macros of `math.h` call where the compiler has no builtin.
+fn register_classes(library: &mut Library) {
+    type Rule = fn(Classes, bool) -> i64;
+    let rules: [(&str, Rule); 5] = [
+        ("isnan", |class, _| class.intersects(Classes::NAN).into()),
+        ("isinf", |class, is_negative| {
+            i64::from(class.intersects(Classes::INFINITE)) * if is_negative { -1 } else { 1 }
+        }),
+        ("finite", |class, _| {
+            class.intersects(Classes::FINITE).into()
+        }),
+        ("signbit", |_, is_negative| is_negative.into()),
+        ("fpclassify", |class, _| {
+            let numbered = [
+                Classes::NAN,
+                Classes::INFINITE,
+                Classes::ZERO,
+                Classes::SUBNORMAL,
+            ];
+            numbered
+                .iter()
+                .take_while(|own| !own.intersects(class))
+                .count() as i64
+        }),
+    ];
+    for (name, rule) in rules {
+        for prefix in ["", "__"] {
+            define(
+                library,
+                &[prefix, name].concat(),
+                move |_, arguments, format| {
+                    let a = arguments.float(format)?;
+                    let is_negative = a.extract(format.width() - 1, 1).to_bool() == Some(true);
+                    let result = float::classify(format, a)
+                        .map(|class| Number::from_i64(32, rule(class, is_negative)));
+                    Ok(result.unwrap_or_else(|| Number::indeterminate(32, &[a])))
+                },
+            );
+        }
+    }
+}
+
+fn register_bessel(library: &mut Library) {
+    for (letter, kind) in [("j", Bessel::J), ("y", Bessel::Y)] {
+        for (suffix, order) in [("0", Some(0)), ("1", Some(1)), ("n", None)] {
+            define(
+                library,
+                &[letter, suffix].concat(),
+                move |m, arguments, format| {
+                    let (order, a): (i32, _) = (
+                        order.map_or_else(|| arguments.take(m), Ok)?,
+                        arguments.float(format)?,
+                    );
+                    if order.unsigned_abs() > MAX_ORDER {
+                        return Err(Stop::limit(format!(
+                            "the order of a Bessel function is over the limit of {MAX_ORDER}"
+                        )));
+                    }
+                    let result = float::bessel(kind, format, order, a, &mut m.env);
+                    let result = result.ok_or_else(|| {
+                        Stop::unsupported(format!("a Bessel function in {}", format.name()))
+                    })?;
+                    checked(m, arguments, &[a], Float(format, result), false)
+                },
+            );
+        }
+    }
+}
+
+/// Arithmetic always rounds to nearest, and raises no exception that a program could test.
+fn register_environment(library: &mut Library) {
+    const TO_NEAREST: i32 = 0;
+    library.define("fegetround", |_, ()| Ok(TO_NEAREST));
+    library.define("fesetround", |_, mode: i32| match mode {
+        TO_NEAREST => Ok(0),
+        _ => Err(Stop::unsupported(
+            "`fesetround` to a mode other than `FE_TONEAREST`",
+        )),
+    });
+    library.define("feclearexcept", |_, ()| Ok(0));
+}

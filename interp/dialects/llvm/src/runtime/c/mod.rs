@@ -1,0 +1,149 @@
+//! The C library, as glibc behaves on x86-64 Linux in the "C" locale.
+
+mod builtins;
+pub(super) mod clock;
+mod complex;
+mod ctype;
+mod cursor;
+pub(super) mod errno;
+mod heap;
+mod jumps;
+mod locale;
+pub mod math;
+mod numbers;
+pub mod printf;
+mod process;
+mod random;
+mod scanf;
+mod search;
+mod stdio;
+mod strings;
+pub mod varargs;
+
+use mliri_machine::machine::Machine;
+use mliri_machine::memory::{Kind, Request};
+use mliri_machine::registry::Library;
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::Pointer;
+use mliri_semantics::Word;
+use rustc_hash::FxHashMap;
+
+pub(super) use heap::{allocate, allocate_aligned, free};
+
+const EOF: i32 = -1;
+const CHARACTER: &str = "a character of the string";
+
+pub(super) fn register(library: &mut Library) {
+    builtins::register(library);
+    clock::register(library);
+    complex::register(library);
+    ctype::register(library);
+    errno::register(library);
+    heap::register(library);
+    jumps::register(library);
+    locale::register(library);
+    math::register(library);
+    numbers::register(library);
+    process::register(library);
+    random::register(library);
+    scanf::register(library);
+    search::register(library);
+    stdio::register(library);
+    strings::register(library);
+}
+
+/// Stores a naturally aligned integer.
+pub(super) fn store_integer(
+    m: &mut Machine<'_>,
+    pointer: Pointer,
+    width: u32,
+    value: u64,
+) -> Result<()> {
+    m.memory.store_word(
+        pointer,
+        width,
+        u64::from(width / 8),
+        Word::defined(value & u64::MAX >> (64 - width)),
+    )
+}
+
+/// Loads a naturally aligned integer that must be well defined, and calls it `what`.
+pub(super) fn load_integer(
+    m: &mut Machine<'_>,
+    pointer: Pointer,
+    width: u32,
+    what: &str,
+) -> Result<u64> {
+    let word = m.memory.load_word(pointer, width, u64::from(width / 8))?;
+    if word.is_defined() {
+        Ok(word.bits)
+    } else {
+        Err(Stop::not_defined(what, word.as_poison()))
+    }
+}
+
+/// Writes the bytes and a terminator, and gives the terminator's address.
+pub(super) fn write_string(m: &mut Machine<'_>, target: Pointer, text: &[u8]) -> Result<Pointer> {
+    m.memory.write_bytes(target, &[text, &[0]].concat())?;
+    Ok(target.offset(text.len() as i64))
+}
+
+/// A copy of the bytes, with a terminator, for the program to free.
+fn duplicate_string(m: &mut Machine<'_>, text: &[u8]) -> Result<Pointer> {
+    let copy = allocate(m, text.len() as u64 + 1)?;
+    write_string(m, copy, text).map(|_| copy)
+}
+
+/// Zeroed memory that belongs to the library.
+pub(super) fn allocate_static(m: &mut Machine<'_>, size: u64) -> Result<Pointer> {
+    m.memory
+        .allocate(Request::new(Kind::External, size, 16).zeroed())
+}
+
+/// Memory of the library that `fill` sets up once for each `key`, and that the program must not
+/// write.
+pub(super) fn constant(
+    m: &mut Machine<'_>,
+    key: &[u8],
+    size: u64,
+    fill: impl FnOnce(&mut Machine<'_>, Pointer) -> Result<()>,
+) -> Result<Pointer> {
+    #[derive(Clone, Default)]
+    struct Constants(FxHashMap<Vec<u8>, Pointer>);
+    if let Some(&pointer) = m.state::<Constants>().0.get(key) {
+        return Ok(pointer);
+    }
+    let pointer = allocate_static(m, size)?;
+    fill(m, pointer)?;
+    pointer
+        .allocation()
+        .into_iter()
+        .for_each(|id| m.memory.make_constant(id));
+    m.state::<Constants>().0.insert(key.to_vec(), pointer);
+    Ok(pointer)
+}
+
+pub(super) fn constant_string(m: &mut Machine<'_>, text: &[u8]) -> Result<Pointer> {
+    let text = [text, &[0]].concat();
+    constant(m, &text, text.len() as u64, |m, pointer| {
+        m.memory.write_bytes(pointer, &text)
+    })
+}
+
+/// A string without its terminator, or its first `limit` bytes, which then need none.
+fn read_string<'m>(m: &'m mut Machine<'_>, string: Pointer, limit: u64) -> Result<&'m [u8]> {
+    Ok(m.memory
+        .read_until(string, limit, CHARACTER, |byte| byte == 0)?
+        .0)
+}
+
+/// What the `__*_chk` functions of `_FORTIFY_SOURCE` do when a write is larger than the object that
+/// the compiler saw.
+fn check_fortified(size: u64, capacity: u64) -> Result<()> {
+    if size > capacity {
+        return Err(Stop::trap(format!(
+            "`_FORTIFY_SOURCE` found a write of {size} bytes to an object of {capacity}"
+        )));
+    }
+    Ok(())
+}

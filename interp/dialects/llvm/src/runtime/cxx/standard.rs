@@ -1,0 +1,309 @@
+//! The exception classes of `<exception>`, `<stdexcept>` and their kin, laid out as in libstdc++: a
+//! virtual table, and in some a pointer to the message.
+
+use std::sync::Arc;
+
+use mliri_machine::machine::{Machine, Step};
+use mliri_machine::memory::{Kind, Request};
+use mliri_machine::registry::Library;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::{Pointer, Value, Values};
+use smallvec::smallvec;
+
+use super::allocation::operator_delete;
+use super::exceptions::{self, Destructor};
+use super::types::{self, Type};
+use crate::dialect::calls::add_library_method;
+use crate::runtime::c::{constant, constant_string, write_string};
+use crate::runtime::native::Define;
+use crate::runtime::printf::{self, Destination};
+
+/// Before the methods come the offset to the top and the type info.
+const TABLE_SIZE: u64 = 40;
+const FIRST_METHOD: i64 = 16;
+const MESSAGE: i64 = 8;
+
+struct Class {
+    /// Mangled.
+    name: &'static str,
+    base: Option<&'static str>,
+    /// `None` if each object has its own message.
+    what: Option<&'static str>,
+}
+
+const fn fixed(name: &'static str, base: &'static str, what: &'static str) -> Class {
+    Class {
+        name,
+        base: Some(base),
+        what: Some(what),
+    }
+}
+
+const fn with_message(name: &'static str, base: &'static str) -> Class {
+    Class {
+        name,
+        base: Some(base),
+        what: None,
+    }
+}
+
+const EXCEPTION: &str = "St9exception";
+const LOGIC_ERROR: &str = "St11logic_error";
+const RUNTIME_ERROR: &str = "St13runtime_error";
+
+const CLASSES: &[Class] = &[
+    Class {
+        name: EXCEPTION,
+        base: None,
+        what: Some("std::exception"),
+    },
+    fixed("St13bad_exception", EXCEPTION, "std::bad_exception"),
+    fixed("St9bad_alloc", EXCEPTION, "std::bad_alloc"),
+    fixed(
+        "St20bad_array_new_length",
+        "St9bad_alloc",
+        "std::bad_array_new_length",
+    ),
+    fixed("St8bad_cast", EXCEPTION, "std::bad_cast"),
+    fixed("St10bad_typeid", EXCEPTION, "std::bad_typeid"),
+    fixed("St17bad_function_call", EXCEPTION, "bad_function_call"),
+    fixed("St12bad_weak_ptr", EXCEPTION, "bad_weak_ptr"),
+    with_message(LOGIC_ERROR, EXCEPTION),
+    with_message("St12domain_error", LOGIC_ERROR),
+    with_message("St16invalid_argument", LOGIC_ERROR),
+    with_message("St12length_error", LOGIC_ERROR),
+    with_message("St12out_of_range", LOGIC_ERROR),
+    with_message(RUNTIME_ERROR, EXCEPTION),
+    with_message("St11range_error", RUNTIME_ERROR),
+    with_message("St14overflow_error", RUNTIME_ERROR),
+    with_message("St15underflow_error", RUNTIME_ERROR),
+];
+
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    CLASSES.iter().map(|class| class.name)
+}
+
+pub(super) fn base_of(name: &str) -> Option<&'static str> {
+    Class::named(name).ok()?.base
+}
+
+pub(super) fn register(library: &mut Library) {
+    CLASSES.iter().for_each(|class| class.register(library));
+    for (function, class) in [
+        ("__cxa_bad_cast", "St8bad_cast"),
+        ("__cxa_bad_typeid", "St10bad_typeid"),
+        (
+            "__cxa_throw_bad_array_new_length",
+            "St20bad_array_new_length",
+        ),
+    ] {
+        library.define(function, move |m, ()| throw(m, class, b""));
+    }
+    library.define_with("_ZSt24__throw_out_of_range_fmtPKcz", |m, arguments| {
+        let format = arguments.take(m)?;
+        let format = m.memory.read_c_string(format)?.to_vec();
+        let message = printf::format(m, &format, arguments, Destination::Memory)?;
+        throw(m, "St12out_of_range", &message)
+    });
+}
+
+pub(super) fn throw(m: &mut Machine<'_>, name: &str, message: &[u8]) -> Step {
+    let class = Class::named(name)?;
+    let object = exceptions::allocate(m, 16)?;
+    class.construct(m, object, message)?;
+    let destructor = if class.what.is_some() {
+        Destructor::Trivial
+    } else {
+        Destructor::Message
+    };
+    exceptions::adopt(m, object, Ok(Type::of_library(name)), destructor);
+    exceptions::throw(m, object)
+}
+
+/// The string that the pointer in a field points to.
+fn text_at(m: &mut Machine<'_>, field: Pointer) -> Result<Vec<u8>> {
+    let text = m.memory.load_pointer(field, 8)?;
+    Ok(m.memory.read_c_string(text)?.to_vec())
+}
+
+fn set_message(m: &mut Machine<'_>, object: Pointer, message: &[u8]) -> Result<()> {
+    let copy = m
+        .memory
+        .allocate(Request::new(Kind::New, message.len() as u64 + 1, 1))?;
+    write_string(m, copy, message)?;
+    m.memory.store_pointer(object.offset(MESSAGE), 8, copy)
+}
+
+pub(super) fn free_message(m: &mut Machine<'_>, object: Pointer) -> Result<()> {
+    let message = m.memory.load_pointer(object.offset(MESSAGE), 8)?;
+    m.memory.free(message, Kind::New)
+}
+
+impl Class {
+    fn named(name: &str) -> Result<&'static Self> {
+        CLASSES
+            .iter()
+            .find(|class| class.name == name)
+            .ok_or_else(|| Stop::unsupported(format!("the class `{name}`")))
+    }
+
+    fn register(&'static self, library: &mut Library) {
+        let name = self.name;
+        library.add_data(&format!("_ZTV{name}"), TABLE_SIZE, |m, table| {
+            Self::named(
+                m.op()
+                    .symbol_name()
+                    .unwrap_or_default()
+                    .trim_start_matches("_ZTV"),
+            )?
+            .fill_table(m, table)
+        });
+        library.define(&format!("_ZNK{name}4whatEv"), |m, object| {
+            self.what(m, object)
+        });
+        library.define(&format!("_ZN{name}D0Ev"), |m, object| {
+            self.delete(m, object)
+        });
+        for variant in ["D1", "D2"] {
+            library.define(&format!("_ZN{name}{variant}Ev"), |m, object| {
+                self.destroy(m, object)
+            });
+        }
+        let thrower = format!(
+            "__throw_{}",
+            name[2..].trim_start_matches(|c: char| c.is_ascii_digit())
+        );
+        let thrower = format!("_ZSt{}{thrower}", thrower.len());
+        if self.what.is_some() {
+            return library.define(&format!("{thrower}v"), move |m, ()| throw(m, name, b""));
+        }
+        library.define(&format!("{thrower}PKc"), move |m, text| {
+            let message = m.memory.read_c_string(text)?.to_vec();
+            throw(m, name, &message)
+        });
+        type Source = fn(&mut Machine<'_>, Pointer) -> Result<Vec<u8>>;
+        let copy: Source = |m, other| text_at(m, other.offset(MESSAGE));
+        let sources: [(&str, Source); 4] = [
+            ("PKc", |m, text| Ok(m.memory.read_c_string(text)?.to_vec())),
+            (
+                "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE",
+                text_at,
+            ),
+            ("RKS_", copy),
+            ("OS_", copy),
+        ];
+        for (parameter, read) in sources {
+            for variant in ["C1", "C2"] {
+                library.define(
+                    &format!("_ZN{name}{variant}E{parameter}"),
+                    move |m, (object, source): (Pointer, Pointer)| {
+                        read(m, source).and_then(|message| self.construct(m, object, &message))
+                    },
+                );
+            }
+        }
+        library.define(
+            &format!("_ZN{name}aSERKS_"),
+            move |m, (object, other): (Pointer, Pointer)| {
+                let message = copy(m, other)?;
+                free_message(m, object)
+                    .and_then(|()| set_message(m, object, &message))
+                    .map(|()| object)
+            },
+        );
+    }
+
+    fn fill_table(&'static self, m: &mut Machine<'_>, table: Pointer) -> Result<()> {
+        let type_info = types::library_info(m, self.name)?;
+        m.memory.store_pointer(table.offset(8), 8, type_info)?;
+        for (index, slot) in [Slot::Destroy, Slot::Delete, Slot::What]
+            .into_iter()
+            .enumerate()
+        {
+            let code = m.memory.allocate(Request::new(Kind::Code, 0, 16))?;
+            let method = Method { class: self, slot };
+            add_library_method(
+                m,
+                code,
+                Arc::new(move |m, arguments| method.call(m, arguments)),
+            );
+            m.memory
+                .store_pointer(table.offset(FIRST_METHOD + 8 * index as i64), 8, code)?;
+        }
+        Ok(())
+    }
+
+    fn construct(
+        &'static self,
+        m: &mut Machine<'_>,
+        object: Pointer,
+        message: &[u8],
+    ) -> Result<()> {
+        let table = constant(m, self.name.as_bytes(), TABLE_SIZE, |m, table| {
+            self.fill_table(m, table)
+        })?;
+        m.memory
+            .store_pointer(object, 8, table.offset(FIRST_METHOD))?;
+        if self.what.is_some() {
+            Ok(())
+        } else {
+            set_message(m, object, message)
+        }
+    }
+
+    fn what(&self, m: &mut Machine<'_>, object: Pointer) -> Result<Pointer> {
+        match self.what {
+            Some(text) => constant_string(m, text.as_bytes()),
+            None => m.memory.load_pointer(object.offset(MESSAGE), 8),
+        }
+    }
+
+    fn destroy(&self, m: &mut Machine<'_>, object: Pointer) -> Result<()> {
+        if self.what.is_some() {
+            Ok(())
+        } else {
+            free_message(m, object)
+        }
+    }
+
+    fn delete(&self, m: &mut Machine<'_>, object: Pointer) -> Result<()> {
+        self.destroy(m, object)
+            .and_then(|()| operator_delete(m, object, None))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Slot {
+    Destroy,
+    Delete,
+    What,
+}
+
+/// An entry of one of the library's virtual tables, which a program calls without having declared
+/// it.
+#[derive(Clone, Copy)]
+struct Method {
+    class: &'static Class,
+    slot: Slot,
+}
+
+impl Method {
+    /// Gives the results of the running call.
+    pub fn call(self, m: &mut Machine<'_>, arguments: &[Value]) -> Result<Values> {
+        match (self.slot, arguments, m.op().results().len()) {
+            (Slot::Destroy, &[Value::Pointer(object)], 0) => {
+                self.class.destroy(m, object).map(|()| smallvec![])
+            }
+            (Slot::Delete, &[Value::Pointer(object)], 0) => {
+                self.class.delete(m, object).map(|()| smallvec![])
+            }
+            (Slot::What, &[Value::Pointer(object)], 1) if m.result_type(0).is_pointer() => {
+                Ok(smallvec![self.class.what(m, object)?.into()])
+            }
+            _ => Err(Stop::ub(
+                Ub::CallMismatch,
+                "the call does not have the type of the virtual function",
+            )),
+        }
+    }
+}

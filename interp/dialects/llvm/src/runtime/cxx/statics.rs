@@ -1,0 +1,96 @@
+//! Objects with static storage: the guards of their initialisers, and their destructors (Itanium
+//! ABI 3.3).
+
+use mliri_ir::Type;
+use mliri_machine::concurrency::{Atomic, Clock, Ordering, Scope, Signal, ThreadHandle, Wait};
+use mliri_machine::machine::{Machine, Step};
+use mliri_machine::memory::Action;
+use mliri_machine::registry::Library;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::{Pointer, Value};
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
+
+use crate::runtime::native::{Declaration, Define, Unchecked};
+
+#[derive(Clone, Default)]
+struct Guard {
+    /// The thread that is running the initialiser.
+    initialiser: Option<ThreadHandle>,
+    is_done: bool,
+    /// What happened before the latest attempt ended.
+    past: Clock,
+}
+
+/// By address.
+#[derive(Clone, Default)]
+struct Guards(FxHashMap<u64, Guard>);
+
+pub(super) fn register(library: &mut Library) {
+    library.add_data("__dso_handle", 8, |_, _| Ok(()));
+    library.define(
+        "__cxa_atexit",
+        |m, (handler, Unchecked(object)): (Pointer, _)| {
+            let handler = m.function_at(handler)?;
+            m.at_exit(handler.id(), smallvec![object.into()]);
+            Ok(0)
+        },
+    );
+    library.define("__cxa_guard_acquire", acquire);
+    library.define("__cxa_guard_release", |m, guard| leave(m, guard, true));
+    library.define("__cxa_guard_abort", |m, guard| leave(m, guard, false));
+    // Including `<iostream>` sets up the streams, whether or not the program uses them.
+    for name in ["_ZNSt8ios_base4InitC1Ev", "_ZNSt8ios_base4InitD1Ev"] {
+        library.define(name, |_, ()| Ok(()));
+    }
+}
+
+fn state<'m>(m: &'m mut Machine<'_>, guard: Pointer) -> Result<&'m mut Guard> {
+    m.memory.probe(guard, 1, 1, Action::Write)?;
+    Ok(m.state::<Guards>().0.entry(guard.address()).or_default())
+}
+
+/// Gives whether the caller is to run the initialiser, once no other thread does.
+fn acquire(m: &mut Machine<'_>, (declaration, guard): (Declaration, Pointer)) -> Step {
+    let wait = Wait::new(Signal::at(guard), |_| {
+        "the initialiser of a static variable to return".into()
+    });
+    m.wait_until(wait, move |m, _| {
+        let thread = m.thread_handle();
+        let own = state(m, guard)?;
+        match own.initialiser {
+            Some(other) if other == thread => Err(Stop::ub(
+                Ub::Precondition,
+                "the initialiser of a static variable needs that variable",
+            )),
+            Some(_) => Ok(None),
+            None => {
+                own.initialiser = (!own.is_done).then_some(thread);
+                let is_done = own.is_done;
+                let past = own.past.clone();
+                m.acquire(&past);
+                declaration.give(m, !is_done).map(Some)
+            }
+        }
+    })
+}
+
+fn leave(m: &mut Machine<'_>, guard: Pointer, is_done: bool) -> Result<()> {
+    // Inline code tests the first byte with an acquiring load.
+    if is_done {
+        let atomic = Atomic {
+            ordering: Ordering::Release,
+            scope: Scope::System,
+            align: Some(1),
+        };
+        m.atomic_store(guard, &Value::int(8, 1), &Type::integer(8), atomic)?;
+    }
+    let past = m.release();
+    *state(m, guard)? = Guard {
+        initialiser: None,
+        is_done,
+        past,
+    };
+    m.wake_all(Signal::at(guard));
+    Ok(())
+}

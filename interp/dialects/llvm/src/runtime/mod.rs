@@ -1,0 +1,20 @@
+//! The external functions that programs call, run inside the interpreter. None reaches the host's
+//! files, network, processes or clock.
+
+mod c;
+pub mod cxx;
+pub mod native;
+pub mod runner;
+mod threads;
+
+pub use c::{printf, varargs};
+
+use mliri_machine::registry::Library;
+
+pub fn register(library: &mut Library) {
+    library.add_family("llvm.", crate::dialect::intrinsics::call_declared);
+    c::register(library);
+    cxx::register(library);
+    runner::register(library);
+    threads::register(library);
+}

@@ -1,0 +1,314 @@
+//! Printing, comparing and copying memrefs.
+
+use mliri_ir::{Type, TypeKind};
+use mliri_kit::printing::{Scalar, undefined_text};
+use mliri_machine::machine::Machine;
+use mliri_machine::registry::Library;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::{MemRef, Value};
+use mliri_semantics::Number;
+use mliri_semantics::float::{self, Format};
+
+use super::define;
+use super::view::{View, positions};
+
+/// The most that one call may print.
+const MAX_TEXT: usize = 1 << 28;
+/// How many differences `verifyMemRef*` prints.
+const SHOWN_DIFFERENCES: i64 = 10;
+
+/// The element type that a function's name gives.
+#[derive(Clone, Copy)]
+enum Element {
+    Integer(u32, Scalar),
+    Real(Format),
+    Complex(Format),
+    Vector4x4,
+}
+
+const ELEMENTS: [(&str, Element); 11] = [
+    ("I8", Element::Integer(8, Scalar::Character)),
+    ("I16", Element::Integer(16, Scalar::Signed)),
+    ("I32", Element::Integer(32, Scalar::Signed)),
+    ("I64", Element::Integer(64, Scalar::Signed)),
+    ("Ind", Element::Integer(64, Scalar::Unsigned)),
+    ("F16", Element::Real(Format::F16)),
+    ("BF16", Element::Real(Format::BF16)),
+    ("F32", Element::Real(Format::F32)),
+    ("F64", Element::Real(Format::F64)),
+    ("C32", Element::Complex(Format::F32)),
+    ("C64", Element::Complex(Format::F64)),
+];
+
+impl Element {
+    fn ty(self) -> Type {
+        let float = |format| Type::new(TypeKind::Float(format));
+        match self {
+            Self::Integer(width, _) => Type::integer(width),
+            Self::Real(format) => float(format),
+            Self::Complex(format) => Type::new(TypeKind::Complex(float(format))),
+            Self::Vector4x4 => Type::new(TypeKind::Vector {
+                shape: vec![4, 4],
+                scalable: vec![false; 2],
+                element: float(Format::F32),
+            }),
+        }
+    }
+
+    fn width(self) -> u32 {
+        match self {
+            Self::Integer(width, _) => width,
+            Self::Real(format) | Self::Complex(format) => format.width(),
+            Self::Vector4x4 => 32,
+        }
+    }
+
+    /// The numbers in an element. Only a tensor can hold one of another type.
+    fn numbers(self, value: &Value) -> Result<Vec<Number>> {
+        let parts = match (self, value) {
+            (Self::Complex(_), Value::Fields(parts)) if parts.len() == 2 => parts.to_vec(),
+            (Self::Vector4x4, Value::Tensor(lanes)) if lanes.len() == 16 => lanes.iter().collect(),
+            (Self::Integer(..) | Self::Real(_), _) => vec![value.clone()],
+            _ => return Err(self.mismatch()),
+        };
+        let number = |part| match part {
+            Value::Number(number) if number.width().div_ceil(8) * 8 == self.width() => {
+                Ok(number.extract(0, self.width()))
+            }
+            _ => Err(self.mismatch()),
+        };
+        parts.into_iter().map(number).collect()
+    }
+
+    fn mismatch(self) -> Stop {
+        Stop::ub(
+            Ub::CallMismatch,
+            format!(
+                "the elements of the argument must have the type {}",
+                self.ty()
+            ),
+        )
+    }
+
+    fn write(self, m: &mut Machine<'_>, numbers: &[Number], text: &mut Vec<u8>) -> Result<()> {
+        let (scalar, open, close) = match self {
+            Self::Integer(_, scalar) => (scalar, "", ""),
+            Self::Real(format) => (Scalar::Float(format), "", ""),
+            Self::Complex(format) => (Scalar::Float(format), "(", ")"),
+            Self::Vector4x4 => (Scalar::Float(Format::F32), "((", "))"),
+        };
+        for (index, number) in numbers.iter().enumerate() {
+            let before = match (self, index) {
+                (_, 0) => open,
+                (Self::Complex(_), _) => ",",
+                (_, 4 | 8) => "),   (",
+                (_, 12) => "),  (",
+                _ => ", ",
+            };
+            text.extend(before.bytes());
+            scalar.write(m, number, text)?;
+        }
+        text.extend(close.bytes());
+        Ok(())
+    }
+
+    /// Whether a defined number passes for the one expected. 16-bit floats compare by their bits.
+    fn accepts(self, actual: &Number, expected: &Number) -> bool {
+        let values = |format| float::to_f64(format, actual).zip(float::to_f64(format, expected));
+        let finite = |format| values(format).filter(|(a, b)| a.is_finite() && b.is_finite());
+        match self {
+            Self::Real(Format::F32) => finite(Format::F32)
+                .is_some_and(|(a, b)| (a as f32 - b as f32).abs() <= 1e-6 * b.abs() as f32),
+            Self::Real(Format::F64) => {
+                finite(Format::F64).is_some_and(|(a, b)| (a - b).abs() <= 1e-12 * b.abs())
+            }
+            Self::Complex(format) => values(format).is_some_and(|(a, b)| a == b),
+            _ => actual == expected,
+        }
+    }
+}
+
+pub(super) fn register(library: &mut Library) {
+    let mut define_printer = |name: &str, element, rank: Option<u64>| {
+        define(library, name, move |m, arguments| {
+            let view = View::take(m, arguments, rank)?;
+            print(
+                m,
+                &view,
+                element,
+                if rank.is_some() {
+                    "Memref"
+                } else {
+                    "Unranked Memref"
+                },
+            )
+        });
+    };
+    for (suffix, element) in ELEMENTS {
+        define_printer(&format!("printMemref{suffix}"), element, None);
+        define_printer(&format!("printMemref1d{suffix}"), element, Some(1));
+    }
+    for rank in [0, 2, 3, 4] {
+        define_printer(
+            &format!("printMemref{rank}dF32"),
+            Element::Real(Format::F32),
+            Some(rank),
+        );
+    }
+    define_printer("printMemrefVector4x4xf32", Element::Vector4x4, Some(2));
+
+    for (suffix, element) in ELEMENTS {
+        define(
+            library,
+            &format!("printMemrefShape{suffix}"),
+            |m, arguments| {
+                let view = View::take(m, arguments, None)?;
+                m.print(format!("Unranked Memref {}\n", describe(&view.memref)).as_bytes());
+                Ok(())
+            },
+        );
+        define(
+            library,
+            &format!("verifyMemRef{suffix}"),
+            move |m, arguments| {
+                // The plain functions take one rank, then both descriptors.
+                let mut ahead = arguments.clone();
+                let [actual, expected] = match ahead.take::<(u64, Value, Value)>(m) {
+                    Ok((rank, Value::Pointer(actual), Value::Pointer(expected))) => {
+                        [View::at(m, actual, rank)?, View::at(m, expected, rank)?]
+                    }
+                    _ => [
+                        View::take(m, arguments, None)?,
+                        View::take(m, arguments, None)?,
+                    ],
+                };
+                verify(m, &actual, &expected, element)
+            },
+        );
+    }
+    define(library, "memrefCopy", |m, arguments| {
+        let element_size = arguments.take(m)?;
+        let source = View::take(m, arguments, None)?;
+        let target = View::take(m, arguments, None)?;
+        copy(m, element_size, &source, &target)
+    });
+}
+
+fn describe(memref: &MemRef) -> String {
+    let MemRef {
+        base,
+        offset,
+        sizes,
+        strides,
+        ..
+    } = memref;
+    let address = base.address();
+    let rank = sizes.len();
+    format!(
+        "base@ = {address:#x} rank = {rank} offset = {offset} sizes = {sizes:?} strides = {strides:?}"
+    )
+}
+
+fn print(m: &mut Machine<'_>, view: &View, element: Element, title: &str) -> Result<()> {
+    let ty = element.ty();
+    let rank = view.memref.sizes.len();
+    let mut text = format!(
+        "{title} {} data = \n{}",
+        describe(&view.memref),
+        "[".repeat(rank.max(1))
+    )
+    .into_bytes();
+    for (position, advanced) in view.positions()? {
+        if let Some(axis) = advanced {
+            let inner = rank - 1 - axis;
+            text.extend(std::iter::repeat_n(b']', inner));
+            text.extend(if inner > 0 { ", \n" } else { ", " }.bytes());
+            text.extend(
+                std::iter::repeat_n(b' ', axis + 1).chain(std::iter::repeat_n(b'[', inner)),
+            );
+        }
+        match view.load(m, position, &ty) {
+            Ok(value) => element.write(m, &element.numbers(&value)?, &mut text)?,
+            // The real library prints one element along an empty axis too, whatever is there. That
+            // is not the program's fault.
+            Err(_) if view.is_empty() => {
+                text.extend(undefined_text(m, &Number::undef(1).into())?.bytes())
+            }
+            Err(stop) => return Err(stop),
+        }
+        if text.len() > MAX_TEXT {
+            return Err(Stop::limit(format!(
+                "the printed memref is longer than the limit of {MAX_TEXT} bytes"
+            )));
+        }
+    }
+    text.extend(std::iter::repeat_n(b']', rank.max(1)).chain(*b"\n"));
+    m.print(&text);
+    Ok(())
+}
+
+/// The number of elements that differ, or -1 if the layouts do.
+fn verify(m: &mut Machine<'_>, actual: &View, expected: &View, element: Element) -> Result<i64> {
+    let a = &actual.memref;
+    let b = &expected.memref;
+    if !a.sizes.is_empty() && (a.offset, &a.sizes, &a.strides) != (b.offset, &b.sizes, &b.strides) {
+        m.print_error((describe(a) + &describe(b)).as_bytes());
+        return Ok(-1);
+    }
+    let ty = element.ty();
+    let mut differences = 0;
+    for (position, _) in actual.positions()?.take_while(|_| !actual.is_empty()) {
+        let mut numbers = |view: &View| {
+            let value = view.load(m, position, &ty)?;
+            value
+                .require_defined("the element to compare")
+                .and_then(|()| element.numbers(&value))
+        };
+        let found = numbers(actual)?;
+        let wanted = numbers(expected)?;
+        if found
+            .iter()
+            .zip(&wanted)
+            .all(|(found, wanted)| element.accepts(found, wanted))
+        {
+            continue;
+        }
+        differences += 1;
+        if differences <= SHOWN_DIFFERENCES {
+            let mut text = Vec::new();
+            element.write(m, &found, &mut text)?;
+            text.extend(b" != ");
+            element.write(m, &wanted, &mut text)?;
+            text.extend(format!(" offset = {position}\n").bytes());
+            m.print_error(&text);
+        }
+    }
+    Ok(differences)
+}
+
+/// Element by element, with the source's sizes.
+fn copy(m: &mut Machine<'_>, element_size: u64, source: &View, target: &View) -> Result<()> {
+    let from = &source.memref;
+    let to = &target.memref;
+    if source.is_empty() {
+        return Ok(());
+    }
+    if from.sizes.len() != to.sizes.len() {
+        return Err(Stop::ub(
+            Ub::Precondition,
+            "the source and target of a copy differ in rank",
+        ));
+    }
+    for ((read, _), (written, _)) in
+        source
+            .positions()?
+            .zip(positions(&from.sizes, &to.strides, to.offset)?)
+    {
+        m.memory.copy(
+            target.address(written, element_size)?,
+            source.address(read, element_size)?,
+            element_size,
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! The functions of MLIR's `libmlir_runner_utils` and `libmlir_c_runner_utils`.
+
+mod apfloat;
+mod memrefs;
+mod ordering;
+pub mod view;
+
+use mliri_kit::float_text::{Notation, Style};
+use mliri_kit::printing::{Scalar, undefined_text};
+use mliri_machine::machine::Machine;
+use mliri_machine::registry::Library;
+use mliri_machine::stop::Result;
+use mliri_semantics::Number;
+use mliri_semantics::float::{self, Format};
+
+use super::c;
+use super::native::{Arguments, Return};
+use crate::runtime::native::Define;
+
+/// Defines `name` and `_mlir_ciface_name`.
+pub fn define<R: Return>(
+    library: &mut Library,
+    name: &str,
+    run: impl Fn(&mut Machine<'_>, &mut Arguments<'_>) -> Result<R> + Clone + Send + Sync + 'static,
+) {
+    library.define_with(&format!("_mlir_ciface_{name}"), run.clone());
+    library.define_with(name, run);
+}
+
+pub(super) fn register(library: &mut Library) {
+    register_printing(library);
+    apfloat::register(library);
+    memrefs::register(library);
+    ordering::register(library);
+    define(library, "rtclock", |m, _| Ok(c::clock::now(m) as f64 / 1e9));
+    define(library, "nanoTime", |m, _| Ok(c::clock::now(m)));
+    for name in ["mlirAlloc", "_mlir_memref_to_llvm_alloc"] {
+        define(library, name, |m, arguments| {
+            arguments.take(m).and_then(|size| c::allocate(m, size))
+        });
+    }
+    for name in ["mlirAlignedAlloc", "_mlir_memref_to_llvm_aligned_alloc"] {
+        define(library, name, |m, arguments| {
+            arguments
+                .take(m)
+                .and_then(|request| c::allocate_aligned(m, request))
+        });
+    }
+    for name in ["mlirFree", "mlirAlignedFree", "_mlir_memref_to_llvm_free"] {
+        define(library, name, |m, arguments| {
+            arguments.take(m).and_then(|pointer| c::free(m, pointer))
+        });
+    }
+}
+
+fn register_printing(library: &mut Library) {
+    for (name, scalar) in [("printI64", Scalar::Signed), ("printU64", Scalar::Unsigned)] {
+        define(library, name, move |m, arguments| {
+            scalar.print(m, &arguments.integer(64)?)
+        });
+    }
+    for (name, format) in [("printF32", Format::F32), ("printF64", Format::F64)] {
+        define(library, name, move |m, arguments| {
+            Scalar::Float(format).print(m, arguments.float(format)?)
+        });
+    }
+    // These take the bits, as an `i16`.
+    for (name, format) in [("printF16", Format::F16), ("printBF16", Format::BF16)] {
+        define(library, name, move |m, arguments| {
+            Scalar::Float(format).print(m, &arguments.integer(16)?)
+        });
+    }
+    for (name, text) in [
+        ("printOpen", "( "),
+        ("printClose", " )"),
+        ("printComma", ", "),
+        ("printNewline", "\n"),
+    ] {
+        define(library, name, move |m, _| {
+            m.print(text.as_bytes());
+            Ok(())
+        });
+    }
+    define(library, "printString", |m, arguments| {
+        let text = arguments.take(m)?;
+        let text = m.memory.read_c_string(text)?.to_vec();
+        m.print(&text);
+        Ok(())
+    });
+    define(library, "printFlops", |m, arguments| {
+        let flops = arguments.float(Format::F64)?;
+        let billions = float::to_f64(Format::F64, flops).map(|flops| Number::from_f64(flops / 1e9));
+        let style = Style {
+            notation: Notation::Fixed,
+            ..Style::GENERAL
+        };
+        let text = match billions.and_then(|billions| style.signed(Format::F64, &billions)) {
+            Some(text) => text,
+            None => undefined_text(m, &flops.clone().into())?.into(),
+        };
+        m.print_error(format!("{text} GFLOPS\n").as_bytes());
+        Ok(())
+    });
+}

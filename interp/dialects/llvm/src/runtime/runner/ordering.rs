@@ -1,0 +1,178 @@
+//! Random numbers, shuffling and sorting, with the sequences that libstdc++ gives.
+
+use std::cmp::Ordering;
+
+use mliri_machine::machine::Machine;
+use mliri_machine::memory::{Action, Kind, Request};
+use mliri_machine::meter;
+use mliri_machine::registry::Library;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::Pointer;
+use rand_mt::Mt;
+use rustc_hash::FxHashMap;
+
+use super::define;
+use super::view::View;
+use crate::runtime::native::{Arguments, Parameter};
+
+/// By the address of an empty allocation.
+#[derive(Clone, Default)]
+struct Generators(FxHashMap<u64, Generator>);
+
+#[derive(Clone)]
+struct Generator(Mt);
+
+fn generator<'m>(m: &'m mut Machine<'_>, handle: Pointer) -> Result<&'m mut Generator> {
+    let found = m.state::<Generators>().0.get_mut(&handle.address());
+    found.ok_or_else(|| {
+        Stop::ub(
+            Ub::Precondition,
+            "the pointer is not a live generator from `rtsrand`",
+        )
+    })
+}
+
+impl Generator {
+    /// `std::uniform_int_distribution` from 0 to `greatest`, inclusive.
+    fn up_to(&mut self, greatest: u64) -> u64 {
+        loop {
+            match u32::try_from(greatest) {
+                Ok(u32::MAX) => return self.0.next_u32().into(),
+                // Lemire's method.
+                Ok(_) => {
+                    let product = u64::from(self.0.next_u32()) * (greatest + 1);
+                    if product % (1 << 32) >= (1 << 32) % (greatest + 1) {
+                        return product >> 32;
+                    }
+                }
+                Err(_) => {
+                    let drawn = self.up_to(greatest >> 32) << 32 | u64::from(self.0.next_u32());
+                    if drawn <= greatest {
+                        return drawn;
+                    }
+                }
+            }
+        }
+    }
+
+    /// `std::shuffle`, which takes two positions from one draw if the array is short enough.
+    fn shuffle(&mut self, items: &mut [u64]) {
+        let is_short = items.len() < 1 << 16;
+        let mut next = 1;
+        while next < items.len() {
+            if is_short && (items.len() - next).is_multiple_of(2) {
+                let drawn = self.up_to((next as u64 + 1) * (next as u64 + 2) - 1) as usize;
+                items.swap(next, drawn / (next + 2));
+                items.swap(next + 1, drawn % (next + 2));
+                next += 2;
+            } else {
+                items.swap(next, self.up_to(next as u64) as usize);
+                next += 1;
+            }
+        }
+    }
+}
+
+/// A memref of rank 1 whose elements are adjacent.
+struct Row(View);
+
+impl Parameter for Row {
+    fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
+        let view = View::take(m, arguments, Some(1))?;
+        if view.memref.strides[..] == [1] {
+            Ok(Self(view))
+        } else {
+            Err(arguments.mismatch("a contiguous memref of rank 1"))
+        }
+    }
+}
+
+impl Row {
+    fn start(&self, element_size: u64) -> Result<Pointer> {
+        self.0.address(self.0.memref.offset, element_size)
+    }
+}
+
+pub(super) fn register(library: &mut Library) {
+    define(library, "rtsrand", |m, arguments| {
+        let seed = arguments.take(m)?;
+        let handle = m.memory.allocate(Request::new(Kind::External, 0, 16))?;
+        m.state::<Generators>()
+            .0
+            .insert(handle.address(), Generator(Mt::new(seed)));
+        Ok(handle)
+    });
+    define(library, "rtrand", |m, arguments| {
+        let (handle, greatest) = arguments.take(m)?;
+        Ok(generator(m, handle)?.up_to(greatest))
+    });
+    define(library, "rtdrand", |m, arguments| {
+        let handle: Pointer = arguments.take(m)?;
+        generator(m, handle)?;
+        m.state::<Generators>().0.remove(&handle.address());
+        m.memory.free(handle, Kind::External)
+    });
+    define(library, "shuffle", |m, arguments| {
+        let (row, handle): (Row, _) = arguments.take(m)?;
+        let start = row.start(8)?;
+        let count = row.0.memref.sizes[0] as u64;
+        if count > 0 {
+            m.memory
+                .probe(start, count.saturating_mul(8), 1, Action::Write)?;
+        }
+        meter::spend(count as usize)?;
+        let mut items: Vec<u64> = (0..count).collect();
+        generator(m, handle)?.shuffle(&mut items);
+        m.memory.write_bytes(
+            start,
+            &items
+                .into_iter()
+                .flat_map(u64::to_le_bytes)
+                .collect::<Vec<_>>(),
+        )
+    });
+    define(library, "stdSortI64", |m, arguments| {
+        sort(m, arguments, i64::from_le_bytes)
+    });
+    define(library, "stdSortF32", |m, arguments| {
+        sort(m, arguments, f32::from_le_bytes)
+    });
+    define(library, "stdSortF64", |m, arguments| {
+        sort(m, arguments, f64::from_le_bytes)
+    });
+}
+
+fn sort<const N: usize, T: PartialOrd>(
+    m: &mut Machine<'_>,
+    arguments: &mut Arguments<'_>,
+    decode: fn([u8; N]) -> T,
+) -> Result<()> {
+    let (count, row): (u64, Row) = arguments.take(m)?;
+    let start = row.start(N as u64)?;
+    let mut bytes = m
+        .memory
+        .read_bytes(start, count.saturating_mul(N as u64), "an element to sort")?
+        .to_vec();
+    let elements = bytes.as_chunks_mut().0;
+    let order = |a: &[u8; N], b: &[u8; N]| decode(*a).partial_cmp(&decode(*b));
+    if count > 1
+        && elements
+            .iter()
+            .any(|element| order(element, element).is_none())
+    {
+        return Err(Stop::ub(
+            Ub::Precondition,
+            "the elements to sort include a NaN, so they have no order",
+        ));
+    }
+    // Each pass only merges the sorted pieces of the one before, and the run can stop in between.
+    let mut piece = 1;
+    while piece < elements.len() {
+        piece *= 16;
+        for piece in elements.chunks_mut(piece) {
+            meter::spend(piece.len())?;
+            piece.sort_by(|a, b| order(a, b).unwrap_or(Ordering::Equal));
+        }
+    }
+    m.memory.write_bytes(start, &bytes)
+}

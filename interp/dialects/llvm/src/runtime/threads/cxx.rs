@@ -1,0 +1,60 @@
+//! The parts of `std::thread` that libstdc++ keeps out of its headers.
+
+use mliri_machine::concurrency::ThreadHandle;
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::registry::Library;
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::Pointer;
+use smallvec::smallvec;
+
+use super::lifecycle::{handle, start};
+use super::store;
+use crate::runtime::c::load_integer;
+use crate::runtime::native::Define;
+
+/// The entries of the virtual table of a `std::thread::_State`.
+const DELETE: i64 = 1;
+const RUN: i64 = 2;
+
+pub(super) fn register(library: &mut Library) {
+    // Clear, so that the library's headers use atomic operations.
+    library.add_data("__libc_single_threaded", 1, |_, _| Ok(()));
+    let name =
+        "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE";
+    library.define(name, |m, (thread, owner): (Pointer, Pointer)| {
+        let state = m.memory.load_pointer(owner, 8)?;
+        m.memory.store_pointer(owner, 8, Pointer::NULL)?;
+        let body = move |m: &mut Machine<'_>| {
+            m.then(move |m, _| call_virtual(m, state, DELETE));
+            call_virtual(m, state, RUN)
+        };
+        start(m, thread, body).map(|_| ())
+    });
+    for name in ["_ZNSt6thread6_StateD1Ev", "_ZNSt6thread6_StateD2Ev"] {
+        library.define(name, |_, ()| Ok(()));
+    }
+    library.define("_ZNSt6thread4joinEv", |m, thread| {
+        let thread = take_handle(m, thread)?;
+        m.then(|_, _| Flow::done());
+        m.join(thread)
+    });
+    library.define("_ZNSt6thread6detachEv", |m, thread| {
+        take_handle(m, thread).and_then(|thread| m.detach(thread))
+    });
+}
+
+fn call_virtual(m: &mut Machine<'_>, object: Pointer, entry: i64) -> Step {
+    let table = m.memory.load_pointer(object, 8)?;
+    let function = m.memory.load_pointer(table.offset(8 * entry), 8)?;
+    let function = m.function_at(function)?;
+    m.call(function, smallvec![object.into()])
+}
+
+fn take_handle(m: &mut Machine<'_>, thread: Pointer) -> Result<ThreadHandle> {
+    match load_integer(m, thread, 64, "the thread")? {
+        0 => Err(Stop::unsupported(
+            "the `std::system_error` for a thread that is not joinable",
+        )),
+        id => store(m, thread, 64, 0).map(|_| handle(id)),
+    }
+}

@@ -1,0 +1,44 @@
+//! The `async` dialect. Its tasks, its `runtime` ops and the functions of MLIR's async runtime work
+//! on the same objects, so a module may mix all three.
+
+mod bodies;
+pub(crate) mod objects;
+pub(crate) mod pool;
+mod primitives;
+
+use mliri_ir::Type;
+use mliri_machine::machine::Machine;
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::Result;
+use objects::{Handle, Sort};
+
+pub fn register(ops: &mut Ops) {
+    bodies::register(ops);
+    primitives::register(ops);
+    ops.keep_no_operands_except(&[]);
+}
+
+fn sort_of(ty: &Type) -> Sort {
+    match ty.async_payload() {
+        Some(_) => Sort::Value,
+        None if ty.is_dialect("async.group") => Sort::Group,
+        None => Sort::Token,
+    }
+}
+
+fn object_operand(m: &mut Machine<'_>, index: usize) -> Result<Handle> {
+    Handle::at(
+        m,
+        m.operand(index)?.pointer()?,
+        sort_of(m.operand_type(index)),
+    )
+}
+
+/// A token or value of this type that is not ready.
+fn create(m: &mut Machine<'_>, ty: &Type) -> Result<Handle> {
+    let handle = match ty.async_payload() {
+        Some(payload) => Handle::typed_value(m, payload)?,
+        None => Handle::token(m)?,
+    };
+    Ok(handle.collectable(m))
+}

@@ -1,0 +1,13 @@
+//! Small programs of one idea each, run on both tiers.
+
+mod attributes;
+mod c_library;
+mod coroutines;
+mod exceptions;
+mod llvm_core;
+mod llvm_intrinsics;
+mod tasks;
+mod threads;
+
+#[path = "../../../../tests/interp/support.rs"]
+mod support;

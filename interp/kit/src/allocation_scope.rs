@@ -1,0 +1,42 @@
+//! Regions that end the stack allocations made in them.
+
+use mliri_machine::machine::{Machine, Owned};
+use mliri_machine::value::Pointer;
+
+/// The body of a loop with the trait `AutomaticAllocationScope`: what `memref.alloca` gave in it
+/// ends with it.
+#[derive(Clone, Copy)]
+pub struct AllocationScope {
+    owned_outside: usize,
+}
+
+impl AllocationScope {
+    pub fn open(m: &Machine<'_>) -> Self {
+        Self {
+            owned_outside: m.owned().len(),
+        }
+    }
+
+    /// An `llvm.alloca` lasts until its function returns, and keeps what lies under it on the
+    /// stack.
+    pub fn end_iteration(self, m: &mut Machine<'_>) {
+        let is_scoped = |owned: &&Owned| {
+            let Owned::Allocation(id) = **owned else {
+                return false;
+            };
+            let origin = m
+                .memory
+                .extent(Pointer::new(0, id))
+                .and_then(|extent| extent.origin);
+            origin.is_some_and(|op| m.program().module().op(op).name() == "memref.alloca")
+        };
+        let scoped = m
+            .owned()
+            .iter()
+            .skip(self.owned_outside)
+            .rev()
+            .take_while(is_scoped)
+            .count();
+        m.release_owned(m.owned().len() - scoped);
+    }
+}

@@ -1,0 +1,137 @@
+//! What an atomic read-modify-write stores, after LangRef's `atomicrmw`.
+
+use mliri_ir::{Op, Type};
+use mliri_machine::code::{AtomicUpdate, Decoder, Form, Instruction, Operation, Slot};
+use mliri_machine::concurrency::Atomic;
+use mliri_machine::machine::Machine;
+use mliri_machine::stop::Result;
+use mliri_machine::value::{Pointer, Value};
+use mliri_semantics::float::{FastMath, Format};
+use mliri_semantics::int::{self, BinaryOp as Int, Flags, Predicate};
+use mliri_semantics::{Env, Number, select};
+
+use crate::combining::Combiner;
+use crate::lanewise::map_numbers;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Update {
+    Combine(Combiner),
+    Nand,
+    /// `uinc_wrap`, and PTX's `inc`.
+    IncrementWrapping,
+    /// `udec_wrap`, and PTX's `dec`.
+    DecrementWrapping,
+    /// `usub_cond`.
+    SubtractIfEnough,
+}
+
+impl Update {
+    /// `format` is the operands', if they are floats.
+    pub fn apply(
+        self,
+        format: Option<Format>,
+        old: &Number,
+        operand: &Number,
+        env: &mut Env,
+    ) -> Result<Number> {
+        let literal = |value| Number::from_i64(old.width(), value);
+        let compute =
+            |op, a: &Number, b: &Number, env: &mut Env| int::binary(op, Flags::NONE, a, b, env);
+        Ok(match self {
+            Self::Combine(combiner) => combiner.apply(format, old, operand, env)?,
+            Self::Nand => compute(
+                Int::Xor,
+                &compute(Int::And, old, operand, env)?,
+                &literal(-1),
+                env,
+            )?,
+            Self::IncrementWrapping => {
+                let next = compute(Int::Add, old, &literal(1), env)?;
+                select(
+                    &int::compare(Predicate::Uge, old, operand, env),
+                    &literal(0),
+                    &next,
+                )
+            }
+            Self::DecrementWrapping => {
+                // Below 0 lies the greatest number, which is no less than the operand.
+                let next = compute(Int::Sub, old, &literal(1), env)?;
+                select(
+                    &int::compare(Predicate::Uge, &next, operand, env),
+                    operand,
+                    &next,
+                )
+            }
+            Self::SubtractIfEnough => {
+                let rest = compute(Int::Sub, old, operand, env)?;
+                select(&int::compare(Predicate::Uge, old, operand, env), &rest, old)
+            }
+        })
+    }
+
+    /// For an op whose result is the old value.
+    pub fn decode<'p>(
+        self,
+        d: &mut Decoder<'p>,
+        op: Op<'p>,
+        [pointer, operand]: [Slot; 2],
+        atomic: Atomic,
+    ) -> Option<()> {
+        let result = op.result(0);
+        let (
+            Self::Combine(combiner),
+            Form::Number {
+                width: width @ (32 | 64),
+            },
+        ) = (self, d.form(result)?)
+        else {
+            return None;
+        };
+        let operation = match (combiner, result.ty().float_format()) {
+            (Combiner::Assign, _) => None,
+            (Combiner::Int(op), None) => Some(Operation::Int {
+                op,
+                width: width as u8,
+                flags: Flags::NONE,
+            }),
+            (Combiner::Float(op), Some(format)) => Some(Operation::Float {
+                op,
+                format,
+                flags: FastMath::NONE,
+            }),
+            _ => return None,
+        };
+        let size = (width / 8) as u8;
+        let is_used = d.users(result).next().is_some();
+        let to = if is_used { Some(d.slot(result)?) } else { None };
+        (atomic.align <= Some(size.into())).then_some(())?;
+        let index = d.tables().updates.len() as u32;
+        d.tables().updates.push(AtomicUpdate {
+            to,
+            pointer,
+            operand,
+            size,
+            operation,
+            atomic,
+        });
+        d.emit(Instruction::Update(index));
+        Some(())
+    }
+
+    /// Updates a number, a pointer or a vector in memory. Gives its old value.
+    pub fn perform(
+        self,
+        m: &mut Machine<'_>,
+        pointer: Pointer,
+        operand: &Value,
+        ty: &Type,
+        atomic: Atomic,
+    ) -> Result<Value> {
+        m.atomic_update(pointer, ty, atomic, |old, env| match self {
+            Self::Combine(Combiner::Assign) => Ok(operand.clone()),
+            _ => map_numbers([old, operand], |[old, operand]| {
+                self.apply(ty.lane().float_format(), old, operand, env)
+            }),
+        })
+    }
+}

@@ -1,0 +1,380 @@
+//! Values across a type conversion. `unrealized_conversion_cast` has no meaning of its own: it
+//! stands between the type that a value had and the one that a conversion gave it, so it runs as
+//! that conversion is documented in "LLVM IR Target".
+
+use mliri_ir::{IntegerSign, Op, Type, TypeKind};
+use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::program::Signature;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::{Fill, MemRef, Tensor, Value, Values, static_shape};
+use mliri_semantics::int::{self, Cast, Flags};
+use mliri_semantics::{Env, Number};
+use smallvec::smallvec;
+
+use crate::memref::buffers::{buffer_of, cast, tensor_of};
+use crate::memref::descriptor::{
+    descriptor_width, flatten, from_descriptor, rank_of, struct_width, to_descriptor, unflatten,
+};
+use crate::memref::layout::lay_out;
+use crate::memref::view::{View, element_size, is_memref};
+use crate::shape::{check_shape, element_type, sizes_of};
+
+fn types<'m>(values: impl Iterator<Item = mliri_ir::Value<'m>>) -> Vec<&'m Type> {
+    values.map(mliri_ir::Value::ty).collect()
+}
+
+fn show_types(types: &[&Type]) -> String {
+    types
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+/// The general function of the cast.
+pub fn unrealized_conversion_cast(m: &mut Machine<'_>) -> Step {
+    let from = types(m.op().operands());
+    let to = types(m.op().results());
+    let values = m.take_all()?;
+    let unknown = || {
+        Stop::unsupported(format!(
+            "a conversion from ({}) to ({})",
+            show_types(&from),
+            show_types(&to)
+        ))
+    };
+    convert_list(m, &values, &from, &to)?
+        .map(Flow::Next)
+        .ok_or_else(unknown)
+}
+
+/// Fits the running call, whose arguments have the types `given`, to a function of the other
+/// convention: a `func.func` that lowered code calls through its address, or the reverse.
+pub fn cross_conventions(
+    m: &mut Machine<'_>,
+    function: Op<'_>,
+    given: &[&Type],
+    arguments: &mut Values,
+) -> Result<()> {
+    let Some(Signature {
+        parameters,
+        results,
+    }) = Signature::of(function)
+    else {
+        return Ok(());
+    };
+    let function = function.id();
+    let fit = move |m: &mut Machine<'_>, values: &[Value], from: &[&Type], to: &[&Type]| {
+        let mismatch = || {
+            Stop::ub(
+                Ub::CallMismatch,
+                format!(
+                    "the call passes ({}) as ({})",
+                    show_types(from),
+                    show_types(to)
+                ),
+            )
+        };
+        convert_list(m, values, from, to)?
+            .ok_or_else(|| mismatch().with_note(function, "the function is defined here"))
+    };
+    *arguments = fit(m, arguments, given, &parameters.iter().collect::<Vec<_>>())?;
+    m.then(move |m, values| match types(m.op().results()) {
+        ignored if ignored.is_empty() => Flow::done(),
+        expected => fit(m, &values, &results.iter().collect::<Vec<_>>(), &expected).map(Flow::Next),
+    });
+    Ok(())
+}
+
+/// One by one, except that a memref may stand for the scalars of its descriptor, and a lone value
+/// for its parts.
+fn convert_list(
+    m: &mut Machine<'_>,
+    mut values: &[Value],
+    mut from: &[&Type],
+    mut to: &[&Type],
+) -> Result<Option<Values>> {
+    match (from, to) {
+        ([whole], [_, _, ..]) if let Some(own) = parts(whole) => {
+            return convert_list(m, values[0].fields()?, &own, to);
+        }
+        ([_, _, ..], [whole]) if let Some(own) = parts(whole) => {
+            let fields = convert_list(m, values, from, &own)?;
+            return Ok(fields.map(|fields| smallvec![Value::from_fields(fields.into_vec())]));
+        }
+        _ => {}
+    }
+    let mut results = Values::new();
+    while let (Some(own), Some(wanted)) = (from.first(), to.first()) {
+        let (taken, given) = if let Some((count, width)) = leading_descriptor(own, to) {
+            results.extend(flatten(&to_descriptor(
+                m,
+                values[0].memref()?,
+                own,
+                width,
+            )?)?);
+            (1, count)
+        } else if let Some((count, _)) = leading_descriptor(wanted, from) {
+            results.push(from_descriptor(m, &unflatten(&values[..count])?, wanted)?.into());
+            (count, 1)
+        } else {
+            let Some(result) = convert(m, &values[0], own, wanted)? else {
+                return Ok(None);
+            };
+            results.push(result);
+            (1, 1)
+        };
+        values = &values[taken..];
+        from = &from[taken..];
+        to = &to[given..];
+    }
+    Ok((from.is_empty() && to.is_empty()).then_some(results))
+}
+
+/// If `ty` is a memref and the list starts with the scalars of its descriptor: how many, and the
+/// width of the integers.
+fn leading_descriptor(ty: &Type, list: &[&Type]) -> Option<(usize, u32)> {
+    let count = is_memref(ty).then(|| rank_of(ty).map_or(2, |rank| 3 + 2 * rank))?;
+    Some((count, descriptor_width(ty, list.get(..count)?)?))
+}
+
+/// The types of the parts of a struct, tuple or complex number.
+fn parts(ty: &Type) -> Option<Vec<&Type>> {
+    match ty.kind() {
+        TypeKind::Complex(part) => Some(vec![part; 2]),
+        TypeKind::Tuple(parts) => Some(parts.iter().collect()),
+        _ => Some(ty.fields()?.iter().collect()),
+    }
+}
+
+fn is_integer(ty: &Type) -> bool {
+    matches!(ty.kind(), TypeKind::Integer { .. } | TypeKind::Index)
+}
+
+fn is_token(ty: &Type) -> bool {
+    ["llvm.token", "async.coro.id", "async.coro.state"]
+        .iter()
+        .any(|own| ty.is_dialect(own))
+}
+
+/// `None` if no conversion that we know relates the two types.
+pub fn convert(
+    m: &mut Machine<'_>,
+    value: &Value,
+    from: &Type,
+    to: &Type,
+) -> Result<Option<Value>> {
+    use TypeKind::{Array, Function, MemRef, Pointer, Struct, Tensor, Vector};
+    Ok(match (from.kind(), to.kind()) {
+        _ if from == to => Some(value.clone()),
+        _ if from.bit_width().is_some() && to.bit_width().is_some() => {
+            convert_number(value.number()?, from, to, &mut m.env).map(Value::from)
+        }
+        (Pointer { .. } | Function { .. }, Pointer { .. } | Function { .. }) => Some(value.clone()),
+        _ if (from.is_address() && to.is_address()) || (is_token(from) && is_token(to)) => {
+            Some(value.clone())
+        }
+        (MemRef { .. }, MemRef { .. }) if holds_same_bits(m, from, to)? => {
+            Some(cast(m, value, from, to)?)
+        }
+        (MemRef { .. }, Struct(_)) => match struct_width(from, to) {
+            Some(width) => Some(to_descriptor(m, value.memref()?, from, width)?),
+            None => None,
+        },
+        (Struct(_), MemRef { .. }) if struct_width(to, from).is_some() => {
+            Some(from_descriptor(m, value, to)?.into())
+        }
+        (MemRef { .. }, Pointer { .. }) => {
+            let memref = value.memref()?;
+            Some(
+                memref
+                    .base
+                    .offset(
+                        memref
+                            .offset
+                            .wrapping_mul(element_size(from, m.layout())? as i64),
+                    )
+                    .into(),
+            )
+        }
+        (Pointer { .. }, MemRef { .. }) => from_bare_pointer(m, value, to)?,
+        (MemRef { .. }, Tensor { .. }) if holds_same_bits(m, from, to)? => {
+            let buffer = View::new(value, from, m.layout())?;
+            Some(tensor_of(m, &buffer, to)?)
+        }
+        (Tensor { .. }, MemRef { .. }) if holds_same_bits(m, from, to)? => {
+            Some(buffer_of(m, value.tensor()?, to)?.into())
+        }
+        (Tensor { .. }, Tensor { .. }) => {
+            check_shape(to, &sizes_of(value.tensor()?.shape()))?;
+            convert_lanes(
+                m,
+                value.tensor()?.clone(),
+                element_type(from)?,
+                element_type(to)?,
+            )?
+            .map(Value::from)
+        }
+        (Vector { .. } | Array { .. }, _) | (_, Vector { .. } | Array { .. }) => {
+            convert_vector(m, value, from, to)?
+        }
+        _ => match parts(from)
+            .zip(parts(to))
+            .filter(|(from, to)| from.len() == to.len())
+        {
+            Some((from, to)) => convert_list(m, value.fields()?, &from, &to)?
+                .map(|all| Value::from_fields(all.into_vec())),
+            None => None,
+        },
+    })
+}
+
+/// `index` becomes an integer of any width. Otherwise only the reading of the bits changes:
+/// signedness is dropped, and a float that LLVM lacks is held in an integer.
+fn convert_number(number: &Number, from: &Type, to: &Type, env: &mut Env) -> Option<Number> {
+    let own = number.width();
+    let width = to.bit_width()?;
+    if own == width {
+        return (from.float_format().is_none() || to.float_format().is_none())
+            .then(|| number.clone());
+    }
+    if !(is_integer(from)
+        && is_integer(to)
+        && [from, to].iter().any(|ty| *ty.kind() == TypeKind::Index))
+    {
+        return None;
+    }
+    let is_unsigned = matches!(
+        from.kind(),
+        TypeKind::Integer {
+            sign: IntegerSign::Unsigned,
+            ..
+        }
+    );
+    let cast = match (width < own, is_unsigned) {
+        (true, _) => Cast::Trunc,
+        (false, true) => Cast::ZExt,
+        (false, false) => Cast::SExt,
+    };
+    Some(int::cast(cast, width, Flags::NONE, number, env))
+}
+
+/// Whether the elements of two shaped types are the same in memory.
+fn holds_same_bits(m: &Machine<'_>, from: &Type, to: &Type) -> Result<bool> {
+    let one = element_type(from)?;
+    let other = element_type(to)?;
+    let is_same = |one: &Type, other: &Type| {
+        one.bit_width().is_some() && one.bit_width() == other.bit_width()
+    };
+    Ok(one == other
+        || (is_same(one.lane(), other.lane())
+            && static_shape(one, m.layout()) == static_shape(other, m.layout())))
+}
+
+/// The bare pointer convention passes the address of the first element of a memref whose shape is
+/// static.
+fn from_bare_pointer(m: &Machine<'_>, pointer: &Value, ty: &Type) -> Result<Option<Value>> {
+    let Some(shape) = static_shape(ty, m.layout()) else {
+        return Ok(None);
+    };
+    let memref = lay_out(ty, &sizes_of(&shape), &[])?;
+    let first = pointer.pointer()?;
+    let base = first.offset(
+        memref
+            .offset
+            .wrapping_mul(element_size(ty, m.layout())? as i64)
+            .wrapping_neg(),
+    );
+    Ok(Some(
+        MemRef {
+            allocated: base,
+            base,
+            ..memref
+        }
+        .into(),
+    ))
+}
+
+fn convert_lanes(
+    m: &mut Machine<'_>,
+    lanes: Tensor,
+    from: &Type,
+    to: &Type,
+) -> Result<Option<Tensor>> {
+    let Some(sample) = convert(m, &Value::filled(from, Fill::Zero, m.layout())?, from, to)? else {
+        return Ok(None);
+    };
+    if from == to || (from.bit_width().is_some() && from.bit_width() == to.bit_width()) {
+        return Ok(Some(lanes));
+    }
+    Tensor::from_fn(lanes.shape(), |index| {
+        Ok(convert(m, &lanes.get(index), from, to)?.unwrap_or(sample.clone()))
+    })
+    .map(Some)
+}
+
+fn is_list(ty: &Type) -> bool {
+    matches!(ty.kind(), TypeKind::Vector { .. } | TypeKind::Array { .. })
+}
+
+/// The scalar in nested arrays and vectors, and how many there are of it.
+fn scalars<'t>(m: &Machine<'_>, mut ty: &'t Type) -> (&'t Type, usize) {
+    let mut count = 1usize;
+    while let (true, Some(element), Some(shape)) =
+        (is_list(ty), ty.element(), static_shape(ty, m.layout()))
+    {
+        ty = element;
+        count = shape
+            .iter()
+            .fold(count, |count, &extent| count.saturating_mul(extent));
+    }
+    (ty, count)
+}
+
+/// An n-D vector is arrays of 1-D vectors, and one of rank 0 or of one lane may be its scalar: the
+/// same scalars in the same order.
+fn convert_vector(
+    m: &mut Machine<'_>,
+    value: &Value,
+    from: &Type,
+    to: &Type,
+) -> Result<Option<Value>> {
+    let (own, count) = scalars(m, from);
+    let (wanted, wanted_count) = scalars(m, to);
+    if count != wanted_count {
+        return Ok(None);
+    }
+    let scalar = |mut position: usize| {
+        let mut value = value.clone();
+        let mut ty = from;
+        let mut count = count;
+        while let Some(element) = ty.element().filter(|_| is_list(ty)) {
+            count /= value.tensor()?.len();
+            value = value.tensor()?.get(position / count);
+            ty = element;
+            position = position % count;
+        }
+        Ok(value)
+    };
+    let Some(flat) = convert_lanes(m, Tensor::from_fn(&[count], scalar)?, own, wanted)? else {
+        return Ok(None);
+    };
+    nest(m, &flat, 0, count, to).map(Some)
+}
+
+/// A value of this type from `count` of the scalars.
+fn nest(m: &Machine<'_>, flat: &Tensor, first: usize, count: usize, ty: &Type) -> Result<Value> {
+    let (true, Some(element), Some(shape)) =
+        (is_list(ty), ty.element(), static_shape(ty, m.layout()))
+    else {
+        return Ok(flat.get(first));
+    };
+    if !is_list(element) {
+        return Ok(flat.gather(&shape, |lane| first + lane)?.into());
+    }
+    let each = count / shape.iter().product::<usize>().max(1);
+    Ok(Tensor::from_fn(&shape, |row| {
+        nest(m, flat, first + row * each, each, element)
+    })?
+    .into())
+}

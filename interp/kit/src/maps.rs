@@ -1,0 +1,127 @@
+//! The values of affine expressions, maps and sets. Their inputs are the dimensions, then the
+//! symbols.
+
+use std::ops::Range;
+
+use mliri_ir::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
+use mliri_machine::machine::Machine;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_semantics::{Cause, Env, Number, Poison};
+use smallvec::SmallVec;
+
+use crate::shape::Indices;
+
+/// Why an expression has no value. As a [`Stop`] it is undefined behaviour.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    /// An input that the expression uses is this poison, or has undef bits.
+    Input(Option<Poison>),
+    Overflow,
+    /// The right side of a `mod`, `floordiv` or `ceildiv`, which must be positive.
+    Divisor(i64),
+    MissingInput,
+}
+
+impl From<Flaw> for Stop {
+    fn from(flaw: Flaw) -> Self {
+        match flaw {
+            Flaw::Input(poison) => Self::not_defined("an operand of the affine expression", poison),
+            Flaw::Overflow => Self::ub(Ub::Precondition, "the affine expression overflows `index`"),
+            Flaw::Divisor(divisor) => Self::ub(
+                Ub::Division,
+                format!("an affine division or modulo by {divisor}, which is not positive"),
+            ),
+            Flaw::MissingInput => Self::invalid("the affine map has more inputs than operands"),
+        }
+    }
+}
+
+impl Flaw {
+    /// The result of an op that only computes an index, and so defers what it can to the result's
+    /// use.
+    pub fn deferred(self, env: &Env) -> Result<Number> {
+        match self {
+            Self::Input(poison) => {
+                Ok(poison.map_or(Number::undef(64), |poison| Number::poison(64, poison)))
+            }
+            Self::Overflow => Ok(Number::poison(64, env.poison(Cause::AffineOverflow))),
+            Self::Divisor(_) | Self::MissingInput => Err(self.into()),
+        }
+    }
+}
+
+/// An input: an `i64`, or an `index` that may be poison or undef.
+pub trait Input {
+    fn index(&self) -> Result<i64, Flaw>;
+}
+
+impl Input for i64 {
+    #[inline]
+    fn index(&self) -> Result<i64, Flaw> {
+        Ok(*self)
+    }
+}
+
+impl Input for Number {
+    #[inline]
+    fn index(&self) -> Result<i64, Flaw> {
+        self.to_i64().ok_or_else(|| Flaw::Input(self.as_poison()))
+    }
+}
+
+/// Some of the running op's operands, as inputs.
+pub fn inputs(m: &Machine<'_>, operands: Range<usize>) -> Result<SmallVec<[Number; 4]>> {
+    operands
+        .map(|index| m.operand(index)?.number().cloned())
+        .collect()
+}
+
+/// The first `dims` inputs are the dimensions.
+pub fn evaluate(expr: &AffineExpr, dims: u32, inputs: &[impl Input]) -> Result<i64, Flaw> {
+    let input = |position: usize| inputs.get(position).ok_or(Flaw::MissingInput)?.index();
+    match expr {
+        AffineExpr::Constant(value) => Ok(*value),
+        AffineExpr::Dim(position) => input(*position as usize),
+        AffineExpr::Symbol(position) => input(dims as usize + *position as usize),
+        AffineExpr::Binary(operator, left, right) => {
+            let right = evaluate(right, dims, inputs)?;
+            combine(*operator, evaluate(left, dims, inputs)?, right)
+        }
+    }
+}
+
+/// The affine dialect, "Affine Expressions": `mod` is never negative.
+#[inline]
+pub fn combine(operator: AffineOperator, left: i64, right: i64) -> Result<i64, Flaw> {
+    match operator {
+        AffineOperator::Add => left.checked_add(right).ok_or(Flaw::Overflow),
+        AffineOperator::Mul => left.checked_mul(right).ok_or(Flaw::Overflow),
+        _ if right <= 0 => Err(Flaw::Divisor(right)),
+        AffineOperator::Mod => Ok(left.rem_euclid(right)),
+        AffineOperator::FloorDiv => Ok(left.div_euclid(right)),
+        AffineOperator::CeilDiv => Ok(left.div_euclid(right) + i64::from(left % right != 0)),
+    }
+}
+
+/// Each of the map's results.
+pub fn apply(map: &AffineMap, inputs: &[impl Input]) -> Result<Indices, Flaw> {
+    map.results
+        .iter()
+        .map(|result| evaluate(result, map.dims, inputs))
+        .collect()
+}
+
+/// Whether the point lies in the set. One constraint that fails decides, whatever the others are.
+pub fn contains(set: &IntegerSet, inputs: &[impl Input]) -> Result<bool, Flaw> {
+    let value = |expr| evaluate(expr, set.dims, inputs);
+    let equalities = set.equalities.iter().map(|expr| Ok(value(expr)? == 0));
+    let mut verdict = Ok(true);
+    for holds in equalities.chain(set.inequalities.iter().map(|expr| Ok(value(expr)? >= 0))) {
+        match holds {
+            Ok(true) => {}
+            Ok(false) => return Ok(false),
+            Err(_) => verdict = verdict.and(holds),
+        }
+    }
+    verdict
+}

@@ -1,0 +1,7 @@
+//! Memrefs, for every dialect that takes one.
+
+pub mod buffers;
+pub mod descriptor;
+pub mod layout;
+pub mod on_grid;
+pub mod view;

@@ -1,0 +1,374 @@
+//! A memref together with its type: the addresses of its elements, and reading and writing them.
+
+use std::sync::Arc;
+
+use mliri_ir::{AffineMap, Attr, DataLayout, Type, TypeKind};
+use mliri_machine::machine::{Machine, Owned};
+use mliri_machine::memory::{Kind, Request, layout_of};
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Fill, MemRef, Pointer, Tensor, Value};
+
+use super::descriptor::{descriptor_type, from_descriptor, rank_of, to_descriptor};
+use super::layout::{irregular_map, lay_out, mapped_position, span};
+use crate::shape::{
+    check_bounds, check_same_shape, element_type, exact_position, for_each_index,
+    overflowing_position, shape_of, sizes_of,
+};
+use crate::slice::{Placement, copy_box, gather_box};
+
+/// What `malloc` guarantees.
+const HEAP_ALIGNMENT: u64 = 16;
+/// Shorter runs of adjacent elements move faster one by one.
+const SHORTEST_RUN: i64 = 8;
+/// Strides of 0 let a small allocation have any number of elements.
+const MAX_RUNS: i64 = 1 << 30;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct View {
+    memref: Arc<MemRef>,
+    element: Type,
+    /// The element as it lies in memory.
+    stored: Type,
+    element_size: u64,
+    /// A layout that has no strides.
+    map: Option<Arc<AffineMap>>,
+}
+
+/// A memref within a memref is held as its descriptor.
+fn stored_type(element: &Type) -> Type {
+    if is_memref(element) {
+        descriptor_type(rank_of(element))
+    } else {
+        element.clone()
+    }
+}
+
+pub fn is_memref(ty: &Type) -> bool {
+    matches!(ty.kind(), TypeKind::MemRef { .. })
+}
+
+/// The bytes from one element of a memref type to the next. An element narrower than a byte takes a
+/// whole one.
+pub fn element_size(ty: &Type, layout: &DataLayout) -> Result<u64> {
+    Ok(layout_of(&stored_type(element_type(ty)?), layout)?.stride)
+}
+
+/// The number of a memref type's memory space, where the type gives one.
+pub fn numbered_space(ty: &Type) -> u32 {
+    let TypeKind::MemRef { space, .. } = ty.kind() else {
+        return 0;
+    };
+    space.as_ref().and_then(Attr::as_u64).unwrap_or(0) as u32
+}
+
+/// A memref of some type that has no memory yet, and the memory that it needs.
+pub struct Plan {
+    pub memref: MemRef,
+    pub request: Request,
+    /// The bytes that negative strides or a negative offset reach before offset 0.
+    lead: u64,
+}
+
+impl Plan {
+    /// The memory is as aligned as the lowering to LLVM guarantees, and at least as `align` asks.
+    pub fn new(
+        ty: &Type,
+        sizes: &[i64],
+        symbols: &[i64],
+        kind: Kind,
+        align: Option<u64>,
+        layout: &DataLayout,
+    ) -> Result<Self> {
+        let memref = lay_out(ty, sizes, symbols)?;
+        let element = element_type(ty)?;
+        let own = layout_of(&stored_type(element), layout)?;
+        let (first, count) = span(ty, &memref)?;
+        let size = count.saturating_mul(own.stride);
+        let guaranteed = match (kind, align) {
+            (Kind::Stack | Kind::Global, Some(_)) => 1,
+            (Kind::Stack, None) => own.align,
+            (Kind::Global, None) if size <= HEAP_ALIGNMENT => own.align,
+            // The lowering aligns the heap memory of anything but scalars to the size of an
+            // element.
+            (Kind::Heap, None) if element.bit_width().is_none() => {
+                (own.stride & own.stride.wrapping_neg()).max(HEAP_ALIGNMENT)
+            }
+            _ => own.align.max(HEAP_ALIGNMENT),
+        };
+        let request = Request::new(kind, size, guaranteed.max(align.unwrap_or(1)));
+        let request = request.pointer_width(layout.pointer_width(numbered_space(ty)));
+        Ok(Self {
+            memref,
+            request,
+            lead: first.unsigned_abs().saturating_mul(own.stride),
+        })
+    }
+
+    pub fn at(self, pointer: Pointer) -> MemRef {
+        MemRef {
+            allocated: pointer,
+            base: pointer.offset(self.lead as i64),
+            ..self.memref
+        }
+    }
+}
+
+/// A fresh memref of undef elements. `symbols` are those of the type's layout; with none, what the
+/// layout leaves open is as in a row-major buffer. One on the stack lasts until the running
+/// function returns.
+pub fn allocate(
+    m: &mut Machine<'_>,
+    ty: &Type,
+    sizes: &[i64],
+    symbols: &[i64],
+    kind: Kind,
+    align: Option<u64>,
+) -> Result<View> {
+    let plan = Plan::new(ty, sizes, symbols, kind, align, m.layout())?;
+    let pointer = m.memory.allocate(plan.request)?;
+    if kind == Kind::Stack {
+        m.thread
+            .owned
+            .extend(pointer.allocation().map(Owned::Allocation));
+    }
+    View::new(&plan.at(pointer).into(), ty, m.layout())
+}
+
+impl From<View> for Value {
+    fn from(view: View) -> Self {
+        Self::MemRef(view.memref)
+    }
+}
+
+impl View {
+    /// Undefined behaviour if the memref is poison or undef.
+    #[inline]
+    pub fn new(value: &Value, ty: &Type, layout: &DataLayout) -> Result<Self> {
+        let Value::MemRef(memref) = value else {
+            return Err(Stop::invalid(format!("expected a memref, not {ty}")));
+        };
+        memref.base.defined("the memref")?;
+        let element = element_type(ty)?.clone();
+        let stored = stored_type(&element);
+        let map = irregular_map(ty)?.cloned().map(Arc::new);
+        Ok(Self {
+            memref: memref.clone(),
+            element_size: layout_of(&stored, layout)?.stride,
+            element,
+            stored,
+            map,
+        })
+    }
+
+    #[inline]
+    pub fn of_operand(m: &Machine<'_>, index: usize) -> Result<Self> {
+        Self::new(&m.operand(index)?, m.operand_type(index), m.layout())
+    }
+
+    pub fn memref(&self) -> &MemRef {
+        &self.memref
+    }
+
+    pub fn sizes(&self) -> &[i64] {
+        &self.memref.sizes
+    }
+
+    pub fn element(&self) -> &Type {
+        &self.element
+    }
+
+    /// In bytes, with padding.
+    pub fn element_size(&self) -> u64 {
+        self.element_size
+    }
+
+    /// Whether the offset and strides of [`Self::memref`] say where the elements are.
+    pub fn is_strided(&self) -> bool {
+        self.map.is_none()
+    }
+
+    /// The address of the element at a distance from offset 0. If that overflows, it lies outside
+    /// every allocation.
+    #[inline]
+    pub fn at_position(&self, position: i64) -> Pointer {
+        self.memref
+            .base
+            .offset(position.saturating_mul(self.element_size as i64))
+    }
+
+    /// The address of an element. Undefined behaviour unless each index is within its dimension.
+    #[inline]
+    pub fn address(&self, indices: &[i64]) -> Result<Pointer> {
+        check_bounds(indices, self.sizes().iter().copied())?;
+        self.address_unchecked(indices)
+    }
+
+    /// Where the layout puts these indices, one for each dimension, in bounds or not.
+    #[inline]
+    pub fn address_unchecked(&self, indices: &[i64]) -> Result<Pointer> {
+        let position = match &self.map {
+            None => exact_position(self.memref.offset, indices, &self.memref.strides)?,
+            Some(map) => mapped_position(map, &self.memref, indices)?.0,
+        };
+        let bytes = position.checked_mul(self.element_size as i64);
+        let bytes = bytes.ok_or_else(|| overflowing_position(position.into()))?;
+        Ok(self.memref.base.offset(bytes))
+    }
+
+    #[inline]
+    pub fn load(&self, m: &mut Machine<'_>, indices: &[i64]) -> Result<Value> {
+        self.load_at(m, self.address(indices)?, None)
+    }
+
+    #[inline]
+    pub fn store(&self, m: &mut Machine<'_>, indices: &[i64], value: &Value) -> Result<()> {
+        self.store_at(m, self.address(indices)?, value, None)
+    }
+
+    /// With no `align` any address will do, since `memref.view` may shift by any number of bytes.
+    #[inline]
+    pub fn load_at(
+        &self,
+        m: &mut Machine<'_>,
+        address: Pointer,
+        align: Option<u64>,
+    ) -> Result<Value> {
+        let value = m.load(address, &self.stored, align.or(Some(1)))?;
+        if is_memref(&self.element) {
+            from_descriptor(m, &value, &self.element).map(Value::from)
+        } else {
+            Ok(value)
+        }
+    }
+
+    #[inline]
+    pub fn store_at(
+        &self,
+        m: &mut Machine<'_>,
+        address: Pointer,
+        value: &Value,
+        align: Option<u64>,
+    ) -> Result<()> {
+        m.let_escape(std::slice::from_ref(value));
+        if let Value::MemRef(inner) = value {
+            let descriptor = to_descriptor(m, inner, &self.element, 64)?;
+            return m.store(address, &descriptor, &self.stored, align.or(Some(1)));
+        }
+        m.store(address, value, &self.stored, align.or(Some(1)))
+    }
+
+    /// The first of the trailing dimensions whose elements are adjacent and in row-major order.
+    pub fn first_contiguous_axis(&self) -> usize {
+        let mut axis = self.sizes().len();
+        let mut run = 1i64;
+        while self.is_strided()
+            && axis > 0
+            && (self.sizes()[axis - 1] == 1 || self.memref.strides[axis - 1] == run)
+        {
+            axis -= 1;
+            run = run.wrapping_mul(self.sizes()[axis]);
+        }
+        axis
+    }
+
+    /// The bytes in each run of [`Self::for_each_run`].
+    pub fn run_size(&self, axis: usize) -> u64 {
+        self.sizes()[axis..]
+            .iter()
+            .fold(self.element_size, |size, &extent| {
+                size.saturating_mul(extent as u64)
+            })
+    }
+
+    /// Visits the start of each run of elements that the dimensions from `axis` on make up, in
+    /// row-major order.
+    pub fn for_each_run(
+        &self,
+        axis: usize,
+        mut visit: impl FnMut(&[i64], Pointer) -> Result<()>,
+    ) -> Result<()> {
+        if self.sizes().contains(&0) {
+            return Ok(());
+        }
+        if self.sizes()[..axis]
+            .iter()
+            .fold(1, |count: i64, &size| count.saturating_mul(size))
+            > MAX_RUNS
+        {
+            return Err(Stop::limit(format!(
+                "a memref in more than {MAX_RUNS} separate pieces"
+            )));
+        }
+        for_each_index(&self.sizes()[..axis], |outer| {
+            visit(outer, self.address_unchecked(outer)?)
+        })
+    }
+
+    /// The dimension from which elements move together, how many do, and their type as one array.
+    fn runs(&self) -> Option<(usize, i64, Type)> {
+        let axis = self.first_contiguous_axis();
+        let len: i64 = self.sizes()[axis..].iter().product();
+        let array = || {
+            Type::new(TypeKind::Array {
+                len: len as u64,
+                element: self.stored.clone(),
+            })
+        };
+        (len >= SHORTEST_RUN && !is_memref(&self.element)).then(|| (axis, len, array()))
+    }
+
+    /// Every element.
+    pub fn read(&self, m: &mut Machine<'_>) -> Result<Tensor> {
+        let shape = shape_of(self.sizes())?;
+        let mut tensor = Tensor::splat(
+            &shape,
+            Value::filled(&self.element, Fill::Zero, m.layout())?,
+        );
+        let mut next = Placement::row_major(&[1]);
+        let Some((axis, len, array)) = self.runs() else {
+            if !tensor.is_empty() {
+                tensor.spread()?;
+            }
+            self.for_each_run(shape.len(), |_, address| {
+                next.offset += 1;
+                tensor.set(next.offset as usize - 1, self.load_at(m, address, None)?)
+            })?;
+            return Ok(tensor);
+        };
+        self.for_each_run(axis, |_, address| {
+            match m.load(address, &array, Some(1))? {
+                Value::Tensor(whole) if axis == 0 => tensor = Arc::unwrap_or_clone(whole),
+                run => copy_box(
+                    &mut tensor,
+                    &next,
+                    run.tensor()?,
+                    &Placement::row_major(&[len]),
+                    &[len],
+                )?,
+            }
+            next.offset += len;
+            Ok(())
+        })?;
+        tensor.reshape(&shape)?;
+        Ok(tensor)
+    }
+
+    /// Sets every element. Undefined behaviour unless the tensor has the memref's shape.
+    pub fn write(&self, m: &mut Machine<'_>, tensor: &Tensor) -> Result<()> {
+        check_same_shape(&sizes_of(tensor.shape()), self.sizes())?;
+        let mut next = Placement::row_major(&[1]);
+        let Some((axis, len, array)) = self.runs() else {
+            return self.for_each_run(tensor.shape().len(), |_, address| {
+                next.offset += 1;
+                self.store_at(m, address, &tensor.get(next.offset as usize - 1), None)
+            });
+        };
+        self.for_each_run(axis, |_, address| {
+            let mut run = gather_box(tensor, &next, &[len])?;
+            run.spread()?;
+            next.offset += len;
+            m.store(address, &run.into(), &array, Some(1))
+        })
+    }
+}

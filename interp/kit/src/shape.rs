@@ -1,0 +1,271 @@
+//! Shapes at run time, and row-major walks over them. Tensors, memrefs and vectors share these.
+
+use std::fmt::Display;
+use std::ops::Range;
+
+use mliri_ir::{Dim, Type, TypeKind};
+use mliri_machine::machine::Machine;
+use mliri_machine::meter;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::Shape;
+use smallvec::{SmallVec, smallvec};
+
+/// Indices, sizes or strides: one for each dimension.
+pub type Indices = SmallVec<[i64; 4]>;
+
+/// In an attribute such as `static_sizes`, the place of an operand.
+pub const DYNAMIC: i64 = i64::MIN;
+
+/// The extents that a ranked tensor or memref type declares.
+pub fn declared_shape(ty: &Type) -> Option<&[Dim]> {
+    match ty.kind() {
+        TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => shape.as_deref(),
+        _ => None,
+    }
+}
+
+pub fn element_type(ty: &Type) -> Result<&Type> {
+    ty.element()
+        .ok_or_else(|| Stop::invalid(format!("the type {ty} has no elements")))
+}
+
+pub fn sizes_of(shape: &[usize]) -> Indices {
+    shape.iter().map(|&extent| extent as i64).collect()
+}
+
+/// Undefined behaviour if a size is negative.
+pub fn shape_of(sizes: &[i64]) -> Result<Shape> {
+    if let Some(axis) = sizes.iter().position(|&size| size < 0) {
+        return Err(Stop::ub(
+            Ub::Precondition,
+            format!("dimension {axis} has the negative size {}", sizes[axis]),
+        ));
+    }
+    // So that no row-major stride or position overflows.
+    if sizes
+        .iter()
+        .try_fold(1i64, |count, &size| count.checked_mul(size.max(1)))
+        .is_none()
+    {
+        return Err(Stop::limit(format!(
+            "the shape {} has more than 2^63 elements",
+            show_shape(sizes)
+        )));
+    }
+    Ok(sizes.iter().map(|&size| size as usize).collect())
+}
+
+/// As in a type: `2x3`.
+pub fn show_shape(sizes: &[impl Display]) -> String {
+    if sizes.is_empty() {
+        return "of rank 0".into();
+    }
+    sizes
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join("x")
+}
+
+/// Whether a tensor or memref type admits these sizes.
+pub fn admits(ty: &Type, sizes: &[i64]) -> bool {
+    let agrees = |(own, &size): (&Dim, &i64)| own.is_none_or(|own| own == size);
+    declared_shape(ty)
+        .is_none_or(|own| own.len() == sizes.len() && own.iter().zip(sizes).all(agrees))
+}
+
+/// Undefined behaviour unless the type admits these sizes.
+pub fn check_shape(ty: &Type, sizes: &[i64]) -> Result<()> {
+    if admits(ty, sizes) {
+        return Ok(());
+    }
+    Err(Stop::ub(
+        Ub::Precondition,
+        format!("a value with the shape {} is not a {ty}", show_shape(sizes)),
+    ))
+}
+
+/// Undefined behaviour unless the two shapes are one.
+pub fn check_same_shape<T: PartialEq + Display>(source: &[T], target: &[T]) -> Result<()> {
+    if source == target {
+        return Ok(());
+    }
+    let source = show_shape(source);
+    let target = show_shape(target);
+    Err(Stop::ub(
+        Ub::Precondition,
+        format!("the source has the shape {source}, but the target has the shape {target}"),
+    ))
+}
+
+/// Undefined behaviour unless each index is within its dimension.
+#[inline]
+pub fn check_bounds(indices: &[i64], sizes: impl ExactSizeIterator<Item = i64>) -> Result<()> {
+    if indices.len() != sizes.len() {
+        return Err(Stop::invalid(format!(
+            "{} indices for a value of rank {}",
+            indices.len(),
+            sizes.len()
+        )));
+    }
+    match indices
+        .iter()
+        .zip(sizes)
+        .enumerate()
+        .find(|(_, (index, size))| !(0..*size).contains(*index))
+    {
+        None => Ok(()),
+        Some((axis, (index, size))) => Err(Stop::ub(
+            Ub::OutOfBounds,
+            format!("the index {index} is outside dimension {axis}, of size {size}"),
+        )),
+    }
+}
+
+/// The row-major position of indices that must be in bounds.
+#[inline]
+pub fn position_in(shape: &[usize], indices: &[i64]) -> Result<usize> {
+    check_bounds(indices, shape.iter().map(|&extent| extent as i64))?;
+    Ok(shape
+        .iter()
+        .zip(indices)
+        .fold(0, |position: usize, (&extent, &index)| {
+            position.wrapping_mul(extent).wrapping_add(index as usize)
+        }))
+}
+
+/// The indices of a row-major position.
+pub fn indices_at(shape: &[usize], mut position: usize) -> Indices {
+    let mut indices: Indices = smallvec![0; shape.len()];
+    for (index, &extent) in indices.iter_mut().zip(shape).rev() {
+        (position, *index) = (position / extent.max(1), (position % extent.max(1)) as i64);
+    }
+    indices
+}
+
+/// Steps to the next indices in row-major order. False after the last, when they are all zero
+/// again.
+#[inline]
+pub fn advance(indices: &mut [i64], sizes: &[i64]) -> bool {
+    for (index, &size) in indices.iter_mut().zip(sizes).rev() {
+        *index += 1;
+        if *index < size {
+            return true;
+        }
+        *index = 0;
+    }
+    false
+}
+
+/// Visits the indices of every element in row-major order.
+pub fn for_each_index(sizes: &[i64], mut visit: impl FnMut(&[i64]) -> Result<()>) -> Result<()> {
+    let (mut indices, mut is_left): (Indices, _) = (
+        smallvec![0; sizes.len()],
+        sizes.iter().all(|&size| size > 0),
+    );
+    let mut turn = 0;
+    while is_left {
+        meter::tick(turn)?;
+        turn += 1;
+        visit(&indices)?;
+        is_left = advance(&mut indices, sizes);
+    }
+    Ok(())
+}
+
+pub fn row_major_strides(sizes: &[i64]) -> Indices {
+    let mut strides: Indices = smallvec![1; sizes.len()];
+    for axis in (1..sizes.len()).rev() {
+        strides[axis - 1] = strides[axis].wrapping_mul(sizes[axis]);
+    }
+    strides
+}
+
+/// `offset` plus each index times its stride, wrapping as `index` does.
+#[inline]
+pub fn strided_position(offset: i64, indices: &[i64], strides: &[i64]) -> i64 {
+    indices
+        .iter()
+        .zip(strides)
+        .fold(offset, |sum, (&index, &stride)| {
+            sum.wrapping_add(index.wrapping_mul(stride))
+        })
+}
+
+/// As [`strided_position`], for indices or strides that may reach anywhere. Undefined behaviour if
+/// the position does not fit in an `index`, since wrapping could bring it back into bounds.
+#[inline]
+pub fn exact_position(offset: i64, indices: &[i64], strides: &[i64]) -> Result<i64> {
+    let mut position = i128::from(offset);
+    for (&index, &stride) in indices.iter().zip(strides) {
+        position = position.saturating_add(i128::from(index) * i128::from(stride));
+    }
+    position
+        .try_into()
+        .map_err(|_| overflowing_position(position))
+}
+
+#[cold]
+pub fn overflowing_position(position: i128) -> Stop {
+    Stop::ub(
+        Ub::OutOfBounds,
+        format!("an element at position {position} lies outside the address space"),
+    )
+}
+
+/// Operands that must be well defined, as signed numbers. A fault calls one `what`.
+#[inline]
+pub fn index_operands(m: &Machine<'_>, range: Range<usize>, what: &str) -> Result<Indices> {
+    range.map(|index| m.operand(index)?.to_i64(what)).collect()
+}
+
+/// The operands from `first` on, which index an element.
+#[inline]
+pub fn trailing_indices(m: &Machine<'_>, first: usize) -> Result<Indices> {
+    index_operands(m, first..m.op().operand_ids().len(), "the index")
+}
+
+/// Takes the next of the operands for each entry that is not known.
+fn fill_in(
+    m: &Machine<'_>,
+    known: impl Iterator<Item = Dim>,
+    mut operands: Range<usize>,
+    what: &str,
+) -> Result<Indices> {
+    let mut next = || {
+        m.operand(
+            operands
+                .next()
+                .ok_or_else(|| Stop::invalid(format!("{what} has no operand")))?,
+        )
+    };
+    known
+        .map(|known| known.map_or_else(|| next()?.to_i64(what), Ok))
+        .collect()
+}
+
+/// The list that an attribute such as `static_sizes` gives, with an operand for each [`DYNAMIC`] in
+/// it.
+pub fn mixed_list(
+    m: &Machine<'_>,
+    attribute: &str,
+    operands: Range<usize>,
+    what: &str,
+) -> Result<Indices> {
+    let known = m.attr(attribute)?.as_dense_array().unwrap_or_default();
+    fill_in(
+        m,
+        known
+            .iter()
+            .map(|&entry| (entry != DYNAMIC).then_some(entry)),
+        operands,
+        what,
+    )
+}
+
+/// The sizes of a ranked type, with an operand for each `?`.
+pub fn dynamic_sizes(m: &Machine<'_>, ty: &Type, operands: Range<usize>) -> Result<Indices> {
+    let declared =
+        declared_shape(ty).ok_or_else(|| Stop::invalid(format!("the type {ty} has no rank")))?;
+    fill_in(m, declared.iter().copied(), operands, "the size")
+}

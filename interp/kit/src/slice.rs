@@ -1,0 +1,284 @@
+//! Strided boxes within a tensor or memref, and copies between those of tensors.
+
+use mliri_ir::Type;
+use mliri_machine::machine::Machine;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::{Lane, Tensor, with_lane_type};
+use smallvec::smallvec;
+
+use crate::shape::{
+    Indices, check_same_shape, declared_shape, for_each_index, mixed_list, row_major_strides,
+    shape_of, sizes_of, strided_position,
+};
+
+/// In each dimension, `size` elements that lie `stride` apart from `offset` on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Slice {
+    pub offsets: Indices,
+    pub sizes: Indices,
+    pub strides: Indices,
+}
+
+/// Where the elements of a box lie among the lanes of a tensor, or the elements of a buffer.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    pub offset: i64,
+    pub strides: Indices,
+}
+
+impl Placement {
+    pub fn row_major(sizes: &[i64]) -> Self {
+        Self {
+            offset: 0,
+            strides: row_major_strides(sizes),
+        }
+    }
+
+    /// The position of a row's first element, and the step along it.
+    fn row(&self, outer: &[i64]) -> (i64, i64) {
+        (
+            strided_position(self.offset, outer, &self.strides),
+            self.strides.last().copied().unwrap_or(1),
+        )
+    }
+}
+
+impl Slice {
+    /// Of the running op, whose operand groups from `first_group` on are its offsets, sizes and
+    /// strides.
+    pub fn of_op(m: &Machine<'_>, first_group: usize) -> Result<Self> {
+        let list = |name, group, what| {
+            mixed_list(m, name, m.op().operand_group(first_group + group), what)
+        };
+        Ok(Self {
+            offsets: list("static_offsets", 0, "the offset")?,
+            sizes: list("static_sizes", 1, "the size")?,
+            strides: list("static_strides", 2, "the stride")?,
+        })
+    }
+
+    /// With strides of 1.
+    pub fn dense(offsets: Indices, sizes: Indices) -> Self {
+        Self {
+            strides: smallvec![1; sizes.len()],
+            offsets,
+            sizes,
+        }
+    }
+
+    /// Undefined behaviour unless the slice lies within these sizes. A dimension of size 0 lies
+    /// within any.
+    pub fn check(&self, whole: &[i64]) -> Result<()> {
+        if [&self.offsets, &self.sizes, &self.strides]
+            .iter()
+            .any(|list| list.len() != whole.len())
+        {
+            return Err(Stop::invalid(format!(
+                "a slice needs {} offsets, sizes and strides",
+                whole.len()
+            )));
+        }
+        shape_of(&self.sizes)?;
+        for (axis, &extent) in whole
+            .iter()
+            .enumerate()
+            .filter(|&(axis, _)| self.sizes[axis] > 0)
+        {
+            let first = i128::from(self.offsets[axis]);
+            let last = first + i128::from(self.sizes[axis] - 1) * i128::from(self.strides[axis]);
+            if first.min(last) < 0 || first.max(last) >= extent.into() {
+                let message = format!(
+                    "the slice runs from {first} to {last} in dimension {axis}, of size {extent}"
+                );
+                return Err(Stop::ub(Ub::OutOfBounds, message));
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the slice lies, in a whole that lies at `offset` with `strides`.
+    pub fn place(&self, offset: i64, strides: &[i64]) -> Placement {
+        Placement {
+            offset: strided_position(offset, &self.offsets, strides),
+            strides: self
+                .strides
+                .iter()
+                .zip(strides)
+                .map(|(&own, &outer)| own.wrapping_mul(outer))
+                .collect(),
+        }
+    }
+
+    /// Checks the slice, and says where it lies among the lanes of a tensor of this shape.
+    pub fn place_in(&self, shape: &[usize]) -> Result<Placement> {
+        let whole = sizes_of(shape);
+        self.check(&whole)?;
+        Ok(self.place(0, &row_major_strides(&whole)))
+    }
+
+    /// The row-major position of each element of the slice, in a tensor of this shape.
+    pub fn for_each_position(
+        &self,
+        shape: &[usize],
+        mut visit: impl FnMut(usize) -> Result<()>,
+    ) -> Result<()> {
+        let place = self.place_in(shape)?;
+        for_each_index(&self.sizes, |indices| {
+            visit(strided_position(place.offset, indices, &place.strides) as usize)
+        })
+    }
+
+    /// The result has the rank of the source.
+    pub fn extract(&self, source: &Tensor) -> Result<Tensor> {
+        gather_box(source, &self.place_in(source.shape())?, &self.sizes)
+    }
+
+    /// The source must have the slice's sizes, less any of 1.
+    pub fn insert(&self, source: &Tensor, target: &mut Tensor) -> Result<()> {
+        let place = self.place_in(target.shape())?;
+        let own = sizes_of(source.shape());
+        let mut unmatched = own.iter().peekable();
+        let fits = self
+            .sizes
+            .iter()
+            .all(|size| unmatched.next_if_eq(&size).is_some() || *size == 1);
+        if !fits || unmatched.next().is_some() {
+            check_same_shape(&own, &self.sizes)?;
+        }
+        if source.len() == target.len() && self.strides.iter().all(|&stride| stride == 1) {
+            let mut whole = source.clone();
+            whole.reshape(target.shape())?;
+            *target = whole;
+            return Ok(());
+        }
+        copy_box(
+            target,
+            &place,
+            source,
+            &Placement::row_major(&self.sizes),
+            &self.sizes,
+        )
+    }
+}
+
+/// The dimensions of the running op's slice that its rank-reduced type keeps. Where several of size
+/// 1 could go, `may_keep(dimension, place in the type)` decides, and after it the first ones stay.
+pub fn kept_axes(
+    m: &Machine<'_>,
+    reduced: &Type,
+    may_keep: impl Fn(usize, usize) -> bool,
+) -> Result<Vec<usize>> {
+    let sizes = m.attr("static_sizes")?.as_dense_array().unwrap_or_default();
+    let declared = declared_shape(reduced).unwrap_or_default();
+    let mut kept = Vec::with_capacity(declared.len());
+    for (axis, &size) in sizes.iter().enumerate() {
+        let Some(&next) = declared.get(kept.len()) else {
+            break;
+        };
+        let ones = sizes[axis..].iter().take_while(|&&size| size == 1).count();
+        let wanted = declared[kept.len()..]
+            .iter()
+            .take_while(|&&size| size == Some(1))
+            .count();
+        let is_needed = sizes.len() - axis == declared.len() - kept.len();
+        if size != 1
+            || is_needed
+            || (next == Some(1) && (ones <= wanted || may_keep(axis, kept.len())))
+        {
+            kept.push(axis);
+        }
+    }
+    Ok(kept)
+}
+
+/// A new tensor of these sizes, from a box that lies within the source.
+pub fn gather_box(source: &Tensor, from: &Placement, sizes: &[i64]) -> Result<Tensor> {
+    let shape = shape_of(sizes)?;
+    let mut result = match source.packed_width() {
+        _ if shape.contains(&0) => return Tensor::from_fn(&shape, |index| Ok(source.get(index))),
+        Some(width) => Tensor::zeros(&shape, width)?,
+        None => Tensor::splat(&shape, source.get(from.offset as usize)),
+    };
+    if source.as_splat().is_none() {
+        copy_box(
+            &mut result,
+            &Placement::row_major(sizes),
+            source,
+            from,
+            sizes,
+        )?;
+    }
+    Ok(result)
+}
+
+/// Copies a box that lies within both tensors.
+pub fn copy_box(
+    target: &mut Tensor,
+    to: &Placement,
+    source: &Tensor,
+    from: &Placement,
+    sizes: &[i64],
+) -> Result<()> {
+    if sizes.contains(&0) || (source.as_splat().is_some() && source.as_splat() == target.as_splat())
+    {
+        return Ok(());
+    }
+    target.spread()?;
+    let (&len, outer) = sizes.split_last().unwrap_or((&1, &[]));
+    if let Some(width) = target.packed_width() {
+        let is_done =
+            with_lane_type!(width, L => copy_packed::<L>(target, to, source, from, outer, len)?);
+        if is_done {
+            return Ok(());
+        }
+    }
+    for_each_index(outer, |row| {
+        let to = to.row(row);
+        let from = from.row(row);
+        (0..len).try_for_each(|at| target.set(along(to, at), source.get(along(from, at))))
+    })
+}
+
+#[inline]
+fn along((first, step): (i64, i64), at: i64) -> usize {
+    (first + at * step) as usize
+}
+
+/// False, with nothing done, unless all lanes are defined numbers of the type `L`.
+fn copy_packed<L: Lane>(
+    target: &mut Tensor,
+    to: &Placement,
+    source: &Tensor,
+    from: &Placement,
+    outer: &[i64],
+    len: i64,
+) -> Result<bool> {
+    let splat = source
+        .as_splat()
+        .and_then(|lane| lane.number().ok()?.to_u64())
+        .map(L::truncate);
+    let Some(target) = target.packed_mut::<L>() else {
+        return Ok(false);
+    };
+    match (source.packed::<L>(), splat) {
+        (Some(source), _) => for_each_index(outer, |row| {
+            match (to.row(row), from.row(row)) {
+                ((to, 1), (from, 1)) => {
+                    target[to as usize..][..len as usize]
+                        .copy_from_slice(&source[from as usize..][..len as usize]);
+                }
+                (to, from) => {
+                    (0..len).for_each(|at| target[along(to, at)] = source[along(from, at)])
+                }
+            }
+            Ok(())
+        })?,
+        (None, Some(lane)) => for_each_index(outer, |row| {
+            let to = to.row(row);
+            (0..len).for_each(|at| target[along(to, at)] = lane);
+            Ok(())
+        })?,
+        (None, None) => return Ok(false),
+    }
+    Ok(true)
+}

@@ -1,0 +1,362 @@
+//! The checks on every access, and accesses to plain bytes.
+
+use std::ops::Range;
+
+use mliri_semantics::{Cause, Number, Poison};
+
+use super::allocation::{Allocation, State};
+use super::{Access, Action, Memory};
+use crate::stop::{Result, Stop, Ub};
+use crate::value::Pointer;
+
+/// Addresses below this are taken for a field of a null pointer.
+const NULL_PAGE: u64 = 0x1000;
+
+/// Bytes that passed the checks.
+pub(super) struct Place {
+    pub index: usize,
+    pub range: Range<usize>,
+    /// What a read gives instead of the bytes, outside a stack object's lifetime.
+    pub dead: Option<Poison>,
+}
+
+impl Memory {
+    /// Checks an access and shows it to the watchers. `align` is a power of two.
+    #[inline]
+    pub(super) fn locate(
+        &mut self,
+        pointer: Pointer,
+        size: u64,
+        align: u64,
+        action: Action,
+    ) -> Result<Place> {
+        let (pointer, mut place) = self.find(pointer, size, align, action)?;
+        let entry = &self.table[place.index];
+        if entry.watchers > 0 || self.watchers.everywhere > 0 {
+            let allocation = entry.id;
+            let extent = entry.extent;
+            let is_constant = entry.constant;
+            let offset = place.range.start as u64;
+            let access = Access {
+                action,
+                pointer,
+                allocation,
+                extent,
+                is_constant,
+                offset,
+                size,
+                op: self.op,
+            };
+            if self.watchers.log.is_some() {
+                self.watchers.add_to_log(access);
+            }
+            if self.watchers.are_blind {
+                return Ok(place);
+            }
+            self.show_watchers(&access)?;
+            if self.races.is_on() {
+                place.dead = place
+                    .dead
+                    .or(self.races.check(&access, &self.table[place.index].bytes)?);
+            }
+        }
+        Ok(place)
+    }
+
+    /// Checks a write, and has `write` change the bytes.
+    #[inline]
+    pub(super) fn modify(
+        &mut self,
+        pointer: Pointer,
+        (size, align): (u64, u64),
+        write: impl FnOnce(&mut Allocation, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let place = self.locate(pointer, size, align, Action::Write)?;
+        write(&mut self.table[place.index], place.range)?;
+        self.settle(place.index)
+    }
+
+    /// Whether a write races can depend on what it has written.
+    #[inline]
+    fn settle(&mut self, index: usize) -> Result<()> {
+        if self.races.has_overwrite() {
+            self.races.settle(&self.table[index].bytes)
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline]
+    fn find(
+        &mut self,
+        pointer: Pointer,
+        size: u64,
+        align: u64,
+        action: Action,
+    ) -> Result<(Pointer, Place)> {
+        let pointer = self.resolve(pointer.defined("the address")?);
+        let Some(entry) = pointer.allocation().and_then(|id| self.entry(id)) else {
+            return Err(self.dangling(pointer, size, action));
+        };
+        let offset = pointer.address().wrapping_sub(entry.extent.base);
+        let in_bounds = offset
+            .checked_add(size)
+            .is_some_and(|end| end <= entry.extent.size);
+        let permitted = action == Action::Read || !entry.constant;
+        let usable = in_bounds && permitted && pointer.address() & (align - 1) == 0;
+        let dead = match entry.state {
+            State::Live if usable => None,
+            State::Dormant(since) if usable && action == Action::Read => Some(Poison {
+                cause: Cause::DeadStackObject,
+                op: since.0,
+            }),
+            _ => return Err(refusal(entry, pointer, size, align, action)),
+        };
+        Ok((
+            pointer,
+            Place {
+                index: entry.id.index(),
+                range: offset as usize..(offset + size) as usize,
+                dead,
+            },
+        ))
+    }
+
+    #[cold]
+    fn dangling(&self, pointer: Pointer, size: u64, action: Action) -> Stop {
+        let what = describe(size, action);
+        let address = pointer.address();
+        let after_free = || {
+            Stop::ub(
+                Ub::UseAfterFree,
+                format!("{what} of memory that is no longer allocated"),
+            )
+        };
+        match self.freed(pointer) {
+            Some(freed) if pointer.allocation().is_some() || pointer.is_guessed() => {
+                freed.explain(after_free())
+            }
+            _ if pointer.allocation().is_some() => after_free(),
+            _ if address == 0 => Stop::ub(Ub::Null, format!("{what} through a null pointer")),
+            _ if address < NULL_PAGE || !pointer.is_guessed() => Stop::ub(
+                Ub::Null,
+                format!("{what} at offset {address:#x} from a null pointer"),
+            ),
+            _ => Stop::ub(
+                Ub::OutOfBounds,
+                format!("{what} at {address:#x}, where nothing is allocated"),
+            ),
+        }
+    }
+
+    /// Whether an access would pass the checks of bounds, lifetime and alignment. No watcher sees
+    /// it.
+    pub fn probe(&mut self, pointer: Pointer, size: u64, align: u64, action: Action) -> Result<()> {
+        self.find(pointer, size, align, action).map(|_| ())
+    }
+
+    /// Bytes that must all be defined, since the caller acts on them; it calls them `what`.
+    pub fn read_bytes(&mut self, pointer: Pointer, size: u64, what: &str) -> Result<&[u8]> {
+        if size == 0 {
+            return Ok(&[]);
+        }
+        let place = self.locate(pointer, size, 1, Action::Read)?;
+        let entry = &self.table[place.index];
+        if place.dead.is_some() || !entry.is_defined(&place.range) {
+            let poison = place.dead.or_else(|| entry.first_poison(place.range));
+            return Err(entry.extent.explain(Stop::not_defined(what, poison)));
+        }
+        Ok(&entry.bytes[place.range])
+    }
+
+    /// The bytes before the first for which `is_end` holds, and at most `limit`. Whether that byte
+    /// was found is the second result. The bytes looked at are read, as by [`Self::read_bytes`].
+    pub fn read_until(
+        &mut self,
+        pointer: Pointer,
+        limit: u64,
+        what: &str,
+        is_end: impl Fn(u8) -> bool,
+    ) -> Result<(&[u8], bool)> {
+        if limit == 0 {
+            return Ok((&[], false));
+        }
+        let (_, place) = self.find(pointer, 1, 1, Action::Read)?;
+        let rest = &self.table[place.index].bytes[place.range.start..];
+        let found = rest
+            .iter()
+            .take(limit as usize)
+            .position(|&byte| is_end(byte));
+        // With no end inside the allocation, the read goes one byte past it and is reported.
+        let size = found.map_or(limit.min(rest.len() as u64 + 1), |at| at as u64 + 1);
+        let bytes = self.read_bytes(pointer, size, what)?;
+        Ok((&bytes[..found.unwrap_or(bytes.len())], found.is_some()))
+    }
+
+    /// The rest of the allocation, unchecked and unseen by watchers. The caller then reads what it
+    /// has acted on.
+    pub fn peek(&mut self, pointer: Pointer) -> Result<&[u8]> {
+        let (_, place) = self.find(pointer, 1, 1, Action::Read)?;
+        Ok(&self.table[place.index].bytes[place.range.start..])
+    }
+
+    /// Reads two ranges in step, for at most `limit` bytes, and gives the first two bytes for which
+    /// `is_end` holds.
+    pub fn read_pair_until(
+        &mut self,
+        pointers: [Pointer; 2],
+        limit: u64,
+        what: &str,
+        is_end: impl Fn(u8, u8) -> bool,
+    ) -> Result<Option<[u8; 2]>> {
+        if limit == 0 {
+            return Ok(None);
+        }
+        let places = [
+            self.find(pointers[0], 1, 1, Action::Read)?,
+            self.find(pointers[1], 1, 1, Action::Read)?,
+        ];
+        let [a, b] = places.map(|(_, place)| &self.table[place.index].bytes[place.range.start..]);
+        let found = a
+            .iter()
+            .zip(b)
+            .take(limit as usize)
+            .position(|(&a, &b)| is_end(a, b));
+        let size = found.map_or(limit.min(a.len().min(b.len()) as u64 + 1), |at| {
+            at as u64 + 1
+        });
+        let last = found.map(|at| [a[at], b[at]]);
+        for pointer in pointers {
+            self.read_bytes(pointer, size, what)?;
+        }
+        Ok(last)
+    }
+
+    /// A C string, without its terminator.
+    pub fn read_c_string(&mut self, pointer: Pointer) -> Result<&[u8]> {
+        Ok(self
+            .read_until(pointer, u64::MAX, "a character of the string", |byte| {
+                byte == 0
+            })?
+            .0)
+    }
+
+    pub fn write_bytes(&mut self, pointer: Pointer, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.modify(pointer, (bytes.len() as u64, 1), |entry, range| {
+            entry.overwrite(range).copy_from_slice(bytes);
+            Ok(())
+        })
+    }
+
+    /// Sets every byte to an 8-bit number, which may be poison or undef. No bytes need no valid
+    /// pointer.
+    pub fn fill(&mut self, pointer: Pointer, size: u64, byte: &Number) -> Result<()> {
+        if size == 0 {
+            return Ok(());
+        }
+        let word = byte.word().unwrap_or_default();
+        self.modify(pointer, (size, 1), |entry, range| {
+            if let Some(poison) = word.as_poison() {
+                return entry.spoil(range, Some(poison));
+            }
+            entry.overwrite(range.clone()).fill(word.bits as u8);
+            if !word.is_defined() {
+                entry.defined_mut()?[range].fill(!word.meta as u8);
+            } else if range.len() == entry.bytes.len() {
+                entry.defined.clear();
+            }
+            Ok(())
+        })
+    }
+
+    /// Copies bytes with their undef bits, poison and provenance. The two ranges may overlap.
+    pub fn copy(&mut self, target: Pointer, source: Pointer, size: u64) -> Result<()> {
+        if size == 0 {
+            return Ok(());
+        }
+        let from = self.locate(source, size, 1, Action::Read)?;
+        let to = self.locate(target, size, 1, Action::Write)?;
+        let index = to.index;
+        self.transfer(to, from)?;
+        self.settle(index)
+    }
+
+    fn transfer(&mut self, to: Place, from: Place) -> Result<()> {
+        if from.dead.is_some() {
+            return self.table[to.index].spoil(to.range, from.dead);
+        }
+        if let Ok([target, source]) = self.table.get_disjoint_mut([to.index, from.index]) {
+            return target.copy_from(to.range.start, source, from.range);
+        }
+        let entry = &mut self.table[to.index];
+        let lead = from.range.start % 8;
+        let excerpt = entry.excerpt(from.range)?;
+        entry.copy_from(to.range.start, &excerpt, lead..excerpt.bytes.len())
+    }
+
+    /// As [`Self::copy`], for an op whose two ranges must be the same or apart.
+    pub fn copy_disjoint(&mut self, target: Pointer, source: Pointer, size: u64) -> Result<()> {
+        let distance = target.address().abs_diff(source.address());
+        if distance == 0 || distance >= size {
+            return self.copy(target, source, size);
+        }
+        self.probe(source, size, 1, Action::Read)?;
+        self.probe(target, size, 1, Action::Write)?;
+        Err(Stop::ub(
+            Ub::Overlap,
+            format!("the source and target of a copy of {size} bytes are {distance} apart"),
+        ))
+    }
+}
+
+fn describe(size: u64, action: Action) -> String {
+    format!(
+        "{} of {size} byte{}",
+        action.noun(),
+        if size == 1 { "" } else { "s" }
+    )
+}
+
+#[cold]
+fn refusal(entry: &Allocation, pointer: Pointer, size: u64, align: u64, action: Action) -> Stop {
+    let what = describe(size, action);
+    let extent = &entry.extent;
+    let offset = pointer.address().wrapping_sub(extent.base);
+    let stop = match &entry.state {
+        State::Unavailable(stop) => return stop.clone(),
+        _ if offset.checked_add(size).is_none_or(|end| end > extent.size) => {
+            let offset = offset as i64;
+            let noun = extent.kind.noun();
+            Stop::ub(
+                Ub::OutOfBounds,
+                format!(
+                    "{what} at offset {offset} of a {noun} of {} bytes",
+                    extent.size
+                ),
+            )
+        }
+        State::Dormant(since) if action != Action::Read => {
+            let stop = Stop::ub(
+                Ub::UseAfterFree,
+                format!("{what} to a stack object outside its lifetime"),
+            );
+            return extent
+                .explain(stop)
+                .with_note(*since, "it has been dead since here");
+        }
+        _ if entry.constant && action != Action::Read => {
+            Stop::ub(Ub::ConstantWrite, format!("{what} to a constant"))
+        }
+        _ => {
+            let actual = 1u64 << pointer.address().trailing_zeros();
+            Stop::ub(
+                Ub::Misaligned,
+                format!("{what} needs alignment {align}, but the address has only {actual}"),
+            )
+        }
+    };
+    extent.explain(stop)
+}

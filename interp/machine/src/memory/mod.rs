@@ -1,0 +1,562 @@
+//! Memory: allocations with provenance, alignment and lifetimes, after LangRef's "Pointer Aliasing
+//! Rules" and "Object Lifetime".
+//!
+//! A pointer that went through an integer gets the provenance of whatever allocation is at its
+//! address. That may miss an access that strays exactly into another allocation, but it never
+//! invents a fault.
+
+mod access;
+mod addresses;
+mod allocation;
+mod quick;
+mod tracked;
+mod typed;
+mod watch;
+
+use std::collections::VecDeque;
+
+use mliri_ir::OpId;
+use mliri_semantics::Word;
+
+use addresses::Arena;
+use allocation::{Allocation, State};
+pub use allocation::{Extent, Kind};
+pub use quick::{Address, bytes_of, word_of};
+pub use tracked::BlockAccess;
+pub use typed::layout_of;
+pub use watch::Moment;
+use watch::Watchers;
+pub use watch::{Access, Action, Watcher, WatcherId};
+
+use crate::concurrency::Detector;
+use crate::host::zeroed;
+use crate::stop::{Result, Stop, Ub};
+use crate::value::{AllocationId, Pointer, provenance};
+
+/// How many freed allocations keep their history: from the stack, and others.
+const STACK_HISTORY: usize = 1 << 10;
+const HEAP_HISTORY: usize = 1 << 16;
+/// Buffers up to this size stay with their table entry, for the next allocation.
+const POOLED_BYTES: usize = 1 << 10;
+const SMALL_BYTES: usize = 16;
+/// What an allocation costs the host besides its bytes, and counts against the limit.
+const OVERHEAD: u64 = 256;
+const RECENT_LOOKUPS: usize = 1 << 10;
+
+/// What to allocate. The bytes are undef unless `zeroed`.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    kind: Kind,
+    size: u64,
+    align: u64,
+    zeroed: bool,
+    narrow: bool,
+    address: Option<u64>,
+}
+
+impl Request {
+    pub fn new(kind: Kind, size: u64, align: u64) -> Self {
+        Self {
+            kind,
+            size,
+            align: align.clamp(1, 1 << 48).next_power_of_two(),
+            zeroed: false,
+            narrow: false,
+            address: None,
+        }
+    }
+
+    pub fn zeroed(self) -> Self {
+        Self {
+            zeroed: true,
+            ..self
+        }
+    }
+
+    pub fn size_and_alignment(&self) -> (u64, u64) {
+        (self.size, self.align)
+    }
+
+    /// For shared memory, whose addresses each cluster uses again: see [`Memory::set_shared`].
+    pub fn at(self, address: u64) -> Self {
+        Self {
+            address: Some(address),
+            ..self
+        }
+    }
+
+    /// For an address space whose pointers have this many bits.
+    pub fn pointer_width(self, width: u32) -> Self {
+        Self {
+            narrow: width < 64,
+            ..self
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Freed {
+    id: AllocationId,
+    extent: Extent,
+    by: OpId,
+}
+
+#[derive(Clone)]
+pub struct Memory {
+    /// Entry 0 stays vacant, so that no provenance is zero.
+    table: Vec<Allocation>,
+    vacant: Vec<u32>,
+    narrow: Arena,
+    wide: Arena,
+    /// Answers of `allocation_at`, by a hash of the address; empty until it is asked.
+    recent: Vec<AllocationId>,
+    freed_stack: VecDeque<Freed>,
+    freed_heap: VecDeque<Freed>,
+    watchers: Watchers,
+    pub races: Detector,
+    /// The shared memory of the running cluster.
+    shared: Vec<AllocationId>,
+    /// [`quick::KEY_BITS`], or none while all memory is watched, so that no key matches.
+    key_bits: u64,
+    used: u64,
+    pub limit: u64,
+    /// See `Options::filling`.
+    pub filling: Option<u8>,
+    /// The op that is running, for histories.
+    pub op: OpId,
+}
+
+impl Memory {
+    pub fn new(op: OpId) -> Self {
+        Self {
+            table: vec![Allocation::vacant(AllocationId(0))],
+            vacant: Vec::new(),
+            narrow: Arena::narrow(),
+            wide: Arena::wide(),
+            recent: Vec::new(),
+            freed_stack: VecDeque::new(),
+            freed_heap: VecDeque::new(),
+            watchers: Watchers::default(),
+            races: Detector::default(),
+            shared: Vec::new(),
+            key_bits: quick::KEY_BITS,
+            used: 0,
+            limit: 0,
+            filling: None,
+            op,
+        }
+    }
+
+    pub fn allocate(&mut self, request: Request) -> Result<Pointer> {
+        self.allocate_inline(request)
+    }
+
+    /// For the one caller whose speed rests on it.
+    #[inline(always)]
+    pub fn allocate_inline(&mut self, request: Request) -> Result<Pointer> {
+        self.check_room(request.size)?;
+        let pointer = self.reserve(request)?;
+        self.back(pointer.0.meta, request.zeroed)?;
+        Ok(pointer)
+    }
+
+    /// Gives an allocation its address but no bytes yet, so that globals can refer to each other.
+    #[inline(always)]
+    pub fn reserve(&mut self, request: Request) -> Result<Pointer> {
+        let index = self.vacant.pop().map_or_else(|| self.add_entry(), Ok)? as usize;
+        let entry = &mut self.table[index];
+        let arena = if request.narrow {
+            &mut self.narrow
+        } else {
+            &mut self.wide
+        };
+        let base = request
+            .address
+            .map_or_else(|| arena.reserve(request.size, request.align, entry.id), Ok)?;
+        entry.extent = Extent {
+            base,
+            size: request.size,
+            kind: request.kind,
+            origin: Some(self.op),
+        };
+        entry.state = State::Live;
+        self.used += OVERHEAD;
+        Ok(Pointer::new(base, entry.id))
+    }
+
+    #[cold]
+    fn add_entry(&mut self) -> Result<u32> {
+        let index = self.table.len() as u64;
+        if index > provenance::INDEX {
+            return Err(Stop::limit("too many live allocations"));
+        }
+        self.table.push(Allocation::vacant(AllocationId(index)));
+        Ok(index as u32)
+    }
+
+    /// Uses up the addresses that an allocation with 64-bit pointers would have. `align` is a power
+    /// of two.
+    #[inline]
+    pub fn skip(&mut self, size: u64, align: u64) -> Option<()> {
+        self.wide.advance(size, align).map(|_| ())
+    }
+
+    /// Gives bytes to a reserved allocation.
+    pub fn commit(&mut self, pointer: Pointer, zeroed: bool) -> Result<()> {
+        self.check_room(self.extent(pointer).map_or(0, |extent| extent.size))?;
+        self.back(pointer.0.meta, zeroed)
+    }
+
+    #[inline(always)]
+    fn check_room(&self, size: u64) -> Result<()> {
+        if size.saturating_add(self.used + OVERHEAD) <= self.limit {
+            Ok(())
+        } else {
+            Err(self.refuse(size))
+        }
+    }
+
+    #[cold]
+    fn refuse(&self, size: u64) -> Stop {
+        let used = self.used;
+        let limit = self.limit;
+        Stop::limit(format!(
+            "allocating {size} bytes, with {used} in use, exceeds the memory limit of {limit}"
+        ))
+    }
+
+    #[inline(always)]
+    fn back(&mut self, meta: u64, is_zeroed: bool) -> Result<()> {
+        /// The buffer is empty. One as small as most stack objects is cleared with no call.
+        #[inline(always)]
+        fn refill(buffer: &mut Vec<u8>, size: usize) -> Result<()> {
+            if size <= SMALL_BYTES && buffer.capacity() >= SMALL_BYTES {
+                buffer.clear();
+                buffer.extend_from_slice(&[0; SMALL_BYTES]);
+                buffer.truncate(size);
+                return Ok(());
+            }
+            refill_any(buffer, size)
+        }
+        #[inline(never)]
+        fn refill_any(buffer: &mut Vec<u8>, size: usize) -> Result<()> {
+            match size {
+                0 => {}
+                1..=POOLED_BYTES => {
+                    buffer.reserve(size.max(SMALL_BYTES));
+                    buffer.resize(size, 0);
+                }
+                _ => *buffer = zeroed(size)?,
+            }
+            Ok(())
+        }
+        let entry = &mut self.table[AllocationId(meta).index()];
+        let size = entry.extent.size as usize;
+        refill(&mut entry.bytes, size)?;
+        let filling = self.filling.filter(|_| !is_zeroed);
+        refill(
+            &mut entry.defined,
+            if is_zeroed || filling.is_some() {
+                0
+            } else {
+                size
+            },
+        )?;
+        filling.into_iter().for_each(|byte| entry.bytes.fill(byte));
+        entry.refresh_keys();
+        self.used += entry.extent.size;
+        Ok(())
+    }
+
+    /// Frees what the program asks to: the start of a live allocation of this kind.
+    pub fn free(&mut self, pointer: Pointer, kind: Kind) -> Result<()> {
+        let id = self.check_free(pointer, kind)?;
+        let extent = self.table[id.index()].extent;
+        self.locate(
+            Pointer::new(extent.base, id).with_tag(pointer.tag()),
+            extent.size,
+            1,
+            Action::Free,
+        )?;
+        self.release(id);
+        Ok(())
+    }
+
+    /// The allocation that [`Self::free`] would free.
+    pub fn check_free(&mut self, pointer: Pointer, kind: Kind) -> Result<AllocationId> {
+        let pointer = self.resolve(pointer.defined("the pointer to free")?);
+        let invalid = |message: String| Stop::ub(Ub::InvalidFree, message);
+        let Some(entry) = pointer.allocation().and_then(|id| self.entry(id)) else {
+            return Err(match self.freed(pointer) {
+                Some(freed) => freed.explain(invalid("this memory was already freed".into())),
+                None => invalid(format!(
+                    "no live allocation starts at {:#x}",
+                    pointer.address()
+                )),
+            });
+        };
+        let offset = pointer.address().wrapping_sub(entry.extent.base) as i64;
+        let fault = match entry.extent.kind {
+            own if own == kind && offset == 0 => return Ok(entry.id),
+            own if own == kind => {
+                format!("the pointer to free is at offset {offset} of its allocation")
+            }
+            Kind::Heap | Kind::New => {
+                "this memory came from another allocator than the one that frees it".into()
+            }
+            own => format!("a {} cannot be freed", own.noun()),
+        };
+        Err(entry.extent.explain(invalid(fault)))
+    }
+
+    /// Ends an allocation, whatever its kind. Does nothing if it has ended already.
+    pub fn release(&mut self, id: AllocationId) {
+        let Some(entry) = self.table.get_mut(id.index()).filter(|entry| entry.is(id)) else {
+            return;
+        };
+        let extent = entry.extent;
+        self.used -= entry.bytes.len() as u64 + OVERHEAD;
+        if entry.bytes.len() > POOLED_BYTES {
+            *entry = Allocation::vacant(id);
+            self.races.forget(id);
+        }
+        entry.bytes.clear();
+        entry.defined.clear();
+        entry.provenance.clear();
+        if !entry.poison.is_empty() {
+            entry.poison.clear();
+        }
+        entry.state = State::Vacant;
+        entry.constant = false;
+        entry.watchers = 0;
+        entry.refresh_keys();
+        // An entry that has run out of generations is retired, so that no id is used twice.
+        entry.id.0 += provenance::GENERATION_STEP;
+        if entry.id.0 <= provenance::ALLOCATION {
+            self.vacant.push(id.index() as u32);
+        }
+
+        if extent.kind == Kind::Shared {
+            return;
+        }
+        let table = &self.table;
+        let arena = if self.narrow.covers(extent.base) {
+            &mut self.narrow
+        } else {
+            &mut self.wide
+        };
+        arena.release(id, |id| table[id.index()].is(id));
+        let (history, kept) = match extent.kind {
+            Kind::Stack => (&mut self.freed_stack, STACK_HISTORY),
+            _ => (&mut self.freed_heap, HEAP_HISTORY),
+        };
+        if history.len() == kept {
+            history.pop_front();
+        }
+        history.push_back(Freed {
+            id,
+            extent,
+            by: self.op,
+        });
+    }
+
+    /// From now on a write is undefined.
+    pub fn make_constant(&mut self, id: AllocationId) {
+        self.alter(id, |entry| entry.constant = true);
+    }
+
+    /// Makes each access end the run with `stop`.
+    pub fn make_unavailable(&mut self, id: AllocationId, stop: Stop) {
+        self.alter(id, |entry| entry.state = State::Unavailable(stop));
+    }
+
+    /// Starts the lifetime of a stack object, with undef contents.
+    #[inline]
+    pub fn start_lifetime(&mut self, pointer: Pointer) -> Result<()> {
+        let is_filled = self.filling.is_some();
+        let Some(entry) = self.stack_object(pointer) else {
+            return Ok(());
+        };
+        let is_fresh = !is_filled
+            && matches!(entry.state, State::Dormant(since) if Some(since) == entry.extent.origin);
+        entry.state = State::Live;
+        entry.refresh_keys();
+        if is_fresh {
+            Ok(())
+        } else {
+            entry.spoil(0..entry.bytes.len(), None)
+        }
+    }
+
+    /// Until its lifetime starts again, the stack object reads as poison and must not be written.
+    #[inline]
+    pub fn end_lifetime(&mut self, pointer: Pointer) {
+        let op = self.op;
+        if let Some(entry) = self.stack_object(pointer) {
+            entry.state = State::Dormant(op);
+            entry.refresh_keys();
+        }
+    }
+
+    /// The stack object that a lifetime marker is about. On poison, or any other memory, the marker
+    /// has no effect.
+    #[inline(always)]
+    fn stack_object(&mut self, pointer: Pointer) -> Option<&mut Allocation> {
+        let entry = self.entry_mut(pointer.allocation()?)?;
+        (entry.extent.kind == Kind::Stack && entry.extent.base == pointer.address())
+            .then_some(entry)
+    }
+
+    fn alter(&mut self, id: AllocationId, change: impl FnOnce(&mut Allocation)) {
+        if let Some(entry) = self.entry_mut(id) {
+            change(entry);
+            entry.refresh_keys();
+        }
+    }
+
+    fn entry(&self, id: AllocationId) -> Option<&Allocation> {
+        self.table.get(id.index()).filter(|entry| entry.is(id))
+    }
+
+    fn entry_mut(&mut self, id: AllocationId) -> Option<&mut Allocation> {
+        self.table.get_mut(id.index()).filter(|entry| entry.is(id))
+    }
+
+    /// The live allocation that the pointer is based on.
+    #[inline]
+    pub fn extent(&self, pointer: Pointer) -> Option<Extent> {
+        self.entry(pointer.allocation()?).map(|entry| entry.extent)
+    }
+
+    /// As [`Self::extent`], or a freed allocation that still has its history.
+    pub fn past_extent(&self, pointer: Pointer) -> Option<Extent> {
+        self.extent(pointer)
+            .or_else(|| self.freed(pointer).map(|freed| freed.extent))
+    }
+
+    pub fn live_allocations(&self) -> impl Iterator<Item = (AllocationId, Extent)> {
+        self.table
+            .iter()
+            .filter(|entry| entry.is(entry.id))
+            .map(|entry| (entry.id, entry.extent))
+    }
+
+    fn freed(&self, pointer: Pointer) -> Option<&Freed> {
+        let is_it = |freed: &&Freed| match pointer.allocation() {
+            Some(id) => freed.id == id,
+            None => freed.extent.touches(pointer.address()),
+        };
+        self.freed_stack
+            .iter()
+            .rfind(is_it)
+            .or_else(|| self.freed_heap.iter().rfind(is_it))
+    }
+
+    /// The pointer that an integer stands for. Where no allocation is at the address it has no
+    /// provenance yet, but may gain one when it has moved.
+    #[inline]
+    pub fn pointer_from_bits(&mut self, word: Word) -> Pointer {
+        if !word.is_defined() || word.bits == 0 {
+            return Pointer::from_bits(word);
+        }
+        let id = self.allocation_at(word.bits).map_or(0, |id| id.0);
+        Pointer(Word {
+            bits: word.bits,
+            meta: id | provenance::GUESSED,
+        })
+    }
+
+    /// Guesses again for a pointer whose guessed allocation does not hold its address.
+    pub fn resolve(&mut self, pointer: Pointer) -> Pointer {
+        if !pointer.is_guessed()
+            || self
+                .extent(pointer)
+                .is_some_and(|extent| extent.touches(pointer.address()))
+        {
+            return pointer;
+        }
+        Some(self.pointer_from_bits(pointer.to_bits()))
+            .filter(|new| new.allocation().is_some())
+            .unwrap_or(pointer)
+    }
+
+    /// Names the allocations that the addresses of shared memory stand for from now on.
+    pub fn set_shared(&mut self, allocations: impl Iterator<Item = AllocationId>) {
+        self.shared.clear();
+        self.shared.extend(allocations);
+    }
+
+    /// Every later allocation with 64-bit pointers lies above this.
+    pub fn next_address(&self) -> u64 {
+        self.wide.unused().start
+    }
+
+    fn allocation_at(&mut self, address: u64) -> Option<AllocationId> {
+        if address < addresses::SHARED_END {
+            return self
+                .shared
+                .iter()
+                .copied()
+                .find(|id| self.table[id.index()].extent.touches(address));
+        }
+        if self.recent.is_empty() {
+            self.recent = vec![AllocationId(0); RECENT_LOOKUPS];
+        }
+        let holds = |memory: &Self, id| {
+            memory
+                .entry(id)
+                .is_some_and(|entry| entry.extent.touches(address))
+        };
+        let bucket =
+            ((address >> 6).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as usize % RECENT_LOOKUPS;
+        if !holds(self, self.recent[bucket]) {
+            let arena = if self.narrow.covers(address) {
+                &self.narrow
+            } else {
+                &self.wide
+            };
+            self.recent[bucket] = arena.candidate(address).filter(|&id| holds(self, id))?;
+        }
+        Some(self.recent[bucket])
+    }
+}
+
+impl Allocation {
+    #[inline]
+    fn is(&self, id: AllocationId) -> bool {
+        self.id == id && !matches!(self.state, State::Vacant)
+    }
+}
+
+impl Extent {
+    /// Adds where the allocation came from.
+    pub fn explain(&self, stop: Stop) -> Stop {
+        let Some(origin) = self.origin else {
+            return stop;
+        };
+        let verb = if matches!(self.kind, Kind::Global | Kind::Code) {
+            "is defined"
+        } else {
+            "was allocated"
+        };
+        stop.with_note(
+            origin,
+            format!(
+                "the {} of {} bytes {verb} here",
+                self.kind.noun(),
+                self.size
+            ),
+        )
+    }
+}
+
+impl Freed {
+    fn explain(&self, stop: Stop) -> Stop {
+        let event = if self.extent.kind == Kind::Stack {
+            "it was released here"
+        } else {
+            "it was freed here"
+        };
+        self.extent.explain(stop).with_note(self.by, event)
+    }
+}

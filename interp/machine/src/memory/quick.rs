@@ -1,0 +1,235 @@
+//! The block tier's accesses: live, unwatched, in bounds and aligned, or else `None` with nothing
+//! changed.
+//!
+//! `cold_path` here marks what is out of line and need not be rare, so that the plainest access
+//! takes no jump.
+
+use std::hint::cold_path;
+
+use mliri_semantics::Word;
+
+use super::Memory;
+use super::allocation::Allocation;
+use crate::value::{AllocationId, provenance};
+
+/// The bits of a pointer's `meta` that must equal an allocation's key.
+pub(super) const KEY_BITS: u64 = provenance::ALLOCATION | provenance::FLAWED;
+
+/// `delta` and then `offset` bytes past `base`. All three addresses must lie in the allocation.
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub base: Word,
+    pub delta: i64,
+    pub offset: u32,
+    /// The alignment less one.
+    pub misaligned: u8,
+}
+
+impl Address {
+    /// One whose provenance is checked apart.
+    #[inline(always)]
+    pub fn of(bits: u64, misaligned: u8) -> Self {
+        Self {
+            base: Word::defined(bits),
+            delta: 0,
+            offset: 0,
+            misaligned,
+        }
+    }
+
+    #[inline(always)]
+    pub fn bits(self) -> u64 {
+        self.base
+            .bits
+            .wrapping_add_signed(self.delta)
+            .wrapping_add(self.offset.into())
+    }
+
+    /// The offset in the allocation, which is yet to be checked against its end.
+    #[inline(always)]
+    pub(super) fn position_in(self, entry: &Allocation) -> Option<usize> {
+        self.position_within(entry.extent.base, entry.bytes.len())
+    }
+
+    #[inline(always)]
+    pub(super) fn position_within(self, base: u64, len: usize) -> Option<usize> {
+        let from = self.base.bits.wrapping_sub(base) as usize;
+        let start = from.wrapping_add_signed(self.delta as isize);
+        let at = start.wrapping_add(self.offset as usize);
+        (from <= len && start <= len && base.wrapping_add(at as u64) as u8 & self.misaligned == 0)
+            .then_some(at)
+    }
+}
+
+/// At most 8 bytes, as a little-endian number. Arrays, unlike slices, are copied with no call even
+/// before inlining.
+#[inline(always)]
+pub fn word_of<const N: usize>(bytes: &[u8; N]) -> u64 {
+    let mut word = [0; 8];
+    if let Some(low) = word.first_chunk_mut() {
+        *low = *bytes;
+    }
+    u64::from_le_bytes(word)
+}
+
+#[inline(always)]
+pub fn bytes_of<const N: usize>(word: u64) -> [u8; N] {
+    word.to_le_bytes().first_chunk().map_or([0; N], |low| *low)
+}
+
+#[inline(always)]
+fn chunk<const N: usize>(bytes: &[u8], at: usize) -> Option<&[u8; N]> {
+    bytes.get(at..at + N)?.first_chunk()
+}
+
+#[inline(always)]
+fn chunk_mut<const N: usize>(bytes: &mut [u8], at: usize) -> Option<&mut [u8; N]> {
+    bytes.get_mut(at..at + N)?.first_chunk_mut()
+}
+
+impl Memory {
+    #[inline(always)]
+    fn readable(&self, address: Address) -> Option<(&Allocation, usize)> {
+        let entry = self.table.get(AllocationId(address.base.meta).index())?;
+        (entry.read_key == address.base.meta & self.key_bits).then_some(())?;
+        Some((entry, address.position_in(entry)?))
+    }
+
+    #[inline(always)]
+    fn writable(&mut self, address: Address) -> Option<(&mut Allocation, usize)> {
+        let entry = self
+            .table
+            .get_mut(AllocationId(address.base.meta).index())?;
+        (entry.write_key == address.base.meta & self.key_bits).then_some(())?;
+        let at = address.position_in(entry)?;
+        Some((entry, at))
+    }
+
+    /// Whether the addresses lie in the base's allocation or at its end, watched or not.
+    #[inline(always)]
+    pub fn contains(&self, address: Address) -> bool {
+        let entry = self.table.get(AllocationId(address.base.meta).index());
+        entry.is_some_and(|entry| {
+            entry.id.0 == address.base.meta & KEY_BITS
+                && address
+                    .position_in(entry)
+                    .is_some_and(|at| at <= entry.bytes.len())
+        })
+    }
+
+    /// Whether the pointer's allocation has this many bytes from its address on.
+    #[inline(always)]
+    pub fn reaches(&self, base: Word, size: u64) -> bool {
+        u32::try_from(size).is_ok_and(|offset| {
+            self.contains(Address {
+                base,
+                delta: 0,
+                offset,
+                misaligned: 0,
+            })
+        })
+    }
+
+    /// A number of `N` bytes, with its undef bits.
+    #[inline(always)]
+    pub fn quick_load<const N: usize>(&self, address: Address) -> Option<Word> {
+        let (entry, at) = self.readable(address)?;
+        entry.quick_load::<N>(at)
+    }
+
+    #[inline(always)]
+    pub fn quick_load_pointer(&self, address: Address) -> Option<Word> {
+        let (entry, at) = self.readable(address)?;
+        let bits = word_of::<8>(chunk(&entry.bytes, at)?);
+        // Any other write to these bytes would have cleared the provenance, so they are defined.
+        match entry.provenance.get(at / 8) {
+            Some(&meta) if meta != 0 && at.is_multiple_of(8) => Some(Word { bits, meta }),
+            _ if bits == 0
+                && chunk::<8>(&entry.defined, at).is_none_or(|defined| word_of(defined) == !0) =>
+            {
+                Some(Word::defined(0))
+            }
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn quick_store<const N: usize>(&mut self, address: Address, bits: u64) -> Option<()> {
+        let (entry, at) = self.writable(address)?;
+        entry.quick_store::<N>(at, bits)
+    }
+
+    /// The pointer is defined.
+    #[inline(always)]
+    pub fn quick_store_pointer(&mut self, address: Address, word: Word) -> Option<()> {
+        if word.meta & provenance::ALLOCATION == 0 {
+            return self.quick_store::<8>(address, word.bits);
+        }
+        let (entry, at) = self.writable(address)?;
+        let bytes = chunk_mut(&mut entry.bytes, at).filter(|_| at.is_multiple_of(8))?;
+        *entry.provenance.get_mut(at / 8)? = word.meta;
+        *bytes = word.bits.to_le_bytes();
+        if let Some(defined) = chunk_mut(&mut entry.defined, at) {
+            *defined = [!0; 8];
+        }
+        Some(())
+    }
+
+    /// Lanes of `N` bytes that are all defined.
+    #[inline(always)]
+    pub fn quick_lanes<const N: usize>(&self, address: Address, count: u8) -> Option<&[[u8; N]]> {
+        let (entry, at) = self.readable(address)?;
+        let range = at..at + N * usize::from(count);
+        let mut all = !0;
+        for byte in entry.defined.get(range.clone()).unwrap_or_default() {
+            all &= byte;
+        }
+        entry
+            .bytes
+            .get(range)
+            .filter(|_| all == !0)
+            .map(|bytes| bytes.as_chunks().0)
+    }
+
+    /// Lanes of `N` bytes that the caller overwrites with defined data.
+    #[inline(always)]
+    pub fn quick_lanes_mut<const N: usize>(
+        &mut self,
+        address: Address,
+        count: u8,
+    ) -> Option<&mut [[u8; N]]> {
+        let (entry, at) = self.writable(address)?;
+        let range = at..at + N * usize::from(count);
+        (range.end <= entry.bytes.len()).then(|| entry.overwrite(range).as_chunks_mut().0)
+    }
+}
+
+impl Allocation {
+    #[inline(always)]
+    pub(super) fn quick_load<const N: usize>(&self, at: usize) -> Option<Word> {
+        let bits = word_of::<N>(chunk(&self.bytes, at)?);
+        let Some(defined) = chunk::<N>(&self.defined, at) else {
+            return Some(Word::defined(bits));
+        };
+        cold_path();
+        let meta = word_of(defined) ^ word_of(&[!0; N]);
+        (bits & meta == 0).then_some(Word { bits, meta })
+    }
+
+    #[inline(always)]
+    pub(super) fn quick_store<const N: usize>(&mut self, at: usize, bits: u64) -> Option<()> {
+        *chunk_mut(&mut self.bytes, at)? = bytes_of::<N>(bits);
+        if let Some(defined) = chunk_mut(&mut self.defined, at) {
+            cold_path();
+            *defined = [!0; N];
+        }
+        if let Some(first) = self.provenance.get_mut(at / 8) {
+            cold_path();
+            *first = 0;
+            if let Some(last) = self.provenance.get_mut((at + N - 1) / 8) {
+                *last = 0;
+            }
+        }
+        Some(())
+    }
+}

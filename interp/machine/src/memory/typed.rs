@@ -1,0 +1,544 @@
+//! Loads and stores of values, laid out as LLVM does on a little-endian target.
+
+use std::ops::Range;
+
+use mliri_ir::{DataLayout, Layout, Type, TypeKind};
+use mliri_semantics::{Number, Word, int};
+use smallvec::{SmallVec, smallvec};
+
+use super::allocation::Allocation;
+use super::{Action, Memory};
+use crate::stop::{Result, Stop};
+use crate::value::{Fill, Pointer, Tensor, Value, static_shape, with_lane_type};
+
+type Bytes = SmallVec<[u8; 16]>;
+
+pub fn layout_of(ty: &Type, layout: &DataLayout) -> Result<Layout> {
+    layout
+        .layout(ty)
+        .ok_or_else(|| Stop::unsupported(format!("a value of type {ty} in memory")))
+}
+
+fn bytes_of(start: usize, width: u32) -> Range<usize> {
+    start..start + width.div_ceil(8) as usize
+}
+
+impl Allocation {
+    fn read_word(&self, start: usize, width: u32) -> Word {
+        let range = bytes_of(start, width);
+        let gather = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .rfold(0, |word, &byte| word << 8 | u64::from(byte))
+                & int::mask(width)
+        };
+        let bits = gather(&self.bytes[range.clone()]);
+        let undef = if self.defined.is_empty() {
+            0
+        } else {
+            !gather(&self.defined[range]) & int::mask(width)
+        };
+        match bits & undef {
+            0 => Word { bits, meta: undef },
+            poisoned => {
+                Word::poison(self.poison_at(start + poisoned.trailing_zeros() as usize / 8))
+            }
+        }
+    }
+
+    /// LangRef leaves the bits above an odd width unspecified. They are zero here, as on every
+    /// common target.
+    fn write_word(&mut self, start: usize, width: u32, word: Word) -> Result<()> {
+        let range = bytes_of(start, width);
+        if let Some(poison) = word.as_poison() {
+            return self.spoil(range, Some(poison));
+        }
+        self.overwrite(range.clone())
+            .copy_from_slice(&word.bits.to_le_bytes()[..range.len()]);
+        if !word.is_defined() {
+            let defined = (!word.meta).to_le_bytes();
+            self.defined_mut()?[range.clone()].copy_from_slice(&defined[..range.len()]);
+        }
+        Ok(())
+    }
+
+    fn read_number(&self, start: usize, width: u32) -> Number {
+        if width <= 64 {
+            return Number::from_word(width, self.read_word(start, width));
+        }
+        let range = bytes_of(start, width);
+        if let Some(poison) = self.first_poison(range.clone()) {
+            return Number::poison(width, poison);
+        }
+        let undef: Bytes = range
+            .clone()
+            .map(|at| self.defined.get(at).map_or(0, |defined| !defined))
+            .collect();
+        Number::from_le_bytes(width, &self.bytes[range], &undef)
+    }
+
+    fn write_number(&mut self, start: usize, number: &Number) -> Result<()> {
+        let range = bytes_of(start, number.width());
+        if let Some(word) = number.word() {
+            return self.write_word(start, number.width(), word);
+        }
+        if let Some(poison) = number.as_poison() {
+            return self.spoil(range, Some(poison));
+        }
+        let (bytes, undef) = number.to_le_bytes();
+        self.overwrite(range.clone()).copy_from_slice(&bytes);
+        if !number.is_defined() {
+            self.defined_mut()?[range]
+                .iter_mut()
+                .zip(undef)
+                .for_each(|(defined, undef)| *defined = !undef);
+        }
+        Ok(())
+    }
+
+    fn write_pointer(&mut self, start: usize, width: u32, pointer: Pointer) -> Result<()> {
+        let mut word = pointer.to_bits();
+        if word.as_poison().is_none() {
+            word.meta &= int::mask(width);
+        }
+        self.write_word(start, width, word)?;
+        if width == 64 && start.is_multiple_of(8) && pointer.allocation().is_some() {
+            self.provenance_mut()?[start / 8] = pointer.0.meta;
+        }
+        Ok(())
+    }
+
+    /// A lane of a vector whose lanes are not whole bytes, from the bit `first` after the byte
+    /// `start`.
+    fn read_bit_field(&self, start: usize, first: usize, width: u32) -> Number {
+        let (mut bits, mut undef): (Bytes, Bytes) =
+            (smallvec![0; bytes_of(0, width).len()], Bytes::new());
+        undef.resize(bits.len(), 0);
+        for bit in 0..width as usize {
+            let at = start + (first + bit) / 8;
+            let shift = (first + bit) % 8;
+            let value = self.bytes[at] >> shift & 1;
+            let flawed = self.defined.get(at).map_or(0, |byte| !byte >> shift & 1);
+            if value & flawed != 0 {
+                return Number::poison(width, self.poison_at(at));
+            }
+            bits[bit / 8] |= value << (bit % 8);
+            undef[bit / 8] |= flawed << (bit % 8);
+        }
+        Number::from_le_bytes(width, &bits, &undef)
+    }
+
+    /// The bits must be defined zeros before.
+    fn write_bit_field(&mut self, start: usize, first: usize, number: &Number) -> Result<()> {
+        let ones = || smallvec![!0; bytes_of(0, number.width()).len()];
+        let (bits, flawed) = if number.as_poison().is_some() {
+            (ones(), ones())
+        } else {
+            number.to_le_bytes()
+        };
+        for bit in 0..number.width() as usize {
+            let at = start + (first + bit) / 8;
+            let shift = (first + bit) % 8;
+            self.bytes[at] |= (bits[bit / 8] >> (bit % 8) & 1) << shift;
+            if flawed[bit / 8] >> (bit % 8) & 1 != 0 {
+                self.defined_mut()?[at] &= !(1 << shift);
+            }
+        }
+        if let Some(poison) = number.as_poison() {
+            self.record_poison(start + first / 8..start + first / 8 + 1, poison);
+        }
+        Ok(())
+    }
+}
+
+/// Where the lanes of a vector or array lie. A vector of rank 2 or more is an array of its rows.
+struct Rows {
+    len: usize,
+    stride: usize,
+    lane_bits: usize,
+}
+
+impl Rows {
+    fn of(ty: &Type, shape: &[usize], layout: &DataLayout) -> Result<Self> {
+        let element = ty.element().unwrap_or(ty);
+        let whole = layout_of(ty, layout)?;
+        let own = layout_of(element, layout)?;
+        let (&len, outer) = shape.split_last().unwrap_or((&1, &[]));
+        let lane_bits = match ty.kind() {
+            TypeKind::Vector { .. } => element.bit_width().map_or(own.size * 8, u64::from),
+            _ => own.stride.saturating_mul(8),
+        };
+        let stride = whole.stride as usize / outer.iter().product::<usize>().max(1);
+        Ok(Self {
+            len,
+            stride,
+            lane_bits: lane_bits as usize,
+        })
+    }
+
+    /// The offset of a lane's row, and its first bit in that row.
+    fn position(&self, lane: usize) -> (usize, usize) {
+        (
+            lane / self.len * self.stride,
+            lane % self.len * self.lane_bits,
+        )
+    }
+
+    /// Whether the lanes lie as a packed tensor holds them.
+    fn is_dense(&self, width: u32, lanes: usize) -> bool {
+        let rows_touch = lanes == self.len || self.stride * 8 == self.len * self.lane_bits;
+        matches!(width, 8 | 16 | 32 | 64) && self.lane_bits == width as usize && rows_touch
+    }
+}
+
+/// The fields of a struct or complex number, with their offsets.
+fn fields_of<'t>(ty: &'t Type, layout: &DataLayout) -> Result<SmallVec<[(&'t Type, usize); 8]>> {
+    if let TypeKind::Complex(part) = ty.kind() {
+        return Ok(smallvec![
+            (part, 0),
+            (part, layout_of(part, layout)?.stride as usize)
+        ]);
+    }
+    match (ty.fields(), layout.field_offsets(ty)) {
+        (Some(fields), Some(offsets)) => Ok(fields
+            .iter()
+            .zip(offsets.iter().map(|&at| at as usize))
+            .collect()),
+        _ => Err(Stop::unsupported(format!("a value of type {ty} in memory"))),
+    }
+}
+
+/// Whether the value is zero bytes throughout, where that is quick to see.
+fn is_zero(value: &Value, budget: &mut u32) -> bool {
+    let Some(rest) = budget.checked_sub(1) else {
+        return false;
+    };
+    *budget = rest;
+    match value {
+        Value::Number(number) => number.to_u64() == Some(0),
+        Value::Pointer(pointer) => pointer.is_null(),
+        Value::Fields(fields) => fields.iter().all(|field| is_zero(field, budget)),
+        Value::Tensor(tensor) => {
+            tensor.is_empty() || tensor.as_splat().is_some_and(|lane| is_zero(lane, budget))
+        }
+        Value::MemRef(_) | Value::Opaque(_) => false,
+    }
+}
+
+/// What a store does to the bytes between fields and lanes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Padding {
+    /// As LangRef says of `store`.
+    Undef,
+    /// The memory is zeroed, and an initialiser leaves it so.
+    Zeroed,
+}
+
+impl Memory {
+    /// A number of at most 64 bits.
+    #[inline]
+    pub fn load_word(&mut self, pointer: Pointer, width: u32, align: u64) -> Result<Word> {
+        let place = self.locate(pointer, width.div_ceil(8).into(), align, Action::Read)?;
+        Ok(place.dead.map_or_else(
+            || self.table[place.index].read_word(place.range.start, width),
+            Word::poison,
+        ))
+    }
+
+    #[inline]
+    pub fn store_word(
+        &mut self,
+        pointer: Pointer,
+        width: u32,
+        align: u64,
+        word: Word,
+    ) -> Result<()> {
+        self.modify(
+            pointer,
+            (width.div_ceil(8).into(), align),
+            |entry, range| entry.write_word(range.start, width, word),
+        )
+    }
+
+    /// A pointer of 64 bits.
+    pub fn load_pointer(&mut self, pointer: Pointer, align: u64) -> Result<Pointer> {
+        let place = self.locate(pointer, 8, align, Action::Read)?;
+        Ok(place.dead.map_or_else(
+            || self.read_pointer(place.index, place.range.start, 64),
+            Pointer::poison,
+        ))
+    }
+
+    pub fn store_pointer(&mut self, pointer: Pointer, align: u64, stored: Pointer) -> Result<()> {
+        self.modify(pointer, (8, align), |entry, range| {
+            entry.write_pointer(range.start, 64, stored)
+        })
+    }
+
+    /// Reads adjacent numbers of 8, 16, 32 or 64 bits into some lanes of a tensor.
+    pub fn load_lanes(
+        &mut self,
+        pointer: Pointer,
+        width: u32,
+        tensor: &mut Tensor,
+        lanes: Range<usize>,
+    ) -> Result<()> {
+        let size = width as usize / 8;
+        let place = self.locate(
+            pointer,
+            (lanes.len() as u64).saturating_mul(size as u64),
+            1,
+            Action::Read,
+        )?;
+        let entry = &self.table[place.index];
+        tensor.spread()?;
+        if place.dead.is_none()
+            && tensor.packed_width() == Some(width)
+            && entry.is_defined(&place.range)
+        {
+            with_lane_type!(width, L => {
+                let target = &mut tensor.packed_mut::<L>().unwrap_or_default()[lanes];
+                bytemuck::cast_slice_mut(target).copy_from_slice(&entry.bytes[place.range]);
+            });
+            return Ok(());
+        }
+        lanes
+            .zip(place.range.step_by(size))
+            .try_for_each(|(lane, start)| {
+                let word = place
+                    .dead
+                    .map_or_else(|| entry.read_word(start, width), Word::poison);
+                tensor.set(lane, Number::from_word(width, word).into())
+            })
+    }
+
+    /// The inverse of [`Self::load_lanes`].
+    pub fn store_lanes(
+        &mut self,
+        pointer: Pointer,
+        width: u32,
+        tensor: &Tensor,
+        lanes: Range<usize>,
+    ) -> Result<()> {
+        let size = width as usize / 8;
+        self.modify(pointer, ((lanes.len() as u64).saturating_mul(size as u64), 1), |entry, range| {
+            if tensor.packed_width() == Some(width) {
+                let bytes =
+                    with_lane_type!(width, L => bytemuck::cast_slice(&tensor.packed::<L>().unwrap_or_default()[lanes]));
+                entry.overwrite(range).copy_from_slice(bytes);
+                return Ok(());
+            }
+            let mut places = lanes.zip(range.step_by(size));
+            places.try_for_each(|(lane, start)| entry.write_number(start, tensor.get(lane).number()?))
+        })
+    }
+
+    /// `align` is a power of two.
+    pub fn load(
+        &mut self,
+        pointer: Pointer,
+        ty: &Type,
+        align: u64,
+        layout: &DataLayout,
+    ) -> Result<Value> {
+        let size = layout_of(ty, layout)?.size;
+        if size == 0 {
+            return Value::filled(ty, Fill::Zero, layout);
+        }
+        let place = self.locate(pointer, size, align, Action::Read)?;
+        match place.dead {
+            Some(poison) => Value::filled(ty, Fill::Poison(poison), layout),
+            None => self.read(place.index, place.range.start, ty, layout),
+        }
+    }
+
+    pub fn store(
+        &mut self,
+        pointer: Pointer,
+        value: &Value,
+        ty: &Type,
+        align: u64,
+        layout: &DataLayout,
+    ) -> Result<()> {
+        let size = layout_of(ty, layout)?.size;
+        if size == 0 {
+            return Ok(());
+        }
+        self.modify(pointer, (size, align), |entry, range| {
+            entry.write(range.start, value, ty, layout, Padding::Undef)
+        })
+    }
+
+    /// Stores into zeroed memory and leaves padding zero, as in an object file. Zeros touch no
+    /// page.
+    pub fn initialise(
+        &mut self,
+        pointer: Pointer,
+        value: &Value,
+        ty: &Type,
+        layout: &DataLayout,
+    ) -> Result<()> {
+        self.modify(pointer, (layout_of(ty, layout)?.size, 1), |entry, range| {
+            entry.write(range.start, value, ty, layout, Padding::Zeroed)
+        })
+    }
+
+    fn read_pointer(&mut self, index: usize, start: usize, width: u32) -> Pointer {
+        let word = self.table[index].read_word(start, width);
+        let has_word = width == 64 && start.is_multiple_of(8) && word.is_defined();
+        match self.table[index].provenance.get(start / 8) {
+            Some(&meta) if has_word && meta != 0 => Pointer(Word {
+                bits: word.bits,
+                meta,
+            }),
+            recorded => {
+                let is_tracked = recorded.is_some();
+                let pointer = self.pointer_from_bits(word);
+                if has_word && is_tracked && pointer.allocation().is_some() {
+                    self.table[index].provenance[start / 8] = pointer.0.meta;
+                }
+                pointer
+            }
+        }
+    }
+
+    fn read(
+        &mut self,
+        index: usize,
+        start: usize,
+        ty: &Type,
+        layout: &DataLayout,
+    ) -> Result<Value> {
+        if let Some(width) = ty.bit_width() {
+            return Ok(self.table[index].read_number(start, width).into());
+        }
+        if let TypeKind::Pointer { space } = ty.kind() {
+            return Ok(self
+                .read_pointer(index, start, layout.pointer_width(*space).min(64))
+                .into());
+        }
+        if layout_of(ty, layout)?.size == 0 {
+            return Value::filled(ty, Fill::Zero, layout);
+        }
+        let (Some(shape), Some(element)) = (static_shape(ty, layout), ty.element()) else {
+            let fields = fields_of(ty, layout)?.into_iter();
+            let fields =
+                fields.map(|(field, offset)| self.read(index, start + offset, field, layout));
+            return Ok(Value::from_fields(fields.collect::<Result<_>>()?));
+        };
+        let rows = Rows::of(ty, &shape, layout)?;
+        let len = shape.iter().product();
+        let entry = &self.table[index];
+        if let Some(width) = element
+            .bit_width()
+            .filter(|&width| rows.is_dense(width, len))
+            && let range = (start..start + len * rows.lane_bits / 8)
+            && entry.is_defined(&range)
+        {
+            let mut tensor = Tensor::zeros(&shape, width)?;
+            with_lane_type!(width, L => {
+                let lanes = tensor.packed_mut::<L>().unwrap_or_default();
+                bytemuck::cast_slice_mut(lanes).copy_from_slice(&entry.bytes[range]);
+            });
+            return Ok(tensor.into());
+        }
+        let lane = |lane| match rows.position(lane) {
+            (row, bit) if rows.lane_bits.is_multiple_of(8) => {
+                self.read(index, start + row + bit / 8, element, layout)
+            }
+            (row, bit) => Ok(self.table[index]
+                .read_bit_field(start + row, bit, rows.lane_bits as u32)
+                .into()),
+        };
+        Ok(Tensor::from_fn(&shape, lane)?.into())
+    }
+}
+
+impl Allocation {
+    fn write(
+        &mut self,
+        start: usize,
+        value: &Value,
+        ty: &Type,
+        layout: &DataLayout,
+        padding: Padding,
+    ) -> Result<()> {
+        let ill_typed = || Stop::invalid(format!("the value to store does not have the type {ty}"));
+        match (value, ty.kind()) {
+            (Value::Number(number), _) if ty.bit_width() == Some(number.width()) => {
+                return self.write_number(start, number);
+            }
+            (Value::Pointer(pointer), TypeKind::Pointer { space }) => {
+                return self.write_pointer(start, layout.pointer_width(*space).min(64), *pointer);
+            }
+            _ => {}
+        }
+        let size = layout_of(ty, layout)?.size as usize;
+        if size == 0 || (padding == Padding::Zeroed && is_zero(value, &mut 4096)) {
+            return Ok(());
+        }
+        match (value, ty.element()) {
+            (Value::Fields(values), None) => {
+                let mut written = start;
+                for (value, (field, offset)) in values.iter().zip(fields_of(ty, layout)?) {
+                    self.pad(written..start + offset, padding)?;
+                    self.write(start + offset, value, field, layout, padding)?;
+                    written = start + offset + layout_of(field, layout)?.size as usize;
+                }
+                self.pad(written..start + size, padding)
+            }
+            (Value::Tensor(tensor), Some(element))
+                if static_shape(ty, layout).as_deref() == Some(tensor.shape()) =>
+            {
+                let rows = Rows::of(ty, tensor.shape(), layout)?;
+                self.write_lanes(start..start + size, tensor, &rows, element, layout, padding)
+            }
+            _ => Err(ill_typed()),
+        }
+    }
+
+    fn write_lanes(
+        &mut self,
+        range: Range<usize>,
+        tensor: &Tensor,
+        rows: &Rows,
+        element: &Type,
+        layout: &DataLayout,
+        padding: Padding,
+    ) -> Result<()> {
+        let start = range.start;
+        if let Some(width) = tensor
+            .packed_width()
+            .filter(|&width| rows.is_dense(width, tensor.len()))
+        {
+            let bytes = with_lane_type!(width, L => bytemuck::cast_slice(tensor.packed::<L>().unwrap_or_default()));
+            self.overwrite(start..start + bytes.len())
+                .copy_from_slice(bytes);
+            return Ok(());
+        }
+        let is_bit_packed = !rows.lane_bits.is_multiple_of(8);
+        let lane_size = layout_of(element, layout)?.size as usize;
+        if is_bit_packed {
+            self.overwrite(range).fill(0);
+        } else if lane_size * tensor.len() < range.len() {
+            self.pad(range, padding)?;
+        }
+        tensor
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, lane)| match rows.position(index) {
+                (row, bit) if is_bit_packed => {
+                    self.write_bit_field(start + row, bit, lane.number()?)
+                }
+                (row, bit) => self.write(start + row + bit / 8, &lane, element, layout, padding),
+            })
+    }
+
+    fn pad(&mut self, range: Range<usize>, padding: Padding) -> Result<()> {
+        if padding == Padding::Undef {
+            self.spoil(range, None)
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,330 @@
+//! Rules that concern a stretch of execution, such as `noalias`, see each access as watchers.
+//!
+//! A watched allocation leaves the quick path, so a rule costs nothing where it does not apply.
+
+use std::any::Any;
+
+use mliri_ir::OpId;
+
+use super::{Extent, Memory};
+use crate::stop::{Result, Stop};
+use crate::value::{AllocationId, Pointer};
+
+/// How many times in one run a promise may start to be watched or see an access, and how many are
+/// watched at once. Optimised code makes promises in nearly every call, and a watched access is
+/// many times slower than another.
+const PROMISE_BUDGET: u32 = 1 << 18;
+const MAX_PROMISES: usize = 64;
+const MAX_LOGGED: usize = 1 << 20;
+
+/// Tells the allocations that were made before it from those made after.
+#[derive(Clone, Debug)]
+pub struct Moment([std::ops::Range<u64>; 2]);
+
+impl Moment {
+    pub fn precedes(&self, extent: &Extent) -> bool {
+        self.0.iter().any(|unused| unused.contains(&extent.base))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Read,
+    Write,
+    /// Of the whole allocation.
+    Free,
+}
+
+impl Action {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Free => "deallocation",
+        }
+    }
+}
+
+/// An access that is in bounds, and is about to happen.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Access {
+    pub action: Action,
+    pub pointer: Pointer,
+    pub allocation: AllocationId,
+    pub extent: Extent,
+    pub is_constant: bool,
+    pub offset: u64,
+    pub size: u64,
+    pub op: OpId,
+}
+
+pub trait Watcher: Any + Send + Sync + dyn_clone::DynClone {
+    /// An access that is refused may be shown again, and must then be refused again.
+    fn check(&mut self, access: &Access) -> Result<()>;
+
+    /// For a watcher that also needs the allocation's bytes, as they are before the access.
+    fn check_with_contents(&mut self, access: &Access, _contents: &[u8]) -> Result<()> {
+        self.check(access)
+    }
+
+    /// `tagged` is a copy of `source` under a tag that is higher than any before.
+    fn note_tag(&mut self, _source: Pointer, _tagged: Pointer) {}
+}
+
+dyn_clone::clone_trait_object!(Watcher);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WatcherId(u64);
+
+#[derive(Clone)]
+struct Entry {
+    id: WatcherId,
+    /// `None` watches all memory.
+    allocation: Option<AllocationId>,
+    /// Present if it sees only this thread's accesses.
+    thread: Option<u64>,
+    is_promise: bool,
+    watcher: Box<dyn Watcher>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Watchers {
+    entries: Vec<Entry>,
+    issued: u64,
+    /// How many watch all memory.
+    pub everywhere: usize,
+    /// Tells the running thread from the others.
+    thread: u64,
+    last_tag: u16,
+    /// How much of [`PROMISE_BUDGET`] is used.
+    spent: u32,
+    /// Whether some promise has gone unwatched, and the warning that says so, until it is taken.
+    has_lapsed: bool,
+    lapse: Option<Stop>,
+    /// Present while an observer wants every access.
+    pub log: Option<Vec<Access>>,
+    /// The accesses are a debugger's and not the program's.
+    pub are_blind: bool,
+}
+
+impl Watchers {
+    /// Grows with each watcher that comes or is refused. `None` while there is any.
+    pub fn fingerprint(&self) -> Option<u64> {
+        self.entries
+            .is_empty()
+            .then(|| self.issued + u64::from(self.spent) + u64::from(self.last_tag))
+    }
+
+    /// An access that continues the one before is joined to it, and past a limit the rest of one
+    /// op's are dropped.
+    #[cold]
+    pub fn add_to_log(&mut self, access: Access) {
+        let Some(log) = &mut self.log else { return };
+        let is_continued = |last: &&mut Access| {
+            (last.action, last.allocation, last.offset + last.size)
+                == (access.action, access.allocation, access.offset)
+        };
+        if let Some(last) = log.last_mut().filter(is_continued) {
+            last.size += access.size;
+        } else if log.len() < MAX_LOGGED {
+            log.push(access);
+        }
+    }
+
+    pub fn check(&mut self, access: &Access, contents: &[u8]) -> Result<()> {
+        let concerned =
+            |entry: &&mut Entry| entry.allocation.is_none_or(|own| own == access.allocation);
+        for entry in self.entries.iter_mut().rev().filter(concerned) {
+            self.spent = self.spent.saturating_add(entry.is_promise.into());
+            if entry.thread.is_none_or(|thread| thread == self.thread) {
+                entry.watcher.check_with_contents(access, contents)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Memory {
+    /// Shows the watcher each access to one allocation, or to all memory.
+    pub fn watch(&mut self, allocation: Option<AllocationId>, watcher: impl Watcher) -> WatcherId {
+        self.count_watcher(allocation, 1);
+        self.watchers.issued += 1;
+        let id = WatcherId(self.watchers.issued);
+        self.watchers.entries.push(Entry {
+            id,
+            allocation,
+            thread: None,
+            is_promise: false,
+            watcher: Box::new(watcher),
+        });
+        id
+    }
+
+    /// As [`Self::watch`] on all memory, for the running thread's accesses.
+    pub fn watch_own_accesses(&mut self, watcher: impl Watcher) -> WatcherId {
+        let id = self.watch(None, watcher);
+        let thread = self.watchers.thread;
+        self.watchers
+            .entries
+            .last_mut()
+            .into_iter()
+            .for_each(|entry| entry.thread = Some(thread));
+        id
+    }
+
+    /// Whether the run has any budget left for watching promises.
+    #[inline]
+    pub fn watches_promises(&self) -> bool {
+        self.watchers.spent < PROMISE_BUDGET
+    }
+
+    /// As [`Self::watch`], for the running thread's accesses, and only while the budget lasts.
+    pub fn watch_promise(
+        &mut self,
+        allocation: Option<AllocationId>,
+        watcher: impl Watcher,
+    ) -> Option<WatcherId> {
+        if self.watchers.entries.len() >= MAX_PROMISES {
+            let table = &self.table;
+            self.watchers
+                .entries
+                .retain(|entry| entry.allocation.is_none_or(|id| table[id.index()].is(id)));
+        }
+        self.watchers.spent = self.watchers.spent.saturating_add(1);
+        if !self.watches_promises() || self.watchers.entries.len() >= MAX_PROMISES {
+            self.note_lapse();
+            return None;
+        }
+        let id = self.watch(allocation, watcher);
+        let entry = self.watchers.entries.last_mut()?;
+        entry.thread = Some(self.watchers.thread);
+        entry.is_promise = true;
+        Some(id)
+    }
+
+    pub(super) fn show_watchers(&mut self, access: &Access) -> Result<()> {
+        self.watchers
+            .check(access, &self.table[access.allocation.index()].bytes)?;
+        while !self.watches_promises()
+            && let Some(entry) = self.watchers.entries.iter().find(|entry| entry.is_promise)
+        {
+            self.unwatch(entry.id);
+            self.note_lapse();
+        }
+        Ok(())
+    }
+
+    /// The program is not at fault, so this stays a warning in a strict run.
+    #[cold]
+    fn note_lapse(&mut self) {
+        if !std::mem::replace(&mut self.watchers.has_lapsed, true) {
+            let message = "from here on a breach of `noalias`, `readonly`, `readnone`, `memory_effects` or an invariant \
+                           may be missed: the run has reached its limit for watching them";
+            self.watchers.lapse = Some(Stop::limit(message).at(self.op));
+        }
+    }
+
+    pub fn take_lapse(&mut self) -> Option<Stop> {
+        self.watchers.lapse.take()
+    }
+
+    /// Keeps every access off the quick path, for the race detector.
+    pub fn watch_everything(&mut self, starts: bool) {
+        self.count_watcher(None, if starts { 1 } else { -1 });
+    }
+
+    pub fn start_log(&mut self) {
+        self.watchers.log = Some(Vec::new());
+        self.watch_everything(true);
+    }
+
+    /// The accesses since [`Self::start_log`].
+    pub fn end_log(&mut self) -> Vec<Access> {
+        self.watch_everything(false);
+        self.watchers.log.take().unwrap_or_default()
+    }
+
+    /// Gives the setting that held before.
+    pub fn blind_watchers(&mut self, are_blind: bool) -> bool {
+        std::mem::replace(&mut self.watchers.are_blind, are_blind)
+    }
+
+    /// Names the thread whose accesses follow. The main thread is 0.
+    pub fn set_thread(&mut self, thread: u64) {
+        self.watchers.thread = thread;
+    }
+
+    /// The pointer under a new tag. No tag is used twice, since a stale copy would pass for the new
+    /// pointer.
+    pub fn retag(&mut self, source: Pointer) -> Option<Pointer> {
+        let Some(tag) = self.watchers.last_tag.checked_add(1) else {
+            self.watchers.spent = PROMISE_BUDGET;
+            self.note_lapse();
+            return None;
+        };
+        self.watchers.last_tag = tag;
+        let tagged = source.with_tag(tag);
+        let concerned = |entry: &&mut Entry| entry.allocation == source.allocation();
+        self.watchers
+            .entries
+            .iter_mut()
+            .filter(concerned)
+            .for_each(|entry| entry.watcher.note_tag(source, tagged));
+        Some(tagged)
+    }
+
+    pub fn now(&self) -> Moment {
+        Moment([self.narrow.unused(), self.wide.unused()])
+    }
+
+    /// Whether a read that the program does not make could be taken for a fault.
+    pub fn has_watchers(&self) -> bool {
+        !self.watchers.entries.is_empty()
+    }
+
+    pub fn unwatch(&mut self, id: WatcherId) {
+        if let Some(position) = self
+            .watchers
+            .entries
+            .iter()
+            .rposition(|entry| entry.id == id)
+        {
+            let entry = self.watchers.entries.remove(position);
+            self.count_watcher(entry.allocation, -1);
+        }
+    }
+
+    pub fn watcher_mut<W: Watcher>(&mut self, id: WatcherId) -> Option<&mut W> {
+        let entry = self
+            .watchers
+            .entries
+            .iter_mut()
+            .rfind(|entry| entry.id == id)?;
+        (&mut *entry.watcher as &mut dyn Any).downcast_mut()
+    }
+
+    /// An allocation's bytes, defined or not, with no check and no watcher. Empty if it has ended.
+    pub fn contents(&self, id: AllocationId) -> &[u8] {
+        self.entry(id).map_or(&[], |entry| &entry.bytes)
+    }
+
+    fn count_watcher(&mut self, allocation: Option<AllocationId>, change: i32) {
+        match allocation {
+            None => {
+                self.watchers.everywhere = self
+                    .watchers
+                    .everywhere
+                    .wrapping_add_signed(change as isize);
+                self.key_bits = if self.watchers.everywhere == 0 {
+                    super::quick::KEY_BITS
+                } else {
+                    0
+                };
+            }
+            Some(id) => self.alter(id, |entry| {
+                entry.watchers = entry.watchers.wrapping_add_signed(change)
+            }),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Every way in which a run ends other than by returning.
+
+use std::fmt;
+
+use mliri_ir::OpId;
+use mliri_semantics::Poison;
+use mliri_semantics::int::Undefined;
+
+pub type Result<T, E = Stop> = std::result::Result<T, E>;
+
+/// The kind of rule that a program broke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Ub {
+    OutOfBounds,
+    UseAfterFree,
+    Null,
+    Misaligned,
+    InvalidFree,
+    ConstantWrite,
+    Division,
+    PoisonUse,
+    Unreachable,
+    Assume,
+    Attribute,
+    Noalias,
+    CallMismatch,
+    Overlap,
+    Precondition,
+    DataRace,
+    BarrierDivergence,
+    Deadlock,
+}
+
+impl Ub {
+    /// Its `kind` in a report.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OutOfBounds => "out-of-bounds",
+            Self::UseAfterFree => "use-after-free",
+            Self::Null => "null",
+            Self::Misaligned => "misaligned",
+            Self::InvalidFree => "invalid-free",
+            Self::ConstantWrite => "constant-write",
+            Self::Division => "division",
+            Self::PoisonUse => "poison-use",
+            Self::Unreachable => "unreachable",
+            Self::Assume => "assume",
+            Self::Attribute => "attribute",
+            Self::Noalias => "noalias",
+            Self::CallMismatch => "call-mismatch",
+            Self::Overlap => "overlap",
+            Self::Precondition => "precondition",
+            Self::DataRace => "data-race",
+            Self::BarrierDivergence => "barrier-divergence",
+            Self::Deadlock => "deadlock",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    Undefined(Ub),
+    /// A defined abort.
+    Trap,
+    /// Valid input that we cannot run.
+    Unsupported,
+    Limit,
+    /// Input that has no meaning.
+    Invalid,
+    /// The flag of `Options::cancel` was set.
+    Cancelled,
+}
+
+/// One event in the history of a fault, such as "freed here".
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Note {
+    pub op: Option<OpId>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    reason: Reason,
+    message: String,
+    op: Option<OpId>,
+    notes: Vec<Note>,
+    callers: Vec<OpId>,
+    origin: Option<Poison>,
+}
+
+/// Why and where a run stopped. Boxed, so that a `Result` is no larger than its value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stop(Box<Details>);
+
+impl Stop {
+    #[cold]
+    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            reason,
+            message: message.into(),
+            op: None,
+            notes: Vec::new(),
+            callers: Vec::new(),
+            origin: None,
+        }))
+    }
+
+    pub fn ub(kind: Ub, message: impl Into<String>) -> Self {
+        Self::new(Reason::Undefined(kind), message)
+    }
+
+    pub fn trap(message: impl Into<String>) -> Self {
+        Self::new(Reason::Trap, message)
+    }
+
+    pub fn unsupported(message: impl Into<String>) -> Self {
+        Self::new(Reason::Unsupported, message)
+    }
+
+    pub fn limit(message: impl Into<String>) -> Self {
+        Self::new(Reason::Limit, message)
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Reason::Invalid, message)
+    }
+
+    /// `what` had to be well defined, and was poison or, without `poison`, had undef bits.
+    #[cold]
+    pub fn not_defined(what: &str, poison: Option<Poison>) -> Self {
+        match poison {
+            Some(poison) => {
+                Self::ub(Ub::PoisonUse, format!("{what} is poison")).with_origin(poison)
+            }
+            None => Self::ub(Ub::PoisonUse, format!("{what} is uninitialised (undef)")),
+        }
+    }
+
+    pub fn with_origin(mut self, poison: Poison) -> Self {
+        self.0.origin = Some(poison);
+        let op = (poison.op != crate::value::NO_OP).then_some(OpId(poison.op));
+        let place = if op.is_some() {
+            "was made here"
+        } else {
+            "came from"
+        };
+        self.with_note(
+            op,
+            format!("the poison {place}: {}", poison.cause.describe()),
+        )
+    }
+
+    pub fn with_note(mut self, op: impl Into<Option<OpId>>, text: impl Into<String>) -> Self {
+        self.0.notes.push(Note {
+            op: op.into(),
+            text: text.into(),
+        });
+        self
+    }
+
+    /// Blames `op` instead of the op that is running, unless one is blamed already.
+    pub fn at(mut self, op: OpId) -> Self {
+        self.0.op.get_or_insert(op);
+        self
+    }
+
+    pub fn called_from(mut self, callers: Vec<OpId>) -> Self {
+        self.0.callers = callers;
+        self
+    }
+
+    pub fn origin(&self) -> Option<Poison> {
+        self.0.origin
+    }
+
+    pub fn reason(&self) -> Reason {
+        self.0.reason
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub fn op(&self) -> Option<OpId> {
+        self.0.op
+    }
+
+    pub fn notes(&self) -> &[Note] {
+        &self.0.notes
+    }
+
+    /// The calls that led to the op, innermost first.
+    pub fn callers(&self) -> &[OpId] {
+        &self.0.callers
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message())
+    }
+}
+
+impl std::error::Error for Stop {}
+
+impl From<Undefined> for Stop {
+    fn from(undefined: Undefined) -> Self {
+        let stop = Self::ub(Ub::Division, undefined.to_string());
+        undefined.poison().into_iter().fold(stop, Self::with_origin)
+    }
+}

@@ -1,0 +1,156 @@
+//! Pointers: an address, and the allocation that it may reach.
+
+use mliri_semantics::{Poison, Word};
+
+use crate::stop::{Result, Stop};
+
+/// The `meta` of a defined pointer. Zero is no provenance, as for null.
+///
+/// | bits | meaning |
+/// | --- | --- |
+/// | 63 | clear; set, it makes the word an undef mask or poison instead |
+/// | 62 | guessed from the address, so that another allocation may turn out to be the right one |
+/// | 46 to 61 | a tag, by which a watcher tells which pointer this one is based on |
+/// | 26 to 45 | the generation of the entry in the allocation table |
+/// | 0 to 25 | the index of that entry |
+pub mod provenance {
+    pub const FLAWED: u64 = 1 << 63;
+    pub const GUESSED: u64 = 1 << 62;
+    pub const TAG_SHIFT: u32 = 46;
+    pub const TAG: u64 = 0xFFFF << TAG_SHIFT;
+    pub const GENERATION_STEP: u64 = 1 << 26;
+    pub const INDEX: u64 = GENERATION_STEP - 1;
+    pub const ALLOCATION: u64 = (1 << TAG_SHIFT) - 1;
+}
+
+/// Names one allocation, also after it is freed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AllocationId(pub u64);
+
+impl AllocationId {
+    #[inline]
+    pub fn index(self) -> usize {
+        (self.0 & provenance::INDEX) as usize
+    }
+}
+
+/// Possibly poison or undef. Bits of the address above the width of its address space are zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Pointer(pub Word);
+
+impl Pointer {
+    pub const NULL: Self = Self(Word { bits: 0, meta: 0 });
+    pub const UNDEF: Self = Self(Word { bits: 0, meta: !0 });
+
+    pub fn new(address: u64, allocation: AllocationId) -> Self {
+        Self(Word {
+            bits: address,
+            meta: allocation.0,
+        })
+    }
+
+    pub fn poison(poison: Poison) -> Self {
+        Self(Word::poison(poison))
+    }
+
+    /// The pointer with an integer's bits and no provenance. If some bits are undef the top bit
+    /// becomes so too.
+    pub fn from_bits(word: Word) -> Self {
+        if word.is_defined() || word.as_poison().is_some() {
+            return Self(word);
+        }
+        Self(Word {
+            bits: word.bits & !provenance::FLAWED,
+            meta: word.meta | provenance::FLAWED,
+        })
+    }
+
+    /// The address as a 64-bit integer, with its undef bits or poison.
+    pub fn to_bits(self) -> Word {
+        if self.is_defined() {
+            Word::defined(self.0.bits)
+        } else {
+            self.0
+        }
+    }
+
+    #[inline]
+    pub fn is_defined(self) -> bool {
+        self.0.meta & provenance::FLAWED == 0
+    }
+
+    #[inline]
+    pub fn as_poison(self) -> Option<Poison> {
+        self.0.as_poison()
+    }
+
+    /// This pointer, or undefined behaviour that calls it `what`.
+    #[inline]
+    pub fn defined(self, what: &str) -> Result<Self> {
+        if self.is_defined() {
+            Ok(self)
+        } else {
+            Err(Stop::not_defined(what, self.as_poison()))
+        }
+    }
+
+    /// Meaningful only for a defined pointer.
+    #[inline]
+    pub fn address(self) -> u64 {
+        self.0.bits
+    }
+
+    pub fn is_null(self) -> bool {
+        self.is_defined() && self.address() == 0
+    }
+
+    #[inline]
+    pub fn allocation(self) -> Option<AllocationId> {
+        let id = self.0.meta & provenance::ALLOCATION;
+        (self.is_defined() && id != 0).then_some(AllocationId(id))
+    }
+
+    /// Whether the provenance was recovered from the address, so that what it is based on is
+    /// unknown.
+    #[inline]
+    pub fn is_guessed(self) -> bool {
+        self.is_defined() && self.0.meta & provenance::GUESSED != 0
+    }
+
+    /// Zero unless [`Self::with_tag`] made this pointer or one that it is based on.
+    pub fn tag(self) -> u16 {
+        if self.is_defined() {
+            ((self.0.meta & provenance::TAG) >> provenance::TAG_SHIFT) as u16
+        } else {
+            0
+        }
+    }
+
+    pub fn with_tag(self, tag: u16) -> Self {
+        if self.allocation().is_none() {
+            return self;
+        }
+        Self(Word {
+            meta: self.0.meta & !provenance::TAG | u64::from(tag) << provenance::TAG_SHIFT,
+            ..self.0
+        })
+    }
+
+    /// Another address with the same provenance. Poison stays poison, and undef bits spread.
+    #[inline]
+    pub fn with_address(self, address: u64) -> Self {
+        match (self.is_defined(), self.as_poison()) {
+            (true, _) => Self(Word {
+                bits: address,
+                ..self.0
+            }),
+            (false, Some(_)) => self,
+            (false, None) => Self::UNDEF,
+        }
+    }
+
+    /// Moves by a number of bytes, wrapping and unchecked.
+    pub fn offset(self, bytes: i64) -> Self {
+        self.with_address(self.address().wrapping_add_signed(bytes))
+    }
+}
