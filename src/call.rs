@@ -121,23 +121,12 @@ impl<'m> Call<'m> {
             Some(launch) => machine.start_kernel(function, values, launch),
             None => machine.start(function, values),
         }
-        let warnings = module
-            .program
-            .module()
-            .doubt()
-            .cloned()
-            .map(Error::of_parser)
-            .into_iter()
-            .collect();
         Ok(Run {
             module,
             machine,
             results,
             buffers,
-            outcome: Outcome {
-                warnings,
-                ..Outcome::empty()
-            },
+            outcome: Outcome::empty(),
         })
     }
 }

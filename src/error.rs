@@ -72,7 +72,7 @@ impl Error {
 
     pub(crate) fn of_parser(error: mliri_ir::Error) -> Self {
         let reason = match error.kind {
-            mliri_ir::ErrorKind::Invalid => Reason::Invalid,
+            mliri_ir::ErrorKind::Invalid | mliri_ir::ErrorKind::UnknownRelease => Reason::Invalid,
             mliri_ir::ErrorKind::Limit => Reason::Limit,
             mliri_ir::ErrorKind::Unsupported => Reason::Unsupported,
         };

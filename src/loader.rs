@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mliri_interp::{
     self as interp, BuiltIn, Extensions, Machine, Meaning, MemRefs, Program, Stop, Support, Target,
 };
-use mliri_ir::{Attr, Type};
+use mliri_ir::{Attr, ParseOptions, Type};
 
 use crate::conversion::{self, Maker, is_memref};
 use crate::{Error, Module, Op, Pointer, Value};
@@ -20,6 +20,7 @@ use crate::{Error, Module, Op, Pointer, Value};
 pub struct Loader {
     target: Target,
     extensions: Extensions,
+    parse_options: ParseOptions,
 }
 
 impl Loader {
@@ -31,6 +32,13 @@ impl Loader {
     /// The multiple of its least length that a scalable vector has, from 1 to 1024.
     pub fn vscale(mut self, vscale: u32) -> Self {
         self.target.vscale = vscale;
+        self
+    }
+
+    /// The major version of the MLIR that printed the text, as `--mlir-version` says it. A text
+    /// whose meaning depends on the version is refused unless this or the text itself tells.
+    pub fn mlir_version(mut self, version: u32) -> Self {
+        self.parse_options = self.parse_options.with_release(version);
         self
     }
 
@@ -117,7 +125,11 @@ impl Loader {
         if !(1..=1024).contains(&self.target.vscale) {
             return Err(Error::invalid("vscale must be from 1 to 1024"));
         }
-        Module::load(text.into(), self.target, self.extensions.clone())
+        let source = self
+            .parse_options
+            .parse(text.into())
+            .map_err(Error::of_parser)?;
+        Module::load(source, self.target, self.extensions.clone())
     }
 }
 

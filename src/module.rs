@@ -25,11 +25,11 @@ impl Module {
     }
 
     pub(crate) fn load(
-        text: String,
+        source: mliri_ir::Module,
         target: Target,
         extensions: Extensions,
     ) -> Result<Self, Error> {
-        let source = Arc::new(mliri_ir::parse(text).map_err(Error::of_parser)?);
+        let source = Arc::new(source);
         let program = Program::extended(Arc::clone(&source), target, extensions);
         let program = program.map_err(|stop| Error::placed(stop, &source))?;
         Ok(Self {

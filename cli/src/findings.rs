@@ -289,7 +289,8 @@ impl Findings {
 
 /// A literal cannot say what a pointer points at.
 fn takes_literals(program: &str, function: &str) -> bool {
-    let Ok(module) = mliri_ir::parse(program.to_owned()) else {
+    let options = mliri_ir::ParseOptions::default().with_any_release();
+    let Ok(module) = options.parse(program.to_owned()) else {
         return false;
     };
     let signature = module

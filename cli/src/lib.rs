@@ -23,6 +23,7 @@ mod run_flags;
 mod runner_flags;
 mod spelling;
 mod stops;
+mod syntax_flags;
 mod words;
 
 use std::process::ExitCode;

@@ -12,6 +12,7 @@ use crate::arguments::Request;
 use crate::files::Input;
 use crate::report::Report;
 use crate::runner_flags::RunnerFlags;
+use crate::syntax_flags::SyntaxFlags;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Tier {
@@ -89,6 +90,9 @@ pub(crate) struct RunFlags {
     /// End with `limit` past this much memory, in bytes or with K, M, G or T [default: 4G]
     #[arg(long, value_name = "SIZE", help_heading = "Limits", value_parser = byte_count)]
     max_memory: Option<u64>,
+
+    #[command(flatten)]
+    pub syntax: SyntaxFlags,
 
     #[command(flatten)]
     pub runner: RunnerFlags,
@@ -171,6 +175,7 @@ impl RunFlags {
             sizes.map(|[x, y, z]| format!("--{name}={x},{y},{z}"))
         };
         let mut words: Vec<_> = sizes.into_iter().filter_map(spell).collect();
+        words.extend(self.syntax.word());
         words.extend(
             self.shared_bytes
                 .map(|bytes| format!("--shared-bytes={bytes}")),

@@ -62,9 +62,11 @@ struct Loaded {
     program: Arc<Program>,
 }
 
-fn load(stage: &Stage, index: usize, target: Target) -> Result<Loaded, Gap> {
-    let parsed = mliri_ir::parse(stage.text.clone())
-        .and_then(|module| module.doubt().cloned().map_or(Ok(module), Err));
+fn load(
+    parsed: Result<Module, mliri_ir::Error>,
+    index: usize,
+    target: Target,
+) -> Result<Loaded, Gap> {
     let module = Arc::new(parsed.map_err(|error| {
         let reason = if error.kind == ErrorKind::Limit {
             Reason::Limit
@@ -117,7 +119,13 @@ pub fn bisect(stages: &[Stage], target: Target, settings: &Settings) -> Result<B
             format!("stage {index} of {}, {pass}", stages.len() - 1),
             DEFAULT_INPUTS,
         );
-        let after = match load(stage, index, target) {
+        let parsed = settings.parse(&stage.text);
+        if let Err(error) = &parsed
+            && error.kind == ErrorKind::UnknownRelease
+        {
+            return Err(Stop::invalid(&error.message));
+        }
+        let after = match load(parsed, index, target) {
             Ok(after) => after,
             Err(gap) => {
                 bisection.gaps.push(gap);

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 
 use mliri_ir::Module;
 
+use crate::rewriting::parse_structure;
+
 const MARK: &str = " IR Dump ";
 
 /// A whole module at one point of a pipeline.
@@ -268,7 +270,7 @@ impl<'a> Reader<'a> {
     fn take(&mut self, dumps: &'a [Dump<'a>], number: usize, is_before_only: bool) {
         let dump = &dumps[0];
         let previous = self.stages.last().filter(|_| dump.symbol().is_some());
-        let module = previous.and_then(|stage| mliri_ir::parse(stage.text.clone()).ok());
+        let module = previous.and_then(|stage| parse_structure(&stage.text));
         let symbol = dump.part_of(module.as_ref());
         let author = match (dump.is_before, is_before_only) {
             (false, _) => Some(dump),
@@ -340,7 +342,7 @@ impl<'a> Reader<'a> {
     fn is_unreadable(&self) -> bool {
         self.stages
             .last()
-            .is_some_and(|stage| mliri_ir::parse(stage.text.clone()).is_err())
+            .is_some_and(|stage| parse_structure(&stage.text).is_none())
     }
 }
 

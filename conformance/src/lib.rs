@@ -43,6 +43,7 @@ mod native;
 mod process;
 mod reduce;
 mod refinement;
+mod release;
 mod rewriting;
 
 pub use bisect::{Bisection, Culprit, Gap, bisect};

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use mliri_interp::{BuiltIn, Program, Target};
-use mliri_ir::{Definition, Module, Op, Type, TypeKind, Value};
+use mliri_ir::{Definition, Module, Op, ParseOptions, Type, TypeKind, Value};
 use mliri_semantics::{Number, float};
 
 /// A constant with more lanes is of no help to a reader.
@@ -16,8 +16,14 @@ const MAX_LANES: usize = 256;
 
 pub(crate) type Renames = HashMap<String, String>;
 
-pub(crate) fn load(text: &str, target: Target) -> Option<Program> {
-    Program::new(mliri_ir::parse(text.to_owned()).ok()?, target).ok()
+pub(crate) fn load(text: &str, options: &ParseOptions, target: Target) -> Option<Program> {
+    Program::new(options.parse(text.to_owned()).ok()?, target).ok()
+}
+
+/// For a look at the ops of `text`, whichever release printed it.
+pub(crate) fn parse_structure(text: &str) -> Option<Module> {
+    let options = ParseOptions::default().with_any_release();
+    options.parse(text.to_owned()).ok()
 }
 
 /// The ops that the text spells out below the outermost module, in its order.

@@ -14,6 +14,9 @@ pub enum ErrorKind {
     Limit,
     /// The text may be valid, but we cannot read it.
     Unsupported,
+    /// The text means different things in different releases of MLIR, and nothing tells which one
+    /// printed it. To the user this is invalid input.
+    UnknownRelease,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

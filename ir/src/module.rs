@@ -8,7 +8,6 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::attributes::{Attr, Name};
-use crate::error::Error;
 use crate::source::{Position, Source};
 use crate::syntax::{Spec, Traits};
 use crate::types::Type;
@@ -148,7 +147,6 @@ pub struct Module {
     pub(crate) symbols: FxHashMap<OpId, FxHashMap<Name, OpId>>,
     pub(crate) resources: FxHashMap<Name, Arc<[u8]>>,
     pub(crate) depth: u32,
-    pub(crate) doubt: Option<Error>,
 }
 
 impl Module {
@@ -178,13 +176,6 @@ impl Module {
     /// The elements of a `dense_resource`, without the alignment that precedes them in the file.
     pub fn resource(&self, name: &str) -> Option<&Arc<[u8]>> {
         self.resources.get(name)
-    }
-
-    /// The first place that means one thing in MLIR 22 and another in MLIR 19 to 21, if nothing
-    /// tells which of them printed the file. The module has the meaning of MLIR 22, and the user
-    /// should be told so.
-    pub fn doubt(&self) -> Option<&Error> {
-        self.doubt.as_ref()
     }
 
     /// The deepest nesting of regions, types or attributes: how far a recursive walk can descend.

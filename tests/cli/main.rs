@@ -17,6 +17,7 @@ mod mosaic;
 mod observing;
 mod outputs;
 mod page;
+mod releases;
 mod runner;
 mod shaders;
 #[cfg(target_os = "linux")]

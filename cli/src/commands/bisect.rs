@@ -327,7 +327,7 @@ impl Pipeline<'_> {
         let parse = |index: usize| {
             Some(Input {
                 name: first.clone(),
-                module: Arc::new(mliri_ir::parse(self.stages[index].text.clone()).ok()?),
+                module: Arc::new(self.settings.parse(&self.stages[index].text).ok()?),
             })
         };
         if page.is_wanted()

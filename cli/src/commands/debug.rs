@@ -47,7 +47,7 @@ impl Debug {
                 "standard input carries the commands, so the program must be a file",
             ));
         }
-        let input = Input::load(&self.file)?;
+        let input = Input::load(&self.file, &self.flags.syntax)?;
         let program = ManuallyDrop::new(self.flags.load_for_stepping(&input)?);
         mliri_ir::with_stack_for(input.module.depth(), || self.debug(&input, &program))
     }

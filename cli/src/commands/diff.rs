@@ -61,9 +61,14 @@ impl Diff {
                 "only one of the two programs can be standard input",
             ));
         }
-        let before = Input::load(&self.before)?;
+        if self.after.is_none() {
+            // Native code is made from the file as the compiler reads it.
+            self.flags.compiler()?;
+        }
+        let load = |path| Input::load(path, &self.flags.run.syntax);
+        let before = load(&self.before)?;
         let program = ManuallyDrop::new(self.flags.run.load(&before)?);
-        let after = self.after.as_deref().map(Input::load).transpose()?;
+        let after = self.after.as_deref().map(load).transpose()?;
         let refuse = |stop: Stop| before.report(&stop);
         if !self.flags.run.arguments.is_empty() {
             let entry = program
@@ -98,7 +103,6 @@ impl Diff {
             _ => sides.iter().for_each(|side| page.add_source(side)),
         }
         let report = self.conclude(&comparison, &program, &before, after.as_ref(), &lowering)?;
-        let report = report.with_warnings(sides.into_iter().filter_map(Input::doubt));
         Ok(report
             .with("functions", comparison.functions)
             .with("inputs", verdicts::tally(comparison.tally)))

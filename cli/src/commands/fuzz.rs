@@ -17,6 +17,7 @@ use crate::files::{self, Input};
 use crate::findings::{Findings, digest};
 use crate::interrupt::{self, WindUp};
 use crate::report::{Conclusion, Outcome, Report};
+use crate::syntax_flags::SyntaxFlags;
 use crate::words::counted;
 
 const EXAMPLES: &str = "\
@@ -76,6 +77,9 @@ pub(crate) struct Fuzz {
     /// A run of the compiler or of native code that takes longer counts as a hang
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     timeout: Duration,
+
+    #[command(flatten)]
+    syntax: SyntaxFlags,
 }
 
 fn shard(text: &str) -> Result<(u32, u32), &'static str> {
@@ -181,13 +185,15 @@ impl Fuzz {
             .and_then(|seconds| Instant::now().checked_add(seconds));
         let unusable = |failure: Failure| tool_report(Outcome::Invalid, &failure);
         let compiler = compiler(self.opt.as_deref(), self.timeout)?;
+        self.syntax.follow(&compiler);
         let corpus = self
             .corpus
             .iter()
-            .map(|path| Ok(Input::load(path)?.module.source().to_owned()));
+            .map(|path| Ok(Input::load(path, &self.syntax)?.module.source().to_owned()));
         let corpus = corpus.collect::<Result<Vec<_>, Report>>()?;
-        let mut campaign =
-            Campaign::new(compiler.clone(), self.pipeline.clone(), self.seed).map_err(unusable)?;
+        let mut campaign = Campaign::new(compiler.clone(), self.pipeline.clone(), self.seed)
+            .map_err(unusable)?
+            .with_parse_options(self.syntax.options());
         if self.native {
             campaign = campaign.with_native(Toolchain::find(compiler.clone()).map_err(unusable)?);
         }

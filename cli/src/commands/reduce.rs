@@ -39,8 +39,8 @@ pub(crate) struct Reduce {
 
 impl Reduce {
     pub(super) fn execute(self) -> Conclusion {
-        let input = Input::load(&self.file)?;
         let compiler = self.flags.compiler()?;
+        let input = Input::load(&self.file, &self.flags.run.syntax)?;
         let ticker = Ticker::new("finding the guilty pass");
         let reducer = Reducer::new(
             &compiler,

@@ -77,7 +77,10 @@ impl Run {
     }
 
     fn run(&self, page: &mut Page) -> Conclusion {
-        let input = Input::load(files::named_or_piped(self.file.as_deref())?)?;
+        let input = Input::load(
+            files::named_or_piped(self.file.as_deref())?,
+            &self.flags.syntax,
+        )?;
         // The end of the process frees these faster than their destructors would.
         let program = ManuallyDrop::new(match self.observe.is_any_set() {
             true => self.flags.load_for_stepping(&input)?,
@@ -125,7 +128,7 @@ impl Run {
             .warnings
             .iter()
             .map(|warning| input.diagnostic(warning));
-        Ok(report.with_warnings(input.doubt().into_iter().chain(warnings)))
+        Ok(report.with_warnings(warnings))
     }
 }
 

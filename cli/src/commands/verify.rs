@@ -6,6 +6,7 @@ use clap::Args;
 
 use crate::files::Input;
 use crate::report::{Conclusion, Outcome, Report};
+use crate::syntax_flags::SyntaxFlags;
 
 /// Parse and verify a file, and run nothing
 #[derive(Args)]
@@ -13,10 +14,14 @@ use crate::report::{Conclusion, Outcome, Report};
 pub(crate) struct Verify {
     /// MLIR text; `-` is standard input
     file: PathBuf,
+
+    #[command(flatten)]
+    syntax: SyntaxFlags,
 }
 
 impl Verify {
     pub(super) fn execute(self) -> Conclusion {
-        Ok(Report::new(Outcome::Ok).with_warnings(Input::load(&self.file)?.doubt()))
+        Input::load(&self.file, &self.syntax)?;
+        Ok(Report::new(Outcome::Ok))
     }
 }

@@ -56,6 +56,7 @@ impl CompareFlags {
         let options = self.run.options();
         let mut settings = Settings::default()
             .with_options(options)
+            .with_parse_options(self.run.syntax.options())
             .with_progress(ticker.listener());
         if let Some(entry) = &self.run.entry {
             settings = settings.with_entry(entry);
@@ -108,8 +109,11 @@ impl CompareFlags {
         words
     }
 
+    /// Files that are loaded and settings that are made after this read text as the compiler does.
     pub(crate) fn compiler(&self) -> Result<Compiler, Report> {
-        compiler(self.opt.as_deref(), self.timeout)
+        let compiler = compiler(self.opt.as_deref(), self.timeout)?;
+        self.run.syntax.follow(&compiler);
+        Ok(compiler)
     }
 }
 

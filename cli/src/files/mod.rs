@@ -19,6 +19,7 @@ pub(crate) use self::writing::{
 };
 use crate::diagnostic::{Diagnostic, Excerpt};
 use crate::report::{Outcome, Report};
+use crate::syntax_flags::SyntaxFlags;
 
 /// A parsed file.
 pub(crate) struct Input {
@@ -29,32 +30,20 @@ pub(crate) struct Input {
 
 impl Input {
     /// Reads, parses and verifies a file; `-` is standard input.
-    pub(crate) fn load(path: &Path) -> Result<Self, Report> {
+    pub(crate) fn load(path: &Path, syntax: &SyntaxFlags) -> Result<Self, Report> {
         let name = display_name(path);
         let text = mliri_ir::decode(&read(path, MAX_SOURCE_BYTES)?);
-        let parsed = mliri_ir::parse(text);
+        let parsed = syntax.options().parse(text);
         let module = Arc::new(parsed.map_err(|error| refusal(&name, &error))?);
         // The end of the process frees a module far faster than its destructor would.
         std::mem::forget(Arc::clone(&module));
-        let input = Self { name, module };
-        input.doubt().iter().for_each(Diagnostic::print_warning);
-        Ok(input)
-    }
-
-    /// The warning that the file may have been misread.
-    pub(crate) fn doubt(&self) -> Option<Diagnostic> {
-        let mliri_ir::Error { message, span, .. } = self.module.doubt()?;
-        Some(
-            Diagnostic::new(message).at(span
-                .clone()
-                .map(|span| Excerpt::new(&self.name, self.module.source(), span))),
-        )
+        Ok(Self { name, module })
     }
 }
 
 pub(crate) fn refusal(name: &str, error: &mliri_ir::Error) -> Report {
     let outcome = match error.kind {
-        mliri_ir::ErrorKind::Invalid => Outcome::Invalid,
+        mliri_ir::ErrorKind::Invalid | mliri_ir::ErrorKind::UnknownRelease => Outcome::Invalid,
         mliri_ir::ErrorKind::Limit => Outcome::Limit,
         mliri_ir::ErrorKind::Unsupported => Outcome::Unsupported,
     };

@@ -10,6 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use fastrand::Rng;
 use mliri_interp::{Options, Program, Target};
+use mliri_ir::ParseOptions;
 
 use self::passes::Catalogue;
 use crate::compiler::{Compiler, Failure, FailureKind};
@@ -78,6 +79,7 @@ pub struct Campaign {
     catalogue: Option<Catalogue>,
     toolchain: Option<Toolchain>,
     corpus: Vec<String>,
+    parse_options: ParseOptions,
     known: Mutex<Vec<Signature>>,
     statistics: Mutex<Statistics>,
 }
@@ -115,6 +117,7 @@ impl Campaign {
             catalogue,
             toolchain: None,
             corpus: Vec::new(),
+            parse_options: ParseOptions::default(),
             known,
             statistics,
         })
@@ -135,6 +138,15 @@ impl Campaign {
         Self { corpus, ..self }
     }
 
+    /// How to read the corpus and what the compiler prints.
+    #[must_use]
+    pub fn with_parse_options(self, parse_options: ParseOptions) -> Self {
+        Self {
+            parse_options,
+            ..self
+        }
+    }
+
     /// Takes these faults as found already.
     #[must_use]
     pub fn with_known(self, known: Vec<Signature>) -> Self {
@@ -148,11 +160,12 @@ impl Campaign {
         locked(&self.statistics).clone()
     }
 
-    fn settings() -> Settings {
+    fn settings(&self) -> Settings {
         let mut options = Options::default();
         options.max_steps = MAX_STEPS;
         Settings::default()
             .with_options(options)
+            .with_parse_options(self.parse_options.clone())
             .with_inputs(INPUTS)
             .without_poison()
             .with_quiet_nans()
@@ -189,7 +202,7 @@ impl Campaign {
         locked(&self.statistics).ops.extend(ops);
         let must_stop = || observer.must_stop();
         let mut reducer =
-            Reducer::new(&self.compiler, Target::default(), Self::settings()).with_stop(&must_stop);
+            Reducer::new(&self.compiler, Target::default(), self.settings()).with_stop(&must_stop);
         reducer.stands_alone = false;
         for flags in drawn.unwrap_or_else(|| vec![self.pipeline.clone()]) {
             if observer.is_late() {
@@ -223,7 +236,7 @@ impl Campaign {
                 return false;
             }
             locked(&self.statistics).compilations += 1;
-            if let Some(symptom) = self.symptom_of(toolchain.check(program, &Self::settings()).ok())
+            if let Some(symptom) = self.symptom_of(toolchain.check(program, &self.settings()).ok())
             {
                 // A pass of the lowering says more than "native".
                 let text = program.module().source();
@@ -256,7 +269,7 @@ impl Campaign {
         );
         let programs = printed
             .into_iter()
-            .filter_map(|text| load(&text?.ok()?, Target::default()));
+            .filter_map(|text| load(&text?.ok()?, &self.parse_options, Target::default()));
         let programs: Vec<_> = programs.filter(is_mostly_defined).collect();
         let mut statistics = locked(&self.statistics);
         statistics.programs += texts.len() as u64;
@@ -300,8 +313,8 @@ impl Campaign {
     }
 
     fn differs(&self, program: &Program, output: &str) -> bool {
-        let compare = |after| refines(program, &after, &Self::settings()).ok();
-        self.symptom_of(load(output, Target::default()).and_then(compare))
+        let compare = |after| refines(program, &after, &self.settings()).ok();
+        self.symptom_of(load(output, &self.parse_options, Target::default()).and_then(compare))
             .is_some()
     }
 

@@ -187,7 +187,7 @@ pub fn generate_program(theme: Theme, seed: u64) -> String {
         longer.statement();
         let text = longer.finish();
         let target = Target::default();
-        let program = load(&text, target);
+        let program = load(&text, &mliri_ir::ParseOptions::default(), target);
         debug_assert!(
             program.is_some(),
             "{text}{:?}",

@@ -27,7 +27,9 @@ const FAMILIES: [&str; 9] = [
 /// mostly defined.
 pub fn mutate(original: &str, seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
-    let Some(mut program) = load(original, Target::default()) else {
+    // Definedness only steers the choice of mutants, so any reading of the text will do.
+    let options = mliri_ir::ParseOptions::default().with_any_release();
+    let Some(mut program) = load(original, &options, Target::default()) else {
         return original.into();
     };
     let mut wanted = rng.u32(1..=3);
@@ -38,7 +40,7 @@ pub fn mutate(original: &str, seed: u64) -> String {
             .collect();
         let changed = rng.choice(ops).and_then(|op| change(op, &mut rng));
         if let Some(mutant) = changed
-            .and_then(|text| load(&text, Target::default()))
+            .and_then(|text| load(&text, &options, Target::default()))
             .filter(is_mostly_defined)
         {
             program = mutant;

@@ -15,7 +15,7 @@ use crate::bisect::{Bisection, bisect};
 use crate::compiler::{Compiler, Failure, FailureKind};
 use crate::native::Toolchain;
 use crate::refinement::{Mismatch, Settings};
-use crate::rewriting::written_ops;
+use crate::rewriting::{parse_structure, written_ops};
 
 #[derive(Clone, Debug)]
 pub enum Symptom {
@@ -77,7 +77,7 @@ impl Fault {
 
     /// How many ops the text spells out, besides the module.
     pub fn op_count(&self) -> usize {
-        mliri_ir::parse(self.program.clone()).map_or(0, |module| written_ops(&module).len())
+        parse_structure(&self.program).map_or(0, |module| written_ops(&module).len())
     }
 
     /// The names of the ops that mark the fault. Nearly any program has constants and returns, and
@@ -88,7 +88,7 @@ impl Fault {
                 .iter()
                 .any(|end| name.ends_with(end))
         };
-        let Ok(module) = mliri_ir::parse(self.program.clone()) else {
+        let Some(module) = parse_structure(&self.program) else {
             return BTreeSet::new();
         };
         let names = written_ops(&module)

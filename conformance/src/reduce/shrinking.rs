@@ -80,7 +80,9 @@ impl Reducer<'_> {
         let mut start = 0;
         let mut has_advanced = false;
         let mut tried = HashSet::new();
-        'program: while let Some(program) = load(&fault.program, self.target) {
+        'program: while let Some(program) =
+            load(&fault.program, &self.settings.parse_options, self.target)
+        {
             let trace = fault
                 .mismatch()
                 .and_then(|found| Trace::of(&program, found, &self.settings))
@@ -140,9 +142,13 @@ impl Reducer<'_> {
             .compiler
             .run(&fault.program, &["--allow-unregistered-dialect"])
             .ok();
-        let Some(program) =
-            printed.and_then(|text| load(&format!("{}\n", text.trim_end()), self.target))
-        else {
+        let Some(program) = printed.and_then(|text| {
+            load(
+                &format!("{}\n", text.trim_end()),
+                &self.settings.parse_options,
+                self.target,
+            )
+        }) else {
             return;
         };
         let candidate = Candidate {
@@ -161,10 +167,13 @@ impl Reducer<'_> {
         old: &Program,
         found: Option<&Mismatch>,
     ) -> Option<Candidate> {
-        let mut module = mliri_ir::parse(edited.text).ok()?;
+        let mut module = self.settings.parse_options.parse(edited.text).ok()?;
         if sweeps {
-            module =
-                mliri_ir::parse(sweep(&module, self.settings.given.is_none())).unwrap_or(module);
+            module = self
+                .settings
+                .parse_options
+                .parse(sweep(&module, self.settings.given.is_none()))
+                .unwrap_or(module);
         }
         let program = Program::new(module, self.target).ok()?;
         let arguments = found.and_then(|found| {
@@ -215,7 +224,11 @@ impl Reducer<'_> {
                     })?
                 }
                 (Symptom::Mismatch(old), None) => {
-                    let after = load(outputs[position].as_ref()?.as_ref().ok()?, self.target)?;
+                    let after = load(
+                        outputs[position].as_ref()?.as_ref().ok()?,
+                        &self.settings.parse_options,
+                        self.target,
+                    )?;
                     self.compare(candidate, old, limit, |settings| {
                         refines(&candidate.program, &after, settings).ok()
                     })?

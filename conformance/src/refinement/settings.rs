@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mliri_interp::{Launch, Options, Program, Result, Stop, Value};
-use mliri_ir::Type;
+use mliri_ir::{Module, ParseOptions, Type};
 
 /// One argument, apart from any machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +58,7 @@ pub struct Settings {
     pub(crate) spares_poison: bool,
     pub(crate) quiets_nans: bool,
     pub(crate) is_mosaic: bool,
+    pub(crate) parse_options: ParseOptions,
     listener: Option<Listener>,
 }
 
@@ -95,6 +96,21 @@ impl Settings {
     #[must_use]
     pub fn with_schedules(self, schedules: u64) -> Self {
         Self { schedules, ..self }
+    }
+
+    /// How to read the text of a pipeline's stages, which may need the release of its compiler.
+    #[must_use]
+    pub fn with_parse_options(self, parse_options: ParseOptions) -> Self {
+        Self {
+            parse_options,
+            ..self
+        }
+    }
+
+    /// Reads a stage. [`UnknownRelease`](mliri_ir::ErrorKind::UnknownRelease) is for the user to
+    /// mend, and is no gap in a pipeline.
+    pub fn parse(&self, text: &str) -> std::result::Result<Module, mliri_ir::Error> {
+        self.parse_options.parse(text.to_owned())
     }
 
     /// No generated argument is poison.

@@ -3,13 +3,14 @@
 //! from MLIR 19 on.
 //!
 //! The operand's type rules out one reading of most numbers. For the rest, the version comes from
-//! the first line of the file, else from what only one side of the change could have printed.
-//! Failing both, the reading is MLIR 22's, and the module has a [doubt](Module::doubt).
+//! the reader's options or the first line of the file, else from what only one side of the change
+//! could have printed. Failing those, the file is refused.
 
 use crate::attributes::Attr;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::module::{Module, Op, OpId};
-use crate::parse::Parser;
+use crate::parse::{Parsed, Parser};
+use crate::release::{Release, VERSION_LINE};
 use crate::syntax::{Draft, Enum};
 use crate::types::Type;
 
@@ -24,8 +25,6 @@ const OLDER_KIND: Enum = Enum::integer(
     "addf addi assign maximumf maxs maxu minimumf mins minu mulf muli ori andi maxnumf minnumf",
 );
 
-/// A file may open with this and a number.
-const VERSION_LINE: &str = "// mlir-version:";
 const RENUMBERED_IN: u32 = 22;
 
 const REMOVED_OPS: &str = "bufferization.to_memref gpu.module_end linalg.batch_matmul_transpose_a
@@ -117,26 +116,23 @@ impl Readings {
 }
 
 /// Gives every numbered kind the number that it has in MLIR 22.
-pub(crate) fn settle(parser: &mut Parser<'_>, text: &str) {
+pub(crate) fn settle(parser: &mut Parser<'_>, text: &str, release: &Release) -> Parsed<()> {
     let numbered = std::mem::take(&mut parser.evidence.numbered);
     if numbered.is_empty() {
-        return;
+        return Ok(());
     }
-    let stated = text
-        .lines()
-        .next()
-        .and_then(|line| line.strip_prefix(VERSION_LINE)?.trim().parse::<u32>().ok());
-    let is_older = stated
+    let is_older = release
+        .of(text)
         .map(|version| version < RENUMBERED_IN)
         .or_else(|| shows_older_version(parser, &numbered));
-    if is_older.is_none() {
-        parser.module.doubt = numbered
-            .iter()
-            .find_map(|&op| doubt(parser.module.op(op), text));
+    let must_be_plain = is_older.is_none() && !matches!(release, Release::Any);
+    for op in numbered {
+        if must_be_plain {
+            refuse_ambiguity(parser.module.op(op))?;
+        }
+        renumber(parser, op, is_older);
     }
-    numbered
-        .into_iter()
-        .for_each(|op| renumber(parser, op, is_older));
+    Ok(())
 }
 
 /// `None` if the file shows neither side of the change, or both.
@@ -165,14 +161,20 @@ fn shows_older_version(parser: &Parser<'_>, numbered: &[OpId]) -> Option<bool> {
     (older != current).then_some(older)
 }
 
-fn doubt(op: Op<'_>, text: &str) -> Option<Error> {
-    let (current, older) = Readings::of_op(op).find_map(Readings::ambiguity)?;
+fn refuse_ambiguity(op: Op<'_>) -> Parsed<()> {
+    let Some((current, older)) = Readings::of_op(op).find_map(Readings::ambiguity) else {
+        return Ok(());
+    };
     let message = format!(
-        "the kind of this '{}' is read as `{current}`, as in MLIR 22, but MLIR 19 to 21 print that number for `{older}`: \
-         print the file in custom form, or make `{VERSION_LINE} N` its first line",
+        "the kind of this '{}' is `{older}` in MLIR 19 to 21 and `{current}` from MLIR 22 on: \
+         say which version printed the file, with `--mlir-version N` or a first line \
+         `{VERSION_LINE} N`",
         op.name()
     );
-    Some(Error::unsupported(message).at(text, op.span()))
+    Err(Box::new(Error {
+        span: Some(op.span()),
+        ..Error::new(ErrorKind::UnknownRelease, message)
+    }))
 }
 
 fn renumber(parser: &mut Parser<'_>, id: OpId, is_older: Option<bool>) {
@@ -201,16 +203,10 @@ fn renumber(parser: &mut Parser<'_>, id: OpId, is_older: Option<bool>) {
     parser.module.replace_attribute(id, name, settled);
 }
 
-/// The first line that a printed module needs, so that it reads back with no doubt that it did not
-/// have.
+/// The first line that a printed module needs, so that it reads back with the same meaning.
 pub(crate) fn version_line(module: &Module) -> String {
-    let is_ambiguous = || {
-        module
-            .ops()
-            .flat_map(Readings::of_op)
-            .any(|readings| readings.ambiguity().is_some())
-    };
-    if module.doubt.is_none() && is_ambiguous() {
+    let mut readings = module.ops().flat_map(Readings::of_op);
+    if readings.any(|readings| readings.ambiguity().is_some()) {
         format!("{VERSION_LINE} {RENUMBERED_IN}\n")
     } else {
         String::new()

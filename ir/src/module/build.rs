@@ -50,7 +50,6 @@ impl Module {
             symbols,
             resources,
             depth: 0,
-            doubt: None,
         }
     }
 

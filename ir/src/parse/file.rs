@@ -7,6 +7,7 @@ use super::{Parsed, Parser};
 use crate::attributes::Name;
 use crate::dialects::atomic_kinds;
 use crate::module::{Module, OpId};
+use crate::release::Release;
 
 /// A resource starts with its alignment.
 const ALIGNMENT_BYTES: usize = 4;
@@ -14,13 +15,13 @@ const ALIGNMENT_BYTES: usize = 4;
 const MANY_ALIASES: usize = 1000;
 
 impl<'s> Parser<'s> {
-    pub(super) fn file(&mut self) -> Parsed<Module> {
+    pub(super) fn file(&mut self, release: &Release) -> Parsed<Module> {
         let first_token = self.at;
         let ops = self
             .value_scope(true, Self::top_level)
             .map_err(|error| self.name_foreign_format(first_token).unwrap_or(error))?;
         self.resolve_locations()?;
-        atomic_kinds::settle(self, self.text);
+        atomic_kinds::settle(self, self.text, release)?;
         self.module.root = match ops[..] {
             [only] if self.module.op(only).name() == "builtin.module" => only,
             _ => self.implicit_module(&ops)?,

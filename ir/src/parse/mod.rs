@@ -11,6 +11,7 @@ mod llvm_types;
 mod locations;
 mod numbers;
 mod ops;
+mod options;
 mod regions;
 mod schedules;
 mod spellings;
@@ -22,6 +23,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::affine::AffineOperands;
+pub use self::options::ParseOptions;
 pub(crate) use self::regions::{Argument, RegionOptions};
 use self::spellings::{BySpelling, Memo};
 pub(crate) use self::values::Use;
@@ -43,12 +45,16 @@ pub const MAX_INTEGER_WIDTH: u32 = 65_536;
 /// discarded.
 pub(crate) type Parsed<T> = Result<T, Box<Error>>;
 
-/// Parses and verifies a file. An error hands the text back.
+/// Parses and verifies a file, with the default [`ParseOptions`]. An error hands the text back.
 pub fn parse(source: String) -> Result<Module, Error> {
+    ParseOptions::default().parse(source)
+}
+
+fn parse_with(source: String, options: &ParseOptions) -> Result<Module, Error> {
     if source.len() as u64 > MAX_SOURCE_BYTES {
         return Err(Error::limit("the file is larger than the limit of 2 GiB"));
     }
-    let (error, source) = match read(&source, |parser| parser.file()) {
+    let (error, source) = match read(&source, |parser| parser.file(&options.release)) {
         Err(error) => (error, source),
         Ok(mut module) => {
             module.source = Source::new(source);

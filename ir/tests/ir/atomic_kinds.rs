@@ -1,6 +1,6 @@
 //! The numbers that MLIR 22 gave to other kinds of `memref.atomic_rmw` and `affine.parallel`.
 
-use mliri_ir::print;
+use mliri_ir::{ErrorKind, ParseOptions, first_difference, parse, print};
 
 use crate::{assert_same, read, refusal};
 
@@ -38,12 +38,6 @@ fn numbered(number: u32, ty: &str) -> String {
     )
 }
 
-#[track_caller]
-fn assert_surely_same(text: &str, custom: &str) {
-    assert_same(text, custom);
-    assert_eq!((read(text).doubt(), read(custom).doubt()), (None, None));
-}
-
 #[test]
 fn the_first_line_states_the_version() {
     for (kind, ty, older, current) in KINDS {
@@ -52,7 +46,7 @@ fn the_first_line_states_the_version() {
                 "// mlir-version: {version}\n{}",
                 function(ty, &numbered(number, ty))
             );
-            assert_surely_same(&text, &function(ty, &named(kind, ty)));
+            assert_same(&text, &function(ty, &named(kind, ty)));
         }
     }
     let misfit = format!(
@@ -63,18 +57,39 @@ fn the_first_line_states_the_version() {
 }
 
 #[test]
-fn with_no_evidence_a_number_is_mlir_22s_and_an_older_one_is_read_or_doubted() {
+fn with_no_evidence_a_number_is_read_rightly_or_refused() {
+    let mut refusals = 0;
     for (kind, ty, older, current) in KINDS {
         let custom = function(ty, &named(kind, ty));
-        assert_same(&function(ty, &numbered(current, ty)), &custom);
-        let text = function(ty, &numbered(older, ty));
-        match read(&text).doubt() {
-            Some(doubt) => assert!(
-                doubt.to_string().starts_with("2:1: ") && doubt.message.contains(kind),
-                "{doubt}"
-            ),
-            None => assert_same(&text, &custom),
+        for number in [older, current] {
+            let text = function(ty, &numbered(number, ty));
+            match parse(text.clone()) {
+                Ok(_) => assert_same(&text, &custom),
+                Err(error) => {
+                    assert_eq!(error.kind, ErrorKind::UnknownRelease);
+                    assert!(error.to_string().starts_with("2:1: "), "{error}");
+                    assert!(error.message.contains(kind), "{error}");
+                    refusals += 1;
+                }
+            }
         }
+    }
+    // Six numbers have two meanings each.
+    assert_eq!(refusals, 12);
+}
+
+#[test]
+fn a_compiler_comes_before_the_first_line_and_that_before_a_stated_release() {
+    let text = format!(
+        "// mlir-version: 19\n{}",
+        function("i32", &numbered(7, "i32"))
+    );
+    let stated = ParseOptions::default().with_release(22);
+    let compiled = ParseOptions::default().with_release_of_compiler(|| Some(22));
+    for (options, kind) in [(stated, "mins"), (compiled, "maxu")] {
+        let module = options.parse(text.clone()).unwrap();
+        let expected = read(&function("i32", &named(kind, "i32")));
+        assert_eq!(first_difference(&module, &expected), None);
     }
 }
 
@@ -96,7 +111,7 @@ fn what_only_one_side_prints_settles_the_whole_file() {
                 &format!("%t = tensor.empty() : tensor<i32> {op}{rest}"),
             )
         };
-        assert_surely_same(
+        assert_same(
             &file(numbered(7, "i32"), &evidence),
             &file(named(kind, "i32"), &its_meaning),
         );
@@ -109,28 +124,14 @@ fn evidence_of_both_sides_settles_nothing() {
         "i32",
         &[4, 6, 7].map(|number| numbered(number, "i32")).concat(),
     );
-    assert_same(
-        &text,
-        &function(
-            "i32",
-            &["maxs", "maxs", "maxu"]
-                .map(|kind| named(kind, "i32"))
-                .concat(),
-        ),
-    );
-    assert!(read(&text).doubt().is_some());
+    assert_eq!(refusal(&text).kind, ErrorKind::UnknownRelease);
 }
 
 #[test]
-fn printing_neither_adds_a_doubt_nor_hides_one() {
+fn a_printed_module_states_its_version() {
     let custom = function(
         "i32",
         &(named("maxu", "i32") + "vector.splat %x : vector<2xi32>"),
     );
-    assert_surely_same(&print(&read(&custom)), &custom);
-    assert!(
-        read(&print(&read(&function("i32", &numbered(7, "i32")))))
-            .doubt()
-            .is_some()
-    );
+    assert_same(&print(&read(&custom)), &custom);
 }
