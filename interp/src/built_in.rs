@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use mliri_ir::{Module, Op};
+use mliri_machine::Binding;
 use mliri_machine::extensions::Extensions;
-use mliri_machine::machine::Binding;
 use mliri_machine::program::{Program, Signature, Target};
 use mliri_machine::stop::Result;
 

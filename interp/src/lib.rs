@@ -29,17 +29,19 @@ pub use dialects::support;
 pub use memrefs::MemRefs;
 pub use mliri_dialects_gpu::encode_tensor_map;
 pub use mliri_dialects_gpu::runtime::mosaic::{buffers as mosaic_buffers, start as start_mosaic};
-pub use mliri_machine::concurrency::{Activity, Launch, ThreadId, ThreadPlace, ThreadState};
 pub use mliri_machine::extensions::{Extensions, Meaning};
-pub use mliri_machine::machine::{
-    Activation, Assignment, Binding, Call, Ending, Event, Machine, Options, Output, Register,
-};
 pub use mliri_machine::memory::{Access, Action, Extent, Kind, Memory};
 pub use mliri_machine::program::{Program, Signature, Target, Tier};
 pub use mliri_machine::registry::Support;
 pub use mliri_machine::stop::{Note, Reason, Result, Stop, Ub};
+pub use mliri_machine::threads::{
+    Activity, Launch, SubgroupSize, ThreadId, ThreadPlace, ThreadState,
+};
 pub use mliri_machine::value::{
     AllocationId, Fill, MemRef, NO_OP, Pointer, Shape, Tensor, Value, static_shape,
+};
+pub use mliri_machine::{
+    Activation, Assignment, Binding, Call, Ending, Event, Machine, Options, Output, Register,
 };
 pub use timeline::{
     Arrival, Effect, Explanation, Goal, History, Link, Subject, Timeline, values_in_scope,

@@ -3,10 +3,10 @@
 use mliri_ir::Type;
 use mliri_kit::memref::view::{Plan, View};
 use mliri_kit::shape::{indices_at, shape_of, sizes_of};
-use mliri_machine::machine::{BUFFER_ALIGNMENT, Machine};
 use mliri_machine::memory::{Extent, Kind};
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Tensor, Value};
+use mliri_machine::{BUFFER_ALIGNMENT, Machine};
 
 /// Memrefs for the caller of an entry point.
 pub trait MemRefs {

@@ -1,7 +1,7 @@
 //! Regions that end the stack allocations made in them.
 
-use mliri_machine::machine::{Machine, Owned};
 use mliri_machine::value::Pointer;
+use mliri_machine::{Machine, Owned};
 
 /// The body of a loop with the trait `AutomaticAllocationScope`: what `memref.alloca` gave in it
 /// ends with it.

@@ -1,10 +1,11 @@
 //! What an atomic read-modify-write stores, after LangRef's `atomicrmw`.
 
 use mliri_ir::{Op, Type};
-use mliri_machine::code::{AtomicUpdate, Decoder, Form, Instruction, Operation, Slot};
-use mliri_machine::concurrency::Atomic;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{AtomicUpdate, Form, Instruction, Operation, Slot};
 use mliri_machine::stop::Result;
+use mliri_machine::threads::Atomic;
 use mliri_machine::value::{Pointer, Value};
 use mliri_semantics::float::{FastMath, Format};
 use mliri_semantics::int::{self, BinaryOp as Int, Flags, Predicate};

@@ -1,8 +1,8 @@
 //! Reading the bits of one type as another.
 
 use mliri_ir::{DataLayout, Type};
-use mliri_machine::code::{Instruction, Unary};
-use mliri_machine::machine::Flow;
+use mliri_machine::Flow;
+use mliri_machine::instruction::{Instruction, Unary};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, Value, static_shape};

@@ -1,11 +1,12 @@
 //! Branches and returns.
 
 use mliri_ir::{AttrKind, Op};
-use mliri_machine::code::{Decoder, Expectation};
-use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::Expectation;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Values;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 

@@ -3,10 +3,10 @@
 //! that conversion is documented in "LLVM IR Target".
 
 use mliri_ir::{IntegerSign, Op, Type, TypeKind};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::program::Signature;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, MemRef, Tensor, Value, Values, static_shape};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::int::{self, Cast, Flags};
 use mliri_semantics::{Env, Number};
 use smallvec::smallvec;

@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 
 use mliri_ir::{Attr, Op};
-use mliri_machine::code::Operation;
-use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::instruction::Operation;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::{
     self, BinaryOp, FastMath, Format, Mode, Predicate, Producer, Rounding, UnaryOp,
 };

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use mliri_ir::{Attr, Op};
-use mliri_machine::code::Instruction;
-use mliri_machine::concurrency::Coordinate;
-use mliri_machine::machine::Flow;
+use mliri_machine::Flow;
+use mliri_machine::instruction::Instruction;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Stop, Ub};
+use mliri_machine::threads::Coordinate;
 use mliri_machine::value::Value;
 use mliri_semantics::{Cause, Number};
 

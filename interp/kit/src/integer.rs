@@ -1,11 +1,12 @@
 //! Integer arithmetic, comparisons and casts.
 
 use mliri_ir::{Attr, Op};
-use mliri_machine::code::{Decoder, Form, Operation, Pair, WIDE, comparison};
-use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{Form, Operation, Pair, WIDE, comparison};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::int::{self, BinaryOp, Cast, Flags, Predicate, UnaryOp};
 use mliri_semantics::{Number, Signedness};
 

@@ -1,10 +1,9 @@
 //! Applying a rule for scalars to each lane of vectors and tensors.
 
 use mliri_ir::Type;
-use mliri_machine::machine::{Flow, Machine, Step};
-use mliri_machine::meter;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Lane, Tensor, Value, with_lane_type};
+use mliri_machine::{Flow, Machine, Step, meter};
 use mliri_semantics::float::Format;
 use mliri_semantics::{Env, Number};
 

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use mliri_ir::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_semantics::{Cause, Env, Number, Poison};
 use smallvec::SmallVec;

@@ -1,6 +1,6 @@
 //! Numbers as MLIR's runner prints them.
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Value;
 use mliri_semantics::Number;

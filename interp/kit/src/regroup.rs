@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use mliri_ir::{Attr, Op};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 
 use crate::shape::{Indices, check_shape, mixed_list, shape_of, show_shape};
 

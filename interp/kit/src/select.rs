@@ -1,8 +1,9 @@
 //! `select`, on values of any type.
 
 use mliri_ir::Op;
-use mliri_machine::code::{Decoder, Instruction};
-use mliri_machine::machine::Flow;
+use mliri_machine::Flow;
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::Instruction;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, Pointer, Tensor, Value, with_lane_type};

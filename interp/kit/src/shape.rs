@@ -4,10 +4,9 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use mliri_ir::{Dim, Type, TypeKind};
-use mliri_machine::machine::Machine;
-use mliri_machine::meter;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Shape;
+use mliri_machine::{Machine, meter};
 use smallvec::{SmallVec, smallvec};
 
 /// Indices, sizes or strides: one for each dimension.

@@ -1,7 +1,7 @@
 //! Strided boxes within a tensor or memref, and copies between those of tensors.
 
 use mliri_ir::Type;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Lane, Tensor, with_lane_type};
 use smallvec::smallvec;

@@ -1,17 +1,29 @@
 //! The machine of mliri: values, memory, threads and the two tiers. It knows no dialect.
 //!
+//! Each module imports only those above it here:
+//!
+//! | module | job |
+//! | --- | --- |
+//! | [`stop`], [`host`], [`meter`] | how a run ends early, and its limits |
+//! | [`value`], `geometry` | values, and the shape of a grid |
+//! | `allocation` | the bytes of one allocation |
+//! | `checks` | the race detector and the watchers |
+//! | [`memory`] | every allocation, behind those checks |
+//! | [`instruction`] | what the block tier can do without an op's general function |
+//! | `engine` | [`Machine`], with its [`program`], [`registry`], [`code`], [`threads`] and [`lockstep`] |
+//!
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
 
-mod block_tier;
-pub mod code;
-pub mod concurrency;
-pub mod extensions;
+mod allocation;
+mod checks;
+mod engine;
+mod geometry;
 pub mod host;
-pub mod lockstep;
-pub mod machine;
+pub mod instruction;
 pub mod memory;
 pub mod meter;
-pub mod program;
-pub mod registry;
 pub mod stop;
 pub mod value;
+
+pub use engine::machine::*;
+pub use engine::{code, extensions, lockstep, program, registry, threads};

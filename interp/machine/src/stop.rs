@@ -8,6 +8,9 @@ use mliri_semantics::int::Undefined;
 
 pub type Result<T, E = Stop> = std::result::Result<T, E>;
 
+/// The `op` of poison that no op made, such as an argument's.
+pub const NO_OP: u32 = u32::MAX;
+
 /// The kind of rule that a program broke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -141,7 +144,7 @@ impl Stop {
 
     pub fn with_origin(mut self, poison: Poison) -> Self {
         self.0.origin = Some(poison);
-        let op = (poison.op != crate::value::NO_OP).then_some(OpId(poison.op));
+        let op = (poison.op != NO_OP).then_some(OpId(poison.op));
         let place = if op.is_some() {
             "was made here"
         } else {

@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 
 /// The running time between two checkpoints, unless taking one costs more than a quarter of that.
 const INTERVAL: Duration = Duration::from_millis(40);

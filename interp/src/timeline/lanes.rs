@@ -2,8 +2,8 @@
 //! past and partly in the future.
 
 use mliri_ir::ValueId;
-use mliri_machine::concurrency::{ThreadId, ThreadPlace};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
+use mliri_machine::threads::{ThreadId, ThreadPlace};
 use mliri_machine::value::Value;
 
 use super::{Arrival, Timeline};

@@ -12,11 +12,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use mliri_machine::{Event, Machine, Output};
+
 pub use history::History;
 pub use origins::{Effect, Explanation, Link, Subject};
 pub use scope::values_in_scope;
-
-use mliri_machine::machine::{Event, Machine, Output};
 
 /// Where a move is to end. A closure is a goal that looks only at the machine.
 pub trait Goal<'p> {

@@ -9,10 +9,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use mliri_ir::{Module, OpId, ValueId};
-use mliri_machine::concurrency::ThreadPlace;
-use mliri_machine::machine::{Activation, Assignment, Call, Event};
 use mliri_machine::memory::{Access, Action};
+use mliri_machine::threads::ThreadPlace;
 use mliri_machine::value::{AllocationId, NO_OP, Value};
+use mliri_machine::{Activation, Assignment, Call, Event};
 use mliri_semantics::Poison;
 
 use super::{Timeline, windows_before};

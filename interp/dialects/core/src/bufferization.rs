@@ -4,11 +4,11 @@ use mliri_ir::Op;
 use mliri_kit::memref::buffers::{buffer_of, cast, copy, deallocate, tensor_of};
 use mliri_kit::memref::view::{View, allocate, is_memref};
 use mliri_kit::shape::check_same_shape;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::Kind;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 
 use crate::tensor::{operand_sizes, uninitialised};
 

@@ -1,7 +1,7 @@
 //! The `cf` dialect.
 
 use mliri_kit::control;
-use mliri_machine::machine::Flow;
+use mliri_machine::Flow;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Stop;
 

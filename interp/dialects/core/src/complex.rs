@@ -3,10 +3,10 @@
 use mliri_ir::TypeKind;
 use mliri_kit::flags::fastmath;
 use mliri_kit::lanewise::{lane_format, lane_width};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Stop;
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::complex::{self, BinaryOp, Complex, UnaryOp};
 use mliri_semantics::float::{FastMath, Format, apply_fastmath};
 use mliri_semantics::{Env, Number};

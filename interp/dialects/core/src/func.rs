@@ -3,10 +3,10 @@
 use mliri_kit::control::{self, call, referenced};
 use mliri_kit::conversion::cross_conventions;
 use mliri_machine::code::Callable;
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Stop, Ub};
+use mliri_machine::{Machine, Step};
 
 const CONVENTION: &str = "func";
 

@@ -3,7 +3,7 @@
 use mliri_kit::flags::fastmath;
 use mliri_kit::lanewise::{self, lane_format};
 use mliri_kit::{float, integer};
-use mliri_machine::machine::Flow;
+use mliri_machine::Flow;
 use mliri_machine::registry::Ops;
 use mliri_semantics::float::{
     BinaryOp, Classes, UnaryOp, apply_fastmath, binary, clamp, from_f64, is_class, powi, to_f64,

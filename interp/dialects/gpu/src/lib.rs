@@ -25,6 +25,7 @@ pub fn extend_builtin(ops: &mut Ops) {
 /// Adds what the ops of the `llvm` dialect mean in a kernel.
 pub fn extend_llvm(ops: &mut Ops) {
     nvvm::register_intrinsics(ops);
+    ops.require_subgroup_size("@llvm.nvvm", hardware::WARP_SIZE);
     ops.def("llvm.inline_asm")
         .intercept(nvvm::inline_asm::claim);
     ops.def("llvm.func")

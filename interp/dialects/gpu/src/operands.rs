@@ -1,9 +1,9 @@
 //! Reading the operands and attributes of a GPU op, and giving its result.
 
 use mliri_ir::{Attr, Op};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use crate::hardware::matrix::pack;

@@ -1,7 +1,7 @@
 //! What ops of several dialects do with a whole memref.
 
 use mliri_ir::Type;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::memory::Kind;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, MemRef, Tensor, Value};

@@ -3,7 +3,7 @@
 //! that.
 
 use mliri_ir::{StructType, Type, TypeKind};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, MemRef, Pointer, Tensor, Value, Values};

@@ -1,10 +1,10 @@
 //! Memrefs in the shared memory of a block, and in the private memory of a thread.
 
 use mliri_ir::{Attr, OpId, Type, TypeKind};
-use mliri_machine::machine::{Machine, Owned};
 use mliri_machine::memory::Kind;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, static_shape};
+use mliri_machine::{Machine, Owned};
 
 use super::view::Plan;
 use crate::shape::sizes_of;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use mliri_ir::{AffineMap, Attr, DataLayout, Type, TypeKind};
-use mliri_machine::machine::{Machine, Owned};
 use mliri_machine::memory::{Kind, Request, layout_of};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, MemRef, Pointer, Tensor, Value};
+use mliri_machine::{Machine, Owned};
 
 use super::descriptor::{descriptor_type, from_descriptor, rank_of, to_descriptor};
 use super::layout::{irregular_map, lay_out, mapped_position, span};

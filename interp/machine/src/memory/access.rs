@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use mliri_semantics::{Cause, Number, Poison};
 
-use super::allocation::{Allocation, State};
-use super::{Access, Action, Memory};
+use super::Memory;
+use crate::allocation::{Access, Action, Allocation, State};
 use crate::stop::{Result, Stop, Ub};
 use crate::value::Pointer;
 

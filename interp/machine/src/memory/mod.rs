@@ -6,8 +6,6 @@
 //! invents a fault.
 
 mod access;
-mod addresses;
-mod allocation;
 mod quick;
 mod tracked;
 mod typed;
@@ -18,20 +16,19 @@ use std::collections::VecDeque;
 use mliri_ir::OpId;
 use mliri_semantics::Word;
 
-use addresses::Arena;
-use allocation::{Allocation, State};
-pub use allocation::{Extent, Kind};
-pub use quick::{Address, bytes_of, word_of};
-pub use tracked::BlockAccess;
-pub use typed::layout_of;
-pub use watch::Moment;
-use watch::Watchers;
-pub use watch::{Access, Action, Watcher, WatcherId};
-
-use crate::concurrency::Detector;
+use crate::allocation::addresses::{self, Arena};
+pub use crate::allocation::{Access, Action, Extent, Kind};
+use crate::allocation::{Allocation, State};
+use crate::checks::races::Detector;
+use crate::checks::watchers::Watchers;
+pub use crate::checks::watchers::{Watcher, WatcherId};
 use crate::host::zeroed;
 use crate::stop::{Result, Stop, Ub};
 use crate::value::{AllocationId, Pointer, provenance};
+pub use quick::Address;
+pub use tracked::BlockAccess;
+pub use typed::layout_of;
+pub use watch::Moment;
 
 /// How many freed allocations keep their history: from the stack, and others.
 const STACK_HISTORY: usize = 1 << 10;
@@ -518,35 +515,6 @@ impl Memory {
             self.recent[bucket] = arena.candidate(address).filter(|&id| holds(self, id))?;
         }
         Some(self.recent[bucket])
-    }
-}
-
-impl Allocation {
-    #[inline]
-    fn is(&self, id: AllocationId) -> bool {
-        self.id == id && !matches!(self.state, State::Vacant)
-    }
-}
-
-impl Extent {
-    /// Adds where the allocation came from.
-    pub fn explain(&self, stop: Stop) -> Stop {
-        let Some(origin) = self.origin else {
-            return stop;
-        };
-        let verb = if matches!(self.kind, Kind::Global | Kind::Code) {
-            "is defined"
-        } else {
-            "was allocated"
-        };
-        stop.with_note(
-            origin,
-            format!(
-                "the {} of {} bytes {verb} here",
-                self.kind.noun(),
-                self.size
-            ),
-        )
     }
 }
 

@@ -1,15 +1,11 @@
 //! The block tier's accesses: live, unwatched, in bounds and aligned, or else `None` with nothing
 //! changed.
-//!
-//! `cold_path` here marks what is out of line and need not be rare, so that the plainest access
-//! takes no jump.
-
-use std::hint::cold_path;
 
 use mliri_semantics::Word;
 
 use super::Memory;
-use super::allocation::Allocation;
+use crate::allocation::Allocation;
+use crate::allocation::bytes::{chunk, chunk_mut, word_of};
 use crate::value::{AllocationId, provenance};
 
 /// The bits of a pointer's `meta` that must equal an allocation's key.
@@ -59,32 +55,6 @@ impl Address {
         (from <= len && start <= len && base.wrapping_add(at as u64) as u8 & self.misaligned == 0)
             .then_some(at)
     }
-}
-
-/// At most 8 bytes, as a little-endian number. Arrays, unlike slices, are copied with no call even
-/// before inlining.
-#[inline(always)]
-pub fn word_of<const N: usize>(bytes: &[u8; N]) -> u64 {
-    let mut word = [0; 8];
-    if let Some(low) = word.first_chunk_mut() {
-        *low = *bytes;
-    }
-    u64::from_le_bytes(word)
-}
-
-#[inline(always)]
-pub fn bytes_of<const N: usize>(word: u64) -> [u8; N] {
-    word.to_le_bytes().first_chunk().map_or([0; N], |low| *low)
-}
-
-#[inline(always)]
-fn chunk<const N: usize>(bytes: &[u8], at: usize) -> Option<&[u8; N]> {
-    bytes.get(at..at + N)?.first_chunk()
-}
-
-#[inline(always)]
-fn chunk_mut<const N: usize>(bytes: &mut [u8], at: usize) -> Option<&mut [u8; N]> {
-    bytes.get_mut(at..at + N)?.first_chunk_mut()
 }
 
 impl Memory {
@@ -201,35 +171,5 @@ impl Memory {
         let (entry, at) = self.writable(address)?;
         let range = at..at + N * usize::from(count);
         (range.end <= entry.bytes.len()).then(|| entry.overwrite(range).as_chunks_mut().0)
-    }
-}
-
-impl Allocation {
-    #[inline(always)]
-    pub(super) fn quick_load<const N: usize>(&self, at: usize) -> Option<Word> {
-        let bits = word_of::<N>(chunk(&self.bytes, at)?);
-        let Some(defined) = chunk::<N>(&self.defined, at) else {
-            return Some(Word::defined(bits));
-        };
-        cold_path();
-        let meta = word_of(defined) ^ word_of(&[!0; N]);
-        (bits & meta == 0).then_some(Word { bits, meta })
-    }
-
-    #[inline(always)]
-    pub(super) fn quick_store<const N: usize>(&mut self, at: usize, bits: u64) -> Option<()> {
-        *chunk_mut(&mut self.bytes, at)? = bytes_of::<N>(bits);
-        if let Some(defined) = chunk_mut(&mut self.defined, at) {
-            cold_path();
-            *defined = [!0; N];
-        }
-        if let Some(first) = self.provenance.get_mut(at / 8) {
-            cold_path();
-            *first = 0;
-            if let Some(last) = self.provenance.get_mut((at + N - 1) / 8) {
-                *last = 0;
-            }
-        }
-        Some(())
     }
 }

@@ -5,10 +5,12 @@ use std::ops::Range;
 use mliri_ir::OpId;
 use mliri_semantics::Word;
 
-use super::allocation::Allocation;
 use super::quick::KEY_BITS;
-use super::{Address, Kind, Memory};
-use crate::concurrency::{Atomic, Detector, Updates};
+use super::{Address, Memory};
+use crate::allocation::{Allocation, Kind};
+use crate::checks::atomicity::Atomic;
+use crate::checks::races::Detector;
+use crate::checks::races::ledger::Updates;
 use crate::stop::Result;
 use crate::value::{AllocationId, Pointer};
 
@@ -298,5 +300,12 @@ impl Memory {
         if let Err(stop) = own.copy_from(range.start, source, range) {
             self.make_unavailable(id, stop);
         }
+    }
+
+    /// Whether any live allocation has been accessed atomically.
+    pub fn has_atomics(&self) -> bool {
+        self.races.shadows.iter().any(|shadow| {
+            shadow.has_atomics() && shadow.allocation().is_some_and(|id| self.is_live(id))
+        })
     }
 }

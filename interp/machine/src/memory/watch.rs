@@ -1,12 +1,12 @@
-//! Rules that concern a stretch of execution, such as `noalias`, see each access as watchers.
+//! Adding and removing [`Watcher`]s.
 //!
 //! A watched allocation leaves the quick path, so a rule costs nothing where it does not apply.
 
 use std::any::Any;
 
-use mliri_ir::OpId;
-
-use super::{Extent, Memory};
+use super::Memory;
+use crate::allocation::{Access, Extent};
+use crate::checks::watchers::{Entry, Watcher, WatcherId};
 use crate::stop::{Result, Stop};
 use crate::value::{AllocationId, Pointer};
 
@@ -15,7 +15,6 @@ use crate::value::{AllocationId, Pointer};
 /// many times slower than another.
 const PROMISE_BUDGET: u32 = 1 << 18;
 const MAX_PROMISES: usize = 64;
-const MAX_LOGGED: usize = 1 << 20;
 
 /// Tells the allocations that were made before it from those made after.
 #[derive(Clone, Debug)]
@@ -24,124 +23,6 @@ pub struct Moment([std::ops::Range<u64>; 2]);
 impl Moment {
     pub fn precedes(&self, extent: &Extent) -> bool {
         self.0.iter().any(|unused| unused.contains(&extent.base))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Read,
-    Write,
-    /// Of the whole allocation.
-    Free,
-}
-
-impl Action {
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::Free => "deallocation",
-        }
-    }
-}
-
-/// An access that is in bounds, and is about to happen.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Access {
-    pub action: Action,
-    pub pointer: Pointer,
-    pub allocation: AllocationId,
-    pub extent: Extent,
-    pub is_constant: bool,
-    pub offset: u64,
-    pub size: u64,
-    pub op: OpId,
-}
-
-pub trait Watcher: Any + Send + Sync + dyn_clone::DynClone {
-    /// An access that is refused may be shown again, and must then be refused again.
-    fn check(&mut self, access: &Access) -> Result<()>;
-
-    /// For a watcher that also needs the allocation's bytes, as they are before the access.
-    fn check_with_contents(&mut self, access: &Access, _contents: &[u8]) -> Result<()> {
-        self.check(access)
-    }
-
-    /// `tagged` is a copy of `source` under a tag that is higher than any before.
-    fn note_tag(&mut self, _source: Pointer, _tagged: Pointer) {}
-}
-
-dyn_clone::clone_trait_object!(Watcher);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct WatcherId(u64);
-
-#[derive(Clone)]
-struct Entry {
-    id: WatcherId,
-    /// `None` watches all memory.
-    allocation: Option<AllocationId>,
-    /// Present if it sees only this thread's accesses.
-    thread: Option<u64>,
-    is_promise: bool,
-    watcher: Box<dyn Watcher>,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Watchers {
-    entries: Vec<Entry>,
-    issued: u64,
-    /// How many watch all memory.
-    pub everywhere: usize,
-    /// Tells the running thread from the others.
-    thread: u64,
-    last_tag: u16,
-    /// How much of [`PROMISE_BUDGET`] is used.
-    spent: u32,
-    /// Whether some promise has gone unwatched, and the warning that says so, until it is taken.
-    has_lapsed: bool,
-    lapse: Option<Stop>,
-    /// Present while an observer wants every access.
-    pub log: Option<Vec<Access>>,
-    /// The accesses are a debugger's and not the program's.
-    pub are_blind: bool,
-}
-
-impl Watchers {
-    /// Grows with each watcher that comes or is refused. `None` while there is any.
-    pub fn fingerprint(&self) -> Option<u64> {
-        self.entries
-            .is_empty()
-            .then(|| self.issued + u64::from(self.spent) + u64::from(self.last_tag))
-    }
-
-    /// An access that continues the one before is joined to it, and past a limit the rest of one
-    /// op's are dropped.
-    #[cold]
-    pub fn add_to_log(&mut self, access: Access) {
-        let Some(log) = &mut self.log else { return };
-        let is_continued = |last: &&mut Access| {
-            (last.action, last.allocation, last.offset + last.size)
-                == (access.action, access.allocation, access.offset)
-        };
-        if let Some(last) = log.last_mut().filter(is_continued) {
-            last.size += access.size;
-        } else if log.len() < MAX_LOGGED {
-            log.push(access);
-        }
-    }
-
-    pub fn check(&mut self, access: &Access, contents: &[u8]) -> Result<()> {
-        let concerned =
-            |entry: &&mut Entry| entry.allocation.is_none_or(|own| own == access.allocation);
-        for entry in self.entries.iter_mut().rev().filter(concerned) {
-            self.spent = self.spent.saturating_add(entry.is_promise.into());
-            if entry.thread.is_none_or(|thread| thread == self.thread) {
-                entry.watcher.check_with_contents(access, contents)?;
-            }
-        }
-        Ok(())
     }
 }
 

@@ -13,18 +13,13 @@ use mliri_semantics::complex::Complex;
 use mliri_semantics::{Number, Poison};
 use smallvec::SmallVec;
 
+pub use crate::stop::NO_OP;
+use crate::stop::{Result, Stop};
 pub use constant::{Fill, static_shape};
-pub use lanes::Lane;
-pub use lanes::with_lane_type;
-pub use pointer::provenance;
-pub use pointer::{AllocationId, Pointer};
+pub use lanes::{Lane, with_lane_type};
+pub use pointer::{AllocationId, Pointer, provenance};
 pub use survey::Survey;
 pub use tensor::{Shape, Tensor};
-
-use crate::stop::{Result, Stop};
-
-/// The `op` of poison that no op made, such as an argument's.
-pub const NO_OP: u32 = u32::MAX;
 
 pub type Values = SmallVec<[Value; 2]>;
 

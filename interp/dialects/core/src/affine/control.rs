@@ -5,10 +5,10 @@ use mliri_kit::combining::Combiner;
 use mliri_kit::lanewise::{self, lane_width};
 use mliri_kit::shape::Indices;
 use mliri_kit::{control, maps};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Tensor, Value, Values, static_shape};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::{Choice, Number};
 
 use super::apply_to_operands;

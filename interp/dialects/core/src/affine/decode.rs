@@ -2,7 +2,8 @@
 //! value.
 
 use mliri_ir::{AffineExpr, AffineMap, AffineOperator, Op};
-use mliri_machine::code::{Decoder, Direction, Expectation, Operation, Slot, Test, Unary};
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{Direction, Expectation, Operation, Slot, Test, Unary};
 use mliri_machine::registry::Ops;
 use mliri_semantics::Word;
 use mliri_semantics::int::{BinaryOp, Flags};

@@ -5,10 +5,10 @@ use std::ops::Range;
 use mliri_ir::AffineOperator::{Add, Mul};
 use mliri_kit::maps::{self, Flaw, Input};
 use mliri_kit::shape::{DYNAMIC, Indices};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::{Cause, Number};
 
 use super::map_attr;

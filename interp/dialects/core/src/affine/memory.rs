@@ -2,10 +2,10 @@
 
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::{Indices, index_operands, indices_at};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, static_shape};
+use mliri_machine::{Flow, Machine, Step};
 
 use super::apply_to_operands;
 use crate::memref::copy::{End, transfer};

@@ -10,7 +10,7 @@ use std::ops::Range;
 use mliri_ir::AffineMap;
 use mliri_kit::maps;
 use mliri_kit::shape::Indices;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 

@@ -6,10 +6,9 @@
 
 use mliri_ir::OpId;
 use mliri_kit::shape::{for_each_index, strided_position};
-use mliri_machine::machine::Machine;
-use mliri_machine::meter;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Lane, Tensor, Value, with_lane_type};
+use mliri_machine::{Machine, meter};
 use mliri_semantics::float::{BinaryOp as Float, Format};
 use mliri_semantics::int::BinaryOp as Int;
 use mliri_semantics::{Env, Number, Word};

@@ -15,7 +15,7 @@ mod winograd;
 
 use mliri_ir::Op;
 use mliri_kit::control;
-use mliri_machine::machine::Flow;
+use mliri_machine::Flow;
 use mliri_machine::registry::Ops;
 
 use self::winograd::Transform;

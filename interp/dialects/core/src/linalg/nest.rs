@@ -4,7 +4,7 @@ use mliri_ir::TypeKind;
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::{Indices, row_major_strides, sizes_of};
 use mliri_kit::slice::Placement;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Value;
 use mliri_semantics::Choice;

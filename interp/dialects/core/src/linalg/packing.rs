@@ -8,9 +8,9 @@ use mliri_kit::shape::{
     DYNAMIC, Indices, declared_shape, mixed_list, shape_of, show_shape, sizes_of,
 };
 use mliri_kit::slice::{Placement, copy_box, gather_box};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Tensor;
+use mliri_machine::{Flow, Machine, Step};
 
 /// How the packed tensor lies over the plain one.
 struct Tiling {

@@ -4,9 +4,9 @@ use mliri_ir::{Block, Op};
 use mliri_kit::allocation_scope::AllocationScope;
 use mliri_kit::maps;
 use mliri_kit::shape::{Indices, advance, position_in};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Fill, Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 use smallvec::smallvec;
 
 use super::nest::{Nest, Operand};

@@ -4,7 +4,7 @@
 use mliri_ir::{Op, TypeKind};
 use mliri_kit::lanewise::map_numbers;
 use mliri_kit::shape::{for_each_index, strided_position};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Value;
 use mliri_semantics::float::{self, BinaryOp, Format, FreeProduct, FreeSum};

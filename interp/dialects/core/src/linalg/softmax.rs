@@ -2,9 +2,9 @@
 
 use mliri_kit::lanewise::lane_format;
 use mliri_kit::shape::{check_same_shape, element_type};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::Stop;
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::{self, BinaryOp, FastMath, Format, UnaryOp};
 use mliri_semantics::{Env, Number};
 

@@ -8,7 +8,7 @@ use mliri_kit::lanewise::map_words;
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::{Indices, shape_of, sizes_of};
 use mliri_kit::slice::{Placement, gather_box};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::program::Tier;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Tensor, Value};

@@ -5,8 +5,8 @@
 //! are MLIR's.
 
 use mliri_kit::shape::{Indices, element_type, for_each_index, position_in, show_shape, sizes_of};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::{self, BinaryOp, FastMath, Format};
 use mliri_semantics::{Env, Number};
 

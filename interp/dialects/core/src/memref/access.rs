@@ -6,12 +6,12 @@ use mliri_kit::combining::Combiner;
 use mliri_kit::control::define_yield;
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::trailing_indices;
-use mliri_machine::concurrency::{Atomic, Ordering, Scope};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::layout_of;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
+use mliri_machine::threads::{Atomic, Ordering, Scope};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Step};
 use smallvec::smallvec;
 
 use super::alignment;

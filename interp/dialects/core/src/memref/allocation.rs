@@ -7,12 +7,12 @@ use mliri_kit::memref::buffers::deallocate;
 use mliri_kit::memref::on_grid;
 use mliri_kit::memref::view::{Plan, View, allocate};
 use mliri_kit::shape::{dynamic_sizes, index_operands, sizes_of};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, Value, Values, static_shape};
+use mliri_machine::{Flow, Machine, Step};
 use rustc_hash::FxHashMap;
 
 use super::alignment;

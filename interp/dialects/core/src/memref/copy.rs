@@ -6,11 +6,10 @@ use mliri_ir::Type;
 use mliri_kit::memref::buffers::copy;
 use mliri_kit::memref::view::{View, numbered_space};
 use mliri_kit::shape::{declared_shape, index_operands};
-use mliri_machine::machine::{Flow, Machine, Step};
-use mliri_machine::meter;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
+use mliri_machine::{Flow, Machine, Step, meter};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("memref.copy", |m| {

@@ -5,7 +5,8 @@ use mliri_kit::atomic::Update;
 use mliri_kit::combining::Combiner;
 use mliri_kit::memref::layout::irregular_map;
 use mliri_kit::memref::view::element_size;
-use mliri_machine::code::{Decoder, Direction, Expectation, Form, Instruction, Slot, memref_slot};
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{Direction, Expectation, Form, Instruction, Slot, memref_slot};
 use mliri_machine::registry::Ops;
 
 use super::access::atomic;

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use mliri_ir::OpId;
 use mliri_kit::memref::view::View;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::{Access, Action, Watcher};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::MemRef;
+use mliri_machine::{Flow, Machine, Step};
 
 use super::copy::overlap;
 

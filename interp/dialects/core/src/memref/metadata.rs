@@ -10,10 +10,10 @@ use mliri_kit::shape::{
     DYNAMIC, Indices, dynamic_sizes, exact_position, row_major_strides, shape_of, show_shape,
 };
 use mliri_kit::slice::{Slice, kept_axes};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, MemRef, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::{Cause, Number, Poison};
 use smallvec::smallvec;
 

@@ -4,7 +4,8 @@
 
 use mliri_ir::{Block, Op, Value};
 use mliri_kit::lanewise::word_width;
-use mliri_machine::code::{Decoder, Expectation, Pair, Slot, Test, Transfer, Unary};
+use mliri_machine::code::{Decoder, Transfer};
+use mliri_machine::instruction::{Expectation, Pair, Slot, Test, Unary};
 use mliri_machine::registry::Ops;
 use mliri_semantics::int;
 

@@ -6,10 +6,10 @@ use mliri_ir::{Attr, Definition, Op, OpId};
 use mliri_kit::shape::{DYNAMIC, Indices, indices_at, mixed_list};
 use mliri_kit::slice::Slice;
 use mliri_machine::host::zeroed;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 
 use super::iterations::{Axis, Iterations};
 

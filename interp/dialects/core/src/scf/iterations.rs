@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mliri_ir::{Block, Op, Region};
 use mliri_kit::allocation_scope::AllocationScope;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Value, Values};
 use mliri_semantics::Choice;

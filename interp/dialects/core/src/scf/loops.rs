@@ -1,10 +1,10 @@
 //! Sequential loops.
 
 use mliri_kit::allocation_scope::AllocationScope;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Values;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 use mliri_semantics::int::{self, OverflowOp, Predicate};
 

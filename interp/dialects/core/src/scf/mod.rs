@@ -9,7 +9,7 @@ mod races;
 
 use mliri_ir::Attr;
 use mliri_kit::control;
-use mliri_machine::machine::Flow;
+use mliri_machine::Flow;
 use mliri_machine::registry::Ops;
 use mliri_machine::value::Values;
 

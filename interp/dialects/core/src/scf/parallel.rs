@@ -3,10 +3,10 @@
 use mliri_ir::{Op, Region};
 use mliri_kit::control;
 use mliri_kit::flags::{fastmath, integer_flags};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Choice;
 
 use super::iterations::{Axis, Iterations};

@@ -13,8 +13,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mliri_ir::{Attr, Op, OpId};
+use mliri_machine::Machine;
 use mliri_machine::host::zeroed;
-use mliri_machine::machine::Machine;
 use mliri_machine::memory::{Access, Action, Watcher, WatcherId};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::AllocationId;

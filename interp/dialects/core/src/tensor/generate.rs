@@ -6,10 +6,10 @@ use mliri_kit::shape::{
     Indices, advance, check_shape, dynamic_sizes, mixed_list, position_in, shape_of, sizes_of,
 };
 use mliri_kit::slice::Slice;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Tensor, Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 use smallvec::smallvec;
 
 use super::{blank_result, too_large};

@@ -5,10 +5,10 @@ use mliri_kit::shape::{
     strided_position,
 };
 use mliri_kit::slice::{Placement, copy_box};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 

@@ -12,10 +12,10 @@ use mliri_kit::shape::{
     sizes_of, trailing_indices,
 };
 use mliri_kit::slice::{Slice, kept_axes};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Shape, Tensor, Value, static_shape};
+use mliri_machine::{Flow, Machine, Step};
 use smallvec::smallvec;
 
 pub fn register(ops: &mut Ops) {

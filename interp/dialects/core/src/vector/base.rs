@@ -6,9 +6,9 @@ use mliri_ir::Attr;
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::{Indices, check_bounds, row_major_strides, sizes_of, strided_position};
 use mliri_kit::slice::{Placement, copy_box};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use smallvec::smallvec;
 
 enum Storage {

@@ -3,7 +3,7 @@
 use mliri_ir::{Attr, Type};
 use mliri_kit::combining::Combiner;
 use mliri_kit::lanewise::lane_width;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath, Format};
 use mliri_semantics::int::{self, BinaryOp as Int};

@@ -1,7 +1,8 @@
 //! Short vectors of one dimension on the block tier.
 
 use mliri_ir::{AffineExpr, Op, Value};
-use mliri_machine::code::{Decoder, Direction, Form, Slot};
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{Direction, Form, Slot};
 use mliri_machine::registry::Ops;
 
 use crate::memref::decode::{access_element, slots_of};

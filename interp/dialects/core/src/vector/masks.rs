@@ -5,10 +5,10 @@ use mliri_kit::control::define_yield;
 use mliri_kit::select::select;
 use mliri_kit::shape::{Indices, sizes_of};
 use mliri_kit::slice::{Placement, copy_box};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use super::{integers, result_shape};

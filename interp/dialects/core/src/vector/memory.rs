@@ -5,10 +5,10 @@ use mliri_kit::memref::layout::{Strides, lay_out};
 use mliri_kit::memref::view::{View, element_size};
 use mliri_kit::select::select;
 use mliri_kit::shape::{Indices, index_operands, trailing_indices};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, MemRef, Tensor, Value, static_shape};
+use mliri_machine::{Flow, Machine, Step};
 use rustc_hash::FxHashMap;
 
 use super::base::{Base, Run};

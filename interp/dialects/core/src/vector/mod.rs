@@ -18,7 +18,7 @@ use mliri_ir::Attr;
 use mliri_kit::bitcast::define_bitcast;
 use mliri_kit::float::define_fma;
 use mliri_kit::shape::Indices;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Shape, static_shape};

@@ -2,11 +2,10 @@
 
 use mliri_ir::{Attr, IntegerSign, Type, TypeKind};
 use mliri_kit::printing::Scalar;
-use mliri_machine::machine::{Flow, Machine, Step};
-use mliri_machine::meter;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Tensor, Value};
+use mliri_machine::{Flow, Machine, Step, meter};
 
 const OPEN: &[u8] = b"( ";
 const CLOSE: &[u8] = b" )";

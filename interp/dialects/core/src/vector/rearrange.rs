@@ -2,10 +2,10 @@
 
 use mliri_kit::shape::{Indices, row_major_strides, sizes_of};
 use mliri_kit::slice::{Placement, copy_box, gather_box};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Fill, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Cause;
 use smallvec::smallvec;
 

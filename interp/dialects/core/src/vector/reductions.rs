@@ -1,9 +1,9 @@
 //! Reductions and scans of the lanes of one vector.
 
 use mliri_kit::flags::fastmath;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::value::{Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::{self, FastMath};
 use mliri_semantics::{Choice, Number};
 

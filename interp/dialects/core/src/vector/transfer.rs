@@ -4,10 +4,10 @@ use mliri_ir::{AffineExpr, Attr, Type, TypeKind};
 use mliri_kit::select::select;
 use mliri_kit::shape::{Indices, element_type, index_operands, sizes_of};
 use mliri_kit::slice::{Placement, gather_box};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, Value, static_shape};
+use mliri_machine::{Flow, Machine, Step};
 use smallvec::{SmallVec, smallvec};
 
 use super::base::Base;

@@ -1,7 +1,7 @@
 //! Arithmetic on registers: which lanes of the sources give which lanes of the result.
 
 use mliri_ir::dxsa::Operand;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::Word;
 use mliri_semantics::direct3d::{self, Class, Function, Rule, Shortcut};

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use mliri_ir::{Attr, Op, OpId, Type, TypeKind, dxsa};
-use mliri_machine::machine::{Binding, Interface};
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::{Binding, Interface};
 use rustc_hash::FxHashMap;
 
 /// Those that a compute shader may have.

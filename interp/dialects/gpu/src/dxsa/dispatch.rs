@@ -1,10 +1,10 @@
 //! Binding a shader's registers, and launching its groups.
 
 use mliri_ir::Op;
-use mliri_machine::concurrency::{Launch, Start};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Launch, Start};
 use mliri_machine::value::{Pointer, Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use super::declarations::Layout;

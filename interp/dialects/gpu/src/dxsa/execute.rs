@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use mliri_machine::concurrency::{Meeting, Ordering, Party, Position, Scope};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Meeting, Ordering, Party, Position, Scope};
 use mliri_machine::value::{Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Word;
 use mliri_semantics::direct3d::{self, Class};
 

@@ -2,9 +2,9 @@
 //! to §22.4.13).
 
 use mliri_ir::dxsa::Operand;
-use mliri_machine::concurrency::{Atomic, Ordering, Scope};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Atomic, Ordering, Scope};
 use mliri_machine::value::Pointer;
 use mliri_semantics::direct3d::{Class, Function};
 use mliri_semantics::{Number, Word};

@@ -17,10 +17,11 @@ mod shader;
 mod structure;
 mod together;
 
-use self::shader::Shader;
-use mliri_machine::machine::Flat;
+use mliri_machine::Flat;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Ops;
+
+use self::shader::Shader;
 
 const SHADER: Flat = Flat {
     interface: |op| Ok(Shader::new(op)?.declarations.interface()),

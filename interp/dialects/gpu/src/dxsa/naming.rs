@@ -1,8 +1,8 @@
 //! Registers by their names, for the debugger and traces.
 
 use mliri_ir::{Op, dxsa};
-use mliri_machine::machine::{Place, Showing};
 use mliri_machine::program::Program;
+use mliri_machine::{Place, Showing};
 use mliri_semantics::direct3d;
 
 use super::declarations::{Array, INPUTS};
@@ -17,7 +17,8 @@ fn place(shader: &Shader, kind: &str, number: u32) -> Option<Place> {
         "r" => (number < all.temps.len).then(|| Place {
             name,
             first: all.temps.first + 4 * number,
-            rows: None,
+            shape: vec![4],
+            width: 32,
         }),
         "x" => all
             .arrays
@@ -25,7 +26,8 @@ fn place(shader: &Shader, kind: &str, number: u32) -> Option<Place> {
             .map(|&Array { first, len, .. }| Place {
                 name,
                 first,
-                rows: Some(len),
+                shape: vec![len as usize, 4],
+                width: 32,
             }),
         _ => {
             let input = INPUTS
@@ -34,7 +36,8 @@ fn place(shader: &Shader, kind: &str, number: u32) -> Option<Place> {
             Some(Place {
                 name: kind.into(),
                 first: 4 * input as u32,
-                rows: None,
+                shape: vec![4],
+                width: 32,
             })
         }
     }

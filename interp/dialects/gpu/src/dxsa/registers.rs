@@ -1,7 +1,7 @@
 //! Operands, resolved against the declarations, and reading and writing their lanes.
 
 use mliri_ir::dxsa::{self, Operand};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_semantics::direct3d::Class;
 use mliri_semantics::{Cause, Env, Word};

@@ -3,11 +3,11 @@
 //! It declines, with the registers unchanged, unless every word is defined and every access stays
 //! within its memory.
 
-use mliri_machine::code::Slot;
-use mliri_machine::concurrency::Position;
+use mliri_machine::Machine;
+use mliri_machine::instruction::Slot;
 use mliri_machine::lockstep::{self, Half, Numbers, Onward, Role};
-use mliri_machine::machine::Machine;
 use mliri_machine::memory::BlockAccess;
+use mliri_machine::threads::Position;
 use mliri_machine::value::Pointer;
 use mliri_semantics::Word;
 use mliri_semantics::direct3d::{self, Class};

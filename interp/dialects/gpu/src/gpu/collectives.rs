@@ -6,17 +6,17 @@ use mliri_ir::{Attr, Op};
 use mliri_kit::combining::Combiner;
 use mliri_kit::control::define_yield;
 use mliri_kit::lanewise::map_numbers;
-use mliri_machine::code::{Decoder, Instruction, LaneRule};
-use mliri_machine::concurrency::{Gathered, Meeting, Party};
-use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{Instruction, LaneRule};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Gathered, Meeting, Party};
 use mliri_machine::value::{Fill, Value, Values};
-use mliri_semantics::Cause;
-use mliri_semantics::float;
+use mliri_machine::{Flow, Machine, Step};
+use mliri_semantics::{Cause, float};
 use smallvec::smallvec;
 
-use crate::hardware::{WARP_SIZE, broken};
+use crate::hardware::broken;
 use crate::operands::{case, keyword};
 
 pub(super) fn register(ops: &mut Ops) {
@@ -53,15 +53,16 @@ fn from_no_lane(m: &Machine<'_>) -> Result<Value> {
 /// Gives the first operand of the lane `source`, and whether that and the running lane are among
 /// the first `width`.
 fn exchange(m: &mut Machine<'_>, name: &'static str, width: i64, source: i64) -> Step {
-    if !(0..=WARP_SIZE.into()).contains(&width) {
+    let subgroup_size = m.program().subgroup_size().lanes();
+    if !(0..=subgroup_size.into()).contains(&width) {
         return Err(broken(format!(
-            "a width of {width} lanes, in a subgroup of {WARP_SIZE}"
+            "a width of {width} lanes, in a subgroup of {subgroup_size}"
         )));
     }
     if i64::from(m.position()?.lane()) >= width {
         return Flow::results([from_no_lane(m)?, Value::bool(false)]);
     }
-    let meeting = Meeting::new(name, Party::Lanes(((1_u64 << width) - 1) as u32)).aligned();
+    let meeting = Meeting::new(name, Party::Lanes(((1_u128 << width) - 1) as u64)).aligned();
     m.meet(meeting, smallvec![m.operand(0)?], move |m, lanes| {
         let is_valid = (0..width).contains(&source);
         let value = lanes
@@ -98,9 +99,13 @@ fn shuffle(m: &mut Machine<'_>) -> Step {
 }
 
 fn decode_shuffle<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    fn rule<const MODE: usize>(lane: u32, [offset, width, _]: [u64; 3]) -> Option<(u32, bool)> {
+    fn rule<const MODE: usize>(
+        lane: u32,
+        subgroup_size: u32,
+        [offset, width, _]: [u64; 3],
+    ) -> Option<(u32, bool)> {
         let source = u32::try_from(source(MODE, lane, (offset as i32).into())).ok()?;
-        (width == WARP_SIZE.into() && source < WARP_SIZE).then_some((source, true))
+        (width == subgroup_size.into() && source < subgroup_size).then_some((source, true))
     }
     let rules: [LaneRule; 4] = [rule::<0>, rule::<1>, rule::<2>, rule::<3>];
     let value = d
@@ -192,11 +197,12 @@ fn subgroup_reduce(m: &mut Machine<'_>) -> Step {
     let op = m.op();
     let lane = m.position()?.lane();
     let amount = |name, absent| op.attr(name).and_then(Attr::as_u64).unwrap_or(absent);
-    let size = amount("cluster_size", WARP_SIZE.into());
+    let subgroup_size = m.program().subgroup_size().lanes();
+    let size = amount("cluster_size", subgroup_size.into());
     let stride = amount("cluster_stride", 1);
-    if size * stride > WARP_SIZE.into() {
+    if size * stride > subgroup_size.into() {
         return Err(broken(format!(
-            "a cluster of {size} lanes with a stride of {stride}, in a subgroup of {WARP_SIZE}"
+            "a cluster of {size} lanes with a stride of {stride}, in a subgroup of {subgroup_size}"
         )));
     }
     // The lanes of one cluster differ only in these bits.
@@ -214,7 +220,7 @@ fn subgroup_reduce(m: &mut Machine<'_>) -> Step {
             }
         };
         let results = lanes.derive(|| {
-            (0..WARP_SIZE)
+            (0..subgroup_size)
                 .map(|first| reduce(m, of_cluster(first)))
                 .collect::<Result<Vec<_>>>()
         })?;

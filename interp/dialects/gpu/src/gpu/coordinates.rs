@@ -2,8 +2,8 @@
 
 use mliri_ir::{Attr, Op};
 use mliri_kit::grid::define_coordinate;
-use mliri_machine::concurrency::Coordinate;
 use mliri_machine::registry::Ops;
+use mliri_machine::threads::Coordinate;
 
 const ALONG_AN_AXIS: [(&str, Coordinate); 9] = [
     ("gpu.thread_id", Coordinate::Thread),

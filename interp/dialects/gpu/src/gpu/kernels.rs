@@ -5,12 +5,12 @@ use mliri_kit::control::{define_return, define_yield};
 use mliri_kit::conversion::convert;
 use mliri_kit::memref::descriptor::{flatten, ranked_descriptor};
 use mliri_kit::memref::on_grid;
-use mliri_machine::concurrency::{Launch, Start};
-use mliri_machine::machine::{Flow, Machine, Owned, Step};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Launch, Start};
 use mliri_machine::value::{MemRef, Value, Values};
+use mliri_machine::{Flow, Machine, Owned, Step};
 
 use super::finish;
 

@@ -4,14 +4,15 @@ use mliri_ir::{AttrKind, Type, TypeKind, parse_type};
 use mliri_kit::combining::Combiner;
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::{check_bounds, trailing_indices};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath, UnaryOp};
 use mliri_semantics::int::BinaryOp as Int;
 use mliri_semantics::{Env, Number};
 
+use crate::hardware::WARP_SIZE;
 use crate::hardware::matrix::{Entry, Product};
 use crate::hardware::wmma::{self, Matrix, Tile};
 use crate::operands::{amount, keyword, number};
@@ -39,6 +40,7 @@ pub(super) fn register(ops: &mut Ops) {
         entries[local_index(m, 2)?] = number(m, 0)?;
         give(m, entries)
     });
+    ops.require_subgroup_size("gpu.subgroup_mma", WARP_SIZE);
 }
 
 /// From `!gpu.mma_matrix<16x8xf16, "AOp">`.

@@ -10,9 +10,9 @@ mod print;
 mod sparse;
 mod warp_region;
 
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 
 /// What `cudaMalloc` guarantees.
 pub(crate) const DEVICE_ALIGNMENT: u64 = 256;

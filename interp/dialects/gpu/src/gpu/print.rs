@@ -2,10 +2,10 @@
 
 use mliri_dialects_llvm::runtime::printf::{self, Destination};
 use mliri_dialects_llvm::runtime::varargs::Varargs;
-use mliri_machine::machine::{Flow, Machine};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
+use mliri_machine::{Flow, Machine};
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, FastMath, Format};
 

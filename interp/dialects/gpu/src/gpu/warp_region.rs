@@ -3,26 +3,26 @@
 
 use mliri_ir::Type;
 use mliri_kit::shape::{indices_at, position_in};
-use mliri_machine::concurrency::{Gathered, Meeting, Party};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Gathered, Meeting, Party};
 use mliri_machine::value::{Fill, Shape, Tensor, Value, Values, static_shape};
+use mliri_machine::{Flow, Machine, Step};
 
-use crate::hardware::{WARP_SIZE, broken};
+use crate::hardware::broken;
 use crate::operands::amount;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("gpu.warp_execute_on_lane_0", run);
 }
 
-fn party(size: u64, lane: u32) -> Result<Party> {
+fn party(size: u64, lane: u32, subgroup_size: u32) -> Result<Party> {
     match u32::try_from(size) {
-        Ok(size @ 1..WARP_SIZE) if size.is_power_of_two() => {
+        Ok(size) if size < subgroup_size && size.is_power_of_two() => {
             Ok(Party::Lanes(((1 << size) - 1) << (lane - lane % size)))
         }
-        Ok(size @ WARP_SIZE..=1024) if size.is_multiple_of(WARP_SIZE) => {
-            Ok(Party::Warps(size / WARP_SIZE))
+        Ok(size @ 1..=1024) if size.is_multiple_of(subgroup_size) => {
+            Ok(Party::Warps(size / subgroup_size))
         }
         _ => Err(Stop::unsupported(format!("a warp of {size} lanes"))),
     }
@@ -38,7 +38,11 @@ fn run(m: &mut Machine<'_>) -> Step {
     }
     let meeting = Meeting::new(
         "gpu.warp_execute_on_lane_0",
-        party(size, m.position()?.lane())?,
+        party(
+            size,
+            m.position()?.lane(),
+            m.program().subgroup_size().lanes(),
+        )?,
     )
     .aligned();
     m.then(move |m, yielded| {

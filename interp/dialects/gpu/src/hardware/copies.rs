@@ -1,17 +1,17 @@
 //! Asynchronous copies of plain bytes (PTX ISA, "Data Movement and Conversion Instructions:
 //! Asynchronous copy").
 
-use mliri_machine::concurrency::Scope;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::memory::{Action, Kind, Request};
 use mliri_machine::stop::Result;
+use mliri_machine::threads::Scope;
 use mliri_machine::value::Pointer;
 use mliri_semantics::Number;
 
 use super::groups::{self, Accesses, Queue};
 use super::reduction::{Reduction, Rule};
 use super::tensor_map::Element;
-use super::{broken, mbarrier, require_aligned, require_shared, set_bits};
+use super::{broken, mbarrier, proxy, require_aligned, require_shared, set_bits};
 
 /// Bulk copies move pieces of this many bytes.
 pub(crate) const PIECE: u64 = 16;
@@ -128,7 +128,7 @@ pub(crate) fn store<T>(
     read: impl FnOnce(&mut Machine<'_>) -> Result<T>,
     write: impl FnOnce(&mut Machine<'_>, T) -> Result<()>,
 ) -> Result<()> {
-    let (data, reads) = m.read_through_async_proxy(|m| read(m))?;
+    let (data, reads) = proxy::read(m, |m| read(m))?;
     let ((), writes) = m.asynchronously(|m| write(m, data))?;
     groups::add(m, Queue::Bulk, &Accesses { reads, writes });
     Ok(())

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use mliri_machine::concurrency::Clock;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
+use mliri_machine::threads::Clock;
 
 /// Each kind of operation has its own groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,10 +4,10 @@
 //! To the race detector `init` is a plain write of the barrier's 8 bytes, and every other operation
 //! reads them.
 
-use mliri_machine::concurrency::{Clock, Signal, Wait};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Clock, Signal, Wait};
 use mliri_machine::value::Pointer;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::{Choice, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 

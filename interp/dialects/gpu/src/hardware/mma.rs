@@ -1,10 +1,10 @@
 //! `mma.sync`, and the moves of its tiles (PTX ISA, "Warp Level Matrix Multiply-Accumulate
 //! Instructions").
 
-use mliri_machine::concurrency::{Gathered, Meeting, Party};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Gathered, Meeting, Party};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 use mliri_semantics::float::Format;
 use smallvec::smallvec;

@@ -31,6 +31,8 @@ pub(crate) mod matrix;
 pub(crate) mod mbarrier;
 pub(crate) mod mma;
 pub(crate) mod modifiers;
+pub(crate) mod named_barrier;
+pub(crate) mod proxy;
 pub(crate) mod reduction;
 pub(crate) mod registers;
 pub(crate) mod tensor_map;
@@ -39,12 +41,14 @@ pub(crate) mod warp;
 pub(crate) mod wgmma;
 pub(crate) mod wmma;
 
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::Scope;
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Machine, Step};
 use mliri_semantics::Number;
 
-pub(crate) use mliri_machine::concurrency::WARP_SIZE;
+/// On all of NVIDIA's GPUs. The ops that use this hardware run only if the target agrees.
+pub(crate) const WARP_SIZE: u32 = 32;
 
 /// The rest of an op, given what the instruction yields to the running thread.
 pub(crate) trait Then<T>:
@@ -95,4 +99,15 @@ pub(crate) fn register_bits(value: &Value) -> Result<Number> {
 /// The positions of the set bits, lowest first.
 fn set_bits(mask: u32) -> impl Iterator<Item = u32> {
     (0..u32::BITS).filter(move |bit| mask >> bit & 1 != 0)
+}
+
+/// By PTX's name.
+pub(crate) fn scope_named(name: &str) -> Option<Scope> {
+    Some(match name {
+        "cta" => Scope::Block,
+        "cluster" => Scope::Cluster,
+        "gpu" | "gl" => Scope::Device,
+        "sys" => Scope::System,
+        _ => return None,
+    })
 }

@@ -4,7 +4,7 @@
 use mliri_ir::Type;
 use mliri_kit::atomic::Update;
 use mliri_kit::combining::Combiner;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;
 use mliri_semantics::float::{BinaryOp as Float, Format};

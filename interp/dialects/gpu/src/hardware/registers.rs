@@ -1,9 +1,9 @@
 //! The special registers (PTX ISA, "Special Registers"), of a device with as many multiprocessors
 //! as an H100.
 
-use mliri_machine::concurrency::Coordinate;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::Result;
+use mliri_machine::threads::Coordinate;
 use mliri_semantics::Choice;
 
 const MULTIPROCESSORS: u64 = 132;

@@ -4,7 +4,7 @@
 use std::array::from_fn;
 
 use mliri_ir::{IntegerSign, Type, TypeKind};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, Pointer};
 use mliri_semantics::float::Format;

@@ -3,7 +3,7 @@
 //! zeros, and a store does nothing.
 
 use mliri_kit::shape::{Indices, for_each_index};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::memory::Action;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;

@@ -3,10 +3,10 @@
 //! not ended.
 
 use mliri_kit::combining::Combiner;
-use mliri_machine::code::LaneRule;
-use mliri_machine::concurrency::{Meeting, Party};
-use mliri_machine::machine::{Machine, Step};
+use mliri_machine::instruction::LaneRule;
 use mliri_machine::stop::Result;
+use mliri_machine::threads::{Meeting, Party};
+use mliri_machine::{Machine, Step};
 use mliri_semantics::{Choice, Number};
 use smallvec::smallvec;
 
@@ -24,7 +24,7 @@ fn exchange(
     then: impl FnOnce(&mut Machine<'_>, &Lanes) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
     m.meet(
-        Meeting::new(name, Party::Lanes(mask)).tagged(tag),
+        Meeting::new(name, Party::Lanes(mask.into())).tagged(tag),
         smallvec![value.into()],
         move |m, met| {
             then(
@@ -82,10 +82,10 @@ impl Shuffle {
             (mask == u32::MAX.into()).then_some((source.unwrap_or(lane), source.is_some()))
         }
         match self {
-            Self::Up => |lane, operands| rule(Self::Up, lane, operands),
-            Self::Down => |lane, operands| rule(Self::Down, lane, operands),
-            Self::Butterfly => |lane, operands| rule(Self::Butterfly, lane, operands),
-            Self::Index => |lane, operands| rule(Self::Index, lane, operands),
+            Self::Up => |lane, _, operands| rule(Self::Up, lane, operands),
+            Self::Down => |lane, _, operands| rule(Self::Down, lane, operands),
+            Self::Butterfly => |lane, _, operands| rule(Self::Butterfly, lane, operands),
+            Self::Index => |lane, _, operands| rule(Self::Index, lane, operands),
         }
     }
 
@@ -120,7 +120,7 @@ pub(crate) fn shuffle(
     let width = value.width();
     let source = mode.source(lane, offset, clamp);
     m.meet(
-        Meeting::new("shfl.sync", Party::Lanes(mask)).tagged(mode as u64),
+        Meeting::new("shfl.sync", Party::Lanes(mask.into())).tagged(mode as u64),
         smallvec![value.into()],
         move |m, met| {
             let value = met
@@ -244,7 +244,7 @@ pub(crate) fn reduce(
     then: impl Then<Number>,
 ) -> Step {
     m.meet(
-        Meeting::new("redux.sync", Party::Lanes(mask)).tagged(op as u64),
+        Meeting::new("redux.sync", Party::Lanes(mask.into())).tagged(op as u64),
         smallvec![value.into()],
         move |m, met| {
             let result = met.derive(|| {

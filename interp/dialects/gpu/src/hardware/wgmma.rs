@@ -3,17 +3,17 @@
 //!
 //! The sums are there at once. The reads of shared memory last until a wait on [`Queue::Wgmma`].
 
-use mliri_machine::concurrency::Party;
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::Party;
 use mliri_machine::value::Pointer;
+use mliri_machine::{Machine, Step};
 use mliri_semantics::Number;
 
 use super::groups::{self, Accesses, Queue};
 use super::matrix::{Entry, Product, accumulator_place, require_entries};
 use super::mma::{assemble, at, factor_place, gather};
 use super::tensor_map::Swizzle;
-use super::{Then, WARP_SIZE, broken};
+use super::{Then, WARP_SIZE, broken, proxy};
 
 const WARPS: u32 = 4;
 pub(crate) const THREADS: usize = (WARPS * WARP_SIZE) as usize;
@@ -198,7 +198,7 @@ fn combine(
             "the threads of a warpgroup give different descriptors to one wgmma",
         ));
     }
-    let ((shared_left, right), reads) = m.read_through_async_proxy(|m| {
+    let ((shared_left, right), reads) = proxy::read(m, |m| {
         Ok((
             a.map(|a| a.read(m, product.a, rows, k)).transpose()?,
             b.read(m, product.b, n, k)?,

@@ -4,9 +4,9 @@
 //! Here each lane holds a 32nd of the entries. An accumulator of 16 rows lies as for `mma`, and any
 //! other matrix in row-major order.
 
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Pointer;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use super::matrix::{Entry, Product, accumulator_place, require_entries};

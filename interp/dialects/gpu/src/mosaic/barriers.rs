@@ -1,10 +1,10 @@
 //! The ops on mbarriers. Ops of other dialects use the same ones, so they count threads, not
 //! warpgroups.
 
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Step};
 
 use super::warpgroup::{THREADS, is_leader, scope};
 use crate::hardware::mbarrier::{self, Arrival, Phase};

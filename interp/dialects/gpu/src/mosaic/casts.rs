@@ -4,10 +4,10 @@
 
 use mliri_ir::{Op, Type, TypeKind};
 use mliri_kit::shape::declared_shape;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::layout_of;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Shape, Tensor, Value, Values, static_shape};
+use mliri_machine::{Flow, Machine, Step};
 use smallvec::smallvec;
 
 use super::layout::Layout;

@@ -2,10 +2,10 @@
 
 use mliri_kit::memref::layout::require_strided;
 use mliri_kit::shape::{Indices, element_type, index_operands, strided_position};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{MemRef, Value};
+use mliri_machine::{Flow, Machine, Step};
 
 use super::reference::{PIECE_BITS, Reference, Transforms};
 use super::warpgroup::{THREADS, is_leader, once, scope, synchronise};

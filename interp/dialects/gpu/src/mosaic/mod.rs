@@ -18,6 +18,8 @@ mod warpgroup;
 use mliri_ir::Attr;
 use mliri_machine::registry::Ops;
 
+use crate::hardware::WARP_SIZE;
+
 pub fn register(ops: &mut Ops) {
     barriers::register(ops);
     copies::register(ops);
@@ -26,6 +28,7 @@ pub fn register(ops: &mut Ops) {
     transfers::register(ops);
     vectors::register(ops);
     warpgroup::register(ops);
+    ops.require_subgroup_size("", WARP_SIZE);
 }
 
 /// The parameters of the attribute `#mosaic_gpu.{mnemonic}<…>`, if it is that.

@@ -2,17 +2,17 @@
 
 use mliri_ir::Type;
 use mliri_kit::shape::element_type;
-use mliri_machine::machine::{Flow, Machine};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, Value};
+use mliri_machine::{Flow, Machine};
 use mliri_semantics::Number;
 
 use super::reference::{MAX_ELEMENTS, Reference};
 use super::warpgroup::once;
 use crate::hardware::groups::{self, Accesses, Queue};
 use crate::hardware::matrix::{Entry, Product};
-use crate::hardware::require_shared;
+use crate::hardware::{proxy, require_shared};
 
 /// One instruction takes this many bits of each row of A, and rounds its sums.
 const STEP_BITS: u32 = 256;
@@ -44,7 +44,7 @@ fn wgmma(m: &mut Machine<'_>, operands: &[Value]) -> Result<(Value, Accesses)> {
         require_shared(m, start, DESCRIPTOR_ALIGNMENT, "the address of a factor")?;
         matrix.read(m)
     };
-    let ((a, b), reads) = m.read_through_async_proxy(|m| Ok((factor(m, 1)?, factor(m, 2)?)))?;
+    let ((a, b), reads) = proxy::read(m, |m| Ok((factor(m, 1)?, factor(m, 2)?)))?;
     Ok((
         multiply(m, operands[0].tensor()?, &a, &b)?,
         Accesses {

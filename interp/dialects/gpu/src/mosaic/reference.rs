@@ -13,7 +13,7 @@ use mliri_kit::shape::{
     Indices, element_type, exact_position, for_each_index, row_major_strides, shape_of,
 };
 use mliri_kit::slice::{Placement, gather_box};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, Pointer, Tensor, Value};
 use mliri_semantics::Number;

@@ -3,10 +3,10 @@
 use mliri_ir::{Attr, Type};
 use mliri_kit::memref::layout::{conform, lay_out};
 use mliri_kit::shape::dynamic_sizes;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{MemRef, Pointer};
+use mliri_machine::{Flow, Machine, Step};
 
 use super::reference::{Reference, Transforms, element_width};
 use crate::hardware::broken;

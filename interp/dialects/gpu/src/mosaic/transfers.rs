@@ -1,11 +1,11 @@
 //! Loads and stores of a warpgroup's vectors.
 
 use mliri_kit::shape::element_type;
-use mliri_machine::concurrency::Scope;
-use mliri_machine::machine::{Flow, Machine};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::Scope;
 use mliri_machine::value::{Tensor, Value, static_shape};
+use mliri_machine::{Flow, Machine};
 
 use super::reference::{Reference, is_in_cluster};
 use super::warpgroup::{THREADS, once};

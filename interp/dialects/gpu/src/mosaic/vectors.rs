@@ -3,10 +3,10 @@
 use mliri_kit::float_text::{Notation, Style};
 use mliri_kit::shape::{Indices, element_type, indices_at, row_major_strides, sizes_of};
 use mliri_kit::slice::{Placement, gather_box};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Shape, Tensor, Value, static_shape};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};
 use smallvec::smallvec;

@@ -1,11 +1,11 @@
 //! Who acts for the threads that run an op, and the ops that have regions.
 
 use mliri_kit::control::define_yield;
-use mliri_machine::concurrency::{Meeting, Party};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Meeting, Party};
 use mliri_machine::value::{Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 
 use crate::hardware::mma::gather;
 use crate::hardware::{WARP_SIZE, warp, wgmma};

@@ -3,10 +3,10 @@
 use mliri_ir::{Attr, Type};
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::{check_bounds, index_operands};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Step};
 
 use super::{element, parameter, start_of};
 use crate::hardware::copies::{self, Delivery};

@@ -2,10 +2,10 @@
 
 use mliri_ir::{Attr, Type};
 use mliri_kit::memref::view::View;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use super::copies::swizzle;

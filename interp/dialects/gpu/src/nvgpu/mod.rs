@@ -7,18 +7,19 @@ use mliri_ir::{Attr, Type, TypeKind};
 use mliri_kit::lanewise::map_numbers;
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::index_operands;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Pointer;
+use mliri_machine::{Flow, Machine, Step};
 
-use crate::hardware::functions;
+use crate::hardware::{WARP_SIZE, functions};
 use crate::operands::{flag, keyword, only};
 
 pub fn register(ops: &mut Ops) {
     copies::register(ops);
     matrices::register(ops);
     ops.add("nvgpu.rcp", reciprocal);
+    ops.require_subgroup_size("", WARP_SIZE);
 }
 
 /// The parameter `key` of one of the dialect's types.

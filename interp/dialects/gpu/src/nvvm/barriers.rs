@@ -1,14 +1,16 @@
 //! Barriers of a warp, a block and a cluster; mbarriers; fences.
 
-use mliri_machine::code::Instruction;
-use mliri_machine::concurrency::{Clock, Meeting, NamedBarrier, Ordering, Party, Question, Scope};
-use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::instruction::Instruction;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
+use mliri_machine::threads::{Clock, Meeting, Ordering, Party, Scope};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use super::threads::mask;
 use crate::hardware::mbarrier::{self, Arrival, Phase};
+use crate::hardware::named_barrier::{self, NamedBarrier, Question};
+use crate::hardware::{proxy, scope_named};
 use crate::operands::{
     case, flag, give, give_integer, keyword, number, optional, pointer, predicated, unsigned,
 };
@@ -67,7 +69,7 @@ pub(super) fn named(
     barrier: NamedBarrier,
     question: Option<Question>,
 ) -> Step {
-    m.named_barrier(barrier, move |m, tally| {
+    named_barrier::arrive(m, barrier, move |m, tally| {
         give_integer(
             m,
             question
@@ -78,7 +80,10 @@ pub(super) fn named(
 }
 
 pub(super) fn warp_barrier(m: &mut Machine<'_>) -> Step {
-    m.barrier(Meeting::new("bar.warp.sync", Party::Lanes(mask(m, 0)?)))
+    m.barrier(Meeting::new(
+        "bar.warp.sync",
+        Party::Lanes(mask(m, 0)?.into()),
+    ))
 }
 
 pub(super) fn fence(m: &mut Machine<'_>, ordering: Ordering, scope: Scope) -> Step {
@@ -89,7 +94,7 @@ pub(super) fn fence(m: &mut Machine<'_>, ordering: Ordering, scope: Scope) -> St
 /// A fence that is restricted to some memory counts for all of it.
 fn register_fences(ops: &mut Ops) {
     ops.add("nvvm.memory.barrier", |m| {
-        fence(m, Ordering::SeqCst, case(m.op(), "scope", Scope::named)?)
+        fence(m, Ordering::SeqCst, case(m.op(), "scope", scope_named)?)
     });
     ops.add("nvvm.fence.sc.cluster", |m| {
         fence(m, Ordering::SeqCst, Scope::Cluster)
@@ -100,7 +105,7 @@ fn register_fences(ops: &mut Ops) {
     for name in ["nvvm.fence.sync_restrict", "nvvm.fence.proxy.sync_restrict"] {
         ops.add(name, |m| {
             if m.op().name().contains("proxy") {
-                m.fence_async_proxy();
+                proxy::fence(m);
             }
             let ordering = if keyword(m.op(), "order") == "acquire" {
                 Ordering::Acquire
@@ -115,12 +120,12 @@ fn register_fences(ops: &mut Ops) {
         ("release", Ordering::Release),
     ] {
         ops.add(&format!("nvvm.fence.proxy.{name}"), move |m| {
-            fence(m, ordering, case(m.op(), "scope", Scope::named)?)
+            fence(m, ordering, case(m.op(), "scope", scope_named)?)
         });
     }
     ops.add("nvvm.fence.proxy", |m| {
         if matches!(keyword(m.op(), "kind"), "async" | "async.shared") {
-            m.fence_async_proxy();
+            proxy::fence(m);
         }
         Flow::done()
     });

@@ -1,9 +1,9 @@
 //! Asynchronous copies, plain and through tensor maps.
 
 use mliri_kit::shape::index_operands;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::{Flow, Machine, Step};
 
 use crate::hardware::copies::{self, Delivery};
 use crate::hardware::groups::{self, Queue};

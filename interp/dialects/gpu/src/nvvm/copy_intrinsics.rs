@@ -1,6 +1,6 @@
 //! `llvm.nvvm.cp.async.bulk.*`, with operands as in LLVM's `IntrinsicsNVVM.td`.
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
 
 use crate::hardware::copies::{self, Delivery};

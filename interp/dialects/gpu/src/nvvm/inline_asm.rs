@@ -1,14 +1,16 @@
 //! `llvm.inline_asm` in a kernel, where it is PTX.
 
 use mliri_dialects_llvm::dialect::inline_asm::{has_no_effect, output_types};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 
+use crate::hardware::WARP_SIZE;
 use crate::ptx::{self, Assembly};
 
 /// Runs the op, if it is PTX.
 pub(crate) fn claim(m: &mut Machine<'_>) -> Option<Step> {
-    let is_ptx = m.is_on_grid() && *m.cached(|op| Ok(!has_no_effect(op))).ok()?;
+    let is_nvidia = m.is_on_grid() && m.program().subgroup_size().lanes() == WARP_SIZE;
+    let is_ptx = is_nvidia && *m.cached(|op| Ok(!has_no_effect(op))).ok()?;
     is_ptx.then(|| run_ptx(m))
 }
 

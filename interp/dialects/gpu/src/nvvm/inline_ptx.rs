@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use mliri_ir::Op;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::{Flow, Machine, Step};
 
 use crate::ptx::{self, Assembly};
 

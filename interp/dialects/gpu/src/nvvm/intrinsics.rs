@@ -1,19 +1,20 @@
 //! The `llvm.nvvm.*` intrinsics, called by name.
 
 use mliri_ir::{Attr, Op};
-use mliri_machine::concurrency::{NamedBarrier, Ordering, Question, Scope};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Ordering, Scope};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use super::matrices::{entries, give_entries};
 use super::{barriers, copies, copy_intrinsics, matrix_intrinsics, numbers, threads};
 use crate::hardware::groups::{self, Queue};
 use crate::hardware::mbarrier::{self, Arrival};
-use crate::hardware::mma;
+use crate::hardware::named_barrier::{NamedBarrier, Question};
 use crate::hardware::registers::Register;
 use crate::hardware::warp::{self, Shuffle, Vote};
+use crate::hardware::{mma, proxy, scope_named};
 use crate::operands::{give, give_integer, pointer, unsigned};
 
 pub(crate) fn register(ops: &mut Ops) {
@@ -77,11 +78,9 @@ fn run(m: &mut Machine<'_>) -> Step {
             .and_then(|()| Flow::done()),
         ["barrier", "cluster", "wait", ..] => m.cluster_wait(),
         ["barrier0" | "barrier" | "bar", ..] => barrier(m, &parts),
-        ["membar", scope] => barriers::fence(
-            m,
-            Ordering::SeqCst,
-            Scope::named(scope).ok_or_else(unknown)?,
-        ),
+        ["membar", scope] => {
+            barriers::fence(m, Ordering::SeqCst, scope_named(scope).ok_or_else(unknown)?)
+        }
         ["fence", "sc", "cluster"] => barriers::fence(m, Ordering::SeqCst, Scope::Cluster),
         ["fence", "mbarrier_init", ..] => barriers::fence(m, Ordering::Release, Scope::Cluster),
         ["fence", "proxy", "tensormap_generic", order, scope] => {
@@ -90,10 +89,10 @@ fn run(m: &mut Machine<'_>) -> Step {
             } else {
                 Ordering::Release
             };
-            barriers::fence(m, ordering, Scope::named(scope).ok_or_else(unknown)?)
+            barriers::fence(m, ordering, scope_named(scope).ok_or_else(unknown)?)
         }
         ["fence", "proxy", "async", ..] if !parts.contains(&"global") => {
-            m.fence_async_proxy();
+            proxy::fence(m);
             Flow::done()
         }
         ["fence", "proxy", "alias" | "async", ..]

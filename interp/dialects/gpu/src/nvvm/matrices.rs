@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use mliri_ir::{Attr, Op, Type};
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::{Machine, Step};
 use mliri_semantics::Number;
 use mliri_semantics::float::Format;
 

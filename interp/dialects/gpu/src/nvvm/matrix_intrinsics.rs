@@ -2,8 +2,8 @@
 //! Each function takes the parts of a name after `mma` or `wmma`, and gives nothing for one that it
 //! does not know.
 
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::stop::Result;
+use mliri_machine::{Machine, Step};
 
 use super::matrices::{self, entries, fragments};
 use crate::hardware::matrix::{Entry, Product, shape};

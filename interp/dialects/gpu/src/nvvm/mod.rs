@@ -12,9 +12,11 @@ mod matrix_intrinsics;
 mod numbers;
 mod threads;
 
+use mliri_machine::registry::Ops;
+
 pub(super) use self::intrinsics::register as register_intrinsics;
 pub(crate) use self::numbers::call_function;
-use mliri_machine::registry::Ops;
+use crate::hardware::WARP_SIZE;
 
 pub fn register(ops: &mut Ops) {
     barriers::register(ops);
@@ -23,4 +25,5 @@ pub fn register(ops: &mut Ops) {
     matrices::register(ops);
     numbers::register(ops);
     threads::register(ops);
+    ops.require_subgroup_size("", WARP_SIZE);
 }

@@ -1,10 +1,10 @@
 //! Conversions and arithmetic.
 
 use mliri_ir::{Attr, Type};
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
+use mliri_machine::{Machine, Step};
 use mliri_semantics::Number;
 use mliri_semantics::float::Format;
 

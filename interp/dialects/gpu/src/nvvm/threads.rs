@@ -1,11 +1,11 @@
 //! Special registers, and what the lanes of a warp do together.
 
 use mliri_kit::grid::define_coordinate;
-use mliri_machine::code::Instruction;
-use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::instruction::Instruction;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Values;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 use mliri_semantics::int::BinaryOp;
 

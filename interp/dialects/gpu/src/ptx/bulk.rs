@@ -1,8 +1,8 @@
 //! Asynchronous copies, and the editing of tensor maps.
 
-use mliri_machine::concurrency::{Meeting, Party};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Meeting, Party};
 
 use super::instruction::{Action, blocking, doing, nothing};
 use super::operands::Operands;

@@ -1,9 +1,9 @@
 //! From a statement to what it does.
 
-use mliri_machine::concurrency::{Ordering, Scope};
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Ordering, Scope};
 use mliri_machine::value::{Value, Values};
+use mliri_machine::{Machine, Step};
 use mliri_semantics::Number;
 use mliri_semantics::float::Format;
 use smallvec::smallvec;
@@ -11,8 +11,8 @@ use smallvec::smallvec;
 use super::operands::{Operand, Operands};
 use super::text::Statement;
 use super::{bulk, compare, convert, integer, matrices, memory, sync};
-use crate::hardware::functions;
 use crate::hardware::modifiers::Modifiers;
+use crate::hardware::{functions, scope_named};
 
 type Rule<T> = Box<dyn Fn(&mut Machine<'_>, Operands<'_>) -> T + Send + Sync>;
 
@@ -155,7 +155,7 @@ impl Modifiers<'_> {
     }
 
     pub(super) fn scope(&mut self) -> Option<Scope> {
-        self.take(Scope::named)
+        self.take(scope_named)
     }
 
     /// The length of `.v2`, `.v4` or `.v8`.

@@ -1,7 +1,7 @@
 //! `mma`, `wgmma`, `ldmatrix`, `stmatrix` and `movmatrix`.
 
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::Result;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use super::bulk::group_action;

@@ -1,21 +1,19 @@
 //! Loads, stores, atomic updates and fences.
 
 use mliri_ir::Type;
-use mliri_machine::concurrency::{Atomic, Exchange, Ordering, Scope};
-use mliri_machine::machine::Machine;
-use mliri_machine::memory::Action as Access;
-use mliri_machine::memory::Action::{Read, Write};
+use mliri_machine::Machine;
+use mliri_machine::memory::Action::{self as Access, Read, Write};
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Atomic, Exchange, Ordering, Scope};
 use mliri_machine::value::{Pointer, Value, Values};
-
 use mliri_semantics::{Env, Number};
 
 use super::instruction::{Action, Scalar, computing, doing, giving, nothing};
 use super::operands::{Operands, as_pointer};
-use crate::hardware::broken;
 use crate::hardware::copies::Delivery;
 use crate::hardware::modifiers::Modifiers;
 use crate::hardware::reduction::{Reduction, Rule};
+use crate::hardware::{broken, proxy};
 
 pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore_spaces();
@@ -250,7 +248,7 @@ fn fence(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
             return nothing();
         }
         return doing(|m, _| {
-            m.fence_async_proxy();
+            proxy::fence(m);
             Ok(())
         });
     }

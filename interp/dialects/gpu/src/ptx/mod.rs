@@ -19,10 +19,10 @@ mod text;
 use std::sync::Arc;
 
 use mliri_ir::Type;
-use mliri_machine::concurrency::{Signal, Wait};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Signal, Wait};
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use crate::hardware::matrix::pack;

@@ -1,6 +1,6 @@
 //! The operands of an instruction, and reading them.
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
 use mliri_semantics::Number;

@@ -1,8 +1,8 @@
 //! "Parallel Synchronization and Communication Instructions", and those that end a thread.
 
-use mliri_machine::concurrency::{Meeting, NamedBarrier, Ordering, Party, Question};
-use mliri_machine::machine::Flow;
+use mliri_machine::Flow;
 use mliri_machine::stop::Stop;
+use mliri_machine::threads::{Meeting, Ordering, Party};
 use mliri_machine::value::{Value, Values};
 use mliri_semantics::int::BinaryOp;
 
@@ -10,6 +10,7 @@ use super::instruction::{Action, blocking, computing, doing, nothing};
 use crate::hardware::integers::extrema;
 use crate::hardware::mbarrier::{self, Arrival, Phase};
 use crate::hardware::modifiers::Modifiers;
+use crate::hardware::named_barrier::{self, NamedBarrier, Question};
 use crate::hardware::warp::{self, Shuffle, Vote};
 
 fn word(value: u32) -> Value {
@@ -106,7 +107,7 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     if modifiers.has("warp") {
         return blocking(|m, x| {
             let mask = x.control(m, 0, 32)? as u32;
-            m.barrier(Meeting::new("bar.warp.sync", Party::Lanes(mask)))
+            m.barrier(Meeting::new("bar.warp.sync", Party::Lanes(mask.into())))
         });
     }
     if modifiers.has("cluster") {
@@ -136,7 +137,8 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
             .then(|| x.control(m, end, 1))
             .transpose()?
             .map(|vote| vote != 0);
-        m.named_barrier(
+        named_barrier::arrive(
+            m,
             NamedBarrier {
                 id,
                 threads,
@@ -169,7 +171,7 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
             let rule = match name {
                 "init" => mbarrier::init,
                 "expect_tx" => mbarrier::expect_bytes,
-                _ => |m: &mut mliri_machine::machine::Machine<'_>, at, bytes| {
+                _ => |m: &mut mliri_machine::Machine<'_>, at, bytes| {
                     mbarrier::complete_bytes(m, at, bytes, &Default::default())
                 },
             };

@@ -1,9 +1,9 @@
 //! libdevice, which device code calls.
 
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Stop;
 use mliri_machine::value::Value;
+use mliri_machine::{Machine, Step};
 
 use crate::hardware::functions;
 use crate::nvvm::call_function;

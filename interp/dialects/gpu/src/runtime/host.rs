@@ -7,11 +7,11 @@ use mliri_dialects_llvm::runtime::runner;
 use mliri_dialects_llvm::runtime::runner::view::View;
 use mliri_ir::Type;
 use mliri_kit::memref::descriptor::unflatten;
-use mliri_machine::machine::{Flow, Machine};
 use mliri_machine::memory::{Action, Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Pointer;
+use mliri_machine::{Flow, Machine};
 use mliri_semantics::float::Format;
 use mliri_semantics::{Number, Word};
 

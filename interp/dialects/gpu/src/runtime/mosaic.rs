@@ -3,15 +3,15 @@
 
 use mliri_dialects_llvm::runtime::native::{Arguments, Define};
 use mliri_ir::{Attr, Op, Type};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::memory::{Action, layout_of};
 use mliri_machine::program::Signature;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
 
-use crate::hardware::broken;
 use crate::hardware::tensor_map::{self, Element, MAX_RANK, Swizzle, TensorMap};
+use crate::hardware::{broken, proxy};
 
 /// Larger numbers of buffers are taken for garbage.
 const MAX_BUFFERS: u64 = 1 << 12;
@@ -160,7 +160,7 @@ pub fn start<'p>(m: &mut Machine<'p>, entry: Op<'p>, buffers: &[Value]) -> Resul
             None,
         )?;
     }
-    m.demand_proxy_fences();
+    proxy::demand_fences(m);
     m.start(entry, vec![Pointer::NULL.into(), list.into()]);
     Ok(())
 }

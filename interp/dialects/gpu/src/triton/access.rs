@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use mliri_ir::Type;
 use mliri_kit::shape::indices_at;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::Action;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Pointer, Shape, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 

@@ -3,10 +3,10 @@
 
 use mliri_kit::lanewise::lane_width;
 use mliri_kit::shape::index_operands;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use super::access::Places;
@@ -19,6 +19,7 @@ use super::{grouped_operand, lanes_of, optional_operand, result_shape};
 use crate::hardware::copies::{self, Delivery};
 use crate::hardware::groups::{self, Accesses, Queue};
 use crate::hardware::mbarrier::{self, Arrival, Phase};
+use crate::hardware::proxy;
 use crate::hardware::tensor_map::{Element, Swizzle, TensorMap};
 use crate::operands::{flag, setting};
 
@@ -146,7 +147,7 @@ fn warp_group_dot(m: &mut Machine<'_>) -> Step {
         .then(|| Buffer::operand(m, 0))
         .transpose()?;
     let right = Buffer::operand(m, 1)?;
-    let ((a, b), reads) = m.read_through_async_proxy(|m| {
+    let ((a, b), reads) = proxy::read(m, |m| {
         let a = match &left {
             Some(buffer) => buffer.load(m)?.into(),
             None => m.operand(0)?,

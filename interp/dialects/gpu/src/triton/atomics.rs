@@ -3,11 +3,11 @@
 use mliri_ir::{IntegerSign, Op, Type, TypeKind};
 use mliri_kit::atomic::Update;
 use mliri_kit::combining::Combiner;
-use mliri_machine::concurrency::{Atomic, Exchange, Ordering, Scope};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Atomic, Exchange, Ordering, Scope};
 use mliri_machine::value::{Fill, Pointer, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::BinaryOp as Float;
 use mliri_semantics::int::BinaryOp as Int;
 

@@ -2,10 +2,10 @@
 
 use mliri_ir::Type;
 use mliri_kit::shape::indices_at;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float;
 
 use super::access::{enabled_lanes, in_lane};

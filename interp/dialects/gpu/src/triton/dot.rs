@@ -5,11 +5,10 @@ use mliri_ir::Type;
 use mliri_kit::dot::Dot;
 use mliri_kit::lanewise::{self, lane_format, lane_width, map_numbers, map_words};
 use mliri_kit::slice::Placement;
-use mliri_machine::machine::{Flow, Machine, Step};
-use mliri_machine::meter;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, Value};
+use mliri_machine::{Flow, Machine, Step, meter};
 use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, FreeSum, Rounding};
 use mliri_semantics::{Env, Number, int};
 

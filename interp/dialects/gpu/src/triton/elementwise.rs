@@ -4,10 +4,10 @@ use mliri_ir::{Attr, Op, Type};
 use mliri_kit::control::define_yield;
 use mliri_kit::lanewise::{self, lane_format, lane_width, map_numbers, map_words};
 use mliri_kit::{float as floats, integer};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Tensor, Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::{self, BinaryOp, FastMath, Format, Mode, Rounding, UnaryOp};
 use mliri_semantics::{Env, Number, int};
 

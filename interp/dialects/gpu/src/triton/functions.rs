@@ -5,13 +5,13 @@ use std::fmt::Display;
 use mliri_ir::{Attr, AttrKind, Op};
 use mliri_kit::control::define_return;
 use mliri_kit::grid::define_coordinate;
-use mliri_machine::concurrency::{Coordinate, Launch, Start};
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::program::Signature;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Coordinate, Launch, Start};
 use mliri_machine::value::{Value, Values};
+use mliri_machine::{Machine, Step};
 
 use super::windows::describe_arguments;
 use crate::operands::setting;

@@ -2,10 +2,10 @@
 
 use mliri_ir::{Attr, Op, OpId, Type, TypeKind};
 use mliri_kit::shape::{Indices, check_bounds, row_major_strides, sizes_of, strided_position};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 

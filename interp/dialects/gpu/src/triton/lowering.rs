@@ -4,11 +4,11 @@
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::conversion::convert;
 use mliri_kit::grid::define_coordinate;
-use mliri_machine::concurrency::Coordinate;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Stop;
+use mliri_machine::threads::Coordinate;
 use mliri_machine::value::{Fill, Value};
+use mliri_machine::{Flow, Machine, Step};
 
 use super::atomics::atomic;
 use super::optional_operand;

@@ -20,12 +20,13 @@ mod windows;
 use std::borrow::Cow;
 
 use mliri_ir::Type;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Shape, Tensor, Value};
 
 pub(super) use self::functions::with_declared_sizes;
+use crate::hardware::WARP_SIZE;
 
 pub fn register(ops: &mut Ops) {
     access::register(ops);
@@ -42,6 +43,7 @@ pub fn register(ops: &mut Ops) {
     reductions::register(ops);
     shapes::register(ops);
     windows::register(ops);
+    ops.require_subgroup_size("", WARP_SIZE);
 }
 
 /// A scalar has no dimensions.

@@ -2,11 +2,11 @@
 
 use mliri_kit::control::define_yield;
 use mliri_kit::lanewise::lane_width;
-use mliri_machine::concurrency::{Start, ThreadHandle};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Start, ThreadHandle};
 use mliri_machine::value::{Fill, Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use crate::operands::setting;

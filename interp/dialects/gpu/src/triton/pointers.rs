@@ -2,10 +2,10 @@
 
 use mliri_ir::Type;
 use mliri_kit::lanewise::{self, lane_width};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Pointer, Tensor, Value, with_lane_type};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::{Number, int};
 
 use super::functions::promised_operand;

@@ -7,10 +7,10 @@ use mliri_kit::combining::Combiner;
 use mliri_kit::control::define_yield;
 use mliri_kit::flags::{fastmath, integer_flags};
 use mliri_kit::lanewise::lane_format;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Lane, Tensor, Value, Values, with_lane_type};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::{self, FastMath, Format};
 use mliri_semantics::{Choice, Env, Number, int};
 

@@ -2,10 +2,10 @@
 
 use mliri_kit::lanewise::{self, lane_width};
 use mliri_kit::shape::{Indices, row_major_strides, sizes_of};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
 use super::access::{enabled_lanes, in_lane};

@@ -3,11 +3,11 @@
 use mliri_ir::{Attr, Op, Type};
 use mliri_kit::lanewise::lane_width;
 use mliri_kit::shape::{Indices, index_operands, strided_position};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::program::Signature;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Pointer, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::{Number, float};
 
 use super::access::Places;

@@ -5,6 +5,7 @@ mod gpu;
 mod grid;
 mod lockstep;
 mod mosaic;
+mod subgroups;
 mod triton;
 
 #[path = "../../../../tests/interp/support.rs"]

@@ -1,11 +1,11 @@
 //! Constants, and the instructions on the parts of vectors, arrays and structs.
 
 use mliri_ir::Op;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::{Cause, Poison};
 
 pub(super) fn register(ops: &mut Ops) {

@@ -2,10 +2,10 @@
 
 use mliri_kit::lanewise::{self, lane_width};
 use mliri_kit::{bitcast, float, integer, select};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Signedness::{Signed, Unsigned};
 use mliri_semantics::float::{BinaryOp as Float, UnaryOp};
 use mliri_semantics::int::{self, BinaryOp as Int};

@@ -4,11 +4,11 @@ use mliri_ir::{Attr, Module, Op, Value as IrValue};
 use mliri_kit::atomic::Update;
 use mliri_kit::combining::Combiner;
 use mliri_kit::lanewise::operands;
-use mliri_machine::concurrency::{Atomic, Exchange, Ordering, Scope};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::{Atomic, Exchange, Ordering, Scope};
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::BinaryOp as Float;
 use mliri_semantics::int::BinaryOp as Int;
 

@@ -8,11 +8,11 @@
 //! they are, and last until `coro.free`.
 
 use mliri_ir::{Attr, Op, OpId, ValueId};
-use mliri_machine::machine::{Flow, HoldsValues, Machine, Owned, SavedFrame, Step};
 use mliri_machine::memory::{Action, Kind, Request, layout_of};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{AllocationId, Fill, Pointer, Survey, Value, Values};
+use mliri_machine::{Flow, HoldsValues, Machine, Owned, SavedFrame, Step};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 

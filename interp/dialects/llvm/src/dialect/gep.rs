@@ -1,12 +1,13 @@
 //! `getelementptr`, with the rules of `inbounds`, `nusw` and `nuw`.
 
 use mliri_ir::{DataLayout, Op, Type};
-use mliri_machine::code::{self, Decoder, Form, Instruction, Unary};
-use mliri_machine::machine::{Flow, Machine, Step};
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{self, Form, Instruction, Unary};
 use mliri_machine::memory::{Memory, layout_of};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::{Cause, Env, Number, int};
 use smallvec::SmallVec;
 
@@ -229,7 +230,7 @@ fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let in_bounds = plan.nusw || plan.nuw || plan.index_width < 64;
     let mut offset = 0i64;
     let mut literals = 0;
-    let mut indices = SmallVec::<[code::Index; 2]>::new();
+    let mut indices = SmallVec::<[instruction::Index; 2]>::new();
     for &(index, scale) in &plan.steps {
         let literal = match index {
             Index::Literal(literal) => literal,
@@ -244,7 +245,7 @@ fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
                     let may_be_negative = !plan.nuw && (!in_bounds || offset == 0);
                     let slot = d.slot(operand)?;
                     let scale = u32::try_from(scale).ok().filter(|&scale| scale > 0)?;
-                    indices.push(code::Index {
+                    indices.push(instruction::Index {
                         slot,
                         width: width as u8,
                         may_be_negative,

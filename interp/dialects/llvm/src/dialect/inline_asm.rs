@@ -2,10 +2,10 @@
 //! program only hides a value or an access from the optimiser.
 
 use mliri_ir::{Op, Type, TypeKind};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.inline_asm", run)

@@ -1,11 +1,11 @@
 //! Globals of which each thread, or each block of a grid, has an instance.
 
 use mliri_ir::{Attr, Op, OpId};
-use mliri_machine::machine::{Flow, Machine, Owned};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;
+use mliri_machine::{Flow, Machine, Owned};
 use rustc_hash::FxHashMap;
 
 use super::symbols::{is_declaration, placement};

@@ -1,11 +1,11 @@
 //! `alloca`, `load` and `store`, and the intrinsics on stack objects and on ranges of bytes.
 
 use mliri_ir::{Op, ValueId};
-use mliri_machine::machine::{Flow, Machine, Owned, Step};
 use mliri_machine::memory::{Action, layout_of};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Owned, Step};
 use rustc_hash::FxHashSet;
 
 use super::{address_space, alignment, argument_alignment, atomics, type_attr};

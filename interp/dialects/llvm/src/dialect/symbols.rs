@@ -1,12 +1,12 @@
 //! Globals, aliases, constructors, and the addresses of symbols.
 
 use mliri_ir::{Attr, Op, Type};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::{Kind, Request, layout_of};
 use mliri_machine::program::{Program, has_body};
 use mliri_machine::registry::{Data, Ops};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 
 use super::{alignment, instances, type_attr};
 

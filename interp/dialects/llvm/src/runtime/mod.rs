@@ -7,9 +7,9 @@ pub mod native;
 pub mod runner;
 mod threads;
 
-pub use c::{printf, varargs};
-
 use mliri_machine::registry::Library;
+
+pub use c::{printf, varargs};
 
 pub fn register(library: &mut Library) {
     library.add_family("llvm.", crate::dialect::intrinsics::call_declared);

@@ -11,10 +11,10 @@
 //! `call-mismatch`.
 
 use mliri_ir::{Op, OpId, Type, TypeKind};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Pointer, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::Format;
 use mliri_semantics::{Number, Word};
 

@@ -5,13 +5,13 @@
 
 use mliri_ir::{Op, Type};
 use mliri_kit::control::{call, define_return, define_yield, handle_failures};
-use mliri_machine::concurrency::Start;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::program::{Signature, has_body};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::Start;
 use mliri_machine::value::Values;
+use mliri_machine::{Flow, Machine, Step};
 
 use super::objects::Handle;
 use super::{create, object_operand, pool};

@@ -7,9 +7,10 @@ pub(crate) mod pool;
 mod primitives;
 
 use mliri_ir::Type;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
+
 use objects::{Handle, Sort};
 
 pub fn register(ops: &mut Ops) {

@@ -2,11 +2,11 @@
 //! that ends with its last reference, so that a later use is a use after free.
 
 use mliri_ir::Type;
-use mliri_machine::concurrency::{Clock, Signal, Wait};
-use mliri_machine::machine::{Flow, HoldsValues, Machine, Step};
 use mliri_machine::memory::{Action, Kind, Request};
 use mliri_machine::stop::{Reason, Result, Stop, Ub};
+use mliri_machine::threads::{Clock, Signal, Wait};
 use mliri_machine::value::{Fill, Pointer, Survey, Value};
+use mliri_machine::{Flow, HoldsValues, Machine, Step};
 use mliri_semantics::Word;
 use rustc_hash::FxHashMap;
 

@@ -1,10 +1,10 @@
 //! The threads that the async runtime manages. Each piece of work gets one of its own, so two that
 //! nothing orders can race.
 
-use mliri_machine::concurrency::{Clock, Signal, Start, Wait};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::stop::Result;
+use mliri_machine::threads::{Clock, Signal, Start, Wait};
 use mliri_machine::value::{Pointer, Values};
+use mliri_machine::{Flow, Machine, Step};
 use smallvec::smallvec;
 
 use crate::dialect::coroutines;

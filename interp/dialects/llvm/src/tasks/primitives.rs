@@ -2,11 +2,11 @@
 //! a coroutine.
 
 use mliri_kit::PROCESSORS;
-use mliri_machine::machine::{Flow, Machine};
 use mliri_machine::memory::Kind;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine};
 
 use super::objects::Handle;
 use super::pool::Resumption;

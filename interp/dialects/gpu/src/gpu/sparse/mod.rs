@@ -6,10 +6,10 @@ mod storage;
 
 use mliri_ir::OpId;
 use mliri_kit::memref::view::View;
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Value;
+use mliri_machine::{Machine, Step};
 
 use self::products::Terms;
 use self::storage::{Matrix, Scheme};

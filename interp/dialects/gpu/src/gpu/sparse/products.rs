@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mliri_ir::Type;
 use mliri_kit::combining::Combiner;
 use mliri_kit::memref::view::View;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath};
 use mliri_semantics::int::{self, BinaryOp as Int};

@@ -1,7 +1,7 @@
 //! Matrices in the storage schemes of cuSPARSE, and their entries.
 
 use mliri_kit::memref::view::View;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::memory::Action;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};

@@ -1,11 +1,11 @@
 //! Promises that are ops: `llvm.assume` with its operand bundles, and the invariant markers.
 
 use mliri_ir::{Attr, OpId};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::{Access, Action, Watcher, WatcherId};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Step};
 
 use super::promises::require_dereferenceable;
 

@@ -2,7 +2,7 @@
 
 use mliri_ir::{Attr, Op, OpId, Type};
 use mliri_kit::flags;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Values;
 use mliri_semantics::float::FastMath;

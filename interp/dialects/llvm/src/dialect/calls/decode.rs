@@ -1,7 +1,8 @@
 //! Calls, returns and indirect branches on the block tier.
 
 use mliri_ir::{DataLayout, Op, Type, Value};
-use mliri_machine::code::{Callable, Callee, Decoder, Expectation, Form, Slot};
+use mliri_machine::code::{Callable, Decoder};
+use mliri_machine::instruction::{Callee, Expectation, Form, Slot};
 use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
 

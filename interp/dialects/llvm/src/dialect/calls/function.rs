@@ -1,11 +1,11 @@
 //! The callee's side of a call: entering an `llvm.func`, and returning from it.
 
 use mliri_ir::{DataLayout, Op, Type};
-use mliri_machine::machine::{Flow, Machine, Owned, Step};
 use mliri_machine::memory::{Kind, Request, layout_of};
 use mliri_machine::program::{Program, has_body};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
+use mliri_machine::{Flow, Machine, Owned, Step};
 
 use super::contract::{Contract, described_parameters, is_noreturn};
 use super::footprint::Footprint;

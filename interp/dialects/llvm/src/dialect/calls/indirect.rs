@@ -1,12 +1,12 @@
 //! Code that is reached through its address: blocks, ifuncs and aliases.
 
 use mliri_ir::{Attr, Block, Op, OpId};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 use rustc_hash::FxHashMap;
 
 pub(super) fn register(ops: &mut Ops) {

@@ -14,12 +14,12 @@ mod watchers;
 use std::sync::Arc;
 
 use mliri_ir::Op;
-use mliri_machine::machine::{Flow, Machine, Owned, Step};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::program::has_body;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value, Values};
+use mliri_machine::{Flow, Machine, Owned, Step};
 use rustc_hash::FxHashMap;
 
 pub(crate) use contract::passes_through;

@@ -3,10 +3,10 @@
 
 use mliri_ir::{Attr, DataLayout, Op, Type};
 use mliri_kit::lanewise;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::Action;
 use mliri_machine::stop::{Reason, Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::{self, Classes, FastMath, Format};
 use mliri_semantics::{Cause, Number};
 

@@ -5,9 +5,9 @@
 use std::ops::Range;
 
 use mliri_ir::{Op, Type, TypeKind};
-use mliri_machine::machine::{Flow, Machine};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Value, Values};
+use mliri_machine::{Flow, Machine};
 use mliri_semantics::Number;
 
 use super::contract::convention;

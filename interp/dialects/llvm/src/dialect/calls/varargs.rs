@@ -5,11 +5,11 @@
 //! is out of bounds.
 
 use mliri_ir::{Op, Type, TypeKind};
-use mliri_machine::machine::{Flow, Machine, Owned, Step};
 use mliri_machine::memory::{Kind, Request, layout_of};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Owned, Step};
 
 use super::contract::Parameter;
 use super::signature::parameter_types;

@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 
 use mliri_ir::{Op, OpId};
-use mliri_machine::machine::{Machine, Owned};
 use mliri_machine::memory::{Access, Action, Kind, Moment, Watcher};
 use mliri_machine::program::has_body;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{AllocationId, Pointer, Value};
+use mliri_machine::{Machine, Owned};
 
 use super::contract::{Contract, Effects, Rights, passes_through};
 use super::footprint::{self, Footprint, GLOBAL, Origins, PARAMETERS, UNKNOWN};

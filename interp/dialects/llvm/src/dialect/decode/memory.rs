@@ -4,7 +4,8 @@
 //! `alloca`'s result. Nothing can observe its address, and no access to it can fail.
 
 use mliri_ir::{Op, Type, Value};
-use mliri_machine::code::{Decoder, Direction, Expectation, Form, Instruction, Slot};
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{Direction, Expectation, Form, Instruction, Slot};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Ops;
 use mliri_machine::value::Pointer;

@@ -2,7 +2,8 @@
 
 use mliri_ir::{Op, Value};
 use mliri_kit::lanewise::word_width;
-use mliri_machine::code::{Decoder, Instruction, Slot, Unary};
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{Instruction, Slot, Unary};
 use mliri_machine::registry::Ops;
 use mliri_semantics::{Cause, Poison, Word};
 

@@ -2,10 +2,10 @@
 //! tell, that is ours.
 
 use mliri_kit::lanewise::lane_width;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Stop;
 use mliri_machine::value::Fill;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::{Cause, Choice, Number};
 
 use super::signature::immediate;

@@ -1,9 +1,9 @@
 //! Intrinsics that speak to the optimiser or the debugger, and the traps.
 
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Stop;
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Choice;
 
 use super::signature::immediate;

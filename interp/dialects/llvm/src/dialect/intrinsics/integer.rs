@@ -4,7 +4,7 @@
 use mliri_ir::Op;
 use mliri_kit::integer;
 use mliri_kit::lanewise::{self, lane_width, word_width};
-use mliri_machine::code::Operation;
+use mliri_machine::instruction::Operation;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::Signedness::{Signed, Unsigned};

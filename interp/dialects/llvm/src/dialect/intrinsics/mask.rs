@@ -1,7 +1,7 @@
 //! The lanes that a mask and an explicit vector length enable.
 
 use mliri_kit::select::select;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Value};
 use mliri_semantics::Cause;

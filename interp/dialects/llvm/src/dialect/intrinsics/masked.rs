@@ -2,11 +2,11 @@
 
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::select::select;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::{Action, layout_of};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Tensor, Value};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::int::{self, BinaryOp, Flags};
 use mliri_semantics::{Choice, Number};
 

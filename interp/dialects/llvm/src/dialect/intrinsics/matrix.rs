@@ -3,12 +3,11 @@
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::combining::Combiner;
 use mliri_kit::flags::fastmath;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::layout_of;
-use mliri_machine::meter;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Tensor};
+use mliri_machine::{Flow, Machine, Step, meter};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath};
 use mliri_semantics::int::{self, BinaryOp as Int, Flags};
 

@@ -1,11 +1,11 @@
 //! Intrinsics on pointers, and the names of those that other modules run as ops.
 
 use mliri_kit::lanewise::{self, lane_width};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::{Action, layout_of};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Stop;
 use mliri_machine::value::{Fill, Pointer};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::int::{self, BinaryOp, Flags};
 use mliri_semantics::{Choice, Number, Word};
 

@@ -18,12 +18,12 @@ mod shuffles;
 mod signature;
 mod table;
 
-pub(crate) use table::{add, add_with_op, alias, call_declared};
-
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Fill, Shape, Tensor, Value, static_shape};
+use mliri_machine::{Flow, Machine, Step};
+
+pub(crate) use table::{add, add_with_op, alias, call_declared};
 
 pub(super) fn register(ops: &mut Ops) {
     environment::register(ops);

@@ -4,10 +4,10 @@
 use mliri_kit::flags::fastmath;
 use mliri_kit::lanewise::{lane_format, lane_width};
 use mliri_kit::select::select;
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Fill, Value};
+use mliri_machine::{Machine, Step};
 use mliri_semantics::Signedness::{self, Signed, Unsigned};
 use mliri_semantics::float::{self, BinaryOp as Float, Rounding};
 use mliri_semantics::int::{self, BinaryOp as Int, Cast, Flags};

@@ -3,10 +3,10 @@
 use mliri_kit::combining::Combiner;
 use mliri_kit::flags::fastmath;
 use mliri_kit::lanewise::{lane_format, lane_width};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath};
 use mliri_semantics::int::{self, BinaryOp as Int, Predicate};
 use mliri_semantics::{Cause, Choice, Number};

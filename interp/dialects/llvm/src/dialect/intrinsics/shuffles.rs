@@ -2,10 +2,10 @@
 
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::lanewise::{self, lane_width};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Value, static_shape};
+use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::int::{self, BinaryOp, Flags, Predicate};
 use mliri_semantics::{Cause, Number};
 

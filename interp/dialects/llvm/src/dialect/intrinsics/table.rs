@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use mliri_ir::{Attr, Op};
-use mliri_machine::machine::{Machine, Step};
-use mliri_machine::registry::{OpDef, Ops, Registry};
+use mliri_machine::program::Program;
+use mliri_machine::registry::{OpDef, Ops};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
+use mliri_machine::{Machine, Step};
 
 use super::signature;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.call_intrinsic", |m| run_named(m, named_by(m.op())))
-        .decode(|decoder, op| find(decoder.program.registry(), named_by(op))?.decode.as_ref()?(decoder, op))
+        .decode(|decoder, op| find(decoder.program, named_by(op))?.decode.as_ref()?(decoder, op))
         .partial("intrinsics of CPU targets and code generators, and those that need a language runtime, a stack frame or metadata");
 }
 
@@ -125,7 +126,7 @@ fn is_mangled_type(part: &str) -> bool {
         || ["s_", "sl_"].iter().any(|prefix| part.starts_with(prefix))
 }
 
-fn find(registry: &Registry, name: &str) -> Option<&'static OpDef> {
+fn find(program: &Program, name: &str) -> Option<&'static OpDef> {
     let key = if name.starts_with("llvm.nvvm.") {
         "@llvm.nvvm".into()
     } else {
@@ -133,8 +134,8 @@ fn find(registry: &Registry, name: &str) -> Option<&'static OpDef> {
     };
     let mut key = &*key;
     loop {
-        if let Some(def) = registry.find_op(key) {
-            return Some(def);
+        if let Some(def) = program.registry().find_op(key) {
+            return def.suits(program.subgroup_size()).then_some(def);
         }
         key = key
             .rsplit_once('.')
@@ -150,7 +151,7 @@ fn unknown(name: &str) -> Stop {
 fn run_named(m: &mut Machine<'_>, name: &str) -> Step {
     struct Found(&'static OpDef);
     (m.cached(|_| {
-        find(m.program().registry(), name)
+        find(m.program(), name)
             .map(Found)
             .ok_or_else(|| unknown(name))
     })?

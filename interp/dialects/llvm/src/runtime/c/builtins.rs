@@ -1,9 +1,9 @@
 //! The helpers of compiler-rt and libgcc for arithmetic that a processor lacks.
 
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Value;
+use mliri_machine::{Machine, Step};
 use mliri_semantics::float::{self, FastMath, Format};
 use mliri_semantics::int::{self, Flags};
 use mliri_semantics::{Number, Signedness};

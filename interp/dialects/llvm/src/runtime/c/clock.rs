@@ -1,7 +1,7 @@
 //! A clock that starts at 1970 and moves only when it is read. A reading counts as a choice, so
 //! that a comparison of two runs knows that a real clock could have told them apart.
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;

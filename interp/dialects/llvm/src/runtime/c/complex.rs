@@ -1,7 +1,7 @@
 //! `complex.h`, and the helpers that compilers call to multiply and divide complex numbers.
 
 use mliri_ir::{Type, TypeKind};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Value;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;

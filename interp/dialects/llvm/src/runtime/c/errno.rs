@@ -1,6 +1,6 @@
 //! `errno`, and the messages for its values.
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Pointer;

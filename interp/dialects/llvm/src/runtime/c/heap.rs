@@ -1,6 +1,6 @@
 //! `malloc` and its kin.
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;

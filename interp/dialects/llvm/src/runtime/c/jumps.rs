@@ -1,10 +1,10 @@
 //! `setjmp` and `longjmp`. The buffer holds the whole target, so it may be copied.
 
-use mliri_machine::machine::{Flow, Machine, ResumePoint};
 use mliri_machine::memory::Action;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, ResumePoint};
 use smallvec::smallvec;
 
 use crate::dialect::calls::normal_return;

@@ -3,7 +3,7 @@
 
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::c_math::{BINARY, UNARY};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::Number;

@@ -20,7 +20,7 @@ mod stdio;
 mod strings;
 pub mod varargs;
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};

@@ -1,6 +1,6 @@
 //! Numbers from text, after C17 7.22.1, and the integer arithmetic of `stdlib.h`.
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;

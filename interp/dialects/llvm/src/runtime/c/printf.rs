@@ -3,7 +3,7 @@
 
 use mliri_kit::float_text::{Notation, Style};
 use mliri_kit::printing::undefined_text;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
 use mliri_semantics::Number;

@@ -1,9 +1,9 @@
 //! Ending the program, and its environment, which is empty.
 
-use mliri_machine::machine::{Ending, Flow, Machine};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Values};
+use mliri_machine::{Ending, Flow, Machine};
 use smallvec::smallvec;
 
 use crate::runtime::native::Define;

@@ -1,7 +1,7 @@
 //! The formats of `scanf`, after C17 7.21.6.2, with POSIX's `%m`.
 
 use mliri_ir::{Type, TypeKind};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Pointer;

@@ -5,11 +5,11 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use mliri_ir::OpId;
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::memory::{Action, Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value, Values};
+use mliri_machine::{Machine, Step};
 use smallvec::smallvec;
 
 use crate::runtime::native::{Declaration, Define, Unchecked};

@@ -1,7 +1,7 @@
 //! The three standard streams, which are unbuffered. Standard input is empty, but for what `ungetc`
 //! puts back.
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;

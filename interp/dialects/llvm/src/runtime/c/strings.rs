@@ -1,7 +1,7 @@
 //! `string.h` and `strings.h`. A function reads no byte after the one that decides its result.
 
 use memchr::memmem;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::memory::Action;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Reason, Result, Stop, Ub};

@@ -1,7 +1,7 @@
 //! Where a variadic function finds its further arguments.
 
 use mliri_ir::{Type, TypeKind};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;
 use mliri_semantics::Number;

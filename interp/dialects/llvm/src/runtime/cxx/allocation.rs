@@ -1,11 +1,11 @@
 //! `operator new` and `operator delete`.
 
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::program::has_body;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Machine, Step};
 use smallvec::smallvec;
 
 use super::standard;

@@ -5,12 +5,12 @@
 //! which has no other use.
 
 use mliri_ir::OpId;
-use mliri_machine::concurrency::Clock;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::Clock;
 use mliri_machine::value::Pointer;
+use mliri_machine::{Flow, Machine, Step};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 

@@ -1,10 +1,10 @@
 //! What `std::unordered_map` and its kin leave to the library. The hash and the sizes are those of
 //! libstdc++, since they decide the order of iteration.
 
-use mliri_machine::machine::{Flow, Machine};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine};
 
 use crate::runtime::c::{load_integer, store_integer};
 use crate::runtime::native::{Define, Unchecked};

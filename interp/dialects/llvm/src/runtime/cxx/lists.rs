@@ -1,6 +1,6 @@
 //! What `std::list` leaves to the library. A list is a ring of nodes, one of which is its head.
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;

@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value, Values};
+use mliri_machine::{Machine, Step};
 use smallvec::smallvec;
 
 use super::allocation::operator_delete;

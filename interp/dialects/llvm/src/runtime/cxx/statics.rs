@@ -2,12 +2,12 @@
 //! ABI 3.3).
 
 use mliri_ir::Type;
-use mliri_machine::concurrency::{Atomic, Clock, Ordering, Scope, Signal, ThreadHandle, Wait};
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::memory::Action;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Atomic, Clock, Ordering, Scope, Signal, ThreadHandle, Wait};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Machine, Step};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 

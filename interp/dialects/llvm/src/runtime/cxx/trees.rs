@@ -4,7 +4,7 @@
 //! The header is a red node whose parent is the root, and whose children are the least and the
 //! greatest node.
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;

@@ -1,7 +1,7 @@
 //! Run-time type information (Itanium ABI 2.9): which handler takes which exception, and
 //! `dynamic_cast`.
 
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};

@@ -2,10 +2,10 @@
 //! nothing is unwound unless some frame catches.
 
 use mliri_ir::{Op, TypeKind};
-use mliri_machine::machine::{Flow, Machine, ResumePoint};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, ResumePoint};
 use smallvec::smallvec;
 
 use crate::dialect::calls::passes_through;

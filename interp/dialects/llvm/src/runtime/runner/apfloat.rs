@@ -2,7 +2,7 @@
 //! bits in an `i64`.
 
 use mliri_kit::printing::Scalar;
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_semantics::float::{

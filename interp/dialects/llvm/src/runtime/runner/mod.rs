@@ -7,7 +7,7 @@ pub mod view;
 
 use mliri_kit::float_text::{Notation, Style};
 use mliri_kit::printing::{Scalar, undefined_text};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
 use mliri_semantics::Number;

@@ -2,12 +2,11 @@
 
 use std::cmp::Ordering;
 
-use mliri_machine::machine::Machine;
 use mliri_machine::memory::{Action, Kind, Request};
-use mliri_machine::meter;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
+use mliri_machine::{Machine, meter};
 use rand_mt::Mt;
 use rustc_hash::FxHashMap;
 

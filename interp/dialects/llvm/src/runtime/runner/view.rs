@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use mliri_ir::Type;
-use mliri_machine::machine::Machine;
 use mliri_machine::memory::layout_of;
-use mliri_machine::meter;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{MemRef, Pointer, Tensor, Value};
+use mliri_machine::{Machine, meter};
 use smallvec::SmallVec;
 
 use crate::runtime::c::load_integer;

@@ -1,10 +1,10 @@
 //! Condition variables. The mutex orders memory, and a signal does not. No wake-up is spurious.
 
-use mliri_machine::concurrency::Wait;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
+use mliri_machine::threads::Wait;
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Step};
 
 use super::mutexes::{self, Mode};
 use super::{ETIMEDOUT, Patience, Reply, forget, object, store};
@@ -85,10 +85,7 @@ pub(super) fn register(library: &mut Library) {
     }
 }
 
-fn signal_of(
-    m: &mut Machine<'_>,
-    condition: Pointer,
-) -> Result<mliri_machine::concurrency::Signal> {
+fn signal_of(m: &mut Machine<'_>, condition: Pointer) -> Result<mliri_machine::threads::Signal> {
     load_integer(m, condition, 32, "the condition variable")?;
     Ok(object::<Condition>(m, condition)?.1)
 }

@@ -1,10 +1,10 @@
 //! Semaphores, barriers and futexes.
 
-use mliri_machine::concurrency::{Clock, Ordering, Scope, Signal, Wait};
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Clock, Ordering, Scope, Signal, Wait};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Machine, Step};
 
 use super::{EAGAIN, EBUSY, EINVAL, ETIMEDOUT, Patience, forget, object, store};
 use crate::runtime::c::{errno, load_integer};

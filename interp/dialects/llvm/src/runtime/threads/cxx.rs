@@ -1,10 +1,10 @@
 //! The parts of `std::thread` that libstdc++ keeps out of its headers.
 
-use mliri_machine::concurrency::ThreadHandle;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::ThreadHandle;
 use mliri_machine::value::Pointer;
+use mliri_machine::{Flow, Machine, Step};
 use smallvec::smallvec;
 
 use super::lifecycle::{handle, start};

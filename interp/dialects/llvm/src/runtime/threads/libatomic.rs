@@ -1,10 +1,10 @@
 //! The generic functions of libatomic, to which compilers leave objects that are large or
 //! misaligned. As there, one lock serves them all.
 
-use mliri_machine::concurrency::{Clock, Scope};
-use mliri_machine::machine::Machine;
+use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
+use mliri_machine::threads::{Clock, Scope};
 use mliri_machine::value::Pointer;
 
 use crate::runtime::native::Define;

@@ -2,11 +2,11 @@
 //! handle.
 
 use mliri_kit::PROCESSORS;
-use mliri_machine::concurrency::{Signal, Start, ThreadHandle, Wait};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
+use mliri_machine::threads::{Signal, Start, ThreadHandle, Wait};
 use mliri_machine::value::{Pointer, Value, Values};
+use mliri_machine::{Flow, Machine, Step};
 use smallvec::smallvec;
 
 use super::{EDEADLK, EINVAL, specific, store};

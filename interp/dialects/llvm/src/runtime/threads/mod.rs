@@ -15,12 +15,12 @@ mod mutexes;
 mod once;
 mod specific;
 
-use mliri_machine::concurrency::{Signal, ThreadHandle, Wait};
-use mliri_machine::machine::{Flow, Machine};
 use mliri_machine::memory::Action;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Signal, ThreadHandle, Wait};
 use mliri_machine::value::Pointer;
+use mliri_machine::{Flow, Machine};
 use rustc_hash::FxHashMap;
 
 use super::c::errno::{EAGAIN, EBUSY, EDEADLK, EINVAL, EPERM, ETIMEDOUT};

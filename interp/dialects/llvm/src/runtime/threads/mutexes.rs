@@ -1,10 +1,10 @@
 //! Mutexes, spin locks and read-write locks.
 
-use mliri_machine::concurrency::{Clock, ThreadHandle, Wait};
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Clock, ThreadHandle, Wait};
 use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{Flow, Machine, Step};
 
 use super::{EBUSY, EDEADLK, EINVAL, EPERM, Patience, Reply, forget, name_of, object, store};
 use crate::runtime::c::load_integer;

@@ -1,9 +1,9 @@
 //! Initialisation that happens once.
 
-use mliri_machine::concurrency::{Clock, Wait};
-use mliri_machine::machine::{Machine, Step};
 use mliri_machine::registry::Library;
+use mliri_machine::threads::{Clock, Wait};
 use mliri_machine::value::{Pointer, Values};
+use mliri_machine::{Machine, Step};
 
 use super::{object, store};
 use crate::runtime::c::load_integer;
@@ -26,7 +26,7 @@ pub(super) fn register(library: &mut Library) {
 }
 
 fn once(m: &mut Machine<'_>, declaration: Declaration, flag: Pointer, function: Pointer) -> Step {
-    let scope = mliri_machine::concurrency::Scope::System;
+    let scope = mliri_machine::threads::Scope::System;
     let (_, signal) = object::<Once>(m, flag)?;
     m.wait_until(
         Wait::new(signal, |_| "an initialiser that runs once to return".into()),

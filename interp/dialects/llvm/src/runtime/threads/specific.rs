@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use mliri_ir::OpId;
-use mliri_machine::machine::{Flow, Machine, Step};
 use mliri_machine::registry::Library;
 use mliri_machine::value::Pointer;
+use mliri_machine::{Flow, Machine, Step};
 use smallvec::smallvec;
 
 use super::{EAGAIN, EINVAL, store};

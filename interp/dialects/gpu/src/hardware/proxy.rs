@@ -1,0 +1,65 @@
+//! The async proxy (PTX ISA, "Async proxy"). Bulk copies and `wgmma` see an ordinary store to
+//! shared memory only if a proxy fence follows it.
+//!
+//! Any fence in the cluster that the store happens before counts, even if nothing orders that fence
+//! before the read. So a missing fence can be overlooked, but none is demanded in vain.
+
+use mliri_machine::Machine;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Clock, UnseenWrite, Visibility};
+
+/// Exists in a run that demands proxy fences.
+#[derive(Clone, Default)]
+struct Demanded;
+
+/// What happens before some proxy fence of the cluster. Its first block holds this.
+#[derive(Clone, Default)]
+struct Fenced(Clock);
+
+/// From now on a read through the async proxy needs a fence.
+pub(crate) fn demand_fences(m: &mut Machine<'_>) {
+    m.state::<Demanded>();
+}
+
+/// `None` where nothing is checked.
+fn fenced<'m>(m: &'m mut Machine<'_>) -> Option<&'m mut Clock> {
+    m.known_state::<Demanded>()?;
+    let Fenced(clock) = m.block_state(Some(0)).ok()?;
+    Some(clock)
+}
+
+/// `fence.proxy.async`, for shared memory.
+pub(crate) fn fence(m: &mut Machine<'_>) {
+    if m.known_state::<Demanded>().is_some() {
+        let past = m.release();
+        if let Some(fenced) = fenced(m) {
+            fenced.join(&past);
+        }
+    }
+}
+
+/// As `Machine::asynchronously`, for the reads of a bulk copy or of `wgmma`.
+pub(crate) fn read<'p, T>(
+    m: &mut Machine<'p>,
+    reads: impl FnOnce(&mut Machine<'p>) -> Result<T>,
+) -> Result<(T, Clock)> {
+    let Some(visible) = fenced(m).cloned() else {
+        return m.asynchronously(reads);
+    };
+    let report = missing_fence;
+    m.with_visibility(Visibility { visible, report }, |m| m.asynchronously(reads))
+}
+
+fn missing_fence(write: &UnseenWrite) -> Stop {
+    let UnseenWrite { op, writer, offset } = write;
+    let message = format!(
+        "an asynchronous read at offset {offset} of shared memory follows a write by {writer}, \
+         with no proxy fence between them"
+    );
+    Stop::ub(Ub::DataRace, message)
+        .with_note(*op, "the write is here")
+        .with_note(
+            None,
+            "bulk copies and wgmma see it only after a `fence.proxy.async`",
+        )
+}

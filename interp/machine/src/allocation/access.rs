@@ -1,0 +1,38 @@
+//! An access, as the checks see it.
+
+use mliri_ir::OpId;
+
+use crate::allocation::Extent;
+use crate::value::{AllocationId, Pointer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Read,
+    Write,
+    /// Of the whole allocation.
+    Free,
+}
+
+impl Action {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Free => "deallocation",
+        }
+    }
+}
+
+/// An access that is in bounds, and is about to happen.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Access {
+    pub action: Action,
+    pub pointer: Pointer,
+    pub allocation: AllocationId,
+    pub extent: Extent,
+    pub is_constant: bool,
+    pub offset: u64,
+    pub size: u64,
+    pub op: OpId,
+}

@@ -1,0 +1,325 @@
+//! One allocation: its bytes, which of their bits are defined, and the provenance of the pointers
+//! among them.
+//!
+//! `cold_path` here marks what is out of line and need not be rare, so that the plainest access
+//! takes no jump.
+
+mod access;
+pub(crate) mod addresses;
+pub(crate) mod bytes;
+
+use std::collections::BTreeMap;
+use std::hint::cold_path;
+use std::ops::Range;
+
+use mliri_ir::OpId;
+use mliri_semantics::{Cause, Poison, Word};
+
+pub use self::access::{Access, Action};
+use crate::allocation::bytes::{bytes_of, chunk, chunk_mut, word_of};
+use crate::host::zeroed;
+use crate::stop::{Result, Stop};
+use crate::value::{AllocationId, NO_OP};
+
+/// What made an allocation, which decides what may free it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    #[default]
+    Stack,
+    /// From `malloc` and its kin, or `memref.alloc`.
+    Heap,
+    /// From C++'s `operator new`.
+    New,
+    Global,
+    /// Of one block of a grid.
+    Shared,
+    /// No bytes: the address of a function or block.
+    Code,
+    /// Owned by the caller of the entry point or by the runtime library; the program cannot free
+    /// it.
+    External,
+}
+
+impl Kind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Stack => "stack allocation",
+            Self::Heap | Self::New => "heap allocation",
+            Self::Global => "global",
+            Self::Shared => "shared allocation",
+            Self::Code => "function",
+            Self::External => "buffer",
+        }
+    }
+}
+
+/// What is known of an allocation besides its contents. It outlives the allocation for a while.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Extent {
+    pub base: u64,
+    pub size: u64,
+    pub kind: Kind,
+    /// The op that allocated it; for a global or function, its definition.
+    pub origin: Option<OpId>,
+}
+
+impl Extent {
+    /// Adds where the allocation came from.
+    pub fn explain(&self, stop: Stop) -> Stop {
+        let Some(origin) = self.origin else {
+            return stop;
+        };
+        let verb = if matches!(self.kind, Kind::Global | Kind::Code) {
+            "is defined"
+        } else {
+            "was allocated"
+        };
+        stop.with_note(
+            origin,
+            format!(
+                "the {} of {} bytes {verb} here",
+                self.kind.noun(),
+                self.size
+            ),
+        )
+    }
+
+    /// Whether the address is inside or just past the end.
+    pub fn touches(&self, address: u64) -> bool {
+        address.wrapping_sub(self.base) <= self.size
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum State {
+    #[default]
+    Vacant,
+    Live,
+    /// A stack object outside its lifetime markers, since the op given.
+    Dormant(OpId),
+    /// A global that could not be set up. That matters only if it is accessed.
+    Unavailable(Stop),
+}
+
+/// A key that no pointer matches.
+const NO_KEY: u64 = !0;
+
+/// A bit that is not defined is undef if its value is 0 and poison if it is 1. Zeroed pages
+/// therefore are fresh memory, and a large allocation costs nothing until it is touched.
+#[derive(Clone, Debug)]
+pub struct Allocation {
+    /// The id, while reading needs no check but bounds and alignment.
+    pub(crate) read_key: u64,
+    pub(crate) write_key: u64,
+    pub(crate) extent: Extent,
+    pub(crate) bytes: Vec<u8>,
+    /// A mask beside `bytes`; empty while every bit is defined.
+    pub(crate) defined: Vec<u8>,
+    /// For each 8 bytes, the provenance of the pointer that they hold; empty until one is stored.
+    pub(crate) provenance: Vec<u64>,
+    /// Where poison came from, by the offset at which it was stored.
+    pub(crate) poison: BTreeMap<usize, Poison>,
+    pub(crate) id: AllocationId,
+    pub(crate) state: State,
+    pub(crate) constant: bool,
+    pub(crate) watchers: u32,
+}
+
+impl Allocation {
+    pub(crate) fn vacant(id: AllocationId) -> Self {
+        Self {
+            read_key: NO_KEY,
+            write_key: NO_KEY,
+            extent: Extent::default(),
+            bytes: Vec::new(),
+            defined: Vec::new(),
+            provenance: Vec::new(),
+            poison: BTreeMap::new(),
+            id,
+            state: State::Vacant,
+            constant: false,
+            watchers: 0,
+        }
+    }
+
+    /// To be called after any change to the state, `constant` or `watchers`.
+    #[inline]
+    pub(crate) fn refresh_keys(&mut self) {
+        let plain = matches!(self.state, State::Live) && self.watchers == 0;
+        self.read_key = if plain { self.id.0 } else { NO_KEY };
+        self.write_key = if plain && !self.constant {
+            self.id.0
+        } else {
+            NO_KEY
+        };
+    }
+
+    #[inline]
+    pub(crate) fn is(&self, id: AllocationId) -> bool {
+        self.id == id && !matches!(self.state, State::Vacant)
+    }
+
+    #[inline(always)]
+    pub(crate) fn quick_load<const N: usize>(&self, at: usize) -> Option<Word> {
+        let bits = word_of::<N>(chunk(&self.bytes, at)?);
+        let Some(defined) = chunk::<N>(&self.defined, at) else {
+            return Some(Word::defined(bits));
+        };
+        cold_path();
+        let meta = word_of(defined) ^ word_of(&[!0; N]);
+        (bits & meta == 0).then_some(Word { bits, meta })
+    }
+
+    #[inline(always)]
+    pub(crate) fn quick_store<const N: usize>(&mut self, at: usize, bits: u64) -> Option<()> {
+        *chunk_mut(&mut self.bytes, at)? = bytes_of::<N>(bits);
+        if let Some(defined) = chunk_mut(&mut self.defined, at) {
+            cold_path();
+            *defined = [!0; N];
+        }
+        if let Some(first) = self.provenance.get_mut(at / 8) {
+            cold_path();
+            *first = 0;
+            if let Some(last) = self.provenance.get_mut((at + N - 1) / 8) {
+                *last = 0;
+            }
+        }
+        Some(())
+    }
+
+    /// The words of `provenance` that the bytes touch.
+    #[inline]
+    fn words(range: &Range<usize>) -> Range<usize> {
+        range.start / 8..range.end.div_ceil(8)
+    }
+
+    #[inline]
+    pub(crate) fn forget_pointers(&mut self, range: &Range<usize>) {
+        if !self.provenance.is_empty() && !range.is_empty() {
+            self.provenance[Self::words(range)].fill(0);
+        }
+    }
+
+    pub(crate) fn provenance_mut(&mut self) -> Result<&mut [u64]> {
+        if self.provenance.is_empty() {
+            let words = self.bytes.len().div_ceil(8);
+            if words <= self.provenance.capacity() {
+                self.provenance.resize(words, 0);
+            } else {
+                self.provenance = zeroed(words)?;
+            }
+        }
+        Ok(&mut self.provenance)
+    }
+
+    pub(crate) fn defined_mut(&mut self) -> Result<&mut [u8]> {
+        if self.defined.is_empty() {
+            self.defined = zeroed(self.bytes.len())?;
+            self.defined.fill(!0);
+        }
+        Ok(&mut self.defined)
+    }
+
+    pub(crate) fn is_defined(&self, range: &Range<usize>) -> bool {
+        self.defined.is_empty()
+            || self.defined[range.clone()]
+                .iter()
+                .fold(!0, |all, byte| all & byte)
+                == !0
+    }
+
+    /// The bytes, which the caller overwrites with defined data.
+    #[inline(always)]
+    pub(crate) fn overwrite(&mut self, range: Range<usize>) -> &mut [u8] {
+        self.forget_pointers(&range);
+        if !self.defined.is_empty() {
+            self.defined[range.clone()].fill(!0);
+        }
+        &mut self.bytes[range]
+    }
+
+    /// Makes the bytes undef, or poison.
+    pub(crate) fn spoil(&mut self, range: Range<usize>, poison: Option<Poison>) -> Result<()> {
+        if range.is_empty() {
+            return Ok(());
+        }
+        self.forget_pointers(&range);
+        self.defined_mut()?[range.clone()].fill(0);
+        self.bytes[range.clone()].fill(if poison.is_some() { !0 } else { 0 });
+        if let Some(poison) = poison {
+            self.record_poison(range, poison);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn record_poison(&mut self, range: Range<usize>, poison: Poison) {
+        while let Some((&offset, _)) = self.poison.range(range.clone()).next() {
+            self.poison.remove(&offset);
+        }
+        self.poison.insert(range.start, poison);
+    }
+
+    pub(crate) fn poison_at(&self, offset: usize) -> Poison {
+        let recorded = self.poison.range(..=offset).next_back();
+        recorded.map_or(
+            Poison {
+                cause: Cause::Unknown,
+                op: NO_OP,
+            },
+            |(_, &poison)| poison,
+        )
+    }
+
+    /// Where the first poison bit among the bytes came from.
+    pub(crate) fn first_poison(&self, mut range: Range<usize>) -> Option<Poison> {
+        let defined = (!self.defined.is_empty()).then_some(&self.defined)?;
+        range
+            .find(|&offset| self.bytes[offset] & !defined[offset] != 0)
+            .map(|offset| self.poison_at(offset))
+    }
+
+    /// Copies bytes with all that is known of them. The source may be a copy of part of this
+    /// allocation.
+    pub(crate) fn copy_from(
+        &mut self,
+        start: usize,
+        source: &Self,
+        range: Range<usize>,
+    ) -> Result<()> {
+        let target = start..start + range.len();
+        self.overwrite(target.clone())
+            .copy_from_slice(&source.bytes[range.clone()]);
+        if !source.is_defined(&range) {
+            self.defined_mut()?[target.clone()].copy_from_slice(&source.defined[range.clone()]);
+            if !source.poison.is_empty() {
+                self.record_poison(target, source.poison_at(range.start));
+                let moved = source
+                    .poison
+                    .range(range.clone())
+                    .map(|(at, &poison)| (at - range.start + start, poison));
+                self.poison.extend(moved);
+            }
+        }
+        let whole_words = range.start.div_ceil(8)..range.end / 8;
+        if start % 8 == range.start % 8
+            && let Some(words) = source.provenance.get(whole_words)
+            && words.iter().any(|&word| word != 0)
+        {
+            self.provenance_mut()?[start.div_ceil(8)..][..words.len()].copy_from_slice(words);
+        }
+        Ok(())
+    }
+
+    /// A detached copy of some bytes, which start at the offset `range.start % 8` in it.
+    pub(crate) fn excerpt(&self, range: Range<usize>) -> Result<Self> {
+        let lead = range.start % 8;
+        let mut excerpt = Self {
+            bytes: zeroed(lead + range.len())?,
+            ..Self::vacant(self.id)
+        };
+        excerpt.copy_from(lead, self, range)?;
+        Ok(excerpt)
+    }
+}

@@ -1,0 +1,211 @@
+//! Checking the accesses of all threads of a block at once, for lockstep.
+
+use mliri_ir::OpId;
+
+use super::Detector;
+use super::ledger::{Event, Updates};
+use super::shadow::Stamp;
+use crate::checks::atomicity::Scope;
+use crate::value::AllocationId;
+
+impl Detector {
+    /// Checks and records plain accesses of `N` bytes to an allocation of `size`, one by each of
+    /// these threads of the running block. Gives how many it has recorded before one that may race.
+    #[inline]
+    pub fn check_together<const N: usize, const WRITES: bool>(
+        &mut self,
+        (id, size): (AllocationId, u64),
+        (threads, offsets): (&[u16], &[u64]),
+        op: OpId,
+    ) -> usize {
+        let block = self.block;
+        let stamp = Stamp::new(self.own.thread, self.own.time, op, WRITES, None);
+        let shadow = self.shadow(id);
+        if shadow.is_of(id) && shadow.has_atomics() {
+            // A plain write would end a release sequence.
+            let accesses = Accesses {
+                allocation: id,
+                size,
+                width: N,
+                threads,
+                offsets,
+                stamp,
+            };
+            let is_admitted =
+                !WRITES && self.admits_all(&accesses) && self.record_all(&accesses).is_some();
+            return if is_admitted { threads.len() } else { 0 };
+        }
+        let alignment = offsets
+            .iter()
+            .fold(0, |all, offset| all | offset)
+            .trailing_zeros();
+        // A write must not be recorded in part.
+        let fits = |&shift: &u32| shift <= alignment && (shift == N.ilog2() || !WRITES);
+        let Some(shift) = shadow.fit_to(id, size, N).filter(fits) else {
+            return 0;
+        };
+        for part in 0..N >> shift {
+            let mut done = 0;
+            loop {
+                let mut planes = shadow.planes();
+                let is_refused = |(&thread, &offset): (&u16, &u64)| {
+                    let cell = (offset >> shift) as usize + part;
+                    let stamp = stamp.by(block.first + u32::from(thread));
+                    planes
+                        .record(cell, stamp, WRITES, |earlier| {
+                            earlier.precedes_by_barrier(block, stamp.thread)
+                        })
+                        .is_none()
+                };
+                let Some(refused) = threads[done..]
+                    .iter()
+                    .zip(&offsets[done..])
+                    .position(is_refused)
+                else {
+                    break;
+                };
+                done += refused;
+                if shadow
+                    .extend((offsets[done] >> shift) as usize + part, WRITES)
+                    .is_none()
+                {
+                    return done;
+                }
+            }
+        }
+        threads.len()
+    }
+
+    /// `visit` sees each access as the running thread's, with its location and the stamps there,
+    /// until it declines.
+    #[inline(always)]
+    fn visit_all(
+        &mut self,
+        accesses: &Accesses<'_>,
+        mut visit: impl FnMut(&mut Self, Stamp, usize, [Stamp; 3]) -> Option<()>,
+    ) -> Option<()> {
+        let leader = self.own.thread;
+        let shift = accesses.width.ilog2();
+        let outcome =
+            accesses
+                .threads
+                .iter()
+                .zip(accesses.offsets)
+                .try_for_each(|(&thread, &offset)| {
+                    self.own.thread = self.block.first + u32::from(thread);
+                    let cell = (offset >> shift) as usize;
+                    let own = accesses.stamp.by(self.own.thread);
+                    visit(
+                        self,
+                        own,
+                        cell,
+                        self.shadows[accesses.allocation.index()].stamps(cell),
+                    )
+                });
+        self.own.thread = leader;
+        outcome
+    }
+
+    /// Whether each is of one whole location, and conflicts with nothing so far.
+    fn admits_all(&mut self, accesses: &Accesses<'_>) -> bool {
+        let &Accesses {
+            allocation,
+            size,
+            width,
+            offsets,
+            ..
+        } = accesses;
+        let is_clear = |races: &mut Self, own, _, stamps: [Stamp; 3]| {
+            (!stamps
+                .into_iter()
+                .any(|earlier| races.conflicts(earlier, own)))
+            .then_some(())
+        };
+        offsets
+            .iter()
+            .fold(0, |all, offset| all | offset)
+            .is_multiple_of(width as u64)
+            && self.shadow(allocation).fit_to(allocation, size, width) == Some(width.ilog2())
+            && self.visit_all(accesses, is_clear).is_some()
+    }
+
+    fn record_all(&mut self, accesses: &Accesses<'_>) -> Option<()> {
+        self.visit_all(accesses, |races, own, cell, stamps| {
+            let place = races.place_for(own, stamps);
+            races.shadows[accesses.allocation.index()]
+                .record(cell, place, own)
+                .ok()
+        })
+    }
+
+    /// Checks atomic updates of an allocation of `size`, has `perform` make them, and records them.
+    /// It declines unless they plainly race with nothing. With a scope of a block or more, they
+    /// cannot race with each other.
+    pub fn update_together(
+        &mut self,
+        updates: Updates,
+        size: u64,
+        perform: impl FnOnce() -> Option<()>,
+    ) -> Option<()> {
+        let Updates {
+            op,
+            allocation,
+            width,
+            atomic,
+            ref threads,
+            ref offsets,
+            ..
+        } = updates;
+        let stamp = Stamp::new(self.own.thread, self.own.time, op, true, Some(atomic.scope));
+        let accesses = Accesses {
+            allocation,
+            size,
+            width,
+            threads,
+            offsets,
+            stamp,
+        };
+        (atomic.scope >= Scope::Block
+            && self.histories.ledger.has_room()
+            && self.admits_all(&accesses))
+        .then_some(())?;
+        // The updates must not be made twice, so nothing may fail after them.
+        let last = (offsets.iter().max()? >> width.ilog2()) as usize;
+        while self.shadow(allocation).extend(last, false).is_some() {}
+        self.shadow(allocation).reaches(last).then(perform)??;
+        self.record_all(&accesses);
+        self.enter_in_ledger(Event::Updates(updates));
+        Some(())
+    }
+
+    /// The lanes of each warp in the mask meet.
+    pub fn meet_by_warps(&mut self, warps: u32) -> Option<()> {
+        self.histories
+            .ledger
+            .has_room()
+            .then(|| self.enter_in_ledger(Event::Warps(warps)))
+    }
+
+    pub fn pass_block_barrier(&mut self) {
+        self.block.time = self.own.time;
+        self.enter_in_ledger(Event::Barrier);
+    }
+
+    /// Threads that take no part move on in time too, which changes no order.
+    fn enter_in_ledger(&mut self, event: Event) {
+        self.histories
+            .ledger
+            .enter(event, self.block, self.own.time);
+        self.own.time = self.own.time.saturating_add(1);
+    }
+}
+
+/// One of `width` bytes by each of some threads of the running block, to an allocation of `size`.
+struct Accesses<'a> {
+    allocation: AllocationId,
+    size: u64,
+    width: usize,
+    threads: &'a [u16],
+    offsets: &'a [u64],
+    stamp: Stamp,
+}

@@ -1,0 +1,454 @@
+//! The race detector. It is on only while two threads may be unordered.
+//!
+//! Each location keeps the stamp of its last plain write and of two other accesses, the first and
+//! the latest that are unordered. A third may be forgotten, so a race can be missed, but none is
+//! invented.
+//!
+//! It departs from C11 twice. Racing plain stores of the same bytes are a warning. And a racing
+//! plain load of LLVM only gives an undefined value (Atomics guide, "NotAtomic"), so one that a
+//! compiler may have hoisted gives poison, which is reported as the race if it is used.
+
+pub(crate) mod clock;
+pub(crate) mod columns;
+pub(crate) mod history;
+pub(crate) mod ledger;
+pub(crate) mod ordering;
+pub(crate) mod roster;
+pub(crate) mod shadow;
+pub(crate) mod visibility;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use mliri_ir::OpId;
+use mliri_semantics::{Cause, Poison};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::atomicity::Scope;
+use super::races::clock::{FIRST_AGENT, Span};
+use super::races::history::Histories;
+use super::races::ordering::Vantage;
+use super::races::roster::{MAIN, Roster};
+use super::races::shadow::{Shadow, Stamp};
+use super::races::visibility::Visibility;
+use crate::allocation::{Access, Action, Extent, Kind};
+use crate::stop::{Result, Stop, Ub};
+use crate::value::AllocationId;
+
+/// A plain write that races with others, and is harmless if it leaves their bytes as they are.
+#[derive(Clone)]
+struct Overwrite {
+    access: Access,
+    /// The earlier write, and the offset and old value of each of its bytes.
+    bytes: Vec<(Stamp, usize, u8)>,
+}
+
+/// Whether an op is a load that a compiler may have hoisted, so that its value may go unused.
+pub type HoistingRule = Arc<dyn Fn(OpId) -> bool + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Detector {
+    /// Present while it is on.
+    hoisting: Option<HoistingRule>,
+    is_strict: bool,
+    pub(crate) roster: Roster,
+    pub(crate) own: Vantage,
+    /// The last barrier of the running thread's block.
+    pub(crate) block: Span,
+    /// While a thread of a grid runs, stack memory from this address on is private.
+    pub(crate) private_from: Option<u64>,
+    /// The asynchronous operation whose accesses these are, and how many there have been.
+    pub(crate) agent: Option<u32>,
+    pub(crate) agents: u32,
+    /// Present while the reads see only some writes.
+    pub(crate) visibility: Option<Visibility>,
+    /// Present while the accesses are atomic.
+    pub(crate) scope: Option<Scope>,
+    pub(crate) histories: Histories,
+    /// By the index of the allocation.
+    pub(crate) shadows: Vec<Shadow>,
+    overwrite: Option<Overwrite>,
+    /// A race whose write has happened. The op may be run again, and must fail again.
+    verdict: Option<Stop>,
+    is_speculative: FxHashMap<OpId, bool>,
+    /// The race behind the poison of each load.
+    racing_loads: FxHashMap<OpId, Stop>,
+    warned: FxHashSet<OpId>,
+    pub warnings: Vec<Stop>,
+}
+
+impl Default for Detector {
+    fn default() -> Self {
+        Self {
+            hoisting: None,
+            is_strict: false,
+            roster: Roster::default(),
+            own: Vantage::new(MAIN, 1, Default::default()),
+            block: Span::default(),
+            private_from: None,
+            agent: None,
+            agents: 0,
+            visibility: None,
+            scope: None,
+            histories: Histories::default(),
+            shadows: Vec::new(),
+            overwrite: None,
+            verdict: None,
+            is_speculative: FxHashMap::default(),
+            racing_loads: FxHashMap::default(),
+            warned: FxHashSet::default(),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+impl Detector {
+    #[inline]
+    pub fn is_on(&self) -> bool {
+        self.hoisting.is_some()
+    }
+
+    pub(crate) fn turn_on(&mut self, hoisting: HoistingRule, is_strict: bool) {
+        self.hoisting = Some(hoisting);
+        self.is_strict = is_strict;
+    }
+
+    /// Everything so far happens before the running thread, which is the only one. `time` is later
+    /// than any so far.
+    pub(crate) fn turn_off(&mut self, time: u32) {
+        self.roster.truncate(self.own.thread);
+        self.own = Vantage::new(self.own.thread, time, Default::default());
+        self.hoisting = None;
+        self.agents = 0;
+        self.histories = Histories::default();
+        self.shadows = Vec::new();
+    }
+
+    /// Lets go of the shadow of an allocation that has ended.
+    pub fn forget(&mut self, allocation: AllocationId) {
+        self.shadows.get_mut(allocation.index()).map(std::mem::take);
+    }
+
+    /// Of an access by the running thread.
+    #[inline]
+    fn stamp(&self, op: OpId, writes: bool) -> Stamp {
+        match self.agent {
+            Some(agent) => Stamp::new(agent, self.own.thread, op, writes, self.scope),
+            None => Stamp::new(self.own.thread, self.own.time, op, writes, self.scope),
+        }
+    }
+
+    #[inline]
+    fn is_ordered(&self, earlier: Stamp) -> bool {
+        self.follows(earlier.thread, earlier.time) || Some(earlier.thread) == self.agent
+    }
+
+    /// Atomic accesses conflict only if one is outside the other's scope.
+    #[inline]
+    pub(crate) fn conflicts(&self, earlier: Stamp, own: Stamp) -> bool {
+        let reaches = |from: Stamp, to: Stamp| {
+            let domain = |scope| self.roster.domain(from.issuer(), scope);
+            from.scope().is_some_and(|scope| {
+                scope >= Scope::Device || domain(scope).contains(&self.roster.home(to.issuer()))
+            })
+        };
+        (earlier.writes() || own.writes())
+            && !self.is_ordered(earlier)
+            && !(reaches(earlier, own) && reaches(own, earlier))
+    }
+
+    /// Whether memory is constant or private, so that threads cannot race on it.
+    #[inline(always)]
+    pub fn exempts(&self, is_constant: bool, extent: &Extent) -> bool {
+        is_constant
+            || extent.kind == Kind::Stack
+                && self.private_from.is_some_and(|from| extent.base >= from)
+    }
+
+    /// The entry for an allocation, which may still be that of an earlier one.
+    pub(crate) fn shadow(&mut self, allocation: AllocationId) -> &mut Shadow {
+        if self.shadows.len() <= allocation.index() {
+            self.shadows
+                .resize_with(allocation.index() + 1, Shadow::default);
+        }
+        &mut self.shadows[allocation.index()]
+    }
+
+    /// As [`Self::check`] for a plain access by a thread, unless it may race or the shadow must
+    /// change its shape.
+    pub fn check_quickly(
+        &mut self,
+        id: AllocationId,
+        bytes: Range<usize>,
+        writes: bool,
+        op: OpId,
+    ) -> Option<()> {
+        (self.agent.is_none() && self.scope.is_none()).then_some(())?;
+        let Self {
+            shadows,
+            own,
+            block,
+            ..
+        } = self;
+        let shadow = shadows.get_mut(id.index())?;
+        let stamp = Stamp::new(own.thread, own.time, op, writes, None);
+        let is_ordered = |earlier: &Stamp| own.follows(*block, earlier.thread, earlier.time);
+        shadow
+            .plain_cells(id, bytes)?
+            .try_for_each(|cell| shadow.planes().record(cell, stamp, writes, is_ordered))
+    }
+
+    /// As [`Self::check_quickly`], for an instruction that accesses one whole location, on a thread
+    /// that has acquired nothing but barriers.
+    #[inline(always)]
+    pub fn check_at_once<const N: usize>(
+        &mut self,
+        id: AllocationId,
+        at: usize,
+        writes: bool,
+        op: OpId,
+    ) -> Option<()> {
+        let Self {
+            shadows,
+            own,
+            block,
+            ..
+        } = self;
+        let shadow = shadows.get_mut(id.index()).filter(|shadow| {
+            shadow.has_plain_cells_of::<N>(id) && at.is_multiple_of(N) && own.clock.is_empty()
+        })?;
+        let is_ordered = |earlier: &Stamp| earlier.precedes_by_barrier(*block, own.thread);
+        shadow.planes().record(
+            at / N,
+            Stamp::new(own.thread, own.time, op, writes, None),
+            writes,
+            is_ordered,
+        )
+    }
+
+    /// Checks and records an access to an allocation with these `contents`. Gives the poison that a
+    /// read yields.
+    pub fn check(&mut self, access: &Access, contents: &[u8]) -> Result<Option<Poison>> {
+        if let Some(stop) = &self.verdict {
+            return Err(stop.clone());
+        }
+        if access.size == 0 || self.exempts(access.is_constant, &access.extent) {
+            return Ok(None);
+        }
+        let index = access.allocation.index();
+        if !self.shadow(access.allocation).is_of(access.allocation) && access.action == Action::Free
+        {
+            return Ok(None);
+        }
+        let cells = self.shadows[index].fit(access)?;
+        let own = self.stamp(access.op, access.action != Action::Read);
+        let mut poison = None;
+        for cell in cells {
+            let stamps = self.shadows[index].stamps(cell);
+            if stamps.iter().any(|&earlier| self.conflicts(earlier, own)) {
+                let bytes = self.shadows[index].bytes_of(cell);
+                poison = poison.or(self.judge(
+                    access,
+                    stamps,
+                    bytes.start..bytes.end.min(contents.len()),
+                    contents,
+                )?);
+            }
+            self.check_visibility(access, stamps, self.shadows[index].bytes_of(cell).start)?;
+            if access.action != Action::Free {
+                let place = self.place_for(own, stamps);
+                self.shadows[index].record(cell, place, own)?;
+            }
+        }
+        if own.writes() && own.scope().is_none() && self.shadows[index].has_atomics() {
+            self.histories
+                .remove(access.allocation, access.offset, access.size);
+        }
+        Ok(poison)
+    }
+
+    /// Which of a location's stamps a new one replaces.
+    #[inline]
+    pub(crate) fn place_for(&self, own: Stamp, stamps: [Stamp; 3]) -> usize {
+        if own.writes() && own.scope().is_none() {
+            return 0;
+        }
+        // Whatever races with such a stamp races with the new one too.
+        let is_redundant = |earlier: Stamp| {
+            let is_weaker = earlier.time == 0
+                || earlier.is_like(own)
+                || (earlier.scope().is_some() && !earlier.writes());
+            is_weaker && self.is_ordered(earlier)
+        };
+        if is_redundant(stamps[1])
+            || (!is_redundant(stamps[2])
+                && self.is_ordered(stamps[1])
+                && !self.is_ordered(stamps[2]))
+        {
+            1
+        } else {
+            2
+        }
+    }
+
+    /// Decides what the conflicts at one location mean.
+    #[cold]
+    fn judge(
+        &mut self,
+        access: &Access,
+        stamps: [Stamp; 3],
+        bytes: Range<usize>,
+        contents: &[u8],
+    ) -> Result<Option<Poison>> {
+        let own = self.stamp(access.op, access.action != Action::Read);
+        let write = stamps[0];
+        let is_plain_store = access.action == Action::Write && own.scope().is_none();
+        if is_plain_store && self.conflicts(write, own) {
+            let overwrite = self.overwrite.get_or_insert_with(|| Overwrite {
+                access: *access,
+                bytes: Vec::new(),
+            });
+            overwrite
+                .bytes
+                .extend(bytes.map(|offset| (write, offset, contents[offset])));
+            return Ok(None);
+        }
+        for earlier in stamps {
+            if !self.conflicts(earlier, own) {
+                continue;
+            }
+            let load = if own.writes() { earlier } else { own };
+            if load.writes()
+                || load.scope().is_some()
+                || access.action == Action::Free
+                || !self.may_be_hoisted(load.op())
+            {
+                return Err(self.race(access, earlier, bytes.start));
+            }
+            if !own.writes() {
+                self.racing_loads
+                    .insert(access.op, self.race(access, earlier, bytes.start));
+                return Ok(Some(Poison {
+                    cause: Cause::RacingLoad,
+                    op: access.op.0,
+                }));
+            }
+            if self.warned.insert(access.op) {
+                let doubt = "that is harmless only if the value that was read is not used; `--explore` can tell";
+                self.warnings.push(
+                    self.race(access, earlier, bytes.start)
+                        .with_note(None, doubt),
+                );
+            }
+        }
+        Ok(None)
+    }
+
+    /// The PTX memory model makes no such allowance.
+    fn may_be_hoisted(&mut self, load: OpId) -> bool {
+        let Some(rule) = self
+            .hoisting
+            .as_ref()
+            .filter(|_| self.private_from.is_none())
+        else {
+            return false;
+        };
+        *self
+            .is_speculative
+            .entry(load)
+            .or_insert_with(|| rule(load))
+    }
+
+    #[inline]
+    pub fn has_overwrite(&self) -> bool {
+        self.overwrite.is_some()
+    }
+
+    /// To be called after a write, with the new contents of its allocation.
+    #[cold]
+    pub fn settle(&mut self, contents: &[u8]) -> Result<()> {
+        let Some(Overwrite { access, bytes }) = self.overwrite.take() else {
+            return Ok(());
+        };
+        let changed = bytes
+            .iter()
+            .find(|&&(_, offset, old)| contents.get(offset) != Some(&old));
+        let Some(&(earlier, offset, _)) = changed.or(bytes.first()) else {
+            return Ok(());
+        };
+        let benign = || {
+            self.race(&access, earlier, offset)
+                .with_note(None, "both store the same value")
+        };
+        if changed.is_some() || self.is_strict {
+            let stop = if changed.is_some() {
+                self.race(&access, earlier, offset)
+            } else {
+                benign()
+            };
+            return Err(self.verdict.insert(stop).clone());
+        }
+        if !self.warned.contains(&access.op) {
+            self.warnings.push(benign());
+            self.warned.insert(access.op);
+        }
+        Ok(())
+    }
+
+    fn describe(&self, stamp: Stamp, action: Action) -> String {
+        let manner = match (stamp.thread >= FIRST_AGENT, stamp.scope()) {
+            (true, _) => "an asynchronous",
+            (false, Some(_)) => "an atomic",
+            (false, None) => "a",
+        };
+        format!(
+            "{manner} {} by {}",
+            action.noun(),
+            self.roster.describe(stamp.issuer())
+        )
+    }
+
+    #[cold]
+    fn race(&self, access: &Access, earlier: Stamp, offset: usize) -> Stop {
+        let own = self.stamp(access.op, false);
+        let action = if earlier.writes() {
+            Action::Write
+        } else {
+            Action::Read
+        };
+        let first = self.describe(earlier, action);
+        let second = self.describe(own, access.action);
+        let noun = access.extent.kind.noun();
+        let stop = Stop::ub(
+            Ub::DataRace,
+            format!("{second} races with {first}, at offset {offset} of a {noun}"),
+        );
+        let stop = stop.at(access.op).with_note(
+            earlier.op(),
+            format!("the earlier {} is here", action.noun()),
+        );
+        let stop = match (earlier.scope(), own.scope()) {
+            _ if earlier.thread >= FIRST_AGENT => {
+                stop.with_note(None, "nothing has waited for it to complete")
+            }
+            (Some(_), Some(_)) => {
+                stop.with_note(None, "the scope of one does not include the other thread")
+            }
+            _ => stop,
+        };
+        access.extent.explain(stop)
+    }
+
+    /// The race, if `stop` is a use of what a racing load gave.
+    pub(crate) fn race_behind(&self, stop: &Stop) -> Option<Stop> {
+        let poison = stop
+            .origin()
+            .filter(|poison| poison.cause == Cause::RacingLoad)?;
+        Some(
+            self.racing_loads
+                .get(&OpId(poison.op))?
+                .clone()
+                .with_note(stop.op(), "the value is used here"),
+        )
+    }
+}

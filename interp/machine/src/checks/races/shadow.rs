@@ -1,0 +1,376 @@
+//! What the race detector remembers of one allocation.
+
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+use mliri_ir::OpId;
+
+use super::clock::{FIRST_AGENT, Span};
+use crate::allocation::Access;
+use crate::checks::atomicity::Scope;
+use crate::host::zeroed;
+use crate::stop::Result;
+use crate::value::AllocationId;
+
+/// The widest location has 16 bytes.
+const MAX_SHIFT: u32 = 4;
+const SCOPE: u32 = 0b111;
+const WRITES: u32 = 0b1000;
+const OP_SHIFT: u32 = 4;
+/// How many locations a plane grows by.
+const GROWTH: usize = 1 << 10;
+
+/// One access. All zeros is none, and happens before everything.
+#[derive(Clone, Copy, Debug, Default, Zeroable)]
+pub(crate) struct Stamp {
+    pub thread: u32,
+    /// For an asynchronous operation, which has no times, the thread that issued it.
+    pub time: u32,
+    what: u32,
+}
+
+impl Stamp {
+    #[inline(always)]
+    pub fn new(thread: u32, time: u32, op: OpId, writes: bool, scope: Option<Scope>) -> Self {
+        let kind = if writes { WRITES } else { 0 } | scope.map_or(0, |scope| scope as u32);
+        Self {
+            thread,
+            time,
+            what: op.0 << OP_SHIFT | kind,
+        }
+    }
+
+    #[inline(always)]
+    pub fn by(self, thread: u32) -> Self {
+        Self { thread, ..self }
+    }
+
+    /// Whether it happens before what a thread does that has acquired nothing but this barrier of
+    /// its block.
+    #[inline(always)]
+    pub fn precedes_by_barrier(self, block: Span, thread: u32) -> bool {
+        block.covers(self.thread, self.time) || self.time == 0 || self.thread == thread
+    }
+
+    pub fn op(self) -> OpId {
+        OpId(self.what >> OP_SHIFT)
+    }
+
+    #[inline]
+    pub fn writes(self) -> bool {
+        self.what & WRITES != 0
+    }
+
+    /// Present if the access is atomic.
+    #[inline]
+    pub fn scope(self) -> Option<Scope> {
+        Scope::ALL
+            .get(((self.what & SCOPE) as usize).wrapping_sub(1))
+            .copied()
+    }
+
+    #[inline]
+    pub fn is_like(self, other: Self) -> bool {
+        (self.what ^ other.what) & (WRITES | SCOPE) == 0
+    }
+
+    pub fn issuer(self) -> u32 {
+        if self.thread >= FIRST_AGENT {
+            self.time
+        } else {
+            self.thread
+        }
+    }
+}
+
+/// Three stamps for each location: the last plain write, and two other accesses. They lie in three
+/// planes, each of which reaches only as far as it has been used.
+#[derive(Clone, Default)]
+pub(crate) struct Shadow {
+    allocation: Option<AllocationId>,
+    /// A location has `1 << shift` bytes, and every access so far has covered whole ones.
+    shift: u32,
+    size: u64,
+    cells: usize,
+    planes: [Vec<Stamp>; 3],
+    has_atomics: bool,
+}
+
+impl Shadow {
+    #[inline]
+    pub fn is_of(&self, allocation: AllocationId) -> bool {
+        self.allocation == Some(allocation)
+    }
+
+    pub fn allocation(&self) -> Option<AllocationId> {
+        self.allocation
+    }
+
+    pub fn has_atomics(&self) -> bool {
+        self.has_atomics
+    }
+
+    /// Makes this the shadow of the accessed allocation, with locations that are small enough.
+    /// Gives those accessed.
+    #[inline]
+    pub fn fit(&mut self, access: &Access) -> Result<Range<usize>> {
+        let end = access.offset + access.size;
+        let bounds = access.offset | if end == access.extent.size { 0 } else { end };
+        let shift = bounds.trailing_zeros().min(MAX_SHIFT);
+        self.refine(access.allocation, access.extent.size, shift)?;
+        Ok((access.offset >> self.shift) as usize..end.div_ceil(1 << self.shift) as usize)
+    }
+
+    /// The locations of a plain access that needs no [`Self::fit`], in an allocation that has seen
+    /// only plain ones.
+    #[inline(always)]
+    pub fn plain_cells(
+        &self,
+        allocation: AllocationId,
+        bytes: Range<usize>,
+    ) -> Option<Range<usize>> {
+        let fits = (bytes.start | bytes.end) & ((1 << self.shift) - 1) == 0;
+        (self.is_of(allocation) && fits && !self.has_atomics)
+            .then_some(bytes.start >> self.shift..bytes.end >> self.shift)
+    }
+
+    #[inline(always)]
+    pub fn has_plain_cells_of<const N: usize>(&self, allocation: AllocationId) -> bool {
+        self.is_of(allocation) && self.shift == N.ilog2() && !self.has_atomics
+    }
+
+    #[inline(always)]
+    pub fn planes(&mut self) -> Planes<'_> {
+        let [written, first, latest] = &mut self.planes;
+        Planes {
+            written,
+            first,
+            latest,
+        }
+    }
+
+    /// Makes this the shadow of an allocation, with locations of at most `width` bytes. Gives the
+    /// logarithm of their size.
+    pub fn fit_to(&mut self, allocation: AllocationId, size: u64, width: usize) -> Option<u32> {
+        self.refine(allocation, size, width.ilog2())
+            .ok()
+            .map(|()| self.shift)
+    }
+
+    /// Extends the plane that [`Planes::record`] may find too short. It declines if there is none.
+    #[cold]
+    pub fn extend(&mut self, cell: usize, writes: bool) -> Option<()> {
+        let plane =
+            if writes { 0..1 } else { 1..3 }.find(|&plane| self.planes[plane].len() <= cell)?;
+        self.provide(plane, cell).ok()
+    }
+
+    /// Whether any access but a plain write can be recorded up to this location without failing.
+    pub fn reaches(&self, cell: usize) -> bool {
+        self.planes[1..].iter().all(|plane| cell < plane.len())
+    }
+
+    #[inline]
+    fn refine(&mut self, allocation: AllocationId, size: u64, shift: u32) -> Result<()> {
+        if self.is_of(allocation) && self.shift <= shift {
+            Ok(())
+        } else {
+            self.rebuild(allocation, size, shift)
+        }
+    }
+
+    #[cold]
+    fn rebuild(&mut self, allocation: AllocationId, size: u64, shift: u32) -> Result<()> {
+        let cells = size.div_ceil(1 << shift) as usize;
+        let mut new = Self {
+            allocation: Some(allocation),
+            shift,
+            size,
+            cells,
+            ..Self::default()
+        };
+        if self.is_of(allocation) {
+            new.has_atomics = self.has_atomics;
+            for (coarse, fine) in self
+                .planes
+                .iter()
+                .zip(&mut new.planes)
+                .filter(|(coarse, _)| !coarse.is_empty())
+            {
+                *fine = zeroed(cells)?;
+                let parts = coarse
+                    .iter()
+                    .zip(fine.chunks_mut(1 << (self.shift - shift)));
+                parts
+                    .filter(|(stamp, _)| stamp.time != 0)
+                    .for_each(|(&stamp, parts)| parts.fill(stamp));
+            }
+        }
+        *self = new;
+        Ok(())
+    }
+
+    pub fn bytes_of(&self, cell: usize) -> Range<usize> {
+        cell << self.shift..(cell + 1) << self.shift
+    }
+
+    #[inline(always)]
+    fn stamp(&self, cell: usize, plane: usize) -> Stamp {
+        self.planes[plane].get(cell).copied().unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn stamps(&self, cell: usize) -> [Stamp; 3] {
+        [
+            self.stamp(cell, 0),
+            self.stamp(cell, 1),
+            self.stamp(cell, 2),
+        ]
+    }
+
+    /// A stamp is read before it is written, and that costs the host two faults on a page that it
+    /// has yet to map. So a plane that is used from its start on is cleared ahead, and only any
+    /// other is left to the host.
+    #[cold]
+    fn provide(&mut self, plane: usize, cell: usize) -> Result<()> {
+        let own = &mut self.planes[plane];
+        let cells = self.cells;
+        if cell < own.len() + GROWTH && own.try_reserve_exact(cells - own.len()).is_ok() {
+            own.resize((cell + GROWTH).clamp(own.len(), cells), Stamp::default());
+        } else {
+            let used = std::mem::replace(own, zeroed(cells)?);
+            own[..used.len()].copy_from_slice(&used);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn record(&mut self, cell: usize, plane: usize, stamp: Stamp) -> Result<()> {
+        if cell >= self.planes[plane].len() {
+            self.provide(plane, cell)?;
+        }
+        self.planes[plane][cell] = stamp;
+        self.has_atomics |= stamp.what & SCOPE != 0;
+        Ok(())
+    }
+}
+
+/// Of an allocation that has seen only plain accesses.
+pub(crate) struct Planes<'s> {
+    written: &'s mut [Stamp],
+    first: &'s mut [Stamp],
+    latest: &'s mut [Stamp],
+}
+
+impl Planes<'_> {
+    /// Records a plain access, unless it conflicts with one or needs a longer plane.
+    #[inline(always)]
+    pub fn record(
+        &mut self,
+        cell: usize,
+        stamp: Stamp,
+        writes: bool,
+        is_ordered: impl Fn(&Stamp) -> bool,
+    ) -> Option<()> {
+        let admits = |plane: &[Stamp]| cell >= plane.len() || is_ordered(&plane[cell]);
+        admits(self.written).then_some(())?;
+        let place = if writes {
+            (admits(self.first) && admits(self.latest)).then_some(())?;
+            self.written.get_mut(cell)?
+        } else {
+            let first = self.first.get_mut(cell)?;
+            if is_ordered(first) {
+                first
+            } else {
+                self.latest.get_mut(cell)?
+            }
+        };
+        *place = stamp;
+        Some(())
+    }
+}
+
+/// The locations of an allocation that a copy of the machine has accessed, all plainly.
+pub(crate) struct Excerpt {
+    pub allocation: AllocationId,
+    size: u64,
+    shift: u32,
+    cells: Vec<(usize, [Stamp; 3])>,
+}
+
+impl Excerpt {
+    fn bytes_of(&self, cell: usize) -> Range<usize> {
+        cell << self.shift..((cell + 1) << self.shift).min(self.size as usize)
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = Range<usize>> {
+        let runs = self.cells.chunk_by(|(cell, stamps), (next, others)| {
+            cell + 1 == *next && stamps[0].writes() == others[0].writes()
+        });
+        runs.filter(|run| run[0].1[0].writes())
+            .map(|run| self.bytes_of(run[0].0).start..self.bytes_of(run[run.len() - 1].0).end)
+    }
+}
+
+impl Shadow {
+    pub fn excerpt(&self) -> Option<Excerpt> {
+        let is_used = |plane: usize, cell: usize| {
+            self.planes[plane]
+                .get(cell)
+                .is_some_and(|stamp| stamp.time != 0)
+        };
+        let mut cells = Vec::new();
+        for cell in (0..self.cells).filter(|&cell| is_used(0, cell) || is_used(1, cell)) {
+            cells.push((cell, self.stamps(cell)));
+        }
+        Some(Excerpt {
+            allocation: self.allocation?,
+            size: self.size,
+            shift: self.shift,
+            cells,
+        })
+    }
+
+    fn cells_of(&self, bytes: Range<usize>) -> Range<usize> {
+        bytes.start >> self.shift..bytes.end.div_ceil(1 << self.shift)
+    }
+
+    /// Whether accesses that are ordered with none so far would race with none.
+    pub fn admits(&mut self, excerpt: &Excerpt) -> bool {
+        self.refine(excerpt.allocation, excerpt.size, excerpt.shift)
+            .is_ok()
+            && (0..3).all(|plane| self.provide(plane, self.cells).is_ok())
+            && excerpt.cells.iter().all(|(cell, [write, ..])| {
+                let is_free = |own| {
+                    self.stamp(own, 0).time == 0
+                        && (!write.writes() || self.stamp(own, 1).time == 0)
+                };
+                self.cells_of(excerpt.bytes_of(*cell)).all(is_free)
+            })
+    }
+
+    /// Records accesses that [`Self::admits`]. The numbers of their agents go up by `agents`.
+    pub fn absorb(&mut self, excerpt: &Excerpt, agents: u32) {
+        let renumber = |stamp: Stamp| Stamp {
+            thread: stamp.thread
+                + if stamp.thread >= FIRST_AGENT {
+                    agents
+                } else {
+                    0
+                },
+            ..stamp
+        };
+        for &(cell, stamps) in &excerpt.cells {
+            for own in self.cells_of(excerpt.bytes_of(cell)) {
+                let was_read = self.stamp(own, 1).time != 0;
+                for (plane, stamp) in stamps
+                    .into_iter()
+                    .enumerate()
+                    .filter(|(_, stamp)| stamp.time != 0)
+                {
+                    self.planes[if was_read { 2 } else { plane }][own] = renumber(stamp);
+                }
+            }
+        }
+    }
+}

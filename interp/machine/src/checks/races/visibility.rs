@@ -1,0 +1,63 @@
+//! Reads that see only some of the writes that happen before them, as when a copy engine bypasses a
+//! cache. The dialect says which writes those are.
+
+use mliri_ir::OpId;
+
+use super::Detector;
+use super::clock::{Clock, FIRST_AGENT};
+use super::shadow::Stamp;
+use crate::allocation::{Access, Action, Kind};
+use crate::stop::{Result, Stop};
+
+/// What the reads of shared memory that are under way can see.
+#[derive(Clone)]
+pub struct Visibility {
+    /// A thread's write is visible if this covers it. That of an asynchronous operation always is.
+    pub visible: Clock,
+    pub report: fn(&UnseenWrite) -> Stop,
+}
+
+/// A write that a read depends on and cannot see.
+pub struct UnseenWrite {
+    pub op: OpId,
+    /// The thread, in words.
+    pub writer: String,
+    pub offset: usize,
+}
+
+impl Detector {
+    /// `stamps` are those of one location of the access, at `offset`.
+    #[inline]
+    pub(crate) fn check_visibility(
+        &self,
+        access: &Access,
+        stamps: [Stamp; 3],
+        offset: usize,
+    ) -> Result<()> {
+        let Some(Visibility { visible, report }) = &self.visibility else {
+            return Ok(());
+        };
+        if access.action != Action::Read || access.extent.kind != Kind::Shared {
+            return Ok(());
+        }
+        // A copy has overwritten the location, perhaps after the atomic writes that the other
+        // stamps may hold.
+        if stamps[0].thread >= FIRST_AGENT {
+            return Ok(());
+        }
+        let is_unseen = |earlier: &Stamp| {
+            earlier.writes()
+                && earlier.thread < FIRST_AGENT
+                && !visible.covers(earlier.thread, earlier.time)
+        };
+        let Some(write) = stamps.into_iter().find(is_unseen) else {
+            return Ok(());
+        };
+        let unseen = UnseenWrite {
+            op: write.op(),
+            writer: self.roster.describe(write.thread),
+            offset,
+        };
+        Err(report(&unseen).at(access.op))
+    }
+}

@@ -1,0 +1,275 @@
+//! The block tier runs instructions until one declines. It has no way to stop a run: every fault is
+//! found and worded by a general function.
+//!
+//! Each instruction is [linked](link) to a small handler that ends by calling the next one's. An
+//! optimising build turns those calls into jumps. Rust does not promise that, so a chain also ends
+//! after [`CHAIN_STEPS`], and at every `Pause`.
+
+mod accesses;
+mod arithmetic;
+mod branches;
+mod calls;
+mod coordinates;
+mod copies;
+mod link;
+mod ranges;
+mod slots;
+
+use std::cell::Cell;
+use std::hint::{black_box, cold_path};
+
+use mliri_semantics::{Chooser, Env};
+
+use crate::engine::machine::{Machine, Thread, WINDOW};
+use crate::engine::program::Program;
+use crate::engine::threads::Threads;
+use crate::instruction::{Instruction, Tables};
+use crate::memory::Memory;
+use crate::stop::Result;
+pub use link::link;
+use slots::{At, Slots};
+
+const CHAIN_STEPS: u64 = 1 << 11;
+
+/// The running frame's code, from one instruction on.
+type Rest<'p> = &'p [Linked];
+
+type Handler = for<'a, 'p> fn(Rest<'p>, Slots<'a>, &mut Context<'a, 'p>) -> Exit;
+
+/// An instruction as its handler reads it. What the fields mean is between the handler and the
+/// function that links it.
+#[derive(Clone, Copy)]
+pub struct Linked {
+    run: Handler,
+    at: [At; 4],
+    wide: u64,
+    narrow: [u32; 2],
+}
+
+impl Linked {
+    fn new<const N: usize>(run: Handler, slots: [At; N]) -> Self {
+        Self {
+            run,
+            at: std::array::from_fn(|index| slots.get(index).copied().unwrap_or(At(0))),
+            wide: 0,
+            narrow: [0; 2],
+        }
+    }
+
+    /// The first four slots lie in `at`, and the next four in `wide`.
+    fn of_many(run: Handler, mut slots: impl Iterator<Item = At>, narrow: [u32; 2]) -> Self {
+        let at = [(); 4].map(|()| slots.next().unwrap_or(At(0)));
+        let wide = slots
+            .zip([0, 16, 32, 48])
+            .fold(0, |packed, (at, shift)| packed | u64::from(at.0) << shift);
+        Self {
+            run,
+            at,
+            wide,
+            narrow,
+        }
+    }
+
+    /// One of the slots of [`Self::of_many`].
+    #[inline(always)]
+    fn nth(&self, index: usize) -> At {
+        if index < 4 {
+            self.at[index]
+        } else {
+            At((self.wide >> (16 * (index - 4))) as u16)
+        }
+    }
+
+    fn with(self, wide: u64, narrow: [u32; 2]) -> Self {
+        Self {
+            wide,
+            narrow,
+            ..self
+        }
+    }
+}
+
+/// Why a chain ended. The running frame's `pc` says where.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Declined,
+    Paused,
+}
+
+struct Context<'a, 'p> {
+    /// All of the running frame's code.
+    code: &'p [Linked],
+    /// The chain ends when this is negative.
+    fuel: i64,
+    /// The thread's slots, which it lacks meanwhile.
+    stack: &'a [Cell<u64>],
+    thread: &'a mut Thread<'p>,
+    threads: &'a Threads<'p>,
+    memory: &'a mut Memory,
+    env: &'a mut Env,
+    takes_plain_choices: bool,
+    program: &'p Program,
+    max_depth: usize,
+}
+
+impl<'p> Context<'_, 'p> {
+    #[inline(always)]
+    fn pc(&self, rest: Rest<'p>) -> usize {
+        self.code.len().wrapping_sub(rest.len())
+    }
+
+    /// For a handler of rare or costly work, which reads the instruction as it was decoded.
+    #[inline(always)]
+    fn instruction(&self, rest: Rest<'p>) -> Option<&'p Instruction> {
+        self.thread.frame.code.instructions.get(self.pc(rest))
+    }
+
+    #[inline(always)]
+    fn tables(&self) -> &'p Tables {
+        &self.thread.frame.code.tables
+    }
+
+    /// As `Operation::evaluate` takes it.
+    #[inline(always)]
+    fn plain(&mut self) -> Option<&mut Chooser> {
+        self.takes_plain_choices.then_some(&mut self.env.chooser)
+    }
+
+    #[inline(always)]
+    fn op(&self, rest: Rest<'p>) -> Option<mliri_ir::OpId> {
+        let code = self.thread.frame.code;
+        Some(
+            code.sites
+                .get(code.fallbacks.get(self.pc(rest))?.site as usize)?
+                .op,
+        )
+    }
+
+    /// Memory, with the op that histories and watchers are to name.
+    #[inline]
+    fn attended_memory(&mut self, rest: Rest<'p>) -> &mut Memory {
+        self.memory.op = self.op(rest).unwrap_or(self.memory.op);
+        self.memory
+    }
+}
+
+/// Runs about `budget` steps. Gives how many it ran, and whether the instruction that is next has
+/// declined.
+pub fn run(m: &mut Machine<'_>, budget: u64) -> Result<(u64, bool)> {
+    let is_plain = m.takes_plain_choices();
+    let program = m.program();
+    let max_depth = m.options().max_depth;
+    m.thread
+        .reserve_slots(m.thread.slots_used() + WINDOW, m.options().max_memory)?;
+    let mut words = std::mem::take(&mut m.thread.slots);
+    let mut context = Context {
+        code: &m.thread.frame.code.linked,
+        fuel: 0,
+        stack: Cell::from_mut(bytemuck::cast_slice_mut(&mut words)).as_slice_of_cells(),
+        thread: &mut m.thread,
+        threads: &m.threads,
+        memory: &mut m.memory,
+        env: &mut m.env,
+        takes_plain_choices: is_plain,
+        program,
+        max_depth,
+    };
+    let mut steps = 0;
+    let mut exit = Exit::Paused;
+    while exit == Exit::Paused && steps < budget {
+        let granted = (budget - steps).min(CHAIN_STEPS) as i64 - 1;
+        let frame = &context.thread.frame;
+        let slots = Slots::from(context.stack, frame.slots)
+            .expect("a call declines unless its frame has a window");
+        let rest = &context.code[frame.pc as usize..];
+        context.fuel = granted;
+        exit = (rest[0].run)(rest, slots, &mut context);
+        steps += granted.abs_diff(context.fuel);
+    }
+    m.thread.slots = words;
+    Ok((steps, exit == Exit::Declined))
+}
+
+#[cold]
+#[inline(never)]
+fn decline<'a, 'p>(rest: Rest<'p>, _: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    c.thread.frame.pc = c.pc(rest) as u32;
+    // An answer that the optimiser knows would turn each jump here into a call.
+    black_box(Exit::Declined)
+}
+
+#[cold]
+#[inline(never)]
+fn pause<'a, 'p>(rest: Rest<'p>, _: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    pause_at(c.pc(rest) as u32, c)
+}
+
+/// Runs the first instruction of `rest`.
+#[inline(always)]
+fn go<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+    match rest.first() {
+        Some(first) if !cfg!(debug_assertions) => (first.run)(rest, s, c),
+        _ => pause(rest, s, c),
+    }
+}
+
+/// Does the work of an instruction that does not branch, or else leaves it to `otherwise`.
+#[inline(always)]
+fn attempt<'a, 'p>(
+    (rest, s, c): (Rest<'p>, Slots<'a>, &mut Context<'a, 'p>),
+    otherwise: Handler,
+    work: impl FnOnce(&'p Linked, &mut Context<'a, 'p>) -> Option<()>,
+) -> Exit {
+    let [own, _, ..] = rest else {
+        return decline(rest, s, c);
+    };
+    match work(own, c) {
+        Some(()) => go(&rest[1..], s, c),
+        None => {
+            cold_path();
+            otherwise(rest, s, c)
+        }
+    }
+}
+
+/// Goes to the instruction that `choose` names, and counts the steps that it gives.
+#[inline(always)]
+fn jump<'a, 'p>(
+    (rest, s, c): (Rest<'p>, Slots<'a>, &mut Context<'a, 'p>),
+    choose: impl FnOnce(&'p Linked, &mut Context<'a, 'p>) -> Option<(u32, u32)>,
+) -> Exit {
+    match rest.first().and_then(|own| choose(own, c)) {
+        Some((target, cost)) => arrive(target, cost, s, c),
+        None => decline(rest, s, c),
+    }
+}
+
+#[inline(always)]
+fn arrive<'a>(target: u32, cost: u32, s: Slots<'a>, c: &mut Context<'a, '_>) -> Exit {
+    arrive_and(target, cost, s, c, || ())
+}
+
+/// `last` runs just before the next handler.
+#[inline(always)]
+fn arrive_and<'a>(
+    target: u32,
+    cost: u32,
+    s: Slots<'a>,
+    c: &mut Context<'a, '_>,
+    last: impl FnOnce(),
+) -> Exit {
+    c.fuel -= i64::from(cost);
+    if c.fuel < 0 || target as usize >= c.code.len() {
+        return pause_at(target, c);
+    }
+    let rest = &c.code[target as usize..];
+    last();
+    go(rest, s, c)
+}
+
+#[cold]
+#[inline(never)]
+fn pause_at(target: u32, c: &mut Context<'_, '_>) -> Exit {
+    c.thread.frame.pc = target;
+    black_box(Exit::Paused)
+}

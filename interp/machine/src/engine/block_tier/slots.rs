@@ -1,0 +1,108 @@
+//! The running frame's slots, as handlers address them: with no bounds to check and no index to
+//! scale.
+
+use std::cell::Cell;
+
+use mliri_semantics::Word;
+
+use crate::engine::machine::WINDOW;
+use crate::instruction::Slot;
+use crate::value::Pointer;
+
+/// Twice a slot's number. A field that names no slot may hold any small number instead.
+#[derive(Clone, Copy)]
+pub(super) struct At(pub u16);
+
+impl At {
+    #[inline(always)]
+    pub fn of(slot: Slot) -> Self {
+        Self(slot << 1)
+    }
+
+    #[inline(always)]
+    pub fn slot(self) -> Slot {
+        self.0 >> 1
+    }
+}
+
+/// A slot, in whatever way it is named.
+pub(super) trait Position: Copy {
+    /// Of its first half, in the window.
+    fn index(self) -> usize;
+}
+
+impl Position for At {
+    #[inline(always)]
+    fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+impl Position for Slot {
+    #[inline(always)]
+    fn index(self) -> usize {
+        At::of(self).index()
+    }
+}
+
+/// That many slots further on.
+impl<P: Position> Position for (P, u8) {
+    #[inline(always)]
+    fn index(self) -> usize {
+        self.0.index() + 2 * usize::from(self.1)
+    }
+}
+
+/// The halves of the slots from a frame's start on.
+#[derive(Clone, Copy)]
+pub(super) struct Slots<'a>(&'a [Cell<u64>; 2 * WINDOW]);
+
+impl<'a> Slots<'a> {
+    #[inline(always)]
+    pub fn from(stack: &'a [Cell<u64>], first: u32) -> Option<Self> {
+        let start = 2 * first as usize;
+        stack
+            .get(start..start + 2 * WINDOW)?
+            .first_chunk()
+            .map(Self)
+    }
+
+    #[inline(always)]
+    pub fn get(self, at: impl Position) -> Word {
+        Word {
+            bits: self.0[at.index()].get(),
+            meta: self.0[at.index() + 1].get(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn set(self, at: impl Position, word: Word) {
+        self.0[at.index()].set(word.bits);
+        self.0[at.index() + 1].set(word.meta);
+    }
+
+    /// Half by half: one wide load of two halves that were just stored apart would stall the host.
+    #[inline(always)]
+    pub fn copy(self, to: impl Position, (source, from): (Self, impl Position)) {
+        self.0[to.index()].set(source.0[from.index()].get());
+        self.0[to.index() + 1].set(source.0[from.index() + 1].get());
+    }
+
+    #[inline(always)]
+    pub fn defined(self, at: impl Position) -> Option<u64> {
+        Some(self.get(at))
+            .filter(|word| word.is_defined())
+            .map(|word| word.bits)
+    }
+
+    #[inline(always)]
+    pub fn pointer(self, at: impl Position) -> Option<Word> {
+        Some(self.get(at)).filter(|&word| Pointer(word).is_defined())
+    }
+
+    /// Sets a defined result, if there is one.
+    #[inline(always)]
+    pub fn give(self, at: impl Position, bits: Option<u64>) -> Option<()> {
+        bits.map(|bits| self.set(at, Word::defined(bits)))
+    }
+}

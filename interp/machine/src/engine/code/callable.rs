@@ -1,0 +1,54 @@
+//! What the block tier must know of a function to call it.
+
+use mliri_ir::{Op, Type};
+
+use crate::engine::program::{Program, Signature};
+use crate::instruction::{ADDRESSABLE, Expectation, Form, SignatureId, Slot};
+use crate::memory::Request;
+
+/// A function that is called by copying its arguments' slots.
+pub struct Callable {
+    pub signature: SignatureId,
+    /// For each slot of the parameters, the bits of `meta` that must be clear.
+    pub flaws: Vec<u64>,
+    /// For the slots of which more is promised.
+    pub expectations: Vec<(Slot, Expectation)>,
+    /// The parameters that get a copy of this many bytes, in an allocation of their own.
+    pub copies: Vec<(Slot, u64, Request)>,
+    /// It makes promises that need a watcher, as long as the run watches any.
+    pub is_doubtful: bool,
+}
+
+impl Callable {
+    /// `promised` gives the expectations for the slots of a parameter, or none if nothing is
+    /// promised of it.
+    pub fn new(
+        function: Op<'_>,
+        convention: &str,
+        program: &Program,
+        promised: impl Fn(usize, &Type) -> Option<Vec<Expectation>>,
+    ) -> Option<Self> {
+        let signature = Signature::of(function)?;
+        let mut flaws = Vec::new();
+        let mut expectations = Vec::new();
+        for (index, ty) in signature.parameters.iter().enumerate() {
+            let own = promised(index, ty)?;
+            let end = flaws.len() + Form::of(ty, program.layout())?.slots();
+            (end < ADDRESSABLE).then_some(())?;
+            expectations.extend(
+                (flaws.len() as Slot..)
+                    .zip(own.iter().copied())
+                    .filter(|(_, own)| !own.is_only_of_flaws()),
+            );
+            flaws.extend(own.iter().map(|own| own.flaws));
+            flaws.resize(end, 0);
+        }
+        Some(Self {
+            signature: program.signature_id(signature, convention),
+            flaws,
+            expectations,
+            copies: Vec::new(),
+            is_doubtful: false,
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! Loads and stores, fused with the step that makes their address.
+
+use mliri_ir::{Type, TypeKind, Value};
+
+use super::Decoder;
+use crate::instruction::{Access, Content, Direction, Form, Instruction, Slot};
+
+impl<'p> Decoder<'p> {
+    /// Whether it is a pointer of 64 bits.
+    pub fn is_wide_pointer(&self, ty: &Type) -> bool {
+        matches!(ty.kind(), TypeKind::Pointer { space } if self.program.layout().pointer_width(*space) == 64)
+    }
+
+    fn content(&self, value: Value<'p>) -> Option<Content> {
+        match (self.form(value)?, value.ty().kind()) {
+            (Form::Number { width: width @ 1.. }, _) => {
+                Some(Content::Number { width: width as u8 })
+            }
+            (Form::Wide, _) => Some(Content::Lanes { lanes: 2, size: 8 }),
+            (Form::Pointer, _) => self.is_wide_pointer(value.ty()).then_some(Content::Pointer),
+            (
+                Form::Lanes {
+                    len: len @ 1..,
+                    lane,
+                    ..
+                },
+                TypeKind::Vector { .. },
+            ) => {
+                let Form::Number {
+                    width: width @ (8 | 16 | 32 | 64),
+                } = *lane
+                else {
+                    return None;
+                };
+                Some(Content::Lanes {
+                    lanes: len as u8,
+                    size: (width / 8) as u8,
+                })
+            }
+            _ => None,
+        }
+    }
+
+    /// Loads into or stores from `value`, at the address in `base`. That slot is `pointer`'s, if
+    /// one is given.
+    pub fn access(
+        &mut self,
+        direction: Direction,
+        value: Value<'p>,
+        (base, pointer): (Slot, Option<Value<'p>>),
+        align: u64,
+    ) -> Option<()> {
+        let misaligned = u8::try_from(align.checked_sub(1)?).ok()?;
+        let content = self.content(value)?;
+        let value = self.slot(value)?;
+        let mut access = Access {
+            direction,
+            content,
+            value,
+            base,
+            index: None,
+            offset: 0,
+            misaligned,
+            in_bounds: false,
+        };
+        if let Some(Instruction::Offset {
+            slots,
+            index,
+            offset,
+            in_bounds,
+        }) = pointer.and_then(|own| self.producer(own))
+            && let Ok(offset) = offset.try_into()
+        {
+            self.absorb();
+            access = Access {
+                base: slots.a,
+                index,
+                offset,
+                in_bounds,
+                ..access
+            };
+        }
+        self.emit(Instruction::Access(access));
+        Some(())
+    }
+}

@@ -1,0 +1,218 @@
+//! Addresses, loads and stores, for a cohort whose pointers are all into one allocation.
+//!
+//! An access may decline when some threads have made it. Each then makes it again, which changes
+//! nothing.
+
+use mliri_semantics::Word;
+use smallvec::SmallVec;
+
+use super::Context;
+use super::cohort::{Half, Numbers, View};
+use crate::instruction::{
+    Access, Content, Direction, Index, Instruction, Slot, memref_slot, scaled, starts_of_rows,
+};
+use crate::memory::{Address, BlockAccess};
+use crate::value::Pointer;
+
+/// What the addresses of all threads have in common.
+#[derive(Clone, Copy)]
+struct Addressing {
+    /// The base and the index.
+    operands: [Half; 2],
+    meta: u64,
+    index: Option<Index>,
+}
+
+impl Addressing {
+    #[inline(always)]
+    fn address(self, [bits, index]: [u64; 2], offset: u32, misaligned: u8) -> Option<Address> {
+        let delta = self.index.map_or(Some(0), |own| {
+            scaled(own.width.into(), index, own.scale, own.least())
+        })?;
+        Some(Address {
+            base: Word {
+                bits,
+                meta: self.meta,
+            },
+            delta,
+            offset,
+            misaligned,
+        })
+    }
+}
+
+impl View<'_> {
+    pub(super) fn address_or_access(
+        &mut self,
+        instruction: &Instruction,
+        c: &mut Context<'_>,
+    ) -> Option<()> {
+        match *instruction {
+            Instruction::Offset {
+                slots,
+                index,
+                offset,
+                in_bounds,
+            } => {
+                let addressing = self.addressing(slots.a, index)?;
+                let (delta, offset) = if index.is_none() {
+                    (offset, 0)
+                } else {
+                    (0, offset.try_into().ok()?)
+                };
+                let bits = self.map(addressing.operands, |operands| {
+                    let address = addressing.address(operands, offset, 0)?;
+                    let address = Address {
+                        delta: address.delta + delta,
+                        ..address
+                    };
+                    (!in_bounds || c.memory.contains(address)).then(|| address.bits())
+                })?;
+                self.set(slots.to, bits, addressing.meta);
+                Some(())
+            }
+            Instruction::Element {
+                to,
+                memref,
+                indices,
+                rank,
+                size,
+                count,
+            } => self.element(
+                [to, memref],
+                &indices[..rank.into()],
+                size.into(),
+                count.into(),
+            ),
+            Instruction::Access(ref access) => self.access(access, c),
+            _ => None,
+        }
+    }
+
+    /// Present if all threads have defined pointers of one provenance.
+    pub fn pointer_meta(&mut self, slot: Slot) -> Option<u64> {
+        self.common(Half::meta(slot))
+            .filter(|&meta| Pointer(Word { bits: 0, meta }).is_defined())
+    }
+
+    fn addressing(&mut self, base: Slot, index: Option<Index>) -> Option<Addressing> {
+        let meta = self.pointer_meta(base)?;
+        index.map_or(Some(()), |index| self.require_defined(index.slot))?;
+        Some(Addressing {
+            operands: [base, index.map_or(base, |index| index.slot)].map(Half::bits),
+            meta,
+            index,
+        })
+    }
+
+    /// Declines if the offset of any element of the memref could overflow. `to` is a scratch slot.
+    fn element(
+        &mut self,
+        [to, memref]: [Slot; 2],
+        indices: &[Slot],
+        size: u64,
+        count: u32,
+    ) -> Option<()> {
+        let field =
+            |view: &mut Self, position: usize| view.common(Half::bits(memref + position as Slot));
+        let meta = self.pointer_meta(memref + memref_slot::BASE as Slot)?;
+        let offset = (field(self, memref_slot::OFFSET)? as i64).checked_mul(size as i64)?;
+        let mut reach = offset.checked_abs()?;
+        let start = field(self, memref_slot::BASE)?.wrapping_add_signed(offset);
+        self.set_common(to, Word { bits: start, meta });
+        for (axis, &index) in indices.iter().enumerate() {
+            self.require_defined(index)?;
+            let [extent, stride] =
+                [axis, indices.len() + axis].map(|at| field(self, memref_slot::SIZES + at));
+            let extent = starts_of_rows(
+                extent?,
+                stride?,
+                if axis + 1 == indices.len() { count } else { 1 },
+            )?;
+            let stride = (stride? as i64).checked_mul(size as i64)?;
+            reach = reach.checked_add(stride.checked_abs()?.checked_mul(extent as i64 - 1)?)?;
+            let stride = stride as u64;
+            let bits = match self.known(Half::bits(index)) {
+                Some(index) => {
+                    let step = (index < extent).then_some(index.wrapping_mul(stride))?;
+                    self.map([Half::bits(to)], |[address]| {
+                        Some(address.wrapping_add(step))
+                    })
+                }
+                None => self.map([to, index].map(Half::bits), |[address, index]| {
+                    (index < extent).then_some(address.wrapping_add(index.wrapping_mul(stride)))
+                }),
+            };
+            self.set(to, bits?, meta);
+        }
+        Some(())
+    }
+
+    fn access(&mut self, access: &Access, c: &mut Context<'_>) -> Option<()> {
+        let (lanes, size) = match access.content {
+            Content::Number {
+                width: width @ (8 | 16 | 32 | 64),
+            } => (1, width / 8),
+            Content::Lanes { lanes, size } => (lanes, size),
+            Content::Number { .. } | Content::Pointer => return None,
+        };
+        let addressing = self.addressing(access.base, access.index)?;
+        let writes = access.direction == Direction::Store;
+        let op = c.code.site_at(self.cohort.pc).op;
+        let mut memory = c.memory.for_block(addressing.meta, writes, op)?;
+        let mut loaded = SmallVec::<[Numbers; 1]>::new();
+        for lane in 0..lanes {
+            // Only the first lane has to be aligned.
+            let offset = access
+                .offset
+                .checked_add(u32::from(lane) * u32::from(size))?;
+            let misaligned = if lane == 0 { access.misaligned } else { 0 };
+            let locate = memory.locator(size.into());
+            let mut offsets = match addressing.index {
+                None if offset == 0 => self.map([addressing.operands[0]], |[bits]| {
+                    locate(Address::of(bits, misaligned))
+                }),
+                _ => self.map(addressing.operands, |operands| {
+                    locate(addressing.address(operands, offset, misaligned)?)
+                }),
+            }?;
+            if writes {
+                self.store(access.value + Slot::from(lane), size, &offsets, &mut memory)?;
+                self.columns.recycle(offsets);
+            } else {
+                let by_size = [
+                    BlockAccess::load::<1>,
+                    BlockAccess::load::<2>,
+                    BlockAccess::load::<4>,
+                    BlockAccess::load::<8>,
+                ];
+                by_size[size.ilog2() as usize](&mut memory, &self.cohort.threads, &mut offsets)?;
+                loaded.push(offsets);
+            }
+        }
+        loaded
+            .into_iter()
+            .zip(access.value..)
+            .for_each(|(bits, to)| self.set(to, bits, 0));
+        Some(())
+    }
+
+    /// Threads that all store to one address race.
+    fn store(
+        &mut self,
+        value: Slot,
+        size: u8,
+        offsets: &[u64],
+        memory: &mut BlockAccess<'_>,
+    ) -> Option<()> {
+        (offsets.len() == self.cohort.threads.len()).then(|| self.require_defined(value))??;
+        let (threads, [numbers, ..]) = self.operands(&[Half::bits(value)], offsets.len());
+        let by_size = [
+            BlockAccess::store::<1>,
+            BlockAccess::store::<2>,
+            BlockAccess::store::<4>,
+            BlockAccess::store::<8>,
+        ];
+        by_size[size.ilog2() as usize](memory, threads, offsets, numbers)
+    }
+}

@@ -1,0 +1,391 @@
+//! All threads of a block run each instruction at once, as a loop over columns of slots.
+//!
+//! It is one of the schedules that the grid allows, and does only what no schedule can change:
+//! plain instructions, accesses that race with nothing, barriers that all threads reach, and
+//! shuffles of whole warps. It makes atomic updates where they come out as they would thread by
+//! thread. At anything else the threads *disperse*, and each goes on alone from where it is. So it
+//! finds no fault itself.
+//!
+//! Threads that a branch parts form two cohorts. The one that is earliest in the code runs, until
+//! it catches up.
+
+mod accesses;
+mod cohort;
+mod exchanges;
+mod flat;
+mod values;
+
+use mliri_semantics::{Chooser, Word, int};
+
+use crate::engine::code::Code;
+use crate::engine::machine::Machine;
+use crate::engine::threads::Gathering;
+use crate::geometry::Position;
+use crate::instruction::{Content, Fork, Instruction, iterates_again};
+use crate::memory::Memory;
+use crate::stop::Result;
+use cohort::{Cohort, Columns};
+pub use cohort::{Half, Numbers, View};
+pub use flat::{Onward, Role};
+
+/// A cohort of fewer threads is slower than they would be one by one.
+const LEAST_THREADS: usize = 12;
+/// How many steps the threads may lack, against cohorts of that size, before they disperse.
+const MAX_CREDIT: i64 = 1 << 14;
+/// Threads that run for this many steps may be waiting for one that gets no turn.
+const MAX_STEPS: u64 = 1 << 28;
+/// Parting and joining cost a look at each slot.
+const MAX_SLOTS: u32 = 1 << 10;
+/// How many instructions repay taking threads from their own frames, and putting them back.
+const WORTH_GATHERING: usize = 24;
+
+#[derive(Clone, Default)]
+pub struct Lockstep {
+    /// Present while threads are in lockstep.
+    gathering: Option<Gathering>,
+    columns: Columns,
+    running: Cohort,
+    /// Each at another instruction.
+    waiting: Vec<Cohort>,
+    credit: i64,
+    steps: u64,
+    /// [`Self::keeps_order`] has held since the last barrier.
+    is_orderly: bool,
+}
+
+/// Why threads stop running in lockstep.
+enum Exit {
+    Paused,
+    Declined,
+    /// All are about to return.
+    Returning,
+}
+
+struct Context<'a> {
+    code: &'a Code,
+    memory: &'a mut Memory,
+    /// As `Operation::evaluate` takes it.
+    plain: Option<&'a mut Chooser>,
+    /// Of the block's first thread.
+    position: Position,
+}
+
+/// Whether an instruction can ever run in lockstep.
+fn can_run(instruction: &Instruction) -> bool {
+    use Instruction as I;
+    match instruction {
+        I::Access(access) => !matches!(access.content, Content::Pointer),
+        I::Pause | I::Barrier | I::Move(_) | I::Moves(_) | I::Expect(..) | I::Select { .. } => true,
+        I::Compute { .. }
+        | I::Compare { .. }
+        | I::Coordinate { .. }
+        | I::Offset { .. }
+        | I::Element { .. } => true,
+        I::Jump { .. } | I::Branch(..) | I::BranchOn(..) | I::Iterate { .. } | I::Switch { .. } => {
+            true
+        }
+        I::Update(_) | I::Shuffle { .. } => true,
+        _ => false,
+    }
+}
+
+/// Judges by the instructions that follow in the code. Threads that have no frames of their own yet
+/// cost nothing to gather, and nothing to end.
+fn is_promising(code: &Code, pc: u32, have_frames: bool) -> bool {
+    let ahead = code.instructions[pc as usize..]
+        .iter()
+        .zip(pc..)
+        .take(WORTH_GATHERING);
+    for (mut instruction, pc) in ahead.map(|(instruction, pc)| (*instruction, pc)) {
+        let loops = instruction
+            .fork_mut()
+            .is_some_and(|fork| fork.then.min(fork.otherwise) <= pc);
+        match instruction {
+            Instruction::Return { .. } => return !have_frames,
+            Instruction::Barrier => return true,
+            _ if loops || !can_run(&instruction) => return loops,
+            _ => {}
+        }
+    }
+    true
+}
+
+/// Runs about `budget` steps, if the running thread's block is in lockstep or can start to be.
+pub fn run(m: &mut Machine<'_>, budget: u64) -> Result<()> {
+    let mut lockstep = m.lockstep.take().unwrap_or_default();
+    let result = lockstep.take_turn(m, budget);
+    m.lockstep = Some(lockstep);
+    result
+}
+
+impl Lockstep {
+    fn take_turn(&mut self, m: &mut Machine<'_>, budget: u64) -> Result<()> {
+        let Some(gathering) = self
+            .gathering
+            .map_or_else(|| self.gather(m), |own| Ok(Some(own)))?
+        else {
+            m.settle_ledger();
+            m.threads.may_be_in_lockstep = false;
+            return Ok(());
+        };
+        let code = m.thread.frame.code;
+        let position = m.position()?;
+        let is_plain = m.takes_plain_choices();
+        let before = self.steps;
+        let pause_at = before.saturating_add(budget);
+        let exit = match code.flat {
+            Some(flat) => self.advance_flat(m, flat, pause_at),
+            None => {
+                let plain = is_plain.then_some(&mut m.env.chooser);
+                self.advance(
+                    &mut Context {
+                        code,
+                        memory: &mut m.memory,
+                        plain,
+                        position,
+                    },
+                    pause_at,
+                )
+            }
+        };
+        m.count_steps(self.steps - before);
+        m.renew_turn();
+        m.thread.frame.pc = self.running.pc;
+        self.gathering = Some(gathering).filter(|_| matches!(exit, Exit::Paused));
+        match exit {
+            Exit::Paused => return Ok(()),
+            Exit::Returning if !gathering.have_frames => self.end_all_but_the_first(m),
+            Exit::Returning | Exit::Declined => {
+                m.settle_ledger();
+                self.disperse(m, gathering, u16::MAX);
+            }
+        }
+        m.threads.may_be_in_lockstep = false;
+        Ok(())
+    }
+
+    fn gather(&mut self, m: &mut Machine<'_>) -> Result<Option<Gathering>> {
+        let code = m.thread.frame.code;
+        let pc = m.thread.frame.pc;
+        let size = m.position()?.launch.block_threads() as usize;
+        if size < LEAST_THREADS || code.slots > MAX_SLOTS {
+            return Ok(None);
+        }
+        let takes_shortcuts = m.takes_shortcuts();
+        let is_worth = |have_frames: bool| match code.flat {
+            Some(_) => takes_shortcuts && !have_frames,
+            None => is_promising(code, pc, have_frames),
+        };
+        let Some(gathering) = m.gather(is_worth)? else {
+            return Ok(None);
+        };
+        self.columns.prepare(size, code.slots as usize);
+        self.running.start(pc, size, m.thread.frame_slots());
+        let mut view = View {
+            cohort: &mut self.running,
+            columns: &mut self.columns,
+        };
+        if gathering.have_frames {
+            m.frames_of_the_others()
+                .zip(1..)
+                .for_each(|(slots, thread)| view.take_slots_of(thread, slots));
+        }
+        code.immediates
+            .iter()
+            .for_each(|&(slot, word)| view.set_common(slot, word));
+        self.credit = MAX_CREDIT;
+        self.steps = 0;
+        self.is_orderly = false;
+        Ok(Some(gathering))
+    }
+
+    /// Gives each thread up to the `last` its place and its slots.
+    fn disperse(&mut self, m: &mut Machine<'_>, gathering: Gathering, last: u16) {
+        for cohort in self.waiting.iter().chain([&self.running]) {
+            for &thread in cohort.threads.iter().take_while(|&&thread| thread <= last) {
+                cohort.give_slots_of(
+                    thread,
+                    &self.columns,
+                    m.part_from_lockstep(gathering, thread.into(), cohort.pc),
+                );
+            }
+        }
+        self.waiting.clear();
+    }
+
+    /// The first thread ends in the usual way, and the block with it.
+    fn end_all_but_the_first(&mut self, m: &mut Machine<'_>) {
+        for cohort in self.waiting.iter().chain([&self.running]) {
+            let others = cohort.threads.len() - usize::from(cohort.threads[0] == 0);
+            m.count_steps(
+                u64::from(m.thread.frame.code.fallbacks[cohort.pc as usize].cost) * others as u64,
+            );
+        }
+        self.disperse(m, Gathering { have_frames: false }, 0);
+        m.end_the_others();
+    }
+
+    fn advance(&mut self, c: &mut Context<'_>, pause_at: u64) -> Exit {
+        let code = c.code;
+        // Barriers and returns come last, since they wait for all, and the moves of an edge first.
+        let rank = |cohort: &Cohort| match code.instructions[cohort.pc as usize] {
+            Instruction::Barrier | Instruction::Return { .. } => u32::MAX,
+            _ if cohort.pc >= code.first_stub => 0,
+            _ => cohort.pc + 1,
+        };
+        let is_returning = |cohort: &Cohort| {
+            matches!(
+                code.instructions[cohort.pc as usize],
+                Instruction::Return { .. }
+            )
+        };
+        while self.credit > 0 && self.steps < MAX_STEPS {
+            if self.steps >= pause_at {
+                return Exit::Paused;
+            }
+            self.choose_cohort(rank);
+            match code.instructions[self.running.pc as usize] {
+                Instruction::Barrier if self.waiting.is_empty() => {
+                    c.memory.races.pass_block_barrier();
+                    self.running.pc = code.fallbacks[self.running.pc as usize].next;
+                    self.credit = MAX_CREDIT;
+                    self.is_orderly = false;
+                }
+                Instruction::Return { .. } if self.waiting.iter().all(is_returning) => {
+                    return Exit::Returning;
+                }
+                Instruction::Update(index)
+                    if !self.is_orderly
+                        && !self.keeps_order(&code.tables.updates[index as usize], code) =>
+                {
+                    break;
+                }
+                // Thread by thread, the others would go on meanwhile.
+                Instruction::Shuffle { .. }
+                    if self.waiting.iter().any(|cohort| rank(cohort) != u32::MAX) =>
+                {
+                    break;
+                }
+                ref instruction if self.execute(instruction, c).is_none() => break,
+                _ => {}
+            }
+        }
+        Exit::Declined
+    }
+
+    /// Lets the cohort of the lowest rank run.
+    #[inline]
+    fn choose_cohort(&mut self, rank: impl Fn(&Cohort) -> u32) {
+        if self
+            .waiting
+            .iter()
+            .all(|other| rank(other) > rank(&self.running))
+        {
+            return;
+        }
+        let running = std::mem::take(&mut self.running);
+        self.wait(running);
+        let next = (0..self.waiting.len()).min_by_key(|&index| rank(&self.waiting[index]));
+        self.running = next
+            .map(|index| self.waiting.swap_remove(index))
+            .unwrap_or_default();
+    }
+
+    fn wait(&mut self, cohort: Cohort) {
+        match self.waiting.iter_mut().find(|other| other.pc == cohort.pc) {
+            Some(other) => other.join(&cohort, &mut self.columns),
+            None => self.waiting.push(cohort),
+        }
+    }
+
+    /// Declines with the running cohort still at the instruction.
+    fn execute(&mut self, instruction: &Instruction, c: &mut Context<'_>) -> Option<()> {
+        let mut v = View {
+            cohort: &mut self.running,
+            columns: &mut self.columns,
+        };
+        let (outcomes, fork) = match *instruction {
+            Instruction::Jump { last, target, cost } => {
+                last.into_iter().for_each(|one| v.copy(one));
+                self.go_to(target, cost);
+                return Some(());
+            }
+            Instruction::Switch { value, table, cost } => {
+                let word = Word {
+                    bits: v.common(Half::bits(value))?,
+                    meta: v.common(Half::meta(value))?,
+                };
+                return c.code.tables.switches[table as usize]
+                    .target(word)
+                    .map(|target| self.go_to(target, cost));
+            }
+            Instruction::Branch(condition, fork) => {
+                v.require_defined(condition)?;
+                (v.map([Half::bits(condition)], |[bits]| Some(bits))?, fork)
+            }
+            Instruction::BranchOn(test, pair, fork) => (v.test(test, pair, false)?, fork),
+            Instruction::Iterate { pair, step, fork } => {
+                let mask = int::mask(pair.width.into());
+                let [counter, bound, step] = [pair.a, pair.b, step].map(Half::bits);
+                let outcomes = v.map([counter, bound, step], |[a, b, step]| {
+                    Some(iterates_again(mask, a, b, step).into())
+                })?;
+                let next = v.map([counter, step], |[a, step]| {
+                    Some(a.wrapping_add(step) & mask)
+                })?;
+                v.set(pair.a, next, 0);
+                (outcomes, fork)
+            }
+            Instruction::Offset { .. } | Instruction::Element { .. } | Instruction::Access(_) => {
+                return v
+                    .address_or_access(instruction, c)
+                    .map(|()| self.running.pc += 1);
+            }
+            Instruction::Update(index) => {
+                self.is_orderly = true;
+                return v
+                    .update(&c.code.tables.updates[index as usize], c)
+                    .map(|()| self.running.pc += 1);
+            }
+            Instruction::Shuffle {
+                results,
+                value,
+                operands,
+                rule,
+            } => {
+                return v
+                    .shuffle(results, (value, operands), rule, c)
+                    .map(|()| self.running.pc += 1);
+            }
+            _ => return v.make_value(instruction, c).map(|()| self.running.pc += 1),
+        };
+        self.branch(&outcomes, fork);
+        self.columns.recycle(outcomes);
+        Some(())
+    }
+
+    fn go_to(&mut self, target: u32, cost: u32) {
+        let threads = self.running.threads.len();
+        self.steps += u64::from(cost) * threads as u64;
+        self.credit =
+            MAX_CREDIT.min(self.credit + i64::from(cost) * (threads as i64 - LEAST_THREADS as i64));
+        self.running.pc = target;
+    }
+
+    /// An outcome is 0 or 1.
+    fn branch(&mut self, outcomes: &[u64], fork: Fork) {
+        let ayes = outcomes.iter().sum::<u64>() as usize;
+        self.go_to(if ayes > 0 { fork.then } else { fork.otherwise }, fork.cost);
+        if 0 < ayes && ayes < outcomes.len() {
+            let noes = self.running.split_off(outcomes, fork.otherwise);
+            self.wait(noes);
+        }
+    }
+}
+
+impl Machine<'_> {
+    /// How many of the run's steps the last stretch in lockstep took.
+    pub fn steps_in_lockstep(&self) -> u64 {
+        self.lockstep.as_ref().map_or(0, |lockstep| lockstep.steps)
+    }
+}

@@ -1,0 +1,148 @@
+//! What an op asks the machine to do next. An op never touches the stack itself.
+
+use mliri_ir::{Op, OpId, Region, RegionId};
+use smallvec::smallvec;
+
+use super::Machine;
+use super::thread::{Owned, Pending};
+use crate::engine::program::has_body;
+use crate::stop::{Result, Stop, Ub};
+use crate::value::{Pointer, Value, Values};
+
+pub type Step = Result<Flow>;
+
+pub enum Flow {
+    /// The op is done and has these results, unless [`Machine::then`] has more for it to do.
+    Next(Values),
+    /// Goes to a successor with its operands. `results` are the terminator's own.
+    Branch {
+        successor: usize,
+        results: Values,
+    },
+    /// Runs a region in this frame. What it yields counts as `Next` of this op.
+    Enter {
+        region: RegionId,
+        arguments: Values,
+    },
+    /// Leaves the region that was entered last.
+    Yield(Values),
+    /// Runs a symbol's first region in a new frame, which takes over `owned`. What it returns
+    /// counts as `Next` of this op.
+    Call {
+        function: OpId,
+        arguments: Values,
+        owned: Vec<Owned>,
+    },
+    Return(Values),
+    /// The thread has blocked or ended, and another runs. Only the scheduler makes this.
+    Switch,
+    /// The program has ended.
+    Halt,
+}
+
+impl Flow {
+    pub fn done() -> Step {
+        Ok(Self::Next(Values::new()))
+    }
+
+    pub fn result(value: impl Into<Value>) -> Step {
+        Ok(Self::Next(smallvec![value.into()]))
+    }
+
+    pub fn results(values: impl IntoIterator<Item = Value>) -> Step {
+        Ok(Self::Next(values.into_iter().collect()))
+    }
+
+    pub fn branch(successor: usize) -> Step {
+        Ok(Self::Branch {
+            successor,
+            results: Values::new(),
+        })
+    }
+
+    pub fn enter(region: Region<'_>, arguments: Values) -> Step {
+        Ok(Self::Enter {
+            region: region.id(),
+            arguments,
+        })
+    }
+}
+
+/// The rest of an op's work. It can be cloned, so that a whole machine can.
+pub trait Continuation: Send + Sync + dyn_clone::DynClone {
+    fn resume(self: Box<Self>, machine: &mut Machine<'_>, values: Values) -> Step;
+}
+
+dyn_clone::clone_trait_object!(Continuation);
+
+impl<F: FnOnce(&mut Machine<'_>, Values) -> Step + Clone + Send + Sync> Continuation for F {
+    fn resume(self: Box<Self>, machine: &mut Machine<'_>, values: Values) -> Step {
+        self(machine, values)
+    }
+}
+
+impl<'p> Machine<'p> {
+    /// Gives the op's next results to `rest` instead, with this op running again. A loop is a
+    /// function that calls `then` with itself and enters the body. The one added last goes first.
+    pub fn then(
+        &mut self,
+        rest: impl FnOnce(&mut Machine<'_>, Values) -> Step + Clone + Send + Sync + 'static,
+    ) {
+        self.thread.pending.push(Pending::Then(Box::new(rest)));
+    }
+
+    /// Calls a function of any dialect, or of the runtime library if it has no body.
+    pub fn call(&mut self, function: Op<'p>, arguments: Values) -> Step {
+        match self.program.def(function).map(|def| def.invoke) {
+            Some(Some(invoke)) => invoke(self, function, arguments),
+            Some(None) => self.call_plainly(function, arguments, Vec::new()),
+            None => Err(super::cannot_run(function).at(function.id())),
+        }
+    }
+
+    /// A call with nothing of the function's dialect added.
+    pub fn call_plainly(&mut self, function: Op<'p>, arguments: Values, owned: Vec<Owned>) -> Step {
+        if has_body(function) {
+            return Ok(Flow::Call {
+                function: function.id(),
+                arguments,
+                owned,
+            });
+        }
+        self.thread.owned.extend(owned);
+        self.let_escape(&arguments);
+        let name = function.symbol_name().unwrap_or_default();
+        if let Some(meaning) = self.program.extensions.functions.get(name) {
+            return Flow::results(meaning(self, function, &arguments)?);
+        }
+        let library = self.program.registry().library();
+        match (library.find(name), library.find_family(name)) {
+            (Some(native), _) => native(self, function, &arguments),
+            (None, Some(family)) => family(self, name, &arguments),
+            (None, None) => Err(Stop::unsupported(format!(
+                "a call of the external function `{name}`"
+            ))),
+        }
+    }
+
+    /// The function that a call through this pointer reaches.
+    pub fn function_at(&mut self, pointer: Pointer) -> Result<Op<'p>> {
+        let pointer = self
+            .memory
+            .resolve(pointer.defined("the function pointer")?);
+        let is_code = self
+            .memory
+            .extent(pointer)
+            .is_some_and(|extent| extent.kind == crate::allocation::Kind::Code);
+        self.program
+            .symbol_at(pointer)
+            .filter(|_| is_code)
+            .ok_or_else(|| match pointer.address() {
+                0 => Stop::ub(Ub::Null, "a call through a null pointer"),
+                address => Stop::ub(
+                    Ub::CallMismatch,
+                    format!("a call of the address {address:#x}, where no function is"),
+                ),
+            })
+    }
+}

@@ -1,0 +1,419 @@
+//! The machine: it runs a program's ops on an explicit stack, and knows no dialect.
+//!
+//! It does no I/O. It runs for a budget of steps and keeps what the program prints for its caller
+//! to take, so a run can be paused, cloned and resumed at any op.
+
+mod agenda;
+mod collector;
+mod flat;
+mod flow;
+mod general;
+mod operands;
+mod states;
+mod stepping;
+mod switching;
+mod thread;
+
+use std::any::Any;
+use std::sync::atomic::AtomicBool;
+
+use mliri_ir::{Op, OpId};
+use mliri_semantics::{Chooser, Env, Strategy};
+use rustc_hash::FxHashSet;
+
+use crate::allocation::Kind;
+use crate::engine::code::Site;
+use crate::engine::lockstep::Lockstep;
+use crate::engine::program::{Program, Tier};
+use crate::engine::threads::Threads;
+use crate::geometry::Launch;
+use crate::memory::{Memory, Request};
+use crate::meter::{self, Meter};
+use crate::stop::{Result, Stop};
+use crate::value::{Pointer, Value};
+pub use agenda::run_agenda;
+use agenda::{Agenda, Task};
+use collector::Collector;
+pub use flat::{Binding, Flat, Interface, Place, Register, Showing};
+pub use flow::{Flow, Step};
+use general::cannot_run;
+pub use operands::ResumePoint;
+pub use states::{HoldsValues, States};
+use stepping::Journal;
+pub use stepping::{Activation, Assignment, Call, Event};
+pub use switching::SavedFrame;
+pub use thread::{Owned, Thread, WINDOW};
+
+/// The run pauses when this much output waits to be taken.
+const OUTPUT_CHUNK: usize = 1 << 16;
+/// A run that can be cancelled pauses after this many steps.
+const STEPS_BETWEEN_POLLS: u64 = 1 << 24;
+/// As `malloc` aligns on a GPU, so that any access to a buffer from outside can be aligned.
+pub const BUFFER_ALIGNMENT: u64 = 256;
+
+/// What may differ between runs of one program.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Decides every nondeterministic choice. Zero takes the plainest.
+    pub seed: u64,
+    /// It also bounds the elements that ops on tensors and vectors process.
+    pub max_steps: u64,
+    pub max_depth: usize,
+    /// In bytes, for allocations and values together.
+    pub max_memory: u64,
+    /// Warnings are undefined behaviour.
+    pub strict: bool,
+    /// [`Machine::chooser`] counts every choice. Otherwise a run with seed 0 takes some plain ones
+    /// without asking.
+    pub counts_choices: bool,
+    /// How a seed other than zero decides.
+    pub strategy: Strategy,
+    /// Memory that is allocated uninitialised holds this byte instead. Stack slots that the block
+    /// tier keeps out of memory stay undef.
+    pub filling: Option<u8>,
+    /// Once this is set the run stops with `Reason::Cancelled`, even in the middle of an op.
+    pub cancel: Option<&'static AtomicBool>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            max_steps: u64::MAX,
+            max_depth: 1_000_000,
+            max_memory: 4 << 30,
+            strict: false,
+            counts_choices: false,
+            strategy: Strategy::Seeded,
+            filling: None,
+            cancel: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// The entry point returned these values.
+    Returned(Vec<Value>),
+    /// The program called `exit`.
+    Exited(i32),
+}
+
+/// What a program has printed, and the warnings about it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Output {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// At most one for each op.
+    pub warnings: Vec<Stop>,
+}
+
+#[derive(Clone)]
+pub struct Machine<'p> {
+    program: &'p Program,
+    options: Options,
+    pub memory: Memory,
+    pub env: Env,
+    pub thread: Thread<'p>,
+    pub threads: Threads<'p>,
+    /// Absent until it is first needed.
+    pub lockstep: Option<Box<Lockstep>>,
+    site: &'p Site,
+    agenda: Agenda,
+    states: States,
+    /// How often [`Self::state`] has been called.
+    pub state_uses: u64,
+    output: Output,
+    warned: FxHashSet<OpId>,
+    steps: u64,
+    /// As it stood when the machine last paused.
+    pub meter: Meter,
+    collector: Collector,
+    pause_at: u64,
+    halted: bool,
+    stop: Option<Stop>,
+    /// Present during an observed step.
+    journal: Option<Box<Journal>>,
+}
+
+impl<'p> Machine<'p> {
+    pub fn new(program: &'p Program, options: Options) -> Self {
+        let startup = program.startup();
+        let mut memory = program.memory.clone();
+        memory.limit = options.max_memory;
+        memory.filling = options.filling;
+        Self {
+            program,
+            options,
+            memory,
+            env: Env {
+                chooser: Chooser::new(options.seed).with_strategy(options.strategy),
+                op: 0,
+            },
+            thread: Thread::new(startup),
+            threads: Threads::new(startup),
+            lockstep: None,
+            site: startup.site_at(0),
+            agenda: Agenda::default(),
+            states: States::default(),
+            state_uses: 0,
+            output: Output::default(),
+            warned: FxHashSet::default(),
+            steps: 0,
+            meter: Meter::new(options.max_steps, options.max_memory, options.cancel),
+            collector: Collector::default(),
+            pause_at: 0,
+            halted: false,
+            stop: None,
+            journal: None,
+        }
+    }
+
+    /// Becomes a copy of `source`, but keeps its own large buffer of slots, which makes many short
+    /// runs cheap.
+    pub fn reset_to(&mut self, source: &Self) {
+        let mut thread = std::mem::replace(self, source.clone()).thread;
+        thread.clone_from(&source.thread);
+        self.thread = thread;
+    }
+
+    /// Memory for an argument, holding these bytes. [`Memory::read_bytes`] reads it back.
+    pub fn buffer(&mut self, bytes: &[u8]) -> Result<Pointer> {
+        let pointer = self.zeroed_buffer(bytes.len() as u64)?;
+        self.memory.write_bytes(pointer, bytes)?;
+        Ok(pointer)
+    }
+
+    /// As [`Self::buffer`], holding `size` zeros.
+    pub fn zeroed_buffer(&mut self, size: u64) -> Result<Pointer> {
+        self.memory.op = self.program.module().root().id();
+        self.memory
+            .allocate(Request::new(Kind::External, size, BUFFER_ALIGNMENT).zeroed())
+    }
+
+    /// Sets the entry point. Running a machine that has none sets up the globals and runs the
+    /// constructors, and gives an empty `Returned`; it can be started after that, or after an entry
+    /// point has returned.
+    pub fn start(&mut self, function: Op<'p>, arguments: Vec<Value>) {
+        self.agenda.entry = Some(Task {
+            function: function.id(),
+            arguments: arguments.into(),
+        });
+        self.agenda
+            .ending
+            .take_if(|ending| matches!(ending, Ending::Returned(_)));
+        self.agenda.launch = None;
+        self.halted = false;
+    }
+
+    /// As [`Self::start`], for a kernel: each thread of the grid calls it.
+    pub fn start_kernel(&mut self, function: Op<'p>, arguments: Vec<Value>, launch: Launch) {
+        self.start(function, arguments);
+        let shape = self.program.def(function).and_then(|def| def.shapes_launch);
+        self.agenda.launch = Some(shape.map_or(launch, |shape| shape(function, launch)));
+    }
+
+    /// Runs for about `budget` more steps: to the end of a block on the block tier. `None` is a
+    /// pause, which also comes when much output waits. After a stop, the machine stays as it was at
+    /// the op that stopped it.
+    pub fn run(&mut self, budget: u64) -> Result<Option<Ending>> {
+        mliri_ir::with_stack_for(self.program.module().depth(), || {
+            self.run_on_this_stack(budget)
+        })
+    }
+
+    pub fn run_on_this_stack(&mut self, budget: u64) -> Result<Option<Ending>> {
+        if let Some(stop) = &self.stop {
+            return Err(stop.clone());
+        }
+        let budget = match self.options.cancel {
+            Some(_) => budget.min(STEPS_BETWEEN_POLLS),
+            None => budget,
+        };
+        self.pause_at = self
+            .steps
+            .saturating_add(budget)
+            .min(self.options.max_steps.saturating_add(1));
+        let outcome = self.metered(|m| {
+            meter::check().inspect_err(|_| m.attend())?;
+            m.share_time()
+        });
+        if let Err(stop) = outcome {
+            return Err(self.stop.insert(self.locate(stop)).clone());
+        }
+        self.outcome()
+    }
+
+    fn metered<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (result, reading) = self.meter.measure(|| work(self));
+        self.meter = reading;
+        result
+    }
+
+    /// Runs to the end, and keeps all output.
+    pub fn run_to_end(&mut self) -> Result<Ending> {
+        loop {
+            if let Some(ending) = self.run(u64::MAX)? {
+                return Ok(ending);
+            }
+        }
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        while !self.halted && self.steps < self.pause_at {
+            if self.threads.may_be_in_lockstep {
+                crate::engine::lockstep::run(self, self.pause_at - self.steps)?;
+                continue;
+            }
+            if self.program.tier == Tier::Block
+                && !self.thread.frame.code.starts_general(self.thread.frame.pc)
+            {
+                let (steps, has_declined) =
+                    crate::engine::block_tier::run(self, self.pause_at - self.steps)?;
+                self.steps += steps;
+                if !has_declined {
+                    continue;
+                }
+            }
+            if let Err(stop) = self.fall_back() {
+                self.defer_startup_failure(stop)?;
+            }
+        }
+        if self.steps > self.options.max_steps {
+            self.attend();
+            return Err(Stop::limit(format!(
+                "the run reached its limit of {} steps",
+                self.options.max_steps
+            )));
+        }
+        Ok(())
+    }
+
+    /// A global that cannot be set up matters only if the program touches it.
+    fn defer_startup_failure(&mut self, stop: Stop) -> Result<()> {
+        // A fast path that the meter stopped may have led to some other failure.
+        meter::check()?;
+        let bottom = self.thread.callers.first().unwrap_or(&self.thread.frame);
+        let symbol = self.program.module().op(bottom.code.site_at(bottom.pc).op);
+        let Some(id) = self
+            .program
+            .address_of(symbol)
+            .ok()
+            .and_then(Pointer::allocation)
+        else {
+            return Err(stop);
+        };
+        self.memory.make_unavailable(id, stop.at(self.site.op));
+        while !self.thread.callers.is_empty() {
+            self.thread.pop_frame(&mut self.memory);
+        }
+        self.thread.pending.clear();
+        self.thread.frame.pc += 1;
+        Ok(())
+    }
+
+    fn locate(&self, stop: Stop) -> Stop {
+        self.attribute_to_thread(stop.at(self.site.op))
+            .called_from(self.backtrace().skip(1).collect())
+    }
+
+    /// The op that is running or runs next, then the call that is under way in each caller.
+    pub fn backtrace(&self) -> impl Iterator<Item = OpId> {
+        self.thread
+            .frames()
+            .take(self.thread.callers.len())
+            .map(|frame| frame.code.site_at(frame.pc).op)
+    }
+
+    pub fn program(&self) -> &'p Program {
+        self.program
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub fn takes_plain_choices(&self) -> bool {
+        self.options.seed == 0 && !self.options.counts_choices
+    }
+
+    /// How many ops have run.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// Counts the steps of an op that does the work of many.
+    pub fn count_steps(&mut self, count: u64) {
+        self.steps = self.steps.saturating_add(count);
+    }
+
+    /// It knows which choices the run has made.
+    pub fn chooser(&self) -> &Chooser {
+        &self.env.chooser
+    }
+
+    pub fn memory(&mut self) -> &mut Memory {
+        &mut self.memory
+    }
+
+    pub fn take_output(&mut self) -> Output {
+        self.output.warnings.append(&mut self.memory.races.warnings);
+        self.output.warnings.extend(self.memory.take_lapse());
+        std::mem::take(&mut self.output)
+    }
+
+    /// Adds to the program's standard output.
+    pub fn print(&mut self, bytes: &[u8]) {
+        self.output.stdout.extend_from_slice(bytes);
+        self.pause_for_output();
+    }
+
+    pub fn print_error(&mut self, bytes: &[u8]) {
+        self.output.stderr.extend_from_slice(bytes);
+        self.pause_for_output();
+    }
+
+    fn pause_for_output(&mut self) {
+        if self.has_much_output() {
+            self.pause_at = 0;
+        }
+    }
+
+    fn has_much_output(&self) -> bool {
+        self.output.stdout.len() + self.output.stderr.len() >= OUTPUT_CHUNK
+    }
+
+    /// Something that is undefined behaviour only under [`Options::strict`].
+    pub fn warn(&mut self, stop: Stop) -> Result<()> {
+        if self.options.strict {
+            return Err(stop);
+        }
+        if self.warned.insert(self.site.op) {
+            self.output.warnings.push(self.locate(stop));
+        }
+        Ok(())
+    }
+
+    /// The machine's one `T`, for state that a dialect or the runtime library keeps between ops.
+    pub fn state<T: Any + Send + Sync + Clone + Default>(&mut self) -> &mut T {
+        self.state_uses += 1;
+        self.states.get()
+    }
+
+    /// As [`Self::state`], for a `T` whose values count against the memory limit, and keep
+    /// collectable allocations alive.
+    pub fn state_with_values<T: HoldsValues + Clone + Default>(&mut self) -> &mut T {
+        self.state_uses += 1;
+        self.states.get_surveyed()
+    }
+
+    /// The `T` of [`Self::state`], if it exists. Only reading it lets a kernel still run on several
+    /// cores.
+    #[inline]
+    pub fn known_state<T: Any>(&self) -> Option<&T> {
+        self.states.find()
+    }
+}

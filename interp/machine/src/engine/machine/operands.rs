@@ -1,0 +1,233 @@
+//! What a general function sees: its op, the op's operands, and the frame that it runs in.
+
+use std::any::Any;
+use std::ops::Range;
+
+use mliri_ir::{Attr, DataLayout, Op, OpId, Type};
+
+use super::Machine;
+use super::thread::{Frame, Owned, Pending};
+use crate::allocation::Kind;
+use crate::memory::{Request, layout_of};
+use crate::stop::{Result, Stop};
+use crate::value::{Pointer, Value, Values};
+
+/// An op that is under way in some frame, to which a thread can unwind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ResumePoint {
+    depth: usize,
+    function: OpId,
+    serial: u32,
+    pc: u32,
+    pending: usize,
+}
+
+impl ResumePoint {
+    /// For keeping it in the program's memory.
+    pub fn to_words(self) -> [u32; 5] {
+        [
+            self.depth as u32,
+            self.function.0,
+            self.serial,
+            self.pc,
+            self.pending as u32,
+        ]
+    }
+
+    pub fn from_words([depth, function, serial, pc, pending]: [u32; 5]) -> Self {
+        Self {
+            depth: depth as usize,
+            function: OpId(function),
+            serial,
+            pc,
+            pending: pending as usize,
+        }
+    }
+
+    pub fn function(self) -> OpId {
+        self.function
+    }
+}
+
+impl<'p> Machine<'p> {
+    /// The op that is running.
+    #[inline]
+    pub fn op(&self) -> Op<'p> {
+        self.program.module().op(self.site.op)
+    }
+
+    pub fn layout(&self) -> &'p DataLayout {
+        self.program.layout()
+    }
+
+    /// An attribute that the op must have.
+    pub fn attr(&self, name: &str) -> Result<&'p Attr> {
+        self.op().attr(name).ok_or_else(|| {
+            Stop::invalid(format!(
+                "`{}` needs the attribute `{name}`",
+                self.op().name()
+            ))
+        })
+    }
+
+    /// What `make` derives from the IR alone. It runs once for each op and type `T`.
+    #[inline]
+    pub fn cached<T: Any + Send + Sync>(
+        &self,
+        make: impl FnOnce(Op<'p>) -> Result<T>,
+    ) -> Result<&'p T> {
+        self.site.cache.get_or_try(|| make(self.op()))
+    }
+
+    /// Any value of the running frame. Only an op's own operands are sure to be there: see
+    /// `OpDef::pins_values`.
+    #[inline]
+    pub fn value(&self, value: mliri_ir::Value<'_>) -> Result<Value> {
+        let absent = || Stop::invalid(format!("`{}` has no value here", value.name()));
+        self.thread.read(value.id()).ok_or_else(absent)
+    }
+
+    #[inline]
+    pub fn operand(&self, index: usize) -> Result<Value> {
+        self.value(self.op().operand(index))
+    }
+
+    pub fn operands(&self, range: Range<usize>) -> Result<Values> {
+        range.map(|index| self.operand(index)).collect()
+    }
+
+    /// The operand, moved out of the frame if this is its last use, so that it can be changed in
+    /// place. It must not be read again.
+    pub fn take(&mut self, index: usize) -> Result<Value> {
+        let ids = self.op().operand_ids();
+        let is_dying = index < u64::BITS as usize && self.site.dying >> index & 1 != 0;
+        if is_dying
+            && ids.iter().filter(|&&id| id == ids[index]).count() == 1
+            && let Some(value) = self.thread.remove(ids[index])
+        {
+            return Ok(value);
+        }
+        self.operand(index)
+    }
+
+    pub fn take_range(&mut self, range: Range<usize>) -> Result<Values> {
+        range.map(|index| self.take(index)).collect()
+    }
+
+    pub fn take_all(&mut self) -> Result<Values> {
+        self.take_range(0..self.op().operand_ids().len())
+    }
+
+    pub fn operand_type(&self, index: usize) -> &'p Type {
+        self.op().operand(index).ty()
+    }
+
+    pub fn result_type(&self, index: usize) -> &'p Type {
+        self.op().result(index).ty()
+    }
+
+    /// With no `align`, the type's own.
+    pub fn load(&mut self, pointer: Pointer, ty: &Type, align: Option<u64>) -> Result<Value> {
+        let align = self.alignment(ty, align)?;
+        self.memory.load(pointer, ty, align, self.program.layout())
+    }
+
+    pub fn store(
+        &mut self,
+        pointer: Pointer,
+        value: &Value,
+        ty: &Type,
+        align: Option<u64>,
+    ) -> Result<()> {
+        let align = self.alignment(ty, align)?;
+        self.memory
+            .store(pointer, value, ty, align, self.program.layout())
+    }
+
+    fn alignment(&self, ty: &Type, given: Option<u64>) -> Result<u64> {
+        given
+            .filter(|&align| align > 0)
+            .map_or_else(|| Ok(layout_of(ty, self.layout())?.align), Ok)
+    }
+
+    /// Undef bytes that last until the running function returns.
+    pub fn allocate_on_stack(&mut self, size: u64, align: u64, space: u32) -> Result<Pointer> {
+        let request = Request::new(Kind::Stack, size, align)
+            .pointer_width(self.layout().pointer_width(space));
+        let pointer = self.memory.allocate(request)?;
+        self.thread
+            .owned
+            .extend(pointer.allocation().map(Owned::Allocation));
+        Ok(pointer)
+    }
+
+    /// What the running frame owns, oldest first.
+    pub fn owned(&self) -> &[Owned] {
+        &self.thread.owned[self.thread.frame.owned as usize..]
+    }
+
+    /// Ends all but the first `kept` of [`Self::owned`].
+    pub fn release_owned(&mut self, kept: usize) {
+        self.thread
+            .release_owned(self.thread.frame.owned as usize + kept, &mut self.memory);
+    }
+
+    /// The function whose frame is running.
+    pub fn function(&self) -> Op<'p> {
+        self.program.module().op(self.thread.frame.code.function)
+    }
+
+    /// The running op, then the call that is under way in each caller.
+    pub fn resume_points(&self) -> impl Iterator<Item = (Op<'p>, ResumePoint)> {
+        let module = self.program.module();
+        let depths = (1..=self.thread.callers.len()).rev();
+        let ends = std::iter::once(self.thread.pending.len())
+            .chain(self.thread.frames().map(|frame| frame.pending as usize));
+        self.thread.frames().zip(depths).zip(ends).map(
+            move |((frame, depth), end): ((&Frame<'p>, _), _)| {
+                let own = &self.thread.pending[frame.pending as usize..end];
+                let pending = end
+                    - own
+                        .iter()
+                        .rev()
+                        .take_while(|pending| matches!(pending, Pending::Then(_)))
+                        .count();
+                (
+                    module.op(frame.code.site_at(frame.pc).op),
+                    ResumePoint {
+                        depth,
+                        function: frame.code.function,
+                        serial: frame.serial,
+                        pc: frame.pc,
+                        pending,
+                    },
+                )
+            },
+        )
+    }
+
+    /// Ends the frames above the point and makes its op the running one, with nothing left to do:
+    /// the `Flow` that is returned next is that op's. False if the point's frame has ended.
+    pub fn unwind_to(&mut self, point: ResumePoint) -> bool {
+        let thread = &mut self.thread;
+        let frame = thread
+            .callers
+            .get(point.depth)
+            .or((thread.callers.len() == point.depth).then_some(&thread.frame));
+        let is_its_own = |frame: &Frame<'_>| {
+            (frame.serial, frame.code.function) == (point.serial, point.function)
+                && (point.pc as usize) < frame.code.fallbacks.len()
+                && point.pending >= frame.pending as usize
+        };
+        if !frame.is_some_and(is_its_own) {
+            return false;
+        }
+        while thread.callers.len() > point.depth {
+            thread.pop_frame(&mut self.memory);
+        }
+        thread.pending.truncate(point.pending);
+        thread.frame.pc = point.pc;
+        self.attend();
+        true
+    }
+}

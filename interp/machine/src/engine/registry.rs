@@ -1,0 +1,405 @@
+//! The tables through which dialects and the runtime library give the machine its meaning.
+
+use std::sync::OnceLock;
+
+use mliri_ir::Op;
+use rustc_hash::FxHashMap;
+
+use crate::engine::code::{Callable, Decoder};
+use crate::engine::machine::{Binding, Flat, Flow, Interface, Machine, Step};
+use crate::engine::program::{Program, Signature};
+use crate::geometry::{Launch, SubgroupSize};
+use crate::memory::Request;
+use crate::stop::Result;
+use crate::value::{Pointer, Value, Values};
+
+type Run = Box<dyn Fn(&mut Machine<'_>) -> Step + Send + Sync>;
+type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Option<()> + Send + Sync>;
+type Evaluate = fn(Op<'_>, &Program) -> Result<Value>;
+type Invoke = for<'p> fn(&mut Machine<'p>, Op<'p>, Values) -> Step;
+type Family = fn(&mut Machine<'_>, &str, &[Value]) -> Step;
+type Native = Box<dyn for<'p> Fn(&mut Machine<'p>, Op<'p>, &[Value]) -> Step + Send + Sync>;
+
+/// What an op means, and how the block tier may run it faster.
+pub struct OpDef {
+    /// The general function: any type, any poison or undef.
+    pub run: Run,
+    pub decode: Option<Decode>,
+    pub constant: Option<Evaluate>,
+    pub symbol: Option<fn(Op<'_>, &Program) -> Request>,
+    pub invoke: Option<Invoke>,
+    pub callable: Option<fn(Op<'_>, &Program) -> Option<Callable>>,
+    pub pins_values: Option<fn(Op<'_>) -> bool>,
+    pub returns_twice: Option<fn(Op<'_>) -> bool>,
+    pub may_be_hoisted: Option<fn(Op<'_>) -> bool>,
+    pub shapes_launch: Option<fn(Op<'_>, Launch) -> Launch>,
+    pub flat: Option<&'static Flat>,
+    pub at_startup: bool,
+    pub regions_run_once: bool,
+    pub sinks: bool,
+    /// The only subgroup size for which the op is defined, if there is just one.
+    pub subgroup_size: Option<u32>,
+    /// See [`Ops::keep_no_operands_except`].
+    pub keeps_no_operand: bool,
+    pub stores_first_operand: bool,
+    pub missing: Option<&'static str>,
+}
+
+impl OpDef {
+    pub fn suits(&self, subgroup: SubgroupSize) -> bool {
+        self.subgroup_size
+            .is_none_or(|lanes| lanes == subgroup.lanes())
+    }
+
+    /// Lets another dialect claim some uses of the op. `claim` runs first, and gives `None` for the
+    /// uses that it leaves to the general function.
+    pub fn intercept(&mut self, claim: fn(&mut Machine<'_>) -> Option<Step>) -> &mut Self {
+        let general = std::mem::replace(&mut self.run, Box::new(|_| Flow::done()));
+        self.run = Box::new(move |m| claim(m).unwrap_or_else(|| general(m)));
+        self
+    }
+
+    /// Emits block-tier instructions for the op, or declines with `None`.
+    pub fn decode(
+        &mut self,
+        decode: impl for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Option<()> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.decode = Some(Box::new(decode));
+        self
+    }
+
+    /// The op defines a function or global, which gets an address before anything runs: see
+    /// `Program::address_of`.
+    pub fn symbol(&mut self, request: fn(Op<'_>, &Program) -> Request) -> &mut Self {
+        self.symbol = Some(request);
+        self
+    }
+
+    /// The general function runs once, before the entry point. If that fails for a symbol, the
+    /// failure is kept until the symbol's memory is accessed.
+    pub fn at_startup(&mut self) -> &mut Self {
+        self.at_startup = true;
+        self
+    }
+
+    /// What calling this symbol does, where that is more than entering its body or the runtime
+    /// library.
+    pub fn invoke(&mut self, invoke: Invoke) -> &mut Self {
+        self.invoke = Some(invoke);
+        self
+    }
+
+    /// What becomes of a launch from outside when this function is the kernel, which may know its
+    /// own sizes.
+    pub fn shapes_launch(&mut self, shape: fn(Op<'_>, Launch) -> Launch) -> &mut Self {
+        self.shapes_launch = Some(shape);
+        self
+    }
+
+    /// When the block tier may call this function by copying slots.
+    pub fn callable(&mut self, callable: fn(Op<'_>, &Program) -> Option<Callable>) -> &mut Self {
+        self.callable = Some(callable);
+        self
+    }
+
+    /// Where this holds, the op may read its own result, or the operands of the ops that made its
+    /// operands. No two values of its function then share a slot.
+    pub fn pins_values(&mut self, when: fn(Op<'_>) -> bool) -> &mut Self {
+        self.pins_values = Some(when);
+        self
+    }
+
+    /// As [`Self::pins_values`], for an op to which its frame may come back from anywhere, as
+    /// `setjmp`'s does. No value of its function is ever taken for dead.
+    pub fn returns_twice(&mut self, when: fn(Op<'_>) -> bool) -> &mut Self {
+        self.returns_twice = Some(when);
+        self.pins_values(when)
+    }
+
+    /// Where this holds the op is a load whose value may go unused, so that a race is no fault
+    /// until it is used.
+    pub fn may_be_hoisted(&mut self, when: fn(Op<'_>) -> bool) -> &mut Self {
+        self.may_be_hoisted = Some(when);
+        self
+    }
+
+    /// The op enters at most one region, at most once, so that a tensor's last use may lie inside.
+    pub fn regions_run_once(&mut self) -> &mut Self {
+        self.regions_run_once = true;
+        self
+    }
+
+    /// The op has no effect and cannot stop the run, so it may move down to its only user, to fuse
+    /// with it.
+    pub fn sinks(&mut self) -> &mut Self {
+        self.sinks = true;
+        self
+    }
+
+    /// Its other operands only say where, so the debugger's `why` does not follow them.
+    pub fn stores_first_operand(&mut self) -> &mut Self {
+        self.stores_first_operand = true;
+        self
+    }
+
+    /// What the op cannot do, for `mliri ops`.
+    pub fn partial(&mut self, missing: &'static str) -> &mut Self {
+        self.missing = Some(missing);
+        self
+    }
+}
+
+/// All the dialects and external functions that a program can use.
+pub struct Registry {
+    dialects: &'static [Dialect],
+    register_library: fn(&mut Library),
+    library: OnceLock<Library>,
+}
+
+impl Registry {
+    /// Each dialect, and the library, is registered when it is first asked for, since most programs
+    /// use few of them and many run briefly.
+    pub const fn new(dialects: &'static [Dialect], register_library: fn(&mut Library)) -> Self {
+        Self {
+            dialects,
+            register_library,
+            library: OnceLock::new(),
+        }
+    }
+
+    pub fn find_op(&self, name: &str) -> Option<&'static OpDef> {
+        let dialect = self.dialects.iter().find(|dialect| dialect.owns(name))?;
+        dialect.ops().find(name)
+    }
+
+    pub fn library(&self) -> &Library {
+        self.library.get_or_init(|| {
+            let mut library = Library::default();
+            (self.register_library)(&mut library);
+            library
+        })
+    }
+
+    pub fn support(&self, op_name: &str) -> Support {
+        self.find_op(op_name).map_or(Support::Parses, |def| {
+            def.missing.map_or(Support::Runs, Support::Partial)
+        })
+    }
+
+    /// The parameters of a shader, or why it cannot run. `None` for a function.
+    pub fn bindings(&self, function: Op<'_>) -> Result<Option<Vec<Binding>>> {
+        let interface = self.interface(function).transpose()?;
+        Ok(interface.map(|interface| interface.bindings))
+    }
+
+    /// Of a function or a shader.
+    pub fn signature(&self, function: Op<'_>) -> Option<Signature> {
+        if function.has_attr("function_type") {
+            return Signature::of(function);
+        }
+        let Interface { bindings, results } = self.interface(function)?.ok()?;
+        Some(Signature {
+            parameters: bindings.into_iter().map(|binding| binding.ty).collect(),
+            results,
+        })
+    }
+
+    fn interface(&self, function: Op<'_>) -> Option<Result<Interface>> {
+        let flat = self.find_op(function.name())?.flat?;
+        Some((flat.interface)(function))
+    }
+}
+
+pub struct Dialect {
+    /// What the names of its ops have before their first dot.
+    prefixes: &'static [&'static str],
+    register: fn(&mut Ops),
+    ops: OnceLock<Ops>,
+}
+
+impl Dialect {
+    pub const fn new(prefixes: &'static [&'static str], register: fn(&mut Ops)) -> Self {
+        Self {
+            prefixes,
+            register,
+            ops: OnceLock::new(),
+        }
+    }
+
+    fn owns(&self, name: &str) -> bool {
+        name.split_once('.')
+            .is_some_and(|(prefix, _)| self.prefixes.contains(&prefix))
+    }
+
+    fn ops(&self) -> &Ops {
+        self.ops.get_or_init(|| {
+            let mut ops = Ops::default();
+            (self.register)(&mut ops);
+            debug_assert_eq!(
+                ops.0.keys().find(|name| !self.owns(name)),
+                None,
+                "nothing would find this op"
+            );
+            ops
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Ops(FxHashMap<Box<str>, OpDef>);
+
+impl Ops {
+    pub fn find(&self, name: &str) -> Option<&OpDef> {
+        self.0.get(name)
+    }
+
+    pub fn add(
+        &mut self,
+        name: &str,
+        run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+    ) -> &mut OpDef {
+        debug_assert!(!self.0.contains_key(name), "{name} has two meanings");
+        let def = OpDef {
+            run: Box::new(run),
+            decode: None,
+            constant: None,
+            symbol: None,
+            invoke: None,
+            callable: None,
+            pins_values: None,
+            may_be_hoisted: None,
+            shapes_launch: None,
+            flat: None,
+            at_startup: false,
+            regions_run_once: false,
+            sinks: false,
+            subgroup_size: None,
+            keeps_no_operand: false,
+            returns_twice: None,
+            stores_first_operand: false,
+            missing: None,
+        };
+        self.0.entry(name.into()).insert_entry(def).into_mut()
+    }
+
+    /// An op that has been added.
+    pub fn def(&mut self, name: &str) -> &mut OpDef {
+        self.0
+            .get_mut(name)
+            .expect("an op is added before it is described")
+    }
+
+    /// Says of the ops added so far that a pointer or memref which they are given goes on only in
+    /// their results and in the arguments of blocks, or else through `Machine::let_escape`. So it
+    /// may be collected once no frame holds it.
+    pub fn keep_no_operands_except(&mut self, keepers: &[&str]) {
+        for (name, def) in &mut self.0 {
+            def.keeps_no_operand = !keepers.contains(&&**name);
+        }
+    }
+
+    /// The ops added so far whose names start with `prefix` are defined only for subgroups of this
+    /// many lanes.
+    pub fn require_subgroup_size(&mut self, prefix: &str, lanes: u32) {
+        for (name, def) in &mut self.0 {
+            if name.starts_with(prefix) {
+                def.subgroup_size = Some(lanes);
+            }
+        }
+    }
+
+    /// An op with no operands and one result that is the same in every run.
+    pub fn constant(&mut self, name: &str, evaluate: Evaluate) -> &mut OpDef {
+        let def = self.add(name, move |m| {
+            let op = m.op();
+            let program = m.program();
+            Flow::result(m.cached(|_| evaluate(op, program))?.clone())
+        });
+        def.constant = Some(evaluate);
+        def
+    }
+
+    /// An op that means nothing when it runs.
+    pub fn inert(&mut self, name: &str) -> &mut OpDef {
+        self.add(name, |_| Flow::done()).decode(|_, _| Some(()))
+    }
+}
+
+/// An external global that the runtime library defines.
+pub struct Data {
+    pub size: u64,
+    /// Gets the zeroed bytes.
+    pub initialise: fn(&mut Machine<'_>, Pointer) -> Result<()>,
+}
+
+/// The functions and data that a program may declare without defining them.
+#[derive(Default)]
+pub struct Library {
+    functions: FxHashMap<Box<str>, Native>,
+    data: FxHashMap<Box<str>, Data>,
+    families: Vec<(&'static str, Family)>,
+}
+
+impl Library {
+    pub fn find(&self, name: &str) -> Option<&Native> {
+        self.functions.get(name)
+    }
+
+    pub fn find_family(&self, name: &str) -> Option<Family> {
+        self.families
+            .iter()
+            .find(|(prefix, _)| name.starts_with(prefix))
+            .map(|&(_, run)| run)
+    }
+
+    /// Runs every other function whose name starts with `prefix`, and gets that name.
+    pub fn add_family(&mut self, prefix: &'static str, run: Family) {
+        self.families.push((prefix, run));
+    }
+
+    pub fn find_data(&self, name: &str) -> Option<&Data> {
+        self.data.get(name)
+    }
+
+    /// The function runs as part of the op that calls it, and gets whatever arguments that op
+    /// passes.
+    pub fn add(
+        &mut self,
+        name: &str,
+        run: impl Fn(&mut Machine<'_>, &[Value]) -> Step + Send + Sync + 'static,
+    ) {
+        self.add_declared(name, move |m, _, arguments| run(m, arguments));
+    }
+
+    /// As [`Self::add`], for a function that also gets the program's declaration of it.
+    pub fn add_declared(
+        &mut self,
+        name: &str,
+        run: impl for<'p> Fn(&mut Machine<'p>, Op<'p>, &[Value]) -> Step + Send + Sync + 'static,
+    ) {
+        debug_assert!(
+            !self.functions.contains_key(name),
+            "{name} has two meanings"
+        );
+        self.functions.insert(name.into(), Box::new(run));
+    }
+
+    pub fn add_data(
+        &mut self,
+        name: &str,
+        size: u64,
+        initialise: fn(&mut Machine<'_>, Pointer) -> Result<()>,
+    ) {
+        self.data.insert(name.into(), Data { size, initialise });
+    }
+}
+
+/// How far an op is implemented.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Support {
+    Runs,
+    /// With what is missing.
+    Partial(&'static str),
+    Parses,
+}

@@ -1,0 +1,64 @@
+//! Threads: one scheduler for CPU threads and for the grid. It knows no
+//! dialect.
+//!
+//! One thread runs at a time, until it blocks, spins or ends. Clusters start one after another, and
+//! the next one starts early only if those that run do nothing but spin. Everything here is a
+//! method of [`Machine`]; one that gives a `Step` may block, so an op returns that step at once and
+//! does the rest in [`Machine::then`].
+//!
+//! | to | call |
+//! | --- | --- |
+//! | start a kernel and wait for it | `launch(Launch, Start::function(..))`, or `Start::here(..)` for a region |
+//! | start a CPU thread, or a helper in the running block | `spawn(Start)`, then `join` |
+//! | know where a thread is | `position()`: thread, block, cluster, lane, warp, and the [`Launch`] |
+//! | reach shared memory | `shared_memory(op, size, align)`, `dynamic_shared_memory()`, `map_shared`, `shared_at` |
+//! | have private memory | `allocate_on_stack`, which the detector ignores on the grid |
+//! | wait for a block, warps or lanes | `barrier(Meeting)` |
+//! | shuffle, vote, reduce, multiply matrices | `meet(Meeting, values, then)`: each gets the values of all |
+//! | wait for a cluster | `cluster_arrive`, `cluster_wait` |
+//! | access atomically | `atomic_load`, `atomic_store`, `atomic_update`, `compare_exchange`, `fence`, `atomically` |
+//! | build a lock or an mbarrier | `wait_until(Wait, attempt)` and `wake_all`; order with `release` and `acquire` |
+//! | copy asynchronously | `asynchronously(accesses)` gives a [`Clock`], which the wait for the copy `acquire`s |
+//! | read past a cache | `with_visibility`, given the writes that a fence has made visible |
+//! | keep state | `thread_state::<T>()`, `block_state::<T>(rank)`, or `state::<T>()` for the whole run |
+//! | poll without blocking | `poll(pointer)`, so that a loop of polls lets the others run |
+//!
+//! A function's `invoke` hook runs on each thread of a kernel, so it can add arguments for shared
+//! and private memory. A shuffle, for example, is:
+//!
+//! ```text
+//! m.meet(Meeting::new("shfl.sync", Party::Lanes(mask)), smallvec![value], move |m, lanes| match lanes.get(source) {
+//!     Some(values) => Flow::result(values[0].clone()),
+//!     None => …,
+//! })
+//! ```
+//!
+//! [`Machine`]: crate::engine::machine::Machine
+//! [`Machine::then`]: crate::engine::machine::Machine::then
+
+mod atomics;
+mod census;
+mod cluster_barrier;
+mod deadlock;
+mod grid;
+mod meeting;
+mod replay;
+mod scheduler;
+mod shared_memory;
+mod spawning;
+mod speculation;
+mod synchronisation;
+mod together;
+mod waiting;
+
+pub use crate::checks::atomicity::{Atomic, Ordering, Scope};
+pub use crate::checks::races::clock::Clock;
+pub use crate::checks::races::visibility::{UnseenWrite, Visibility};
+pub use crate::geometry::{Coordinate, LaneMask, Launch, Position, SubgroupSize};
+pub use atomics::Exchange;
+pub use census::{Activity, ThreadId, ThreadPlace, ThreadState};
+pub use meeting::{Gathered, Meeting, Party};
+pub use scheduler::Threads;
+pub use spawning::{Start, ThreadHandle};
+pub use together::Gathering;
+pub use waiting::{Signal, Wait};

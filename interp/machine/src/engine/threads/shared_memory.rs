@@ -1,0 +1,160 @@
+//! The shared memory of a cluster's blocks.
+//!
+//! As on a GPU its addresses are small and the same in every cluster: the block's rank from bit 24
+//! on, and below that an offset which is the same in every block. The dynamic part comes first. It
+//! lasts until the whole cluster has ended.
+
+use mliri_ir::OpId;
+use mliri_semantics::Word;
+use smallvec::SmallVec;
+
+use crate::allocation::Kind;
+use crate::engine::machine::Machine;
+use crate::memory::{Memory, Request};
+use crate::stop::{Result, Stop, Ub};
+use crate::value::{AllocationId, Pointer};
+
+const RANK_SHIFT: u32 = 24;
+const OFFSET: u64 = (1 << RANK_SHIFT) - 1;
+const DYNAMIC_OFFSET: u64 = 1 << 10;
+/// Between allocations, so that a stray address is seen.
+const GAP: u64 = 16;
+
+/// The op that defines a part, and a number. The dynamic part has none.
+type Key = Option<(OpId, u32)>;
+
+#[derive(Clone, Default)]
+pub(super) struct SharedMemory {
+    /// For each key, a pointer for each rank.
+    parts: Vec<(Key, SmallVec<[Pointer; 1]>)>,
+    end: u64,
+}
+
+impl SharedMemory {
+    pub fn allocations(&self) -> impl Iterator<Item = AllocationId> {
+        self.parts
+            .iter()
+            .flat_map(|(_, pointers)| pointers)
+            .filter_map(|pointer| pointer.allocation())
+    }
+
+    pub fn release(&mut self, memory: &mut Memory) {
+        for id in self.allocations() {
+            memory.races.histories.remove(id, 0, OFFSET);
+            memory.release(id);
+        }
+        memory.set_shared(std::iter::empty());
+        self.parts.clear();
+        self.end = 0;
+    }
+}
+
+impl Machine<'_> {
+    /// The running block's instance of the memory that an op defines, undef at first. `number`
+    /// tells apart several of one op.
+    #[inline]
+    pub fn shared_memory(
+        &mut self,
+        (op, number): (OpId, u32),
+        size: u64,
+        align: u64,
+    ) -> Result<Pointer> {
+        self.shared_part(Some((op, number)), size, align)
+    }
+
+    /// The running block's [`Launch::shared_bytes`](crate::geometry::Launch::shared_bytes), aligned to 1024.
+    pub fn dynamic_shared_memory(&mut self) -> Result<Pointer> {
+        let size = self.position()?.launch.shared_bytes;
+        self.shared_part(None, size, DYNAMIC_OFFSET)
+    }
+
+    fn shared_part(&mut self, key: Key, size: u64, align: u64) -> Result<Pointer> {
+        self.require_grid()?;
+        let rank = self.threads.own().rank as usize;
+        let cluster = &mut self.threads.team().cluster;
+        if let Some((_, pointers)) = cluster.shared.parts.iter().find(|(own, _)| *own == key) {
+            return Ok(pointers[rank]);
+        }
+        let align = align.clamp(1, OFFSET).next_power_of_two();
+        let free = cluster
+            .shared
+            .end
+            .max(DYNAMIC_OFFSET.saturating_add(cluster.launch.shared_bytes))
+            .min(OFFSET)
+            + GAP;
+        // Aligned as asked and no better, as all memory is.
+        let offset = if key.is_some() {
+            free.next_multiple_of(align) | align
+        } else {
+            DYNAMIC_OFFSET
+        };
+        if offset.saturating_add(size) >= OFFSET {
+            return Err(Stop::limit(format!(
+                "a block's shared memory exceeds the limit of {OFFSET} bytes"
+            )));
+        }
+        cluster.shared.end = cluster.shared.end.max(offset + size);
+        let running = self.memory.op;
+        self.memory.op = key.map_or(running, |(op, _)| op);
+        let request =
+            |rank| Request::new(Kind::Shared, size, align).at(rank << RANK_SHIFT | offset);
+        let pointers: Result<SmallVec<_>> = (0..cluster.blocks.len() as u64)
+            .map(|rank| self.memory.allocate(request(rank)))
+            .collect();
+        self.memory.op = running;
+        let pointers = pointers?;
+        let own = pointers[rank];
+        cluster.shared.parts.push((key, pointers));
+        self.memory.set_shared(cluster.shared.allocations());
+        Ok(own)
+    }
+
+    /// The rank of the block whose shared memory a pointer is based on, if it is.
+    pub fn shared_rank(&mut self, pointer: Pointer) -> Option<u32> {
+        let pointer = self.memory.resolve(pointer);
+        let extent = self
+            .memory
+            .extent(pointer)
+            .filter(|extent| extent.kind == Kind::Shared)?;
+        Some((extent.base >> RANK_SHIFT) as u32)
+    }
+
+    /// The same place in the shared memory of another block of the cluster, as PTX's `mapa`.
+    pub fn map_shared(&mut self, pointer: Pointer, rank: u32) -> Result<Pointer> {
+        let rank = self.check_rank(Some(rank))?;
+        let pointer = self.memory.resolve(pointer.defined("the address to map")?);
+        let mut parts = self
+            .threads
+            .team()
+            .cluster
+            .shared
+            .parts
+            .iter()
+            .map(|(_, pointers)| pointers);
+        let found = parts.find_map(|pointers| {
+            Some((
+                pointers
+                    .iter()
+                    .find(|own| own.allocation() == pointer.allocation())?,
+                pointers[rank],
+            ))
+        });
+        let (from, to) = found.ok_or_else(|| {
+            Stop::ub(
+                Ub::Precondition,
+                "the address to map is not in shared memory",
+            )
+        })?;
+        Ok(to.offset(pointer.address().wrapping_sub(from.address()) as i64))
+    }
+
+    /// The pointer to an offset in the running block's shared memory, such as a matrix descriptor
+    /// holds.
+    pub fn shared_at(&mut self, offset: u64) -> Result<Pointer> {
+        let rank = u64::from(self.position()?.rank);
+        self.dynamic_shared_memory()?;
+        Ok(self
+            .memory
+            .pointer_from_bits(Word::defined(rank << RANK_SHIFT | offset & OFFSET)))
+    }
+}

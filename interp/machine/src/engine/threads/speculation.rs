@@ -1,0 +1,258 @@
+//! Clusters on several cores. Their serial order defines the result, and the cores only guess at
+//! it.
+//!
+//! In a wave each core runs some consecutive clusters on a copy of the machine. The copies are then
+//! taken over in order, as long as each did nothing but access bytes that no earlier one wrote, and
+//! write bytes that none accessed. From the first that did anything else, or stopped, the kernel
+//! goes on serially. So timing decides only how fast a run is.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use crate::checks::races::shadow::Excerpt;
+use crate::engine::machine::Machine;
+use crate::meter;
+
+/// What a wave must have to do, besides copying memory, and how long one should last.
+const LEAST_WORK: Duration = Duration::from_millis(60);
+const WAVE: Duration = Duration::from_millis(400);
+/// To copy it, and to take its stamps over.
+const NANOSECONDS_FOR_A_BYTE: u64 = 30;
+const MEASURED_CLUSTERS: u32 = 4;
+const LEAST_CLUSTERS: u32 = 8;
+/// The copies together hold at most this many bytes of the program's memory.
+const MAX_COPIED: u64 = 1 << 30;
+/// A copy that reads stale memory may never end. It gets this many times the steps that are
+/// expected.
+const PATIENCE: u64 = 16;
+
+/// How fast a kernel's clusters have run.
+#[derive(Clone)]
+pub(super) struct Pace {
+    /// The time, the steps and the number of clusters done, at the last look.
+    mark: (Instant, u64, u32),
+    /// The least time that one has taken between two looks, since the host may be busy, and the
+    /// most steps.
+    time: Duration,
+    steps: u64,
+    /// No wave can be taken over once this has changed.
+    fingerprint: [u64; 6],
+    next_look: u32,
+}
+
+/// What a copy has done.
+struct Guess<'p> {
+    machine: Machine<'p>,
+    clusters: u32,
+    output: [Vec<u8>; 2],
+    accesses: Vec<Excerpt>,
+}
+
+impl<'p> Machine<'p> {
+    /// To be called as a kernel starts. `None` if it must run serially.
+    pub(super) fn pace(&self, is_alone: bool) -> Option<Pace> {
+        let fingerprint = self
+            .fingerprint()
+            .filter(|_| is_alone && self.options().seed == 0)?;
+        Some(Pace {
+            mark: (Instant::now(), self.steps(), 0),
+            time: Duration::MAX,
+            steps: 0,
+            fingerprint,
+            next_look: 1,
+        })
+    }
+
+    /// Changes with whatever a kernel can do that is not an access or a line of output.
+    fn fingerprint(&self) -> Option<[u64; 6]> {
+        let [wide, narrow, used, promises] = self.memory.fingerprint()?;
+        Some([
+            wide,
+            narrow,
+            used,
+            promises,
+            self.state_uses,
+            self.memory.races.roster.count().into(),
+        ])
+    }
+
+    /// Called when no cluster is running. May run any number of those that come next.
+    pub(super) fn speculate(&mut self) {
+        let Some(grid) = self
+            .threads
+            .grid
+            .as_mut()
+            .filter(|_| self.threads.has_long_budget)
+        else {
+            return;
+        };
+        let done = grid.admitted;
+        let left = grid.end - grid.admitted;
+        let Some(mut pace) = grid.pace.take_if(|pace| done >= pace.next_look && left > 1) else {
+            return;
+        };
+        if self.fingerprint() != Some(pace.fingerprint) || self.memory.has_atomics() {
+            return;
+        }
+        let (then, steps_then, done_then) = pace.mark;
+        pace.time = pace.time.min(then.elapsed() / (done - done_then));
+        pace.steps = pace
+            .steps
+            .max((self.steps() - steps_then) / u64::from(done - done_then));
+        let bytes = self.memory.used();
+        let overhead = Duration::from_nanos(bytes.saturating_mul(NANOSECONDS_FOR_A_BYTE));
+        // The first cluster also pays for decoding.
+        let is_measured = done >= MEASURED_CLUSTERS || pace.time * done >= LEAST_WORK;
+        let mut count = 0;
+        if is_measured && pace.time.saturating_mul(left) >= LEAST_WORK + overhead * 4 {
+            let cores = rayon::current_num_threads()
+                .min((MAX_COPIED / bytes.max(1)) as usize)
+                .min(left as usize) as u32;
+            let wanted = WAVE.max(overhead * 4).div_duration_f64(pace.time) as u32;
+            count = wanted.max(LEAST_CLUSTERS).saturating_mul(cores).min(left);
+            if cores < 2
+                || !self.run_wave(
+                    done..done + count,
+                    cores,
+                    pace.steps.saturating_mul(PATIENCE),
+                )
+            {
+                return;
+            }
+        }
+        pace.mark = (Instant::now(), self.steps(), done + count);
+        pace.next_look = if count > 0 {
+            done + count + 1
+        } else {
+            2 * done
+        };
+        self.threads
+            .grid
+            .iter_mut()
+            .for_each(|grid| grid.pace = Some(pace.clone()));
+    }
+
+    /// Whether all of it could be taken over.
+    fn run_wave(&mut self, clusters: Range<u32>, cores: u32, steps_each: u64) -> bool {
+        let boundary = |part: u32| {
+            clusters.start + (clusters.len() as u64 * u64::from(part) / u64::from(cores)) as u32
+        };
+        let shadows = std::mem::take(&mut self.memory.races.shadows);
+        let guess = |part| {
+            self.clone()
+                .guess(boundary(part)..boundary(part + 1), steps_each)
+        };
+        let guesses: Vec<_> = (0..cores).into_par_iter().map(guess).collect();
+        self.memory.races.shadows = shadows;
+        let steps = self.steps();
+        let agents = self.memory.races.agents;
+        let chooser = self.env.chooser.clone();
+        guesses.into_iter().all(|guess| {
+            let Some(Guess {
+                machine,
+                clusters,
+                output: [stdout, stderr],
+                accesses,
+            }) = guess
+            else {
+                return false;
+            };
+            let spent = machine.steps() - steps;
+            let shift = self.memory.races.agents - agents;
+            let fits = self.steps().saturating_add(spent) < self.options().max_steps
+                && machine
+                    .memory
+                    .races
+                    .agents
+                    .checked_add(shift)
+                    .is_some_and(|agents| agents < u32::MAX / 2);
+            let elements = machine.meter.elements - self.meter.elements;
+            let fits = fits && meter::spend(elements as usize).is_ok();
+            if !fits || !self.take_over_accesses(&machine, &accesses, shift) {
+                return false;
+            }
+            self.count_steps(spent);
+            self.memory.races.agents = machine.memory.races.agents + shift;
+            self.env.chooser.add_counts(&chooser, &machine.env.chooser);
+            self.threads.latest = self.threads.latest.max(machine.threads.latest);
+            self.threads
+                .grid
+                .iter_mut()
+                .for_each(|grid| grid.admitted += clusters);
+            self.print(&stdout);
+            self.print_error(&stderr);
+            true
+        })
+    }
+
+    fn guess(mut self, clusters: Range<u32>, steps_each: u64) -> Option<Guess<'p>> {
+        let fingerprint = self.fingerprint();
+        let last_step = self
+            .steps()
+            .saturating_add(steps_each.saturating_mul(clusters.len() as u64));
+        let grid = self.threads.grid.as_mut()?;
+        grid.admitted = clusters.start;
+        grid.end = clusters.end;
+        grid.is_copy = true;
+        grid.has_overlapped = false;
+        self.take_output();
+        self.admit_cluster();
+        let first = self.resume_next().ok()?;
+        first.map_or(Ok(()), |flow| self.follow(flow)).ok()?;
+        let mut output = [Vec::new(), Vec::new()];
+        loop {
+            let ending = self
+                .run(
+                    last_step
+                        .checked_sub(self.steps())
+                        .filter(|&left| left > 0)?,
+                )
+                .ok()?;
+            let mut printed =
+                Some(self.take_output()).filter(|printed| printed.warnings.is_empty())?;
+            output[0].append(&mut printed.stdout);
+            output[1].append(&mut printed.stderr);
+            if ending.is_some() {
+                break;
+            }
+        }
+        let is_plain = self.threads.grid.as_ref()?.has_run_serially() && !self.memory.has_atomics();
+        (is_plain && self.fingerprint() == fingerprint).then_some(())?;
+        let shadows = std::mem::take(&mut self.memory.races.shadows);
+        let accesses = shadows
+            .iter()
+            .filter_map(|shadow| shadow.excerpt())
+            .filter(|own| self.memory.is_live(own.allocation))
+            .collect();
+        Some(Guess {
+            machine: self,
+            clusters: clusters.len() as u32,
+            output,
+            accesses,
+        })
+    }
+
+    /// Changes nothing if the copy's accesses conflict with earlier ones. Its agents' numbers go up
+    /// by `shift`.
+    fn take_over_accesses(&mut self, copy: &Self, accesses: &[Excerpt], shift: u32) -> bool {
+        let races = &mut self.memory.races;
+        if !accesses
+            .iter()
+            .all(|excerpt| races.shadow(excerpt.allocation).admits(excerpt))
+        {
+            return false;
+        }
+        for excerpt in accesses {
+            self.memory
+                .races
+                .shadow(excerpt.allocation)
+                .absorb(excerpt, shift);
+            for range in excerpt.written() {
+                self.memory.adopt(excerpt.allocation, range, &copy.memory);
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,101 @@
+//! How the running thread orders its accesses with those of others.
+
+use crate::checks::races::clock::{Clock, FIRST_AGENT, Span};
+use crate::checks::races::ordering::{Message, Release};
+use crate::checks::races::visibility::Visibility;
+use crate::engine::machine::Machine;
+use crate::stop::{Result, Stop};
+
+impl Machine<'_> {
+    /// Everything that happens before this point of the running thread, for another to
+    /// [`Self::acquire`].
+    pub fn release(&mut self) -> Clock {
+        self.memory.races.release()
+    }
+
+    /// What the running thread's release fences have ordered, which is all that a relaxed arrival
+    /// passes on.
+    pub fn fenced(&mut self) -> Clock {
+        let mut clock = Clock::default();
+        let releases = self
+            .memory
+            .races
+            .own
+            .fences
+            .iter()
+            .flat_map(|fences| &fences.released.0);
+        releases.for_each(|release| clock.join(&release.clock));
+        clock
+    }
+
+    /// These accesses happen before the running thread's once it has passed an acquire fence.
+    pub fn observe_for_fence(&mut self, clock: Clock) {
+        let own = &mut self.memory.races.own;
+        let release = Release {
+            audience: 0..u32::MAX,
+            authors: 0..u32::MAX,
+            clock,
+        };
+        own.fences().observed.join(&Message([release].into()));
+    }
+
+    /// Of the last barrier of the running thread's block, or 0.
+    pub fn barrier_time(&self) -> u32 {
+        self.memory.races.block.time
+    }
+
+    /// For `accesses`, the block's barriers after this [`Self::barrier_time`] order nothing.
+    #[inline]
+    pub fn as_of_barrier<T>(&mut self, time: u32, accesses: impl FnOnce(&mut Self) -> T) -> T {
+        let latest = std::mem::replace(&mut self.memory.races.block.time, time);
+        let result = accesses(self);
+        self.memory.races.block.time = latest;
+        result
+    }
+
+    /// From now on these accesses happen before the running thread's.
+    pub fn acquire(&mut self, clock: &Clock) {
+        if self.memory.races.is_on() {
+            self.memory.races.own.clock.join(clock);
+        }
+    }
+
+    /// While `reads` runs, a read of shared memory is a fault unless it can see the last write.
+    pub fn with_visibility<T>(
+        &mut self,
+        visibility: Visibility,
+        reads: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = self.memory.races.visibility.replace(visibility);
+        let result = reads(self);
+        self.memory.races.visibility = outer;
+        result
+    }
+
+    /// Runs an asynchronous operation at once, but as if on a thread of its own that the running
+    /// one has just started. Its accesses race with every later one that has not acquired the clock
+    /// that this returns.
+    pub fn asynchronously<T>(
+        &mut self,
+        operation: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Clock)> {
+        let races = &mut self.memory.races;
+        if !races.is_on() {
+            return Ok((operation(self)?, Clock::default()));
+        }
+        let agent = FIRST_AGENT + races.agents;
+        if agent == u32::MAX {
+            return Err(Stop::limit(format!(
+                "more than {} asynchronous operations in one kernel",
+                races.agents
+            )));
+        }
+        races.agents += 1;
+        let outer = races.agent.replace(agent);
+        let result = operation(self);
+        self.memory.races.agent = outer;
+        let mut clock = Clock::default();
+        clock.add(&[Span::new(agent..agent + 1, u32::MAX)]);
+        Ok((result?, clock))
+    }
+}

@@ -1,0 +1,128 @@
+//! What [`lockstep`](crate::engine::lockstep) needs of the scheduler.
+//!
+//! Meanwhile the block's first thread is the running one, and the others stay in the queue as they
+//! are. All have the same time, and the detector orders them by nothing but their barriers. What
+//! else orders them waits in the [ledger](crate::checks::races::ledger).
+
+use mliri_semantics::Word;
+
+use super::scheduler::{Member, Status};
+use crate::engine::machine::Machine;
+use crate::instruction::Instruction;
+use crate::stop::Result;
+
+#[derive(Clone, Copy)]
+pub struct Gathering {
+    /// Otherwise the other threads are yet to start, and would start as the first did.
+    pub have_frames: bool,
+}
+
+impl<'p> Machine<'p> {
+    fn others(&self) -> &[Member<'p>] {
+        &self.threads.teams[self.threads.running.team as usize].members[1..]
+    }
+
+    /// Whether the running thread is the first of the only block, and all the others are ready.
+    fn leads_its_block(&self) -> bool {
+        let threads = &self.threads;
+        let races = &self.memory.races;
+        let team = &threads.teams[threads.running.team as usize];
+        threads.running.index == 0
+            && team.cluster.blocks.len() == 1
+            && team.cluster.blocks[0].live as usize == team.members.len()
+            && threads.ready.len() == self.others().len()
+            && threads
+                .ready
+                .iter()
+                .all(|seat| seat.team == threads.running.team)
+            && threads.sleepers.is_empty()
+            && races.own.knows_only_barriers()
+            && !self.memory.has_watchers()
+    }
+
+    /// Present if all threads of the block can go on from the running thread's instruction.
+    /// `is_promising` gets [`Gathering::have_frames`].
+    pub fn gather(&mut self, is_promising: impl FnOnce(bool) -> bool) -> Result<Option<Gathering>> {
+        let is_fresh = |member: &Member<'_>| matches!(member.status, Status::Fresh);
+        let are_fresh = self.others().iter().all(is_fresh);
+        let have_frames = !(are_fresh && self.threads.team().entries[0].is_some());
+        if !(is_promising(have_frames) && self.leads_its_block()) {
+            return Ok(None);
+        }
+        if !have_frames {
+            return Ok(Some(Gathering { have_frames }));
+        }
+        if are_fresh {
+            // One round of turns, in which each does nothing but start.
+            for _ in 0..=self.others().len() {
+                self.preempt()?.map_or(Ok(()), |flow| self.follow(flow))?;
+            }
+        }
+        let frame = self.thread.frame;
+        let time = self.memory.races.own.time;
+        let is_alike = |member: &Member<'_>| {
+            let own = member.context.frame;
+            let is_past_barrier =
+                matches!(own.code.instructions[own.pc as usize], Instruction::Barrier);
+            let pc = match member.status {
+                Status::Preempted if are_fresh => own.pc,
+                Status::Woken(None) if is_past_barrier => own.code.fallbacks[own.pc as usize].next,
+                _ => return false,
+            };
+            std::ptr::eq(own.code, frame.code)
+                && pc == frame.pc
+                && member.vantage.time == time
+                && member.vantage.knows_only_barriers()
+        };
+        Ok(
+            (self.leads_its_block() && self.others().iter().all(is_alike))
+                .then_some(Gathering { have_frames }),
+        )
+    }
+
+    pub fn frames_of_the_others(&self) -> impl Iterator<Item = &[Word]> {
+        self.others()
+            .iter()
+            .map(|member| member.context.frame_slots())
+    }
+
+    /// Sets a thread to go on alone at `pc`. Gives its frame's slots, to be filled in.
+    pub fn part_from_lockstep(
+        &mut self,
+        gathering: Gathering,
+        thread: usize,
+        pc: u32,
+    ) -> &mut [Word] {
+        let team = self.threads.team();
+        let races = &self.memory.races;
+        team.cluster.blocks[0].barrier = races.block;
+        let member = &mut team.members[thread];
+        let context = if thread == 0 {
+            &mut self.thread
+        } else {
+            if !gathering.have_frames {
+                member.context.clone_from(&self.thread);
+            }
+            member.status = Status::Preempted;
+            member.vantage.time = races.own.time;
+            &mut member.context
+        };
+        context.frame.pc = pc;
+        context.frame_slots_mut()
+    }
+
+    /// For threads that have no frames, and so nothing to release.
+    pub fn end_the_others(&mut self) {
+        self.memory.races.histories.ledger.end_block();
+        self.threads.ready.clear();
+        let team = self.threads.team();
+        team.members[1..]
+            .iter_mut()
+            .for_each(|member| member.status = Status::Exited);
+        let block = &mut team.cluster.blocks[0];
+        block.lanes.fill(0);
+        team.live = 1;
+        block.live = 1;
+        block.lanes[0] = 1;
+    }
+}
