@@ -38,7 +38,7 @@ pub use mliri_machine::threads::{
     Activity, Launch, SubgroupSize, ThreadId, ThreadPlace, ThreadState,
 };
 pub use mliri_machine::value::{
-    AllocationId, Fill, MemRef, NO_OP, Pointer, Shape, Tensor, Value, static_shape,
+    AllocationId, Fill, Indeterminate, MemRef, NO_OP, Pointer, Shape, Tensor, Value, static_shape,
 };
 pub use mliri_machine::{
     Activation, Assignment, Binding, Call, Ending, Event, Machine, Options, Output, Register,

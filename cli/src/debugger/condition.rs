@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use mliri_interp::{ThreadPlace, Value};
+use mliri_interp::{Indeterminate, ThreadPlace, Value};
 use mliri_ir::Type;
 use mliri_semantics::float;
 
@@ -40,7 +40,11 @@ impl Scalar {
 
     /// An aggregate counts as its first poison or undef element.
     fn of(value: &Value, ty: &Type) -> Self {
-        match (value.first_flaw(), value, ty.float_format()) {
+        match (
+            value.first_indeterminate().map(Indeterminate::poison),
+            value,
+            ty.float_format(),
+        ) {
             (Some(Some(_)), ..) => Self::Poison,
             (Some(None), ..) => Self::Undef,
             (_, Value::Pointer(pointer), _) => Self::whole(pointer.address()),

@@ -1,6 +1,6 @@
 //! The commands that show values, frames and source.
 
-use mliri_interp::{Machine, Pointer, Value, values_in_scope};
+use mliri_interp::{Indeterminate, Machine, Pointer, Value, values_in_scope};
 use mliri_ir::Type;
 use serde_json::Value as Json;
 
@@ -86,7 +86,13 @@ impl Debugger<'_> {
                 Some(text.len() + 3),
             ),
         };
-        let detail = match (&found.value, found.value.first_flaw().flatten()) {
+        let detail = match (
+            &found.value,
+            found
+                .value
+                .first_indeterminate()
+                .and_then(Indeterminate::poison),
+        ) {
             (_, Some(poison)) => Some(format!(
                 "{}; `why {text}` follows it",
                 self.cause_text(poison)

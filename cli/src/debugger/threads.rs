@@ -39,7 +39,7 @@ impl<'p> Debugger<'p> {
     }
 
     pub(super) fn show_threads(&mut self, only_waiting: bool) -> Answer {
-        let mut census = self.machine().census();
+        let mut census = self.machine().thread_states();
         let chosen = self.thread;
         census.retain(|thread| !only_waiting || matches!(thread.activity, Activity::Waiting(_)));
         if census.is_empty() {
@@ -97,7 +97,7 @@ impl<'p> Debugger<'p> {
     fn switch_to(&mut self, is_wanted: impl Fn(&ThreadPlace) -> bool) -> Answer {
         let parked = self
             .machine()
-            .census()
+            .thread_states()
             .into_iter()
             .find(|thread| thread.op.is_some() && is_wanted(&thread.place));
         if let Some(thread) = parked {

@@ -141,7 +141,7 @@ impl Recording {
         // What these threads defined earlier is unknown, so their values cannot be lined up with
         // other lanes'.
         for thread in machine
-            .census()
+            .thread_states()
             .into_iter()
             .filter(|thread| thread.op.is_some() && window.start > 0)
         {

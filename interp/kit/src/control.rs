@@ -81,7 +81,7 @@ fn decode_switch<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         .collect::<Option<_>>()?;
     d.switch(
         value,
-        Expectation::NUMBER.flaws,
+        Expectation::NUMBER.undef_mask,
         cases,
         Some(*labels.first()?),
     );

@@ -128,12 +128,12 @@ fn choose(condition: &Number, if_true: &Value, if_false: &Value) -> Result<Value
             if_true.clone()
         }
         Value::MemRef(memref) => {
-            let flawed = condition
+            let not_defined = condition
                 .as_poison()
                 .map_or(Pointer::UNDEF, Pointer::poison);
             MemRef {
-                allocated: flawed,
-                base: flawed,
+                allocated: not_defined,
+                base: not_defined,
                 ..MemRef::clone(memref)
             }
             .into()

@@ -166,7 +166,7 @@ impl MaskedArray {
         let mut masked = Self::zeroed(dtype, shape, tensor.len())?;
         let is_signed = dtype.kind == Kind::Signed && element.bit_width() != Some(1);
         for (index, lane) in tensor.iter().enumerate() {
-            if let Some(poison) = lane.first_flaw() {
+            if let Some(poison) = lane.first_indeterminate().map(crate::Indeterminate::poison) {
                 masked.mark_undefined(index, poison);
                 continue;
             }

@@ -2,7 +2,7 @@
 //! the first.
 //!
 //! The slice is thin: it follows the data that was loaded or stored and not the address, nor the
-//! branches that led there. For poison or undef it follows only what carries that flaw, which gives
+//! branches that led there. For poison or undef it follows only what carries it, which gives
 //! one chain.
 
 use std::collections::VecDeque;
@@ -11,7 +11,7 @@ use std::ops::Range;
 use mliri_ir::{Module, OpId, ValueId};
 use mliri_machine::memory::{Access, Action};
 use mliri_machine::threads::ThreadPlace;
-use mliri_machine::value::{AllocationId, NO_OP, Value};
+use mliri_machine::value::{AllocationId, Indeterminate, NO_OP, Value};
 use mliri_machine::{Activation, Assignment, Call, Event};
 use mliri_semantics::Poison;
 
@@ -117,7 +117,7 @@ impl Timeline<'_> {
     /// At most `limit` of the ops that made the subject. `content` is what it holds, or the element
     /// of interest.
     pub fn why(&mut self, subject: Subject<'_>, content: &Value, limit: usize) -> Explanation {
-        self.slice(subject, content.first_flaw(), limit.max(1))
+        self.slice(subject, content.first_indeterminate(), limit.max(1))
     }
 
     /// As `Machine::value_in`, but a value that is gone is fetched from the past.
@@ -138,7 +138,7 @@ impl Timeline<'_> {
     fn slice(
         &mut self,
         subject: Subject<'_>,
-        flaw: Option<Option<Poison>>,
+        traced: Option<Indeterminate>,
         limit: usize,
     ) -> Explanation {
         let wanted = match subject {
@@ -149,13 +149,13 @@ impl Timeline<'_> {
                 .collect(),
         };
         let found = Explanation {
-            poison: flaw.flatten(),
+            poison: traced.and_then(Indeterminate::poison),
             ..Explanation::default()
         };
         let mut slicer = Slicer {
             module: self.machine.program().module(),
             wanted,
-            flaw,
+            traced,
             limit,
             found,
         };
@@ -201,7 +201,7 @@ struct Slicer<'p> {
     module: &'p Module,
     wanted: Vec<Want>,
     /// Present when following poison or, without that, undef.
-    flaw: Option<Option<Poison>>,
+    traced: Option<Indeterminate>,
     limit: usize,
     found: Explanation,
 }
@@ -216,7 +216,8 @@ impl Slicer<'_> {
                     value == binding.value && activation.is_none_or(|own| own == binding.activation)
                 }
                 Want::Maker(poison) => {
-                    poison.op == binding.by.0 && binding.content.has_flaw(Some(poison))
+                    poison.op == binding.by.0
+                        && binding.content.contains(Indeterminate::Poison(poison))
                 }
                 Want::Bytes { .. } => false,
             };
@@ -253,7 +254,9 @@ impl Slicer<'_> {
             };
             origin == Some(event.op) && event.defined.iter().any(points_there)
         };
-        if self.wanted.extract_if(.., is_born).count() > 0 && self.flaw.flatten().is_none() {
+        if self.wanted.extract_if(.., is_born).count() > 0
+            && self.traced.and_then(Indeterminate::poison).is_none()
+        {
             self.link(event, Effect::Allocated);
         }
         self.wanted.append(&mut inputs);
@@ -267,8 +270,9 @@ impl Slicer<'_> {
             self.wanted.is_empty() && poison.op != NO_OP && last != Some(poison.op)
         });
         self.wanted.extend(lost.map(Want::Maker));
-        self.found.is_cut |=
-            self.flaw.is_none() && self.found.links.len() >= self.limit && !self.wanted.is_empty();
+        self.found.is_cut |= self.traced.is_none()
+            && self.found.links.len() >= self.limit
+            && !self.wanted.is_empty();
     }
 
     fn link(&mut self, event: &Event, effect: Effect) {
@@ -283,7 +287,7 @@ impl Slicer<'_> {
 
     fn add(&mut self, link: Link) {
         if self.found.links.len() >= self.limit {
-            if self.flaw.is_none() {
+            if self.traced.is_none() {
                 self.found.is_cut = true;
                 return;
             }
@@ -311,7 +315,7 @@ impl Slicer<'_> {
             .collect();
         if is_own {
             self.link(event, Effect::Defined(to, content));
-            let operands = self.operands(event, |_, _| self.flaw.is_some() || loaded.is_empty());
+            let operands = self.operands(event, |_, _| self.traced.is_some() || loaded.is_empty());
             return if operands.is_empty() {
                 loaded
             } else {
@@ -328,7 +332,7 @@ impl Slicer<'_> {
             operands: Vec::new(),
             effect: Effect::Defined(to, content),
         });
-        if self.flaw.is_some() {
+        if self.traced.is_some() {
             return loaded;
         }
         let operands = self.module.op(op).operand_ids().iter();
@@ -411,7 +415,7 @@ impl Slicer<'_> {
         };
         let mut inputs = self.operands(event, is_data);
         let all_reads = reads(event).collect::<Vec<_>>();
-        if self.flaw.is_none() || inputs.is_empty() {
+        if self.traced.is_none() || inputs.is_empty() {
             inputs.extend(all_reads.iter().map(|read| {
                 match all_reads.len() == 1 && read.size == write.size {
                     // A copy, in which each byte comes from its counterpart.
@@ -424,17 +428,17 @@ impl Slicer<'_> {
                 }
             }));
         }
-        if self.flaw.is_some() && inputs.is_empty() {
+        if self.traced.is_some() && inputs.is_empty() {
             return inputs;
         }
-        if self.flaw.is_some() && all_reads.is_empty() {
+        if self.traced.is_some() && all_reads.is_empty() {
             self.wanted.clear();
         }
         self.link(event, Effect::Wrote(*write));
         inputs
     }
 
-    /// Of those that `matters` admits: all, or the first that has the flaw.
+    /// Of those that `matters` admits: all, or the first that has what is traced.
     fn operands(&self, event: &Event, matters: impl Fn(usize, &Value) -> bool) -> Vec<Want> {
         let ids = self.module.op(event.op).operand_ids();
         let operands = event
@@ -442,11 +446,11 @@ impl Slicer<'_> {
             .iter()
             .enumerate()
             .filter(|&(index, content)| {
-                matters(index, content) && self.flaw.is_none_or(|flaw| content.has_flaw(flaw))
+                matters(index, content) && self.traced.is_none_or(|traced| content.contains(traced))
             });
         let wants = operands.map(|(index, _)| Want::Value(Some(event.activation), ids[index]));
         wants
-            .take(if self.flaw.is_some() { 1 } else { usize::MAX })
+            .take(if self.traced.is_some() { 1 } else { usize::MAX })
             .collect()
     }
 }

@@ -143,11 +143,11 @@ pub fn to_descriptor(m: &mut Machine<'_>, memref: &MemRef, ty: &Type, width: u32
     ]))
 }
 
-/// A memref that is poison or undef, as `flawed` is.
-fn flawed_memref(m: &Machine<'_>, flawed: &Value, ty: &Type) -> Result<MemRef> {
-    let poison = match flawed {
+/// A memref that is poison or undef, as `not_defined` is.
+fn not_defined_memref(m: &Machine<'_>, not_defined: &Value, ty: &Type) -> Result<MemRef> {
+    let poison = match not_defined {
         Value::Pointer(pointer) => pointer.as_poison(),
-        _ => flawed.number()?.as_poison(),
+        _ => not_defined.number()?.as_poison(),
     };
     Value::filled(ty, poison.map_or(Fill::Undef, Fill::Poison), m.layout())?
         .memref()
@@ -165,8 +165,8 @@ pub fn from_descriptor(m: &mut Machine<'_>, descriptor: &Value, ty: &Type) -> Re
     let [rank, pointer] = descriptor.fields()? else {
         return Err(malformed());
     };
-    if let Some(flawed) = [rank, pointer].into_iter().find(|part| !part.is_defined()) {
-        return flawed_memref(m, flawed, ty);
+    if let Some(not_defined) = [rank, pointer].into_iter().find(|part| !part.is_defined()) {
+        return not_defined_memref(m, not_defined, ty);
     }
     let rank = rank.to_i64("the rank")?;
     if !(0..=MAX_RANK).contains(&rank) {
@@ -198,12 +198,12 @@ fn from_ranked(m: &Machine<'_>, fields: &[Value], ty: &Type) -> Result<Option<Me
     }
     let shape = declared_shape(ty);
     let declared = super::layout::Strides::of(ty);
-    let mut flawed = None;
+    let mut not_defined = None;
     let mut number = |value: &Value, known: Option<i64>| {
         known
             .or_else(|| value.number().ok()?.to_i64())
             .unwrap_or_else(|| {
-                flawed.get_or_insert_with(|| value.clone());
+                not_defined.get_or_insert_with(|| value.clone());
                 0
             })
     };
@@ -222,8 +222,8 @@ fn from_ranked(m: &Machine<'_>, fields: &[Value], ty: &Type) -> Result<Option<Me
     };
     let strides = (0..sizes.len()).map(stride).collect();
     let (allocated, base): (Pointer, Pointer) = (allocated.pointer()?, base.pointer()?);
-    match flawed {
-        Some(flawed) => flawed_memref(m, &flawed, ty).map(Some),
+    match not_defined {
+        Some(not_defined) => not_defined_memref(m, &not_defined, ty).map(Some),
         None => Ok(Some(MemRef {
             allocated,
             base,

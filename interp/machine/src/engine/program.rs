@@ -233,7 +233,8 @@ impl Program {
     pub fn functions(&self) -> impl Iterator<Item = Op<'_>> {
         let ops = self.symbols.iter().map(|symbol| self.module.op(symbol.op));
         ops.filter(|&op| {
-            (op.has_attr("function_type") || self.def(op).is_some_and(|def| def.flat.is_some()))
+            (op.has_attr("function_type")
+                || self.def(op).is_some_and(|def| def.register_code.is_some()))
                 && has_body(op)
         })
     }

@@ -6,14 +6,14 @@ use mliri_ir::Op;
 use rustc_hash::FxHashMap;
 
 use crate::engine::code::{Callable, Decoder};
-use crate::engine::machine::{Binding, Flat, Flow, Interface, Machine, Step};
+use crate::engine::machine::{Binding, Flow, Interface, Machine, RegisterCode, Step};
 use crate::engine::program::{Program, Signature};
 use crate::geometry::{Launch, SubgroupSize};
 use crate::memory::Request;
 use crate::stop::Result;
 use crate::value::{Pointer, Value, Values};
 
-type Run = Box<dyn Fn(&mut Machine<'_>) -> Step + Send + Sync>;
+type GeneralFunction = Box<dyn Fn(&mut Machine<'_>) -> Step + Send + Sync>;
 type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Option<()> + Send + Sync>;
 type Evaluate = fn(Op<'_>, &Program) -> Result<Value>;
 type Invoke = for<'p> fn(&mut Machine<'p>, Op<'p>, Values) -> Step;
@@ -23,7 +23,7 @@ type Native = Box<dyn for<'p> Fn(&mut Machine<'p>, Op<'p>, &[Value]) -> Step + S
 /// What an op means, and how the block tier may run it faster.
 pub struct OpDef {
     /// The general function: any type, any poison or undef.
-    pub run: Run,
+    pub run: GeneralFunction,
     pub decode: Option<Decode>,
     pub constant: Option<Evaluate>,
     pub symbol: Option<fn(Op<'_>, &Program) -> Request>,
@@ -33,7 +33,7 @@ pub struct OpDef {
     pub returns_twice: Option<fn(Op<'_>) -> bool>,
     pub may_be_hoisted: Option<fn(Op<'_>) -> bool>,
     pub shapes_launch: Option<fn(Op<'_>, Launch) -> Launch>,
-    pub flat: Option<&'static Flat>,
+    pub register_code: Option<&'static RegisterCode>,
     pub at_startup: bool,
     pub regions_run_once: bool,
     pub sinks: bool,
@@ -205,8 +205,8 @@ impl Registry {
     }
 
     fn interface(&self, function: Op<'_>) -> Option<Result<Interface>> {
-        let flat = self.find_op(function.name())?.flat?;
-        Some((flat.interface)(function))
+        let register_code = self.find_op(function.name())?.register_code?;
+        Some((register_code.interface)(function))
     }
 }
 
@@ -269,7 +269,7 @@ impl Ops {
             pins_values: None,
             may_be_hoisted: None,
             shapes_launch: None,
-            flat: None,
+            register_code: None,
             at_startup: false,
             regions_run_once: false,
             sinks: false,

@@ -40,9 +40,9 @@ pub enum Test {
 
 impl Test {
     /// The bits of an operand's `meta` that must be clear.
-    pub const fn flaws(self) -> u64 {
+    pub const fn undef_mask(self) -> u64 {
         if matches!(self, Self::SameAddress | Self::LowerAddress) {
-            provenance::FLAWED
+            provenance::NOT_DEFINED
         } else {
             !0
         }
@@ -185,12 +185,12 @@ pub type LaneRule = fn(u32, u32, [u64; 3]) -> Option<(u32, bool)>;
 
 /// A run of one of the tables.
 #[derive(Clone, Copy, Debug)]
-pub struct Run {
+pub struct TableRange {
     pub start: u32,
     pub end: u32,
 }
 
-impl Run {
+impl TableRange {
     #[inline(always)]
     pub fn of<T>(self, table: &[T]) -> &[T] {
         &table[self.start as usize..self.end as usize]
@@ -221,7 +221,7 @@ pub enum Instruction {
     /// Copies a slot, whatever it holds.
     Move(Unary),
     /// Copies slots one after another.
-    Moves(Run),
+    Moves(TableRange),
     /// Declines unless the slot meets one of `Tables::expectations`.
     Expect(Slot, u32),
     Select {
@@ -380,7 +380,7 @@ impl Instruction {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Expectation {
     /// The bits of `meta` that must be clear.
-    pub flaws: u64,
+    pub undef_mask: u64,
     /// The bits lie in `low..=low + span`, wrapping.
     pub low: u64,
     pub span: u64,
@@ -392,28 +392,28 @@ pub struct Expectation {
 
 impl Expectation {
     pub const NUMBER: Self = Self {
-        flaws: !0,
+        undef_mask: !0,
         low: 0,
         span: !0,
         misaligned: 0,
         dereferenceable: 0,
     };
     pub const POINTER: Self = Self {
-        flaws: provenance::FLAWED,
+        undef_mask: provenance::NOT_DEFINED,
         ..Self::NUMBER
     };
 
-    pub fn is_only_of_flaws(&self) -> bool {
+    pub fn is_only_of_definedness(&self) -> bool {
         *self
             == Self {
-                flaws: self.flaws,
+                undef_mask: self.undef_mask,
                 ..Self::NUMBER
             }
     }
 
     #[inline(always)]
     pub fn is_met(&self, word: Word, memory: &Memory) -> bool {
-        (word.meta & self.flaws | word.bits & self.misaligned) == 0
+        (word.meta & self.undef_mask | word.bits & self.misaligned) == 0
             && word.bits.wrapping_sub(self.low) <= self.span
             && (self.dereferenceable == 0
                 || word.bits == 0
@@ -440,7 +440,7 @@ pub struct CallSite {
 
 pub struct SwitchTable {
     /// The bits of `meta` that must be clear.
-    pub flaws: u64,
+    pub undef_mask: u64,
     pub low: u64,
     pub shift: u32,
     /// The targets of `low`, `low + (1 << shift)` and so on.
@@ -454,7 +454,7 @@ pub struct SwitchTable {
 impl SwitchTable {
     #[inline(always)]
     pub fn target(&self, word: Word) -> Option<Target> {
-        (word.meta & self.flaws == 0).then_some(())?;
+        (word.meta & self.undef_mask == 0).then_some(())?;
         let distance = word.bits.wrapping_sub(self.low).rotate_right(self.shift);
         if let Some(&target) = self.dense.get(distance as usize) {
             return target;

@@ -19,7 +19,7 @@ use mliri_semantics::Word;
 use crate::allocation::addresses::{self, Arena};
 pub use crate::allocation::{Access, Action, Extent, Kind};
 use crate::allocation::{Allocation, State};
-use crate::checks::races::Detector;
+use crate::checks::races::RaceDetector;
 use crate::checks::watchers::Watchers;
 pub use crate::checks::watchers::{Watcher, WatcherId};
 use crate::host::zeroed;
@@ -110,7 +110,7 @@ pub struct Memory {
     freed_stack: VecDeque<Freed>,
     freed_heap: VecDeque<Freed>,
     watchers: Watchers,
-    pub races: Detector,
+    pub races: RaceDetector,
     /// The shared memory of the running cluster.
     shared: Vec<AllocationId>,
     /// [`quick::KEY_BITS`], or none while all memory is watched, so that no key matches.
@@ -134,7 +134,7 @@ impl Memory {
             freed_stack: VecDeque::new(),
             freed_heap: VecDeque::new(),
             watchers: Watchers::default(),
-            races: Detector::default(),
+            races: RaceDetector::default(),
             shared: Vec::new(),
             key_bits: quick::KEY_BITS,
             used: 0,

@@ -9,7 +9,7 @@ use crate::allocation::bytes::{chunk, chunk_mut, word_of};
 use crate::value::{AllocationId, provenance};
 
 /// The bits of a pointer's `meta` that must equal an allocation's key.
-pub(super) const KEY_BITS: u64 = provenance::ALLOCATION | provenance::FLAWED;
+pub(super) const KEY_BITS: u64 = provenance::ALLOCATION | provenance::NOT_DEFINED;
 
 /// `delta` and then `offset` bytes past `base`. All three addresses must lie in the allocation.
 #[derive(Clone, Copy)]

@@ -9,8 +9,8 @@ use super::quick::KEY_BITS;
 use super::{Address, Memory};
 use crate::allocation::{Allocation, Kind};
 use crate::checks::atomicity::Atomic;
-use crate::checks::races::Detector;
-use crate::checks::races::ledger::Updates;
+use crate::checks::races::RaceDetector;
+use crate::checks::races::sync_log::Updates;
 use crate::stop::Result;
 use crate::value::{AllocationId, Pointer};
 
@@ -19,7 +19,7 @@ use crate::value::{AllocationId, Pointer};
 pub struct BlockAccess<'m> {
     entry: &'m mut Allocation,
     /// Absent for memory on which threads cannot race.
-    races: Option<&'m mut Detector>,
+    races: Option<&'m mut RaceDetector>,
     op: OpId,
 }
 
@@ -150,7 +150,7 @@ fn load_each<const N: usize>(entry: &Allocation, offsets: &mut [u64]) -> Option<
 impl Allocation {
     /// Present if threads cannot race on it.
     #[inline(always)]
-    fn exemption(&self, races: &Detector) -> Option<()> {
+    fn exemption(&self, races: &RaceDetector) -> Option<()> {
         races.exempts(self.constant, &self.extent).then_some(())
     }
 }
@@ -162,7 +162,7 @@ impl Memory {
         &mut self,
         meta: u64,
         writes: bool,
-    ) -> Option<(&mut Allocation, &mut Detector)> {
+    ) -> Option<(&mut Allocation, &mut RaceDetector)> {
         let entry = self.table.get_mut(AllocationId(meta).index())?;
         let key = if writes {
             entry.write_key
@@ -180,7 +180,7 @@ impl Memory {
         address: Address,
         size: usize,
         writes: bool,
-    ) -> Option<(&mut Allocation, usize, &mut Detector)> {
+    ) -> Option<(&mut Allocation, usize, &mut RaceDetector)> {
         let (entry, races) = self.tracked_entry(address.base.meta, writes)?;
         let at = address
             .position_in(entry)

@@ -118,12 +118,12 @@ impl Allocation {
             let at = start + (first + bit) / 8;
             let shift = (first + bit) % 8;
             let value = self.bytes[at] >> shift & 1;
-            let flawed = self.defined.get(at).map_or(0, |byte| !byte >> shift & 1);
-            if value & flawed != 0 {
+            let not_defined = self.defined.get(at).map_or(0, |byte| !byte >> shift & 1);
+            if value & not_defined != 0 {
                 return Number::poison(width, self.poison_at(at));
             }
             bits[bit / 8] |= value << (bit % 8);
-            undef[bit / 8] |= flawed << (bit % 8);
+            undef[bit / 8] |= not_defined << (bit % 8);
         }
         Number::from_le_bytes(width, &bits, &undef)
     }
@@ -131,7 +131,7 @@ impl Allocation {
     /// The bits must be defined zeros before.
     fn write_bit_field(&mut self, start: usize, first: usize, number: &Number) -> Result<()> {
         let ones = || smallvec![!0; bytes_of(0, number.width()).len()];
-        let (bits, flawed) = if number.as_poison().is_some() {
+        let (bits, not_defined) = if number.as_poison().is_some() {
             (ones(), ones())
         } else {
             number.to_le_bytes()
@@ -140,7 +140,7 @@ impl Allocation {
             let at = start + (first + bit) / 8;
             let shift = (first + bit) % 8;
             self.bytes[at] |= (bits[bit / 8] >> (bit % 8) & 1) << shift;
-            if flawed[bit / 8] >> (bit % 8) & 1 != 0 {
+            if not_defined[bit / 8] >> (bit % 8) & 1 != 0 {
                 self.defined_mut()?[at] &= !(1 << shift);
             }
         }

@@ -43,7 +43,7 @@ macro_rules! with_lane_type {
 pub use with_lane_type;
 
 #[derive(Clone, Debug, Default)]
-struct Flaws {
+struct UndefinedLanes {
     /// For each lane 0, or 1 + an index into `words`.
     plane: Vec<u32>,
     words: Vec<Word>,
@@ -57,7 +57,7 @@ pub(super) struct Packed {
     /// Held as `u64` so that it is aligned for every lane type.
     storage: Vec<u64>,
     /// Absent while every lane is defined.
-    flaws: Option<Box<Flaws>>,
+    undefined: Option<Box<UndefinedLanes>>,
 }
 
 impl Packed {
@@ -74,7 +74,7 @@ impl Packed {
             width,
             len,
             storage: zeroed(bytes.div_ceil(8))?,
-            flaws: None,
+            undefined: None,
         })
     }
 
@@ -83,7 +83,7 @@ impl Packed {
             width,
             len: words.len(),
             storage: vec![0; words.len()],
-            flaws: None,
+            undefined: None,
         };
         words
             .iter()
@@ -99,7 +99,7 @@ impl Packed {
         } else if len > 0 {
             let mut plane = zeroed(len)?;
             plane.fill(1);
-            packed.flaws = Some(Box::new(Flaws {
+            packed.undefined = Some(Box::new(UndefinedLanes {
                 plane,
                 words: vec![word],
                 count: len,
@@ -109,7 +109,7 @@ impl Packed {
     }
 
     pub fn is_defined(&self) -> bool {
-        self.flaws.is_none()
+        self.undefined.is_none()
     }
 
     pub fn lanes<L: Lane>(&self) -> &[L] {
@@ -122,8 +122,10 @@ impl Packed {
 
     #[inline]
     pub fn get(&self, index: usize) -> Word {
-        match &self.flaws {
-            Some(flaws) if flaws.plane[index] != 0 => flaws.words[flaws.plane[index] as usize - 1],
+        match &self.undefined {
+            Some(undefined) if undefined.plane[index] != 0 => {
+                undefined.words[undefined.plane[index] as usize - 1]
+            }
             _ => Word::defined(
                 with_lane_type!(self.width, L => Into::<u64>::into(self.lanes::<L>()[index])),
             ),
@@ -133,32 +135,32 @@ impl Packed {
     #[inline]
     pub fn set(&mut self, index: usize, word: Word) {
         with_lane_type!(self.width, L => self.lanes_mut::<L>()[index] = L::truncate(word.bits));
-        if !word.is_defined() || self.flaws.is_some() {
+        if !word.is_defined() || self.undefined.is_some() {
             self.mark(index, word);
         }
     }
 
     fn mark(&mut self, index: usize, word: Word) {
-        let flaws = self.flaws.get_or_insert_with(|| {
-            Box::new(Flaws {
+        let undefined = self.undefined.get_or_insert_with(|| {
+            Box::new(UndefinedLanes {
                 plane: vec![0; self.len],
-                ..Flaws::default()
+                ..UndefinedLanes::default()
             })
         });
         let mark = if word.is_defined() {
             0
         } else {
-            flaws.intern(word)
+            undefined.intern(word)
         };
-        let previous = std::mem::replace(&mut flaws.plane[index], mark);
-        flaws.count = flaws.count + usize::from(mark != 0) - usize::from(previous != 0);
-        if flaws.count == 0 {
-            self.flaws = None;
+        let previous = std::mem::replace(&mut undefined.plane[index], mark);
+        undefined.count = undefined.count + usize::from(mark != 0) - usize::from(previous != 0);
+        if undefined.count == 0 {
+            self.undefined = None;
         }
     }
 }
 
-impl Flaws {
+impl UndefinedLanes {
     /// Lanes mostly repeat a few words, so a look at the latest keeps the list short.
     fn intern(&mut self, word: Word) -> u32 {
         const RECENT: usize = 8;

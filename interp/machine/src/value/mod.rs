@@ -35,6 +35,27 @@ pub struct MemRef {
     pub strides: SmallVec<[i64; 4]>,
 }
 
+/// What a number or pointer is if it is not defined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Indeterminate {
+    /// Some of its bits are undef.
+    Undef,
+    Poison(Poison),
+}
+
+impl Indeterminate {
+    fn of(poison: Option<Poison>) -> Self {
+        poison.map_or(Self::Undef, Self::Poison)
+    }
+
+    pub fn poison(self) -> Option<Poison> {
+        match self {
+            Self::Undef => None,
+            Self::Poison(poison) => Some(poison),
+        }
+    }
+}
+
 /// A value that only its own dialect looks into, such as a token. Equal only to its copies.
 #[derive(Clone, Debug)]
 pub struct Opaque(Arc<dyn Any + Send + Sync>);
@@ -162,41 +183,45 @@ impl Value {
 
     /// Undefined behaviour that calls this value `what`, if any part of it is poison or undef.
     pub fn require_defined(&self, what: &str) -> Result<()> {
-        match self.first_flaw() {
+        match self.first_indeterminate() {
             None => Ok(()),
-            Some(poison) => Err(Stop::not_defined(what, poison)),
+            Some(part) => Err(Stop::not_defined(what, part.poison())),
         }
     }
 
     pub fn is_defined(&self) -> bool {
-        self.first_flaw().is_none()
+        self.first_indeterminate().is_none()
     }
 
-    /// The first part that is not defined: its poison, or `Some(None)` if it has undef bits.
-    pub fn first_flaw(&self) -> Option<Option<Poison>> {
-        let of_pointer = |pointer: Pointer| (!pointer.is_defined()).then(|| pointer.as_poison());
+    /// What the first part that is not defined holds.
+    pub fn first_indeterminate(&self) -> Option<Indeterminate> {
+        let of_pointer = |pointer: Pointer| {
+            (!pointer.is_defined()).then(|| Indeterminate::of(pointer.as_poison()))
+        };
         match self {
-            Self::Number(number) => (!number.is_defined()).then(|| number.as_poison()),
+            Self::Number(number) => {
+                (!number.is_defined()).then(|| Indeterminate::of(number.as_poison()))
+            }
             Self::Pointer(pointer) => of_pointer(*pointer),
             Self::MemRef(memref) => of_pointer(memref.base),
-            Self::Fields(fields) => fields.iter().find_map(Self::first_flaw),
+            Self::Fields(fields) => fields.iter().find_map(Self::first_indeterminate),
             Self::Tensor(tensor) if tensor.is_packed() => None,
             Self::Tensor(tensor) => match tensor.as_splat() {
-                Some(lane) => lane.first_flaw(),
-                None => tensor.iter().find_map(|lane| lane.first_flaw()),
+                Some(lane) => lane.first_indeterminate(),
+                None => tensor.iter().find_map(|lane| lane.first_indeterminate()),
             },
             Self::Opaque(_) => None,
         }
     }
 
-    /// Whether any part has this poison or, for `None`, undef bits.
-    pub fn has_flaw(&self, flaw: Option<Poison>) -> bool {
+    /// Whether any part has undef bits, or has poison of this origin.
+    pub fn contains(&self, wanted: Indeterminate) -> bool {
         match self {
-            Self::Fields(fields) => fields.iter().any(|field| field.has_flaw(flaw)),
+            Self::Fields(fields) => fields.iter().any(|field| field.contains(wanted)),
             Self::Tensor(tensor) if !tensor.is_packed() && tensor.as_splat().is_none() => {
-                tensor.iter().any(|lane| lane.has_flaw(flaw))
+                tensor.iter().any(|lane| lane.contains(wanted))
             }
-            _ => self.first_flaw() == Some(flaw),
+            _ => self.first_indeterminate() == Some(wanted),
         }
     }
 

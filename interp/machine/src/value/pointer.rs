@@ -14,7 +14,7 @@ use crate::stop::{Result, Stop};
 /// | 26 to 45 | the generation of the entry in the allocation table |
 /// | 0 to 25 | the index of that entry |
 pub mod provenance {
-    pub const FLAWED: u64 = 1 << 63;
+    pub const NOT_DEFINED: u64 = 1 << 63;
     pub const GUESSED: u64 = 1 << 62;
     pub const TAG_SHIFT: u32 = 46;
     pub const TAG: u64 = 0xFFFF << TAG_SHIFT;
@@ -60,8 +60,8 @@ impl Pointer {
             return Self(word);
         }
         Self(Word {
-            bits: word.bits & !provenance::FLAWED,
-            meta: word.meta | provenance::FLAWED,
+            bits: word.bits & !provenance::NOT_DEFINED,
+            meta: word.meta | provenance::NOT_DEFINED,
         })
     }
 
@@ -76,7 +76,7 @@ impl Pointer {
 
     #[inline]
     pub fn is_defined(self) -> bool {
-        self.0.meta & provenance::FLAWED == 0
+        self.0.meta & provenance::NOT_DEFINED == 0
     }
 
     #[inline]

@@ -24,14 +24,14 @@ pub(super) struct Base(Storage);
 
 /// Elements that follow one another along a dimension of the base, and the adjacent lanes that they
 /// are.
-pub(super) struct Run<'a> {
+pub(super) struct Strip<'a> {
     pub start: &'a [i64],
     /// `None` for one element.
     pub axis: Option<usize>,
     pub lanes: Range<usize>,
 }
 
-impl Run<'_> {
+impl Strip<'_> {
     pub fn indices_at(&self, step: usize) -> Indices {
         let mut indices = Indices::from(self.start);
         if let Some(axis) = self.axis {
@@ -100,7 +100,7 @@ impl Base {
     }
 
     /// Undefined behaviour unless each element is within every dimension.
-    pub fn check_bounds(&self, run: &Run<'_>) -> Result<()> {
+    pub fn check_bounds(&self, run: &Strip<'_>) -> Result<()> {
         check_bounds(run.start, self.sizes().iter().copied())?;
         check_bounds(
             &run.indices_at(run.lanes.len() - 1),
@@ -123,7 +123,7 @@ impl Base {
 
     /// Whether a run that leaves its row goes on through the next ones, with no gaps, and ends
     /// within the memref.
-    pub fn continues_in_next_rows(&self, run: &Run<'_>) -> bool {
+    pub fn continues_in_next_rows(&self, run: &Strip<'_>) -> bool {
         let Storage::Memory(view) = &self.0 else {
             return false;
         };
@@ -153,7 +153,7 @@ impl Base {
     }
 
     /// A run of a tensor must be in bounds. One of a memref need only be in its allocation.
-    pub fn read(&self, m: &mut Machine<'_>, run: &Run<'_>, vector: &mut Tensor) -> Result<()> {
+    pub fn read(&self, m: &mut Machine<'_>, run: &Strip<'_>, vector: &mut Tensor) -> Result<()> {
         let view = match &self.0 {
             Storage::Memory(view) => view,
             Storage::Tensor { value, strides, .. } => {
@@ -177,7 +177,7 @@ impl Base {
         })
     }
 
-    pub fn write(&mut self, m: &mut Machine<'_>, run: &Run<'_>, vector: &Tensor) -> Result<()> {
+    pub fn write(&mut self, m: &mut Machine<'_>, run: &Strip<'_>, vector: &Tensor) -> Result<()> {
         let view = match &mut self.0 {
             Storage::Memory(view) => view,
             Storage::Tensor { value, strides, .. } => {

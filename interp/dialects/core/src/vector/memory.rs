@@ -11,7 +11,7 @@ use mliri_machine::value::{Fill, MemRef, Tensor, Value, static_shape};
 use mliri_machine::{Flow, Machine, Step};
 use rustc_hash::FxHashMap;
 
-use super::base::{Base, Run};
+use super::base::{Base, Strip};
 use super::masks::{Enabled, enclosing_mask, enclosing_passthru};
 use super::result_shape;
 use super::window::{Span, Window};
@@ -64,7 +64,13 @@ impl Access {
     /// The documentation leaves a plain access out of bounds to the target, and programs count on a
     /// masked one going on in the next row. Both then access what lies at that address, with a
     /// warning.
-    fn check(self, m: &mut Machine<'_>, base: &Base, window: &Window, run: &Run<'_>) -> Result<()> {
+    fn check(
+        self,
+        m: &mut Machine<'_>,
+        base: &Base,
+        window: &Window,
+        run: &Strip<'_>,
+    ) -> Result<()> {
         base.check_alignment(m, &window.start)?;
         match base.check_bounds(run) {
             Err(stop) if self == Self::Plain || base.continues_in_next_rows(run) => m.warn(stop),
@@ -166,7 +172,7 @@ fn masked_store(m: &mut Machine<'_>, access: Access) -> Step {
 fn for_each_indexed(
     m: &mut Machine<'_>,
     base: &mut Base,
-    mut visit: impl FnMut(&mut Machine<'_>, &mut Base, &Run<'_>) -> Result<()>,
+    mut visit: impl FnMut(&mut Machine<'_>, &mut Base, &Strip<'_>) -> Result<()>,
 ) -> Result<()> {
     let (mask, _) = mask_and_vector(m);
     let start = index_operands(m, 1..mask - 1, "the index")?;
@@ -181,7 +187,7 @@ fn for_each_indexed(
         indices[last] =
             indices[last].saturating_add(offsets.get(lane).to_i64("the index of an enabled lane")?);
         let indices = base.carried(&indices).unwrap_or(indices);
-        let run = Run {
+        let run = Strip {
             start: &indices,
             axis: None,
             lanes: lane..lane + 1,

@@ -5,7 +5,7 @@ use mliri_machine::stop::Result;
 use mliri_machine::value::Shape;
 use smallvec::SmallVec;
 
-use super::base::Run;
+use super::base::Strip;
 use super::masks::Enabled;
 
 /// A dimension of the base along which the lanes move.
@@ -33,10 +33,10 @@ impl Window {
     pub fn for_each_run(
         &self,
         enabled: &Enabled,
-        mut visit: impl FnMut(&Run<'_>) -> Result<()>,
+        mut visit: impl FnMut(&Strip<'_>) -> Result<()>,
     ) -> Result<()> {
         let Some((row, outer)) = self.spans.split_last() else {
-            let only = Run {
+            let only = Strip {
                 start: &self.start,
                 axis: None,
                 lanes: 0..1,
@@ -69,7 +69,7 @@ impl Window {
                 start[row.axis] = self.start[row.axis].saturating_add(offset as i64);
                 next = lanes.end;
                 taken = taken + lanes.len();
-                visit(&Run {
+                visit(&Strip {
                     start: &start,
                     axis: Some(row.axis),
                     lanes,

@@ -60,7 +60,10 @@ pub(super) fn dispatch<'p>(
             .collect::<Result<_>>()
             .map(Flow::Next)
     });
-    m.launch(Launch::new(launch.grid, group), Start::flat(op.id()))
+    m.launch(
+        Launch::new(launch.grid, group),
+        Start::register_code(op.id()),
+    )
 }
 
 /// The arguments are those of `Declarations::interface`.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::threads::{Meeting, Ordering, Party, Position, Scope};
+use mliri_machine::threads::{Collective, Ordering, Participants, Position, Scope};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Word;
@@ -226,5 +226,5 @@ fn synchronise(m: &mut Machine<'_>, sync: Sync) -> Step {
         fence(m);
         go_on(m, running_shader(m)?, m.op_position())
     });
-    m.barrier(Meeting::new("sync", Party::Block).uniform())
+    m.barrier(Collective::new("sync", Participants::Block).uniform())
 }

@@ -1,7 +1,7 @@
 //! DXSA compute shaders, after the Direct3D 11.3 Functional Specification, which comments cite by
 //! section.
 //!
-//! A `dxsa.module` is a [`Flat`] symbol: its registers lie in its frame, and each op runs the
+//! A `dxsa.module` is a [`RegisterCode`] symbol: its registers lie in its frame, and each op runs the
 //! instruction that [`shader`] decoded for its position. `docs/dxsa.md` lists the choices that are
 //! made here.
 
@@ -17,13 +17,13 @@ mod shader;
 mod structure;
 mod together;
 
-use mliri_machine::Flat;
+use mliri_machine::RegisterCode;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Ops;
 
 use self::shader::Shader;
 
-const SHADER: Flat = Flat {
+const SHADER: RegisterCode = RegisterCode {
     interface: |op| Ok(Shader::new(op)?.declarations.interface()),
     registers: |op| Shader::new(op).map_or(0, |shader| shader.declarations.words),
     dispatch: dispatch::dispatch,
@@ -35,7 +35,7 @@ const SHADER: Flat = Flat {
 pub fn register(ops: &mut Ops) {
     ops.inert("dxsa.module")
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
-        .flat = Some(&SHADER);
+        .register_code = Some(&SHADER);
     for (name, mnemonic) in
         mliri_ir::known_ops_of("dxsa").filter_map(|name| Some((name, name.strip_prefix("dxsa.")?)))
     {

@@ -2,7 +2,7 @@
 
 use mliri_ir::{Op, dxsa};
 use mliri_machine::program::Program;
-use mliri_machine::{Place, Showing};
+use mliri_machine::{RegisterPlace, Selection};
 use mliri_semantics::direct3d;
 
 use super::declarations::{Array, INPUTS};
@@ -10,11 +10,11 @@ use super::instruction::mnemonic;
 use super::shader::Shader;
 
 /// Of `r0`, `x1` or an input.
-fn place(shader: &Shader, kind: &str, number: u32) -> Option<Place> {
+fn place(shader: &Shader, kind: &str, number: u32) -> Option<RegisterPlace> {
     let all = &shader.declarations;
     let name = format!("{kind}{number}");
     match kind {
-        "r" => (number < all.temps.len).then(|| Place {
+        "r" => (number < all.temps.len).then(|| RegisterPlace {
             name,
             first: all.temps.first + 4 * number,
             shape: vec![4],
@@ -23,7 +23,7 @@ fn place(shader: &Shader, kind: &str, number: u32) -> Option<Place> {
         "x" => all
             .arrays
             .get(&number)
-            .map(|&Array { first, len, .. }| Place {
+            .map(|&Array { first, len, .. }| RegisterPlace {
                 name,
                 first,
                 shape: vec![len as usize, 4],
@@ -33,7 +33,7 @@ fn place(shader: &Shader, kind: &str, number: u32) -> Option<Place> {
             let input = INPUTS
                 .iter()
                 .position(|input| *input == kind && all.inputs.contains(input))?;
-            Some(Place {
+            Some(RegisterPlace {
                 name: kind.into(),
                 first: 4 * input as u32,
                 shape: vec![4],
@@ -52,10 +52,14 @@ fn destinations(name: &str) -> usize {
         .map_or(has_one.into(), |rule| rule.functions.len())
 }
 
-pub(super) fn places(program: &Program, function: Op<'_>, showing: Showing) -> Option<Vec<Place>> {
+pub(super) fn places(
+    program: &Program,
+    function: Op<'_>,
+    selection: Selection,
+) -> Option<Vec<RegisterPlace>> {
     let shader = Shader::of(program, function).ok()?;
-    let mut named: Vec<_> = match showing {
-        Showing::All => {
+    let mut named: Vec<_> = match selection {
+        Selection::All => {
             let all = &shader.declarations;
             let numbered = (0..all.temps.len)
                 .map(|number| ("r", number))
@@ -64,7 +68,7 @@ pub(super) fn places(program: &Program, function: Op<'_>, showing: Showing) -> O
             named.sort_unstable();
             named
         }
-        Showing::ReadBy(op) | Showing::WrittenBy(op) => {
+        Selection::ReadBy(op) | Selection::WrittenBy(op) => {
             let op = program.module().op(op);
             let operands = dxsa::operands(op)
                 .filter(|_| op.results().len() == 0 && !mnemonic(op).starts_with("dcl_"))?;
@@ -79,8 +83,8 @@ pub(super) fn places(program: &Program, function: Op<'_>, showing: Showing) -> O
                     own.indices.first().map_or(0, |index| index.offset as u32),
                 )
             };
-            match showing {
-                Showing::WrittenBy(_) => written.iter().map(name).collect(),
+            match selection {
+                Selection::WrittenBy(_) => written.iter().map(name).collect(),
                 _ => read.iter().chain(indices).map(name).collect(),
             }
         }

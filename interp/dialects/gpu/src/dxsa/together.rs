@@ -1,4 +1,4 @@
-//! Running an instruction for a cohort in [lockstep](mliri_machine::lockstep).
+//! Running an instruction for an active set in [lockstep](mliri_machine::lockstep).
 //!
 //! It declines, with the registers unchanged, unless every word is defined and every access stays
 //! within its memory.
@@ -33,13 +33,13 @@ pub(super) fn role(m: &Machine<'_>, position: u32) -> Role {
     }
 }
 
-pub(super) fn run<'a>(m: &'a mut Machine<'_>, cohort: lockstep::View<'a>) -> Option<Onward> {
+pub(super) fn run<'a>(m: &'a mut Machine<'_>, active: lockstep::View<'a>) -> Option<Onward> {
     let shader = running_shader(m).ok()?;
     let position = m.op_position();
     Group {
         first: m.first_register(),
         m,
-        cohort,
+        active,
         shader,
     }
     .execute(position)
@@ -47,7 +47,7 @@ pub(super) fn run<'a>(m: &'a mut Machine<'_>, cohort: lockstep::View<'a>) -> Opt
 
 struct Group<'a, 'p> {
     m: &'a mut Machine<'p>,
-    cohort: lockstep::View<'a>,
+    active: lockstep::View<'a>,
     shader: &'p Shader,
     /// The slot of the first register.
     first: Slot,
@@ -116,12 +116,12 @@ impl<'p> Group<'_, 'p> {
         self.first + register as Slot
     }
 
-    /// The cohort is the whole group.
+    /// The active set is the whole group.
     fn begin(&mut self) -> Option<()> {
         let first = self.m.position().ok()?;
         start_registers(self.m.registers(), first);
         for (slot, &word) in (self.first..).zip(&*self.m.registers()) {
-            self.cohort.set_common(slot, word);
+            self.active.set_uniform(slot, word);
         }
         let count = first.launch.block_threads();
         let all: Vec<_> = (0..count)
@@ -130,12 +130,12 @@ impl<'p> Group<'_, 'p> {
         for register in 0..SHARED_FENCE {
             let own = |row: usize| all[row].as_flattened()[register];
             if (1..all.len()).any(|row| own(row) != own(0)) {
-                let mut numbers = self.cohort.columns.numbers(all.len());
+                let mut numbers = self.active.columns.numbers(all.len());
                 numbers
                     .iter_mut()
                     .enumerate()
                     .for_each(|(row, number)| *number = own(row).unwrap_or(0).into());
-                self.cohort.set(self.slot(register), numbers, 0);
+                self.active.set(self.slot(register), numbers, 0);
             }
         }
         Some(())
@@ -144,7 +144,7 @@ impl<'p> Group<'_, 'p> {
     fn pass_barrier(&mut self, sync: Sync) {
         self.m.memory.races.pass_block_barrier();
         for register in sync.fences() {
-            self.cohort.set_common(
+            self.active.set_uniform(
                 self.slot(register),
                 Word::defined(self.m.barrier_time().into()),
             );
@@ -159,7 +159,7 @@ impl<'p> Group<'_, 'p> {
         mut function: impl FnMut([u64; N], &mut Machine<'p>) -> Option<u64>,
     ) -> Option<Numbers> {
         let mut results = self
-            .cohort
+            .active
             .columns
             .numbers(operands.iter().map(Vec::len).max()?);
         let columns: [&[u64]; N] =
@@ -172,7 +172,7 @@ impl<'p> Group<'_, 'p> {
         }
         operands
             .into_iter()
-            .for_each(|numbers| self.cohort.columns.recycle(numbers));
+            .for_each(|numbers| self.active.columns.recycle(numbers));
         Some(results)
     }
 
@@ -229,8 +229,8 @@ impl<'p> Group<'_, 'p> {
                 let slot = self
                     .register(place, 1 << lane)
                     .map(|first| self.slot(first + lane))?;
-                self.cohort.require_defined(slot)?;
-                self.cohort
+                self.active.require_defined(slot)?;
+                self.active
                     .map([Half::bits(slot)], |[number]| Some(number))?
             }
         };
@@ -252,7 +252,7 @@ impl<'p> Group<'_, 'p> {
     fn write(&mut self, first: usize, mask: u8, results: Several) {
         lanes(mask)
             .zip(results)
-            .for_each(|(lane, numbers)| self.cohort.set(self.slot(first + lane), numbers, 0));
+            .for_each(|(lane, numbers)| self.active.set(self.slot(first + lane), numbers, 0));
     }
 
     fn test(&mut self, Condition { source, if_zero }: &Condition) -> Option<Numbers> {
@@ -348,10 +348,10 @@ impl<'p> Group<'_, 'p> {
         writes: bool,
         access: impl FnOnce(&mut BlockAccess<'_>, &[u16], &mut [u64]) -> Option<()>,
     ) -> Option<()> {
-        let time = self.cohort.common(Half::bits(self.slot(view.fence())))?;
+        let time = self.active.uniform(Half::bits(self.slot(view.fence())))?;
         let meta = view.pointer(0)?.0.meta;
         let op = self.m.op().id();
-        let threads = &self.cohort.cohort.threads;
+        let threads = &self.active.active.threads;
         self.m.as_of_barrier(time as u32, |m| {
             let mut memory = m.memory.for_block(meta, writes, op)?;
             let locate = memory.locator(4);
@@ -394,7 +394,7 @@ impl<'p> Group<'_, 'p> {
     /// Threads that all store to one address are left to the race detector.
     fn store(&mut self, address: &Address, value: &Source, words: usize) -> Option<()> {
         let view = self.view(&address.memory)?;
-        let count = self.cohort.cohort.threads.len();
+        let count = self.active.active.threads.len();
         let words = Some(view.words_to_store(words)).filter(|&words| words > 0)?;
         let addresses = self
             .addresses(&view, address, 0..words)
@@ -409,7 +409,7 @@ impl<'p> Group<'_, 'p> {
             })?;
             [addresses, numbers]
                 .into_iter()
-                .for_each(|used| self.cohort.columns.recycle(used));
+                .for_each(|used| self.active.columns.recycle(used));
         }
         Some(())
     }

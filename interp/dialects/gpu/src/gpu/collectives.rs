@@ -10,7 +10,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Instruction, LaneRule};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::threads::{Gathered, Meeting, Party};
+use mliri_machine::threads::{Collective, Contributions, Participants};
 use mliri_machine::value::{Fill, Value, Values};
 use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::{Cause, float};
@@ -23,7 +23,7 @@ pub(super) fn register(ops: &mut Ops) {
     // "Either none or all work items of a workgroup need to execute this op in convergence."
     ops.add("gpu.barrier", |m| {
         m.cached(require_no_scope)?;
-        m.barrier(Meeting::new("barrier", Party::Block).uniform())
+        m.barrier(Collective::new("barrier", Participants::Block).uniform())
     })
     .decode(|d, op| {
         require_no_scope(op)
@@ -62,8 +62,9 @@ fn exchange(m: &mut Machine<'_>, name: &'static str, width: i64, source: i64) ->
     if i64::from(m.position()?.lane()) >= width {
         return Flow::results([from_no_lane(m)?, Value::bool(false)]);
     }
-    let meeting = Meeting::new(name, Party::Lanes(((1_u128 << width) - 1) as u64)).aligned();
-    m.meet(meeting, smallvec![m.operand(0)?], move |m, lanes| {
+    let collective =
+        Collective::new(name, Participants::Lanes(((1_u128 << width) - 1) as u64)).aligned();
+    m.collective(collective, smallvec![m.operand(0)?], move |m, lanes| {
         let is_valid = (0..width).contains(&source);
         let value = lanes
             .get(source as u32)
@@ -150,8 +151,8 @@ fn rotate(m: &mut Machine<'_>) -> Step {
 /// is not active."
 fn broadcast(m: &mut Machine<'_>) -> Step {
     let own = m.operands(0..m.op().operand_ids().len())?;
-    m.meet(
-        Meeting::new("gpu.subgroup_broadcast", Party::Converged),
+    m.collective(
+        Collective::new("gpu.subgroup_broadcast", Participants::Converged),
         own.clone(),
         move |m, lanes| {
             let source = match own.get(1) {
@@ -186,7 +187,7 @@ fn reduce(m: &mut Machine<'_>, terms: Vec<Value>) -> Result<Option<Value>> {
     }
 }
 
-fn terms(met: &Gathered, is_wanted: impl Fn(u32) -> bool) -> Vec<Value> {
+fn terms(met: &Contributions, is_wanted: impl Fn(u32) -> bool) -> Vec<Value> {
     met.iter()
         .filter(|&(number, _)| is_wanted(number))
         .map(|(_, values)| values[0].clone())
@@ -207,11 +208,11 @@ fn subgroup_reduce(m: &mut Machine<'_>) -> Step {
     }
     // The lanes of one cluster differ only in these bits.
     let within = ((size - 1) * stride) as u32;
-    let meeting = match op.has_attr("uniform") {
-        true => Meeting::new("gpu.subgroup_reduce", Party::Lanes(!0)).uniform(),
-        false => Meeting::new("gpu.subgroup_reduce", Party::Converged),
+    let collective = match op.has_attr("uniform") {
+        true => Collective::new("gpu.subgroup_reduce", Participants::Lanes(!0)).uniform(),
+        false => Collective::new("gpu.subgroup_reduce", Participants::Converged),
     };
-    m.meet(meeting, smallvec![m.operand(0)?], move |m, lanes| {
+    m.collective(collective, smallvec![m.operand(0)?], move |m, lanes| {
         let of_cluster = |first: u32| {
             if first & within == 0 {
                 terms(lanes, |lane| lane & !within == first)
@@ -231,19 +232,19 @@ fn subgroup_reduce(m: &mut Machine<'_>) -> Step {
 fn all_reduce(m: &mut Machine<'_>) -> Step {
     let op = m.op();
     let own = m.position()?.index;
-    let meeting = Meeting::new("gpu.all_reduce", Party::Block);
-    let meeting = if op.has_attr("uniform") {
-        meeting.uniform()
+    let collective = Collective::new("gpu.all_reduce", Participants::Block);
+    let collective = if op.has_attr("uniform") {
+        collective.uniform()
     } else {
-        meeting.tagged(op.id().0.into())
+        collective.tagged(op.id().0.into())
     };
-    m.meet(meeting, smallvec![m.operand(0)?], move |m, all| {
+    m.collective(collective, smallvec![m.operand(0)?], move |m, all| {
         if m.op().has_attr("op") {
             return Flow::results(all.derive(|| reduce(m, terms(all, |_| true)))?.clone());
         }
         // The first thread runs the body, and then tells the others.
         m.then(move |m, result| {
-            m.meet(meeting, result, |_, all| {
+            m.collective(collective, result, |_, all| {
                 Flow::results(all.iter().find_map(|(_, result)| result.first().cloned()))
             })
         });

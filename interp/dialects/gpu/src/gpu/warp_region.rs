@@ -5,7 +5,7 @@ use mliri_ir::Type;
 use mliri_kit::shape::{indices_at, position_in};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::threads::{Gathered, Meeting, Party};
+use mliri_machine::threads::{Collective, Contributions, Participants};
 use mliri_machine::value::{Fill, Shape, Tensor, Value, Values, static_shape};
 use mliri_machine::{Flow, Machine, Step};
 
@@ -16,13 +16,13 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("gpu.warp_execute_on_lane_0", run);
 }
 
-fn party(size: u64, lane: u32, subgroup_size: u32) -> Result<Party> {
+fn participants(size: u64, lane: u32, subgroup_size: u32) -> Result<Participants> {
     match u32::try_from(size) {
-        Ok(size) if size < subgroup_size && size.is_power_of_two() => {
-            Ok(Party::Lanes(((1 << size) - 1) << (lane - lane % size)))
-        }
+        Ok(size) if size < subgroup_size && size.is_power_of_two() => Ok(Participants::Lanes(
+            ((1 << size) - 1) << (lane - lane % size),
+        )),
         Ok(size @ 1..=1024) if size.is_multiple_of(subgroup_size) => {
-            Ok(Party::Warps(size / subgroup_size))
+            Ok(Participants::Warps(size / subgroup_size))
         }
         _ => Err(Stop::unsupported(format!("a warp of {size} lanes"))),
     }
@@ -36,9 +36,9 @@ fn run(m: &mut Machine<'_>) -> Step {
             "the lane's id is {lane}, in a warp of {size}"
         )));
     }
-    let meeting = Meeting::new(
+    let collective = Collective::new(
         "gpu.warp_execute_on_lane_0",
-        party(
+        participants(
             size,
             m.position()?.lane(),
             m.program().subgroup_size().lanes(),
@@ -47,12 +47,14 @@ fn run(m: &mut Machine<'_>) -> Step {
     .aligned();
     m.then(move |m, yielded| {
         let yielded = (lane == 0).then(|| Value::from_fields(yielded.into_vec()));
-        m.meet(meeting, yielded.into_iter().collect(), move |m, lanes| {
-            deal(m, lanes, lane as usize)
-        })
+        m.collective(
+            collective,
+            yielded.into_iter().collect(),
+            move |m, lanes| deal(m, lanes, lane as usize),
+        )
     });
-    m.meet(
-        meeting,
+    m.collective(
+        collective,
         m.operands(0..m.op().operand_ids().len())?,
         move |m, lanes| match lane {
             0 => Flow::enter(m.op().region(0), collect(m, lanes)?),
@@ -83,7 +85,7 @@ fn position([all, own, grid]: &[Shape; 3], lane: usize, element: usize) -> Resul
     position_in(all, &indices)
 }
 
-fn collect(m: &Machine<'_>, lanes: &Gathered) -> Result<Values> {
+fn collect(m: &Machine<'_>, lanes: &Contributions) -> Result<Values> {
     let arguments = m
         .op()
         .region(0)
@@ -108,7 +110,7 @@ fn collect(m: &Machine<'_>, lanes: &Gathered) -> Result<Values> {
     arguments.zip(1..).map(collect_one).collect()
 }
 
-fn deal(m: &Machine<'_>, lanes: &Gathered, lane: usize) -> Step {
+fn deal(m: &Machine<'_>, lanes: &Contributions, lane: usize) -> Step {
     let op = m.op();
     let yielded = lanes.iter().find_map(|(_, values)| values.first());
     let Some(yielded) = yielded else {

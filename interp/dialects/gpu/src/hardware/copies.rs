@@ -136,7 +136,7 @@ pub(crate) fn store<T>(
 
 /// Bytes that are adjacent both in shared and in global memory.
 #[derive(Clone, Copy)]
-pub(crate) struct Run {
+pub(crate) struct Segment {
     /// From the copy's address in shared memory.
     pub offset: i64,
     pub global: Pointer,
@@ -158,14 +158,14 @@ pub(crate) enum Filler {
 pub(crate) fn load_runs(
     m: &mut Machine<'_>,
     delivery: Delivery,
-    runs: &[Run],
+    runs: &[Segment],
     filler: Filler,
 ) -> Result<()> {
     // A NaN in every format. NVIDIA does not document the bits: these are what its devices write.
     const NANS: [[u8; 2]; PIECE as usize / 2] = [0x7FF7_u16.to_le_bytes(); PIECE as usize / 2];
     delivery.complete(m, runs.iter().map(|run| run.size).sum(), |m, target| {
         runs.iter().try_for_each(
-            |&Run {
+            |&Segment {
                  offset,
                  global,
                  size,
@@ -195,7 +195,7 @@ pub(crate) fn load_runs(
 pub(crate) fn store_runs(
     m: &mut Machine<'_>,
     source: Pointer,
-    runs: &[Run],
+    runs: &[Segment],
     rule: Option<Rule>,
 ) -> Result<()> {
     let buffer = m.memory.allocate(Request::new(
@@ -269,7 +269,7 @@ pub(crate) fn bulk_store(
     store_runs(
         m,
         source,
-        &[Run {
+        &[Segment {
             offset: 0,
             global: target,
             size,

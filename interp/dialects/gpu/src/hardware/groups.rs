@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use mliri_machine::Machine;
-use mliri_machine::threads::Clock;
+use mliri_machine::threads::VectorClock;
 
 /// Each kind of operation has its own groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,8 +18,8 @@ pub(crate) enum Queue {
 /// What some asynchronous operations read, and what they write.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Accesses {
-    pub reads: Clock,
-    pub writes: Clock,
+    pub reads: VectorClock,
+    pub writes: VectorClock,
 }
 
 #[derive(Clone, Default)]
@@ -64,7 +64,7 @@ pub(crate) fn wait(m: &mut Machine<'_>, queue: Queue, pending: u64) {
 pub(crate) fn wait_for_reads(m: &mut Machine<'_>, queue: Queue, pending: u64) {
     let committed = &mut groups(m, queue).committed;
     let done = committed.len().saturating_sub(pending as usize);
-    let mut reads = Clock::default();
+    let mut reads = VectorClock::default();
     committed
         .range_mut(..done)
         .for_each(|group| reads.join(&std::mem::take(&mut group.reads)));
@@ -72,9 +72,9 @@ pub(crate) fn wait_for_reads(m: &mut Machine<'_>, queue: Queue, pending: u64) {
 }
 
 /// Everything that the running thread has started and not waited for.
-pub(super) fn issued(m: &mut Machine<'_>, queue: Queue) -> Clock {
+pub(super) fn issued(m: &mut Machine<'_>, queue: Queue) -> VectorClock {
     let Groups { open, committed } = groups(m, queue);
-    let mut all = Clock::default();
+    let mut all = VectorClock::default();
     committed
         .iter()
         .chain([&*open])

@@ -87,7 +87,7 @@ pub(crate) fn dot(a: (&[Number], bool), b: (&[Number], bool), sum: &Number) -> N
     let total = a.0.iter().zip(b.0).fold(sum.to_i64(), |total, (x, y)| {
         Some(total? + value(x, a.1)? * value(y, b.1)?)
     });
-    let flawed =
+    let not_defined =
         || Number::indeterminate(32, &a.0.iter().chain(b.0).chain([sum]).collect::<Vec<_>>());
-    total.map_or_else(flawed, |total| Number::from_i64(32, total))
+    total.map_or_else(not_defined, |total| Number::from_i64(32, total))
 }

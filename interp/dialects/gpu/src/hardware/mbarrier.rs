@@ -5,7 +5,7 @@
 //! reads them.
 
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{Clock, Signal, Wait};
+use mliri_machine::threads::{Signal, VectorClock, Wait};
 use mliri_machine::value::Pointer;
 use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::{Choice, Word};
@@ -29,10 +29,10 @@ struct Barrier {
     bytes: i64,
     phase: u64,
     /// What has been released to it: ever, and up to the end of the last phase.
-    past: Clock,
-    completed: Clock,
+    past: VectorClock,
+    completed: VectorClock,
     /// The op that set it up, the threads that have run that, and the past of the first.
-    origin: (u32, FxHashSet<u32>, Clock),
+    origin: (u32, FxHashSet<u32>, VectorClock),
 }
 
 /// Of one block, by address.
@@ -255,7 +255,12 @@ pub(crate) fn pending_count(state: u64) -> u64 {
     state & MAX_COUNT
 }
 
-fn arrive_with(m: &mut Machine<'_>, at: Pointer, arrival: Arrival, past: &Clock) -> Result<u64> {
+fn arrive_with(
+    m: &mut Machine<'_>,
+    at: Pointer,
+    arrival: Arrival,
+    past: &VectorClock,
+) -> Result<u64> {
     let Arrival {
         count,
         bytes,
@@ -304,7 +309,7 @@ pub(crate) fn arrive_after_copies(
 pub(crate) fn expect_bytes(m: &mut Machine<'_>, at: Pointer, bytes: u64) -> Result<()> {
     touch(m, at)?;
     check_count(bytes, 0, "the count of bytes")?;
-    add_bytes(m, at, bytes as i64, &Clock::default())
+    add_bytes(m, at, bytes as i64, &VectorClock::default())
 }
 
 /// `mbarrier.complete_tx`. Whoever sees the phase end is ordered after `accesses`, those of a copy.
@@ -312,13 +317,13 @@ pub(crate) fn complete_bytes(
     m: &mut Machine<'_>,
     at: Pointer,
     bytes: u64,
-    accesses: &Clock,
+    accesses: &VectorClock,
 ) -> Result<()> {
     check_count(bytes, 0, "the count of bytes")?;
     add_bytes(m, at, -(bytes as i64), accesses)
 }
 
-fn add_bytes(m: &mut Machine<'_>, at: Pointer, bytes: i64, accesses: &Clock) -> Result<()> {
+fn add_bytes(m: &mut Machine<'_>, at: Pointer, bytes: i64, accesses: &VectorClock) -> Result<()> {
     update(m, at, |barrier| {
         barrier.bytes += bytes;
         barrier.past.join(accesses);

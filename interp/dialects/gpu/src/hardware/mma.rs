@@ -2,7 +2,7 @@
 //! Instructions").
 
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{Gathered, Meeting, Party};
+use mliri_machine::threads::{Collective, Contributions, Participants};
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
@@ -18,20 +18,20 @@ const LANES: usize = WARP_SIZE as usize;
 /// [`super::matrix::unpack`].
 pub(crate) type Fragments = [Vec<Number>; 3];
 
-/// Has the threads of `party`, all `count` of them, meet at one op. Goes on with what `combine`
+/// Has the threads of `participants`, all `count` of them, meet at one op. Goes on with what `combine`
 /// makes of what they bring.
 pub(crate) fn gather<T: Send + Sync + 'static, R: Send + Sync + 'static>(
     m: &mut Machine<'_>,
-    (name, party, count): (&'static str, Party, u32),
+    (name, participants, count): (&'static str, Participants, u32),
     own: T,
     combine: impl FnOnce(&mut Machine<'_>, &[&T]) -> Result<R> + Clone + Send + Sync + 'static,
     then: impl FnOnce(&mut Machine<'_>, &R, usize) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
     let number = (m.position()?.index % count) as usize;
-    m.meet(
-        Meeting::new(name, party).uniform(),
+    m.collective(
+        Collective::new(name, participants).uniform(),
         smallvec![Value::from_opaque(own)],
-        move |m, met: &Gathered| {
+        move |m, met: &Contributions| {
             let result = met.derive(|| {
                 let all = met
                     .iter()
@@ -50,8 +50,8 @@ pub(crate) fn gather<T: Send + Sync + 'static, R: Send + Sync + 'static>(
     )
 }
 
-pub(super) const fn whole_warp(name: &'static str) -> (&'static str, Party, u32) {
-    (name, Party::Lanes(!0), WARP_SIZE)
+pub(super) const fn whole_warp(name: &'static str) -> (&'static str, Participants, u32) {
+    (name, Participants::Lanes(!0), WARP_SIZE)
 }
 
 /// The matrix of `size` entries of which each thread holds some, at the positions that

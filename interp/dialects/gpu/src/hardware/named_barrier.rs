@@ -2,7 +2,7 @@
 //! (PTX ISA, `barrier`).
 
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{Clock, Meeting, Party, Signal, Wait};
+use mliri_machine::threads::{Collective, Participants, Signal, VectorClock, Wait};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, Machine, Step};
 use rustc_hash::FxHashMap;
@@ -74,7 +74,7 @@ impl Tally {
 struct Round {
     threads: u32,
     arrived: u32,
-    past: Clock,
+    past: VectorClock,
     tally: Tally,
     /// The warps that wait, and have yet to see that the round is over.
     waiters: u32,
@@ -106,12 +106,12 @@ pub fn arrive(
             format!("barrier {id} does not exist: a block has {NAMED_BARRIERS}"),
         ));
     }
-    let meeting = move |party| {
-        let meeting = Meeting::new("barrier", party).tagged(id.into());
+    let collective = move |participants| {
+        let collective = Collective::new("barrier", participants).tagged(id.into());
         if is_aligned {
-            meeting.aligned()
+            collective.aligned()
         } else {
-            meeting
+            collective
         }
     };
     let votes = vote.map(Value::bool).into_iter().collect();
@@ -124,9 +124,9 @@ pub fn arrive(
         }
         if vote.is_none() {
             m.then(move |m, _| then(m, Tally::default()));
-            return m.barrier(meeting(Party::Block));
+            return m.barrier(collective(Participants::Block));
         }
-        return m.meet(meeting(Party::Block), votes, move |m, all| {
+        return m.collective(collective(Participants::Block), votes, move |m, all| {
             then(
                 m,
                 *all.derive(|| Ok(Tally::of(all.iter().map(|(_, vote)| vote))))?,
@@ -141,34 +141,38 @@ pub fn arrive(
     }
     // A barrier counts whole warps. The first lane acts for its warp, and then tells the
     // others.
-    m.meet(meeting(Party::Lanes(!0)), votes, move |m, lanes| {
-        let is_first = lanes.iter().next().map(|(lane, _)| lane) == Some(m.position()?.lane());
-        let round = is_first.then(|| {
-            count_warp(
-                m,
-                barrier,
-                threads,
-                Tally::of(lanes.iter().map(|(_, vote)| vote)),
-            )
-        });
-        let round = round.transpose()?;
-        if !waits {
-            return then(m, Tally::default());
-        }
-        m.then(move |m, tally| {
-            m.meet(
-                Meeting::new("counted barrier", Party::Lanes(!0)),
-                tally,
-                move |m, lanes| {
-                    let tally = lanes
-                        .iter()
-                        .find_map(|(_, values)| values.first()?.opaque().ok().copied());
-                    then(m, tally.unwrap_or_default())
-                },
-            )
-        });
-        round.map_or_else(Flow::done, |round| await_round(m, id, round))
-    })
+    m.collective(
+        collective(Participants::Lanes(!0)),
+        votes,
+        move |m, lanes| {
+            let is_first = lanes.iter().next().map(|(lane, _)| lane) == Some(m.position()?.lane());
+            let round = is_first.then(|| {
+                count_warp(
+                    m,
+                    barrier,
+                    threads,
+                    Tally::of(lanes.iter().map(|(_, vote)| vote)),
+                )
+            });
+            let round = round.transpose()?;
+            if !waits {
+                return then(m, Tally::default());
+            }
+            m.then(move |m, tally| {
+                m.collective(
+                    Collective::new("counted barrier", Participants::Lanes(!0)),
+                    tally,
+                    move |m, lanes| {
+                        let tally = lanes
+                            .iter()
+                            .find_map(|(_, values)| values.first()?.opaque().ok().copied());
+                        then(m, tally.unwrap_or_default())
+                    },
+                )
+            });
+            round.map_or_else(Flow::done, |round| await_round(m, id, round))
+        },
+    )
 }
 
 fn round_signal(m: &Machine<'_>, id: u32) -> Signal {

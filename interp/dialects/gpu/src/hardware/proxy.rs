@@ -6,7 +6,7 @@
 
 use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{Clock, UnseenWrite, Visibility};
+use mliri_machine::threads::{UnseenWrite, VectorClock, Visibility};
 
 /// Exists in a run that demands proxy fences.
 #[derive(Clone, Default)]
@@ -14,7 +14,7 @@ struct Demanded;
 
 /// What happens before some proxy fence of the cluster. Its first block holds this.
 #[derive(Clone, Default)]
-struct Fenced(Clock);
+struct Fenced(VectorClock);
 
 /// From now on a read through the async proxy needs a fence.
 pub(crate) fn demand_fences(m: &mut Machine<'_>) {
@@ -22,7 +22,7 @@ pub(crate) fn demand_fences(m: &mut Machine<'_>) {
 }
 
 /// `None` where nothing is checked.
-fn fenced<'m>(m: &'m mut Machine<'_>) -> Option<&'m mut Clock> {
+fn fenced<'m>(m: &'m mut Machine<'_>) -> Option<&'m mut VectorClock> {
     m.known_state::<Demanded>()?;
     let Fenced(clock) = m.block_state(Some(0)).ok()?;
     Some(clock)
@@ -42,7 +42,7 @@ pub(crate) fn fence(m: &mut Machine<'_>) {
 pub(crate) fn read<'p, T>(
     m: &mut Machine<'p>,
     reads: impl FnOnce(&mut Machine<'p>) -> Result<T>,
-) -> Result<(T, Clock)> {
+) -> Result<(T, VectorClock)> {
     let Some(visible) = fenced(m).cloned() else {
         return m.asynchronously(reads);
     };

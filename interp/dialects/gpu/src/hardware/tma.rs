@@ -8,7 +8,7 @@ use mliri_machine::memory::Action;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
 
-use super::copies::{Delivery, Filler, PIECE, Run, load_runs, store_runs};
+use super::copies::{Delivery, Filler, PIECE, Segment, load_runs, store_runs};
 use super::reduction::Reduction;
 use super::tensor_map::{Element, TensorMap};
 use super::{broken, require_shared};
@@ -33,7 +33,7 @@ fn pieces(
     map: &TensorMap,
     corner: &[i64],
     shared: Pointer,
-) -> Result<Vec<Run>> {
+) -> Result<Vec<Segment>> {
     map.check()?;
     if corner.len() != map.rank {
         return Err(broken(format!(
@@ -89,7 +89,7 @@ fn pieces(
                 .swizzle
                 .apply(shared.offset(pieces.len() as i64 * PIECE as i64));
             let offset = place.address().wrapping_sub(shared.address()) as i64;
-            pieces.push(Run {
+            pieces.push(Segment {
                 offset,
                 global: row.unwrap_or(map.base).offset(column),
                 size: PIECE,

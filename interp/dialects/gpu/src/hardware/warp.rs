@@ -5,7 +5,7 @@
 use mliri_kit::combining::Combiner;
 use mliri_machine::instruction::LaneRule;
 use mliri_machine::stop::Result;
-use mliri_machine::threads::{Meeting, Party};
+use mliri_machine::threads::{Collective, Participants};
 use mliri_machine::{Machine, Step};
 use mliri_semantics::{Choice, Number};
 use smallvec::smallvec;
@@ -23,8 +23,8 @@ fn exchange(
     value: Number,
     then: impl FnOnce(&mut Machine<'_>, &Lanes) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
-    m.meet(
-        Meeting::new(name, Party::Lanes(mask.into())).tagged(tag),
+    m.collective(
+        Collective::new(name, Participants::Lanes(mask.into())).tagged(tag),
         smallvec![value.into()],
         move |m, met| {
             then(
@@ -45,12 +45,12 @@ fn mask_of(lanes: impl Iterator<Item = u32>) -> u32 {
 
 /// What an instruction gives that depends on every lane's value, unless all are defined.
 fn flaw(width: u32, lanes: &Lanes) -> Option<Number> {
-    let flawed: Vec<_> = lanes
+    let not_defined: Vec<_> = lanes
         .iter()
         .map(|(_, value)| value)
         .filter(|value| !value.is_defined())
         .collect();
-    (!flawed.is_empty()).then(|| Number::indeterminate(width, &flawed))
+    (!not_defined.is_empty()).then(|| Number::indeterminate(width, &not_defined))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,8 +119,8 @@ pub(crate) fn shuffle(
     let lane = m.position()?.lane();
     let width = value.width();
     let source = mode.source(lane, offset, clamp);
-    m.meet(
-        Meeting::new("shfl.sync", Party::Lanes(mask.into())).tagged(mode as u64),
+    m.collective(
+        Collective::new("shfl.sync", Participants::Lanes(mask.into())).tagged(mode as u64),
         smallvec![value.into()],
         move |m, met| {
             let value = met
@@ -185,13 +185,13 @@ pub(crate) fn vote(
             };
             let ayes = with(Some(true));
             let noes = with(Some(false));
-            let unless_flawed = |answer| flaw(1, lanes).unwrap_or(Number::from_bool(answer));
+            let unless_not_defined = |answer| flaw(1, lanes).unwrap_or(Number::from_bool(answer));
             let result = match kind {
                 Vote::Any if ayes != 0 => Number::from_bool(true),
                 Vote::All if noes != 0 => Number::from_bool(false),
                 Vote::Uniform if ayes != 0 && noes != 0 => Number::from_bool(false),
-                Vote::Any => unless_flawed(false),
-                Vote::All | Vote::Uniform => unless_flawed(true),
+                Vote::Any => unless_not_defined(false),
+                Vote::All | Vote::Uniform => unless_not_defined(true),
                 Vote::Ballot => {
                     Number::from_le_bytes(32, &ayes.to_le_bytes(), &with(None).to_le_bytes())
                 }
@@ -243,8 +243,8 @@ pub(crate) fn reduce(
     value: Number,
     then: impl Then<Number>,
 ) -> Step {
-    m.meet(
-        Meeting::new("redux.sync", Party::Lanes(mask.into())).tagged(op as u64),
+    m.collective(
+        Collective::new("redux.sync", Participants::Lanes(mask.into())).tagged(op as u64),
         smallvec![value.into()],
         move |m, met| {
             let result = met.derive(|| {
@@ -292,8 +292,8 @@ pub(crate) fn preferred_lane(m: &mut Machine<'_>) -> u32 {
 
 /// `activemask`: the lanes that reach this op together.
 pub(crate) fn active_mask(m: &mut Machine<'_>, then: impl Then<u32>) -> Step {
-    m.meet(
-        Meeting::new("activemask", Party::Converged),
+    m.collective(
+        Collective::new("activemask", Participants::Converged),
         smallvec![],
         move |m, met| then(m, mask_of(met.iter().map(|(lane, _)| lane))),
     )

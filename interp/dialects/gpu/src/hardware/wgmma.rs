@@ -4,7 +4,7 @@
 //! The sums are there at once. The reads of shared memory last until a wait on [`Queue::Wgmma`].
 
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::threads::Party;
+use mliri_machine::threads::Participants;
 use mliri_machine::value::Pointer;
 use mliri_machine::{Machine, Step};
 use mliri_semantics::Number;
@@ -160,7 +160,7 @@ pub(crate) fn multiply(
     let combine = move |m: &mut Machine<'_>, all: &[&Operands]| combine(m, product, all);
     gather(
         m,
-        ("wgmma", Party::Warps(WARPS), THREADS as u32),
+        ("wgmma", Participants::Warps(WARPS), THREADS as u32),
         (a, b, sums),
         combine,
         move |m, (sums, accesses), thread| {

@@ -10,7 +10,7 @@ use mliri_machine::{Flow, Machine, Step};
 use super::reference::{PIECE_BITS, Reference, Transforms};
 use super::warpgroup::{THREADS, is_leader, once, scope, synchronise};
 use super::{barriers, integers, slices};
-use crate::hardware::copies::{Delivery, Filler, PIECE, Run, load_runs, store_runs};
+use crate::hardware::copies::{Delivery, Filler, PIECE, Segment, load_runs, store_runs};
 use crate::hardware::groups::{self, Accesses, Queue};
 use crate::hardware::reduction::Reduction;
 use crate::hardware::tensor_map::Swizzle;
@@ -110,7 +110,7 @@ fn plan(
     shared: &Reference,
     corner: &[i64],
     needs_tensor_map: bool,
-) -> Result<Vec<Run>> {
+) -> Result<Vec<Segment>> {
     require_strided(m.operand_type(global))?;
     let global = m.operand(global)?.memref()?.clone();
     let width = i64::from(shared.width);
@@ -160,7 +160,7 @@ fn plan(
         } else {
             0
         };
-        runs.push(Run {
+        runs.push(Segment {
             size: PIECE,
             offset: piece
                 .at

@@ -3,7 +3,7 @@
 use mliri_kit::control::define_yield;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{Meeting, Party};
+use mliri_machine::threads::{Collective, Participants};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, Machine, Step};
 
@@ -11,7 +11,7 @@ use crate::hardware::mma::gather;
 use crate::hardware::{WARP_SIZE, warp, wgmma};
 
 pub(super) const THREADS: u32 = wgmma::THREADS as u32;
-const PARTY: Party = Party::Warps(THREADS / WARP_SIZE);
+const PARTICIPANTS: Participants = Participants::Warps(THREADS / WARP_SIZE);
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("mosaic_gpu.custom_primitive", enter);
@@ -50,7 +50,7 @@ pub(super) fn is_leader(m: &mut Machine<'_>, threads: u32) -> Result<bool> {
 
 /// The barrier that the lowering adds around an op.
 pub(super) fn synchronise(m: &mut Machine<'_>) -> Step {
-    m.barrier(Meeting::new("warpgroup barrier", PARTY).uniform())
+    m.barrier(Collective::new("warpgroup barrier", PARTICIPANTS).uniform())
 }
 
 /// Once the warpgroup has met, one thread does `act` with what all have brought. Each goes on after
@@ -70,7 +70,7 @@ pub(super) fn gathered<R: Send + Sync + 'static>(
     let act = move |m: &mut Machine<'_>, all: &[&Values]| Ok((act(m, all)?, m.release()));
     gather(
         m,
-        ("warpgroup op", PARTY, THREADS),
+        ("warpgroup op", PARTICIPANTS, THREADS),
         own,
         act,
         move |m, (result, past), _| {

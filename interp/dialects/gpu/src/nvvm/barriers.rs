@@ -3,7 +3,7 @@
 use mliri_machine::instruction::Instruction;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
-use mliri_machine::threads::{Clock, Meeting, Ordering, Party, Scope};
+use mliri_machine::threads::{Collective, Ordering, Participants, Scope, VectorClock};
 use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
@@ -17,7 +17,7 @@ use crate::operands::{
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("nvvm.barrier0", |m| {
-        m.barrier(Meeting::new("barrier", Party::Block).aligned())
+        m.barrier(Collective::new("barrier", Participants::Block).aligned())
     })
     .decode(|d, _| {
         d.emit(Instruction::Barrier);
@@ -80,9 +80,9 @@ pub(super) fn named(
 }
 
 pub(super) fn warp_barrier(m: &mut Machine<'_>) -> Step {
-    m.barrier(Meeting::new(
+    m.barrier(Collective::new(
         "bar.warp.sync",
-        Party::Lanes(mask(m, 0)?.into()),
+        Participants::Lanes(mask(m, 0)?.into()),
     ))
 }
 
@@ -194,7 +194,7 @@ pub(super) fn expect_bytes(m: &mut Machine<'_>) -> Step {
 }
 
 pub(super) fn complete_bytes(m: &mut Machine<'_>) -> Step {
-    mbarrier::complete_bytes(m, pointer(m, 0)?, bytes(m)?, &Clock::default())
+    mbarrier::complete_bytes(m, pointer(m, 0)?, bytes(m)?, &VectorClock::default())
         .and_then(|()| Flow::done())
 }
 

@@ -2,7 +2,7 @@
 
 use mliri_machine::Machine;
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::threads::{Meeting, Party};
+use mliri_machine::threads::{Collective, Participants};
 
 use super::instruction::{Action, blocking, doing, nothing};
 use super::operands::Operands;
@@ -205,13 +205,14 @@ fn publish(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     blocking(|m, x| {
         let target = x.address(m, 0)?;
         let source = x.address(m, 1)?;
-        let meeting = Meeting::new("tensormap.cp_fenceproxy", Party::Lanes(!0)).aligned();
+        let collective =
+            Collective::new("tensormap.cp_fenceproxy", Participants::Lanes(!0)).aligned();
         m.then(move |m, _| {
             if m.position()?.lane() == m.live_lanes()?.trailing_zeros() {
                 m.memory.copy(target, source, tensor_map::SIZE)?;
             }
-            m.barrier(meeting)
+            m.barrier(collective)
         });
-        m.barrier(meeting)
+        m.barrier(collective)
     })
 }

@@ -30,8 +30,8 @@ fn on_values<const N: usize>(
             .map(|(ty, source)| ty.value(source))
             .collect();
         let result = values.and_then(|values| rule(values.try_into().ok()?));
-        let flawed = || Number::indeterminate(width, &sources.iter().collect::<Vec<_>>());
-        Ok(result.map_or_else(flawed, |result| Number::from_i64(width, result as i64)))
+        let not_defined = || Number::indeterminate(width, &sources.iter().collect::<Vec<_>>());
+        Ok(result.map_or_else(not_defined, |result| Number::from_i64(width, result as i64)))
     })
 }
 

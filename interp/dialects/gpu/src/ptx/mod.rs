@@ -120,7 +120,7 @@ impl Assembly {
                 input.clone()
             };
         }
-        Run {
+        Interpretation {
             assembly: self.clone(),
             registers,
             next: 0,
@@ -175,13 +175,13 @@ pub(crate) fn as_type(m: &mut Machine<'_>, register: &Value, ty: &Type) -> Resul
 }
 
 #[derive(Clone)]
-struct Run {
+struct Interpretation {
     assembly: Arc<Assembly>,
     registers: Vec<Value>,
     next: usize,
 }
 
-impl Run {
+impl Interpretation {
     fn resume(mut self, m: &mut Machine<'_>, then: impl Then<Vec<Value>>) -> Step {
         let assembly = self.assembly.clone();
         let mut jumps = 0;

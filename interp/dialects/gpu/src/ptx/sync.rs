@@ -2,7 +2,7 @@
 
 use mliri_machine::Flow;
 use mliri_machine::stop::Stop;
-use mliri_machine::threads::{Meeting, Ordering, Party};
+use mliri_machine::threads::{Collective, Ordering, Participants};
 use mliri_machine::value::{Value, Values};
 use mliri_semantics::int::BinaryOp;
 
@@ -107,7 +107,10 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     if modifiers.has("warp") {
         return blocking(|m, x| {
             let mask = x.control(m, 0, 32)? as u32;
-            m.barrier(Meeting::new("bar.warp.sync", Party::Lanes(mask.into())))
+            m.barrier(Collective::new(
+                "bar.warp.sync",
+                Participants::Lanes(mask.into()),
+            ))
         });
     }
     if modifiers.has("cluster") {

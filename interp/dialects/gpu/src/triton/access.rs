@@ -21,14 +21,14 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 /// Lanes at consecutive addresses, and the pointer of the first.
-type Run = (Pointer, Range<usize>);
+type AdjacentLanes = (Pointer, Range<usize>);
 
 /// The lanes that an op accesses, and where.
 pub(super) struct Places<'t> {
     shape: Shape,
     element: &'t Type,
     size: u64,
-    runs: Vec<Run>,
+    runs: Vec<AdjacentLanes>,
 }
 
 /// Names the lane that a fault is about.
@@ -103,7 +103,7 @@ impl<'t> Places<'t> {
 
     fn lanes_of_run(
         &self,
-        (pointer, lanes): Run,
+        (pointer, lanes): AdjacentLanes,
     ) -> impl Iterator<Item = (usize, Pointer)> + use<> {
         let size = self.size as i64;
         lanes
@@ -229,7 +229,7 @@ impl<'t> Places<'t> {
     /// Two lanes that store different values to one address. Which of them wins depends on the
     /// layout.
     fn collision(&self, values: &Tensor) -> Option<Stop> {
-        let bytes = |(pointer, lanes): &Run| {
+        let bytes = |(pointer, lanes): &AdjacentLanes| {
             (
                 pointer.address(),
                 pointer

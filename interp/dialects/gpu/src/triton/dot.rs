@@ -190,13 +190,13 @@ struct Product<'a> {
 
 /// The tensor with zeros for its lanes that are not defined, and the first such lane of each line
 /// that `line` names.
-fn without_flaws(
+fn without_undefined(
     tensor: &Tensor,
     lines: usize,
     line: impl Fn(usize) -> usize,
 ) -> Result<(Tensor, Vec<Option<Number>>)> {
     let mut clean = tensor.spread_out()?.into_owned();
-    let mut flaws = vec![None; lines];
+    let mut undefined = vec![None; lines];
     if !clean.is_packed() {
         for (lane, value) in tensor
             .iter()
@@ -204,10 +204,10 @@ fn without_flaws(
             .filter(|(_, value)| !value.is_defined())
         {
             clean.set(lane, Number::zero(value.number()?.width()).into())?;
-            flaws[line(lane)].get_or_insert(value.number()?.clone());
+            undefined[line(lane)].get_or_insert(value.number()?.clone());
         }
     }
-    Ok((clean, flaws))
+    Ok((clean, undefined))
 }
 
 impl Product<'_> {
@@ -218,11 +218,11 @@ impl Product<'_> {
         let depth = from_end(self.a, 1);
         let columns = from_end(self.b, 1);
         let batches = initial.len() / (rows * columns);
-        let (a, by_row) = without_flaws(self.a, batches * rows, |lane| lane / depth)?;
-        let (b, by_column) = without_flaws(self.b, batches * columns, |lane| {
+        let (a, by_row) = without_undefined(self.a, batches * rows, |lane| lane / depth)?;
+        let (b, by_column) = without_undefined(self.b, batches * columns, |lane| {
             lane / (depth * columns) * columns + lane % columns
         })?;
-        let (c, by_lane) = without_flaws(
+        let (c, by_lane) = without_undefined(
             initial,
             if initial.is_packed() {
                 0
@@ -234,18 +234,18 @@ impl Product<'_> {
         let mut sums = self.add_defined([&a, &b, &c], [batches, rows, columns, depth], m)?;
         if [&by_row, &by_column, &by_lane]
             .iter()
-            .any(|flaws| flaws.iter().any(Option::is_some))
+            .any(|undefined| undefined.iter().any(Option::is_some))
         {
             for lane in 0..sums.len() {
                 let column = lane / (rows * columns) * columns + lane % columns;
-                let flaws = [
+                let undefined = [
                     by_row.get(lane / columns),
                     by_column.get(column),
                     by_lane.get(lane),
                 ];
-                let flaws: Vec<_> = flaws.into_iter().flatten().flatten().collect();
-                if !flaws.is_empty() {
-                    sums.set(lane, Number::indeterminate(self.width, &flaws).into())?;
+                let undefined: Vec<_> = undefined.into_iter().flatten().flatten().collect();
+                if !undefined.is_empty() {
+                    sums.set(lane, Number::indeterminate(self.width, &undefined).into())?;
                 }
             }
         }

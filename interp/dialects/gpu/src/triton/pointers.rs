@@ -53,7 +53,7 @@ fn add(m: &mut Machine<'_>) -> Step {
     let mut rule = |[pointer, offset]: [&Value; 2]| -> Result<Value> {
         let pointer = pointer.pointer()?;
         let offset = offset.number()?;
-        let flawed = || {
+        let not_defined = || {
             pointer
                 .as_poison()
                 .or(offset.as_poison())
@@ -61,7 +61,9 @@ fn add(m: &mut Machine<'_>) -> Step {
         };
         Ok(offset
             .to_i64()
-            .map_or_else(flawed, |offset| pointer.offset(offset.wrapping_mul(size)))
+            .map_or_else(not_defined, |offset| {
+                pointer.offset(offset.wrapping_mul(size))
+            })
             .into())
     };
     Flow::result(lanewise::map([&pointers, &offsets], &mut rule)?)

@@ -38,7 +38,7 @@ fn threads_stay_in_lockstep_through_barriers_and_branches() {
 }
 
 #[test]
-fn threads_that_have_dispersed_gather_at_a_barrier() {
+fn threads_that_left_lockstep_enter_it_again_at_a_barrier() {
     let (together, all) = steps([r#"gpu.printf "alone""#, ""]);
     assert_eq!(all - together, 128);
 }

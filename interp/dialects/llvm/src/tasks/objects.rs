@@ -4,7 +4,7 @@
 use mliri_ir::Type;
 use mliri_machine::memory::{Action, Kind, Request};
 use mliri_machine::stop::{Reason, Result, Stop, Ub};
-use mliri_machine::threads::{Clock, Signal, Wait};
+use mliri_machine::threads::{Signal, VectorClock, Wait};
 use mliri_machine::value::{Fill, Pointer, Survey, Value};
 use mliri_machine::{Flow, HoldsValues, Machine, Step};
 use mliri_semantics::Word;
@@ -55,10 +55,10 @@ struct Object {
     size: i64,
     members: i64,
     typed: Option<Typed>,
-    past: Clock,
+    past: VectorClock,
     awaiters: Vec<Awaiter>,
     /// Of the threads that left the awaiters.
-    handed_over: Clock,
+    handed_over: VectorClock,
     /// How many tasks have left the pool to wait for it.
     suspended: u32,
     /// See [`Handle::pin`].
@@ -76,9 +76,9 @@ impl Object {
             size,
             members: 0,
             typed: None,
-            past: Clock::default(),
+            past: VectorClock::default(),
             awaiters: Vec::new(),
-            handed_over: Clock::default(),
+            handed_over: VectorClock::default(),
             suspended: 0,
             pins: 0,
         }
@@ -313,7 +313,7 @@ impl Handle {
         own.past.join(&past);
         (own.pending, own.has_failed) = (own.pending - 1, own.has_failed | has_failed);
         let mut awaiters = Vec::new();
-        let mut past = Clock::default();
+        let mut past = VectorClock::default();
         let has_failed = own.has_failed;
         if own.pending == 0 {
             awaiters = std::mem::take(&mut own.awaiters);

@@ -2,7 +2,7 @@
 //! nothing orders can race.
 
 use mliri_machine::stop::Result;
-use mliri_machine::threads::{Clock, Signal, Start, Wait};
+use mliri_machine::threads::{Signal, Start, VectorClock, Wait};
 use mliri_machine::value::{Pointer, Values};
 use mliri_machine::{Flow, Machine, Step};
 use smallvec::smallvec;
@@ -17,7 +17,7 @@ struct Pool {
     /// How many threads have work.
     busy: u32,
     /// Of the work that is done.
-    past: Clock,
+    past: VectorClock,
 }
 
 /// A coroutine, and the function that resumes it unless `coro.resume` does.

@@ -39,9 +39,9 @@ impl Span {
 
 /// A set of accesses that is closed under happens-before. Cheap to clone; the default is empty.
 #[derive(Clone, Debug, Default)]
-pub struct Clock(Option<Arc<[Span]>>);
+pub struct VectorClock(Option<Arc<[Span]>>);
 
-impl Clock {
+impl VectorClock {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
@@ -204,8 +204,8 @@ mod tests {
         let mut chooser = mliri_semantics::Chooser::new(1);
         let mut draw = |bound| chooser.choose(mliri_semantics::Choice::Unspecified, bound) as u32;
         for _ in 0..200 {
-            let mut clock = Clock::default();
-            let mut other = Clock::default();
+            let mut clock = VectorClock::default();
+            let mut other = VectorClock::default();
             let mut dense = [0; 48];
             for _ in 0..12 {
                 let first = draw(40);
@@ -235,7 +235,7 @@ mod tests {
 
     #[test]
     fn a_full_clock_forgets_nothing() {
-        let mut clock = Clock::default();
+        let mut clock = VectorClock::default();
         (1..1000).for_each(|thread| clock.add(&[Span::new(2 * thread..2 * thread + 1, thread)]));
         assert!(clock.spans().len() <= MAX_SPANS + 1);
         assert!((1..1000).all(|thread| clock.covers(2 * thread, thread)));

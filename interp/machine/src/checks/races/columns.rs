@@ -2,13 +2,13 @@
 
 use mliri_ir::OpId;
 
-use super::Detector;
-use super::ledger::{Event, Updates};
-use super::shadow::Stamp;
+use super::RaceDetector;
+use super::shadow::Epoch;
+use super::sync_log::{Event, Updates};
 use crate::checks::atomicity::Scope;
 use crate::value::AllocationId;
 
-impl Detector {
+impl RaceDetector {
     /// Checks and records plain accesses of `N` bytes to an allocation of `size`, one by each of
     /// these threads of the running block. Gives how many it has recorded before one that may race.
     #[inline]
@@ -19,7 +19,7 @@ impl Detector {
         op: OpId,
     ) -> usize {
         let block = self.block;
-        let stamp = Stamp::new(self.own.thread, self.own.time, op, WRITES, None);
+        let epoch = Epoch::new(self.current.thread, self.current.time, op, WRITES, None);
         let shadow = self.shadow(id);
         if shadow.is_of(id) && shadow.has_atomics() {
             // A plain write would end a release sequence.
@@ -29,7 +29,7 @@ impl Detector {
                 width: N,
                 threads,
                 offsets,
-                stamp,
+                epoch,
             };
             let is_admitted =
                 !WRITES && self.admits_all(&accesses) && self.record_all(&accesses).is_some();
@@ -50,10 +50,10 @@ impl Detector {
                 let mut planes = shadow.planes();
                 let is_refused = |(&thread, &offset): (&u16, &u64)| {
                     let cell = (offset >> shift) as usize + part;
-                    let stamp = stamp.by(block.first + u32::from(thread));
+                    let epoch = epoch.by(block.first + u32::from(thread));
                     planes
-                        .record(cell, stamp, WRITES, |earlier| {
-                            earlier.precedes_by_barrier(block, stamp.thread)
+                        .record(cell, epoch, WRITES, |earlier| {
+                            earlier.precedes_by_barrier(block, epoch.thread)
                         })
                         .is_none()
                 };
@@ -76,15 +76,15 @@ impl Detector {
         threads.len()
     }
 
-    /// `visit` sees each access as the running thread's, with its location and the stamps there,
+    /// `visit` sees each access as the running thread's, with its location and the epochs there,
     /// until it declines.
     #[inline(always)]
     fn visit_all(
         &mut self,
         accesses: &Accesses<'_>,
-        mut visit: impl FnMut(&mut Self, Stamp, usize, [Stamp; 3]) -> Option<()>,
+        mut visit: impl FnMut(&mut Self, Epoch, usize, [Epoch; 3]) -> Option<()>,
     ) -> Option<()> {
-        let leader = self.own.thread;
+        let leader = self.current.thread;
         let shift = accesses.width.ilog2();
         let outcome =
             accesses
@@ -92,17 +92,17 @@ impl Detector {
                 .iter()
                 .zip(accesses.offsets)
                 .try_for_each(|(&thread, &offset)| {
-                    self.own.thread = self.block.first + u32::from(thread);
+                    self.current.thread = self.block.first + u32::from(thread);
                     let cell = (offset >> shift) as usize;
-                    let own = accesses.stamp.by(self.own.thread);
+                    let own = accesses.epoch.by(self.current.thread);
                     visit(
                         self,
                         own,
                         cell,
-                        self.shadows[accesses.allocation.index()].stamps(cell),
+                        self.shadows[accesses.allocation.index()].epochs(cell),
                     )
                 });
-        self.own.thread = leader;
+        self.current.thread = leader;
         outcome
     }
 
@@ -115,8 +115,8 @@ impl Detector {
             offsets,
             ..
         } = accesses;
-        let is_clear = |races: &mut Self, own, _, stamps: [Stamp; 3]| {
-            (!stamps
+        let is_clear = |races: &mut Self, own, _, epochs: [Epoch; 3]| {
+            (!epochs
                 .into_iter()
                 .any(|earlier| races.conflicts(earlier, own)))
             .then_some(())
@@ -130,8 +130,8 @@ impl Detector {
     }
 
     fn record_all(&mut self, accesses: &Accesses<'_>) -> Option<()> {
-        self.visit_all(accesses, |races, own, cell, stamps| {
-            let place = races.place_for(own, stamps);
+        self.visit_all(accesses, |races, own, cell, epochs| {
+            let place = races.place_for(own, epochs);
             races.shadows[accesses.allocation.index()]
                 .record(cell, place, own)
                 .ok()
@@ -156,17 +156,23 @@ impl Detector {
             ref offsets,
             ..
         } = updates;
-        let stamp = Stamp::new(self.own.thread, self.own.time, op, true, Some(atomic.scope));
+        let epoch = Epoch::new(
+            self.current.thread,
+            self.current.time,
+            op,
+            true,
+            Some(atomic.scope),
+        );
         let accesses = Accesses {
             allocation,
             size,
             width,
             threads,
             offsets,
-            stamp,
+            epoch,
         };
         (atomic.scope >= Scope::Block
-            && self.histories.ledger.has_room()
+            && self.histories.sync_log.has_room()
             && self.admits_all(&accesses))
         .then_some(())?;
         // The updates must not be made twice, so nothing may fail after them.
@@ -174,29 +180,29 @@ impl Detector {
         while self.shadow(allocation).extend(last, false).is_some() {}
         self.shadow(allocation).reaches(last).then(perform)??;
         self.record_all(&accesses);
-        self.enter_in_ledger(Event::Updates(updates));
+        self.enter_in_sync_log(Event::Updates(updates));
         Some(())
     }
 
     /// The lanes of each warp in the mask meet.
     pub fn meet_by_warps(&mut self, warps: u32) -> Option<()> {
         self.histories
-            .ledger
+            .sync_log
             .has_room()
-            .then(|| self.enter_in_ledger(Event::Warps(warps)))
+            .then(|| self.enter_in_sync_log(Event::Warps(warps)))
     }
 
     pub fn pass_block_barrier(&mut self) {
-        self.block.time = self.own.time;
-        self.enter_in_ledger(Event::Barrier);
+        self.block.time = self.current.time;
+        self.enter_in_sync_log(Event::Barrier);
     }
 
     /// Threads that take no part move on in time too, which changes no order.
-    fn enter_in_ledger(&mut self, event: Event) {
+    fn enter_in_sync_log(&mut self, event: Event) {
         self.histories
-            .ledger
-            .enter(event, self.block, self.own.time);
-        self.own.time = self.own.time.saturating_add(1);
+            .sync_log
+            .enter(event, self.block, self.current.time);
+        self.current.time = self.current.time.saturating_add(1);
     }
 }
 
@@ -207,5 +213,5 @@ struct Accesses<'a> {
     width: usize,
     threads: &'a [u16],
     offsets: &'a [u64],
-    stamp: Stamp,
+    epoch: Epoch,
 }

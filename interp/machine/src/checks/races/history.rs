@@ -10,9 +10,9 @@ use std::collections::BTreeMap;
 use mliri_ir::Type;
 use smallvec::SmallVec;
 
-use super::clock::Clock;
-use super::ledger::Ledger;
-use super::ordering::Message;
+use super::clock::VectorClock;
+use super::ordering::Releases;
+use super::sync_log::SyncLog;
 use crate::value::{AllocationId, Value};
 
 const MAX_STORES: usize = 8;
@@ -24,7 +24,7 @@ const MAX_SIZE: u64 = 64;
 pub(crate) struct Store {
     /// Absent if no stale read is possible.
     pub value: Option<Value>,
-    pub message: Message,
+    pub message: Releases,
     /// The threads that wrote or read it, and when they first did. Whatever follows one can read
     /// nothing older.
     pub witnesses: SmallVec<[(u32, u32); 2]>,
@@ -58,7 +58,7 @@ impl Location {
     }
 
     /// The oldest store that may be read after these `seq_cst` fences and all `seq_cst` stores.
-    pub fn seq_cst_floor(&self, fenced: &Clock) -> usize {
+    pub fn seq_cst_floor(&self, fenced: &VectorClock) -> usize {
         let stored = self
             .stores
             .iter()
@@ -90,9 +90,9 @@ pub(crate) struct Histories {
     /// By allocation and offset. They do not overlap.
     pub locations: BTreeMap<(AllocationId, u64), Location>,
     /// What happens before some `seq_cst` fence.
-    pub fenced: Clock,
+    pub fenced: VectorClock,
     /// The updates that the locations do not show yet.
-    pub ledger: Ledger,
+    pub sync_log: SyncLog,
 }
 
 impl Histories {
@@ -110,12 +110,12 @@ impl Histories {
     }
 
     /// Ends the histories of these bytes. Gives the message of their last stores.
-    pub fn remove(&mut self, id: AllocationId, offset: u64, size: u64) -> Message {
+    pub fn remove(&mut self, id: AllocationId, offset: u64, size: u64) -> Releases {
         let starts: SmallVec<[u64; 2]> = self
             .overlapping(id, offset, size)
             .map(|(start, _)| start)
             .collect();
-        let mut message = Message::default();
+        let mut message = Releases::default();
         for location in starts
             .into_iter()
             .filter_map(|start| self.locations.remove(&(id, start)))

@@ -1,6 +1,6 @@
 //! The race detector. It is on only while two threads may be unordered.
 //!
-//! Each location keeps the stamp of its last plain write and of two other accesses, the first and
+//! Each location keeps the epoch of its last plain write and of two other accesses, the first and
 //! the latest that are unordered. A third may be forgotten, so a race can be missed, but none is
 //! invented.
 //!
@@ -11,10 +11,10 @@
 pub(crate) mod clock;
 pub(crate) mod columns;
 pub(crate) mod history;
-pub(crate) mod ledger;
 pub(crate) mod ordering;
-pub(crate) mod roster;
 pub(crate) mod shadow;
+pub(crate) mod sync_log;
+pub(crate) mod thread_table;
 pub(crate) mod visibility;
 
 use std::ops::Range;
@@ -27,9 +27,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::atomicity::Scope;
 use super::races::clock::{FIRST_AGENT, Span};
 use super::races::history::Histories;
-use super::races::ordering::Vantage;
-use super::races::roster::{MAIN, Roster};
-use super::races::shadow::{Shadow, Stamp};
+use super::races::ordering::ThreadClocks;
+use super::races::shadow::{Epoch, Shadow};
+use super::races::thread_table::{MAIN, ThreadTable};
 use super::races::visibility::Visibility;
 use crate::allocation::{Access, Action, Extent, Kind};
 use crate::stop::{Result, Stop, Ub};
@@ -40,19 +40,20 @@ use crate::value::AllocationId;
 struct Overwrite {
     access: Access,
     /// The earlier write, and the offset and old value of each of its bytes.
-    bytes: Vec<(Stamp, usize, u8)>,
+    bytes: Vec<(Epoch, usize, u8)>,
 }
 
 /// Whether an op is a load that a compiler may have hoisted, so that its value may go unused.
 pub type HoistingRule = Arc<dyn Fn(OpId) -> bool + Send + Sync>;
 
 #[derive(Clone)]
-pub struct Detector {
+pub struct RaceDetector {
     /// Present while it is on.
     hoisting: Option<HoistingRule>,
     is_strict: bool,
-    pub(crate) roster: Roster,
-    pub(crate) own: Vantage,
+    pub(crate) thread_table: ThreadTable,
+    /// Of the running thread.
+    pub(crate) current: ThreadClocks,
     /// The last barrier of the running thread's block.
     pub(crate) block: Span,
     /// While a thread of a grid runs, stack memory from this address on is private.
@@ -77,13 +78,13 @@ pub struct Detector {
     pub warnings: Vec<Stop>,
 }
 
-impl Default for Detector {
+impl Default for RaceDetector {
     fn default() -> Self {
         Self {
             hoisting: None,
             is_strict: false,
-            roster: Roster::default(),
-            own: Vantage::new(MAIN, 1, Default::default()),
+            thread_table: ThreadTable::default(),
+            current: ThreadClocks::new(MAIN, 1, Default::default()),
             block: Span::default(),
             private_from: None,
             agent: None,
@@ -102,7 +103,7 @@ impl Default for Detector {
     }
 }
 
-impl Detector {
+impl RaceDetector {
     #[inline]
     pub fn is_on(&self) -> bool {
         self.hoisting.is_some()
@@ -116,8 +117,8 @@ impl Detector {
     /// Everything so far happens before the running thread, which is the only one. `time` is later
     /// than any so far.
     pub(crate) fn turn_off(&mut self, time: u32) {
-        self.roster.truncate(self.own.thread);
-        self.own = Vantage::new(self.own.thread, time, Default::default());
+        self.thread_table.truncate(self.current.thread);
+        self.current = ThreadClocks::new(self.current.thread, time, Default::default());
         self.hoisting = None;
         self.agents = 0;
         self.histories = Histories::default();
@@ -131,25 +132,32 @@ impl Detector {
 
     /// Of an access by the running thread.
     #[inline]
-    fn stamp(&self, op: OpId, writes: bool) -> Stamp {
+    fn epoch(&self, op: OpId, writes: bool) -> Epoch {
         match self.agent {
-            Some(agent) => Stamp::new(agent, self.own.thread, op, writes, self.scope),
-            None => Stamp::new(self.own.thread, self.own.time, op, writes, self.scope),
+            Some(agent) => Epoch::new(agent, self.current.thread, op, writes, self.scope),
+            None => Epoch::new(
+                self.current.thread,
+                self.current.time,
+                op,
+                writes,
+                self.scope,
+            ),
         }
     }
 
     #[inline]
-    fn is_ordered(&self, earlier: Stamp) -> bool {
+    fn is_ordered(&self, earlier: Epoch) -> bool {
         self.follows(earlier.thread, earlier.time) || Some(earlier.thread) == self.agent
     }
 
     /// Atomic accesses conflict only if one is outside the other's scope.
     #[inline]
-    pub(crate) fn conflicts(&self, earlier: Stamp, own: Stamp) -> bool {
-        let reaches = |from: Stamp, to: Stamp| {
-            let domain = |scope| self.roster.domain(from.issuer(), scope);
+    pub(crate) fn conflicts(&self, earlier: Epoch, own: Epoch) -> bool {
+        let reaches = |from: Epoch, to: Epoch| {
+            let domain = |scope| self.thread_table.domain(from.issuer(), scope);
             from.scope().is_some_and(|scope| {
-                scope >= Scope::Device || domain(scope).contains(&self.roster.home(to.issuer()))
+                scope >= Scope::Device
+                    || domain(scope).contains(&self.thread_table.home(to.issuer()))
             })
         };
         (earlier.writes() || own.writes())
@@ -186,16 +194,16 @@ impl Detector {
         (self.agent.is_none() && self.scope.is_none()).then_some(())?;
         let Self {
             shadows,
-            own,
+            current,
             block,
             ..
         } = self;
         let shadow = shadows.get_mut(id.index())?;
-        let stamp = Stamp::new(own.thread, own.time, op, writes, None);
-        let is_ordered = |earlier: &Stamp| own.follows(*block, earlier.thread, earlier.time);
+        let epoch = Epoch::new(current.thread, current.time, op, writes, None);
+        let is_ordered = |earlier: &Epoch| current.follows(*block, earlier.thread, earlier.time);
         shadow
             .plain_cells(id, bytes)?
-            .try_for_each(|cell| shadow.planes().record(cell, stamp, writes, is_ordered))
+            .try_for_each(|cell| shadow.planes().record(cell, epoch, writes, is_ordered))
     }
 
     /// As [`Self::check_quickly`], for an instruction that accesses one whole location, on a thread
@@ -210,17 +218,17 @@ impl Detector {
     ) -> Option<()> {
         let Self {
             shadows,
-            own,
+            current,
             block,
             ..
         } = self;
         let shadow = shadows.get_mut(id.index()).filter(|shadow| {
-            shadow.has_plain_cells_of::<N>(id) && at.is_multiple_of(N) && own.clock.is_empty()
+            shadow.has_plain_cells_of::<N>(id) && at.is_multiple_of(N) && current.clock.is_empty()
         })?;
-        let is_ordered = |earlier: &Stamp| earlier.precedes_by_barrier(*block, own.thread);
+        let is_ordered = |earlier: &Epoch| earlier.precedes_by_barrier(*block, current.thread);
         shadow.planes().record(
             at / N,
-            Stamp::new(own.thread, own.time, op, writes, None),
+            Epoch::new(current.thread, current.time, op, writes, None),
             writes,
             is_ordered,
         )
@@ -241,22 +249,22 @@ impl Detector {
             return Ok(None);
         }
         let cells = self.shadows[index].fit(access)?;
-        let own = self.stamp(access.op, access.action != Action::Read);
+        let own = self.epoch(access.op, access.action != Action::Read);
         let mut poison = None;
         for cell in cells {
-            let stamps = self.shadows[index].stamps(cell);
-            if stamps.iter().any(|&earlier| self.conflicts(earlier, own)) {
+            let epochs = self.shadows[index].epochs(cell);
+            if epochs.iter().any(|&earlier| self.conflicts(earlier, own)) {
                 let bytes = self.shadows[index].bytes_of(cell);
                 poison = poison.or(self.judge(
                     access,
-                    stamps,
+                    epochs,
                     bytes.start..bytes.end.min(contents.len()),
                     contents,
                 )?);
             }
-            self.check_visibility(access, stamps, self.shadows[index].bytes_of(cell).start)?;
+            self.check_visibility(access, epochs, self.shadows[index].bytes_of(cell).start)?;
             if access.action != Action::Free {
-                let place = self.place_for(own, stamps);
+                let place = self.place_for(own, epochs);
                 self.shadows[index].record(cell, place, own)?;
             }
         }
@@ -267,23 +275,23 @@ impl Detector {
         Ok(poison)
     }
 
-    /// Which of a location's stamps a new one replaces.
+    /// Which of a location's epochs a new one replaces.
     #[inline]
-    pub(crate) fn place_for(&self, own: Stamp, stamps: [Stamp; 3]) -> usize {
+    pub(crate) fn place_for(&self, own: Epoch, epochs: [Epoch; 3]) -> usize {
         if own.writes() && own.scope().is_none() {
             return 0;
         }
-        // Whatever races with such a stamp races with the new one too.
-        let is_redundant = |earlier: Stamp| {
+        // Whatever races with such an epoch races with the new one too.
+        let is_redundant = |earlier: Epoch| {
             let is_weaker = earlier.time == 0
                 || earlier.is_like(own)
                 || (earlier.scope().is_some() && !earlier.writes());
             is_weaker && self.is_ordered(earlier)
         };
-        if is_redundant(stamps[1])
-            || (!is_redundant(stamps[2])
-                && self.is_ordered(stamps[1])
-                && !self.is_ordered(stamps[2]))
+        if is_redundant(epochs[1])
+            || (!is_redundant(epochs[2])
+                && self.is_ordered(epochs[1])
+                && !self.is_ordered(epochs[2]))
         {
             1
         } else {
@@ -296,12 +304,12 @@ impl Detector {
     fn judge(
         &mut self,
         access: &Access,
-        stamps: [Stamp; 3],
+        epochs: [Epoch; 3],
         bytes: Range<usize>,
         contents: &[u8],
     ) -> Result<Option<Poison>> {
-        let own = self.stamp(access.op, access.action != Action::Read);
-        let write = stamps[0];
+        let own = self.epoch(access.op, access.action != Action::Read);
+        let write = epochs[0];
         let is_plain_store = access.action == Action::Write && own.scope().is_none();
         if is_plain_store && self.conflicts(write, own) {
             let overwrite = self.overwrite.get_or_insert_with(|| Overwrite {
@@ -313,7 +321,7 @@ impl Detector {
                 .extend(bytes.map(|offset| (write, offset, contents[offset])));
             return Ok(None);
         }
-        for earlier in stamps {
+        for earlier in epochs {
             if !self.conflicts(earlier, own) {
                 continue;
             }
@@ -395,8 +403,8 @@ impl Detector {
         Ok(())
     }
 
-    fn describe(&self, stamp: Stamp, action: Action) -> String {
-        let manner = match (stamp.thread >= FIRST_AGENT, stamp.scope()) {
+    fn describe(&self, epoch: Epoch, action: Action) -> String {
+        let manner = match (epoch.thread >= FIRST_AGENT, epoch.scope()) {
             (true, _) => "an asynchronous",
             (false, Some(_)) => "an atomic",
             (false, None) => "a",
@@ -404,13 +412,13 @@ impl Detector {
         format!(
             "{manner} {} by {}",
             action.noun(),
-            self.roster.describe(stamp.issuer())
+            self.thread_table.describe(epoch.issuer())
         )
     }
 
     #[cold]
-    fn race(&self, access: &Access, earlier: Stamp, offset: usize) -> Stop {
-        let own = self.stamp(access.op, false);
+    fn race(&self, access: &Access, earlier: Epoch, offset: usize) -> Stop {
+        let own = self.epoch(access.op, false);
         let action = if earlier.writes() {
             Action::Write
         } else {

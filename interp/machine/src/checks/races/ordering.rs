@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::Detector;
-use super::clock::{Clock, Span};
+use super::RaceDetector;
+use super::clock::{Span, VectorClock};
 use crate::checks::atomicity::Scope;
 
 /// How many audiences a message keeps apart.
@@ -17,7 +17,7 @@ pub(crate) struct Release {
     pub audience: Range<u32>,
     /// Includes the threads that released, one of which must be in the scope of the acquire.
     pub authors: Range<u32>,
-    pub clock: Clock,
+    pub clock: VectorClock,
 }
 
 fn hull(one: &Range<u32>, other: &Range<u32>) -> Range<u32> {
@@ -36,9 +36,9 @@ impl Release {
 
 /// What acquiring an atomic store gives: the releases that head its release sequence.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Message(pub SmallVec<[Release; 1]>);
+pub(crate) struct Releases(pub SmallVec<[Release; 1]>);
 
-impl Message {
+impl Releases {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -64,25 +64,25 @@ impl Message {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Fences {
     /// What the thread's release fences add to its later atomic stores.
-    pub released: Message,
+    pub released: Releases,
     /// What its atomic loads have read, for a later acquire fence.
-    pub observed: Message,
+    pub observed: Releases,
 }
 
 /// One thread's point of view.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Vantage {
+pub(crate) struct ThreadClocks {
     pub thread: u32,
     /// Of its accesses from now until its next release. Never 0.
     pub time: u32,
     /// What happens before, besides its own past and its block's last barrier.
-    pub clock: Clock,
+    pub clock: VectorClock,
     pub fences: Option<Box<Fences>>,
 }
 
-impl Vantage {
+impl ThreadClocks {
     #[inline]
-    pub fn new(thread: u32, time: u32, clock: Clock) -> Self {
+    pub fn new(thread: u32, time: u32, clock: VectorClock) -> Self {
         Self {
             thread,
             time,
@@ -120,19 +120,19 @@ impl Vantage {
     }
 }
 
-impl Detector {
+impl RaceDetector {
     /// Whether what a thread did at a time happens before the running thread's next access.
     #[inline(always)]
     pub(crate) fn follows(&self, thread: u32, time: u32) -> bool {
-        self.own.follows(self.block, thread, time)
+        self.current.follows(self.block, thread, time)
     }
 
-    pub(crate) fn release(&mut self) -> Clock {
+    pub(crate) fn release(&mut self) -> VectorClock {
         if !self.is_on() {
-            return Clock::default();
+            return VectorClock::default();
         }
-        let mut clock = self.own.clock.clone();
-        let Vantage { thread, time, .. } = &mut self.own;
+        let mut clock = self.current.clock.clone();
+        let ThreadClocks { thread, time, .. } = &mut self.current;
         clock.add(&[Span::new(*thread..*thread + 1, *time)]);
         if self.block.time > 0 {
             clock.add(&[self.block]);
@@ -141,10 +141,10 @@ impl Detector {
         clock
     }
 
-    pub(crate) fn release_to(&mut self, scope: Scope) -> Message {
-        let audience = self.roster.domain(self.own.thread, scope);
-        let home = self.roster.home(self.own.thread);
-        Message(
+    pub(crate) fn release_to(&mut self, scope: Scope) -> Releases {
+        let audience = self.thread_table.domain(self.current.thread, scope);
+        let home = self.thread_table.home(self.current.thread);
+        Releases(
             [Release {
                 audience,
                 authors: home..home + 1,
@@ -154,13 +154,13 @@ impl Detector {
         )
     }
 
-    pub(crate) fn acquire_from(&mut self, message: &Message, scope: Scope) {
+    pub(crate) fn acquire_from(&mut self, message: &Releases, scope: Scope) {
         for release in &message.0 {
-            let domain = self.roster.domain(self.own.thread, scope);
-            let home = self.roster.home(self.own.thread);
+            let domain = self.thread_table.domain(self.current.thread, scope);
+            let home = self.thread_table.home(self.current.thread);
             let is_heard = domain.start < release.authors.end && release.authors.start < domain.end;
             if is_heard && release.audience.contains(&home) {
-                self.own.clock.join(&release.clock);
+                self.current.clock.join(&release.clock);
             }
         }
     }

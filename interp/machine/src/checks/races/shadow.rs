@@ -22,14 +22,14 @@ const GROWTH: usize = 1 << 10;
 
 /// One access. All zeros is none, and happens before everything.
 #[derive(Clone, Copy, Debug, Default, Zeroable)]
-pub(crate) struct Stamp {
+pub(crate) struct Epoch {
     pub thread: u32,
     /// For an asynchronous operation, which has no times, the thread that issued it.
     pub time: u32,
     what: u32,
 }
 
-impl Stamp {
+impl Epoch {
     #[inline(always)]
     pub fn new(thread: u32, time: u32, op: OpId, writes: bool, scope: Option<Scope>) -> Self {
         let kind = if writes { WRITES } else { 0 } | scope.map_or(0, |scope| scope as u32);
@@ -83,7 +83,7 @@ impl Stamp {
     }
 }
 
-/// Three stamps for each location: the last plain write, and two other accesses. They lie in three
+/// Three epochs for each location: the last plain write, and two other accesses. They lie in three
 /// planes, each of which reaches only as far as it has been used.
 #[derive(Clone, Default)]
 pub(crate) struct Shadow {
@@ -92,7 +92,7 @@ pub(crate) struct Shadow {
     shift: u32,
     size: u64,
     cells: usize,
-    planes: [Vec<Stamp>; 3],
+    planes: [Vec<Epoch>; 3],
     has_atomics: bool,
 }
 
@@ -202,8 +202,8 @@ impl Shadow {
                     .iter()
                     .zip(fine.chunks_mut(1 << (self.shift - shift)));
                 parts
-                    .filter(|(stamp, _)| stamp.time != 0)
-                    .for_each(|(&stamp, parts)| parts.fill(stamp));
+                    .filter(|(epoch, _)| epoch.time != 0)
+                    .for_each(|(&epoch, parts)| parts.fill(epoch));
             }
         }
         *self = new;
@@ -215,20 +215,20 @@ impl Shadow {
     }
 
     #[inline(always)]
-    fn stamp(&self, cell: usize, plane: usize) -> Stamp {
+    fn epoch(&self, cell: usize, plane: usize) -> Epoch {
         self.planes[plane].get(cell).copied().unwrap_or_default()
     }
 
     #[inline(always)]
-    pub fn stamps(&self, cell: usize) -> [Stamp; 3] {
+    pub fn epochs(&self, cell: usize) -> [Epoch; 3] {
         [
-            self.stamp(cell, 0),
-            self.stamp(cell, 1),
-            self.stamp(cell, 2),
+            self.epoch(cell, 0),
+            self.epoch(cell, 1),
+            self.epoch(cell, 2),
         ]
     }
 
-    /// A stamp is read before it is written, and that costs the host two faults on a page that it
+    /// An epoch is read before it is written, and that costs the host two faults on a page that it
     /// has yet to map. So a plane that is used from its start on is cleared ahead, and only any
     /// other is left to the host.
     #[cold]
@@ -236,7 +236,7 @@ impl Shadow {
         let own = &mut self.planes[plane];
         let cells = self.cells;
         if cell < own.len() + GROWTH && own.try_reserve_exact(cells - own.len()).is_ok() {
-            own.resize((cell + GROWTH).clamp(own.len(), cells), Stamp::default());
+            own.resize((cell + GROWTH).clamp(own.len(), cells), Epoch::default());
         } else {
             let used = std::mem::replace(own, zeroed(cells)?);
             own[..used.len()].copy_from_slice(&used);
@@ -245,21 +245,21 @@ impl Shadow {
     }
 
     #[inline]
-    pub fn record(&mut self, cell: usize, plane: usize, stamp: Stamp) -> Result<()> {
+    pub fn record(&mut self, cell: usize, plane: usize, epoch: Epoch) -> Result<()> {
         if cell >= self.planes[plane].len() {
             self.provide(plane, cell)?;
         }
-        self.planes[plane][cell] = stamp;
-        self.has_atomics |= stamp.what & SCOPE != 0;
+        self.planes[plane][cell] = epoch;
+        self.has_atomics |= epoch.what & SCOPE != 0;
         Ok(())
     }
 }
 
 /// Of an allocation that has seen only plain accesses.
 pub(crate) struct Planes<'s> {
-    written: &'s mut [Stamp],
-    first: &'s mut [Stamp],
-    latest: &'s mut [Stamp],
+    written: &'s mut [Epoch],
+    first: &'s mut [Epoch],
+    latest: &'s mut [Epoch],
 }
 
 impl Planes<'_> {
@@ -268,11 +268,11 @@ impl Planes<'_> {
     pub fn record(
         &mut self,
         cell: usize,
-        stamp: Stamp,
+        epoch: Epoch,
         writes: bool,
-        is_ordered: impl Fn(&Stamp) -> bool,
+        is_ordered: impl Fn(&Epoch) -> bool,
     ) -> Option<()> {
-        let admits = |plane: &[Stamp]| cell >= plane.len() || is_ordered(&plane[cell]);
+        let admits = |plane: &[Epoch]| cell >= plane.len() || is_ordered(&plane[cell]);
         admits(self.written).then_some(())?;
         let place = if writes {
             (admits(self.first) && admits(self.latest)).then_some(())?;
@@ -285,7 +285,7 @@ impl Planes<'_> {
                 self.latest.get_mut(cell)?
             }
         };
-        *place = stamp;
+        *place = epoch;
         Some(())
     }
 }
@@ -295,7 +295,7 @@ pub(crate) struct Excerpt {
     pub allocation: AllocationId,
     size: u64,
     shift: u32,
-    cells: Vec<(usize, [Stamp; 3])>,
+    cells: Vec<(usize, [Epoch; 3])>,
 }
 
 impl Excerpt {
@@ -304,8 +304,8 @@ impl Excerpt {
     }
 
     pub fn written(&self) -> impl Iterator<Item = Range<usize>> {
-        let runs = self.cells.chunk_by(|(cell, stamps), (next, others)| {
-            cell + 1 == *next && stamps[0].writes() == others[0].writes()
+        let runs = self.cells.chunk_by(|(cell, epochs), (next, others)| {
+            cell + 1 == *next && epochs[0].writes() == others[0].writes()
         });
         runs.filter(|run| run[0].1[0].writes())
             .map(|run| self.bytes_of(run[0].0).start..self.bytes_of(run[run.len() - 1].0).end)
@@ -317,11 +317,11 @@ impl Shadow {
         let is_used = |plane: usize, cell: usize| {
             self.planes[plane]
                 .get(cell)
-                .is_some_and(|stamp| stamp.time != 0)
+                .is_some_and(|epoch| epoch.time != 0)
         };
         let mut cells = Vec::new();
         for cell in (0..self.cells).filter(|&cell| is_used(0, cell) || is_used(1, cell)) {
-            cells.push((cell, self.stamps(cell)));
+            cells.push((cell, self.epochs(cell)));
         }
         Some(Excerpt {
             allocation: self.allocation?,
@@ -342,8 +342,8 @@ impl Shadow {
             && (0..3).all(|plane| self.provide(plane, self.cells).is_ok())
             && excerpt.cells.iter().all(|(cell, [write, ..])| {
                 let is_free = |own| {
-                    self.stamp(own, 0).time == 0
-                        && (!write.writes() || self.stamp(own, 1).time == 0)
+                    self.epoch(own, 0).time == 0
+                        && (!write.writes() || self.epoch(own, 1).time == 0)
                 };
                 self.cells_of(excerpt.bytes_of(*cell)).all(is_free)
             })
@@ -351,24 +351,24 @@ impl Shadow {
 
     /// Records accesses that [`Self::admits`]. The numbers of their agents go up by `agents`.
     pub fn absorb(&mut self, excerpt: &Excerpt, agents: u32) {
-        let renumber = |stamp: Stamp| Stamp {
-            thread: stamp.thread
-                + if stamp.thread >= FIRST_AGENT {
+        let renumber = |epoch: Epoch| Epoch {
+            thread: epoch.thread
+                + if epoch.thread >= FIRST_AGENT {
                     agents
                 } else {
                     0
                 },
-            ..stamp
+            ..epoch
         };
-        for &(cell, stamps) in &excerpt.cells {
+        for &(cell, epochs) in &excerpt.cells {
             for own in self.cells_of(excerpt.bytes_of(cell)) {
-                let was_read = self.stamp(own, 1).time != 0;
-                for (plane, stamp) in stamps
+                let was_read = self.epoch(own, 1).time != 0;
+                for (plane, epoch) in epochs
                     .into_iter()
                     .enumerate()
-                    .filter(|(_, stamp)| stamp.time != 0)
+                    .filter(|(_, epoch)| epoch.time != 0)
                 {
-                    self.planes[if was_read { 2 } else { plane }][own] = renumber(stamp);
+                    self.planes[if was_read { 2 } else { plane }][own] = renumber(epoch);
                 }
             }
         }

@@ -3,9 +3,9 @@
 
 use mliri_ir::OpId;
 
-use super::Detector;
-use super::clock::{Clock, FIRST_AGENT};
-use super::shadow::Stamp;
+use super::RaceDetector;
+use super::clock::{FIRST_AGENT, VectorClock};
+use super::shadow::Epoch;
 use crate::allocation::{Access, Action, Kind};
 use crate::stop::{Result, Stop};
 
@@ -13,7 +13,7 @@ use crate::stop::{Result, Stop};
 #[derive(Clone)]
 pub struct Visibility {
     /// A thread's write is visible if this covers it. That of an asynchronous operation always is.
-    pub visible: Clock,
+    pub visible: VectorClock,
     pub report: fn(&UnseenWrite) -> Stop,
 }
 
@@ -25,13 +25,13 @@ pub struct UnseenWrite {
     pub offset: usize,
 }
 
-impl Detector {
-    /// `stamps` are those of one location of the access, at `offset`.
+impl RaceDetector {
+    /// `epochs` are those of one location of the access, at `offset`.
     #[inline]
     pub(crate) fn check_visibility(
         &self,
         access: &Access,
-        stamps: [Stamp; 3],
+        epochs: [Epoch; 3],
         offset: usize,
     ) -> Result<()> {
         let Some(Visibility { visible, report }) = &self.visibility else {
@@ -41,21 +41,21 @@ impl Detector {
             return Ok(());
         }
         // A copy has overwritten the location, perhaps after the atomic writes that the other
-        // stamps may hold.
-        if stamps[0].thread >= FIRST_AGENT {
+        // epochs may hold.
+        if epochs[0].thread >= FIRST_AGENT {
             return Ok(());
         }
-        let is_unseen = |earlier: &Stamp| {
+        let is_unseen = |earlier: &Epoch| {
             earlier.writes()
                 && earlier.thread < FIRST_AGENT
                 && !visible.covers(earlier.thread, earlier.time)
         };
-        let Some(write) = stamps.into_iter().find(is_unseen) else {
+        let Some(write) = epochs.into_iter().find(is_unseen) else {
             return Ok(());
         };
         let unseen = UnseenWrite {
             op: write.op(),
-            writer: self.roster.describe(write.thread),
+            writer: self.thread_table.describe(write.thread),
             offset,
         };
         Err(report(&unseen).at(access.op))

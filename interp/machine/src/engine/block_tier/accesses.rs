@@ -1,13 +1,10 @@
 //! Addresses, loads and stores. An access tries the quick path, then memory's own checks, which
 //! watchers see, and declines only if those fail.
-//!
-//! `Linked::at` holds the value, the base, the index, and the alignment less one. `narrow` holds
-//! the offset and the index's scale, and `wide` the least index that is allowed.
 
 use mliri_semantics::Word;
 
 use super::link::Linker;
-use super::{At, Context, Exit, Handler, Linked, Rest, Slots, attempt, decline};
+use super::{Context, Exit, Handler, Linked, Rest, SlotRef, Window, attempt, decline};
 use crate::allocation::bytes::{bytes_of, word_of};
 use crate::instruction::{
     Access, Content, Direction, Index, Instruction, Slot, Unary, memref_slot, scaled,
@@ -36,27 +33,70 @@ macro_rules! by_mode {
     };
 }
 
+/// What the handler of an access or an offset needs. They all pack it alike.
+#[derive(Clone, Copy)]
+struct Operands {
+    /// What is loaded or stored, or the address that is made.
+    value: SlotRef,
+    base: SlotRef,
+    index: SlotRef,
+    /// The bytes that each step of the index moves.
+    scale: u32,
+    /// Zero if the index must not be negative.
+    least_index: i64,
+    offset: u32,
+    /// The alignment less one.
+    misaligned: u8,
+}
+
+impl Operands {
+    fn link(self, run: Handler) -> Linked {
+        let slots = [
+            self.value,
+            self.base,
+            self.index,
+            SlotRef(self.misaligned.into()),
+        ];
+        Linked::new(run, slots).with(self.least_index as u64, [self.offset, self.scale])
+    }
+
+    #[inline(always)]
+    fn of(linked: &Linked) -> Self {
+        let [value, base, index, misaligned] = linked.slots;
+        let [offset, scale] = linked.parameters;
+        Self {
+            value,
+            base,
+            index,
+            scale,
+            least_index: linked.immediate as i64,
+            offset,
+            misaligned: misaligned.0 as u8,
+        }
+    }
+}
+
 fn addressed(
-    l: &mut Linker<'_>,
+    linker: &mut Linker<'_>,
     run: Handler,
     slots: Unary,
     index: Option<Index>,
     offset: u32,
     misaligned: u8,
 ) -> Linked {
-    let at = [
-        l.at(slots.to),
-        l.at(slots.a),
-        index.map_or(At(0), |index| l.at(index.slot)),
-        At(misaligned.into()),
-    ];
-    Linked::new(run, at).with(
-        index.map_or(0, Index::least) as u64,
-        [offset, index.map_or(0, |index| index.scale)],
-    )
+    let operands = Operands {
+        value: linker.slot(slots.to),
+        base: linker.slot(slots.a),
+        index: index.map_or(SlotRef(0), |index| linker.slot(index.slot)),
+        scale: index.map_or(0, |index| index.scale),
+        least_index: index.map_or(0, Index::least),
+        offset,
+        misaligned,
+    };
+    operands.link(run)
 }
 
-pub(super) fn link(l: &mut Linker<'_>, access: &Access) -> Linked {
+pub(super) fn link(linker: &mut Linker<'_>, access: &Access) -> Linked {
     use Direction::{Load, Store};
     let address @ (index, _) = (access.index, access.offset);
     let quick = match (access.direction, access.content) {
@@ -72,7 +112,7 @@ pub(super) fn link(l: &mut Linker<'_>, access: &Access) -> Linked {
         (Store, Content::Pointer) => by_mode!(address, store_pointer),
         (_, Content::Number { .. }) => None,
         (direction, Content::Lanes { lanes, size }) => {
-            l.lanes(access.value, lanes);
+            linker.lanes(access.value, lanes);
             match (direction, size, lanes) {
                 (Load, 4, 4) => by_mode!(address, load_lanes, 4, 4),
                 (Load, 4, 8) => by_mode!(address, load_lanes, 4, 8),
@@ -85,7 +125,7 @@ pub(super) fn link(l: &mut Linker<'_>, access: &Access) -> Linked {
         }
     };
     addressed(
-        l,
+        linker,
         quick.unwrap_or(checked),
         Unary {
             to: access.value,
@@ -98,7 +138,7 @@ pub(super) fn link(l: &mut Linker<'_>, access: &Access) -> Linked {
 }
 
 pub(super) fn link_offset(
-    l: &mut Linker<'_>,
+    linker: &mut Linker<'_>,
     slots: Unary,
     index: Option<Index>,
     offset: i64,
@@ -110,7 +150,8 @@ pub(super) fn link_offset(
         } else {
             offset_by_literal::<false>
         };
-        return Linked::new(run, [l.at(slots.to), l.at(slots.a)]).with(offset as u64, [0; 2]);
+        return Linked::new(run, [linker.slot(slots.to), linker.slot(slots.a)])
+            .with(offset as u64, [0; 2]);
     }
     let address = (index, offset);
     let quick = if in_bounds {
@@ -120,7 +161,7 @@ pub(super) fn link_offset(
     };
     match offset.try_into() {
         Ok(offset) => addressed(
-            l,
+            linker,
             quick.unwrap_or(offset_by_odd_index),
             slots,
             index,
@@ -132,53 +173,59 @@ pub(super) fn link_offset(
 }
 
 #[inline(always)]
-fn address<const M: Mode>(own: &Linked, s: Slots<'_>) -> Option<Address> {
+fn address<const M: Mode>(linked: &Linked, window: Window<'_>) -> Option<Address> {
     match M {
-        UNINDEXED => address_at_width(own, s, None),
-        INDEX_32 => address_at_width(own, s, Some(32)),
-        INDEX_64 => address_at_width(own, s, Some(64)),
+        UNINDEXED => address_at_width(linked, window, None),
+        INDEX_32 => address_at_width(linked, window, Some(32)),
+        INDEX_64 => address_at_width(linked, window, Some(64)),
         _ => Some(Address {
             offset: 0,
-            ..address_at_width(own, s, Some(64))?
+            ..address_at_width(linked, window, Some(64))?
         }),
     }
 }
 
 #[inline(always)]
-fn address_at_width(own: &Linked, s: Slots<'_>, index_width: Option<u8>) -> Option<Address> {
+fn address_at_width(
+    linked: &Linked,
+    window: Window<'_>,
+    index_width: Option<u8>,
+) -> Option<Address> {
+    let operands = Operands::of(linked);
     let delta = match index_width {
         None => 0,
         Some(width) => scaled(
             width.into(),
-            s.defined(own.at[2])?,
-            own.narrow[1],
-            own.wide as i64,
+            window.defined(operands.index)?,
+            operands.scale,
+            operands.least_index,
         )?,
     };
     Some(Address {
-        base: s.get(own.at[1]),
+        base: window.get(operands.base),
         delta,
-        offset: own.narrow[0],
-        misaligned: own.at[3].0 as u8,
+        offset: operands.offset,
+        misaligned: operands.misaligned,
     })
 }
 
 #[inline(always)]
 fn give_address(
-    own: &Linked,
-    s: Slots<'_>,
-    c: &Context<'_, '_>,
+    linked: &Linked,
+    window: Window<'_>,
+    context: &Context<'_, '_>,
     address: Address,
     in_bounds: bool,
 ) -> Option<()> {
+    let value = Operands::of(linked).value;
     let is_valid = if in_bounds {
-        c.memory.contains(address)
+        context.memory.contains(address)
     } else {
         Pointer(address.base).is_defined()
     };
     is_valid.then(|| {
-        s.set(
-            own.at[0],
+        window.set(
+            value,
             Word {
                 bits: address.bits(),
                 ..address.base
@@ -189,54 +236,60 @@ fn give_address(
 
 fn offset_by_literal<'a, 'p, const IN_BOUNDS: bool>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), decline, |own, c| {
+    attempt((rest, window, context), decline, |linked, context| {
+        let [_, base, ..] = linked.slots;
+        let delta = linked.immediate;
         let address = Address {
-            base: s.get(own.at[1]),
-            delta: own.wide as i64,
+            base: window.get(base),
+            delta: delta as i64,
             offset: 0,
             misaligned: 0,
         };
-        give_address(own, s, c, address, IN_BOUNDS)
+        give_address(linked, window, context, address, IN_BOUNDS)
     })
 }
 
 fn offset_by_index<'a, 'p, const IN_BOUNDS: bool, const M: Mode>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), decline, |own, c| {
+    attempt((rest, window, context), decline, |linked, context| {
         give_address(
-            own,
-            s,
-            c,
+            linked,
+            window,
+            context,
             Address {
                 misaligned: 0,
-                ..address::<M>(own, s)?
+                ..address::<M>(linked, window)?
             },
             IN_BOUNDS,
         )
     })
 }
 
-fn offset_by_odd_index<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, c| {
+fn offset_by_odd_index<'a, 'p>(
+    rest: Rest<'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
+) -> Exit {
+    attempt((rest, window, context), decline, |linked, context| {
         let Instruction::Offset {
             index: Some(index),
             in_bounds,
             ..
-        } = *c.instruction(rest)?
+        } = *context.instruction(rest)?
         else {
             return None;
         };
         give_address(
-            own,
-            s,
-            c,
-            address_at_width(own, s, Some(index.width))?,
+            linked,
+            window,
+            context,
+            address_at_width(linked, window, Some(index.width))?,
             in_bounds,
         )
     })
@@ -244,88 +297,111 @@ fn offset_by_odd_index<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a,
 
 fn load<'a, 'p, const N: usize, const M: Mode>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), load_tracked::<N, M>, |own, c| {
-        c.memory
-            .quick_load::<N>(address::<M>(own, s)?)
-            .map(|word| s.set(own.at[0], word))
-    })
+    attempt(
+        (rest, window, context),
+        load_tracked::<N, M>,
+        |linked, context| {
+            let value = Operands::of(linked).value;
+            context
+                .memory
+                .quick_load::<N>(address::<M>(linked, window)?)
+                .map(|word| window.set(value, word))
+        },
+    )
 }
 
 /// For kernels and threads, where the race detector sees each access.
 #[inline(never)]
 fn load_tracked<'a, 'p, const N: usize, const M: Mode>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), checked, |own, c| {
-        c.memory
-            .tracked_load::<N>(address::<M>(own, s)?, c.op(rest)?)
-            .map(|word| s.set(own.at[0], word))
+    attempt((rest, window, context), checked, |linked, context| {
+        let value = Operands::of(linked).value;
+        context
+            .memory
+            .tracked_load::<N>(address::<M>(linked, window)?, context.op(rest)?)
+            .map(|word| window.set(value, word))
     })
 }
 
 fn load_pointer<'a, 'p, const M: Mode>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), checked, |own, c| {
-        c.memory
-            .quick_load_pointer(address::<M>(own, s)?)
-            .map(|word| s.set(own.at[0], word))
+    attempt((rest, window, context), checked, |linked, context| {
+        let value = Operands::of(linked).value;
+        context
+            .memory
+            .quick_load_pointer(address::<M>(linked, window)?)
+            .map(|word| window.set(value, word))
     })
 }
 
 fn store<'a, 'p, const N: usize, const M: Mode>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), store_tracked::<N, M>, |own, c| {
-        c.memory
-            .quick_store::<N>(address::<M>(own, s)?, s.defined(own.at[0])?)
-    })
+    attempt(
+        (rest, window, context),
+        store_tracked::<N, M>,
+        |linked, context| {
+            let value = Operands::of(linked).value;
+            context
+                .memory
+                .quick_store::<N>(address::<M>(linked, window)?, window.defined(value)?)
+        },
+    )
 }
 
 #[inline(never)]
 fn store_tracked<'a, 'p, const N: usize, const M: Mode>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), checked, |own, c| {
-        c.memory
-            .tracked_store::<N>(address::<M>(own, s)?, s.defined(own.at[0])?, c.op(rest)?)
+    attempt((rest, window, context), checked, |linked, context| {
+        let value = Operands::of(linked).value;
+        context.memory.tracked_store::<N>(
+            address::<M>(linked, window)?,
+            window.defined(value)?,
+            context.op(rest)?,
+        )
     })
 }
 
 fn store_pointer<'a, 'p, const M: Mode>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), checked, |own, c| {
-        c.memory
-            .quick_store_pointer(address::<M>(own, s)?, s.pointer(own.at[0])?)
+    attempt((rest, window, context), checked, |linked, context| {
+        let value = Operands::of(linked).value;
+        context
+            .memory
+            .quick_store_pointer(address::<M>(linked, window)?, window.pointer(value)?)
     })
 }
 
 #[inline(always)]
 fn read_lanes<const N: usize>(
-    own: &Linked,
-    s: Slots<'_>,
+    linked: &Linked,
+    window: Window<'_>,
     memory: &Memory,
     address: Address,
     count: u8,
 ) -> Option<()> {
+    let value = Operands::of(linked).value;
     let lanes = memory.quick_lanes::<N>(address, count)?;
     for lane in 0..count {
-        s.set(
-            (own.at[0], lane),
+        window.set(
+            (value, lane),
             Word::defined(word_of(lanes.get(usize::from(lane))?)),
         );
     }
@@ -334,34 +410,35 @@ fn read_lanes<const N: usize>(
 
 #[inline(always)]
 fn write_lanes<const N: usize>(
-    own: &Linked,
-    s: Slots<'_>,
+    linked: &Linked,
+    window: Window<'_>,
     memory: &mut Memory,
     address: Address,
     count: u8,
 ) -> Option<()> {
-    let mut flaws = 0;
+    let value = Operands::of(linked).value;
+    let mut undef_mask = 0;
     for lane in 0..count {
-        flaws |= s.get((own.at[0], lane)).meta;
+        undef_mask |= window.get((value, lane)).meta;
     }
-    (flaws == 0).then_some(())?;
+    (undef_mask == 0).then_some(())?;
     let lanes = memory.quick_lanes_mut::<N>(address, count)?;
     for lane in 0..count {
-        *lanes.get_mut(usize::from(lane))? = bytes_of(s.get((own.at[0], lane)).bits);
+        *lanes.get_mut(usize::from(lane))? = bytes_of(window.get((value, lane)).bits);
     }
     Some(())
 }
 
 fn move_lanes<const N: usize>(
-    own: &Linked,
-    s: Slots<'_>,
+    linked: &Linked,
+    window: Window<'_>,
     memory: &mut Memory,
     address: Address,
     (direction, count): (Direction, u8),
 ) -> Option<()> {
     let access = |memory: &mut Memory| match direction {
-        Direction::Load => read_lanes::<N>(own, s, memory, address, count),
-        Direction::Store => write_lanes::<N>(own, s, memory, address, count),
+        Direction::Load => read_lanes::<N>(linked, window, memory, address, count),
+        Direction::Store => write_lanes::<N>(linked, window, memory, address, count),
     };
     access(memory).or_else(|| {
         memory.tracked(
@@ -375,42 +452,59 @@ fn move_lanes<const N: usize>(
 
 fn load_lanes<'a, 'p, const N: usize, const L: u8, const M: Mode>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), checked, |own, c| {
-        read_lanes::<N>(own, s, c.memory, address::<M>(own, s)?, L)
+    attempt((rest, window, context), checked, |linked, context| {
+        read_lanes::<N>(
+            linked,
+            window,
+            context.memory,
+            address::<M>(linked, window)?,
+            L,
+        )
     })
 }
 
 fn store_lanes<'a, 'p, const N: usize, const L: u8, const M: Mode>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), checked, |own, c| {
-        write_lanes::<N>(own, s, c.memory, address::<M>(own, s)?, L)
+    attempt((rest, window, context), checked, |linked, context| {
+        write_lanes::<N>(
+            linked,
+            window,
+            context.memory,
+            address::<M>(linked, window)?,
+            L,
+        )
     })
 }
 
 #[inline(never)]
-fn checked<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn checked<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
-    fn work<'p>(rest: Rest<'p>, own: &Linked, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
-        let Instruction::Access(access) = c.instruction(rest)? else {
+    fn work<'p>(
+        rest: Rest<'p>,
+        linked: &Linked,
+        window: Window<'_>,
+        context: &mut Context<'_, 'p>,
+    ) -> Option<()> {
+        let Instruction::Access(access) = context.instruction(rest)? else {
             return None;
         };
-        let address = address_at_width(own, s, access.index.map(|index| index.width))?;
+        let address = address_at_width(linked, window, access.index.map(|index| index.width))?;
         (!access.in_bounds
-            || c.memory.contains(Address {
+            || context.memory.contains(Address {
                 misaligned: 0,
                 ..address
             }))
         .then_some(())?;
         let pointer = Pointer(address.base).with_address(address.bits());
         let align = u64::from(access.misaligned) + 1;
-        let value = own.at[0];
-        let memory = c.attended_memory(rest);
+        let value = Operands::of(linked).value;
+        let memory = context.attended_memory(rest);
         if let (
             Content::Number {
                 width: width @ (8 | 16 | 32 | 64),
@@ -424,24 +518,30 @@ fn checked<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exi
                 move_lanes::<4>,
                 move_lanes::<8>,
             ];
-            if by_size[(width / 8).ilog2() as usize](own, s, memory, address, (access.direction, 1))
-                .is_some()
+            if by_size[(width / 8).ilog2() as usize](
+                linked,
+                window,
+                memory,
+                address,
+                (access.direction, 1),
+            )
+            .is_some()
             {
                 return Some(());
             }
         }
         match (access.direction, access.content) {
             (Direction::Load, Content::Number { width }) => {
-                s.set(value, memory.load_word(pointer, width.into(), align).ok()?)
+                window.set(value, memory.load_word(pointer, width.into(), align).ok()?)
             }
             (Direction::Load, Content::Pointer) => {
-                s.set(value, memory.load_pointer(pointer, align).ok()?.0)
+                window.set(value, memory.load_pointer(pointer, align).ok()?.0)
             }
             (Direction::Store, Content::Number { width }) => memory
-                .store_word(pointer, width.into(), align, s.get(value))
+                .store_word(pointer, width.into(), align, window.get(value))
                 .ok()?,
             (Direction::Store, Content::Pointer) => memory
-                .store_pointer(pointer, align, Pointer(s.get(value)))
+                .store_pointer(pointer, align, Pointer(window.get(value)))
                 .ok()?,
             (direction, Content::Lanes { lanes, size }) => {
                 let by_size = [
@@ -450,17 +550,25 @@ fn checked<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exi
                     move_lanes::<4>,
                     move_lanes::<8>,
                 ];
-                by_size[size.ilog2() as usize](own, s, memory, address, (direction, lanes))?;
+                by_size[size.ilog2() as usize](
+                    linked,
+                    window,
+                    memory,
+                    address,
+                    (direction, lanes),
+                )?;
             }
         }
         Some(())
     }
-    attempt((rest, s, c), decline, |own, c| work(rest, own, s, c))
+    attempt((rest, window, context), decline, |linked, context| {
+        work(rest, linked, window, context)
+    })
 }
 
 /// Its slots are the result, the memref and the indices.
 pub(super) fn link_element(
-    l: &mut Linker<'_>,
+    linker: &mut Linker<'_>,
     [to, memref]: [Slot; 2],
     indices: &[Slot],
     size: u16,
@@ -470,43 +578,45 @@ pub(super) fn link_element(
         ($($rank:literal)*) => { [$([element::<$rank, false> as Handler, element::<$rank, true>]),*] };
     }
     let run = by_rank!(0 1 2 3 4 5 6)[indices.len()][usize::from(count > 1)];
-    let memref = l.lanes(memref, (memref_slot::SIZES + 2 * indices.len()) as u8);
-    let slots = [l.at(to), memref]
+    let memref = linker.lanes(memref, (memref_slot::SIZES + 2 * indices.len()) as u8);
+    let slots = [linker.slot(to), memref]
         .into_iter()
-        .chain(indices.iter().map(|&slot| l.at(slot)));
+        .chain(indices.iter().map(|&slot| linker.slot(slot)));
     Linked::of_many(run, slots, [size.into(), count.into()])
 }
 
-/// The position wraps, as `View::address` has it.
+/// It declines if the offset overflows.
 fn element<'a, 'p, const RANK: usize, const IS_ROW: bool>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
-        let field = |position: usize| s.get((own.at[1], position as u8));
+    attempt((rest, window, context), decline, |linked, _| {
+        let [result, memref, ..] = linked.slots;
+        let [element_size, row_length] = linked.parameters;
+        let field = |position: usize| window.get((memref, position as u8));
         let mut position = field(memref_slot::OFFSET).bits as i64;
         for axis in 0..RANK {
             let [extent, stride] =
                 [axis, RANK + axis].map(|at| field(memref_slot::SIZES + at).bits);
             let count = if IS_ROW && axis + 1 == RANK {
-                own.narrow[1]
+                row_length
             } else {
                 1
             };
             let extent = starts_of_rows(extent, stride, count)?;
-            let index = s
-                .defined(own.nth(2 + axis))
+            let index = window
+                .defined(linked.nth(2 + axis))
                 .filter(|&index| index < extent)?;
             position = position.checked_add((index as i64).checked_mul(stride as i64)?)?;
         }
-        let base = s.pointer((own.at[1], memref_slot::BASE as u8))?;
-        s.set(
-            own.at[0],
+        let base = window.pointer((memref, memref_slot::BASE as u8))?;
+        window.set(
+            result,
             Word {
                 bits: base
                     .bits
-                    .wrapping_add_signed(position.checked_mul(own.narrow[0].into())?),
+                    .wrapping_add_signed(position.checked_mul(element_size.into())?),
                 ..base
             },
         );

@@ -5,11 +5,11 @@ use mliri_semantics::int::{self, BinaryOp as Int};
 use mliri_semantics::{Number, Word};
 
 use super::link::Linker;
-use super::{At, Context, Exit, Handler, Linked, Rest, Slots, attempt, decline};
+use super::{Context, Exit, Handler, Linked, Rest, SlotRef, Window, attempt, decline};
 use crate::instruction::rules::{self, Compiled, Rule};
 use crate::instruction::{Instruction, MAX_LANES, Operation, Slot, specialise};
 
-/// With the second operand in a slot, and with it in `Linked::wide`.
+/// With the second operand in a slot, and with it in `Linked::immediate`.
 struct Scalar([Handler; 2]);
 
 impl Compiled for Scalar {
@@ -58,7 +58,7 @@ fn commutes(operation: Operation) -> bool {
 }
 
 pub(super) fn link(
-    l: &mut Linker<'_>,
+    linker: &mut Linker<'_>,
     to: Slot,
     operands: [Slot; 3],
     operation: Operation,
@@ -72,23 +72,27 @@ pub(super) fn link(
         let (AnyLanes(run), width) = special
             .or(rules::at_any_width(operation))
             .unwrap_or((AnyLanes(compute_lanes), 0));
-        return Linked::new(run, [to, a, b, c].map(|slot| l.lanes(slot, lanes)))
+        return Linked::new(run, [to, a, b, c].map(|slot| linker.lanes(slot, lanes)))
             .with(0, [width.into(), lanes.into()]);
     }
     if let Some(Scalar([from_slot, from_immediate])) = rules::scalar(operation) {
-        let (a, b) = if commutes(operation) && l.immediate(b).is_none() && l.immediate(a).is_some()
+        let (a, b) = if commutes(operation)
+            && linker.immediate(b).is_none()
+            && linker.immediate(a).is_some()
         {
             (b, a)
         } else {
             (a, b)
         };
-        return match l.immediate(b) {
-            Some(bits) => Linked::new(from_immediate, [l.at(to), l.at(a)]).with(bits, [0; 2]),
-            None => Linked::new(from_slot, [l.at(to), l.at(a), l.at(b)]),
+        return match linker.immediate(b) {
+            Some(bits) => {
+                Linked::new(from_immediate, [linker.slot(to), linker.slot(a)]).with(bits, [0; 2])
+            }
+            None => Linked::new(from_slot, [linker.slot(to), linker.slot(a), linker.slot(b)]),
         };
     }
     if let Some((Unary(run), parameters)) = rules::unary(operation) {
-        return Linked::new(run, [l.at(to), l.at(a)]).with(0, parameters);
+        return Linked::new(run, [linker.slot(to), linker.slot(a)]).with(0, parameters);
     }
     let run: Handler = match operation {
         Operation::MultiplyAdd {
@@ -101,98 +105,112 @@ pub(super) fn link(
         } => multiply_add::<true>,
         _ => compute,
     };
-    Linked::new(run, [to, a, b, c].map(|slot| l.at(slot)))
+    Linked::new(run, [to, a, b, c].map(|slot| linker.slot(slot)))
 }
 
 #[inline(always)]
-pub(super) fn apply<R: Rule, const IMMEDIATE: bool>(own: &Linked, s: Slots<'_>) -> Option<()> {
-    let a = s.get(own.at[1]);
+pub(super) fn apply<R: Rule, const IMMEDIATE: bool>(
+    linked: &Linked,
+    window: Window<'_>,
+) -> Option<()> {
+    let [result, lhs, rhs, _] = linked.slots;
+    let a = window.get(lhs);
     let b = if IMMEDIATE {
-        Word::defined(own.wide)
+        Word::defined(linked.immediate)
     } else {
-        s.get(own.at[2])
+        window.get(rhs)
     };
     if a.meta | b.meta != 0 {
         std::hint::cold_path();
         return None;
     }
-    s.give(own.at[0], R::apply(a.bits, b.bits, own.narrow))
+    window.give(result, R::apply(a.bits, b.bits, linked.parameters))
 }
 
 fn binary<'a, 'p, R: Rule, const IMMEDIATE: bool>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), flawed::<IMMEDIATE>, |own, _| {
-        apply::<R, IMMEDIATE>(own, s)
-    })
+    attempt(
+        (rest, window, context),
+        not_defined::<IMMEDIATE>,
+        |linked, _| apply::<R, IMMEDIATE>(linked, window),
+    )
 }
 
 /// Optimisers compute poison on purpose, for a `select` to drop, so an integer op does not decline
 /// for that.
 #[inline(never)]
-pub(super) fn flawed<'a, 'p, const IMMEDIATE: bool>(
+pub(super) fn not_defined<'a, 'p, const IMMEDIATE: bool>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
     #[inline(never)]
     fn work<'p>(
         rest: Rest<'p>,
-        s: Slots<'_>,
-        c: &mut Context<'_, 'p>,
+        window: Window<'_>,
+        context: &mut Context<'_, 'p>,
         is_immediate: bool,
     ) -> Option<()> {
         let Instruction::Compute {
             operation,
             is_whole_op: true,
             ..
-        } = *c.instruction(rest)?
+        } = *context.instruction(rest)?
         else {
             return None;
         };
-        let own = rest.first()?;
+        let linked = rest.first()?;
+        let [result_slot, lhs, rhs, _] = linked.slots;
         let number = |width: u8, word| Number::from_word(width.into(), word);
-        let a = s.get(own.at[1]);
+        let a = window.get(lhs);
         let b = if is_immediate {
-            Word::defined(own.wide)
+            Word::defined(linked.immediate)
         } else {
-            s.get(own.at[2])
+            window.get(rhs)
         };
-        c.env.op = c.op(rest)?.0;
+        context.env.op = context.op(rest)?.0;
         let result = match operation {
             Operation::Int { op, width, flags } => {
-                int::binary(op, flags, &number(width, a), &number(width, b), c.env).ok()?
+                int::binary(op, flags, &number(width, a), &number(width, b), context.env).ok()?
             }
             Operation::IntCast {
                 cast,
                 from,
                 to,
                 flags,
-            } => int::cast(cast, to.into(), flags, &number(from, a), c.env),
+            } => int::cast(cast, to.into(), flags, &number(from, a), context.env),
             _ => return None,
         };
-        result.word().map(|word| s.set(own.at[0], word))
+        result.word().map(|word| window.set(result_slot, word))
     }
-    attempt((rest, s, c), decline, |_, c| work(rest, s, c, IMMEDIATE))
+    attempt((rest, window, context), decline, |_, context| {
+        work(rest, window, context, IMMEDIATE)
+    })
 }
 
 /// The result may have an operand's slots, so it is written only when every lane is known.
 #[inline(always)]
-fn each_lane<R: Rule, const MOST: usize>(own: &Linked, s: Slots<'_>, lanes: u8) -> Option<()> {
+fn each_lane<R: Rule, const MOST: usize>(
+    linked: &Linked,
+    window: Window<'_>,
+    lanes: u8,
+) -> Option<()> {
+    let [result, lhs, rhs, _] = linked.slots;
     let mut results = [0; MOST];
-    let mut flaws = 0;
+    let mut undef_mask = 0;
     for lane in 0..lanes {
-        let a = s.get((own.at[1], lane));
-        let b = s.get((own.at[2], lane));
-        flaws |= a.meta | b.meta;
-        results[usize::from(lane) % MOST] = R::apply(a.bits, b.bits, own.narrow)?;
+        let a = window.get((lhs, lane));
+        let b = window.get((rhs, lane));
+        undef_mask |= a.meta | b.meta;
+        results[usize::from(lane) % MOST] = R::apply(a.bits, b.bits, linked.parameters)?;
     }
-    (flaws == 0).then_some(())?;
+    (undef_mask == 0).then_some(())?;
     for lane in 0..lanes {
-        s.set(
-            (own.at[0], lane),
+        window.set(
+            (result, lane),
             Word::defined(results[usize::from(lane) % MOST]),
         );
     }
@@ -201,26 +219,32 @@ fn each_lane<R: Rule, const MOST: usize>(own: &Linked, s: Slots<'_>, lanes: u8) 
 
 fn lanewise<'a, 'p, R: Rule, const N: usize>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
-        each_lane::<R, N>(own, s, N as u8)
+    attempt((rest, window, context), decline, |linked, _| {
+        each_lane::<R, N>(linked, window, N as u8)
     })
 }
 
-fn any_lanes<'a, 'p, R: Rule>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
-        each_lane::<R, MAX_LANES>(own, s, own.narrow[1] as u8)
+fn any_lanes<'a, 'p, R: Rule>(
+    rest: Rest<'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
+) -> Exit {
+    attempt((rest, window, context), decline, |linked, _| {
+        let [_, lanes] = linked.parameters;
+        each_lane::<R, MAX_LANES>(linked, window, lanes as u8)
     })
 }
 
 #[inline(always)]
-fn defined_operands(own: &Linked, s: Slots<'_>, lane: u8) -> Option<[u64; 3]> {
+fn defined_operands(linked: &Linked, window: Window<'_>, lane: u8) -> Option<[u64; 3]> {
+    let [_, first, second, third] = linked.slots;
     let [a, b, c] = [
-        s.get((own.at[1], lane)),
-        s.get((own.at[2], lane)),
-        s.get((own.at[3], lane)),
+        window.get((first, lane)),
+        window.get((second, lane)),
+        window.get((third, lane)),
     ];
     (a.meta | b.meta | c.meta == 0).then_some([a.bits, b.bits, c.bits])
 }
@@ -231,39 +255,59 @@ const fn format(is_double: bool) -> Format {
 
 fn multiply_add<'a, 'p, const DOUBLE: bool>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), decline, |own, c| {
-        let [a, b, addend] = defined_operands(own, s, 0).filter(|_| c.takes_plain_choices)?;
+    attempt((rest, window, context), decline, |linked, context| {
+        let [result, ..] = linked.slots;
+        let [a, b, addend] =
+            defined_operands(linked, window, 0).filter(|_| context.takes_plain_choices)?;
         let product = float::binary_word(float::BinaryOp::Mul, format(DOUBLE), a, b)?;
-        s.give(
-            own.at[0],
+        window.give(
+            result,
             float::binary_word(float::BinaryOp::Add, format(DOUBLE), product, addend),
         )
     })
 }
 
-fn compute<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn compute<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
-    fn work<'p>(rest: Rest<'p>, own: &Linked, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
-        let Instruction::Compute { operation, .. } = *c.instruction(rest)? else {
+    fn work<'p>(
+        rest: Rest<'p>,
+        linked: &Linked,
+        window: Window<'_>,
+        context: &mut Context<'_, 'p>,
+    ) -> Option<()> {
+        let [result, ..] = linked.slots;
+        let Instruction::Compute { operation, .. } = *context.instruction(rest)? else {
             return None;
         };
-        s.give(
-            own.at[0],
-            operation.evaluate(defined_operands(own, s, 0)?, c.plain()),
+        window.give(
+            result,
+            operation.evaluate(defined_operands(linked, window, 0)?, context.plain()),
         )
     }
-    attempt((rest, s, c), decline, |own, c| work(rest, own, s, c))
+    attempt((rest, window, context), decline, |linked, context| {
+        work(rest, linked, window, context)
+    })
 }
 
-fn compute_lanes<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn compute_lanes<'a, 'p>(
+    rest: Rest<'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
+) -> Exit {
     #[inline(never)]
-    fn work<'p>(rest: Rest<'p>, own: &Linked, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
+    fn work<'p>(
+        rest: Rest<'p>,
+        linked: &Linked,
+        window: Window<'_>,
+        context: &mut Context<'_, 'p>,
+    ) -> Option<()> {
+        let [to, ..] = linked.slots;
         let Instruction::Compute {
             operation, lanes, ..
-        } = *c.instruction(rest)?
+        } = *context.instruction(rest)?
         else {
             return None;
         };
@@ -271,19 +315,21 @@ fn compute_lanes<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) 
         let results = results.get_mut(..lanes.into())?;
         specialise!(operation, operation => {
             for (lane, result) in (0..).zip(&mut *results) {
-                *result = operation.evaluate(defined_operands(own, s, lane)?, c.plain())?;
+                *result = operation.evaluate(defined_operands(linked, window, lane)?, context.plain())?;
             }
         });
         (0..)
             .zip(results)
-            .for_each(|(lane, bits)| s.set((own.at[0], lane), Word::defined(*bits)));
+            .for_each(|(lane, bits)| window.set((to, lane), Word::defined(*bits)));
         Some(())
     }
-    attempt((rest, s, c), decline, |own, c| work(rest, own, s, c))
+    attempt((rest, window, context), decline, |linked, context| {
+        work(rest, linked, window, context)
+    })
 }
 
 pub(super) fn link_wide(
-    l: &mut Linker<'_>,
+    linker: &mut Linker<'_>,
     to: Slot,
     [a, b]: [Slot; 2],
     operation: Operation,
@@ -291,26 +337,42 @@ pub(super) fn link_wide(
     let slots = 1 + u8::from(operation.wide_sides().0);
     Linked::new(
         compute_wide,
-        [l.at(to), l.lanes(a, slots), l.lanes(b, slots)],
+        [
+            linker.slot(to),
+            linker.lanes(a, slots),
+            linker.lanes(b, slots),
+        ],
     )
 }
 
-fn compute_wide<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn compute_wide<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
-    fn work<'p>(rest: Rest<'p>, own: &Linked, s: Slots<'_>, c: &Context<'_, 'p>) -> Option<()> {
-        let Instruction::ComputeWide { operation, .. } = *c.instruction(rest)? else {
+    fn work<'p>(
+        rest: Rest<'p>,
+        linked: &Linked,
+        window: Window<'_>,
+        context: &Context<'_, 'p>,
+    ) -> Option<()> {
+        let [to, lhs, rhs, _] = linked.slots;
+        let Instruction::ComputeWide { operation, .. } = *context.instruction(rest)? else {
             return None;
         };
         let (takes_wide, gives_wide) = operation.wide_sides();
-        let operand = |at: At| {
-            let high = if takes_wide { s.defined((at, 1))? } else { 0 };
-            Some(u128::from(high) << 64 | u128::from(s.defined(at)?))
+        let operand = |at: SlotRef| {
+            let high = if takes_wide {
+                window.defined((at, 1))?
+            } else {
+                0
+            };
+            Some(u128::from(high) << 64 | u128::from(window.defined(at)?))
         };
-        let result = operation.evaluate_wide([operand(own.at[1])?, operand(own.at[2])?])?;
+        let result = operation.evaluate_wide([operand(lhs)?, operand(rhs)?])?;
         if gives_wide {
-            s.set((own.at[0], 1), Word::defined((result >> 64) as u64));
+            window.set((to, 1), Word::defined((result >> 64) as u64));
         }
-        s.give(own.at[0], Some(result as u64))
+        window.give(to, Some(result as u64))
     }
-    attempt((rest, s, c), decline, |own, c| work(rest, own, s, c))
+    attempt((rest, window, context), decline, |linked, context| {
+        work(rest, linked, window, context)
+    })
 }

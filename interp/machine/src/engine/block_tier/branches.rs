@@ -1,20 +1,21 @@
-//! Comparisons and branches. A branch has its targets in `Linked::narrow`, and its cost in the last
-//! of `Linked::at`.
+//! Comparisons and branches. A branch has its targets in `Linked::parameters`, and its cost in the last
+//! of `Linked::slots`.
 
 use mliri_semantics::{Word, int};
 
-use super::arithmetic::{apply, flawed};
+use super::arithmetic::{apply, not_defined};
 use super::link::Linker;
 use super::{
-    At, Context, Exit, Handler, Linked, Rest, Slots, arrive, arrive_and, attempt, decline, jump,
+    Context, Exit, Handler, Linked, Rest, SlotRef, Window, arrive, arrive_and, attempt, decline,
+    jump,
 };
 use crate::instruction::rules::{self, Compiled, Rule};
 use crate::instruction::{Fork, Instruction, Pair, Slot, Test, iterates_again};
 
-/// A test of the first two of `Linked::at`.
+/// A test of the first two of `Linked::slots`.
 trait Condition {
     const TEST: Test;
-    /// Absent if it is in the third of `Linked::at`.
+    /// Absent if it is in the third of `Linked::slots`.
     const WIDTH: Option<u16>;
 }
 
@@ -39,7 +40,7 @@ conditions! {
     LowerAddress: LowerAddress, Some(64);
 }
 
-/// Which operand is in `Linked::wide`.
+/// Which operand is in `Linked::immediate`.
 const NEITHER: u8 = 0;
 const LEFT: u8 = 1;
 const RIGHT: u8 = 2;
@@ -65,7 +66,7 @@ impl Tested for Branch {
     }
 }
 
-fn for_test<T: Tested>(l: &Linker<'_>, test: Test, pair: Pair) -> Handler {
+fn for_test<T: Tested>(linker: &Linker<'_>, test: Test, pair: Pair) -> Handler {
     fn for_side<T: Tested, C: Condition>(side: u8) -> Handler {
         match side {
             NEITHER => T::of::<C, NEITHER>(),
@@ -73,7 +74,7 @@ fn for_test<T: Tested>(l: &Linker<'_>, test: Test, pair: Pair) -> Handler {
             _ => T::of::<C, RIGHT>(),
         }
     }
-    let side = immediate_of(l, pair).0;
+    let side = immediate_of(linker, pair).0;
     match (test, pair.width) {
         (Test::Equal, _) => for_side::<T, Equal>(side),
         (Test::Below, _) => for_side::<T, Below>(side),
@@ -86,20 +87,25 @@ fn for_test<T: Tested>(l: &Linker<'_>, test: Test, pair: Pair) -> Handler {
 }
 
 /// Which operand is immediate, and its bits.
-fn immediate_of(l: &Linker<'_>, pair: Pair) -> (u8, u64) {
-    let on = |side, slot| l.immediate(slot).map(|bits| (side, bits));
+fn immediate_of(linker: &Linker<'_>, pair: Pair) -> (u8, u64) {
+    let on = |side, slot| linker.immediate(slot).map(|bits| (side, bits));
     on(RIGHT, pair.b)
         .or(on(LEFT, pair.a))
         .unwrap_or((NEITHER, 0))
 }
 
-fn tested<T: Tested>(l: &mut Linker<'_>, test: Test, pair: Pair, last: At) -> Linked {
-    let (side, bits) = immediate_of(l, pair);
-    let [a, b] = [(LEFT, pair.a), (RIGHT, pair.b)]
-        .map(|(own, slot)| if own == side { At(0) } else { l.at(slot) });
+fn tested<T: Tested>(linker: &mut Linker<'_>, test: Test, pair: Pair, last: SlotRef) -> Linked {
+    let (side, bits) = immediate_of(linker, pair);
+    let [a, b] = [(LEFT, pair.a), (RIGHT, pair.b)].map(|(its_side, slot)| {
+        if its_side == side {
+            SlotRef(0)
+        } else {
+            linker.slot(slot)
+        }
+    });
     Linked::new(
-        for_test::<T>(l, test, pair),
-        [a, b, At(pair.width.into()), last],
+        for_test::<T>(linker, test, pair),
+        [a, b, SlotRef(pair.width.into()), last],
     )
     .with(bits, [0; 2])
 }
@@ -122,7 +128,11 @@ impl Compiled for Step {
 
 /// A handler for the first of two instructions that also runs the second, as at the end of most
 /// loops. Both stay where they are, so that either can be jumped to and can decline.
-pub(super) fn fuse(l: &Linker<'_>, first: &Instruction, second: &Instruction) -> Option<Handler> {
+pub(super) fn fuse(
+    linker: &Linker<'_>,
+    first: &Instruction,
+    second: &Instruction,
+) -> Option<Handler> {
     let (
         &Instruction::Compute {
             operands: [_, b, _],
@@ -135,30 +145,31 @@ pub(super) fn fuse(l: &Linker<'_>, first: &Instruction, second: &Instruction) ->
     else {
         return None;
     };
-    l.immediate(b)
+    linker
+        .immediate(b)
         .and(rules::step(operation))
-        .map(|Step(choose)| choose(l, test, pair))
+        .map(|Step(choose)| choose(linker, test, pair))
 }
 
 pub(super) fn link_comparison(
-    l: &mut Linker<'_>,
+    linker: &mut Linker<'_>,
     to: Slot,
     test: Test,
     pair: Pair,
     negated: bool,
 ) -> Linked {
-    let to = l.at(to);
+    let to = linker.slot(to);
     Linked {
-        narrow: [negated.into(), 0],
-        ..tested::<Comparison>(l, test, pair, to)
+        parameters: [negated.into(), 0],
+        ..tested::<Comparison>(linker, test, pair, to)
     }
 }
 
-pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
+pub(super) fn link(linker: &mut Linker<'_>, instruction: &Instruction) -> Linked {
     // The decoder ends a run of ops with a jump long before its cost could fail to fit.
-    let cost = |fork: Fork| At(fork.cost.try_into().unwrap_or(u16::MAX));
+    let cost = |fork: Fork| SlotRef(fork.cost.try_into().unwrap_or(u16::MAX));
     let forking = |linked: Linked, fork: Fork| Linked {
-        narrow: [fork.then, fork.otherwise],
+        parameters: [fork.then, fork.otherwise],
         ..linked
     };
     match *instruction {
@@ -171,74 +182,91 @@ pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
             last: Some(one),
             target,
             cost,
-        } => match l.immediate(one.a) {
-            Some(bits) => Linked::new(set_and_go_to, [l.at(one.to)]).with(bits, [target, cost]),
-            None => {
-                Linked::new(copy_and_go_to, [l.at(one.to), l.at(one.a)]).with(0, [target, cost])
+        } => match linker.immediate(one.a) {
+            Some(bits) => {
+                Linked::new(set_and_go_to, [linker.slot(one.to)]).with(bits, [target, cost])
             }
+            None => Linked::new(copy_and_go_to, [linker.slot(one.to), linker.slot(one.a)])
+                .with(0, [target, cost]),
         },
         Instruction::Branch(condition, fork) => {
             let linked = Linked::new(
                 branch_on::<Below, LEFT>,
-                [At(0), l.at(condition), At(1), cost(fork)],
+                [SlotRef(0), linker.slot(condition), SlotRef(1), cost(fork)],
             );
             forking(linked, fork)
         }
         Instruction::BranchOn(test, pair, fork) => {
-            forking(tested::<Branch>(l, test, pair, cost(fork)), fork)
+            forking(tested::<Branch>(linker, test, pair, cost(fork)), fork)
         }
         Instruction::Iterate { pair, step, fork } => {
             let linked = Linked::new(
                 iterate,
-                [l.at(pair.a), l.at(pair.b), l.at(step), cost(fork)],
+                [
+                    linker.slot(pair.a),
+                    linker.slot(pair.b),
+                    linker.slot(step),
+                    cost(fork),
+                ],
             );
             linked.with(int::mask(pair.width.into()), [fork.then, fork.otherwise])
         }
         Instruction::Switch { value, table, cost } => {
-            Linked::new(switch, [l.at(value)]).with(0, [table, cost])
+            Linked::new(switch, [linker.slot(value)]).with(0, [table, cost])
         }
         _ => Linked::new(decline, []),
     }
 }
 
 #[inline(always)]
-fn outcome<C: Condition, const IMMEDIATE: u8>(own: &Linked, s: Slots<'_>) -> Option<bool> {
+fn outcome<C: Condition, const IMMEDIATE: u8>(linked: &Linked, window: Window<'_>) -> Option<bool> {
+    let [lhs, rhs, given_width, _] = linked.slots;
     let a = if IMMEDIATE == LEFT {
-        Word::defined(own.wide)
+        Word::defined(linked.immediate)
     } else {
-        s.get(own.at[0])
+        window.get(lhs)
     };
     let b = if IMMEDIATE == RIGHT {
-        Word::defined(own.wide)
+        Word::defined(linked.immediate)
     } else {
-        s.get(own.at[1])
+        window.get(rhs)
     };
-    let width = C::WIDTH.unwrap_or(own.at[2].0).into();
-    ((a.meta | b.meta) & C::TEST.flaws() == 0).then(|| C::TEST.holds(width, a.bits, b.bits))
+    let width = C::WIDTH.unwrap_or(given_width.0).into();
+    ((a.meta | b.meta) & C::TEST.undef_mask() == 0).then(|| C::TEST.holds(width, a.bits, b.bits))
 }
 
 fn compare<'a, 'p, C: Condition, const IMMEDIATE: u8>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
-        s.give(
-            own.at[3],
-            outcome::<C, IMMEDIATE>(own, s).map(|holds| (u32::from(holds) ^ own.narrow[0]).into()),
+    attempt((rest, window, context), decline, |linked, _| {
+        let [_, _, _, result] = linked.slots;
+        let [is_negated, _] = linked.parameters;
+        window.give(
+            result,
+            outcome::<C, IMMEDIATE>(linked, window)
+                .map(|holds| (u32::from(holds) ^ is_negated).into()),
         )
     })
 }
 
 #[inline(always)]
-fn fork<'a, 'p>(own: &'p Linked, holds: bool, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn fork<'a, 'p>(
+    linked: &'p Linked,
+    holds: bool,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
+) -> Exit {
+    let [_, _, _, cost] = linked.slots;
+    let [then, otherwise] = linked.parameters;
     if holds {
-        return arrive(own.narrow[0], own.at[3].0.into(), s, c);
+        return arrive(then, cost.0.into(), window, context);
     }
     // Keeps this a branch of the host, and each way a jump of its own, so that the host predicts
     // both.
     std::hint::black_box(());
-    arrive_and(own.narrow[1], own.at[3].0.into(), s, c, || {
+    arrive_and(otherwise, cost.0.into(), window, context, || {
         std::hint::black_box(())
     })
 }
@@ -246,77 +274,96 @@ fn fork<'a, 'p>(own: &'p Linked, holds: bool, s: Slots<'a>, c: &mut Context<'a, 
 #[inline(always)]
 fn branch_on<'a, 'p, C: Condition, const IMMEDIATE: u8>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
     match rest
         .first()
-        .and_then(|own| Some((own, outcome::<C, IMMEDIATE>(own, s)?)))
+        .and_then(|linked| Some((linked, outcome::<C, IMMEDIATE>(linked, window)?)))
     {
-        Some((own, holds)) => fork(own, holds, s, c),
-        None => decline(rest, s, c),
+        Some((linked, holds)) => fork(linked, holds, window, context),
+        None => decline(rest, window, context),
     }
 }
 
 fn step_and_branch<'a, 'p, R: Rule, C: Condition, const IMMEDIATE: u8>(
     rest: Rest<'p>,
-    s: Slots<'a>,
-    c: &mut Context<'a, 'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
 ) -> Exit {
-    let [own, _, ..] = rest else {
-        return decline(rest, s, c);
+    let [linked, _, ..] = rest else {
+        return decline(rest, window, context);
     };
-    if apply::<R, true>(own, s).is_none() {
+    if apply::<R, true>(linked, window).is_none() {
         std::hint::cold_path();
-        return flawed::<true>(rest, s, c);
+        return not_defined::<true>(rest, window, context);
     }
-    branch_on::<C, IMMEDIATE>(&rest[1..], s, c)
+    branch_on::<C, IMMEDIATE>(&rest[1..], window, context)
 }
 
-fn iterate<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    let Some(
-        own @ &Linked {
-            at: [counter, bound, step, _],
-            wide: mask,
-            ..
-        },
-    ) = rest.first()
-    else {
-        return decline(rest, s, c);
+fn iterate<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    let Some(linked) = rest.first() else {
+        return decline(rest, window, context);
     };
-    let current = s.get(counter).bits;
-    let bound = s.get(bound).bits;
-    let step = s.get(step).bits;
-    s.set(counter, Word::defined(current.wrapping_add(step) & mask));
-    fork(own, iterates_again(mask, current, bound, step), s, c)
+    let [counter, bound, step, _] = linked.slots;
+    let mask = linked.immediate;
+    let current = window.get(counter).bits;
+    let bound = window.get(bound).bits;
+    let step = window.get(step).bits;
+    window.set(counter, Word::defined(current.wrapping_add(step) & mask));
+    fork(
+        linked,
+        iterates_again(mask, current, bound, step),
+        window,
+        context,
+    )
 }
 
-fn go_to<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    jump((rest, s, c), |own, _| Some(own.narrow.into()))
-}
-
-fn set_and_go_to<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    jump((rest, s, c), |own, _| {
-        s.give(own.at[0], Some(own.wide))
-            .map(|()| own.narrow.into())
+fn go_to<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    jump((rest, window, context), |linked, _| {
+        let [target, cost] = linked.parameters;
+        Some((target, cost))
     })
 }
 
-fn copy_and_go_to<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    jump((rest, s, c), |own, _| {
-        s.copy(own.at[0], (s, own.at[1]));
-        Some(own.narrow.into())
+fn set_and_go_to<'a, 'p>(
+    rest: Rest<'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
+) -> Exit {
+    jump((rest, window, context), |linked, _| {
+        let [to, ..] = linked.slots;
+        let [target, cost] = linked.parameters;
+        let bits = linked.immediate;
+        window.set(to, Word::defined(bits));
+        Some((target, cost))
     })
 }
 
-fn switch<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    jump((rest, s, c), |own, c| {
+fn copy_and_go_to<'a, 'p>(
+    rest: Rest<'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
+) -> Exit {
+    jump((rest, window, context), |linked, _| {
+        let [to, from, ..] = linked.slots;
+        let [target, cost] = linked.parameters;
+        window.copy(to, (window, from));
+        Some((target, cost))
+    })
+}
+
+fn switch<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    jump((rest, window, context), |linked, context| {
+        let [value, ..] = linked.slots;
+        let [table, cost] = linked.parameters;
         Some((
-            c.tables()
+            context
+                .tables()
                 .switches
-                .get(own.narrow[0] as usize)?
-                .target(s.get(own.at[0]))?,
-            own.narrow[1],
+                .get(table as usize)?
+                .target(window.get(value))?,
+            cost,
         ))
     })
 }

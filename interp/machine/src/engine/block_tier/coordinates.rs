@@ -1,30 +1,36 @@
 //! The instruction that tells a thread where it is.
 
 use super::link::Linker;
-use super::{Context, Exit, Linked, Rest, Slots, attempt, decline};
+use super::{Context, Exit, Linked, Rest, Window, attempt, decline};
 use crate::instruction::{Instruction, Slot};
 
-pub(super) fn link(l: &mut Linker<'_>, to: Slot) -> Linked {
-    Linked::new(coordinate, [l.at(to)])
+pub(super) fn link(linker: &mut Linker<'_>, to: Slot) -> Linked {
+    Linked::new(coordinate, [linker.slot(to)])
 }
 
-fn coordinate<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn coordinate<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
-    fn work<'p>(rest: Rest<'p>, c: &Context<'_, 'p>) -> Option<u64> {
+    fn work<'p>(rest: Rest<'p>, context: &Context<'_, 'p>) -> Option<u64> {
         let Instruction::Coordinate {
             coordinate,
             axis,
             bounds: [low, end],
             ..
-        } = *c.instruction(rest)?
+        } = *context.instruction(rest)?
         else {
             return None;
         };
-        Some(c.threads.position()?.coordinate(coordinate, axis.into()))
-            .filter(|value| (low..end).contains(value))
-            .map(u64::from)
+        Some(
+            context
+                .threads
+                .position()?
+                .coordinate(coordinate, axis.into()),
+        )
+        .filter(|value| (low..end).contains(value))
+        .map(u64::from)
     }
-    attempt((rest, s, c), decline, |own, c| {
-        s.give(own.at[0], work(rest, c))
+    attempt((rest, window, context), decline, |linked, context| {
+        let [result, ..] = linked.slots;
+        window.give(result, work(rest, context))
     })
 }

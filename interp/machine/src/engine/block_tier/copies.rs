@@ -3,21 +3,21 @@
 use mliri_semantics::{Word, int};
 
 use super::link::Linker;
-use super::{At, Context, Exit, Linked, Rest, Slots, attempt, decline};
-use crate::instruction::{Instruction, Run};
+use super::{Context, Exit, Linked, Rest, SlotRef, Window, attempt, decline};
+use crate::instruction::{Instruction, TableRange};
 
-pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
+pub(super) fn link(linker: &mut Linker<'_>, instruction: &Instruction) -> Linked {
     match *instruction {
-        Instruction::Move(one) => match l.immediate(one.a) {
-            Some(bits) => Linked::new(set, [l.at(one.to)]).with(bits, [0; 2]),
-            None => Linked::new(copy, [l.at(one.to), l.at(one.a)]),
+        Instruction::Move(one) => match linker.immediate(one.a) {
+            Some(bits) => Linked::new(set, [linker.slot(one.to)]).with(bits, [0; 2]),
+            None => Linked::new(copy, [linker.slot(one.to), linker.slot(one.a)]),
         },
-        Instruction::Moves(run) => match *run.of(&l.tables.moves) {
+        Instruction::Moves(run) => match *run.of(&linker.tables.moves) {
             [first, second] => Linked::new(
                 copy_two,
-                [first.to, first.a, second.to, second.a].map(|slot| l.at(slot)),
+                [first.to, first.a, second.to, second.a].map(|slot| linker.slot(slot)),
             ),
-            ref all => l
+            ref all => linker
                 .reading(copy_many, all.iter().map(|one| one.a))
                 .with(0, [run.start, run.end]),
         },
@@ -26,7 +26,7 @@ pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
             condition,
             a,
             b,
-        } => Linked::new(select, [to, condition, a, b].map(|slot| l.at(slot))),
+        } => Linked::new(select, [to, condition, a, b].map(|slot| linker.slot(slot))),
         Instruction::SelectLanes {
             to,
             conditions,
@@ -35,7 +35,7 @@ pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
             lanes,
         } => Linked::new(
             select_lanes,
-            [to, conditions, a, b].map(|slot| l.lanes(slot, lanes)),
+            [to, conditions, a, b].map(|slot| linker.lanes(slot, lanes)),
         )
         .with(lanes.into(), [0; 2]),
         Instruction::ExtractLane {
@@ -45,7 +45,11 @@ pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
             lanes,
         } => Linked::new(
             extract_lane,
-            [l.at(to), l.lanes(vector, lanes), l.at(index)],
+            [
+                linker.slot(to),
+                linker.lanes(vector, lanes),
+                linker.slot(index),
+            ],
         )
         .with(lanes.into(), [0; 2]),
         Instruction::InsertLane {
@@ -56,148 +60,140 @@ pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
             lanes,
         } => Linked::new(
             insert_lane,
-            [l.at(to), l.lanes(vector, lanes), l.at(index), l.at(lane)],
+            [
+                linker.slot(to),
+                linker.lanes(vector, lanes),
+                linker.slot(index),
+                linker.slot(lane),
+            ],
         )
         .with(lanes.into(), [0; 2]),
         Instruction::Repack {
             slots,
             lanes,
             widths,
-        } => Linked::new(repack, [l.at(slots.to), l.lanes(slots.a, lanes)])
-            .with(lanes.into(), widths.map(u32::from)),
+        } => Linked::new(
+            repack,
+            [linker.slot(slots.to), linker.lanes(slots.a, lanes)],
+        )
+        .with(lanes.into(), widths.map(u32::from)),
         _ => Linked::new(decline, []),
     }
 }
 
-fn set<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
-        s.set(own.at[0], Word::defined(own.wide));
+fn set<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, window, context), decline, |linked, _| {
+        let [to, ..] = linked.slots;
+        let bits = linked.immediate;
+        window.set(to, Word::defined(bits));
         Some(())
     })
 }
 
-fn copy<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
-        s.copy(own.at[0], (s, own.at[1]));
+fn copy<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, window, context), decline, |linked, _| {
+        let [to, from, ..] = linked.slots;
+        window.copy(to, (window, from));
         Some(())
     })
 }
 
-fn copy_two<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
-        s.copy(own.at[0], (s, own.at[1]));
-        s.copy(own.at[2], (s, own.at[3]));
+fn copy_two<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, window, context), decline, |linked, _| {
+        let [first_to, first_from, second_to, second_from] = linked.slots;
+        window.copy(first_to, (window, first_from));
+        window.copy(second_to, (window, second_from));
         Some(())
     })
 }
 
-fn copy_many<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt(
-        (rest, s, c),
-        decline,
-        |&Linked {
-             narrow: [start, end],
-             ..
-         },
-         c| {
-            for one in (Run { start, end }).of(&c.tables().moves) {
-                s.copy(one.to, (s, one.a));
-            }
-            Some(())
-        },
-    )
+fn copy_many<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, window, context), decline, |linked, context| {
+        let [start, end] = linked.parameters;
+        for one in (TableRange { start, end }).of(&context.tables().moves) {
+            window.copy(one.to, (window, one.a));
+        }
+        Some(())
+    })
 }
 
-fn select<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
+fn select<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, window, context), decline, |linked, _| {
+        let [result, condition, if_true, if_false] = linked.slots;
         let chosen =
-            std::hint::select_unpredictable(s.defined(own.at[1])? != 0, own.at[2].0, own.at[3].0);
-        s.copy(own.at[0], (s, At(chosen)));
+            std::hint::select_unpredictable(window.defined(condition)? != 0, if_true.0, if_false.0);
+        window.copy(result, (window, SlotRef(chosen)));
         Some(())
     })
 }
 
-fn select_lanes<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt(
-        (rest, s, c),
-        decline,
-        |&Linked {
-             at: [to, conditions, a, b],
-             wide: lanes,
-             ..
-         },
-         _| {
-            (0..lanes as u8).try_for_each(|lane| s.defined((conditions, lane)).map(|_| ()))?;
-            for lane in 0..lanes as u8 {
-                s.copy(
-                    (to, lane),
-                    (
-                        s,
-                        (
-                            if s.get((conditions, lane)).bits != 0 {
-                                a
-                            } else {
-                                b
-                            },
-                            lane,
-                        ),
-                    ),
-                );
-            }
-            Some(())
-        },
-    )
+fn select_lanes<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, window, context), decline, |linked, _| {
+        let [result, conditions, if_true, if_false] = linked.slots;
+        let lanes = linked.immediate as u8;
+        for lane in 0..lanes {
+            window.defined((conditions, lane))?;
+        }
+        for lane in 0..lanes {
+            let holds = window.get((conditions, lane)).bits != 0;
+            let chosen = if holds { if_true } else { if_false };
+            window.copy((result, lane), (window, (chosen, lane)));
+        }
+        Some(())
+    })
 }
 
 #[inline(always)]
-fn chosen_lane(own: &Linked, s: Slots<'_>) -> Option<u8> {
-    s.defined(own.at[2])
-        .filter(|&index| index < own.wide)
-        .map(|index| index as u8)
+fn chosen_lane(linked: &Linked, window: Window<'_>) -> Option<u8> {
+    let [_, _, index, _] = linked.slots;
+    let lanes = linked.immediate;
+    window
+        .defined(index)
+        .filter(|&lane| lane < lanes)
+        .map(|lane| lane as u8)
 }
 
-fn extract_lane<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
-        chosen_lane(own, s).map(|lane| s.copy(own.at[0], (s, (own.at[1], lane))))
+fn extract_lane<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, window, context), decline, |linked, _| {
+        let [result, vector, ..] = linked.slots;
+        chosen_lane(linked, window).map(|lane| window.copy(result, (window, (vector, lane))))
     })
 }
 
-fn insert_lane<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
-        let chosen = chosen_lane(own, s)?;
-        let word = s.get(own.at[3]);
-        (0..own.wide as u8).for_each(|lane| s.copy((own.at[0], lane), (s, (own.at[1], lane))));
-        s.set((own.at[0], chosen), word);
+fn insert_lane<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, window, context), decline, |linked, _| {
+        let [result, vector, _, inserted] = linked.slots;
+        let lanes = linked.immediate;
+        let chosen = chosen_lane(linked, window)?;
+        let word = window.get(inserted);
+        (0..lanes as u8).for_each(|lane| window.copy((result, lane), (window, (vector, lane))));
+        window.set((result, chosen), word);
         Some(())
     })
 }
 
 /// Values of two types never share slots, so the result can be written as it comes.
-fn repack<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt(
-        (rest, s, c),
-        decline,
-        |&Linked {
-             at: [to, source, ..],
-             wide: lanes,
-             narrow: [from, width],
-             ..
-         },
-         _| {
-            let mut pending = 0u128;
-            let mut count = 0;
-            let mut next = 0u8;
-            for lane in 0..lanes as u8 {
-                pending |= u128::from(s.defined((source, lane))?) << count;
-                count += from;
-                while count >= width {
-                    s.set((to, next), Word::defined(pending as u64 & int::mask(width)));
-                    pending = pending >> width;
-                    count = count - width;
-                    next = next + 1;
-                }
+fn repack<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    attempt((rest, window, context), decline, |linked, _| {
+        let [result, source, ..] = linked.slots;
+        let [source_width, width] = linked.parameters;
+        let lanes = linked.immediate as u8;
+        let mut pending = 0u128;
+        let mut pending_bits = 0;
+        let mut next = 0u8;
+        for lane in 0..lanes {
+            pending |= u128::from(window.defined((source, lane))?) << pending_bits;
+            pending_bits += source_width;
+            while pending_bits >= width {
+                window.set(
+                    (result, next),
+                    Word::defined(pending as u64 & int::mask(width)),
+                );
+                pending >>= width;
+                pending_bits -= width;
+                next += 1;
             }
-            Some(())
-        },
-    )
+        }
+        Some(())
+    })
 }

@@ -5,7 +5,7 @@ use mliri_semantics::Word;
 use rustc_hash::FxHashMap;
 
 use super::{
-    At, Context, Exit, Handler, Linked, Rest, Slots, accesses, arithmetic, branches, calls,
+    Context, Exit, Handler, Linked, Rest, SlotRef, Window, accesses, arithmetic, branches, calls,
     coordinates, copies, decline, pause, ranges,
 };
 use crate::engine::code::Code;
@@ -21,21 +21,21 @@ pub(super) struct Linker<'c> {
 
 impl Linker<'_> {
     /// A slot that the handler may read or write.
-    pub fn at(&mut self, slot: Slot) -> At {
+    pub fn slot(&mut self, slot: Slot) -> SlotRef {
         self.constants
             .entry(slot)
             .and_modify(|(_, is_read)| *is_read = true);
-        At::of(slot)
+        SlotRef::of(slot)
     }
 
-    pub fn lanes(&mut self, first: Slot, count: u8) -> At {
-        (1..count).for_each(|lane| _ = self.at(first + Slot::from(lane)));
-        self.at(first)
+    pub fn lanes(&mut self, first: Slot, count: u8) -> SlotRef {
+        (1..count).for_each(|lane| _ = self.slot(first + Slot::from(lane)));
+        self.slot(first)
     }
 
     /// For a handler that finds these slots in the decoded instruction.
     pub fn reading(&mut self, run: Handler, slots: impl IntoIterator<Item = Slot>) -> Linked {
-        slots.into_iter().for_each(|slot| _ = self.at(slot));
+        slots.into_iter().for_each(|slot| _ = self.slot(slot));
         Linked::new(run, [])
     }
 
@@ -114,8 +114,8 @@ impl Linker<'_> {
     }
 }
 
-fn pause_after<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    pause(&rest[1..], s, c)
+fn pause_after<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    pause(&rest[1..], window, context)
 }
 
 /// `constants` are the contents of the slots that never change.
@@ -158,5 +158,5 @@ pub fn link(code: &mut Code, constants: impl Iterator<Item = (Slot, Word)>) {
         && code
             .callable
             .as_ref()
-            .is_some_and(|own| own.copies.is_empty());
+            .is_some_and(|callable| callable.copies.is_empty());
 }

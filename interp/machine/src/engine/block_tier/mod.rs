@@ -13,7 +13,7 @@ mod coordinates;
 mod copies;
 mod link;
 mod ranges;
-mod slots;
+mod window;
 
 use std::cell::Cell;
 use std::hint::{black_box, cold_path};
@@ -27,63 +27,64 @@ use crate::instruction::{Instruction, Tables};
 use crate::memory::Memory;
 use crate::stop::Result;
 pub use link::link;
-use slots::{At, Slots};
+use window::{SlotRef, Window};
 
 const CHAIN_STEPS: u64 = 1 << 11;
 
 /// The running frame's code, from one instruction on.
 type Rest<'p> = &'p [Linked];
 
-type Handler = for<'a, 'p> fn(Rest<'p>, Slots<'a>, &mut Context<'a, 'p>) -> Exit;
+type Handler = for<'a, 'p> fn(Rest<'p>, Window<'a>, &mut Context<'a, 'p>) -> Exit;
 
-/// An instruction as its handler reads it. What the fields mean is between the handler and the
-/// function that links it.
+/// An instruction as its handler reads it, in 32 bytes. The function that links it packs the
+/// operands, and the handler begins by unpacking and naming them.
 #[derive(Clone, Copy)]
 pub struct Linked {
     run: Handler,
-    at: [At; 4],
-    wide: u64,
-    narrow: [u32; 2],
+    slots: [SlotRef; 4],
+    /// The bits of a constant operand, or any other number that needs 64 bits.
+    immediate: u64,
+    parameters: [u32; 2],
 }
 
 impl Linked {
-    fn new<const N: usize>(run: Handler, slots: [At; N]) -> Self {
+    fn new<const N: usize>(run: Handler, slots: [SlotRef; N]) -> Self {
         Self {
             run,
-            at: std::array::from_fn(|index| slots.get(index).copied().unwrap_or(At(0))),
-            wide: 0,
-            narrow: [0; 2],
+            slots: std::array::from_fn(|index| slots.get(index).copied().unwrap_or(SlotRef(0))),
+            immediate: 0,
+            parameters: [0; 2],
         }
     }
 
-    /// The first four slots lie in `at`, and the next four in `wide`.
-    fn of_many(run: Handler, mut slots: impl Iterator<Item = At>, narrow: [u32; 2]) -> Self {
-        let at = [(); 4].map(|()| slots.next().unwrap_or(At(0)));
-        let wide = slots
+    /// The first four slots lie in `slots`, and the next four in `immediate`.
+    fn of_many(run: Handler, mut all: impl Iterator<Item = SlotRef>, parameters: [u32; 2]) -> Self {
+        let slots = [(); 4].map(|()| all.next().unwrap_or(SlotRef(0)));
+        let immediate = all
             .zip([0, 16, 32, 48])
             .fold(0, |packed, (at, shift)| packed | u64::from(at.0) << shift);
         Self {
             run,
-            at,
-            wide,
-            narrow,
+            slots,
+            immediate,
+            parameters,
         }
     }
 
     /// One of the slots of [`Self::of_many`].
     #[inline(always)]
-    fn nth(&self, index: usize) -> At {
+    fn nth(&self, index: usize) -> SlotRef {
         if index < 4 {
-            self.at[index]
+            self.slots[index]
         } else {
-            At((self.wide >> (16 * (index - 4))) as u16)
+            SlotRef((self.immediate >> (16 * (index - 4))) as u16)
         }
     }
 
-    fn with(self, wide: u64, narrow: [u32; 2]) -> Self {
+    fn with(self, immediate: u64, parameters: [u32; 2]) -> Self {
         Self {
-            wide,
-            narrow,
+            immediate,
+            parameters,
             ..self
         }
     }
@@ -179,7 +180,7 @@ pub fn run(m: &mut Machine<'_>, budget: u64) -> Result<(u64, bool)> {
     while exit == Exit::Paused && steps < budget {
         let granted = (budget - steps).min(CHAIN_STEPS) as i64 - 1;
         let frame = &context.thread.frame;
-        let slots = Slots::from(context.stack, frame.slots)
+        let slots = Window::from(context.stack, frame.slots)
             .expect("a call declines unless its frame has a window");
         let rest = &context.code[frame.pc as usize..];
         context.fuel = granted;
@@ -192,42 +193,42 @@ pub fn run(m: &mut Machine<'_>, budget: u64) -> Result<(u64, bool)> {
 
 #[cold]
 #[inline(never)]
-fn decline<'a, 'p>(rest: Rest<'p>, _: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    c.thread.frame.pc = c.pc(rest) as u32;
+fn decline<'a, 'p>(rest: Rest<'p>, _: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    context.thread.frame.pc = context.pc(rest) as u32;
     // An answer that the optimiser knows would turn each jump here into a call.
     black_box(Exit::Declined)
 }
 
 #[cold]
 #[inline(never)]
-fn pause<'a, 'p>(rest: Rest<'p>, _: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    pause_at(c.pc(rest) as u32, c)
+fn pause<'a, 'p>(rest: Rest<'p>, _: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    pause_at(context.pc(rest) as u32, context)
 }
 
 /// Runs the first instruction of `rest`.
 #[inline(always)]
-fn go<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn go<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
     match rest.first() {
-        Some(first) if !cfg!(debug_assertions) => (first.run)(rest, s, c),
-        _ => pause(rest, s, c),
+        Some(first) if !cfg!(debug_assertions) => (first.run)(rest, window, context),
+        _ => pause(rest, window, context),
     }
 }
 
 /// Does the work of an instruction that does not branch, or else leaves it to `otherwise`.
 #[inline(always)]
 fn attempt<'a, 'p>(
-    (rest, s, c): (Rest<'p>, Slots<'a>, &mut Context<'a, 'p>),
+    (rest, window, context): (Rest<'p>, Window<'a>, &mut Context<'a, 'p>),
     otherwise: Handler,
     work: impl FnOnce(&'p Linked, &mut Context<'a, 'p>) -> Option<()>,
 ) -> Exit {
-    let [own, _, ..] = rest else {
-        return decline(rest, s, c);
+    let [linked, _, ..] = rest else {
+        return decline(rest, window, context);
     };
-    match work(own, c) {
-        Some(()) => go(&rest[1..], s, c),
+    match work(linked, context) {
+        Some(()) => go(&rest[1..], window, context),
         None => {
             cold_path();
-            otherwise(rest, s, c)
+            otherwise(rest, window, context)
         }
     }
 }
@@ -235,18 +236,18 @@ fn attempt<'a, 'p>(
 /// Goes to the instruction that `choose` names, and counts the steps that it gives.
 #[inline(always)]
 fn jump<'a, 'p>(
-    (rest, s, c): (Rest<'p>, Slots<'a>, &mut Context<'a, 'p>),
+    (rest, window, context): (Rest<'p>, Window<'a>, &mut Context<'a, 'p>),
     choose: impl FnOnce(&'p Linked, &mut Context<'a, 'p>) -> Option<(u32, u32)>,
 ) -> Exit {
-    match rest.first().and_then(|own| choose(own, c)) {
-        Some((target, cost)) => arrive(target, cost, s, c),
-        None => decline(rest, s, c),
+    match rest.first().and_then(|linked| choose(linked, context)) {
+        Some((target, cost)) => arrive(target, cost, window, context),
+        None => decline(rest, window, context),
     }
 }
 
 #[inline(always)]
-fn arrive<'a>(target: u32, cost: u32, s: Slots<'a>, c: &mut Context<'a, '_>) -> Exit {
-    arrive_and(target, cost, s, c, || ())
+fn arrive<'a>(target: u32, cost: u32, window: Window<'a>, context: &mut Context<'a, '_>) -> Exit {
+    arrive_and(target, cost, window, context, || ())
 }
 
 /// `last` runs just before the next handler.
@@ -254,22 +255,22 @@ fn arrive<'a>(target: u32, cost: u32, s: Slots<'a>, c: &mut Context<'a, '_>) -> 
 fn arrive_and<'a>(
     target: u32,
     cost: u32,
-    s: Slots<'a>,
-    c: &mut Context<'a, '_>,
+    window: Window<'a>,
+    context: &mut Context<'a, '_>,
     last: impl FnOnce(),
 ) -> Exit {
-    c.fuel -= i64::from(cost);
-    if c.fuel < 0 || target as usize >= c.code.len() {
-        return pause_at(target, c);
+    context.fuel -= i64::from(cost);
+    if context.fuel < 0 || target as usize >= context.code.len() {
+        return pause_at(target, context);
     }
-    let rest = &c.code[target as usize..];
+    let rest = &context.code[target as usize..];
     last();
-    go(rest, s, c)
+    go(rest, window, context)
 }
 
 #[cold]
 #[inline(never)]
-fn pause_at(target: u32, c: &mut Context<'_, '_>) -> Exit {
-    c.thread.frame.pc = target;
+fn pause_at(target: u32, context: &mut Context<'_, '_>) -> Exit {
+    context.thread.frame.pc = target;
     black_box(Exit::Paused)
 }

@@ -5,120 +5,145 @@ use mliri_ir::OpId;
 use mliri_semantics::{Number, Word, int};
 
 use super::link::Linker;
-use super::{Context, Exit, Linked, Rest, Slots, attempt, decline};
+use super::{Context, Exit, Linked, Rest, Window, attempt, decline};
 use crate::engine::machine::Owned;
 use crate::instruction::{Instruction, Slot};
 use crate::memory::Memory;
 use crate::value::Pointer;
 
-pub(super) fn link(l: &mut Linker<'_>, instruction: &Instruction) -> Linked {
+pub(super) fn link(linker: &mut Linker<'_>, instruction: &Instruction) -> Linked {
     match *instruction {
-        Instruction::PointerToInt { slots, width } => {
-            Linked::new(pointer_to_int, [l.at(slots.to), l.at(slots.a)])
-                .with(int::mask(width.into()), [0; 2])
-        }
+        Instruction::PointerToInt { slots, width } => Linked::new(
+            pointer_to_int,
+            [linker.slot(slots.to), linker.slot(slots.a)],
+        )
+        .with(int::mask(width.into()), [0; 2]),
         Instruction::AllocateInSlot {
             to,
             undefined,
             size,
             align,
-        } => Linked::new(allocate_in_slot, [l.at(to)]).with(undefined, [size, align]),
-        Instruction::IntToPointer(slots) => l.reading(manage, [slots.a]),
+        } => Linked::new(allocate_in_slot, [linker.slot(to)]).with(undefined, [size, align]),
+        Instruction::IntToPointer(slots) => linker.reading(manage, [slots.a]),
         Instruction::CopyBytes {
             target,
             source,
             size,
             ..
-        } => l.reading(manage, [target, source, size]),
-        Instruction::FillBytes { target, byte, size } => l.reading(manage, [target, byte, size]),
+        } => linker.reading(manage, [target, source, size]),
+        Instruction::FillBytes { target, byte, size } => {
+            linker.reading(manage, [target, byte, size])
+        }
         Instruction::Allocate {
             to,
             request,
             dormant,
-        } => Linked::new(allocate, [l.at(to)]).with(dormant.into(), [l.op.0, request]),
-        Instruction::StartLifetime(slot) => Linked::new(start_lifetime, [l.at(slot)]),
+        } => Linked::new(allocate, [linker.slot(to)]).with(dormant.into(), [linker.op.0, request]),
+        Instruction::StartLifetime(slot) => Linked::new(start_lifetime, [linker.slot(slot)]),
         Instruction::EndLifetime(slot) => {
-            Linked::new(end_lifetime, [l.at(slot)]).with(0, [l.op.0, 0])
+            Linked::new(end_lifetime, [linker.slot(slot)]).with(0, [linker.op.0, 0])
         }
         _ => Linked::new(decline, []),
     }
 }
 
-fn pointer_to_int<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, _| {
-        s.give(
-            own.at[0],
-            s.pointer(own.at[1]).map(|word| word.bits & own.wide),
-        )
+fn pointer_to_int<'a, 'p>(
+    rest: Rest<'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
+) -> Exit {
+    attempt((rest, window, context), decline, |linked, _| {
+        let [result, pointer, ..] = linked.slots;
+        let mask = linked.immediate;
+        window.give(result, window.pointer(pointer).map(|word| word.bits & mask))
     })
 }
 
-fn allocate_in_slot<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
-    attempt((rest, s, c), decline, |own, c| {
-        let [size, align] = own.narrow;
-        c.memory.skip(size.into(), align.into()).map(|()| {
-            s.set(
-                own.at[0],
-                Word {
-                    bits: 0,
-                    meta: own.wide,
-                },
-            )
-        })
+fn allocate_in_slot<'a, 'p>(
+    rest: Rest<'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
+) -> Exit {
+    attempt((rest, window, context), decline, |linked, context| {
+        let [result, ..] = linked.slots;
+        let [size, align] = linked.parameters;
+        let undef_mask = linked.immediate;
+        context.memory.skip(size.into(), align.into())?;
+        window.set(
+            result,
+            Word {
+                bits: 0,
+                meta: undef_mask,
+            },
+        );
+        Some(())
     })
 }
 
-fn allocate<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn allocate<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
-    fn work(own: &Linked, s: Slots<'_>, c: &mut Context<'_, '_>) -> Option<()> {
-        c.memory.op = OpId(own.narrow[0]);
-        let pointer = c
+    fn work(linked: &Linked, window: Window<'_>, context: &mut Context<'_, '_>) -> Option<()> {
+        let [result, ..] = linked.slots;
+        let [op, request] = linked.parameters;
+        let is_dormant = linked.immediate;
+        context.memory.op = OpId(op);
+        let pointer = context
             .memory
-            .allocate_inline(*c.tables().requests.get(own.narrow[1] as usize)?)
+            .allocate_inline(*context.tables().requests.get(request as usize)?)
             .ok()?;
-        if own.wide != 0 {
-            c.memory.end_lifetime(pointer);
+        if is_dormant != 0 {
+            context.memory.end_lifetime(pointer);
         }
-        c.thread
+        context
+            .thread
             .owned
             .push(Owned::Allocation(pointer.allocation()?));
-        s.set(own.at[0], pointer.0);
+        window.set(result, pointer.0);
         Some(())
     }
-    attempt((rest, s, c), decline, |own, c| work(own, s, c))
+    attempt((rest, window, context), decline, |linked, context| {
+        work(linked, window, context)
+    })
 }
 
-fn start_lifetime<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn start_lifetime<'a, 'p>(
+    rest: Rest<'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
+) -> Exit {
     #[inline(never)]
     fn work(memory: &mut Memory, pointer: Word) -> Option<()> {
         memory.start_lifetime(Pointer(pointer)).ok()
     }
-    attempt((rest, s, c), decline, |own, c| {
-        work(c.memory, s.get(own.at[0]))
+    attempt((rest, window, context), decline, |linked, context| {
+        let [pointer, ..] = linked.slots;
+        work(context.memory, window.get(pointer))
     })
 }
 
-fn end_lifetime<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn end_lifetime<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
     fn work(memory: &mut Memory, pointer: Word) {
         memory.end_lifetime(Pointer(pointer));
     }
-    attempt((rest, s, c), decline, |own, c| {
-        c.memory.op = OpId(own.narrow[0]);
-        work(c.memory, s.get(own.at[0]));
+    attempt((rest, window, context), decline, |linked, context| {
+        let [pointer, ..] = linked.slots;
+        let [op, _] = linked.parameters;
+        context.memory.op = OpId(op);
+        work(context.memory, window.get(pointer));
         Some(())
     })
 }
 
-fn manage<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit {
+fn manage<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
-    fn work<'p>(rest: Rest<'p>, s: Slots<'_>, c: &mut Context<'_, 'p>) -> Option<()> {
-        let instruction = c.instruction(rest)?;
-        let pointer = |slot: Slot| Pointer(s.get(slot));
-        let memory = c.attended_memory(rest);
+    fn work<'p>(rest: Rest<'p>, window: Window<'_>, context: &mut Context<'_, 'p>) -> Option<()> {
+        let instruction = context.instruction(rest)?;
+        let pointer = |slot: Slot| Pointer(window.get(slot));
+        let memory = context.attended_memory(rest);
         match *instruction {
             Instruction::IntToPointer(slots) => {
-                s.set(slots.to, memory.pointer_from_bits(s.get(slots.a)).0)
+                window.set(slots.to, memory.pointer_from_bits(window.get(slots.a)).0)
             }
             Instruction::CopyBytes {
                 target,
@@ -131,14 +156,20 @@ fn manage<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit
                 } else {
                     Memory::copy_disjoint
                 };
-                copy(memory, pointer(target), pointer(source), s.defined(size)?).ok()?;
+                copy(
+                    memory,
+                    pointer(target),
+                    pointer(source),
+                    window.defined(size)?,
+                )
+                .ok()?;
             }
             Instruction::FillBytes { target, byte, size } => {
                 memory
                     .fill(
                         pointer(target),
-                        s.defined(size)?,
-                        &Number::from_word(8, s.get(byte)),
+                        window.defined(size)?,
+                        &Number::from_word(8, window.get(byte)),
                     )
                     .ok()?;
             }
@@ -146,5 +177,7 @@ fn manage<'a, 'p>(rest: Rest<'p>, s: Slots<'a>, c: &mut Context<'a, 'p>) -> Exit
         }
         Some(())
     }
-    attempt((rest, s, c), decline, |_, c| work(rest, s, c))
+    attempt((rest, window, context), decline, |_, context| {
+        work(rest, window, context)
+    })
 }

@@ -10,7 +10,7 @@ use crate::memory::Request;
 pub struct Callable {
     pub signature: SignatureId,
     /// For each slot of the parameters, the bits of `meta` that must be clear.
-    pub flaws: Vec<u64>,
+    pub undef_mask: Vec<u64>,
     /// For the slots of which more is promised.
     pub expectations: Vec<(Slot, Expectation)>,
     /// The parameters that get a copy of this many bytes, in an allocation of their own.
@@ -29,23 +29,23 @@ impl Callable {
         promised: impl Fn(usize, &Type) -> Option<Vec<Expectation>>,
     ) -> Option<Self> {
         let signature = Signature::of(function)?;
-        let mut flaws = Vec::new();
+        let mut undef_mask = Vec::new();
         let mut expectations = Vec::new();
         for (index, ty) in signature.parameters.iter().enumerate() {
             let own = promised(index, ty)?;
-            let end = flaws.len() + Form::of(ty, program.layout())?.slots();
+            let end = undef_mask.len() + Form::of(ty, program.layout())?.slots();
             (end < ADDRESSABLE).then_some(())?;
             expectations.extend(
-                (flaws.len() as Slot..)
+                (undef_mask.len() as Slot..)
                     .zip(own.iter().copied())
-                    .filter(|(_, own)| !own.is_only_of_flaws()),
+                    .filter(|(_, own)| !own.is_only_of_definedness()),
             );
-            flaws.extend(own.iter().map(|own| own.flaws));
-            flaws.resize(end, 0);
+            undef_mask.extend(own.iter().map(|own| own.undef_mask));
+            undef_mask.resize(end, 0);
         }
         Some(Self {
             signature: program.signature_id(signature, convention),
-            flaws,
+            undef_mask,
             expectations,
             copies: Vec::new(),
             is_doubtful: false,

@@ -18,7 +18,7 @@ use mliri_ir::{BlockId, Op, OpId, ValueId};
 use mliri_semantics::Word;
 
 use crate::engine::block_tier::Linked;
-use crate::engine::machine::{Flat, Machine, Step};
+use crate::engine::machine::{Machine, RegisterCode, Step};
 use crate::engine::program::{Program, Tier};
 use crate::engine::registry::OpDef;
 use crate::instruction::{Form, Instruction, Slot, Tables};
@@ -113,8 +113,8 @@ pub struct Code {
     /// nothing.
     pub immediates: Vec<(Slot, Word)>,
     pub slots: u32,
-    pub flat: Option<&'static Flat>,
-    /// The slots from here on are the registers of a flat symbol.
+    pub register_code: Option<&'static RegisterCode>,
+    /// The slots from here on are the registers of a [`RegisterCode`] symbol.
     pub first_register: u32,
     pub shared: u32,
     lifetimes: OnceLock<Lifetimes>,
@@ -126,14 +126,14 @@ pub struct Code {
 
 impl Code {
     pub fn of_function<'p>(program: &'p Program, function: Op<'p>, tier: Tier) -> Self {
-        let Some(flat) = program.def(function).and_then(|def| def.flat) else {
+        let Some(register_code) = program.def(function).and_then(|def| def.register_code) else {
             return Decoder::function(program, function, tier);
         };
         let code = Decoder::function(program, function, Tier::Reference);
         Self {
-            flat: Some(flat),
+            register_code: Some(register_code),
             first_register: code.slots,
-            slots: code.slots + (flat.registers)(function),
+            slots: code.slots + (register_code.registers)(function),
             ..code
         }
     }
@@ -185,7 +185,7 @@ impl Code {
             constants: Vec::new(),
             immediates: Vec::new(),
             slots: 0,
-            flat: None,
+            register_code: None,
             first_register: 0,
             shared: 0,
             tables: Tables::default(),

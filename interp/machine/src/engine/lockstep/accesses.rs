@@ -1,4 +1,4 @@
-//! Addresses, loads and stores, for a cohort whose pointers are all into one allocation.
+//! Addresses, loads and stores, for an active set whose pointers are all into one allocation.
 //!
 //! An access may decline when some threads have made it. Each then makes it again, which changes
 //! nothing.
@@ -7,7 +7,7 @@ use mliri_semantics::Word;
 use smallvec::SmallVec;
 
 use super::Context;
-use super::cohort::{Half, Numbers, View};
+use super::active_set::{Half, Numbers, View};
 use crate::instruction::{
     Access, Content, Direction, Index, Instruction, Slot, memref_slot, scaled, starts_of_rows,
 };
@@ -91,7 +91,7 @@ impl View<'_> {
 
     /// Present if all threads have defined pointers of one provenance.
     pub fn pointer_meta(&mut self, slot: Slot) -> Option<u64> {
-        self.common(Half::meta(slot))
+        self.uniform(Half::meta(slot))
             .filter(|&meta| Pointer(Word { bits: 0, meta }).is_defined())
     }
 
@@ -114,12 +114,12 @@ impl View<'_> {
         count: u32,
     ) -> Option<()> {
         let field =
-            |view: &mut Self, position: usize| view.common(Half::bits(memref + position as Slot));
+            |view: &mut Self, position: usize| view.uniform(Half::bits(memref + position as Slot));
         let meta = self.pointer_meta(memref + memref_slot::BASE as Slot)?;
         let offset = (field(self, memref_slot::OFFSET)? as i64).checked_mul(size as i64)?;
         let mut reach = offset.checked_abs()?;
         let start = field(self, memref_slot::BASE)?.wrapping_add_signed(offset);
-        self.set_common(to, Word { bits: start, meta });
+        self.set_uniform(to, Word { bits: start, meta });
         for (axis, &index) in indices.iter().enumerate() {
             self.require_defined(index)?;
             let [extent, stride] =
@@ -158,7 +158,7 @@ impl View<'_> {
         };
         let addressing = self.addressing(access.base, access.index)?;
         let writes = access.direction == Direction::Store;
-        let op = c.code.site_at(self.cohort.pc).op;
+        let op = c.code.site_at(self.active.pc).op;
         let mut memory = c.memory.for_block(addressing.meta, writes, op)?;
         let mut loaded = SmallVec::<[Numbers; 1]>::new();
         for lane in 0..lanes {
@@ -186,7 +186,7 @@ impl View<'_> {
                     BlockAccess::load::<4>,
                     BlockAccess::load::<8>,
                 ];
-                by_size[size.ilog2() as usize](&mut memory, &self.cohort.threads, &mut offsets)?;
+                by_size[size.ilog2() as usize](&mut memory, &self.active.threads, &mut offsets)?;
                 loaded.push(offsets);
             }
         }
@@ -205,7 +205,7 @@ impl View<'_> {
         offsets: &[u64],
         memory: &mut BlockAccess<'_>,
     ) -> Option<()> {
-        (offsets.len() == self.cohort.threads.len()).then(|| self.require_defined(value))??;
+        (offsets.len() == self.active.threads.len()).then(|| self.require_defined(value))??;
         let (threads, [numbers, ..]) = self.operands(&[Half::bits(value)], offsets.len());
         let by_size = [
             BlockAccess::store::<1>,

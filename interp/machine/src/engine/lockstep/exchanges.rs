@@ -1,6 +1,6 @@
-//! Atomic updates and shuffles, through which the threads of a cohort see each other.
+//! Atomic updates and shuffles, through which the threads of an active set see each other.
 
-use super::cohort::{Half, View};
+use super::active_set::{Half, View};
 use super::{Context, Lockstep, can_run};
 use crate::engine::code::Code;
 use crate::geometry::SubgroupSize;
@@ -8,7 +8,7 @@ use crate::instruction::{AtomicUpdate, Instruction, LaneRule, Slot};
 use crate::memory::{Address, BlockAccess};
 
 impl Lockstep {
-    /// Whether the running cohort's update, and all until the next barrier, have the results that
+    /// Whether the running set's update, and all until the next barrier, have the results that
     /// they would if each thread ran that far alone: either no other can come, or no order can be
     /// told.
     pub(super) fn keeps_order(&self, update: &AtomicUpdate, code: &Code) -> bool {
@@ -16,7 +16,7 @@ impl Lockstep {
         let mut ahead: Vec<_> = self
             .waiting
             .iter()
-            .map(|cohort| cohort.pc)
+            .map(|active| active.pc)
             .chain([self.running.pc + 1])
             .collect();
         while let Some(pc) = ahead.pop() {
@@ -54,10 +54,10 @@ impl View<'_> {
         // The order of updates is a choice, and must be counted as one.
         c.plain.is_some().then(|| self.require_defined(operand))??;
         let meta = self.pointer_meta(pointer)?;
-        let count = self.cohort.threads.len();
+        let count = self.active.threads.len();
         let mut memory = c
             .memory
-            .for_block(meta, true, c.code.site_at(self.cohort.pc).op)?;
+            .for_block(meta, true, c.code.site_at(self.active.pc).op)?;
         let locate = memory.locator(size.into());
         let mut offsets = self.map([Half::bits(pointer)], |[bits]| {
             locate(Address::of(bits, size - 1))
@@ -80,7 +80,7 @@ impl View<'_> {
         };
         update(
             &mut memory,
-            (&self.cohort.threads, &offsets),
+            (&self.active.threads, &offsets),
             &mut numbers,
             atomic,
             &combine,
@@ -93,10 +93,10 @@ impl View<'_> {
         Some(())
     }
 
-    /// The mask of the cohort's warps, if it has all lanes of each.
+    /// The mask of the active set's warps, if it has all lanes of each.
     fn whole_warps(&self, subgroup: SubgroupSize) -> Option<u32> {
         let mut warps = 0;
-        for lanes in self.cohort.threads.chunks(subgroup.lanes() as usize) {
+        for lanes in self.active.threads.chunks(subgroup.lanes() as usize) {
             let first = u32::from(*lanes.first()?);
             let last = u32::from(*lanes.get(subgroup.lanes() as usize - 1)?);
             if subgroup.lane_of(first) != 0 || last - first != subgroup.lanes() - 1 {
@@ -116,7 +116,7 @@ impl View<'_> {
     ) -> Option<()> {
         let subgroup = c.position.launch.subgroup;
         let warps = self.whole_warps(subgroup)?;
-        let count = self.cohort.threads.len();
+        let count = self.active.threads.len();
         let size = subgroup.lanes() as usize;
         operands
             .into_iter()

@@ -3,50 +3,50 @@
 //! It is one of the schedules that the grid allows, and does only what no schedule can change:
 //! plain instructions, accesses that race with nothing, barriers that all threads reach, and
 //! shuffles of whole warps. It makes atomic updates where they come out as they would thread by
-//! thread. At anything else the threads *disperse*, and each goes on alone from where it is. So it
+//! thread. At anything else the threads leave lockstep, and each goes on alone from where it is. So it
 //! finds no fault itself.
 //!
-//! Threads that a branch parts form two cohorts. The one that is earliest in the code runs, until
-//! it catches up.
+//! Threads that diverge at a branch form two active sets. The one that is earliest in the code runs, until
+//! they reconverge.
 
 mod accesses;
-mod cohort;
+mod active_set;
 mod exchanges;
-mod flat;
+mod registers;
 mod values;
 
 use mliri_semantics::{Chooser, Word, int};
 
 use crate::engine::code::Code;
 use crate::engine::machine::Machine;
-use crate::engine::threads::Gathering;
+use crate::engine::threads::Frames;
 use crate::geometry::Position;
 use crate::instruction::{Content, Fork, Instruction, iterates_again};
 use crate::memory::Memory;
 use crate::stop::Result;
-use cohort::{Cohort, Columns};
-pub use cohort::{Half, Numbers, View};
-pub use flat::{Onward, Role};
+use active_set::{ActiveSet, Columns};
+pub use active_set::{Half, Numbers, View};
+pub use registers::{Onward, Role};
 
-/// A cohort of fewer threads is slower than they would be one by one.
+/// An active set of fewer threads is slower than they would be one by one.
 const LEAST_THREADS: usize = 12;
-/// How many steps the threads may lack, against cohorts of that size, before they disperse.
+/// How many steps the threads may lack, against active sets of that size, before they leave.
 const MAX_CREDIT: i64 = 1 << 14;
 /// Threads that run for this many steps may be waiting for one that gets no turn.
 const MAX_STEPS: u64 = 1 << 28;
-/// Parting and joining cost a look at each slot.
+/// Diverging and reconverging cost a look at each slot.
 const MAX_SLOTS: u32 = 1 << 10;
 /// How many instructions repay taking threads from their own frames, and putting them back.
-const WORTH_GATHERING: usize = 24;
+const WORTH_ENTERING: usize = 24;
 
 #[derive(Clone, Default)]
 pub struct Lockstep {
     /// Present while threads are in lockstep.
-    gathering: Option<Gathering>,
+    frames: Option<Frames>,
     columns: Columns,
-    running: Cohort,
+    running: ActiveSet,
     /// Each at another instruction.
-    waiting: Vec<Cohort>,
+    waiting: Vec<ActiveSet>,
     credit: i64,
     steps: u64,
     /// [`Self::keeps_order`] has held since the last barrier.
@@ -90,18 +90,18 @@ fn can_run(instruction: &Instruction) -> bool {
 }
 
 /// Judges by the instructions that follow in the code. Threads that have no frames of their own yet
-/// cost nothing to gather, and nothing to end.
-fn is_promising(code: &Code, pc: u32, have_frames: bool) -> bool {
+/// cost nothing to take in, and nothing to end.
+fn is_promising(code: &Code, pc: u32, frames: Frames) -> bool {
     let ahead = code.instructions[pc as usize..]
         .iter()
         .zip(pc..)
-        .take(WORTH_GATHERING);
+        .take(WORTH_ENTERING);
     for (mut instruction, pc) in ahead.map(|(instruction, pc)| (*instruction, pc)) {
         let loops = instruction
             .fork_mut()
             .is_some_and(|fork| fork.then.min(fork.otherwise) <= pc);
         match instruction {
-            Instruction::Return { .. } => return !have_frames,
+            Instruction::Return { .. } => return frames == Frames::OnlyTheFirst,
             Instruction::Barrier => return true,
             _ if loops || !can_run(&instruction) => return loops,
             _ => {}
@@ -120,11 +120,11 @@ pub fn run(m: &mut Machine<'_>, budget: u64) -> Result<()> {
 
 impl Lockstep {
     fn take_turn(&mut self, m: &mut Machine<'_>, budget: u64) -> Result<()> {
-        let Some(gathering) = self
-            .gathering
-            .map_or_else(|| self.gather(m), |own| Ok(Some(own)))?
+        let Some(frames) = self
+            .frames
+            .map_or_else(|| self.enter(m), |own| Ok(Some(own)))?
         else {
-            m.settle_ledger();
+            m.replay_sync_log();
             m.threads.may_be_in_lockstep = false;
             return Ok(());
         };
@@ -133,8 +133,8 @@ impl Lockstep {
         let is_plain = m.takes_plain_choices();
         let before = self.steps;
         let pause_at = before.saturating_add(budget);
-        let exit = match code.flat {
-            Some(flat) => self.advance_flat(m, flat, pause_at),
+        let exit = match code.register_code {
+            Some(register_code) => self.advance_registers(m, register_code, pause_at),
             None => {
                 let plain = is_plain.then_some(&mut m.env.chooser);
                 self.advance(
@@ -151,20 +151,20 @@ impl Lockstep {
         m.count_steps(self.steps - before);
         m.renew_turn();
         m.thread.frame.pc = self.running.pc;
-        self.gathering = Some(gathering).filter(|_| matches!(exit, Exit::Paused));
+        self.frames = Some(frames).filter(|_| matches!(exit, Exit::Paused));
         match exit {
             Exit::Paused => return Ok(()),
-            Exit::Returning if !gathering.have_frames => self.end_all_but_the_first(m),
+            Exit::Returning if frames == Frames::OnlyTheFirst => self.end_all_but_the_first(m),
             Exit::Returning | Exit::Declined => {
-                m.settle_ledger();
-                self.disperse(m, gathering, u16::MAX);
+                m.replay_sync_log();
+                self.leave(m, frames, u16::MAX);
             }
         }
         m.threads.may_be_in_lockstep = false;
         Ok(())
     }
 
-    fn gather(&mut self, m: &mut Machine<'_>) -> Result<Option<Gathering>> {
+    fn enter(&mut self, m: &mut Machine<'_>) -> Result<Option<Frames>> {
         let code = m.thread.frame.code;
         let pc = m.thread.frame.pc;
         let size = m.position()?.launch.block_threads() as usize;
@@ -172,41 +172,41 @@ impl Lockstep {
             return Ok(None);
         }
         let takes_shortcuts = m.takes_shortcuts();
-        let is_worth = |have_frames: bool| match code.flat {
-            Some(_) => takes_shortcuts && !have_frames,
-            None => is_promising(code, pc, have_frames),
+        let is_worth = |frames: Frames| match code.register_code {
+            Some(_) => takes_shortcuts && frames == Frames::OnlyTheFirst,
+            None => is_promising(code, pc, frames),
         };
-        let Some(gathering) = m.gather(is_worth)? else {
+        let Some(frames) = m.converge(is_worth)? else {
             return Ok(None);
         };
         self.columns.prepare(size, code.slots as usize);
         self.running.start(pc, size, m.thread.frame_slots());
         let mut view = View {
-            cohort: &mut self.running,
+            active: &mut self.running,
             columns: &mut self.columns,
         };
-        if gathering.have_frames {
+        if frames == Frames::OneEach {
             m.frames_of_the_others()
                 .zip(1..)
                 .for_each(|(slots, thread)| view.take_slots_of(thread, slots));
         }
         code.immediates
             .iter()
-            .for_each(|&(slot, word)| view.set_common(slot, word));
+            .for_each(|&(slot, word)| view.set_uniform(slot, word));
         self.credit = MAX_CREDIT;
         self.steps = 0;
         self.is_orderly = false;
-        Ok(Some(gathering))
+        Ok(Some(frames))
     }
 
     /// Gives each thread up to the `last` its place and its slots.
-    fn disperse(&mut self, m: &mut Machine<'_>, gathering: Gathering, last: u16) {
-        for cohort in self.waiting.iter().chain([&self.running]) {
-            for &thread in cohort.threads.iter().take_while(|&&thread| thread <= last) {
-                cohort.give_slots_of(
+    fn leave(&mut self, m: &mut Machine<'_>, frames: Frames, last: u16) {
+        for active in self.waiting.iter().chain([&self.running]) {
+            for &thread in active.threads.iter().take_while(|&&thread| thread <= last) {
+                active.give_slots_of(
                     thread,
                     &self.columns,
-                    m.part_from_lockstep(gathering, thread.into(), cohort.pc),
+                    m.leave_lockstep(frames, thread.into(), active.pc),
                 );
             }
         }
@@ -215,27 +215,27 @@ impl Lockstep {
 
     /// The first thread ends in the usual way, and the block with it.
     fn end_all_but_the_first(&mut self, m: &mut Machine<'_>) {
-        for cohort in self.waiting.iter().chain([&self.running]) {
-            let others = cohort.threads.len() - usize::from(cohort.threads[0] == 0);
+        for active in self.waiting.iter().chain([&self.running]) {
+            let others = active.threads.len() - usize::from(active.threads[0] == 0);
             m.count_steps(
-                u64::from(m.thread.frame.code.fallbacks[cohort.pc as usize].cost) * others as u64,
+                u64::from(m.thread.frame.code.fallbacks[active.pc as usize].cost) * others as u64,
             );
         }
-        self.disperse(m, Gathering { have_frames: false }, 0);
+        self.leave(m, Frames::OnlyTheFirst, 0);
         m.end_the_others();
     }
 
     fn advance(&mut self, c: &mut Context<'_>, pause_at: u64) -> Exit {
         let code = c.code;
         // Barriers and returns come last, since they wait for all, and the moves of an edge first.
-        let rank = |cohort: &Cohort| match code.instructions[cohort.pc as usize] {
+        let rank = |active: &ActiveSet| match code.instructions[active.pc as usize] {
             Instruction::Barrier | Instruction::Return { .. } => u32::MAX,
-            _ if cohort.pc >= code.first_stub => 0,
-            _ => cohort.pc + 1,
+            _ if active.pc >= code.first_stub => 0,
+            _ => active.pc + 1,
         };
-        let is_returning = |cohort: &Cohort| {
+        let is_returning = |active: &ActiveSet| {
             matches!(
-                code.instructions[cohort.pc as usize],
+                code.instructions[active.pc as usize],
                 Instruction::Return { .. }
             )
         };
@@ -243,7 +243,7 @@ impl Lockstep {
             if self.steps >= pause_at {
                 return Exit::Paused;
             }
-            self.choose_cohort(rank);
+            self.choose_active(rank);
             match code.instructions[self.running.pc as usize] {
                 Instruction::Barrier if self.waiting.is_empty() => {
                     c.memory.races.pass_block_barrier();
@@ -262,7 +262,7 @@ impl Lockstep {
                 }
                 // Thread by thread, the others would go on meanwhile.
                 Instruction::Shuffle { .. }
-                    if self.waiting.iter().any(|cohort| rank(cohort) != u32::MAX) =>
+                    if self.waiting.iter().any(|active| rank(active) != u32::MAX) =>
                 {
                     break;
                 }
@@ -273,9 +273,9 @@ impl Lockstep {
         Exit::Declined
     }
 
-    /// Lets the cohort of the lowest rank run.
+    /// Lets the active set of the lowest rank run.
     #[inline]
-    fn choose_cohort(&mut self, rank: impl Fn(&Cohort) -> u32) {
+    fn choose_active(&mut self, rank: impl Fn(&ActiveSet) -> u32) {
         if self
             .waiting
             .iter()
@@ -291,17 +291,17 @@ impl Lockstep {
             .unwrap_or_default();
     }
 
-    fn wait(&mut self, cohort: Cohort) {
-        match self.waiting.iter_mut().find(|other| other.pc == cohort.pc) {
-            Some(other) => other.join(&cohort, &mut self.columns),
-            None => self.waiting.push(cohort),
+    fn wait(&mut self, active: ActiveSet) {
+        match self.waiting.iter_mut().find(|other| other.pc == active.pc) {
+            Some(other) => other.reconverge(&active, &mut self.columns),
+            None => self.waiting.push(active),
         }
     }
 
-    /// Declines with the running cohort still at the instruction.
+    /// Declines with the running set still at the instruction.
     fn execute(&mut self, instruction: &Instruction, c: &mut Context<'_>) -> Option<()> {
         let mut v = View {
-            cohort: &mut self.running,
+            active: &mut self.running,
             columns: &mut self.columns,
         };
         let (outcomes, fork) = match *instruction {
@@ -312,8 +312,8 @@ impl Lockstep {
             }
             Instruction::Switch { value, table, cost } => {
                 let word = Word {
-                    bits: v.common(Half::bits(value))?,
-                    meta: v.common(Half::meta(value))?,
+                    bits: v.uniform(Half::bits(value))?,
+                    meta: v.uniform(Half::meta(value))?,
                 };
                 return c.code.tables.switches[table as usize]
                     .target(word)

@@ -1,10 +1,10 @@
-//! The instructions that make values from values, for a cohort.
+//! The instructions that make values from values, for an active set.
 
 use mliri_semantics::Word;
 use smallvec::SmallVec;
 
 use super::Context;
-use super::cohort::{Half, Numbers, Operands, View, each};
+use super::active_set::{Half, Numbers, Operands, View, each};
 use crate::geometry::{Coordinate, Position};
 use crate::instruction::rules::{self, Compiled, Rule};
 use crate::instruction::{Instruction, Operation, Pair, Slot, Test, Unary};
@@ -34,7 +34,7 @@ impl View<'_> {
                 .for_each(|&one| self.copy(one)),
             Instruction::Expect(slot, index) => {
                 let expectation = &c.code.tables.expectations[index as usize];
-                let meta = self.common(Half::meta(slot))?;
+                let meta = self.uniform(Half::meta(slot))?;
                 let is_met = |[bits]: [u64; 1]| {
                     expectation
                         .is_met(Word { bits, meta }, c.memory)
@@ -104,8 +104,8 @@ impl View<'_> {
         if coordinate.is_alike_in_a_block() {
             return vec![start];
         }
-        let mut numbers = self.columns.numbers(self.cohort.threads.len());
-        let rows = numbers.iter_mut().zip(&self.cohort.threads);
+        let mut numbers = self.columns.numbers(self.active.threads.len());
+        let rows = numbers.iter_mut().zip(&self.active.threads);
         match coordinate {
             Coordinate::Thread | Coordinate::ThreadInGrid => {
                 rows.for_each(|(own, &thread)| *own = start + of(Coordinate::Thread, thread))
@@ -168,7 +168,7 @@ impl View<'_> {
         Pair { a, b, width }: Pair,
         negated: bool,
     ) -> Option<Numbers> {
-        ((self.common(Half::meta(a))? | self.common(Half::meta(b))?) & test.flaws() == 0)
+        ((self.uniform(Half::meta(a))? | self.uniform(Half::meta(b))?) & test.undef_mask() == 0)
             .then_some(())?;
         let operands = [a, b].map(Half::bits);
         let outcome = move |holds: bool| Some(u64::from(holds != negated));

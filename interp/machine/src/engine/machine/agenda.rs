@@ -58,8 +58,9 @@ pub fn run_agenda(m: &mut Machine<'_>) -> Step {
         });
         let op = m.program.module().op(function);
         let launch = m.agenda.launch.take();
-        if let Some(flat) = m.program.def(op).and_then(|def| def.flat) {
-            return (flat.dispatch)(m, op, arguments, launch).map_err(|stop| stop.at(function));
+        if let Some(register_code) = m.program.def(op).and_then(|def| def.register_code) {
+            return (register_code.dispatch)(m, op, arguments, launch)
+                .map_err(|stop| stop.at(function));
         }
         return match launch {
             Some(launch) => m

@@ -5,10 +5,10 @@
 
 mod agenda;
 mod collector;
-mod flat;
 mod flow;
 mod general;
 mod operands;
+mod registers;
 mod states;
 mod stepping;
 mod switching;
@@ -34,10 +34,10 @@ use crate::value::{Pointer, Value};
 pub use agenda::run_agenda;
 use agenda::{Agenda, Task};
 use collector::Collector;
-pub use flat::{Binding, Flat, Interface, Place, Register, Showing};
 pub use flow::{Flow, Step};
 use general::cannot_run;
 pub use operands::ResumePoint;
+pub use registers::{Binding, Interface, Register, RegisterCode, RegisterPlace, Selection};
 pub use states::{HoldsValues, States};
 use stepping::Journal;
 pub use stepping::{Activation, Assignment, Call, Event};

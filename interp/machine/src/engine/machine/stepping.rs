@@ -4,7 +4,7 @@
 
 use mliri_ir::{OpId, ValueId};
 
-use super::{Ending, Machine, Register, Showing};
+use super::{Ending, Machine, Register, Selection};
 use crate::allocation::Access;
 use crate::engine::program::Tier;
 use crate::engine::threads::{ThreadId, ThreadPlace};
@@ -140,7 +140,7 @@ impl Machine<'_> {
             .map(read)
             .collect();
         let read = self
-            .show_registers(call, Showing::ReadBy(call.op))
+            .show_registers(call, Selection::ReadBy(call.op))
             .unwrap_or_default();
         self.journal = Some(Box::default());
         self.memory.start_log();
@@ -150,7 +150,7 @@ impl Machine<'_> {
         let written = self
             .stop
             .is_none()
-            .then(|| self.show_registers(call, Showing::WrittenBy(call.op)))
+            .then(|| self.show_registers(call, Selection::WrittenBy(call.op)))
             .flatten()
             .unwrap_or_default();
         Some(Event {
@@ -289,7 +289,7 @@ impl Machine<'_> {
     /// Roughly how many bytes a clone takes, or keeps alive.
     pub fn weight(&self) -> u64 {
         let values: u64 = self.thread.shared.iter().flatten().map(Value::weight).sum();
-        // Beside its bytes memory has their masks, and in a concurrent program their stamps.
+        // Beside its bytes memory has their masks, and in a concurrent program their epochs.
         let memory = self
             .memory
             .used()

@@ -9,7 +9,7 @@ use mliri_semantics::{Choice, Env, Number, int};
 use crate::allocation::Action;
 use crate::checks::atomicity::{Atomic, Ordering, Scope};
 use crate::checks::races::history::{Location, Store};
-use crate::checks::races::ordering::Message;
+use crate::checks::races::ordering::Releases;
 use crate::engine::machine::Machine;
 use crate::memory::layout_of;
 use crate::stop::{Result, Stop};
@@ -169,14 +169,14 @@ impl Machine<'_> {
             return;
         }
         if ordering.acquires() {
-            let observed = races.own.fences().observed.clone();
+            let observed = races.current.fences().observed.clone();
             races.acquire_from(&observed, scope);
         }
         // The total order of these fences restricts what loads read, but is no part of
         // happens-before.
         if ordering == Ordering::SeqCst && is_weak && scope != Scope::Thread {
-            let thread = races.own.thread;
-            let time = races.own.time;
+            let thread = races.current.thread;
+            let time = races.current.time;
             let histories = &mut races.histories;
             for location in histories.locations.values_mut() {
                 location.witness(location.seq_cst_floor(&histories.fenced), thread, time);
@@ -186,7 +186,7 @@ impl Machine<'_> {
         }
         if ordering.releases() {
             let message = races.release_to(scope);
-            races.own.fences().released.join(&message);
+            races.current.fences().released.join(&message);
         }
     }
 
@@ -222,7 +222,7 @@ impl Machine<'_> {
     /// the latest.
     fn observe(&mut self, cell: Cell<'_>, atomic: Atomic, may_be_stale: bool) -> Option<Value> {
         let races = &mut self.memory.races;
-        let mut message = Message::default();
+        let mut message = Releases::default();
         let mut stale = None;
         match races
             .histories
@@ -252,8 +252,8 @@ impl Machine<'_> {
                 if location.stores[index].value.is_some() {
                     races.histories.locations.get_mut(&cell.key)?.witness(
                         index,
-                        races.own.thread,
-                        races.own.time,
+                        races.current.thread,
+                        races.current.time,
                     );
                 }
             }
@@ -276,7 +276,7 @@ impl Machine<'_> {
         if atomic.ordering.acquires() {
             races.acquire_from(&message, atomic.scope);
         } else if !message.is_empty() {
-            races.own.fences().observed.join(&message);
+            races.current.fences().observed.join(&message);
         }
         stale
     }
@@ -332,9 +332,11 @@ impl Machine<'_> {
         is_update: bool,
     ) -> bool {
         let races = &mut self.memory.races;
-        let witnesses = [(races.own.thread, races.own.time)].into_iter().collect();
+        let witnesses = [(races.current.thread, races.current.time)]
+            .into_iter()
+            .collect();
         let mut message = races
-            .own
+            .current
             .fences
             .as_ref()
             .map(|fences| fences.released.clone())

@@ -1,7 +1,7 @@
 //! The barrier of a cluster, at which a thread first arrives and later waits.
 
 use super::waiting::{Signal, Wait};
-use crate::checks::races::clock::Clock;
+use crate::checks::races::clock::VectorClock;
 use crate::engine::machine::{Flow, Machine, Step};
 use crate::stop::{Result, Stop, Ub};
 
@@ -10,9 +10,9 @@ pub(super) struct ClusterBarrier {
     phase: u64,
     /// Of the threads that have not ended.
     arrived: u32,
-    past: Clock,
+    past: VectorClock,
     /// Of the last phase. No later one can end before each thread has waited for that.
-    completed: Clock,
+    completed: VectorClock,
 }
 
 impl ClusterBarrier {

@@ -2,7 +2,7 @@
 
 use mliri_ir::OpId;
 
-use super::scheduler::{CPU, Seat, Status};
+use super::scheduler::{CPU, Status, ThreadIndex};
 use crate::engine::machine::{Ending, Flow, Machine};
 use crate::stop::{Result, Stop, Ub};
 
@@ -11,7 +11,7 @@ const LISTED: usize = 8;
 
 /// Threads that wait at one op for one thing.
 struct Group {
-    first: Seat,
+    first: ThreadIndex,
     name: String,
     count: usize,
     op: OpId,
@@ -42,14 +42,14 @@ impl Machine<'_> {
             own.members
                 .iter()
                 .zip(0..)
-                .map(move |(member, index)| (member, Seat { team, index }))
+                .map(move |(member, index)| (member, ThreadIndex { team, index }))
         });
         let mut waiting: Vec<_> = members
             .filter(|(member, _)| !matches!(member.status, Status::Exited))
             .map(|(_, seat)| seat)
             .collect();
         if waiting.is_empty() {
-            self.enter(Seat::default());
+            self.enter(ThreadIndex::default());
             return self.finish(Ending::Exited(0)).map(Some);
         }
         // The host only waits for its kernel.
@@ -61,7 +61,7 @@ impl Machine<'_> {
             let status = self.enter(seat);
             let (awaited, is_barrier) = match &status {
                 Status::Waiting(wait) => ((wait.awaited)(self), wait.is_barrier),
-                _ => (self.describe_meeting(), true),
+                _ => (self.describe_collective(), true),
             };
             let op = self.op().id();
             let races = &self.memory.races;
@@ -73,7 +73,7 @@ impl Machine<'_> {
             {
                 Some(group) => group.count += 1,
                 None => {
-                    let name = races.roster.describe(races.own.thread);
+                    let name = races.thread_table.describe(races.current.thread);
                     groups.push(Group {
                         first: seat,
                         name,
@@ -84,12 +84,12 @@ impl Machine<'_> {
                     });
                 }
             }
-            self.threads.own().status = status;
+            self.threads.current().status = status;
             self.leave();
         }
         // A thread that joins another is seldom the cause, and nor is a barrier while some thread
         // waits elsewhere.
-        groups.sort_by_key(|group| (group.first == Seat::default(), group.is_barrier));
+        groups.sort_by_key(|group| (group.first == ThreadIndex::default(), group.is_barrier));
         let stop = match groups.iter().all(|group| group.is_barrier) {
             true => Stop::ub(
                 Ub::BarrierDivergence,

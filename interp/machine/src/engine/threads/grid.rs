@@ -6,15 +6,15 @@ use std::any::Any;
 use mliri_semantics::Choice;
 
 use super::cluster_barrier::ClusterBarrier;
-use super::meeting::Open;
-use super::scheduler::{CPU, Member, Seat, Status, Team};
+use super::collective::PendingCollective;
+use super::scheduler::{CPU, Status, Team, ThreadEntry, ThreadIndex};
 use super::shared_memory::SharedMemory;
 use super::spawning::Start;
 use super::speculation::Pace;
 use super::waiting::{Signal, Wait};
-use crate::checks::races::clock::{Clock, FIRST_AGENT, Span};
-use crate::checks::races::ordering::Vantage;
-use crate::checks::races::roster::Identity;
+use crate::checks::races::clock::{FIRST_AGENT, Span, VectorClock};
+use crate::checks::races::ordering::ThreadClocks;
+use crate::checks::races::thread_table::Identity;
 use crate::engine::machine::{Flow, Machine, States, Step};
 use crate::geometry::{LaneMask, Launch, Position};
 use crate::stop::{Result, Stop};
@@ -30,7 +30,7 @@ pub(super) struct Block {
     pub live: u32,
     /// For each warp, the lanes that have not ended.
     pub lanes: Vec<LaneMask>,
-    pub meetings: Vec<Open>,
+    pub collectives: Vec<PendingCollective>,
     pub states: States,
 }
 
@@ -46,9 +46,9 @@ pub(super) struct Cluster {
 pub(super) struct Grid {
     launch: Launch,
     start: Start,
-    launcher: Seat,
+    launcher: ThreadIndex,
     /// What happens before the kernel.
-    past: Clock,
+    past: VectorClock,
     first_thread: u32,
     first_agent: u32,
     pub private_from: u64,
@@ -116,7 +116,7 @@ impl<'p> Machine<'p> {
             start,
             launcher,
             past,
-            first_thread: races.roster.enrol(
+            first_thread: races.thread_table.enrol(
                 Identity::Grid(launch),
                 launch.cluster_count() * launch.cluster_threads(),
             )?,
@@ -141,7 +141,7 @@ impl<'p> Machine<'p> {
             m.end_concurrency_if_alone();
             Flow::done()
         });
-        self.suspend(Status::Meeting)
+        self.suspend(Status::Collective)
     }
 
     /// Makes the next cluster ready, if there is one.
@@ -176,7 +176,7 @@ impl<'p> Machine<'p> {
         team.entries.clear();
         team.entries.resize(launch.cluster_blocks() as usize, None);
         team.members.resize_with(team.live as usize, || {
-            Member::new(bottom, Status::Exited, Vantage::default())
+            ThreadEntry::new(bottom, Status::Exited, ThreadClocks::default())
         });
         team.cluster
             .blocks
@@ -200,7 +200,8 @@ impl<'p> Machine<'p> {
                 .extend((0..launch.block_warps()).map(|warp| launch.subgroup.mask_of(warp, size)));
             block.states.clear();
             for (member, index) in members.iter_mut().zip(0..) {
-                member.vantage = Vantage::new(first + index, threads.epoch, grid.past.clone());
+                member.clocks =
+                    ThreadClocks::new(first + index, threads.start_time, grid.past.clone());
                 member.status = Status::Fresh;
                 member.rank = rank;
                 member.index = index;
@@ -215,7 +216,7 @@ impl<'p> Machine<'p> {
         threads.ready.extend(
             (lead..team.live)
                 .chain(0..lead)
-                .map(|index| Seat { team: seat, index }),
+                .map(|index| ThreadIndex { team: seat, index }),
         );
         let is_alone = grid.resident == 1;
         self.note_admission(is_alone);
@@ -225,7 +226,7 @@ impl<'p> Machine<'p> {
     /// copy that.
     #[inline]
     pub(super) fn start_kernel_thread(&mut self) -> Result<Option<Flow>> {
-        let rank = self.threads.own().rank as usize;
+        let rank = self.threads.current().rank as usize;
         if let Some(entry) = self.threads.team().entries[rank].take() {
             self.then(|m, results| m.exit_thread(results));
             self.restore_frame_of(entry.0, &entry.1)?;
@@ -269,14 +270,14 @@ impl<'p> Machine<'p> {
             return;
         };
         if threads.is_alone(grid.launcher) {
-            races.histories.ledger = Default::default();
+            races.histories.sync_log = Default::default();
         }
         let latest = threads.latest;
         let launcher = threads.member(grid.launcher);
-        for own in races.roster.on_grid_since(grid.first_thread) {
-            launcher.vantage.clock.add(&[Span::new(own, latest)]);
+        for own in races.thread_table.on_grid_since(grid.first_thread) {
+            launcher.clocks.clock.add(&[Span::new(own, latest)]);
         }
-        launcher.vantage.clock.add(&[Span::new(
+        launcher.clocks.clock.add(&[Span::new(
             FIRST_AGENT + grid.first_agent..FIRST_AGENT + races.agents,
             u32::MAX,
         )]);
@@ -354,15 +355,15 @@ impl<'p> Machine<'p> {
     /// The running thread is about to end, so no barrier can count on it.
     #[inline]
     pub(super) fn leave_block(&mut self) -> Result<()> {
-        let Member { rank, index, .. } = *self.threads.own();
+        let ThreadEntry { rank, index, .. } = *self.threads.current();
         let cluster = &mut self.threads.team().cluster;
         let subgroup = cluster.launch.subgroup;
         let block = &mut cluster.blocks[rank as usize];
         block.live -= 1;
         block.lanes[subgroup.warp_of(index) as usize] &= !(1 << subgroup.lane_of(index));
         let is_awaited = cluster.barrier.is_under_way();
-        if !block.meetings.is_empty() {
-            self.excuse_from_meetings(rank, index)?;
+        if !block.collectives.is_empty() {
+            self.excuse_from_collectives(rank, index)?;
         }
         if is_awaited {
             self.excuse_from_cluster_barrier();

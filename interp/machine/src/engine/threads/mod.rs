@@ -13,12 +13,12 @@
 //! | know where a thread is | `position()`: thread, block, cluster, lane, warp, and the [`Launch`] |
 //! | reach shared memory | `shared_memory(op, size, align)`, `dynamic_shared_memory()`, `map_shared`, `shared_at` |
 //! | have private memory | `allocate_on_stack`, which the detector ignores on the grid |
-//! | wait for a block, warps or lanes | `barrier(Meeting)` |
-//! | shuffle, vote, reduce, multiply matrices | `meet(Meeting, values, then)`: each gets the values of all |
+//! | wait for a block, warps or lanes | `barrier(Collective)` |
+//! | shuffle, vote, reduce, multiply matrices | `collective(Collective, values, then)`: each gets the values of all |
 //! | wait for a cluster | `cluster_arrive`, `cluster_wait` |
 //! | access atomically | `atomic_load`, `atomic_store`, `atomic_update`, `compare_exchange`, `fence`, `atomically` |
 //! | build a lock or an mbarrier | `wait_until(Wait, attempt)` and `wake_all`; order with `release` and `acquire` |
-//! | copy asynchronously | `asynchronously(accesses)` gives a [`Clock`], which the wait for the copy `acquire`s |
+//! | copy asynchronously | `asynchronously(accesses)` gives a [`VectorClock`], which the wait for the copy `acquire`s |
 //! | read past a cache | `with_visibility`, given the writes that a fence has made visible |
 //! | keep state | `thread_state::<T>()`, `block_state::<T>(rank)`, or `state::<T>()` for the whole run |
 //! | poll without blocking | `poll(pointer)`, so that a loop of polls lets the others run |
@@ -27,7 +27,7 @@
 //! and private memory. A shuffle, for example, is:
 //!
 //! ```text
-//! m.meet(Meeting::new("shfl.sync", Party::Lanes(mask)), smallvec![value], move |m, lanes| match lanes.get(source) {
+//! m.collective(Collective::new("shfl.sync", Participants::Lanes(mask)), smallvec![value], move |m, lanes| match lanes.get(source) {
 //!     Some(values) => Flow::result(values[0].clone()),
 //!     None => …,
 //! })
@@ -37,28 +37,28 @@
 //! [`Machine::then`]: crate::engine::machine::Machine::then
 
 mod atomics;
-mod census;
 mod cluster_barrier;
+mod collective;
 mod deadlock;
 mod grid;
-mod meeting;
+mod inspection;
+mod lockstep;
 mod replay;
 mod scheduler;
 mod shared_memory;
 mod spawning;
 mod speculation;
 mod synchronisation;
-mod together;
 mod waiting;
 
 pub use crate::checks::atomicity::{Atomic, Ordering, Scope};
-pub use crate::checks::races::clock::Clock;
+pub use crate::checks::races::clock::VectorClock;
 pub use crate::checks::races::visibility::{UnseenWrite, Visibility};
 pub use crate::geometry::{Coordinate, LaneMask, Launch, Position, SubgroupSize};
 pub use atomics::Exchange;
-pub use census::{Activity, ThreadId, ThreadPlace, ThreadState};
-pub use meeting::{Gathered, Meeting, Party};
+pub use collective::{Collective, Contributions, Participants};
+pub use inspection::{Activity, ThreadId, ThreadPlace, ThreadState};
+pub use lockstep::Frames;
 pub use scheduler::Threads;
 pub use spawning::{Start, ThreadHandle};
-pub use together::Gathering;
 pub use waiting::{Signal, Wait};

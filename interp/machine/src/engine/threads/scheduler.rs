@@ -12,8 +12,8 @@ use super::grid::{Cluster, Grid};
 use super::spawning::{Spawned, Start};
 use super::waiting::{Signal, Wait};
 use crate::checks::races::clock::Span;
-use crate::checks::races::ordering::Vantage;
-use crate::checks::races::roster::MAIN;
+use crate::checks::races::ordering::ThreadClocks;
+use crate::checks::races::thread_table::MAIN;
 use crate::engine::code::Code;
 use crate::engine::machine::{Flow, Machine, SavedFrame, States, Step, Thread};
 use crate::geometry::Position;
@@ -31,7 +31,7 @@ pub(super) const CPU: u32 = 0;
 
 /// Where a thread is kept while it lives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Seat {
+pub(super) struct ThreadIndex {
     pub team: u32,
     pub index: u32,
 }
@@ -47,18 +47,18 @@ pub(super) enum Status {
     /// Within an op, which goes on with this value.
     Woken(Option<Value>),
     Waiting(Box<Wait>),
-    /// At a meeting, or for its kernel.
-    Meeting,
+    /// At a collective, or for its kernel.
+    Collective,
     Exited,
 }
 
 #[derive(Clone)]
-pub(super) struct Member<'p> {
+pub(super) struct ThreadEntry<'p> {
     pub status: Status,
     /// Empty unless the thread is parked.
     pub context: Thread<'p>,
     /// The detector has the running thread's.
-    pub vantage: Vantage,
+    pub clocks: ThreadClocks,
     pub states: States,
     /// Its block's number in the cluster, and its own in the block. A helper has its parent's.
     pub rank: u32,
@@ -67,14 +67,14 @@ pub(super) struct Member<'p> {
     pub spawned: Option<u32>,
 }
 
-impl<'p> Member<'p> {
-    pub fn new(bottom: &'p Code, status: Status, vantage: Vantage) -> Self {
+impl<'p> ThreadEntry<'p> {
+    pub fn new(bottom: &'p Code, status: Status, clocks: ThreadClocks) -> Self {
         let context = Thread::idle(bottom);
         let states = States::default();
         Self {
             status,
             context,
-            vantage,
+            clocks,
             states,
             rank: 0,
             index: 0,
@@ -86,7 +86,7 @@ impl<'p> Member<'p> {
 /// The CPU threads, or the threads of one cluster block by block and then their helpers.
 #[derive(Clone, Default)]
 pub(super) struct Team<'p> {
-    pub members: Vec<Member<'p>>,
+    pub members: Vec<ThreadEntry<'p>>,
     pub live: u32,
     /// The seats of spawned threads that have ended.
     pub vacant: Vec<u32>,
@@ -98,18 +98,18 @@ pub(super) struct Team<'p> {
 #[derive(Clone)]
 pub struct Threads<'p> {
     pub(super) teams: Vec<Team<'p>>,
-    pub(super) running: Seat,
-    pub(super) ready: VecDeque<Seat>,
-    pub(super) waiters: FxHashMap<Signal, VecDeque<Seat>>,
+    pub(super) running: ThreadIndex,
+    pub(super) ready: VecDeque<ThreadIndex>,
+    pub(super) waiters: FxHashMap<Signal, VecDeque<ThreadIndex>>,
     /// The waiters that can time out, oldest first.
-    pub(super) sleepers: VecDeque<Seat>,
+    pub(super) sleepers: VecDeque<ThreadIndex>,
     /// Since a thread was last woken in earnest.
     pub(super) timeouts: u32,
     pub(super) grid: Option<Grid>,
     pub(super) idle_teams: Vec<u32>,
     pub(super) spawned: Spawned,
     /// No thread starts at an earlier time, and none that has ended reached `latest`.
-    pub(super) epoch: u32,
+    pub(super) start_time: u32,
     pub(super) latest: u32,
     spare_slots: Vec<Vec<Word>>,
     /// The count of steps at which the scheduler next looks at the running thread.
@@ -137,14 +137,14 @@ enum Request {
 
 impl<'p> Threads<'p> {
     pub fn new(bottom: &'p Code) -> Self {
-        let main = Member::new(bottom, Status::Running, Vantage::default());
+        let main = ThreadEntry::new(bottom, Status::Running, ThreadClocks::default());
         Self {
             teams: vec![Team {
                 members: vec![main],
                 live: 1,
                 ..Team::default()
             }],
-            running: Seat::default(),
+            running: ThreadIndex::default(),
             ready: VecDeque::new(),
             waiters: FxHashMap::default(),
             sleepers: VecDeque::new(),
@@ -152,7 +152,7 @@ impl<'p> Threads<'p> {
             grid: None,
             idle_teams: Vec::new(),
             spawned: Spawned::default(),
-            epoch: 1,
+            start_time: 1,
             latest: 1,
             spare_slots: Vec::new(),
             next_tick: u64::MAX,
@@ -168,12 +168,12 @@ impl<'p> Threads<'p> {
     }
 
     #[inline]
-    pub(super) fn member(&mut self, seat: Seat) -> &mut Member<'p> {
+    pub(super) fn member(&mut self, seat: ThreadIndex) -> &mut ThreadEntry<'p> {
         &mut self.teams[seat.team as usize].members[seat.index as usize]
     }
 
     #[inline]
-    pub(super) fn own(&mut self) -> &mut Member<'p> {
+    pub(super) fn current(&mut self) -> &mut ThreadEntry<'p> {
         self.member(self.running)
     }
 
@@ -202,15 +202,15 @@ impl<'p> Threads<'p> {
     }
 
     /// Whether it is the main thread, and every other has ended before it goes on.
-    pub(super) fn is_alone(&self, seat: Seat) -> bool {
-        self.grid.is_none() && self.spawned.unjoined == 0 && seat == Seat::default()
+    pub(super) fn is_alone(&self, seat: ThreadIndex) -> bool {
+        self.grid.is_none() && self.spawned.unjoined == 0 && seat == ThreadIndex::default()
     }
 
     /// Of the running thread, if it is on a grid.
     #[inline(always)]
     pub fn position(&self) -> Option<Position> {
         let team = self.teams.get(self.running.team as usize)?;
-        let &Member { rank, index, .. } = team.members.get(self.running.index as usize)?;
+        let &ThreadEntry { rank, index, .. } = team.members.get(self.running.index as usize)?;
         Some(Position {
             launch: team.cluster.launch,
             block: team.cluster.blocks.get(rank as usize)?.coordinates,
@@ -220,7 +220,7 @@ impl<'p> Threads<'p> {
     }
 
     #[inline]
-    pub(super) fn resume(&mut self, seat: Seat, value: Option<Value>) {
+    pub(super) fn resume(&mut self, seat: ThreadIndex, value: Option<Value>) {
         self.member(seat).status = Status::Woken(value);
         self.ready.push_back(seat);
     }
@@ -229,7 +229,7 @@ impl<'p> Threads<'p> {
 impl<'p> Machine<'p> {
     /// The running thread's one `T`. It ends with the thread.
     pub fn thread_state<T: Any + Send + Sync + Clone + Default>(&mut self) -> &mut T {
-        self.threads.own().states.get()
+        self.threads.current().states.get()
     }
 
     /// To be called before a second thread starts.
@@ -258,10 +258,10 @@ impl<'p> Machine<'p> {
         let threads = &mut self.threads;
         let races = &mut self.memory.races;
         if races.is_on() && threads.is_alone(threads.running) {
-            threads.epoch = threads.latest.max(races.own.time).saturating_add(1);
+            threads.start_time = threads.latest.max(races.current.time).saturating_add(1);
             threads.next_tick = u64::MAX;
             threads.request = None;
-            races.turn_off(threads.epoch);
+            races.turn_off(threads.start_time);
             self.memory.watch_everything(false);
         }
     }
@@ -329,7 +329,7 @@ impl<'p> Machine<'p> {
 
     /// Sends the running thread, which is between two ops, to the back of the queue.
     pub(super) fn preempt(&mut self) -> Result<Option<Flow>> {
-        self.threads.own().status = Status::Preempted;
+        self.threads.current().status = Status::Preempted;
         self.threads.ready.push_back(self.threads.running);
         self.switch()
     }
@@ -344,7 +344,7 @@ impl<'p> Machine<'p> {
         self.threads.stalls += 1;
         if self.threads.stalls > self.threads.ready.len() + 1 {
             self.threads.stalls = 0;
-            self.close_open_ended_meeting(true);
+            self.close_open_ended_collective(true);
             self.time_out();
             if let Some(grid) = self.threads.grid.as_mut().filter(|_| needs_company) {
                 grid.has_overlapped = true;
@@ -378,7 +378,7 @@ impl<'p> Machine<'p> {
     /// Blocks the running thread within its op. Whoever resumes it gives the op its results.
     #[inline]
     pub(super) fn suspend(&mut self, status: Status) -> Step {
-        self.threads.own().status = status;
+        self.threads.current().status = status;
         Ok(Flow::Switch)
     }
 
@@ -397,7 +397,7 @@ impl<'p> Machine<'p> {
         let next = loop {
             match self.threads.ready.pop_front() {
                 Some(next) => break next,
-                None if self.close_open_ended_meeting(false) || self.time_out() => {}
+                None if self.close_open_ended_collective(false) || self.time_out() => {}
                 None => return self.run_out(),
             }
         };
@@ -405,7 +405,7 @@ impl<'p> Machine<'p> {
             next.index == 0 && next.team != CPU && self.options().seed == 0;
         let status = self.enter(next);
         if !self.threads.may_be_in_lockstep {
-            self.settle_ledger();
+            self.replay_sync_log();
         }
         match status {
             Status::Fresh => self.start_kernel_thread(),
@@ -421,9 +421,9 @@ impl<'p> Machine<'p> {
         let seat = self.threads.running;
         let threads = &mut self.threads;
         let member = &mut threads.teams[seat.team as usize].members[seat.index as usize];
-        member.vantage.exchange(&mut self.memory.races.own);
+        member.clocks.exchange(&mut self.memory.races.current);
         if matches!(member.status, Status::Exited) {
-            threads.latest = threads.latest.max(member.vantage.time);
+            threads.latest = threads.latest.max(member.clocks.time);
             threads.stalls = 0;
             self.retire();
         } else {
@@ -434,7 +434,7 @@ impl<'p> Machine<'p> {
 
     /// Gives the status that the thread had.
     #[inline(always)]
-    pub(super) fn enter(&mut self, seat: Seat) -> Status {
+    pub(super) fn enter(&mut self, seat: ThreadIndex) -> Status {
         let threads = &mut self.threads;
         let races = &mut self.memory.races;
         let is_other_team = std::mem::replace(&mut threads.running, seat).team != seat.team;
@@ -443,7 +443,7 @@ impl<'p> Machine<'p> {
         threads.request = None;
         let team = &mut threads.teams[seat.team as usize];
         let member = &mut team.members[seat.index as usize];
-        member.vantage.exchange(&mut races.own);
+        member.clocks.exchange(&mut races.current);
         races.block = team
             .cluster
             .blocks
@@ -463,7 +463,7 @@ impl<'p> Machine<'p> {
             self.memory.set_shared(team.cluster.shared.allocations());
         }
         self.memory
-            .set_thread((self.memory.races.own.thread - MAIN).into());
+            .set_thread((self.memory.races.current.thread - MAIN).into());
         self.attend();
         status
     }
@@ -483,7 +483,7 @@ impl<'p> Machine<'p> {
         }
         stop.with_note(
             None,
-            format!("in {}", races.roster.describe(races.own.thread)),
+            format!("in {}", races.thread_table.describe(races.current.thread)),
         )
     }
 }

@@ -70,7 +70,7 @@ impl Machine<'_> {
 
     fn shared_part(&mut self, key: Key, size: u64, align: u64) -> Result<Pointer> {
         self.require_grid()?;
-        let rank = self.threads.own().rank as usize;
+        let rank = self.threads.current().rank as usize;
         let cluster = &mut self.threads.team().cluster;
         if let Some((_, pointers)) = cluster.shared.parts.iter().find(|(own, _)| *own == key) {
             return Ok(pointers[rank]);

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use mliri_ir::OpId;
 use rustc_hash::FxHashMap;
 
-use super::scheduler::{CPU, Member, Seat, Status};
+use super::scheduler::{CPU, Status, ThreadEntry, ThreadIndex};
 use super::waiting::{Signal, Wait};
-use crate::checks::races::clock::Clock;
-use crate::checks::races::ordering::Vantage;
-use crate::checks::races::roster::Identity;
+use crate::checks::races::clock::VectorClock;
+use crate::checks::races::ordering::ThreadClocks;
+use crate::checks::races::thread_table::Identity;
 use crate::engine::machine::{Flow, Machine, SavedFrame, Step};
 use crate::stop::{Result, Stop, Ub};
 use crate::value::{Survey, Values};
@@ -51,8 +51,8 @@ impl Start {
         }
     }
 
-    /// Runs a flat symbol, which takes no arguments.
-    pub fn flat(function: OpId) -> Self {
+    /// Runs a register machine, which takes no arguments.
+    pub fn register_code(function: OpId) -> Self {
         let call = move |_: &mut Machine<'_>| {
             Ok(Flow::Call {
                 function,
@@ -96,12 +96,12 @@ pub(super) struct Spawned {
     /// How many CPU threads have not been joined, detached ones included.
     pub unjoined: u32,
     /// The threads that may be joined, with the results and the past of those that have ended.
-    joinable: FxHashMap<ThreadHandle, Option<(Values, Clock)>>,
+    joinable: FxHashMap<ThreadHandle, Option<(Values, VectorClock)>>,
 }
 
 impl<'p> Machine<'p> {
     /// A CPU thread or, on the grid, a helper that shares the running thread's position and shared
-    /// memory but takes no part in its meetings. Everything so far happens before it.
+    /// memory but takes no part in its collectives. Everything so far happens before it.
     pub fn spawn(&mut self, start: Start) -> Result<ThreadHandle> {
         if self.threads.team().live >= MAX_LIVE_THREADS {
             return Err(Stop::limit(format!(
@@ -118,14 +118,18 @@ impl<'p> Machine<'p> {
         let identity = if team == CPU {
             Identity::Cpu(number)
         } else {
-            Identity::Helper(races.roster.home(races.own.thread))
+            Identity::Helper(races.thread_table.home(races.current.thread))
         };
-        let vantage = Vantage::new(races.roster.enrol(identity, 1)?, threads.epoch, clock);
-        let member = Member {
-            rank: threads.own().rank,
-            index: threads.own().index,
+        let clocks = ThreadClocks::new(
+            races.thread_table.enrol(identity, 1)?,
+            threads.start_time,
+            clock,
+        );
+        let member = ThreadEntry {
+            rank: threads.current().rank,
+            index: threads.current().index,
             spawned: Some(number),
-            ..Member::new(bottom, Status::Spawned(Box::new(start)), vantage)
+            ..ThreadEntry::new(bottom, Status::Spawned(Box::new(start)), clocks)
         };
         let own = threads.team();
         let index = own.vacant.pop().unwrap_or(own.members.len() as u32);
@@ -134,7 +138,7 @@ impl<'p> Machine<'p> {
             None => own.members.push(member),
         }
         own.live += 1;
-        threads.ready.push_back(Seat { team, index });
+        threads.ready.push_back(ThreadIndex { team, index });
         threads.spawned.count = number;
         threads.spawned.unjoined += u32::from(team == CPU);
         threads.spawned.joinable.insert(ThreadHandle(number), None);
@@ -144,7 +148,7 @@ impl<'p> Machine<'p> {
 
     /// Of a thread that is not a proper thread of a block.
     pub fn thread_handle(&mut self) -> ThreadHandle {
-        ThreadHandle(self.threads.own().spawned.unwrap_or(0))
+        ThreadHandle(self.threads.current().spawned.unwrap_or(0))
     }
 
     /// What [`Self::spawn`] gives next.
@@ -195,7 +199,7 @@ impl<'p> Machine<'p> {
 
     /// Ends the running thread, whatever calls are under way.
     pub fn exit_thread(&mut self, results: Values) -> Step {
-        if self.threads.running.team != CPU && self.threads.own().spawned.is_none() {
+        if self.threads.running.team != CPU && self.threads.current().spawned.is_none() {
             self.leave_block()?;
         } else if let handle = self.thread_handle()
             && self.threads.spawned.joinable.contains_key(&handle)

@@ -18,7 +18,7 @@ use crate::meter;
 /// What a wave must have to do, besides copying memory, and how long one should last.
 const LEAST_WORK: Duration = Duration::from_millis(60);
 const WAVE: Duration = Duration::from_millis(400);
-/// To copy it, and to take its stamps over.
+/// To copy it, and to take its epochs over.
 const NANOSECONDS_FOR_A_BYTE: u64 = 30;
 const MEASURED_CLUSTERS: u32 = 4;
 const LEAST_CLUSTERS: u32 = 8;
@@ -74,7 +74,7 @@ impl<'p> Machine<'p> {
             used,
             promises,
             self.state_uses,
-            self.memory.races.roster.count().into(),
+            self.memory.races.thread_table.count().into(),
         ])
     }
 

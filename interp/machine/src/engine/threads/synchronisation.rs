@@ -1,7 +1,7 @@
 //! How the running thread orders its accesses with those of others.
 
-use crate::checks::races::clock::{Clock, FIRST_AGENT, Span};
-use crate::checks::races::ordering::{Message, Release};
+use crate::checks::races::clock::{FIRST_AGENT, Span, VectorClock};
+use crate::checks::races::ordering::{Release, Releases};
 use crate::checks::races::visibility::Visibility;
 use crate::engine::machine::Machine;
 use crate::stop::{Result, Stop};
@@ -9,18 +9,18 @@ use crate::stop::{Result, Stop};
 impl Machine<'_> {
     /// Everything that happens before this point of the running thread, for another to
     /// [`Self::acquire`].
-    pub fn release(&mut self) -> Clock {
+    pub fn release(&mut self) -> VectorClock {
         self.memory.races.release()
     }
 
     /// What the running thread's release fences have ordered, which is all that a relaxed arrival
     /// passes on.
-    pub fn fenced(&mut self) -> Clock {
-        let mut clock = Clock::default();
+    pub fn fenced(&mut self) -> VectorClock {
+        let mut clock = VectorClock::default();
         let releases = self
             .memory
             .races
-            .own
+            .current
             .fences
             .iter()
             .flat_map(|fences| &fences.released.0);
@@ -29,14 +29,14 @@ impl Machine<'_> {
     }
 
     /// These accesses happen before the running thread's once it has passed an acquire fence.
-    pub fn observe_for_fence(&mut self, clock: Clock) {
-        let own = &mut self.memory.races.own;
+    pub fn observe_for_fence(&mut self, clock: VectorClock) {
+        let own = &mut self.memory.races.current;
         let release = Release {
             audience: 0..u32::MAX,
             authors: 0..u32::MAX,
             clock,
         };
-        own.fences().observed.join(&Message([release].into()));
+        own.fences().observed.join(&Releases([release].into()));
     }
 
     /// Of the last barrier of the running thread's block, or 0.
@@ -54,9 +54,9 @@ impl Machine<'_> {
     }
 
     /// From now on these accesses happen before the running thread's.
-    pub fn acquire(&mut self, clock: &Clock) {
+    pub fn acquire(&mut self, clock: &VectorClock) {
         if self.memory.races.is_on() {
-            self.memory.races.own.clock.join(clock);
+            self.memory.races.current.clock.join(clock);
         }
     }
 
@@ -78,10 +78,10 @@ impl Machine<'_> {
     pub fn asynchronously<T>(
         &mut self,
         operation: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<(T, Clock)> {
+    ) -> Result<(T, VectorClock)> {
         let races = &mut self.memory.races;
         if !races.is_on() {
-            return Ok((operation(self)?, Clock::default()));
+            return Ok((operation(self)?, VectorClock::default()));
         }
         let agent = FIRST_AGENT + races.agents;
         if agent == u32::MAX {
@@ -94,7 +94,7 @@ impl Machine<'_> {
         let outer = races.agent.replace(agent);
         let result = operation(self);
         self.memory.races.agent = outer;
-        let mut clock = Clock::default();
+        let mut clock = VectorClock::default();
         clock.add(&[Span::new(agent..agent + 1, u32::MAX)]);
         Ok((result?, clock))
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::scheduler::{CPU, Seat, Status};
+use super::scheduler::{CPU, Status, ThreadIndex};
 use crate::engine::machine::{Flow, Machine, Step};
 use crate::stop::Result;
 use crate::value::{Pointer, Value};
@@ -132,7 +132,7 @@ impl Machine<'_> {
         self.threads.waiters.contains_key(&signal)
     }
 
-    fn stop_waiting(&mut self, seat: Seat, signal: Signal) {
+    fn stop_waiting(&mut self, seat: ThreadIndex, signal: Signal) {
         let Some(waiters) = self.threads.waiters.get_mut(&signal) else {
             return;
         };
@@ -145,7 +145,7 @@ impl Machine<'_> {
         }
     }
 
-    fn wake(&mut self, seat: Seat) {
+    fn wake(&mut self, seat: ThreadIndex) {
         let threads = &mut self.threads;
         if matches!(&threads.member(seat).status, Status::Waiting(wait) if wait.times_out) {
             let sleepers = &mut threads.sleepers;

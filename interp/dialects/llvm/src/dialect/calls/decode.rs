@@ -49,7 +49,12 @@ pub(super) fn register(ops: &mut Ops) {
             .0
             .into_iter()
             .map(|(at, successor)| (at, labels[successor]));
-        d.switch(address, Expectation::POINTER.flaws, targets.collect(), None);
+        d.switch(
+            address,
+            Expectation::POINTER.undef_mask,
+            targets.collect(),
+            None,
+        );
         Some(())
     });
 }

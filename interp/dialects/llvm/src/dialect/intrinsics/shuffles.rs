@@ -163,11 +163,14 @@ fn active_lanes(m: &mut Machine<'_>) -> Step {
 /// pointer from the first, and gives the bytes after which that happens, or 0 for never.
 fn safe_lanes(m: &mut Machine<'_>, gap: fn(i128) -> i128) -> Step {
     let [first, second] = [m.operand(0)?.pointer()?, m.operand(1)?.pointer()?];
-    if let Some(flawed) = [first, second]
+    if let Some(not_defined) = [first, second]
         .into_iter()
         .find(|pointer| !pointer.is_defined())
     {
-        return fill_result(m, fill_for(&Number::from_word(64, flawed.to_bits()).into()));
+        return fill_result(
+            m,
+            fill_for(&Number::from_word(64, not_defined.to_bits()).into()),
+        );
     }
     let gap = gap(i128::from(second.address()) - i128::from(first.address()));
     let size = i128::from(immediate(m.op(), 2, "elementSize")?);

@@ -8,7 +8,7 @@ use mliri_ir::OpId;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::Clock;
+use mliri_machine::threads::VectorClock;
 use mliri_machine::value::Pointer;
 use mliri_machine::{Flow, Machine, Step};
 use rustc_hash::FxHashMap;
@@ -38,7 +38,7 @@ struct Thrown {
     destructor: Destructor,
     references: u64,
     /// Of the threads that have dropped a reference, which the last to do so acquires.
-    past: Clock,
+    past: VectorClock,
 }
 
 #[derive(Clone, Copy)]
@@ -209,7 +209,7 @@ pub(super) fn adopt(
             ty,
             destructor,
             references: 0,
-            past: Clock::default(),
+            past: VectorClock::default(),
         },
     );
 }

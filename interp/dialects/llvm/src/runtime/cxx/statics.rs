@@ -5,7 +5,7 @@ use mliri_ir::Type;
 use mliri_machine::memory::Action;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{Atomic, Clock, Ordering, Scope, Signal, ThreadHandle, Wait};
+use mliri_machine::threads::{Atomic, Ordering, Scope, Signal, ThreadHandle, VectorClock, Wait};
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Machine, Step};
 use rustc_hash::FxHashMap;
@@ -19,7 +19,7 @@ struct Guard {
     initialiser: Option<ThreadHandle>,
     is_done: bool,
     /// What happened before the latest attempt ended.
-    past: Clock,
+    past: VectorClock,
 }
 
 /// By address.

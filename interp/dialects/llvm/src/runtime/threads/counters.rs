@@ -2,7 +2,7 @@
 
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{Clock, Ordering, Scope, Signal, Wait};
+use mliri_machine::threads::{Ordering, Scope, Signal, VectorClock, Wait};
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Machine, Step};
 
@@ -17,19 +17,19 @@ const SYS_FUTEX: i64 = 202;
 struct Semaphore {
     /// Absent until it is initialised.
     count: Option<u32>,
-    past: Clock,
+    past: VectorClock,
 }
 
 #[derive(Clone, Default)]
 struct Barrier {
     threads: u32,
     arrived: u32,
-    past: Clock,
+    past: VectorClock,
 }
 
 /// What the last arrival leaves for the threads that it wakes, which may outlive the barrier.
 #[derive(Clone, Default)]
-struct Departures(rustc_hash::FxHashMap<Signal, Clock>);
+struct Departures(rustc_hash::FxHashMap<Signal, VectorClock>);
 
 pub(super) fn register(library: &mut Library) {
     library.define(

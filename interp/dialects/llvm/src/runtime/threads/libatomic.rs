@@ -4,13 +4,13 @@
 use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
-use mliri_machine::threads::{Clock, Scope};
+use mliri_machine::threads::{Scope, VectorClock};
 use mliri_machine::value::Pointer;
 
 use crate::runtime::native::Define;
 
 #[derive(Clone, Default)]
-struct Lock(Clock);
+struct Lock(VectorClock);
 
 pub(super) fn register(library: &mut Library) {
     library.define("__atomic_load", |m, (size, object, target)| {

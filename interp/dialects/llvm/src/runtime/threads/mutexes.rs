@@ -2,7 +2,7 @@
 
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{Clock, ThreadHandle, Wait};
+use mliri_machine::threads::{ThreadHandle, VectorClock, Wait};
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, Machine, Step};
 
@@ -25,8 +25,8 @@ struct Lock {
     depth: u32,
     readers: Vec<ThreadHandle>,
     /// Of the writers' unlocks, and of the readers'.
-    written: Clock,
-    read: Clock,
+    written: VectorClock,
+    read: VectorClock,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! Initialisation that happens once.
 
 use mliri_machine::registry::Library;
-use mliri_machine::threads::{Clock, Wait};
+use mliri_machine::threads::{VectorClock, Wait};
 use mliri_machine::value::{Pointer, Values};
 use mliri_machine::{Machine, Step};
 
@@ -15,7 +15,7 @@ const RUNNING: u64 = 1;
 const DONE: u64 = 2;
 
 #[derive(Clone, Default)]
-struct Once(Clock);
+struct Once(VectorClock);
 
 pub(super) fn register(library: &mut Library) {
     for name in ["pthread_once", "call_once"] {

@@ -150,11 +150,11 @@ impl<'p> Decoder<'p> {
         });
     }
 
-    /// With no default, any other value declines. `flaws` is as in `Expectation`.
+    /// With no default, any other value declines. `undef_mask` is as in `Expectation`.
     pub fn switch(
         &mut self,
         value: Slot,
-        flaws: u64,
+        undef_mask: u64,
         cases: Vec<(u64, Label)>,
         default: Option<Label>,
     ) {
@@ -180,7 +180,7 @@ impl<'p> Decoder<'p> {
             dense.push(Some(target));
         }
         self.code.tables.switches.push(SwitchTable {
-            flaws,
+            undef_mask,
             low,
             shift,
             dense,

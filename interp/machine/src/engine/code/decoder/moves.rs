@@ -4,7 +4,7 @@ use mliri_ir::Value;
 use rustc_hash::FxHashMap;
 
 use super::Decoder;
-use crate::instruction::{Instruction, Run, Slot, Unary};
+use crate::instruction::{Instruction, Slot, TableRange, Unary};
 
 /// Moves in an order in which none overwrites what a later one reads.
 #[derive(Clone, Default)]
@@ -84,7 +84,7 @@ impl<'p> Decoder<'p> {
         }
         let start = self.code.tables.moves.len() as u32;
         self.code.tables.moves.extend(&transfer.0);
-        self.emit(Instruction::Moves(Run {
+        self.emit(Instruction::Moves(TableRange {
             start,
             end: self.code.tables.moves.len() as u32,
         }));

@@ -1,7 +1,7 @@
 //! Threads of one block that wait for each other, and may exchange values: barriers, shuffles,
 //! votes, matrix products.
 //!
-//! Every meeting orders the accesses of those who meet. PTX promises that only of barriers, but
+//! Every collective orders the accesses of those who meet. PTX promises that only of barriers, but
 //! compilers rely on it of shuffles too, and hardware keeps it.
 
 use std::any::Any;
@@ -11,8 +11,8 @@ use mliri_ir::OpId;
 use smallvec::SmallVec;
 
 use super::grid::Block;
-use super::scheduler::{Member, Seat, Status};
-use crate::checks::races::clock::{Clock, Span};
+use super::scheduler::{Status, ThreadEntry, ThreadIndex};
+use crate::checks::races::clock::{Span, VectorClock};
 use crate::engine::machine::{Machine, Step};
 use crate::geometry::{LaneMask, SubgroupSize};
 use crate::stop::{Result, Stop, Ub};
@@ -21,7 +21,7 @@ use crate::value::{Value, Values};
 /// Who meets. The running thread is one of them, and they are numbered from the first of its block,
 /// group or warp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Party {
+pub enum Participants {
     Block,
     /// A group of this many warps that starts at a multiple of that, such as a warpgroup of 4.
     Warps(u32),
@@ -42,22 +42,22 @@ enum Agreement {
 /// By default threads may meet at different ops, and those that have ended are not waited for, as
 /// in PTX.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Meeting {
+pub struct Collective {
     name: &'static str,
     tag: u64,
-    party: Party,
+    participants: Participants,
     agreement: Agreement,
     needs_all: bool,
 }
 
-impl Meeting {
-    /// Threads meet if they bring the same name, tag and party. Reports use the name.
+impl Collective {
+    /// Threads meet if they bring the same name, tag and participants. Reports use the name.
     #[inline]
-    pub const fn new(name: &'static str, party: Party) -> Self {
+    pub const fn new(name: &'static str, participants: Participants) -> Self {
         Self {
             name,
             tag: 0,
-            party,
+            participants,
             agreement: Agreement::None,
             needs_all: false,
         }
@@ -88,13 +88,13 @@ impl Meeting {
     }
 }
 
-/// What each thread brought, by its number in the party.
-pub struct Gathered {
+/// What each thread brought, by its number in the participants.
+pub struct Contributions {
     values: Vec<Option<Values>>,
     derived: OnceLock<Result<Box<dyn Any + Send + Sync>>>,
 }
 
-impl Gathered {
+impl Contributions {
     /// Absent for a thread that is not there.
     pub fn get(&self, number: u32) -> Option<&Values> {
         self.values.get(number as usize)?.as_ref()
@@ -122,12 +122,12 @@ impl Gathered {
     }
 }
 
-/// A meeting at which some threads wait.
+/// A collective at which some threads wait.
 #[derive(Clone)]
-pub(super) struct Open {
-    meeting: Meeting,
+pub(super) struct PendingCollective {
+    collective: Collective,
     subgroup: SubgroupSize,
-    /// The party's first warp, and the lanes of each that have arrived with the op of the first of
+    /// The participants's first warp, and the lanes of each that have arrived with the op of the first of
     /// them.
     first_warp: u32,
     warps: SmallVec<[(LaneMask, OpId); 8]>,
@@ -138,16 +138,16 @@ pub(super) struct Open {
     values: Vec<Option<Values>>,
 }
 
-impl Open {
+impl PendingCollective {
     fn mask(&self) -> LaneMask {
-        if let Party::Lanes(mask) = self.meeting.party {
+        if let Participants::Lanes(mask) = self.collective.participants {
             mask
         } else {
             !0
         }
     }
 
-    /// Whether the thread with this number in the block belongs to the party, and whether it has
+    /// Whether the thread with this number in the block belongs to the participants, and whether it has
     /// arrived.
     fn attendance(&self, index: u32) -> Option<bool> {
         let &(arrived, _) = self
@@ -170,74 +170,74 @@ impl Open {
 }
 
 impl Machine<'_> {
-    /// Waits for the party. The op then goes on with no results.
+    /// Waits for the participants. The op then goes on with no results.
     #[inline]
-    pub fn barrier(&mut self, meeting: Meeting) -> Step {
-        self.arrive(meeting, None)
+    pub fn barrier(&mut self, collective: Collective) -> Step {
+        self.arrive(collective, None)
     }
 
-    /// Brings values, waits for the party, and goes on with what all have brought.
-    pub fn meet(
+    /// Brings values, waits for the participants, and goes on with what all have brought.
+    pub fn collective(
         &mut self,
-        meeting: Meeting,
+        collective: Collective,
         values: Values,
-        then: impl FnOnce(&mut Machine<'_>, &Gathered) -> Step + Clone + Send + Sync + 'static,
+        then: impl FnOnce(&mut Machine<'_>, &Contributions) -> Step + Clone + Send + Sync + 'static,
     ) -> Step {
-        self.then(move |m, gathered| then(m, gathered[0].opaque()?));
-        self.arrive(meeting, Some(values))
+        self.then(move |m, contributions| then(m, contributions[0].opaque()?));
+        self.arrive(collective, Some(values))
     }
 
     #[inline(always)]
     fn block(&mut self) -> &mut Block {
-        let rank = self.threads.own().rank;
+        let rank = self.threads.current().rank;
         &mut self.threads.team().cluster.blocks[rank as usize]
     }
 
-    fn arrive(&mut self, mut meeting: Meeting, values: Option<Values>) -> Step {
+    fn arrive(&mut self, mut collective: Collective, values: Option<Values>) -> Step {
         self.require_grid()?;
         let op = self.memory.op;
-        let &mut Member { index, spawned, .. } = self.threads.own();
+        let &mut ThreadEntry { index, spawned, .. } = self.threads.current();
         if spawned.is_some() {
             return Err(Stop::unsupported(format!(
                 "{} in a thread that a kernel has spawned",
-                meeting.name
+                collective.name
             )));
         }
         let subgroup = self.program().subgroup_size();
         let warp = subgroup.warp_of(index);
         let lane = subgroup.lane_of(index);
-        let first_warp = match meeting.party {
-            Party::Block => 0,
-            Party::Warps(count) => warp - warp % count,
-            Party::Lanes(mask) if mask >> lane & 1 == 0 => {
+        let first_warp = match collective.participants {
+            Participants::Block => 0,
+            Participants::Warps(count) => warp - warp % count,
+            Participants::Lanes(mask) if mask >> lane & 1 == 0 => {
                 return Err(Stop::ub(
                     Ub::Precondition,
                     format!(
                         "lane {lane} runs {} with the mask {mask:#010x}, which leaves it out",
-                        meeting.name
+                        collective.name
                     ),
                 ));
             }
-            Party::Lanes(_) => warp,
-            Party::Converged => {
-                meeting.tag = op.0.into();
+            Participants::Lanes(_) => warp,
+            Participants::Converged => {
+                collective.tag = op.0.into();
                 warp
             }
         };
-        let is_it = |open: &Open| {
-            let own = &open.meeting;
+        let is_it = |open: &PendingCollective| {
+            let own = &open.collective;
             open.first_warp == first_warp
-                && own.party == meeting.party
-                && own.tag == meeting.tag
-                && (std::ptr::eq(own.name, meeting.name) || own.name == meeting.name)
+                && own.participants == collective.participants
+                && own.tag == collective.tag
+                && (std::ptr::eq(own.name, collective.name) || own.name == collective.name)
         };
-        let position = match self.block().meetings.iter().rposition(is_it) {
+        let position = match self.block().collectives.iter().rposition(is_it) {
             Some(position) => position,
-            None => self.open(meeting, first_warp, (index, op))?,
+            None => self.open(collective, first_warp, (index, op))?,
         };
-        let open = &mut self.block().meetings[position];
+        let open = &mut self.block().collectives[position];
         let (lanes, warp_op) = &mut open.warps[(warp - first_warp) as usize];
-        let other = match meeting.agreement {
+        let other = match collective.agreement {
             Agreement::All => Some(open.first),
             Agreement::Warp if *lanes != 0 => {
                 Some((subgroup.first_of(warp) + lanes.trailing_zeros(), *warp_op))
@@ -249,7 +249,7 @@ impl Machine<'_> {
                 Ub::BarrierDivergence,
                 format!(
                     "threads that must run the same {} are at different ones",
-                    meeting.name
+                    collective.name
                 ),
             );
             return Err(stop.with_note(
@@ -266,26 +266,33 @@ impl Machine<'_> {
             open.values[(index - subgroup.first_of(first_warp)) as usize] = values;
         }
         let is_complete = open.arrived == open.expected;
-        let flow = self.suspend(Status::Meeting);
+        let flow = self.suspend(Status::Collective);
         if is_complete {
-            let Member { rank, .. } = *self.threads.own();
+            let ThreadEntry { rank, .. } = *self.threads.current();
             self.close(self.threads.running.team, rank, position, true);
         }
         flow
     }
 
     #[inline(never)]
-    fn open(&mut self, meeting: Meeting, first_warp: u32, first: (u32, OpId)) -> Result<usize> {
+    fn open(
+        &mut self,
+        collective: Collective,
+        first_warp: u32,
+        first: (u32, OpId),
+    ) -> Result<usize> {
         let subgroup = self.program().subgroup_size();
         let block = self.block();
-        let count = match meeting.party {
-            Party::Block => block.lanes.len(),
-            Party::Warps(count) => (count as usize).min(block.lanes.len() - first_warp as usize),
-            Party::Lanes(_) | Party::Converged => 1,
+        let count = match collective.participants {
+            Participants::Block => block.lanes.len(),
+            Participants::Warps(count) => {
+                (count as usize).min(block.lanes.len() - first_warp as usize)
+            }
+            Participants::Lanes(_) | Participants::Converged => 1,
         };
         let warps = SmallVec::from_elem((0, first.1), count);
-        let mut open = Open {
-            meeting,
+        let mut open = PendingCollective {
+            collective,
             subgroup,
             first_warp,
             warps,
@@ -300,20 +307,21 @@ impl Machine<'_> {
             let live = block.lanes[warp as usize];
             let all = subgroup.mask_of(warp, size);
             let ended = all & mask & !live;
-            if meeting.needs_all && ended != 0 {
-                return Err(
-                    self.ended_early(&meeting, subgroup.first_of(warp) + ended.trailing_zeros())
-                );
+            if collective.needs_all && ended != 0 {
+                return Err(self.ended_early(
+                    &collective,
+                    subgroup.first_of(warp) + ended.trailing_zeros(),
+                ));
             }
             open.expected += (live & mask).count_ones();
         }
-        block.meetings.push(open);
-        Ok(block.meetings.len() - 1)
+        block.collectives.push(open);
+        Ok(block.collectives.len() - 1)
     }
 
-    fn ended_early(&mut self, meeting: &Meeting, index: u32) -> Stop {
+    fn ended_early(&mut self, collective: &Collective, index: u32) -> Stop {
         let thread = self.describe_neighbour(index);
-        let name = meeting.name;
+        let name = collective.name;
         Stop::ub(
             Ub::BarrierDivergence,
             format!("{thread} has ended without reaching this {name}"),
@@ -323,43 +331,43 @@ impl Machine<'_> {
     /// Another thread of the running block.
     fn describe_neighbour(&mut self, index: u32) -> String {
         let thread = self.block().barrier.first + index;
-        self.memory.races.roster.describe(thread)
+        self.memory.races.thread_table.describe(thread)
     }
 
     /// Lets those who have arrived go on, in order. `is_running` says whether the detector has some
-    /// thread's vantage.
+    /// thread's clocks.
     #[inline(never)]
     fn close(&mut self, team: u32, rank: u32, position: usize, is_running: bool) {
         let threads = &mut self.threads;
-        let own = &mut self.memory.races.own;
+        let own = &mut self.memory.races.current;
         if is_running {
-            std::mem::swap(&mut threads.own().vantage, own);
+            std::mem::swap(&mut threads.current().clocks, own);
         }
         let super::scheduler::Team {
             members, cluster, ..
         } = &mut threads.teams[team as usize];
         let size = cluster.launch.block_threads();
         let block = &mut cluster.blocks[rank as usize];
-        let mut open = block.meetings.remove(position);
+        let mut open = block.collectives.remove(position);
         let members = &mut members[(rank * size) as usize..][..size as usize];
         let mut time = 0;
-        let mut clock = Clock::default();
-        if open.meeting.party == Party::Block {
+        let mut clock = VectorClock::default();
+        if open.collective.participants == Participants::Block {
             time = members
                 .iter()
-                .fold(0, |time, member| time.max(member.vantage.time));
+                .fold(0, |time, member| time.max(member.clocks.time));
             block.barrier.time = time;
-            clock = Clock::union(
+            clock = VectorClock::union(
                 members
                     .iter()
-                    .map(|member| member.vantage.clock.without(block.barrier)),
+                    .map(|member| member.clocks.clock.without(block.barrier)),
             );
         } else {
             let mut spans = SmallVec::<[Span; 4]>::new();
             open.for_each_present(|index| {
-                let vantage = &members[index as usize].vantage;
-                time = time.max(vantage.time);
-                clock.join(&vantage.clock);
+                let clocks = &members[index as usize].clocks;
+                time = time.max(clocks.time);
+                clock.join(&clocks.clock);
                 let thread = block.barrier.first + index;
                 match spans.last_mut() {
                     Some(last) if last.end == thread => last.end += 1,
@@ -370,46 +378,46 @@ impl Machine<'_> {
             clock.add(&spans);
         }
         let values = std::mem::take(&mut open.values);
-        let gathered = (!values.is_empty()).then(|| {
-            Value::from_opaque(Gathered {
+        let contributions = (!values.is_empty()).then(|| {
+            Value::from_opaque(Contributions {
                 values,
                 derived: OnceLock::new(),
             })
         });
         open.for_each_present(|index| {
             let member = &mut members[index as usize];
-            member.vantage.time = time.saturating_add(1);
-            member.vantage.clock = clock.clone();
-            member.status = Status::Woken(gathered.clone());
-            threads.ready.push_back(Seat {
+            member.clocks.time = time.saturating_add(1);
+            member.clocks.clock = clock.clone();
+            member.status = Status::Woken(contributions.clone());
+            threads.ready.push_back(ThreadIndex {
                 team,
                 index: rank * size + index,
             });
         });
         if is_running {
-            std::mem::swap(&mut threads.own().vantage, own);
+            std::mem::swap(&mut threads.current().clocks, own);
         }
     }
 
     /// The running thread, with this number in its block, is about to end.
-    pub(super) fn excuse_from_meetings(&mut self, rank: u32, index: u32) -> Result<()> {
-        for position in (0..self.block().meetings.len()).rev() {
-            let open = &mut self.block().meetings[position];
+    pub(super) fn excuse_from_collectives(&mut self, rank: u32, index: u32) -> Result<()> {
+        for position in (0..self.block().collectives.len()).rev() {
+            let open = &mut self.block().collectives[position];
             if open.attendance(index).is_none() {
                 continue;
             }
             open.expected -= 1;
-            let Open {
-                meeting,
+            let PendingCollective {
+                collective,
                 first: (waiter, op),
                 arrived,
                 expected,
                 ..
             } = *open;
-            if meeting.needs_all {
+            if collective.needs_all {
                 let waiter = format!("{} waits at it", self.describe_neighbour(waiter));
                 return Err(self
-                    .ended_early(&meeting, index)
+                    .ended_early(&collective, index)
                     .at(op)
                     .with_note(None, waiter));
             }
@@ -420,9 +428,9 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Closes the meeting of converged lanes that is earliest in the program. False if there is
+    /// Closes the collective of converged lanes that is earliest in the program. False if there is
     /// none.
-    pub(super) fn close_open_ended_meeting(&mut self, is_running: bool) -> bool {
+    pub(super) fn close_open_ended_collective(&mut self, is_running: bool) -> bool {
         let teams = self.threads.teams.iter().zip(0..);
         let blocks = teams.flat_map(|(own, team)| {
             own.cluster
@@ -431,27 +439,27 @@ impl Machine<'_> {
                 .zip(0..)
                 .map(move |(block, rank)| (block, team, rank))
         });
-        let meetings = blocks.flat_map(|(block, team, rank)| {
+        let collectives = blocks.flat_map(|(block, team, rank)| {
             let converged = block
-                .meetings
+                .collectives
                 .iter()
                 .enumerate()
-                .filter(|(_, open)| open.meeting.party == Party::Converged);
+                .filter(|(_, open)| open.collective.participants == Participants::Converged);
             converged.map(move |(position, open)| (open.first.1, team, rank, position))
         });
-        meetings
+        collectives
             .min()
             .map(|(_, team, rank, position)| self.close(team, rank, position, is_running))
             .is_some()
     }
 
-    /// What the running thread waits for, if that is a meeting.
-    pub(super) fn describe_meeting(&mut self) -> String {
-        let index = self.threads.own().index;
+    /// What the running thread waits for, if that is a collective.
+    pub(super) fn describe_collective(&mut self) -> String {
+        let index = self.threads.current().index;
         let subgroup = self.program().subgroup_size();
         let block = self.block();
         let Some(open) = block
-            .meetings
+            .collectives
             .iter()
             .find(|open| open.attendance(index) == Some(true))
         else {
@@ -464,7 +472,7 @@ impl Machine<'_> {
         let absent = threads
             .find(|&index| open.attendance(index) == Some(false) && is_live(index))
             .unwrap_or(index);
-        let name = open.meeting.name;
+        let name = open.collective.name;
         let missing = open.expected - open.arrived;
         format!(
             "{missing} more at a {name}, among them {}",

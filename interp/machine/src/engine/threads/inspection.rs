@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use mliri_ir::OpId;
 
-use super::scheduler::{CPU, Member, Seat, Status};
-use crate::checks::races::roster::Identity;
+use super::scheduler::{CPU, Status, ThreadEntry, ThreadIndex};
+use crate::checks::races::thread_table::Identity;
 use crate::engine::machine::{Machine, Thread};
 use crate::geometry::SubgroupSize;
 
@@ -91,7 +91,7 @@ pub struct ThreadState {
 impl<'p> Machine<'p> {
     #[inline]
     pub fn running_thread(&self) -> ThreadId {
-        ThreadId(self.memory.races.own.thread)
+        ThreadId(self.memory.races.current.thread)
     }
 
     /// Tells the running block from the others.
@@ -105,7 +105,7 @@ impl<'p> Machine<'p> {
         let block = None;
         let block_threads = 1;
         let is_helper = false;
-        match self.memory.races.roster.entry(id.0) {
+        match self.memory.races.thread_table.entry(id.0) {
             (_, Identity::Cpu(index)) => ThreadPlace {
                 id,
                 block,
@@ -153,7 +153,7 @@ impl<'p> Machine<'p> {
         blocks.any(|block| (block.barrier.first..block.barrier.end).contains(&id.0))
     }
 
-    fn seated(&self) -> impl Iterator<Item = (Seat, &Member<'p>)> {
+    fn seated(&self) -> impl Iterator<Item = (ThreadIndex, &ThreadEntry<'p>)> {
         let teams = self
             .threads
             .teams
@@ -164,7 +164,7 @@ impl<'p> Machine<'p> {
             own.members
                 .iter()
                 .zip(0..)
-                .map(move |(own, index)| (Seat { team, index }, own))
+                .map(move |(own, index)| (ThreadIndex { team, index }, own))
         })
     }
 
@@ -181,23 +181,23 @@ impl<'p> Machine<'p> {
                 )
         });
         parked
-            .find(|(_, member)| member.vantage.thread == id.0)
+            .find(|(_, member)| member.clocks.thread == id.0)
             .map(|(_, member)| &member.context)
     }
 
     /// The CPU threads that have not ended, and then the threads of each block that is on the grid
     /// now.
-    pub fn census(&self) -> Vec<ThreadState> {
+    pub fn thread_states(&self) -> Vec<ThreadState> {
         // Only a thread that runs can say what it waits for, so each takes its turn in a copy.
         let mut copy = None;
         let mut awaited = |seat| {
             let m = copy.get_or_insert_with(|| self.clone());
-            m.threads.own().status = Status::Preempted;
+            m.threads.current().status = Status::Preempted;
             m.leave();
             match m.enter(seat) {
                 Status::Waiting(wait) => (wait.awaited)(m),
                 _ if seat.team == CPU => "its kernel to end".into(),
-                _ => m.describe_meeting(),
+                _ => m.describe_collective(),
             }
         };
         let mut states = Vec::new();
@@ -208,13 +208,13 @@ impl<'p> Machine<'p> {
                 Status::Exited if seat.team == CPU || member.spawned.is_some() => continue,
                 Status::Exited => Activity::Ended,
                 Status::Fresh | Status::Spawned(_) => Activity::NotStarted,
-                Status::Waiting(_) | Status::Meeting => Activity::Waiting(awaited(seat)),
+                Status::Waiting(_) | Status::Collective => Activity::Waiting(awaited(seat)),
                 _ => Activity::Ready,
             };
             let id = if is_running {
                 self.running_thread()
             } else {
-                ThreadId(member.vantage.thread)
+                ThreadId(member.clocks.thread)
             };
             let context = if is_running {
                 &self.thread

@@ -1,11 +1,11 @@
-//! Lockstep for a [`Flat`] symbol, whose dialect runs each op for a cohort.
+//! Lockstep for a [`RegisterCode`] symbol, whose dialect runs each op for an active set.
 
-use super::cohort::{Cohort, Numbers, View};
+use super::active_set::{ActiveSet, Numbers, View};
 use super::{Exit, Lockstep, MAX_CREDIT, MAX_STEPS};
-use crate::engine::machine::{Flat, Machine};
+use crate::engine::machine::{Machine, RegisterCode};
 use crate::instruction::Fork;
 
-/// What the op at a position means for the order of cohorts.
+/// What the op at a position means for the order of active sets.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Plain,
@@ -14,7 +14,7 @@ pub enum Role {
     Return,
 }
 
-/// The positions at which a cohort goes on.
+/// The positions at which an active set goes on.
 pub enum Onward {
     At(u32),
     /// An outcome is 1 for `then`, or 0.
@@ -26,15 +26,20 @@ pub enum Onward {
 }
 
 impl Lockstep {
-    pub(super) fn advance_flat(&mut self, m: &mut Machine<'_>, flat: &Flat, pause_at: u64) -> Exit {
+    pub(super) fn advance_registers(
+        &mut self,
+        m: &mut Machine<'_>,
+        register_code: &RegisterCode,
+        pause_at: u64,
+    ) -> Exit {
         while self.credit > 0 && self.steps < MAX_STEPS {
             if self.steps >= pause_at {
                 return Exit::Paused;
             }
-            let role = |cohort: &Cohort| (flat.role)(m, cohort.pc);
-            self.choose_cohort(|cohort| {
-                if role(cohort) == Role::Plain {
-                    cohort.pc
+            let role = |active: &ActiveSet| (register_code.role)(m, active.pc);
+            self.choose_active(|active| {
+                if role(active) == Role::Plain {
+                    active.pc
                 } else {
                     u32::MAX
                 }
@@ -44,7 +49,7 @@ impl Lockstep {
                     if self
                         .waiting
                         .iter()
-                        .all(|cohort| role(cohort) == Role::Return) =>
+                        .all(|active| role(active) == Role::Return) =>
                 {
                     return Exit::Returning;
                 }
@@ -54,10 +59,10 @@ impl Lockstep {
             }
             m.thread.frame.pc = self.running.pc;
             m.attend();
-            match (flat.run_together)(
+            match (register_code.run_together)(
                 m,
                 View {
-                    cohort: &mut self.running,
+                    active: &mut self.running,
                     columns: &mut self.columns,
                 },
             ) {

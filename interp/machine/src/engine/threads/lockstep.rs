@@ -2,23 +2,25 @@
 //!
 //! Meanwhile the block's first thread is the running one, and the others stay in the queue as they
 //! are. All have the same time, and the detector orders them by nothing but their barriers. What
-//! else orders them waits in the [ledger](crate::checks::races::ledger).
+//! else orders them waits in the [sync_log](crate::checks::races::sync_log).
 
 use mliri_semantics::Word;
 
-use super::scheduler::{Member, Status};
+use super::scheduler::{Status, ThreadEntry};
 use crate::engine::machine::Machine;
 use crate::instruction::Instruction;
 use crate::stop::Result;
 
-#[derive(Clone, Copy)]
-pub struct Gathering {
-    /// Otherwise the other threads are yet to start, and would start as the first did.
-    pub have_frames: bool,
+/// Whether the threads of a block had frames when they entered lockstep.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Frames {
+    OneEach,
+    /// The other threads are yet to start, and would start as the first did.
+    OnlyTheFirst,
 }
 
 impl<'p> Machine<'p> {
-    fn others(&self) -> &[Member<'p>] {
+    fn others(&self) -> &[ThreadEntry<'p>] {
         &self.threads.teams[self.threads.running.team as usize].members[1..]
     }
 
@@ -36,21 +38,27 @@ impl<'p> Machine<'p> {
                 .iter()
                 .all(|seat| seat.team == threads.running.team)
             && threads.sleepers.is_empty()
-            && races.own.knows_only_barriers()
+            && races.current.knows_only_barriers()
             && !self.memory.has_watchers()
     }
 
     /// Present if all threads of the block can go on from the running thread's instruction.
-    /// `is_promising` gets [`Gathering::have_frames`].
-    pub fn gather(&mut self, is_promising: impl FnOnce(bool) -> bool) -> Result<Option<Gathering>> {
-        let is_fresh = |member: &Member<'_>| matches!(member.status, Status::Fresh);
+    pub fn converge(
+        &mut self,
+        is_promising: impl FnOnce(Frames) -> bool,
+    ) -> Result<Option<Frames>> {
+        let is_fresh = |member: &ThreadEntry<'_>| matches!(member.status, Status::Fresh);
         let are_fresh = self.others().iter().all(is_fresh);
-        let have_frames = !(are_fresh && self.threads.team().entries[0].is_some());
-        if !(is_promising(have_frames) && self.leads_its_block()) {
+        let frames = if are_fresh && self.threads.team().entries[0].is_some() {
+            Frames::OnlyTheFirst
+        } else {
+            Frames::OneEach
+        };
+        if !(is_promising(frames) && self.leads_its_block()) {
             return Ok(None);
         }
-        if !have_frames {
-            return Ok(Some(Gathering { have_frames }));
+        if frames == Frames::OnlyTheFirst {
+            return Ok(Some(frames));
         }
         if are_fresh {
             // One round of turns, in which each does nothing but start.
@@ -59,8 +67,8 @@ impl<'p> Machine<'p> {
             }
         }
         let frame = self.thread.frame;
-        let time = self.memory.races.own.time;
-        let is_alike = |member: &Member<'_>| {
+        let time = self.memory.races.current.time;
+        let is_alike = |member: &ThreadEntry<'_>| {
             let own = member.context.frame;
             let is_past_barrier =
                 matches!(own.code.instructions[own.pc as usize], Instruction::Barrier);
@@ -71,13 +79,10 @@ impl<'p> Machine<'p> {
             };
             std::ptr::eq(own.code, frame.code)
                 && pc == frame.pc
-                && member.vantage.time == time
-                && member.vantage.knows_only_barriers()
+                && member.clocks.time == time
+                && member.clocks.knows_only_barriers()
         };
-        Ok(
-            (self.leads_its_block() && self.others().iter().all(is_alike))
-                .then_some(Gathering { have_frames }),
-        )
+        Ok((self.leads_its_block() && self.others().iter().all(is_alike)).then_some(frames))
     }
 
     pub fn frames_of_the_others(&self) -> impl Iterator<Item = &[Word]> {
@@ -87,12 +92,7 @@ impl<'p> Machine<'p> {
     }
 
     /// Sets a thread to go on alone at `pc`. Gives its frame's slots, to be filled in.
-    pub fn part_from_lockstep(
-        &mut self,
-        gathering: Gathering,
-        thread: usize,
-        pc: u32,
-    ) -> &mut [Word] {
+    pub fn leave_lockstep(&mut self, frames: Frames, thread: usize, pc: u32) -> &mut [Word] {
         let team = self.threads.team();
         let races = &self.memory.races;
         team.cluster.blocks[0].barrier = races.block;
@@ -100,11 +100,11 @@ impl<'p> Machine<'p> {
         let context = if thread == 0 {
             &mut self.thread
         } else {
-            if !gathering.have_frames {
+            if frames == Frames::OnlyTheFirst {
                 member.context.clone_from(&self.thread);
             }
             member.status = Status::Preempted;
-            member.vantage.time = races.own.time;
+            member.clocks.time = races.current.time;
             &mut member.context
         };
         context.frame.pc = pc;
@@ -113,7 +113,7 @@ impl<'p> Machine<'p> {
 
     /// For threads that have no frames, and so nothing to release.
     pub fn end_the_others(&mut self) {
-        self.memory.races.histories.ledger.end_block();
+        self.memory.races.histories.sync_log.end_block();
         self.threads.ready.clear();
         let team = self.threads.team();
         team.members[1..]

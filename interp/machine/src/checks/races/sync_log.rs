@@ -2,7 +2,7 @@
 //!
 //! Each atomic update and each shuffle gives its thread a clock of its own, and making those costs
 //! far more than the op. Lockstep reads no clock: it makes only the accesses that barriers order.
-//! So it only notes the ops, and they are *settled*, by the usual rules and in their order, before
+//! So it only notes the ops, and they are *replayed*, by the usual rules and in their order, before
 //! any thread goes on alone.
 
 use mliri_ir::OpId;
@@ -11,7 +11,7 @@ use super::clock::Span;
 use crate::checks::atomicity::Atomic;
 use crate::value::AllocationId;
 
-/// In bytes. When the ledger is full, threads disperse.
+/// In bytes. When the log is full, threads leave lockstep.
 const MAX_SIZE: usize = 1 << 25;
 
 /// An atomic update of `width` bytes by each of some threads of a block, in their order.
@@ -44,7 +44,7 @@ pub(crate) struct Entry {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Ledger {
+pub(crate) struct SyncLog {
     /// For the blocks that have ended.
     pub ended: Vec<Vec<Entry>>,
     pub running: Vec<Entry>,
@@ -55,7 +55,7 @@ pub(crate) struct Ledger {
     pub running_size: usize,
 }
 
-impl Ledger {
+impl SyncLog {
     pub fn has_room(&self) -> bool {
         self.ended_size + self.running_size < MAX_SIZE
     }

@@ -11,9 +11,9 @@ use crate::value::Pointer;
 
 /// Twice a slot's number. A field that names no slot may hold any small number instead.
 #[derive(Clone, Copy)]
-pub(super) struct At(pub u16);
+pub(super) struct SlotRef(pub u16);
 
-impl At {
+impl SlotRef {
     #[inline(always)]
     pub fn of(slot: Slot) -> Self {
         Self(slot << 1)
@@ -31,7 +31,7 @@ pub(super) trait Position: Copy {
     fn index(self) -> usize;
 }
 
-impl Position for At {
+impl Position for SlotRef {
     #[inline(always)]
     fn index(self) -> usize {
         self.0.into()
@@ -41,7 +41,7 @@ impl Position for At {
 impl Position for Slot {
     #[inline(always)]
     fn index(self) -> usize {
-        At::of(self).index()
+        SlotRef::of(self).index()
     }
 }
 
@@ -55,9 +55,9 @@ impl<P: Position> Position for (P, u8) {
 
 /// The halves of the slots from a frame's start on.
 #[derive(Clone, Copy)]
-pub(super) struct Slots<'a>(&'a [Cell<u64>; 2 * WINDOW]);
+pub(super) struct Window<'a>(&'a [Cell<u64>; 2 * WINDOW]);
 
-impl<'a> Slots<'a> {
+impl<'a> Window<'a> {
     #[inline(always)]
     pub fn from(stack: &'a [Cell<u64>], first: u32) -> Option<Self> {
         let start = 2 * first as usize;

@@ -1,6 +1,6 @@
 //! Threads at one instruction, and their slots.
 //!
-//! A cohort keeps a half of a slot itself while all of its threads agree on it. Otherwise the half
+//! An active set keeps a half of a slot itself while all of its threads agree on it. Otherwise the half
 //! lies in a column, which has a row for each thread of the block.
 
 use std::ops::Range;
@@ -28,7 +28,7 @@ impl Half {
     }
 }
 
-/// A number for each thread of a cohort in order, or one for all of them.
+/// A number for each thread of an active set in order, or one for all of them.
 pub type Numbers = Vec<u64>;
 
 #[derive(Clone, Default)]
@@ -68,7 +68,7 @@ impl Columns {
 }
 
 #[derive(Clone, Default)]
-pub struct Cohort {
+pub struct ActiveSet {
     pub pc: u32,
     /// By their numbers in the block, in ascending order.
     pub threads: Vec<u16>,
@@ -76,7 +76,7 @@ pub struct Cohort {
     halves: Vec<Option<u64>>,
 }
 
-impl Cohort {
+impl ActiveSet {
     /// Becomes a whole block whose threads all have these slots.
     pub fn start(&mut self, pc: u32, size: usize, slots: &[Word]) {
         self.pc = pc;
@@ -114,7 +114,7 @@ impl Cohort {
         }
     }
 
-    /// Gives the threads whose outcome is 0, as a cohort at `pc`.
+    /// Gives the threads whose outcome is 0, as an active set at `pc`.
     pub fn split_off(&mut self, outcomes: &[u64], pc: u32) -> Self {
         let run = outcomes
             .iter()
@@ -145,13 +145,14 @@ impl Cohort {
         }
     }
 
-    pub fn join(&mut self, other: &Self, columns: &mut Columns) {
+    /// Takes in threads that have reached the same instruction.
+    pub fn reconverge(&mut self, other: &Self, columns: &mut Columns) {
         for index in 0..self.halves.len() {
             if self.halves[index] != other.halves[index] {
-                for cohort in [self, other] {
-                    cohort.halves[index]
+                for active in [self, other] {
+                    active.halves[index]
                         .into_iter()
-                        .for_each(|number| cohort.fill(columns.column(Half(index)), number));
+                        .for_each(|number| active.fill(columns.column(Half(index)), number));
                 }
                 self.halves[index] = None;
             }
@@ -177,43 +178,43 @@ fn merge(threads: &mut Vec<u16>, others: &[u16]) {
     threads[own..][..other].copy_from_slice(&others[..other]);
 }
 
-/// The running cohort's slots.
+/// The running set's slots.
 pub struct View<'a> {
-    pub cohort: &'a mut Cohort,
+    pub active: &'a mut ActiveSet,
     pub columns: &'a mut Columns,
 }
 
 impl View<'_> {
-    /// For a thread of a cohort that has just been [started](Cohort::start).
+    /// For a thread of an active set that has just been [started](ActiveSet::start).
     pub fn take_slots_of(&mut self, thread: usize, slots: &[Word]) {
         for (index, &number) in bytemuck::cast_slice(slots).iter().enumerate() {
-            let half = &mut self.cohort.halves[index];
+            let half = &mut self.active.halves[index];
             if *half != Some(number) {
                 let column = self.columns.column(Half(index));
                 half.take()
                     .into_iter()
-                    .for_each(|common| column.fill(common));
+                    .for_each(|uniform| column.fill(uniform));
                 column[thread] = number;
             }
         }
     }
 
-    /// Present if the cohort is known to agree on the half.
+    /// Present if the active set is known to agree on the half.
     #[inline]
     pub fn known(&self, half: Half) -> Option<u64> {
-        self.cohort.halves[half.0]
+        self.active.halves[half.0]
     }
 
-    /// Present if the cohort agrees on the half.
+    /// Present if the active set agrees on the half.
     #[inline]
-    pub fn common(&mut self, half: Half) -> Option<u64> {
+    pub fn uniform(&mut self, half: Half) -> Option<u64> {
         if self.known(half).is_none() {
             let mut numbers = self
-                .cohort
+                .active
                 .threads
                 .iter()
                 .map(|&thread| self.columns.of_halves[half.0][usize::from(thread)]);
-            self.cohort.halves[half.0] = numbers
+            self.active.halves[half.0] = numbers
                 .next()
                 .filter(|&first| numbers.all(|number| number == first));
         }
@@ -222,7 +223,7 @@ impl View<'_> {
 
     #[inline]
     pub fn require_defined(&mut self, slot: Slot) -> Option<()> {
-        (self.common(Half::meta(slot))? == 0).then_some(())
+        (self.uniform(Half::meta(slot))? == 0).then_some(())
     }
 
     /// How many numbers it takes to give a function of these halves.
@@ -230,13 +231,13 @@ impl View<'_> {
         if operands.iter().all(|&half| self.known(half).is_some()) {
             1
         } else {
-            self.cohort.threads.len()
+            self.active.threads.len()
         }
     }
 
     /// The threads, and `count` numbers of each half.
     pub fn operands(&mut self, halves: &[Half], count: usize) -> (&[u16], Operands<'_>) {
-        let cohort = &*self.cohort;
+        let active = &*self.active;
         let Columns {
             of_halves,
             operands: buffers,
@@ -246,17 +247,17 @@ impl View<'_> {
         for ((operand, buffer), half) in operands.iter_mut().zip(buffers).zip(halves) {
             let column = &of_halves[half.0];
             buffer.clear();
-            match (cohort.halves[half.0], cohort.rows()) {
+            match (active.halves[half.0], active.rows()) {
                 (None, Some(rows)) => {
                     *operand = &column[rows];
                     continue;
                 }
-                (None, None) => gather(buffer, column, &cohort.threads),
+                (None, None) => gather(buffer, column, &active.threads),
                 (Some(number), _) => buffer.resize(count, number),
             }
             *operand = buffer;
         }
-        (&cohort.threads, operands)
+        (&active.threads, operands)
     }
 
     /// A function of each thread's operands. It declines if that does for any.
@@ -284,36 +285,36 @@ impl View<'_> {
     }
 
     pub fn set_half(&mut self, half: Half, mut numbers: Numbers) {
-        self.cohort.halves[half.0] = if let [number] = numbers[..] {
+        self.active.halves[half.0] = if let [number] = numbers[..] {
             Some(number)
         } else {
             None
         };
-        match self.cohort.rows() {
+        match self.active.rows() {
             _ if numbers.len() == 1 => {}
             Some(rows) if rows.len() == self.columns.rows => {
                 std::mem::swap(&mut self.columns.of_halves[half.0], &mut numbers)
             }
             Some(rows) => self.columns.column(half)[rows].copy_from_slice(&numbers),
-            None => scatter(self.columns.column(half), &self.cohort.threads, &numbers),
+            None => scatter(self.columns.column(half), &self.active.threads, &numbers),
         }
         self.columns.recycle(numbers);
     }
 
     pub fn set(&mut self, slot: Slot, bits: Numbers, meta: u64) {
         self.set_half(Half::bits(slot), bits);
-        self.cohort.halves[Half::meta(slot).0] = Some(meta);
+        self.active.halves[Half::meta(slot).0] = Some(meta);
     }
 
-    pub fn set_common(&mut self, slot: Slot, word: Word) {
-        self.cohort.halves[Half::bits(slot).0] = Some(word.bits);
-        self.cohort.halves[Half::meta(slot).0] = Some(word.meta);
+    pub fn set_uniform(&mut self, slot: Slot, word: Word) {
+        self.active.halves[Half::bits(slot).0] = Some(word.bits);
+        self.active.halves[Half::meta(slot).0] = Some(word.meta);
     }
 
     pub fn copy(&mut self, Unary { to, a }: Unary) {
         for half in [Half::bits, Half::meta] {
             match self.known(half(a)) {
-                Some(number) => self.cohort.halves[half(to).0] = Some(number),
+                Some(number) => self.active.halves[half(to).0] = Some(number),
                 None => self
                     .map([half(a)], |[own]| Some(own))
                     .into_iter()

@@ -1,4 +1,4 @@
-//! Who the numbers in stamps and clocks stand for. The threads of a warp, block, cluster or grid
+//! Who the numbers in epochs and clocks stand for. The threads of a warp, block, cluster or grid
 //! are consecutive.
 
 use std::ops::Range;
@@ -20,13 +20,13 @@ pub(crate) enum Identity {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Roster {
+pub(crate) struct ThreadTable {
     /// With the first number of each. CPU threads that follow one another share an entry.
     entries: Vec<(u32, Identity)>,
     next: u32,
 }
 
-impl Default for Roster {
+impl Default for ThreadTable {
     fn default() -> Self {
         Self {
             entries: vec![(MAIN, Identity::Cpu(0))],
@@ -35,7 +35,7 @@ impl Default for Roster {
     }
 }
 
-impl Roster {
+impl ThreadTable {
     /// Gives the first of `count` new numbers.
     pub fn enrol(&mut self, identity: Identity, count: u32) -> Result<u32> {
         let first = self.next;

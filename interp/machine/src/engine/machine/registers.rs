@@ -14,30 +14,30 @@ use crate::value::{Tensor, Value, Values};
 /// A symbol whose body is one block with no SSA values to speak of. Its ops keep their state in
 /// registers, which lie in its frame, and jump by position. It is decoded alike on both tiers, to
 /// one instruction for each op.
-pub struct Flat {
+pub struct RegisterCode {
     /// Also says why it cannot run.
     pub interface: fn(Op<'_>) -> Result<Interface>,
     /// How many words its registers take.
     pub registers: fn(Op<'_>) -> u32,
     /// Runs it as the entry point, with a value for each binding.
     pub dispatch: for<'p> fn(&mut Machine<'p>, Op<'p>, Values, Option<Launch>) -> Step,
-    pub places: fn(&Program, Op<'_>, Showing) -> Option<Vec<Place>>,
+    pub places: fn(&Program, Op<'_>, Selection) -> Option<Vec<RegisterPlace>>,
     /// Of the op at a position.
     pub role: fn(&Machine<'_>, u32) -> Role,
-    /// Runs the running op for a cohort in lockstep, or declines.
+    /// Runs the running op for an active set in lockstep, or declines.
     pub run_together: for<'a> fn(&'a mut Machine<'_>, View<'a>) -> Option<Onward>,
 }
 
 /// Which registers an observer wants.
 #[derive(Clone, Copy)]
-pub enum Showing {
+pub enum Selection {
     All,
     ReadBy(OpId),
     WrittenBy(OpId),
 }
 
 /// Where a register lies: a vector of integers, with one lane in each word from `first` on.
-pub struct Place {
+pub struct RegisterPlace {
     pub name: String,
     pub first: u32,
     pub shape: Vec<usize>,
@@ -67,7 +67,7 @@ pub struct Binding {
     pub default: &'static str,
 }
 
-/// For the ops of a [`Flat`] symbol.
+/// For the ops of a [`RegisterCode`] symbol.
 impl Machine<'_> {
     /// They hold nothing of use at first.
     #[inline]
@@ -116,17 +116,18 @@ impl Machine<'_> {
 impl Machine<'_> {
     /// Those of a shader, once its first op has run. A function has none.
     pub fn registers_in(&self, call: Call) -> Vec<Register> {
-        self.show_registers(call, Showing::All).unwrap_or_default()
+        self.show_registers(call, Selection::All)
+            .unwrap_or_default()
     }
 
-    pub(super) fn show_registers(&self, call: Call, showing: Showing) -> Option<Vec<Register>> {
+    pub(super) fn show_registers(&self, call: Call, selection: Selection) -> Option<Vec<Register>> {
         let function = self.program.module().op(call.function);
-        let flat = self.program.def(function)?.flat?;
+        let register_code = self.program.def(function)?.register_code?;
         let context = self.context_of(call.activation.thread)?;
         let frame = Some(&context.frame)
             .filter(|frame| frame.code.function == call.function && frame.pc > 0)?;
         let words = &context.slots[(frame.slots + frame.code.first_register) as usize..];
-        let show = |Place {
+        let show = |RegisterPlace {
                         name,
                         first,
                         shape,
@@ -148,7 +149,7 @@ impl Machine<'_> {
                 ty,
             })
         };
-        (flat.places)(self.program, function, showing)?
+        (register_code.places)(self.program, function, selection)?
             .into_iter()
             .map(show)
             .collect()
