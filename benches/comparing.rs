@@ -73,7 +73,7 @@ fn log_of_passes(criterion: &mut Criterion) {
         .bench_function("log", |bencher| {
             bencher.iter(|| {
                 let bisection = bisect(
-                    &read_log(&log, Some(&input)),
+                    read_log(&log, Some(&input)).unwrap().stages,
                     Target::default(),
                     &Settings::default(),
                 );

@@ -40,7 +40,7 @@ pub struct Refinement<'m> {
 }
 
 impl<'m> Refinement<'m> {
-    /// Compares `main`, or else every public function that both have.
+    /// Compares `main`, or else every public function.
     pub fn new(before: &'m Module, after: &'m Module) -> Self {
         Self {
             before,
@@ -88,29 +88,31 @@ impl<'m> Refinement<'m> {
         let settings = self.settings.clone().with_options(self.options);
         let comparison = conformance::refines(&self.before.program, &self.after.program, &settings);
         let comparison = comparison.map_err(|stop| self.before.error(stop))?;
-        Ok(match (comparison.verdict, comparison.doubt) {
-            (conformance::Verdict::Refines, _) => Verdict::Holds {
-                inputs: comparison.tally.refined,
-                inconclusive: comparison.tally.inconclusive,
-                is_exhaustive: comparison.is_exhaustive,
+        Ok(
+            match (comparison.verdict, comparison.doubts.into_iter().next()) {
+                (conformance::Verdict::Refines, _) => Verdict::Holds {
+                    inputs: comparison.tally.refined,
+                    inconclusive: comparison.tally.inconclusive,
+                    is_exhaustive: comparison.is_exhaustive,
+                },
+                (conformance::Verdict::Mismatch(mismatch), _) => {
+                    Verdict::Fails(self.counterexample(*mismatch))
+                }
+                (conformance::Verdict::Undefined(stop), _) => {
+                    Verdict::Undefined(self.before.error(stop))
+                }
+                (_, Some(doubt)) => Verdict::Inconclusive(match doubt.side {
+                    Some(Side::Before) => self.before.error(doubt.stop),
+                    Some(Side::After) => self.after.error(doubt.stop),
+                    None => Error::unplaced(doubt.stop),
+                }),
+                (_, None) => {
+                    return Err(Error::invalid(
+                        "the two modules have no public function in common",
+                    ));
+                }
             },
-            (conformance::Verdict::Mismatch(mismatch), _) => {
-                Verdict::Fails(self.counterexample(*mismatch))
-            }
-            (conformance::Verdict::Undefined(stop), _) => {
-                Verdict::Undefined(self.before.error(stop))
-            }
-            (_, Some(doubt)) => Verdict::Inconclusive(match doubt.side {
-                Some(Side::Before) => self.before.error(doubt.stop),
-                Some(Side::After) => self.after.error(doubt.stop),
-                None => Error::unplaced(doubt.stop),
-            }),
-            (_, None) => {
-                return Err(Error::invalid(
-                    "the two modules have no public function in common",
-                ));
-            }
-        })
+        )
     }
 
     fn counterexample(&self, mismatch: Mismatch) -> Counterexample {
@@ -141,21 +143,21 @@ impl fmt::Debug for Refinement<'_> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// On every input that could be judged.
+    /// Each function was judged, on all the code that any input reached.
     #[non_exhaustive]
     Holds {
         /// How many those were: at least one.
         inputs: u64,
         /// How many could not be judged.
         inconclusive: u64,
-        /// They were all the inputs that there are.
+        /// They were all the inputs that there are, and no choice was left untried.
         is_exhaustive: bool,
     },
     /// The transformation is wrong.
     Fails(Counterexample),
     /// The module before has undefined behaviour on every input tried, of which this is the first.
     Undefined(Error),
-    /// No input could be judged, and this is why.
+    /// No fault was found, but a function or some of its code could not be judged, and this is why.
     Inconclusive(Error),
 }
 

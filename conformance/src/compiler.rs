@@ -6,15 +6,19 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::dump_log::{self, Stage};
+use crate::dump_log::{self, Author, Log, Stage};
 use crate::process::{self, Finished, Workshop};
 
-const DUMP_FLAGS: [&str; 4] = [
+const DUMP_FLAGS: [&str; 3] = [
     "--mlir-print-ir-before-all",
     "--mlir-print-ir-after-all",
-    "--mlir-print-ir-module-scope",
     "--mlir-disable-threading",
 ];
+const WHOLE_MODULE_FLAG: &str = "--mlir-print-ir-module-scope";
+/// With this flag the dumps go into files, where they would be missed.
+const TREE_FLAG: &str = "mlir-print-ir-tree-dir";
+/// Printing the whole module for each function takes quadratic time, so it stops at this many.
+const MAX_FUNCTIONS_IN_SCOPE: usize = 64;
 const SHOWN_LINES: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,19 +147,37 @@ impl Compiler {
         }
     }
 
-    /// `text`, then the module after each pass, as far as the compiler got; and why it got no
-    /// further.
-    pub fn stages(&self, text: &str, flags: &[impl AsRef<OsStr>]) -> (Vec<Stage>, Option<Failure>) {
-        let finished = match self.start(text, flags, &DUMP_FLAGS) {
+    /// `text`, then the module after each pass and the final output, as far as the compiler got;
+    /// and why it got no further.
+    pub fn stages(&self, text: &str, flags: &[impl AsRef<OsStr>]) -> (Log, Option<Failure>) {
+        let mut dump_flags = DUMP_FLAGS.to_vec();
+        if needs_module_scope(text) {
+            dump_flags.push(WHOLE_MODULE_FLAG);
+        }
+        let finished = match self.start(text, &without_tree_flag(flags), &dump_flags) {
             Ok(finished) => finished,
-            Err(failure) => return (Vec::new(), Some(failure)),
+            Err(failure) => return (Log::default(), Some(failure)),
         };
-        let (stages, pass) = dump_log::read(&finished.stderr, Some(text));
-        (
-            stages,
-            Failure::of(&self.path, &finished, self.time_limit)
-                .map(|failure| Failure { pass, ..failure }),
-        )
+        let stdout = String::from_utf8_lossy(&finished.stdout);
+        // A wrapper may have sent both streams to one place.
+        let (dumps, output) = match (
+            dump_log::has_dumps(&stdout),
+            dump_log::has_dumps(&finished.stderr),
+        ) {
+            (true, false) => (&*stdout, dump_log::after_dumps(&stdout)),
+            (false, true) if stdout.is_empty() => {
+                (&*finished.stderr, dump_log::after_dumps(&finished.stderr))
+            }
+            _ => (&*finished.stderr, &*stdout),
+        };
+        let mut log = dump_log::read_compilation(dumps, text);
+        if let Some(mut failure) = Failure::of(&self.path, &finished, self.time_limit) {
+            let breakdown = log.breakdown.take().and_then(|breakdown| breakdown.pass);
+            failure.pass = breakdown.or(log.last_passes.pop());
+            return (log, Some(failure));
+        }
+        add_output(&mut log, output);
+        (log, None)
     }
 
     pub(crate) fn start(
@@ -179,4 +201,55 @@ impl Compiler {
             Failure::unavailable(format!("cannot run {}: {error}", self.path.display()))
         })
     }
+}
+
+/// Whether dumps of single functions would not do, or would save little.
+fn needs_module_scope(text: &str) -> bool {
+    let function_count = text.matches("func ").count() + text.matches("func\"(").count();
+    // The numbers of `distinct` attributes start anew in each dump, and a dump does not say which
+    // of several modules its function is in.
+    let is_ambiguous = text.contains("distinct[") || text.contains("gpu.");
+    function_count <= MAX_FUNCTIONS_IN_SCOPE || is_ambiguous || text.matches("module").count() > 1
+}
+
+fn without_tree_flag(flags: &[impl AsRef<OsStr>]) -> Vec<&OsStr> {
+    let mut kept = Vec::new();
+    let mut flags = flags.iter().map(AsRef::as_ref);
+    while let Some(flag) = flags.next() {
+        match flag
+            .to_string_lossy()
+            .trim_start_matches('-')
+            .strip_prefix(TREE_FLAG)
+        {
+            Some("") => _ = flags.next(),
+            Some(_) => {}
+            None => kept.push(flag),
+        }
+    }
+    kept
+}
+
+/// Makes what a compiler has printed in the end the last stage, unless a dump shows the same.
+fn add_output(log: &mut Log, output: &str) {
+    let has_dumps = log.stages.len() > 1 || log.idle_dumps > 0;
+    let mut stage = Stage {
+        author: Author::Compiler,
+        ..Stage::default()
+    };
+    match dump_log::last_module(output) {
+        Some(module) if log.stages.last().is_some_and(|last| last.text == module) => {}
+        Some(module) => {
+            stage.text = module.to_owned();
+            log.stages.push(stage);
+        }
+        // It has gone into a file, or is not text, and the dumps are all that there is to judge.
+        None if has_dumps => return,
+        None => {
+            stage.defect = Some("the compiler printed neither a dump nor a module".into());
+            log.stages.push(stage);
+        }
+    }
+    // The compiler has ended well, and its output stands for that of the last pass.
+    log.breakdown = None;
+    log.last_passes.clear();
 }

@@ -46,16 +46,16 @@ mod refinement;
 mod release;
 mod rewriting;
 
-pub use bisect::{Bisection, Culprit, Gap, bisect};
+pub use bisect::{Bisection, Culprit, CulpritModules, Gap, InputFault, bisect};
 pub use compiler::{Compiler, Failure, FailureKind};
-pub use dump_log::{Stage, read_log};
+pub use dump_log::{Author, Breakdown, BreakdownKind, Log, Stage, read_log};
 pub use fuzz::{Campaign, Observer, Signature, Statistics};
 pub use generator::{Theme, generate_program, mutate};
 pub use native::Toolchain;
 pub use process::end_all_tools;
 pub use reduce::{Acquittal, Fault, Reducer, Symptom};
 pub use refinement::{
-    Argument, Comparison, Doubt, Given, Mismatch, Rung, Settings, Side, Tally, Verdict, generate,
-    refines,
+    Argument, Comparison, Doubt, Exemption, Given, Mismatch, Omission, Rung, Settings, Side, Tally,
+    Verdict, generate, refines,
 };
 pub use rewriting::spelled;

@@ -22,6 +22,7 @@ mod runner;
 mod shaders;
 #[cfg(target_os = "linux")]
 mod signals;
+mod verdicts;
 
 use std::ffi::OsStr;
 use std::io::Write;

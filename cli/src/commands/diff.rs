@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use clap::Args;
-use mliri_conformance::{Comparison, Toolchain, Verdict, refines};
+use mliri_conformance::{Comparison, Mismatch, Toolchain, Verdict, refines};
 use mliri_interp::{BuiltIn, Program, Stop};
 
 use crate::arguments::{in_order, miscount};
@@ -102,8 +102,10 @@ impl Diff {
             }
             _ => sides.iter().for_each(|side| page.add_source(side)),
         }
-        let report = self.conclude(&comparison, &program, &before, after.as_ref(), &lowering)?;
+        let report = self.conclude(&comparison, &program, &before, after.as_ref(), &lowering);
+        let left_out: Vec<_> = verdicts::omissions_json(&comparison.omissions).collect();
         Ok(report
+            .with("left_out", left_out)
             .with("functions", comparison.functions)
             .with("inputs", verdicts::tally(comparison.tally)))
     }
@@ -140,79 +142,78 @@ impl Diff {
         before: &Input,
         after: Option<&Input>,
         lowering: &[String],
-    ) -> Conclusion {
+    ) -> Report {
         let inputs = [before, after.unwrap_or(before)];
-        let subject = after.map_or("native code", |after| &after.name);
-        match (&comparison.verdict, &comparison.doubt) {
-            (Verdict::Refines, _) => {
-                verdicts::print_success(
+        match &comparison.verdict {
+            Verdict::Refines => {
+                let subject = after.map_or("native code", |after| &after.name);
+                verdicts::success(
                     &format!("{subject} refines {}", before.name),
                     comparison,
                     inputs,
-                );
-                Ok(Report::new(Outcome::Ok))
+                )
             }
-            (Verdict::Mismatch(mismatch), _) => {
-                let mut replay =
-                    Replay::new(&self.flags, [&self.before].into_iter().chain(&self.after));
-                let signature = program
-                    .entry(Some(&mismatch.function))
-                    .ok()
-                    .and_then(Program::signature);
-                let arguments = replay.arguments(
-                    mismatch,
-                    &signature.map(|own| own.parameters).unwrap_or_default(),
-                )?;
-                let mut lasting = |input: &Input, path: Option<&PathBuf>, name: &str| match path
-                    .is_some_and(|path| path.is_file())
-                {
-                    true => Ok(input.name.clone()),
-                    false => replay.save(name, input.module.source().as_bytes()),
-                };
-                let first = lasting(before, Some(&self.before), "before.mlir")?;
-                let second = after.map_or(Ok("--native".into()), |after| {
-                    lasting(after, self.after.as_ref(), "after.mlir")
-                })?;
-                let mut command =
-                    replay.command(&[&first, &second], &mismatch.function, &arguments);
-                if !self.lowering.is_empty() {
-                    command += &format!(" -- {}", shell_line(&self.lowering));
-                }
-                let hint = format!(
-                    "`mliri bisect` tells whether the lowering is at fault; its flags were {}",
-                    shell_line(lowering)
-                );
-                let more = (!lowering.is_empty())
-                    .then(|| Diagnostic::new(hint))
-                    .into_iter()
-                    .collect();
-                let headline = if after.is_some() {
-                    ""
-                } else {
-                    "as native code, "
-                };
-                Ok(Finding {
-                    mismatch,
-                    after,
-                    arguments,
-                    replay: command,
-                }
-                .report(headline, more))
-            }
-            (Verdict::Undefined(stop), _) => {
+            Verdict::Mismatch(mismatch) => self.accuse(mismatch, program, before, after, lowering),
+            Verdict::Undefined(stop) => {
                 let tried = counted(comparison.tally.undefined, "input");
-                Ok(before.report(stop).with_note(format!(
-                    "the program is undefined on all that was tried ({tried}), so any code refines it"
-                )))
+                before.report(stop).with_note(format!(
+            "the program is undefined on all that was tried ({tried}), so any code refines it"
+        ))
             }
-            (_, Some(doubt)) => Ok(Report::failure(
-                Outcome::Inconclusive,
-                verdicts::doubt("cannot judge", doubt, inputs),
-            )),
-            (_, None) => Err(Report::invalid(format!(
-                "{} and {subject} have no public function in common",
-                before.name
-            ))),
+            _ => verdicts::inconclusive(comparison, inputs),
         }
+    }
+
+    fn accuse(
+        &self,
+        mismatch: &Mismatch,
+        program: &Program,
+        before: &Input,
+        after: Option<&Input>,
+        lowering: &[String],
+    ) -> Report {
+        let mut replay = Replay::new(&self.flags, [&self.before].into_iter().chain(&self.after));
+        let function = program.entry(Some(&mismatch.function)).ok();
+        let parameters = function
+            .and_then(Program::signature)
+            .map(|signature| signature.parameters);
+        let arguments = replay.arguments(mismatch, &parameters.unwrap_or_default());
+
+        // What came from a pipe must be saved, or the command could not be run again.
+        let mut lasting_name = |input: &Input, path: &PathBuf, name: &str| match path.is_file() {
+            true => input.name.clone(),
+            false => replay.save(name, input.module.source().as_bytes()),
+        };
+        let first = lasting_name(before, &self.before, "before.mlir");
+        let second = match after.zip(self.after.as_ref()) {
+            Some((after, path)) => lasting_name(after, path, "after.mlir"),
+            None => "--native".into(),
+        };
+        let mut command = replay.command(&[&first, &second], &mismatch.function, &arguments);
+        if !self.lowering.is_empty() {
+            command += &format!(" -- {}", shell_line(&self.lowering));
+        }
+
+        let mut notes = Vec::new();
+        if !lowering.is_empty() {
+            notes.push(Diagnostic::new(format!(
+                "`mliri bisect` tells whether the lowering is at fault; its flags were {}",
+                shell_line(lowering)
+            )));
+        }
+        let headline = if after.is_some() {
+            ""
+        } else {
+            "as native code, "
+        };
+        let finding = Finding {
+            mismatch,
+            after,
+            arguments,
+            replay: command,
+        };
+        finding
+            .report(headline, notes)
+            .after_writing(replay.finish())
     }
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 
 use clap::Args;
-use mliri_conformance::{Acquittal, Fault, Reducer};
+use mliri_conformance::{Acquittal, Fault, InputFault, Reducer};
 
 use crate::comparing::{CompareFlags, Replay, Ticker, tool_report, verdicts};
 use crate::diagnostic::Diagnostic;
@@ -85,16 +85,15 @@ impl Reduce {
         words.extend(["--".to_owned()].into_iter().chain(best.flags.clone()));
         let replay = shell_line(words);
         let mut summary = format!("{output} has {count} of the {}", counted(original, "op"));
+        let mut replay_files = Replay::new(&self.flags, [&self.file]);
         summary += &match best.mismatch() {
             Some(found) => {
-                let arguments = Replay::new(&self.flags, [&self.file]).arguments(
-                    found,
-                    &found
-                        .arguments
-                        .iter()
-                        .map(|own| own.ty.clone())
-                        .collect::<Vec<_>>(),
-                )?;
+                let types: Vec<_> = found
+                    .arguments
+                    .iter()
+                    .map(|argument| argument.ty.clone())
+                    .collect();
+                let arguments = replay_files.arguments(found, &types);
                 let call = format!("@{}({})", found.function, clipped(&arguments.join(", ")));
                 format!(
                     "\nafter `{}`, {call} {}\nbefore: {}\nafter:  {}",
@@ -119,7 +118,8 @@ impl Reduce {
         Ok(report
             .with("original_ops", original)
             .with("ops", count)
-            .with("replay", replay))
+            .with("replay", replay)
+            .after_writing(replay_files.finish()))
     }
 }
 
@@ -127,23 +127,25 @@ fn acquittal(why: Acquittal, input: &Input) -> Report {
     match why {
         Acquittal::Refused(failure) => tool_report(Outcome::Invalid, &failure),
         Acquittal::Misuse(stop) => Report::invalid(stop.message()),
-        Acquittal::Judged(bisection) => match (&bisection.undefined, bisection.gaps.first()) {
-            (Some((_, module, stop)), _) => Input {
-                name: input.name.clone(),
-                module: module.clone(),
+        Acquittal::Judged(bisection) => {
+            match (&bisection.undefined, bisection.open_gaps().next()) {
+                (Some(InputFault { module, stop, .. }), _) => Input {
+                    name: input.name.clone(),
+                    module: module.clone(),
+                }
+                .report(stop)
+                .with_note(
+                    "the program is undefined on all that was tried, so no pass is at fault".into(),
+                ),
+                (None, Some(gap)) => Report::failure(
+                    Outcome::Inconclusive,
+                    Diagnostic::new(verdicts::cause(&gap.stop)),
+                ),
+                _ => Report::invalid(format!(
+                    "no pass was found to break {}, so there is nothing to reduce",
+                    input.name
+                )),
             }
-            .report(stop)
-            .with_note(
-                "the program is undefined on all that was tried, so no pass is at fault".into(),
-            ),
-            (None, Some(gap)) if bisection.cleared == 0 => Report::failure(
-                Outcome::Inconclusive,
-                Diagnostic::new(verdicts::cause(&gap.stop)),
-            ),
-            _ => Report::invalid(format!(
-                "no pass was found to break {}, so there is nothing to reduce",
-                input.name
-            )),
-        },
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! What `diff`, `bisect` and `reduce` share: their flags, and putting a comparison into words.
 
+mod pipeline;
 mod replay;
 mod ticker;
 pub(crate) mod verdicts;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 use mliri_conformance::{Compiler, Failure, Settings};
 
+pub(crate) use self::pipeline::Pipeline;
 pub(crate) use self::replay::{Replay, inline_argument};
 pub(crate) use self::ticker::Ticker;
 use crate::arguments::Written;

@@ -21,6 +21,8 @@ pub(crate) struct Replay<'a> {
     folder: Option<PathBuf>,
     /// The user's own files, which are never overwritten.
     inputs: Vec<&'a Path>,
+    /// Why the first file that could not be saved was not.
+    failure: Option<Report>,
 }
 
 /// What `--arg` reads as this value.
@@ -125,11 +127,26 @@ impl<'a> Replay<'a> {
             flags,
             folder: flags.out_dir.clone(),
             inputs: inputs.into_iter().map(PathBuf::as_path).collect(),
+            failure: None,
         }
     }
 
-    /// Gives the path of the new file.
-    pub(crate) fn save(&mut self, name: &str, bytes: &[u8]) -> Result<String, Report> {
+    /// Gives the path of the new file. A verdict must be told even if its files cannot be written,
+    /// so a failure is kept for [`Self::finish`].
+    pub(crate) fn save(&mut self, name: &str, bytes: &[u8]) -> String {
+        self.try_to_save(name, bytes).unwrap_or_else(|failure| {
+            self.failure.get_or_insert(failure);
+            let folder = self.folder.clone().unwrap_or_default();
+            folder.join(name).display().to_string()
+        })
+    }
+
+    /// Whether every file was saved.
+    pub(crate) fn finish(self) -> Result<(), Report> {
+        self.failure.map_or(Ok(()), Err)
+    }
+
+    fn try_to_save(&mut self, name: &str, bytes: &[u8]) -> Result<String, Report> {
         let folder = match &self.folder {
             Some(folder) => folder,
             None => {
@@ -152,17 +169,13 @@ impl<'a> Replay<'a> {
     }
 
     /// Each as `--arg` takes it. `declared` are the types of the function's parameters.
-    pub(crate) fn arguments(
-        &mut self,
-        mismatch: &Mismatch,
-        declared: &[Type],
-    ) -> Result<Vec<String>, Report> {
+    pub(crate) fn arguments(&mut self, mismatch: &Mismatch, declared: &[Type]) -> Vec<String> {
         if !self.flags.run.arguments.is_empty() {
-            return Ok(self.flags.run.arguments.clone());
+            return self.flags.run.arguments.clone();
         }
         let spell = |(position, argument): (usize, &Argument)| {
             let Ok(lanes) = argument.value.tensor() else {
-                return Ok(literal(&argument.value, &argument.ty));
+                return literal(&argument.value, &argument.ty);
             };
             // A literal cannot say what a pointer points at, or the shape of nothing.
             let is_behind_pointer = declared
@@ -170,11 +183,11 @@ impl<'a> Replay<'a> {
                 .is_none_or(|ty| ty.element().is_none());
             let needs_file = is_behind_pointer || lanes.is_empty() || lanes.len() > LONGEST_LITERAL;
             match array(argument).filter(|_| needs_file) {
-                Some(array) => Ok(format!(
+                Some(array) => format!(
                     "@{}",
-                    self.save(&format!("arg{position}.npy"), &array.encode())?
-                )),
-                None => Ok(inline_argument(argument)),
+                    self.save(&format!("arg{position}.npy"), &array.encode())
+                ),
+                None => inline_argument(argument),
             }
         };
         mismatch.arguments.iter().enumerate().map(spell).collect()

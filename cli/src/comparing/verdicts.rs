@@ -1,6 +1,8 @@
 //! Verdicts as reports.
 
-use mliri_conformance::{Comparison, Doubt, Mismatch, Side, Tally};
+use std::collections::HashSet;
+
+use mliri_conformance::{Comparison, Doubt, Mismatch, Omission, Side, Tally};
 use mliri_interp::{Reason, Stop};
 use serde_json::{Value as Json, json};
 
@@ -8,6 +10,9 @@ use crate::diagnostic::Diagnostic;
 use crate::files::{self, Input};
 use crate::report::{Outcome, Report};
 use crate::words::{clipped, counted};
+
+/// A headline names this many functions of each kind, and an inconclusive verdict this many doubts.
+const SHOWN_FUNCTIONS: usize = 8;
 
 /// A mismatch with all that its report needs.
 pub(crate) struct Finding<'a> {
@@ -118,8 +123,64 @@ pub(crate) fn tally(
     json!({ "refined": refined, "approximate": approximate, "undefined": undefined, "inconclusive": inconclusive })
 }
 
-/// Prints what an `ok` rests on.
-pub(crate) fn print_success(claim: &str, comparison: &Comparison, inputs: [&Input; 2]) {
+/// The end of a headline, which names these passes and functions as lying outside the question.
+pub(crate) fn left_out(passes: impl IntoIterator<Item = String>, omissions: &[Omission]) -> String {
+    let mut omissions: Vec<_> = omissions.iter().collect();
+    omissions.sort_by_key(|omission| omission.reason);
+    let functions = omissions
+        .chunk_by(|a, b| a.reason == b.reason)
+        .map(|group| {
+            let shown = group.iter().take(SHOWN_FUNCTIONS);
+            let mut names = shown
+                .map(|omission| format!("@{}", omission.function))
+                .collect::<Vec<_>>()
+                .join(", ");
+            if group.len() > SHOWN_FUNCTIONS {
+                names += &format!(" and {} more", group.len() - SHOWN_FUNCTIONS);
+            }
+            format!("{names} ({})", group[0].reason.describe())
+        });
+    let items: Vec<_> = passes.into_iter().chain(functions).collect();
+    match items.is_empty() {
+        true => String::new(),
+        false => format!("; left out: {}", items.join(", ")),
+    }
+}
+
+pub(crate) fn omissions_json(omissions: &[Omission]) -> impl Iterator<Item = Json> {
+    omissions
+        .iter()
+        .map(|omission| json!({ "function": omission.function, "reason": omission.reason.name() }))
+}
+
+/// Says which functions were not judged, and why. `inputs` are the programs before and after.
+pub(crate) fn inconclusive(comparison: &Comparison, inputs: [&Input; 2]) -> Report {
+    let describe = |one| doubt("cannot judge", one, inputs);
+    let mut shown = comparison.doubts.iter().take(SHOWN_FUNCTIONS).map(describe);
+    let first = shown
+        .next()
+        .unwrap_or_else(|| Diagnostic::new("no function could be judged"));
+    let mut report = Report::failure(Outcome::Inconclusive, first.notes(shown));
+    if let more @ 1.. = comparison.doubts.len().saturating_sub(SHOWN_FUNCTIONS) {
+        report = report.with_note(format!("cannot judge {more} more, which --report lists"));
+    }
+    if comparison.tally.refined > 0 {
+        let judged = counted(comparison.tally.refined, "input");
+        let left_out = left_out([], &comparison.omissions);
+        report = report.with_note(format!(
+            "no mismatch was found on the {judged} judged{left_out}"
+        ));
+    }
+    let as_json =
+        |doubt: &Doubt| json!({ "function": doubt.function, "message": cause(&doubt.stop) });
+    report.with(
+        "unjudged",
+        comparison.doubts.iter().map(as_json).collect::<Json>(),
+    )
+}
+
+/// Prints what an `ok` rests on. `inputs` are the programs before and after.
+pub(crate) fn success(claim: &str, comparison: &Comparison, inputs: [&Input; 2]) -> Report {
     let Tally {
         refined,
         approximate,
@@ -127,31 +188,40 @@ pub(crate) fn print_success(claim: &str, comparison: &Comparison, inputs: [&Inpu
         inconclusive,
         ..
     } = comparison.tally;
-    if let Some(first) = &comparison.doubt {
-        doubt(
-            &format!(
-                "{} could not be judged, first of",
-                counted(inconclusive, "input")
-            ),
-            first,
-            inputs,
-        )
-        .print_warning();
-    }
-    let scope = match &comparison.functions[..] {
+    let warning = comparison.excused.as_ref().map(|first| {
+        let count = counted(inconclusive, "input");
+        let headline = format!(
+            "{count} could not be judged, but reached only code that judged inputs reach; first of"
+        );
+        doubt(&headline, first, inputs)
+    });
+    warning.iter().for_each(Diagnostic::print_warning);
+
+    let omitted: HashSet<_> = comparison
+        .omissions
+        .iter()
+        .map(|omission| &omission.function)
+        .collect();
+    let judged: Vec<_> = comparison
+        .functions
+        .iter()
+        .filter(|name| !omitted.contains(name))
+        .collect();
+    let scope = match judged[..] {
         [only] => format!("@{only}"),
-        all => counted(all.len(), "function"),
+        _ => counted(judged.len(), "function"),
     };
     let mut line = format!("ok: {claim} on {} of {scope}", counted(refined, "input"));
+    if comparison.unchanged > 0 {
+        line += &format!(" ({} unchanged)", comparison.unchanged);
+    }
     if approximate > 0 {
         line += &format!(", {approximate} of them within the rounding that is free");
     }
     line += &format!("; {undefined} more had undefined behaviour to begin with");
-    files::print_aside(
-        line + if comparison.is_exhaustive {
-            ", and there are no others\n"
-        } else {
-            "\n"
-        },
-    );
+    if comparison.is_exhaustive {
+        line += ", and there are no others";
+    }
+    files::print_aside(line + &left_out([], &comparison.omissions) + "\n");
+    Report::new(Outcome::Ok).with_warnings(warning)
 }

@@ -122,8 +122,4 @@ impl Page {
             }
         }
     }
-
-    pub(crate) fn is_wanted(&self) -> bool {
-        self.is_wanted
-    }
 }

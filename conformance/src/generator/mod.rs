@@ -215,7 +215,8 @@ pub(crate) fn is_mostly_defined(program: &Program) -> bool {
     let check = |function| {
         let interface = Interface::new(program, function, &settings).ok()?;
         let subject = Subject::new(program, function, &interface, &settings).ok()?;
-        let inputs = Inputs::new(&interface, &[program], &settings, false).ok()?;
+        let inputs =
+            Inputs::new(&interface, &[program], &settings.clone().without_poison()).ok()?;
         let mut runner = Runner::new(&subject);
         let is_defined = |index: &&u64| {
             let Ok(input) = inputs.get(**index % inputs.len()) else {

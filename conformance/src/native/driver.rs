@@ -4,8 +4,9 @@ use mliri_interp::{BuiltIn, Program, Result, Stop};
 use mliri_ir::{Attr, Module, Type, TypeKind};
 
 use super::records::{ALIGNMENT, HEADER, Layout, Returned};
-use crate::refinement::convention::{Handle, Passing};
+use crate::refinement::convention::{Buffer, Handle, Passing};
 use crate::refinement::execution::Subject;
+use crate::refinement::globals::Global;
 use crate::refinement::leaves::Leaf;
 
 pub(super) const ENTRY: &str = "__mliri_driver";
@@ -120,12 +121,36 @@ fn lay_out(compiled: &Subject<'_>) -> Result<Layout> {
             element_size: stride(element)?,
         });
     }
+    let global_size = |(global, memory): (&Global<'_>, &Buffer)| {
+        let element = memory.ty.element().unwrap_or(&memory.ty);
+        Ok(stride(element)? * global.element_count() as u64)
+    };
+    let global_sizes = interface
+        .globals
+        .iter()
+        .zip(&compiled.globals)
+        .map(global_size)
+        .collect::<Result<_>>()?;
     Ok(Layout {
         parameters,
         result,
         memrefs,
+        global_sizes,
         size,
     })
+}
+
+/// A symbol's name as it may stand between quotes.
+fn escaped(name: &str) -> String {
+    name.bytes().map(|byte| format!("\\{byte:02X}")).collect()
+}
+
+fn write_global(index: usize, name: &str, size: u64) -> String {
+    let name = escaped(name);
+    let address = format!("  %g{index} = llvm.mlir.addressof @\"{name}\" : !llvm.ptr\n");
+    let size = format!("  %g{index}.size = llvm.mlir.constant({size} : i64) : i64\n");
+    let arguments = format!("%g{index}, %c1, %g{index}.size, %out");
+    address + &size + &call(&format!("g{index}.written"), "fwrite", &arguments)
 }
 
 /// Loads the arguments, calls, and stores the result.
@@ -163,12 +188,7 @@ fn make_call(compiled: &Subject<'_>, layout: &Layout) -> String {
         .attr("CConv")
         .and_then(Attr::keyword)
         .unwrap_or("ccc");
-    let name: String = compiled
-        .interface
-        .name
-        .bytes()
-        .map(|byte| format!("\\{byte:02X}"))
-        .collect();
+    let name = escaped(compiled.interface.name);
     let callee = format!("llvm.call {convention} @\"{name}\"({arguments}) : ({types})");
     text + &match &layout.result {
         Some((ty, offset)) => format!(
@@ -306,6 +326,9 @@ pub(super) fn generate(compiled: &Subject<'_>, forks: bool) -> Result<(String, L
                 .iter()
                 .map(|(ty, _)| write_memref(index, memref, ty)),
         );
+    }
+    for (index, &size) in layout.global_sizes.iter().enumerate() {
+        body += &write_global(index, compiled.interface.globals[index].name, size);
     }
     body += &call("answered", "fflush", "%out");
     if forks {

@@ -3,7 +3,7 @@
 //! A record is its size, the length of standard output after the call, the arguments, room for the
 //! result, and the buffers. A pointer is an offset into it. The answer is the record after the
 //! call, and then for each returned memref a count of bytes and those bytes, from its aligned
-//! pointer on.
+//! pointer on. Last come the bytes of each global that is compared.
 
 use mliri_interp::{Machine, Pointer, Result, Stop, Value};
 use mliri_ir::Type;
@@ -28,6 +28,8 @@ pub(super) struct Layout {
     pub parameters: Vec<(Type, u64)>,
     pub result: Option<(Type, u64)>,
     pub memrefs: Vec<Returned>,
+    /// The size in bytes of each global that is compared.
+    pub global_sizes: Vec<u64>,
     pub size: u64,
 }
 
@@ -126,6 +128,12 @@ impl Layout {
         let memrefs: Vec<_> = (0..self.memrefs.len())
             .map(&mut contents)
             .collect::<Option<_>>()?;
+        let mut global = |&size: &u64| answers.split_off(..size as usize);
+        let globals: Vec<_> = self
+            .global_sizes
+            .iter()
+            .map(&mut global)
+            .collect::<Option<_>>()?;
         let observe = || {
             let mut machine = Machine::new(compiled.program, compiled.options);
             let layout = compiled.program.layout();
@@ -149,7 +157,15 @@ impl Layout {
                 };
                 descriptor.fields_mut()?[..2].fill(machine.buffer(contents)?.into());
             }
-            compiled.parts(&mut machine, &values, &buffers)
+            let copy =
+                |(global, contents): (&Buffer, &[u8])| global.moved_to(machine.buffer(contents)?);
+            let globals = compiled
+                .globals
+                .iter()
+                .zip(globals)
+                .map(copy)
+                .collect::<Result<Vec<_>>>()?;
+            compiled.parts(&mut machine, &values, &buffers, &globals)
         };
         let run = match observe() {
             Ok(parts) => Observation {

@@ -175,21 +175,18 @@ impl<'a> Reducer<'a> {
 
     /// The first pass of the pipeline that miscompiles the program, crashes or hangs.
     pub fn diagnose(&self, program: &str, flags: &[String]) -> Result<Fault, Acquittal> {
-        let (stages, failure) = self.compiler.stages(program, flags);
+        let (log, failure) = self.compiler.stages(program, flags);
         if let Some(failure) = failure.as_ref().filter(|failure| failure.pass.is_none()) {
             return Err(Acquittal::Refused(failure.clone()));
         }
-        let bisection = bisect(&stages, self.target, &self.settings).map_err(Acquittal::Misuse)?;
+        let bisection =
+            bisect(log.stages, self.target, &self.settings).map_err(Acquittal::Misuse)?;
+        let stages = &bisection.stages;
         match (bisection.culprit.clone(), failure) {
             (Some(culprit), _) => {
                 let after = &stages[culprit.after];
                 let symptom = Symptom::Mismatch(Box::new(culprit.mismatch));
-                let fault = Fault::new(
-                    program,
-                    flags,
-                    after.pass.as_deref().unwrap_or_default(),
-                    symptom,
-                );
+                let fault = Fault::new(program, flags, after.pass().unwrap_or_default(), symptom);
                 Ok(Fault {
                     entering: stages[culprit.before].text.clone(),
                     output: Some(after.text.clone()),

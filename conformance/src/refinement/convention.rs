@@ -40,6 +40,19 @@ impl Buffer {
     pub fn start(&self) -> Result<Pointer> {
         Ok(self.memref.memref()?.allocated)
     }
+
+    /// The same view of a copy of its memory.
+    pub fn moved_to(&self, start: Pointer) -> Result<Self> {
+        let memref = MemRef {
+            allocated: start,
+            base: start,
+            ..self.memref.memref()?.clone()
+        };
+        Ok(Self {
+            memref: memref.into(),
+            ty: self.ty.clone(),
+        })
+    }
 }
 
 /// The arguments of one call.

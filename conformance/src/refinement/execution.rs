@@ -1,6 +1,6 @@
 //! One run of a function, and all that its caller can observe of it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 use mliri_interp::{
@@ -12,7 +12,7 @@ use mliri_semantics::{Chooser, Number};
 use smallvec::SmallVec;
 
 use super::convention::{Buffer, Call, Convention, Handle, Passing, returned_memref};
-use super::globals::Global;
+
 use super::interface::{Interface, Place};
 use super::leaves::{self, Leaf};
 use super::{Argument, Settings, signature_of};
@@ -33,8 +33,6 @@ enum Scalars {
     Few(SmallVec<[Number; 1]>),
     /// A tensor of numbers.
     Lanes(Value),
-    /// A global that this program lacks, or that cannot be read. It is not compared.
-    Unknown,
 }
 
 /// What one of [`Interface::observed`] holds.
@@ -45,10 +43,6 @@ pub(crate) struct Part {
 }
 
 impl Part {
-    pub fn is_known(&self) -> bool {
-        !matches!(self.scalars, Scalars::Unknown)
-    }
-
     pub fn has_shape_of(&self, other: &Self) -> bool {
         self.shape == other.shape && self.len() == other.len()
     }
@@ -57,7 +51,6 @@ impl Part {
         match &self.scalars {
             Scalars::Few(numbers) => numbers.len(),
             Scalars::Lanes(_) => leaves::count(&self.shape),
-            Scalars::Unknown => 0,
         }
     }
 
@@ -68,7 +61,6 @@ impl Part {
                 Ok(Value::Number(number)) => number,
                 _ => Number::undef(1),
             },
-            Scalars::Unknown => Number::undef(1),
         }
     }
 }
@@ -121,7 +113,7 @@ pub(crate) struct Subject<'p> {
     pub interface: &'p Interface<'p>,
     pub convention: Convention,
     /// By global of the interface.
-    pub globals: Vec<Option<Buffer>>,
+    pub globals: Vec<Buffer>,
     extras: Vec<Argument>,
     launch: Option<Launch>,
     is_mosaic: bool,
@@ -161,17 +153,6 @@ impl<'p> Subject<'p> {
                 .map(|(index, ty)| given.argument(used + index, ty, program))
         });
         let extras = extras.collect::<Result<_>>()?;
-        let mut own: HashMap<_, _> = Global::all(program, function)
-            .map(|global| (global.name, global))
-            .collect();
-        let counterpart = |global: &Global<'_>| {
-            Some(
-                own.remove(global.name)
-                    .filter(|own| global.became(own))?
-                    .buffer,
-            )
-        };
-        let globals = interface.globals.iter().map(counterpart).collect();
         let mut options = settings.options;
         options.seed = 0;
         options.counts_choices = false;
@@ -183,7 +164,7 @@ impl<'p> Subject<'p> {
             function,
             interface,
             convention,
-            globals,
+            globals: Vec::new(),
             extras,
             launch: settings.launch,
             is_mosaic,
@@ -191,6 +172,14 @@ impl<'p> Subject<'p> {
             options,
             known_run: Mutex::default(),
         })
+    }
+
+    /// `memories` has this program's memory for each global of the interface.
+    pub fn with_globals(self, memories: Vec<Buffer>) -> Self {
+        Self {
+            globals: memories,
+            ..self
+        }
     }
 
     pub fn swap_known_run(&self, run: Option<Observation>) -> Option<Observation> {
@@ -260,7 +249,8 @@ impl<'p> Subject<'p> {
                 observation.warnings.append(&mut output.warnings);
                 match state? {
                     Some(Ending::Returned(values)) => {
-                        observation.parts = self.parts(machine, &values, &buffers)?;
+                        observation.parts =
+                            self.parts(machine, &values, &buffers, &self.globals)?;
                         return Ok(End::Returned);
                     }
                     Some(Ending::Exited(status)) => return Ok(End::Exited(status & 0xFF)),
@@ -308,7 +298,7 @@ impl<'p> Subject<'p> {
                 self.interface.parameters.len() + passed_in(position)
             }
             Place::Result(_) => return None,
-            Place::Global(index) => return self.globals[index].as_ref(),
+            Place::Global(index) => return self.globals.get(index),
         };
         buffers.get(position)?.as_ref()
     }
@@ -319,6 +309,7 @@ impl<'p> Subject<'p> {
         machine: &mut Machine<'_>,
         values: &[Value],
         buffers: &[Option<Buffer>],
+        globals: &[Buffer],
     ) -> Result<SmallVec<[Part; 1]>> {
         let missing = || Stop::unsupported("a return of too few values");
         let mut returned = match values.first().filter(|_| self.convention.is_packed) {
@@ -328,17 +319,13 @@ impl<'p> Subject<'p> {
         let mut parts = SmallVec::new();
         for &(place, _) in &self.interface.observed {
             let (value, is_shaped) = match (self.buffer_at(place, buffers), place) {
-                (global, Place::Global(_)) => {
-                    match global.map(|own| machine.memref_elements(&own.memref, &own.ty)) {
-                        Some(Ok(elements)) => (elements.into(), true),
-                        _ => {
-                            parts.push(Part {
-                                shape: Shape::new(),
-                                scalars: Scalars::Unknown,
-                            });
-                            continue;
-                        }
-                    }
+                (_, Place::Global(index)) => {
+                    let Buffer { memref, ty } = &globals[index];
+                    let elements = machine.memref_elements(memref, ty).map_err(|stop| {
+                        let name = self.interface.globals[index].name;
+                        Stop::unsupported(format!("reading the public global @{name}: {stop}"))
+                    })?;
+                    (elements.into(), true)
                 }
                 (Some(Buffer { memref, ty }), _) => {
                     (machine.memref_elements(memref, ty)?.into(), true)
@@ -359,7 +346,13 @@ impl<'p> Subject<'p> {
                     }
                 }
             };
-            parts.push(part(machine, value, is_shaped, buffers)?);
+            parts.push(part(
+                machine,
+                value,
+                is_shaped,
+                buffers,
+                &self.interface.symbols,
+            )?);
         }
         Ok(parts)
     }
@@ -370,6 +363,7 @@ fn part(
     value: Value,
     is_shaped: bool,
     buffers: &[Option<Buffer>],
+    symbols: &[&str],
 ) -> Result<Part> {
     let shape: Shape = if is_shaped {
         value.tensor()?.shape().into()
@@ -396,7 +390,7 @@ fn part(
     let mut numbers = SmallVec::new();
     leaves::flatten(&value, &mut |leaf| match leaf {
         Value::Number(number) => numbers.push(number.clone()),
-        Value::Pointer(pointer) => numbers.push(locate(machine, *pointer, buffers)),
+        Value::Pointer(pointer) => numbers.push(locate(machine, *pointer, buffers, symbols)),
         _ => numbers.push(Number::undef(Leaf::Pointer.width())),
     });
     Ok(Part {
@@ -406,7 +400,12 @@ fn part(
 }
 
 /// A pointer as an object and an offset, which do not depend on where the objects lie.
-fn locate(machine: &mut Machine<'_>, pointer: Pointer, buffers: &[Option<Buffer>]) -> Number {
+fn locate(
+    machine: &mut Machine<'_>,
+    pointer: Pointer,
+    buffers: &[Option<Buffer>],
+    symbols: &[&str],
+) -> Number {
     let width = Leaf::Pointer.width();
     if !pointer.is_defined() {
         return pointer
@@ -429,6 +428,16 @@ fn locate(machine: &mut Machine<'_>, pointer: Pointer, buffers: &[Option<Buffer>
                 }),
                 extent.base,
             )
+        }
+        Some(extent) if matches!(extent.kind, Kind::Global | Kind::Code) => {
+            let symbol = extent.origin.map(|op| machine.program().module().op(op));
+            let position = symbol
+                .and_then(Op::symbol_name)
+                .and_then(|name| symbols.binary_search(&name).ok());
+            let object = position.map_or(Leaf::OWN_OBJECT, |position| {
+                Leaf::FIRST_SYMBOL + position as u64
+            });
+            (object, extent.base)
         }
         Some(extent) => (Leaf::OWN_OBJECT, extent.base),
         None if pointer.allocation().is_some() => return Number::undef(width),

@@ -1,103 +1,134 @@
 //! The globals that code outside the module could read after a call.
 
-use mliri_interp::{Program, Shape, static_shape};
-use mliri_ir::{Attr, Op, Type, TypeKind};
+use mliri_interp::invocation::types::{memref_at, memref_type};
+use mliri_interp::{Program, Result, Shape, Stop, static_shape};
+use mliri_ir::{Attr, DataLayout, Op, Type, TypeKind};
 
 use super::convention::Buffer;
 use super::leaves::{self, Leaf};
-use mliri_interp::invocation::types::{memref_at, memref_type};
+use super::symbols::{is_discardable, linkage};
 
-/// Every run reads all of a global, so a larger one is not compared.
-const MAX_SCALARS: usize = 1 << 20;
+/// The numbers that NVVM and AMDGPU give to a block's and to a thread's memory.
+const KERNEL_SPACES: [i64; 2] = [3, 5];
 
 /// A global as an array, which is what lowering makes of a memref.
 pub(crate) struct Global<'p> {
     pub name: &'p str,
     shape: Shape,
+    element: Type,
     /// The leaves of one element.
     pub pattern: Vec<Leaf>,
-    pub buffer: Buffer,
 }
 
 impl<'p> Global<'p> {
-    /// Those beside the function.
-    pub fn all(program: &'p Program, function: Op<'p>) -> impl Iterator<Item = Self> {
-        function
-            .block()
-            .into_iter()
-            .flat_map(|block| block.ops())
-            .filter_map(|op| Self::of(program, op))
-    }
-
-    /// What a pointer in a global points at may be laid out anew, so such a global is left out.
-    fn of(program: &'p Program, op: Op<'p>) -> Option<Self> {
-        let mut element = visible_type(op)?;
+    /// # Errors
+    /// If its contents cannot be compared.
+    pub fn new(op: Op<'p>, layout: &DataLayout) -> Result<Self> {
+        let name = op.symbol_name().unwrap_or_default();
+        let refusal = |reason: &str| {
+            Stop::unsupported(format!("comparing the public global @{name}, {reason}"))
+        };
+        if op.has_attr("thread_local_") {
+            return Err(refusal("which is thread-local"));
+        }
+        let declared = op.attr("global_type").or(op.attr("type"));
+        let mut element = declared
+            .and_then(Attr::as_type)
+            .ok_or_else(|| refusal("which has no type"))?;
         let mut shape = Shape::new();
         while let TypeKind::MemRef { element: inner, .. } | TypeKind::Array { element: inner, .. } =
             element.kind()
         {
-            shape.extend(static_shape(element, program.layout())?);
+            if matches!(
+                element.kind(),
+                TypeKind::MemRef {
+                    layout: Some(_),
+                    ..
+                }
+            ) {
+                return Err(refusal("which has a layout"));
+            }
+            let extents = static_shape(element, layout);
+            shape.extend(extents.ok_or_else(|| refusal("which has no fixed shape"))?);
             element = inner;
         }
-        let pattern = leaves::of_type(element, program.layout())
-            .ok()
-            .filter(|own| !own.contains(&Leaf::Pointer))?;
-        let ty = memref_type(
-            Some(shape.iter().map(|&extent| Some(extent as i64)).collect()),
-            element.clone(),
-        );
-        let buffer = Buffer {
-            memref: memref_at(program.address_of(op).ok()?, &shape),
-            ty,
-        };
-        Some(Self {
-            name: op.symbol_name()?,
+        let pattern = leaves::of_type(element, layout)
+            .map_err(|_| refusal(&format!("whose elements have the type {element}")))?;
+        Ok(Self {
+            name,
             shape,
+            element: element.clone(),
             pattern,
-            buffer,
         })
-        .filter(|global| (1..=MAX_SCALARS).contains(&global.scalar_count()))
+    }
+
+    pub fn element_count(&self) -> usize {
+        leaves::count(&self.shape)
     }
 
     pub fn scalar_count(&self) -> usize {
-        leaves::count(&self.shape).saturating_mul(self.pattern.len())
+        self.element_count().saturating_mul(self.pattern.len())
     }
 
-    /// Whether `later`, of a later stage, holds the same scalars in the same order.
-    pub fn became(&self, later: &Self) -> bool {
-        self.shape == later.shape && leaves::are_alike(&self.pattern, &later.pattern)
+    pub fn holds_pointer(&self) -> bool {
+        self.pattern.contains(&Leaf::Pointer)
+    }
+
+    /// The memory of this global in a program of any stage, where `op` has its name.
+    ///
+    /// # Errors
+    /// Unless that is a public global with the same scalars in the same order.
+    pub fn memory_in(&self, program: &Program, op: Option<Op<'_>>) -> Result<Buffer> {
+        let refusal =
+            |change: &str| Stop::unsupported(format!("the public global @{} {change}", self.name));
+        let op = op.ok_or_else(|| refusal("is gone"))?;
+        if !is_public(op) {
+            return Err(refusal("is no longer public"));
+        }
+        let later = Global::new(op, program.layout())?;
+        if self.shape != later.shape || !leaves::are_alike(&self.pattern, &later.pattern) {
+            return Err(refusal("has another type"));
+        }
+        let extents = later.shape.iter().map(|&extent| Some(extent as i64));
+        Ok(Buffer {
+            memref: memref_at(program.address_of(op)?, &later.shape),
+            ty: memref_type(Some(extents.collect()), later.element),
+        })
     }
 }
 
-/// The type of a variable that the op defines for other modules to see. A pass may do as it likes
-/// with a private one, and one in another address space may be gone when a kernel ends.
-fn visible_type(op: Op<'_>) -> Option<&Type> {
-    let ty = match op.name() {
-        "memref.global" if op.has_attr("initial_value") => {
-            let is_plain = |ty: &&Type| {
-                matches!(
-                    ty.kind(),
-                    TypeKind::MemRef {
-                        layout: None,
-                        space: None,
-                        ..
-                    }
-                )
+/// Whether the op defines a global that other modules can read. A pass may do as it likes with a
+/// private one, and the memory of a block or a thread is gone when its kernel ends.
+pub(crate) fn is_public(op: Op<'_>) -> bool {
+    let (is_defined, space) = match op.name() {
+        "memref.global" => {
+            let space = match op.attr("type").and_then(Attr::as_type).map(Type::kind) {
+                Some(TypeKind::MemRef { space, .. }) => space.as_ref(),
+                _ => None,
             };
-            op.attr("type")?.as_type().filter(is_plain)
+            (op.has_attr("initial_value"), space)
         }
-        "llvm.mlir.global" if op.has_attr("value") || op.region(0).entry().is_some() => {
-            let is_linked = matches!(
-                op.attr("linkage").and_then(Attr::keyword),
-                None | Some("external" | "common")
-            );
-            let is_plain = op.attr("addr_space").and_then(Attr::as_i64).unwrap_or(0) == 0
-                && !op.has_attr("thread_local_");
-            op.attr("global_type")?
-                .as_type()
-                .filter(|_| is_linked && is_plain)
+        "llvm.mlir.global" => {
+            let has_initialiser = op.has_attr("value") || op.region(0).entry().is_some();
+            (
+                has_initialiser && linkage(op) != Some("appending"),
+                op.attr("addr_space"),
+            )
         }
-        _ => None,
+        _ => return false,
     };
-    ty.filter(|_| !op.has_attr("constant") && !super::is_private(op))
+    let is_nested = op.attr("sym_visibility").and_then(Attr::as_str) == Some("nested");
+    is_defined && !is_nested && !is_discardable(op) && !space.is_some_and(belongs_to_kernel)
+}
+
+/// Whether the op is a global that a call may change.
+pub(crate) fn is_variable(op: Op<'_>) -> bool {
+    matches!(op.name(), "memref.global" | "llvm.mlir.global") && !op.has_attr("constant")
+}
+
+fn belongs_to_kernel(space: &Attr) -> bool {
+    space
+        .as_i64()
+        .is_some_and(|number| KERNEL_SPACES.contains(&number))
+        || matches!(space.keyword(), Some("workgroup" | "private"))
 }

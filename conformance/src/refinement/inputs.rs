@@ -4,6 +4,7 @@
 //! Each is a function of the seed and its index alone.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use fastrand::Rng;
 use mliri_interp::{NO_OP, Pointer, Program, Result, Shape, Stop, Value};
@@ -13,12 +14,19 @@ use mliri_semantics::{Cause, Number, Poison};
 use num_bigint::BigInt;
 
 use super::Settings;
+use super::enumeration::Enumeration;
 use super::interface::Interface;
 use super::leaves::{self, Leaf};
+use super::symbols::descendants;
 
 const DEFAULT_COUNT: u64 = 100_000;
 /// The first inputs are small integers, on which floats compare exactly.
 const PLAIN_INPUTS: u64 = 16;
+/// Where all parameters are scalars, these inputs put the extremes of each type among the first.
+const CORNER_INPUTS: Range<u64> = 4..4 + 2 * CORNERS;
+const CORNERS: u64 = 5;
+/// An enumeration starts with this many of the inputs that sampling would give.
+const SAMPLED_FIRST: u64 = 1 << 10;
 const MAX_CONSTANTS: usize = 64;
 const MAX_ELEMENTS: usize = 1 << 24;
 /// The elements behind a pointer.
@@ -138,7 +146,7 @@ fn constants_of(programs: &[&Program]) -> Vec<(Leaf, Number)> {
     let mut constants = Vec::new();
     for program in programs {
         let known = constants.len();
-        let ops = program.module().ops();
+        let ops = program.functions().flat_map(descendants);
         for attr in ops
             .filter(|op| op.name().ends_with("constant"))
             .filter_map(|op| op.attr("value"))
@@ -188,8 +196,8 @@ pub(crate) struct Inputs<'p> {
     pools: HashMap<Leaf, Pool>,
     seed: u64,
     asked: u64,
-    /// How many inputs there are, if all are to be tried.
-    all: Option<u64>,
+    /// The order of the inputs, if all are to be tried.
+    all: Option<Enumeration>,
     has_poison: bool,
     quiets_nans: bool,
 }
@@ -199,26 +207,17 @@ impl<'p> Inputs<'p> {
         interface: &Interface<'p>,
         programs: &[&Program],
         settings: &Settings,
-        has_poison: bool,
     ) -> Result<Self> {
-        let layout = interface.layout;
-        let given = interface.given.clone();
-        let seed = settings.options.seed;
-        let has_poison = has_poison && !settings.spares_poison;
-        let asked = settings.inputs.unwrap_or(DEFAULT_COUNT);
-        let parameters = Vec::new();
-        let pools = HashMap::new();
-        let quiets_nans = settings.quiets_nans;
         let mut inputs = Self {
-            layout,
-            given,
-            parameters,
-            pools,
-            seed,
-            asked,
-            all: Some(1),
-            has_poison,
-            quiets_nans,
+            layout: interface.layout,
+            given: interface.given.clone(),
+            parameters: Vec::new(),
+            pools: HashMap::new(),
+            seed: settings.options.seed,
+            asked: settings.inputs.unwrap_or(DEFAULT_COUNT),
+            all: None,
+            has_poison: !settings.spares_poison,
+            quiets_nans: settings.quiets_nans,
         };
         if inputs.is_given() {
             return Ok(inputs);
@@ -226,7 +225,7 @@ impl<'p> Inputs<'p> {
         let constants = constants_of(programs);
         for parameter in &interface.parameters {
             let ty = parameter.held.clone();
-            let pattern = leaves::of_type(&parameter.held, layout)?;
+            let pattern = leaves::of_type(&ty, inputs.layout)?;
             let extents = match ty.kind() {
                 _ if leaves::is_pointer(&parameter.declared) => {
                     Some(vec![Some(BUFFER_LENGTH as i64)])
@@ -241,11 +240,6 @@ impl<'p> Inputs<'p> {
                     .pools
                     .entry(leaf)
                     .or_insert_with(|| Pool::new(leaf, &constants));
-                let values = inputs.values_of(leaf).filter(|_| extents.is_none());
-                inputs.all = inputs
-                    .all
-                    .zip(values)
-                    .and_then(|(all, values)| all.checked_mul(values));
             }
             inputs.parameters.push(Parameter {
                 ty,
@@ -253,16 +247,68 @@ impl<'p> Inputs<'p> {
                 extents,
             });
         }
-        inputs.all = inputs.all.filter(|&all| all <= asked);
+        inputs.all = inputs.enumeration();
         Ok(inputs)
     }
 
+    fn has_buffers(&self) -> bool {
+        self.parameters
+            .iter()
+            .any(|parameter| parameter.extents.is_some())
+    }
+
+    fn leaves(&self) -> impl Iterator<Item = Leaf> {
+        self.parameters
+            .iter()
+            .flat_map(|parameter| parameter.pattern.iter().copied())
+    }
+
+    /// How many values a scalar has. Poison counts as the last.
     fn values_of(&self, leaf: Leaf) -> Option<u64> {
         Some(1u64.checked_shl(leaf.width())? + u64::from(self.has_poison))
     }
 
+    /// An order of all the inputs, if there are no more than were asked for.
+    fn enumeration(&self) -> Option<Enumeration> {
+        if self.has_buffers() {
+            return None;
+        }
+        let count = self
+            .leaves()
+            .try_fold(1u64, |count, leaf| count.checked_mul(self.values_of(leaf)?))?;
+        let samples = count.clamp(CORNER_INPUTS.end, SAMPLED_FIRST);
+        let sampled = (0..samples).filter_map(|index| self.number_of_sample(index));
+        (count <= self.asked).then(|| Enumeration::new(count, sampled))
+    }
+
+    /// The number that has the scalars of a sampled input as its digits, the first lowest.
+    fn number_of_sample(&self, index: u64) -> Option<u64> {
+        let mut draw = Draw::new(self, index);
+        let mut number = 0;
+        let mut place = 1;
+        for leaf in self.leaves() {
+            let base = self.values_of(leaf)?;
+            number += place * draw.scalar(leaf).to_u64().unwrap_or(base - 1);
+            place *= base;
+        }
+        Some(number)
+    }
+
     pub fn len(&self) -> u64 {
-        self.all.unwrap_or(self.asked)
+        match &self.all {
+            _ if self.is_given() => 1,
+            Some(all) => all.len(),
+            None => self.asked,
+        }
+    }
+
+    /// How many inputs must be tried, however slow they are, to get past the extremes.
+    pub fn essential_count(&self) -> u64 {
+        if self.has_buffers() {
+            0
+        } else {
+            CORNER_INPUTS.end
+        }
     }
 
     pub fn asked(&self) -> u64 {
@@ -274,7 +320,7 @@ impl<'p> Inputs<'p> {
     }
 
     pub fn is_exhaustive(&self) -> bool {
-        self.all.is_some() && !self.is_given()
+        self.all.is_some()
     }
 
     pub fn get(&self, index: u64) -> Result<Vec<Value>> {
@@ -282,29 +328,11 @@ impl<'p> Inputs<'p> {
             return Ok(given.clone());
         }
         let mut draw = Draw::new(self, index);
-        let argument = |Parameter {
-                            ty,
-                            pattern,
-                            extents,
-                        }: &Parameter| {
-            let shape = extents.as_deref().map(|extents| draw.shape(extents));
-            if shape.as_ref().is_some_and(|shape| {
-                leaves::count(shape).saturating_mul(pattern.len()) > MAX_ELEMENTS
-            }) {
-                return Err(Stop::limit(format!(
-                    "generating more than {MAX_ELEMENTS} elements for {ty}"
-                )));
-            }
-            let mut leaves = pattern.iter().copied().cycle();
-            leaves::build(ty, shape, self.layout, &mut || {
-                Ok(match leaves.next() {
-                    Some(Leaf::Pointer) | None => Pointer::NULL.into(),
-                    Some(leaf) if extents.is_some() => draw.element(leaf).into(),
-                    Some(leaf) => draw.scalar(leaf).into(),
-                })
-            })
-        };
-        self.parameters.iter().map(argument).collect()
+        draw.digits = self.all.as_ref().map(|all| all.get(index));
+        self.parameters
+            .iter()
+            .map(|parameter| draw.argument(parameter))
+            .collect()
     }
 }
 
@@ -313,14 +341,31 @@ enum Style {
     Small,
     Moderate,
     Hostile,
+    /// Each scalar is an extreme of its type. The next scalar has the extreme numbered `next`, and
+    /// each further one the extreme `step` after that.
+    Corner {
+        next: u64,
+        step: u64,
+    },
+}
+
+/// One of the [`CORNERS`] extremes of a type.
+fn corner(leaf: Leaf, which: u64) -> Number {
+    if let Leaf::Float(format) = leaf {
+        let extremes = [0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+        return float::from_f64(format, extremes[which as usize]);
+    }
+    let least = BigInt::from(1) << leaf.width().saturating_sub(1);
+    let extremes = [0.into(), 1.into(), (-1).into(), &least - 1, least];
+    Number::from_bigint(leaf.width(), &extremes[which as usize])
 }
 
 /// The making of one input.
 struct Draw<'a> {
     inputs: &'a Inputs<'a>,
     rng: Rng,
-    /// The digits that are left of the index, when all inputs are tried.
-    digits: u64,
+    /// The digits that are left of the input's number, when all inputs are tried.
+    digits: Option<u64>,
     style: Style,
     /// Scalars beside buffers are mostly indices.
     has_buffers: bool,
@@ -335,11 +380,12 @@ impl<'a> Draw<'a> {
         let mut rng = Rng::with_seed(
             Rng::with_seed(inputs.seed).u64(..) ^ index.wrapping_mul(0x9E37_79B9_7F4A_7C15),
         );
-        let has_buffers = inputs
-            .parameters
-            .iter()
-            .any(|parameter| parameter.extents.is_some());
+        let has_buffers = inputs.has_buffers();
         let style = match rng.u8(0..8) {
+            _ if !has_buffers && CORNER_INPUTS.contains(&index) => Style::Corner {
+                next: index,
+                step: (index - CORNER_INPUTS.start) / CORNERS,
+            },
             roll if index < PLAIN_INPUTS || roll < if has_buffers { 4 } else { 1 } => Style::Small,
             roll if roll < if has_buffers { 6 } else { 2 } => Style::Moderate,
             _ => Style::Hostile,
@@ -359,13 +405,36 @@ impl<'a> Draw<'a> {
         Self {
             inputs,
             rng,
-            digits: index,
+            digits: None,
             style,
             has_buffers,
             has_poison,
             extent,
             earlier: Vec::new(),
         }
+    }
+
+    fn argument(&mut self, parameter: &Parameter) -> Result<Value> {
+        let Parameter {
+            ty,
+            pattern,
+            extents,
+        } = parameter;
+        let shape = extents.as_deref().map(|extents| self.shape(extents));
+        let elements = shape.as_deref().map_or(0, leaves::count);
+        if elements.saturating_mul(pattern.len()) > MAX_ELEMENTS {
+            return Err(Stop::limit(format!(
+                "generating more than {MAX_ELEMENTS} elements for {ty}"
+            )));
+        }
+        let mut leaves = pattern.iter().copied().cycle();
+        leaves::build(ty, shape, self.inputs.layout, &mut || {
+            Ok(match leaves.next() {
+                Some(Leaf::Pointer) | None => Pointer::NULL.into(),
+                Some(leaf) if extents.is_some() => self.element(leaf).into(),
+                Some(leaf) => self.scalar(leaf).into(),
+            })
+        })
     }
 
     fn shape(&mut self, extents: &[Dim]) -> Shape {
@@ -447,9 +516,9 @@ impl<'a> Draw<'a> {
 
     fn any_scalar(&mut self, leaf: Leaf) -> Number {
         let width = leaf.width();
-        if let Some(base) = self.inputs.all.and(self.inputs.values_of(leaf)) {
-            let digit = self.digits % base;
-            self.digits /= base;
+        if let Some((digits, base)) = self.digits.zip(self.inputs.values_of(leaf)) {
+            let digit = digits % base;
+            self.digits = Some(digits / base);
             return if digit >> width == 0 {
                 Number::from_u64(width, digit)
             } else {
@@ -458,6 +527,13 @@ impl<'a> Draw<'a> {
         }
         let is_index = self.has_buffers && matches!(leaf, Leaf::Integer(_));
         let number = match self.style {
+            Style::Corner { next, step } => {
+                self.style = Style::Corner {
+                    next: next + step,
+                    step,
+                };
+                corner(leaf, next % CORNERS)
+            }
             _ if self.has_poison && self.rng.u8(0..4) == 0 => return Number::poison(width, POISON),
             _ if is_index && self.rng.u8(0..16) > 0 => {
                 Self::whole(leaf, self.rng.i64(0..=self.extent as i64))

@@ -5,6 +5,7 @@ use mliri_ir::{Attr, DataLayout, Op, Type, TypeKind};
 
 use super::globals::Global;
 use super::leaves::{self, Leaf};
+use super::symbols::{DefinitionIndex, Version, descendants, is_discardable};
 use super::{Argument, Settings, signature_of};
 use mliri_interp::invocation::c_main::is_c_main;
 use mliri_interp::invocation::types::memref_type;
@@ -30,6 +31,9 @@ pub(crate) struct Interface<'p> {
     pub parameters: Vec<Parameter>,
     pub results: Vec<Type>,
     pub globals: Vec<Global<'p>>,
+    /// The public functions and variables that the function uses, sorted. An observed pointer to
+    /// one of them says which.
+    pub symbols: Vec<&'p str>,
     /// The results, the buffers and the globals, each with the leaves that repeat in it.
     pub observed: Vec<(Place, Vec<Leaf>)>,
     /// The one input, if it is not generated.
@@ -84,25 +88,45 @@ impl<'p> Interface<'p> {
         let observed = results
             .chain(buffers)
             .map(|(place, ty)| Ok((place, leaves::of_type(ty, layout)?)));
-        let mut observed: Vec<_> = observed.collect::<Result<_>>()?;
-        let globals: Vec<_> = Global::all(program, function).collect();
-        observed.extend(
-            globals
-                .iter()
-                .enumerate()
-                .map(|(index, own)| (Place::Global(index), own.pattern.clone())),
-        );
+        let observed = observed.collect::<Result<_>>()?;
         let given = (settings.given.is_some() || parameters.is_empty()).then_some(values);
         Ok(Self {
             name,
             layout,
             parameters,
             results: signature.results,
-            globals,
+            globals: Vec::new(),
+            symbols: Vec::new(),
             observed,
             given,
             is_c_main,
         })
+    }
+
+    /// Compares this global too, after each call.
+    pub fn watch(&mut self, global: Global<'p>) {
+        self.observed
+            .push((Place::Global(self.globals.len()), global.pattern.clone()));
+        self.globals.push(global);
+    }
+
+    /// Tells the public ones among these definitions apart, where a pointer to them is observed. A
+    /// pass may merge constants, so those stay nameless.
+    pub fn name_symbols(&mut self, version: Version<'p>, definitions: Vec<DefinitionIndex>) {
+        let ops = definitions.into_iter().map(|index| version.op(index));
+        let public = ops.filter(|&op| !is_discardable(op) && !op.has_attr("constant"));
+        self.symbols = public.filter_map(Op::symbol_name).collect();
+        self.symbols.sort_unstable();
+    }
+
+    /// The globals and the symbols that an observation speaks of. Two observations of a function
+    /// can be compared if these are the same.
+    pub fn symbol_names(&self) -> [Vec<String>; 2] {
+        let globals = self.globals.iter().map(|global| global.name.to_owned());
+        [
+            globals.collect(),
+            self.symbols.iter().map(|&name| name.to_owned()).collect(),
+        ]
     }
 
     pub fn name_of(&self, place: Place) -> String {
@@ -142,8 +166,8 @@ fn mosaic_buffers(function: Op<'_>, settings: &Settings) -> Result<Vec<Type>> {
 fn usual_element(program: &Program) -> Type {
     let mut counts: Vec<(&Type, usize)> = Vec::new();
     for op in program
-        .module()
-        .ops()
+        .functions()
+        .flat_map(descendants)
         .filter(|op| op.name().ends_with(".load") || op.name().ends_with(".store"))
     {
         let accessed = op.attr("elem_type").and_then(Attr::as_type).into_iter();

@@ -1,11 +1,11 @@
 //! Judging one input.
 
-use mliri_interp::{Options, Stop, Value};
+use mliri_interp::{Options, Reason, Stop, Value};
 use mliri_semantics::{Choice, Strategy};
 
 use super::execution::{Observation, Runner, Subject};
 use super::ladder::{self, Difference, Site};
-use super::{Comparison, Mismatch, Side, Verdict, freedom};
+use super::{Mismatch, Side, freedom};
 
 /// Under how many more seeds the program after fills what it freezes.
 const FREEZE_SEEDS: u64 = 3;
@@ -84,6 +84,10 @@ pub(crate) struct Trial {
     pub steps: [u64; 2],
     /// The steps of all other runs.
     pub other_steps: u64,
+    /// The program before ended, and the program after went on until a limit stopped it.
+    pub after_runs_on: bool,
+    /// The program after made choices, of which only some alternatives were run.
+    pub has_untried_choices: bool,
 }
 
 impl Trial {
@@ -93,19 +97,9 @@ impl Trial {
             evidence: None,
             steps: [0; 2],
             other_steps: 0,
+            after_runs_on: false,
+            has_untried_choices: false,
         }
-    }
-
-    /// Counts it, unless it is a mismatch.
-    pub fn record(self, function: &str, comparison: &mut Comparison) -> Option<Box<Evidence>> {
-        debug_assert!(!matches!(comparison.verdict, Verdict::Mismatch(_)));
-        match self.judgement {
-            Judgement::Refines { is_approximate } => comparison.refined(is_approximate),
-            Judgement::Undefined(stop) => comparison.undefined(stop),
-            Judgement::Inconclusive(side, stop) => comparison.doubt(function, side, stop),
-            Judgement::Differs(_) => {}
-        }
-        self.evidence
     }
 }
 
@@ -167,6 +161,7 @@ impl<'p> Judge<'p> {
         let limit = patience.after(&before);
         let (mut after, chooser) = self.after.observe(input, limit);
         let freezes = chooser.count(Choice::Freeze) > 0;
+        let has_untried_choices = chooser.total() > 0;
         let steps = [before.steps, after.steps];
         let mut other_steps = 0;
         let mut judgement = weigh(&mut self.before, input, [&before, &after], &mut other_steps);
@@ -197,6 +192,7 @@ impl<'p> Judge<'p> {
                 }
             }
         }
+        let after_runs_on = runs_on(&after, limit, &options);
         let mut evidence = None;
         if let Judgement::Differs(differences) = &mut judgement {
             if freedom::is_only_undef(differences)
@@ -221,6 +217,16 @@ impl<'p> Judge<'p> {
             evidence,
             steps,
             other_steps,
+            after_runs_on,
+            has_untried_choices,
         }
     }
+}
+
+/// Whether a limit on its length stopped the run, rather than one on the size of something.
+fn runs_on(run: &Observation, limit: u64, options: &Options) -> bool {
+    let least_limit = limit.min(options.max_steps).min(options.max_depth as u64);
+    run.stop()
+        .is_some_and(|stop| stop.reason() == Reason::Limit)
+        && run.steps >= least_limit
 }

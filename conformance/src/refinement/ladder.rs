@@ -109,9 +109,6 @@ pub(crate) fn differences(
     }
     let mut found = Vec::new();
     for (part, (own, other)) in before.parts.iter().zip(&after.parts).enumerate() {
-        if !own.is_known() || !other.is_known() {
-            continue;
-        }
         let is_result = matches!(interface.observed[part].0, Place::Result(_));
         let plain = if is_result {
             Rung::OtherValue
@@ -203,8 +200,10 @@ pub(crate) fn describe(
             let (place, pattern) = &interface.observed[part];
             let own = &runs[0].parts[part];
             let place = interface.name_of(*place);
-            let values =
-                runs.map(|run| leaf_at(interface, part, index).spell(&run.parts[part].get(index)));
+            let values = runs.map(|run| {
+                leaf_at(interface, part, index)
+                    .spell(&run.parts[part].get(index), &interface.symbols)
+            });
             if own.len() == 1 && own.shape.is_empty() {
                 return (place, values);
             }

@@ -25,6 +25,8 @@ impl Leaf {
     pub const NO_OBJECT: u64 = 0;
     pub const OWN_OBJECT: u64 = 1;
     pub const FIRST_ARGUMENT: u64 = 2;
+    /// The symbol at position `n` among those of the interface is `FIRST_SYMBOL + n`.
+    pub const FIRST_SYMBOL: u64 = 1 << 32;
 
     pub fn width(self) -> u32 {
         match self {
@@ -34,7 +36,8 @@ impl Leaf {
         }
     }
 
-    pub fn spell(self, number: &Number) -> String {
+    /// `symbols` are those of the interface.
+    pub fn spell(self, number: &Number, symbols: &[&str]) -> String {
         let Some(signed) = number.to_bigint() else {
             let (bits, undef) = number.to_masked();
             return match number.as_poison() {
@@ -64,6 +67,10 @@ impl Leaf {
                 (Self::OWN_OBJECT, offset) => {
                     format!("offset {offset} of the program's own memory")
                 }
+                (object @ Self::FIRST_SYMBOL.., offset) => format!(
+                    "offset {offset} of @{}",
+                    symbols[(object - Self::FIRST_SYMBOL) as usize]
+                ),
                 (object, offset) => format!(
                     "offset {offset} of argument {}",
                     object - Self::FIRST_ARGUMENT

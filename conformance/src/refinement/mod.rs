@@ -4,39 +4,124 @@
 //! It may miss a fault, but must not invent one: what it cannot decide is inconclusive.
 
 mod blame;
+mod changes;
 pub(crate) mod convention;
+mod coverage;
+mod definedness;
+mod enumeration;
 pub(crate) mod execution;
 mod freedom;
-mod globals;
+pub(crate) mod globals;
 mod inputs;
 pub(crate) mod interface;
 pub(crate) mod judge;
 mod ladder;
 pub(crate) mod leaves;
 mod output;
-pub(crate) mod search;
+pub(crate) mod pace;
+mod question;
+pub(crate) mod record;
+mod search;
 mod settings;
 mod shrink;
+pub(crate) mod symbols;
+mod transformation;
 mod verdict;
 
 use mliri_interp::{BuiltIn, Program, Result, Signature, Stop};
-use mliri_ir::{Attr, Op};
+use mliri_ir::Op;
 
-use self::execution::{Observation, Subject};
+pub(crate) use self::definedness::Definedness;
+use self::execution::Subject;
 pub(crate) use self::inputs::Inputs;
 use self::interface::Interface;
+pub(crate) use self::question::{Question, exemption};
 pub use self::settings::{Argument, Given, Settings};
-pub use self::verdict::{Comparison, Doubt, Mismatch, Rung, Side, Tally, Verdict};
+use self::symbols::{Symbols, Version};
+pub(crate) use self::transformation::{KnownRun, Transformation};
+pub use self::verdict::{
+    Comparison, Doubt, Exemption, Mismatch, Omission, Rung, Side, Tally, Verdict,
+};
 
 /// Checks that `after` does nothing that `before` may not do.
 ///
-/// The function is the one that the settings name, else `main`, else every public function that
-/// both have. The result is the same on any number of cores.
+/// The function is the one that the settings name, else `main`, else every public function. The
+/// result is the same on any number of cores.
 ///
 /// # Errors
 /// If there is no such function, or the given arguments do not fit it.
 pub fn refines(before: &Program, after: &Program, settings: &Settings) -> Result<Comparison> {
-    refines_from(before, before, after, settings, &mut None)
+    let symbols = [Symbols::of(before), Symbols::of(after)];
+    let before = Version {
+        program: before,
+        symbols: &symbols[0],
+    };
+    let after = Version {
+        program: after,
+        symbols: &symbols[1],
+    };
+    let question = Question::about(before, settings)?;
+    let mut transformation = Transformation::new(before, before, after);
+    let mut total = Comparison::default();
+    // If nothing else is judged, a function that would have been exempt is why.
+    let mut first_exempt = None;
+    for name in &question.functions {
+        let is_unchanged = question.functions.len() > 1 && !transformation.concerns(name);
+        let comparison = match is_unchanged {
+            true => of_unchanged(name, transformation.examine(name, settings, &mut None)?),
+            false => transformation.compare(name, settings, &mut None)?,
+        };
+        let exemption = match is_unchanged {
+            true => Some(Exemption::Unchanged),
+            false => question::exemption(name, before, after),
+        };
+        match (exemption, comparison.doubts.first()) {
+            (Some(exemption), Some(doubt)) => {
+                first_exempt.get_or_insert_with(|| doubt.clone());
+                total.omit(name, exemption);
+            }
+            _ => total.absorb(comparison),
+        }
+        if matches!(total.verdict, Verdict::Mismatch(_)) {
+            return Ok(total);
+        }
+    }
+    for name in &question.beside_main {
+        match after.symbols.function(name) {
+            Some(_) => total.omit(name, Exemption::BesideMain),
+            None => total.add_doubt(Doubt::gone(name)),
+        }
+    }
+    for doubt in question.doubts_of_shadowed(&transformation, before) {
+        total.add_doubt(doubt);
+    }
+    if let Some(doubt) = first_exempt.filter(|_| total.tally.refined == 0) {
+        total
+            .omissions
+            .retain(|omission| omission.function != doubt.function);
+        total.add_doubt(doubt);
+    }
+    Ok(total)
+}
+
+/// A function refines itself, so one input is enough: it shows that there is something to refine.
+fn of_unchanged(name: &str, definedness: Definedness) -> Comparison {
+    let mut comparison = Comparison::of(name, Tally::default());
+    match definedness {
+        Definedness::Defined | Definedness::Tainted(_) => {
+            comparison.verdict = Verdict::Refines;
+            comparison.tally.refined = 1;
+            comparison.unchanged = 1;
+        }
+        Definedness::Undefined(stop, count) => {
+            comparison.verdict = Verdict::Undefined(stop);
+            comparison.tally.undefined = count;
+        }
+        Definedness::Unknown(stop) => {
+            comparison.add_doubt(Doubt::new(name, Some(Side::Before), stop));
+        }
+    }
+    comparison
 }
 
 /// The inputs that [`refines`] tries on a function, in order. Small integers come first.
@@ -49,7 +134,7 @@ pub fn generate<'p>(
     settings: &Settings,
 ) -> Result<impl Iterator<Item = Result<Vec<Argument>>> + use<'p>> {
     let interface = Interface::new(program, function, settings)?;
-    let inputs = Inputs::new(&interface, &[program], settings, true)?;
+    let inputs = Inputs::new(&interface, &[program], settings)?;
     Ok((0..inputs.len()).map(move |index| Ok(interface.arguments(&inputs.get(index)?))))
 }
 
@@ -67,124 +152,35 @@ impl Mismatch {
     ) -> Result<()> {
         let program = machine.program();
         let name = Some(self.function.as_str());
-        let interface = Interface::new(origin, origin.entry(name)?, settings)?;
+        let settings = settings.clone().on_input_of(self);
+        let interface = Interface::new(origin, origin.entry(name)?, &settings)?;
         let input: Vec<_> = self
             .arguments
             .iter()
             .map(|argument| argument.value.clone())
             .collect();
-        Subject::new(program, program.entry(name)?, &interface, settings)?
-            .start(machine, &input)
-            .map(drop)
+        let subject = Subject::new(program, program.entry(name)?, &interface, &settings)?;
+        subject.start(machine, &input).map(drop)
     }
 }
 
-/// As [`refines`], but the functions are called as `origin`, an earlier stage of both, declares
-/// them. It knows shapes that lowering has erased. `known` may have the name and the run of
-/// `before`'s one function, and is left with `after`'s.
-pub(crate) fn refines_from(
-    origin: &Program,
-    before: &Program,
-    after: &Program,
-    settings: &Settings,
-    known: &mut Option<(String, Observation)>,
-) -> Result<Comparison> {
-    let mut earlier = known.take();
-    let functions = entry_points(before, settings)?;
-    let is_single = functions.len() == 1;
-    let mut total = Comparison::default();
-    for function in functions {
-        let name = Program::name(function);
-        let Ok(counterpart) = after.entry(Some(name)) else {
-            let missing = Stop::unsupported(format!("the function @{name} is gone"));
-            if is_single {
-                total.doubt(name, Some(Side::After), missing);
-            }
-            continue;
-        };
-        let declared = origin
-            .entry(Some(name))
-            .ok()
-            .map(|declared| (origin, declared));
-        let declared = declared.filter(|&(_, declared)| {
-            let interface = Interface::new(origin, declared, settings);
-            interface
-                .is_ok_and(|interface| Subject::new(before, function, &interface, settings).is_ok())
-        });
-        // Runs through different interfaces cannot be compared.
-        let is_handed_on = is_single && declared.is_some();
-        let earlier = earlier
-            .take()
-            .filter(|(own, _)| is_handed_on && own == name)
-            .map(|(_, run)| run);
-        let (program, declared) = declared.unwrap_or((before, function));
-        let compare = || {
-            if let (Some(own), Some(other)) = (
-                Program::bindings(function)?,
-                Program::bindings(counterpart)?,
-            ) && own != other
-            {
-                return Err(Stop::unsupported(
-                    "comparing shaders that have different bindings",
-                ));
-            }
-            let interface = Interface::new(program, declared, settings)?;
-            let inputs = Inputs::new(&interface, &[before, after], settings, true)?;
-            let before = Subject::new(before, function, &interface, settings)?;
-            let after = Subject::new(after, counterpart, &interface, settings)?;
-            before.swap_known_run(earlier);
-            let comparison = search::run(&interface, &inputs, &before, &after, settings);
-            *known = after
-                .swap_known_run(None)
-                .filter(|_| is_handed_on)
-                .map(|run| (name.to_owned(), run));
-            Ok::<_, Stop>(comparison)
-        };
-        let depth = program
-            .module()
-            .depth()
-            .max(before.module().depth())
-            .max(after.module().depth());
-        match mliri_ir::with_stack_for(depth, compare) {
-            Ok(comparison) => total.absorb(comparison),
-            Err(stop) if stop.reason() == mliri_interp::Reason::Invalid => return Err(stop),
-            Err(stop) => total.doubt(name, None, stop),
-        }
-        if matches!(total.verdict, Verdict::Mismatch(_)) {
-            break;
-        }
-    }
-    Ok(total)
-}
-
-/// A private function is left out, since a pass may specialise it for its callers.
+/// The functions that [`refines`] would compare.
 pub(crate) fn entry_points<'p>(program: &'p Program, settings: &Settings) -> Result<Vec<Op<'p>>> {
-    let named = program.entry(settings.entry.as_deref());
-    if named.is_ok() || settings.entry.is_some() || settings.given.is_some() {
-        return Ok(vec![named?]);
-    }
-    let is_found_by_name = |function: &Op<'_>| {
-        program
-            .entry(function.symbol_name())
-            .is_ok_and(|found| found.id() == function.id())
-    };
-    let (private, public): (Vec<_>, Vec<_>) = program
-        .functions()
-        .filter(is_found_by_name)
-        .partition(|&own| is_private(own));
-    match (public.is_empty(), private.is_empty()) {
-        (true, true) => Ok(vec![named?]),
-        (true, false) => Ok(private),
-        (false, _) => Ok(public),
-    }
-}
-
-fn is_private(symbol: Op<'_>) -> bool {
-    symbol.attr("sym_visibility").and_then(Attr::as_str) == Some("private")
-        || matches!(
-            symbol.attr("linkage").and_then(Attr::keyword),
-            Some("private" | "internal")
-        )
+    let symbols = Symbols::of(program);
+    let question = Question::about(
+        Version {
+            program,
+            symbols: &symbols,
+        },
+        settings,
+    )?;
+    let definitions = question
+        .functions
+        .iter()
+        .filter_map(|name| symbols.function(name));
+    Ok(definitions
+        .map(|index| program.module().op(symbols.definitions[index].op))
+        .collect())
 }
 
 fn signature_of(function: Op<'_>) -> Result<Signature> {

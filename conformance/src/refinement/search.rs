@@ -1,198 +1,154 @@
 //! Looking for an input on which two functions differ.
-//!
-//! Inputs are judged in batches, whose sizes and limits follow from the steps taken so far and
-//! never from the clock.
+
+use std::ops::Range;
 
 use mliri_interp::{Result, Value};
 use rayon::prelude::*;
 
 use super::execution::Subject;
-use super::interface::Interface;
-use super::judge::{Judge, Judgement, Patience, Trial};
-use super::{Comparison, Inputs, Settings, Verdict, blame, leaves, shrink};
+use super::judge::{Evidence, Judge, Judgement, Patience, Trial};
+use super::pace::{Pace, weight};
+use super::record::{Record, Unjudged};
+use super::{Comparison, Inputs, Mismatch, Settings, blame, shrink};
 
-/// The steps to spend for each input that was asked for, and at least.
-const STEPS_PER_INPUT: u64 = 400;
-const LEAST_BUDGET: u64 = 1 << 22;
-/// What it costs to set up a run, in steps.
-const SETUP_STEPS: u64 = 16;
-/// So many inputs may take long, until one shows how long the function takes.
-const PROBES: u64 = 4;
-const PROBING: Patience = Patience {
-    before: 1 << 26,
-    after: 1 << 30,
-};
-const LEAST: Patience = Patience {
-    before: 1 << 14,
-    after: 1 << 18,
-};
-/// The one input of a whole program. The limit after only catches a new endless loop.
-const WHOLE: Patience = Patience {
-    before: u64::MAX,
-    after: 1 << 32,
-};
-const MAX_BATCH: u64 = 1 << 14;
 /// About how many steps share one pair of machines, whose making costs as much as a few thousand.
 const CHUNK_STEPS: u64 = 1 << 15;
+/// So many inputs get a second run with more steps, when the verdict hangs on them.
+const MAX_RETRIES: u32 = 8;
+const RETRY_STEPS: u64 = 1 << 23;
 
-/// Decides how many inputs come next, and how long each may run.
-pub(crate) struct Pace {
-    budget: u64,
-    spent: u64,
-    done: u64,
-    count: u64,
-    patience: Option<Patience>,
+pub(super) struct Search<'p> {
+    pub before: &'p Subject<'p>,
+    pub after: &'p Subject<'p>,
+    pub inputs: &'p Inputs<'p>,
+    pub settings: &'p Settings,
 }
 
-impl Pace {
-    pub fn new(inputs: &Inputs<'_>) -> Self {
-        let budget = inputs
-            .asked()
-            .saturating_mul(STEPS_PER_INPUT)
-            .max(LEAST_BUDGET);
-        Self {
-            budget,
-            spent: 0,
-            done: 0,
-            count: inputs.len(),
-            patience: inputs.is_given().then_some(WHOLE),
+impl Search<'_> {
+    pub fn run(&self) -> Comparison {
+        let name = self.before.interface.name;
+        let mut record = Record::default();
+        let mut pace = Pace::new(self.inputs, self.before.program);
+        while let Some(batch) = pace.next_batch() {
+            let count = self.inputs.len();
+            self.settings
+                .tell(|| format!("@{name}, input {} of {count}", batch.start + 1));
+            let patience = pace.patience();
+            for (mut trial, weight) in self.judge_batch(batch, &pace) {
+                let position = pace.done();
+                if trial.after_runs_on && pace.affords_retry(patience) && !record.has_objection() {
+                    // Only the utmost patience tells a slow program from an endless one.
+                    trial = self.judge_one(position, pace.utmost_patience());
+                    if !trial.after_runs_on {
+                        pace.allow_after(trial.steps[1]);
+                    }
+                }
+                if trial.after_runs_on {
+                    pace.stop_waiting_for_after();
+                }
+                pace.charge(&trial, weight);
+                if let Some(evidence) = trial.evidence.take() {
+                    let mismatch = self.explain(position, evidence, pace.patience());
+                    return Comparison::of(name, record.tally()).with_mismatch(mismatch);
+                }
+                record.add(position, trial);
+            }
         }
+        self.conclude(record, &pace)
     }
 
-    pub fn patience(&self) -> Patience {
-        self.patience
-            .unwrap_or(if self.done < PROBES { PROBING } else { LEAST })
-    }
-
-    fn usual_cost(&self) -> u64 {
-        (self.spent / self.done.max(1)).max(1)
-    }
-
-    pub fn next_batch(&self) -> Option<std::ops::Range<u64>> {
-        let affordable = self.budget.saturating_sub(self.spent) / self.usual_cost();
-        let size = if self.done < PROBES {
-            1
-        } else {
-            affordable.min(self.done).min(MAX_BATCH)
+    fn conclude(&self, record: Record, pace: &Pace) -> Comparison {
+        let patience = Patience {
+            before: RETRY_STEPS,
+            ..pace.utmost_patience()
         };
-        Some(self.done..self.count.min(self.done + size)).filter(|batch| !batch.is_empty())
-    }
-
-    pub fn charge(&mut self, trial: &Trial, elements: u64) {
-        let [before, after] = trial.steps;
-        let has_ended = matches!(trial.judgement, Judgement::Refines { .. });
-        if has_ended && self.patience.is_none() {
-            let scaled = |steps: u64, least: u64| steps.saturating_mul(16).max(least);
-            self.patience = Some(Patience {
-                before: scaled(before, LEAST.before),
-                after: scaled(after, LEAST.after),
-            });
-        }
-        // An endless loop on an early input must not use up the budget.
-        let most = if has_ended {
-            u64::MAX
-        } else {
-            self.budget / 64
+        let mut retries = 0;
+        let mut mismatch = None;
+        let retry = |input: &Unjudged| {
+            if !input.needs_more_steps() || retries == MAX_RETRIES || mismatch.is_some() {
+                return None;
+            }
+            retries += 1;
+            let trial = self.judge_one(input.position, patience);
+            mismatch = trial
+                .evidence
+                .map(|found| self.explain(input.position, found, patience));
+            Some(trial.judgement)
         };
-        self.spent = self.spent.saturating_add(
-            (before + after + trial.other_steps).min(most) + elements + SETUP_STEPS,
-        );
-        self.done += 1;
-    }
-
-    pub fn done(&self) -> u64 {
-        self.done
-    }
-}
-
-/// An op on tensors is one step, so their sizes count too, as do those of the globals that are
-/// compared.
-pub(crate) fn weight(interface: &Interface<'_>, input: &[Value]) -> u64 {
-    let size = |value: &Value| {
-        if let Value::Tensor(tensor) = value {
-            leaves::count(tensor.shape()) as u64
-        } else {
-            0
+        let comparison = record.conclude(&[self.before, self.after], self.inputs, retry);
+        match mismatch {
+            Some(mismatch) => comparison.with_mismatch(mismatch),
+            None => comparison,
         }
-    };
-    8 * input.iter().map(size).sum::<u64>()
-        + interface
-            .globals
-            .iter()
-            .map(|own| own.scalar_count() as u64)
-            .sum::<u64>()
-}
+    }
 
-pub(super) fn run(
-    interface: &Interface<'_>,
-    inputs: &Inputs<'_>,
-    before: &Subject<'_>,
-    after: &Subject<'_>,
-    settings: &Settings,
-) -> Comparison {
-    let mut comparison = Comparison::of(interface.name);
-    let mut pace = Pace::new(inputs);
-    let depth = before
-        .program
-        .module()
-        .depth()
-        .max(after.program.module().depth());
-    while let Some(batch) = pace.next_batch() {
-        settings.tell(|| {
-            format!(
-                "@{}, input {} of {}",
-                interface.name,
-                batch.start + 1,
-                inputs.len()
-            )
-        });
+    /// Gives the trial and the weight of each input, in order.
+    fn judge_batch(
+        &self,
+        batch: Range<u64>,
+        pace: &Pace,
+    ) -> impl Iterator<Item = (Trial, u64)> + use<> {
         let patience = pace.patience();
         let size = CHUNK_STEPS.div_ceil(pace.usual_cost());
-        let judge_chunk = |first: u64| {
-            let mut judge = Judge::new(before, after);
-            let mut trials = Vec::new();
-            for index in first..batch.end.min(first + size) {
-                let input: Result<Vec<Value>> = inputs.get(index);
-                let trial = match &input {
-                    Ok(input) => judge.judge(input, patience),
-                    Err(stop) => Trial::new(Judgement::Inconclusive(None, stop.clone())),
-                };
-                let is_last = trial.evidence.is_some();
-                trials.push((trial, input.map_or(0, |input| weight(interface, &input))));
-                if is_last {
-                    break;
-                }
+        let judge_from =
+            |first: u64| self.judge_chunk(first..batch.end.min(first + size), patience);
+        let firsts: Vec<_> = batch.clone().step_by(size as usize).collect();
+        let chunks: Vec<_> = match firsts[..] {
+            [only] => vec![judge_from(only)],
+            _ => {
+                let depth = self.before.program.module().depth();
+                let depth = depth.max(self.after.program.module().depth());
+                let judge = |&first| mliri_ir::with_stack_for(depth, || judge_from(first));
+                firsts.par_iter().map(judge).collect()
             }
-            trials
         };
-        let chunks: Vec<_> = match &batch.clone().step_by(size as usize).collect::<Vec<_>>()[..] {
-            &[only] => vec![judge_chunk(only)],
-            firsts => firsts
-                .par_iter()
-                .map(|&first| mliri_ir::with_stack_for(depth, || judge_chunk(first)))
-                .collect(),
-        };
-        for (trial, elements) in chunks.into_iter().flatten() {
-            let index = pace.done();
-            pace.charge(&trial, elements);
-            let Some(evidence) = trial.record(interface.name, &mut comparison) else {
-                continue;
-            };
-            let mut found = (inputs.get(index).unwrap_or_default(), evidence);
-            if !inputs.is_given() {
-                settings.tell(|| format!("@{}, shrinking the arguments", interface.name));
-                found = shrink::shrink(&mut Judge::new(before, after), interface, found, patience);
-            }
-            let (input, evidence) = found;
-            let mut mismatch = evidence.mismatch(before, &input);
-            mismatch.op = mismatch
-                .op
-                .or_else(|| blame::culprit(after, &input, &evidence));
-            comparison.verdict = Verdict::Mismatch(Box::new(mismatch));
-            return comparison;
-        }
+        chunks.into_iter().flatten()
     }
-    comparison.is_exhaustive =
-        inputs.is_exhaustive() && pace.done() == inputs.len() && comparison.doubt.is_none();
-    comparison
+
+    /// It ends at a mismatch.
+    fn judge_chunk(&self, positions: Range<u64>, patience: Patience) -> Vec<(Trial, u64)> {
+        let mut judge = Judge::new(self.before, self.after);
+        let mut trials = Vec::new();
+        for position in positions {
+            let input = self.inputs.get(position);
+            let trial = try_input(&mut judge, &input, patience);
+            let is_mismatch = trial.evidence.is_some();
+            let weight = input.map_or(0, |input| weight(self.before.interface, &input));
+            trials.push((trial, weight));
+            if is_mismatch {
+                break;
+            }
+        }
+        trials
+    }
+
+    fn judge_one(&self, position: u64, patience: Patience) -> Trial {
+        let mut judge = Judge::new(self.before, self.after);
+        try_input(&mut judge, &self.inputs.get(position), patience)
+    }
+
+    /// Shrinks the input, and finds the op that made the wrong value.
+    fn explain(&self, position: u64, evidence: Box<Evidence>, patience: Patience) -> Mismatch {
+        let interface = self.before.interface;
+        let mut found = (self.inputs.get(position).unwrap_or_default(), evidence);
+        if !self.inputs.is_given() {
+            self.settings
+                .tell(|| format!("@{}, shrinking the arguments", interface.name));
+            let mut judge = Judge::new(self.before, self.after);
+            found = shrink::shrink(&mut judge, interface, found, patience);
+        }
+        let (input, evidence) = found;
+        let mut mismatch = evidence.mismatch(self.before, &input);
+        mismatch.op = mismatch
+            .op
+            .or_else(|| blame::culprit(self.after, &input, &evidence));
+        mismatch
+    }
+}
+
+fn try_input(judge: &mut Judge<'_>, input: &Result<Vec<Value>>, patience: Patience) -> Trial {
+    match input {
+        Ok(input) => judge.judge(input, patience),
+        Err(stop) => Trial::new(Judgement::Inconclusive(None, stop.clone())),
+    }
 }

@@ -6,7 +6,7 @@ use mliri_semantics::{Number, float};
 use super::interface::Interface;
 use super::judge::{Evidence, Judge, Patience};
 use super::leaves::{self, Leaf};
-use super::search::weight;
+use super::pace::weight;
 
 const MAX_ATTEMPTS: u32 = 2_000;
 const MAX_STEPS: u64 = 1 << 24;

@@ -5,7 +5,7 @@ use mliri_ir::OpId;
 
 use super::Argument;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Side {
     Before,
     After,
@@ -77,7 +77,7 @@ pub struct Mismatch {
     pub stop: Option<Stop>,
 }
 
-/// Why an input could not be judged.
+/// Why a function, or one of its inputs, could not be judged.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Doubt {
@@ -87,15 +87,84 @@ pub struct Doubt {
     pub stop: Stop,
 }
 
+impl Doubt {
+    pub(crate) fn new(function: &str, side: Option<Side>, stop: Stop) -> Self {
+        Self {
+            function: function.to_owned(),
+            side,
+            stop,
+        }
+    }
+
+    pub(crate) fn gone(function: &str) -> Self {
+        let stop = Stop::unsupported(format!("the function @{function} is gone"));
+        Self::new(function, Some(Side::After), stop)
+    }
+
+    pub(crate) fn shadowed(function: &str) -> Self {
+        let message =
+            format!("several modules define @{function}, and only one of those can be called");
+        Self::new(function, None, Stop::unsupported(message))
+    }
+}
+
+/// Why a function lies outside the question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Exemption {
+    /// It is public, but only `main` is compared.
+    BesideMain,
+    /// It has undefined behaviour on every input tried, so anything refines it.
+    AlwaysUndefined,
+    /// It cannot be run, but it is the same on both sides, with all that it uses.
+    Unchanged,
+    /// It cannot be judged alone, and is a kernel or a helper that serves other functions.
+    ThroughCallers,
+    /// It is gone, and no other module could have needed it.
+    Discarded,
+}
+
+impl Exemption {
+    /// Its `reason` in a report.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BesideMain => "beside-main",
+            Self::AlwaysUndefined => "always-undefined",
+            Self::Unchanged => "unchanged",
+            Self::ThroughCallers => "through-callers",
+            Self::Discarded => "discarded",
+        }
+    }
+
+    /// Words to follow the names of one or more functions.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::BesideMain => "beside @main",
+            Self::AlwaysUndefined => "undefined on every input tried",
+            Self::Unchanged => "unchanged, and not runnable",
+            Self::ThroughCallers => "judged only through callers",
+            Self::Discarded => "private, and deleted",
+        }
+    }
+}
+
+/// A function that the verdict says nothing of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Omission {
+    pub function: String,
+    pub reason: Exemption,
+}
+
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// On every input that could be judged, of which there is at least one.
+    /// Each function was judged on at least one input, and on all the code that any input reached.
     Refines,
     Mismatch(Box<Mismatch>),
     /// The program before has undefined behaviour on every input tried. This is the first.
     Undefined(Stop),
-    /// No input could be judged. The comparison's `doubt` says why.
+    /// No mismatch was found, but something was not judged. The comparison's `doubts` say what.
     #[default]
     Inconclusive,
 }
@@ -129,57 +198,74 @@ pub struct Comparison {
     pub tally: Tally,
     /// Those that were compared.
     pub functions: Vec<String>,
-    /// The inputs were all that there are.
+    /// How many of them are the same on both sides, and so ran on one input only.
+    pub unchanged: usize,
+    /// Every input and every choice was tried.
     pub is_exhaustive: bool,
-    /// The first, if any input was inconclusive.
-    pub doubt: Option<Doubt>,
+    /// What rules out [`Verdict::Refines`], function by function.
+    pub doubts: Vec<Doubt>,
+    /// The first input that could not be judged, but reached only code that judged inputs reach.
+    pub excused: Option<Doubt>,
+    pub omissions: Vec<Omission>,
 }
 
 impl Comparison {
-    pub(crate) fn of(function: &str) -> Self {
+    pub(crate) fn of(function: &str, tally: Tally) -> Self {
         Self {
             functions: vec![function.to_owned()],
+            tally,
             ..Self::default()
         }
     }
 
-    pub(crate) fn doubt(&mut self, function: &str, side: Option<Side>, stop: Stop) {
-        self.tally.inconclusive += 1;
+    /// Of a function that could not be run at all.
+    pub(crate) fn in_doubt(doubt: Doubt) -> Self {
+        Self {
+            doubts: vec![doubt],
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn with_mismatch(mut self, mismatch: Mismatch) -> Self {
+        self.verdict = Verdict::Mismatch(Box::new(mismatch));
+        self.doubts.clear();
         self.is_exhaustive = false;
-        self.doubt.get_or_insert_with(|| Doubt {
+        self
+    }
+
+    pub(crate) fn add_doubt(&mut self, doubt: Doubt) {
+        self.verdict = Verdict::Inconclusive;
+        self.is_exhaustive = false;
+        self.doubts.push(doubt);
+    }
+
+    pub(crate) fn omit(&mut self, function: &str, reason: Exemption) {
+        self.is_exhaustive = false;
+        self.omissions.push(Omission {
             function: function.to_owned(),
-            side,
-            stop,
+            reason,
         });
-        if matches!(self.verdict, Verdict::Undefined(_)) {
-            self.verdict = Verdict::Inconclusive;
-        }
-    }
-
-    pub(crate) fn undefined(&mut self, stop: Stop) {
-        self.tally.undefined += 1;
-        if matches!(self.verdict, Verdict::Inconclusive) && self.doubt.is_none() {
-            self.verdict = Verdict::Undefined(stop);
-        }
-    }
-
-    pub(crate) fn refined(&mut self, is_approximate: bool) {
-        self.tally.refined += 1;
-        self.tally.approximate += u64::from(is_approximate);
-        self.verdict = Verdict::Refines;
     }
 
     /// Adds the comparison of another function.
     pub(crate) fn absorb(&mut self, other: Self) {
-        let is_first = self.functions.is_empty() && self.doubt.is_none();
+        let is_first =
+            self.functions.is_empty() && self.doubts.is_empty() && self.omissions.is_empty();
         self.is_exhaustive = other.is_exhaustive && (is_first || self.is_exhaustive);
+        if matches!(other.verdict, Verdict::Undefined(_)) {
+            for function in &other.functions {
+                self.omit(function, Exemption::AlwaysUndefined);
+            }
+        }
         self.functions.extend(other.functions);
+        self.unchanged += other.unchanged;
         self.tally.add(other.tally);
-        self.doubt = self.doubt.take().or(other.doubt);
+        self.doubts.extend(other.doubts);
+        self.excused = self.excused.take().or(other.excused);
         self.verdict = match (std::mem::take(&mut self.verdict), other.verdict) {
             (_, mismatch @ Verdict::Mismatch(_)) => mismatch,
+            _ if !self.doubts.is_empty() => Verdict::Inconclusive,
             (Verdict::Refines, _) | (_, Verdict::Refines) => Verdict::Refines,
-            _ if self.doubt.is_some() => Verdict::Inconclusive,
             (undefined @ Verdict::Undefined(_), _) | (_, undefined) => undefined,
         };
     }

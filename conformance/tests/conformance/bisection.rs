@@ -4,13 +4,13 @@ use mliri_conformance::{Bisection, Settings, Stage, bisect, read_log};
 use mliri_interp::Target;
 
 /// A function that returns `value`, which `note` makes another text.
-fn function(name: &str, value: i32, note: &str) -> String {
+pub(crate) fn function(name: &str, value: i32, note: &str) -> String {
     format!(
         "func.func @{name}() -> i32 {{\n  %{note} = arith.constant {value} : i32\n  return %{note} : i32\n}}"
     )
 }
 
-fn module(functions: &[String]) -> String {
+pub(crate) fn module(functions: &[String]) -> String {
     let lines: Vec<_> = functions
         .iter()
         .flat_map(|function| function.lines())
@@ -19,29 +19,31 @@ fn module(functions: &[String]) -> String {
     format!("module {{\n{}}}", lines.concat())
 }
 
-fn main_of(value: i32, note: &str) -> String {
+pub(crate) fn main_of(value: i32, note: &str) -> String {
     module(&[function("main", value, note)])
 }
 
-fn dump(moment: &str, pass: &str, text: &str) -> String {
+pub(crate) fn dump(moment: &str, pass: &str, text: &str) -> String {
     format!(
         "// -----// IR Dump {moment} (anonymous namespace)::SomePass ({pass}) //----- //\n{text}\n\n"
     )
 }
 
-fn run(stages: &[Stage]) -> Bisection {
+pub(crate) fn run(stages: Vec<Stage>) -> Bisection {
     bisect(stages, Target::default(), &Settings::default()).unwrap()
 }
 
 /// The passes between the two stages that differ.
-fn suspects(log: &[String], input: Option<&str>) -> Vec<String> {
-    let stages = read_log(&log.concat(), input);
-    let Some(culprit) = run(&stages).culprit else {
+pub(crate) fn suspects(log: &[String], input: Option<&str>) -> Vec<String> {
+    let bisection = run(read_log(&log.concat(), input).unwrap().stages);
+    let Some(culprit) = bisection.culprit else {
         return Vec::new();
     };
-    stages[culprit.before + 1..=culprit.after]
+    let stages = &bisection.stages[culprit.before + 1..=culprit.after];
+    stages
         .iter()
-        .map(|stage| stage.pass.clone().unwrap())
+        .flat_map(Stage::passes)
+        .map(str::to_owned)
         .collect()
 }
 
@@ -120,7 +122,7 @@ fn a_stage_that_cannot_run_is_stepped_over() {
         .map(|(pass, text)| dump("After", pass, &text))
     };
     assert_eq!(suspects(&log(2), None), ["b", "c", "d"]);
-    let bisection = run(&read_log(&log(1).concat(), None));
+    let bisection = run(read_log(&log(1).concat(), None).unwrap().stages);
     assert_eq!(
         (
             bisection.cleared,
@@ -134,11 +136,10 @@ fn a_stage_that_cannot_run_is_stepped_over() {
 #[test]
 fn an_undefined_input_blames_no_pass() {
     let input = "func.func @main() -> i32 {\n %z = arith.constant 0 : i32\n %r = arith.divui %z, %z : i32\n return %r : i32\n}";
-    let bisection = run(&read_log(
-        &dump("After", "a", &main_of(1, "a")),
-        Some(input),
-    ));
+    let bisection = run(read_log(&dump("After", "a", &main_of(1, "a")), Some(input))
+        .unwrap()
+        .stages);
     assert!(
-        bisection.culprit.is_none() && bisection.undefined.is_some_and(|(stage, ..)| stage == 0)
+        bisection.culprit.is_none() && bisection.undefined.is_some_and(|fault| fault.stage == 0)
     );
 }

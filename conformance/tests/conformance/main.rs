@@ -7,12 +7,14 @@ mod inputs;
 mod kernel;
 mod lockstep;
 mod lockstep_shaders;
+mod logs;
 mod native;
 mod predicated;
 mod refinement;
 mod regrouping;
 mod status;
 mod tiers;
+mod verdicts;
 
 use proptest::test_runner::{Config, RngSeed};
 

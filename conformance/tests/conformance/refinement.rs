@@ -7,11 +7,11 @@ use mliri_conformance::{
 use mliri_interp::{BuiltIn, Program, Target, Value};
 use mliri_ir::Type;
 
-fn load(text: &str) -> Program {
+pub(crate) fn load(text: &str) -> Program {
     Program::new(mliri_ir::parse(text.to_owned()).unwrap(), Target::default()).unwrap()
 }
 
-fn compare(before: &str, after: &str) -> Comparison {
+pub(crate) fn compare(before: &str, after: &str) -> Comparison {
     refines(
         &load(before),
         &load(after),
@@ -21,7 +21,7 @@ fn compare(before: &str, after: &str) -> Comparison {
 }
 
 #[track_caller]
-fn assert_refines(before: &str, after: &str) -> Comparison {
+pub(crate) fn assert_refines(before: &str, after: &str) -> Comparison {
     let comparison = compare(before, after);
     assert!(
         matches!(comparison.verdict, Verdict::Refines),
@@ -31,7 +31,7 @@ fn assert_refines(before: &str, after: &str) -> Comparison {
 }
 
 #[track_caller]
-fn mismatch(before: &str, after: &str, rung: Rung) -> Mismatch {
+pub(crate) fn mismatch(before: &str, after: &str, rung: Rung) -> Mismatch {
     match compare(before, after).verdict {
         Verdict::Mismatch(found) if found.rung == rung => *found,
         other => panic!("{other:#?}"),
@@ -39,26 +39,20 @@ fn mismatch(before: &str, after: &str, rung: Rung) -> Mismatch {
 }
 
 #[track_caller]
-fn assert_inconclusive(before: &str, after: &str, words: &str) {
+pub(crate) fn assert_inconclusive(before: &str, after: &str, words: &str) {
     let comparison = compare(before, after);
     assert!(
         matches!(comparison.verdict, Verdict::Inconclusive),
         "{comparison:#?}"
     );
     assert!(
-        comparison
-            .doubt
-            .as_ref()
-            .unwrap()
-            .stop
-            .message()
-            .contains(words),
+        comparison.doubts[0].stop.message().contains(words),
         "{comparison:#?}"
     );
 }
 
 /// The body leaves its result in `%r`.
-fn function(parameters: &str, result: &str, body: &str) -> String {
+pub(crate) fn function(parameters: &str, result: &str, body: &str) -> String {
     format!("func.func @f({parameters}) -> {result} {{\n{body}\nreturn %r : {result}\n}}")
 }
 
@@ -366,7 +360,11 @@ fn a_global_is_compared_if_other_modules_can_see_it() {
     let found = mismatch(&recording("", 0), &recording("", 1), Rung::OtherMemory);
     assert_eq!(found.place, "2 of the 4 elements of @seen, first [1, 0]");
     assert_refines(&recording("\"private\"", 0), &recording("\"private\"", 1));
-    assert_refines(&recording("", 0), "func.func @f(%x: i32) {\n return\n}");
+    assert_inconclusive(
+        &recording("", 0),
+        "func.func @f(%x: i32) {\n return\n}",
+        "@seen is gone",
+    );
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! The float sums and products of a structured op in a perturbed run, which shows how far regrouping and fusing
-//! could move them. Tiling and vectorization do both with no fast-math flag.
+//! The float sums and products of a structured op in a perturbed run, which shows how far
+//! regrouping and fusing could move them. Tiling and vectorization do both with no fast-math flag.
 
 use mliri_ir::{Op, TypeKind};
 use mliri_kit::lanewise::map_numbers;

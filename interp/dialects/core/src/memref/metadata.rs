@@ -154,8 +154,8 @@ fn subview(m: &mut Machine<'_>) -> Step {
     )
 }
 
-/// Undefined behaviour if a view's stride, which is a step times the stride of its source, overflows
-/// where an element's place depends on it.
+/// Undefined behaviour if a view's stride, which is a step times the stride of its source,
+/// overflows where an element's place depends on it.
 fn check_strides(sizes: &[i64], steps: &[i64], strides: impl Iterator<Item = i64>) -> Result<()> {
     for ((&size, &step), stride) in sizes.iter().zip(steps).zip(strides) {
         if size > 1 {

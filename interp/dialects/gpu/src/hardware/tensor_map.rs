@@ -122,8 +122,8 @@ pub(crate) struct TensorMap {
     pub fills_with_nan: bool,
 }
 
-/// What `cuTensorMapEncodeTiled` does on the host. Gives a new buffer that holds the map of `tensor`.
-/// `swizzle_bytes` is 16 for no swizzle.
+/// What `cuTensorMapEncodeTiled` does on the host. Gives a new buffer that holds the map of
+/// `tensor`. `swizzle_bytes` is 16 for no swizzle.
 pub fn encode_tensor_map(
     m: &mut Machine<'_>,
     tensor: &MemRef,

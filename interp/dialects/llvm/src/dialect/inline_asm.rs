@@ -1,5 +1,5 @@
-//! Inline assembly. Unless the GPU dialects claim it as PTX, it must have no instructions, as when a
-//! program only hides a value or an access from the optimiser.
+//! Inline assembly. Unless the GPU dialects claim it as PTX, it must have no instructions, as when
+//! a program only hides a value or an access from the optimiser.
 
 use mliri_ir::{Op, Type, TypeKind};
 use mliri_machine::registry::Ops;

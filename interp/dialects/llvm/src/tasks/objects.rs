@@ -159,8 +159,8 @@ impl Handle {
         Ok(Self(pointer))
     }
 
-    /// For an object that an op makes. Until `async-runtime-ref-counting` has run, nothing drops the
-    /// program's reference, so the machine does once no value holds it.
+    /// For an object that an op makes. Until `async-runtime-ref-counting` has run, nothing drops
+    /// the program's reference, so the machine does once no value holds it.
     pub(super) fn collectable(self, m: &mut Machine<'_>) -> Self {
         m.make_collectable(self.0, |m, pointer| {
             let objects = &m.state_with_values::<Objects>().0;

@@ -1,4 +1,5 @@
-//! Holds a run's values to its memory limit, and frees the allocations that it need not free itself.
+//! Holds a run's values to its memory limit, and frees the allocations that it need not free
+//! itself.
 //!
 //! Counting each value as it is made and dropped would slow every op, and clones of a machine share
 //! their values. So the machine only knows how many bytes have been made, and when that has grown

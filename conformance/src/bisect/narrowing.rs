@@ -1,0 +1,108 @@
+//! Finding the guilty dump, in a stage that joins the dumps of several functions.
+
+use std::sync::Arc;
+
+use mliri_interp::Target;
+
+use super::loaded::Loaded;
+use super::{Bisection, Culprit};
+use crate::dump_log::{Outline, Part, Stage};
+use crate::refinement::{Mismatch, Settings, Transformation, Verdict};
+
+/// Splits the culprit's stage in two, so that the second has only the guilty dump. The stages
+/// after it are dropped.
+pub(super) fn narrow(bisection: &mut Bisection, target: Target, settings: &Settings) -> Option<()> {
+    let culprit = bisection.culprit.as_mut()?;
+    let stages = &mut bisection.stages;
+    if stages[culprit.after].parts.is_empty() || culprit.before + 1 != culprit.after {
+        return None;
+    }
+    let load = |index: usize| Loaded::new(&stages[index], index, target, settings).ok();
+    let search = Search {
+        origin: load(culprit.origin)?,
+        base: load(culprit.before)?,
+        parts: &stages[culprit.after].parts,
+        function: &culprit.mismatch.function,
+        target,
+        settings,
+    };
+    let guilty = search.first_guilty_part()?;
+    let innocent = (guilty > 0).then(|| search.stage_with(guilty)).flatten();
+    let before = match &innocent {
+        Some(stage) => search.load(stage)?,
+        None => Arc::clone(&search.base),
+    };
+    let text = search.stage_with(guilty + 1)?.text;
+    let guilty_stage = Stage::of_parts(&search.parts[guilty..=guilty], text);
+    let after = search.load(&guilty_stage)?;
+    let mismatch = search.mismatch(&before, &after)?;
+
+    let origin = search.origin;
+
+    stages.truncate(culprit.after);
+    stages.extend(innocent);
+    stages.push(guilty_stage);
+    *culprit = Culprit {
+        before: stages.len() - 2,
+        after: stages.len() - 1,
+        ..Culprit::new([&origin, &before, &after], mismatch)
+    };
+    Some(())
+}
+
+struct Search<'a> {
+    origin: Arc<Loaded>,
+    /// The stage before the joined one.
+    base: Arc<Loaded>,
+    parts: &'a [Part],
+    function: &'a str,
+    target: Target,
+    settings: &'a Settings,
+}
+
+impl Search<'_> {
+    /// The stage that the first `count` parts make.
+    fn stage_with(&self, count: usize) -> Option<Stage> {
+        let parts = &self.parts[..count];
+        let mut outline = Outline::of(&self.base.module);
+        for part in parts {
+            outline.replace(&part.symbol, &part.text).ok()?;
+        }
+        Some(Stage::of_parts(parts, outline.text()))
+    }
+
+    fn load(&self, stage: &Stage) -> Option<Arc<Loaded>> {
+        Loaded::new(stage, self.base.index + 1, self.target, self.settings).ok()
+    }
+
+    fn mismatch(&self, before: &Loaded, after: &Loaded) -> Option<Mismatch> {
+        let mut transformation =
+            Transformation::new(self.origin.version(), before.version(), after.version());
+        if !transformation.concerns(self.function) {
+            return None;
+        }
+        match transformation
+            .compare(self.function, self.settings, &mut None)
+            .ok()?
+            .verdict
+        {
+            Verdict::Mismatch(mismatch) => Some(*mismatch),
+            _ => None,
+        }
+    }
+
+    /// A part with which the function is broken, and without which it is not.
+    fn first_guilty_part(&self) -> Option<usize> {
+        let mut innocent_count = 0;
+        let mut guilty_count = self.parts.len();
+        while guilty_count - innocent_count > 1 {
+            let count = innocent_count.midpoint(guilty_count);
+            let stage = self.load(&self.stage_with(count)?)?;
+            match self.mismatch(&self.base, &stage) {
+                Some(_) => guilty_count = count,
+                None => innocent_count = count,
+            }
+        }
+        Some(innocent_count)
+    }
+}

@@ -1,0 +1,123 @@
+//! Which ops the inputs reach.
+//!
+//! An input that cannot be judged leaves the verdict open if it reaches code that no judged input
+//! reaches. This is found by running inputs again, an op at a time, so it costs nothing while every
+//! input is judged. When the steps for judged inputs run out, the code counts as not reached.
+
+use mliri_interp::{Machine, Program, Tier, Value};
+use mliri_ir::OpId;
+use rustc_hash::FxHashSet;
+
+use super::execution::Subject;
+use super::{Inputs, Side};
+
+/// The most steps for which one run is followed.
+const STEPS_OF_A_RUN: u64 = 1 << 22;
+/// The most steps for all the judged inputs, and again for all the others.
+const STEPS_IN_ALL: u64 = 1 << 24;
+/// What it costs to set up a run, in steps.
+const SETUP_STEPS: u64 = 1 << 10;
+
+/// An op of either program.
+pub(crate) type Code = (Side, OpId);
+
+/// A program on the reference tier, where each op is a step.
+struct Stepper<'p> {
+    side: Side,
+    subject: &'p Subject<'p>,
+    program: Program,
+}
+
+impl Stepper<'_> {
+    /// Adds the ops of the run to `reached`, and gives the steps that this took.
+    fn follow(&self, input: &[Value], limit: u64, reached: &mut FxHashSet<Code>) -> u64 {
+        let mut machine = Machine::new(&self.program, self.subject.options);
+        if self.subject.start(&mut machine, input).is_err() {
+            return SETUP_STEPS;
+        }
+        machine.settle();
+        while !machine.is_over() && machine.steps() < limit.min(STEPS_OF_A_RUN) {
+            reached.extend(machine.current_call().map(|call| (self.side, call.op)));
+            machine.step();
+            machine.take_output();
+        }
+        SETUP_STEPS + machine.steps()
+    }
+}
+
+pub(crate) struct Coverage<'p> {
+    steppers: Vec<Stepper<'p>>,
+    inputs: &'p Inputs<'p>,
+    /// The judged inputs that have not been followed yet.
+    judged: std::vec::IntoIter<u64>,
+    covered: FxHashSet<Code>,
+    judged_steps: u64,
+    unjudged_steps: u64,
+}
+
+impl<'p> Coverage<'p> {
+    /// `subjects` are the program before and, unless it is native code, the program after. `judged`
+    /// are positions in `inputs`, the most varied first.
+    pub fn new(subjects: &[&'p Subject<'p>], inputs: &'p Inputs<'p>, judged: Vec<u64>) -> Self {
+        let sides = [Side::Before, Side::After].into_iter().zip(subjects);
+        let steppers = sides.filter_map(|(side, &subject)| {
+            let program = subject.program.on_tier(Tier::Reference).ok()?;
+            Some(Stepper {
+                side,
+                subject,
+                program,
+            })
+        });
+        Self {
+            steppers: steppers.collect(),
+            inputs,
+            judged: judged.into_iter(),
+            covered: FxHashSet::default(),
+            judged_steps: 0,
+            unjudged_steps: 0,
+        }
+    }
+
+    fn follow(&self, position: u64, limit: u64) -> (FxHashSet<Code>, u64) {
+        let mut reached = FxHashSet::default();
+        let mut steps = 0;
+        if let Ok(input) = self.inputs.get(position) {
+            for stepper in &self.steppers {
+                steps += stepper.follow(&input, limit, &mut reached);
+            }
+        }
+        (reached, steps)
+    }
+
+    /// The code that an unjudged input reaches within `limit` steps, and no judged input does.
+    /// `last` is where its run stopped, which counts even when no steps are left to follow it.
+    pub fn reached_only_by(&mut self, position: u64, limit: u64, last: Option<Code>) -> Vec<Code> {
+        let mut code = Vec::from_iter(last);
+        if self.unjudged_steps < STEPS_IN_ALL {
+            let (reached, steps) = self.follow(position, limit);
+            self.unjudged_steps += steps;
+            code.extend(reached);
+        }
+        self.drop_covered(&mut code);
+        while !code.is_empty()
+            && self.judged_steps < STEPS_IN_ALL
+            && let Some(judged) = self.judged.next()
+        {
+            let (reached, steps) = self.follow(judged, u64::MAX);
+            self.judged_steps += steps;
+            self.covered.extend(reached);
+            self.drop_covered(&mut code);
+        }
+        code.sort_unstable();
+        code
+    }
+
+    /// Takes note that an input which reaches this code has been judged after all.
+    pub fn cover(&mut self, code: Vec<Code>) {
+        self.covered.extend(code);
+    }
+
+    pub fn drop_covered(&self, code: &mut Vec<Code>) {
+        code.retain(|op| !self.covered.contains(op));
+    }
+}

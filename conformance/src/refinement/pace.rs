@@ -1,0 +1,173 @@
+//! How many inputs to try, and how long each may run. Both follow from the steps taken so far, and
+//! never from the clock.
+
+use std::ops::Range;
+
+use mliri_interp::{Program, Value};
+use mliri_ir::{Op, TypeKind};
+
+use super::Inputs;
+use super::interface::Interface;
+use super::judge::{Judgement, Patience, Trial};
+use super::leaves;
+use super::symbols::descendants;
+
+/// The steps to spend for each input that was asked for.
+const STEPS_PER_INPUT: u64 = 400;
+const LEAST_BUDGET: u64 = 1 << 22;
+/// What it costs to set up a run, in steps.
+const SETUP_STEPS: u64 = 16;
+/// Inputs that run again with more steps may overdraw the budget this many times.
+const RETRY_BUDGETS: u64 = 16;
+const MAX_BATCH: u64 = 1 << 14;
+
+/// So many inputs may take long, until one shows how long the function takes.
+const PROBES: u64 = 4;
+const PROBE_STEPS: u64 = 1 << 26;
+/// An input may take this many times the steps of the first that was judged.
+const SLOWDOWN: u64 = 16;
+const LEAST_STEPS_BEFORE: u64 = 1 << 14;
+const LEAST_STEPS_AFTER: u64 = 1 << 18;
+/// On the one input of a whole program, the limit after only serves to catch a new endless loop.
+const WHOLE_STEPS_AFTER: u64 = 1 << 28;
+/// One op on a tensor may be lowered to millions, so the program after then gets this many times
+/// the steps.
+const BULK_FACTOR: u64 = 16;
+
+pub(crate) struct Pace {
+    budget: u64,
+    spent: u64,
+    done: u64,
+    count: u64,
+    /// So many inputs are tried whatever they cost.
+    least_count: u64,
+    /// Known once an input has been judged.
+    patience: Option<Patience>,
+    utmost: Patience,
+}
+
+impl Pace {
+    pub fn new(inputs: &Inputs<'_>, before: &Program) -> Self {
+        let has_bulk_ops = before.functions().flat_map(descendants).any(is_bulk);
+        let factor = if has_bulk_ops { BULK_FACTOR } else { 1 };
+        let utmost = match inputs.is_given() {
+            true => Patience {
+                before: u64::MAX,
+                after: WHOLE_STEPS_AFTER * factor,
+            },
+            false => Patience {
+                before: PROBE_STEPS,
+                after: PROBE_STEPS * factor,
+            },
+        };
+        Self {
+            budget: inputs
+                .asked()
+                .saturating_mul(STEPS_PER_INPUT)
+                .max(LEAST_BUDGET),
+            spent: 0,
+            done: 0,
+            count: inputs.len(),
+            least_count: inputs.essential_count().max(PROBES),
+            patience: None,
+            utmost,
+        }
+    }
+
+    pub fn patience(&self) -> Patience {
+        match self.patience {
+            Some(patience) => patience,
+            None if self.done < PROBES => self.utmost,
+            None => Patience {
+                before: LEAST_STEPS_BEFORE,
+                after: LEAST_STEPS_AFTER,
+            },
+        }
+    }
+
+    /// The most that any input is given.
+    pub fn utmost_patience(&self) -> Patience {
+        self.utmost
+    }
+
+    /// The program after has needed this many steps, so others may too.
+    pub fn allow_after(&mut self, steps: u64) {
+        let mut patience = self.patience();
+        patience.after = patience.after.max(steps.saturating_mul(SLOWDOWN));
+        self.patience = Some(patience);
+    }
+
+    /// The program after has been found not to end, so waiting long for it again would show
+    /// nothing.
+    pub fn stop_waiting_for_after(&mut self) {
+        self.utmost.after = LEAST_STEPS_AFTER;
+    }
+
+    pub fn usual_cost(&self) -> u64 {
+        (self.spent / self.done.max(1)).max(1)
+    }
+
+    /// Whether an input may run again with the utmost patience, after it ran out of `patience`.
+    pub fn affords_retry(&self, patience: Patience) -> bool {
+        patience.after < self.utmost.after && self.spent / RETRY_BUDGETS < self.budget
+    }
+
+    pub fn next_batch(&self) -> Option<Range<u64>> {
+        let affordable = self.budget.saturating_sub(self.spent) / self.usual_cost();
+        let size = match self.done {
+            ..PROBES => 1,
+            done => affordable
+                .min(done)
+                .min(MAX_BATCH)
+                .max(self.least_count.saturating_sub(done)),
+        };
+        let batch = self.done..self.count.min(self.done + size);
+        (!batch.is_empty()).then_some(batch)
+    }
+
+    /// `weight` is what [`weight`] gives for the input.
+    pub fn charge(&mut self, trial: &Trial, weight: u64) {
+        let [before, after] = trial.steps;
+        let is_judged = matches!(trial.judgement, Judgement::Refines { .. });
+        if is_judged && self.patience.is_none() {
+            self.patience = Some(Patience {
+                before: before.saturating_mul(SLOWDOWN).max(LEAST_STEPS_BEFORE),
+                after: after.saturating_mul(SLOWDOWN).max(LEAST_STEPS_AFTER),
+            });
+        }
+        // An endless loop on an early input must not use up the budget.
+        let most = if is_judged {
+            u64::MAX
+        } else {
+            self.budget / 64
+        };
+        let steps = (before + after + trial.other_steps).min(most);
+        self.spent = self.spent.saturating_add(steps + weight + SETUP_STEPS);
+        self.done += 1;
+    }
+
+    pub fn done(&self) -> u64 {
+        self.done
+    }
+}
+
+/// Whether the op may do the work of many.
+fn is_bulk(op: Op<'_>) -> bool {
+    let mut types = op
+        .operands()
+        .chain(op.results())
+        .map(|value| value.ty().kind());
+    types.any(|ty| matches!(ty, TypeKind::Tensor { .. } | TypeKind::Vector { .. }))
+        || op.name().starts_with("linalg.")
+        || op.name().ends_with(".copy")
+}
+
+/// What an input costs beside its steps: making its tensors, and reading the globals afterwards.
+pub(crate) fn weight(interface: &Interface<'_>, input: &[Value]) -> u64 {
+    let tensors = input.iter().filter_map(|value| match value {
+        Value::Tensor(tensor) => Some(leaves::count(tensor.shape())),
+        _ => None,
+    });
+    let globals = interface.globals.iter().map(|global| global.scalar_count());
+    8 * tensors.sum::<usize>() as u64 + globals.fold(0, usize::saturating_add) as u64
+}

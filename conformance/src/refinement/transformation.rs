@@ -1,0 +1,300 @@
+//! Two versions of a program, made ready to compare one function at a time.
+
+use std::collections::BTreeSet;
+
+use mliri_interp::{BuiltIn, Program, Reason, Result, Stop};
+use mliri_ir::Op;
+
+use super::changes::Changes;
+use super::convention::Buffer;
+use super::definedness::{self, Definedness};
+use super::execution::{Observation, Subject};
+use super::globals::{self, Global};
+use super::interface::Interface;
+use super::search::Search;
+use super::symbols::{DefinitionIndex, Version};
+use super::{Comparison, Doubt, Inputs, Settings, Side, Verdict};
+
+/// The plain run of a function on its one input, which the next comparison of a pipeline reuses.
+pub(crate) struct KnownRun {
+    /// The [names](Interface::symbol_names) in whose terms the run was observed.
+    symbol_names: [Vec<String>; 2],
+    observation: Observation,
+}
+
+pub(crate) struct Transformation<'p> {
+    /// The stage whose signatures and globals say what a caller sees. It is the first of a
+    /// pipeline, which knows shapes that lowering erases.
+    origin: Version<'p>,
+    before: Version<'p>,
+    after: Version<'p>,
+    changes: Changes,
+    /// The public globals of `origin` that were edited, until a comparison has looked at them. No
+    /// function needs to use them.
+    edited_globals: Vec<DefinitionIndex>,
+}
+
+/// The two sides of one function, and what kept a global from being compared.
+struct Prepared<'a> {
+    before: Subject<'a>,
+    after: Subject<'a>,
+    skipped_global: Option<Doubt>,
+    /// Whether the interface is that of the origin, as it will be in the next comparison.
+    is_declared_by_origin: bool,
+    /// Whether the function uses a variable, which an earlier call could have changed.
+    has_state: bool,
+}
+
+impl<'p> Transformation<'p> {
+    pub fn new(origin: Version<'p>, before: Version<'p>, after: Version<'p>) -> Self {
+        let changes = Changes::between(before, after);
+        let edited =
+            (0..before.symbols.definitions.len()).filter(|&index| changes.is_edited(index));
+        let edited_globals = edited
+            .filter_map(|index| origin.counterpart(before, index))
+            .filter(|&index| globals::is_public(origin.op(index)))
+            .collect();
+        Self {
+            origin,
+            before,
+            after,
+            changes,
+            edited_globals,
+        }
+    }
+
+    /// Whether the definition, and all that it uses, is as it was.
+    pub fn leaves_alone(&self, definition: DefinitionIndex) -> bool {
+        !self.changes.is_affected(definition)
+    }
+
+    /// Whether comparing the function could show anything.
+    pub fn concerns(&self, name: &str) -> bool {
+        let Some(function) = self.before.symbols.function(name) else {
+            return true;
+        };
+        let path = &self.before.symbols.definitions[function].path;
+        let is_same_function =
+            self.after.symbols.at_path(path) == self.after.symbols.function(name);
+        !(self.leaves_alone(function) && is_same_function && self.edited_globals.is_empty())
+    }
+
+    /// Compares the function with this name. `known` may have its run before, and is left with its
+    /// run after.
+    ///
+    /// # Errors
+    /// If the given arguments do not fit it.
+    pub fn compare(
+        &mut self,
+        name: &str,
+        settings: &Settings,
+        known: &mut Option<KnownRun>,
+    ) -> Result<Comparison> {
+        let earlier = known.take();
+        if self.after.symbols.function(name).is_none() {
+            return Ok(Comparison::in_doubt(Doubt::gone(name)));
+        }
+        let compared = self.with_prepared(name, settings, |mut prepared| {
+            let interface = prepared.before.interface;
+            let programs = [prepared.before.program, prepared.after.program];
+            let inputs = Inputs::new(interface, &programs, settings)?;
+            // The words of a proof need to know of every choice, also of those that are usually
+            // taken without asking.
+            prepared.after.options.counts_choices = inputs.is_exhaustive();
+            let earlier = earlier.filter(|run| {
+                prepared.is_declared_by_origin && run.symbol_names == interface.symbol_names()
+            });
+            prepared
+                .before
+                .swap_known_run(earlier.map(|run| run.observation));
+            let search = Search {
+                before: &prepared.before,
+                after: &prepared.after,
+                inputs: &inputs,
+                settings,
+            };
+            let mut comparison = search.run();
+            *known = prepared.known_run(&prepared.after);
+            comparison.is_exhaustive &= !prepared.has_state;
+            if let (Verdict::Refines, Some(doubt)) = (&comparison.verdict, prepared.skipped_global)
+            {
+                comparison.add_doubt(doubt);
+            }
+            Ok(comparison)
+        });
+        let comparison = match compared {
+            Ok(comparison) => comparison,
+            Err(stop) if stop.reason() == Reason::Invalid => return Err(stop),
+            Err(stop) => Comparison::in_doubt(Doubt::new(name, None, stop)),
+        };
+        if comparison.tally.refined > 0 {
+            self.edited_globals.clear();
+        }
+        Ok(comparison)
+    }
+
+    /// Runs the function before on its own. `known` is left with that run.
+    ///
+    /// # Errors
+    /// If the given arguments do not fit it.
+    pub fn examine(
+        &self,
+        name: &str,
+        settings: &Settings,
+        known: &mut Option<KnownRun>,
+    ) -> Result<Definedness> {
+        let examined = self.with_prepared(name, settings, |prepared| {
+            let subject = &prepared.before;
+            let settings = settings.clone().without_poison();
+            let inputs = Inputs::new(subject.interface, &[subject.program], &settings)?;
+            let definedness = definedness::examine(subject, &inputs);
+            *known = prepared.known_run(subject);
+            Ok(definedness)
+        });
+        match examined {
+            Err(stop) if stop.reason() != Reason::Invalid => Ok(Definedness::Unknown(stop)),
+            other => other,
+        }
+    }
+
+    /// The version that says how to call the function: the origin, if its calls fit the function
+    /// before.
+    fn declaring_version(&self, name: &str, function: Op<'_>, settings: &Settings) -> Version<'p> {
+        if std::ptr::eq(self.origin.program, self.before.program) {
+            return self.origin;
+        }
+        let fits = self.origin.symbols.function(name).is_some_and(|declared| {
+            let fit = self.origin.slice([declared]).and_then(|slice| {
+                let interface = Interface::new(&slice, self.origin.op(declared), settings)?;
+                Subject::new(self.before.program, function, &interface, settings).map(drop)
+            });
+            fit.is_ok()
+        });
+        if fits { self.origin } else { self.before }
+    }
+
+    /// The public globals of `declaring` to compare after a call of these two functions.
+    fn watched_globals(
+        &self,
+        declaring: Version<'_>,
+        needed: &[(Version<'_>, Vec<DefinitionIndex>)],
+    ) -> BTreeSet<DefinitionIndex> {
+        let used = needed.iter().flat_map(|(version, definitions)| {
+            let variables = definitions
+                .iter()
+                .filter(|&&index| globals::is_variable(version.op(index)));
+            variables.filter_map(|&index| declaring.counterpart(*version, index))
+        });
+        let edited = self.edited_globals.iter();
+        let edited = edited.filter_map(|&index| declaring.counterpart(self.origin, index));
+        used.chain(edited)
+            .filter(|&index| globals::is_public(declaring.op(index)))
+            .collect()
+    }
+
+    /// Cuts each version down to what the function needs, and hands the two sides to `work`.
+    fn with_prepared<T: Send>(
+        &self,
+        name: &str,
+        settings: &Settings,
+        work: impl for<'a> FnOnce(Prepared<'a>) -> Result<T> + Send,
+    ) -> Result<T> {
+        let versions = [self.origin, self.before, self.after];
+        let depths = versions.map(|version| version.program.module().depth());
+        mliri_ir::with_stack_for(depths.into_iter().max().unwrap_or(0), || {
+            let find = |version: Version<'_>| {
+                let function = version.symbols.function(name);
+                function.ok_or_else(|| Doubt::gone(name).stop)
+            };
+            let earlier = find(self.before)?;
+            let later = find(self.after)?;
+            require_same_bindings(self.before.op(earlier), self.after.op(later))?;
+            let declaring = self.declaring_version(name, self.before.op(earlier), settings);
+            let declared = find(declaring)?;
+
+            let needed = [(self.before, earlier), (self.after, later)]
+                .map(|(version, function)| (version, version.symbols.needed_by([function])));
+            let watched = self.watched_globals(declaring, &needed);
+            let slice = |version: Version<'_>, function| {
+                let globals = watched
+                    .iter()
+                    .filter_map(|&index| version.counterpart(declaring, index));
+                version.slice(globals.chain([function]))
+            };
+            let declaring_slice = declaring.slice([declared])?;
+            let slices = [slice(self.before, earlier)?, slice(self.after, later)?];
+
+            let mut interface = Interface::new(&declaring_slice, declaring.op(declared), settings)?;
+            interface.name_symbols(declaring, declaring.symbols.needed_by([declared]));
+            let mut memories = [Vec::new(), Vec::new()];
+            let mut skipped_global = None;
+            for &index in &watched {
+                match self.locate_global(declaring, index, &slices) {
+                    Ok((global, [memory_before, memory_after])) => {
+                        interface.watch(global);
+                        memories[0].push(memory_before);
+                        memories[1].push(memory_after);
+                    }
+                    Err((side, stop)) => {
+                        _ = skipped_global.get_or_insert(Doubt::new(name, side, stop))
+                    }
+                }
+            }
+            let [memories_before, memories_after] = memories;
+            let before = Subject::new(&slices[0], self.before.op(earlier), &interface, settings)?;
+            let after = Subject::new(&slices[1], self.after.op(later), &interface, settings)?;
+            work(Prepared {
+                before: before.with_globals(memories_before),
+                after: after.with_globals(memories_after),
+                skipped_global,
+                is_declared_by_origin: std::ptr::eq(declaring.program, self.origin.program),
+                has_state: needed.iter().any(|(version, definitions)| {
+                    definitions
+                        .iter()
+                        .any(|&index| globals::is_variable(version.op(index)))
+                }),
+            })
+        })
+    }
+
+    /// A public global with its memory before and after, or the side that lacks it and why.
+    fn locate_global(
+        &self,
+        declaring: Version<'p>,
+        index: DefinitionIndex,
+        slices: &[Program; 2],
+    ) -> Result<(Global<'p>, [Buffer; 2]), (Option<Side>, Stop)> {
+        let global = Global::new(declaring.op(index), declaring.program.layout());
+        let global = global.map_err(|stop| (None, stop))?;
+        let memory = |side, version: Version<'_>, slice| {
+            let op = version
+                .counterpart(declaring, index)
+                .map(|found| version.op(found));
+            global
+                .memory_in(slice, op)
+                .map_err(|stop| (Some(side), stop))
+        };
+        let before = memory(Side::Before, self.before, &slices[0])?;
+        let after = memory(Side::After, self.after, &slices[1])?;
+        Ok((global, [before, after]))
+    }
+}
+
+impl Prepared<'_> {
+    fn known_run(&self, subject: &Subject<'_>) -> Option<KnownRun> {
+        let observation = subject.swap_known_run(None)?;
+        self.is_declared_by_origin.then(|| KnownRun {
+            symbol_names: subject.interface.symbol_names(),
+            observation,
+        })
+    }
+}
+
+fn require_same_bindings(before: Op<'_>, after: Op<'_>) -> Result<()> {
+    match (Program::bindings(before)?, Program::bindings(after)?) {
+        (Some(before), Some(after)) if before != after => Err(Stop::unsupported(
+            "comparing shaders that have different bindings",
+        )),
+        _ => Ok(()),
+    }
+}
