@@ -1,39 +1,77 @@
-//! Calling a function, and what comes of it.
+//! Setting up a call of a function.
 
 use std::fmt;
 
-use mliri_interp::{self as interp, BuiltIn, Ending, Launch, Machine, Options, Program, Stop};
-use mliri_ir::Type;
+use mliri_interp::invocation::{
+    Argument, Assigned, Invocation, Launcher, assign_bindings, default_of,
+};
+use mliri_interp::{BuiltIn, Launch, Options, Program, Stop};
+use mliri_ir::Op;
 
-use crate::conversion::{self, Maker, is_memref};
-use crate::{Error, Execution, Module, Value};
+use crate::canceller::Canceller;
+use crate::conversion::Maker;
+use crate::error::Error;
+use crate::module::Module;
+use crate::outcome::Outcome;
+use crate::run::{Form, Plan, Run};
+use crate::value::Value;
 
-/// The output of a run is kept in memory, up to this many bytes.
-const MAX_OUTPUT: usize = 1 << 28;
+impl Module {
+    /// Prepares a call of the function with this name, in any nested module. A shader is `main`.
+    pub fn call(&self, function: &str) -> Call<'_> {
+        Call {
+            module: self,
+            function: function.into(),
+            arguments: Vec::new(),
+            names: Vec::new(),
+            options: Options::default(),
+            kernel: KernelOptions::default(),
+            is_mosaic: false,
+            packs_results: false,
+            canceller: None,
+        }
+    }
+}
 
 /// A call that is being set up. Each run starts with fresh globals and memory.
 #[derive(Clone)]
 #[must_use]
 pub struct Call<'m> {
-    module: &'m Module,
+    pub(crate) module: &'m Module,
     function: String,
     arguments: Vec<Value>,
+    /// By argument, the name of the shader's binding that it is for.
+    names: Vec<Option<String>>,
     options: Options,
-    launch: Option<Launch>,
+    kernel: KernelOptions,
+    is_mosaic: bool,
+    packs_results: bool,
+    canceller: Option<Canceller>,
+}
+
+/// Any one of these makes the call a launch.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct KernelOptions {
+    grid: Option<[u32; 3]>,
+    block: Option<[u32; 3]>,
+    cluster: Option<[u32; 3]>,
+    shared_bytes: Option<u64>,
+}
+
+impl KernelOptions {
+    /// What is not given is 1, or a grid of one cluster.
+    fn launch(self) -> Option<Launch> {
+        let cluster = self.cluster.unwrap_or([1; 3]);
+        let launch = Launch::new(self.grid.unwrap_or(cluster), self.block.unwrap_or([1; 3]))
+            .with_cluster(cluster)
+            .with_shared_bytes(self.shared_bytes.unwrap_or(0));
+        (self != Self::default()).then_some(launch)
+    }
 }
 
 impl<'m> Call<'m> {
-    pub(crate) fn new(module: &'m Module, function: &str) -> Self {
-        Self {
-            module,
-            function: function.into(),
-            arguments: Vec::new(),
-            options: Options::default(),
-            launch: None,
-        }
-    }
-
-    /// Adds the next argument. A memref takes a [`Value::Tensor`], and a pointer [`Value::Bytes`].
+    /// Adds the next argument. A memref takes a [`Value::Tensor`], a pointer [`Value::Bytes`], and
+    /// either a [`Value::Array`].
     pub fn arg(self, value: impl Into<Value>) -> Self {
         self.args([value])
     }
@@ -41,6 +79,15 @@ impl<'m> Call<'m> {
     /// Adds several arguments.
     pub fn args(mut self, values: impl IntoIterator<Item: Into<Value>>) -> Self {
         self.arguments.extend(values.into_iter().map(Into::into));
+        self.names.resize(self.arguments.len(), None);
+        self
+    }
+
+    /// Adds the argument for a shader's binding, such as `u0` or `u0.counter`. Bindings come in any
+    /// order, and may be left out. [`Outcome::buffer`] counts them in the order in which they came.
+    pub fn binding(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.arguments.push(value.into());
+        self.names.push(Some(name.into()));
         self
     }
 
@@ -63,9 +110,55 @@ impl<'m> Call<'m> {
         self
     }
 
-    /// Launches the function as a kernel, on `grid` blocks of `block` threads.
+    /// The same for the depth of calls. The default is 1,000,000.
+    pub fn max_depth(mut self, calls: usize) -> Self {
+        self.options.max_depth = calls;
+        self
+    }
+
+    /// Makes each of [`Outcome::warnings`] undefined behaviour, such as printing poison.
+    pub fn strict(mut self) -> Self {
+        self.options.strict = true;
+        self
+    }
+
+    /// Lets `canceller` end the run.
+    pub fn cancel_with(mut self, canceller: &Canceller) -> Self {
+        self.options.cancel = Some(canceller.flag());
+        self.canceller = Some(canceller.clone());
+        self
+    }
+
+    /// Gives each result that has elements as a [`Value::Array`], which has no limit on its size.
+    pub fn packed_results(mut self) -> Self {
+        self.packs_results = true;
+        self
+    }
+
+    /// Launches the function as a kernel, on `grid` blocks of `block` threads. A shader takes
+    /// `grid` groups, and has its own number of threads.
     pub fn launch(mut self, grid: [u32; 3], block: [u32; 3]) -> Self {
-        self.launch = Some(Launch::new(grid, block));
+        self.kernel.grid = Some(grid);
+        self.kernel.block = Some(block);
+        self
+    }
+
+    /// The blocks in a cluster of the launch.
+    pub fn cluster(mut self, blocks: [u32; 3]) -> Self {
+        self.kernel.cluster = Some(blocks);
+        self
+    }
+
+    /// The dynamic shared memory of each block of the launch.
+    pub fn shared_bytes(mut self, bytes: u64) -> Self {
+        self.kernel.shared_bytes = Some(bytes);
+        self
+    }
+
+    /// Calls the function as JAX calls a Mosaic GPU module, which makes its own launch. Each
+    /// argument is a buffer, inputs first.
+    pub fn mosaic(mut self) -> Self {
+        self.is_mosaic = true;
         self
     }
 
@@ -77,56 +170,65 @@ impl<'m> Call<'m> {
         self.begin(&self.module.program)?.finish()
     }
 
-    /// Stops before the first op, to be stepped through.
-    ///
-    /// # Errors
-    /// If the arguments do not fit.
-    pub fn start(&self) -> Result<Execution<'m>, Error> {
-        self.begin(self.module.stepped()?).map(Execution::new)
-    }
-
-    fn begin(&self, program: &'m Program) -> Result<Run<'m>, Error> {
+    /// `program` is the module on either tier.
+    pub(crate) fn begin(&self, program: &'m Program) -> Result<Run<'m>, Error> {
         let module = self.module;
-        let mut machine = Machine::new(program, self.options);
         let function = program
             .entry(Some(&self.function))
             .map_err(|stop| module.error(stop))?;
-        let (parameters, results) = Program::signature(function)
-            .map(|own| (own.parameters, own.results))
-            .unwrap_or_default();
-        let refuse = |stop: Stop| module.error(stop.at(function.id()));
-        if parameters.len() != self.arguments.len() {
-            let name = &self.function;
-            let needed = parameters.len();
-            let given = self.arguments.len();
-            return Err(refuse(Stop::invalid(format!(
-                "@{name} has {needed} parameter(s), but got {given} argument(s)"
-            ))));
+        self.plan(program, function)
+            .and_then(|plan| Run::start(module, program, self.options, plan))
+            .map_err(|stop| module.error(stop.at(function.id())))
+    }
+
+    fn launcher(&self) -> Result<Launcher, Stop> {
+        match (self.is_mosaic, self.kernel.launch()) {
+            (true, Some(_)) => Err(Stop::invalid("a Mosaic GPU module makes its own launch")),
+            (true, None) => Ok(Launcher::Mosaic),
+            (false, Some(launch)) => Ok(Launcher::Kernel(launch)),
+            (false, None) => Ok(Launcher::Call),
         }
-        let maker = Maker::of_arguments(program.layout());
-        let mut values = Vec::new();
-        let mut buffers = Vec::new();
-        for (argument, ty) in self.arguments.iter().zip(parameters) {
-            let value = maker.make(argument, &ty, &mut machine).map_err(refuse)?;
-            buffers.push(match argument {
-                Value::Bytes(bytes) => Some(Buffer::Bytes(
-                    value.pointer().map_err(refuse)?,
-                    bytes.len() as i64,
-                )),
-                _ => is_memref(&ty).then(|| Buffer::MemRef(value.clone(), ty)),
-            });
-            values.push(value);
+    }
+
+    /// What each parameter gets, in order.
+    fn assign(&self, function: Op<'_>) -> Result<Vec<Assigned>, Stop> {
+        let names: Vec<_> = self.names.iter().map(Option::as_deref).collect();
+        match assign_bindings(function, &names)? {
+            Some(assigned) => Ok(assigned),
+            None if names.iter().any(Option::is_some) => {
+                Err(Stop::invalid("only a shader has bindings"))
+            }
+            None => Ok((0..names.len()).map(Assigned::Given).collect()),
         }
-        match self.launch {
-            Some(launch) => machine.start_kernel(function, values, launch),
-            None => machine.start(function, values),
+    }
+
+    fn plan(&self, program: &Program, function: Op<'_>) -> Result<Plan, Stop> {
+        let assigned = self.assign(function)?;
+        let launcher = self.launcher()?;
+        let types = launcher.parameters(function, assigned.len())?;
+        let maker = Maker::of_arguments(program);
+        let mut invocation = Invocation::new(function, launcher);
+        let mut buffers = vec![None; self.arguments.len()];
+        for (assigned, ty) in assigned.into_iter().zip(&types) {
+            match assigned {
+                Assigned::Given(position) => {
+                    let value = &self.arguments[position];
+                    let buffer = maker.pass(value, ty, &mut invocation)?;
+                    buffers[position] = buffer.map(|buffer| (buffer, Form::of(value)));
+                }
+                Assigned::Default(binding) => {
+                    invocation.add_argument(Argument::Value(default_of(&binding)))
+                }
+            }
         }
-        Ok(Run {
-            module,
-            machine,
-            results,
+        Ok(Plan {
+            invocation,
             buffers,
-            outcome: Outcome::empty(),
+            result_types: Program::signature(function)
+                .map(|signature| signature.results)
+                .unwrap_or_default(),
+            packs_results: self.packs_results,
+            _canceller: self.canceller.clone(),
         })
     }
 }
@@ -137,189 +239,5 @@ impl fmt::Debug for Call<'_> {
             .field("function", &self.function)
             .field("arguments", &self.arguments)
             .finish_non_exhaustive()
-    }
-}
-
-#[derive(Clone)]
-enum Buffer {
-    MemRef(interp::Value, Type),
-    Bytes(interp::Pointer, i64),
-}
-
-impl Buffer {
-    fn contents(&self, machine: &mut Machine<'_>) -> interp::Result<Value> {
-        match self {
-            Self::MemRef(memref, ty) => conversion::read(memref, ty, machine),
-            Self::Bytes(start, size) => {
-                match machine.memory().read_bytes(*start, *size as u64, "a byte") {
-                    Ok(bytes) => Ok(Value::Bytes(bytes.into())),
-                    Err(_) => {
-                        let byte = Type::integer(8);
-                        let layout = machine.program().layout();
-                        let load = |offset| {
-                            conversion::outward(
-                                &machine
-                                    .memory()
-                                    .load(start.offset(offset), &byte, 1, layout)?,
-                                &byte,
-                            )
-                        };
-                        (0..*size)
-                            .map(load)
-                            .collect::<interp::Result<Vec<_>>>()
-                            .map(Value::from)
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// A machine that is under way, and what is needed to read its outcome.
-#[derive(Clone)]
-pub(crate) struct Run<'m> {
-    pub module: &'m Module,
-    pub machine: Machine<'m>,
-    results: Vec<Type>,
-    buffers: Vec<Option<Buffer>>,
-    outcome: Outcome,
-}
-
-impl Run<'_> {
-    pub fn collect_output(&mut self) -> Result<(), Error> {
-        let mut output = self.machine.take_output();
-        let own = &mut self.outcome;
-        own.stdout.append(&mut output.stdout);
-        own.stderr.append(&mut output.stderr);
-        own.warnings.extend(
-            output
-                .warnings
-                .into_iter()
-                .map(|warning| self.module.error(warning)),
-        );
-        if own.stdout.len() + own.stderr.len() > MAX_OUTPUT {
-            return Err(self.module.error(Stop::limit(format!(
-                "the run printed more than {MAX_OUTPUT} bytes"
-            ))));
-        }
-        Ok(())
-    }
-
-    pub fn finish(mut self) -> Result<Outcome, Error> {
-        let ending = loop {
-            let state = self.machine.run(u64::MAX);
-            self.collect_output()?;
-            if let Some(ending) = state.map_err(|stop| self.module.error(stop))? {
-                break ending;
-            }
-        };
-        let Self {
-            module,
-            mut machine,
-            results,
-            buffers,
-            mut outcome,
-        } = self;
-        outcome.steps = machine.steps();
-        let read = machine.inspect(|machine| {
-            match ending {
-                Ending::Returned(values) => {
-                    let values = values
-                        .iter()
-                        .zip(&results)
-                        .map(|(value, ty)| conversion::read(value, ty, machine));
-                    outcome.results = values.collect::<interp::Result<_>>()?;
-                }
-                Ending::Exited(status) => outcome.exit_status = Some(status),
-                _ => return Err(Stop::unsupported("this way of ending")),
-            }
-            buffers
-                .iter()
-                .map(|buffer| buffer.as_ref().map(|own| own.contents(machine)).transpose())
-                .collect()
-        });
-        outcome.buffers = read.map_err(|stop| module.error(stop))?;
-        Ok(outcome)
-    }
-}
-
-/// What a run that ended well has left.
-///
-/// ```
-/// use mliri::{Module, Value};
-///
-/// let module = Module::parse(
-///     "func.func @fill(%x: i32, %out: memref<?xi32>) {
-///        linalg.fill ins(%x : i32) outs(%out : memref<?xi32>)
-///        vector.print %x : i32
-///        return
-///      }",
-/// )?;
-/// let outcome = module.call("fill").arg(7).arg([0, 0, 0]).run()?;
-/// assert_eq!(outcome.buffer(1), Some(&Value::from([7, 7, 7])));
-/// assert_eq!(outcome.stdout(), b"7\n");
-/// # Ok::<(), mliri::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    results: Vec<Value>,
-    buffers: Vec<Option<Value>>,
-    exit_status: Option<i32>,
-    stdout: Vec<u8>,
-    stderr: Vec<u8>,
-    warnings: Vec<Error>,
-    steps: u64,
-}
-
-impl Outcome {
-    fn empty() -> Self {
-        let results = Vec::new();
-        let buffers = Vec::new();
-        let warnings = Vec::new();
-        Self {
-            results,
-            buffers,
-            exit_status: None,
-            stdout: Vec::new(),
-            stderr: Vec::new(),
-            warnings,
-            steps: 0,
-        }
-    }
-
-    /// What the function returned. A memref gives its elements.
-    pub fn results(&self) -> &[Value] {
-        &self.results
-    }
-
-    /// What the memref or the [`Value::Bytes`] that was this argument holds now. Bytes of which
-    /// some are poison or undef come as a tensor of `i8`.
-    pub fn buffer(&self, argument: usize) -> Option<&Value> {
-        self.buffers.get(argument)?.as_ref()
-    }
-
-    /// Present if the program called `exit`, and then there are no results.
-    pub fn exit_status(&self) -> Option<i32> {
-        self.exit_status
-    }
-
-    /// What the program printed on standard output.
-    pub fn stdout(&self) -> &[u8] {
-        &self.stdout
-    }
-
-    /// What the program printed on standard error.
-    pub fn stderr(&self) -> &[u8] {
-        &self.stderr
-    }
-
-    /// What was suspect without being undefined, such as printing poison.
-    pub fn warnings(&self) -> &[Error] {
-        &self.warnings
-    }
-
-    /// How many ops ran.
-    pub fn steps(&self) -> u64 {
-        self.steps
     }
 }

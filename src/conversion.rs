@@ -3,12 +3,13 @@
 
 use mliri_interp::MemRefs;
 use mliri_interp::invocation::types::{admits_shape, field_types};
-use mliri_interp::{self as interp, Fill, Machine, NO_OP, Result, Stop};
-use mliri_ir::{DataLayout, IntegerSign, Type, TypeKind};
+use mliri_interp::invocation::{Argument, Buffer, BufferId, Invocation, Region};
+use mliri_interp::{self as interp, Fill, Machine, NO_OP, Program, Result, Stop};
+use mliri_ir::{IntegerSign, Type, TypeKind};
 use mliri_semantics::{Cause, Number, Poison, float};
 use num_bigint::BigInt;
 
-use crate::{Pointer, Tensor, Value};
+use crate::value::{Pointer, Tensor, Value};
 
 const MAX_ELEMENTS: usize = 1 << 24;
 const MAX_NESTING: u32 = 64;
@@ -40,46 +41,10 @@ pub(crate) fn read(value: &interp::Value, ty: &Type, machine: &mut Machine<'_>) 
 pub(crate) fn outward(value: &interp::Value, ty: &Type) -> Result<Value> {
     check_nesting(ty)?;
     let unsupported = || Stop::unsupported(format!("this value of type {ty} as a Rust value"));
-    let flaw = |poison: Option<Poison>| {
-        if poison.is_some() {
-            Value::Poison
-        } else {
-            Value::Undef
-        }
-    };
-    let pointer = |own: interp::Pointer| {
-        if own.is_defined() {
-            Value::Pointer(Pointer(own))
-        } else {
-            flaw(own.as_poison())
-        }
-    };
     Ok(match value {
-        interp::Value::Number(number) if !number.is_defined() => flaw(number.as_poison()),
-        interp::Value::Number(number) => match ty.kind() {
-            TypeKind::Float(format) if format.width() <= 64 => {
-                Value::Float(float::to_f64(*format, number).ok_or_else(unsupported)?)
-            }
-            TypeKind::Float(_) => return Err(unsupported()),
-            _ if number.width() == 1 => Value::Bool(number.to_bool() == Some(true)),
-            TypeKind::Integer {
-                sign: IntegerSign::Unsigned,
-                ..
-            } => Value::Int(
-                number
-                    .to_u128()
-                    .and_then(|own| own.try_into().ok())
-                    .ok_or_else(unsupported)?,
-            ),
-            _ => Value::Int(
-                number
-                    .to_bigint()
-                    .and_then(|own| own.try_into().ok())
-                    .ok_or_else(unsupported)?,
-            ),
-        },
-        interp::Value::Pointer(own) => pointer(*own),
-        interp::Value::MemRef(memref) => pointer(memref.base),
+        interp::Value::Number(number) => outward_number(number, ty).ok_or_else(unsupported)?,
+        interp::Value::Pointer(pointer) => outward_pointer(*pointer),
+        interp::Value::MemRef(memref) => outward_pointer(memref.base),
         interp::Value::Fields(fields) => {
             let parts = fields.iter().zip(field_types(ty).ok_or_else(unsupported)?);
             Value::Fields(
@@ -108,17 +73,50 @@ pub(crate) fn outward(value: &interp::Value, ty: &Type) -> Result<Value> {
     })
 }
 
+/// `None` if no [`Value`] holds the number exactly.
+fn outward_number(number: &Number, ty: &Type) -> Option<Value> {
+    Some(match ty.kind() {
+        _ if !number.is_defined() => undefined(number.as_poison()),
+        TypeKind::Float(format) if format.width() <= 64 => {
+            Value::Float(float::to_f64(*format, number)?)
+        }
+        TypeKind::Float(_) => return None,
+        _ if number.width() == 1 => Value::Bool(number.to_bool()?),
+        TypeKind::Integer {
+            sign: IntegerSign::Unsigned,
+            ..
+        } => Value::Int(number.to_u128()?.try_into().ok()?),
+        _ => Value::Int(number.to_bigint()?.try_into().ok()?),
+    })
+}
+
+fn outward_pointer(pointer: interp::Pointer) -> Value {
+    if pointer.is_defined() {
+        Value::Pointer(Pointer(pointer))
+    } else {
+        undefined(pointer.as_poison())
+    }
+}
+
+fn undefined(poison: Option<Poison>) -> Value {
+    if poison.is_some() {
+        Value::Poison
+    } else {
+        Value::Undef
+    }
+}
+
 /// Makes the machine's values. Their poison is blamed on `poison`.
 #[derive(Clone, Copy)]
 pub(crate) struct Maker<'p> {
-    layout: &'p DataLayout,
+    program: &'p Program,
     poison: Poison,
 }
 
 impl<'p> Maker<'p> {
-    pub fn of_arguments(layout: &'p DataLayout) -> Self {
+    pub fn of_arguments(program: &'p Program) -> Self {
         Self {
-            layout,
+            program,
             poison: Poison {
                 cause: Cause::Argument,
                 op: NO_OP,
@@ -126,9 +124,9 @@ impl<'p> Maker<'p> {
         }
     }
 
-    pub fn of_results(layout: &'p DataLayout, op: mliri_ir::OpId) -> Self {
+    pub fn of_results(program: &'p Program, op: mliri_ir::OpId) -> Self {
         Self {
-            layout,
+            program,
             poison: Poison {
                 cause: Cause::Supplied,
                 op: op.0,
@@ -136,7 +134,37 @@ impl<'p> Maker<'p> {
         }
     }
 
-    /// A memref, and the buffer behind a pointer, are allocated.
+    /// Adds an argument to an invocation. Gives its buffer, if it has one.
+    pub fn pass(
+        self,
+        value: &Value,
+        ty: &Type,
+        invocation: &mut Invocation,
+    ) -> Result<Option<BufferId>> {
+        let buffer = match value {
+            Value::Bytes(bytes) if ty.is_address() => Buffer::of_bytes(bytes.clone()),
+            Value::Array(array) if ty.is_address() || is_memref(ty) => {
+                Buffer::of_array(array.defined()?.clone(), ty, self.program.layout())?
+            }
+            Value::Tensor(_) if is_memref(ty) => {
+                Buffer::Elements(self.plain(value, ty)?, ty.clone())
+            }
+            _ => {
+                invocation.add_argument(Argument::Value(self.plain(value, ty)?));
+                return Ok(None);
+            }
+        };
+        let buffer = invocation.add_buffer(buffer);
+        let region = Region::whole(buffer);
+        invocation.add_argument(if is_memref(ty) {
+            Argument::MemRef(region, ty.clone())
+        } else {
+            Argument::Pointer(region)
+        });
+        Ok(Some(buffer))
+    }
+
+    /// A result of a supplied op. A memref, and the buffer behind a pointer, are allocated.
     pub fn make(
         self,
         value: &Value,
@@ -145,7 +173,10 @@ impl<'p> Maker<'p> {
     ) -> Result<interp::Value> {
         match value {
             Value::Bytes(bytes) if ty.is_pointer() => Ok(machine.buffer(bytes)?.into()),
-            Value::Tensor(_) if is_memref(ty) => {
+            Value::Array(array) if ty.is_pointer() => {
+                Ok(machine.buffer(&array.defined()?.data)?.into())
+            }
+            Value::Tensor(_) | Value::Array(_) if is_memref(ty) => {
                 machine.memref_argument(self.plain(value, ty)?.tensor()?, ty)
             }
             _ => self.plain(value, ty),
@@ -163,8 +194,10 @@ impl<'p> Maker<'p> {
         };
         let integer_width = ty.bit_width().filter(|_| ty.float_format().is_none());
         match (value, value.as_int()) {
-            (Value::Poison, _) => interp::Value::filled(ty, Fill::Poison(self.poison), self.layout),
-            (Value::Undef, _) => interp::Value::filled(ty, Fill::Undef, self.layout),
+            (Value::Poison, _) => {
+                interp::Value::filled(ty, Fill::Poison(self.poison), self.program.layout())
+            }
+            (Value::Undef, _) => interp::Value::filled(ty, Fill::Undef, self.program.layout()),
             (_, Some(integer)) => {
                 let needed = if integer < 0 {
                     129 - integer.leading_ones()
@@ -180,6 +213,7 @@ impl<'p> Maker<'p> {
                 Ok(float::from_f64(ty.float_format().ok_or_else(misfit)?, *real).into())
             }
             (Value::Pointer(pointer), _) if ty.is_pointer() => Ok(pointer.0.into()),
+            (Value::Array(array), _) => array.defined()?.to_value(ty, self.program),
             (Value::Fields(fields), _) => {
                 let types = field_types(ty)
                     .filter(|types| types.len() == fields.len())
@@ -193,7 +227,9 @@ impl<'p> Maker<'p> {
             (Value::Tensor(Tensor { shape, elements }), _) => {
                 let element = ty
                     .element()
-                    .filter(|element| !is_memref(element) && admits_shape(ty, shape, self.layout))
+                    .filter(|element| {
+                        !is_memref(element) && admits_shape(ty, shape, self.program.layout())
+                    })
                     .ok_or_else(misfit)?;
                 Ok(
                     interp::Tensor::from_fn(shape, |index| self.plain(&elements[index], element))?

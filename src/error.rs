@@ -1,7 +1,9 @@
 //! Every way in which parsing or running fails.
 
 use std::fmt;
+use std::sync::Arc;
 
+use mliri_diagnostics::{Diagnostic, SourceFile, opening_words};
 use mliri_interp::{Reason, Stop, Ub};
 
 /// What kind of failure an [`Error`] is.
@@ -18,14 +20,24 @@ pub enum ErrorKind {
     Limit,
     /// A defined abort, such as a failed assertion.
     Trap,
+    /// A [`Canceller`](crate::Canceller) ended the run.
+    Cancelled,
 }
 
 /// A failure, with its place and history. `Display` shows all of it.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Error {
     stop: Stop,
     line: Option<u32>,
     notes: Vec<String>,
+    source: Option<Source>,
+}
+
+/// What [`Error::render`] takes its excerpts from.
+#[derive(Clone)]
+enum Source {
+    Module(Arc<mliri_ir::Module>),
+    Unparsed(Arc<mliri_ir::Error>),
 }
 
 impl Error {
@@ -54,6 +66,7 @@ impl Error {
             stop,
             line: None,
             notes: Vec::new(),
+            source: None,
         }
     }
 
@@ -67,6 +80,15 @@ impl Error {
             line: stop.op().map(line),
             notes: stop.notes().iter().map(note).collect(),
             stop,
+            source: None,
+        }
+    }
+
+    /// As [`Self::placed`], for an error that may outlive the run and still be rendered.
+    pub(crate) fn with_source(stop: Stop, module: &Arc<mliri_ir::Module>) -> Self {
+        Self {
+            source: Some(Source::Module(Arc::clone(module))),
+            ..Self::placed(stop, module)
         }
     }
 
@@ -78,7 +100,9 @@ impl Error {
         };
         Self {
             line: error.position.map(|position| position.line),
-            ..Self::unplaced(Stop::new(reason, error.message))
+            stop: Stop::new(reason, &error.message),
+            notes: Vec::new(),
+            source: Some(Source::Unparsed(Arc::new(error))),
         }
     }
 
@@ -98,6 +122,7 @@ impl Error {
             Reason::Trap => ErrorKind::Trap,
             Reason::Limit => ErrorKind::Limit,
             Reason::Invalid => ErrorKind::Invalid,
+            Reason::Cancelled => ErrorKind::Cancelled,
             _ => ErrorKind::Unsupported,
         }
     }
@@ -121,7 +146,28 @@ impl Error {
     pub fn line(&self) -> Option<u32> {
         self.line
     }
+
+    /// The report as the command prints it, without colours: the offending line, the history of the
+    /// fault and the call stack. `file` is what it calls the module's text.
+    pub fn render(&self, file: &str) -> String {
+        let diagnostic = match &self.source {
+            Some(Source::Module(module)) => {
+                SourceFile { name: file, module }.diagnostic(&self.stop)
+            }
+            Some(Source::Unparsed(error)) => Diagnostic::of_parser(file, error),
+            None => Diagnostic::new(self.to_string()),
+        };
+        diagnostic.plain_error(opening_words(self.stop.reason()))
+    }
 }
+
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.stop == other.stop && self.line == other.line && self.notes == other.notes
+    }
+}
+
+impl Eq for Error {}
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

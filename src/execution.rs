@@ -4,8 +4,26 @@ use std::fmt;
 
 use mliri_interp::{self as interp, Action, values_in_scope};
 
-use crate::call::Run;
-use crate::{Error, Op, Outcome, Value, conversion};
+use crate::call::Call;
+use crate::conversion;
+use crate::error::Error;
+use crate::module::Op;
+use crate::outcome::Outcome;
+use crate::run::Run;
+use crate::value::Value;
+
+impl<'m> Call<'m> {
+    /// Stops before the first op, to be stepped through.
+    ///
+    /// # Errors
+    /// If the arguments do not fit.
+    pub fn start(&self) -> Result<Execution<'m>, Error> {
+        let program = self.module.stepped()?;
+        let mut run = self.begin(program)?;
+        mliri_ir::with_stack_for(program.module().depth(), || run.machine.settle());
+        Ok(Execution(run))
+    }
+}
 
 /// A run that is paused between two ops. A clone goes on by itself, so one that is kept is a way
 /// back.
@@ -33,13 +51,6 @@ use crate::{Error, Op, Outcome, Value, conversion};
 pub struct Execution<'m>(Run<'m>);
 
 impl<'m> Execution<'m> {
-    pub(crate) fn new(mut run: Run<'m>) -> Self {
-        mliri_ir::with_stack_for(run.machine.program().module().depth(), || {
-            run.machine.settle()
-        });
-        Self(run)
-    }
-
     /// Runs one op, of whichever thread is next. `None` once the program has ended.
     ///
     /// # Errors
@@ -50,7 +61,7 @@ impl<'m> Execution<'m> {
         let ir = machine.program().module();
         let event = mliri_ir::with_stack_for(ir.depth(), || machine.step_observed());
         machine.outcome().map_err(|stop| module.error(stop))?;
-        self.0.collect_output()?;
+        self.0.collect_output().map_err(|stop| module.error(stop))?;
         Ok(event.map(|event| Event {
             op: ir.op(event.op),
             event,
@@ -98,7 +109,7 @@ impl<'m> Execution<'m> {
     /// Runs the rest, unobserved.
     ///
     /// # Errors
-    /// As [`Call::run`](crate::Call::run).
+    /// As [`Call::run`].
     pub fn finish(self) -> Result<Outcome, Error> {
         self.0.finish()
     }
@@ -164,7 +175,7 @@ impl<'m> Event<'m> {
         self.event
             .defined
             .iter()
-            .map(|own| self.pair(self.op.module().value(own.value), &own.content))
+            .map(|defined| self.pair(self.op.module().value(defined.value), &defined.content))
             .collect()
     }
 

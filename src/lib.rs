@@ -21,6 +21,9 @@
 //! | --- | --- |
 //! | parse | [`Module::parse`] |
 //! | call a function or launch a kernel | [`Module::call`], with [`Value`]s |
+//! | pass or get many numbers | [`Array`] |
+//! | end a run from another thread | [`Canceller`] |
+//! | show a fault as the command does | [`Error::render`] |
 //! | step, and observe each op | [`Call::start`], which gives an [`Execution`] and its [`Event`]s |
 //! | supply an external function | [`Loader::function`] |
 //! | give an op of your dialect a meaning | [`Loader::op`] |
@@ -38,21 +41,28 @@
     clippy::missing_errors_doc
 )]
 
+mod array;
 mod call;
+mod canceller;
 mod conversion;
 mod error;
 mod execution;
 mod loader;
 mod module;
+mod outcome;
 mod refinement;
+mod run;
 #[cfg(feature = "proptest")]
 pub mod strategy;
 mod value;
 
-pub use call::{Call, Outcome};
+pub use array::{Array, Element};
+pub use call::Call;
+pub use canceller::Canceller;
 pub use error::{Error, ErrorKind};
 pub use execution::{Access, AccessKind, Event, Execution};
 pub use loader::{Context, Loader};
 pub use module::{Module, Op, Type};
+pub use outcome::Outcome;
 pub use refinement::{Counterexample, Refinement, Verdict};
 pub use value::{Pointer, Tensor, Value};

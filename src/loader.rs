@@ -9,7 +9,20 @@ use mliri_interp::{
 use mliri_ir::{Attr, ParseOptions, Type};
 
 use crate::conversion::{self, Maker, is_memref};
-use crate::{Error, Module, Op, Pointer, Value};
+use crate::error::Error;
+use crate::module::{Module, Op};
+use crate::value::{Pointer, Value};
+
+impl Module {
+    /// Reads MLIR text, in custom or generic form. [`Loader`] has the options.
+    ///
+    /// # Errors
+    /// If the text does not parse or verify. An op that cannot run is an error only when it is
+    /// reached.
+    pub fn parse(text: impl Into<String>) -> Result<Self, Error> {
+        Loader::new().parse(text)
+    }
+}
 
 /// The options of [`Module::parse`].
 ///
@@ -64,7 +77,8 @@ impl Loader {
         body: impl Fn(&mut Context<'_, '_>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
     ) -> Self {
         let types = |declaration: mliri_ir::Op<'_>| {
-            Program::signature(declaration).map(|own| (own.parameters, own.results))
+            Program::signature(declaration)
+                .map(|signature| (signature.parameters, signature.results))
         };
         self.extensions
             .functions
@@ -98,8 +112,8 @@ impl Loader {
     ) -> Self {
         let types = |op: mliri_ir::Op<'_>| {
             Some((
-                op.operands().map(|own| own.ty().clone()).collect(),
-                op.results().map(|own| own.ty().clone()).collect(),
+                op.operands().map(|operand| operand.ty().clone()).collect(),
+                op.results().map(|result| result.ty().clone()).collect(),
             ))
         };
         self.extensions
@@ -170,7 +184,7 @@ fn meaning(
                 "the supplied `{name}` gave {given} result(s), and has {needed}"
             )));
         }
-        let maker = Maker::of_results(machine.program().layout(), op.id());
+        let maker = Maker::of_results(machine.program(), op.id());
         results
             .iter()
             .zip(&result_types)
@@ -224,9 +238,10 @@ impl<'m> Context<'_, 'm> {
     /// # Errors
     /// If there is no such operand, or it has no [`Value`].
     pub fn operand(&mut self, index: usize) -> Result<Value, Error> {
-        self.attempt(|own| {
-            own.typed(index)
-                .and_then(|(value, ty)| conversion::read(&value, &ty, own.machine))
+        self.attempt(|context| {
+            context
+                .typed(index)
+                .and_then(|(value, ty)| conversion::read(&value, &ty, context.machine))
         })
     }
 
@@ -236,8 +251,9 @@ impl<'m> Context<'_, 'm> {
         what: &str,
         pick: fn(&Value) -> Option<T>,
     ) -> Result<T, Error> {
-        self.attempt(|own| {
-            own.typed(index)?
+        self.attempt(|context| {
+            context
+                .typed(index)?
                 .0
                 .require_defined(&format!("operand {index}"))
         })?;
@@ -301,13 +317,14 @@ impl<'m> Context<'_, 'm> {
     /// # Errors
     /// If the elements do not fit the memref, or the write is undefined.
     pub fn store(&mut self, index: usize, elements: impl Into<Value>) -> Result<(), Error> {
-        self.attempt(|own| {
-            let (memref, ty) = own.typed(index)?;
-            let elements = Maker::of_results(own.machine.program().layout(), own.op.id())
+        self.attempt(|context| {
+            let (memref, ty) = context.typed(index)?;
+            let elements = Maker::of_results(context.machine.program(), context.op.id())
                 .plain(&elements.into(), &ty)?;
             let has_shape = |sizes: &[usize]| {
-                memref.memref().is_ok_and(|own| {
-                    own.sizes
+                memref.memref().is_ok_and(|memref| {
+                    memref
+                        .sizes
                         .iter()
                         .map(|&size| size as usize)
                         .eq(sizes.iter().copied())
@@ -318,7 +335,8 @@ impl<'m> Context<'_, 'm> {
                     "operand {index} is no memref with the shape of these elements"
                 )));
             }
-            own.machine
+            context
+                .machine
                 .set_memref_elements(&memref, &ty, elements.tensor()?)
         })
     }
@@ -328,8 +346,9 @@ impl<'m> Context<'_, 'm> {
     /// # Errors
     /// If the read is undefined, or a byte is poison or undef.
     pub fn read(&mut self, pointer: Pointer, size: u64) -> Result<Vec<u8>, Error> {
-        self.attempt(|own| {
-            own.machine
+        self.attempt(|context| {
+            context
+                .machine
                 .memory()
                 .read_bytes(pointer.0, size, "a byte that is read")
                 .map(<[u8]>::to_vec)
@@ -341,7 +360,7 @@ impl<'m> Context<'_, 'm> {
     /// # Errors
     /// If the write is undefined.
     pub fn write(&mut self, pointer: Pointer, bytes: &[u8]) -> Result<(), Error> {
-        self.attempt(|own| own.machine.memory().write_bytes(pointer.0, bytes))
+        self.attempt(|context| context.machine.memory().write_bytes(pointer.0, bytes))
     }
 
     /// Adds to the program's standard output.

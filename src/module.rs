@@ -5,25 +5,17 @@ use std::sync::{Arc, OnceLock};
 
 use mliri_interp::{BuiltIn, Extensions, Program, Stop, Target, Tier};
 
-use crate::{Call, Error, Loader};
+use crate::error::Error;
 
 /// Verified MLIR that is ready to run. Many threads may call into it at once.
 pub struct Module {
     pub(crate) program: Program,
+    source: Arc<mliri_ir::Module>,
     /// On the reference tier, made when it is first stepped through.
     stepped: OnceLock<Result<Program, Stop>>,
 }
 
 impl Module {
-    /// Reads MLIR text, in custom or generic form. [`Loader`] has the options.
-    ///
-    /// # Errors
-    /// If the text does not parse or verify. An op that cannot run is an error only when it is
-    /// reached.
-    pub fn parse(text: impl Into<String>) -> Result<Self, Error> {
-        Loader::new().parse(text)
-    }
-
     pub(crate) fn load(
         source: mliri_ir::Module,
         target: Target,
@@ -31,9 +23,10 @@ impl Module {
     ) -> Result<Self, Error> {
         let source = Arc::new(source);
         let program = Program::extended(Arc::clone(&source), target, extensions);
-        let program = program.map_err(|stop| Error::placed(stop, &source))?;
+        let program = program.map_err(|stop| Error::with_source(stop, &source))?;
         Ok(Self {
             program,
+            source,
             stepped: OnceLock::new(),
         })
     }
@@ -46,12 +39,7 @@ impl Module {
     }
 
     pub(crate) fn error(&self, stop: Stop) -> Error {
-        Error::placed(stop, self.program.module())
-    }
-
-    /// Prepares a call of the function with this name, in any nested module.
-    pub fn call(&self, function: &str) -> Call<'_> {
-        Call::new(self, function)
+        Error::with_source(stop, &self.source)
     }
 
     /// The names of the functions that have a body.

@@ -5,7 +5,10 @@ use std::fmt;
 use mliri_conformance::{self as conformance, Argument, Mismatch, Settings, Side};
 use mliri_interp::{Launch, Options};
 
-use crate::{Error, Module, Value, conversion};
+use crate::conversion;
+use crate::error::Error;
+use crate::module::Module;
+use crate::value::Value;
 
 /// A check that the module after a transformation does nothing that the one before may not, as
 /// `mliri diff` makes it. It may miss a fault, but does not invent one.

@@ -10,7 +10,9 @@ use proptest::sample::select;
 use proptest::{collection, prop_oneof};
 
 use crate::conversion::check_nesting;
-use crate::{Error, Module, Tensor, Type, Value};
+use crate::error::Error;
+use crate::module::{Module, Type};
+use crate::value::{Tensor, Value};
 
 const MAX_ELEMENTS: usize = 1 << 20;
 

@@ -3,7 +3,8 @@
 
 use std::fmt;
 
-use crate::Error;
+use crate::array::{Array, check_fills};
+use crate::error::Error;
 
 /// An argument, an operand or a result.
 ///
@@ -44,6 +45,8 @@ pub enum Value {
     Pointer(Pointer),
     /// Given for a pointer: a new buffer with these bytes.
     Bytes(Vec<u8>),
+    /// Packed numbers, for a type with elements or for a pointer.
+    Array(Array),
 }
 
 /// An address with its provenance.
@@ -95,18 +98,9 @@ impl Tensor {
         shape: impl Into<Vec<usize>>,
         elements: impl IntoIterator<Item: Into<Value>>,
     ) -> Result<Self, Error> {
-        let (shape, elements): (Vec<_>, Vec<_>) =
-            (shape.into(), elements.into_iter().map(Into::into).collect());
-        if shape
-            .iter()
-            .fold(1usize, |count, &size| count.saturating_mul(size))
-            != elements.len()
-        {
-            return Err(Error::invalid(format!(
-                "{} elements do not fill the shape {shape:?}",
-                elements.len()
-            )));
-        }
+        let shape = shape.into();
+        let elements: Vec<Value> = elements.into_iter().map(Into::into).collect();
+        check_fills(&shape, elements.len())?;
         Ok(Self { shape, elements })
     }
 
@@ -149,6 +143,15 @@ impl Value {
         }
     }
 
+    /// The packed numbers, if this is an [`Array`].
+    pub fn as_array(&self) -> Option<&Array> {
+        if let Self::Array(array) = self {
+            Some(array)
+        } else {
+            None
+        }
+    }
+
     /// Whether this may stand where `original` stood: poison admits anything, and undef anything
     /// but poison.
     ///
@@ -159,20 +162,17 @@ impl Value {
     /// assert!(!Value::Poison.refines(&Value::Int(7)));
     /// ```
     pub fn refines(&self, original: &Self) -> bool {
-        let all = |own: &[Self], others: &[Self]| {
-            own.len() == others.len()
-                && own
-                    .iter()
-                    .zip(others)
-                    .all(|(own, other)| own.refines(other))
+        let all_refine = |new: &[Self], old: &[Self]| {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| new.refines(old))
         };
         match (self, original) {
             (_, Self::Poison) => true,
-            (own, Self::Undef) => !matches!(own, Self::Poison),
-            (Self::Tensor(own), Self::Tensor(other)) => {
-                own.shape == other.shape && all(&own.elements, &other.elements)
+            (new, Self::Undef) => !matches!(new, Self::Poison),
+            (Self::Tensor(new), Self::Tensor(old)) => {
+                new.shape == old.shape && all_refine(&new.elements, &old.elements)
             }
-            (Self::Fields(own), Self::Fields(other)) => all(own, other),
+            (Self::Fields(new), Self::Fields(old)) => all_refine(new, old),
+            (Self::Array(new), Self::Array(old)) => new.refines(old),
             _ => self == original,
         }
     }
@@ -191,6 +191,7 @@ impl PartialEq for Value {
             (Self::Fields(a), Self::Fields(b)) => a == b,
             (Self::Pointer(a), Self::Pointer(b)) => a == b,
             (Self::Bytes(a), Self::Bytes(b)) => a == b,
+            (Self::Array(a), Self::Array(b)) => a == b,
             _ => false,
         }
     }
@@ -211,6 +212,7 @@ conversions! {
     Int: i8, i16, i32, i64, i128, u8, u16, u32, u64;
     Float: f32, f64;
     Tensor: Tensor;
+    Array: Array;
     Pointer: Pointer;
 }
 

@@ -5,9 +5,9 @@
 mod arguments;
 mod commands;
 mod comparing;
+mod console;
 mod debugger;
 mod delivery;
-mod diagnostic;
 mod excerpt_of_change;
 mod explore;
 mod files;
@@ -30,6 +30,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{CommandFactory, FromArgMatches};
+use mliri_diagnostics as diagnostic;
 
 use crate::commands::CommandLine;
 use crate::delivery::Delivery;

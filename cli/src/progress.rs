@@ -1,112 +1,68 @@
-//! Running a machine in the user's sight: its output, a progress line and Ctrl-C.
+//! A line on a terminal's standard error that shows how long work is getting on.
 
-use std::io::IsTerminal;
+use std::fmt::Write;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use mliri_interp::invocation::Supervisor;
-use mliri_interp::{Ending, Machine, Output, Reason, Stop};
+use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
 use crate::diagnostic::printable;
-use crate::files::{self, Input};
-use crate::interrupt::{self, WindUp};
-use crate::observing::Observer;
-use crate::report::Report;
 
-/// Steps between looks at the clock and at Ctrl-C: a few milliseconds of scalar code.
-const SLICE: u64 = 1 << 18;
+/// Work that ends within this time shows no progress.
 const QUIET_START: Duration = Duration::from_secs(1);
-pub(crate) const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 
-/// Supervises a run for the user who waits for it.
-pub(crate) struct Console<'a, 'p> {
-    input: &'a Input,
-    observer: Option<&'a mut Observer<'p>>,
-    /// Warnings are printed as they come, and added here.
-    warnings: &'a mut Vec<Stop>,
-    line: ProgressLine,
-    wind_up: WindUp,
+/// A line that is drawn when its bar ticks, and erased when that is dropped.
+fn new_bar(started: Instant, status: Arc<Mutex<String>>) -> ProgressBar {
+    let write_line = move |_: &ProgressState, line: &mut dyn Write| {
+        let elapsed = started.elapsed();
+        if elapsed >= QUIET_START {
+            let status = status.lock().unwrap_or_else(PoisonError::into_inner);
+            let status = printable(&status).replace('\n', " ");
+            _ = write!(line, "running for {} s, {status}", elapsed.as_secs());
+        }
+    };
+    let style =
+        ProgressStyle::with_template("{line}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+    ProgressBar::no_length()
+        .with_style(style.with_key("line", write_line))
+        .with_finish(ProgressFinish::AndClear)
 }
 
-impl<'a, 'p> Console<'a, 'p> {
-    pub(crate) fn new(
-        input: &'a Input,
-        observer: Option<&'a mut Observer<'p>>,
-        warnings: &'a mut Vec<Stop>,
-    ) -> Self {
-        Self {
-            input,
-            observer,
-            warnings,
-            line: ProgressLine::new(),
-            wind_up: WindUp::promise(),
+/// Progress that draws itself, for work that is busy elsewhere or waits for a child process.
+pub(crate) struct Ticker {
+    bar: ProgressBar,
+    status: Arc<Mutex<String>>,
+}
+
+impl Ticker {
+    pub(crate) fn new(status: &str) -> Self {
+        let status = Arc::new(Mutex::new(status.to_owned()));
+        let bar = new_bar(Instant::now(), Arc::clone(&status));
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(REDRAW_INTERVAL);
         }
+        Self { bar, status }
+    }
+
+    /// A function that sets what the line says.
+    pub(crate) fn listener(&self) -> impl Fn(&str) + Send + Sync + 'static {
+        let status = Arc::clone(&self.status);
+        move |news| news.clone_into(&mut status.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Erases the line while `print` writes to the terminal.
+    pub(crate) fn make_way_for<T>(&self, print: impl FnOnce() -> T) -> T {
+        self.bar.suspend(print)
     }
 }
 
-impl<'p> Supervisor<'p> for Console<'_, 'p> {
-    type Error = Report;
-
-    fn advance(&mut self, machine: &mut Machine<'p>) -> Result<Option<Ending>, Report> {
-        let state = match &mut self.observer {
-            Some(observer) => {
-                observer.advance(machine)?;
-                machine.outcome()
-            }
-            None => machine.run(SLICE),
-        };
-        state.map_err(|stop| match stop.reason() {
-            Reason::Cancelled => interruption(machine, self.input),
-            _ => self.input.report(&stop),
-        })
-    }
-
-    fn receive(&mut self, output: Output) -> Result<(), Report> {
-        self.line.make_way(&output.stdout);
-        let printed = files::print(&output.stdout);
-        self.line.make_way(&output.stderr);
-        let printed = printed.and(files::print_news(&output.stderr));
-        for warning in output.warnings {
-            self.line.erase();
-            self.input.diagnostic(&warning).print_warning();
-            self.warnings.push(warning);
-        }
-        printed
-    }
-
-    fn pause(&mut self, machine: &mut Machine<'p>) -> Result<(), Report> {
-        if self.wind_up.is_due() {
-            return Err(interruption(machine, self.input));
-        }
-        // A trace shows the progress itself.
-        if self
-            .observer
-            .as_ref()
-            .is_some_and(|observer| observer.is_tracing())
-        {
-            return Ok(());
-        }
-        self.line.update(|| {
-            let op = machine.backtrace().next();
-            let place = op.map(|op| self.input.whereabouts(op)).unwrap_or_default();
-            format!("{:.1}M steps, in {place}", machine.steps() as f64 / 1e6)
-        });
-        Ok(())
-    }
-}
-
-fn interruption(machine: &Machine<'_>, input: &Input) -> Report {
-    let frames: Vec<_> = machine.backtrace().collect();
-    let place = input.remark(
-        &format!("interrupted after {} steps", machine.steps()),
-        frames.first().copied(),
-    );
-    interrupt::report(place.notes(input.call_stack(&frames)))
-}
-
+/// Progress that is drawn only when asked, since it shares the terminal with a program's output.
 pub(crate) struct ProgressLine {
     started: Instant,
     next_draw: Duration,
-    is_shown: bool,
+    status: Arc<Mutex<String>>,
+    shown: Option<ProgressBar>,
     /// The program has left the cursor inside a line, which drawing would overwrite.
     is_blocked: bool,
 }
@@ -116,51 +72,35 @@ impl ProgressLine {
         Self {
             started: Instant::now(),
             next_draw: QUIET_START,
-            is_shown: false,
+            status: Arc::default(),
+            shown: None,
             is_blocked: false,
         }
     }
 
+    /// Draws the line, if it is time to.
     pub(crate) fn update(&mut self, status: impl FnOnce() -> String) {
         let elapsed = self.started.elapsed();
         if elapsed < self.next_draw || self.is_blocked {
             return;
         }
         self.next_draw = elapsed + REDRAW_INTERVAL;
-        if std::io::stderr().is_terminal()
-            && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
-        {
-            let text = printable(&format!(
-                "running for {} s, {}",
-                elapsed.as_secs(),
-                status()
-            ));
-            // Wrapping is off meanwhile, so that the text stays on the one line that `erase`
-            // clears.
-            files::print_aside(format!(
-                "\r\x1b[K\x1b[?7l{}\x1b[?7h",
-                text.replace('\n', " ")
-            ));
-            self.is_shown = true;
-        }
+        *self.status.lock().unwrap_or_else(PoisonError::into_inner) = status();
+        let bar = self
+            .shown
+            .get_or_insert_with(|| new_bar(self.started, Arc::clone(&self.status)));
+        bar.tick();
     }
 
-    fn make_way(&mut self, output: &[u8]) {
+    /// Erases the line before the program's `output` is printed.
+    pub(crate) fn make_way(&mut self, output: &[u8]) {
         if let Some(&last) = output.last() {
             self.erase();
             self.is_blocked = last != b'\n';
         }
     }
 
-    fn erase(&mut self) {
-        if std::mem::take(&mut self.is_shown) {
-            files::print_aside("\r\x1b[K");
-        }
-    }
-}
-
-impl Drop for ProgressLine {
-    fn drop(&mut self) {
-        self.erase();
+    pub(crate) fn erase(&mut self) {
+        self.shown = None;
     }
 }

@@ -1,6 +1,7 @@
 //! Names, ops and values as the debugger, traces and the page show them.
 
-use mliri_interp::{Access, Machine, Pointer, Program, Register, Value};
+pub(crate) use mliri_diagnostics::function_name;
+use mliri_interp::{Access, Machine, Pointer, Register, Value};
 use mliri_ir::{Definition, Op, OpId, Type};
 
 use crate::results;
@@ -30,14 +31,6 @@ pub(crate) fn holder_of(value: mliri_ir::Value<'_>) -> Op<'_> {
         Definition::Argument { block, .. } => value.module().block(block).region().op(),
         Definition::Result { op, .. } => value.module().op(op),
     }
-}
-
-pub(crate) fn function_name(op: Op<'_>) -> &str {
-    let around = std::iter::successors(Some(op), |op| op.parent());
-    let mut names = around
-        .filter(|op| op.symbol_name().is_some() || op.name() == "dxsa.module")
-        .map(Program::name);
-    names.next().unwrap_or_default()
 }
 
 /// The op and all within it, in the order of the file.

@@ -1,36 +1,41 @@
 //! The whole text of reports, and the files that people really have.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
+use snapbox::{Data, assert_data_eq};
 
 use crate::{Folder, identity, in_project};
 
-/// Each `reports/NAME.mlir` must print `NAME.stderr`. `BLESS=1 cargo test` writes those anew.
+/// Each `reports/NAME.mlir` must print `NAME.stderr`, and every kind of undefined behaviour has
+/// such a pair. `SNAPSHOTS=overwrite cargo test` writes the reports anew.
 #[test]
 fn reports_match_their_snapshots() {
-    let paths = std::fs::read_dir(in_project("tests/cli/reports")).unwrap();
-    let programs: Vec<_> = paths
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.extension().unwrap() == "mlir")
-        .collect();
-    assert!(!programs.is_empty());
-    for program in programs {
+    let mut kinds = BTreeSet::new();
+    for entry in std::fs::read_dir(in_project("tests/cli/reports")).unwrap() {
+        let program = entry.unwrap().path();
+        if program.extension().unwrap() != "mlir" {
+            continue;
+        }
         let folder = Folder::with(std::fs::read(&program).unwrap());
-        let snapshot = program.with_extension("stderr");
         for tier in ["reference", "block"] {
-            let stderr = folder
-                .mliri(&format!("run a.mlir --max-depth 1000 --tier {tier}"))
-                .stderr;
-            if tier == "reference" && std::env::var_os("BLESS").is_some() {
-                std::fs::write(&snapshot, &stderr).unwrap();
-            }
-            let expected = std::fs::read_to_string(&snapshot).unwrap();
-            assert!(
-                stderr == expected,
-                "on the {tier} tier, {} printed\n{stderr}",
-                program.display()
-            );
+            let finished = folder.mliri(&format!("run a.mlir --max-depth 1000 --tier {tier}"));
+            let snapshot = Data::read_from(&program.with_extension("stderr"), None);
+            assert_data_eq!(finished.stderr, snapshot.raw());
+            kinds.extend(finished.report["kind"].as_str().map(str::to_owned));
         }
     }
+    assert_eq!(kinds, documented_kinds());
+}
+
+/// The kinds of undefined behaviour that the manual lists.
+fn documented_kinds() -> BTreeSet<String> {
+    let manual = include_str!("../../docs/cli.md");
+    let row = manual
+        .lines()
+        .find_map(|line| line.strip_prefix("| `kind` | for `ub`:"));
+    let quoted = row.unwrap().split('`').skip(1).step_by(2);
+    quoted.map(str::to_owned).collect()
 }
 
 #[test]

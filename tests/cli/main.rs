@@ -2,6 +2,7 @@
 
 mod arguments;
 mod buffers;
+mod calls;
 mod comparing;
 mod compressed;
 mod debugger;

@@ -1,7 +1,7 @@
 //! `mliri fuzz`.
 
 use std::collections::BTreeSet;
-use std::io::IsTerminal;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -92,11 +92,12 @@ fn shard(text: &str) -> Result<(u32, u32), &'static str> {
         .ok_or("expected a share such as 2/8")
 }
 
+/// How far a campaign has come.
 #[derive(Default)]
 struct Record {
     /// Every round below this is finished.
     finished: u64,
-    /// So are these.
+    /// The later rounds that are finished too.
     ahead: BTreeSet<u64>,
     new_findings: Vec<String>,
     /// The faults whose folders could not be written.
@@ -105,10 +106,20 @@ struct Record {
     error: Option<Report>,
 }
 
+impl Record {
+    fn note_failure(&mut self, written: Result<(), Report>) {
+        if self.error.is_none() {
+            self.error = written.err();
+        }
+    }
+}
+
+/// What the threads of a campaign share.
 struct Hunt {
     findings: Findings,
     deadline: Option<Instant>,
     wind_up: WindUp,
+    ticker: Ticker,
     record: Mutex<Record>,
 }
 
@@ -130,10 +141,7 @@ impl Hunt {
         while record.ahead.remove(&record.finished) {
             record.finished += 1;
         }
-        record.error = record
-            .error
-            .take()
-            .or(self.findings.save_progress(campaign, record.finished).err());
+        record.note_failure(self.findings.save_progress(campaign, record.finished));
     }
 }
 
@@ -152,27 +160,21 @@ impl Observer for Hunt {
             Ok(folder) => {
                 let folder = folder.display().to_string();
                 let size = counted(fault.op_count(), "op");
-                let erasure = if std::io::stderr().is_terminal() {
-                    "\r\x1b[K"
-                } else {
-                    ""
-                };
-                let news = printable(&format!("found: {folder} ({}, {size})", fault.kind()));
-                record.error = record
-                    .error
-                    .take()
-                    .or(files::print_news(format!("{erasure}{news}\n")).err());
+                let news = printable(&format!("found: {folder} ({}, {size})\n", fault.kind()));
+                let told = self.ticker.make_way_for(|| files::print_news(news));
+                record.note_failure(told);
                 record.new_findings.push(folder);
             }
             Err(error) => {
                 // Standard error is the only place left for the finding.
-                files::print_aside(printable(&self.findings.text_of(fault)));
+                let text = printable(&self.findings.text_of(fault));
+                self.ticker.make_way_for(|| files::print_aside(text));
                 record.unsaved.push(Signature {
                     pass: fault.pass.clone(),
                     is_failure: fault.mismatch().is_none(),
                     ops: fault.op_names().into_iter().map(Into::into).collect(),
                 });
-                record.error = Some(error);
+                record.note_failure(Err(error));
             }
         }
     }
@@ -218,114 +220,121 @@ impl Fuzz {
             findings,
             deadline,
             wind_up: WindUp::promise(),
+            ticker: Ticker::new("the first round"),
             record,
         };
 
-        let ticker = Ticker::new("the first round");
-        let next = AtomicU64::new(0);
-        let tell = ticker.listener();
-        let (index, count) = self.shard;
-        let work = || {
-            let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            for taken in taken.take_while(|&taken| {
-                self.rounds.is_none_or(|most| taken < most.into()) && !hunt.is_late()
-            }) {
-                let round = first.wrapping_add(taken);
-                let number = round.wrapping_mul(count.into()).wrapping_add(index.into());
-                // A round whose compiler was killed is run again when the campaign resumes.
-                if campaign.run_round(number, &hunt) && !hunt.wind_up.is_due() {
-                    hunt.finish_round(&name, round);
-                }
-                let programs = campaign.statistics().programs;
-                let found = hunt.record().new_findings.len();
-                tell(&format!(
-                    "{}, {}",
-                    counted(programs, "program"),
-                    counted(found, "new finding")
-                ));
+        self.run_rounds(&campaign, &name, &hunt);
+        self.conclude(hunt, &campaign.statistics())
+    }
+
+    /// Runs rounds on several threads until the campaign is over. `name` is that of its progress.
+    fn run_rounds(&self, campaign: &Campaign, name: &str, hunt: &Hunt) {
+        let first_round = hunt.record().finished;
+        let rounds_taken = AtomicU64::new(0);
+        let (shard, shard_count) = self.shard;
+        let tell = hunt.ticker.listener();
+        let work = || loop {
+            let taken = rounds_taken.fetch_add(1, Ordering::Relaxed);
+            if hunt.is_late() || self.rounds.is_some_and(|rounds| taken >= rounds.into()) {
+                break;
             }
+            let round = first_round.wrapping_add(taken);
+            let among_all_shards = round
+                .wrapping_mul(shard_count.into())
+                .wrapping_add(shard.into());
+            // A round whose compiler was killed is run again when the campaign resumes.
+            if campaign.run_round(among_all_shards, hunt) && !hunt.wind_up.is_due() {
+                hunt.finish_round(name, round);
+            }
+            let programs = counted(campaign.statistics().programs, "program");
+            let findings = counted(hunt.record().new_findings.len(), "new finding");
+            tell(&format!("{programs}, {findings}"));
         };
         let jobs = self
             .jobs
-            .or_else(|| std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get);
+            .or_else(|| std::thread::available_parallelism().ok());
         std::thread::scope(|scope| {
-            // With fewer threads than were asked for, the campaign is only slower.
-            (1..jobs).for_each(|_| _ = std::thread::Builder::new().spawn_scoped(scope, work));
+            for _ in 1..jobs.map_or(1, NonZeroUsize::get) {
+                // With fewer threads than were asked for, the campaign is only slower.
+                _ = std::thread::Builder::new().spawn_scoped(scope, work);
+            }
             work();
         });
-        drop(ticker);
-        self.conclude(&hunt, &campaign.statistics())
     }
 
-    fn conclude(&self, hunt: &Hunt, statistics: &Statistics) -> Conclusion {
-        let Record {
-            new_findings,
-            unsaved,
-            error,
-            ..
-        } = std::mem::take(&mut *hunt.record());
+    fn conclude(&self, hunt: Hunt, statistics: &Statistics) -> Conclusion {
+        let record = std::mem::take(&mut *hunt.record());
+        drop(hunt.ticker);
+        print_statistics(statistics);
 
-        let Statistics {
-            programs,
-            defined,
-            ops,
-            compilations,
-            refused,
-            inconclusive,
-            duplicates,
-            ..
-        } = statistics;
-        let mut all = hunt.findings.signatures()?;
-        let unsaved_count = unsaved.len();
-        all.extend(unsaved);
-        let crashes = all.iter().filter(|signature| signature.is_failure).count();
-        files::print_aside(format!(
-            "{}, {}% of them defined, with {} distinct ops\n{}: {refused} refused, {inconclusive} inconclusive, {duplicates} with a known fault\n",
-            counted(*programs, "program"),
-            (100 * defined).checked_div(*programs).unwrap_or(0),
-            ops.len(),
-            counted(*compilations, "compilation"),
-        ));
-        let wrong = counted(all.len() - crashes, "miscompilation");
-        let out = self.out.display();
-        let crash_count = counted(crashes, "crash");
-        let holdings = match unsaved_count {
+        let saved = hunt.findings.signatures()?;
+        let faults = saved.iter().chain(&record.unsaved);
+        let crashes = faults.filter(|fault| fault.is_failure).count();
+        let miscompilations = saved.len() + record.unsaved.len() - crashes;
+        let faults = format!(
+            "{} and {}",
+            counted(miscompilations, "miscompilation"),
+            counted(crashes, "crash")
+        );
+        let summary = match record.unsaved.len() {
             0 => format!(
-                "{out} holds {wrong} and {crash_count}; {} new",
-                new_findings.len()
+                "{} holds {faults}; {} new",
+                self.out.display(),
+                record.new_findings.len()
             ),
-            _ => format!("found {wrong} and {crash_count}; {unsaved_count} could not be saved"),
+            unsaved => format!("found {faults}; {unsaved} could not be saved"),
         };
+
         let report = if hunt.wind_up.is_due() {
-            interrupt::report(Diagnostic::new(format!("interrupted; {holdings}")))
-        } else if all.len() > crashes {
-            Report::failure(Outcome::Mismatch, Diagnostic::new(holdings))
-        } else if *programs > 0
-            && *compilations == refused + inconclusive
-            && (*defined == 0 || *compilations > 0)
-        {
-            let cause = "no program could be judged: the compiler refused it, it is undefined, or its output does not run";
+            interrupt::report(Diagnostic::new(format!("interrupted; {summary}")))
+        } else if miscompilations > 0 {
+            Report::failure(Outcome::Mismatch, Diagnostic::new(summary))
+        } else if judged_nothing(statistics) {
+            let cause = "no program could be judged: the compiler refused it, it is undefined, or \
+                         its output does not run";
             Report::failure(Outcome::Inconclusive, Diagnostic::new(cause))
         } else {
-            Report::new(Outcome::Ok).with_note(format!("ok: {holdings}"))
+            Report::new(Outcome::Ok).with_note(format!("ok: {summary}"))
         };
-        let counts = [
-            ("programs", programs),
-            ("defined", defined),
-            ("compilations", compilations),
-            ("refused", refused),
-        ];
-        let counts = counts
-            .into_iter()
-            .chain([("inconclusive", inconclusive), ("duplicates", duplicates)]);
-        let report = counts.fold(report, |report, (key, count)| report.with(key, *count));
-        let report = report
-            .with("ops", Vec::from_iter(ops.clone()))
-            .with("miscompilations", all.len() - crashes);
         Ok(report
+            .with("programs", statistics.programs)
+            .with("defined", statistics.defined)
+            .with("compilations", statistics.compilations)
+            .with("refused", statistics.refused)
+            .with("inconclusive", statistics.inconclusive)
+            .with("duplicates", statistics.duplicates)
+            .with("ops", Vec::from_iter(statistics.ops.clone()))
+            .with("miscompilations", miscompilations)
             .with("crashes", crashes)
-            .with("new_findings", new_findings)
-            .after_writing(error.map_or(Ok(()), Err)))
+            .with("new_findings", record.new_findings)
+            .after_writing(record.error.map_or(Ok(()), Err)))
     }
+}
+
+/// Whether there were programs, and each was undefined or gave no compilation that could be judged.
+fn judged_nothing(statistics: &Statistics) -> bool {
+    let unjudged = statistics.refused + statistics.inconclusive;
+    let had_a_chance = statistics.defined == 0 || statistics.compilations > 0;
+    statistics.programs > 0 && statistics.compilations == unjudged && had_a_chance
+}
+
+fn print_statistics(statistics: &Statistics) {
+    let Statistics {
+        refused,
+        inconclusive,
+        duplicates,
+        ..
+    } = statistics;
+    let programs = counted(statistics.programs, "program");
+    let percent_defined = (100 * statistics.defined)
+        .checked_div(statistics.programs)
+        .unwrap_or(0);
+    let ops = statistics.ops.len();
+    let compilations = counted(statistics.compilations, "compilation");
+    files::print_aside(format!(
+        "{programs}, {percent_defined}% of them defined, with {ops} distinct ops\n\
+         {compilations}: {refused} refused, {inconclusive} inconclusive, \
+         {duplicates} with a known fault\n"
+    ));
 }

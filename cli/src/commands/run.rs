@@ -14,11 +14,11 @@ use mliri_ir::Type;
 use serde_json::Value as Json;
 
 use crate::arguments::Request;
+use crate::console::Console;
 use crate::explore::Search;
 use crate::files::{self, Input};
 use crate::observing::{ObserveFlags, Observer, Page};
 use crate::out_dir::{OutDir, Remains};
-use crate::progress::Console;
 use crate::report::{Conclusion, Outcome, Report};
 use crate::run_flags::RunFlags;
 use crate::{interrupt, results, runner_flags};

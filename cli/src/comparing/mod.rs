@@ -2,7 +2,7 @@
 
 mod pipeline;
 mod replay;
-mod ticker;
+
 pub(crate) mod verdicts;
 
 use std::path::{Path, PathBuf};
@@ -13,9 +13,9 @@ use mliri_conformance::{Compiler, Failure, Settings};
 
 pub(crate) use self::pipeline::Pipeline;
 pub(crate) use self::replay::{Replay, inline_argument};
-pub(crate) use self::ticker::Ticker;
 use crate::arguments::Written;
 use crate::diagnostic::Diagnostic;
+pub(crate) use crate::progress::Ticker;
 use crate::report::{Outcome, Report};
 use crate::run_flags::RunFlags;
 

@@ -17,7 +17,7 @@ pub(crate) use self::streams::{print, print_aside, print_news, stream_failure};
 pub(crate) use self::writing::{
     Output, check_is_free, check_is_no_input, reserve, without_interruption, write, write_failure,
 };
-use crate::diagnostic::{Diagnostic, Excerpt};
+use crate::diagnostic::Diagnostic;
 use crate::report::{Outcome, Report};
 use crate::syntax_flags::SyntaxFlags;
 
@@ -47,16 +47,7 @@ pub(crate) fn refusal(name: &str, error: &mliri_ir::Error) -> Report {
         mliri_ir::ErrorKind::Limit => Outcome::Limit,
         mliri_ir::ErrorKind::Unsupported => Outcome::Unsupported,
     };
-    let diagnostic = match (&error.source_text, &error.span, error.position) {
-        (Some(source), Some(span), _) => {
-            Diagnostic::new(&error.message).at(Excerpt::new(name, source, span.clone()))
-        }
-        (_, _, Some(position)) => {
-            Diagnostic::new(&error.message).at(Excerpt::without_text(name, position))
-        }
-        _ => Diagnostic::new(format!("{name}: {}", error.message)),
-    };
-    Report::failure(outcome, diagnostic)
+    Report::failure(outcome, Diagnostic::of_parser(name, error))
 }
 
 /// As with `mlir-runner`, a pipeline need not name its file.

@@ -1,23 +1,23 @@
-//! Messages that point into a file.
+//! The line of a file that a message is about.
 
-use std::io::Write;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Element, Level, Origin, Snippet};
 use mliri_ir::{Attr, AttrKind, Location, Op, Position};
 use serde_json::{Map, Value as Json};
 
 /// How many bytes of a long line are shown before the underlined part, and from its start on.
-const CONTEXT_BEFORE: usize = 80;
-const CONTEXT_AFTER: usize = 200;
+pub(crate) const CONTEXT_BEFORE: usize = 80;
+pub(crate) const CONTEXT_AFTER: usize = 200;
 
 /// How many nodes of a `loc(…)` are searched for a file name.
 const LOCATION_SEARCH_LIMIT: usize = 1000;
 
 /// A place in an input file, with the text of its line.
-pub(crate) struct Excerpt {
+pub struct Excerpt {
     file: String,
     position: Position,
+    /// The part of the line that is shown, and the bytes of it that are underlined.
     line: Option<(String, Range<usize>)>,
     /// Where the op's `loc(…)` says that it came from.
     origin: Option<String>,
@@ -25,9 +25,14 @@ pub(crate) struct Excerpt {
 
 impl Excerpt {
     /// Underlines the first line of `span`.
-    pub(crate) fn new(file: &str, source: &str, span: Range<usize>) -> Self {
+    pub fn new(file: &str, source: &str, span: Range<usize>) -> Self {
+        let position = Position::of(source, source.floor_char_boundary(span.start));
+        Self::at_position(file, source, span, position)
+    }
+
+    /// `position` is where `span` starts, which takes long to find from the text alone.
+    fn at_position(file: &str, source: &str, span: Range<usize>, position: Position) -> Self {
         let start = source.floor_char_boundary(span.start);
-        let position = Position::of(source, start);
         let near_start = source.ceil_char_boundary(start.saturating_sub(CONTEXT_BEFORE));
         let near_end = source.floor_char_boundary(start + CONTEXT_AFTER);
         let before = source[near_start..start]
@@ -48,7 +53,7 @@ impl Excerpt {
         }
     }
 
-    pub(crate) fn without_text(file: &str, position: Position) -> Self {
+    pub fn without_text(file: &str, position: Position) -> Self {
         Self {
             file: printable(file),
             position,
@@ -57,14 +62,14 @@ impl Excerpt {
         }
     }
 
-    pub(crate) fn of_op(file: &str, op: Op<'_>) -> Self {
+    pub fn of_op(file: &str, op: Op<'_>) -> Self {
         Self {
             origin: origin(op),
-            ..Self::new(file, op.module().source(), op.span())
+            ..Self::at_position(file, op.module().source(), op.span(), op.position())
         }
     }
 
-    fn elements(&self, kind: AnnotationKind) -> impl Iterator<Item = Element<'_>> {
+    pub(crate) fn elements(&self, kind: AnnotationKind) -> impl Iterator<Item = Element<'_>> {
         let Position { line, column } = self.position;
         let snippet = self.line.as_ref().map(|(text, underline)| {
             Snippet::source(text)
@@ -95,7 +100,7 @@ impl Excerpt {
         .flatten()
     }
 
-    fn to_json(&self) -> Map<String, Json> {
+    pub(crate) fn to_json(&self) -> Map<String, Json> {
         let mut json = Map::new();
         json.insert("file".into(), self.file.as_str().into());
         json.insert("line".into(), self.position.line.into());
@@ -110,7 +115,7 @@ impl Excerpt {
 }
 
 /// `file:line:column` of the source that `op` was made from. Of a call site, that is the callee.
-pub(crate) fn origin(op: Op<'_>) -> Option<String> {
+pub fn origin(op: Op<'_>) -> Option<String> {
     let mut pending: Vec<&Attr> = vec![op.location()?];
     for _ in 0..LOCATION_SEARCH_LIMIT {
         match pending.pop()?.kind() {
@@ -129,94 +134,9 @@ pub(crate) fn origin(op: Op<'_>) -> Option<String> {
 }
 
 /// Text from the input, made unable to command a terminal.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(
         |character: char| character.is_control() && character != '\n',
         "\u{FFFD}",
     )
-}
-
-/// A headline, the place that it is about, and notes.
-pub(crate) struct Diagnostic {
-    message: String,
-    place: Option<Excerpt>,
-    notes: Vec<Diagnostic>,
-}
-
-impl Diagnostic {
-    pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            place: None,
-            notes: Vec::new(),
-        }
-    }
-
-    pub(crate) fn at(self, place: impl Into<Option<Excerpt>>) -> Self {
-        Self {
-            place: place.into(),
-            ..self
-        }
-    }
-
-    pub(crate) fn notes(mut self, notes: impl IntoIterator<Item = Diagnostic>) -> Self {
-        self.notes.extend(notes);
-        self
-    }
-
-    pub(crate) fn to_json(&self) -> Map<String, Json> {
-        let mut json = Map::from_iter([("message".into(), self.message.as_str().into())]);
-        json.extend(self.place.iter().flat_map(Excerpt::to_json));
-        if !self.notes.is_empty() {
-            json.insert(
-                "notes".into(),
-                self.notes.iter().map(Self::to_json).collect(),
-            );
-        }
-        json
-    }
-
-    pub(crate) fn print_error(&self, opening: &str) {
-        self.print(Level::ERROR, opening);
-    }
-
-    pub(crate) fn print_warning(&self) {
-        self.print(Level::WARNING, "");
-    }
-
-    /// Without colours.
-    pub(crate) fn plain_error(&self, opening: &str) -> String {
-        self.render(Renderer::plain(), Level::ERROR, opening)
-    }
-
-    pub(crate) fn plain_warning(&self) -> String {
-        self.render(Renderer::plain(), Level::WARNING, "")
-    }
-
-    fn print(&self, level: Level<'_>, opening: &str) {
-        // `anstream` drops the colours unless this is a terminal that wants them. A failure has
-        // nowhere to be told.
-        _ = writeln!(
-            anstream::stderr(),
-            "{}",
-            self.render(Renderer::styled(), level, opening)
-        );
-    }
-
-    fn render(&self, renderer: Renderer, level: Level<'_>, opening: &str) -> String {
-        let headline = Group::with_title(level.primary_title(format!("{opening}{}", self.message)));
-        let mut groups = vec![self.add_place(headline, AnnotationKind::Primary)];
-        groups.extend(self.notes.iter().map(|note| {
-            let title = Level::NOTE.secondary_title(printable(&note.message));
-            note.add_place(Group::with_title(title), AnnotationKind::Context)
-        }));
-        // Excerpts are trimmed already.
-        renderer
-            .term_width(4 * (CONTEXT_BEFORE + CONTEXT_AFTER))
-            .render(&groups)
-    }
-
-    fn add_place<'a>(&'a self, group: Group<'a>, kind: AnnotationKind) -> Group<'a> {
-        group.elements(self.place.iter().flat_map(|place| place.elements(kind)))
-    }
 }
