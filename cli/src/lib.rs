@@ -12,6 +12,7 @@ mod excerpt_of_change;
 mod explore;
 mod files;
 mod findings;
+mod flag_values;
 mod interrupt;
 mod named_files;
 mod observing;

@@ -5,11 +5,12 @@ use std::ffi::OsString;
 use clap::{Args, ValueEnum, value_parser};
 use mliri_interp::BuiltIn;
 use mliri_interp::invocation::{Launcher, c_main};
-use mliri_interp::{Launch, Options, Program, Stop, Target, ThreadPlace};
+use mliri_interp::{Launch, Options, Program, Stop, Target};
 use mliri_ir::Op;
 
 use crate::arguments::Request;
 use crate::files::Input;
+use crate::flag_values::{byte_count, sizes};
 use crate::report::Report;
 use crate::runner_flags::RunnerFlags;
 use crate::syntax_flags::SyntaxFlags;
@@ -212,67 +213,4 @@ impl RunFlags {
             .with_cluster(cluster);
         is_asked.then(|| launch.with_shared_bytes(self.shared_bytes.unwrap_or(0)))
     }
-}
-
-/// `4`, `16,16` or `8,4,2`.
-fn sizes(text: &str) -> Result<[u32; 3], &'static str> {
-    const EXPECTED: &str = "expected one to three positive numbers, such as 4 or 16,16";
-    let mut sizes = [1; 3];
-    for (axis, part) in text.split(',').enumerate() {
-        *sizes.get_mut(axis).ok_or(EXPECTED)? = part
-            .trim()
-            .parse()
-            .ok()
-            .filter(|&size| size > 0)
-            .ok_or(EXPECTED)?;
-    }
-    Ok(sizes)
-}
-
-/// Where a thread or a block is.
-#[derive(Clone, Copy)]
-pub(crate) struct Coordinates {
-    pub axes: [u32; 3],
-    is_single: bool,
-}
-
-impl Coordinates {
-    /// A single number counts the threads of a block in order.
-    pub(crate) fn name(&self, thread: &ThreadPlace) -> bool {
-        if self.is_single {
-            self.axes[0] == thread.index
-        } else {
-            self.axes == thread.coordinates
-        }
-    }
-}
-
-pub(crate) fn coordinates(text: &str) -> Result<Coordinates, &'static str> {
-    const EXPECTED: &str = "expected one to three numbers, such as 5 or 0,1";
-    let mut axes = [0; 3];
-    for (axis, part) in text.trim_matches(['(', ')']).split(',').enumerate() {
-        *axes.get_mut(axis).ok_or(EXPECTED)? = part.trim().parse().map_err(|_| EXPECTED)?;
-    }
-    Ok(Coordinates {
-        axes,
-        is_single: !text.contains(','),
-    })
-}
-
-/// `4096`, `64K`, `8GiB`: every suffix is a power of 1024.
-fn byte_count(text: &str) -> Result<u64, &'static str> {
-    let (digits, unit) = text.split_at(
-        text.find(|next: char| !next.is_ascii_digit())
-            .unwrap_or(text.len()),
-    );
-    let unit = unit.trim().to_ascii_uppercase();
-    let unit = unit
-        .strip_suffix("IB")
-        .or(unit.strip_suffix('B'))
-        .unwrap_or(&unit);
-    let power = ["", "K", "M", "G", "T"]
-        .iter()
-        .position(|&known| known == unit);
-    let bytes = || digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power?));
-    bytes().ok_or("expected a size such as 1048576, 512M or 8G")
 }

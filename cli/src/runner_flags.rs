@@ -24,12 +24,23 @@ const LONG_FLAGS: [&str; 11] = [
     "enable-perf-listener",
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum EntryResult {
     F32,
     I32,
     I64,
     Void,
+}
+
+impl EntryResult {
+    fn of(ty: &Type) -> Option<Self> {
+        match (ty.bit_width()?, ty.float_format()) {
+            (32, Some(_)) => Some(Self::F32),
+            (32, None) => Some(Self::I32),
+            (64, None) => Some(Self::I64),
+            _ => None,
+        }
+    }
 }
 
 /// All but the first only concern native code, so they change nothing.
@@ -58,48 +69,50 @@ pub(crate) struct RunnerFlags {
 impl RunnerFlags {
     /// Whether `mlir-runner` would print the result of an entry that returns `results`.
     pub(crate) fn prints(&self, results: &[Type]) -> Result<bool, Report> {
-        let is_single = |width, is_float| matches!(results, [only] if only.bit_width() == Some(width) && only.float_format().is_some() == is_float);
-        let (name, matches) = match self.entry_point_result {
-            // Its default is `f32`, but only one of its other flags shows that the line was written
-            // for it.
-            None => {
-                return Ok(
-                    is_single(32, true) && (self.level.is_some() || !self.shared_libs.is_empty())
-                );
-            }
-            Some(EntryResult::Void) => return Ok(false),
-            Some(EntryResult::F32) => ("f32", is_single(32, true)),
-            Some(EntryResult::I32) => ("i32", is_single(32, false)),
-            Some(EntryResult::I64) => ("i64", is_single(64, false)),
+        let returned = match results {
+            [only] => EntryResult::of(only),
+            _ => None,
         };
-        if matches {
-            return Ok(true);
+        match self.entry_point_result {
+            // The default of `mlir-runner` is `f32`, but only one of its other flags shows that the
+            // command line was written for it.
+            None => {
+                let has_other_flag = self.level.is_some() || !self.shared_libs.is_empty();
+                Ok(has_other_flag && returned == Some(EntryResult::F32))
+            }
+            Some(EntryResult::Void) => Ok(false),
+            Some(expected) if returned == Some(expected) => Ok(true),
+            Some(expected) => {
+                let expected = format!("{expected:?}").to_lowercase();
+                let results: Vec<_> = results.iter().map(Type::to_string).collect();
+                let results = results.join(", ");
+                Err(Report::invalid(format!(
+                    "-entry-point-result is {expected}, but the entry point returns ({results})"
+                )))
+            }
         }
-        let results = results
-            .iter()
-            .map(Type::to_string)
-            .collect::<Vec<_>>()
-            .join(", ");
-        Err(Report::invalid(format!(
-            "-entry-point-result is {name}, but the entry point returns ({results})"
-        )))
     }
 }
 
 /// An `i32`, `i64` or `f32` result as `mlir-runner` prints it.
 pub(crate) fn result_text(result: &Value, ty: &Type) -> String {
-    let Some(bits) = result.number().ok().and_then(|number| number.to_i64()) else {
-        return results::summary(result, ty, None);
-    };
-    let float = f32::from_bits(bits as u32);
+    match result.number().ok().and_then(|number| number.to_i64()) {
+        Some(bits) if ty.float_format().is_some() => float_text(f32::from_bits(bits as u32)),
+        Some(integer) => integer.to_string(),
+        None => results::summary(result, ty, None),
+    }
+}
+
+/// As LLVM's `raw_ostream` prints a float: `1.500000e+00`.
+fn float_text(float: f32) -> String {
     match format!("{float:.6e}").split_once('e') {
-        _ if ty.float_format().is_none() => bits.to_string(),
-        Some((digits, exponent)) => format!(
-            "{digits}e{:+03}",
-            exponent.parse::<i32>().unwrap_or_default()
-        ),
+        Some((digits, exponent)) => {
+            let exponent: i32 = exponent.parse().unwrap_or_default();
+            format!("{digits}e{exponent:+03}")
+        }
         None if float.is_nan() => "nan".into(),
-        None => if float < 0.0 { "-INF" } else { "INF" }.into(),
+        None if float < 0.0 => "-INF".into(),
+        None => "INF".into(),
     }
 }
 

@@ -7,10 +7,10 @@ use mliri_ir::{Definition, Op, OpId, Type};
 use crate::results;
 use crate::words::{clipped, counted};
 
-/// Of each value in a list of them.
+/// How many elements each value shows in a list of values.
 const LISTED_ELEMENTS: usize = 16;
 
-/// As the file writes it. A value that the syntax leaves implicit is `_`.
+/// The name as the file writes it. A value that the syntax leaves implicit is `_`.
 pub(crate) fn name_of(value: mliri_ir::Value<'_>) -> String {
     if value.name().is_empty() {
         "_".into()
@@ -99,23 +99,28 @@ fn pointer_name(pointer: Pointer, machine: &mut Machine<'_>) -> String {
     }
 }
 
+/// The op that made an allocation, unless the caller of the entry point did.
+pub(crate) fn allocating_op<'p>(origin: Option<OpId>, machine: &Machine<'p>) -> Option<Op<'p>> {
+    let op = machine.program().module().op(origin?);
+    op.parent().is_some().then_some(op)
+}
+
+/// `offset` bytes into the allocation at the address `base`, which the op `origin` made.
 fn place_name(machine: &Machine<'_>, origin: Option<OpId>, base: u64, offset: u64) -> String {
-    let origin = origin
-        .map(|op| machine.program().module().op(op))
-        .filter(|op| op.parent().is_some());
-    let name = origin.and_then(|op| {
-        let symbol = || {
-            op.symbol_name()
-                .filter(|_| op.name() != "gpu.func")
-                .map(|name| format!("@{name}"))
-        };
-        op.results().next().map(name_of).or_else(symbol)
-    });
-    let start = name.map_or_else(|| format!("{base:#X}"), |name| format!("&{name}"));
-    if offset == 0 {
-        start
-    } else {
-        format!("{start}{:+}", offset as i64)
+    let op = allocating_op(origin, machine);
+    let result = op.and_then(|op| op.results().next());
+    // A kernel has several attributions, so its name would not tell which is meant.
+    let symbol = op
+        .filter(|op| op.name() != "gpu.func")
+        .and_then(Op::symbol_name);
+    let start = match (result, symbol) {
+        (Some(result), _) => format!("&{}", name_of(result)),
+        (None, Some(symbol)) => format!("&@{symbol}"),
+        (None, None) => format!("{base:#X}"),
+    };
+    match offset as i64 {
+        0 => start,
+        offset => format!("{start}{offset:+}"),
     }
 }
 
@@ -151,11 +156,11 @@ pub(crate) fn assignments<'v>(
 
 /// `r0 = [1, 2, undef, undef], …`.
 pub(crate) fn registers(registers: &[Register], machine: &mut Machine<'_>) -> String {
-    let spell = |own: &Register| {
+    let spell = |register: &Register| {
         format!(
             "{} = {}",
-            own.name,
-            brief(&own.value, &own.ty, machine, LISTED_ELEMENTS)
+            register.name,
+            brief(&register.value, &register.ty, machine, LISTED_ELEMENTS)
         )
     };
     registers.iter().map(spell).collect::<Vec<_>>().join(", ")

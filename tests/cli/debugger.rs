@@ -5,10 +5,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use snapbox::{Data, assert_data_eq};
+
 use crate::{Folder, floats, in_project};
 
 /// A transcript opens with its command line, and what follows a prompt is typed.
-/// `BLESS=1 cargo test` writes it anew.
+/// `SNAPSHOTS=overwrite cargo test` writes it anew.
 fn replay(path: &Path) {
     let expected = std::fs::read_to_string(path).unwrap();
     let header = expected.lines().next().unwrap();
@@ -34,10 +36,7 @@ fn replay(path: &Path) {
     let output = child.wait_with_output().unwrap();
     let actual = format!("{header}\n{}", String::from_utf8(output.stdout).unwrap());
     assert!(output.status.success(), "{actual}");
-    if std::env::var_os("BLESS").is_some() {
-        return std::fs::write(path, actual).unwrap();
-    }
-    assert!(actual == expected, "{} is now\n{actual}", path.display());
+    assert_data_eq!(actual, Data::read_from(path, None).raw());
 }
 
 #[test]

@@ -3,257 +3,238 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use mliri_interp::{Access, Action, AllocationId, Assignment, Event, Machine, Pointer, Value};
+use mliri_interp::{
+    Access, Action, AllocationId, Assignment, Call, Event, Machine, Pointer, Value,
+};
 use mliri_ir::{Module, Op, OpId, ValueId};
 
 use super::condition::Condition;
-use super::expression::{values_of, visible};
-use super::{Answer, Debugger, count, suggestion};
-use crate::diagnostic::origin;
-use crate::spelling::{is_called, ops_within};
+use super::scope::{meanings_of, values_of};
+use super::{Answer, Debugger, count};
+use crate::spelling::is_called;
 
+/// What sets a breakpoint off.
 enum Trigger {
-    /// Sorted.
+    /// One of these ops, which are sorted, is about to run.
     Ops(Vec<OpId>),
+    /// One of these values is defined.
     Values(Vec<ValueId>),
+    /// One of these bytes of the allocation is written or freed.
     Bytes(AllocationId, Range<u64>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Lifetime {
+    Lasting,
+    /// It is deleted when the run first stops there.
+    Temporary,
 }
 
 struct Breakpoint {
     trigger: Trigger,
     condition: Condition,
-    is_temporary: bool,
+    /// For each name in the condition of a breakpoint on ops, the value that it means at each op.
+    meanings: HashMap<String, HashMap<OpId, ValueId>>,
+    lifetime: Lifetime,
     description: String,
 }
 
 #[derive(Default)]
 pub(super) struct Breakpoints {
     by_number: BTreeMap<usize, Breakpoint>,
-    issued: usize,
-    /// What each name in a condition means at each op where it was asked.
-    meanings: HashMap<OpId, Vec<(String, Option<ValueId>)>>,
+    /// Numbers are not used again after `delete`.
+    last_number: usize,
 }
 
+/// What set a watchpoint off.
 pub(super) enum Sighting<'e> {
     Defined(&'e Assignment),
     Written(&'e Access),
 }
 
 impl Breakpoints {
+    /// Gives the line that announces it.
     fn add(&mut self, breakpoint: Breakpoint) -> String {
-        self.issued += 1;
-        let announcement = breakpoint.title(self.issued);
-        self.by_number.insert(self.issued, breakpoint);
+        self.last_number += 1;
+        let announcement = breakpoint.title(self.last_number);
+        self.by_number.insert(self.last_number, breakpoint);
         announcement
     }
 
-    /// The breakpoint that stops before the machine's next op.
-    pub fn at(&mut self, machine: &Machine<'_>) -> Option<usize> {
+    /// The number of the breakpoint that stops before the machine's next op.
+    pub fn at(&self, machine: &Machine<'_>) -> Option<usize> {
         let call = machine.current_call()?;
-        let module = machine.program().module();
-        let mut look_up = |name: &str| {
-            let known = self.meanings.entry(call.op).or_default();
-            if known.iter().all(|(own, _)| own != name) {
-                known.push((
-                    name.into(),
-                    visible(module.op(call.op), name).map(|value| value.id()),
-                ));
-            }
-            let id = known.iter().find(|(own, _)| own == name)?.1?;
-            Some((machine.value_in(call, id)?, module.value(id).ty()))
-        };
-        self.by_number.iter().find_map(|(&number, own)| {
-            let is_here =
-                matches!(&own.trigger, Trigger::Ops(ops) if ops.binary_search(&call.op).is_ok());
-            (is_here
-                && own
-                    .condition
-                    .holds(&machine.place_of(call.activation.thread), &mut look_up))
-            .then_some(number)
-        })
+        let mut all = self.by_number.iter();
+        let (&number, _) = all.find(|(_, breakpoint)| breakpoint.stops_before(call, machine))?;
+        Some(number)
     }
 
-    /// The run has stopped there.
+    /// Deletes the breakpoint at which the run has stopped, if it is temporary.
     pub fn note_stop(&mut self, number: usize) {
-        self.by_number
-            .retain(|&own, breakpoint| own != number || !breakpoint.is_temporary);
+        let stopped_at = self.by_number.get(&number);
+        if stopped_at.is_some_and(|breakpoint| breakpoint.lifetime == Lifetime::Temporary) {
+            self.by_number.remove(&number);
+        }
     }
 
     pub fn has_watchpoints(&self) -> bool {
-        self.by_number
-            .values()
-            .any(|own| !matches!(own.trigger, Trigger::Ops(_)))
+        let mut all = self.by_number.values();
+        all.any(|breakpoint| !matches!(breakpoint.trigger, Trigger::Ops(_)))
     }
 
-    /// The watchpoint that the step sets off. Its condition sees the op's operands and what the
-    /// step defined.
+    /// The number of the watchpoint that the step sets off, and what it saw.
     pub fn seen_in<'e>(&self, event: &'e Event, module: &Module) -> Option<(usize, Sighting<'e>)> {
-        let look_up = |name: &str| {
-            let defined = event
-                .defined
-                .iter()
-                .map(|binding| (module.value(binding.value), &binding.content));
-            let mut known = defined.chain(module.op(event.op).operands().zip(&event.operands));
-            known
-                .find(|&(value, _)| is_called(value, name))
-                .map(|(value, content)| (content.clone(), value.ty()))
-        };
-        self.by_number.iter().find_map(|(&number, own)| {
-            let (sighting, thread) = match &own.trigger {
-                Trigger::Ops(_) => return None,
-                Trigger::Values(values) => {
-                    let binding = event
-                        .defined
-                        .iter()
-                        .find(|binding| values.contains(&binding.value))?;
-                    (Sighting::Defined(binding), &binding.thread)
-                }
-                Trigger::Bytes(allocation, range) => {
-                    let changes = |access: &&Access| {
-                        let overlaps =
-                            access.offset < range.end && range.start < access.offset + access.size;
-                        access.action != Action::Read
-                            && access.allocation == *allocation
-                            && overlaps
-                    };
-                    (
-                        Sighting::Written(event.accesses.iter().find(changes)?),
-                        &event.thread,
-                    )
-                }
-            };
-            own.condition
-                .holds(thread, &look_up)
-                .then_some((number, sighting))
-        })
+        let mut all = self.by_number.iter();
+        all.find_map(|(&number, breakpoint)| Some((number, breakpoint.sighting_in(event, module)?)))
     }
 }
 
 impl Breakpoint {
+    fn stops_before(&self, call: Call, machine: &Machine<'_>) -> bool {
+        let Trigger::Ops(ops) = &self.trigger else {
+            return false;
+        };
+        if ops.binary_search(&call.op).is_err() {
+            return false;
+        }
+        let module = machine.program().module();
+        let look_up = |name: &str| {
+            let id = *self.meanings.get(name)?.get(&call.op)?;
+            Some((machine.value_in(call, id)?, module.value(id).ty()))
+        };
+        self.condition
+            .holds(&machine.place_of(call.activation.thread), look_up)
+    }
+
+    /// The condition of a watchpoint sees the op's operands, and what the step defined.
+    fn sighting_in<'e>(&self, event: &'e Event, module: &Module) -> Option<Sighting<'e>> {
+        let (sighting, thread) = match &self.trigger {
+            Trigger::Ops(_) => return None,
+            Trigger::Values(values) => {
+                let mut defined = event.defined.iter();
+                let assignment = defined.find(|assignment| values.contains(&assignment.value))?;
+                (Sighting::Defined(assignment), &assignment.thread)
+            }
+            Trigger::Bytes(allocation, range) => {
+                let changes = |access: &&Access| {
+                    let overlaps =
+                        access.offset < range.end && range.start < access.offset + access.size;
+                    access.action != Action::Read && access.allocation == *allocation && overlaps
+                };
+                let access = event.accesses.iter().find(changes)?;
+                (Sighting::Written(access), &event.thread)
+            }
+        };
+        let look_up = |name: &str| {
+            let defined = event.defined.iter();
+            let defined =
+                defined.map(|assignment| (module.value(assignment.value), &assignment.content));
+            let operands = module.op(event.op).operands().zip(&event.operands);
+            let (value, content) = defined
+                .chain(operands)
+                .find(|&(value, _)| is_called(value, name))?;
+            Some((content.clone(), value.ty()))
+        };
+        self.condition.holds(thread, look_up).then_some(sighting)
+    }
+
     fn title(&self, number: usize) -> String {
-        let kind = match self.trigger {
-            Trigger::Ops(_) if self.is_temporary => "Temporary breakpoint",
-            Trigger::Ops(_) => "Breakpoint",
+        let kind = match (&self.trigger, self.lifetime) {
+            (Trigger::Ops(_), Lifetime::Temporary) => "Temporary breakpoint",
+            (Trigger::Ops(_), Lifetime::Lasting) => "Breakpoint",
             _ => "Watchpoint",
         };
         format!("{kind} {number}: {}", self.description)
     }
 }
 
-/// What comes before `if`, the condition, and the words that describe it.
-fn split_condition(text: &str) -> Answer<(&str, Condition, String)> {
-    match text
-        .split_once(" if ")
-        .or_else(|| Some(("", text.strip_prefix("if ")?)))
-    {
-        Some((subject, condition)) => Ok((
-            subject.trim(),
-            Condition::parse(condition)?,
-            format!(" if {}", condition.trim()),
-        )),
-        None => Ok((text, Condition::default(), String::new())),
+/// The operands of `break` or `watch`: `SUBJECT [if CONDITION]`.
+struct Operands<'t> {
+    subject: &'t str,
+    condition: Condition,
+    /// What a description adds for the condition.
+    suffix: String,
+}
+
+impl<'t> Operands<'t> {
+    fn parse(text: &'t str) -> Answer<Self> {
+        let without_subject = text.strip_prefix("if ").map(|condition| ("", condition));
+        let Some((subject, condition)) = text.split_once(" if ").or(without_subject) else {
+            return Ok(Self {
+                subject: text,
+                condition: Condition::default(),
+                suffix: String::new(),
+            });
+        };
+        Ok(Self {
+            subject: subject.trim(),
+            condition: Condition::parse(condition)?,
+            suffix: format!(" if {}", condition.trim()),
+        })
     }
 }
 
-impl<'p> Debugger<'p> {
-    pub(super) fn add_breakpoint(&mut self, text: &str, is_temporary: bool) -> Answer {
-        let (place, condition, suffix) = split_condition(text)?;
-        let ops = if place.is_empty() {
-            vec![self.call().map(|call| self.op(call.op))?]
+/// Where a pointer points.
+struct Location {
+    allocation: AllocationId,
+    offset: u64,
+    allocation_size: u64,
+}
+
+impl Debugger<'_> {
+    pub(super) fn add_breakpoint(&mut self, text: &str, lifetime: Lifetime) -> Answer {
+        let Operands {
+            subject: place,
+            condition,
+            suffix,
+        } = Operands::parse(text)?;
+        let mut ops: Vec<OpId> = if place.is_empty() {
+            vec![self.call()?.op]
         } else {
-            self.ops_at(place)?
+            self.ops_at(place)?.into_iter().map(Op::id).collect()
         };
-        if let Some(name) = condition
-            .names()
-            .find(|name| ops.iter().all(|&op| visible(op, name).is_none()))
-        {
-            return Err(format!(
-                "{name} is not in scope there. A breakpoint stops before its op, and `watch` after it."
-            ));
+        ops.sort_unstable();
+
+        let mut meanings = HashMap::new();
+        for name in condition.names() {
+            let mut by_op = meanings_of(self.input.module.root(), name);
+            by_op.retain(|op, _| ops.binary_search(op).is_ok());
+            if by_op.is_empty() {
+                return Err(format!(
+                    "{name} is not in scope there. A breakpoint stops before its op, and `watch` \
+                     after it."
+                ));
+            }
+            meanings.insert(name.to_owned(), by_op);
         }
+
         let description = match ops[..] {
-            [only] => format!("{}{suffix}", self.whereabouts(only.id())),
+            [only] => format!("{}{suffix}", self.whereabouts(only)),
             _ => format!("{place}, at {} ops{suffix}", ops.len()),
         };
-        let mut ops: Vec<_> = ops.into_iter().map(Op::id).collect();
-        ops.sort_unstable();
         let announcement = self.breakpoints.add(Breakpoint {
             trigger: Trigger::Ops(ops),
             condition,
-            is_temporary,
+            meanings,
+            lifetime,
             description,
         });
         self.say(announcement);
         Ok(())
     }
 
-    /// At least one: for a line, `file:line` of a `loc(…)`, a function, or the name of an op.
-    pub(super) fn ops_at(&mut self, place: &str) -> Answer<Vec<Op<'p>>> {
-        let program = self.machine().program();
-        let runnable = || {
-            program
-                .functions()
-                .flat_map(|function| ops_within(function).skip(1))
-        };
-        let (file, line) = place.rsplit_once(':').unwrap_or(("", place));
-        if let Ok(line) = line.parse::<u32>() {
-            if !self.input.name.ends_with(file) {
-                let is_from_there = |op: &Op<'_>| {
-                    origin(*op).is_some_and(|own| {
-                        own.rsplit_once(':')
-                            .is_some_and(|(own, _)| own.ends_with(place))
-                    })
-                };
-                // A line of the original is many ops, of which the first in each block stands for
-                // it.
-                let mut ops: Vec<_> = runnable().filter(is_from_there).collect();
-                ops.dedup_by_key(|op| op.block().map(|block| block.id()));
-                return if ops.is_empty() {
-                    Err(format!("No op has a location at {place}."))
-                } else {
-                    Ok(ops)
-                };
-            }
-            let first = runnable()
-                .filter(|op| op.position().line >= line)
-                .min_by_key(|op| op.span().start);
-            return first
-                .map(|op| vec![op])
-                .ok_or_else(|| format!("No op that can run is at line {line} or after it."));
-        }
-        let name = place.trim_start_matches('@');
-        let bodies = program
-            .functions()
-            .filter(|function| function.symbol_name() == Some(name));
-        let mut ops: Vec<_> = bodies
-            .filter_map(|function| function.region(0).entry()?.ops().next())
-            .collect();
-        if ops.is_empty() {
-            // A function without a body is met where it is called.
-            let calls_it =
-                |op: Op<'_>| op.resolve_attr("callee").and_then(Op::symbol_name) == Some(name);
-            ops.extend(runnable().filter(|&op| op.name() == place || calls_it(op)));
-        }
-        if ops.is_empty() {
-            let names = program.module().op_names().iter().map(|name| &**name);
-            let hint = suggestion(
-                name,
-                program.functions().filter_map(Op::symbol_name).chain(names),
-            );
-            return Err(format!("The file has no function or op `{place}`.{hint}"));
-        }
-        Ok(ops)
-    }
-
     pub(super) fn add_watchpoint(&mut self, text: &str) -> Answer {
-        let (subject, condition, suffix) = split_condition(text)?;
+        let Operands {
+            subject,
+            condition,
+            suffix,
+        } = Operands::parse(text)?;
         let trigger = self.trigger_of(subject)?;
-        let function = self.call().map(|call| self.op(call.function))?;
-        if let Some(name) = condition
-            .names()
-            .find(|name| !values_of(function).any(|value| is_called(value, name)))
-        {
-            return Err(format!("This function has no value {name}."));
+        let function = self.function()?;
+        for name in condition.names() {
+            if !values_of(function).any(|value| is_called(value, name)) {
+                return Err(format!("This function has no value {name}."));
+            }
         }
         let description = match &trigger {
             Trigger::Bytes(_, range) => {
@@ -264,89 +245,88 @@ impl<'p> Debugger<'p> {
         let announcement = self.breakpoints.add(Breakpoint {
             trigger,
             condition,
-            is_temporary: false,
+            meanings: HashMap::new(),
+            lifetime: Lifetime::Lasting,
             description,
         });
         self.say(announcement);
         Ok(())
     }
 
+    /// `%p + 8` watches one byte, an element in memory its bytes, a pointer or a memref all of its
+    /// allocation, and any other name the values that have it.
     fn trigger_of(&mut self, subject: &str) -> Answer<Trigger> {
-        let function = self.call().map(|call| self.op(call.function))?;
+        let function = self.function()?;
         if subject.contains('+') {
             let pointer = self.address(subject)?;
-            return self
-                .allocation_of(pointer)
-                .map(|(id, offset, _)| Trigger::Bytes(id, offset..offset.saturating_add(1)));
+            let Location {
+                allocation, offset, ..
+            } = self.locate(pointer)?;
+            return Ok(Trigger::Bytes(allocation, offset..offset.saturating_add(1)));
         }
         let found = self.evaluate(subject);
-        let pointer = match found
-            .as_ref()
-            .map(|found| (&found.accesses[..], &found.value))
-        {
-            Ok(([read, ..], _)) => {
+        if let Ok(found) = &found {
+            if let Some(read) = found.accesses.first() {
                 return Ok(Trigger::Bytes(
                     read.allocation,
                     read.offset..read.offset + read.size,
                 ));
             }
-            Ok((_, Value::Pointer(pointer))) => *pointer,
-            Ok((_, Value::MemRef(memref))) => memref.base,
-            _ => {
-                let values: Vec<_> = values_of(function)
-                    .filter(|&value| is_called(value, subject))
-                    .map(|value| value.id())
-                    .collect();
-                let complaint = || {
-                    found
-                        .err()
-                        .unwrap_or_else(|| "Only a whole value, or memory, can be watched.".into())
-                };
-                return if values.is_empty() {
-                    Err(complaint())
-                } else {
-                    Ok(Trigger::Values(values))
-                };
+            let pointer = match &found.value {
+                Value::Pointer(pointer) => Some(*pointer),
+                Value::MemRef(memref) => Some(memref.base),
+                _ => None,
+            };
+            if let Some(pointer) = pointer {
+                let location = self.locate(pointer)?;
+                return Ok(Trigger::Bytes(
+                    location.allocation,
+                    0..location.allocation_size,
+                ));
             }
-        };
-        self.allocation_of(pointer)
-            .map(|(id, _, size)| Trigger::Bytes(id, 0..size))
+        }
+        // A value can be watched before it is in scope.
+        let named = values_of(function).filter(|&value| is_called(value, subject));
+        let values: Vec<_> = named.map(|value| value.id()).collect();
+        if values.is_empty() {
+            found?;
+            return Err("Only a whole value, or memory, can be watched.".into());
+        }
+        Ok(Trigger::Values(values))
     }
 
-    /// With the pointer's offset in it, and its size. It may be freed, since a watchpoint also
-    /// works backwards.
-    fn allocation_of(&mut self, pointer: Pointer) -> Answer<(AllocationId, u64, u64)> {
-        let pointer = self.machine().memory().resolve(pointer);
-        let found = pointer
-            .allocation()
-            .zip(self.machine().memory().past_extent(pointer));
-        let (id, extent) = found.ok_or("That points into no allocation.")?;
-        Ok((id, pointer.address().wrapping_sub(extent.base), extent.size))
+    /// The allocation may be freed, since a watchpoint also works backwards.
+    fn locate(&mut self, pointer: Pointer) -> Answer<Location> {
+        let memory = self.machine().memory();
+        let pointer = memory.resolve(pointer);
+        let found = pointer.allocation().zip(memory.past_extent(pointer));
+        let (allocation, extent) = found.ok_or("That points into no allocation.")?;
+        Ok(Location {
+            allocation,
+            offset: pointer.address().wrapping_sub(extent.base),
+            allocation_size: extent.size,
+        })
     }
 
     pub(super) fn delete_breakpoint(&mut self, text: &str) -> Answer {
+        let all = &mut self.breakpoints.by_number;
         if text.is_empty() {
-            self.breakpoints.by_number.clear();
-            return Ok(());
+            all.clear();
+        } else if all.remove(&count(text, 1)?).is_none() {
+            return Err(format!(
+                "There is no breakpoint {text}. `info breakpoints` lists them."
+            ));
         }
-        let removed = self.breakpoints.by_number.remove(&count(text, 1)?);
-        removed
-            .map(drop)
-            .ok_or_else(|| format!("There is no breakpoint {text}. `info breakpoints` lists them."))
+        Ok(())
     }
 
     pub(super) fn show_breakpoints(&mut self) -> Answer {
-        let titles: Vec<_> = self
-            .breakpoints
-            .by_number
-            .iter()
-            .map(|(&number, own)| own.title(number))
-            .collect();
-        self.say(if titles.is_empty() {
-            "There are no breakpoints.".into()
-        } else {
-            titles.join("\n")
-        });
+        if self.breakpoints.by_number.is_empty() {
+            self.screen.say("There are no breakpoints.");
+        }
+        for (&number, breakpoint) in &self.breakpoints.by_number {
+            self.screen.say(&breakpoint.title(number));
+        }
         Ok(())
     }
 }

@@ -1,11 +1,12 @@
 //! The table of commands, and finding the one that a line means.
 
+use super::breakpoints::Lifetime;
 use super::moving::{Direction::*, Stride};
 use super::{Answer, Debugger, suggestion};
 
 pub(super) struct Command {
     pub name: &'static str,
-    short: &'static [&'static str],
+    aliases: &'static [&'static str],
     usage: &'static str,
     help: &'static str,
     /// An empty line on a terminal does it again.
@@ -15,14 +16,14 @@ pub(super) struct Command {
 
 const fn command(
     name: &'static str,
-    short: &'static [&'static str],
+    aliases: &'static [&'static str],
     usage: &'static str,
     help: &'static str,
     obey: fn(&mut Debugger<'_>, &str) -> Answer,
 ) -> Command {
     Command {
         name,
-        short,
+        aliases,
         usage,
         help,
         repeats: false,
@@ -39,7 +40,7 @@ impl Command {
     }
 
     fn describe(&self) -> String {
-        let names = [&[self.name], self.short].concat().join(", ");
+        let names = [&[self.name], self.aliases].concat().join(", ");
         format!("{:<38} {}", format!("{names} {}", self.usage), self.help)
     }
 }
@@ -66,8 +67,9 @@ pub(super) const COMMANDS: &[Command] = &[
     command("start", &[], "", "start again, and stop at the entry point's first op", |d, _| d.restart()),
     command("goto", &[], "STEP", "go to the moment after so many ops", |d, rest| d.go_to_step(rest)),
     command("break", &["b"], "[WHERE] [if CONDITION]", "stop before a line, a function or an op name",
-        |d, rest| d.add_breakpoint(rest, false)),
-    command("tbreak", &[], "[WHERE] [if CONDITION]", "as break, for one stop", |d, rest| d.add_breakpoint(rest, true)),
+        |d, rest| d.add_breakpoint(rest, Lifetime::Lasting)),
+    command("tbreak", &[], "[WHERE] [if CONDITION]", "as break, for one stop",
+        |d, rest| d.add_breakpoint(rest, Lifetime::Temporary)),
     command("watch", &[], "VALUE [if CONDITION]", "stop after a value is defined, or its memory written",
         |d, rest| d.add_watchpoint(rest)),
     command("delete", &["d"], "[N]", "remove a breakpoint, or all", |d, rest| d.delete_breakpoint(rest)),
@@ -77,8 +79,8 @@ pub(super) const COMMANDS: &[Command] = &[
     command("list", &["l"], "[LINE | FUNCTION]", "show the source", |d, rest| d.list(rest)).repeating(),
     command("backtrace", &["bt", "where"], "[N]", "show the calls under way", |d, rest| d.backtrace(rest)),
     command("frame", &["f"], "[N]", "choose a frame", |d, rest| d.choose_frame(rest)),
-    command("up", &[], "[N]", "choose the caller's frame", |d, rest| d.shift_frame(rest, true)).repeating(),
-    command("down", &[], "[N]", "choose the callee's frame", |d, rest| d.shift_frame(rest, false)).repeating(),
+    command("up", &[], "[N]", "choose the caller's frame", |d, rest| d.go_up(rest)).repeating(),
+    command("down", &[], "[N]", "choose the callee's frame", |d, rest| d.go_down(rest)).repeating(),
     command("info", &["i"], "TOPIC", "show locals, args, breakpoints, threads, barriers or program", info),
     command("thread", &["t"], "[X[,Y,Z]]", "switch to a CPU thread, or to a thread of this block",
         |d, rest| d.switch_thread(rest)),
@@ -101,40 +103,36 @@ pub(super) const TOPICS: [&str; 7] = [
     "program",
 ];
 
-/// By its name, a short form, or a prefix that no other has.
+/// By its name, an alias, or a prefix that no other has.
 fn find(word: &str) -> Answer<&'static Command> {
-    if let Some(exact) = COMMANDS
-        .iter()
-        .find(|own| own.name == word || own.short.contains(&word))
-    {
+    let is_exact = |command: &&Command| command.name == word || command.aliases.contains(&word);
+    if let Some(exact) = COMMANDS.iter().find(is_exact) {
         return Ok(exact);
     }
-    match COMMANDS
+    let candidates: Vec<_> = COMMANDS
         .iter()
-        .filter(|own| own.name.starts_with(word))
-        .collect::<Vec<_>>()[..]
-    {
+        .filter(|command| command.name.starts_with(word))
+        .collect();
+    match candidates[..] {
         [only] => Ok(only),
         [] => {
-            let hint = suggestion(word, COMMANDS.iter().map(|own| own.name));
+            let hint = suggestion(word, COMMANDS.iter().map(|command| command.name));
             Err(format!(
                 "There is no command `{word}`.{hint} `help` lists them."
             ))
         }
-        ref several => {
-            let names: Vec<_> = several.iter().map(|own| own.name).collect();
+        _ => {
+            let names: Vec<_> = candidates.iter().map(|command| command.name).collect();
             Err(format!("`{word}` could be {}.", names.join(", ")))
         }
     }
 }
 
+/// The command's word, and its operands. As in `x/4d`, a slash ends the word too.
 fn split(line: &str) -> (&str, &str) {
-    let (word, rest) = line.split_at(
-        line.find([' ', '\t', '/'])
-            .filter(|&end| end > 0)
-            .unwrap_or(line.len()),
-    );
-    (word, rest.trim())
+    let end = line.find([' ', '\t', '/']).filter(|&end| end > 0);
+    let (word, operands) = line.split_at(end.unwrap_or(line.len()));
+    (word, operands.trim())
 }
 
 /// What an empty line means after this one.
@@ -156,15 +154,13 @@ pub(super) fn obey(debugger: &mut Debugger<'_>, line: &str) -> Answer {
 }
 
 fn info(debugger: &mut Debugger<'_>, topic: &str) -> Answer {
-    match TOPICS
-        .into_iter()
-        .find(|own| !topic.is_empty() && own.starts_with(topic))
-    {
-        Some("locals") => debugger.show_locals(false),
-        Some("args") => debugger.show_locals(true),
+    let is_meant = |known: &&str| !topic.is_empty() && known.starts_with(topic);
+    match TOPICS.into_iter().find(is_meant) {
+        Some("locals") => debugger.show_locals(),
+        Some("args") => debugger.show_arguments(),
         Some("breakpoints" | "watchpoints") => debugger.show_breakpoints(),
-        Some("threads") => debugger.show_threads(false),
-        Some("barriers") => debugger.show_threads(true),
+        Some("threads") => debugger.show_threads(),
+        Some("barriers") => debugger.show_waiting_threads(),
         Some(_) => {
             let steps = debugger.timeline.now();
             debugger.say(format!("{steps} ops have run."));
@@ -184,14 +180,17 @@ fn help(debugger: &mut Debugger<'_>, word: &str) -> Answer {
     } else {
         std::slice::from_ref(find(word)?)
     };
-    shown
-        .iter()
-        .for_each(|command| debugger.say(command.describe()));
+    for command in shown {
+        debugger.say(command.describe());
+    }
     if shown
         .iter()
         .any(|command| command.usage.contains("CONDITION"))
     {
-        debugger.say("A condition is like `%i == 3 && %x != poison`, and may name thread, block, warp and lane.");
+        debugger.say(
+            "A condition is like `%i == 3 && %x != poison`, and may name thread, block, warp and \
+             lane.",
+        );
     }
     Ok(())
 }

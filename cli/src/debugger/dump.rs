@@ -1,6 +1,6 @@
 //! `x`: memory, in gdb's formats.
 
-use mliri_interp::{Pointer, Stop, Value};
+use mliri_interp::{Machine, Pointer, Stop, Value};
 use mliri_ir::{Type, TypeKind};
 use mliri_semantics::Word;
 use mliri_semantics::float::Format;
@@ -11,65 +11,98 @@ use crate::spelling::brief;
 
 const MAX_UNITS: u64 = 1 << 16;
 const LONGEST_STRING: u64 = 1 << 10;
-const USAGE: &str = "Write `x/COUNT FORMAT SIZE ADDRESS`, such as `x/4dw %p + 8`. The formats are x, d, u, f, a \
-                     (pointers) and s (a string), and the sizes b, h, w and g.";
+/// How many bytes a plain `x ADDRESS` shows.
+const DEFAULT_COUNT: u64 = 16;
+const USAGE: &str = "Write `x/COUNT FORMAT SIZE ADDRESS`, such as `x/4dw %p + 8`. The formats are \
+                     x, d, u, f, a (pointers) and s (a string), and the sizes b, h, w and g.";
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Notation {
+    Hexadecimal,
+    Signed,
+    Unsigned,
+    Float,
+    Address,
+    String,
+}
+
+/// What follows the slash of `x/4dw`.
 struct Style {
     count: u64,
-    format: char,
-    /// In bytes.
+    notation: Notation,
+    /// The bytes of one unit.
     size: u64,
 }
 
 impl Style {
     fn parse(text: &str) -> Option<Self> {
         let letters = text.trim_start_matches(|next: char| next.is_ascii_digit());
-        let digits = &text[..text.len() - letters.len()];
-        let mut format = 'x';
+        let count = match &text[..text.len() - letters.len()] {
+            "" if letters.is_empty() => DEFAULT_COUNT,
+            "" => 1,
+            digits => MAX_UNITS.min(digits.parse().ok()?),
+        };
+        let mut notation = Notation::Hexadecimal;
         let mut size = None;
         for letter in letters.chars() {
-            match "bhwg".find(letter) {
-                Some(power) => size = Some(1 << power),
-                None => format = Some(letter).filter(|&letter| "xdufas".contains(letter))?,
+            match letter {
+                'b' => size = Some(1),
+                'h' => size = Some(2),
+                'w' => size = Some(4),
+                'g' => size = Some(8),
+                'x' => notation = Notation::Hexadecimal,
+                'd' => notation = Notation::Signed,
+                'u' => notation = Notation::Unsigned,
+                'f' => notation = Notation::Float,
+                'a' => notation = Notation::Address,
+                's' => notation = Notation::String,
+                _ => return None,
             }
         }
-        let size = size.unwrap_or(match format {
-            'x' => 1,
-            'a' => 8,
+        let size = size.unwrap_or(match notation {
+            Notation::Hexadecimal => 1,
+            Notation::Address => 8,
             _ => 4,
         });
-        let count = if digits.is_empty() {
-            if text.is_empty() { 16 } else { 1 }
-        } else {
-            digits.parse().ok()?
-        };
         Some(Self {
-            count: MAX_UNITS.min(count),
-            format,
+            count,
+            notation,
             size,
         })
     }
 
+    /// The type that a unit is loaded as, if the notation has one of this size.
     fn unit(&self) -> Option<Type> {
-        Some(match (self.format, self.size) {
-            ('f', size) => Type::new(TypeKind::Float(Format::from_name(&format!(
-                "f{}",
-                8 * size
-            ))?)),
-            ('a', 8) => Type::new(TypeKind::Pointer { space: 0 }),
-            ('a', _) => return None,
-            (_, size) => Type::integer(8 * size as u32),
+        let width = 8 * self.size as u32;
+        Some(match self.notation {
+            Notation::Float => Type::new(TypeKind::Float(Format::from_name(&format!("f{width}"))?)),
+            Notation::Address if width == 64 => Type::new(TypeKind::Pointer { space: 0 }),
+            Notation::Address => return None,
+            _ => Type::integer(width),
         })
     }
+
+    fn spell(&self, value: &Value, unit: &Type, machine: &mut Machine<'_>) -> String {
+        let bits = value.number().ok().and_then(|number| number.to_u64());
+        match (bits, self.notation) {
+            (Some(bits), Notation::Hexadecimal) => {
+                format!("{bits:0digits$X}", digits = 2 * self.size as usize)
+            }
+            (Some(bits), Notation::Unsigned) => bits.to_string(),
+            _ => brief(value, unit, machine, 1),
+        }
+    }
+}
+
+fn unreadable(stop: Stop) -> String {
+    format!("Cannot read it: {stop}.")
 }
 
 impl Debugger<'_> {
     /// A pointer, a memref's first element, a global or a number, with `+ BYTES` if need be.
     pub(super) fn address(&mut self, text: &str) -> Answer<Pointer> {
-        let (start, offset) = text
-            .split_once('+')
-            .map_or((text, "0"), |(start, offset)| (start.trim(), offset.trim()));
-        let start = start.trim_start_matches('&');
+        let (start, offset) = text.split_once('+').unwrap_or((text, "0"));
+        let start = start.trim().trim_start_matches('&');
         let pointer = if let Some(address) = integer(start) {
             self.machine()
                 .memory()
@@ -83,7 +116,7 @@ impl Debugger<'_> {
                 .ty
                 .element()
                 .and_then(|element| layout.layout(element))
-                .map_or(0, |own| own.stride);
+                .map_or(0, |layout| layout.stride);
             match (&found.value, found.accesses.first()) {
                 (Value::Pointer(pointer), _) => *pointer,
                 (Value::MemRef(memref), _) => memref
@@ -93,68 +126,66 @@ impl Debugger<'_> {
                 _ => return Err(format!("{start} is not a pointer or a memref.")),
             }
         };
-        Ok(pointer.offset(self.index(offset)?))
+        Ok(pointer.offset(self.index(offset.trim())?))
     }
 
     pub(super) fn dump(&mut self, text: &str) -> Answer {
         self.require_globals()?;
-        let (style, address) = text
-            .strip_prefix('/')
-            .map_or(Some(("", text)), |rest| rest.split_once(' '))
-            .ok_or(USAGE)?;
-        let style = Style::parse(style)
-            .filter(|_| !address.is_empty())
-            .ok_or(USAGE)?;
+        let (style, address) = match text.strip_prefix('/') {
+            Some(rest) => rest.split_once(' ').ok_or(USAGE)?,
+            None if text.is_empty() => return Err(USAGE.into()),
+            None => ("", text),
+        };
+        let style = Style::parse(style).ok_or(USAGE)?;
         let start = self.address(address.trim())?;
-        let unit = style.unit().ok_or(USAGE)?;
-        let unreadable = |stop: Stop| format!("Cannot read it: {stop}.");
-        if style.format == 's' {
-            let string = self.machine().inspect(|m| {
-                let (bytes, has_end) =
-                    m.memory()
-                        .read_until(start, LONGEST_STRING, "a character", |byte| byte == 0)?;
-                Ok(format!(
-                    "\"{}\"{}",
-                    bytes.escape_ascii(),
-                    if has_end { "" } else { "..." }
-                ))
-            });
-            self.say(string.map_err(unreadable)?);
-            return Ok(());
+        if style.notation == Notation::String {
+            return self.dump_string(start);
         }
-        let layout = self.machine().program().layout();
-        let per_row = (16 / style.size).max(4);
-        for first in (0..style.count).step_by(per_row as usize) {
-            let at = |index: u64| start.offset((index * style.size) as i64);
-            let machine = self.timeline.machine();
-            let mut row = Vec::new();
-            let mut failure = None;
-            for index in first..style.count.min(first + per_row) {
-                match machine.inspect(|m| m.memory().load(at(index), &unit, 1, layout)) {
-                    Ok(value) => row.push(
-                        match (
-                            value.number().ok().and_then(|number| number.to_u64()),
-                            style.format,
-                        ) {
-                            (Some(bits), 'x') => {
-                                format!("{bits:0digits$X}", digits = 2 * style.size as usize)
-                            }
-                            (Some(bits), 'u') => bits.to_string(),
-                            _ => brief(&value, &unit, machine, 1),
-                        },
-                    ),
-                    Err(stop) => {
-                        failure = Some(stop);
-                        break;
-                    }
-                }
-            }
-            if !row.is_empty() {
-                let label = brief(&at(first).into(), &unit, machine, 1);
-                self.say(format!("{label}:  {}", row.join("  ")));
-            }
-            failure.map_or(Ok(()), |stop| Err(unreadable(stop)))?;
+        let unit = style.unit().ok_or(USAGE)?;
+        let units_in_row = (16 / style.size).max(4);
+        for first in (0..style.count).step_by(units_in_row as usize) {
+            let count = units_in_row.min(style.count - first);
+            self.dump_row(
+                start.offset((first * style.size) as i64),
+                count,
+                &style,
+                &unit,
+            )?;
         }
         Ok(())
+    }
+
+    fn dump_string(&mut self, start: Pointer) -> Answer {
+        let read = |machine: &mut Machine<'_>| {
+            let is_end = |byte| byte == 0;
+            let (bytes, has_end) =
+                machine
+                    .memory()
+                    .read_until(start, LONGEST_STRING, "a character", is_end)?;
+            let ellipsis = if has_end { "" } else { "..." };
+            Ok(format!("\"{}\"{ellipsis}", bytes.escape_ascii()))
+        };
+        let string = self.machine().inspect(read).map_err(unreadable)?;
+        self.say(string);
+        Ok(())
+    }
+
+    /// Shows as many of `count` units as can be read.
+    fn dump_row(&mut self, start: Pointer, count: u64, style: &Style, unit: &Type) -> Answer {
+        let machine = self.timeline.machine();
+        let layout = machine.program().layout();
+        let mut cells = Vec::new();
+        let outcome = (0..count).try_for_each(|index| {
+            let address = start.offset((index * style.size) as i64);
+            let value =
+                machine.inspect(|machine| machine.memory().load(address, unit, 1, layout))?;
+            cells.push(style.spell(&value, unit, machine));
+            Ok(())
+        });
+        if !cells.is_empty() {
+            let label = brief(&start.into(), unit, machine, 1);
+            self.say(format!("{label}:  {}", cells.join("  ")));
+        }
+        outcome.map_err(unreadable)
     }
 }

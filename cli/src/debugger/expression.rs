@@ -1,14 +1,17 @@
 //! What commands are about: `%name`, `@global`, or an element such as `%name[1, %i]`.
 
-use mliri_interp::MemRefs;
 use mliri_interp::invocation::types::memref_at;
-use mliri_interp::{Access, Activation, Pointer, Value, static_shape, values_in_scope};
+use mliri_interp::{
+    Access, Activation, MemRefs, Pointer, Register, Value, static_shape, values_in_scope,
+};
 use mliri_ir::{Op, Type, TypeKind, ValueId};
 
+use super::scope::{values_of, visible};
 use super::{Answer, Debugger, suggestion};
 use crate::results::field_type;
-use crate::spelling::{is_called, name_of, ops_within};
+use crate::spelling::{is_called, name_of};
 
+/// What an expression comes to.
 pub(super) struct Found {
     pub value: Value,
     pub ty: Type,
@@ -18,29 +21,24 @@ pub(super) struct Found {
     pub accesses: Vec<Access>,
 }
 
+impl Found {
+    /// A value that no SSA value of the program holds.
+    fn unheld(value: Value, ty: Type, accesses: Vec<Access>) -> Self {
+        Self {
+            value,
+            ty,
+            holder: None,
+            accesses,
+        }
+    }
+}
+
 /// Decimal or hexadecimal.
 pub(super) fn integer(text: &str) -> Option<i128> {
     match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
         Some(digits) => i128::from_str_radix(digits, 16).ok(),
         None => text.parse().ok(),
     }
-}
-
-/// The innermost value with this name that the op can see.
-pub(super) fn visible<'p>(op: Op<'p>, name: &str) -> Option<mliri_ir::Value<'p>> {
-    values_in_scope(op)
-        .into_iter()
-        .rfind(|&value| is_called(value, name))
-}
-
-pub(super) fn values_of(function: Op<'_>) -> impl Iterator<Item = mliri_ir::Value<'_>> {
-    ops_within(function).flat_map(|op| {
-        op.results().chain(
-            op.regions()
-                .flat_map(|region| region.blocks())
-                .flat_map(|block| block.arguments()),
-        )
-    })
 }
 
 impl<'p> Debugger<'p> {
@@ -87,56 +85,53 @@ impl<'p> Debugger<'p> {
         }
         let name = format!("%{}", name.trim_start_matches('%'));
         let call = self.call()?;
-        visible(self.op(call.op), &name).ok_or_else(|| {
-            match values_of(self.op(call.function)).find(|&value| is_called(value, &name)) {
-                Some(value) if value.defining_op().is_some_and(|op| op.id() == call.op) => {
-                    format!("{name} has no value yet: its op has not finished.")
-                }
-                Some(_) => format!("{name} is not in scope here."),
-                None => {
-                    let hint = suggestion(
-                        &name,
-                        values_in_scope(self.op(call.op)).into_iter().map(name_of),
-                    );
-                    format!("This function has no value {name}.{hint}")
-                }
+        let op = self.op(call.op);
+        if let Some(value) = visible(op, &name) {
+            return Ok(value);
+        }
+        let elsewhere = values_of(self.op(call.function)).find(|&value| is_called(value, &name));
+        Err(match elsewhere {
+            Some(value) if value.defining_op() == Some(op) => {
+                format!("{name} has no value yet: its op has not finished.")
+            }
+            Some(_) => format!("{name} is not in scope here."),
+            None => {
+                let hint = suggestion(&name, values_in_scope(op).into_iter().map(name_of));
+                format!("This function has no value {name}.{hint}")
             }
         })
     }
 
-    /// A shader's `r0`, or one lane of it such as `r0.x`. `None` in a function.
-    fn register(&mut self, name: &str) -> Option<Answer<Found>> {
-        let call = self.call().ok()?;
-        let registers = Some(self.machine().registers_in(call))
-            .filter(|all| !all.is_empty() && !name.starts_with('%'))?;
-        let lane = [".x", ".y", ".z", ".w"]
-            .iter()
-            .zip(0..)
-            .find(|(suffix, _)| name.ends_with(*suffix));
-        let whole = &name[..name.len() - lane.map_or(0, |(suffix, _)| suffix.len())];
-        let Some(register) = registers
-            .into_iter()
-            .find(|register| register.name == whole)
-        else {
-            return Some(Err(format!(
-                "This shader has no register `{whole}`. `info locals` lists them."
-            )));
+    /// Those of the chosen frame. Only a shader has any.
+    pub(super) fn registers(&mut self) -> Vec<Register> {
+        match self.call() {
+            Ok(call) => self.machine().registers_in(call),
+            Err(_) => Vec::new(),
+        }
+    }
+
+    /// A shader's `r0`, or one component of it such as `r0.x`.
+    fn register(&mut self, text: &str, registers: Vec<Register>) -> Answer<Found> {
+        let mut suffixes = [".x", ".y", ".z", ".w"].into_iter().zip(0..);
+        let split =
+            suffixes.find_map(|(suffix, index)| Some((text.strip_suffix(suffix)?, Some(index))));
+        let (name, component) = split.unwrap_or((text, None));
+        let Some(register) = registers.into_iter().find(|register| register.name == name) else {
+            return Err(format!(
+                "This shader has no register `{name}`. `info locals` lists them."
+            ));
         };
-        let found = Found {
-            value: register.value,
-            ty: register.ty,
-            holder: None,
-            accesses: Vec::new(),
-        };
-        Some(match lane {
-            Some((_, lane)) => self.element(found, &[lane]),
-            None => Ok(found),
-        })
+        let whole = Found::unheld(register.value, register.ty, Vec::new());
+        match component {
+            Some(index) => self.element(whole, &[index]),
+            None => Ok(whole),
+        }
     }
 
     fn local(&mut self, name: &str) -> Answer<Found> {
-        if let Some(found) = self.register(name) {
-            return found;
+        let registers = self.registers();
+        if !registers.is_empty() && !name.starts_with('%') {
+            return self.register(name, registers);
         }
         let named = self.named(name)?;
         let call = self.call()?;
@@ -158,14 +153,15 @@ impl<'p> Debugger<'p> {
             Some(call) => self.op(call.function).name() == "llvm.mlir.global",
             None => self.machine().outcome().is_err(),
         };
-        match is_starting {
-            true => {
-                Err("The globals are not initialised yet. `start` goes to the entry point.".into())
-            }
-            false => Ok(()),
+        if is_starting {
+            return Err(
+                "The globals are not initialised yet. `start` goes to the entry point.".into(),
+            );
         }
+        Ok(())
     }
 
+    /// A global or a function, and its address.
     pub(super) fn symbol(&mut self, name: &str) -> Answer<(Op<'p>, Pointer)> {
         self.require_globals()?;
         let program = self.machine().program();
@@ -182,34 +178,23 @@ impl<'p> Debugger<'p> {
     fn global(&mut self, name: &str) -> Answer<Found> {
         let (op, pointer) = self.symbol(name)?;
         let layout = self.machine().program().layout();
-        let found = |value, ty: &Type, accesses| Found {
-            value,
-            ty: ty.clone(),
-            holder: None,
-            accesses,
-        };
-        let Some(ty) = op
-            .attr("global_type")
-            .or(op.attr("type"))
-            .and_then(|attr| attr.as_type())
-        else {
-            return Ok(found(
-                pointer.into(),
-                &Type::new(TypeKind::Pointer { space: 0 }),
-                Vec::new(),
-            ));
+        let declared = op.attr("global_type").or(op.attr("type"));
+        let Some(ty) = declared.and_then(|attr| attr.as_type()) else {
+            let ty = Type::new(TypeKind::Pointer { space: 0 });
+            return Ok(Found::unheld(pointer.into(), ty, Vec::new()));
         };
         if let (TypeKind::MemRef { .. }, Some(shape)) = (ty.kind(), static_shape(ty, layout)) {
-            return Ok(found(memref_at(pointer, &shape), ty, Vec::new()));
+            return Ok(Found::unheld(
+                memref_at(pointer, &shape),
+                ty.clone(),
+                Vec::new(),
+            ));
         }
         let (loaded, accesses) = self
             .machine()
-            .footprint(|m| m.memory().load(pointer, ty, 1, layout));
-        Ok(found(
-            loaded.map_err(|stop| format!("Cannot read @{name}: {stop}."))?,
-            ty,
-            accesses,
-        ))
+            .footprint(|machine| machine.memory().load(pointer, ty, 1, layout));
+        let value = loaded.map_err(|stop| format!("Cannot read @{name}: {stop}."))?;
+        Ok(Found::unheld(value, ty.clone(), accesses))
     }
 
     fn element(&mut self, whole: Found, indices: &[i64]) -> Answer<Found> {
@@ -218,54 +203,47 @@ impl<'p> Debugger<'p> {
             Value::MemRef(memref) => memref.sizes.to_vec(),
             Value::Fields(fields) => vec![fields.len() as i64],
             _ => {
+                let ty = whole.ty;
                 return Err(format!(
-                    "A value of type {} has no elements. `x` shows the memory behind a pointer.",
-                    whole.ty
+                    "A value of type {ty} has no elements. `x` shows the memory behind a pointer."
                 ));
             }
         };
-        if shape.len() != indices.len()
-            || indices
-                .iter()
-                .zip(&shape)
-                .any(|(index, &size)| !(0..size).contains(index))
-        {
-            return Err(format!("The shape {shape:?} has no element {indices:?}."));
-        }
-        let position = indices
-            .iter()
-            .zip(&shape)
-            .fold(0usize, |row, (&index, &size)| {
-                row.wrapping_mul(size as usize).wrapping_add(index as usize)
-            });
+        let position = row_major_position(&shape, indices)
+            .ok_or_else(|| format!("The shape {shape:?} has no element {indices:?}."))?;
         let ty = whole
             .ty
             .element()
-            .or_else(|| field_type(&whole.ty, position))
-            .unwrap_or(&whole.ty)
-            .clone();
-        Ok(match &whole.value {
-            Value::Tensor(tensor) => Found {
-                value: tensor.get(position),
-                ty,
-                ..whole
-            },
-            Value::Fields(fields) => Found {
-                value: fields[position].clone(),
-                ty,
-                ..whole
-            },
+            .or_else(|| field_type(&whole.ty, position));
+        let ty = ty.unwrap_or(&whole.ty).clone();
+        let value = match &whole.value {
+            Value::Tensor(tensor) => tensor.get(position),
+            Value::Fields(fields) => fields[position].clone(),
             memref => {
                 let (loaded, accesses) = self
                     .machine()
-                    .footprint(|m| m.memref_element(memref, &whole.ty, position));
-                Found {
-                    value: loaded.map_err(|stop| format!("Cannot read it: {stop}."))?,
-                    ty,
-                    holder: None,
-                    accesses,
-                }
+                    .footprint(|machine| machine.memref_element(memref, &whole.ty, position));
+                let value = loaded.map_err(|stop| format!("Cannot read it: {stop}."))?;
+                return Ok(Found::unheld(value, ty, accesses));
             }
-        })
+        };
+        Ok(Found { value, ty, ..whole })
     }
+}
+
+/// `None` unless there is an index for each dimension, and within it.
+fn row_major_position(shape: &[i64], indices: &[i64]) -> Option<usize> {
+    if shape.len() != indices.len() {
+        return None;
+    }
+    let mut position = 0usize;
+    for (&index, &size) in indices.iter().zip(shape) {
+        if !(0..size).contains(&index) {
+            return None;
+        }
+        position = position
+            .wrapping_mul(size as usize)
+            .wrapping_add(index as usize);
+    }
+    Some(position)
 }

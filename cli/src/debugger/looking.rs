@@ -1,12 +1,13 @@
 //! The commands that show values, frames and source.
 
-use mliri_interp::{Indeterminate, Machine, Pointer, Value, values_in_scope};
+use mliri_interp::{Call, Indeterminate, Machine, Pointer, Value, values_in_scope};
 use mliri_ir::Type;
 use serde_json::Value as Json;
 
+use super::expression::Found;
 use super::{Answer, Debugger, count};
 use crate::results;
-use crate::spelling::{brief, name_of};
+use crate::spelling::{allocating_op, brief, name_of};
 use crate::words::clipped;
 
 /// How many elements of one value `print` and `info locals` show.
@@ -15,129 +16,97 @@ const LISTED_ELEMENTS: usize = 16;
 const LISTED_LINES: usize = 10;
 const LISTED_FRAMES: usize = 50;
 
+const NO_SUCH_FRAME: &str = "There is no such frame.";
+
 /// `offset 4 of a heap allocation of 16 bytes from line 3`.
 fn allocation_text(pointer: Pointer, machine: &mut Machine<'_>) -> Option<String> {
     let pointer = machine.memory().resolve(pointer);
     let extent = machine.memory().past_extent(pointer)?;
-    let origin = extent
-        .origin
-        .map(|op| machine.program().module().op(op))
-        .filter(|op| op.parent().is_some());
-    let origin = origin
-        .map(|op| format!(" from line {}", op.position().line))
-        .unwrap_or_default();
-    let fate = if machine.memory().extent(pointer).is_some() {
-        ""
-    } else {
-        ", which is freed"
-    };
     let offset = pointer.address().wrapping_sub(extent.base) as i64;
     let noun = extent.kind.noun();
-    let size = extent.size;
-    Some(format!(
-        "offset {offset} of a {noun} of {size} bytes{origin}{fate}"
-    ))
+    let mut text = format!("offset {offset} of a {noun} of {} bytes", extent.size);
+    if let Some(op) = allocating_op(extent.origin, machine) {
+        text += &format!(" from line {}", op.position().line);
+    }
+    if machine.memory().extent(pointer).is_none() {
+        text += ", which is freed";
+    }
+    Some(text)
 }
 
-/// With a memref's elements, and a matrix one row to a line if `indent` says how far in.
-fn contents(
-    value: &Value,
-    ty: &Type,
-    machine: &mut Machine<'_>,
-    limit: usize,
-    indent: Option<usize>,
-) -> String {
-    if !matches!(value, Value::MemRef(_) | Value::Tensor(_)) {
-        return brief(value, ty, machine, limit);
-    }
-    match (
-        machine.inspect(|m| results::spell(value, ty, Some(m), limit)),
-        indent,
-    ) {
-        (Json::Array(rows), Some(indent)) if rows.first().is_some_and(Json::is_array) => {
-            let rows: Vec<_> = rows.iter().map(results::flatten).collect();
-            format!("[{}]", rows.join(&format!(",\n{}", " ".repeat(indent + 1))))
+/// The elements of a tensor or a memref in nested lists, or any other value as one word.
+fn contents(value: &Value, ty: &Type, machine: &mut Machine<'_>, limit: usize) -> Json {
+    match value {
+        Value::MemRef(_) | Value::Tensor(_) => {
+            machine.inspect(|machine| results::spell(value, ty, Some(machine), limit))
         }
-        (elements, _) => results::flatten(&elements),
+        _ => brief(value, ty, machine, limit).into(),
+    }
+}
+
+/// Puts each row of a matrix on a line of its own. The first starts at `column`.
+fn in_rows(contents: &Json, column: usize) -> String {
+    match contents {
+        Json::Array(rows) if rows.first().is_some_and(Json::is_array) => {
+            let rows: Vec<_> = rows.iter().map(results::flatten).collect();
+            let separator = format!(",\n{}", " ".repeat(column + 1));
+            format!("[{}]", rows.join(&separator))
+        }
+        _ => results::flatten(contents),
     }
 }
 
 impl Debugger<'_> {
     /// `/x` shows a number's bits.
-    pub(super) fn print(&mut self, text: &str) -> Answer {
-        let (wants_bits, text) = text
-            .strip_prefix("/x")
-            .map_or((false, text), |rest| (true, rest.trim()));
-        let found = self.evaluate(text)?;
-        let machine = self.timeline.machine();
-        let shown = match found
-            .value
-            .number()
-            .ok()
-            .and_then(|number| number.to_biguint())
-            .filter(|_| wants_bits)
-        {
-            Some(bits) => format!("{bits:#X}"),
-            None => contents(
-                &found.value,
-                &found.ty,
-                machine,
-                PRINTED_ELEMENTS,
-                Some(text.len() + 3),
+    pub(super) fn print(&mut self, operands: &str) -> Answer {
+        let wants_bits = operands.starts_with("/x");
+        let text = operands.strip_prefix("/x").unwrap_or(operands).trim();
+        let Found { value, ty, .. } = self.evaluate(text)?;
+        let opening = format!("{text} = ");
+        let shown = match value.number().ok().and_then(|number| number.to_biguint()) {
+            Some(bits) if wants_bits => format!("{bits:#X}"),
+            _ => in_rows(
+                &contents(&value, &ty, self.machine(), PRINTED_ELEMENTS),
+                opening.len(),
             ),
         };
-        let detail = match (
-            &found.value,
-            found
-                .value
-                .first_indeterminate()
-                .and_then(Indeterminate::poison),
-        ) {
-            (_, Some(poison)) => Some(format!(
-                "{}; `why {text}` follows it",
-                self.cause_text(poison)
-            )),
-            (Value::Pointer(pointer), _) => allocation_text(*pointer, machine)
-                .map(|place| format!("{:#X}, {place}", pointer.address())),
-            (Value::MemRef(memref), _) => allocation_text(memref.base, machine).map(|place| {
-                format!(
-                    "sizes {:?}, strides {:?}, offset {}; based at {place}",
-                    memref.sizes, memref.strides, memref.offset
-                )
-            }),
-            _ => None,
-        };
-        let detail = detail
-            .map(|detail| format!("\n  {detail}"))
-            .unwrap_or_default();
-        self.say(format!(
-            "{text} = {shown} : {}{detail}",
-            clipped(&found.ty.to_string())
-        ));
+        self.say(format!("{opening}{shown} : {}", clipped(&ty.to_string())));
+        if let Some(detail) = self.detail_of(&value, text) {
+            self.say(format!("  {detail}"));
+        }
         Ok(())
     }
 
-    pub(super) fn show_locals(&mut self, only_arguments: bool) -> Answer {
-        let call = self.call()?;
-        let mut values = values_in_scope(self.op(call.op));
-        if only_arguments {
-            values.truncate(
-                self.op(call.function)
-                    .region(0)
-                    .entry()
-                    .map_or(0, |entry| entry.argument_ids().len()),
-            );
+    /// Where poison came from, or where a pointer or a memref points. `text` names the value.
+    fn detail_of(&mut self, value: &Value, text: &str) -> Option<String> {
+        if let Some(Indeterminate::Poison(poison)) = value.first_indeterminate() {
+            return Some(format!(
+                "{}; `why {text}` follows it",
+                self.cause_text(poison)
+            ));
         }
-        let registers = if only_arguments {
-            Vec::new()
-        } else {
-            self.machine().registers_in(call)
-        };
-        if !registers.is_empty() {
-            // A shader's SSA values only describe operands.
-            values.clear();
-        } else if values.is_empty() {
-            self.say("There are none here.");
+        match value {
+            Value::Pointer(pointer) => {
+                let place = allocation_text(*pointer, self.machine())?;
+                Some(format!("{:#X}, {place}", pointer.address()))
+            }
+            Value::MemRef(memref) => {
+                let place = allocation_text(memref.base, self.machine())?;
+                Some(format!(
+                    "sizes {:?}, strides {:?}, offset {}; based at {place}",
+                    memref.sizes, memref.strides, memref.offset
+                ))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn show_locals(&mut self) -> Answer {
+        let call = self.call()?;
+        let registers = self.machine().registers_in(call);
+        // A shader's SSA values only describe operands, so its registers are shown instead.
+        if registers.is_empty() {
+            self.show_values(call, values_in_scope(self.op(call.op)));
         }
         for register in registers {
             let shown = contents(
@@ -145,19 +114,38 @@ impl Debugger<'_> {
                 &register.ty,
                 self.machine(),
                 LISTED_ELEMENTS,
-                None,
             );
+            let shown = results::flatten(&shown);
             self.say(format!("{} = {shown} : {}", register.name, register.ty));
         }
+        Ok(())
+    }
+
+    pub(super) fn show_arguments(&mut self) -> Answer {
+        let call = self.call()?;
+        let entry = self.op(call.function).region(0).entry();
+        let parameters = entry.into_iter().flat_map(|block| block.arguments());
+        self.show_values(call, parameters.collect());
+        Ok(())
+    }
+
+    fn show_values(&mut self, call: Call, values: Vec<mliri_ir::Value<'_>>) {
+        if values.is_empty() {
+            self.say("There are none here.");
+        }
         for named in values {
-            let value = self.timeline.value_in(call, named.id());
-            let shown = value
-                .map(|value| contents(&value, named.ty(), self.machine(), LISTED_ELEMENTS, None));
-            let shown = shown.unwrap_or_else(|| "(not recovered)".into());
+            let shown = match self.timeline.value_in(call, named.id()) {
+                Some(value) => results::flatten(&contents(
+                    &value,
+                    named.ty(),
+                    self.machine(),
+                    LISTED_ELEMENTS,
+                )),
+                None => "(not recovered)".into(),
+            };
             let ty = clipped(&named.ty().to_string());
             self.say(format!("{} = {shown} : {ty}", name_of(named)));
         }
-        Ok(())
     }
 
     pub(super) fn list(&mut self, place: &str) -> Answer {
@@ -165,30 +153,22 @@ impl Debugger<'_> {
             .call()
             .ok()
             .map(|call| self.op(call.op).position().line as usize);
-        let around = |line: usize| line.saturating_sub(LISTED_LINES / 2).max(1);
-        let first = match (place.parse(), self.unlisted) {
-            (Ok(line), _) => around(line),
-            (_, Some(next)) if place.is_empty() => next,
-            _ if place.is_empty() => around(current.unwrap_or(1)),
-            _ => around(self.ops_at(place)?[0].position().line as usize),
+        let centred_on = |line: usize| line.saturating_sub(LISTED_LINES / 2).max(1);
+        let first = match place.parse() {
+            Ok(line) => centred_on(line),
+            Err(_) if place.is_empty() => self.unlisted.unwrap_or(centred_on(current.unwrap_or(1))),
+            Err(_) => centred_on(self.ops_at(place)?[0].position().line as usize),
         };
-        let lines = self
-            .input
-            .module
-            .source()
-            .lines()
-            .zip(1..)
-            .skip(first - 1)
-            .take(LISTED_LINES);
-        let mark = |number| if Some(number) == current { '>' } else { ' ' };
-        let lines: Vec<_> = lines
-            .map(|(text, number)| format!("{number:>5}{} {}", mark(number), clipped(text)))
-            .collect();
+        let numbered = self.input.module.source().lines().zip(1..);
+        let lines: Vec<_> = numbered.skip(first - 1).take(LISTED_LINES).collect();
         if lines.is_empty() {
             return Err(format!("The file ends before line {first}."));
         }
         self.unlisted = Some(first + LISTED_LINES);
-        lines.iter().for_each(|line| self.say(line.trim_end()));
+        for (text, number) in lines {
+            let mark = if Some(number) == current { '>' } else { ' ' };
+            self.say(format!("{number:>5}{mark} {}", clipped(text)).trim_end());
+        }
         Ok(())
     }
 
@@ -218,14 +198,14 @@ impl Debugger<'_> {
         self.go_to_frame(number.map_err(|_| "Name a frame by its number in `backtrace`.")?)
     }
 
-    pub(super) fn shift_frame(&mut self, distance: &str, is_up: bool) -> Answer {
-        let distance = count(distance, 1)?;
-        let number = if is_up {
-            self.frame.checked_add(distance)
-        } else {
-            self.frame.checked_sub(distance)
-        };
-        self.go_to_frame(number.ok_or("There is no such frame.")?)
+    pub(super) fn go_up(&mut self, distance: &str) -> Answer {
+        let number = self.frame.checked_add(count(distance, 1)?);
+        self.go_to_frame(number.ok_or(NO_SUCH_FRAME)?)
+    }
+
+    pub(super) fn go_down(&mut self, distance: &str) -> Answer {
+        let number = self.frame.checked_sub(count(distance, 1)?);
+        self.go_to_frame(number.ok_or(NO_SUCH_FRAME)?)
     }
 
     fn go_to_frame(&mut self, number: usize) -> Answer {
@@ -235,7 +215,7 @@ impl Debugger<'_> {
             .machine()
             .calls(thread)
             .nth(number)
-            .ok_or("There is no such frame.")?;
+            .ok_or(NO_SUCH_FRAME)?;
         self.frame = number;
         self.unlisted = None;
         self.show_function(&format!("#{number}  "), call);

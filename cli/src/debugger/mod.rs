@@ -1,5 +1,6 @@
 //! The debugger: a conversation about one run. Everything that it says goes to standard output.
 
+mod arriving;
 mod breakpoints;
 mod commands;
 mod condition;
@@ -7,7 +8,9 @@ mod dump;
 mod expression;
 mod looking;
 mod moving;
+mod places;
 mod prompt;
+mod scope;
 mod threads;
 mod why;
 
@@ -39,6 +42,7 @@ pub(crate) struct Debugger<'p> {
     frame: usize,
     /// Where a plain `list` goes on.
     unlisted: Option<usize>,
+    /// Set by Ctrl-C at a terminal, which stops the move that is under way.
     interrupted: Arc<AtomicBool>,
     screen: Screen,
     is_done: bool,
@@ -47,13 +51,17 @@ pub(crate) struct Debugger<'p> {
 /// Standard output, which the program shares.
 #[derive(Default)]
 struct Screen {
+    /// The program has printed a part of a line, which the debugger must end before it speaks.
     is_inside_line: bool,
+    /// The first failure to write, which ends the session.
     failure: Option<Report>,
 }
 
 impl Screen {
     fn write(&mut self, bytes: &[u8]) {
-        if let Some(&last) = bytes.last().filter(|_| self.failure.is_none()) {
+        if self.failure.is_none()
+            && let Some(&last) = bytes.last()
+        {
             self.is_inside_line = last != b'\n';
             self.failure = files::print(bytes).err();
         }
@@ -93,12 +101,13 @@ impl<'p> Debugger<'p> {
         let mut prompt = Prompt::new(self.machine().program());
         self.go_to_entry();
         while !self.is_done && self.screen.failure.is_none() {
-            let in_scope = self
-                .call()
-                .map(|call| values_in_scope(self.op(call.op)))
-                .unwrap_or_default();
-            let Some(line) = prompt.read(in_scope.into_iter().map(name_of), &mut self.screen)?
-            else {
+            if prompt.completes()
+                && let Ok(call) = self.call()
+            {
+                let in_scope = values_in_scope(self.op(call.op));
+                prompt.set_values(in_scope.into_iter().map(name_of).collect());
+            }
+            let Some(line) = prompt.read(&mut self.screen)? else {
                 break;
             };
             self.interrupted.store(false, Ordering::Relaxed);
@@ -132,6 +141,12 @@ impl<'p> Debugger<'p> {
         })
     }
 
+    /// The function of the chosen frame.
+    fn function(&mut self) -> Answer<Op<'p>> {
+        let call = self.call()?;
+        Ok(self.op(call.function))
+    }
+
     /// `@function at file:line`.
     fn whereabouts(&self, op: OpId) -> String {
         let op = self.op(op);
@@ -159,12 +174,15 @@ fn count(text: &str, default: usize) -> Answer<usize> {
 
 /// A hint to add to a complaint, if a known word is close to the mistyped one.
 fn suggestion(typed: &str, known: impl IntoIterator<Item: AsRef<str>>) -> String {
-    let close = known
+    let max_distance = (typed.len() / 3).clamp(1, 3);
+    let distance_to = |word: &str| strsim::damerau_levenshtein(typed, word);
+    match known
         .into_iter()
-        .map(|word| (strsim::damerau_levenshtein(typed, word.as_ref()), word));
-    let best = close
-        .filter(|(distance, _)| *distance <= (typed.len() / 3).clamp(1, 3))
-        .min_by_key(|(distance, _)| *distance);
-    best.map(|(_, word)| format!(" Did you mean `{}`?", word.as_ref()))
-        .unwrap_or_default()
+        .min_by_key(|word| distance_to(word.as_ref()))
+    {
+        Some(word) if distance_to(word.as_ref()) <= max_distance => {
+            format!(" Did you mean `{}`?", word.as_ref())
+        }
+        _ => String::new(),
+    }
 }

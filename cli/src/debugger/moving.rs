@@ -1,17 +1,13 @@
-//! The commands that move through the run, and what is said on arrival.
+//! The commands that move through the run.
 
 use std::iter::successors;
 
-use mliri_interp::{
-    Arrival, BuiltIn, Call, Ending, Event, Goal, Machine, Program, ThreadId, values_in_scope,
-};
+use mliri_interp::{Arrival, Event, Goal, Machine, ThreadId};
 use mliri_ir::{Module, OpId};
 
-use super::breakpoints::{Breakpoints, Sighting};
+use super::breakpoints::Breakpoints;
 use super::{Answer, Debugger, Screen, count};
 use crate::files::Input;
-use crate::results;
-use crate::spelling::{access_text, assignments, text_of};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -21,42 +17,58 @@ pub(super) enum Direction {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stride {
+    /// One op, into calls and regions.
     Step,
+    /// One op, with its calls and regions.
     Next,
+    /// Out of the chosen frame.
     Finish,
+    /// To a breakpoint, or to an end of the run.
     Continue,
 }
 
 /// A stride of one thread, which a breakpoint may cut short.
 struct Motion<'a> {
-    breakpoints: &'a mut Breakpoints,
+    breakpoints: &'a Breakpoints,
     module: &'a Module,
     stride: Stride,
     thread: ThreadId,
     is_on_grid: bool,
+    /// The depth of the call in which it starts.
     depth: usize,
     /// The ops around the one where it starts.
     around: Vec<OpId>,
-    /// The other thread that ran last and when, and whether the stride ends in it.
-    other: Option<(ThreadId, u64, bool)>,
+    /// Spares asking again at each step for as long as one other thread runs.
+    last_other: Option<OtherThread>,
+}
+
+/// A step that a thread other than that of a [`Motion`] was about to take.
+#[derive(Clone, Copy)]
+struct OtherThread {
+    thread: ThreadId,
+    time: u64,
+    ends_motion: bool,
 }
 
 impl Motion<'_> {
     /// Stepping follows its thread, except into a kernel and past the thread's end.
     fn ends_in_other(&mut self, machine: &Machine<'_>) -> bool {
-        let running = machine.running_thread();
-        let now = machine.steps();
-        let known = self
-            .other
-            .filter(|&(thread, time, _)| thread == running && time + 1 == now);
-        let ends = known.map(|(.., ends)| ends).unwrap_or_else(|| {
-            let enters_kernel = self.stride == Stride::Step
-                && !self.is_on_grid
-                && machine.place_of(running).block.is_some();
-            enters_kernel || machine.calls(self.thread).next().is_none()
+        let thread = machine.running_thread();
+        let time = machine.steps();
+        let ends_motion = match self.last_other {
+            Some(last) if last.thread == thread && last.time + 1 == time => last.ends_motion,
+            _ => {
+                let enters_kernel = !self.is_on_grid && machine.place_of(thread).block.is_some();
+                let has_ended = machine.calls(self.thread).next().is_none();
+                has_ended || enters_kernel && self.stride == Stride::Step
+            }
+        };
+        self.last_other = Some(OtherThread {
+            thread,
+            time,
+            ends_motion,
         });
-        self.other = Some((running, now, ends));
-        ends
+        ends_motion
     }
 }
 
@@ -100,10 +112,9 @@ pub(super) fn relay<'a>(
     |output| {
         screen.write(&output.stdout);
         screen.write(&output.stderr);
-        output
-            .warnings
-            .iter()
-            .for_each(|warning| screen.say(&input.diagnostic(warning).plain_warning()));
+        for warning in &output.warnings {
+            screen.say(&input.diagnostic(warning).plain_warning());
+        }
         screen.failure.is_none()
     }
 }
@@ -116,16 +127,18 @@ impl<'p> Debugger<'p> {
                 "The run is over. `reverse-step` goes back, and `run` starts again.".into(),
             );
         }
-        let thread = self.thread;
-        let frame = self.frame;
-        let mut left = self
-            .call()
-            .ok()
-            .filter(|_| times == 1 && stride != Stride::Continue);
-        if stride == Stride::Finish {
-            left = self.machine().calls(thread).nth(frame + 1);
-        }
         let from = self.call().ok();
+        // The op whose results are shown afterwards.
+        let finished = match stride {
+            _ if direction == Direction::Backward => None,
+            Stride::Finish => self
+                .timeline
+                .machine()
+                .calls(self.thread)
+                .nth(self.frame + 1),
+            Stride::Step | Stride::Next if times == 1 => from,
+            _ => None,
+        };
         let mut arrival = Arrival::AtGoal;
         for _ in 0..times {
             arrival = self.stride(direction, stride);
@@ -136,8 +149,8 @@ impl<'p> Debugger<'p> {
                 break;
             }
         }
-        if let Some(left) = left.filter(|_| direction == Direction::Forward) {
-            self.show_results(left);
+        if let Some(finished) = finished {
+            self.show_results(finished);
         }
         self.arrive(&arrival, from);
         Ok(())
@@ -147,13 +160,11 @@ impl<'p> Debugger<'p> {
         let call = self.call().ok();
         let thread = self.thread;
         let module = &*self.input.module;
-        let around = successors(call.and_then(|call| module.op(call.op).parent()), |op| {
-            op.parent()
-        })
-        .map(|op| op.id());
+        let parent = call.and_then(|call| module.op(call.op).parent());
+        let around = successors(parent, |op| op.parent()).map(|op| op.id());
         let mut motion = Motion {
             is_on_grid: self.machine().place_of(thread).block.is_some(),
-            breakpoints: &mut self.breakpoints,
+            breakpoints: &self.breakpoints,
             module,
             stride: if call.is_none() && stride != Stride::Continue {
                 Stride::Step
@@ -163,7 +174,7 @@ impl<'p> Debugger<'p> {
             thread,
             depth: call.map_or(0, |call| call.depth),
             around: around.collect(),
-            other: None,
+            last_other: None,
         };
         match direction {
             Direction::Forward => self
@@ -222,134 +233,12 @@ impl<'p> Debugger<'p> {
 
     /// Passes breakpoints by.
     fn advance_to(&mut self, mut goal: impl FnMut(&mut Machine<'p>) -> bool) {
-        let arrival = match goal(self.machine()) {
-            true => Arrival::AtGoal,
-            false => self
-                .timeline
-                .forward(&mut goal, relay(&mut self.screen, self.input)),
+        let arrival = if goal(self.machine()) {
+            Arrival::AtGoal
+        } else {
+            self.timeline
+                .forward(&mut goal, relay(&mut self.screen, self.input))
         };
         self.arrive(&arrival, None);
-    }
-
-    /// Of the op that was left, if it has finished.
-    fn show_results(&mut self, left: Call) {
-        let (op, Ok(call)) = (self.op(left.op), self.call()) else {
-            return;
-        };
-        let Some(first) = op
-            .result_ids()
-            .first()
-            .filter(|_| call.activation == left.activation)
-        else {
-            return;
-        };
-        if values_in_scope(self.op(call.op))
-            .iter()
-            .any(|value| value.id() == *first)
-        {
-            let values: Vec<_> = op
-                .results()
-                .filter_map(|result| Some((result, self.timeline.value_in(call, result.id())?)))
-                .collect();
-            let text = assignments(
-                values.iter().map(|(result, value)| (*result, value)),
-                self.machine(),
-            );
-            self.say(format!("       {text}"));
-        }
-    }
-
-    /// The function is named unless it is that of `from`.
-    pub(super) fn arrive(&mut self, arrival: &Arrival, from: Option<Call>) {
-        self.follow_running_thread();
-        match self.machine().outcome() {
-            Ok(None) => {}
-            Ok(Some(ending)) => return self.show_ending(&ending),
-            Err(stop) => return self.say(self.input.report(&stop).plain_diagnostic()),
-        }
-        let cause = match arrival {
-            Arrival::ByEvent(event) => self.watch_report(event),
-            Arrival::Interrupted => Some("Interrupted, ".into()),
-            Arrival::AtEdge => Some("The run starts here, ".into()),
-            Arrival::AtGoal => self.breakpoints.at(self.timeline.machine()).map(|number| {
-                self.breakpoints.note_stop(number);
-                format!("Breakpoint {number}, ")
-            }),
-        };
-        let Ok(call) = self.call() else { return };
-        if cause.is_some() || from.is_none_or(|from| from.activation != call.activation) {
-            self.show_function(&cause.unwrap_or_default(), call);
-        }
-        self.show_op(call.op);
-    }
-
-    fn watch_report(&mut self, event: &Event) -> Option<String> {
-        let module = &*self.input.module;
-        let machine = self.timeline.machine();
-        let (number, sighting) = self.breakpoints.seen_in(event, module)?;
-        let op = module.op(event.op);
-        let what = match sighting {
-            Sighting::Defined(binding) => {
-                assignments([(module.value(binding.value), &binding.content)], machine)
-            }
-            Sighting::Written(access) => {
-                format!(
-                    "{}, with {}",
-                    access_text(access, machine),
-                    assignments(op.operands().zip(&event.operands), machine)
-                )
-            }
-        };
-        Some(format!(
-            "Watchpoint {number}, line {}: {what}\n",
-            op.position().line
-        ))
-    }
-
-    pub(super) fn show_function(&mut self, opening: &str, call: Call) {
-        let place = self.machine().place_of(call.activation.thread);
-        let thread = if place.is_main() {
-            String::new()
-        } else {
-            format!(", in {place}")
-        };
-        self.say(format!("{opening}{}{thread}", self.whereabouts(call.op)));
-    }
-
-    pub(super) fn show_op(&mut self, op: OpId) {
-        let op = self.op(op);
-        self.say(format!("{:>5}  {}", op.position().line, text_of(op)));
-    }
-
-    fn show_ending(&mut self, ending: &Ending) {
-        let types = Program::signature(self.entry)
-            .map(|signature| signature.results)
-            .unwrap_or_default();
-        let how = match ending {
-            Ending::Exited(status) => format!("exited with status {status}"),
-            Ending::Returned(values) if !values.is_empty() => {
-                let mut spell = |(value, ty)| {
-                    format!(
-                        "{} : {ty}",
-                        self.machine()
-                            .inspect(|m| results::summary(value, ty, Some(m)))
-                    )
-                };
-                format!(
-                    "returned {}",
-                    values
-                        .iter()
-                        .zip(&types)
-                        .map(&mut spell)
-                        .collect::<Vec<_>>()
-                        .join(", ")
-                )
-            }
-            _ => "returned".into(),
-        };
-        self.say(format!(
-            "The program {how}, after {} ops.",
-            self.timeline.now()
-        ));
     }
 }

@@ -17,7 +17,9 @@ const PROMPT: &str = "(mliri) ";
 const LONGEST_LINE: u64 = 1 << 16;
 
 pub(super) struct Prompt {
+    /// Absent unless standard input is a terminal.
     editor: Option<Editor<Words, DefaultHistory>>,
+    /// The last command, which an empty line may repeat.
     previous: String,
 }
 
@@ -29,6 +31,7 @@ struct Words {
 }
 
 impl Words {
+    /// Where the last word of the line starts, and the words that it can be completed to.
     fn starting(&self, line: &str) -> (usize, Vec<String>) {
         let start = line
             .rfind([' ', '[', ','])
@@ -72,83 +75,98 @@ impl rustyline::Helper for Words {}
 
 impl Prompt {
     pub fn new(program: &Program) -> Self {
-        let config = Config::builder()
-            .auto_add_history(true)
-            .completion_type(CompletionType::List)
-            .build();
-        let mut editor = std::io::stdin()
-            .is_terminal()
-            .then(|| Editor::with_config(config).ok())
-            .flatten();
-        if let Some(editor) = &mut editor {
-            let functions = program
-                .functions()
-                .filter_map(|function| function.symbol_name());
-            let ops = program
-                .module()
-                .op_names()
-                .iter()
-                .map(|name| name.to_string());
-            let places = functions
-                .flat_map(|name| [format!("@{name}"), name.to_owned()])
-                .chain(ops);
-            let places = places
-                .filter(|word| !word.contains(char::is_control))
-                .collect();
-            editor.set_helper(Some(Words {
-                places,
-                values: Vec::new(),
-            }));
-        }
+        let is_interactive = std::io::stdin().is_terminal();
         Self {
-            editor,
+            editor: if is_interactive {
+                new_editor(program)
+            } else {
+                None
+            },
             previous: String::new(),
         }
     }
 
-    /// `None` at the end of the input. `values` are the names in scope.
-    pub fn read(
-        &mut self,
-        values: impl Iterator<Item = String>,
-        screen: &mut Screen,
-    ) -> Result<Option<String>, Report> {
-        let unreadable = |error: &dyn std::fmt::Display| {
-            Report::invalid(format!("cannot read a command: {error}"))
-        };
-        let Some(editor) = &mut self.editor else {
-            let mut line = Vec::new();
-            std::io::stdin()
-                .lock()
-                .take(LONGEST_LINE)
-                .read_until(b'\n', &mut line)
-                .map_err(|error| unreadable(&error))?;
-            if line.len() as u64 == LONGEST_LINE {
-                return Err(unreadable(&format_args!(
-                    "a line has {LONGEST_LINE} bytes or more"
-                )));
-            }
-            let text = String::from_utf8_lossy(&line).trim().to_owned();
-            if !text.is_empty() {
-                screen.say(&format!("{PROMPT}{text}"));
-            }
-            return Ok((!line.is_empty()).then_some(text));
-        };
-        if let Some(words) = editor.helper_mut() {
-            words.values = values.collect();
-        }
-        match editor.readline(PROMPT) {
-            Ok(line) if line.trim().is_empty() => {
-                Ok(Some(repetition(&self.previous).unwrap_or_default().into()))
-            }
-            Ok(line) => {
-                self.previous = line.trim().into();
-                Ok(Some(self.previous.clone()))
-            }
-            Err(ReadlineError::Interrupted) => Ok(Some(String::new())),
-            Err(ReadlineError::Eof) => Ok(None),
-            Err(error) => Err(unreadable(&error)),
+    /// Whether it has any use for [`Self::set_values`].
+    pub fn completes(&self) -> bool {
+        self.editor.is_some()
+    }
+
+    /// Sets the names of values that can be completed.
+    pub fn set_values(&mut self, names: Vec<String>) {
+        if let Some(words) = self.editor.as_mut().and_then(Editor::helper_mut) {
+            words.values = names;
         }
     }
+
+    /// The next command, or `None` at the end of the input.
+    pub fn read(&mut self, screen: &mut Screen) -> Result<Option<String>, Report> {
+        let Some(editor) = &mut self.editor else {
+            return read_with_echo(screen);
+        };
+        let line = match editor.readline(PROMPT) {
+            Ok(line) => line,
+            Err(ReadlineError::Interrupted) => return Ok(Some(String::new())),
+            Err(ReadlineError::Eof) => return Ok(None),
+            Err(error) => return Err(unreadable(error)),
+        };
+        if line.trim().is_empty() {
+            return Ok(Some(repetition(&self.previous).unwrap_or_default().into()));
+        }
+        self.previous = line.trim().into();
+        Ok(Some(self.previous.clone()))
+    }
+}
+
+fn new_editor(program: &Program) -> Option<Editor<Words, DefaultHistory>> {
+    let mut places = Vec::new();
+    for name in program
+        .functions()
+        .filter_map(|function| function.symbol_name())
+    {
+        places.extend([format!("@{name}"), name.to_owned()]);
+    }
+    places.extend(
+        program
+            .module()
+            .op_names()
+            .iter()
+            .map(|name| name.to_string()),
+    );
+    // A name from the file must not command the terminal.
+    places.retain(|word| !word.contains(char::is_control));
+
+    let config = Config::builder()
+        .auto_add_history(true)
+        .completion_type(CompletionType::List)
+        .build();
+    let mut editor = Editor::with_config(config).ok()?;
+    editor.set_helper(Some(Words {
+        places,
+        values: Vec::new(),
+    }));
+    Some(editor)
+}
+
+fn read_with_echo(screen: &mut Screen) -> Result<Option<String>, Report> {
+    let mut line = Vec::new();
+    let mut input = std::io::stdin().lock().take(LONGEST_LINE);
+    if input.read_until(b'\n', &mut line).map_err(unreadable)? == 0 {
+        return Ok(None);
+    }
+    if input.limit() == 0 {
+        return Err(unreadable(format!(
+            "a line has {LONGEST_LINE} bytes or more"
+        )));
+    }
+    let command = String::from_utf8_lossy(&line).trim().to_owned();
+    if !command.is_empty() {
+        screen.say(&format!("{PROMPT}{command}"));
+    }
+    Ok(Some(command))
+}
+
+fn unreadable(reason: impl std::fmt::Display) -> Report {
+    Report::invalid(format!("cannot read a command: {reason}"))
 }
 
 #[test]

@@ -2,13 +2,15 @@
 
 use mliri_interp::{Activity, Arrival, Machine, ThreadPlace, ThreadState};
 
-use super::expression::values_of;
 use super::moving::relay;
+use super::scope::values_of;
 use super::{Answer, Debugger};
-use crate::run_flags::coordinates;
+use crate::flag_values::coordinates;
 use crate::spelling::{brief, is_called};
 
 const LANES_IN_ROW: usize = 8;
+/// How many elements of its value each lane shows.
+const ELEMENTS_OF_LANE: usize = 4;
 
 /// Neighbours in a block that do the same thing share a line.
 fn group_text(group: &[ThreadState]) -> String {
@@ -38,62 +40,69 @@ impl<'p> Debugger<'p> {
         self.timeline.machine().place_of(self.thread)
     }
 
-    pub(super) fn show_threads(&mut self, only_waiting: bool) -> Answer {
-        let mut census = self.machine().thread_states();
-        let chosen = self.thread;
-        census.retain(|thread| !only_waiting || matches!(thread.activity, Activity::Waiting(_)));
-        if census.is_empty() {
-            self.say("No thread waits.");
-        }
-        let are_alike = |a: &ThreadState, b: &ThreadState| {
-            let are_neighbours =
-                a.place.block == b.place.block && a.place.index + 1 == b.place.index;
-            are_neighbours
-                && (&a.activity, a.op) == (&b.activity, b.op)
-                && a.place.id != chosen
-                && b.place.id != chosen
-        };
-        for group in census.chunk_by(are_alike) {
-            let op = group[0].op.map(|op| self.op(op));
-            let place = op
-                .map(|op| format!(", at line {} ({})", op.position().line, op.name()))
-                .unwrap_or_default();
-            self.say(format!(
-                "{} {}{place}",
-                if group[0].place.id == chosen {
-                    '*'
-                } else {
-                    ' '
-                },
-                group_text(group)
-            ));
-        }
+    pub(super) fn show_threads(&mut self) -> Answer {
+        let threads = self.machine().thread_states();
+        self.list_threads(&threads);
         Ok(())
     }
 
+    pub(super) fn show_waiting_threads(&mut self) -> Answer {
+        let mut threads = self.machine().thread_states();
+        threads.retain(|thread| matches!(thread.activity, Activity::Waiting(_)));
+        if threads.is_empty() {
+            self.say("No thread waits.");
+        }
+        self.list_threads(&threads);
+        Ok(())
+    }
+
+    fn list_threads(&mut self, threads: &[ThreadState]) {
+        let chosen = self.thread;
+        let share_a_line = |one: &ThreadState, next: &ThreadState| {
+            let are_neighbours =
+                one.place.block == next.place.block && one.place.index + 1 == next.place.index;
+            let do_the_same = one.activity == next.activity && one.op == next.op;
+            are_neighbours && do_the_same && one.place.id != chosen && next.place.id != chosen
+        };
+        for group in threads.chunk_by(share_a_line) {
+            let mark = if group[0].place.id == chosen {
+                '*'
+            } else {
+                ' '
+            };
+            let mut line = format!("{mark} {}", group_text(group));
+            if let Some(op) = group[0].op.map(|op| self.op(op)) {
+                line += &format!(", at line {} ({})", op.position().line, op.name());
+            }
+            self.say(line);
+        }
+    }
+
     pub(super) fn switch_thread(&mut self, text: &str) -> Answer {
-        let own = self.place();
+        let chosen = self.place();
         if text.is_empty() {
-            self.say(format!("This is {own}."));
+            self.say(format!("This is {chosen}."));
             return Ok(());
         }
         if text == "main" {
             return self.switch_to(ThreadPlace::is_main);
         }
         let wanted = coordinates(text).map_err(|expected| format!("`thread`: {expected}."))?;
-        self.switch_to(|place| place.block == own.block && wanted.name(place))
+        self.switch_to(|place| place.block == chosen.block && wanted.select(place))
     }
 
     pub(super) fn switch_block(&mut self, text: &str) -> Answer {
-        let own = self.place();
+        let chosen = self.place();
         let wanted = coordinates(text).map_err(|expected| format!("`block`: {expected}."))?;
-        self.switch_to(|place| {
-            place.block == Some(wanted.axes) && place.index == own.block.map_or(0, |_| own.index)
-        })
+        // From a CPU thread, the switch is to the block's first thread.
+        let index = if chosen.block.is_some() {
+            chosen.index
+        } else {
+            0
+        };
+        self.switch_to(|place| place.block == Some(wanted.axes) && place.index == index)
     }
 
-    /// Threads run one after another, so one that has no frames now is sought in the past and the
-    /// future: within the launch, if there is one.
     fn switch_to(&mut self, is_wanted: impl Fn(&ThreadPlace) -> bool) -> Answer {
         let parked = self
             .machine()
@@ -109,6 +118,12 @@ impl<'p> Debugger<'p> {
             self.show_op(call.op);
             return Ok(());
         }
+        self.seek_thread(is_wanted)
+    }
+
+    /// Threads run one after another, so one that has no frames now is sought in the future and then
+    /// in the past: within the launch, if there is one.
+    fn seek_thread(&mut self, is_wanted: impl Fn(&ThreadPlace) -> bool) -> Answer {
         let now = self.timeline.now();
         let is_in_launch = self.machine().has_grid();
         let runs = |machine: &Machine<'_>| {
@@ -148,31 +163,34 @@ impl<'p> Debugger<'p> {
     pub(super) fn lanes(&mut self, name: &str) -> Answer {
         let place = self.place();
         let call = self.call()?;
-        let (warp, own) = place.warp_and_lane().ok_or("This thread is in no warp.")?;
-        let ahead = values_of(self.op(call.function)).find(|&value| is_called(value, name));
+        let (warp, chosen_lane) = place.warp_and_lane().ok_or("This thread is in no warp.")?;
+        // Other lanes may define a value that is not in scope for this one.
+        let anywhere = values_of(self.op(call.function)).find(|&value| is_called(value, name));
         let value = self
             .named(name)
-            .or_else(|complaint| ahead.ok_or(complaint))?;
+            .or_else(|complaint| anywhere.ok_or(complaint))?;
         let lanes = self
             .timeline
             .across_warp(place, value.id())
             .ok_or("Interrupted.")?;
         if lanes.iter().all(Option::is_none) {
             return Err(format!(
-                "No lane of this warp defines {name}. `print` shows a value from outside the kernel."
+                "No lane of this warp defines {name}. `print` shows a value from outside the \
+                 kernel."
             ));
         }
-        let mut spell = |(lane, content): (usize, &Option<_>)| {
-            let text = content.as_ref().map_or("-".into(), |content| {
-                brief(content, value.ty(), self.machine(), 4)
-            });
-            if lane == own as usize {
+        let mut cells = Vec::new();
+        for (content, lane) in lanes.iter().zip(0..) {
+            let text = match content {
+                Some(content) => brief(content, value.ty(), self.machine(), ELEMENTS_OF_LANE),
+                None => "-".into(),
+            };
+            cells.push(if lane == chosen_lane {
                 format!("[{text}]")
             } else {
                 text
-            }
-        };
-        let cells: Vec<String> = lanes.iter().enumerate().map(&mut spell).collect();
+            });
+        }
         let width = cells.iter().map(String::len).max().unwrap_or(0);
         self.say(format!("{name} in warp {warp}:"));
         for (row, cells) in cells.chunks(LANES_IN_ROW).enumerate() {

@@ -7,19 +7,18 @@ use mliri_semantics::Poison;
 use super::{Answer, Debugger, count};
 use crate::spelling::{access_text, assignments, function_name, holder_of, name_of};
 
-const LINKS: usize = 12;
+/// How many steps `why` shows unless it is given a number.
+const DEFAULT_LINKS: usize = 12;
 
 impl Debugger<'_> {
     pub(super) fn why(&mut self, text: &str) -> Answer {
-        let counted = text
+        let with_limit = text
             .rsplit_once(' ')
             .filter(|(_, last)| last.bytes().all(|byte| byte.is_ascii_digit()));
-        let (text, limit) = counted.unwrap_or((text, ""));
-        let limit = count(limit, LINKS)?;
+        let (text, limit) = with_limit.unwrap_or((text, ""));
+        let limit = count(limit, DEFAULT_LINKS)?;
         let found = self.evaluate(text)?;
-        let in_shader = self
-            .call()
-            .is_ok_and(|call| !self.machine().registers_in(call).is_empty());
+        let in_shader = !self.registers().is_empty();
         let subject = match found.holder {
             None if in_shader => {
                 return Err(
@@ -61,11 +60,16 @@ impl Debugger<'_> {
     }
 
     pub(super) fn cause_text(&self, poison: Poison) -> String {
-        let maker = (poison.op != NO_OP).then(|| self.op(OpId(poison.op)));
-        let place = maker
-            .map(|op| format!(", in {} at line {}", op.name(), op.position().line))
-            .unwrap_or_default();
-        format!("{}{place}", poison.cause.describe())
+        let cause = poison.cause.describe();
+        if poison.op == NO_OP {
+            return cause.to_string();
+        }
+        let maker = self.op(OpId(poison.op));
+        format!(
+            "{cause}, in {} at line {}",
+            maker.name(),
+            maker.position().line
+        )
     }
 
     fn link_text(&mut self, link: &Link) -> String {

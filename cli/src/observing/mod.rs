@@ -4,6 +4,7 @@ mod page;
 mod profile;
 mod recording;
 mod trace;
+mod trace_line;
 
 use std::path::PathBuf;
 
@@ -69,6 +70,7 @@ impl ObserveFlags {
     }
 }
 
+/// Runs a machine op by op, and keeps what the flags ask for.
 pub(crate) struct Observer<'p> {
     profile: Profile<'p>,
     trace: Option<Trace>,
@@ -89,9 +91,9 @@ impl<'p> Observer<'p> {
                 None => machine.step(),
             }
             self.profile.count(call.op, machine.steps() - before);
-            self.history
-                .iter_mut()
-                .for_each(|history| history.pass(machine));
+            if let Some(history) = &mut self.history {
+                history.pass(machine);
+            }
             if self.trace.is_some() && machine.has_output() {
                 break;
             }
