@@ -132,7 +132,7 @@ pub(crate) fn left_out(passes: impl IntoIterator<Item = String>, omissions: &[Om
         .map(|group| {
             let shown = group.iter().take(SHOWN_FUNCTIONS);
             let mut names = shown
-                .map(|omission| format!("@{}", omission.function))
+                .map(|omission| format!("@{}", omission.symbol))
                 .collect::<Vec<_>>()
                 .join(", ");
             if group.len() > SHOWN_FUNCTIONS {
@@ -150,7 +150,7 @@ pub(crate) fn left_out(passes: impl IntoIterator<Item = String>, omissions: &[Om
 pub(crate) fn omissions_json(omissions: &[Omission]) -> impl Iterator<Item = Json> {
     omissions
         .iter()
-        .map(|omission| json!({ "function": omission.function, "reason": omission.reason.name() }))
+        .map(|omission| json!({ "symbol": omission.symbol, "reason": omission.reason.name() }))
 }
 
 /// Says which functions were not judged, and why. `inputs` are the programs before and after.
@@ -200,7 +200,7 @@ pub(crate) fn success(claim: &str, comparison: &Comparison, inputs: [&Input; 2])
     let omitted: HashSet<_> = comparison
         .omissions
         .iter()
-        .map(|omission| &omission.function)
+        .map(|omission| &omission.symbol)
         .collect();
     let judged: Vec<_> = comparison
         .functions

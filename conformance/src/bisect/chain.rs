@@ -263,7 +263,7 @@ impl Chain {
 
 fn omit(bisection: &mut Bisection, function: &str, reason: Exemption) {
     bisection.omissions.push(Omission {
-        function: function.to_owned(),
+        symbol: function.to_owned(),
         reason,
     });
 }
@@ -393,7 +393,8 @@ impl<'a> Step<'a> {
         } else {
             track.known_run.take()
         };
-        let comparison = self.compare(&name, track.cleared.index, &mut known_run);
+        let mut comparison = self.compare(&name, track.cleared.index, &mut known_run);
+        bisection.omissions.append(&mut comparison.omissions);
         bisection.tally.add(comparison.tally);
         if matches!(comparison.verdict, Verdict::Refines) {
             track.clear(self.next);

@@ -160,7 +160,7 @@ pub fn bisect(stages: Vec<Stage>, target: Target, settings: &Settings) -> Result
     bisection.gaps.sort_by_key(|gap| gap.stage);
     bisection
         .omissions
-        .sort_by(|a, b| (a.reason, &a.function).cmp(&(b.reason, &b.function)));
+        .sort_by(|a, b| (a.reason, &a.symbol).cmp(&(b.reason, &b.symbol)));
     bisection.omissions.dedup();
     narrowing::narrow(
         &mut bisection,

@@ -98,7 +98,7 @@ pub fn refines(before: &Program, after: &Program, settings: &Settings) -> Result
     if let Some(doubt) = first_exempt.filter(|_| total.tally.refined == 0) {
         total
             .omissions
-            .retain(|omission| omission.function != doubt.function);
+            .retain(|omission| omission.symbol != doubt.function);
         total.add_doubt(doubt);
     }
     Ok(total)

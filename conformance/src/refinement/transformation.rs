@@ -13,7 +13,7 @@ use super::globals::{self, Global};
 use super::interface::Interface;
 use super::search::Search;
 use super::symbols::{DefinitionIndex, Version};
-use super::{Comparison, Doubt, Inputs, Settings, Side, Verdict};
+use super::{Comparison, Doubt, Exemption, Inputs, Settings, Side, Verdict};
 
 /// The plain run of a function on its one input, which the next comparison of a pipeline reuses.
 pub(crate) struct KnownRun {
@@ -32,6 +32,8 @@ pub(crate) struct Transformation<'p> {
     /// The public globals of `origin` that were edited, until a comparison has looked at them. No
     /// function needs to use them.
     edited_globals: Vec<DefinitionIndex>,
+    /// The public constants that are gone, until a comparison has named them.
+    deleted_constants: Vec<&'p str>,
 }
 
 /// The two sides of one function, and what kept a global from being compared.
@@ -52,7 +54,14 @@ impl<'p> Transformation<'p> {
             (0..before.symbols.definitions.len()).filter(|&index| changes.is_edited(index));
         let edited_globals = edited
             .filter_map(|index| origin.counterpart(before, index))
-            .filter(|&index| globals::is_public(origin.op(index)))
+            .filter(|&index| globals::is_public(origin.op(index)));
+        let is_deleted_constant = |&index: &DefinitionIndex| {
+            !globals::is_variable(origin.op(index)) && after.counterpart(origin, index).is_none()
+        };
+        let (deleted, edited_globals): (Vec<_>, _) = edited_globals.partition(is_deleted_constant);
+        let deleted_constants = deleted
+            .into_iter()
+            .filter_map(|index| origin.op(index).symbol_name())
             .collect();
         Self {
             origin,
@@ -60,6 +69,7 @@ impl<'p> Transformation<'p> {
             after,
             changes,
             edited_globals,
+            deleted_constants,
         }
     }
 
@@ -76,7 +86,9 @@ impl<'p> Transformation<'p> {
         let path = &self.before.symbols.definitions[function].path;
         let is_same_function =
             self.after.symbols.at_path(path) == self.after.symbols.function(name);
-        !(self.leaves_alone(function) && is_same_function && self.edited_globals.is_empty())
+        let has_edited_globals =
+            !(self.edited_globals.is_empty() && self.deleted_constants.is_empty());
+        !self.leaves_alone(function) || !is_same_function || has_edited_globals
     }
 
     /// Compares the function with this name. `known` may have its run before, and is left with its
@@ -122,13 +134,16 @@ impl<'p> Transformation<'p> {
             }
             Ok(comparison)
         });
-        let comparison = match compared {
+        let mut comparison = match compared {
             Ok(comparison) => comparison,
             Err(stop) if stop.reason() == Reason::Invalid => return Err(stop),
             Err(stop) => Comparison::in_doubt(Doubt::new(name, None, stop)),
         };
         if comparison.tally.refined > 0 {
             self.edited_globals.clear();
+            for name in self.deleted_constants.drain(..) {
+                comparison.omit(name, Exemption::DeletedConstant);
+            }
         }
         Ok(comparison)
     }

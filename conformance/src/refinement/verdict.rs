@@ -108,7 +108,7 @@ impl Doubt {
     }
 }
 
-/// Why a function lies outside the question.
+/// Why a function or a global lies outside the question.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Exemption {
@@ -122,6 +122,8 @@ pub enum Exemption {
     ThroughCallers,
     /// It is gone, and no other module could have needed it.
     Discarded,
+    /// It is a public constant that is gone. No call could have changed it.
+    DeletedConstant,
 }
 
 impl Exemption {
@@ -133,10 +135,11 @@ impl Exemption {
             Self::Unchanged => "unchanged",
             Self::ThroughCallers => "through-callers",
             Self::Discarded => "discarded",
+            Self::DeletedConstant => "deleted-constant",
         }
     }
 
-    /// Words to follow the names of one or more functions.
+    /// Words to follow the names of one or more symbols.
     pub fn describe(self) -> &'static str {
         match self {
             Self::BesideMain => "beside @main",
@@ -144,15 +147,16 @@ impl Exemption {
             Self::Unchanged => "unchanged, and not runnable",
             Self::ThroughCallers => "judged only through callers",
             Self::Discarded => "private, and deleted",
+            Self::DeletedConstant => "constant, and deleted",
         }
     }
 }
 
-/// A function that the verdict says nothing of.
+/// A function or a global that the verdict says nothing of.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Omission {
-    pub function: String,
+    pub symbol: String,
     pub reason: Exemption,
 }
 
@@ -239,10 +243,10 @@ impl Comparison {
         self.doubts.push(doubt);
     }
 
-    pub(crate) fn omit(&mut self, function: &str, reason: Exemption) {
+    pub(crate) fn omit(&mut self, symbol: &str, reason: Exemption) {
         self.is_exhaustive = false;
         self.omissions.push(Omission {
-            function: function.to_owned(),
+            symbol: symbol.to_owned(),
             reason,
         });
     }
@@ -261,6 +265,7 @@ impl Comparison {
         self.unchanged += other.unchanged;
         self.tally.add(other.tally);
         self.doubts.extend(other.doubts);
+        self.omissions.extend(other.omissions);
         self.excused = self.excused.take().or(other.excused);
         self.verdict = match (std::mem::take(&mut self.verdict), other.verdict) {
             (_, mismatch @ Verdict::Mismatch(_)) => mismatch,

@@ -14,7 +14,7 @@ fn beside_keep(body: &str) -> String {
 fn omissions(comparison: &Comparison) -> Vec<(&str, Exemption)> {
     let omissions = comparison.omissions.iter();
     omissions
-        .map(|omission| (omission.function.as_str(), omission.reason))
+        .map(|omission| (omission.symbol.as_str(), omission.reason))
         .collect()
 }
 
@@ -234,4 +234,6 @@ fn a_public_constant_is_compared_although_no_function_uses_it() {
         mismatch(&program(1), &program(2), Rung::OtherMemory).place,
         "@table"
     );
+    let deleted = assert_refines(&program(1), program(1).split_once('\n').unwrap().1);
+    assert_eq!(omissions(&deleted), [("table", Exemption::DeletedConstant)]);
 }
