@@ -1,6 +1,6 @@
 //! Strategies of [`proptest`] 1 for the values of an MLIR type, and for whole programs.
 
-use mliri_conformance::{Theme, generate_program};
+use mliri_hunt::{Theme, generate_program};
 use mliri_interp::invocation::types::field_types;
 use mliri_ir::{IntegerSign, TypeKind};
 use mliri_semantics::Number;

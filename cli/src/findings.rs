@@ -5,7 +5,8 @@ use std::fs;
 
 use std::path::{Path, PathBuf};
 
-use mliri_conformance::{Compiler, Fault, Signature, Symptom};
+use mliri_conformance::Compiler;
+use mliri_hunt::{Fault, Signature, Symptom};
 use mliri_interp::{BuiltIn, Program};
 use serde_json::{Value as Json, json};
 

@@ -15,7 +15,7 @@ pub(crate) fn name_of(value: mliri_ir::Value<'_>) -> String {
     if value.name().is_empty() {
         "_".into()
     } else {
-        mliri_conformance::spelled(value)
+        mliri_hunt::spelled(value)
     }
 }
 

@@ -9,7 +9,7 @@ const PROGRAM_MARK: &str = "Pass Manager with ";
 impl Compiler {
     /// As [`Self::run`] on each text. After so many crashes or hangs the rest are `None`, since
     /// each costs a process.
-    pub(crate) fn run_many(
+    pub fn run_many(
         &self,
         texts: &[&str],
         flags: &[String],

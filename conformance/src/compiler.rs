@@ -46,7 +46,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub(crate) fn unavailable(message: impl Into<String>) -> Self {
+    pub fn unavailable(message: impl Into<String>) -> Self {
         Self {
             kind: FailureKind::Unavailable,
             message: message.into(),

@@ -9,9 +9,6 @@
 //! | What does a pipeline make of a program? | [`Compiler::run`], [`Compiler::stages`] |
 //! | Which pass breaks it? | [`bisect`], on the stages of a compiler or of [`read_log`] |
 //! | Which arguments are worth trying? | [`generate`] |
-//! | Which programs are? | [`generate_program`], [`mutate`] |
-//! | What is the least program that shows a fault? | [`Reducer`] |
-//! | Which faults does a compiler have? | [`Campaign`] |
 //!
 //! ```
 //! use mliri_conformance::{Rung, Settings, Verdict, refines};
@@ -37,25 +34,17 @@ mod batches;
 mod bisect;
 mod compiler;
 mod dump_log;
-mod fuzz;
-mod generator;
 mod native;
 mod process;
-mod reduce;
 mod refinement;
 mod release;
-mod rewriting;
 
 pub use bisect::{Bisection, Culprit, CulpritModules, Gap, InputFault, bisect};
 pub use compiler::{Compiler, Failure, FailureKind};
 pub use dump_log::{Author, Breakdown, BreakdownKind, Log, Stage, read_log};
-pub use fuzz::{Campaign, Observer, Signature, Statistics};
-pub use generator::{Theme, generate_program, mutate};
 pub use native::Toolchain;
 pub use process::end_all_tools;
-pub use reduce::{Acquittal, Fault, Reducer, Symptom};
 pub use refinement::{
     Argument, Comparison, Doubt, Exemption, Given, Mismatch, Omission, Rung, Settings, Side, Tally,
-    Verdict, generate, refines,
+    Verdict, generate, is_defined_on_half, refines,
 };
-pub use rewriting::spelled;

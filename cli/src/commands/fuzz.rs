@@ -9,7 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use mliri_conformance::{Campaign, Failure, Fault, Observer, Signature, Statistics, Toolchain};
+use mliri_conformance::{Failure, Toolchain};
+use mliri_hunt::{Campaign, Fault, Observer, Signature, Statistics};
 
 use crate::comparing::{Ticker, compiler, seconds, tool_report};
 use crate::diagnostic::{Diagnostic, printable};

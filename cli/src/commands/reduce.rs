@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 
 use clap::Args;
-use mliri_conformance::{Acquittal, Fault, InputFault, Reducer};
+use mliri_conformance::InputFault;
+use mliri_hunt::{Acquittal, Fault, Reducer};
 
 use crate::comparing::{CompareFlags, Replay, Ticker, tool_report, verdicts};
 use crate::diagnostic::Diagnostic;

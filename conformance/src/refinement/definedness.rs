@@ -1,12 +1,13 @@
 //! Whether a function is defined, apart from any transformation.
 
-use mliri_interp::{Reason, Stop, Ub};
+use mliri_interp::{Program, Reason, Stop, Ub};
 
-use super::Inputs;
 use super::execution::{Observation, Runner, Subject};
-use super::interface::Place;
+use super::interface::{Interface, Place};
 use super::judge::{self, Judgement, Trial};
 use super::pace::{Pace, weight};
+use super::symbols::{Symbols, Version};
+use super::{Inputs, Question, Settings};
 
 /// A function that gives poison on this many inputs, and on no others, is taken to always give it.
 const TAINTED_INPUTS: u32 = 64;
@@ -76,6 +77,45 @@ pub(super) fn examine<'p>(subject: &'p Subject<'p>, inputs: &Inputs<'_>) -> Defi
         .or(first_obstacle.map(Definedness::Unknown))
         .or(first_undefined.map(|stop| Definedness::Undefined(stop, pace.done())))
         .unwrap_or(Definedness::Defined)
+}
+
+/// Whether some function that [`refines`](crate::refines) would compare returns within `max_steps`, and leaves no poison or undef, on at least half of the generated inputs at these positions.
+pub fn is_defined_on_half(program: &Program, positions: &[u64], max_steps: u64) -> bool {
+    let count = positions.iter().max().map_or(0, |last| last + 1);
+    let settings = Settings::default().with_inputs(count).without_poison();
+    let symbols = Symbols::of(program);
+    let version = Version {
+        program,
+        symbols: &symbols,
+    };
+    let Ok(question) = Question::about(version, &settings) else {
+        return false;
+    };
+    let is_defined_enough = |name: &String| {
+        let function = version.op(symbols.function(name)?);
+        let interface = Interface::new(program, function, &settings).ok()?;
+        let subject = Subject::new(program, function, &interface, &settings).ok()?;
+        let inputs = Inputs::new(&interface, &[program], &settings).ok()?;
+        let mut runner = Runner::new(&subject);
+        let sample = positions
+            .iter()
+            .filter_map(|position| inputs.get(position % inputs.len()).ok());
+        let defined = sample.filter(|input| is_wholly_defined(&runner.observe(input, max_steps).0));
+        let needed = positions.len().div_ceil(2);
+        Some(defined.take(needed).count() == needed)
+    };
+    question
+        .functions
+        .iter()
+        .any(|name| is_defined_enough(name) == Some(true))
+}
+
+fn is_wholly_defined(run: &Observation) -> bool {
+    let mut scalars = run
+        .parts
+        .iter()
+        .flat_map(|part| (0..part.len()).map(|index| part.get(index)));
+    run.stop().is_none() && scalars.all(|scalar| scalar.is_defined())
 }
 
 /// The first poison or undef that the run printed or returned.

@@ -32,6 +32,7 @@ use mliri_interp::{BuiltIn, Program, Result, Signature, Stop};
 use mliri_ir::Op;
 
 pub(crate) use self::definedness::Definedness;
+pub use self::definedness::is_defined_on_half;
 use self::execution::Subject;
 pub(crate) use self::inputs::Inputs;
 use self::interface::Interface;
@@ -162,25 +163,6 @@ impl Mismatch {
         let subject = Subject::new(program, program.entry(name)?, &interface, &settings)?;
         subject.start(machine, &input).map(drop)
     }
-}
-
-/// The functions that [`refines`] would compare.
-pub(crate) fn entry_points<'p>(program: &'p Program, settings: &Settings) -> Result<Vec<Op<'p>>> {
-    let symbols = Symbols::of(program);
-    let question = Question::about(
-        Version {
-            program,
-            symbols: &symbols,
-        },
-        settings,
-    )?;
-    let definitions = question
-        .functions
-        .iter()
-        .filter_map(|name| symbols.function(name));
-    Ok(definitions
-        .map(|index| program.module().op(symbols.definitions[index].op))
-        .collect())
 }
 
 fn signature_of(function: Op<'_>) -> Result<Signature> {

@@ -115,7 +115,7 @@ impl Settings {
 
     /// No generated argument is poison.
     #[must_use]
-    pub(crate) fn without_poison(self) -> Self {
+    pub fn without_poison(self) -> Self {
         Self {
             spares_poison: true,
             ..self
@@ -125,7 +125,7 @@ impl Settings {
     /// No generated argument is a signalling NaN. LLVM may treat one as quiet, so what it shows
     /// need not show natively.
     #[must_use]
-    pub(crate) fn with_quiet_nans(self) -> Self {
+    pub fn with_quiet_nans(self) -> Self {
         Self {
             quiets_nans: true,
             ..self
@@ -133,7 +133,8 @@ impl Settings {
     }
 
     /// The function and the input of a mismatch, unless arguments are given already.
-    pub(crate) fn on_input_of(self, mismatch: &super::Mismatch) -> Self {
+    #[must_use]
+    pub fn on_input_of(self, mismatch: &super::Mismatch) -> Self {
         let is_settled = self.given.is_some() || mismatch.arguments.is_empty();
         let settings = self.with_entry(&mismatch.function);
         if is_settled {
@@ -174,6 +175,19 @@ impl Settings {
             listener: Some(Arc::new(listener)),
             ..self
         }
+    }
+
+    pub fn options(&self) -> Options {
+        self.options
+    }
+
+    pub fn parse_options(&self) -> &ParseOptions {
+        &self.parse_options
+    }
+
+    /// Whether the one input is given, so that none is generated.
+    pub fn has_arguments(&self) -> bool {
+        self.given.is_some()
     }
 
     pub(crate) fn tell(&self, status: impl FnOnce() -> String) {

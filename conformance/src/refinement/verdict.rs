@@ -39,7 +39,7 @@ impl Rung {
 
     /// Whether one fault may show as either. A wrong number is the same in a result, in memory and
     /// in print.
-    pub(crate) fn is_like(self, other: Self) -> bool {
+    pub fn is_like(self, other: Self) -> bool {
         self.min(Self::OtherValue) == other.min(Self::OtherValue)
     }
 

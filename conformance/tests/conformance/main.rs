@@ -2,7 +2,6 @@
 
 mod bisection;
 mod flags;
-mod generator;
 mod inputs;
 mod kernel;
 mod lockstep;

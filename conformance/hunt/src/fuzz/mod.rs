@@ -9,15 +9,15 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use fastrand::Rng;
+use mliri_conformance::{
+    Comparison, Compiler, Failure, FailureKind, Settings, Toolchain, Verdict, refines,
+};
 use mliri_interp::{Options, Program, Target};
 use mliri_ir::ParseOptions;
 
 use self::passes::Catalogue;
-use crate::compiler::{Compiler, Failure, FailureKind};
 use crate::generator::{Theme, generate_program, is_mostly_defined, mutate};
-use crate::native::Toolchain;
 use crate::reduce::{Fault, Reducer, Symptom, pass_of};
-use crate::refinement::{Comparison, Settings, Verdict, refines};
 use crate::rewriting::{load, written_ops};
 
 const PROGRAMS_PER_ROUND: usize = 24;

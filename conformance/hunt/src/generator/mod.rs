@@ -16,19 +16,17 @@ mod types;
 mod vectors;
 
 use fastrand::Rng;
+use mliri_conformance::is_defined_on_half;
 use mliri_interp::{Program, Target};
 
 use self::builder::Builder;
 pub use self::mutation::mutate;
 use self::types::{BOOL, F32, F64, Lane};
-use crate::refinement::execution::{Runner, Subject};
-use crate::refinement::interface::Interface;
-use crate::refinement::{Inputs, Settings, entry_points};
 use crate::rewriting::load;
 
 /// Which of the generated inputs a program is tried on: two of small integers, and two of edge
 /// values.
-const SAMPLE: [u64; 4] = [5, 11, 17, 23];
+const SAMPLE: [u64; 4] = [2, 15, 17, 23];
 const MAX_STEPS: u64 = 1 << 17;
 /// For each statement that is wanted.
 const ATTEMPTS: u32 = 3;
@@ -211,29 +209,5 @@ pub fn generate_program(theme: Theme, seed: u64) -> String {
 /// Whether some entry point returns, with no poison or undef in its results, on at least half of a
 /// sample of inputs.
 pub(crate) fn is_mostly_defined(program: &Program) -> bool {
-    let settings = Settings::default().with_inputs(SAMPLE[3] + 1);
-    let check = |function| {
-        let interface = Interface::new(program, function, &settings).ok()?;
-        let subject = Subject::new(program, function, &interface, &settings).ok()?;
-        let inputs =
-            Inputs::new(&interface, &[program], &settings.clone().without_poison()).ok()?;
-        let mut runner = Runner::new(&subject);
-        let is_defined = |index: &&u64| {
-            let Ok(input) = inputs.get(**index % inputs.len()) else {
-                return false;
-            };
-            let run = runner.observe(&input, MAX_STEPS).0;
-            run.stop().is_none()
-                && run
-                    .parts
-                    .iter()
-                    .all(|part| (0..part.len()).all(|lane| part.get(lane).is_defined()))
-        };
-        SAMPLE.iter().filter(is_defined).nth(SAMPLE.len() / 2 - 1)
-    };
-    entry_points(program, &settings).is_ok_and(|functions| {
-        functions
-            .into_iter()
-            .any(|function| check(function).is_some())
-    })
+    is_defined_on_half(program, &SAMPLE, MAX_STEPS)
 }

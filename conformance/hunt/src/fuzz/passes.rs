@@ -8,7 +8,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
 
-use crate::compiler::{Compiler, Failure};
+use mliri_conformance::{Compiler, Failure};
+
 use crate::generator::pick;
 
 /// How the names of the ops that a pass works on start; the pass; then its options. `a|b` is a

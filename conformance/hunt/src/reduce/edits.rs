@@ -4,11 +4,11 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use mliri_conformance::Argument;
 use mliri_interp::{BuiltIn, Program};
 use mliri_ir::{Block, Module, Op, Region, Value, ValueId};
 
 use super::trace::Trace;
-use crate::refinement::Argument;
 use crate::rewriting::{Renames, constant, function_of, rename, spelled, splice, written_ops};
 
 /// In a program of up to so many ops, a constant says more than a parameter would.

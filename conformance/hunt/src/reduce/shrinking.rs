@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 
+use mliri_conformance::{Argument, Comparison, FailureKind, Mismatch, Settings, Verdict, refines};
 use mliri_interp::{BuiltIn, Program};
 use mliri_ir::Module;
 
 use super::edits::{Edited, Editor, sweep};
 use super::trace::Trace;
 use super::{Fault, Reducer, Symptom};
-use crate::compiler::FailureKind;
-use crate::refinement::{Argument, Comparison, Mismatch, Settings, Verdict, refines};
 use crate::rewriting::{load, written_ops};
 
 /// The edits whose programs share a run of the compiler.
@@ -81,7 +80,7 @@ impl Reducer<'_> {
         let mut has_advanced = false;
         let mut tried = HashSet::new();
         'program: while let Some(program) =
-            load(&fault.program, &self.settings.parse_options, self.target)
+            load(&fault.program, self.settings.parse_options(), self.target)
         {
             let trace = fault
                 .mismatch()
@@ -90,7 +89,7 @@ impl Reducer<'_> {
             let module = program.module();
             let limit = trace.steps.map_or(u64::MAX, |steps| steps * SLOWDOWN);
             let editor = Editor::new(module, &trace);
-            let swept = sweep(module, self.settings.given.is_none());
+            let swept = sweep(module, !self.settings.has_arguments());
             // While dead code is needed for the fault, an edit must leave it.
             let sweeps = swept == module.source();
             let edits = editor.edits();
@@ -145,7 +144,7 @@ impl Reducer<'_> {
         let Some(program) = printed.and_then(|text| {
             load(
                 &format!("{}\n", text.trim_end()),
-                &self.settings.parse_options,
+                self.settings.parse_options(),
                 self.target,
             )
         }) else {
@@ -167,12 +166,12 @@ impl Reducer<'_> {
         old: &Program,
         found: Option<&Mismatch>,
     ) -> Option<Candidate> {
-        let mut module = self.settings.parse_options.parse(edited.text).ok()?;
+        let mut module = self.settings.parse_options().parse(edited.text).ok()?;
         if sweeps {
             module = self
                 .settings
-                .parse_options
-                .parse(sweep(&module, self.settings.given.is_none()))
+                .parse_options()
+                .parse(sweep(&module, !self.settings.has_arguments()))
                 .unwrap_or(module);
         }
         let program = Program::new(module, self.target).ok()?;
@@ -226,7 +225,7 @@ impl Reducer<'_> {
                 (Symptom::Mismatch(old), None) => {
                     let after = load(
                         outputs[position].as_ref()?.as_ref().ok()?,
-                        &self.settings.parse_options,
+                        self.settings.parse_options(),
                         self.target,
                     )?;
                     self.compare(candidate, old, limit, |settings| {
@@ -265,15 +264,19 @@ impl Reducer<'_> {
         limit: u64,
         check: impl Fn(&Settings) -> Option<Comparison>,
     ) -> Option<Symptom> {
-        let mut settings = self.settings.clone().with_inputs(FRESH_INPUTS);
-        settings.options.max_steps = settings
-            .options
+        let mut options = self.settings.options();
+        options.max_steps = options
             .max_steps
             .min(limit.clamp(STEP_LIMITS[0], STEP_LIMITS[1]));
+        let settings = self
+            .settings
+            .clone()
+            .with_inputs(FRESH_INPUTS)
+            .with_options(options);
         let carried = candidate
             .arguments
             .clone()
-            .filter(|arguments| !arguments.is_empty() && settings.given.is_none());
+            .filter(|arguments| !arguments.is_empty() && !settings.has_arguments());
         let carried = carried.map(|arguments| {
             settings
                 .clone()

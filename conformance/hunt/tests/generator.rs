@@ -1,6 +1,7 @@
 //! Generated and mutated programs.
 
-use mliri_conformance::{Settings, Theme, Verdict, generate_program, mutate, refines};
+use mliri_conformance::{Settings, Verdict, refines};
+use mliri_hunt::{Theme, generate_program, mutate};
 use mliri_interp::{BuiltIn, Program, Target, Tier};
 
 fn load(text: &str) -> Program {

@@ -9,12 +9,11 @@ mod trace;
 
 use std::collections::BTreeSet;
 
+use mliri_conformance::{
+    Bisection, Compiler, Failure, FailureKind, Mismatch, Settings, Toolchain, bisect,
+};
 use mliri_interp::{Stop, Target};
 
-use crate::bisect::{Bisection, bisect};
-use crate::compiler::{Compiler, Failure, FailureKind};
-use crate::native::Toolchain;
-use crate::refinement::{Mismatch, Settings};
 use crate::rewriting::{parse_structure, written_ops};
 
 #[derive(Clone, Debug)]

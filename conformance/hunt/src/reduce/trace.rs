@@ -2,12 +2,9 @@
 
 use std::collections::HashMap;
 
+use mliri_conformance::{Mismatch, Settings};
 use mliri_interp::{Machine, Program, Tier, Value};
 use mliri_ir::ValueId;
-
-use crate::refinement::execution::Subject;
-use crate::refinement::interface::Interface;
-use crate::refinement::{Mismatch, Settings};
 
 const MAX_STEPS: u64 = 200_000;
 
@@ -22,14 +19,11 @@ pub(super) struct Trace {
 impl Trace {
     pub fn of(program: &Program, mismatch: &Mismatch, settings: &Settings) -> Option<Self> {
         let program = program.on_tier(Tier::Reference).ok()?;
-        let function = program.entry(Some(&mismatch.function)).ok()?;
-        let interface =
-            Interface::new(&program, function, &settings.clone().on_input_of(mismatch)).ok()?;
-        let subject = Subject::new(&program, function, &interface, settings).ok()?;
-        let mut machine = Machine::new(&program, subject.options);
-        subject
-            .start(&mut machine, interface.given.as_ref()?)
-            .ok()?;
+        let mut options = settings.options();
+        // The mismatch is that of the plain run, whatever seed its input came from.
+        options.seed = 0;
+        let mut machine = Machine::new(&program, options);
+        mismatch.start(&mut machine, &program, settings).ok()?;
         machine.settle();
         let mut values: HashMap<_, [Value; 2]> = HashMap::new();
         while machine.steps() < MAX_STEPS {
