@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::attributes::{Attr, AttrKind, Dense, Location};
 use crate::module::{Block, BlockId, Module, Op, Value, ValueId};
 use crate::stack::with_stack_for;
-use crate::types::{Type, TypeKind};
+use crate::uniqued::{Attr, AttrKind, Dense, Location, Type, TypeKind};
 
 /// Describes a place where the modules differ. Value names, locations, the order of attributes,
 /// attributes that have their default value and the numbers of `distinct` attributes do not count.

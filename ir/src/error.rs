@@ -59,6 +59,18 @@ impl Error {
         Self::invalid(format!("'{}' op {message}", op.name())).at(op.module().source(), op.span())
     }
 
+    /// Points the error at some bytes of a text, but does not yet look for their line.
+    #[cold]
+    pub(crate) fn within(mut self, span: Range<usize>) -> Box<Self> {
+        self.span = Some(span);
+        Box::new(self)
+    }
+
+    pub(crate) fn with_text(mut self, text: String) -> Self {
+        self.source_text = Some(text);
+        self
+    }
+
     /// Points the error at some bytes of `source`.
     pub fn at(mut self, source: &str, span: Range<usize>) -> Self {
         self.position = Some(Position::of(source, span.start));

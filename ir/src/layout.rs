@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use self::spec::Spec;
 use crate::error::Error;
 use crate::module::{Module, Op};
-use crate::types::{Type, TypeKind};
+use crate::uniqued::{Type, TypeKind};
 
 /// How a type lies in memory, in bytes. Sizes saturate at `u64::MAX`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,34 +6,37 @@
 //! operand order, attribute names and attribute kinds that `mlir-opt --mlir-print-op-generic`
 //! shows. An attribute that has its default value may be absent.
 
-mod affine;
-mod attributes;
+mod builder;
 mod compare;
 mod dialects;
 mod error;
-mod intern;
 mod layout;
 mod module;
-mod parse;
 mod print;
+mod read;
 mod release;
-mod shared;
+mod schema;
 mod source;
+mod spelling;
 mod stack;
 mod syntax;
-mod types;
+mod uniqued;
 mod verify;
 
-pub use affine::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
-pub use attributes::{Attr, AttrKind, Dense, DialectItem, Location, Name, Parameter};
+pub use builder::{Builder, Built, Draft, Unverified};
 pub use compare::{OpMatcher, first_difference};
 pub use dialects::upgrade::RENAMED_OPS;
-pub use dialects::{dxsa, known_ops, known_ops_of};
+pub use dialects::{built_in_dialects, dxsa, known_ops, known_ops_of};
 pub use error::{Error, ErrorKind};
 pub use layout::{DataLayout, Layout};
 pub use module::{Block, BlockId, Definition, Module, Op, OpId, Region, RegionId, Value, ValueId};
-pub use parse::{MAX_INTEGER_WIDTH, MAX_NESTING, ParseOptions, parse, parse_type};
 pub use print::{Edit, print, print_edited};
+pub use read::{ParseOptions, parse};
+pub use release::Release;
 pub use source::{MAX_SOURCE_BYTES, Position, decode};
 pub use stack::with_stack_for;
-pub use types::{Dim, IntegerSign, StructType, Type, TypeKind};
+pub use syntax::{Dialect, Dialects, MAX_INTEGER_WIDTH, MAX_NESTING, Row, parse_type, row};
+pub use uniqued::{
+    AffineExpr, AffineMap, AffineOperator, Attr, AttrKind, Dense, DialectItem, Dim, IntegerSet,
+    IntegerSign, Interner, Location, Name, Parameter, StructType, Type, TypeKind,
+};

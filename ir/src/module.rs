@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::attributes::{Attr, Name};
+use crate::schema::{Schema, Traits};
 use crate::source::{Position, Source};
-use crate::syntax::{Spec, Traits};
-use crate::types::Type;
+use crate::uniqued::{Attr, Name, Type, entry};
 
 macro_rules! handle {
     ($(#[$doc:meta])* $handle:ident, $id:ident, $data:ident, $table:ident, $lookup:ident, $count:ident) => {
@@ -135,8 +134,8 @@ pub struct Module {
     pub(crate) blocks: Vec<BlockData>,
     pub(crate) regions: Vec<RegionData>,
     pub(crate) op_names: Vec<Name>,
-    /// The row of each of `op_names`.
-    pub(crate) specs: Vec<Arc<Spec>>,
+    /// The schema of each of `op_names`.
+    pub(crate) schemas: Vec<Arc<Schema>>,
     pub(crate) unknown_properties: FxHashMap<OpId, Name>,
     /// Operands and results.
     pub(crate) value_pool: Vec<ValueId>,
@@ -193,13 +192,13 @@ impl<'m> Op<'m> {
         self.data().name as usize
     }
 
-    pub(crate) fn spec(self) -> &'m Spec {
-        &self.module.specs[self.name_index()]
+    pub(crate) fn schema(self) -> &'m Schema {
+        &self.module.schemas[self.name_index()]
     }
 
     /// `None` for an op that has no row.
     pub(crate) fn traits(self) -> Option<Traits> {
-        self.spec().is_known().then(|| self.spec().traits)
+        self.schema().is_known.then(|| self.schema().traits)
     }
 
     /// A property (`<{…}>`) that the file gives this known op, but whose meaning is unknown.
@@ -240,7 +239,7 @@ impl<'m> Op<'m> {
     /// As [`Self::operand_group`], also for an op that needs no `operandSegmentSizes` since at most
     /// one group varies.
     pub fn declared_group(self, group: usize) -> Range<usize> {
-        self.spec()
+        self.schema()
             .implied_group(group, self.operand_ids().len())
             .unwrap_or_else(|| self.operand_group(group))
     }
@@ -265,10 +264,7 @@ impl<'m> Op<'m> {
     }
 
     pub fn attr(self, name: &str) -> Option<&'m Attr> {
-        self.attributes()
-            .iter()
-            .find(|(key, _)| &**key == name)
-            .map(|(_, value)| value)
+        entry(self.attributes(), name)
     }
 
     pub fn has_attr(self, name: &str) -> bool {
@@ -359,13 +355,13 @@ impl<'m> Op<'m> {
 
     /// The nearest one at or around this op.
     pub(crate) fn symbol_table(self) -> OpId {
-        let around = self.block().filter(|_| !self.spec().traits.symbol_table);
+        let around = self.block().filter(|_| !self.schema().traits.symbol_table);
         around.map_or(self.id, |block| block.region().data().symbol_table)
     }
 
     /// The nearest op at or around this one that is isolated from above, such as its function.
     pub(crate) fn isolated_scope(self) -> Op<'m> {
-        let around = self.block().filter(|_| !self.spec().traits.isolated);
+        let around = self.block().filter(|_| !self.schema().traits.isolated);
         around.map_or(self, |block| self.module.op(block.region().data().isolated))
     }
 

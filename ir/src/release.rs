@@ -7,10 +7,12 @@ pub(crate) const VERSION_LINE: &str = "// mlir-version:";
 
 /// What is known of the release from outside the file.
 #[derive(Clone, Default)]
-pub(crate) enum Release {
+pub enum Release {
     #[default]
     Unknown,
+    /// The major version, unless the first line of the file states another.
     Stated(u32),
+    /// Asks the compiler that reads the file, for which the first line is a mere comment.
     OfCompiler(Arc<dyn Fn() -> Option<u32> + Send + Sync>),
     /// The caller does not depend on it.
     Any,
@@ -18,7 +20,7 @@ pub(crate) enum Release {
 
 impl Release {
     /// The major version by which `text` is to be read.
-    pub fn of(&self, text: &str) -> Option<u32> {
+    pub(crate) fn of(&self, text: &str) -> Option<u32> {
         let in_first_line = stated_in_first_line(text);
         match self {
             Self::Unknown | Self::Any => in_first_line,

@@ -6,17 +6,15 @@ use super::checks::{
     integers, loop_carries, region_takes, region_yields, regions_give_results, types_of,
 };
 use super::{scf, shaped};
-use crate::affine::{AffineExpr, AffineMap};
-use crate::attributes::{Attr, AttrKind, Dense};
-use crate::intern::Interner;
+use crate::builder::{Builder, Draft};
 use crate::module::Op;
-use crate::parse::{AffineOperands, Argument, Parsed, Parser};
+use crate::schema::{Verdict, ensure};
 use crate::syntax::Word::{self, Hook};
 use crate::syntax::pieces::{self, DYNAMIC};
-use crate::syntax::{Dialect, Draft, Row, Verdict, ensure, row};
-use crate::types::{Type, TypeKind};
+use crate::syntax::{AffineOperands, Argument, Dialect, Parsed, Parser, Row, row};
+use crate::uniqued::{AffineExpr, AffineMap, Attr, AttrKind, Dense, Interner, Type, TypeKind};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "affine",
     rows: &[ROWS],
     words: &[
@@ -91,33 +89,28 @@ const ROWS: &[Row] = &[
 ];
 
 /// MLIR 19 had only operands in the basis.
-pub(super) fn upgrade_basis(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
+pub(super) fn upgrade_basis(builder: &mut Builder<'_>, op: &mut Draft) {
     if op.attr("static_basis").is_none() {
         let basis = vec![DYNAMIC; op.operand_count().saturating_sub(1)];
-        op.set(&mut parser.make, "static_basis", |make| {
+        op.set(&mut builder.make, "static_basis", |make| {
             make.dense_array(64, &basis)
         });
-        parser.evidence.has_older_form = true;
+        builder.evidence.has_older_form = true;
     }
 }
 
 /// The generic form writes `disjoint = false` for a flag that is not set.
-pub(super) fn upgrade_disjoint(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
+pub(super) fn upgrade_disjoint(builder: &mut Builder<'_>, op: &mut Draft) {
     if op
         .take("disjoint")
         .is_some_and(|flag| flag.as_bool() != Some(false))
     {
-        op.set(&mut parser.make, "disjoint", Interner::unit);
+        op.set(&mut builder.make, "disjoint", Interner::unit);
     }
 }
 
 /// `#map(%dims)[%symbols]`, or the same with a set.
-fn applied<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    group: &str,
-    attribute: &str,
-) -> Parsed<()> {
+fn applied(parser: &mut Parser<'_>, op: &mut Draft, group: &str, attribute: &str) -> Parsed<()> {
     let value = parser.attribute()?;
     let uses = &mut op.group(group).uses;
     parser.delimited_operands("(", ")", uses)?;
@@ -131,22 +124,17 @@ fn applied<'s>(
         _ => given,
     };
     if given != dims {
-        return Err(op.error(
-            parser,
+        return Err(parser.op_error(
+            op,
             format_args!("gives {given} dimensions to a '{attribute}' that has {dims}"),
         ));
     }
-    op.set(&mut parser.make, attribute, |_| value);
+    op.set(parser.make(), attribute, |_| value);
     Ok(())
 }
 
 /// A number, a value, or a map with its operands.
-fn bound<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    group: &str,
-    attribute: &str,
-) -> Parsed<()> {
+fn bound(parser: &mut Parser<'_>, op: &mut Draft, group: &str, attribute: &str) -> Parsed<()> {
     let (symbols, result) = if parser.sees("%") {
         op.group(group).uses.push(parser.operand()?);
         (1, AffineExpr::Symbol(0))
@@ -160,18 +148,16 @@ fn bound<'s>(
         symbols,
         results: vec![result],
     };
-    op.set(&mut parser.make, attribute, |make| {
+    op.set(parser.make(), attribute, |make| {
         make.attr(AttrKind::AffineMap(map))
     });
     Ok(())
 }
 
 /// `%i = max bound to min bound step 2 iter_args(…) -> (types)`.
-fn for_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    op.arguments.push(Argument::new(
-        parser.value_name()?,
-        parser.make.index_type(),
-    ));
+fn for_header(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
+    let counter = Argument::new(parser.value_name()?, parser.make().index_type());
+    parser.entry_arguments.push(counter);
     parser.trailing_location(None)?;
     for [token, extreme, group, map] in [
         ["=", "max", "lower", "lowerBoundMap"],
@@ -183,13 +169,13 @@ fn for_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Pa
     }
     if parser.eat("step") {
         let step = parser.integer()?;
-        op.set(&mut parser.make, "step", |make| make.index(step));
+        op.set(parser.make(), "step", |make| make.index(step));
     }
     scf::carried_values(parser, op, "iter_args")
 }
 
 /// `(%i + 1, max(0, symbol(%n)))`. The names are that keyword, the map and the sizes of its groups.
-fn parallel_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&str]) -> Parsed<()> {
+fn parallel_bounds(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
     let mut operands = AffineOperands::default();
     let groups = parser.list("(", ")", |parser| match parser.eat(names[0]) {
         true => parser.list("(", ")", |parser| {
@@ -198,8 +184,8 @@ fn parallel_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&st
         false => Ok(vec![parser.affine_expr_of_values(&mut operands)?]),
     })?;
     let shape = Some(vec![Some(groups.len() as i64)]);
-    let element = parser.make.integer_type(32);
-    let ty = parser.make.ty(TypeKind::Tensor {
+    let element = parser.make().integer_type(32);
+    let ty = parser.make().ty(TypeKind::Tensor {
         shape,
         element,
         encoding: None,
@@ -208,10 +194,10 @@ fn parallel_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&st
         .iter()
         .flat_map(|group| (group.len() as u32).to_le_bytes())
         .collect();
-    op.set(&mut parser.make, names[2], |make| {
+    op.set(parser.make(), names[2], |make| {
         make.attr(AttrKind::Dense(Dense::new(ty, sizes, 4)))
     });
-    op.set(&mut parser.make, names[1], |make| {
+    op.set(parser.make(), names[1], |make| {
         make.attr(AttrKind::AffineMap(operands.map(groups.concat())))
     });
     op.group("inputs").uses.extend(operands.into_uses());
@@ -219,42 +205,42 @@ fn parallel_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, names: &[&st
 }
 
 /// An optional `step (1, 2)`.
-fn steps<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn steps(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let steps = if parser.eat("step") {
         parser.list("(", ")", Parser::integer)?
     } else {
-        vec![1; op.arguments.len()]
+        vec![1; parser.entry_arguments.len()]
     };
     let steps = steps
         .into_iter()
-        .map(|step| parser.make.integer(64, step))
+        .map(|step| parser.make().integer(64, step))
         .collect();
-    op.set(&mut parser.make, "steps", |make| make.array(steps));
+    op.set(parser.make(), "steps", |make| make.array(steps));
     Ok(())
 }
 
 /// `("addf", "maxs")`.
-fn reductions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn reductions(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let kinds = parser.list("(", ")", |parser| {
         parser
             .name("a kind of reduction")
-            .map(|kind| parser.make.keyword(&kind))
+            .map(|kind| parser.make().keyword(&kind))
     })?;
-    op.set(&mut parser.make, "reductions", |make| make.array(kinds));
+    op.set(parser.make(), "reductions", |make| make.array(kinds));
     Ok(())
 }
 
 /// `(%a, 4)`.
-fn basis<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn basis(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let values = parser.mixed_list("(", ")", &mut op.group("basis").uses)?;
-    op.set(&mut parser.make, "static_basis", |make| {
+    op.set(parser.make(), "static_basis", |make| {
         make.dense_array(64, &values)
     });
     Ok(())
 }
 
 /// `%memref[indices], …, %count, … : memref types`, with a memref for each of the named maps.
-fn dma<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, maps: &[&str]) -> Parsed<()> {
+fn dma(parser: &mut Parser<'_>, op: &mut Draft, maps: &[&str]) -> Parsed<()> {
     let mut places = Vec::new();
     let mut memrefs = Vec::new();
     for map in maps {
@@ -266,7 +252,7 @@ fn dma<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, maps: &[&str]) -> Parsed
     parser.operands(&mut op.group("inputs").uses)?;
     parser.expect(":")?;
     parser.counted_types(maps.len(), &mut memrefs)?;
-    let mut types = vec![parser.make.index_type(); op.operand_count()];
+    let mut types = vec![parser.make().index_type(); op.operand_count()];
     places
         .into_iter()
         .zip(memrefs)

@@ -3,12 +3,12 @@
 use std::cmp::Ordering;
 
 use super::checks::{one_shape, shapes_agree};
-use crate::attributes::Attr;
+use crate::builder::Draft;
 use crate::module::Op;
-use crate::parse::{Parsed, Parser};
+use crate::schema::{Enum, Verdict, ensure};
 use crate::syntax::vocabulary::is_signless;
-use crate::syntax::{Dialect, Draft, Enum, Row, Verdict, Word, ensure, row};
-use crate::types::{Type, TypeKind};
+use crate::syntax::{Dialect, Parsed, Parser, Row, Word, row};
+use crate::uniqued::{Attr, Type, TypeKind};
 
 pub(super) const FASTMATH: Enum = Enum::attribute(
     "arith.fastmath",
@@ -16,7 +16,7 @@ pub(super) const FASTMATH: Enum = Enum::attribute(
 )
 .flags();
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "arith",
     rows: &[ROWS],
     words: WORDS,
@@ -102,20 +102,20 @@ const ROWS: &[Row] = &[
 ];
 
 /// Reads nothing: the result has the type of the attribute `value`.
-fn typed_value<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn typed_value(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let ty = op.attr("value").and_then(Attr::ty).cloned();
-    let ty = ty.ok_or_else(|| op.error(parser, "needs a number or elements as its value"))?;
+    let ty = ty.ok_or_else(|| parser.op_error(op, "needs a number or elements as its value"))?;
     op.group("result").types.push(ty);
     Ok(())
 }
 
 /// `type`, or `condition type, type`.
-fn select_types<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn select_types(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let first = parser.ty()?;
     let (condition, result) = if parser.eat(",") {
         (first, parser.ty()?)
     } else {
-        (parser.make.integer_type(1), first)
+        (parser.make().integer_type(1), first)
     };
     op.group("condition").types.push(condition);
     op.group("result").types.push(result);

@@ -6,13 +6,12 @@
 //! the reader's options or the first line of the file, else from what only one side of the change
 //! could have printed. Failing those, the file is refused.
 
-use crate::attributes::Attr;
+use crate::builder::{Builder, Built, Draft};
 use crate::error::{Error, ErrorKind};
 use crate::module::{Module, Op, OpId};
-use crate::parse::{Parsed, Parser};
 use crate::release::{Release, VERSION_LINE};
-use crate::syntax::{Draft, Enum};
-use crate::types::Type;
+use crate::schema::Enum;
+use crate::uniqued::{Attr, Type};
 
 pub(super) const ATOMIC_KIND: Enum = Enum::integer(
     64,
@@ -35,15 +34,6 @@ const ADDED_OPS: &str =
     "complex.powi gpu.subgroup_broadcast llvm.intr.scmp llvm.intr.sincos llvm.intr.ucmp
     llvm.mlir.ifunc math.clampf math.sincos memref.distinct_objects ub.unreachable";
 
-/// What the parser has seen so far.
-#[derive(Default)]
-pub(crate) struct Evidence {
-    /// Something that MLIR 22 no longer prints.
-    pub has_older_form: bool,
-    /// The ops whose kinds were given as numbers.
-    numbered: Vec<OpId>,
-}
-
 pub(super) fn suits(kind: &str, ty: &Type) -> bool {
     kind == "assign" || kind.ends_with('f') == ty.lane().float_format().is_some()
 }
@@ -62,15 +52,15 @@ fn one_or_many(kinds: &Attr) -> &[Attr] {
 
 /// The upgrade of both ops, which has to wait for the end of the file. Only the generic form lists
 /// its results as one.
-pub(super) fn note_numbers(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
-    let kinds = attribute_name(&op.spec.name).and_then(|name| op.attr(name));
+pub(super) fn note_numbers(builder: &mut Builder<'_>, op: &mut Draft) {
+    let kinds = attribute_name(&op.schema.name).and_then(|name| op.attr(name));
     let has_numbers = kinds.is_some_and(|kinds| {
         one_or_many(kinds)
             .iter()
             .all(|kind| kind.as_number().is_some())
     });
     if has_numbers && !op.all_results().is_empty() {
-        parser.evidence.numbered.push(op.id);
+        builder.evidence.undecided.push(op.id);
     }
 }
 
@@ -116,52 +106,52 @@ impl Readings {
 }
 
 /// Gives every numbered kind the number that it has in MLIR 22.
-pub(crate) fn settle(parser: &mut Parser<'_>, text: &str, release: &Release) -> Parsed<()> {
-    let numbered = std::mem::take(&mut parser.evidence.numbered);
+pub(super) fn settle(builder: &mut Builder<'_>, release: &Release) -> Built<()> {
+    let numbered = std::mem::take(&mut builder.evidence.undecided);
     if numbered.is_empty() {
         return Ok(());
     }
     let is_older = release
-        .of(text)
+        .of(builder.text())
         .map(|version| version < RENUMBERED_IN)
-        .or_else(|| shows_older_version(parser, &numbered));
+        .or_else(|| shows_older_version(builder, &numbered));
     let must_be_plain = is_older.is_none() && !matches!(release, Release::Any);
     for op in numbered {
         if must_be_plain {
-            refuse_ambiguity(parser.module.op(op))?;
+            refuse_ambiguity(builder.module.op(op))?;
         }
-        renumber(parser, op, is_older);
+        renumber(builder, op, is_older);
     }
     Ok(())
 }
 
 /// `None` if the file shows neither side of the change, or both.
-fn shows_older_version(parser: &Parser<'_>, numbered: &[OpId]) -> Option<bool> {
+fn shows_older_version(builder: &Builder<'_>, numbered: &[OpId]) -> Option<bool> {
     let readings = || {
         numbered
             .iter()
-            .flat_map(|&op| Readings::of_op(parser.module.op(op)))
+            .flat_map(|&op| Readings::of_op(builder.module.op(op)))
     };
     let spells_any = |names: &'static str| {
         names
             .split_ascii_whitespace()
-            .any(|name| parser.has_spelled(name))
+            .any(|name| builder.has_spelled(name))
     };
     let has_added_flag = |op: Op<'_>| match op.name() {
         "arith.divsi" | "arith.divui" | "arith.shrsi" | "arith.shrui" => op.has_attr("isExact"),
         "scf.for" => op.has_attr("unsignedCmp"),
         _ => false,
     };
-    let older = parser.evidence.has_older_form
+    let older = builder.evidence.has_older_form
         || spells_any(REMOVED_OPS)
         || readings().any(Readings::is_only_older);
     let current = spells_any(ADDED_OPS)
         || readings().any(Readings::is_only_current)
-        || parser.module.ops().any(has_added_flag);
+        || builder.module.ops().any(has_added_flag);
     (older != current).then_some(older)
 }
 
-fn refuse_ambiguity(op: Op<'_>) -> Parsed<()> {
+fn refuse_ambiguity(op: Op<'_>) -> Built<()> {
     let Some((current, older)) = Readings::of_op(op).find_map(Readings::ambiguity) else {
         return Ok(());
     };
@@ -171,14 +161,11 @@ fn refuse_ambiguity(op: Op<'_>) -> Parsed<()> {
          `{VERSION_LINE} N`",
         op.name()
     );
-    Err(Box::new(Error {
-        span: Some(op.span()),
-        ..Error::new(ErrorKind::UnknownRelease, message)
-    }))
+    Err(Error::new(ErrorKind::UnknownRelease, message).within(op.span()))
 }
 
-fn renumber(parser: &mut Parser<'_>, id: OpId, is_older: Option<bool>) {
-    let op = parser.module.op(id);
+fn renumber(builder: &mut Builder<'_>, id: OpId, is_older: Option<bool>) {
+    let op = builder.module.op(id);
     let Some((name, written)) =
         attribute_name(op.name()).and_then(|name| Some((name, op.attr(name)?)))
     else {
@@ -192,15 +179,15 @@ fn renumber(parser: &mut Parser<'_>, id: OpId, is_older: Option<bool>) {
         if let Some(number) = older.and_then(|older| ATOMIC_KIND.value_of_case(older))
             && is_older.unwrap_or(readings.is_only_older())
         {
-            *kind = parser.make.integer(64, number);
+            *kind = builder.make.integer(64, number);
         }
     }
     let settled = if written.as_array().is_some() {
-        parser.make.array(kinds)
+        builder.make.array(kinds)
     } else {
         kinds.remove(0)
     };
-    parser.module.replace_attribute(id, name, settled);
+    builder.module.replace_attribute(id, name, settled);
 }
 
 /// The first line that a printed module needs, so that it reads back with the same meaning.

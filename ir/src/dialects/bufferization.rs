@@ -1,12 +1,13 @@
 //! The bufferization dialect.
 
 use super::shaped;
+use crate::builder::Draft;
 use crate::module::Op;
-use crate::parse::{Parsed, Parser};
-use crate::syntax::{Dialect, Draft, Row, Verdict, Word, ensure, row};
-use crate::types::TypeKind;
+use crate::schema::{Verdict, ensure};
+use crate::syntax::{Dialect, Parsed, Parser, Row, Word, row};
+use crate::uniqued::TypeKind;
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "bufferization",
     words: &[
         Word::Hook("tensor_and_buffer", tensor_and_buffer),
@@ -38,11 +39,7 @@ const ROWS: &[Row] = &[
 ];
 
 /// `type to type` of the two groups, or as in MLIR 19 the memref type alone.
-fn tensor_and_buffer<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    names: &[&str],
-) -> Parsed<()> {
+fn tensor_and_buffer(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
     let first = parser.ty()?;
     if let TypeKind::MemRef { shape, element, .. } = first.kind()
         && !parser.sees("to")
@@ -52,7 +49,7 @@ fn tensor_and_buffer<'s>(
             element: element.clone(),
             encoding: None,
         };
-        op.group("tensor").types.push(parser.make.ty(tensor));
+        op.group("tensor").types.push(parser.make().ty(tensor));
         op.group("buffer").types.push(first);
         return Ok(());
     }
@@ -63,8 +60,8 @@ fn tensor_and_buffer<'s>(
 }
 
 /// Reads nothing: there is a result for each retained memref.
-fn conditions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    op.group("owned").types = vec![parser.make.integer_type(1); op.group("retained").len()];
+fn conditions(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
+    op.group("owned").types = vec![parser.make().integer_type(1); op.group("retained").len()];
     Ok(())
 }
 

@@ -1,9 +1,10 @@
 //! The builtin dialect.
 
 use crate::module::Op;
-use crate::syntax::{Dialect, Verdict, ensure, row};
+use crate::schema::{Verdict, ensure};
+use crate::syntax::{Dialect, row};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "builtin",
     words: &[],
     rows: &[&[

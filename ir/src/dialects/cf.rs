@@ -3,7 +3,7 @@
 use super::llvm;
 use crate::syntax::{Dialect, Row, Word, row};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "cf",
     rows: &[ROWS],
     words: &[Word::Hook("cases", |parser, op, _| {

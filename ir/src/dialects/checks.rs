@@ -1,9 +1,8 @@
 //! Checks that ops of several dialects share.
 
-use crate::attributes::Attr;
 use crate::module::{Op, Region, Value};
-use crate::syntax::{Verdict, ensure};
-use crate::types::{Dim, Type, TypeKind};
+use crate::schema::{Verdict, ensure};
+use crate::uniqued::{Attr, Dim, Type, TypeKind};
 
 pub(super) fn types_of<'m>(values: impl Iterator<Item = Value<'m>>) -> Vec<&'m Type> {
     values.map(Value::ty).collect()

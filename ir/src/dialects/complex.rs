@@ -1,12 +1,12 @@
 //! The `complex` dialect.
 
 use super::arith;
-use crate::attributes::Attr;
 use crate::module::Op;
-use crate::syntax::{Dialect, Row, Verdict, ensure, row};
-use crate::types::{Type, TypeKind};
+use crate::schema::{Verdict, ensure};
+use crate::syntax::{Dialect, Row, row};
+use crate::uniqued::{Attr, Type, TypeKind};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "complex",
     rows: &[ROWS],
     words: arith::WORDS,

@@ -1,12 +1,13 @@
 //! The `func` dialect.
 
 use super::checks::{self, region_takes, same_types, types_of};
+use crate::builder::Draft;
 use crate::module::Op;
-use crate::parse::{Parsed, Parser};
-use crate::syntax::{Dialect, Draft, Row, Verdict, Word, row};
-use crate::types::{Type, TypeKind};
+use crate::schema::Verdict;
+use crate::syntax::{Dialect, Parsed, Parser, Row, Word, row};
+use crate::uniqued::{Type, TypeKind};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "func",
     rows: &[ROWS],
     words: &[Word::Hook("callee_type", callee_type)],
@@ -29,7 +30,7 @@ const ROWS: &[Row] = &[
 ];
 
 /// Reads nothing: the callee's type gives those of the arguments and results.
-fn callee_type<'s>(_: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn callee_type(_: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let ty = op.group("callee").types[0].clone();
     let [inputs, results] = parts(Some(&ty));
     op.group("arguments")

@@ -1,14 +1,15 @@
 //! The `index` dialect.
 
 use super::arith::casts_an_index;
-use crate::syntax::{Dialect, Enum, Row, Word, row};
+use crate::schema::Enum;
+use crate::syntax::{Dialect, Row, Word, row};
 
 const PREDICATE: Enum = Enum::attribute(
     "index.cmp_predicate",
     "eq ne slt sle sgt sge ult ule ugt uge",
 );
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "index",
     rows: &[ROWS],
     words: &[Word::Enum("predicate", &PREDICATE)],

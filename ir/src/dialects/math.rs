@@ -4,7 +4,7 @@ use super::arith;
 use super::checks::one_shape;
 use crate::syntax::{Dialect, Row, row};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "math",
     rows: &[ROWS],
     words: arith::WORDS,

@@ -28,10 +28,12 @@ mod ub;
 pub(crate) mod upgrade;
 mod vector;
 
-use crate::syntax::{Dialect, Row};
+use std::sync::{Arc, LazyLock};
+
+use crate::syntax::{Dialect, Dialects};
 
 #[rustfmt::skip]
-const DIALECTS: &[&Dialect] = &[
+const DIALECTS: &[&Dialect<'_>] = &[
     &affine::DIALECT,
     &arith::DIALECT,
     &bufferization::DIALECT,
@@ -60,85 +62,39 @@ const DIALECTS: &[&Dialect] = &[
     &vector::DIALECT,
 ];
 
-/// The dialects whose ops may be written with no prefix.
-const IMPLIED: [&str; 2] = ["builtin", "func"];
-
-#[derive(Clone, Copy)]
-pub(crate) struct Found {
-    pub name: &'static str,
-    pub dialect: &'static Dialect,
-    pub row: &'static Row,
+/// The table that a reader starts from.
+pub fn built_in_dialects() -> Arc<Dialects> {
+    static TABLE: LazyLock<Arc<Dialects>> = LazyLock::new(|| {
+        let mut table = Dialects::with_upgrades(upgrade::UPGRADES);
+        for dialect in DIALECTS {
+            table.add(dialect);
+        }
+        Arc::new(table)
+    });
+    Arc::clone(&TABLE)
 }
 
-fn rows_of(dialect: &Dialect) -> impl Iterator<Item = &'static Row> + use<> {
-    dialect.rows.iter().copied().flatten()
-}
-
-fn dialect_named(name: &str) -> Option<&'static Dialect> {
-    DIALECTS
-        .iter()
-        .copied()
-        .find(|dialect| dialect.name == name)
-}
-
-/// The name of every op whose syntax and rules are known.
+/// The name of every op whose syntax and rules are built in.
 pub fn known_ops() -> impl Iterator<Item = &'static str> {
-    DIALECTS
-        .iter()
-        .flat_map(|dialect| known_ops_of(dialect.name))
+    DIALECTS.iter().flat_map(|dialect| dialect.op_names())
 }
 
 /// Those of [`known_ops`] that are in this dialect.
-pub fn known_ops_of(dialect: &str) -> impl Iterator<Item = &'static str> + use<> {
-    dialect_named(dialect)
-        .into_iter()
-        .flat_map(rows_of)
-        .flat_map(|row| row.names.split_ascii_whitespace())
-}
-
-/// The row of the op that some version of MLIR spells this way.
-pub(crate) fn find(spelling: &str) -> Option<Found> {
-    let name = upgrade::current_name(spelling);
-    let Some((prefix, _)) = name.split_once('.') else {
-        return IMPLIED
-            .iter()
-            .find_map(|dialect| find(&[dialect, ".", name].concat()));
-    };
-    let dialect = dialect_named(prefix)?;
-    // Searching a row is far quicker than splitting it.
-    rows_of(dialect)
-        .filter(|row| row.names.contains(name))
-        .find_map(|row| {
-            Some(Found {
-                name: row
-                    .names
-                    .split_ascii_whitespace()
-                    .find(|own| *own == name)?,
-                dialect,
-                row,
-            })
-        })
+pub fn known_ops_of(name: &str) -> impl Iterator<Item = &'static str> + use<> {
+    let dialect = DIALECTS.iter().find(|dialect| dialect.name == name);
+    dialect.into_iter().flat_map(|dialect| dialect.op_names())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::parse::Parser;
-    use crate::stack::SHALLOW;
-    use crate::syntax::Spec;
 
     #[test]
-    fn every_row_compiles() {
-        let compile = |name| {
-            Spec::compile(
-                &mut Parser::new("", SHALLOW),
-                name,
-                Some(find(name).expect(name)),
-            )
-            .err()
-        };
+    fn every_row_is_found_and_compiles() {
+        let table = built_in_dialects();
+        assert_eq!(known_ops().find(|name| !table.has_op(name)), None);
         let faults: Vec<_> = known_ops()
-            .filter_map(compile)
+            .filter_map(|name| table.check_row(name).err())
             .map(|error| error.message)
             .collect();
         assert!(faults.is_empty(), "{faults:#?}");

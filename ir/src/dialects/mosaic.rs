@@ -2,13 +2,13 @@
 
 use super::checks::{integers, region_takes, region_yields, same_types, types_of};
 use super::shaped::same_element;
-use crate::attributes::Attr;
 use crate::module::Op;
+use crate::schema::{Enum, Verdict, ensure};
 use crate::syntax::Word::{self, Class, Text};
-use crate::syntax::{Dialect, Enum, GENERIC, Row, Verdict, ensure, row};
-use crate::types::{Type, TypeKind};
+use crate::syntax::{Dialect, GENERIC, Row, row};
+use crate::uniqued::{Attr, Type, TypeKind};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "mosaic_gpu",
     rows: &[HOPPER, BLACKWELL],
     words: WORDS,

@@ -1,9 +1,10 @@
 //! The `nvgpu` dialect.
 
+use crate::schema::Enum;
 use crate::syntax::Word::{self, Class, Text};
-use crate::syntax::{Dialect, Enum, Row, row};
+use crate::syntax::{Dialect, Row, row};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "nvgpu",
     rows: &[ROWS],
     words: WORDS,

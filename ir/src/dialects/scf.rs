@@ -5,14 +5,15 @@ use rustc_hash::FxHashSet;
 use super::checks::{
     integers, loop_carries, region_takes, region_yields, regions_give_results, types_of,
 };
+use crate::builder::{Draft, ValueName};
 use crate::module::{Op, Value};
-use crate::parse::{Argument, Parsed, Parser, RegionOptions, Use};
+use crate::schema::{Verdict, ensure};
 use crate::syntax::Word::Hook;
 use crate::syntax::pieces::DYNAMIC;
-use crate::syntax::{Dialect, Draft, Row, Verdict, ensure, row};
-use crate::types::{Type, TypeKind};
+use crate::syntax::{Argument, Dialect, EmptyRegion, Parsed, Parser, Row, row};
+use crate::uniqued::{Type, TypeKind};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "scf",
     rows: &[ROWS],
     words: &[
@@ -69,7 +70,7 @@ const ROWS: &[Row] = &[
 
 /// `(%argument = %initial, …)`: adds operands to the group `inits`, and returns the names of the
 /// arguments.
-fn assignments<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>) -> Parsed<Vec<Use<'s>>> {
+fn assignments(parser: &mut Parser<'_>, op: &mut Draft) -> Parsed<Vec<ValueName>> {
     parser.list("(", ")", |parser| {
         let name = parser.value_name()?;
         parser.expect("=")?;
@@ -79,11 +80,11 @@ fn assignments<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>) -> Parsed<Vec<Us
 }
 
 /// Gives the next region an argument for each of `inits`, whose types have been read.
-fn declare<'s>(parser: &Parser<'s>, op: &mut Draft<'s>, names: Vec<Use<'s>>) -> Parsed<()> {
+fn declare(parser: &mut Parser<'_>, op: &mut Draft, names: Vec<ValueName>) -> Parsed<()> {
     let types = op.group("inits").types.clone();
     if names.len() != types.len() {
-        return Err(op.error(
-            parser,
+        return Err(parser.op_error(
+            op,
             format_args!(
                 "carries {} values, but has {} types",
                 names.len(),
@@ -91,7 +92,7 @@ fn declare<'s>(parser: &Parser<'s>, op: &mut Draft<'s>, names: Vec<Use<'s>>) -> 
             ),
         ));
     }
-    op.arguments.extend(
+    parser.entry_arguments.extend(
         names
             .into_iter()
             .zip(types)
@@ -101,11 +102,7 @@ fn declare<'s>(parser: &Parser<'s>, op: &mut Draft<'s>, names: Vec<Use<'s>>) -> 
 }
 
 /// An optional `keyword(%argument = %initial, …) -> (types)`.
-pub(super) fn carried_values<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    keyword: &str,
-) -> Parsed<()> {
+pub(super) fn carried_values(parser: &mut Parser<'_>, op: &mut Draft, keyword: &str) -> Parsed<()> {
     if !parser.eat(keyword) {
         return Ok(());
     }
@@ -117,7 +114,7 @@ pub(super) fn carried_values<'s>(
 }
 
 /// `%i = %lower to %upper step %step iter_args(…) -> (types) : type`.
-fn for_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn for_header(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let counter = parser.value_name()?;
     for (token, group) in [("=", "lower"), ("to", "upper"), ("step", "step")] {
         parser.expect(token)?;
@@ -127,15 +124,15 @@ fn for_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Pa
     let ty = if parser.eat(":") {
         parser.ty()?
     } else {
-        parser.make.index_type()
+        parser.make().index_type()
     };
     op.group("lower").types.push(ty.clone());
-    op.arguments.insert(0, Argument::new(counter, ty));
+    parser.entry_arguments.insert(0, Argument::new(counter, ty));
     Ok(())
 }
 
 /// `(%argument = %initial, …) : (types) -> types`.
-fn while_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn while_header(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let names = if parser.sees("(") {
         assignments(parser, op)?
     } else {
@@ -149,9 +146,9 @@ fn while_header<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> 
 }
 
 /// `(%i, %j)`: induction variables.
-pub(super) fn counters<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    let index = parser.make.index_type();
-    op.arguments = parser.list("(", ")", |parser| {
+pub(super) fn counters(parser: &mut Parser<'_>, _: &mut Draft, _: &[&str]) -> Parsed<()> {
+    let index = parser.make().index_type();
+    parser.entry_arguments = parser.list("(", ")", |parser| {
         Ok(Argument::new(parser.value_name()?, index.clone()))
     })?;
     Ok(())
@@ -166,7 +163,7 @@ const FORALL_BOUNDS: [[&str; 3]; 3] = [
 ];
 
 /// `in (upper)`, or `= (lower) to (upper) step (step)`.
-fn forall_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn forall_bounds(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let is_normalized = parser.eat("in");
     for [keyword, group, attribute] in FORALL_BOUNDS {
         if !is_normalized {
@@ -174,11 +171,11 @@ fn forall_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) ->
         }
         let values = match group {
             "lower" | "step" if is_normalized => {
-                vec![i64::from(group == "step"); op.arguments.len()]
+                vec![i64::from(group == "step"); parser.entry_arguments.len()]
             }
             _ => parser.mixed_list("(", ")", &mut op.group(group).uses)?,
         };
-        op.set(&mut parser.make, attribute, |make| {
+        op.set(parser.make(), attribute, |make| {
             make.dense_array(64, &values)
         });
     }
@@ -186,57 +183,41 @@ fn forall_bounds<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) ->
 }
 
 /// The implicit terminator has a region of its own.
-fn forall_body<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn forall_body(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     const TERMINATOR: &str = "scf.forall.in_parallel";
-    let arguments = std::mem::take(&mut op.arguments);
-    parser.region(
-        op,
-        RegionOptions {
-            arguments: &arguments,
-            terminator: None,
-            has_block: true,
-        },
-    )?;
-    let last = parser.module.region(op.regions[0]).blocks().next_back();
-    if let Some(block) = last.filter(|block| {
-        block
-            .terminator()
-            .is_none_or(|last| last.name() != TERMINATOR)
-    }) {
-        parser.implicit_op(op, block.id(), TERMINATOR, |parser, terminator| {
-            let region = parser.empty_region(terminator);
-            parser.implicit_block(region, &[]).map(drop)
-        })?;
+    parser.region(op, EmptyRegion::OneBlock)?;
+    let block = parser.last_block(op);
+    let builder = parser.builder_after(op);
+    let last = builder.module.block(block).terminator();
+    if last.is_some_and(|last| last.name() == TERMINATOR) {
+        return Ok(());
     }
-    Ok(())
+    let mut terminator = builder.start_implied_op(op, TERMINATOR)?;
+    let region = builder.add_region(&mut terminator);
+    builder.add_block(region, &[]);
+    builder.append_op(block, terminator).map(drop)
 }
 
 /// A region for each operand, with commas between them.
-fn reductions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn reductions(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     if op.operand_count() == 0 {
         Ok(())
     } else {
-        parser.separated(|parser| parser.region(op, RegionOptions::default()))
+        parser.separated(|parser| parser.region(op, EmptyRegion::NoBlocks))
     }
 }
 
 /// `case 1 {…} case 2 {…} default {…}`. The default is the op's first region.
-fn switch_regions<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn switch_regions(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let mut cases = Vec::new();
-    let options = RegionOptions {
-        terminator: Some("scf.yield"),
-        ..Default::default()
-    };
     while parser.eat("case") {
         cases.push(parser.integer()?);
-        parser.region(op, options)?;
+        parser.terminated_region(op, "scf.yield")?;
     }
     parser.expect("default")?;
-    parser.region(op, options)?;
+    parser.terminated_region(op, "scf.yield")?;
     op.regions.rotate_right(1);
-    op.set(&mut parser.make, "cases", |make| {
-        make.dense_array(64, &cases)
-    });
+    op.set(parser.make(), "cases", |make| make.dense_array(64, &cases));
     Ok(())
 }
 

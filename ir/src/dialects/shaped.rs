@@ -3,11 +3,11 @@
 //! accepts such ops.
 
 use super::checks::{extents_agree, integers};
-use crate::attributes::Attr;
 use crate::module::Op;
+use crate::schema::{Verdict, ensure};
+use crate::syntax::Word;
 use crate::syntax::pieces::DYNAMIC;
-use crate::syntax::{Verdict, Word, ensure};
-use crate::types::{Dim, Type, TypeKind};
+use crate::uniqued::{Attr, Dim, Type, TypeKind};
 
 pub(super) const SLICE_ATTRIBUTES: Word = Word::Text(
     "slice_lists",

@@ -2,14 +2,14 @@
 
 use super::checks::{region_takes, region_yields, same_types, types_of};
 use super::func::{call, function, parts, referent, type_of};
-use crate::attributes::{Attr, DialectItem, Parameter};
+use crate::builder::Draft;
 use crate::module::Op;
-use crate::parse::{Argument, Parsed, Parser};
+use crate::schema::{Verdict, ensure};
 use crate::syntax::Word::{Class, Derived, Hook, Text};
-use crate::syntax::{Dialect, Draft, Row, Verdict, ensure, row};
-use crate::types::{Type, TypeKind};
+use crate::syntax::{Argument, Dialect, Parsed, Parser, Row, row};
+use crate::uniqued::{Attr, DialectItem, Parameter, Type, TypeKind};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "async",
     rows: &[TASKS, COROUTINES, RUNTIME],
     words: &[
@@ -96,21 +96,19 @@ impl Type {
 }
 
 /// `(%future as %argument : !async.value<T>, …)`.
-fn inputs<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn inputs(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     parser.delimited("(", ")", |parser| {
         op.group("inputs").uses.push(parser.operand()?);
         parser.expect("as")?;
-        let Argument { value, ty, .. } = parser.argument()?;
-        op.arguments.push(Argument::new(
-            value,
-            ty.async_payload().unwrap_or(&ty).clone(),
-        ));
+        let Argument { name, ty, .. } = parser.argument()?;
+        let payload = ty.async_payload().unwrap_or(&ty).clone();
+        parser.entry_arguments.push(Argument::new(name, payload));
         op.group("inputs").types.push(ty);
         Ok(())
     })
 }
 
-fn awaited<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn awaited(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let ty = parser.ty()?;
     op.group("value").types.extend(ty.async_payload().cloned());
     op.group("task").types.push(ty);
@@ -118,16 +116,16 @@ fn awaited<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parse
 }
 
 /// `!async.value<T>`, or just `<T>`.
-fn storage<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+fn storage(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let ty = if parser.sees("<") {
         let payload = parser.between("<", ">", Parser::ty)?;
         let parameters = vec![Parameter {
             key: None,
-            value: parser.make.type_attr(payload),
+            value: parser.make().type_attr(payload),
         }];
-        let name = parser.make.name("async.value");
+        let name = parser.make().name("async.value");
         parser
-            .make
+            .make()
             .ty(TypeKind::Dialect(DialectItem { name, parameters }))
     } else {
         parser.ty()?

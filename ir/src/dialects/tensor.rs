@@ -2,12 +2,12 @@
 
 use super::checks::{extents_agree, integers};
 use super::shaped::{self, known, ranked, same_element};
-use crate::attributes::Attr;
 use crate::module::Op;
-use crate::syntax::{Dialect, Row, Verdict, ensure, row};
-use crate::types::{Dim, Type, TypeKind};
+use crate::schema::{Verdict, ensure};
+use crate::syntax::{Dialect, Row, row};
+use crate::uniqued::{Attr, Dim, Type, TypeKind};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "tensor",
     words: &[shaped::SLICE_ATTRIBUTES, shaped::SLICE_SYNTAX],
     rows: &[ROWS],

@@ -2,7 +2,7 @@
 
 use crate::syntax::{Dialect, row};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "ub",
     words: &[],
     rows: &[&[

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::attributes::{Attr, AttrKind, Parameter};
 use crate::error::Error;
 use crate::module::Op;
+use crate::uniqued::{Attr, AttrKind, Parameter};
 
 #[derive(Clone, Copy)]
 pub(super) struct PointerSpec {

@@ -1,11 +1,13 @@
 //! Adding to a module's tables.
 
+use rustc_hash::FxHashMap;
+
 use super::{
     BlockData, BlockId, Definition, Module, OpData, OpId, RegionData, RegionId, Span, ValueData,
     ValueId,
 };
-use crate::attributes::Attr;
-use crate::types::Type;
+use crate::source::Source;
+use crate::uniqued::{Attr, Type};
 
 impl Span {
     /// The entries of `pool` from `start` on.
@@ -29,26 +31,22 @@ impl Span {
 impl Module {
     /// With no root yet.
     pub(crate) fn empty() -> Self {
-        let (source, ops, values, blocks, regions, op_names, specs, unknown_properties) =
-            Default::default();
-        let (value_pool, attribute_pool, successor_pool, region_pool, symbols, resources) =
-            Default::default();
         Self {
-            source,
+            source: Source::default(),
             root: OpId(0),
-            ops,
-            values,
-            blocks,
-            regions,
-            op_names,
-            specs,
-            unknown_properties,
-            value_pool,
-            attribute_pool,
-            successor_pool,
-            region_pool,
-            symbols,
-            resources,
+            ops: Vec::new(),
+            values: Vec::new(),
+            blocks: Vec::new(),
+            regions: Vec::new(),
+            op_names: Vec::new(),
+            schemas: Vec::new(),
+            unknown_properties: FxHashMap::default(),
+            value_pool: Vec::new(),
+            attribute_pool: Vec::new(),
+            successor_pool: Vec::new(),
+            region_pool: Vec::new(),
+            symbols: FxHashMap::default(),
+            resources: FxHashMap::default(),
             depth: 0,
         }
     }
@@ -103,6 +101,18 @@ impl Module {
             blocks: Vec::new(),
         });
         RegionId(self.regions.len() as u32 - 1)
+    }
+
+    /// How deeply regions nest, given that each was added after those around it.
+    pub(crate) fn region_depth(&self) -> u32 {
+        let mut depths: Vec<u32> = Vec::with_capacity(self.regions.len());
+        for region in &self.regions {
+            let block = self.ops[region.op.index()].block;
+            let outer =
+                block.and_then(|block| depths.get(self.blocks[block.index()].region.index()));
+            depths.push(outer.map_or(1, |depth| depth + 1));
+        }
+        depths.into_iter().max().unwrap_or(0)
     }
 
     /// Tells each region what encloses it, so that no op has to climb the tree.

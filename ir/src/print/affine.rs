@@ -1,7 +1,7 @@
 //! Affine expressions, maps and sets.
 
 use super::Text;
-use crate::affine::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
+use crate::uniqued::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
 
 impl Text {
     pub(super) fn affine_expr(&mut self, expr: &AffineExpr) {

@@ -1,8 +1,7 @@
 //! Attributes and locations.
 
 use super::Text;
-use crate::attributes::{Attr, AttrKind, DialectItem, Location, Name, Parameter};
-use crate::types::Type;
+use crate::uniqued::{Attr, AttrKind, DialectItem, Location, Name, Parameter, Type};
 
 /// The enums that MLIR reads only as `#dialect<mnemonic value>`, since their format has no
 /// brackets.

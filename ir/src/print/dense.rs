@@ -4,8 +4,7 @@ use num_bigint::BigUint;
 use num_traits::{One, ToPrimitive, Zero};
 
 use super::Text;
-use crate::attributes::Dense;
-use crate::types::{IntegerSign, Type, TypeKind};
+use crate::uniqued::{Dense, IntegerSign, Type, TypeKind};
 
 /// Elements that take more bytes than this are printed as one hexadecimal string.
 const LIST_LIMIT: usize = 400;

@@ -13,9 +13,7 @@ use std::fmt::{self, Write};
 use rustc_hash::FxHashMap;
 
 pub use self::ops::{Edit, print, print_edited};
-use crate::affine::{AffineExpr, AffineMap, IntegerSet};
-use crate::attributes::Attr;
-use crate::types::Type;
+use crate::uniqued::{AffineExpr, AffineMap, Attr, IntegerSet, Type};
 
 /// How many bytes of a type or attribute a message quotes.
 const QUOTE_LIMIT: usize = 300;

@@ -53,10 +53,10 @@ impl Text {
         if op.successors().len() > 0 {
             self.list("[", op.successors(), "]", Self::label);
         }
-        let (properties, discardable): (Vec<_>, Vec<_>) = op
-            .attributes()
-            .iter()
-            .partition(|(name, _)| op.spec().declares(name) || op.unknown_property() == Some(name));
+        let (properties, discardable): (Vec<_>, Vec<_>) =
+            op.attributes().iter().partition(|(name, _)| {
+                op.schema().declares(name) || op.unknown_property() == Some(name)
+            });
         if !properties.is_empty() {
             self.list(" <", [properties], ">", Self::dictionary);
         }

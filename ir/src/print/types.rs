@@ -1,8 +1,7 @@
 //! Types.
 
 use super::Text;
-use crate::attributes::Attr;
-use crate::types::{Dim, IntegerSign, StructType, Type, TypeKind};
+use crate::uniqued::{Attr, Dim, IntegerSign, StructType, Type, TypeKind};
 
 impl Text {
     pub(super) fn ty(&mut self, ty: &Type) {

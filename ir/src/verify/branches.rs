@@ -2,9 +2,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::attributes::Attr;
 use crate::error::Error;
 use crate::module::Op;
+use crate::uniqued::Attr;
 
 pub(super) fn check_targets(op: Op<'_>) -> Result<(), Error> {
     for target in op.successors() {

@@ -76,7 +76,7 @@ impl<'m> Verifier<'m> {
     }
 
     fn enter(&mut self, op: Op<'m>, isolation: u32, pending: &mut Vec<Step<'m>>) {
-        let inside = isolation + u32::from(op.spec().traits.isolated);
+        let inside = isolation + u32::from(op.schema().traits.isolated);
         pending.push(Step::LeaveOp(op));
         for region in op.regions().rev() {
             self.dominance.add_region(region);
@@ -132,7 +132,7 @@ fn is_graph(region: Region<'_>) -> bool {
 }
 
 fn check_ending(block: Block<'_>) -> Result<(), Error> {
-    let ends_block = |op: &Op<'_>| op.successors().len() > 0 || op.spec().traits.terminator;
+    let ends_block = |op: &Op<'_>| op.successors().len() > 0 || op.schema().traits.terminator;
     if let Some(early) = block.ops().rev().skip(1).rfind(ends_block) {
         return Err(Error::at_op(
             early,

@@ -2,6 +2,7 @@
 
 mod atomic_kinds;
 mod buffers;
+mod builder;
 mod dxsa;
 mod errors;
 mod limits;

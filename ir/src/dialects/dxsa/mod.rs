@@ -8,10 +8,11 @@ mod syntax;
 mod verify;
 
 pub use self::operand::{Index, Operand, operands};
+use crate::schema::Enum;
+use crate::syntax::Dialect;
 use crate::syntax::Word::{self, Enum as Cases, Hook, Text};
-use crate::syntax::{Dialect, Enum};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "dxsa",
     rows: &[declarations::ROWS, instructions::ROWS],
     words: WORDS,

@@ -1,9 +1,8 @@
 //! An operand, and the two ways in which a module holds one: as a dictionary, or as the ops of the
 //! token form.
 
-use crate::attributes::{Attr, AttrKind};
-use crate::intern::Interner;
 use crate::module::{Op, Value};
+use crate::uniqued::{Attr, AttrKind, Interner};
 
 /// The current and the old name of each kind, by its number in the token form.
 #[rustfmt::skip]

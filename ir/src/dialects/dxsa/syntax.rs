@@ -1,11 +1,10 @@
 //! The custom syntax of operands.
 
 use super::operand::{Index, KINDS, MAX_DEPTH, Operand};
-use crate::attributes::AttrKind;
+use crate::builder::Draft;
 use crate::error::Error;
-use crate::parse::{Parsed, Parser};
-use crate::syntax::Draft;
-use crate::types::{Type, TypeKind};
+use crate::syntax::{Parsed, Parser};
+use crate::uniqued::{AttrKind, Type, TypeKind};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -13,7 +12,7 @@ enum Role {
     Source,
 }
 
-fn append<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, operands: &[Operand]) {
+fn append(parser: &mut Parser<'_>, op: &mut Draft, operands: &[Operand]) {
     let mut all = op
         .take("operands")
         .and_then(|earlier| earlier.as_array().map(<[_]>::to_vec))
@@ -21,17 +20,13 @@ fn append<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, operands: &[Operand])
     all.extend(
         operands
             .iter()
-            .map(|operand| operand.to_attr(&mut parser.make)),
+            .map(|operand| operand.to_attr(parser.make())),
     );
-    op.set(&mut parser.make, "operands", |make| make.array(all));
+    op.set(parser.make(), "operands", |make| make.array(all));
 }
 
 /// `@registers(d,s,s)`: destinations and sources, separated by commas.
-pub(super) fn registers<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    roles: &[&'static str],
-) -> Parsed<()> {
+pub(super) fn registers(parser: &mut Parser<'_>, op: &mut Draft, roles: &[&str]) -> Parsed<()> {
     let mut operands = Vec::new();
     for &role in roles {
         if !operands.is_empty() && !parser.eat(",") {
@@ -48,11 +43,7 @@ pub(super) fn registers<'s>(
 }
 
 /// The register of a declaration, in the current form or the old.
-pub(super) fn declared<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&'static str],
-) -> Parsed<()> {
+pub(super) fn declared(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let operand = if parser.sees("<") {
         old_register(parser)?
     } else {
@@ -62,42 +53,28 @@ pub(super) fn declared<'s>(
     Ok(())
 }
 
-pub(super) fn precise_mask<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&'static str],
-) -> Parsed<()> {
+pub(super) fn precise_mask(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let mask = mask(parser)?;
-    op.set(&mut parser.make, "precise", |make| {
+    op.set(parser.make(), "precise", |make| {
         make.integer(32, mask.into())
     });
     Ok(())
 }
 
 /// `[0x1, 2]`, as the attribute that is named.
-pub(super) fn words<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    names: &[&'static str],
-) -> Parsed<()> {
+pub(super) fn words(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
     let words = parser.list("[", "]", |parser| Ok(i64::from(bits(parser, 32)? as i32)))?;
-    op.set(&mut parser.make, names[0], |make| {
-        make.dense_array(32, &words)
-    });
+    op.set(parser.make(), names[0], |make| make.dense_array(32, &words));
     Ok(())
 }
 
 /// `[1.0, 2.0]`, as an `array<f32>`.
-pub(super) fn floats<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    names: &[&'static str],
-) -> Parsed<()> {
+pub(super) fn floats(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
     let element: Type = parser
-        .make
+        .make()
         .ty(TypeKind::Float(mliri_semantics::float::Format::F32));
     let values = parser.list("[", "]", |parser| parser.dense_array_value(&element))?;
-    op.set(&mut parser.make, names[0], |make| {
+    op.set(parser.make(), names[0], |make| {
         make.attr(AttrKind::DenseArray { element, values })
     });
     Ok(())
@@ -276,7 +253,7 @@ fn mask(parser: &mut Parser<'_>) -> Parsed<u8> {
             "a mask cannot be empty: expected at least one component",
         )),
         mask if mask.count_ones() as usize == lanes.len() => Ok(mask),
-        _ => Err(parser.error_in(parser.span_from(start), "duplicate component in a mask")),
+        _ => Err(Error::invalid("duplicate component in a mask").within(parser.span_from(start))),
     }
 }
 
@@ -287,7 +264,7 @@ fn swizzle(parser: &mut Parser<'_>) -> Parsed<[u8; 4]> {
         [x, y, z, w] => Ok([x, y, z, w]),
         ref lanes => {
             let message = format!("a swizzle must have 1 or 4 components, not {}", lanes.len());
-            Err(parser.error_in(parser.span_from(start), message))
+            Err(Error::invalid(message).within(parser.span_from(start)))
         }
     }
 }
@@ -331,11 +308,7 @@ fn old_register(parser: &mut Parser<'_>) -> Parsed<Operand> {
 }
 
 /// Values of the token form. With none, the next op may start with a value too, which it defines.
-pub(super) fn tokens<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    names: &[&'static str],
-) -> Parsed<()> {
+pub(super) fn tokens(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
     let start = parser.mark();
     let uses = &mut op.group(names[0]).uses;
     parser.operands(uses)?;

@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use super::operands;
-use crate::attributes::Attr;
 use crate::dialects::checks::integer;
 use crate::module::Op;
-use crate::syntax::{Verdict, ensure};
+use crate::schema::{Verdict, ensure};
+use crate::uniqued::Attr;
 
 const MAX_SHARED_BYTES: i64 = 32768;
 

@@ -3,10 +3,11 @@
 pub(super) mod syntax;
 mod verify;
 
+use crate::schema::Enum;
 use crate::syntax::Word::{self, Class, Derived, Hook, Text};
-use crate::syntax::{Dialect, Enum, Row, row};
+use crate::syntax::{Dialect, Row, row};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "gpu",
     rows: &[KERNELS, DEVICE, HOST, SPARSE],
     words: WORDS,

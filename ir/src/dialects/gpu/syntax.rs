@@ -1,18 +1,13 @@
 //! The parts of the `gpu` dialect's syntax that rows cannot say.
 
-use crate::attributes::AttrKind;
+use crate::builder::{Builder, Draft};
 use crate::dialects::upgrade::replace_segments;
-use crate::intern::Interner;
-use crate::parse::{Argument, Parsed, Parser, parse_type};
-use crate::syntax::{Draft, SEGMENTS};
-use crate::types::{Type, TypeKind};
+use crate::schema::SEGMENTS;
+use crate::syntax::{Argument, Parsed, Parser, parse_type};
+use crate::uniqued::{AttrKind, Entries, Interner, Type, TypeKind};
 
 /// `async [%a, %b]`, both parts optional. The token's type goes to the group named.
-pub(super) fn dependencies<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    names: &[&str],
-) -> Parsed<()> {
+pub(super) fn dependencies(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
     if parser.eat("async") {
         op.group(names[0])
             .types
@@ -26,11 +21,7 @@ pub(super) fn dependencies<'s>(
 }
 
 /// Reads nothing: a token is written before the other results, and comes after them.
-pub(super) fn token_last<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn token_last(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let types = &mut op.group("outputs").types;
     let tokens = usize::from(
         types
@@ -39,7 +30,7 @@ pub(super) fn token_last<'s>(
     );
     types.rotate_left(tokens);
     let sizes = [(types.len() - tokens) as i64, tokens as i64];
-    op.set(&mut parser.make, "resultSegmentSizes", |make| {
+    op.set(parser.make(), "resultSegmentSizes", |make| {
         make.dense_array(32, &sizes)
     });
     Ok(())
@@ -47,12 +38,8 @@ pub(super) fn token_last<'s>(
 
 /// `(%x, %y, %z) in (%width = %a, %height = %b, %depth = %c)`: the arguments for the ids, and for
 /// the sizes.
-fn level<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    groups: [&str; 3],
-) -> Parsed<[Vec<Argument<'s>>; 2]> {
-    let index = parser.make.index_type();
+fn level(parser: &mut Parser<'_>, op: &mut Draft, groups: [&str; 3]) -> Parsed<[Vec<Argument>; 2]> {
+    let index = parser.make().index_type();
     let ids = parser.list("(", ")", |parser| {
         Ok(Argument::new(parser.value_name()?, index.clone()))
     })?;
@@ -63,7 +50,7 @@ fn level<'s>(
         Ok((Argument::new(name, index.clone()), parser.operand()?))
     })?;
     if ids.len() != 3 || sizes.len() != 3 {
-        return Err(op.error(parser, "needs three ids and three sizes at each level"));
+        return Err(parser.op_error(op, "needs three ids and three sizes at each level"));
     }
     let (sizes, operands): (_, Vec<_>) = sizes.into_iter().unzip();
     groups
@@ -74,7 +61,7 @@ fn level<'s>(
 }
 
 /// `clusters… blocks… threads…` of a `gpu.launch`.
-pub(super) fn geometry<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn geometry(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let [clusters, cluster_size] = if parser.eat("clusters") {
         level(parser, op, ["cx", "cy", "cz"])?
     } else {
@@ -84,7 +71,7 @@ pub(super) fn geometry<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&st
     let [blocks, grid_size] = level(parser, op, ["gx", "gy", "gz"])?;
     parser.expect("threads")?;
     let [threads, block_size] = level(parser, op, ["bx", "by", "bz"])?;
-    op.arguments = [
+    parser.entry_arguments = [
         blocks,
         threads,
         grid_size,
@@ -97,11 +84,7 @@ pub(super) fn geometry<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&st
 }
 
 /// `workgroup(%a : type) private(%b : type)`, both optional: more arguments of the body.
-pub(super) fn attributions<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn attributions(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     for (keyword, dictionaries) in [
         ("workgroup", "workgroup_attrib_attrs"),
         ("private", "private_attrib_attrs"),
@@ -110,31 +93,23 @@ pub(super) fn attributions<'s>(
             let arguments = parser.list("(", ")", Parser::argument)?;
             parser.set_dictionaries(op, dictionaries, &arguments);
             if keyword == "workgroup" {
-                op.set(&mut parser.make, "workgroup_attributions", |make| {
+                op.set(parser.make(), "workgroup_attributions", |make| {
                     make.integer(64, arguments.len() as i64)
                 });
             }
-            op.arguments.extend(arguments);
+            parser.entry_arguments.extend(arguments);
         }
     }
     Ok(())
 }
 
-pub(super) fn index_sizes<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
-    op.group("gx").types.push(parser.make.index_type());
+pub(super) fn index_sizes(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
+    op.group("gx").types.push(parser.make().index_type());
     Ok(())
 }
 
 /// `(%a : type, %b : type)`.
-pub(super) fn kernel_arguments<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn kernel_arguments(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let group = op.group("arguments");
     parser.delimited("(", ")", |parser| {
         group.uses.push(parser.operand()?);
@@ -145,7 +120,7 @@ pub(super) fn kernel_arguments<'s>(
 
 /// `, %a, %b : type, type`, if there. MLIR 19 has no comma, so the operands look like the next op's
 /// results.
-pub(super) fn printed<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn printed(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     if !parser.eat(",") {
         let start = parser.mark();
         let has_operands =
@@ -159,11 +134,7 @@ pub(super) fn printed<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str
 }
 
 /// The `f16` of `!gpu.mma_matrix<16x16xf16, "AOp">`.
-pub(super) fn entry_type(
-    make: &mut Interner,
-    matrix: &Type,
-    _: &Draft<'_>,
-) -> Result<Type, String> {
+pub(super) fn entry_type(make: &mut Interner, matrix: &Type, _: &Entries) -> Result<Type, String> {
     let TypeKind::Dialect(item) = matrix.kind() else {
         return Err(format!("needs an MMA matrix, not {matrix}"));
     };
@@ -180,11 +151,11 @@ pub(super) fn entry_type(
 }
 
 /// After MLIR 22, a launch has one more group, for a stream. An empty one means nothing.
-pub(in crate::dialects) fn drop_stream(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
+pub(in crate::dialects) fn drop_stream(builder: &mut Builder<'_>, op: &mut Draft) {
     if let Some([kept @ .., 0]) = op.attr(SEGMENTS).and_then(|sizes| sizes.as_dense_array())
         && kept.len() == 11
     {
         let kept = kept.to_vec();
-        replace_segments(parser, op, &kept);
+        replace_segments(builder, op, &kept);
     }
 }

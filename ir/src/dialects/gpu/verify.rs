@@ -1,11 +1,10 @@
 //! The rules of the `gpu` dialect that signatures cannot say.
 
-use crate::attributes::Attr;
 use crate::dialects::checks::{region_takes, same_types, shapes_agree, types_of};
 use crate::dialects::{func, shaped};
 use crate::module::Op;
-use crate::syntax::{Verdict, ensure};
-use crate::types::{Type, TypeKind};
+use crate::schema::{Verdict, ensure};
+use crate::uniqued::{Attr, Type, TypeKind};
 
 /// The inputs and the results of a `gpu.func`.
 fn signature(function: Op<'_>) -> [Vec<&Type>; 2] {

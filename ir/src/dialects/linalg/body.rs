@@ -18,11 +18,10 @@ use std::cmp::Ordering;
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};
 
-use crate::attributes::{Attr, AttrKind, Name};
+use crate::builder::{Builder, Built, Draft};
+use crate::error::Error;
 use crate::module::{BlockId, ValueId};
-use crate::parse::{Argument, Parsed, Parser, Use};
-use crate::syntax::Draft;
-use crate::types::{Type, TypeKind};
+use crate::uniqued::{Attr, AttrKind, Name, Type, TypeKind};
 
 /// A function, its number of operands, and its op for floats, integers, `i1` and complex numbers.
 #[rustfmt::skip]
@@ -54,8 +53,8 @@ const FUNCTIONS: &[(&str, usize, [&str; 4])] = &[
 ];
 
 pub(super) struct Body<'a, 's> {
-    parser: &'a mut Parser<'s>,
-    op: &'a Draft<'s>,
+    builder: &'a mut Builder<'s>,
+    op: &'a Draft,
     block: BlockId,
     pub arguments: Vec<ValueId>,
     /// The type of the last argument.
@@ -64,24 +63,15 @@ pub(super) struct Body<'a, 's> {
 
 impl<'a, 's> Body<'a, 's> {
     /// Adds a region to `op`, whose block takes arguments of these types.
-    pub fn new(
-        parser: &'a mut Parser<'s>,
-        op: &'a mut Draft<'s>,
-        types: Vec<Type>,
-    ) -> Parsed<Self> {
-        let output = types
-            .last()
-            .cloned()
-            .ok_or_else(|| op.error(parser, "needs an output"))?;
-        let arguments: Vec<_> = types
-            .into_iter()
-            .map(|ty| Argument::new(Use::UNNAMED, ty))
-            .collect();
-        let region = parser.empty_region(op);
-        let block = parser.implicit_block(region, &arguments)?;
+    pub fn new(builder: &'a mut Builder<'s>, op: &'a mut Draft, types: &[Type]) -> Built<Self> {
+        let Some(output) = types.last().cloned() else {
+            return Err(op.error("needs an output"));
+        };
+        let region = builder.add_region(op);
+        let block = builder.add_block(region, types);
         Ok(Self {
-            arguments: parser.module.block(block).argument_ids().to_vec(),
-            parser,
+            arguments: builder.module.block(block).argument_ids().to_vec(),
+            builder,
             op,
             block,
             output,
@@ -89,7 +79,7 @@ impl<'a, 's> Body<'a, 's> {
     }
 
     fn type_of(&self, value: ValueId) -> Type {
-        self.parser.module.value(value).ty().clone()
+        self.builder.module.value(value).ty().clone()
     }
 
     fn append(
@@ -98,17 +88,13 @@ impl<'a, 's> Body<'a, 's> {
         operands: &[ValueId],
         attributes: Vec<(Name, Attr)>,
         result: Option<Type>,
-    ) -> Parsed<&[ValueId]> {
-        let id = self
-            .parser
-            .implicit_op(self.op, self.block, name, |parser, draft| {
-                draft.attributes = attributes;
-                draft.all_results().extend(result);
-                draft
-                    .set_operands(&parser.module, operands)
-                    .map_err(|message| draft.error(parser, message))
-            })?;
-        Ok(self.parser.module.op(id).result_ids())
+    ) -> Built<&[ValueId]> {
+        let mut draft = self.builder.start_implied_op(self.op, name)?;
+        self.builder.add_operands(&mut draft, operands);
+        draft.attributes = attributes;
+        draft.all_results().extend(result);
+        let op = self.builder.append_op(self.block, draft)?;
+        Ok(self.builder.module.op(op).result_ids())
     }
 
     /// Adds an op that has one result.
@@ -118,17 +104,17 @@ impl<'a, 's> Body<'a, 's> {
         operands: &[ValueId],
         attributes: Vec<(Name, Attr)>,
         ty: Type,
-    ) -> Parsed<ValueId> {
+    ) -> Built<ValueId> {
         Ok(self.append(name, operands, attributes, Some(ty))?[0])
     }
 
-    pub fn finish(mut self, result: ValueId) -> Parsed<()> {
+    pub fn finish(mut self, result: ValueId) -> Built<()> {
         self.append("linalg.yield", &[result], Vec::new(), None)
             .map(drop)
     }
 
-    fn constant(&mut self, value: Number, ty: Type) -> Parsed<ValueId> {
-        let make = &mut self.parser.make;
+    fn constant(&mut self, value: Number, ty: Type) -> Built<ValueId> {
+        let make = &mut self.builder.make;
         let value = (
             make.name("value"),
             make.attr(AttrKind::Number {
@@ -139,7 +125,7 @@ impl<'a, 's> Body<'a, 's> {
         self.op("arith.constant", &[], vec![value], ty)
     }
 
-    fn float_constant(&mut self, value: f64, ty: Type) -> Parsed<ValueId> {
+    fn float_constant(&mut self, value: f64, ty: Type) -> Built<ValueId> {
         let bits = ty
             .float_format()
             .map(|format| float::from_f64(format, value));
@@ -149,7 +135,7 @@ impl<'a, 's> Body<'a, 's> {
         )
     }
 
-    fn cast(&mut self, value: ValueId, to: Type, is_unsigned: bool) -> Parsed<ValueId> {
+    fn cast(&mut self, value: ValueId, to: Type, is_unsigned: bool) -> Built<ValueId> {
         use Ordering::{Greater, Less};
         use TypeKind::{Complex, Float, Index, Integer};
         let from = self.type_of(value);
@@ -170,9 +156,7 @@ impl<'a, 's> Body<'a, 's> {
             (Float(_), Float(_), Greater) => ["arith.extf"; 2],
             (Float(_), Float(_), Less) => ["arith.truncf"; 2],
             _ => {
-                return Err(self
-                    .op
-                    .error(self.parser, format_args!("cannot convert {from} to {to}")));
+                return Err(self.op.error(format_args!("cannot convert {from} to {to}")));
             }
         };
         self.op(
@@ -189,7 +173,7 @@ impl<'a, 's> Body<'a, 's> {
         part: &Type,
         to: Type,
         is_unsigned: bool,
-    ) -> Parsed<ValueId> {
+    ) -> Built<ValueId> {
         let parts = if let TypeKind::Complex(own) = self.type_of(value).kind() {
             let re = self.op("complex.re", &[value], Vec::new(), own.clone())?;
             let im = self.op("complex.im", &[value], Vec::new(), own.clone())?;
@@ -206,7 +190,7 @@ impl<'a, 's> Body<'a, 's> {
         self.op("complex.create", &parts, Vec::new(), to)
     }
 
-    fn function(&mut self, name: &str, stack: &mut Vec<ValueId>) -> Parsed<ValueId> {
+    fn function(&mut self, name: &str, stack: &mut Vec<ValueId>) -> Built<ValueId> {
         let found = FUNCTIONS
             .iter()
             .find(|(own, count, _)| *own == name && *count <= stack.len());
@@ -221,10 +205,9 @@ impl<'a, 's> Body<'a, 's> {
         }];
         match name {
             _ if op.is_empty() => {
-                return Err(self.op.error(
-                    self.parser,
-                    format_args!("has no '{name}' for the type {ty}"),
-                ));
+                return Err(self
+                    .op
+                    .error(format_args!("has no '{name}' for the type {ty}")));
             }
             "reciprocal" => operands.insert(0, self.float_constant(1.0, ty.clone())?),
             "square" => operands.push(operands[0]),
@@ -233,24 +216,21 @@ impl<'a, 's> Body<'a, 's> {
         self.op(op, &operands, Vec::new(), ty)
     }
 
-    fn misfit(&self) -> Box<crate::Error> {
-        self.op.error(
-            self.parser,
-            format_args!(
-                "has no meaning with these attributes and {} operands",
-                self.arguments.len()
-            ),
-        )
+    fn misfit(&self) -> Box<Error> {
+        self.op.error(format_args!(
+            "has no meaning with these attributes and {} operands",
+            self.arguments.len()
+        ))
     }
 
-    fn word(&mut self, word: &str, stack: &mut Vec<ValueId>) -> Parsed<ValueId> {
+    fn word(&mut self, word: &str, stack: &mut Vec<ValueId>) -> Built<ValueId> {
         let op = self.op;
-        let make = &mut self.parser.make;
+        let make = &mut self.builder.make;
         let keyword = |name| op.attr(name).and_then(Attr::keyword);
         let (to, is_unsigned) = match word {
             "cast" => (
                 self.output.clone(),
-                op.spec.declares("cast") && keyword("cast") == Some("cast_unsigned"),
+                op.schema.declares("cast") && keyword("cast") == Some("cast_unsigned"),
             ),
             "cast_unsigned" => (self.output.clone(), true),
             "i32" => (make.integer_type(32), false),
@@ -294,7 +274,7 @@ impl<'a, 's> Body<'a, 's> {
     }
 
     /// Builds the whole block from its words.
-    pub fn build(mut self, words: &str) -> Parsed<()> {
+    pub fn build(mut self, words: &str) -> Built<()> {
         let mut stack = Vec::new();
         for word in words.split_ascii_whitespace() {
             if word == "inputs" {

@@ -1,13 +1,11 @@
 //! The indexing maps of the structured ops, however each op states them.
 
 use super::named::Named;
-use crate::affine::{AffineExpr, AffineMap, AffineOperator};
-use crate::attributes::{Attr, AttrKind};
 use crate::dialects::checks::integers;
 use crate::dialects::shaped::{dims, rank};
 use crate::module::Op;
-use crate::syntax::ensure;
-use crate::types::Type;
+use crate::schema::ensure;
+use crate::uniqued::{AffineExpr, AffineMap, AffineOperator, Attr, AttrKind, Type};
 
 impl Op<'_> {
     /// For a structured op of the `linalg` dialect, the map from its loops to the indices of each

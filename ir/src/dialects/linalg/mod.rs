@@ -7,10 +7,11 @@ pub(super) mod syntax;
 mod verify;
 
 use self::verify::{one_element_type, structured};
+use crate::schema::Enum;
 use crate::syntax::Word::{self, Hook, Text};
-use crate::syntax::{Dialect, Enum, Row, row};
+use crate::syntax::{Dialect, Row, row};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "linalg",
     rows: &[ROWS, &named::ROWS],
     words: WORDS,

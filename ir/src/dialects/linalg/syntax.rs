@@ -3,14 +3,13 @@
 use super::body::Body;
 use super::maps::{self, element};
 use super::named::Named;
-use crate::attributes::{Attr, AttrKind};
+use crate::builder::{Builder, Draft, Upgrade};
 use crate::dialects::shaped::rank;
-use crate::dialects::upgrade::{Upgrade, take_former};
-use crate::parse::{Parsed, Parser, RegionOptions};
-use crate::syntax::Draft;
-use crate::types::{Type, TypeKind};
+use crate::dialects::upgrade::take_former;
+use crate::syntax::{EmptyRegion, Parsed, Parser};
+use crate::uniqued::{Attr, AttrKind, Type, TypeKind};
 
-fn operand_types(op: &mut Draft<'_>) -> Vec<Type> {
+fn operand_types(op: &mut Draft) -> Vec<Type> {
     let mut types = op.all_operands().types.clone();
     types.extend(
         op.operand_groups()
@@ -21,16 +20,12 @@ fn operand_types(op: &mut Draft<'_>) -> Vec<Type> {
     types
 }
 
-fn element_types(op: &mut Draft<'_>) -> Vec<Type> {
+fn element_types(op: &mut Draft) -> Vec<Type> {
     operand_types(op).iter().map(element).cloned().collect()
 }
 
 /// `{attributes} ins(%a : type) outs(%b : type)`, each part optional, into the two named groups.
-pub(super) fn operands<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    groups: &[&str],
-) -> Parsed<()> {
+pub(super) fn operands(parser: &mut Parser<'_>, op: &mut Draft, groups: &[&str]) -> Parsed<()> {
     parser.optional_properties(op)?;
     parser.optional_attributes(op)?;
     for (keyword, group) in ["ins", "outs"].into_iter().zip(groups) {
@@ -43,12 +38,12 @@ pub(super) fn operands<'s>(
 
 /// `kind = #… indexing_maps = […] operands {attributes} -> type`, with only the operands always
 /// there.
-pub(super) fn named<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn named(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     for name in ["kind", "indexing_maps"] {
-        if op.spec.declares(name) && parser.eat(name) {
+        if op.schema.declares(name) && parser.eat(name) {
             parser.expect("=")?;
             let value = parser.attribute()?;
-            op.set(&mut parser.make, name, |_| value);
+            op.set(parser.make(), name, |_| value);
         }
     }
     operands(parser, op, &["inputs", "inits"])?;
@@ -56,17 +51,17 @@ pub(super) fn named<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str])
     if parser.eat("->") {
         parser.result_types(op.all_results())?;
     }
-    let words = Named::find(&op.spec.name).map_or("", |named| named.body);
+    let words = Named::find(&op.schema.name).map_or("", |named| named.body);
     let types = element_types(op);
-    Body::new(parser, op, types)?.build(words)
+    Body::new(parser.builder_after(op), op, &types)?.build(words)
 }
 
 /// The dictionary of a `linalg.generic`, or an alias of it.
-pub(super) fn traits<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn traits(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let traits = parser.attribute()?;
     let AttrKind::Dictionary(entries) = traits.kind() else {
-        return Err(op.error(
-            parser,
+        return Err(parser.op_error(
+            op,
             format_args!("needs a dictionary of its maps and iterators, not {traits}"),
         ));
     };
@@ -75,7 +70,7 @@ pub(super) fn traits<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]
 }
 
 /// Gives the op a result for each tensor among its last `count` operands.
-fn infer_results(op: &mut Draft<'_>, count: usize) {
+fn infer_results(op: &mut Draft, count: usize) {
     let types = operand_types(op);
     let outputs = types[types.len().saturating_sub(count)..].iter();
     op.all_results().extend(
@@ -86,19 +81,15 @@ fn infer_results(op: &mut Draft<'_>, count: usize) {
 }
 
 /// Reads nothing: the result and the body of an op that only moves elements.
-pub(super) fn moves<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn moves(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     infer_results(op, 1);
     let types = element_types(op);
-    Body::new(parser, op, types)?.build("0")
+    Body::new(parser.builder_after(op), op, &types)?.build("0")
 }
 
 /// All of a `linalg.map` or `linalg.reduce`: `{ op } operands`, or `operands (%a: type) {…}`.
-pub(super) fn with_payload<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    groups: &[&str],
-) -> Parsed<()> {
-    let is_reduce = op.spec.declares("dimensions");
+pub(super) fn with_payload(parser: &mut Parser<'_>, op: &mut Draft, groups: &[&str]) -> Parsed<()> {
+    let is_reduce = op.schema.declares("dimensions");
     let mut payload = None;
     let mut attributes = Vec::new();
     if parser.eat("{") {
@@ -113,7 +104,7 @@ pub(super) fn with_payload<'s>(
         parser.expect("dimensions")?;
         parser.expect("=")?;
         let dimensions = parser.list("[", "]", Parser::integer)?;
-        op.set(&mut parser.make, "dimensions", |make| {
+        op.set(parser.make(), "dimensions", |make| {
             make.dense_array(64, &dimensions)
         });
     }
@@ -121,17 +112,10 @@ pub(super) fn with_payload<'s>(
     let types = element_types(op);
     infer_results(op, if is_reduce { types.len() / 2 } else { 1 });
     let Some(name) = payload else {
-        let arguments = parser.list("(", ")", Parser::argument)?;
-        return parser.region(
-            op,
-            RegionOptions {
-                arguments: &arguments,
-                terminator: None,
-                has_block: true,
-            },
-        );
+        parser.entry_arguments = parser.list("(", ")", Parser::argument)?;
+        return parser.region(op, EmptyRegion::OneBlock);
     };
-    let mut body = Body::new(parser, op, types)?;
+    let mut body = Body::new(parser.builder_after(op), op, &types)?;
     let mut operands = body.arguments.clone();
     if is_reduce {
         operands.rotate_right(1);
@@ -154,9 +138,9 @@ pub(in crate::dialects) fn upgrade_for(name: &str) -> Option<Upgrade> {
 const MEMOIZED_MAPS: &str = "linalg.memoized_indexing_maps";
 
 /// Fills in the maps that an op may leave out.
-fn upgrade_maps(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
+fn upgrade_maps(builder: &mut Builder<'_>, op: &mut Draft) {
     op.take(MEMOIZED_MAPS);
-    let Some(named) = Named::find(&op.spec.name).filter(|named| named.has_own_maps()) else {
+    let Some(named) = Named::find(&op.schema.name).filter(|named| named.has_own_maps()) else {
         return;
     };
     if op.attr("indexing_maps").is_none() && named.name != "linalg.contract" {
@@ -164,35 +148,35 @@ fn upgrade_maps(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
         let maps = maps::of_nest(named.nest, &ranks, std::iter::empty());
         let maps = maps
             .into_iter()
-            .map(|map| parser.make.attr(AttrKind::AffineMap(map)))
+            .map(|map| builder.make.attr(AttrKind::AffineMap(map)))
             .collect();
-        op.set(&mut parser.make, "indexing_maps", |make| make.array(maps));
+        op.set(&mut builder.make, "indexing_maps", |make| make.array(maps));
     }
 }
 
 /// Before MLIR 22, the body of a `linalg.map` had no argument for its output.
-fn upgrade_map_body(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
+fn upgrade_map_body(builder: &mut Builder<'_>, op: &mut Draft) {
     op.take(MEMOIZED_MAPS);
     let mut types = element_types(op);
     let entry = op
         .regions
         .first()
-        .and_then(|&region| parser.module.region(region).entry());
+        .and_then(|&region| builder.module.region(region).entry());
     if let (Some(output), Some(entry)) = (
         types.pop(),
         entry.filter(|entry| entry.arguments().len() == types.len()),
     ) {
-        parser.module.add_unnamed_argument(entry.id(), output);
-        parser.evidence.has_older_form = true;
+        builder.module.add_unnamed_argument(entry.id(), output);
+        builder.evidence.has_older_form = true;
     }
 }
 
 /// The sizes `m` and `r` have become one `fmr`.
-fn upgrade_winograd(parser: &mut Parser<'_>, op: &mut Draft<'_>) {
+fn upgrade_winograd(builder: &mut Builder<'_>, op: &mut Draft) {
     if let [Some(m), Some(r)] = ["m", "r"].map(|name| op.attr(name).and_then(Attr::as_i64)) {
-        take_former(parser, op, "m");
-        take_former(parser, op, "r");
-        op.set(&mut parser.make, "fmr", |make| {
+        take_former(builder, op, "m");
+        take_former(builder, op, "r");
+        op.set(&mut builder.make, "fmr", |make| {
             make.keyword(&format!("F_{m}_{r}"))
         });
     }

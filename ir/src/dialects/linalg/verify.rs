@@ -3,16 +3,14 @@
 
 use super::maps::{self, are_dimensions, element};
 use super::named::Named;
-use crate::affine::{AffineExpr, AffineMap};
-use crate::attributes::Attr;
 use crate::dialects::checks::{
     integer, integers, region_takes, region_yields, same_types, shapes_agree, types_of,
 };
 use crate::dialects::shaped::{dims, rank, ranked, same_element};
 use crate::module::Op;
+use crate::schema::{SEGMENTS, Verdict, ensure};
 use crate::syntax::pieces::DYNAMIC;
-use crate::syntax::{SEGMENTS, Verdict, ensure};
-use crate::types::{Type, TypeKind};
+use crate::uniqued::{AffineExpr, AffineMap, Attr, Type, TypeKind};
 
 pub(super) fn structured(op: Op<'_>) -> Verdict {
     let operands = types_of(op.operands());
@@ -44,7 +42,7 @@ pub(super) fn structured(op: Op<'_>) -> Verdict {
     static_extents(&maps, &operands, loops)?;
     let outputs = match op.name() {
         "linalg.reduce" => operands.len() / 2,
-        _ if op.has_attr(SEGMENTS) && op.spec().declares(SEGMENTS) => op.operand_group(1).len(),
+        _ if op.has_attr(SEGMENTS) && op.schema().declares(SEGMENTS) => op.operand_group(1).len(),
         _ => 1,
     };
     ensure!(

@@ -6,11 +6,12 @@ pub(super) mod syntax;
 mod types;
 pub(super) mod verify;
 
+use crate::schema::Enum;
+use crate::syntax::Dialect;
 use crate::syntax::Word::{self, Class, Derived, Hook, Text};
-use crate::syntax::{Dialect, Enum};
-use crate::types::TypeKind;
+use crate::uniqued::TypeKind;
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "llvm",
     rows: &[
         ops::ARITHMETIC,

@@ -2,21 +2,16 @@
 
 use smallvec::SmallVec;
 
-use crate::attributes::{Attr, AttrKind, Dense, DialectItem, Parameter};
-use crate::parse::{Parsed, Parser};
-use crate::syntax::Draft;
+use crate::builder::Draft;
 use crate::syntax::pieces::Signature;
-use crate::types::TypeKind;
+use crate::syntax::{Parsed, Parser};
+use crate::uniqued::{Attr, AttrKind, Dense, DialectItem, Parameter, TypeKind};
 
 /// In `rawConstantIndices`, marks the place of an operand.
 pub(super) const DYNAMIC_INDEX: i64 = i32::MIN as i64;
 
 /// An optional `["tag"(%a : type), …]`.
-pub(super) fn operand_bundles<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn operand_bundles(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     if !parser.sees("[") {
         return Ok(());
     }
@@ -26,21 +21,17 @@ pub(super) fn operand_bundles<'s>(
         sizes.push(parser.between("(", ")", |parser| {
             parser.typed_operands(op.group("bundled"))
         })? as i64);
-        Ok(parser.make.string(tag))
+        Ok(parser.make().string(tag))
     })?;
-    op.set(&mut parser.make, "op_bundle_sizes", |make| {
+    op.set(parser.make(), "op_bundle_sizes", |make| {
         make.dense_array(32, &sizes)
     });
-    op.set(&mut parser.make, "op_bundle_tags", |make| make.array(tags));
+    op.set(parser.make(), "op_bundle_tags", |make| make.array(tags));
     Ok(())
 }
 
 /// `(type {…}) -> type`, after `type,` if the call is indirect.
-pub(super) fn call_type<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    names: &[&str],
-) -> Parsed<()> {
+pub(super) fn call_type(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
     if op.attr("callee").or(op.attr("intrin")).is_none() {
         op.group(names[0]).types.push(parser.ty()?);
         parser.expect(",")?;
@@ -50,8 +41,8 @@ pub(super) fn call_type<'s>(
         results,
         variadic,
     } = parser.function_signature(op)?;
-    if variadic || !op.arguments.is_empty() {
-        return Err(op.error(parser, "needs a function type, with no names and no '...'"));
+    if variadic || !parser.entry_arguments.is_empty() {
+        return Err(parser.op_error(op, "needs a function type, with no names and no '...'"));
     }
     op.group(names[0]).types.extend(inputs);
     op.all_results().extend(results);
@@ -59,11 +50,7 @@ pub(super) fn call_type<'s>(
 }
 
 /// `[%i, 1]`.
-pub(super) fn gep_indices<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn gep_indices(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let (mut indices, dynamic) = (SmallVec::<[i64; 8]>::new(), &mut op.group("indices").uses);
     parser.delimited("[", "]", |parser| {
         if parser.sees("%") {
@@ -74,18 +61,14 @@ pub(super) fn gep_indices<'s>(
         }
         Ok(())
     })?;
-    op.set(&mut parser.make, "rawConstantIndices", |make| {
+    op.set(parser.make(), "rawConstantIndices", |make| {
         make.dense_array(32, &indices)
     });
     Ok(())
 }
 
 /// `[1: ^a(%x : type), …]`.
-pub(super) fn switch_cases<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn switch_cases(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     parser.between("[", "]", |parser| {
         cases(parser, op, |parser, is_first| {
             if is_first {
@@ -98,23 +81,23 @@ pub(super) fn switch_cases<'s>(
 }
 
 /// `, 1: ^a, 2: ^b(%x : type)`, as `cf.switch` has them.
-pub(crate) fn cases_after_default<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>) -> Parsed<()> {
+pub(crate) fn cases_after_default(parser: &mut Parser<'_>, op: &mut Draft) -> Parsed<()> {
     cases(parser, op, |parser, _| parser.eat(","))
 }
 
 /// `more` is told whether no case has been read yet, and reads up to the next one if there is one.
 fn cases<'s>(
     parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
+    op: &mut Draft,
     more: fn(&mut Parser<'s>, bool) -> bool,
 ) -> Parsed<()> {
     let ty = op.group("value").types[0].clone();
     let mut bytes = Vec::new();
     let width = ty
         .bit_width()
-        .ok_or_else(|| op.error(parser, format_args!("needs an integer, not the type {ty}")))?;
+        .ok_or_else(|| parser.op_error(op, format_args!("needs an integer, not the type {ty}")))?;
     // As in MLIR, a case is read at 64 bits or more and then truncated.
-    let wide = parser.make.integer_type(width.max(64));
+    let wide = parser.make().integer_type(width.max(64));
     let size = width.div_ceil(8);
     let mut sizes = Vec::new();
     while more(parser, sizes.is_empty()) {
@@ -123,16 +106,16 @@ fn cases<'s>(
         parser.expect(":")?;
         sizes.push(parser.edge(op, "case_operands")? as i64);
     }
-    op.set(&mut parser.make, "case_operand_segments", |make| {
+    op.set(parser.make(), "case_operand_segments", |make| {
         make.dense_array(32, &sizes)
     });
     if !sizes.is_empty() {
         let values = Dense::new(
-            parser.make.vector_type(sizes.len() as u64, false, ty),
+            parser.make().vector_type(sizes.len() as u64, false, ty),
             bytes.into(),
             size as usize,
         );
-        op.set(&mut parser.make, "case_values", |make| {
+        op.set(parser.make(), "case_values", |make| {
             make.attr(AttrKind::Dense(values))
         });
     }
@@ -140,22 +123,18 @@ fn cases<'s>(
 }
 
 /// `[^a, ^b(%x : type)]`.
-pub(super) fn indirect_targets<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn indirect_targets(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let sizes = parser.list("[", "]", |parser| Ok(parser.edge(op, "arguments")? as i64))?;
-    op.set(&mut parser.make, "indbr_operand_segments", |make| {
+    op.set(parser.make(), "indbr_operand_segments", |make| {
         make.dense_array(32, &sizes)
     });
     Ok(())
 }
 
 /// `(catch %a : type) (filter %b : type)`. The type tells which is which.
-pub(super) fn landingpad_clauses<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
+pub(super) fn landingpad_clauses(
+    parser: &mut Parser<'_>,
+    op: &mut Draft,
     _: &[&str],
 ) -> Parsed<()> {
     while parser.eat("(") {
@@ -168,39 +147,31 @@ pub(super) fn landingpad_clauses<'s>(
     Ok(())
 }
 
-pub(super) fn function_type<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn function_type(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let Signature {
         inputs: parameters,
         mut results,
         variadic,
     } = parser.function_signature(op)?;
     if results.len() > 1 {
-        return Err(op.error(parser, "can have at most one result"));
+        return Err(parser.op_error(op, "can have at most one result"));
     }
     let result = results.pop().filter(|ty| !ty.is_dialect("llvm.void"));
-    let ty = parser.make.ty(TypeKind::LlvmFunction {
+    let ty = parser.make().ty(TypeKind::LlvmFunction {
         parameters,
         result,
         variadic,
     });
-    op.set(&mut parser.make, "function_type", |make| make.type_attr(ty));
+    op.set(parser.make(), "function_type", |make| make.type_attr(ty));
     Ok(())
 }
 
 /// `(min, max)`.
-pub(super) fn vscale_range<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn vscale_range(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let min = parser.between("(", ",", Parser::integer)?;
     let max = parser.integer()?;
     parser.expect(")")?;
-    op.set(&mut parser.make, "vscale_range", |make| {
+    op.set(parser.make(), "vscale_range", |make| {
         let bound = |(key, value)| Parameter {
             key: Some(make.name(key)),
             value: make.integer(32, value),
@@ -213,18 +184,14 @@ pub(super) fn vscale_range<'s>(
 }
 
 /// A global that holds a string may leave out its type.
-pub(super) fn string_type<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn string_type(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let len = op
         .attr("value")
         .and_then(Attr::as_bytes)
         .ok_or_else(|| parser.expected("':' and a type"))?
         .len() as u64;
-    let element = parser.make.integer_type(8);
-    let ty = parser.make.ty(TypeKind::Array { len, element });
-    op.set(&mut parser.make, "global_type", |make| make.type_attr(ty));
+    let element = parser.make().integer_type(8);
+    let ty = parser.make().ty(TypeKind::Array { len, element });
+    op.set(parser.make(), "global_type", |make| make.type_attr(ty));
     Ok(())
 }

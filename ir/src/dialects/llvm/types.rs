@@ -2,11 +2,9 @@
 
 use mliri_semantics::float::Format;
 
-use crate::attributes::Attr;
-use crate::intern::Interner;
+use crate::schema::ensure;
 use crate::syntax::vocabulary::is_signless;
-use crate::syntax::{Draft, ensure};
-use crate::types::{StructType, Type, TypeKind};
+use crate::uniqued::{Attr, Entries, Interner, StructType, Type, TypeKind, entry};
 
 type Derived = Result<Type, String>;
 
@@ -53,14 +51,14 @@ fn vector_parts(ty: &Type) -> Result<(u64, bool, Type), String> {
     Ok((len, scalable, ty.lane().clone()))
 }
 
-fn integers<'a>(op: &'a Draft<'_>, name: &str) -> &'a [i64] {
-    op.attr(name)
+fn integers<'a>(attributes: &'a Entries, name: &str) -> &'a [i64] {
+    entry(attributes, name)
         .and_then(Attr::as_dense_array)
         .unwrap_or_default()
 }
 
 /// The type at the op's `position` in an aggregate.
-pub(super) fn member(_: &mut Interner, aggregate: &Type, op: &Draft<'_>) -> Derived {
+pub(super) fn member(_: &mut Interner, aggregate: &Type, attributes: &Entries) -> Derived {
     let step = |ty, &index: &i64| {
         let member = match Type::kind(ty) {
             TypeKind::Array { len, element } => u64::try_from(index)
@@ -72,15 +70,15 @@ pub(super) fn member(_: &mut Interner, aggregate: &Type, op: &Draft<'_>) -> Deri
         };
         member.ok_or_else(|| format!("has the position {index}, which is out of bounds for {ty}"))
     };
-    integers(op, "position")
+    integers(attributes, "position")
         .iter()
         .try_fold(aggregate, step)
         .cloned()
 }
 
-pub(super) fn shuffled(make: &mut Interner, vector: &Type, op: &Draft<'_>) -> Derived {
+pub(super) fn shuffled(make: &mut Interner, vector: &Type, attributes: &Entries) -> Derived {
     let (len, scalable, element) = vector_parts(vector)?;
-    let mask = integers(op, "mask");
+    let mask = integers(attributes, "mask");
     ensure!(!mask.is_empty(), "needs a mask with at least one element");
     ensure!(
         !scalable || mask.iter().all(|&lane| lane == 0),
@@ -106,25 +104,25 @@ fn pair(make: &mut Interner, first: &Type, second: Type) -> Derived {
 }
 
 /// `ty` and an `i1` for each of its lanes.
-pub(super) fn with_flags(make: &mut Interner, ty: &Type, _: &Draft<'_>) -> Derived {
+pub(super) fn with_flags(make: &mut Interner, ty: &Type, _: &Entries) -> Derived {
     let bit = make.integer_type(1);
     let flags = make.with_element(ty, bit);
     pair(make, ty, flags)
 }
 
 /// `{ty, ty}`.
-pub(super) fn twice(make: &mut Interner, ty: &Type, _: &Draft<'_>) -> Derived {
+pub(super) fn twice(make: &mut Interner, ty: &Type, _: &Entries) -> Derived {
     pair(make, ty, ty.clone())
 }
 
-pub(super) fn doubled(make: &mut Interner, vector: &Type, _: &Draft<'_>) -> Derived {
+pub(super) fn doubled(make: &mut Interner, vector: &Type, _: &Entries) -> Derived {
     let (len, scalable, element) = vector_parts(vector)?;
     Ok(make.vector_type(len * 2, scalable, element))
 }
 
-pub(super) fn halves(make: &mut Interner, vector: &Type, op: &Draft<'_>) -> Derived {
+pub(super) fn halves(make: &mut Interner, vector: &Type, attributes: &Entries) -> Derived {
     let (len, scalable, element) = vector_parts(vector)?;
     ensure!(len % 2 == 0, "needs a vector of even length, not {vector}");
     let half = make.vector_type(len / 2, scalable, element);
-    twice(make, &half, op)
+    twice(make, &half, attributes)
 }

@@ -8,7 +8,7 @@ use super::builtin::takes_no_arguments;
 use super::shaped;
 use crate::syntax::{Dialect, Row, Word, row};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "memref",
     words: &[
         shaped::SLICE_ATTRIBUTES,

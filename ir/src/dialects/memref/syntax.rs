@@ -1,43 +1,34 @@
 //! The memref dialect's own pieces of syntax, and its older forms.
 
-use crate::attributes::{Attr, AttrKind};
-use crate::parse::{Parsed, Parser};
-use crate::syntax::Draft;
-use crate::types::{Type, TypeKind};
+use crate::builder::{Builder, Draft};
+use crate::syntax::{Parsed, Parser};
+use crate::uniqued::{Attr, AttrKind, Type, TypeKind};
 
 /// `uninitialized`, or elements whose type is left out: that of a tensor like the global.
-pub(super) fn initial_value<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn initial_value(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let Some(TypeKind::MemRef { shape, element, .. }) =
         op.attr("type").and_then(Attr::as_type).map(Type::kind)
     else {
-        return Err(op.error(parser, "needs a memref type"));
+        return Err(parser.op_error(op, "needs a memref type"));
     };
-    let tensor = parser.make.ty(TypeKind::Tensor {
+    let tensor = parser.make().ty(TypeKind::Tensor {
         shape: shape.clone(),
         element: element.clone(),
         encoding: None,
     });
     let value = if parser.eat("uninitialized") {
-        parser.make.unit()
+        parser.make().unit()
     } else {
         parser.attribute_of(Some(&tensor))?
     };
-    op.set(&mut parser.make, "initial_value", |_| value);
+    op.set(parser.make(), "initial_value", |_| value);
     Ok(())
 }
 
 /// `(i, j) -> (j, i)`.
-pub(super) fn permutation<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn permutation(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let map = parser.affine_map()?;
-    op.set(&mut parser.make, "permutation", |make| {
+    op.set(parser.make(), "permutation", |make| {
         make.attr(AttrKind::AffineMap(map))
     });
     Ok(())
@@ -45,7 +36,7 @@ pub(super) fn permutation<'s>(
 
 /// `%source[…], %target[…], %count, %tag[…], %stride, %per_stride {…} : type, type, type`, the
 /// stride optional.
-pub(super) fn transfer<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn transfer(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let mut uses = Vec::new();
     let mut memrefs = Vec::new();
     parser.separated(|parser| {
@@ -61,7 +52,7 @@ pub(super) fn transfer<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&st
     let mut written = Vec::new();
     parser.counted_types(memrefs.len(), &mut written)?;
     let values = op.group("values");
-    values.types = vec![parser.make.index_type(); uses.len()];
+    values.types = vec![parser.make().index_type(); uses.len()];
     memrefs
         .into_iter()
         .zip(written)
@@ -71,7 +62,7 @@ pub(super) fn transfer<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&st
 }
 
 /// `memref.assume_alignment` had no result before MLIR 21.
-pub(in crate::dialects) fn add_aligned_result(_: &mut Parser<'_>, op: &mut Draft<'_>) {
+pub(in crate::dialects) fn add_aligned_result(_: &mut Builder<'_>, op: &mut Draft) {
     let ty = op
         .group("memref")
         .types

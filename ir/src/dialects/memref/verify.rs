@@ -1,13 +1,11 @@
 //! The rules of memref ops that their rows cannot say. The offset and strides of a result are
 //! checked when it is made.
 
-use crate::affine::AffineExpr;
-use crate::attributes::{Attr, AttrKind, Dense};
 use crate::dialects::atomic_kinds::{ATOMIC_KIND, suits};
 use crate::dialects::shaped::{self, dims, ranked};
 use crate::module::{Op, Value};
-use crate::syntax::{Verdict, ensure};
-use crate::types::{Type, TypeKind};
+use crate::schema::{Verdict, ensure};
+use crate::uniqued::{AffineExpr, Attr, AttrKind, Dense, Type, TypeKind};
 
 fn layout(ty: &Type) -> Option<&Attr> {
     if let TypeKind::MemRef { layout, .. } = ty.kind() {

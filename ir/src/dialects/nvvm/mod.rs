@@ -4,10 +4,11 @@ mod blackwell;
 mod ops;
 pub(super) mod syntax;
 
+use crate::schema::Enum;
+use crate::syntax::Dialect;
 use crate::syntax::Word::{self, Class, Hook, Text};
-use crate::syntax::{Dialect, Enum};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "nvvm",
     rows: &[
         ops::THREADS,

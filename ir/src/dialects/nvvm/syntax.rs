@@ -1,15 +1,11 @@
 //! The parts of the `nvvm` dialect's syntax that rows cannot say, and its older spellings.
 
-use crate::parse::{Parsed, Parser};
-use crate::syntax::Draft;
+use crate::builder::Draft;
+use crate::syntax::{Parsed, Parser};
 
 /// `(type, type, type)`: one for all registers of each of A, B and C. Float registers imply the
 /// type of the entries.
-pub(super) fn fragment_types<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn fragment_types(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let mut types = Vec::new();
     parser.between("(", ")", |parser| parser.counted_types(3, &mut types))?;
     for (name, ty) in ["a", "b", "c"].into_iter().zip(&types) {
@@ -27,18 +23,14 @@ pub(super) fn fragment_types<'s>(
             _ => continue,
         };
         if op.attr(name).is_none() {
-            op.set(&mut parser.make, name, |make| make.keyword(implied));
+            op.set(parser.make(), name, |make| make.keyword(implied));
         }
     }
     Ok(())
 }
 
 /// The type of a source in shared memory, which after MLIR 22 is cut down to `<3>`.
-pub(super) fn source_type<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn source_type(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     if parser.sees("<") {
         return parser.between("<", ">", |parser| parser.expect("3"));
     }

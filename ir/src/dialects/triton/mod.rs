@@ -6,25 +6,26 @@ mod syntax;
 mod tt;
 mod verify;
 
-use crate::syntax::{Dialect, Enum, Word};
-use crate::types::{Type, TypeKind};
+use crate::schema::Enum;
+use crate::syntax::{Dialect, Word};
+use crate::uniqued::{Type, TypeKind};
 
-pub(super) const TT: Dialect = Dialect {
+pub(super) const TT: Dialect<'_> = Dialect {
     name: "tt",
     rows: &[tt::ROWS],
     words: WORDS,
 };
-pub(super) const TTG: Dialect = Dialect {
+pub(super) const TTG: Dialect<'_> = Dialect {
     name: "ttg",
     rows: &[gpu::TTG],
     words: WORDS,
 };
-pub(super) const TTNG: Dialect = Dialect {
+pub(super) const TTNG: Dialect<'_> = Dialect {
     name: "ttng",
     rows: &[gpu::TTNG],
     words: WORDS,
 };
-pub(super) const NVG: Dialect = Dialect {
+pub(super) const NVG: Dialect<'_> = Dialect {
     name: "nvg",
     rows: &[gpu::NVG],
     words: WORDS,
@@ -91,18 +92,6 @@ fn is_tile(ty: &Type) -> bool {
 }
 
 impl Type {
-    fn first_parameter(&self, name: &str) -> Option<&crate::Attr> {
-        match self.kind() {
-            TypeKind::Dialect(item) if *item.name == *name => Some(&item.parameters.first()?.value),
-            _ => None,
-        }
-    }
-
-    /// What a `!tt.ptr` points to: a scalar, or the tensor of a block pointer.
-    pub fn pointee(&self) -> Option<&Type> {
-        self.first_parameter("tt.ptr")?.as_type()
-    }
-
     /// The tensor that one access through a `!tt.tensordesc` moves.
     pub fn descriptor_block(&self) -> Option<&Type> {
         self.first_parameter("tt.tensordesc")?.as_type()
@@ -110,6 +99,6 @@ impl Type {
 
     /// The shape and the element type of a `!ttg.memdesc`, as a tensor type.
     pub fn memdesc_tile(&self) -> Option<Type> {
-        crate::parse_type(&format!("tensor<{}>", self.first_parameter("ttg.memdesc")?)).ok()
+        crate::syntax::parse_type(&format!("tensor<{}>", self.first_parameter("ttg.memdesc")?)).ok()
     }
 }

@@ -1,13 +1,12 @@
 //! The rules of Triton's ops that running them relies on. Layouts are not checked.
 
-use crate::attributes::Attr;
 use crate::dialects::checks::{
     integer, integers, region_takes, region_yields, regions_give_results, types_of,
 };
 use crate::dialects::func;
 use crate::module::{Op, Value};
-use crate::syntax::{Verdict, ensure};
-use crate::types::Type;
+use crate::schema::{Verdict, ensure};
+use crate::uniqued::{Attr, Type};
 
 /// The type of a value, or the tensor that a memory descriptor holds.
 fn tile(value: Value<'_>) -> Type {

@@ -1,12 +1,10 @@
 //! The rules of the ops that move vectors to and from memrefs and tensors.
 
 use super::{Extent, expect_extents, extents, is_vector, scalar_of};
-use crate::affine::{AffineExpr, AffineMap};
-use crate::attributes::Attr;
 use crate::dialects::shaped::index_count;
 use crate::module::Op;
-use crate::syntax::{Verdict, ensure};
-use crate::types::{Type, TypeKind};
+use crate::schema::{Verdict, ensure};
+use crate::uniqued::{AffineExpr, AffineMap, Attr, Type, TypeKind};
 
 fn element_of(base: &Type) -> &Type {
     base.element().unwrap_or(base)

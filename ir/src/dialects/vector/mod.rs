@@ -6,13 +6,13 @@ mod shapes;
 mod syntax;
 
 use super::checks::integer;
-use crate::attributes::Attr;
 use crate::module::Op;
+use crate::schema::{Enum, Verdict, ensure};
 use crate::syntax::Word::{self, Class, Derived, Hook, Text};
-use crate::syntax::{Dialect, Enum, Row, Verdict, ensure, row};
-use crate::types::{Type, TypeKind};
+use crate::syntax::{Dialect, Row, row};
+use crate::uniqued::{Attr, Type, TypeKind};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "vector",
     rows: &[SHAPES, REDUCTIONS, ACCESSES],
     words: WORDS,

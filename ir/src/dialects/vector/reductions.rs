@@ -3,10 +3,9 @@
 use super::access::mask_extents;
 use super::shapes::flat_matrix;
 use super::{Extent, expect_extents, extents, integer, integers, same_element, scalar_of};
-use crate::affine::AffineExpr;
-use crate::attributes::Attr;
 use crate::module::Op;
-use crate::syntax::{Verdict, ensure};
+use crate::schema::{Verdict, ensure};
+use crate::uniqued::{AffineExpr, Attr};
 
 /// The kind must suit the elements of the result.
 pub(super) fn kind(op: Op<'_>) -> Verdict {
@@ -190,7 +189,7 @@ pub(super) fn mask(op: Op<'_>) -> Verdict {
         masked.name()
     );
     // An op that we do not know may be maskable. It is unsupported when it is reached.
-    if !masked.spec().is_known() {
+    if !masked.schema().is_known {
         return Ok(());
     }
     super::access::expect_mask(mask, &expected_mask(masked)?)

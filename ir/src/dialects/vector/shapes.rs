@@ -2,9 +2,9 @@
 
 use super::{Extent, expect_extents, extents, integer, integers, same_element, scalar_of};
 use crate::module::Op;
+use crate::schema::{Verdict, ensure};
 use crate::syntax::pieces::DYNAMIC;
-use crate::syntax::{Verdict, ensure};
-use crate::types::Type;
+use crate::uniqued::Type;
 
 /// As a position or in a shuffle mask.
 const POISON_INDEX: i64 = -1;

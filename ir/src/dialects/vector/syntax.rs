@@ -2,18 +2,15 @@
 
 use super::access::mask_extents;
 use super::{Extent, extents, scalar_of, vector_of};
-use crate::affine::{AffineExpr, AffineMap};
-use crate::attributes::AttrKind;
+use crate::builder::Draft;
 use crate::dialects::shaped::rank;
-use crate::intern::Interner;
-use crate::parse::{Parsed, Parser, RegionOptions};
-use crate::syntax::Draft;
-use crate::types::{Type, TypeKind};
+use crate::syntax::{EmptyRegion, Parsed, Parser};
+use crate::uniqued::{AffineExpr, AffineMap, AttrKind, Entries, Interner, Type, TypeKind, entry};
 
 /// About what the parser and the module take for a result.
 const BYTES_PER_VALUE: u64 = 128;
 
-pub(super) fn doubled(make: &mut Interner, ty: &Type, _: &Draft<'_>) -> Result<Type, String> {
+pub(super) fn doubled(make: &mut Interner, ty: &Type, _: &Entries) -> Result<Type, String> {
     let mut extents = extents(ty);
     let last = extents.pop().unwrap_or(Extent::ONE);
     extents.push(Extent {
@@ -23,7 +20,7 @@ pub(super) fn doubled(make: &mut Interner, ty: &Type, _: &Draft<'_>) -> Result<T
     Ok(make.ty(vector_of(&extents, scalar_of(ty))))
 }
 
-pub(super) fn halved(make: &mut Interner, ty: &Type, _: &Draft<'_>) -> Result<Type, String> {
+pub(super) fn halved(make: &mut Interner, ty: &Type, _: &Entries) -> Result<Type, String> {
     let mut extents = extents(ty);
     let last = extents.last_mut().filter(|last| last.len % 2 == 0);
     last.ok_or_else(|| format!("needs the last dimension of {ty} to be even"))?
@@ -31,9 +28,12 @@ pub(super) fn halved(make: &mut Interner, ty: &Type, _: &Draft<'_>) -> Result<Ty
     Ok(make.ty(vector_of(&extents, scalar_of(ty))))
 }
 
-pub(super) fn shuffled(make: &mut Interner, ty: &Type, op: &Draft<'_>) -> Result<Type, String> {
-    let mask = op
-        .attr("mask")
+pub(super) fn shuffled(
+    make: &mut Interner,
+    ty: &Type,
+    attributes: &Entries,
+) -> Result<Type, String> {
+    let mask = entry(attributes, "mask")
         .and_then(|mask| mask.as_dense_array())
         .filter(|mask| !mask.is_empty());
     let rows = Extent::fixed(mask.ok_or("needs a mask that is not empty")?.len() as u64);
@@ -44,32 +44,24 @@ pub(super) fn shuffled(make: &mut Interner, ty: &Type, op: &Draft<'_>) -> Result
 }
 
 /// The dictionary before the operands of `vector.contract`. MLIR drops its other entries.
-pub(super) fn contraction_trait<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn contraction_trait(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let dictionary = parser.attribute()?;
     for name in ["indexing_maps", "iterator_types", "kind"] {
         if let Some(value) = dictionary.get(name) {
-            op.set(&mut parser.make, name, |_| value.clone());
+            op.set(parser.make(), name, |_| value.clone());
         }
     }
     Ok(())
 }
 
-fn type_of(op: &mut Draft<'_>, group: &str) -> Type {
+fn type_of(op: &mut Draft, group: &str) -> Type {
     op.group(group).types[0].clone()
 }
 
-pub(super) fn outer_type<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn outer_type(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let lhs = type_of(op, "lhs");
     let rhs = type_of(op, "rhs");
-    let product = parser.make.ty(vector_of(
+    let product = parser.make().ty(vector_of(
         &[extents(&lhs), extents(&rhs)].concat(),
         scalar_of(&lhs),
     ));
@@ -77,16 +69,15 @@ pub(super) fn outer_type<'s>(
     Ok(())
 }
 
-pub(super) fn element_types<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn element_types(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let source = type_of(op, "source");
     let count = extents(&source)
         .iter()
         .fold(1, |count, extent| extent.len.saturating_mul(count));
-    parser.allot(op.start, count.saturating_mul(BYTES_PER_VALUE))?;
+    parser.allot(
+        op.source.start as usize,
+        count.saturating_mul(BYTES_PER_VALUE),
+    )?;
     op.group("elements")
         .types
         .resize(count as usize, scalar_of(&source).clone());
@@ -113,22 +104,22 @@ fn minor_identity(base: &Type, vector: &Type) -> Option<AffineMap> {
 
 /// The map, `in_bounds`, and the types of the mask and of a written tensor. `names` has the group
 /// of the vector.
-pub(super) fn transfer_defaults<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
+pub(super) fn transfer_defaults(
+    parser: &mut Parser<'_>,
+    op: &mut Draft,
     names: &[&str],
 ) -> Parsed<()> {
     let base = type_of(op, "base");
     let vector = type_of(op, names[0]);
     if op.attr("permutation_map").is_none() {
         let unfit = || {
-            op.error(
-                parser,
+            parser.op_error(
+                op,
                 format_args!("needs a 'permutation_map' between {base} and {vector}"),
             )
         };
         let map = minor_identity(&base, &vector).ok_or_else(unfit)?;
-        op.set(&mut parser.make, "permutation_map", |make| {
+        op.set(parser.make(), "permutation_map", |make| {
             make.attr(AttrKind::AffineMap(map))
         });
     }
@@ -137,17 +128,17 @@ pub(super) fn transfer_defaults<'s>(
         .and_then(|map| map.as_affine_map())
         .cloned()
     else {
-        return Err(op.error(parser, "needs 'permutation_map' to be an affine map"));
+        return Err(parser.op_error(op, "needs 'permutation_map' to be an affine map"));
     };
     if op.attr("in_bounds").is_none() {
-        let unknown = vec![parser.make.integer(1, 0); map.results.len()];
-        op.set(&mut parser.make, "in_bounds", |make| make.array(unknown));
+        let unknown = vec![parser.make().integer(1, 0); map.results.len()];
+        op.set(parser.make(), "in_bounds", |make| make.array(unknown));
     }
     if op.group("mask").len() > 0 {
-        let bit = parser.make.integer_type(1);
+        let bit = parser.make().integer_type(1);
         op.group("mask").types.push(
             parser
-                .make
+                .make()
                 .ty(vector_of(&mask_extents(&map, &vector), &bit)),
         );
     }
@@ -158,35 +149,21 @@ pub(super) fn transfer_defaults<'s>(
 }
 
 /// The region of `vector.mask`, whose implicit terminator yields the results of the op in it.
-pub(super) fn masked_op<'s>(parser: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
-    parser.region(
-        op,
-        RegionOptions {
-            has_block: true,
-            ..RegionOptions::default()
-        },
-    )?;
-    let Some(block) = parser.module.region(op.regions[0]).entry() else {
-        return Ok(());
-    };
-    let last = block.ops().next_back();
+pub(super) fn masked_op(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
+    parser.region(op, EmptyRegion::OneBlock)?;
+    let block = parser.last_block(op);
+    let builder = parser.builder_after(op);
+    let last = builder.module.block(block).terminator();
     if last.is_some_and(|last| last.name() == "vector.yield") {
         return Ok(());
     }
-    let results = last.into_iter().flat_map(|last| last.results());
-    let (values, types) = results
-        .map(|result| (result.id(), result.ty().clone()))
-        .unzip();
-    parser.implicit_op(op, block.id(), "vector.yield", |_, terminator| {
-        let group = terminator.group("values");
-        group.values = values;
-        group.types = types;
-        Ok(())
-    })?;
-    Ok(())
+    let results = last.map_or(&[][..], |last| last.result_ids()).to_vec();
+    let mut terminator = builder.start_implied_op(op, "vector.yield")?;
+    builder.add_operands(&mut terminator, &results);
+    builder.append_op(block, terminator).map(drop)
 }
 
-pub(super) fn passthru_type<'s>(_: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&str]) -> Parsed<()> {
+pub(super) fn passthru_type(_: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     if op.group("passthru").len() > 0 {
         let first = op.group("values").types.first().cloned();
         op.group("passthru").types.extend(first);
@@ -196,11 +173,7 @@ pub(super) fn passthru_type<'s>(_: &mut Parser<'s>, op: &mut Draft<'s>, _: &[&st
 
 /// An optional `%value : type`. MLIR prints a bare `vector.print` also where the results of the
 /// next op follow it.
-pub(super) fn printed_value<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft<'s>,
-    _: &[&str],
-) -> Parsed<()> {
+pub(super) fn printed_value(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     if !parser.sees("%") {
         return Ok(());
     }

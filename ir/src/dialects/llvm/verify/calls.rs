@@ -1,10 +1,9 @@
 //! Calls, returns and branches.
 
 use super::{FunctionType, enclosing_function, function_type, integers, referent};
-use crate::attributes::Attr;
 use crate::module::{Op, Value};
-use crate::syntax::{Verdict, ensure};
-use crate::types::Type;
+use crate::schema::{Verdict, ensure};
+use crate::uniqued::{Attr, Type};
 
 fn describe(ty: Option<&Type>) -> String {
     ty.map_or("no value".into(), |ty| format!("a value of type {ty}"))

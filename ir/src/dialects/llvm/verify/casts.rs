@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 
 use crate::dialects::llvm::types::{is_aggregate, lanes};
 use crate::module::Op;
+use crate::schema::{Verdict, ensure};
 use crate::syntax::vocabulary::is_signless;
-use crate::syntax::{Verdict, ensure};
-use crate::types::Type;
+use crate::uniqued::Type;
 
 fn same_lanes(a: &Type, b: &Type) -> Verdict {
     ensure!(

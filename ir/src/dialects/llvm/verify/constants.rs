@@ -3,12 +3,11 @@
 use rustc_hash::FxHashSet;
 
 use super::type_attr;
-use crate::attributes::{Attr, AttrKind};
 use crate::dialects::llvm::types::lanes;
 use crate::module::{Op, Value};
+use crate::schema::{Verdict, ensure};
 use crate::syntax::vocabulary::is_signless;
-use crate::syntax::{Verdict, ensure};
-use crate::types::{Type, TypeKind};
+use crate::uniqued::{Attr, AttrKind, Type, TypeKind};
 
 pub fn constant(op: Op<'_>) -> Verdict {
     let value = op.attr("value").ok_or("needs a value")?;

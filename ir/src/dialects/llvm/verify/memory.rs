@@ -1,14 +1,13 @@
 //! Addresses, accesses and atomics.
 
 use super::{integers, type_attr};
-use crate::attributes::Attr;
 use crate::dialects::llvm::syntax::DYNAMIC_INDEX;
 use crate::dialects::llvm::types::{is_float, lanes};
 use crate::dialects::llvm::{ATOMIC_OPERATION, ORDERING};
 use crate::module::Op;
+use crate::schema::{Enum, Verdict, ensure};
 use crate::syntax::vocabulary::is_signless;
-use crate::syntax::{Enum, Verdict, ensure};
-use crate::types::{Type, TypeKind};
+use crate::uniqued::{Attr, Type, TypeKind};
 
 /// 0 stands for the type's own alignment.
 pub fn alignment(op: Op<'_>) -> Verdict {

@@ -12,7 +12,7 @@ pub(super) mod vectors;
 
 use crate::dialects::checks::{integers, referent};
 use crate::module::Op;
-use crate::types::{Type, TypeKind};
+use crate::uniqued::{Type, TypeKind};
 
 fn type_attr<'m>(op: Op<'m>, name: &str) -> Option<&'m Type> {
     op.attr(name)?.as_type()

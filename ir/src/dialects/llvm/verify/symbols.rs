@@ -1,11 +1,10 @@
 //! Functions, and the references between top-level entities.
 
 use super::{function_type, referent};
-use crate::attributes::Attr;
 use crate::dialects::llvm::types::is_compatible;
 use crate::module::{Op, Value};
-use crate::syntax::{Verdict, ensure};
-use crate::types::TypeKind;
+use crate::schema::{Verdict, ensure};
+use crate::uniqued::{Attr, TypeKind};
 
 const FUNCTIONS: &[&str] = &["llvm.func", "llvm.mlir.alias"];
 

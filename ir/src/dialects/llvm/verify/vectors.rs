@@ -1,10 +1,9 @@
 //! Subvectors and matrices.
 
-use crate::attributes::Attr;
 use crate::dialects::llvm::types::lanes;
 use crate::module::Op;
-use crate::syntax::{Verdict, ensure};
-use crate::types::Type;
+use crate::schema::{Verdict, ensure};
+use crate::uniqued::{Attr, Type};
 
 fn number(op: Op<'_>, name: &str) -> u64 {
     op.attr(name).and_then(Attr::as_u64).unwrap_or(0)

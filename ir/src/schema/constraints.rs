@@ -1,0 +1,70 @@
+//! Constraints on types.
+
+use std::fmt;
+
+use crate::uniqued::{Type, TypeKind};
+
+#[derive(Clone)]
+pub(crate) enum Constraint {
+    Any,
+    Exactly(Type),
+    Class {
+        description: &'static str,
+        test: fn(&Type) -> bool,
+        element: Option<Box<Constraint>>,
+    },
+    Either(Vec<Constraint>),
+}
+
+impl Constraint {
+    pub fn admits(&self, ty: &Type) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Exactly(only) => only == ty,
+            Self::Class {
+                test,
+                element: None,
+                ..
+            } => test(ty),
+            Self::Class {
+                test,
+                element: Some(wanted),
+                ..
+            } => {
+                let element = if let TypeKind::Complex(half) = ty.kind() {
+                    Some(half)
+                } else {
+                    ty.element()
+                };
+                test(ty) && element.is_some_and(|element| wanted.admits(element))
+            }
+            Self::Either(options) => options.iter().any(|option| option.admits(ty)),
+        }
+    }
+}
+
+impl fmt::Display for Constraint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Any => f.write_str("any type"),
+            Self::Exactly(ty) => ty.fmt(f),
+            Self::Class {
+                description,
+                element: None,
+                ..
+            } => f.write_str(description),
+            Self::Class {
+                description,
+                element: Some(element),
+                ..
+            } => write!(f, "{description} of {element}"),
+            Self::Either(options) => f.write_str(
+                &options
+                    .iter()
+                    .map(Self::to_string)
+                    .collect::<Vec<_>>()
+                    .join(" or "),
+            ),
+        }
+    }
+}

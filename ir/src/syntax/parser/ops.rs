@@ -1,0 +1,205 @@
+//! One op, in generic or custom form.
+
+use std::fmt::Display;
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use super::{EmptyRegion, Parsed, Parser};
+use crate::builder::{Builder, Draft, ResultNames, Use, ValueName};
+use crate::error::Error;
+use crate::module::{OpId, Span};
+use crate::syntax::notation::Format;
+
+impl<'s> Parser<'s> {
+    pub(super) fn op(&mut self) -> Parsed<OpId> {
+        let start = self.at;
+        let mut names = SmallVec::<[ResultNames; 2]>::new();
+        if self.peek() == b'%' {
+            self.separated(|parser| {
+                let name = parser.value_name()?;
+                let count = if parser.eat(":") {
+                    parser.integer()?
+                } else {
+                    1
+                };
+                names.push((name, count));
+                Ok(())
+            })?;
+            self.expect("=")?;
+        }
+        if self.sees_schedule() {
+            let name = self.skip_schedule(start)?;
+            let mut draft = self.start_op(name, start)?;
+            return self.builder_after(&mut draft).finish_op(draft);
+        }
+        let mut draft = if self.peek() == b'"' {
+            self.generic_op(start)?
+        } else {
+            self.custom_op(start)?
+        };
+        let op = self
+            .builder_after(&mut draft)
+            .finish_named_op(draft, &names)?;
+        self.trailing_location(Some(op))?;
+        Ok(op)
+    }
+
+    fn start_op(&mut self, spelling: &'s str, start: usize) -> Parsed<Box<Draft>> {
+        let mut draft = self.builder.start_op(spelling)?;
+        draft.source.start = start as u32;
+        Ok(draft)
+    }
+
+    /// The builder, once `op` has been told that its text reaches up to here. Its errors and the
+    /// ops that it implies then point at that text.
+    pub fn builder_after(&mut self, op: &mut Draft) -> &mut Builder<'s> {
+        op.source.end = op.source.start.max(self.end as u32);
+        &mut self.builder
+    }
+
+    /// The op, as far as it has been read, is invalid. The message follows its name.
+    #[cold]
+    pub fn op_error(&self, op: &Draft, message: impl Display) -> Box<Error> {
+        op.error(message)
+            .within(self.span_from(op.source.start as usize))
+    }
+
+    fn custom_op(&mut self, start: usize) -> Parsed<Box<Draft>> {
+        let name_start = self.at;
+        let Ok(name) = self.word("") else {
+            let found = &self.text[self.token_at(name_start)];
+            return Err(self.error_at(name_start, no_op_name(found)));
+        };
+        let with_prefix = |dialect| self.dialects.find(&format!("{dialect}.{name}"));
+        let implied = self.region.implied_dialect.and_then(with_prefix);
+        let mut draft = self.start_op(implied.map_or(name, |found| found.name), start)?;
+        let Some(format) = self.format(&draft)? else {
+            return Err(self.spanned(no_custom_form(name, &draft), name_start));
+        };
+        format.parse(self, &mut draft)?;
+        // The syntax may have declared arguments for a region that it then left out.
+        self.entry_arguments.clear();
+        while draft.regions.len() < draft.schema.fixed_region_count() {
+            self.builder.add_region(&mut draft);
+        }
+        Ok(draft)
+    }
+
+    /// The custom syntax of an op, if it has one.
+    #[inline]
+    fn format(&mut self, op: &Draft) -> Parsed<Option<Rc<Format>>> {
+        let index = self.builder.module.op(op.id).name_index();
+        if let Some(Some(format)) = self.formats.get(index) {
+            return Ok(Some(Rc::clone(format)));
+        }
+        if self.formats.len() <= index {
+            self.formats.resize(index + 1, None);
+        }
+        self.formats[index] = self.dialects.format(&op.schema)?.map(Rc::new);
+        Ok(self.formats[index].clone())
+    }
+
+    fn generic_op(&mut self, start: usize) -> Parsed<Box<Draft>> {
+        let name_start = self.at;
+        let name = self.raw_string()?.text;
+        if name.is_empty() {
+            return Err(self.error_at(name_start, "the name of an operation cannot be empty"));
+        }
+        let mut draft = self.start_op(name, start)?;
+        let op = &mut *draft;
+        self.delimited_operands("(", ")", &mut op.all_operands().uses)?;
+        if self.sees("[") {
+            self.delimited("[", "]", |parser| {
+                op.successors.push(parser.successor()?);
+                Ok(())
+            })?;
+        }
+        self.optional_properties(op)?;
+        if self.sees("(") {
+            self.delimited("(", ")", |parser| parser.region(op, EmptyRegion::NoBlocks))?;
+        }
+        self.optional_attributes(op)?;
+        self.expect(":")?;
+        self.signature(op)?;
+        Ok(draft)
+    }
+
+    /// `%name`, where it is being defined.
+    #[inline]
+    pub fn value_name(&mut self) -> Parsed<ValueName> {
+        self.percent_name("an SSA name")
+    }
+
+    #[inline]
+    fn percent_name(&mut self, what: &str) -> Parsed<ValueName> {
+        let start = self.at as u32;
+        let end = start + self.sigil_name(b'%', what)?.len() as u32;
+        Ok(ValueName {
+            span: Span { start, end },
+            index: 0,
+        })
+    }
+
+    /// `%name` or `%name#index`, where it is being used.
+    #[inline]
+    pub(super) fn used_name(&mut self) -> Parsed<ValueName> {
+        let mut name = self.percent_name("an SSA value")?;
+        if self.peek() == b'#' && self.byte(self.at + 1).is_ascii_digit() {
+            self.at += 1;
+            name.index = self.integer()?;
+        }
+        Ok(name)
+    }
+
+    #[inline]
+    pub fn operand(&mut self) -> Parsed<Use> {
+        self.used_name().map(Use::Name)
+    }
+
+    /// Any number of operands. A comma that no operand follows is left.
+    pub fn operands(&mut self, uses: &mut Vec<Use>) -> Parsed<()> {
+        let mut after_last = self.mark();
+        while self.peek() == b'%' {
+            uses.push(self.operand()?);
+            after_last = self.mark();
+            if !self.eat(",") {
+                break;
+            }
+        }
+        self.rewind(after_last);
+        Ok(())
+    }
+
+    /// `open operands close`.
+    pub fn delimited_operands(
+        &mut self,
+        open: &str,
+        close: &str,
+        uses: &mut Vec<Use>,
+    ) -> Parsed<()> {
+        self.delimited(open, close, |parser| {
+            uses.push(parser.operand()?);
+            Ok(())
+        })
+    }
+}
+
+fn no_op_name(found: &str) -> String {
+    format!("expected the name of an operation, found '{found}'")
+}
+
+fn no_custom_form(name: &str, op: &Draft) -> Error {
+    if op.schema.is_known {
+        Error::invalid(format!(
+            "'{name}' has no custom form: expected \"{name}\"(operands) : type"
+        ))
+    } else if name.contains('.') {
+        Error::unsupported(format!(
+            "cannot read the custom form of the unknown op '{name}': \
+             print the file with --mlir-print-op-generic"
+        ))
+    } else {
+        Error::invalid(no_op_name(name))
+    }
+}
