@@ -51,8 +51,10 @@ impl Draft {
     }
 
     pub(super) fn conform(&mut self, make: &mut Interner, module: &Module) -> Built<()> {
-        sort_entries(&mut self.attributes)
-            .map_err(|message| Error::invalid(message).within(self.source.range()))?;
+        if self.attributes.len() > 1 {
+            sort_entries(&mut self.attributes)
+                .map_err(|message| Error::invalid(message).within(self.source.range()))?;
+        }
         let schema = Rc::clone(&self.schema);
         self.conform_to(&schema, make, module)
             .map_err(|message| self.error(message))
@@ -331,6 +333,7 @@ impl Draft {
 }
 
 /// Empties `all` into each list in turn, so many to each.
+#[inline]
 fn deal<'a, T: 'a>(all: &mut Vec<T>, lists: impl Iterator<Item = (&'a mut Vec<T>, usize)>) {
     let mut items = all.drain(..);
     for (list, size) in lists {

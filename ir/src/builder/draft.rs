@@ -70,6 +70,7 @@ impl Draft {
     }
 
     /// Starts another op in a draft that is finished.
+    #[inline]
     pub(super) fn reset(&mut self, schema: LocalSchema, id: OpId) {
         for group in &mut self.groups[..self.schema.groups.len() + UNDEALT_GROUPS] {
             group.uses.clear();

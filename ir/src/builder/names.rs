@@ -70,23 +70,37 @@ pub(crate) enum Scope {
     Nested { first_key: usize },
 }
 
+/// The last few bytes of a text, as a whole word.
+#[cold]
+fn padded(bytes: &[u8]) -> [u8; size_of::<Key>()] {
+    std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0))
+}
+
 impl Builder<'_> {
     fn spelling(&self, name: ValueName) -> &str {
         &self.text[name.span.range()]
     }
 
     /// A number that only names with the same spelling and index share.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn name_key(&mut self, name: ValueName) -> Key {
-        let bytes = &self.text.as_bytes()[name.span.range()];
-        if name.index == 0 && bytes.len() <= "%".len() + size_of::<Key>() {
-            let after_sigil = bytes.iter().skip(1);
-            return after_sigil.fold(0, |key, &byte| key << 8 | Key::from(byte));
+        let after_sigil = name.span.start as usize + "%".len();
+        let len = name.span.end as usize - after_sigil;
+        if name.index != 0 || len > size_of::<Key>() {
+            return self.long_name_key(name);
         }
-        // Names are ASCII, so no short one has the top bit.
+        // One load of a whole word is far quicker than a loop over the name.
+        let rest = &self.text.as_bytes()[after_sigil..];
+        let word = rest.first_chunk().copied().unwrap_or_else(|| padded(rest));
+        Key::from_be_bytes(word) >> (8 * (size_of::<Key>() - len))
+    }
+
+    fn long_name_key(&mut self, name: ValueName) -> Key {
+        let spelling = &self.text.as_bytes()[name.span.range()];
         let long_keys = &mut self.names.long_keys;
+        // Names are ASCII, so no short one has the top bit.
         let next = !(long_keys.len() as Key);
-        *long_keys.entry((bytes, name.index)).or_insert(next)
+        *long_keys.entry((spelling, name.index)).or_insert(next)
     }
 
     /// The value that has this name, and must have the type `ty`.
@@ -105,15 +119,21 @@ impl Builder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_type(&self, name: ValueName, value: ValueId, ty: &Type) -> Built<()> {
         let earlier = &self.module.values[value.index()].ty;
         if earlier == ty {
-            return Ok(());
+            Ok(())
+        } else {
+            Err(self.refuse_type(name, ty, earlier))
         }
+    }
+
+    #[cold]
+    fn refuse_type(&self, name: ValueName, ty: &Type, earlier: &Type) -> Box<Error> {
         let spelling = self.spelling(name);
         let message = format!("'{spelling}' has type {ty} here, but type {earlier} earlier");
-        Err(Error::invalid(message).within(name.span.range()))
+        Error::invalid(message).within(name.span.range())
     }
 
     /// Makes a value, or completes one that has been used already.

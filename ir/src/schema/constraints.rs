@@ -17,6 +17,7 @@ pub(crate) enum Constraint {
 }
 
 impl Constraint {
+    #[inline]
     pub fn admits(&self, ty: &Type) -> bool {
         match self {
             Self::Any => true,
@@ -26,19 +27,26 @@ impl Constraint {
                 element: None,
                 ..
             } => test(ty),
+            _ => self.admits_by_parts(ty),
+        }
+    }
+
+    /// The cases that recurse, kept apart so that the others are inlined.
+    fn admits_by_parts(&self, ty: &Type) -> bool {
+        match self {
             Self::Class {
                 test,
                 element: Some(wanted),
                 ..
             } => {
-                let element = if let TypeKind::Complex(half) = ty.kind() {
-                    Some(half)
-                } else {
-                    ty.element()
+                let element = match ty.kind() {
+                    TypeKind::Complex(part) => Some(part),
+                    _ => ty.element(),
                 };
                 test(ty) && element.is_some_and(|element| wanted.admits(element))
             }
             Self::Either(options) => options.iter().any(|option| option.admits(ty)),
+            _ => self.admits(ty),
         }
     }
 }

@@ -209,7 +209,7 @@ impl<'s> Parser<'s> {
     #[inline]
     pub fn peek_word(&self) -> &'s str {
         if is(WORD_START, self.peek()) {
-            &self.text[self.at..self.run(self.at, |byte| is(WORD, byte))]
+            &self.text[self.at..self.run(self.at + 1, |byte| is(WORD, byte))]
         } else {
             ""
         }
