@@ -33,7 +33,7 @@ pub use mliri_machine::extensions::{Extensions, Meaning};
 pub use mliri_machine::memory::{Access, Action, Extent, Kind, Memory};
 pub use mliri_machine::program::{Program, Signature, Target, Tier};
 pub use mliri_machine::registry::Support;
-pub use mliri_machine::stop::{Note, Reason, Result, Stop, Ub};
+pub use mliri_machine::stop::{Fault, Note, Reason, Result, Stop, ThreadName, Ub, Violation};
 pub use mliri_machine::threads::{
     Activity, Launch, SubgroupSize, ThreadId, ThreadPlace, ThreadState,
 };

@@ -4,7 +4,7 @@ use mliri_ir::{Op, Type};
 use mliri_machine::Machine;
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{AtomicUpdate, Form, Instruction, Operation, Slot};
-use mliri_machine::stop::Result;
+use mliri_machine::stop::{Result, require};
 use mliri_machine::threads::Atomic;
 use mliri_machine::value::{Pointer, Value};
 use mliri_semantics::float::{FastMath, Format};
@@ -105,7 +105,7 @@ impl Update {
         let size = (width / 8) as u8;
         let is_used = d.users(result).next().is_some();
         let to = if is_used { Some(d.slot(result)?) } else { None };
-        (atomic.align <= Some(size.into())).then_some(())?;
+        require(atomic.align <= Some(size.into()))?;
         let index = d.tables().updates.len() as u32;
         d.tables().updates.push(AtomicUpdate {
             to,

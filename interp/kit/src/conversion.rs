@@ -95,22 +95,22 @@ fn convert_list(
     mut to: &[&Type],
 ) -> Result<Option<Values>> {
     match (from, to) {
-        ([whole], [_, _, ..]) if let Some(own) = parts(whole) => {
-            return convert_list(m, values[0].fields()?, &own, to);
+        ([whole], [_, _, ..]) if let Some(part_types) = parts(whole) => {
+            return convert_list(m, values[0].fields()?, &part_types, to);
         }
-        ([_, _, ..], [whole]) if let Some(own) = parts(whole) => {
-            let fields = convert_list(m, values, from, &own)?;
+        ([_, _, ..], [whole]) if let Some(part_types) = parts(whole) => {
+            let fields = convert_list(m, values, from, &part_types)?;
             return Ok(fields.map(|fields| smallvec![Value::from_fields(fields.into_vec())]));
         }
         _ => {}
     }
     let mut results = Values::new();
-    while let (Some(own), Some(wanted)) = (from.first(), to.first()) {
-        let (taken, given) = if let Some((count, width)) = leading_descriptor(own, to) {
+    while let (Some(source), Some(wanted)) = (from.first(), to.first()) {
+        let (taken, given) = if let Some((count, width)) = leading_descriptor(source, to) {
             results.extend(flatten(&to_descriptor(
                 m,
                 values[0].memref()?,
-                own,
+                source,
                 width,
             )?)?);
             (1, count)
@@ -118,7 +118,7 @@ fn convert_list(
             results.push(from_descriptor(m, &unflatten(&values[..count])?, wanted)?.into());
             (count, 1)
         } else {
-            let Some(result) = convert(m, &values[0], own, wanted)? else {
+            let Some(result) = convert(m, &values[0], source, wanted)? else {
                 return Ok(None);
             };
             results.push(result);
@@ -154,7 +154,7 @@ fn is_integer(ty: &Type) -> bool {
 fn is_token(ty: &Type) -> bool {
     ["llvm.token", "async.coro.id", "async.coro.state"]
         .iter()
-        .any(|own| ty.is_dialect(own))
+        .any(|name| ty.is_dialect(name))
 }
 
 /// `None` if no conversion that we know relates the two types.
@@ -232,9 +232,9 @@ pub fn convert(
 /// `index` becomes an integer of any width. Otherwise only the reading of the bits changes:
 /// signedness is dropped, and a float that LLVM lacks is held in an integer.
 fn convert_number(number: &Number, from: &Type, to: &Type, env: &mut Env) -> Option<Number> {
-    let own = number.width();
+    let source_width = number.width();
     let width = to.bit_width()?;
-    if own == width {
+    if source_width == width {
         return (from.float_format().is_none() || to.float_format().is_none())
             .then(|| number.clone());
     }
@@ -251,7 +251,7 @@ fn convert_number(number: &Number, from: &Type, to: &Type, env: &mut Env) -> Opt
             ..
         }
     );
-    let cast = match (width < own, is_unsigned) {
+    let cast = match (width < source_width, is_unsigned) {
         (true, _) => Cast::Trunc,
         (false, true) => Cast::ZExt,
         (false, false) => Cast::SExt,
@@ -339,7 +339,7 @@ fn convert_vector(
     from: &Type,
     to: &Type,
 ) -> Result<Option<Value>> {
-    let (own, count) = scalars(m, from);
+    let (scalar_type, count) = scalars(m, from);
     let (wanted, wanted_count) = scalars(m, to);
     if count != wanted_count {
         return Ok(None);
@@ -356,7 +356,8 @@ fn convert_vector(
         }
         Ok(value)
     };
-    let Some(flat) = convert_lanes(m, Tensor::from_fn(&[count], scalar)?, own, wanted)? else {
+    let Some(flat) = convert_lanes(m, Tensor::from_fn(&[count], scalar)?, scalar_type, wanted)?
+    else {
         return Ok(None);
     };
     nest(m, &flat, 0, count, to).map(Some)

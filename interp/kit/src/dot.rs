@@ -43,7 +43,7 @@ impl Loops {
             let offsets = is_left.then(|| {
                 self.strides
                     .each_ref()
-                    .map(|own| strided_position(0, &indices, own))
+                    .map(|of_operand| strided_position(0, &indices, of_operand))
             })?;
             is_left = advance(&mut indices, &self.extents);
             Some(offsets)
@@ -166,7 +166,7 @@ impl Dot<'_> {
                 .strides
                 .iter_mut()
                 .zip(strides)
-                .for_each(|(own, stride)| own.push(stride));
+                .for_each(|(of_operand, stride)| of_operand.push(stride));
         }
         classes
     }

@@ -9,7 +9,7 @@ pub fn integer_flags(op: Op<'_>) -> int::Flags {
     for (name, value) in op.attributes() {
         let has = |keyword, bit| {
             value.as_u64().map_or_else(
-                || value.keywords().any(|own| own == keyword),
+                || value.keywords().any(|word| word == keyword),
                 |bits| bits & bit != 0,
             )
         };

@@ -83,14 +83,14 @@ pub fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
             |[a, b], env| Ok(float::binary(op, format, flags, a, b, env)),
         )
     })
-    .decode(move |d, own| {
+    .decode(move |d, decoded| {
         d.compute(
-            own,
+            decoded,
             2,
             Operation::Float {
                 op,
-                format: word_format(own.result(0))?,
-                flags: fastmath(own),
+                format: word_format(decoded.result(0))?,
+                flags: fastmath(decoded),
             },
         )
     })
@@ -148,14 +148,14 @@ pub fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
             None => lanewise::apply(m, |[a], env| Ok(float::unary(op, format, flags, a, env))),
         }
     })
-    .decode(move |d, own| {
+    .decode(move |d, decoded| {
         d.compute(
-            own,
+            decoded,
             1,
             Operation::FloatUnary {
                 op,
-                format: word_format(own.result(0))?,
-                flags: fastmath(own),
+                format: word_format(decoded.result(0))?,
+                flags: fastmath(decoded),
             },
         )
     });

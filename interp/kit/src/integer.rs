@@ -45,14 +45,14 @@ pub fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
             |[a, b], env| Ok(int::binary(op, flags, a, b, env)?),
         )
     })
-    .decode(move |d, own| {
+    .decode(move |d, decoded| {
         d.compute(
-            own,
+            decoded,
             2,
             Operation::Int {
                 op,
-                width: slot_width(d, own.result(0))?,
-                flags: integer_flags(own),
+                width: slot_width(d, decoded.result(0))?,
+                flags: integer_flags(decoded),
             },
         )
     });

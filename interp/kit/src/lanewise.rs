@@ -30,7 +30,7 @@ pub fn word_width(value: mliri_ir::Value<'_>) -> Option<u8> {
         .map(|width| width as u8)
 }
 
-pub fn word_format(value: mliri_ir::Value<'_>) -> Option<Format> {
+pub(crate) fn word_format(value: mliri_ir::Value<'_>) -> Option<Format> {
     word_width(value).and(value.ty().lane().float_format())
 }
 
@@ -103,8 +103,8 @@ pub fn map_to_pairs<const N: usize>(
         seconds.push_back(second);
         Ok(first)
     })?;
-    let second = map_numbers([&first], |[own]| {
-        Ok(seconds.pop_front().unwrap_or_else(|| own.clone()))
+    let second = map_numbers([&first], |[lane]| {
+        Ok(seconds.pop_front().unwrap_or_else(|| lane.clone()))
     })?;
     Ok([first, second])
 }
@@ -172,7 +172,7 @@ pub fn map_words<const N: usize>(
 /// As [`map_words`] on the op's two operands, for a rule of 32-bit lanes that is common enough to
 /// have a loop of its own.
 #[inline(always)]
-pub fn map_narrow(m: &Machine<'_>, rule: impl Fn(u64, u64) -> Option<u64>) -> Option<Value> {
+pub(crate) fn map_narrow(m: &Machine<'_>, rule: impl Fn(u64, u64) -> Option<u64>) -> Option<Value> {
     let [a, b] = operands(m).ok()?;
     let shape = common_shape(&[&a, &b]).ok()??;
     let a = a.tensor().ok()?.spread_out().ok()?;

@@ -85,8 +85,8 @@ fn select_packed(condition: &Value, if_true: &Value, if_false: &Value) -> Option
     let width = if_true.packed_width().filter(|_| is_one_shape)?;
     let mut result = if_false.into_owned();
     with_lane_type!(width, L => {
-        for ((lane, &own), &is_set) in result.packed_mut::<L>()?.iter_mut().zip(if_true.packed::<L>()?).zip(condition.packed::<u8>()?) {
-            *lane = if is_set != 0 { own } else { *lane };
+        for ((lane, &chosen), &is_set) in result.packed_mut::<L>()?.iter_mut().zip(if_true.packed::<L>()?).zip(condition.packed::<u8>()?) {
+            *lane = if is_set != 0 { chosen } else { *lane };
         }
     });
     Some(result.into())
@@ -112,7 +112,7 @@ fn choose(condition: &Number, if_true: &Value, if_false: &Value) -> Result<Value
         Value::Number(number) => {
             mliri_semantics::select(condition, number, if_false.number()?).into()
         }
-        Value::Pointer(own) => pointer(*own, if_false.pointer()?).into(),
+        Value::Pointer(chosen) => pointer(*chosen, if_false.pointer()?).into(),
         Value::Tensor(_) => {
             lanewise::map([if_true, if_false], &mut |[a, b]| choose(condition, a, b))?
         }

@@ -68,9 +68,10 @@ pub fn show_shape(sizes: &[impl Display]) -> String {
 
 /// Whether a tensor or memref type admits these sizes.
 pub fn admits(ty: &Type, sizes: &[i64]) -> bool {
-    let agrees = |(own, &size): (&Dim, &i64)| own.is_none_or(|own| own == size);
-    declared_shape(ty)
-        .is_none_or(|own| own.len() == sizes.len() && own.iter().zip(sizes).all(agrees))
+    let agrees = |(declared, &size): (&Dim, &i64)| declared.is_none_or(|extent| extent == size);
+    declared_shape(ty).is_none_or(|declared| {
+        declared.len() == sizes.len() && declared.iter().zip(sizes).all(agrees)
+    })
 }
 
 /// Undefined behaviour unless the type admits these sizes.
@@ -205,7 +206,7 @@ pub fn exact_position(offset: i64, indices: &[i64], strides: &[i64]) -> Result<i
 }
 
 #[cold]
-pub fn overflowing_position(position: i128) -> Stop {
+pub(crate) fn overflowing_position(position: i128) -> Stop {
     Stop::ub(
         Ub::OutOfBounds,
         format!("an element at position {position} lies outside the address space"),

@@ -104,7 +104,7 @@ impl Slice {
                 .strides
                 .iter()
                 .zip(strides)
-                .map(|(&own, &outer)| own.wrapping_mul(outer))
+                .map(|(&step, &outer)| step.wrapping_mul(outer))
                 .collect(),
         }
     }
@@ -136,14 +136,14 @@ impl Slice {
     /// The source must have the slice's sizes, less any of 1.
     pub fn insert(&self, source: &Tensor, target: &mut Tensor) -> Result<()> {
         let place = self.place_in(target.shape())?;
-        let own = sizes_of(source.shape());
-        let mut unmatched = own.iter().peekable();
+        let source_sizes = sizes_of(source.shape());
+        let mut unmatched = source_sizes.iter().peekable();
         let fits = self
             .sizes
             .iter()
             .all(|size| unmatched.next_if_eq(&size).is_some() || *size == 1);
         if !fits || unmatched.next().is_some() {
-            check_same_shape(&own, &self.sizes)?;
+            check_same_shape(&source_sizes, &self.sizes)?;
         }
         if source.len() == target.len() && self.strides.iter().all(|&stride| stride == 1) {
             let mut whole = source.clone();

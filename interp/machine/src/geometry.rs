@@ -41,18 +41,18 @@ impl SubgroupSize {
 
     /// Of the thread with this number in its block.
     #[inline]
-    pub fn warp_of(self, thread: u32) -> u32 {
+    pub(crate) fn warp_of(self, thread: u32) -> u32 {
         thread >> self.log2
     }
 
     #[inline]
-    pub fn lane_of(self, thread: u32) -> u32 {
+    pub(crate) fn lane_of(self, thread: u32) -> u32 {
         thread & (self.lanes() - 1)
     }
 
     /// The number in its block of a warp's first thread.
     #[inline]
-    pub fn first_of(self, warp: u32) -> u32 {
+    pub(crate) fn first_of(self, warp: u32) -> u32 {
         warp << self.log2
     }
 
@@ -160,15 +160,15 @@ impl Launch {
     }
 
     /// The last may be partial.
-    pub fn block_warps(&self) -> u32 {
+    pub(crate) fn block_warps(&self) -> u32 {
         self.block_threads().div_ceil(self.subgroup.lanes())
     }
 
-    pub fn cluster_blocks(&self) -> u32 {
+    pub(crate) fn cluster_blocks(&self) -> u32 {
         volume(self.cluster) as u32
     }
 
-    pub fn cluster_threads(&self) -> u32 {
+    pub(crate) fn cluster_threads(&self) -> u32 {
         self.cluster_blocks() * self.block_threads()
     }
 
@@ -177,7 +177,7 @@ impl Launch {
         from_fn(|axis| self.grid[axis] / self.cluster[axis])
     }
 
-    pub fn cluster_count(&self) -> u32 {
+    pub(crate) fn cluster_count(&self) -> u32 {
         volume(self.clusters()) as u32
     }
 
@@ -296,14 +296,5 @@ struct Triple([u32; 3]);
 impl fmt::Display for Triple {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "({}, {}, {})", self.0[0], self.0[1], self.0[2])
-    }
-}
-
-impl fmt::Display for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.launch.block_threads() > 1 {
-            write!(f, "thread {} of ", Triple(self.thread()))?;
-        }
-        write!(f, "block {}", Triple(self.block))
     }
 }

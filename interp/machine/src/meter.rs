@@ -62,7 +62,7 @@ impl Meter {
 }
 
 /// For work that all runs of a program share, so that no run depends on whether it came first.
-pub fn unmetered<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn unmetered<T>(work: impl FnOnce() -> T) -> T {
     Meter::UNLIMITED.measure(work).0
 }
 
@@ -142,7 +142,7 @@ fn too_large(bytes: usize, limit: u64) -> Stop {
 
 /// Counts the bytes of a value that has been made.
 #[inline]
-pub fn note_made(bytes: usize) {
+pub(crate) fn note_made(bytes: usize) {
     let mut meter = INSTALLED.get();
     meter.bytes_made += bytes as u64;
     INSTALLED.set(meter);

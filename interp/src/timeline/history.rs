@@ -61,7 +61,7 @@ impl<'p> History<'p> {
         let weight = machine.weight();
         if let Err(position) = self
             .checkpoints
-            .binary_search_by_key(&machine.steps(), |own| own.machine.steps())
+            .binary_search_by_key(&machine.steps(), |checkpoint| checkpoint.machine.steps())
             && weight <= MAX_BYTES
         {
             self.checkpoints.insert(
@@ -80,13 +80,23 @@ impl<'p> History<'p> {
     /// Drops those whose loss leaves the smallest gap for its distance from now.
     fn thin(&mut self, now: u64) {
         while self.checkpoints.len() > MAX_COUNT
-            || self.checkpoints.iter().map(|own| own.weight).sum::<u64>() > MAX_BYTES
+            || self
+                .checkpoints
+                .iter()
+                .map(|checkpoint| checkpoint.weight)
+                .sum::<u64>()
+                > MAX_BYTES
         {
-            let time = |index: usize| self.checkpoints.get(index).map(|own| own.machine.steps());
+            let time = |index: usize| {
+                self.checkpoints
+                    .get(index)
+                    .map(|checkpoint| checkpoint.machine.steps())
+            };
             let loss = |index: usize| {
                 let before = time(index - 1).unwrap_or(0);
-                let own = time(index).unwrap_or(0);
-                (time(index + 1).unwrap_or(own) - before) as f64 / own.abs_diff(now) as f64
+                let taken_at = time(index).unwrap_or(0);
+                (time(index + 1).unwrap_or(taken_at) - before) as f64
+                    / taken_at.abs_diff(now) as f64
             };
             let Some(cheapest) =
                 (1..self.checkpoints.len()).min_by(|&a, &b| loss(a).total_cmp(&loss(b)))
@@ -101,7 +111,7 @@ impl<'p> History<'p> {
     pub fn machine_at(&mut self, time: u64) -> Machine<'p> {
         let latest = self
             .checkpoints
-            .partition_point(|own| own.machine.steps() <= time)
+            .partition_point(|checkpoint| checkpoint.machine.steps() <= time)
             - 1;
         let mut machine = self.checkpoints[latest].machine.clone();
         self.resume();

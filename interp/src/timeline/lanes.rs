@@ -24,9 +24,9 @@ impl<'p> Timeline<'p> {
         let now = self.now();
         let (start, arrival) =
             self.search_back(&mut |machine: &mut Machine<'p>| !machine.is_resident(thread.id));
-        let mut own = 0;
+        let mut count = 0;
         self.each_definition(start, now, thread.id, value, |by, _| {
-            own += u64::from(by == thread.id);
+            count += u64::from(by == thread.id);
             true
         });
         let mut lanes = vec![None; warp.len()];
@@ -40,7 +40,7 @@ impl<'p> Timeline<'p> {
                 if warp.contains(&by.0) {
                     let lane = (by.0 - warp.start) as usize;
                     counts[lane] += 1;
-                    if counts[lane] == own.max(1) {
+                    if counts[lane] == count.max(1) {
                         lanes[lane] = Some(content);
                     }
                 }

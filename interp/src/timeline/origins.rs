@@ -213,7 +213,8 @@ impl Slicer<'_> {
         for binding in event.defined.iter().rev() {
             let is_it = |want: &mut Want| match *want {
                 Want::Value(activation, value) => {
-                    value == binding.value && activation.is_none_or(|own| own == binding.activation)
+                    value == binding.value
+                        && activation.is_none_or(|wanted| wanted == binding.activation)
                 }
                 Want::Maker(poison) => {
                     poison.op == binding.by.0
@@ -250,7 +251,7 @@ impl Slicer<'_> {
                     .ok()
             };
             let points_there = |binding: &Assignment| {
-                start(&binding.content).and_then(|own| own.allocation()) == Some(allocation)
+                start(&binding.content).and_then(|pointer| pointer.allocation()) == Some(allocation)
             };
             origin == Some(event.op) && event.defined.iter().any(points_there)
         };
@@ -262,7 +263,7 @@ impl Slicer<'_> {
         self.wanted.append(&mut inputs);
         for want in &mut self.wanted {
             if let Want::Value(activation, _) = want {
-                activation.take_if(|own| event.copies.contains(own));
+                activation.take_if(|wanted| event.copies.contains(wanted));
             }
         }
         let last = self.found.links.last().map(|link| link.op.0);
@@ -358,9 +359,9 @@ impl Slicer<'_> {
                 let taken = op
                     .successors()
                     .zip(op.successor_operands())
-                    .filter(|(own, _)| own.id() == block);
+                    .filter(|(successor, _)| successor.id() == block);
                 let targets = self.module.block(block).argument_ids();
-                let position = targets.iter().position(|&own| own == binding.value)?;
+                let position = targets.iter().position(|&target| target == binding.value)?;
                 let mut ranges = taken.map(|(_, range)| range);
                 let passed = ranges.find(|range| {
                     event.operands.get(range.start + position) == Some(&binding.content)
@@ -368,7 +369,7 @@ impl Slicer<'_> {
                 (targets, passed.map(|range| range.end))
             }
         };
-        let position = targets.iter().position(|&own| own == binding.value)?;
+        let position = targets.iter().position(|&target| target == binding.value)?;
         let is_induction = position == 0 && op.regions().len() > 0 && op.name().ends_with(".for");
         let index = (end.unwrap_or(event.operands.len()) + position).checked_sub(targets.len())?;
         (!is_induction && event.operands[index] == binding.content).then(|| op.operand_ids()[index])

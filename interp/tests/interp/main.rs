@@ -1,5 +1,6 @@
 //! Tests of the machine that need dialects to run.
 
 mod block_tier;
+mod faults;
 mod limits;
 mod support;

@@ -32,12 +32,14 @@ pub fn register(ops: &mut Ops) {
 
 fn call_indirect(m: &mut Machine<'_>) -> Step {
     let callee = m.function_at(m.operand(0)?.pointer()?)?;
-    let own = callee.attr("function_type").and_then(|ty| ty.as_type());
+    let declared = callee.attr("function_type").and_then(|ty| ty.as_type());
     let expected = m.operand_type(0);
-    if let Some(own) = own.filter(|&own| callee.name() == "func.func" && own != expected) {
+    if let Some(declared) =
+        declared.filter(|&declared| callee.name() == "func.func" && declared != expected)
+    {
         let stop = Stop::ub(
             Ub::CallMismatch,
-            format!("a function of type {own} is called as {expected}"),
+            format!("a function of type {declared} is called as {expected}"),
         );
         return Err(stop.with_note(callee.id(), "the function is defined here"));
     }

@@ -61,7 +61,9 @@ pub fn register(ops: &mut Ops) {
             let angle = binary(BinaryOp::Atan2, format, flags, y, x, env);
             // No ray goes through the origin. The lowering follows C there, and the folder gives
             // NaN.
-            let is_origin = [y, x].iter().all(|own| to_f64(format, own) == Some(0.0));
+            let is_origin = [y, x]
+                .iter()
+                .all(|coordinate| to_f64(format, coordinate) == Some(0.0));
             Ok(if is_origin {
                 env.chooser
                     .either(Choice::Unspecified, angle, from_f64(format, f64::NAN))

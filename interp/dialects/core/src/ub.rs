@@ -18,7 +18,7 @@ fn poison(op: Op<'_>, program: &Program) -> Result<Value> {
     if let Some(value) = op.attr("value").filter(|value| {
         value
             .as_dialect()
-            .is_none_or(|own| &*own.name != "ub.poison")
+            .is_none_or(|attr| &*attr.name != "ub.poison")
     }) {
         return Err(Stop::unsupported(format!("the kind of poison {value}")));
     }

@@ -14,7 +14,7 @@ use crate::shape::{Indices, declared_shape};
 const MAX_RANK: i64 = 1 << 10;
 
 /// `rank` is `None` for an unranked memref.
-pub fn descriptor_type(rank: Option<usize>) -> Type {
+pub(crate) fn descriptor_type(rank: Option<usize>) -> Type {
     let pointer = Type::new(TypeKind::Pointer { space: 0 });
     let index = Type::integer(64);
     let list = |len| {
@@ -41,7 +41,7 @@ pub fn descriptor_type(rank: Option<usize>) -> Type {
     }))
 }
 
-pub fn rank_of(ty: &Type) -> Option<usize> {
+pub(crate) fn rank_of(ty: &Type) -> Option<usize> {
     declared_shape(ty).map(<[_]>::len)
 }
 
@@ -66,7 +66,7 @@ pub fn descriptor_width(memref: &Type, scalars: &[&Type]) -> Option<u32> {
 }
 
 /// As [`descriptor_width`], for a struct.
-pub fn struct_width(memref: &Type, descriptor: &Type) -> Option<u32> {
+pub(crate) fn struct_width(memref: &Type, descriptor: &Type) -> Option<u32> {
     let (head, lists) = descriptor
         .fields()
         .map(|fields| fields.split_at(fields.len().min(3)))?;
@@ -123,7 +123,12 @@ pub fn ranked_descriptor(memref: &MemRef, width: u32) -> Result<Value> {
 
 /// The descriptor of a memref of the type `ty`. An unranked one points into memory that is never
 /// freed.
-pub fn to_descriptor(m: &mut Machine<'_>, memref: &MemRef, ty: &Type, width: u32) -> Result<Value> {
+pub(crate) fn to_descriptor(
+    m: &mut Machine<'_>,
+    memref: &MemRef,
+    ty: &Type,
+    width: u32,
+) -> Result<Value> {
     if rank_of(ty).is_some() {
         return ranked_descriptor(memref, width);
     }
@@ -157,7 +162,11 @@ fn not_defined_memref(m: &Machine<'_>, not_defined: &Value, ty: &Type) -> Result
 /// The memref of the type `ty` that a descriptor stands for. The lowering reads from a descriptor
 /// only what the type does not know, and so does this; if some of that is not defined, nor is the
 /// memref.
-pub fn from_descriptor(m: &mut Machine<'_>, descriptor: &Value, ty: &Type) -> Result<MemRef> {
+pub(crate) fn from_descriptor(
+    m: &mut Machine<'_>,
+    descriptor: &Value,
+    ty: &Type,
+) -> Result<MemRef> {
     let malformed = || Stop::unsupported(format!("a descriptor of another form for {ty}"));
     if rank_of(ty).is_some() {
         return from_ranked(m, descriptor.fields()?, ty)?.ok_or_else(malformed);
@@ -212,12 +221,14 @@ fn from_ranked(m: &Machine<'_>, fields: &[Value], ty: &Type) -> Result<Option<Me
         declared.as_ref().and_then(|declared| declared.offset),
     );
     let sizes: Indices = (0..sizes.len())
-        .map(|axis| number(&sizes[axis], shape.and_then(|own| own[axis])))
+        .map(|axis| number(&sizes[axis], shape.and_then(|declared| declared[axis])))
         .collect();
     let stride = |axis: usize| {
         number(
             &strides[axis],
-            declared.as_ref().and_then(|own| own.strides[axis]),
+            declared
+                .as_ref()
+                .and_then(|declared| declared.strides[axis]),
         )
     };
     let strides = (0..sizes.len()).map(stride).collect();

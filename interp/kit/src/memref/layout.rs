@@ -198,10 +198,14 @@ fn bounds(
 
 /// The position of the element at `indices` under a map that has no strides, and the number of all
 /// positions.
-pub fn mapped_position(map: &AffineMap, memref: &MemRef, indices: &[i64]) -> Result<(i64, i64)> {
+pub(crate) fn mapped_position(
+    map: &AffineMap,
+    memref: &MemRef,
+    indices: &[i64],
+) -> Result<(i64, i64)> {
     let place = |(position, count): (i64, i64), result: &AffineExpr| {
         let (low, high) = bounds(result, &|axis| (0, memref.sizes[axis] - 1), &memref.strides)?;
-        let (own, _) = bounds(
+        let (coordinate, _) = bounds(
             result,
             &|axis| (indices[axis], indices[axis]),
             &memref.strides,
@@ -210,7 +214,7 @@ pub fn mapped_position(map: &AffineMap, memref: &MemRef, indices: &[i64]) -> Res
         Some((
             position
                 .checked_mul(extent)?
-                .checked_add(own.checked_sub(low)?)?,
+                .checked_add(coordinate.checked_sub(low)?)?,
             count.checked_mul(extent)?,
         ))
     };
@@ -310,10 +314,10 @@ pub fn conform(mut memref: MemRef, ty: &Type) -> Result<MemRef> {
         return Ok(memref);
     };
     let is_empty = memref.sizes.contains(&0);
-    let fault = |what: String, own: i64| {
+    let fault = |what: String, actual: i64| {
         Stop::ub(
             Ub::Precondition,
-            format!("a memref whose {what} is {own} is not a {ty}"),
+            format!("a memref whose {what} is {actual} is not a {ty}"),
         )
     };
     match declared.offset {
@@ -323,11 +327,11 @@ pub fn conform(mut memref: MemRef, ty: &Type) -> Result<MemRef> {
         }
         _ => {}
     }
-    for (axis, (own, declared)) in memref.strides.iter_mut().zip(declared.strides).enumerate() {
+    for (axis, (actual, declared)) in memref.strides.iter_mut().zip(declared.strides).enumerate() {
         match declared {
-            Some(stride) if is_empty || memref.sizes[axis] == 1 => *own = stride,
-            Some(stride) if stride != *own => {
-                return Err(fault(format!("stride in dimension {axis}"), *own));
+            Some(stride) if is_empty || memref.sizes[axis] == 1 => *actual = stride,
+            Some(stride) if stride != *actual => {
+                return Err(fault(format!("stride in dimension {axis}"), *actual));
             }
             _ => {}
         }

@@ -82,26 +82,26 @@ impl Plan {
     ) -> Result<Self> {
         let memref = lay_out(ty, sizes, symbols)?;
         let element = element_type(ty)?;
-        let own = layout_of(&stored_type(element), layout)?;
+        let element_layout = layout_of(&stored_type(element), layout)?;
         let (first, count) = span(ty, &memref)?;
-        let size = count.saturating_mul(own.stride);
+        let size = count.saturating_mul(element_layout.stride);
         let guaranteed = match (kind, align) {
             (Kind::Stack | Kind::Global, Some(_)) => 1,
-            (Kind::Stack, None) => own.align,
-            (Kind::Global, None) if size <= HEAP_ALIGNMENT => own.align,
+            (Kind::Stack, None) => element_layout.align,
+            (Kind::Global, None) if size <= HEAP_ALIGNMENT => element_layout.align,
             // The lowering aligns the heap memory of anything but scalars to the size of an
             // element.
             (Kind::Heap, None) if element.bit_width().is_none() => {
-                (own.stride & own.stride.wrapping_neg()).max(HEAP_ALIGNMENT)
+                (element_layout.stride & element_layout.stride.wrapping_neg()).max(HEAP_ALIGNMENT)
             }
-            _ => own.align.max(HEAP_ALIGNMENT),
+            _ => element_layout.align.max(HEAP_ALIGNMENT),
         };
         let request = Request::new(kind, size, guaranteed.max(align.unwrap_or(1)));
         let request = request.pointer_width(layout.pointer_width(numbered_space(ty)));
         Ok(Self {
             memref,
             request,
-            lead: first.unsigned_abs().saturating_mul(own.stride),
+            lead: first.unsigned_abs().saturating_mul(element_layout.stride),
         })
     }
 

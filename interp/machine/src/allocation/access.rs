@@ -3,25 +3,8 @@
 use mliri_ir::OpId;
 
 use crate::allocation::Extent;
+use crate::stop::Action;
 use crate::value::{AllocationId, Pointer};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Read,
-    Write,
-    /// Of the whole allocation.
-    Free,
-}
-
-impl Action {
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::Free => "deallocation",
-        }
-    }
-}
 
 /// An access that is in bounds, and is about to happen.
 #[derive(Clone, Copy, Debug)]

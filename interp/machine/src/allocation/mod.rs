@@ -15,9 +15,10 @@ use std::ops::Range;
 use mliri_ir::OpId;
 use mliri_semantics::{Cause, Poison, Word};
 
-pub use self::access::{Access, Action};
+pub use self::access::Access;
 use crate::allocation::bytes::{bytes_of, chunk, chunk_mut, word_of};
 use crate::host::zeroed;
+pub use crate::stop::Action;
 use crate::stop::{Result, Stop};
 use crate::value::{AllocationId, NO_OP};
 

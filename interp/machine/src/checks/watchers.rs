@@ -82,8 +82,11 @@ impl Watchers {
     }
 
     pub fn check(&mut self, access: &Access, contents: &[u8]) -> Result<()> {
-        let concerned =
-            |entry: &&mut Entry| entry.allocation.is_none_or(|own| own == access.allocation);
+        let concerned = |entry: &&mut Entry| {
+            entry
+                .allocation
+                .is_none_or(|watched| watched == access.allocation)
+        };
         for entry in self.entries.iter_mut().rev().filter(concerned) {
             self.spent = self.spent.saturating_add(entry.is_promise.into());
             if entry.thread.is_none_or(|thread| thread == self.thread) {

@@ -217,7 +217,7 @@ impl Program {
         &self.module
     }
 
-    pub fn shared_module(&self) -> Arc<Module> {
+    pub(crate) fn shared_module(&self) -> Arc<Module> {
         self.module.clone()
     }
 
@@ -279,7 +279,7 @@ impl Program {
         function.symbol_name().unwrap_or("main")
     }
 
-    pub fn signature_id(&self, signature: Signature, convention: &str) -> SignatureId {
+    pub(crate) fn signature_id(&self, signature: Signature, convention: &str) -> SignatureId {
         let mut known = self
             .signatures
             .lock()
@@ -300,12 +300,12 @@ impl Program {
     }
 
     #[inline]
-    pub fn symbol_index_at(&self, pointer: Pointer) -> Option<u32> {
+    pub(crate) fn symbol_index_at(&self, pointer: Pointer) -> Option<u32> {
         let index = pointer.allocation()?.index().checked_sub(1)?;
         (self.symbols.get(index)?.pointer.address() == pointer.address()).then_some(index as u32)
     }
 
-    pub fn symbol_index(&self, symbol: Op<'_>) -> Result<u32> {
+    pub(crate) fn symbol_index(&self, symbol: Op<'_>) -> Result<u32> {
         let unknown = || {
             Stop::unsupported(format!(
                 "a reference to a symbol that `{}` defines",
@@ -361,7 +361,7 @@ impl Program {
         self.symbols.get(symbol as usize)?.code.get()
     }
 
-    pub fn startup(&self) -> &Code {
+    pub(crate) fn startup(&self) -> &Code {
         self.startup.get_or_init(|| {
             let at_startup =
                 |op: &Op<'_>| self.defs[op.name_index()].is_some_and(|def| def.at_startup);

@@ -12,13 +12,15 @@ use mliri_semantics::{Word, int};
 pub use self::form::{Form, MAX_LANES, WIDE, memref_slot};
 pub(crate) use self::operation::specialise;
 pub use self::operation::{Operation, comparison};
+use crate::allocation::Action;
 use crate::checks::atomicity::Atomic;
 use crate::memory::{Memory, Request};
+use crate::stop::require;
 use crate::value::provenance;
 
 /// A position in the running frame, below [`ADDRESSABLE`].
 pub type Slot = u16;
-pub const ADDRESSABLE: usize = 1 << 15;
+pub(crate) const ADDRESSABLE: usize = 1 << 15;
 /// An instruction's index; while a function is being decoded, a label.
 pub type Target = u32;
 
@@ -62,7 +64,7 @@ impl Test {
 /// Whether a counted loop goes on after this value of its counter, which is below the bound. So
 /// their distance fits under the mask, whatever their signs are.
 #[inline(always)]
-pub fn iterates_again(mask: u64, counter: u64, bound: u64, step: u64) -> bool {
+pub(crate) fn iterates_again(mask: u64, counter: u64, bound: u64, step: u64) -> bool {
     step < bound.wrapping_sub(counter) & mask
 }
 
@@ -109,7 +111,7 @@ pub fn scaled(width: u32, bits: u64, scale: u32, least: i64) -> Option<i64> {
 
 /// How many indices of a memref's dimension start `count` adjacent elements.
 #[inline(always)]
-pub fn starts_of_rows(extent: u64, stride: u64, count: u32) -> Option<u64> {
+pub(crate) fn starts_of_rows(extent: u64, stride: u64, count: u32) -> Option<u64> {
     let is_possible = extent as i64 >= i64::from(count) && (count == 1 || stride == 1);
     is_possible.then(|| extent - u64::from(count - 1))
 }
@@ -118,6 +120,16 @@ pub fn starts_of_rows(extent: u64, stride: u64, count: u32) -> Option<u64> {
 pub enum Direction {
     Load,
     Store,
+}
+
+impl Direction {
+    #[inline(always)]
+    pub fn action(self) -> Action {
+        match self {
+            Self::Load => Action::Read,
+            Self::Store => Action::Write,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -403,7 +415,7 @@ impl Expectation {
         ..Self::NUMBER
     };
 
-    pub fn is_only_of_definedness(&self) -> bool {
+    pub(crate) fn is_only_of_definedness(&self) -> bool {
         *self
             == Self {
                 undef_mask: self.undef_mask,
@@ -454,7 +466,7 @@ pub struct SwitchTable {
 impl SwitchTable {
     #[inline(always)]
     pub fn target(&self, word: Word) -> Option<Target> {
-        (word.meta & self.undef_mask == 0).then_some(())?;
+        require(word.meta & self.undef_mask == 0)?;
         let distance = word.bits.wrapping_sub(self.low).rotate_right(self.shift);
         if let Some(&target) = self.dense.get(distance as usize) {
             return target;

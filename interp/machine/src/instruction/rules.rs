@@ -137,7 +137,7 @@ pub fn vector<C: Compiled>(operation: Operation) -> Option<C> {
 }
 
 /// For an integer operation with no flags, and its width, which is the first parameter.
-pub fn at_any_width<C: Compiled>(operation: Operation) -> Option<(C, u8)> {
+pub(crate) fn at_any_width<C: Compiled>(operation: Operation) -> Option<(C, u8)> {
     macro_rules! rows {
         ($($op:ident)*; $($predicate:ident)*) => {
             match operation {

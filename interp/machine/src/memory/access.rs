@@ -6,7 +6,7 @@ use mliri_semantics::{Cause, Number, Poison};
 
 use super::Memory;
 use crate::allocation::{Access, Action, Allocation, State};
-use crate::stop::{Result, Stop, Ub};
+use crate::stop::{Fault, Result, Stop, Ub, Violation};
 use crate::value::Pointer;
 
 /// Addresses below this are taken for a field of a null pointer.
@@ -124,28 +124,22 @@ impl Memory {
 
     #[cold]
     fn dangling(&self, pointer: Pointer, size: u64, action: Action) -> Stop {
-        let what = describe(size, action);
         let address = pointer.address();
-        let after_free = || {
-            Stop::ub(
-                Ub::UseAfterFree,
-                format!("{what} of memory that is no longer allocated"),
-            )
+        let stop = |violation| {
+            Stop::from(Fault {
+                action,
+                address,
+                size,
+                violation,
+            })
         };
         match self.freed(pointer) {
             Some(freed) if pointer.allocation().is_some() || pointer.is_guessed() => {
-                freed.explain(after_free())
+                freed.explain(stop(Violation::Freed))
             }
-            _ if pointer.allocation().is_some() => after_free(),
-            _ if address == 0 => Stop::ub(Ub::Null, format!("{what} through a null pointer")),
-            _ if address < NULL_PAGE || !pointer.is_guessed() => Stop::ub(
-                Ub::Null,
-                format!("{what} at offset {address:#x} from a null pointer"),
-            ),
-            _ => Stop::ub(
-                Ub::OutOfBounds,
-                format!("{what} at {address:#x}, where nothing is allocated"),
-            ),
+            _ if pointer.allocation().is_some() => stop(Violation::Freed),
+            _ if address < NULL_PAGE || !pointer.is_guessed() => stop(Violation::Null),
+            _ => stop(Violation::Unallocated),
         }
     }
 
@@ -312,51 +306,32 @@ impl Memory {
     }
 }
 
-fn describe(size: u64, action: Action) -> String {
-    format!(
-        "{} of {size} byte{}",
-        action.noun(),
-        if size == 1 { "" } else { "s" }
-    )
-}
-
 #[cold]
 fn refusal(entry: &Allocation, pointer: Pointer, size: u64, align: u64, action: Action) -> Stop {
-    let what = describe(size, action);
     let extent = &entry.extent;
-    let offset = pointer.address().wrapping_sub(extent.base);
-    let stop = match &entry.state {
-        State::Unavailable(stop) => return stop.clone(),
-        _ if offset.checked_add(size).is_none_or(|end| end > extent.size) => {
-            let offset = offset as i64;
-            let noun = extent.kind.noun();
-            Stop::ub(
-                Ub::OutOfBounds,
-                format!(
-                    "{what} at offset {offset} of a {noun} of {} bytes",
-                    extent.size
-                ),
-            )
-        }
-        State::Dormant(since) if action != Action::Read => {
-            let stop = Stop::ub(
-                Ub::UseAfterFree,
-                format!("{what} to a stack object outside its lifetime"),
-            );
-            return extent
-                .explain(stop)
-                .with_note(*since, "it has been dead since here");
-        }
-        _ if entry.constant && action != Action::Read => {
-            Stop::ub(Ub::ConstantWrite, format!("{what} to a constant"))
-        }
-        _ => {
-            let actual = 1u64 << pointer.address().trailing_zeros();
-            Stop::ub(
-                Ub::Misaligned,
-                format!("{what} needs alignment {align}, but the address has only {actual}"),
-            )
-        }
+    let address = pointer.address();
+    let offset = address.wrapping_sub(extent.base);
+    let stop = |violation| {
+        extent.explain(Stop::from(Fault {
+            action,
+            address,
+            size,
+            violation,
+        }))
     };
-    extent.explain(stop)
+    match &entry.state {
+        State::Unavailable(reason) => reason.clone(),
+        _ if offset.checked_add(size).is_none_or(|end| end > extent.size) => {
+            stop(Violation::OutOfBounds {
+                offset: offset as i64,
+                allocation: extent.kind.noun(),
+                allocation_size: extent.size,
+            })
+        }
+        State::Dormant(since) if action.writes() => {
+            stop(Violation::Dormant).with_note(*since, "it has been dead since here")
+        }
+        _ if entry.constant && action.writes() => stop(Violation::Constant),
+        _ => stop(Violation::Misaligned { required: align }),
+    }
 }

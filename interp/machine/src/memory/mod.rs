@@ -26,7 +26,7 @@ use crate::host::zeroed;
 use crate::stop::{Result, Stop, Ub};
 use crate::value::{AllocationId, Pointer, provenance};
 pub use quick::Address;
-pub use tracked::BlockAccess;
+pub use tracked::{BlockAccess, Fingerprint};
 pub use typed::layout_of;
 pub use watch::Moment;
 
@@ -150,7 +150,7 @@ impl Memory {
 
     /// For the one caller whose speed rests on it.
     #[inline(always)]
-    pub fn allocate_inline(&mut self, request: Request) -> Result<Pointer> {
+    pub(crate) fn allocate_inline(&mut self, request: Request) -> Result<Pointer> {
         self.check_room(request.size)?;
         let pointer = self.reserve(request)?;
         self.back(pointer.0.meta, request.zeroed)?;
@@ -294,14 +294,14 @@ impl Memory {
         };
         let offset = pointer.address().wrapping_sub(entry.extent.base) as i64;
         let fault = match entry.extent.kind {
-            own if own == kind && offset == 0 => return Ok(entry.id),
-            own if own == kind => {
+            actual if actual == kind && offset == 0 => return Ok(entry.id),
+            actual if actual == kind => {
                 format!("the pointer to free is at offset {offset} of its allocation")
             }
             Kind::Heap | Kind::New => {
                 "this memory came from another allocator than the one that frees it".into()
             }
-            own => format!("a {} cannot be freed", own.noun()),
+            actual => format!("a {} cannot be freed", actual.noun()),
         };
         Err(entry.extent.explain(invalid(fault)))
     }
@@ -478,13 +478,13 @@ impl Memory {
     }
 
     /// Names the allocations that the addresses of shared memory stand for from now on.
-    pub fn set_shared(&mut self, allocations: impl Iterator<Item = AllocationId>) {
+    pub(crate) fn set_shared(&mut self, allocations: impl Iterator<Item = AllocationId>) {
         self.shared.clear();
         self.shared.extend(allocations);
     }
 
     /// Every later allocation with 64-bit pointers lies above this.
-    pub fn next_address(&self) -> u64 {
+    pub(crate) fn next_address(&self) -> u64 {
         self.wide.unused().start
     }
 

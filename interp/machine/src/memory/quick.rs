@@ -6,6 +6,7 @@ use mliri_semantics::Word;
 use super::Memory;
 use crate::allocation::Allocation;
 use crate::allocation::bytes::{chunk, chunk_mut, word_of};
+use crate::stop::require;
 use crate::value::{AllocationId, provenance};
 
 /// The bits of a pointer's `meta` that must equal an allocation's key.
@@ -61,7 +62,7 @@ impl Memory {
     #[inline(always)]
     fn readable(&self, address: Address) -> Option<(&Allocation, usize)> {
         let entry = self.table.get(AllocationId(address.base.meta).index())?;
-        (entry.read_key == address.base.meta & self.key_bits).then_some(())?;
+        require(entry.read_key == address.base.meta & self.key_bits)?;
         Some((entry, address.position_in(entry)?))
     }
 
@@ -70,7 +71,7 @@ impl Memory {
         let entry = self
             .table
             .get_mut(AllocationId(address.base.meta).index())?;
-        (entry.write_key == address.base.meta & self.key_bits).then_some(())?;
+        require(entry.write_key == address.base.meta & self.key_bits)?;
         let at = address.position_in(entry)?;
         Some((entry, at))
     }
@@ -102,13 +103,13 @@ impl Memory {
 
     /// A number of `N` bytes, with its undef bits.
     #[inline(always)]
-    pub fn quick_load<const N: usize>(&self, address: Address) -> Option<Word> {
+    pub(crate) fn quick_load<const N: usize>(&self, address: Address) -> Option<Word> {
         let (entry, at) = self.readable(address)?;
         entry.quick_load::<N>(at)
     }
 
     #[inline(always)]
-    pub fn quick_load_pointer(&self, address: Address) -> Option<Word> {
+    pub(crate) fn quick_load_pointer(&self, address: Address) -> Option<Word> {
         let (entry, at) = self.readable(address)?;
         let bits = word_of::<8>(chunk(&entry.bytes, at)?);
         // Any other write to these bytes would have cleared the provenance, so they are defined.
@@ -124,14 +125,18 @@ impl Memory {
     }
 
     #[inline(always)]
-    pub fn quick_store<const N: usize>(&mut self, address: Address, bits: u64) -> Option<()> {
+    pub(crate) fn quick_store<const N: usize>(
+        &mut self,
+        address: Address,
+        bits: u64,
+    ) -> Option<()> {
         let (entry, at) = self.writable(address)?;
         entry.quick_store::<N>(at, bits)
     }
 
     /// The pointer is defined.
     #[inline(always)]
-    pub fn quick_store_pointer(&mut self, address: Address, word: Word) -> Option<()> {
+    pub(crate) fn quick_store_pointer(&mut self, address: Address, word: Word) -> Option<()> {
         if word.meta & provenance::ALLOCATION == 0 {
             return self.quick_store::<8>(address, word.bits);
         }
@@ -147,7 +152,11 @@ impl Memory {
 
     /// Lanes of `N` bytes that are all defined.
     #[inline(always)]
-    pub fn quick_lanes<const N: usize>(&self, address: Address, count: u8) -> Option<&[[u8; N]]> {
+    pub(crate) fn quick_lanes<const N: usize>(
+        &self,
+        address: Address,
+        count: u8,
+    ) -> Option<&[[u8; N]]> {
         let (entry, at) = self.readable(address)?;
         let range = at..at + N * usize::from(count);
         let mut all = !0;
@@ -163,7 +172,7 @@ impl Memory {
 
     /// Lanes of `N` bytes that the caller overwrites with defined data.
     #[inline(always)]
-    pub fn quick_lanes_mut<const N: usize>(
+    pub(crate) fn quick_lanes_mut<const N: usize>(
         &mut self,
         address: Address,
         count: u8,

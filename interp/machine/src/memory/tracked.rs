@@ -7,12 +7,21 @@ use mliri_semantics::Word;
 
 use super::quick::KEY_BITS;
 use super::{Address, Memory};
-use crate::allocation::{Allocation, Kind};
+use crate::allocation::{Action, Allocation, Kind};
 use crate::checks::atomicity::Atomic;
 use crate::checks::races::RaceDetector;
 use crate::checks::races::sync_log::Updates;
-use crate::stop::Result;
+use crate::stop::{Result, require};
 use crate::value::{AllocationId, Pointer};
+
+/// See [`Memory::fingerprint`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Fingerprint {
+    next_wide_address: u64,
+    next_narrow_address: u64,
+    used: u64,
+    watchers: u64,
+}
 
 /// One allocation, as the threads of a block in lockstep access defined numbers in it. Each thread
 /// is given by its number in the block, and has its own offset.
@@ -118,7 +127,7 @@ impl BlockAccess<'_> {
                     made.rev()
                         .try_for_each(|(&at, &old)| entry.quick_store::<N>(at as usize, old));
                 }
-                (done == offsets.len()).then_some(())
+                require(done == offsets.len())
             })
     }
 }
@@ -138,21 +147,13 @@ fn store_each<const N: usize>(
 /// As a parameter, the allocation is known not to change meanwhile.
 #[inline(never)]
 fn load_each<const N: usize>(entry: &Allocation, offsets: &mut [u64]) -> Option<()> {
-    for own in offsets {
-        *own = entry
-            .quick_load::<N>(*own as usize)
+    for offset in offsets {
+        *offset = entry
+            .quick_load::<N>(*offset as usize)
             .filter(|word| word.is_defined())?
             .bits;
     }
     Some(())
-}
-
-impl Allocation {
-    /// Present if threads cannot race on it.
-    #[inline(always)]
-    fn exemption(&self, races: &RaceDetector) -> Option<()> {
-        races.exempts(self.constant, &self.extent).then_some(())
-    }
 }
 
 impl Memory {
@@ -161,10 +162,10 @@ impl Memory {
     fn tracked_entry(
         &mut self,
         meta: u64,
-        writes: bool,
+        action: Action,
     ) -> Option<(&mut Allocation, &mut RaceDetector)> {
         let entry = self.table.get_mut(AllocationId(meta).index())?;
-        let key = if writes {
+        let key = if action.writes() {
             entry.write_key
         } else {
             entry.read_key
@@ -179,36 +180,43 @@ impl Memory {
         &mut self,
         address: Address,
         size: usize,
-        writes: bool,
+        action: Action,
     ) -> Option<(&mut Allocation, usize, &mut RaceDetector)> {
-        let (entry, races) = self.tracked_entry(address.base.meta, writes)?;
+        let (entry, races) = self.tracked_entry(address.base.meta, action)?;
         let at = address
             .position_in(entry)
             .filter(|at| at + size <= entry.bytes.len())?;
         Some((entry, at, races))
     }
 
-    /// As [`Self::quick_load`], where the race detector has an answer at once. So is the next.
+    /// As [`Self::quick_load`], where the race detector has an answer at once.
     #[inline(always)]
-    pub fn tracked_load<const N: usize>(&mut self, address: Address, op: OpId) -> Option<Word> {
-        let (entry, at, races) = self.trackable(address, N, false)?;
-        races
-            .check_at_once::<N>(entry.id, at, false, op)
-            .or_else(|| entry.exemption(races))?;
+    pub(crate) fn tracked_load<const N: usize>(
+        &mut self,
+        address: Address,
+        op: OpId,
+    ) -> Option<Word> {
+        let (entry, at, races) = self.trackable(address, N, Action::Read)?;
+        let is_recorded = races
+            .check_at_once::<N>(entry.id, at, Action::Read, op)
+            .is_some();
+        require(is_recorded || races.exempts(entry.constant, &entry.extent))?;
         entry.quick_load::<N>(at)
     }
 
+    /// As [`Self::quick_store`], where the race detector has an answer at once.
     #[inline(always)]
-    pub fn tracked_store<const N: usize>(
+    pub(crate) fn tracked_store<const N: usize>(
         &mut self,
         address: Address,
         bits: u64,
         op: OpId,
     ) -> Option<()> {
-        let (entry, at, races) = self.trackable(address, N, true)?;
-        races
-            .check_at_once::<N>(entry.id, at, true, op)
-            .or_else(|| entry.exemption(races))?;
+        let (entry, at, races) = self.trackable(address, N, Action::Write)?;
+        let is_recorded = races
+            .check_at_once::<N>(entry.id, at, Action::Write, op)
+            .is_some();
+        require(is_recorded || races.exempts(entry.constant, &entry.extent))?;
         entry.quick_store::<N>(at, bits)
     }
 
@@ -219,14 +227,14 @@ impl Memory {
         &mut self,
         address: Address,
         size: usize,
-        writes: bool,
+        action: Action,
         access: impl FnOnce(&mut Self) -> Option<T>,
     ) -> Option<T> {
         let op = self.op;
-        let (entry, at, races) = self.trackable(address, size, writes)?;
-        entry
-            .exemption(races)
-            .or_else(|| races.check_quickly(entry.id, at..at + size, writes, op))?;
+        let (entry, at, races) = self.trackable(address, size, action)?;
+        if !races.exempts(entry.constant, &entry.extent) {
+            races.check_quickly(entry.id, at..at + size, action, op)?;
+        }
         self.key_bits = KEY_BITS;
         let result = access(self);
         self.key_bits = 0;
@@ -243,7 +251,9 @@ impl Memory {
             offset: 0,
             misaligned: 0,
         };
-        let quick = self.tracked(address, 4, false, |memory| memory.quick_load::<4>(address));
+        let quick = self.tracked(address, 4, Action::Read, |memory| {
+            memory.quick_load::<4>(address)
+        });
         quick.map_or_else(|| self.load_word(pointer, 32, 1), Ok)
     }
 
@@ -258,22 +268,22 @@ impl Memory {
         let store = |memory: &mut Self| memory.quick_store::<4>(address, word.bits);
         let quick = word
             .is_defined()
-            .then(|| self.tracked(address, 4, true, store))
+            .then(|| self.tracked(address, 4, Action::Write, store))
             .flatten();
         quick.map_or_else(|| self.store_word(pointer, 32, 1, word), Ok)
     }
 
     /// The allocation of the pointers with this `meta`.
-    pub fn for_block(&mut self, meta: u64, writes: bool, op: OpId) -> Option<BlockAccess<'_>> {
-        let (entry, races) = self.tracked_entry(meta, writes)?;
+    pub fn for_block(&mut self, meta: u64, action: Action, op: OpId) -> Option<BlockAccess<'_>> {
+        let (entry, races) = self.tracked_entry(meta, action)?;
         Some(BlockAccess {
-            races: Some(races).filter(|races| entry.exemption(races).is_none()),
+            races: Some(races).filter(|races| !races.exempts(entry.constant, &entry.extent)),
             entry,
             op,
         })
     }
 
-    pub fn is_live(&self, id: AllocationId) -> bool {
+    pub(crate) fn is_live(&self, id: AllocationId) -> bool {
         self.entry(id).is_some()
     }
 
@@ -284,20 +294,20 @@ impl Memory {
 
     /// Changes when memory other than shared memory is allocated or freed, or a promise is watched.
     /// `None` while any watcher is there.
-    pub fn fingerprint(&self) -> Option<[u64; 4]> {
-        Some([
-            self.wide.unused().start,
-            self.narrow.unused().start,
-            self.used,
-            self.watchers.fingerprint()?,
-        ])
+    pub fn fingerprint(&self) -> Option<Fingerprint> {
+        Some(Fingerprint {
+            next_wide_address: self.wide.unused().start,
+            next_narrow_address: self.narrow.unused().start,
+            used: self.used,
+            watchers: self.watchers.fingerprint()?,
+        })
     }
 
     /// Takes bytes from the same allocation in a copy of this memory.
     pub fn adopt(&mut self, id: AllocationId, range: Range<usize>, copy: &Self) {
-        let own = &mut self.table[id.index()];
+        let target = &mut self.table[id.index()];
         let source = &copy.table[id.index()];
-        if let Err(stop) = own.copy_from(range.start, source, range) {
+        if let Err(stop) = target.copy_from(range.start, source, range) {
             self.make_unavailable(id, stop);
         }
     }

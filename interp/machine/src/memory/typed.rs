@@ -162,11 +162,11 @@ impl Rows {
     fn of(ty: &Type, shape: &[usize], layout: &DataLayout) -> Result<Self> {
         let element = ty.element().unwrap_or(ty);
         let whole = layout_of(ty, layout)?;
-        let own = layout_of(element, layout)?;
+        let lane_layout = layout_of(element, layout)?;
         let (&len, outer) = shape.split_last().unwrap_or((&1, &[]));
         let lane_bits = match ty.kind() {
-            TypeKind::Vector { .. } => element.bit_width().map_or(own.size * 8, u64::from),
-            _ => own.stride.saturating_mul(8),
+            TypeKind::Vector { .. } => element.bit_width().map_or(lane_layout.size * 8, u64::from),
+            _ => lane_layout.stride.saturating_mul(8),
         };
         let stride = whole.stride as usize / outer.iter().product::<usize>().max(1);
         Ok(Self {

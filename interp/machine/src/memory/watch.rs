@@ -106,33 +106,38 @@ impl Memory {
         }
     }
 
-    pub fn take_lapse(&mut self) -> Option<Stop> {
+    pub(crate) fn take_lapse(&mut self) -> Option<Stop> {
         self.watchers.lapse.take()
     }
 
     /// Keeps every access off the quick path, for the race detector.
-    pub fn watch_everything(&mut self, starts: bool) {
-        self.count_watcher(None, if starts { 1 } else { -1 });
+    pub(crate) fn watch_everything(&mut self) {
+        self.count_watcher(None, 1);
     }
 
-    pub fn start_log(&mut self) {
+    /// Undoes one [`Self::watch_everything`].
+    pub(crate) fn stop_watching_everything(&mut self) {
+        self.count_watcher(None, -1);
+    }
+
+    pub(crate) fn start_log(&mut self) {
         self.watchers.log = Some(Vec::new());
-        self.watch_everything(true);
+        self.watch_everything();
     }
 
     /// The accesses since [`Self::start_log`].
-    pub fn end_log(&mut self) -> Vec<Access> {
-        self.watch_everything(false);
+    pub(crate) fn end_log(&mut self) -> Vec<Access> {
+        self.stop_watching_everything();
         self.watchers.log.take().unwrap_or_default()
     }
 
     /// Gives the setting that held before.
-    pub fn blind_watchers(&mut self, are_blind: bool) -> bool {
+    pub(crate) fn blind_watchers(&mut self, are_blind: bool) -> bool {
         std::mem::replace(&mut self.watchers.are_blind, are_blind)
     }
 
     /// Names the thread whose accesses follow. The main thread is 0.
-    pub fn set_thread(&mut self, thread: u64) {
+    pub(crate) fn set_thread(&mut self, thread: u64) {
         self.watchers.thread = thread;
     }
 

@@ -182,9 +182,15 @@ impl Value {
         let mismatch = || Stop::invalid(format!("the constant {attr} does not have the type {ty}"));
         let of_part = |(part, ty): (&Attr, &Type)| Self::from_part(part, ty, module, layout);
         match (attr.kind(), ty.kind()) {
-            (AttrKind::Number { value, ty: own }, _) if ty.element().is_none() => {
-                Ok(convert_literal(value, own, ty).ok_or_else(mismatch)?.into())
-            }
+            (
+                AttrKind::Number {
+                    value,
+                    ty: written_type,
+                },
+                _,
+            ) if ty.element().is_none() => Ok(convert_literal(value, written_type, ty)
+                .ok_or_else(mismatch)?
+                .into()),
             (AttrKind::Number { .. }, _) => {
                 let lane = of_part((attr, ty.element().ok_or_else(mismatch)?))?;
                 Ok(Tensor::splat(&shape_of_constant(ty, layout)?, lane).into())
@@ -201,7 +207,13 @@ impl Value {
                 ty: dense.ty.lane(),
             }
             .all(ty, layout),
-            (AttrKind::Resource { name, ty: own }, _) => {
+            (
+                AttrKind::Resource {
+                    name,
+                    ty: written_type,
+                },
+                _,
+            ) => {
                 let missing = || {
                     Stop::invalid(format!(
                         "the constant's data was elided: the file has no `{name}`"
@@ -211,7 +223,7 @@ impl Value {
                 Elements {
                     bytes,
                     splat: false,
-                    ty: own.lane(),
+                    ty: written_type.lane(),
                 }
                 .all(ty, layout)
             }
@@ -261,22 +273,22 @@ impl Value {
 /// The LLVM dialect holds floats that LLVM lacks in integers of their width, and lets an integer
 /// literal have another width than its result. As in MLIR 22, an `i1` or unsigned one is then
 /// zero-extended, and any other sign-extended.
-fn convert_literal(value: &Number, own: &Type, ty: &Type) -> Option<Number> {
+fn convert_literal(value: &Number, written_type: &Type, ty: &Type) -> Option<Number> {
     let width = ty.bit_width()?;
-    if own.float_format().is_some()
+    if written_type.float_format().is_some()
         && ty
             .float_format()
-            .is_some_and(|format| Some(format) != own.float_format())
+            .is_some_and(|format| Some(format) != written_type.float_format())
     {
         return None;
     }
     if value.width() == width {
         return Some(value.clone());
     }
-    let is_integer = own.float_format().is_none() && ty.float_format().is_none();
+    let is_integer = written_type.float_format().is_none() && ty.float_format().is_none();
     let is_unsigned = value.width() == 1
         || matches!(
-            own.kind(),
+            written_type.kind(),
             TypeKind::Integer {
                 sign: IntegerSign::Unsigned,
                 ..
@@ -323,16 +335,16 @@ impl<'a> Elements<'a> {
         Ok(taken)
     }
 
-    fn number(&mut self, own: &Type, ty: &Type) -> Result<Value> {
+    fn number(&mut self, written_type: &Type, ty: &Type) -> Result<Value> {
         let mismatch = || {
             Stop::invalid(format!(
-                "elements of type {own} do not make a constant of type {ty}"
+                "elements of type {written_type} do not make a constant of type {ty}"
             ))
         };
-        let width = own.bit_width().ok_or_else(mismatch)?;
+        let width = written_type.bit_width().ok_or_else(mismatch)?;
         let bytes = self.take(width.div_ceil(8) as usize)?;
         Ok(
-            convert_literal(&Number::from_le_bytes(width, bytes, &[]), own, ty)
+            convert_literal(&Number::from_le_bytes(width, bytes, &[]), written_type, ty)
                 .ok_or_else(mismatch)?
                 .into(),
         )
@@ -340,7 +352,7 @@ impl<'a> Elements<'a> {
 
     fn next(&mut self, ty: &Type, layout: &DataLayout) -> Result<Value> {
         let Some(element) = ty.element() else {
-            let TypeKind::Complex(own) = self.ty.kind() else {
+            let TypeKind::Complex(written_type) = self.ty.kind() else {
                 return self.number(self.ty, ty);
             };
             let part = if let TypeKind::Complex(part) = ty.kind() {
@@ -350,8 +362,8 @@ impl<'a> Elements<'a> {
             };
             let part = part.unwrap_or(ty);
             return Ok(Value::from_fields(vec![
-                self.number(own, part)?,
-                self.number(own, part)?,
+                self.number(written_type, part)?,
+                self.number(written_type, part)?,
             ]));
         };
         let shape = shape_of_constant(ty, layout)?;

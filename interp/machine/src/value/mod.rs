@@ -226,7 +226,7 @@ impl Value {
     }
 
     /// Visits each allocation that some part of it points to.
-    pub fn for_each_allocation(&self, visit: &mut impl FnMut(AllocationId)) {
+    pub(crate) fn for_each_allocation(&self, visit: &mut impl FnMut(AllocationId)) {
         match self {
             Self::Pointer(pointer) => pointer.allocation().into_iter().for_each(visit),
             Self::MemRef(memref) => memref.base.allocation().into_iter().for_each(visit),

@@ -14,7 +14,7 @@ use crate::stop::{Result, Stop};
 /// | 26 to 45 | the generation of the entry in the allocation table |
 /// | 0 to 25 | the index of that entry |
 pub mod provenance {
-    pub const NOT_DEFINED: u64 = 1 << 63;
+    pub(crate) const NOT_DEFINED: u64 = 1 << 63;
     pub const GUESSED: u64 = 1 << 62;
     pub const TAG_SHIFT: u32 = 46;
     pub const TAG: u64 = 0xFFFF << TAG_SHIFT;

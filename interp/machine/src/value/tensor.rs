@@ -110,7 +110,7 @@ impl Tensor {
     }
 
     /// A short vector or array of anything but numbers.
-    pub fn from_boxed(shape: &[usize], lanes: Vec<Value>) -> Self {
+    pub(crate) fn from_boxed(shape: &[usize], lanes: Vec<Value>) -> Self {
         Self {
             shape: shape.into(),
             len: lanes.len(),
@@ -132,8 +132,8 @@ impl Tensor {
     /// provenance.
     pub fn addresses(&self) -> Option<(Pointer, Cow<'_, [u64]>)> {
         let pointer = |lane: &Value| {
-            if let Value::Pointer(own) = lane {
-                Some(*own)
+            if let Value::Pointer(pointer) = lane {
+                Some(*pointer)
             } else {
                 None
             }
@@ -147,7 +147,7 @@ impl Tensor {
                 let origin = pointer(lanes.first()?)?;
                 let address = |lane| {
                     pointer(lane)
-                        .filter(|own| own.0.meta == origin.0.meta)
+                        .filter(|candidate| candidate.0.meta == origin.0.meta)
                         .map(Pointer::address)
                 };
                 (origin, lanes.iter().map(address).collect::<Option<_>>()?)
@@ -191,7 +191,7 @@ impl Tensor {
     }
 
     /// Visits the values that it holds whole, among which is a pointer of each provenance.
-    pub fn for_each_part(&self, mut visit: impl FnMut(&Value)) {
+    pub(crate) fn for_each_part(&self, mut visit: impl FnMut(&Value)) {
         match &self.lanes {
             Lanes::Splat(lane) => visit(lane),
             Lanes::Packed(_) => {}
@@ -363,7 +363,7 @@ impl PartialEq for Tensor {
     fn eq(&self, other: &Self) -> bool {
         match (self.as_splat(), other.as_splat()) {
             _ if self.shape != other.shape => false,
-            (Some(own), Some(others)) => own == others,
+            (Some(ours), Some(others)) => ours == others,
             _ if let Some(width) = self
                 .packed_width()
                 .filter(|&width| other.packed_width() == Some(width)) =>

@@ -71,7 +71,7 @@ pub(super) fn run(
             _ => {}
         }
     }
-    let own = m.env.op;
+    let running_op = m.env.op;
     for_each_index(&outer, |outer| {
         passed.copy_from_slice(outer);
         for first in (0..extent).step_by(length) {
@@ -119,7 +119,7 @@ pub(super) fn run(
         }
         Ok(())
     })?;
-    m.env.op = own;
+    m.env.op = running_op;
     Ok(())
 }
 
@@ -136,8 +136,9 @@ fn load(words: &mut [Word], operand: &Staged, column: &Column<'_>) -> Result<()>
             pairs.for_each(|(word, position)| *word = Word::defined(Into::<u64>::into(lanes[position])));
             Ok(())
         }),
-        None => pairs
-            .try_for_each(|(word, position)| word_of(&tensor.get(position)).map(|own| *word = own)),
+        None => pairs.try_for_each(|(word, position)| {
+            word_of(&tensor.get(position)).map(|loaded| *word = loaded)
+        }),
     }
 }
 

@@ -132,7 +132,7 @@ impl Dataflow {
         let (add, [a, b, _]) = self.computed(sum)?;
         let (_, product) = [(a, b), (b, a)]
             .into_iter()
-            .find(|&(own, _)| self.operand(own) == Some(output))?;
+            .find(|&(summand, _)| self.operand(summand) == Some(output))?;
         let (multiply, [left, right, _]) = self.computed(product)?;
         let format = match (add.kind, multiply.kind) {
             (Kind::Int(Int::Add), Kind::Int(Int::Mul)) => None,

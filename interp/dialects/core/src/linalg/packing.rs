@@ -35,7 +35,7 @@ impl Tiling {
         };
         let sizes = |operand| Ok::<_, Stop>(sizes_of(m.operand(operand)?.tensor()?.shape()));
         let is_static = |operand, axis: usize| {
-            declared_shape(m.operand_type(operand)).is_some_and(|own| own[axis].is_some())
+            declared_shape(m.operand_type(operand)).is_some_and(|sizes| sizes[axis].is_some())
         };
         let plain = sizes(plain_operand)?;
         let packed = sizes(1 - plain_operand)?;
@@ -56,7 +56,11 @@ impl Tiling {
                 .get(outer)
                 .map_or(outer, |&axis| axis as usize)
         };
-        let tile_of = |axis: usize| tiled.iter().position(|&own| own == axis as i64);
+        let tile_of = |axis: usize| {
+            tiled
+                .iter()
+                .position(|&tiled_axis| tiled_axis == axis as i64)
+        };
         let mut padded = plain.clone();
         let mut has_spare_tiles = false;
         for outer in 0..plain.len() {

@@ -69,7 +69,7 @@ impl Access {
     }
 
     pub fn has_plain_loop(&self, axis: usize) -> bool {
-        self.plain_loops().any(|own| own == Some(axis))
+        self.plain_loops().any(|indexed| indexed == Some(axis))
     }
 
     /// Whether each dimension has a loop to itself, so that the nest reaches every element.

@@ -40,7 +40,7 @@ pub(super) struct Scalar {
 fn find<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
     table
         .iter()
-        .find(|(own, _)| *own == name)
+        .find(|(known, _)| *known == name)
         .map(|&(_, op)| op)
 }
 

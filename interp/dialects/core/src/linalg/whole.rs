@@ -165,8 +165,8 @@ fn buffers_are_apart(plan: &Plan, operands: &[Operand]) -> bool {
                         && other.map == access.map
                         && access.is_permutation();
                     is_in_place
-                        || bytes(view).is_some_and(|own| {
-                            own.end() < written.start() || written.end() < own.start()
+                        || bytes(view).is_some_and(|touched| {
+                            touched.end() < written.start() || written.end() < touched.start()
                         })
                 })
         })
@@ -210,8 +210,8 @@ fn move_elements(
     output: &Access,
     operands: &[Staged],
 ) -> Result<Tensor> {
-    let own = &operands[operands.len() - 1];
-    let shape = own.lanes.tensor()?.shape();
+    let last = &operands[operands.len() - 1];
+    let shape = last.lanes.tensor()?.shape();
     let Staged { lanes, place } = match source {
         Source::Constant(value) => return Ok(Tensor::splat(shape, value.clone())),
         Source::Captured(value) => {
@@ -221,7 +221,7 @@ fn move_elements(
             ));
         }
         Source::Operand(operand) => &operands[*operand],
-        Source::Index(_) | Source::Computed(..) => own,
+        Source::Index(_) | Source::Computed(..) => last,
     };
     let strides = output
         .plain_loops()

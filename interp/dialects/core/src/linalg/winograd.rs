@@ -153,7 +153,7 @@ pub(super) fn run(m: &mut Machine<'_>, transform: Transform) -> Step {
                 .saturating_add(window)
         }
     });
-    if sides.iter().any(|&own| own != 1 && own != side)
+    if sides.iter().any(|&extent| extent != 1 && extent != side)
         || image[..] != [tiles[2], covered[0], covered[1], tiles[3]]
     {
         let from = show_shape(&from);

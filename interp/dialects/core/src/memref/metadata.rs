@@ -175,10 +175,11 @@ fn subview_axes(m: &Machine<'_>) -> Result<Vec<usize>> {
         .unwrap_or_default();
     kept_axes(m, m.result_type(0), |axis, place| {
         let step = Some(steps[axis]).filter(|&step| step != DYNAMIC);
-        let own = whole
+        let expected = whole
             .as_ref()
             .and_then(|whole| whole.strides[axis]?.checked_mul(step?));
-        part.as_ref().is_none_or(|part| part.strides[place] == own)
+        part.as_ref()
+            .is_none_or(|part| part.strides[place] == expected)
     })
 }
 
@@ -274,12 +275,12 @@ fn collapse_shape(m: &mut Machine<'_>) -> Step {
     let source = strided_source(m)?;
     let sizes = regroup::collapsed_sizes(m, &source.sizes)?;
     let stride = |group: std::ops::Range<usize>| {
-        let own = &source.sizes[group.clone()];
+        let group_sizes = &source.sizes[group.clone()];
         let strides = &source.strides[group];
         let if_empty = || strides.last().copied().filter(|_| sizes.contains(&0));
-        common_stride(own, strides)
+        common_stride(group_sizes, strides)
             .or_else(if_empty)
-            .ok_or_else(|| not_contiguous(own, strides))
+            .ok_or_else(|| not_contiguous(group_sizes, strides))
     };
     let strides = regroup::groups(m.op()).map(stride).collect::<Result<_>>()?;
     result(

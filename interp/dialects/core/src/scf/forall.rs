@@ -153,7 +153,7 @@ impl Forall {
     /// `tensor.parallel_insert_slice`: "Conflicting writes result in undefined semantics".
     fn apply(&mut self, m: &mut Machine<'_>, update: &Update) -> Result<()> {
         self.updates.push((update.op, self.iterations.begun - 1));
-        let own = u32::try_from(self.updates.len())
+        let number = u32::try_from(self.updates.len())
             .map_err(|_| Stop::limit("too many parallel updates to check"))?;
         let Output {
             result, writers, ..
@@ -166,8 +166,8 @@ impl Forall {
         let mut overwritten = Vec::new();
         update.slice.for_each_position(tensor.shape(), |position| {
             match writers[position] {
-                0 => writers[position] = own,
-                earlier if earlier != own => {
+                0 => writers[position] = number,
+                earlier if earlier != number => {
                     overwritten.push((position, earlier, tensor.get(position)))
                 }
                 _ => {}
@@ -184,11 +184,11 @@ impl Forall {
         };
         let element = indices_at(tensor.shape(), position);
         let (op, turn) = self.updates[earlier as usize - 1];
-        let [own, other] =
+        let [this, other] =
             [self.iterations.begun - 1, turn].map(|turn| self.iterations.schedule.describe(turn));
         let race = Stop::ub(
             Ub::DataRace,
-            format!("the updates in {own} and {other} both write the element {element:?}"),
+            format!("the updates in {this} and {other} both write the element {element:?}"),
         )
         .at(update.op)
         .with_note(op, format!("the update in {other} is here"));

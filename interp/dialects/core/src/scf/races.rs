@@ -134,13 +134,13 @@ impl Detector {
         let Some(running) = self.loops.iter().find(|running| running.has_passed(stamp)) else {
             return Stop::ub(Ub::DataRace, "two iterations of a parallel loop conflict");
         };
-        let own = running.describe(running.current);
+        let this = running.describe(running.current);
         let other = running.describe(stamp);
         let action = access.action.noun();
         let earlier = earlier.noun();
         let offset = access.offset;
         let message =
-            format!("a {action} at byte {offset} in {own} races with a {earlier} in {other}");
+            format!("a {action} at byte {offset} in {this} races with a {earlier} in {other}");
         let stop = Stop::ub(Ub::DataRace, message)
             .at(access.op)
             .with_note(OpId(op), format!("the {earlier} in {other} is here"))
@@ -189,7 +189,7 @@ impl Watcher for Detector {
         let conflicts = |record: Record| {
             is_concurrent(record) && !(is_atomic(record[1]) && is_atomic(access.op.0))
         };
-        let own = [self.stamp, access.op.0];
+        let latest = [self.stamp, access.op.0];
         let shift = shadow.shift;
         for location in
             (access.offset >> shift) as usize..((access.offset + access.size) >> shift) as usize
@@ -217,7 +217,7 @@ impl Watcher for Detector {
             }
             let record = &mut shadow.cells[location][usize::from(access.action == Action::Read)];
             if !is_concurrent(*record) {
-                *record = own;
+                *record = latest;
             }
         }
         if is_free {

@@ -142,10 +142,10 @@ fn concat(m: &mut Machine<'_>) -> Step {
     let mut slices = Vec::with_capacity(inputs.len());
     let mut offsets: Indices = smallvec![0; sizes.len()];
     for input in &inputs {
-        let own = sizes_of(input.tensor()?.shape());
-        sizes[axis] = own[axis];
-        check_same_shape(&own, &sizes)?;
-        slices.push(Slice::dense(offsets.clone(), own));
+        let input_sizes = sizes_of(input.tensor()?.shape());
+        sizes[axis] = input_sizes[axis];
+        check_same_shape(&input_sizes, &sizes)?;
+        slices.push(Slice::dense(offsets.clone(), input_sizes));
         offsets[axis] = offsets[axis]
             .checked_add(sizes[axis])
             .ok_or_else(too_large)?;

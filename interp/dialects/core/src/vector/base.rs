@@ -130,7 +130,7 @@ impl Base {
         let fixed = view.first_contiguous_axis();
         let stays = |indices: &[i64]| {
             self.carried(indices)
-                .is_some_and(|own| own[..fixed] == indices[..fixed])
+                .is_some_and(|carried| carried[..fixed] == indices[..fixed])
         };
         stays(run.start) && stays(&run.indices_at(run.lanes.len() - 1))
     }

@@ -41,14 +41,14 @@ enum Access {
 impl Access {
     /// The vector's dimensions are the last ones of the base.
     fn window(self, start: Indices, shape: &[usize]) -> Result<Window> {
-        let (extra, own) = shape.split_at(shape.len().saturating_sub(start.len()));
+        let (extra, in_base) = shape.split_at(shape.len().saturating_sub(start.len()));
         if extra.iter().any(|&extent| extent != 1) {
             return Err(Stop::unsupported(
                 "a vector with more dimensions than its memref",
             ));
         }
-        let spans = (start.len() - own.len()..)
-            .zip(own)
+        let spans = (start.len() - in_base.len()..)
+            .zip(in_base)
             .map(|(axis, &len)| Span {
                 axis,
                 len,

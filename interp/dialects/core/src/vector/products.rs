@@ -45,21 +45,21 @@ fn combine(kind: Kind, lhs: &Value, rhs: &Value, env: &mut Env) -> Result<Value>
 
 /// "Operands are promoted to have the same bitwidth as the result", integers by their sign.
 fn promote(operand: Value, from: &Type, to: &Type, env: &mut Env) -> Result<Value> {
-    let own = lane_width(from)?;
+    let source_width = lane_width(from)?;
     let width = lane_width(to)?;
     let none = int::Flags::NONE;
     match (from.lane().float_format(), to.lane().float_format()) {
-        (from, to) if from == to && own == width => Ok(operand),
-        (Some(from), Some(to)) if own < width => lanewise(
+        (from, to) if from == to && source_width == width => Ok(operand),
+        (Some(from), Some(to)) if source_width < width => lanewise(
             [&operand],
             width,
             |[a]| float::convert_word(from, to, a),
             |[a]| Ok(float::convert(from, to, FastMath::NONE, a, env)),
         ),
-        (None, None) if own < width => lanewise(
+        (None, None) if source_width < width => lanewise(
             [&operand],
             width,
-            |[a]| int::cast_word(int::Cast::SExt, own, width, none, a),
+            |[a]| int::cast_word(int::Cast::SExt, source_width, width, none, a),
             |[a]| Ok(int::cast(int::Cast::SExt, width, none, a, env)),
         ),
         _ => Err(Stop::unsupported(format!(

@@ -43,17 +43,17 @@ pub(super) fn broadcast(source: Value, shape: &[usize]) -> Result<Tensor> {
         return Ok(Tensor::splat(shape, source));
     };
     let mut strides: Indices = smallvec![0; shape.len() - source.shape().len()];
-    let own = strides_of(source.shape()).into_iter().zip(source.shape());
-    strides.extend(own.map(|(stride, &extent)| if extent == 1 { 0 } else { stride }));
+    let source_strides = strides_of(source.shape()).into_iter().zip(source.shape());
+    strides.extend(source_strides.map(|(stride, &extent)| if extent == 1 { 0 } else { stride }));
     with_strides(&source, strides, shape)
 }
 
 fn transpose(m: &mut Machine<'_>) -> Step {
     let source = m.operand(0)?;
-    let own = strides_of(source.tensor()?.shape());
+    let source_strides = strides_of(source.tensor()?.shape());
     let strides = integers(m, "permutation")?
         .iter()
-        .map(|&axis| own[axis as usize])
+        .map(|&axis| source_strides[axis as usize])
         .collect();
     Flow::result(with_strides(source.tensor()?, strides, &result_shape(m)?)?)
 }

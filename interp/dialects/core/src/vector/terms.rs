@@ -277,7 +277,7 @@ impl<'a> Terms<'a> {
                 .iter()
                 .map(|&term| sum(first, term))
                 .filter(|at| mask.is_none_or(|mask| mask[at[2]] != 0));
-            let own = enabled.map(|at| match rhs {
+            let of_lane = enabled.map(|at| match rhs {
                 Some(rhs) => product.apply_word(lhs[at[0]].into(), rhs[at[1]].into()),
                 None => Some(lhs[at[0]].into()),
             });
@@ -289,7 +289,7 @@ impl<'a> Terms<'a> {
             };
             let total = before
                 .into_iter()
-                .chain(own)
+                .chain(of_lane)
                 .chain(after)
                 .reduce(|a, b| self.kind.apply_word(a?, b?));
             *lane = L::truncate(total??);

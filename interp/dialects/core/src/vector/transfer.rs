@@ -51,7 +51,8 @@ impl Plan {
             let results = map.map_or(&[][..], |map| &map.results);
             let inner = static_shape(element, m.layout()).unwrap_or_default();
             if element.lane() != vector.lane()
-                || static_shape(vector, m.layout()).is_none_or(|own| !own.ends_with(&inner))
+                || static_shape(vector, m.layout())
+                    .is_none_or(|vector_shape| !vector_shape.ends_with(&inner))
             {
                 return Err(Stop::unsupported(format!(
                     "a transfer that reinterprets the bits of {base} as {vector}"
@@ -76,7 +77,7 @@ impl Plan {
                 },
             );
             let mut moving: SmallVec<[_; 4]> = moving.collect();
-            moving.sort_by_key(|own| own.base_axis);
+            moving.sort_by_key(|dimension| dimension.base_axis);
             Ok(Self {
                 moving,
                 rank: results.len(),
@@ -88,21 +89,25 @@ impl Plan {
     fn keeps_order(&self) -> bool {
         self.moving
             .iter()
-            .map(|own| own.vector_axis)
+            .map(|dimension| dimension.vector_axis)
             .eq(0..self.rank)
     }
 
     /// Only lanes past the end of a dimension are left out, and only where `in_bounds` makes no
     /// promise.
     fn window(&self, start: Indices, sizes: &[i64], shape: &[usize]) -> Window {
-        let span = |own: &Moving| {
-            let axis = own.base_axis;
-            let len = shape[own.vector_axis];
+        let span = |dimension: &Moving| {
+            let axis = dimension.base_axis;
+            let len = shape[dimension.vector_axis];
             let room = sizes[axis].saturating_sub(start[axis]).max(0) as usize;
             Span {
                 axis,
                 len,
-                accessed: if own.in_bounds { len } else { len.min(room) },
+                accessed: if dimension.in_bounds {
+                    len
+                } else {
+                    len.min(room)
+                },
             }
         };
         Window {
@@ -115,8 +120,8 @@ impl Plan {
     /// From the lanes of the window to those of the vector.
     fn arrange(&self, lanes: &Tensor, window: &Window, shape: &[usize]) -> Result<Tensor> {
         let mut strides: Indices = smallvec![0; self.rank];
-        for (own, stride) in self.moving.iter().zip(strides_of(&window.shape())) {
-            strides[own.vector_axis] = stride;
+        for (dimension, stride) in self.moving.iter().zip(strides_of(&window.shape())) {
+            strides[dimension.vector_axis] = stride;
         }
         with_strides(lanes, strides, &shape[..self.rank])
     }
@@ -190,11 +195,11 @@ fn write(m: &mut Machine<'_>) -> Step {
     }
     let window = plan.window(start, base.sizes(), vector.tensor()?.shape());
     if !plan.keeps_order() {
-        let own = strides_of(vector.tensor()?.shape());
+        let source_strides = strides_of(vector.tensor()?.shape());
         let strides = plan
             .moving
             .iter()
-            .map(|moving| own[moving.vector_axis])
+            .map(|moving| source_strides[moving.vector_axis])
             .collect();
         vector = with_strides(vector.tensor()?, strides, &window.shape())?.into();
     }

@@ -145,8 +145,9 @@ impl Declarations {
                 Stop::invalid("a compute shader needs a `dxsa.dcl_thread_group`").at(shader.id()),
             );
         }
-        resources
-            .sort_by_key(|(_, own): &(u32, Resource)| (own.kind, own.space, *own.numbers.start()));
+        resources.sort_by_key(|(_, resource): &(u32, Resource)| {
+            (resource.kind, resource.space, *resource.numbers.start())
+        });
         let mut views = 0;
         for (id, mut resource) in resources {
             let overlaps = |last: &Resource| {

@@ -55,8 +55,8 @@ pub(super) fn step(m: &mut Machine<'_>) -> Step {
 fn execute(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Result<u32> {
     match &shader.instructions[position as usize] {
         Instruction::Begin { after } => {
-            let own = m.position()?;
-            start_registers(m.registers(), own);
+            let in_grid = m.position()?;
+            start_registers(m.registers(), in_grid);
             position = *after;
         }
         Instruction::Nothing | Instruction::Token | Instruction::Sync(_) => {}

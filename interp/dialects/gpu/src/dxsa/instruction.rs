@@ -220,7 +220,7 @@ impl Instruction {
             ("sync", _) => {
                 let has = |flag| {
                     op.attr("flags")
-                        .is_some_and(|flags| flags.keywords().any(|own| own == flag))
+                        .is_some_and(|flags| flags.keywords().any(|keyword| keyword == flag))
                 };
                 let is_global =
                     has("uav_global") && all.resources.iter().any(|resource| resource.is_coherent);

@@ -76,11 +76,14 @@ pub(super) fn places(
             let indices = operands
                 .iter()
                 .flat_map(|operand| &operand.indices)
-                .filter_map(|own| own.register.as_ref());
-            let name = |own: &dxsa::Operand| {
+                .filter_map(|index| index.register.as_ref());
+            let name = |operand: &dxsa::Operand| {
                 (
-                    own.kind,
-                    own.indices.first().map_or(0, |index| index.offset as u32),
+                    operand.kind,
+                    operand
+                        .indices
+                        .first()
+                        .map_or(0, |index| index.offset as u32),
                 )
             };
             match selection {

@@ -153,7 +153,7 @@ impl Linker<'_, '_> {
         };
         let enclosing_loop = (construct == Construct::Loop)
             .then_some(start)
-            .or(outer.and_then(|own| own.enclosing_loop));
+            .or(outer.and_then(|construct| construct.enclosing_loop));
         let exits = is_branch.then_some(start).into_iter().collect();
         self.open.push(Open {
             construct,

@@ -6,7 +6,8 @@
 use mliri_machine::Machine;
 use mliri_machine::instruction::Slot;
 use mliri_machine::lockstep::{self, Half, Numbers, Onward, Role};
-use mliri_machine::memory::BlockAccess;
+use mliri_machine::memory::{Action, BlockAccess};
+use mliri_machine::stop::require;
 use mliri_machine::threads::Position;
 use mliri_machine::value::Pointer;
 use mliri_semantics::Word;
@@ -104,9 +105,7 @@ impl<'p> Group<'_, 'p> {
                     outcomes: self.test(condition)?,
                 });
             }
-            Instruction::Return(Some(condition)) => {
-                (!self.test(condition)?.contains(&1)).then_some(())?
-            }
+            Instruction::Return(Some(condition)) => require(!self.test(condition)?.contains(&1))?,
             _ => return None,
         }
         Some(Onward::At(next))
@@ -128,13 +127,13 @@ impl<'p> Group<'_, 'p> {
             .map(|index| coordinates(Position { index, ..first }))
             .collect();
         for register in 0..SHARED_FENCE {
-            let own = |row: usize| all[row].as_flattened()[register];
-            if (1..all.len()).any(|row| own(row) != own(0)) {
+            let of_row = |row: usize| all[row].as_flattened()[register];
+            if (1..all.len()).any(|row| of_row(row) != of_row(0)) {
                 let mut numbers = self.active.columns.numbers(all.len());
                 numbers
                     .iter_mut()
                     .enumerate()
-                    .for_each(|(row, number)| *number = own(row).unwrap_or(0).into());
+                    .for_each(|(row, number)| *number = of_row(row).unwrap_or(0).into());
                 self.active.set(self.slot(register), numbers, 0);
             }
         }
@@ -163,7 +162,7 @@ impl<'p> Group<'_, 'p> {
             .columns
             .numbers(operands.iter().map(Vec::len).max()?);
         let columns: [&[u64]; N] =
-            std::array::from_fn(|index| operands.get(index).map_or(&[0][..], |own| own));
+            std::array::from_fn(|index| operands.get(index).map_or(&[0][..], |numbers| numbers));
         for (row, result) in results.iter_mut().enumerate() {
             *result = function(
                 columns.map(|column| column[row.min(column.len() - 1)]),
@@ -262,7 +261,7 @@ impl<'p> Group<'_, 'p> {
 
     /// Reads all sources before it writes.
     fn compute(&mut self, compute: &Compute) -> Option<()> {
-        (compute.result != Class::Double).then_some(())?;
+        require(compute.result != Class::Double)?;
         let mut pending = SmallVec::<[_; 2]>::new();
         for output in &compute.outputs {
             let mut results = Several::new();
@@ -345,7 +344,7 @@ impl<'p> Group<'_, 'p> {
         &mut self,
         view: &View<'_>,
         addresses: &mut [u64],
-        writes: bool,
+        action: Action,
         access: impl FnOnce(&mut BlockAccess<'_>, &[u16], &mut [u64]) -> Option<()>,
     ) -> Option<()> {
         let time = self.active.uniform(Half::bits(self.slot(view.fence())))?;
@@ -353,7 +352,7 @@ impl<'p> Group<'_, 'p> {
         let op = self.m.op().id();
         let threads = &self.active.active.threads;
         self.m.as_of_barrier(time as u32, |m| {
-            let mut memory = m.memory.for_block(meta, writes, op)?;
+            let mut memory = m.memory.for_block(meta, action, op)?;
             let locate = memory.locator(4);
             for address in &mut *addresses {
                 *address = locate(mliri_machine::memory::Address::of(*address, 0))?;
@@ -363,9 +362,12 @@ impl<'p> Group<'_, 'p> {
     }
 
     fn load_words(&mut self, view: &View<'_>, mut numbers: Numbers) -> Option<Numbers> {
-        self.access(view, &mut numbers, false, |memory, threads, offsets| {
-            memory.load::<4>(threads, offsets)
-        })?;
+        self.access(
+            view,
+            &mut numbers,
+            Action::Read,
+            |memory, threads, offsets| memory.load::<4>(threads, offsets),
+        )?;
         Some(numbers)
     }
 
@@ -404,9 +406,12 @@ impl<'p> Group<'_, 'p> {
             .collect::<Option<Several>>()?;
         for (mut addresses, mut numbers) in addresses.into_iter().zip(values) {
             numbers.resize(count, numbers[0]);
-            self.access(&view, &mut addresses, true, |memory, threads, at| {
-                memory.store::<4>(threads, at, &numbers)
-            })?;
+            self.access(
+                &view,
+                &mut addresses,
+                Action::Write,
+                |memory, threads, at| memory.store::<4>(threads, at, &numbers),
+            )?;
             [addresses, numbers]
                 .into_iter()
                 .for_each(|used| self.active.columns.recycle(used));

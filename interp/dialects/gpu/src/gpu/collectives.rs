@@ -69,7 +69,7 @@ fn exchange(m: &mut Machine<'_>, name: &'static str, width: i64, source: i64) ->
         let value = lanes
             .get(source as u32)
             .filter(|_| is_valid)
-            .map_or_else(|| from_no_lane(m), |own| Ok(own[0].clone()))?;
+            .map_or_else(|| from_no_lane(m), |values| Ok(values[0].clone()))?;
         Flow::results([value, Value::bool(is_valid)])
     })
 }
@@ -150,12 +150,12 @@ fn rotate(m: &mut Machine<'_>) -> Step {
 /// "The result is poison if the lane index is invalid, non subgroup-uniform, or if the source lane
 /// is not active."
 fn broadcast(m: &mut Machine<'_>) -> Step {
-    let own = m.operands(0..m.op().operand_ids().len())?;
+    let operands = m.operands(0..m.op().operand_ids().len())?;
     m.collective(
         Collective::new("gpu.subgroup_broadcast", Participants::Converged),
-        own.clone(),
+        operands.clone(),
         move |m, lanes| {
-            let source = match own.get(1) {
+            let source = match operands.get(1) {
                 None => lanes.iter().next().map(|(_, first)| first),
                 Some(lane) if lanes.iter().any(|(_, other)| other[1] != *lane) => None,
                 Some(lane) => lane
@@ -231,7 +231,7 @@ fn subgroup_reduce(m: &mut Machine<'_>) -> Step {
 
 fn all_reduce(m: &mut Machine<'_>) -> Step {
     let op = m.op();
-    let own = m.position()?.index;
+    let thread = m.position()?.index;
     let collective = Collective::new("gpu.all_reduce", Participants::Block);
     let collective = if op.has_attr("uniform") {
         collective.uniform()
@@ -249,9 +249,9 @@ fn all_reduce(m: &mut Machine<'_>) -> Step {
             })
         });
         match all.iter().next() {
-            Some((first, values)) if first == own => fold(
+            Some((first, values)) if first == thread => fold(
                 m,
-                terms(all, |number| number != own).into(),
+                terms(all, |number| number != thread).into(),
                 0,
                 values.clone(),
             ),

@@ -139,8 +139,9 @@ fn elementwise(m: &mut Machine<'_>) -> Step {
     let first = types[0];
     let result = types[types.len() - 1];
     let mismatch = || Stop::invalid(format!("`{kind}` does not apply to these matrices"));
-    let is_alike =
-        |own: &Matrix| *own == first || (kind == "extf" && *own == first.with_entry(own.entry));
+    let is_alike = |matrix: &Matrix| {
+        *matrix == first || (kind == "extf" && *matrix == first.with_entry(matrix.entry))
+    };
     if !types.iter().all(is_alike) {
         return Err(mismatch());
     }

@@ -66,21 +66,25 @@ fn run(m: &mut Machine<'_>) -> Step {
 /// The shape of a vector, of one lane's block of it, and of the grid of blocks. `None` if every
 /// lane has the whole.
 fn shapes(m: &Machine<'_>, whole: &Type, part: &Type) -> Option<[Shape; 3]> {
-    let (all, own) = static_shape(whole, m.layout())
+    let (all, per_lane) = static_shape(whole, m.layout())
         .zip(static_shape(part, m.layout()))
         .filter(|_| whole != part)?;
-    let grid = all.iter().zip(&own).map(|(all, own)| all / own).collect();
-    Some([all, own, grid])
+    let grid = all
+        .iter()
+        .zip(&per_lane)
+        .map(|(all, part)| all / part)
+        .collect();
+    Some([all, per_lane, grid])
 }
 
 /// The position in the whole vector of an element of a lane's block.
-fn position([all, own, grid]: &[Shape; 3], lane: usize, element: usize) -> Result<usize> {
+fn position([all, per_lane, grid]: &[Shape; 3], lane: usize, element: usize) -> Result<usize> {
     let block = indices_at(grid, lane);
-    let mut indices = indices_at(own, element);
+    let mut indices = indices_at(per_lane, element);
     indices
         .iter_mut()
         .zip(block)
-        .zip(own)
+        .zip(per_lane)
         .for_each(|((index, block), &extent)| *index += block * extent as i64);
     position_in(all, &indices)
 }

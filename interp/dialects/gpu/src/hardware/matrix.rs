@@ -136,7 +136,7 @@ impl Product {
         let lines = |entries: &'_ [Number], entry: Entry| -> Vec<Option<Vec<f64>>> {
             entries
                 .chunks(self.k)
-                .map(|line| line.iter().map(|own| entry.value(own)).collect())
+                .map(|line| line.iter().map(|bits| entry.value(bits)).collect())
                 .collect()
         };
         let rows = lines(a, self.a);
@@ -313,7 +313,7 @@ pub(super) fn require_entries(
     entry: Entry,
     name: &str,
 ) -> Result<()> {
-    if entries.len() == count && entries.iter().all(|own| own.width() == entry.width()) {
+    if entries.len() == count && entries.iter().all(|bits| bits.width() == entry.width()) {
         return Ok(());
     }
     Err(Stop::invalid(format!(

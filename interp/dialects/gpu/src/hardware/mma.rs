@@ -23,14 +23,14 @@ pub(crate) type Fragments = [Vec<Number>; 3];
 pub(crate) fn gather<T: Send + Sync + 'static, R: Send + Sync + 'static>(
     m: &mut Machine<'_>,
     (name, participants, count): (&'static str, Participants, u32),
-    own: T,
+    contribution: T,
     combine: impl FnOnce(&mut Machine<'_>, &[&T]) -> Result<R> + Clone + Send + Sync + 'static,
     then: impl FnOnce(&mut Machine<'_>, &R, usize) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
     let number = (m.position()?.index % count) as usize;
     m.collective(
         Collective::new(name, participants).uniform(),
-        smallvec![Value::from_opaque(own)],
+        smallvec![Value::from_opaque(contribution)],
         move |m, met: &Contributions| {
             let result = met.derive(|| {
                 let all = met
@@ -94,11 +94,11 @@ pub(crate) fn multiply(
     m: &mut Machine<'_>,
     product: Product,
     is_across: [bool; 2],
-    own: Fragments,
+    held_parts: Fragments,
     then: impl Then<Vec<Number>>,
 ) -> Step {
     if is_by_quads(product) {
-        return multiply_by_quads(m, product, is_across, own, then);
+        return multiply_by_quads(m, product, is_across, held_parts, then);
     }
     if is_across != [false; 2] {
         return Err(Stop::invalid(
@@ -122,14 +122,15 @@ pub(crate) fn multiply(
         )));
     }
     for (entries, (size, ty, name)) in
-        own.iter()
+        held_parts
+            .iter()
             .zip([(rows * k, a, "A"), (n * k, b, "B"), (rows * n, c, "C")])
     {
         require_entries(entries, size / LANES, ty, name)?;
     }
     let sum_place = move |lane, entry| at(accumulator_place(lane, entry), n);
     let combine = move |m: &mut Machine<'_>, all: &[&Fragments]| {
-        let part = |index: usize| all.iter().map(move |own| &own[index][..]);
+        let part = |index: usize| all.iter().map(move |brought| &brought[index][..]);
         let left = assemble(rows * k, part(0), |lane, entry| {
             at(factor_place(rows, a, lane, entry), k)
         });
@@ -146,7 +147,7 @@ pub(crate) fn multiply(
     gather(
         m,
         whole_warp("mma.sync"),
-        own,
+        held_parts,
         combine,
         move |m, sums, lane| {
             then(
@@ -168,10 +169,10 @@ fn multiply_by_quads(
     m: &mut Machine<'_>,
     product: Product,
     is_across: [bool; 2],
-    own: Fragments,
+    held_parts: Fragments,
     then: impl Then<Vec<Number>>,
 ) -> Step {
-    for (entries, (count, ty, name)) in own.iter().zip([
+    for (entries, (count, ty, name)) in held_parts.iter().zip([
         (4, product.a, "A"),
         (4, product.b, "B"),
         (8, product.c, "C"),
@@ -205,7 +206,7 @@ fn multiply_by_quads(
     gather(
         m,
         whole_warp("mma.sync"),
-        own,
+        held_parts,
         combine,
         move |m, sums, lane| {
             let sums = &sums[lane / 4 % 4];
@@ -243,7 +244,7 @@ pub(crate) fn load_tiles(
     then: impl Then<Vec<Number>>,
 ) -> Step {
     check_tiles(count)?;
-    let mut own = Vec::new();
+    let mut row_bits = Vec::new();
     if (m.position()?.lane() as usize) < count * ROW {
         require_shared(m, row, 16, "the address of a row of ldmatrix")?;
         let load = |column| {
@@ -252,7 +253,7 @@ pub(crate) fn load_tiles(
                 m.memory.load_word(row.offset(2 * column), 16, 2)?,
             ))
         };
-        own = (0..ROW as i64).map(load).collect::<Result<_>>()?;
+        row_bits = (0..ROW as i64).map(load).collect::<Result<_>>()?;
     }
     let rows = |_: &mut Machine<'_>, all: &[&Vec<Number>]| {
         Ok(all.iter().copied().flatten().cloned().collect::<Vec<_>>())
@@ -260,7 +261,7 @@ pub(crate) fn load_tiles(
     gather(
         m,
         whole_warp("ldmatrix"),
-        own,
+        row_bits,
         rows,
         move |m, tiles, lane| {
             then(
@@ -299,7 +300,7 @@ pub(crate) fn store_tiles(
     let tiles = move |_: &mut Machine<'_>, all: &[&Vec<Number>]| {
         Ok(assemble(
             count * ROW * ROW,
-            all.iter().map(|own| &own[..]),
+            all.iter().map(|brought| &brought[..]),
             |lane, entry| tile_place(lane, entry, is_transposed),
         ))
     };
@@ -336,7 +337,7 @@ pub(crate) fn transpose_tile(
     let tile = |_: &mut Machine<'_>, all: &[&Vec<Number>]| {
         Ok(assemble(
             ROW * ROW,
-            all.iter().map(|own| &own[..]),
+            all.iter().map(|brought| &brought[..]),
             |lane, entry| tile_place(lane, entry, true),
         ))
     };

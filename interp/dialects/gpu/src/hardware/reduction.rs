@@ -45,7 +45,7 @@ impl Reduction {
     pub fn from_name(name: &str) -> Option<Self> {
         let position = ["add", "min", "max", "inc", "dec", "and", "or", "xor"]
             .iter()
-            .position(|&own| own == name)?;
+            .position(|&known| known == name)?;
         Some(Self::ALL[position])
     }
 
@@ -96,18 +96,18 @@ impl Reduction {
 
     /// As [`Self::on`], for a scalar type of MLIR.
     pub fn on_type(self, element: &Type, is_signed: bool) -> Result<Rule> {
-        let own = element
+        let natural = element
             .bit_width()
             .and_then(|width| Element::of(width, element.float_format()));
         self.on(
-            match own.ok_or_else(|| {
+            match natural.ok_or_else(|| {
                 broken(format!(
                     "there is no reduction of elements of type {element}"
                 ))
             })? {
                 Element::S32 if !is_signed => Element::U32,
                 Element::S64 if !is_signed => Element::U64,
-                own => own,
+                other => other,
             },
         )
     }

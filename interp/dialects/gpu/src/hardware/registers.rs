@@ -82,8 +82,8 @@ impl Register {
         Ok(match self {
             Self::Coordinate(coordinate, axis) => position.coordinate(coordinate, axis).into(),
             Self::LaneMask(parts) => {
-                let own = 1_u32 << position.lane();
-                let masks = [own - 1, own, !(own - 1) ^ own];
+                let this_lane = 1_u32 << position.lane();
+                let masks = [this_lane - 1, this_lane, !(this_lane - 1) ^ this_lane];
                 masks
                     .into_iter()
                     .zip(parts)

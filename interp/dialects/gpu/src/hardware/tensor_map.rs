@@ -49,8 +49,10 @@ impl Element {
 
     /// The type that holds a float of this format or, with none, a signed integer of this width.
     pub fn of(width: u32, format: Option<Format>) -> Option<Self> {
-        let has = |format, own: &Self| own.format() == format && own.size() * 8 == u64::from(width);
-        let find = |format| Self::ALL.into_iter().rfind(|own| has(format, own));
+        let has = |format, element: &Self| {
+            element.format() == format && element.size() * 8 == u64::from(width)
+        };
+        let find = |format| Self::ALL.into_iter().rfind(|element| has(format, element));
         find(format).or_else(|| find(None))
     }
 
@@ -89,7 +91,7 @@ impl Swizzle {
     pub const ALL: [Self; 4] = [Self::None, Self::Bytes32, Self::Bytes64, Self::Bytes128];
 
     pub fn of_span(span: u64) -> Option<Self> {
-        Self::ALL.into_iter().find(|own| own.span() == span)
+        Self::ALL.into_iter().find(|swizzle| swizzle.span() == span)
     }
 
     /// 16, 32, 64 or 128.

@@ -71,7 +71,7 @@ impl Shuffle {
             ("idx", Self::Index),
         ];
         all.into_iter()
-            .find(|(own, _)| *own == name)
+            .find(|(known, _)| *known == name)
             .map(|(_, mode)| mode)
     }
 
@@ -156,7 +156,7 @@ impl Vote {
             ("ballot", Self::Ballot),
         ];
         all.into_iter()
-            .find(|(own, _)| *own == name)
+            .find(|(known, _)| *known == name)
             .map(|(_, kind)| kind)
     }
 }
@@ -179,7 +179,7 @@ pub(crate) fn vote(
                 mask_of(
                     lanes
                         .iter()
-                        .filter(|(_, own)| own.to_bool() == vote)
+                        .filter(|(_, theirs)| theirs.to_bool() == vote)
                         .map(|&(lane, _)| lane),
                 )
             };
@@ -219,7 +219,7 @@ pub(crate) fn matching(
             let same = mask_of(
                 lanes
                     .iter()
-                    .filter(|(_, own)| *own == value)
+                    .filter(|(_, theirs)| *theirs == value)
                     .map(|&(lane, _)| lane),
             );
             let result = if needs_all && same.count_ones() as usize != lanes.len() {

@@ -193,7 +193,7 @@ fn combine(
         )
     };
     let (a, b, has_sums) = key(all[0]);
-    if all.iter().any(|own| key(own) != (a, b, has_sums)) {
+    if all.iter().any(|brought| key(brought) != (a, b, has_sums)) {
         return Err(broken(
             "the threads of a warpgroup give different descriptors to one wgmma",
         ));
@@ -205,8 +205,8 @@ fn combine(
         ))
     })?;
     let left = shared_left.unwrap_or_else(|| {
-        let fragments = all.iter().map(|own| {
-            if let Left::Registers(entries) = &own.0 {
+        let fragments = all.iter().map(|brought| {
+            if let Left::Registers(entries) = &brought.0 {
                 &entries[..]
             } else {
                 &[]
@@ -217,7 +217,9 @@ fn combine(
             at((16 * (thread / WARP_SIZE as usize) + row, step), k)
         })
     });
-    let fragments = all.iter().map(|own| own.2.as_deref().unwrap_or_default());
+    let fragments = all
+        .iter()
+        .map(|brought| brought.2.as_deref().unwrap_or_default());
     let sums = has_sums.then(|| {
         assemble(rows * n, fragments, |thread, entry| {
             at(place(n, thread, entry), n)

@@ -157,7 +157,7 @@ pub(crate) fn store(m: &mut Machine<'_>, matrix: Matrix, tile: Tile, entries: Ve
     }
     require_entries(&entries, matrix.share(), matrix.entry, "the matrix")?;
     let write = move |m: &mut Machine<'_>, all: &[&(Tile, Vec<Number>)]| {
-        let tile = agreed(all.iter().map(|own| own.0))?;
+        let tile = agreed(all.iter().map(|brought| brought.0))?;
         for (lane, (_, entries)) in all.iter().enumerate() {
             for (index, entry) in entries.iter().enumerate() {
                 let (at, _) = tile.locate(matrix.place(lane, index), width);
@@ -184,18 +184,18 @@ pub(crate) fn store(m: &mut Machine<'_>, matrix: Matrix, tile: Tile, entries: Ve
 pub(crate) fn multiply(
     m: &mut Machine<'_>,
     product: Product,
-    own: Fragments,
+    held_parts: Fragments,
     then: impl Then<Vec<Number>>,
 ) -> Step {
     let Product { m: rows, n, k, .. } = product;
     let a = Matrix::new([rows, k], product.a, false)?;
     let b = Matrix::new([k, n], product.b, false)?;
     let c = Matrix::new([rows, n], product.c, true)?;
-    for (entries, (matrix, name)) in own.iter().zip([(a, "A"), (b, "B"), (c, "C")]) {
+    for (entries, (matrix, name)) in held_parts.iter().zip([(a, "A"), (b, "B"), (c, "C")]) {
         require_entries(entries, matrix.share(), matrix.entry, name)?;
     }
     let combine = move |m: &mut Machine<'_>, all: &[&Fragments]| {
-        let part = |index: usize| all.iter().map(move |own| &own[index][..]);
+        let part = |index: usize| all.iter().map(move |brought| &brought[index][..]);
         let left = assemble(rows * k, part(0), |lane, entry| at(a.place(lane, entry), k));
         let right = assemble(n * k, part(1), |lane, entry| {
             let (row, column) = b.place(lane, entry);
@@ -207,7 +207,7 @@ pub(crate) fn multiply(
     gather(
         m,
         whole_warp("wmma.mma"),
-        own,
+        held_parts,
         combine,
         move |m, sums, lane| {
             then(

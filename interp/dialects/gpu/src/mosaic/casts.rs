@@ -179,8 +179,8 @@ fn convert(m: &mut Machine<'_>, cast: &Cast) -> Step {
                 .for_each(|id| m.memory.make_constant(id));
             Flow::result(copy)
         }
-        Cast::Memory(own, wanted) => {
-            let source = Reference::new(value.memref()?.clone(), from, own.clone())?;
+        Cast::Memory(given, wanted) => {
+            let source = Reference::new(value.memref()?.clone(), from, given.clone())?;
             Flow::result(starting_at(
                 m,
                 source.byte_at(source.place(source.memref.offset)),

@@ -205,7 +205,7 @@ fn load(m: &mut Machine<'_>) -> Step {
     let partners = partners(m)?;
     let fill = setting(m.op(), "oob_fill_mode").unwrap_or(ZEROS);
     let runs = plan(m, 0, &shared, &corner, fill == ZEROS || partners.len() > 1)?;
-    if fill == PROMISE_IN_BOUNDS && runs.iter().any(|own| own.inside < PIECE) {
+    if fill == PROMISE_IN_BOUNDS && runs.iter().any(|piece| piece.inside < PIECE) {
         return Err(Stop::ub(
             Ub::OutOfBounds,
             "a window that is promised to be in bounds leaves its array",
@@ -262,7 +262,7 @@ fn load_by_threads(m: &mut Machine<'_>, operands: &[Value]) -> Result<Accesses> 
         ));
     }
     let offset = strided_position(global.offset, &corner, &global.strides);
-    let sizes = lengths.iter().map(|own| own.abs());
+    let sizes = lengths.iter().map(|length| length.abs());
     let window = MemRef {
         offset,
         sizes: sizes.collect(),

@@ -41,17 +41,17 @@ impl Transforms {
     };
 
     pub fn read(list: &Attr) -> Result<Self> {
-        let add = |own: Self, attr: &Attr| match (
+        let add = |transforms: Self, attr: &Attr| match (
             parameters(attr, "tile").as_deref(),
             parameters(attr, "swizzle").as_deref(),
         ) {
-            (Some([tile]), _) if own.tile.is_empty() => Some(Self {
+            (Some([tile]), _) if transforms.tile.is_empty() => Some(Self {
                 tile: integers(tile)?,
-                ..own
+                ..transforms
             }),
-            (_, Some([span])) if own.swizzle == Swizzle::None => Some(Self {
+            (_, Some([span])) if transforms.swizzle == Swizzle::None => Some(Self {
                 swizzle: Swizzle::of_span(span.as_u64()?)?,
-                ..own
+                ..transforms
             }),
             _ => None,
         };
@@ -232,9 +232,9 @@ impl Reference {
     /// How many elements after the base lies the one that the memref's strides put at `position`,
     /// before the swizzle.
     pub fn place(&self, position: i64) -> i64 {
-        let part = |own: &Tiled| {
-            let index = position / own.stride % own.extent;
-            index / own.tile * own.between + index % own.tile * own.within
+        let part = |tiled: &Tiled| {
+            let index = position / tiled.stride % tiled.extent;
+            index / tiled.tile * tiled.between + index % tiled.tile * tiled.within
         };
         if self.tiled.is_empty() {
             position
@@ -278,7 +278,7 @@ impl Reference {
                     let in_tile = self
                         .tiled
                         .first()
-                        .map_or(in_piece, |own| own.tile - position % own.tile);
+                        .map_or(in_piece, |tiled| tiled.tile - position % tiled.tile);
                     let most = if strides[minor] == 1 {
                         sizes[minor] - indices[minor]
                     } else {

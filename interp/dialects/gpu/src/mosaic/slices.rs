@@ -94,8 +94,8 @@ pub(super) fn peer(m: &Machine<'_>, coordinates: [Option<i64>; 3]) -> Result<u32
     let position = m.position()?;
     (0..3).rev().try_fold(0, |rank, axis| {
         let size = position.launch.cluster[axis];
-        let own = position.block_in_cluster()[axis];
-        match coordinates[axis].unwrap_or(own.into()) {
+        let this_block = position.block_in_cluster()[axis];
+        match coordinates[axis].unwrap_or(this_block.into()) {
             index if (0..size.into()).contains(&index) => Ok(rank * size + index as u32),
             index => Err(broken(format!(
                 "the cluster has no block {index} along {}, but {size}",

@@ -57,7 +57,7 @@ pub(super) fn synchronise(m: &mut Machine<'_>) -> Step {
 /// that.
 pub(super) fn gathered<R: Send + Sync + 'static>(
     m: &mut Machine<'_>,
-    own: Values,
+    contribution: Values,
     act: impl FnOnce(&mut Machine<'_>, &[&Values]) -> Result<R> + Clone + Send + Sync + 'static,
     then: impl FnOnce(&mut Machine<'_>, &R) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
@@ -71,7 +71,7 @@ pub(super) fn gathered<R: Send + Sync + 'static>(
     gather(
         m,
         ("warpgroup op", PARTICIPANTS, THREADS),
-        own,
+        contribution,
         act,
         move |m, (result, past), _| {
             m.acquire(past);
@@ -90,7 +90,7 @@ pub(super) fn once<R: Send + Sync + 'static>(
         // Each thread computes its own copy of a vector, so under other choices the copies may
         // differ.
         if m.takes_plain_choices()
-            && let Some(thread) = all.iter().position(|own| *own != all[0])
+            && let Some(thread) = all.iter().position(|theirs| *theirs != all[0])
         {
             let message = format!(
                 "threads 0 and {thread} of a warpgroup differ in what they give to `{}`",

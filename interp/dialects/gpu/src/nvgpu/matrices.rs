@@ -91,7 +91,7 @@ fn multiply(m: &mut Machine<'_>) -> Step {
         })
     })?;
     let part = |index, ty: Entry| unpack(&[m.operand(index)?], ty.width());
-    let own = [
+    let held_parts = [
         part(0, product.a)?,
         part(1, product.b)?,
         part(2, product.c)?,
@@ -100,7 +100,7 @@ fn multiply(m: &mut Machine<'_>) -> Step {
         m,
         product,
         [false; 2],
-        own,
+        held_parts,
         |m: &mut Machine<'_>, entries: Vec<Number>| give(m, &entries),
     )
 }

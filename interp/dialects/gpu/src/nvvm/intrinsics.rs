@@ -46,7 +46,7 @@ fn run(m: &mut Machine<'_>) -> Step {
         ["read", "ptx", "sreg", ref rest @ ..] => {
             let find = |_| {
                 Register::all()
-                    .find(|(own, _)| *own == rest.join("."))
+                    .find(|(known, _)| *known == rest.join("."))
                     .map(|(_, register)| register)
                     .ok_or_else(unknown)
             };

@@ -139,7 +139,7 @@ fn multiply(m: &mut Machine<'_>) -> Step {
         })
     })?;
     let part = |group, ty: Entry| entries(m, op.declared_group(group), ty.width());
-    let own = [
+    let held_parts = [
         part(0, product.a)?,
         part(1, product.b)?,
         part(2, product.c)?,
@@ -148,7 +148,7 @@ fn multiply(m: &mut Machine<'_>) -> Step {
         m,
         product,
         [keyword(op, "layoutA"), keyword(op, "layoutB")],
-        own,
+        held_parts,
     )
 }
 
@@ -156,13 +156,13 @@ pub(super) fn multiply_in_warp(
     m: &mut Machine<'_>,
     product: Product,
     layouts: [&str; 2],
-    own: Fragments,
+    held_parts: Fragments,
 ) -> Step {
     mma::multiply(
         m,
         product,
         [layouts[0] == "col", layouts[1] == "row"],
-        own,
+        held_parts,
         give_entries,
     )
 }
@@ -210,10 +210,10 @@ pub(super) fn load_fragment(m: &mut Machine<'_>, matrix: Matrix, which: &str, ti
         m,
         matrix,
         tile,
-        move |m: &mut Machine<'_>, own: Vec<Number>| {
+        move |m: &mut Machine<'_>, sums: Vec<Number>| {
             give(
                 m,
-                &own.iter().cycle().take(count).cloned().collect::<Vec<_>>(),
+                &sums.iter().cycle().take(count).cloned().collect::<Vec<_>>(),
             )
         },
     )
@@ -246,11 +246,12 @@ pub(super) fn multiply_fragments(m: &mut Machine<'_>, product: Product) -> Step 
         matrix(shape, "b", product.b)?,
         matrix(shape, "c", product.c)?,
     ];
-    let mut own = fragments(m, product, [held(a, "a"), held(b, "b"), held(c, "c")])?;
-    own.iter_mut()
+    let mut held_parts = fragments(m, product, [held(a, "a"), held(b, "b"), held(c, "c")])?;
+    held_parts
+        .iter_mut()
         .zip([a, b, c])
         .for_each(|(entries, matrix)| entries.truncate(matrix.share()));
-    wmma::multiply(m, product, own, give_entries)
+    wmma::multiply(m, product, held_parts, give_entries)
 }
 
 fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {

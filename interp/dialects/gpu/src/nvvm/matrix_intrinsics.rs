@@ -74,7 +74,7 @@ pub(super) fn mma(m: &mut Machine<'_>, parts: &[&str]) -> Option<Step> {
     .map(|all| all / lanes);
     Some(
         fragments(m, product, counts)
-            .and_then(|own| matrices::multiply_in_warp(m, product, [a, b], own)),
+            .and_then(|held_parts| matrices::multiply_in_warp(m, product, [a, b], held_parts)),
     )
 }
 

@@ -23,12 +23,12 @@ fn test(name: &str, ty: Scalar, flushes: bool) -> Option<Test> {
         let all = [
             Oeq, One, Olt, Ole, Ogt, Oge, Ueq, Une, Ult, Ule, Ugt, Uge, Ord, Uno,
         ];
-        let predicate = all[names.split(' ').position(|own| own == name)?];
-        let read = move |own: &Number| {
+        let predicate = all[names.split(' ').position(|known| known == name)?];
+        let read = move |operand: &Number| {
             if flushes {
-                flushed(format, own.clone())
+                flushed(format, operand.clone())
             } else {
-                own.clone()
+                operand.clone()
             }
         };
         return Some(Box::new(move |a, b, env| {
@@ -42,7 +42,7 @@ fn test(name: &str, ty: Scalar, flushes: bool) -> Option<Test> {
         [Ult, Ule, Ugt, Uge]
     };
     let predicate = [&[Eq, Ne][..], &ordered, &[Ult, Ule, Ugt, Uge]].concat()
-        [names.iter().position(|&own| own == name)?];
+        [names.iter().position(|&known| known == name)?];
     Some(Box::new(move |a, b, env| {
         int::compare(predicate, a, b, env)
     }))
@@ -153,7 +153,7 @@ fn comparison(
         }
         if let Some(op) = combine {
             let other = x.number(m, 3, 1)?;
-            let combined = |own| Ok(int::binary(op, Flags::NONE, own, &other, &mut m.env)?);
+            let combined = |outcome| Ok(int::binary(op, Flags::NONE, outcome, &other, &mut m.env)?);
             outcomes = outcomes.iter().map(combined).collect::<Result<_>>()?;
         }
         let truth = match result {

@@ -1,6 +1,6 @@
 //! `mma`, `wgmma`, `ldmatrix`, `stmatrix` and `movmatrix`.
 
-use mliri_machine::stop::Result;
+use mliri_machine::stop::{Result, require};
 use mliri_machine::{Flow, Machine, Step};
 use mliri_semantics::Number;
 
@@ -26,7 +26,7 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
                 .all(|part| modifiers.has(part))
                 .then_some(())?;
             blocking(|m, x| {
-                entries(m, x, 1, 16).and_then(|own| mma::transpose_tile(m, own, in_registers))
+                entries(m, x, 1, 16).and_then(|tile| mma::transpose_tile(m, tile, in_registers))
             })
         }
         _ => move_tiles(name == "ldmatrix", modifiers),
@@ -82,12 +82,12 @@ fn by_warp(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     ];
 
     blocking(move |m, x| {
-        let own = [
+        let held_parts = [
             entries(m, x, 1, product.a.width())?,
             entries(m, x, 2, product.b.width())?,
             entries(m, x, 3, product.c.width())?,
         ];
-        mma::multiply(m, product, is_across, own, in_registers)
+        mma::multiply(m, product, is_across, held_parts, in_registers)
     })
 }
 
@@ -128,7 +128,7 @@ fn by_warpgroup(modifiers: &mut Modifiers<'_>) -> Option<Action> {
 
 fn move_tiles(is_load: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore_spaces();
-    (modifiers.has("m8n8") && modifiers.has("b16")).then_some(())?;
+    require(modifiers.has("m8n8") && modifiers.has("b16"))?;
     let count = modifiers.one_of(&["x1", "x2", "x4"])?[1..].parse().ok()?;
     let is_transposed = modifiers.has("trans");
     blocking(move |m, x| {

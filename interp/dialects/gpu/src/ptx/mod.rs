@@ -48,20 +48,22 @@ impl Assembly {
         let all = constraints
             .split(',')
             .map(str::trim)
-            .filter(|own| !own.is_empty() && !own.starts_with('~'));
-        let (outputs, inputs): (Vec<_>, Vec<_>) = all.partition(|own| own.starts_with('='));
+            .filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'));
+        let (outputs, inputs): (Vec<_>, Vec<_>) =
+            all.partition(|constraint| constraint.starts_with('='));
         if let Some(other) = outputs
             .iter()
             .chain(&inputs)
-            .find(|own| own.contains(['*', '+', '!']))
+            .find(|constraint| constraint.contains(['*', '+', '!']))
         {
             return Err(Stop::unsupported(format!(
                 "the constraint `{other}` of inline PTX"
             )));
         }
         let outputs = outputs.len();
-        let place = |(own, index): (&&str, usize)| {
-            own.parse()
+        let place = |(constraint, index): (&&str, usize)| {
+            constraint
+                .parse()
                 .ok()
                 .filter(|&tied| tied < outputs)
                 .unwrap_or(index)

@@ -91,7 +91,7 @@ impl<'a> Operands<'a> {
             Operand::Vector(parts) if width.is_multiple_of(parts.len() as u32) => {
                 let each = width / parts.len() as u32;
                 parts.iter().try_fold(Number::zero(0), |low, part| {
-                    self.read(m, part, each).map(|own| low.concat(&own))
+                    self.read(m, part, each).map(|high| low.concat(&high))
                 })?
             }
             _ => return Err(malformed()),
@@ -149,7 +149,7 @@ impl<'a> Operands<'a> {
     /// Whether the operand is a register that holds one bit.
     pub fn is_predicate(self, index: usize) -> bool {
         matches!(self.list.get(index), Some(&Operand::Register(register))
-            if matches!(&self.registers[register], Value::Number(own) if own.width() == 1))
+            if matches!(&self.registers[register], Value::Number(number) if number.width() == 1))
     }
 
     pub fn holds(self, m: &mut Machine<'_>, guard: &Operand) -> Result<bool> {

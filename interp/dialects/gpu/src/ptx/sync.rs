@@ -39,7 +39,7 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
                     x.control(m, 3, 32)?,
                     x.control(m, 4, 32)?,
                 ]
-                .map(|own| own as u32);
+                .map(|operand| operand as u32);
                 let value = x.number(m, 1, 32)?;
                 warp::shuffle(
                     m,

@@ -1,6 +1,6 @@
 //! From the text of inline PTX to statements whose registers and labels are numbers.
 
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, require};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 
@@ -97,7 +97,7 @@ fn literal(word: &str, is_negative: bool) -> Option<Operand> {
         _ if word.contains(['.', 'e', 'E']) => word
             .parse::<f64>()
             .ok()
-            .map(|own| real(if is_negative { -own } else { own })),
+            .map(|magnitude| real(if is_negative { -magnitude } else { magnitude })),
         _ => integer(word, if word.starts_with('0') { 8 } else { 10 }),
     }
 }
@@ -124,7 +124,7 @@ impl<'t> Reader<'t> {
     }
 
     fn expect(&mut self, token: &str) -> Option<()> {
-        self.eat(token).then_some(())
+        require(self.eat(token))
     }
 
     /// A name, a number, or an instruction with its modifiers.
@@ -236,7 +236,7 @@ impl<'t> Reader<'t> {
                     .registers
                     .insert(name, self.registers);
                 self.registers += 1;
-                (self.registers <= MAX_REGISTERS).then_some(())?;
+                require(self.registers <= MAX_REGISTERS)?;
             }
         }
         Some(())
@@ -325,7 +325,7 @@ impl<'t> Reader<'t> {
                 .trim_start_matches('%')
                 .replace('_', ".");
             Register::all()
-                .find(|(own, _)| *own == name)
+                .find(|(known, _)| *known == name)
                 .map(|(_, register)| Operand::Special(register))
         };
         match self

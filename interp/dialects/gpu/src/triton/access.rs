@@ -213,11 +213,11 @@ impl<'t> Places<'t> {
                 m.memory.store_lanes(pointer, width, &values, lanes)
             }),
             None => self.for_each(|lane, pointer| match values.get(lane) {
-                Value::Number(own) => m.memory.store_word(
+                Value::Number(number) => m.memory.store_word(
                     pointer,
-                    own.width(),
+                    number.width(),
                     self.size,
-                    own.word().unwrap_or_default(),
+                    number.word().unwrap_or_default(),
                 ),
                 stored => m
                     .memory

@@ -211,7 +211,7 @@ fn create_map(m: &mut Machine<'_>) -> Step {
         .zip(&window)
         .map(|((&size, &stride), &extent)| [size, stride, extent]);
     let dimensions: Vec<_> = dimensions
-        .map(|dimension| dimension.map(|own| own as u64))
+        .map(|dimension| dimension.map(|field| field as u64))
         .collect();
     let map = TensorMap::new(
         m.operand(1)?.pointer()?,

@@ -167,7 +167,7 @@ fn call_libdevice(m: &mut Machine<'_>) -> Step {
             operand
                 .get(lane)
                 .number()
-                .map(|own| arguments.push(own.clone()))
+                .map(|number| arguments.push(number.clone()))
         })?;
         Ok(function
             .apply(&arguments, &mut m.env)?
@@ -191,7 +191,7 @@ fn run_assembly(m: &mut Machine<'_>, lanes: Values) -> Step {
     let registers = lanes
         .chunks(pack)
         .zip(m.op().operands())
-        .flat_map(|(own, operand)| own.chunks(per_register(operand.ty())));
+        .flat_map(|(lanes, operand)| lanes.chunks(per_register(operand.ty())));
     let register = |lanes: &[Value]| {
         if let [only] = lanes {
             Ok(only.clone())
@@ -253,7 +253,7 @@ fn next_pack(
             results
                 .into_iter()
                 .zip(m.op().results())
-                .map(|(own, result)| value_of(own, result.ty())),
+                .map(|(lanes, result)| value_of(lanes, result.ty())),
         );
     }
     let pack = |operand| {

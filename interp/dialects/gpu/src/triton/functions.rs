@@ -79,7 +79,8 @@ pub(crate) fn with_declared_sizes(kernel: Op<'_>, mut launch: Launch) -> Launch 
 
 /// A kernel that is called with no launch is a grid of one program.
 fn invoke<'p>(m: &mut Machine<'p>, function: Op<'p>, mut arguments: Values) -> Step {
-    let has_results = || Signature::of(function).is_some_and(|own| !own.results.is_empty());
+    let has_results =
+        || Signature::of(function).is_some_and(|signature| !signature.results.is_empty());
     if !m.is_on_grid() && m.op().name() != "tt.call" && !has_results() {
         return m.launch(Launch::default(), Start::function(function.id(), arguments));
     }

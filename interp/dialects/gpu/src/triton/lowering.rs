@@ -87,7 +87,7 @@ fn is_of_triton(ty: &Type) -> bool {
             ..
         } => layout
             .as_dialect()
-            .is_some_and(|own| own.name.starts_with("ttg.")),
+            .is_some_and(|attr| attr.name.starts_with("ttg.")),
         TypeKind::Dialect(item) => item.name.starts_with("ttg.") || item.name.starts_with("tt."),
         _ => false,
     }

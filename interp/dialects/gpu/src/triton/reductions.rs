@@ -154,12 +154,12 @@ impl Plan {
 /// Whether the region does more with floats than to compare and select them, as far as its own ops
 /// show.
 fn may_round(op: Op<'_>) -> bool {
-    let rounds = |own: Op<'_>| {
+    let rounds = |inner: Op<'_>| {
         let is_exact = ["arith.select", "arith.constant", "arith.max", "arith.min"]
             .iter()
-            .any(|name| own.name().starts_with(name));
+            .any(|name| inner.name().starts_with(name));
         !is_exact
-            && own
+            && inner
                 .results()
                 .any(|result| result.ty().float_format().is_some())
     };

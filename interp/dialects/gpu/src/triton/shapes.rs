@@ -43,7 +43,7 @@ pub(super) fn register(ops: &mut Ops) {
             shape
                 .iter()
                 .zip(strides)
-                .map(|(&own, &stride)| stride * i64::from(own > 1))
+                .map(|(&extent, &stride)| stride * i64::from(extent > 1))
                 .collect()
         })
     });

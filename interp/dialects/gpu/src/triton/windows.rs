@@ -189,12 +189,12 @@ impl Window {
                     !is_checked(axis)
                         || (0..self.sizes[axis]).contains(&offsets[axis].wrapping_add(index))
                 };
-                let own: Vec<u8> = (0..extent as i64)
+                let along_axis: Vec<u8> = (0..extent as i64)
                     .map(|index| is_inside(index).into())
                     .collect();
                 outer
                     .iter()
-                    .flat_map(|outer| own.iter().map(move |own| own & outer))
+                    .flat_map(|outer| along_axis.iter().map(move |inner| inner & outer))
                     .collect()
             });
         (
@@ -237,7 +237,7 @@ impl Window {
 /// strides.
 pub(super) fn describe_arguments(function: Op<'_>, arguments: &mut [Value]) -> Result<()> {
     let parameters = Signature::of(function)
-        .map(|own| own.parameters)
+        .map(|signature| signature.parameters)
         .unwrap_or_default();
     for (index, ty) in parameters.iter().enumerate() {
         let (Some(block), Some(&Value::Pointer(base))) =

@@ -164,19 +164,19 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// Whether the op is the intrinsic `llvm.NAME`, on any route.
 fn is_intrinsic(op: Op<'_>, name: &str) -> bool {
-    let own = match op.name() {
+    let intrinsic = match op.name() {
         "llvm.call_intrinsic" => op
             .attr("intrin")
             .and_then(Attr::as_str)
-            .and_then(|own| own.strip_prefix("llvm.")),
+            .and_then(|full_name| full_name.strip_prefix("llvm.")),
         "llvm.call" => op
             .attr("callee")
             .and_then(|callee| callee.as_symbol()?.last()?.strip_prefix("llvm.")),
-        own => own
+        op_name => op_name
             .strip_prefix("llvm.intr.")
-            .or(own.strip_prefix("async.")),
+            .or(op_name.strip_prefix("async.")),
     };
-    own == Some(name)
+    intrinsic == Some(name)
 }
 
 pub(super) fn starts_coroutine(op: Op<'_>) -> bool {
@@ -220,17 +220,18 @@ impl Shape {
         let mut promise = None;
         let mut align = 8;
         if let Some(alloca) = given.filter(|op| op.name() == "llvm.alloca") {
-            let own = layout_of(type_attr(alloca, "elem_type")?, m.layout())?;
+            let promise_layout = layout_of(type_attr(alloca, "elem_type")?, m.layout())?;
             promise = Some((
                 alloca.result(0).id(),
-                own.stride
+                promise_layout
+                    .stride
                     .saturating_mul(constant_operand(alloca, 0).unwrap_or(1)),
             ));
-            align = alignment(alloca).unwrap_or(own.align).max(align);
+            align = alignment(alloca).unwrap_or(promise_layout.align).max(align);
         }
         let handle = result_of("coro.begin").map(|handle| handle.id());
         let suspends = named("coro.suspend")
-            .filter_map(|own| Some((*own.operand_ids().first()?, own.id())))
+            .filter_map(|suspend| Some((*suspend.operand_ids().first()?, suspend.id())))
             .collect();
         Ok(Self {
             id: id.id(),
@@ -422,8 +423,9 @@ pub(crate) fn suspend(m: &mut Machine<'_>) -> Step {
                 .state_with_values::<Coroutines>()
                 .live
                 .get(&saved.handle.address());
-            if coroutine.is_some_and(|own| {
-                own.frame
+            if coroutine.is_some_and(|coroutine| {
+                coroutine
+                    .frame
                     .as_ref()
                     .is_some_and(|(number, _)| *number == saved.number)
             }) {

@@ -30,13 +30,16 @@ fn ties(op: Op<'_>) -> Result<Ties> {
     let gives_result = |constraint: &str| constraint.starts_with('=') && !constraint.contains('*');
     let operands = constraints
         .iter()
-        .filter(|own| !gives_result(own) && !own.starts_with(['~', '!']));
+        .filter(|constraint| !gives_result(constraint) && !constraint.starts_with(['~', '!']));
     let outputs = constraints
         .iter()
         .enumerate()
-        .filter(|(_, own)| gives_result(own));
-    let tied =
-        outputs.map(|(output, _)| operands.clone().position(|own| own.parse() == Ok(output)));
+        .filter(|(_, constraint)| gives_result(constraint));
+    let tied = outputs.map(|(output, _)| {
+        operands
+            .clone()
+            .position(|constraint| constraint.parse() == Ok(output))
+    });
     let tied: Option<Vec<_>> = tied.collect();
     let has_types = |tied: &Vec<usize>| {
         let types = tied

@@ -93,10 +93,10 @@ fn library_data(global: Op<'_>, program: &Program) -> Option<&'static Data> {
 /// The size and the alignment.
 pub(super) fn placement(global: Op<'_>, program: &Program) -> (u64, u64) {
     let layout = program.layout();
-    let own = type_attr(global, "global_type")
+    let type_layout = type_attr(global, "global_type")
         .ok()
         .and_then(|ty| layout.layout(ty));
-    let (size, natural) = own.map_or((0, 1), |own| (own.stride, own.align));
+    let (size, natural) = type_layout.map_or((0, 1), |layout| (layout.stride, layout.align));
     // With no alignment given, LLVM gives a global of more than 16 bytes at least 16.
     let align = alignment(global).unwrap_or(if size > 16 { natural.max(16) } else { natural });
     match library_data(global, program) {

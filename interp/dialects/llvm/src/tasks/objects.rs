@@ -205,8 +205,12 @@ impl Handle {
     /// The object at a pointer, which must be of this sort.
     pub fn at(m: &mut Machine<'_>, pointer: Pointer, sort: Sort) -> Result<Self> {
         match Self(pointer).object(m)?.sort {
-            own if own == sort => Ok(Self(pointer)),
-            own => Err(misuse(format!("{} is used as {}", own.noun(), sort.noun()))),
+            actual if actual == sort => Ok(Self(pointer)),
+            actual => Err(misuse(format!(
+                "{} is used as {}",
+                actual.noun(),
+                sort.noun()
+            ))),
         }
     }
 
@@ -232,9 +236,9 @@ impl Handle {
 
     /// A negative count drops references.
     pub fn add_references(self, m: &mut Machine<'_>, count: i64) -> Result<()> {
-        let own = self.object(m)?;
-        own.references = own.references.saturating_add(count);
-        match own.references {
+        let object = self.object(m)?;
+        object.references = object.references.saturating_add(count);
+        match object.references {
             ..0 => {
                 return Err(misuse(
                     "more references are dropped than the async object has",
@@ -267,34 +271,34 @@ impl Handle {
     /// `None` if the value's storage is bytes.
     fn typed<'m>(self, m: &'m mut Machine<'_>, ty: &Type) -> Result<Option<&'m mut Typed>> {
         match &mut self.object(m)?.typed {
-            Some(own) if own.ty != *ty => Err(Stop::unsupported(format!(
+            Some(storage) if storage.ty != *ty => Err(Stop::unsupported(format!(
                 "an `!async.value<{}>` used for {ty}",
-                own.ty
+                storage.ty
             ))),
             typed => Ok(typed.as_mut()),
         }
     }
 
     pub(super) fn store(self, m: &mut Machine<'_>, value: Value, ty: &Type) -> Result<()> {
-        let Some(own) = self.typed(m, ty)? else {
+        let Some(storage) = self.typed(m, ty)? else {
             m.let_escape(std::slice::from_ref(&value));
             return m.store(self.0, &value, ty, Some(1));
         };
-        let version = own
+        let version = storage
             .version
-            .wrapping_add(u8::from(own.payload.as_ref() != Some(&value)));
-        own.payload = Some(value);
-        own.version = version;
+            .wrapping_add(u8::from(storage.payload.as_ref() != Some(&value)));
+        storage.payload = Some(value);
+        storage.version = version;
         m.memory
             .store_word(self.0, 8, 1, Word::defined(version.into()))
     }
 
     /// Undef if nothing was stored.
     pub(super) fn load(self, m: &mut Machine<'_>, ty: &Type) -> Result<Value> {
-        let Some(own) = self.typed(m, ty)? else {
+        let Some(storage) = self.typed(m, ty)? else {
             return m.load(self.0, ty, Some(1));
         };
-        let payload = own.payload.clone();
+        let payload = storage.payload.clone();
         m.memory.load_word(self.0, 8, 1)?;
         payload.map_or_else(|| Value::filled(ty, Fill::Undef, m.layout()), Ok)
     }
@@ -303,23 +307,23 @@ impl Handle {
     /// drops a reference.
     pub fn complete(self, m: &mut Machine<'_>, has_failed: bool) -> Step {
         let past = m.release();
-        let own = self.object(m)?;
-        if own.pending <= 0 {
+        let object = self.object(m)?;
+        if object.pending <= 0 {
             return Err(misuse(format!(
                 "{} that is ready is completed again",
-                own.sort.noun()
+                object.sort.noun()
             )));
         }
-        own.past.join(&past);
-        (own.pending, own.has_failed) = (own.pending - 1, own.has_failed | has_failed);
+        object.past.join(&past);
+        (object.pending, object.has_failed) = (object.pending - 1, object.has_failed | has_failed);
         let mut awaiters = Vec::new();
         let mut past = VectorClock::default();
-        let has_failed = own.has_failed;
-        if own.pending == 0 {
-            awaiters = std::mem::take(&mut own.awaiters);
-            past = std::mem::take(&mut own.handed_over);
-            past.join(&own.past);
-            let suspended = own.suspended;
+        let has_failed = object.has_failed;
+        if object.pending == 0 {
+            awaiters = std::mem::take(&mut object.awaiters);
+            past = std::mem::take(&mut object.handed_over);
+            past.join(&object.past);
+            let suspended = object.suspended;
             pool::enter(m, suspended);
             m.wake_all(self.signal());
         }
@@ -347,15 +351,15 @@ impl Handle {
         member: Self,
         give: impl FnOnce(&mut Machine<'_>, i64) -> Step + Clone + Send + Sync + 'static,
     ) -> Step {
-        let own = self.object(m)?;
-        let rank = own.members;
-        if rank >= own.size {
+        let group = self.object(m)?;
+        let rank = group.members;
+        if rank >= group.size {
             return Err(misuse(format!(
                 "a group of size {} is already full",
-                own.size
+                group.size
             )));
         }
-        own.members += 1;
+        group.members += 1;
         self.add_references(m, 1)?;
         m.then(move |m, _| give(m, rank));
         member.when_ready(m, Awaiter::Group(self))
@@ -368,16 +372,16 @@ impl Handle {
     fn when_ready(self, m: &mut Machine<'_>, awaiter: Awaiter) -> Step {
         m.interleave();
         let own_past = m.release();
-        let own = self.object(m)?;
-        if own.pending != 0 {
+        let object = self.object(m)?;
+        if object.pending != 0 {
             // The awaiter runs on the thread that completes the object, after what this thread has
             // done.
-            own.awaiters.push(awaiter);
-            own.handed_over.join(&own_past);
+            object.awaiters.push(awaiter);
+            object.handed_over.join(&own_past);
             return Flow::done();
         }
-        let past = own.past.clone();
-        let has_failed = own.has_failed;
+        let past = object.past.clone();
+        let has_failed = object.has_failed;
         m.acquire(&past);
         awaiter.notify(m, has_failed)
     }
@@ -388,8 +392,8 @@ impl Handle {
         m.wait_until(
             Wait::new(self.signal(), move |_| noun.into()),
             move |m, _| {
-                let own = self.object(m)?;
-                let Some(past) = (own.pending == 0).then(|| own.past.clone()) else {
+                let object = self.object(m)?;
+                let Some(past) = (object.pending == 0).then(|| object.past.clone()) else {
                     return Ok(None);
                 };
                 m.acquire(&past);

@@ -66,7 +66,7 @@ impl VectorClock {
         match (&self.0, &other.0) {
             (_, None) => {}
             (None, _) => self.clone_from(other),
-            (Some(own), Some(theirs)) if Arc::ptr_eq(own, theirs) => {}
+            (Some(ours), Some(theirs)) if Arc::ptr_eq(ours, theirs) => {}
             _ => self.add(other.spans()),
         }
     }
@@ -80,23 +80,23 @@ impl VectorClock {
     /// `spans` are in ascending order, and apart. Clocks that meet mostly differ in a few, so only
     /// those are merged.
     pub(crate) fn add(&mut self, spans: &[Span]) {
-        let own = self.spans();
-        let spans = &spans[own
+        let ours = self.spans();
+        let spans = &spans[ours
             .iter()
             .zip(spans)
-            .take_while(|(own, other)| own == other)
+            .take_while(|(known, other)| known == other)
             .count()..];
-        let shared_end = own
+        let shared_end = ours
             .iter()
             .rev()
             .zip(spans.iter().rev())
-            .take_while(|(own, other)| own == other)
+            .take_while(|(known, other)| known == other)
             .count();
         let spans = &spans[..spans.len() - shared_end];
         let (Some(first), Some(last)) = (spans.first(), spans.last()) else {
             return;
         };
-        let (before, rest) = own.split_at(own.partition_point(|span| span.end < first.first));
+        let (before, rest) = ours.split_at(ours.partition_point(|span| span.end < first.first));
         let (touched, after) = rest.split_at(rest.partition_point(|span| span.first <= last.end));
         if matches!(spans, [only] if include(touched, *only)) {
             return;
@@ -132,9 +132,9 @@ type Spans = SmallVec<[Span; 16]>;
 
 /// Whether the spans, which touch `span`, leave no gap in it and are no earlier.
 fn include(spans: &[Span], span: Span) -> bool {
-    let reach = |at: u32, own: &Span| {
-        if own.first <= at && own.time >= span.time {
-            own.end.max(at)
+    let reach = |at: u32, next: &Span| {
+        if next.first <= at && next.time >= span.time {
+            next.end.max(at)
         } else {
             at
         }
@@ -217,7 +217,7 @@ mod tests {
                 }
                 dense[span.first as usize..span.end as usize]
                     .iter_mut()
-                    .for_each(|own| *own = span.time.max(*own));
+                    .for_each(|time| *time = span.time.max(*time));
             }
             clock.join(&other);
             assert!(

@@ -5,21 +5,24 @@ use mliri_ir::OpId;
 use super::RaceDetector;
 use super::shadow::Epoch;
 use super::sync_log::{Event, Updates};
+use crate::allocation::Action;
 use crate::checks::atomicity::Scope;
+use crate::stop::require;
 use crate::value::AllocationId;
 
 impl RaceDetector {
     /// Checks and records plain accesses of `N` bytes to an allocation of `size`, one by each of
     /// these threads of the running block. Gives how many it has recorded before one that may race.
     #[inline]
-    pub fn check_together<const N: usize, const WRITES: bool>(
+    pub(crate) fn check_together<const N: usize, const WRITES: bool>(
         &mut self,
         (id, size): (AllocationId, u64),
         (threads, offsets): (&[u16], &[u64]),
         op: OpId,
     ) -> usize {
+        let action = if WRITES { Action::Write } else { Action::Read };
         let block = self.block;
-        let epoch = Epoch::new(self.current.thread, self.current.time, op, WRITES, None);
+        let epoch = Epoch::new(self.current.thread, self.current.time, op, action, None);
         let shadow = self.shadow(id);
         if shadow.is_of(id) && shadow.has_atomics() {
             // A plain write would end a release sequence.
@@ -52,7 +55,7 @@ impl RaceDetector {
                     let cell = (offset >> shift) as usize + part;
                     let epoch = epoch.by(block.first + u32::from(thread));
                     planes
-                        .record(cell, epoch, WRITES, |earlier| {
+                        .record(cell, epoch, action, |earlier| {
                             earlier.precedes_by_barrier(block, epoch.thread)
                         })
                         .is_none()
@@ -66,7 +69,7 @@ impl RaceDetector {
                 };
                 done += refused;
                 if shadow
-                    .extend((offsets[done] >> shift) as usize + part, WRITES)
+                    .extend((offsets[done] >> shift) as usize + part, action)
                     .is_none()
                 {
                     return done;
@@ -94,10 +97,10 @@ impl RaceDetector {
                 .try_for_each(|(&thread, &offset)| {
                     self.current.thread = self.block.first + u32::from(thread);
                     let cell = (offset >> shift) as usize;
-                    let own = accesses.epoch.by(self.current.thread);
+                    let access_epoch = accesses.epoch.by(self.current.thread);
                     visit(
                         self,
-                        own,
+                        access_epoch,
                         cell,
                         self.shadows[accesses.allocation.index()].epochs(cell),
                     )
@@ -115,11 +118,12 @@ impl RaceDetector {
             offsets,
             ..
         } = accesses;
-        let is_clear = |races: &mut Self, own, _, epochs: [Epoch; 3]| {
-            (!epochs
-                .into_iter()
-                .any(|earlier| races.conflicts(earlier, own)))
-            .then_some(())
+        let is_clear = |races: &mut Self, access_epoch, _, epochs: [Epoch; 3]| {
+            require(
+                !epochs
+                    .into_iter()
+                    .any(|earlier| races.conflicts(earlier, access_epoch)),
+            )
         };
         offsets
             .iter()
@@ -130,10 +134,10 @@ impl RaceDetector {
     }
 
     fn record_all(&mut self, accesses: &Accesses<'_>) -> Option<()> {
-        self.visit_all(accesses, |races, own, cell, epochs| {
-            let place = races.place_for(own, epochs);
+        self.visit_all(accesses, |races, access_epoch, cell, epochs| {
+            let place = races.place_for(access_epoch, epochs);
             races.shadows[accesses.allocation.index()]
-                .record(cell, place, own)
+                .record(cell, place, access_epoch)
                 .ok()
         })
     }
@@ -141,7 +145,7 @@ impl RaceDetector {
     /// Checks atomic updates of an allocation of `size`, has `perform` make them, and records them.
     /// It declines unless they plainly race with nothing. With a scope of a block or more, they
     /// cannot race with each other.
-    pub fn update_together(
+    pub(crate) fn update_together(
         &mut self,
         updates: Updates,
         size: u64,
@@ -160,7 +164,7 @@ impl RaceDetector {
             self.current.thread,
             self.current.time,
             op,
-            true,
+            Action::Write,
             Some(atomic.scope),
         );
         let accesses = Accesses {
@@ -171,21 +175,23 @@ impl RaceDetector {
             offsets,
             epoch,
         };
-        (atomic.scope >= Scope::Block
-            && self.histories.sync_log.has_room()
-            && self.admits_all(&accesses))
-        .then_some(())?;
+        require(
+            atomic.scope >= Scope::Block
+                && self.histories.sync_log.has_room()
+                && self.admits_all(&accesses),
+        )?;
         // The updates must not be made twice, so nothing may fail after them.
         let last = (offsets.iter().max()? >> width.ilog2()) as usize;
-        while self.shadow(allocation).extend(last, false).is_some() {}
-        self.shadow(allocation).reaches(last).then(perform)??;
+        while self.shadow(allocation).extend(last, Action::Read).is_some() {}
+        require(self.shadow(allocation).reaches(last))?;
+        perform()?;
         self.record_all(&accesses);
         self.enter_in_sync_log(Event::Updates(updates));
         Some(())
     }
 
     /// The lanes of each warp in the mask meet.
-    pub fn meet_by_warps(&mut self, warps: u32) -> Option<()> {
+    pub(crate) fn meet_by_warps(&mut self, warps: u32) -> Option<()> {
         self.histories
             .sync_log
             .has_room()

@@ -72,7 +72,7 @@ impl Location {
         if witnesses.len() == MAX_WITNESSES {
             // The oldest store needs no witnesses.
             self.stores.drain(..index);
-        } else if witnesses.iter().all(|&(own, _)| own != thread) {
+        } else if witnesses.iter().all(|&(witness, _)| witness != thread) {
             witnesses.push((thread, time));
         }
     }
@@ -92,7 +92,7 @@ pub(crate) struct Histories {
     /// What happens before some `seq_cst` fence.
     pub fenced: VectorClock,
     /// The updates that the locations do not show yet.
-    pub sync_log: SyncLog,
+    pub(crate) sync_log: SyncLog,
 }
 
 impl Histories {

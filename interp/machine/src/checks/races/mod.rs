@@ -32,7 +32,8 @@ use super::races::shadow::{Epoch, Shadow};
 use super::races::thread_table::{MAIN, ThreadTable};
 use super::races::visibility::Visibility;
 use crate::allocation::{Access, Action, Extent, Kind};
-use crate::stop::{Result, Stop, Ub};
+use crate::checks::races::shadow::{FIRST, LATEST, WRITTEN};
+use crate::stop::{Fault, Manner, Racer, Result, Stop, Violation, require};
 use crate::value::AllocationId;
 
 /// A plain write that races with others, and is harmless if it leaves their bytes as they are.
@@ -50,6 +51,7 @@ pub type HoistingRule = Arc<dyn Fn(OpId) -> bool + Send + Sync>;
 pub struct RaceDetector {
     /// Present while it is on.
     hoisting: Option<HoistingRule>,
+    /// Stores of the same value that race are a fault, and not a warning.
     is_strict: bool,
     pub(crate) thread_table: ThreadTable,
     /// Of the running thread.
@@ -65,15 +67,19 @@ pub struct RaceDetector {
     pub(crate) visibility: Option<Visibility>,
     /// Present while the accesses are atomic.
     pub(crate) scope: Option<Scope>,
+    /// What each atomic load could read, and what acquiring that would order.
     pub(crate) histories: Histories,
     /// By the index of the allocation.
     pub(crate) shadows: Vec<Shadow>,
+    /// The write that is under way, if only its bytes can tell whether it is a race.
     overwrite: Option<Overwrite>,
     /// A race whose write has happened. The op may be run again, and must fail again.
     verdict: Option<Stop>,
+    /// The answers of `hoisting`.
     is_speculative: FxHashMap<OpId, bool>,
     /// The race behind the poison of each load.
     racing_loads: FxHashMap<OpId, Stop>,
+    /// Each op gets one warning.
     warned: FxHashSet<OpId>,
     pub warnings: Vec<Stop>,
 }
@@ -132,14 +138,14 @@ impl RaceDetector {
 
     /// Of an access by the running thread.
     #[inline]
-    fn epoch(&self, op: OpId, writes: bool) -> Epoch {
+    fn epoch(&self, op: OpId, action: Action) -> Epoch {
         match self.agent {
-            Some(agent) => Epoch::new(agent, self.current.thread, op, writes, self.scope),
+            Some(agent) => Epoch::new(agent, self.current.thread, op, action, self.scope),
             None => Epoch::new(
                 self.current.thread,
                 self.current.time,
                 op,
-                writes,
+                action,
                 self.scope,
             ),
         }
@@ -152,7 +158,7 @@ impl RaceDetector {
 
     /// Atomic accesses conflict only if one is outside the other's scope.
     #[inline]
-    pub(crate) fn conflicts(&self, earlier: Epoch, own: Epoch) -> bool {
+    pub(crate) fn conflicts(&self, earlier: Epoch, access_epoch: Epoch) -> bool {
         let reaches = |from: Epoch, to: Epoch| {
             let domain = |scope| self.thread_table.domain(from.issuer(), scope);
             from.scope().is_some_and(|scope| {
@@ -160,14 +166,14 @@ impl RaceDetector {
                     || domain(scope).contains(&self.thread_table.home(to.issuer()))
             })
         };
-        (earlier.writes() || own.writes())
+        (earlier.writes() || access_epoch.writes())
             && !self.is_ordered(earlier)
-            && !(reaches(earlier, own) && reaches(own, earlier))
+            && !(reaches(earlier, access_epoch) && reaches(access_epoch, earlier))
     }
 
     /// Whether memory is constant or private, so that threads cannot race on it.
     #[inline(always)]
-    pub fn exempts(&self, is_constant: bool, extent: &Extent) -> bool {
+    pub(crate) fn exempts(&self, is_constant: bool, extent: &Extent) -> bool {
         is_constant
             || extent.kind == Kind::Stack
                 && self.private_from.is_some_and(|from| extent.base >= from)
@@ -184,14 +190,14 @@ impl RaceDetector {
 
     /// As [`Self::check`] for a plain access by a thread, unless it may race or the shadow must
     /// change its shape.
-    pub fn check_quickly(
+    pub(crate) fn check_quickly(
         &mut self,
         id: AllocationId,
         bytes: Range<usize>,
-        writes: bool,
+        action: Action,
         op: OpId,
     ) -> Option<()> {
-        (self.agent.is_none() && self.scope.is_none()).then_some(())?;
+        require(self.agent.is_none() && self.scope.is_none())?;
         let Self {
             shadows,
             current,
@@ -199,21 +205,21 @@ impl RaceDetector {
             ..
         } = self;
         let shadow = shadows.get_mut(id.index())?;
-        let epoch = Epoch::new(current.thread, current.time, op, writes, None);
+        let epoch = Epoch::new(current.thread, current.time, op, action, None);
         let is_ordered = |earlier: &Epoch| current.follows(*block, earlier.thread, earlier.time);
         shadow
             .plain_cells(id, bytes)?
-            .try_for_each(|cell| shadow.planes().record(cell, epoch, writes, is_ordered))
+            .try_for_each(|cell| shadow.planes().record(cell, epoch, action, is_ordered))
     }
 
     /// As [`Self::check_quickly`], for an instruction that accesses one whole location, on a thread
     /// that has acquired nothing but barriers.
     #[inline(always)]
-    pub fn check_at_once<const N: usize>(
+    pub(crate) fn check_at_once<const N: usize>(
         &mut self,
         id: AllocationId,
         at: usize,
-        writes: bool,
+        action: Action,
         op: OpId,
     ) -> Option<()> {
         let Self {
@@ -228,8 +234,8 @@ impl RaceDetector {
         let is_ordered = |earlier: &Epoch| earlier.precedes_by_barrier(*block, current.thread);
         shadow.planes().record(
             at / N,
-            Epoch::new(current.thread, current.time, op, writes, None),
-            writes,
+            Epoch::new(current.thread, current.time, op, action, None),
+            action,
             is_ordered,
         )
     }
@@ -249,11 +255,14 @@ impl RaceDetector {
             return Ok(None);
         }
         let cells = self.shadows[index].fit(access)?;
-        let own = self.epoch(access.op, access.action != Action::Read);
+        let access_epoch = self.epoch(access.op, access.action);
         let mut poison = None;
         for cell in cells {
             let epochs = self.shadows[index].epochs(cell);
-            if epochs.iter().any(|&earlier| self.conflicts(earlier, own)) {
+            if epochs
+                .iter()
+                .any(|&earlier| self.conflicts(earlier, access_epoch))
+            {
                 let bytes = self.shadows[index].bytes_of(cell);
                 poison = poison.or(self.judge(
                     access,
@@ -264,11 +273,14 @@ impl RaceDetector {
             }
             self.check_visibility(access, epochs, self.shadows[index].bytes_of(cell).start)?;
             if access.action != Action::Free {
-                let place = self.place_for(own, epochs);
-                self.shadows[index].record(cell, place, own)?;
+                let place = self.place_for(access_epoch, epochs);
+                self.shadows[index].record(cell, place, access_epoch)?;
             }
         }
-        if own.writes() && own.scope().is_none() && self.shadows[index].has_atomics() {
+        if access_epoch.writes()
+            && access_epoch.scope().is_none()
+            && self.shadows[index].has_atomics()
+        {
             self.histories
                 .remove(access.allocation, access.offset, access.size);
         }
@@ -277,25 +289,25 @@ impl RaceDetector {
 
     /// Which of a location's epochs a new one replaces.
     #[inline]
-    pub(crate) fn place_for(&self, own: Epoch, epochs: [Epoch; 3]) -> usize {
-        if own.writes() && own.scope().is_none() {
-            return 0;
+    pub(crate) fn place_for(&self, access_epoch: Epoch, epochs: [Epoch; 3]) -> usize {
+        if access_epoch.writes() && access_epoch.scope().is_none() {
+            return WRITTEN;
         }
         // Whatever races with such an epoch races with the new one too.
         let is_redundant = |earlier: Epoch| {
             let is_weaker = earlier.time == 0
-                || earlier.is_like(own)
+                || earlier.is_like(access_epoch)
                 || (earlier.scope().is_some() && !earlier.writes());
             is_weaker && self.is_ordered(earlier)
         };
-        if is_redundant(epochs[1])
-            || (!is_redundant(epochs[2])
-                && self.is_ordered(epochs[1])
-                && !self.is_ordered(epochs[2]))
+        if is_redundant(epochs[FIRST])
+            || (!is_redundant(epochs[LATEST])
+                && self.is_ordered(epochs[FIRST])
+                && !self.is_ordered(epochs[LATEST]))
         {
-            1
+            FIRST
         } else {
-            2
+            LATEST
         }
     }
 
@@ -308,10 +320,10 @@ impl RaceDetector {
         bytes: Range<usize>,
         contents: &[u8],
     ) -> Result<Option<Poison>> {
-        let own = self.epoch(access.op, access.action != Action::Read);
-        let write = epochs[0];
-        let is_plain_store = access.action == Action::Write && own.scope().is_none();
-        if is_plain_store && self.conflicts(write, own) {
+        let access_epoch = self.epoch(access.op, access.action);
+        let write = epochs[WRITTEN];
+        let is_plain_store = access.action == Action::Write && access_epoch.scope().is_none();
+        if is_plain_store && self.conflicts(write, access_epoch) {
             let overwrite = self.overwrite.get_or_insert_with(|| Overwrite {
                 access: *access,
                 bytes: Vec::new(),
@@ -322,10 +334,14 @@ impl RaceDetector {
             return Ok(None);
         }
         for earlier in epochs {
-            if !self.conflicts(earlier, own) {
+            if !self.conflicts(earlier, access_epoch) {
                 continue;
             }
-            let load = if own.writes() { earlier } else { own };
+            let load = if access_epoch.writes() {
+                earlier
+            } else {
+                access_epoch
+            };
             if load.writes()
                 || load.scope().is_some()
                 || access.action == Action::Free
@@ -333,7 +349,7 @@ impl RaceDetector {
             {
                 return Err(self.race(access, earlier, bytes.start));
             }
-            if !own.writes() {
+            if !access_epoch.writes() {
                 self.racing_loads
                     .insert(access.op, self.race(access, earlier, bytes.start));
                 return Ok(Some(Poison {
@@ -368,7 +384,7 @@ impl RaceDetector {
     }
 
     #[inline]
-    pub fn has_overwrite(&self) -> bool {
+    pub(crate) fn has_overwrite(&self) -> bool {
         self.overwrite.is_some()
     }
 
@@ -403,47 +419,48 @@ impl RaceDetector {
         Ok(())
     }
 
-    fn describe(&self, epoch: Epoch, action: Action) -> String {
-        let manner = match (epoch.thread >= FIRST_AGENT, epoch.scope()) {
-            (true, _) => "an asynchronous",
-            (false, Some(_)) => "an atomic",
-            (false, None) => "a",
+    fn racer(&self, epoch: Epoch, action: Action) -> Racer {
+        let manner = match epoch.scope() {
+            _ if epoch.thread >= FIRST_AGENT => Manner::Asynchronous,
+            Some(_) => Manner::Atomic,
+            None => Manner::Plain,
         };
-        format!(
-            "{manner} {} by {}",
-            action.noun(),
-            self.thread_table.describe(epoch.issuer())
-        )
+        Racer {
+            thread: self.thread_table.name(epoch.issuer()),
+            action,
+            manner,
+        }
     }
 
     #[cold]
-    fn race(&self, access: &Access, earlier: Epoch, offset: usize) -> Stop {
-        let own = self.epoch(access.op, false);
-        let action = if earlier.writes() {
+    fn race(&self, access: &Access, earlier_epoch: Epoch, offset: usize) -> Stop {
+        let later = self.racer(self.epoch(access.op, access.action), access.action);
+        let earlier_action = if earlier_epoch.writes() {
             Action::Write
         } else {
             Action::Read
         };
-        let first = self.describe(earlier, action);
-        let second = self.describe(own, access.action);
-        let noun = access.extent.kind.noun();
-        let stop = Stop::ub(
-            Ub::DataRace,
-            format!("{second} races with {first}, at offset {offset} of a {noun}"),
-        );
-        let stop = stop.at(access.op).with_note(
-            earlier.op(),
-            format!("the earlier {} is here", action.noun()),
-        );
-        let stop = match (earlier.scope(), own.scope()) {
-            _ if earlier.thread >= FIRST_AGENT => {
-                stop.with_note(None, "nothing has waited for it to complete")
-            }
-            (Some(_), Some(_)) => {
-                stop.with_note(None, "the scope of one does not include the other thread")
-            }
-            _ => stop,
+        let earlier = self.racer(earlier_epoch, earlier_action);
+        let fault = Fault {
+            action: access.action,
+            address: access.pointer.address(),
+            size: access.size,
+            violation: Violation::Race {
+                offset: offset as u64,
+                allocation: access.extent.kind.noun(),
+                later,
+                earlier,
+            },
         };
+        let note = format!("the earlier {} is here", earlier_action.noun());
+        let mut stop = Stop::from(fault)
+            .at(access.op)
+            .with_note(earlier_epoch.op(), note);
+        if earlier.manner == Manner::Asynchronous {
+            stop = stop.with_note(None, "nothing has waited for it to complete");
+        } else if earlier_epoch.scope().is_some() && self.scope.is_some() {
+            stop = stop.with_note(None, "the scope of one does not include the other thread");
+        }
         access.extent.explain(stop)
     }
 

@@ -14,9 +14,9 @@ const MAX_AUDIENCES: usize = 8;
 #[derive(Clone, Debug)]
 pub(crate) struct Release {
     /// The threads in the scope of the release.
-    pub audience: Range<u32>,
+    pub(crate) audience: Range<u32>,
     /// Includes the threads that released, one of which must be in the scope of the acquire.
-    pub authors: Range<u32>,
+    pub(crate) authors: Range<u32>,
     pub clock: VectorClock,
 }
 
@@ -48,9 +48,9 @@ impl Releases {
             match self
                 .0
                 .iter_mut()
-                .find(|own| own.audience == release.audience)
+                .find(|known| known.audience == release.audience)
             {
-                Some(own) => own.absorb(release),
+                Some(known) => known.absorb(release),
                 None => self.0.push(release.clone()),
             }
         }
@@ -69,7 +69,7 @@ pub(crate) struct Fences {
     pub observed: Releases,
 }
 
-/// One thread's point of view.
+/// What one thread knows to happen before its next access.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ThreadClocks {
     pub thread: u32,
@@ -77,6 +77,7 @@ pub(crate) struct ThreadClocks {
     pub time: u32,
     /// What happens before, besides its own past and its block's last barrier.
     pub clock: VectorClock,
+    /// Absent until the thread has used a fence, or an atomic load that one could strengthen.
     pub fences: Option<Box<Fences>>,
 }
 

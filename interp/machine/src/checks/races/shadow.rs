@@ -6,10 +6,10 @@ use bytemuck::Zeroable;
 use mliri_ir::OpId;
 
 use super::clock::{FIRST_AGENT, Span};
-use crate::allocation::Access;
+use crate::allocation::{Access, Action};
 use crate::checks::atomicity::Scope;
 use crate::host::zeroed;
-use crate::stop::Result;
+use crate::stop::{Result, require};
 use crate::value::AllocationId;
 
 /// The widest location has 16 bytes.
@@ -20,23 +20,25 @@ const OP_SHIFT: u32 = 4;
 /// How many locations a plane grows by.
 const GROWTH: usize = 1 << 10;
 
-/// One access. All zeros is none, and happens before everything.
+/// One access, by the thread and the time at which it was made, as in FastTrack. All zeros is none, and happens before everything.
 #[derive(Clone, Copy, Debug, Default, Zeroable)]
 pub(crate) struct Epoch {
     pub thread: u32,
     /// For an asynchronous operation, which has no times, the thread that issued it.
     pub time: u32,
+    /// The op, whether it writes, and its scope if it is atomic.
     what: u32,
 }
 
 impl Epoch {
     #[inline(always)]
-    pub fn new(thread: u32, time: u32, op: OpId, writes: bool, scope: Option<Scope>) -> Self {
-        let kind = if writes { WRITES } else { 0 } | scope.map_or(0, |scope| scope as u32);
+    pub fn new(thread: u32, time: u32, op: OpId, action: Action, scope: Option<Scope>) -> Self {
+        let writes = if action.writes() { WRITES } else { 0 };
+        let scope = scope.map_or(0, |scope| scope as u32);
         Self {
             thread,
             time,
-            what: op.0 << OP_SHIFT | kind,
+            what: op.0 << OP_SHIFT | writes | scope,
         }
     }
 
@@ -82,6 +84,12 @@ impl Epoch {
         }
     }
 }
+
+/// The planes of a [`Shadow`]: the last plain write, and the first and the latest of the other
+/// accesses that are not ordered with each other.
+pub(crate) const WRITTEN: usize = 0;
+pub(crate) const FIRST: usize = 1;
+pub(crate) const LATEST: usize = 2;
 
 /// Three epochs for each location: the last plain write, and two other accesses. They lie in three
 /// planes, each of which reaches only as far as it has been used.
@@ -159,15 +167,19 @@ impl Shadow {
 
     /// Extends the plane that [`Planes::record`] may find too short. It declines if there is none.
     #[cold]
-    pub fn extend(&mut self, cell: usize, writes: bool) -> Option<()> {
-        let plane =
-            if writes { 0..1 } else { 1..3 }.find(|&plane| self.planes[plane].len() <= cell)?;
+    pub fn extend(&mut self, cell: usize, action: Action) -> Option<()> {
+        let mut planes = if action.writes() {
+            WRITTEN..=WRITTEN
+        } else {
+            FIRST..=LATEST
+        };
+        let plane = planes.find(|&plane| self.planes[plane].len() <= cell)?;
         self.provide(plane, cell).ok()
     }
 
     /// Whether any access but a plain write can be recorded up to this location without failing.
     pub fn reaches(&self, cell: usize) -> bool {
-        self.planes[1..].iter().all(|plane| cell < plane.len())
+        self.planes[FIRST..].iter().all(|plane| cell < plane.len())
     }
 
     #[inline]
@@ -220,11 +232,11 @@ impl Shadow {
     }
 
     #[inline(always)]
-    pub fn epochs(&self, cell: usize) -> [Epoch; 3] {
+    pub(crate) fn epochs(&self, cell: usize) -> [Epoch; 3] {
         [
-            self.epoch(cell, 0),
-            self.epoch(cell, 1),
-            self.epoch(cell, 2),
+            self.epoch(cell, WRITTEN),
+            self.epoch(cell, FIRST),
+            self.epoch(cell, LATEST),
         ]
     }
 
@@ -233,13 +245,13 @@ impl Shadow {
     /// other is left to the host.
     #[cold]
     fn provide(&mut self, plane: usize, cell: usize) -> Result<()> {
-        let own = &mut self.planes[plane];
+        let epochs = &mut self.planes[plane];
         let cells = self.cells;
-        if cell < own.len() + GROWTH && own.try_reserve_exact(cells - own.len()).is_ok() {
-            own.resize((cell + GROWTH).clamp(own.len(), cells), Epoch::default());
+        if cell < epochs.len() + GROWTH && epochs.try_reserve_exact(cells - epochs.len()).is_ok() {
+            epochs.resize((cell + GROWTH).clamp(epochs.len(), cells), Epoch::default());
         } else {
-            let used = std::mem::replace(own, zeroed(cells)?);
-            own[..used.len()].copy_from_slice(&used);
+            let used = std::mem::replace(epochs, zeroed(cells)?);
+            epochs[..used.len()].copy_from_slice(&used);
         }
         Ok(())
     }
@@ -269,13 +281,13 @@ impl Planes<'_> {
         &mut self,
         cell: usize,
         epoch: Epoch,
-        writes: bool,
+        action: Action,
         is_ordered: impl Fn(&Epoch) -> bool,
     ) -> Option<()> {
         let admits = |plane: &[Epoch]| cell >= plane.len() || is_ordered(&plane[cell]);
-        admits(self.written).then_some(())?;
-        let place = if writes {
-            (admits(self.first) && admits(self.latest)).then_some(())?;
+        require(admits(self.written))?;
+        let place = if action.writes() {
+            require(admits(self.first) && admits(self.latest))?;
             self.written.get_mut(cell)?
         } else {
             let first = self.first.get_mut(cell)?;
@@ -305,9 +317,9 @@ impl Excerpt {
 
     pub fn written(&self) -> impl Iterator<Item = Range<usize>> {
         let runs = self.cells.chunk_by(|(cell, epochs), (next, others)| {
-            cell + 1 == *next && epochs[0].writes() == others[0].writes()
+            cell + 1 == *next && epochs[WRITTEN].writes() == others[WRITTEN].writes()
         });
-        runs.filter(|run| run[0].1[0].writes())
+        runs.filter(|run| run[0].1[WRITTEN].writes())
             .map(|run| self.bytes_of(run[0].0).start..self.bytes_of(run[run.len() - 1].0).end)
     }
 }
@@ -320,7 +332,7 @@ impl Shadow {
                 .is_some_and(|epoch| epoch.time != 0)
         };
         let mut cells = Vec::new();
-        for cell in (0..self.cells).filter(|&cell| is_used(0, cell) || is_used(1, cell)) {
+        for cell in (0..self.cells).filter(|&cell| is_used(WRITTEN, cell) || is_used(FIRST, cell)) {
             cells.push((cell, self.epochs(cell)));
         }
         Some(Excerpt {
@@ -341,9 +353,9 @@ impl Shadow {
             .is_ok()
             && (0..3).all(|plane| self.provide(plane, self.cells).is_ok())
             && excerpt.cells.iter().all(|(cell, [write, ..])| {
-                let is_free = |own| {
-                    self.epoch(own, 0).time == 0
-                        && (!write.writes() || self.epoch(own, 1).time == 0)
+                let is_free = |fine_cell| {
+                    self.epoch(fine_cell, WRITTEN).time == 0
+                        && (!write.writes() || self.epoch(fine_cell, FIRST).time == 0)
                 };
                 self.cells_of(excerpt.bytes_of(*cell)).all(is_free)
             })
@@ -361,14 +373,14 @@ impl Shadow {
             ..epoch
         };
         for &(cell, epochs) in &excerpt.cells {
-            for own in self.cells_of(excerpt.bytes_of(cell)) {
-                let was_read = self.epoch(own, 1).time != 0;
+            for fine_cell in self.cells_of(excerpt.bytes_of(cell)) {
+                let was_read = self.epoch(fine_cell, FIRST).time != 0;
                 for (plane, epoch) in epochs
                     .into_iter()
                     .enumerate()
                     .filter(|(_, epoch)| epoch.time != 0)
                 {
-                    self.planes[if was_read { 2 } else { plane }][own] = renumber(epoch);
+                    self.planes[if was_read { LATEST } else { plane }][fine_cell] = renumber(epoch);
                 }
             }
         }

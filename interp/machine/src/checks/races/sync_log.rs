@@ -51,8 +51,8 @@ pub(crate) struct SyncLog {
     /// Whether the running block has updated memory that others see. Otherwise a barrier orders all
     /// that its entries do.
     is_public: bool,
-    pub ended_size: usize,
-    pub running_size: usize,
+    pub(crate) ended_size: usize,
+    pub(crate) running_size: usize,
 }
 
 impl SyncLog {

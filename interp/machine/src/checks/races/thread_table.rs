@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::clock::FIRST_AGENT;
 use crate::checks::atomicity::Scope;
 use crate::geometry::Launch;
-use crate::stop::{Result, Stop};
+use crate::stop::{Result, Stop, ThreadName};
 
 pub(crate) const MAIN: u32 = 1;
 
@@ -61,7 +61,7 @@ impl ThreadTable {
 
     /// The threads of the kernel that starts at `first`, and their helpers.
     pub fn on_grid_since(&self, first: u32) -> impl Iterator<Item = Range<u32>> {
-        let entries = &self.entries[self.entries.partition_point(|&(own, _)| own < first)..];
+        let entries = &self.entries[self.entries.partition_point(|&(start, _)| start < first)..];
         entries
             .iter()
             .filter_map(|&(first, identity)| match identity {
@@ -120,12 +120,19 @@ impl ThreadTable {
         }
     }
 
-    pub fn describe(&self, thread: u32) -> String {
-        match self.entry(thread) {
-            (_, Identity::Cpu(0)) => "the main thread".into(),
-            (_, Identity::Cpu(number)) => format!("thread {number}"),
-            (first, Identity::Grid(launch)) => launch.position_of(thread - first).to_string(),
-            (_, Identity::Helper(home)) => format!("a thread spawned by {}", self.describe(home)),
+    pub fn name(&self, thread: u32) -> ThreadName {
+        let home = self.home(thread);
+        match self.entry(home) {
+            (first, Identity::Grid(launch)) => {
+                let position = launch.position_of(home - first);
+                ThreadName::Grid {
+                    block: position.block,
+                    thread: (launch.block_threads() > 1).then(|| position.thread()),
+                    is_spawned: home != thread,
+                }
+            }
+            (_, Identity::Cpu(number)) => ThreadName::Cpu(number),
+            (_, Identity::Helper(_)) => self.name(home),
         }
     }
 }

@@ -5,9 +5,9 @@ use mliri_ir::OpId;
 
 use super::RaceDetector;
 use super::clock::{FIRST_AGENT, VectorClock};
-use super::shadow::Epoch;
+use super::shadow::{Epoch, WRITTEN};
 use crate::allocation::{Access, Action, Kind};
-use crate::stop::{Result, Stop};
+use crate::stop::{Result, Stop, ThreadName};
 
 /// What the reads of shared memory that are under way can see.
 #[derive(Clone)]
@@ -20,8 +20,7 @@ pub struct Visibility {
 /// A write that a read depends on and cannot see.
 pub struct UnseenWrite {
     pub op: OpId,
-    /// The thread, in words.
-    pub writer: String,
+    pub writer: ThreadName,
     pub offset: usize,
 }
 
@@ -42,7 +41,7 @@ impl RaceDetector {
         }
         // A copy has overwritten the location, perhaps after the atomic writes that the other
         // epochs may hold.
-        if epochs[0].thread >= FIRST_AGENT {
+        if epochs[WRITTEN].thread >= FIRST_AGENT {
             return Ok(());
         }
         let is_unseen = |earlier: &Epoch| {
@@ -55,7 +54,7 @@ impl RaceDetector {
         };
         let unseen = UnseenWrite {
             op: write.op(),
-            writer: self.thread_table.describe(write.thread),
+            writer: self.thread_table.name(write.thread),
             offset,
         };
         Err(report(&unseen).at(access.op))

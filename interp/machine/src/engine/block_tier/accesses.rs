@@ -11,6 +11,7 @@ use crate::instruction::{
     starts_of_rows,
 };
 use crate::memory::{Address, Memory};
+use crate::stop::require;
 use crate::value::Pointer;
 
 /// The forms of address that have handlers of their own.
@@ -421,7 +422,7 @@ fn write_lanes<const N: usize>(
     for lane in 0..count {
         undef_mask |= window.get((value, lane)).meta;
     }
-    (undef_mask == 0).then_some(())?;
+    require(undef_mask == 0)?;
     let lanes = memory.quick_lanes_mut::<N>(address, count)?;
     for lane in 0..count {
         *lanes.get_mut(usize::from(lane))? = bytes_of(window.get((value, lane)).bits);
@@ -440,14 +441,8 @@ fn move_lanes<const N: usize>(
         Direction::Load => read_lanes::<N>(linked, window, memory, address, count),
         Direction::Store => write_lanes::<N>(linked, window, memory, address, count),
     };
-    access(memory).or_else(|| {
-        memory.tracked(
-            address,
-            N * usize::from(count),
-            direction == Direction::Store,
-            access,
-        )
-    })
+    access(memory)
+        .or_else(|| memory.tracked(address, N * usize::from(count), direction.action(), access))
 }
 
 fn load_lanes<'a, 'p, const N: usize, const L: u8, const M: Mode>(

@@ -8,6 +8,7 @@ use super::link::Linker;
 use super::{Context, Exit, Handler, Linked, Rest, SlotRef, Window, attempt, decline};
 use crate::instruction::rules::{self, Compiled, Rule};
 use crate::instruction::{Instruction, MAX_LANES, Operation, Slot, specialise};
+use crate::stop::require;
 
 /// With the second operand in a slot, and with it in `Linked::immediate`.
 struct Scalar([Handler; 2]);
@@ -207,7 +208,7 @@ fn each_lane<R: Rule, const MOST: usize>(
         undef_mask |= a.meta | b.meta;
         results[usize::from(lane) % MOST] = R::apply(a.bits, b.bits, linked.parameters)?;
     }
-    (undef_mask == 0).then_some(())?;
+    require(undef_mask == 0)?;
     for lane in 0..lanes {
         window.set(
             (result, lane),

@@ -5,6 +5,7 @@ use super::{Context, Exit, Handler, Linked, Rest, SlotRef, Window, arrive, attem
 use crate::engine::code::{Callable, Code};
 use crate::engine::machine::Owned;
 use crate::instruction::{CallSite, Callee, Instruction, Slot};
+use crate::stop::require;
 use crate::value::Pointer;
 
 pub(super) fn link_expectation(linker: &mut Linker<'_>, slot: Slot, index: u32) -> Linked {
@@ -25,7 +26,7 @@ fn expect_defined<'a, 'p>(
     attempt((rest, window, context), decline, |linked, _| {
         let [value, ..] = linked.slots;
         let undef_mask = linked.immediate;
-        (window.get(value).meta & undef_mask == 0).then_some(())
+        require(window.get(value).meta & undef_mask == 0)
     })
 }
 
@@ -135,7 +136,7 @@ fn fill_frame<'a>(
     let frame = Window::from(context.stack, context.thread.slots_used() as u32)?;
     let undef_mask = callable.undef_mask.get(..count)?;
     for (parameter, undef_mask) in undef_mask.iter().enumerate() {
-        (window.get(argument(parameter)).meta & undef_mask == 0).then_some(())?;
+        require(window.get(argument(parameter)).meta & undef_mask == 0)?;
         frame.copy(parameter as Slot, (window, argument(parameter)));
     }
     for (slot, expectation) in &callable.expectations {

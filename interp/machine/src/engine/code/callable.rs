@@ -5,6 +5,7 @@ use mliri_ir::{Op, Type};
 use crate::engine::program::{Program, Signature};
 use crate::instruction::{ADDRESSABLE, Expectation, Form, SignatureId, Slot};
 use crate::memory::Request;
+use crate::stop::require;
 
 /// A function that is called by copying its arguments' slots.
 pub struct Callable {
@@ -32,15 +33,15 @@ impl Callable {
         let mut undef_mask = Vec::new();
         let mut expectations = Vec::new();
         for (index, ty) in signature.parameters.iter().enumerate() {
-            let own = promised(index, ty)?;
+            let promises = promised(index, ty)?;
             let end = undef_mask.len() + Form::of(ty, program.layout())?.slots();
-            (end < ADDRESSABLE).then_some(())?;
+            require(end < ADDRESSABLE)?;
             expectations.extend(
                 (undef_mask.len() as Slot..)
-                    .zip(own.iter().copied())
-                    .filter(|(_, own)| !own.is_only_of_definedness()),
+                    .zip(promises.iter().copied())
+                    .filter(|(_, promise)| !promise.is_only_of_definedness()),
             );
-            undef_mask.extend(own.iter().map(|own| own.undef_mask));
+            undef_mask.extend(promises.iter().map(|promise| promise.undef_mask));
             undef_mask.resize(end, 0);
         }
         Some(Self {

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::outline::{IdMap, Interval, Outline, defining_block};
 use crate::engine::program::Program;
+use crate::stop::require;
 
 /// Sorted and apart.
 pub(super) type LiveRange = SmallVec<[Interval; 2]>;
@@ -39,7 +40,7 @@ impl<'o, 'p> Liveness<'o, 'p> {
 
     fn spend(&mut self, work: usize) -> Option<()> {
         self.work_left = self.work_left.saturating_sub(work);
-        (self.work_left > 0).then_some(())
+        require(self.work_left > 0)
     }
 
     /// A use inside an op's regions keeps the value live to the end of that op.

@@ -173,7 +173,7 @@ impl<'p> Outline<'p> {
             .block(block)
             .terminator()
             .is_some_and(|op| op.successors().any(|next| next.id() == block));
-        let is_carried = |value: Value<'_>| matches!(value.definition(), Definition::Argument { block: own, .. } if own == block);
+        let is_carried = |value: Value<'_>| matches!(value.definition(), Definition::Argument { block: home, .. } if home == block);
         let sinks_to = |op: Op<'_>, user: Op<'_>| {
             program.def(op).is_some_and(|def| def.sinks)
                 && op.block() == user.block()

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::Context;
 use super::active_set::{Half, Numbers, View};
 use crate::instruction::{
-    Access, Content, Direction, Index, Instruction, Slot, memref_slot, scaled, starts_of_rows,
+    Access, Content, Index, Instruction, Slot, memref_slot, scaled, starts_of_rows,
 };
 use crate::memory::{Address, BlockAccess};
 use crate::value::Pointer;
@@ -26,8 +26,8 @@ struct Addressing {
 impl Addressing {
     #[inline(always)]
     fn address(self, [bits, index]: [u64; 2], offset: u32, misaligned: u8) -> Option<Address> {
-        let delta = self.index.map_or(Some(0), |own| {
-            scaled(own.width.into(), index, own.scale, own.least())
+        let delta = self.index.map_or(Some(0), |scaling| {
+            scaled(scaling.width.into(), index, scaling.scale, scaling.least())
         })?;
         Some(Address {
             base: Word {
@@ -157,9 +157,9 @@ impl View<'_> {
             Content::Number { .. } | Content::Pointer => return None,
         };
         let addressing = self.addressing(access.base, access.index)?;
-        let writes = access.direction == Direction::Store;
+        let action = access.direction.action();
         let op = c.code.site_at(self.active.pc).op;
-        let mut memory = c.memory.for_block(addressing.meta, writes, op)?;
+        let mut memory = c.memory.for_block(addressing.meta, action, op)?;
         let mut loaded = SmallVec::<[Numbers; 1]>::new();
         for lane in 0..lanes {
             // Only the first lane has to be aligned.
@@ -176,7 +176,7 @@ impl View<'_> {
                     locate(addressing.address(operands, offset, misaligned)?)
                 }),
             }?;
-            if writes {
+            if action.writes() {
                 self.store(access.value + Slot::from(lane), size, &offsets, &mut memory)?;
                 self.columns.recycle(offsets);
             } else {

@@ -8,6 +8,7 @@ use std::ops::Range;
 use mliri_semantics::Word;
 
 use crate::instruction::{Slot, Unary};
+use crate::stop::require;
 
 const MAX_OPERANDS: usize = 3;
 
@@ -146,7 +147,7 @@ impl ActiveSet {
     }
 
     /// Takes in threads that have reached the same instruction.
-    pub fn reconverge(&mut self, other: &Self, columns: &mut Columns) {
+    pub(crate) fn reconverge(&mut self, other: &Self, columns: &mut Columns) {
         for index in 0..self.halves.len() {
             if self.halves[index] != other.halves[index] {
                 for active in [self, other] {
@@ -163,19 +164,19 @@ impl ActiveSet {
 
 /// Both lists ascend, and neither is empty. They merge from the back, as far as they interleave.
 fn merge(threads: &mut Vec<u16>, others: &[u16]) {
-    let mut own = threads.len();
+    let mut kept = threads.len();
     let mut other = others.len();
     threads.extend_from_slice(others);
     if others[other - 1] < threads[0] {
-        return threads.rotate_left(own);
+        return threads.rotate_left(kept);
     }
-    while own > 0 && other > 0 && threads[own - 1] > others[0] {
-        let takes_own = threads[own - 1] > others[other - 1];
-        threads[own + other - 1] = threads[own - 1].max(others[other - 1]);
-        own = own - usize::from(takes_own);
+    while kept > 0 && other > 0 && threads[kept - 1] > others[0] {
+        let takes_own = threads[kept - 1] > others[other - 1];
+        threads[kept + other - 1] = threads[kept - 1].max(others[other - 1]);
+        kept = kept - usize::from(takes_own);
         other = other - usize::from(!takes_own);
     }
-    threads[own..][..other].copy_from_slice(&others[..other]);
+    threads[kept..][..other].copy_from_slice(&others[..other]);
 }
 
 /// The running set's slots.
@@ -223,7 +224,7 @@ impl View<'_> {
 
     #[inline]
     pub fn require_defined(&mut self, slot: Slot) -> Option<()> {
-        (self.uniform(Half::meta(slot))? == 0).then_some(())
+        require(self.uniform(Half::meta(slot))? == 0)
     }
 
     /// How many numbers it takes to give a function of these halves.
@@ -316,9 +317,9 @@ impl View<'_> {
             match self.known(half(a)) {
                 Some(number) => self.active.halves[half(to).0] = Some(number),
                 None => self
-                    .map([half(a)], |[own]| Some(own))
+                    .map([half(a)], |[number]| Some(number))
                     .into_iter()
-                    .for_each(|own| self.set_half(half(to), own)),
+                    .for_each(|numbers| self.set_half(half(to), numbers)),
             }
         }
     }
@@ -356,5 +357,5 @@ pub(super) fn each<const N: usize>(
         results[row] = result.unwrap_or(0);
         is_plain = is_plain & result.is_some();
     }
-    is_plain.then_some(())
+    require(is_plain)
 }

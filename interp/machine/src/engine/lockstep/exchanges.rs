@@ -2,10 +2,12 @@
 
 use super::active_set::{Half, View};
 use super::{Context, Lockstep, can_run};
+use crate::allocation::Action;
 use crate::engine::code::Code;
 use crate::geometry::SubgroupSize;
 use crate::instruction::{AtomicUpdate, Instruction, LaneRule, Slot};
 use crate::memory::{Address, BlockAccess};
+use crate::stop::require;
 
 impl Lockstep {
     /// Whether the running set's update, and all until the next barrier, have the results that
@@ -52,12 +54,13 @@ impl View<'_> {
             atomic,
         } = update;
         // The order of updates is a choice, and must be counted as one.
-        c.plain.is_some().then(|| self.require_defined(operand))??;
+        require(c.plain.is_some())?;
+        self.require_defined(operand)?;
         let meta = self.pointer_meta(pointer)?;
         let count = self.active.threads.len();
-        let mut memory = c
-            .memory
-            .for_block(meta, true, c.code.site_at(self.active.pc).op)?;
+        let mut memory =
+            c.memory
+                .for_block(meta, Action::Write, c.code.site_at(self.active.pc).op)?;
         let locate = memory.locator(size.into());
         let mut offsets = self.map([Half::bits(pointer)], |[bits]| {
             locate(Address::of(bits, size - 1))

@@ -122,7 +122,7 @@ impl Lockstep {
     fn take_turn(&mut self, m: &mut Machine<'_>, budget: u64) -> Result<()> {
         let Some(frames) = self
             .frames
-            .map_or_else(|| self.enter(m), |own| Ok(Some(own)))?
+            .map_or_else(|| self.enter(m), |frames| Ok(Some(frames)))?
         else {
             m.replay_sync_log();
             m.threads.may_be_in_lockstep = false;

@@ -8,6 +8,7 @@ use super::active_set::{Half, Numbers, Operands, View, each};
 use crate::geometry::{Coordinate, Position};
 use crate::instruction::rules::{self, Compiled, Rule};
 use crate::instruction::{Instruction, Operation, Pair, Slot, Test, Unary};
+use crate::stop::require;
 
 struct Loop(fn(Operands<'_>, &mut [u64], [u32; 2]) -> Option<()>);
 
@@ -108,9 +109,9 @@ impl View<'_> {
         let rows = numbers.iter_mut().zip(&self.active.threads);
         match coordinate {
             Coordinate::Thread | Coordinate::ThreadInGrid => {
-                rows.for_each(|(own, &thread)| *own = start + of(Coordinate::Thread, thread))
+                rows.for_each(|(number, &thread)| *number = start + of(Coordinate::Thread, thread))
             }
-            _ => rows.for_each(|(own, &thread)| *own = of(coordinate, thread)),
+            _ => rows.for_each(|(number, &thread)| *number = of(coordinate, thread)),
         }
         numbers
     }
@@ -168,8 +169,9 @@ impl View<'_> {
         Pair { a, b, width }: Pair,
         negated: bool,
     ) -> Option<Numbers> {
-        ((self.uniform(Half::meta(a))? | self.uniform(Half::meta(b))?) & test.undef_mask() == 0)
-            .then_some(())?;
+        require(
+            (self.uniform(Half::meta(a))? | self.uniform(Half::meta(b))?) & test.undef_mask() == 0,
+        )?;
         let operands = [a, b].map(Half::bits);
         let outcome = move |holds: bool| Some(u64::from(holds != negated));
         match test {

@@ -28,7 +28,7 @@ pub(super) struct Agenda {
 }
 
 /// Calls the next function, and comes back here when it returns.
-pub fn run_agenda(m: &mut Machine<'_>) -> Step {
+pub(crate) fn run_agenda(m: &mut Machine<'_>) -> Step {
     let agenda = &mut m.agenda;
     let plain = |(_, function)| Task {
         function,
@@ -85,7 +85,7 @@ pub fn run_agenda(m: &mut Machine<'_>) -> Step {
 /// Keeps the list in ascending order of priority, and equals in the order given.
 fn insert(list: &mut Vec<(i64, OpId)>, priority: i64, function: OpId) {
     list.insert(
-        list.partition_point(|&(own, _)| own <= priority),
+        list.partition_point(|&(earlier, _)| earlier <= priority),
         (priority, function),
     );
 }

@@ -31,7 +31,7 @@ use crate::memory::{Memory, Request};
 use crate::meter::{self, Meter};
 use crate::stop::{Result, Stop};
 use crate::value::{Pointer, Value};
-pub use agenda::run_agenda;
+pub(crate) use agenda::run_agenda;
 use agenda::{Agenda, Task};
 use collector::Collector;
 pub use flow::{Flow, Step};
@@ -42,7 +42,8 @@ pub use states::{HoldsValues, States};
 use stepping::Journal;
 pub use stepping::{Activation, Assignment, Call, Event};
 pub use switching::SavedFrame;
-pub use thread::{Owned, Thread, WINDOW};
+pub(crate) use thread::WINDOW;
+pub use thread::{Owned, Thread};
 
 /// The run pauses when this much output waits to be taken.
 const OUTPUT_CHUNK: usize = 1 << 16;
@@ -125,7 +126,7 @@ pub struct Machine<'p> {
     agenda: Agenda,
     states: States,
     /// How often [`Self::state`] has been called.
-    pub state_uses: u64,
+    pub(crate) state_uses: u64,
     output: Output,
     warned: FxHashSet<OpId>,
     steps: u64,

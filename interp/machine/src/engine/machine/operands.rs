@@ -185,9 +185,9 @@ impl<'p> Machine<'p> {
             .chain(self.thread.frames().map(|frame| frame.pending as usize));
         self.thread.frames().zip(depths).zip(ends).map(
             move |((frame, depth), end): ((&Frame<'p>, _), _)| {
-                let own = &self.thread.pending[frame.pending as usize..end];
+                let of_frame = &self.thread.pending[frame.pending as usize..end];
                 let pending = end
-                    - own
+                    - of_frame
                         .iter()
                         .rev()
                         .take_while(|pending| matches!(pending, Pending::Then(_)))

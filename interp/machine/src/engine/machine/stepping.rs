@@ -204,7 +204,7 @@ impl Machine<'_> {
 
     /// The running frame has begun with its arguments in place.
     #[inline]
-    pub fn note_arguments(&mut self) {
+    pub(crate) fn note_arguments(&mut self) {
         if self.journal.is_some() {
             let targets = self
                 .function()

@@ -138,7 +138,7 @@ impl<'p> Machine<'p> {
 
     /// `code` is that of the frame's function.
     #[inline]
-    pub fn restore_frame_of(&mut self, code: &'p Code, saved: &SavedFrame) -> Result<()> {
+    pub(crate) fn restore_frame_of(&mut self, code: &'p Code, saved: &SavedFrame) -> Result<()> {
         let thread = &mut self.thread;
         if thread.callers.len() >= self.options.max_depth {
             return Err(Stop::limit(format!(
@@ -163,7 +163,7 @@ impl<'p> Machine<'p> {
 
     /// Ends the running op with no results, if that takes no more than going to the next one.
     #[inline(always)]
-    pub fn pass_plainly(&mut self) -> bool {
+    pub(crate) fn pass_plainly(&mut self) -> bool {
         let Thread { frame, pending, .. } = &mut self.thread;
         let has_rest = pending.len() > frame.pending as usize
             && matches!(pending.last(), Some(Pending::Then(_)));
@@ -201,7 +201,7 @@ impl<'p> Machine<'p> {
     }
 
     /// The scheduler looks at the running thread after this many more steps.
-    pub fn tick_after(&mut self, steps: u64) {
+    pub(crate) fn tick_after(&mut self, steps: u64) {
         self.threads.next_tick = self.steps + steps;
         self.pause_at = self.pause_at.min(self.threads.next_tick);
     }

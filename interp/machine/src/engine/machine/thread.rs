@@ -14,7 +14,7 @@ use crate::value::{AllocationId, Pointer, Survey, Value, Values};
 
 /// How many slots the block tier can address from a frame's start. That many always exist, so it
 /// checks no bounds.
-pub const WINDOW: usize = crate::instruction::ADDRESSABLE + (1 << u8::BITS) + 1;
+pub(crate) const WINDOW: usize = crate::instruction::ADDRESSABLE + (1 << u8::BITS) + 1;
 
 /// Fields that a call merely saves do not lie side by side. The host would load them at once, and
 /// stall on the separate stores that made the frame.

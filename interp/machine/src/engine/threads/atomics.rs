@@ -26,6 +26,22 @@ pub struct Exchange {
     pub is_weak: bool,
 }
 
+/// Which stores a read may see.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reads {
+    Latest,
+    /// Any that the memory model allows.
+    MaybeStale,
+}
+
+/// What makes a write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Writer {
+    Store,
+    /// It has read the store before it, so nothing may come between them.
+    ReadModifyWrite,
+}
+
 /// A location that passed the checks of bounds and alignment.
 #[derive(Clone, Copy)]
 struct Cell<'t> {
@@ -51,7 +67,7 @@ impl Machine<'_> {
     pub fn atomic_load(&mut self, pointer: Pointer, ty: &Type, atomic: Atomic) -> Result<Value> {
         let cell = self.cell(pointer, ty, atomic, Action::Read)?;
         let latest = self.read_cell(cell, atomic)?;
-        let stale = self.observe(cell, atomic, true);
+        let stale = self.observe(cell, atomic, Reads::MaybeStale);
         self.poll(cell.pointer);
         Ok(stale.unwrap_or(latest))
     }
@@ -64,7 +80,7 @@ impl Machine<'_> {
         atomic: Atomic,
     ) -> Result<()> {
         let cell = self.cell(pointer, ty, atomic, Action::Write)?;
-        self.write_cell(cell, value, atomic, false)?;
+        self.write_cell(cell, value, atomic, Writer::Store)?;
         self.interleave();
         Ok(())
     }
@@ -80,8 +96,8 @@ impl Machine<'_> {
         let cell = self.cell(pointer, ty, atomic, Action::Write)?;
         let old = self.read_cell(cell, atomic)?;
         let new = update(&old, &mut self.env)?;
-        self.observe(cell, atomic, false);
-        self.write_cell(cell, &new, atomic, true)?;
+        self.observe(cell, atomic, Reads::Latest);
+        self.write_cell(cell, &new, atomic, Writer::ReadModifyWrite)?;
         if new == old {
             self.poll(cell.pointer)
         } else {
@@ -124,8 +140,8 @@ impl Machine<'_> {
         let succeeds = is_equal
             && !(exchange.is_weak && self.env.chooser.choose(Choice::SpuriousFailure, 4) == 3);
         if succeeds {
-            self.observe(cell, atomic, false);
-            self.write_cell(cell, new, atomic, true)?;
+            self.observe(cell, atomic, Reads::Latest);
+            self.write_cell(cell, new, atomic, Writer::ReadModifyWrite)?;
         } else {
             self.observe(
                 cell,
@@ -133,7 +149,7 @@ impl Machine<'_> {
                     ordering: exchange.failure,
                     ..atomic
                 },
-                false,
+                Reads::Latest,
             );
         }
         if succeeds && *new != old {
@@ -158,8 +174,8 @@ impl Machine<'_> {
             size,
             key,
         };
-        self.observe(cell, atomic, false);
-        self.publish(cell, None, atomic, true);
+        self.observe(cell, atomic, Reads::Latest);
+        self.publish(cell, None, atomic, Writer::ReadModifyWrite);
     }
 
     pub fn fence(&mut self, ordering: Ordering, scope: Scope) {
@@ -220,7 +236,7 @@ impl Machine<'_> {
 
     /// Chooses the store that a read sees, and synchronises with it. Gives its value, if it is not
     /// the latest.
-    fn observe(&mut self, cell: Cell<'_>, atomic: Atomic, may_be_stale: bool) -> Option<Value> {
+    fn observe(&mut self, cell: Cell<'_>, atomic: Atomic, reads: Reads) -> Option<Value> {
         let races = &mut self.memory.races;
         let mut message = Releases::default();
         let mut stale = None;
@@ -235,7 +251,7 @@ impl Machine<'_> {
                 if atomic.ordering == Ordering::SeqCst {
                     floor = floor.max(location.seq_cst_floor(&races.histories.fenced));
                 }
-                let older = if may_be_stale {
+                let older = if reads == Reads::MaybeStale {
                     location.last() - floor
                 } else {
                     0
@@ -286,7 +302,7 @@ impl Machine<'_> {
         cell: Cell<'_>,
         value: &Value,
         atomic: Atomic,
-        is_update: bool,
+        writer: Writer,
     ) -> Result<()> {
         let write = |m: &mut Self, value: &Value| {
             m.atomically(atomic.scope, |m| {
@@ -315,7 +331,7 @@ impl Machine<'_> {
             cell,
             before.as_ref().map(|before| [before, value]),
             atomic,
-            is_update,
+            writer,
         );
         before
             .filter(|_| !is_last)
@@ -329,7 +345,7 @@ impl Machine<'_> {
         cell: Cell<'_>,
         values: Option<[&Value; 2]>,
         atomic: Atomic,
-        is_update: bool,
+        writer: Writer,
     ) -> bool {
         let races = &mut self.memory.races;
         let witnesses = [(races.current.thread, races.current.time)]
@@ -371,6 +387,7 @@ impl Machine<'_> {
         let is_seq_cst = atomic.ordering == Ordering::SeqCst;
         let end = location.stores.len();
         let mut index = location.stores.len();
+        let is_update = writer == Writer::ReadModifyWrite;
         if is_update {
             message.join(&location.stores[end - 1].message);
         } else if !is_seq_cst {
@@ -388,7 +405,7 @@ impl Machine<'_> {
                 .unwrap_or(end);
         }
         let store = Store {
-            value: values.map(|[_, own]| own.clone()),
+            value: values.map(|[_, stored]| stored.clone()),
             message,
             witnesses,
             is_seq_cst,

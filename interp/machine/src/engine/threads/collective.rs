@@ -15,7 +15,7 @@ use super::scheduler::{Status, ThreadEntry, ThreadIndex};
 use crate::checks::races::clock::{Span, VectorClock};
 use crate::engine::machine::{Machine, Step};
 use crate::geometry::{LaneMask, SubgroupSize};
-use crate::stop::{Result, Stop, Ub};
+use crate::stop::{Result, Stop, ThreadName, Ub};
 use crate::value::{Value, Values};
 
 /// Who meets. The running thread is one of them, and they are numbered from the first of its block,
@@ -29,6 +29,14 @@ pub enum Participants {
     Lanes(LaneMask),
     /// The lanes that have reached this op when no other can.
     Converged,
+}
+
+/// Where the clocks of the thread that ran last are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LastThread {
+    /// The race detector still has them.
+    Running,
+    Parked,
 }
 
 /// Who must be at the same op.
@@ -225,11 +233,11 @@ impl Machine<'_> {
             }
         };
         let is_it = |open: &PendingCollective| {
-            let own = &open.collective;
+            let pending = &open.collective;
             open.first_warp == first_warp
-                && own.participants == collective.participants
-                && own.tag == collective.tag
-                && (std::ptr::eq(own.name, collective.name) || own.name == collective.name)
+                && pending.participants == collective.participants
+                && pending.tag == collective.tag
+                && (std::ptr::eq(pending.name, collective.name) || pending.name == collective.name)
         };
         let position = match self.block().collectives.iter().rposition(is_it) {
             Some(position) => position,
@@ -254,7 +262,7 @@ impl Machine<'_> {
             );
             return Err(stop.with_note(
                 other_op,
-                format!("{} waits here", self.describe_neighbour(other)),
+                format!("{} waits here", self.name_in_block(other)),
             ));
         }
         *lanes = *lanes | 1 << lane;
@@ -269,7 +277,12 @@ impl Machine<'_> {
         let flow = self.suspend(Status::Collective);
         if is_complete {
             let ThreadEntry { rank, .. } = *self.threads.current();
-            self.close(self.threads.running.team, rank, position, true);
+            self.close(
+                self.threads.running.team,
+                rank,
+                position,
+                LastThread::Running,
+            );
         }
         flow
     }
@@ -320,7 +333,7 @@ impl Machine<'_> {
     }
 
     fn ended_early(&mut self, collective: &Collective, index: u32) -> Stop {
-        let thread = self.describe_neighbour(index);
+        let thread = self.name_in_block(index);
         let name = collective.name;
         Stop::ub(
             Ub::BarrierDivergence,
@@ -329,19 +342,18 @@ impl Machine<'_> {
     }
 
     /// Another thread of the running block.
-    fn describe_neighbour(&mut self, index: u32) -> String {
+    fn name_in_block(&mut self, index: u32) -> ThreadName {
         let thread = self.block().barrier.first + index;
-        self.memory.races.thread_table.describe(thread)
+        self.memory.races.thread_table.name(thread)
     }
 
-    /// Lets those who have arrived go on, in order. `is_running` says whether the detector has some
-    /// thread's clocks.
+    /// Lets those who have arrived go on, in order.
     #[inline(never)]
-    fn close(&mut self, team: u32, rank: u32, position: usize, is_running: bool) {
+    fn close(&mut self, team: u32, rank: u32, position: usize, last: LastThread) {
         let threads = &mut self.threads;
-        let own = &mut self.memory.races.current;
-        if is_running {
-            std::mem::swap(&mut threads.current().clocks, own);
+        let current = &mut self.memory.races.current;
+        if last == LastThread::Running {
+            std::mem::swap(&mut threads.current().clocks, current);
         }
         let super::scheduler::Team {
             members, cluster, ..
@@ -394,8 +406,8 @@ impl Machine<'_> {
                 index: rank * size + index,
             });
         });
-        if is_running {
-            std::mem::swap(&mut threads.current().clocks, own);
+        if last == LastThread::Running {
+            std::mem::swap(&mut threads.current().clocks, current);
         }
     }
 
@@ -415,14 +427,19 @@ impl Machine<'_> {
                 ..
             } = *open;
             if collective.needs_all {
-                let waiter = format!("{} waits at it", self.describe_neighbour(waiter));
+                let waiter = format!("{} waits at it", self.name_in_block(waiter));
                 return Err(self
                     .ended_early(&collective, index)
                     .at(op)
                     .with_note(None, waiter));
             }
             if arrived == expected {
-                self.close(self.threads.running.team, rank, position, true);
+                self.close(
+                    self.threads.running.team,
+                    rank,
+                    position,
+                    LastThread::Running,
+                );
             }
         }
         Ok(())
@@ -430,10 +447,11 @@ impl Machine<'_> {
 
     /// Closes the collective of converged lanes that is earliest in the program. False if there is
     /// none.
-    pub(super) fn close_open_ended_collective(&mut self, is_running: bool) -> bool {
+    pub(super) fn close_open_ended_collective(&mut self, last: LastThread) -> bool {
         let teams = self.threads.teams.iter().zip(0..);
-        let blocks = teams.flat_map(|(own, team)| {
-            own.cluster
+        let blocks = teams.flat_map(|(group, team)| {
+            group
+                .cluster
                 .blocks
                 .iter()
                 .zip(0..)
@@ -449,7 +467,7 @@ impl Machine<'_> {
         });
         collectives
             .min()
-            .map(|(_, team, rank, position)| self.close(team, rank, position, is_running))
+            .map(|(_, team, rank, position)| self.close(team, rank, position, last))
             .is_some()
     }
 
@@ -476,7 +494,7 @@ impl Machine<'_> {
         let missing = open.expected - open.arrived;
         format!(
             "{missing} more at a {name}, among them {}",
-            self.describe_neighbour(absent)
+            self.name_in_block(absent)
         )
     }
 }

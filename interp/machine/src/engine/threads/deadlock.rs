@@ -4,7 +4,7 @@ use mliri_ir::OpId;
 
 use super::scheduler::{CPU, Status, ThreadIndex};
 use crate::engine::machine::{Ending, Flow, Machine};
-use crate::stop::{Result, Stop, Ub};
+use crate::stop::{Result, Stop, ThreadName, Ub};
 
 /// How many groups of waiting threads a report lists.
 const LISTED: usize = 8;
@@ -12,7 +12,7 @@ const LISTED: usize = 8;
 /// Threads that wait at one op for one thing.
 struct Group {
     first: ThreadIndex,
-    name: String,
+    name: ThreadName,
     count: usize,
     op: OpId,
     awaited: String,
@@ -38,8 +38,9 @@ impl Machine<'_> {
             return Ok(Some(Flow::Halt));
         }
         let teams = self.threads.teams.iter().zip(0..);
-        let members = teams.flat_map(|(own, team)| {
-            own.members
+        let members = teams.flat_map(|(group, team)| {
+            group
+                .members
                 .iter()
                 .zip(0..)
                 .map(move |(member, index)| (member, ThreadIndex { team, index }))
@@ -73,7 +74,7 @@ impl Machine<'_> {
             {
                 Some(group) => group.count += 1,
                 None => {
-                    let name = races.thread_table.describe(races.current.thread);
+                    let name = races.thread_table.name(races.current.thread);
                     groups.push(Group {
                         first: seat,
                         name,

@@ -274,8 +274,11 @@ impl<'p> Machine<'p> {
         }
         let latest = threads.latest;
         let launcher = threads.member(grid.launcher);
-        for own in races.thread_table.on_grid_since(grid.first_thread) {
-            launcher.clocks.clock.add(&[Span::new(own, latest)]);
+        for kernel_threads in races.thread_table.on_grid_since(grid.first_thread) {
+            launcher
+                .clocks
+                .clock
+                .add(&[Span::new(kernel_threads, latest)]);
         }
         launcher.clocks.clock.add(&[Span::new(
             FIRST_AGENT + grid.first_agent..FIRST_AGENT + races.agents,

@@ -9,6 +9,7 @@ use super::scheduler::{CPU, Status, ThreadEntry, ThreadIndex};
 use crate::checks::races::thread_table::Identity;
 use crate::engine::machine::{Machine, Thread};
 use crate::geometry::SubgroupSize;
+use crate::stop::ThreadName;
 
 /// Tells apart the threads that exist at one time. A later launch may use it again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,21 +52,15 @@ impl ThreadPlace {
 
 impl fmt::Display for ThreadPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some([bx, by, bz]) = self.block else {
-            return if self.is_main() {
-                f.write_str("the main thread")
-            } else {
-                write!(f, "thread {}", self.index)
-            };
+        let name = match self.block {
+            None => ThreadName::Cpu(self.index),
+            Some(block) => ThreadName::Grid {
+                block,
+                thread: (self.block_threads > 1).then_some(self.coordinates),
+                is_spawned: self.is_helper,
+            },
         };
-        if self.is_helper {
-            f.write_str("a thread spawned by ")?;
-        }
-        if self.block_threads > 1 {
-            let [x, y, z] = self.coordinates;
-            write!(f, "thread ({x}, {y}, {z}) of ")?;
-        }
-        write!(f, "block ({bx}, {by}, {bz})")
+        name.fmt(f)
     }
 }
 
@@ -159,17 +154,18 @@ impl<'p> Machine<'p> {
             .teams
             .iter()
             .zip(0..)
-            .filter(|(own, _)| own.live > 0);
-        teams.flat_map(|(own, team)| {
-            own.members
+            .filter(|(group, _)| group.live > 0);
+        teams.flat_map(|(group, team)| {
+            group
+                .members
                 .iter()
                 .zip(0..)
-                .map(move |(own, index)| (ThreadIndex { team, index }, own))
+                .map(move |(member, index)| (ThreadIndex { team, index }, member))
         })
     }
 
     /// The frames of a thread that has started and has not ended.
-    pub fn context_of(&self, id: ThreadId) -> Option<&Thread<'p>> {
+    pub(crate) fn context_of(&self, id: ThreadId) -> Option<&Thread<'p>> {
         if id == self.running_thread() {
             return Some(&self.thread);
         }

@@ -43,7 +43,7 @@ impl<'p> Machine<'p> {
     }
 
     /// Present if all threads of the block can go on from the running thread's instruction.
-    pub fn converge(
+    pub(crate) fn converge(
         &mut self,
         is_promising: impl FnOnce(Frames) -> bool,
     ) -> Result<Option<Frames>> {
@@ -69,15 +69,19 @@ impl<'p> Machine<'p> {
         let frame = self.thread.frame;
         let time = self.memory.races.current.time;
         let is_alike = |member: &ThreadEntry<'_>| {
-            let own = member.context.frame;
-            let is_past_barrier =
-                matches!(own.code.instructions[own.pc as usize], Instruction::Barrier);
+            let its_frame = member.context.frame;
+            let is_past_barrier = matches!(
+                its_frame.code.instructions[its_frame.pc as usize],
+                Instruction::Barrier
+            );
             let pc = match member.status {
-                Status::Preempted if are_fresh => own.pc,
-                Status::Woken(None) if is_past_barrier => own.code.fallbacks[own.pc as usize].next,
+                Status::Preempted if are_fresh => its_frame.pc,
+                Status::Woken(None) if is_past_barrier => {
+                    its_frame.code.fallbacks[its_frame.pc as usize].next
+                }
                 _ => return false,
             };
-            std::ptr::eq(own.code, frame.code)
+            std::ptr::eq(its_frame.code, frame.code)
                 && pc == frame.pc
                 && member.clocks.time == time
                 && member.clocks.knows_only_barriers()
@@ -85,14 +89,14 @@ impl<'p> Machine<'p> {
         Ok((self.leads_its_block() && self.others().iter().all(is_alike)).then_some(frames))
     }
 
-    pub fn frames_of_the_others(&self) -> impl Iterator<Item = &[Word]> {
+    pub(crate) fn frames_of_the_others(&self) -> impl Iterator<Item = &[Word]> {
         self.others()
             .iter()
             .map(|member| member.context.frame_slots())
     }
 
     /// Sets a thread to go on alone at `pc`. Gives its frame's slots, to be filled in.
-    pub fn leave_lockstep(&mut self, frames: Frames, thread: usize, pc: u32) -> &mut [Word] {
+    pub(crate) fn leave_lockstep(&mut self, frames: Frames, thread: usize, pc: u32) -> &mut [Word] {
         let team = self.threads.team();
         let races = &self.memory.races;
         team.cluster.blocks[0].barrier = races.block;
@@ -112,7 +116,7 @@ impl<'p> Machine<'p> {
     }
 
     /// For threads that have no frames, and so nothing to release.
-    pub fn end_the_others(&mut self) {
+    pub(crate) fn end_the_others(&mut self) {
         self.memory.races.histories.sync_log.end_block();
         self.threads.ready.clear();
         let team = self.threads.team();

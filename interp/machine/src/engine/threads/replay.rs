@@ -8,7 +8,7 @@ use crate::engine::machine::Machine;
 impl Machine<'_> {
     /// Gives the locations their histories, and the threads in lockstep their clocks.
     #[inline]
-    pub fn replay_sync_log(&mut self) {
+    pub(crate) fn replay_sync_log(&mut self) {
         let sync_log = &self.memory.races.histories.sync_log;
         if sync_log.ended_size + sync_log.running_size > 0 {
             self.replay_entries();
@@ -19,17 +19,17 @@ impl Machine<'_> {
     fn replay_entries(&mut self) {
         let SyncLog { ended, running, .. } =
             std::mem::take(&mut self.memory.races.histories.sync_log);
-        let own = std::mem::take(&mut self.memory.races.current);
+        let leader = std::mem::take(&mut self.memory.races.current);
         let block = self.memory.races.block;
         ended.iter().for_each(|entries| drop(self.replay(entries)));
         let mut all_clocks = self
             .replay(&running)
             .into_iter()
             .map(|clocks| ThreadClocks {
-                time: own.time,
+                time: leader.time,
                 ..clocks
             });
-        self.memory.races.current = all_clocks.next().unwrap_or_else(|| own.clone());
+        self.memory.races.current = all_clocks.next().unwrap_or_else(|| leader.clone());
         self.memory.races.block = block;
         let others = self.threads.team().members.iter_mut().skip(1);
         others

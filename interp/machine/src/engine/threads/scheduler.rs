@@ -8,6 +8,7 @@ use std::sync::Arc;
 use mliri_semantics::{Choice, Word};
 use rustc_hash::FxHashMap;
 
+use super::collective::LastThread;
 use super::grid::{Cluster, Grid};
 use super::spawning::{Spawned, Start};
 use super::waiting::{Signal, Wait};
@@ -58,7 +59,7 @@ pub(super) struct ThreadEntry<'p> {
     /// Empty unless the thread is parked.
     pub context: Thread<'p>,
     /// The detector has the running thread's.
-    pub clocks: ThreadClocks,
+    pub(crate) clocks: ThreadClocks,
     pub states: States,
     /// Its block's number in the cluster, and its own in the block. A helper has its parent's.
     pub rank: u32,
@@ -113,13 +114,13 @@ pub struct Threads<'p> {
     pub(super) latest: u32,
     spare_slots: Vec<Vec<Word>>,
     /// The count of steps at which the scheduler next looks at the running thread.
-    pub next_tick: u64,
+    pub(crate) next_tick: u64,
     slice: u64,
     /// The step at which a cluster last started.
     last_admission: u64,
-    pub has_long_budget: bool,
+    pub(crate) has_long_budget: bool,
     /// The running thread's block is in lockstep, or is worth a look.
-    pub may_be_in_lockstep: bool,
+    pub(crate) may_be_in_lockstep: bool,
     has_switched: bool,
     request: Option<Request>,
     /// What the running thread has polled in this turn.
@@ -196,7 +197,7 @@ impl<'p> Threads<'p> {
         }
     }
 
-    pub fn parked_cpu_threads(&mut self) -> impl Iterator<Item = &mut Thread<'p>> {
+    pub(crate) fn parked_cpu_threads(&mut self) -> impl Iterator<Item = &mut Thread<'p>> {
         let members = self.teams[CPU as usize].members.iter_mut();
         members.map(|member| &mut member.context)
     }
@@ -247,7 +248,7 @@ impl<'p> Machine<'p> {
             self.memory
                 .races
                 .turn_on(Arc::new(may_be_hoisted), self.options().strict);
-            self.memory.watch_everything(true);
+            self.memory.watch_everything();
             self.threads.slice = SLICE;
             self.tick_after(SLICE);
         }
@@ -262,7 +263,7 @@ impl<'p> Machine<'p> {
             threads.next_tick = u64::MAX;
             threads.request = None;
             races.turn_off(threads.start_time);
-            self.memory.watch_everything(false);
+            self.memory.stop_watching_everything();
         }
     }
 
@@ -335,7 +336,7 @@ impl<'p> Machine<'p> {
     }
 
     /// The running thread gets a whole turn from now on.
-    pub fn renew_turn(&mut self) {
+    pub(crate) fn renew_turn(&mut self) {
         self.tick_after(self.threads.slice);
     }
 
@@ -344,7 +345,7 @@ impl<'p> Machine<'p> {
         self.threads.stalls += 1;
         if self.threads.stalls > self.threads.ready.len() + 1 {
             self.threads.stalls = 0;
-            self.close_open_ended_collective(true);
+            self.close_open_ended_collective(LastThread::Running);
             self.time_out();
             if let Some(grid) = self.threads.grid.as_mut().filter(|_| needs_company) {
                 grid.has_overlapped = true;
@@ -397,7 +398,8 @@ impl<'p> Machine<'p> {
         let next = loop {
             match self.threads.ready.pop_front() {
                 Some(next) => break next,
-                None if self.close_open_ended_collective(false) || self.time_out() => {}
+                None if self.close_open_ended_collective(LastThread::Parked) || self.time_out() => {
+                }
                 None => return self.run_out(),
             }
         };
@@ -469,7 +471,7 @@ impl<'p> Machine<'p> {
     }
 
     /// Adds the thread to a stop in a concurrent program, or names the race that is its cause.
-    pub fn attribute_to_thread(&self, stop: Stop) -> Stop {
+    pub(crate) fn attribute_to_thread(&self, stop: Stop) -> Stop {
         let races = &self.memory.races;
         if let Some(race) = races.race_behind(&stop) {
             return race;
@@ -481,9 +483,6 @@ impl<'p> Machine<'p> {
         if !races.is_on() || names_threads {
             return stop;
         }
-        stop.with_note(
-            None,
-            format!("in {}", races.thread_table.describe(races.current.thread)),
-        )
+        stop.in_thread(races.thread_table.name(races.current.thread))
     }
 }

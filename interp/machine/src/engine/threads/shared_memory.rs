@@ -72,7 +72,7 @@ impl Machine<'_> {
         self.require_grid()?;
         let rank = self.threads.current().rank as usize;
         let cluster = &mut self.threads.team().cluster;
-        if let Some((_, pointers)) = cluster.shared.parts.iter().find(|(own, _)| *own == key) {
+        if let Some((_, pointers)) = cluster.shared.parts.iter().find(|(known, _)| *known == key) {
             return Ok(pointers[rank]);
         }
         let align = align.clamp(1, OFFSET).next_power_of_two();
@@ -103,10 +103,10 @@ impl Machine<'_> {
             .collect();
         self.memory.op = running;
         let pointers = pointers?;
-        let own = pointers[rank];
+        let of_this_block = pointers[rank];
         cluster.shared.parts.push((key, pointers));
         self.memory.set_shared(cluster.shared.allocations());
-        Ok(own)
+        Ok(of_this_block)
     }
 
     /// The rank of the block whose shared memory a pointer is based on, if it is.
@@ -135,7 +135,7 @@ impl Machine<'_> {
             Some((
                 pointers
                     .iter()
-                    .find(|own| own.allocation() == pointer.allocation())?,
+                    .find(|instance| instance.allocation() == pointer.allocation())?,
                 pointers[rank],
             ))
         });

@@ -131,13 +131,13 @@ impl<'p> Machine<'p> {
             spawned: Some(number),
             ..ThreadEntry::new(bottom, Status::Spawned(Box::new(start)), clocks)
         };
-        let own = threads.team();
-        let index = own.vacant.pop().unwrap_or(own.members.len() as u32);
-        match own.members.get_mut(index as usize) {
+        let group = threads.team();
+        let index = group.vacant.pop().unwrap_or(group.members.len() as u32);
+        match group.members.get_mut(index as usize) {
             Some(vacant) => *vacant = member,
-            None => own.members.push(member),
+            None => group.members.push(member),
         }
-        own.live += 1;
+        group.live += 1;
         threads.ready.push_back(ThreadIndex { team, index });
         threads.spawned.count = number;
         threads.spawned.unjoined += u32::from(team == CPU);

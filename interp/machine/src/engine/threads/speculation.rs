@@ -13,7 +13,9 @@ use rayon::prelude::*;
 
 use crate::checks::races::shadow::Excerpt;
 use crate::engine::machine::Machine;
+use crate::memory::Fingerprint;
 use crate::meter;
+use crate::stop::require;
 
 /// What a wave must have to do, besides copying memory, and how long one should last.
 const LEAST_WORK: Duration = Duration::from_millis(60);
@@ -31,22 +33,38 @@ const PATIENCE: u64 = 16;
 /// How fast a kernel's clusters have run.
 #[derive(Clone)]
 pub(super) struct Pace {
-    /// The time, the steps and the number of clusters done, at the last look.
-    mark: (Instant, u64, u32),
+    /// At the last look.
+    mark: Mark,
     /// The least time that one has taken between two looks, since the host may be busy, and the
     /// most steps.
     time: Duration,
     steps: u64,
     /// No wave can be taken over once this has changed.
-    fingerprint: [u64; 6],
+    fingerprint: SideEffects,
     next_look: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct SideEffects {
+    memory: Fingerprint,
+    state_uses: u64,
+    threads: u32,
+}
+
+/// How far a kernel had got at some moment.
+#[derive(Clone, Copy)]
+struct Mark {
+    time: Instant,
+    steps: u64,
+    clusters: u32,
 }
 
 /// What a copy has done.
 struct Guess<'p> {
     machine: Machine<'p>,
     clusters: u32,
-    output: [Vec<u8>; 2],
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
     accesses: Vec<Excerpt>,
 }
 
@@ -57,7 +75,11 @@ impl<'p> Machine<'p> {
             .fingerprint()
             .filter(|_| is_alone && self.options().seed == 0)?;
         Some(Pace {
-            mark: (Instant::now(), self.steps(), 0),
+            mark: Mark {
+                time: Instant::now(),
+                steps: self.steps(),
+                clusters: 0,
+            },
             time: Duration::MAX,
             steps: 0,
             fingerprint,
@@ -66,16 +88,12 @@ impl<'p> Machine<'p> {
     }
 
     /// Changes with whatever a kernel can do that is not an access or a line of output.
-    fn fingerprint(&self) -> Option<[u64; 6]> {
-        let [wide, narrow, used, promises] = self.memory.fingerprint()?;
-        Some([
-            wide,
-            narrow,
-            used,
-            promises,
-            self.state_uses,
-            self.memory.races.thread_table.count().into(),
-        ])
+    fn fingerprint(&self) -> Option<SideEffects> {
+        Some(SideEffects {
+            memory: self.memory.fingerprint()?,
+            state_uses: self.state_uses,
+            threads: self.memory.races.thread_table.count(),
+        })
     }
 
     /// Called when no cluster is running. May run any number of those that come next.
@@ -96,11 +114,11 @@ impl<'p> Machine<'p> {
         if self.fingerprint() != Some(pace.fingerprint) || self.memory.has_atomics() {
             return;
         }
-        let (then, steps_then, done_then) = pace.mark;
-        pace.time = pace.time.min(then.elapsed() / (done - done_then));
+        let mark = pace.mark;
+        pace.time = pace.time.min(mark.time.elapsed() / (done - mark.clusters));
         pace.steps = pace
             .steps
-            .max((self.steps() - steps_then) / u64::from(done - done_then));
+            .max((self.steps() - mark.steps) / u64::from(done - mark.clusters));
         let bytes = self.memory.used();
         let overhead = Duration::from_nanos(bytes.saturating_mul(NANOSECONDS_FOR_A_BYTE));
         // The first cluster also pays for decoding.
@@ -122,7 +140,11 @@ impl<'p> Machine<'p> {
                 return;
             }
         }
-        pace.mark = (Instant::now(), self.steps(), done + count);
+        pace.mark = Mark {
+            time: Instant::now(),
+            steps: self.steps(),
+            clusters: done + count,
+        };
         pace.next_look = if count > 0 {
             done + count + 1
         } else {
@@ -153,7 +175,8 @@ impl<'p> Machine<'p> {
             let Some(Guess {
                 machine,
                 clusters,
-                output: [stdout, stderr],
+                stdout,
+                stderr,
                 accesses,
             }) = guess
             else {
@@ -201,7 +224,8 @@ impl<'p> Machine<'p> {
         self.admit_cluster();
         let first = self.resume_next().ok()?;
         first.map_or(Ok(()), |flow| self.follow(flow)).ok()?;
-        let mut output = [Vec::new(), Vec::new()];
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
         loop {
             let ending = self
                 .run(
@@ -212,24 +236,25 @@ impl<'p> Machine<'p> {
                 .ok()?;
             let mut printed =
                 Some(self.take_output()).filter(|printed| printed.warnings.is_empty())?;
-            output[0].append(&mut printed.stdout);
-            output[1].append(&mut printed.stderr);
+            stdout.append(&mut printed.stdout);
+            stderr.append(&mut printed.stderr);
             if ending.is_some() {
                 break;
             }
         }
         let is_plain = self.threads.grid.as_ref()?.has_run_serially() && !self.memory.has_atomics();
-        (is_plain && self.fingerprint() == fingerprint).then_some(())?;
+        require(is_plain && self.fingerprint() == fingerprint)?;
         let shadows = std::mem::take(&mut self.memory.races.shadows);
         let accesses = shadows
             .iter()
             .filter_map(|shadow| shadow.excerpt())
-            .filter(|own| self.memory.is_live(own.allocation))
+            .filter(|excerpt| self.memory.is_live(excerpt.allocation))
             .collect();
         Some(Guess {
             machine: self,
             clusters: clusters.len() as u32,
-            output,
+            stdout,
+            stderr,
             accesses,
         })
     }

@@ -30,13 +30,13 @@ impl Machine<'_> {
 
     /// These accesses happen before the running thread's once it has passed an acquire fence.
     pub fn observe_for_fence(&mut self, clock: VectorClock) {
-        let own = &mut self.memory.races.current;
+        let current = &mut self.memory.races.current;
         let release = Release {
             audience: 0..u32::MAX,
             authors: 0..u32::MAX,
             clock,
         };
-        own.fences().observed.join(&Releases([release].into()));
+        current.fences().observed.join(&Releases([release].into()));
     }
 
     /// Of the last barrier of the running thread's block, or 0.

@@ -171,9 +171,9 @@ pub(super) fn accumulate(m: &mut Machine<'_>, operands: &[Matrix; 3]) -> Result<
         .collect();
     let mut terms = multiply(m, operands, |place| stored.contains(place))?;
     for (row, column, position) in places {
-        let mut own = terms.remove(&(row, column)).unwrap_or_default();
-        own.insert(0, entry(m, c, position)?);
-        store_sum(m, c, position, own)?;
+        let mut products = terms.remove(&(row, column)).unwrap_or_default();
+        products.insert(0, entry(m, c, position)?);
+        store_sum(m, c, position, products)?;
     }
     Ok(())
 }
@@ -202,9 +202,11 @@ pub(super) fn copy_out(m: &mut Machine<'_>, c: &Matrix, terms: Terms) -> Result<
     let mut position = 0;
     store_index(m, starts, 0, 0)?;
     for row in 0..c.size[0] {
-        while let Some(((_, column), own)) = terms.next_if(|((own, _), _)| *own == row) {
+        while let Some(((_, column), products)) =
+            terms.next_if(|((term_row, _), _)| *term_row == row)
+        {
             store_index(m, columns, position, column)?;
-            store_sum(m, c, position, own)?;
+            store_sum(m, c, position, products)?;
             position += 1;
         }
         store_index(m, starts, row + 1, position)?;

@@ -141,14 +141,14 @@ impl Matrix {
                 ..
             } => {
                 let expand = |(row, column, at): Place| {
-                    (0..height * width).map(move |own| {
+                    (0..height * width).map(move |entry| {
                         let [row, column] =
-                            [(row, height, own / width), (column, width, own % width)].map(
+                            [(row, height, entry / width), (column, width, entry % width)].map(
                                 |(block, extent, within)| {
                                     block.saturating_mul(extent).saturating_add(within)
                                 },
                             );
-                        (row, column, at * height * width + own)
+                        (row, column, at * height * width + entry)
                     })
                 };
                 Ok(self

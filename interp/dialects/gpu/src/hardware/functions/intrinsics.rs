@@ -44,8 +44,8 @@ fn integer(name: &str) -> Option<Function> {
         ("idp4a.s" | "idp4a.u", "s" | "u") => {
             let is_first_signed = operation.ends_with('s');
             Function::new(&[32; 3], move |x, _| {
-                let [a, b] =
-                    [&x[0], &x[1]].map(|own| [0, 8, 16, 24].map(|offset| own.extract(offset, 8)));
+                let [a, b] = [&x[0], &x[1]]
+                    .map(|argument| [0, 8, 16, 24].map(|offset| argument.extract(offset, 8)));
                 dot((&a, is_first_signed), (&b, is_signed), &x[2])
             })
         }
@@ -107,8 +107,8 @@ fn converting(from: &str, to: &str, modifiers: &mut Modifiers<'_>) -> Option<Fun
             Function::new(
                 &vec![source.width(); if from == "ff" { 2 } else { 1 }],
                 move |x, env| {
-                    x.iter().fold(Number::zero(0), |high, own| {
-                        how.apply(source, target, own, env).concat(&high)
+                    x.iter().fold(Number::zero(0), |high, argument| {
+                        how.apply(source, target, argument, env).concat(&high)
                     })
                 },
             )
@@ -141,7 +141,7 @@ fn converting_bytes(from: &str, modifiers: &mut Modifiers<'_>) -> Option<Functio
         move |x, env| {
             let pair = x
                 .iter()
-                .fold(Number::zero(0), |high, own| own.concat(&high));
+                .fold(Number::zero(0), |high, argument| argument.concat(&high));
             let [low, high] = [0, width]
                 .map(|offset| how.apply(source, target, &pair.extract(offset, width), env));
             low.concat(&high)
@@ -187,7 +187,10 @@ fn gross(function: Function) -> Function {
 fn flushing(function: Function, format: Format, inputs: bool, result: bool) -> Function {
     let flush = move |value, is_on| if is_on { flushed(format, value) } else { value };
     Function::new(&function.parameters.clone(), move |x, env| {
-        let arguments: Vec<_> = x.iter().map(|own| flush(own.clone(), inputs)).collect();
+        let arguments: Vec<_> = x
+            .iter()
+            .map(|argument| flush(argument.clone(), inputs))
+            .collect();
         flush((function.rule)(&arguments, env), result)
     })
 }
@@ -263,7 +266,7 @@ fn arithmetic(operation: &str, modifiers: &mut Modifiers<'_>) -> Option<Function
         (0..count).fold(Number::zero(0), |low, lane| {
             let arguments: Vec<_> = x
                 .iter()
-                .map(|own| own.extract(lane * width, width))
+                .map(|argument| argument.extract(lane * width, width))
                 .collect();
             low.concat(&(function.rule)(&arguments, env))
         })
@@ -280,11 +283,11 @@ fn extremum(is_max: bool, format: Format, keeps_nan: bool, is_signed_apart: bool
     let op = op[usize::from(is_max)][usize::from(keeps_nan)];
     let sign = format.width() - 1;
     Function::new(&[format.width(); 2], move |x, env| {
-        let [a, b] = [&x[0], &x[1]].map(|own| {
+        let [a, b] = [&x[0], &x[1]].map(|argument| {
             if is_signed_apart {
-                own.extract(0, sign).extract(0, sign + 1)
+                argument.extract(0, sign).extract(0, sign + 1)
             } else {
-                own.clone()
+                argument.clone()
             }
         });
         let result = float::binary(op, format, FastMath::NONE, &a, &b, env);

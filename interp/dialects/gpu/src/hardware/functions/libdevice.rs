@@ -160,7 +160,7 @@ fn with_rounding(name: &str) -> Option<Function> {
 /// The functions of `math.h`, and CUDA's additions to them.
 fn real(name: &str, format: Format) -> Option<Function> {
     let width = format.width();
-    if let Some(&(_, op)) = UNARY.iter().find(|(own, _)| *own == name) {
+    if let Some(&(_, op)) = UNARY.iter().find(|(known, _)| *known == name) {
         return Some(Function::unary(op, format, NEAREST));
     }
     let to_long = |rounding| {
@@ -208,7 +208,7 @@ fn real(name: &str, format: Format) -> Option<Function> {
         "y0" => bessel(float::Bessel::Y, Some(0)),
         "y1" => bessel(float::Bessel::Y, Some(1)),
         "yn" => bessel(float::Bessel::Y, None),
-        _ => match BINARY.iter().find(|(own, _)| *own == name) {
+        _ => match BINARY.iter().find(|(known, _)| *known == name) {
             Some(&(_, op)) => Function::binary(op, format, NEAREST),
             None => special::find(name, format)?,
         },

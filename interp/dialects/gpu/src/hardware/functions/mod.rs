@@ -68,11 +68,11 @@ impl Function {
             if !arguments.iter().all(Number::is_defined) {
                 return Number::indeterminate(result, &arguments.iter().collect::<Vec<_>>());
             }
-            let value = |own: &Number| {
+            let value = |argument: &Number| {
                 if is_signed {
-                    own.to_i64().map(i128::from)
+                    argument.to_i64().map(i128::from)
                 } else {
-                    own.to_u64().map(i128::from)
+                    argument.to_u64().map(i128::from)
                 }
             };
             Number::from_i64(

@@ -36,7 +36,7 @@ pub(super) fn find(name: &str, format: Format) -> Option<Function> {
         move |arguments, env| {
             let Some(reals) = arguments
                 .iter()
-                .map(|own| float::to_f64(format, own))
+                .map(|argument| float::to_f64(format, argument))
                 .collect::<Option<Vec<_>>>()
             else {
                 return Number::indeterminate(

@@ -15,7 +15,7 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.intr.invariant.end", |m| {
         let marker = m.operand(0)?.pointer()?;
         let invariants = &mut m.state::<Invariants>().watchers;
-        if let Some(position) = invariants.iter().rposition(|(own, _)| *own == marker) {
+        if let Some(position) = invariants.iter().rposition(|(known, _)| *known == marker) {
             let (_, watcher) = invariants.swap_remove(position);
             m.memory.unwatch(watcher);
         }

@@ -171,7 +171,7 @@ impl Contract {
         self.parameters
             .iter()
             .enumerate()
-            .any(|(index, own)| own.exceeds(other.parameter(index)))
+            .any(|(index, promises)| promises.exceeds(other.parameter(index)))
             || self.effects.and(other.effects) != other.effects
             || (self.noreturn && !other.noreturn)
     }

@@ -23,7 +23,7 @@ pub(super) fn register(ops: &mut Ops) {
             .filter(|&function| function.name() == "llvm.func" && !is_noreturn(function))?;
         for result in op.operands() {
             checks(d, result, &ValuePromises::of_result(function))?
-                .for_each(|(slot, own)| d.expect(slot, own));
+                .for_each(|(slot, expectation)| d.expect(slot, expectation));
         }
         d.ret(op)
     });
@@ -147,7 +147,8 @@ fn call<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         if function
             .is_none_or(|function| ValuePromises::of_parameter(function, index, layout) != promises)
         {
-            checks(d, op.operand(operand), &promises)?.for_each(|(slot, own)| d.expect(slot, own));
+            checks(d, op.operand(operand), &promises)?
+                .for_each(|(slot, expectation)| d.expect(slot, expectation));
         }
     }
     d.call(op, callee, convention(op), argument_range(op))?;
@@ -157,7 +158,7 @@ fn call<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         .filter(|_| function.is_none_or(|function| ValuePromises::of_result(function) != promises))
     {
         checks(d, result, &promises)?
-            .for_each(|(slot, own)| d.expect_or(slot, own, check_call_result));
+            .for_each(|(slot, expectation)| d.expect_or(slot, expectation, check_call_result));
     }
     Some(())
 }

@@ -56,7 +56,7 @@ impl Footprint {
         for (index, argument) in entry
             .arguments()
             .enumerate()
-            .filter(|(_, own)| may_hold_pointer(own.ty()))
+            .filter(|(_, argument)| may_hold_pointer(argument.ty()))
         {
             let Some(origin) = parameter(index) else {
                 return Self::ANYTHING;
@@ -108,7 +108,7 @@ impl Tracer {
         values
             .iter()
             .filter_map(|value| self.origins.get(value))
-            .fold(0, |all, own| all | own)
+            .fold(0, |all, origins| all | origins)
     }
 
     fn operand(&self, op: Op<'_>, index: usize) -> Origins {
@@ -200,7 +200,7 @@ impl Tracer {
                 self.footprint.escapes |= all;
             }
         }
-        op.results().for_each(|own| self.add(own, result));
+        op.results().for_each(|value| self.add(value, result));
         for (successor, operands) in op.successors().zip(op.successor_operands()) {
             // An unknown terminator may produce its successors' arguments itself.
             if operands.end > op.operand_ids().len() {
@@ -253,7 +253,8 @@ impl Tracer {
             }
         }
         let is_fresh = parties().any(|party| {
-            result_attributes(party).is_some_and(|own| own.get("llvm.noalias").is_some())
+            result_attributes(party)
+                .is_some_and(|attributes| attributes.get("llvm.noalias").is_some())
         });
 
         if is_fresh { 0 } else { result }

@@ -52,7 +52,10 @@ impl Function {
     pub fn of<'p>(op: Op<'_>, program: &'p Program) -> Result<&'p Self> {
         program.cached(op, || {
             let contract = Contract::of(op);
-            let returned = contract.parameters.iter().position(|own| own.returned);
+            let returned = contract
+                .parameters
+                .iter()
+                .position(|parameter| parameter.returned);
             Self {
                 promises: parameter_promises(op, program.layout()),
                 doubts: Doubts::of(&contract, op, || footprint(op, program)),
@@ -124,8 +127,8 @@ pub(super) fn expect_returned(m: &mut Machine<'_>, argument: Option<&Value>) {
     };
     m.then(move |_, results| {
         let differs = |result: &Value| match (result, &argument) {
-            (Value::Pointer(own), Value::Pointer(given)) => own.address() != given.address(),
-            (Value::Number(own), Value::Number(given)) => own != given,
+            (Value::Pointer(actual), Value::Pointer(given)) => actual.address() != given.address(),
+            (Value::Number(actual), Value::Number(given)) => actual != given,
             _ => false,
         };
         if results

@@ -160,7 +160,7 @@ fn enforce_beyond(
         promised
             .parameters
             .iter()
-            .position(|own| own.returned)
+            .position(|parameter| parameter.returned)
             .and_then(|at| arguments.get(at)),
     );
     if !has_body(callee) {
@@ -182,7 +182,7 @@ fn enforce_beyond(
         .parameters
         .iter()
         .chain(&declared.parameters)
-        .any(|own| own.byval.is_some());
+        .any(|parameter| parameter.byval.is_some());
     if m.memory.watches_promises() && !copies {
         let doubts = Doubts::of(promised, callee, || {
             function::footprint(callee, m.program())

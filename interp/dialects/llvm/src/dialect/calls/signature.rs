@@ -63,7 +63,7 @@ pub(super) fn is_same(call: Op<'_>, function: Op<'_>) -> bool {
         && arguments
             .zip(parameters)
             .all(|(index, parameter)| call.operand(index).ty() == parameter)
-        && call.results().next().map(|own| own.ty()) == result
+        && call.results().next().map(|value| value.ty()) == result
         && convention(call) == convention(function)
 }
 
@@ -154,10 +154,10 @@ pub(super) fn reconcile(
             .with_note(function.id(), format!("`{name}` is declared here"))
     };
     let used = convention(call);
-    let own = convention(function);
-    if used != own {
+    let declared = convention(function);
+    if used != declared {
         return Err(mismatch(format!(
-            "the call uses the convention `{used}`, but `{name}` has `{own}`"
+            "the call uses the convention `{used}`, but `{name}` has `{declared}`"
         )));
     }
     let count = |given| {
@@ -206,7 +206,7 @@ pub(super) fn reconcile(
                 Flow::results(
                     results
                         .into_iter()
-                        .map(|own| convert(m, own, m.result_type(0))),
+                        .map(|value| convert(m, value, m.result_type(0))),
                 )
             });
         }

@@ -51,13 +51,13 @@ impl Doubts {
             || contract
                 .parameters
                 .iter()
-                .any(|own| own.noalias || own.rights != Rights::ALL);
+                .any(|parameter| parameter.noalias || parameter.rights != Rights::ALL);
         // A coroutine outlives its first call. The threads of a kernel share its arguments, under
         // different tags.
         let is_exempt = || {
             ["presplitcoroutine", "nvvm.kernel", "gpu.kernel"]
                 .iter()
-                .any(|own| passes_through(function, own))
+                .any(|attribute| passes_through(function, attribute))
         };
         if !is_promising || !has_body(function) || is_exempt() {
             return Self::default();
@@ -140,7 +140,7 @@ impl Doubts {
                 .filter(|(_, allocation)| *allocation == source.allocation());
             let nearby = sharers
                 .filter_map(|&(index, _)| footprint::parameter(index))
-                .fold(UNKNOWN, |all, own| all | own);
+                .fold(UNKNOWN, |all, origins| all | origins);
             let noalias = doubt.rivals
                 & (nearby
                     | if extent.kind == Kind::Global {
@@ -170,7 +170,7 @@ impl Doubts {
             }
         }
         // An argument that points nowhere yet may come to reach any allocation.
-        let is_stray = |value: &Value| matches!(value, Value::Pointer(own) if own.is_guessed() && own.allocation().is_none());
+        let is_stray = |value: &Value| matches!(value, Value::Pointer(pointer) if pointer.is_guessed() && pointer.allocation().is_none());
         if let Some(effects) = self.effects.filter(|_| !arguments.iter().any(is_stray)) {
             let arguments = reached
                 .into_iter()
@@ -245,7 +245,7 @@ impl Ranges {
             .0
             .range(..end)
             .next_back()
-            .filter(|(_, own)| own.0 > start)
+            .filter(|(_, interval)| interval.0 > start)
         {
             if own_start <= start && end <= own_end {
                 return;
@@ -311,7 +311,7 @@ impl Watcher for PointerWatcher {
         else {
             return Ok(());
         };
-        let own = usize::from(is_based);
+        let this = usize::from(is_based);
         let other = usize::from(!is_based);
         let is_write = access.action == Action::Write;
         let written = history.writes[other]
@@ -327,7 +327,7 @@ impl Watcher for PointerWatcher {
             let routes = ["another pointer", "a `noalias` argument"];
             let message = format!(
                 "a {noun} through {} of memory that was {verb} through {}",
-                routes[own], routes[other]
+                routes[this], routes[other]
             );
             return Err(promised(
                 Stop::ub(Ub::Noalias, message).with_note(op, format!("it was {verb} here")),
@@ -338,7 +338,7 @@ impl Watcher for PointerWatcher {
             &mut history.writes
         } else {
             &mut history.reads
-        })[own]
+        })[this]
             .insert(access);
         Ok(())
     }

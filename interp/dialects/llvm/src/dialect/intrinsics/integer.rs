@@ -145,14 +145,14 @@ fn register_overflowing(ops: &mut Ops) {
                 })?)
             },
         )
-        .decode(move |d, own| {
+        .decode(move |d, decoded| {
             let result = d
-                .slots(own.result(0))
+                .slots(decoded.result(0))
                 .filter(|slots| slots.len() == 2)?
                 .start;
-            let width = word_width(own.operand(0))?;
-            let a = d.slot(own.operand(0))?;
-            let b = d.slot(own.operand(1))?;
+            let width = word_width(decoded.operand(0))?;
+            let a = d.slot(decoded.operand(0))?;
+            let b = d.slot(decoded.operand(1))?;
             d.compute_slot(result, [a, b, a], Operation::Wrapped { op, width });
             d.compute_slot(result + 1, [a, b, a], Operation::Overflows { op, width });
             Some(())

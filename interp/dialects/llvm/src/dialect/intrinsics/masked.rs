@@ -316,9 +316,9 @@ impl<'t> Places<'t> {
             return m.store(address, value, self.vector.lane(), Some(self.lane_align));
         };
         let mut bits = m.load(address, &ty, Some(1))?;
-        for (own, position) in (0..).zip(field) {
+        for (byte, position) in (0..).zip(field) {
             bits.tensor_mut()?
-                .set(position, value.number()?.extract(own, 1).into())?;
+                .set(position, value.number()?.extract(byte, 1).into())?;
         }
         m.store(address, &bits, &ty, Some(1))
     }

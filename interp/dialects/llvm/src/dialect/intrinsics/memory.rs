@@ -135,9 +135,10 @@ fn object_size(m: &mut Machine<'_>) -> Step {
             0
         },
     );
-    let rest = m.memory.extent(pointer).map(|own| {
-        own.size
-            .saturating_sub(pointer.address().wrapping_sub(own.base))
+    let rest = m.memory.extent(pointer).map(|extent| {
+        extent
+            .size
+            .saturating_sub(pointer.address().wrapping_sub(extent.base))
     });
     let exact = rest.and_then(|rest| {
         Some(Number::from_u64(width, rest)).filter(|size| size.to_u64() == Some(rest))

@@ -93,8 +93,8 @@ pub(super) fn register(ops: &mut Ops) {
             let data = m.operand(0)?;
             let mask = Mask::of(m, 1)?;
             let lanes = &mut data.tensor()?.iter().enumerate();
-            Flow::result(lanes.try_fold(m.operand(2)?, |earlier, (lane, own)| {
-                mask.guard(lane, earlier, || Ok(own))
+            Flow::result(lanes.try_fold(m.operand(2)?, |earlier, (lane, value)| {
+                mask.guard(lane, earlier, || Ok(value))
             })?)
         },
     );
@@ -104,11 +104,11 @@ pub(super) fn register(ops: &mut Ops) {
         let mask = Mask::of(m, 2)?;
         give_lanes(m, |m, lane| {
             mask.guard(lane, Value::bool(false), || {
-                let own = haystack.tensor()?.get(lane);
-                let own = own.number()?;
+                let element = haystack.tensor()?.get(lane);
+                let element = element.number()?;
                 let equal = needles
                     .iter()
-                    .map(|needle| int::compare(Predicate::Eq, own, needle, &mut m.env))
+                    .map(|needle| int::compare(Predicate::Eq, element, needle, &mut m.env))
                     .collect();
                 Ok(combine(m, Combiner::Int(Int::Or), FastMath::NONE, equal)?.into())
             })
@@ -214,8 +214,13 @@ fn count_leading_zero_lanes(m: &mut Machine<'_>, mask: Option<&Mask>) -> Step {
         0 => count(length),
         _ => Number::poison(width, m.env.poison(Cause::CountOfZero)),
     };
-    for (lane, own) in lanes[..length].iter().enumerate().rev() {
-        let mut is_set = int::compare(Predicate::Ne, own, &Number::zero(own.width()), &mut m.env);
+    for (lane, lane_value) in lanes[..length].iter().enumerate().rev() {
+        let mut is_set = int::compare(
+            Predicate::Ne,
+            lane_value,
+            &Number::zero(lane_value.width()),
+            &mut m.env,
+        );
         if let Some(mask) = mask {
             is_set = mliri_semantics::select(
                 mask.bit(lane).number()?,

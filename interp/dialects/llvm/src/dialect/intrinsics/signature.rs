@@ -28,7 +28,7 @@
 //! alternatives.
 
 use mliri_ir::{Attr, Op, Type, TypeKind};
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, require};
 
 fn is_op(op: Op<'_>) -> bool {
     op.name().starts_with("llvm.intr.")
@@ -160,7 +160,7 @@ fn matches(op: Op<'_>, signature: &str) -> Option<()> {
     let is_complete =
         arguments.next().is_none() && op.results().len() <= 1 && types.len() == letters.len();
     all.extend(letters.into_iter().zip(types));
-    (is_complete && all.iter().all(|&(letter, ty)| admits(letter, ty, &all))).then_some(())
+    require(is_complete && all.iter().all(|&(letter, ty)| admits(letter, ty, &all)))
 }
 
 pub(super) fn check(op: Op<'_>, signature: &str) -> Result<()> {

@@ -80,10 +80,10 @@ pub(super) fn add_defined(
     signature: &str,
     define: impl FnOnce(&mut Ops, &str),
 ) {
-    let mut own = Ops::default();
-    define(&mut own, name);
+    let mut defined = Ops::default();
+    define(&mut defined, name);
     add(ops, name, signature, move |m| {
-        (own.find(name).ok_or_else(|| unknown(name))?.run)(m)
+        (defined.find(name).ok_or_else(|| unknown(name))?.run)(m)
     });
 }
 

@@ -70,7 +70,7 @@ pub(super) fn register(library: &mut Library) {
     ] {
         library.define(name, move |_, character| Ok(map_case(character, map)));
         library.define(&format!("__ctype_{name}_loc"), move |m, ()| {
-            table(m, name, 4, |own| map_case(own, map))
+            table(m, name, 4, |character| map_case(character, map))
         });
     }
     library.define("isascii", |_, character: u32| Ok(character < 128));
@@ -86,7 +86,7 @@ fn table(
 ) -> Result<Pointer> {
     constant(m, name.as_bytes(), 8, |m, location| {
         let bytes: Vec<u8> = CHARACTERS
-            .flat_map(|own| entry(own).to_le_bytes().into_iter().take(size))
+            .flat_map(|character| entry(character).to_le_bytes().into_iter().take(size))
             .collect();
         let table = constant(m, &bytes, bytes.len() as u64, |m, table| {
             m.memory.write_bytes(table, &bytes)

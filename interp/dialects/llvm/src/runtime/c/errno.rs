@@ -8,16 +8,16 @@ use mliri_machine::value::Pointer;
 use super::{allocate_static, constant_string, load_integer, store_integer};
 use crate::runtime::native::Define;
 
-pub const EPERM: i32 = 1;
-pub const EBADF: i32 = 9;
-pub const EAGAIN: i32 = 11;
-pub const ENOMEM: i32 = 12;
-pub const EBUSY: i32 = 16;
-pub const EINVAL: i32 = 22;
-pub const EDOM: i32 = 33;
-pub const ERANGE: i32 = 34;
-pub const EDEADLK: i32 = 35;
-pub const ETIMEDOUT: i32 = 110;
+pub(crate) const EPERM: i32 = 1;
+pub(crate) const EBADF: i32 = 9;
+pub(crate) const EAGAIN: i32 = 11;
+pub(crate) const ENOMEM: i32 = 12;
+pub(crate) const EBUSY: i32 = 16;
+pub(crate) const EINVAL: i32 = 22;
+pub(crate) const EDOM: i32 = 33;
+pub(crate) const ERANGE: i32 = 34;
+pub(crate) const EDEADLK: i32 = 35;
+pub(crate) const ETIMEDOUT: i32 = 110;
 
 /// From 0 to `ERANGE`.
 const MESSAGES: [&str; 35] = [

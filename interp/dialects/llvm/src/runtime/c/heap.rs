@@ -68,7 +68,7 @@ pub fn allocate(m: &mut Machine<'_>, size: u64) -> Result<Pointer> {
     allocate_aligned(m, (ALIGNMENT, size))
 }
 
-pub fn allocate_aligned(m: &mut Machine<'_>, (align, size): (u64, u64)) -> Result<Pointer> {
+pub(crate) fn allocate_aligned(m: &mut Machine<'_>, (align, size): (u64, u64)) -> Result<Pointer> {
     request(m, size, |size| {
         Request::new(Kind::Heap, size, align.max(ALIGNMENT))
     })

@@ -307,7 +307,7 @@ fn register_classes(library: &mut Library) {
             ];
             numbered
                 .iter()
-                .take_while(|own| !own.intersects(class))
+                .take_while(|classes| !classes.intersects(class))
                 .count() as i64
         }),
     ];

@@ -37,7 +37,7 @@ impl Cursor<'_> {
         let found = self
             .0
             .split_at_checked(word.len())
-            .filter(|(own, _)| own.eq_ignore_ascii_case(word.as_bytes()));
+            .filter(|(prefix, _)| prefix.eq_ignore_ascii_case(word.as_bytes()));
         found.map(|(_, rest)| self.0 = rest).is_some()
     }
 

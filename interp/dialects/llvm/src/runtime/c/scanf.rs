@@ -201,7 +201,7 @@ impl<'a> Scanner<'_, 'a> {
             b'p' => {
                 return Ok(field
                     .integer(16, false, standard)
-                    .and_then(|own| own.number.word())
+                    .and_then(|parsed| parsed.number.word())
                     .map(Item::Address));
             }
             b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G' => {

@@ -45,7 +45,7 @@ impl Stream {
     fn of_file(m: &mut Machine<'_>, file: Pointer) -> Result<Self> {
         let files = &m.state::<Streams>().files;
         let found = Self::ALL.into_iter().find(|&stream| {
-            files[stream as usize].is_some_and(|own| own.address() == file.address())
+            files[stream as usize].is_some_and(|known| known.address() == file.address())
         });
         found.ok_or_else(|| match file.is_null() {
             true => Stop::ub(Ub::Null, "the stream is a null pointer"),

@@ -65,7 +65,7 @@ fn forwarded(
     let defined = |name: &str| {
         m.op()
             .resolve(&[[name, aligned].concat().into()])
-            .filter(|&own| has_body(own))
+            .filter(|&function| has_body(function))
     };
     let replacement = simpler.into_iter().find_map(defined)?;
     let mut rest = arguments.clone();

@@ -232,7 +232,7 @@ fn flight<'m>(m: &'m mut Machine<'_>, header: Pointer) -> Result<&'m mut Flight>
     })
 }
 
-pub fn require_in_flight(m: &mut Machine<'_>, header: Pointer) -> Result<()> {
+pub(crate) fn require_in_flight(m: &mut Machine<'_>, header: Pointer) -> Result<()> {
     flight(m, header).map(drop)
 }
 
@@ -247,13 +247,13 @@ fn retain(m: &mut Machine<'_>, object: Pointer) -> Result<()> {
 /// Drops a reference, and returns from the function that does.
 fn release(m: &mut Machine<'_>, object: Pointer, declaration: Declaration) -> Step {
     let past = m.release();
-    let own = thrown(m, object)?;
-    own.past.join(&past);
-    own.references = own.references.saturating_sub(1);
-    let (0, destructor) = (own.references, own.destructor) else {
+    let exception = thrown(m, object)?;
+    exception.past.join(&past);
+    exception.references = exception.references.saturating_sub(1);
+    let (0, destructor) = (exception.references, exception.destructor) else {
         return declaration.give(m, ());
     };
-    let past = std::mem::take(&mut own.past);
+    let past = std::mem::take(&mut exception.past);
     m.acquire(&past);
     m.state::<Exceptions>().thrown.remove(&object.address());
     m.then(move |m, _| {
@@ -285,7 +285,7 @@ pub(super) fn throw(m: &mut Machine<'_>, object: Pointer) -> Step {
 }
 
 /// Whether a handler for a type takes the exception. A null type info stands for any type.
-pub fn catches(m: &mut Machine<'_>, type_info: Pointer, header: Pointer) -> Result<bool> {
+pub(crate) fn catches(m: &mut Machine<'_>, type_info: Pointer, header: Pointer) -> Result<bool> {
     let Some(object) = flight(m, header)?.object.filter(|_| !type_info.is_null()) else {
         return Ok(type_info.is_null());
     };
@@ -310,7 +310,7 @@ fn begin_catch(m: &mut Machine<'_>, header: Pointer) -> Result<Pointer> {
 }
 
 /// For an exception that nothing catches.
-pub fn terminate_with(m: &mut Machine<'_>, header: Pointer) -> Step {
+pub(crate) fn terminate_with(m: &mut Machine<'_>, header: Pointer) -> Step {
     begin_catch(m, header)?;
     terminate(m)
 }

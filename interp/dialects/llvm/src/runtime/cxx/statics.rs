@@ -57,17 +57,17 @@ fn acquire(m: &mut Machine<'_>, (declaration, guard): (Declaration, Pointer)) ->
     });
     m.wait_until(wait, move |m, _| {
         let thread = m.thread_handle();
-        let own = state(m, guard)?;
-        match own.initialiser {
+        let status = state(m, guard)?;
+        match status.initialiser {
             Some(other) if other == thread => Err(Stop::ub(
                 Ub::Precondition,
                 "the initialiser of a static variable needs that variable",
             )),
             Some(_) => Ok(None),
             None => {
-                own.initialiser = (!own.is_done).then_some(thread);
-                let is_done = own.is_done;
-                let past = own.past.clone();
+                status.initialiser = (!status.is_done).then_some(thread);
+                let is_done = status.is_done;
+                let past = status.past.clone();
                 m.acquire(&past);
                 declaration.give(m, !is_done).map(Some)
             }

@@ -250,7 +250,7 @@ impl Type {
                 return Ok(found);
             };
             if part.ty == *wanted {
-                match found.iter_mut().find(|own| own.place == part.place) {
+                match found.iter_mut().find(|known| known.place == part.place) {
                     Some(same) => same.is_public |= part.is_public,
                     None => found.push(part),
                 }

@@ -78,7 +78,7 @@ fn selector(m: &mut Machine<'_>, type_info: Pointer) -> i64 {
     let Selectors(known) = m.state();
     let position = known
         .iter()
-        .position(|&own| own == type_info.address())
+        .position(|&known| known == type_info.address())
         .unwrap_or_else(|| {
             known.push(type_info.address());
             known.len() - 1
@@ -89,7 +89,7 @@ fn selector(m: &mut Machine<'_>, type_info: Pointer) -> i64 {
 /// Throws from the running op. `None` if nothing would catch the exception.
 pub fn raise(m: &mut Machine<'_>, exception: Pointer) -> Result<Option<Flow>> {
     let is_caught = |m: &mut Machine<'_>, op: Op<'_>, point| {
-        Ok(select(m, op, point, exception)?.filter(|&own| own != CLEANUP))
+        Ok(select(m, op, point, exception)?.filter(|&selector| selector != CLEANUP))
     };
     if find_in_frames(m, is_caught)?.is_some() {
         unwind(m, exception)

@@ -116,7 +116,7 @@ pub(super) fn register(library: &mut Library) {
     // The result counts less, equal, greater and unordered from 0.
     define(library, "compare", |m, format, [a, b]| {
         let [low, high] = [Predicate::Ueq, Predicate::Ugt]
-            .map(|own| float::compare(own, format, PLAIN, a, b, &mut m.env));
+            .map(|predicate| float::compare(predicate, format, PLAIN, a, b, &mut m.env));
         low.concat(&high)
     });
     library.define_with("_mlir_apfloat_convert", |m, arguments| {

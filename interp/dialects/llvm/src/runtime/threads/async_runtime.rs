@@ -32,22 +32,22 @@ pub(super) fn register(library: &mut Library) {
     library.define(&name("GetValueStorage"), |m, value| {
         Handle::at(m, value, Sort::Value)?.storage(m)
     });
-    for (sort, own) in [(Sort::Token, "Token"), (Sort::Value, "Value")] {
+    for (sort, noun) in [(Sort::Token, "Token"), (Sort::Value, "Value")] {
         for (suffix, has_failed) in [
-            (format!("Emplace{own}"), false),
-            (format!("Set{own}Error"), true),
+            (format!("Emplace{noun}"), false),
+            (format!("Set{noun}Error"), true),
         ] {
             library.define(&name(&suffix), move |m, object| {
                 Handle::at(m, object, sort)?.complete(m, has_failed)
             });
         }
     }
-    for (sort, own, awaited) in [
+    for (sort, noun, awaited) in [
         (Sort::Token, "Token", "Token"),
         (Sort::Value, "Value", "Value"),
         (Sort::Group, "Group", "AllInGroup"),
     ] {
-        library.define(&name(&format!("Is{own}Error")), move |m, object| {
+        library.define(&name(&format!("Is{noun}Error")), move |m, object| {
             Handle::at(m, object, sort)?.has_failed(m)
         });
         library.define(&name(&format!("Await{awaited}")), move |m, object| {

@@ -129,12 +129,12 @@ fn take(
 }
 
 fn wait_at_barrier(m: &mut Machine<'_>, declaration: Declaration, pointer: Pointer) -> Step {
-    let own = m.release();
+    let arrival = m.release();
     let (barrier, signal) = object::<Barrier>(m, pointer)?;
     if barrier.threads == 0 {
         return Err(Stop::ub(Ub::Precondition, "the barrier is not initialised"));
     }
-    barrier.past.join(&own);
+    barrier.past.join(&arrival);
     barrier.arrived = (barrier.arrived + 1) % barrier.threads;
     if barrier.arrived > 0 {
         m.then(move |m, _| {

@@ -178,7 +178,7 @@ fn kind(m: &mut Machine<'_>, pointer: Pointer, mode: Mode) -> Result<u64> {
 /// The op goes on with an error number.
 pub(super) fn lock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode, patience: Patience) -> Step {
     let kind = kind(m, pointer, mode)?;
-    let own = m.thread_handle();
+    let thread = m.thread_handle();
     let (_, signal) = object::<Lock>(m, pointer)?;
     let awaited = move |m: &mut Machine<'_>| {
         let holder = object::<Lock>(m, pointer)
@@ -194,17 +194,17 @@ pub(super) fn lock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode, patience: 
         move |m, has_timed_out| {
             let (lock, _) = object::<Lock>(m, pointer)?;
             let is_free = lock.writer.is_none() && (mode == Mode::Read || lock.readers.is_empty());
-            let error = if is_free || (lock.writer == Some(own) && kind == RECURSIVE) {
+            let error = if is_free || (lock.writer == Some(thread) && kind == RECURSIVE) {
                 let mut past = lock.written.clone();
                 if mode == Mode::Read {
-                    lock.readers.push(own);
+                    lock.readers.push(thread);
                 } else {
-                    (lock.writer, lock.depth) = (Some(own), lock.depth + 1);
+                    (lock.writer, lock.depth) = (Some(thread), lock.depth + 1);
                     past.join(&lock.read);
                 }
                 m.acquire(&past);
                 Some(0)
-            } else if lock.writer == Some(own) && kind == ERROR_CHECKING {
+            } else if lock.writer == Some(thread) && kind == ERROR_CHECKING {
                 Some(if patience == Patience::None {
                     EBUSY
                 } else {
@@ -227,14 +227,14 @@ pub(super) fn lock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode, patience: 
 
 pub(super) fn unlock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode) -> Result<i32> {
     let kind = kind(m, pointer, mode)?;
-    let own = m.thread_handle();
+    let thread = m.thread_handle();
     let past = m.release();
     let (lock, signal) = object::<Lock>(m, pointer)?;
-    if lock.writer == Some(own) {
+    if lock.writer == Some(thread) {
         lock.depth -= 1;
         lock.writer.take_if(|_| lock.depth == 0);
         lock.written.join(&past);
-    } else if let Some(position) = lock.readers.iter().position(|&reader| reader == own) {
+    } else if let Some(position) = lock.readers.iter().position(|&reader| reader == thread) {
         lock.readers.remove(position);
         lock.read.join(&past);
     } else if mode == Mode::Mutex && matches!(kind, RECURSIVE | ERROR_CHECKING) {

@@ -68,7 +68,7 @@ impl<'p> Decoder<'p> {
             index,
             offset,
             in_bounds,
-        }) = pointer.and_then(|own| self.producer(own))
+        }) = pointer.and_then(|pointer| self.producer(pointer))
             && let Ok(offset) = offset.try_into()
         {
             self.absorb();

@@ -1,10 +1,16 @@
 //! Every way in which a run ends other than by returning.
 
+mod fault;
+mod thread_name;
+
 use std::fmt;
 
 use mliri_ir::OpId;
 use mliri_semantics::Poison;
 use mliri_semantics::int::Undefined;
+
+pub use self::fault::{Action, Fault, Manner, Racer, Violation};
+pub use self::thread_name::ThreadName;
 
 pub type Result<T, E = Stop> = std::result::Result<T, E>;
 
@@ -92,6 +98,9 @@ struct Details {
     notes: Vec<Note>,
     callers: Vec<OpId>,
     origin: Option<Poison>,
+    fault: Option<Fault>,
+    /// The thread that stopped, in a concurrent program.
+    thread: Option<ThreadName>,
 }
 
 /// Why and where a run stopped. Boxed, so that a `Result` is no larger than its value.
@@ -108,6 +117,8 @@ impl Stop {
             notes: Vec::new(),
             callers: Vec::new(),
             origin: None,
+            fault: None,
+            thread: None,
         }))
     }
 
@@ -170,13 +181,31 @@ impl Stop {
         self
     }
 
-    pub fn called_from(mut self, callers: Vec<OpId>) -> Self {
+    pub(crate) fn called_from(mut self, callers: Vec<OpId>) -> Self {
         self.0.callers = callers;
         self
     }
 
     pub fn origin(&self) -> Option<Poison> {
         self.0.origin
+    }
+
+    pub(crate) fn in_thread(mut self, thread: ThreadName) -> Self {
+        self.0.thread = Some(thread);
+        self.with_note(None, format!("in {thread}"))
+    }
+
+    /// Present if the checks of memory refused an access.
+    pub fn fault(&self) -> Option<&Fault> {
+        self.0.fault.as_ref()
+    }
+
+    /// The thread that stopped, if others were running, and then the other thread of a race.
+    pub fn threads(&self) -> Vec<ThreadName> {
+        match self.0.fault.map(|fault| fault.violation) {
+            Some(Violation::Race { later, earlier, .. }) => vec![later.thread, earlier.thread],
+            _ => self.0.thread.into_iter().collect(),
+        }
     }
 
     pub fn reason(&self) -> Reason {
@@ -209,9 +238,24 @@ impl fmt::Display for Stop {
 
 impl std::error::Error for Stop {}
 
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        let mut stop = Self::ub(fault.kind(), fault.to_string());
+        stop.0.fault = Some(fault);
+        stop
+    }
+}
+
 impl From<Undefined> for Stop {
     fn from(undefined: Undefined) -> Self {
         let stop = Self::ub(Ub::Division, undefined.to_string());
         undefined.poison().into_iter().fold(stop, Self::with_origin)
     }
+}
+
+/// For a fast path, which gives `None` to decline: it has then changed nothing, and leaves the work
+/// and any fault to a general function.
+#[inline(always)]
+pub fn require(condition: bool) -> Option<()> {
+    condition.then_some(())
 }
