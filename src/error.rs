@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use mliri_diagnostics::{Diagnostic, SourceFile, opening_words};
-use mliri_interp::{Reason, Stop, Ub};
+use mliri_interp::{Reason, Stop, ThreadName, Ub};
 
 /// What kind of failure an [`Error`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +22,16 @@ pub enum ErrorKind {
     Trap,
     /// A [`Canceller`](crate::Canceller) ended the run.
     Cancelled,
+}
+
+/// A thread that an [`Error`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Thread {
+    /// The coordinates of its block, within a kernel.
+    pub block: Option<[u32; 3]>,
+    /// In its block. A CPU thread has its number as x, and the main thread is 0.
+    pub coordinates: [u32; 3],
 }
 
 /// A failure, with its place and history. `Display` shows all of it.
@@ -135,6 +145,46 @@ impl Error {
         } else {
             None
         }
+    }
+
+    /// The address of the access, if one to memory was undefined.
+    pub fn address(&self) -> Option<u64> {
+        self.stop.fault().map(|fault| fault.address)
+    }
+
+    /// The size in bytes of the access that [`Self::address`] is about.
+    pub fn size(&self) -> Option<u64> {
+        self.stop.fault().map(|fault| fault.size)
+    }
+
+    /// In a concurrent program, the thread that failed, and then the other thread of a data race.
+    ///
+    /// ```
+    /// let module = mliri::Module::parse(
+    ///     "gpu.module @kernels { gpu.func @main() workgroup(%cell: memref<index, 3>) kernel {
+    ///        %thread = gpu.thread_id x
+    ///        memref.store %thread, %cell[] : memref<index, 3>
+    ///        gpu.return
+    ///      } }",
+    /// )?;
+    /// let race = module.call("main").launch([1, 1, 1], [2, 1, 1]).run().unwrap_err();
+    /// let threads: Vec<_> = race.threads().iter().map(|thread| thread.coordinates).collect();
+    /// assert_eq!(threads, [[1, 0, 0], [0, 0, 0]]);
+    /// assert_eq!(race.size(), Some(8));
+    /// # Ok::<(), mliri::Error>(())
+    /// ```
+    pub fn threads(&self) -> Vec<Thread> {
+        let thread = |name| match name {
+            ThreadName::Cpu(number) => Thread {
+                block: None,
+                coordinates: [number, 0, 0],
+            },
+            ThreadName::Grid { block, thread, .. } => Thread {
+                block: Some(block),
+                coordinates: thread.unwrap_or_default(),
+            },
+        };
+        self.stop.threads().into_iter().map(thread).collect()
     }
 
     /// One sentence, without the place. Its words may change between releases.

@@ -59,7 +59,7 @@ mod value;
 pub use array::{Array, Element};
 pub use call::Call;
 pub use canceller::Canceller;
-pub use error::{Error, ErrorKind};
+pub use error::{Error, ErrorKind, Thread};
 pub use execution::{Access, AccessKind, Event, Execution};
 pub use loader::{Context, Loader};
 pub use module::{Module, Op, Type};

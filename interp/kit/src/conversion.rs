@@ -352,7 +352,7 @@ fn convert_vector(
             count /= value.tensor()?.len();
             value = value.tensor()?.get(position / count);
             ty = element;
-            position = position % count;
+            position %= count;
         }
         Ok(value)
     };

@@ -120,8 +120,8 @@ impl Style {
         bits = quotient
             + u128::from(twice_the_rest > unit || twice_the_rest == unit && quotient % 2 == 1);
         if bits >> (4 * kept) > 0xF {
-            bits = bits >> 4;
-            exponent = exponent + 4;
+            bits >>= 4;
+            exponent += 4;
         }
         let digits = format!("{bits:0width$x}", width = kept + 1) + &"0".repeat(precision - kept);
         format!(

@@ -1,5 +1,5 @@
-//! What the dialects of mliri share: shapes, slices, memref views and casts, and the ops that several
-//! have under different names. Each `define_…` gives one name that meaning, on both tiers.
+//! What the dialects of mliri share: shapes, slices, memref views and casts, and the ops that
+//! several have under different names. Each `define_…` gives one name that meaning, on both tiers.
 //!
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
 

@@ -191,8 +191,9 @@ impl AtomicUpdate {
     }
 }
 
-/// For a lane, the size of its subgroup and the operands of a shuffle, the lane whose value it gets, and whether that is the
-/// one it asked for. `None` unless the whole warp takes part and the value is a lane's.
+/// For a lane, the size of its subgroup and the operands of a shuffle, the lane whose value it
+/// gets, and whether that is the one it asked for. `None` unless the whole warp takes part and the
+/// value is a lane's.
 pub type LaneRule = fn(u32, u32, [u64; 3]) -> Option<(u32, bool)>;
 
 /// A run of one of the tables.

@@ -340,7 +340,7 @@ fn size_and_unit(format: Format, lanes: &Tensor) -> Option<(f64, f64)> {
             return None;
         }
         size = size.max(value.abs());
-        bits = bits | scaled as i64;
+        bits |= scaled as i64;
     });
     Some((
         size,

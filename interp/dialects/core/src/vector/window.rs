@@ -68,7 +68,7 @@ impl Window {
                 };
                 start[row.axis] = self.start[row.axis].saturating_add(offset as i64);
                 next = lanes.end;
-                taken = taken + lanes.len();
+                taken += lanes.len();
                 visit(&Strip {
                     start: &start,
                     axis: Some(row.axis),

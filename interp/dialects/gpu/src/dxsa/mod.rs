@@ -1,9 +1,9 @@
 //! DXSA compute shaders, after the Direct3D 11.3 Functional Specification, which comments cite by
 //! section.
 //!
-//! A `dxsa.module` is a [`RegisterCode`] symbol: its registers lie in its frame, and each op runs the
-//! instruction that [`shader`] decoded for its position. `docs/dxsa.md` lists the choices that are
-//! made here.
+//! A `dxsa.module` is a [`RegisterCode`] symbol: its registers lie in its frame, and each op runs
+//! the instruction that [`shader`] decoded for its position. `docs/dxsa.md` lists the choices that
+//! are made here.
 
 mod compute;
 mod declarations;

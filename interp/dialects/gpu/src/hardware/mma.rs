@@ -18,8 +18,8 @@ const LANES: usize = WARP_SIZE as usize;
 /// [`super::matrix::unpack`].
 pub(crate) type Fragments = [Vec<Number>; 3];
 
-/// Has the threads of `participants`, all `count` of them, meet at one op. Goes on with what `combine`
-/// makes of what they bring.
+/// Has the threads of `participants`, all `count` of them, meet at one op. Goes on with what
+/// `combine` makes of what they bring.
 pub(crate) fn gather<T: Send + Sync + 'static, R: Send + Sync + 'static>(
     m: &mut Machine<'_>,
     (name, participants, count): (&'static str, Participants, u32),

@@ -1,5 +1,5 @@
-//! The sixteen barriers of a block, which count threads, and at which one may arrive without waiting
-//! (PTX ISA, `barrier`).
+//! The sixteen barriers of a block, which count threads, and at which one may arrive without
+//! waiting (PTX ISA, `barrier`).
 
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Collective, Participants, Signal, VectorClock, Wait};

@@ -146,8 +146,8 @@ fn tiled_dimensions(memref: &MemRef, tile: &[i64]) -> Option<SmallVec<[Tiled; 2]
         });
         let extent = extent.unwrap_or(tile);
         next_stride = stride * extent;
-        within = within * tile;
-        between = between * (extent / tile);
+        within *= tile;
+        between *= extent / tile;
     }
     let is_whole = |(&size, &stride): (&i64, &i64)| size == 1 || stride % next_stride == 0;
     let is_inside = (0..MAX_ELEMENTS).contains(&memref.offset);

@@ -213,7 +213,7 @@ impl Interpretation {
                 }
                 Action::Jump(target) => {
                     self.next = *target;
-                    jumps = jumps + 1;
+                    jumps += 1;
                     m.count_steps(1);
                     if jumps == JUMPS_IN_A_TURN {
                         m.then(move |m, _| self.resume(m, then));

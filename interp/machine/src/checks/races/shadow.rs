@@ -20,7 +20,8 @@ const OP_SHIFT: u32 = 4;
 /// How many locations a plane grows by.
 const GROWTH: usize = 1 << 10;
 
-/// One access, by the thread and the time at which it was made, as in FastTrack. All zeros is none, and happens before everything.
+/// One access, by the thread and the time at which it was made, as in FastTrack. All zeros is none,
+/// and happens before everything.
 #[derive(Clone, Copy, Debug, Default, Zeroable)]
 pub(crate) struct Epoch {
     pub thread: u32,

@@ -1,5 +1,5 @@
-//! Comparisons and branches. A branch has its targets in `Linked::parameters`, and its cost in the last
-//! of `Linked::slots`.
+//! Comparisons and branches. A branch has its targets in `Linked::parameters`, and its cost in the
+//! last of `Linked::slots`.
 
 use mliri_semantics::{Word, int};
 

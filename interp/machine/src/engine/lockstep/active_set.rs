@@ -1,7 +1,7 @@
 //! Threads at one instruction, and their slots.
 //!
-//! An active set keeps a half of a slot itself while all of its threads agree on it. Otherwise the half
-//! lies in a column, which has a row for each thread of the block.
+//! An active set keeps a half of a slot itself while all of its threads agree on it. Otherwise the
+//! half lies in a column, which has a row for each thread of the block.
 
 use std::ops::Range;
 
@@ -130,8 +130,8 @@ impl ActiveSet {
             for (index, &outcome) in outcomes[run..].iter().enumerate() {
                 self.threads[kept] = leaving[index];
                 leaving[left] = leaving[index];
-                kept = kept + usize::from(outcome == outcomes[0]);
-                left = left + usize::from(outcome != outcomes[0]);
+                kept += usize::from(outcome == outcomes[0]);
+                left += usize::from(outcome != outcomes[0]);
             }
             self.threads.truncate(kept);
             leaving.truncate(left);
@@ -173,8 +173,8 @@ fn merge(threads: &mut Vec<u16>, others: &[u16]) {
     while kept > 0 && other > 0 && threads[kept - 1] > others[0] {
         let takes_own = threads[kept - 1] > others[other - 1];
         threads[kept + other - 1] = threads[kept - 1].max(others[other - 1]);
-        kept = kept - usize::from(takes_own);
-        other = other - usize::from(!takes_own);
+        kept -= usize::from(takes_own);
+        other -= usize::from(!takes_own);
     }
     threads[kept..][..other].copy_from_slice(&others[..other]);
 }
@@ -355,7 +355,7 @@ pub(super) fn each<const N: usize>(
     for row in 0..count {
         let result = function(*[a[row], b[row], c[row]].first_chunk()?);
         results[row] = result.unwrap_or(0);
-        is_plain = is_plain & result.is_some();
+        is_plain &= result.is_some();
     }
     require(is_plain)
 }

@@ -3,11 +3,11 @@
 //! It is one of the schedules that the grid allows, and does only what no schedule can change:
 //! plain instructions, accesses that race with nothing, barriers that all threads reach, and
 //! shuffles of whole warps. It makes atomic updates where they come out as they would thread by
-//! thread. At anything else the threads leave lockstep, and each goes on alone from where it is. So it
-//! finds no fault itself.
+//! thread. At anything else the threads leave lockstep, and each goes on alone from where it is. So
+//! it finds no fault itself.
 //!
-//! Threads that diverge at a branch form two active sets. The one that is earliest in the code runs, until
-//! they reconverge.
+//! Threads that diverge at a branch form two active sets. The one that is earliest in the code
+//! runs, until they reconverge.
 
 mod accesses;
 mod active_set;

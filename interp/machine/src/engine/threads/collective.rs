@@ -135,8 +135,8 @@ impl Contributions {
 pub(super) struct PendingCollective {
     collective: Collective,
     subgroup: SubgroupSize,
-    /// The participants's first warp, and the lanes of each that have arrived with the op of the first of
-    /// them.
+    /// The first warp that takes part, and the lanes of each that have arrived with the op of the
+    /// first of them.
     first_warp: u32,
     warps: SmallVec<[(LaneMask, OpId); 8]>,
     arrived: u32,
@@ -155,8 +155,8 @@ impl PendingCollective {
         }
     }
 
-    /// Whether the thread with this number in the block belongs to the participants, and whether it has
-    /// arrived.
+    /// Whether the thread with this number in the block belongs to the participants, and whether it
+    /// has arrived.
     fn attendance(&self, index: u32) -> Option<bool> {
         let &(arrived, _) = self
             .warps
@@ -265,9 +265,9 @@ impl Machine<'_> {
                 format!("{} waits here", self.name_in_block(other)),
             ));
         }
-        *lanes = *lanes | 1 << lane;
+        *lanes |= 1 << lane;
         *warp_op = op;
-        open.arrived = open.arrived + 1;
+        open.arrived += 1;
         if values.is_some() {
             open.values
                 .resize(open.warps.len() * subgroup.lanes() as usize, None);

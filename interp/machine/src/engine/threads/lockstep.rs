@@ -2,7 +2,7 @@
 //!
 //! Meanwhile the block's first thread is the running one, and the others stay in the queue as they
 //! are. All have the same time, and the detector orders them by nothing but their barriers. What
-//! else orders them waits in the [sync_log](crate::checks::races::sync_log).
+//! else orders them waits in the [log](crate::checks::races::sync_log).
 
 use mliri_semantics::Word;
 

@@ -27,7 +27,8 @@
 //! and private memory. A shuffle, for example, is:
 //!
 //! ```text
-//! m.collective(Collective::new("shfl.sync", Participants::Lanes(mask)), smallvec![value], move |m, lanes| match lanes.get(source) {
+//! let shuffle = Collective::new("shfl.sync", Participants::Lanes(mask));
+//! m.collective(shuffle, smallvec![value], move |m, lanes| match lanes.get(source) {
 //!     Some(values) => Flow::result(values[0].clone()),
 //!     None => …,
 //! })

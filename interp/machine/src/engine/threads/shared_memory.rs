@@ -62,7 +62,8 @@ impl Machine<'_> {
         self.shared_part(Some((op, number)), size, align)
     }
 
-    /// The running block's [`Launch::shared_bytes`](crate::geometry::Launch::shared_bytes), aligned to 1024.
+    /// The running block's [`Launch::shared_bytes`](crate::geometry::Launch::shared_bytes), aligned
+    /// to 1024.
     pub fn dynamic_shared_memory(&mut self) -> Result<Pointer> {
         let size = self.position()?.launch.shared_bytes;
         self.shared_part(None, size, DYNAMIC_OFFSET)

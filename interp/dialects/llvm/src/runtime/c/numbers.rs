@@ -159,7 +159,7 @@ impl Cursor<'_> {
             && let Some(written) = ahead.count().map(|count| count.min(1 << 60) as i64)
         {
             *self = ahead;
-            exponent = exponent + if is_negative { -written } else { written };
+            exponent += if is_negative { -written } else { written };
         }
         Some((BigUint::from_radix_be(&digits, base)?, exponent))
     }
