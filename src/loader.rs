@@ -34,6 +34,8 @@ pub struct Loader {
     target: Target,
     extensions: Extensions,
     parse_options: ParseOptions,
+    /// Why the first syntax that could not be added was refused.
+    refusal: Option<mliri_ir::Error>,
 }
 
 impl Loader {
@@ -86,8 +88,8 @@ impl Loader {
         self
     }
 
-    /// Gives a meaning to an op that has none built in. The module writes it in generic form, and
-    /// it has no regions or successors.
+    /// Gives a meaning to an op that has none built in. The module writes it in generic form,
+    /// unless it has a [`syntax`](Self::syntax). It has no regions or successors.
     ///
     /// ```
     /// use mliri::{Loader, Value};
@@ -122,11 +124,45 @@ impl Loader {
         self
     }
 
+    /// Declares the operands, attributes, results and regions of an op, and its custom syntax, in
+    /// the notation of the built-in dialects. `docs/syntax.md` describes it.
+    ///
+    /// ```
+    /// let loader = mliri::Loader::new()
+    ///     .syntax("toy.twice", "(input: int) -> (result = input)", "%input : !input")
+    ///     .op("toy.twice", |op| Ok(vec![(op.int(0)? * 2).into()]));
+    /// let module = loader.parse(
+    ///     "func.func @main(%x: i32) -> i32 {
+    ///        %y = toy.twice %x : i32
+    ///        return %y : i32
+    ///      }",
+    /// )?;
+    /// assert_eq!(module.call("main").arg(4).run()?.results(), [mliri::Value::Int(8)]);
+    /// # Ok::<(), mliri::Error>(())
+    /// ```
+    pub fn syntax(
+        mut self,
+        name: &'static str,
+        signature: &'static str,
+        syntax: &'static str,
+    ) -> Self {
+        let added = self
+            .parse_options
+            .dialects()
+            .add_op(name, signature, syntax);
+        self.refusal = self.refusal.or(added.err());
+        self
+    }
+
     /// As [`Module::parse`].
     ///
     /// # Errors
-    /// Also if a supplied op has a meaning built in, or the vscale is out of range.
+    /// Also if a supplied op has a meaning or a syntax built in, a supplied syntax is faulty, or
+    /// the vscale is out of range.
     pub fn parse(&self, text: impl Into<String>) -> Result<Module, Error> {
+        if let Some(refusal) = &self.refusal {
+            return Err(Error::of_parser(refusal.clone()));
+        }
         if let Some(name) = self
             .extensions
             .ops

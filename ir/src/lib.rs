@@ -35,7 +35,7 @@ pub use read::{ParseOptions, parse};
 pub use release::Release;
 pub use source::{MAX_SOURCE_BYTES, Position, decode};
 pub use stack::with_stack_for;
-pub use syntax::{Dialect, Dialects, MAX_INTEGER_WIDTH, MAX_NESTING, Row, parse_type, row};
+pub use syntax::{Dialects, MAX_INTEGER_WIDTH, MAX_NESTING, parse_type};
 pub use uniqued::{
     AffineExpr, AffineMap, AffineOperator, Attr, AttrKind, Dense, DialectItem, Dim, IntegerSet,
     IntegerSign, Interner, Location, Name, Parameter, StructType, Type, TypeKind,

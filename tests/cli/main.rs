@@ -17,6 +17,7 @@ mod manual;
 mod mosaic;
 mod observing;
 mod outputs;
+mod own_syntax;
 mod page;
 mod releases;
 mod runner;

@@ -22,7 +22,6 @@ pub(crate) use self::parser::{
     AffineOperands, Argument, EmptyRegion, Parsed, Parser, with_enough_stack,
 };
 pub use self::parser::{MAX_INTEGER_WIDTH, MAX_NESTING, parse_type};
-pub use self::row::{Dialect, Row, row};
-pub(crate) use self::row::{GENERIC, Word};
+pub(crate) use self::row::{Dialect, GENERIC, Row, Word, row};
 pub use self::table::Dialects;
 pub(crate) use self::table::Upgrades;

@@ -9,33 +9,24 @@ use crate::uniqued::Type;
 
 /// The ops whose names have one prefix.
 #[derive(Clone, Copy)]
-pub struct Dialect<'r> {
+pub(crate) struct Dialect<'r> {
     /// What the names of its ops start with, before the dot.
-    pub(crate) name: &'static str,
-    pub(crate) rows: &'r [&'r [Row]],
-    pub(crate) words: &'static [Word],
+    pub name: &'static str,
+    pub rows: &'r [&'r [Row]],
+    pub words: &'static [Word],
 }
 
 impl<'r> Dialect<'r> {
-    /// A dialect whose rows use only the common words.
-    pub const fn new(name: &'static str, rows: &'r [&'r [Row]]) -> Self {
-        Self {
-            name,
-            rows,
-            words: &[],
-        }
-    }
-
-    pub(crate) fn op_names(&self) -> impl Iterator<Item = &'static str> + use<'r> {
+    pub fn op_names(&self) -> impl Iterator<Item = &'static str> + use<'r> {
         self.rows.iter().copied().flatten().flat_map(Row::op_names)
     }
 }
 
 /// The signature and custom syntax of some ops.
 #[derive(Clone, Copy)]
-pub struct Row {
+pub(crate) struct Row {
     /// Full op names, separated by spaces.
-    pub(crate) names: &'static str,
+    pub names: &'static str,
     pub(super) signature: &'static str,
     pub(super) syntax: &'static str,
     pub(super) checks: &'static [Check],
@@ -45,7 +36,7 @@ pub struct Row {
 pub(crate) const GENERIC: &str = "generic";
 
 /// `docs/syntax.md` has the notation.
-pub const fn row(names: &'static str, signature: &'static str, syntax: &'static str) -> Row {
+pub(crate) const fn row(names: &'static str, signature: &'static str, syntax: &'static str) -> Row {
     Row {
         names,
         signature,
@@ -55,7 +46,7 @@ pub const fn row(names: &'static str, signature: &'static str, syntax: &'static 
 }
 
 impl Row {
-    pub(crate) const fn verify(self, checks: &'static [Check]) -> Self {
+    pub const fn verify(self, checks: &'static [Check]) -> Self {
         Self { checks, ..self }
     }
 

@@ -67,7 +67,7 @@ impl Dialects {
     }
 
     /// Adds a dialect, or more ops to one. An op that has a row already keeps it.
-    pub fn add(&mut self, dialect: &Dialect<'_>) {
+    pub(crate) fn add(&mut self, dialect: &Dialect<'_>) {
         self.entries.push(Entry {
             name: dialect.name,
             rows: dialect.rows.concat(),
@@ -75,16 +75,40 @@ impl Dialects {
         });
     }
 
+    /// Adds one op, whose row uses only the common words, and compiles that row at once.
+    ///
+    /// # Errors
+    /// If the op has a row already, or the new one is faulty.
+    pub fn add_op(
+        &mut self,
+        name: &'static str,
+        signature: &'static str,
+        syntax: &'static str,
+    ) -> Result<(), Error> {
+        if self.has_op(name) {
+            return Err(Error::invalid(format!("'{name}' has a syntax already")));
+        }
+        let Some((dialect, _)) = name.split_once('.').filter(|_| !name.contains(' ')) else {
+            return Err(*faulty_row(
+                name,
+                "the name must be of the form 'dialect.op'",
+            ));
+        };
+        self.add(&Dialect {
+            name: dialect,
+            rows: &[&[row(name, signature, syntax)]],
+            words: &[],
+        });
+        self.check_row(name)
+    }
+
     /// Whether there is a row for the op that some release spells this way.
-    pub fn has_op(&self, spelling: &str) -> bool {
+    pub(crate) fn has_op(&self, spelling: &str) -> bool {
         self.find(spelling).is_some()
     }
 
     /// Compiles the row of an op ahead of any file.
-    ///
-    /// # Errors
-    /// If the row is faulty.
-    pub fn check_row(&self, name: &str) -> Result<(), Error> {
+    pub(crate) fn check_row(&self, name: &str) -> Result<(), Error> {
         let compile = || {
             let info = self.look_up(name, &mut Interner::default())?;
             self.format(&info.schema)

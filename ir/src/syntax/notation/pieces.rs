@@ -1,20 +1,5 @@
-//! Syntax that many ops share: the common hooks, and parts for other hooks to build on.
-//!
-//! | hook | reads |
-//! | --- | --- |
-//! | `@attrs`, `@attributes`, `@properties` | an optional `{…}`, `attributes {…}` or `<{…}>` |
-//! | `@signature`, `@signature(in,out)` | `(types) -> types`, of all operands and results or of two groups |
-//! | `@arrow(group)` | an optional `-> type` or `-> (types)` |
-//! | `@typed(group)` | an optional `%a, %b : type, type` |
-//! | `@edge(group)` | `^label`, then an optional `(%a, %b : type, type)` |
-//! | `@mixed(group,attribute)` | `[%a, 4]`: operands, and an `array<i64>` with [`DYNAMIC`] in their places |
-//! | `@affine(group,attribute)` | `[%i + 1, symbol(%n)]`: operands, and an affine map of them |
-//! | `@either(attribute,no,yes)` | one of two keywords, as a boolean |
-//! | `@type(group,name)` | a type, which is `!name<…>` if it is written `<…>` |
-//! | `@function` | `(%a: type {…}) -> (type {…})`: `function_type`, `arg_attrs`, `res_attrs`, the body's arguments |
-//! | `@arguments` | `(%a: type, %b: type)`: the arguments of the next region |
-//! | `@body` | the optional body of a function, which may not be `{}` |
-//! | `@visibility` | an optional `private`, `public` or `nested`: `sym_visibility` |
+//! Syntax that many ops share: the common hooks, which `docs/syntax.md` lists, and parts for other
+//! hooks to build on.
 
 use crate::builder::{Draft, Group, Use, ValueName};
 use crate::syntax::{AffineOperands, Argument, EmptyRegion, Parsed, Parser};
@@ -23,20 +8,21 @@ use crate::uniqued::{AttrKind, Type, TypeKind};
 /// In a list of static sizes, offsets or strides, marks the place of an operand.
 pub(crate) const DYNAMIC: i64 = i64::MIN;
 
+/// `@attributes`: an optional `attributes {…}`.
 pub(super) fn keyword_attributes(
     parser: &mut Parser<'_>,
     op: &mut Draft,
     _: &[&str],
 ) -> Parsed<()> {
     if parser.eat("attributes") {
-        parser.entries(&mut op.attributes)
-    } else {
-        Ok(())
+        parser.entries(&mut op.attributes)?;
     }
+    Ok(())
 }
 
-pub(super) fn signature(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
-    let [inputs, results] = names else {
+/// `@signature` or `@signature(inputs,results)`: `(types) -> types`.
+pub(super) fn signature(parser: &mut Parser<'_>, op: &mut Draft, groups: &[&str]) -> Parsed<()> {
+    let [inputs, results] = groups else {
         return parser.signature(op);
     };
     parser.parenthesized_types(&mut op.group(inputs).types)?;
@@ -44,71 +30,78 @@ pub(super) fn signature(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str])
     parser.result_types(&mut op.group(results).types)
 }
 
+/// `@arrow(group)`: an optional `-> type` or `-> (types)`.
 pub(super) fn arrow(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
+    let [group] = hook_arguments(names);
     if parser.eat("->") {
-        parser.result_types(&mut op.group(names[0]).types)
-    } else {
-        Ok(())
+        parser.result_types(&mut op.group(group).types)?;
     }
+    Ok(())
 }
 
+/// `@mixed(group,attribute)`: `[%a, 4]`.
 pub(super) fn mixed(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
-    let values = parser.mixed_list("[", "]", &mut op.group(names[0]).uses)?;
-    op.set(parser.make(), names[1], |make| {
+    let [group, attribute] = hook_arguments(names);
+    let values = parser.mixed_list("[", "]", &mut op.group(group).uses)?;
+    op.set(parser.make(), attribute, |make| {
         make.dense_array(64, &values)
     });
     Ok(())
 }
 
+/// `@affine(group,attribute)`: `[%i + 1, symbol(%n)]`.
 pub(crate) fn affine(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
+    let [group, attribute] = hook_arguments(names);
     let mut operands = AffineOperands::default();
     let results = parser.list("[", "]", |parser| {
         parser.affine_expr_of_values(&mut operands)
     })?;
-    op.set(parser.make(), names[1], |make| {
-        make.attr(AttrKind::AffineMap(operands.map(results)))
-    });
-    op.group(names[0]).uses.extend(operands.into_uses());
+    let map = AttrKind::AffineMap(operands.map(results));
+    op.set(parser.make(), attribute, |make| make.attr(map));
+    op.group(group).uses.extend(operands.into_uses());
     Ok(())
 }
 
+/// `@either(attribute,no,yes)`: one of two keywords, as a boolean.
 pub(super) fn either(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
-    let value = names[1..].iter().position(|word| parser.eat(word));
-    let value =
-        value.ok_or_else(|| parser.expected(format_args!("'{}' or '{}'", names[1], names[2])))?;
-    op.set(parser.make(), names[0], |make| {
+    let [attribute, no, yes] = hook_arguments(names);
+    let Some(value) = [no, yes].iter().position(|word| parser.eat(word)) else {
+        return Err(parser.expected(format_args!("'{no}' or '{yes}'")));
+    };
+    op.set(parser.make(), attribute, |make| {
         make.integer(1, value as i64)
     });
     Ok(())
 }
 
+/// `@type(group,name)`: a type, which is `!name<…>` if it is written `<…>`.
 pub(super) fn short_type(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
-    let short = parser
-        .sees("<")
-        .then(|| parser.stripped_attribute(names[1]))
-        .transpose()?;
-    let ty = match short.as_ref().and_then(|attr| attr.as_dialect()) {
-        Some(item) => parser.make().ty(TypeKind::Dialect(item.clone())),
-        None => parser.ty()?,
+    let [group, name] = hook_arguments(names);
+    let ty = if parser.sees("<") {
+        let item = parser.stripped_item(name)?;
+        parser.make().ty(TypeKind::Dialect(item))
+    } else {
+        parser.ty()?
     };
-    op.group(names[0]).types.push(ty);
+    op.group(group).types.push(ty);
     Ok(())
 }
 
+/// `@function`: `(%a: type {…}) -> (type {…})`.
 pub(super) fn function(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
-    let Signature {
-        inputs,
-        results,
-        variadic,
-    } = parser.function_signature(op)?;
-    if variadic {
+    let signature = parser.function_signature(op)?;
+    if signature.variadic {
         return Err(parser.op_error(op, "cannot be variadic"));
     }
-    let ty = parser.make().ty(TypeKind::Function { inputs, results });
+    let ty = parser.make().ty(TypeKind::Function {
+        inputs: signature.inputs,
+        results: signature.results,
+    });
     op.set(parser.make(), "function_type", |make| make.type_attr(ty));
     Ok(())
 }
 
+/// `@body`: an optional region, for which `{}` is one empty block.
 pub(super) fn body(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     if parser.sees("{") {
         parser.region(op, EmptyRegion::OneBlock)?;
@@ -116,19 +109,26 @@ pub(super) fn body(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parse
     Ok(())
 }
 
+/// `@arguments`: `(%a: type, %b: type)`.
 pub(super) fn arguments(parser: &mut Parser<'_>, _: &mut Draft, _: &[&str]) -> Parsed<()> {
     parser.entry_arguments = parser.list("(", ")", Parser::argument)?;
     Ok(())
 }
 
+/// `@visibility`: an optional `private`, `public` or `nested`.
 pub(super) fn visibility(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
-    if let Some(word) = ["private", "public", "nested"]
-        .into_iter()
-        .find(|word| parser.eat(word))
-    {
+    let mut keywords = ["private", "public", "nested"].into_iter();
+    if let Some(word) = keywords.find(|word| parser.eat(word)) {
         op.set(parser.make(), "sym_visibility", |make| make.string(word));
     }
     Ok(())
+}
+
+/// The names in the parentheses of a hook that takes `N`.
+pub(crate) fn hook_arguments<'a, const N: usize>(names: &[&'a str]) -> [&'a str; N] {
+    names
+        .try_into()
+        .expect("a row gives each hook its arguments")
 }
 
 /// The types of a function or a call.
@@ -268,17 +268,14 @@ impl Parser<'_> {
         name: &str,
         arguments: &[Argument],
     ) -> Vec<Type> {
-        if arguments
-            .iter()
-            .filter_map(|argument| argument.attributes.as_ref())
-            .any(|own| !own.entries().is_empty())
-        {
-            let mut empty = || self.make().attr(AttrKind::Dictionary(Vec::new()));
-            let all = arguments
+        let mut given = arguments.iter().flat_map(|argument| &argument.attributes);
+        if given.any(|dictionary| !dictionary.entries().is_empty()) {
+            let empty = self.make().attr(AttrKind::Dictionary(Vec::new()));
+            let dictionaries = arguments
                 .iter()
-                .map(|argument| argument.attributes.clone().unwrap_or_else(&mut empty))
+                .map(|argument| argument.attributes.as_ref().unwrap_or(&empty).clone())
                 .collect();
-            op.set(self.make(), name, |make| make.array(all));
+            op.set(self.make(), name, |make| make.array(dictionaries));
         }
         arguments
             .iter()

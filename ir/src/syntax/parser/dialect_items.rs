@@ -74,13 +74,18 @@ impl<'s> Parser<'s> {
         Ok(self.make().attr(AttrKind::Dialect(item)))
     }
 
+    /// `<parameters>`, as if `name` stood before it.
+    pub fn stripped_item(&mut self, name: &str) -> Parsed<DialectItem> {
+        Ok(DialectItem {
+            name: self.make().name(name),
+            parameters: self.parameters()?,
+        })
+    }
+
     /// `<parameters>` as the attribute `#name<parameters>`.
     pub fn stripped_attribute(&mut self, name: &str) -> Parsed<Attr> {
-        let item = DialectItem {
-            name: self.builder.make.name(name),
-            parameters: self.parameters()?,
-        };
-        Ok(self.builder.make.attr(AttrKind::Dialect(item)))
+        let item = self.stripped_item(name)?;
+        Ok(self.make().attr(AttrKind::Dialect(item)))
     }
 
     fn dialect_item(&mut self, name: &str) -> Parsed<DialectItem> {
@@ -113,10 +118,7 @@ impl<'s> Parser<'s> {
             }
             self.rewind(open);
         }
-        Ok(DialectItem {
-            name: self.builder.make.name(name),
-            parameters: self.parameters()?,
-        })
+        self.stripped_item(name)
     }
 
     pub(super) fn parameters(&mut self) -> Parsed<Vec<Parameter>> {
