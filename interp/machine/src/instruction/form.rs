@@ -5,7 +5,7 @@ use mliri_semantics::{Number, Word};
 
 use super::Expectation;
 use crate::stop::{Result, Stop};
-use crate::value::{MemRef, Pointer, Shape, Tensor, Value, static_shape};
+use crate::value::{MemRef, Pointer, Shape, Tensor, Value, provenance, static_shape};
 
 /// The longest vector or array that takes slots.
 pub const MAX_LANES: usize = 32;
@@ -17,8 +17,20 @@ const MAX_PARTS: usize = 80;
 pub mod memref_slot {
     pub const ALLOCATED: usize = 0;
     pub const BASE: usize = 1;
+    /// Its `meta` is that of an undefined pointer if the byte offset of some element could overflow.
+    /// So an instruction tests one bit, and then needs no checked arithmetic.
     pub const OFFSET: usize = 2;
     pub const SIZES: usize = 3;
+}
+
+/// Whether an element lies so far from the base that its offset in bytes could overflow, for
+/// elements of up to 2¹⁶ bytes.
+fn may_overflow(memref: &MemRef) -> bool {
+    let mut reach = memref.offset.unsigned_abs();
+    for (size, stride) in memref.sizes.iter().zip(&memref.strides) {
+        reach = reach.saturating_add(size.unsigned_abs().saturating_mul(stride.unsigned_abs()));
+    }
+    reach >= 1 << 47
 }
 
 /// A value that lies in consecutive slots. Any other lies in the frame's array of shared values.
@@ -227,6 +239,9 @@ impl Form {
                     .iter_mut()
                     .zip(numbers)
                     .for_each(|(slot, &number)| *slot = Word::defined(number as u64));
+                if may_overflow(memref) {
+                    slots[memref_slot::OFFSET].meta = provenance::NOT_DEFINED;
+                }
                 Ok(())
             }
             _ => Err(Stop::invalid(

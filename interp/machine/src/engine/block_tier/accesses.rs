@@ -12,7 +12,7 @@ use crate::instruction::{
 };
 use crate::memory::{Address, Memory};
 use crate::stop::require;
-use crate::value::Pointer;
+use crate::value::{Pointer, provenance};
 
 /// The forms of address that have handlers of their own.
 type Mode = u8;
@@ -580,7 +580,7 @@ pub(super) fn link_element(
     Linked::of_many(run, slots, [size.into(), count.into()])
 }
 
-/// It declines if the offset overflows.
+/// It declines if the offset of any element could overflow.
 fn element<'a, 'p, const RANK: usize, const IS_ROW: bool>(
     rest: Rest<'p>,
     window: Window<'a>,
@@ -590,7 +590,10 @@ fn element<'a, 'p, const RANK: usize, const IS_ROW: bool>(
         let [result, memref, ..] = linked.slots;
         let [element_size, row_length] = linked.parameters;
         let field = |position: usize| window.get((memref, position as u8));
-        let mut position = field(memref_slot::OFFSET).bits as i64;
+        let base = field(memref_slot::BASE);
+        let offset = field(memref_slot::OFFSET);
+        require((base.meta | offset.meta) & provenance::NOT_DEFINED == 0)?;
+        let mut position = offset.bits;
         for axis in 0..RANK {
             let [extent, stride] =
                 [axis, RANK + axis].map(|at| field(memref_slot::SIZES + at).bits);
@@ -603,15 +606,14 @@ fn element<'a, 'p, const RANK: usize, const IS_ROW: bool>(
             let index = window
                 .defined(linked.nth(2 + axis))
                 .filter(|&index| index < extent)?;
-            position = position.checked_add((index as i64).checked_mul(stride as i64)?)?;
+            position = position.wrapping_add(index.wrapping_mul(stride));
         }
-        let base = window.pointer((memref, memref_slot::BASE as u8))?;
         window.set(
             result,
             Word {
                 bits: base
                     .bits
-                    .wrapping_add_signed(position.checked_mul(element_size.into())?),
+                    .wrapping_add(position.wrapping_mul(element_size.into())),
                 ..base
             },
         );

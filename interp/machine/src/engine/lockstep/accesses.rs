@@ -116,9 +116,9 @@ impl View<'_> {
         let field =
             |view: &mut Self, position: usize| view.uniform(Half::bits(memref + position as Slot));
         let meta = self.pointer_meta(memref + memref_slot::BASE as Slot)?;
-        let offset = (field(self, memref_slot::OFFSET)? as i64).checked_mul(size as i64)?;
-        let mut reach = offset.checked_abs()?;
-        let start = field(self, memref_slot::BASE)?.wrapping_add_signed(offset);
+        self.require_defined(memref + memref_slot::OFFSET as Slot)?;
+        let offset = field(self, memref_slot::OFFSET)?.wrapping_mul(size);
+        let start = field(self, memref_slot::BASE)?.wrapping_add(offset);
         self.set_uniform(to, Word { bits: start, meta });
         for (axis, &index) in indices.iter().enumerate() {
             self.require_defined(index)?;
@@ -129,9 +129,7 @@ impl View<'_> {
                 stride?,
                 if axis + 1 == indices.len() { count } else { 1 },
             )?;
-            let stride = (stride? as i64).checked_mul(size as i64)?;
-            reach = reach.checked_add(stride.checked_abs()?.checked_mul(extent as i64 - 1)?)?;
-            let stride = stride as u64;
+            let stride = stride?.wrapping_mul(size);
             let bits = match self.known(Half::bits(index)) {
                 Some(index) => {
                     let step = (index < extent).then_some(index.wrapping_mul(stride))?;
