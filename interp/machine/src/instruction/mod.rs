@@ -18,7 +18,7 @@ use crate::memory::{Memory, Request};
 use crate::stop::require;
 use crate::value::provenance;
 
-/// A position in the running frame, below [`ADDRESSABLE`].
+/// A position in the running frame, below `ADDRESSABLE`.
 pub type Slot = u16;
 pub(crate) const ADDRESSABLE: usize = 1 << 15;
 /// An instruction's index; while a function is being decoded, a label.

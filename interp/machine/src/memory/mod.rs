@@ -74,7 +74,7 @@ impl Request {
         (self.size, self.align)
     }
 
-    /// For shared memory, whose addresses each cluster uses again: see [`Memory::set_shared`].
+    /// For shared memory, whose addresses each cluster uses again.
     pub fn at(self, address: u64) -> Self {
         Self {
             address: Some(address),

@@ -2,7 +2,7 @@
 //! section.
 //!
 //! A `dxsa.module` is a [`RegisterCode`] symbol: its registers lie in its frame, and each op runs
-//! the instruction that [`shader`] decoded for its position. `docs/dxsa.md` lists the choices that
+//! the instruction that `shader` decoded for its position. `docs/dxsa.md` lists the choices that
 //! are made here.
 
 mod compute;

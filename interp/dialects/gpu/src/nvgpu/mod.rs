@@ -1,4 +1,4 @@
-//! The `nvgpu` dialect: the units of [`crate::hardware`], on memrefs and vectors.
+//! The `nvgpu` dialect: the units of `hardware`, on memrefs and vectors.
 
 mod copies;
 mod matrices;

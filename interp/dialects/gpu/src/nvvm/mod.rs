@@ -1,5 +1,5 @@
 //! The `nvvm` dialect and the `llvm.nvvm.*` intrinsics. Each decodes its operands for
-//! [`crate::hardware`].
+//! `hardware`.
 
 mod barriers;
 mod copies;

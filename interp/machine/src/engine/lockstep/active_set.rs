@@ -186,7 +186,7 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
-    /// For a thread of an active set that has just been [started](ActiveSet::start).
+    /// For a thread of an active set that has just been started.
     pub fn take_slots_of(&mut self, thread: usize, slots: &[Word]) {
         for (index, &number) in bytemuck::cast_slice(slots).iter().enumerate() {
             let half = &mut self.active.halves[index];

@@ -112,29 +112,38 @@ pub struct Output {
     pub warnings: Vec<Stop>,
 }
 
+/// One run of a program. It is a plain value, so it can be cloned at any op.
 #[derive(Clone)]
 pub struct Machine<'p> {
     program: &'p Program,
     options: Options,
     pub memory: Memory,
+    /// What `semantics` needs: the chooser, and the op to blame for poison.
     pub env: Env,
+    /// The thread that is running.
     pub thread: Thread<'p>,
-    pub threads: Threads<'p>,
+    /// The scheduler, and the threads that are not running.
+    pub(crate) threads: Threads<'p>,
     /// Absent until it is first needed.
-    pub lockstep: Option<Box<Lockstep>>,
+    pub(crate) lockstep: Option<Box<Lockstep>>,
+    /// The op that is running.
     site: &'p Site,
+    /// The constructors, the entry point and the destructors that are yet to be called.
     agenda: Agenda,
     states: States,
-    /// How often [`Self::state`] has been called.
+    /// How often [`Self::state`] has been called. A kernel that calls it must run on one core.
     pub(crate) state_uses: u64,
     output: Output,
+    /// The ops that have had their one warning.
     warned: FxHashSet<OpId>,
     steps: u64,
     /// As it stood when the machine last paused.
-    pub meter: Meter,
+    pub(crate) meter: Meter,
     collector: Collector,
+    /// The count of steps at which the caller or the scheduler next gets a turn.
     pause_at: u64,
     halted: bool,
+    /// Why the run ended early. Each later attempt to run gives it again.
     stop: Option<Stop>,
     /// Present during an observed step.
     journal: Option<Box<Journal>>,
