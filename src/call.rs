@@ -3,9 +3,9 @@
 use std::fmt;
 
 use mliri_interp::invocation::{
-    Argument, Assigned, Invocation, Launcher, assign_bindings, default_of,
+    Argument, Assigned, Invocation, LaunchRequest, Launcher, assign_bindings, default_of,
 };
-use mliri_interp::{BuiltIn, Launch, Options, Program, Stop};
+use mliri_interp::{BuiltIn, Options, Program, Stop};
 use mliri_ir::Op;
 
 use crate::canceller::Canceller;
@@ -25,7 +25,7 @@ impl Module {
             arguments: Vec::new(),
             names: Vec::new(),
             options: Options::default(),
-            kernel: KernelOptions::default(),
+            kernel: LaunchRequest::default(),
             is_mosaic: false,
             packs_results: false,
             canceller: None,
@@ -43,30 +43,10 @@ pub struct Call<'m> {
     /// By argument, the name of the shader's binding that it is for.
     names: Vec<Option<String>>,
     options: Options,
-    kernel: KernelOptions,
+    kernel: LaunchRequest,
     is_mosaic: bool,
     packs_results: bool,
     canceller: Option<Canceller>,
-}
-
-/// Any one of these makes the call a launch.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct KernelOptions {
-    grid: Option<[u32; 3]>,
-    block: Option<[u32; 3]>,
-    cluster: Option<[u32; 3]>,
-    shared_bytes: Option<u64>,
-}
-
-impl KernelOptions {
-    /// What is not given is 1, or a grid of one cluster.
-    fn launch(self) -> Option<Launch> {
-        let cluster = self.cluster.unwrap_or([1; 3]);
-        let launch = Launch::new(self.grid.unwrap_or(cluster), self.block.unwrap_or([1; 3]))
-            .with_cluster(cluster)
-            .with_shared_bytes(self.shared_bytes.unwrap_or(0));
-        (self != Self::default()).then_some(launch)
-    }
 }
 
 impl<'m> Call<'m> {

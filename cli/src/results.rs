@@ -12,17 +12,20 @@ const SUMMARY_LIMIT: usize = 64;
 const NESTING_LIMIT: usize = 100;
 const ELIDED: &str = "...";
 
-/// Integers in signed decimal, floats as bit patterns, and anything with parts as a list.
-pub(crate) fn to_json(value: &Value, ty: &Type, machine: &mut Machine<'_>) -> Json {
-    Speller {
-        machine: Some(machine),
-        float: bit_pattern,
-        budget: REPORT_LIMIT,
-    }
-    .value(value, ty, 0)
+/// How floats are spelled.
+#[derive(Clone, Copy)]
+enum Floats {
+    /// As bit patterns, which lose nothing.
+    Exact,
+    Decimal,
 }
 
-/// With no machine, the contents of a memref are left out.
+/// Integers in signed decimal, floats as bit patterns, and anything with parts as a list.
+pub(crate) fn to_json(value: &Value, ty: &Type, machine: &mut Machine<'_>) -> Json {
+    Speller::new(Some(machine), Floats::Exact, REPORT_LIMIT).value(value, ty, 0)
+}
+
+/// One short line for people. With no machine, the contents of a memref are left out.
 pub(crate) fn summary(value: &Value, ty: &Type, machine: Option<&mut Machine<'_>>) -> String {
     flatten(&spell(value, ty, machine, SUMMARY_LIMIT))
 }
@@ -34,24 +37,15 @@ pub(crate) fn spell(
     machine: Option<&mut Machine<'_>>,
     budget: usize,
 ) -> Json {
-    Speller {
-        machine,
-        float: decimal,
-        budget,
-    }
-    .value(value, ty, 0)
+    Speller::new(machine, Floats::Decimal, budget).value(value, ty, 0)
 }
 
 /// As [`to_json`] with at most `budget` entries, for a value that is no memref.
 pub(crate) fn spell_exactly(value: &Value, ty: &Type, budget: usize) -> Json {
-    Speller {
-        machine: None,
-        float: bit_pattern,
-        budget,
-    }
-    .value(value, ty, 0)
+    Speller::new(None, Floats::Exact, budget).value(value, ty, 0)
 }
 
+/// Nested lists of words as one line: `[[1, 2], [3, poison]]`.
 pub(crate) fn flatten(json: &Json) -> String {
     match json {
         Json::Array(items) => format!(
@@ -79,23 +73,34 @@ fn decimal(format: Format, number: &Number) -> String {
     }
 }
 
-fn flaw(poison: Option<Poison>) -> Json {
+fn undefined(poison: Option<Poison>) -> Json {
     if poison.is_some() { "poison" } else { "undef" }.into()
 }
 
 struct Speller<'a, 'p> {
+    /// Reads the elements of memrefs.
     machine: Option<&'a mut Machine<'p>>,
-    float: fn(Format, &Number) -> String,
+    floats: Floats,
+    /// How many more entries of lists may be spelled out.
     budget: usize,
 }
 
-impl Speller<'_, '_> {
+impl<'a, 'p> Speller<'a, 'p> {
+    fn new(machine: Option<&'a mut Machine<'p>>, floats: Floats, budget: usize) -> Self {
+        Self {
+            machine,
+            floats,
+            budget,
+        }
+    }
+
+    /// `depth` counts the lists around the value.
     fn value(&mut self, value: &Value, ty: &Type, depth: usize) -> Json {
         let element = ty.element().unwrap_or(ty);
         match value {
             _ if depth > NESTING_LIMIT => ELIDED.into(),
             Value::Number(number) => self.number(number, ty),
-            Value::Pointer(pointer) if !pointer.is_defined() => flaw(pointer.as_poison()),
+            Value::Pointer(pointer) if !pointer.is_defined() => undefined(pointer.as_poison()),
             Value::Pointer(pointer) => format!("0x{:X}", pointer.address()).into(),
             Value::Fields(fields) => self.list(fields.len(), |speller, index| {
                 speller.value(
@@ -110,14 +115,17 @@ impl Speller<'_, '_> {
                     speller.value(&tensor.get(lane), element, depth)
                 })
             }
-            Value::MemRef(memref) if !memref.base.is_defined() => flaw(memref.base.as_poison()),
+            Value::MemRef(memref) if !memref.base.is_defined() => {
+                undefined(memref.base.as_poison())
+            }
             Value::MemRef(memref) if memref.sizes.len() <= NESTING_LIMIT => {
                 let shape: Vec<usize> = memref.sizes.iter().map(|&size| size as usize).collect();
-                self.rows(&shape, 0, &mut |speller, position| match speller
-                    .load(value, ty, position)
-                {
-                    Some(loaded) => speller.value(&loaded, element, depth + shape.len().max(1)),
-                    None => "inaccessible".into(),
+                let depth = depth + shape.len().max(1);
+                self.rows(&shape, 0, &mut |speller, position| {
+                    let Some(loaded) = speller.load(value, ty, position) else {
+                        return "inaccessible".into();
+                    };
+                    speller.value(&loaded, element, depth)
                 })
             }
             _ => "opaque".into(),
@@ -126,8 +134,11 @@ impl Speller<'_, '_> {
 
     fn number(&self, number: &Number, ty: &Type) -> Json {
         match (number.to_bigint(), ty.float_format()) {
-            (None, _) => flaw(number.as_poison()),
-            (_, Some(format)) => (self.float)(format, number).into(),
+            (None, _) => undefined(number.as_poison()),
+            (_, Some(format)) => match self.floats {
+                Floats::Exact => bit_pattern(format, number).into(),
+                Floats::Decimal => decimal(format, number).into(),
+            },
             (Some(value), _) if number.width() == 1 => value.magnitude().to_string().into(),
             (Some(value), _) => value.to_string().into(),
         }
@@ -139,7 +150,9 @@ impl Speller<'_, '_> {
             self.budget -= 1;
             items.push(item(self, items.len()));
         }
-        items.extend((items.len() < len).then(|| ELIDED.into()));
+        if items.len() < len {
+            items.push(ELIDED.into());
+        }
         items.into()
     }
 
@@ -167,6 +180,7 @@ impl Speller<'_, '_> {
     }
 }
 
+/// The type of one field of a struct, a tuple or a complex number.
 pub(crate) fn field_type(ty: &Type, index: usize) -> Option<&Type> {
     match ty.kind() {
         TypeKind::Complex(part) => Some(part),

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Args, ValueEnum, value_parser};
 use mliri_interp::BuiltIn;
-use mliri_interp::invocation::{Launcher, c_main};
+use mliri_interp::invocation::{LaunchRequest, Launcher, c_main};
 use mliri_interp::{Launch, Options, Program, Stop, Target};
 use mliri_ir::Op;
 
@@ -172,21 +172,28 @@ impl RunFlags {
             ("block", self.block),
             ("cluster", self.cluster),
         ];
-        let spell = |(name, sizes): (_, Option<[u32; 3]>)| {
-            sizes.map(|[x, y, z]| format!("--{name}={x},{y},{z}"))
-        };
-        let mut words: Vec<_> = sizes.into_iter().filter_map(spell).collect();
+        let mut words = Vec::new();
+        for (name, size) in sizes {
+            if let Some([x, y, z]) = size {
+                words.push(format!("--{name}={x},{y},{z}"));
+            }
+        }
+        if let Some(bytes) = self.shared_bytes {
+            words.push(format!("--shared-bytes={bytes}"));
+        }
+        if self.vscale != Target::default().vscale {
+            words.push(format!("--vscale={}", self.vscale));
+        }
+        if self.is_mosaic() {
+            words.push("--launcher=mosaic".into());
+        }
+        if let Some(count) = self.explore {
+            words.push(format!("--explore={count}"));
+        }
+        if self.strict {
+            words.push("--strict".into());
+        }
         words.extend(self.syntax.word());
-        words.extend(
-            self.shared_bytes
-                .map(|bytes| format!("--shared-bytes={bytes}")),
-        );
-        words.extend(
-            (self.vscale != Target::default().vscale).then(|| format!("--vscale={}", self.vscale)),
-        );
-        words.extend(self.is_mosaic().then(|| "--launcher=mosaic".into()));
-        words.extend(self.explore.map(|count| format!("--explore={count}")));
-        words.extend(self.strict.then(|| "--strict".into()));
         words
     }
 
@@ -204,13 +211,14 @@ impl RunFlags {
         self.launcher == Some(NamedLauncher::Mosaic)
     }
 
-    /// Present if any flag asks for a kernel. What is not given is 1, or a grid of one cluster.
+    /// Present if any flag asks for a kernel.
     pub(crate) fn launch(&self) -> Option<Launch> {
-        let is_asked =
-            self.grid.or(self.block).or(self.cluster).is_some() || self.shared_bytes.is_some();
-        let cluster = self.cluster.unwrap_or([1; 3]);
-        let launch = Launch::new(self.grid.unwrap_or(cluster), self.block.unwrap_or([1; 3]))
-            .with_cluster(cluster);
-        is_asked.then(|| launch.with_shared_bytes(self.shared_bytes.unwrap_or(0)))
+        let request = LaunchRequest {
+            grid: self.grid,
+            block: self.block,
+            cluster: self.cluster,
+            shared_bytes: self.shared_bytes,
+        };
+        request.launch()
     }
 }

@@ -4,38 +4,36 @@ const SHOWN_CHARACTERS: usize = 200;
 
 /// `1 op`, `2 ops`.
 pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    match count.try_into().unwrap_or(u64::MAX) {
-        1 => format!("1 {noun}"),
-        count => format!(
-            "{count} {noun}{}",
-            if noun.ends_with(['s', 'h']) {
-                "es"
-            } else {
-                "s"
-            }
-        ),
-    }
+    let count = count.try_into().unwrap_or(u64::MAX);
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with(['s', 'h']) => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
 }
 
+/// The start of a long text, with an ellipsis for the rest.
 pub(crate) fn clipped(text: &str) -> String {
-    let ellipsis = if text.chars().nth(SHOWN_CHARACTERS).is_some() {
-        "..."
-    } else {
-        ""
-    };
-    format!("{text:.SHOWN_CHARACTERS$}{ellipsis}")
+    match text.char_indices().nth(SHOWN_CHARACTERS) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
+    }
 }
 
 /// The line that a POSIX shell reads as these words.
 pub(crate) fn shell_line(words: impl IntoIterator<Item: AsRef<str>>) -> String {
-    let is_plain = |next: char| next.is_ascii_alphanumeric() || "_-+=.,/:@".contains(next);
-    let quoted = |word: &str| match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.into(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    words
+    let words: Vec<String> = words
         .into_iter()
         .map(|word| quoted(word.as_ref()))
-        .collect::<Vec<String>>()
-        .join(" ")
+        .collect();
+    words.join(" ")
+}
+
+fn quoted(word: &str) -> String {
+    let is_plain = |next: char| next.is_ascii_alphanumeric() || "_-+=.,/:@".contains(next);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
 }

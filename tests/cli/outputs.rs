@@ -153,3 +153,23 @@ fn a_run_outlasts_a_trace_that_fills_the_disk() {
     finished.assert_failure(3, "ub", "unreachable");
     assert!(finished.stderr.contains("cannot write /dev/full"));
 }
+
+#[test]
+fn the_files_of_a_replay_step_aside_for_inputs_and_outputs() {
+    let folder = Folder::with(UNDEFINED);
+    folder.write("before.mlir", RETURNS);
+    let redirected = File::open(folder.path("before.mlir")).unwrap();
+    let line = "diff - a.mlir --out-dir . --html before.mlir.new";
+    let output = folder
+        .command(line.split(' '))
+        .stdin(redirected)
+        .output()
+        .unwrap();
+    let finished = folder.collect(output);
+    assert_eq!(finished.status, 1, "{}", finished.stderr);
+    assert!(
+        finished.stderr.contains("before.mlir.new.new"),
+        "{}",
+        finished.stderr
+    );
+}

@@ -54,17 +54,15 @@ impl Term<'_> {
         if !admits_shape(ty, &shape, layout) {
             return Err(format!("its shape is {shape:?}"));
         }
+        // Each pass replaces every list by its items, until only the elements are left.
         let mut level = vec![self];
         for &extent in &shape {
-            let rows = level.iter().map(|row| match row {
-                Self::List(items) if items.len() == extent => Ok(items),
-                _ => Err("its rows differ in shape".to_owned()),
-            });
-            level = rows
-                .collect::<Result<Vec<_>, _>>()?
-                .into_iter()
-                .flatten()
-                .collect();
+            let mut below = Vec::new();
+            for row in level {
+                let items = row.items().filter(|items| items.len() == extent);
+                below.extend(items.ok_or("its rows differ in shape")?);
+            }
+            level = below;
         }
         let lanes: Vec<Value> = level
             .iter()

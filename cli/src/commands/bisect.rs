@@ -91,8 +91,7 @@ impl Bisect {
             breakdown: log.breakdown.as_ref(),
             failure: failure.as_ref(),
         };
-        let inputs = [&self.file, &self.dump, &self.input].into_iter().flatten();
-        Ok(pipeline.report(Replay::new(&self.flags, inputs), page))
+        Ok(pipeline.report(Replay::new(&self.flags), page))
     }
 }
 

@@ -172,7 +172,7 @@ impl Diff {
         after: Option<&Input>,
         lowering: &[String],
     ) -> Report {
-        let mut replay = Replay::new(&self.flags, [&self.before].into_iter().chain(&self.after));
+        let mut replay = Replay::new(&self.flags);
         let function = program.entry(Some(&mismatch.function)).ok();
         let parameters = function
             .and_then(Program::signature)

@@ -67,7 +67,7 @@ impl Reduce {
             tell(&format!("down to {}", counted(best.op_count(), "op")));
             *unwritten.borrow_mut() = save(best).err();
         };
-        let original = fault.op_count();
+        let original_ops = fault.op_count();
         let best = reducer
             .with_stop(&should_stop)
             .with_listener(&keep)
@@ -75,55 +75,63 @@ impl Reduce {
         drop(ticker);
         unwritten.take().map_or(Ok(()), Err)?;
         save(&best)?;
-        self.conclude(original, &best, wind_up.is_due())
+        Ok(self.conclude(original_ops, &best, &wind_up))
     }
 
-    fn conclude(&self, original: usize, best: &Fault, is_interrupted: bool) -> Conclusion {
+    fn conclude(&self, original_ops: usize, best: &Fault, wind_up: &WindUp) -> Report {
         let output = self.output.display().to_string();
-        let count = best.op_count();
         let mut words = vec!["mliri".to_owned(), "bisect".to_owned(), output.clone()];
         words.extend(self.flags.repeated());
-        words.extend(["--".to_owned()].into_iter().chain(best.flags.clone()));
-        let replay = shell_line(words);
-        let mut summary = format!("{output} has {count} of the {}", counted(original, "op"));
-        let mut replay_files = Replay::new(&self.flags, [&self.file]);
-        summary += &match best.mismatch() {
-            Some(found) => {
-                let types: Vec<_> = found
-                    .arguments
-                    .iter()
-                    .map(|argument| argument.ty.clone())
-                    .collect();
-                let arguments = replay_files.arguments(found, &types);
-                let call = format!("@{}({})", found.function, clipped(&arguments.join(", ")));
-                format!(
-                    "\nafter `{}`, {call} {}\nbefore: {}\nafter:  {}",
-                    best.pass,
-                    found.rung.describe(),
-                    found.before,
-                    found.after
-                )
-            }
-            None => format!("\n`{}` still ends in a {}", best.pass, best.kind()),
+        words.push("--".to_owned());
+        words.extend(best.flags.iter().cloned());
+        let command = shell_line(words);
+
+        let mut replay = Replay::new(&self.flags);
+        let summary = format!(
+            "{output} has {} of the {}\n{}\nto see it again: {command}",
+            best.op_count(),
+            counted(original_ops, "op"),
+            symptom_text(best, &mut replay)
+        );
+        let report = if wind_up.is_due() {
+            interrupt::report(Diagnostic::new("interrupted; the best so far is kept"))
+                .with_note(summary)
+        } else {
+            Report::new(Outcome::Ok).with_note(format!("ok: {summary}"))
         };
-        summary += &format!("\nto see it again: {replay}");
-        let report = match is_interrupted {
-            true => interrupt::report(Diagnostic::new("interrupted; the best so far is kept"))
-                .with_note(summary),
-            false => Report::new(Outcome::Ok).with_note(format!("ok: {summary}")),
-        };
-        let report = report
+        report
             .with("pass", best.pass.as_str())
             .with("kind", best.kind())
-            .with("pipeline", best.flags.clone());
-        Ok(report
-            .with("original_ops", original)
-            .with("ops", count)
-            .with("replay", replay)
-            .after_writing(replay_files.finish()))
+            .with("pipeline", best.flags.clone())
+            .with("original_ops", original_ops)
+            .with("ops", best.op_count())
+            .with("replay", command)
+            .after_writing(replay.finish())
     }
 }
 
+/// What the guilty pass does to the program. Long arguments are saved through `replay`.
+fn symptom_text(fault: &Fault, replay: &mut Replay<'_>) -> String {
+    let pass = &fault.pass;
+    let Some(mismatch) = fault.mismatch() else {
+        return format!("`{pass}` still ends in a {}", fault.kind());
+    };
+    let types: Vec<_> = mismatch
+        .arguments
+        .iter()
+        .map(|argument| argument.ty.clone())
+        .collect();
+    let arguments = clipped(&replay.arguments(mismatch, &types).join(", "));
+    format!(
+        "after `{pass}`, @{}({arguments}) {}\nbefore: {}\nafter:  {}",
+        mismatch.function,
+        mismatch.rung.describe(),
+        mismatch.before,
+        mismatch.after
+    )
+}
+
+/// The report of a program that no pass was found to break.
 fn acquittal(why: Acquittal, input: &Input) -> Report {
     match why {
         Acquittal::Refused(failure) => tool_report(Outcome::Invalid, &failure),

@@ -77,14 +77,13 @@ impl Run {
     }
 
     fn run(&self, page: &mut Page) -> Conclusion {
-        let input = Input::load(
-            files::named_or_piped(self.file.as_deref())?,
-            &self.flags.syntax,
-        )?;
+        let path = files::named_or_piped(self.file.as_deref())?;
+        let input = Input::load(path, &self.flags.syntax)?;
         // The end of the process frees these faster than their destructors would.
-        let program = ManuallyDrop::new(match self.observe.is_any_set() {
-            true => self.flags.load_for_stepping(&input)?,
-            false => self.flags.load(&input)?,
+        let program = ManuallyDrop::new(if self.observe.is_any_set() {
+            self.flags.load_for_stepping(&input)?
+        } else {
+            self.flags.load(&input)?
         });
         let depth = input.module.depth();
         let request =
@@ -132,6 +131,7 @@ impl Run {
     }
 }
 
+/// One run, and what outlasts it however it ends.
 struct Session<'a> {
     command: &'a Run,
     input: &'a Input,
@@ -207,11 +207,13 @@ impl Session<'_> {
                 ));
             }
         }
-        let wanted = values
+        // Spelling out a large result takes long, so it is done only for a report.
+        if self.command.report.is_none() {
+            return Ok(Report::new(Outcome::Ok));
+        }
+        let results: Json = values
             .iter()
             .zip(types)
-            .filter(|_| self.command.report.is_some());
-        let results: Json = wanted
             .map(|(value, ty)| results::to_json(value, ty, &mut self.machine))
             .collect();
         Ok(Report::new(Outcome::Ok).with("results", results))

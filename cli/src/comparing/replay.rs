@@ -1,10 +1,11 @@
 //! The command that shows a mismatch again, and the files that it needs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use mliri_conformance::{Argument, Mismatch};
 use mliri_interp::Value;
-use mliri_interp::invocation::npy::{Array, Dtype, Kind};
+use mliri_interp::invocation::MaskedArray;
+use mliri_interp::invocation::npy::{Array, Dtype};
 use mliri_ir::Type;
 use mliri_semantics::float;
 
@@ -19,8 +20,7 @@ const LONGEST_LITERAL: usize = 256;
 pub(crate) struct Replay<'a> {
     flags: &'a CompareFlags,
     folder: Option<PathBuf>,
-    /// The user's own files, which are never overwritten.
-    inputs: Vec<&'a Path>,
+
     /// Why the first file that could not be saved was not.
     failure: Option<Report>,
 }
@@ -94,39 +94,18 @@ pub(crate) fn inline_argument(Argument { value, ty, .. }: &Argument) -> String {
 fn array(Argument { value, ty, .. }: &Argument) -> Option<Array> {
     let lanes = value.tensor().ok().filter(|_| value.is_defined())?;
     let element = ty.element()?;
-    let size = Some(element.bit_width()?.div_ceil(8) as usize)
-        .filter(|size| [1, 2, 4, 8].contains(size))?;
-    let kind = match element.float_format().map(float::Format::name) {
-        Some("f16" | "f32" | "f64") => Kind::Float,
-        Some(_) => Kind::Unsigned,
-        None => Kind::Signed,
-    };
-    let data = lanes
-        .iter()
-        .filter_map(|lane| Some(lane.number().ok()?.to_le_bytes().0))
-        .flatten()
-        .collect();
-    let shape = lanes.shape().iter().map(|&extent| extent as u64).collect();
-    Some(Array {
-        dtype: Dtype {
-            kind,
-            size,
-            big_endian: false,
-        },
-        shape,
-        data,
-    })
+    let masked = MaskedArray::of_tensor(lanes, element, Dtype::of(element)?).ok()?;
+    // An element of an odd width is padded, and `--arg` would not take it back.
+    masked.array.check_holds(element).ok()?;
+    Some(masked.array)
 }
 
 impl<'a> Replay<'a> {
-    pub(crate) fn new(
-        flags: &'a CompareFlags,
-        inputs: impl IntoIterator<Item = &'a PathBuf>,
-    ) -> Self {
+    pub(crate) fn new(flags: &'a CompareFlags) -> Self {
         Self {
             flags,
             folder: flags.out_dir.clone(),
-            inputs: inputs.into_iter().map(PathBuf::as_path).collect(),
+
             failure: None,
         }
     }
@@ -158,11 +137,7 @@ impl<'a> Replay<'a> {
             }
         };
         let mut path = folder.join(name);
-        while self
-            .inputs
-            .iter()
-            .any(|input| files::are_same(input, &path))
-        {
+        while files::check_is_free("--out-dir", &path).is_err() {
             path.add_extension("new");
         }
         files::write(&path, bytes).map(|()| path.display().to_string())

@@ -121,8 +121,8 @@ impl<'p> Debugger<'p> {
         self.seek_thread(is_wanted)
     }
 
-    /// Threads run one after another, so one that has no frames now is sought in the future and then
-    /// in the past: within the launch, if there is one.
+    /// Threads run one after another, so one that has no frames now is sought in the future and
+    /// then in the past: within the launch, if there is one.
     fn seek_thread(&mut self, is_wanted: impl Fn(&ThreadPlace) -> bool) -> Answer {
         let now = self.timeline.now();
         let is_in_launch = self.machine().has_grid();

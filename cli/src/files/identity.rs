@@ -11,7 +11,7 @@ const MAX_LINKS: u32 = 40;
 
 /// Whether writing to one path would replace what the other holds, now or once it is written.
 /// Pipes and devices hold nothing, so `/dev/null` is not the same as itself.
-pub(crate) fn are_same(one: &Path, other: &Path) -> bool {
+pub(super) fn are_same(one: &Path, other: &Path) -> bool {
     if fs::metadata(one).is_ok_and(|found| !found.is_file()) {
         return false;
     }
@@ -21,7 +21,7 @@ pub(crate) fn are_same(one: &Path, other: &Path) -> bool {
 }
 
 /// Whether standard input is redirected from this file.
-pub(crate) fn is_standard_input(path: &Path) -> bool {
+pub(super) fn is_standard_input(path: &Path) -> bool {
     is_stream(path, Handle::stdin())
 }
 

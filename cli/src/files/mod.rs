@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use mliri_ir::{MAX_SOURCE_BYTES, Module};
 
-pub(crate) use self::identity::{are_same, is_output_stream};
+pub(crate) use self::identity::is_output_stream;
 pub(crate) use self::reading::{read, read_within};
 pub(crate) use self::streams::{print, print_aside, print_news, stream_failure};
 pub(crate) use self::writing::{

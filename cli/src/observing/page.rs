@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::{Observer, Profile, recording};
 use crate::files::{self, Input};
-use crate::report::Conclusion;
+use crate::report::{Conclusion, Report};
 use crate::run_flags::RunFlags;
 
 /// A side of a mismatch may never end, and is followed this far.
@@ -35,30 +35,31 @@ impl Page {
         };
         let (Ok(report) | Err(report)) = command(&mut page);
         let Some(path) = path else { return Ok(report) };
+        let written = files::write(path, page.html(&report).as_bytes());
+        Ok(report.after_writing(written))
+    }
+
+    fn html(&self, report: &Report) -> String {
         let fields: Json = SHOWN_FIELDS
             .into_iter()
             .filter_map(|key| Some((key, report.field(key)?.clone())))
             .collect();
-        // Inside a script element only `<` can end the text, and in JSON it stands only within
-        // strings.
-        let data = json!({ "report": fields, "sides": page.sides })
-            .to_string()
-            .replace('<', "\\u003c");
-        let style = include_str!("page.css");
-        let script = include_str!("page.js");
-        let text = format!(
+        let data = json!({ "report": fields, "sides": self.sides }).to_string();
+        format!(
             include_str!("page.html"),
-            style = style,
-            data = data,
-            script = script
-        );
-        Ok(report.after_writing(files::write(path, text.as_bytes())))
+            style = include_str!("page.css"),
+            // Inside a script element only `<` can end the text, and in JSON it stands only within
+            // strings.
+            data = data.replace('<', "\\u003c"),
+            script = include_str!("page.js")
+        )
     }
 
     /// A program with no run to show.
     pub(crate) fn add_source(&mut self, input: &Input) {
-        self.sides
-            .extend(self.is_wanted.then(|| recording::without_run(input)));
+        if self.is_wanted {
+            self.sides.push(recording::without_run(input));
+        }
     }
 
     /// A run that has got as far as `machine`.
@@ -68,8 +69,14 @@ impl Page {
         observer: &mut Observer<'p>,
         machine: &Machine<'p>,
     ) {
-        let record = |history| recording::record(&input.name, history, machine, &observer.profile);
-        self.sides.extend(observer.history.as_mut().map(record));
+        if let Some(history) = &mut observer.history {
+            self.sides.push(recording::record(
+                &input.name,
+                history,
+                machine,
+                &observer.profile,
+            ));
+        }
     }
 
     /// Runs each side on the arguments of the mismatch, which were made for `origin`.
@@ -89,37 +96,46 @@ impl Page {
             .filter_map(|input| flags.load(input).ok())
             .collect();
         for side in sides {
-            let mut run = || {
-                let program = flags.load_for_stepping(side).ok()?;
-                let mut options = flags.options();
-                // The seed of a comparison chooses its inputs, and not how they run.
-                options.seed = 0;
-                let start = |origin: &Program| {
-                    let mut machine = Machine::new(&program, options);
-                    mismatch
-                        .start(&mut machine, origin, settings)
-                        .ok()
-                        .map(|()| machine)
-                };
-                let mut machine = origins.iter().find_map(start)?;
-                let history = Some(History::new(&machine));
-                let mut observer = Observer {
-                    profile: Profile::new(&program),
-                    trace: None,
-                    history,
-                };
-                while !machine.is_over() && machine.steps() < COMPARED_STEPS {
-                    observer.advance(&mut machine).ok()?;
-                    machine.take_output();
-                }
-                self.add_run(side, &mut observer, &machine);
-                Some(())
-            };
-            if mliri_ir::with_stack_for(side.module.depth().max(origin.module.depth()), &mut run)
-                .is_none()
-            {
-                self.add_source(side);
-            }
+            let depth = side.module.depth().max(origin.module.depth());
+            let record = || record_side(side, mismatch, &origins, flags, settings);
+            let recorded = mliri_ir::with_stack_for(depth, record);
+            self.sides
+                .push(recorded.unwrap_or_else(|| recording::without_run(side)));
         }
     }
+}
+
+/// Runs one side of a mismatch, called as the first of `origins` that suits it declares.
+fn record_side(
+    side: &Input,
+    mismatch: &Mismatch,
+    origins: &[Program],
+    flags: &RunFlags,
+    settings: &Settings,
+) -> Option<Json> {
+    let program = flags.load_for_stepping(side).ok()?;
+    let mut options = flags.options();
+    // The seed of a comparison chooses its inputs, and not how they run.
+    options.seed = 0;
+    let mut machine = origins.iter().find_map(|origin| {
+        let mut machine = Machine::new(&program, options);
+        mismatch.start(&mut machine, origin, settings).ok()?;
+        Some(machine)
+    })?;
+    let mut observer = Observer {
+        profile: Profile::new(&program),
+        trace: None,
+        history: Some(History::new(&machine)),
+    };
+    while !machine.is_over() && machine.steps() < COMPARED_STEPS {
+        observer.advance(&mut machine).ok()?;
+        machine.take_output();
+    }
+    let history = observer.history.as_mut()?;
+    Some(recording::record(
+        &side.name,
+        history,
+        &machine,
+        &observer.profile,
+    ))
 }

@@ -111,7 +111,8 @@ impl Array {
         self.check_holds(ty.element().unwrap_or(ty))
     }
 
-    pub(super) fn check_holds(&self, element: &Type) -> Result<()> {
+    /// Checks that the elements are of this type.
+    pub fn check_holds(&self, element: &Type) -> Result<()> {
         let dtype = self.dtype;
         if !dtype.holds(element) {
             let message = format!("its dtype {dtype} does not hold elements of type {element}");

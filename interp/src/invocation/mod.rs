@@ -30,53 +30,22 @@ mod bindings;
 mod buffer;
 pub mod c_main;
 mod elements;
+mod launcher;
 pub mod npy;
 mod region;
 mod supervision;
 pub mod types;
 
-use mliri_ir::{Op, OpId, Type, TypeKind};
+use mliri_ir::{Op, OpId};
 
 pub use self::argument::{Argument, TensorMap, narrow_index};
 pub use self::bindings::{Assigned, assign_bindings, default_of};
 pub use self::buffer::{Buffer, BufferId, PlacedBuffer};
 pub use self::elements::MaskedArray;
+pub use self::launcher::{LaunchRequest, Launcher};
 pub use self::region::{Region, View};
 pub use self::supervision::{MAX_OUTPUT, Supervisor, Transcript, supervise};
-use crate::{BuiltIn, Launch, Machine, Program, Result, Stop, Value};
-
-/// How the entry point is called.
-#[derive(Clone, Debug)]
-pub enum Launcher {
-    /// As a function. A shader runs one group.
-    Call,
-    /// As C's `main(argc, argv)`, with these words in place of any argument.
-    Main(Vec<Vec<u8>>),
-    /// By each thread of a grid.
-    Kernel(Launch),
-    /// As JAX calls a Mosaic GPU module. Each argument is a pointer to one of its buffers.
-    Mosaic,
-}
-
-impl Launcher {
-    /// The types of the arguments that `function` takes, if `count` of them is right.
-    pub fn parameters(&self, function: Op<'_>, count: usize) -> Result<Vec<Type>> {
-        let types = match self {
-            Self::Main(_) => Vec::new(),
-            Self::Mosaic => vec![Type::new(TypeKind::Pointer { space: 0 }); count],
-            Self::Call | Self::Kernel(_) => Program::signature(function)
-                .map(|signature| signature.parameters)
-                .unwrap_or_default(),
-        };
-        if types.len() != count {
-            let name = Program::name(function);
-            let needed = types.len();
-            let message = format!("@{name} has {needed} parameter(s), but got {count} argument(s)");
-            return Err(Stop::invalid(message).at(function.id()));
-        }
-        Ok(types)
-    }
-}
+use crate::{Machine, Result, Stop, Value};
 
 /// A call of an entry point. It belongs to no machine, so it can start any number of runs of its
 /// module, on either tier.

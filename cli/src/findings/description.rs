@@ -1,0 +1,158 @@
+//! One finding in words: as JSON for programs, and as a bug report for people.
+
+use mliri_conformance::{Compiler, Mismatch};
+use mliri_hunt::{Fault, Symptom};
+use mliri_interp::{BuiltIn, Program};
+use serde_json::{Value as Json, json};
+
+use crate::comparing::inline_argument;
+use crate::words::shell_line;
+
+/// The version of the format of every JSON file in a campaign's folder.
+pub(super) const VERSION: u64 = 1;
+/// The file of a finding's folder that holds the program.
+pub(super) const PROGRAM: &str = "program.mlir";
+
+/// The compiler at fault, as a finding names it.
+pub(super) struct NamedCompiler {
+    /// It starts the compiler from any folder.
+    command: String,
+    version: String,
+}
+
+impl NamedCompiler {
+    pub fn new(compiler: &Compiler) -> Self {
+        let mut path = compiler.path().to_owned();
+        // A bare name is found on the search path.
+        if path.components().count() > 1 {
+            path = std::path::absolute(&path).unwrap_or(path);
+        }
+        let banner = compiler.run("", &["--version"]).unwrap_or_default();
+        let version = banner.lines().find(|line| line.contains("version"));
+        Self {
+            command: path.display().to_string(),
+            version: version.unwrap_or("an unknown version").trim().into(),
+        }
+    }
+
+    /// The contents of `finding.json`.
+    pub fn description(&self, fault: &Fault) -> Json {
+        let mut json = json!({
+            "version": VERSION,
+            "kind": fault.kind(),
+            "pass": fault.pass,
+            "pipeline": fault.flags,
+            "ops": fault.op_names(),
+            "is_minimal": fault.is_minimal,
+            "compiler": self.version,
+        });
+        match &fault.symptom {
+            Symptom::Mismatch(mismatch) => {
+                json["function"] = json!(mismatch.function);
+                json["arguments"] = json!(arguments_of(mismatch));
+                json["place"] = json!(mismatch.place);
+                json["before"] = json!(mismatch.before);
+                json["after"] = json!(mismatch.after);
+            }
+            Symptom::Failure(failure) => json["diagnostics"] = json!(failure.diagnostics),
+        }
+        json["replay"] = json!(self.replay_command(fault));
+        json
+    }
+
+    /// The command that shows the fault again, from within the finding's folder.
+    fn replay_command(&self, fault: &Fault) -> String {
+        let is_native = fault.flags.is_empty();
+        let subcommand = if is_native { "diff" } else { "bisect" };
+        let mut words =
+            Vec::from(["mliri", subcommand, PROGRAM, "--opt", &self.command].map(String::from));
+        if let Some(mismatch) = fault.mismatch() {
+            words.extend(["-e".into(), mismatch.function.clone()]);
+            if takes_literals(&fault.program, &mismatch.function) {
+                for argument in arguments_of(mismatch) {
+                    words.extend(["--arg".into(), argument]);
+                }
+            }
+        }
+        words.push(if is_native { "--native" } else { "--" }.into());
+        shell_line(words.iter().chain(&fault.flags))
+    }
+
+    /// The contents of `report.md`.
+    pub fn bug_report(&self, fault: &Fault) -> String {
+        let flags = fault.flags.iter().map(String::as_str);
+        let compile = fenced(
+            "sh",
+            &shell_line([&self.command, PROGRAM].into_iter().chain(flags)),
+        );
+        let (title, details) = match &fault.symptom {
+            Symptom::Failure(failure) => {
+                let title = format!("ends in a {}", fault.kind());
+                (
+                    title,
+                    format!("{compile}\n{}", fenced("", &failure.diagnostics)),
+                )
+            }
+            Symptom::Mismatch(mismatch) => {
+                let title = format!(
+                    "miscompiles a program, which then {}",
+                    mismatch.rung.describe()
+                );
+                let mut details = String::new();
+                if let Some(output) = &fault.output {
+                    details += &format!("{compile}\ngives\n\n{}\n", fenced("mlir", output));
+                }
+                details += "The program is defined on this input:\n\n";
+                details += &fenced("", &difference_text(mismatch));
+                (title, details)
+            }
+        };
+        let pass = &fault.pass;
+        let version = &self.version;
+        let program = fenced("mlir", &fault.program);
+        let replay = fenced("sh", &self.replay_command(fault));
+        format!(
+            "# [mlir] `{pass}` {title}\n\n\
+             With {version}, and this as `{PROGRAM}`:\n\n{program}\n\
+             {details}\n\
+             To see it again:\n\n{replay}"
+        )
+    }
+}
+
+fn arguments_of(mismatch: &Mismatch) -> Vec<String> {
+    mismatch.arguments.iter().map(inline_argument).collect()
+}
+
+fn difference_text(mismatch: &Mismatch) -> String {
+    let Mismatch {
+        function,
+        place,
+        before,
+        after,
+        ..
+    } = mismatch;
+    let arguments = arguments_of(mismatch).join(", ");
+    format!("@{function}({arguments}) differs in {place}\nbefore: {before}\nafter:  {after}")
+}
+
+/// A block of Markdown that no text can end early.
+fn fenced(language: &str, text: &str) -> String {
+    let runs_of_backticks = text.split(|next| next != '`');
+    let longest = runs_of_backticks.map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}\n", text.trim_end())
+}
+
+/// A literal cannot say what a pointer points at.
+fn takes_literals(program: &str, function: &str) -> bool {
+    let options = mliri_ir::ParseOptions::default().with_any_release();
+    let Ok(module) = options.parse(program.to_owned()) else {
+        return false;
+    };
+    let signature = module
+        .ops()
+        .find(|op| op.symbol_name() == Some(function))
+        .and_then(Program::signature);
+    signature.is_some_and(|signature| !signature.parameters.iter().any(mliri_ir::Type::is_pointer))
+}
