@@ -1,13 +1,13 @@
 //! Between the library's values and the machine's. What one side cannot hold is refused, never
 //! approximated.
 
+use dashu_int::IBig;
 use mliri_interp::MemRefs;
 use mliri_interp::invocation::types::{admits_shape, field_types};
 use mliri_interp::invocation::{Argument, Buffer, BufferId, Invocation, Region};
 use mliri_interp::{self as interp, Fill, Machine, NO_OP, Program, Result, Stop};
 use mliri_ir::{IntegerSign, Type, TypeKind};
 use mliri_semantics::{Cause, Number, Poison, float};
-use num_bigint::BigInt;
 
 use crate::value::{Pointer, Tensor, Value};
 
@@ -207,7 +207,7 @@ impl<'p> Maker<'p> {
                 let width = integer_width
                     .filter(|&width| needed <= width)
                     .ok_or_else(misfit)?;
-                Ok(Number::from_bigint(width, &BigInt::from(integer)).into())
+                Ok(Number::from_bigint(width, &IBig::from(integer)).into())
             }
             (Value::Float(real), _) => {
                 Ok(float::from_f64(ty.float_format().ok_or_else(misfit)?, *real).into())

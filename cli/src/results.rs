@@ -139,7 +139,7 @@ impl<'a, 'p> Speller<'a, 'p> {
                 Floats::Exact => bit_pattern(format, number).into(),
                 Floats::Decimal => decimal(format, number).into(),
             },
-            (Some(value), _) if number.width() == 1 => value.magnitude().to_string().into(),
+            (Some(value), _) if number.width() == 1 => (-value).to_string().into(),
             (Some(value), _) => value.to_string().into(),
         }
     }

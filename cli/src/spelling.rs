@@ -76,7 +76,7 @@ pub(crate) fn brief(value: &Value, ty: &Type, machine: &mut Machine<'_>, limit: 
         }
         Value::Number(number) if number.as_poison().is_none() && !number.is_defined() => {
             match number.to_masked() {
-                (_, undef) if undef.count_ones() == u64::from(number.width()) => "undef".into(),
+                (_, undef) if undef.count_ones() == number.width() as usize => "undef".into(),
                 (bits, undef) => format!("{bits:#X} with undef bits {undef:#X}"),
             }
         }

@@ -1,8 +1,9 @@
 //! The one source of nondeterminism.
 
-use crate::int;
+use crate::bits::mask;
+use crate::described::described_enum;
 
-crate::described_enum! {
+described_enum! {
     /// A kind of freedom that the semantics leaves to an implementation.
     Choice:
     Freeze => "the value of frozen poison or undef",
@@ -99,7 +100,7 @@ impl Chooser {
     /// Any value of `width` bits, at most 64.
     #[inline]
     pub fn bits(&mut self, kind: Choice, width: u32) -> u64 {
-        self.bits_within(kind, int::mask(width))
+        self.bits_within(kind, mask(width))
     }
 
     /// Any subset of the bits of `mask`.

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use num_bigint::{BigInt, BigUint};
-use num_traits::{One, ToPrimitive, Zero};
+use dashu_int::{IBig, UBig};
 use smallvec::SmallVec;
 
-use crate::{Poison, Signedness, Word, int};
+use crate::bits::{Signedness, field, low_word, mask, ones, sign_extend, signed, wrap};
+use crate::poison::Poison;
+use crate::word::Word;
 
 /// An integer, or the bits of a float: a pattern of any width in which each bit may be undef, or
 /// else poison.
@@ -23,56 +24,30 @@ enum Repr {
     Word(u32, Word),
     /// At most 128 bits, all defined.
     Double(u32, Arc<u128>),
-    /// The bits and the undef mask.
-    Big(u32, Arc<(BigUint, BigUint)>),
+    Big(u32, Arc<Masked>),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Masked {
+    /// The bits that are undef are 0 here.
+    bits: UBig,
+    undef: UBig,
 }
 
 const _: () = assert!(size_of::<Number>() <= 24);
 
 type Bytes = SmallVec<[u8; 16]>;
 
-/// `width` one bits.
-pub(crate) fn ones(width: u32) -> BigUint {
-    if width <= 64 {
-        int::mask(width).into()
-    } else {
-        (BigUint::one() << width) - 1u8
-    }
-}
-
-/// `value` modulo 2^`width`.
-pub(crate) fn wrap(width: u32, value: &BigInt) -> BigUint {
-    (value & BigInt::from(ones(width))).into_parts().1
-}
-
-/// A pattern of `width` bits, read as two's complement.
-pub(crate) fn signed(width: u32, bits: BigUint) -> BigInt {
-    if width > 0 && bits.bit(u64::from(width - 1)) {
-        BigInt::from(bits) - (BigInt::one() << width)
-    } else {
-        bits.into()
-    }
-}
-
-fn low_word(value: &BigUint) -> u64 {
-    value.iter_u64_digits().next().unwrap_or(0)
-}
-
 impl Number {
     /// Cuts `word` to `width` bits, or zero-extends it.
     #[inline]
     pub fn from_word(width: u32, word: Word) -> Self {
-        if word.meta == !0 && word.bits != 0 {
+        if word.is_poison() {
             Self(Repr::Word(width, word))
         } else if width <= 64 {
-            let mask = int::mask(width);
-            Self(Repr::Word(
-                width,
-                Word {
-                    bits: word.bits & !word.meta & mask,
-                    meta: word.meta & mask,
-                },
-            ))
+            let bits = word.bits & !word.meta & mask(width);
+            let meta = word.meta & mask(width);
+            Self(Repr::Word(width, Word { bits, meta }))
         } else {
             Self::from_masked(width, word.bits.into(), word.meta.into())
         }
@@ -95,46 +70,38 @@ impl Number {
     #[inline]
     pub fn from_u128(width: u32, value: u128) -> Self {
         match width {
-            0..=64 => Self(Repr::Word(
-                width,
-                Word::defined(value as u64 & int::mask(width)),
-            )),
+            0..=64 => Self(Repr::Word(width, Word::defined(value as u64 & mask(width)))),
             65..=128 => Self(Repr::Double(
                 width,
                 Arc::new(value & u128::MAX >> (128 - width)),
             )),
-            _ => Self::from_masked(width, value.into(), BigUint::ZERO),
+            _ => Self::from_masked(width, value.into(), UBig::ZERO),
         }
     }
 
-    pub fn from_biguint(width: u32, value: &BigUint) -> Self {
-        Self::from_masked(width, value.clone(), BigUint::ZERO)
+    pub fn from_biguint(width: u32, value: &UBig) -> Self {
+        Self::from_masked(width, value.clone(), UBig::ZERO)
     }
 
-    pub fn from_bigint(width: u32, value: &BigInt) -> Self {
-        Self::from_masked(width, wrap(width, value), BigUint::ZERO)
+    pub fn from_bigint(width: u32, value: &IBig) -> Self {
+        Self::from_masked(width, wrap(width, value), UBig::ZERO)
     }
 
     /// `bits`, of which those set in `undef` are undefined. Both are cut to `width`.
-    pub fn from_masked(width: u32, bits: BigUint, undef: BigUint) -> Self {
+    pub fn from_masked(width: u32, bits: UBig, undef: UBig) -> Self {
         if width <= 64 {
             let meta = low_word(&undef);
-            return Self::from_word(
-                width,
-                Word {
-                    bits: low_word(&bits) & !meta,
-                    meta,
-                },
-            );
+            let bits = low_word(&bits) & !meta;
+            return Self::from_word(width, Word { bits, meta });
         }
         let all = ones(width);
         let undef = undef & &all;
         let bits = bits & (all ^ &undef);
-        match bits.to_u128() {
-            Some(bits) if width <= 128 && undef.is_zero() => {
+        match u128::try_from(&bits) {
+            Ok(bits) if width <= 128 && undef.is_zero() => {
                 Self(Repr::Double(width, Arc::new(bits)))
             }
-            _ => Self(Repr::Big(width, Arc::new((bits, undef)))),
+            _ => Self(Repr::Big(width, Arc::new(Masked { bits, undef }))),
         }
     }
 
@@ -165,18 +132,16 @@ impl Number {
         let bits = read(bytes);
         let undef = read(undef_mask);
         match width {
-            0..=64 => Self::from_word(
-                width,
-                Word {
-                    bits: (bits & !undef) as u64,
-                    meta: undef as u64,
-                },
-            ),
+            0..=64 => {
+                let meta = undef as u64;
+                let bits = bits as u64 & !meta;
+                Self::from_word(width, Word { bits, meta })
+            }
             65..=128 if undef == 0 => Self::from_u128(width, bits),
             _ => Self::from_masked(
                 width,
-                BigUint::from_bytes_le(bytes),
-                BigUint::from_bytes_le(undef_mask),
+                UBig::from_le_bytes(bytes),
+                UBig::from_le_bytes(undef_mask),
             ),
         }
     }
@@ -190,7 +155,7 @@ impl Number {
         if width <= 64 {
             Self(Repr::Word(width, Word::undef(width)))
         } else {
-            Self::from_masked(width, BigUint::ZERO, ones(width))
+            Self::from_masked(width, UBig::ZERO, ones(width))
         }
     }
 
@@ -227,7 +192,7 @@ impl Number {
         match &self.0 {
             Repr::Word(_, word) => word.is_defined(),
             Repr::Double(..) => true,
-            Repr::Big(_, big) => big.1.is_zero(),
+            Repr::Big(_, big) => big.undef.is_zero(),
         }
     }
 
@@ -257,8 +222,8 @@ impl Number {
     #[inline]
     pub fn to_i64(&self) -> Option<i64> {
         match self.defined_word() {
-            Some(bits) => Some(int::sign_extend(self.width(), bits)),
-            None => self.to_bigint()?.to_i64(),
+            Some(bits) => Some(sign_extend(self.width(), bits)),
+            None => self.to_bigint()?.try_into().ok(),
         }
     }
 
@@ -269,7 +234,7 @@ impl Number {
             _ if !self.is_defined() => None,
             Repr::Word(_, word) => Some(word.bits.into()),
             Repr::Double(_, bits) => Some(**bits),
-            Repr::Big(_, big) => big.0.to_u128(),
+            Repr::Big(_, big) => u128::try_from(&big.bits).ok(),
         }
     }
 
@@ -282,30 +247,30 @@ impl Number {
     }
 
     /// The unsigned value, if it is defined.
-    pub fn to_biguint(&self) -> Option<BigUint> {
+    pub fn to_biguint(&self) -> Option<UBig> {
         self.is_defined().then(|| self.to_masked().0)
     }
 
     /// The signed value, if it is defined.
-    pub fn to_bigint(&self) -> Option<BigInt> {
+    pub fn to_bigint(&self) -> Option<IBig> {
         Some(signed(self.width(), self.to_biguint()?))
     }
 
     /// The signed or the unsigned value, if it is defined.
-    pub fn to_integer(&self, signedness: Signedness) -> Option<BigInt> {
+    pub fn to_integer(&self, signedness: Signedness) -> Option<IBig> {
         match signedness {
             Signedness::Signed => self.to_bigint(),
-            Signedness::Unsigned => self.to_biguint().map(BigInt::from),
+            Signedness::Unsigned => self.to_biguint().map(IBig::from),
         }
     }
 
     /// The bits and the undef mask. Poison reads as wholly undef.
-    pub fn to_masked(&self) -> (BigUint, BigUint) {
+    pub fn to_masked(&self) -> (UBig, UBig) {
         match &self.0 {
-            Repr::Word(width, word) if word.as_poison().is_some() => (BigUint::ZERO, ones(*width)),
+            Repr::Word(width, word) if word.is_poison() => (UBig::ZERO, ones(*width)),
             Repr::Word(_, word) => (word.bits.into(), word.meta.into()),
-            Repr::Double(_, bits) => ((**bits).into(), BigUint::ZERO),
-            Repr::Big(_, big) => (**big).clone(),
+            Repr::Double(_, bits) => ((**bits).into(), UBig::ZERO),
+            Repr::Big(_, big) => (big.bits.clone(), big.undef.clone()),
         }
     }
 
@@ -314,16 +279,13 @@ impl Number {
     pub fn to_le_bytes(&self) -> (Bytes, Bytes) {
         let len = self.width().div_ceil(8) as usize;
         let short = |value: u128| Bytes::from_slice(&value.to_le_bytes()[..len]);
-        let long = |value: BigUint| {
-            value
-                .to_bytes_le()
-                .into_iter()
-                .chain(std::iter::repeat(0))
-                .take(len)
-                .collect()
+        let long = |value: UBig| {
+            let mut bytes = Bytes::from_vec(value.to_le_bytes().into_vec());
+            bytes.resize(len, 0);
+            bytes
         };
         match &self.0 {
-            Repr::Word(_, word) if word.as_poison().is_none() => {
+            Repr::Word(_, word) if !word.is_poison() => {
                 (short(word.bits.into()), short(word.meta.into()))
             }
             Repr::Double(_, bits) => (short(**bits), short(0)),
@@ -340,32 +302,19 @@ impl Number {
         if let Some(poison) = self.as_poison() {
             return Self::poison(width, poison);
         }
-        let (bits, undef) = match &self.0 {
+        match &self.0 {
             Repr::Word(_, word) => {
-                let shift = |value: u64| value.checked_shr(offset).unwrap_or(0);
-                return Self::from_word(
-                    width,
-                    Word {
-                        bits: shift(word.bits),
-                        meta: shift(word.meta),
-                    },
-                );
+                let bits = word.bits.checked_shr(offset).unwrap_or(0);
+                let meta = word.meta.checked_shr(offset).unwrap_or(0);
+                Self::from_word(width, Word { bits, meta })
             }
-            Repr::Double(_, bits) => {
-                return Self::from_u128(width, bits.checked_shr(offset).unwrap_or(0));
+            Repr::Double(_, bits) => Self::from_u128(width, bits.checked_shr(offset).unwrap_or(0)),
+            Repr::Big(_, big) => {
+                let bits = field(&big.bits, offset, width);
+                let undef = field(&big.undef, offset, width);
+                Self::from_masked(width, bits, undef)
             }
-            Repr::Big(_, big) => &**big,
-        };
-        // Only the digits of the field are copied, so that splitting a long vector into lanes takes
-        // linear time.
-        let field = |value: &BigUint| {
-            let digits = value
-                .iter_u32_digits()
-                .skip(offset as usize / 32)
-                .take(width as usize / 32 + 2);
-            BigUint::new(digits.collect()) >> (offset % 32)
-        };
-        Self::from_masked(width, field(bits), field(undef))
+        }
     }
 
     /// `self` in the low bits and `high` above it. It is poison if either is.
@@ -377,20 +326,17 @@ impl Number {
         }
         if let (Some(low), Some(high), ..=64) = (self.word(), high.word(), width) {
             let join = |low: u64, high: u64| low | high.checked_shl(low_width).unwrap_or(0);
-            return Self::from_word(
-                width,
-                Word {
-                    bits: join(low.bits, high.bits),
-                    meta: join(low.meta, high.meta),
-                },
-            );
+            let bits = join(low.bits, high.bits);
+            let meta = join(low.meta, high.meta);
+            return Self::from_word(width, Word { bits, meta });
         }
-        let low = self.to_masked();
-        let high = high.to_masked();
+        let (low_bits, low_undef) = self.to_masked();
+        let (high_bits, high_undef) = high.to_masked();
+        let join = |low: UBig, high: UBig| low | high << low_width as usize;
         Self::from_masked(
             width,
-            low.0 | high.0 << low_width,
-            low.1 | high.1 << low_width,
+            join(low_bits, high_bits),
+            join(low_undef, high_undef),
         )
     }
 }

@@ -3,25 +3,25 @@
 //! Every rule here errs one way: it may call a bit undef that all fillings agree on, never the
 //! reverse.
 
-use num_bigint::{BigInt, BigUint};
-use num_traits::{One, Zero};
+use dashu_int::ops::BitTest;
+use dashu_int::{IBig, Sign, UBig};
 
-use crate::number::{ones, signed, wrap};
-use crate::{Number, Signedness};
+use crate::bits::{Signedness, low_word, ones, signed, wrap};
+use crate::number::Number;
 
 #[derive(Clone)]
 pub(crate) struct Partial {
     pub width: u32,
     /// The bits that are certainly 1.
-    pub bits: BigUint,
-    pub undef: BigUint,
+    pub bits: UBig,
+    pub undef: UBig,
 }
 
 /// The integers from `low` to `high`, both included.
 #[derive(Clone)]
 pub(crate) struct Range {
-    pub low: BigInt,
-    pub high: BigInt,
+    pub low: IBig,
+    pub high: IBig,
 }
 
 impl Range {
@@ -31,7 +31,7 @@ impl Range {
     }
 
     /// The image of two ranges under a function that is monotonic in each argument.
-    pub fn combine(&self, other: &Self, f: impl Fn(&BigInt, &BigInt) -> BigInt) -> Self {
+    pub fn combine(&self, other: &Self, f: impl Fn(&IBig, &IBig) -> IBig) -> Self {
         let first = f(&self.low, &other.low);
         let mut range = Self {
             low: first.clone(),
@@ -52,7 +52,7 @@ impl Range {
         range
     }
 
-    pub fn map(self, f: impl Fn(BigInt) -> BigInt) -> Self {
+    pub fn map(self, f: impl Fn(IBig) -> IBig) -> Self {
         Self {
             low: f(self.low),
             high: f(self.high),
@@ -72,7 +72,7 @@ impl Range {
     }
 
     pub fn has_zero(&self) -> bool {
-        self.low <= BigInt::ZERO && BigInt::ZERO <= self.high
+        self.low <= IBig::ZERO && IBig::ZERO <= self.high
     }
 }
 
@@ -84,7 +84,7 @@ impl From<Partial> for Number {
 
 impl Partial {
     /// Cuts both masks to `width`.
-    pub fn new(width: u32, bits: BigUint, undef: BigUint) -> Self {
+    pub fn new(width: u32, bits: UBig, undef: UBig) -> Self {
         let all = ones(width);
         let undef = undef & &all;
         Self {
@@ -104,14 +104,14 @@ impl Partial {
         }
     }
 
-    pub fn known(width: u32, bits: impl Into<BigUint>) -> Self {
-        Self::new(width, bits.into(), BigUint::ZERO)
+    pub fn known(width: u32, bits: impl Into<UBig>) -> Self {
+        Self::new(width, bits.into(), UBig::ZERO)
     }
 
     pub fn unknown(width: u32) -> Self {
         Self {
             width,
-            bits: BigUint::ZERO,
+            bits: UBig::ZERO,
             undef: ones(width),
         }
     }
@@ -119,14 +119,11 @@ impl Partial {
     /// Keeps the leading bits that the whole range shares.
     pub fn covering(width: u32, range: &Range) -> Self {
         let differing = &range.low ^ &range.high;
-        if differing < BigInt::ZERO {
+        if differing < IBig::ZERO {
             return Self::unknown(width);
         }
-        Self::new(
-            width,
-            wrap(width, &range.low),
-            ones(differing.bits().min(width.into()) as u32),
-        )
+        let unknown_bits = differing.bit_len().min(width as usize);
+        Self::new(width, wrap(width, &range.low), UBig::ones(unknown_bits))
     }
 
     pub fn is_defined(&self) -> bool {
@@ -134,24 +131,32 @@ impl Partial {
     }
 
     /// The bits that may be 1.
-    pub fn possible(&self) -> BigUint {
+    pub fn possible(&self) -> UBig {
         &self.bits | &self.undef
     }
 
-    pub fn may_be(&self, value: &BigUint) -> bool {
+    pub fn may_be(&self, value: &UBig) -> bool {
         (value | &self.undef) == self.possible()
     }
 
-    pub fn sign_bit(&self) -> BigUint {
-        (BigUint::one() << self.width) >> 1u8
+    pub fn sign_bit(&self) -> UBig {
+        (UBig::ONE << self.width as usize) >> 1
     }
 
-    /// Whether it is negative, if that is certain.
-    pub fn sign(&self) -> Option<bool> {
-        let Some(top) = u64::from(self.width).checked_sub(1) else {
-            return Some(false);
+    /// `None` if the sign bit is undef. Zero is positive.
+    pub fn sign(&self) -> Option<Sign> {
+        let Some(top) = (self.width as usize).checked_sub(1) else {
+            return Some(Sign::Positive);
         };
-        (!self.undef.bit(top)).then(|| self.bits.bit(top))
+        match (self.undef.bit(top), self.bits.bit(top)) {
+            (true, _) => None,
+            (false, true) => Some(Sign::Negative),
+            (false, false) => Some(Sign::Positive),
+        }
+    }
+
+    pub fn is_certainly_negative(&self) -> bool {
+        self.sign() == Some(Sign::Negative)
     }
 
     /// Its least and greatest fillings.
@@ -163,7 +168,7 @@ impl Partial {
             },
             Signedness::Signed => {
                 let free_sign = &self.undef & self.sign_bit();
-                let read = |bits: BigUint| signed(self.width, bits ^ &free_sign);
+                let read = |bits: UBig| signed(self.width, bits ^ &free_sign);
                 Range {
                     low: read(self.bits.clone()),
                     high: read(self.possible()),
@@ -182,7 +187,7 @@ impl Partial {
     }
 
     /// Moves the bits as `f` does, which must treat each bit alike whatever its value.
-    pub fn rearrange(&self, width: u32, f: impl Fn(&BigUint) -> BigUint) -> Self {
+    pub fn rearrange(&self, width: u32, f: impl Fn(&UBig) -> UBig) -> Self {
         Self::new(width, f(&self.bits), f(&self.undef))
     }
 
@@ -234,7 +239,7 @@ impl Partial {
             return certain;
         }
         let uncertain = |row: Self| Self {
-            bits: BigUint::ZERO,
+            bits: UBig::ZERO,
             ..row
         };
         self.rows(other)
@@ -250,7 +255,7 @@ impl Partial {
     /// `self` times each bit of `other` that may be 1.
     fn rows<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Self> + 'a {
         let possible = other.possible();
-        (0..possible.bits())
+        (0..possible.bit_len())
             .filter(move |&bit| possible.bit(bit))
             .map(|bit| {
                 let row = self.rearrange(self.width, |bits| bits << bit);
@@ -264,7 +269,7 @@ impl Partial {
 
     /// The minimum in the order of `x ^ flip`, unsigned. The right `flip` makes it signed, or a
     /// maximum.
-    pub fn least(&self, other: &Self, flip: BigUint) -> Self {
+    pub fn least(&self, other: &Self, flip: UBig) -> Self {
         let flip = Self::known(self.width, flip);
         let a = self.xor(&flip);
         let b = other.xor(&flip);
@@ -272,7 +277,7 @@ impl Partial {
         let winning = |x: &Self, y: &Self| {
             let limit = y.possible();
             (x.bits <= limit).then(|| Self {
-                undef: &x.undef & ones((limit - &x.bits).bits() as u32),
+                undef: &x.undef & UBig::ones((limit - &x.bits).bit_len()),
                 ..x.clone()
             })
         };
@@ -285,17 +290,17 @@ impl Partial {
 
     /// Any of `f(amount)`, for each filling `amount` of `self` that is below `limit`. It is `None`
     /// if none is.
-    pub fn any_amount(&self, limit: u32, f: impl FnMut(u32) -> Self) -> Option<Self> {
+    pub fn any_amount(&self, limit: u32, mut f: impl FnMut(usize) -> Self) -> Option<Self> {
         let least = u32::try_from(&self.bits).ok()?;
         let end = if self.is_defined() {
             least.saturating_add(1).min(limit)
         } else {
             limit
         };
-        let free = self.undef.iter_u32_digits().next().unwrap_or(0);
+        let free = low_word(&self.undef) as u32;
         (least..end)
             .filter(|amount| amount & !free == least)
-            .map(f)
+            .map(|amount| f(amount as usize))
             .reduce(|a, b| a.merge(&b))
     }
 }

@@ -1,5 +1,7 @@
 //! Poison, and the reasons for it.
 
+use crate::described::described_enum;
+
 /// A poison value, which remembers where and why it was made.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Poison {
@@ -8,7 +10,7 @@ pub struct Poison {
     pub op: u32,
 }
 
-crate::described_enum! {
+described_enum! {
     /// The rule that made a value poison.
     Cause:
     Unknown => "poison of unknown origin",

@@ -1,6 +1,7 @@
 //! A number of at most 64 bits, in two machine words.
 
-use crate::{Cause, Poison, int};
+use crate::bits::mask;
+use crate::poison::{Cause, Poison};
 
 /// A number of at most 64 bits, zero-extended.
 ///
@@ -26,7 +27,7 @@ impl Word {
     pub const fn undef(width: u32) -> Self {
         Self {
             bits: 0,
-            meta: int::mask(width),
+            meta: mask(width),
         }
     }
 
@@ -43,16 +44,20 @@ impl Word {
         self.meta == 0
     }
 
+    #[inline(always)]
+    pub const fn is_poison(self) -> bool {
+        self.meta == !0 && self.bits != 0
+    }
+
     #[inline]
     pub fn as_poison(self) -> Option<Poison> {
-        (self.meta == !0 && self.bits != 0).then(|| {
-            let cause = Cause::ALL
-                .get(usize::from((self.bits >> 32) as u8))
-                .copied();
-            Poison {
-                cause: cause.unwrap_or(Cause::Unknown),
-                op: self.bits as u32,
-            }
+        if !self.is_poison() {
+            return None;
+        }
+        let cause = usize::from((self.bits >> 32) as u8);
+        Some(Poison {
+            cause: Cause::ALL.get(cause).copied().unwrap_or(Cause::Unknown),
+            op: self.bits as u32,
         })
     }
 }

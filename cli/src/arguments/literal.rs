@@ -1,11 +1,12 @@
 //! The values that `--arg` spells out: `42`, `-1.5`, `0x7FC00000`, `true`, `poison`,
 //! `dense<[1, 2]>`.
 
+use dashu_int::ops::BitTest;
+use dashu_int::{IBig, Sign};
 use mliri_interp::invocation::types::{admits_shape, field_types};
 use mliri_interp::{Fill, NO_OP, Pointer, Shape, Tensor, Value, static_shape};
 use mliri_ir::{DataLayout, Type, TypeKind};
 use mliri_semantics::{Cause, Number, Poison, float};
-use num_bigint::{BigInt, Sign};
 
 use super::syntax::Term;
 
@@ -114,19 +115,19 @@ fn integer(word: &str, width: u32) -> Result<Number, String> {
         .map_or((1, word), |magnitude| (-1, magnitude));
     let value = match (word, hex_digits(magnitude)) {
         ("true" | "false", _) if width == 1 => return Ok(Number::from_bool(word == "true")),
-        (_, Some(digits)) => BigInt::parse_bytes(digits.as_bytes(), 16),
-        _ => BigInt::parse_bytes(magnitude.as_bytes(), 10),
+        (_, Some(digits)) => IBig::from_str_radix(digits, 16).ok(),
+        _ => IBig::from_str_radix(magnitude, 10).ok(),
     };
     let value = value
-        .filter(|value| value.sign() != Sign::Minus)
+        .filter(|value| value.sign() != Sign::Negative)
         .ok_or_else(|| format!("`{word}` is not an integer"))?;
-    let value: BigInt = value * sign;
-    let needed = if value.sign() == Sign::Minus {
-        (!&value).bits() + 1
+    let value: IBig = value * sign;
+    let needed = if value.sign() == Sign::Negative {
+        (!&value).bit_len() + 1
     } else {
-        value.bits()
+        value.bit_len()
     };
-    if needed > width.into() {
+    if needed > width as usize {
         return Err(format!("`{word}` does not fit in {width} bits"));
     }
     Ok(Number::from_bigint(width, &value))

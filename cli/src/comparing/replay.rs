@@ -57,7 +57,7 @@ fn literal(value: &Value, ty: &Type) -> String {
                     .find(is_exact)
                     .unwrap_or_else(|| format!("0x{:X}", number.to_masked().0))
             }
-            (None, Some(value)) if number.width() == 1 => value.magnitude().to_string(),
+            (None, Some(value)) if number.width() == 1 => (-value).to_string(),
             (None, Some(value)) => value.to_string(),
         },
         Value::Fields(fields) => {

@@ -6,12 +6,12 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use dashu_int::IBig;
 use fastrand::Rng;
 use mliri_interp::{NO_OP, Pointer, Program, Result, Shape, Stop, Value};
 use mliri_ir::{AttrKind, DataLayout, Dim, Type, TypeKind};
 use mliri_semantics::float::{self, Format};
 use mliri_semantics::{Cause, Number, Poison};
-use num_bigint::BigInt;
 
 use super::Settings;
 use super::enumeration::Enumeration;
@@ -55,8 +55,8 @@ impl Pool {
 
     fn of_integers(width: u32, constants: &[(Leaf, Number)]) -> Self {
         let around =
-            |value: BigInt| [-1, 0, 1].map(|step| Number::from_bigint(width, &(&value + step)));
-        let power = |exponent: u32| BigInt::from(1) << exponent;
+            |value: IBig| [-1, 0, 1].map(|step| Number::from_bigint(width, &(&value + step)));
+        let power = |exponent: u32| IBig::ONE << exponent as usize;
         let centres = [
             0.into(),
             0.into(),
@@ -81,7 +81,7 @@ impl Pool {
             }
             _ => number.to_bigint(),
         });
-        let with_kin = |value: BigInt| {
+        let with_kin = |value: IBig| {
             let shifted = u32::try_from(&value)
                 .ok()
                 .filter(|&amount| amount < width)
@@ -355,7 +355,7 @@ fn corner(leaf: Leaf, which: u64) -> Number {
         let extremes = [0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
         return float::from_f64(format, extremes[which as usize]);
     }
-    let least = BigInt::from(1) << leaf.width().saturating_sub(1);
+    let least = IBig::ONE << leaf.width().saturating_sub(1) as usize;
     let extremes = [0.into(), 1.into(), (-1).into(), &least - 1, least];
     Number::from_bigint(leaf.width(), &extremes[which as usize])
 }
@@ -574,7 +574,7 @@ impl<'a> Draw<'a> {
         let related = match (self.rng.u8(0..6), leaf) {
             (0, _) => value + 1,
             (1, _) => value - 1,
-            (2, Leaf::Float(format)) => value + (BigInt::from(1) << (format.width() - 1)),
+            (2, Leaf::Float(format)) => value + (IBig::ONE << (format.width() - 1) as usize),
             (2, _) => -value,
             _ => value,
         };

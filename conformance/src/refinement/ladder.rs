@@ -58,7 +58,7 @@ pub(crate) fn objection(leaf: Leaf, before: &Number, after: &Number) -> Option<R
     let (other_bits, other_undef) = after.to_masked();
     let either = &undef | &other_undef;
     match after.as_poison() {
-        _ if undef.count_ones() == u64::from(before.width()) => None,
+        _ if undef.count_ones() == before.width() as usize => None,
         Some(_) => Some(Rung::MorePoison),
         None if (bits ^ other_bits) | &either != either => Some(Rung::OtherValue),
         None => (either != undef).then_some(Rung::MoreUndef),

@@ -42,7 +42,7 @@ impl Leaf {
             let (bits, undef) = number.to_masked();
             return match number.as_poison() {
                 Some(_) => "poison".into(),
-                None if undef.count_ones() == u64::from(number.width()) => "undef".into(),
+                None if undef.count_ones() == number.width() as usize => "undef".into(),
                 None => format!("{bits:#x} with the bits {undef:#x} undef"),
             };
         };

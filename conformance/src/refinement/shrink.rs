@@ -1,5 +1,7 @@
 //! Making the arguments of a mismatch simpler.
 
+use dashu_int::IBig;
+use dashu_int::ops::BitTest;
 use mliri_interp::Value;
 use mliri_semantics::{Number, float};
 
@@ -29,8 +31,7 @@ fn simpler(leaf: Leaf, number: &Number) -> Vec<Number> {
         }
         Leaf::Integer(width) => {
             let value = number.to_bigint().unwrap_or_default();
-            let closer = (1..=value.bits())
-                .map(|shift| &value - &value / (num_bigint::BigInt::from(1) << shift));
+            let closer = (1..=value.bit_len()).map(|shift| &value - &value / (IBig::ONE << shift));
             let small = [0, 1, -1]
                 .into_iter()
                 .map(|value| Number::from_i64(width, value));

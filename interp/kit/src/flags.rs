@@ -34,7 +34,7 @@ pub fn fastmath(op: Op<'_>) -> FastMath {
         .into_iter()
         .flat_map(Attr::keywords);
     words
-        .filter_map(FastMath::from_name)
+        .filter_map(FastMath::from_keyword)
         .fold(FastMath::NONE, FastMath::union)
 }
 

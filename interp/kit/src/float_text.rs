@@ -1,8 +1,8 @@
 //! Floats as `printf` writes them: exact in every format, and rounded to nearest with ties to even.
 
+use dashu_int::UBig;
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Decomposed, Format, Magnitude};
-use num_bigint::BigUint;
 
 const DEFAULT_PRECISION: usize = 6;
 
@@ -103,7 +103,7 @@ impl Style {
 
     /// As glibc does, the first digit takes the bits that fill no digit of the fraction: one, or
     /// four of an `f80`.
-    fn hexadecimal(self, format: Format, significand: &BigUint, exponent: i64) -> String {
+    fn hexadecimal(self, format: Format, significand: &UBig, exponent: i64) -> String {
         let stored = (format.precision() as usize - 1) / 4;
         let mut bits = u128::try_from(significand).unwrap_or_default();
         let mut exponent = if bits == 0 {
@@ -139,7 +139,7 @@ struct Decimal {
 }
 
 impl Decimal {
-    fn new(significand: &BigUint, exponent: i64) -> Self {
+    fn new(significand: &UBig, exponent: i64) -> Self {
         let Some(zeros) = significand.trailing_zeros() else {
             return Self {
                 digits: Vec::new(),
@@ -150,11 +150,15 @@ impl Decimal {
         let exponent = exponent + zeros as i64;
         // 2^-n is 5^n / 10^n.
         let scaled = if exponent >= 0 {
-            odd << exponent
+            odd << exponent as usize
         } else {
-            odd * BigUint::from(5u8).pow(-exponent as u32)
+            odd * UBig::from(5u8).pow(-exponent as usize)
         };
-        let digits = scaled.to_radix_be(10);
+        let digits: Vec<u8> = scaled
+            .to_string()
+            .bytes()
+            .map(|digit| digit - b'0')
+            .collect();
         let mut decimal = Self {
             point: digits.len() as i64 + exponent.min(0),
             digits,

@@ -1,7 +1,7 @@
 //! Numbers, alone and in bulk.
 
-use num_bigint::BigUint;
-use num_traits::{One, ToPrimitive, Zero};
+use dashu_int::UBig;
+use dashu_int::ops::BitTest;
 
 use super::Text;
 use crate::uniqued::{Dense, IntegerSign, Type, TypeKind};
@@ -10,8 +10,8 @@ use crate::uniqued::{Dense, IntegerSign, Type, TypeKind};
 const LIST_LIMIT: usize = 400;
 
 impl Text {
-    pub(super) fn number(&mut self, bits: &BigUint, ty: &Type) {
-        let width = u64::from(ty.bit_width().unwrap_or(0));
+    pub(super) fn number(&mut self, bits: &UBig, ty: &Type) {
+        let width = ty.bit_width().unwrap_or(0) as usize;
         match ty.kind() {
             TypeKind::Integer {
                 width: 1,
@@ -21,15 +21,18 @@ impl Text {
                 sign: IntegerSign::Unsigned,
                 ..
             } => self.put(bits),
-            TypeKind::Float(_) => match bits.to_u64().and_then(|bits| decimal_float(bits, width)) {
+            TypeKind::Float(_) => match u64::try_from(bits)
+                .ok()
+                .and_then(|bits| decimal_float(bits, width))
+            {
                 Some(decimal) => self.put(decimal),
                 None => self.put(format_args!(
                     "0x{bits:0digits$X}",
-                    digits = width.div_ceil(4) as usize
+                    digits = width.div_ceil(4)
                 )),
             },
             _ if width > 0 && bits.bit(width - 1) => {
-                self.put(format_args!("-{}", (BigUint::one() << width) - bits))
+                self.put(format_args!("-{}", (UBig::ONE << width) - bits))
             }
             _ => self.put(bits),
         }
@@ -79,7 +82,7 @@ impl Text {
             (None, TypeKind::Complex(ty)) => self.list("(", parts(2), ")", |text, part| {
                 text.nested_elements(part, &[], ty)
             }),
-            (None, _) => self.number(&BigUint::from_bytes_le(bytes), element),
+            (None, _) => self.number(&UBig::from_le_bytes(bytes), element),
         }
     }
 
@@ -97,7 +100,7 @@ impl Text {
 
 /// A finite `f32` or `f64` in decimal, if MLIR, which reads every float as an `f64` first, gets the
 /// same bits back.
-fn decimal_float(bits: u64, width: u64) -> Option<String> {
+fn decimal_float(bits: u64, width: usize) -> Option<String> {
     let single = f32::from_bits(bits as u32);
     let double = f64::from_bits(bits);
     let decimal = match width {

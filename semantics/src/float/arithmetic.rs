@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use num_bigint::BigInt;
-use num_traits::Signed;
+use dashu_int::ops::{BitTest, UnsignedAbs};
+use dashu_int::{IBig, Sign};
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 
@@ -127,7 +127,8 @@ pub(super) fn exact_binary(
         Sub => a.add(b.negated(), rounding),
         Mul => a.mul(b),
         Div => a.div(b),
-        Rem | Remainder => a.remainder(b, op == Remainder),
+        Rem => a.remainder(b, Rounding::TowardZero),
+        Remainder => a.remainder(b, Rounding::NearestEven),
         MinNum | MaxNum if a.is_signaling() || b.is_signaling() => Value::NAN,
         Minimum | Maximum | NextAfter if a.is_nan() || b.is_nan() => Value::NAN,
         MinNum | Minimum | MinimumNum | MinNumEitherZero => extreme(Ordering::Less, a, b),
@@ -290,7 +291,7 @@ pub fn powi(
         return Number::indeterminate(format.width(), &[a, exponent]);
     };
     let rounding = operation.mode.rounding;
-    let has_one_sequence = (BigInt::from(-1)..=BigInt::from(2)).contains(&exponent);
+    let has_one_sequence = (IBig::from(-1)..=IBig::from(2)).contains(&exponent);
     let is_exact = has_one_sequence
         || format
             .read(a)
@@ -307,7 +308,7 @@ pub fn powi(
         let power = match sequence {
             _ if base.is_signaling() => return Value::NAN,
             1 => Power::of(base, &exponent, Format::F128, rounding),
-            2 if exponent.is_negative() => {
+            2 if exponent.sign() == Sign::Negative => {
                 let reciprocal = format.round(Value::ONE.div(base), rounding);
                 Power::of(reciprocal, &-&exponent, format, rounding)
             }
@@ -325,7 +326,7 @@ struct Power {
 }
 
 impl Power {
-    fn of(mut base: Value, exponent: &BigInt, format: Format, rounding: Rounding) -> Self {
+    fn of(mut base: Value, exponent: &IBig, format: Format, rounding: Rounding) -> Self {
         let mut is_exact = true;
         let mut round = |value: Value| {
             let rounded = format.round(value, rounding);
@@ -333,15 +334,16 @@ impl Power {
             rounded
         };
         let mut value = Value::ONE;
-        for bit in 0..exponent.bits() {
+        let count = exponent.unsigned_abs();
+        for bit in 0..count.bit_len() {
             if bit > 0 {
                 base = round(base.mul(base));
             }
-            if exponent.magnitude().bit(bit) {
+            if count.bit(bit) {
                 value = round(value.mul(base));
             }
         }
-        if exponent.is_negative() {
+        if exponent.sign() == Sign::Negative {
             value = round(Value::ONE.div(value));
         }
         Self { value, is_exact }

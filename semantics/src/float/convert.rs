@@ -1,6 +1,7 @@
 //! Conversions between formats, integers and decimal numbers.
 
-use num_bigint::{BigInt, BigUint};
+use dashu_int::ops::BitTest;
+use dashu_int::{IBig, UBig};
 
 use super::encoding::Value;
 use super::operation::Operation;
@@ -98,7 +99,7 @@ pub fn to_int_saturating(
         } else {
             limits.high
         };
-        Number::from_bigint(width, &if value.is_nan() { BigInt::ZERO } else { limit })
+        Number::from_bigint(width, &if value.is_nan() { IBig::ZERO } else { limit })
     })
 }
 
@@ -145,14 +146,14 @@ pub fn from_f64(format: Format, value: f64) -> Number {
 }
 
 /// The number of the format nearest to `±digits * 10^exponent`.
-pub fn from_decimal(format: Format, negative: bool, digits: &BigUint, exponent: i64) -> Number {
+pub fn from_decimal(format: Format, negative: bool, digits: &UBig, exponent: i64) -> Number {
     // Past these bounds every format has overflowed or underflowed.
-    let exponent = exponent.clamp(-5000 - digits.bits() as i64, 5000);
-    let power = BigUint::from(10u8).pow(exponent.unsigned_abs() as u32);
+    let exponent = exponent.clamp(-5000 - digits.bit_len() as i64, 5000);
+    let power = UBig::from(10u8).pow(exponent.unsigned_abs() as usize);
     let value = if exponent < 0 {
         exact::ratio(negative, digits, &power, 0)
     } else {
-        exact::to_odd(negative, &(digits * power), 0, false)
+        exact::to_odd(negative, &(digits * power), 0)
     };
     nearest(format, value)
 }

@@ -3,61 +3,61 @@
 
 use std::cmp::Ordering;
 
-use num_bigint::{BigInt, BigUint, Sign};
-use num_traits::{ToPrimitive, Zero};
+use dashu_int::ops::{BitTest, DivRem, SquareRoot};
+use dashu_int::{IBig, Sign, UBig};
 
 use super::Rounding;
 use super::encoding::{Finite, Value};
 
 /// The bits that an inexact result keeps: well over the 113 of the widest format.
-const KEPT: u64 = 126;
+const KEPT: usize = 126;
 
-/// `±significand * 2^exponent`, or a little more in magnitude if `inexact`. Then it has more than
-/// [`KEPT`] bits.
-pub(super) fn to_odd(negative: bool, significand: &BigUint, exponent: i32, inexact: bool) -> Value {
-    let dropped = significand.bits().saturating_sub(KEPT);
-    let inexact = inexact
-        || significand
-            .trailing_zeros()
-            .is_some_and(|zeros| zeros < dropped);
-    let significand = (significand >> dropped).to_u128().unwrap_or(0) | u128::from(inexact);
+/// `±significand * 2^exponent`, rounded to odd.
+pub(super) fn to_odd(negative: bool, significand: &UBig, exponent: i32) -> Value {
+    let dropped = significand.bit_len().saturating_sub(KEPT);
+    let is_inexact = significand
+        .trailing_zeros()
+        .is_some_and(|zeros| zeros < dropped);
+    let kept = u128::try_from(significand >> dropped).expect("126 bits fit");
     Value::Finite(Finite {
         negative,
-        significand,
+        significand: kept | u128::from(is_inexact),
         exponent: exponent + dropped as i32,
     })
 }
 
+/// As [`to_odd`], for a `truncated` result of more than [`KEPT`] bits that has left a `remainder`.
+fn to_odd_with(negative: bool, truncated: UBig, remainder: &UBig, exponent: i32) -> Value {
+    // The lowest bit is among those that are dropped, and so only marks the result as inexact.
+    let marked = truncated | UBig::from(!remainder.is_zero());
+    to_odd(negative, &marked, exponent)
+}
+
 /// `±numerator / denominator * 2^exponent`, for a denominator other than zero.
-pub(super) fn ratio(
-    negative: bool,
-    numerator: &BigUint,
-    denominator: &BigUint,
-    exponent: i32,
-) -> Value {
-    let scale = (KEPT + 2 + denominator.bits()).saturating_sub(numerator.bits());
-    let numerator = numerator << scale;
-    let quotient = &numerator / denominator;
-    to_odd(
-        negative,
-        &quotient,
-        exponent - scale as i32,
-        &quotient * denominator != numerator,
-    )
+pub(super) fn ratio(negative: bool, numerator: &UBig, denominator: &UBig, exponent: i32) -> Value {
+    let scale = (KEPT + 2 + denominator.bit_len()).saturating_sub(numerator.bit_len());
+    let (quotient, remainder) = (numerator << scale).div_rem(denominator);
+    to_odd_with(negative, quotient, &remainder, exponent - scale as i32)
 }
 
-pub(super) fn integer(value: &BigInt) -> Value {
-    to_odd(value.sign() == Sign::Minus, value.magnitude(), 0, false)
+pub(super) fn integer(value: &IBig) -> Value {
+    let (sign, magnitude) = value.clone().into_parts();
+    to_odd(sign == Sign::Negative, &magnitude, 0)
 }
 
-fn with_sign(negative: bool, magnitude: BigUint) -> BigInt {
-    BigInt::from_biguint(if negative { Sign::Minus } else { Sign::Plus }, magnitude)
+fn with_sign(negative: bool, magnitude: UBig) -> IBig {
+    let sign = if negative {
+        Sign::Negative
+    } else {
+        Sign::Positive
+    };
+    IBig::from_parts(sign, magnitude)
 }
 
 impl Finite {
     /// `|self| / 2^exponent`, for an exponent that is not above its own.
-    fn scaled_to(self, exponent: i32) -> BigUint {
-        BigUint::from(self.significand) << self.exponent.abs_diff(exponent)
+    fn scaled_to(self, exponent: i32) -> UBig {
+        UBig::from(self.significand) << self.exponent.abs_diff(exponent) as usize
     }
 
     /// The exact product, if it needs no big integer.
@@ -91,7 +91,7 @@ impl Finite {
     }
 
     /// The number, rounded to an integer.
-    pub fn to_integer(self, rounding: Rounding) -> BigInt {
+    pub fn to_integer(self, rounding: Rounding) -> IBig {
         let magnitude = if self.exponent >= 0 {
             self.scaled_to(0)
         } else {
@@ -175,18 +175,16 @@ impl Value {
                 }
                 let product_exponent = a.exponent + b.exponent;
                 let exponent = product_exponent.min(c.exponent);
-                let product = (BigUint::from(a.significand) * b.significand)
-                    << product_exponent.abs_diff(exponent);
+                let shift = product_exponent.abs_diff(exponent) as usize;
+                let product = (UBig::from(a.significand) * b.significand) << shift;
                 let sum =
                     with_sign(negative, product) + with_sign(c.negative, c.scaled_to(exponent));
-                if sum.is_zero() {
-                    Self::ZERO.with_sign(if negative == c.negative {
-                        negative
-                    } else {
-                        rounding == Rounding::Downward
-                    })
-                } else {
+                if !sum.is_zero() {
                     integer(&sum).scaled(exponent)
+                } else if negative == c.negative {
+                    Self::ZERO.with_sign(negative)
+                } else {
+                    Self::ZERO.with_sign(rounding == Rounding::Downward)
                 }
             }
             _ if self.is_nan() || factor.is_nan() || addend.is_nan() => Self::NAN,
@@ -207,12 +205,10 @@ impl Value {
             (Self::Finite(a), Self::Finite(b)) if let Some(product) = a.short_product(b) => {
                 Self::Finite(product)
             }
-            (Self::Finite(a), Self::Finite(b)) => to_odd(
-                negative,
-                &(BigUint::from(a.significand) * b.significand),
-                a.exponent + b.exponent,
-                false,
-            ),
+            (Self::Finite(a), Self::Finite(b)) => {
+                let product = UBig::from(a.significand) * b.significand;
+                to_odd(negative, &product, a.exponent + b.exponent)
+            }
             _ => self.mul_add(other, Self::ZERO, Rounding::NearestEven),
         }
     }
@@ -235,26 +231,23 @@ impl Value {
         }
     }
 
-    /// `self - n * other`, where `n` is the quotient rounded toward zero, or else to the nearest
-    /// even integer.
-    pub fn remainder(self, other: Self, to_nearest: bool) -> Self {
+    /// `self - n * other`, where `n` is the quotient rounded to an integer: `TowardZero` for C's
+    /// `fmod`, and `NearestEven` for its `remainder`.
+    pub fn remainder(self, other: Self, rounding: Rounding) -> Self {
         match (self, other) {
             (Self::Finite(a), Self::Finite(b)) if b.significand != 0 => {
                 let exponent = a.exponent.min(b.exponent);
-                let dividend = a.scaled_to(exponent);
                 let divisor = b.scaled_to(exponent);
-                let rest = &dividend % &divisor;
-                let overshoots = to_nearest
-                    && match (&rest << 1u8).cmp(&divisor) {
-                        Ordering::Equal => (dividend / &divisor).bit(0),
-                        order => order.is_gt(),
-                    };
-                to_odd(
-                    a.negative != overshoots,
-                    &if overshoots { divisor - rest } else { rest },
-                    exponent,
-                    false,
-                )
+                let (quotient, rest) = a.scaled_to(exponent).div_rem(&divisor);
+                let is_past_half = match (&rest << 1).cmp(&divisor) {
+                    Ordering::Equal => quotient.bit(0),
+                    order => order.is_gt(),
+                };
+                if rounding == Rounding::NearestEven && is_past_half {
+                    to_odd(!a.negative, &(divisor - rest), exponent)
+                } else {
+                    to_odd(a.negative, &rest, exponent)
+                }
             }
             (Self::Finite(_), Self::Infinite { .. }) => self,
             _ => Self::NAN,
@@ -266,10 +259,12 @@ impl Value {
             _ if self.is_zero() => self,
             _ if self.is_negative() => Self::NAN,
             Self::Finite(x) => {
+                // An even exponent, low enough for the root to have more bits than are kept.
                 let exponent = (x.exponent - 2 * KEPT as i32 - 2) & !1;
                 let square = x.scaled_to(exponent);
                 let root = square.sqrt();
-                to_odd(false, &root, exponent / 2, &root * &root != square)
+                let remainder = square - root.sqr();
+                to_odd_with(false, root, &remainder, exponent / 2)
             }
             _ => self,
         }

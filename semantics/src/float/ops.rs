@@ -2,8 +2,6 @@
 
 use std::cmp::Ordering;
 
-use crate::flag_set;
-
 /// An operation on two floats of one format, which gives that format.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum BinaryOp {
@@ -122,28 +120,35 @@ impl Predicate {
 
     #[inline(always)]
     pub(super) fn accepts(self, equal: bool, greater: bool, less: bool, unordered: bool) -> bool {
-        let has = |bit: u8| self as u8 & bit != 0;
-        (has(1) & equal) | (has(2) & greater) | (has(4) & less) | (has(8) & unordered)
+        // With `&` and `|`, a comparison of lanes compiles to no branch.
+        let includes = |outcome: Self| self as u8 & outcome as u8 != 0;
+        (includes(Self::Oeq) & equal)
+            | (includes(Self::Ogt) & greater)
+            | (includes(Self::Olt) & less)
+            | (includes(Self::Uno) & unordered)
     }
 }
 
-flag_set! {
+bitflags::bitflags! {
     /// The fast-math flags.
-    FastMath {
-        NNAN = 1,
-        NINF = 2,
-        NSZ = 4,
-        ARCP = 8,
-        CONTRACT = 16,
-        AFN = 32,
-        REASSOC = 64,
-        FAST = 127,
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Default, Debug)]
+    pub struct FastMath: u8 {
+        const NNAN = 1 << 0;
+        const NINF = 1 << 1;
+        const NSZ = 1 << 2;
+        const ARCP = 1 << 3;
+        const CONTRACT = 1 << 4;
+        const AFN = 1 << 5;
+        const REASSOC = 1 << 6;
     }
 }
 
 impl FastMath {
+    pub const NONE: Self = Self::empty();
+    pub const FAST: Self = Self::all();
+
     /// The flags that one keyword of `#llvm.fastmath` or `#arith.fastmath` names.
-    pub fn from_name(name: &str) -> Option<Self> {
+    pub fn from_keyword(name: &str) -> Option<Self> {
         Some(match name {
             "none" => Self::NONE,
             "nnan" => Self::NNAN,

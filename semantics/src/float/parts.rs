@@ -1,6 +1,6 @@
 //! Taking a float apart, and scaling it by a power of two.
 
-use num_bigint::{BigInt, BigUint};
+use dashu_int::{IBig, UBig};
 use num_traits::ToPrimitive;
 
 use super::encoding::Value;
@@ -20,7 +20,7 @@ pub enum Magnitude {
     /// `significand * 2^exponent`. The significand is as stored, with its leading bit: it is not
     /// reduced.
     Finite {
-        significand: BigUint,
+        significand: UBig,
         exponent: i32,
     },
     Infinite,
@@ -57,10 +57,8 @@ pub fn ldexp(
     let Some(exponent) = exponent.to_bigint() else {
         return Number::indeterminate(format.width(), &[a, exponent]);
     };
-    let exponent = exponent
-        .clamp(BigInt::from(-FAR), BigInt::from(FAR))
-        .to_i32()
-        .unwrap_or(0);
+    let exponent = exponent.clamp(IBig::from(-FAR), IBig::from(FAR));
+    let exponent = exponent.to_i32().expect("it is clamped");
     Operation::new(format, mode).run([a], env, |[a]| a.scaled(exponent))
 }
 
@@ -92,10 +90,8 @@ pub fn modf(format: Format, fastmath: FastMath, a: &Number, env: &mut Env) -> (N
     let operation = Operation::new(format, fastmath);
     let fraction = operation.run([a], env, |[a]| match a {
         Value::Infinite { negative } => Value::ZERO.with_sign(negative),
-        _ => a.remainder(Value::ONE, false),
+        _ => a.remainder(Value::ONE, Rounding::TowardZero),
     });
-    (
-        fraction,
-        operation.run([a], env, |[a]| a.to_integral(Rounding::TowardZero)),
-    )
+    let integral = operation.run([a], env, |[a]| a.to_integral(Rounding::TowardZero));
+    (fraction, integral)
 }

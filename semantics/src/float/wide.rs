@@ -8,7 +8,6 @@ use std::f64::consts::FRAC_PI_4;
 use dashu_float::round::mode::HalfEven;
 use dashu_float::{Context, FBig, FpResult, Repr};
 use dashu_int::{IBig, Sign};
-use num_bigint::BigUint;
 
 use super::elementary::{binary_f64, unary_f64};
 use super::encoding::{Finite, Value};
@@ -64,12 +63,7 @@ fn value(x: Big) -> Value {
     } else {
         exponent.clamp(-1 << 20, 1 << 20) as i32
     };
-    exact::to_odd(
-        sign == Sign::Negative,
-        &BigUint::from_bytes_le(&magnitude.to_le_bytes()),
-        exponent,
-        false,
-    )
+    exact::to_odd(sign == Sign::Negative, &magnitude, exponent)
 }
 
 fn checked(result: FpResult<Big>) -> Option<Big> {

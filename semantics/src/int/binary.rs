@@ -1,12 +1,12 @@
 //! Operations on two integers.
 
-use num_bigint::{BigInt, BigUint};
-use num_traits::{One, Zero};
+use dashu_int::ops::{BitTest, UnsignedAbs};
+use dashu_int::{IBig, UBig};
 
 use super::word::binary_u128;
 use super::{BinaryOp, Direction, Flags, OverflowOp, Undefined, division, lift, poison_if};
 use crate::Signedness::{self, Signed, Unsigned};
-use crate::number::{ones, signed, wrap};
+use crate::bits::{ones, signed, wrap};
 use crate::partial::{Partial, Range};
 use crate::{Cause, Env, Number};
 
@@ -26,10 +26,8 @@ pub fn binary(
         // Optimised code wraps under a flag all the time, and then drops the poison.
         if matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) {
             let keeps_nsw = binary_u128(op, width, flags.intersection(Flags::NSW), a, b).is_some();
-            return Ok(Number::poison(
-                width,
-                env.poison(if keeps_nsw { Cause::Nuw } else { Cause::Nsw }),
-            ));
+            let cause = if keeps_nsw { Cause::Nuw } else { Cause::Nsw };
+            return Ok(Number::poison(width, env.poison(cause)));
         }
     }
     division::check(op, a, b)?;
@@ -57,7 +55,7 @@ fn apply(op: BinaryOp, flags: Flags, a: &Partial, b: &Partial) -> Result<Partial
             a.or(b)
         }
         Xor => a.xor(b),
-        UMin => a.least(b, BigUint::ZERO),
+        UMin => a.least(b, UBig::ZERO),
         UMax => a.least(b, ones(width)),
         SMin => a.least(b, a.sign_bit()),
         SMax => a.least(b, ones(width) ^ a.sign_bit()),
@@ -101,11 +99,10 @@ pub(super) fn check_wrapping(
         (Flags::NSW, Signed, Cause::Nsw),
         (Flags::NUW, Unsigned, Cause::Nuw),
     ] {
-        poison_if(
-            flags.contains(flag)
-                && unbounded(signedness).is_outside(&Range::of_type(width, signedness)),
-            cause,
-        )?;
+        if flags.contains(flag) {
+            let limits = Range::of_type(width, signedness);
+            poison_if(unbounded(signedness).is_outside(&limits), cause)?;
+        }
     }
     Ok(())
 }
@@ -120,16 +117,15 @@ fn saturate(signedness: Signedness, unbounded: Range, wrapped: Partial) -> Parti
 }
 
 fn high_product(signedness: Signedness, a: &Partial, b: &Partial) -> Partial {
-    Partial::covering(
-        a.width,
-        &unbounded(BinaryOp::Mul, signedness, a, b).map(|product| product >> a.width),
-    )
+    let product = unbounded(BinaryOp::Mul, signedness, a, b);
+    let high_half = product.map(|product| product >> a.width as usize);
+    Partial::covering(a.width, &high_half)
 }
 
 fn shift(op: BinaryOp, flags: Flags, a: &Partial, amount: &Partial) -> Result<Partial, Cause> {
     let width = a.width;
-    let left = |by: u32| a.rearrange(width, |bits| bits << by);
-    let scaled = |signedness, by: u32| a.range(signedness).map(|value| value << by);
+    let left = |by: usize| a.rearrange(width, |bits| bits << by);
+    let scaled = |signedness, by: usize| a.range(signedness).map(|value| value << by);
     let shifted = amount.any_amount(width, |by| match op {
         BinaryOp::Shl => left(by),
         BinaryOp::LShr => a.rearrange(width, |bits| bits >> by),
@@ -144,12 +140,12 @@ fn shift(op: BinaryOp, flags: Flags, a: &Partial, amount: &Partial) -> Result<Pa
         .or_else(|| (width == 0).then(|| a.clone()))
         .ok_or(Cause::ShiftTooFar)?;
     // What the least amount breaks, every greater one breaks too.
-    let least = u32::try_from(&amount.bits).unwrap_or(width);
+    let least = usize::try_from(&amount.bits).unwrap_or(width as usize);
     if op == BinaryOp::Shl {
         check_wrapping(flags, width, |signedness| scaled(signedness, least))?;
     } else if matches!(op, BinaryOp::LShr | BinaryOp::AShr) {
         poison_if(
-            flags.contains(Flags::EXACT) && !(&a.bits & ones(least)).is_zero(),
+            flags.contains(Flags::EXACT) && !(&a.bits & UBig::ones(least)).is_zero(),
             Cause::ExactShift,
         )?;
     }
@@ -161,21 +157,18 @@ fn power(base: &Partial, exponent: &Partial) -> Partial {
     if !exponent.is_defined() || !(base.is_defined() || exponent.bits.is_zero()) {
         return Partial::unknown(width);
     }
-    let is_unit = signed(width, base.bits.clone()).magnitude().is_one();
-    if exponent.sign() == Some(true) && !is_unit {
+    let is_unit = signed(width, base.bits.clone()).unsigned_abs().is_one();
+    if exponent.is_certainly_negative() && !is_unit {
         return Partial::known(width, 0u8);
     }
     let all = ones(width);
-    let power = (0..exponent.bits.bits())
-        .rev()
-        .fold(BigUint::one(), |power, bit| {
-            let square = (&power * &power) & &all;
-            if exponent.bits.bit(bit) {
-                (square * &base.bits) & &all
-            } else {
-                square
-            }
-        });
+    let mut power = UBig::ONE;
+    for bit in (0..exponent.bits.bit_len()).rev() {
+        power = power.sqr() & &all;
+        if exponent.bits.bit(bit) {
+            power = (power * &base.bits) & &all;
+        }
+    }
     Partial::known(width, power)
 }
 
@@ -191,17 +184,14 @@ pub fn with_overflow(op: OverflowOp, a: &Number, b: &Number, env: &mut Env) -> (
     let overflow = lift(1, [a, b], env, |[a, b]| {
         let result = unbounded(op, signedness, &a, &b);
         let limits = Range::of_type(width, signedness);
-        let truth = |value: bool| BigInt::from(u8::from(value));
         let overflow = Range {
-            low: truth(result.is_outside(&limits)),
-            high: truth(!result.is_within(&limits)),
+            low: IBig::from(result.is_outside(&limits)),
+            high: IBig::from(!result.is_within(&limits)),
         };
         Ok(Partial::covering(1, &overflow))
     });
-    (
-        lift(width, [a, b], env, |[a, b]| Ok(wrapping(op, &a, &b))),
-        overflow,
-    )
+    let wrapped = lift(width, [a, b], env, |[a, b]| Ok(wrapping(op, &a, &b)));
+    (wrapped, overflow)
 }
 
 /// `arith.mulsi_extended` and `arith.mului_extended`: the low and the high half of the product.
@@ -212,12 +202,10 @@ pub fn mul_extended(
     env: &mut Env,
 ) -> (Number, Number) {
     let low = lift(a.width(), [a, b], env, |[a, b]| Ok(a.mul(&b)));
-    (
-        low,
-        lift(a.width(), [a, b], env, |[a, b]| {
-            Ok(high_product(signedness, &a, &b))
-        }),
-    )
+    let high = lift(a.width(), [a, b], env, |[a, b]| {
+        Ok(high_product(signedness, &a, &b))
+    });
+    (low, high)
 }
 
 /// `llvm.fshl` and `llvm.fshr`: shifts `a:b` by `amount` modulo the width, and keeps the high or
@@ -237,17 +225,15 @@ pub fn funnel_shift(
         );
     }
     lift(width, [a, b, amount], env, |[a, b, amount]| {
-        let joined = a.rearrange(2 * width, |bits| bits << width).or(&b);
-        let shifted = division::remainder(Unsigned, &amount, &Partial::known(width, width))
-            .any_amount(width, |by| {
-                joined.rearrange(width, |bits| {
-                    bits >> if direction == Direction::Left {
-                        width - by
-                    } else {
-                        by
-                    }
-                })
-            });
+        let joined = a.rearrange(2 * width, |bits| bits << width as usize).or(&b);
+        let amount = division::remainder(Unsigned, &amount, &Partial::known(width, width));
+        let shifted = amount.any_amount(width, |by| {
+            let dropped = match direction {
+                Direction::Left => width as usize - by,
+                Direction::Right => by,
+            };
+            joined.rearrange(width, |bits| bits >> dropped)
+        });
         Ok(shifted.unwrap_or(a))
     })
 }

@@ -1,7 +1,7 @@
 //! Comparisons of integers. A result is undef exactly when two fillings of the operands disagree on
 //! it.
 
-use num_bigint::BigInt;
+use dashu_int::IBig;
 
 use super::{Predicate, lift};
 use crate::Signedness::{self, Signed, Unsigned};
@@ -32,22 +32,19 @@ pub fn compare_three_way(
 /// The range of the sign of `a - b`.
 fn order(signedness: Signedness, a: &Partial, b: &Partial) -> Range {
     a.range(signedness)
-        .combine(&b.range(signedness), |a, b| BigInt::from(a.cmp(b) as i8))
+        .combine(&b.range(signedness), |a, b| IBig::from(a.cmp(b) as i8))
 }
 
 fn truth(predicate: Predicate, a: &Partial, b: &Partial) -> Partial {
     use Predicate::*;
     let less = |signedness| {
         let order = order(signedness, a, b);
-        (order.low < BigInt::ZERO, order.high >= BigInt::ZERO)
+        (order.low < IBig::ZERO, order.high >= IBig::ZERO)
     };
     let (may_hold, may_fail) = match predicate {
         Eq => {
             let difference = a.xor(b);
-            (
-                difference.bits.bits() == 0,
-                difference.possible().bits() != 0,
-            )
+            (difference.bits.is_zero(), !difference.possible().is_zero())
         }
         Slt => less(Signed),
         Ult => less(Unsigned),

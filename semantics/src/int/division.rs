@@ -1,11 +1,11 @@
 //! Division, and the fixed-point operations that rest on it.
 
-use num_bigint::BigInt;
-use num_traits::{One, Signed as _, Zero};
+use dashu_int::IBig;
+use dashu_int::ops::{Abs, BitTest, PowerOfTwo};
 
 use super::{BinaryOp, FixedPointOp, Flags, Undefined, poison_if};
 use crate::Signedness::{self, Signed, Unsigned};
-use crate::number::ones;
+use crate::bits::ones;
 use crate::partial::{Partial, Range};
 use crate::{Cause, Choice, Env, Number};
 
@@ -25,7 +25,7 @@ pub(super) fn check(op: BinaryOp, a: &Number, b: &Number) -> Result<(), Undefine
             }
             Ok(())
         }
-        Pow if a.to_u64() == Some(0) && Partial::of(b).sign() == Some(true) => {
+        Pow if a.to_u64() == Some(0) && Partial::of(b).is_certainly_negative() => {
             Err(Undefined::DivisionByZero)
         }
         _ => Ok(()),
@@ -41,17 +41,18 @@ fn check_divisor(divisor: &Number) -> Result<(), Undefined> {
     }
 }
 
-fn floor_div(a: &BigInt, b: &BigInt) -> BigInt {
+fn floor_div(a: &IBig, b: &IBig) -> IBig {
     let rest = a % b;
-    a / b - u8::from(!rest.is_zero() && rest.is_negative() != b.is_negative())
+    let was_rounded_up = !rest.is_zero() && rest.sign() != b.sign();
+    a / b - IBig::from(was_rounded_up)
 }
 
-fn ceil_div(a: &BigInt, b: &BigInt) -> BigInt {
+fn ceil_div(a: &IBig, b: &IBig) -> IBig {
     -floor_div(&-a, b)
 }
 
 fn is_power_of_two(value: &Partial) -> bool {
-    value.is_defined() && value.bits.count_ones() == 1
+    value.is_defined() && value.bits.is_power_of_two()
 }
 
 pub(super) fn quotient(
@@ -79,7 +80,7 @@ pub(super) fn quotient(
         )?;
     }
     if op == UDiv && is_power_of_two(b) {
-        return Ok(a.rearrange(a.width, |bits| bits >> (b.bits.bits() - 1)));
+        return Ok(a.rearrange(a.width, |bits| bits >> (b.bits.bit_len() - 1)));
     }
     let quotients = dividends.combine(&divisors, |a, b| match op {
         CeilDivS | CeilDivU => ceil_div(a, b),
@@ -94,16 +95,15 @@ pub(super) fn remainder(signedness: Signedness, a: &Partial, b: &Partial) -> Par
     let divisors = b.range(signedness);
     let remainders = if a.is_defined() && b.is_defined() && !divisors.has_zero() {
         dividends.combine(&divisors, |a, b| a % b)
-    } else if dividends.low.is_negative() {
+    } else if dividends.low < IBig::ZERO {
         return Partial::unknown(a.width);
     } else if is_power_of_two(b) {
         return a.and(&Partial::known(a.width, &b.bits - 1u8));
     } else {
+        let greatest_divisor = divisors.low.abs().max(divisors.high.abs());
         Range {
-            low: BigInt::ZERO,
-            high: dividends
-                .high
-                .min(divisors.low.abs().max(divisors.high.abs()) - 1),
+            low: IBig::ZERO,
+            high: dividends.high.min(greatest_divisor - 1),
         }
     };
     Partial::covering(a.width, &remainders)
@@ -122,7 +122,7 @@ pub fn fixed_point(
     env: &mut Env,
 ) -> Result<Number, Undefined> {
     let width = a.width();
-    let scale = scale.min(a.width());
+    let scale = scale.min(width) as usize;
     let divides = matches!(op, FixedPointOp::Div | FixedPointOp::DivSat);
     if divides {
         check_divisor(b)?;
@@ -133,22 +133,18 @@ pub fn fixed_point(
     let (numerator, denominator) = if divides {
         (x << scale, y)
     } else {
-        (x * y, BigInt::one() << scale)
+        (x * y, IBig::ONE << scale)
     };
-    let mut results = Range {
+    let results = Range {
         low: floor_div(&numerator, &denominator),
         high: ceil_div(&numerator, &denominator),
     };
     let limits = Range::of_type(width, signedness);
-    if matches!(op, FixedPointOp::Mul | FixedPointOp::Div)
-        && (results.low < limits.low || results.high > limits.high)
-    {
+    let saturates = matches!(op, FixedPointOp::MulSat | FixedPointOp::DivSat);
+    if !saturates && !results.is_within(&limits) {
         return Err(Undefined::FixedPointOverflow);
     }
-    results = results.clamped_to(&limits);
-    Ok(Number::from_bigint(
-        width,
-        &env.chooser
-            .either(Choice::FixedPointRounding, results.low, results.high),
-    ))
+    let Range { low, high } = results.clamped_to(&limits);
+    let result = env.chooser.either(Choice::FixedPointRounding, low, high);
+    Ok(Number::from_bigint(width, &result))
 }

@@ -20,9 +20,10 @@ pub use ops::{
 pub use unary::{cast, unary};
 pub use word::{
     binary_u128, binary_word, cast_u128, cast_word, compare_u128, compare_word, funnel_shift_word,
-    mask, sign_extend, unary_word, with_overflow_word,
+    unary_word, with_overflow_word,
 };
 
+pub use crate::bits::{mask, sign_extend};
 use crate::partial::Partial;
 use crate::{Cause, Env, Number};
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Poison, Signedness, flag_set};
+use crate::{Poison, Signedness};
 
 /// An operation on two integers of one width, which gives that width.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -100,16 +100,21 @@ pub enum FixedPointOp {
     DivSat,
 }
 
-flag_set! {
+bitflags::bitflags! {
     /// Promises whose breach makes the result poison. An operation ignores those that do not apply
     /// to it.
-    Flags {
-        NSW = 1,
-        NUW = 2,
-        EXACT = 4,
-        DISJOINT = 8,
-        NNEG = 16,
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Default, Debug)]
+    pub struct Flags: u8 {
+        const NSW = 1 << 0;
+        const NUW = 1 << 1;
+        const EXACT = 1 << 2;
+        const DISJOINT = 1 << 3;
+        const NNEG = 1 << 4;
     }
+}
+
+impl Flags {
+    pub const NONE: Self = Self::empty();
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

@@ -1,11 +1,11 @@
 //! Operations on one integer.
 
-use num_bigint::BigUint;
-use num_traits::Zero;
+use dashu_int::ops::BitTest;
+use dashu_int::{Sign, UBig};
 
 use super::binary::check_wrapping;
 use super::{Cast, Flags, UnaryOp, lift, poison_if};
-use crate::number::{signed, wrap};
+use crate::bits::{signed, wrap};
 use crate::partial::{Partial, Range};
 use crate::{Cause, Env, Number};
 
@@ -33,23 +33,18 @@ fn apply(op: UnaryOp, a: Partial) -> Result<Partial, Cause> {
         matches!(op, CtlzZeroPoison | CttzZeroPoison) && possible.is_zero(),
         Cause::CountOfZero,
     )?;
-    let count = |low: u64, high: u64| {
-        Partial::covering(
-            width,
-            &Range {
-                low: low.into(),
-                high: high.into(),
-            },
-        )
+    let count = |low: usize, high: usize| {
+        let [low, high] = [low, high].map(Into::into);
+        Partial::covering(width, &Range { low, high })
     };
-    let leading_zeros = |bits: &BigUint| u64::from(width) - bits.bits();
-    let trailing_zeros = |bits: &BigUint| bits.trailing_zeros().unwrap_or(width.into());
+    let leading_zeros = |bits: &UBig| width as usize - bits.bit_len();
+    let trailing_zeros = |bits: &UBig| bits.trailing_zeros().unwrap_or(width as usize);
     Ok(match op {
         Abs | AbsMinPoison => {
             let negated = Partial::known(width, 0u8).sub(&a);
             match a.sign() {
-                Some(true) => negated,
-                Some(false) => a,
+                Some(Sign::Negative) => negated,
+                Some(Sign::Positive) => a,
                 None => a.merge(&negated),
             }
         }
@@ -65,9 +60,9 @@ fn apply(op: UnaryOp, a: Partial) -> Result<Partial, Cause> {
 fn reverse(a: &Partial, within: fn(u8) -> u8) -> Partial {
     let len = a.width.div_ceil(8);
     a.rearrange(a.width, |bits| {
-        let mut bytes: Vec<u8> = bits.to_bytes_le().into_iter().map(within).collect();
+        let mut bytes: Vec<u8> = bits.to_le_bytes().into_iter().map(within).collect();
         bytes.resize(len as usize, 0);
-        BigUint::from_bytes_be(&bytes) >> (8 * len - a.width)
+        UBig::from_be_bytes(&bytes) >> (8 * len - a.width) as usize
     })
 }
 
@@ -88,11 +83,11 @@ pub fn cast(cast: Cast, to: u32, flags: Flags, a: &Number, env: &mut Env) -> Num
         match cast {
             Cast::Trunc => check_wrapping(flags, to, |signedness| a.range(signedness))?,
             Cast::ZExt => poison_if(
-                flags.contains(Flags::NNEG) && a.sign() == Some(true),
+                flags.contains(Flags::NNEG) && a.is_certainly_negative(),
                 Cause::Nneg,
             )?,
             Cast::SExt => return Ok(a.rearrange(to, |bits| wrap(to, &signed(from, bits.clone())))),
         }
-        Ok(a.rearrange(to, BigUint::clone))
+        Ok(a.rearrange(to, UBig::clone))
     })
 }

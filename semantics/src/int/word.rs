@@ -4,19 +4,7 @@
 
 use super::{BinaryOp, Cast, Direction, Flags, OverflowOp, Predicate, UnaryOp};
 use crate::Signedness;
-
-/// `width` one bits, for a width of at most 64.
-#[inline(always)]
-pub const fn mask(width: u32) -> u64 {
-    if width >= 64 { !0 } else { (1 << width) - 1 }
-}
-
-/// The signed value of the low `width` bits of `a`, which has no others.
-#[inline(always)]
-pub const fn sign_extend(width: u32, a: u64) -> i64 {
-    let spare = 64u32.wrapping_sub(width);
-    (a as i64).wrapping_shl(spare).wrapping_shr(spare)
-}
+use crate::bits::{mask, sign_extend};
 
 /// Defines the binary operations for widths up to that of one machine type.
 ///

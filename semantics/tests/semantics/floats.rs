@@ -1,11 +1,11 @@
 //! Correctly rounded operations, against `rustc_apfloat` and against their definitions.
 
+use dashu_int::UBig;
 use mliri_semantics::Signedness::{Signed, Unsigned};
 use mliri_semantics::float::{
     self, BinaryOp, Classes, FastMath, Format, Magnitude, Predicate, Rounding, UnaryOp,
 };
 use mliri_semantics::{Cause, Number};
-use num_bigint::BigUint;
 use proptest::prelude::*;
 use rustc_apfloat::ieee::{
     BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Quad, Single, X87DoubleExtended,
@@ -190,7 +190,7 @@ fn check_unary<F: Float>(format: Format, a: &Number, x: F, width: u32) {
     for (classes, want) in [
         (Classes::NORMAL, x.is_normal()),
         (Classes::SUBNORMAL, x.is_denormal()),
-        (Classes(0x20), x.is_neg_zero()),
+        (Classes::NEGATIVE_ZERO, x.is_neg_zero()),
     ] {
         assert_eq!(float::is_class(format, classes, a).to_bool(), Some(want));
     }
@@ -212,12 +212,12 @@ fn check_conversion<F: Float + FloatConvert<T>, T: Float>(from: Format, to: Form
 }
 
 /// A positive finite number, in units so small that it and its square are integers.
-fn scaled(format: Format, number: &Number) -> BigUint {
+fn scaled(format: Format, number: &Number) -> UBig {
     match float::decompose(format, number).unwrap().magnitude {
         Magnitude::Finite {
             significand,
             exponent,
-        } => significand << (exponent + 16500),
+        } => significand << (exponent + 16500) as usize,
         other => panic!("{other:?}"),
     }
 }
@@ -270,7 +270,7 @@ proptest! {
             }
             let [even, away, toward_zero, up, down] =
                 MODES.map(|(rounding, _)| float::unary(UnaryOp::Sqrt, format, rounding, &a, &mut env()));
-            let square = scaled(format, &a) << 16500u32;
+            let square = scaled(format, &a) << 16500;
             let low = scaled(format, &down);
             let high = scaled(format, &up);
             if low == high {

@@ -1,13 +1,15 @@
 //! Integer operations on defined operands, against big-integer arithmetic.
 
+use dashu_int::fast_div::ConstDivisor;
+use dashu_int::ops::BitTest;
+use dashu_int::{IBig, UBig};
 use mliri_semantics::Signedness::{self, Signed, Unsigned};
 use mliri_semantics::int::BinaryOp::{self, *};
 use mliri_semantics::int::{
     self, Cast, Direction, FixedPointOp, Flags, OverflowOp, Predicate, UnaryOp, Undefined,
 };
 use mliri_semantics::{Cause, Choice, Env, Number, Poison};
-use num_bigint::{BigInt, BigUint};
-use num_traits::{Euclid, One, Signed as _, Zero};
+use num_traits::{Euclid, Signed as _};
 use proptest::prelude::*;
 
 use crate::{cause, env};
@@ -47,33 +49,33 @@ pub const OVERFLOW: [OverflowOp; 6] = {
     [SAdd, UAdd, SSub, USub, SMul, UMul]
 };
 
-fn views(a: &Number) -> (BigInt, BigInt) {
+fn views(a: &Number) -> (IBig, IBig) {
     (
         a.to_integer(Unsigned).unwrap(),
         a.to_integer(Signed).unwrap(),
     )
 }
 
-fn limits(signedness: Signedness, width: u32) -> (BigInt, BigInt) {
-    let half = BigInt::one() << (width - 1);
+fn limits(signedness: Signedness, width: u32) -> (IBig, IBig) {
+    let half = IBig::ONE << (width as usize - 1);
     if signedness == Signed {
         (-&half, half - 1)
     } else {
-        (BigInt::ZERO, half * 2 - 1)
+        (IBig::ZERO, half * 2 - 1)
     }
 }
 
-fn clamp(signedness: Signedness, width: u32, value: BigInt) -> BigInt {
+fn clamp(signedness: Signedness, width: u32, value: IBig) -> IBig {
     let (low, high) = limits(signedness, width);
     value.clamp(low, high)
 }
 
-fn fits(signedness: Signedness, width: u32, value: &BigInt) -> bool {
+fn fits(signedness: Signedness, width: u32, value: &IBig) -> bool {
     clamp(signedness, width, value.clone()) == *value
 }
 
 /// The value or the poison that a result should be.
-fn expected(width: u32, value: &BigInt, poison: Option<Cause>) -> Number {
+fn expected(width: u32, value: &IBig, poison: Option<Cause>) -> Number {
     poison.map_or_else(
         || Number::from_bigint(width, value),
         |cause| Number::poison(width, env().poison(cause)),
@@ -93,17 +95,18 @@ fn model(op: BinaryOp, flags: Flags, a: &Number, b: &Number) -> Result<Number, U
     if signed_division && !fits(Signed, width, &(&sa / &sb)) {
         return Err(Undefined::DivisionOverflow);
     }
-    let by = u32::try_from(&ub).unwrap_or(width).min(width);
-    if matches!(op, Shl | LShr | AShr | SShlSat | UShlSat) && by == width {
+    let bits = width as usize;
+    let by = usize::try_from(&ub).unwrap_or(bits).min(bits);
+    if matches!(op, Shl | LShr | AShr | SShlSat | UShlSat) && by == bits {
         return Ok(expected(width, &ua, Some(Cause::ShiftTooFar)));
     }
-    let unbounded = |a: &BigInt, b: &BigInt| match op {
+    let unbounded = |a: &IBig, b: &IBig| match op {
         Add | SAddSat | UAddSat => a + b,
         Sub | SSubSat | USubSat => a - b,
         Mul | MulHighS | MulHighU => a * b,
         _ => a << by,
     };
-    let floor = |a: &BigInt, b: &BigInt| (a * b.signum()).div_euclid(&b.abs());
+    let floor = |a: &IBig, b: &IBig| (a * b.signum()).div_euclid(&b.abs());
     let value = match op {
         Add | Sub | Mul | Shl => unbounded(&ua, &ub),
         UDiv => &ua / &ub,
@@ -124,13 +127,19 @@ fn model(op: BinaryOp, flags: Flags, a: &Number, b: &Number) -> Result<Number, U
         CeilDivS => -floor(&-&sa, &sb),
         CeilDivU => (&ua + &ub - 1) / &ub,
         FloorDivS => floor(&sa, &sb),
-        MulHighS => unbounded(&sa, &sb) >> width,
-        MulHighU => unbounded(&ua, &ub) >> width,
-        ClMul => (0..ub.bits())
+        MulHighS => unbounded(&sa, &sb) >> bits,
+        MulHighU => unbounded(&ua, &ub) >> bits,
+        ClMul => (0..ub.bit_len())
             .filter(|&bit| ub.bit(bit))
-            .fold(BigInt::ZERO, |sum, bit| sum ^ (&ua << bit)),
-        Pow if sb.is_negative() && !sa.abs().is_one() => BigInt::ZERO,
-        Pow => ua.modpow(&sb.abs(), &(BigInt::one() << width)),
+            .fold(IBig::ZERO, |sum, bit| sum ^ (&ua << bit)),
+        Pow if sb.is_negative() && !sa.abs().is_one() => IBig::ZERO,
+        Pow => {
+            let ring = ConstDivisor::new(UBig::ONE << bits);
+            ring.reduce(ua.clone())
+                .pow(&sb.clone().into_parts().1)
+                .residue()
+                .into()
+        }
     };
     let poison = match (op, flags) {
         (Add | Sub | Mul | Shl, Flags::NSW) if !fits(Signed, width, &unbounded(&sa, &sb)) => {
@@ -181,7 +190,7 @@ fn check_binary(a: &Number, b: &Number) {
 fn check_unary(a: &Number) {
     let width = a.width();
     let (unsigned, signed) = views(a);
-    let bits: Vec<bool> = (0..width).map(|bit| unsigned.bit(bit.into())).collect();
+    let bits: Vec<bool> = (0..width).map(|bit| unsigned.bit(bit as usize)).collect();
     for op in UNARY {
         use UnaryOp::*;
         let value = match op {
@@ -191,7 +200,7 @@ fn check_unary(a: &Number) {
             Ctpop => bits.iter().filter(|&&bit| bit).count().into(),
             _ => bits
                 .iter()
-                .fold(BigInt::ZERO, |value, &bit| value * 2 + u8::from(bit)),
+                .fold(IBig::ZERO, |value, &bit| value * 2 + u8::from(bit)),
         };
         let poison = match op {
             AbsMinPoison if !fits(Signed, width, &value) => Some(Cause::AbsOfMinimum),
@@ -205,7 +214,7 @@ fn check_unary(a: &Number) {
         );
     }
     if width % 16 == 0 {
-        let swapped = Number::from_biguint(width, &BigUint::from_bytes_be(&a.to_le_bytes().0));
+        let swapped = Number::from_biguint(width, &UBig::from_be_bytes(&a.to_le_bytes().0));
         assert_eq!(int::unary(UnaryOp::BSwap, a, &mut env()), swapped);
     }
 }
@@ -230,11 +239,11 @@ fn operands() -> impl Strategy<Value = [Number; 3]> {
     (width, any::<[(u8, u8, i8, [u8; 25]); 3]>()).prop_map(|(width, seeds)| {
         seeds.map(|(kind, shift, small, bytes)| {
             let value = match kind % 5 {
-                0 => BigInt::from(small),
-                1 => BigInt::from(small % 2),
-                2 => (BigInt::one() << (width - 1)) + small % 2,
-                3 => (BigInt::one() << (u32::from(shift) % width)) + small % 2,
-                _ => BigInt::from_signed_bytes_le(&bytes) >> shift,
+                0 => IBig::from(small),
+                1 => IBig::from(small % 2),
+                2 => (IBig::ONE << (width as usize - 1)) + small % 2,
+                3 => (IBig::ONE << (usize::from(shift) % width as usize)) + small % 2,
+                _ => IBig::from_le_bytes(&bytes) >> usize::from(shift),
             };
             Number::from_bigint(width, &value)
         })

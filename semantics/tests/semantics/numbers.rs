@@ -1,7 +1,7 @@
 //! The representation of numbers.
 
+use dashu_int::UBig;
 use mliri_semantics::{Cause, Number, Poison, Word};
-use num_bigint::BigUint;
 use proptest::prelude::*;
 
 #[test]
@@ -47,8 +47,8 @@ fn any_number() -> impl Strategy<Value = Number> {
     (0..200u32, any::<[u8; 25]>(), any::<Option<[u8; 25]>>()).prop_map(|(width, bits, undef)| {
         Number::from_masked(
             width,
-            BigUint::from_bytes_le(&bits),
-            BigUint::from_bytes_le(&undef.unwrap_or_default()),
+            UBig::from_le_bytes(&bits),
+            UBig::from_le_bytes(&undef.unwrap_or_default()),
         )
     })
 }

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 
+use dashu_int::IBig;
 use fastrand::Rng;
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};
-use num_bigint::BigInt;
 
 use super::types::{Kind, Lane, Shape, Ty, Val, list, typed, types};
 use super::{Statement, pick};
@@ -359,7 +359,7 @@ pub(super) fn edge_literal(rng: &mut Rng, width: u32, format: Option<Format>) ->
     let number = match format {
         Some(format) => float::from_f64(format, pick(rng, &FLOATS) * pick(rng, &[1.0, -1.0])),
         None => {
-            let power = |exponent: u32| BigInt::from(1) << exponent;
+            let power = |exponent: u32| IBig::ONE << exponent as usize;
             let value = match rng.u32(..10) {
                 0..=2 => rng.i32(-1..=2).into(),
                 3..=5 => rng.i32(-8..=12).into(),

@@ -1,6 +1,7 @@
 //! Where x86-64 code from LLVM 22.1.8 does not do what LangRef says. A mismatch there is counted,
 //! and is no failure.
 
+use dashu_int::ops::BitTest;
 use mliri_semantics::float::{self, Classes, Format};
 use mliri_semantics::{Number, Signedness};
 
@@ -32,7 +33,7 @@ pub fn departure(kernel: &Kernel, input: &[Number]) -> Option<&'static str> {
             } else {
                 Signedness::Unsigned
             };
-            let bits = input[0].to_integer(signedness)?.bits();
+            let bits = input[0].to_integer(signedness)?.bit_len() as u64;
             let overflows = bits >= 128 && width(&kernel.result) <= 32;
             let has_top_bit = name == "uitofp" && bits == input[0].width().into();
             (overflows || has_top_bit)

@@ -1,7 +1,8 @@
 //! Number literals, and their values at a type.
 
+use dashu_int::ops::{BitTest, PowerOfTwo};
+use dashu_int::{IBig, UBig};
 use mliri_semantics::{Number, float};
-use num_bigint::{BigInt, BigUint, Sign};
 
 use super::{MAX_INTEGER_WIDTH, Parsed, Parser};
 use crate::uniqued::{IntegerSign, Type, TypeKind};
@@ -80,22 +81,26 @@ impl Literal<'_> {
 
     #[inline(never)]
     fn wide_integer(self, width: u32, sign: IntegerSign) -> Option<Number> {
-        // Conversion takes quadratic time.
-        let zeros = self.digits.len() - self.digits.trim_start_matches('0').len();
-        let digits = self
-            .digits
-            .get(zeros.saturating_sub(1)..)
-            .filter(|own| own.len() <= MAX_INTEGER_WIDTH as usize)?;
-        let magnitude = BigUint::parse_bytes(digits.as_bytes(), self.radix())?;
-        self.fits(magnitude.bits(), magnitude.count_ones() == 1, width, sign)
-            .then(|| {
-                let sign = if self.negative {
-                    Sign::Minus
-                } else {
-                    Sign::Plus
-                };
-                Number::from_bigint(width, &BigInt::from_biguint(sign, magnitude))
-            })
+        // Conversion takes more than linear time, and no type holds so many digits.
+        let significant = self.digits.trim_start_matches('0');
+        if significant.len() > MAX_INTEGER_WIDTH as usize {
+            return None;
+        }
+        let magnitude = match significant {
+            "" => UBig::ZERO,
+            digits => UBig::from_str_radix(digits, self.radix()).ok()?,
+        };
+        if !self.fits(
+            magnitude.bit_len() as u64,
+            magnitude.is_power_of_two(),
+            width,
+            sign,
+        ) {
+            return None;
+        }
+        let magnitude = IBig::from(magnitude);
+        let value = if self.negative { -magnitude } else { magnitude };
+        Some(Number::from_bigint(width, &value))
     }
 }
 

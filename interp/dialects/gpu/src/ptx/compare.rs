@@ -96,9 +96,9 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
             let classes = modifiers.take(|part| match part {
                 "finite" => Some(Classes::FINITE),
                 "infinite" => Some(Classes::INFINITE),
-                "number" => Some(Classes(Classes::FINITE.0 | Classes::INFINITE.0)),
+                "number" => Some(Classes::FINITE | Classes::INFINITE),
                 "notanumber" => Some(Classes::NAN),
-                "normal" => Some(Classes(Classes::NORMAL.0 | Classes::ZERO.0)),
+                "normal" => Some(Classes::NORMAL | Classes::ZERO),
                 "subnormal" => Some(Classes::SUBNORMAL),
                 _ => None,
             })?;

@@ -118,7 +118,7 @@ impl ValuePromises {
             range: attributes.get("llvm.range").and_then(range_of),
             dereferenceable,
             dereferenceable_or_null: number("llvm.dereferenceable_or_null"),
-            nofpclass: format.map(|format| (format, Classes(classes as u32))),
+            nofpclass: format.map(|format| (format, Classes::from_bits_truncate(classes as u32))),
         }
     }
 

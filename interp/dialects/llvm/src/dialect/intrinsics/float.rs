@@ -112,7 +112,7 @@ fn format_and_flags(m: &Machine<'_>) -> Result<(Format, FastMath)> {
 }
 
 pub(super) fn tested_classes(op: Op<'_>) -> Result<Classes> {
-    Ok(Classes(immediate(op, 1, "bit")? as u32))
+    Ok(Classes::from_bits_truncate(immediate(op, 1, "bit")? as u32))
 }
 
 /// Runs an intrinsic that takes one float apart into two numbers.

@@ -1,6 +1,7 @@
 //! `math.h`. A function means what the op of the same name does, so poison and undef pass through
 //! it.
 
+use dashu_int::ops::BitTest;
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::c_math::{BINARY, UNARY};
 use mliri_machine::Machine;
@@ -212,7 +213,7 @@ fn register_parts(library: &mut Library) {
             Magnitude::Finite {
                 significand,
                 exponent,
-            } if significand.bits() > 0 => exponent + significand.bits() as i32 - 1,
+            } if !significand.is_zero() => exponent + significand.bit_len() as i32 - 1,
             Magnitude::Infinite => i32::MAX,
             _ => i32::MIN,
         });
@@ -271,15 +272,12 @@ fn low_quotient(format: Format, a: &Number, b: &Number) -> Option<i64> {
                 exponent: j,
             },
         ) => {
-            let a = a << (i - i.min(j));
-            let b = Some(b << (j - i.min(j))).filter(|b| b.bits() > 0)?;
+            let a = a << (i - i.min(j)) as usize;
+            let b = Some(b << (j - i.min(j)) as usize).filter(|b| !b.is_zero())?;
             let quotient = &a / &b;
-            let twice_rest = (&a % &b) << 1u8;
+            let twice_rest = (&a % &b) << 1;
             let rounds_up = twice_rest > b || (twice_rest == b && quotient.bit(0));
-            Some(
-                sign * ((quotient.iter_u32_digits().next().unwrap_or(0) % 8) as i64
-                    + i64::from(rounds_up)),
-            )
+            Some(sign * (i64::from(&quotient % 8u8) + i64::from(rounds_up)))
         }
         (Magnitude::Finite { .. }, Magnitude::Infinite) => Some(0),
         _ => None,

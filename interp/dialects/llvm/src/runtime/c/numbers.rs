@@ -1,12 +1,12 @@
 //! Numbers from text, after C17 7.22.1, and the integer arithmetic of `stdlib.h`.
 
+use dashu_int::UBig;
 use mliri_machine::Machine;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Classes, Format, Magnitude};
-use num_bigint::BigUint;
 
 use super::CHARACTER;
 use super::ctype::is_space;
@@ -123,8 +123,8 @@ impl Cursor<'_> {
             Some((digits, twos)) => {
                 *self = ahead;
                 match twos.clamp(-MAX_BINARY_EXPONENT, MAX_BINARY_EXPONENT) {
-                    twos @ 0.. => (digits << twos, 0),
-                    twos => (digits * BigUint::from(5u8).pow(-twos as u32), twos),
+                    twos @ 0.. => (digits << twos as usize, 0),
+                    twos => (digits * UBig::from(5u8).pow(-twos as usize), twos),
                 }
             }
             None => self.finite(10)?,
@@ -137,7 +137,7 @@ impl Cursor<'_> {
     }
 
     /// The digits as an integer, and the power of 10, or in base 16 of 2, that scales them.
-    fn finite(&mut self, base: u32) -> Option<(BigUint, i64)> {
+    fn finite(&mut self, base: u32) -> Option<(UBig, i64)> {
         let mut digits: Vec<u8> = self.digits(base).collect();
         let whole = digits.len();
         if self.eat(b".") {
@@ -161,7 +161,9 @@ impl Cursor<'_> {
             *self = ahead;
             exponent += if is_negative { -written } else { written };
         }
-        Some((BigUint::from_radix_be(&digits, base)?, exponent))
+        let spell = |&digit: &u8| char::from_digit(digit.into(), base);
+        let text = digits.iter().map(spell).collect::<Option<String>>()?;
+        Some((UBig::from_str_radix(&text, base).ok()?, exponent))
     }
 }
 
@@ -183,7 +185,7 @@ pub(super) fn with_payload(format: Format, nan: &Number, tag: &[u8]) -> Number {
 
 /// Whether rounding `digits * 10^exponent` to `number` overflowed, or gave a tiny and inexact
 /// result.
-fn is_out_of_range(format: Format, number: &Number, digits: &BigUint, exponent: i64) -> bool {
+fn is_out_of_range(format: Format, number: &Number, digits: &UBig, exponent: i64) -> bool {
     match (
         float::classify(format, number),
         float::decompose(format, number).map(|parts| parts.magnitude),
@@ -195,9 +197,9 @@ fn is_out_of_range(format: Format, number: &Number, digits: &BigUint, exponent: 
                 exponent: twos,
             }),
         ) if class.intersects(Classes::SUBNORMAL) => {
-            significand * BigUint::from(10u8).pow(-exponent as u32) != digits << -twos
+            significand * UBig::from(10u8).pow(-exponent as usize) != digits << -twos as usize
         }
-        (Some(class), _) => !class.intersects(Classes::NORMAL) && digits.bits() > 0,
+        (Some(class), _) => !class.intersects(Classes::NORMAL) && !digits.is_zero(),
         (None, _) => false,
     }
 }
