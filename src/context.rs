@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use mliri_interp::{self as interp, Machine, Meaning, MemRefs, Stop};
+use mliri_interp::{self as interp, Meaning, MemRefs, OpContext, Stop};
 use mliri_ir::{Attr, Type};
 
 use crate::conversion::{self, Maker, is_memref};
@@ -56,7 +56,7 @@ pub(crate) fn meaning(
 /// Every method that can fail gives an error for the caller to return, which ends the run at this
 /// op.
 pub struct Context<'a, 'm> {
-    machine: &'a mut Machine<'m>,
+    machine: &'a mut OpContext<'m>,
     op: mliri_ir::Op<'m>,
     operands: &'a [interp::Value],
     types: &'a [Type],

@@ -5,7 +5,7 @@ use dashu_int::IBig;
 use mliri_interp::MemRefs;
 use mliri_interp::invocation::types::{admits_shape, field_types};
 use mliri_interp::invocation::{Argument, Buffer, BufferId, Invocation, Region};
-use mliri_interp::{self as interp, Fill, Machine, NO_OP, Program, Result, Stop};
+use mliri_interp::{self as interp, Fill, NO_OP, OpContext, Program, Result, Stop};
 use mliri_ir::{IntegerSign, Type, TypeKind};
 use mliri_semantics::{Cause, Number, Poison, float};
 
@@ -28,7 +28,7 @@ pub(crate) fn check_nesting(ty: &Type) -> Result<()> {
 }
 
 /// A memref gives its elements.
-pub(crate) fn read(value: &interp::Value, ty: &Type, machine: &mut Machine<'_>) -> Result<Value> {
+pub(crate) fn read(value: &interp::Value, ty: &Type, machine: &mut OpContext<'_>) -> Result<Value> {
     match value {
         interp::Value::MemRef(memref) if memref.base.is_defined() => {
             outward(&machine.memref_elements(value, ty)?.into(), ty)
@@ -169,7 +169,7 @@ impl<'p> Maker<'p> {
         self,
         value: &Value,
         ty: &Type,
-        machine: &mut Machine<'_>,
+        machine: &mut OpContext<'_>,
     ) -> Result<interp::Value> {
         match value {
             Value::Bytes(bytes) if ty.is_pointer() => Ok(machine.buffer(bytes)?.into()),

@@ -41,7 +41,8 @@ pub use mliri_machine::value::{
     AllocationId, Fill, Indeterminate, MemRef, NO_OP, Pointer, Shape, Tensor, Value, static_shape,
 };
 pub use mliri_machine::{
-    Activation, Assignment, Binding, Call, Ending, Event, Machine, Options, Output, Register,
+    Activation, Assignment, Binding, Call, Ending, Event, Machine, OpContext, Options, Output,
+    Register,
 };
 pub use timeline::{
     Arrival, Effect, Explanation, Goal, History, Link, Subject, Timeline, values_in_scope,

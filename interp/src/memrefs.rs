@@ -6,7 +6,7 @@ use mliri_kit::shape::{indices_at, shape_of, sizes_of};
 use mliri_machine::memory::{Extent, Kind};
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Tensor, Value};
-use mliri_machine::{BUFFER_ALIGNMENT, Machine};
+use mliri_machine::{BUFFER_ALIGNMENT, OpContext};
 
 /// Memrefs for the caller of an entry point.
 pub trait MemRefs {
@@ -31,7 +31,7 @@ pub trait MemRefs {
     fn leaks(&self, results: &[Value]) -> Vec<Extent>;
 }
 
-impl MemRefs for Machine<'_> {
+impl MemRefs for OpContext<'_> {
     fn memref_argument(&mut self, elements: &Tensor, ty: &Type) -> Result<Value> {
         let memref = self.zeroed_memref(elements.shape(), ty)?;
         self.set_memref_elements(&memref, ty, elements)

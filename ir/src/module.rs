@@ -244,6 +244,12 @@ impl<'m> Op<'m> {
             .unwrap_or_else(|| self.operand_group(group))
     }
 
+    /// The positions of the operands that the op's row gives this name.
+    pub fn operands_named(self, name: &str) -> Option<Range<usize>> {
+        let mut groups = self.schema().operand_groups().iter();
+        Some(self.declared_group(groups.position(|group| group.name == name)?))
+    }
+
     pub fn result_ids(self) -> &'m [ValueId] {
         &self.module.value_pool[self.data().results.range()]
     }

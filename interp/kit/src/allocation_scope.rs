@@ -1,7 +1,7 @@
 //! Regions that end the stack allocations made in them.
 
 use mliri_machine::value::Pointer;
-use mliri_machine::{Machine, Owned};
+use mliri_machine::{OpContext, Owned};
 
 /// The body of a loop with the trait `AutomaticAllocationScope`: what `memref.alloca` gave in it
 /// ends with it.
@@ -11,32 +11,32 @@ pub struct AllocationScope {
 }
 
 impl AllocationScope {
-    pub fn open(m: &Machine<'_>) -> Self {
+    pub fn open(cx: &OpContext<'_>) -> Self {
         Self {
-            owned_outside: m.owned().len(),
+            owned_outside: cx.owned().len(),
         }
     }
 
     /// An `llvm.alloca` lasts until its function returns, and keeps what lies under it on the
     /// stack.
-    pub fn end_iteration(self, m: &mut Machine<'_>) {
+    pub fn end_iteration(self, cx: &mut OpContext<'_>) {
         let is_scoped = |owned: &&Owned| {
             let Owned::Allocation(id) = **owned else {
                 return false;
             };
-            let origin = m
+            let origin = cx
                 .memory
                 .extent(Pointer::new(0, id))
                 .and_then(|extent| extent.origin);
-            origin.is_some_and(|op| m.program().module().op(op).name() == "memref.alloca")
+            origin.is_some_and(|op| cx.program().module().op(op).name() == "memref.alloca")
         };
-        let scoped = m
+        let scoped = cx
             .owned()
             .iter()
             .skip(self.owned_outside)
             .rev()
             .take_while(is_scoped)
             .count();
-        m.release_owned(m.owned().len() - scoped);
+        cx.release_owned(cx.owned().len() - scoped);
     }
 }

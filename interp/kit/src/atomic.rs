@@ -1,7 +1,7 @@
 //! What an atomic read-modify-write stores, after LangRef's `atomicrmw`.
 
 use mliri_ir::{Op, Type};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{AtomicUpdate, Form, Instruction, Operation, Slot};
 use mliri_machine::stop::{Result, require};
@@ -122,13 +122,13 @@ impl Update {
     /// Updates a number, a pointer or a vector in memory. Gives its old value.
     pub fn perform(
         self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         pointer: Pointer,
         operand: &Value,
         ty: &Type,
         atomic: Atomic,
     ) -> Result<Value> {
-        m.atomic_update(pointer, ty, atomic, |old, env| match self {
+        cx.atomic_update(pointer, ty, atomic, |old, env| match self {
             Self::Combine(Combiner::Assign) => Ok(operand.clone()),
             _ => map_numbers([old, operand], |[old, operand]| {
                 self.apply(ty.lane().float_format(), old, operand, env)

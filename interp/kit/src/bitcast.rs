@@ -11,12 +11,12 @@ use mliri_semantics::Number;
 use crate::lanewise::{lane_width, word_width};
 
 pub fn define_bitcast(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| {
+    ops.add(name, |cx| {
         Flow::result(bitcast(
-            m.take(0)?,
-            m.operand_type(0),
-            m.result_type(0),
-            m.layout(),
+            cx.take(0)?,
+            cx.operand_type(0),
+            cx.result_type(0),
+            cx.layout(),
         )?)
     })
     .decode(|d, op| {

@@ -6,7 +6,7 @@ use mliri_machine::instruction::Expectation;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Values;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 
@@ -19,8 +19,8 @@ pub fn define_branch(ops: &mut Ops, name: &str) {
 
 /// LangRef, `br`: a poison or undef condition is undefined.
 pub fn define_conditional_branch(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| {
-        Flow::branch(if m.operand(0)?.to_bool("the branch condition")? {
+    ops.add(name, |cx| {
+        Flow::branch(if cx.operand(0)?.to_bool("the branch condition")? {
             0
         } else {
             1
@@ -55,11 +55,11 @@ impl Cases {
 }
 
 pub fn define_switch(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| {
-        let value = m.operand(0)?;
+    ops.add(name, |cx| {
+        let value = cx.operand(0)?;
         value.require_defined("the value to switch on")?;
         Flow::branch(
-            m.cached(Cases::of)?
+            cx.cached(Cases::of)?
                 .0
                 .get(value.number()?)
                 .copied()
@@ -89,11 +89,11 @@ fn decode_switch<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
 }
 
 pub fn define_return(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| {
-        Ok(Flow::Return(if m.op().operand_ids().is_empty() {
+    ops.add(name, |cx| {
+        Ok(Flow::Return(if cx.op().operand_ids().is_empty() {
             Values::new()
         } else {
-            m.take_all()?
+            cx.take_all()?
         }))
     })
     .decode(|d, op| d.ret(op));
@@ -101,7 +101,7 @@ pub fn define_return(ops: &mut Ops, name: &str) {
 
 /// Hands its operands to the op whose region it ends.
 pub fn define_yield(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| Ok(Flow::Yield(m.take_all()?)));
+    ops.add(name, |cx| Ok(Flow::Yield(cx.take_all()?)));
 }
 
 pub fn define_unreachable(ops: &mut Ops, name: &str) {
@@ -120,25 +120,25 @@ pub fn referenced<'m>(op: Op<'m>, attribute: &str) -> Result<Op<'m>> {
 }
 
 /// The general function of a direct call.
-pub fn call(m: &mut Machine<'_>) -> Step {
-    let callee = *m.cached(|op| Ok(referenced(op, "callee")?.id()))?;
-    let arguments = m.take_all()?;
-    m.call(m.program().module().op(callee), arguments)
+pub fn call(cx: &mut OpContext<'_>) -> Step {
+    let callee = *cx.cached(|op| Ok(referenced(op, "callee")?.id()))?;
+    let arguments = cx.take_all()?;
+    cx.call(cx.program().module().op(callee), arguments)
 }
 
 /// Of a thread on which a failed assertion need not end the run.
 #[derive(Clone, Default)]
-struct FailureHandler(Option<fn(&mut Machine<'_>, Stop) -> Step>);
+struct FailureHandler(Option<fn(&mut OpContext<'_>, Stop) -> Step>);
 
 /// From now on [`fail`] calls `handler` on the running thread.
-pub fn handle_failures(m: &mut Machine<'_>, handler: fn(&mut Machine<'_>, Stop) -> Step) {
-    *m.thread_state() = FailureHandler(Some(handler));
+pub fn handle_failures(cx: &mut OpContext<'_>, handler: fn(&mut OpContext<'_>, Stop) -> Step) {
+    *cx.thread_state() = FailureHandler(Some(handler));
 }
 
 /// Ends the run with `trap`, unless the thread handles failures, as an `async` task does.
-pub fn fail(m: &mut Machine<'_>, trap: Stop) -> Step {
-    match m.thread_state::<FailureHandler>().0 {
-        Some(handler) => handler(m, trap),
+pub fn fail(cx: &mut OpContext<'_>, trap: Stop) -> Step {
+    match cx.thread_state::<FailureHandler>().0 {
+        Some(handler) => handler(cx, trap),
         None => Err(trap),
     }
 }

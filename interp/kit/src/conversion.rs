@@ -6,7 +6,7 @@ use mliri_ir::{IntegerSign, Op, Type, TypeKind};
 use mliri_machine::program::Signature;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, MemRef, Tensor, Value, Values, static_shape};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::int::{self, Cast, Flags};
 use mliri_semantics::{Env, Number};
 use smallvec::smallvec;
@@ -32,10 +32,10 @@ fn show_types(types: &[&Type]) -> String {
 }
 
 /// The general function of the cast.
-pub fn unrealized_conversion_cast(m: &mut Machine<'_>) -> Step {
-    let from = types(m.op().operands());
-    let to = types(m.op().results());
-    let values = m.take_all()?;
+pub fn unrealized_conversion_cast(cx: &mut OpContext<'_>) -> Step {
+    let from = types(cx.op().operands());
+    let to = types(cx.op().results());
+    let values = cx.take_all()?;
     let unknown = || {
         Stop::unsupported(format!(
             "a conversion from ({}) to ({})",
@@ -43,7 +43,7 @@ pub fn unrealized_conversion_cast(m: &mut Machine<'_>) -> Step {
             show_types(&to)
         ))
     };
-    convert_list(m, &values, &from, &to)?
+    convert_list(cx, &values, &from, &to)?
         .map(Flow::Next)
         .ok_or_else(unknown)
 }
@@ -51,7 +51,7 @@ pub fn unrealized_conversion_cast(m: &mut Machine<'_>) -> Step {
 /// Fits the running call, whose arguments have the types `given`, to a function of the other
 /// convention: a `func.func` that lowered code calls through its address, or the reverse.
 pub fn cross_conventions(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     function: Op<'_>,
     given: &[&Type],
     arguments: &mut Values,
@@ -64,7 +64,7 @@ pub fn cross_conventions(
         return Ok(());
     };
     let function = function.id();
-    let fit = move |m: &mut Machine<'_>, values: &[Value], from: &[&Type], to: &[&Type]| {
+    let fit = move |cx: &mut OpContext<'_>, values: &[Value], from: &[&Type], to: &[&Type]| {
         let mismatch = || {
             Stop::ub(
                 Ub::CallMismatch,
@@ -75,13 +75,15 @@ pub fn cross_conventions(
                 ),
             )
         };
-        convert_list(m, values, from, to)?
+        convert_list(cx, values, from, to)?
             .ok_or_else(|| mismatch().with_note(function, "the function is defined here"))
     };
-    *arguments = fit(m, arguments, given, &parameters.iter().collect::<Vec<_>>())?;
-    m.then(move |m, values| match types(m.op().results()) {
+    *arguments = fit(cx, arguments, given, &parameters.iter().collect::<Vec<_>>())?;
+    cx.then(move |cx, values| match types(cx.op().results()) {
         ignored if ignored.is_empty() => Flow::done(),
-        expected => fit(m, &values, &results.iter().collect::<Vec<_>>(), &expected).map(Flow::Next),
+        expected => {
+            fit(cx, &values, &results.iter().collect::<Vec<_>>(), &expected).map(Flow::Next)
+        }
     });
     Ok(())
 }
@@ -89,17 +91,17 @@ pub fn cross_conventions(
 /// One by one, except that a memref may stand for the scalars of its descriptor, and a lone value
 /// for its parts.
 fn convert_list(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     mut values: &[Value],
     mut from: &[&Type],
     mut to: &[&Type],
 ) -> Result<Option<Values>> {
     match (from, to) {
         ([whole], [_, _, ..]) if let Some(part_types) = parts(whole) => {
-            return convert_list(m, values[0].fields()?, &part_types, to);
+            return convert_list(cx, values[0].fields()?, &part_types, to);
         }
         ([_, _, ..], [whole]) if let Some(part_types) = parts(whole) => {
-            let fields = convert_list(m, values, from, &part_types)?;
+            let fields = convert_list(cx, values, from, &part_types)?;
             return Ok(fields.map(|fields| smallvec![Value::from_fields(fields.into_vec())]));
         }
         _ => {}
@@ -108,17 +110,17 @@ fn convert_list(
     while let (Some(source), Some(wanted)) = (from.first(), to.first()) {
         let (taken, given) = if let Some((count, width)) = leading_descriptor(source, to) {
             results.extend(flatten(&to_descriptor(
-                m,
+                cx,
                 values[0].memref()?,
                 source,
                 width,
             )?)?);
             (1, count)
         } else if let Some((count, _)) = leading_descriptor(wanted, from) {
-            results.push(from_descriptor(m, &unflatten(&values[..count])?, wanted)?.into());
+            results.push(from_descriptor(cx, &unflatten(&values[..count])?, wanted)?.into());
             (count, 1)
         } else {
-            let Some(result) = convert(m, &values[0], source, wanted)? else {
+            let Some(result) = convert(cx, &values[0], source, wanted)? else {
                 return Ok(None);
             };
             results.push(result);
@@ -159,7 +161,7 @@ fn is_token(ty: &Type) -> bool {
 
 /// `None` if no conversion that we know relates the two types.
 pub fn convert(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     value: &Value,
     from: &Type,
     to: &Type,
@@ -168,21 +170,21 @@ pub fn convert(
     Ok(match (from.kind(), to.kind()) {
         _ if from == to => Some(value.clone()),
         _ if from.bit_width().is_some() && to.bit_width().is_some() => {
-            convert_number(value.number()?, from, to, &mut m.env).map(Value::from)
+            convert_number(value.number()?, from, to, &mut cx.env).map(Value::from)
         }
         (Pointer { .. } | Function { .. }, Pointer { .. } | Function { .. }) => Some(value.clone()),
         _ if (from.is_address() && to.is_address()) || (is_token(from) && is_token(to)) => {
             Some(value.clone())
         }
-        (MemRef { .. }, MemRef { .. }) if holds_same_bits(m, from, to)? => {
-            Some(cast(m, value, from, to)?)
+        (MemRef { .. }, MemRef { .. }) if holds_same_bits(cx, from, to)? => {
+            Some(cast(cx, value, from, to)?)
         }
         (MemRef { .. }, Struct(_)) => match struct_width(from, to) {
-            Some(width) => Some(to_descriptor(m, value.memref()?, from, width)?),
+            Some(width) => Some(to_descriptor(cx, value.memref()?, from, width)?),
             None => None,
         },
         (Struct(_), MemRef { .. }) if struct_width(to, from).is_some() => {
-            Some(from_descriptor(m, value, to)?.into())
+            Some(from_descriptor(cx, value, to)?.into())
         }
         (MemRef { .. }, Pointer { .. }) => {
             let memref = value.memref()?;
@@ -192,23 +194,23 @@ pub fn convert(
                     .offset(
                         memref
                             .offset
-                            .wrapping_mul(element_size(from, m.layout())? as i64),
+                            .wrapping_mul(element_size(from, cx.layout())? as i64),
                     )
                     .into(),
             )
         }
-        (Pointer { .. }, MemRef { .. }) => from_bare_pointer(m, value, to)?,
-        (MemRef { .. }, Tensor { .. }) if holds_same_bits(m, from, to)? => {
-            let buffer = View::new(value, from, m.layout())?;
-            Some(tensor_of(m, &buffer, to)?)
+        (Pointer { .. }, MemRef { .. }) => from_bare_pointer(cx, value, to)?,
+        (MemRef { .. }, Tensor { .. }) if holds_same_bits(cx, from, to)? => {
+            let buffer = View::new(value, from, cx.layout())?;
+            Some(tensor_of(cx, &buffer, to)?)
         }
-        (Tensor { .. }, MemRef { .. }) if holds_same_bits(m, from, to)? => {
-            Some(buffer_of(m, value.tensor()?, to)?.into())
+        (Tensor { .. }, MemRef { .. }) if holds_same_bits(cx, from, to)? => {
+            Some(buffer_of(cx, value.tensor()?, to)?.into())
         }
         (Tensor { .. }, Tensor { .. }) => {
             check_shape(to, &sizes_of(value.tensor()?.shape()))?;
             convert_lanes(
-                m,
+                cx,
                 value.tensor()?.clone(),
                 element_type(from)?,
                 element_type(to)?,
@@ -216,13 +218,13 @@ pub fn convert(
             .map(Value::from)
         }
         (Vector { .. } | Array { .. }, _) | (_, Vector { .. } | Array { .. }) => {
-            convert_vector(m, value, from, to)?
+            convert_vector(cx, value, from, to)?
         }
         _ => match parts(from)
             .zip(parts(to))
             .filter(|(from, to)| from.len() == to.len())
         {
-            Some((from, to)) => convert_list(m, value.fields()?, &from, &to)?
+            Some((from, to)) => convert_list(cx, value.fields()?, &from, &to)?
                 .map(|all| Value::from_fields(all.into_vec())),
             None => None,
         },
@@ -260,7 +262,7 @@ fn convert_number(number: &Number, from: &Type, to: &Type, env: &mut Env) -> Opt
 }
 
 /// Whether the elements of two shaped types are the same in memory.
-fn holds_same_bits(m: &Machine<'_>, from: &Type, to: &Type) -> Result<bool> {
+fn holds_same_bits(cx: &OpContext<'_>, from: &Type, to: &Type) -> Result<bool> {
     let one = element_type(from)?;
     let other = element_type(to)?;
     let is_same = |one: &Type, other: &Type| {
@@ -268,13 +270,13 @@ fn holds_same_bits(m: &Machine<'_>, from: &Type, to: &Type) -> Result<bool> {
     };
     Ok(one == other
         || (is_same(one.lane(), other.lane())
-            && static_shape(one, m.layout()) == static_shape(other, m.layout())))
+            && static_shape(one, cx.layout()) == static_shape(other, cx.layout())))
 }
 
 /// The bare pointer convention passes the address of the first element of a memref whose shape is
 /// static.
-fn from_bare_pointer(m: &Machine<'_>, pointer: &Value, ty: &Type) -> Result<Option<Value>> {
-    let Some(shape) = static_shape(ty, m.layout()) else {
+fn from_bare_pointer(cx: &OpContext<'_>, pointer: &Value, ty: &Type) -> Result<Option<Value>> {
+    let Some(shape) = static_shape(ty, cx.layout()) else {
         return Ok(None);
     };
     let memref = lay_out(ty, &sizes_of(&shape), &[])?;
@@ -282,7 +284,7 @@ fn from_bare_pointer(m: &Machine<'_>, pointer: &Value, ty: &Type) -> Result<Opti
     let base = first.offset(
         memref
             .offset
-            .wrapping_mul(element_size(ty, m.layout())? as i64)
+            .wrapping_mul(element_size(ty, cx.layout())? as i64)
             .wrapping_neg(),
     );
     Ok(Some(
@@ -296,19 +298,20 @@ fn from_bare_pointer(m: &Machine<'_>, pointer: &Value, ty: &Type) -> Result<Opti
 }
 
 fn convert_lanes(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     lanes: Tensor,
     from: &Type,
     to: &Type,
 ) -> Result<Option<Tensor>> {
-    let Some(sample) = convert(m, &Value::filled(from, Fill::Zero, m.layout())?, from, to)? else {
+    let Some(sample) = convert(cx, &Value::filled(from, Fill::Zero, cx.layout())?, from, to)?
+    else {
         return Ok(None);
     };
     if from == to || (from.bit_width().is_some() && from.bit_width() == to.bit_width()) {
         return Ok(Some(lanes));
     }
     Tensor::from_fn(lanes.shape(), |index| {
-        Ok(convert(m, &lanes.get(index), from, to)?.unwrap_or(sample.clone()))
+        Ok(convert(cx, &lanes.get(index), from, to)?.unwrap_or(sample.clone()))
     })
     .map(Some)
 }
@@ -318,10 +321,10 @@ fn is_list(ty: &Type) -> bool {
 }
 
 /// The scalar in nested arrays and vectors, and how many there are of it.
-fn scalars<'t>(m: &Machine<'_>, mut ty: &'t Type) -> (&'t Type, usize) {
+fn scalars<'t>(cx: &OpContext<'_>, mut ty: &'t Type) -> (&'t Type, usize) {
     let mut count = 1usize;
     while let (true, Some(element), Some(shape)) =
-        (is_list(ty), ty.element(), static_shape(ty, m.layout()))
+        (is_list(ty), ty.element(), static_shape(ty, cx.layout()))
     {
         ty = element;
         count = shape
@@ -334,13 +337,13 @@ fn scalars<'t>(m: &Machine<'_>, mut ty: &'t Type) -> (&'t Type, usize) {
 /// An n-D vector is arrays of 1-D vectors, and one of rank 0 or of one lane may be its scalar: the
 /// same scalars in the same order.
 fn convert_vector(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     value: &Value,
     from: &Type,
     to: &Type,
 ) -> Result<Option<Value>> {
-    let (scalar_type, count) = scalars(m, from);
-    let (wanted, wanted_count) = scalars(m, to);
+    let (scalar_type, count) = scalars(cx, from);
+    let (wanted, wanted_count) = scalars(cx, to);
     if count != wanted_count {
         return Ok(None);
     }
@@ -356,17 +359,17 @@ fn convert_vector(
         }
         Ok(value)
     };
-    let Some(flat) = convert_lanes(m, Tensor::from_fn(&[count], scalar)?, scalar_type, wanted)?
+    let Some(flat) = convert_lanes(cx, Tensor::from_fn(&[count], scalar)?, scalar_type, wanted)?
     else {
         return Ok(None);
     };
-    nest(m, &flat, 0, count, to).map(Some)
+    nest(cx, &flat, 0, count, to).map(Some)
 }
 
 /// A value of this type from `count` of the scalars.
-fn nest(m: &Machine<'_>, flat: &Tensor, first: usize, count: usize, ty: &Type) -> Result<Value> {
+fn nest(cx: &OpContext<'_>, flat: &Tensor, first: usize, count: usize, ty: &Type) -> Result<Value> {
     let (true, Some(element), Some(shape)) =
-        (is_list(ty), ty.element(), static_shape(ty, m.layout()))
+        (is_list(ty), ty.element(), static_shape(ty, cx.layout()))
     else {
         return Ok(flat.get(first));
     };
@@ -375,7 +378,7 @@ fn nest(m: &Machine<'_>, flat: &Tensor, first: usize, count: usize, ty: &Type) -
     }
     let each = count / shape.iter().product::<usize>().max(1);
     Ok(Tensor::from_fn(&shape, |row| {
-        nest(m, flat, first + row * each, each, element)
+        nest(cx, flat, first + row * each, each, element)
     })?
     .into())
 }

@@ -7,7 +7,7 @@ use mliri_machine::instruction::Operation;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{
     self, BinaryOp, FastMath, Format, Mode, Predicate, Producer, Rounding, UnaryOp,
 };
@@ -50,26 +50,26 @@ fn is_rewritable(op: Op<'_>) -> bool {
 }
 
 pub fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
-    ops.add(name, move |m| {
-        let flags = fastmath(m.op());
-        let format = lane_format(m.operand_type(0))?;
-        if !flags.is_empty() && is_rewritable(m.op()) {
-            return rewritten(m, op);
+    ops.add(name, move |cx| {
+        let flags = fastmath(cx.op());
+        let format = lane_format(cx.operand_type(0))?;
+        if !flags.is_empty() && is_rewritable(cx.op()) {
+            return rewritten(cx, op);
         }
         let common = match op {
             _ if format != Format::F32
                 || !flags.is_empty()
-                || m.operand_type(0).element().is_none() =>
+                || cx.operand_type(0).element().is_none() =>
             {
                 None
             }
-            BinaryOp::Add => lanewise::map_narrow(m, |a, b| {
+            BinaryOp::Add => lanewise::map_narrow(cx, |a, b| {
                 float::binary_word(BinaryOp::Add, Format::F32, a, b)
             }),
-            BinaryOp::Sub => lanewise::map_narrow(m, |a, b| {
+            BinaryOp::Sub => lanewise::map_narrow(cx, |a, b| {
                 float::binary_word(BinaryOp::Sub, Format::F32, a, b)
             }),
-            BinaryOp::Mul => lanewise::map_narrow(m, |a, b| {
+            BinaryOp::Mul => lanewise::map_narrow(cx, |a, b| {
                 float::binary_word(BinaryOp::Mul, Format::F32, a, b)
             }),
             _ => None,
@@ -78,7 +78,7 @@ pub fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
             return Flow::result(result);
         }
         lanewise::apply_quickly(
-            m,
+            cx,
             |[a, b]| float::binary_word(op, format, a, b).filter(|_| flags.is_empty()),
             |[a, b], env| Ok(float::binary(op, format, flags, a, b, env)),
         )
@@ -97,15 +97,15 @@ pub fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
     .pins_values(is_rewritable);
 }
 
-fn rewritten(m: &mut Machine<'_>, op: BinaryOp) -> Step {
-    let flags = fastmath(m.op());
-    let format = lane_format(m.operand_type(0))?;
-    let producers = absorbable(m.op());
-    let [a, b] = lanewise::operands(m)?;
+fn rewritten(cx: &mut OpContext<'_>, op: BinaryOp) -> Step {
+    let flags = fastmath(cx.op());
+    let format = lane_format(cx.operand_type(0))?;
+    let producers = absorbable(cx.op());
+    let [a, b] = lanewise::operands(cx)?;
     let inner = |side: usize, index| -> Result<Value> {
         producers[side].map_or_else(
             || Ok(a.clone()),
-            |(producer, _)| m.value(producer.operand(index)),
+            |(producer, _)| cx.value(producer.operand(index)),
         )
     };
     let [p, q, r, s] = [inner(0, 0)?, inner(0, 1)?, inner(1, 0)?, inner(1, 1)?];
@@ -125,18 +125,18 @@ fn rewritten(m: &mut Machine<'_>, op: BinaryOp) -> Step {
                 flags,
                 [a, b],
                 [made(0, [p, q]), made(1, [r, s])],
-                &mut m.env,
+                &mut cx.env,
             ))
         },
     )?)
 }
 
 pub fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
-    ops.add(name, move |m| {
-        let flags = fastmath(m.op());
-        let format = lane_format(m.operand_type(0))?;
-        let [operand] = lanewise::operands(m)?;
-        let chooser = RefCell::new(&mut m.env.chooser);
+    ops.add(name, move |cx| {
+        let flags = fastmath(cx.op());
+        let format = lane_format(cx.operand_type(0))?;
+        let [operand] = lanewise::operands(cx)?;
+        let chooser = RefCell::new(&mut cx.env.chooser);
         let approximate = |a| float::approximate_word(op, format, a, &mut chooser.borrow_mut());
         let quick = |[a]: [u64; 1]| float::unary_word(op, format, a).or_else(|| approximate(a));
         match flags
@@ -145,7 +145,7 @@ pub fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
             .flatten()
         {
             Some(result) => Flow::result(result),
-            None => lanewise::apply(m, |[a], env| Ok(float::unary(op, format, flags, a, env))),
+            None => lanewise::apply(cx, |[a], env| Ok(float::unary(op, format, flags, a, env))),
         }
     })
     .decode(move |d, decoded| {
@@ -162,11 +162,11 @@ pub fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
 }
 
 pub fn define_fma(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| {
-        let flags = fastmath(m.op());
-        let format = lane_format(m.operand_type(0))?;
+    ops.add(name, |cx| {
+        let flags = fastmath(cx.op());
+        let format = lane_format(cx.operand_type(0))?;
         lanewise::apply_quickly(
-            m,
+            cx,
             |[a, b, c]| float::fma_word(format, a, b, c).filter(|_| flags.is_empty()),
             |[a, b, c], env| Ok(float::fma(format, flags, a, b, c, env)),
         )
@@ -185,10 +185,10 @@ pub fn define_fma(ops: &mut Ops, name: &str) {
 
 /// A multiplication and an addition that may or may not be fused.
 pub fn define_multiply_add(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| {
-        let flags = fastmath(m.op());
-        let format = lane_format(m.operand_type(0))?;
-        lanewise::apply(m, |[a, b, c], env| {
+    ops.add(name, |cx| {
+        let flags = fastmath(cx.op());
+        let format = lane_format(cx.operand_type(0))?;
+        lanewise::apply(cx, |[a, b, c], env| {
             Ok(float::fmuladd(format, flags, a, b, c, env))
         })
     })
@@ -222,12 +222,12 @@ pub fn predicate(op: Op<'_>) -> Result<Predicate> {
 }
 
 pub fn define_compare(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| {
-        let predicate = predicate(m.op())?;
-        let flags = fastmath(m.op());
-        let format = lane_format(m.operand_type(0))?;
+    ops.add(name, |cx| {
+        let predicate = predicate(cx.op())?;
+        let flags = fastmath(cx.op());
+        let format = lane_format(cx.operand_type(0))?;
         lanewise::apply_quickly(
-            m,
+            cx,
             |[a, b]| {
                 float::compare_word(predicate, format, a, b)
                     .filter(|_| flags.is_empty())
@@ -253,14 +253,14 @@ pub fn define_compare(ops: &mut Ops, name: &str) {
 
 /// From one float type to another.
 pub fn define_convert(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| {
-        let from = lane_format(m.operand_type(0))?;
-        let to = lane_format(m.result_type(0))?;
-        let flags = fastmath(m.op());
-        let rounding = rounding(m.op());
+    ops.add(name, |cx| {
+        let from = lane_format(cx.operand_type(0))?;
+        let to = lane_format(cx.result_type(0))?;
+        let flags = fastmath(cx.op());
+        let rounding = rounding(cx.op());
         let is_plain = flags.is_empty() && rounding == Rounding::NearestEven;
         lanewise::apply_quickly(
-            m,
+            cx,
             |[a]| float::convert_word(from, to, a).filter(|_| is_plain),
             |[a], env| Ok(float::convert(from, to, Mode::new(flags, rounding), a, env)),
         )
@@ -276,13 +276,13 @@ pub fn define_convert(ops: &mut Ops, name: &str) {
 }
 
 pub fn define_from_int(ops: &mut Ops, name: &str, signedness: Signedness) {
-    ops.add(name, move |m| {
-        let width = lane_width(m.operand_type(0))?;
-        let format = lane_format(m.result_type(0))?;
-        let flags = integer_flags(m.op());
+    ops.add(name, move |cx| {
+        let width = lane_width(cx.operand_type(0))?;
+        let format = lane_format(cx.result_type(0))?;
+        let flags = integer_flags(cx.op());
         let checked = |a: &Number, env: &mut _| int::cast(int::Cast::ZExt, width, flags, a, env);
         lanewise::apply_quickly(
-            m,
+            cx,
             |[a]| {
                 float::from_int_word(
                     format,
@@ -319,11 +319,11 @@ pub fn define_from_int(ops: &mut Ops, name: &str, signedness: Signedness) {
 }
 
 pub fn define_to_int(ops: &mut Ops, name: &str, signedness: Signedness) {
-    ops.add(name, move |m| {
-        let format = lane_format(m.operand_type(0))?;
-        let width = lane_width(m.result_type(0))?;
+    ops.add(name, move |cx| {
+        let format = lane_format(cx.operand_type(0))?;
+        let width = lane_width(cx.result_type(0))?;
         lanewise::apply_quickly(
-            m,
+            cx,
             |[a]| float::to_int_word(format, signedness, width, a),
             |[a], env| Ok(float::to_int(format, signedness, width, a, env)),
         )

@@ -20,8 +20,8 @@ pub fn define_coordinate(
     coordinate: Coordinate,
     axis: impl Fn(Op<'_>) -> Option<usize> + Copy + Send + Sync + 'static,
 ) {
-    ops.add(name, move |m| {
-        let (axis, width, promise) = m.cached(|op| {
+    ops.add(name, move |cx| {
+        let (axis, width, promise) = cx.cached(|op| {
             let malformed = || {
                 Stop::invalid(format!(
                     "`{}` needs one result and an axis x, y or z",
@@ -31,10 +31,10 @@ pub fn define_coordinate(
             let (axis, result) = axis(op).zip(op.results().next()).ok_or_else(malformed)?;
             Ok((axis, lane_width(result.ty())?, promise(op, coordinate)))
         })?;
-        let value = m.position()?.coordinate(coordinate, *axis).into();
+        let value = cx.position()?.coordinate(coordinate, *axis).into();
         match promise {
-            Some(range) if !range.contains(&value) && m.op().has_attr("range") => {
-                Flow::result(Number::poison(*width, m.env.poison(Cause::Range)))
+            Some(range) if !range.contains(&value) && cx.op().has_attr("range") => {
+                Flow::result(Number::poison(*width, cx.env.poison(Cause::Range)))
             }
             Some(range) if !range.contains(&value) => Err(Stop::ub(
                 Ub::Attribute,

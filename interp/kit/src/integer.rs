@@ -6,7 +6,7 @@ use mliri_machine::instruction::{Form, Operation, Pair, WIDE, comparison};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::int::{self, BinaryOp, Cast, Flags, Predicate, UnaryOp};
 use mliri_semantics::{Number, Signedness};
 
@@ -23,15 +23,15 @@ fn slot_width<'p>(d: &Decoder<'p>, value: mliri_ir::Value<'p>) -> Option<u8> {
 }
 
 pub fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
-    ops.add(name, move |m| {
-        let flags = integer_flags(m.op());
-        let width = lane_width(m.operand_type(0))?;
+    ops.add(name, move |cx| {
+        let flags = integer_flags(cx.op());
+        let width = lane_width(cx.operand_type(0))?;
         let common = match op {
-            _ if width != 32 || !flags.is_empty() || m.operand_type(0).element().is_none() => None,
-            BinaryOp::Add => lanewise::map_narrow(m, |a, b| {
+            _ if width != 32 || !flags.is_empty() || cx.operand_type(0).element().is_none() => None,
+            BinaryOp::Add => lanewise::map_narrow(cx, |a, b| {
                 int::binary_word(BinaryOp::Add, 32, Flags::NONE, a, b)
             }),
-            BinaryOp::Mul => lanewise::map_narrow(m, |a, b| {
+            BinaryOp::Mul => lanewise::map_narrow(cx, |a, b| {
                 int::binary_word(BinaryOp::Mul, 32, Flags::NONE, a, b)
             }),
             _ => None,
@@ -40,7 +40,7 @@ pub fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
             return Flow::result(result);
         }
         lanewise::apply_quickly(
-            m,
+            cx,
             |[a, b]| int::binary_word(op, width, flags, a, b),
             |[a, b], env| Ok(int::binary(op, flags, a, b, env)?),
         )
@@ -64,11 +64,11 @@ pub fn define_unary(
     name: &str,
     choose: impl Fn(Op<'_>) -> UnaryOp + Copy + Send + Sync + 'static,
 ) {
-    ops.add(name, move |m| {
-        let op = choose(m.op());
-        let width = lane_width(m.operand_type(0))?;
+    ops.add(name, move |cx| {
+        let op = choose(cx.op());
+        let width = lane_width(cx.operand_type(0))?;
         lanewise::apply_quickly(
-            m,
+            cx,
             |[a]| int::unary_word(op, width, a),
             |[a], env| Ok(int::unary(op, a, env)),
         )
@@ -86,8 +86,8 @@ pub fn define_unary(
 }
 
 pub fn define_funnel_shift(ops: &mut Ops, name: &str, direction: int::Direction) {
-    ops.add(name, move |m| {
-        lanewise::apply(m, |[a, b, amount], env| {
+    ops.add(name, move |cx| {
+        lanewise::apply(cx, |[a, b, amount], env| {
             Ok(int::funnel_shift(direction, a, b, amount, env))
         })
     })
@@ -126,24 +126,24 @@ pub fn predicate(op: Op<'_>) -> Result<Predicate> {
 
 /// Pointers compare as their addresses.
 pub fn define_compare(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| {
-        let predicate = predicate(m.op())?;
-        if let mliri_ir::TypeKind::Pointer { space } = m.operand_type(0).lane().kind() {
-            let width = m.layout().pointer_width(*space);
+    ops.add(name, |cx| {
+        let predicate = predicate(cx.op())?;
+        if let mliri_ir::TypeKind::Pointer { space } = cx.operand_type(0).lane().kind() {
+            let width = cx.layout().pointer_width(*space);
             let address = |lane: &Value| {
                 Ok::<_, Stop>(
                     Number::from_word(64, lane.pointer()?.to_bits()).extract(0, width.min(64)),
                 )
             };
-            let [a, b] = lanewise::operands(m)?;
+            let [a, b] = lanewise::operands(cx)?;
             let mut rule = |[a, b]: [&Value; 2]| {
-                Ok(int::compare(predicate, &address(a)?, &address(b)?, &mut m.env).into())
+                Ok(int::compare(predicate, &address(a)?, &address(b)?, &mut cx.env).into())
             };
             return Flow::result(lanewise::map([&a, &b], &mut rule)?);
         }
-        let width = lane_width(m.operand_type(0))?;
+        let width = lane_width(cx.operand_type(0))?;
         lanewise::apply_quickly(
-            m,
+            cx,
             |[a, b]| Some(int::compare_word(predicate, width, a, b).into()),
             |[a, b], env| Ok(int::compare(predicate, a, b, env)),
         )
@@ -189,7 +189,7 @@ pub fn resizing(from: u32, to: u32, extension: Signedness) -> Cast {
 
 /// Every cast between integer types: the widths say whether it truncates.
 pub fn define_cast(ops: &mut Ops, name: &str, extension: Signedness) {
-    ops.add(name, move |m| cast(m, extension, integer_flags(m.op())))
+    ops.add(name, move |cx| cast(cx, extension, integer_flags(cx.op())))
         .decode(move |d, op| {
             let from = slot_width(d, op.operand(0))?;
             let to = slot_width(d, op.result(0))?;
@@ -207,16 +207,16 @@ pub fn define_cast(ops: &mut Ops, name: &str, extension: Signedness) {
         });
 }
 
-fn cast(m: &mut Machine<'_>, extension: Signedness, flags: Flags) -> Step {
-    let from = lane_width(m.operand_type(0))?;
-    let to = lane_width(m.result_type(0))?;
-    if let memref @ Value::MemRef(_) = m.operand(0)? {
+fn cast(cx: &mut OpContext<'_>, extension: Signedness, flags: Flags) -> Step {
+    let from = lane_width(cx.operand_type(0))?;
+    let to = lane_width(cx.result_type(0))?;
+    if let memref @ Value::MemRef(_) = cx.operand(0)? {
         let unknown = || Stop::unsupported("a cast of a memref to elements of another width");
         return Flow::result((from == to).then_some(memref).ok_or_else(unknown)?);
     }
     let cast = resizing(from, to, extension);
     lanewise::apply_quickly(
-        m,
+        cx,
         |[a]| int::cast_word(cast, from, to, flags, a),
         |[a], env| Ok(int::cast(cast, to, flags, a, env)),
     )

@@ -3,7 +3,7 @@
 use mliri_ir::Type;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Lane, Tensor, Value, with_lane_type};
-use mliri_machine::{Flow, Machine, Step, meter};
+use mliri_machine::{Flow, OpContext, Step, meter};
 use mliri_semantics::float::Format;
 use mliri_semantics::{Env, Number};
 
@@ -172,8 +172,11 @@ pub fn map_words<const N: usize>(
 /// As [`map_words`] on the op's two operands, for a rule of 32-bit lanes that is common enough to
 /// have a loop of its own.
 #[inline(always)]
-pub(crate) fn map_narrow(m: &Machine<'_>, rule: impl Fn(u64, u64) -> Option<u64>) -> Option<Value> {
-    let [a, b] = operands(m).ok()?;
+pub(crate) fn map_narrow(
+    cx: &OpContext<'_>,
+    rule: impl Fn(u64, u64) -> Option<u64>,
+) -> Option<Value> {
+    let [a, b] = operands(cx).ok()?;
     let shape = common_shape(&[&a, &b]).ok()??;
     let a = a.tensor().ok()?.spread_out().ok()?;
     let b = b.tensor().ok()?.spread_out().ok()?;
@@ -193,38 +196,38 @@ pub(crate) fn map_narrow(m: &Machine<'_>, rule: impl Fn(u64, u64) -> Option<u64>
 }
 
 /// The op's first `N` operands.
-pub fn operands<const N: usize>(m: &Machine<'_>) -> Result<[Value; N]> {
+pub fn operands<const N: usize>(cx: &OpContext<'_>) -> Result<[Value; N]> {
     let mut values = [const { Value::Pointer(mliri_machine::value::Pointer::NULL) }; N];
     for (index, value) in values.iter_mut().enumerate() {
-        *value = m.operand(index)?;
+        *value = cx.operand(index)?;
     }
     Ok(values)
 }
 
 /// Runs an op whose result is `rule` of its first `N` operands, lane by lane.
 pub fn apply<const N: usize>(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     rule: impl Fn([&Number; N], &mut Env) -> Result<Number>,
 ) -> Step {
-    let values = operands::<N>(m)?;
+    let values = operands::<N>(cx)?;
     Flow::result(map_numbers(values.each_ref(), |lanes| {
-        rule(lanes, &mut m.env)
+        rule(lanes, &mut cx.env)
     })?)
 }
 
 /// As [`apply`], trying `quick` through [`map_words`] first.
 pub fn apply_quickly<const N: usize>(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     quick: impl Fn([u64; N]) -> Option<u64>,
     rule: impl Fn([&Number; N], &mut Env) -> Result<Number>,
 ) -> Step {
-    let values = operands::<N>(m)?;
+    let values = operands::<N>(cx)?;
     if matches!(values[0], Value::Tensor(_))
-        && let Some(result) = map_words(values.each_ref(), lane_width(m.result_type(0))?, quick)
+        && let Some(result) = map_words(values.each_ref(), lane_width(cx.result_type(0))?, quick)
     {
         return Flow::result(result);
     }
     Flow::result(map_numbers(values.each_ref(), |lanes| {
-        rule(lanes, &mut m.env)
+        rule(lanes, &mut cx.env)
     })?)
 }

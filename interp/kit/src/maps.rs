@@ -1,10 +1,9 @@
 //! The values of affine expressions, maps and sets. Their inputs are the dimensions, then the
 //! symbols.
 
-use std::ops::Range;
-
 use mliri_ir::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
+use mliri_machine::plan::Operands;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_semantics::{Cause, Env, Number, Poison};
 use smallvec::SmallVec;
@@ -70,9 +69,10 @@ impl Input for Number {
 }
 
 /// Some of the running op's operands, as inputs.
-pub fn inputs(m: &Machine<'_>, operands: Range<usize>) -> Result<SmallVec<[Number; 4]>> {
+pub fn inputs(cx: &OpContext<'_>, operands: impl Into<Operands>) -> Result<SmallVec<[Number; 4]>> {
+    let operands = operands.into().positions();
     operands
-        .map(|index| m.operand(index)?.number().cloned())
+        .map(|index| cx.operand(index)?.number().cloned())
         .collect()
 }
 

@@ -1,6 +1,6 @@
 //! Numbers as MLIR's runner prints them.
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Value;
 use mliri_semantics::Number;
@@ -21,7 +21,7 @@ pub enum Scalar {
 
 impl Scalar {
     /// Appends the number, or the word `poison` or `undef` with a warning.
-    pub fn write(self, m: &mut Machine<'_>, number: &Number, text: &mut Vec<u8>) -> Result<()> {
+    pub fn write(self, cx: &mut OpContext<'_>, number: &Number, text: &mut Vec<u8>) -> Result<()> {
         let digits = match self {
             Self::Signed => number
                 .to_bigint()
@@ -36,26 +36,26 @@ impl Scalar {
         };
         match digits {
             Some(digits) => text.extend(digits),
-            None => text.extend(undefined_text(m, &number.clone().into())?.bytes()),
+            None => text.extend(undefined_text(cx, &number.clone().into())?.bytes()),
         }
         Ok(())
     }
 
     /// Writes the number to standard output.
-    pub fn print(self, m: &mut Machine<'_>, number: &Number) -> Result<()> {
+    pub fn print(self, cx: &mut OpContext<'_>, number: &Number) -> Result<()> {
         let mut text = Vec::new();
-        self.write(m, number, &mut text)?;
-        m.print(&text);
+        self.write(cx, number, &mut text)?;
+        cx.print(&text);
         Ok(())
     }
 }
 
 /// Warns that a number or pointer that is not defined is printed, and gives the word to print for
 /// it.
-pub fn undefined_text(m: &mut Machine<'_>, value: &Value) -> Result<&'static str> {
+pub fn undefined_text(cx: &mut OpContext<'_>, value: &Value) -> Result<&'static str> {
     value
         .require_defined("the printed value")
-        .or_else(|stop| m.warn(stop))?;
+        .or_else(|stop| cx.warn(stop))?;
     let poison = if let Value::Pointer(pointer) = value {
         pointer.as_poison()
     } else {

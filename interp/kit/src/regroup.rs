@@ -5,13 +5,13 @@ use std::ops::Range;
 use mliri_ir::{Attr, Op};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use crate::shape::{Indices, check_shape, mixed_list, shape_of, show_shape};
 
 /// `dim`: "If the dimension index is out of bounds the behavior is undefined."
-pub fn dimension(m: &Machine<'_>, sizes: &[i64]) -> Step {
-    let axis = m.operand(1)?.to_i64("the dimension")?;
+pub fn dimension(cx: &OpContext<'_>, sizes: &[i64]) -> Step {
+    let axis = cx.operand(1)?.to_i64("the dimension")?;
     match usize::try_from(axis).ok().and_then(|axis| sizes.get(axis)) {
         Some(&size) => Flow::result(Value::index(size)),
         None => Err(Stop::ub(
@@ -42,20 +42,20 @@ fn collapse(op: Op<'_>, expanded: &[i64]) -> Result<Indices> {
 }
 
 /// The sizes of the result of the running `collapse_shape`.
-pub fn collapsed_sizes(m: &Machine<'_>, source: &[i64]) -> Result<Indices> {
-    let sizes = collapse(m.op(), source)?;
-    check_shape(m.result_type(0), &sizes).map(|()| sizes)
+pub fn collapsed_sizes(cx: &OpContext<'_>, source: &[i64]) -> Result<Indices> {
+    let sizes = collapse(cx.op(), source)?;
+    check_shape(cx.result_type(0), &sizes).map(|()| sizes)
 }
 
 /// The sizes of the result of the running `expand_shape`, which must collapse to the source's.
-pub fn expanded_sizes(m: &Machine<'_>, source: &[i64]) -> Result<Indices> {
+pub fn expanded_sizes(cx: &OpContext<'_>, source: &[i64]) -> Result<Indices> {
     let sizes = mixed_list(
-        m,
+        cx,
         "static_output_shape",
-        1..m.op().operand_ids().len(),
+        1..cx.op().operand_ids().len(),
         "the size",
     )?;
-    if collapse(m.op(), &sizes)?[..] != *source {
+    if collapse(cx.op(), &sizes)?[..] != *source {
         let source = show_shape(source);
         let sizes = show_shape(&sizes);
         return Err(Stop::ub(
@@ -63,11 +63,11 @@ pub fn expanded_sizes(m: &Machine<'_>, source: &[i64]) -> Result<Indices> {
             format!("the shape {source} does not expand to {sizes}"),
         ));
     }
-    check_shape(m.result_type(0), &sizes).map(|()| sizes)
+    check_shape(cx.result_type(0), &sizes).map(|()| sizes)
 }
 
 /// The sizes of the result of the running `reshape`, which `shape` holds.
-pub fn reshaped_sizes(m: &Machine<'_>, source: &[i64], shape: &Tensor) -> Result<Indices> {
+pub fn reshaped_sizes(cx: &OpContext<'_>, source: &[i64], shape: &Tensor) -> Result<Indices> {
     const MAX_RANK: usize = 1 << 10;
     if shape.len() > MAX_RANK {
         return Err(Stop::limit(format!(
@@ -80,7 +80,7 @@ pub fn reshaped_sizes(m: &Machine<'_>, source: &[i64], shape: &Tensor) -> Result
         .map(|size| size.to_i64("the size"))
         .collect::<Result<Indices>>()?;
     check_same_count(source, &sizes)?;
-    check_shape(m.result_type(0), &sizes).map(|()| sizes)
+    check_shape(cx.result_type(0), &sizes).map(|()| sizes)
 }
 
 fn check_same_count(source: &[i64], result: &[i64]) -> Result<()> {

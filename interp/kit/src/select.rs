@@ -13,14 +13,17 @@ use crate::flags::fastmath;
 use crate::lanewise;
 
 pub fn define_select(ops: &mut Ops, name: &str) {
-    ops.add(name, |m| {
-        let [condition, if_true, if_false] = [m.operand(0)?, m.take(1)?, m.take(2)?];
+    ops.add(name, |cx| {
+        let [condition, if_true, if_false] = [cx.operand(0)?, cx.take(1)?, cx.take(2)?];
         let chosen = select(&condition, &if_true, &if_false)?;
-        match (fastmath(m.op()), m.result_type(0).lane().float_format()) {
+        match (fastmath(cx.op()), cx.result_type(0).lane().float_format()) {
             (flags, Some(format)) if !flags.is_empty() => {
                 Flow::result(lanewise::map_numbers([&chosen], |[lane]| {
                     Ok(mliri_semantics::float::apply_fastmath(
-                        format, flags, lane, &mut m.env,
+                        format,
+                        flags,
+                        lane,
+                        &mut cx.env,
                     ))
                 })?)
             }

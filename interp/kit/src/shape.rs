@@ -4,9 +4,10 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use mliri_ir::{Dim, Type, TypeKind};
+use mliri_machine::plan::Operands;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Shape;
-use mliri_machine::{Machine, meter};
+use mliri_machine::{OpContext, meter};
 use smallvec::{SmallVec, smallvec};
 
 /// Indices, sizes or strides: one for each dimension.
@@ -215,25 +216,30 @@ pub(crate) fn overflowing_position(position: i128) -> Stop {
 
 /// Operands that must be well defined, as signed numbers. A fault calls one `what`.
 #[inline]
-pub fn index_operands(m: &Machine<'_>, range: Range<usize>, what: &str) -> Result<Indices> {
-    range.map(|index| m.operand(index)?.to_i64(what)).collect()
+pub fn index_operands(
+    cx: &OpContext<'_>,
+    range: impl Into<Operands>,
+    what: &str,
+) -> Result<Indices> {
+    let range = range.into().positions();
+    range.map(|index| cx.operand(index)?.to_i64(what)).collect()
 }
 
 /// The operands from `first` on, which index an element.
 #[inline]
-pub fn trailing_indices(m: &Machine<'_>, first: usize) -> Result<Indices> {
-    index_operands(m, first..m.op().operand_ids().len(), "the index")
+pub fn trailing_indices(cx: &OpContext<'_>, first: usize) -> Result<Indices> {
+    index_operands(cx, first..cx.op().operand_ids().len(), "the index")
 }
 
 /// Takes the next of the operands for each entry that is not known.
 fn fill_in(
-    m: &Machine<'_>,
+    cx: &OpContext<'_>,
     known: impl Iterator<Item = Dim>,
     mut operands: Range<usize>,
     what: &str,
 ) -> Result<Indices> {
     let mut next = || {
-        m.operand(
+        cx.operand(
             operands
                 .next()
                 .ok_or_else(|| Stop::invalid(format!("{what} has no operand")))?,
@@ -247,14 +253,15 @@ fn fill_in(
 /// The list that an attribute such as `static_sizes` gives, with an operand for each [`DYNAMIC`] in
 /// it.
 pub fn mixed_list(
-    m: &Machine<'_>,
+    cx: &OpContext<'_>,
     attribute: &str,
-    operands: Range<usize>,
+    operands: impl Into<Operands>,
     what: &str,
 ) -> Result<Indices> {
-    let known = m.attr(attribute)?.as_dense_array().unwrap_or_default();
+    let operands = operands.into().positions();
+    let known = cx.attr(attribute)?.as_dense_array().unwrap_or_default();
     fill_in(
-        m,
+        cx,
         known
             .iter()
             .map(|&entry| (entry != DYNAMIC).then_some(entry)),
@@ -264,8 +271,13 @@ pub fn mixed_list(
 }
 
 /// The sizes of a ranked type, with an operand for each `?`.
-pub fn dynamic_sizes(m: &Machine<'_>, ty: &Type, operands: Range<usize>) -> Result<Indices> {
+pub fn dynamic_sizes(
+    cx: &OpContext<'_>,
+    ty: &Type,
+    operands: impl Into<Operands>,
+) -> Result<Indices> {
+    let operands = operands.into().positions();
     let declared =
         declared_shape(ty).ok_or_else(|| Stop::invalid(format!("the type {ty} has no rank")))?;
-    fill_in(m, declared.iter().copied(), operands, "the size")
+    fill_in(cx, declared.iter().copied(), operands, "the size")
 }

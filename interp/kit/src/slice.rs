@@ -1,7 +1,7 @@
 //! Strided boxes within a tensor or memref, and copies between those of tensors.
 
 use mliri_ir::Type;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Lane, Tensor, with_lane_type};
 use smallvec::smallvec;
@@ -46,9 +46,9 @@ impl Placement {
 impl Slice {
     /// Of the running op, whose operand groups from `first_group` on are its offsets, sizes and
     /// strides.
-    pub fn of_op(m: &Machine<'_>, first_group: usize) -> Result<Self> {
+    pub fn of_op(cx: &OpContext<'_>, first_group: usize) -> Result<Self> {
         let list = |name, group, what| {
-            mixed_list(m, name, m.op().operand_group(first_group + group), what)
+            mixed_list(cx, name, cx.op().operand_group(first_group + group), what)
         };
         Ok(Self {
             offsets: list("static_offsets", 0, "the offset")?,
@@ -164,11 +164,14 @@ impl Slice {
 /// The dimensions of the running op's slice that its rank-reduced type keeps. Where several of size
 /// 1 could go, `may_keep(dimension, place in the type)` decides, and after it the first ones stay.
 pub fn kept_axes(
-    m: &Machine<'_>,
+    cx: &OpContext<'_>,
     reduced: &Type,
     may_keep: impl Fn(usize, usize) -> bool,
 ) -> Result<Vec<usize>> {
-    let sizes = m.attr("static_sizes")?.as_dense_array().unwrap_or_default();
+    let sizes = cx
+        .attr("static_sizes")?
+        .as_dense_array()
+        .unwrap_or_default();
     let declared = declared_shape(reduced).unwrap_or_default();
     let mut kept = Vec::with_capacity(declared.len());
     for (axis, &size) in sizes.iter().enumerate() {

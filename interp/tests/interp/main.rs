@@ -3,4 +3,5 @@
 mod block_tier;
 mod faults;
 mod limits;
+mod plans;
 mod support;

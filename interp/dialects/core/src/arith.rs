@@ -10,7 +10,7 @@ use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Signedness::{Signed, Unsigned};
 use mliri_semantics::float::{Mode, UnaryOp, scaling_extend, scaling_truncate};
 use mliri_semantics::int::{self, OverflowOp};
@@ -19,9 +19,9 @@ use mliri_semantics::{Env, Number};
 use crate::memref::constant_buffer;
 
 pub fn register(ops: &mut Ops) {
-    ops.add("arith.constant", |m| match is_memref(m.result_type(0)) {
-        true => Flow::result(constant_buffer(m)?),
-        false => Flow::result(m.cached(|op| constant(op, m.program()))?.clone()),
+    ops.add("arith.constant", |cx| match is_memref(cx.result_type(0)) {
+        true => Flow::result(constant_buffer(cx)?),
+        false => Flow::result(cx.cached(|op| constant(op, cx.program()))?.clone()),
     })
     .constant = Some(constant);
     select::define_select(ops, "arith.select");
@@ -36,16 +36,16 @@ fn register_integers(ops: &mut Ops) {
         integer::define_binary(ops, name, op);
     }
     integer::define_compare(ops, "arith.cmpi");
-    ops.add("arith.addui_extended", |m| {
-        extended(m, |a, b, env| {
+    ops.add("arith.addui_extended", |cx| {
+        extended(cx, |a, b, env| {
             int::with_overflow(OverflowOp::UAdd, a, b, env)
         })
     });
-    ops.add("arith.mulsi_extended", |m| {
-        extended(m, |a, b, env| int::mul_extended(Signed, a, b, env))
+    ops.add("arith.mulsi_extended", |cx| {
+        extended(cx, |a, b, env| int::mul_extended(Signed, a, b, env))
     });
-    ops.add("arith.mului_extended", |m| {
-        extended(m, |a, b, env| int::mul_extended(Unsigned, a, b, env))
+    ops.add("arith.mului_extended", |cx| {
+        extended(cx, |a, b, env| int::mul_extended(Unsigned, a, b, env))
     });
 }
 
@@ -70,21 +70,21 @@ fn register_casts(ops: &mut Ops) {
     float::define_to_int(ops, "arith.fptosi", Signed);
     float::define_to_int(ops, "arith.fptoui", Unsigned);
     bitcast::define_bitcast(ops, "arith.bitcast");
-    ops.add("arith.scaling_extf", |m| {
-        let from = lane_format(m.operand_type(0))?;
-        let scale = lane_format(m.operand_type(1))?;
-        let to = lane_format(m.result_type(0))?;
-        let flags = fastmath(m.op());
-        lanewise::apply(m, |[a, by], env| {
+    ops.add("arith.scaling_extf", |cx| {
+        let from = lane_format(cx.operand_type(0))?;
+        let scale = lane_format(cx.operand_type(1))?;
+        let to = lane_format(cx.result_type(0))?;
+        let flags = fastmath(cx.op());
+        lanewise::apply(cx, |[a, by], env| {
             Ok(scaling_extend(from, to, flags, a, (scale, by), env))
         })
     });
-    ops.add("arith.scaling_truncf", |m| {
-        let from = lane_format(m.operand_type(0))?;
-        let scale = lane_format(m.operand_type(1))?;
-        let to = lane_format(m.result_type(0))?;
-        let mode = Mode::new(fastmath(m.op()), rounding(m.op()));
-        lanewise::apply(m, |[a, by], env| {
+    ops.add("arith.scaling_truncf", |cx| {
+        let from = lane_format(cx.operand_type(0))?;
+        let scale = lane_format(cx.operand_type(1))?;
+        let to = lane_format(cx.result_type(0))?;
+        let mode = Mode::new(fastmath(cx.op()), rounding(cx.op()));
+        lanewise::apply(cx, |[a, by], env| {
             Ok(scaling_truncate(from, to, mode, a, (scale, by), env))
         })
     });
@@ -102,9 +102,12 @@ pub(super) fn constant(op: Op<'_>, program: &Program) -> Result<Value> {
     Value::from_attr(value, ty, program.module(), program.layout())
 }
 
-fn extended(m: &mut Machine<'_>, rule: fn(&Number, &Number, &mut Env) -> (Number, Number)) -> Step {
-    let [a, b] = lanewise::operands(m)?;
+fn extended(
+    cx: &mut OpContext<'_>,
+    rule: fn(&Number, &Number, &mut Env) -> (Number, Number),
+) -> Step {
+    let [a, b] = lanewise::operands(cx)?;
     Flow::results(lanewise::map_to_pairs([&a, &b], |[a, b]| {
-        Ok(rule(a, b, &mut m.env))
+        Ok(rule(a, b, &mut cx.env))
     })?)
 }

@@ -8,16 +8,16 @@ use mliri_machine::memory::Kind;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use crate::tensor::{operand_sizes, uninitialised};
 
 pub fn register(ops: &mut Ops) {
     ops.add("bufferization.alloc_tensor", alloc_tensor);
     ops.inert("bufferization.dealloc_tensor");
-    ops.add("bufferization.to_tensor", |m| {
-        let buffer = View::of_operand(m, 0)?;
-        Flow::result(tensor_of(m, &buffer, m.result_type(0))?)
+    ops.add("bufferization.to_tensor", |cx| {
+        let buffer = View::of_operand(cx, 0)?;
+        Flow::result(tensor_of(cx, &buffer, cx.result_type(0))?)
     });
     ops.add("bufferization.to_buffer", to_buffer)
         .pins_values(|op| buffer_behind(op).is_some());
@@ -25,25 +25,25 @@ pub fn register(ops: &mut Ops) {
         "bufferization.materialize_in_destination",
         materialize_in_destination,
     );
-    ops.add("bufferization.clone", |m| {
-        let source = View::of_operand(m, 0)?;
-        let target = allocate(m, m.result_type(0), source.sizes(), &[], Kind::Heap, None)?;
-        copy(m, &source, &target)?;
+    ops.add("bufferization.clone", |cx| {
+        let source = View::of_operand(cx, 0)?;
+        let target = allocate(cx, cx.result_type(0), source.sizes(), &[], Kind::Heap, None)?;
+        copy(cx, &source, &target)?;
         Flow::result(target)
     });
     ops.add("bufferization.dealloc", dealloc);
     ops.keep_no_operands_except(&[]);
 }
 
-fn alloc_tensor(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
-    let first = |group| m.op().operand_group(group).next();
+fn alloc_tensor(cx: &mut OpContext<'_>) -> Step {
+    let op = cx.op();
+    let first = |group| cx.op().operand_group(group).next();
     let result = match first(1) {
-        Some(original) => m.operand(original)?,
-        None => uninitialised(m, op.operand_group(0))?.into(),
+        Some(original) => cx.operand(original)?,
+        None => uninitialised(cx, op.operand_group(0))?.into(),
     };
     if let Some(hint) = first(2) {
-        let hint = m.operand(hint)?.to_u64("the size hint")?;
+        let hint = cx.operand(hint)?.to_u64("the size hint")?;
         let len = result.tensor()?.len() as u64;
         if !(1..=len).contains(&hint) {
             return Err(Stop::ub(
@@ -65,47 +65,47 @@ fn buffer_behind(op: Op<'_>) -> Option<mliri_ir::Value<'_>> {
 
 /// "The future buffer of a tensor": the one that it was made from, if that can have the type, or
 /// else a new one.
-fn to_buffer(m: &mut Machine<'_>) -> Step {
-    let tensor = m.operand(0)?;
-    let ty = m.result_type(0);
-    if let Some(original) = buffer_behind(m.op())
-        && let Ok(same) = cast(m, &m.value(original)?, original.ty(), ty)
+fn to_buffer(cx: &mut OpContext<'_>) -> Step {
+    let tensor = cx.operand(0)?;
+    let ty = cx.result_type(0);
+    if let Some(original) = buffer_behind(cx.op())
+        && let Ok(same) = cast(cx, &cx.value(original)?, original.ty(), ty)
     {
         return Flow::result(same);
     }
-    let buffer = buffer_of(m, tensor.tensor()?, ty)?;
-    if m.op().has_attr("read_only") {
+    let buffer = buffer_of(cx, tensor.tensor()?, ty)?;
+    if cx.op().has_attr("read_only") {
         buffer
             .memref()
             .base
             .allocation()
             .into_iter()
-            .for_each(|id| m.memory.make_constant(id));
+            .for_each(|id| cx.memory.make_constant(id));
     }
     Flow::result(buffer)
 }
 
-fn materialize_in_destination(m: &mut Machine<'_>) -> Step {
-    let source = m.operand(0)?;
-    if is_memref(m.operand_type(1)) {
-        View::of_operand(m, 1)?.write(m, source.tensor()?)?;
+fn materialize_in_destination(cx: &mut OpContext<'_>) -> Step {
+    let source = cx.operand(0)?;
+    if is_memref(cx.operand_type(1)) {
+        View::of_operand(cx, 1)?.write(cx, source.tensor()?)?;
         return Flow::done();
     }
-    check_same_shape(&operand_sizes(m, 0)?, &operand_sizes(m, 1)?)?;
+    check_same_shape(&operand_sizes(cx, 0)?, &operand_sizes(cx, 1)?)?;
     Flow::result(source)
 }
 
 /// Frees, once, each allocation whose condition holds and that no retained memref is a view of. A
 /// retained memref is owned if it is a view of such an allocation.
-fn dealloc(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
+fn dealloc(cx: &mut OpContext<'_>) -> Step {
+    let op = cx.op();
     let mut owned = Values::new();
     for (memref, condition) in op.operand_group(0).zip(op.operand_group(1)) {
-        if m.operand(condition)?.to_bool("the condition")? {
-            owned.push(m.operand(memref)?);
+        if cx.operand(condition)?.to_bool("the condition")? {
+            owned.push(cx.operand(memref)?);
         }
     }
-    let retained = m.operands(op.operand_group(2))?;
+    let retained = cx.operands(op.operand_group(2))?;
     let start =
         |memref: &Value| Ok::<_, Stop>(memref.memref()?.allocated.defined("the memref")?.address());
     let starts = |memrefs: &Values| memrefs.iter().map(start).collect::<Result<Vec<_>>>();
@@ -113,7 +113,7 @@ fn dealloc(m: &mut Machine<'_>) -> Step {
     let retained_starts = starts(&retained)?;
     for (index, (memref, start)) in owned.iter().zip(&owned_starts).enumerate() {
         if !retained_starts.contains(start) && !owned_starts[..index].contains(start) {
-            deallocate(m, memref.memref()?)?;
+            deallocate(cx, memref.memref()?)?;
         }
     }
     Flow::results(

@@ -6,7 +6,7 @@ use mliri_kit::lanewise::{lane_format, lane_width};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Stop;
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::complex::{self, BinaryOp, Complex, UnaryOp};
 use mliri_semantics::float::{FastMath, Format, apply_fastmath};
 use mliri_semantics::{Env, Number};
@@ -15,8 +15,8 @@ use crate::arith;
 
 pub fn register(ops: &mut Ops) {
     ops.constant("complex.constant", arith::constant);
-    ops.add("complex.create", |m| {
-        Flow::result(Value::from_fields(vec![m.operand(0)?, m.operand(1)?]))
+    ops.add("complex.create", |cx| {
+        Flow::result(Value::from_fields(vec![cx.operand(0)?, cx.operand(1)?]))
     });
     ops.add("complex.bitcast", bitcast);
     for (name, op) in [
@@ -27,9 +27,9 @@ pub fn register(ops: &mut Ops) {
         ("complex.pow", BinaryOp::Pow),
         ("complex.atan2", BinaryOp::Atan2),
     ] {
-        ops.add(name, move |m| {
-            let b = m.operand(1)?.complex()?;
-            apply(m, |format, flags, a, env| {
+        ops.add(name, move |cx| {
+            let b = cx.operand(1)?.complex()?;
+            apply(cx, |format, flags, a, env| {
                 complex::binary(op, format, flags, a, &b, env)
             })
         });
@@ -49,29 +49,29 @@ pub fn register(ops: &mut Ops) {
         ("complex.tan", UnaryOp::Tan),
         ("complex.tanh", UnaryOp::Tanh),
     ] {
-        ops.add(name, move |m| {
-            apply(m, |format, flags, a, env| {
+        ops.add(name, move |cx| {
+            apply(cx, |format, flags, a, env| {
                 complex::unary(op, format, flags, a, env)
             })
         });
     }
-    ops.add("complex.re", |m| {
-        apply(m, |format, flags, a, env| {
+    ops.add("complex.re", |cx| {
+        apply(cx, |format, flags, a, env| {
             apply_fastmath(format, flags, &a.re, env)
         })
     });
-    ops.add("complex.im", |m| {
-        apply(m, |format, flags, a, env| {
+    ops.add("complex.im", |cx| {
+        apply(cx, |format, flags, a, env| {
             apply_fastmath(format, flags, &a.im, env)
         })
     });
-    ops.add("complex.abs", |m| apply(m, complex::abs));
-    ops.add("complex.angle", |m| apply(m, complex::angle));
-    ops.add("complex.eq", |m| compare(m, complex::equal));
-    ops.add("complex.neq", |m| compare(m, complex::not_equal));
-    ops.add("complex.powi", |m| {
-        let exponent = m.operand(1)?.number()?.clone();
-        apply(m, |format, flags, a, env| {
+    ops.add("complex.abs", |cx| apply(cx, complex::abs));
+    ops.add("complex.angle", |cx| apply(cx, complex::angle));
+    ops.add("complex.eq", |cx| compare(cx, complex::equal));
+    ops.add("complex.neq", |cx| compare(cx, complex::not_equal));
+    ops.add("complex.powi", |cx| {
+        let exponent = cx.operand(1)?.number()?.clone();
+        apply(cx, |format, flags, a, env| {
             complex::powi(format, flags, a, &exponent, env)
         })
     });
@@ -79,27 +79,30 @@ pub fn register(ops: &mut Ops) {
 
 /// Runs an op whose result is `rule` of its first operand.
 fn apply<T: Into<Value>>(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     rule: impl FnOnce(Format, FastMath, &Complex, &mut Env) -> T,
 ) -> Step {
-    let TypeKind::Complex(part) = m.operand_type(0).kind() else {
+    let TypeKind::Complex(part) = cx.operand_type(0).kind() else {
         return Err(Stop::invalid("the operand must be a complex number"));
     };
     let format = lane_format(part)?;
-    let flags = fastmath(m.op());
-    let a = m.operand(0)?.complex()?;
-    Flow::result(rule(format, flags, &a, &mut m.env))
+    let flags = fastmath(cx.op());
+    let a = cx.operand(0)?.complex()?;
+    Flow::result(rule(format, flags, &a, &mut cx.env))
 }
 
-fn compare(m: &mut Machine<'_>, rule: fn(Format, &Complex, &Complex, &mut Env) -> Number) -> Step {
-    let b = m.operand(1)?.complex()?;
-    apply(m, |format, _, a, env| rule(format, a, &b, env))
+fn compare(
+    cx: &mut OpContext<'_>,
+    rule: fn(Format, &Complex, &Complex, &mut Env) -> Number,
+) -> Step {
+    let b = cx.operand(1)?.complex()?;
+    apply(cx, |format, _, a, env| rule(format, a, &b, env))
 }
 
 /// As through memory: the real part is the low half.
-fn bitcast(m: &mut Machine<'_>) -> Step {
-    let operand = m.operand(0)?;
-    match (&operand, m.result_type(0).kind()) {
+fn bitcast(cx: &mut OpContext<'_>) -> Step {
+    let operand = cx.operand(0)?;
+    match (&operand, cx.result_type(0).kind()) {
         (Value::Number(bits), TypeKind::Complex(part)) => {
             let width = lane_width(part)?;
             Flow::result(Complex {

@@ -6,7 +6,7 @@ use mliri_machine::code::Callable;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Stop, Ub};
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 
 const CONVENTION: &str = "func";
 
@@ -30,10 +30,10 @@ pub fn register(ops: &mut Ops) {
     ops.keep_no_operands_except(&[]);
 }
 
-fn call_indirect(m: &mut Machine<'_>) -> Step {
-    let callee = m.function_at(m.operand(0)?.pointer()?)?;
+fn call_indirect(cx: &mut OpContext<'_>) -> Step {
+    let callee = cx.function_at(cx.operand(0)?.pointer()?)?;
     let declared = callee.attr("function_type").and_then(|ty| ty.as_type());
-    let expected = m.operand_type(0);
+    let expected = cx.operand_type(0);
     if let Some(declared) =
         declared.filter(|&declared| callee.name() == "func.func" && declared != expected)
     {
@@ -43,16 +43,16 @@ fn call_indirect(m: &mut Machine<'_>) -> Step {
         );
         return Err(stop.with_note(callee.id(), "the function is defined here"));
     }
-    let mut arguments = m.take_range(1..m.op().operand_ids().len())?;
+    let mut arguments = cx.take_range(1..cx.op().operand_ids().len())?;
     if callee.name() == "llvm.func" {
-        m.let_escape(&arguments);
-        let given: Vec<_> = m
+        cx.let_escape(&arguments);
+        let given: Vec<_> = cx
             .op()
             .operands()
             .skip(1)
             .map(|argument| argument.ty())
             .collect();
-        cross_conventions(m, callee, &given, &mut arguments)?;
+        cross_conventions(cx, callee, &given, &mut arguments)?;
     }
-    m.call(callee, arguments)
+    cx.call(callee, arguments)
 }

@@ -54,10 +54,10 @@ pub fn register(ops: &mut Ops) {
     for (name, op) in UNARY {
         float::define_unary(ops, name, op);
     }
-    ops.add("math.atan2", |m| {
-        let format = lane_format(m.operand_type(0))?;
-        let flags = fastmath(m.op());
-        lanewise::apply(m, |[y, x], env| {
+    ops.add("math.atan2", |cx| {
+        let format = lane_format(cx.operand_type(0))?;
+        let flags = fastmath(cx.op());
+        lanewise::apply(cx, |[y, x], env| {
             let angle = binary(BinaryOp::Atan2, format, flags, y, x, env);
             // No ray goes through the origin. The lowering follows C there, and the folder gives
             // NaN.
@@ -75,27 +75,27 @@ pub fn register(ops: &mut Ops) {
     float::define_binary(ops, "math.copysign", BinaryOp::CopySign);
     float::define_binary(ops, "math.powf", BinaryOp::Pow);
     float::define_fma(ops, "math.fma");
-    ops.add("math.clampf", |m| {
-        let format = lane_format(m.operand_type(0))?;
-        let flags = fastmath(m.op());
-        lanewise::apply(m, |[value, min, max], env| {
+    ops.add("math.clampf", |cx| {
+        let format = lane_format(cx.operand_type(0))?;
+        let flags = fastmath(cx.op());
+        lanewise::apply(cx, |[value, min, max], env| {
             Ok(clamp(format, flags, value, min, max, env))
         })
     });
-    ops.add("math.fpowi", |m| {
-        let format = lane_format(m.operand_type(0))?;
-        let flags = fastmath(m.op());
-        lanewise::apply(m, |[base, exponent], env| {
+    ops.add("math.fpowi", |cx| {
+        let format = lane_format(cx.operand_type(0))?;
+        let flags = fastmath(cx.op());
+        lanewise::apply(cx, |[base, exponent], env| {
             Ok(powi(format, flags, base, exponent, env))
         })
     });
-    ops.add("math.sincos", |m| {
-        let format = lane_format(m.operand_type(0))?;
-        let flags = fastmath(m.op());
-        let angles = m.operand(0)?;
+    ops.add("math.sincos", |cx| {
+        let format = lane_format(cx.operand_type(0))?;
+        let flags = fastmath(cx.op());
+        let angles = cx.operand(0)?;
         Flow::results(lanewise::map_to_pairs([&angles], |[angle]| {
             Ok([UnaryOp::Sin, UnaryOp::Cos]
-                .map(|op| unary(op, format, flags, angle, &mut m.env))
+                .map(|op| unary(op, format, flags, angle, &mut cx.env))
                 .into())
         })?)
     });
@@ -105,10 +105,10 @@ pub fn register(ops: &mut Ops) {
         ("math.isnan", Classes::NAN),
         ("math.isnormal", Classes::NORMAL),
     ] {
-        ops.add(name, move |m| {
-            let format = lane_format(m.operand_type(0))?;
-            let flags = fastmath(m.op());
-            lanewise::apply(m, |[a], env| {
+        ops.add(name, move |cx| {
+            let format = lane_format(cx.operand_type(0))?;
+            let flags = fastmath(cx.op());
+            lanewise::apply(cx, |[a], env| {
                 Ok(is_class(
                     format,
                     classes,

@@ -19,7 +19,7 @@ use mliri_machine::registry::Ops;
 /// Adds the casts that Mosaic and Triton leave behind to the ops of the builtin dialect.
 pub fn extend_builtin(ops: &mut Ops) {
     ops.def("builtin.unrealized_conversion_cast")
-        .intercept(|m| mosaic::casts::run(m).or_else(|| triton::lowering::claim_cast(m)));
+        .intercept(|cx| mosaic::casts::run(cx).or_else(|| triton::lowering::claim_cast(cx)));
 }
 
 /// Adds what the ops of the `llvm` dialect mean in a kernel.

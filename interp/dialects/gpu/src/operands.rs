@@ -3,7 +3,7 @@
 use mliri_ir::{Attr, Op};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use crate::hardware::matrix::pack;
@@ -45,59 +45,59 @@ pub(crate) fn case<T>(op: Op<'_>, name: &str, read: impl FnOnce(&str) -> Option<
 }
 
 /// An intrinsic may be called with too few.
-pub(crate) fn operand(m: &Machine<'_>, index: usize) -> Result<Value> {
-    if index >= m.op().operand_ids().len() {
+pub(crate) fn operand(cx: &OpContext<'_>, index: usize) -> Result<Value> {
+    if index >= cx.op().operand_ids().len() {
         return Err(Stop::invalid(format!(
             "this `{}` needs at least {} operands",
-            m.op().name(),
+            cx.op().name(),
             index + 1
         )));
     }
-    m.operand(index)
+    cx.operand(index)
 }
 
-pub(crate) fn number(m: &Machine<'_>, index: usize) -> Result<Number> {
-    operand(m, index)?.number().cloned()
+pub(crate) fn number(cx: &OpContext<'_>, index: usize) -> Result<Number> {
+    operand(cx, index)?.number().cloned()
 }
 
-pub(crate) fn pointer(m: &Machine<'_>, index: usize) -> Result<Pointer> {
-    operand(m, index)?.pointer()
+pub(crate) fn pointer(cx: &OpContext<'_>, index: usize) -> Result<Pointer> {
+    operand(cx, index)?.pointer()
 }
 
 /// An operand on which the op acts, so that it must be defined. A report calls it `what`.
-pub(crate) fn unsigned(m: &Machine<'_>, index: usize, what: &str) -> Result<u64> {
-    operand(m, index)?.to_u64(what)
+pub(crate) fn unsigned(cx: &OpContext<'_>, index: usize, what: &str) -> Result<u64> {
+    operand(cx, index)?.to_u64(what)
 }
 
 /// As [`unsigned`], for a group that has at most one operand.
-pub(crate) fn optional(m: &Machine<'_>, group: usize, what: &str) -> Result<Option<u64>> {
-    m.op()
+pub(crate) fn optional(cx: &OpContext<'_>, group: usize, what: &str) -> Result<Option<u64>> {
+    cx.op()
         .declared_group(group)
         .next()
-        .map(|index| unsigned(m, index, what))
+        .map(|index| unsigned(cx, index, what))
         .transpose()
 }
 
 /// The position of the one operand of a group.
-pub(crate) fn only(m: &Machine<'_>, group: usize) -> usize {
-    m.op().declared_group(group).start
+pub(crate) fn only(cx: &OpContext<'_>, group: usize) -> usize {
+    cx.op().declared_group(group).start
 }
 
 /// Does `action` unless the predicate in this group is false. The op has no result.
 pub(crate) fn predicated(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     group: usize,
-    action: impl FnOnce(&mut Machine<'_>) -> Result<()>,
+    action: impl FnOnce(&mut OpContext<'_>) -> Result<()>,
 ) -> Step {
-    if optional(m, group, "the predicate")? != Some(0) {
-        action(m)?;
+    if optional(cx, group, "the predicate")? != Some(0) {
+        action(cx)?;
     }
     Flow::done()
 }
 
 /// Gives the op's result, if it has one, from the bits of its parts in order.
-pub(crate) fn give(m: &mut Machine<'_>, parts: &[Number]) -> Step {
-    match (m.op().results().next().map(|result| result.ty()), parts) {
+pub(crate) fn give(cx: &mut OpContext<'_>, parts: &[Number]) -> Step {
+    match (cx.op().results().next().map(|result| result.ty()), parts) {
         (None, _) => Flow::done(),
         (Some(ty), [only]) if ty.bit_width() == Some(only.width()) => Flow::result(only.clone()),
         (Some(ty), _) => Flow::result(pack(parts, ty)?),
@@ -105,11 +105,11 @@ pub(crate) fn give(m: &mut Machine<'_>, parts: &[Number]) -> Step {
 }
 
 /// Gives an integer result of whatever width the op has for it.
-pub(crate) fn give_integer(m: &mut Machine<'_>, value: u64) -> Step {
-    let width = m
+pub(crate) fn give_integer(cx: &mut OpContext<'_>, value: u64) -> Step {
+    let width = cx
         .op()
         .results()
         .next()
         .and_then(|result| result.ty().bit_width());
-    give(m, &[Number::from_u64(width.unwrap_or(64), value)])
+    give(cx, &[Number::from_u64(width.unwrap_or(64), value)])
 }

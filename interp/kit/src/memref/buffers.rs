@@ -1,7 +1,7 @@
 //! What ops of several dialects do with a whole memref.
 
 use mliri_ir::Type;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::memory::Kind;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, MemRef, Tensor, Value};
@@ -14,13 +14,13 @@ use crate::shape::{check_same_shape, check_shape, sizes_of};
 const BUFFER_ALIGNMENT: u64 = 64;
 
 /// "It acts as an assertion that fails at runtime if the dynamic dimensions disagree."
-pub fn cast(m: &Machine<'_>, value: &Value, from: &Type, to: &Type) -> Result<Value> {
+pub fn cast(cx: &OpContext<'_>, value: &Value, from: &Type, to: &Type) -> Result<Value> {
     let memref = value.memref()?;
     if !memref.base.is_defined() {
         return Value::filled(
             to,
             memref.base.as_poison().map_or(Fill::Undef, Fill::Poison),
-            m.layout(),
+            cx.layout(),
         );
     }
     if irregular_map(from)? != irregular_map(to)? {
@@ -32,52 +32,52 @@ pub fn cast(m: &Machine<'_>, value: &Value, from: &Type, to: &Type) -> Result<Va
 }
 
 /// The shapes must agree. Where the two overlap, every element is read before any is written.
-pub fn copy(m: &mut Machine<'_>, source: &View, target: &View) -> Result<()> {
+pub fn copy(cx: &mut OpContext<'_>, source: &View, target: &View) -> Result<()> {
     check_same_shape(source.sizes(), target.sizes())?;
     let axis = source
         .first_contiguous_axis()
         .max(target.first_contiguous_axis());
     if axis > 0 && source.memref().base.allocation() == target.memref().base.allocation() {
-        let elements = source.read(m)?;
-        return target.write(m, &elements);
+        let elements = source.read(cx)?;
+        return target.write(cx, &elements);
     }
     let size = source.run_size(axis);
     source.for_each_run(axis, |outer, address| {
-        m.memory
+        cx.memory
             .copy(target.address_unchecked(outer)?, address, size)
     })
 }
 
 /// Frees the allocation behind any view of it, as the compiler's own deallocation passes expect.
-pub fn deallocate(m: &mut Machine<'_>, memref: &MemRef) -> Result<()> {
+pub fn deallocate(cx: &mut OpContext<'_>, memref: &MemRef) -> Result<()> {
     if memref.allocated.is_null() {
         return Ok(());
     }
-    m.memory
+    cx.memory
         .free(memref.allocated.defined("the memref")?, Kind::Heap)
 }
 
 /// The elements that the buffer has now.
-pub fn tensor_of(m: &mut Machine<'_>, buffer: &View, ty: &Type) -> Result<Value> {
+pub fn tensor_of(cx: &mut OpContext<'_>, buffer: &View, ty: &Type) -> Result<Value> {
     check_shape(ty, buffer.sizes())?;
-    Ok(buffer.read(m)?.into())
+    Ok(buffer.read(cx)?.into())
 }
 
 /// A new buffer with the tensor's elements. The program may free it, and need not.
-pub fn buffer_of(m: &mut Machine<'_>, tensor: &Tensor, ty: &Type) -> Result<View> {
+pub fn buffer_of(cx: &mut OpContext<'_>, tensor: &Tensor, ty: &Type) -> Result<View> {
     let buffer = allocate(
-        m,
+        cx,
         ty,
         &sizes_of(tensor.shape()),
         &[],
         Kind::Heap,
         Some(BUFFER_ALIGNMENT),
     )?;
-    m.make_collectable(buffer.memref().allocated, |m, pointer| {
+    cx.make_collectable(buffer.memref().allocated, |cx, pointer| {
         if let Some(id) = pointer.allocation() {
-            m.memory.release(id);
+            cx.memory.release(id);
         }
     });
-    buffer.write(m, tensor)?;
+    buffer.write(cx, tensor)?;
     Ok(buffer)
 }

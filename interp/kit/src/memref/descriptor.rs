@@ -3,7 +3,7 @@
 //! that.
 
 use mliri_ir::{StructType, Type, TypeKind};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, MemRef, Pointer, Tensor, Value, Values};
@@ -124,7 +124,7 @@ pub fn ranked_descriptor(memref: &MemRef, width: u32) -> Result<Value> {
 /// The descriptor of a memref of the type `ty`. An unranked one points into memory that is never
 /// freed.
 pub(crate) fn to_descriptor(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     memref: &MemRef,
     ty: &Type,
     width: u32,
@@ -133,10 +133,10 @@ pub(crate) fn to_descriptor(
         return ranked_descriptor(memref, width);
     }
     let rank = memref.sizes.len();
-    let pointer = m
+    let pointer = cx
         .memory
         .allocate(Request::new(Kind::External, 8 * (3 + 2 * rank as u64), 8))?;
-    m.store(
+    cx.store(
         pointer,
         &ranked_descriptor(memref, 64)?,
         &descriptor_type(Some(rank)),
@@ -149,12 +149,12 @@ pub(crate) fn to_descriptor(
 }
 
 /// A memref that is poison or undef, as `not_defined` is.
-fn not_defined_memref(m: &Machine<'_>, not_defined: &Value, ty: &Type) -> Result<MemRef> {
+fn not_defined_memref(cx: &OpContext<'_>, not_defined: &Value, ty: &Type) -> Result<MemRef> {
     let poison = match not_defined {
         Value::Pointer(pointer) => pointer.as_poison(),
         _ => not_defined.number()?.as_poison(),
     };
-    Value::filled(ty, poison.map_or(Fill::Undef, Fill::Poison), m.layout())?
+    Value::filled(ty, poison.map_or(Fill::Undef, Fill::Poison), cx.layout())?
         .memref()
         .cloned()
 }
@@ -163,19 +163,19 @@ fn not_defined_memref(m: &Machine<'_>, not_defined: &Value, ty: &Type) -> Result
 /// only what the type does not know, and so does this; if some of that is not defined, nor is the
 /// memref.
 pub(crate) fn from_descriptor(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     descriptor: &Value,
     ty: &Type,
 ) -> Result<MemRef> {
     let malformed = || Stop::unsupported(format!("a descriptor of another form for {ty}"));
     if rank_of(ty).is_some() {
-        return from_ranked(m, descriptor.fields()?, ty)?.ok_or_else(malformed);
+        return from_ranked(cx, descriptor.fields()?, ty)?.ok_or_else(malformed);
     }
     let [rank, pointer] = descriptor.fields()? else {
         return Err(malformed());
     };
     if let Some(not_defined) = [rank, pointer].into_iter().find(|part| !part.is_defined()) {
-        return not_defined_memref(m, not_defined, ty);
+        return not_defined_memref(cx, not_defined, ty);
     }
     let rank = rank.to_i64("the rank")?;
     if !(0..=MAX_RANK).contains(&rank) {
@@ -185,15 +185,15 @@ pub(crate) fn from_descriptor(
     }
     // The lowering of a call copies the descriptor of an unranked result into bytes with no
     // alignment.
-    let ranked = m.load(
+    let ranked = cx.load(
         pointer.pointer()?,
         &descriptor_type(Some(rank as usize)),
         Some(1),
     )?;
-    from_ranked(m, ranked.fields()?, ty)?.ok_or_else(malformed)
+    from_ranked(cx, ranked.fields()?, ty)?.ok_or_else(malformed)
 }
 
-fn from_ranked(m: &Machine<'_>, fields: &[Value], ty: &Type) -> Result<Option<MemRef>> {
+fn from_ranked(cx: &OpContext<'_>, fields: &[Value], ty: &Type) -> Result<Option<MemRef>> {
     let lanes = |list: &Value| Ok::<Vec<_>, Stop>(list.tensor()?.iter().collect());
     let (allocated, base, offset, sizes, strides) = match fields {
         [allocated, base, offset] => (allocated, base, offset, Vec::new(), Vec::new()),
@@ -234,7 +234,7 @@ fn from_ranked(m: &Machine<'_>, fields: &[Value], ty: &Type) -> Result<Option<Me
     let strides = (0..sizes.len()).map(stride).collect();
     let (allocated, base): (Pointer, Pointer) = (allocated.pointer()?, base.pointer()?);
     match not_defined {
-        Some(not_defined) => not_defined_memref(m, &not_defined, ty).map(Some),
+        Some(not_defined) => not_defined_memref(cx, &not_defined, ty).map(Some),
         None => Ok(Some(MemRef {
             allocated,
             base,

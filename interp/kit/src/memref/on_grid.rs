@@ -4,7 +4,7 @@ use mliri_ir::{Attr, OpId, Type, TypeKind};
 use mliri_machine::memory::Kind;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, static_shape};
-use mliri_machine::{Machine, Owned};
+use mliri_machine::{OpContext, Owned};
 
 use super::view::Plan;
 use crate::shape::sizes_of;
@@ -20,28 +20,28 @@ pub fn is_shared(ty: &Type) -> bool {
     Attr::as_u64(space) == Some(3) || space.keywords().any(|keyword| keyword == "workgroup")
 }
 
-fn plan(m: &Machine<'_>, ty: &Type, kind: Kind, align: Option<u64>) -> Result<Plan> {
-    let shape = static_shape(ty, m.layout())
+fn plan(cx: &OpContext<'_>, ty: &Type, kind: Kind, align: Option<u64>) -> Result<Plan> {
+    let shape = static_shape(ty, cx.layout())
         .ok_or_else(|| Stop::invalid(format!("{ty} must have a static shape")))?;
-    Plan::new(ty, &sizes_of(&shape), &[], kind, align, m.layout())
+    Plan::new(ty, &sizes_of(&shape), &[], kind, align, cx.layout())
 }
 
 /// The running block's instance of the memref that `key` names.
 pub fn shared(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     key: (OpId, u32),
     ty: &Type,
     align: Option<u64>,
 ) -> Result<MemRef> {
-    let plan = plan(m, ty, Kind::Global, align)?;
+    let plan = plan(cx, ty, Kind::Global, align)?;
     let (size, align) = plan.request.size_and_alignment();
-    Ok(plan.at(m.shared_memory(key, size, align)?))
+    Ok(plan.at(cx.shared_memory(key, size, align)?))
 }
 
 /// It lasts as long as the frame that takes over `owned`.
-pub fn private(m: &mut Machine<'_>, ty: &Type, owned: &mut Vec<Owned>) -> Result<MemRef> {
-    let plan = plan(m, ty, Kind::Stack, None)?;
-    let pointer = m.memory.allocate(plan.request)?;
+pub fn private(cx: &mut OpContext<'_>, ty: &Type, owned: &mut Vec<Owned>) -> Result<MemRef> {
+    let plan = plan(cx, ty, Kind::Stack, None)?;
+    let pointer = cx.memory.allocate(plan.request)?;
     owned.extend(pointer.allocation().map(Owned::Allocation));
     Ok(plan.at(pointer))
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use mliri_ir::{AffineMap, Attr, DataLayout, Type, TypeKind};
 use mliri_machine::memory::{Kind, Request, layout_of};
+use mliri_machine::plan::Operand;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, MemRef, Pointer, Tensor, Value};
-use mliri_machine::{Machine, Owned};
+use mliri_machine::{OpContext, Owned};
 
 use super::descriptor::{descriptor_type, from_descriptor, rank_of, to_descriptor};
 use super::layout::{irregular_map, lay_out, mapped_position, span};
@@ -118,21 +119,21 @@ impl Plan {
 /// layout leaves open is as in a row-major buffer. One on the stack lasts until the running
 /// function returns.
 pub fn allocate(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     ty: &Type,
     sizes: &[i64],
     symbols: &[i64],
     kind: Kind,
     align: Option<u64>,
 ) -> Result<View> {
-    let plan = Plan::new(ty, sizes, symbols, kind, align, m.layout())?;
-    let pointer = m.memory.allocate(plan.request)?;
+    let plan = Plan::new(ty, sizes, symbols, kind, align, cx.layout())?;
+    let pointer = cx.memory.allocate(plan.request)?;
     if kind == Kind::Stack {
-        m.thread
+        cx.thread
             .owned
             .extend(pointer.allocation().map(Owned::Allocation));
     }
-    View::new(&plan.at(pointer).into(), ty, m.layout())
+    View::new(&plan.at(pointer).into(), ty, cx.layout())
 }
 
 impl From<View> for Value {
@@ -162,8 +163,9 @@ impl View {
     }
 
     #[inline]
-    pub fn of_operand(m: &Machine<'_>, index: usize) -> Result<Self> {
-        Self::new(&m.operand(index)?, m.operand_type(index), m.layout())
+    pub fn of_operand(cx: &OpContext<'_>, index: impl Into<Operand>) -> Result<Self> {
+        let index = index.into().position();
+        Self::new(&cx.operand(index)?, cx.operand_type(index), cx.layout())
     }
 
     pub fn memref(&self) -> &MemRef {
@@ -217,26 +219,26 @@ impl View {
     }
 
     #[inline]
-    pub fn load(&self, m: &mut Machine<'_>, indices: &[i64]) -> Result<Value> {
-        self.load_at(m, self.address(indices)?, None)
+    pub fn load(&self, cx: &mut OpContext<'_>, indices: &[i64]) -> Result<Value> {
+        self.load_at(cx, self.address(indices)?, None)
     }
 
     #[inline]
-    pub fn store(&self, m: &mut Machine<'_>, indices: &[i64], value: &Value) -> Result<()> {
-        self.store_at(m, self.address(indices)?, value, None)
+    pub fn store(&self, cx: &mut OpContext<'_>, indices: &[i64], value: &Value) -> Result<()> {
+        self.store_at(cx, self.address(indices)?, value, None)
     }
 
     /// With no `align` any address will do, since `memref.view` may shift by any number of bytes.
     #[inline]
     pub fn load_at(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         address: Pointer,
         align: Option<u64>,
     ) -> Result<Value> {
-        let value = m.load(address, &self.stored, align.or(Some(1)))?;
+        let value = cx.load(address, &self.stored, align.or(Some(1)))?;
         if is_memref(&self.element) {
-            from_descriptor(m, &value, &self.element).map(Value::from)
+            from_descriptor(cx, &value, &self.element).map(Value::from)
         } else {
             Ok(value)
         }
@@ -245,17 +247,17 @@ impl View {
     #[inline]
     pub fn store_at(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         address: Pointer,
         value: &Value,
         align: Option<u64>,
     ) -> Result<()> {
-        m.let_escape(std::slice::from_ref(value));
+        cx.let_escape(std::slice::from_ref(value));
         if let Value::MemRef(inner) = value {
-            let descriptor = to_descriptor(m, inner, &self.element, 64)?;
-            return m.store(address, &descriptor, &self.stored, align.or(Some(1)));
+            let descriptor = to_descriptor(cx, inner, &self.element, 64)?;
+            return cx.store(address, &descriptor, &self.stored, align.or(Some(1)));
         }
-        m.store(address, value, &self.stored, align.or(Some(1)))
+        cx.store(address, value, &self.stored, align.or(Some(1)))
     }
 
     /// The first of the trailing dimensions whose elements are adjacent and in row-major order.
@@ -319,11 +321,11 @@ impl View {
     }
 
     /// Every element.
-    pub fn read(&self, m: &mut Machine<'_>) -> Result<Tensor> {
+    pub fn read(&self, cx: &mut OpContext<'_>) -> Result<Tensor> {
         let shape = shape_of(self.sizes())?;
         let mut tensor = Tensor::splat(
             &shape,
-            Value::filled(&self.element, Fill::Zero, m.layout())?,
+            Value::filled(&self.element, Fill::Zero, cx.layout())?,
         );
         let mut next = Placement::row_major(&[1]);
         let Some((axis, len, array)) = self.runs() else {
@@ -332,12 +334,12 @@ impl View {
             }
             self.for_each_run(shape.len(), |_, address| {
                 next.offset += 1;
-                tensor.set(next.offset as usize - 1, self.load_at(m, address, None)?)
+                tensor.set(next.offset as usize - 1, self.load_at(cx, address, None)?)
             })?;
             return Ok(tensor);
         };
         self.for_each_run(axis, |_, address| {
-            match m.load(address, &array, Some(1))? {
+            match cx.load(address, &array, Some(1))? {
                 Value::Tensor(whole) if axis == 0 => tensor = Arc::unwrap_or_clone(whole),
                 run => copy_box(
                     &mut tensor,
@@ -355,20 +357,20 @@ impl View {
     }
 
     /// Sets every element. Undefined behaviour unless the tensor has the memref's shape.
-    pub fn write(&self, m: &mut Machine<'_>, tensor: &Tensor) -> Result<()> {
+    pub fn write(&self, cx: &mut OpContext<'_>, tensor: &Tensor) -> Result<()> {
         check_same_shape(&sizes_of(tensor.shape()), self.sizes())?;
         let mut next = Placement::row_major(&[1]);
         let Some((axis, len, array)) = self.runs() else {
             return self.for_each_run(tensor.shape().len(), |_, address| {
                 next.offset += 1;
-                self.store_at(m, address, &tensor.get(next.offset as usize - 1), None)
+                self.store_at(cx, address, &tensor.get(next.offset as usize - 1), None)
             });
         };
         self.for_each_run(axis, |_, address| {
             let mut run = gather_box(tensor, &next, &[len])?;
             run.spread()?;
             next.offset += len;
-            m.store(address, &run.into(), &array, Some(1))
+            cx.store(address, &run.into(), &array, Some(1))
         })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use mliri_ir::Op;
 use rustc_hash::FxHashMap;
 
-use crate::engine::machine::{Flow, Machine, Step};
+use crate::engine::machine::{Flow, OpContext, Step};
 use crate::engine::registry::{OpDef, Ops};
 use crate::stop::{Result, Stop};
 use crate::value::Value;
@@ -13,7 +13,7 @@ use crate::value::Value;
 /// Gets the op and its operands, or the declaration and its arguments. It must give results of the
 /// declared types.
 pub type Meaning =
-    Arc<dyn for<'p> Fn(&mut Machine<'p>, Op<'p>, &[Value]) -> Result<Vec<Value>> + Send + Sync>;
+    Arc<dyn for<'p> Fn(&mut OpContext<'p>, Op<'p>, &[Value]) -> Result<Vec<Value>> + Send + Sync>;
 
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -37,10 +37,10 @@ impl Extensions {
     }
 }
 
-fn run_supplied_op(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
+fn run_supplied_op(cx: &mut OpContext<'_>) -> Step {
+    let op = cx.op();
     let is_plain = op.regions().len() + op.successors().len() == 0;
-    let Some(meaning) = m
+    let Some(meaning) = cx
         .program()
         .extensions
         .ops
@@ -52,6 +52,6 @@ fn run_supplied_op(m: &mut Machine<'_>) -> Step {
             op.name()
         )));
     };
-    let operands = m.take_all()?;
-    Flow::results(meaning(m, op, &operands)?)
+    let operands = cx.take_all()?;
+    Flow::results(meaning(cx, op, &operands)?)
 }

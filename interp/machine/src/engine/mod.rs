@@ -8,6 +8,7 @@ pub mod code;
 pub mod extensions;
 pub mod lockstep;
 pub mod machine;
+pub mod plan;
 pub mod program;
 pub mod registry;
 pub mod threads;

@@ -1,29 +1,34 @@
 //! The tables through which dialects and the runtime library give the machine its meaning.
 
-use std::sync::OnceLock;
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
 
 use mliri_ir::Op;
 use rustc_hash::FxHashMap;
 
 use crate::engine::code::{Callable, Decoder};
-use crate::engine::machine::{Binding, Flow, Interface, Machine, RegisterCode, Step};
+use crate::engine::machine::{Binding, Flow, Interface, OpContext, RegisterCode, Step};
+use crate::engine::plan::{OpView, Operand};
 use crate::engine::program::{Program, Signature};
 use crate::geometry::{Launch, SubgroupSize};
 use crate::memory::Request;
 use crate::stop::Result;
 use crate::value::{Pointer, Value, Values};
 
-type GeneralFunction = Box<dyn Fn(&mut Machine<'_>) -> Step + Send + Sync>;
+type GeneralFunction = Box<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
+type PlanCheck = Box<dyn Fn(OpView<'_>) -> Result<()> + Send + Sync>;
 type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Option<()> + Send + Sync>;
 type Evaluate = fn(Op<'_>, &Program) -> Result<Value>;
-type Invoke = for<'p> fn(&mut Machine<'p>, Op<'p>, Values) -> Step;
-type Family = fn(&mut Machine<'_>, &str, &[Value]) -> Step;
-type Native = Box<dyn for<'p> Fn(&mut Machine<'p>, Op<'p>, &[Value]) -> Step + Send + Sync>;
+type Invoke = for<'p> fn(&mut OpContext<'p>, Op<'p>, Values) -> Step;
+type Family = fn(&mut OpContext<'_>, &str, &[Value]) -> Step;
+type Native = Box<dyn for<'p> Fn(&mut OpContext<'p>, Op<'p>, &[Value]) -> Step + Send + Sync>;
 
 /// What an op means, and how the block tier may run it faster.
 pub struct OpDef {
     /// The general function: any type, any poison or undef.
     pub run: GeneralFunction,
+    /// Makes the plan and drops it, so that a test can prepare ops that it does not run.
+    pub check_plan: Option<PlanCheck>,
     pub decode: Option<Decode>,
     pub constant: Option<Evaluate>,
     pub symbol: Option<fn(Op<'_>, &Program) -> Request>,
@@ -53,9 +58,9 @@ impl OpDef {
 
     /// Lets another dialect claim some uses of the op. `claim` runs first, and gives `None` for the
     /// uses that it leaves to the general function.
-    pub fn intercept(&mut self, claim: fn(&mut Machine<'_>) -> Option<Step>) -> &mut Self {
+    pub fn intercept(&mut self, claim: fn(&mut OpContext<'_>) -> Option<Step>) -> &mut Self {
         let general = std::mem::replace(&mut self.run, Box::new(|_| Flow::done()));
-        self.run = Box::new(move |m| claim(m).unwrap_or_else(|| general(m)));
+        self.run = Box::new(move |cx| claim(cx).unwrap_or_else(|| general(cx)));
         self
     }
 
@@ -253,14 +258,45 @@ impl Ops {
         self.0.get(name)
     }
 
+    /// Defines an op by a [plan](crate::plan). `prepare` runs when the op is first reached, and
+    /// `run` each time.
+    pub fn define<P: Any + Send + Sync>(
+        &mut self,
+        name: &str,
+        prepare: impl Fn(OpView<'_>) -> Result<P> + Send + Sync + 'static,
+        run: impl Fn(&P, &mut OpContext<'_>) -> Step + Send + Sync + 'static,
+    ) -> &mut OpDef {
+        let prepare = Arc::new(prepare);
+        let prepare_to_check = Arc::clone(&prepare);
+        let def = self.add(name, move |cx| run(cx.prepared(&*prepare)?, cx));
+        def.check_plan = Some(Box::new(move |op| prepare_to_check(op).map(drop)));
+        def
+    }
+
+    /// Defines an op whose plan is only the operands that its row gives these names.
+    pub fn define_on<const N: usize>(
+        &mut self,
+        name: &str,
+        operand_names: [&'static str; N],
+        run: impl Fn([Operand; N], &mut OpContext<'_>) -> Step + Send + Sync + 'static,
+    ) -> &mut OpDef {
+        self.define(
+            name,
+            move |op| op.all_named(operand_names),
+            move |&operands, cx| run(operands, cx),
+        )
+    }
+
+    /// Defines an op that has nothing to prepare.
     pub fn add(
         &mut self,
         name: &str,
-        run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+        run: impl Fn(&mut OpContext<'_>) -> Step + Send + Sync + 'static,
     ) -> &mut OpDef {
         debug_assert!(!self.0.contains_key(name), "{name} has two meanings");
         let def = OpDef {
             run: Box::new(run),
+            check_plan: None,
             decode: None,
             constant: None,
             symbol: None,
@@ -290,7 +326,7 @@ impl Ops {
     }
 
     /// Says of the ops added so far that a pointer or memref which they are given goes on only in
-    /// their results and in the arguments of blocks, or else through `Machine::let_escape`. So it
+    /// their results and in the arguments of blocks, or else through `OpContext::let_escape`. So it
     /// may be collected once no frame holds it.
     pub fn keep_no_operands_except(&mut self, keepers: &[&str]) {
         for (name, def) in &mut self.0 {
@@ -310,10 +346,10 @@ impl Ops {
 
     /// An op with no operands and one result that is the same in every run.
     pub fn constant(&mut self, name: &str, evaluate: Evaluate) -> &mut OpDef {
-        let def = self.add(name, move |m| {
-            let op = m.op();
-            let program = m.program();
-            Flow::result(m.cached(|_| evaluate(op, program))?.clone())
+        let def = self.add(name, move |cx| {
+            let op = cx.op();
+            let program = cx.program();
+            Flow::result(cx.cached(|_| evaluate(op, program))?.clone())
         });
         def.constant = Some(evaluate);
         def
@@ -329,7 +365,7 @@ impl Ops {
 pub struct Data {
     pub size: u64,
     /// Gets the zeroed bytes.
-    pub initialise: fn(&mut Machine<'_>, Pointer) -> Result<()>,
+    pub initialise: fn(&mut OpContext<'_>, Pointer) -> Result<()>,
 }
 
 /// The functions and data that a program may declare without defining them.
@@ -366,16 +402,16 @@ impl Library {
     pub fn add(
         &mut self,
         name: &str,
-        run: impl Fn(&mut Machine<'_>, &[Value]) -> Step + Send + Sync + 'static,
+        run: impl Fn(&mut OpContext<'_>, &[Value]) -> Step + Send + Sync + 'static,
     ) {
-        self.add_declared(name, move |m, _, arguments| run(m, arguments));
+        self.add_declared(name, move |cx, _, arguments| run(cx, arguments));
     }
 
     /// As [`Self::add`], for a function that also gets the program's declaration of it.
     pub fn add_declared(
         &mut self,
         name: &str,
-        run: impl for<'p> Fn(&mut Machine<'p>, Op<'p>, &[Value]) -> Step + Send + Sync + 'static,
+        run: impl for<'p> Fn(&mut OpContext<'p>, Op<'p>, &[Value]) -> Step + Send + Sync + 'static,
     ) {
         debug_assert!(
             !self.functions.contains_key(name),
@@ -388,7 +424,7 @@ impl Library {
         &mut self,
         name: &str,
         size: u64,
-        initialise: fn(&mut Machine<'_>, Pointer) -> Result<()>,
+        initialise: fn(&mut OpContext<'_>, Pointer) -> Result<()>,
     ) {
         self.data.insert(name.into(), Data { size, initialise });
     }

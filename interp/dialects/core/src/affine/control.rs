@@ -8,7 +8,7 @@ use mliri_kit::{control, maps};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Tensor, Value, Values, static_shape};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Choice, Number};
 
 use super::apply_to_operands;
@@ -17,12 +17,12 @@ use crate::scf::loops::Counter;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("affine.for", for_loop);
-    ops.add("affine.if", |m| {
-        let AttrKind::IntegerSet(set) = m.attr("condition")?.kind() else {
+    ops.add("affine.if", |cx| {
+        let AttrKind::IntegerSet(set) = cx.attr("condition")?.kind() else {
             return Err(Stop::invalid("the condition must be an integer set"));
         };
-        let holds = maps::contains(set, &maps::inputs(m, 0..m.op().operand_ids().len())?)?;
-        Flow::enter(m.op().region(if holds { 0 } else { 1 }), Values::new())
+        let holds = maps::contains(set, &maps::inputs(cx, 0..cx.op().operand_ids().len())?)?;
+        Flow::enter(cx.op().region(if holds { 0 } else { 1 }), Values::new())
     })
     .regions_run_once();
     ops.add("affine.parallel", parallel);
@@ -35,29 +35,29 @@ fn tightest(lower: &[i64], upper: &[i64]) -> Result<(i64, i64)> {
     bounds.ok_or_else(|| Stop::invalid("the loop lacks a bound"))
 }
 
-fn for_loop(m: &mut Machine<'_>) -> Step {
-    let (lower, operands) = apply_to_operands(m, "lowerBoundMap", 0)?;
-    let (upper, operands) = apply_to_operands(m, "upperBoundMap", operands.end)?;
+fn for_loop(cx: &mut OpContext<'_>) -> Step {
+    let (lower, operands) = apply_to_operands(cx, "lowerBoundMap", 0)?;
+    let (upper, operands) = apply_to_operands(cx, "upperBoundMap", operands.end)?;
     let (lower, upper) = tightest(&lower, &upper)?;
     let [lower, upper, step] =
-        [lower, upper, m.attr("step")?.as_i64().unwrap_or(0)].map(|n| Number::from_i64(64, n));
-    let counter = Counter::new(m, lower, upper, step)?;
-    let carried = m.take_range(operands.end..m.op().operand_ids().len())?;
-    counter.run(m, carried)
+        [lower, upper, cx.attr("step")?.as_i64().unwrap_or(0)].map(|n| Number::from_i64(64, n));
+    let counter = Counter::new(cx, lower, upper, step)?;
+    let carried = cx.take_range(operands.end..cx.op().operand_ids().len())?;
+    counter.run(cx, carried)
 }
 
 /// The results of a map of bounds, in one group for each induction variable.
 fn grouped_bounds(
-    m: &Machine<'_>,
+    cx: &OpContext<'_>,
     side: &str,
     first_operand: usize,
 ) -> Result<(Vec<Indices>, usize)> {
-    let (bounds, operands) = apply_to_operands(m, &format!("{side}BoundsMap"), first_operand)?;
-    let groups = m.attr(&format!("{side}BoundsGroups"))?;
+    let (bounds, operands) = apply_to_operands(cx, &format!("{side}BoundsMap"), first_operand)?;
+    let groups = cx.attr(&format!("{side}BoundsGroups"))?;
     let AttrKind::Dense(dense) = groups.kind() else {
         return Err(Stop::invalid("the groups must be `dense`"));
     };
-    let sizes = Value::from_attr(groups, &dense.ty, m.op().module(), m.layout())?;
+    let sizes = Value::from_attr(groups, &dense.ty, cx.op().module(), cx.layout())?;
     let mut bounds = bounds.into_iter();
     let group = |size: Value| {
         Ok(bounds
@@ -80,56 +80,56 @@ fn combiners(op: Op<'_>) -> Result<Vec<Combiner>> {
         .collect()
 }
 
-fn parallel(m: &mut Machine<'_>) -> Step {
-    let (lower, next_operand) = grouped_bounds(m, "lower", 0)?;
-    let (upper, _) = grouped_bounds(m, "upper", next_operand)?;
+fn parallel(cx: &mut OpContext<'_>) -> Step {
+    let (lower, next_operand) = grouped_bounds(cx, "lower", 0)?;
+    let (upper, _) = grouped_bounds(cx, "upper", next_operand)?;
     let axis = |((lower, upper), step): ((&Indices, &Indices), &Attr)| {
         let (lower, upper) = tightest(lower, upper)?;
         Axis::new(lower, upper, step.as_i64().unwrap_or(0))
     };
-    let steps = m.attr("steps")?.as_array().unwrap_or_default();
+    let steps = cx.attr("steps")?.as_array().unwrap_or_default();
     let axes = lower
         .iter()
         .zip(&upper)
         .zip(steps)
         .map(axis)
         .collect::<Result<_>>()?;
-    let combiners = m.cached(combiners)?;
+    let combiners = cx.cached(combiners)?;
     let order_shows = combiners
         .iter()
         .any(|combiner| combiner.rounds())
         .then_some(Choice::Reassociation);
-    let iterations = Iterations::start(m, axes, order_shows)?;
+    let iterations = Iterations::start(cx, axes, order_shows)?;
     let identity = |(combiner, result): (&Combiner, mliri_ir::Value<'_>)| {
         let ty = result.ty();
         let Some(lane) = combiner.identity(lane_width(ty)?, ty.lane().float_format()) else {
-            return Value::filled(ty, Fill::Undef, m.layout());
+            return Value::filled(ty, Fill::Undef, cx.layout());
         };
         Ok(
-            static_shape(ty, m.layout()).map_or(lane.clone().into(), |shape| {
+            static_shape(ty, cx.layout()).map_or(lane.clone().into(), |shape| {
                 Tensor::splat(&shape, lane.into()).into()
             }),
         )
     };
     let totals = combiners
         .iter()
-        .zip(m.op().results())
+        .zip(cx.op().results())
         .map(identity)
         .collect::<Result<_>>()?;
-    iterate(m, iterations, totals)
+    iterate(cx, iterations, totals)
 }
 
 /// "Assign reductions for loops with a trip count != 1 produces undefined results."
-fn iterate(m: &mut Machine<'_>, mut iterations: Iterations, mut totals: Values) -> Step {
-    let Some(indices) = iterations.next(m)? else {
+fn iterate(cx: &mut OpContext<'_>, mut iterations: Iterations, mut totals: Values) -> Step {
+    let Some(indices) = iterations.next(cx)? else {
         return Ok(Flow::Next(totals));
     };
-    m.then(move |m, terms| {
+    cx.then(move |cx, terms| {
         for (((total, term), combiner), result) in totals
             .iter_mut()
             .zip(terms)
-            .zip(m.cached(combiners)?)
-            .zip(m.op().results())
+            .zip(cx.cached(combiners)?)
+            .zip(cx.op().results())
         {
             match combiner {
                 Combiner::Assign if iterations.count() == 1 => *total = term,
@@ -137,12 +137,12 @@ fn iterate(m: &mut Machine<'_>, mut iterations: Iterations, mut totals: Values) 
                 _ => {
                     let format = result.ty().lane().float_format();
                     *total = lanewise::map_numbers([total, &term], |[a, b]| {
-                        combiner.apply(format, a, b, &mut m.env)
+                        combiner.apply(format, a, b, &mut cx.env)
                     })?;
                 }
             }
         }
-        iterate(m, iterations, totals)
+        iterate(cx, iterations, totals)
     });
-    Flow::enter(m.op().region(0), indices)
+    Flow::enter(cx.op().region(0), indices)
 }

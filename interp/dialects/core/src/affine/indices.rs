@@ -8,41 +8,44 @@ use mliri_kit::shape::{DYNAMIC, Indices};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Cause, Number};
 
 use super::map_attr;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("affine.apply", |m| {
-        pick(m, |results| results.first().copied())
+    ops.add("affine.apply", |cx| {
+        pick(cx, |results| results.first().copied())
     });
-    ops.add("affine.min", |m| {
-        pick(m, |results| results.iter().min().copied())
+    ops.add("affine.min", |cx| {
+        pick(cx, |results| results.iter().min().copied())
     });
-    ops.add("affine.max", |m| {
-        pick(m, |results| results.iter().max().copied())
+    ops.add("affine.max", |cx| {
+        pick(cx, |results| results.iter().max().copied())
     });
     ops.add("affine.delinearize_index", delinearize);
     ops.add("affine.linearize_index", linearize);
 }
 
-fn pick(m: &mut Machine<'_>, choose: fn(&[i64]) -> Option<i64>) -> Step {
+fn pick(cx: &mut OpContext<'_>, choose: fn(&[i64]) -> Option<i64>) -> Step {
     match maps::apply(
-        map_attr(m, "map")?,
-        &maps::inputs(m, 0..m.op().operand_ids().len())?,
+        map_attr(cx, "map")?,
+        &maps::inputs(cx, 0..cx.op().operand_ids().len())?,
     ) {
         Ok(results) => Flow::result(Value::index(
             choose(&results).ok_or_else(|| Stop::invalid("the map is empty"))?,
         )),
-        Err(flaw) => Flow::result(flaw.deferred(&m.env)?),
+        Err(flaw) => Flow::result(flaw.deferred(&cx.env)?),
     }
 }
 
 /// Each element of the basis, with these operands for the dynamic ones.
-fn basis(m: &Machine<'_>, operands: Range<usize>) -> Result<Vec<Result<i64, Flaw>>> {
-    let mut dynamic = maps::inputs(m, operands)?.into_iter();
-    let fixed = m.attr("static_basis")?.as_dense_array().unwrap_or_default();
+fn basis(cx: &OpContext<'_>, operands: Range<usize>) -> Result<Vec<Result<i64, Flaw>>> {
+    let mut dynamic = maps::inputs(cx, operands)?.into_iter();
+    let fixed = cx
+        .attr("static_basis")?
+        .as_dense_array()
+        .unwrap_or_default();
     let element = |&fixed| {
         if fixed == DYNAMIC {
             dynamic.next().ok_or(Flaw::MissingInput)?.index()
@@ -55,9 +58,9 @@ fn basis(m: &Machine<'_>, operands: Range<usize>) -> Result<Vec<Result<i64, Flaw
 
 /// "A dynamic basis element being 0 or negative causes undefined behavior." An outer bound "will
 /// not be used during computations".
-fn delinearize(m: &mut Machine<'_>) -> Step {
-    let count = m.op().result_ids().len();
-    let basis = basis(m, 1..m.op().operand_ids().len())?
+fn delinearize(cx: &mut OpContext<'_>) -> Step {
+    let count = cx.op().result_ids().len();
+    let basis = basis(cx, 1..cx.op().operand_ids().len())?
         .into_iter()
         .collect::<Result<Indices, _>>()?;
     if let Some(element) = basis.iter().find(|&&element| element <= 0) {
@@ -70,10 +73,10 @@ fn delinearize(m: &mut Machine<'_>) -> Step {
     let product = inner
         .iter()
         .try_fold(1, |product, &element| maps::combine(Mul, product, element));
-    let mut rest = match product.and(m.operand(0)?.number()?.index()) {
+    let mut rest = match product.and(cx.operand(0)?.number()?.index()) {
         Ok(linear) => linear,
         Err(flaw) => {
-            return Flow::results(std::iter::repeat_n(flaw.deferred(&m.env)?.into(), count));
+            return Flow::results(std::iter::repeat_n(flaw.deferred(&cx.env)?.into(), count));
         }
     };
     let mut indices = Indices::new();
@@ -86,10 +89,10 @@ fn delinearize(m: &mut Machine<'_>) -> Step {
 }
 
 /// "Undefined behavior occurs if the linearization computation overflows in the signed sense."
-fn linearize(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
-    let indices = maps::inputs(m, op.operand_group(0))?;
-    let basis = basis(m, op.operand_group(1))?;
+fn linearize(cx: &mut OpContext<'_>) -> Step {
+    let op = cx.op();
+    let indices = maps::inputs(cx, op.operand_group(0))?;
+    let basis = basis(cx, op.operand_group(1))?;
     let is_disjoint = op.has_attr("disjoint");
     let compute = || {
         let mut linear = 0;
@@ -109,10 +112,10 @@ fn linearize(m: &mut Machine<'_>) -> Step {
     };
     match compute() {
         Ok((_, false)) if is_disjoint => {
-            Flow::result(Number::poison(64, m.env.poison(Cause::IndexOutsideBasis)))
+            Flow::result(Number::poison(64, cx.env.poison(Cause::IndexOutsideBasis)))
         }
         Ok((linear, _)) => Flow::result(Value::index(linear)),
-        Err(flaw @ Flaw::Input(_)) => Flow::result(flaw.deferred(&m.env)?),
+        Err(flaw @ Flaw::Input(_)) => Flow::result(flaw.deferred(&cx.env)?),
         Err(flaw) => Err(flaw.into()),
     }
 }

@@ -5,20 +5,20 @@ use mliri_kit::shape::{Indices, index_operands, indices_at};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, static_shape};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use super::apply_to_operands;
 use crate::memref::copy::{End, transfer};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("affine.load", |m| {
-        let (view, indices) = element(m, 0, "map")?;
-        Flow::result(view.load(m, &indices)?)
+    ops.add("affine.load", |cx| {
+        let (view, indices) = element(cx, 0, "map")?;
+        Flow::result(view.load(cx, &indices)?)
     });
-    ops.add("affine.store", |m| {
-        let (view, indices) = element(m, 1, "map")?;
-        let value = m.operand(0)?;
-        view.store(m, &indices, &value)?;
+    ops.add("affine.store", |cx| {
+        let (view, indices) = element(cx, 1, "map")?;
+        let value = cx.operand(0)?;
+        view.store(cx, &indices, &value)?;
         Flow::done()
     })
     .stores_first_operand();
@@ -26,32 +26,32 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("affine.vector_store", vector_store);
     ops.inert("affine.prefetch");
     ops.add("affine.dma_start", dma_start);
-    ops.add("affine.dma_wait", |m| {
-        end_of_transfer(m, 0, "tag_map").and_then(|_| Flow::done())
+    ops.add("affine.dma_wait", |cx| {
+        end_of_transfer(cx, 0, "tag_map").and_then(|_| Flow::done())
     });
 }
 
 /// The element that this operand and its indices name, and the position of the next operand.
-fn end_of_transfer(m: &Machine<'_>, memref: usize, map: &str) -> Result<(End, usize)> {
-    let (indices, operands) = apply_to_operands(m, map, memref + 1)?;
+fn end_of_transfer(cx: &OpContext<'_>, memref: usize, map: &str) -> Result<(End, usize)> {
+    let (indices, operands) = apply_to_operands(cx, map, memref + 1)?;
     Ok((
         End::new(
-            &View::of_operand(m, memref)?,
-            m.operand_type(memref),
+            &View::of_operand(cx, memref)?,
+            cx.operand_type(memref),
             &indices,
         )?,
         operands.end,
     ))
 }
 
-fn dma_start(m: &mut Machine<'_>) -> Step {
-    let (source, next) = end_of_transfer(m, 0, "src_map")?;
-    let (target, next) = end_of_transfer(m, next, "dst_map")?;
-    let (_tag, next) = end_of_transfer(m, next, "tag_map")?;
-    let stride = index_operands(m, next + 1..m.op().operand_ids().len(), "the stride")?;
-    let count = m.operand(next)?.to_i64("the number of elements")?;
+fn dma_start(cx: &mut OpContext<'_>) -> Step {
+    let (source, next) = end_of_transfer(cx, 0, "src_map")?;
+    let (target, next) = end_of_transfer(cx, next, "dst_map")?;
+    let (_tag, next) = end_of_transfer(cx, next, "tag_map")?;
+    let stride = index_operands(cx, next + 1..cx.op().operand_ids().len(), "the stride")?;
+    let count = cx.operand(next)?.to_i64("the number of elements")?;
     transfer(
-        m,
+        cx,
         &source,
         &target,
         count,
@@ -61,10 +61,10 @@ fn dma_start(m: &mut Machine<'_>) -> Step {
 }
 
 /// The memref that is this operand, and what the map makes of the operands after it.
-fn element(m: &Machine<'_>, memref: usize, map: &str) -> Result<(View, Indices)> {
+fn element(cx: &OpContext<'_>, memref: usize, map: &str) -> Result<(View, Indices)> {
     Ok((
-        View::of_operand(m, memref)?,
-        apply_to_operands(m, map, memref + 1)?.0,
+        View::of_operand(cx, memref)?,
+        apply_to_operands(cx, map, memref + 1)?.0,
     ))
 }
 
@@ -88,20 +88,20 @@ fn lane_indices(start: &[i64], shape: &[usize], lane: usize) -> Result<Indices> 
     Ok(indices)
 }
 
-fn vector_load(m: &mut Machine<'_>) -> Step {
-    let (view, start) = element(m, 0, "map")?;
-    let shape = static_shape(m.result_type(0), m.layout()).unwrap_or_default();
+fn vector_load(cx: &mut OpContext<'_>) -> Step {
+    let (view, start) = element(cx, 0, "map")?;
+    let shape = static_shape(cx.result_type(0), cx.layout()).unwrap_or_default();
     Flow::result(Tensor::from_fn(&shape, |lane| {
-        view.load(m, &lane_indices(&start, &shape, lane)?)
+        view.load(cx, &lane_indices(&start, &shape, lane)?)
     })?)
 }
 
-fn vector_store(m: &mut Machine<'_>) -> Step {
-    let (view, start) = element(m, 1, "map")?;
-    let vector = m.operand(0)?;
+fn vector_store(cx: &mut OpContext<'_>) -> Step {
+    let (view, start) = element(cx, 1, "map")?;
+    let vector = cx.operand(0)?;
     let vector = vector.tensor()?;
     for (lane, value) in vector.iter().enumerate() {
-        view.store(m, &lane_indices(&start, vector.shape(), lane)?, &value)?;
+        view.store(cx, &lane_indices(&start, vector.shape(), lane)?, &value)?;
     }
     Flow::done()
 }

@@ -8,7 +8,7 @@ use mliri_ir::OpId;
 use mliri_kit::shape::{for_each_index, strided_position};
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Lane, Tensor, Value, with_lane_type};
-use mliri_machine::{Machine, meter};
+use mliri_machine::{OpContext, meter};
 use mliri_semantics::float::{BinaryOp as Float, Format};
 use mliri_semantics::int::BinaryOp as Int;
 use mliri_semantics::{Env, Number, Word};
@@ -44,7 +44,7 @@ fn word_of(value: &Value) -> Result<Word> {
 
 /// Every node has a width.
 pub(super) fn run(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     plan: &Plan,
     flow: &Dataflow,
     nest: &Nest,
@@ -66,12 +66,12 @@ pub(super) fn run(
         match &node.source {
             Source::Constant(value) => words.fill(word_of(value)?),
             Source::Captured(value) => {
-                words.fill(word_of(&m.value(m.op().module().value(*value))?)?)
+                words.fill(word_of(&cx.value(cx.op().module().value(*value))?)?)
             }
             _ => {}
         }
     }
-    let running_op = m.env.op;
+    let running_op = cx.env.op;
     for_each_index(&outer, |outer| {
         passed.copy_from_slice(outer);
         for first in (0..extent).step_by(length) {
@@ -100,7 +100,7 @@ pub(super) fn run(
                             widths,
                             inputs,
                             result,
-                            env: &mut m.env,
+                            env: &mut cx.env,
                         }
                         .run(scalar)?;
                     }
@@ -119,7 +119,7 @@ pub(super) fn run(
         }
         Ok(())
     })?;
-    m.env.op = running_op;
+    cx.env.op = running_op;
     Ok(())
 }
 

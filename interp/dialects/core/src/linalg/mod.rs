@@ -23,19 +23,21 @@ use self::winograd::Transform;
 pub fn register(ops: &mut Ops) {
     control::define_yield(ops, "linalg.yield");
     // The op around it has put the result in place.
-    ops.add("linalg.index", |m| Flow::result(m.value(m.op().result(0))?))
-        .pins_values(follows_a_region);
+    ops.add("linalg.index", |cx| {
+        Flow::result(cx.value(cx.op().result(0))?)
+    })
+    .pins_values(follows_a_region);
     ops.add("linalg.pack", packing::pack);
     ops.add("linalg.unpack", packing::unpack);
     ops.add("linalg.softmax", softmax::softmax);
-    ops.add("linalg.winograd_filter_transform", |m| {
-        winograd::run(m, Transform::Filter)
+    ops.add("linalg.winograd_filter_transform", |cx| {
+        winograd::run(cx, Transform::Filter)
     });
-    ops.add("linalg.winograd_input_transform", |m| {
-        winograd::run(m, Transform::Input)
+    ops.add("linalg.winograd_input_transform", |cx| {
+        winograd::run(cx, Transform::Input)
     });
-    ops.add("linalg.winograd_output_transform", |m| {
-        winograd::run(m, Transform::Output)
+    ops.add("linalg.winograd_output_transform", |cx| {
+        winograd::run(cx, Transform::Output)
     });
     for name in mliri_ir::known_ops_of("linalg") {
         if ops.find(name).is_none() {

@@ -4,7 +4,7 @@ use mliri_ir::TypeKind;
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::{Indices, row_major_strides, sizes_of};
 use mliri_kit::slice::Placement;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Value;
 use mliri_semantics::Choice;
@@ -21,11 +21,11 @@ pub(super) enum Operand {
 }
 
 impl Operand {
-    pub fn take(m: &mut Machine<'_>, index: usize) -> Result<Self> {
-        Ok(match m.operand_type(index).kind() {
-            TypeKind::Tensor { .. } => Self::Tensor(m.take(index)?),
-            TypeKind::MemRef { .. } => Self::Buffer(View::of_operand(m, index)?),
-            _ => Self::Scalar(m.operand(index)?),
+    pub fn take(cx: &mut OpContext<'_>, index: usize) -> Result<Self> {
+        Ok(match cx.operand_type(index).kind() {
+            TypeKind::Tensor { .. } => Self::Tensor(cx.take(index)?),
+            TypeKind::MemRef { .. } => Self::Buffer(View::of_operand(cx, index)?),
+            _ => Self::Scalar(cx.operand(index)?),
         })
     }
 
@@ -48,7 +48,7 @@ pub(super) struct Nest {
 impl Nest {
     /// Undefined behaviour unless the shapes agree with each other. `None` if the nest has no
     /// points.
-    pub fn new(m: &mut Machine<'_>, plan: &Plan, operands: &[Operand]) -> Result<Option<Self>> {
+    pub fn new(cx: &mut OpContext<'_>, plan: &Plan, operands: &[Operand]) -> Result<Option<Self>> {
         let shapes = operands
             .iter()
             .map(Operand::sizes)
@@ -78,7 +78,7 @@ impl Nest {
             .iter()
             .filter(|&&axis| nest.extents[axis] > 1)
         {
-            nest.is_backward[axis] = m.env.chooser.choose(Choice::Reassociation, 2) == 1;
+            nest.is_backward[axis] = cx.env.chooser.choose(Choice::Reassociation, 2) == 1;
         }
         Ok(Some(nest))
     }

@@ -10,7 +10,7 @@ use mliri_kit::shape::{
 use mliri_kit::slice::{Placement, copy_box, gather_box};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Tensor;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 /// How the packed tensor lies over the plain one.
 struct Tiling {
@@ -26,21 +26,21 @@ struct Tiling {
 
 impl Tiling {
     /// `plain_operand` is 0 or 1, and the other of the two is packed.
-    fn of(m: &Machine<'_>, plain_operand: usize, tile_operands: Range<usize>) -> Result<Self> {
+    fn of(cx: &OpContext<'_>, plain_operand: usize, tile_operands: Range<usize>) -> Result<Self> {
         let list = |name| {
-            m.op()
+            cx.op()
                 .attr(name)
                 .and_then(Attr::as_dense_array)
                 .unwrap_or_default()
         };
-        let sizes = |operand| Ok::<_, Stop>(sizes_of(m.operand(operand)?.tensor()?.shape()));
+        let sizes = |operand| Ok::<_, Stop>(sizes_of(cx.operand(operand)?.tensor()?.shape()));
         let is_static = |operand, axis: usize| {
-            declared_shape(m.operand_type(operand)).is_some_and(|sizes| sizes[axis].is_some())
+            declared_shape(cx.operand_type(operand)).is_some_and(|sizes| sizes[axis].is_some())
         };
         let plain = sizes(plain_operand)?;
         let packed = sizes(1 - plain_operand)?;
         let tiled = list("inner_dims_pos");
-        let tiles = mixed_list(m, "static_inner_tiles", tile_operands, "a tile size")?;
+        let tiles = mixed_list(cx, "static_inner_tiles", tile_operands, "a tile size")?;
         let misfit = || {
             let [plain, packed, tiles] = [&plain, &packed, &tiles].map(|sizes| show_shape(sizes));
             Stop::ub(
@@ -97,12 +97,12 @@ impl Tiling {
 /// "It is UB if the tile does not perfectly divide the dimension", and "if extra padding is
 /// requested". MLIR 22 refuses extra padding that the types show, so there it is an older MLIR's,
 /// which allowed it.
-pub(super) fn pack(m: &mut Machine<'_>) -> Step {
-    let tiling = Tiling::of(m, 0, m.op().operand_group(3))?;
-    let source = m.operand(0)?;
+pub(super) fn pack(cx: &mut OpContext<'_>) -> Step {
+    let tiling = Tiling::of(cx, 0, cx.op().operand_group(3))?;
+    let source = cx.operand(0)?;
     let mut source = Cow::Borrowed(source.tensor()?);
     if tiling.padded != tiling.plain {
-        let Some(padding) = m
+        let Some(padding) = cx
             .op()
             .operand_group(2)
             .next()
@@ -120,7 +120,7 @@ pub(super) fn pack(m: &mut Machine<'_>) -> Step {
                 format!("the shape {plain} is padded to {padded}, with {fault}"),
             ));
         };
-        let mut padded = Tensor::splat(&shape_of(&tiling.padded)?, m.operand(padding)?);
+        let mut padded = Tensor::splat(&shape_of(&tiling.padded)?, cx.operand(padding)?);
         let to = Placement::row_major(&tiling.padded);
         let from = Placement::row_major(&tiling.plain);
         copy_box(&mut padded, &to, &source, &from, &tiling.plain)?;
@@ -129,12 +129,12 @@ pub(super) fn pack(m: &mut Machine<'_>) -> Step {
     Flow::result(gather_box(&source, &tiling.place, &tiling.packed)?)
 }
 
-pub(super) fn unpack(m: &mut Machine<'_>) -> Step {
-    let tiling = Tiling::of(m, 1, 2..m.op().operand_ids().len())?;
-    let source = m.operand(0)?;
+pub(super) fn unpack(cx: &mut OpContext<'_>) -> Step {
+    let tiling = Tiling::of(cx, 1, 2..cx.op().operand_ids().len())?;
+    let source = cx.operand(0)?;
     let source = source.tensor()?;
     if source.is_empty() {
-        return Flow::result(m.operand(1)?);
+        return Flow::result(cx.operand(1)?);
     }
     let mut padded = Tensor::splat(&shape_of(&tiling.padded)?, source.get(0));
     copy_box(

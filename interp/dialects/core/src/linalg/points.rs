@@ -6,33 +6,33 @@ use mliri_kit::maps;
 use mliri_kit::shape::{Indices, advance, position_in};
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Fill, Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use smallvec::smallvec;
 
 use super::nest::{Nest, Operand};
 use super::plan::Plan;
 use super::{regrouping, whole};
 
-fn plan<'p>(m: &Machine<'p>) -> Result<&'p Plan> {
-    m.cached(|op| Plan::of(op, m.program()))
+fn plan<'p>(cx: &OpContext<'p>) -> Result<&'p Plan> {
+    cx.cached(|op| Plan::of(op, cx.program()))
 }
 
-pub(super) fn structured(m: &mut Machine<'_>) -> Step {
-    let plan = plan(m)?;
+pub(super) fn structured(cx: &mut OpContext<'_>) -> Step {
+    let plan = plan(cx)?;
     let mut operands = (0..plan.accesses.len())
-        .map(|index| Operand::take(m, index))
+        .map(|index| Operand::take(cx, index))
         .collect::<Result<Vec<_>>>()?;
-    match Nest::new(m, plan, &operands)? {
-        Some(nest) if !whole::run(m, plan, &nest, &mut operands)? => {
+    match Nest::new(cx, plan, &operands)? {
+        Some(nest) if !whole::run(cx, plan, &nest, &mut operands)? => {
             let passed = smallvec![0; plan.loops];
-            let scope = AllocationScope::open(m);
+            let scope = AllocationScope::open(cx);
             Box::new(Walk {
                 nest,
                 operands,
                 passed,
                 scope,
             })
-            .enter(m)
+            .enter(cx)
         }
         _ => results(plan, operands),
     }
@@ -67,8 +67,8 @@ impl Walk {
             .collect()
     }
 
-    fn enter(self: Box<Self>, m: &mut Machine<'_>) -> Step {
-        let plan = plan(m)?;
+    fn enter(self: Box<Self>, cx: &mut OpContext<'_>) -> Step {
+        let plan = plan(cx)?;
         let point = self.point();
         let mut arguments = Values::with_capacity(self.operands.len());
         for (operand, access) in self.operands.iter().zip(&plan.accesses) {
@@ -78,26 +78,26 @@ impl Walk {
                 Operand::Tensor(value) => value
                     .tensor()?
                     .get(position_in(value.tensor()?.shape(), &indices)?),
-                Operand::Buffer(view) if access.is_read => view.load(m, &indices)?,
-                Operand::Buffer(view) => Value::filled(view.element(), Fill::Undef, m.layout())?,
+                Operand::Buffer(view) if access.is_read => view.load(cx, &indices)?,
+                Operand::Buffer(view) => Value::filled(view.element(), Fill::Undef, cx.layout())?,
             });
         }
         for &(result, axis) in &plan.indices {
-            m.thread
+            cx.thread
                 .write(&[result], smallvec![Value::index(point[axis])])?;
         }
-        m.then(move |m, yielded| self.leave(m, yielded));
-        Flow::enter(m.op().region(0), arguments)
+        cx.then(move |cx, yielded| self.leave(cx, yielded));
+        Flow::enter(cx.op().region(0), arguments)
     }
 
-    fn leave(mut self: Box<Self>, m: &mut Machine<'_>, mut yielded: Values) -> Step {
-        let plan = plan(m)?;
-        if m.env.chooser.perturbs() && !plan.rounding_loops.is_empty() {
-            let end = m.op().region(0).entry().and_then(Block::terminator);
+    fn leave(mut self: Box<Self>, cx: &mut OpContext<'_>, mut yielded: Values) -> Step {
+        let plan = plan(cx)?;
+        if cx.env.chooser.perturbs() && !plan.rounding_loops.is_empty() {
+            let end = cx.op().region(0).entry().and_then(Block::terminator);
             let results = end.into_iter().flat_map(Op::operands);
             let accumulations = results.filter_map(mliri_ir::Value::defining_op);
             for (accumulation, value) in accumulations.zip(&mut yielded) {
-                *value = regrouping::perturb_step(accumulation, value.clone(), &mut m.env)?;
+                *value = regrouping::perturb_step(accumulation, value.clone(), &mut cx.env)?;
             }
         }
         let point = self.point();
@@ -108,16 +108,16 @@ impl Walk {
         {
             let indices = maps::apply(&access.map, &point)?;
             match output {
-                Operand::Buffer(view) => view.store(m, &indices, &value)?,
+                Operand::Buffer(view) => view.store(cx, &indices, &value)?,
                 Operand::Scalar(tensor) | Operand::Tensor(tensor) => {
                     let tensor = tensor.tensor_mut()?;
                     tensor.set(position_in(tensor.shape(), &indices)?, value)?;
                 }
             }
         }
-        self.scope.end_iteration(m);
+        self.scope.end_iteration(cx);
         if advance(&mut self.passed, &self.nest.extents) {
-            self.enter(m)
+            self.enter(cx)
         } else {
             results(plan, self.operands)
         }

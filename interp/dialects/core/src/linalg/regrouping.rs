@@ -4,7 +4,7 @@
 use mliri_ir::{Op, TypeKind};
 use mliri_kit::lanewise::map_numbers;
 use mliri_kit::shape::{for_each_index, strided_position};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Value;
 use mliri_semantics::float::{self, BinaryOp, Format, FreeProduct, FreeSum};
@@ -90,7 +90,7 @@ pub(super) fn accumulators(plan: &Plan, flow: &Dataflow) -> Option<Vec<Accumulat
 
 /// Gathers all the terms of each output element, and replaces the element with their result.
 pub(super) fn run(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     plan: &Plan,
     flow: &Dataflow,
     empty: &[Accumulator],
@@ -113,7 +113,7 @@ pub(super) fn run(
             for (&axis, &passed) in plan.rounding_loops.iter().zip(reduced) {
                 point[axis] = passed;
             }
-            evaluate(m, flow, nest, operands, &point, &mut values)?;
+            evaluate(cx, flow, nest, operands, &point, &mut values)?;
             for accumulator in &mut accumulators {
                 accumulator.take_term(&values);
             }
@@ -121,7 +121,7 @@ pub(super) fn run(
         })?;
         for (accumulator, output) in accumulators.iter().zip(&mut operands[plan.inputs..]) {
             let position = position(output, first_point);
-            let result = accumulator.perturbed(&mut m.env);
+            let result = accumulator.perturbed(&mut cx.env);
             output.lanes.tensor_mut()?.set(position, result.into())?;
         }
         Ok(())
@@ -139,7 +139,7 @@ fn element(operand: &Staged, point: &[i64]) -> Result<Number> {
 
 /// Leaves the value of each node at `point` in `values`.
 fn evaluate(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     flow: &Dataflow,
     nest: &Nest,
     operands: &[Staged],
@@ -151,10 +151,10 @@ fn evaluate(
         let value = match &node.source {
             Source::Operand(operand) => element(&operands[*operand], point)?,
             Source::Constant(value) => value.number()?.clone(),
-            Source::Captured(id) => m.value(m.op().module().value(*id))?.number()?.clone(),
+            Source::Captured(id) => cx.value(cx.op().module().value(*id))?.number()?.clone(),
             Source::Index(axis) => Number::from_u64(64, nest.index(*axis, point[*axis]) as u64),
             Source::Computed(_, scalar, inputs) => {
-                scalar.general(&inputs.map(|input| values[input].clone()), &mut m.env)?
+                scalar.general(&inputs.map(|input| values[input].clone()), &mut cx.env)?
             }
         };
         values.push(value);

@@ -4,26 +4,26 @@ use mliri_kit::lanewise::lane_format;
 use mliri_kit::shape::{check_same_shape, element_type};
 use mliri_machine::stop::Stop;
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, BinaryOp, FastMath, Format, UnaryOp};
 use mliri_semantics::{Env, Number};
 
 use super::nest::Operand;
 
-pub(super) fn softmax(m: &mut Machine<'_>) -> Step {
-    let element = element_type(m.operand_type(0))?;
+pub(super) fn softmax(cx: &mut OpContext<'_>) -> Step {
+    let element = element_type(cx.operand_type(0))?;
     if element.element().is_some() {
         return Err(Stop::unsupported(format!(
             "a softmax of elements of type {element}"
         )));
     }
     let format = lane_format(element)?;
-    let axis = m.attr("dimension")?.as_u64().unwrap_or(0) as usize;
-    let input = Operand::take(m, 0)?;
-    let output = Operand::take(m, 1)?;
+    let axis = cx.attr("dimension")?.as_u64().unwrap_or(0) as usize;
+    let input = Operand::take(cx, 0)?;
+    let output = Operand::take(cx, 1)?;
     check_same_shape(&input.sizes()?, &output.sizes()?)?;
     let mut value: Value = match input {
-        Operand::Buffer(view) => view.read(m)?.into(),
+        Operand::Buffer(view) => view.read(cx)?.into(),
         Operand::Scalar(value) | Operand::Tensor(value) => value,
     };
     let tensor = value.tensor_mut()?;
@@ -36,13 +36,13 @@ pub(super) fn softmax(m: &mut Machine<'_>) -> Step {
         let numbers = positions
             .clone()
             .map(|position| tensor.get(position).number().cloned());
-        let row = normalize(format, numbers.collect::<Result<_, _>>()?, &mut m.env);
+        let row = normalize(format, numbers.collect::<Result<_, _>>()?, &mut cx.env);
         positions
             .zip(row)
             .try_for_each(|(position, number)| tensor.set(position, number.into()))?;
     }
     match output {
-        Operand::Buffer(view) => view.write(m, tensor).and_then(|()| Flow::done()),
+        Operand::Buffer(view) => view.write(cx, tensor).and_then(|()| Flow::done()),
         _ => Flow::result(value),
     }
 }

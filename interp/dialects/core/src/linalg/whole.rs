@@ -8,7 +8,7 @@ use mliri_kit::lanewise::map_words;
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::{Indices, shape_of, sizes_of};
 use mliri_kit::slice::{Placement, gather_box};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::program::Tier;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Tensor, Value};
@@ -33,7 +33,7 @@ pub(super) struct Staged {
 
 /// False, with nothing changed, if the op has to run point by point.
 pub(super) fn run(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     plan: &Plan,
     nest: &Nest,
     operands: &mut [Operand],
@@ -53,15 +53,15 @@ pub(super) fn run(
         let is_kept = |axis| output.has_plain_loop(axis) || plan.rounding_loops.contains(&axis);
         is_reduced(output) && (0..plan.loops).all(is_kept)
     };
-    let accumulators = (m.env.chooser.perturbs() && plan.outputs().iter().all(is_reduced_alike))
+    let accumulators = (cx.env.chooser.perturbs() && plan.outputs().iter().all(is_reduced_alike))
         .then(|| regrouping::accumulators(plan, flow))
         .flatten();
     // Columns make their choices in another order, which only seed 0 does not show.
-    let has_columns = m.program().tier == Tier::Block
-        && m.options().seed == 0
+    let has_columns = cx.program().tier == Tier::Block
+        && cx.options().seed == 0
         && flow.nodes.iter().all(|node| node.width.is_some());
     let steps = nest.count().saturating_mul(plan.cost);
-    let is_short = steps <= MAX_STEPS && steps <= m.options().max_steps.saturating_sub(m.steps());
+    let is_short = steps <= MAX_STEPS && steps <= cx.options().max_steps.saturating_sub(cx.steps());
     if !(is_short
         && (moved.is_some() || products.is_some() || accumulators.is_some() || has_columns)
         && buffers_are_apart(plan, operands))
@@ -70,7 +70,7 @@ pub(super) fn run(
     }
     let mut staged = Vec::with_capacity(operands.len());
     for (operand, access) in operands.iter().zip(&plan.accesses) {
-        let Some(lanes) = stage(m, operand, access, nest)? else {
+        let Some(lanes) = stage(cx, operand, access, nest)? else {
             return Ok(false);
         };
         let Some(place) = nest.place(access, lanes.tensor()?.shape()) else {
@@ -79,23 +79,23 @@ pub(super) fn run(
         staged.push(Staged { lanes, place });
     }
     if let Some(source) = moved {
-        staged[plan.inputs].lanes = move_elements(m, source, &plan.outputs()[0], &staged)?.into();
+        staged[plan.inputs].lanes = move_elements(cx, source, &plan.outputs()[0], &staged)?.into();
     } else if let Some(accumulators) = accumulators {
-        regrouping::run(m, plan, flow, &accumulators, nest, &mut staged)?;
+        regrouping::run(cx, plan, flow, &accumulators, nest, &mut staged)?;
     } else if let Some(sums) =
-        products.and_then(|products| sum_products(m, &products, nest, &staged))
+        products.and_then(|products| sum_products(cx, &products, nest, &staged))
     {
         staged[plan.inputs].lanes = sums.into();
     } else if has_columns {
         forget_overwritten(plan, flow, &mut staged)?;
-        columns::run(m, plan, flow, nest, &mut staged)?;
+        columns::run(cx, plan, flow, nest, &mut staged)?;
     } else {
         return Ok(false);
     }
-    m.count_steps(steps);
+    cx.count_steps(steps);
     for (output, Staged { lanes, .. }) in operands.iter_mut().zip(staged).skip(plan.inputs) {
         match output {
-            Operand::Buffer(view) => view.write(m, lanes.tensor()?)?,
+            Operand::Buffer(view) => view.write(cx, lanes.tensor()?)?,
             Operand::Scalar(tensor) | Operand::Tensor(tensor) => *tensor = lanes,
         }
     }
@@ -104,7 +104,7 @@ pub(super) fn run(
 
 /// `None` for a memref that is better, or only safely, read point by point.
 fn stage(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     operand: &Operand,
     access: &Access,
     nest: &Nest,
@@ -125,12 +125,12 @@ fn stage(
     Ok(if !access.is_read {
         Some(Tensor::splat(&shape_of(view.sizes())?, Value::int(width, 0)).into())
     } else if access.is_projection() {
-        Some(view.read(m)?.into())
-    } else if m.memory.has_watchers() {
+        Some(view.read(cx)?.into())
+    } else if cx.memory.has_watchers() {
         None
     } else {
         // The fault may lie in an element that no point reads.
-        view.read(m).ok().map(Value::from)
+        view.read(cx).ok().map(Value::from)
     })
 }
 
@@ -205,7 +205,7 @@ fn has_distinct_elements(view: &View) -> bool {
 
 /// The last operand, with each element from `source`.
 fn move_elements(
-    m: &Machine<'_>,
+    cx: &OpContext<'_>,
     source: &Source,
     output: &Access,
     operands: &[Staged],
@@ -217,7 +217,7 @@ fn move_elements(
         Source::Captured(value) => {
             return Ok(Tensor::splat(
                 shape,
-                m.value(m.op().module().value(*value))?,
+                cx.value(cx.op().module().value(*value))?,
             ));
         }
         Source::Operand(operand) => &operands[*operand],
@@ -240,7 +240,7 @@ fn move_elements(
 
 /// Vectorizing a contraction fuses its products into the sums, so other seeds may.
 fn sum_products(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     products: &Products,
     nest: &Nest,
     operands: &[Staged],
@@ -259,7 +259,7 @@ fn sum_products(
         (right.0.tensor().ok()?, right.1),
         (sums.lanes.tensor().ok()?, &sums.place),
     ];
-    let is_fused = products.format.is_some() && m.env.chooser.choose(Choice::Fusion, 2) == 1;
+    let is_fused = products.format.is_some() && cx.env.chooser.choose(Choice::Fusion, 2) == 1;
     Dot {
         extents: &nest.extents,
         operands,

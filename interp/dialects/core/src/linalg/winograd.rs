@@ -6,7 +6,7 @@
 
 use mliri_kit::shape::{Indices, element_type, for_each_index, position_in, show_shape, sizes_of};
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, BinaryOp, FastMath, Format};
 use mliri_semantics::{Env, Number};
 
@@ -105,19 +105,19 @@ impl Transform {
 }
 
 /// A side of size 1 is not transformed. The output transform adds to what its output held.
-pub(super) fn run(m: &mut Machine<'_>, transform: Transform) -> Step {
-    let element = element_type(m.operand_type(0))?;
+pub(super) fn run(cx: &mut OpContext<'_>, transform: Transform) -> Step {
+    let element = element_type(cx.operand_type(0))?;
     let format = element
         .float_format()
         .ok_or_else(|| Stop::unsupported(format!("a Winograd transform of {element}")))?;
-    let algorithm = m
+    let algorithm = cx
         .attr("fmr")?
         .as_u64()
         .and_then(|fmr| ALGORITHMS.get(fmr as usize));
     let algorithm =
         algorithm.ok_or_else(|| Stop::invalid("the Winograd algorithm is not known"))?;
-    let input = m.operand(0)?;
-    let mut result = m.take(1)?;
+    let input = cx.operand(0)?;
+    let mut result = cx.take(1)?;
     let input = input.tensor()?;
     let output = result.tensor_mut()?;
     let from = sizes_of(input.shape());
@@ -176,7 +176,7 @@ pub(super) fn run(m: &mut Machine<'_>, transform: Transform) -> Step {
         format,
         matrices.iter().flatten().map(|_| algorithm.scale).product(),
     );
-    let env = &mut m.env;
+    let env = &mut cx.env;
     for_each_index(&tiles, |at| {
         let read = |y, x| {
             input

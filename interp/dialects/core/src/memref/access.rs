@@ -11,20 +11,20 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::threads::{Atomic, Ordering, Scope};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use smallvec::smallvec;
 
 use super::alignment;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("memref.load", |m| {
-        let (view, address) = element(m, 0)?;
-        Flow::result(view.load_at(m, address, alignment(m.op()))?)
+    ops.add("memref.load", |cx| {
+        let (view, address) = element(cx, 0)?;
+        Flow::result(view.load_at(cx, address, alignment(cx.op()))?)
     });
-    ops.add("memref.store", |m| {
-        let (view, address) = element(m, 1)?;
-        let value = m.operand(0)?;
-        view.store_at(m, address, &value, alignment(m.op()))?;
+    ops.add("memref.store", |cx| {
+        let (view, address) = element(cx, 1)?;
+        let value = cx.operand(0)?;
+        view.store_at(cx, address, &value, alignment(cx.op()))?;
         Flow::done()
     })
     .stores_first_operand();
@@ -37,23 +37,23 @@ pub(super) fn register(ops: &mut Ops) {
 /// The memref that is this operand, and the address of the element that the operands after it
 /// index.
 #[inline]
-fn element(m: &Machine<'_>, memref: usize) -> Result<(View, Pointer)> {
-    let view = View::of_operand(m, memref)?;
-    let address = view.address(&trailing_indices(m, memref + 1)?)?;
+fn element(cx: &OpContext<'_>, memref: usize) -> Result<(View, Pointer)> {
+    let view = View::of_operand(cx, memref)?;
+    let address = view.address(&trailing_indices(cx, memref + 1)?)?;
     Ok((view, address))
 }
 
 /// The result, "the latest value that was stored", is the one before the update.
-fn atomic_rmw(m: &mut Machine<'_>) -> Step {
-    let (view, address) = element(m, 1)?;
-    let operand = m.operand(0)?;
-    let update = Update::Combine(Combiner::of_atomic_kind(m.attr("kind")?)?);
+fn atomic_rmw(cx: &mut OpContext<'_>) -> Step {
+    let (view, address) = element(cx, 1)?;
+    let operand = cx.operand(0)?;
+    let update = Update::Combine(Combiner::of_atomic_kind(cx.attr("kind")?)?);
     Flow::result(update.perform(
-        m,
+        cx,
         address,
         &operand,
         view.element(),
-        atomic(view.element(), m.layout())?,
+        atomic(view.element(), cx.layout())?,
     )?)
 }
 
@@ -65,27 +65,27 @@ pub(super) fn atomic(element: &Type, layout: &DataLayout) -> Result<Atomic> {
     })
 }
 
-fn generic_atomic_rmw(m: &mut Machine<'_>) -> Step {
-    let (view, address) = element(m, 0)?;
-    let old = m.atomically(Scope::System, |m| view.load_at(m, address, None))?;
-    update_from(m, view, address, old)
+fn generic_atomic_rmw(cx: &mut OpContext<'_>) -> Step {
+    let (view, address) = element(cx, 0)?;
+    let old = cx.atomically(Scope::System, |cx| view.load_at(cx, address, None))?;
+    update_from(cx, view, address, old)
 }
 
 /// Another thread may write the element while the body runs. The body has no effects, so it then
 /// runs again.
-fn update_from(m: &mut Machine<'_>, view: View, address: Pointer, old: Value) -> Step {
+fn update_from(cx: &mut OpContext<'_>, view: View, address: Pointer, old: Value) -> Step {
     let arguments = smallvec![old.clone()];
-    m.then(move |m, yielded| {
-        let current = m.atomically(Scope::System, |m| view.load_at(m, address, None))?;
+    cx.then(move |cx, yielded| {
+        let current = cx.atomically(Scope::System, |cx| view.load_at(cx, address, None))?;
         if current != old {
-            return update_from(m, view, address, current);
+            return update_from(cx, view, address, current);
         }
-        Flow::result(m.atomic_update(
+        Flow::result(cx.atomic_update(
             address,
             view.element(),
-            atomic(view.element(), m.layout())?,
+            atomic(view.element(), cx.layout())?,
             |_, _| Ok(yielded[0].clone()),
         )?)
     });
-    Flow::enter(m.op().region(0), arguments)
+    Flow::enter(cx.op().region(0), arguments)
 }

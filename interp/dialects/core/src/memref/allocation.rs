@@ -12,20 +12,20 @@ use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, Value, Values, static_shape};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use rustc_hash::FxHashMap;
 
 use super::alignment;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("memref.alloc", |m| alloc(m, Kind::Heap));
-    ops.add("memref.alloca", |m| alloc(m, Kind::Stack));
+    ops.add("memref.alloc", |cx| alloc(cx, Kind::Heap));
+    ops.add("memref.alloca", |cx| alloc(cx, Kind::Stack));
     ops.add("memref.alloca_scope", alloca_scope)
         .regions_run_once();
     define_yield(ops, "memref.alloca_scope.return");
-    ops.add("memref.dealloc", |m| {
-        let memref = m.operand(0)?;
-        deallocate(m, memref.memref()?)?;
+    ops.add("memref.dealloc", |cx| {
+        let memref = cx.operand(0)?;
+        deallocate(cx, memref.memref()?)?;
         Flow::done()
     });
     ops.add("memref.realloc", realloc);
@@ -44,78 +44,84 @@ fn named_global(op: Op<'_>) -> Result<Op<'_>> {
         .ok_or_else(|| Stop::invalid("the global is not defined"))
 }
 
-fn get_global(m: &mut Machine<'_>) -> Step {
-    let ty = m.result_type(0);
-    let program = m.program();
-    if m.is_on_grid() && on_grid::is_shared(ty) {
-        let global = named_global(m.op())?;
-        return Flow::result(on_grid::shared(m, (global.id(), 0), ty, alignment(global))?);
+fn get_global(cx: &mut OpContext<'_>) -> Step {
+    let ty = cx.result_type(0);
+    let program = cx.program();
+    if cx.is_on_grid() && on_grid::is_shared(ty) {
+        let global = named_global(cx.op())?;
+        return Flow::result(on_grid::shared(
+            cx,
+            (global.id(), 0),
+            ty,
+            alignment(global),
+        )?);
     }
     Flow::result(
-        m.cached(|op| Ok(Value::from(global_memref(named_global(op)?, program)?)))?
+        cx.cached(|op| Ok(Value::from(global_memref(named_global(op)?, program)?)))?
             .clone(),
     )
 }
 
-fn alloc(m: &mut Machine<'_>, kind: Kind) -> Step {
-    let op = m.op();
-    let ty = m.result_type(0);
-    let sizes = dynamic_sizes(m, ty, op.operand_group(0))?;
-    let symbols = index_operands(m, op.operand_group(1), "the layout's symbol")?;
-    Flow::result(allocate(m, ty, &sizes, &symbols, kind, alignment(op))?)
+fn alloc(cx: &mut OpContext<'_>, kind: Kind) -> Step {
+    let op = cx.op();
+    let ty = cx.result_type(0);
+    let sizes = dynamic_sizes(cx, ty, op.operand_group(0))?;
+    let symbols = index_operands(cx, op.operand_group(1), "the layout's symbol")?;
+    Flow::result(allocate(cx, ty, &sizes, &symbols, kind, alignment(op))?)
 }
 
-fn alloca_scope(m: &mut Machine<'_>) -> Step {
-    let scope = AllocationScope::open(m);
-    m.then(move |m, results| {
-        scope.end_iteration(m);
+fn alloca_scope(cx: &mut OpContext<'_>) -> Step {
+    let scope = AllocationScope::open(cx);
+    cx.then(move |cx, results| {
+        scope.end_iteration(cx);
         Ok(Flow::Next(results))
     });
-    Flow::enter(m.op().region(0), Values::new())
+    Flow::enter(cx.op().region(0), Values::new())
 }
 
 /// Always moves, so that a use of the old memref is seen.
-fn realloc(m: &mut Machine<'_>) -> Step {
-    let old = View::of_operand(m, 0)?;
-    let ty = m.result_type(0);
-    let sizes = dynamic_sizes(m, ty, 1..m.op().operand_ids().len())?;
+fn realloc(cx: &mut OpContext<'_>) -> Step {
+    let old = View::of_operand(cx, 0)?;
+    let ty = cx.result_type(0);
+    let sizes = dynamic_sizes(cx, ty, 1..cx.op().operand_ids().len())?;
     if !old.memref().allocated.is_null() {
-        m.memory.check_free(old.memref().allocated, Kind::Heap)?;
+        cx.memory.check_free(old.memref().allocated, Kind::Heap)?;
     }
-    let new = allocate(m, ty, &sizes, &[], Kind::Heap, alignment(m.op()))?;
+    let new = allocate(cx, ty, &sizes, &[], Kind::Heap, alignment(cx.op()))?;
     let kept = sizes[0].min(old.sizes()[0]) as u64 * new.element_size();
-    m.memory
+    cx.memory
         .copy(new.at_position(0), old.at_position(0), kept)?;
-    deallocate(m, old.memref())?;
+    deallocate(cx, old.memref())?;
     Flow::result(new)
 }
 
 /// The memref of the running `arith.constant`: a constant global with no name, which is set up when
 /// it is first reached.
-pub(crate) fn constant_buffer(m: &mut Machine<'_>) -> Result<Value> {
+pub(crate) fn constant_buffer(cx: &mut OpContext<'_>) -> Result<Value> {
     #[derive(Clone, Default)]
     struct Constants(FxHashMap<OpId, Value>);
-    let op = m.op();
-    let ty = m.result_type(0);
-    if let Some(known) = m.state::<Constants>().0.get(&op.id()) {
+    let op = cx.op();
+    let ty = cx.result_type(0);
+    if let Some(known) = cx.state::<Constants>().0.get(&op.id()) {
         return Ok(known.clone());
     }
-    let elements = Value::from_attr(m.attr("value")?, ty, op.module(), m.layout())?;
+    let elements = Value::from_attr(cx.attr("value")?, ty, op.module(), cx.layout())?;
     let view = allocate(
-        m,
+        cx,
         ty,
         &sizes_of(elements.tensor()?.shape()),
         &[],
         Kind::Global,
         None,
     )?;
-    view.write(m, elements.tensor()?)?;
+    view.write(cx, elements.tensor()?)?;
     view.memref()
         .allocated
         .allocation()
         .into_iter()
-        .for_each(|id| m.memory.make_constant(id));
-    Ok(m.state::<Constants>()
+        .for_each(|id| cx.memory.make_constant(id));
+    Ok(cx
+        .state::<Constants>()
         .0
         .entry(op.id())
         .or_insert(view.into())
@@ -145,9 +151,9 @@ fn global_memref(global: Op<'_>, program: &Program) -> Result<MemRef> {
     Ok(plan_global(global, program.layout())?.at(program.address_of(global)?))
 }
 
-fn set_up_global(m: &mut Machine<'_>) -> Step {
-    let global = m.op();
-    let program = m.program();
+fn set_up_global(cx: &mut OpContext<'_>) -> Step {
+    let global = cx.op();
+    let program = cx.program();
     let Some(initial) = global.attr("initial_value") else {
         return Err(Stop::unsupported(format!(
             "the external global `{}`",
@@ -157,27 +163,27 @@ fn set_up_global(m: &mut Machine<'_>) -> Step {
     let view = View::new(
         &global_memref(global, program)?.into(),
         global_type(global)?,
-        m.layout(),
+        cx.layout(),
     )?;
     let pointer = view.memref().allocated;
     match initial.kind() {
         AttrKind::Dense(dense) if dense.bytes.iter().all(|&byte| byte == 0) => {
-            m.memory.commit(pointer, true)?
+            cx.memory.commit(pointer, true)?
         }
         AttrKind::Dense(mliri_ir::Dense { ty, .. }) | AttrKind::Resource { ty, .. } => {
-            m.memory.commit(pointer, true)?;
+            cx.memory.commit(pointer, true)?;
             view.write(
-                m,
-                Value::from_attr(initial, ty, program.module(), m.layout())?.tensor()?,
+                cx,
+                Value::from_attr(initial, ty, program.module(), cx.layout())?.tensor()?,
             )?;
         }
-        _ => m.memory.commit(pointer, false)?,
+        _ => cx.memory.commit(pointer, false)?,
     }
     if global.has_attr("constant") {
         pointer
             .allocation()
             .into_iter()
-            .for_each(|id| m.memory.make_constant(id));
+            .for_each(|id| cx.memory.make_constant(id));
     }
     Flow::done()
 }

@@ -9,18 +9,18 @@ use mliri_kit::shape::{declared_shape, index_operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
-use mliri_machine::{Flow, Machine, Step, meter};
+use mliri_machine::{Flow, OpContext, Step, meter};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("memref.copy", |m| {
-        let source = View::of_operand(m, 0)?;
-        let target = View::of_operand(m, 1)?;
-        copy(m, &source, &target)?;
+    ops.add("memref.copy", |cx| {
+        let source = View::of_operand(cx, 0)?;
+        let target = View::of_operand(cx, 1)?;
+        copy(cx, &source, &target)?;
         Flow::done()
     });
     ops.add("memref.dma_start", dma_start);
-    ops.add("memref.dma_wait", |m| {
-        End::of_operands(m, 0).and_then(|_| Flow::done())
+    ops.add("memref.dma_wait", |cx| {
+        End::of_operands(cx, 0).and_then(|_| Flow::done())
     });
 }
 
@@ -42,14 +42,14 @@ impl End {
 
     /// From the memref that is this operand and its indices. Also gives the position of the next
     /// operand.
-    fn of_operands(m: &Machine<'_>, memref: usize) -> Result<(Self, usize)> {
-        let ty = m.operand_type(memref);
+    fn of_operands(cx: &OpContext<'_>, memref: usize) -> Result<(Self, usize)> {
+        let ty = cx.operand_type(memref);
         let next = memref + 1 + declared_shape(ty).map_or(0, <[_]>::len);
         Ok((
             Self::new(
-                &View::of_operand(m, memref)?,
+                &View::of_operand(cx, memref)?,
                 ty,
-                &index_operands(m, memref + 1..next, "the index")?,
+                &index_operands(cx, memref + 1..next, "the index")?,
             )?,
             next,
         ))
@@ -61,14 +61,14 @@ impl End {
     }
 }
 
-fn dma_start(m: &mut Machine<'_>) -> Step {
-    let (source, next) = End::of_operands(m, 0)?;
-    let (target, count) = End::of_operands(m, next)?;
-    let (_tag, next) = End::of_operands(m, count + 1)?;
-    let stride = index_operands(m, next..m.op().operand_ids().len(), "the stride")?;
-    let count = m.operand(count)?.to_i64("the number of elements")?;
+fn dma_start(cx: &mut OpContext<'_>) -> Step {
+    let (source, next) = End::of_operands(cx, 0)?;
+    let (target, count) = End::of_operands(cx, next)?;
+    let (_tag, next) = End::of_operands(cx, count + 1)?;
+    let stride = index_operands(cx, next..cx.op().operand_ids().len(), "the stride")?;
+    let count = cx.operand(count)?.to_i64("the number of elements")?;
     transfer(
-        m,
+        cx,
         &source,
         &target,
         count,
@@ -81,7 +81,7 @@ fn dma_start(m: &mut Machine<'_>) -> Step {
 /// space has a chunk of elements at every stride. "If the source and destination locations overlap
 /// the behavior is not defined."
 pub(crate) fn transfer(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     source: &End,
     target: &End,
     count: i64,
@@ -113,7 +113,7 @@ pub(crate) fn transfer(
         let from = place(source, target);
         let to = place(target, source);
         let size = (chunk.min(count - done) as u64).saturating_mul(source.element_size);
-        m.memory.copy(to, from, size)?;
+        cx.memory.copy(to, from, size)?;
         read.push(from.address()..from.address() + size);
         written.push(to.address()..to.address() + size);
     }

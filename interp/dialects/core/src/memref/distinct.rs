@@ -8,7 +8,7 @@ use mliri_machine::memory::{Access, Action, Watcher};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::MemRef;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use super::copy::overlap;
 
@@ -39,10 +39,10 @@ impl Watcher for Aliased {
     }
 }
 
-fn distinct_objects(m: &mut Machine<'_>) -> Step {
-    let mut results = m.operands(0..m.op().operand_ids().len())?;
+fn distinct_objects(cx: &mut OpContext<'_>) -> Step {
+    let mut results = cx.operands(0..cx.op().operand_ids().len())?;
     let views = (0..results.len())
-        .map(|index| View::of_operand(m, index))
+        .map(|index| View::of_operand(cx, index))
         .collect::<Result<Vec<_>>>()?;
     for (index, view) in views.iter().enumerate() {
         let base = view.memref().base;
@@ -54,14 +54,14 @@ fn distinct_objects(m: &mut Machine<'_>) -> Step {
         {
             let may_alias = base.allocation().is_some()
                 && base.allocation() == other.memref().base.allocation();
-            is_aliased |= may_alias && overlap(bytes(m, view)?, bytes(m, other)?);
+            is_aliased |= may_alias && overlap(bytes(cx, view)?, bytes(cx, other)?);
         }
-        if is_aliased && let Some(base) = m.memory.retag(base) {
-            m.memory.watch(
+        if is_aliased && let Some(base) = cx.memory.retag(base) {
+            cx.memory.watch(
                 base.allocation(),
                 Aliased {
                     tag: base.tag(),
-                    promise: m.op().id(),
+                    promise: cx.op().id(),
                 },
             );
             results[index] = MemRef {
@@ -74,10 +74,10 @@ fn distinct_objects(m: &mut Machine<'_>) -> Step {
     Flow::results(results)
 }
 
-fn bytes(m: &Machine<'_>, view: &View) -> Result<Vec<Range<u64>>> {
+fn bytes(cx: &OpContext<'_>, view: &View) -> Result<Vec<Range<u64>>> {
     let axis = view.first_contiguous_axis();
     let mut ranges = Vec::new();
-    let most = m
+    let most = cx
         .memory
         .past_extent(view.memref().base)
         .map_or(0, |extent| extent.size);

@@ -13,31 +13,33 @@ use mliri_kit::slice::{Slice, kept_axes};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, MemRef, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Cause, Number, Poison};
 use smallvec::smallvec;
 
 use super::alignment;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("memref.dim", |m| regroup::dimension(m, &source(m)?.sizes));
-    ops.add("memref.rank", |m| {
-        Flow::result(Value::index(source(m)?.sizes.len() as i64))
+    ops.add("memref.dim", |cx| {
+        regroup::dimension(cx, &source(cx)?.sizes)
     });
-    ops.add("memref.extract_aligned_pointer_as_index", |m| {
+    ops.add("memref.rank", |cx| {
+        Flow::result(Value::index(source(cx)?.sizes.len() as i64))
+    });
+    ops.add("memref.extract_aligned_pointer_as_index", |cx| {
         Flow::result(Number::from_word(
             64,
-            m.operand(0)?.memref()?.base.to_bits(),
+            cx.operand(0)?.memref()?.base.to_bits(),
         ))
     });
     ops.add("memref.extract_strided_metadata", extract_strided_metadata);
     for name in ["memref.cast", "memref.memory_space_cast"] {
-        ops.add(name, |m| {
+        ops.add(name, |cx| {
             Flow::result(cast(
-                m,
-                &m.operand(0)?,
-                m.operand_type(0),
-                m.result_type(0),
+                cx,
+                &cx.operand(0)?,
+                cx.operand_type(0),
+                cx.result_type(0),
             )?)
         });
     }
@@ -51,30 +53,30 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("memref.reshape", reshape);
 }
 
-fn source(m: &Machine<'_>) -> Result<MemRef> {
-    let source = m.operand(0)?;
+fn source(cx: &OpContext<'_>) -> Result<MemRef> {
+    let source = cx.operand(0)?;
     source.require_defined("the memref")?;
     source.memref().cloned()
 }
 
-fn strided_source(m: &Machine<'_>) -> Result<MemRef> {
-    require_strided(m.operand_type(0))?;
-    source(m)
+fn strided_source(cx: &OpContext<'_>) -> Result<MemRef> {
+    require_strided(cx.operand_type(0))?;
+    source(cx)
 }
 
-fn result(m: &Machine<'_>, memref: MemRef) -> Step {
-    require_strided(m.result_type(0))?;
-    Flow::result(conform(memref, m.result_type(0))?)
+fn result(cx: &OpContext<'_>, memref: MemRef) -> Step {
+    require_strided(cx.result_type(0))?;
+    Flow::result(conform(memref, cx.result_type(0))?)
 }
 
-fn extract_strided_metadata(m: &mut Machine<'_>) -> Step {
+fn extract_strided_metadata(cx: &mut OpContext<'_>) -> Step {
     let MemRef {
         allocated,
         base,
         offset,
         sizes,
         strides,
-    } = strided_source(m)?;
+    } = strided_source(cx)?;
     let buffer = MemRef {
         allocated,
         base,
@@ -92,12 +94,12 @@ fn extract_strided_metadata(m: &mut Machine<'_>) -> Step {
 
 /// "If the buffer isn't aligned to the given alignment, its result is poison." MLIR's own check
 /// takes the buffer to start at offset 0 and its lowering at the first element, so either will do.
-fn assume_alignment(m: &mut Machine<'_>) -> Step {
-    let value = m.operand(0)?;
-    let ty = m.result_type(0);
-    let align = alignment(m.op()).unwrap_or(1);
+fn assume_alignment(cx: &mut OpContext<'_>) -> Step {
+    let value = cx.operand(0)?;
+    let ty = cx.result_type(0);
+    let align = alignment(cx.op()).unwrap_or(1);
     let MemRef { base, offset, .. } = *value.memref()?;
-    let first = base.offset(offset.wrapping_mul(element_size(ty, m.layout())? as i64));
+    let first = base.offset(offset.wrapping_mul(element_size(ty, cx.layout())? as i64));
     if !base.is_defined()
         || [base, first]
             .iter()
@@ -107,44 +109,44 @@ fn assume_alignment(m: &mut Machine<'_>) -> Step {
     }
     let poison = Poison {
         cause: Cause::MisalignedMemRef,
-        op: m.op().id().0,
+        op: cx.op().id().0,
     };
-    Flow::result(Value::filled(ty, Fill::Poison(poison), m.layout())?)
+    Flow::result(Value::filled(ty, Fill::Poison(poison), cx.layout())?)
 }
 
 /// Any offset and strides are allowed: each access is checked against the allocation.
-fn reinterpret_cast(m: &mut Machine<'_>) -> Step {
+fn reinterpret_cast(cx: &mut OpContext<'_>) -> Step {
     let Slice {
         offsets,
         sizes,
         strides,
-    } = Slice::of_op(m, 1)?;
+    } = Slice::of_op(cx, 1)?;
     shape_of(&sizes)?;
     result(
-        m,
+        cx,
         MemRef {
             offset: offsets[0],
             sizes,
             strides,
-            ..source(m)?
+            ..source(cx)?
         },
     )
 }
 
 /// "Performing an out-of-bounds subview at runtime is undefined behavior."
-fn subview(m: &mut Machine<'_>) -> Step {
-    let source = strided_source(m)?;
-    let slice = Slice::of_op(m, 1)?;
+fn subview(cx: &mut OpContext<'_>) -> Step {
+    let source = strided_source(cx)?;
+    let slice = Slice::of_op(cx, 1)?;
     slice.check(&source.sizes)?;
     if !slice.sizes.contains(&0) {
         exact_position(source.offset, &slice.offsets, &source.strides)?;
         check_strides(&slice.sizes, &slice.strides, source.strides.iter().copied())?;
     }
     let place = slice.place(source.offset, &source.strides);
-    let kept = m.cached(|_| subview_axes(m))?;
+    let kept = cx.cached(|_| subview_axes(cx))?;
     let keep = |all: &[i64]| kept.iter().map(|&axis| all[axis]).collect();
     result(
-        m,
+        cx,
         MemRef {
             offset: place.offset,
             sizes: keep(&slice.sizes),
@@ -166,14 +168,14 @@ fn check_strides(sizes: &[i64], steps: &[i64], strides: impl Iterator<Item = i64
 }
 
 /// The strides of the result type tell which dimensions of size 1 it keeps.
-fn subview_axes(m: &Machine<'_>) -> Result<Vec<usize>> {
-    let whole = Strides::of(m.operand_type(0));
-    let part = Strides::of(m.result_type(0));
-    let steps = m
+fn subview_axes(cx: &OpContext<'_>) -> Result<Vec<usize>> {
+    let whole = Strides::of(cx.operand_type(0));
+    let part = Strides::of(cx.result_type(0));
+    let steps = cx
         .attr("static_strides")?
         .as_dense_array()
         .unwrap_or_default();
-    kept_axes(m, m.result_type(0), |axis, place| {
+    kept_axes(cx, cx.result_type(0), |axis, place| {
         let step = Some(steps[axis]).filter(|&step| step != DYNAMIC);
         let expected = whole
             .as_ref()
@@ -183,19 +185,19 @@ fn subview_axes(m: &Machine<'_>) -> Result<Vec<usize>> {
     })
 }
 
-fn view(m: &mut Machine<'_>) -> Step {
-    let bytes = View::of_operand(m, 0)?;
-    let ty = m.result_type(0);
-    let shift = m.operand(1)?.to_i64("the byte shift")?;
+fn view(cx: &mut OpContext<'_>) -> Step {
+    let bytes = View::of_operand(cx, 0)?;
+    let ty = cx.result_type(0);
+    let shift = cx.operand(1)?.to_i64("the byte shift")?;
     let memref = lay_out(
         ty,
-        &dynamic_sizes(m, ty, 2..m.op().operand_ids().len())?,
+        &dynamic_sizes(cx, ty, 2..cx.op().operand_ids().len())?,
         &[],
     )?;
     let count = i128::from(memref.sizes.iter().product::<i64>());
     let available = bytes.sizes()[0];
     let fits = |size: i128| shift >= 0 && i128::from(shift) + size <= available.into();
-    let size = count * i128::from(element_size(ty, m.layout())?);
+    let size = count * i128::from(element_size(ty, cx.layout())?);
     if count > 0 && !fits(size) {
         let packed = ty
             .element()
@@ -211,7 +213,7 @@ fn view(m: &mut Machine<'_>) -> Step {
         return Err(Stop::ub(Ub::OutOfBounds, message));
     }
     result(
-        m,
+        cx,
         MemRef {
             allocated: bytes.memref().allocated,
             base: bytes.at_position(shift),
@@ -220,9 +222,9 @@ fn view(m: &mut Machine<'_>) -> Step {
     )
 }
 
-fn transpose(m: &mut Machine<'_>) -> Step {
-    let source = strided_source(m)?;
-    let map = m.attr("permutation")?.as_affine_map();
+fn transpose(cx: &mut OpContext<'_>) -> Step {
+    let source = strided_source(cx)?;
+    let map = cx.attr("permutation")?.as_affine_map();
     let axes = map.into_iter().flat_map(|map| &map.results);
     let axes = axes.filter_map(|expr| {
         if let AffineExpr::Dim(axis) = expr {
@@ -235,7 +237,7 @@ fn transpose(m: &mut Machine<'_>) -> Step {
         .map(|axis| (source.sizes[axis], source.strides[axis]))
         .unzip();
     result(
-        m,
+        cx,
         MemRef {
             sizes,
             strides,
@@ -271,9 +273,9 @@ fn not_contiguous(sizes: &[i64], strides: &[i64]) -> Stop {
 }
 
 /// "Collapsing non-contiguous dimensions is undefined behavior."
-fn collapse_shape(m: &mut Machine<'_>) -> Step {
-    let source = strided_source(m)?;
-    let sizes = regroup::collapsed_sizes(m, &source.sizes)?;
+fn collapse_shape(cx: &mut OpContext<'_>) -> Step {
+    let source = strided_source(cx)?;
+    let sizes = regroup::collapsed_sizes(cx, &source.sizes)?;
     let stride = |group: std::ops::Range<usize>| {
         let group_sizes = &source.sizes[group.clone()];
         let strides = &source.strides[group];
@@ -282,9 +284,11 @@ fn collapse_shape(m: &mut Machine<'_>) -> Step {
             .or_else(if_empty)
             .ok_or_else(|| not_contiguous(group_sizes, strides))
     };
-    let strides = regroup::groups(m.op()).map(stride).collect::<Result<_>>()?;
+    let strides = regroup::groups(cx.op())
+        .map(stride)
+        .collect::<Result<_>>()?;
     result(
-        m,
+        cx,
         MemRef {
             sizes,
             strides,
@@ -293,11 +297,11 @@ fn collapse_shape(m: &mut Machine<'_>) -> Step {
     )
 }
 
-fn expand_shape(m: &mut Machine<'_>) -> Step {
-    let source = strided_source(m)?;
-    let sizes = regroup::expanded_sizes(m, &source.sizes)?;
+fn expand_shape(cx: &mut OpContext<'_>) -> Step {
+    let source = strided_source(cx)?;
+    let sizes = regroup::expanded_sizes(cx, &source.sizes)?;
     let mut strides: Indices = smallvec![1; sizes.len()];
-    for (group, &outer) in regroup::groups(m.op()).zip(&source.strides) {
+    for (group, &outer) in regroup::groups(cx.op()).zip(&source.strides) {
         let inner = row_major_strides(&sizes[group.clone()]);
         if !sizes.contains(&0) {
             check_strides(&sizes[group.clone()], &inner, std::iter::repeat(outer))?;
@@ -308,7 +312,7 @@ fn expand_shape(m: &mut Machine<'_>) -> Step {
             .for_each(|(stride, inner)| *stride = inner.wrapping_mul(outer));
     }
     result(
-        m,
+        cx,
         MemRef {
             sizes,
             strides,
@@ -318,16 +322,16 @@ fn expand_shape(m: &mut Machine<'_>) -> Step {
 }
 
 /// The source must have the identity layout, which for an unranked one only the run can tell.
-fn reshape(m: &mut Machine<'_>) -> Step {
-    let source = source(m)?;
-    let shape = View::of_operand(m, 1)?.read(m)?;
-    let sizes = regroup::reshaped_sizes(m, &source.sizes, &shape)?;
+fn reshape(cx: &mut OpContext<'_>) -> Step {
+    let source = source(cx)?;
+    let shape = View::of_operand(cx, 1)?.read(cx)?;
+    let sizes = regroup::reshaped_sizes(cx, &source.sizes, &shape)?;
     if sizes.iter().product::<i64>() > 1 && common_stride(&source.sizes, &source.strides) != Some(1)
     {
         return Err(not_contiguous(&source.sizes, &source.strides));
     }
     result(
-        m,
+        cx,
         MemRef {
             strides: row_major_strides(&sizes),
             sizes,

@@ -9,17 +9,17 @@ use mliri_machine::host::zeroed;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use super::iterations::{Axis, Iterations};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("scf.forall", forall);
     // The loop holds the results, so its terminator hands it the updates to make.
-    ops.add("scf.forall.in_parallel", |m| {
-        let inserts = m.op().region(0).blocks().flat_map(|block| block.ops());
+    ops.add("scf.forall.in_parallel", |cx| {
+        let inserts = cx.op().region(0).blocks().flat_map(|block| block.ops());
         let update = |op: Op<'_>| {
-            Update::of(m, op)
+            Update::of(cx, op)
                 .map(Value::from_opaque)
                 .map_err(|stop| stop.at(op.id()))
         };
@@ -39,14 +39,14 @@ struct Update {
 
 impl Update {
     /// The running op is the terminator that holds `op`.
-    fn of(m: &Machine<'_>, op: Op<'_>) -> Result<Self> {
+    fn of(cx: &OpContext<'_>, op: Op<'_>) -> Result<Self> {
         if op.name() != INSERT || op.unknown_property().is_some() {
             return Err(Stop::unsupported(format!(
                 "this `{}` as an update of a shared tensor",
                 op.name()
             )));
         }
-        let output = match (op.operand(1).definition(), m.op().block()) {
+        let output = match (op.operand(1).definition(), cx.op().block()) {
             (Definition::Argument { block, index }, Some(body)) if block == body.id() => {
                 (index as usize + body.region().op().result_ids().len())
                     .checked_sub(body.argument_ids().len())
@@ -59,7 +59,7 @@ impl Update {
         let list = |name, group, what| {
             let mut dynamic = op
                 .operand_group(group)
-                .map(|index| m.value(op.operand(index))?.to_i64(what));
+                .map(|index| cx.value(op.operand(index))?.to_i64(what));
             let missing = || Err(Stop::invalid(format!("{what} has no operand")));
             let entry = |&known| {
                 if known == DYNAMIC {
@@ -83,7 +83,7 @@ impl Update {
         Ok(Self {
             op: op.id(),
             output,
-            source: m.value(op.operand(0))?,
+            source: cx.value(op.operand(0))?,
             slice,
         })
     }
@@ -105,23 +105,28 @@ struct Forall {
     updates: Vec<(OpId, u64)>,
 }
 
-fn forall(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
-    let lower = mixed_list(m, "staticLowerBound", op.operand_group(0), "a lower bound")?;
-    let upper = mixed_list(m, "staticUpperBound", op.operand_group(1), "an upper bound")?;
-    let steps: Indices = mixed_list(m, "staticStep", op.operand_group(2), "a step")?;
+fn forall(cx: &mut OpContext<'_>) -> Step {
+    let op = cx.op();
+    let lower = mixed_list(cx, "staticLowerBound", op.operand_group(0), "a lower bound")?;
+    let upper = mixed_list(
+        cx,
+        "staticUpperBound",
+        op.operand_group(1),
+        "an upper bound",
+    )?;
+    let steps: Indices = mixed_list(cx, "staticStep", op.operand_group(2), "a step")?;
     let axes = lower
         .iter()
         .zip(upper)
         .zip(steps)
         .map(|((&lower, upper), step)| Axis::new(lower, upper, step));
-    let iterations = Iterations::start(m, axes.collect::<Result<_>>()?, None)?;
+    let iterations = Iterations::start(cx, axes.collect::<Result<_>>()?, None)?;
     let output = |initial: Value| Output {
         result: initial.clone(),
         initial,
         writers: Vec::new(),
     };
-    let outputs = m
+    let outputs = cx
         .take_range(op.operand_group(3))?
         .into_iter()
         .map(output)
@@ -131,27 +136,27 @@ fn forall(m: &mut Machine<'_>) -> Step {
         outputs,
         updates: Vec::new(),
     }
-    .run(m)
+    .run(cx)
 }
 
 impl Forall {
-    fn run(mut self, m: &mut Machine<'_>) -> Step {
-        let Some(mut arguments) = self.iterations.next(m)? else {
+    fn run(mut self, cx: &mut OpContext<'_>) -> Step {
+        let Some(mut arguments) = self.iterations.next(cx)? else {
             return Flow::results(self.outputs.into_iter().map(|output| output.result));
         };
         arguments.extend(self.outputs.iter().map(|output| output.initial.clone()));
-        m.then(move |m, updates: Values| {
+        cx.then(move |cx, updates: Values| {
             for update in &updates {
                 let update: &Update = update.opaque()?;
-                self.apply(m, update).map_err(|stop| stop.at(update.op))?;
+                self.apply(cx, update).map_err(|stop| stop.at(update.op))?;
             }
-            self.run(m)
+            self.run(cx)
         });
-        Flow::enter(m.op().region(0), arguments)
+        Flow::enter(cx.op().region(0), arguments)
     }
 
     /// `tensor.parallel_insert_slice`: "Conflicting writes result in undefined semantics".
-    fn apply(&mut self, m: &mut Machine<'_>, update: &Update) -> Result<()> {
+    fn apply(&mut self, cx: &mut OpContext<'_>, update: &Update) -> Result<()> {
         self.updates.push((update.op, self.iterations.begun - 1));
         let number = u32::try_from(self.updates.len())
             .map_err(|_| Stop::limit("too many parallel updates to check"))?;
@@ -195,7 +200,7 @@ impl Forall {
         if harmful.is_some() {
             Err(race)
         } else {
-            m.warn(race.with_note(None, "both write the same value"))
+            cx.warn(race.with_note(None, "both write the same value"))
         }
     }
 }

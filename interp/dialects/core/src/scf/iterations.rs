@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mliri_ir::{Block, Op, Region};
 use mliri_kit::allocation_scope::AllocationScope;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Value, Values};
 use mliri_semantics::Choice;
@@ -103,7 +103,11 @@ impl ShowsOrder {
 impl Iterations {
     /// `reduction` is the choice to record if the order of the iterations can change the loop's
     /// results. Otherwise the order is a choice only if the body prints or has atomic accesses.
-    pub fn start(m: &mut Machine<'_>, axes: Vec<Axis>, reduction: Option<Choice>) -> Result<Self> {
+    pub fn start(
+        cx: &mut OpContext<'_>,
+        axes: Vec<Axis>,
+        reduction: Option<Choice>,
+    ) -> Result<Self> {
         let count = axes
             .iter()
             .fold(1, |count: u64, axis| count.saturating_mul(axis.count));
@@ -111,21 +115,21 @@ impl Iterations {
             return Err(Stop::limit("the loop has 2^63 iterations or more"));
         }
         let choice = reduction
-            .or(m.cached(ShowsOrder::of)?.0.then_some(Choice::Schedule))
+            .or(cx.cached(ShowsOrder::of)?.0.then_some(Choice::Schedule))
             .filter(|_| count > 1);
-        let order = choice.map_or(0, |choice| m.env.chooser.choose(choice, 2 * count));
+        let order = choice.map_or(0, |choice| cx.env.chooser.choose(choice, 2 * count));
         let schedule = Schedule {
             axes: axes.into(),
             count,
             first: order / 2,
             is_backward: order % 2 == 1,
         };
-        let level = (count > 1).then(|| Level::open(m, schedule.clone()));
+        let level = (count > 1).then(|| Level::open(cx, schedule.clone()));
         Ok(Self {
             schedule,
             begun: 0,
             level,
-            scope: AllocationScope::open(m),
+            scope: AllocationScope::open(cx),
         })
     }
 
@@ -135,14 +139,14 @@ impl Iterations {
 
     /// Ends the iteration that ran last, and gives the induction variables of the next, if there is
     /// one.
-    pub fn next(&mut self, m: &mut Machine<'_>) -> Result<Option<Values>> {
+    pub fn next(&mut self, cx: &mut OpContext<'_>) -> Result<Option<Values>> {
         let is_over = self.begun == self.count();
         match self.level {
-            Some(level) if is_over => level.close(m)?,
-            Some(level) => level.begin_iteration(m, self.begun)?,
+            Some(level) if is_over => level.close(cx)?,
+            Some(level) => level.begin_iteration(cx, self.begun)?,
             None => {}
         }
-        self.scope.end_iteration(m);
+        self.scope.end_iteration(cx);
         if is_over {
             return Ok(None);
         }

@@ -4,43 +4,43 @@ use mliri_kit::allocation_scope::AllocationScope;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Values;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 use mliri_semantics::int::{self, OverflowOp, Predicate};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("scf.for", |m| {
+    ops.add("scf.for", |cx| {
         let defined = |index, what| {
-            let value = m.operand(index)?;
+            let value = cx.operand(index)?;
             value.require_defined(what)?;
             value.number().cloned()
         };
         let lower = defined(0, "the lower bound")?;
         let upper = defined(1, "the upper bound")?;
         let step = defined(2, "the step")?;
-        let counter = Counter::new(m, lower, upper, step)?;
-        let carried = m.take_range(3..m.op().operand_ids().len())?;
-        counter.run(m, carried)
+        let counter = Counter::new(cx, lower, upper, step)?;
+        let carried = cx.take_range(3..cx.op().operand_ids().len())?;
+        counter.run(cx, carried)
     });
-    ops.add("scf.while", |m| {
-        let initial = m.take_all()?;
-        test_condition(m, initial)
+    ops.add("scf.while", |cx| {
+        let initial = cx.take_all()?;
+        test_condition(cx, initial)
     });
-    ops.add("scf.condition", |m| {
-        m.operand(0)?.require_defined("the loop's condition")?;
-        Ok(Flow::Yield(m.take_all()?))
+    ops.add("scf.condition", |cx| {
+        cx.operand(0)?.require_defined("the loop's condition")?;
+        Ok(Flow::Yield(cx.take_all()?))
     });
 }
 
-fn test_condition(m: &mut Machine<'_>, carried: Values) -> Step {
-    m.then(|m, mut forwarded| {
+fn test_condition(cx: &mut OpContext<'_>, carried: Values) -> Step {
+    cx.then(|cx, mut forwarded| {
         if forwarded.is_empty() || !forwarded.remove(0).to_bool("the loop's condition")? {
             return Ok(Flow::Next(forwarded));
         }
-        m.then(test_condition);
-        Flow::enter(m.op().region(1), forwarded)
+        cx.then(test_condition);
+        Flow::enter(cx.op().region(1), forwarded)
     });
-    Flow::enter(m.op().region(0), carried)
+    Flow::enter(cx.op().region(0), carried)
 }
 
 pub(super) fn step_not_positive(step: impl std::fmt::Display) -> Stop {
@@ -63,9 +63,9 @@ pub(crate) struct Counter {
 
 impl Counter {
     /// The numbers are defined. The step must be positive, also if the range is empty.
-    pub fn new(m: &mut Machine<'_>, lower: Number, upper: Number, step: Number) -> Result<Self> {
-        let is_unsigned = m.op().has_attr("unsignedCmp");
-        let scope = AllocationScope::open(m);
+    pub fn new(cx: &mut OpContext<'_>, lower: Number, upper: Number, step: Number) -> Result<Self> {
+        let is_unsigned = cx.op().has_attr("unsignedCmp");
+        let scope = AllocationScope::open(cx);
         let counter = Self {
             next: Some(lower),
             upper,
@@ -73,7 +73,7 @@ impl Counter {
             is_unsigned,
             scope,
         };
-        if !counter.is_less(&Number::zero(counter.step.width()), &counter.step, m) {
+        if !counter.is_less(&Number::zero(counter.step.width()), &counter.step, cx) {
             return Err(step_not_positive(
                 counter.step.to_bigint().unwrap_or_default(),
             ));
@@ -81,22 +81,22 @@ impl Counter {
         Ok(counter)
     }
 
-    fn is_less(&self, a: &Number, b: &Number, m: &mut Machine<'_>) -> bool {
+    fn is_less(&self, a: &Number, b: &Number, cx: &mut OpContext<'_>) -> bool {
         let less = if self.is_unsigned {
             Predicate::Ult
         } else {
             Predicate::Slt
         };
-        int::compare(less, a, b, &mut m.env).to_bool() == Some(true)
+        int::compare(less, a, b, &mut cx.env).to_bool() == Some(true)
     }
 
     /// Runs the iterations that are left.
-    pub fn run(mut self, m: &mut Machine<'_>, mut carried: Values) -> Step {
-        self.scope.end_iteration(m);
+    pub fn run(mut self, cx: &mut OpContext<'_>, mut carried: Values) -> Step {
+        self.scope.end_iteration(cx);
         let Some(current) = self
             .next
             .take()
-            .filter(|next| self.is_less(next, &self.upper, m))
+            .filter(|next| self.is_less(next, &self.upper, cx))
         else {
             return Ok(Flow::Next(carried));
         };
@@ -105,10 +105,10 @@ impl Counter {
         } else {
             OverflowOp::SAdd
         };
-        let (next, overflowed) = int::with_overflow(add, &current, &self.step, &mut m.env);
+        let (next, overflowed) = int::with_overflow(add, &current, &self.step, &mut cx.env);
         self.next = (overflowed.to_bool() == Some(false)).then_some(next);
         carried.insert(0, current.into());
-        m.then(move |m, yielded| self.run(m, yielded));
-        Flow::enter(m.op().region(0), carried)
+        cx.then(move |cx, yielded| self.run(cx, yielded));
+        Flow::enter(cx.op().region(0), carried)
     }
 }

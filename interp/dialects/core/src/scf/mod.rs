@@ -14,14 +14,14 @@ use mliri_machine::registry::Ops;
 use mliri_machine::value::Values;
 
 pub fn register(ops: &mut Ops) {
-    ops.add("scf.if", |m| {
-        let holds = m.operand(0)?.to_bool("the condition")?;
-        Flow::enter(m.op().region(if holds { 0 } else { 1 }), Values::new())
+    ops.add("scf.if", |cx| {
+        let holds = cx.operand(0)?.to_bool("the condition")?;
+        Flow::enter(cx.op().region(if holds { 0 } else { 1 }), Values::new())
     })
     .regions_run_once();
-    ops.add("scf.index_switch", |m| {
-        let value = m.operand(0)?.to_i64("the value to switch on")?;
-        let cases = m
+    ops.add("scf.index_switch", |cx| {
+        let value = cx.operand(0)?.to_i64("the value to switch on")?;
+        let cases = cx
             .op()
             .attr("cases")
             .and_then(Attr::as_dense_array)
@@ -30,11 +30,11 @@ pub fn register(ops: &mut Ops) {
             .iter()
             .position(|&case| case == value)
             .map_or(0, |case| case + 1);
-        Flow::enter(m.op().region(region), Values::new())
+        Flow::enter(cx.op().region(region), Values::new())
     })
     .regions_run_once();
-    ops.add("scf.execute_region", |m| {
-        Flow::enter(m.op().region(0), Values::new())
+    ops.add("scf.execute_region", |cx| {
+        Flow::enter(cx.op().region(0), Values::new())
     })
     .regions_run_once();
     control::define_yield(ops, "scf.yield");

@@ -6,7 +6,7 @@ use mliri_kit::flags::{fastmath, integer_flags};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Choice;
 
 use super::iterations::{Axis, Iterations};
@@ -18,12 +18,12 @@ pub(super) fn register(ops: &mut Ops) {
     control::define_yield(ops, "scf.reduce.return");
 }
 
-fn parallel(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
+fn parallel(cx: &mut OpContext<'_>) -> Step {
+    let op = cx.op();
     let axis = |((lower, upper), step)| {
-        let lower = m.operand(lower)?.to_i64("a lower bound")?;
-        let upper = m.operand(upper)?.to_i64("an upper bound")?;
-        Axis::new(lower, upper, m.operand(step)?.to_i64("a step")?)
+        let lower = cx.operand(lower)?.to_i64("a lower bound")?;
+        let upper = cx.operand(upper)?.to_i64("an upper bound")?;
+        Axis::new(lower, upper, cx.operand(step)?.to_i64("a step")?)
     };
     let axes = op
         .operand_group(0)
@@ -32,9 +32,9 @@ fn parallel(m: &mut Machine<'_>) -> Step {
         .map(axis)
         .collect::<Result<_>>()?;
     let order_shows = !terminator(op)?.regions().all(is_order_free);
-    let iterations = Iterations::start(m, axes, order_shows.then_some(Choice::Reassociation))?;
-    let totals = m.take_range(op.operand_group(3))?;
-    iterate(m, iterations, totals)
+    let iterations = Iterations::start(cx, axes, order_shows.then_some(Choice::Reassociation))?;
+    let totals = cx.take_range(op.operand_group(3))?;
+    iterate(cx, iterations, totals)
 }
 
 pub(super) fn terminator(op: Op<'_>) -> Result<Op<'_>> {
@@ -67,35 +67,35 @@ fn is_order_free(reduction: Region<'_>) -> bool {
         && fastmath(op).is_empty()
 }
 
-fn iterate(m: &mut Machine<'_>, mut iterations: Iterations, totals: Values) -> Step {
-    let Some(indices) = iterations.next(m)? else {
+fn iterate(cx: &mut OpContext<'_>, mut iterations: Iterations, totals: Values) -> Step {
+    let Some(indices) = iterations.next(cx)? else {
         return Ok(Flow::Next(totals));
     };
-    m.then(move |m, terms| {
+    cx.then(move |cx, terms| {
         reduce(
-            m,
+            cx,
             iterations,
             Values::new(),
             totals.into_iter().zip(terms).rev().collect(),
         )
     });
-    Flow::enter(m.op().region(0), indices)
+    Flow::enter(cx.op().region(0), indices)
 }
 
 /// Runs the reductions that are `left`, whose last comes first.
 fn reduce(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     iterations: Iterations,
     mut totals: Values,
     mut left: Vec<(Value, Value)>,
 ) -> Step {
     let Some((total, term)) = left.pop() else {
-        return iterate(m, iterations, totals);
+        return iterate(cx, iterations, totals);
     };
-    let reduction = terminator(m.op())?.region(totals.len());
-    m.then(move |m, total| {
+    let reduction = terminator(cx.op())?.region(totals.len());
+    cx.then(move |cx, total| {
         totals.extend(total);
-        reduce(m, iterations, totals, left)
+        reduce(cx, iterations, totals, left)
     });
     Flow::enter(reduction, [total, term].into())
 }

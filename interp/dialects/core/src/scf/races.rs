@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mliri_ir::{Attr, Op, OpId};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::host::zeroed;
 use mliri_machine::memory::{Access, Action, Watcher, WatcherId};
 use mliri_machine::stop::{Result, Stop, Ub};
@@ -243,9 +243,9 @@ pub(super) struct Level {
 
 impl Level {
     /// For the running op.
-    pub fn open(m: &mut Machine<'_>, schedule: Schedule) -> Self {
-        let op = m.op();
-        let watch = m.thread_state::<Watch>();
+    pub fn open(cx: &mut OpContext<'_>, schedule: Schedule) -> Self {
+        let op = cx.op();
+        let watch = cx.thread_state::<Watch>();
         let watcher = match watch.active {
             Some(watcher) => watcher,
             None => {
@@ -256,11 +256,11 @@ impl Level {
                 detector
                     .atomic
                     .get_or_insert_with(|| op.module().ops().map(is_atomic).collect());
-                let watcher = m.memory.watch_own_accesses(detector);
-                *m.thread_state::<Watch>().active.insert(watcher)
+                let watcher = cx.memory.watch_own_accesses(detector);
+                *cx.thread_state::<Watch>().active.insert(watcher)
             }
         };
-        let depth = m
+        let depth = cx
             .memory
             .watcher_mut::<Detector>(watcher)
             .map_or(0, |detector| {
@@ -277,9 +277,9 @@ impl Level {
     }
 
     /// Begins the iteration that runs after `turn` others.
-    pub fn begin_iteration(self, m: &mut Machine<'_>, turn: u64) -> Result<()> {
-        self.judge_overwrites(m)?;
-        let Some(detector) = m.memory.watcher_mut::<Detector>(self.watcher) else {
+    pub fn begin_iteration(self, cx: &mut OpContext<'_>, turn: u64) -> Result<()> {
+        self.judge_overwrites(cx)?;
+        let Some(detector) = cx.memory.watcher_mut::<Detector>(self.watcher) else {
             return Ok(());
         };
         detector.loops.truncate(self.depth + 1);
@@ -297,28 +297,28 @@ impl Level {
         Ok(())
     }
 
-    pub fn close(self, m: &mut Machine<'_>) -> Result<()> {
-        self.judge_overwrites(m)?;
-        let Some(detector) = m.memory.watcher_mut::<Detector>(self.watcher) else {
+    pub fn close(self, cx: &mut OpContext<'_>) -> Result<()> {
+        self.judge_overwrites(cx)?;
+        let Some(detector) = cx.memory.watcher_mut::<Detector>(self.watcher) else {
             return Ok(());
         };
         detector.loops.truncate(self.depth);
         if self.depth == 0 {
             let idle = std::mem::take(detector);
-            m.memory.unwatch(self.watcher);
-            *m.thread_state() = Watch { active: None, idle };
+            cx.memory.unwatch(self.watcher);
+            *cx.thread_state() = Watch { active: None, idle };
         }
         Ok(())
     }
 
-    fn judge_overwrites(self, m: &mut Machine<'_>) -> Result<()> {
-        let detector = m.memory.watcher_mut::<Detector>(self.watcher);
+    fn judge_overwrites(self, cx: &mut OpContext<'_>) -> Result<()> {
+        let detector = cx.memory.watcher_mut::<Detector>(self.watcher);
         let overwrites = detector
             .map(|detector| std::mem::take(&mut detector.overwrites))
             .unwrap_or_default();
         let is_harmless =
             |(&(allocation, offset), overwrite): (&(AllocationId, usize), &Overwrite)| {
-                m.memory
+                cx.memory
                     .contents(allocation)
                     .get(offset..)
                     .is_some_and(|now| now.starts_with(&overwrite.bytes))
@@ -327,14 +327,14 @@ impl Level {
         let Some((_, overwrite)) = harmful.or(overwrites.first_key_value()) else {
             return Ok(());
         };
-        let Some(detector) = m.memory.watcher_mut::<Detector>(self.watcher) else {
+        let Some(detector) = cx.memory.watcher_mut::<Detector>(self.watcher) else {
             return Ok(());
         };
         let race = detector.race(&overwrite.access, overwrite.earlier, Action::Write);
         if harmful.is_some() {
             Err(race)
         } else {
-            m.warn(race.with_note(None, "both write the same value"))
+            cx.warn(race.with_note(None, "both write the same value"))
         }
     }
 }

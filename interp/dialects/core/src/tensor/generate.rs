@@ -9,30 +9,30 @@ use mliri_kit::slice::Slice;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Tensor, Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use smallvec::smallvec;
 
 use super::{blank_result, too_large};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("tensor.generate", |m| {
-        let sizes = dynamic_sizes(m, m.result_type(0), 0..m.op().operand_ids().len())?;
-        Generation::start(m, sizes, None)
+    ops.add("tensor.generate", |cx| {
+        let sizes = dynamic_sizes(cx, cx.result_type(0), 0..cx.op().operand_ids().len())?;
+        Generation::start(cx, sizes, None)
     });
     ops.add("tensor.pad", pad);
     define_yield(ops, "tensor.yield");
 }
 
-fn pad(m: &mut Machine<'_>) -> Step {
-    let low = mixed_list(m, "static_low", m.op().operand_group(1), "the padding")?;
-    let high = mixed_list(m, "static_high", m.op().operand_group(2), "the padding")?;
+fn pad(cx: &mut OpContext<'_>) -> Step {
+    let low = mixed_list(cx, "static_low", cx.op().operand_group(1), "the padding")?;
+    let high = mixed_list(cx, "static_high", cx.op().operand_group(2), "the padding")?;
     if let Some(negative) = low.iter().chain(&high).find(|&&amount| amount < 0) {
         return Err(Stop::ub(
             Ub::Precondition,
             format!("the padding {negative} is negative"),
         ));
     }
-    let source = m.operand(0)?;
+    let source = cx.operand(0)?;
     let inner = Slice::dense(low, sizes_of(source.tensor()?.shape()));
     let padded = |axis: usize| {
         inner.offsets[axis]
@@ -43,8 +43,8 @@ fn pad(m: &mut Machine<'_>) -> Step {
         .map(padded)
         .collect::<Option<_>>()
         .ok_or_else(too_large)?;
-    check_shape(m.result_type(0), &sizes)?;
-    Generation::start(m, sizes, Some((inner, source)))
+    check_shape(cx.result_type(0), &sizes)?;
+    Generation::start(cx, sizes, Some((inner, source)))
 }
 
 /// Whether the body gives every element one value and does nothing else, so that it need run only
@@ -73,9 +73,9 @@ struct Generation {
 }
 
 impl Generation {
-    fn start(m: &mut Machine<'_>, sizes: Indices, given: Option<(Slice, Value)>) -> Step {
-        let mut result = blank_result(m, &sizes)?;
-        if !m.cached(IsUniform::of)?.0 {
+    fn start(cx: &mut OpContext<'_>, sizes: Indices, given: Option<(Slice, Value)>) -> Step {
+        let mut result = blank_result(cx, &sizes)?;
+        if !cx.cached(IsUniform::of)?.0 {
             // Refuses a size over the limit before the body has run that often.
             result.spread()?;
         }
@@ -89,7 +89,7 @@ impl Generation {
         if is_given || generation.result.is_empty() {
             generation.finish()
         } else {
-            generation.run(m)
+            generation.run(cx)
         }
     }
 
@@ -100,15 +100,15 @@ impl Generation {
         })
     }
 
-    fn run(mut self, m: &mut Machine<'_>) -> Step {
-        let is_uniform = m.cached(IsUniform::of)?.0;
+    fn run(mut self, cx: &mut OpContext<'_>) -> Step {
+        let is_uniform = cx.cached(IsUniform::of)?.0;
         while !is_uniform && self.is_given() {
             if !advance(&mut self.indices, &self.sizes) {
                 return self.finish();
             }
         }
         let arguments = self.indices.iter().copied().map(Value::index).collect();
-        m.then(move |m, mut yielded: Values| {
+        cx.then(move |cx, mut yielded: Values| {
             let element = yielded.remove(0);
             if is_uniform {
                 self.result = Tensor::splat(&shape_of(&self.sizes)?, element);
@@ -117,12 +117,12 @@ impl Generation {
             self.result
                 .set(position_in(self.result.shape(), &self.indices)?, element)?;
             if advance(&mut self.indices, &self.sizes) {
-                self.run(m)
+                self.run(cx)
             } else {
                 self.finish()
             }
         });
-        Flow::enter(m.op().region(0), arguments)
+        Flow::enter(cx.op().region(0), arguments)
     }
 
     fn finish(mut self) -> Step {

@@ -8,7 +8,7 @@ use mliri_kit::slice::{Placement, copy_box};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 
@@ -19,25 +19,25 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("tensor.scatter", scatter);
 }
 
-fn gather(m: &mut Machine<'_>) -> Step {
-    let picks = Picks::of(m, "gather_dims", 0)?;
-    let source = m.operand(0)?;
-    let rank = declared_shape(m.result_type(0)).unwrap_or_default().len();
-    let mut result = blank_result(m, &picks.listed_sizes(rank)?)?;
-    picks.for_each(m, |picked, listed| {
+fn gather(cx: &mut OpContext<'_>) -> Step {
+    let picks = Picks::of(cx, "gather_dims", 0)?;
+    let source = cx.operand(0)?;
+    let rank = declared_shape(cx.result_type(0)).unwrap_or_default().len();
+    let mut result = blank_result(cx, &picks.listed_sizes(rank)?)?;
+    picks.for_each(cx, |picked, listed| {
         copy_box(&mut result, listed, source.tensor()?, picked, &picks.slice)
     })?;
     Flow::result(result)
 }
 
-fn scatter(m: &mut Machine<'_>) -> Step {
-    let picks = Picks::of(m, "scatter_dims", 1)?;
-    let source = m.operand(0)?;
-    let sizes = operand_sizes(m, 0)?;
+fn scatter(cx: &mut OpContext<'_>) -> Step {
+    let picks = Picks::of(cx, "scatter_dims", 1)?;
+    let source = cx.operand(0)?;
+    let sizes = operand_sizes(cx, 0)?;
     check_same_shape(&sizes, &picks.listed_sizes(sizes.len())?)?;
-    let mut result = m.take(1)?;
+    let mut result = cx.take(1)?;
     let target = result.tensor_mut()?;
-    picks.for_each(m, |picked, listed| {
+    picks.for_each(cx, |picked, listed| {
         copy_box(target, picked, source.tensor()?, listed, &picks.slice)
     })?;
     Flow::result(result)
@@ -54,16 +54,16 @@ struct Picks<'p> {
 
 impl<'p> Picks<'p> {
     /// The coordinates are the operand after the whole.
-    fn of(m: &Machine<'p>, attribute: &str, operand: usize) -> Result<Self> {
-        let axes = m.attr(attribute)?.as_dense_array().unwrap_or_default();
-        let whole = operand_sizes(m, operand)?;
+    fn of(cx: &OpContext<'p>, attribute: &str, operand: usize) -> Result<Self> {
+        let axes = cx.attr(attribute)?.as_dense_array().unwrap_or_default();
+        let whole = operand_sizes(cx, operand)?;
         let mut slice = whole.clone();
         axes.iter().for_each(|&axis| slice[axis as usize] = 1);
         Ok(Self {
             axes,
             whole,
             slice,
-            coordinates: m.operand(operand + 1)?,
+            coordinates: cx.operand(operand + 1)?,
         })
     }
 
@@ -84,12 +84,12 @@ impl<'p> Picks<'p> {
     /// Visits where each slice lies in the whole and in the list.
     fn for_each(
         &self,
-        m: &Machine<'_>,
+        cx: &OpContext<'_>,
         mut visit: impl FnMut(&Placement, &Placement) -> Result<()>,
     ) -> Result<()> {
         let coordinates = self.coordinates.tensor()?.spread_out()?;
         let mut seen = FxHashSet::default();
-        let is_unique = m.op().has_attr("unique");
+        let is_unique = cx.op().has_attr("unique");
         let mut picked = Placement {
             offset: 0,
             strides: row_major_strides(&self.whole),

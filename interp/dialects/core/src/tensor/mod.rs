@@ -15,34 +15,34 @@ use mliri_kit::slice::{Slice, kept_axes};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Shape, Tensor, Value, static_shape};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use smallvec::smallvec;
 
 pub fn register(ops: &mut Ops) {
-    ops.add("tensor.parallel_insert_slice", |m| {
+    ops.add("tensor.parallel_insert_slice", |cx| {
         Err(Stop::invalid(format!(
             "`{}` must be in an `scf.forall.in_parallel`",
-            m.op().name()
+            cx.op().name()
         )))
     });
-    ops.add("tensor.empty", |m| {
-        Flow::result(uninitialised(m, 0..m.op().operand_ids().len())?)
+    ops.add("tensor.empty", |cx| {
+        Flow::result(uninitialised(cx, 0..cx.op().operand_ids().len())?)
     });
-    ops.add("tensor.splat", |m| {
+    ops.add("tensor.splat", |cx| {
         Flow::result(Tensor::splat(
-            &result_shape(m, 1..m.op().operand_ids().len())?,
-            m.operand(0)?,
+            &result_shape(cx, 1..cx.op().operand_ids().len())?,
+            cx.operand(0)?,
         ))
     });
-    ops.add("tensor.from_elements", |m| {
-        let shape = static_shape(m.result_type(0), m.layout()).unwrap_or_default();
-        Flow::result(Tensor::from_fn(&shape, |index| m.operand(index))?)
+    ops.add("tensor.from_elements", |cx| {
+        let shape = static_shape(cx.result_type(0), cx.layout()).unwrap_or_default();
+        Flow::result(Tensor::from_fn(&shape, |index| cx.operand(index))?)
     });
-    ops.add("tensor.dim", |m| {
-        regroup::dimension(m, &operand_sizes(m, 0)?)
+    ops.add("tensor.dim", |cx| {
+        regroup::dimension(cx, &operand_sizes(cx, 0)?)
     });
-    ops.add("tensor.rank", |m| {
-        Flow::result(Value::index(operand_sizes(m, 0)?.len() as i64))
+    ops.add("tensor.rank", |cx| {
+        Flow::result(Value::index(operand_sizes(cx, 0)?.len() as i64))
     });
     ops.add("tensor.extract", extract);
     ops.add("tensor.insert", insert);
@@ -50,74 +50,74 @@ pub fn register(ops: &mut Ops) {
     ops.add("tensor.insert_slice", insert_slice);
     ops.add("tensor.concat", concat);
     for name in ["tensor.cast", "tensor.bitcast"] {
-        ops.add(name, |m| {
-            check_shape(m.result_type(0), &operand_sizes(m, 0)?)?;
-            Flow::result(m.take(0)?)
+        ops.add(name, |cx| {
+            check_shape(cx.result_type(0), &operand_sizes(cx, 0)?)?;
+            Flow::result(cx.take(0)?)
         });
     }
-    ops.add("tensor.collapse_shape", |m| {
-        with_sizes(m, &regroup::collapsed_sizes(m, &operand_sizes(m, 0)?)?)
+    ops.add("tensor.collapse_shape", |cx| {
+        with_sizes(cx, &regroup::collapsed_sizes(cx, &operand_sizes(cx, 0)?)?)
     });
-    ops.add("tensor.expand_shape", |m| {
-        with_sizes(m, &regroup::expanded_sizes(m, &operand_sizes(m, 0)?)?)
+    ops.add("tensor.expand_shape", |cx| {
+        with_sizes(cx, &regroup::expanded_sizes(cx, &operand_sizes(cx, 0)?)?)
     });
-    ops.add("tensor.reshape", |m| {
-        let sizes = regroup::reshaped_sizes(m, &operand_sizes(m, 0)?, m.operand(1)?.tensor()?)?;
-        with_sizes(m, &sizes)
+    ops.add("tensor.reshape", |cx| {
+        let sizes = regroup::reshaped_sizes(cx, &operand_sizes(cx, 0)?, cx.operand(1)?.tensor()?)?;
+        with_sizes(cx, &sizes)
     });
     generate::register(ops);
     indexed::register(ops);
 }
 
-pub(crate) fn operand_sizes(m: &Machine<'_>, index: usize) -> Result<Indices> {
-    Ok(sizes_of(m.operand(index)?.tensor()?.shape()))
+pub(crate) fn operand_sizes(cx: &OpContext<'_>, index: usize) -> Result<Indices> {
+    Ok(sizes_of(cx.operand(index)?.tensor()?.shape()))
 }
 
-fn result_shape(m: &Machine<'_>, dynamic: Range<usize>) -> Result<Shape> {
-    shape_of(&dynamic_sizes(m, m.result_type(0), dynamic)?)
+fn result_shape(cx: &OpContext<'_>, dynamic: Range<usize>) -> Result<Shape> {
+    shape_of(&dynamic_sizes(cx, cx.result_type(0), dynamic)?)
 }
 
 /// "The contents of the tensor are unspecified": undef, as in the memory that it becomes.
-pub(crate) fn uninitialised(m: &Machine<'_>, dynamic: Range<usize>) -> Result<Tensor> {
+pub(crate) fn uninitialised(cx: &OpContext<'_>, dynamic: Range<usize>) -> Result<Tensor> {
     if let TypeKind::Tensor {
         encoding: Some(encoding),
         ..
-    } = m.result_type(0).kind()
+    } = cx.result_type(0).kind()
         && encoding
             .as_dialect()
             .is_some_and(|item| &*item.name == "sparse_tensor.encoding")
     {
         return Err(Stop::unsupported("a sparse tensor"));
     }
-    let element = Value::filled(element_type(m.result_type(0))?, Fill::Undef, m.layout())?;
-    Ok(Tensor::splat(&result_shape(m, dynamic)?, element))
+    let element = Value::filled(element_type(cx.result_type(0))?, Fill::Undef, cx.layout())?;
+    Ok(Tensor::splat(&result_shape(cx, dynamic)?, element))
 }
 
 /// The first operand's elements, in the same order.
-fn with_sizes(m: &mut Machine<'_>, sizes: &[i64]) -> Step {
-    let mut tensor = m.take(0)?;
+fn with_sizes(cx: &mut OpContext<'_>, sizes: &[i64]) -> Step {
+    let mut tensor = cx.take(0)?;
     tensor.tensor_mut()?.reshape(&shape_of(sizes)?)?;
     Flow::result(tensor)
 }
 
-fn extract(m: &mut Machine<'_>) -> Step {
-    let source = m.operand(0)?;
+fn extract(cx: &mut OpContext<'_>) -> Step {
+    let source = cx.operand(0)?;
     let source = source.tensor()?;
-    Flow::result(source.get(position_in(source.shape(), &trailing_indices(m, 1)?)?))
+    Flow::result(source.get(position_in(source.shape(), &trailing_indices(cx, 1)?)?))
 }
 
-fn insert(m: &mut Machine<'_>) -> Step {
-    let position = position_in(m.operand(1)?.tensor()?.shape(), &trailing_indices(m, 2)?)?;
-    let element = m.operand(0)?;
-    let mut target = m.take(1)?;
+fn insert(cx: &mut OpContext<'_>) -> Step {
+    let position = position_in(cx.operand(1)?.tensor()?.shape(), &trailing_indices(cx, 2)?)?;
+    let element = cx.operand(0)?;
+    let mut target = cx.take(1)?;
     target.tensor_mut()?.set(position, element)?;
     Flow::result(target)
 }
 
-fn extract_slice(m: &mut Machine<'_>) -> Step {
-    let slice = Slice::of_op(m, 1)?;
-    let mut result = slice.extract(m.operand(0)?.tensor()?)?;
-    let kept = m.cached(|_| kept_axes(m, m.result_type(0), |_, _| true))?;
+fn extract_slice(cx: &mut OpContext<'_>) -> Step {
+    let slice = Slice::of_op(cx, 1)?;
+    let mut result = slice.extract(cx.operand(0)?.tensor()?)?;
+    let kept = cx.cached(|_| kept_axes(cx, cx.result_type(0), |_, _| true))?;
     result.reshape(
         &kept
             .iter()
@@ -127,17 +127,17 @@ fn extract_slice(m: &mut Machine<'_>) -> Step {
     Flow::result(result)
 }
 
-fn insert_slice(m: &mut Machine<'_>) -> Step {
-    let slice = Slice::of_op(m, 2)?;
-    let source = m.operand(0)?;
-    let mut target = m.take(1)?;
+fn insert_slice(cx: &mut OpContext<'_>) -> Step {
+    let slice = Slice::of_op(cx, 2)?;
+    let source = cx.operand(0)?;
+    let mut target = cx.take(1)?;
     slice.insert(source.tensor()?, target.tensor_mut()?)?;
     Flow::result(target)
 }
 
-fn concat(m: &mut Machine<'_>) -> Step {
-    let axis = m.attr("dim")?.as_u64().unwrap_or(0) as usize;
-    let inputs = m.take_all()?;
+fn concat(cx: &mut OpContext<'_>) -> Step {
+    let axis = cx.attr("dim")?.as_u64().unwrap_or(0) as usize;
+    let inputs = cx.take_all()?;
     let mut sizes = sizes_of(inputs[0].tensor()?.shape());
     let mut slices = Vec::with_capacity(inputs.len());
     let mut offsets: Indices = smallvec![0; sizes.len()];
@@ -151,8 +151,8 @@ fn concat(m: &mut Machine<'_>) -> Step {
             .ok_or_else(too_large)?;
     }
     sizes[axis] = offsets[axis];
-    check_shape(m.result_type(0), &sizes)?;
-    let mut result = blank_result(m, &sizes)?;
+    check_shape(cx.result_type(0), &sizes)?;
+    let mut result = blank_result(cx, &sizes)?;
     slices
         .iter()
         .zip(&inputs)
@@ -161,10 +161,10 @@ fn concat(m: &mut Machine<'_>) -> Step {
 }
 
 /// For a result whose every element is about to be set. Zeros are cheaper to overwrite than undef.
-fn blank_result(m: &Machine<'_>, sizes: &[i64]) -> Result<Tensor> {
+fn blank_result(cx: &OpContext<'_>, sizes: &[i64]) -> Result<Tensor> {
     Ok(Tensor::splat(
         &shape_of(sizes)?,
-        Value::filled(element_type(m.result_type(0))?, Fill::Zero, m.layout())?,
+        Value::filled(element_type(cx.result_type(0))?, Fill::Zero, cx.layout())?,
     ))
 }
 

@@ -8,7 +8,7 @@ use mliri_kit::shape::{Indices, check_bounds, row_major_strides, sizes_of, strid
 use mliri_kit::slice::{Placement, copy_box};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use smallvec::smallvec;
 
 enum Storage {
@@ -75,13 +75,13 @@ impl Strip<'_> {
 
 impl Base {
     /// A tensor is moved out of the frame if this is its last use.
-    pub fn of_operand(m: &mut Machine<'_>, index: usize) -> Result<Self> {
-        let value = m.take(index)?;
+    pub fn of_operand(cx: &mut OpContext<'_>, index: usize) -> Result<Self> {
+        let value = cx.take(index)?;
         let Value::Tensor(tensor) = &value else {
             return Ok(Self(Storage::Memory(View::new(
                 &value,
-                m.operand_type(index),
-                m.layout(),
+                cx.operand_type(index),
+                cx.layout(),
             )?)));
         };
         let sizes = sizes_of(tensor.shape());
@@ -136,9 +136,9 @@ impl Base {
     }
 
     /// Undefined behaviour if the op has an `alignment` that this element lacks.
-    pub fn check_alignment(&self, m: &Machine<'_>, indices: &[i64]) -> Result<()> {
+    pub fn check_alignment(&self, cx: &OpContext<'_>, indices: &[i64]) -> Result<()> {
         let (Storage::Memory(view), Some(align)) =
-            (&self.0, m.op().attr("alignment").and_then(Attr::as_u64))
+            (&self.0, cx.op().attr("alignment").and_then(Attr::as_u64))
         else {
             return Ok(());
         };
@@ -153,7 +153,7 @@ impl Base {
     }
 
     /// A run of a tensor must be in bounds. One of a memref need only be in its allocation.
-    pub fn read(&self, m: &mut Machine<'_>, run: &Strip<'_>, vector: &mut Tensor) -> Result<()> {
+    pub fn read(&self, cx: &mut OpContext<'_>, run: &Strip<'_>, vector: &mut Tensor) -> Result<()> {
         let view = match &self.0 {
             Storage::Memory(view) => view,
             Storage::Tensor { value, strides, .. } => {
@@ -162,7 +162,7 @@ impl Base {
             }
         };
         if let Some(width) = run.dense_width(view) {
-            return m.memory.load_lanes(
+            return cx.memory.load_lanes(
                 view.address_unchecked(run.start)?,
                 width,
                 vector,
@@ -172,12 +172,17 @@ impl Base {
         run.lanes.clone().enumerate().try_for_each(|(step, lane)| {
             vector.set(
                 lane,
-                view.load_at(m, view.address_unchecked(&run.indices_at(step))?, None)?,
+                view.load_at(cx, view.address_unchecked(&run.indices_at(step))?, None)?,
             )
         })
     }
 
-    pub fn write(&mut self, m: &mut Machine<'_>, run: &Strip<'_>, vector: &Tensor) -> Result<()> {
+    pub fn write(
+        &mut self,
+        cx: &mut OpContext<'_>,
+        run: &Strip<'_>,
+        vector: &Tensor,
+    ) -> Result<()> {
         let view = match &mut self.0 {
             Storage::Memory(view) => view,
             Storage::Tensor { value, strides, .. } => {
@@ -186,7 +191,7 @@ impl Base {
             }
         };
         if let Some(width) = run.dense_width(view) {
-            return m.memory.store_lanes(
+            return cx.memory.store_lanes(
                 view.address_unchecked(run.start)?,
                 width,
                 vector,
@@ -195,7 +200,7 @@ impl Base {
         }
         run.lanes.clone().enumerate().try_for_each(|(step, lane)| {
             view.store_at(
-                m,
+                cx,
                 view.address_unchecked(&run.indices_at(step))?,
                 &vector.get(lane),
                 None,

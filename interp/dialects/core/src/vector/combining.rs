@@ -3,7 +3,7 @@
 use mliri_ir::{Attr, Type};
 use mliri_kit::combining::Combiner;
 use mliri_kit::lanewise::lane_width;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath, Format};
 use mliri_semantics::int::{self, BinaryOp as Int};
@@ -30,8 +30,8 @@ impl Kind {
     }
 
     /// On the elements of the running op's result. An op that has no `kind` adds.
-    pub fn of_op(m: &Machine<'_>) -> Result<Self> {
-        m.cached(|op| {
+    pub fn of_op(cx: &OpContext<'_>) -> Result<Self> {
+        cx.cached(|op| {
             Self::named(
                 op.attr("kind").and_then(Attr::keyword).unwrap_or("add"),
                 op.result(0).ty(),

@@ -8,7 +8,7 @@ use mliri_kit::slice::{Placement, copy_box};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::{integers, result_shape};
@@ -42,9 +42,9 @@ fn corner(shape: &[usize], bounds: &[i64]) -> Step {
     Flow::result(mask)
 }
 
-fn create_mask(m: &mut Machine<'_>) -> Step {
-    let shape = result_shape(m)?;
-    let operands = m.take_all()?;
+fn create_mask(cx: &mut OpContext<'_>) -> Step {
+    let shape = result_shape(cx)?;
+    let operands = cx.take_all()?;
     let bounds = operands
         .iter()
         .map(Value::number)
@@ -62,10 +62,10 @@ fn create_mask(m: &mut Machine<'_>) -> Step {
     }
 }
 
-fn constant_mask(m: &mut Machine<'_>) -> Step {
-    let shape = result_shape(m)?;
-    let mut bounds = integers(m, "mask_dim_sizes")?;
-    let declared = m.result_type(0).static_shape().unwrap_or_default();
+fn constant_mask(cx: &mut OpContext<'_>) -> Step {
+    let shape = result_shape(cx)?;
+    let mut bounds = integers(cx, "mask_dim_sizes")?;
+    let declared = cx.result_type(0).static_shape().unwrap_or_default();
     for ((bound, &extent), least) in bounds.iter_mut().zip(&shape).zip(declared) {
         *bound *= (extent as u64 / least.max(1)) as i64;
     }
@@ -73,34 +73,34 @@ fn constant_mask(m: &mut Machine<'_>) -> Step {
 }
 
 /// The op in the region applies the mask itself: see [`enclosing_mask`].
-fn mask(m: &mut Machine<'_>) -> Step {
-    let region = m.op().region(0);
-    if region.entry().is_some_and(|block| block.ops().len() == 1) && m.op().operand_ids().len() > 1
+fn mask(cx: &mut OpContext<'_>) -> Step {
+    let region = cx.op().region(0);
+    if region.entry().is_some_and(|block| block.ops().len() == 1) && cx.op().operand_ids().len() > 1
     {
-        let mask = m.operand(0)?;
-        let passthru = m.operand(1)?;
-        m.then(move |_, yielded| Flow::result(select(&mask, &yielded[0], &passthru)?));
+        let mask = cx.operand(0)?;
+        let passthru = cx.operand(1)?;
+        cx.then(move |_, yielded| Flow::result(select(&mask, &yielded[0], &passthru)?));
     }
     Flow::enter(region, Default::default())
 }
 
-fn masking_op<'p>(m: &Machine<'p>) -> Option<Op<'p>> {
-    m.op()
+fn masking_op<'p>(cx: &OpContext<'p>) -> Option<Op<'p>> {
+    cx.op()
         .parent()
         .filter(|parent| parent.name() == "vector.mask")
 }
 
 /// The mask of the `vector.mask` that holds the running op.
-pub(super) fn enclosing_mask(m: &Machine<'_>) -> Result<Option<Value>> {
-    masking_op(m)
-        .map(|parent| m.value(parent.operand(0)))
+pub(super) fn enclosing_mask(cx: &OpContext<'_>) -> Result<Option<Value>> {
+    masking_op(cx)
+        .map(|parent| cx.value(parent.operand(0)))
         .transpose()
 }
 
-pub(super) fn enclosing_passthru(m: &Machine<'_>) -> Result<Option<Value>> {
-    masking_op(m)
+pub(super) fn enclosing_passthru(cx: &OpContext<'_>) -> Result<Option<Value>> {
+    masking_op(cx)
         .and_then(|parent| parent.operands().nth(1))
-        .map(|passthru| m.value(passthru))
+        .map(|passthru| cx.value(passthru))
         .transpose()
 }
 
@@ -110,13 +110,13 @@ pub(super) struct Enabled(Option<Vec<bool>>);
 impl Enabled {
     /// Those that both the op's own mask operand and an enclosing mask set. Each bit decides
     /// whether memory is accessed, so it must be well defined.
-    pub fn of_op(m: &Machine<'_>, operand: Option<usize>) -> Result<Self> {
+    pub fn of_op(cx: &OpContext<'_>, operand: Option<usize>) -> Result<Self> {
         let mut enabled = None::<Vec<bool>>;
         for mask in operand
-            .map(|index| m.operand(index))
+            .map(|index| cx.operand(index))
             .transpose()?
             .into_iter()
-            .chain(enclosing_mask(m)?)
+            .chain(enclosing_mask(cx)?)
         {
             mask.require_defined("a lane of the mask")?;
             if mask.tensor()?.as_splat() == Some(&Value::bool(true)) {

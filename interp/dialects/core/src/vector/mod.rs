@@ -18,7 +18,7 @@ use mliri_ir::Attr;
 use mliri_kit::bitcast::define_bitcast;
 use mliri_kit::float::define_fma;
 use mliri_kit::shape::Indices;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Shape, static_shape};
@@ -39,22 +39,22 @@ pub fn register(ops: &mut Ops) {
 }
 
 /// The extents of the first result, with vscale applied.
-fn result_shape(m: &Machine<'_>) -> Result<Shape> {
-    let shape = static_shape(m.result_type(0), m.layout()).unwrap_or_default();
+fn result_shape(cx: &OpContext<'_>) -> Result<Shape> {
+    let shape = static_shape(cx.result_type(0), cx.layout()).unwrap_or_default();
     match shape.iter().try_fold(1i64, |count, &extent| {
         count.checked_mul(extent.try_into().ok()?)
     }) {
         Some(_) => Ok(shape),
         None => Err(Stop::limit(format!(
             "{} has more than 2^63 elements",
-            m.result_type(0)
+            cx.result_type(0)
         ))),
     }
 }
 
 /// An attribute that is an array of integers, dense or not.
-fn integers(m: &Machine<'_>, name: &str) -> Result<Indices> {
-    let attr = m.attr(name)?;
+fn integers(cx: &OpContext<'_>, name: &str) -> Result<Indices> {
+    let attr = cx.attr(name)?;
     Ok(match attr.as_dense_array() {
         Some(values) => values.into(),
         None => attr
@@ -66,6 +66,6 @@ fn integers(m: &Machine<'_>, name: &str) -> Result<Indices> {
     })
 }
 
-fn integer(m: &Machine<'_>, name: &str) -> Result<i64> {
-    Ok(m.attr(name)?.as_i64().unwrap_or(0))
+fn integer(cx: &OpContext<'_>, name: &str) -> Result<i64> {
+    Ok(cx.attr(name)?.as_i64().unwrap_or(0))
 }

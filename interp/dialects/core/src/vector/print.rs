@@ -5,7 +5,7 @@ use mliri_kit::printing::Scalar;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Tensor, Value};
-use mliri_machine::{Flow, Machine, Step, meter};
+use mliri_machine::{Flow, OpContext, Step, meter};
 
 const OPEN: &[u8] = b"( ";
 const CLOSE: &[u8] = b" )";
@@ -15,28 +15,28 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("vector.print", print);
 }
 
-fn print(m: &mut Machine<'_>) -> Step {
-    if let Some(text) = m.op().attr("stringLiteral").and_then(Attr::as_bytes) {
+fn print(cx: &mut OpContext<'_>) -> Step {
+    if let Some(text) = cx.op().attr("stringLiteral").and_then(Attr::as_bytes) {
         // The runner takes it as a C string, and adds no newline.
-        m.print(text.split(|&byte| byte == 0).next().unwrap_or_default());
+        cx.print(text.split(|&byte| byte == 0).next().unwrap_or_default());
         return Flow::done();
     }
     let mut text = Vec::new();
-    if !m.op().operand_ids().is_empty() {
-        let style = style_of(m.operand_type(0).lane());
-        match m.operand(0)? {
-            Value::Tensor(vector) => write_vector(m, &*vector.spread_out()?, style, &mut text)?,
-            scalar => style.write(m, scalar.number()?, &mut text)?,
+    if !cx.op().operand_ids().is_empty() {
+        let style = style_of(cx.operand_type(0).lane());
+        match cx.operand(0)? {
+            Value::Tensor(vector) => write_vector(cx, &*vector.spread_out()?, style, &mut text)?,
+            scalar => style.write(cx, scalar.number()?, &mut text)?,
         }
     }
-    text.extend(match m.attr("punctuation")?.keyword() {
+    text.extend(match cx.attr("punctuation")?.keyword() {
         Some("newline") => b"\n",
         Some("comma") => COMMA,
         Some("open") => OPEN,
         Some("close") => CLOSE,
         _ => b"",
     });
-    m.print(&text);
+    cx.print(&text);
     Flow::done()
 }
 
@@ -53,7 +53,7 @@ fn style_of(ty: &Type) -> Scalar {
 
 /// A vector of rank 0 looks like one of rank 1.
 fn write_vector(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     vector: &Tensor,
     style: Scalar,
     text: &mut Vec<u8>,
@@ -76,7 +76,7 @@ fn write_vector(
             text.extend(COMMA);
         }
         text.extend(OPEN.repeat(brackets_at(index)));
-        style.write(m, lane.number()?, text)?;
+        style.write(cx, lane.number()?, text)?;
         text.extend(CLOSE.repeat(brackets_at(index + 1)));
     }
     Ok(())

@@ -7,7 +7,7 @@ use mliri_kit::shape::Indices;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Shape, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, FastMath};
 use mliri_semantics::{Env, Number, int};
 use smallvec::smallvec;
@@ -75,9 +75,9 @@ struct Iterators {
 }
 
 impl Iterators {
-    fn of_op<'p>(m: &Machine<'p>) -> Result<&'p Self> {
-        m.cached(|_| {
-            let maps = m
+    fn of_op<'p>(cx: &OpContext<'p>) -> Result<&'p Self> {
+        cx.cached(|_| {
+            let maps = cx
                 .attr("indexing_maps")?
                 .as_array()
                 .unwrap_or_default()
@@ -90,7 +90,7 @@ impl Iterators {
                     0
                 }
             };
-            let count = m.attr("iterator_types")?.as_array().map_or(0, <[_]>::len);
+            let count = cx.attr("iterator_types")?.as_array().map_or(0, <[_]>::len);
             Ok(Self {
                 axes: maps
                     .map(|map| map.results.iter().map(axis).collect())
@@ -121,16 +121,16 @@ impl Iterators {
     }
 }
 
-fn contract(m: &mut Machine<'_>) -> Step {
-    let kind = Kind::of_op(m)?;
-    let iterators = Iterators::of_op(m)?;
-    let mask = enclosing_mask(m)?;
+fn contract(cx: &mut OpContext<'_>) -> Step {
+    let kind = Kind::of_op(cx)?;
+    let iterators = Iterators::of_op(cx)?;
+    let mask = enclosing_mask(cx)?;
     let mut promoted = |index| {
         promote(
-            m.operand(index)?,
-            m.operand_type(index),
-            m.result_type(0),
-            &mut m.env,
+            cx.operand(index)?,
+            cx.operand_type(index),
+            cx.result_type(0),
+            &mut cx.env,
         )
     };
     let lhs = promoted(0)?;
@@ -156,7 +156,7 @@ fn contract(m: &mut Machine<'_>) -> Step {
         kept,
         strides: [&steps[0], &steps[1], &mask_steps],
     };
-    let result = terms.reduce(&space, Some(acc.clone()), FastMath::REASSOC, &mut m.env)?;
+    let result = terms.reduce(&space, Some(acc.clone()), FastMath::REASSOC, &mut cx.env)?;
     Flow::result(if matches!(acc, Value::Tensor(_)) {
         result.into()
     } else {
@@ -165,55 +165,55 @@ fn contract(m: &mut Machine<'_>) -> Step {
 }
 
 /// The matrices are column-major, as for `llvm.matrix.multiply`.
-fn matrix_multiply(m: &mut Machine<'_>) -> Step {
-    let rows = integer(m, "lhs_rows")?;
-    let inner = integer(m, "lhs_columns")?;
-    let columns = integer(m, "rhs_columns")?;
-    let lhs = m.operand(0)?;
-    let rhs = m.operand(1)?;
+fn matrix_multiply(cx: &mut OpContext<'_>) -> Step {
+    let rows = integer(cx, "lhs_rows")?;
+    let inner = integer(cx, "lhs_columns")?;
+    let columns = integer(cx, "rhs_columns")?;
+    let lhs = cx.operand(0)?;
+    let rhs = cx.operand(1)?;
     let extents = [columns, rows, inner].map(|extent| extent as usize);
-    let terms = Terms::of_lanes(Kind::of_op(m)?, lhs.tensor()?, None)?.times(rhs.tensor()?)?;
+    let terms = Terms::of_lanes(Kind::of_op(cx)?, lhs.tensor()?, None)?.times(rhs.tensor()?)?;
     let space = Space {
         extents: &extents,
         kept: &[0, 1],
         strides: [&[0, 1, rows], &[inner, 0, 1], &[0; 3]],
     };
-    let mut result = terms.reduce(&space, None, FastMath::REASSOC, &mut m.env)?;
-    result.reshape(&result_shape(m)?)?;
+    let mut result = terms.reduce(&space, None, FastMath::REASSOC, &mut cx.env)?;
+    result.reshape(&result_shape(cx)?)?;
     Flow::result(result)
 }
 
 /// A sum of floats is fused. A lane that is masked off keeps the accumulator, or has the product if
 /// there is none.
-fn outerproduct(m: &mut Machine<'_>) -> Step {
-    let kind = Kind::of_op(m)?;
-    let shape = result_shape(m)?;
+fn outerproduct(cx: &mut OpContext<'_>) -> Step {
+    let kind = Kind::of_op(cx)?;
+    let shape = result_shape(cx)?;
     let lhs: Value = with_strides(
-        m.operand(0)?.tensor()?,
+        cx.operand(0)?.tensor()?,
         [1, 0][..shape.len()].into(),
         &shape,
     )?
     .into();
-    let rhs: Value = broadcast(m.operand(1)?, &shape)?.into();
-    if m.op().operand_ids().len() < 3 {
-        return Flow::result(combine(kind.product(), &lhs, &rhs, &mut m.env)?);
+    let rhs: Value = broadcast(cx.operand(1)?, &shape)?.into();
+    if cx.op().operand_ids().len() < 3 {
+        return Flow::result(combine(kind.product(), &lhs, &rhs, &mut cx.env)?);
     }
-    let acc = m.operand(2)?;
+    let acc = cx.operand(2)?;
     let result = match kind.float_sum() {
         Some(format) => lanewise(
             [&lhs, &rhs, &acc],
             kind.width,
             |[a, b, c]| float::fma_word(format, a, b, c),
-            |[a, b, c]| Ok(float::fma(format, FastMath::NONE, a, b, c, &mut m.env)),
+            |[a, b, c]| Ok(float::fma(format, FastMath::NONE, a, b, c, &mut cx.env)),
         )?,
         None => combine(
             kind,
-            &combine(kind.product(), &lhs, &rhs, &mut m.env)?,
+            &combine(kind.product(), &lhs, &rhs, &mut cx.env)?,
             &acc,
-            &mut m.env,
+            &mut cx.env,
         )?,
     };
-    match enclosing_mask(m)? {
+    match enclosing_mask(cx)? {
         Some(mask) => Flow::result(select(&mask, &result, &acc)?),
         None => Flow::result(result),
     }

@@ -5,7 +5,7 @@ use mliri_kit::slice::{Placement, copy_box, gather_box};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Fill, Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Cause;
 use smallvec::smallvec;
 
@@ -13,13 +13,13 @@ use super::{integer, integers, result_shape};
 
 pub(super) fn register(ops: &mut Ops) {
     for name in ["vector.broadcast", "vector.splat"] {
-        ops.add(name, |m| {
-            Flow::result(broadcast(m.operand(0)?, &result_shape(m)?)?)
+        ops.add(name, |cx| {
+            Flow::result(broadcast(cx.operand(0)?, &result_shape(cx)?)?)
         });
     }
-    ops.add("vector.shape_cast", |m| {
-        let mut vector = m.take(0)?;
-        vector.tensor_mut()?.reshape(&result_shape(m)?)?;
+    ops.add("vector.shape_cast", |cx| {
+        let mut vector = cx.take(0)?;
+        vector.tensor_mut()?.reshape(&result_shape(cx)?)?;
         Flow::result(vector)
     });
     ops.add("vector.transpose", transpose);
@@ -48,41 +48,41 @@ pub(super) fn broadcast(source: Value, shape: &[usize]) -> Result<Tensor> {
     with_strides(&source, strides, shape)
 }
 
-fn transpose(m: &mut Machine<'_>) -> Step {
-    let source = m.operand(0)?;
+fn transpose(cx: &mut OpContext<'_>) -> Step {
+    let source = cx.operand(0)?;
     let source_strides = strides_of(source.tensor()?.shape());
-    let strides = integers(m, "permutation")?
+    let strides = integers(cx, "permutation")?
         .iter()
         .map(|&axis| source_strides[axis as usize])
         .collect();
-    Flow::result(with_strides(source.tensor()?, strides, &result_shape(m)?)?)
+    Flow::result(with_strides(source.tensor()?, strides, &result_shape(cx)?)?)
 }
 
 /// The matrix is column-major, as for `llvm.matrix.transpose`.
-fn flat_transpose(m: &mut Machine<'_>) -> Step {
-    let rows = integer(m, "rows")?;
-    let columns = integer(m, "columns")?;
+fn flat_transpose(cx: &mut OpContext<'_>) -> Step {
+    let rows = integer(cx, "rows")?;
+    let columns = integer(cx, "columns")?;
     let mut result = with_strides(
-        m.operand(0)?.tensor()?,
+        cx.operand(0)?.tensor()?,
         smallvec![1, rows],
         &[rows as usize, columns as usize],
     )?;
-    result.reshape(&result_shape(m)?)?;
+    result.reshape(&result_shape(cx)?)?;
     Flow::result(result)
 }
 
-fn shuffle(m: &mut Machine<'_>) -> Step {
-    let first = m.operand(0)?;
-    let second = m.operand(1)?;
-    let shape = result_shape(m)?;
+fn shuffle(cx: &mut OpContext<'_>) -> Step {
+    let first = cx.operand(0)?;
+    let second = cx.operand(1)?;
+    let shape = result_shape(cx)?;
     let first = first.tensor()?;
     let second = second.tensor()?;
-    let mask = m.attr("mask")?.as_dense_array().unwrap_or_default();
+    let mask = cx.attr("mask")?.as_dense_array().unwrap_or_default();
     let row_len = shape[1..].iter().product::<usize>();
-    let poison = Fill::Poison(m.env.poison(Cause::ShuffleMask));
+    let poison = Fill::Poison(cx.env.poison(Cause::ShuffleMask));
     let lane = |lane: usize| {
         let Ok(row) = usize::try_from(mask[lane / row_len]) else {
-            return Value::filled(m.result_type(0).lane(), poison, m.layout());
+            return Value::filled(cx.result_type(0).lane(), poison, cx.layout());
         };
         let source = row.wrapping_mul(row_len).wrapping_add(lane % row_len);
         Ok(source
@@ -99,17 +99,17 @@ fn every_other(parity: usize) -> Placement {
     }
 }
 
-fn interleave(m: &mut Machine<'_>) -> Step {
+fn interleave(cx: &mut OpContext<'_>) -> Step {
     let mut result = Tensor::splat(
-        &result_shape(m)?,
-        Value::filled(m.result_type(0).lane(), Fill::Zero, m.layout())?,
+        &result_shape(cx)?,
+        Value::filled(cx.result_type(0).lane(), Fill::Zero, cx.layout())?,
     );
     let half = [result.len() as i64 / 2];
     for parity in 0..2 {
         copy_box(
             &mut result,
             &every_other(parity),
-            m.operand(parity)?.tensor()?,
+            cx.operand(parity)?.tensor()?,
             &Placement::row_major(&half),
             &half,
         )?;
@@ -117,9 +117,9 @@ fn interleave(m: &mut Machine<'_>) -> Step {
     Flow::result(result)
 }
 
-fn deinterleave(m: &mut Machine<'_>) -> Step {
-    let source = m.operand(0)?;
-    let shape = result_shape(m)?;
+fn deinterleave(cx: &mut OpContext<'_>) -> Step {
+    let source = cx.operand(0)?;
+    let shape = result_shape(cx)?;
     let half = |parity| -> Result<Value> {
         let mut half = gather_box(
             source.tensor()?,

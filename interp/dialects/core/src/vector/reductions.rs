@@ -3,7 +3,7 @@
 use mliri_kit::flags::fastmath;
 use mliri_machine::registry::Ops;
 use mliri_machine::value::{Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, FastMath};
 use mliri_semantics::{Choice, Number};
 
@@ -19,13 +19,13 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("vector.scan", scan);
 }
 
-fn reduction(m: &mut Machine<'_>) -> Step {
-    let kind = Kind::of_op(m)?;
-    let flags = fastmath(m.op());
-    let source = m.operand(0)?;
-    let mask = enclosing_mask(m)?;
-    let acc = (m.op().operand_ids().len() > 1)
-        .then(|| m.operand(1))
+fn reduction(cx: &mut OpContext<'_>) -> Step {
+    let kind = Kind::of_op(cx)?;
+    let flags = fastmath(cx.op());
+    let source = cx.operand(0)?;
+    let mask = enclosing_mask(cx)?;
+    let acc = (cx.op().operand_ids().len() > 1)
+        .then(|| cx.operand(1))
         .transpose()?;
     let terms = Terms::of_lanes(kind, source.tensor()?, mask.as_ref())?;
     let space = Space {
@@ -33,11 +33,13 @@ fn reduction(m: &mut Machine<'_>) -> Step {
         kept: &[],
         strides: [&[1]; 3],
     };
-    let result = terms.reduce(&space, acc.clone(), flags, &mut m.env)?.get(0);
+    let result = terms
+        .reduce(&space, acc.clone(), flags, &mut cx.env)?
+        .get(0);
     // With no accumulator, the lowering starts a sum from +0, and the folder from its first term.
     match kind.float_sum().map(|format| float::from_f64(format, -0.0)) {
         Some(negative_zero) if acc.is_none() && result.number() == Ok(&negative_zero) => {
-            Flow::result(m.env.chooser.either(
+            Flow::result(cx.env.chooser.either(
                 Choice::ZeroSign,
                 Number::zero(kind.width),
                 negative_zero,
@@ -47,13 +49,13 @@ fn reduction(m: &mut Machine<'_>) -> Step {
     }
 }
 
-fn multi_reduction(m: &mut Machine<'_>) -> Step {
-    let kind = Kind::of_op(m)?;
-    let source = m.operand(0)?;
-    let acc = m.operand(1)?;
-    let mask = enclosing_mask(m)?;
+fn multi_reduction(cx: &mut OpContext<'_>) -> Step {
+    let kind = Kind::of_op(cx)?;
+    let source = cx.operand(0)?;
+    let acc = cx.operand(1)?;
+    let mask = enclosing_mask(cx)?;
     let shape = source.tensor()?.shape();
-    let reduced = integers(m, "reduction_dims")?;
+    let reduced = integers(cx, "reduction_dims")?;
     let terms = Terms::of_lanes(kind, source.tensor()?, mask.as_ref())?;
     let kept: Vec<_> = (0..shape.len())
         .filter(|&axis| !reduced.contains(&(axis as i64)))
@@ -64,7 +66,7 @@ fn multi_reduction(m: &mut Machine<'_>) -> Step {
         kept: &kept,
         strides: [&strides; 3],
     };
-    let result = terms.reduce(&space, Some(acc.clone()), FastMath::REASSOC, &mut m.env)?;
+    let result = terms.reduce(&space, Some(acc.clone()), FastMath::REASSOC, &mut cx.env)?;
     Flow::result(if matches!(acc, Value::Tensor(_)) {
         result.into()
     } else {
@@ -74,14 +76,14 @@ fn multi_reduction(m: &mut Machine<'_>) -> Step {
 
 /// An inclusive scan does not use its initial value. The second result is the last step of the
 /// first.
-fn scan(m: &mut Machine<'_>) -> Step {
-    let kind = Kind::of_op(m)?;
-    let source = m.operand(0)?;
-    let initial = m.operand(1)?;
+fn scan(cx: &mut OpContext<'_>) -> Step {
+    let kind = Kind::of_op(cx)?;
+    let source = cx.operand(0)?;
+    let initial = cx.operand(1)?;
     let source = source.tensor()?.spread_out()?;
     let initial = initial.tensor()?;
-    let axis = integer(m, "reduction_dim")?;
-    let is_inclusive = m.attr("inclusive")?.as_bool() == Some(true);
+    let axis = integer(cx, "reduction_dim")?;
+    let is_inclusive = cx.attr("inclusive")?.as_bool() == Some(true);
     let len = source.shape()[axis as usize];
     let step = strides_of(source.shape())[axis as usize] as usize;
     let mut result = source.clone().into_owned();
@@ -96,7 +98,7 @@ fn scan(m: &mut Machine<'_>) -> Step {
         for lane in (first + step..first + step * len).step_by(step) {
             let term = source.get(if is_inclusive { lane } else { lane - step });
             sum = kind
-                .apply(sum.number()?, term.number()?, &mut m.env)?
+                .apply(sum.number()?, term.number()?, &mut cx.env)?
                 .into();
             result.set(lane, sum.clone())?;
         }

@@ -7,7 +7,7 @@ use mliri_kit::slice::{Placement, gather_box};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, Value, static_shape};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use smallvec::{SmallVec, smallvec};
 
 use super::base::Base;
@@ -43,22 +43,22 @@ struct Plan {
 }
 
 impl Plan {
-    fn of_op<'p>(m: &Machine<'p>, base: usize, vector: &Type) -> Result<&'p Self> {
-        m.cached(|op| {
+    fn of_op<'p>(cx: &OpContext<'p>, base: usize, vector: &Type) -> Result<&'p Self> {
+        cx.cached(|op| {
             let base = op.operand(base).ty();
-            let map = m.attr("permutation_map")?.as_affine_map();
+            let map = cx.attr("permutation_map")?.as_affine_map();
             let element = element_type(base)?;
             let results = map.map_or(&[][..], |map| &map.results);
-            let inner = static_shape(element, m.layout()).unwrap_or_default();
+            let inner = static_shape(element, cx.layout()).unwrap_or_default();
             if element.lane() != vector.lane()
-                || static_shape(vector, m.layout())
+                || static_shape(vector, cx.layout())
                     .is_none_or(|vector_shape| !vector_shape.ends_with(&inner))
             {
                 return Err(Stop::unsupported(format!(
                     "a transfer that reinterprets the bits of {base} as {vector}"
                 )));
             }
-            let promises = m
+            let promises = cx
                 .attr("in_bounds")?
                 .as_array()
                 .unwrap_or_default()
@@ -127,26 +127,26 @@ impl Plan {
     }
 }
 
-fn enabled(m: &Machine<'_>) -> Result<Enabled> {
-    Enabled::of_op(m, m.op().operand_group(MASK).next())
+fn enabled(cx: &OpContext<'_>) -> Result<Enabled> {
+    Enabled::of_op(cx, cx.op().operand_group(MASK).next())
 }
 
-fn read(m: &mut Machine<'_>) -> Step {
-    let plan = Plan::of_op(m, 0, m.result_type(0))?;
-    let shape = result_shape(m)?;
-    let indices = m.op().operand_group(1);
-    let padding = m.operand(indices.end)?;
-    let enabled = enabled(m)?;
-    let base = Base::of_operand(m, 0)?;
+fn read(cx: &mut OpContext<'_>) -> Step {
+    let plan = Plan::of_op(cx, 0, cx.result_type(0))?;
+    let shape = result_shape(cx)?;
+    let indices = cx.op().operand_group(1);
+    let padding = cx.operand(indices.end)?;
+    let enabled = enabled(cx)?;
+    let base = Base::of_operand(cx, 0)?;
     let window = plan.window(
-        index_operands(m, indices, "the index")?,
+        index_operands(cx, indices, "the index")?,
         base.sizes(),
         &shape,
     );
     let mut vector = Tensor::splat(&window.shape(), padding);
     window.for_each_run(&enabled, |run| {
         base.check_bounds(run)
-            .and_then(|()| base.read(m, run, &mut vector))
+            .and_then(|()| base.read(cx, run, &mut vector))
     })?;
     if !plan.keeps_order() {
         vector = plan.arrange(&vector, &window, &shape)?;
@@ -157,7 +157,7 @@ fn read(m: &mut Machine<'_>) -> Step {
             Ok(vector.get(lane / len).tensor()?.get(lane % len))
         })?;
     }
-    match (enclosing_passthru(m)?, enclosing_mask(m)?) {
+    match (enclosing_passthru(cx)?, enclosing_mask(cx)?) {
         (Some(passthru), Some(mask)) if !plan.has_vector_elements => Flow::result(select(
             &plan.arrange(mask.tensor()?, &window, &shape)?.into(),
             &vector.into(),
@@ -184,12 +184,12 @@ fn nest(vector: &Tensor, rank: usize) -> Result<Tensor> {
     })
 }
 
-fn write(m: &mut Machine<'_>) -> Step {
-    let plan = Plan::of_op(m, 1, m.operand_type(0))?;
-    let mut vector = m.operand(0)?;
-    let start = index_operands(m, m.op().operand_group(2), "the index")?;
-    let enabled = enabled(m)?;
-    let mut base = Base::of_operand(m, 1)?;
+fn write(cx: &mut OpContext<'_>) -> Step {
+    let plan = Plan::of_op(cx, 1, cx.operand_type(0))?;
+    let mut vector = cx.operand(0)?;
+    let start = index_operands(cx, cx.op().operand_group(2), "the index")?;
+    let enabled = enabled(cx)?;
+    let mut base = Base::of_operand(cx, 1)?;
     if plan.has_vector_elements {
         vector = nest(vector.tensor()?, plan.rank)?.into();
     }
@@ -206,7 +206,7 @@ fn write(m: &mut Machine<'_>) -> Step {
     let vector = vector.tensor()?.spread_out()?;
     window.for_each_run(&enabled, |run| {
         base.check_bounds(run)
-            .and_then(|()| base.write(m, run, &vector))
+            .and_then(|()| base.write(cx, run, &vector))
     })?;
     base.written()
 }

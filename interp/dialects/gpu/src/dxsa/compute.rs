@@ -1,7 +1,7 @@
 //! Arithmetic on registers: which lanes of the sources give which lanes of the result.
 
 use mliri_ir::dxsa::Operand;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::Word;
 use mliri_semantics::direct3d::{self, Class, Function, Rule, Shortcut};
@@ -96,9 +96,9 @@ impl Compute {
 
     /// One value of an output, as it is written.
     #[inline(always)]
-    pub fn apply(&self, m: &mut Machine<'_>, output: &Output, operands: &[Word; 4]) -> Word {
+    pub fn apply(&self, cx: &mut OpContext<'_>, output: &Output, operands: &[Word; 4]) -> Word {
         let is_plain = |_: &Shortcut| {
-            m.takes_shortcuts() && operands.iter().all(|operand| operand.is_defined())
+            cx.takes_shortcuts() && operands.iter().all(|operand| operand.is_defined())
         };
         let word = match self
             .shortcut
@@ -106,15 +106,15 @@ impl Compute {
             .and_then(|quick| quick(operands.map(|word| word.bits)))
         {
             Some(bits) => Word::defined(bits),
-            None => (output.function)(operands, &mut m.env),
+            None => (output.function)(operands, &mut cx.env),
         };
-        self.result.result(word, self.saturates, &mut m.env)
+        self.result.result(word, self.saturates, &mut cx.env)
     }
 
     #[inline(always)]
     fn evaluate(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         shader: &Shader,
         output: &Output,
         words: &mut [Word; 4],
@@ -122,9 +122,9 @@ impl Compute {
         let mut operands = [Word::default(); 4];
         for &(unit, lane) in &output.routes {
             for (operand, (source, class)) in operands.iter_mut().zip(&self.sources) {
-                *operand = source.read(m, shader, *class, unit.into())?;
+                *operand = source.read(cx, shader, *class, unit.into())?;
             }
-            let word = self.apply(m, output, &operands);
+            let word = self.apply(cx, output, &operands);
             match self.result {
                 Class::Double => {
                     words[usize::from(lane)..][..2].copy_from_slice(&direct3d::split(word))
@@ -132,21 +132,21 @@ impl Compute {
                 _ => words[usize::from(lane)] = word,
             }
         }
-        output.destination.locate(m, shader)
+        output.destination.locate(cx, shader)
     }
 
     /// Reads all sources before it writes.
-    pub fn run(&self, m: &mut Machine<'_>, shader: &Shader) -> Result<()> {
+    pub fn run(&self, cx: &mut OpContext<'_>, shader: &Shader) -> Result<()> {
         let mut words = [Word::default(); 4];
-        let first = self.evaluate(m, shader, &self.outputs[0], &mut words)?;
+        let first = self.evaluate(cx, shader, &self.outputs[0], &mut words)?;
         let Some(other) = self.outputs.get(1) else {
-            first.write(m, &words);
+            first.write(cx, &words);
             return Ok(());
         };
         let mut other_words = words;
-        let second = self.evaluate(m, shader, other, &mut other_words)?;
-        first.write(m, &words);
-        second.write(m, &other_words);
+        let second = self.evaluate(cx, shader, other, &mut other_words)?;
+        first.write(cx, &words);
+        second.write(cx, &other_words);
         Ok(())
     }
 }
@@ -160,20 +160,20 @@ pub(super) struct Dot {
 }
 
 impl Dot {
-    pub fn run(&self, m: &mut Machine<'_>, shader: &Shader) -> Result<()> {
+    pub fn run(&self, cx: &mut OpContext<'_>, shader: &Shader) -> Result<()> {
         let mut pairs = [[Word::default(); 2]; 4];
         for (lane, pair) in pairs.iter_mut().enumerate().take(self.len) {
             for (factor, source) in pair.iter_mut().zip(&self.sources) {
-                *factor = source.read(m, shader, Class::Float, lane)?;
+                *factor = source.read(cx, shader, Class::Float, lane)?;
             }
         }
         let sum = Class::Float.result(
-            direct3d::dot(&pairs[..self.len], &mut m.env),
+            direct3d::dot(&pairs[..self.len], &mut cx.env),
             self.saturates,
-            &mut m.env,
+            &mut cx.env,
         );
         self.destination
-            .locate(m, shader)
-            .map(|target| target.write(m, &[sum; 4]))
+            .locate(cx, shader)
+            .map(|target| target.write(cx, &[sum; 4]))
     }
 }

@@ -4,7 +4,7 @@ use mliri_ir::Op;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Launch, Start};
 use mliri_machine::value::{Pointer, Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::declarations::Layout;
@@ -25,16 +25,16 @@ pub(super) struct Buffer {
 pub(super) struct Bound(pub Vec<Buffer>);
 
 pub(super) fn dispatch<'p>(
-    m: &mut Machine<'p>,
+    cx: &mut OpContext<'p>,
     op: Op<'p>,
     arguments: Values,
     launch: Option<Launch>,
 ) -> Step {
-    let shader = Shader::of(m.program(), op)?;
+    let shader = Shader::of(cx.program(), op)?;
     let is_rival = |other: &Op<'_>| {
         other.name() == op.name() && other.id() != op.id() && stage(*other) == stage(op)
     };
-    if let Some(other) = m.program().functions().find(is_rival) {
+    if let Some(other) = cx.program().functions().find(is_rival) {
         return Err(Stop::invalid("the file has more than one compute shader")
             .with_note(other.id(), "another is here"));
     }
@@ -45,29 +45,30 @@ pub(super) fn dispatch<'p>(
             "a shader takes only --grid: `dxsa.dcl_thread_group` gives the size of a group",
         ));
     }
-    let buffers = bind(m, &shader, &arguments)?;
+    let buffers = bind(cx, &shader, &arguments)?;
     let counters: Vec<_> = buffers
         .iter()
         .map(|buffer| buffer.counter)
         .filter(|counter| !counter.is_null())
         .collect();
-    m.state::<Bound>().0 = buffers;
-    m.then(move |m, _| {
-        let value = |counter| Ok(Number::from_word(32, m.memory.load_word(counter, 32, 4)?).into());
+    cx.state::<Bound>().0 = buffers;
+    cx.then(move |cx, _| {
+        let value =
+            |counter| Ok(Number::from_word(32, cx.memory.load_word(counter, 32, 4)?).into());
         counters
             .into_iter()
             .map(value)
             .collect::<Result<_>>()
             .map(Flow::Next)
     });
-    m.launch(
+    cx.launch(
         Launch::new(launch.grid, group),
         Start::register_code(op.id()),
     )
 }
 
 /// The arguments are those of `Declarations::interface`.
-fn bind(m: &mut Machine<'_>, shader: &Shader, arguments: &[Value]) -> Result<Vec<Buffer>> {
+fn bind(cx: &mut OpContext<'_>, shader: &Shader, arguments: &[Value]) -> Result<Vec<Buffer>> {
     let views = shader.declarations.views();
     let wanted = shader.declarations.interface().bindings.len();
     if arguments.len() != wanted {
@@ -83,7 +84,7 @@ fn bind(m: &mut Machine<'_>, shader: &Shader, arguments: &[Value]) -> Result<Vec
     let mut buffers = Vec::new();
     for ((resource, number), pointer) in views.zip(pointers) {
         let pointer = pointer.pointer()?.defined("a binding")?;
-        let end = m
+        let end = cx
             .memory
             .extent(pointer)
             .map_or(0, |extent| extent.base + extent.size);
@@ -97,7 +98,7 @@ fn bind(m: &mut Machine<'_>, shader: &Shader, arguments: &[Value]) -> Result<Vec
             pointer
                 .allocation()
                 .into_iter()
-                .for_each(|id| m.memory.make_constant(id));
+                .for_each(|id| cx.memory.make_constant(id));
         }
         if matches!(resource.layout, Layout::Typed { .. }) {
             buffer.components = settings.next().unwrap_or(Ok(1))? as u32;
@@ -109,7 +110,8 @@ fn bind(m: &mut Machine<'_>, shader: &Shader, arguments: &[Value]) -> Result<Vec
                 )));
             }
         } else if resource.counter_step.is_some() {
-            buffer.counter = m.buffer(&(settings.next().unwrap_or(Ok(0))? as u32).to_le_bytes())?;
+            buffer.counter =
+                cx.buffer(&(settings.next().unwrap_or(Ok(0))? as u32).to_le_bytes())?;
         }
         buffers.push(buffer);
     }

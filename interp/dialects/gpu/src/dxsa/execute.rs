@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Collective, Ordering, Participants, Position, Scope};
 use mliri_machine::value::{Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Word;
 use mliri_semantics::direct3d::{self, Class};
 
@@ -16,98 +16,98 @@ use super::registers::Destination;
 use super::shader::Shader;
 
 #[inline]
-pub(super) fn running_shader<'p>(m: &Machine<'p>) -> Result<&'p Shader> {
-    let of_op = |op: mliri_ir::Op<'p>| match m.function().name() {
-        "dxsa.module" => Shader::of(m.program(), m.function()),
+pub(super) fn running_shader<'p>(cx: &OpContext<'p>) -> Result<&'p Shader> {
+    let of_op = |op: mliri_ir::Op<'p>| match cx.function().name() {
+        "dxsa.module" => Shader::of(cx.program(), cx.function()),
         _ => Err(Stop::invalid(format!(
             "`{}` runs only within a `dxsa.module`",
             op.name()
         ))),
     };
-    m.cached::<Arc<Shader>>(of_op).map(|shader| &**shader)
+    cx.cached::<Arc<Shader>>(of_op).map(|shader| &**shader)
 }
 
 /// The general function of every op of a shader.
-pub(super) fn step(m: &mut Machine<'_>) -> Step {
-    let shader = running_shader(m)?;
+pub(super) fn step(cx: &mut OpContext<'_>) -> Step {
+    let shader = running_shader(cx)?;
     loop {
-        let position = m.op_position();
+        let position = cx.op_position();
         let after = match &shader.instructions[position as usize] {
-            Instruction::Sync(sync) => return synchronise(m, *sync),
-            Instruction::Token => return go_on(m, shader, position),
-            _ => execute(m, shader, position)?,
+            Instruction::Sync(sync) => return synchronise(cx, *sync),
+            Instruction::Token => return go_on(cx, shader, position),
+            _ => execute(cx, shader, position)?,
         };
-        let Some(after) = unwind(m, shader, after) else {
+        let Some(after) = unwind(cx, shader, after) else {
             return Ok(Flow::Return(Values::new()));
         };
         let is_plain = !matches!(
             shader.instructions[after as usize + 1],
             Instruction::Token | Instruction::Stop(_)
         );
-        if !(is_plain && m.try_to_run_at(after + 1)) {
-            return go_on(m, shader, after);
+        if !(is_plain && cx.try_to_run_at(after + 1)) {
+            return go_on(cx, shader, after);
         }
     }
 }
 
 /// Gives the position after which the thread goes on.
 #[inline]
-fn execute(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Result<u32> {
+fn execute(cx: &mut OpContext<'_>, shader: &Shader, mut position: u32) -> Result<u32> {
     match &shader.instructions[position as usize] {
         Instruction::Begin { after } => {
-            let in_grid = m.position()?;
-            start_registers(m.registers(), in_grid);
+            let in_grid = cx.position()?;
+            start_registers(cx.registers(), in_grid);
             position = *after;
         }
         Instruction::Nothing | Instruction::Token | Instruction::Sync(_) => {}
-        Instruction::Compute(compute) => compute.run(m, shader)?,
-        Instruction::Dot(dot) => dot.run(m, shader)?,
+        Instruction::Compute(compute) => compute.run(cx, shader)?,
+        Instruction::Dot(dot) => dot.run(cx, shader)?,
         Instruction::Load {
             destination,
             address,
             swizzle,
         } => {
-            let words = address.load(m, shader, destination.mask, *swizzle)?;
-            destination.locate(m, shader)?.write(m, &words);
+            let words = address.load(cx, shader, destination.mask, *swizzle)?;
+            destination.locate(cx, shader)?.write(cx, &words);
         }
         Instruction::Store {
             address,
             value,
             words,
-        } => address.store(m, shader, value, *words)?,
+        } => address.store(cx, shader, value, *words)?,
         Instruction::Atomic {
             destination,
             address,
             sources,
             function,
         } => {
-            let old = address.update(m, shader, sources, *function)?;
+            let old = address.update(cx, shader, sources, *function)?;
             destination
                 .iter()
-                .try_for_each(|destination| fill(m, shader, destination, old))?;
+                .try_for_each(|destination| fill(cx, shader, destination, old))?;
         }
         Instruction::Count {
             destination,
             memory,
             step,
         } => {
-            let count = View::of(m, shader, memory)?.count(m, shader, *step)?;
-            fill(m, shader, destination, count)?;
+            let count = View::of(cx, shader, memory)?.count(cx, shader, *step)?;
+            fill(cx, shader, destination, count)?;
         }
         Instruction::Size {
             destination,
             memory,
         } => {
-            let len = View::of(m, shader, memory)?.len()?;
+            let len = View::of(cx, shader, memory)?.len()?;
             fill(
-                m,
+                cx,
                 shader,
                 destination,
                 Word::defined(len.min(u32::MAX.into())),
             )?;
         }
         Instruction::Jump { condition, after } => {
-            if holds(m, shader, condition)? {
+            if holds(cx, shader, condition)? {
                 position = *after;
             }
         }
@@ -116,22 +116,22 @@ fn execute(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Result<u3
             cases,
             default,
         } => {
-            let value = source.integer(m, shader, 0, "the value of the switch")?;
+            let value = source.integer(cx, shader, 0, "the value of the switch")?;
             position = cases
                 .binary_search_by_key(&value, |case| case.0)
                 .map_or(*default, |found| cases[found].1);
         }
         Instruction::Call { condition, after } => {
             // §22.7.10: a call past the greatest depth is skipped.
-            let depth = m.registers()[CALL_DEPTH].bits as usize;
-            if holds(m, shader, condition)? && depth < MAX_CALL_DEPTH {
-                m.registers()[CALLS + depth] = Word::defined(position.into());
-                m.registers()[CALL_DEPTH].bits += 1;
+            let depth = cx.registers()[CALL_DEPTH].bits as usize;
+            if holds(cx, shader, condition)? && depth < MAX_CALL_DEPTH {
+                cx.registers()[CALLS + depth] = Word::defined(position.into());
+                cx.registers()[CALL_DEPTH].bits += 1;
                 position = *after;
             }
         }
         Instruction::Return(condition) => {
-            if holds(m, shader, condition)? {
+            if holds(cx, shader, condition)? {
                 position = shader.instructions.len() as u32 - 1;
             }
         }
@@ -142,9 +142,9 @@ fn execute(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Result<u3
 
 /// Past the last op a subroutine returns to its call, and the thread ends with `None`.
 #[inline]
-fn unwind(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Option<u32> {
+fn unwind(cx: &mut OpContext<'_>, shader: &Shader, mut position: u32) -> Option<u32> {
     while position as usize + 1 == shader.instructions.len() {
-        let registers = m.registers();
+        let registers = cx.registers();
         let depth = registers[CALL_DEPTH].bits.checked_sub(1)?;
         (registers[CALL_DEPTH].bits, position) =
             (depth, registers[CALLS + depth as usize].bits as u32);
@@ -153,12 +153,12 @@ fn unwind(m: &mut Machine<'_>, shader: &Shader, mut position: u32) -> Option<u32
 }
 
 /// Leaves it to the machine to go on after the op at a position.
-fn go_on(m: &mut Machine<'_>, shader: &Shader, position: u32) -> Step {
-    let Some(after) = unwind(m, shader, position) else {
+fn go_on(cx: &mut OpContext<'_>, shader: &Shader, position: u32) -> Step {
+    let Some(after) = unwind(cx, shader, position) else {
         return Ok(Flow::Return(Values::new()));
     };
-    m.continue_after(after);
-    Flow::results(m.op().results().map(|_| Value::bool(false)))
+    cx.continue_after(after);
+    Flow::results(cx.op().results().map(|_| Value::bool(false)))
 }
 
 /// The lanes that the [inputs](INPUTS) have (§23.11 to §23.14).
@@ -189,42 +189,47 @@ pub(super) fn start_registers(registers: &mut [Word], position: Position) {
     registers[SHARED_FENCE..CALLS].fill(Word::defined(0));
 }
 
-fn fill(m: &mut Machine<'_>, shader: &Shader, destination: &Destination, word: Word) -> Result<()> {
+fn fill(
+    cx: &mut OpContext<'_>,
+    shader: &Shader,
+    destination: &Destination,
+    word: Word,
+) -> Result<()> {
     destination
-        .locate(m, shader)
-        .map(|target| target.write(m, &[word; 4]))
+        .locate(cx, shader)
+        .map(|target| target.write(cx, &[word; 4]))
 }
 
 /// One bit that is known to be set decides a condition.
 #[inline]
-fn holds(m: &mut Machine<'_>, shader: &Shader, condition: &Option<Condition>) -> Result<bool> {
+fn holds(cx: &mut OpContext<'_>, shader: &Shader, condition: &Option<Condition>) -> Result<bool> {
     let Some(Condition { source, if_zero }) = condition else {
         return Ok(true);
     };
-    let word = source.read(m, shader, Class::Integer, 0)?;
-    match direct3d::choose(word, 1, Word::defined(1), Word::defined(0), &mut m.env) {
+    let word = source.read(cx, shader, Class::Integer, 0)?;
+    match direct3d::choose(word, 1, Word::defined(1), Word::defined(0), &mut cx.env) {
         is_set if is_set.is_defined() => Ok((is_set.bits == 0) == *if_zero),
         _ => Err(Stop::not_defined("the condition", word.as_poison())),
     }
 }
 
 /// §22.17.7.
-fn synchronise(m: &mut Machine<'_>, sync: Sync) -> Step {
-    let fence = move |m: &mut Machine<'_>| {
+fn synchronise(cx: &mut OpContext<'_>, sync: Sync) -> Step {
+    let fence = move |cx: &mut OpContext<'_>| {
         if sync.is_global {
-            m.fence(Ordering::AcqRel, Scope::Device);
+            cx.fence(Ordering::AcqRel, Scope::Device);
         }
     };
-    fence(m);
+    fence(cx);
     if !sync.threads {
-        return go_on(m, running_shader(m)?, m.op_position());
+        return go_on(cx, running_shader(cx)?, cx.op_position());
     }
-    m.then(move |m, _| {
-        let time = Word::defined(m.barrier_time().into());
+    cx.then(move |cx, _| {
+        let time = Word::defined(cx.barrier_time().into());
         sync.fences()
-            .for_each(|register| m.registers()[register] = time);
-        fence(m);
-        go_on(m, running_shader(m)?, m.op_position())
+            .for_each(|register| cx.registers()[register] = time);
+        fence(cx);
+        go_on(cx, running_shader(cx)?, cx.op_position())
     });
-    m.barrier(Collective::new("sync", Participants::Block).uniform())
+    cx.barrier(Collective::new("sync", Participants::Block).uniform())
 }

@@ -2,7 +2,7 @@
 //! to §22.4.13).
 
 use mliri_ir::dxsa::Operand;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Atomic, Ordering, Scope};
 use mliri_machine::value::Pointer;
@@ -26,15 +26,15 @@ pub(super) struct View<'s> {
 
 impl<'s> View<'s> {
     #[inline]
-    pub fn of(m: &mut Machine<'_>, shader: &'s Shader, memory: &Memory) -> Result<Self> {
+    pub fn of(cx: &mut OpContext<'_>, shader: &'s Shader, memory: &Memory) -> Result<Self> {
         let number = memory
             .number
             .as_ref()
-            .map(|index| index.value(m, shader))
+            .map(|index| index.value(cx, shader))
             .transpose()?;
-        let view = Self::numbered(m, &shader.declarations.resources[memory.resource], number)?;
+        let view = Self::numbered(cx, &shader.declarations.resources[memory.resource], number)?;
         if view.buffer.pointer.is_null() {
-            view.warn_unbound(m)?;
+            view.warn_unbound(cx)?;
         }
         Ok(view)
     }
@@ -42,13 +42,13 @@ impl<'s> View<'s> {
     /// `number` is that of a register within a range.
     #[inline]
     pub fn numbered(
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         resource: &'s Resource,
         number: Option<u32>,
     ) -> Result<Self> {
         let first = *resource.numbers.start();
         if resource.bytes > 0 {
-            let pointer = m.shared_memory((resource.op, 0), resource.bytes, 4)?;
+            let pointer = cx.shared_memory((resource.op, 0), resource.bytes, 4)?;
             return Ok(Self {
                 resource,
                 number: first,
@@ -60,7 +60,7 @@ impl<'s> View<'s> {
             });
         }
         let number = number.map_or(Ok(first), |number| Self::check_number(resource, number))?;
-        let buffer = m
+        let buffer = cx
             .known_state::<Bound>()
             .and_then(|bound| bound.0.get(resource.first_view + (number - first) as usize))
             .copied()
@@ -94,12 +94,12 @@ impl<'s> View<'s> {
 
     /// Direct3D defines the outcome, but more likely an argument was forgotten.
     #[cold]
-    fn warn_unbound(&self, m: &mut Machine<'_>) -> Result<()> {
+    fn warn_unbound(&self, cx: &mut OpContext<'_>) -> Result<()> {
         let name = self.name();
         let message = format!(
             "nothing is bound to {name}, so it reads as 0 and drops writes; try --arg {name}=@FILE.npy"
         );
-        m.warn(Stop::ub(Ub::Precondition, message))
+        cx.warn(Stop::ub(Ub::Precondition, message))
     }
 
     fn name(&self) -> String {
@@ -163,23 +163,27 @@ impl<'s> View<'s> {
     #[inline]
     fn fenced<T>(
         &self,
-        m: &mut Machine<'_>,
-        access: impl FnOnce(&mut Machine<'_>) -> Result<T>,
+        cx: &mut OpContext<'_>,
+        access: impl FnOnce(&mut OpContext<'_>) -> Result<T>,
     ) -> Result<T> {
-        let time = m.registers()[self.fence()].bits as u32;
-        m.as_of_barrier(time, access)
+        let time = cx.registers()[self.fence()].bits as u32;
+        cx.as_of_barrier(time, access)
     }
 
     /// An aligned word, which may lie past the end.
     #[inline]
-    pub fn read(&self, m: &mut Machine<'_>, offset: u64) -> Result<Word> {
+    pub fn read(&self, cx: &mut OpContext<'_>, offset: u64) -> Result<Word> {
         let Some(pointer) = self.pointer(offset) else {
-            return Ok(if self.is_shared() { undefined(m) } else { ZERO });
+            return Ok(if self.is_shared() {
+                undefined(cx)
+            } else {
+                ZERO
+            });
         };
         // §7.14.2: a load does not race with an atomic.
-        self.fenced(m, |m| match self.resource.has_atomics {
-            true => m.atomically(Scope::Device, |m| m.memory.load_word(pointer, 32, 1)),
-            false => m.memory.load_tracked_word(pointer),
+        self.fenced(cx, |cx| match self.resource.has_atomics {
+            true => cx.atomically(Scope::Device, |cx| cx.memory.load_word(pointer, 32, 1)),
+            false => cx.memory.load_tracked_word(pointer),
         })
     }
 
@@ -195,9 +199,9 @@ impl<'s> View<'s> {
 
     /// Adds to the counter. Gives the old value when it counts up, and the new one when it counts
     /// down.
-    pub fn count(&self, m: &mut Machine<'_>, shader: &Shader, step: i32) -> Result<Word> {
+    pub fn count(&self, cx: &mut OpContext<'_>, shader: &Shader, step: i32) -> Result<Word> {
         let stepped = |old: Word| Word::defined((old.bits as u32).wrapping_add_signed(step).into());
-        let old = update(m, shader, self.buffer.counter, |old, _| stepped(old))?;
+        let old = update(cx, shader, self.buffer.counter, |old, _| stepped(old))?;
         Ok(if step > 0 { old } else { stepped(old) })
     }
 }
@@ -207,16 +211,18 @@ fn opaque() -> Stop {
 }
 
 fn update(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     shader: &Shader,
     pointer: Pointer,
     new: impl FnOnce(Word, &mut mliri_semantics::Env) -> Word,
 ) -> Result<Word> {
     let word = |value: &mliri_machine::value::Value| Ok(value.number()?.word().unwrap_or_default());
     let atomic = Atomic::new(Ordering::Relaxed, Scope::Device);
-    word(&m.atomic_update(pointer, &shader.word, atomic, |old, env| {
-        Ok(Number::from_word(32, new(word(old)?, env)).into())
-    })?)
+    word(
+        &cx.atomic_update(pointer, &shader.word, atomic, |old, env| {
+            Ok(Number::from_word(32, new(word(old)?, env)).into())
+        })?,
+    )
 }
 
 pub(super) struct Address {
@@ -325,14 +331,14 @@ impl Address {
     }
 
     #[inline]
-    fn window<'s>(&self, m: &mut Machine<'_>, shader: &'s Shader) -> Result<Window<'s>> {
-        let view = View::of(m, shader, &self.memory)?;
-        let first = self.first.integer(m, shader, 0, "the address")?;
+    fn window<'s>(&self, cx: &mut OpContext<'_>, shader: &'s Shader) -> Result<Window<'s>> {
+        let view = View::of(cx, shader, &self.memory)?;
+        let first = self.first.integer(cx, shader, 0, "the address")?;
         let offset = match (view.resource.layout, &self.second) {
             (Layout::Structured { .. }, Some(offset)) => {
-                offset.integer(m, shader, 0, "the offset")?
+                offset.integer(cx, shader, 0, "the offset")?
             }
-            (Layout::Structured { .. }, None) => self.first.integer(m, shader, 1, "the offset")?,
+            (Layout::Structured { .. }, None) => self.first.integer(cx, shader, 1, "the offset")?,
             _ => 0,
         };
         view.window(first, offset)
@@ -341,12 +347,12 @@ impl Address {
     /// Fills each lane of the mask from the word that the swizzle names, and touches no other.
     pub fn load(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         shader: &Shader,
         mask: u8,
         swizzle: [u8; 4],
     ) -> Result<[Word; 4]> {
-        let window = self.window(m, shader)?;
+        let window = self.window(cx, shader)?;
         let mut words = [ZERO; 4];
         let view = &window.view;
         let leaves_structure =
@@ -362,9 +368,9 @@ impl Address {
                     (3, true) => Word::defined(1f32.to_bits().into()),
                     _ => Word::defined((word == 3).into()),
                 },
-                (Layout::Structured { .. }, _) if spoils_all => undefined(m),
-                _ if window.fault(usize::from(word) + 1).is_some() => undefined(m),
-                (_, Some(base)) => view.read(m, base + window.offset + 4 * u64::from(word))?,
+                (Layout::Structured { .. }, _) if spoils_all => undefined(cx),
+                _ if window.fault(usize::from(word) + 1).is_some() => undefined(cx),
+                (_, Some(base)) => view.read(cx, base + window.offset + 4 * u64::from(word))?,
                 (_, None) => ZERO,
             };
         }
@@ -374,24 +380,24 @@ impl Address {
     /// Writes the first lanes of the value to consecutive words.
     pub fn store(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         shader: &Shader,
         value: &Source,
         words: usize,
     ) -> Result<()> {
-        let window = self.window(m, shader)?;
+        let window = self.window(cx, shader)?;
         let words = window.view.words_to_store(words);
         if let Some(kind) = window.fault(words) {
             return Err(window.refuse(kind, words));
         }
         for lane in 0..words {
             if let (word, Some(pointer)) = (
-                value.read(m, shader, Class::Moved, lane)?,
+                value.read(cx, shader, Class::Moved, lane)?,
                 window.pointer(lane),
             ) {
                 window
                     .view
-                    .fenced(m, |m| m.memory.store_tracked_word(pointer, word))?;
+                    .fenced(cx, |cx| cx.memory.store_tracked_word(pointer, word))?;
             }
         }
         Ok(())
@@ -400,12 +406,12 @@ impl Address {
     /// Replaces one word atomically, and gives the old one.
     pub fn update(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         shader: &Shader,
         sources: &[Source],
         function: Function,
     ) -> Result<Word> {
-        let window = self.window(m, shader)?;
+        let window = self.window(cx, shader)?;
         let mut operands = [ZERO; 4];
         if let Some(kind) = window.fault(1) {
             return Err(window.refuse(kind, 1));
@@ -416,12 +422,14 @@ impl Address {
             ));
         }
         for (operand, source) in operands[1..].iter_mut().zip(sources) {
-            *operand = source.read(m, shader, Class::Integer, 0)?;
+            *operand = source.read(cx, shader, Class::Integer, 0)?;
         }
         let Some(pointer) = window.pointer(0) else {
-            return Ok(undefined(m));
+            return Ok(undefined(cx));
         };
         let new = |old, env: &mut _| function(&[old, operands[1], operands[2], ZERO], env);
-        window.view.fenced(m, |m| update(m, shader, pointer, new))
+        window
+            .view
+            .fenced(cx, |cx| update(cx, shader, pointer, new))
     }
 }

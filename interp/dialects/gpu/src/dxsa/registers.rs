@@ -1,7 +1,7 @@
 //! Operands, resolved against the declarations, and reading and writing their lanes.
 
 use mliri_ir::dxsa::{self, Operand};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_semantics::direct3d::Class;
 use mliri_semantics::{Cause, Env, Word};
@@ -246,18 +246,18 @@ fn defined(word: Word, what: &str) -> Result<u32> {
 }
 
 /// What Direct3D calls an undefined result.
-pub(super) fn undefined(m: &Machine<'_>) -> Word {
-    Word::poison(m.env.poison(Cause::ShaderAccess))
+pub(super) fn undefined(cx: &OpContext<'_>) -> Word {
+    Word::poison(cx.env.poison(Cause::ShaderAccess))
 }
 
 impl Index {
     #[inline]
-    pub fn value(&self, m: &mut Machine<'_>, shader: &Shader) -> Result<u32> {
+    pub fn value(&self, cx: &mut OpContext<'_>, shader: &Shader) -> Result<u32> {
         let Some(register) = &self.register else {
             return Ok(self.offset);
         };
         Ok(register
-            .integer(m, shader, 0, "the index")?
+            .integer(cx, shader, 0, "the index")?
             .wrapping_add(self.offset))
     }
 }
@@ -265,30 +265,30 @@ impl Index {
 impl Source {
     /// A lane after the swizzle, with no modifier.
     #[inline(always)]
-    fn plain(&self, m: &mut Machine<'_>, shader: &Shader, lane: usize) -> Result<Word> {
+    fn plain(&self, cx: &mut OpContext<'_>, shader: &Shader, lane: usize) -> Result<Word> {
         let lane = usize::from(self.swizzle[lane]);
         match &self.place {
-            Place::Register(first) => Ok(m.registers()[*first as usize + lane]),
+            Place::Register(first) => Ok(cx.registers()[*first as usize + lane]),
             Place::Immediate(words) => Ok(Word::defined(words[lane].into())),
-            _ => self.indexed(m, shader, lane),
+            _ => self.indexed(cx, shader, lane),
         }
     }
 
-    fn indexed(&self, m: &mut Machine<'_>, shader: &Shader, lane: usize) -> Result<Word> {
+    fn indexed(&self, cx: &mut OpContext<'_>, shader: &Shader, lane: usize) -> Result<Word> {
         Ok(match &self.place {
-            Place::Element(array, index) => match index.value(m, shader)? {
+            Place::Element(array, index) => match index.value(cx, shader)? {
                 index if index < array.len && lane < array.components.into() => {
-                    m.registers()[(array.first + 4 * index) as usize + lane]
+                    cx.registers()[(array.first + 4 * index) as usize + lane]
                 }
-                _ => undefined(m),
+                _ => undefined(cx),
             },
             // §7.5: what lies past the data reads as 0.
             Place::Constant(memory, index) => {
-                let offset = 16 * u64::from(index.value(m, shader)?) + 4 * lane as u64;
-                View::of(m, shader, memory)?.read(m, offset)?
+                let offset = 16 * u64::from(index.value(cx, shader)?) + 4 * lane as u64;
+                View::of(cx, shader, memory)?.read(cx, offset)?
             }
             Place::ImmediateConstant(index) => {
-                let at = 4 * u64::from(index.value(m, shader)?) + lane as u64;
+                let at = 4 * u64::from(index.value(cx, shader)?) + lane as u64;
                 let words = shader.declarations.constants.as_deref().unwrap_or_default();
                 Word::defined(
                     usize::try_from(at)
@@ -297,7 +297,7 @@ impl Source {
                         .map_or(0, |&word| word.into()),
                 )
             }
-            Place::Register(_) | Place::Immediate(_) => undefined(m),
+            Place::Register(_) | Place::Immediate(_) => undefined(cx),
         })
     }
 
@@ -306,17 +306,17 @@ impl Source {
     #[inline(always)]
     pub fn read(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         shader: &Shader,
         class: Class,
         unit: usize,
     ) -> Result<Word> {
         let word = if class == Class::Double {
-            self.double(m, shader, unit)?
+            self.double(cx, shader, unit)?
         } else {
-            self.plain(m, shader, unit)?
+            self.plain(cx, shader, unit)?
         };
-        Ok(self.modify(word, class, &mut m.env))
+        Ok(self.modify(word, class, &mut cx.env))
     }
 
     #[inline(always)]
@@ -324,22 +324,22 @@ impl Source {
         class.source(word, self.is_absolute, self.is_negated, env)
     }
 
-    fn double(&self, m: &mut Machine<'_>, shader: &Shader, unit: usize) -> Result<Word> {
+    fn double(&self, cx: &mut OpContext<'_>, shader: &Shader, unit: usize) -> Result<Word> {
         Ok(mliri_semantics::direct3d::join(
-            self.plain(m, shader, 2 * unit)?,
-            self.plain(m, shader, 2 * unit + 1)?,
+            self.plain(cx, shader, 2 * unit)?,
+            self.plain(cx, shader, 2 * unit + 1)?,
         ))
     }
 
     /// A lane that must be well defined, which a fault calls `what`.
     pub fn integer(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         shader: &Shader,
         lane: usize,
         what: &str,
     ) -> Result<u32> {
-        defined(self.read(m, shader, Class::Integer, lane)?, what)
+        defined(self.read(cx, shader, Class::Integer, lane)?, what)
     }
 }
 
@@ -352,14 +352,14 @@ pub(super) struct Target {
 
 impl Destination {
     #[inline(always)]
-    pub fn locate(&self, m: &mut Machine<'_>, shader: &Shader) -> Result<Target> {
+    pub fn locate(&self, cx: &mut OpContext<'_>, shader: &Shader) -> Result<Target> {
         match &self.place {
             Some(Place::Register(first)) => Ok(Target {
                 first: *first as usize,
                 mask: self.mask,
             }),
             Some(Place::Element(array, index)) => {
-                self.locate_element(*array, index.value(m, shader)?)
+                self.locate_element(*array, index.value(cx, shader)?)
             }
             _ => Ok(Target::default()),
         }
@@ -389,8 +389,8 @@ impl Destination {
 
 impl Target {
     #[inline]
-    pub fn write(self, m: &mut Machine<'_>, words: &[Word; 4]) {
-        let registers = m.registers();
+    pub fn write(self, cx: &mut OpContext<'_>, words: &[Word; 4]) {
+        let registers = cx.registers();
         lanes(self.mask).for_each(|lane| registers[self.first + lane] = words[lane]);
     }
 }

@@ -3,7 +3,7 @@
 //! It declines, with the registers unchanged, unless every word is defined and every access stays
 //! within its memory.
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::instruction::Slot;
 use mliri_machine::lockstep::{self, Half, Numbers, Onward, Role};
 use mliri_machine::memory::{Action, BlockAccess};
@@ -25,8 +25,8 @@ use super::shader::Shader;
 /// Some lanes of a register, or the sources of an instruction.
 type Several = SmallVec<[Numbers; 4]>;
 
-pub(super) fn role(m: &Machine<'_>, position: u32) -> Role {
-    match running_shader(m).map(|shader| &shader.instructions[position as usize]) {
+pub(super) fn role(cx: &OpContext<'_>, position: u32) -> Role {
+    match running_shader(cx).map(|shader| &shader.instructions[position as usize]) {
         Ok(Instruction::Sync(Sync { threads: true, .. })) => Role::Barrier,
         // Lockstep makes no calls, so this ends the thread.
         Ok(Instruction::Return(None)) => Role::Return,
@@ -34,12 +34,12 @@ pub(super) fn role(m: &Machine<'_>, position: u32) -> Role {
     }
 }
 
-pub(super) fn run<'a>(m: &'a mut Machine<'_>, active: lockstep::View<'a>) -> Option<Onward> {
-    let shader = running_shader(m).ok()?;
-    let position = m.op_position();
+pub(super) fn run<'a>(cx: &'a mut OpContext<'_>, active: lockstep::View<'a>) -> Option<Onward> {
+    let shader = running_shader(cx).ok()?;
+    let position = cx.op_position();
     Group {
-        first: m.first_register(),
-        m,
+        first: cx.first_register(),
+        cx,
         active,
         shader,
     }
@@ -47,7 +47,7 @@ pub(super) fn run<'a>(m: &'a mut Machine<'_>, active: lockstep::View<'a>) -> Opt
 }
 
 struct Group<'a, 'p> {
-    m: &'a mut Machine<'p>,
+    cx: &'a mut OpContext<'p>,
     active: lockstep::View<'a>,
     shader: &'p Shader,
     /// The slot of the first register.
@@ -117,9 +117,9 @@ impl<'p> Group<'_, 'p> {
 
     /// The active set is the whole group.
     fn begin(&mut self) -> Option<()> {
-        let first = self.m.position().ok()?;
-        start_registers(self.m.registers(), first);
-        for (slot, &word) in (self.first..).zip(&*self.m.registers()) {
+        let first = self.cx.position().ok()?;
+        start_registers(self.cx.registers(), first);
+        for (slot, &word) in (self.first..).zip(&*self.cx.registers()) {
             self.active.set_uniform(slot, word);
         }
         let count = first.launch.block_threads();
@@ -141,11 +141,11 @@ impl<'p> Group<'_, 'p> {
     }
 
     fn pass_barrier(&mut self, sync: Sync) {
-        self.m.memory.races.pass_block_barrier();
+        self.cx.memory.races.pass_block_barrier();
         for register in sync.fences() {
             self.active.set_uniform(
                 self.slot(register),
-                Word::defined(self.m.barrier_time().into()),
+                Word::defined(self.cx.barrier_time().into()),
             );
         }
     }
@@ -155,7 +155,7 @@ impl<'p> Group<'_, 'p> {
     fn map<const N: usize>(
         &mut self,
         operands: Several,
-        mut function: impl FnMut([u64; N], &mut Machine<'p>) -> Option<u64>,
+        mut function: impl FnMut([u64; N], &mut OpContext<'p>) -> Option<u64>,
     ) -> Option<Numbers> {
         let mut results = self
             .active
@@ -166,7 +166,7 @@ impl<'p> Group<'_, 'p> {
         for (row, result) in results.iter_mut().enumerate() {
             *result = function(
                 columns.map(|column| column[row.min(column.len() - 1)]),
-                self.m,
+                self.cx,
             )?;
         }
         operands
@@ -234,7 +234,7 @@ impl<'p> Group<'_, 'p> {
             }
         };
         for number in &mut numbers {
-            *number = bits(source.modify(Word::defined(*number), class, &mut self.m.env))?;
+            *number = bits(source.modify(Word::defined(*number), class, &mut self.cx.env))?;
         }
         Some(numbers)
     }
@@ -271,8 +271,8 @@ impl<'p> Group<'_, 'p> {
                     .iter()
                     .map(|(source, class)| self.read(source, *class, unit.into()));
                 let operands = operands.collect::<Option<_>>()?;
-                results.push(self.map(operands, |row, m| {
-                    bits(compute.apply(m, output, &row.map(Word::defined)))
+                results.push(self.map(operands, |row, cx| {
+                    bits(compute.apply(cx, output, &row.map(Word::defined)))
                 })?);
             }
             pending.push((
@@ -291,9 +291,12 @@ impl<'p> Group<'_, 'p> {
         let factors = (0..2 * dot.len)
             .map(|index| self.read(&dot.sources[index % 2], Class::Float, index / 2));
         let factors = factors.collect::<Option<_>>()?;
-        let sums = self.map::<8>(factors, |row, m| {
-            let sum = direct3d::dot(&row.map(Word::defined).as_chunks().0[..dot.len], &mut m.env);
-            bits(Class::Float.result(sum, dot.saturates, &mut m.env))
+        let sums = self.map::<8>(factors, |row, cx| {
+            let sum = direct3d::dot(
+                &row.map(Word::defined).as_chunks().0[..dot.len],
+                &mut cx.env,
+            );
+            bits(Class::Float.result(sum, dot.saturates, &mut cx.env))
         })?;
         let first = self.locate(&dot.destination)?;
         let mask = dot.destination.mask;
@@ -309,7 +312,7 @@ impl<'p> Group<'_, 'p> {
                 .map(|[number]| Some(number as u32))?,
             None => None,
         };
-        View::numbered(self.m, resource, number)
+        View::numbered(self.cx, resource, number)
             .ok()
             .filter(|_| !resource.has_atomics)
     }
@@ -349,10 +352,10 @@ impl<'p> Group<'_, 'p> {
     ) -> Option<()> {
         let time = self.active.uniform(Half::bits(self.slot(view.fence())))?;
         let meta = view.pointer(0)?.0.meta;
-        let op = self.m.op().id();
+        let op = self.cx.op().id();
         let threads = &self.active.active.threads;
-        self.m.as_of_barrier(time as u32, |m| {
-            let mut memory = m.memory.for_block(meta, action, op)?;
+        self.cx.as_of_barrier(time as u32, |cx| {
+            let mut memory = cx.memory.for_block(meta, action, op)?;
             let locate = memory.locator(4);
             for address in &mut *addresses {
                 *address = locate(mliri_machine::memory::Address::of(*address, 0))?;

@@ -12,7 +12,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Collective, Contributions, Participants};
 use mliri_machine::value::{Fill, Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Cause, float};
 use smallvec::smallvec;
 
@@ -21,9 +21,9 @@ use crate::operands::{case, keyword};
 
 pub(super) fn register(ops: &mut Ops) {
     // "Either none or all work items of a workgroup need to execute this op in convergence."
-    ops.add("gpu.barrier", |m| {
-        m.cached(require_no_scope)?;
-        m.barrier(Collective::new("barrier", Participants::Block).uniform())
+    ops.add("gpu.barrier", |cx| {
+        cx.cached(require_no_scope)?;
+        cx.barrier(Collective::new("barrier", Participants::Block).uniform())
     })
     .decode(|d, op| {
         require_no_scope(op)
@@ -42,34 +42,34 @@ fn require_no_scope(op: Op<'_>) -> Result<()> {
     case(op, "scope", |scope| scope.is_empty().then_some(()))
 }
 
-fn from_no_lane(m: &Machine<'_>) -> Result<Value> {
+fn from_no_lane(cx: &OpContext<'_>) -> Result<Value> {
     Value::filled(
-        m.result_type(0),
-        Fill::Poison(m.env.poison(Cause::AbsentLane)),
-        m.layout(),
+        cx.result_type(0),
+        Fill::Poison(cx.env.poison(Cause::AbsentLane)),
+        cx.layout(),
     )
 }
 
 /// Gives the first operand of the lane `source`, and whether that and the running lane are among
 /// the first `width`.
-fn exchange(m: &mut Machine<'_>, name: &'static str, width: i64, source: i64) -> Step {
-    let subgroup_size = m.program().subgroup_size().lanes();
+fn exchange(cx: &mut OpContext<'_>, name: &'static str, width: i64, source: i64) -> Step {
+    let subgroup_size = cx.program().subgroup_size().lanes();
     if !(0..=subgroup_size.into()).contains(&width) {
         return Err(broken(format!(
             "a width of {width} lanes, in a subgroup of {subgroup_size}"
         )));
     }
-    if i64::from(m.position()?.lane()) >= width {
-        return Flow::results([from_no_lane(m)?, Value::bool(false)]);
+    if i64::from(cx.position()?.lane()) >= width {
+        return Flow::results([from_no_lane(cx)?, Value::bool(false)]);
     }
     let collective =
         Collective::new(name, Participants::Lanes(((1_u128 << width) - 1) as u64)).aligned();
-    m.collective(collective, smallvec![m.operand(0)?], move |m, lanes| {
+    cx.collective(collective, smallvec![cx.operand(0)?], move |cx, lanes| {
         let is_valid = (0..width).contains(&source);
         let value = lanes
             .get(source as u32)
             .filter(|_| is_valid)
-            .map_or_else(|| from_no_lane(m), |values| Ok(values[0].clone()))?;
+            .map_or_else(|| from_no_lane(cx), |values| Ok(values[0].clone()))?;
         Flow::results([value, Value::bool(is_valid)])
     })
 }
@@ -90,13 +90,18 @@ fn mode(op: Op<'_>) -> usize {
         .unwrap_or(MODES.len())
 }
 
-fn shuffle(m: &mut Machine<'_>) -> Step {
+fn shuffle(cx: &mut OpContext<'_>) -> Step {
     let source = source(
-        mode(m.op()),
-        m.position()?.lane(),
-        m.operand(1)?.to_i64("the offset")?,
+        mode(cx.op()),
+        cx.position()?.lane(),
+        cx.operand(1)?.to_i64("the offset")?,
     );
-    exchange(m, "gpu.shuffle", m.operand(2)?.to_i64("the width")?, source)
+    exchange(
+        cx,
+        "gpu.shuffle",
+        cx.operand(2)?.to_i64("the width")?,
+        source,
+    )
 }
 
 fn decode_shuffle<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
@@ -125,12 +130,12 @@ fn decode_shuffle<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     Some(())
 }
 
-fn rotate(m: &mut Machine<'_>) -> Step {
+fn rotate(cx: &mut OpContext<'_>) -> Step {
     let amount = |name, index| {
-        m.op()
+        cx.op()
             .attr(name)
             .and_then(Attr::as_i64)
-            .map_or_else(|| m.operand(index)?.to_i64(name), Ok)
+            .map_or_else(|| cx.operand(index)?.to_i64(name), Ok)
     };
     let offset = amount("offset", 1)?;
     let width = amount("width", 2)?;
@@ -140,21 +145,21 @@ fn rotate(m: &mut Machine<'_>) -> Step {
         )));
     }
     exchange(
-        m,
+        cx,
         "gpu.rotate",
         width,
-        (i64::from(m.position()?.lane()) + offset) % width,
+        (i64::from(cx.position()?.lane()) + offset) % width,
     )
 }
 
 /// "The result is poison if the lane index is invalid, non subgroup-uniform, or if the source lane
 /// is not active."
-fn broadcast(m: &mut Machine<'_>) -> Step {
-    let operands = m.operands(0..m.op().operand_ids().len())?;
-    m.collective(
+fn broadcast(cx: &mut OpContext<'_>) -> Step {
+    let operands = cx.operands(0..cx.op().operand_ids().len())?;
+    cx.collective(
         Collective::new("gpu.subgroup_broadcast", Participants::Converged),
         operands.clone(),
-        move |m, lanes| {
+        move |cx, lanes| {
             let source = match operands.get(1) {
                 None => lanes.iter().next().map(|(_, first)| first),
                 Some(lane) if lanes.iter().any(|(_, other)| other[1] != *lane) => None,
@@ -163,7 +168,7 @@ fn broadcast(m: &mut Machine<'_>) -> Step {
                     .to_u64()
                     .and_then(|lane| lanes.get(lane as u32)),
             };
-            Flow::result(source.map_or_else(|| from_no_lane(m), |values| Ok(values[0].clone()))?)
+            Flow::result(source.map_or_else(|| from_no_lane(cx), |values| Ok(values[0].clone()))?)
         },
     )
 }
@@ -174,16 +179,16 @@ fn combiner(op: Op<'_>) -> Result<Combiner> {
 }
 
 /// The order is open, so where it matters it is a choice.
-fn reduce(m: &mut Machine<'_>, terms: Vec<Value>) -> Result<Option<Value>> {
-    let combiner = combiner(m.op())?;
-    let format = m.operand_type(0).lane().float_format();
+fn reduce(cx: &mut OpContext<'_>, terms: Vec<Value>) -> Result<Option<Value>> {
+    let combiner = combiner(cx.op())?;
+    let format = cx.operand_type(0).lane().float_format();
     let step = |a: Result<Value>, b: Result<Value>, env: &mut _| {
         map_numbers([&a?, &b?], |[a, b]| combiner.apply(format, a, b, env))
     };
     let terms = terms.into_iter().map(Ok);
     match combiner.rounds() {
-        true => float::reduce_unordered(terms.collect(), &mut m.env, step).transpose(),
-        false => terms.reduce(|a, b| step(a, b, &mut m.env)).transpose(),
+        true => float::reduce_unordered(terms.collect(), &mut cx.env, step).transpose(),
+        false => terms.reduce(|a, b| step(a, b, &mut cx.env)).transpose(),
     }
 }
 
@@ -194,11 +199,11 @@ fn terms(met: &Contributions, is_wanted: impl Fn(u32) -> bool) -> Vec<Value> {
         .collect()
 }
 
-fn subgroup_reduce(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
-    let lane = m.position()?.lane();
+fn subgroup_reduce(cx: &mut OpContext<'_>) -> Step {
+    let op = cx.op();
+    let lane = cx.position()?.lane();
     let amount = |name, absent| op.attr(name).and_then(Attr::as_u64).unwrap_or(absent);
-    let subgroup_size = m.program().subgroup_size().lanes();
+    let subgroup_size = cx.program().subgroup_size().lanes();
     let size = amount("cluster_size", subgroup_size.into());
     let stride = amount("cluster_stride", 1);
     if size * stride > subgroup_size.into() {
@@ -212,7 +217,7 @@ fn subgroup_reduce(m: &mut Machine<'_>) -> Step {
         true => Collective::new("gpu.subgroup_reduce", Participants::Lanes(!0)).uniform(),
         false => Collective::new("gpu.subgroup_reduce", Participants::Converged),
     };
-    m.collective(collective, smallvec![m.operand(0)?], move |m, lanes| {
+    cx.collective(collective, smallvec![cx.operand(0)?], move |cx, lanes| {
         let of_cluster = |first: u32| {
             if first & within == 0 {
                 terms(lanes, |lane| lane & !within == first)
@@ -222,35 +227,35 @@ fn subgroup_reduce(m: &mut Machine<'_>) -> Step {
         };
         let results = lanes.derive(|| {
             (0..subgroup_size)
-                .map(|first| reduce(m, of_cluster(first)))
+                .map(|first| reduce(cx, of_cluster(first)))
                 .collect::<Result<Vec<_>>>()
         })?;
         Flow::results(results[(lane & !within) as usize].clone())
     })
 }
 
-fn all_reduce(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
-    let thread = m.position()?.index;
+fn all_reduce(cx: &mut OpContext<'_>) -> Step {
+    let op = cx.op();
+    let thread = cx.position()?.index;
     let collective = Collective::new("gpu.all_reduce", Participants::Block);
     let collective = if op.has_attr("uniform") {
         collective.uniform()
     } else {
         collective.tagged(op.id().0.into())
     };
-    m.collective(collective, smallvec![m.operand(0)?], move |m, all| {
-        if m.op().has_attr("op") {
-            return Flow::results(all.derive(|| reduce(m, terms(all, |_| true)))?.clone());
+    cx.collective(collective, smallvec![cx.operand(0)?], move |cx, all| {
+        if cx.op().has_attr("op") {
+            return Flow::results(all.derive(|| reduce(cx, terms(all, |_| true)))?.clone());
         }
         // The first thread runs the body, and then tells the others.
-        m.then(move |m, result| {
-            m.collective(collective, result, |_, all| {
+        cx.then(move |cx, result| {
+            cx.collective(collective, result, |_, all| {
                 Flow::results(all.iter().find_map(|(_, result)| result.first().cloned()))
             })
         });
         match all.iter().next() {
             Some((first, values)) if first == thread => fold(
-                m,
+                cx,
                 terms(all, |number| number != thread).into(),
                 0,
                 values.clone(),
@@ -260,7 +265,7 @@ fn all_reduce(m: &mut Machine<'_>) -> Step {
     })
 }
 
-fn fold(m: &mut Machine<'_>, terms: Arc<[Value]>, done: usize, mut sum: Values) -> Step {
+fn fold(cx: &mut OpContext<'_>, terms: Arc<[Value]>, done: usize, mut sum: Values) -> Step {
     let Some(term) = terms.get(done) else {
         return Ok(Flow::Next(sum));
     };
@@ -270,6 +275,6 @@ fn fold(m: &mut Machine<'_>, terms: Arc<[Value]>, done: usize, mut sum: Values) 
         ));
     }
     sum.push(term.clone());
-    m.then(move |m, sum| fold(m, terms, done + 1, sum));
-    Flow::enter(m.op().region(0), sum)
+    cx.then(move |cx, sum| fold(cx, terms, done + 1, sum));
+    Flow::enter(cx.op().region(0), sum)
 }

@@ -11,44 +11,44 @@ use super::{DEVICE_ALIGNMENT, finish};
 use crate::operands::only;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("gpu.wait", |m| finish(m, []));
-    ops.add("gpu.alloc", |m| {
-        let op = m.op();
-        let ty = m.result_type(0);
-        let sizes = dynamic_sizes(m, ty, op.declared_group(1))?;
-        let symbols = index_operands(m, op.declared_group(2), "a symbol")?;
-        let view = allocate(m, ty, &sizes, &symbols, Kind::Heap, Some(DEVICE_ALIGNMENT))?;
-        finish(m, [view.into()])
+    ops.add("gpu.wait", |cx| finish(cx, []));
+    ops.add("gpu.alloc", |cx| {
+        let op = cx.op();
+        let ty = cx.result_type(0);
+        let sizes = dynamic_sizes(cx, ty, op.declared_group(1))?;
+        let symbols = index_operands(cx, op.declared_group(2), "a symbol")?;
+        let view = allocate(cx, ty, &sizes, &symbols, Kind::Heap, Some(DEVICE_ALIGNMENT))?;
+        finish(cx, [view.into()])
     });
-    ops.add("gpu.dealloc", |m| {
-        deallocate(m, m.operand(only(m, 1))?.memref()?)?;
-        finish(m, [])
+    ops.add("gpu.dealloc", |cx| {
+        deallocate(cx, cx.operand(only(cx, 1))?.memref()?)?;
+        finish(cx, [])
     });
-    ops.add("gpu.memcpy", |m| {
+    ops.add("gpu.memcpy", |cx| {
         copy(
-            m,
-            &View::of_operand(m, only(m, 2))?,
-            &View::of_operand(m, only(m, 1))?,
+            cx,
+            &View::of_operand(cx, only(cx, 2))?,
+            &View::of_operand(cx, only(cx, 1))?,
         )?;
-        finish(m, [])
+        finish(cx, [])
     });
-    ops.add("gpu.memset", |m| {
-        let target = View::of_operand(m, only(m, 1))?;
+    ops.add("gpu.memset", |cx| {
+        let target = View::of_operand(cx, only(cx, 1))?;
         target.write(
-            m,
-            &Tensor::splat(&shape_of(target.sizes())?, m.operand(only(m, 2))?),
+            cx,
+            &Tensor::splat(&shape_of(target.sizes())?, cx.operand(only(cx, 2))?),
         )?;
-        finish(m, [])
+        finish(cx, [])
     });
     for name in [
         "gpu.host_register",
         "gpu.host_unregister",
         "gpu.set_default_device",
     ] {
-        ops.add(name, |m| {
-            m.operand(0)?
+        ops.add(name, |cx| {
+            cx.operand(0)?
                 .require_defined("the operand")
-                .and_then(|()| finish(m, []))
+                .and_then(|()| finish(cx, []))
         });
     }
 }

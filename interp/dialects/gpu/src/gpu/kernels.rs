@@ -10,7 +10,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Launch, Start};
 use mliri_machine::value::{MemRef, Value, Values};
-use mliri_machine::{Flow, Machine, Owned, Step};
+use mliri_machine::{Flow, OpContext, Owned, Step};
 
 use super::finish;
 
@@ -27,20 +27,20 @@ pub(super) fn register(ops: &mut Ops) {
     }
     ops.inert("gpu.func")
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
-        .invoke(|m, function, mut arguments| {
-            check_known_sizes(m, function)?;
+        .invoke(|cx, function, mut arguments| {
+            check_known_sizes(cx, function)?;
             let mut owned = Vec::new();
-            add_attributions(m, function, &mut arguments, &mut owned)?;
-            m.call_plainly(function, arguments, owned)
+            add_attributions(cx, function, &mut arguments, &mut owned)?;
+            cx.call_plainly(function, arguments, owned)
         });
     define_return(ops, "gpu.return");
     ops.add("gpu.launch", launch_region);
     ops.add("gpu.launch_func", launch_function)
         .partial("kernels that are already compiled to a `gpu.binary`");
     define_yield(ops, "gpu.terminator");
-    ops.add("gpu.dynamic_shared_memory", |m| {
-        let base = m.dynamic_shared_memory()?;
-        let size = m.position()?.launch.shared_bytes as i64;
+    ops.add("gpu.dynamic_shared_memory", |cx| {
+        let base = cx.dynamic_shared_memory()?;
+        let size = cx.position()?.launch.shared_bytes as i64;
         Flow::result(MemRef {
             allocated: base,
             base,
@@ -54,7 +54,7 @@ pub(super) fn register(ops: &mut Ops) {
 /// The arguments of the op's region after those given are its workgroup memory, and then its
 /// private memory.
 fn add_attributions(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     op: Op<'_>,
     arguments: &mut Values,
     owned: &mut Vec<Owned>,
@@ -70,23 +70,23 @@ fn add_attributions(
     for (attribution, number) in attributions.zip(0..) {
         let ty: &Type = attribution.ty();
         let memref = if u64::from(number) < shared {
-            on_grid::shared(m, (op.id(), number), ty, None)?
+            on_grid::shared(cx, (op.id(), number), ty, None)?
         } else {
-            on_grid::private(m, ty, owned)?
+            on_grid::private(cx, ty, owned)?
         };
         arguments.push(memref.into());
     }
     Ok(())
 }
 
-fn launch_of(m: &Machine<'_>) -> Result<Launch> {
+fn launch_of(cx: &OpContext<'_>) -> Result<Launch> {
     let size = |group: usize, absent: u64| {
-        let size = m
+        let size = cx
             .op()
             .operand_group(group)
             .next()
             .map_or(Ok(absent), |index| {
-                m.operand(index)?.to_u64("a size of the launch")
+                cx.operand(index)?.to_u64("a size of the launch")
             })?;
         u32::try_from(size).map_err(|_| Stop::limit(format!("a size of {size} in a launch")))
     };
@@ -96,10 +96,10 @@ fn launch_of(m: &Machine<'_>) -> Result<Launch> {
         .with_shared_bytes(size(SHARED_BYTES, 0)?.into()))
 }
 
-fn launch_region(m: &mut Machine<'_>) -> Step {
-    let start = Start::here(m, |m| {
-        let op = m.op();
-        let position = m.position()?;
+fn launch_region(cx: &mut OpContext<'_>) -> Step {
+    let start = Start::here(cx, |cx| {
+        let op = cx.op();
+        let position = cx.position()?;
         let triples = [
             position.block,
             position.thread(),
@@ -116,39 +116,39 @@ fn launch_region(m: &mut Machine<'_>) -> Step {
             .map(|number| Value::index(number.into()))
             .collect();
         let mut owned = Vec::new();
-        add_attributions(m, op, &mut arguments, &mut owned)?;
-        m.thread.owned.extend(owned);
+        add_attributions(cx, op, &mut arguments, &mut owned)?;
+        cx.thread.owned.extend(owned);
         Flow::enter(op.region(0), arguments)
     });
-    launch(m, start)
+    launch(cx, start)
 }
 
-fn launch(m: &mut Machine<'_>, start: Start) -> Step {
-    m.then(|m, _| finish(m, []));
-    m.launch(launch_of(m)?, start)
+fn launch(cx: &mut OpContext<'_>, start: Start) -> Step {
+    cx.then(|cx, _| finish(cx, []));
+    cx.launch(launch_of(cx)?, start)
 }
 
-fn launch_function(m: &mut Machine<'_>) -> Step {
-    let kernel = m
+fn launch_function(cx: &mut OpContext<'_>) -> Step {
+    let kernel = cx
         .op()
         .resolve_attr("kernel")
         .ok_or_else(|| Stop::unsupported("a launch of a kernel in a `gpu.binary`"))?;
-    let mut arguments = m.operands(m.op().operand_group(ARGUMENTS))?;
+    let mut arguments = cx.operands(cx.op().operand_group(ARGUMENTS))?;
     if let Some(TypeKind::LlvmFunction { parameters, .. }) = kernel
         .attr("function_type")
         .and_then(Attr::as_type)
         .map(Type::kind)
     {
-        arguments = lowered(m, &arguments, parameters)?;
+        arguments = lowered(cx, &arguments, parameters)?;
     }
-    launch(m, Start::function(kernel.id(), arguments))
+    launch(cx, Start::function(kernel.id(), arguments))
 }
 
 /// A kernel that is lowered before its host takes each memref as one pointer, or as the fields of
 /// its descriptor, any other value at its lowered type, and may have a narrower `index`.
-fn lowered(m: &mut Machine<'_>, arguments: &[Value], parameters: &[Type]) -> Result<Values> {
+fn lowered(cx: &mut OpContext<'_>, arguments: &[Value], parameters: &[Type]) -> Result<Values> {
     let mut scalars = Values::new();
-    for (argument, index) in arguments.iter().zip(m.op().operand_group(ARGUMENTS)) {
+    for (argument, index) in arguments.iter().zip(cx.op().operand_group(ARGUMENTS)) {
         match (argument, parameters.get(scalars.len())) {
             (Value::MemRef(memref), _) if arguments.len() == parameters.len() => {
                 scalars.push(memref.base.into())
@@ -156,10 +156,10 @@ fn lowered(m: &mut Machine<'_>, arguments: &[Value], parameters: &[Type]) -> Res
             (Value::MemRef(memref), _) => scalars.extend(flatten(&ranked_descriptor(memref, 64)?)?),
             (Value::Number(_) | Value::Pointer(_), _) | (_, None) => scalars.push(argument.clone()),
             (_, Some(to)) => {
-                let from = m.operand_type(index);
+                let from = cx.operand_type(index);
                 let unknown =
                     || Stop::unsupported(format!("passing {from} to a lowered kernel as {to}"));
-                scalars.push(convert(m, argument, from, to)?.ok_or_else(unknown)?);
+                scalars.push(convert(cx, argument, from, to)?.ok_or_else(unknown)?);
             }
         }
     }
@@ -184,8 +184,8 @@ fn lowered(m: &mut Machine<'_>, arguments: &[Value], parameters: &[Type]) -> Res
 
 /// The documentation of `gpu.func` makes a launch with other sizes than its `known_…_size`
 /// undefined.
-fn check_known_sizes(m: &Machine<'_>, function: Op<'_>) -> Result<()> {
-    if !m.is_on_grid() || m.position()?.index != 0 {
+fn check_known_sizes(cx: &OpContext<'_>, function: Op<'_>) -> Result<()> {
+    if !cx.is_on_grid() || cx.position()?.index != 0 {
         return Ok(());
     }
     let Launch {
@@ -193,7 +193,7 @@ fn check_known_sizes(m: &Machine<'_>, function: Op<'_>) -> Result<()> {
         block,
         cluster,
         ..
-    } = m.position()?.launch;
+    } = cx.position()?.launch;
     for (name, sizes) in [
         ("known_grid_size", grid),
         ("known_block_size", block),

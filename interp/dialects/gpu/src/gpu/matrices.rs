@@ -7,7 +7,7 @@ use mliri_kit::shape::{check_bounds, trailing_indices};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath, UnaryOp};
 use mliri_semantics::int::BinaryOp as Int;
 use mliri_semantics::{Env, Number};
@@ -21,24 +21,24 @@ use crate::operands::{amount, keyword, number};
 struct Share(Vec<Number>);
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("gpu.subgroup_mma_load_matrix", |m| {
-        wmma::load(m, matrices(m)?[0], tile(m, 0)?, give)
+    ops.add("gpu.subgroup_mma_load_matrix", |cx| {
+        wmma::load(cx, matrices(cx)?[0], tile(cx, 0)?, give)
     });
-    ops.add("gpu.subgroup_mma_store_matrix", |m| {
-        wmma::store(m, matrices(m)?[0], tile(m, 1)?, share(m, 0)?)
+    ops.add("gpu.subgroup_mma_store_matrix", |cx| {
+        wmma::store(cx, matrices(cx)?[0], tile(cx, 1)?, share(cx, 0)?)
     });
     ops.add("gpu.subgroup_mma_compute", compute);
-    ops.add("gpu.subgroup_mma_constant_matrix", |m| {
-        give(m, vec![number(m, 0)?; matrices(m)?[0].share()])
+    ops.add("gpu.subgroup_mma_constant_matrix", |cx| {
+        give(cx, vec![number(cx, 0)?; matrices(cx)?[0].share()])
     });
     ops.add("gpu.subgroup_mma_elementwise", elementwise);
-    ops.add("gpu.subgroup_mma_extract_thread_local", |m| {
-        Flow::result(share(m, 0)?.swap_remove(local_index(m, 1)?))
+    ops.add("gpu.subgroup_mma_extract_thread_local", |cx| {
+        Flow::result(share(cx, 0)?.swap_remove(local_index(cx, 1)?))
     });
-    ops.add("gpu.subgroup_mma_insert_thread_local", |m| {
-        let mut entries = share(m, 1)?;
-        entries[local_index(m, 2)?] = number(m, 0)?;
-        give(m, entries)
+    ops.add("gpu.subgroup_mma_insert_thread_local", |cx| {
+        let mut entries = share(cx, 1)?;
+        entries[local_index(cx, 2)?] = number(cx, 0)?;
+        give(cx, entries)
     });
     ops.require_subgroup_size("gpu.subgroup_mma", WARP_SIZE);
 }
@@ -67,8 +67,8 @@ fn matrix(ty: &Type) -> Result<Matrix> {
 }
 
 /// Those among the op's operands, and then its result.
-fn matrices<'p>(m: &Machine<'p>) -> Result<&'p Vec<Matrix>> {
-    m.cached(|op| {
+fn matrices<'p>(cx: &OpContext<'p>) -> Result<&'p Vec<Matrix>> {
+    cx.cached(|op| {
         let types = op.operands().chain(op.results()).map(|value| value.ty());
         types
             .filter(|ty| ty.is_dialect("gpu.mma_matrix"))
@@ -77,38 +77,38 @@ fn matrices<'p>(m: &Machine<'p>) -> Result<&'p Vec<Matrix>> {
     })
 }
 
-fn share(m: &Machine<'_>, operand: usize) -> Result<Vec<Number>> {
-    Ok(m.operand(operand)?.opaque::<Share>()?.0.clone())
+fn share(cx: &OpContext<'_>, operand: usize) -> Result<Vec<Number>> {
+    Ok(cx.operand(operand)?.opaque::<Share>()?.0.clone())
 }
 
-fn give(_: &mut Machine<'_>, entries: Vec<Number>) -> Step {
+fn give(_: &mut OpContext<'_>, entries: Vec<Number>) -> Step {
     Flow::result(Value::from_opaque(Share(entries)))
 }
 
-fn tile(m: &Machine<'_>, memref: usize) -> Result<Tile> {
-    let start = View::of_operand(m, memref)?.address(&trailing_indices(m, memref + 1)?)?;
+fn tile(cx: &OpContext<'_>, memref: usize) -> Result<Tile> {
+    let start = View::of_operand(cx, memref)?.address(&trailing_indices(cx, memref + 1)?)?;
     Ok(Tile {
         start,
-        stride: amount(m.op(), "leadDimension"),
-        is_by_columns: m.op().has_attr("transpose"),
+        stride: amount(cx.op(), "leadDimension"),
+        is_by_columns: cx.op().has_attr("transpose"),
     })
 }
 
-fn local_index(m: &Machine<'_>, first: usize) -> Result<usize> {
-    let indices = trailing_indices(m, first)?;
+fn local_index(cx: &OpContext<'_>, first: usize) -> Result<usize> {
+    let indices = trailing_indices(cx, first)?;
     if indices.len() != 1 {
         return Err(Stop::unsupported(format!(
             "{} indices into a lane's share of a matrix",
             indices.len()
         )));
     }
-    check_bounds(&indices, [matrices(m)?[0].share() as i64].into_iter())
+    check_bounds(&indices, [matrices(cx)?[0].share() as i64].into_iter())
         .map(|()| indices[0] as usize)
 }
 
 /// `a_transpose` and `b_transpose` only say how the operands were loaded.
-fn compute(m: &mut Machine<'_>) -> Step {
-    let [a, b, c] = [0, 1, 2].map(|index| matrices(m).map(|all| all[index]));
+fn compute(cx: &mut OpContext<'_>) -> Step {
+    let [a, b, c] = [0, 1, 2].map(|index| matrices(cx).map(|all| all[index]));
     let a = a?;
     let b = b?;
     let c = c?;
@@ -126,16 +126,16 @@ fn compute(m: &mut Machine<'_>) -> Step {
         ));
     }
     wmma::multiply(
-        m,
+        cx,
         Product::new([rows, n, k], a.entry, b.entry, c.entry),
-        [share(m, 0)?, share(m, 1)?, share(m, 2)?],
+        [share(cx, 0)?, share(cx, 1)?, share(cx, 2)?],
         give,
     )
 }
 
-fn elementwise(m: &mut Machine<'_>) -> Step {
-    let kind = keyword(m.op(), "opType");
-    let types = matrices(m)?;
+fn elementwise(cx: &mut OpContext<'_>) -> Step {
+    let kind = keyword(cx.op(), "opType");
+    let types = matrices(cx)?;
     let first = types[0];
     let result = types[types.len() - 1];
     let mismatch = || Stop::invalid(format!("`{kind}` does not apply to these matrices"));
@@ -153,7 +153,7 @@ fn elementwise(m: &mut Machine<'_>) -> Step {
         }
     };
     let operands = (0..types.len() - 1)
-        .map(|index| share(m, index))
+        .map(|index| share(cx, index))
         .collect::<Result<Vec<_>>>()?;
     let apply = |index: usize, env: &mut Env| match (
         kind,
@@ -181,9 +181,9 @@ fn elementwise(m: &mut Machine<'_>) -> Step {
         _ => Err(mismatch()),
     };
     let entries = (0..first.share())
-        .map(|index| apply(index, &mut m.env))
+        .map(|index| apply(index, &mut cx.env))
         .collect::<Result<_>>()?;
-    give(m, entries)
+    give(cx, entries)
 }
 
 fn binary(kind: &str) -> Option<Combiner> {

@@ -12,7 +12,7 @@ mod warp_region;
 
 use mliri_machine::registry::Ops;
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 /// What `cudaMalloc` guarantees.
 pub(crate) const DEVICE_ALIGNMENT: u64 = 256;
@@ -29,12 +29,12 @@ pub fn register(ops: &mut Ops) {
 }
 
 /// Gives the op's results, and after them its token if it has one.
-fn finish(m: &Machine<'_>, results: impl IntoIterator<Item = Value>) -> Step {
+fn finish(cx: &OpContext<'_>, results: impl IntoIterator<Item = Value>) -> Step {
     let tokens = std::iter::repeat_with(|| Value::from_opaque(()));
     Flow::results(
         results
             .into_iter()
             .chain(tokens)
-            .take(m.op().results().len()),
+            .take(cx.op().results().len()),
     )
 }

@@ -7,7 +7,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Collective, Contributions, Participants};
 use mliri_machine::value::{Fill, Shape, Tensor, Value, Values, static_shape};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use crate::hardware::broken;
 use crate::operands::amount;
@@ -28,9 +28,9 @@ fn participants(size: u64, lane: u32, subgroup_size: u32) -> Result<Participants
     }
 }
 
-fn run(m: &mut Machine<'_>) -> Step {
-    let size = amount(m.op(), "warp_size");
-    let lane = m.operand(0)?.to_u64("the lane's id")?;
+fn run(cx: &mut OpContext<'_>) -> Step {
+    let size = amount(cx.op(), "warp_size");
+    let lane = cx.operand(0)?.to_u64("the lane's id")?;
     if lane >= size {
         return Err(broken(format!(
             "the lane's id is {lane}, in a warp of {size}"
@@ -40,24 +40,24 @@ fn run(m: &mut Machine<'_>) -> Step {
         "gpu.warp_execute_on_lane_0",
         participants(
             size,
-            m.position()?.lane(),
-            m.program().subgroup_size().lanes(),
+            cx.position()?.lane(),
+            cx.program().subgroup_size().lanes(),
         )?,
     )
     .aligned();
-    m.then(move |m, yielded| {
+    cx.then(move |cx, yielded| {
         let yielded = (lane == 0).then(|| Value::from_fields(yielded.into_vec()));
-        m.collective(
+        cx.collective(
             collective,
             yielded.into_iter().collect(),
-            move |m, lanes| deal(m, lanes, lane as usize),
+            move |cx, lanes| deal(cx, lanes, lane as usize),
         )
     });
-    m.collective(
+    cx.collective(
         collective,
-        m.operands(0..m.op().operand_ids().len())?,
-        move |m, lanes| match lane {
-            0 => Flow::enter(m.op().region(0), collect(m, lanes)?),
+        cx.operands(0..cx.op().operand_ids().len())?,
+        move |cx, lanes| match lane {
+            0 => Flow::enter(cx.op().region(0), collect(cx, lanes)?),
             _ => Flow::done(),
         },
     )
@@ -65,9 +65,9 @@ fn run(m: &mut Machine<'_>) -> Step {
 
 /// The shape of a vector, of one lane's block of it, and of the grid of blocks. `None` if every
 /// lane has the whole.
-fn shapes(m: &Machine<'_>, whole: &Type, part: &Type) -> Option<[Shape; 3]> {
-    let (all, per_lane) = static_shape(whole, m.layout())
-        .zip(static_shape(part, m.layout()))
+fn shapes(cx: &OpContext<'_>, whole: &Type, part: &Type) -> Option<[Shape; 3]> {
+    let (all, per_lane) = static_shape(whole, cx.layout())
+        .zip(static_shape(part, cx.layout()))
         .filter(|_| whole != part)?;
     let grid = all
         .iter()
@@ -89,18 +89,18 @@ fn position([all, per_lane, grid]: &[Shape; 3], lane: usize, element: usize) -> 
     position_in(all, &indices)
 }
 
-fn collect(m: &Machine<'_>, lanes: &Contributions) -> Result<Values> {
-    let arguments = m
+fn collect(cx: &OpContext<'_>, lanes: &Contributions) -> Result<Values> {
+    let arguments = cx
         .op()
         .region(0)
         .entry()
         .into_iter()
         .flat_map(|body| body.arguments());
     let collect_one = |(argument, index): (mliri_ir::Value<'_>, usize)| {
-        let Some(shapes) = shapes(m, argument.ty(), m.operand_type(index)) else {
-            return m.operand(index);
+        let Some(shapes) = shapes(cx, argument.ty(), cx.operand_type(index)) else {
+            return cx.operand(index);
         };
-        let mut whole = Value::filled(argument.ty(), Fill::Undef, m.layout())?;
+        let mut whole = Value::filled(argument.ty(), Fill::Undef, cx.layout())?;
         for (_, values) in lanes.iter() {
             let lane = values[0].to_u64("the lane's id")? as usize;
             for (element, value) in values[index].tensor()?.iter().enumerate() {
@@ -114,8 +114,8 @@ fn collect(m: &Machine<'_>, lanes: &Contributions) -> Result<Values> {
     arguments.zip(1..).map(collect_one).collect()
 }
 
-fn deal(m: &Machine<'_>, lanes: &Contributions, lane: usize) -> Step {
-    let op = m.op();
+fn deal(cx: &OpContext<'_>, lanes: &Contributions, lane: usize) -> Step {
+    let op = cx.op();
     let yielded = lanes.iter().find_map(|(_, values)| values.first());
     let Some(yielded) = yielded else {
         return if op.results().len() == 0 {
@@ -132,7 +132,7 @@ fn deal(m: &Machine<'_>, lanes: &Contributions, lane: usize) -> Step {
         .flat_map(|last| last.operands());
     let deal_one =
         |((value, whole), part): ((&Value, mliri_ir::Value<'_>), mliri_ir::Value<'_>)| {
-            let Some(shapes) = shapes(m, whole.ty(), part.ty()) else {
+            let Some(shapes) = shapes(cx, whole.ty(), part.ty()) else {
                 return Ok(value.clone());
             };
             Ok(Tensor::from_fn(&shapes[1], |element| {

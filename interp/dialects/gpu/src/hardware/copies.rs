@@ -1,7 +1,7 @@
 //! Asynchronous copies of plain bytes (PTX ISA, "Data Movement and Conversion Instructions:
 //! Asynchronous copy").
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::memory::{Action, Kind, Request};
 use mliri_machine::stop::Result;
 use mliri_machine::threads::Scope;
@@ -18,7 +18,7 @@ pub(crate) const PIECE: u64 = 16;
 
 /// `cp.async`: copies `read` bytes of `size`, and sets the rest to zero. It joins [`Queue::Copy`].
 pub(crate) fn copy(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     target: Pointer,
     source: Pointer,
     size: u64,
@@ -29,17 +29,17 @@ pub(crate) fn copy(
             "cp.async copies 4, 8 or 16 bytes and reads no more, not {read} of {size}"
         )));
     }
-    require_shared(m, target, size, "the target of cp.async")?;
-    let ((), writes) = m.asynchronously(|m| {
+    require_shared(cx, target, size, "the target of cp.async")?;
+    let ((), writes) = cx.asynchronously(|cx| {
         if read > 0 {
             require_aligned(source, size, "the source of cp.async")?;
-            m.memory.copy(target, source, read)?;
+            cx.memory.copy(target, source, read)?;
         }
-        m.memory
+        cx.memory
             .fill(target.offset(read as i64), size - read, &Number::zero(8))
     })?;
     groups::add(
-        m,
+        cx,
         Queue::Copy,
         &Accesses {
             writes,
@@ -63,32 +63,32 @@ impl Delivery {
     /// Has `write` fill each target, asynchronously.
     pub(crate) fn complete(
         self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         size: u64,
-        mut write: impl FnMut(&mut Machine<'_>, Pointer) -> Result<()>,
+        mut write: impl FnMut(&mut OpContext<'_>, Pointer) -> Result<()>,
     ) -> Result<()> {
         let places = match self.multicast {
             None => vec![(self.target, self.barrier)],
             Some(mask) => set_bits(mask)
                 .map(|rank| {
                     Ok((
-                        m.map_shared(self.target, rank)?,
-                        m.map_shared(self.barrier, rank)?,
+                        cx.map_shared(self.target, rank)?,
+                        cx.map_shared(self.barrier, rank)?,
                     ))
                 })
                 .collect::<Result<_>>()?,
         };
         for (target, barrier) in places {
-            if m.shared_rank(target) != m.shared_rank(barrier) {
+            if cx.shared_rank(target) != cx.shared_rank(barrier) {
                 return Err(broken(
                     "the mbarrier of a bulk copy is not in the same block as its target",
                 ));
             }
-            let ((), accesses) = m.asynchronously(|m| {
-                mbarrier::touch(m, barrier)?;
-                write(m, target)
+            let ((), accesses) = cx.asynchronously(|cx| {
+                mbarrier::touch(cx, barrier)?;
+                write(cx, target)
             })?;
-            mbarrier::complete_bytes(m, barrier, size, &accesses)?;
+            mbarrier::complete_bytes(cx, barrier, size, &accesses)?;
         }
         Ok(())
     }
@@ -96,27 +96,27 @@ impl Delivery {
 
 /// Copies bytes, or combines each element with the target's in one atomic step.
 fn put(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     target: Pointer,
     source: Pointer,
     size: u64,
     rule: Option<Rule>,
 ) -> Result<()> {
     let Some(rule) = rule else {
-        return m.memory.copy(target, source, size);
+        return cx.memory.copy(target, source, size);
     };
     let width = rule.width;
     let step = rule.width / 8;
-    m.atomically(Scope::Device, |m| {
+    cx.atomically(Scope::Device, |cx| {
         (0..size as i64)
             .step_by(step as usize)
             .try_for_each(|offset| {
                 let operand = Number::from_word(
                     width,
-                    m.memory
+                    cx.memory
                         .load_word(source.offset(offset), width, step.into())?,
                 );
-                rule.update(m, target.offset(offset), &operand)
+                rule.update(cx, target.offset(offset), &operand)
             })
     })
 }
@@ -124,13 +124,13 @@ fn put(
 /// A copy from shared to global memory, which joins [`Queue::Bulk`]. Its reads can be waited for
 /// apart from its writes, so `write` gets what `read` gave.
 pub(crate) fn store<T>(
-    m: &mut Machine<'_>,
-    read: impl FnOnce(&mut Machine<'_>) -> Result<T>,
-    write: impl FnOnce(&mut Machine<'_>, T) -> Result<()>,
+    cx: &mut OpContext<'_>,
+    read: impl FnOnce(&mut OpContext<'_>) -> Result<T>,
+    write: impl FnOnce(&mut OpContext<'_>, T) -> Result<()>,
 ) -> Result<()> {
-    let (data, reads) = proxy::read(m, |m| read(m))?;
-    let ((), writes) = m.asynchronously(|m| write(m, data))?;
-    groups::add(m, Queue::Bulk, &Accesses { reads, writes });
+    let (data, reads) = proxy::read(cx, |cx| read(cx))?;
+    let ((), writes) = cx.asynchronously(|cx| write(cx, data))?;
+    groups::add(cx, Queue::Bulk, &Accesses { reads, writes });
     Ok(())
 }
 
@@ -156,14 +156,14 @@ pub(crate) enum Filler {
 /// A copy to shared memory. The bytes that it fills in count on the mbarrier too, and lie in runs
 /// of one [`PIECE`].
 pub(crate) fn load_runs(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     delivery: Delivery,
     runs: &[Segment],
     filler: Filler,
 ) -> Result<()> {
     // A NaN in every format. NVIDIA does not document the bits: these are what its devices write.
     const NANS: [[u8; 2]; PIECE as usize / 2] = [0x7FF7_u16.to_le_bytes(); PIECE as usize / 2];
-    delivery.complete(m, runs.iter().map(|run| run.size).sum(), |m, target| {
+    delivery.complete(cx, runs.iter().map(|run| run.size).sum(), |cx, target| {
         runs.iter().try_for_each(
             |&Segment {
                  offset,
@@ -175,14 +175,14 @@ pub(crate) fn load_runs(
                 let outside = target.offset(offset + inside as i64);
                 match filler {
                     _ if inside == size => {}
-                    Filler::Zeros => m.memory.fill(outside, size - inside, &Number::zero(8))?,
-                    Filler::Undef => m.memory.fill(outside, size - inside, &Number::undef(8))?,
-                    Filler::Nan => m
+                    Filler::Zeros => cx.memory.fill(outside, size - inside, &Number::zero(8))?,
+                    Filler::Undef => cx.memory.fill(outside, size - inside, &Number::undef(8))?,
+                    Filler::Nan => cx
                         .memory
                         .write_bytes(outside, &NANS.as_flattened()[inside as usize..])?,
                 }
                 if inside > 0 {
-                    m.memory.copy(shared, global, inside)
+                    cx.memory.copy(shared, global, inside)
                 } else {
                     Ok(())
                 }
@@ -193,12 +193,12 @@ pub(crate) fn load_runs(
 
 /// A [`store`] that drops what lies outside the global array. With a `rule` it is a reduction.
 pub(crate) fn store_runs(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     source: Pointer,
     runs: &[Segment],
     rule: Option<Rule>,
 ) -> Result<()> {
-    let buffer = m.memory.allocate(Request::new(
+    let buffer = cx.memory.allocate(Request::new(
         Kind::Stack,
         runs.iter().map(|run| run.size).sum(),
         PIECE,
@@ -209,22 +209,22 @@ pub(crate) fn store_runs(
         })
     };
     store(
-        m,
-        |m| {
+        cx,
+        |cx| {
             staged().try_for_each(|(run, copy)| {
-                m.memory.copy(copy, source.offset(run.offset), run.size)
+                cx.memory.copy(copy, source.offset(run.offset), run.size)
             })
         },
-        |m, ()| {
+        |cx, ()| {
             staged()
                 .filter(|(run, _)| run.inside > 0)
-                .try_for_each(|(run, copy)| put(m, run.global, copy, run.inside, rule))
+                .try_for_each(|(run, copy)| put(cx, run.global, copy, run.inside, rule))
         },
     )?;
     buffer
         .allocation()
         .into_iter()
-        .for_each(|id| m.memory.release(id));
+        .for_each(|id| cx.memory.release(id));
     Ok(())
 }
 
@@ -239,21 +239,21 @@ fn check_size(size: u64) -> Result<()> {
 
 /// `cp.async.bulk` to shared memory, from global memory or the running block's.
 pub(crate) fn bulk_load(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     delivery: Delivery,
     source: Pointer,
     size: u64,
 ) -> Result<()> {
     check_size(size)?;
-    require_shared(m, delivery.target, PIECE, "the target of a bulk copy")?;
+    require_shared(cx, delivery.target, PIECE, "the target of a bulk copy")?;
     require_aligned(source, PIECE, "the source of a bulk copy")?;
-    delivery.complete(m, size, |m, target| m.memory.copy(target, source, size))
+    delivery.complete(cx, size, |cx, target| cx.memory.copy(target, source, size))
 }
 
 /// `cp.async.bulk`, or `cp.reduce.async.bulk`, from shared to global memory. It joins
 /// [`Queue::Bulk`].
 pub(crate) fn bulk_store(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     target: Pointer,
     source: Pointer,
     size: u64,
@@ -261,13 +261,13 @@ pub(crate) fn bulk_store(
 ) -> Result<()> {
     check_size(size)?;
     require_aligned(target, PIECE, "the target of a bulk copy")?;
-    require_shared(m, source, PIECE, "the source of a bulk copy")?;
+    require_shared(cx, source, PIECE, "the source of a bulk copy")?;
     let rule = reduction
         .map(|(reduction, element)| reduction.on(element))
         .transpose()?;
-    m.memory.probe(source, size, 1, Action::Read)?;
+    cx.memory.probe(source, size, 1, Action::Read)?;
     store_runs(
-        m,
+        cx,
         source,
         &[Segment {
             offset: 0,

@@ -7,7 +7,7 @@
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Signal, VectorClock, Wait};
 use mliri_machine::value::Pointer;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Choice, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -124,14 +124,14 @@ fn check_count(count: u64, least: u64, what: &str) -> Result<()> {
     )))
 }
 
-fn table<'m>(m: &'m mut Machine<'_>, at: Pointer) -> Result<&'m mut FxHashMap<u64, Barrier>> {
-    let rank = require_shared(m, at, SIZE, ADDRESS)?;
-    Ok(&mut m.block_state::<Barriers>(Some(rank))?.0)
+fn table<'m>(cx: &'m mut OpContext<'_>, at: Pointer) -> Result<&'m mut FxHashMap<u64, Barrier>> {
+    let rank = require_shared(cx, at, SIZE, ADDRESS)?;
+    Ok(&mut cx.block_state::<Barriers>(Some(rank))?.0)
 }
 
 /// Another block's barrier only takes arrivals and counts bytes.
-fn require_own(m: &mut Machine<'_>, at: Pointer, what: &str) -> Result<()> {
-    if require_shared(m, at, SIZE, ADDRESS)? == m.position()?.rank {
+fn require_own(cx: &mut OpContext<'_>, at: Pointer, what: &str) -> Result<()> {
+    if require_shared(cx, at, SIZE, ADDRESS)? == cx.position()?.rank {
         return Ok(());
     }
     Err(broken(format!(
@@ -146,32 +146,32 @@ fn not_valid(at: Pointer) -> Stop {
     ))
 }
 
-fn find<'m>(m: &'m mut Machine<'_>, at: Pointer) -> Result<&'m mut Barrier> {
-    table(m, at)?
+fn find<'m>(cx: &'m mut OpContext<'_>, at: Pointer) -> Result<&'m mut Barrier> {
+    table(cx, at)?
         .get_mut(&at.address())
         .ok_or_else(|| not_valid(at))
 }
 
 /// The running thread is about to use the barrier.
-pub(super) fn touch(m: &mut Machine<'_>, at: Pointer) -> Result<()> {
-    find(m, at)?;
-    if m.memory.load_word(at, 64, SIZE)? == Word::defined(MARK) {
+pub(super) fn touch(cx: &mut OpContext<'_>, at: Pointer) -> Result<()> {
+    find(cx, at)?;
+    if cx.memory.load_word(at, 64, SIZE)? == Word::defined(MARK) {
         Ok(())
     } else {
         Err(not_valid(at))
     }
 }
 
-fn signal(m: &mut Machine<'_>, at: Pointer) -> Signal {
-    Signal::at(m.memory.resolve(at))
+fn signal(cx: &mut OpContext<'_>, at: Pointer) -> Signal {
+    Signal::at(cx.memory.resolve(at))
 }
 
 fn update<T>(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     at: Pointer,
     change: impl FnOnce(&mut Barrier) -> Result<T>,
 ) -> Result<T> {
-    let barrier = find(m, at)?;
+    let barrier = find(cx, at)?;
     let result = change(barrier)?;
     check_count(
         barrier.bytes.unsigned_abs(),
@@ -181,44 +181,44 @@ fn update<T>(
     if barrier.is_satisfied() {
         (barrier.phase, barrier.pending, barrier.completed) =
             (barrier.phase + 1, barrier.expected, barrier.past.clone());
-        let signal = signal(m, at);
-        m.wake_all(signal);
+        let signal = signal(cx, at);
+        cx.wake_all(signal);
     }
-    m.interleave();
+    cx.interleave();
     Ok(result)
 }
 
 /// Where every thread runs the same `init`, as some kernels have it, the later ones count as stores
 /// of the same value.
-pub(crate) fn init(m: &mut Machine<'_>, at: Pointer, count: u64) -> Result<()> {
+pub(crate) fn init(cx: &mut OpContext<'_>, at: Pointer, count: u64) -> Result<()> {
     check_count(count, 1, "the count")?;
-    require_own(m, at, "initialise")?;
-    let op = m.op().id();
-    let thread = m.position()?.index;
-    if let Some(old) = table(m, at)?.get_mut(&at.address())
+    require_own(cx, at, "initialise")?;
+    let op = cx.op().id();
+    let thread = cx.position()?.index;
+    if let Some(old) = table(cx, at)?.get_mut(&at.address())
         && (old.origin.0, old.expected) == (op.0, count)
         && old.origin.1.insert(thread)
     {
         let is_second = old.origin.1.len() == 2;
         let past = old.origin.2.clone();
-        m.acquire(&past);
+        cx.acquire(&past);
         let race = || {
             Stop::ub(
                 Ub::DataRace,
                 "several threads initialise one mbarrier, which may undo an arrival",
             )
         };
-        return if is_second { m.warn(race()) } else { Ok(()) };
+        return if is_second { cx.warn(race()) } else { Ok(()) };
     }
     // The ISA forbids it, and the hardware does what the program expects.
-    if table(m, at)?.contains_key(&at.address()) {
-        m.warn(broken(
+    if table(cx, at)?.contains_key(&at.address()) {
+        cx.warn(broken(
             "an mbarrier is initialised again without `mbarrier.inval`",
         ))?;
     }
-    m.memory.store_word(at, 64, SIZE, Word::defined(MARK))?;
-    let origin = (op.0, [thread].into_iter().collect(), m.release());
-    table(m, at)?.insert(
+    cx.memory.store_word(at, 64, SIZE, Word::defined(MARK))?;
+    let origin = (op.0, [thread].into_iter().collect(), cx.release());
+    table(cx, at)?.insert(
         at.address(),
         Barrier {
             expected: count,
@@ -230,24 +230,24 @@ pub(crate) fn init(m: &mut Machine<'_>, at: Pointer, count: u64) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn invalidate(m: &mut Machine<'_>, at: Pointer) -> Result<()> {
-    require_own(m, at, "invalidate")?;
-    touch(m, at)?;
-    table(m, at)?.remove(&at.address());
-    let signal = signal(m, at);
-    m.wake_all(signal);
+pub(crate) fn invalidate(cx: &mut OpContext<'_>, at: Pointer) -> Result<()> {
+    require_own(cx, at, "invalidate")?;
+    touch(cx, at)?;
+    table(cx, at)?.remove(&at.address());
+    let signal = signal(cx, at);
+    cx.wake_all(signal);
     Ok(())
 }
 
 /// Gives the state before the arrival, for [`Phase::State`].
-pub(crate) fn arrive(m: &mut Machine<'_>, at: Pointer, arrival: Arrival) -> Result<u64> {
-    touch(m, at)?;
+pub(crate) fn arrive(cx: &mut OpContext<'_>, at: Pointer, arrival: Arrival) -> Result<u64> {
+    touch(cx, at)?;
     let past = if arrival.is_relaxed {
-        m.fenced()
+        cx.fenced()
     } else {
-        m.release()
+        cx.release()
     };
-    arrive_with(m, at, arrival, &past)
+    arrive_with(cx, at, arrival, &past)
 }
 
 /// `mbarrier.pending_count`, of what [`arrive`] gave.
@@ -256,7 +256,7 @@ pub(crate) fn pending_count(state: u64) -> u64 {
 }
 
 fn arrive_with(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     at: Pointer,
     arrival: Arrival,
     past: &VectorClock,
@@ -270,7 +270,7 @@ fn arrive_with(
     } = arrival;
     check_count(count, 1, "the count of arrivals")?;
     check_count(bytes, 0, "the count of bytes")?;
-    update(m, at, |barrier| {
+    update(cx, at, |barrier| {
         let state = barrier.phase << PHASE_SHIFT | barrier.pending;
         let too_many = || {
             broken(format!(
@@ -294,37 +294,42 @@ fn arrive_with(
 /// `cp.async.mbarrier.arrive`: an arrival that follows the running thread's earlier `cp.async`
 /// copies. Unless `is_expected` (`.noinc`), the count of the barrier does not include it.
 pub(crate) fn arrive_after_copies(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     at: Pointer,
     is_expected: bool,
 ) -> Result<()> {
-    require_own(m, at, "have its copies arrive at")?;
-    touch(m, at)?;
-    find(m, at)?.pending += u64::from(!is_expected);
-    let copies = super::groups::issued(m, super::groups::Queue::Copy);
-    arrive_with(m, at, Arrival::ONE, &copies).map(drop)
+    require_own(cx, at, "have its copies arrive at")?;
+    touch(cx, at)?;
+    find(cx, at)?.pending += u64::from(!is_expected);
+    let copies = super::groups::issued(cx, super::groups::Queue::Copy);
+    arrive_with(cx, at, Arrival::ONE, &copies).map(drop)
 }
 
 /// `mbarrier.expect_tx`.
-pub(crate) fn expect_bytes(m: &mut Machine<'_>, at: Pointer, bytes: u64) -> Result<()> {
-    touch(m, at)?;
+pub(crate) fn expect_bytes(cx: &mut OpContext<'_>, at: Pointer, bytes: u64) -> Result<()> {
+    touch(cx, at)?;
     check_count(bytes, 0, "the count of bytes")?;
-    add_bytes(m, at, bytes as i64, &VectorClock::default())
+    add_bytes(cx, at, bytes as i64, &VectorClock::default())
 }
 
 /// `mbarrier.complete_tx`. Whoever sees the phase end is ordered after `accesses`, those of a copy.
 pub(crate) fn complete_bytes(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     at: Pointer,
     bytes: u64,
     accesses: &VectorClock,
 ) -> Result<()> {
     check_count(bytes, 0, "the count of bytes")?;
-    add_bytes(m, at, -(bytes as i64), accesses)
+    add_bytes(cx, at, -(bytes as i64), accesses)
 }
 
-fn add_bytes(m: &mut Machine<'_>, at: Pointer, bytes: i64, accesses: &VectorClock) -> Result<()> {
-    update(m, at, |barrier| {
+fn add_bytes(
+    cx: &mut OpContext<'_>,
+    at: Pointer,
+    bytes: i64,
+    accesses: &VectorClock,
+) -> Result<()> {
+    update(cx, at, |barrier| {
         barrier.bytes += bytes;
         barrier.past.join(accesses);
         Ok(())
@@ -333,23 +338,23 @@ fn add_bytes(m: &mut Machine<'_>, at: Pointer, bytes: i64, accesses: &VectorCloc
 
 /// Whether the phase has ended. If so, and unless `is_relaxed`, what was released to it now happens
 /// before.
-fn observe(m: &mut Machine<'_>, at: Pointer, phase: Phase, is_relaxed: bool) -> Result<bool> {
-    let barrier = find(m, at)?;
+fn observe(cx: &mut OpContext<'_>, at: Pointer, phase: Phase, is_relaxed: bool) -> Result<bool> {
+    let barrier = find(cx, at)?;
     barrier.check(phase)?;
     let past = barrier
         .has_completed(phase)
         .then(|| barrier.completed.clone());
     past.iter()
         .filter(|_| !is_relaxed)
-        .for_each(|past| m.acquire(past));
+        .for_each(|past| cx.acquire(past));
     Ok(past.is_some())
 }
 
-fn waiting(m: &mut Machine<'_>, at: Pointer) -> Result<Wait> {
-    require_own(m, at, "wait for")?;
-    touch(m, at)?;
-    Ok(Wait::new(signal(m, at), move |m| {
-        let lack = find(m, at).map_or_else(
+fn waiting(cx: &mut OpContext<'_>, at: Pointer) -> Result<Wait> {
+    require_own(cx, at, "wait for")?;
+    touch(cx, at)?;
+    Ok(Wait::new(signal(cx, at), move |cx| {
+        let lack = find(cx, at).map_or_else(
             |_| "which is no longer valid".into(),
             |barrier| barrier.lack(),
         );
@@ -361,10 +366,10 @@ fn waiting(m: &mut Machine<'_>, at: Pointer) -> Result<Wait> {
 }
 
 /// A loop around `try_wait`: blocks until the phase has ended. The op then goes on with no results.
-pub(crate) fn wait(m: &mut Machine<'_>, at: Pointer, phase: Phase) -> Step {
-    let wait = waiting(m, at)?;
-    m.wait_until(wait, move |m, _| {
-        observe(m, at, phase, false)?.then(Flow::done).transpose()
+pub(crate) fn wait(cx: &mut OpContext<'_>, at: Pointer, phase: Phase) -> Step {
+    let wait = waiting(cx, at)?;
+    cx.wait_until(wait, move |cx, _| {
+        observe(cx, at, phase, false)?.then(Flow::done).transpose()
     })
 }
 
@@ -372,24 +377,24 @@ pub(crate) fn wait(m: &mut Machine<'_>, at: Pointer, phase: Phase) -> Step {
 /// on, so that a loop which can never end is reported as a deadlock. `is_relaxed` leaves the
 /// ordering to a fence.
 pub(crate) fn test(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     at: Pointer,
     phase: Phase,
     is_relaxed: bool,
     then: impl Then<bool>,
 ) -> Step {
-    let wait = waiting(m, at)?.or_time_out();
-    let is_hasty = m.options().seed != 0 && m.env.chooser.either(Choice::Schedule, false, true);
-    m.then(move |m, _| {
-        let has_ended = observe(m, at, phase, is_relaxed)?;
+    let wait = waiting(cx, at)?.or_time_out();
+    let is_hasty = cx.options().seed != 0 && cx.env.chooser.either(Choice::Schedule, false, true);
+    cx.then(move |cx, _| {
+        let has_ended = observe(cx, at, phase, is_relaxed)?;
         if has_ended && is_relaxed {
-            let past = find(m, at)?.completed.clone();
-            m.observe_for_fence(past);
+            let past = find(cx, at)?.completed.clone();
+            cx.observe_for_fence(past);
         }
-        then(m, has_ended)
+        then(cx, has_ended)
     });
-    m.wait_until(wait, move |m, has_timed_out| {
-        (has_timed_out || is_hasty || find(m, at)?.has_completed(phase))
+    cx.wait_until(wait, move |cx, has_timed_out| {
+        (has_timed_out || is_hasty || find(cx, at)?.has_completed(phase))
             .then(Flow::done)
             .transpose()
     })

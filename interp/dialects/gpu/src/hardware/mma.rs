@@ -4,7 +4,7 @@
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Collective, Contributions, Participants};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 use mliri_semantics::float::Format;
 use smallvec::smallvec;
@@ -21,17 +21,17 @@ pub(crate) type Fragments = [Vec<Number>; 3];
 /// Has the threads of `participants`, all `count` of them, meet at one op. Goes on with what
 /// `combine` makes of what they bring.
 pub(crate) fn gather<T: Send + Sync + 'static, R: Send + Sync + 'static>(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     (name, participants, count): (&'static str, Participants, u32),
     contribution: T,
-    combine: impl FnOnce(&mut Machine<'_>, &[&T]) -> Result<R> + Clone + Send + Sync + 'static,
-    then: impl FnOnce(&mut Machine<'_>, &R, usize) -> Step + Clone + Send + Sync + 'static,
+    combine: impl FnOnce(&mut OpContext<'_>, &[&T]) -> Result<R> + Clone + Send + Sync + 'static,
+    then: impl FnOnce(&mut OpContext<'_>, &R, usize) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
-    let number = (m.position()?.index % count) as usize;
-    m.collective(
+    let number = (cx.position()?.index % count) as usize;
+    cx.collective(
         Collective::new(name, participants).uniform(),
         smallvec![Value::from_opaque(contribution)],
-        move |m, met: &Contributions| {
+        move |cx, met: &Contributions| {
             let result = met.derive(|| {
                 let all = met
                     .iter()
@@ -43,9 +43,9 @@ pub(crate) fn gather<T: Send + Sync + 'static, R: Send + Sync + 'static>(
                         format!("{name} needs {count} threads, and has {}", all.len()),
                     ));
                 }
-                combine(m, &all)
+                combine(cx, &all)
             })?;
-            then(m, result, number)
+            then(cx, result, number)
         },
     )
 }
@@ -91,14 +91,14 @@ pub(crate) fn is_by_quads(product: Product) -> bool {
 /// `mma.sync.aligned`. `is_across` says whether A is given by columns, and B by rows. Gives the
 /// running thread's entries of D.
 pub(crate) fn multiply(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     product: Product,
     is_across: [bool; 2],
     held_parts: Fragments,
     then: impl Then<Vec<Number>>,
 ) -> Step {
     if is_by_quads(product) {
-        return multiply_by_quads(m, product, is_across, held_parts, then);
+        return multiply_by_quads(cx, product, is_across, held_parts, then);
     }
     if is_across != [false; 2] {
         return Err(Stop::invalid(
@@ -129,7 +129,7 @@ pub(crate) fn multiply(
         require_entries(entries, size / LANES, ty, name)?;
     }
     let sum_place = move |lane, entry| at(accumulator_place(lane, entry), n);
-    let combine = move |m: &mut Machine<'_>, all: &[&Fragments]| {
+    let combine = move |cx: &mut OpContext<'_>, all: &[&Fragments]| {
         let part = |index: usize| all.iter().map(move |brought| &brought[index][..]);
         let left = assemble(rows * k, part(0), |lane, entry| {
             at(factor_place(rows, a, lane, entry), k)
@@ -141,17 +141,17 @@ pub(crate) fn multiply(
             &left,
             &right,
             Some(&assemble(rows * n, part(2), sum_place)),
-            &mut m.env,
+            &mut cx.env,
         ))
     };
     gather(
-        m,
+        cx,
         whole_warp("mma.sync"),
         held_parts,
         combine,
-        move |m, sums, lane| {
+        move |cx, sums, lane| {
             then(
-                m,
+                cx,
                 (0..rows * n / LANES)
                     .map(|entry| sums[sum_place(lane, entry)].clone())
                     .collect(),
@@ -166,7 +166,7 @@ pub(super) fn at((line, step): (usize, usize), length: usize) -> usize {
 }
 
 fn multiply_by_quads(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     product: Product,
     is_across: [bool; 2],
     held_parts: Fragments,
@@ -184,7 +184,7 @@ fn multiply_by_quads(
         Entry::Float(Format::F16) => at((lane, entry), 8),
         _ => at((lane & 5 | entry & 2, entry & 5 | lane & 2), 8),
     };
-    let combine = move |m: &mut Machine<'_>, all: &[&Fragments]| {
+    let combine = move |cx: &mut OpContext<'_>, all: &[&Fragments]| {
         Ok([0, 1, 2, 3].map(|pair| {
             let part = |index: usize| {
                 (0..8).map(move |lane| &all[4 * pair + lane % 4 + 16 * (lane / 4)][index][..])
@@ -200,19 +200,19 @@ fn multiply_by_quads(
                 assemble(32, part(side), |lane, entry| at(place(lane, entry), 4))
             });
             let sums = assemble(64, part(2), |lane, entry| sum_place(product.c, lane, entry));
-            product.compute(&left, &right, Some(&sums), &mut m.env)
+            product.compute(&left, &right, Some(&sums), &mut cx.env)
         }))
     };
     gather(
-        m,
+        cx,
         whole_warp("mma.sync"),
         held_parts,
         combine,
-        move |m, sums, lane| {
+        move |cx, sums, lane| {
             let sums = &sums[lane / 4 % 4];
             let lane = lane % 4 + 4 * (lane / 16);
             then(
-                m,
+                cx,
                 (0..8)
                     .map(|entry| sums[sum_place(product.d, lane, entry)].clone())
                     .collect(),
@@ -237,7 +237,7 @@ fn check_tiles(count: usize) -> Result<()> {
 /// `ldmatrix.m8n8.b16`. Lane `8 * i + j` gives the address of row `j` of tile `i`. Each lane gets
 /// two entries of 16 bits from each tile.
 pub(crate) fn load_tiles(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     row: Pointer,
     count: usize,
     is_transposed: bool,
@@ -245,27 +245,27 @@ pub(crate) fn load_tiles(
 ) -> Step {
     check_tiles(count)?;
     let mut row_bits = Vec::new();
-    if (m.position()?.lane() as usize) < count * ROW {
-        require_shared(m, row, 16, "the address of a row of ldmatrix")?;
+    if (cx.position()?.lane() as usize) < count * ROW {
+        require_shared(cx, row, 16, "the address of a row of ldmatrix")?;
         let load = |column| {
             Ok(Number::from_word(
                 16,
-                m.memory.load_word(row.offset(2 * column), 16, 2)?,
+                cx.memory.load_word(row.offset(2 * column), 16, 2)?,
             ))
         };
         row_bits = (0..ROW as i64).map(load).collect::<Result<_>>()?;
     }
-    let rows = |_: &mut Machine<'_>, all: &[&Vec<Number>]| {
+    let rows = |_: &mut OpContext<'_>, all: &[&Vec<Number>]| {
         Ok(all.iter().copied().flatten().cloned().collect::<Vec<_>>())
     };
     gather(
-        m,
+        cx,
         whole_warp("ldmatrix"),
         row_bits,
         rows,
-        move |m, tiles, lane| {
+        move |cx, tiles, lane| {
             then(
-                m,
+                cx,
                 (0..2 * count)
                     .map(|entry| tiles[tile_place(lane, entry, is_transposed)].clone())
                     .collect(),
@@ -289,7 +289,7 @@ fn tile_place(lane: usize, entry: usize, is_transposed: bool) -> usize {
 
 /// `stmatrix.m8n8.b16`, the inverse of [`load_tiles`]. The op then goes on with no results.
 pub(crate) fn store_tiles(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     row: Pointer,
     entries: Vec<Number>,
     is_transposed: bool,
@@ -297,7 +297,7 @@ pub(crate) fn store_tiles(
     let count = entries.len() / 2;
     check_tiles(count)?;
     require_entries(&entries, 2 * count, Entry::Unsigned(16), "the matrices")?;
-    let tiles = move |_: &mut Machine<'_>, all: &[&Vec<Number>]| {
+    let tiles = move |_: &mut OpContext<'_>, all: &[&Vec<Number>]| {
         Ok(assemble(
             count * ROW * ROW,
             all.iter().map(|brought| &brought[..]),
@@ -305,17 +305,17 @@ pub(crate) fn store_tiles(
         ))
     };
     gather(
-        m,
+        cx,
         whole_warp("stmatrix"),
         entries,
         tiles,
-        move |m, tiles, lane| {
+        move |cx, tiles, lane| {
             let Some(entries) = tiles.chunks(ROW).nth(lane) else {
                 return Flow::done();
             };
-            require_shared(m, row, 16, "the address of a row of stmatrix")?;
+            require_shared(cx, row, 16, "the address of a row of stmatrix")?;
             for (entry, column) in entries.iter().zip(0..) {
-                m.memory.store_word(
+                cx.memory.store_word(
                     row.offset(2 * column),
                     16,
                     2,
@@ -329,12 +329,12 @@ pub(crate) fn store_tiles(
 
 /// `movmatrix`: the two entries of 16 bits that the running lane holds of the transposed tile.
 pub(crate) fn transpose_tile(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     entries: Vec<Number>,
     then: impl Then<Vec<Number>>,
 ) -> Step {
     require_entries(&entries, 2, Entry::Unsigned(16), "the matrix")?;
-    let tile = |_: &mut Machine<'_>, all: &[&Vec<Number>]| {
+    let tile = |_: &mut OpContext<'_>, all: &[&Vec<Number>]| {
         Ok(assemble(
             ROW * ROW,
             all.iter().map(|brought| &brought[..]),
@@ -342,13 +342,13 @@ pub(crate) fn transpose_tile(
         ))
     };
     gather(
-        m,
+        cx,
         whole_warp("movmatrix"),
         entries,
         tile,
-        move |m, tile, lane| {
+        move |cx, tile, lane| {
             then(
-                m,
+                cx,
                 (0..2)
                     .map(|entry| tile[tile_place(lane, entry, false)].clone())
                     .collect(),

@@ -44,7 +44,7 @@ pub(crate) mod wmma;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::Scope;
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 use mliri_semantics::Number;
 
 /// On all of NVIDIA's GPUs. The ops that use this hardware run only if the target agrees.
@@ -52,11 +52,11 @@ pub(crate) const WARP_SIZE: u32 = 32;
 
 /// The rest of an op, given what the instruction yields to the running thread.
 pub(crate) trait Then<T>:
-    FnOnce(&mut Machine<'_>, T) -> Step + Clone + Send + Sync + 'static
+    FnOnce(&mut OpContext<'_>, T) -> Step + Clone + Send + Sync + 'static
 {
 }
 
-impl<T, F: FnOnce(&mut Machine<'_>, T) -> Step + Clone + Send + Sync + 'static> Then<T> for F {}
+impl<T, F: FnOnce(&mut OpContext<'_>, T) -> Step + Clone + Send + Sync + 'static> Then<T> for F {}
 
 /// The program breaks a rule of an instruction.
 pub(crate) fn broken(rule: impl Into<String>) -> Stop {
@@ -75,13 +75,13 @@ pub(crate) fn require_aligned(pointer: Pointer, align: u64, what: &str) -> Resul
 
 /// The rank of the block in whose shared memory `pointer` must lie, at a multiple of `align`.
 pub(crate) fn require_shared(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     pointer: Pointer,
     align: u64,
     what: &str,
 ) -> Result<u32> {
     require_aligned(pointer, align, what)?;
-    m.shared_rank(pointer)
+    cx.shared_rank(pointer)
         .ok_or_else(|| broken(format!("{what} is not in shared memory")))
 }
 

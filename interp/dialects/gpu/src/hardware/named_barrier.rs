@@ -4,7 +4,7 @@
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Collective, Participants, Signal, VectorClock, Wait};
 use mliri_machine::value::{Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
@@ -89,9 +89,9 @@ struct Counted {
 
 /// Goes on with the tally, which means something only to a thread that voted and waited.
 pub fn arrive(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     barrier: NamedBarrier,
-    then: impl FnOnce(&mut Machine<'_>, Tally) -> Step + Clone + Send + Sync + 'static,
+    then: impl FnOnce(&mut OpContext<'_>, Tally) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
     let NamedBarrier {
         id,
@@ -123,12 +123,12 @@ pub fn arrive(
             ));
         }
         if vote.is_none() {
-            m.then(move |m, _| then(m, Tally::default()));
-            return m.barrier(collective(Participants::Block));
+            cx.then(move |cx, _| then(cx, Tally::default()));
+            return cx.barrier(collective(Participants::Block));
         }
-        return m.collective(collective(Participants::Block), votes, move |m, all| {
+        return cx.collective(collective(Participants::Block), votes, move |cx, all| {
             then(
-                m,
+                cx,
                 *all.derive(|| Ok(Tally::of(all.iter().map(|(_, vote)| vote))))?,
             )
         });
@@ -141,14 +141,14 @@ pub fn arrive(
     }
     // A barrier counts whole warps. The first lane acts for its warp, and then tells the
     // others.
-    m.collective(
+    cx.collective(
         collective(Participants::Lanes(!0)),
         votes,
-        move |m, lanes| {
-            let is_first = lanes.iter().next().map(|(lane, _)| lane) == Some(m.position()?.lane());
+        move |cx, lanes| {
+            let is_first = lanes.iter().next().map(|(lane, _)| lane) == Some(cx.position()?.lane());
             let round = is_first.then(|| {
                 count_warp(
-                    m,
+                    cx,
                     barrier,
                     threads,
                     Tally::of(lanes.iter().map(|(_, vote)| vote)),
@@ -156,42 +156,42 @@ pub fn arrive(
             });
             let round = round.transpose()?;
             if !waits {
-                return then(m, Tally::default());
+                return then(cx, Tally::default());
             }
-            m.then(move |m, tally| {
-                m.collective(
+            cx.then(move |cx, tally| {
+                cx.collective(
                     Collective::new("counted barrier", Participants::Lanes(!0)),
                     tally,
-                    move |m, lanes| {
+                    move |cx, lanes| {
                         let tally = lanes
                             .iter()
                             .find_map(|(_, values)| values.first()?.opaque().ok().copied());
-                        then(m, tally.unwrap_or_default())
+                        then(cx, tally.unwrap_or_default())
                     },
                 )
             });
-            round.map_or_else(Flow::done, |round| await_round(m, id, round))
+            round.map_or_else(Flow::done, |round| await_round(cx, id, round))
         },
     )
 }
 
-fn round_signal(m: &Machine<'_>, id: u32) -> Signal {
+fn round_signal(cx: &OpContext<'_>, id: u32) -> Signal {
     Signal::named(
         "a counted barrier",
-        u64::from(m.first_thread_of_block().0) << 32 | u64::from(id),
+        u64::from(cx.first_thread_of_block().0) << 32 | u64::from(id),
     )
 }
 
 /// Gives the round in which the running warp has arrived.
 fn count_warp(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     barrier: NamedBarrier,
     threads: u32,
     tally: Tally,
 ) -> Result<u64> {
     let id = barrier.id;
-    let past = m.release();
-    let counted = m.block_state::<Counted>(None)?;
+    let past = cx.release();
+    let counted = cx.block_state::<Counted>(None)?;
     let number = counted.current[id as usize];
     let round = counted.rounds.entry((id, number)).or_insert_with(|| Round {
         threads,
@@ -218,14 +218,14 @@ fn count_warp(
         counted
             .rounds
             .retain(|_, round| round.arrived < round.threads || round.waiters > 0);
-        m.wake_all(round_signal(m, id));
+        cx.wake_all(round_signal(cx, id));
     }
     Ok(number)
 }
 
-fn await_round(m: &mut Machine<'_>, id: u32, number: u64) -> Step {
-    let awaited = move |m: &mut Machine<'_>| {
-        let round = m
+fn await_round(cx: &mut OpContext<'_>, id: u32, number: u64) -> Step {
+    let awaited = move |cx: &mut OpContext<'_>| {
+        let round = cx
             .block_state::<Counted>(None)
             .ok()
             .and_then(|counted| counted.rounds.get(&(id, number)));
@@ -236,9 +236,9 @@ fn await_round(m: &mut Machine<'_>, id: u32, number: u64) -> Step {
             )
         })
     };
-    let signal = round_signal(m, id);
-    m.wait_until(Wait::new(signal, awaited).at_barrier(), move |m, _| {
-        let rounds = &mut m.block_state::<Counted>(None)?.rounds;
+    let signal = round_signal(cx, id);
+    cx.wait_until(Wait::new(signal, awaited).at_barrier(), move |cx, _| {
+        let rounds = &mut cx.block_state::<Counted>(None)?.rounds;
         let Some(round) = rounds
             .get_mut(&(id, number))
             .filter(|round| round.arrived == round.threads)
@@ -248,7 +248,7 @@ fn await_round(m: &mut Machine<'_>, id: u32, number: u64) -> Step {
         round.waiters -= 1;
         let past = round.past.clone();
         let tally = round.tally;
-        m.acquire(&past);
+        cx.acquire(&past);
         Ok(Some(Flow::Next(smallvec![Value::from_opaque(tally)])))
     })
 }

@@ -4,7 +4,7 @@
 //! Any fence in the cluster that the store happens before counts, even if nothing orders that fence
 //! before the read. So a missing fence can be overlooked, but none is demanded in vain.
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{UnseenWrite, VectorClock, Visibility};
 
@@ -17,37 +17,39 @@ struct Demanded;
 struct Fenced(VectorClock);
 
 /// From now on a read through the async proxy needs a fence.
-pub(crate) fn demand_fences(m: &mut Machine<'_>) {
-    m.state::<Demanded>();
+pub(crate) fn demand_fences(cx: &mut OpContext<'_>) {
+    cx.state::<Demanded>();
 }
 
 /// `None` where nothing is checked.
-fn fenced<'m>(m: &'m mut Machine<'_>) -> Option<&'m mut VectorClock> {
-    m.known_state::<Demanded>()?;
-    let Fenced(clock) = m.block_state(Some(0)).ok()?;
+fn fenced<'m>(cx: &'m mut OpContext<'_>) -> Option<&'m mut VectorClock> {
+    cx.known_state::<Demanded>()?;
+    let Fenced(clock) = cx.block_state(Some(0)).ok()?;
     Some(clock)
 }
 
 /// `fence.proxy.async`, for shared memory.
-pub(crate) fn fence(m: &mut Machine<'_>) {
-    if m.known_state::<Demanded>().is_some() {
-        let past = m.release();
-        if let Some(fenced) = fenced(m) {
+pub(crate) fn fence(cx: &mut OpContext<'_>) {
+    if cx.known_state::<Demanded>().is_some() {
+        let past = cx.release();
+        if let Some(fenced) = fenced(cx) {
             fenced.join(&past);
         }
     }
 }
 
-/// As `Machine::asynchronously`, for the reads of a bulk copy or of `wgmma`.
+/// As `OpContext::asynchronously`, for the reads of a bulk copy or of `wgmma`.
 pub(crate) fn read<'p, T>(
-    m: &mut Machine<'p>,
-    reads: impl FnOnce(&mut Machine<'p>) -> Result<T>,
+    cx: &mut OpContext<'p>,
+    reads: impl FnOnce(&mut OpContext<'p>) -> Result<T>,
 ) -> Result<(T, VectorClock)> {
-    let Some(visible) = fenced(m).cloned() else {
-        return m.asynchronously(reads);
+    let Some(visible) = fenced(cx).cloned() else {
+        return cx.asynchronously(reads);
     };
     let report = missing_fence;
-    m.with_visibility(Visibility { visible, report }, |m| m.asynchronously(reads))
+    cx.with_visibility(Visibility { visible, report }, |cx| {
+        cx.asynchronously(reads)
+    })
 }
 
 fn missing_fence(write: &UnseenWrite) -> Stop {

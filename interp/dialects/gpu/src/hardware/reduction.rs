@@ -4,7 +4,7 @@
 use mliri_ir::Type;
 use mliri_kit::atomic::Update;
 use mliri_kit::combining::Combiner;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;
 use mliri_semantics::float::{BinaryOp as Float, Format};
@@ -153,12 +153,12 @@ impl Rule {
     }
 
     /// Combines one element in memory with `operand`. The caller makes the accesses atomic.
-    pub fn update(self, m: &mut Machine<'_>, at: Pointer, operand: &Number) -> Result<()> {
+    pub fn update(self, cx: &mut OpContext<'_>, at: Pointer, operand: &Number) -> Result<()> {
         let width = self.width;
         let size = (self.width / 8).into();
-        let old = Number::from_word(width, m.memory.load_word(at, width, size)?);
-        let combined = self.combine(&old, operand, &mut m.env)?;
-        m.memory
+        let old = Number::from_word(width, cx.memory.load_word(at, width, size)?);
+        let combined = self.combine(&old, operand, &mut cx.env)?;
+        cx.memory
             .store_word(at, width, size, combined.word().unwrap_or_default())
     }
 }

@@ -1,7 +1,7 @@
 //! The special registers (PTX ISA, "Special Registers"), of a device with as many multiprocessors
 //! as an H100.
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::Result;
 use mliri_machine::threads::Coordinate;
 use mliri_semantics::Choice;
@@ -77,8 +77,8 @@ impl Register {
         along_axes.chain(OTHERS.map(|(name, register)| (name.into(), register)))
     }
 
-    pub fn read(self, m: &mut Machine<'_>) -> Result<u64> {
-        let position = m.position()?;
+    pub fn read(self, cx: &mut OpContext<'_>) -> Result<u64> {
+        let position = cx.position()?;
         Ok(match self {
             Self::Coordinate(coordinate, axis) => position.coordinate(coordinate, axis).into(),
             Self::LaneMask(parts) => {
@@ -94,12 +94,12 @@ impl Register {
             Self::Constant(value) => value,
             Self::DynamicSharedSize => position.launch.shared_bytes,
             Self::Multiprocessor => {
-                m.env.chooser.choose(Choice::Schedule, MULTIPROCESSORS);
+                cx.env.chooser.choose(Choice::Schedule, MULTIPROCESSORS);
                 position.block.into_iter().map(u64::from).sum::<u64>() % MULTIPROCESSORS
             }
             Self::Clock => {
-                let elapsed = CYCLES_PER_READING + m.env.chooser.choose(Choice::Schedule, 2);
-                let Cycles(now) = m.state();
+                let elapsed = CYCLES_PER_READING + cx.env.chooser.choose(Choice::Schedule, 2);
+                let Cycles(now) = cx.state();
                 *now += elapsed;
                 *now
             }

@@ -4,7 +4,7 @@
 use std::array::from_fn;
 
 use mliri_ir::{IntegerSign, Type, TypeKind};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, Pointer};
 use mliri_semantics::float::Format;
@@ -127,7 +127,7 @@ pub(crate) struct TensorMap {
 /// What `cuTensorMapEncodeTiled` does on the host. Gives a new buffer that holds the map of
 /// `tensor`. `swizzle_bytes` is 16 for no swizzle.
 pub fn encode_tensor_map(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     tensor: &MemRef,
     element: &Type,
     window: &[i64],
@@ -154,8 +154,8 @@ pub fn encode_tensor_map(
         ))
     })?;
     let map = TensorMap::of_memref(tensor, element, window, swizzle)?.with_fill(fills_with_nan)?;
-    let buffer = m.zeroed_buffer(SIZE)?;
-    map.write(m, buffer)?;
+    let buffer = cx.zeroed_buffer(SIZE)?;
+    map.write(cx, buffer)?;
     Ok(buffer)
 }
 
@@ -288,9 +288,9 @@ impl TensorMap {
     }
 
     /// Any defined bytes give some map, so that one can be built field by field from zeros.
-    pub fn read(m: &mut Machine<'_>, at: Pointer) -> Result<Self> {
+    pub fn read(cx: &mut OpContext<'_>, at: Pointer) -> Result<Self> {
         require_aligned(at, ALIGNMENT, "the address of a tensor map")?;
-        let bytes = m.memory.read_bytes(at, SIZE, "the tensor map")?;
+        let bytes = cx.memory.read_bytes(at, SIZE, "the tensor map")?;
         let number = |bytes: &[u8]| {
             bytes
                 .iter()
@@ -305,7 +305,7 @@ impl TensorMap {
         let (element, swizzle) = element
             .zip(swizzle)
             .ok_or_else(|| broken("these bytes are not a tensor map"))?;
-        let base = m.memory.load_pointer(at, 8)?;
+        let base = cx.memory.load_pointer(at, 8)?;
         Ok(Self {
             base,
             element,
@@ -319,7 +319,7 @@ impl TensorMap {
         })
     }
 
-    pub fn write(&self, m: &mut Machine<'_>, at: Pointer) -> Result<()> {
+    pub fn write(&self, cx: &mut OpContext<'_>, at: Pointer) -> Result<()> {
         let mut bytes = [0; SIZE as usize];
         let fields = [
             self.element as u8,
@@ -337,8 +337,8 @@ impl TensorMap {
                 place.copy_from_slice(&item.min(u64::MAX >> (64 - 8 * size)).to_le_bytes()[..size]);
             }
         }
-        m.memory.write_bytes(at, &bytes)?;
-        m.memory.store_pointer(at, 8, self.base)
+        cx.memory.write_bytes(at, &bytes)?;
+        cx.memory.store_pointer(at, 8, self.base)
     }
 }
 

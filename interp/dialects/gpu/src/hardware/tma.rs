@@ -3,7 +3,7 @@
 //! zeros, and a store does nothing.
 
 use mliri_kit::shape::{Indices, for_each_index};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::memory::Action;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
@@ -29,7 +29,7 @@ pub(crate) fn check_start(bits_into_row: i64) -> Result<()> {
 
 /// The pieces of the box at `shared`, each with its place in the window.
 fn pieces(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     map: &TensorMap,
     corner: &[i64],
     shared: Pointer,
@@ -52,7 +52,7 @@ fn pieces(
         [corner[0], map.sizes[0] as i64].map(|count| count * map.element.size() as i64);
     check_start(8 * start)?;
     require_shared(
-        m,
+        cx,
         shared,
         BOX_ALIGNMENT,
         "the shared address of a tensor copy",
@@ -61,7 +61,7 @@ fn pieces(
         .rev()
         .map(|axis| map.window[axis].div_ceil(map.steps[axis]) as i64)
         .collect();
-    m.memory.probe(
+    cx.memory.probe(
         shared,
         map.row_size() * rows.iter().product::<i64>() as u64,
         1,
@@ -103,14 +103,14 @@ fn pieces(
 
 /// `cp.async.bulk.tensor` to shared memory.
 pub(crate) fn load(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     delivery: Delivery,
     map: &TensorMap,
     corner: &[i64],
 ) -> Result<()> {
-    let pieces = pieces(m, map, corner, delivery.target)?;
+    let pieces = pieces(cx, map, corner, delivery.target)?;
     load_runs(
-        m,
+        cx,
         delivery,
         &pieces,
         if map.fills_with_nan {
@@ -124,13 +124,13 @@ pub(crate) fn load(
 /// `cp.async.bulk.tensor`, or `cp.reduce.async.bulk.tensor`, to global memory. It joins the
 /// thread's bulk groups.
 pub(crate) fn store(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     source: Pointer,
     map: &TensorMap,
     corner: &[i64],
     reduction: Option<Reduction>,
 ) -> Result<()> {
-    let pieces = pieces(m, map, corner, source)?;
+    let pieces = pieces(cx, map, corner, source)?;
     check_store(corner, reduction.is_some())?;
     if (reduction, map.element) == (Some(Reduction::Add), Element::F64) {
         return Err(Stop::unsupported("a tensor reduction of f64"));
@@ -138,7 +138,7 @@ pub(crate) fn store(
     let rule = reduction
         .map(|reduction| reduction.on(map.element))
         .transpose()?;
-    store_runs(m, source, &pieces, rule)
+    store_runs(cx, source, &pieces, rule)
 }
 
 /// PTX ISA, `cp.async.bulk.tensor`: the coordinates of a store are not negative. It is silent about

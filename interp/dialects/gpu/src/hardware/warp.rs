@@ -6,7 +6,7 @@ use mliri_kit::combining::Combiner;
 use mliri_machine::instruction::LaneRule;
 use mliri_machine::stop::Result;
 use mliri_machine::threads::{Collective, Participants};
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 use mliri_semantics::{Choice, Number};
 use smallvec::smallvec;
 
@@ -17,18 +17,18 @@ type Lanes = Vec<(u32, Number)>;
 
 /// Lanes meet if they run the same instruction, `name` with the variant `tag`, with the same mask.
 fn exchange(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     (name, tag): (&'static str, u64),
     mask: u32,
     value: Number,
-    then: impl FnOnce(&mut Machine<'_>, &Lanes) -> Step + Clone + Send + Sync + 'static,
+    then: impl FnOnce(&mut OpContext<'_>, &Lanes) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
-    m.collective(
+    cx.collective(
         Collective::new(name, Participants::Lanes(mask.into())).tagged(tag),
         smallvec![value.into()],
-        move |m, met| {
+        move |cx, met| {
             then(
-                m,
+                cx,
                 met.derive(|| {
                     met.iter()
                         .map(|(lane, values)| Ok((lane, values[0].number()?.clone())))
@@ -109,26 +109,26 @@ impl Shuffle {
 /// `shfl.sync`. Gives the value, and whether its lane was in range. That of a lane which takes no
 /// part is undef.
 pub(crate) fn shuffle(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     mode: Shuffle,
     mask: u32,
     value: Number,
     [offset, clamp]: [u32; 2],
     then: impl Then<(Number, bool)>,
 ) -> Step {
-    let lane = m.position()?.lane();
+    let lane = cx.position()?.lane();
     let width = value.width();
     let source = mode.source(lane, offset, clamp);
-    m.collective(
+    cx.collective(
         Collective::new("shfl.sync", Participants::Lanes(mask.into())).tagged(mode as u64),
         smallvec![value.into()],
-        move |m, met| {
+        move |cx, met| {
             let value = met
                 .get(source.unwrap_or(lane))
                 .map(|values| values[0].number())
                 .transpose()?;
             then(
-                m,
+                cx,
                 (
                     value.map_or_else(|| Number::undef(width), |value| value.extract(0, width)),
                     source.is_some(),
@@ -163,18 +163,18 @@ impl Vote {
 
 /// `vote.sync` on an `i1`. A ballot gives 32 bits, and the others one.
 pub(crate) fn vote(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     kind: Vote,
     mask: u32,
     value: Number,
     then: impl Then<Number>,
 ) -> Step {
     exchange(
-        m,
+        cx,
         ("vote.sync", kind as u64),
         mask,
         value,
-        move |m, lanes| {
+        move |cx, lanes| {
             let with = |vote| {
                 mask_of(
                     lanes
@@ -196,7 +196,7 @@ pub(crate) fn vote(
                     Number::from_le_bytes(32, &ayes.to_le_bytes(), &with(None).to_le_bytes())
                 }
             };
-            then(m, result)
+            then(cx, result)
         },
     )
 }
@@ -204,18 +204,18 @@ pub(crate) fn vote(
 /// `match.any.sync`: the lanes that have the same value. With `needs_all`, `match.all.sync`: all
 /// lanes or none.
 pub(crate) fn matching(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     needs_all: bool,
     mask: u32,
     value: Number,
     then: impl Then<Number>,
 ) -> Step {
     exchange(
-        m,
+        cx,
         ("match.sync", needs_all.into()),
         mask,
         value.clone(),
-        move |m, lanes| {
+        move |cx, lanes| {
             let same = mask_of(
                 lanes
                     .iter()
@@ -228,7 +228,7 @@ pub(crate) fn matching(
                 same
             };
             then(
-                m,
+                cx,
                 flaw(32, lanes).unwrap_or(Number::from_u64(32, result.into())),
             )
         },
@@ -237,16 +237,16 @@ pub(crate) fn matching(
 
 /// `redux.sync` on integers.
 pub(crate) fn reduce(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     op: mliri_semantics::int::BinaryOp,
     mask: u32,
     value: Number,
     then: impl Then<Number>,
 ) -> Step {
-    m.collective(
+    cx.collective(
         Collective::new("redux.sync", Participants::Lanes(mask.into())).tagged(op as u64),
         smallvec![value.into()],
-        move |m, met| {
+        move |cx, met| {
             let result = met.derive(|| {
                 let identity = Combiner::Int(op)
                     .identity(32, None)
@@ -256,45 +256,45 @@ pub(crate) fn reduce(
                         None,
                         &sum,
                         &values[0].number()?.extract(0, 32),
-                        &mut m.env,
+                        &mut cx.env,
                     )
                 })
             })?;
-            then(m, result.clone())
+            then(cx, result.clone())
         },
     )
 }
 
 /// `elect.sync`. Gives the leader's lane. One mask always elects the same one: with seed 0, its
 /// lowest.
-pub(crate) fn elect(m: &mut Machine<'_>, mask: u32, then: impl Then<u32>) -> Step {
+pub(crate) fn elect(cx: &mut OpContext<'_>, mask: u32, then: impl Then<u32>) -> Step {
     exchange(
-        m,
+        cx,
         ("elect.sync", 0),
         mask,
         Number::zero(1),
-        move |m, lanes| {
-            let leader = lanes[preferred_lane(m) as usize % lanes.len()].0;
-            then(m, leader)
+        move |cx, lanes| {
+            let leader = lanes[preferred_lane(cx) as usize % lanes.len()].0;
+            then(cx, leader)
         },
     )
 }
 
 /// The lane that a whole warp elects, throughout the run.
-pub(crate) fn preferred_lane(m: &mut Machine<'_>) -> u32 {
+pub(crate) fn preferred_lane(cx: &mut OpContext<'_>) -> u32 {
     #[derive(Clone, Default)]
     struct Preference(Option<u32>);
-    let known = m.state::<Preference>().0;
+    let known = cx.state::<Preference>().0;
     let lane =
-        known.unwrap_or_else(|| m.env.chooser.choose(Choice::Schedule, WARP_SIZE.into()) as u32);
-    *m.state::<Preference>().0.insert(lane)
+        known.unwrap_or_else(|| cx.env.chooser.choose(Choice::Schedule, WARP_SIZE.into()) as u32);
+    *cx.state::<Preference>().0.insert(lane)
 }
 
 /// `activemask`: the lanes that reach this op together.
-pub(crate) fn active_mask(m: &mut Machine<'_>, then: impl Then<u32>) -> Step {
-    m.collective(
+pub(crate) fn active_mask(cx: &mut OpContext<'_>, then: impl Then<u32>) -> Step {
+    cx.collective(
         Collective::new("activemask", Participants::Converged),
         smallvec![],
-        move |m, met| then(m, mask_of(met.iter().map(|(lane, _)| lane))),
+        move |cx, met| then(cx, mask_of(met.iter().map(|(lane, _)| lane))),
     )
 }

@@ -6,7 +6,7 @@
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::Participants;
 use mliri_machine::value::Pointer;
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 use mliri_semantics::Number;
 
 use super::groups::{self, Accesses, Queue};
@@ -36,7 +36,7 @@ pub(crate) struct Descriptor {
 
 impl Descriptor {
     /// From the 64 bits of a matrix descriptor.
-    pub fn decode(m: &mut Machine<'_>, bits: u64, is_transposed: bool) -> Result<Self> {
+    pub fn decode(cx: &mut OpContext<'_>, bits: u64, is_transposed: bool) -> Result<Self> {
         if bits >> 49 & 7 != 0 {
             return Err(Stop::unsupported("a matrix descriptor with a base offset"));
         }
@@ -48,7 +48,7 @@ impl Descriptor {
             Swizzle::Bytes32,
         ][(bits >> 62) as usize];
         Ok(Self {
-            start: m.shared_at(start)?,
+            start: cx.shared_at(start)?,
             leading,
             stride,
             swizzle,
@@ -75,7 +75,7 @@ impl Descriptor {
     /// The entries, line by line.
     pub fn read(
         self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         ty: Entry,
         lines: usize,
         k: usize,
@@ -94,7 +94,7 @@ impl Descriptor {
                 let address = self
                     .swizzle
                     .apply(self.start.offset(self.offset(run as u64, bit / 8) as i64));
-                let word = m.memory.load_word(address, unit, (unit / 8).into())?;
+                let word = cx.memory.load_word(address, unit, (unit / 8).into())?;
                 let place = if self.is_transposed {
                     (step, run)
                 } else {
@@ -131,7 +131,7 @@ type Operands = (Left, Descriptor, Option<Vec<Number>>);
 /// `wgmma.mma_async`; or several of them, where the product has more rows or steps than one. With
 /// no `sums` (`scale-d` is false) they start from zero. Gives the running thread's entries of D.
 pub(crate) fn multiply(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     product: Product,
     a: Left,
     b: Descriptor,
@@ -157,16 +157,16 @@ pub(crate) fn multiply(
     if let Left::Registers(entries) = &a {
         require_entries(entries, rows * k / THREADS, product.a, "A")?;
     }
-    let combine = move |m: &mut Machine<'_>, all: &[&Operands]| combine(m, product, all);
+    let combine = move |cx: &mut OpContext<'_>, all: &[&Operands]| combine(cx, product, all);
     gather(
-        m,
+        cx,
         ("wgmma", Participants::Warps(WARPS), THREADS as u32),
         (a, b, sums),
         combine,
-        move |m, (sums, accesses), thread| {
-            groups::add(m, Queue::Wgmma, accesses);
+        move |cx, (sums, accesses), thread| {
+            groups::add(cx, Queue::Wgmma, accesses);
             then(
-                m,
+                cx,
                 (0..rows * n / THREADS)
                     .map(|entry| sums[at(place(n, thread, entry), n)].clone())
                     .collect(),
@@ -176,7 +176,7 @@ pub(crate) fn multiply(
 }
 
 fn combine(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     product: Product,
     all: &[&Operands],
 ) -> Result<(Vec<Number>, Accesses)> {
@@ -198,10 +198,10 @@ fn combine(
             "the threads of a warpgroup give different descriptors to one wgmma",
         ));
     }
-    let ((shared_left, right), reads) = proxy::read(m, |m| {
+    let ((shared_left, right), reads) = proxy::read(cx, |cx| {
         Ok((
-            a.map(|a| a.read(m, product.a, rows, k)).transpose()?,
-            b.read(m, product.b, n, k)?,
+            a.map(|a| a.read(cx, product.a, rows, k)).transpose()?,
+            b.read(cx, product.b, n, k)?,
         ))
     })?;
     let left = shared_left.unwrap_or_else(|| {
@@ -226,7 +226,7 @@ fn combine(
         })
     });
     Ok((
-        product.compute(&left, &right, sums.as_deref(), &mut m.env),
+        product.compute(&left, &right, sums.as_deref(), &mut cx.env),
         Accesses {
             reads,
             ..Accesses::default()

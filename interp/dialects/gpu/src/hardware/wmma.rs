@@ -6,7 +6,7 @@
 
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Pointer;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::matrix::{Entry, Product, accumulator_place, require_entries};
@@ -101,33 +101,33 @@ fn agreed(mut tiles: impl Iterator<Item = Tile>) -> Result<Tile> {
 }
 
 /// The warp acts as one: a single lane makes all accesses, and the lanes meet before and after.
-fn as_one<T>(m: &mut Machine<'_>, result: T, then: impl Then<T>) -> Step
+fn as_one<T>(cx: &mut OpContext<'_>, result: T, then: impl Then<T>) -> Step
 where
     T: Clone + Send + Sync + 'static,
 {
     gather(
-        m,
+        cx,
         whole_warp("wmma"),
         (),
         |_, _| Ok(()),
-        move |m, (), _| then(m, result),
+        move |cx, (), _| then(cx, result),
     )
 }
 
 /// `wmma.load`. Gives the running lane's entries.
 pub(crate) fn load(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     matrix: Matrix,
     tile: Tile,
     then: impl Then<Vec<Number>>,
 ) -> Step {
     let width = matrix.entry.width();
     let share = matrix.share();
-    let read = move |m: &mut Machine<'_>, all: &[&Tile]| {
+    let read = move |cx: &mut OpContext<'_>, all: &[&Tile]| {
         let tile = agreed(all.iter().map(|&&tile| tile))?;
         let entry = |index| {
             let (at, bit) = tile.locate(matrix.place(index / share, index % share), width);
-            let word = m.memory.load_word(
+            let word = cx.memory.load_word(
                 at,
                 width.max(8),
                 width.div_ceil(8).next_power_of_two().into(),
@@ -139,16 +139,21 @@ pub(crate) fn load(
             .collect::<Result<Vec<_>>>()
     };
     gather(
-        m,
+        cx,
         whole_warp("wmma.load"),
         tile,
         read,
-        move |m, all, lane| as_one(m, all[lane * share..][..share].to_vec(), then),
+        move |cx, all, lane| as_one(cx, all[lane * share..][..share].to_vec(), then),
     )
 }
 
 /// `wmma.store`, of entries that are whole bytes. The op then goes on with no results.
-pub(crate) fn store(m: &mut Machine<'_>, matrix: Matrix, tile: Tile, entries: Vec<Number>) -> Step {
+pub(crate) fn store(
+    cx: &mut OpContext<'_>,
+    matrix: Matrix,
+    tile: Tile,
+    entries: Vec<Number>,
+) -> Step {
     let width = matrix.entry.width();
     if !width.is_multiple_of(8) {
         return Err(Stop::unsupported(format!(
@@ -156,12 +161,12 @@ pub(crate) fn store(m: &mut Machine<'_>, matrix: Matrix, tile: Tile, entries: Ve
         )));
     }
     require_entries(&entries, matrix.share(), matrix.entry, "the matrix")?;
-    let write = move |m: &mut Machine<'_>, all: &[&(Tile, Vec<Number>)]| {
+    let write = move |cx: &mut OpContext<'_>, all: &[&(Tile, Vec<Number>)]| {
         let tile = agreed(all.iter().map(|brought| brought.0))?;
         for (lane, (_, entries)) in all.iter().enumerate() {
             for (index, entry) in entries.iter().enumerate() {
                 let (at, _) = tile.locate(matrix.place(lane, index), width);
-                m.memory.store_word(
+                cx.memory.store_word(
                     at,
                     width,
                     (width / 8).next_power_of_two().into(),
@@ -172,17 +177,17 @@ pub(crate) fn store(m: &mut Machine<'_>, matrix: Matrix, tile: Tile, entries: Ve
         Ok(())
     };
     gather(
-        m,
+        cx,
         whole_warp("wmma.store"),
         (tile, entries),
         write,
-        |m, (), _| as_one(m, (), |_, ()| Flow::done()),
+        |cx, (), _| as_one(cx, (), |_, ()| Flow::done()),
     )
 }
 
 /// `wmma.mma`. Gives the running lane's entries of D.
 pub(crate) fn multiply(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     product: Product,
     held_parts: Fragments,
     then: impl Then<Vec<Number>>,
@@ -194,7 +199,7 @@ pub(crate) fn multiply(
     for (entries, (matrix, name)) in held_parts.iter().zip([(a, "A"), (b, "B"), (c, "C")]) {
         require_entries(entries, matrix.share(), matrix.entry, name)?;
     }
-    let combine = move |m: &mut Machine<'_>, all: &[&Fragments]| {
+    let combine = move |cx: &mut OpContext<'_>, all: &[&Fragments]| {
         let part = |index: usize| all.iter().map(move |brought| &brought[index][..]);
         let left = assemble(rows * k, part(0), |lane, entry| at(a.place(lane, entry), k));
         let right = assemble(n * k, part(1), |lane, entry| {
@@ -202,16 +207,16 @@ pub(crate) fn multiply(
             at((column, row), k)
         });
         let sums = assemble(rows * n, part(2), |lane, entry| at(c.place(lane, entry), n));
-        Ok(product.compute(&left, &right, Some(&sums), &mut m.env))
+        Ok(product.compute(&left, &right, Some(&sums), &mut cx.env))
     };
     gather(
-        m,
+        cx,
         whole_warp("wmma.mma"),
         held_parts,
         combine,
-        move |m, sums, lane| {
+        move |cx, sums, lane| {
             then(
-                m,
+                cx,
                 (0..c.share())
                     .map(|entry| sums[at(c.place(lane, entry), n)].clone())
                     .collect(),

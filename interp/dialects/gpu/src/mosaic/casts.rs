@@ -7,7 +7,7 @@ use mliri_kit::shape::declared_shape;
 use mliri_machine::memory::layout_of;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Shape, Tensor, Value, Values, static_shape};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use smallvec::smallvec;
 
 use super::layout::Layout;
@@ -33,14 +33,14 @@ enum Cast {
 }
 
 /// Runs the cast, if it is one of Mosaic's.
-pub(crate) fn run(m: &mut Machine<'_>) -> Option<Step> {
-    m.cached(|op| classify(m, op))
+pub(crate) fn run(cx: &mut OpContext<'_>) -> Option<Step> {
+    cx.cached(|op| classify(cx, op))
         .map(Option::as_ref)
         .transpose()
-        .map(|cast| convert(m, cast?))
+        .map(|cast| convert(cx, cast?))
 }
 
-fn classify(m: &Machine<'_>, op: Op<'_>) -> Result<Option<Cast>> {
+fn classify(cx: &OpContext<'_>, op: Op<'_>) -> Result<Option<Cast>> {
     let Some((from, to)) = op
         .operands()
         .next()
@@ -56,7 +56,7 @@ fn classify(m: &Machine<'_>, op: Op<'_>) -> Result<Option<Cast>> {
     {
         let unknown =
             || Stop::unsupported(format!("a conversion from {from} to {to} in this layout"));
-        return of_registers(m, op).map(Some).ok_or_else(unknown);
+        return of_registers(cx, op).map(Some).ok_or_else(unknown);
     }
     if (op.operands().len(), op.results().len()) != (1, 1) {
         return Ok(None);
@@ -110,8 +110,8 @@ fn tile_between(logical: &Type, tiled: &Type) -> Option<Vec<i64>> {
     (is_tiling && is_mosaic).then(|| tile.iter().map(|&extent| extent as i64).collect())
 }
 
-fn of_registers(m: &Machine<'_>, op: Op<'_>) -> Option<Cast> {
-    let shape = |ty: &Type| static_shape(ty, m.layout()).unwrap_or_default();
+fn of_registers(cx: &OpContext<'_>, op: Op<'_>) -> Option<Cast> {
+    let shape = |ty: &Type| static_shape(ty, cx.layout()).unwrap_or_default();
     let len = |ty: &Type| {
         shape(ty)
             .iter()
@@ -165,40 +165,40 @@ fn of_registers(m: &Machine<'_>, op: Op<'_>) -> Option<Cast> {
     })
 }
 
-fn convert(m: &mut Machine<'_>, cast: &Cast) -> Step {
-    let value = m.operand(0)?;
-    let from = m.operand_type(0);
-    let to = m.result_type(0);
+fn convert(cx: &mut OpContext<'_>, cast: &Cast) -> Step {
+    let value = cx.operand(0)?;
+    let from = cx.operand_type(0);
+    let to = cx.result_type(0);
     match cast {
         Cast::Stream => Flow::result(Value::from_opaque(())),
         Cast::Parameter => {
-            let copy = m.allocate_on_stack(layout_of(from, m.layout())?.size, ALIGNMENT, 0)?;
-            m.store(copy, &value, from, None)?;
+            let copy = cx.allocate_on_stack(layout_of(from, cx.layout())?.size, ALIGNMENT, 0)?;
+            cx.store(copy, &value, from, None)?;
             copy.allocation()
                 .into_iter()
-                .for_each(|id| m.memory.make_constant(id));
+                .for_each(|id| cx.memory.make_constant(id));
             Flow::result(copy)
         }
         Cast::Memory(given, wanted) => {
             let source = Reference::new(value.memref()?.clone(), from, given.clone())?;
             Flow::result(starting_at(
-                m,
+                cx,
                 source.byte_at(source.place(source.memref.offset)),
                 to,
                 wanted.clone(),
             )?)
         }
-        Cast::Unused => Flow::result(Value::filled(to, Fill::Undef, m.layout())?),
+        Cast::Unused => Flow::result(Value::filled(to, Fill::Undef, cx.layout())?),
         Cast::FromScalar(shape) => Flow::result(Tensor::splat(shape, value)),
         Cast::ToScalar => Flow::result(value.tensor()?.get(0)),
         Cast::FromRegisters(..) => {
-            let registers = m.take_all()?;
-            gathered(m, registers, join, |_, whole| Flow::result(whole.clone()))
+            let registers = cx.take_all()?;
+            gathered(cx, registers, join, |_, whole| Flow::result(whole.clone()))
         }
         Cast::ToRegisters(layout) => {
-            let thread = (m.position()?.index % THREADS) as usize;
-            let count = m.op().results().len();
-            let shape = static_shape(to, m.layout()).unwrap_or_default();
+            let thread = (cx.position()?.index % THREADS) as usize;
+            let count = cx.op().results().len();
+            let shape = static_shape(to, cx.layout()).unwrap_or_default();
             let run = layout.share() / count;
             let mut registers: Values = smallvec![];
             for register in 0..count {
@@ -217,13 +217,13 @@ fn convert(m: &mut Machine<'_>, cast: &Cast) -> Step {
 }
 
 /// The vector that the registers of all threads make.
-fn join(m: &mut Machine<'_>, threads: &[&Values]) -> Result<Value> {
-    let Some(Cast::FromRegisters(layout, shape)) = m.cached(|op| classify(m, op))? else {
+fn join(cx: &mut OpContext<'_>, threads: &[&Values]) -> Result<Value> {
+    let Some(Cast::FromRegisters(layout, shape)) = cx.cached(|op| classify(cx, op))? else {
         return Err(Stop::invalid("this cast joins no registers"));
     };
     let mut whole = Tensor::splat(
         shape,
-        Value::filled(m.result_type(0).lane(), Fill::Undef, m.layout())?,
+        Value::filled(cx.result_type(0).lane(), Fill::Undef, cx.layout())?,
     );
     for (thread, registers) in threads.iter().enumerate() {
         let registers: Vec<_> = registers.iter().map(Value::tensor).collect::<Result<_>>()?;

@@ -5,7 +5,7 @@ use mliri_kit::shape::{Indices, element_type, index_operands, strided_position};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{MemRef, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use super::reference::{PIECE_BITS, Reference, Transforms};
 use super::warpgroup::{THREADS, is_leader, once, scope, synchronise};
@@ -24,19 +24,19 @@ const ZEROS: i64 = 2;
 
 pub(super) fn register(ops: &mut Ops) {
     const MISSING: &str = "other devices' memory, and Blackwell's gathers and paired blocks";
-    ops.add("mosaic_gpu.async_load", |m| {
-        if m.op().operand_group(2).is_empty() {
-            return once(m, load_by_threads, |m, accesses| {
-                groups::add(m, Queue::Copy, accesses);
-                groups::commit(m, Queue::Copy);
+    ops.add("mosaic_gpu.async_load", |cx| {
+        if cx.op().operand_group(2).is_empty() {
+            return once(cx, load_by_threads, |cx, accesses| {
+                groups::add(cx, Queue::Copy, accesses);
+                groups::commit(cx, Queue::Copy);
                 Flow::done()
             });
         }
-        if scope(m)? != THREADS {
-            return load(m);
+        if scope(cx)? != THREADS {
+            return load(cx);
         }
-        m.then(|m, _| load(m));
-        synchronise(m)
+        cx.then(|cx, _| load(cx));
+        synchronise(cx)
     })
     .partial(MISSING);
     ops.add("mosaic_gpu.async_store", store).partial(MISSING);
@@ -45,26 +45,26 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// The corner of the window, if the running thread issues the copy. The operand group `indices` is
 /// followed by the predicate and the peer device.
-fn corner(m: &mut Machine<'_>, indices: usize) -> Result<Option<Indices>> {
-    let op = m.op();
+fn corner(cx: &mut OpContext<'_>, indices: usize) -> Result<Option<Indices>> {
+    let op = cx.op();
     if !op.operand_group(indices + 2).is_empty() || flag(op, "is_global_broadcast") {
         return Err(Stop::unsupported("a copy to or from another device"));
     }
     if op.has_attr("leader_tracked")
         || op
             .operand_group(indices)
-            .any(|index| m.operand_type(index).element().is_some())
+            .any(|index| cx.operand_type(index).element().is_some())
     {
         return Err(Stop::unsupported(
             "Blackwell's gathering, scattering and leader-tracked copies",
         ));
     }
-    if !is_leader(m, scope(m)?)? {
+    if !is_leader(cx, scope(cx)?)? {
         return Ok(None);
     }
     match op.operand_group(indices + 1).next() {
-        Some(predicate) if !m.operand(predicate)?.to_bool("the predicate")? => Ok(None),
-        _ => index_operands(m, op.operand_group(indices), "the index").map(Some),
+        Some(predicate) if !cx.operand(predicate)?.to_bool("the predicate")? => Ok(None),
+        _ => index_operands(cx, op.operand_group(indices), "the index").map(Some),
     }
 }
 
@@ -105,16 +105,16 @@ fn check_window(global: &MemRef, shared: &Reference, corner: &[i64], axes: &[usi
 /// The pieces of a copy with the array that is the operand `global`. Any but the plainest copy
 /// `needs_tensor_map`.
 fn plan(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     global: usize,
     shared: &Reference,
     corner: &[i64],
     needs_tensor_map: bool,
 ) -> Result<Vec<Segment>> {
-    require_strided(m.operand_type(global))?;
-    let global = m.operand(global)?.memref()?.clone();
+    require_strided(cx.operand_type(global))?;
+    let global = cx.operand(global)?.memref()?.clone();
     let width = i64::from(shared.width);
-    let lengths = m
+    let lengths = cx
         .attr("slice_lengths")?
         .as_dense_array()
         .unwrap_or_default();
@@ -128,7 +128,7 @@ fn plan(
         PIECE
     };
     require_shared(
-        m,
+        cx,
         shared.byte_at(shared.place(shared.memref.offset)),
         align,
         "the shared address of a copy",
@@ -176,9 +176,9 @@ fn plan(
 
 /// The ranks of the blocks that differ from the running one only along the op's `collective`
 /// dimensions.
-fn partners(m: &Machine<'_>) -> Result<Vec<u32>> {
-    let axes = integers(m.attr("collective")?).unwrap_or_default();
-    let cluster = m.position()?.launch.cluster;
+fn partners(cx: &OpContext<'_>) -> Result<Vec<u32>> {
+    let axes = integers(cx.attr("collective")?).unwrap_or_default();
+    let cluster = cx.position()?.launch.cluster;
     let along = |axis: usize| match axes.contains(&(axis as i64)) {
         true => (0..cluster[axis].into()).map(Some).collect(),
         false => vec![None],
@@ -187,7 +187,7 @@ fn partners(m: &Machine<'_>) -> Result<Vec<u32>> {
     for z in along(2) {
         for y in along(1) {
             for x in along(0) {
-                ranks.push(slices::peer(m, [x, y, z])?);
+                ranks.push(slices::peer(cx, [x, y, z])?);
             }
         }
     }
@@ -196,22 +196,22 @@ fn partners(m: &Machine<'_>) -> Result<Vec<u32>> {
 
 /// In a collective load each block fetches its share for all, so that none gets the whole unless
 /// all take part.
-fn load(m: &mut Machine<'_>) -> Step {
-    let Some(corner) = corner(m, 3)? else {
+fn load(cx: &mut OpContext<'_>) -> Step {
+    let Some(corner) = corner(cx, 3)? else {
         return Flow::done();
     };
-    let shared = Reference::of_operand(m, 1, &m.operand(1)?)?;
-    let barrier = barriers::address(&m.operand(2)?)?;
-    let partners = partners(m)?;
-    let fill = setting(m.op(), "oob_fill_mode").unwrap_or(ZEROS);
-    let runs = plan(m, 0, &shared, &corner, fill == ZEROS || partners.len() > 1)?;
+    let shared = Reference::of_operand(cx, 1, &cx.operand(1)?)?;
+    let barrier = barriers::address(&cx.operand(2)?)?;
+    let partners = partners(cx)?;
+    let fill = setting(cx.op(), "oob_fill_mode").unwrap_or(ZEROS);
+    let runs = plan(cx, 0, &shared, &corner, fill == ZEROS || partners.len() > 1)?;
     if fill == PROMISE_IN_BOUNDS && runs.iter().any(|piece| piece.inside < PIECE) {
         return Err(Stop::ub(
             Ub::OutOfBounds,
             "a window that is promised to be in bounds leaves its array",
         ));
     }
-    let rank = m.position()?.rank;
+    let rank = cx.position()?.rank;
     let turn = partners.iter().filter(|&&partner| partner < rank).count();
     let share = &runs[runs.len() * turn / partners.len()..runs.len() * (turn + 1) / partners.len()];
     let multicast = (partners.len() > 1).then(|| partners.iter().map(|rank| 1 << rank).sum());
@@ -222,7 +222,7 @@ fn load(m: &mut Machine<'_>) -> Step {
         multicast,
     };
     load_runs(
-        m,
+        cx,
         delivery,
         share,
         if fill == ZEROS {
@@ -236,20 +236,20 @@ fn load(m: &mut Machine<'_>) -> Step {
 
 /// With no barrier the threads copy with `cp.async`, which neither checks bounds nor needs the TMA
 /// unit's alignment.
-fn load_by_threads(m: &mut Machine<'_>, operands: &[Value]) -> Result<Accesses> {
-    let op = m.op();
+fn load_by_threads(cx: &mut OpContext<'_>, operands: &[Value]) -> Result<Accesses> {
+    let op = cx.op();
     let global = operands[0].memref()?;
-    let shared = Reference::of_operand(m, 1, &operands[1])?;
+    let shared = Reference::of_operand(cx, 1, &operands[1])?;
     if op.operand_group(3).end < operands.len()
-        || partners(m)?.len() > 1
+        || partners(cx)?.len() > 1
         || op.has_attr("leader_tracked")
     {
         return Err(Stop::unsupported(
             "a load with no barrier that is predicated, collective or from another device",
         ));
     }
-    let corner = index_operands(m, op.operand_group(3), "the index")?;
-    let lengths = m
+    let corner = index_operands(cx, op.operand_group(3), "the index")?;
+    let lengths = cx
         .attr("slice_lengths")?
         .as_dense_array()
         .unwrap_or_default();
@@ -268,11 +268,11 @@ fn load_by_threads(m: &mut Machine<'_>, operands: &[Value]) -> Result<Accesses> 
         sizes: sizes.collect(),
         ..global.clone()
     };
-    let window = Reference::new(window, m.operand_type(0), Transforms::NONE)?;
-    let ((), writes) = m.asynchronously(|m| {
+    let window = Reference::new(window, cx.operand_type(0), Transforms::NONE)?;
+    let ((), writes) = cx.asynchronously(|cx| {
         window
-            .read(m)
-            .and_then(|elements| shared.write(m, &elements))
+            .read(cx)
+            .and_then(|elements| shared.write(cx, &elements))
     })?;
     Ok(Accesses {
         writes,
@@ -280,26 +280,26 @@ fn load_by_threads(m: &mut Machine<'_>, operands: &[Value]) -> Result<Accesses> 
     })
 }
 
-fn store(m: &mut Machine<'_>) -> Step {
+fn store(cx: &mut OpContext<'_>) -> Step {
     /// The last cases of `reduction_op` are `umin`, `umax`, `smin` and `smax`.
     const FIRST_SIGNED: i64 = 10;
-    if let Some(corner) = corner(m, 2)? {
+    if let Some(corner) = corner(cx, 2)? {
         let reductions = [
             &Reduction::ALL[..],
             &[Reduction::Min, Reduction::Max].repeat(2),
         ]
         .concat();
-        let element = element_type(m.operand_type(0))?;
-        let rule = setting(m.op(), "reduction_op")
+        let element = element_type(cx.operand_type(0))?;
+        let rule = setting(cx.op(), "reduction_op")
             .map(|case| reductions[case as usize].on_type(element, case >= FIRST_SIGNED));
         let rule = rule.transpose()?;
-        let shared = Reference::of_operand(m, 0, &m.operand(0)?)?;
+        let shared = Reference::of_operand(cx, 0, &cx.operand(0)?)?;
         check_store(&corner, rule.is_some())?;
-        let runs = plan(m, 1, &shared, &corner, rule.is_some())?;
-        store_runs(m, shared.memref.base, &runs, rule)?;
+        let runs = plan(cx, 1, &shared, &corner, rule.is_some())?;
+        store_runs(cx, shared.memref.base, &runs, rule)?;
     }
-    if !is_off(m.op(), "commit_group") {
-        groups::commit(m, Queue::Bulk);
+    if !is_off(cx.op(), "commit_group") {
+        groups::commit(cx, Queue::Bulk);
     }
     Flow::done()
 }

@@ -5,7 +5,7 @@ use mliri_kit::shape::element_type;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, Value};
-use mliri_machine::{Flow, Machine};
+use mliri_machine::{Flow, OpContext};
 use mliri_semantics::Number;
 
 use super::reference::{MAX_ELEMENTS, Reference};
@@ -20,33 +20,33 @@ const STEP_BITS: u32 = 256;
 const DESCRIPTOR_ALIGNMENT: u64 = 16;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("mosaic_gpu.wgmma", |m| {
-        once(m, wgmma, |m, (sums, accesses)| {
-            groups::add(m, Queue::Wgmma, accesses);
+    ops.add("mosaic_gpu.wgmma", |cx| {
+        once(cx, wgmma, |cx, (sums, accesses)| {
+            groups::add(cx, Queue::Wgmma, accesses);
             Flow::result(sums.clone())
         })
     });
-    ops.add("mosaic_gpu.mma", |m| {
-        let mma = |m: &mut Machine<'_>, all: &[Value]| {
-            multiply(m, all[0].tensor()?, all[1].tensor()?, all[2].tensor()?)
+    ops.add("mosaic_gpu.mma", |cx| {
+        let mma = |cx: &mut OpContext<'_>, all: &[Value]| {
+            multiply(cx, all[0].tensor()?, all[1].tensor()?, all[2].tensor()?)
         };
-        once(m, mma, |_, sums| Flow::result(sums.clone()))
+        once(cx, mma, |_, sums| Flow::result(sums.clone()))
     });
 }
 
-fn wgmma(m: &mut Machine<'_>, operands: &[Value]) -> Result<(Value, Accesses)> {
-    let factor = |m: &mut Machine<'_>, index: usize| {
+fn wgmma(cx: &mut OpContext<'_>, operands: &[Value]) -> Result<(Value, Accesses)> {
+    let factor = |cx: &mut OpContext<'_>, index: usize| {
         if let Ok(registers) = operands[index].tensor() {
             return Ok(registers.clone());
         }
-        let matrix = Reference::of_operand(m, index, &operands[index])?;
+        let matrix = Reference::of_operand(cx, index, &operands[index])?;
         let start = matrix.byte_at(matrix.place(matrix.memref.offset));
-        require_shared(m, start, DESCRIPTOR_ALIGNMENT, "the address of a factor")?;
-        matrix.read(m)
+        require_shared(cx, start, DESCRIPTOR_ALIGNMENT, "the address of a factor")?;
+        matrix.read(cx)
     };
-    let ((a, b), reads) = proxy::read(m, |m| Ok((factor(m, 1)?, factor(m, 2)?)))?;
+    let ((a, b), reads) = proxy::read(cx, |cx| Ok((factor(cx, 1)?, factor(cx, 2)?)))?;
     Ok((
-        multiply(m, operands[0].tensor()?, &a, &b)?,
+        multiply(cx, operands[0].tensor()?, &a, &b)?,
         Accesses {
             reads,
             ..Accesses::default()
@@ -59,7 +59,7 @@ fn entry(matrix: &Type) -> Result<Entry> {
     entry.ok_or_else(|| Stop::unsupported(format!("a product of a {matrix}")))
 }
 
-fn multiply(m: &mut Machine<'_>, sums: &Tensor, a: &Tensor, b: &Tensor) -> Result<Value> {
+fn multiply(cx: &mut OpContext<'_>, sums: &Tensor, a: &Tensor, b: &Tensor) -> Result<Value> {
     if [sums, a, b]
         .iter()
         .any(|matrix| matrix.len() > MAX_ELEMENTS as usize)
@@ -68,10 +68,10 @@ fn multiply(m: &mut Machine<'_>, sums: &Tensor, a: &Tensor, b: &Tensor) -> Resul
             "a matrix of more than {MAX_ELEMENTS} elements"
         )));
     }
-    let factor = |index| entry(m.operand_type(index)).map(Entry::as_factor);
+    let factor = |index| entry(cx.operand_type(index)).map(Entry::as_factor);
     let left = factor(1)?;
     let right = factor(2)?;
-    let total = entry(m.operand_type(0))?;
+    let total = entry(cx.operand_type(0))?;
     let rows = a.shape()[0];
     let depth = a.shape()[1];
     let columns = b.shape()[1];
@@ -88,7 +88,7 @@ fn multiply(m: &mut Machine<'_>, sums: &Tensor, a: &Tensor, b: &Tensor) -> Resul
             (0..columns).flat_map(|column| steps.clone().map(move |k| k * columns + column)),
         )?;
         let product = Product::new([rows, columns, steps.len()], left, right, total);
-        entries = product.compute(&by_row, &by_column, Some(&entries), &mut m.env);
+        entries = product.compute(&by_row, &by_column, Some(&entries), &mut cx.env);
     }
     Ok(Tensor::from_fn(sums.shape(), |position| {
         Ok(entries[position].clone().into())

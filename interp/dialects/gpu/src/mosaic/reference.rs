@@ -13,7 +13,7 @@ use mliri_kit::shape::{
     Indices, element_type, exact_position, for_each_index, row_major_strides, shape_of,
 };
 use mliri_kit::slice::{Placement, gather_box};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, Pointer, Tensor, Value};
 use mliri_semantics::Number;
@@ -217,11 +217,11 @@ impl Reference {
     }
 
     /// `value` is that of the running op's operand `index`.
-    pub fn of_operand(m: &Machine<'_>, index: usize, value: &Value) -> Result<Self> {
+    pub fn of_operand(cx: &OpContext<'_>, index: usize, value: &Value) -> Result<Self> {
         Self::new(
             value.memref()?.clone(),
-            m.operand_type(index),
-            Transforms::of_operand(m.op(), index)?,
+            cx.operand_type(index),
+            Transforms::of_operand(cx.op(), index)?,
         )
     }
 
@@ -305,20 +305,20 @@ impl Reference {
         self.order.iter().map(|&axis| list[axis]).collect()
     }
 
-    pub fn read(&self, m: &mut Machine<'_>) -> Result<Tensor> {
+    pub fn read(&self, cx: &mut OpContext<'_>) -> Result<Tensor> {
         let sizes = self.ordered(&self.memref.sizes);
         let width = self.width;
         let mut elements = Tensor::zeros(&shape_of(&sizes)?, width)?;
         self.for_each_piece(|Piece { lanes, at, bit, .. }| {
             if width >= 8 {
-                return m.memory.load_lanes(at, width, &mut elements, lanes);
+                return cx.memory.load_lanes(at, width, &mut elements, lanes);
             }
             lanes
                 .zip((bit..).step_by(width as usize))
                 .try_for_each(|(lane, bit)| {
                     let byte = Number::from_word(
                         8,
-                        m.memory.load_word(at.offset((bit / 8).into()), 8, 1)?,
+                        cx.memory.load_word(at.offset((bit / 8).into()), 8, 1)?,
                     );
                     elements.set(lane, byte.extract(bit % 8, width).into())
                 })
@@ -350,11 +350,11 @@ impl Reference {
         self.for_each_piece(|piece| put(&elements, piece))
     }
 
-    pub fn write(&self, m: &mut Machine<'_>, value: &Tensor) -> Result<()> {
+    pub fn write(&self, cx: &mut OpContext<'_>, value: &Tensor) -> Result<()> {
         let width = self.width;
         self.scatter(value, |elements, Piece { lanes, at, bit, .. }| {
             if width >= 8 {
-                return m.memory.store_lanes(at, width, elements, lanes);
+                return cx.memory.store_lanes(at, width, elements, lanes);
             }
             let per_byte = (8 / width) as usize;
             if bit != 0 || !lanes.len().is_multiple_of(per_byte) {
@@ -367,7 +367,7 @@ impl Reference {
                     let join =
                         |low: Number, lane| Ok::<_, Stop>(low.concat(elements.get(lane).number()?));
                     let byte = (first..first + per_byte).try_fold(Number::zero(0), join)?;
-                    m.memory
+                    cx.memory
                         .store_word(at.offset(offset), 8, 1, byte.word().unwrap_or_default())
                 })
         })

@@ -6,7 +6,7 @@ use mliri_kit::shape::dynamic_sizes;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{MemRef, Pointer};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use super::reference::{Reference, Transforms, element_width};
 use crate::hardware::broken;
@@ -14,10 +14,11 @@ use crate::operands::setting;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("mosaic_gpu.slice_smem", slice);
-    ops.add("mosaic_gpu.with_transforms", |m| {
+    ops.add("mosaic_gpu.with_transforms", |cx| {
         // Until then the ops that access the memref do not say how it is laid out.
-        if !m.op().has_attr("out_transforms")
-            && m.attr("transforms")?
+        if !cx.op().has_attr("out_transforms")
+            && cx
+                .attr("transforms")?
                 .as_array()
                 .is_some_and(|list| !list.is_empty())
         {
@@ -25,11 +26,11 @@ pub(super) fn register(ops: &mut Ops) {
                 "transforms in a Mosaic module before layout inference",
             ));
         }
-        Flow::result(m.take(0)?)
+        Flow::result(cx.take(0)?)
     });
-    ops.add("mosaic_gpu.reinterpret_cast", |m| {
-        let source = Reference::of_operand(m, 0, &m.operand(0)?)?;
-        let lists = m
+    ops.add("mosaic_gpu.reinterpret_cast", |cx| {
+        let source = Reference::of_operand(cx, 0, &cx.operand(0)?)?;
+        let lists = cx
             .op()
             .attr("out_transforms")
             .and_then(Attr::as_array)
@@ -38,9 +39,9 @@ pub(super) fn register(ops: &mut Ops) {
             .first()
             .map_or(Ok(Transforms::NONE), Transforms::read)?;
         Flow::result(starting_at(
-            m,
+            cx,
             source.byte_at(source.place(source.memref.offset)),
-            m.result_type(0),
+            cx.result_type(0),
             transforms,
         )?)
     });
@@ -49,7 +50,7 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// The memref of a static type whose first element is at `start`.
 pub(super) fn starting_at(
-    m: &Machine<'_>,
+    cx: &OpContext<'_>,
     start: Pointer,
     ty: &Type,
     transforms: Transforms,
@@ -57,7 +58,7 @@ pub(super) fn starting_at(
     let memref = MemRef {
         allocated: start,
         base: start,
-        ..lay_out(ty, &dynamic_sizes(m, ty, 0..0)?, &[])?
+        ..lay_out(ty, &dynamic_sizes(cx, ty, 0..0)?, &[])?
     };
     let reference = Reference::new(memref.clone(), ty, transforms)?;
     Ok(MemRef {
@@ -66,21 +67,21 @@ pub(super) fn starting_at(
     })
 }
 
-fn slice(m: &mut Machine<'_>) -> Step {
-    let ty = m.result_type(0);
-    let offset = setting(m.op(), "offset").unwrap_or(0);
-    let memref = lay_out(ty, &dynamic_sizes(m, ty, 0..0)?, &[])?;
+fn slice(cx: &mut OpContext<'_>) -> Step {
+    let ty = cx.result_type(0);
+    let offset = setting(cx.op(), "offset").unwrap_or(0);
+    let memref = lay_out(ty, &dynamic_sizes(cx, ty, 0..0)?, &[])?;
     let size = (memref.sizes.iter().product::<i64>() as u64)
         .saturating_mul(element_width(ty)?.into())
         .div_ceil(8);
-    let available = m.position()?.launch.shared_bytes;
+    let available = cx.position()?.launch.shared_bytes;
     if size.saturating_add(offset as u64) > available {
         let message = format!(
             "a slice of {size} bytes at offset {offset} of {available} bytes of shared memory"
         );
         return Err(Stop::ub(Ub::OutOfBounds, message));
     }
-    let base = m.dynamic_shared_memory()?.offset(offset);
+    let base = cx.dynamic_shared_memory()?.offset(offset);
     Flow::result(MemRef {
         allocated: base,
         base,
@@ -90,8 +91,8 @@ fn slice(m: &mut Machine<'_>) -> Step {
 
 /// The rank of the block that has these coordinates in the cluster and, where none is given, the
 /// running block's.
-pub(super) fn peer(m: &Machine<'_>, coordinates: [Option<i64>; 3]) -> Result<u32> {
-    let position = m.position()?;
+pub(super) fn peer(cx: &OpContext<'_>, coordinates: [Option<i64>; 3]) -> Result<u32> {
+    let position = cx.position()?;
     (0..3).rev().try_fold(0, |rank, axis| {
         let size = position.launch.cluster[axis];
         let this_block = position.block_in_cluster()[axis];
@@ -105,23 +106,23 @@ pub(super) fn peer(m: &Machine<'_>, coordinates: [Option<i64>; 3]) -> Result<u32
     })
 }
 
-fn cluster_reference(m: &mut Machine<'_>) -> Step {
+fn cluster_reference(cx: &mut OpContext<'_>) -> Step {
     let mut coordinates = [None; 3];
     for (axis, coordinate) in coordinates.iter_mut().enumerate() {
-        let operand = m.op().operand_group(1 + axis).next();
+        let operand = cx.op().operand_group(1 + axis).next();
         *coordinate = operand
-            .map(|index| m.operand(index)?.to_i64("the block"))
+            .map(|index| cx.operand(index)?.to_i64("the block"))
             .transpose()?;
     }
-    let source = m.operand(0)?.memref()?.clone();
-    let rank = peer(m, coordinates)?;
-    let base = m.map_shared(source.base, rank)?;
+    let source = cx.operand(0)?.memref()?.clone();
+    let rank = peer(cx, coordinates)?;
+    let base = cx.map_shared(source.base, rank)?;
     Flow::result(conform(
         MemRef {
             allocated: base,
             base,
             ..source
         },
-        m.result_type(0),
+        cx.result_type(0),
     )?)
 }

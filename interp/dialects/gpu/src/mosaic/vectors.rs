@@ -6,7 +6,7 @@ use mliri_kit::slice::{Placement, gather_box};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Shape, Tensor, Value, static_shape};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};
 use smallvec::smallvec;
@@ -16,23 +16,23 @@ use crate::operands::setting;
 
 pub(super) fn register(ops: &mut Ops) {
     for name in ["mosaic_gpu.layout_cast", "mosaic_gpu.optimization_barrier"] {
-        ops.add(name, |m| m.take_all().map(Flow::Next));
+        ops.add(name, |cx| cx.take_all().map(Flow::Next));
     }
     ops.add("mosaic_gpu.broadcast_in_dim", broadcast);
-    ops.add("mosaic_gpu.broadcasted_iota", |m| {
-        Flow::result(m.cached(|_| iota(m))?.clone())
+    ops.add("mosaic_gpu.broadcasted_iota", |cx| {
+        Flow::result(cx.cached(|_| iota(cx))?.clone())
     });
     ops.add("mosaic_gpu.vector_concat", concatenate);
     ops.add("mosaic_gpu.assume_multiple", assume_multiple);
-    ops.add("mosaic_gpu.debug_print", |m| {
-        once(m, print, |_, ()| Flow::done())
+    ops.add("mosaic_gpu.debug_print", |cx| {
+        once(cx, print, |_, ()| Flow::done())
     });
     // It prints while the kernel is compiled.
     ops.inert("mosaic_gpu.print_layout");
 }
 
-fn result_shape(m: &Machine<'_>) -> Shape {
-    static_shape(m.result_type(0), m.layout()).unwrap_or_default()
+fn result_shape(cx: &OpContext<'_>) -> Shape {
+    static_shape(cx.result_type(0), cx.layout()).unwrap_or_default()
 }
 
 /// `source` has a dimension for each of `axes` of the result.
@@ -44,18 +44,18 @@ fn spread(source: &Tensor, axes: &[i64], shape: &[usize]) -> Result<Value> {
     gather_box(source, &Placement { offset: 0, strides }, &sizes_of(shape)).map(Value::from)
 }
 
-fn broadcast(m: &mut Machine<'_>) -> Step {
-    let axes = m
+fn broadcast(cx: &mut OpContext<'_>) -> Step {
+    let axes = cx
         .attr("broadcast_dimensions")?
         .as_dense_array()
         .unwrap_or_default();
-    Flow::result(spread(m.operand(0)?.tensor()?, axes, &result_shape(m))?)
+    Flow::result(spread(cx.operand(0)?.tensor()?, axes, &result_shape(cx))?)
 }
 
-fn iota(m: &Machine<'_>) -> Result<Value> {
-    let shape = result_shape(m);
-    let axis = setting(m.op(), "dimension").unwrap_or(0);
-    let element = element_type(m.result_type(0))?;
+fn iota(cx: &OpContext<'_>) -> Result<Value> {
+    let shape = result_shape(cx);
+    let axis = setting(cx.op(), "dimension").unwrap_or(0);
+    let element = element_type(cx.result_type(0))?;
     let width = element
         .bit_width()
         .ok_or_else(|| Stop::invalid(format!("{element} cannot count")))?;
@@ -70,10 +70,10 @@ fn iota(m: &Machine<'_>) -> Result<Value> {
     )
 }
 
-fn concatenate(m: &mut Machine<'_>) -> Step {
-    let shape = result_shape(m);
-    let axis = setting(m.op(), "dimension").unwrap_or(0) as usize;
-    let parts = m.take_all()?;
+fn concatenate(cx: &mut OpContext<'_>) -> Step {
+    let shape = result_shape(cx);
+    let axis = setting(cx.op(), "dimension").unwrap_or(0) as usize;
+    let parts = cx.take_all()?;
     let parts: Vec<_> = parts.iter().map(Value::tensor).collect::<Result<_>>()?;
     let run = |shape: &[usize]| shape[axis..].iter().product::<usize>();
     Flow::result(Tensor::from_fn(&shape, |position| {
@@ -89,9 +89,9 @@ fn concatenate(m: &mut Machine<'_>) -> Step {
     })?)
 }
 
-fn assume_multiple(m: &mut Machine<'_>) -> Step {
-    let value = m.operand(0)?;
-    let multiple = setting(m.op(), "multiple").unwrap_or(1);
+fn assume_multiple(cx: &mut OpContext<'_>) -> Step {
+    let value = cx.operand(0)?;
+    let multiple = setting(cx.op(), "multiple").unwrap_or(1);
     match value.to_i64("the value that is assumed to be a multiple")? {
         number if number % multiple == 0 => Flow::result(value),
         number => Err(Stop::ub(
@@ -102,25 +102,25 @@ fn assume_multiple(m: &mut Machine<'_>) -> Step {
 }
 
 /// A line for each element, in row-major order: the format, with `[indices]: value` for its `{}`.
-fn print(m: &mut Machine<'_>, operands: &[Value]) -> Result<()> {
-    let format = m.attr("format")?.as_str().unwrap_or_default();
+fn print(cx: &mut OpContext<'_>, operands: &[Value]) -> Result<()> {
+    let format = cx.attr("format")?.as_str().unwrap_or_default();
     let vector = operands[0].tensor()?;
-    let float = element_type(m.operand_type(0))?.float_format();
+    let float = element_type(cx.operand_type(0))?.float_format();
     operands[0]
         .require_defined("the printed vector")
-        .or_else(|warning| m.warn(warning))?;
+        .or_else(|warning| cx.warn(warning))?;
     for (position, element) in vector.iter().enumerate() {
         let indices: Vec<_> = indices_at(vector.shape(), position)
             .iter()
             .map(i64::to_string)
             .collect();
         let text = show(element.number()?, float).unwrap_or_else(|| "?".into());
-        m.print(
+        cx.print(
             format
                 .replacen("{}", &format!("[{}]: {text}", indices.join(", ")), 1)
                 .as_bytes(),
         );
-        m.print(b"\n");
+        cx.print(b"\n");
     }
     Ok(())
 }

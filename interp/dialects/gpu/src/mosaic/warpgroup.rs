@@ -5,7 +5,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Collective, Participants};
 use mliri_machine::value::{Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use crate::hardware::mma::gather;
 use crate::hardware::{WARP_SIZE, warp, wgmma};
@@ -16,25 +16,25 @@ const PARTICIPANTS: Participants = Participants::Warps(THREADS / WARP_SIZE);
 pub(super) fn register(ops: &mut Ops) {
     ops.add("mosaic_gpu.custom_primitive", enter);
     define_yield(ops, "mosaic_gpu.return");
-    ops.add("mosaic_gpu.warp_map", |m| {
-        m.then(|m, _| synchronise(m));
-        m.then(|m, _| enter(m));
-        synchronise(m)
+    ops.add("mosaic_gpu.warp_map", |cx| {
+        cx.then(|cx, _| synchronise(cx));
+        cx.then(|cx, _| enter(cx));
+        synchronise(cx)
     });
 }
 
-fn enter(m: &mut Machine<'_>) -> Step {
-    Flow::enter(m.op().region(0), operands(m)?)
+fn enter(cx: &mut OpContext<'_>) -> Step {
+    Flow::enter(cx.op().region(0), operands(cx)?)
 }
 
-fn operands(m: &Machine<'_>) -> Result<Values> {
-    m.operands(0..m.op().operand_ids().len())
+fn operands(cx: &OpContext<'_>) -> Result<Values> {
+    cx.operands(0..cx.op().operand_ids().len())
 }
 
 /// How many threads the running op acts for: a warp inside `warp_map`, else a warpgroup.
-pub(super) fn scope(m: &Machine<'_>) -> Result<u32> {
+pub(super) fn scope(cx: &OpContext<'_>) -> Result<u32> {
     struct Scope(u32);
-    let scope = m.cached(|op| {
+    let scope = cx.cached(|op| {
         let is_mapped = std::iter::successors(op.parent(), |op| op.parent())
             .any(|op| op.name() == "mosaic_gpu.warp_map");
         Ok(Scope(if is_mapped { WARP_SIZE } else { THREADS }))
@@ -44,57 +44,57 @@ pub(super) fn scope(m: &Machine<'_>) -> Result<u32> {
 
 /// Whether the running thread acts for its group of so many. It is the one that `elect.sync` picks
 /// in the first warp, so that ops of other dialects find its copy groups.
-pub(super) fn is_leader(m: &mut Machine<'_>, threads: u32) -> Result<bool> {
-    Ok(m.position()?.index % threads == warp::preferred_lane(m))
+pub(super) fn is_leader(cx: &mut OpContext<'_>, threads: u32) -> Result<bool> {
+    Ok(cx.position()?.index % threads == warp::preferred_lane(cx))
 }
 
 /// The barrier that the lowering adds around an op.
-pub(super) fn synchronise(m: &mut Machine<'_>) -> Step {
-    m.barrier(Collective::new("warpgroup barrier", PARTICIPANTS).uniform())
+pub(super) fn synchronise(cx: &mut OpContext<'_>) -> Step {
+    cx.barrier(Collective::new("warpgroup barrier", PARTICIPANTS).uniform())
 }
 
 /// Once the warpgroup has met, one thread does `act` with what all have brought. Each goes on after
 /// that.
 pub(super) fn gathered<R: Send + Sync + 'static>(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     contribution: Values,
-    act: impl FnOnce(&mut Machine<'_>, &[&Values]) -> Result<R> + Clone + Send + Sync + 'static,
-    then: impl FnOnce(&mut Machine<'_>, &R) -> Step + Clone + Send + Sync + 'static,
+    act: impl FnOnce(&mut OpContext<'_>, &[&Values]) -> Result<R> + Clone + Send + Sync + 'static,
+    then: impl FnOnce(&mut OpContext<'_>, &R) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
-    if scope(m)? != THREADS {
+    if scope(cx)? != THREADS {
         return Err(Stop::unsupported(format!(
             "`{}` inside `mosaic_gpu.warp_map`",
-            m.op().name()
+            cx.op().name()
         )));
     }
-    let act = move |m: &mut Machine<'_>, all: &[&Values]| Ok((act(m, all)?, m.release()));
+    let act = move |cx: &mut OpContext<'_>, all: &[&Values]| Ok((act(cx, all)?, cx.release()));
     gather(
-        m,
+        cx,
         ("warpgroup op", PARTICIPANTS, THREADS),
         contribution,
         act,
-        move |m, (result, past), _| {
-            m.acquire(past);
-            then(m, result)
+        move |cx, (result, past), _| {
+            cx.acquire(past);
+            then(cx, result)
         },
     )
 }
 
 /// As [`gathered`], with the op's operands, on which the threads must agree.
 pub(super) fn once<R: Send + Sync + 'static>(
-    m: &mut Machine<'_>,
-    act: impl FnOnce(&mut Machine<'_>, &[Value]) -> Result<R> + Clone + Send + Sync + 'static,
-    then: impl FnOnce(&mut Machine<'_>, &R) -> Step + Clone + Send + Sync + 'static,
+    cx: &mut OpContext<'_>,
+    act: impl FnOnce(&mut OpContext<'_>, &[Value]) -> Result<R> + Clone + Send + Sync + 'static,
+    then: impl FnOnce(&mut OpContext<'_>, &R) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
-    let checked = move |m: &mut Machine<'_>, all: &[&Values]| {
+    let checked = move |cx: &mut OpContext<'_>, all: &[&Values]| {
         // Each thread computes its own copy of a vector, so under other choices the copies may
         // differ.
-        if m.takes_plain_choices()
+        if cx.takes_plain_choices()
             && let Some(thread) = all.iter().position(|theirs| *theirs != all[0])
         {
             let message = format!(
                 "threads 0 and {thread} of a warpgroup differ in what they give to `{}`",
-                m.op().name()
+                cx.op().name()
             );
             let is_vector = |(one, other): (&Value, &Value)| one == other || one.tensor().is_ok();
             let is_spread = all[0].iter().zip(all[thread]).all(is_vector);
@@ -104,7 +104,7 @@ pub(super) fn once<R: Send + Sync + 'static>(
                 Stop::ub(Ub::Precondition, message)
             });
         }
-        act(m, all[0])
+        act(cx, all[0])
     };
-    gathered(m, operands(m)?, checked, then)
+    gathered(cx, operands(cx)?, checked, then)
 }

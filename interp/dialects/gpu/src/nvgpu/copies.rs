@@ -6,7 +6,7 @@ use mliri_kit::shape::{check_bounds, index_operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use super::{element, parameter, start_of};
 use crate::hardware::copies::{self, Delivery};
@@ -24,12 +24,12 @@ struct Barriers {
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("nvgpu.device_async_copy", copy);
-    ops.add("nvgpu.device_async_create_group", |m| {
-        groups::commit(m, Queue::Copy);
+    ops.add("nvgpu.device_async_create_group", |cx| {
+        groups::commit(cx, Queue::Copy);
         Flow::result(Value::from_opaque(()))
     });
-    ops.add("nvgpu.device_async_wait", |m| {
-        groups::wait(m, Queue::Copy, amount(m.op(), "numGroups"));
+    ops.add("nvgpu.device_async_wait", |cx| {
+        groups::wait(cx, Queue::Copy, amount(cx.op(), "numGroups"));
         Flow::done()
     });
     register_barriers(ops);
@@ -37,69 +37,75 @@ pub(super) fn register(ops: &mut Ops) {
         .partial("interleaved layouts");
     ops.inert("nvgpu.tma.fence.descriptor");
     ops.inert("nvgpu.tma.prefetch.descriptor");
-    ops.add("nvgpu.tma.async.load", |m| {
-        predicated(m, 6, |m| {
-            let multicast = optional(m, 5, "the multicast mask")?.map(|mask| mask as u32);
+    ops.add("nvgpu.tma.async.load", |cx| {
+        predicated(cx, 6, |cx| {
+            let multicast = optional(cx, 5, "the multicast mask")?.map(|mask| mask as u32);
             let delivery = Delivery {
-                target: start_of(&View::of_operand(m, 0)?),
-                barrier: barrier(m, 1, only(m, 4))?,
+                target: start_of(&View::of_operand(cx, 0)?),
+                barrier: barrier(cx, 1, only(cx, 4))?,
                 multicast,
             };
             tma::load(
-                m,
+                cx,
                 delivery,
-                m.operand(2)?.opaque()?,
-                &index_operands(m, m.op().declared_group(3), "a coordinate")?,
+                cx.operand(2)?.opaque()?,
+                &index_operands(cx, cx.op().declared_group(3), "a coordinate")?,
             )
         })
     });
-    ops.add("nvgpu.tma.async.store", |m| {
-        predicated(m, 3, |m| {
-            let source = View::of_operand(m, 0)?;
-            let corner = index_operands(m, m.op().declared_group(2), "a coordinate")?;
-            tma::store(m, start_of(&source), m.operand(1)?.opaque()?, &corner, None)
+    ops.add("nvgpu.tma.async.store", |cx| {
+        predicated(cx, 3, |cx| {
+            let source = View::of_operand(cx, 0)?;
+            let corner = index_operands(cx, cx.op().declared_group(2), "a coordinate")?;
+            tma::store(
+                cx,
+                start_of(&source),
+                cx.operand(1)?.opaque()?,
+                &corner,
+                None,
+            )
         })
     });
 }
 
-fn copy(m: &mut Machine<'_>) -> Step {
-    let source = View::of_operand(m, only(m, 2))?;
-    let count = amount(m.op(), "dstElements");
-    let read = optional(m, 4, "the number of elements")?.unwrap_or(count);
+fn copy(cx: &mut OpContext<'_>) -> Step {
+    let source = View::of_operand(cx, only(cx, 2))?;
+    let count = amount(cx.op(), "dstElements");
+    let read = optional(cx, 4, "the number of elements")?.unwrap_or(count);
     let [size, read] = [count, read].map(|count| count.saturating_mul(source.element_size()));
     // The source of a copy that reads nothing may be out of bounds.
     let source = if read > 0 {
-        element(m, 2)?
+        element(cx, 2)?
     } else {
         Pointer::NULL
     };
-    copies::copy(m, element(m, 0)?, source, size, read)?;
+    copies::copy(cx, element(cx, 0)?, source, size, read)?;
     Flow::result(Value::from_opaque(()))
 }
 
 /// From the operands that are a group and an index.
-fn barrier(m: &Machine<'_>, group: usize, index: usize) -> Result<Pointer> {
-    let group = m.operand(group)?;
-    let index = m.operand(index)?.to_i64("the index of the mbarrier")?;
+fn barrier(cx: &OpContext<'_>, group: usize, index: usize) -> Result<Pointer> {
+    let group = cx.operand(group)?;
+    let index = cx.operand(index)?.to_i64("the index of the mbarrier")?;
     let &Barriers { start, count } = group.opaque()?;
     check_bounds(&[index], [count].into_iter())?;
     Ok(start.offset(index * mbarrier::SIZE as i64))
 }
 
 fn register_barriers(ops: &mut Ops) {
-    let arrive = |m: &mut Machine<'_>, arrival| {
+    let arrive = |cx: &mut OpContext<'_>, arrival| {
         Flow::result(Value::from_opaque(mbarrier::arrive(
-            m,
-            barrier(m, 0, 1)?,
+            cx,
+            barrier(cx, 0, 1)?,
             arrival,
         )?))
     };
-    ops.add("nvgpu.mbarrier.create", |m| {
-        let count = parameter(m.result_type(0), "num_barriers")
+    ops.add("nvgpu.mbarrier.create", |cx| {
+        let count = parameter(cx.result_type(0), "num_barriers")
             .and_then(Attr::as_u64)
             .unwrap_or(1);
-        let start = m.shared_memory(
-            (m.op().id(), 0),
+        let start = cx.shared_memory(
+            (cx.op().id(), 0),
             count.saturating_mul(mbarrier::SIZE),
             mbarrier::SIZE,
         )?;
@@ -108,46 +114,46 @@ fn register_barriers(ops: &mut Ops) {
             count: count as i64,
         }))
     });
-    ops.add("nvgpu.mbarrier.get", |m| {
-        give_integer(m, barrier(m, 0, 1)?.address())
+    ops.add("nvgpu.mbarrier.get", |cx| {
+        give_integer(cx, barrier(cx, 0, 1)?.address())
     });
-    ops.add("nvgpu.mbarrier.init", |m| {
-        predicated(m, 3, |m| {
-            mbarrier::init(m, barrier(m, 0, 2)?, unsigned(m, 1, "the count")?)
+    ops.add("nvgpu.mbarrier.init", |cx| {
+        predicated(cx, 3, |cx| {
+            mbarrier::init(cx, barrier(cx, 0, 2)?, unsigned(cx, 1, "the count")?)
         })
     });
-    ops.add("nvgpu.mbarrier.arrive", move |m| arrive(m, Arrival::ONE));
-    ops.add("nvgpu.mbarrier.arrive.nocomplete", move |m| {
+    ops.add("nvgpu.mbarrier.arrive", move |cx| arrive(cx, Arrival::ONE));
+    ops.add("nvgpu.mbarrier.arrive.nocomplete", move |cx| {
         arrive(
-            m,
+            cx,
             Arrival {
-                count: unsigned(m, 2, "the count")?,
+                count: unsigned(cx, 2, "the count")?,
                 may_complete: false,
                 ..Arrival::ONE
             },
         )
     });
-    ops.add("nvgpu.mbarrier.arrive.expect_tx", |m| {
-        predicated(m, 3, |m| {
+    ops.add("nvgpu.mbarrier.arrive.expect_tx", |cx| {
+        predicated(cx, 3, |cx| {
             let arrival = Arrival {
-                bytes: unsigned(m, 1, "the count of bytes")?,
+                bytes: unsigned(cx, 1, "the count of bytes")?,
                 ..Arrival::ONE
             };
-            mbarrier::arrive(m, barrier(m, 0, 2)?, arrival).map(drop)
+            mbarrier::arrive(cx, barrier(cx, 0, 2)?, arrival).map(drop)
         })
     });
-    ops.add("nvgpu.mbarrier.test.wait", |m| {
-        let at = barrier(m, 0, 2)?;
-        let phase = Phase::State(*m.operand(1)?.opaque()?);
-        mbarrier::test(m, at, phase, false, |_: &mut Machine<'_>, has_ended| {
+    ops.add("nvgpu.mbarrier.test.wait", |cx| {
+        let at = barrier(cx, 0, 2)?;
+        let phase = Phase::State(*cx.operand(1)?.opaque()?);
+        mbarrier::test(cx, at, phase, false, |_: &mut OpContext<'_>, has_ended| {
             Flow::result(Value::bool(has_ended))
         })
     });
-    ops.add("nvgpu.mbarrier.try_wait.parity", |m| {
+    ops.add("nvgpu.mbarrier.try_wait.parity", |cx| {
         mbarrier::wait(
-            m,
-            barrier(m, 0, 3)?,
-            Phase::Parity(unsigned(m, 1, "the parity")? == 1),
+            cx,
+            barrier(cx, 0, 3)?,
+            Phase::Parity(unsigned(cx, 1, "the parity")? == 1),
         )
     });
 }
@@ -168,9 +174,9 @@ pub(super) fn swizzle(map: &Type) -> Result<Swizzle> {
         .ok_or_else(|| Stop::invalid(format!("{map} has no known swizzle")))
 }
 
-fn create_map(m: &mut Machine<'_>) -> Step {
-    let tensor = View::of_operand(m, 0)?;
-    let ty = m.result_type(0);
+fn create_map(cx: &mut OpContext<'_>) -> Step {
+    let tensor = View::of_operand(cx, 0)?;
+    let ty = cx.result_type(0);
     let element = tensor
         .element()
         .bit_width()
@@ -178,7 +184,7 @@ fn create_map(m: &mut Machine<'_>) -> Step {
     let element = element
         .filter(|_| setting(ty, "interleave") == "none")
         .ok_or_else(|| Stop::unsupported(format!("the tensor map {ty}")))?;
-    let window = index_operands(m, m.op().declared_group(1), "an extent of the box")?;
+    let window = index_operands(cx, cx.op().declared_group(1), "an extent of the box")?;
     let map = TensorMap::of_memref(tensor.memref(), element, &window, swizzle(ty)?)?;
     Flow::result(Value::from_opaque(
         map.with_fill(setting(ty, "oob") == "nan")?,

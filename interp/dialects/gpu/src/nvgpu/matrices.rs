@@ -5,7 +5,7 @@ use mliri_kit::memref::view::View;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::copies::swizzle;
@@ -26,32 +26,32 @@ struct Panels(Pointer, Swizzle);
 struct Sums(Vec<Number>);
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("nvgpu.ldmatrix", |m| {
-        let count = amount(m.op(), "numTiles") as usize;
-        let is_transposed = flag(m.op(), "transpose");
+    ops.add("nvgpu.ldmatrix", |cx| {
+        let count = amount(cx.op(), "numTiles") as usize;
+        let is_transposed = flag(cx.op(), "transpose");
         // The other lanes' indices are ignored.
-        let row = if (m.position()?.lane() as usize) < count.saturating_mul(8) {
-            element(m, 0)?
+        let row = if (cx.position()?.lane() as usize) < count.saturating_mul(8) {
+            element(cx, 0)?
         } else {
             Pointer::NULL
         };
         mma::load_tiles(
-            m,
+            cx,
             row,
             count,
             is_transposed,
-            |m: &mut Machine<'_>, entries: Vec<Number>| give(m, &entries),
+            |cx: &mut OpContext<'_>, entries: Vec<Number>| give(cx, &entries),
         )
     });
     ops.add("nvgpu.mma.sync", multiply);
-    ops.add("nvgpu.warpgroup.generate.descriptor", |m| {
+    ops.add("nvgpu.warpgroup.generate.descriptor", |cx| {
         Flow::result(Value::from_opaque(Panels(
-            start_of(&View::of_operand(m, 0)?),
-            swizzle(m.operand_type(1))?,
+            start_of(&View::of_operand(cx, 0)?),
+            swizzle(cx.operand_type(1))?,
         )))
     });
-    ops.add("nvgpu.warpgroup.mma.init.accumulator", |m| {
-        let ([rows, columns], entry) = matrix(m.result_type(0), "fragmented")?;
+    ops.add("nvgpu.warpgroup.mma.init.accumulator", |cx| {
+        let ([rows, columns], entry) = matrix(cx.result_type(0), "fragmented")?;
         Flow::result(Value::from_opaque(Sums(vec![
             Number::zero(entry.width());
             rows * columns
@@ -63,8 +63,8 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("nvgpu.warpgroup.mma.store", store);
 }
 
-fn multiply(m: &mut Machine<'_>) -> Step {
-    let product = *m.cached(|op| {
+fn multiply(cx: &mut OpContext<'_>) -> Step {
+    let product = *cx.cached(|op| {
         let extents = op
             .attr("mmaShape")
             .and_then(Attr::as_array)
@@ -90,18 +90,18 @@ fn multiply(m: &mut Machine<'_>) -> Step {
             ..Product::new(shape, a.as_factor(), b.as_factor(), c)
         })
     })?;
-    let part = |index, ty: Entry| unpack(&[m.operand(index)?], ty.width());
+    let part = |index, ty: Entry| unpack(&[cx.operand(index)?], ty.width());
     let held_parts = [
         part(0, product.a)?,
         part(1, product.b)?,
         part(2, product.c)?,
     ];
     mma::multiply(
-        m,
+        cx,
         product,
         [false; 2],
         held_parts,
-        |m: &mut Machine<'_>, entries: Vec<Number>| give(m, &entries),
+        |cx: &mut OpContext<'_>, entries: Vec<Number>| give(cx, &entries),
     )
 }
 
@@ -121,18 +121,18 @@ fn matrix(ty: &Type, key: &str) -> Result<([usize; 2], Entry)> {
     found.ok_or_else(|| Stop::unsupported(format!("a warpgroup's matrix of type {ty}")))
 }
 
-fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {
-    let ([rows, k], a) = matrix(m.operand_type(0), "tensor")?;
-    let ([depth, n], b) = matrix(m.operand_type(1), "tensor")?;
-    let op = m.op();
-    let (shape, c) = matrix(m.operand_type(2), "fragmented")?;
+fn multiply_in_warpgroup(cx: &mut OpContext<'_>) -> Step {
+    let ([rows, k], a) = matrix(cx.operand_type(0), "tensor")?;
+    let ([depth, n], b) = matrix(cx.operand_type(1), "tensor")?;
+    let op = cx.op();
+    let (shape, c) = matrix(cx.operand_type(2), "fragmented")?;
     if (shape, depth) != ([rows, n], k) {
         return Err(Stop::invalid(
             "the shapes of A, B and the accumulator do not agree",
         ));
     }
     let descriptor = |index, is_transposed| {
-        let &Panels(start, swizzle) = m.operand(index)?.opaque()?;
+        let &Panels(start, swizzle) = cx.operand(index)?.opaque()?;
         Ok::<_, Stop>(Descriptor {
             start,
             leading: k as u64 * swizzle.span(),
@@ -153,36 +153,36 @@ fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {
             "`nvgpu.warpgroup.mma` other than with `transposeB` alone, and rows of A as long as its swizzle",
         ));
     }
-    let sums = m.operand(2)?.opaque::<Sums>()?.0.clone();
+    let sums = cx.operand(2)?.opaque::<Sums>()?.0.clone();
     let pending = op.attr("waitGroup").and_then(Attr::as_u64).unwrap_or(1);
     let product = Product::new([rows, n, k], a.as_factor(), b.as_factor(), c);
     wgmma::multiply(
-        m,
+        cx,
         product,
         Left::Shared(left),
         right,
         Some(sums),
-        move |m: &mut Machine<'_>, sums| {
-            groups::commit(m, Queue::Wgmma);
-            groups::wait(m, Queue::Wgmma, pending);
+        move |cx: &mut OpContext<'_>, sums| {
+            groups::commit(cx, Queue::Wgmma);
+            groups::wait(cx, Queue::Wgmma, pending);
             Flow::result(Value::from_opaque(Sums(sums)))
         },
     )
 }
 
-fn store(m: &mut Machine<'_>) -> Step {
-    let ([_, columns], entry) = matrix(m.operand_type(0), "fragmented")?;
-    let sums = m.operand(0)?;
-    let target = View::of_operand(m, 1)?;
+fn store(cx: &mut OpContext<'_>) -> Step {
+    let ([_, columns], entry) = matrix(cx.operand_type(0), "fragmented")?;
+    let sums = cx.operand(0)?;
+    let target = View::of_operand(cx, 1)?;
     if target.sizes().len() != 2 || Entry::of(target.element()) != Some(entry) {
         return Err(Stop::invalid(
             "an accumulator is stored to a matrix of its own entries",
         ));
     }
-    let thread = m.position()?.index as usize % wgmma::THREADS;
+    let thread = cx.position()?.index as usize % wgmma::THREADS;
     for (index, sum) in sums.opaque::<Sums>()?.0.iter().enumerate() {
         let (row, column) = wgmma::place(columns, thread, index);
-        target.store(m, &[row as i64, column as i64], &sum.clone().into())?;
+        target.store(cx, &[row as i64, column as i64], &sum.clone().into())?;
     }
     Flow::done()
 }

@@ -10,7 +10,7 @@ use mliri_kit::shape::index_operands;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Pointer;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use crate::hardware::{WARP_SIZE, functions};
 use crate::operands::{flag, keyword, only};
@@ -33,10 +33,10 @@ fn parameter<'t>(ty: &'t Type, key: &str) -> Option<&'t Attr> {
 
 /// The address of the element that the memref in this group of operands has at the indices in the
 /// next.
-fn element(m: &Machine<'_>, group: usize) -> Result<Pointer> {
-    View::of_operand(m, only(m, group))?.address(&index_operands(
-        m,
-        m.op().declared_group(group + 1),
+fn element(cx: &OpContext<'_>, group: usize) -> Result<Pointer> {
+    View::of_operand(cx, only(cx, group))?.address(&index_operands(
+        cx,
+        cx.op().declared_group(group + 1),
         "an index",
     )?)
 }
@@ -45,8 +45,8 @@ fn start_of(view: &View) -> Pointer {
     view.at_position(view.memref().offset)
 }
 
-fn reciprocal(m: &mut Machine<'_>) -> Step {
-    let function = m.cached(|op| {
+fn reciprocal(cx: &mut OpContext<'_>) -> Step {
+    let function = cx.cached(|op| {
         let rounding = Some(keyword(op, "rounding"))
             .filter(|given| !given.is_empty())
             .unwrap_or("approx");
@@ -58,7 +58,7 @@ fn reciprocal(m: &mut Machine<'_>) -> Step {
             Stop::unsupported(format!("a reciprocal with the rounding `{rounding}`"))
         })
     })?;
-    Flow::result(map_numbers([&m.operand(0)?], |[lane]| {
-        function.apply(std::slice::from_ref(lane), &mut m.env)
+    Flow::result(map_numbers([&cx.operand(0)?], |[lane]| {
+        function.apply(std::slice::from_ref(lane), &mut cx.env)
     })?)
 }

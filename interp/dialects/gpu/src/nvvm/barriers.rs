@@ -4,7 +4,7 @@ use mliri_machine::instruction::Instruction;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::threads::{Collective, Ordering, Participants, Scope, VectorClock};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::threads::mask;
@@ -16,44 +16,44 @@ use crate::operands::{
 };
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("nvvm.barrier0", |m| {
-        m.barrier(Collective::new("barrier", Participants::Block).aligned())
+    ops.add("nvvm.barrier0", |cx| {
+        cx.barrier(Collective::new("barrier", Participants::Block).aligned())
     })
     .decode(|d, _| {
         d.emit(Instruction::Barrier);
         Some(())
     });
-    ops.add("nvvm.barrier", |m| {
-        let vote = optional(m, 2, "the predicate")?.map(|vote| vote != 0);
+    ops.add("nvvm.barrier", |cx| {
+        let vote = optional(cx, 2, "the predicate")?.map(|vote| vote != 0);
         named(
-            m,
+            cx,
             NamedBarrier {
                 vote,
-                ..counted(m, true)?
+                ..counted(cx, true)?
             },
-            Question::named(keyword(m.op(), "reductionOp")),
+            Question::named(keyword(cx.op(), "reductionOp")),
         )
     });
-    ops.add("nvvm.barrier.arrive", |m| {
-        named(m, counted(m, false)?, None)
+    ops.add("nvvm.barrier.arrive", |cx| {
+        named(cx, counted(cx, false)?, None)
     });
     ops.add("nvvm.bar.warp.sync", warp_barrier);
     for (name, releases) in [
         ("nvvm.cluster.arrive", true),
         ("nvvm.cluster.arrive.relaxed", false),
     ] {
-        ops.add(name, move |m| {
-            m.cluster_arrive(releases).and_then(|()| Flow::done())
+        ops.add(name, move |cx| {
+            cx.cluster_arrive(releases).and_then(|()| Flow::done())
         });
     }
-    ops.add("nvvm.cluster.wait", |m| m.cluster_wait());
+    ops.add("nvvm.cluster.wait", |cx| cx.cluster_wait());
     register_fences(ops);
     register_mbarriers(ops);
 }
 
-fn counted(m: &Machine<'_>, waits: bool) -> Result<NamedBarrier> {
-    let id = optional(m, 0, "the barrier's id")?.unwrap_or(0) as u32;
-    let threads = optional(m, 1, "the number of threads")?.map(|count| count as u32);
+fn counted(cx: &OpContext<'_>, waits: bool) -> Result<NamedBarrier> {
+    let id = optional(cx, 0, "the barrier's id")?.unwrap_or(0) as u32;
+    let threads = optional(cx, 1, "the number of threads")?.map(|count| count as u32);
     Ok(NamedBarrier {
         id,
         threads,
@@ -65,13 +65,13 @@ fn counted(m: &Machine<'_>, waits: bool) -> Result<NamedBarrier> {
 
 /// A question is present where the op has a result.
 pub(super) fn named(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     barrier: NamedBarrier,
     question: Option<Question>,
 ) -> Step {
-    named_barrier::arrive(m, barrier, move |m, tally| {
+    named_barrier::arrive(cx, barrier, move |cx, tally| {
         give_integer(
-            m,
+            cx,
             question
                 .map_or(0, |question| tally.verdict(question))
                 .into(),
@@ -79,60 +79,60 @@ pub(super) fn named(
     })
 }
 
-pub(super) fn warp_barrier(m: &mut Machine<'_>) -> Step {
-    m.barrier(Collective::new(
+pub(super) fn warp_barrier(cx: &mut OpContext<'_>) -> Step {
+    cx.barrier(Collective::new(
         "bar.warp.sync",
-        Participants::Lanes(mask(m, 0)?.into()),
+        Participants::Lanes(mask(cx, 0)?.into()),
     ))
 }
 
-pub(super) fn fence(m: &mut Machine<'_>, ordering: Ordering, scope: Scope) -> Step {
-    m.fence(ordering, scope);
+pub(super) fn fence(cx: &mut OpContext<'_>, ordering: Ordering, scope: Scope) -> Step {
+    cx.fence(ordering, scope);
     Flow::done()
 }
 
 /// A fence that is restricted to some memory counts for all of it.
 fn register_fences(ops: &mut Ops) {
-    ops.add("nvvm.memory.barrier", |m| {
-        fence(m, Ordering::SeqCst, case(m.op(), "scope", scope_named)?)
+    ops.add("nvvm.memory.barrier", |cx| {
+        fence(cx, Ordering::SeqCst, case(cx.op(), "scope", scope_named)?)
     });
-    ops.add("nvvm.fence.sc.cluster", |m| {
-        fence(m, Ordering::SeqCst, Scope::Cluster)
+    ops.add("nvvm.fence.sc.cluster", |cx| {
+        fence(cx, Ordering::SeqCst, Scope::Cluster)
     });
-    ops.add("nvvm.fence.mbarrier.init", |m| {
-        fence(m, Ordering::Release, Scope::Cluster)
+    ops.add("nvvm.fence.mbarrier.init", |cx| {
+        fence(cx, Ordering::Release, Scope::Cluster)
     });
     for name in ["nvvm.fence.sync_restrict", "nvvm.fence.proxy.sync_restrict"] {
-        ops.add(name, |m| {
-            if m.op().name().contains("proxy") {
-                proxy::fence(m);
+        ops.add(name, |cx| {
+            if cx.op().name().contains("proxy") {
+                proxy::fence(cx);
             }
-            let ordering = if keyword(m.op(), "order") == "acquire" {
+            let ordering = if keyword(cx.op(), "order") == "acquire" {
                 Ordering::Acquire
             } else {
                 Ordering::Release
             };
-            fence(m, ordering, Scope::Cluster)
+            fence(cx, ordering, Scope::Cluster)
         });
     }
     for (name, ordering) in [
         ("acquire", Ordering::Acquire),
         ("release", Ordering::Release),
     ] {
-        ops.add(&format!("nvvm.fence.proxy.{name}"), move |m| {
-            fence(m, ordering, case(m.op(), "scope", scope_named)?)
+        ops.add(&format!("nvvm.fence.proxy.{name}"), move |cx| {
+            fence(cx, ordering, case(cx.op(), "scope", scope_named)?)
         });
     }
-    ops.add("nvvm.fence.proxy", |m| {
-        if matches!(keyword(m.op(), "kind"), "async" | "async.shared") {
-            proxy::fence(m);
+    ops.add("nvvm.fence.proxy", |cx| {
+        if matches!(keyword(cx.op(), "kind"), "async" | "async.shared") {
+            proxy::fence(cx);
         }
         Flow::done()
     });
 }
 
 fn register_mbarriers(ops: &mut Ops) {
-    ops.add("nvvm.mbarrier.init", |m| predicated(m, 2, init));
+    ops.add("nvvm.mbarrier.init", |cx| predicated(cx, 2, init));
     ops.add("nvvm.mbarrier.inval", invalidate);
     ops.add("nvvm.mbarrier.expect_tx", expect_bytes);
     ops.add("nvvm.mbarrier.complete_tx", complete_bytes);
@@ -140,87 +140,87 @@ fn register_mbarriers(ops: &mut Ops) {
         ("nvvm.mbarrier.arrive", false),
         ("nvvm.mbarrier.arrive_drop", true),
     ] {
-        let plain = move |m: &Machine<'_>| Arrival {
+        let plain = move |cx: &OpContext<'_>| Arrival {
             drops,
-            is_relaxed: flag(m.op(), "relaxed"),
+            is_relaxed: flag(cx.op(), "relaxed"),
             ..Arrival::ONE
         };
-        ops.add(name, move |m| {
+        ops.add(name, move |cx| {
             arrive(
-                m,
+                cx,
                 Arrival {
-                    count: optional(m, 1, "the count")?.unwrap_or(1),
-                    ..plain(m)
+                    count: optional(cx, 1, "the count")?.unwrap_or(1),
+                    ..plain(cx)
                 },
             )
         });
-        ops.add(&format!("{name}.nocomplete"), move |m| {
+        ops.add(&format!("{name}.nocomplete"), move |cx| {
             arrive(
-                m,
+                cx,
                 Arrival {
-                    count: unsigned(m, 1, "the count")?,
+                    count: unsigned(cx, 1, "the count")?,
                     may_complete: false,
-                    ..plain(m)
+                    ..plain(cx)
                 },
             )
         });
-        ops.add(&format!("{name}.expect_tx"), move |m| {
-            match optional(m, 2, "the predicate")? {
-                Some(0) => give(m, &[Number::undef(64)]),
+        ops.add(&format!("{name}.expect_tx"), move |cx| {
+            match optional(cx, 2, "the predicate")? {
+                Some(0) => give(cx, &[Number::undef(64)]),
                 _ => arrive(
-                    m,
+                    cx,
                     Arrival {
-                        bytes: bytes(m)?,
-                        ..plain(m)
+                        bytes: bytes(cx)?,
+                        ..plain(cx)
                     },
                 ),
             }
         });
     }
     for name in ["nvvm.mbarrier.test.wait", "nvvm.mbarrier.try_wait"] {
-        ops.add(name, |m| test(m, flag(m.op(), "relaxed")));
+        ops.add(name, |cx| test(cx, flag(cx.op(), "relaxed")));
     }
-    ops.add("nvvm.mbarrier.try_wait.parity", |m| {
-        mbarrier::wait(m, pointer(m, 0)?, phase(m)?)
+    ops.add("nvvm.mbarrier.try_wait.parity", |cx| {
+        mbarrier::wait(cx, pointer(cx, 0)?, phase(cx)?)
     });
 }
 
-fn bytes(m: &Machine<'_>) -> Result<u64> {
-    unsigned(m, 1, "the count of bytes")
+fn bytes(cx: &OpContext<'_>) -> Result<u64> {
+    unsigned(cx, 1, "the count of bytes")
 }
 
-pub(super) fn expect_bytes(m: &mut Machine<'_>) -> Step {
-    mbarrier::expect_bytes(m, pointer(m, 0)?, bytes(m)?).and_then(|()| Flow::done())
+pub(super) fn expect_bytes(cx: &mut OpContext<'_>) -> Step {
+    mbarrier::expect_bytes(cx, pointer(cx, 0)?, bytes(cx)?).and_then(|()| Flow::done())
 }
 
-pub(super) fn complete_bytes(m: &mut Machine<'_>) -> Step {
-    mbarrier::complete_bytes(m, pointer(m, 0)?, bytes(m)?, &VectorClock::default())
+pub(super) fn complete_bytes(cx: &mut OpContext<'_>) -> Step {
+    mbarrier::complete_bytes(cx, pointer(cx, 0)?, bytes(cx)?, &VectorClock::default())
         .and_then(|()| Flow::done())
 }
 
-pub(super) fn init(m: &mut Machine<'_>) -> Result<()> {
-    mbarrier::init(m, pointer(m, 0)?, unsigned(m, 1, "the count")?)
+pub(super) fn init(cx: &mut OpContext<'_>) -> Result<()> {
+    mbarrier::init(cx, pointer(cx, 0)?, unsigned(cx, 1, "the count")?)
 }
 
-pub(super) fn invalidate(m: &mut Machine<'_>) -> Step {
-    mbarrier::invalidate(m, pointer(m, 0)?).and_then(|()| Flow::done())
+pub(super) fn invalidate(cx: &mut OpContext<'_>) -> Step {
+    mbarrier::invalidate(cx, pointer(cx, 0)?).and_then(|()| Flow::done())
 }
 
-pub(super) fn arrive(m: &mut Machine<'_>, arrival: Arrival) -> Step {
-    mbarrier::arrive(m, pointer(m, 0)?, arrival).and_then(|state| give_integer(m, state))
+pub(super) fn arrive(cx: &mut OpContext<'_>, arrival: Arrival) -> Step {
+    mbarrier::arrive(cx, pointer(cx, 0)?, arrival).and_then(|state| give_integer(cx, state))
 }
 
 /// A state has 64 bits, and a parity 32.
-fn phase(m: &Machine<'_>) -> Result<Phase> {
-    let bits = unsigned(m, 1, "the phase")?;
-    Ok(if number(m, 1)?.width() == 64 {
+fn phase(cx: &OpContext<'_>) -> Result<Phase> {
+    let bits = unsigned(cx, 1, "the phase")?;
+    Ok(if number(cx, 1)?.width() == 64 {
         Phase::State(bits)
     } else {
         Phase::Parity(bits % 2 == 1)
     })
 }
 
-pub(super) fn test(m: &mut Machine<'_>, is_relaxed: bool) -> Step {
-    let answer = |m: &mut Machine<'_>, has_ended: bool| give_integer(m, has_ended.into());
-    mbarrier::test(m, pointer(m, 0)?, phase(m)?, is_relaxed, answer)
+pub(super) fn test(cx: &mut OpContext<'_>, is_relaxed: bool) -> Step {
+    let answer = |cx: &mut OpContext<'_>, has_ended: bool| give_integer(cx, has_ended.into());
+    mbarrier::test(cx, pointer(cx, 0)?, phase(cx)?, is_relaxed, answer)
 }

@@ -3,7 +3,7 @@
 use mliri_kit::shape::index_operands;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use crate::hardware::copies::{self, Delivery};
 use crate::hardware::groups::{self, Queue};
@@ -15,52 +15,52 @@ use crate::operands::{amount, case, flag, keyword, only, optional, pointer, pred
 const MODES: &str = "the im2col modes, and those that need Blackwell";
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("nvvm.cp.async.shared.global", |m| {
-        copy(m, amount(m.op(), "size"))
+    ops.add("nvvm.cp.async.shared.global", |cx| {
+        copy(cx, amount(cx.op(), "size"))
     });
-    ops.add("nvvm.cp.async.commit.group", |m| commit(m, Queue::Copy));
-    ops.add("nvvm.cp.async.wait.group", |m| {
-        wait(m, Queue::Copy, amount(m.op(), "n"))
+    ops.add("nvvm.cp.async.commit.group", |cx| commit(cx, Queue::Copy));
+    ops.add("nvvm.cp.async.wait.group", |cx| {
+        wait(cx, Queue::Copy, amount(cx.op(), "n"))
     });
-    ops.add("nvvm.cp.async.mbarrier.arrive", |m| {
-        arrive(m, flag(m.op(), "noinc"))
+    ops.add("nvvm.cp.async.mbarrier.arrive", |cx| {
+        arrive(cx, flag(cx.op(), "noinc"))
     });
-    ops.add("nvvm.cp.async.bulk.commit.group", |m| {
-        commit(m, Queue::Bulk)
+    ops.add("nvvm.cp.async.bulk.commit.group", |cx| {
+        commit(cx, Queue::Bulk)
     });
-    ops.add("nvvm.cp.async.bulk.wait_group", |m| {
-        wait_for_bulk(m, amount(m.op(), "group"), flag(m.op(), "read"))
+    ops.add("nvvm.cp.async.bulk.wait_group", |cx| {
+        wait_for_bulk(cx, amount(cx.op(), "group"), flag(cx.op(), "read"))
     });
-    ops.add("nvvm.cp.async.bulk.shared.cluster.global", |m| {
-        bulk_load(m, multicast(m, 4)?)
+    ops.add("nvvm.cp.async.bulk.shared.cluster.global", |cx| {
+        bulk_load(cx, multicast(cx, 4)?)
     });
-    ops.add("nvvm.cp.async.bulk.shared.cluster.shared.cta", |m| {
-        bulk_load(m, None)
+    ops.add("nvvm.cp.async.bulk.shared.cluster.shared.cta", |cx| {
+        bulk_load(cx, None)
     });
-    ops.add("nvvm.cp.async.bulk.global.shared.cta", |m| {
-        if optional(m, 4, "the mask")?.is_some() {
+    ops.add("nvvm.cp.async.bulk.global.shared.cta", |cx| {
+        if optional(cx, 4, "the mask")?.is_some() {
             return Err(Stop::unsupported("a bulk copy with a byte mask"));
         }
         copies::bulk_store(
-            m,
-            pointer(m, 0)?,
-            pointer(m, 1)?,
-            unsigned(m, 2, "the size")?,
+            cx,
+            pointer(cx, 0)?,
+            pointer(cx, 1)?,
+            unsigned(cx, 2, "the size")?,
             None,
         )
         .and_then(|()| Flow::done())
     })
     .partial("byte masks, which need Blackwell");
-    ops.add("nvvm.cp.async.bulk.tensor.shared.cluster.global", |m| {
-        predicated(m, 7, tensor_load)
+    ops.add("nvvm.cp.async.bulk.tensor.shared.cluster.global", |cx| {
+        predicated(cx, 7, tensor_load)
     })
     .partial(MODES);
-    ops.add("nvvm.cp.async.bulk.tensor.global.shared.cta", |m| {
-        predicated(m, 4, |m| tensor_store(m, None))
+    ops.add("nvvm.cp.async.bulk.tensor.global.shared.cta", |cx| {
+        predicated(cx, 4, |cx| tensor_store(cx, None))
     })
     .partial(MODES);
-    ops.add("nvvm.cp.async.bulk.tensor.reduce", |m| {
-        tensor_store(m, Some(case(m.op(), "redKind", Reduction::from_name)?))
+    ops.add("nvvm.cp.async.bulk.tensor.reduce", |cx| {
+        tensor_store(cx, Some(case(cx.op(), "redKind", Reduction::from_name)?))
             .and_then(|()| Flow::done())
     })
     .partial(MODES);
@@ -74,75 +74,75 @@ pub(super) fn register(ops: &mut Ops) {
     }
 }
 
-pub(super) fn copy(m: &mut Machine<'_>, size: u64) -> Step {
-    let read = if m.op().operand_ids().len() > 2 {
-        unsigned(m, 2, "the size of the source")?
+pub(super) fn copy(cx: &mut OpContext<'_>, size: u64) -> Step {
+    let read = if cx.op().operand_ids().len() > 2 {
+        unsigned(cx, 2, "the size of the source")?
     } else {
         size
     };
-    copies::copy(m, pointer(m, 0)?, pointer(m, 1)?, size, read).and_then(|()| Flow::done())
+    copies::copy(cx, pointer(cx, 0)?, pointer(cx, 1)?, size, read).and_then(|()| Flow::done())
 }
 
-pub(super) fn commit(m: &mut Machine<'_>, queue: Queue) -> Step {
-    groups::commit(m, queue);
+pub(super) fn commit(cx: &mut OpContext<'_>, queue: Queue) -> Step {
+    groups::commit(cx, queue);
     Flow::done()
 }
 
-pub(super) fn wait(m: &mut Machine<'_>, queue: Queue, pending: u64) -> Step {
-    groups::wait(m, queue, pending);
+pub(super) fn wait(cx: &mut OpContext<'_>, queue: Queue, pending: u64) -> Step {
+    groups::wait(cx, queue, pending);
     Flow::done()
 }
 
-pub(super) fn wait_for_bulk(m: &mut Machine<'_>, pending: u64, is_for_reads: bool) -> Step {
+pub(super) fn wait_for_bulk(cx: &mut OpContext<'_>, pending: u64, is_for_reads: bool) -> Step {
     (if is_for_reads {
         groups::wait_for_reads
     } else {
         groups::wait
-    })(m, Queue::Bulk, pending);
+    })(cx, Queue::Bulk, pending);
     Flow::done()
 }
 
-pub(super) fn arrive(m: &mut Machine<'_>, is_expected: bool) -> Step {
-    mbarrier::arrive_after_copies(m, pointer(m, 0)?, is_expected).and_then(|()| Flow::done())
+pub(super) fn arrive(cx: &mut OpContext<'_>, is_expected: bool) -> Step {
+    mbarrier::arrive_after_copies(cx, pointer(cx, 0)?, is_expected).and_then(|()| Flow::done())
 }
 
-fn multicast(m: &Machine<'_>, group: usize) -> Result<Option<u32>> {
-    Ok(optional(m, group, "the multicast mask")?.map(|mask| mask as u32))
+fn multicast(cx: &OpContext<'_>, group: usize) -> Result<Option<u32>> {
+    Ok(optional(cx, group, "the multicast mask")?.map(|mask| mask as u32))
 }
 
-fn bulk_load(m: &mut Machine<'_>, multicast: Option<u32>) -> Step {
+fn bulk_load(cx: &mut OpContext<'_>, multicast: Option<u32>) -> Step {
     let delivery = Delivery {
-        target: pointer(m, 0)?,
-        barrier: pointer(m, 2)?,
+        target: pointer(cx, 0)?,
+        barrier: pointer(cx, 2)?,
         multicast,
     };
-    copies::bulk_load(m, delivery, pointer(m, 1)?, unsigned(m, 3, "the size")?)
+    copies::bulk_load(cx, delivery, pointer(cx, 1)?, unsigned(cx, 3, "the size")?)
         .and_then(|()| Flow::done())
 }
 
-fn tiled_map(m: &mut Machine<'_>, operand: usize) -> Result<TensorMap> {
-    case(m.op(), "mode", |mode| mode.is_empty().then_some(()))?;
-    TensorMap::read(m, pointer(m, operand)?)
+fn tiled_map(cx: &mut OpContext<'_>, operand: usize) -> Result<TensorMap> {
+    case(cx.op(), "mode", |mode| mode.is_empty().then_some(()))?;
+    TensorMap::read(cx, pointer(cx, operand)?)
 }
 
-fn tensor_load(m: &mut Machine<'_>) -> Result<()> {
-    if !m.op().declared_group(4).is_empty() || keyword(m.op(), "group") == "cta_2" {
+fn tensor_load(cx: &mut OpContext<'_>) -> Result<()> {
+    if !cx.op().declared_group(4).is_empty() || keyword(cx.op(), "group") == "cta_2" {
         return Err(Stop::unsupported(
             "a tensor copy with im2col offsets, or for a pair of blocks",
         ));
     }
-    let map = tiled_map(m, 1)?;
-    let corner = index_operands(m, m.op().declared_group(2), "a coordinate")?;
+    let map = tiled_map(cx, 1)?;
+    let corner = index_operands(cx, cx.op().declared_group(2), "a coordinate")?;
     let delivery = Delivery {
-        target: pointer(m, 0)?,
-        barrier: pointer(m, only(m, 3))?,
-        multicast: multicast(m, 5)?,
+        target: pointer(cx, 0)?,
+        barrier: pointer(cx, only(cx, 3))?,
+        multicast: multicast(cx, 5)?,
     };
-    tma::load(m, delivery, &map, &corner)
+    tma::load(cx, delivery, &map, &corner)
 }
 
-fn tensor_store(m: &mut Machine<'_>, reduction: Option<Reduction>) -> Result<()> {
-    let map = tiled_map(m, 0)?;
-    let corner = index_operands(m, m.op().declared_group(2), "a coordinate")?;
-    tma::store(m, pointer(m, 1)?, &map, &corner, reduction)
+fn tensor_store(cx: &mut OpContext<'_>, reduction: Option<Reduction>) -> Result<()> {
+    let map = tiled_map(cx, 0)?;
+    let corner = index_operands(cx, cx.op().declared_group(2), "a coordinate")?;
+    tma::store(cx, pointer(cx, 1)?, &map, &corner, reduction)
 }

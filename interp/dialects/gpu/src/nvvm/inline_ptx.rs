@@ -6,7 +6,7 @@ use std::sync::Arc;
 use mliri_ir::Op;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use crate::ptx::{self, Assembly};
 
@@ -41,11 +41,11 @@ fn assemble(op: Op<'_>) -> Result<Arc<Assembly>> {
     Assembly::new(&code, &("=r,".repeat(outputs) + &"r,".repeat(inputs)))
 }
 
-fn run(m: &mut Machine<'_>) -> Step {
-    let assembly = m.cached(assemble)?;
-    let inputs = m.take_all()?;
-    assembly.run(m, &inputs, |m, registers| {
-        let types = m.op().results().map(|result| result.ty());
-        Flow::results(ptx::as_types(m, &registers, types)?)
+fn run(cx: &mut OpContext<'_>) -> Step {
+    let assembly = cx.cached(assemble)?;
+    let inputs = cx.take_all()?;
+    assembly.run(cx, &inputs, |cx, registers| {
+        let types = cx.op().results().map(|result| result.ty());
+        Flow::results(ptx::as_types(cx, &registers, types)?)
     })
 }

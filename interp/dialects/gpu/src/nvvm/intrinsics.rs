@@ -4,7 +4,7 @@ use mliri_ir::{Attr, Op};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Ordering, Scope};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::matrices::{entries, give_entries};
@@ -32,8 +32,8 @@ fn name_of(op: Op<'_>) -> &str {
 /// An intrinsic's name, and its parts after `llvm.nvvm`.
 struct Name(String, Vec<String>);
 
-fn run(m: &mut Machine<'_>) -> Step {
-    let Name(name, parts) = m.cached(|op| {
+fn run(cx: &mut OpContext<'_>) -> Step {
+    let Name(name, parts) = cx.cached(|op| {
         Ok(Name(
             name_of(op).into(),
             name_of(op).split('.').skip(2).map(String::from).collect(),
@@ -41,7 +41,7 @@ fn run(m: &mut Machine<'_>) -> Step {
     })?;
     let parts: Vec<_> = parts.iter().map(String::as_str).collect();
     let unknown = || Stop::unsupported(format!("the intrinsic `{name}`"));
-    let count = |m: &Machine<'_>| unsigned(m, 0, "the number of groups");
+    let count = |cx: &OpContext<'_>| unsigned(cx, 0, "the number of groups");
     match parts[..] {
         ["read", "ptx", "sreg", ref rest @ ..] => {
             let find = |_| {
@@ -50,49 +50,51 @@ fn run(m: &mut Machine<'_>) -> Step {
                     .map(|(_, register)| register)
                     .ok_or_else(unknown)
             };
-            threads::read(m, *m.cached(find)?)
+            threads::read(cx, *cx.cached(find)?)
         }
         ["shfl", "sync", mode, _] => {
-            threads::shuffle(m, Shuffle::from_name(mode).ok_or_else(unknown)?)
+            threads::shuffle(cx, Shuffle::from_name(mode).ok_or_else(unknown)?)
         }
-        ["vote", kind, "sync"] => threads::vote(m, Vote::from_name(kind).ok_or_else(unknown)?),
-        ["match", kind @ ("any" | "all"), "sync", _] => threads::matching(m, kind == "all"),
+        ["vote", kind, "sync"] => threads::vote(cx, Vote::from_name(kind).ok_or_else(unknown)?),
+        ["match", kind @ ("any" | "all"), "sync", _] => threads::matching(cx, kind == "all"),
         ["redux", "sync", kind] => {
-            threads::reduce(m, threads::reduction(kind).ok_or_else(unknown)?)
+            threads::reduce(cx, threads::reduction(kind).ok_or_else(unknown)?)
         }
-        ["elect", "sync"] => elect(m),
-        ["activemask"] => warp::active_mask(m, |m: &mut Machine<'_>, mask: u32| {
-            give_integer(m, mask.into())
+        ["elect", "sync"] => elect(cx),
+        ["activemask"] => warp::active_mask(cx, |cx: &mut OpContext<'_>, mask: u32| {
+            give_integer(cx, mask.into())
         }),
-        ["mapa", ..] => threads::map_shared(m),
+        ["mapa", ..] => threads::map_shared(cx),
         ["isspacep", "shared"] => {
-            let is_own =
-                m.shared_rank(pointer(m, 0)?.defined("the pointer")?) == Some(m.position()?.rank);
-            give_integer(m, is_own.into())
+            let is_own = cx.shared_rank(pointer(cx, 0)?.defined("the pointer")?)
+                == Some(cx.position()?.rank);
+            give_integer(cx, is_own.into())
         }
-        ["exit"] => threads::exit(m),
-        ["nanosleep"] => threads::sleep(m),
-        ["bar", "warp", "sync"] => barriers::warp_barrier(m),
-        ["barrier", "cluster", "arrive", ref rest @ ..] => m
+        ["exit"] => threads::exit(cx),
+        ["nanosleep"] => threads::sleep(cx),
+        ["bar", "warp", "sync"] => barriers::warp_barrier(cx),
+        ["barrier", "cluster", "arrive", ref rest @ ..] => cx
             .cluster_arrive(!rest.contains(&"relaxed"))
             .and_then(|()| Flow::done()),
-        ["barrier", "cluster", "wait", ..] => m.cluster_wait(),
-        ["barrier0" | "barrier" | "bar", ..] => barrier(m, &parts),
-        ["membar", scope] => {
-            barriers::fence(m, Ordering::SeqCst, scope_named(scope).ok_or_else(unknown)?)
-        }
-        ["fence", "sc", "cluster"] => barriers::fence(m, Ordering::SeqCst, Scope::Cluster),
-        ["fence", "mbarrier_init", ..] => barriers::fence(m, Ordering::Release, Scope::Cluster),
+        ["barrier", "cluster", "wait", ..] => cx.cluster_wait(),
+        ["barrier0" | "barrier" | "bar", ..] => barrier(cx, &parts),
+        ["membar", scope] => barriers::fence(
+            cx,
+            Ordering::SeqCst,
+            scope_named(scope).ok_or_else(unknown)?,
+        ),
+        ["fence", "sc", "cluster"] => barriers::fence(cx, Ordering::SeqCst, Scope::Cluster),
+        ["fence", "mbarrier_init", ..] => barriers::fence(cx, Ordering::Release, Scope::Cluster),
         ["fence", "proxy", "tensormap_generic", order, scope] => {
             let ordering = if order == "acquire" {
                 Ordering::Acquire
             } else {
                 Ordering::Release
             };
-            barriers::fence(m, ordering, scope_named(scope).ok_or_else(unknown)?)
+            barriers::fence(cx, ordering, scope_named(scope).ok_or_else(unknown)?)
         }
         ["fence", "proxy", "async", ..] if !parts.contains(&"global") => {
-            proxy::fence(m);
+            proxy::fence(cx);
             Flow::done()
         }
         ["fence", "proxy", "alias" | "async", ..]
@@ -101,27 +103,27 @@ fn run(m: &mut Machine<'_>) -> Step {
             ..,
         ] => Flow::done(),
         ["mbarrier", ref rest @ .., "scope", _, "space", _] => {
-            scoped_mbarrier(m, rest).ok_or_else(unknown)?
+            scoped_mbarrier(cx, rest).ok_or_else(unknown)?
         }
         ["mbarrier", ref rest @ ..] => match *rest.strip_suffix(&["shared"]).unwrap_or(rest) {
-            ["init"] => barriers::init(m).and_then(|()| Flow::done()),
+            ["init"] => barriers::init(cx).and_then(|()| Flow::done()),
             ["pending", "count"] => {
-                give_integer(m, mbarrier::pending_count(unsigned(m, 0, "the state")?))
+                give_integer(cx, mbarrier::pending_count(unsigned(cx, 0, "the state")?))
             }
-            ["inval"] => barriers::invalidate(m),
-            ["test", "wait"] => barriers::test(m, false),
+            ["inval"] => barriers::invalidate(cx),
+            ["test", "wait"] => barriers::test(cx, false),
             ["arrive"] | ["arrive", "drop"] => barriers::arrive(
-                m,
+                cx,
                 Arrival {
                     drops: rest.contains(&"drop"),
                     ..Arrival::ONE
                 },
             ),
             ["arrive", .., "noComplete"] => {
-                let count = unsigned(m, 1, "the count")?;
+                let count = unsigned(cx, 1, "the count")?;
                 let drops = rest.contains(&"drop");
                 barriers::arrive(
-                    m,
+                    cx,
                     Arrival {
                         count,
                         drops,
@@ -133,37 +135,37 @@ fn run(m: &mut Machine<'_>) -> Step {
             _ => Err(unknown()),
         },
         ["cp", "async", "ca" | "cg", "shared", "global", size, ..] => {
-            copies::copy(m, size.parse().map_err(|_| unknown())?)
+            copies::copy(cx, size.parse().map_err(|_| unknown())?)
         }
         ["cp", "async", "mbarrier", "arrive", ref rest @ ..] => {
-            copies::arrive(m, rest.contains(&"noinc"))
+            copies::arrive(cx, rest.contains(&"noinc"))
         }
-        ["cp", "async", "commit", "group"] => copies::commit(m, Queue::Copy),
-        ["cp", "async", "wait", "group"] => copies::wait(m, Queue::Copy, count(m)?),
+        ["cp", "async", "commit", "group"] => copies::commit(cx, Queue::Copy),
+        ["cp", "async", "wait", "group"] => copies::wait(cx, Queue::Copy, count(cx)?),
         ["cp", "async", "wait", "all"] => {
-            groups::commit(m, Queue::Copy);
-            copies::wait(m, Queue::Copy, 0)
+            groups::commit(cx, Queue::Copy);
+            copies::wait(cx, Queue::Copy, 0)
         }
-        ["cp", "async", "bulk", "commit", "group"] => copies::commit(m, Queue::Bulk),
+        ["cp", "async", "bulk", "commit", "group"] => copies::commit(cx, Queue::Bulk),
         ["cp", "async", "bulk", "wait", "group", ref rest @ ..] => {
-            copies::wait_for_bulk(m, count(m)?, rest == ["read"])
+            copies::wait_for_bulk(cx, count(cx)?, rest == ["read"])
         }
-        ["cp", "async", "bulk", ref rest @ ..] => copy_intrinsics::bulk(m, rest)
+        ["cp", "async", "bulk", ref rest @ ..] => copy_intrinsics::bulk(cx, rest)
             .ok_or_else(unknown)?
             .and_then(|()| Flow::done()),
-        ["mma", ref rest @ ..] => matrix_intrinsics::mma(m, rest).ok_or_else(unknown)?,
-        ["wmma", ref rest @ ..] => matrix_intrinsics::wmma(m, rest).ok_or_else(unknown)?,
+        ["mma", ref rest @ ..] => matrix_intrinsics::mma(cx, rest).ok_or_else(unknown)?,
+        ["wmma", ref rest @ ..] => matrix_intrinsics::wmma(cx, rest).ok_or_else(unknown)?,
         ["wgmma", "fence", ..] => Flow::done(),
-        ["wgmma", "commit_group", ..] => copies::commit(m, Queue::Wgmma),
-        ["wgmma", "wait_group", ..] => copies::wait(m, Queue::Wgmma, count(m)?),
+        ["wgmma", "commit_group", ..] => copies::commit(cx, Queue::Wgmma),
+        ["wgmma", "wait_group", ..] => copies::wait(cx, Queue::Wgmma, count(cx)?),
         ["ldmatrix", "sync", "aligned", "m8n8", tiles, ref rest @ ..] if rest.contains(&"b16") => {
             let tiles = tiles
                 .trim_start_matches('x')
                 .parse()
                 .map_err(|_| unknown())?;
             mma::load_tiles(
-                m,
-                pointer(m, 0)?,
+                cx,
+                pointer(cx, 0)?,
                 tiles,
                 rest.contains(&"trans"),
                 give_entries,
@@ -171,51 +173,51 @@ fn run(m: &mut Machine<'_>) -> Step {
         }
         ["stmatrix", "sync", "aligned", "m8n8", ref rest @ ..] if rest.contains(&"b16") => {
             mma::store_tiles(
-                m,
-                pointer(m, 0)?,
-                entries(m, 1..m.op().operand_ids().len(), 16)?,
+                cx,
+                pointer(cx, 0)?,
+                entries(cx, 1..cx.op().operand_ids().len(), 16)?,
                 rest.contains(&"trans"),
             )
         }
         ["ldg" | "ldu", "global", ..] => {
-            let ty = m.op().results().next().ok_or_else(unknown)?.ty();
-            Flow::result(m.load(pointer(m, 0)?, ty, None)?)
+            let ty = cx.op().results().next().ok_or_else(unknown)?.ty();
+            Flow::result(cx.load(pointer(cx, 0)?, ty, None)?)
         }
-        _ => numbers::call_named(m, name),
+        _ => numbers::call_named(cx, name),
     }
 }
 
 /// The forms that name a scope. Each has an address, and then a count or a phase.
-fn scoped_mbarrier(m: &mut Machine<'_>, parts: &[&str]) -> Option<Step> {
+fn scoped_mbarrier(cx: &mut OpContext<'_>, parts: &[&str]) -> Option<Step> {
     let is_relaxed = parts.contains(&"relaxed");
     let arrival = Arrival {
         drops: parts.contains(&"drop"),
         is_relaxed,
         ..Arrival::ONE
     };
-    let count = |m: &Machine<'_>| unsigned(m, 1, "the count");
+    let count = |cx: &OpContext<'_>| unsigned(cx, 1, "the count");
     Some(match parts {
-        ["expect", "tx"] => barriers::expect_bytes(m),
-        ["complete", "tx"] => barriers::complete_bytes(m),
+        ["expect", "tx"] => barriers::expect_bytes(cx),
+        ["complete", "tx"] => barriers::complete_bytes(cx),
         ["arrive", ..] if parts.contains(&"tx") => {
-            count(m).and_then(|bytes| barriers::arrive(m, Arrival { bytes, ..arrival }))
+            count(cx).and_then(|bytes| barriers::arrive(cx, Arrival { bytes, ..arrival }))
         }
         ["arrive", ..] => {
-            count(m).and_then(|count| barriers::arrive(m, Arrival { count, ..arrival }))
+            count(cx).and_then(|count| barriers::arrive(cx, Arrival { count, ..arrival }))
         }
-        ["test" | "try", "wait", ..] => barriers::test(m, is_relaxed),
+        ["test" | "try", "wait", ..] => barriers::test(cx, is_relaxed),
         _ => return None,
     })
 }
 
-fn elect(m: &mut Machine<'_>) -> Step {
-    let lane = m.position()?.lane();
+fn elect(cx: &mut OpContext<'_>) -> Step {
+    let lane = cx.position()?.lane();
     warp::elect(
-        m,
-        threads::mask(m, 0)?,
-        move |m: &mut Machine<'_>, leader: u32| {
+        cx,
+        threads::mask(cx, 0)?,
+        move |cx: &mut OpContext<'_>, leader: u32| {
             give(
-                m,
+                cx,
                 &[
                     Number::from_u64(32, leader.into()),
                     Number::from_bool(leader == lane),
@@ -227,10 +229,10 @@ fn elect(m: &mut Machine<'_>) -> Step {
 
 /// Every spelling takes an id, a count of threads and a vote, in that order, and leaves out what it
 /// does not have.
-fn barrier(m: &mut Machine<'_>, parts: &[&str]) -> Step {
+fn barrier(cx: &mut OpContext<'_>, parts: &[&str]) -> Step {
     let question = parts.iter().find_map(|part| Question::named(part));
-    let numbers =
-        (0..m.op().operand_ids().len()).map(|index| unsigned(m, index, "an operand of a barrier"));
+    let numbers = (0..cx.op().operand_ids().len())
+        .map(|index| unsigned(cx, index, "an operand of a barrier"));
     let mut numbers = numbers
         .map(|number| Ok(number? as u32))
         .collect::<Result<Vec<_>>>()?;
@@ -246,5 +248,5 @@ fn barrier(m: &mut Machine<'_>, parts: &[&str]) -> Step {
         is_aligned,
         vote,
     };
-    barriers::named(m, barrier, question)
+    barriers::named(cx, barrier, question)
 }

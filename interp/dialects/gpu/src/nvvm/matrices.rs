@@ -5,7 +5,7 @@ use std::ops::Range;
 use mliri_ir::{Attr, Op, Type};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 use mliri_semantics::Number;
 use mliri_semantics::float::Format;
 
@@ -24,65 +24,69 @@ const HALVES_PER_LANE: usize = 16;
 
 pub(super) fn register(ops: &mut Ops) {
     const BYTES: &str = "matrices of bytes, which need Blackwell";
-    ops.add("nvvm.ldmatrix", |m| {
-        let op = m.op();
-        let is_transposed = is_transposed(m.op())?;
+    ops.add("nvvm.ldmatrix", |cx| {
+        let op = cx.op();
+        let is_transposed = is_transposed(cx.op())?;
         mma::load_tiles(
-            m,
-            pointer(m, 0)?,
+            cx,
+            pointer(cx, 0)?,
             amount(op, "num") as usize,
             is_transposed,
             give_entries,
         )
     })
     .partial(BYTES);
-    ops.add("nvvm.stmatrix", |m| {
+    ops.add("nvvm.stmatrix", |cx| {
         mma::store_tiles(
-            m,
-            pointer(m, 0)?,
-            entries(m, m.op().declared_group(1), 16)?,
-            is_transposed(m.op())?,
+            cx,
+            pointer(cx, 0)?,
+            entries(cx, cx.op().declared_group(1), 16)?,
+            is_transposed(cx.op())?,
         )
     })
     .partial(BYTES);
     ops.add("nvvm.mma.sync", multiply);
     ops.add("nvvm.wmma.load", load);
-    ops.add("nvvm.wmma.store", |m| {
-        let matrix = fragment(m.op(), "c", "eltype")?;
+    ops.add("nvvm.wmma.store", |cx| {
+        let matrix = fragment(cx.op(), "c", "eltype")?;
         wmma::store(
-            m,
+            cx,
             matrix,
-            tile(m, only(m, 2))?,
-            entries(m, m.op().declared_group(1), matrix.entry.width())?,
+            tile(cx, only(cx, 2))?,
+            entries(cx, cx.op().declared_group(1), matrix.entry.width())?,
         )
     });
-    ops.add("nvvm.wmma.mma", |m| {
-        let op = m.op();
-        let factors = case(m.op(), "eltypeA", |ty| {
+    ops.add("nvvm.wmma.mma", |cx| {
+        let op = cx.op();
+        let factors = case(cx.op(), "eltypeA", |ty| {
             Entry::from_name(ty).filter(|_| ty != "b1")
         })?;
         multiply_fragments(
-            m,
+            cx,
             Product::new(shape(op), factors, factors, entry(op, "eltypeB")?),
         )
     });
     ops.inert("nvvm.wgmma.fence.aligned");
-    ops.add("nvvm.wgmma.commit.group.sync.aligned", |m| {
-        commit(m, Queue::Wgmma)
+    ops.add("nvvm.wgmma.commit.group.sync.aligned", |cx| {
+        commit(cx, Queue::Wgmma)
     });
-    ops.add("nvvm.wgmma.wait.group.sync.aligned", |m| {
-        wait(m, Queue::Wgmma, amount(m.op(), "group"))
+    ops.add("nvvm.wgmma.wait.group.sync.aligned", |cx| {
+        wait(cx, Queue::Wgmma, amount(cx.op(), "group"))
     });
     ops.add("nvvm.wgmma.mma_async", multiply_in_warpgroup)
         .partial("descriptors with a base offset");
 }
 
-pub(super) fn give_entries(m: &mut Machine<'_>, entries: Vec<Number>) -> Step {
-    give(m, &entries)
+pub(super) fn give_entries(cx: &mut OpContext<'_>, entries: Vec<Number>) -> Step {
+    give(cx, &entries)
 }
 
-pub(super) fn entries(m: &Machine<'_>, operands: Range<usize>, width: u32) -> Result<Vec<Number>> {
-    unpack(&m.operands(operands)?, width)
+pub(super) fn entries(
+    cx: &OpContext<'_>,
+    operands: Range<usize>,
+    width: u32,
+) -> Result<Vec<Number>> {
+    unpack(&cx.operands(operands)?, width)
 }
 
 fn is_transposed(op: Op<'_>) -> Result<bool> {
@@ -117,9 +121,9 @@ fn sums_in(register: Option<&Type>) -> Result<Entry> {
         .ok_or_else(|| Stop::invalid("an accumulator needs registers of numbers"))
 }
 
-fn multiply(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
-    let product = *m.cached(|op| {
+fn multiply(cx: &mut OpContext<'_>) -> Step {
+    let op = cx.op();
+    let product = *cx.cached(|op| {
         let a = entry(op, "multiplicandAPtxType")?;
         let b = entry(op, "multiplicandBPtxType")?;
         Ok(Product {
@@ -138,14 +142,14 @@ fn multiply(m: &mut Machine<'_>) -> Step {
             )
         })
     })?;
-    let part = |group, ty: Entry| entries(m, op.declared_group(group), ty.width());
+    let part = |group, ty: Entry| entries(cx, op.declared_group(group), ty.width());
     let held_parts = [
         part(0, product.a)?,
         part(1, product.b)?,
         part(2, product.c)?,
     ];
     multiply_in_warp(
-        m,
+        cx,
         product,
         [keyword(op, "layoutA"), keyword(op, "layoutB")],
         held_parts,
@@ -153,13 +157,13 @@ fn multiply(m: &mut Machine<'_>) -> Step {
 }
 
 pub(super) fn multiply_in_warp(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     product: Product,
     layouts: [&str; 2],
     held_parts: Fragments,
 ) -> Step {
     mma::multiply(
-        m,
+        cx,
         product,
         [layouts[0] == "col", layouts[1] == "row"],
         held_parts,
@@ -189,30 +193,35 @@ fn held(matrix: Matrix, which: &str) -> usize {
     }
 }
 
-fn tile(m: &Machine<'_>, stride: usize) -> Result<Tile> {
-    let is_by_columns = keyword(m.op(), "layout") == "col";
+fn tile(cx: &OpContext<'_>, stride: usize) -> Result<Tile> {
+    let is_by_columns = keyword(cx.op(), "layout") == "col";
     Ok(Tile {
-        start: pointer(m, 0)?,
-        stride: unsigned(m, stride, "the stride")?,
+        start: pointer(cx, 0)?,
+        stride: unsigned(cx, stride, "the stride")?,
         is_by_columns,
     })
 }
 
-fn load(m: &mut Machine<'_>) -> Step {
-    let which = keyword(m.op(), "frag");
-    let matrix = fragment(m.op(), which, "eltype")?;
-    load_fragment(m, matrix, which, tile(m, 1)?)
+fn load(cx: &mut OpContext<'_>) -> Step {
+    let which = keyword(cx.op(), "frag");
+    let matrix = fragment(cx.op(), which, "eltype")?;
+    load_fragment(cx, matrix, which, tile(cx, 1)?)
 }
 
-pub(super) fn load_fragment(m: &mut Machine<'_>, matrix: Matrix, which: &str, tile: Tile) -> Step {
+pub(super) fn load_fragment(
+    cx: &mut OpContext<'_>,
+    matrix: Matrix,
+    which: &str,
+    tile: Tile,
+) -> Step {
     let count = held(matrix, which);
     wmma::load(
-        m,
+        cx,
         matrix,
         tile,
-        move |m: &mut Machine<'_>, sums: Vec<Number>| {
+        move |cx: &mut OpContext<'_>, sums: Vec<Number>| {
             give(
-                m,
+                cx,
                 &sums.iter().cycle().take(count).cloned().collect::<Vec<_>>(),
             )
         },
@@ -221,16 +230,16 @@ pub(super) fn load_fragment(m: &mut Machine<'_>, matrix: Matrix, which: &str, ti
 
 /// The entries of A, B and C, so many of each, from the operands in order.
 pub(super) fn fragments(
-    m: &Machine<'_>,
+    cx: &OpContext<'_>,
     product: Product,
     counts: [usize; 3],
 ) -> Result<Fragments> {
     let mut first = 0;
-    let last = m.op().operand_ids().len();
+    let last = cx.op().operand_ids().len();
     let mut part = |count: usize, ty: Entry| {
         let start = first;
         first = last.min(start + count * ty.width() as usize / ty.width().max(32) as usize);
-        entries(m, start..first, ty.width())
+        entries(cx, start..first, ty.width())
     };
     Ok([
         part(counts[0], product.a)?,
@@ -239,23 +248,23 @@ pub(super) fn fragments(
     ])
 }
 
-pub(super) fn multiply_fragments(m: &mut Machine<'_>, product: Product) -> Step {
+pub(super) fn multiply_fragments(cx: &mut OpContext<'_>, product: Product) -> Step {
     let shape = [product.m, product.n, product.k];
     let [a, b, c] = [
         matrix(shape, "a", product.a)?,
         matrix(shape, "b", product.b)?,
         matrix(shape, "c", product.c)?,
     ];
-    let mut held_parts = fragments(m, product, [held(a, "a"), held(b, "b"), held(c, "c")])?;
+    let mut held_parts = fragments(cx, product, [held(a, "a"), held(b, "b"), held(c, "c")])?;
     held_parts
         .iter_mut()
         .zip([a, b, c])
         .for_each(|(entries, matrix)| entries.truncate(matrix.share()));
-    wmma::multiply(m, product, held_parts, give_entries)
+    wmma::multiply(cx, product, held_parts, give_entries)
 }
 
-fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
+fn multiply_in_warpgroup(cx: &mut OpContext<'_>) -> Step {
+    let op = cx.op();
     let product = Product {
         saturates: keyword(op, "satfinite") == "satfinite",
         is_negated: keyword(op, "scaleA") != keyword(op, "scaleB"),
@@ -267,17 +276,17 @@ fn multiply_in_warpgroup(m: &mut Machine<'_>) -> Step {
         )
     };
     let a = Descriptor::decode(
-        m,
-        unsigned(m, 1, "the descriptor of A")?,
+        cx,
+        unsigned(cx, 1, "the descriptor of A")?,
         keyword(op, "layoutA") == "col",
     )?;
     let b = Descriptor::decode(
-        m,
-        unsigned(m, 2, "the descriptor of B")?,
+        cx,
+        unsigned(cx, 2, "the descriptor of B")?,
         keyword(op, "layoutB") == "row",
     )?;
     let sums = (keyword(op, "scaleD") == "one")
-        .then(|| entries(m, 0..1, product.c.width()))
+        .then(|| entries(cx, 0..1, product.c.width()))
         .transpose()?;
-    wgmma::multiply(m, product, Left::Shared(a), b, sums, give_entries)
+    wgmma::multiply(cx, product, Left::Shared(a), b, sums, give_entries)
 }

@@ -3,7 +3,7 @@
 //! does not know.
 
 use mliri_machine::stop::Result;
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 
 use super::matrices::{self, entries, fragments};
 use crate::hardware::matrix::{Entry, Product, shape};
@@ -47,7 +47,7 @@ fn product(shape: [usize; 3], is_xor: bool, modifiers: &[&str]) -> Option<Produc
     })
 }
 
-pub(super) fn mma(m: &mut Machine<'_>, parts: &[&str]) -> Option<Step> {
+pub(super) fn mma(cx: &mut OpContext<'_>, parts: &[&str]) -> Option<Step> {
     let (
         is_xor,
         &[
@@ -73,18 +73,18 @@ pub(super) fn mma(m: &mut Machine<'_>, parts: &[&str]) -> Option<Step> {
     ]
     .map(|all| all / lanes);
     Some(
-        fragments(m, product, counts)
-            .and_then(|held_parts| matrices::multiply_in_warp(m, product, [a, b], held_parts)),
+        fragments(cx, product, counts)
+            .and_then(|held_parts| matrices::multiply_in_warp(cx, product, [a, b], held_parts)),
     )
 }
 
-pub(super) fn wmma(m: &mut Machine<'_>, parts: &[&str]) -> Option<Step> {
+pub(super) fn wmma(cx: &mut OpContext<'_>, parts: &[&str]) -> Option<Step> {
     let shape = shape(parts.first()?)?;
     match parts[1..] {
         ["mma", ref rest @ ..] => {
             let (is_xor, rest) = bit_operation(rest);
             Some(matrices::multiply_fragments(
-                m,
+                cx,
                 product(shape, is_xor, rest.get(2..)?)?,
             ))
         }
@@ -98,12 +98,12 @@ pub(super) fn wmma(m: &mut Machine<'_>, parts: &[&str]) -> Option<Step> {
             let entry = Entry::from_name(rest.get(usize::from(has_stride))?)?;
             let which = if which == "d" { "c" } else { which };
             Some(matrices::matrix(shape, which, entry).and_then(|matrix| {
-                let tile = tile(m, matrix, layout == "col", has_stride)?;
+                let tile = tile(cx, matrix, layout == "col", has_stride)?;
                 if action == "load" {
-                    return matrices::load_fragment(m, matrix, which, tile);
+                    return matrices::load_fragment(cx, matrix, which, tile);
                 }
-                let end = m.op().operand_ids().len() - usize::from(has_stride);
-                wmma::store(m, matrix, tile, entries(m, 1..end.max(1), entry.width())?)
+                let end = cx.op().operand_ids().len() - usize::from(has_stride);
+                wmma::store(cx, matrix, tile, entries(cx, 1..end.max(1), entry.width())?)
             }))
         }
         _ => None,
@@ -111,10 +111,10 @@ pub(super) fn wmma(m: &mut Machine<'_>, parts: &[&str]) -> Option<Step> {
 }
 
 /// The stride is the last operand. With none, the lines are adjacent.
-fn tile(m: &Machine<'_>, matrix: Matrix, is_by_columns: bool, has_stride: bool) -> Result<Tile> {
-    let start = pointer(m, 0)?;
+fn tile(cx: &OpContext<'_>, matrix: Matrix, is_by_columns: bool, has_stride: bool) -> Result<Tile> {
+    let start = pointer(cx, 0)?;
     let stride = match has_stride {
-        true => unsigned(m, m.op().operand_ids().len() - 1, "the stride")?,
+        true => unsigned(cx, cx.op().operand_ids().len() - 1, "the stride")?,
         false => matrix.shape()[usize::from(!is_by_columns)] as u64,
     };
     Ok(Tile {

@@ -5,7 +5,7 @@ use mliri_machine::instruction::Instruction;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Values;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 use mliri_semantics::int::BinaryOp;
 
@@ -20,11 +20,11 @@ pub(super) fn register(ops: &mut Ops) {
             Register::Coordinate(coordinate, axis) => {
                 define_coordinate(ops, &name, coordinate, move |_| Some(axis))
             }
-            _ => drop(ops.add(&name, move |m| read(m, register))),
+            _ => drop(ops.add(&name, move |cx| read(cx, register))),
         }
     }
-    ops.add("nvvm.shfl.sync", |m| {
-        shuffle(m, *m.cached(|op| case(op, "kind", Shuffle::from_name))?)
+    ops.add("nvvm.shfl.sync", |cx| {
+        shuffle(cx, *cx.cached(|op| case(op, "kind", Shuffle::from_name))?)
     })
     .decode(|d, op| {
         let rule = case(op, "kind", Shuffle::from_name).ok()?.rule();
@@ -45,20 +45,20 @@ pub(super) fn register(ops: &mut Ops) {
         Some(())
     });
     for name in ["nvvm.vote.sync", "nvvm.vote.ballot.sync"] {
-        ops.add(name, |m| vote(m, case(m.op(), "kind", Vote::from_name)?));
+        ops.add(name, |cx| vote(cx, case(cx.op(), "kind", Vote::from_name)?));
     }
-    ops.add("nvvm.match.sync", |m| {
-        matching(m, keyword(m.op(), "kind") == "all")
+    ops.add("nvvm.match.sync", |cx| {
+        matching(cx, keyword(cx.op(), "kind") == "all")
     });
-    ops.add("nvvm.redux.sync", |m| {
-        reduce(m, case(m.op(), "kind", reduction)?)
+    ops.add("nvvm.redux.sync", |cx| {
+        reduce(cx, case(cx.op(), "kind", reduction)?)
     })
     .partial("floats, which need Blackwell");
-    ops.add("nvvm.elect.sync", |m| {
-        let mask = optional(m, 0, "the mask")?.map_or(!0, |mask| mask as u32);
-        let lane = m.position()?.lane();
-        warp::elect(m, mask, move |m: &mut Machine<'_>, leader| {
-            give(m, &[Number::from_bool(leader == lane)])
+    ops.add("nvvm.elect.sync", |cx| {
+        let mask = optional(cx, 0, "the mask")?.map_or(!0, |mask| mask as u32);
+        let lane = cx.position()?.lane();
+        warp::elect(cx, mask, move |cx: &mut OpContext<'_>, leader| {
+            give(cx, &[Number::from_bool(leader == lane)])
         })
     });
     ops.add("nvvm.mapa", map_shared);
@@ -79,63 +79,63 @@ pub(super) fn register(ops: &mut Ops) {
     }
 }
 
-pub(super) fn read(m: &mut Machine<'_>, register: Register) -> Step {
-    register.read(m).and_then(|value| give_integer(m, value))
+pub(super) fn read(cx: &mut OpContext<'_>, register: Register) -> Step {
+    register.read(cx).and_then(|value| give_integer(cx, value))
 }
 
-pub(super) fn mask(m: &Machine<'_>, index: usize) -> Result<u32> {
-    Ok(unsigned(m, index, "the mask")? as u32)
+pub(super) fn mask(cx: &OpContext<'_>, index: usize) -> Result<u32> {
+    Ok(unsigned(cx, index, "the mask")? as u32)
 }
 
-fn has_pair(m: &Machine<'_>) -> bool {
-    m.op()
+fn has_pair(cx: &OpContext<'_>) -> bool {
+    cx.op()
         .results()
         .any(|result| result.ty().fields().is_some())
 }
 
-pub(super) fn shuffle(m: &mut Machine<'_>, mode: Shuffle) -> Step {
-    let mask = mask(m, 0)?;
-    let value = number(m, 1)?;
+pub(super) fn shuffle(cx: &mut OpContext<'_>, mode: Shuffle) -> Step {
+    let mask = mask(cx, 0)?;
+    let value = number(cx, 1)?;
     let lanes = [
-        unsigned(m, 2, "the offset")? as u32,
-        unsigned(m, 3, "the clamp")? as u32,
+        unsigned(cx, 2, "the offset")? as u32,
+        unsigned(cx, 3, "the clamp")? as u32,
     ];
     warp::shuffle(
-        m,
+        cx,
         mode,
         mask,
         value,
         lanes,
-        |m: &mut Machine<'_>, (value, is_valid)| {
-            let count = 1 + usize::from(has_pair(m));
-            give(m, &[value, Number::from_bool(is_valid)][..count])
+        |cx: &mut OpContext<'_>, (value, is_valid)| {
+            let count = 1 + usize::from(has_pair(cx));
+            give(cx, &[value, Number::from_bool(is_valid)][..count])
         },
     )
 }
 
-pub(super) fn vote(m: &mut Machine<'_>, kind: Vote) -> Step {
+pub(super) fn vote(cx: &mut OpContext<'_>, kind: Vote) -> Step {
     warp::vote(
-        m,
+        cx,
         kind,
-        mask(m, 0)?,
-        number(m, 1)?,
-        |m: &mut Machine<'_>, result| give(m, &[result]),
+        mask(cx, 0)?,
+        number(cx, 1)?,
+        |cx: &mut OpContext<'_>, result| give(cx, &[result]),
     )
 }
 
-pub(super) fn matching(m: &mut Machine<'_>, needs_all: bool) -> Step {
+pub(super) fn matching(cx: &mut OpContext<'_>, needs_all: bool) -> Step {
     warp::matching(
-        m,
+        cx,
         needs_all,
-        mask(m, 0)?,
-        number(m, 1)?,
-        |m: &mut Machine<'_>, lanes: Number| {
+        mask(cx, 0)?,
+        number(cx, 1)?,
+        |cx: &mut OpContext<'_>, lanes: Number| {
             let agree = lanes.to_u64().map_or_else(
                 || lanes.extract(0, 1),
                 |lanes| Number::from_bool(lanes != 0),
             );
-            let count = 1 + usize::from(has_pair(m));
-            give(m, &[lanes, agree][..count])
+            let count = 1 + usize::from(has_pair(cx));
+            give(cx, &[lanes, agree][..count])
         },
     )
 }
@@ -154,26 +154,26 @@ pub(super) fn reduction(name: &str) -> Option<BinaryOp> {
     })
 }
 
-pub(super) fn reduce(m: &mut Machine<'_>, op: BinaryOp) -> Step {
+pub(super) fn reduce(cx: &mut OpContext<'_>, op: BinaryOp) -> Step {
     warp::reduce(
-        m,
+        cx,
         op,
-        mask(m, 1)?,
-        number(m, 0)?,
-        |m: &mut Machine<'_>, result| give(m, &[result]),
+        mask(cx, 1)?,
+        number(cx, 0)?,
+        |cx: &mut OpContext<'_>, result| give(cx, &[result]),
     )
 }
 
-pub(super) fn map_shared(m: &mut Machine<'_>) -> Step {
-    Flow::result(m.map_shared(pointer(m, 0)?, unsigned(m, 1, "the rank")? as u32)?)
+pub(super) fn map_shared(cx: &mut OpContext<'_>) -> Step {
+    Flow::result(cx.map_shared(pointer(cx, 0)?, unsigned(cx, 1, "the rank")? as u32)?)
 }
 
-pub(super) fn exit(m: &mut Machine<'_>) -> Step {
-    m.position()?;
-    m.exit_thread(Values::new())
+pub(super) fn exit(cx: &mut OpContext<'_>) -> Step {
+    cx.position()?;
+    cx.exit_thread(Values::new())
 }
 
-pub(super) fn sleep(m: &mut Machine<'_>) -> Step {
-    m.give_way();
+pub(super) fn sleep(cx: &mut OpContext<'_>) -> Step {
+    cx.give_way();
     Flow::done()
 }

@@ -1,6 +1,6 @@
 //! Asynchronous copies, and the editing of tensor maps.
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Collective, Participants};
 
@@ -23,13 +23,13 @@ pub(super) fn group_action(queue: Queue, modifiers: &mut Modifiers<'_>) -> Optio
     } else {
         groups::wait
     };
-    doing(move |m, x| {
+    doing(move |cx, x| {
         if commits {
-            groups::commit(m, queue);
+            groups::commit(cx, queue);
         }
         if waits {
-            let pending = x.optional(m, 0)?.unwrap_or(0);
-            wait(m, queue, pending);
+            let pending = x.optional(cx, 0)?.unwrap_or(0);
+            wait(cx, queue, pending);
         }
         Ok(())
     })
@@ -56,21 +56,21 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     if modifiers.has("mbarrier") {
         modifiers.ignore(&["arrive", "b64"]);
         let is_expected = modifiers.has("noinc");
-        return doing(move |m, x| {
-            x.address(m, 0)
-                .and_then(|at| mbarrier::arrive_after_copies(m, at, is_expected))
+        return doing(move |cx, x| {
+            x.address(cx, 0)
+                .and_then(|at| mbarrier::arrive_after_copies(cx, at, is_expected))
         });
     }
-    doing(move |m, x| {
-        let target = x.address(m, 0)?;
-        let source = x.address(m, 1)?;
-        let size = x.control(m, 2, 32)?;
+    doing(move |cx, x| {
+        let target = x.address(cx, 0)?;
+        let source = x.address(cx, 1)?;
+        let size = x.control(cx, 2, 32)?;
         let read = match x.len() - usize::from(has_hint) {
             ..=3 => size,
-            _ if x.is_predicate(3) => size * (1 - x.control(m, 3, 1)?),
-            _ => x.control(m, 3, 32)?,
+            _ if x.is_predicate(3) => size * (1 - x.control(cx, 3, 1)?),
+            _ => x.control(cx, 3, 32)?,
         };
-        copies::copy(m, target, source, size, read)
+        copies::copy(cx, target, source, size, read)
     })
 }
 
@@ -89,12 +89,12 @@ fn element(name: &str) -> Option<Element> {
 }
 
 fn tensor_operand(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     x: Operands<'_>,
     index: usize,
 ) -> Result<(TensorMap, Vec<i64>)> {
-    let address = x.address(m, index)?;
-    Ok((TensorMap::read(m, address)?, x.coordinates(m, index)?))
+    let address = x.address(cx, index)?;
+    Ok((TensorMap::read(cx, address)?, x.coordinates(cx, index)?))
 }
 
 fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
@@ -106,23 +106,23 @@ fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     }
     if modifiers.has("mbarrier::complete_tx::bytes") {
         let barrier = if is_tensor { 2 } else { 3 };
-        return doing(move |m, x| {
+        return doing(move |cx, x| {
             let multicast = is_multicast
-                .then(|| x.control(m, barrier + 1, 16))
+                .then(|| x.control(cx, barrier + 1, 16))
                 .transpose()?
                 .map(|mask| mask as u32);
             let delivery = Delivery {
-                target: x.address(m, 0)?,
-                barrier: x.address(m, barrier)?,
+                target: x.address(cx, 0)?,
+                barrier: x.address(cx, barrier)?,
                 multicast,
             };
             if is_tensor {
-                return tensor_operand(m, x, 1)
-                    .and_then(|(map, corner)| tma::load(m, delivery, &map, &corner));
+                return tensor_operand(cx, x, 1)
+                    .and_then(|(map, corner)| tma::load(cx, delivery, &map, &corner));
             }
-            let source = x.address(m, 1)?;
-            let size = x.control(m, 2, 32)?;
-            copies::bulk_load(m, delivery, source, size)
+            let source = x.address(cx, 1)?;
+            let size = x.control(cx, 2, 32)?;
+            copies::bulk_load(cx, delivery, source, size)
         });
     }
     modifiers.has("bulk_group").then_some(())?;
@@ -136,15 +136,15 @@ fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     } else {
         None
     };
-    doing(move |m, x| {
-        let source = x.address(m, 1)?;
+    doing(move |cx, x| {
+        let source = x.address(cx, 1)?;
         if is_tensor {
-            return tensor_operand(m, x, 0)
-                .and_then(|(map, corner)| tma::store(m, source, &map, &corner, reduction));
+            return tensor_operand(cx, x, 0)
+                .and_then(|(map, corner)| tma::store(cx, source, &map, &corner, reduction));
         }
-        let target = x.address(m, 0)?;
-        let size = x.control(m, 2, 32)?;
-        copies::bulk_store(m, target, source, size, typed)
+        let target = x.address(cx, 0)?;
+        let size = x.control(cx, 2, 32)?;
+        copies::bulk_store(cx, target, source, size, typed)
     })
 }
 
@@ -155,13 +155,13 @@ fn replace(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["tile", "b1024"]);
     let width = modifiers.scalar()?.width();
     let field = modifiers.take(Some)?.to_owned();
-    doing(move |m, x| {
-        let at = x.address(m, 0)?;
+    doing(move |cx, x| {
+        let at = x.address(cx, 0)?;
         let last = x.len() - 1;
-        let mut map = TensorMap::read(m, at)?;
-        let value = x.control(m, last, width)?;
+        let mut map = TensorMap::read(cx, at)?;
+        let value = x.control(cx, last, width)?;
         let axis = if last > 1 {
-            x.control(m, 1, 32)? as usize
+            x.control(cx, 1, 32)? as usize
         } else {
             0
         };
@@ -176,8 +176,8 @@ fn replace(modifiers: &mut Modifiers<'_>) -> Option<Action> {
         match &*field {
             "global_address" => {
                 map.base = x
-                    .value(m, 1, 64)
-                    .and_then(|base| super::operands::as_pointer(m, &base))?
+                    .value(cx, 1, 64)
+                    .and_then(|base| super::operands::as_pointer(cx, &base))?
             }
             "rank" => map.rank = value as usize + 1,
             "box_dim" => set(&mut map.window)?,
@@ -192,7 +192,7 @@ fn replace(modifiers: &mut Modifiers<'_>) -> Option<Action> {
             "interleave_layout" | "swizzle_atomicity" if value == 0 => {}
             _ => return Err(unknown()),
         }
-        map.write(m, at)
+        map.write(cx, at)
     })
 }
 
@@ -202,17 +202,17 @@ fn publish(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers
         .scope()
         .filter(|_| modifiers.has("cp_fenceproxy"))?;
-    blocking(|m, x| {
-        let target = x.address(m, 0)?;
-        let source = x.address(m, 1)?;
+    blocking(|cx, x| {
+        let target = x.address(cx, 0)?;
+        let source = x.address(cx, 1)?;
         let collective =
             Collective::new("tensormap.cp_fenceproxy", Participants::Lanes(!0)).aligned();
-        m.then(move |m, _| {
-            if m.position()?.lane() == m.live_lanes()?.trailing_zeros() {
-                m.memory.copy(target, source, tensor_map::SIZE)?;
+        cx.then(move |cx, _| {
+            if cx.position()?.lane() == cx.live_lanes()?.trailing_zeros() {
+                cx.memory.copy(target, source, tensor_map::SIZE)?;
             }
-            m.barrier(collective)
+            cx.barrier(collective)
         });
-        m.barrier(collective)
+        cx.barrier(collective)
     })
 }

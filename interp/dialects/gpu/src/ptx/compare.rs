@@ -62,14 +62,17 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     let flushes = modifiers.has("ftz");
     let width = first.width();
     match name {
-        "selp" => computing(move |m, x| {
-            let condition = x.number(m, 3, 1)?;
+        "selp" => computing(move |cx, x| {
+            let condition = x.number(cx, 3, 1)?;
             let Some(is_first) = condition.to_bool() else {
-                return Ok(
-                    select(&condition, &x.number(m, 1, width)?, &x.number(m, 2, width)?).into(),
-                );
+                return Ok(select(
+                    &condition,
+                    &x.number(cx, 1, width)?,
+                    &x.number(cx, 2, width)?,
+                )
+                .into());
             };
-            x.value(m, if is_first { 1 } else { 2 }, width)
+            x.value(cx, if is_first { 1 } else { 2 }, width)
         }),
         "slct" => {
             let is_not_negative = test(
@@ -79,13 +82,13 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
                     .filter(|ty| ty.width() == 32 && count(*ty) == 1)?,
                 flushes,
             )?;
-            computing(move |m, x| {
+            computing(move |cx, x| {
                 let condition =
-                    is_not_negative(&x.number(m, 3, 32)?, &Number::zero(32), &mut m.env);
+                    is_not_negative(&x.number(cx, 3, 32)?, &Number::zero(32), &mut cx.env);
                 Ok(select(
                     &condition,
-                    &x.number(m, 1, width)?,
-                    &x.number(m, 2, width)?,
+                    &x.number(cx, 1, width)?,
+                    &x.number(cx, 2, width)?,
                 ))
             })
         }
@@ -102,11 +105,11 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
                 "subnormal" => Some(Classes::SUBNORMAL),
                 _ => None,
             })?;
-            computing(move |m, x| {
+            computing(move |cx, x| {
                 Ok(float::is_class(
                     format,
                     classes,
-                    &x.number(m, 1, format.width())?,
+                    &x.number(cx, 1, format.width())?,
                 ))
             })
         }
@@ -133,14 +136,14 @@ fn comparison(
     let test = modifiers.take(|part| test(part, ty, flushes))?;
     let lanes = count(ty);
     let each = ty.width() / lanes;
-    giving(move |m, x| {
-        let a = x.number(m, 1, ty.width())?;
-        let b = x.number(m, 2, ty.width())?;
+    giving(move |cx, x| {
+        let a = x.number(cx, 1, ty.width())?;
+        let b = x.number(cx, 2, ty.width())?;
         let of_lane = |lane| {
             test(
                 &a.extract(lane * each, each),
                 &b.extract(lane * each, each),
-                &mut m.env,
+                &mut cx.env,
             )
         };
         let mut outcomes: Vec<_> = (0..lanes).map(of_lane).collect();
@@ -152,8 +155,9 @@ fn comparison(
             ));
         }
         if let Some(op) = combine {
-            let other = x.number(m, 3, 1)?;
-            let combined = |outcome| Ok(int::binary(op, Flags::NONE, outcome, &other, &mut m.env)?);
+            let other = x.number(cx, 3, 1)?;
+            let combined =
+                |outcome| Ok(int::binary(op, Flags::NONE, outcome, &other, &mut cx.env)?);
             outcomes = outcomes.iter().map(combined).collect::<Result<_>>()?;
         }
         let truth = match result {

@@ -24,12 +24,12 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     }
     let count = modifiers.vector() as u32;
     let width = to.width();
-    giving(move |m, x| {
+    giving(move |cx, x| {
         let parts = x.get(0)?.parts().len() as u32;
         if parts == 1 {
-            return Ok(smallvec![x.value(m, 1, width * count)?]);
+            return Ok(smallvec![x.value(cx, 1, width * count)?]);
         }
-        let whole = x.number(m, 1, width * count)?;
+        let whole = x.number(cx, 1, width * count)?;
         let each = width * count / parts;
         Ok((0..parts)
             .map(|part| whole.extract(part * each, each).into())
@@ -68,7 +68,7 @@ fn convert(to: Scalar, from: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
         }
     };
     let of_one = |rule: Rule| {
-        computing(move |m, x| Ok(to.extended(rule(x.number(m, 1, from.width())?, &mut m.env))))
+        computing(move |cx, x| Ok(to.extended(rule(x.number(cx, 1, from.width())?, &mut cx.env))))
     };
     match (from, to) {
         (Scalar::Float(source, given), Scalar::Float(target, count)) if given <= count => {
@@ -77,7 +77,7 @@ fn convert(to: Scalar, from: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
                 is_finite: modifiers.has("satfinite"),
                 is_rectified: modifiers.has("relu"),
             };
-            computing(move |m, x| {
+            computing(move |cx, x| {
                 // Of two scalars, the first goes in the high half.
                 let lane = |index: u32| {
                     let (operand, offset) = if given == count {
@@ -87,18 +87,18 @@ fn convert(to: Scalar, from: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
                     };
                     Ok(flush(
                         source,
-                        x.number(m, operand, from.width())?
+                        x.number(cx, operand, from.width())?
                             .extract(offset * source.width(), source.width()),
                     ))
                 };
                 let lanes = (0..count).map(lane).collect::<Result<Vec<_>>>()?;
                 Ok(lanes.into_iter().fold(Number::zero(0), |low, lane| {
                     let whole = to_whole.map(|mode: Rounding| {
-                        float::unary(UnaryOp::Rint, source, mode, &lane, &mut m.env)
+                        float::unary(UnaryOp::Rint, source, mode, &lane, &mut cx.env)
                     });
                     low.concat(&finish(
                         target,
-                        how.apply(source, target, &whole.unwrap_or(lane), &mut m.env),
+                        how.apply(source, target, &whole.unwrap_or(lane), &mut cx.env),
                     ))
                 }))
             })

@@ -3,7 +3,7 @@
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Ordering, Scope};
 use mliri_machine::value::{Value, Values};
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 use mliri_semantics::Number;
 use mliri_semantics::float::Format;
 use smallvec::smallvec;
@@ -14,7 +14,7 @@ use super::{bulk, compare, convert, integer, matrices, memory, sync};
 use crate::hardware::modifiers::Modifiers;
 use crate::hardware::{functions, scope_named};
 
-type Rule<T> = Box<dyn Fn(&mut Machine<'_>, Operands<'_>) -> T + Send + Sync>;
+type Rule<T> = Box<dyn Fn(&mut OpContext<'_>, Operands<'_>) -> T + Send + Sync>;
 
 /// What a rule gives goes to the parts of the first operand.
 pub(super) enum Action {
@@ -24,25 +24,25 @@ pub(super) enum Action {
 }
 
 pub(super) fn giving(
-    rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Result<Values> + Send + Sync + 'static,
+    rule: impl Fn(&mut OpContext<'_>, Operands<'_>) -> Result<Values> + Send + Sync + 'static,
 ) -> Option<Action> {
     Some(Action::Now(Box::new(rule)))
 }
 
 pub(super) fn computing<T: Into<Value>>(
-    rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Result<T> + Send + Sync + 'static,
+    rule: impl Fn(&mut OpContext<'_>, Operands<'_>) -> Result<T> + Send + Sync + 'static,
 ) -> Option<Action> {
-    giving(move |m, x| Ok(smallvec![rule(m, x)?.into()]))
+    giving(move |cx, x| Ok(smallvec![rule(cx, x)?.into()]))
 }
 
 pub(super) fn doing(
-    rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Result<()> + Send + Sync + 'static,
+    rule: impl Fn(&mut OpContext<'_>, Operands<'_>) -> Result<()> + Send + Sync + 'static,
 ) -> Option<Action> {
-    giving(move |m, x| rule(m, x).map(|()| Values::new()))
+    giving(move |cx, x| rule(cx, x).map(|()| Values::new()))
 }
 
 pub(super) fn blocking(
-    rule: impl Fn(&mut Machine<'_>, Operands<'_>) -> Step + Send + Sync + 'static,
+    rule: impl Fn(&mut OpContext<'_>, Operands<'_>) -> Step + Send + Sync + 'static,
 ) -> Option<Action> {
     Some(Action::Blocking(Box::new(rule)))
 }
@@ -262,7 +262,7 @@ fn float(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
         _ => (format!("llvm.nvvm.{name}.{suffix}"), false),
     };
     let function = functions::find(&intrinsic)?;
-    computing(move |m, x| {
+    computing(move |cx, x| {
         if x.len() > function.parameters.len() + 1 {
             return Err(Stop::unsupported(format!(
                 "`{intrinsic}` in PTX with {} operands",
@@ -271,11 +271,11 @@ fn float(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
         }
         let widths = function.parameters.iter().zip(1..);
         let mut arguments = widths
-            .map(|(&width, index)| x.number(m, index, width))
+            .map(|(&width, index)| x.number(cx, index, width))
             .collect::<Result<Vec<_>>>()?;
         if is_swapped {
             arguments.reverse();
         }
-        function.apply(&arguments, &mut m.env)
+        function.apply(&arguments, &mut cx.env)
     })
 }

@@ -20,9 +20,9 @@ fn on_values<const N: usize>(
     width: u32,
     rule: impl Fn([i128; N]) -> Option<i128> + Send + Sync + 'static,
 ) -> Option<Action> {
-    computing(move |m, x| {
+    computing(move |cx, x| {
         let sources = (0..N)
-            .map(|index| x.number(m, index + 1, types[index].width()))
+            .map(|index| x.number(cx, index + 1, types[index].width()))
             .collect::<Result<Vec<_>>>()?;
         let values: Option<Vec<_>> = types
             .iter()
@@ -52,16 +52,17 @@ pub(super) fn action(
         return with_carry(name, ty, modifiers, operands, (carry, sets_carry));
     }
     let binary = |op| {
-        computing(move |m, x| {
+        computing(move |cx, x| {
             Ok(compute(
                 op,
-                &x.number(m, 1, width)?,
-                &x.number(m, 2, width)?,
-                &mut m.env,
+                &x.number(cx, 1, width)?,
+                &x.number(cx, 2, width)?,
+                &mut cx.env,
             ))
         })
     };
-    let unary = |op| computing(move |m, x| Ok(int::unary(op, &x.number(m, 1, width)?, &mut m.env)));
+    let unary =
+        |op| computing(move |cx, x| Ok(int::unary(op, &x.number(cx, 1, width)?, &mut cx.env)));
     match name {
         "add" | "sub" if modifiers.has("sat") => binary(if name == "add" {
             BinaryOp::SAddSat
@@ -69,14 +70,14 @@ pub(super) fn action(
             BinaryOp::SSubSat
         }),
         // An address keeps its provenance.
-        "add" if width == 64 => computing(move |m, x| {
-            let a = x.number(m, 1, width)?;
-            let b = x.number(m, 2, width)?;
+        "add" if width == 64 => computing(move |cx, x| {
+            let a = x.number(cx, 1, width)?;
+            let b = x.number(cx, 2, width)?;
             Ok(match (x.pointer(1), b.to_i64()) {
                 (Some(pointer), Some(offset)) if x.pointer(2).is_none() => {
                     pointer.offset(offset).into()
                 }
-                _ => mliri_machine::value::Value::from(compute(BinaryOp::Add, &a, &b, &mut m.env)),
+                _ => mliri_machine::value::Value::from(compute(BinaryOp::Add, &a, &b, &mut cx.env)),
             })
         }),
         "add" => binary(BinaryOp::Add),
@@ -84,12 +85,12 @@ pub(super) fn action(
         "and" => binary(BinaryOp::And),
         "or" => binary(BinaryOp::Or),
         "xor" => binary(BinaryOp::Xor),
-        "not" => computing(move |m, x| {
+        "not" => computing(move |cx, x| {
             Ok(compute(
                 BinaryOp::Xor,
-                &x.number(m, 1, width)?,
+                &x.number(cx, 1, width)?,
                 &Number::from_i64(width, -1),
-                &mut m.env,
+                &mut cx.env,
             ))
         }),
         "cnot" => on_values([ty], width, |[a]| Some((a == 0).into())),
@@ -97,40 +98,40 @@ pub(super) fn action(
         "popc" => unary(UnaryOp::Ctpop),
         "clz" => unary(UnaryOp::Ctlz),
         "brev" => unary(UnaryOp::BitReverse),
-        "neg" => computing(move |m, x| {
+        "neg" => computing(move |cx, x| {
             Ok(compute(
                 BinaryOp::Sub,
                 &Number::zero(width),
-                &x.number(m, 1, width)?,
-                &mut m.env,
+                &x.number(cx, 1, width)?,
+                &mut cx.env,
             ))
         }),
         "div" => on_values([ty; 2], width, |[a, b]| a.checked_div(b)),
         "rem" => on_values([ty; 2], width, |[a, b]| a.checked_rem(b)),
-        "sad" => computing(move |m, x| {
-            let a = x.number(m, 1, width)?;
-            let b = x.number(m, 2, width)?;
-            let sum = x.number(m, 3, width)?;
+        "sad" => computing(move |cx, x| {
+            let a = x.number(cx, 1, width)?;
+            let b = x.number(cx, 2, width)?;
+            let sum = x.number(cx, 3, width)?;
             Ok(absolute_difference(
                 ty.is_signed(),
                 &a,
                 &b,
                 &sum,
-                &mut m.env,
+                &mut cx.env,
             ))
         }),
         "min" | "max" => {
             let op = extrema(ty.is_signed())[usize::from(name == "max")];
             let is_rectified = modifiers.has("relu");
-            computing(move |m, x| {
+            computing(move |cx, x| {
                 let picked = compute(
                     op,
-                    &x.number(m, 1, width)?,
-                    &x.number(m, 2, width)?,
-                    &mut m.env,
+                    &x.number(cx, 1, width)?,
+                    &x.number(cx, 2, width)?,
+                    &mut cx.env,
                 );
                 Ok(if is_rectified {
-                    compute(BinaryOp::SMax, &picked, &Number::zero(width), &mut m.env)
+                    compute(BinaryOp::SMax, &picked, &Number::zero(width), &mut cx.env)
                 } else {
                     picked
                 })
@@ -138,13 +139,13 @@ pub(super) fn action(
         }
         "mul" | "mad" | "mul24" | "mad24" => multiply(name, ty, modifiers),
         "shl" | "shr" => shift(name == "shl", ty),
-        "lop3" => computing(|m, x| {
-            let table = x.control(m, 4, 8)?;
+        "lop3" => computing(|cx, x| {
+            let table = x.control(cx, 4, 8)?;
             let all = Number::from_i64(32, -1);
             let sources = [
-                x.number(m, 3, 32)?,
-                x.number(m, 2, 32)?,
-                x.number(m, 1, 32)?,
+                x.number(cx, 3, 32)?,
+                x.number(cx, 2, 32)?,
+                x.number(cx, 1, 32)?,
             ];
             Ok((0..8)
                 .filter(|row| table >> row & 1 != 0)
@@ -158,11 +159,11 @@ pub(super) fn action(
                                     BinaryOp::Xor,
                                     source,
                                     &Number::from_i64(32, (row >> place & 1) - 1),
-                                    &mut m.env,
+                                    &mut cx.env,
                                 );
-                                compute(BinaryOp::And, &term, &flipped, &mut m.env)
+                                compute(BinaryOp::And, &term, &flipped, &mut cx.env)
                             });
-                    compute(BinaryOp::Or, &sum, &term, &mut m.env)
+                    compute(BinaryOp::Or, &sum, &term, &mut cx.env)
                 }))
         }),
         "prmt" => {
@@ -170,12 +171,12 @@ pub(super) fn action(
                 .one_of(&["f4e", "b4e", "rc8", "ecl", "ecr", "rc16"])
                 .unwrap_or_default()
                 .to_owned();
-            computing(move |m, x| {
+            computing(move |cx, x| {
                 Ok(integers::permute(
                     &mode,
-                    &x.number(m, 1, 32)?,
-                    &x.number(m, 2, 32)?,
-                    &x.number(m, 3, 32)?,
+                    &x.number(cx, 1, 32)?,
+                    &x.number(cx, 2, 32)?,
+                    &x.number(cx, 3, 32)?,
                 ))
             })
         }
@@ -187,9 +188,9 @@ pub(super) fn action(
             } else {
                 0
             };
-            computing(move |m, x| {
-                let a = x.number(m, 1, 32)?;
-                let b = x.number(m, 2, 32)?;
+            computing(move |cx, x| {
+                let a = x.number(cx, 1, 32)?;
+                let b = x.number(cx, 2, 32)?;
                 let each = 32 / count;
                 let a: Vec<_> = (0..count)
                     .map(|index| a.extract(index * each, each))
@@ -200,7 +201,7 @@ pub(super) fn action(
                 Ok(integers::dot(
                     (&a, ty.is_signed()),
                     (&b, other.is_signed()),
-                    &x.number(m, 3, 32)?,
+                    &x.number(cx, 3, 32)?,
                 ))
             })
         }
@@ -211,9 +212,9 @@ pub(super) fn action(
 /// An amount past the width counts as the width.
 fn shift(is_left: bool, ty: Scalar) -> Option<Action> {
     let width = ty.width();
-    computing(move |m, x| {
-        let value = x.number(m, 1, width)?;
-        let amount = x.number(m, 2, 32)?;
+    computing(move |cx, x| {
+        let value = x.number(cx, 1, width)?;
+        let amount = x.number(cx, 2, 32)?;
         let Some(amount) = amount.to_u64() else {
             return Ok(Number::indeterminate(width, &[&value, &amount]));
         };
@@ -227,7 +228,7 @@ fn shift(is_left: bool, ty: Scalar) -> Option<Action> {
             op,
             &value,
             &Number::from_u64(width, amount.min(u64::from(width) - 1)),
-            &mut m.env,
+            &mut cx.env,
         ))
     })
 }
@@ -249,17 +250,17 @@ fn multiply(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Act
     };
     let factor = if is_24 { 24 } else { ty.width() };
     let adds = name.starts_with("mad");
-    computing(move |m, x| {
-        let a = x.number(m, 1, factor)?;
-        let b = x.number(m, 2, factor)?;
-        let product = wide_product(ty.is_signed(), &a, &b, &mut m.env).extract(shift, width);
+    computing(move |cx, x| {
+        let a = x.number(cx, 1, factor)?;
+        let b = x.number(cx, 2, factor)?;
+        let product = wide_product(ty.is_signed(), &a, &b, &mut cx.env).extract(shift, width);
         let add = if saturates {
             BinaryOp::SAddSat
         } else {
             BinaryOp::Add
         };
         Ok(if adds {
-            compute(add, &product, &x.number(m, 3, width)?, &mut m.env)
+            compute(add, &product, &x.number(cx, 3, width)?, &mut cx.env)
         } else {
             product
         })
@@ -366,16 +367,16 @@ fn with_carry(
     } else {
         Operand::Integer(0)
     });
-    giving(move |m, x| {
-        let mut a = x.number(m, 1, width)?;
-        let mut b = x.number(m, 2, width)?;
+    giving(move |cx, x| {
+        let mut a = x.number(cx, 1, width)?;
+        let mut b = x.number(cx, 2, width)?;
         if let Some(product) = product {
-            a = compute(product, &a, &b, &mut m.env);
-            b = x.number(m, 3, width)?;
+            a = compute(product, &a, &b, &mut cx.env);
+            b = x.number(cx, 3, width)?;
         }
         let [a, b, carry] =
-            [a, b, x.number(m, x.len() - 1, 1)?].map(|term| term.extract(0, width + 1));
-        let sum = compute(op, &compute(op, &a, &b, &mut m.env), &carry, &mut m.env);
+            [a, b, x.number(cx, x.len() - 1, 1)?].map(|term| term.extract(0, width + 1));
+        let sum = compute(op, &compute(op, &a, &b, &mut cx.env), &carry, &mut cx.env);
         Ok(smallvec![
             sum.extract(0, width).into(),
             sum.extract(width, 1).into()

@@ -1,7 +1,7 @@
 //! `mma`, `wgmma`, `ldmatrix`, `stmatrix` and `movmatrix`.
 
 use mliri_machine::stop::{Result, require};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::bulk::group_action;
@@ -25,8 +25,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
                 .iter()
                 .all(|part| modifiers.has(part))
                 .then_some(())?;
-            blocking(|m, x| {
-                entries(m, x, 1, 16).and_then(|tile| mma::transpose_tile(m, tile, in_registers))
+            blocking(|cx, x| {
+                entries(cx, x, 1, 16).and_then(|tile| mma::transpose_tile(cx, tile, in_registers))
             })
         }
         _ => move_tiles(name == "ldmatrix", modifiers),
@@ -34,8 +34,13 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
 }
 
 /// The entries in the registers of an operand.
-fn entries(m: &mut Machine<'_>, x: Operands<'_>, index: usize, width: u32) -> Result<Vec<Number>> {
-    let registers = x.numbers(m, index, width.max(32))?;
+fn entries(
+    cx: &mut OpContext<'_>,
+    x: Operands<'_>,
+    index: usize,
+    width: u32,
+) -> Result<Vec<Number>> {
+    let registers = x.numbers(cx, index, width.max(32))?;
     let split = |register: &Number| {
         (0..register.width())
             .step_by(width as usize)
@@ -45,7 +50,7 @@ fn entries(m: &mut Machine<'_>, x: Operands<'_>, index: usize, width: u32) -> Re
     Ok(registers.iter().flat_map(split).collect())
 }
 
-fn in_registers(_: &mut Machine<'_>, entries: Vec<Number>) -> Step {
+fn in_registers(_: &mut OpContext<'_>, entries: Vec<Number>) -> Step {
     let each = entries
         .first()
         .map_or(1, |first| (32 / first.width()).max(1));
@@ -81,13 +86,13 @@ fn by_warp(modifiers: &mut Modifiers<'_>) -> Option<Action> {
         modifiers.one_of(&["row", "col"])? == "row",
     ];
 
-    blocking(move |m, x| {
+    blocking(move |cx, x| {
         let held_parts = [
-            entries(m, x, 1, product.a.width())?,
-            entries(m, x, 2, product.b.width())?,
-            entries(m, x, 3, product.c.width())?,
+            entries(cx, x, 1, product.a.width())?,
+            entries(cx, x, 2, product.b.width())?,
+            entries(cx, x, 3, product.c.width())?,
         ];
-        mma::multiply(m, product, is_across, held_parts, in_registers)
+        mma::multiply(cx, product, is_across, held_parts, in_registers)
     })
 }
 
@@ -95,25 +100,25 @@ fn by_warp(modifiers: &mut Modifiers<'_>) -> Option<Action> {
 /// memory is transposed.
 fn by_warpgroup(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let product = product(modifiers)?;
-    blocking(move |m, x| {
+    blocking(move |cx, x| {
         let is_in_memory = !matches!(x.get(1)?, Operand::Vector(_));
-        let descriptor = |m: &mut Machine<'_>, index, transposition| {
-            let bits = x.control(m, index, 64)?;
-            let is_transposed = x.optional(m, transposition)?.unwrap_or(0) != 0;
-            Descriptor::decode(m, bits, is_transposed)
+        let descriptor = |cx: &mut OpContext<'_>, index, transposition| {
+            let bits = x.control(cx, index, 64)?;
+            let is_transposed = x.optional(cx, transposition)?.unwrap_or(0) != 0;
+            Descriptor::decode(cx, bits, is_transposed)
         };
         let a = if is_in_memory {
-            Left::Shared(descriptor(m, 1, 6)?)
+            Left::Shared(descriptor(cx, 1, 6)?)
         } else {
-            Left::Registers(entries(m, x, 1, product.a.width())?)
+            Left::Registers(entries(cx, x, 1, product.a.width())?)
         };
-        let b = descriptor(m, 2, 6 + usize::from(is_in_memory))?;
-        let sums = (x.control(m, 3, 1)? != 0)
-            .then(|| entries(m, x, 0, product.c.width()))
+        let b = descriptor(cx, 2, 6 + usize::from(is_in_memory))?;
+        let sums = (x.control(cx, 3, 1)? != 0)
+            .then(|| entries(cx, x, 0, product.c.width()))
             .transpose()?;
-        let is_negated = x.optional(m, 4)? != x.optional(m, 5)?;
+        let is_negated = x.optional(cx, 4)? != x.optional(cx, 5)?;
         wgmma::multiply(
-            m,
+            cx,
             Product {
                 is_negated,
                 ..product
@@ -131,12 +136,12 @@ fn move_tiles(is_load: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     require(modifiers.has("m8n8") && modifiers.has("b16"))?;
     let count = modifiers.one_of(&["x1", "x2", "x4"])?[1..].parse().ok()?;
     let is_transposed = modifiers.has("trans");
-    blocking(move |m, x| {
-        let row = x.address(m, is_load.into())?;
+    blocking(move |cx, x| {
+        let row = x.address(cx, is_load.into())?;
         if is_load {
-            return mma::load_tiles(m, row, count, is_transposed, in_registers);
+            return mma::load_tiles(cx, row, count, is_transposed, in_registers);
         }
-        let entries = entries(m, x, 1, 16)?;
-        mma::store_tiles(m, row, entries, is_transposed)
+        let entries = entries(cx, x, 1, 16)?;
+        mma::store_tiles(cx, row, entries, is_transposed)
     })
 }

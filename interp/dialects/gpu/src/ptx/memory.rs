@@ -1,7 +1,7 @@
 //! Loads, stores, atomic updates and fences.
 
 use mliri_ir::Type;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::memory::Action::{self as Access, Read, Write};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Atomic, Exchange, Ordering, Scope};
@@ -24,18 +24,18 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         "atom" | "red" => update(name == "atom", modifiers),
         "fence" | "membar" => fence(name, modifiers),
         "mapa" => modifiers.scalar().and_then(|ty| {
-            computing(move |m, x| {
-                let address = x.value(m, 1, ty.width())?;
-                let rank = x.control(m, 2, 32)?;
-                as_pointer(m, &address).and_then(|pointer| m.map_shared(pointer, rank as u32))
+            computing(move |cx, x| {
+                let address = x.value(cx, 1, ty.width())?;
+                let rank = x.control(cx, 2, 32)?;
+                as_pointer(cx, &address).and_then(|pointer| cx.map_shared(pointer, rank as u32))
             })
         }),
         "getctarank" => modifiers.scalar().and_then(|ty| {
-            computing(move |m, x| {
+            computing(move |cx, x| {
                 let pointer = x
-                    .value(m, 1, ty.width())
-                    .and_then(|address| as_pointer(m, &address))?;
-                let rank = m
+                    .value(cx, 1, ty.width())
+                    .and_then(|address| as_pointer(cx, &address))?;
+                let rank = cx
                     .shared_rank(pointer)
                     .ok_or_else(|| broken("the address is not in shared memory"))?;
                 Ok(Value::int(32, rank.into()))
@@ -79,17 +79,17 @@ impl Cells {
     /// Where each lies. The whole vector must be aligned to its size.
     fn places(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         start: Pointer,
         access: Access,
     ) -> Result<impl Iterator<Item = Pointer> + use<>> {
-        m.memory.probe(start, self.size(), self.size(), access)?;
+        cx.memory.probe(start, self.size(), self.size(), access)?;
         let step = i64::from(self.scalar.width() / 8);
         Ok((0..self.count as i64).map(move |index| start.offset(index * step)))
     }
 
-    fn values(&self, m: &mut Machine<'_>, x: Operands<'_>, index: usize) -> Result<Vec<Number>> {
-        let values = x.numbers(m, index, self.scalar.width())?;
+    fn values(&self, cx: &mut OpContext<'_>, x: Operands<'_>, index: usize) -> Result<Vec<Number>> {
+        let values = x.numbers(cx, index, self.scalar.width())?;
         let miscounted = || {
             Stop::invalid(format!(
                 "the PTX instruction needs a vector of {}",
@@ -101,14 +101,14 @@ impl Cells {
             .ok_or_else(miscounted)
     }
 
-    fn store(&self, m: &mut Machine<'_>, x: Operands<'_>, atomic: Option<Atomic>) -> Result<()> {
-        let start = x.address(m, 0)?;
-        let values = self.values(m, x, 1)?;
-        self.places(m, start, Write)?
+    fn store(&self, cx: &mut OpContext<'_>, x: Operands<'_>, atomic: Option<Atomic>) -> Result<()> {
+        let start = x.address(cx, 0)?;
+        let values = self.values(cx, x, 1)?;
+        self.places(cx, start, Write)?
             .zip(values)
             .try_for_each(|(place, value)| match atomic {
-                Some(atomic) => m.atomic_store(place, &value.into(), &self.ty, atomic),
-                None => m.store(place, &value.into(), &self.ty, Some(1)),
+                Some(atomic) => cx.atomic_store(place, &value.into(), &self.ty, atomic),
+                None => cx.store(place, &value.into(), &self.ty, Some(1)),
             })
     }
 }
@@ -128,13 +128,13 @@ fn strength(modifiers: &mut Modifiers<'_>) -> Option<Atomic> {
 fn load(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let cells = Cells::of(modifiers)?;
     let atomic = strength(modifiers);
-    giving(move |m, x| {
-        let start = x.address(m, 1)?;
-        let places = cells.places(m, start, Read)?;
+    giving(move |cx, x| {
+        let start = x.address(cx, 1)?;
+        let places = cells.places(cx, start, Read)?;
         let load = |place| {
             let value = match atomic {
-                Some(atomic) => m.atomic_load(place, &cells.ty, atomic)?,
-                None => m.load(place, &cells.ty, Some(1))?,
+                Some(atomic) => cx.atomic_load(place, &cells.ty, atomic)?,
+                None => cx.load(place, &cells.ty, Some(1))?,
             };
             Ok(cells.scalar.extended(value.number()?.clone()).into())
         };
@@ -145,20 +145,20 @@ fn load(modifiers: &mut Modifiers<'_>) -> Option<Action> {
 fn store(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let cells = Cells::of(modifiers)?;
     let atomic = strength(modifiers);
-    doing(move |m, x| cells.store(m, x, atomic))
+    doing(move |cx, x| cells.store(cx, x, atomic))
 }
 
 /// `st.async`, which counts its bytes on an mbarrier.
 fn store_remotely(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["cluster"]);
     let cells = Cells::of(modifiers).filter(|_| modifiers.has("mbarrier::complete_tx::bytes"))?;
-    doing(move |m, x| {
+    doing(move |cx, x| {
         let delivery = Delivery {
-            target: x.address(m, 0)?,
-            barrier: x.address(m, 2)?,
+            target: x.address(cx, 0)?,
+            barrier: x.address(cx, 2)?,
             multicast: None,
         };
-        delivery.complete(m, cells.size(), |m, _| cells.store(m, x, None))
+        delivery.complete(cx, cells.size(), |cx, _| cells.store(cx, x, None))
     })
 }
 
@@ -187,21 +187,22 @@ fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
         } else {
             Ordering::Relaxed
         };
-        return computing(move |m, x| {
-            let place = x.address(m, 1)?;
+        return computing(move |cx, x| {
+            let place = x.address(cx, 1)?;
             let width = cells.scalar.width();
-            let pair = [x.number(m, 2, width)?, x.number(m, 3, width)?].map(Value::from);
-            Ok(m.compare_exchange(
-                place,
-                &cells.ty,
-                pair.each_ref(),
-                atomic,
-                Exchange {
-                    failure,
-                    is_weak: false,
-                },
-            )?
-            .0)
+            let pair = [x.number(cx, 2, width)?, x.number(cx, 3, width)?].map(Value::from);
+            Ok(cx
+                .compare_exchange(
+                    place,
+                    &cells.ty,
+                    pair.each_ref(),
+                    atomic,
+                    Exchange {
+                        failure,
+                        is_weak: false,
+                    },
+                )?
+                .0)
         });
     }
     let reduction = if modifiers.has("exch") {
@@ -213,17 +214,17 @@ fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
         Scalar::Float(format, _) => reduction.rule(format.width(), Some(format), false),
         integer => reduction.rule(integer.width(), None, integer.is_signed()),
     });
-    giving(move |m, x| {
-        let start = x.address(m, first)?;
-        let values = cells.values(m, x, first + 1)?;
-        let rule = if m.shared_rank(start).is_none() {
+    giving(move |cx, x| {
+        let start = x.address(cx, first)?;
+        let values = cells.values(cx, x, first + 1)?;
+        let rule = if cx.shared_rank(start).is_none() {
             rule.map(Rule::in_global_memory)
         } else {
             rule
         };
-        let places = cells.places(m, start, Write)?;
+        let places = cells.places(cx, start, Write)?;
         let update = |(place, new): (Pointer, &Number)| {
-            m.atomic_update(place, &cells.ty, atomic, |old, env| match rule {
+            cx.atomic_update(place, &cells.ty, atomic, |old, env| match rule {
                 Some(rule) => combine(rule, old.number()?, new, env).map(Value::from),
                 None => Ok(new.clone().into()),
             })
@@ -247,8 +248,8 @@ fn fence(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
         if !is_async {
             return nothing();
         }
-        return doing(|m, _| {
-            proxy::fence(m);
+        return doing(|cx, _| {
+            proxy::fence(cx);
             Ok(())
         });
     }
@@ -260,8 +261,8 @@ fn fence(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
         Ordering::AcqRel
     });
     let scope = scope?;
-    doing(move |m, _| {
-        m.fence(ordering, scope);
+    doing(move |cx, _| {
+        cx.fence(ordering, scope);
         Ok(())
     })
 }

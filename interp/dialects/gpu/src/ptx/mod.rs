@@ -22,7 +22,7 @@ use mliri_ir::Type;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Signal, Wait};
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use crate::hardware::matrix::pack;
@@ -103,7 +103,7 @@ impl Assembly {
     /// Goes on with the registers of the outputs: see [`as_type`].
     pub fn run(
         self: &Arc<Self>,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         inputs: &[Value],
         then: impl Then<Vec<Value>>,
     ) -> Step {
@@ -127,13 +127,13 @@ impl Assembly {
             registers,
             next: 0,
         }
-        .resume(m, then)
+        .resume(cx, then)
     }
 }
 
 /// A value of each type, from the registers of as many outputs.
 pub(crate) fn as_types<'t>(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     registers: &[Value],
     types: impl ExactSizeIterator<Item = &'t Type>,
 ) -> Result<Vec<Value>> {
@@ -147,14 +147,14 @@ pub(crate) fn as_types<'t>(
     registers
         .iter()
         .zip(types)
-        .map(|(register, ty)| as_type(m, register, ty))
+        .map(|(register, ty)| as_type(cx, register, ty))
         .collect()
 }
 
 /// The value of type `ty` that a register holds.
-pub(crate) fn as_type(m: &mut Machine<'_>, register: &Value, ty: &Type) -> Result<Value> {
+pub(crate) fn as_type(cx: &mut OpContext<'_>, register: &Value, ty: &Type) -> Result<Value> {
     if ty.is_address() {
-        return operands::as_pointer(m, register).map(Value::from);
+        return operands::as_pointer(cx, register).map(Value::from);
     }
     let lanes = ty
         .static_shape()
@@ -184,7 +184,7 @@ struct Interpretation {
 }
 
 impl Interpretation {
-    fn resume(mut self, m: &mut Machine<'_>, then: impl Then<Vec<Value>>) -> Step {
+    fn resume(mut self, cx: &mut OpContext<'_>, then: impl Then<Vec<Value>>) -> Step {
         let assembly = self.assembly.clone();
         let mut jumps = 0;
         while let Some(instruction) = assembly.instructions.get(self.next) {
@@ -193,51 +193,51 @@ impl Interpretation {
             if !instruction
                 .guard
                 .as_ref()
-                .map_or(Ok(true), |guard| operands.holds(m, guard))?
+                .map_or(Ok(true), |guard| operands.holds(cx, guard))?
             {
                 continue;
             }
             match &instruction.action {
                 Action::Now(rule) => {
-                    let results = rule(m, operands)?;
+                    let results = rule(cx, operands)?;
                     instruction.assign(&mut self.registers, results);
                 }
                 Action::Blocking(rule) => {
                     let registers = self.registers.clone();
-                    m.then(move |m, results| {
+                    cx.then(move |cx, results| {
                         self.assembly.instructions[self.next - 1]
                             .assign(&mut self.registers, results);
-                        self.resume(m, then)
+                        self.resume(cx, then)
                     });
-                    return rule(m, Operands::new(&instruction.operands, &registers));
+                    return rule(cx, Operands::new(&instruction.operands, &registers));
                 }
                 Action::Jump(target) => {
                     self.next = *target;
                     jumps += 1;
-                    m.count_steps(1);
+                    cx.count_steps(1);
                     if jumps == JUMPS_IN_A_TURN {
-                        m.then(move |m, _| self.resume(m, then));
-                        return give_way(m);
+                        cx.then(move |cx, _| self.resume(cx, then));
+                        return give_way(cx);
                     }
                 }
             }
         }
         self.registers.truncate(assembly.outputs);
-        then(m, self.registers)
+        then(cx, self.registers)
     }
 }
 
-fn give_way(m: &mut Machine<'_>) -> Step {
-    if m.steps() > m.options().max_steps {
+fn give_way(cx: &mut OpContext<'_>) -> Step {
+    if cx.steps() > cx.options().max_steps {
         return Err(Stop::limit(format!(
             "the run reached its limit of {} steps",
-            m.options().max_steps
+            cx.options().max_steps
         )));
     }
-    if !m.is_on_grid() {
+    if !cx.is_on_grid() {
         return Flow::done();
     }
-    m.wait(
+    cx.wait(
         Wait::new(Signal::named("a loop of PTX", 0), |_| {
             "a loop of inline PTX to end".into()
         })

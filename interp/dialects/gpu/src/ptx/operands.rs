@@ -1,6 +1,6 @@
 //! The operands of an instruction, and reading them.
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
 use mliri_semantics::Number;
@@ -39,10 +39,10 @@ impl Operand {
     }
 }
 
-pub(super) fn as_pointer(m: &mut Machine<'_>, register: &Value) -> Result<Pointer> {
+pub(super) fn as_pointer(cx: &mut OpContext<'_>, register: &Value) -> Result<Pointer> {
     match register {
         Value::Pointer(pointer) => Ok(*pointer),
-        _ => Ok(m
+        _ => Ok(cx
             .memory
             .pointer_from_bits(register.number()?.extract(0, 64).word().unwrap_or_default())),
     }
@@ -72,17 +72,19 @@ impl<'a> Operands<'a> {
         self.list.get(index).ok_or_else(malformed)
     }
 
-    fn read(self, m: &mut Machine<'_>, operand: &Operand, width: u32) -> Result<Number> {
+    fn read(self, cx: &mut OpContext<'_>, operand: &Operand, width: u32) -> Result<Number> {
         Ok(match operand {
             Operand::Register(register) => {
                 register_bits(&self.registers[*register])?.extract(0, width)
             }
-            Operand::Special(register) => Number::from_u64(64, register.read(m)?).extract(0, width),
+            Operand::Special(register) => {
+                Number::from_u64(64, register.read(cx)?).extract(0, width)
+            }
             Operand::Integer(value) => Number::from_u64(64, *value).extract(0, width),
             Operand::Real(single, _) if width == 32 => single.clone(),
             Operand::Real(_, double) if width == 64 => double.clone(),
             Operand::Not(inner) => {
-                let bit = self.read(m, inner, 1)?;
+                let bit = self.read(cx, inner, 1)?;
                 bit.to_bool()
                     .map_or(bit, |bit| Number::from_bool(!bit))
                     .extract(0, width)
@@ -91,23 +93,23 @@ impl<'a> Operands<'a> {
             Operand::Vector(parts) if width.is_multiple_of(parts.len() as u32) => {
                 let each = width / parts.len() as u32;
                 parts.iter().try_fold(Number::zero(0), |low, part| {
-                    self.read(m, part, each).map(|high| low.concat(&high))
+                    self.read(cx, part, each).map(|high| low.concat(&high))
                 })?
             }
             _ => return Err(malformed()),
         })
     }
 
-    pub fn number(self, m: &mut Machine<'_>, index: usize, width: u32) -> Result<Number> {
-        self.read(m, self.get(index)?, width)
+    pub fn number(self, cx: &mut OpContext<'_>, index: usize, width: u32) -> Result<Number> {
+        self.read(cx, self.get(index)?, width)
     }
 
     /// Each part of a vector, at this width.
-    pub fn numbers(self, m: &mut Machine<'_>, index: usize, width: u32) -> Result<Vec<Number>> {
+    pub fn numbers(self, cx: &mut OpContext<'_>, index: usize, width: u32) -> Result<Vec<Number>> {
         self.get(index)?
             .parts()
             .iter()
-            .map(|part| self.read(m, part, width))
+            .map(|part| self.read(cx, part, width))
             .collect()
     }
 
@@ -124,25 +126,25 @@ impl<'a> Operands<'a> {
     }
 
     /// As [`Self::number`], but a pointer stays one.
-    pub fn value(self, m: &mut Machine<'_>, index: usize, width: u32) -> Result<Value> {
+    pub fn value(self, cx: &mut OpContext<'_>, index: usize, width: u32) -> Result<Value> {
         let pointer = self
             .pointer(index)
             .filter(|pointer| width == 64 || (width == 32 && pointer.address() >> 32 == 0));
         pointer.map_or_else(
-            || self.number(m, index, width).map(Value::from),
+            || self.number(cx, index, width).map(Value::from),
             |pointer| Ok(pointer.into()),
         )
     }
 
     /// A number that steers the instruction, and so must be well defined.
-    pub fn control(self, m: &mut Machine<'_>, index: usize, width: u32) -> Result<u64> {
-        Value::from(self.number(m, index, width)?).to_u64("an operand of the PTX instruction")
+    pub fn control(self, cx: &mut OpContext<'_>, index: usize, width: u32) -> Result<u64> {
+        Value::from(self.number(cx, index, width)?).to_u64("an operand of the PTX instruction")
     }
 
     /// As [`Self::control`], for 32 bits that may be left out.
-    pub fn optional(self, m: &mut Machine<'_>, index: usize) -> Result<Option<u64>> {
+    pub fn optional(self, cx: &mut OpContext<'_>, index: usize) -> Result<Option<u64>> {
         (index < self.len())
-            .then(|| self.control(m, index, 32))
+            .then(|| self.control(cx, index, 32))
             .transpose()
     }
 
@@ -152,29 +154,29 @@ impl<'a> Operands<'a> {
             if matches!(&self.registers[register], Value::Number(number) if number.width() == 1))
     }
 
-    pub fn holds(self, m: &mut Machine<'_>, guard: &Operand) -> Result<bool> {
-        Value::from(self.read(m, guard, 1)?).to_bool("the predicate of the PTX instruction")
+    pub fn holds(self, cx: &mut OpContext<'_>, guard: &Operand) -> Result<bool> {
+        Value::from(self.read(cx, guard, 1)?).to_bool("the predicate of the PTX instruction")
     }
 
-    fn signed(self, m: &mut Machine<'_>, operand: &Operand, what: &str) -> Result<i64> {
-        Value::from(self.read(m, operand, 32)?).to_i64(what)
+    fn signed(self, cx: &mut OpContext<'_>, operand: &Operand, what: &str) -> Result<i64> {
+        Value::from(self.read(cx, operand, 32)?).to_i64(what)
     }
 
-    pub fn address(self, m: &mut Machine<'_>, index: usize) -> Result<Pointer> {
+    pub fn address(self, cx: &mut OpContext<'_>, index: usize) -> Result<Pointer> {
         let Operand::Address { base, offset, .. } = self.get(index)? else {
             return Err(malformed());
         };
-        let base = Self::new(std::slice::from_ref(base), self.registers).value(m, 0, 64)?;
-        Ok(as_pointer(m, &base)?.offset(self.signed(m, offset, "the offset")?))
+        let base = Self::new(std::slice::from_ref(base), self.registers).value(cx, 0, 64)?;
+        Ok(as_pointer(cx, &base)?.offset(self.signed(cx, offset, "the offset")?))
     }
 
-    pub fn coordinates(self, m: &mut Machine<'_>, index: usize) -> Result<Vec<i64>> {
+    pub fn coordinates(self, cx: &mut OpContext<'_>, index: usize) -> Result<Vec<i64>> {
         let Operand::Address { coordinates, .. } = self.get(index)? else {
             return Err(malformed());
         };
         coordinates
             .iter()
-            .map(|coordinate| self.signed(m, coordinate, "a coordinate"))
+            .map(|coordinate| self.signed(cx, coordinate, "a coordinate"))
             .collect()
     }
 }

@@ -25,24 +25,24 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     let is_synchronous = modifiers.has("sync");
     match name {
         "trap" => doing(|_, _| Err(Stop::trap("the kernel ran the PTX instruction `trap`"))),
-        "exit" => blocking(|m, _| m.position().and_then(|_| m.exit_thread(Values::new()))),
-        "activemask" => blocking(|m, _| warp::active_mask(m, |_, mask| Flow::result(word(mask)))),
+        "exit" => blocking(|cx, _| cx.position().and_then(|_| cx.exit_thread(Values::new()))),
+        "activemask" => blocking(|cx, _| warp::active_mask(cx, |_, mask| Flow::result(word(mask)))),
         "setmaxnreg" | "nanosleep" | "griddepcontrol" => {
             modifiers.ignore(&["inc", "dec", "aligned", "wait", "launch_dependents"]);
             nothing()
         }
         _ if !is_synchronous => None,
         "shfl" => modifiers.take(Shuffle::from_name).and_then(|mode| {
-            blocking(move |m, x| {
+            blocking(move |cx, x| {
                 let [offset, clamp, mask] = [
-                    x.control(m, 2, 32)?,
-                    x.control(m, 3, 32)?,
-                    x.control(m, 4, 32)?,
+                    x.control(cx, 2, 32)?,
+                    x.control(cx, 3, 32)?,
+                    x.control(cx, 4, 32)?,
                 ]
                 .map(|operand| operand as u32);
-                let value = x.number(m, 1, 32)?;
+                let value = x.number(cx, 1, 32)?;
                 warp::shuffle(
-                    m,
+                    cx,
                     mode,
                     mask,
                     value,
@@ -54,19 +54,19 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
             })
         }),
         "vote" => modifiers.take(Vote::from_name).and_then(|kind| {
-            blocking(move |m, x| {
-                let value = x.number(m, 1, 1)?;
-                let mask = x.control(m, 2, 32)? as u32;
-                warp::vote(m, kind, mask, value, |_, result| Flow::result(result))
+            blocking(move |cx, x| {
+                let value = x.number(cx, 1, 1)?;
+                let mask = x.control(cx, 2, 32)? as u32;
+                warp::vote(cx, kind, mask, value, |_, result| Flow::result(result))
             })
         }),
         "match" => {
             let needs_all = modifiers.one_of(&["any", "all"])? == "all";
             let width = ty?.width();
-            blocking(move |m, x| {
-                let value = x.number(m, 1, width)?;
-                let mask = x.control(m, 2, 32)? as u32;
-                warp::matching(m, needs_all, mask, value, |_, lanes| {
+            blocking(move |cx, x| {
+                let value = x.number(cx, 1, width)?;
+                let mask = x.control(cx, 2, 32)? as u32;
+                warp::matching(cx, needs_all, mask, value, |_, lanes| {
                     let is_any = lanes
                         .to_u64()
                         .map_or_else(|| lanes.extract(0, 1).into(), |bits| Value::bool(bits != 0));
@@ -86,16 +86,16 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
                 "min" | "max" => Some(extrema(is_signed)[usize::from(part == "max")]),
                 _ => None,
             })?;
-            blocking(move |m, x| {
-                let value = x.number(m, 1, 32)?;
-                let mask = x.control(m, 2, 32)? as u32;
-                warp::reduce(m, op, mask, value, |_, result| Flow::result(result))
+            blocking(move |cx, x| {
+                let value = x.number(cx, 1, 32)?;
+                let mask = x.control(cx, 2, 32)? as u32;
+                warp::reduce(cx, op, mask, value, |_, result| Flow::result(result))
             })
         }
-        _ => blocking(|m, x| {
-            let mask = x.control(m, 1, 32)? as u32;
-            warp::elect(m, mask, |m, leader| {
-                Flow::results([word(leader), Value::bool(m.position()?.lane() == leader)])
+        _ => blocking(|cx, x| {
+            let mask = x.control(cx, 1, 32)? as u32;
+            warp::elect(cx, mask, |cx, leader| {
+                Flow::results([word(leader), Value::bool(cx.position()?.lane() == leader)])
             })
         }),
     }
@@ -105,9 +105,9 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["cta", "aligned"]);
     let kind = modifiers.one_of(&["sync", "arrive", "red", "wait"])?;
     if modifiers.has("warp") {
-        return blocking(|m, x| {
-            let mask = x.control(m, 0, 32)? as u32;
-            m.barrier(Collective::new(
+        return blocking(|cx, x| {
+            let mask = x.control(cx, 0, 32)? as u32;
+            cx.barrier(Collective::new(
                 "bar.warp.sync",
                 Participants::Lanes(mask.into()),
             ))
@@ -116,9 +116,9 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     if modifiers.has("cluster") {
         let releases = modifiers.ordering() != Some(Ordering::Relaxed);
         return if kind == "wait" {
-            blocking(|m, _| m.cluster_wait())
+            blocking(|cx, _| cx.cluster_wait())
         } else {
-            doing(move |m, _| m.cluster_arrive(releases))
+            doing(move |cx, _| cx.cluster_arrive(releases))
         };
     }
     let question = if kind == "red" {
@@ -128,20 +128,20 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     };
     let waits = kind != "arrive";
     let votes = question.is_some();
-    blocking(move |m, x| {
+    blocking(move |cx, x| {
         let first = usize::from(votes);
         let end = x.len().saturating_sub(votes.into());
-        let id = x.control(m, first, 32)? as u32;
+        let id = x.control(cx, first, 32)? as u32;
         let threads = (first + 1 < end)
-            .then(|| x.control(m, first + 1, 32))
+            .then(|| x.control(cx, first + 1, 32))
             .transpose()?
             .map(|count| count as u32);
         let vote = votes
-            .then(|| x.control(m, end, 1))
+            .then(|| x.control(cx, end, 1))
             .transpose()?
             .map(|vote| vote != 0);
         named_barrier::arrive(
-            m,
+            cx,
             NamedBarrier {
                 id,
                 threads,
@@ -174,34 +174,34 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
             let rule = match name {
                 "init" => mbarrier::init,
                 "expect_tx" => mbarrier::expect_bytes,
-                _ => |m: &mut mliri_machine::Machine<'_>, at, bytes| {
-                    mbarrier::complete_bytes(m, at, bytes, &Default::default())
+                _ => |cx: &mut mliri_machine::OpContext<'_>, at, bytes| {
+                    mbarrier::complete_bytes(cx, at, bytes, &Default::default())
                 },
             };
-            doing(move |m, x| {
-                let at = x.address(m, 0)?;
-                let count = x.control(m, 1, 32)?;
-                rule(m, at, count)
+            doing(move |cx, x| {
+                let at = x.address(cx, 0)?;
+                let count = x.control(cx, 1, 32)?;
+                rule(cx, at, count)
             })
         }
         "pending_count" => {
-            computing(|m, x| Ok(word(mbarrier::pending_count(x.control(m, 1, 64)?) as u32)))
+            computing(|cx, x| Ok(word(mbarrier::pending_count(x.control(cx, 1, 64)?) as u32)))
         }
-        "inval" => doing(|m, x| x.address(m, 0).and_then(|at| mbarrier::invalidate(m, at))),
+        "inval" => doing(|cx, x| x.address(cx, 0).and_then(|at| mbarrier::invalidate(cx, at))),
         "arrive" | "arrive_drop" => {
             let drops = name != "arrive";
             let may_complete = !modifiers.has("noComplete");
             let has_bytes = modifiers.has("expect_tx");
-            computing(move |m, x| {
-                let at = x.address(m, 1)?;
-                let given = x.optional(m, 2)?;
+            computing(move |cx, x| {
+                let at = x.address(cx, 1)?;
+                let given = x.optional(cx, 2)?;
                 let (count, bytes) = if has_bytes {
                     (1, given.unwrap_or(0))
                 } else {
                     (given.unwrap_or(1), 0)
                 };
                 let state = mbarrier::arrive(
-                    m,
+                    cx,
                     at,
                     Arrival {
                         count,
@@ -216,18 +216,18 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
         }
         "test_wait" | "try_wait" => {
             let has_parity = modifiers.has("parity");
-            blocking(move |m, x| {
-                let at = x.address(m, 1)?;
+            blocking(move |cx, x| {
+                let at = x.address(cx, 1)?;
                 let phase = if has_parity {
-                    Phase::Parity(x.control(m, 2, 1)? != 0)
+                    Phase::Parity(x.control(cx, 2, 1)? != 0)
                 } else {
-                    Phase::State(x.control(m, 2, 64)?)
+                    Phase::State(x.control(cx, 2, 64)?)
                 };
                 if is_spun_on && !is_relaxed {
-                    m.then(|_, _| Flow::result(Value::bool(true)));
-                    return mbarrier::wait(m, at, phase);
+                    cx.then(|_, _| Flow::result(Value::bool(true)));
+                    return mbarrier::wait(cx, at, phase);
                 }
-                mbarrier::test(m, at, phase, is_relaxed, |_, has_ended| {
+                mbarrier::test(cx, at, phase, is_relaxed, |_, has_ended| {
                     Flow::result(Value::bool(has_ended))
                 })
             })

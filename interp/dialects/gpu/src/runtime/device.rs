@@ -3,7 +3,7 @@
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Stop;
 use mliri_machine::value::Value;
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 
 use crate::hardware::functions;
 use crate::nvvm::call_function;
@@ -24,15 +24,18 @@ pub(super) fn register(library: &mut Library) {
         "nan",
         "nanf",
     ] {
-        library.add_declared(&format!("__nv_{name}"), move |m, declaration, arguments| {
-            let in_c = m
-                .program()
-                .registry()
-                .library()
-                .find(name.trim_start_matches("fast_"))
-                .ok_or_else(|| unknown(name))?;
-            in_c(m, declaration, arguments)
-        });
+        library.add_declared(
+            &format!("__nv_{name}"),
+            move |cx, declaration, arguments| {
+                let in_c = cx
+                    .program()
+                    .registry()
+                    .library()
+                    .find(name.trim_start_matches("fast_"))
+                    .ok_or_else(|| unknown(name))?;
+                in_c(cx, declaration, arguments)
+            },
+        );
     }
 }
 
@@ -40,12 +43,12 @@ fn unknown(name: &str) -> Stop {
     Stop::unsupported(format!("a call of the external function `{name}`"))
 }
 
-fn libdevice(m: &mut Machine<'_>, name: &str, arguments: &[Value]) -> Step {
+fn libdevice(cx: &mut OpContext<'_>, name: &str, arguments: &[Value]) -> Step {
     let find = || functions::find(name).ok_or_else(|| unknown(name));
-    if m.op().has_attr("callee") {
-        let function = m.cached(|_| find())?;
-        call_function(m, function, arguments)
+    if cx.op().has_attr("callee") {
+        let function = cx.cached(|_| find())?;
+        call_function(cx, function, arguments)
     } else {
-        call_function(m, &find()?, arguments)
+        call_function(cx, &find()?, arguments)
     }
 }

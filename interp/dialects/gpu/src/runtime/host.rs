@@ -11,7 +11,7 @@ use mliri_machine::memory::{Action, Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Pointer;
-use mliri_machine::{Flow, Machine};
+use mliri_machine::{Flow, OpContext};
 use mliri_semantics::float::Format;
 use mliri_semantics::{Number, Word};
 
@@ -35,34 +35,34 @@ pub(super) fn register(library: &mut Library) {
         library.define(name, |_, ()| Ok(()));
     }
     for name in ["mgpuStreamCreate", "mgpuEventCreate"] {
-        library.define(name, |m, ()| {
-            let Handles(count) = m.state();
+        library.define(name, |cx, ()| {
+            let Handles(count) = cx.state();
             *count += 1;
             Ok(Pointer::NULL.offset(*count))
         });
     }
-    library.define("mgpuMemAlloc", |m, size: u64| {
-        m.memory
+    library.define("mgpuMemAlloc", |cx, size: u64| {
+        cx.memory
             .allocate(Request::new(Kind::Heap, size, DEVICE_ALIGNMENT))
     });
-    library.define("mgpuMemFree", |m, pointer: Pointer| {
+    library.define("mgpuMemFree", |cx, pointer: Pointer| {
         if pointer.is_null() {
             Ok(())
         } else {
-            m.memory.free(pointer, Kind::Heap)
+            cx.memory.free(pointer, Kind::Heap)
         }
     });
     library.define(
         "mgpuMemcpy",
-        |m, (Unchecked(target), Unchecked(source), size): (Unchecked, Unchecked, u64)| {
-            m.memory.copy_disjoint(target, source, size)
+        |cx, (Unchecked(target), Unchecked(source), size): (Unchecked, Unchecked, u64)| {
+            cx.memory.copy_disjoint(target, source, size)
         },
     );
     for width in [16, 32] {
         library.define(
             &format!("mgpuMemset{width}"),
-            move |m, (target, value, count): (Pointer, u32, u64)| {
-                set(m, target, Number::from_u64(width, value.into()), count)
+            move |cx, (target, value, count): (Pointer, u32, u64)| {
+                set(cx, target, Number::from_u64(width, value.into()), count)
             },
         );
     }
@@ -91,8 +91,8 @@ pub(super) fn register(library: &mut Library) {
 }
 
 /// Gives a new tensor map in device memory. The settings are CUDA's enums.
-fn encode_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Pointer> {
-    let (rank, descriptor): (u64, Pointer) = arguments.take(m)?;
+fn encode_tensor_map(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<Pointer> {
+    let (rank, descriptor): (u64, Pointer) = arguments.take(cx)?;
     let (element, interleave, swizzle, _promotion, fill, window): (
         u32,
         u32,
@@ -100,7 +100,7 @@ fn encode_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Resu
         u32,
         u32,
         Pointer,
-    ) = arguments.take(m)?;
+    ) = arguments.take(cx)?;
     let element = Element::ALL.get(element as usize);
     let swizzle = Swizzle::ALL.get(swizzle as usize);
     let (Some(&element), Some(&swizzle), 0) = (element, swizzle, interleave) else {
@@ -108,35 +108,35 @@ fn encode_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Resu
             "a tensor map with this element type, swizzle or interleaving",
         ));
     };
-    let tensor = View::at(m, descriptor, rank)?.memref;
+    let tensor = View::at(cx, descriptor, rank)?.memref;
     let extent = |axis| {
-        m.load(window.offset(8 * axis), &Type::integer(64), None)?
+        cx.load(window.offset(8 * axis), &Type::integer(64), None)?
             .to_i64("an extent of the box")
     };
     let window = (0..tensor.sizes.len() as i64)
         .map(extent)
         .collect::<Result<Vec<_>>>()?;
     let map = TensorMap::of_memref(&tensor, element, &window, swizzle)?.with_fill(fill != 0)?;
-    let at = m.memory.allocate(Request::new(
+    let at = cx.memory.allocate(Request::new(
         Kind::External,
         tensor_map::SIZE,
         DEVICE_ALIGNMENT,
     ))?;
-    map.write(m, at).map(|()| at)
+    map.write(cx, at).map(|()| at)
 }
 
 fn word(value: &Number) -> Word {
     value.word().unwrap_or_default()
 }
 
-fn set(m: &mut Machine<'_>, target: Pointer, value: Number, count: u64) -> Result<()> {
+fn set(cx: &mut OpContext<'_>, target: Pointer, value: Number, count: u64) -> Result<()> {
     let size = u64::from(value.width() / 8);
     if count > 0 {
-        m.memory
+        cx.memory
             .probe(target, count.saturating_mul(size), size, Action::Write)?;
     }
     (0..count).try_for_each(|index| {
-        m.memory.store_word(
+        cx.memory.store_word(
             target.offset((index * size) as i64),
             value.width(),
             size,
@@ -147,14 +147,14 @@ fn set(m: &mut Machine<'_>, target: Pointer, value: Number, count: u64) -> Resul
 
 /// Sets every element of a memref to an integer of this width, or else to an `f32`.
 fn define_fill(library: &mut Library, name: &str, rank: u64, width: Option<u32>) {
-    runner::define(library, name, move |m, arguments| {
-        let view = View::take(m, arguments, Some(rank))?;
+    runner::define(library, name, move |cx, arguments| {
+        let view = View::take(cx, arguments, Some(rank))?;
         let value = match width {
             Some(width) => arguments.integer(width)?,
             None => arguments.float(Format::F32)?.clone(),
         };
         for (position, _) in view.positions()?.take_while(|_| !view.is_empty()) {
-            m.memory.store_word(
+            cx.memory.store_word(
                 view.address(position, (value.width() / 8).into())?,
                 value.width(),
                 1,

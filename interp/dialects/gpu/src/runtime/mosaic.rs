@@ -3,7 +3,7 @@
 
 use mliri_dialects_llvm::runtime::native::{Arguments, Define};
 use mliri_ir::{Attr, Op, Type};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::memory::{Action, layout_of};
 use mliri_machine::program::Signature;
 use mliri_machine::registry::Library;
@@ -40,9 +40,9 @@ fn element(code: i64) -> Option<(Element, u64)> {
 }
 
 /// Its lists run outermost first, and count elements.
-fn initialise_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<()> {
-    let (at, base, code, rank): (Pointer, Pointer, i64, u64) = arguments.take(m)?;
-    let (sizes, strides, span, window): (Pointer, Pointer, u64, Pointer) = arguments.take(m)?;
+fn initialise_tensor_map(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<()> {
+    let (at, base, code, rank): (Pointer, Pointer, i64, u64) = arguments.take(cx)?;
+    let (sizes, strides, span, window): (Pointer, Pointer, u64, Pointer) = arguments.take(cx)?;
     let (element, packing) =
         element(code).ok_or_else(|| broken(format!("a tensor map has no element type {code}")))?;
     let swizzle = Swizzle::of_span(span)
@@ -56,7 +56,7 @@ fn initialise_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> 
     let item = Type::integer(64);
     for axis in (0..rank as i64).rev() {
         let mut read = |list: Pointer| {
-            m.load(list.offset(8 * axis), &item, None)?
+            cx.load(list.offset(8 * axis), &item, None)?
                 .to_u64("a field of the tensor map")
         };
         let size = read(sizes)?;
@@ -74,9 +74,9 @@ fn initialise_tensor_map(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> 
         let unit = if is_innermost { packing } else { 1 };
         dimensions.push([size / unit, stride, extent / unit]);
     }
-    m.memory
+    cx.memory
         .probe(at, tensor_map::SIZE, tensor_map::ALIGNMENT, Action::Write)?;
-    TensorMap::new(base, element, &dimensions, swizzle)?.write(m, at)
+    TensorMap::new(base, element, &dimensions, swizzle)?.write(cx, at)
 }
 
 /// The memref type of each buffer that the entry point of a Mosaic GPU module takes, up to the
@@ -117,7 +117,11 @@ pub fn buffers(entry: Op<'_>) -> Result<Vec<Option<Type>>> {
 ///
 /// # Errors
 /// If the function is no such entry point, or a buffer that it uses is missing or too small.
-pub fn start<'p>(m: &mut Machine<'p>, entry: Op<'p>, buffers: &[Value]) -> Result<()> {
+pub fn start<'p>(
+    cx: &mut mliri_machine::Machine<'p>,
+    entry: Op<'p>,
+    buffers: &[Value],
+) -> Result<()> {
     let types = self::buffers(entry)?;
     let refuse = |message: String| Stop::invalid(message).at(entry.id());
     if buffers.len() < types.len() {
@@ -136,7 +140,7 @@ pub fn start<'p>(m: &mut Machine<'p>, entry: Op<'p>, buffers: &[Value]) -> Resul
             .into_iter()
             .fold(width.into(), u64::saturating_mul)
             / 8;
-        let size = m
+        let size = cx
             .memory
             .extent(buffer.pointer()?)
             .map_or(0, |extent| extent.size);
@@ -150,17 +154,17 @@ pub fn start<'p>(m: &mut Machine<'p>, entry: Op<'p>, buffers: &[Value]) -> Resul
         .map(|signature| signature.parameters)
         .unwrap_or_default()
         .swap_remove(1);
-    let stride = layout_of(&pointer, m.layout())?.stride;
-    let list = m.zeroed_buffer(stride * buffers.len() as u64)?;
+    let stride = layout_of(&pointer, cx.layout())?.stride;
+    let list = cx.zeroed_buffer(stride * buffers.len() as u64)?;
     for (buffer, index) in buffers.iter().zip(0..) {
-        m.store(
+        cx.store(
             list.offset(index * stride as i64),
             &buffer.pointer()?.into(),
             &pointer,
             None,
         )?;
     }
-    proxy::demand_fences(m);
-    m.start(entry, vec![Pointer::NULL.into(), list.into()]);
+    proxy::demand_fences(cx);
+    cx.start(entry, vec![Pointer::NULL.into(), list.into()]);
     Ok(())
 }

@@ -8,7 +8,7 @@ use mliri_machine::memory::Action;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Pointer, Shape, Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 
@@ -133,23 +133,23 @@ impl<'t> Places<'t> {
 
     fn for_each_run(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         action: Action,
-        mut access: impl FnMut(&mut Machine<'_>, Pointer, Range<usize>) -> Result<()>,
+        mut access: impl FnMut(&mut OpContext<'_>, Pointer, Range<usize>) -> Result<()>,
     ) -> Result<()> {
         for (pointer, lanes) in &self.runs {
             let is_aligned = pointer.address().is_multiple_of(self.size);
             let aligned = if is_aligned {
                 Ok(())
             } else {
-                m.memory.probe(*pointer, self.size, self.size, action)
+                cx.memory.probe(*pointer, self.size, self.size, action)
             };
-            if let Err(stop) = aligned.and_then(|()| access(m, *pointer, lanes.clone())) {
+            if let Err(stop) = aligned.and_then(|()| access(cx, *pointer, lanes.clone())) {
                 let first_fault =
                     self.lanes_of_run((*pointer, lanes.clone()))
                         .find_map(|(lane, pointer)| {
                             Some(in_lane(
-                                m.memory
+                                cx.memory
                                     .probe(pointer, self.size, self.size, action)
                                     .err()?,
                                 &self.shape,
@@ -163,9 +163,9 @@ impl<'t> Places<'t> {
     }
 
     /// The other lanes come from `other`, and without it are undefined.
-    pub fn load(&self, m: &mut Machine<'_>, other: Option<&Tensor>) -> Result<Tensor> {
+    pub fn load(&self, cx: &mut OpContext<'_>, other: Option<&Tensor>) -> Result<Tensor> {
         let undef = || {
-            Value::filled(self.element, Fill::Undef, m.layout())
+            Value::filled(self.element, Fill::Undef, cx.layout())
                 .map(|lane| Tensor::splat(&self.shape, lane))
         };
         let other = other.map_or_else(undef, |other| Ok(other.clone()))?;
@@ -174,10 +174,10 @@ impl<'t> Places<'t> {
             self.for_each(|lane, pointer| {
                 let value = match self.element.bit_width() {
                     Some(width) => {
-                        Number::from_word(width, m.memory.load_word(pointer, width, self.size)?)
+                        Number::from_word(width, cx.memory.load_word(pointer, width, self.size)?)
                             .into()
                     }
-                    None => m.memory.load_pointer(pointer, self.size)?.into(),
+                    None => cx.memory.load_pointer(pointer, self.size)?.into(),
                 };
                 loaded.set(lane, value)
             })?;
@@ -189,8 +189,8 @@ impl<'t> Places<'t> {
         } else {
             Tensor::zeros(&self.shape, width)?
         };
-        self.for_each_run(m, Action::Read, |m, pointer, lanes| {
-            m.memory.load_lanes(pointer, width, &mut loaded, lanes)
+        self.for_each_run(cx, Action::Read, |cx, pointer, lanes| {
+            cx.memory.load_lanes(pointer, width, &mut loaded, lanes)
         })?;
         if !is_padded {
             let ends = std::iter::once(0).chain(self.runs.iter().map(|(_, lanes)| lanes.end));
@@ -206,20 +206,20 @@ impl<'t> Places<'t> {
         Ok(loaded)
     }
 
-    pub fn store(&self, m: &mut Machine<'_>, values: &Tensor) -> Result<()> {
+    pub fn store(&self, cx: &mut OpContext<'_>, values: &Tensor) -> Result<()> {
         let values = values.spread_out()?;
         match self.packed_width() {
-            Some(width) => self.for_each_run(m, Action::Write, |m, pointer, lanes| {
-                m.memory.store_lanes(pointer, width, &values, lanes)
+            Some(width) => self.for_each_run(cx, Action::Write, |cx, pointer, lanes| {
+                cx.memory.store_lanes(pointer, width, &values, lanes)
             }),
             None => self.for_each(|lane, pointer| match values.get(lane) {
-                Value::Number(number) => m.memory.store_word(
+                Value::Number(number) => cx.memory.store_word(
                     pointer,
                     number.width(),
                     self.size,
                     number.word().unwrap_or_default(),
                 ),
-                stored => m
+                stored => cx
                     .memory
                     .store_pointer(pointer, self.size, stored.pointer()?),
             }),
@@ -259,30 +259,30 @@ fn is_block_pointer(ty: &Type) -> bool {
     ty.element().is_none() && !ty.is_address()
 }
 
-fn load(m: &mut Machine<'_>) -> Step {
-    let ty = m.result_type(0);
-    if is_block_pointer(m.operand_type(0)) {
-        return windows::load_block(m);
+fn load(cx: &mut OpContext<'_>) -> Step {
+    let ty = cx.result_type(0);
+    if is_block_pointer(cx.operand_type(0)) {
+        return windows::load_block(cx);
     }
-    let other = grouped_operand(m, 2)?;
-    let places = Places::masked(&m.operand(0)?, grouped_operand(m, 1)?, ty.lane())?;
+    let other = grouped_operand(cx, 2)?;
+    let places = Places::masked(&cx.operand(0)?, grouped_operand(cx, 1)?, ty.lane())?;
     Flow::result(value_of(
-        places.load(m, other.as_ref().map(lanes_of).as_deref())?,
+        places.load(cx, other.as_ref().map(lanes_of).as_deref())?,
         ty,
     ))
 }
 
-fn store(m: &mut Machine<'_>) -> Step {
-    let values = m.operand(1)?;
-    let element = m.operand_type(1).lane();
-    let places = match is_block_pointer(m.operand_type(0)) {
-        true => windows::block_places(m)?,
-        false => Places::masked(&m.operand(0)?, optional_operand(m, 2)?, element)?,
+fn store(cx: &mut OpContext<'_>) -> Step {
+    let values = cx.operand(1)?;
+    let element = cx.operand_type(1).lane();
+    let places = match is_block_pointer(cx.operand_type(0)) {
+        true => windows::block_places(cx)?,
+        false => Places::masked(&cx.operand(0)?, optional_operand(cx, 2)?, element)?,
     };
     let values = lanes_of(&values);
-    places.store(m, &values)?;
+    places.store(cx, &values)?;
     places
         .collision(&values)
-        .map_or(Ok(()), |collision| m.warn(collision))?;
+        .map_or(Ok(()), |collision| cx.warn(collision))?;
     Flow::done()
 }

@@ -7,7 +7,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Atomic, Exchange, Ordering, Scope};
 use mliri_machine::value::{Fill, Pointer, Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::BinaryOp as Float;
 use mliri_semantics::int::BinaryOp as Int;
 
@@ -48,18 +48,18 @@ pub(super) fn atomic(op: Op<'_>) -> Result<Atomic> {
 
 /// Gives what `access` gives for each enabled lane. The others are undefined.
 fn each_lane(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     mask: Option<Value>,
-    mut access: impl FnMut(&mut Machine<'_>, usize, Pointer) -> Result<Value>,
+    mut access: impl FnMut(&mut OpContext<'_>, usize, Pointer) -> Result<Value>,
 ) -> Step {
-    let ty = m.result_type(0);
-    let mut old = lanes_of(&Value::filled(ty, Fill::Undef, m.layout())?).into_owned();
-    Places::masked(&m.operand(0)?, mask, ty.lane())?
-        .for_each(|lane, pointer| old.set(lane, access(m, lane, pointer)?))?;
+    let ty = cx.result_type(0);
+    let mut old = lanes_of(&Value::filled(ty, Fill::Undef, cx.layout())?).into_owned();
+    Places::masked(&cx.operand(0)?, mask, ty.lane())?
+        .for_each(|lane, pointer| old.set(lane, access(cx, lane, pointer)?))?;
     Flow::result(value_of(old, ty))
 }
 
-fn update(m: &mut Machine<'_>) -> Step {
+fn update(cx: &mut OpContext<'_>) -> Step {
     use Combiner::{Assign, Float as OfFloats, Int as Of};
     const COMBINERS: [Combiner; 10] = [
         Of(Int::And),
@@ -73,21 +73,21 @@ fn update(m: &mut Machine<'_>) -> Step {
         Of(Int::UMin),
         Assign,
     ];
-    let rule = Update::Combine(case(m.op(), "atomic_rmw_op", &COMBINERS)?);
-    let atomic = atomic(m.op())?;
-    let values = m.operand(1)?;
-    let element = m.result_type(0).lane();
+    let rule = Update::Combine(case(cx.op(), "atomic_rmw_op", &COMBINERS)?);
+    let atomic = atomic(cx.op())?;
+    let values = cx.operand(1)?;
+    let element = cx.result_type(0).lane();
     let values = lanes_of(&values);
-    let mask = optional_operand(m, 2)?;
-    each_lane(m, mask, |m, lane, pointer| {
-        rule.perform(m, pointer, &values.get(lane), element, atomic)
+    let mask = optional_operand(cx, 2)?;
+    each_lane(cx, mask, |cx, lane, pointer| {
+        rule.perform(cx, pointer, &values.get(lane), element, atomic)
     })
 }
 
-fn compare_exchange(m: &mut Machine<'_>) -> Step {
-    let atomic = atomic(m.op())?;
-    let element = m.result_type(0).lane();
-    let operands = [m.operand(1)?, m.operand(2)?];
+fn compare_exchange(cx: &mut OpContext<'_>) -> Step {
+    let atomic = atomic(cx.op())?;
+    let element = cx.result_type(0).lane();
+    let operands = [cx.operand(1)?, cx.operand(2)?];
     let failure = if atomic.ordering.acquires() {
         Ordering::Acquire
     } else {
@@ -98,19 +98,18 @@ fn compare_exchange(m: &mut Machine<'_>) -> Step {
         failure,
         is_weak: false,
     };
-    each_lane(m, None, |m, lane, pointer| {
+    each_lane(cx, None, |cx, lane, pointer| {
         let pair = operands.each_ref().map(|operand| operand.get(lane));
-        Ok(
-            m.compare_exchange(pointer, element, pair.each_ref(), atomic, exchange)?
-                .0,
-        )
+        Ok(cx
+            .compare_exchange(pointer, element, pair.each_ref(), atomic, exchange)?
+            .0)
     })
 }
 
 /// The running op's `kind` of reduction into a descriptor's tensor, whose element type has the
 /// signedness.
 pub(super) fn reduce_into(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     places: &Places<'_>,
     values: &Tensor,
     element: &Type,
@@ -122,8 +121,8 @@ pub(super) fn reduce_into(
             ..
         }
     );
-    let rule = case(m.op(), "kind", &Reduction::ALL)?.on_type(element, is_signed)?;
-    m.atomically(Scope::Device, |m| {
-        places.for_each(|lane, pointer| rule.update(m, pointer, values.get(lane).number()?))
+    let rule = case(cx.op(), "kind", &Reduction::ALL)?.on_type(element, is_signed)?;
+    cx.atomically(Scope::Device, |cx| {
+        places.for_each(|lane, pointer| rule.update(cx, pointer, values.get(lane).number()?))
     })
 }

@@ -5,7 +5,7 @@ use mliri_kit::shape::indices_at;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float;
 
 use super::access::{enabled_lanes, in_lane};
@@ -17,12 +17,12 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("tt.print", print);
 }
 
-fn text(m: &Machine<'_>, name: &str) -> Result<String> {
-    Ok(String::from_utf8_lossy(m.attr(name)?.as_bytes().unwrap_or_default()).into_owned())
+fn text(cx: &OpContext<'_>, name: &str) -> Result<String> {
+    Ok(String::from_utf8_lossy(cx.attr(name)?.as_bytes().unwrap_or_default()).into_owned())
 }
 
-fn assert(m: &mut Machine<'_>) -> Step {
-    let condition = m.operand(0)?;
+fn assert(cx: &mut OpContext<'_>) -> Step {
+    let condition = cx.operand(0)?;
     let Some(lane) = enabled_lanes(&condition, "the asserted condition")?
         .iter()
         .position(|&holds| holds == 0)
@@ -30,31 +30,31 @@ fn assert(m: &mut Machine<'_>) -> Step {
         return Flow::done();
     };
     Err(in_lane(
-        Stop::trap(format!("assertion failed: {}", text(m, "message")?)),
+        Stop::trap(format!("assertion failed: {}", text(cx, "message")?)),
         lanes_of(&condition).shape(),
         lane,
     ))
 }
 
 /// One line for each lane, in the format of the lowered kernel.
-fn print(m: &mut Machine<'_>) -> Step {
-    let [x, y, z] = if m.is_on_grid() {
-        m.position()?.block
+fn print(cx: &mut OpContext<'_>) -> Step {
+    let [x, y, z] = if cx.is_on_grid() {
+        cx.position()?.block
     } else {
         [0; 3]
     };
-    let prefix = text(m, "prefix")?;
-    let count = m.op().operand_ids().len();
-    let signs = m.attr("isSigned")?.as_dense_array().unwrap_or_default();
+    let prefix = text(cx, "prefix")?;
+    let count = cx.op().operand_ids().len();
+    let signs = cx.attr("isSigned")?.as_dense_array().unwrap_or_default();
     if count == 0 {
-        m.print(format!("pid ({x}, {y}, {z}){prefix}\n").as_bytes());
+        cx.print(format!("pid ({x}, {y}, {z}){prefix}\n").as_bytes());
     }
     for operand in 0..count {
-        let value = m.operand(operand)?;
-        let ty = m.operand_type(operand).lane();
+        let value = cx.operand(operand)?;
+        let ty = cx.operand_type(operand).lane();
         value
             .require_defined("a printed value")
-            .or_else(|warning| m.warn(warning))?;
+            .or_else(|warning| cx.warn(warning))?;
         let lanes = lanes_of(&value);
         let is_signed = signs.get(operand).is_some_and(|&sign| sign != 0);
         let label = if count > 1 {
@@ -71,8 +71,8 @@ fn print(m: &mut Machine<'_>) -> Step {
                 .zip(lanes.shape())
                 .map(padded)
                 .collect();
-            let shown = show(&value, ty, is_signed, flag(m.op(), "hex"))?;
-            m.print(
+            let shown = show(&value, ty, is_signed, flag(cx.op(), "hex"))?;
+            cx.print(
                 format!(
                     "pid ({x}, {y}, {z}) idx ({}){prefix}{label}{shown}\n",
                     indices.join(", ")

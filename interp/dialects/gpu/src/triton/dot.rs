@@ -8,7 +8,7 @@ use mliri_kit::slice::Placement;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, Value};
-use mliri_machine::{Flow, Machine, Step, meter};
+use mliri_machine::{Flow, OpContext, Step, meter};
 use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, FreeSum, Rounding};
 use mliri_semantics::{Env, Number, int};
 
@@ -19,10 +19,10 @@ use crate::hardware::matrix::TF32_BITS;
 use crate::operands::{is_off, setting};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("tt.dot", |m| {
-        let operands = lanewise::operands(m)?;
-        let types = [0, 1].map(|index| m.operand_type(index).lane());
-        Flow::result(multiply(m, operands, types)?)
+    ops.add("tt.dot", |cx| {
+        let operands = lanewise::operands(cx)?;
+        let types = [0, 1].map(|index| cx.operand_type(index).lane());
+        Flow::result(multiply(cx, operands, types)?)
     });
     ops.add("tt.dot_scaled", scaled);
 }
@@ -30,17 +30,17 @@ pub(super) fn register(ops: &mut Ops) {
 /// `c + a × b` for the running op, which has the result's type and the `inputPrecision`. `types`
 /// are the factors'.
 pub(super) fn multiply(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     [a, b, c]: [Value; 3],
     types: [&Type; 2],
 ) -> Result<Value> {
-    let Some(result) = m.result_type(0).lane().float_format() else {
-        let width = lane_width(m.result_type(0))?;
+    let Some(result) = cx.result_type(0).lane().float_format() else {
+        let width = lane_width(cx.result_type(0))?;
         let [a, b] = [
-            extend(&a, types[0], width, &mut m.env)?,
-            extend(&b, types[1], width, &mut m.env)?,
+            extend(&a, types[0], width, &mut cx.env)?,
+            extend(&b, types[1], width, &mut cx.env)?,
         ];
-        return accumulate(m, [&a, &b, &c], width, None);
+        return accumulate(cx, [&a, &b, &c], width, None);
     };
     let formats = [lane_format(types[0])?, lane_format(types[1])?];
     let format = if result.width() > 32 {
@@ -48,22 +48,22 @@ pub(super) fn multiply(
     } else {
         Format::F32
     };
-    let mut widen = |value, from| convert(value, from, format, Rounding::NearestEven, &mut m.env);
+    let mut widen = |value, from| convert(value, from, format, Rounding::NearestEven, &mut cx.env);
     let [a, b, c] = [
         widen(&a, formats[0])?,
         widen(&b, formats[1])?,
         widen(&c, result)?,
     ];
-    let sums = match setting(m.op(), "inputPrecision")
+    let sums = match setting(cx.op(), "inputPrecision")
         .filter(|_| [formats[0], formats[1], format] == [Format::F32; 3])
     {
-        Some(0) => accumulate(m, [&as_tf32(&a)?, &as_tf32(&b)?, &c], 32, Some(format))?,
-        Some(1) => in_parts(m, [a, b, c], Format::TF32, 2)?,
-        Some(3) => in_parts(m, [a, b, c], Format::BF16, 2)?,
-        Some(4) => in_parts(m, [a, b, c], Format::BF16, 3)?,
-        _ => accumulate(m, [&a, &b, &c], format.width(), Some(format))?,
+        Some(0) => accumulate(cx, [&as_tf32(&a)?, &as_tf32(&b)?, &c], 32, Some(format))?,
+        Some(1) => in_parts(cx, [a, b, c], Format::TF32, 2)?,
+        Some(3) => in_parts(cx, [a, b, c], Format::BF16, 2)?,
+        Some(4) => in_parts(cx, [a, b, c], Format::BF16, 3)?,
+        _ => accumulate(cx, [&a, &b, &c], format.width(), Some(format))?,
     };
-    convert(&sums, format, result, Rounding::NearestEven, &mut m.env)
+    convert(&sums, format, result, Rounding::NearestEven, &mut cx.env)
 }
 
 fn extend(value: &Value, from: &Type, to: u32, env: &mut Env) -> Result<Value> {
@@ -99,7 +99,7 @@ fn as_tf32(value: &Value) -> Result<Value> {
 /// are left out. The corrections count as zero where they are NaN, which an infinite factor makes
 /// them.
 fn in_parts(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     [a, b, c]: [Value; 3],
     narrow: Format,
     count: usize,
@@ -113,11 +113,11 @@ fn in_parts(
                 _ => Rounding::NearestEven,
             };
             let part = convert(
-                &convert(&rest, F32, narrow, rounding, &mut m.env)?,
+                &convert(&rest, F32, narrow, rounding, &mut cx.env)?,
                 narrow,
                 F32,
                 rounding,
-                &mut m.env,
+                &mut cx.env,
             )?;
             let subtract = |[a, b]: [&Number; 2]| {
                 Ok(float::binary(
@@ -126,7 +126,7 @@ fn in_parts(
                     FastMath::NONE,
                     a,
                     b,
-                    &mut m.env,
+                    &mut cx.env,
                 ))
             };
             rest = map_numbers([&rest, &part], subtract)?;
@@ -139,7 +139,7 @@ fn in_parts(
     let mut sums: Value = Tensor::zeros(c.tensor()?.shape(), 32)?.into();
     for (left, right) in [(1, 1), (2, 0), (0, 2), (1, 0), (0, 1)] {
         if left + right < count {
-            sums = accumulate(m, [&a[left], &b[right], &sums], 32, Some(F32))?;
+            sums = accumulate(cx, [&a[left], &b[right], &sums], 32, Some(F32))?;
         }
     }
     let is_nan = |sum: &Number| float::is_class(F32, Classes::NAN, sum).to_bool() == Some(true);
@@ -150,7 +150,7 @@ fn in_parts(
             sum.clone()
         })
     })?;
-    let sums = accumulate(m, [&a[0], &b[0], &corrections], 32, Some(F32))?;
+    let sums = accumulate(cx, [&a[0], &b[0], &corrections], 32, Some(F32))?;
     map_numbers([&sums, &c], |[sum, c]| {
         Ok(float::binary(
             BinaryOp::Add,
@@ -158,14 +158,14 @@ fn in_parts(
             FastMath::NONE,
             sum,
             c,
-            &mut m.env,
+            &mut cx.env,
         ))
     })
 }
 
 /// All three have lanes of one type.
 fn accumulate(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     [a, b, c]: [&Value; 3],
     width: u32,
     format: Option<Format>,
@@ -175,9 +175,9 @@ fn accumulate(
         b: b.tensor()?,
         width,
         format,
-        is_backwards: format.is_some() && is_regrouped(m),
+        is_backwards: format.is_some() && is_regrouped(cx),
     };
-    Ok(product.add_to(c.tensor()?, m)?.into())
+    Ok(product.add_to(c.tensor()?, cx)?.into())
 }
 
 struct Product<'a> {
@@ -212,7 +212,7 @@ fn without_undefined(
 
 impl Product<'_> {
     /// An undefined factor, such as a masked-off load gives, spoils only its own row or column.
-    fn add_to(&self, initial: &Tensor, m: &mut Machine<'_>) -> Result<Tensor> {
+    fn add_to(&self, initial: &Tensor, cx: &mut OpContext<'_>) -> Result<Tensor> {
         let from_end = |tensor: &Tensor, back: usize| tensor.shape()[tensor.shape().len() - back];
         let rows = from_end(self.a, 2);
         let depth = from_end(self.a, 1);
@@ -231,7 +231,7 @@ impl Product<'_> {
             },
             |lane| lane,
         )?;
-        let mut sums = self.add_defined([&a, &b, &c], [batches, rows, columns, depth], m)?;
+        let mut sums = self.add_defined([&a, &b, &c], [batches, rows, columns, depth], cx)?;
         if [&by_row, &by_column, &by_lane]
             .iter()
             .any(|undefined| undefined.iter().any(Option::is_some))
@@ -256,7 +256,7 @@ impl Product<'_> {
         &self,
         [a, b, c]: [&Tensor; 3],
         extents: [usize; 4],
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
     ) -> Result<Tensor> {
         let extents @ [_, rows, columns, depth] = extents.map(|extent| extent as i64);
         let (first, step) = if self.is_backwards {
@@ -277,7 +277,7 @@ impl Product<'_> {
             extents: &extents,
             operands: [(a, &places[0]), (b, &places[1]), (c, &places[2])],
         };
-        let is_perturbed = self.format.is_some() && m.env.chooser.perturbs();
+        let is_perturbed = self.format.is_some() && cx.env.chooser.perturbs();
         if !is_perturbed && let Some(sums) = dot.sums(self.width, self.format, false) {
             return Ok(sums);
         }
@@ -298,29 +298,29 @@ impl Product<'_> {
                 if is_perturbed {
                     free_sum.add_product(left, right);
                 } else {
-                    let env = &mut m.env;
+                    let env = &mut cx.env;
                     let product =
                         float::binary(BinaryOp::Mul, format, FastMath::NONE, left, right, env);
                     sum = float::binary(BinaryOp::Add, format, FastMath::NONE, &sum, &product, env);
                 }
             }
             if is_perturbed {
-                sum = free_sum.perturbed(&mut m.env);
+                sum = free_sum.perturbed(&mut cx.env);
             }
             Ok(sum.into())
         })
     }
 }
 
-fn scaled(m: &mut Machine<'_>) -> Step {
-    let [a, b] = [scaled_factor(m, 0)?, scaled_factor(m, 1)?];
-    let result = lane_format(m.result_type(0))?;
+fn scaled(cx: &mut OpContext<'_>) -> Step {
+    let [a, b] = [scaled_factor(cx, 0)?, scaled_factor(cx, 1)?];
+    let result = lane_format(cx.result_type(0))?;
     let c = convert(
-        &m.operand(2)?,
+        &cx.operand(2)?,
         result,
         Format::F32,
         Rounding::NearestEven,
-        &mut m.env,
+        &mut cx.env,
     )?;
     let fits = match (
         a.tensor()?.shape(),
@@ -337,45 +337,45 @@ fn scaled(m: &mut Machine<'_>) -> Step {
             "the shapes of the factors and the sums disagree",
         ));
     }
-    let sums = accumulate(m, [&a, &b, &c], 32, Some(Format::F32))?;
+    let sums = accumulate(cx, [&a, &b, &c], 32, Some(Format::F32))?;
     Flow::result(convert(
         &sums,
         Format::F32,
         result,
         Rounding::NearestEven,
-        &mut m.env,
+        &mut cx.env,
     )?)
 }
 
 /// One side of a `tt.dot_scaled` as `f32`, after the OCP microscaling specification. A row of its
 /// scales belongs to a row of the left factor or a column of the right one, and each scale to a run
 /// of the contracted axis.
-fn scaled_factor(m: &mut Machine<'_>, side: usize) -> Result<Value> {
+fn scaled_factor(cx: &mut OpContext<'_>, side: usize) -> Result<Value> {
     use Format::{BF16, F4E2M1FN, F6E2M3FN, F6E3M2FN, F8E4M3FN, F8E5M2, F8E8M0FNU, F16, F32};
-    let kind = setting(m.op(), ["a_elem_type", "b_elem_type"][side]).unwrap_or(0);
+    let kind = setting(cx.op(), ["a_elem_type", "b_elem_type"][side]).unwrap_or(0);
     let format = [F8E4M3FN, F8E5M2, F6E2M3FN, F6E3M2FN, F4E2M1FN, BF16, F16][kind as usize];
-    let stored = m.operand(side)?;
+    let stored = cx.operand(side)?;
     let misfit = || Stop::invalid("a factor does not fit its element type or its scales");
     let rank = stored.tensor()?.shape().len();
-    if rank < 2 || lane_width(m.operand_type(side))? != format.width().max(8) {
+    if rank < 2 || lane_width(cx.operand_type(side))? != format.width().max(8) {
         return Err(misfit());
     }
     let contracted = rank - 1 - side;
     let other = rank - 2 + side;
     let elements = match format.width() {
-        4 if is_off(m.op(), ["lhs_k_pack", "rhs_k_pack"][side]) => {
+        4 if is_off(cx.op(), ["lhs_k_pack", "rhs_k_pack"][side]) => {
             unpack_nibbles(stored.tensor()?, other)?
         }
         4 => unpack_nibbles(stored.tensor()?, contracted)?,
         6 => map_numbers([&stored], |[byte]| Ok(byte.extract(0, 6)))?,
         _ => stored,
     };
-    let values = convert(&elements, format, F32, Rounding::NearestEven, &mut m.env)?;
-    let Some(scales) = grouped_operand(m, 3 + side)? else {
+    let values = convert(&elements, format, F32, Rounding::NearestEven, &mut cx.env)?;
+    let Some(scales) = grouped_operand(cx, 3 + side)? else {
         return Ok(values);
     };
-    let scale_format = m
-        .operand_type(m.op().operand_group(3 + side).start)
+    let scale_format = cx
+        .operand_type(cx.op().operand_group(3 + side).start)
         .lane()
         .float_format()
         .unwrap_or(F8E8M0FNU);
@@ -384,7 +384,7 @@ fn scaled_factor(m: &mut Machine<'_>, side: usize) -> Result<Value> {
         scale_format,
         F32,
         Rounding::NearestEven,
-        &mut m.env,
+        &mut cx.env,
     )?;
     let shape = values.tensor()?.shape();
     let scales = scales.tensor()?;
@@ -411,7 +411,7 @@ fn scaled_factor(m: &mut Machine<'_>, side: usize) -> Result<Value> {
             FastMath::NONE,
             a,
             scale,
-            &mut m.env,
+            &mut cx.env,
         ))
     })
 }

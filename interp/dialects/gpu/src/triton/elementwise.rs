@@ -7,7 +7,7 @@ use mliri_kit::{float as floats, integer};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Tensor, Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, BinaryOp, FastMath, Format, Mode, Rounding, UnaryOp};
 use mliri_semantics::{Env, Number, int};
 
@@ -23,28 +23,28 @@ pub(super) fn register(ops: &mut Ops) {
     integer::define_binary(ops, "tt.mulhiui", int::BinaryOp::MulHighU);
     ops.add("tt.clampf", clamp);
     ops.add("tt.fp_to_fp", change_format);
-    ops.add("ttg.fp4_to_fp", |m| {
-        let axis = setting(m.op(), "axis").unwrap_or(0) as usize;
-        let to = lane_format(m.result_type(0))?;
-        let nibbles = unpack_nibbles(m.operand(0)?.tensor()?, axis)?;
+    ops.add("ttg.fp4_to_fp", |cx| {
+        let axis = setting(cx.op(), "axis").unwrap_or(0) as usize;
+        let to = lane_format(cx.result_type(0))?;
+        let nibbles = unpack_nibbles(cx.operand(0)?.tensor()?, axis)?;
         Flow::result(convert(
             &nibbles,
             Format::F4E2M1FN,
             to,
             Rounding::NearestEven,
-            &mut m.env,
+            &mut cx.env,
         )?)
     });
-    ops.add("tt.map_elementwise", |m| {
-        in_packs(m, setting(m.op(), "pack").unwrap_or(1), |m, lanes| {
-            Flow::enter(m.op().region(0), lanes)
+    ops.add("tt.map_elementwise", |cx| {
+        in_packs(cx, setting(cx.op(), "pack").unwrap_or(1), |cx, lanes| {
+            Flow::enter(cx.op().region(0), lanes)
         })
     });
     define_yield(ops, "tt.map_elementwise.return");
-    ops.add("tt.elementwise_inline_asm", |m| {
+    ops.add("tt.elementwise_inline_asm", |cx| {
         in_packs(
-            m,
-            setting(m.op(), "packed_element").unwrap_or(1),
+            cx,
+            setting(cx.op(), "packed_element").unwrap_or(1),
             run_assembly,
         )
     })
@@ -94,14 +94,14 @@ pub(super) fn unpack_nibbles(bytes: &Tensor, axis: usize) -> Result<Value> {
     Ok(Tensor::from_fn(&shape, nibble)?.into())
 }
 
-fn clamp(m: &mut Machine<'_>) -> Step {
-    let format = lane_format(m.result_type(0))?;
-    let (above, below) = match setting(m.op(), "propagateNan") {
+fn clamp(cx: &mut OpContext<'_>) -> Step {
+    let format = lane_format(cx.result_type(0))?;
+    let (above, below) = match setting(cx.op(), "propagateNan") {
         Some(0) => (BinaryOp::MaxNumEitherZero, BinaryOp::MinNumEitherZero),
         _ => (BinaryOp::Maximum, BinaryOp::Minimum),
     };
     lanewise::apply_quickly(
-        m,
+        cx,
         |[x, least, greatest]| {
             float::binary_word(
                 below,
@@ -126,17 +126,17 @@ fn clamp(m: &mut Machine<'_>) -> Step {
 
 /// To a type of 8 bits it is `cvt.satfinite`: what overflows, and an infinity too, becomes the
 /// greatest finite number.
-fn change_format(m: &mut Machine<'_>) -> Step {
-    let from = lane_format(m.operand_type(0))?;
-    let to = lane_format(m.result_type(0))?;
-    let rounding = if setting(m.op(), "rounding") == Some(0) {
+fn change_format(cx: &mut OpContext<'_>) -> Step {
+    let from = lane_format(cx.operand_type(0))?;
+    let to = lane_format(cx.result_type(0))?;
+    let rounding = if setting(cx.op(), "rounding") == Some(0) {
         Rounding::TowardZero
     } else {
         Rounding::NearestEven
     };
-    let mut source = m.operand(0)?;
+    let mut source = cx.operand(0)?;
     if to.width() == 8 && rounding == Rounding::NearestEven {
-        let greatest = greatest(to, &mut m.env);
+        let greatest = greatest(to, &mut cx.env);
         source = map_numbers([&source], |[a]| {
             let excess = float::to_f64(from, a).filter(|value| value.abs() > greatest);
             Ok(excess.map_or_else(
@@ -145,11 +145,11 @@ fn change_format(m: &mut Machine<'_>) -> Step {
             ))
         })?;
     }
-    Flow::result(convert(&source, from, to, rounding, &mut m.env)?)
+    Flow::result(convert(&source, from, to, rounding, &mut cx.env)?)
 }
 
-fn call_libdevice(m: &mut Machine<'_>) -> Step {
-    let (function, shape) = m.cached(|op| {
+fn call_libdevice(cx: &mut OpContext<'_>) -> Step {
+    let (function, shape) = cx.cached(|op| {
         let name = text(op, "symbol");
         let unknown = || Stop::unsupported(format!("a call of the external function `{name}`"));
         Ok((
@@ -157,8 +157,8 @@ fn call_libdevice(m: &mut Machine<'_>) -> Step {
             extents(op.result(0).ty()),
         ))
     })?;
-    let operands = m.take_all()?;
-    let width = lane_width(m.result_type(0))?;
+    let operands = cx.take_all()?;
+    let width = lane_width(cx.result_type(0))?;
     let (operands, mut arguments): (Vec<_>, _) =
         (operands.iter().map(lanes_of).collect(), Vec::new());
     let results = Tensor::from_fn(shape, |lane| {
@@ -170,11 +170,11 @@ fn call_libdevice(m: &mut Machine<'_>) -> Step {
                 .map(|number| arguments.push(number.clone()))
         })?;
         Ok(function
-            .apply(&arguments, &mut m.env)?
+            .apply(&arguments, &mut cx.env)?
             .extract(0, width)
             .into())
     })?;
-    Flow::result(value_of(results, m.result_type(0)))
+    Flow::result(value_of(results, cx.result_type(0)))
 }
 
 fn text<'m>(op: Op<'m>, name: &str) -> &'m str {
@@ -182,15 +182,15 @@ fn text<'m>(op: Op<'m>, name: &str) -> &'m str {
 }
 
 /// Lanes that are narrower than 32 bits share registers.
-fn run_assembly(m: &mut Machine<'_>, lanes: Values) -> Step {
+fn run_assembly(cx: &mut OpContext<'_>, lanes: Values) -> Step {
     let assembly =
-        m.cached(|op| Assembly::new(text(op, "asm_string"), text(op, "constraints"))?.alone())?;
-    let pack = setting(m.op(), "packed_element").unwrap_or(1) as usize;
+        cx.cached(|op| Assembly::new(text(op, "asm_string"), text(op, "constraints"))?.alone())?;
+    let pack = setting(cx.op(), "packed_element").unwrap_or(1) as usize;
     let per_register =
         move |ty: &Type| (32 / ty.lane().bit_width().unwrap_or(64) as usize).clamp(1, pack);
     let registers = lanes
         .chunks(pack)
-        .zip(m.op().operands())
+        .zip(cx.op().operands())
         .flat_map(|(lanes, operand)| lanes.chunks(per_register(operand.ty())));
     let register = |lanes: &[Value]| {
         if let [only] = lanes {
@@ -200,12 +200,12 @@ fn run_assembly(m: &mut Machine<'_>, lanes: Values) -> Step {
         }
     };
     assembly.run(
-        m,
+        cx,
         &registers.map(register).collect::<Result<Vec<_>>>()?,
-        move |m, outputs| {
+        move |cx, outputs| {
             let mut lanes = Values::new();
             let mut first = 0;
-            for ty in m.op().results().map(|result| result.ty().lane()) {
+            for ty in cx.op().results().map(|result| result.ty().lane()) {
                 let each = per_register(ty);
                 let width = ty.bit_width().unwrap_or(64);
                 for lane in 0..pack {
@@ -215,7 +215,7 @@ fn run_assembly(m: &mut Machine<'_>, lanes: Values) -> Step {
                     let part = register.number().map_or(register.clone(), |bits| {
                         bits.extract((lane % each) as u32 * width, width).into()
                     });
-                    lanes.push(ptx::as_type(m, &part, ty)?);
+                    lanes.push(ptx::as_type(cx, &part, ty)?);
                 }
                 first += pack.div_ceil(each);
             }
@@ -225,23 +225,23 @@ fn run_assembly(m: &mut Machine<'_>, lanes: Values) -> Step {
 }
 
 /// Gives `pack` lanes of each operand to `body`, which gives as many lanes of each result.
-type Body = fn(&mut Machine<'_>, Values) -> Step;
+type Body = fn(&mut OpContext<'_>, Values) -> Step;
 
-fn in_packs(m: &mut Machine<'_>, pack: i64, body: Body) -> Step {
+fn in_packs(cx: &mut OpContext<'_>, pack: i64, body: Body) -> Step {
     let undef = |result: mliri_ir::Value<'_>| {
         Ok(Tensor::splat(
             &extents(result.ty()),
-            Value::filled(result.ty().lane(), Fill::Undef, m.layout())?,
+            Value::filled(result.ty().lane(), Fill::Undef, cx.layout())?,
         ))
     };
-    let results = m.op().results().map(undef).collect::<Result<_>>()?;
-    let operands = m.take_all()?;
-    next_pack(m, operands, results, 0..pack as usize, body)
+    let results = cx.op().results().map(undef).collect::<Result<_>>()?;
+    let operands = cx.take_all()?;
+    next_pack(cx, operands, results, 0..pack as usize, body)
 }
 
 /// A last pack that is not full repeats its last lane.
 fn next_pack(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     operands: Values,
     mut results: Vec<Tensor>,
     lanes: std::ops::Range<usize>,
@@ -252,7 +252,7 @@ fn next_pack(
         return Flow::results(
             results
                 .into_iter()
-                .zip(m.op().results())
+                .zip(cx.op().results())
                 .map(|(lanes, result)| value_of(lanes, result.ty())),
         );
     }
@@ -263,19 +263,19 @@ fn next_pack(
             .map(move |lane| operand.get(lane.min(len - 1)))
     };
     let arguments = operands.iter().flat_map(pack).collect();
-    m.then(move |m, values| {
+    cx.then(move |cx, values| {
         for (result, values) in results.iter_mut().zip(values.chunks(lanes.len())) {
             (lanes.start..len)
                 .zip(values)
                 .try_for_each(|(lane, value)| result.set(lane, value.clone()))?;
         }
         next_pack(
-            m,
+            cx,
             operands,
             results,
             lanes.end..lanes.end + lanes.len(),
             body,
         )
     });
-    body(m, arguments)
+    body(cx, arguments)
 }

@@ -11,7 +11,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Coordinate, Launch, Start};
 use mliri_machine::value::{Value, Values};
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 
 use super::windows::describe_arguments;
 use crate::operands::setting;
@@ -21,11 +21,11 @@ pub(super) fn register(ops: &mut Ops) {
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
         .invoke(invoke)
         .shapes_launch(of_programs);
-    ops.add("tt.call", |m| {
+    ops.add("tt.call", |cx| {
         let undefined = || Stop::invalid("the function is not defined");
-        let callee = *m.cached(|op| Ok(op.resolve_attr("callee").ok_or_else(undefined)?.id()))?;
-        let arguments = m.take_all()?;
-        m.call(m.program().module().op(callee), arguments)
+        let callee = *cx.cached(|op| Ok(op.resolve_attr("callee").ok_or_else(undefined)?.id()))?;
+        let arguments = cx.take_all()?;
+        cx.call(cx.program().module().op(callee), arguments)
     });
     define_return(ops, "tt.return");
     let axis = |op: Op<'_>| setting(op, "axis").map(|axis| axis as usize);
@@ -78,15 +78,15 @@ pub(crate) fn with_declared_sizes(kernel: Op<'_>, mut launch: Launch) -> Launch 
 }
 
 /// A kernel that is called with no launch is a grid of one program.
-fn invoke<'p>(m: &mut Machine<'p>, function: Op<'p>, mut arguments: Values) -> Step {
+fn invoke<'p>(cx: &mut OpContext<'p>, function: Op<'p>, mut arguments: Values) -> Step {
     let has_results =
         || Signature::of(function).is_some_and(|signature| !signature.results.is_empty());
-    if !m.is_on_grid() && m.op().name() != "tt.call" && !has_results() {
-        return m.launch(Launch::default(), Start::function(function.id(), arguments));
+    if !cx.is_on_grid() && cx.op().name() != "tt.call" && !has_results() {
+        return cx.launch(Launch::default(), Start::function(function.id(), arguments));
     }
     check_divisibility(function, &arguments).map_err(|stop| stop.at(function.id()))?;
     describe_arguments(function, &mut arguments)?;
-    m.call_plainly(function, arguments, Vec::new())
+    cx.call_plainly(function, arguments, Vec::new())
 }
 
 /// The compiler widens accesses and drops masks on the strength of a `tt.divisibility`.
@@ -128,9 +128,9 @@ fn check_divisibility(function: Op<'_>, arguments: &[Value]) -> Result<()> {
 
 /// An operand of the running op. If it is a scalar, it must keep the promise that `tl.multiple_of`
 /// left on the op that made it.
-pub(super) fn promised_operand(m: &Machine<'_>, index: usize) -> Result<Value> {
-    let value = m.operand(index)?;
-    let maker = m.op().operand(index).defining_op();
+pub(super) fn promised_operand(cx: &OpContext<'_>, index: usize) -> Result<Value> {
+    let value = cx.operand(index)?;
+    let maker = cx.op().operand(index).defining_op();
     if let Some(maker) = maker.filter(|maker| maker.results().len() == 1)
         && let Some(AttrKind::Dense(promise)) = maker.attr("tt.divisibility").map(Attr::kind)
     {

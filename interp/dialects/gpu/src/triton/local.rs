@@ -5,7 +5,7 @@ use mliri_kit::shape::{Indices, check_bounds, row_major_strides, sizes_of, strid
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 
@@ -19,42 +19,42 @@ const ALIGNMENT: u64 = 128;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("ttg.local_alloc", allocate);
-    ops.add("ttg.local_dealloc", |m| {
-        let origin = Buffer::operand(m, 0)?.origin;
-        let op = m.op().id();
-        m.block_state::<Released>(None)?.0.insert(origin, op);
+    ops.add("ttg.local_dealloc", |cx| {
+        let origin = Buffer::operand(cx, 0)?.origin;
+        let op = cx.op().id();
+        cx.block_state::<Released>(None)?.0.insert(origin, op);
         Flow::done()
     });
-    ops.add("ttg.local_load", |m| {
-        Flow::result(Buffer::operand(m, 0)?.load(m)?)
+    ops.add("ttg.local_load", |cx| {
+        Flow::result(Buffer::operand(cx, 0)?.load(cx)?)
     });
-    ops.add("ttg.local_store", |m| {
-        let values = m.operand(0)?;
-        Buffer::operand(m, 1)?.store(m, values.tensor()?)?;
+    ops.add("ttg.local_store", |cx| {
+        let values = cx.operand(0)?;
+        Buffer::operand(cx, 1)?.store(cx, values.tensor()?)?;
         Flow::done()
     });
-    ops.add("ttg.global_scratch_alloc", |m| {
+    ops.add("ttg.global_scratch_alloc", |cx| {
         let [size, align] =
-            ["nbytes", "alignment"].map(|name| setting(m.op(), name).unwrap_or(0).max(0) as u64);
-        Flow::result(m.allocate_on_stack(size, align, 0)?)
+            ["nbytes", "alignment"].map(|name| setting(cx.op(), name).unwrap_or(0).max(0) as u64);
+        Flow::result(cx.allocate_on_stack(size, align, 0)?)
     });
-    define_view(ops, "ttg.memdesc_index", |m, buffer, _| {
-        let index = m.operand(1)?.to_i64("the index")?;
+    define_view(ops, "ttg.memdesc_index", |cx, buffer, _| {
+        let index = cx.operand(1)?.to_i64("the index")?;
         check_bounds(&[index], sizes_of(&extents(&buffer.tile)[..1]).into_iter())?;
         Ok((
             index * buffer.strides[0],
             buffer.strides[usize::from(buffer.strides.len() > 1)..].into(),
         ))
     });
-    define_view(ops, "ttg.memdesc_subslice", |m, buffer, _| {
-        let offsets = m.attr("offsets")?.as_dense_array().unwrap_or_default();
+    define_view(ops, "ttg.memdesc_subslice", |cx, buffer, _| {
+        let offsets = cx.attr("offsets")?.as_dense_array().unwrap_or_default();
         Ok((
             strided_position(0, offsets, &buffer.strides),
             buffer.strides.clone(),
         ))
     });
-    define_view(ops, "ttg.memdesc_trans", |m, buffer, _| {
-        let order = m.attr("order")?.as_dense_array().unwrap_or_default();
+    define_view(ops, "ttg.memdesc_trans", |cx, buffer, _| {
+        let order = cx.attr("order")?.as_dense_array().unwrap_or_default();
         Ok((
             0,
             order
@@ -67,12 +67,12 @@ pub(super) fn register(ops: &mut Ops) {
         buffer.recast(tile)
     })
     .partial("a view whose elements are not in row-major order");
-    define_view(ops, "ttg.memdesc_reinterpret", |m, buffer, tile| {
+    define_view(ops, "ttg.memdesc_reinterpret", |cx, buffer, tile| {
         let is_same = tile.static_shape() == buffer.tile.static_shape()
             && tile.lane().bit_width() == buffer.tile.lane().bit_width()
-            && layout(m.operand_type(0)) == layout(m.result_type(0));
+            && layout(cx.operand_type(0)) == layout(cx.result_type(0));
         if !is_same
-            && ![m.operand_type(0), m.result_type(0)]
+            && ![cx.operand_type(0), cx.result_type(0)]
                 .into_iter()
                 .all(is_row_major)
         {
@@ -131,9 +131,9 @@ fn is_row_major(memdesc: &Type) -> bool {
 
 impl Buffer {
     /// It must not have been released.
-    pub fn operand(m: &mut Machine<'_>, index: usize) -> Result<Self> {
-        let buffer: Self = handle(&m.operand(index)?, "the memory descriptor")?;
-        let Some(&release) = m.block_state::<Released>(None)?.0.get(&buffer.origin) else {
+    pub fn operand(cx: &mut OpContext<'_>, index: usize) -> Result<Self> {
+        let buffer: Self = handle(&cx.operand(index)?, "the memory descriptor")?;
+        let Some(&release) = cx.block_state::<Released>(None)?.0.get(&buffer.origin) else {
             return Ok(buffer);
         };
         let stop = Stop::ub(
@@ -164,12 +164,12 @@ impl Buffer {
         )
     }
 
-    pub fn load(&self, m: &mut Machine<'_>) -> Result<Tensor> {
-        self.places()?.load(m, None)
+    pub fn load(&self, cx: &mut OpContext<'_>) -> Result<Tensor> {
+        self.places()?.load(cx, None)
     }
 
-    pub fn store(&self, m: &mut Machine<'_>, values: &Tensor) -> Result<()> {
-        self.places()?.store(m, values)
+    pub fn store(&self, cx: &mut OpContext<'_>, values: &Tensor) -> Result<()> {
+        self.places()?.store(cx, values)
     }
 
     fn recast(&self, tile: &Type) -> Result<(i64, Indices)> {
@@ -186,12 +186,12 @@ impl Buffer {
 fn define_view<'o>(
     ops: &'o mut Ops,
     name: &str,
-    place: fn(&Machine<'_>, &Buffer, &Type) -> Result<(i64, Indices)>,
+    place: fn(&OpContext<'_>, &Buffer, &Type) -> Result<(i64, Indices)>,
 ) -> &'o mut mliri_machine::registry::OpDef {
-    ops.add(name, move |m| {
-        let source = handle::<Buffer>(&m.operand(0)?, "the memory descriptor")?;
-        let tile = m.cached(result_tile)?;
-        let (offset, strides) = place(m, &source, tile)?;
+    ops.add(name, move |cx| {
+        let source = handle::<Buffer>(&cx.operand(0)?, "the memory descriptor")?;
+        let tile = cx.cached(result_tile)?;
+        let (offset, strides) = place(cx, &source, tile)?;
         let origin = source.origin;
         let start = source.start.offset(offset);
         Flow::result(Value::from_opaque(Buffer {
@@ -204,20 +204,24 @@ fn define_view<'o>(
 }
 
 /// As in the lowered kernel, an op that runs again gets the same memory.
-fn allocate(m: &mut Machine<'_>) -> Step {
-    let tile = m.cached(result_tile)?;
-    let origin = m.op().id();
+fn allocate(cx: &mut OpContext<'_>) -> Step {
+    let tile = cx.cached(result_tile)?;
+    let origin = cx.op().id();
     let mut buffer = Buffer {
         origin,
         start: Pointer::NULL,
         tile: tile.clone(),
         strides: dense_strides(tile),
     };
-    buffer.start = m.shared_memory((origin, 0), buffer.size(), ALIGNMENT)?;
-    let was_released = m.block_state::<Released>(None)?.0.remove(&origin).is_some();
-    match m.take_all()?.first() {
-        Some(values) => buffer.store(m, values.tensor()?)?,
-        None if was_released => m
+    buffer.start = cx.shared_memory((origin, 0), buffer.size(), ALIGNMENT)?;
+    let was_released = cx
+        .block_state::<Released>(None)?
+        .0
+        .remove(&origin)
+        .is_some();
+    match cx.take_all()?.first() {
+        Some(values) => buffer.store(cx, values.tensor()?)?,
+        None if was_released => cx
             .memory
             .fill(buffer.start, buffer.size(), &Number::undef(8))?,
         None => {}

@@ -8,7 +8,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::Stop;
 use mliri_machine::threads::Coordinate;
 use mliri_machine::value::{Fill, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use super::atomics::atomic;
 use super::optional_operand;
@@ -22,25 +22,29 @@ pub(super) fn register(ops: &mut Ops) {
     define_coordinate(ops, "nvg.cluster_id", Coordinate::Rank, |_| Some(0));
     define_coordinate(ops, "nvg.warp_id", Coordinate::Warp, |_| Some(0));
     ops.add("nvg.wgmma", multiply);
-    ops.add("nvg.wgmma_wait_group", |m| {
+    ops.add("nvg.wgmma_wait_group", |cx| {
         groups::wait(
-            m,
+            cx,
             Queue::Wgmma,
-            setting(m.op(), "pendings").unwrap_or(0) as u64,
+            setting(cx.op(), "pendings").unwrap_or(0) as u64,
         );
-        Flow::result(m.take(0)?)
+        Flow::result(cx.take(0)?)
     });
-    ops.add("nvg.ld_acquire", |m| {
-        if !optional_operand(m, 1)?.map_or(Ok(true), |mask| mask.to_bool("the mask"))? {
-            return Flow::result(Value::filled(m.result_type(0), Fill::Undef, m.layout())?);
+    ops.add("nvg.ld_acquire", |cx| {
+        if !optional_operand(cx, 1)?.map_or(Ok(true), |mask| mask.to_bool("the mask"))? {
+            return Flow::result(Value::filled(cx.result_type(0), Fill::Undef, cx.layout())?);
         }
-        Flow::result(m.atomic_load(m.operand(0)?.pointer()?, m.result_type(0), atomic(m.op())?)?)
+        Flow::result(cx.atomic_load(
+            cx.operand(0)?.pointer()?,
+            cx.result_type(0),
+            atomic(cx.op())?,
+        )?)
     });
 }
 
-fn multiply(m: &mut Machine<'_>) -> Step {
+fn multiply(cx: &mut OpContext<'_>) -> Step {
     const TYPES: [&str; 8] = ["s8", "s32", "e4m3", "e5m2", "f16", "bf16", "tf32", "f32"];
-    let op = m.op();
+    let op = cx.op();
     let number = |name| setting(op, name).unwrap_or(0).clamp(0, 1 << 16) as usize;
     let entry = |name| {
         Entry::from_name(TYPES[number(name)])
@@ -53,27 +57,27 @@ fn multiply(m: &mut Machine<'_>) -> Step {
         entry("eltTypeC")?,
     );
     // Only types of 16 bits can be transposed. A lies by rows if it is not, and B by columns.
-    let descriptor = |m: &mut Machine<'_>, index: usize| {
+    let descriptor = |cx: &mut OpContext<'_>, index: usize| {
         let is_transposed =
             product.a.width() == 16 && number(["layoutA", "layoutB"][index]) != index;
         Descriptor::decode(
-            m,
-            m.operand(index)?.to_u64("the descriptor")?,
+            cx,
+            cx.operand(index)?.to_u64("the descriptor")?,
             is_transposed,
         )
     };
-    let a = match m.operand(0)? {
-        Value::Number(_) => Left::Shared(descriptor(m, 0)?),
+    let a = match cx.operand(0)? {
+        Value::Number(_) => Left::Shared(descriptor(cx, 0)?),
         registers => Left::Registers(unpack(&[registers], product.a.width())?),
     };
-    let b = descriptor(m, 1)?;
-    let adds = m.operand(2)?.to_bool("whether to add")?;
-    let sums = optional_operand(m, 3)?
+    let b = descriptor(cx, 1)?;
+    let adds = cx.operand(2)?.to_bool("whether to add")?;
+    let sums = optional_operand(cx, 3)?
         .filter(|_| adds)
         .map(|sums| unpack(&[sums], product.c.width()))
         .transpose()?;
-    wgmma::multiply(m, product, a, b, sums, |m, sums: Vec<_>| {
-        Flow::result(pack(&sums, m.result_type(0))?)
+    wgmma::multiply(cx, product, a, b, sums, |cx, sums: Vec<_>| {
+        Flow::result(pack(&sums, cx.result_type(0))?)
     })
 }
 
@@ -99,8 +103,8 @@ fn is_lowering(from: &Type, to: &Type) -> bool {
 }
 
 /// Runs the `unrealized_conversion_cast`, if it is between such types.
-pub(crate) fn claim_cast(m: &mut Machine<'_>) -> Option<Step> {
-    let op = m.op();
+pub(crate) fn claim_cast(cx: &mut OpContext<'_>) -> Option<Step> {
+    let op = cx.op();
     let types = || {
         op.operands()
             .zip(op.results())
@@ -111,10 +115,10 @@ pub(crate) fn claim_cast(m: &mut Machine<'_>) -> Option<Step> {
         return None;
     }
     let convert_operand = |(index, (from, to))| {
-        let value = m.operand(index)?;
+        let value = cx.operand(index)?;
         let converted = match is_lowering(from, to) {
             true => cast(&value, from, to),
-            false => convert(m, &value, from, to)?,
+            false => convert(cx, &value, from, to)?,
         };
         converted.ok_or_else(|| Stop::unsupported(format!("a conversion from ({from}) to ({to})")))
     };

@@ -20,7 +20,7 @@ mod windows;
 use std::borrow::Cow;
 
 use mliri_ir::Type;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Shape, Tensor, Value};
@@ -56,8 +56,8 @@ fn extents(ty: &Type) -> Shape {
 }
 
 /// Of the running op's first result.
-fn result_shape<'p>(m: &Machine<'p>) -> Result<&'p Shape> {
-    m.cached(|op| Ok(extents(op.result(0).ty())))
+fn result_shape<'p>(cx: &OpContext<'p>) -> Result<&'p Shape> {
+    cx.cached(|op| Ok(extents(op.result(0).ty())))
 }
 
 /// A scalar counts as a tensor of rank 0.
@@ -78,18 +78,18 @@ fn value_of(lanes: Tensor, ty: &Type) -> Value {
 }
 
 /// The operand at an index that may be past the last.
-fn optional_operand(m: &Machine<'_>, index: usize) -> Result<Option<Value>> {
-    (index < m.op().operand_ids().len())
-        .then(|| m.operand(index))
+fn optional_operand(cx: &OpContext<'_>, index: usize) -> Result<Option<Value>> {
+    (index < cx.op().operand_ids().len())
+        .then(|| cx.operand(index))
         .transpose()
 }
 
 /// The operand of an optional group.
-fn grouped_operand(m: &Machine<'_>, group: usize) -> Result<Option<Value>> {
-    m.op()
+fn grouped_operand(cx: &OpContext<'_>, group: usize) -> Result<Option<Value>> {
+    cx.op()
         .operand_group(group)
         .next()
-        .map(|index| m.operand(index))
+        .map(|index| cx.operand(index))
         .transpose()
 }
 

@@ -6,18 +6,19 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Start, ThreadHandle};
 use mliri_machine::value::{Fill, Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use crate::operands::setting;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("ttg.predicate_stage", is_stage_due);
-    ops.add("ttg.mask", |m| {
-        if m.operand(0)?.to_bool("the predicate")? {
-            return Flow::enter(m.op().region(0), Values::new());
+    ops.add("ttg.mask", |cx| {
+        if cx.operand(0)?.to_bool("the predicate")? {
+            return Flow::enter(cx.op().region(0), Values::new());
         }
-        if m.op()
+        if cx
+            .op()
             .region(0)
             .entry()
             .into_iter()
@@ -29,8 +30,8 @@ pub(super) fn register(ops: &mut Ops) {
             ));
         }
         let undef =
-            |result: mliri_ir::Value<'_>| Value::filled(result.ty(), Fill::Undef, m.layout());
-        m.op()
+            |result: mliri_ir::Value<'_>| Value::filled(result.ty(), Fill::Undef, cx.layout());
+        cx.op()
             .results()
             .map(undef)
             .collect::<Result<_>>()
@@ -54,22 +55,22 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// Whether the iteration that this stage works ahead on exists:
 /// `iv < ub - (maxStage - stage) * step`.
-fn is_stage_due(m: &mut Machine<'_>) -> Step {
-    let number = |index| m.operand(index)?.to_i64("a bound of the loop");
-    let ahead = setting(m.op(), "maxStage").unwrap_or(0) - setting(m.op(), "stage").unwrap_or(0);
+fn is_stage_due(cx: &mut OpContext<'_>) -> Step {
+    let number = |index| cx.operand(index)?.to_i64("a bound of the loop");
+    let ahead = setting(cx.op(), "maxStage").unwrap_or(0) - setting(cx.op(), "stage").unwrap_or(0);
     let limit = number(1)?.wrapping_sub(ahead.wrapping_mul(number(2)?));
-    let limit = Number::from_i64(lane_width(m.operand_type(0))?, limit);
+    let limit = Number::from_i64(lane_width(cx.operand_type(0))?, limit);
     Flow::result(Value::bool(Some(number(0)?) < limit.to_i64()))
 }
 
 /// Each partition is a thread of its own, which the op waits for after its default region.
-fn specialize(m: &mut Machine<'_>) -> Step {
-    let op = m.op();
-    let captures = m.operands(0..m.op().operand_ids().len())?;
+fn specialize(cx: &mut OpContext<'_>) -> Step {
+    let op = cx.op();
+    let captures = cx.operands(0..cx.op().operand_ids().len())?;
     let spawn = |partition: mliri_ir::Region<'_>| {
         let region = partition.id();
         let arguments = captures.clone();
-        m.spawn(Start::here(m, move |_| {
+        cx.spawn(Start::here(cx, move |_| {
             Ok(Flow::Enter {
                 region,
                 arguments: arguments.clone(),
@@ -81,14 +82,14 @@ fn specialize(m: &mut Machine<'_>) -> Step {
         .into_iter()
         .map(spawn)
         .collect::<Result<_>>()?;
-    m.then(move |m, results| join_all(m, threads, results));
+    cx.then(move |cx, results| join_all(cx, threads, results));
     Flow::enter(op.region(0), Values::new())
 }
 
-fn join_all(m: &mut Machine<'_>, mut threads: Vec<ThreadHandle>, results: Values) -> Step {
+fn join_all(cx: &mut OpContext<'_>, mut threads: Vec<ThreadHandle>, results: Values) -> Step {
     let Some(thread) = threads.pop() else {
         return Ok(Flow::Next(results));
     };
-    m.then(move |m, _| join_all(m, threads, results));
-    m.join(thread)
+    cx.then(move |cx, _| join_all(cx, threads, results));
+    cx.join(thread)
 }

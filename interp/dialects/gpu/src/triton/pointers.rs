@@ -5,22 +5,23 @@ use mliri_kit::lanewise::{self, lane_width};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Pointer, Tensor, Value, with_lane_type};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Number, int};
 
 use super::functions::promised_operand;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("tt.addptr", add);
-    ops.add("tt.ptr_to_int", |m| {
+    ops.add("tt.ptr_to_int", |cx| {
         let mut address =
             |[lane]: [&Value; 1]| Ok(Number::from_word(64, lane.pointer()?.to_bits()).into());
-        Flow::result(lanewise::map([&m.operand(0)?], &mut address)?)
+        Flow::result(lanewise::map([&cx.operand(0)?], &mut address)?)
     });
-    ops.add("tt.int_to_ptr", |m| {
-        let addresses = m.operand(0)?;
+    ops.add("tt.int_to_ptr", |cx| {
+        let addresses = cx.operand(0)?;
         Flow::result(lanewise::map([&addresses], &mut |[lane]| {
-            Ok(m.memory
+            Ok(cx
+                .memory
                 .pointer_from_bits(lane.number()?.word().unwrap_or_default())
                 .into())
         })?)
@@ -35,8 +36,8 @@ pub(super) fn size_of_element(element: &Type) -> u64 {
 }
 
 /// It is a `getelementptr` with no flags: the offset is signed, and the address wraps.
-fn add(m: &mut Machine<'_>) -> Step {
-    let &(size, width) = m.cached(|op| {
+fn add(cx: &mut OpContext<'_>) -> Step {
+    let &(size, width) = cx.cached(|op| {
         let size = op
             .result(0)
             .ty()
@@ -45,8 +46,8 @@ fn add(m: &mut Machine<'_>) -> Step {
             .map_or(1, size_of_element);
         Ok((size as i64, lane_width(op.operand(1).ty())?))
     })?;
-    let pointers = promised_operand(m, 0)?;
-    let offsets = promised_operand(m, 1)?;
+    let pointers = promised_operand(cx, 0)?;
+    let offsets = promised_operand(cx, 1)?;
     if let Some(moved) = add_packed(&pointers, &offsets, size, width) {
         return Flow::result(moved);
     }

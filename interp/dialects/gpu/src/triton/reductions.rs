@@ -10,7 +10,7 @@ use mliri_kit::lanewise::lane_format;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Lane, Tensor, Value, Values, with_lane_type};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, FastMath, Format};
 use mliri_semantics::{Choice, Env, Number, int};
 
@@ -25,8 +25,11 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 /// Whether to add floats in another order than the plain one. The orders are too many to enumerate.
-pub(super) fn is_regrouped(m: &mut Machine<'_>) -> bool {
-    m.env.chooser.choose(Choice::Reassociation, u32::MAX.into()) != 0
+pub(super) fn is_regrouped(cx: &mut OpContext<'_>) -> bool {
+    cx.env
+        .chooser
+        .choose(Choice::Reassociation, u32::MAX.into())
+        != 0
 }
 
 /// The result of a sum whose terms are as large as `scale`. It is unchanged, except in a run that
@@ -130,7 +133,7 @@ impl Plan {
         })
     }
 
-    fn finish(&self, m: &Machine<'_>, tensors: Values) -> Step {
+    fn finish(&self, cx: &OpContext<'_>, tensors: Values) -> Step {
         if self.is_scan {
             return Ok(Flow::Next(tensors));
         }
@@ -144,7 +147,7 @@ impl Plan {
         };
         tensors
             .iter()
-            .zip(m.op().results())
+            .zip(cx.op().results())
             .map(first_lanes)
             .collect::<Result<_>>()
             .map(Flow::Next)
@@ -194,26 +197,26 @@ fn only_operation(op: Op<'_>) -> Option<Combiner> {
         .map(|(_, combiner)| combiner)
 }
 
-fn run(m: &mut Machine<'_>) -> Step {
-    let plan = m.cached(Plan::of)?;
-    let grouping = usize::from(plan.may_round && is_regrouped(m));
-    let tensors = m.take_all()?;
+fn run(cx: &mut OpContext<'_>) -> Step {
+    let plan = cx.cached(Plan::of)?;
+    let grouping = usize::from(plan.may_round && is_regrouped(cx));
+    let tensors = cx.take_all()?;
     let Some(combiner) = plan.combiner else {
-        return combine_in_region(m, tensors, grouping, 0);
+        return combine_in_region(cx, tensors, grouping, 0);
     };
     let source = tensors[0].tensor()?;
     let quick = if grouping == 0 {
-        combine_packed(m, plan, combiner, source)?
+        combine_packed(cx, plan, combiner, source)?
     } else {
         None
     };
     let combined =
-        quick.map_or_else(|| combine_numbers(m, plan, combiner, source, grouping), Ok)?;
-    plan.finish(m, [combined.into()].into_iter().collect())
+        quick.map_or_else(|| combine_numbers(cx, plan, combiner, source, grouping), Ok)?;
+    plan.finish(cx, [combined.into()].into_iter().collect())
 }
 
 fn combine_packed(
-    m: &Machine<'_>,
+    cx: &OpContext<'_>,
     plan: &Plan,
     combiner: Combiner,
     source: &Tensor,
@@ -227,7 +230,7 @@ fn combine_packed(
         match combiner {
             Combiner::Int(op) => plan.fold(lanes, |a, b| int::binary_word(op, width, int::Flags::NONE, a, b)),
             Combiner::Float(op) => {
-                let format = lane_format(m.operand_type(0))?;
+                let format = lane_format(cx.operand_type(0))?;
                 plan.fold(lanes, |a, b| float::binary_word(op, format, a, b))
             }
             Combiner::Assign => false,
@@ -237,14 +240,14 @@ fn combine_packed(
 }
 
 fn combine_numbers(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     plan: &Plan,
     combiner: Combiner,
     source: &Tensor,
     grouping: usize,
 ) -> Result<Tensor> {
     let mut tensor = source.clone();
-    let format = m.operand_type(0).lane().float_format();
+    let format = cx.operand_type(0).lane().float_format();
     for line in &plan.lines {
         for [left, right, to] in &plan.steps[grouping] {
             let left = tensor.get(line + left);
@@ -253,9 +256,9 @@ fn combine_numbers(
             let right = right.number()?;
             let combined = match (combiner, format) {
                 (Combiner::Float(op), Some(format)) if grouping > 0 => {
-                    float::binary(op, format, FastMath::REASSOC, left, right, &mut m.env)
+                    float::binary(op, format, FastMath::REASSOC, left, right, &mut cx.env)
                 }
-                _ => combiner.apply(format, left, right, &mut m.env)?,
+                _ => combiner.apply(format, left, right, &mut cx.env)?,
             };
             tensor.set(line + to, combined.into())?;
         }
@@ -265,15 +268,15 @@ fn combine_numbers(
 
 /// Runs the steps of all lines, from the one with this number.
 fn combine_in_region(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     mut tensors: Values,
     grouping: usize,
     number: usize,
 ) -> Step {
-    let plan = m.cached(Plan::of)?;
+    let plan = cx.cached(Plan::of)?;
     let steps = &plan.steps[grouping];
     if number == steps.len() * plan.lines.len() {
-        return plan.finish(m, tensors);
+        return plan.finish(cx, tensors);
     }
     let [left, right, to] =
         steps[number % steps.len()].map(|offset| plan.lines[number / steps.len()] + offset);
@@ -283,9 +286,9 @@ fn combine_in_region(
             .map(move |tensor| Ok(tensor.tensor()?.get(lane)))
     };
     let arguments = lanes(left).chain(lanes(right)).collect::<Result<_>>()?;
-    m.then(move |m, combined| {
+    cx.then(move |cx, combined| {
         for (index, (tensor, mut lane)) in tensors.iter_mut().zip(combined).enumerate() {
-            if let Some(format) = m
+            if let Some(format) = cx
                 .operand_type(index)
                 .lane()
                 .float_format()
@@ -296,12 +299,12 @@ fn combine_in_region(
                     tensor.tensor()?.get(right),
                     lane.clone(),
                 ] {
-                    lane = with_slack(format, lane.number()?, scale.number()?, &mut m.env).into();
+                    lane = with_slack(format, lane.number()?, scale.number()?, &mut cx.env).into();
                 }
             }
             tensor.tensor_mut()?.set(to, lane)?;
         }
-        combine_in_region(m, tensors, grouping, number + 1)
+        combine_in_region(cx, tensors, grouping, number + 1)
     });
-    Flow::enter(m.op().region(0), arguments)
+    Flow::enter(cx.op().region(0), arguments)
 }

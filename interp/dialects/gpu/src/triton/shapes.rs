@@ -5,7 +5,7 @@ use mliri_kit::shape::{Indices, row_major_strides, sizes_of};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::access::{enabled_lanes, in_lane};
@@ -21,25 +21,25 @@ pub(super) fn register(ops: &mut Ops) {
         })?
         .into())
     });
-    ops.add("tt.splat", |m| {
-        Flow::result(Tensor::splat(result_shape(m)?, promised_operand(m, 0)?))
+    ops.add("tt.splat", |cx| {
+        Flow::result(Tensor::splat(result_shape(cx)?, promised_operand(cx, 0)?))
     });
-    ops.add("tt.unsplat", |m| {
-        Flow::result(m.operand(0)?.tensor()?.get(0))
+    ops.add("tt.unsplat", |cx| {
+        Flow::result(cx.operand(0)?.tensor()?.get(0))
     });
     for name in ["tt.bitcast", "ttg.convert_layout"] {
-        ops.add(name, |m| Flow::result(m.take(0)?));
+        ops.add(name, |cx| Flow::result(cx.take(0)?));
     }
     // Where the lanes may be reordered, as in `tt.cat`, they keep their order.
     for name in ["tt.expand_dims", "tt.reshape"] {
-        ops.add(name, |m| {
-            let mut value = m.take(0)?;
-            value.tensor_mut()?.reshape(result_shape(m)?)?;
+        ops.add(name, |cx| {
+            let mut value = cx.take(0)?;
+            value.tensor_mut()?.reshape(result_shape(cx)?)?;
             Flow::result(value)
         });
     }
-    ops.add("tt.broadcast", |m| {
-        restride(m, |shape, strides| {
+    ops.add("tt.broadcast", |cx| {
+        restride(cx, |shape, strides| {
             shape
                 .iter()
                 .zip(strides)
@@ -47,17 +47,19 @@ pub(super) fn register(ops: &mut Ops) {
                 .collect()
         })
     });
-    ops.add("tt.trans", |m| {
-        let order = m.attr("order")?.as_dense_array().unwrap_or_default();
-        restride(m, |_, strides| {
+    ops.add("tt.trans", |cx| {
+        let order = cx.attr("order")?.as_dense_array().unwrap_or_default();
+        restride(cx, |_, strides| {
             order.iter().map(|&axis| strides[axis as usize]).collect()
         })
     });
-    ops.add("tt.cat", |m| merge(m, |lane, len| (lane / len, lane % len)));
-    ops.add("tt.join", |m| merge(m, |lane, _| (lane % 2, lane / 2)));
-    ops.add("tt.split", |m| {
-        let pairs = m.operand(0)?;
-        let shape = result_shape(m)?;
+    ops.add("tt.cat", |cx| {
+        merge(cx, |lane, len| (lane / len, lane % len))
+    });
+    ops.add("tt.join", |cx| merge(cx, |lane, _| (lane % 2, lane / 2)));
+    ops.add("tt.split", |cx| {
+        let pairs = cx.operand(0)?;
+        let shape = result_shape(cx)?;
         let half = |side| {
             pairs
                 .tensor()?
@@ -72,11 +74,11 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// The result walks the operand with the strides that `change` makes of its shape and its own
 /// strides.
-fn restride(m: &mut Machine<'_>, change: impl FnOnce(&[usize], &[i64]) -> Indices) -> Step {
-    let source = m.operand(0)?;
-    let shape = result_shape(m)?;
+fn restride(cx: &mut OpContext<'_>, change: impl FnOnce(&[usize], &[i64]) -> Indices) -> Step {
+    let source = cx.operand(0)?;
+    let shape = result_shape(cx)?;
     let source = source.tensor()?;
-    let lanes = m.cached(|_| {
+    let lanes = cx.cached(|_| {
         let strides = change(
             source.shape(),
             &row_major_strides(&sizes_of(source.shape())),
@@ -91,19 +93,19 @@ fn restride(m: &mut Machine<'_>, change: impl FnOnce(&[usize], &[i64]) -> Indice
 
 /// `origin` takes a lane of the result and the length of an operand, and gives an operand and its
 /// lane.
-fn merge(m: &mut Machine<'_>, origin: fn(usize, usize) -> (usize, usize)) -> Step {
-    let [left, right] = lanewise::operands(m)?;
+fn merge(cx: &mut OpContext<'_>, origin: fn(usize, usize) -> (usize, usize)) -> Step {
+    let [left, right] = lanewise::operands(cx)?;
     let sides = [left.tensor()?, right.tensor()?];
-    Flow::result(Tensor::from_fn(result_shape(m)?, |lane| {
+    Flow::result(Tensor::from_fn(result_shape(cx)?, |lane| {
         let (side, lane) = origin(lane, sides[0].len());
         Ok(sides[side].get(lane))
     })?)
 }
 
 /// An undefined index, such as a masked-off load gives, selects an undefined lane.
-fn gather(m: &mut Machine<'_>) -> Step {
-    let [source, indices] = lanewise::operands(m)?;
-    let axis = setting(m.op(), "axis").unwrap_or(0) as usize;
+fn gather(cx: &mut OpContext<'_>) -> Step {
+    let [source, indices] = lanewise::operands(cx)?;
+    let axis = setting(cx.op(), "axis").unwrap_or(0) as usize;
     let source = source.tensor()?;
     let indices = indices.tensor()?;
     let mut strides = row_major_strides(&sizes_of(source.shape()));
@@ -128,18 +130,18 @@ fn gather(m: &mut Machine<'_>) -> Step {
                     .number()?
                     .as_poison()
                     .map_or(Fill::Undef, Fill::Poison);
-                Value::filled(m.result_type(0).lane(), fill, m.layout())
+                Value::filled(cx.result_type(0).lane(), fill, cx.layout())
             }
         }
     })?)
 }
 
 /// A value that has no bin is not counted. An undefined one may fall in any.
-fn histogram(m: &mut Machine<'_>) -> Step {
-    let source = m.operand(0)?;
-    let shape = result_shape(m)?;
-    let width = lane_width(m.result_type(0))?;
-    let mask = optional_operand(m, 1)?
+fn histogram(cx: &mut OpContext<'_>) -> Step {
+    let source = cx.operand(0)?;
+    let shape = result_shape(cx)?;
+    let width = lane_width(cx.result_type(0))?;
+    let mask = optional_operand(cx, 1)?
         .map(|mask| enabled_lanes(&mask, "the mask"))
         .transpose()?;
     let mut counts = vec![0; shape.iter().product()];

@@ -7,7 +7,7 @@ use mliri_machine::program::Signature;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Pointer, Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Number, float};
 
 use super::access::Places;
@@ -25,13 +25,13 @@ const TMA_ALIGNMENT: i64 = PIECE as i64;
 const PAD_NAN: i64 = 2;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("tt.make_tensor_ptr", |m| {
-        let (window, offsets) = Window::of_lists(m, 3)?;
+    ops.add("tt.make_tensor_ptr", |cx| {
+        let (window, offsets) = Window::of_lists(cx, 3)?;
         Flow::result(Value::from_opaque(BlockPointer { window, offsets }))
     });
-    ops.add("tt.advance", |m| {
-        let mut block = handle::<BlockPointer>(&m.operand(0)?, "the block pointer")?;
-        let steps = index_operands(m, 1..m.op().operand_ids().len(), "the offset")?;
+    ops.add("tt.advance", |cx| {
+        let mut block = handle::<BlockPointer>(&cx.operand(0)?, "the block pointer")?;
+        let steps = index_operands(cx, 1..cx.op().operand_ids().len(), "the offset")?;
         block
             .offsets
             .iter_mut()
@@ -39,43 +39,43 @@ pub(super) fn register(ops: &mut Ops) {
             .for_each(|(offset, step)| *offset = offset.wrapping_add(step));
         Flow::result(Value::from_opaque(block))
     });
-    ops.add("tt.make_tensor_descriptor", |m| {
+    ops.add("tt.make_tensor_descriptor", |cx| {
         let window = Window {
-            pads_with_nan: setting(m.op(), "padding") == Some(PAD_NAN),
-            ..Window::of_lists(m, 2)?.0
+            pads_with_nan: setting(cx.op(), "padding") == Some(PAD_NAN),
+            ..Window::of_lists(cx, 2)?.0
         };
-        window.check_for_tma(block_of(m.result_type(0))?.lane())?;
+        window.check_for_tma(block_of(cx.result_type(0))?.lane())?;
         Flow::result(Value::from_opaque(window))
     });
-    ops.add("tt.descriptor_load", |m| {
-        let (window, places) = descriptor_places(m, 1)?;
-        let mut loaded = window.load(m, &places, block_of(m.operand_type(0))?)?;
-        loaded.reshape(result_shape(m)?)?;
+    ops.add("tt.descriptor_load", |cx| {
+        let (window, places) = descriptor_places(cx, 1)?;
+        let mut loaded = window.load(cx, &places, block_of(cx.operand_type(0))?)?;
+        loaded.reshape(result_shape(cx)?)?;
         Flow::result(loaded)
     });
-    ops.add("tt.descriptor_store", |m| {
-        let values = m.operand(1)?;
-        descriptor_places(m, 2)?.1.store(m, values.tensor()?)?;
+    ops.add("tt.descriptor_store", |cx| {
+        let values = cx.operand(1)?;
+        descriptor_places(cx, 2)?.1.store(cx, values.tensor()?)?;
         Flow::done()
     });
-    ops.add("tt.descriptor_reduce", |m| {
-        let values = m.operand(1)?;
-        let (_, places) = descriptor_places(m, 2)?;
+    ops.add("tt.descriptor_reduce", |cx| {
+        let values = cx.operand(1)?;
+        let (_, places) = descriptor_places(cx, 2)?;
         reduce_into(
-            m,
+            cx,
             &places,
             values.tensor()?,
-            block_of(m.operand_type(0))?.lane(),
+            block_of(cx.operand_type(0))?.lane(),
         )?;
         Flow::done()
     });
-    ops.add("tt.descriptor_gather", |m| {
-        let (window, places) = row_places(m)?;
-        Flow::result(window.load(m, &places, m.result_type(0))?)
+    ops.add("tt.descriptor_gather", |cx| {
+        let (window, places) = row_places(cx)?;
+        Flow::result(window.load(cx, &places, cx.result_type(0))?)
     });
-    ops.add("tt.descriptor_scatter", |m| {
-        let values = m.operand(3)?;
-        row_places(m)?.1.store(m, values.tensor()?)?;
+    ops.add("tt.descriptor_scatter", |cx| {
+        let values = cx.operand(3)?;
+        row_places(cx)?.1.store(cx, values.tensor()?)?;
         Flow::done()
     });
 }
@@ -128,13 +128,17 @@ fn padding(tile: &Type, is_nan: bool) -> Result<Tensor> {
 
 impl Window {
     /// From a base and `count` lists: sizes, strides, and perhaps offsets.
-    fn of_lists(m: &Machine<'_>, count: usize) -> Result<(Self, Indices)> {
-        let all = index_operands(m, 1..m.op().operand_ids().len(), "a size, stride or offset")?;
+    fn of_lists(cx: &OpContext<'_>, count: usize) -> Result<(Self, Indices)> {
+        let all = index_operands(
+            cx,
+            1..cx.op().operand_ids().len(),
+            "a size, stride or offset",
+        )?;
         let mut lists = all.chunks(all.len() / count).map(Indices::from_slice);
         let [sizes, strides, offsets] = [(); 3].map(|()| lists.next().unwrap_or_default());
         Ok((
             Self {
-                base: m.operand(0)?.pointer()?.defined("the base")?,
+                base: cx.operand(0)?.pointer()?.defined("the base")?,
                 sizes,
                 strides,
                 pads_with_nan: false,
@@ -228,8 +232,8 @@ impl Window {
         self.places(tile, self.block(tile, offsets, |_| true))
     }
 
-    pub fn load(&self, m: &mut Machine<'_>, places: &Places<'_>, tile: &Type) -> Result<Tensor> {
-        places.load(m, Some(&padding(tile, self.pads_with_nan)?))
+    pub fn load(&self, cx: &mut OpContext<'_>, places: &Places<'_>, tile: &Type) -> Result<Tensor> {
+        places.load(cx, Some(&padding(tile, self.pads_with_nan)?))
     }
 }
 
@@ -270,14 +274,14 @@ pub(super) fn describe_arguments(function: Op<'_>, arguments: &mut [Value]) -> R
 }
 
 /// Of the running op's block pointer. Only the axes of its `boundaryCheck` are clipped.
-pub(super) fn block_places<'p>(m: &Machine<'p>) -> Result<Places<'p>> {
-    let BlockPointer { window, offsets } = handle(&m.operand(0)?, "the block pointer")?;
-    let checked = m
+pub(super) fn block_places<'p>(cx: &OpContext<'p>) -> Result<Places<'p>> {
+    let BlockPointer { window, offsets } = handle(&cx.operand(0)?, "the block pointer")?;
+    let checked = cx
         .op()
         .attr("boundaryCheck")
         .and_then(Attr::as_dense_array)
         .unwrap_or_default();
-    let tile = block_of(m.operand_type(0))?;
+    let tile = block_of(cx.operand_type(0))?;
     window.places(
         tile,
         window.block(tile, &offsets, |axis| checked.contains(&(axis as i64))),
@@ -285,21 +289,21 @@ pub(super) fn block_places<'p>(m: &Machine<'p>) -> Result<Places<'p>> {
 }
 
 /// With no `padding`, the lanes outside the tensor are undefined.
-pub(super) fn load_block(m: &mut Machine<'_>) -> Step {
-    let other = setting(m.op(), "padding")
-        .map(|option| padding(m.result_type(0), option == PAD_NAN))
+pub(super) fn load_block(cx: &mut OpContext<'_>) -> Step {
+    let other = setting(cx.op(), "padding")
+        .map(|option| padding(cx.result_type(0), option == PAD_NAN))
         .transpose()?;
-    Flow::result(block_places(m)?.load(m, other.as_ref())?)
+    Flow::result(block_places(cx)?.load(cx, other.as_ref())?)
 }
 
 /// The running op's first operand.
-fn descriptor(m: &mut Machine<'_>) -> Result<Window> {
-    let value = m.operand(0)?;
-    let block = block_of(m.operand_type(0))?;
+fn descriptor(cx: &mut OpContext<'_>) -> Result<Window> {
+    let value = cx.operand(0)?;
+    let block = block_of(cx.operand_type(0))?;
     let Ok(&MappedTensor(at)) = value.opaque() else {
         return handle(&value, "the descriptor");
     };
-    let map = TensorMap::read(m, at)?;
+    let map = TensorMap::read(cx, at)?;
     let size = size_of_element(block.lane());
     if (map.rank, map.element.size()) != (extents(block).len(), size)
         || !(1..=MAX_RANK).contains(&map.rank)
@@ -330,31 +334,31 @@ fn descriptor(m: &mut Machine<'_>) -> Result<Window> {
 
 /// Of the running op's descriptor, at the indices that start with the operand `first`.
 pub(super) fn descriptor_places<'p>(
-    m: &mut Machine<'p>,
+    cx: &mut OpContext<'p>,
     first: usize,
 ) -> Result<(Window, Places<'p>)> {
-    let window = descriptor(m)?;
-    let offsets = index_operands(m, first..first + window.sizes.len(), "the index")?;
-    let places = window.clipped(block_of(m.operand_type(0))?, &offsets)?;
+    let window = descriptor(cx)?;
+    let offsets = index_operands(cx, first..first + window.sizes.len(), "the index")?;
+    let places = window.clipped(block_of(cx.operand_type(0))?, &offsets)?;
     Ok((window, places))
 }
 
 /// For a gather or a scatter.
-fn row_places<'p>(m: &mut Machine<'p>) -> Result<(Window, Places<'p>)> {
-    let window = descriptor(m)?;
-    let row = block_of(m.operand_type(0))?;
-    let column = m.operand(2)?.to_i64("the column")?;
+fn row_places<'p>(cx: &mut OpContext<'p>) -> Result<(Window, Places<'p>)> {
+    let window = descriptor(cx)?;
+    let row = block_of(cx.operand_type(0))?;
+    let column = cx.operand(2)?.to_i64("the column")?;
     let mut all = (Vec::new(), Vec::new());
-    for index in m.operand(1)?.tensor()?.iter() {
+    for index in cx.operand(1)?.tensor()?.iter() {
         let (addresses, mask) = window.block(row, &[index.to_i64("the row")?, column], |_| true);
         all.0.extend(addresses);
         all.1.extend(mask);
     }
-    let tile = m
+    let tile = cx
         .op()
         .results()
         .next()
-        .unwrap_or_else(|| m.op().operand(3))
+        .unwrap_or_else(|| cx.op().operand(3))
         .ty();
     let places = window.places(tile, all)?;
     Ok((window, places))

@@ -5,7 +5,7 @@ use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Cause, Poison};
 
 pub(super) fn register(ops: &mut Ops) {
@@ -35,7 +35,7 @@ pub(super) fn register(ops: &mut Ops) {
         )
     });
 
-    ops.add("llvm.extractvalue", |m| {
+    ops.add("llvm.extractvalue", |cx| {
         let part = |whole: Value, &index: &i64| match whole {
             Value::Tensor(array) if (index as usize) < array.len() => Ok(array.get(index as usize)),
             _ => whole
@@ -44,27 +44,27 @@ pub(super) fn register(ops: &mut Ops) {
                 .cloned()
                 .ok_or_else(no_such_position),
         };
-        Flow::result(position(m.op()).iter().try_fold(m.operand(0)?, part)?)
+        Flow::result(position(cx.op()).iter().try_fold(cx.operand(0)?, part)?)
     });
-    ops.add("llvm.insertvalue", |m| {
-        let part = m.take(1)?;
-        let mut whole = m.take(0)?;
-        insert(&mut whole, position(m.op()), part)?;
+    ops.add("llvm.insertvalue", |cx| {
+        let part = cx.take(1)?;
+        let mut whole = cx.take(0)?;
+        insert(&mut whole, position(cx.op()), part)?;
         Flow::result(whole)
     });
-    ops.add("llvm.extractelement", |m| {
-        let vector = m.operand(0)?;
-        Flow::result(match lane_index(m, 1, vector.tensor()?)? {
+    ops.add("llvm.extractelement", |cx| {
+        let vector = cx.operand(0)?;
+        Flow::result(match lane_index(cx, 1, vector.tensor()?)? {
             Ok(index) => vector.tensor()?.get(index),
-            Err(fill) => Value::filled(m.result_type(0), fill, m.layout())?,
+            Err(fill) => Value::filled(cx.result_type(0), fill, cx.layout())?,
         })
     });
-    ops.add("llvm.insertelement", |m| {
-        let lane = m.operand(1)?;
-        let mut vector = m.take(0)?;
-        match lane_index(m, 2, vector.tensor()?)? {
+    ops.add("llvm.insertelement", |cx| {
+        let lane = cx.operand(1)?;
+        let mut vector = cx.take(0)?;
+        match lane_index(cx, 2, vector.tensor()?)? {
             Ok(index) => vector.tensor_mut()?.set(index, lane)?,
-            Err(fill) => vector = Value::filled(m.result_type(0), fill, m.layout())?,
+            Err(fill) => vector = Value::filled(cx.result_type(0), fill, cx.layout())?,
         }
         Flow::result(vector)
     });
@@ -107,8 +107,8 @@ fn insert(whole: &mut Value, position: &[i64], part: Value) -> Result<()> {
 
 /// The lane that an operand selects, or what the result is instead: LangRef makes it poison for an
 /// index out of range.
-fn lane_index(m: &Machine<'_>, operand: usize, vector: &Tensor) -> Result<Result<usize, Fill>> {
-    let index = m.operand(operand)?;
+fn lane_index(cx: &OpContext<'_>, operand: usize, vector: &Tensor) -> Result<Result<usize, Fill>> {
+    let index = cx.operand(operand)?;
     let index = index.number()?;
     if let Some(poison) = index.as_poison() {
         return Ok(Err(Fill::Poison(poison)));
@@ -121,32 +121,32 @@ fn lane_index(m: &Machine<'_>, operand: usize, vector: &Tensor) -> Result<Result
         {
             Some(only) if index.is_defined() => Ok(only),
             Some(_) => Err(Fill::Undef),
-            None => Err(Fill::Poison(m.env.poison(Cause::LaneOutOfRange))),
+            None => Err(Fill::Poison(cx.env.poison(Cause::LaneOutOfRange))),
         },
     )
 }
 
 /// The mask of a scalable shuffle is all zeros or all poison, and repeats.
-fn shuffle(m: &mut Machine<'_>) -> Step {
-    let first = m.operand(0)?;
-    let second = m.operand(1)?;
+fn shuffle(cx: &mut OpContext<'_>) -> Step {
+    let first = cx.operand(0)?;
+    let second = cx.operand(1)?;
     let first = first.tensor()?;
     let second = second.tensor()?;
-    let ty = m.result_type(0);
-    let mask = m
+    let ty = cx.result_type(0);
+    let mask = cx
         .attr("mask")?
         .as_dense_array()
         .filter(|mask| !mask.is_empty())
         .ok_or_else(no_such_position)?;
-    let shape = mliri_machine::value::static_shape(ty, m.layout()).unwrap_or_default();
+    let shape = mliri_machine::value::static_shape(ty, cx.layout()).unwrap_or_default();
     Flow::result(Tensor::from_fn(&shape, |lane| {
         match usize::try_from(mask[lane % mask.len()]) {
             Ok(index) if index < first.len() => Ok(first.get(index)),
             Ok(index) if index - first.len() < second.len() => Ok(second.get(index - first.len())),
             _ => Value::filled(
                 ty.lane(),
-                Fill::Poison(m.env.poison(Cause::ShuffleMask)),
-                m.layout(),
+                Fill::Poison(cx.env.poison(Cause::ShuffleMask)),
+                cx.layout(),
             ),
         }
     })?)

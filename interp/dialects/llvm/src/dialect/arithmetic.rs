@@ -5,7 +5,7 @@ use mliri_kit::{bitcast, float, integer, select};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Signedness::{Signed, Unsigned};
 use mliri_semantics::float::{BinaryOp as Float, UnaryOp};
 use mliri_semantics::int::{self, BinaryOp as Int};
@@ -48,9 +48,9 @@ pub(super) fn register(ops: &mut Ops) {
     integer::define_compare(ops, "llvm.icmp");
     float::define_compare(ops, "llvm.fcmp");
     select::define_select(ops, "llvm.select");
-    ops.add("llvm.freeze", |m| {
-        let value = m.take(0)?;
-        Flow::result(freeze(&value, m)?)
+    ops.add("llvm.freeze", |cx| {
+        let value = cx.take(0)?;
+        Flow::result(freeze(&value, cx)?)
     });
 
     integer::define_cast(ops, "llvm.trunc", Unsigned);
@@ -63,27 +63,27 @@ pub(super) fn register(ops: &mut Ops) {
     float::define_to_int(ops, "llvm.fptosi", Signed);
     float::define_to_int(ops, "llvm.fptoui", Unsigned);
     bitcast::define_bitcast(ops, "llvm.bitcast");
-    ops.add("llvm.ptrtoint", |m| {
-        let from = pointer_width(m, m.operand_type(0));
-        let to = lane_width(m.result_type(0))?;
-        let pointers = m.operand(0)?;
+    ops.add("llvm.ptrtoint", |cx| {
+        let from = pointer_width(cx, cx.operand_type(0));
+        let to = lane_width(cx.result_type(0))?;
+        let pointers = cx.operand(0)?;
         Flow::result(lanewise::map([&pointers], &mut |[lane]| {
-            Ok(pointer_to_int(lane.pointer()?, from, to, &mut m.env).into())
+            Ok(pointer_to_int(lane.pointer()?, from, to, &mut cx.env).into())
         })?)
     });
-    ops.add("llvm.inttoptr", |m| {
-        let width = pointer_width(m, m.result_type(0));
-        let numbers = m.operand(0)?;
+    ops.add("llvm.inttoptr", |cx| {
+        let width = pointer_width(cx, cx.result_type(0));
+        let numbers = cx.operand(0)?;
         let pointer = lanewise::map([&numbers], &mut |[lane]| {
-            Ok(int_to_pointer(lane.number()?, width, m).into())
+            Ok(int_to_pointer(lane.number()?, width, cx).into())
         })?;
-        super::calls::checked_dereferenceable(m, pointer)
+        super::calls::checked_dereferenceable(cx, pointer)
     });
     ops.add("llvm.addrspacecast", cast_address_space);
 }
 
-pub(super) fn pointer_width(m: &Machine<'_>, ty: &mliri_ir::Type) -> u32 {
-    m.layout().pointer_width(address_space(ty)).min(64)
+pub(super) fn pointer_width(cx: &OpContext<'_>, ty: &mliri_ir::Type) -> u32 {
+    cx.layout().pointer_width(address_space(ty)).min(64)
 }
 
 fn resize(number: &Number, to: u32, env: &mut Env) -> Number {
@@ -109,19 +109,23 @@ pub(super) fn pointer_to_int(
     )
 }
 
-pub(super) fn int_to_pointer(number: &Number, pointer_width: u32, m: &mut Machine<'_>) -> Pointer {
-    let address = resize(number, pointer_width, &mut m.env)
+pub(super) fn int_to_pointer(
+    number: &Number,
+    pointer_width: u32,
+    cx: &mut OpContext<'_>,
+) -> Pointer {
+    let address = resize(number, pointer_width, &mut cx.env)
         .word()
         .unwrap_or(Word::undef(64));
-    m.memory.pointer_from_bits(address)
+    cx.memory.pointer_from_bits(address)
 }
 
 /// All address spaces see one memory, so a cast keeps the address. Memory in a narrow space has a
 /// low one.
-fn cast_address_space(m: &mut Machine<'_>) -> Step {
-    let width = pointer_width(m, m.result_type(0));
+fn cast_address_space(cx: &mut OpContext<'_>) -> Step {
+    let width = pointer_width(cx, cx.result_type(0));
     Flow::result(lanewise::map(
-        [&m.operand(0)?],
+        [&cx.operand(0)?],
         &mut |[lane]| match lane.pointer()? {
             pointer if pointer.is_defined() && pointer.address() > int::mask(width) => {
                 Err(Stop::unsupported(format!(
@@ -134,23 +138,23 @@ fn cast_address_space(m: &mut Machine<'_>) -> Step {
 }
 
 /// LangRef, `freeze`: each poison or undef part becomes an arbitrary but fixed value.
-fn freeze(value: &Value, m: &mut Machine<'_>) -> Result<Value> {
+fn freeze(value: &Value, cx: &mut OpContext<'_>) -> Result<Value> {
     Ok(match value {
         _ if value.is_defined() => value.clone(),
-        Value::Number(number) => mliri_semantics::freeze(number, &mut m.env).into(),
+        Value::Number(number) => mliri_semantics::freeze(number, &mut cx.env).into(),
         Value::Pointer(pointer) => {
             let address =
-                mliri_semantics::freeze(&Number::from_word(64, pointer.to_bits()), &mut m.env);
+                mliri_semantics::freeze(&Number::from_word(64, pointer.to_bits()), &mut cx.env);
             Pointer::from_bits(address.word().unwrap_or_default()).into()
         }
         Value::Fields(fields) => Value::from_fields(
             fields
                 .iter()
-                .map(|field| freeze(field, m))
+                .map(|field| freeze(field, cx))
                 .collect::<Result<_>>()?,
         ),
         Value::Tensor(tensor) => {
-            Tensor::from_fn(tensor.shape(), |index| freeze(&tensor.get(index), m))?.into()
+            Tensor::from_fn(tensor.shape(), |index| freeze(&tensor.get(index), cx))?.into()
         }
         Value::MemRef(_) | Value::Opaque(_) => value.clone(),
     })

@@ -8,7 +8,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Atomic, Exchange, Ordering, Scope};
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::BinaryOp as Float;
 use mliri_semantics::int::BinaryOp as Int;
 
@@ -40,28 +40,34 @@ const UPDATES: [Update; 21] = [
 ];
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("llvm.atomicrmw", |m| {
+    ops.add("llvm.atomicrmw", |cx| {
         let unknown = || Stop::unsupported("this operation of `llvm.atomicrmw`");
         let &(atomic, update) =
-            m.cached(|op| Ok((atomic(op, "ordering")?, update(op).ok_or_else(unknown)?)))?;
-        let [pointer, operand] = operands(m)?;
-        Flow::result(update.perform(m, pointer.pointer()?, &operand, m.operand_type(1), atomic)?)
+            cx.cached(|op| Ok((atomic(op, "ordering")?, update(op).ok_or_else(unknown)?)))?;
+        let [pointer, operand] = operands(cx)?;
+        Flow::result(update.perform(
+            cx,
+            pointer.pointer()?,
+            &operand,
+            cx.operand_type(1),
+            atomic,
+        )?)
     })
     .decode(|d, op| {
         let slots = [d.slot(op.operand(0))?, d.slot(op.operand(1))?];
         update(op)?.decode(d, op, slots, atomic(op, "ordering").ok()?)
     });
     // What a thread runs while it spins.
-    super::intrinsics::add(ops, "llvm.x86.sse2.pause", "->", |m| {
-        m.give_way();
+    super::intrinsics::add(ops, "llvm.x86.sse2.pause", "->", |cx| {
+        cx.give_way();
         Flow::done()
     });
     ops.add("llvm.cmpxchg", compare_exchange);
-    ops.add("llvm.fence", |m| {
+    ops.add("llvm.fence", |cx| {
         let Atomic {
             ordering, scope, ..
-        } = *m.cached(|op| atomic(op, "ordering"))?;
-        m.fence(ordering, scope);
+        } = *cx.cached(|op| atomic(op, "ordering"))?;
+        cx.fence(ordering, scope);
         Flow::done()
     });
 }
@@ -118,18 +124,18 @@ fn atomic(op: Op<'_>, name: &str) -> Result<Atomic> {
     })
 }
 
-fn compare_exchange(m: &mut Machine<'_>) -> Step {
-    let &(success, exchange) = m.cached(|op| {
+fn compare_exchange(cx: &mut OpContext<'_>) -> Step {
+    let &(success, exchange) = cx.cached(|op| {
         let exchange = Exchange {
             failure: atomic(op, "failure_ordering")?.ordering,
             is_weak: op.has_attr("weak"),
         };
         Ok((atomic(op, "success_ordering")?, exchange))
     })?;
-    let [pointer, expected, new] = operands(m)?;
-    let (old, succeeded) = m.compare_exchange(
+    let [pointer, expected, new] = operands(cx)?;
+    let (old, succeeded) = cx.compare_exchange(
         pointer.pointer()?,
-        m.operand_type(1),
+        cx.operand_type(1),
         [&expected, &new],
         success,
         exchange,
@@ -155,8 +161,8 @@ pub(super) fn is_plain(access: Op<'_>) -> bool {
 
 /// How the running `load` or `store` is atomic, if it is.
 #[inline]
-pub(super) fn of_access(m: &Machine<'_>) -> Result<Option<Atomic>> {
-    let &(atomic, is_volatile) = m.cached(|op| {
+pub(super) fn of_access(cx: &OpContext<'_>) -> Result<Option<Atomic>> {
+    let &(atomic, is_volatile) = cx.cached(|op| {
         Ok((
             ordering(op, "ordering")
                 .map(|_| atomic(op, "ordering"))
@@ -165,10 +171,10 @@ pub(super) fn of_access(m: &Machine<'_>) -> Result<Option<Atomic>> {
         ))
     })?;
     let relaxed = || Atomic {
-        align: alignment(m.op()).or(Some(1)),
+        align: alignment(cx.op()).or(Some(1)),
         ..Atomic::new(Ordering::Relaxed, Scope::System)
     };
-    Ok(atomic.or_else(|| (is_volatile && m.is_on_grid()).then(relaxed)))
+    Ok(atomic.or_else(|| (is_volatile && cx.is_on_grid()).then(relaxed)))
 }
 
 /// False where the loaded value is sure to be used: on the straight path that follows it is stored,

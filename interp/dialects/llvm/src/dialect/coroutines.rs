@@ -12,7 +12,7 @@ use mliri_machine::memory::{Action, Kind, Request, layout_of};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{AllocationId, Fill, Pointer, Survey, Value, Values};
-use mliri_machine::{Flow, HoldsValues, Machine, Owned, SavedFrame, Step};
+use mliri_machine::{Flow, HoldsValues, OpContext, Owned, SavedFrame, Step};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
@@ -85,30 +85,30 @@ struct Shape {
 
 pub(super) fn register(ops: &mut Ops) {
     add_with_op(ops, "llvm.coro.id", "l p p p -> _", |_| identify());
-    add_with_op(ops, "llvm.coro.size", "-> i", |m| {
-        give_integer(m, Shape::of(m)?.size() as i64)
+    add_with_op(ops, "llvm.coro.size", "-> i", |cx| {
+        give_integer(cx, Shape::of(cx)?.size() as i64)
     });
-    add_with_op(ops, "llvm.coro.align", "-> i", |m| {
-        give_integer(m, Shape::of(m)?.align as i64)
+    add_with_op(ops, "llvm.coro.align", "-> i", |cx| {
+        give_integer(cx, Shape::of(cx)?.align as i64)
     });
-    add_with_op(ops, "llvm.coro.begin", "_ p -> p", |m| {
-        begin(m, m.operand(1)?.pointer()?)
+    add_with_op(ops, "llvm.coro.begin", "_ p -> p", |cx| {
+        begin(cx, cx.operand(1)?.pointer()?)
     });
     add_with_op(ops, "llvm.coro.save", "p -> _", save);
     add_with_op(ops, "llvm.coro.suspend", "_ b -> i", suspend);
-    add_with_op(ops, "llvm.coro.resume", "p ->", |m| {
-        resume(m, m.operand(0)?.pointer()?)
+    add_with_op(ops, "llvm.coro.resume", "p ->", |cx| {
+        resume(cx, cx.operand(0)?.pointer()?)
     });
-    add_with_op(ops, "llvm.coro.free", "_ p -> p", |m| {
-        Flow::result(free(m)?)
+    add_with_op(ops, "llvm.coro.free", "_ p -> p", |cx| {
+        Flow::result(free(cx)?)
     });
-    add_with_op(ops, "llvm.coro.end", "p b ... -> _ | p b ... ->", |m| {
-        end(m, m.operand(1)?.to_bool("whether the coroutine unwinds")?)
+    add_with_op(ops, "llvm.coro.end", "p b ... -> _ | p b ... ->", |cx| {
+        end(cx, cx.operand(1)?.to_bool("whether the coroutine unwinds")?)
     });
-    add_with_op(ops, "llvm.coro.promise", "p l b -> p", |m| {
-        let offset = promise_offset(m.operand(1)?.to_u64("the alignment of the promise")?) as i64;
-        let is_from_promise = m.operand(2)?.to_bool("the direction")?;
-        Flow::result(m.operand(0)?.pointer()?.offset(if is_from_promise {
+    add_with_op(ops, "llvm.coro.promise", "p l b -> p", |cx| {
+        let offset = promise_offset(cx.operand(1)?.to_u64("the alignment of the promise")?) as i64;
+        let is_from_promise = cx.operand(2)?.to_bool("the direction")?;
+        Flow::result(cx.operand(0)?.pointer()?.offset(if is_from_promise {
             -offset
         } else {
             offset
@@ -121,18 +121,18 @@ pub(super) fn register(ops: &mut Ops) {
     add(ops, "llvm.coro.alloc", "_ -> b", |_| {
         Flow::result(Value::bool(true))
     });
-    add(ops, "llvm.coro.frame", "-> p", |m| {
-        Flow::result(own_handle(m)?)
+    add(ops, "llvm.coro.frame", "-> p", |cx| {
+        Flow::result(own_handle(cx)?)
     });
-    add(ops, "llvm.coro.is_in_ramp", "-> b", |m| {
-        Flow::result(Value::bool(is_in_ramp(m)?))
+    add(ops, "llvm.coro.is_in_ramp", "-> b", |cx| {
+        Flow::result(Value::bool(is_in_ramp(cx)?))
     });
-    add(ops, "llvm.coro.destroy", "p ->", |m| {
-        enter(m, m.operand(0)?.pointer()?, Entry::Destroy)
+    add(ops, "llvm.coro.destroy", "p ->", |cx| {
+        enter(cx, cx.operand(0)?.pointer()?, Entry::Destroy)
     });
-    add(ops, "llvm.coro.done", "p -> b", |m| {
+    add(ops, "llvm.coro.done", "p -> b", |cx| {
         Flow::result(Value::bool(
-            function_pointer(m, m.operand(0)?.pointer()?, Entry::Resume)?.is_null(),
+            function_pointer(cx, cx.operand(0)?.pointer()?, Entry::Resume)?.is_null(),
         ))
     });
     add(ops, "llvm.coro.noop", "-> p", noop);
@@ -148,17 +148,17 @@ pub(super) fn register(ops: &mut Ops) {
         "p p p -> b",
         call_wrapper,
     );
-    add(ops, "llvm.coro.await.suspend.handle", "p p p ->", |m| {
-        m.then(|m, handle| {
+    add(ops, "llvm.coro.await.suspend.handle", "p p p ->", |cx| {
+        cx.then(|cx, handle| {
             transfer(
-                m,
+                cx,
                 handle
                     .first()
                     .ok_or_else(|| Stop::invalid("the wrapper gives no handle"))?
                     .pointer()?,
             )
         });
-        call_wrapper(m)
+        call_wrapper(cx)
     });
 }
 
@@ -196,16 +196,16 @@ fn promise_offset(align: u64) -> u64 {
 }
 
 impl Shape {
-    fn of<'p>(m: &Machine<'p>) -> Result<&'p Self> {
-        m.program()
-            .cached(m.function(), || Self::read(m))?
+    fn of<'p>(cx: &OpContext<'p>) -> Result<&'p Self> {
+        cx.program()
+            .cached(cx.function(), || Self::read(cx))?
             .as_ref()
             .map_err(Stop::clone)
     }
 
-    fn read(m: &Machine<'_>) -> Result<Self> {
+    fn read(cx: &OpContext<'_>) -> Result<Self> {
         let ops = || {
-            m.function()
+            cx.function()
                 .region(0)
                 .blocks()
                 .flat_map(|block| block.ops())
@@ -220,7 +220,7 @@ impl Shape {
         let mut promise = None;
         let mut align = 8;
         if let Some(alloca) = given.filter(|op| op.name() == "llvm.alloca") {
-            let promise_layout = layout_of(type_attr(alloca, "elem_type")?, m.layout())?;
+            let promise_layout = layout_of(type_attr(alloca, "elem_type")?, cx.layout())?;
             promise = Some((
                 alloca.result(0).id(),
                 promise_layout
@@ -250,25 +250,25 @@ impl Shape {
     }
 }
 
-fn give_integer(m: &Machine<'_>, number: i64) -> Step {
+fn give_integer(cx: &OpContext<'_>, number: i64) -> Step {
     Flow::result(Value::int(
-        m.result_type(0).bit_width().unwrap_or(64),
+        cx.result_type(0).bit_width().unwrap_or(64),
         number,
     ))
 }
 
-fn own_handle(m: &Machine<'_>) -> Result<Pointer> {
-    let handle = Shape::of(m)?
+fn own_handle(cx: &OpContext<'_>) -> Result<Pointer> {
+    let handle = Shape::of(cx)?
         .handle
-        .and_then(|handle| m.thread.read(handle));
+        .and_then(|handle| cx.thread.read(handle));
     handle
         .ok_or_else(|| Stop::invalid("the coroutine has no `coro.begin`"))?
         .pointer()
 }
 
-fn is_in_ramp(m: &Machine<'_>) -> Result<bool> {
-    m.thread
-        .read(Shape::of(m)?.id)
+fn is_in_ramp(cx: &OpContext<'_>) -> Result<bool> {
+    cx.thread
+        .read(Shape::of(cx)?.id)
         .map_or(Ok(true), |token| Ok(token.opaque::<Activation>()?.is_ramp))
 }
 
@@ -277,76 +277,77 @@ pub(crate) fn identify() -> Step {
 }
 
 /// The memory that the running function needs as a coroutine.
-pub(crate) fn frame_request(m: &Machine<'_>) -> Result<Request> {
-    Shape::of(m).map(|shape| Request::new(Kind::Heap, shape.size(), shape.align))
+pub(crate) fn frame_request(cx: &OpContext<'_>) -> Result<Request> {
+    Shape::of(cx).map(|shape| Request::new(Kind::Heap, shape.size(), shape.align))
 }
 
-pub(crate) fn begin(m: &mut Machine<'_>, handle: Pointer) -> Step {
-    let shape = Shape::of(m)?;
-    let function = m.program().address_of(m.function())?;
-    m.memory
+pub(crate) fn begin(cx: &mut OpContext<'_>, handle: Pointer) -> Step {
+    let shape = Shape::of(cx)?;
+    let function = cx.program().address_of(cx.function())?;
+    cx.memory
         .probe(handle, shape.size(), shape.align, Action::Write)?;
     for offset in [0, 8] {
-        m.memory.store_pointer(handle.offset(offset), 8, function)?;
+        cx.memory
+            .store_pointer(handle.offset(offset), 8, function)?;
     }
     if let Some((promise, size)) = shape.promise {
         let moved = handle.offset(promise_offset(shape.align) as i64);
-        let before = m
+        let before = cx
             .thread
             .read(promise)
             .map(|before| before.pointer())
             .transpose()?;
         // A promise that is outside its lifetime so far holds nothing.
         if let Some(before) =
-            before.filter(|&before| m.memory.probe(before, size, 1, Action::Write).is_ok())
+            before.filter(|&before| cx.memory.probe(before, size, 1, Action::Write).is_ok())
         {
-            m.memory.copy(moved, before, size)?;
+            cx.memory.copy(moved, before, size)?;
         }
-        m.thread.write(&[promise], smallvec![moved.into()])?;
+        cx.thread.write(&[promise], smallvec![moved.into()])?;
     }
     let storage = Storage {
         objects: Vec::new(),
-        ramp: m.allocate_on_stack(0, 1, 0)?,
+        ramp: cx.allocate_on_stack(0, 1, 0)?,
     };
-    let replaced = m.state_with_values::<Coroutines>().live.insert(
+    let replaced = cx.state_with_values::<Coroutines>().live.insert(
         handle.address(),
         Coroutine {
             frame: None,
             storage,
         },
     );
-    bury(m, replaced);
+    bury(cx, replaced);
     Flow::result(handle)
 }
 
 /// Ends the stack objects of this coroutine, and of earlier ones, unless their first call is still
 /// under way.
-fn bury(m: &mut Machine<'_>, coroutine: Option<Coroutine>) {
-    let mut ended = std::mem::take(&mut m.state_with_values::<Coroutines>().ended);
+fn bury(cx: &mut OpContext<'_>, coroutine: Option<Coroutine>) {
+    let mut ended = std::mem::take(&mut cx.state_with_values::<Coroutines>().ended);
     ended.extend(coroutine.map(|coroutine| coroutine.storage));
     ended.retain(|storage| {
-        let is_used = m.memory.extent(storage.ramp).is_some();
+        let is_used = cx.memory.extent(storage.ramp).is_some();
         storage
             .objects
             .iter()
             .filter(|_| !is_used)
-            .for_each(|&id| m.memory.release(id));
+            .for_each(|&id| cx.memory.release(id));
         is_used
     });
-    m.state_with_values::<Coroutines>().ended = ended;
+    cx.state_with_values::<Coroutines>().ended = ended;
 }
 
-pub(crate) fn save(m: &mut Machine<'_>) -> Step {
-    Flow::result(Value::from_opaque(save_state(m)?))
+pub(crate) fn save(cx: &mut OpContext<'_>) -> Step {
+    Flow::result(Value::from_opaque(save_state(cx)?))
 }
 
-fn save_state(m: &mut Machine<'_>) -> Result<Saved> {
+fn save_state(cx: &mut OpContext<'_>) -> Result<Saved> {
     struct Suspend(Option<(u32, bool)>);
-    check_outermost(m)?;
-    let shape = Shape::of(m)?;
-    let module = m.program().module();
-    let code = m.thread.frame.code;
-    let point = m.cached(|op| {
+    check_outermost(cx)?;
+    let shape = Shape::of(cx)?;
+    let module = cx.program().module();
+    let code = cx.thread.frame.code;
+    let point = cx.cached(|op| {
         let suspend = if is_intrinsic(op, "coro.suspend") {
             Some(op.id())
         } else {
@@ -358,8 +359,8 @@ fn save_state(m: &mut Machine<'_>) -> Result<Saved> {
             constant_operand(module.op(suspend), 1).is_some_and(|is_final| is_final != 0)
         }))))
     })?;
-    let handle = own_handle(m)?;
-    let saves = &mut m.state_with_values::<Coroutines>().saves;
+    let handle = own_handle(cx)?;
+    let saves = &mut cx.state_with_values::<Coroutines>().saves;
     *saves += 1;
     let saved = Saved {
         handle,
@@ -368,17 +369,17 @@ fn save_state(m: &mut Machine<'_>) -> Result<Saved> {
     let Some((pc, is_final)) = point.0 else {
         return Ok(saved);
     };
-    m.memory.probe(handle, HEADER, 8, Action::Write)?;
+    cx.memory.probe(handle, HEADER, 8, Action::Write)?;
     if is_final {
-        m.memory.store_pointer(handle, 8, Pointer::NULL)?;
+        cx.memory.store_pointer(handle, 8, Pointer::NULL)?;
     }
-    keep_frame(m, &saved, pc)?;
+    keep_frame(cx, &saved, pc)?;
     Ok(saved)
 }
 
 /// A saved frame does not hold the regions that it is in.
-fn check_outermost(m: &Machine<'_>) -> Result<()> {
-    if m.op().parent() == Some(m.function()) {
+fn check_outermost(cx: &OpContext<'_>) -> Result<()> {
+    if cx.op().parent() == Some(cx.function()) {
         return Ok(());
     }
     Err(Stop::unsupported(
@@ -386,12 +387,12 @@ fn check_outermost(m: &Machine<'_>) -> Result<()> {
     ))
 }
 
-fn keep_frame(m: &mut Machine<'_>, saved: &Saved, pc: u32) -> Result<()> {
-    let mut frame = m.thread.save_frame();
-    let first = m.thread.frame.owned as usize;
+fn keep_frame(cx: &mut OpContext<'_>, saved: &Saved, pc: u32) -> Result<()> {
+    let mut frame = cx.thread.save_frame();
+    let first = cx.thread.frame.owned as usize;
     frame.pc = pc;
-    let mut owned = m.thread.owned.split_off(first);
-    let coroutine = m
+    let mut owned = cx.thread.owned.split_off(first);
+    let coroutine = cx
         .state_with_values::<Coroutines>()
         .live
         .get_mut(&saved.handle.address());
@@ -409,17 +410,17 @@ fn keep_frame(m: &mut Machine<'_>, saved: &Saved, pc: u32) -> Result<()> {
         }
         _ => true,
     });
-    m.thread.owned.append(&mut owned);
+    cx.thread.owned.append(&mut owned);
     Ok(())
 }
 
-pub(crate) fn suspend(m: &mut Machine<'_>) -> Step {
-    check_outermost(m)?;
-    match m.operand(0)?.opaque::<Saved>() {
+pub(crate) fn suspend(cx: &mut OpContext<'_>) -> Step {
+    check_outermost(cx)?;
+    match cx.operand(0)?.opaque::<Saved>() {
         // Unless it has been resumed already, it also keeps the values that were defined since the
         // save.
         Ok(saved) => {
-            let coroutine = m
+            let coroutine = cx
                 .state_with_values::<Coroutines>()
                 .live
                 .get(&saved.handle.address());
@@ -429,37 +430,37 @@ pub(crate) fn suspend(m: &mut Machine<'_>) -> Step {
                     .as_ref()
                     .is_some_and(|(number, _)| *number == saved.number)
             }) {
-                keep_frame(m, saved, m.thread.frame.pc)?;
+                keep_frame(cx, saved, cx.thread.frame.pc)?;
             }
         }
-        Err(_) => _ = save_state(m)?,
+        Err(_) => _ = save_state(cx)?,
     }
-    leave_suspension(m, None)
+    leave_suspension(cx, None)
 }
 
 /// Ends the running `coro.suspend`, which gives an integer or has a successor for each way on.
-fn leave_suspension(m: &Machine<'_>, entry: Option<Entry>) -> Step {
+fn leave_suspension(cx: &OpContext<'_>, entry: Option<Entry>) -> Step {
     let number = entry.map_or(-1, |entry| entry as i64);
-    if m.op().successors().len() == 0 {
-        give_integer(m, number)
+    if cx.op().successors().len() == 0 {
+        give_integer(cx, number)
     } else {
         Flow::branch((number + 1) as usize)
     }
 }
 
-pub(crate) fn resume(m: &mut Machine<'_>, handle: Pointer) -> Step {
-    enter(m, handle, Entry::Resume)
+pub(crate) fn resume(cx: &mut OpContext<'_>, handle: Pointer) -> Step {
+    enter(cx, handle, Entry::Resume)
 }
 
-fn function_pointer(m: &mut Machine<'_>, handle: Pointer, entry: Entry) -> Result<Pointer> {
-    m.memory
+fn function_pointer(cx: &mut OpContext<'_>, handle: Pointer, entry: Entry) -> Result<Pointer> {
+    cx.memory
         .load_pointer(handle.offset(8 * entry as i64), 8)?
         .defined("the state of the coroutine")
 }
 
-fn enter(m: &mut Machine<'_>, handle: Pointer, entry: Entry) -> Step {
-    let function = function_pointer(m, handle, entry)?;
-    let coroutines = m.state_with_values::<Coroutines>();
+fn enter(cx: &mut OpContext<'_>, handle: Pointer, entry: Entry) -> Step {
+    let function = function_pointer(cx, handle, entry)?;
+    let coroutines = cx.state_with_values::<Coroutines>();
     if coroutines
         .noop
         .is_some_and(|noop| noop.address() == handle.address())
@@ -474,8 +475,8 @@ fn enter(m: &mut Machine<'_>, handle: Pointer, entry: Entry) -> Step {
     }
     let Some(coroutine) = coroutines.live.get_mut(&handle.address()) else {
         // One that has been split has functions of its own.
-        let function = m.function_at(function)?;
-        return m.call(function, smallvec![handle.into()]);
+        let function = cx.function_at(function)?;
+        return cx.call(function, smallvec![handle.into()]);
     };
     let running = || {
         Stop::ub(
@@ -484,78 +485,80 @@ fn enter(m: &mut Machine<'_>, handle: Pointer, entry: Entry) -> Step {
         )
     };
     let (_, frame) = coroutine.frame.take().ok_or_else(running)?;
-    m.restore_frame(&frame)?;
-    m.thread.write(
-        &[Shape::of(m)?.id],
+    cx.restore_frame(&frame)?;
+    cx.thread.write(
+        &[Shape::of(cx)?.id],
         smallvec![Value::from_opaque(Activation { is_ramp: false })],
     )?;
-    leave_suspension(m, Some(entry))
+    leave_suspension(cx, Some(entry))
 }
 
 /// The wrapper takes the awaiter and the handle.
-fn call_wrapper(m: &mut Machine<'_>) -> Step {
-    let wrapper = m.function_at(m.operand(2)?.pointer()?)?;
-    m.call(wrapper, m.operands(0..2)?)
+fn call_wrapper(cx: &mut OpContext<'_>) -> Step {
+    let wrapper = cx.function_at(cx.operand(2)?.pointer()?)?;
+    cx.call(wrapper, cx.operands(0..2)?)
 }
 
 /// A resumed coroutine passes control on by a tail call, so that a long chain of them needs no
 /// stack.
-fn transfer(m: &mut Machine<'_>, next: Pointer) -> Step {
-    if !is_in_ramp(m)? {
-        function_pointer(m, next, Entry::Resume)?;
-        m.thread.pop_frame(&mut m.memory);
-        m.attend();
+fn transfer(cx: &mut OpContext<'_>, next: Pointer) -> Step {
+    if !is_in_ramp(cx)? {
+        function_pointer(cx, next, Entry::Resume)?;
+        cx.thread.pop_frame(&mut cx.memory);
+        cx.attend();
     }
-    resume(m, next)
+    resume(cx, next)
 }
 
 /// Gives the memory, which the coroutine no longer needs.
-pub(crate) fn free(m: &mut Machine<'_>) -> Result<Pointer> {
-    let handle = own_handle(m)?;
-    let coroutine = m
+pub(crate) fn free(cx: &mut OpContext<'_>) -> Result<Pointer> {
+    let handle = own_handle(cx)?;
+    let coroutine = cx
         .state_with_values::<Coroutines>()
         .live
         .remove(&handle.address());
-    bury(m, coroutine);
+    bury(cx, coroutine);
     Ok(handle)
 }
 
-pub(crate) fn end(m: &mut Machine<'_>, unwinds: bool) -> Step {
-    let is_ramp = is_in_ramp(m)?;
+pub(crate) fn end(cx: &mut OpContext<'_>, unwinds: bool) -> Step {
+    let is_ramp = is_in_ramp(cx)?;
     if !is_ramp && !unwinds {
         return Ok(Flow::Return(Values::new()));
     }
-    if let Some(handle) = own_handle(m).ok().filter(|handle| {
+    if let Some(handle) = own_handle(cx).ok().filter(|handle| {
         unwinds
-            && m.state_with_values::<Coroutines>()
+            && cx
+                .state_with_values::<Coroutines>()
                 .live
                 .contains_key(&handle.address())
     }) {
-        m.memory.store_pointer(handle, 8, Pointer::NULL)?;
+        cx.memory.store_pointer(handle, 8, Pointer::NULL)?;
     }
     // Up to LLVM 21 it tells whether this is a resumed call.
-    match m.op().results().next().map(|result| result.ty()) {
+    match cx.op().results().next().map(|result| result.ty()) {
         Some(ty) if ty.bit_width() == Some(1) => Flow::result(Value::bool(!is_ramp)),
-        Some(ty) => Flow::result(Value::filled(ty, Fill::Undef, m.layout())?),
+        Some(ty) => Flow::result(Value::filled(ty, Fill::Undef, cx.layout())?),
         None => Flow::done(),
     }
 }
 
-fn noop(m: &mut Machine<'_>) -> Step {
-    if let Some(handle) = m.state_with_values::<Coroutines>().noop {
+fn noop(cx: &mut OpContext<'_>) -> Step {
+    if let Some(handle) = cx.state_with_values::<Coroutines>().noop {
         return Flow::result(handle);
     }
-    let handle = m
+    let handle = cx
         .memory
         .allocate(Request::new(Kind::External, HEADER, 16))?;
-    let function = m.program().address_of(m.function())?;
+    let function = cx.program().address_of(cx.function())?;
     for offset in [0, 8] {
-        m.memory.store_pointer(handle.offset(offset), 8, function)?;
+        cx.memory
+            .store_pointer(handle.offset(offset), 8, function)?;
     }
     handle
         .allocation()
         .into_iter()
-        .for_each(|id| m.memory.make_constant(id));
-    m.state_with_values::<Coroutines>().noop = Some(handle);
+        .for_each(|id| cx.memory.make_constant(id));
+    cx.state_with_values::<Coroutines>().noop = Some(handle);
     Flow::result(handle)
 }

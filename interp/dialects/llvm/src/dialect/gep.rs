@@ -7,7 +7,7 @@ use mliri_machine::memory::{Memory, layout_of};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Cause, Env, Number, int};
 use smallvec::SmallVec;
 
@@ -175,9 +175,9 @@ impl Plan {
     }
 }
 
-fn run(m: &mut Machine<'_>) -> Step {
-    let plan = m.cached(|op| Plan::of(op, m.layout()))?;
-    let operands = m.operands(0..m.op().operand_ids().len())?;
+fn run(cx: &mut OpContext<'_>) -> Step {
+    let plan = cx.cached(|op| Plan::of(op, cx.layout()))?;
+    let operands = cx.operands(0..cx.op().operand_ids().len())?;
     let mut lane = |lane: usize| {
         let of = |operand: usize| match operands.get(operand) {
             Some(Value::Tensor(vector)) if lane < vector.len() => Ok(vector.get(lane)),
@@ -204,8 +204,8 @@ fn run(m: &mut Machine<'_>) -> Step {
                     Pointer::UNDEF
                 }
                 None => plan
-                    .apply(base, &indices, &mut m.memory, &mut m.env)
-                    .unwrap_or_else(|cause| Pointer::poison(m.env.poison(cause))),
+                    .apply(base, &indices, &mut cx.memory, &mut cx.env)
+                    .unwrap_or_else(|cause| Pointer::poison(cx.env.poison(cause))),
             },
         ))
     };

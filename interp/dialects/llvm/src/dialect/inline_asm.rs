@@ -5,7 +5,7 @@ use mliri_ir::{Op, Type, TypeKind};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.inline_asm", run)
@@ -70,15 +70,15 @@ pub fn output_types(op: Op<'_>, count: usize) -> &[Type] {
     }
 }
 
-fn run(m: &mut Machine<'_>) -> Step {
-    match m.cached(ties)?.0[..] {
+fn run(cx: &mut OpContext<'_>) -> Step {
+    match cx.cached(ties)?.0[..] {
         // The importer gives a statement a result of type `void`.
-        [] => Flow::results(m.op().results().map(|_| Value::from_opaque(()))),
-        [only] => Flow::result(m.operand(only)?),
+        [] => Flow::results(cx.op().results().map(|_| Value::from_opaque(()))),
+        [only] => Flow::result(cx.operand(only)?),
         ref several => Flow::result(Value::from_fields(
             several
                 .iter()
-                .map(|&at| m.operand(at))
+                .map(|&at| cx.operand(at))
                 .collect::<Result<_>>()?,
         )),
     }

@@ -6,7 +6,7 @@ use mliri_machine::program::{Program, has_body};
 use mliri_machine::registry::{Data, Ops};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use super::{alignment, instances, type_attr};
 
@@ -19,12 +19,12 @@ pub(super) fn register(ops: &mut Ops) {
         .at_startup();
     ops.inert("llvm.mlir.alias")
         .symbol(|_, _| Request::new(Kind::Global, 0, 1));
-    ops.add("llvm.mlir.global_ctors", |m| {
-        schedule(m, "ctors", Machine::add_constructor)
+    ops.add("llvm.mlir.global_ctors", |cx| {
+        schedule(cx, "ctors", OpContext::add_constructor)
     })
     .at_startup();
-    ops.add("llvm.mlir.global_dtors", |m| {
-        schedule(m, "dtors", Machine::add_destructor)
+    ops.add("llvm.mlir.global_dtors", |cx| {
+        schedule(cx, "dtors", OpContext::add_destructor)
     })
     .at_startup();
     for name in [
@@ -36,14 +36,14 @@ pub(super) fn register(ops: &mut Ops) {
         ops.inert(name);
     }
     for name in ["llvm.mlir.addressof", "llvm.dso_local_equivalent"] {
-        let def = ops.add(name, |m| match referenced(m.op())? {
+        let def = ops.add(name, |cx| match referenced(cx.op())? {
             alias if alias.name() == "llvm.mlir.alias" => {
-                m.call_plainly(alias, Values::new(), Vec::new())
+                cx.call_plainly(alias, Values::new(), Vec::new())
             }
             global if instances::has_instances(global) => {
-                Flow::result(instances::address(m, global)?)
+                Flow::result(instances::address(cx, global)?)
             }
-            _ => Flow::result(fixed_address(m.op(), m.program())?),
+            _ => Flow::result(fixed_address(cx.op(), cx.program())?),
         });
         def.constant = Some(fixed_address);
     }
@@ -117,70 +117,70 @@ fn reserve_global(global: Op<'_>, program: &Program) -> Request {
     Request::new(Kind::Global, size, align).pointer_width(layout.pointer_width(space))
 }
 
-fn set_up_global(m: &mut Machine<'_>) -> Step {
-    let global = m.op();
-    let program = m.program();
+fn set_up_global(cx: &mut OpContext<'_>) -> Step {
+    let global = cx.op();
+    let program = cx.program();
     let pointer = program.address_of(global)?;
     let ty = type_attr(global, "global_type")?;
     if is_declaration(global) {
         let name = global.symbol_name().unwrap_or_default();
-        let data = library_data(global, m.program())
+        let data = library_data(global, cx.program())
             .ok_or_else(|| Stop::unsupported(format!("the external global `{name}`")))?;
-        m.memory.commit(pointer, true)?;
-        (data.initialise)(m, pointer)?;
+        cx.memory.commit(pointer, true)?;
+        (data.initialise)(cx, pointer)?;
         return Flow::done();
     }
-    layout_of(ty, m.layout())?;
-    m.memory
+    layout_of(ty, cx.layout())?;
+    cx.memory
         .commit(pointer, has_body(global) || global.has_attr("value"))?;
     if has_body(global) {
-        m.then(move |m, values| {
+        cx.then(move |cx, values| {
             initialise(
-                m,
+                cx,
                 pointer,
                 values.first(),
-                type_attr(m.op(), "global_type")?,
+                type_attr(cx.op(), "global_type")?,
             )
         });
-        return m.call_plainly(global, Values::new(), Vec::new());
+        return cx.call_plainly(global, Values::new(), Vec::new());
     }
     let value = global
         .attr("value")
-        .map(|value| Value::from_attr(value, ty, program.module(), m.layout()));
-    initialise(m, pointer, value.transpose()?.as_ref(), ty)
+        .map(|value| Value::from_attr(value, ty, program.module(), cx.layout()));
+    initialise(cx, pointer, value.transpose()?.as_ref(), ty)
 }
 
 /// A global with no initialiser is undef.
-fn initialise(m: &mut Machine<'_>, pointer: Pointer, value: Option<&Value>, ty: &Type) -> Step {
+fn initialise(cx: &mut OpContext<'_>, pointer: Pointer, value: Option<&Value>, ty: &Type) -> Step {
     if let Some(value) = value {
-        m.memory
-            .initialise(pointer, value, ty, m.program().layout())?;
+        cx.memory
+            .initialise(pointer, value, ty, cx.program().layout())?;
     }
-    instances::keep_image(m, m.op())?;
-    if m.op().has_attr("constant") {
+    instances::keep_image(cx, cx.op())?;
+    if cx.op().has_attr("constant") {
         pointer
             .allocation()
             .into_iter()
-            .for_each(|id| m.memory.make_constant(id));
+            .for_each(|id| cx.memory.make_constant(id));
     }
     Flow::done()
 }
 
 fn schedule<'p>(
-    m: &mut Machine<'p>,
+    cx: &mut OpContext<'p>,
     list: &str,
-    add: fn(&mut Machine<'p>, i64, mliri_ir::OpId),
+    add: fn(&mut OpContext<'p>, i64, mliri_ir::OpId),
 ) -> Step {
-    let functions = m.attr(list)?.as_array();
-    let priorities = m.attr("priorities")?.as_array();
+    let functions = cx.attr(list)?.as_array();
+    let priorities = cx.attr("priorities")?.as_array();
     for (function, priority) in functions
         .unwrap_or_default()
         .iter()
         .zip(priorities.unwrap_or_default())
     {
-        let function = function.as_symbol().and_then(|path| m.op().resolve(path));
+        let function = function.as_symbol().and_then(|path| cx.op().resolve(path));
         add(
-            m,
+            cx,
             priority.as_i64().unwrap_or(0),
             function
                 .ok_or_else(|| Stop::invalid("the function is not defined"))?

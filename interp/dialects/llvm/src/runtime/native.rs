@@ -14,7 +14,7 @@ use mliri_ir::{Op, OpId, Type, TypeKind};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Pointer, Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::Format;
 use mliri_semantics::{Number, Word};
 
@@ -23,18 +23,18 @@ pub trait Define {
     fn define_with<R: Return>(
         &mut self,
         name: &str,
-        run: impl Fn(&mut Machine<'_>, &mut Arguments<'_>) -> Result<R> + Send + Sync + 'static,
+        run: impl Fn(&mut OpContext<'_>, &mut Arguments<'_>) -> Result<R> + Send + Sync + 'static,
     );
 
     /// A function whose parameters are `P`: one [`Parameter`], or a tuple of them.
     fn define<P: Parameter, R: Return>(
         &mut self,
         name: &str,
-        run: impl Fn(&mut Machine<'_>, P) -> Result<R> + Send + Sync + 'static,
+        run: impl Fn(&mut OpContext<'_>, P) -> Result<R> + Send + Sync + 'static,
     ) {
-        self.define_with(name, move |m, arguments| {
-            let parameters = arguments.take(m)?;
-            run(m, parameters)
+        self.define_with(name, move |cx, arguments| {
+            let parameters = arguments.take(cx)?;
+            run(cx, parameters)
         });
     }
 }
@@ -43,18 +43,18 @@ impl Define for Library {
     fn define_with<R: Return>(
         &mut self,
         name: &str,
-        run: impl Fn(&mut Machine<'_>, &mut Arguments<'_>) -> Result<R> + Send + Sync + 'static,
+        run: impl Fn(&mut OpContext<'_>, &mut Arguments<'_>) -> Result<R> + Send + Sync + 'static,
     ) {
-        self.add_declared(name, move |m, declaration, values| {
+        self.add_declared(name, move |cx, declaration, values| {
             let (parameters, results) = declared_types(declaration);
             let mut arguments = Arguments {
-                call: m.op(),
+                call: cx.op(),
                 declaration,
                 parameters,
                 values,
                 taken: 0,
             };
-            run(m, &mut arguments)?.give(m, declaration, results)
+            run(cx, &mut arguments)?.give(cx, declaration, results)
         });
     }
 }
@@ -85,8 +85,8 @@ pub struct Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     #[inline]
-    pub fn take<P: Parameter>(&mut self, m: &mut Machine<'_>) -> Result<P> {
-        P::take(m, self)
+    pub fn take<P: Parameter>(&mut self, cx: &mut OpContext<'_>) -> Result<P> {
+        P::take(cx, self)
     }
 
     /// Of the function.
@@ -186,11 +186,11 @@ fn resize(number: &Number, width: u32) -> Number {
 /// What a function takes. Integers and [`Pointer`] must be well defined; a [`Value`] may be
 /// anything.
 pub trait Parameter: Sized {
-    fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self>;
+    fn take(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<Self>;
 }
 
 impl Parameter for Value {
-    fn take(_: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
+    fn take(_: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
         arguments.next("a value").cloned()
     }
 }
@@ -201,14 +201,14 @@ pub struct Unchecked(pub Pointer);
 
 impl Parameter for Unchecked {
     #[inline]
-    fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
+    fn take(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
         match arguments.next("a pointer")? {
             Value::Pointer(pointer) => Ok(Self(*pointer)),
             Value::Number(number)
                 if number.width() == 64 && arguments.latest_format().is_none() =>
             {
                 Ok(Self(
-                    m.memory
+                    cx.memory
                         .pointer_from_bits(number.word().unwrap_or_default()),
                 ))
             }
@@ -219,8 +219,8 @@ impl Parameter for Unchecked {
 
 impl Parameter for Pointer {
     #[inline]
-    fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
-        let Unchecked(pointer) = arguments.take(m)?;
+    fn take(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
+        let Unchecked(pointer) = arguments.take(cx)?;
         arguments.defined(pointer.to_bits()).map(|_| pointer)
     }
 }
@@ -231,14 +231,14 @@ impl Parameter for Pointer {
 pub struct Declaration(OpId);
 
 impl Declaration {
-    pub fn give(self, m: &mut Machine<'_>, result: impl Return) -> Step {
-        let declaration = m.program().module().op(self.0);
-        result.give(m, declaration, declared_types(declaration).1)
+    pub fn give(self, cx: &mut OpContext<'_>, result: impl Return) -> Step {
+        let declaration = cx.program().module().op(self.0);
+        result.give(cx, declaration, declared_types(declaration).1)
     }
 }
 
 impl Parameter for Declaration {
-    fn take(_: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
+    fn take(_: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
         Ok(Self(arguments.declaration.id()))
     }
 }
@@ -247,7 +247,7 @@ macro_rules! tuples {
     ($(($($part:ident),*))*) => {$(
         impl<$($part: Parameter),*> Parameter for ($($part,)*) {
             #[inline]
-            fn take(_m: &mut Machine<'_>, _arguments: &mut Arguments<'_>) -> Result<Self> {
+            fn take(_m: &mut OpContext<'_>, _arguments: &mut Arguments<'_>) -> Result<Self> {
                 Ok(($($part::take(_m, _arguments)?,)*))
             }
         }
@@ -260,7 +260,7 @@ tuples!(()(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E)(
 /// What a function gives, as the results that the program declares. A [`Flow`] is passed on as it
 /// is.
 pub trait Return {
-    fn give(self, m: &mut Machine<'_>, declaration: Op<'_>, results: &[Type]) -> Step;
+    fn give(self, cx: &mut OpContext<'_>, declaration: Op<'_>, results: &[Type]) -> Step;
 }
 
 #[cold]
@@ -274,17 +274,17 @@ fn wrong_result(declaration: Op<'_>, actual: &str) -> Stop {
 }
 
 impl Return for Flow {
-    fn give(self, _: &mut Machine<'_>, _: Op<'_>, _: &[Type]) -> Step {
+    fn give(self, _: &mut OpContext<'_>, _: Op<'_>, _: &[Type]) -> Step {
         Ok(self)
     }
 }
 
 impl Return for () {
-    fn give(self, m: &mut Machine<'_>, _: Op<'_>, results: &[Type]) -> Step {
+    fn give(self, cx: &mut OpContext<'_>, _: Op<'_>, results: &[Type]) -> Step {
         Ok(Flow::Next(
             results
                 .iter()
-                .map(|ty| Value::filled(ty, Fill::Undef, m.layout()))
+                .map(|ty| Value::filled(ty, Fill::Undef, cx.layout()))
                 .collect::<Result<_>>()?,
         ))
     }
@@ -293,14 +293,14 @@ impl Return for () {
 /// An integer.
 impl Return for Number {
     #[inline]
-    fn give(self, m: &mut Machine<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
+    fn give(self, cx: &mut OpContext<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
         match (results, results.first().and_then(Type::bit_width)) {
             ([], _) => Flow::done(),
             ([ty], Some(width)) if ty.float_format().is_none() => {
                 Flow::result(resize(&self, width))
             }
             ([ty], _) if ty.is_pointer() => Flow::result(
-                m.memory
+                cx.memory
                     .pointer_from_bits(resize(&self, 64).word().unwrap_or_default()),
             ),
             _ => Err(wrong_result(declaration, "an integer")),
@@ -310,11 +310,11 @@ impl Return for Number {
 
 impl Return for Pointer {
     #[inline]
-    fn give(self, m: &mut Machine<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
+    fn give(self, cx: &mut OpContext<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
         match results {
             [ty] if ty.is_pointer() => Flow::result(self),
             _ => Number::from_word(64, self.to_bits())
-                .give(m, declaration, results)
+                .give(cx, declaration, results)
                 .map_err(|_| wrong_result(declaration, "a pointer")),
         }
     }
@@ -324,7 +324,7 @@ pub struct Float(pub Format, pub Number);
 
 impl Return for Float {
     #[inline]
-    fn give(self, _: &mut Machine<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
+    fn give(self, _: &mut OpContext<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
         match results {
             [] => Flow::done(),
             [ty] if ty.float_format() == Some(self.0) => Flow::result(self.1),
@@ -334,21 +334,21 @@ impl Return for Float {
 }
 
 impl Return for f64 {
-    fn give(self, m: &mut Machine<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
-        Float(Format::F64, Number::from_f64(self)).give(m, declaration, results)
+    fn give(self, cx: &mut OpContext<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
+        Float(Format::F64, Number::from_f64(self)).give(cx, declaration, results)
     }
 }
 
 impl Return for bool {
-    fn give(self, m: &mut Machine<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
-        i32::from(self).give(m, declaration, results)
+    fn give(self, cx: &mut OpContext<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
+        i32::from(self).give(cx, declaration, results)
     }
 }
 
 /// A struct of two numbers, or a complex number, in whichever form the front end gave it for the
 /// ABI.
 impl Return for [Number; 2] {
-    fn give(self, m: &mut Machine<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
+    fn give(self, cx: &mut OpContext<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
         let is_part = |ty: &Type| ty.bit_width() == Some(self[0].width());
         match results.first().map(Type::kind) {
             Some(TypeKind::Complex(part)) if is_part(part) => {}
@@ -360,7 +360,7 @@ impl Return for [Number; 2] {
                 return Flow::result(Tensor::from_values(&self.map(Value::from))?);
             }
             _ => {
-                let packed = self[0].concat(&self[1]).give(m, declaration, results);
+                let packed = self[0].concat(&self[1]).give(cx, declaration, results);
                 return packed.map_err(|_| wrong_result(declaration, "two numbers"));
             }
         }
@@ -372,7 +372,7 @@ macro_rules! integers {
     ($($host:ty),*) => {$(
         impl Parameter for $host {
             #[inline]
-            fn take(_: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
+            fn take(_: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
                 let word = arguments.integer(Self::BITS)?.word().unwrap_or_default();
                 Ok(arguments.defined(word)? as Self)
             }
@@ -380,8 +380,8 @@ macro_rules! integers {
 
         impl Return for $host {
             #[inline]
-            fn give(self, m: &mut Machine<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
-                Number::from_u64(Self::BITS, self as u64).give(m, declaration, results)
+            fn give(self, cx: &mut OpContext<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
+                Number::from_u64(Self::BITS, self as u64).give(cx, declaration, results)
             }
         }
     )*};

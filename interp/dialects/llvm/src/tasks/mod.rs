@@ -7,7 +7,7 @@ pub(crate) mod pool;
 mod primitives;
 
 use mliri_ir::Type;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 
@@ -27,19 +27,19 @@ fn sort_of(ty: &Type) -> Sort {
     }
 }
 
-fn object_operand(m: &mut Machine<'_>, index: usize) -> Result<Handle> {
+fn object_operand(cx: &mut OpContext<'_>, index: usize) -> Result<Handle> {
     Handle::at(
-        m,
-        m.operand(index)?.pointer()?,
-        sort_of(m.operand_type(index)),
+        cx,
+        cx.operand(index)?.pointer()?,
+        sort_of(cx.operand_type(index)),
     )
 }
 
 /// A token or value of this type that is not ready.
-fn create(m: &mut Machine<'_>, ty: &Type) -> Result<Handle> {
+fn create(cx: &mut OpContext<'_>, ty: &Type) -> Result<Handle> {
     let handle = match ty.async_payload() {
-        Some(payload) => Handle::typed_value(m, payload)?,
-        None => Handle::token(m)?,
+        Some(payload) => Handle::typed_value(cx, payload)?,
+        None => Handle::token(cx)?,
     };
-    Ok(handle.collectable(m))
+    Ok(handle.collectable(cx))
 }

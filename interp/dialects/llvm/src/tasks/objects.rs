@@ -6,7 +6,7 @@ use mliri_machine::memory::{Action, Kind, Request};
 use mliri_machine::stop::{Reason, Result, Stop, Ub};
 use mliri_machine::threads::{Signal, VectorClock, Wait};
 use mliri_machine::value::{Fill, Pointer, Survey, Value};
-use mliri_machine::{Flow, HoldsValues, Machine, Step};
+use mliri_machine::{Flow, HoldsValues, OpContext, Step};
 use mliri_semantics::Word;
 use rustc_hash::FxHashMap;
 
@@ -122,23 +122,23 @@ fn reword(cause: Stop) -> Stop {
 }
 
 impl Handle {
-    pub fn token(m: &mut Machine<'_>) -> Result<Self> {
-        Self::create(m, 0, Object::new(Sort::Token, 1))
+    pub fn token(cx: &mut OpContext<'_>) -> Result<Self> {
+        Self::create(cx, 0, Object::new(Sort::Token, 1))
     }
 
     /// A value whose storage is bytes.
-    pub fn value(m: &mut Machine<'_>, size: u64) -> Result<Self> {
-        Self::create(m, size, Object::new(Sort::Value, 1))
+    pub fn value(cx: &mut OpContext<'_>, size: u64) -> Result<Self> {
+        Self::create(cx, size, Object::new(Sort::Value, 1))
     }
 
-    pub(super) fn typed_value(m: &mut Machine<'_>, ty: &Type) -> Result<Self> {
+    pub(super) fn typed_value(cx: &mut OpContext<'_>, ty: &Type) -> Result<Self> {
         let typed = Some(Typed {
             ty: ty.clone(),
             payload: None,
             version: 0,
         });
         Self::create(
-            m,
+            cx,
             1,
             Object {
                 typed,
@@ -147,13 +147,13 @@ impl Handle {
         )
     }
 
-    pub fn group(m: &mut Machine<'_>, size: i64) -> Result<Self> {
-        Self::create(m, 0, Object::new(Sort::Group, size))
+    pub fn group(cx: &mut OpContext<'_>, size: i64) -> Result<Self> {
+        Self::create(cx, 0, Object::new(Sort::Group, size))
     }
 
-    fn create(m: &mut Machine<'_>, size: u64, object: Object) -> Result<Self> {
-        let pointer = m.memory.allocate(Request::new(Kind::External, size, 16))?;
-        m.state_with_values::<Objects>()
+    fn create(cx: &mut OpContext<'_>, size: u64, object: Object) -> Result<Self> {
+        let pointer = cx.memory.allocate(Request::new(Kind::External, size, 16))?;
+        cx.state_with_values::<Objects>()
             .0
             .insert(pointer.address(), object);
         Ok(Self(pointer))
@@ -161,22 +161,22 @@ impl Handle {
 
     /// For an object that an op makes. Until `async-runtime-ref-counting` has run, nothing drops
     /// the program's reference, so the machine does once no value holds it.
-    pub(super) fn collectable(self, m: &mut Machine<'_>) -> Self {
-        m.make_collectable(self.0, |m, pointer| {
-            let objects = &m.state_with_values::<Objects>().0;
+    pub(super) fn collectable(self, cx: &mut OpContext<'_>) -> Self {
+        cx.make_collectable(self.0, |cx, pointer| {
+            let objects = &cx.state_with_values::<Objects>().0;
             let object = objects.get(&pointer.address());
             if object.is_some_and(|object| {
                 object.references == 1 && object.pending == 0 && object.pins == 0
             }) {
-                Self(pointer).end(m);
+                Self(pointer).end(cx);
             }
         });
         self
     }
 
     /// Keeps it from being collected while a continuation holds it, until [`Self::unpin`].
-    pub(super) fn pin(self, m: &mut Machine<'_>) {
-        if let Some(object) = m
+    pub(super) fn pin(self, cx: &mut OpContext<'_>) {
+        if let Some(object) = cx
             .state_with_values::<Objects>()
             .0
             .get_mut(&self.0.address())
@@ -185,8 +185,8 @@ impl Handle {
         }
     }
 
-    pub(super) fn unpin(self, m: &mut Machine<'_>) {
-        if let Some(object) = m
+    pub(super) fn unpin(self, cx: &mut OpContext<'_>) {
+        if let Some(object) = cx
             .state_with_values::<Objects>()
             .0
             .get_mut(&self.0.address())
@@ -195,16 +195,18 @@ impl Handle {
         }
     }
 
-    fn end(self, m: &mut Machine<'_>) {
-        m.state_with_values::<Objects>().0.remove(&self.0.address());
-        if let Some(id) = m.memory.resolve(self.0).allocation() {
-            m.memory.release(id);
+    fn end(self, cx: &mut OpContext<'_>) {
+        cx.state_with_values::<Objects>()
+            .0
+            .remove(&self.0.address());
+        if let Some(id) = cx.memory.resolve(self.0).allocation() {
+            cx.memory.release(id);
         }
     }
 
     /// The object at a pointer, which must be of this sort.
-    pub fn at(m: &mut Machine<'_>, pointer: Pointer, sort: Sort) -> Result<Self> {
-        match Self(pointer).object(m)?.sort {
+    pub fn at(cx: &mut OpContext<'_>, pointer: Pointer, sort: Sort) -> Result<Self> {
+        match Self(pointer).object(cx)?.sort {
             actual if actual == sort => Ok(Self(pointer)),
             actual => Err(misuse(format!(
                 "{} is used as {}",
@@ -214,8 +216,8 @@ impl Handle {
         }
     }
 
-    fn object<'m>(self, m: &'m mut Machine<'_>) -> Result<&'m mut Object> {
-        m.memory
+    fn object<'m>(self, cx: &'m mut OpContext<'_>) -> Result<&'m mut Object> {
+        cx.memory
             .probe(
                 self.0.defined("the async token, value or group")?,
                 0,
@@ -224,7 +226,7 @@ impl Handle {
             )
             .map_err(reword)?;
         let foreign = || misuse("the pointer is no token, value or group of the async runtime");
-        m.state_with_values::<Objects>()
+        cx.state_with_values::<Objects>()
             .0
             .get_mut(&self.0.address())
             .ok_or_else(foreign)
@@ -235,8 +237,8 @@ impl Handle {
     }
 
     /// A negative count drops references.
-    pub fn add_references(self, m: &mut Machine<'_>, count: i64) -> Result<()> {
-        let object = self.object(m)?;
+    pub fn add_references(self, cx: &mut OpContext<'_>, count: i64) -> Result<()> {
+        let object = self.object(cx)?;
         object.references = object.references.saturating_add(count);
         match object.references {
             ..0 => {
@@ -244,23 +246,23 @@ impl Handle {
                     "more references are dropped than the async object has",
                 ));
             }
-            0 => self.end(m),
+            0 => self.end(cx),
             _ => {}
         }
         Ok(())
     }
 
-    pub(super) fn is_ready(self, m: &mut Machine<'_>) -> Result<bool> {
-        Ok(self.object(m)?.pending == 0)
+    pub(super) fn is_ready(self, cx: &mut OpContext<'_>) -> Result<bool> {
+        Ok(self.object(cx)?.pending == 0)
     }
 
-    pub fn has_failed(self, m: &mut Machine<'_>) -> Result<bool> {
-        Ok(self.object(m)?.has_failed)
+    pub fn has_failed(self, cx: &mut OpContext<'_>) -> Result<bool> {
+        Ok(self.object(cx)?.has_failed)
     }
 
     /// The bytes of a value.
-    pub fn storage(self, m: &mut Machine<'_>) -> Result<Pointer> {
-        match &self.object(m)?.typed {
+    pub fn storage(self, cx: &mut OpContext<'_>) -> Result<Pointer> {
+        match &self.object(cx)?.typed {
             Some(Typed { ty, .. }) => Err(Stop::unsupported(format!(
                 "the bytes of an `!async.value<{ty}>` that an op made"
             ))),
@@ -269,8 +271,8 @@ impl Handle {
     }
 
     /// `None` if the value's storage is bytes.
-    fn typed<'m>(self, m: &'m mut Machine<'_>, ty: &Type) -> Result<Option<&'m mut Typed>> {
-        match &mut self.object(m)?.typed {
+    fn typed<'m>(self, cx: &'m mut OpContext<'_>, ty: &Type) -> Result<Option<&'m mut Typed>> {
+        match &mut self.object(cx)?.typed {
             Some(storage) if storage.ty != *ty => Err(Stop::unsupported(format!(
                 "an `!async.value<{}>` used for {ty}",
                 storage.ty
@@ -279,35 +281,35 @@ impl Handle {
         }
     }
 
-    pub(super) fn store(self, m: &mut Machine<'_>, value: Value, ty: &Type) -> Result<()> {
-        let Some(storage) = self.typed(m, ty)? else {
-            m.let_escape(std::slice::from_ref(&value));
-            return m.store(self.0, &value, ty, Some(1));
+    pub(super) fn store(self, cx: &mut OpContext<'_>, value: Value, ty: &Type) -> Result<()> {
+        let Some(storage) = self.typed(cx, ty)? else {
+            cx.let_escape(std::slice::from_ref(&value));
+            return cx.store(self.0, &value, ty, Some(1));
         };
         let version = storage
             .version
             .wrapping_add(u8::from(storage.payload.as_ref() != Some(&value)));
         storage.payload = Some(value);
         storage.version = version;
-        m.memory
+        cx.memory
             .store_word(self.0, 8, 1, Word::defined(version.into()))
     }
 
     /// Undef if nothing was stored.
-    pub(super) fn load(self, m: &mut Machine<'_>, ty: &Type) -> Result<Value> {
-        let Some(storage) = self.typed(m, ty)? else {
-            return m.load(self.0, ty, Some(1));
+    pub(super) fn load(self, cx: &mut OpContext<'_>, ty: &Type) -> Result<Value> {
+        let Some(storage) = self.typed(cx, ty)? else {
+            return cx.load(self.0, ty, Some(1));
         };
         let payload = storage.payload.clone();
-        m.memory.load_word(self.0, 8, 1)?;
-        payload.map_or_else(|| Value::filled(ty, Fill::Undef, m.layout()), Ok)
+        cx.memory.load_word(self.0, 8, 1)?;
+        payload.map_or_else(|| Value::filled(ty, Fill::Undef, cx.layout()), Ok)
     }
 
     /// One of the events that an object waits for. Whoever brings the last runs the awaiters. Each
     /// drops a reference.
-    pub fn complete(self, m: &mut Machine<'_>, has_failed: bool) -> Step {
-        let past = m.release();
-        let object = self.object(m)?;
+    pub fn complete(self, cx: &mut OpContext<'_>, has_failed: bool) -> Step {
+        let past = cx.release();
+        let object = self.object(cx)?;
         if object.pending <= 0 {
             return Err(misuse(format!(
                 "{} that is ready is completed again",
@@ -324,21 +326,21 @@ impl Handle {
             past = std::mem::take(&mut object.handed_over);
             past.join(&object.past);
             let suspended = object.suspended;
-            pool::enter(m, suspended);
-            m.wake_all(self.signal());
+            pool::enter(cx, suspended);
+            cx.wake_all(self.signal());
         }
-        m.interleave();
-        self.pin(m);
-        m.then(move |m, _| {
-            self.unpin(m);
-            self.add_references(m, -1)?;
+        cx.interleave();
+        self.pin(cx);
+        cx.then(move |cx, _| {
+            self.unpin(cx);
+            self.add_references(cx, -1)?;
             Flow::done()
         });
         for awaiter in awaiters.into_iter().rev() {
             let past = past.clone();
-            m.then(move |m, _| {
-                m.acquire(&past);
-                awaiter.notify(m, has_failed)
+            cx.then(move |cx, _| {
+                cx.acquire(&past);
+                awaiter.notify(cx, has_failed)
             });
         }
         Flow::done()
@@ -347,11 +349,11 @@ impl Handle {
     /// Ends with `give`, which gets the rank of the member.
     pub fn add_member(
         self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         member: Self,
-        give: impl FnOnce(&mut Machine<'_>, i64) -> Step + Clone + Send + Sync + 'static,
+        give: impl FnOnce(&mut OpContext<'_>, i64) -> Step + Clone + Send + Sync + 'static,
     ) -> Step {
-        let group = self.object(m)?;
+        let group = self.object(cx)?;
         let rank = group.members;
         if rank >= group.size {
             return Err(misuse(format!(
@@ -360,19 +362,19 @@ impl Handle {
             )));
         }
         group.members += 1;
-        self.add_references(m, 1)?;
-        m.then(move |m, _| give(m, rank));
-        member.when_ready(m, Awaiter::Group(self))
+        self.add_references(cx, 1)?;
+        cx.then(move |cx, _| give(cx, rank));
+        member.when_ready(cx, Awaiter::Group(self))
     }
 
-    pub fn resume_when_ready(self, m: &mut Machine<'_>, resumption: Resumption) -> Step {
-        self.when_ready(m, Awaiter::Coroutine(resumption))
+    pub fn resume_when_ready(self, cx: &mut OpContext<'_>, resumption: Resumption) -> Step {
+        self.when_ready(cx, Awaiter::Coroutine(resumption))
     }
 
-    fn when_ready(self, m: &mut Machine<'_>, awaiter: Awaiter) -> Step {
-        m.interleave();
-        let own_past = m.release();
-        let object = self.object(m)?;
+    fn when_ready(self, cx: &mut OpContext<'_>, awaiter: Awaiter) -> Step {
+        cx.interleave();
+        let own_past = cx.release();
+        let object = self.object(cx)?;
         if object.pending != 0 {
             // The awaiter runs on the thread that completes the object, after what this thread has
             // done.
@@ -382,41 +384,41 @@ impl Handle {
         }
         let past = object.past.clone();
         let has_failed = object.has_failed;
-        m.acquire(&past);
-        awaiter.notify(m, has_failed)
+        cx.acquire(&past);
+        awaiter.notify(cx, has_failed)
     }
 
     /// Blocks the running thread until the object is ready.
-    pub fn block(self, m: &mut Machine<'_>) -> Step {
-        let noun = self.object(m)?.sort.noun();
-        m.wait_until(
+    pub fn block(self, cx: &mut OpContext<'_>) -> Step {
+        let noun = self.object(cx)?.sort.noun();
+        cx.wait_until(
             Wait::new(self.signal(), move |_| noun.into()),
-            move |m, _| {
-                let object = self.object(m)?;
+            move |cx, _| {
+                let object = self.object(cx)?;
                 let Some(past) = (object.pending == 0).then(|| object.past.clone()) else {
                     return Ok(None);
                 };
-                m.acquire(&past);
+                cx.acquire(&past);
                 Flow::done().map(Some)
             },
         )
     }
 
     /// As [`Self::block`], for a task, which meanwhile does not keep the program from ending.
-    pub(super) fn suspend(self, m: &mut Machine<'_>) -> Step {
-        if !self.is_ready(m)? {
-            self.object(m)?.suspended += 1;
-            pool::leave(m);
+    pub(super) fn suspend(self, cx: &mut OpContext<'_>) -> Step {
+        if !self.is_ready(cx)? {
+            self.object(cx)?.suspended += 1;
+            pool::leave(cx);
         }
-        self.block(m)
+        self.block(cx)
     }
 }
 
 impl Awaiter {
-    fn notify(self, m: &mut Machine<'_>, has_failed: bool) -> Step {
+    fn notify(self, cx: &mut OpContext<'_>, has_failed: bool) -> Step {
         match self {
-            Self::Coroutine(resumption) => resumption.run(m),
-            Self::Group(group) => group.complete(m, has_failed),
+            Self::Coroutine(resumption) => resumption.run(cx),
+            Self::Group(group) => group.complete(cx, has_failed),
         }
     }
 }

@@ -4,7 +4,7 @@
 use mliri_machine::stop::Result;
 use mliri_machine::threads::{Signal, Start, VectorClock, Wait};
 use mliri_machine::value::{Pointer, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use smallvec::smallvec;
 
 use crate::dialect::coroutines;
@@ -28,54 +28,54 @@ pub(crate) struct Resumption {
 }
 
 impl Resumption {
-    pub(super) fn run(self, m: &mut Machine<'_>) -> Step {
+    pub(super) fn run(self, cx: &mut OpContext<'_>) -> Step {
         let Some(function) = self.function else {
-            return coroutines::resume(m, self.handle);
+            return coroutines::resume(cx, self.handle);
         };
-        let function = m.function_at(function)?;
-        m.call(function, smallvec![self.handle.into()])
+        let function = cx.function_at(function)?;
+        cx.call(function, smallvec![self.handle.into()])
     }
 
-    pub fn run_on_new_thread(self, m: &mut Machine<'_>) -> Result<()> {
-        let origin = m.op().id();
-        let work = move |m: &mut Machine<'_>| {
-            m.then(|m, _| retire(m));
-            self.run(m).map_err(|stop| stop.at(origin))
+    pub fn run_on_new_thread(self, cx: &mut OpContext<'_>) -> Result<()> {
+        let origin = cx.op().id();
+        let work = move |cx: &mut OpContext<'_>| {
+            cx.then(|cx, _| retire(cx));
+            self.run(cx).map_err(|stop| stop.at(origin))
         };
-        spawn(m, Start::with(work))
+        spawn(cx, Start::with(work))
     }
 }
 
 /// The thread must end with [`retire`].
-pub(super) fn spawn(m: &mut Machine<'_>, start: Start) -> Result<()> {
-    let thread = m.spawn(start)?;
-    m.detach(thread)?;
-    m.before_exit(drain);
-    enter(m, 1);
-    if m.state::<Pool>().busy.is_multiple_of(BACKLOG) {
-        m.give_way();
+pub(super) fn spawn(cx: &mut OpContext<'_>, start: Start) -> Result<()> {
+    let thread = cx.spawn(start)?;
+    cx.detach(thread)?;
+    cx.before_exit(drain);
+    enter(cx, 1);
+    if cx.state::<Pool>().busy.is_multiple_of(BACKLOG) {
+        cx.give_way();
     }
     Ok(())
 }
 
-pub(super) fn enter(m: &mut Machine<'_>, threads: u32) {
-    m.state::<Pool>().busy += threads;
+pub(super) fn enter(cx: &mut OpContext<'_>, threads: u32) {
+    cx.state::<Pool>().busy += threads;
 }
 
 /// The running thread has no more work.
-pub(super) fn leave(m: &mut Machine<'_>) {
-    let past = m.release();
-    let pool = m.state::<Pool>();
+pub(super) fn leave(cx: &mut OpContext<'_>) {
+    let past = cx.release();
+    let pool = cx.state::<Pool>();
     pool.past.join(&past);
     pool.busy -= 1;
     if pool.busy == 0 {
-        m.wake_all(idle());
+        cx.wake_all(idle());
     }
 }
 
-pub(super) fn retire(m: &mut Machine<'_>) -> Step {
-    leave(m);
-    m.exit_thread(Values::new())
+pub(super) fn retire(cx: &mut OpContext<'_>) -> Step {
+    leave(cx);
+    cx.exit_thread(Values::new())
 }
 
 fn idle() -> Signal {
@@ -83,15 +83,15 @@ fn idle() -> Signal {
 }
 
 /// The runtime lets its work end before the program does.
-fn drain(m: &mut Machine<'_>) -> Step {
-    m.wait_until(
+fn drain(cx: &mut OpContext<'_>) -> Step {
+    cx.wait_until(
         Wait::new(idle(), |_| "the async tasks to end".into()),
-        |m, _| {
-            let pool = m.state::<Pool>();
+        |cx, _| {
+            let pool = cx.state::<Pool>();
             let Some(past) = (pool.busy == 0).then(|| pool.past.clone()) else {
                 return Ok(None);
             };
-            m.acquire(&past);
+            cx.acquire(&past);
             Flow::done().map(Some)
         },
     )

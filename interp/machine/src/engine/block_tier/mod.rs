@@ -20,7 +20,7 @@ use std::hint::{black_box, cold_path};
 
 use mliri_semantics::{Chooser, Env};
 
-use crate::engine::machine::{Machine, Thread, WINDOW};
+use crate::engine::machine::{OpContext, Thread, WINDOW};
 use crate::engine::program::Program;
 use crate::engine::threads::Threads;
 use crate::instruction::{Instruction, Tables};
@@ -156,21 +156,21 @@ impl<'p> Context<'_, 'p> {
 
 /// Runs about `budget` steps. Gives how many it ran, and whether the instruction that is next has
 /// declined.
-pub fn run(m: &mut Machine<'_>, budget: u64) -> Result<(u64, bool)> {
-    let is_plain = m.takes_plain_choices();
-    let program = m.program();
-    let max_depth = m.options().max_depth;
-    m.thread
-        .reserve_slots(m.thread.slots_used() + WINDOW, m.options().max_memory)?;
-    let mut words = std::mem::take(&mut m.thread.slots);
+pub fn run(cx: &mut OpContext<'_>, budget: u64) -> Result<(u64, bool)> {
+    let is_plain = cx.takes_plain_choices();
+    let program = cx.program();
+    let max_depth = cx.options().max_depth;
+    cx.thread
+        .reserve_slots(cx.thread.slots_used() + WINDOW, cx.options().max_memory)?;
+    let mut words = std::mem::take(&mut cx.thread.slots);
     let mut context = Context {
-        code: &m.thread.frame.code.linked,
+        code: &cx.thread.frame.code.linked,
         fuel: 0,
         stack: Cell::from_mut(bytemuck::cast_slice_mut(&mut words)).as_slice_of_cells(),
-        thread: &mut m.thread,
-        threads: &m.threads,
-        memory: &mut m.memory,
-        env: &mut m.env,
+        thread: &mut cx.thread,
+        threads: &cx.threads,
+        memory: &mut cx.memory,
+        env: &mut cx.env,
         takes_plain_choices: is_plain,
         program,
         max_depth,
@@ -187,7 +187,7 @@ pub fn run(m: &mut Machine<'_>, budget: u64) -> Result<(u64, bool)> {
         exit = (rest[0].run)(rest, slots, &mut context);
         steps += granted.abs_diff(context.fuel);
     }
-    m.thread.slots = words;
+    cx.thread.slots = words;
     Ok((steps, exit == Exit::Declined))
 }
 

@@ -18,7 +18,7 @@ use mliri_ir::{BlockId, Op, OpId, ValueId};
 use mliri_semantics::Word;
 
 use crate::engine::block_tier::Linked;
-use crate::engine::machine::{Machine, RegisterCode, Step};
+use crate::engine::machine::{OpContext, RegisterCode, Step};
 use crate::engine::program::{Program, Tier};
 use crate::engine::registry::OpDef;
 use crate::instruction::{Form, Instruction, Slot, Tables};
@@ -91,7 +91,7 @@ pub struct Fallback {
     /// The instruction after the op.
     pub next: u32,
     /// Runs instead of the op's general function.
-    pub run: Option<fn(&mut Machine<'_>) -> Step>,
+    pub run: Option<fn(&mut OpContext<'_>) -> Step>,
 }
 
 pub struct Code {

@@ -18,7 +18,7 @@ mod values;
 use mliri_semantics::{Chooser, Word, int};
 
 use crate::engine::code::Code;
-use crate::engine::machine::Machine;
+use crate::engine::machine::OpContext;
 use crate::engine::threads::Frames;
 use crate::geometry::Position;
 use crate::instruction::{Content, Fork, Instruction, iterates_again};
@@ -111,36 +111,36 @@ fn is_promising(code: &Code, pc: u32, frames: Frames) -> bool {
 }
 
 /// Runs about `budget` steps, if the running thread's block is in lockstep or can start to be.
-pub fn run(m: &mut Machine<'_>, budget: u64) -> Result<()> {
-    let mut lockstep = m.lockstep.take().unwrap_or_default();
-    let result = lockstep.take_turn(m, budget);
-    m.lockstep = Some(lockstep);
+pub fn run(cx: &mut OpContext<'_>, budget: u64) -> Result<()> {
+    let mut lockstep = cx.lockstep.take().unwrap_or_default();
+    let result = lockstep.take_turn(cx, budget);
+    cx.lockstep = Some(lockstep);
     result
 }
 
 impl Lockstep {
-    fn take_turn(&mut self, m: &mut Machine<'_>, budget: u64) -> Result<()> {
+    fn take_turn(&mut self, cx: &mut OpContext<'_>, budget: u64) -> Result<()> {
         let Some(frames) = self
             .frames
-            .map_or_else(|| self.enter(m), |frames| Ok(Some(frames)))?
+            .map_or_else(|| self.enter(cx), |frames| Ok(Some(frames)))?
         else {
-            m.replay_sync_log();
-            m.threads.may_be_in_lockstep = false;
+            cx.replay_sync_log();
+            cx.threads.may_be_in_lockstep = false;
             return Ok(());
         };
-        let code = m.thread.frame.code;
-        let position = m.position()?;
-        let is_plain = m.takes_plain_choices();
+        let code = cx.thread.frame.code;
+        let position = cx.position()?;
+        let is_plain = cx.takes_plain_choices();
         let before = self.steps;
         let pause_at = before.saturating_add(budget);
         let exit = match code.register_code {
-            Some(register_code) => self.advance_registers(m, register_code, pause_at),
+            Some(register_code) => self.advance_registers(cx, register_code, pause_at),
             None => {
-                let plain = is_plain.then_some(&mut m.env.chooser);
+                let plain = is_plain.then_some(&mut cx.env.chooser);
                 self.advance(
                     &mut Context {
                         code,
-                        memory: &mut m.memory,
+                        memory: &mut cx.memory,
                         plain,
                         position,
                     },
@@ -148,45 +148,45 @@ impl Lockstep {
                 )
             }
         };
-        m.count_steps(self.steps - before);
-        m.renew_turn();
-        m.thread.frame.pc = self.running.pc;
+        cx.count_steps(self.steps - before);
+        cx.renew_turn();
+        cx.thread.frame.pc = self.running.pc;
         self.frames = Some(frames).filter(|_| matches!(exit, Exit::Paused));
         match exit {
             Exit::Paused => return Ok(()),
-            Exit::Returning if frames == Frames::OnlyTheFirst => self.end_all_but_the_first(m),
+            Exit::Returning if frames == Frames::OnlyTheFirst => self.end_all_but_the_first(cx),
             Exit::Returning | Exit::Declined => {
-                m.replay_sync_log();
-                self.leave(m, frames, u16::MAX);
+                cx.replay_sync_log();
+                self.leave(cx, frames, u16::MAX);
             }
         }
-        m.threads.may_be_in_lockstep = false;
+        cx.threads.may_be_in_lockstep = false;
         Ok(())
     }
 
-    fn enter(&mut self, m: &mut Machine<'_>) -> Result<Option<Frames>> {
-        let code = m.thread.frame.code;
-        let pc = m.thread.frame.pc;
-        let size = m.position()?.launch.block_threads() as usize;
+    fn enter(&mut self, cx: &mut OpContext<'_>) -> Result<Option<Frames>> {
+        let code = cx.thread.frame.code;
+        let pc = cx.thread.frame.pc;
+        let size = cx.position()?.launch.block_threads() as usize;
         if size < LEAST_THREADS || code.slots > MAX_SLOTS {
             return Ok(None);
         }
-        let takes_shortcuts = m.takes_shortcuts();
+        let takes_shortcuts = cx.takes_shortcuts();
         let is_worth = |frames: Frames| match code.register_code {
             Some(_) => takes_shortcuts && frames == Frames::OnlyTheFirst,
             None => is_promising(code, pc, frames),
         };
-        let Some(frames) = m.converge(is_worth)? else {
+        let Some(frames) = cx.converge(is_worth)? else {
             return Ok(None);
         };
         self.columns.prepare(size, code.slots as usize);
-        self.running.start(pc, size, m.thread.frame_slots());
+        self.running.start(pc, size, cx.thread.frame_slots());
         let mut view = View {
             active: &mut self.running,
             columns: &mut self.columns,
         };
         if frames == Frames::OneEach {
-            m.frames_of_the_others()
+            cx.frames_of_the_others()
                 .zip(1..)
                 .for_each(|(slots, thread)| view.take_slots_of(thread, slots));
         }
@@ -200,13 +200,13 @@ impl Lockstep {
     }
 
     /// Gives each thread up to the `last` its place and its slots.
-    fn leave(&mut self, m: &mut Machine<'_>, frames: Frames, last: u16) {
+    fn leave(&mut self, cx: &mut OpContext<'_>, frames: Frames, last: u16) {
         for active in self.waiting.iter().chain([&self.running]) {
             for &thread in active.threads.iter().take_while(|&&thread| thread <= last) {
                 active.give_slots_of(
                     thread,
                     &self.columns,
-                    m.leave_lockstep(frames, thread.into(), active.pc),
+                    cx.leave_lockstep(frames, thread.into(), active.pc),
                 );
             }
         }
@@ -214,15 +214,15 @@ impl Lockstep {
     }
 
     /// The first thread ends in the usual way, and the block with it.
-    fn end_all_but_the_first(&mut self, m: &mut Machine<'_>) {
+    fn end_all_but_the_first(&mut self, cx: &mut OpContext<'_>) {
         for active in self.waiting.iter().chain([&self.running]) {
             let others = active.threads.len() - usize::from(active.threads[0] == 0);
-            m.count_steps(
-                u64::from(m.thread.frame.code.fallbacks[active.pc as usize].cost) * others as u64,
+            cx.count_steps(
+                u64::from(cx.thread.frame.code.fallbacks[active.pc as usize].cost) * others as u64,
             );
         }
-        self.leave(m, Frames::OnlyTheFirst, 0);
-        m.end_the_others();
+        self.leave(cx, Frames::OnlyTheFirst, 0);
+        cx.end_the_others();
     }
 
     fn advance(&mut self, c: &mut Context<'_>, pause_at: u64) -> Exit {
@@ -383,7 +383,7 @@ impl Lockstep {
     }
 }
 
-impl Machine<'_> {
+impl crate::Machine<'_> {
     /// How many of the run's steps the last stretch in lockstep took.
     pub fn steps_in_lockstep(&self) -> u64 {
         self.lockstep.as_ref().map_or(0, |lockstep| lockstep.steps)

@@ -2,7 +2,7 @@
 
 use super::active_set::{ActiveSet, Numbers, View};
 use super::{Exit, Lockstep, MAX_CREDIT, MAX_STEPS};
-use crate::engine::machine::{Machine, RegisterCode};
+use crate::engine::machine::{OpContext, RegisterCode};
 use crate::instruction::Fork;
 
 /// What the op at a position means for the order of active sets.
@@ -28,7 +28,7 @@ pub enum Onward {
 impl Lockstep {
     pub(super) fn advance_registers(
         &mut self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         register_code: &RegisterCode,
         pause_at: u64,
     ) -> Exit {
@@ -36,7 +36,7 @@ impl Lockstep {
             if self.steps >= pause_at {
                 return Exit::Paused;
             }
-            let role = |active: &ActiveSet| (register_code.role)(m, active.pc);
+            let role = |active: &ActiveSet| (register_code.role)(cx, active.pc);
             self.choose_active(|active| {
                 if role(active) == Role::Plain {
                     active.pc
@@ -57,10 +57,10 @@ impl Lockstep {
                 Role::Return | Role::Barrier => break,
                 Role::Plain => {}
             }
-            m.thread.frame.pc = self.running.pc;
-            m.attend();
+            cx.thread.frame.pc = self.running.pc;
+            cx.attend();
             match (register_code.run_together)(
-                m,
+                cx,
                 View {
                     active: &mut self.running,
                     columns: &mut self.columns,

@@ -2,7 +2,7 @@
 
 use mliri_ir::OpId;
 
-use super::{Ending, Flow, Machine, Step};
+use super::{Ending, Flow, OpContext, Step};
 use crate::engine::threads::Start;
 use crate::geometry::Launch;
 use crate::value::Values;
@@ -20,7 +20,7 @@ pub(super) struct Agenda {
     pub entry: Option<Task>,
     /// Present if the entry point is a kernel.
     pub launch: Option<Launch>,
-    before_exit: Option<fn(&mut Machine<'_>) -> Step>,
+    before_exit: Option<fn(&mut OpContext<'_>) -> Step>,
     at_thread_exit: Vec<Task>,
     at_exit: Vec<Task>,
     destructors: Vec<(i64, OpId)>,
@@ -28,8 +28,8 @@ pub(super) struct Agenda {
 }
 
 /// Calls the next function, and comes back here when it returns.
-pub(crate) fn run_agenda(m: &mut Machine<'_>) -> Step {
-    let agenda = &mut m.agenda;
+pub(crate) fn run_agenda(cx: &mut OpContext<'_>) -> Step {
+    let agenda = &mut cx.agenda;
     let plain = |(_, function)| Task {
         function,
         arguments: Values::new(),
@@ -48,25 +48,25 @@ pub(crate) fn run_agenda(m: &mut Machine<'_>) -> Step {
         else {
             return Ok(Flow::Halt);
         };
-        m.then(|m, results| {
-            m.let_escape(&results);
-            m.then(|m, _| m.finish(Ending::Returned(results.into_vec())));
-            m.agenda
+        cx.then(|cx, results| {
+            cx.let_escape(&results);
+            cx.then(|cx, _| cx.finish(Ending::Returned(results.into_vec())));
+            cx.agenda
                 .before_exit
                 .take()
-                .map_or_else(Flow::done, |last| last(m))
+                .map_or_else(Flow::done, |last| last(cx))
         });
-        let op = m.program.module().op(function);
-        let launch = m.agenda.launch.take();
-        if let Some(register_code) = m.program.def(op).and_then(|def| def.register_code) {
-            return (register_code.dispatch)(m, op, arguments, launch)
+        let op = cx.program.module().op(function);
+        let launch = cx.agenda.launch.take();
+        if let Some(register_code) = cx.program.def(op).and_then(|def| def.register_code) {
+            return (register_code.dispatch)(cx, op, arguments, launch)
                 .map_err(|stop| stop.at(function));
         }
         return match launch {
-            Some(launch) => m
+            Some(launch) => cx
                 .launch(launch, Start::function(function, arguments))
                 .map_err(|stop| stop.at(function)),
-            None => m.call_from_outside(function, arguments),
+            None => cx.call_from_outside(function, arguments),
         };
     } else {
         Some(plain(agenda.constructors.remove(0)))
@@ -78,8 +78,8 @@ pub(crate) fn run_agenda(m: &mut Machine<'_>) -> Step {
     else {
         return Ok(Flow::Halt);
     };
-    m.then(|m, _| run_agenda(m));
-    m.call_from_outside(function, arguments)
+    cx.then(|cx, _| run_agenda(cx));
+    cx.call_from_outside(function, arguments)
 }
 
 /// Keeps the list in ascending order of priority, and equals in the order given.
@@ -90,7 +90,7 @@ fn insert(list: &mut Vec<(i64, OpId)>, priority: i64, function: OpId) {
     );
 }
 
-impl Machine<'_> {
+impl OpContext<'_> {
     pub fn call_from_outside(&mut self, function: OpId, arguments: Values) -> Step {
         self.env.op = function.0;
         self.call(self.program.module().op(function), arguments)
@@ -124,7 +124,7 @@ impl Machine<'_> {
     }
 
     /// `last` runs when the entry point has returned.
-    pub fn before_exit(&mut self, last: fn(&mut Machine<'_>) -> Step) {
+    pub fn before_exit(&mut self, last: fn(&mut OpContext<'_>) -> Step) {
         self.agenda.before_exit = Some(last);
     }
 

@@ -11,7 +11,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Machine;
+use super::OpContext;
 use crate::meter;
 use crate::stop::{Result, Stop};
 use crate::value::{AllocationId, Pointer, Survey, Value};
@@ -20,16 +20,16 @@ use crate::value::{AllocationId, Pointer, Survey, Value};
 const LEAST_GROWTH: u64 = 4 << 20;
 
 /// Ends a collectable allocation to which no value points, unless its dialect still needs it.
-pub type Finaliser = fn(&mut Machine<'_>, Pointer);
+pub type Finaliser = fn(&mut OpContext<'_>, Pointer);
 
 #[derive(Clone, Default)]
 pub(super) struct Collector {
     collectable: FxHashMap<AllocationId, (Pointer, Finaliser)>,
-    /// The [`Machine::growth`] at which the next survey is due.
+    /// The [`OpContext::growth`] at which the next survey is due.
     next_survey: u64,
 }
 
-impl Machine<'_> {
+impl OpContext<'_> {
     pub fn make_collectable(&mut self, pointer: Pointer, finaliser: Finaliser) {
         if let Some(id) = pointer.allocation() {
             self.collector.collectable.insert(id, (pointer, finaliser));

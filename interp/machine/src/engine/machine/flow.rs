@@ -3,7 +3,7 @@
 use mliri_ir::{Op, OpId, Region, RegionId};
 use smallvec::smallvec;
 
-use super::Machine;
+use super::OpContext;
 use super::thread::{Owned, Pending};
 use crate::engine::program::has_body;
 use crate::stop::{Result, Stop, Ub};
@@ -12,7 +12,7 @@ use crate::value::{Pointer, Value, Values};
 pub type Step = Result<Flow>;
 
 pub enum Flow {
-    /// The op is done and has these results, unless [`Machine::then`] has more for it to do.
+    /// The op is done and has these results, unless [`OpContext::then`] has more for it to do.
     Next(Values),
     /// Goes to a successor with its operands. `results` are the terminator's own.
     Branch {
@@ -70,23 +70,23 @@ impl Flow {
 
 /// The rest of an op's work. It can be cloned, so that a whole machine can.
 pub trait Continuation: Send + Sync + dyn_clone::DynClone {
-    fn resume(self: Box<Self>, machine: &mut Machine<'_>, values: Values) -> Step;
+    fn resume(self: Box<Self>, machine: &mut OpContext<'_>, values: Values) -> Step;
 }
 
 dyn_clone::clone_trait_object!(Continuation);
 
-impl<F: FnOnce(&mut Machine<'_>, Values) -> Step + Clone + Send + Sync> Continuation for F {
-    fn resume(self: Box<Self>, machine: &mut Machine<'_>, values: Values) -> Step {
+impl<F: FnOnce(&mut OpContext<'_>, Values) -> Step + Clone + Send + Sync> Continuation for F {
+    fn resume(self: Box<Self>, machine: &mut OpContext<'_>, values: Values) -> Step {
         self(machine, values)
     }
 }
 
-impl<'p> Machine<'p> {
+impl<'p> OpContext<'p> {
     /// Gives the op's next results to `rest` instead, with this op running again. A loop is a
     /// function that calls `then` with itself and enters the body. The one added last goes first.
     pub fn then(
         &mut self,
-        rest: impl FnOnce(&mut Machine<'_>, Values) -> Step + Clone + Send + Sync + 'static,
+        rest: impl FnOnce(&mut OpContext<'_>, Values) -> Step + Clone + Send + Sync + 'static,
     ) {
         self.thread.pending.push(Pending::Then(Box::new(rest)));
     }

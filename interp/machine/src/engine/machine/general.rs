@@ -3,7 +3,7 @@
 use mliri_ir::Op;
 
 use super::thread::Pending;
-use super::{Flow, Machine, Step};
+use super::{Flow, OpContext, Step};
 use crate::engine::code::Site;
 use crate::stop::{Result, Stop};
 use crate::value::Values;
@@ -17,7 +17,7 @@ pub(super) fn cannot_run(op: Op<'_>) -> Stop {
     }
 }
 
-impl<'p> Machine<'p> {
+impl<'p> OpContext<'p> {
     #[inline]
     fn attend_to(&mut self, site: &'p Site) {
         self.site = site;
@@ -59,7 +59,7 @@ impl<'p> Machine<'p> {
         self.follow(flow)
     }
 
-    pub fn follow(&mut self, mut flow: Flow) -> Result<()> {
+    pub(crate) fn follow(&mut self, mut flow: Flow) -> Result<()> {
         let module = self.program.module();
         loop {
             let values = match flow {

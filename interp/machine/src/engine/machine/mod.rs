@@ -5,6 +5,7 @@
 
 mod agenda;
 mod collector;
+mod controls;
 mod flow;
 mod general;
 mod operands;
@@ -17,7 +18,7 @@ mod thread;
 use std::any::Any;
 use std::sync::atomic::AtomicBool;
 
-use mliri_ir::{Op, OpId};
+use mliri_ir::OpId;
 use mliri_semantics::{Chooser, Env, Strategy};
 use rustc_hash::FxHashSet;
 
@@ -26,14 +27,15 @@ use crate::engine::code::Site;
 use crate::engine::lockstep::Lockstep;
 use crate::engine::program::{Program, Tier};
 use crate::engine::threads::Threads;
-use crate::geometry::Launch;
+
 use crate::memory::{Memory, Request};
 use crate::meter::{self, Meter};
 use crate::stop::{Result, Stop};
 use crate::value::{Pointer, Value};
+use agenda::Agenda;
 pub(crate) use agenda::run_agenda;
-use agenda::{Agenda, Task};
 use collector::Collector;
+pub use controls::Machine;
 pub use flow::{Flow, Step};
 use general::cannot_run;
 pub use operands::ResumePoint;
@@ -47,8 +49,6 @@ pub use thread::{Owned, Thread};
 
 /// The run pauses when this much output waits to be taken.
 const OUTPUT_CHUNK: usize = 1 << 16;
-/// A run that can be cancelled pauses after this many steps.
-const STEPS_BETWEEN_POLLS: u64 = 1 << 24;
 /// As `malloc` aligns on a GPU, so that any access to a buffer from outside can be aligned.
 pub const BUFFER_ALIGNMENT: u64 = 256;
 
@@ -65,8 +65,8 @@ pub struct Options {
     pub max_memory: u64,
     /// Warnings are undefined behaviour.
     pub strict: bool,
-    /// [`Machine::chooser`] counts every choice. Otherwise a run with seed 0 takes some plain ones
-    /// without asking.
+    /// [`OpContext::chooser`] counts every choice. Otherwise a run with seed 0 takes some plain
+    /// ones without asking.
     pub counts_choices: bool,
     /// How a seed other than zero decides.
     pub strategy: Strategy,
@@ -112,9 +112,10 @@ pub struct Output {
     pub warnings: Vec<Stop>,
 }
 
-/// One run of a program. It is a plain value, so it can be cloned at any op.
+/// What an op sees of a run: its operands, memory, the threads and the chooser. Starting, running
+/// and stepping are for the [`Machine`] that owns it.
 #[derive(Clone)]
-pub struct Machine<'p> {
+pub struct OpContext<'p> {
     program: &'p Program,
     options: Options,
     pub memory: Memory,
@@ -149,8 +150,8 @@ pub struct Machine<'p> {
     journal: Option<Box<Journal>>,
 }
 
-impl<'p> Machine<'p> {
-    pub fn new(program: &'p Program, options: Options) -> Self {
+impl<'p> OpContext<'p> {
+    fn new(program: &'p Program, options: Options) -> Self {
         let startup = program.startup();
         let mut memory = program.memory.clone();
         memory.limit = options.max_memory;
@@ -182,14 +183,6 @@ impl<'p> Machine<'p> {
         }
     }
 
-    /// Becomes a copy of `source`, but keeps its own large buffer of slots, which makes many short
-    /// runs cheap.
-    pub fn reset_to(&mut self, source: &Self) {
-        let mut thread = std::mem::replace(self, source.clone()).thread;
-        thread.clone_from(&source.thread);
-        self.thread = thread;
-    }
-
     /// Memory for an argument, holding these bytes. [`Memory::read_bytes`] reads it back.
     pub fn buffer(&mut self, bytes: &[u8]) -> Result<Pointer> {
         let pointer = self.zeroed_buffer(bytes.len() as u64)?;
@@ -204,72 +197,10 @@ impl<'p> Machine<'p> {
             .allocate(Request::new(Kind::External, size, BUFFER_ALIGNMENT).zeroed())
     }
 
-    /// Sets the entry point. Running a machine that has none sets up the globals and runs the
-    /// constructors, and gives an empty `Returned`; it can be started after that, or after an entry
-    /// point has returned.
-    pub fn start(&mut self, function: Op<'p>, arguments: Vec<Value>) {
-        self.agenda.entry = Some(Task {
-            function: function.id(),
-            arguments: arguments.into(),
-        });
-        self.agenda
-            .ending
-            .take_if(|ending| matches!(ending, Ending::Returned(_)));
-        self.agenda.launch = None;
-        self.halted = false;
-    }
-
-    /// As [`Self::start`], for a kernel: each thread of the grid calls it.
-    pub fn start_kernel(&mut self, function: Op<'p>, arguments: Vec<Value>, launch: Launch) {
-        self.start(function, arguments);
-        let shape = self.program.def(function).and_then(|def| def.shapes_launch);
-        self.agenda.launch = Some(shape.map_or(launch, |shape| shape(function, launch)));
-    }
-
-    /// Runs for about `budget` more steps: to the end of a block on the block tier. `None` is a
-    /// pause, which also comes when much output waits. After a stop, the machine stays as it was at
-    /// the op that stopped it.
-    pub fn run(&mut self, budget: u64) -> Result<Option<Ending>> {
-        mliri_ir::with_stack_for(self.program.module().depth(), || {
-            self.run_on_this_stack(budget)
-        })
-    }
-
-    pub fn run_on_this_stack(&mut self, budget: u64) -> Result<Option<Ending>> {
-        if let Some(stop) = &self.stop {
-            return Err(stop.clone());
-        }
-        let budget = match self.options.cancel {
-            Some(_) => budget.min(STEPS_BETWEEN_POLLS),
-            None => budget,
-        };
-        self.pause_at = self
-            .steps
-            .saturating_add(budget)
-            .min(self.options.max_steps.saturating_add(1));
-        let outcome = self.metered(|m| {
-            meter::check().inspect_err(|_| m.attend())?;
-            m.share_time()
-        });
-        if let Err(stop) = outcome {
-            return Err(self.stop.insert(self.locate(stop)).clone());
-        }
-        self.outcome()
-    }
-
     fn metered<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let (result, reading) = self.meter.measure(|| work(self));
         self.meter = reading;
         result
-    }
-
-    /// Runs to the end, and keeps all output.
-    pub fn run_to_end(&mut self) -> Result<Ending> {
-        loop {
-            if let Some(ending) = self.run(u64::MAX)? {
-                return Ok(ending);
-            }
-        }
     }
 
     fn advance(&mut self) -> Result<()> {
@@ -367,12 +298,6 @@ impl<'p> Machine<'p> {
 
     pub fn memory(&mut self) -> &mut Memory {
         &mut self.memory
-    }
-
-    pub fn take_output(&mut self) -> Output {
-        self.output.warnings.append(&mut self.memory.races.warnings);
-        self.output.warnings.extend(self.memory.take_lapse());
-        std::mem::take(&mut self.output)
     }
 
     /// Adds to the program's standard output.

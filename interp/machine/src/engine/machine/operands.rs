@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use mliri_ir::{Attr, DataLayout, Op, OpId, Type};
 
-use super::Machine;
+use super::OpContext;
 use super::thread::{Frame, Owned, Pending};
 use crate::allocation::Kind;
+use crate::engine::plan::{OpView, Operand, Operands};
 use crate::memory::{Request, layout_of};
 use crate::stop::{Result, Stop};
 use crate::value::{Pointer, Value, Values};
@@ -49,7 +50,7 @@ impl ResumePoint {
     }
 }
 
-impl<'p> Machine<'p> {
+impl<'p> OpContext<'p> {
     /// The op that is running.
     #[inline]
     pub fn op(&self) -> Op<'p> {
@@ -77,6 +78,51 @@ impl<'p> Machine<'p> {
         make: impl FnOnce(Op<'p>) -> Result<T>,
     ) -> Result<&'p T> {
         self.site.cache.get_or_try(|| make(self.op()))
+    }
+
+    /// The plan that `prepare` makes of the running op. It runs once for each op and type `P`.
+    #[inline]
+    pub fn prepared<P: Any + Send + Sync>(
+        &self,
+        prepare: impl FnOnce(OpView<'p>) -> Result<P>,
+    ) -> Result<&'p P> {
+        self.site.cache.get_or_try(|| prepare(self.view()))
+    }
+
+    /// The plan of the running op, for the part of its work that comes after a region or a call.
+    #[inline]
+    pub fn plan<P: Any + Send + Sync>(&self) -> Result<&'p P> {
+        self.prepared(|op| Err(Stop::invalid(format!("`{}` has no such plan", op.name()))))
+    }
+
+    /// The running op, as its `prepare` function sees it.
+    #[inline]
+    pub fn view(&self) -> OpView<'p> {
+        OpView::new(self.op(), self.program)
+    }
+
+    #[inline]
+    pub fn read(&self, operand: Operand) -> Result<Value> {
+        self.value(self.op().operand(operand.position()))
+    }
+
+    pub fn read_each(&self, operands: Operands) -> Result<Values> {
+        operands.iter().map(|operand| self.read(operand)).collect()
+    }
+
+    /// The operand, moved out of the frame if this is its last use, so that it can be changed in
+    /// place. It must not be read again.
+    #[inline]
+    pub fn consume(&mut self, operand: Operand) -> Result<Value> {
+        self.take(operand.position())
+    }
+
+    pub fn consume_each(&mut self, operands: Operands) -> Result<Values> {
+        self.take_range(operands.positions())
+    }
+
+    pub fn type_of(&self, operand: Operand) -> &'p Type {
+        self.view().type_of(operand)
     }
 
     /// Any value of the running frame. Only an op's own operands are sure to be there: see

@@ -3,7 +3,7 @@
 use mliri_ir::{Op, OpId, Type, TypeKind};
 use mliri_semantics::{Number, Word};
 
-use super::{Call, Machine, Step};
+use super::{Call, Machine, OpContext, Step};
 use crate::engine::lockstep::{Onward, Role, View};
 use crate::engine::program::{Program, Tier};
 use crate::geometry::Launch;
@@ -20,12 +20,12 @@ pub struct RegisterCode {
     /// How many words its registers take.
     pub registers: fn(Op<'_>) -> u32,
     /// Runs it as the entry point, with a value for each binding.
-    pub dispatch: for<'p> fn(&mut Machine<'p>, Op<'p>, Values, Option<Launch>) -> Step,
+    pub dispatch: for<'p> fn(&mut OpContext<'p>, Op<'p>, Values, Option<Launch>) -> Step,
     pub places: fn(&Program, Op<'_>, Selection) -> Option<Vec<RegisterPlace>>,
     /// Of the op at a position.
-    pub role: fn(&Machine<'_>, u32) -> Role,
+    pub role: fn(&OpContext<'_>, u32) -> Role,
     /// Runs the running op for an active set in lockstep, or declines.
-    pub run_together: for<'a> fn(&'a mut Machine<'_>, View<'a>) -> Option<Onward>,
+    pub run_together: for<'a> fn(&'a mut OpContext<'_>, View<'a>) -> Option<Onward>,
 }
 
 /// Which registers an observer wants.
@@ -68,7 +68,7 @@ pub struct Binding {
 }
 
 /// For the ops of a [`RegisterCode`] symbol.
-impl Machine<'_> {
+impl OpContext<'_> {
     /// They hold nothing of use at first.
     #[inline]
     pub fn registers(&mut self) -> &mut [Word] {
@@ -119,7 +119,9 @@ impl Machine<'_> {
         self.show_registers(call, Selection::All)
             .unwrap_or_default()
     }
+}
 
+impl OpContext<'_> {
     pub(super) fn show_registers(&self, call: Call, selection: Selection) -> Option<Vec<Register>> {
         let function = self.program.module().op(call.function);
         let register_code = self.program.def(function)?.register_code?;

@@ -4,7 +4,7 @@
 
 use mliri_ir::{OpId, ValueId};
 
-use super::{Ending, Machine, Register, Selection};
+use super::{Ending, Machine, OpContext, Register, Selection};
 use crate::allocation::Access;
 use crate::engine::program::Tier;
 use crate::engine::threads::{ThreadId, ThreadPlace};
@@ -104,11 +104,13 @@ impl Machine<'_> {
             if !is_due && frame.code.fallbacks[frame.pc as usize].cost > 0 {
                 return;
             }
-            let work = self.metered(|m| match is_due {
-                true => m
+            let work = self.metered(|cx| match is_due {
+                true => cx
                     .tick()
-                    .and_then(|flow| flow.map_or(Ok(()), |flow| m.follow(flow))),
-                false => m.fall_back().or_else(|stop| m.defer_startup_failure(stop)),
+                    .and_then(|flow| flow.map_or(Ok(()), |flow| cx.follow(flow))),
+                false => cx
+                    .fall_back()
+                    .or_else(|stop| cx.defer_startup_failure(stop)),
             });
             self.stop = work.err().map(|stop| self.locate(stop));
         }
@@ -167,6 +169,65 @@ impl Machine<'_> {
         })
     }
 
+    /// Innermost first. A thread that has not started or has ended has none.
+    pub fn calls(&self, thread: ThreadId) -> impl Iterator<Item = Call> {
+        self.context_of(thread)
+            .into_iter()
+            .flat_map(move |context| {
+                context.frames().zip((1..=context.callers.len()).rev()).map(
+                    move |(frame, depth)| Call {
+                        activation: Activation {
+                            thread,
+                            serial: frame.serial,
+                        },
+                        function: frame.code.function,
+                        op: frame.code.site_at(frame.pc).op,
+                        depth,
+                    },
+                )
+            })
+    }
+
+    /// A value that is in scope at the call's op. A tensor is gone after its last use: see
+    /// `Timeline::value_in`.
+    pub fn value_in(&self, call: Call, value: ValueId) -> Option<Value> {
+        let context = self.context_of(call.activation.thread)?;
+        context.read_in(
+            context.callers.get(call.depth).unwrap_or(&context.frame),
+            value,
+        )
+    }
+
+    /// Lets `look` read memory without the run noticing: no rule, such as freedom from races, sees
+    /// it.
+    pub fn inspect<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> T {
+        let was_blind = self.memory.blind_watchers(true);
+        let seen = look(self);
+        self.memory.blind_watchers(was_blind);
+        seen
+    }
+
+    /// As [`Self::inspect`], and also gives where `look` has read.
+    pub fn footprint<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> (T, Vec<Access>) {
+        self.memory.start_log();
+        (self.inspect(look), self.memory.end_log())
+    }
+
+    /// Roughly how many bytes a clone takes, or keeps alive.
+    pub fn weight(&self) -> u64 {
+        let values: u64 = self.thread.shared.iter().flatten().map(Value::weight).sum();
+        // Beside its bytes memory has their masks, and in a concurrent program their epochs.
+        let memory = self
+            .memory
+            .used()
+            .saturating_mul(if self.memory.races.is_on() { 8 } else { 2 });
+        memory.saturating_add(values)
+            + 16 * self.thread.slots_used() as u64
+            + 64 * self.thread.callers.len() as u64
+    }
+}
+
+impl OpContext<'_> {
     fn activation(&self) -> Activation {
         Activation {
             thread: self.running_thread(),
@@ -240,62 +301,5 @@ impl Machine<'_> {
             op,
             depth,
         })
-    }
-
-    /// Innermost first. A thread that has not started or has ended has none.
-    pub fn calls(&self, thread: ThreadId) -> impl Iterator<Item = Call> {
-        self.context_of(thread)
-            .into_iter()
-            .flat_map(move |context| {
-                context.frames().zip((1..=context.callers.len()).rev()).map(
-                    move |(frame, depth)| Call {
-                        activation: Activation {
-                            thread,
-                            serial: frame.serial,
-                        },
-                        function: frame.code.function,
-                        op: frame.code.site_at(frame.pc).op,
-                        depth,
-                    },
-                )
-            })
-    }
-
-    /// A value that is in scope at the call's op. A tensor is gone after its last use: see
-    /// `Timeline::value_in`.
-    pub fn value_in(&self, call: Call, value: ValueId) -> Option<Value> {
-        let context = self.context_of(call.activation.thread)?;
-        context.read_in(
-            context.callers.get(call.depth).unwrap_or(&context.frame),
-            value,
-        )
-    }
-
-    /// Lets `look` read memory without the run noticing: no rule, such as freedom from races, sees
-    /// it.
-    pub fn inspect<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> T {
-        let was_blind = self.memory.blind_watchers(true);
-        let seen = look(self);
-        self.memory.blind_watchers(was_blind);
-        seen
-    }
-
-    /// As [`Self::inspect`], and also gives where `look` has read.
-    pub fn footprint<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> (T, Vec<Access>) {
-        self.memory.start_log();
-        (self.inspect(look), self.memory.end_log())
-    }
-
-    /// Roughly how many bytes a clone takes, or keeps alive.
-    pub fn weight(&self) -> u64 {
-        let values: u64 = self.thread.shared.iter().flatten().map(Value::weight).sum();
-        // Beside its bytes memory has their masks, and in a concurrent program their epochs.
-        let memory = self
-            .memory
-            .used()
-            .saturating_mul(if self.memory.races.is_on() { 8 } else { 2 });
-        memory.saturating_add(values)
-            + 16 * self.thread.slots_used() as u64
-            + 64 * self.thread.callers.len() as u64
     }
 }

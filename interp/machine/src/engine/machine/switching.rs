@@ -6,7 +6,7 @@ use mliri_ir::OpId;
 use mliri_semantics::Word;
 
 use super::thread::{Frame, Owned, Pending};
-use super::{Machine, Thread};
+use super::{OpContext, Thread};
 use crate::engine::code::Code;
 use crate::memory::Memory;
 use crate::meter;
@@ -124,7 +124,7 @@ impl<'p> Thread<'p> {
     }
 }
 
-impl<'p> Machine<'p> {
+impl<'p> OpContext<'p> {
     /// Pushes a copy of the frame. Its op becomes the running one.
     pub fn restore_frame(&mut self, saved: &SavedFrame) -> Result<()> {
         let code = self.program.code(

@@ -10,7 +10,7 @@ use crate::allocation::Action;
 use crate::checks::atomicity::{Atomic, Ordering, Scope};
 use crate::checks::races::history::{Location, Store};
 use crate::checks::races::ordering::Releases;
-use crate::engine::machine::Machine;
+use crate::engine::machine::OpContext;
 use crate::memory::layout_of;
 use crate::stop::{Result, Stop};
 use crate::value::{AllocationId, Pointer, Value};
@@ -51,7 +51,7 @@ struct Cell<'t> {
     key: (AllocationId, u64),
 }
 
-impl Machine<'_> {
+impl OpContext<'_> {
     /// The plain accesses in `accesses` count as relaxed atomic ones that read the latest values.
     pub fn atomically<T>(
         &mut self,
@@ -231,7 +231,7 @@ impl Machine<'_> {
     }
 
     fn read_cell(&mut self, cell: Cell<'_>, atomic: Atomic) -> Result<Value> {
-        self.atomically(atomic.scope, |m| m.load(cell.pointer, cell.ty, Some(1)))
+        self.atomically(atomic.scope, |cx| cx.load(cell.pointer, cell.ty, Some(1)))
     }
 
     /// Chooses the store that a read sees, and synchronises with it. Gives its value, if it is not
@@ -304,9 +304,9 @@ impl Machine<'_> {
         atomic: Atomic,
         writer: Writer,
     ) -> Result<()> {
-        let write = |m: &mut Self, value: &Value| {
-            m.atomically(atomic.scope, |m| {
-                m.store(cell.pointer, value, cell.ty, Some(1))
+        let write = |cx: &mut Self, value: &Value| {
+            cx.atomically(atomic.scope, |cx| {
+                cx.store(cell.pointer, value, cell.ty, Some(1))
             })
         };
         if !self.memory.races.is_on() {

@@ -2,7 +2,7 @@
 
 use super::waiting::{Signal, Wait};
 use crate::checks::races::clock::VectorClock;
-use crate::engine::machine::{Flow, Machine, Step};
+use crate::engine::machine::{Flow, OpContext, Step};
 use crate::stop::{Result, Stop, Ub};
 
 #[derive(Clone, Default)]
@@ -26,7 +26,7 @@ impl ClusterBarrier {
 #[derive(Clone, Default)]
 struct Arrived(Option<u64>);
 
-impl Machine<'_> {
+impl OpContext<'_> {
     fn cluster_signal(&self) -> Signal {
         Signal::named("the cluster's barrier", self.threads.running.team.into())
     }
@@ -67,20 +67,20 @@ impl Machine<'_> {
             .0
             .take()
             .ok_or_else(unannounced)?;
-        let awaited = |m: &mut Machine<'_>| {
+        let awaited = |cx: &mut OpContext<'_>| {
             format!(
                 "{} more threads at the cluster's barrier",
-                m.absent_from_cluster_barrier()
+                cx.absent_from_cluster_barrier()
             )
         };
         self.wait_until(
             Wait::new(self.cluster_signal(), awaited).at_barrier(),
-            move |m, _| {
-                let barrier = &m.threads.team().cluster.barrier;
+            move |cx, _| {
+                let barrier = &cx.threads.team().cluster.barrier;
                 let Some(past) = (barrier.phase > phase).then(|| barrier.completed.clone()) else {
                     return Ok(None);
                 };
-                m.acquire(&past);
+                cx.acquire(&past);
                 Flow::done().map(Some)
             },
         )

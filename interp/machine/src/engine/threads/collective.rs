@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::grid::Block;
 use super::scheduler::{Status, ThreadEntry, ThreadIndex};
 use crate::checks::races::clock::{Span, VectorClock};
-use crate::engine::machine::{Machine, Step};
+use crate::engine::machine::{OpContext, Step};
 use crate::geometry::{LaneMask, SubgroupSize};
 use crate::stop::{Result, Stop, ThreadName, Ub};
 use crate::value::{Value, Values};
@@ -177,7 +177,7 @@ impl PendingCollective {
     }
 }
 
-impl Machine<'_> {
+impl OpContext<'_> {
     /// Waits for the participants. The op then goes on with no results.
     #[inline]
     pub fn barrier(&mut self, collective: Collective) -> Step {
@@ -189,9 +189,9 @@ impl Machine<'_> {
         &mut self,
         collective: Collective,
         values: Values,
-        then: impl FnOnce(&mut Machine<'_>, &Contributions) -> Step + Clone + Send + Sync + 'static,
+        then: impl FnOnce(&mut OpContext<'_>, &Contributions) -> Step + Clone + Send + Sync + 'static,
     ) -> Step {
-        self.then(move |m, contributions| then(m, contributions[0].opaque()?));
+        self.then(move |cx, contributions| then(cx, contributions[0].opaque()?));
         self.arrive(collective, Some(values))
     }
 

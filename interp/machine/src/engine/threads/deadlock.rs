@@ -3,7 +3,7 @@
 use mliri_ir::OpId;
 
 use super::scheduler::{CPU, Status, ThreadIndex};
-use crate::engine::machine::{Ending, Flow, Machine};
+use crate::engine::machine::{Ending, Flow, OpContext};
 use crate::stop::{Result, Stop, ThreadName, Ub};
 
 /// How many groups of waiting threads a report lists.
@@ -30,7 +30,7 @@ impl Group {
     }
 }
 
-impl Machine<'_> {
+impl OpContext<'_> {
     /// Either every thread has ended, or this is a deadlock.
     #[cold]
     pub(super) fn run_out(&mut self) -> Result<Option<Flow>> {

@@ -15,7 +15,7 @@ use super::waiting::{Signal, Wait};
 use crate::checks::races::clock::{FIRST_AGENT, Span, VectorClock};
 use crate::checks::races::ordering::ThreadClocks;
 use crate::checks::races::thread_table::Identity;
-use crate::engine::machine::{Flow, Machine, States, Step};
+use crate::engine::machine::{Flow, OpContext, States, Step};
 use crate::geometry::{LaneMask, Launch, Position};
 use crate::stop::{Result, Stop};
 
@@ -78,7 +78,7 @@ fn device() -> Signal {
     Signal::named("the device", 0)
 }
 
-impl<'p> Machine<'p> {
+impl<'p> OpContext<'p> {
     /// Runs a kernel to its end, after any that another thread has launched. The op then goes on
     /// with no results.
     pub fn launch(&mut self, launch: Launch, start: Start) -> Step {
@@ -95,11 +95,11 @@ impl<'p> Machine<'p> {
         }
         self.wait_until(
             Wait::new(device(), |_| "another thread's kernel to end".into()),
-            move |m, _| {
-                if m.threads.grid.is_some() {
+            move |cx, _| {
+                if cx.threads.grid.is_some() {
                     Ok(None)
                 } else {
-                    m.begin_grid(launch, start.clone()).map(Some)
+                    cx.begin_grid(launch, start.clone()).map(Some)
                 }
             },
         )
@@ -137,8 +137,8 @@ impl<'p> Machine<'p> {
             .iter_mut()
             .for_each(|grid| grid.pace = pace.clone());
         self.admit_cluster();
-        self.then(|m, _| {
-            m.end_concurrency_if_alone();
+        self.then(|cx, _| {
+            cx.end_concurrency_if_alone();
             Flow::done()
         });
         self.suspend(Status::Collective)
@@ -228,7 +228,7 @@ impl<'p> Machine<'p> {
     pub(super) fn start_kernel_thread(&mut self) -> Result<Option<Flow>> {
         let rank = self.threads.current().rank as usize;
         if let Some(entry) = self.threads.team().entries[rank].take() {
-            self.then(|m, results| m.exit_thread(results));
+            self.then(|cx, results| cx.exit_thread(results));
             self.restore_frame_of(entry.0, &entry.1)?;
             self.note_arguments();
             self.threads.team().entries[rank] = Some(entry);

@@ -7,7 +7,7 @@ use mliri_ir::OpId;
 
 use super::scheduler::{CPU, Status, ThreadEntry, ThreadIndex};
 use crate::checks::races::thread_table::Identity;
-use crate::engine::machine::{Machine, Thread};
+use crate::engine::machine::{Machine, OpContext, Thread};
 use crate::geometry::SubgroupSize;
 use crate::stop::ThreadName;
 
@@ -83,7 +83,69 @@ pub struct ThreadState {
     pub op: Option<OpId>,
 }
 
-impl<'p> Machine<'p> {
+impl Machine<'_> {
+    /// Whether the thread's block has been admitted to the grid, and has not ended.
+    pub fn is_resident(&self, id: ThreadId) -> bool {
+        let mut blocks = self
+            .threads
+            .teams
+            .iter()
+            .filter(|team| team.live > 0)
+            .flat_map(|team| &team.cluster.blocks);
+        blocks.any(|block| (block.barrier.first..block.barrier.end).contains(&id.0))
+    }
+
+    /// The CPU threads that have not ended, and then the threads of each block that is on the grid
+    /// now.
+    pub fn thread_states(&self) -> Vec<ThreadState> {
+        // Only a thread that runs can say what it waits for, so each takes its turn in a copy.
+        let mut copy = None;
+        let mut awaited = |seat| {
+            let cx = copy.get_or_insert_with(|| self.clone());
+            cx.threads.current().status = Status::Preempted;
+            cx.leave();
+            match cx.enter(seat) {
+                Status::Waiting(wait) => (wait.awaited)(cx),
+                _ if seat.team == CPU => "its kernel to end".into(),
+                _ => cx.describe_collective(),
+            }
+        };
+        let mut states = Vec::new();
+        for (seat, member) in self.seated() {
+            let is_running = seat == self.threads.running;
+            let activity = match member.status {
+                _ if is_running => Activity::Running,
+                Status::Exited if seat.team == CPU || member.spawned.is_some() => continue,
+                Status::Exited => Activity::Ended,
+                Status::Fresh | Status::Spawned(_) => Activity::NotStarted,
+                Status::Waiting(_) | Status::Collective => Activity::Waiting(awaited(seat)),
+                _ => Activity::Ready,
+            };
+            let id = if is_running {
+                self.running_thread()
+            } else {
+                ThreadId(member.clocks.thread)
+            };
+            let context = if is_running {
+                &self.thread
+            } else {
+                &member.context
+            };
+            let op = context
+                .callers
+                .first()
+                .map(|_| context.frame.code.site_at(context.frame.pc).op);
+            states.push(ThreadState {
+                place: self.place_of(id),
+                activity,
+                op,
+            });
+        }
+        states
+    }
+}
+
+impl<'p> OpContext<'p> {
     #[inline]
     pub fn running_thread(&self) -> ThreadId {
         ThreadId(self.memory.races.current.thread)
@@ -137,17 +199,6 @@ impl<'p> Machine<'p> {
         self.threads.grid.is_some()
     }
 
-    /// Whether the thread's block has been admitted to the grid, and has not ended.
-    pub fn is_resident(&self, id: ThreadId) -> bool {
-        let mut blocks = self
-            .threads
-            .teams
-            .iter()
-            .filter(|team| team.live > 0)
-            .flat_map(|team| &team.cluster.blocks);
-        blocks.any(|block| (block.barrier.first..block.barrier.end).contains(&id.0))
-    }
-
     fn seated(&self) -> impl Iterator<Item = (ThreadIndex, &ThreadEntry<'p>)> {
         let teams = self
             .threads
@@ -179,54 +230,5 @@ impl<'p> Machine<'p> {
         parked
             .find(|(_, member)| member.clocks.thread == id.0)
             .map(|(_, member)| &member.context)
-    }
-
-    /// The CPU threads that have not ended, and then the threads of each block that is on the grid
-    /// now.
-    pub fn thread_states(&self) -> Vec<ThreadState> {
-        // Only a thread that runs can say what it waits for, so each takes its turn in a copy.
-        let mut copy = None;
-        let mut awaited = |seat| {
-            let m = copy.get_or_insert_with(|| self.clone());
-            m.threads.current().status = Status::Preempted;
-            m.leave();
-            match m.enter(seat) {
-                Status::Waiting(wait) => (wait.awaited)(m),
-                _ if seat.team == CPU => "its kernel to end".into(),
-                _ => m.describe_collective(),
-            }
-        };
-        let mut states = Vec::new();
-        for (seat, member) in self.seated() {
-            let is_running = seat == self.threads.running;
-            let activity = match member.status {
-                _ if is_running => Activity::Running,
-                Status::Exited if seat.team == CPU || member.spawned.is_some() => continue,
-                Status::Exited => Activity::Ended,
-                Status::Fresh | Status::Spawned(_) => Activity::NotStarted,
-                Status::Waiting(_) | Status::Collective => Activity::Waiting(awaited(seat)),
-                _ => Activity::Ready,
-            };
-            let id = if is_running {
-                self.running_thread()
-            } else {
-                ThreadId(member.clocks.thread)
-            };
-            let context = if is_running {
-                &self.thread
-            } else {
-                &member.context
-            };
-            let op = context
-                .callers
-                .first()
-                .map(|_| context.frame.code.site_at(context.frame.pc).op);
-            states.push(ThreadState {
-                place: self.place_of(id),
-                activity,
-                op,
-            });
-        }
-        states
     }
 }

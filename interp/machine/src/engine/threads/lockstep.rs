@@ -7,7 +7,7 @@
 use mliri_semantics::Word;
 
 use super::scheduler::{Status, ThreadEntry};
-use crate::engine::machine::Machine;
+use crate::engine::machine::OpContext;
 use crate::instruction::Instruction;
 use crate::stop::Result;
 
@@ -19,7 +19,7 @@ pub enum Frames {
     OnlyTheFirst,
 }
 
-impl<'p> Machine<'p> {
+impl<'p> OpContext<'p> {
     fn others(&self) -> &[ThreadEntry<'p>] {
         &self.threads.teams[self.threads.running.team as usize].members[1..]
     }

@@ -4,7 +4,7 @@
 //! One thread runs at a time, until it blocks, spins or ends. Clusters start one after another, and
 //! the next one starts early only if those that run do nothing but spin. Everything here is a
 //! method of [`Machine`]; one that gives a `Step` may block, so an op returns that step at once and
-//! does the rest in [`Machine::then`].
+//! does the rest in [`OpContext::then`].
 //!
 //! | to | call |
 //! | --- | --- |
@@ -35,7 +35,7 @@
 //! ```
 //!
 //! [`Machine`]: crate::engine::machine::Machine
-//! [`Machine::then`]: crate::engine::machine::Machine::then
+//! [`OpContext::then`]: crate::engine::machine::Machine::then
 
 mod atomics;
 mod cluster_barrier;

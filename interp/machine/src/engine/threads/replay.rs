@@ -3,9 +3,9 @@
 use crate::checks::races::clock::{Span, VectorClock};
 use crate::checks::races::ordering::ThreadClocks;
 use crate::checks::races::sync_log::{Entry, Event, SyncLog};
-use crate::engine::machine::Machine;
+use crate::engine::machine::OpContext;
 
-impl Machine<'_> {
+impl OpContext<'_> {
     /// Gives the locations their histories, and the threads in lockstep their clocks.
     #[inline]
     pub(crate) fn replay_sync_log(&mut self) {

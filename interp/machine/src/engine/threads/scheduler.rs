@@ -16,7 +16,7 @@ use crate::checks::races::clock::Span;
 use crate::checks::races::ordering::ThreadClocks;
 use crate::checks::races::thread_table::MAIN;
 use crate::engine::code::Code;
-use crate::engine::machine::{Flow, Machine, SavedFrame, States, Step, Thread};
+use crate::engine::machine::{Flow, OpContext, SavedFrame, States, Step, Thread};
 use crate::geometry::Position;
 use crate::stop::{Result, Stop};
 use crate::value::{Pointer, Survey, Value};
@@ -227,7 +227,7 @@ impl<'p> Threads<'p> {
     }
 }
 
-impl<'p> Machine<'p> {
+impl<'p> OpContext<'p> {
     /// The running thread's one `T`. It ends with the thread.
     pub fn thread_state<T: Any + Send + Sync + Clone + Default>(&mut self) -> &mut T {
         self.threads.current().states.get()
@@ -303,7 +303,7 @@ impl<'p> Machine<'p> {
     }
 
     /// Called between two ops. Gives what [`Self::switch`] does.
-    pub fn tick(&mut self) -> Result<Option<Flow>> {
+    pub(crate) fn tick(&mut self) -> Result<Option<Flow>> {
         let threads = &mut self.threads;
         let request = threads.request.take();
         let has_switched = std::mem::take(&mut threads.has_switched);
@@ -385,7 +385,7 @@ impl<'p> Machine<'p> {
 
     /// Puts the running thread away and takes up the next. Gives the step with which that one goes
     /// on, unless it is between two ops.
-    pub fn switch(&mut self) -> Result<Option<Flow>> {
+    pub(crate) fn switch(&mut self) -> Result<Option<Flow>> {
         self.leave();
         self.resume_next()
     }

@@ -9,7 +9,7 @@ use mliri_semantics::Word;
 use smallvec::SmallVec;
 
 use crate::allocation::Kind;
-use crate::engine::machine::Machine;
+use crate::engine::machine::OpContext;
 use crate::memory::{Memory, Request};
 use crate::stop::{Result, Stop, Ub};
 use crate::value::{AllocationId, Pointer};
@@ -49,7 +49,7 @@ impl SharedMemory {
     }
 }
 
-impl Machine<'_> {
+impl OpContext<'_> {
     /// The running block's instance of the memory that an op defines, undef at first. `number`
     /// tells apart several of one op.
     #[inline]

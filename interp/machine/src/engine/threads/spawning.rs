@@ -10,13 +10,13 @@ use super::waiting::{Signal, Wait};
 use crate::checks::races::clock::VectorClock;
 use crate::checks::races::ordering::ThreadClocks;
 use crate::checks::races::thread_table::Identity;
-use crate::engine::machine::{Flow, Machine, SavedFrame, Step};
+use crate::engine::machine::{Flow, OpContext, SavedFrame, Step};
 use crate::stop::{Result, Stop, Ub};
 use crate::value::{Survey, Values};
 
 const MAX_LIVE_THREADS: u32 = 1 << 16;
 
-type Body = Arc<dyn Fn(&mut Machine<'_>) -> Step + Send + Sync>;
+type Body = Arc<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
 
 /// What a new thread does.
 #[derive(Clone)]
@@ -30,7 +30,7 @@ pub struct Start {
 impl Start {
     /// `body` runs as an op of no function. The thread ends when that op would, and its results are
     /// the thread's.
-    pub fn with(body: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static) -> Self {
+    pub fn with(body: impl Fn(&mut OpContext<'_>) -> Step + Send + Sync + 'static) -> Self {
         Self {
             frame: None,
             body: Arc::new(body),
@@ -47,13 +47,13 @@ impl Start {
     pub fn function(function: OpId, arguments: Values) -> Self {
         Self {
             is_call: true,
-            ..Self::with(move |m| m.call_from_outside(function, arguments.clone()))
+            ..Self::with(move |cx| cx.call_from_outside(function, arguments.clone()))
         }
     }
 
     /// Runs a register machine, which takes no arguments.
     pub fn register_code(function: OpId) -> Self {
-        let call = move |_: &mut Machine<'_>| {
+        let call = move |_: &mut OpContext<'_>| {
             Ok(Flow::Call {
                 function,
                 arguments: Values::new(),
@@ -69,11 +69,11 @@ impl Start {
     /// As [`Self::with`], but `body` runs as the running op in a copy of the running frame, so it
     /// can enter a region.
     pub fn here(
-        m: &Machine<'_>,
-        body: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+        cx: &OpContext<'_>,
+        body: impl Fn(&mut OpContext<'_>) -> Step + Send + Sync + 'static,
     ) -> Self {
         Self {
-            frame: Some(Arc::new(m.thread.save_frame())),
+            frame: Some(Arc::new(cx.thread.save_frame())),
             body: Arc::new(body),
             is_call: false,
         }
@@ -99,7 +99,7 @@ pub(super) struct Spawned {
     joinable: FxHashMap<ThreadHandle, Option<(Values, VectorClock)>>,
 }
 
-impl<'p> Machine<'p> {
+impl<'p> OpContext<'p> {
     /// A CPU thread or, on the grid, a helper that shares the running thread's position and shared
     /// memory but takes no part in its collectives. Everything so far happens before it.
     pub fn spawn(&mut self, start: Start) -> Result<ThreadHandle> {
@@ -162,8 +162,8 @@ impl<'p> Machine<'p> {
         let wait = Wait::new(thread.ending(), move |_| {
             format!("thread {} to end", thread.0)
         });
-        self.wait_until(wait, move |m, _| {
-            let spawned = &mut m.threads.spawned;
+        self.wait_until(wait, move |cx, _| {
+            let spawned = &mut cx.threads.spawned;
             let ending = spawned
                 .joinable
                 .get_mut(&thread)
@@ -172,9 +172,9 @@ impl<'p> Machine<'p> {
                 return Ok(None);
             };
             spawned.joinable.remove(&thread);
-            spawned.unjoined -= u32::from(m.threads.running.team == CPU);
-            m.acquire(&past);
-            m.end_concurrency_if_alone();
+            spawned.unjoined -= u32::from(cx.threads.running.team == CPU);
+            cx.acquire(&past);
+            cx.end_concurrency_if_alone();
             Ok(Some(Flow::Next(results)))
         })
     }
@@ -193,7 +193,7 @@ impl<'p> Machine<'p> {
         if let Some(frame) = &start.frame {
             self.restore_frame(frame)?;
         }
-        self.then(|m, results| m.exit_thread(results));
+        self.then(|cx, results| cx.exit_thread(results));
         (start.body)(self)
     }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use crate::checks::races::shadow::Excerpt;
-use crate::engine::machine::Machine;
+use crate::engine::machine::{Machine, OpContext};
 use crate::memory::Fingerprint;
 use crate::meter;
 use crate::stop::require;
@@ -61,14 +61,14 @@ struct Mark {
 
 /// What a copy has done.
 struct Guess<'p> {
-    machine: Machine<'p>,
+    machine: OpContext<'p>,
     clusters: u32,
     stdout: Vec<u8>,
     stderr: Vec<u8>,
     accesses: Vec<Excerpt>,
 }
 
-impl<'p> Machine<'p> {
+impl<'p> OpContext<'p> {
     /// To be called as a kernel starts. `None` if it must run serially.
     pub(super) fn pace(&self, is_alone: bool) -> Option<Pace> {
         let fingerprint = self
@@ -162,10 +162,8 @@ impl<'p> Machine<'p> {
             clusters.start + (clusters.len() as u64 * u64::from(part) / u64::from(cores)) as u32
         };
         let shadows = std::mem::take(&mut self.memory.races.shadows);
-        let guess = |part| {
-            self.clone()
-                .guess(boundary(part)..boundary(part + 1), steps_each)
-        };
+        let guess =
+            |part| Machine(self.clone()).guess(boundary(part)..boundary(part + 1), steps_each);
         let guesses: Vec<_> = (0..cores).into_par_iter().map(guess).collect();
         self.memory.races.shadows = shadows;
         let steps = self.steps();
@@ -210,6 +208,30 @@ impl<'p> Machine<'p> {
         })
     }
 
+    /// Changes nothing if the copy's accesses conflict with earlier ones. Its agents' numbers go up
+    /// by `shift`.
+    fn take_over_accesses(&mut self, copy: &Self, accesses: &[Excerpt], shift: u32) -> bool {
+        let races = &mut self.memory.races;
+        if !accesses
+            .iter()
+            .all(|excerpt| races.shadow(excerpt.allocation).admits(excerpt))
+        {
+            return false;
+        }
+        for excerpt in accesses {
+            self.memory
+                .races
+                .shadow(excerpt.allocation)
+                .absorb(excerpt, shift);
+            for range in excerpt.written() {
+                self.memory.adopt(excerpt.allocation, range, &copy.memory);
+            }
+        }
+        true
+    }
+}
+
+impl<'p> Machine<'p> {
     fn guess(mut self, clusters: Range<u32>, steps_each: u64) -> Option<Guess<'p>> {
         let fingerprint = self.fingerprint();
         let last_step = self
@@ -251,33 +273,11 @@ impl<'p> Machine<'p> {
             .filter(|excerpt| self.memory.is_live(excerpt.allocation))
             .collect();
         Some(Guess {
-            machine: self,
+            machine: self.0,
             clusters: clusters.len() as u32,
             stdout,
             stderr,
             accesses,
         })
-    }
-
-    /// Changes nothing if the copy's accesses conflict with earlier ones. Its agents' numbers go up
-    /// by `shift`.
-    fn take_over_accesses(&mut self, copy: &Self, accesses: &[Excerpt], shift: u32) -> bool {
-        let races = &mut self.memory.races;
-        if !accesses
-            .iter()
-            .all(|excerpt| races.shadow(excerpt.allocation).admits(excerpt))
-        {
-            return false;
-        }
-        for excerpt in accesses {
-            self.memory
-                .races
-                .shadow(excerpt.allocation)
-                .absorb(excerpt, shift);
-            for range in excerpt.written() {
-                self.memory.adopt(excerpt.allocation, range, &copy.memory);
-            }
-        }
-        true
     }
 }

@@ -3,10 +3,10 @@
 use crate::checks::races::clock::{FIRST_AGENT, Span, VectorClock};
 use crate::checks::races::ordering::{Release, Releases};
 use crate::checks::races::visibility::Visibility;
-use crate::engine::machine::Machine;
+use crate::engine::machine::OpContext;
 use crate::stop::{Result, Stop};
 
-impl Machine<'_> {
+impl OpContext<'_> {
     /// Everything that happens before this point of the running thread, for another to
     /// [`Self::acquire`].
     pub fn release(&mut self) -> VectorClock {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::scheduler::{CPU, Status, ThreadIndex};
-use crate::engine::machine::{Flow, Machine, Step};
+use crate::engine::machine::{Flow, OpContext, Step};
 use crate::stop::Result;
 use crate::value::{Pointer, Value};
 
@@ -32,7 +32,7 @@ impl Signal {
 #[derive(Clone)]
 pub struct Wait {
     signal: Signal,
-    pub(super) awaited: Arc<dyn Fn(&mut Machine<'_>) -> String + Send + Sync>,
+    pub(super) awaited: Arc<dyn Fn(&mut OpContext<'_>) -> String + Send + Sync>,
     times_out: bool,
     pub(super) is_barrier: bool,
 }
@@ -41,7 +41,7 @@ impl Wait {
     /// In a deadlock, `awaited` runs on the waiting thread and completes "it waits for …".
     pub fn new(
         signal: Signal,
-        awaited: impl Fn(&mut Machine<'_>) -> String + Send + Sync + 'static,
+        awaited: impl Fn(&mut OpContext<'_>) -> String + Send + Sync + 'static,
     ) -> Self {
         Self {
             signal,
@@ -69,7 +69,7 @@ impl Wait {
     }
 }
 
-impl Machine<'_> {
+impl OpContext<'_> {
     /// Blocks until the signal. The op's next result is whether the wait timed out instead.
     pub fn wait(&mut self, wait: Wait) -> Step {
         let seat = self.threads.running;
@@ -89,7 +89,11 @@ impl Machine<'_> {
     pub fn wait_until(
         &mut self,
         wait: Wait,
-        attempt: impl Fn(&mut Machine<'_>, bool) -> Result<Option<Flow>> + Clone + Send + Sync + 'static,
+        attempt: impl Fn(&mut OpContext<'_>, bool) -> Result<Option<Flow>>
+        + Clone
+        + Send
+        + Sync
+        + 'static,
     ) -> Step {
         self.attempt(wait, attempt, false)
     }
@@ -97,14 +101,20 @@ impl Machine<'_> {
     fn attempt(
         &mut self,
         wait: Wait,
-        attempt: impl Fn(&mut Machine<'_>, bool) -> Result<Option<Flow>> + Clone + Send + Sync + 'static,
+        attempt: impl Fn(&mut OpContext<'_>, bool) -> Result<Option<Flow>>
+        + Clone
+        + Send
+        + Sync
+        + 'static,
         has_timed_out: bool,
     ) -> Step {
         if let Some(flow) = attempt(self, has_timed_out)? {
             return Ok(flow);
         }
         let again = wait.clone();
-        self.then(move |m, timed_out| m.attempt(again, attempt, timed_out[0] == Value::bool(true)));
+        self.then(move |cx, timed_out| {
+            cx.attempt(again, attempt, timed_out[0] == Value::bool(true))
+        });
         self.wait(wait)
     }
 

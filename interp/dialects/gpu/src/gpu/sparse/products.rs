@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mliri_ir::Type;
 use mliri_kit::combining::Combiner;
 use mliri_kit::memref::view::View;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath};
 use mliri_semantics::int::{self, BinaryOp as Int};
@@ -19,8 +19,8 @@ use crate::operands::keyword;
 /// For each row and column that has any, the terms of its sum, of the op's `computeType`.
 pub(super) type Terms = BTreeMap<(u64, u64), Vec<Number>>;
 
-fn compute_type<'p>(m: &Machine<'p>) -> Result<&'p Type> {
-    m.attr("computeType")?
+fn compute_type<'p>(cx: &OpContext<'p>) -> Result<&'p Type> {
+    cx.attr("computeType")?
         .as_type()
         .ok_or_else(|| Stop::invalid("`computeType` must be a type"))
 }
@@ -56,28 +56,28 @@ fn combine(
     combiner.apply(ty.float_format(), a, b, env)
 }
 
-fn entry(m: &mut Machine<'_>, matrix: &Matrix, position: u64) -> Result<Number> {
+fn entry(cx: &mut OpContext<'_>, matrix: &Matrix, position: u64) -> Result<Number> {
     let element = matrix.values.element();
     if element.bit_width().is_none() {
         return Err(Stop::unsupported(format!("a sparse product of {element}")));
     }
-    let value = load(m, &matrix.values, position)?;
-    cast(&value, element, compute_type(m)?, &mut m.env)
+    let value = load(cx, &matrix.values, position)?;
+    cast(&value, element, compute_type(cx)?, &mut cx.env)
 }
 
 /// A factor after the attribute `mode` has been applied: its shape, and the columns and entries of
 /// each row.
 struct Factor([u64; 2], BTreeMap<u64, Vec<(u64, Number)>>);
 
-fn factor(m: &mut Machine<'_>, matrix: &Matrix, mode: &str) -> Result<Factor> {
-    let is_transposed = !keyword(m.op(), mode).is_empty();
+fn factor(cx: &mut OpContext<'_>, matrix: &Matrix, mode: &str) -> Result<Factor> {
+    let is_transposed = !keyword(cx.op(), mode).is_empty();
     let [rows, columns] = matrix.shape();
     let mut lines = BTreeMap::<_, Vec<_>>::new();
     let mut filled = BTreeMap::<_, u32>::new();
-    for (row, column, position) in matrix.places(m)? {
-        let value = entry(m, matrix, position)?;
+    for (row, column, position) in matrix.places(cx)? {
+        let value = entry(cx, matrix, position)?;
         if matches!(matrix.scheme, Scheme::TwoOfFour) {
-            let magnitude = value.width() - u32::from(compute_type(m)?.float_format().is_some());
+            let magnitude = value.width() - u32::from(compute_type(cx)?.float_format().is_some());
             let count = filled.entry((row, column / 4)).or_default();
             *count += u32::from(value.extract(0, magnitude).to_u64() != Some(0));
             if *count > 2 {
@@ -105,19 +105,19 @@ fn factor(m: &mut Machine<'_>, matrix: &Matrix, mode: &str) -> Result<Factor> {
 
 /// The terms of `op(A) * op(B)`, which must have the shape of C, at the places that are wanted.
 pub(super) fn multiply(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     [a, b, c]: &[Matrix; 3],
     is_wanted: impl Fn(&(u64, u64)) -> bool,
 ) -> Result<Terms> {
-    let Factor([rows, k], left) = factor(m, a, "modeA")?;
-    let Factor([depth, columns], right) = factor(m, b, "modeB")?;
+    let Factor([rows, k], left) = factor(cx, a, "modeA")?;
+    let Factor([depth, columns], right) = factor(cx, b, "modeB")?;
     if (k, [rows, columns]) != (depth, c.shape()) {
         let [height, width] = c.shape();
         return Err(broken(format!(
             "{rows}x{k} times {depth}x{columns} does not give a matrix of {height}x{width}"
         )));
     }
-    let ty = compute_type(m)?;
+    let ty = compute_type(cx)?;
     let mut terms = Terms::new();
     for (&row, entries) in &left {
         for (step, x) in entries {
@@ -132,7 +132,7 @@ pub(super) fn multiply(
                     (Float::Mul, Int::Mul),
                     x,
                     y,
-                    &mut m.env,
+                    &mut cx.env,
                 )?);
             }
         }
@@ -142,44 +142,44 @@ pub(super) fn multiply(
 
 /// Stores the sum of the terms as the value at a position of the matrix.
 fn store_sum(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     matrix: &Matrix,
     position: u64,
     terms: Vec<Number>,
 ) -> Result<()> {
-    let ty = compute_type(m)?;
+    let ty = compute_type(cx)?;
     let add = |a: Result<Number>, b: Result<Number>, env: &mut Env| {
         combine(ty, (Float::Add, Int::Add), &a?, &b?, env)
     };
     let terms = terms.into_iter().map(Ok);
     let sum = match ty.float_format() {
-        Some(_) => float::reduce_unordered(terms.collect(), &mut m.env, add),
-        None => terms.reduce(|a, b| add(a, b, &mut m.env)),
+        Some(_) => float::reduce_unordered(terms.collect(), &mut cx.env, add),
+        None => terms.reduce(|a, b| add(a, b, &mut cx.env)),
     };
     let Some(sum) = sum else { return Ok(()) };
-    let sum = cast(&sum?, ty, matrix.values.element(), &mut m.env)?;
-    store(m, &matrix.values, position, sum)
+    let sum = cast(&sum?, ty, matrix.values.element(), &mut cx.env)?;
+    store(cx, &matrix.values, position, sum)
 }
 
 /// SpMV, SpMM and SDDMM: each entry that C stores gains that of the product.
-pub(super) fn accumulate(m: &mut Machine<'_>, operands: &[Matrix; 3]) -> Result<()> {
+pub(super) fn accumulate(cx: &mut OpContext<'_>, operands: &[Matrix; 3]) -> Result<()> {
     let c = &operands[2];
-    let places = operands[2].places(m)?;
+    let places = operands[2].places(cx)?;
     let stored: BTreeSet<_> = places
         .iter()
         .map(|&(row, column, _)| (row, column))
         .collect();
-    let mut terms = multiply(m, operands, |place| stored.contains(place))?;
+    let mut terms = multiply(cx, operands, |place| stored.contains(place))?;
     for (row, column, position) in places {
         let mut products = terms.remove(&(row, column)).unwrap_or_default();
-        products.insert(0, entry(m, c, position)?);
-        store_sum(m, c, position, products)?;
+        products.insert(0, entry(cx, c, position)?);
+        store_sum(cx, c, position, products)?;
     }
     Ok(())
 }
 
 /// The last step of SpGEMM: C, in CSR, becomes the product.
-pub(super) fn copy_out(m: &mut Machine<'_>, c: &Matrix, terms: Terms) -> Result<()> {
+pub(super) fn copy_out(cx: &mut OpContext<'_>, c: &Matrix, terms: Terms) -> Result<()> {
     let Scheme::Rows {
         starts,
         columns,
@@ -190,9 +190,9 @@ pub(super) fn copy_out(m: &mut Machine<'_>, c: &Matrix, terms: Terms) -> Result<
             "the result of a product of two sparse matrices must be in CSR",
         ));
     };
-    let store_index = |m: &mut Machine<'_>, buffer: &View, position, index| {
+    let store_index = |cx: &mut OpContext<'_>, buffer: &View, position, index| {
         store(
-            m,
+            cx,
             buffer,
             position,
             Number::from_u64(buffer.element().bit_width().unwrap_or(64), index),
@@ -200,16 +200,16 @@ pub(super) fn copy_out(m: &mut Machine<'_>, c: &Matrix, terms: Terms) -> Result<
     };
     let mut terms = terms.into_iter().peekable();
     let mut position = 0;
-    store_index(m, starts, 0, 0)?;
+    store_index(cx, starts, 0, 0)?;
     for row in 0..c.size[0] {
         while let Some(((_, column), products)) =
             terms.next_if(|((term_row, _), _)| *term_row == row)
         {
-            store_index(m, columns, position, column)?;
-            store_sum(m, c, position, products)?;
+            store_index(cx, columns, position, column)?;
+            store_sum(cx, c, position, products)?;
             position += 1;
         }
-        store_index(m, starts, row + 1, position)?;
+        store_index(cx, starts, row + 1, position)?;
     }
     Ok(())
 }

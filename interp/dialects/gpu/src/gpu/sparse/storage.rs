@@ -1,7 +1,7 @@
 //! Matrices in the storage schemes of cuSPARSE, and their entries.
 
 use mliri_kit::memref::view::View;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::memory::Action;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
@@ -49,25 +49,25 @@ fn address(buffer: &View, position: u64) -> Pointer {
     buffer.at_position(buffer.memref().offset.saturating_add_unsigned(position))
 }
 
-pub(super) fn load(m: &mut Machine<'_>, buffer: &View, position: u64) -> Result<Number> {
+pub(super) fn load(cx: &mut OpContext<'_>, buffer: &View, position: u64) -> Result<Number> {
     buffer
-        .load_at(m, address(buffer, position), None)?
+        .load_at(cx, address(buffer, position), None)?
         .number()
         .cloned()
 }
 
 pub(super) fn store(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     buffer: &View,
     position: u64,
     value: Number,
 ) -> Result<()> {
-    buffer.store_at(m, address(buffer, position), &value.into(), None)
+    buffer.store_at(cx, address(buffer, position), &value.into(), None)
 }
 
 /// An index from a buffer, which must be below `bound`.
-fn index(m: &mut Machine<'_>, buffer: &View, position: u64, bound: u64) -> Result<u64> {
-    match Value::from(load(m, buffer, position)?).to_u64("an index of a sparse matrix")? {
+fn index(cx: &mut OpContext<'_>, buffer: &View, position: u64, bound: u64) -> Result<u64> {
+    match Value::from(load(cx, buffer, position)?).to_u64("an index of a sparse matrix")? {
         index if index < bound => Ok(index),
         index => Err(Stop::ub(
             Ub::OutOfBounds,
@@ -91,7 +91,7 @@ impl Matrix {
     }
 
     /// The entries that are stored.
-    pub fn places(&self, m: &mut Machine<'_>) -> Result<Vec<Place>> {
+    pub fn places(&self, cx: &mut OpContext<'_>) -> Result<Vec<Place>> {
         let [rows, columns] = self.size;
         let [height, width] = self.block();
         let all = 0..self.count;
@@ -99,7 +99,7 @@ impl Matrix {
         if entries == 0 {
             return Ok(Vec::new());
         }
-        m.memory.probe(
+        cx.memory.probe(
             address(&self.values, 0),
             entries.saturating_mul(self.values.element_size()),
             1,
@@ -112,8 +112,8 @@ impl Matrix {
             Scheme::Coordinates(of_rows, of_columns) => all
                 .map(|at| {
                     Ok((
-                        index(m, of_rows, at, rows)?,
-                        index(m, of_columns, at, columns)?,
+                        index(cx, of_rows, at, rows)?,
+                        index(cx, of_columns, at, columns)?,
                         at,
                     ))
                 })
@@ -121,8 +121,8 @@ impl Matrix {
             Scheme::Pairs(pairs) => all
                 .map(|at| {
                     Ok((
-                        index(m, pairs, 2 * at, rows)?,
-                        index(m, pairs, 2 * at + 1, columns)?,
+                        index(cx, pairs, 2 * at, rows)?,
+                        index(cx, pairs, 2 * at + 1, columns)?,
                         at,
                     ))
                 })
@@ -131,7 +131,7 @@ impl Matrix {
                 starts,
                 rows: minor,
             } => Ok(self
-                .compressed(m, starts, minor, [columns, rows])?
+                .compressed(cx, starts, minor, [columns, rows])?
                 .into_iter()
                 .map(|(column, row, at)| (row, column, at))
                 .collect()),
@@ -152,7 +152,7 @@ impl Matrix {
                     })
                 };
                 Ok(self
-                    .compressed(m, starts, minor, self.size)?
+                    .compressed(cx, starts, minor, self.size)?
                     .into_iter()
                     .flat_map(expand)
                     .collect())
@@ -162,7 +162,7 @@ impl Matrix {
 
     fn compressed(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         starts: &View,
         minor: &View,
         [lines, length]: [u64; 2],
@@ -170,13 +170,13 @@ impl Matrix {
         let mut places = Vec::new();
         let bound = self.count + 1;
         for line in 0..lines {
-            let start = index(m, starts, line, bound)?;
-            let end = index(m, starts, line + 1, bound)?;
+            let start = index(cx, starts, line, bound)?;
+            let end = index(cx, starts, line + 1, bound)?;
             if start != places.len() as u64 || end < start {
                 return Err(broken("the positions of a sparse matrix must rise from 0"));
             }
             for at in start..end {
-                places.push((line, index(m, minor, at, length)?, at));
+                places.push((line, index(cx, minor, at, length)?, at));
             }
         }
         Ok(places)

@@ -5,34 +5,34 @@ use mliri_machine::memory::{Access, Action, Watcher, WatcherId};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use super::promises::require_dereferenceable;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("llvm.intr.assume", assume);
     ops.add("llvm.intr.invariant.start", start_invariant);
-    ops.add("llvm.intr.invariant.end", |m| {
-        let marker = m.operand(0)?.pointer()?;
-        let invariants = &mut m.state::<Invariants>().watchers;
+    ops.add("llvm.intr.invariant.end", |cx| {
+        let marker = cx.operand(0)?.pointer()?;
+        let invariants = &mut cx.state::<Invariants>().watchers;
         if let Some(position) = invariants.iter().rposition(|(known, _)| *known == marker) {
             let (_, watcher) = invariants.swap_remove(position);
-            m.memory.unwatch(watcher);
+            cx.memory.unwatch(watcher);
         }
         Flow::done()
     });
 }
 
-fn assume(m: &mut Machine<'_>) -> Step {
-    if !m.operand(0)?.to_bool("the assumed condition")? {
+fn assume(cx: &mut OpContext<'_>) -> Step {
+    if !cx.operand(0)?.to_bool("the assumed condition")? {
         return Err(Stop::ub(Ub::Assume, "the assumed condition is false"));
     }
-    let tags = m
+    let tags = cx
         .op()
         .attr("op_bundle_tags")
         .and_then(Attr::as_array)
         .unwrap_or_default();
-    let sizes = m
+    let sizes = cx
         .op()
         .attr("op_bundle_sizes")
         .and_then(Attr::as_dense_array)
@@ -41,15 +41,15 @@ fn assume(m: &mut Machine<'_>) -> Step {
     for (tag, &size) in tags.iter().zip(sizes) {
         let end = (size as usize)
             .saturating_add(next)
-            .min(m.op().operand_ids().len());
-        let operands = m.operands(std::mem::replace(&mut next, end)..end)?;
-        check_bundle(m, tag.as_str().unwrap_or_default(), &operands)?;
+            .min(cx.op().operand_ids().len());
+        let operands = cx.operands(std::mem::replace(&mut next, end)..end)?;
+        check_bundle(cx, tag.as_str().unwrap_or_default(), &operands)?;
     }
     Flow::done()
 }
 
 /// LangRef, "Assume Operand Bundles".
-fn check_bundle(m: &mut Machine<'_>, tag: &str, operands: &[Value]) -> Result<()> {
+fn check_bundle(cx: &mut OpContext<'_>, tag: &str, operands: &[Value]) -> Result<()> {
     const SUBJECT: &str = "the subject of the assumption";
     let require = |holds: bool, fault: String| {
         if holds {
@@ -86,7 +86,7 @@ fn check_bundle(m: &mut Machine<'_>, tag: &str, operands: &[Value]) -> Result<()
         ("dereferenceable_or_null", [Value::Pointer(pointer), ..]) if pointer.is_null() => Ok(()),
         ("dereferenceable" | "dereferenceable_or_null", [Value::Pointer(pointer), size]) => {
             require_dereferenceable(
-                m,
+                cx,
                 *pointer,
                 size.to_u64("the assumed size")?,
                 Ub::Assume,
@@ -94,7 +94,7 @@ fn check_bundle(m: &mut Machine<'_>, tag: &str, operands: &[Value]) -> Result<()
             )
         }
         ("separate_storage", [Value::Pointer(a), Value::Pointer(b)]) => {
-            let [a, b] = [a, b].map(|pointer| m.memory.resolve(*pointer).allocation());
+            let [a, b] = [a, b].map(|pointer| cx.memory.resolve(*pointer).allocation());
             require(
                 a.is_none() || a != b,
                 "pointers that are assumed `separate_storage` share an allocation".into(),
@@ -132,22 +132,22 @@ impl Watcher for Invariant {
     }
 }
 
-fn start_invariant(m: &mut Machine<'_>) -> Step {
-    let pointer = m.operand(0)?.pointer()?;
-    let pointer = m.memory.resolve(pointer);
-    let size = m.attr("size")?.as_u64().unwrap_or(u64::MAX);
-    let invariants = m.state::<Invariants>();
+fn start_invariant(cx: &mut OpContext<'_>) -> Step {
+    let pointer = cx.operand(0)?.pointer()?;
+    let pointer = cx.memory.resolve(pointer);
+    let size = cx.attr("size")?.as_u64().unwrap_or(u64::MAX);
+    let invariants = cx.state::<Invariants>();
     invariants.started += 1;
     let marker = Pointer::NULL.with_address(invariants.started);
     let invariant = Invariant {
         start: pointer.address(),
         end: pointer.address().saturating_add(size),
-        op: m.op().id(),
+        op: cx.op().id(),
     };
-    if m.memory.extent(pointer).is_some()
-        && let Some(watcher) = m.memory.watch_promise(pointer.allocation(), invariant)
+    if cx.memory.extent(pointer).is_some()
+        && let Some(watcher) = cx.memory.watch_promise(pointer.allocation(), invariant)
     {
-        m.state::<Invariants>().watchers.push((marker, watcher));
+        cx.state::<Invariants>().watchers.push((marker, watcher));
     }
     Flow::result(marker)
 }

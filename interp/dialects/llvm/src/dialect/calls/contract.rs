@@ -2,7 +2,7 @@
 
 use mliri_ir::{Attr, Op, OpId, Type};
 use mliri_kit::flags;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Values;
 use mliri_semantics::float::FastMath;
@@ -233,8 +233,8 @@ pub(super) struct Site {
 }
 
 impl Site {
-    pub fn running<'p>(m: &Machine<'p>) -> Result<&'p Self> {
-        m.cached(|op| {
+    pub fn running<'p>(cx: &OpContext<'p>) -> Result<&'p Self> {
+        cx.cached(|op| {
             if let Some(tag) = unknown_bundle(op) {
                 return Err(Stop::unsupported(format!(
                     "a call with the operand bundle `{tag}`"
@@ -252,7 +252,7 @@ impl Site {
                 callee: callee.map(Op::id),
                 is_invoke: op.name() == "llvm.invoke",
                 arguments: signature::argument_range(op),
-                promises: super::function::parameter_promises(op, m.layout()),
+                promises: super::function::parameter_promises(op, cx.layout()),
                 result: ValuePromises::of_result(op),
                 flags: value_flags(op),
                 agrees: callee.is_some_and(agrees),
@@ -265,11 +265,11 @@ impl Site {
         !self.flags.is_empty() || self.result != ValuePromises::default()
     }
 
-    pub fn checked_results(&self, m: &mut Machine<'_>, mut results: Values) -> Result<Values> {
+    pub fn checked_results(&self, cx: &mut OpContext<'_>, mut results: Values) -> Result<Values> {
         if let Some(result) = results.first_mut() {
-            promises::apply_fastmath(m, self.flags, result, m.result_type(0))?;
+            promises::apply_fastmath(cx, self.flags, result, cx.result_type(0))?;
             self.result
-                .apply(m, result, || "the result of the call".into())?;
+                .apply(cx, result, || "the result of the call".into())?;
         }
         Ok(results)
     }

@@ -5,7 +5,7 @@ use mliri_machine::memory::{Kind, Request, layout_of};
 use mliri_machine::program::{Program, has_body};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
-use mliri_machine::{Flow, Machine, Owned, Step};
+use mliri_machine::{Flow, OpContext, Owned, Step};
 
 use super::contract::{Contract, described_parameters, is_noreturn};
 use super::footprint::Footprint;
@@ -78,12 +78,12 @@ impl Function {
 }
 
 pub(super) fn apply_promises(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     promises: &[ValuePromises],
     arguments: &mut [Value],
 ) -> Result<()> {
     for (index, (promises, argument)) in promises.iter().zip(arguments).enumerate() {
-        promises.apply(m, argument, || format!("argument {}", index + 1))?;
+        promises.apply(cx, argument, || format!("argument {}", index + 1))?;
     }
     Ok(())
 }
@@ -106,26 +106,26 @@ pub(super) fn copy_of(
 
 /// Replaces a `byval` argument by a pointer to a copy that lasts as long as the call.
 pub(super) fn pass_by_value(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     argument: &mut Value,
     byval: &(Type, Option<u64>),
     owned: &mut Vec<Owned>,
 ) -> Result<()> {
     let source = argument.pointer()?;
-    let (size, request) = copy_of(byval, m.layout())?;
-    let copy = m.memory.allocate(request)?;
+    let (size, request) = copy_of(byval, cx.layout())?;
+    let copy = cx.memory.allocate(request)?;
     owned.extend(copy.allocation().map(Owned::Allocation));
-    m.memory.copy(copy, source, size)?;
+    cx.memory.copy(copy, source, size)?;
     *argument = copy.into();
     Ok(())
 }
 
 /// Checks that the call's result is this argument.
-pub(super) fn expect_returned(m: &mut Machine<'_>, argument: Option<&Value>) {
+pub(super) fn expect_returned(cx: &mut OpContext<'_>, argument: Option<&Value>) {
     let Some(argument) = argument.filter(|argument| argument.is_defined()).cloned() else {
         return;
     };
-    m.then(move |_, results| {
+    cx.then(move |_, results| {
         let differs = |result: &Value| match (result, &argument) {
             (Value::Pointer(actual), Value::Pointer(given)) => actual.address() != given.address(),
             (Value::Number(actual), Value::Number(given)) => actual != given,
@@ -147,35 +147,35 @@ pub(super) fn expect_returned(m: &mut Machine<'_>, argument: Option<&Value>) {
 /// `call` is the op that passes the arguments, unless the runtime library does. The new frame takes
 /// over `owned`.
 pub(super) fn enter<'p>(
-    m: &mut Machine<'p>,
+    cx: &mut OpContext<'p>,
     op: Op<'p>,
     mut arguments: Values,
     call: Option<Op<'p>>,
     mut owned: Vec<Owned>,
 ) -> Step {
-    let function = Function::of(op, m.program())?;
+    let function = Function::of(op, cx.program())?;
     let declared = |stop: Stop| stop.with_note(op.id(), "the function is declared here");
-    apply_promises(m, &function.promises, &mut arguments).map_err(declared)?;
+    apply_promises(cx, &function.promises, &mut arguments).map_err(declared)?;
     if !has_body(op) {
-        return m.call_plainly(op, arguments, owned);
+        return cx.call_plainly(op, arguments, owned);
     }
-    expect_returned(m, function.returned.and_then(|index| arguments.get(index)));
+    expect_returned(cx, function.returned.and_then(|index| arguments.get(index)));
     // The copies are made before the callee's promises begin to hold, and still count as its own
     // memory.
-    let start = m.memory.now();
+    let start = cx.memory.now();
     for (parameter, argument) in function.contract.parameters.iter().zip(&mut arguments) {
         if let Some(byval) = &parameter.byval {
-            pass_by_value(m, argument, byval, &mut owned)?;
+            pass_by_value(cx, argument, byval, &mut owned)?;
         }
     }
     if let Some(fixed) = function.fixed {
         owned.push(Owned::Varargs(varargs::lay_out(
-            m, &arguments, fixed, call,
+            cx, &arguments, fixed, call,
         )?));
     }
     function
         .doubts
-        .watch(m, op.id(), start, &mut arguments, &mut owned);
+        .watch(cx, op.id(), start, &mut arguments, &mut owned);
     if call.is_none() || function.fixed.is_some() {
         // Constructors and `main` may leave out parameters that they have no use for.
         arguments.truncate(
@@ -184,7 +184,7 @@ pub(super) fn enter<'p>(
                 .map_or(0, |entry| entry.argument_ids().len()),
         );
     }
-    m.call_plainly(op, arguments, owned)
+    cx.call_plainly(op, arguments, owned)
 }
 
 struct Exit {
@@ -192,9 +192,9 @@ struct Exit {
     noreturn: bool,
 }
 
-pub(super) fn leave(m: &mut Machine<'_>) -> Step {
-    let function = m.function();
-    let exit = m.cached(|_| {
+pub(super) fn leave(cx: &mut OpContext<'_>) -> Step {
+    let function = cx.function();
+    let exit = cx.cached(|_| {
         Ok(Exit {
             promises: ValuePromises::of_result(function),
             noreturn: is_noreturn(function),
@@ -203,10 +203,10 @@ pub(super) fn leave(m: &mut Machine<'_>) -> Step {
     if exit.noreturn {
         return Err(Stop::ub(Ub::Attribute, "a `noreturn` function returns"));
     }
-    let mut results = m.take_all()?;
+    let mut results = cx.take_all()?;
     if let Some(result) = results.first_mut() {
         exit.promises
-            .apply(m, result, || "the function's result".into())?;
+            .apply(cx, result, || "the function's result".into())?;
     }
     Ok(Flow::Return(results))
 }

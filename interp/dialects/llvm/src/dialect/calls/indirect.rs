@@ -6,7 +6,7 @@ use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use rustc_hash::FxHashMap;
 
 pub(super) fn register(ops: &mut Ops) {
@@ -18,13 +18,13 @@ pub(super) fn register(ops: &mut Ops) {
         ))
     });
     ops.constant("llvm.blockaddress", block_address);
-    ops.add("llvm.indirectbr", |m| {
-        let address = m
+    ops.add("llvm.indirectbr", |cx| {
+        let address = cx
             .operand(0)?
             .pointer()?
             .defined("the address to branch to")?
             .address();
-        let targets = m.cached(|op| Targets::of(op, m.program()))?;
+        let targets = cx.cached(|op| Targets::of(op, cx.program()))?;
         let stray = || {
             Stop::ub(
                 Ub::Precondition,
@@ -35,9 +35,9 @@ pub(super) fn register(ops: &mut Ops) {
     });
     ops.inert("llvm.mlir.ifunc")
         .symbol(code)
-        .invoke(|m, ifunc, arguments| {
-            with_target(m, ifunc, |m, function| {
-                m.call(m.program().module().op(function), arguments)
+        .invoke(|cx, ifunc, arguments| {
+            with_target(cx, ifunc, |cx, function| {
+                cx.call(cx.program().module().op(function), arguments)
             })
         });
 }
@@ -91,32 +91,33 @@ pub(super) fn stands_for_another(symbol: Op<'_>) -> bool {
 
 /// Goes on with the function that an ifunc or alias stands for.
 pub(super) fn with_target<'p>(
-    m: &mut Machine<'p>,
+    cx: &mut OpContext<'p>,
     symbol: Op<'p>,
-    rest: impl FnOnce(&mut Machine<'_>, OpId) -> Step + Clone + Send + Sync + 'static,
+    rest: impl FnOnce(&mut OpContext<'_>, OpId) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
     let id = symbol.id();
-    if let Some(&function) = m.state::<Resolved>().0.get(&id) {
-        return rest(m, function);
+    if let Some(&function) = cx.state::<Resolved>().0.get(&id) {
+        return rest(cx, function);
     }
-    m.then(move |m, results| {
+    cx.then(move |cx, results| {
         let pointer = results
             .first()
             .ok_or_else(|| Stop::invalid("the resolver returns nothing"))?
             .pointer()?;
-        let function = m.function_at(pointer)?;
+        let function = cx.function_at(pointer)?;
         // Only an alias may name an ifunc, so that no chain is endless.
-        if stands_for_another(function) && m.program().module().op(id).name() == "llvm.mlir.ifunc" {
+        if stands_for_another(function) && cx.program().module().op(id).name() == "llvm.mlir.ifunc"
+        {
             return Err(Stop::unsupported("an ifunc that resolves to another ifunc"));
         }
-        m.state::<Resolved>().0.insert(id, function.id());
-        rest(m, function.id())
+        cx.state::<Resolved>().0.insert(id, function.id());
+        rest(cx, function.id())
     });
     match symbol.resolve_attr("resolver") {
-        Some(resolver) if resolver.name() == "llvm.func" => m.call(resolver, Values::new()),
+        Some(resolver) if resolver.name() == "llvm.func" => cx.call(resolver, Values::new()),
         Some(_) => Err(Stop::unsupported(
             "an ifunc whose resolver is not a function",
         )),
-        None => m.call_plainly(symbol, Values::new(), Vec::new()),
+        None => cx.call_plainly(symbol, Values::new(), Vec::new()),
     }
 }

@@ -19,7 +19,7 @@ use mliri_machine::program::has_body;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value, Values};
-use mliri_machine::{Flow, Machine, Owned, Step};
+use mliri_machine::{Flow, OpContext, Owned, Step};
 use rustc_hash::FxHashMap;
 
 pub(crate) use contract::passes_through;
@@ -31,7 +31,9 @@ use watchers::Doubts;
 pub(super) fn register(ops: &mut Ops) {
     ops.inert("llvm.func")
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
-        .invoke(|m, function, arguments| function::enter(m, function, arguments, None, Vec::new()));
+        .invoke(|cx, function, arguments| {
+            function::enter(cx, function, arguments, None, Vec::new())
+        });
     ops.add("llvm.call", call)
         .returns_twice(|op| returns_twice(op) || super::coroutines::starts_coroutine(op));
     ops.add("llvm.invoke", call).returns_twice(returns_twice);
@@ -43,18 +45,18 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 /// A virtual function of a class of the runtime library. It gives the results of the running call.
-type Method = Arc<dyn Fn(&mut Machine<'_>, &[Value]) -> Result<Values> + Send + Sync>;
+type Method = Arc<dyn Fn(&mut OpContext<'_>, &[Value]) -> Result<Values> + Send + Sync>;
 
 /// By address. No op defines them, so the machine does not know them as functions.
 #[derive(Clone, Default)]
 struct LibraryMethods(FxHashMap<u64, Method>);
 
-pub(crate) fn add_library_method(m: &mut Machine<'_>, at: Pointer, method: Method) {
-    m.state::<LibraryMethods>().0.insert(at.address(), method);
+pub(crate) fn add_library_method(cx: &mut OpContext<'_>, at: Pointer, method: Method) {
+    cx.state::<LibraryMethods>().0.insert(at.address(), method);
 }
 
-fn library_method(m: &mut Machine<'_>, pointer: Pointer) -> Option<Method> {
-    let method = m.state::<LibraryMethods>().0.get(&pointer.address());
+fn library_method(cx: &mut OpContext<'_>, pointer: Pointer) -> Option<Method> {
+    let method = cx.state::<LibraryMethods>().0.get(&pointer.address());
     method.filter(|_| pointer.is_defined()).cloned()
 }
 
@@ -68,44 +70,44 @@ fn returns_twice(call: Op<'_>) -> bool {
         .is_some_and(|callee| is_setjmp(callee) || passes_through(callee, "returns_twice"))
 }
 
-fn call(m: &mut Machine<'_>) -> Step {
-    let site = Site::running(m)?;
+fn call(cx: &mut OpContext<'_>) -> Step {
+    let site = Site::running(cx)?;
     let callee = match site.callee {
-        Some(callee) => m.program().module().op(callee),
+        Some(callee) => cx.program().module().op(callee),
         None => {
-            let pointer = m.operand(0)?.pointer()?;
-            match m.function_at(pointer) {
+            let pointer = cx.operand(0)?.pointer()?;
+            match cx.function_at(pointer) {
                 Ok(callee) => callee,
                 Err(stop) => {
-                    let method = library_method(m, pointer).ok_or(stop)?;
-                    let results = method(m, &m.operands(site.arguments.clone())?)?;
-                    return Ok(normal_return(m, results));
+                    let method = library_method(cx, pointer).ok_or(stop)?;
+                    let results = method(cx, &cx.operands(site.arguments.clone())?)?;
+                    return Ok(normal_return(cx, results));
                 }
             }
         }
     };
-    let mut arguments = m.take_range(site.arguments.clone())?;
+    let mut arguments = cx.take_range(site.arguments.clone())?;
     if !site.flags.is_empty() {
         for (argument, index) in arguments.iter_mut().zip(site.arguments.clone()) {
-            promises::apply_fastmath(m, site.flags, argument, m.operand_type(index))?;
+            promises::apply_fastmath(cx, site.flags, argument, cx.operand_type(index))?;
         }
     }
-    function::apply_promises(m, &site.promises, &mut arguments)?;
+    function::apply_promises(cx, &site.promises, &mut arguments)?;
     if site.is_invoke || site.checks_result() {
-        m.then(|m, results| {
-            let results = Site::running(m)?.checked_results(m, results)?;
-            Ok(normal_return(m, results))
+        cx.then(|cx, results| {
+            let results = Site::running(cx)?.checked_results(cx, results)?;
+            Ok(normal_return(cx, results))
         });
     }
     if site.agrees && callee.name() == "llvm.func" {
-        return function::enter(m, callee, arguments, Some(m.op()), Vec::new());
+        return function::enter(cx, callee, arguments, Some(cx.op()), Vec::new());
     }
-    call_any(m, callee, arguments)
+    call_any(cx, callee, arguments)
 }
 
 /// How the running call op goes on with these results.
-pub(crate) fn normal_return(m: &Machine<'_>, results: Values) -> Flow {
-    if m.op().name() == "llvm.invoke" {
+pub(crate) fn normal_return(cx: &OpContext<'_>, results: Values) -> Flow {
+    if cx.op().name() == "llvm.invoke" {
         Flow::Branch {
             successor: 0,
             results,
@@ -122,41 +124,41 @@ pub(crate) fn may_set_errno(op: Op<'_>) -> bool {
 }
 
 /// The running call, to a symbol that may differ from it in any way.
-fn call_any<'p>(m: &mut Machine<'p>, callee: Op<'p>, mut arguments: Values) -> Step {
+fn call_any<'p>(cx: &mut OpContext<'p>, callee: Op<'p>, mut arguments: Values) -> Step {
     if indirect::stands_for_another(callee) {
-        return indirect::with_target(m, callee, |m, target| {
-            call_any(m, m.program().module().op(target), arguments)
+        return indirect::with_target(cx, callee, |cx, target| {
+            call_any(cx, cx.program().module().op(target), arguments)
         });
     }
-    let call = m.op();
-    let promised = &Site::running(m)?.contract;
+    let call = cx.op();
+    let promised = &Site::running(cx)?.contract;
     if !signature::is_same(call, callee) {
-        signature::reconcile(m, callee, &mut arguments)?;
+        signature::reconcile(cx, callee, &mut arguments)?;
     }
-    if callee.name() != "llvm.func" || m.program().def(callee).is_none() {
-        return m.call(callee, arguments);
+    if callee.name() != "llvm.func" || cx.program().def(callee).is_none() {
+        return cx.call(callee, arguments);
     }
-    let declared = &Function::of(callee, m.program())?.contract;
+    let declared = &Function::of(callee, cx.program())?.contract;
     let mut owned = Vec::new();
     if promised.exceeds(declared) {
-        enforce_beyond(m, (promised, declared), callee, &mut arguments, &mut owned)?;
+        enforce_beyond(cx, (promised, declared), callee, &mut arguments, &mut owned)?;
     }
-    function::enter(m, callee, arguments, Some(call), owned)
+    function::enter(cx, callee, arguments, Some(call), owned)
 }
 
 /// Sets up the checks for what the running call promises and its callee does not declare.
 fn enforce_beyond(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     (promised, declared): (&Contract, &Contract),
     callee: Op<'_>,
     arguments: &mut Values,
     owned: &mut Vec<Owned>,
 ) -> Result<()> {
     if promised.noreturn {
-        m.then(|_, _| Err(Stop::ub(Ub::Attribute, "a `noreturn` call returns")));
+        cx.then(|_, _| Err(Stop::ub(Ub::Attribute, "a `noreturn` call returns")));
     }
     function::expect_returned(
-        m,
+        cx,
         promised
             .parameters
             .iter()
@@ -166,14 +168,14 @@ fn enforce_beyond(
     if !has_body(callee) {
         return Ok(());
     }
-    let start = m.memory.now();
+    let start = cx.memory.now();
     let fixed = signature::parameter_types(callee).len();
     for (index, argument) in arguments.iter_mut().enumerate().take(fixed) {
         if let (Some(byval), None) = (
             &promised.parameter(index).byval,
             &declared.parameter(index).byval,
         ) {
-            function::pass_by_value(m, argument, byval, owned)?;
+            function::pass_by_value(cx, argument, byval, owned)?;
         }
     }
     // The callee makes its copies under these watchers, which would take them for accesses by its
@@ -183,11 +185,11 @@ fn enforce_beyond(
         .iter()
         .chain(&declared.parameters)
         .any(|parameter| parameter.byval.is_some());
-    if m.memory.watches_promises() && !copies {
+    if cx.memory.watches_promises() && !copies {
         let doubts = Doubts::of(promised, callee, || {
-            function::footprint(callee, m.program())
+            function::footprint(callee, cx.program())
         });
-        doubts.watch(m, m.op().id(), start, arguments, owned);
+        doubts.watch(cx, cx.op().id(), start, arguments, owned);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use mliri_kit::lanewise;
 use mliri_machine::memory::Action;
 use mliri_machine::stop::{Reason, Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, Classes, FastMath, Format};
 use mliri_semantics::{Cause, Number};
 
@@ -154,7 +154,7 @@ impl ValuePromises {
     /// `dereferenceable`.
     pub fn apply(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         value: &mut Value,
         what: impl Fn() -> String,
     ) -> Result<()> {
@@ -162,7 +162,7 @@ impl ValuePromises {
             *value = map_scalars(value, &mut |scalar| {
                 Ok(
                     match (
-                        self.broken_by(scalar).map(|cause| m.env.poison(cause)),
+                        self.broken_by(scalar).map(|cause| cx.env.poison(cause)),
                         scalar,
                     ) {
                         (None, _) => scalar.clone(),
@@ -186,12 +186,12 @@ impl ValuePromises {
         } else {
             self.dereferenceable_or_null
         });
-        require_dereferenceable(m, pointer, size, Ub::Attribute, what)
+        require_dereferenceable(cx, pointer, size, Ub::Attribute, what)
     }
 }
 
 pub(super) fn require_dereferenceable(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     pointer: Pointer,
     size: u64,
     kind: Ub,
@@ -200,7 +200,7 @@ pub(super) fn require_dereferenceable(
     if size == 0 {
         return Ok(());
     }
-    match m.memory.probe(pointer, size, 1, Action::Read) {
+    match cx.memory.probe(pointer, size, 1, Action::Read) {
         // Any other failure is about a global that we could not set up, and matters only if it is
         // accessed.
         Err(cause) if matches!(cause.reason(), Reason::Undefined(_)) => {
@@ -221,9 +221,9 @@ pub(super) fn require_dereferenceable(
 }
 
 /// Gives the result of a `load` or `inttoptr`, checked against the op's `dereferenceable`.
-pub(crate) fn checked_dereferenceable(m: &mut Machine<'_>, mut value: Value) -> Step {
+pub(crate) fn checked_dereferenceable(cx: &mut OpContext<'_>, mut value: Value) -> Step {
     if let Value::Pointer(_) = value
-        && let Some(attr) = m.op().attr("dereferenceable")
+        && let Some(attr) = cx.op().attr("dereferenceable")
     {
         let bytes = attr.get("bytes").and_then(Attr::as_u64).unwrap_or(0);
         let is_set = |flag: &Attr| flag.as_bool().unwrap_or(flag.keyword() == Some("true"));
@@ -238,14 +238,14 @@ pub(crate) fn checked_dereferenceable(m: &mut Machine<'_>, mut value: Value) -> 
                 ..ValuePromises::default()
             },
         };
-        promises.apply(m, &mut value, || "the result".into())?;
+        promises.apply(cx, &mut value, || "the result".into())?;
     }
     Flow::result(value)
 }
 
 /// The flags of a call concern its float arguments and its result.
 pub(super) fn apply_fastmath(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     flags: FastMath,
     value: &mut Value,
     ty: &Type,
@@ -253,7 +253,7 @@ pub(super) fn apply_fastmath(
     if let Some(format) = float_format(ty).filter(|_| !flags.is_empty()) {
         *value = map_scalars(value, &mut |scalar| match scalar {
             Value::Number(number) if number.width() == format.width() => {
-                Ok(float::apply_fastmath(format, flags, number, &mut m.env).into())
+                Ok(float::apply_fastmath(format, flags, number, &mut cx.env).into())
             }
             _ => Ok(scalar.clone()),
         })?;
@@ -274,11 +274,11 @@ pub(super) fn site_needs_general_call(call: Op<'_>, callee: Option<Op<'_>>) -> b
 }
 
 /// Applies the running call's promises to the result that is already in its frame.
-pub(super) fn check_call_result(m: &mut Machine<'_>) -> Step {
-    let results = m
+pub(super) fn check_call_result(cx: &mut OpContext<'_>) -> Step {
+    let results = cx
         .op()
         .results()
-        .map(|result| m.value(result))
+        .map(|result| cx.value(result))
         .collect::<Result<_>>()?;
-    Ok(Flow::Next(Site::running(m)?.checked_results(m, results)?))
+    Ok(Flow::Next(Site::running(cx)?.checked_results(cx, results)?))
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use mliri_ir::{Op, Type, TypeKind};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Value, Values};
-use mliri_machine::{Flow, Machine};
+use mliri_machine::{Flow, OpContext};
 use mliri_semantics::Number;
 
 use super::contract::convention;
@@ -86,7 +86,7 @@ fn is_convertible(from: &Type, to: &Type) -> bool {
 
 /// What a register that holds the value reads as at another type. Bits that were not written are
 /// undef.
-fn convert(m: &mut Machine<'_>, value: Value, to: &Type) -> Value {
+fn convert(cx: &mut OpContext<'_>, value: Value, to: &Type) -> Value {
     let width = to.bit_width().unwrap_or(64);
     let number = match value {
         Value::Pointer(pointer) if !to.is_pointer() => Number::from_word(64, pointer.to_bits()),
@@ -98,7 +98,7 @@ fn convert(m: &mut Machine<'_>, value: Value, to: &Type) -> Value {
         _ => number.extract(0, width),
     };
     match number.word().filter(|_| to.is_pointer()) {
-        Some(word) => m.memory.pointer_from_bits(word).into(),
+        Some(word) => cx.memory.pointer_from_bits(word).into(),
         None => number.into(),
     }
 }
@@ -128,15 +128,15 @@ fn is_noop_coroutine(function: Op<'_>) -> bool {
 /// Makes the running call fit a function for which [`is_same`] does not hold, or reports that it
 /// cannot.
 pub(super) fn reconcile(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     function: Op<'_>,
     arguments: &mut Values,
 ) -> Result<()> {
-    let call = m.op();
+    let call = cx.op();
     let name = function.symbol_name().unwrap_or_default();
     if function.name() == "func.func" {
         return mliri_kit::conversion::cross_conventions(
-            m,
+            cx,
             function,
             &parameter_types(call),
             arguments,
@@ -170,7 +170,7 @@ pub(super) fn reconcile(
         return Err(count(arguments.len()));
     }
     if arguments.len() > parameters.len() && !variadic {
-        m.warn(count(arguments.len()))?;
+        cx.warn(count(arguments.len()))?;
         arguments.truncate(parameters.len());
     }
     for (index, (given, taken)) in parameter_types(call)
@@ -184,11 +184,11 @@ pub(super) fn reconcile(
                 index + 1
             ));
             if is_convertible(given, taken) {
-                m.warn(stop)
+                cx.warn(stop)
             } else {
                 Err(stop)
             }?;
-            arguments[index] = convert(m, arguments[index].clone(), taken);
+            arguments[index] = convert(cx, arguments[index].clone(), taken);
         }
     }
     match (result_type(call), returned) {
@@ -198,28 +198,30 @@ pub(super) fn reconcile(
                 "the call expects {expected}, but `{name}` returns {returned}"
             ));
             if is_convertible(returned, expected) {
-                m.warn(stop)
+                cx.warn(stop)
             } else {
                 Err(stop)
             }?;
-            m.then(|m, results| {
+            cx.then(|cx, results| {
                 Flow::results(
                     results
                         .into_iter()
-                        .map(|value| convert(m, value, m.result_type(0))),
+                        .map(|value| convert(cx, value, cx.result_type(0))),
                 )
             });
         }
         // C calls a function that has no prototype as if it returned `int`.
         (Some(expected), None) => {
-            if m.cached(|call| Ok(ResultIsUsed(result_is_used(call))))?.0 {
+            if cx.cached(|call| Ok(ResultIsUsed(result_is_used(call))))?.0 {
                 return Err(mismatch(format!(
                     "the call expects {expected}, but `{name}` returns nothing"
                 )));
             }
-            m.then(|m, _| Flow::result(Value::filled(m.result_type(0), Fill::Undef, m.layout())?));
+            cx.then(|cx, _| {
+                Flow::result(Value::filled(cx.result_type(0), Fill::Undef, cx.layout())?)
+            });
         }
-        (None, _) => m.then(|_, _| Flow::done()),
+        (None, _) => cx.then(|_, _| Flow::done()),
     }
     Ok(())
 }

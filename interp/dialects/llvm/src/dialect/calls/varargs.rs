@@ -9,7 +9,7 @@ use mliri_machine::memory::{Kind, Request, layout_of};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, Owned, Step};
+use mliri_machine::{Flow, OpContext, Owned, Step};
 
 use super::contract::Parameter;
 use super::signature::parameter_types;
@@ -25,30 +25,33 @@ const SLOT: u64 = 8;
 pub(super) fn register(ops: &mut Ops) {
     const MISSING: &str = "targets other than x86-64 System V";
     ops.add("llvm.intr.vastart", start).partial(MISSING);
-    ops.add("llvm.intr.vacopy", |m| {
-        let target = list_operand(m)?;
-        let source = m.operand(1)?.pointer()?;
-        m.memory.copy(target, source, LIST_SIZE)?;
+    ops.add("llvm.intr.vacopy", |cx| {
+        let target = list_operand(cx)?;
+        let source = cx.operand(1)?.pointer()?;
+        cx.memory.copy(target, source, LIST_SIZE)?;
         Flow::done()
     });
-    ops.add("llvm.intr.vaend", |m| {
-        let list = list_operand(m)?;
-        m.memory
+    ops.add("llvm.intr.vaend", |cx| {
+        let list = list_operand(cx)?;
+        cx.memory
             .fill(list, LIST_SIZE, &mliri_semantics::Number::undef(8))?;
         Flow::done()
     });
-    ops.add("llvm.va_arg", |m| {
-        let cursor = list_operand(m)?.offset(OVERFLOW_AREA);
-        let ty = m.result_type(0);
-        let next = m.memory.load_pointer(cursor, 1)?.defined("the `va_list`")?;
-        let layout = layout_of(ty, m.layout())?;
+    ops.add("llvm.va_arg", |cx| {
+        let cursor = list_operand(cx)?.offset(OVERFLOW_AREA);
+        let ty = cx.result_type(0);
+        let next = cx
+            .memory
+            .load_pointer(cursor, 1)?
+            .defined("the `va_list`")?;
+        let layout = layout_of(ty, cx.layout())?;
         let slot = next.with_address(
             next.address()
                 .checked_next_multiple_of(layout.align.max(SLOT))
                 .unwrap_or(0),
         );
-        let value = m.load(slot, ty, Some(1))?;
-        m.memory.store_pointer(
+        let value = cx.load(slot, ty, Some(1))?;
+        cx.memory.store_pointer(
             cursor,
             1,
             slot.offset(layout.stride.next_multiple_of(SLOT) as i64),
@@ -59,8 +62,8 @@ pub(super) fn register(ops: &mut Ops) {
 
 struct SystemV;
 
-fn list_operand(m: &Machine<'_>) -> Result<Pointer> {
-    m.cached(|op| {
+fn list_operand(cx: &OpContext<'_>) -> Result<Pointer> {
+    cx.cached(|op| {
         let mut around = std::iter::successors(Some(op), |op| op.parent());
         let triple = around
             .find_map(|op| op.attr("llvm.target_triple")?.as_str())
@@ -72,12 +75,12 @@ fn list_operand(m: &Machine<'_>) -> Result<Pointer> {
             ))),
         }
     })?;
-    m.operand(0)?.pointer()
+    cx.operand(0)?.pointer()
 }
 
-fn start(m: &mut Machine<'_>) -> Step {
-    let list = list_operand(m)?;
-    let area = m.owned().iter().find_map(|owned| {
+fn start(cx: &mut OpContext<'_>) -> Step {
+    let list = list_operand(cx)?;
+    let area = cx.owned().iter().find_map(|owned| {
         if let Owned::Varargs(area) = owned {
             Some(*area)
         } else {
@@ -85,10 +88,10 @@ fn start(m: &mut Machine<'_>) -> Step {
         }
     });
     let area = area.ok_or_else(|| Stop::invalid("`vastart` in a function that is not variadic"))?;
-    m.memory.write_bytes(list, &EXHAUSTED)?;
-    m.memory
+    cx.memory.write_bytes(list, &EXHAUSTED)?;
+    cx.memory
         .store_pointer(list.offset(OVERFLOW_AREA), 1, area)?;
-    m.memory
+    cx.memory
         .store_pointer(list.offset(REGISTER_AREA), 1, Pointer::NULL)?;
     Flow::done()
 }
@@ -106,7 +109,7 @@ fn type_of(value: &Value) -> Result<Type> {
 
 /// Makes the overflow area for all but the first `fixed` arguments.
 pub(super) fn lay_out(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     arguments: &[Value],
     fixed: usize,
     call: Option<Op<'_>>,
@@ -123,7 +126,7 @@ pub(super) fn lay_out(
             (None, Some(&ty)) => (ty.clone(), None),
             (None, None) => (type_of(argument)?, None),
         };
-        let layout = layout_of(&ty, m.layout())?;
+        let layout = layout_of(&ty, cx.layout())?;
         let align = align.unwrap_or(layout.align).max(SLOT);
         let offset = size.checked_next_multiple_of(align).unwrap_or(u64::MAX);
         size = offset.saturating_add(layout.stride);
@@ -136,15 +139,15 @@ pub(super) fn lay_out(
         ));
     }
     let size = size.checked_next_multiple_of(SLOT).unwrap_or(u64::MAX);
-    let area = m
+    let area = cx
         .memory
         .allocate(Request::new(Kind::Stack, size, strictest))?;
     for (argument, ty, offset, copied) in slots {
         match copied {
-            Some(size) => m
+            Some(size) => cx
                 .memory
                 .copy(area.offset(offset), argument.pointer()?, size)?,
-            None => m.store(area.offset(offset), argument, &ty, Some(1))?,
+            None => cx.store(area.offset(offset), argument, &ty, Some(1))?,
         }
     }
     Ok(area)

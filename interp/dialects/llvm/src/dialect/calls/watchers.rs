@@ -9,7 +9,7 @@ use mliri_machine::memory::{Access, Action, Kind, Moment, Watcher};
 use mliri_machine::program::has_body;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{AllocationId, Pointer, Value};
-use mliri_machine::{Machine, Owned};
+use mliri_machine::{OpContext, Owned};
 
 use super::contract::{Contract, Effects, Rights, passes_through};
 use super::footprint::{self, Footprint, GLOBAL, Origins, PARAMETERS, UNKNOWN};
@@ -112,27 +112,27 @@ impl Doubts {
     /// attributes.
     pub fn watch(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         promiser: OpId,
         start: Moment,
         arguments: &mut [Value],
         owned: &mut Vec<Owned>,
     ) {
-        if self.is_empty() || !m.memory.watches_promises() {
+        if self.is_empty() || !cx.memory.watches_promises() {
             return;
         }
         let mut reached = Vec::new();
         for (index, argument) in arguments.iter().enumerate() {
             for_each_pointer(argument, &mut |pointer| {
-                reached.push((index, m.memory.resolve(pointer).allocation()))
+                reached.push((index, cx.memory.resolve(pointer).allocation()))
             });
         }
         for doubt in &self.parameters {
             let Some(Value::Pointer(pointer)) = arguments.get_mut(doubt.index) else {
                 continue;
             };
-            let source = m.memory.resolve(*pointer);
-            let Some(extent) = m.memory.extent(source) else {
+            let source = cx.memory.resolve(*pointer);
+            let Some(extent) = cx.memory.extent(source) else {
                 continue;
             };
             let sharers = reached
@@ -150,7 +150,7 @@ impl Doubts {
                     })
                 != 0;
             if (noalias || doubt.rights != Rights::ALL)
-                && let Some(tagged) = m.memory.retag(source)
+                && let Some(tagged) = cx.memory.retag(source)
             {
                 let lineage = Lineage::of(tagged);
                 let history = noalias.then(History::default);
@@ -162,7 +162,7 @@ impl Doubts {
                     history,
                 };
                 owned.extend(
-                    m.memory
+                    cx.memory
                         .watch_promise(tagged.allocation(), watcher)
                         .map(Owned::Watcher),
                 );
@@ -182,7 +182,7 @@ impl Doubts {
                 arguments,
                 start,
             };
-            owned.extend(m.memory.watch_promise(None, watcher).map(Owned::Watcher));
+            owned.extend(cx.memory.watch_promise(None, watcher).map(Owned::Watcher));
         }
     }
 }

@@ -7,7 +7,7 @@ use mliri_kit::float::{define_binary, define_fma, define_multiply_add, define_un
 use mliri_kit::lanewise::{self, lane_format, lane_width};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 use mliri_semantics::Signedness::{Signed, Unsigned};
 use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Mode, Rounding, UnaryOp};
 use mliri_semantics::{Env, Number};
@@ -85,30 +85,30 @@ pub(super) fn register(ops: &mut Ops) {
     }
     define_with_op(ops, "llvm.fma", "F F F -> F", define_fma);
     define_with_op(ops, "llvm.fmuladd", "F F F -> F", define_multiply_add);
-    add_with_op(ops, "llvm.powi", "F i -> F", |m| {
-        let (format, flags) = format_and_flags(m)?;
-        lanewise::apply(m, |[a, power], env| {
+    add_with_op(ops, "llvm.powi", "F i -> F", |cx| {
+        let (format, flags) = format_and_flags(cx)?;
+        lanewise::apply(cx, |[a, power], env| {
             Ok(float::powi(format, flags, a, power, env))
         })
     });
-    add_with_op(ops, "llvm.ldexp", "F n -> F", |m| {
-        let (format, flags) = format_and_flags(m)?;
-        lanewise::apply(m, |[a, exponent], env| {
+    add_with_op(ops, "llvm.ldexp", "F n -> F", |cx| {
+        let (format, flags) = format_and_flags(cx)?;
+        lanewise::apply(cx, |[a, exponent], env| {
             Ok(float::ldexp(format, flags, a, exponent, env))
         })
     });
-    add_with_op(ops, "llvm.is.fpclass", "F # -> B", |m| {
-        let format = lane_format(m.operand_type(0))?;
-        let classes = tested_classes(m.op())?;
-        lanewise::apply(m, |[a], _| Ok(float::is_class(format, classes, a)))
+    add_with_op(ops, "llvm.is.fpclass", "F # -> B", |cx| {
+        let format = lane_format(cx.operand_type(0))?;
+        let classes = tested_classes(cx.op())?;
+        lanewise::apply(cx, |[a], _| Ok(float::is_class(format, classes, a)))
     });
     register_pairs(ops);
     register_conversions(ops);
     register_constrained(ops);
 }
 
-fn format_and_flags(m: &Machine<'_>) -> Result<(Format, FastMath)> {
-    Ok((lane_format(m.operand_type(0))?, fastmath(m.op())))
+fn format_and_flags(cx: &OpContext<'_>) -> Result<(Format, FastMath)> {
+    Ok((lane_format(cx.operand_type(0))?, fastmath(cx.op())))
 }
 
 pub(super) fn tested_classes(op: Op<'_>) -> Result<Classes> {
@@ -117,20 +117,20 @@ pub(super) fn tested_classes(op: Op<'_>) -> Result<Classes> {
 
 /// Runs an intrinsic that takes one float apart into two numbers.
 fn split(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     rule: impl Fn(Format, FastMath, &Number, &mut Env) -> (Number, Number),
 ) -> Step {
-    let (format, flags) = format_and_flags(m)?;
-    let whole = m.operand(0)?;
+    let (format, flags) = format_and_flags(cx)?;
+    let whole = cx.operand(0)?;
     give_struct(lanewise::map_to_pairs([&whole], |[a]| {
-        Ok(rule(format, flags, a, &mut m.env))
+        Ok(rule(format, flags, a, &mut cx.env))
     })?)
 }
 
 fn register_pairs(ops: &mut Ops) {
     let both = |functions: [UnaryOp; 2]| {
-        move |m: &mut Machine<'_>| {
-            split(m, |format, flags, a, env| {
+        move |cx: &mut OpContext<'_>| {
+            split(cx, |format, flags, a, env| {
                 functions
                     .map(|op| float::unary(op, format, flags, a, env))
                     .into()
@@ -149,11 +149,11 @@ fn register_pairs(ops: &mut Ops) {
         "F -> F F",
         both([UnaryOp::SinPi, UnaryOp::CosPi]),
     );
-    add(ops, "llvm.modf", "F -> F F", |m| split(m, float::modf));
-    add_with_op(ops, "llvm.frexp", "F -> F I", |m| {
-        let exponent = m.result_type(0).fields().and_then(<[_]>::last);
-        let width = lane_width(exponent.unwrap_or(m.result_type(0)))?;
-        split(m, |format, flags, a, env| {
+    add(ops, "llvm.modf", "F -> F F", |cx| split(cx, float::modf));
+    add_with_op(ops, "llvm.frexp", "F -> F I", |cx| {
+        let exponent = cx.result_type(0).fields().and_then(<[_]>::last);
+        let width = lane_width(exponent.unwrap_or(cx.result_type(0)))?;
+        split(cx, |format, flags, a, env| {
             float::frexp(format, flags, width, a, env)
         })
     });
@@ -166,19 +166,19 @@ fn register_conversions(ops: &mut Ops) {
         ("llvm.lround", Rounding::NearestAway),
         ("llvm.llround", Rounding::NearestAway),
     ] {
-        add_with_op(ops, name, "F -> I", move |m| {
-            let format = lane_format(m.operand_type(0))?;
-            let width = lane_width(m.result_type(0))?;
-            lanewise::apply(m, |[a], env| {
+        add_with_op(ops, name, "F -> I", move |cx| {
+            let format = lane_format(cx.operand_type(0))?;
+            let width = lane_width(cx.result_type(0))?;
+            lanewise::apply(cx, |[a], env| {
                 Ok(float::round_to_int(format, width, rounding, a, env))
             })
         });
     }
     for (name, signedness) in [("llvm.fptosi.sat", Signed), ("llvm.fptoui.sat", Unsigned)] {
-        add(ops, name, "F -> I", move |m| {
-            let format = lane_format(m.operand_type(0))?;
-            let width = lane_width(m.result_type(0))?;
-            lanewise::apply(m, |[a], _| {
+        add(ops, name, "F -> I", move |cx| {
+            let format = lane_format(cx.operand_type(0))?;
+            let width = lane_width(cx.result_type(0))?;
+            lanewise::apply(cx, |[a], _| {
                 Ok(float::to_int_saturating(
                     format,
                     signedness,
@@ -189,15 +189,15 @@ fn register_conversions(ops: &mut Ops) {
             })
         });
     }
-    add(ops, "llvm.convert.to.fp16", "f -> h", |m| {
-        let from = lane_format(m.operand_type(0))?;
-        lanewise::apply(m, |[a], env| {
+    add(ops, "llvm.convert.to.fp16", "f -> h", |cx| {
+        let from = lane_format(cx.operand_type(0))?;
+        lanewise::apply(cx, |[a], env| {
             Ok(float::convert(from, Format::F16, FastMath::NONE, a, env))
         })
     });
-    add(ops, "llvm.convert.from.fp16", "h -> f", |m| {
-        let to = lane_format(m.result_type(0))?;
-        lanewise::apply(m, |[a], env| {
+    add(ops, "llvm.convert.from.fp16", "h -> f", |cx| {
+        let to = lane_format(cx.result_type(0))?;
+        lanewise::apply(cx, |[a], env| {
             Ok(float::convert(Format::F16, to, FastMath::NONE, a, env))
         })
     });
@@ -224,11 +224,11 @@ fn register_constrained(ops: &mut Ops) {
             ops,
             &format!("llvm.intr.experimental.constrained.{name}"),
             "F -> G",
-            |m| {
-                let from = lane_format(m.operand_type(0))?;
-                let to = lane_format(m.result_type(0))?;
-                let mode = constrained_mode(m.op())?;
-                lanewise::apply(m, |[a], env| Ok(float::convert(from, to, mode, a, env)))
+            |cx| {
+                let from = lane_format(cx.operand_type(0))?;
+                let to = lane_format(cx.result_type(0))?;
+                let mode = constrained_mode(cx.op())?;
+                lanewise::apply(cx, |[a], env| Ok(float::convert(from, to, mode, a, env)))
             },
         );
     }
@@ -237,10 +237,10 @@ fn register_constrained(ops: &mut Ops) {
             ops,
             &format!("llvm.intr.experimental.constrained.{name}"),
             "I -> F",
-            move |m| {
-                let format = lane_format(m.result_type(0))?;
-                let mode = constrained_mode(m.op())?;
-                lanewise::apply(m, |[a], env| {
+            move |cx| {
+                let format = lane_format(cx.result_type(0))?;
+                let mode = constrained_mode(cx.op())?;
+                lanewise::apply(cx, |[a], env| {
                     Ok(float::from_int(format, signedness, mode, a, env))
                 })
             },

@@ -3,7 +3,7 @@
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Stop;
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Choice;
 
 use super::signature::immediate;
@@ -65,16 +65,16 @@ pub(super) fn register(ops: &mut Ops) {
         ("llvm.experimental.widenable.condition", "-> b"),
         ("llvm.allow.ubsan.check", "# -> b"),
     ] {
-        add(ops, name, signature, |m| {
-            Flow::result(Value::bool(m.env.chooser.either(
+        add(ops, name, signature, |cx| {
+            Flow::result(Value::bool(cx.env.chooser.either(
                 Choice::Unspecified,
                 true,
                 false,
             )))
         });
     }
-    add(ops, "llvm.experimental.guard", "b ... ->", |m| {
-        if m.operand(0)?.to_bool("the guard's condition")? {
+    add(ops, "llvm.experimental.guard", "b ... ->", |cx| {
+        if cx.operand(0)?.to_bool("the guard's condition")? {
             return Flow::done();
         }
         Err(Stop::unsupported("deoptimisation after a guard has failed"))
@@ -86,28 +86,28 @@ pub(super) fn register(ops: &mut Ops) {
     add_with_op(ops, "llvm.debugtrap", "->", |_| {
         Err(Stop::trap("the program reached `llvm.debugtrap`"))
     });
-    add_with_op(ops, "llvm.ubsantrap", "# ->", |m| {
-        let kind = immediate(m.op(), 0, "failureKind")?;
+    add_with_op(ops, "llvm.ubsantrap", "# ->", |cx| {
+        let kind = immediate(cx.op(), 0, "failureKind")?;
         Err(Stop::trap(format!(
             "the program reached `llvm.ubsantrap`, for a check of kind {kind}"
         )))
     });
 }
 
-fn first_argument(m: &mut Machine<'_>) -> Step {
-    Flow::result(m.operand(0)?)
+fn first_argument(cx: &mut OpContext<'_>) -> Step {
+    Flow::result(cx.operand(0)?)
 }
 
 /// LangRef: true for a manifest constant. For most other values it depends on what the optimiser
 /// finds out.
-fn is_constant(m: &mut Machine<'_>) -> Step {
-    let source = m.op().operand(0).defining_op();
+fn is_constant(cx: &mut OpContext<'_>) -> Step {
+    let source = cx.op().operand(0).defining_op();
     Flow::result(Value::bool(
         match source.map_or("", |source| source.name()) {
             "llvm.mlir.constant" | "llvm.mlir.zero" | "arith.constant" => true,
             "llvm.mlir.addressof" | "llvm.alloca" => false,
             _ if source.is_some_and(|source| source.has_attr("volatile_")) => false,
-            _ => m.env.chooser.either(Choice::Unspecified, false, true),
+            _ => cx.env.chooser.either(Choice::Unspecified, false, true),
         },
     ))
 }

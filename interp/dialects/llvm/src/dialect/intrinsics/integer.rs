@@ -109,12 +109,12 @@ pub(super) fn register(ops: &mut Ops) {
         });
     }
     for (name, signedness) in [("llvm.scmp", Signed), ("llvm.ucmp", Unsigned)] {
-        add_with_op(ops, name, "I I -> J", move |m| {
-            match lane_width(m.result_type(0))? {
+        add_with_op(ops, name, "I I -> J", move |cx| {
+            match lane_width(cx.result_type(0))? {
                 1 => Err(Stop::invalid(
                     "the result of a three-way comparison needs at least 2 bits",
                 )),
-                width => lanewise::apply(m, |[a, b], env| {
+                width => lanewise::apply(cx, |[a, b], env| {
                     Ok(int::compare_three_way(signedness, width, a, b, env))
                 }),
             }
@@ -138,10 +138,10 @@ fn register_overflowing(ops: &mut Ops) {
             ops,
             &format!("llvm.{name}.with.overflow"),
             "I I -> I B",
-            move |m| {
-                let [a, b] = lanewise::operands(m)?;
+            move |cx| {
+                let [a, b] = lanewise::operands(cx)?;
                 give_struct(lanewise::map_to_pairs([&a, &b], |[a, b]| {
-                    Ok(int::with_overflow(op, a, b, &mut m.env))
+                    Ok(int::with_overflow(op, a, b, &mut cx.env))
                 })?)
             },
         )
@@ -169,12 +169,17 @@ fn register_fixed_point(ops: &mut Ops) {
         ("div.fix.sat", DivSat),
     ] {
         for (sign, signedness) in [('s', Signed), ('u', Unsigned)] {
-            add(ops, &format!("llvm.{sign}{name}"), "I I # -> I", move |m| {
-                let scale = scale(m.op())?;
-                lanewise::apply(m, |[a, b], env| {
-                    Ok(int::fixed_point(op, signedness, scale, a, b, env)?)
-                })
-            });
+            add(
+                ops,
+                &format!("llvm.{sign}{name}"),
+                "I I # -> I",
+                move |cx| {
+                    let scale = scale(cx.op())?;
+                    lanewise::apply(cx, |[a, b], env| {
+                        Ok(int::fixed_point(op, signedness, scale, a, b, env)?)
+                    })
+                },
+            );
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The lanes that a mask and an explicit vector length enable.
 
 use mliri_kit::select::select;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Value};
 use mliri_semantics::Cause;
@@ -17,8 +17,8 @@ pub(super) struct Mask {
 
 impl Mask {
     /// The mask that is the operand at `index`.
-    pub fn of(m: &Machine<'_>, index: usize) -> Result<Self> {
-        let bits = m.operand(index)?;
+    pub fn of(cx: &OpContext<'_>, index: usize) -> Result<Self> {
+        let bits = cx.operand(index)?;
         match bits.tensor()?.len() {
             length @ ..=MAX_LANES => Ok(Self { length, bits }),
             length => Err(Stop::limit(format!(
@@ -28,9 +28,9 @@ impl Mask {
     }
 
     /// The mask at `index`, cut to the explicit vector length that follows it.
-    pub fn predicated(m: &Machine<'_>, index: usize) -> Result<Self> {
-        let mask = Self::of(m, index)?;
-        let length = explicit_length(m, index + 1, mask.length)?;
+    pub fn predicated(cx: &OpContext<'_>, index: usize) -> Result<Self> {
+        let mask = Self::of(cx, index)?;
+        let length = explicit_length(cx, index + 1, mask.length)?;
         Ok(mask.cut(length))
     }
 
@@ -102,8 +102,8 @@ impl Mask {
 
 /// LangRef, "Vector Predication Intrinsics": an explicit vector length above the number of lanes is
 /// undefined.
-pub(super) fn explicit_length(m: &Machine<'_>, index: usize, lanes: usize) -> Result<usize> {
-    match m.operand(index)?.to_u64("the explicit vector length")? {
+pub(super) fn explicit_length(cx: &OpContext<'_>, index: usize, lanes: usize) -> Result<usize> {
+    match cx.operand(index)?.to_u64("the explicit vector length")? {
         length if length <= lanes as u64 => Ok(length as usize),
         length => {
             let message = format!(
@@ -115,10 +115,10 @@ pub(super) fn explicit_length(m: &Machine<'_>, index: usize, lanes: usize) -> Re
 }
 
 /// What a disabled lane of the type holds, or a vector of such lanes.
-pub(super) fn disabled(m: &Machine<'_>, ty: &mliri_ir::Type) -> Result<Value> {
+pub(super) fn disabled(cx: &OpContext<'_>, ty: &mliri_ir::Type) -> Result<Value> {
     Value::filled(
         ty,
-        Fill::Poison(m.env.poison(Cause::DisabledLane)),
-        m.layout(),
+        Fill::Poison(cx.env.poison(Cause::DisabledLane)),
+        cx.layout(),
     )
 }

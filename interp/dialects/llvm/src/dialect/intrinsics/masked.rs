@@ -6,7 +6,7 @@ use mliri_machine::memory::{Action, layout_of};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Tensor, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::int::{self, BinaryOp, Flags};
 use mliri_semantics::{Choice, Number};
 
@@ -17,50 +17,65 @@ use super::table::{add, add_with_op};
 use crate::dialect::argument_alignment;
 
 pub(super) fn register(ops: &mut Ops) {
-    add_with_op(ops, "llvm.masked.load", "p B V? -> V | p # B V -> V", |m| {
-        let (align, mask) = alignment_and_mask(m, 0, m.result_type(0))?;
-        let places = Places::vector(m, 0, m.result_type(0), align)?;
-        give_loaded(m, &places, &Mask::of(m, mask)?, pass_through(m, mask + 1)?)
-    });
-    add_with_op(ops, "llvm.masked.store", "V p B -> | V p # B ->", |m| {
-        let (align, mask) = alignment_and_mask(m, 1, m.operand_type(0))?;
+    add_with_op(
+        ops,
+        "llvm.masked.load",
+        "p B V? -> V | p # B V -> V",
+        |cx| {
+            let (align, mask) = alignment_and_mask(cx, 0, cx.result_type(0))?;
+            let places = Places::vector(cx, 0, cx.result_type(0), align)?;
+            give_loaded(
+                cx,
+                &places,
+                &Mask::of(cx, mask)?,
+                pass_through(cx, mask + 1)?,
+            )
+        },
+    );
+    add_with_op(ops, "llvm.masked.store", "V p B -> | V p # B ->", |cx| {
+        let (align, mask) = alignment_and_mask(cx, 1, cx.operand_type(0))?;
         store(
-            m,
-            &Places::vector(m, 1, m.operand_type(0), align)?,
-            &Mask::of(m, mask)?,
+            cx,
+            &Places::vector(cx, 1, cx.operand_type(0), align)?,
+            &Mask::of(cx, mask)?,
         )
     });
     add_with_op(
         ops,
         "llvm.masked.gather",
         "P B V? -> V | P # B V -> V",
-        |m| {
-            let (align, mask) = alignment_and_mask(m, 0, m.result_type(0))?;
-            let places = Places::listed(m, 0, m.result_type(0), align)?;
-            give_loaded(m, &places, &Mask::of(m, mask)?, pass_through(m, mask + 1)?)
+        |cx| {
+            let (align, mask) = alignment_and_mask(cx, 0, cx.result_type(0))?;
+            let places = Places::listed(cx, 0, cx.result_type(0), align)?;
+            give_loaded(
+                cx,
+                &places,
+                &Mask::of(cx, mask)?,
+                pass_through(cx, mask + 1)?,
+            )
         },
     );
-    add_with_op(ops, "llvm.masked.scatter", "V P B -> | V P # B ->", |m| {
-        let (align, mask) = alignment_and_mask(m, 1, m.operand_type(0))?;
+    add_with_op(ops, "llvm.masked.scatter", "V P B -> | V P # B ->", |cx| {
+        let (align, mask) = alignment_and_mask(cx, 1, cx.operand_type(0))?;
         store(
-            m,
-            &Places::listed(m, 1, m.operand_type(0), align)?,
-            &Mask::of(m, mask)?,
+            cx,
+            &Places::listed(cx, 1, cx.operand_type(0), align)?,
+            &Mask::of(cx, mask)?,
         )
     });
-    add_with_op(ops, "llvm.masked.expandload", "p B V -> V", |m| {
-        let places = Places::array(m, 0, m.result_type(0))?;
-        let mut result = m.operand(2)?;
-        for (position, lane) in selected_lanes(m, 1)?.into_iter().enumerate() {
-            result.tensor_mut()?.set(lane, places.load(m, position)?)?;
+    add_with_op(ops, "llvm.masked.expandload", "p B V -> V", |cx| {
+        let places = Places::array(cx, 0, cx.result_type(0))?;
+        let mut result = cx.operand(2)?;
+        for (position, lane) in selected_lanes(cx, 1)?.into_iter().enumerate() {
+            result.tensor_mut()?.set(lane, places.load(cx, position)?)?;
         }
         Flow::result(result)
     });
-    add_with_op(ops, "llvm.masked.compressstore", "V p B ->", |m| {
-        let places = Places::array(m, 1, m.operand_type(0))?;
-        let vector = m.operand(0)?;
-        for (position, lane) in selected_lanes(m, 2)?.into_iter().enumerate() {
-            places.store(m, position, &vector.tensor()?.get(lane))?;
+    add_with_op(ops, "llvm.masked.compressstore", "V p B ->", |cx| {
+        let places = Places::array(cx, 1, cx.operand_type(0))?;
+        let vector = cx.operand(0)?;
+        for (position, lane) in selected_lanes(cx, 2)?.into_iter().enumerate() {
+            places.store(cx, position, &vector.tensor()?.get(lane))?;
         }
         Flow::done()
     });
@@ -74,24 +89,24 @@ pub(super) fn register(ops: &mut Ops) {
             ops,
             &format!("llvm.experimental.vector.histogram.{name}"),
             "P i M ->",
-            move |m| histogram(m, op),
+            move |cx| histogram(cx, op),
         );
     }
     register_predicated(ops);
 }
 
-fn natural(m: &Machine<'_>, ty: &Type) -> Result<u64> {
-    Ok(layout_of(ty, m.layout())?.align)
+fn natural(cx: &OpContext<'_>, ty: &Type) -> Result<u64> {
+    Ok(layout_of(ty, cx.layout())?.align)
 }
 
 /// The alignment where no attribute gives one, and the position of the mask. Up to LLVM 21 a call
 /// passes the alignment between the pointer and the mask, where 0 stands for that of a lane.
-fn alignment_and_mask(m: &Machine<'_>, pointer: usize, vector: &Type) -> Result<(u64, usize)> {
-    if m.operand_type(pointer + 1).element().is_some() {
+fn alignment_and_mask(cx: &OpContext<'_>, pointer: usize, vector: &Type) -> Result<(u64, usize)> {
+    if cx.operand_type(pointer + 1).element().is_some() {
         return Ok((1, pointer + 1));
     }
-    match immediate(m.op(), pointer + 1, "alignment")? {
-        0 => Ok((natural(m, vector.lane())?, pointer + 2)),
+    match immediate(cx.op(), pointer + 1, "alignment")? {
+        0 => Ok((natural(cx, vector.lane())?, pointer + 2)),
         align if align.is_power_of_two() => Ok((align, pointer + 2)),
         align => Err(Stop::invalid(format!(
             "the alignment {align} is not a power of 2"
@@ -101,51 +116,51 @@ fn alignment_and_mask(m: &Machine<'_>, pointer: usize, vector: &Type) -> Result<
 
 /// With no `align` attribute these promise the alignment of the type that they access.
 fn register_predicated(ops: &mut Ops) {
-    add_with_op(ops, "llvm.vp.load", "p B i -> V", |m| {
-        let ty = m.result_type(0);
+    add_with_op(ops, "llvm.vp.load", "p B i -> V", |cx| {
+        let ty = cx.result_type(0);
         give_loaded(
-            m,
-            &Places::vector(m, 0, ty, natural(m, ty)?)?,
-            &Mask::predicated(m, 1)?,
-            disabled(m, ty)?,
+            cx,
+            &Places::vector(cx, 0, ty, natural(cx, ty)?)?,
+            &Mask::predicated(cx, 1)?,
+            disabled(cx, ty)?,
         )
     });
-    add_with_op(ops, "llvm.vp.store", "V p B i ->", |m| {
-        let ty = m.operand_type(0);
+    add_with_op(ops, "llvm.vp.store", "V p B i ->", |cx| {
+        let ty = cx.operand_type(0);
         store(
-            m,
-            &Places::vector(m, 1, ty, natural(m, ty)?)?,
-            &Mask::predicated(m, 2)?,
+            cx,
+            &Places::vector(cx, 1, ty, natural(cx, ty)?)?,
+            &Mask::predicated(cx, 2)?,
         )
     });
-    add(ops, "llvm.vp.gather", "P B i -> V", |m| {
-        let ty = m.result_type(0);
+    add(ops, "llvm.vp.gather", "P B i -> V", |cx| {
+        let ty = cx.result_type(0);
         give_loaded(
-            m,
-            &Places::listed(m, 0, ty, natural(m, ty.lane())?)?,
-            &Mask::predicated(m, 1)?,
-            disabled(m, ty)?,
+            cx,
+            &Places::listed(cx, 0, ty, natural(cx, ty.lane())?)?,
+            &Mask::predicated(cx, 1)?,
+            disabled(cx, ty)?,
         )
     });
-    add(ops, "llvm.vp.scatter", "V P B i ->", |m| {
-        let ty = m.operand_type(0);
+    add(ops, "llvm.vp.scatter", "V P B i ->", |cx| {
+        let ty = cx.operand_type(0);
         store(
-            m,
-            &Places::listed(m, 1, ty, natural(m, ty.lane())?)?,
-            &Mask::predicated(m, 2)?,
+            cx,
+            &Places::listed(cx, 1, ty, natural(cx, ty.lane())?)?,
+            &Mask::predicated(cx, 2)?,
         )
     });
     add_with_op(
         ops,
         "llvm.experimental.vp.strided.load",
         "p i B i -> V",
-        |m| {
-            let ty = m.result_type(0);
+        |cx| {
+            let ty = cx.result_type(0);
             give_loaded(
-                m,
-                &Places::strided(m, 0, ty)?,
-                &Mask::predicated(m, 2)?,
-                disabled(m, ty)?,
+                cx,
+                &Places::strided(cx, 0, ty)?,
+                &Mask::predicated(cx, 2)?,
+                disabled(cx, ty)?,
             )
         },
     );
@@ -153,21 +168,21 @@ fn register_predicated(ops: &mut Ops) {
         ops,
         "llvm.experimental.vp.strided.store",
         "V p i B i ->",
-        |m| {
+        |cx| {
             store(
-                m,
-                &Places::strided(m, 1, m.operand_type(0))?,
-                &Mask::predicated(m, 3)?,
+                cx,
+                &Places::strided(cx, 1, cx.operand_type(0))?,
+                &Mask::predicated(cx, 3)?,
             )
         },
     );
-    add(ops, "llvm.vp.load.ff", "p B i -> V l", |m| {
-        let ty = m
+    add(ops, "llvm.vp.load.ff", "p B i -> V l", |cx| {
+        let ty = cx
             .result_type(0)
             .fields()
             .and_then(<[_]>::first)
-            .unwrap_or(m.result_type(0));
-        load_until_fault(m, &Places::vector(m, 0, ty, natural(m, ty)?)?)
+            .unwrap_or(cx.result_type(0));
+        load_until_fault(cx, &Places::vector(cx, 0, ty, natural(cx, ty)?)?)
     });
 }
 
@@ -195,16 +210,21 @@ struct Places<'t> {
 
 /// Each constructor takes the position of the pointer among the operands.
 impl<'t> Places<'t> {
-    fn vector(m: &Machine<'_>, index: usize, vector: &'t Type, default_align: u64) -> Result<Self> {
+    fn vector(
+        cx: &OpContext<'_>,
+        index: usize,
+        vector: &'t Type,
+        default_align: u64,
+    ) -> Result<Self> {
         let lane = vector.lane();
         let lane_bits = lane
             .bit_width()
-            .map_or(layout_of(lane, m.layout())?.size * 8, u64::from);
+            .map_or(layout_of(lane, cx.layout())?.size * 8, u64::from);
         let addresses = Addresses::Packed {
-            start: m.operand(index)?.pointer()?,
+            start: cx.operand(index)?.pointer()?,
             lane_bits,
         };
-        let start_align = argument_alignment(m.op(), index).unwrap_or(default_align);
+        let start_align = argument_alignment(cx.op(), index).unwrap_or(default_align);
         Ok(Self {
             addresses,
             vector,
@@ -213,28 +233,28 @@ impl<'t> Places<'t> {
         })
     }
 
-    fn array(m: &Machine<'_>, index: usize, vector: &'t Type) -> Result<Self> {
-        let stride = Value::index(layout_of(vector.lane(), m.layout())?.stride as i64);
+    fn array(cx: &OpContext<'_>, index: usize, vector: &'t Type) -> Result<Self> {
+        let stride = Value::index(layout_of(vector.lane(), cx.layout())?.stride as i64);
         let addresses = Addresses::Strided {
-            start: m.operand(index)?.pointer()?,
+            start: cx.operand(index)?.pointer()?,
             stride,
         };
         Ok(Self {
             addresses,
             vector,
-            start_align: argument_alignment(m.op(), index).unwrap_or(1),
+            start_align: argument_alignment(cx.op(), index).unwrap_or(1),
             lane_align: 1,
         })
     }
 
     /// The stride follows the pointer.
-    fn strided(m: &Machine<'_>, index: usize, vector: &'t Type) -> Result<Self> {
-        let natural = natural(m, vector.lane())?;
+    fn strided(cx: &OpContext<'_>, index: usize, vector: &'t Type) -> Result<Self> {
+        let natural = natural(cx, vector.lane())?;
         let addresses = Addresses::Strided {
-            start: m.operand(index)?.pointer()?,
-            stride: m.operand(index + 1)?,
+            start: cx.operand(index)?.pointer()?,
+            stride: cx.operand(index + 1)?,
         };
-        let promised = argument_alignment(m.op(), index);
+        let promised = argument_alignment(cx.op(), index);
         let lane_align = promised.map_or(natural, |promised| promised.min(natural));
         Ok(Self {
             addresses,
@@ -244,10 +264,15 @@ impl<'t> Places<'t> {
         })
     }
 
-    fn listed(m: &Machine<'_>, index: usize, vector: &'t Type, default_align: u64) -> Result<Self> {
-        let lane_align = argument_alignment(m.op(), index).unwrap_or(default_align);
+    fn listed(
+        cx: &OpContext<'_>,
+        index: usize,
+        vector: &'t Type,
+        default_align: u64,
+    ) -> Result<Self> {
+        let lane_align = argument_alignment(cx.op(), index).unwrap_or(default_align);
         Ok(Self {
-            addresses: Addresses::Listed(m.operand(index)?),
+            addresses: Addresses::Listed(cx.operand(index)?),
             vector,
             start_align: 1,
             lane_align,
@@ -293,15 +318,15 @@ impl<'t> Places<'t> {
         })
     }
 
-    fn load(&self, m: &mut Machine<'_>, lane: usize) -> Result<Value> {
+    fn load(&self, cx: &mut OpContext<'_>, lane: usize) -> Result<Value> {
         let Some((ty, field)) = self.bit_field(lane) else {
-            return m.load(
+            return cx.load(
                 self.address(lane)?,
                 self.vector.lane(),
                 Some(self.lane_align),
             );
         };
-        let bits = m.load(self.address(lane)?, &ty, Some(1))?;
+        let bits = cx.load(self.address(lane)?, &ty, Some(1))?;
         let bit = |position| bits.tensor()?.get(position).number().cloned();
         let lowest = bit(field.start)?;
         field
@@ -310,17 +335,17 @@ impl<'t> Places<'t> {
             .map(Value::from)
     }
 
-    fn store(&self, m: &mut Machine<'_>, lane: usize, value: &Value) -> Result<()> {
+    fn store(&self, cx: &mut OpContext<'_>, lane: usize, value: &Value) -> Result<()> {
         let address = self.address(lane)?;
         let Some((ty, field)) = self.bit_field(lane) else {
-            return m.store(address, value, self.vector.lane(), Some(self.lane_align));
+            return cx.store(address, value, self.vector.lane(), Some(self.lane_align));
         };
-        let mut bits = m.load(address, &ty, Some(1))?;
+        let mut bits = cx.load(address, &ty, Some(1))?;
         for (byte, position) in (0..).zip(field) {
             bits.tensor_mut()?
                 .set(position, value.number()?.extract(byte, 1).into())?;
         }
-        m.store(address, &bits, &ty, Some(1))
+        cx.store(address, &bits, &ty, Some(1))
     }
 
     /// The address of the vector, if the access is one of a whole vector.
@@ -334,43 +359,48 @@ impl<'t> Places<'t> {
     }
 }
 
-fn pass_through(m: &Machine<'_>, index: usize) -> Result<Value> {
-    if argument_count(m.op()) > index {
-        m.operand(index)
+fn pass_through(cx: &OpContext<'_>, index: usize) -> Result<Value> {
+    if argument_count(cx.op()) > index {
+        cx.operand(index)
     } else {
-        disabled(m, m.result_type(0))
+        disabled(cx, cx.result_type(0))
     }
 }
 
 /// The enabled lanes of a mask that decides addresses, and so must be well defined.
-fn selected_lanes(m: &Machine<'_>, index: usize) -> Result<Vec<usize>> {
-    m.operand(index)?.require_defined("the mask")?;
-    Ok(Mask::of(m, index)?.enabled().unwrap_or_default())
+fn selected_lanes(cx: &OpContext<'_>, index: usize) -> Result<Vec<usize>> {
+    cx.operand(index)?.require_defined("the mask")?;
+    Ok(Mask::of(cx, index)?.enabled().unwrap_or_default())
 }
 
-fn load(m: &mut Machine<'_>, places: &Places<'_>, mask: &Mask, otherwise: &Value) -> Result<Value> {
+fn load(
+    cx: &mut OpContext<'_>,
+    places: &Places<'_>,
+    mask: &Mask,
+    otherwise: &Value,
+) -> Result<Value> {
     if let Some(start) = places.whole(mask) {
-        return m.load(start, places.vector, Some(places.start_align));
+        return cx.load(start, places.vector, Some(places.start_align));
     }
     let otherwise = otherwise.tensor()?;
-    let lane = |lane| mask.guard(lane, otherwise.get(lane), || places.load(m, lane));
+    let lane = |lane| mask.guard(lane, otherwise.get(lane), || places.load(cx, lane));
     Ok(Tensor::from_fn(otherwise.shape(), lane)?.into())
 }
 
-fn give_loaded(m: &mut Machine<'_>, places: &Places<'_>, mask: &Mask, otherwise: Value) -> Step {
-    Flow::result(load(m, places, mask, &otherwise)?)
+fn give_loaded(cx: &mut OpContext<'_>, places: &Places<'_>, mask: &Mask, otherwise: Value) -> Step {
+    Flow::result(load(cx, places, mask, &otherwise)?)
 }
 
 /// Stores the first operand, from its lowest lane up, so that the last of several lanes at one
 /// address stays.
-fn store(m: &mut Machine<'_>, places: &Places<'_>, mask: &Mask) -> Step {
-    let vector = m.operand(0)?;
+fn store(cx: &mut OpContext<'_>, places: &Places<'_>, mask: &Mask) -> Step {
+    let vector = cx.operand(0)?;
     if let Some(start) = places.whole(mask) {
-        m.store(start, &vector, places.vector, Some(places.start_align))?;
+        cx.store(start, &vector, places.vector, Some(places.start_align))?;
         return Flow::done();
     }
     for lane in 0..mask.length {
-        store_lane(m, places, mask, lane, &vector.tensor()?.get(lane))?;
+        store_lane(cx, places, mask, lane, &vector.tensor()?.get(lane))?;
     }
     Flow::done()
 }
@@ -378,47 +408,53 @@ fn store(m: &mut Machine<'_>, places: &Places<'_>, mask: &Mask) -> Step {
 /// LangRef, `llvm.masked.store`: as a load, a `select` and a store, which says what a poison or
 /// undef bit does.
 fn store_lane(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     places: &Places<'_>,
     mask: &Mask,
     lane: usize,
     value: &Value,
 ) -> Result<()> {
     match mask.enables(lane) {
-        Some(true) => places.store(m, lane, value),
+        Some(true) => places.store(cx, lane, value),
         Some(false) => Ok(()),
         None => {
-            let merged = select(&mask.bit(lane), value, &places.load(m, lane)?)?;
-            places.store(m, lane, &merged)
+            let merged = select(&mask.bit(lane), value, &places.load(cx, lane)?)?;
+            places.store(cx, lane, &merged)
         }
     }
 }
 
-fn histogram(m: &mut Machine<'_>, op: BinaryOp) -> Step {
-    let places = Places::listed(m, 0, m.operand_type(1), 1)?;
-    let change = m.operand(1)?;
-    let mask = Mask::of(m, 2)?;
+fn histogram(cx: &mut OpContext<'_>, op: BinaryOp) -> Step {
+    let places = Places::listed(cx, 0, cx.operand_type(1), 1)?;
+    let change = cx.operand(1)?;
+    let mask = Mask::of(cx, 2)?;
     for lane in (0..mask.length).filter(|&lane| mask.enables(lane) != Some(false)) {
-        let old = places.load(m, lane)?;
-        let new = int::binary(op, Flags::NONE, old.number()?, change.number()?, &mut m.env)?;
-        store_lane(m, &places, &mask, lane, &new.into())?;
+        let old = places.load(cx, lane)?;
+        let new = int::binary(
+            op,
+            Flags::NONE,
+            old.number()?,
+            change.number()?,
+            &mut cx.env,
+        )?;
+        store_lane(cx, &places, &mask, lane, &new.into())?;
     }
     Flow::done()
 }
 
 /// `llvm.vp.load.ff`: only the first lane must be readable. The plain choice reads all that are, up
 /// to the first that is not; LangRef allows stopping earlier for any reason.
-fn load_until_fault(m: &mut Machine<'_>, places: &Places<'_>) -> Step {
-    let mask = Mask::predicated(m, 1)?;
-    let size = layout_of(places.vector.lane(), m.layout())?.size;
+fn load_until_fault(cx: &mut OpContext<'_>, places: &Places<'_>) -> Step {
+    let mask = Mask::predicated(cx, 1)?;
+    let size = layout_of(places.vector.lane(), cx.layout())?.size;
     let faults = |&lane: &usize| {
         let readable = places
             .address(lane)
-            .and_then(|address| m.memory.probe(address, size, 1, Action::Read));
+            .and_then(|address| cx.memory.probe(address, size, 1, Action::Read));
         mask.enables(lane) != Some(false) && readable.is_err()
     };
     let readable = (1..mask.length).find(faults).unwrap_or(mask.length);
-    let length = readable - m.env.chooser.choose(Choice::Unspecified, readable as u64) as usize;
-    let loaded = load(m, places, &mask.cut(length), &disabled(m, places.vector)?)?;
+    let length = readable - cx.env.chooser.choose(Choice::Unspecified, readable as u64) as usize;
+    let loaded = load(cx, places, &mask.cut(length), &disabled(cx, places.vector)?)?;
     give_struct([loaded, Number::from_u64(32, length as u64).into()])
 }

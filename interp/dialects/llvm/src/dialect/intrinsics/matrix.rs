@@ -7,7 +7,7 @@ use mliri_machine::memory::layout_of;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Tensor};
-use mliri_machine::{Flow, Machine, Step, meter};
+use mliri_machine::{Flow, OpContext, Step, meter};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath};
 use mliri_semantics::int::{self, BinaryOp as Int, Flags};
 
@@ -18,9 +18,9 @@ use super::table::add_with_op;
 use crate::dialect::argument_alignment;
 
 pub(super) fn register(ops: &mut Ops) {
-    add_with_op(ops, "llvm.matrix.transpose", "V # # -> V", |m| {
-        let (rows, columns) = dimensions(m, m.operand_type(0), [(1, "rows"), (2, "columns")])?;
-        Flow::result(m.operand(0)?.tensor()?.gather(&[rows * columns], |lane| {
+    add_with_op(ops, "llvm.matrix.transpose", "V # # -> V", |cx| {
+        let (rows, columns) = dimensions(cx, cx.operand_type(0), [(1, "rows"), (2, "columns")])?;
+        Flow::result(cx.operand(0)?.tensor()?.gather(&[rows * columns], |lane| {
             lane % columns * rows + lane / columns
         })?)
     });
@@ -29,13 +29,13 @@ pub(super) fn register(ops: &mut Ops) {
         ops,
         "llvm.matrix.column.major.load",
         "p i # # # -> V",
-        |m| {
-            let columns = Columns::of(m, 0, m.result_type(0))?;
+        |cx| {
+            let columns = Columns::of(cx, 0, cx.result_type(0))?;
             let mut lanes = Vec::new();
             for index in 0..columns.count {
                 let (address, align) = columns.place(index);
                 lanes.extend(
-                    m.load(address, &columns.column, Some(align))?
+                    cx.load(address, &columns.column, Some(align))?
                         .tensor()?
                         .iter(),
                 );
@@ -47,15 +47,15 @@ pub(super) fn register(ops: &mut Ops) {
         ops,
         "llvm.matrix.column.major.store",
         "V p i # # # ->",
-        |m| {
-            let matrix = m.operand(0)?;
-            let columns = Columns::of(m, 1, m.operand_type(0))?;
+        |cx| {
+            let matrix = cx.operand(0)?;
+            let columns = Columns::of(cx, 1, cx.operand_type(0))?;
             for index in 0..columns.count {
                 let column = matrix
                     .tensor()?
                     .gather(&[columns.rows], |row| index * columns.rows + row)?;
                 let (address, align) = columns.place(index);
-                m.store(address, &column.into(), &columns.column, Some(align))?;
+                cx.store(address, &column.into(), &columns.column, Some(align))?;
             }
             Flow::done()
         },
@@ -64,8 +64,12 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// The rows and the columns of a matrix of this type, from the immediate arguments with these
 /// positions and names.
-fn dimensions(m: &Machine<'_>, ty: &Type, arguments: [(usize, &str); 2]) -> Result<(usize, usize)> {
-    let [rows, columns] = arguments.map(|(index, name)| immediate(m.op(), index, name));
+fn dimensions(
+    cx: &OpContext<'_>,
+    ty: &Type,
+    arguments: [(usize, &str); 2],
+) -> Result<(usize, usize)> {
+    let [rows, columns] = arguments.map(|(index, name)| immediate(cx.op(), index, name));
     let rows = rows?;
     let columns = columns?;
     match ty.kind() {
@@ -82,31 +86,31 @@ fn dimensions(m: &Machine<'_>, ty: &Type, arguments: [(usize, &str); 2]) -> Resu
 
 /// LangRef does not say in which order the products are added. The plain one is that of the inner
 /// index.
-fn multiply(m: &mut Machine<'_>) -> Step {
+fn multiply(cx: &mut OpContext<'_>) -> Step {
     let outer_rows = (2, "lhs_rows");
     let inner = (3, "lhs_columns");
     let outer_columns = (4, "rhs_columns");
-    let (rows, depth) = dimensions(m, m.operand_type(0), [outer_rows, inner])?;
-    dimensions(m, m.operand_type(1), [inner, outer_columns])?;
-    dimensions(m, m.result_type(0), [outer_rows, outer_columns])?;
-    let a = numbers(&m.operand(0)?)?;
-    let b = numbers(&m.operand(1)?)?;
-    let format = m.result_type(0).lane().float_format();
-    let flags = fastmath(m.op());
+    let (rows, depth) = dimensions(cx, cx.operand_type(0), [outer_rows, inner])?;
+    dimensions(cx, cx.operand_type(1), [inner, outer_columns])?;
+    dimensions(cx, cx.result_type(0), [outer_rows, outer_columns])?;
+    let a = numbers(&cx.operand(0)?)?;
+    let b = numbers(&cx.operand(1)?)?;
+    let format = cx.result_type(0).lane().float_format();
+    let flags = fastmath(cx.op());
     let sum = if format.is_some() {
         Combiner::Float(Float::Add)
     } else {
         Combiner::Int(Int::Add)
     };
-    give_lanes(m, |m, lane| {
+    give_lanes(cx, |cx, lane| {
         meter::spend(depth)?;
         let factors = (0..depth).map(|k| (&a[k * rows + lane % rows], &b[lane / rows * depth + k]));
         let products = factors.map(|(a, b)| match format {
-            Some(format) => Ok(float::binary(Float::Mul, format, flags, a, b, &mut m.env)),
-            None => int::binary(Int::Mul, Flags::NONE, a, b, &mut m.env),
+            Some(format) => Ok(float::binary(Float::Mul, format, flags, a, b, &mut cx.env)),
+            None => int::binary(Int::Mul, Flags::NONE, a, b, &mut cx.env),
         });
         let products = products.collect::<Result<_, _>>()?;
-        Ok(combine(m, sum, flags | FastMath::REASSOC, products)?.into())
+        Ok(combine(cx, sum, flags | FastMath::REASSOC, products)?.into())
     })
 }
 
@@ -123,9 +127,9 @@ struct Columns {
 
 impl Columns {
     /// The pointer is the argument at `index`. The stride, a flag and the dimensions follow it.
-    fn of(m: &Machine<'_>, index: usize, matrix: &Type) -> Result<Self> {
-        let (rows, count) = dimensions(m, matrix, [(index + 3, "rows"), (index + 4, "columns")])?;
-        let stride = m.operand(index + 1)?.to_u64("the stride")?;
+    fn of(cx: &OpContext<'_>, index: usize, matrix: &Type) -> Result<Self> {
+        let (rows, count) = dimensions(cx, matrix, [(index + 3, "rows"), (index + 4, "columns")])?;
+        let stride = cx.operand(index + 1)?.to_u64("the stride")?;
         if stride < rows as u64 {
             return Err(Stop::ub(
                 Ub::Precondition,
@@ -133,10 +137,10 @@ impl Columns {
             ));
         }
         let element = matrix.lane().clone();
-        let layout = layout_of(matrix.lane(), m.layout())?;
+        let layout = layout_of(matrix.lane(), cx.layout())?;
         Ok(Self {
-            start: m.operand(index)?.pointer()?,
-            start_align: argument_alignment(m.op(), index).unwrap_or(layout.align),
+            start: cx.operand(index)?.pointer()?,
+            start_align: argument_alignment(cx.op(), index).unwrap_or(layout.align),
             stride: stride.wrapping_mul(layout.stride),
             count,
             rows,

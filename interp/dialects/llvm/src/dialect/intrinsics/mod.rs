@@ -21,7 +21,7 @@ mod table;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Fill, Shape, Tensor, Value, static_shape};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 pub(crate) use table::{add, add_with_op, alias, call_declared};
 
@@ -44,20 +44,20 @@ fn give_struct(fields: impl Into<Vec<Value>>) -> Step {
     Flow::result(Value::from_fields(fields.into()))
 }
 
-fn result_shape(m: &Machine<'_>) -> Shape {
-    static_shape(m.result_type(0), m.layout()).unwrap_or_default()
+fn result_shape(cx: &OpContext<'_>) -> Shape {
+    static_shape(cx.result_type(0), cx.layout()).unwrap_or_default()
 }
 
 /// The result vector, made lane by lane.
 fn give_lanes(
-    m: &mut Machine<'_>,
-    mut lane: impl FnMut(&mut Machine<'_>, usize) -> Result<Value>,
+    cx: &mut OpContext<'_>,
+    mut lane: impl FnMut(&mut OpContext<'_>, usize) -> Result<Value>,
 ) -> Step {
-    Flow::result(Tensor::from_fn(&result_shape(m), |index| lane(m, index))?)
+    Flow::result(Tensor::from_fn(&result_shape(cx), |index| lane(cx, index))?)
 }
 
-fn fill_result(m: &Machine<'_>, fill: Fill) -> Step {
-    Flow::result(Value::filled(m.result_type(0), fill, m.layout())?)
+fn fill_result(cx: &OpContext<'_>, fill: Fill) -> Step {
+    Flow::result(Value::filled(cx.result_type(0), fill, cx.layout())?)
 }
 
 /// What a result is that depends in an unknown way on `value`, which is not defined.

@@ -7,7 +7,7 @@ use mliri_kit::select::select;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Fill, Value};
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 use mliri_semantics::Signedness::{self, Signed, Unsigned};
 use mliri_semantics::float::{self, BinaryOp as Float, Rounding};
 use mliri_semantics::int::{self, BinaryOp as Int, Cast, Flags};
@@ -50,7 +50,7 @@ pub(super) fn register(ops: &mut Ops) {
             ops,
             &format!("llvm.vp.{name}"),
             rule.signature(),
-            move |m| run(m, rule),
+            move |cx| run(cx, rule),
         );
     };
     INTEGER_BINARY
@@ -84,7 +84,7 @@ pub(super) fn register(ops: &mut Ops) {
             ops,
             &format!("llvm.vp.{name}"),
             rule.signature(),
-            move |m| run(m, rule),
+            move |cx| run(cx, rule),
         );
     };
     SATURATING
@@ -114,20 +114,20 @@ pub(super) fn register(ops: &mut Ops) {
         by_name(name, rule);
     }
 
-    add_with_op(ops, "llvm.vp.select", "M V V l -> V", |m| {
-        let mask = Mask::of(m, 0)?;
-        let length = explicit_length(m, 3, mask.length)?;
-        let undef = m.result_type(0).lane();
-        let undef = Value::filled(undef, Fill::Undef, m.layout())?;
-        choose_lanes(
-            m,
-            &mask,
-            |lane, chosen| if lane < length { chosen } else { undef.clone() },
-        )
+    add_with_op(ops, "llvm.vp.select", "M V V l -> V", |cx| {
+        let mask = Mask::of(cx, 0)?;
+        let length = explicit_length(cx, 3, mask.length)?;
+        let undef = cx.result_type(0).lane();
+        let undef = Value::filled(undef, Fill::Undef, cx.layout())?;
+        choose_lanes(cx, &mask, |lane, chosen| {
+            if lane < length { chosen } else { undef.clone() }
+        })
     });
-    add_with_op(ops, "llvm.vp.merge", "M V V l -> V", |m| {
-        let pivot = m.operand(3)?.to_u64("the pivot")?;
-        choose_lanes(m, &Mask::of(m, 0)?.cut(pivot as usize), |_, chosen| chosen)
+    add_with_op(ops, "llvm.vp.merge", "M V V l -> V", |cx| {
+        let pivot = cx.operand(3)?.to_u64("the pivot")?;
+        choose_lanes(cx, &Mask::of(cx, 0)?.cut(pivot as usize), |_, chosen| {
+            chosen
+        })
     });
 }
 
@@ -152,13 +152,13 @@ impl Rule {
         }
     }
 
-    fn apply(self, m: &mut Machine<'_>, lanes: &[Value]) -> Result<Value> {
-        let op = m.op();
-        let from = m.operand_type(0);
-        let to = m.result_type(0);
+    fn apply(self, cx: &mut OpContext<'_>, lanes: &[Value]) -> Result<Value> {
+        let op = cx.op();
+        let from = cx.operand_type(0);
+        let to = cx.result_type(0);
         let at = |index: usize| lanes[index].number();
         let flags = fastmath(op);
-        let env = &mut m.env;
+        let env = &mut cx.env;
         Ok(Value::Number(match self {
             Self::Int(op) => int::binary(op, Flags::NONE, at(0)?, at(1)?, env)?,
             Self::IntUnary(op) => int::unary(op, at(0)?, env),
@@ -192,46 +192,52 @@ impl Rule {
             ),
             Self::PointerToInt => pointer_to_int(
                 lanes[0].pointer()?,
-                pointer_width(m, from),
+                pointer_width(cx, from),
                 lane_width(to)?,
-                &mut m.env,
+                &mut cx.env,
             ),
-            Self::IntToPointer => return Ok(int_to_pointer(at(0)?, pointer_width(m, to), m).into()),
+            Self::IntToPointer => {
+                return Ok(int_to_pointer(at(0)?, pointer_width(cx, to), cx).into());
+            }
         }))
     }
 }
 
-fn run(m: &mut Machine<'_>, rule: Rule) -> Step {
-    let count = argument_count(m.op()) - 2;
-    let operands = m.operands(0..count)?;
-    let mask = Mask::predicated(m, count)?;
-    let off = disabled(m, m.result_type(0).lane())?;
-    give_lanes(m, |m, lane| {
+fn run(cx: &mut OpContext<'_>, rule: Rule) -> Step {
+    let count = argument_count(cx.op()) - 2;
+    let operands = cx.operands(0..count)?;
+    let mask = Mask::predicated(cx, count)?;
+    let off = disabled(cx, cx.result_type(0).lane())?;
+    give_lanes(cx, |cx, lane| {
         mask.guard(lane, off.clone(), || {
             let lanes: SmallVec<[Value; 3]> = operands
                 .iter()
                 .flat_map(Value::tensor)
                 .map(|v| v.get(lane))
                 .collect();
-            rule.apply(m, &lanes)
+            rule.apply(cx, &lanes)
         })
     })
 }
 
 /// Selects between the second and the third operand, and gives what `finish` makes of each lane.
-fn choose_lanes(m: &mut Machine<'_>, mask: &Mask, finish: impl Fn(usize, Value) -> Value) -> Step {
-    let if_true = m.operand(1)?;
-    let if_false = m.operand(2)?;
-    let flags = fastmath(m.op());
-    let format = m.result_type(0).lane().float_format();
-    give_lanes(m, |m, lane| {
+fn choose_lanes(
+    cx: &mut OpContext<'_>,
+    mask: &Mask,
+    finish: impl Fn(usize, Value) -> Value,
+) -> Step {
+    let if_true = cx.operand(1)?;
+    let if_false = cx.operand(2)?;
+    let flags = fastmath(cx.op());
+    let format = cx.result_type(0).lane().float_format();
+    give_lanes(cx, |cx, lane| {
         let mut chosen = select(
             &mask.bit(lane),
             &if_true.tensor()?.get(lane),
             &if_false.tensor()?.get(lane),
         )?;
         if let Some(format) = format {
-            chosen = float::apply_fastmath(format, flags, chosen.number()?, &mut m.env).into();
+            chosen = float::apply_fastmath(format, flags, chosen.number()?, &mut cx.env).into();
         }
         Ok(finish(lane, chosen))
     })

@@ -7,12 +7,12 @@ use mliri_machine::program::Program;
 use mliri_machine::registry::{OpDef, Ops};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 
 use super::signature;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("llvm.call_intrinsic", |m| run_named(m, named_by(m.op())))
+    ops.add("llvm.call_intrinsic", |cx| run_named(cx, named_by(cx.op())))
         .decode(|decoder, op| find(decoder.program, named_by(op))?.decode.as_ref()?(decoder, op))
         .partial("intrinsics of CPU targets and code generators, and those that need a language runtime, a stack frame or metadata");
 }
@@ -23,7 +23,7 @@ pub(crate) fn add<'o>(
     ops: &'o mut Ops,
     name: &str,
     signature: &str,
-    run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+    run: impl Fn(&mut OpContext<'_>) -> Step + Send + Sync + 'static,
 ) -> &'o mut OpDef {
     ops.add(&format!("@{name}"), checked(signature, run))
 }
@@ -32,8 +32,8 @@ pub(crate) fn add<'o>(
 pub(crate) fn alias(ops: &mut Ops, name: &str, signature: &str, op_name: &str) {
     let (op_name, types): (Arc<str>, Box<str>) = (op_name.into(), signature.into());
     let decoded = op_name.clone();
-    let run = move |m: &mut Machine<'_>| match m.program().registry().find_op(&op_name) {
-        Some(def) => (def.run)(m),
+    let run = move |cx: &mut OpContext<'_>| match cx.program().registry().find_op(&op_name) {
+        Some(def) => (def.run)(cx),
         None => Err(Stop::unsupported(format!("the op `{op_name}`"))),
     };
     add(ops, name, signature, run).decode(move |decoder, op| {
@@ -57,7 +57,7 @@ pub(super) fn add_op<'o>(
     ops: &'o mut Ops,
     name: &str,
     signature: &str,
-    run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+    run: impl Fn(&mut OpContext<'_>) -> Step + Send + Sync + 'static,
 ) -> &'o mut OpDef {
     ops.add(name, checked(signature, run))
 }
@@ -82,8 +82,8 @@ pub(super) fn add_defined(
 ) {
     let mut defined = Ops::default();
     define(&mut defined, name);
-    add(ops, name, signature, move |m| {
-        (defined.find(name).ok_or_else(|| unknown(name))?.run)(m)
+    add(ops, name, signature, move |cx| {
+        (defined.find(name).ok_or_else(|| unknown(name))?.run)(cx)
     });
 }
 
@@ -92,21 +92,21 @@ pub(crate) fn add_with_op<'o>(
     ops: &'o mut Ops,
     name: &str,
     signature: &str,
-    run: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+    run: impl Fn(&mut OpContext<'_>) -> Step + Send + Sync + 'static,
 ) -> &'o mut OpDef {
     alias(ops, name, signature, &op_name(name));
     add_op(ops, &op_name(name), signature, run)
 }
 
-fn checked<F: Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static>(
+fn checked<F: Fn(&mut OpContext<'_>) -> Step + Send + Sync + 'static>(
     signature: &str,
     run: F,
-) -> impl Fn(&mut Machine<'_>) -> Step + Send + Sync + use<F> {
+) -> impl Fn(&mut OpContext<'_>) -> Step + Send + Sync + use<F> {
     struct Checked;
     let types: Box<str> = signature.into();
-    move |m| {
-        m.cached(|op| signature::check(op, &types).map(|()| Checked))?;
-        run(m)
+    move |cx| {
+        cx.cached(|op| signature::check(op, &types).map(|()| Checked))?;
+        run(cx)
     }
 }
 
@@ -148,35 +148,35 @@ fn unknown(name: &str) -> Stop {
     Stop::unsupported(format!("the intrinsic `{name}`"))
 }
 
-fn run_named(m: &mut Machine<'_>, name: &str) -> Step {
+fn run_named(cx: &mut OpContext<'_>, name: &str) -> Step {
     struct Found(&'static OpDef);
-    (m.cached(|_| {
-        find(m.program(), name)
+    (cx.cached(|_| {
+        find(cx.program(), name)
             .map(Found)
             .ok_or_else(|| unknown(name))
     })?
     .0
-    .run)(m)
+    .run)(cx)
 }
 
 /// Runs the op that calls the declared function `name`, which starts with `llvm.`, as that
 /// intrinsic.
-pub(crate) fn call_declared(m: &mut Machine<'_>, name: &str, arguments: &[Value]) -> Step {
-    let op = m.op();
+pub(crate) fn call_declared(cx: &mut OpContext<'_>, name: &str, arguments: &[Value]) -> Step {
+    let op = cx.op();
     if op.resolve_attr("callee").and_then(Op::symbol_name) != Some(name) {
         return Err(Stop::invalid(format!(
             "the intrinsic `{name}` can only be called directly"
         )));
     }
-    restore_operands(m, arguments)?;
-    run_named(m, name)
+    restore_operands(cx, arguments)?;
+    run_named(cx, name)
 }
 
 /// Puts back the arguments that the call moved out of the frame.
-fn restore_operands(m: &mut Machine<'_>, arguments: &[Value]) -> Result<()> {
-    for (id, argument) in m.op().operand_ids().iter().zip(arguments) {
-        if m.thread.read(*id).is_none() {
-            m.thread
+fn restore_operands(cx: &mut OpContext<'_>, arguments: &[Value]) -> Result<()> {
+    for (id, argument) in cx.op().operand_ids().iter().zip(arguments) {
+        if cx.thread.read(*id).is_none() {
+            cx.thread
                 .write(&[*id], [argument.clone()].into_iter().collect())?;
         }
     }

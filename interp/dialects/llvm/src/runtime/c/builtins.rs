@@ -3,7 +3,7 @@
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Value;
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 use mliri_semantics::float::{self, FastMath, Format};
 use mliri_semantics::int::{self, Flags};
 use mliri_semantics::{Number, Signedness};
@@ -34,10 +34,10 @@ fn take_integer(arguments: &mut Arguments<'_>, width: u32) -> Result<Number> {
     }
 }
 
-fn give_integer(m: &mut Machine<'_>, declaration: Declaration, number: Number) -> Step {
+fn give_integer(cx: &mut OpContext<'_>, declaration: Declaration, number: Number) -> Step {
     match number.width() {
-        128 => declaration.give(m, [number.extract(0, 64), number.extract(64, 64)]),
-        _ => declaration.give(m, number),
+        128 => declaration.give(cx, [number.extract(0, 64), number.extract(64, 64)]),
+        _ => declaration.give(cx, number),
     }
 }
 
@@ -50,15 +50,15 @@ fn take_float(arguments: &mut Arguments<'_>, format: Format) -> Result<Number> {
 }
 
 fn give_float(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     declaration: Declaration,
     format: Format,
     number: Number,
 ) -> Step {
-    let as_float = declaration.give(m, Float(format, number.clone()));
+    let as_float = declaration.give(cx, Float(format, number.clone()));
     as_float.or_else(|stop| {
         if format.width() == 16 {
-            declaration.give(m, number)
+            declaration.give(cx, number)
         } else {
             Err(stop)
         }
@@ -103,8 +103,8 @@ fn register_integer(library: &mut Library, mode: &str, width: u32) {
         ("lshr", LShr),
     ];
     for (name, op) in binary {
-        library.define_with(&format!("__{name}{mode}3"), move |m, arguments| {
-            let declaration = arguments.take(m)?;
+        library.define_with(&format!("__{name}{mode}3"), move |cx, arguments| {
+            let declaration = arguments.take(cx)?;
             let a = take_integer(arguments, width)?;
             let b = take_integer(
                 arguments,
@@ -115,9 +115,9 @@ fn register_integer(library: &mut Library, mode: &str, width: u32) {
                 },
             )?
             .extract(0, width);
-            let result = int::binary(op, Flags::NONE, &a, &b, &mut m.env);
+            let result = int::binary(op, Flags::NONE, &a, &b, &mut cx.env);
             give_integer(
-                m,
+                cx,
                 declaration,
                 result.map_err(|fault| Stop::ub(Ub::Division, fault.to_string()))?,
             )
@@ -129,8 +129,8 @@ fn register_integer(library: &mut Library, mode: &str, width: u32) {
         ("popcount", int::UnaryOp::Ctpop),
     ];
     for (name, op) in counts {
-        library.define_with(&format!("__{name}{mode}2"), move |m, arguments| {
-            Ok(int::unary(op, &take_integer(arguments, width)?, &mut m.env).extract(0, 32))
+        library.define_with(&format!("__{name}{mode}2"), move |cx, arguments| {
+            Ok(int::unary(op, &take_integer(arguments, width)?, &mut cx.env).extract(0, 32))
         });
     }
 }
@@ -138,21 +138,21 @@ fn register_integer(library: &mut Library, mode: &str, width: u32) {
 fn register_float(library: &mut Library, mode: &str, format: Format) {
     use float::BinaryOp::*;
     for (name, op) in [("add", Add), ("sub", Sub), ("mul", Mul), ("div", Div)] {
-        library.define_with(&format!("__{name}{mode}3"), move |m, arguments| {
+        library.define_with(&format!("__{name}{mode}3"), move |cx, arguments| {
             let a = arguments.float(format)?;
             let b = arguments.float(format)?;
             Ok(Float(
                 format,
-                float::binary(op, format, PLAIN, a, b, &mut m.env),
+                float::binary(op, format, PLAIN, a, b, &mut cx.env),
             ))
         });
     }
-    library.define_with(&format!("__powi{mode}2"), move |m, arguments| {
+    library.define_with(&format!("__powi{mode}2"), move |cx, arguments| {
         let a = arguments.float(format)?;
         let exponent = arguments.integer(32)?;
         Ok(Float(
             format,
-            float::powi(format, PLAIN, a, &exponent, &mut m.env),
+            float::powi(format, PLAIN, a, &exponent, &mut cx.env),
         ))
     });
     for (integer, width) in INTEGERS {
@@ -160,39 +160,39 @@ fn register_float(library: &mut Library, mode: &str, format: Format) {
             (Signedness::Signed, "fix", "float"),
             (Signedness::Unsigned, "fixuns", "floatun"),
         ] {
-            library.define_with(&format!("__{to}{mode}{integer}"), move |m, arguments| {
+            library.define_with(&format!("__{to}{mode}{integer}"), move |cx, arguments| {
                 let result = float::to_int(
                     format,
                     signedness,
                     width,
                     &take_float(arguments, format)?,
-                    &mut m.env,
+                    &mut cx.env,
                 );
                 arguments
-                    .take(m)
-                    .and_then(|declaration| give_integer(m, declaration, result))
+                    .take(cx)
+                    .and_then(|declaration| give_integer(cx, declaration, result))
             });
-            library.define_with(&format!("__{from}{integer}{mode}"), move |m, arguments| {
+            library.define_with(&format!("__{from}{integer}{mode}"), move |cx, arguments| {
                 let result = float::from_int(
                     format,
                     signedness,
                     PLAIN,
                     &take_integer(arguments, width)?,
-                    &mut m.env,
+                    &mut cx.env,
                 );
                 arguments
-                    .take(m)
-                    .and_then(|declaration| give_float(m, declaration, format, result))
+                    .take(cx)
+                    .and_then(|declaration| give_float(cx, declaration, format, result))
             });
         }
     }
 }
 
 fn define_conversion(library: &mut Library, name: &str, from: Format, to: Format) {
-    library.define_with(name, move |m, arguments| {
-        let result = float::convert(from, to, PLAIN, &take_float(arguments, from)?, &mut m.env);
+    library.define_with(name, move |cx, arguments| {
+        let result = float::convert(from, to, PLAIN, &take_float(arguments, from)?, &mut cx.env);
         arguments
-            .take(m)
-            .and_then(|declaration| give_float(m, declaration, to, result))
+            .take(cx)
+            .and_then(|declaration| give_float(cx, declaration, to, result))
     });
 }

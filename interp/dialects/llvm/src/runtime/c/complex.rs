@@ -1,7 +1,7 @@
 //! `complex.h`, and the helpers that compilers call to multiply and divide complex numbers.
 
 use mliri_ir::{Type, TypeKind};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Value;
@@ -15,7 +15,7 @@ use crate::runtime::native::{Arguments, Define, Float};
 const PLAIN: FastMath = FastMath::NONE;
 
 /// Takes a complex number in whichever form the front end gave it for the ABI.
-fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>, format: Format) -> Result<Complex> {
+fn take(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>, format: Format) -> Result<Complex> {
     const EXPECTED: &str = "a complex number";
     if let Some(Value::Number(_)) = arguments.peek() {
         return Ok(Complex {
@@ -24,7 +24,7 @@ fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>, format: Format) -> R
         });
     }
     let parts: Vec<Value> = match arguments.next(EXPECTED)? {
-        Value::Pointer(pointer) => m
+        Value::Pointer(pointer) => cx
             .load(
                 *pointer,
                 &Type::new(TypeKind::Complex(Type::new(TypeKind::Float(format)))),
@@ -65,13 +65,13 @@ pub(super) fn register(library: &mut Library) {
         ("ctanh", Tanh),
     ];
     for (name, op) in unary {
-        define(library, name, move |m, arguments, format| {
+        define(library, name, move |cx, arguments, format| {
             Ok(parts(complex::unary(
                 op,
                 format,
                 PLAIN,
-                &take(m, arguments, format)?,
-                &mut m.env,
+                &take(cx, arguments, format)?,
+                &mut cx.env,
             )))
         });
     }
@@ -83,15 +83,15 @@ pub(super) fn register(library: &mut Library) {
         ("cimag", |_, _, z, _| z.im.clone()),
     ];
     for (name, rule) in real {
-        define(library, name, move |m, arguments, format| {
+        define(library, name, move |cx, arguments, format| {
             Ok(Float(
                 format,
-                rule(format, PLAIN, &take(m, arguments, format)?, &mut m.env),
+                rule(format, PLAIN, &take(cx, arguments, format)?, &mut cx.env),
             ))
         });
     }
-    define(library, "cpow", |m, arguments, format| {
-        binary(m, arguments, format, BinaryOp::Pow)
+    define(library, "cpow", |cx, arguments, format| {
+        binary(cx, arguments, format, BinaryOp::Pow)
     });
     for (mode, format) in [
         ("h", Format::F16),
@@ -100,26 +100,31 @@ pub(super) fn register(library: &mut Library) {
         ("x", Format::F80),
         ("t", Format::F128),
     ] {
-        library.define_with(&format!("__div{mode}c3"), move |m, arguments| {
-            binary(m, arguments, format, BinaryOp::Div)
+        library.define_with(&format!("__div{mode}c3"), move |cx, arguments| {
+            binary(cx, arguments, format, BinaryOp::Div)
         });
-        library.define_with(&format!("__mul{mode}c3"), move |m, arguments| {
-            let factors = [take(m, arguments, format)?, take(m, arguments, format)?];
-            Ok(parts(multiply(format, factors, &mut m.env)))
+        library.define_with(&format!("__mul{mode}c3"), move |cx, arguments| {
+            let factors = [take(cx, arguments, format)?, take(cx, arguments, format)?];
+            Ok(parts(multiply(format, factors, &mut cx.env)))
         });
     }
 }
 
 fn binary(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     arguments: &mut Arguments<'_>,
     format: Format,
     op: BinaryOp,
 ) -> Result<[Number; 2]> {
-    let a = take(m, arguments, format)?;
-    let b = take(m, arguments, format)?;
+    let a = take(cx, arguments, format)?;
+    let b = take(cx, arguments, format)?;
     Ok(parts(complex::binary(
-        op, format, PLAIN, &a, &b, &mut m.env,
+        op,
+        format,
+        PLAIN,
+        &a,
+        &b,
+        &mut cx.env,
     )))
 }
 

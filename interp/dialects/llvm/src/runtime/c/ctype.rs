@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
@@ -63,14 +63,14 @@ pub(super) fn register(library: &mut Library) {
             }
         });
     }
-    library.define("__ctype_b_loc", |m, ()| table(m, "classes", 2, classes));
+    library.define("__ctype_b_loc", |cx, ()| table(cx, "classes", 2, classes));
     for (name, map) in [
         ("tolower", u8::to_ascii_lowercase as fn(&u8) -> u8),
         ("toupper", u8::to_ascii_uppercase),
     ] {
         library.define(name, move |_, character| Ok(map_case(character, map)));
-        library.define(&format!("__ctype_{name}_loc"), move |m, ()| {
-            table(m, name, 4, |character| map_case(character, map))
+        library.define(&format!("__ctype_{name}_loc"), move |cx, ()| {
+            table(cx, name, 4, |character| map_case(character, map))
         });
     }
     library.define("isascii", |_, character: u32| Ok(character < 128));
@@ -79,19 +79,19 @@ pub(super) fn register(library: &mut Library) {
 
 /// The address of a pointer to the entry for 0. Each entry has `size` bytes.
 fn table(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     name: &str,
     size: usize,
     entry: impl Fn(i32) -> i32,
 ) -> Result<Pointer> {
-    constant(m, name.as_bytes(), 8, |m, location| {
+    constant(cx, name.as_bytes(), 8, |cx, location| {
         let bytes: Vec<u8> = CHARACTERS
             .flat_map(|character| entry(character).to_le_bytes().into_iter().take(size))
             .collect();
-        let table = constant(m, &bytes, bytes.len() as u64, |m, table| {
-            m.memory.write_bytes(table, &bytes)
+        let table = constant(cx, &bytes, bytes.len() as u64, |cx, table| {
+            cx.memory.write_bytes(table, &bytes)
         })?;
-        m.memory.store_pointer(
+        cx.memory.store_pointer(
             location,
             8,
             table.offset(-i64::from(CHARACTERS.start) * size as i64),

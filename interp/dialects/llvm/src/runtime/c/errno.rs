@@ -1,6 +1,6 @@
 //! `errno`, and the messages for its values.
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Pointer;
@@ -72,27 +72,27 @@ impl Default for Errno {
 }
 
 pub(super) fn register(library: &mut Library) {
-    library.define("__errno_location", |m, ()| location(m));
-    library.define("strerror", |m, code| {
-        constant_string(m, message(code)?.as_bytes())
+    library.define("__errno_location", |cx, ()| location(cx));
+    library.define("strerror", |cx, code| {
+        constant_string(cx, message(code)?.as_bytes())
     });
 }
 
-fn location(m: &mut Machine<'_>) -> Result<Pointer> {
-    match *m.thread_state() {
+fn location(cx: &mut OpContext<'_>) -> Result<Pointer> {
+    match *cx.thread_state() {
         Errno::At(pointer) => Ok(pointer),
         Errno::Value(code) => {
-            let pointer = allocate_static(m, 4)?;
-            *m.thread_state() = Errno::At(pointer);
-            set(m, code).map(|()| pointer)
+            let pointer = allocate_static(cx, 4)?;
+            *cx.thread_state() = Errno::At(pointer);
+            set(cx, code).map(|()| pointer)
         }
     }
 }
 
-pub fn set(m: &mut Machine<'_>, code: i32) -> Result<()> {
-    match m.thread_state() {
+pub fn set(cx: &mut OpContext<'_>, code: i32) -> Result<()> {
+    match cx.thread_state() {
         Errno::Value(value) => *value = code,
-        &mut Errno::At(pointer) => store_integer(m, pointer, 32, code as u64)?,
+        &mut Errno::At(pointer) => store_integer(cx, pointer, 32, code as u64)?,
     }
     Ok(())
 }
@@ -109,9 +109,9 @@ fn message(code: i32) -> Result<String> {
     }
 }
 
-pub(super) fn current_message(m: &mut Machine<'_>) -> Result<String> {
-    match *m.thread_state() {
+pub(super) fn current_message(cx: &mut OpContext<'_>) -> Result<String> {
+    match *cx.thread_state() {
         Errno::Value(code) => message(code),
-        Errno::At(pointer) => message(load_integer(m, pointer, 32, "`errno`")? as i32),
+        Errno::At(pointer) => message(load_integer(cx, pointer, 32, "`errno`")? as i32),
     }
 }

@@ -4,7 +4,7 @@ use mliri_machine::memory::Action;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, ResumePoint};
+use mliri_machine::{Flow, OpContext, ResumePoint};
 use smallvec::smallvec;
 
 use crate::dialect::calls::normal_return;
@@ -31,26 +31,26 @@ pub(super) fn register(library: &mut Library) {
     }
 }
 
-fn save(m: &mut Machine<'_>, buffer: Pointer) -> Result<i32> {
+fn save(cx: &mut OpContext<'_>, buffer: Pointer) -> Result<i32> {
     let is_direct = |op: mliri_ir::Op<'_>| {
         op.name().starts_with("llvm.") && op.resolve_attr("callee").is_some()
     };
-    let Some((_, point)) = m.resume_points().next().filter(|&(op, _)| is_direct(op)) else {
+    let Some((_, point)) = cx.resume_points().next().filter(|&(op, _)| is_direct(op)) else {
         return Err(Stop::unsupported(
             "`setjmp` other than in a direct call of the LLVM dialect",
         ));
     };
     let words @ [a, b, c, d, e] = point.to_words();
     let saved: Saved = [a, b, c, d, e, checksum(words)];
-    m.memory.probe(buffer, BUFFER_SIZE, 1, Action::Write)?;
-    m.memory
+    cx.memory.probe(buffer, BUFFER_SIZE, 1, Action::Write)?;
+    cx.memory
         .write_bytes(buffer, bytemuck::bytes_of(&saved))
         .map(|()| 0)
 }
 
 /// C17 7.13.2.1.
-fn jump(m: &mut Machine<'_>, (buffer, value): (Pointer, i32)) -> Result<Flow> {
-    let bytes = m
+fn jump(cx: &mut OpContext<'_>, (buffer, value): (Pointer, i32)) -> Result<Flow> {
+    let bytes = cx
         .memory
         .read_bytes(buffer, size_of::<Saved>() as u64, "the `jmp_buf`")?;
     let [words @ .., sum]: Saved = bytemuck::pod_read_unaligned(bytes);
@@ -60,13 +60,13 @@ fn jump(m: &mut Machine<'_>, (buffer, value): (Pointer, i32)) -> Result<Flow> {
             "`longjmp` with a buffer that `setjmp` has not filled",
         ));
     }
-    if !m.unwind_to(ResumePoint::from_words(words)) {
+    if !cx.unwind_to(ResumePoint::from_words(words)) {
         return Err(Stop::ub(
             Ub::UseAfterFree,
             "`longjmp` to a function that has returned",
         ));
     }
-    let results = match m
+    let results = match cx
         .op()
         .results()
         .next()
@@ -75,5 +75,5 @@ fn jump(m: &mut Machine<'_>, (buffer, value): (Pointer, i32)) -> Result<Flow> {
         Some(width) => smallvec![Value::int(width, if value == 0 { 1 } else { value.into() })],
         None => smallvec![],
     };
-    Ok(normal_return(m, results))
+    Ok(normal_return(cx, results))
 }

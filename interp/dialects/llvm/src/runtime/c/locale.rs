@@ -13,23 +13,23 @@ const NUMBERS: usize = 14;
 const NOT_AVAILABLE: u8 = 127;
 
 pub(super) fn register(library: &mut Library) {
-    library.define("setlocale", |m, (_category, name): (i32, Pointer)| {
+    library.define("setlocale", |cx, (_category, name): (i32, Pointer)| {
         let is_known =
-            name.is_null() || matches!(m.memory.read_c_string(name)?, b"" | b"C" | b"POSIX");
+            name.is_null() || matches!(cx.memory.read_c_string(name)?, b"" | b"C" | b"POSIX");
         if is_known {
-            constant_string(m, b"C")
+            constant_string(cx, b"C")
         } else {
             Ok(Pointer::NULL)
         }
     });
-    library.define("localeconv", |m, ()| {
-        constant(m, b"lconv", 96, |m, conventions| {
+    library.define("localeconv", |cx, ()| {
+        constant(cx, b"lconv", 96, |cx, conventions| {
             for field in 0..STRINGS {
-                let text = constant_string(m, if field == 0 { b"." } else { b"" })?;
-                m.memory
+                let text = constant_string(cx, if field == 0 { b"." } else { b"" })?;
+                cx.memory
                     .store_pointer(conventions.offset(8 * field), 8, text)?;
             }
-            m.memory
+            cx.memory
                 .write_bytes(conventions.offset(8 * STRINGS), &[NOT_AVAILABLE; NUMBERS])
         })
     });

@@ -4,7 +4,7 @@
 use dashu_int::ops::BitTest;
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::c_math::{BINARY, UNARY};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::Number;
@@ -34,15 +34,15 @@ const FORMATS: [(&str, Format); 4] = [
 pub(super) fn define<R: Return>(
     library: &mut Library,
     name: &str,
-    run: impl Fn(&mut Machine<'_>, &mut Arguments<'_>, Format) -> Result<R>
+    run: impl Fn(&mut OpContext<'_>, &mut Arguments<'_>, Format) -> Result<R>
     + Copy
     + Send
     + Sync
     + 'static,
 ) {
     for (suffix, format) in FORMATS {
-        library.define_with(&[name, suffix].concat(), move |m, arguments| {
-            run(m, arguments, format)
+        library.define_with(&[name, suffix].concat(), move |cx, arguments| {
+            run(cx, arguments, format)
         });
     }
 }
@@ -54,7 +54,7 @@ pub(super) fn is(classes: Classes, format: Format, number: &Number) -> bool {
 /// Sets `errno` as C17 7.12.1 asks. `zero_is_underflow` is for a function that has no root but at
 /// 0.
 fn checked(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     arguments: &Arguments<'_>,
     operands: &[&Number],
     Float(format, result): Float,
@@ -74,21 +74,21 @@ fn checked(
         _ => None,
     };
     if let Some(code) =
-        code.filter(|_| may_set_errno(m.op()) && may_set_errno(arguments.declaration()))
+        code.filter(|_| may_set_errno(cx.op()) && may_set_errno(arguments.declaration()))
     {
-        errno::set(m, code)?;
+        errno::set(cx, code)?;
     }
     Ok(Float(format, result))
 }
 
 fn store(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     arguments: &mut Arguments<'_>,
     format: Format,
     number: Number,
 ) -> Result<()> {
-    let target = arguments.take(m)?;
-    m.store(
+    let target = arguments.take(cx)?;
+    cx.store(
         target,
         &number.into(),
         &Type::new(TypeKind::Float(format)),
@@ -96,9 +96,9 @@ fn store(
     )
 }
 
-fn store_int(m: &mut Machine<'_>, arguments: &mut Arguments<'_>, number: Number) -> Result<()> {
-    let target = arguments.take(m)?;
-    m.store(target, &number.into(), &Type::integer(32), None)
+fn store_int(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>, number: Number) -> Result<()> {
+    let target = arguments.take(cx)?;
+    cx.store(target, &number.into(), &Type::integer(32), None)
 }
 
 pub(super) fn register(library: &mut Library) {
@@ -107,19 +107,19 @@ pub(super) fn register(library: &mut Library) {
             op,
             UnaryOp::Exp | UnaryOp::Exp2 | UnaryOp::Exp10 | UnaryOp::Erfc | UnaryOp::Gamma
         );
-        define(library, name, move |m, arguments, format| {
+        define(library, name, move |cx, arguments, format| {
             let a = arguments.float(format)?;
-            let result = float::unary(op, format, PLAIN, a, &mut m.env);
-            checked(m, arguments, &[a], Float(format, result), has_no_root)
+            let result = float::unary(op, format, PLAIN, a, &mut cx.env);
+            checked(cx, arguments, &[a], Float(format, result), has_no_root)
         });
     }
     for &(name, op) in BINARY {
-        define(library, name, move |m, arguments, format| {
+        define(library, name, move |cx, arguments, format| {
             let a = arguments.float(format)?;
             let b = arguments.float(format)?;
-            let result = float::binary(op, format, PLAIN, a, b, &mut m.env);
+            let result = float::binary(op, format, PLAIN, a, b, &mut cx.env);
             checked(
-                m,
+                cx,
                 arguments,
                 &[a, b],
                 Float(format, result),
@@ -127,30 +127,30 @@ pub(super) fn register(library: &mut Library) {
             )
         });
     }
-    define(library, "fma", |m, arguments, format| {
+    define(library, "fma", |cx, arguments, format| {
         let a = arguments.float(format)?;
         let b = arguments.float(format)?;
         let c = arguments.float(format)?;
         Ok(Float(
             format,
-            float::fma(format, PLAIN, a, b, c, &mut m.env),
+            float::fma(format, PLAIN, a, b, c, &mut cx.env),
         ))
     });
-    define(library, "sincos", |m, arguments, format| {
+    define(library, "sincos", |cx, arguments, format| {
         let a = arguments.float(format)?;
         [UnaryOp::Sin, UnaryOp::Cos].into_iter().try_for_each(|op| {
-            let result = float::unary(op, format, PLAIN, a, &mut m.env);
-            store(m, arguments, format, result)
+            let result = float::unary(op, format, PLAIN, a, &mut cx.env);
+            store(cx, arguments, format, result)
         })
     });
-    define(library, "nan", |m, arguments, format| {
-        let tag = arguments.take(m)?;
+    define(library, "nan", |cx, arguments, format| {
+        let tag = arguments.take(cx)?;
         Ok(Float(
             format,
             with_payload(
                 format,
                 &float::from_f64(format, f64::NAN),
-                m.memory.read_c_string(tag)?,
+                cx.memory.read_c_string(tag)?,
             ),
         ))
     });
@@ -162,13 +162,13 @@ pub(super) fn register(library: &mut Library) {
 }
 
 fn next_toward(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     arguments: &mut Arguments<'_>,
     format: Format,
 ) -> Result<Float> {
     let a = arguments.float(format)?;
     let goal = arguments.float(Format::F80)?;
-    let env = &mut m.env;
+    let env = &mut cx.env;
     let wide = float::convert(format, Format::F80, PLAIN, a, env);
     let is_above = float::compare(Predicate::Olt, Format::F80, PLAIN, &wide, goal, env).to_bool()
         == Some(true);
@@ -191,21 +191,21 @@ fn next_toward(
 
 fn register_parts(library: &mut Library) {
     for (name, width) in [("ldexp", 32), ("scalbn", 32), ("scalbln", 64)] {
-        define(library, name, move |m, arguments, format| {
+        define(library, name, move |cx, arguments, format| {
             let a = arguments.float(format)?;
             let exponent = arguments.integer(width)?;
-            let result = float::ldexp(format, PLAIN, a, &exponent, &mut m.env);
-            checked(m, arguments, &[a], Float(format, result), true)
+            let result = float::ldexp(format, PLAIN, a, &exponent, &mut cx.env);
+            checked(cx, arguments, &[a], Float(format, result), true)
         });
     }
-    define(library, "frexp", |m, arguments, format| {
+    define(library, "frexp", |cx, arguments, format| {
         let (fraction, exponent) =
-            float::frexp(format, PLAIN, 32, arguments.float(format)?, &mut m.env);
-        store_int(m, arguments, exponent).map(|()| Float(format, fraction))
+            float::frexp(format, PLAIN, 32, arguments.float(format)?, &mut cx.env);
+        store_int(cx, arguments, exponent).map(|()| Float(format, fraction))
     });
-    define(library, "modf", |m, arguments, format| {
-        let (fraction, whole) = float::modf(format, PLAIN, arguments.float(format)?, &mut m.env);
-        store(m, arguments, format, whole).map(|()| Float(format, fraction))
+    define(library, "modf", |cx, arguments, format| {
+        let (fraction, whole) = float::modf(format, PLAIN, arguments.float(format)?, &mut cx.env);
+        store(cx, arguments, format, whole).map(|()| Float(format, fraction))
     });
     define(library, "ilogb", |_, arguments, format| {
         let a = arguments.float(format)?;
@@ -222,16 +222,16 @@ fn register_parts(library: &mut Library) {
             |exponent| Number::from_i64(32, exponent.into()),
         ))
     });
-    define(library, "remquo", |m, arguments, format| {
+    define(library, "remquo", |cx, arguments, format| {
         let a = arguments.float(format)?;
         let b = arguments.float(format)?;
-        let target = arguments.take(m)?;
+        let target = arguments.take(cx)?;
         if let Some(quotient) = low_quotient(format, a, b) {
-            store_integer(m, target, 32, quotient as u64)?;
+            store_integer(cx, target, 32, quotient as u64)?;
         }
         Ok(Float(
             format,
-            float::binary(BinaryOp::Remainder, format, PLAIN, a, b, &mut m.env),
+            float::binary(BinaryOp::Remainder, format, PLAIN, a, b, &mut cx.env),
         ))
     });
     for (name, rounding) in [
@@ -242,13 +242,13 @@ fn register_parts(library: &mut Library) {
             define(
                 library,
                 &[prefix, name].concat(),
-                move |m, arguments, format| {
+                move |cx, arguments, format| {
                     Ok(float::round_to_int(
                         format,
                         64,
                         rounding,
                         arguments.float(format)?,
-                        &mut m.env,
+                        &mut cx.env,
                     ))
                 },
             );
@@ -332,9 +332,9 @@ fn register_bessel(library: &mut Library) {
             define(
                 library,
                 &[letter, suffix].concat(),
-                move |m, arguments, format| {
+                move |cx, arguments, format| {
                     let (order, a): (i32, _) = (
-                        order.map_or_else(|| arguments.take(m), Ok)?,
+                        order.map_or_else(|| arguments.take(cx), Ok)?,
                         arguments.float(format)?,
                     );
                     if order.unsigned_abs() > MAX_ORDER {
@@ -342,11 +342,11 @@ fn register_bessel(library: &mut Library) {
                             "the order of a Bessel function is over the limit of {MAX_ORDER}"
                         )));
                     }
-                    let result = float::bessel(kind, format, order, a, &mut m.env);
+                    let result = float::bessel(kind, format, order, a, &mut cx.env);
                     let result = result.ok_or_else(|| {
                         Stop::unsupported(format!("a Bessel function in {}", format.name()))
                     })?;
-                    checked(m, arguments, &[a], Float(format, result), false)
+                    checked(cx, arguments, &[a], Float(format, result), false)
                 },
             );
         }

@@ -20,7 +20,7 @@ mod stdio;
 mod strings;
 pub mod varargs;
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
@@ -54,12 +54,12 @@ pub(super) fn register(library: &mut Library) {
 
 /// Stores a naturally aligned integer.
 pub(super) fn store_integer(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     pointer: Pointer,
     width: u32,
     value: u64,
 ) -> Result<()> {
-    m.memory.store_word(
+    cx.memory.store_word(
         pointer,
         width,
         u64::from(width / 8),
@@ -69,12 +69,12 @@ pub(super) fn store_integer(
 
 /// Loads a naturally aligned integer that must be well defined, and calls it `what`.
 pub(super) fn load_integer(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     pointer: Pointer,
     width: u32,
     what: &str,
 ) -> Result<u64> {
-    let word = m.memory.load_word(pointer, width, u64::from(width / 8))?;
+    let word = cx.memory.load_word(pointer, width, u64::from(width / 8))?;
     if word.is_defined() {
         Ok(word.bits)
     } else {
@@ -83,56 +83,61 @@ pub(super) fn load_integer(
 }
 
 /// Writes the bytes and a terminator, and gives the terminator's address.
-pub(super) fn write_string(m: &mut Machine<'_>, target: Pointer, text: &[u8]) -> Result<Pointer> {
-    m.memory.write_bytes(target, &[text, &[0]].concat())?;
+pub(super) fn write_string(
+    cx: &mut OpContext<'_>,
+    target: Pointer,
+    text: &[u8],
+) -> Result<Pointer> {
+    cx.memory.write_bytes(target, &[text, &[0]].concat())?;
     Ok(target.offset(text.len() as i64))
 }
 
 /// A copy of the bytes, with a terminator, for the program to free.
-fn duplicate_string(m: &mut Machine<'_>, text: &[u8]) -> Result<Pointer> {
-    let copy = allocate(m, text.len() as u64 + 1)?;
-    write_string(m, copy, text).map(|_| copy)
+fn duplicate_string(cx: &mut OpContext<'_>, text: &[u8]) -> Result<Pointer> {
+    let copy = allocate(cx, text.len() as u64 + 1)?;
+    write_string(cx, copy, text).map(|_| copy)
 }
 
 /// Zeroed memory that belongs to the library.
-pub(super) fn allocate_static(m: &mut Machine<'_>, size: u64) -> Result<Pointer> {
-    m.memory
+pub(super) fn allocate_static(cx: &mut OpContext<'_>, size: u64) -> Result<Pointer> {
+    cx.memory
         .allocate(Request::new(Kind::External, size, 16).zeroed())
 }
 
 /// Memory of the library that `fill` sets up once for each `key`, and that the program must not
 /// write.
 pub(super) fn constant(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     key: &[u8],
     size: u64,
-    fill: impl FnOnce(&mut Machine<'_>, Pointer) -> Result<()>,
+    fill: impl FnOnce(&mut OpContext<'_>, Pointer) -> Result<()>,
 ) -> Result<Pointer> {
     #[derive(Clone, Default)]
     struct Constants(FxHashMap<Vec<u8>, Pointer>);
-    if let Some(&pointer) = m.state::<Constants>().0.get(key) {
+    if let Some(&pointer) = cx.state::<Constants>().0.get(key) {
         return Ok(pointer);
     }
-    let pointer = allocate_static(m, size)?;
-    fill(m, pointer)?;
+    let pointer = allocate_static(cx, size)?;
+    fill(cx, pointer)?;
     pointer
         .allocation()
         .into_iter()
-        .for_each(|id| m.memory.make_constant(id));
-    m.state::<Constants>().0.insert(key.to_vec(), pointer);
+        .for_each(|id| cx.memory.make_constant(id));
+    cx.state::<Constants>().0.insert(key.to_vec(), pointer);
     Ok(pointer)
 }
 
-pub(super) fn constant_string(m: &mut Machine<'_>, text: &[u8]) -> Result<Pointer> {
+pub(super) fn constant_string(cx: &mut OpContext<'_>, text: &[u8]) -> Result<Pointer> {
     let text = [text, &[0]].concat();
-    constant(m, &text, text.len() as u64, |m, pointer| {
-        m.memory.write_bytes(pointer, &text)
+    constant(cx, &text, text.len() as u64, |cx, pointer| {
+        cx.memory.write_bytes(pointer, &text)
     })
 }
 
 /// A string without its terminator, or its first `limit` bytes, which then need none.
-fn read_string<'m>(m: &'m mut Machine<'_>, string: Pointer, limit: u64) -> Result<&'m [u8]> {
-    Ok(m.memory
+fn read_string<'m>(cx: &'m mut OpContext<'_>, string: Pointer, limit: u64) -> Result<&'m [u8]> {
+    Ok(cx
+        .memory
         .read_until(string, limit, CHARACTER, |byte| byte == 0)?
         .0)
 }

@@ -1,7 +1,7 @@
 //! Numbers from text, after C17 7.22.1, and the integer arithmetic of `stdlib.h`.
 
 use dashu_int::UBig;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
@@ -206,19 +206,19 @@ fn is_out_of_range(format: Format, number: &Number, digits: &UBig, exponent: i64
 
 /// Parses after white space, and stores where that ended unless `end` is null.
 fn convert(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     (text, end): (Pointer, Pointer),
     width: u32,
     parse: impl FnOnce(&mut Cursor<'_>) -> Option<Parsed>,
 ) -> Result<Parsed> {
-    let bytes = m.memory.peek(text)?;
+    let bytes = cx.memory.peek(text)?;
     let mut cursor = Cursor(bytes);
     cursor.take_while(is_space);
     let parsed = parse(&mut cursor);
     let used = bytes.len() - cursor.0.len();
-    m.memory.read_bytes(text, used as u64 + 1, CHARACTER)?;
+    cx.memory.read_bytes(text, used as u64 + 1, CHARACTER)?;
     if !end.is_null() {
-        m.memory.store_pointer(
+        cx.memory.store_pointer(
             end,
             8,
             text.offset(if parsed.is_some() { used as i64 } else { 0 }),
@@ -229,19 +229,19 @@ fn convert(
         is_out_of_range: false,
     });
     if parsed.is_out_of_range {
-        errno::set(m, ERANGE)?;
+        errno::set(cx, ERANGE)?;
     }
     Ok(parsed)
 }
 
 fn convert_float(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     strings: (Pointer, Pointer),
     format: Format,
 ) -> Result<Float> {
     Ok(Float(
         format,
-        convert(m, strings, format.width(), |cursor| cursor.float(format))?.number,
+        convert(cx, strings, format.width(), |cursor| cursor.float(format))?.number,
     ))
 }
 
@@ -265,9 +265,9 @@ pub(super) fn register(library: &mut Library) {
             let is_signed = !name.contains('u');
             library.define(
                 &format!("{prefix}{name}"),
-                move |m, (strings, base): ((Pointer, Pointer), u32)| match base {
-                    1 | 37.. => errno::set(m, EINVAL).map(|()| Number::from_u64(64, 0)),
-                    _ => Ok(convert(m, strings, 64, |cursor| {
+                move |cx, (strings, base): ((Pointer, Pointer), u32)| match base {
+                    1 | 37.. => errno::set(cx, EINVAL).map(|()| Number::from_u64(64, 0)),
+                    _ => Ok(convert(cx, strings, 64, |cursor| {
                         cursor.integer(base, is_signed, standard)
                     })?
                     .number),
@@ -276,8 +276,8 @@ pub(super) fn register(library: &mut Library) {
         }
     }
     for (name, width) in [("atoi", 32), ("atol", 64), ("atoll", 64)] {
-        library.define(name, move |m, text| {
-            let parsed = convert(m, (text, Pointer::NULL), 64, |cursor| {
+        library.define(name, move |cx, text| {
+            let parsed = convert(cx, (text, Pointer::NULL), 64, |cursor| {
                 cursor.integer(10, true, Standard::C17)
             })?;
             let result = parsed.number.extract(0, width);
@@ -295,10 +295,10 @@ pub(super) fn register(library: &mut Library) {
         ("strtold", Format::F80),
         ("strtof128", Format::F128),
     ] {
-        library.define(name, move |m, strings| convert_float(m, strings, format));
+        library.define(name, move |cx, strings| convert_float(cx, strings, format));
     }
-    library.define("atof", |m, text| {
-        convert_float(m, (text, Pointer::NULL), Format::F64)
+    library.define("atof", |cx, text| {
+        convert_float(cx, (text, Pointer::NULL), Format::F64)
     });
 
     library.define("abs", |_, a: i32| {

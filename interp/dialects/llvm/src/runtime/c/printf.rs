@@ -3,7 +3,7 @@
 
 use mliri_kit::float_text::{Notation, Style};
 use mliri_kit::printing::undefined_text;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
 use mliri_semantics::Number;
@@ -34,11 +34,11 @@ enum Class {
 }
 
 impl Class {
-    fn fetch(self, m: &mut Machine<'_>, source: &mut dyn Varargs) -> Result<Value> {
+    fn fetch(self, cx: &mut OpContext<'_>, source: &mut dyn Varargs) -> Result<Value> {
         Ok(match self {
-            Self::Integer(width) => source.next_integer(m, width)?.into(),
-            Self::Float(format) => source.next_float(m, format)?.into(),
-            Self::Pointer => source.next_pointer(m)?.into(),
+            Self::Integer(width) => source.next_integer(cx, width)?.into(),
+            Self::Float(format) => source.next_float(cx, format)?.into(),
+            Self::Pointer => source.next_pointer(cx)?.into(),
         })
     }
 }
@@ -140,7 +140,7 @@ impl<'a> Plan<'a> {
         position.unwrap_or(next)
     }
 
-    fn fetch(&mut self, m: &mut Machine<'_>, source: &mut dyn Varargs) -> Result<Vec<Value>> {
+    fn fetch(&mut self, cx: &mut OpContext<'_>, source: &mut dyn Varargs) -> Result<Vec<Value>> {
         self.uses.sort_by_key(|&(position, _)| position);
         self.uses.dedup();
         if self
@@ -155,20 +155,20 @@ impl<'a> Plan<'a> {
         }
         self.uses
             .iter()
-            .map(|&(_, class)| class.fetch(m, source))
+            .map(|&(_, class)| class.fetch(cx, source))
             .collect()
     }
 }
 
 /// The text that `printf` makes of a format and its arguments.
 pub fn format(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     format: &[u8],
     source: &mut dyn Varargs,
     destination: Destination,
 ) -> Result<Vec<u8>> {
     let mut plan = Plan::parse(format)?;
-    let arguments = plan.fetch(m, source)?;
+    let arguments = plan.fetch(cx, source)?;
     let mut text = Vec::new();
     for directive in &plan.directives {
         text.extend_from_slice(directive.before);
@@ -178,7 +178,7 @@ pub fn format(
                 b'm' => field.pad(
                     &mut text,
                     "",
-                    field.clip(errno::current_message(m)?.as_bytes()),
+                    field.clip(errno::current_message(cx)?.as_bytes()),
                     false,
                 ),
                 other => text.push(other),
@@ -186,12 +186,12 @@ pub fn format(
             continue;
         };
         if argument.is_defined() || b"sn".contains(&directive.conversion) {
-            field.write(m, &mut text, argument)?;
+            field.write(cx, &mut text, argument)?;
         } else if destination == Destination::Stream {
             field.pad(
                 &mut text,
                 "",
-                undefined_text(m, argument)?.as_bytes(),
+                undefined_text(cx, argument)?.as_bytes(),
                 false,
             );
         } else {
@@ -268,23 +268,26 @@ impl<'a> Field<'a> {
         text.resize(text.len() + after, b' ');
     }
 
-    fn write(&self, m: &mut Machine<'_>, text: &mut Vec<u8>, argument: &Value) -> Result<()> {
+    fn write(&self, cx: &mut OpContext<'_>, text: &mut Vec<u8>, argument: &Value) -> Result<()> {
         let start = text.len();
         let conversion = self.directive.conversion;
         let length = self.directive.length;
         let is_wide = length == Length::Long;
         match (conversion.to_ascii_lowercase(), argument) {
-            (b'n', _) => {
-                store_integer(m, argument.pointer()?, length.integer_width(), start as u64)?
-            }
+            (b'n', _) => store_integer(
+                cx,
+                argument.pointer()?,
+                length.integer_width(),
+                start as u64,
+            )?,
             (b's', &Value::Pointer(string)) if is_wide => {
-                self.pad(text, "", &self.wide_string(m, string)?, false)
+                self.pad(text, "", &self.wide_string(cx, string)?, false)
             }
             (b's', &Value::Pointer(string)) => {
                 let limit = self
                     .precision
                     .map_or(u64::MAX, |precision| precision as u64);
-                self.pad(text, "", super::read_string(m, string, limit)?, false);
+                self.pad(text, "", super::read_string(cx, string, limit)?, false);
             }
             (_, Value::Pointer(pointer)) if pointer.is_null() => {
                 self.pad(text, "", b"(nil)", false)
@@ -319,10 +322,10 @@ impl<'a> Field<'a> {
         Ok(())
     }
 
-    fn wide_string(&self, m: &mut Machine<'_>, string: Pointer) -> Result<Vec<u8>> {
+    fn wide_string(&self, cx: &mut OpContext<'_>, string: Pointer) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         while bytes.len() < self.precision.unwrap_or(usize::MAX) {
-            match load_integer(m, string.offset(4 * bytes.len() as i64), 32, CHARACTER)? {
+            match load_integer(cx, string.offset(4 * bytes.len() as i64), 32, CHARACTER)? {
                 0 => break,
                 character => bytes.push(narrow(character)?),
             }

@@ -3,7 +3,7 @@
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Values};
-use mliri_machine::{Ending, Flow, Machine};
+use mliri_machine::{Ending, Flow, OpContext};
 use smallvec::smallvec;
 
 use crate::runtime::native::Define;
@@ -12,24 +12,26 @@ use crate::runtime::native::Define;
 struct QuickExitHandlers(Vec<mliri_ir::OpId>);
 
 pub(super) fn register(library: &mut Library) {
-    library.define("exit", |m, status| m.finish(Ending::Exited(status)));
+    library.define("exit", |cx, status| cx.finish(Ending::Exited(status)));
     for name in ["_Exit", "_exit"] {
-        library.define(name, |m, status| m.finish_abruptly(Ending::Exited(status)));
+        library.define(name, |cx, status| {
+            cx.finish_abruptly(Ending::Exited(status))
+        });
     }
-    library.define("atexit", |m, handler| {
-        let handler = m.function_at(handler)?;
-        m.at_exit(handler.id(), Values::new());
+    library.define("atexit", |cx, handler| {
+        let handler = cx.function_at(handler)?;
+        cx.at_exit(handler.id(), Values::new());
         Ok(0)
     });
-    library.define("at_quick_exit", |m, handler| {
-        let handler = m.function_at(handler)?;
-        m.state::<QuickExitHandlers>().0.push(handler.id());
+    library.define("at_quick_exit", |cx, handler| {
+        let handler = cx.function_at(handler)?;
+        cx.state::<QuickExitHandlers>().0.push(handler.id());
         Ok(0)
     });
     library.define("quick_exit", quick_exit);
     for name in ["getenv", "secure_getenv"] {
-        library.define(name, |m, variable| {
-            m.memory.read_c_string(variable).map(|_| Pointer::NULL)
+        library.define(name, |cx, variable| {
+            cx.memory.read_c_string(variable).map(|_| Pointer::NULL)
         });
     }
     library.define("abort", |_, ()| {
@@ -45,11 +47,11 @@ pub(super) fn register(library: &mut Library) {
 }
 
 fn fail_assertion(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     (condition, file, line): (Pointer, Pointer, u32),
 ) -> Result<()> {
     let mut text = |pointer| {
-        m.memory
+        cx.memory
             .read_c_string(pointer)
             .map(|text| String::from_utf8_lossy(text).into_owned())
     };
@@ -60,10 +62,10 @@ fn fail_assertion(
     )))
 }
 
-fn quick_exit(m: &mut Machine<'_>, status: i32) -> Result<Flow> {
-    let Some(handler) = m.state::<QuickExitHandlers>().0.pop() else {
-        return m.finish_abruptly(Ending::Exited(status));
+fn quick_exit(cx: &mut OpContext<'_>, status: i32) -> Result<Flow> {
+    let Some(handler) = cx.state::<QuickExitHandlers>().0.pop() else {
+        return cx.finish_abruptly(Ending::Exited(status));
     };
-    m.then(move |m, _| quick_exit(m, status));
-    m.call(m.program().module().op(handler), smallvec![])
+    cx.then(move |cx, _| quick_exit(cx, status));
+    cx.call(cx.program().module().op(handler), smallvec![])
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::value::Pointer;
 
@@ -48,37 +48,37 @@ impl Default for Additive {
 #[derive(Clone, Default)]
 struct Congruential(u64);
 
-fn next_48_bits(m: &mut Machine<'_>) -> u64 {
-    let Congruential(state) = m.state();
+fn next_48_bits(cx: &mut OpContext<'_>) -> u64 {
+    let Congruential(state) = cx.state();
     *state = state.wrapping_mul(0x5_DEEC_E66D).wrapping_add(11) % (1 << 48);
     *state
 }
 
 pub(super) fn register(library: &mut Library) {
     for name in ["rand", "random"] {
-        library.define(name, |m, ()| Ok(m.state::<Additive>().next()));
-        library.define(&format!("s{name}"), |m, seed| {
-            *m.state() = Additive::new(seed);
+        library.define(name, |cx, ()| Ok(cx.state::<Additive>().next()));
+        library.define(&format!("s{name}"), |cx, seed| {
+            *cx.state() = Additive::new(seed);
             Ok(())
         });
     }
-    library.define("rand_r", |m, seed: Pointer| {
-        let mut state = load_integer(m, seed, 32, "the seed")? as u32;
+    library.define("rand_r", |cx, seed: Pointer| {
+        let mut state = load_integer(cx, seed, 32, "the seed")? as u32;
         let result = [11, 10, 10].into_iter().fold(0, |result, bits| {
             state = state.wrapping_mul(1_103_515_245).wrapping_add(12345);
             result << bits | (state >> 16) & ((1 << bits) - 1)
         });
-        store_integer(m, seed, 32, state.into()).map(|()| result)
+        store_integer(cx, seed, 32, state.into()).map(|()| result)
     });
-    library.define("srand48", |m, seed: u32| {
-        *m.state() = Congruential(u64::from(seed) << 16 | 0x330E);
+    library.define("srand48", |cx, seed: u32| {
+        *cx.state() = Congruential(u64::from(seed) << 16 | 0x330E);
         Ok(())
     });
-    library.define("drand48", |m, ()| {
-        Ok(next_48_bits(m) as f64 / (1u64 << 48) as f64)
+    library.define("drand48", |cx, ()| {
+        Ok(next_48_bits(cx) as f64 / (1u64 << 48) as f64)
     });
-    library.define("lrand48", |m, ()| Ok(next_48_bits(m) >> 17));
-    library.define("mrand48", |m, ()| {
-        Ok(i64::from((next_48_bits(m) >> 16) as i32))
+    library.define("lrand48", |cx, ()| Ok(next_48_bits(cx) >> 17));
+    library.define("mrand48", |cx, ()| {
+        Ok(i64::from((next_48_bits(cx) >> 16) as i32))
     });
 }

@@ -1,7 +1,7 @@
 //! The formats of `scanf`, after C17 7.21.6.2, with POSIX's `%m`.
 
 use mliri_ir::{Type, TypeKind};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Pointer;
@@ -25,17 +25,17 @@ pub(super) fn register(library: &mut Library) {
     ] {
         for (passing, letter) in Passing::ALL {
             let variant = Variant { standard, passing };
-            library.define_with(&format!("{prefix}{letter}sscanf"), move |m, arguments| {
-                let text = arguments.take(m)?;
-                let text = m.memory.read_c_string(text)?.to_vec();
-                variant.scan(m, arguments, &mut Cursor(&text))
+            library.define_with(&format!("{prefix}{letter}sscanf"), move |cx, arguments| {
+                let text = arguments.take(cx)?;
+                let text = cx.memory.read_c_string(text)?.to_vec();
+                variant.scan(cx, arguments, &mut Cursor(&text))
             });
-            library.define_with(&format!("{prefix}{letter}scanf"), move |m, arguments| {
-                variant.scan_stream(m, arguments, Stream::Input)
+            library.define_with(&format!("{prefix}{letter}scanf"), move |cx, arguments| {
+                variant.scan_stream(cx, arguments, Stream::Input)
             });
-            library.define_with(&format!("{prefix}{letter}fscanf"), move |m, arguments| {
-                let stream = arguments.take(m)?;
-                variant.scan_stream(m, arguments, stream)
+            library.define_with(&format!("{prefix}{letter}fscanf"), move |cx, arguments| {
+                let stream = arguments.take(cx)?;
+                variant.scan_stream(cx, arguments, stream)
             });
         }
     }
@@ -50,30 +50,30 @@ struct Variant {
 impl Variant {
     fn scan_stream(
         self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         arguments: &mut Arguments<'_>,
         stream: Stream,
     ) -> Result<i32> {
-        let text = stream.read(m, u64::MAX, None)?;
+        let text = stream.read(cx, u64::MAX, None)?;
         let mut input = Cursor(&text);
-        let assigned = self.scan(m, arguments, &mut input)?;
+        let assigned = self.scan(cx, arguments, &mut input)?;
         input
             .0
             .iter()
             .rev()
-            .for_each(|&byte| Stream::put_back(m, byte));
+            .for_each(|&byte| Stream::put_back(cx, byte));
         Ok(assigned)
     }
 
     fn scan(
         self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         arguments: &mut Arguments<'_>,
         input: &mut Cursor<'_>,
     ) -> Result<i32> {
-        let format = arguments.take(m)?;
-        let format = m.memory.read_c_string(format)?.to_vec();
-        self.passing.with_rest(m, arguments, |m, targets| {
+        let format = arguments.take(cx)?;
+        let format = cx.memory.read_c_string(format)?.to_vec();
+        self.passing.with_rest(cx, arguments, |cx, targets| {
             let total = input.0.len();
             let standard = self.standard;
             Scanner {
@@ -84,7 +84,7 @@ impl Variant {
                 targets,
                 assigned: 0,
             }
-            .run(m)
+            .run(cx)
         })
     }
 }
@@ -111,10 +111,10 @@ struct Scanner<'s, 'a> {
 }
 
 impl<'a> Scanner<'_, 'a> {
-    fn run(mut self, m: &mut Machine<'_>) -> Result<i32> {
+    fn run(mut self, cx: &mut OpContext<'_>) -> Result<i32> {
         while let Some(byte) = self.format.next() {
             let matches = match byte {
-                b'%' if !self.format.eat(b"%") => self.convert(m)?,
+                b'%' if !self.format.eat(b"%") => self.convert(cx)?,
                 _ if is_space(byte) || byte == b'%' => {
                     self.input.take_while(is_space);
                     byte != b'%' || self.input.eat(b"%")
@@ -133,7 +133,7 @@ impl<'a> Scanner<'_, 'a> {
     }
 
     /// Whether the input matches.
-    fn convert(&mut self, m: &mut Machine<'_>) -> Result<bool> {
+    fn convert(&mut self, cx: &mut OpContext<'_>) -> Result<bool> {
         if self.format.position().is_some() {
             return Err(Stop::unsupported("numbered arguments of `scanf`"));
         }
@@ -144,9 +144,9 @@ impl<'a> Scanner<'_, 'a> {
         let conversion = self.format.next();
         if conversion == Some(b'n') {
             if !is_discarded {
-                let target = self.targets.next_pointer(m)?;
+                let target = self.targets.next_pointer(cx)?;
                 store_integer(
-                    m,
+                    cx,
                     target,
                     length.integer_width(),
                     (self.total - self.input.0.len()) as u64,
@@ -170,8 +170,8 @@ impl<'a> Scanner<'_, 'a> {
         };
         self.input.0 = &self.input.0[width - field.0.len()..];
         if !is_discarded {
-            let target = self.targets.next_pointer(m)?;
-            item.store(m, target, length, allocates)?;
+            let target = self.targets.next_pointer(cx)?;
+            item.store(cx, target, length, allocates)?;
             self.assigned += 1;
         }
         Ok(true)
@@ -252,31 +252,31 @@ impl<'a> Scanner<'_, 'a> {
 impl Item<'_> {
     fn store(
         self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         target: Pointer,
         length: Length,
         allocates: bool,
     ) -> Result<()> {
         if matches!(&self, Self::Integer(parsed) | Self::Float(_, parsed) if parsed.is_out_of_range)
         {
-            errno::set(m, ERANGE)?;
+            errno::set(cx, ERANGE)?;
         }
         match self {
             Self::Integer(parsed) => store_integer(
-                m,
+                cx,
                 target,
                 length.integer_width(),
                 parsed.number.to_u64().unwrap_or(0),
             ),
-            Self::Float(format, parsed) => m.store(
+            Self::Float(format, parsed) => cx.store(
                 target,
                 &parsed.number.into(),
                 &Type::new(TypeKind::Float(format)),
                 None,
             ),
             Self::Address(bits) => {
-                let pointer = m.memory.pointer_from_bits(bits);
-                m.memory.store_pointer(target, 8, pointer)
+                let pointer = cx.memory.pointer_from_bits(bits);
+                cx.memory.store_pointer(target, 8, pointer)
             }
             Self::Text {
                 bytes,
@@ -284,11 +284,11 @@ impl Item<'_> {
             } => {
                 let bytes = [bytes, if is_terminated { &[0] } else { &[] }].concat();
                 if !allocates {
-                    return m.memory.write_bytes(target, &bytes);
+                    return cx.memory.write_bytes(target, &bytes);
                 }
-                let copy = allocate(m, bytes.len() as u64)?;
-                m.memory.write_bytes(copy, &bytes)?;
-                m.memory.store_pointer(target, 8, copy)
+                let copy = allocate(cx, bytes.len() as u64)?;
+                cx.memory.write_bytes(copy, &bytes)?;
+                cx.memory.store_pointer(target, 8, copy)
             }
         }
     }

@@ -9,7 +9,7 @@ use mliri_machine::memory::{Action, Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value, Values};
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 use smallvec::smallvec;
 
 use crate::runtime::native::{Declaration, Define, Unchecked};
@@ -38,15 +38,15 @@ struct Comparator {
 impl Comparator {
     fn call(
         self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         [a, b]: [Pointer; 2],
-        rest: impl FnOnce(&mut Machine<'_>, Ordering) -> Step + Clone + Send + Sync + 'static,
+        rest: impl FnOnce(&mut OpContext<'_>, Ordering) -> Step + Clone + Send + Sync + 'static,
     ) -> Step {
-        m.then(|m, results| match &results[..] {
+        cx.then(|cx, results| match &results[..] {
             [Value::Number(order)] => {
                 let order = Value::from(order.extract(0, 32))
                     .to_i64("the result of the comparison function")?;
-                rest(m, order.cmp(&0))
+                rest(cx, order.cmp(&0))
             }
             _ => Err(Stop::ub(
                 Ub::CallMismatch,
@@ -55,27 +55,27 @@ impl Comparator {
         });
         let mut arguments: Values = smallvec![a.into(), b.into()];
         arguments.extend(self.context.map(Value::from));
-        m.call(m.program().module().op(self.function), arguments)
+        cx.call(cx.program().module().op(self.function), arguments)
     }
 }
 
 pub(super) fn register(library: &mut Library) {
     for (name, has_context) in [("qsort", false), ("qsort_r", true)] {
-        library.define_with(name, move |m, arguments| {
+        library.define_with(name, move |cx, arguments| {
             let (declaration, start, count, size, function): (Declaration, _, u64, u64, _) =
-                arguments.take(m)?;
+                arguments.take(cx)?;
             let context = if has_context {
-                Some(arguments.take::<Unchecked>(m)?.0)
+                Some(arguments.take::<Unchecked>(cx)?.0)
             } else {
                 None
             };
             if count < 2 || size == 0 {
-                return declaration.give(m, ());
+                return declaration.give(cx, ());
             }
-            m.memory
+            cx.memory
                 .probe(start, count.saturating_mul(size), 1, Action::Write)?;
             let comparator = Comparator {
-                function: m.function_at(function)?.id(),
+                function: cx.function_at(function)?.id(),
                 context,
             };
             MergeSort::new(
@@ -87,14 +87,14 @@ pub(super) fn register(library: &mut Library) {
                 comparator,
                 declaration,
             )?
-            .advance(m)
+            .advance(cx)
         });
     }
     library.define(
         "bsearch",
-        |m, (declaration, Unchecked(key), start, count, size, function): (_, _, _, u64, _, _)| {
+        |cx, (declaration, Unchecked(key), start, count, size, function): (_, _, _, u64, _, _)| {
             let comparator = Comparator {
-                function: m.function_at(function)?.id(),
+                function: cx.function_at(function)?.id(),
                 context: None,
             };
             let array = Array {
@@ -108,7 +108,7 @@ pub(super) fn register(library: &mut Library) {
                 comparator,
                 declaration,
             }
-            .within(m, 0..array.count)
+            .within(cx, 0..array.count)
         },
     );
 }
@@ -122,18 +122,18 @@ struct BinarySearch {
 }
 
 impl BinarySearch {
-    fn within(self, m: &mut Machine<'_>, range: Range<usize>) -> Step {
+    fn within(self, cx: &mut OpContext<'_>, range: Range<usize>) -> Step {
         if range.is_empty() {
-            return self.declaration.give(m, Pointer::NULL);
+            return self.declaration.give(cx, Pointer::NULL);
         }
         let middle = range.start.midpoint(range.end);
         self.comparator.call(
-            m,
+            cx,
             [self.key, self.array.element(middle)],
-            move |m, order| match order {
-                Ordering::Less => self.within(m, range.start..middle),
-                Ordering::Greater => self.within(m, middle + 1..range.end),
-                Ordering::Equal => self.declaration.give(m, self.array.element(middle)),
+            move |cx, order| match order {
+                Ordering::Less => self.within(cx, range.start..middle),
+                Ordering::Greater => self.within(cx, middle + 1..range.end),
+                Ordering::Equal => self.declaration.give(cx, self.array.element(middle)),
             },
         )
     }
@@ -172,7 +172,7 @@ impl MergeSort {
         }))
     }
 
-    fn advance(mut self: Box<Self>, m: &mut Machine<'_>) -> Step {
+    fn advance(mut self: Box<Self>, cx: &mut OpContext<'_>) -> Step {
         while self.halves.iter().any(Range::is_empty) {
             // What is left of the second half is in its place already.
             let [first, second] = std::mem::take(&mut self.halves);
@@ -181,7 +181,7 @@ impl MergeSort {
                 .copy_from_slice(&self.merged);
             self.merged.clear();
             let Some((range, is_ready)) = self.agenda.pop() else {
-                return self.finish(m);
+                return self.finish(cx);
             };
             let middle = range.start.midpoint(range.end);
             let [first, second] = [range.start..middle, middle..range.end];
@@ -196,26 +196,28 @@ impl MergeSort {
             .halves
             .each_ref()
             .map(|half| self.array.element(self.order[half.start]));
-        self.comparator.call(m, heads, move |m, order| {
+        self.comparator.call(cx, heads, move |cx, order| {
             let half = &mut self.halves[usize::from(order.is_gt())];
             self.merged.push(self.order[half.start]);
             half.start += 1;
-            self.advance(m)
+            self.advance(cx)
         })
     }
 
-    fn finish(&self, m: &mut Machine<'_>) -> Step {
+    fn finish(&self, cx: &mut OpContext<'_>) -> Step {
         let total = self.array.count as u64 * self.array.size;
         let copy = Array {
-            start: m.memory.allocate(Request::new(Kind::External, total, 16))?,
+            start: cx
+                .memory
+                .allocate(Request::new(Kind::External, total, 16))?,
             ..self.array
         };
-        m.memory.copy(copy.start, self.array.start, total)?;
+        cx.memory.copy(copy.start, self.array.start, total)?;
         for (to, &from) in self.order.iter().enumerate() {
-            m.memory
+            cx.memory
                 .copy(self.array.element(to), copy.element(from), self.array.size)?;
         }
-        m.memory.free(copy.start, Kind::External)?;
-        self.declaration.give(m, ())
+        cx.memory.free(copy.start, Kind::External)?;
+        self.declaration.give(cx, ())
     }
 }

@@ -1,7 +1,7 @@
 //! `string.h` and `strings.h`. A function reads no byte after the one that decides its result.
 
 use memchr::memmem;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::memory::Action;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Reason, Result, Stop, Ub};
@@ -21,28 +21,28 @@ pub(super) fn register(library: &mut Library) {
     register_comparing(library);
     register_searching(library);
     register_splitting(library);
-    library.define("strlen", |m, text| length(m, text, UNLIMITED));
-    library.define("strnlen", |m, (text, limit): (Pointer, u64)| {
-        length(m, text, limit)
+    library.define("strlen", |cx, text| length(cx, text, UNLIMITED));
+    library.define("strnlen", |cx, (text, limit): (Pointer, u64)| {
+        length(cx, text, limit)
     });
-    library.define("wcslen", |m, text: Pointer| {
+    library.define("wcslen", |cx, text: Pointer| {
         let mut count = 0;
-        while load_integer(m, text.offset(4 * count), 32, CHARACTER)? != 0 {
+        while load_integer(cx, text.offset(4 * count), 32, CHARACTER)? != 0 {
             count += 1;
         }
         Ok(count)
     });
-    library.define("strdup", |m, text| duplicate(m, (text, UNLIMITED)));
+    library.define("strdup", |cx, text| duplicate(cx, (text, UNLIMITED)));
     library.define("strndup", duplicate);
 }
 
-fn length(m: &mut Machine<'_>, text: Pointer, limit: u64) -> Result<u64> {
-    Ok(read_string(m, text, limit)?.len() as u64)
+fn length(cx: &mut OpContext<'_>, text: Pointer, limit: u64) -> Result<u64> {
+    Ok(read_string(cx, text, limit)?.len() as u64)
 }
 
-fn duplicate(m: &mut Machine<'_>, (text, limit): (Pointer, u64)) -> Result<Pointer> {
-    let text = read_string(m, text, limit)?.to_vec();
-    duplicate_string(m, &text)
+fn duplicate(cx: &mut OpContext<'_>, (text, limit): (Pointer, u64)) -> Result<Pointer> {
+    let text = read_string(cx, text, limit)?.to_vec();
+    duplicate_string(cx, &text)
 }
 
 /// Defines a function and its fortified twin. `run` gives the result, and how large the target had
@@ -50,13 +50,13 @@ fn duplicate(m: &mut Machine<'_>, (text, limit): (Pointer, u64)) -> Result<Point
 fn define_writer<P: Parameter + 'static>(
     library: &mut Library,
     name: &str,
-    run: fn(&mut Machine<'_>, P) -> Result<(Pointer, u64)>,
+    run: fn(&mut OpContext<'_>, P) -> Result<(Pointer, u64)>,
 ) {
-    library.define(name, move |m, parameters| Ok(run(m, parameters)?.0));
+    library.define(name, move |cx, parameters| Ok(run(cx, parameters)?.0));
     library.define(
         &format!("__{name}_chk"),
-        move |m, (parameters, capacity): (P, u64)| {
-            let (result, size) = run(m, parameters)?;
+        move |cx, (parameters, capacity): (P, u64)| {
+            let (result, size) = run(cx, parameters)?;
             check_fortified(size, capacity).map(|()| result)
         },
     );
@@ -67,8 +67,8 @@ fn register_writing(library: &mut Library) {
     define_writer(
         library,
         "memcpy",
-        |m, (Unchecked(target), Unchecked(source), size): Transfer| {
-            m.memory
+        |cx, (Unchecked(target), Unchecked(source), size): Transfer| {
+            cx.memory
                 .copy_disjoint(target, source, size)
                 .map(|()| (target, size))
         },
@@ -76,8 +76,8 @@ fn register_writing(library: &mut Library) {
     define_writer(
         library,
         "mempcpy",
-        |m, (Unchecked(target), Unchecked(source), size): Transfer| {
-            m.memory
+        |cx, (Unchecked(target), Unchecked(source), size): Transfer| {
+            cx.memory
                 .copy_disjoint(target, source, size)
                 .map(|()| (target.offset(size as i64), size))
         },
@@ -85,38 +85,40 @@ fn register_writing(library: &mut Library) {
     define_writer(
         library,
         "memmove",
-        |m, (Unchecked(target), Unchecked(source), size): Transfer| {
-            m.memory.copy(target, source, size).map(|()| (target, size))
+        |cx, (Unchecked(target), Unchecked(source), size): Transfer| {
+            cx.memory
+                .copy(target, source, size)
+                .map(|()| (target, size))
         },
     );
     library.define(
         "bcopy",
-        |m, (Unchecked(source), Unchecked(target), size): Transfer| {
-            m.memory.copy(target, source, size)
+        |cx, (Unchecked(source), Unchecked(target), size): Transfer| {
+            cx.memory.copy(target, source, size)
         },
     );
     define_writer(
         library,
         "memset",
-        |m, (Unchecked(target), Byte(byte), size): (_, _, u64)| {
-            m.memory.fill(target, size, &byte).map(|()| (target, size))
+        |cx, (Unchecked(target), Byte(byte), size): (_, _, u64)| {
+            cx.memory.fill(target, size, &byte).map(|()| (target, size))
         },
     );
     for name in ["bzero", "explicit_bzero"] {
-        define_writer(library, name, |m, (Unchecked(target), size): (_, u64)| {
-            m.memory
+        define_writer(library, name, |cx, (Unchecked(target), size): (_, u64)| {
+            cx.memory
                 .fill(target, size, &Number::from_u64(8, 0))
                 .map(|()| (target, size))
         });
     }
     library.define(
         "memccpy",
-        |m, (target, source, last, limit): (Pointer, Pointer, u8, u64)| {
-            let (before, is_found) = m
+        |cx, (target, source, last, limit): (Pointer, Pointer, u8, u64)| {
+            let (before, is_found) = cx
                 .memory
                 .read_until(source, limit, BYTE, |byte| byte == last)?;
             let size = before.len() as u64 + u64::from(is_found);
-            m.memory.copy_disjoint(target, source, size)?;
+            cx.memory.copy_disjoint(target, source, size)?;
             Ok(if is_found {
                 target.offset(size as i64)
             } else {
@@ -127,43 +129,43 @@ fn register_writing(library: &mut Library) {
     define_writer(
         library,
         "strcpy",
-        |m, (target, source): (Pointer, Pointer)| {
-            Ok((target, append(m, (target, 0), source, UNLIMITED)? + 1))
+        |cx, (target, source): (Pointer, Pointer)| {
+            Ok((target, append(cx, (target, 0), source, UNLIMITED)? + 1))
         },
     );
     define_writer(
         library,
         "stpcpy",
-        |m, (target, source): (Pointer, Pointer)| {
-            append(m, (target, 0), source, UNLIMITED)
+        |cx, (target, source): (Pointer, Pointer)| {
+            append(cx, (target, 0), source, UNLIMITED)
                 .map(|length| (target.offset(length as i64), length + 1))
         },
     );
     define_writer(
         library,
         "strcat",
-        |m, (target, source): (Pointer, Pointer)| concatenate(m, (target, source, UNLIMITED)),
+        |cx, (target, source): (Pointer, Pointer)| concatenate(cx, (target, source, UNLIMITED)),
     );
     define_writer(library, "strncat", concatenate);
     define_writer(
         library,
         "strncpy",
-        |m, (target, source, size): (Pointer, Pointer, u64)| {
-            copy_padded(m, target, source, size).map(|_| (target, size))
+        |cx, (target, source, size): (Pointer, Pointer, u64)| {
+            copy_padded(cx, target, source, size).map(|_| (target, size))
         },
     );
     define_writer(
         library,
         "stpncpy",
-        |m, (target, source, size): (Pointer, Pointer, u64)| {
-            copy_padded(m, target, source, size).map(|length| (target.offset(length as i64), size))
+        |cx, (target, source, size): (Pointer, Pointer, u64)| {
+            copy_padded(cx, target, source, size).map(|length| (target.offset(length as i64), size))
         },
     );
     library.define(
         "strxfrm",
-        |m, (target, source, size): (Pointer, Pointer, u64)| {
-            let length = length(m, source, UNLIMITED)?;
-            m.memory
+        |cx, (target, source, size): (Pointer, Pointer, u64)| {
+            let length = length(cx, source, UNLIMITED)?;
+            cx.memory
                 .copy_disjoint(target, source, size.min(length + 1))
                 .map(|()| length)
         },
@@ -174,7 +176,7 @@ fn register_writing(library: &mut Library) {
 struct Byte(Number);
 
 impl Parameter for Byte {
-    fn take(_: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
+    fn take(_: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
         arguments.integer(8).map(Self)
     }
 }
@@ -196,67 +198,68 @@ fn require_apart((target, written): (Pointer, u64), (source, read): (Pointer, u6
 /// Writes at most `limit` characters and a terminator after the `kept` of the target. Gives the new
 /// length.
 fn append(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     (target, kept): (Pointer, u64),
     source: Pointer,
     limit: u64,
 ) -> Result<u64> {
-    let text = read_string(m, source, limit)?.to_vec();
+    let text = read_string(cx, source, limit)?.to_vec();
     let added = text.len() as u64;
-    m.memory.probe(target, kept + added + 1, 1, Action::Write)?;
+    cx.memory
+        .probe(target, kept + added + 1, 1, Action::Write)?;
     require_apart((target, kept + added + 1), (source, limit.min(added + 1)))?;
-    write_string(m, target.offset(kept as i64), &text).map(|_| kept + added)
+    write_string(cx, target.offset(kept as i64), &text).map(|_| kept + added)
 }
 
 fn concatenate(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     (target, source, limit): (Pointer, Pointer, u64),
 ) -> Result<(Pointer, u64)> {
-    let kept = length(m, target, UNLIMITED)?;
-    Ok((target, append(m, (target, kept), source, limit)? + 1))
+    let kept = length(cx, target, UNLIMITED)?;
+    Ok((target, append(cx, (target, kept), source, limit)? + 1))
 }
 
 /// Gives the number of characters before the padding.
-fn copy_padded(m: &mut Machine<'_>, target: Pointer, source: Pointer, size: u64) -> Result<u64> {
-    let text = read_string(m, source, size)?.to_vec();
+fn copy_padded(cx: &mut OpContext<'_>, target: Pointer, source: Pointer, size: u64) -> Result<u64> {
+    let text = read_string(cx, source, size)?.to_vec();
     let length = text.len() as u64;
-    m.memory.fill(target, size, &Number::from_u64(8, 0))?;
+    cx.memory.fill(target, size, &Number::from_u64(8, 0))?;
     require_apart((target, size), (source, size.min(length + 1)))?;
-    m.memory.write_bytes(target, &text).map(|()| length)
+    cx.memory.write_bytes(target, &text).map(|()| length)
 }
 
 fn register_comparing(library: &mut Library) {
     for name in ["memcmp", "bcmp"] {
         library.define(
             name,
-            |m, (Unchecked(a), Unchecked(b), size): (_, _, u64)| compare_bytes(m, [a, b], size),
+            |cx, (Unchecked(a), Unchecked(b), size): (_, _, u64)| compare_bytes(cx, [a, b], size),
         );
     }
     for name in ["strcmp", "strcoll"] {
-        library.define(name, |m, (a, b): (Pointer, Pointer)| {
-            compare(m, [a, b], UNLIMITED, |byte| byte)
+        library.define(name, |cx, (a, b): (Pointer, Pointer)| {
+            compare(cx, [a, b], UNLIMITED, |byte| byte)
         });
     }
-    library.define("strncmp", |m, (a, b, limit): (Pointer, Pointer, u64)| {
-        compare(m, [a, b], limit, |byte| byte)
+    library.define("strncmp", |cx, (a, b, limit): (Pointer, Pointer, u64)| {
+        compare(cx, [a, b], limit, |byte| byte)
     });
     let lower = |byte: u8| byte.to_ascii_lowercase();
-    library.define("strcasecmp", move |m, (a, b): (Pointer, Pointer)| {
-        compare(m, [a, b], UNLIMITED, lower)
+    library.define("strcasecmp", move |cx, (a, b): (Pointer, Pointer)| {
+        compare(cx, [a, b], UNLIMITED, lower)
     });
     library.define(
         "strncasecmp",
-        move |m, (a, b, limit): (Pointer, Pointer, u64)| compare(m, [a, b], limit, lower),
+        move |cx, (a, b, limit): (Pointer, Pointer, u64)| compare(cx, [a, b], limit, lower),
     );
 }
 
 fn compare(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     strings: [Pointer; 2],
     limit: u64,
     fold: impl Fn(u8) -> u8,
 ) -> Result<i32> {
-    let last = m
+    let last = cx
         .memory
         .read_pair_until(strings, limit, CHARACTER, |a, b| {
             a == 0 || fold(a) != fold(b)
@@ -266,11 +269,11 @@ fn compare(
 
 /// LLVM turns loads and comparisons into `memcmp` and back, so all bytes must be there, and one
 /// that is not defined only makes the result undef.
-fn compare_bytes(m: &mut Machine<'_>, ranges: [Pointer; 2], size: u64) -> Result<Number> {
+fn compare_bytes(cx: &mut OpContext<'_>, ranges: [Pointer; 2], size: u64) -> Result<Number> {
     for start in ranges.into_iter().filter(|_| size > 0) {
-        m.memory.probe(start, size, 1, Action::Read)?;
+        cx.memory.probe(start, size, 1, Action::Read)?;
     }
-    match m.memory.read_pair_until(ranges, size, BYTE, |a, b| a != b) {
+    match cx.memory.read_pair_until(ranges, size, BYTE, |a, b| a != b) {
         Ok(last) => Ok(Number::from_i64(
             32,
             last.map_or(0, |[a, b]| i64::from(a) - i64::from(b)),
@@ -284,8 +287,11 @@ fn at(start: Pointer, position: Option<usize>) -> Pointer {
     position.map_or(Pointer::NULL, |position| start.offset(position as i64))
 }
 
-fn find_byte(m: &mut Machine<'_>, (start, wanted, limit): (Pointer, u8, u64)) -> Result<Pointer> {
-    let (before, is_found) = m
+fn find_byte(
+    cx: &mut OpContext<'_>,
+    (start, wanted, limit): (Pointer, u8, u64),
+) -> Result<Pointer> {
+    let (before, is_found) = cx
         .memory
         .read_until(start, limit, BYTE, |byte| byte == wanted)?;
     Ok(at(start, is_found.then_some(before.len())))
@@ -294,24 +300,24 @@ fn find_byte(m: &mut Machine<'_>, (start, wanted, limit): (Pointer, u8, u64)) ->
 /// The position of the first character for which `is_wanted` holds or else of the terminator, and
 /// that byte.
 fn find_character(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     text: Pointer,
     is_wanted: impl Fn(u8) -> bool,
 ) -> Result<(usize, u8)> {
-    let position = m
+    let position = cx
         .memory
         .read_until(text, UNLIMITED, CHARACTER, |byte| {
             byte == 0 || is_wanted(byte)
         })?
         .0
         .len();
-    Ok((position, m.memory.peek(text)?[position]))
+    Ok((position, cx.memory.peek(text)?[position]))
 }
 
 /// Which bytes a string holds.
-fn read_set(m: &mut Machine<'_>, text: Pointer) -> Result<[bool; 256]> {
+fn read_set(cx: &mut OpContext<'_>, text: Pointer) -> Result<[bool; 256]> {
     let mut set = [false; 256];
-    m.memory
+    cx.memory
         .read_c_string(text)?
         .iter()
         .for_each(|&byte| set[usize::from(byte)] = true);
@@ -319,45 +325,48 @@ fn read_set(m: &mut Machine<'_>, text: Pointer) -> Result<[bool; 256]> {
 }
 
 fn find_in_set(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     (text, set): (Pointer, Pointer),
     is_member: bool,
 ) -> Result<(usize, u8)> {
-    let set = read_set(m, set)?;
-    find_character(m, text, |byte| set[usize::from(byte)] == is_member)
+    let set = read_set(cx, set)?;
+    find_character(cx, text, |byte| set[usize::from(byte)] == is_member)
 }
 
 fn register_searching(library: &mut Library) {
     library.define("memchr", find_byte);
-    library.define("rawmemchr", |m, (start, wanted): (Pointer, u8)| {
-        find_byte(m, (start, wanted, UNLIMITED))
+    library.define("rawmemchr", |cx, (start, wanted): (Pointer, u8)| {
+        find_byte(cx, (start, wanted, UNLIMITED))
     });
-    library.define("memrchr", |m, (start, wanted, size): (Pointer, u8, u64)| {
-        if size == 0 {
-            return Ok(Pointer::NULL);
-        }
-        m.memory.probe(start, size, 1, Action::Read)?;
-        let found = memchr::memrchr(wanted, &m.memory.peek(start)?[..size as usize]);
-        let skipped = found.unwrap_or(0);
-        m.memory
-            .read_bytes(start.offset(skipped as i64), size - skipped as u64, BYTE)
-            .map(|_| at(start, found))
-    });
+    library.define(
+        "memrchr",
+        |cx, (start, wanted, size): (Pointer, u8, u64)| {
+            if size == 0 {
+                return Ok(Pointer::NULL);
+            }
+            cx.memory.probe(start, size, 1, Action::Read)?;
+            let found = memchr::memrchr(wanted, &cx.memory.peek(start)?[..size as usize]);
+            let skipped = found.unwrap_or(0);
+            cx.memory
+                .read_bytes(start.offset(skipped as i64), size - skipped as u64, BYTE)
+                .map(|_| at(start, found))
+        },
+    );
     for name in ["strchr", "index"] {
-        library.define(name, |m, (text, wanted): (Pointer, u8)| {
-            let (position, byte) = find_character(m, text, |byte| byte == wanted)?;
+        library.define(name, |cx, (text, wanted): (Pointer, u8)| {
+            let (position, byte) = find_character(cx, text, |byte| byte == wanted)?;
             Ok(at(text, (byte == wanted).then_some(position)))
         });
     }
-    library.define("strchrnul", |m, (text, wanted): (Pointer, u8)| {
+    library.define("strchrnul", |cx, (text, wanted): (Pointer, u8)| {
         Ok(at(
             text,
-            Some(find_character(m, text, |byte| byte == wanted)?.0),
+            Some(find_character(cx, text, |byte| byte == wanted)?.0),
         ))
     });
     for name in ["strrchr", "rindex"] {
-        library.define(name, |m, (text, wanted): (Pointer, u8)| {
-            let bytes = m.memory.read_c_string(text)?;
+        library.define(name, |cx, (text, wanted): (Pointer, u8)| {
+            let bytes = cx.memory.read_c_string(text)?;
             Ok(at(
                 text,
                 if wanted == 0 {
@@ -368,37 +377,40 @@ fn register_searching(library: &mut Library) {
             ))
         });
     }
-    library.define("strspn", |m, strings| {
-        Ok(find_in_set(m, strings, false)?.0 as u64)
+    library.define("strspn", |cx, strings| {
+        Ok(find_in_set(cx, strings, false)?.0 as u64)
     });
-    library.define("strcspn", |m, strings| {
-        Ok(find_in_set(m, strings, true)?.0 as u64)
+    library.define("strcspn", |cx, strings| {
+        Ok(find_in_set(cx, strings, true)?.0 as u64)
     });
-    library.define("strpbrk", |m, (text, set): (Pointer, Pointer)| {
-        let (position, byte) = find_in_set(m, (text, set), true)?;
+    library.define("strpbrk", |cx, (text, set): (Pointer, Pointer)| {
+        let (position, byte) = find_in_set(cx, (text, set), true)?;
         Ok(at(text, (byte != 0).then_some(position)))
     });
-    library.define("strstr", |m, (text, needle): (Pointer, Pointer)| {
-        let needle = m.memory.read_c_string(needle)?.to_vec();
+    library.define("strstr", |cx, (text, needle): (Pointer, Pointer)| {
+        let needle = cx.memory.read_c_string(needle)?.to_vec();
         Ok(at(
             text,
-            memmem::find(m.memory.read_c_string(text)?, &needle),
+            memmem::find(cx.memory.read_c_string(text)?, &needle),
         ))
     });
-    library.define("strcasestr", |m, (text, needle): (Pointer, Pointer)| {
-        let needle = m.memory.read_c_string(needle)?.to_ascii_lowercase();
+    library.define("strcasestr", |cx, (text, needle): (Pointer, Pointer)| {
+        let needle = cx.memory.read_c_string(needle)?.to_ascii_lowercase();
         Ok(at(
             text,
-            memmem::find(&m.memory.read_c_string(text)?.to_ascii_lowercase(), &needle),
+            memmem::find(
+                &cx.memory.read_c_string(text)?.to_ascii_lowercase(),
+                &needle,
+            ),
         ))
     });
     library.define(
         "memmem",
-        |m, (start, size, needle, needle_size): (Pointer, u64, Pointer, u64)| {
-            let needle = m.memory.read_bytes(needle, needle_size, BYTE)?.to_vec();
+        |cx, (start, size, needle, needle_size): (Pointer, u64, Pointer, u64)| {
+            let needle = cx.memory.read_bytes(needle, needle_size, BYTE)?.to_vec();
             Ok(at(
                 start,
-                memmem::find(m.memory.read_bytes(start, size, BYTE)?, &needle),
+                memmem::find(cx.memory.read_bytes(start, size, BYTE)?, &needle),
             ))
         },
     );
@@ -411,59 +423,59 @@ struct Tokens(Pointer);
 /// Ends the string at its first delimiter. Gives what follows that, or else the terminator's
 /// address as an error.
 fn split(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     text: Pointer,
     delimiters: Pointer,
 ) -> Result<Result<Pointer, Pointer>> {
-    let (position, byte) = find_in_set(m, (text, delimiters), true)?;
+    let (position, byte) = find_in_set(cx, (text, delimiters), true)?;
     let end = text.offset(position as i64);
     if byte == 0 {
         Ok(Err(end))
     } else {
-        m.memory.write_bytes(end, &[0]).map(|()| Ok(end.offset(1)))
+        cx.memory.write_bytes(end, &[0]).map(|()| Ok(end.offset(1)))
     }
 }
 
 /// The first token or null, and where the next search starts.
 fn next_token(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     text: Pointer,
     delimiters: Pointer,
 ) -> Result<(Pointer, Pointer)> {
-    let (skipped, first) = find_in_set(m, (text, delimiters), false)?;
+    let (skipped, first) = find_in_set(cx, (text, delimiters), false)?;
     let token = text.offset(skipped as i64);
-    let (Ok(rest) | Err(rest)) = split(m, token, delimiters)?;
+    let (Ok(rest) | Err(rest)) = split(cx, token, delimiters)?;
     Ok((if first == 0 { Pointer::NULL } else { token }, rest))
 }
 
 fn register_splitting(library: &mut Library) {
-    library.define("strtok", |m, (text, delimiters): (Pointer, Pointer)| {
+    library.define("strtok", |cx, (text, delimiters): (Pointer, Pointer)| {
         let text = if text.is_null() {
-            m.state::<Tokens>().0
+            cx.state::<Tokens>().0
         } else {
             text
         };
-        let (token, rest) = next_token(m, text, delimiters)?;
-        *m.state() = Tokens(rest);
+        let (token, rest) = next_token(cx, text, delimiters)?;
+        *cx.state() = Tokens(rest);
         Ok(token)
     });
     library.define(
         "strtok_r",
-        |m, (text, delimiters, saved): (Pointer, Pointer, Pointer)| {
+        |cx, (text, delimiters, saved): (Pointer, Pointer, Pointer)| {
             let text = if text.is_null() {
-                m.memory.load_pointer(saved, 8)?
+                cx.memory.load_pointer(saved, 8)?
             } else {
                 text
             };
-            let (token, rest) = next_token(m, text, delimiters)?;
-            m.memory.store_pointer(saved, 8, rest).map(|()| token)
+            let (token, rest) = next_token(cx, text, delimiters)?;
+            cx.memory.store_pointer(saved, 8, rest).map(|()| token)
         },
     );
-    library.define("strsep", |m, (saved, delimiters): (Pointer, Pointer)| {
-        let text = m.memory.load_pointer(saved, 8)?;
+    library.define("strsep", |cx, (saved, delimiters): (Pointer, Pointer)| {
+        let text = cx.memory.load_pointer(saved, 8)?;
         if !text.is_null() {
-            let rest = split(m, text, delimiters)?.unwrap_or(Pointer::NULL);
-            m.memory.store_pointer(saved, 8, rest)?;
+            let rest = split(cx, text, delimiters)?.unwrap_or(Pointer::NULL);
+            cx.memory.store_pointer(saved, 8, rest)?;
         }
         Ok(text)
     });

@@ -1,7 +1,7 @@
 //! Where a variadic function finds its further arguments.
 
 use mliri_ir::{Type, TypeKind};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;
 use mliri_semantics::Number;
@@ -12,22 +12,22 @@ use crate::runtime::native::{Arguments, Unchecked};
 
 /// Each may be poison or undef.
 pub trait Varargs {
-    fn next_integer(&mut self, m: &mut Machine<'_>, width: u32) -> Result<Number>;
-    fn next_float(&mut self, m: &mut Machine<'_>, format: Format) -> Result<Number>;
-    fn next_pointer(&mut self, m: &mut Machine<'_>) -> Result<Pointer>;
+    fn next_integer(&mut self, cx: &mut OpContext<'_>, width: u32) -> Result<Number>;
+    fn next_float(&mut self, cx: &mut OpContext<'_>, format: Format) -> Result<Number>;
+    fn next_pointer(&mut self, cx: &mut OpContext<'_>) -> Result<Pointer>;
 }
 
 impl Varargs for Arguments<'_> {
-    fn next_integer(&mut self, _: &mut Machine<'_>, width: u32) -> Result<Number> {
+    fn next_integer(&mut self, _: &mut OpContext<'_>, width: u32) -> Result<Number> {
         self.integer(width)
     }
 
-    fn next_float(&mut self, _: &mut Machine<'_>, format: Format) -> Result<Number> {
+    fn next_float(&mut self, _: &mut OpContext<'_>, format: Format) -> Result<Number> {
         self.float(format).cloned()
     }
 
-    fn next_pointer(&mut self, m: &mut Machine<'_>) -> Result<Pointer> {
-        self.take(m).map(|Unchecked(pointer)| pointer)
+    fn next_pointer(&mut self, cx: &mut OpContext<'_>) -> Result<Pointer> {
+        self.take(cx).map(|Unchecked(pointer)| pointer)
     }
 }
 
@@ -56,51 +56,53 @@ impl VaList {
     const OVERFLOW_AREA: i64 = 8;
     const SAVE_AREA: i64 = 16;
 
-    fn next_in(&self, m: &mut Machine<'_>, registers: Registers) -> Result<Pointer> {
+    fn next_in(&self, cx: &mut OpContext<'_>, registers: Registers) -> Result<Pointer> {
         let counter = self.0.offset(registers.counter);
-        let offset = load_integer(m, counter, 32, "the `va_list`")?;
+        let offset = load_integer(cx, counter, 32, "the `va_list`")?;
         if offset + registers.size > registers.end {
-            return self.next_on_stack(m, 8);
+            return self.next_on_stack(cx, 8);
         }
-        store_integer(m, counter, 32, offset + registers.size)?;
-        Ok(m.memory
+        store_integer(cx, counter, 32, offset + registers.size)?;
+        Ok(cx
+            .memory
             .load_pointer(self.0.offset(Self::SAVE_AREA), 8)?
             .offset(offset as i64))
     }
 
     /// A slot is aligned to its size.
-    fn next_on_stack(&self, m: &mut Machine<'_>, size: u64) -> Result<Pointer> {
+    fn next_on_stack(&self, cx: &mut OpContext<'_>, size: u64) -> Result<Pointer> {
         let field = self.0.offset(Self::OVERFLOW_AREA);
-        let area = m.memory.load_pointer(field, 8)?.defined("the `va_list`")?;
+        let area = cx.memory.load_pointer(field, 8)?.defined("the `va_list`")?;
         let slot = area.offset((area.address().wrapping_neg() % size) as i64);
-        m.memory.store_pointer(field, 8, slot.offset(size as i64))?;
+        cx.memory
+            .store_pointer(field, 8, slot.offset(size as i64))?;
         Ok(slot)
     }
 }
 
 impl Varargs for VaList {
-    fn next_integer(&mut self, m: &mut Machine<'_>, width: u32) -> Result<Number> {
-        let slot = self.next_in(m, Self::GENERAL)?;
+    fn next_integer(&mut self, cx: &mut OpContext<'_>, width: u32) -> Result<Number> {
+        let slot = self.next_in(cx, Self::GENERAL)?;
         Ok(Number::from_word(
             width,
-            m.memory.load_word(slot, width, 1)?,
+            cx.memory.load_word(slot, width, 1)?,
         ))
     }
 
-    fn next_float(&mut self, m: &mut Machine<'_>, format: Format) -> Result<Number> {
+    fn next_float(&mut self, cx: &mut OpContext<'_>, format: Format) -> Result<Number> {
         let slot = if format == Format::F80 {
-            self.next_on_stack(m, 16)
+            self.next_on_stack(cx, 16)
         } else {
-            self.next_in(m, Self::VECTOR)
+            self.next_in(cx, Self::VECTOR)
         }?;
-        m.load(slot, &Type::new(TypeKind::Float(format)), Some(1))?
+        cx.load(slot, &Type::new(TypeKind::Float(format)), Some(1))?
             .number()
             .cloned()
     }
 
-    fn next_pointer(&mut self, m: &mut Machine<'_>) -> Result<Pointer> {
-        let slot = self.next_in(m, Self::GENERAL)?;
-        m.memory.load_pointer(slot, 1)
+    fn next_pointer(&mut self, cx: &mut OpContext<'_>) -> Result<Pointer> {
+        let slot = self.next_in(cx, Self::GENERAL)?;
+        cx.memory.load_pointer(slot, 1)
     }
 }
 
@@ -118,27 +120,27 @@ impl Buffer {
 }
 
 impl Varargs for Buffer {
-    fn next_integer(&mut self, m: &mut Machine<'_>, width: u32) -> Result<Number> {
+    fn next_integer(&mut self, cx: &mut OpContext<'_>, width: u32) -> Result<Number> {
         Ok(Number::from_word(
             width,
-            m.memory
+            cx.memory
                 .load_word(self.advance((width / 8).into()), width, 1)?,
         ))
     }
 
-    fn next_float(&mut self, m: &mut Machine<'_>, format: Format) -> Result<Number> {
-        let double = self.next_integer(m, 64)?;
+    fn next_float(&mut self, cx: &mut OpContext<'_>, format: Format) -> Result<Number> {
+        let double = self.next_integer(cx, 64)?;
         Ok(float::convert(
             Format::F64,
             format,
             FastMath::NONE,
             &double,
-            &mut m.env,
+            &mut cx.env,
         ))
     }
 
-    fn next_pointer(&mut self, m: &mut Machine<'_>) -> Result<Pointer> {
-        m.memory.load_pointer(self.advance(8), 1)
+    fn next_pointer(&mut self, cx: &mut OpContext<'_>) -> Result<Pointer> {
+        cx.memory.load_pointer(self.advance(8), 1)
     }
 }
 
@@ -155,19 +157,19 @@ impl Passing {
 
     pub fn with_rest<T>(
         self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         arguments: &mut Arguments<'_>,
-        run: impl FnOnce(&mut Machine<'_>, &mut dyn Varargs) -> Result<T>,
+        run: impl FnOnce(&mut OpContext<'_>, &mut dyn Varargs) -> Result<T>,
     ) -> Result<T> {
         match self {
-            Self::Direct => run(m, arguments),
-            Self::InList if m.is_on_grid() => {
-                let Unchecked(start) = arguments.take(m)?;
-                run(m, &mut Buffer(start))
+            Self::Direct => run(cx, arguments),
+            Self::InList if cx.is_on_grid() => {
+                let Unchecked(start) = arguments.take(cx)?;
+                run(cx, &mut Buffer(start))
             }
             Self::InList => {
-                let mut list = VaList(arguments.take(m)?);
-                run(m, &mut list)
+                let mut list = VaList(arguments.take(cx)?);
+                run(cx, &mut list)
             }
         }
     }

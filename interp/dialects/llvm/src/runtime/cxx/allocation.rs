@@ -5,7 +5,7 @@ use mliri_machine::program::has_body;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 use smallvec::smallvec;
 
 use super::standard;
@@ -25,26 +25,27 @@ pub(super) fn register(library: &mut Library) {
     for (new, delete) in [("_Znwm", "_ZdlPv"), ("_Znam", "_ZdaPv")] {
         for aligned in ["", ALIGNED] {
             for nothrow in ["", NOTHROW] {
-                library.define_with(&[new, aligned, nothrow].concat(), move |m, arguments| {
-                    forwarded(m, arguments, [new, "_Znwm"], aligned, 1).unwrap_or_else(|| {
-                        operator_new(m, arguments, !aligned.is_empty(), !nothrow.is_empty())
+                library.define_with(&[new, aligned, nothrow].concat(), move |cx, arguments| {
+                    forwarded(cx, arguments, [new, "_Znwm"], aligned, 1).unwrap_or_else(|| {
+                        operator_new(cx, arguments, !aligned.is_empty(), !nothrow.is_empty())
                     })
                 });
             }
             for (sized, nothrow) in [("", ""), ("m", ""), ("", NOTHROW)] {
                 library.define_with(
                     &[delete, sized, aligned, nothrow].concat(),
-                    move |m, arguments| {
-                        forwarded(m, arguments, [delete, "_ZdlPv"], aligned, 1 + sized.len())
+                    move |cx, arguments| {
+                        forwarded(cx, arguments, [delete, "_ZdlPv"], aligned, 1 + sized.len())
                             .unwrap_or_else(|| {
-                                let (declaration, pointer): (Declaration, _) = arguments.take(m)?;
+                                let (declaration, pointer): (Declaration, _) =
+                                    arguments.take(cx)?;
                                 let size = if sized.is_empty() {
                                     None
                                 } else {
-                                    Some(arguments.take(m)?)
+                                    Some(arguments.take(cx)?)
                                 };
-                                operator_delete(m, pointer, size)?;
-                                declaration.give(m, ())
+                                operator_delete(cx, pointer, size)?;
+                                declaration.give(cx, ())
                             })
                     },
                 );
@@ -56,59 +57,59 @@ pub(super) fn register(library: &mut Library) {
 /// The library's operators call the simpler ones, which the program may have replaced. Those take
 /// the first argument, and the alignment from `alignment_at`.
 fn forwarded(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     arguments: &Arguments<'_>,
     simpler: [&str; 2],
     aligned: &str,
     alignment_at: usize,
 ) -> Option<Step> {
     let defined = |name: &str| {
-        m.op()
+        cx.op()
             .resolve(&[[name, aligned].concat().into()])
             .filter(|&function| has_body(function))
     };
     let replacement = simpler.into_iter().find_map(defined)?;
     let mut rest = arguments.clone();
-    let given: Vec<Value> = std::iter::from_fn(|| rest.take(m).ok()).collect();
+    let given: Vec<Value> = std::iter::from_fn(|| rest.take(cx).ok()).collect();
     let mut passed = smallvec![given.first()?.clone()];
     if !aligned.is_empty() {
         passed.extend(given.get(alignment_at).cloned());
     }
-    Some(m.call(replacement, passed))
+    Some(cx.call(replacement, passed))
 }
 
 fn operator_new(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     arguments: &mut Arguments<'_>,
     is_aligned: bool,
     is_nothrow: bool,
 ) -> Step {
-    let (declaration, size): (Declaration, u64) = arguments.take(m)?;
+    let (declaration, size): (Declaration, u64) = arguments.take(cx)?;
     let align = if is_aligned {
-        arguments.take(m)?
+        arguments.take(cx)?
     } else {
         ALIGNMENT
     };
     let pointer = match size > i64::MAX as u64 {
         true if is_nothrow => Pointer::NULL,
-        true => return standard::throw(m, "St9bad_alloc", b""),
-        false => m
+        true => return standard::throw(cx, "St9bad_alloc", b""),
+        false => cx
             .memory
             .allocate(Request::new(Kind::New, size, align.max(ALIGNMENT)))?,
     };
-    declaration.give(m, pointer)
+    declaration.give(cx, pointer)
 }
 
 pub(super) fn operator_delete(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     pointer: Pointer,
     size: Option<u64>,
 ) -> Result<()> {
     if pointer.is_null() {
         return Ok(());
     }
-    let id = m.memory.check_free(pointer, Kind::New)?;
-    if let Some((extent, size)) = m
+    let id = cx.memory.check_free(pointer, Kind::New)?;
+    if let Some((extent, size)) = cx
         .memory
         .extent(Pointer::new(pointer.address(), id))
         .zip(size)
@@ -119,5 +120,5 @@ pub(super) fn operator_delete(
             format!("`operator delete` is told the size {size}"),
         )));
     }
-    m.memory.free(pointer, Kind::New)
+    cx.memory.free(pointer, Kind::New)
 }

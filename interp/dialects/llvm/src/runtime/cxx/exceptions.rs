@@ -10,7 +10,7 @@ use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::VectorClock;
 use mliri_machine::value::Pointer;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
@@ -67,67 +67,67 @@ struct Handling {
 
 pub(super) fn register(library: &mut Library) {
     library.define("__cxa_allocate_exception", allocate);
-    library.define("__cxa_free_exception", |m, object| {
-        m.memory.free(object, Kind::External)
+    library.define("__cxa_free_exception", |cx, object| {
+        cx.memory.free(object, Kind::External)
     });
     library.define(
         "__cxa_init_primary_exception",
-        |m, (object, ty, destructor): (Pointer, Pointer, Pointer)| {
-            adopt_from_program(m, object, ty, destructor).map(|()| object)
+        |cx, (object, ty, destructor): (Pointer, Pointer, Pointer)| {
+            adopt_from_program(cx, object, ty, destructor).map(|()| object)
         },
     );
     library.define(
         "__cxa_throw",
-        |m, (object, ty, destructor): (Pointer, Pointer, Pointer)| {
-            adopt_from_program(m, object, ty, destructor)?;
-            throw(m, object)
+        |cx, (object, ty, destructor): (Pointer, Pointer, Pointer)| {
+            adopt_from_program(cx, object, ty, destructor)?;
+            throw(cx, object)
         },
     );
-    library.define("__cxa_rethrow", |m, ()| match current(m) {
-        Some(object) => throw(m, object),
-        None => terminate(m),
+    library.define("__cxa_rethrow", |cx, ()| match current(cx) {
+        Some(object) => throw(cx, object),
+        None => terminate(cx),
     });
-    library.define("__cxa_get_exception_ptr", |m, header| {
-        Ok(flight(m, header)?.caught)
+    library.define("__cxa_get_exception_ptr", |cx, header| {
+        Ok(flight(cx, header)?.caught)
     });
     library.define("__cxa_begin_catch", begin_catch);
-    library.define("__cxa_end_catch", |m, declaration: Declaration| {
-        match m.thread_state::<Handling>().caught.pop() {
-            Some(object) => release(m, object, declaration),
-            None => declaration.give(m, ()),
+    library.define("__cxa_end_catch", |cx, declaration: Declaration| {
+        match cx.thread_state::<Handling>().caught.pop() {
+            Some(object) => release(cx, object, declaration),
+            None => declaration.give(cx, ()),
         }
     });
-    library.define("__cxa_current_exception_type", |m, ()| match current(m) {
-        Some(object) => thrown(m, object)?.ty.clone()?.info(m),
+    library.define("__cxa_current_exception_type", |cx, ()| match current(cx) {
+        Some(object) => thrown(cx, object)?.ty.clone()?.info(cx),
         None => Ok(Pointer::NULL),
     });
-    library.define("_ZSt19uncaught_exceptionsv", |m, ()| {
-        Ok(m.thread_state::<Handling>().uncaught)
+    library.define("_ZSt19uncaught_exceptionsv", |cx, ()| {
+        Ok(cx.thread_state::<Handling>().uncaught)
     });
-    library.define("_ZSt18uncaught_exceptionv", |m, ()| {
-        Ok(m.thread_state::<Handling>().uncaught > 0)
+    library.define("_ZSt18uncaught_exceptionv", |cx, ()| {
+        Ok(cx.thread_state::<Handling>().uncaught > 0)
     });
-    library.define("_ZSt9terminatev", |m, ()| terminate(m));
+    library.define("_ZSt9terminatev", |cx, ()| terminate(cx));
     for name in ["__cxa_call_unexpected", "__cxa_call_terminate"] {
         library.define(name, terminate_with);
     }
-    library.define("_ZSt13set_terminatePFvvE", |m, handler: Pointer| {
+    library.define("_ZSt13set_terminatePFvvE", |cx, handler: Pointer| {
         Ok(std::mem::replace(
-            &mut m.state::<Exceptions>().terminate_handler,
+            &mut cx.state::<Exceptions>().terminate_handler,
             handler,
         ))
     });
     library.define(
         "_Unwind_RaiseException",
-        |m, (declaration, header): (Declaration, Pointer)| {
-            m.state::<Exceptions>().flights.insert(
+        |cx, (declaration, header): (Declaration, Pointer)| {
+            cx.state::<Exceptions>().flights.insert(
                 header.address(),
                 Flight {
                     object: None,
                     caught: Pointer::NULL,
                 },
             );
-            raise(m, header)?.map_or_else(|| declaration.give(m, END_OF_STACK), Ok)
+            raise(cx, header)?.map_or_else(|| declaration.give(cx, END_OF_STACK), Ok)
         },
     );
     register_exception_ptr(library);
@@ -135,75 +135,78 @@ pub(super) fn register(library: &mut Library) {
 
 /// An `exception_ptr` is a pointer to the object, and is passed and returned through memory.
 fn register_exception_ptr(library: &mut Library) {
-    library.define("_ZSt17current_exceptionv", |m, result: Pointer| {
-        let object = current(m);
-        object.map_or(Ok(()), |object| retain(m, object))?;
-        m.memory
+    library.define("_ZSt17current_exceptionv", |cx, result: Pointer| {
+        let object = current(cx);
+        object.map_or(Ok(()), |object| retain(cx, object))?;
+        cx.memory
             .store_pointer(result, 8, object.unwrap_or(Pointer::NULL))
     });
     library.define(
         "_ZSt17rethrow_exceptionNSt15__exception_ptr13exception_ptrE",
-        |m, holder: Pointer| {
-            let object = m.memory.load_pointer(holder, 8)?;
-            throw(m, object)
+        |cx, holder: Pointer| {
+            let object = cx.memory.load_pointer(holder, 8)?;
+            throw(cx, object)
         },
     );
     let method = |name| format!("_ZNSt15__exception_ptr13exception_ptr{name}");
     library.define(
         &method("C1EPv"),
-        |m, (holder, object): (Pointer, Pointer)| {
-            m.memory.store_pointer(holder, 8, object)?;
+        |cx, (holder, object): (Pointer, Pointer)| {
+            cx.memory.store_pointer(holder, 8, object)?;
             if object.is_null() {
                 Ok(())
             } else {
-                retain(m, object)
+                retain(cx, object)
             }
         },
     );
-    library.define(&method("9_M_addrefEv"), |m, holder: Pointer| {
-        match m.memory.load_pointer(holder, 8)? {
+    library.define(&method("9_M_addrefEv"), |cx, holder: Pointer| {
+        match cx.memory.load_pointer(holder, 8)? {
             Pointer::NULL => Ok(()),
-            object => retain(m, object),
+            object => retain(cx, object),
         }
     });
     library.define(
         &method("10_M_releaseEv"),
-        |m, (declaration, holder): (Declaration, Pointer)| match m.memory.load_pointer(holder, 8)? {
-            Pointer::NULL => declaration.give(m, ()),
-            object => release(m, object, declaration),
+        |cx, (declaration, holder): (Declaration, Pointer)| match cx
+            .memory
+            .load_pointer(holder, 8)?
+        {
+            Pointer::NULL => declaration.give(cx, ()),
+            object => release(cx, object, declaration),
         },
     );
 }
 
-pub(super) fn allocate(m: &mut Machine<'_>, size: u64) -> Result<Pointer> {
-    m.memory.allocate(Request::new(Kind::External, size, 16))
+pub(super) fn allocate(cx: &mut OpContext<'_>, size: u64) -> Result<Pointer> {
+    cx.memory.allocate(Request::new(Kind::External, size, 16))
 }
 
 fn adopt_from_program(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     object: Pointer,
     ty: Pointer,
     destructor: Pointer,
 ) -> Result<()> {
-    m.memory.check_free(object, Kind::External)?;
+    cx.memory.check_free(object, Kind::External)?;
     let destructor = if destructor.is_null() {
         Destructor::Trivial
     } else {
-        Destructor::Function(m.function_at(destructor)?.id())
+        Destructor::Function(cx.function_at(destructor)?.id())
     };
-    let ty = Type::at(m, ty);
-    adopt(m, object, ty, destructor);
+    let ty = Type::at(cx, ty);
+    adopt(cx, object, ty, destructor);
     Ok(())
 }
 
 /// Makes an object ready to be thrown.
 pub(super) fn adopt(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     object: Pointer,
     ty: Result<Type>,
     destructor: Destructor,
 ) {
-    m.state::<Exceptions>().thrown.insert(
+    cx.state::<Exceptions>().thrown.insert(
         object.address(),
         Thrown {
             ty,
@@ -214,16 +217,16 @@ pub(super) fn adopt(
     );
 }
 
-fn thrown<'m>(m: &'m mut Machine<'_>, object: Pointer) -> Result<&'m mut Thrown> {
-    let found = m
+fn thrown<'m>(cx: &'m mut OpContext<'_>, object: Pointer) -> Result<&'m mut Thrown> {
+    let found = cx
         .state::<Exceptions>()
         .thrown
         .get_mut(&object.defined("the exception")?.address());
     found.ok_or_else(|| Stop::ub(Ub::Precondition, "the pointer is not a live exception"))
 }
 
-fn flight<'m>(m: &'m mut Machine<'_>, header: Pointer) -> Result<&'m mut Flight> {
-    let found = m.state::<Exceptions>().flights.get_mut(&header.address());
+fn flight<'m>(cx: &'m mut OpContext<'_>, header: Pointer) -> Result<&'m mut Flight> {
+    let found = cx.state::<Exceptions>().flights.get_mut(&header.address());
     found.ok_or_else(|| {
         Stop::ub(
             Ub::Precondition,
@@ -232,91 +235,91 @@ fn flight<'m>(m: &'m mut Machine<'_>, header: Pointer) -> Result<&'m mut Flight>
     })
 }
 
-pub(crate) fn require_in_flight(m: &mut Machine<'_>, header: Pointer) -> Result<()> {
-    flight(m, header).map(drop)
+pub(crate) fn require_in_flight(cx: &mut OpContext<'_>, header: Pointer) -> Result<()> {
+    flight(cx, header).map(drop)
 }
 
-fn current(m: &mut Machine<'_>) -> Option<Pointer> {
-    m.thread_state::<Handling>().caught.last().copied()
+fn current(cx: &mut OpContext<'_>) -> Option<Pointer> {
+    cx.thread_state::<Handling>().caught.last().copied()
 }
 
-fn retain(m: &mut Machine<'_>, object: Pointer) -> Result<()> {
-    thrown(m, object).map(|thrown| thrown.references += 1)
+fn retain(cx: &mut OpContext<'_>, object: Pointer) -> Result<()> {
+    thrown(cx, object).map(|thrown| thrown.references += 1)
 }
 
 /// Drops a reference, and returns from the function that does.
-fn release(m: &mut Machine<'_>, object: Pointer, declaration: Declaration) -> Step {
-    let past = m.release();
-    let exception = thrown(m, object)?;
+fn release(cx: &mut OpContext<'_>, object: Pointer, declaration: Declaration) -> Step {
+    let past = cx.release();
+    let exception = thrown(cx, object)?;
     exception.past.join(&past);
     exception.references = exception.references.saturating_sub(1);
     let (0, destructor) = (exception.references, exception.destructor) else {
-        return declaration.give(m, ());
+        return declaration.give(cx, ());
     };
     let past = std::mem::take(&mut exception.past);
-    m.acquire(&past);
-    m.state::<Exceptions>().thrown.remove(&object.address());
-    m.then(move |m, _| {
-        m.memory
+    cx.acquire(&past);
+    cx.state::<Exceptions>().thrown.remove(&object.address());
+    cx.then(move |cx, _| {
+        cx.memory
             .free(object, Kind::External)
-            .and_then(|()| declaration.give(m, ()))
+            .and_then(|()| declaration.give(cx, ()))
     });
     match destructor {
         Destructor::Trivial => Flow::done(),
         Destructor::Function(function) => {
-            m.call(m.program().module().op(function), smallvec![object.into()])
+            cx.call(cx.program().module().op(function), smallvec![object.into()])
         }
-        Destructor::Message => standard::free_message(m, object).and_then(|()| Flow::done()),
+        Destructor::Message => standard::free_message(cx, object).and_then(|()| Flow::done()),
     }
 }
 
-pub(super) fn throw(m: &mut Machine<'_>, object: Pointer) -> Step {
-    retain(m, object)?;
-    let header = allocate(m, HEADER_SIZE)?;
-    m.state::<Exceptions>().flights.insert(
+pub(super) fn throw(cx: &mut OpContext<'_>, object: Pointer) -> Step {
+    retain(cx, object)?;
+    let header = allocate(cx, HEADER_SIZE)?;
+    cx.state::<Exceptions>().flights.insert(
         header.address(),
         Flight {
             object: Some(object),
             caught: object,
         },
     );
-    m.thread_state::<Handling>().uncaught += 1;
-    raise(m, header)?.map_or_else(|| terminate_with(m, header), Ok)
+    cx.thread_state::<Handling>().uncaught += 1;
+    raise(cx, header)?.map_or_else(|| terminate_with(cx, header), Ok)
 }
 
 /// Whether a handler for a type takes the exception. A null type info stands for any type.
-pub(crate) fn catches(m: &mut Machine<'_>, type_info: Pointer, header: Pointer) -> Result<bool> {
-    let Some(object) = flight(m, header)?.object.filter(|_| !type_info.is_null()) else {
+pub(crate) fn catches(cx: &mut OpContext<'_>, type_info: Pointer, header: Pointer) -> Result<bool> {
+    let Some(object) = flight(cx, header)?.object.filter(|_| !type_info.is_null()) else {
         return Ok(type_info.is_null());
     };
-    let ty = thrown(m, object)?.ty.clone()?;
-    let handler = Type::at(m, type_info)?;
-    let Some(caught) = ty.caught_as(m, object, &handler)? else {
+    let ty = thrown(cx, object)?.ty.clone()?;
+    let handler = Type::at(cx, type_info)?;
+    let Some(caught) = ty.caught_as(cx, object, &handler)? else {
         return Ok(false);
     };
-    flight(m, header)?.caught = caught;
+    flight(cx, header)?.caught = caught;
     Ok(true)
 }
 
-fn begin_catch(m: &mut Machine<'_>, header: Pointer) -> Result<Pointer> {
-    let Flight { object, caught } = *flight(m, header)?;
+fn begin_catch(cx: &mut OpContext<'_>, header: Pointer) -> Result<Pointer> {
+    let Flight { object, caught } = *flight(cx, header)?;
     let object = object
         .ok_or_else(|| Stop::unsupported("a C++ handler for an exception of another language"))?;
-    m.state::<Exceptions>().flights.remove(&header.address());
-    let handling = m.thread_state::<Handling>();
+    cx.state::<Exceptions>().flights.remove(&header.address());
+    let handling = cx.thread_state::<Handling>();
     handling.caught.push(object);
     handling.uncaught -= 1;
-    m.memory.free(header, Kind::External).map(|()| caught)
+    cx.memory.free(header, Kind::External).map(|()| caught)
 }
 
 /// For an exception that nothing catches.
-pub(crate) fn terminate_with(m: &mut Machine<'_>, header: Pointer) -> Step {
-    begin_catch(m, header)?;
-    terminate(m)
+pub(crate) fn terminate_with(cx: &mut OpContext<'_>, header: Pointer) -> Step {
+    begin_catch(cx, header)?;
+    terminate(cx)
 }
 
-fn terminate(m: &mut Machine<'_>) -> Step {
-    let ty = current(m).and_then(|object| thrown(m, object).ok()?.ty.clone().ok());
+fn terminate(cx: &mut OpContext<'_>) -> Step {
+    let ty = current(cx).and_then(|object| thrown(cx, object).ok()?.ty.clone().ok());
     let cause = ty.map(|ty| {
         format!(
             ", with an exception of the mangled type `{}`",
@@ -327,11 +330,11 @@ fn terminate(m: &mut Machine<'_>) -> Step {
         "the program reached `std::terminate`{}",
         cause.unwrap_or_default()
     ));
-    let handler = std::mem::take(&mut m.state::<Exceptions>().terminate_handler);
+    let handler = std::mem::take(&mut cx.state::<Exceptions>().terminate_handler);
     if handler.is_null() {
         return Err(stop);
     }
-    let handler = m.function_at(handler)?;
-    m.then(|_, _| Err(stop));
-    m.call(handler, smallvec![])
+    let handler = cx.function_at(handler)?;
+    cx.then(|_, _| Err(stop));
+    cx.call(handler, smallvec![])
 }

@@ -4,7 +4,7 @@
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine};
+use mliri_machine::{Flow, OpContext};
 
 use crate::runtime::c::{load_integer, store_integer};
 use crate::runtime::native::{Define, Unchecked};
@@ -37,9 +37,9 @@ const BUCKET_COUNTS: &[u64] = &[
 pub(super) fn register(library: &mut Library) {
     library.define(
         "_ZSt11_Hash_bytesPKvmm",
-        |m, (Unchecked(start), size, seed): (_, u64, u64)| {
+        |cx, (Unchecked(start), size, seed): (_, u64, u64)| {
             Ok(murmur(
-                m.memory.read_bytes(start, size, "a byte to hash")?,
+                cx.memory.read_bytes(start, size, "a byte to hash")?,
                 seed,
             ))
         },
@@ -50,8 +50,8 @@ pub(super) fn register(library: &mut Library) {
     );
     library.define(
         "_ZNKSt8__detail20_Prime_rehash_policy14_M_need_rehashEmmm",
-        |m, (policy, buckets, elements, added): (Pointer, u64, u64, u64)| {
-            let count = grown_bucket_count(m, policy, buckets, elements.saturating_add(added))?;
+        |cx, (policy, buckets, elements, added): (Pointer, u64, u64, u64)| {
+            let count = grown_bucket_count(cx, policy, buckets, elements.saturating_add(added))?;
             let fields = vec![
                 Value::int(8, count.is_some().into()),
                 Value::int(64, count.unwrap_or(0) as i64),
@@ -82,43 +82,43 @@ fn murmur(bytes: &[u8], seed: u64) -> u64 {
     mix(multiply(mix(hash)))
 }
 
-fn load_factor(m: &mut Machine<'_>, policy: Pointer) -> Result<f64> {
-    Ok(f32::from_bits(load_integer(m, policy, 32, POLICY)? as u32).into())
+fn load_factor(cx: &mut OpContext<'_>, policy: Pointer) -> Result<f64> {
+    Ok(f32::from_bits(load_integer(cx, policy, 32, POLICY)? as u32).into())
 }
 
-fn plan_next_resize(m: &mut Machine<'_>, policy: Pointer, buckets: u64) -> Result<()> {
-    let size = buckets as f64 * load_factor(m, policy)?;
-    store_integer(m, policy.offset(NEXT_RESIZE), 64, size as u64)
+fn plan_next_resize(cx: &mut OpContext<'_>, policy: Pointer, buckets: u64) -> Result<()> {
+    let size = buckets as f64 * load_factor(cx, policy)?;
+    store_integer(cx, policy.offset(NEXT_RESIZE), 64, size as u64)
 }
 
-fn next_bucket_count(m: &mut Machine<'_>, (policy, least): (Pointer, u64)) -> Result<u64> {
+fn next_bucket_count(cx: &mut OpContext<'_>, (policy, least): (Pointer, u64)) -> Result<u64> {
     if least == 0 {
         return Ok(1);
     }
     let count = BUCKET_COUNTS.iter().copied().find(|&count| count >= least);
     let count =
         count.ok_or_else(|| Stop::unsupported(format!("a hash table of {least} buckets")))?;
-    plan_next_resize(m, policy, count).map(|()| count)
+    plan_next_resize(cx, policy, count).map(|()| count)
 }
 
 /// `None` if the table can hold `elements` as it is.
 fn grown_bucket_count(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     policy: Pointer,
     buckets: u64,
     elements: u64,
 ) -> Result<Option<u64>> {
-    let next_resize = load_integer(m, policy.offset(NEXT_RESIZE), 64, POLICY)?;
+    let next_resize = load_integer(cx, policy.offset(NEXT_RESIZE), 64, POLICY)?;
     if elements <= next_resize {
         return Ok(None);
     }
     let needed = (elements.max(if next_resize == 0 { FIRST_SIZE } else { 0 }) as f64
-        / load_factor(m, policy)?) as u64;
+        / load_factor(cx, policy)?) as u64;
     if needed < buckets {
-        return plan_next_resize(m, policy, buckets).map(|()| None);
+        return plan_next_resize(cx, policy, buckets).map(|()| None);
     }
     next_bucket_count(
-        m,
+        cx,
         (
             policy,
             needed.saturating_add(1).max(buckets.saturating_mul(2)),

@@ -7,7 +7,7 @@ use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value, Values};
-use mliri_machine::{Machine, Step};
+use mliri_machine::{OpContext, Step};
 use smallvec::smallvec;
 
 use super::allocation::operator_delete;
@@ -97,46 +97,46 @@ pub(super) fn register(library: &mut Library) {
             "St20bad_array_new_length",
         ),
     ] {
-        library.define(function, move |m, ()| throw(m, class, b""));
+        library.define(function, move |cx, ()| throw(cx, class, b""));
     }
-    library.define_with("_ZSt24__throw_out_of_range_fmtPKcz", |m, arguments| {
-        let format = arguments.take(m)?;
-        let format = m.memory.read_c_string(format)?.to_vec();
-        let message = printf::format(m, &format, arguments, Destination::Memory)?;
-        throw(m, "St12out_of_range", &message)
+    library.define_with("_ZSt24__throw_out_of_range_fmtPKcz", |cx, arguments| {
+        let format = arguments.take(cx)?;
+        let format = cx.memory.read_c_string(format)?.to_vec();
+        let message = printf::format(cx, &format, arguments, Destination::Memory)?;
+        throw(cx, "St12out_of_range", &message)
     });
 }
 
-pub(super) fn throw(m: &mut Machine<'_>, name: &str, message: &[u8]) -> Step {
+pub(super) fn throw(cx: &mut OpContext<'_>, name: &str, message: &[u8]) -> Step {
     let class = Class::named(name)?;
-    let object = exceptions::allocate(m, 16)?;
-    class.construct(m, object, message)?;
+    let object = exceptions::allocate(cx, 16)?;
+    class.construct(cx, object, message)?;
     let destructor = if class.what.is_some() {
         Destructor::Trivial
     } else {
         Destructor::Message
     };
-    exceptions::adopt(m, object, Ok(Type::of_library(name)), destructor);
-    exceptions::throw(m, object)
+    exceptions::adopt(cx, object, Ok(Type::of_library(name)), destructor);
+    exceptions::throw(cx, object)
 }
 
 /// The string that the pointer in a field points to.
-fn text_at(m: &mut Machine<'_>, field: Pointer) -> Result<Vec<u8>> {
-    let text = m.memory.load_pointer(field, 8)?;
-    Ok(m.memory.read_c_string(text)?.to_vec())
+fn text_at(cx: &mut OpContext<'_>, field: Pointer) -> Result<Vec<u8>> {
+    let text = cx.memory.load_pointer(field, 8)?;
+    Ok(cx.memory.read_c_string(text)?.to_vec())
 }
 
-fn set_message(m: &mut Machine<'_>, object: Pointer, message: &[u8]) -> Result<()> {
-    let copy = m
+fn set_message(cx: &mut OpContext<'_>, object: Pointer, message: &[u8]) -> Result<()> {
+    let copy = cx
         .memory
         .allocate(Request::new(Kind::New, message.len() as u64 + 1, 1))?;
-    write_string(m, copy, message)?;
-    m.memory.store_pointer(object.offset(MESSAGE), 8, copy)
+    write_string(cx, copy, message)?;
+    cx.memory.store_pointer(object.offset(MESSAGE), 8, copy)
 }
 
-pub(super) fn free_message(m: &mut Machine<'_>, object: Pointer) -> Result<()> {
-    let message = m.memory.load_pointer(object.offset(MESSAGE), 8)?;
-    m.memory.free(message, Kind::New)
+pub(super) fn free_message(cx: &mut OpContext<'_>, object: Pointer) -> Result<()> {
+    let message = cx.memory.load_pointer(object.offset(MESSAGE), 8)?;
+    cx.memory.free(message, Kind::New)
 }
 
 impl Class {
@@ -149,24 +149,24 @@ impl Class {
 
     fn register(&'static self, library: &mut Library) {
         let name = self.name;
-        library.add_data(&format!("_ZTV{name}"), TABLE_SIZE, |m, table| {
+        library.add_data(&format!("_ZTV{name}"), TABLE_SIZE, |cx, table| {
             Self::named(
-                m.op()
+                cx.op()
                     .symbol_name()
                     .unwrap_or_default()
                     .trim_start_matches("_ZTV"),
             )?
-            .fill_table(m, table)
+            .fill_table(cx, table)
         });
-        library.define(&format!("_ZNK{name}4whatEv"), |m, object| {
-            self.what(m, object)
+        library.define(&format!("_ZNK{name}4whatEv"), |cx, object| {
+            self.what(cx, object)
         });
-        library.define(&format!("_ZN{name}D0Ev"), |m, object| {
-            self.delete(m, object)
+        library.define(&format!("_ZN{name}D0Ev"), |cx, object| {
+            self.delete(cx, object)
         });
         for variant in ["D1", "D2"] {
-            library.define(&format!("_ZN{name}{variant}Ev"), |m, object| {
-                self.destroy(m, object)
+            library.define(&format!("_ZN{name}{variant}Ev"), |cx, object| {
+                self.destroy(cx, object)
             });
         }
         let thrower = format!(
@@ -175,16 +175,18 @@ impl Class {
         );
         let thrower = format!("_ZSt{}{thrower}", thrower.len());
         if self.what.is_some() {
-            return library.define(&format!("{thrower}v"), move |m, ()| throw(m, name, b""));
+            return library.define(&format!("{thrower}v"), move |cx, ()| throw(cx, name, b""));
         }
-        library.define(&format!("{thrower}PKc"), move |m, text| {
-            let message = m.memory.read_c_string(text)?.to_vec();
-            throw(m, name, &message)
+        library.define(&format!("{thrower}PKc"), move |cx, text| {
+            let message = cx.memory.read_c_string(text)?.to_vec();
+            throw(cx, name, &message)
         });
-        type Source = fn(&mut Machine<'_>, Pointer) -> Result<Vec<u8>>;
-        let copy: Source = |m, other| text_at(m, other.offset(MESSAGE));
+        type Source = fn(&mut OpContext<'_>, Pointer) -> Result<Vec<u8>>;
+        let copy: Source = |cx, other| text_at(cx, other.offset(MESSAGE));
         let sources: [(&str, Source); 4] = [
-            ("PKc", |m, text| Ok(m.memory.read_c_string(text)?.to_vec())),
+            ("PKc", |cx, text| {
+                Ok(cx.memory.read_c_string(text)?.to_vec())
+            }),
             (
                 "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE",
                 text_at,
@@ -196,38 +198,38 @@ impl Class {
             for variant in ["C1", "C2"] {
                 library.define(
                     &format!("_ZN{name}{variant}E{parameter}"),
-                    move |m, (object, source): (Pointer, Pointer)| {
-                        read(m, source).and_then(|message| self.construct(m, object, &message))
+                    move |cx, (object, source): (Pointer, Pointer)| {
+                        read(cx, source).and_then(|message| self.construct(cx, object, &message))
                     },
                 );
             }
         }
         library.define(
             &format!("_ZN{name}aSERKS_"),
-            move |m, (object, other): (Pointer, Pointer)| {
-                let message = copy(m, other)?;
-                free_message(m, object)
-                    .and_then(|()| set_message(m, object, &message))
+            move |cx, (object, other): (Pointer, Pointer)| {
+                let message = copy(cx, other)?;
+                free_message(cx, object)
+                    .and_then(|()| set_message(cx, object, &message))
                     .map(|()| object)
             },
         );
     }
 
-    fn fill_table(&'static self, m: &mut Machine<'_>, table: Pointer) -> Result<()> {
-        let type_info = types::library_info(m, self.name)?;
-        m.memory.store_pointer(table.offset(8), 8, type_info)?;
+    fn fill_table(&'static self, cx: &mut OpContext<'_>, table: Pointer) -> Result<()> {
+        let type_info = types::library_info(cx, self.name)?;
+        cx.memory.store_pointer(table.offset(8), 8, type_info)?;
         for (index, slot) in [Slot::Destroy, Slot::Delete, Slot::What]
             .into_iter()
             .enumerate()
         {
-            let code = m.memory.allocate(Request::new(Kind::Code, 0, 16))?;
+            let code = cx.memory.allocate(Request::new(Kind::Code, 0, 16))?;
             let method = Method { class: self, slot };
             add_library_method(
-                m,
+                cx,
                 code,
-                Arc::new(move |m, arguments| method.call(m, arguments)),
+                Arc::new(move |cx, arguments| method.call(cx, arguments)),
             );
-            m.memory
+            cx.memory
                 .store_pointer(table.offset(FIRST_METHOD + 8 * index as i64), 8, code)?;
         }
         Ok(())
@@ -235,40 +237,40 @@ impl Class {
 
     fn construct(
         &'static self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         object: Pointer,
         message: &[u8],
     ) -> Result<()> {
-        let table = constant(m, self.name.as_bytes(), TABLE_SIZE, |m, table| {
-            self.fill_table(m, table)
+        let table = constant(cx, self.name.as_bytes(), TABLE_SIZE, |cx, table| {
+            self.fill_table(cx, table)
         })?;
-        m.memory
+        cx.memory
             .store_pointer(object, 8, table.offset(FIRST_METHOD))?;
         if self.what.is_some() {
             Ok(())
         } else {
-            set_message(m, object, message)
+            set_message(cx, object, message)
         }
     }
 
-    fn what(&self, m: &mut Machine<'_>, object: Pointer) -> Result<Pointer> {
+    fn what(&self, cx: &mut OpContext<'_>, object: Pointer) -> Result<Pointer> {
         match self.what {
-            Some(text) => constant_string(m, text.as_bytes()),
-            None => m.memory.load_pointer(object.offset(MESSAGE), 8),
+            Some(text) => constant_string(cx, text.as_bytes()),
+            None => cx.memory.load_pointer(object.offset(MESSAGE), 8),
         }
     }
 
-    fn destroy(&self, m: &mut Machine<'_>, object: Pointer) -> Result<()> {
+    fn destroy(&self, cx: &mut OpContext<'_>, object: Pointer) -> Result<()> {
         if self.what.is_some() {
             Ok(())
         } else {
-            free_message(m, object)
+            free_message(cx, object)
         }
     }
 
-    fn delete(&self, m: &mut Machine<'_>, object: Pointer) -> Result<()> {
-        self.destroy(m, object)
-            .and_then(|()| operator_delete(m, object, None))
+    fn delete(&self, cx: &mut OpContext<'_>, object: Pointer) -> Result<()> {
+        self.destroy(cx, object)
+            .and_then(|()| operator_delete(cx, object, None))
     }
 }
 
@@ -289,16 +291,16 @@ struct Method {
 
 impl Method {
     /// Gives the results of the running call.
-    pub fn call(self, m: &mut Machine<'_>, arguments: &[Value]) -> Result<Values> {
-        match (self.slot, arguments, m.op().results().len()) {
+    pub fn call(self, cx: &mut OpContext<'_>, arguments: &[Value]) -> Result<Values> {
+        match (self.slot, arguments, cx.op().results().len()) {
             (Slot::Destroy, &[Value::Pointer(object)], 0) => {
-                self.class.destroy(m, object).map(|()| smallvec![])
+                self.class.destroy(cx, object).map(|()| smallvec![])
             }
             (Slot::Delete, &[Value::Pointer(object)], 0) => {
-                self.class.delete(m, object).map(|()| smallvec![])
+                self.class.delete(cx, object).map(|()| smallvec![])
             }
-            (Slot::What, &[Value::Pointer(object)], 1) if m.result_type(0).is_pointer() => {
-                Ok(smallvec![self.class.what(m, object)?.into()])
+            (Slot::What, &[Value::Pointer(object)], 1) if cx.result_type(0).is_pointer() => {
+                Ok(smallvec![self.class.what(cx, object)?.into()])
             }
             _ => Err(Stop::ub(
                 Ub::CallMismatch,

@@ -4,7 +4,7 @@
 //! The header is a red node whose parent is the root, and whose children are the least and the
 //! greatest node.
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
@@ -32,14 +32,14 @@ pub(super) fn register(library: &mut Library) {
         for qualifier in ["", "K"] {
             library.define(
                 &format!("_ZSt18_Rb_tree_{name}P{qualifier}St18_Rb_tree_node_base"),
-                move |m, node| Tree { m, links: 0 }.neighbour(node, side),
+                move |cx, node| Tree { cx, links: 0 }.neighbour(node, side),
             );
         }
     }
     library.define(
         "_ZSt29_Rb_tree_insert_and_rebalancebPSt18_Rb_tree_node_baseS0_RS_",
-        |m, (is_left, node, parent, header): (u8, Pointer, Pointer, Pointer)| {
-            Tree { m, links: 0 }.insert(
+        |cx, (is_left, node, parent, header): (u8, Pointer, Pointer, Pointer)| {
+            Tree { cx, links: 0 }.insert(
                 header,
                 node,
                 parent,
@@ -49,12 +49,12 @@ pub(super) fn register(library: &mut Library) {
     );
     library.define(
         "_ZSt28_Rb_tree_rebalance_for_erasePSt18_Rb_tree_node_baseRS_",
-        |m, (node, header): (Pointer, _)| Tree { m, links: 0 }.erase(header, node).map(|()| node),
+        |cx, (node, header): (Pointer, _)| Tree { cx, links: 0 }.erase(header, node).map(|()| node),
     );
 }
 
 struct Tree<'m, 'p> {
-    m: &'m mut Machine<'p>,
+    cx: &'m mut OpContext<'p>,
     /// How many have been followed.
     links: u32,
 }
@@ -68,22 +68,22 @@ impl Tree<'_, '_> {
                 "the links of the tree form a cycle",
             ));
         }
-        self.m
+        self.cx
             .memory
             .load_pointer(node.offset(link), 8)?
             .defined("a link of the tree")
     }
 
     fn set(&mut self, node: Pointer, link: i64, target: Pointer) -> Result<()> {
-        self.m.memory.store_pointer(node.offset(link), 8, target)
+        self.cx.memory.store_pointer(node.offset(link), 8, target)
     }
 
     fn is_red(&mut self, node: Pointer) -> Result<bool> {
-        Ok(!node.is_null() && load_integer(self.m, node, 32, "the colour of a node")? == 0)
+        Ok(!node.is_null() && load_integer(self.cx, node, 32, "the colour of a node")? == 0)
     }
 
     fn paint(&mut self, node: Pointer, is_red: bool) -> Result<()> {
-        store_integer(self.m, node, 32, u64::from(!is_red))
+        store_integer(self.cx, node, 32, u64::from(!is_red))
     }
 
     fn adopt(&mut self, parent: Pointer, link: i64, child: Pointer) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Run-time type information (Itanium ABI 2.9): which handler takes which exception, and
 //! `dynamic_cast`.
 
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
@@ -33,11 +33,11 @@ pub(super) fn register(library: &mut Library) {
         .split(' ')
         .flat_map(|name| ["", "P", "PK"].map(|prefix| [prefix, name].concat()));
     for name in pointers.chain(standard::names().map(String::from)) {
-        library.add_data(&format!("_ZTI{name}"), SIZE, |m, global| {
+        library.add_data(&format!("_ZTI{name}"), SIZE, |cx, global| {
             fill(
-                m,
+                cx,
                 global,
-                m.op()
+                cx.op()
                     .symbol_name()
                     .unwrap_or_default()
                     .trim_start_matches("_ZTI"),
@@ -70,25 +70,28 @@ fn no_methods() -> Stop {
 #[derive(Clone, Default)]
 struct Known(FxHashMap<u64, String>);
 
-fn fill(m: &mut Machine<'_>, type_info: Pointer, name: &str) -> Result<()> {
-    let table = m.memory.allocate(Request::new(Kind::External, 0, 8))?;
+fn fill(cx: &mut OpContext<'_>, type_info: Pointer, name: &str) -> Result<()> {
+    let table = cx.memory.allocate(Request::new(Kind::External, 0, 8))?;
     table
         .allocation()
         .into_iter()
-        .for_each(|id| m.memory.make_unavailable(id, no_methods()));
-    let text = constant_string(m, name.as_bytes())?;
-    m.state::<Known>()
+        .for_each(|id| cx.memory.make_unavailable(id, no_methods()));
+    let text = constant_string(cx, name.as_bytes())?;
+    cx.state::<Known>()
         .0
         .insert(type_info.address(), name.into());
-    m.memory.store_pointer(type_info, 8, table)?;
-    m.memory.store_pointer(type_info.offset(8), 8, text)
+    cx.memory.store_pointer(type_info, 8, table)?;
+    cx.memory.store_pointer(type_info.offset(8), 8, text)
 }
 
 /// The type info of a type of the library, which the program need not have declared.
-pub(super) fn library_info(m: &mut Machine<'_>, name: &str) -> Result<Pointer> {
-    constant(m, format!("_ZTI{name}").as_bytes(), SIZE, |m, type_info| {
-        fill(m, type_info, name)
-    })
+pub(super) fn library_info(cx: &mut OpContext<'_>, name: &str) -> Result<Pointer> {
+    constant(
+        cx,
+        format!("_ZTI{name}").as_bytes(),
+        SIZE,
+        |cx, type_info| fill(cx, type_info, name),
+    )
 }
 
 #[derive(Clone)]
@@ -144,27 +147,27 @@ impl Type {
         }
     }
 
-    pub fn at(m: &mut Machine<'_>, info: Pointer) -> Result<Self> {
-        if let Some(name) = m
+    pub fn at(cx: &mut OpContext<'_>, info: Pointer) -> Result<Self> {
+        if let Some(name) = cx
             .state::<Known>()
             .0
             .get(&info.defined(TYPE_INFO)?.address())
         {
             return Ok(Self::of_library(name));
         }
-        let name = m.memory.load_pointer(info.offset(8), 8)?;
+        let name = cx.memory.load_pointer(info.offset(8), 8)?;
         Ok(Self {
-            name: String::from_utf8_lossy(m.memory.read_c_string(name)?).into_owned(),
+            name: String::from_utf8_lossy(cx.memory.read_c_string(name)?).into_owned(),
             info: Some(info),
         })
     }
 
-    fn stored_at(m: &mut Machine<'_>, field: Pointer) -> Result<Self> {
-        let info = m.memory.load_pointer(field, 8)?;
-        Self::at(m, info)
+    fn stored_at(cx: &mut OpContext<'_>, field: Pointer) -> Result<Self> {
+        let info = cx.memory.load_pointer(field, 8)?;
+        Self::at(cx, info)
     }
 
-    fn shape(&self, m: &mut Machine<'_>) -> Result<Shape> {
+    fn shape(&self, cx: &mut OpContext<'_>) -> Result<Shape> {
         let only_base = |ty| Base {
             ty,
             offset: 0,
@@ -190,24 +193,24 @@ impl Type {
                 },
             );
         };
-        let table = m.memory.load_pointer(info, 8)?;
-        let table = m.memory.resolve(table);
-        let symbol = m
+        let table = cx.memory.load_pointer(info, 8)?;
+        let table = cx.memory.resolve(table);
+        let symbol = cx
             .memory
             .extent(table)
-            .and_then(|extent| m.program().module().op(extent.origin?).symbol_name());
+            .and_then(|extent| cx.program().module().op(extent.origin?).symbol_name());
         let class = symbol.and_then(|name| name.strip_suffix("_type_infoE")?.rsplit_once("__"));
         Ok(
             match class
                 .ok_or_else(|| Stop::ub(Ub::Precondition, "the pointer is not a type info"))?
                 .1
             {
-                "si_class" => Shape::Class(vec![only_base(Self::stored_at(m, info.offset(16))?)]),
+                "si_class" => Shape::Class(vec![only_base(Self::stored_at(cx, info.offset(16))?)]),
                 "vmi_class" => {
-                    let count = load_integer(m, info.offset(20), 32, TYPE_INFO)? as i64;
+                    let count = load_integer(cx, info.offset(20), 32, TYPE_INFO)? as i64;
                     let base = |entry: Pointer| {
-                        let ty = Self::stored_at(m, entry)?;
-                        let word = load_integer(m, entry.offset(8), 64, TYPE_INFO)? as i64;
+                        let ty = Self::stored_at(cx, entry)?;
+                        let word = load_integer(cx, entry.offset(8), 64, TYPE_INFO)? as i64;
                         Ok(Base {
                             ty,
                             offset: word >> 8,
@@ -223,10 +226,10 @@ impl Type {
                     )
                 }
                 "pointer" => {
-                    let qualifiers = load_integer(m, info.offset(16), 32, TYPE_INFO)? & QUALIFIERS;
+                    let qualifiers = load_integer(cx, info.offset(16), 32, TYPE_INFO)? & QUALIFIERS;
                     Shape::Pointer {
                         qualifiers,
-                        pointee: Self::stored_at(m, info.offset(24))?,
+                        pointee: Self::stored_at(cx, info.offset(24))?,
                     }
                 }
                 "function" => Shape::Function,
@@ -237,7 +240,12 @@ impl Type {
 
     /// The parts of an object of this type that have the type `wanted`. One is public if any path
     /// to it is.
-    fn find_parts(&self, m: &mut Machine<'_>, object: Pointer, wanted: &Self) -> Result<Vec<Part>> {
+    fn find_parts(
+        &self,
+        cx: &mut OpContext<'_>,
+        object: Pointer,
+        wanted: &Self,
+    ) -> Result<Vec<Part>> {
         let mut pending = vec![Part {
             ty: self.clone(),
             pointer: object,
@@ -254,9 +262,9 @@ impl Type {
                     Some(same) => same.is_public |= part.is_public,
                     None => found.push(part),
                 }
-            } else if let Shape::Class(bases) = part.ty.shape(m)? {
+            } else if let Shape::Class(bases) = part.ty.shape(cx)? {
                 for base in bases {
-                    pending.push(part.base(m, base)?);
+                    pending.push(part.base(cx, base)?);
                 }
             }
         }
@@ -264,8 +272,13 @@ impl Type {
     }
 
     /// The address of the one public base of this type.
-    fn upcast(&self, m: &mut Machine<'_>, object: Pointer, base: &Self) -> Result<Option<Pointer>> {
-        Ok(match &self.find_parts(m, object, base)?[..] {
+    fn upcast(
+        &self,
+        cx: &mut OpContext<'_>,
+        object: Pointer,
+        base: &Self,
+    ) -> Result<Option<Pointer>> {
+        Ok(match &self.find_parts(cx, object, base)?[..] {
             [only] if only.is_public => Some(only.pointer),
             _ => None,
         })
@@ -275,12 +288,12 @@ impl Type {
     /// type: its address, or the value of a pointer.
     pub fn caught_as(
         &self,
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         object: Pointer,
         handler: &Self,
     ) -> Result<Option<Pointer>> {
-        if !matches!(handler.shape(m)?, Shape::Pointer { .. }) {
-            return self.upcast(m, object, handler);
+        if !matches!(handler.shape(cx)?, Shape::Pointer { .. }) {
+            return self.upcast(cx, object, handler);
         }
         if self.name == "Dn" {
             return Ok(Some(Pointer::NULL));
@@ -298,23 +311,23 @@ impl Type {
                     qualifiers,
                     pointee,
                 },
-            ) = (from.shape(m)?, to.shape(m)?)
+            ) = (from.shape(cx)?, to.shape(cx)?)
             else {
                 return Ok(None);
             };
             if had & !qualifiers != 0 || (had != qualifiers && !may_qualify) {
                 return Ok(None);
             }
-            let value = m.memory.load_pointer(object, 8)?;
+            let value = cx.memory.load_pointer(object, 8)?;
             if source == pointee
                 || (level == 0
                     && pointee.name == "v"
-                    && !matches!(source.shape(m)?, Shape::Function))
+                    && !matches!(source.shape(cx)?, Shape::Function))
             {
                 return Ok(Some(value));
             }
-            if level == 0 && matches!(source.shape(m)?, Shape::Class(_)) {
-                return source.upcast(m, value, &pointee);
+            if level == 0 && matches!(source.shape(cx)?, Shape::Class(_)) {
+                return source.upcast(cx, value, &pointee);
             }
             from = source;
             to = pointee;
@@ -324,8 +337,8 @@ impl Type {
     }
 
     /// A pointer to its type info.
-    pub fn info(&self, m: &mut Machine<'_>) -> Result<Pointer> {
-        self.info.map_or_else(|| library_info(m, &self.name), Ok)
+    pub fn info(&self, cx: &mut OpContext<'_>) -> Result<Pointer> {
+        self.info.map_or_else(|| library_info(cx, &self.name), Ok)
     }
 }
 
@@ -336,13 +349,13 @@ fn too_complex() -> Stop {
 }
 
 impl Part {
-    fn base(&self, m: &mut Machine<'_>, base: Base) -> Result<Self> {
+    fn base(&self, cx: &mut OpContext<'_>, base: Base) -> Result<Self> {
         let offset = match base.is_virtual {
             _ if self.pointer.is_null() => 0,
             true => {
-                let table = m.memory.load_pointer(self.pointer, 8)?;
+                let table = cx.memory.load_pointer(self.pointer, 8)?;
                 load_integer(
-                    m,
+                    cx,
                     table.offset(base.offset),
                     64,
                     "the offset of a virtual base",
@@ -366,31 +379,31 @@ impl Part {
 /// C++ [expr.dynamic.cast]: first down to the one object of the target type that holds the source,
 /// then across.
 fn dynamic_cast(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     (source, from, to): (Pointer, Pointer, Pointer),
 ) -> Result<Pointer> {
-    let from = Type::at(m, from)?;
-    let to = Type::at(m, to)?;
-    let table = m.memory.load_pointer(source, 8)?;
+    let from = Type::at(cx, from)?;
+    let to = Type::at(cx, to)?;
+    let table = cx.memory.load_pointer(source, 8)?;
     let whole =
-        source.offset(load_integer(m, table.offset(-16), 64, "the offset to the top")? as i64);
-    let whole_type = Type::stored_at(m, table.offset(-8))?;
+        source.offset(load_integer(cx, table.offset(-16), 64, "the offset to the top")? as i64);
+    let whole_type = Type::stored_at(cx, table.offset(-8))?;
     // Whether the source is a public base of an object, if it is a base at all.
-    let access = |m: &mut Machine<'_>, ty: &Type, object| -> Result<_> {
-        let parts = ty.find_parts(m, object, &from)?;
+    let access = |cx: &mut OpContext<'_>, ty: &Type, object| -> Result<_> {
+        let parts = ty.find_parts(cx, object, &from)?;
         Ok(parts
             .iter()
             .find(|part| part.pointer.address() == source.address())
             .map(|part| part.is_public))
     };
     let mut holders = Vec::new();
-    for part in whole_type.find_parts(m, whole, &to)? {
-        holders.extend(access(m, &to, part.pointer)?.map(|is_public| (part.pointer, is_public)));
+    for part in whole_type.find_parts(cx, whole, &to)? {
+        holders.extend(access(cx, &to, part.pointer)?.map(|is_public| (part.pointer, is_public)));
     }
     match holders[..] {
         [(only, true)] => Ok(only),
-        _ if access(m, &whole_type, whole)? == Some(true) => {
-            Ok(whole_type.upcast(m, whole, &to)?.unwrap_or(Pointer::NULL))
+        _ if access(cx, &whole_type, whole)? == Some(true) => {
+            Ok(whole_type.upcast(cx, whole, &to)?.unwrap_or(Pointer::NULL))
         }
         _ => Ok(Pointer::NULL),
     }

@@ -5,7 +5,7 @@ use mliri_ir::{Op, TypeKind};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, ResumePoint};
+use mliri_machine::{Flow, OpContext, ResumePoint};
 use smallvec::smallvec;
 
 use crate::dialect::calls::passes_through;
@@ -30,9 +30,9 @@ struct Landing(Pointer, i64);
 struct Selectors(Vec<u64>);
 
 pub fn register(ops: &mut Ops) {
-    ops.add("llvm.landingpad", |m| {
-        let Landing(exception, selector) = *m.thread_state();
-        let ty = m.result_type(0);
+    ops.add("llvm.landingpad", |cx| {
+        let Landing(exception, selector) = *cx.thread_state();
+        let ty = cx.result_type(0);
         match ty.fields() {
             Some([first, second])
                 if first.is_pointer()
@@ -47,23 +47,23 @@ pub fn register(ops: &mut Ops) {
         }
     })
     .partial("personalities other than those of C, C++ and Rust on Linux");
-    ops.add("llvm.resume", |m| {
+    ops.add("llvm.resume", |cx| {
         let Some(Value::Pointer(exception)) =
-            m.operand(0)?.fields().unwrap_or_default().first().cloned()
+            cx.operand(0)?.fields().unwrap_or_default().first().cloned()
         else {
             return Err(Stop::unsupported(format!(
                 "an exception of the type {}",
-                m.operand_type(0)
+                cx.operand_type(0)
             )));
         };
-        exceptions::require_in_flight(m, exception.defined("the exception")?)?;
-        unwind(m, exception)?.map_or_else(|| exceptions::terminate_with(m, exception), Ok)
+        exceptions::require_in_flight(cx, exception.defined("the exception")?)?;
+        unwind(cx, exception)?.map_or_else(|| exceptions::terminate_with(cx, exception), Ok)
     });
-    ops.add("llvm.intr.eh.typeid.for", |m| {
-        let type_info = m.operand(0)?.pointer()?.defined("the type info")?;
+    ops.add("llvm.intr.eh.typeid.for", |cx| {
+        let type_info = cx.operand(0)?.pointer()?.defined("the type info")?;
         Flow::result(Value::int(
-            m.result_type(0).bit_width().unwrap_or(32),
-            selector(m, type_info),
+            cx.result_type(0).bit_width().unwrap_or(32),
+            selector(cx, type_info),
         ))
     });
     intrinsics::alias(
@@ -74,8 +74,8 @@ pub fn register(ops: &mut Ops) {
     );
 }
 
-fn selector(m: &mut Machine<'_>, type_info: Pointer) -> i64 {
-    let Selectors(known) = m.state();
+fn selector(cx: &mut OpContext<'_>, type_info: Pointer) -> i64 {
+    let Selectors(known) = cx.state();
     let position = known
         .iter()
         .position(|&known| known == type_info.address())
@@ -87,19 +87,19 @@ fn selector(m: &mut Machine<'_>, type_info: Pointer) -> i64 {
 }
 
 /// Throws from the running op. `None` if nothing would catch the exception.
-pub fn raise(m: &mut Machine<'_>, exception: Pointer) -> Result<Option<Flow>> {
-    let is_caught = |m: &mut Machine<'_>, op: Op<'_>, point| {
-        Ok(select(m, op, point, exception)?.filter(|&selector| selector != CLEANUP))
+pub fn raise(cx: &mut OpContext<'_>, exception: Pointer) -> Result<Option<Flow>> {
+    let is_caught = |cx: &mut OpContext<'_>, op: Op<'_>, point| {
+        Ok(select(cx, op, point, exception)?.filter(|&selector| selector != CLEANUP))
     };
-    if find_in_frames(m, is_caught)?.is_some() {
-        unwind(m, exception)
+    if find_in_frames(cx, is_caught)?.is_some() {
+        unwind(cx, exception)
     } else {
         Ok(None)
     }
 }
 
 /// Goes to the nearest landing pad that has something to do.
-fn unwind(m: &mut Machine<'_>, exception: Pointer) -> Result<Option<Flow>> {
+fn unwind(cx: &mut OpContext<'_>, exception: Pointer) -> Result<Option<Flow>> {
     let require_may_unwind =
         |op: Op<'_>, noun| match op.has_attr("no_unwind") || passes_through(op, "nounwind") {
             true => Err(Stop::ub(
@@ -109,13 +109,13 @@ fn unwind(m: &mut Machine<'_>, exception: Pointer) -> Result<Option<Flow>> {
             .with_note(op.id(), "it is `nounwind` here")),
             false => Ok(()),
         };
-    find_in_frames(m, |m, op, point| {
+    find_in_frames(cx, |cx, op, point| {
         require_may_unwind(op, "call")?;
-        let Some(selector) = select(m, op, point, exception)? else {
+        let Some(selector) = select(cx, op, point, exception)? else {
             return require_may_unwind(op.module().op(point.function()), "function").map(|()| None);
         };
-        *m.thread_state() = Landing(exception, selector);
-        Ok(m.unwind_to(point).then_some(Flow::Branch {
+        *cx.thread_state() = Landing(exception, selector);
+        Ok(cx.unwind_to(point).then_some(Flow::Branch {
             successor: 1,
             results: smallvec![],
         }))
@@ -125,12 +125,12 @@ fn unwind(m: &mut Machine<'_>, exception: Pointer) -> Result<Option<Flow>> {
 /// Visits the op that is under way in each frame, innermost first, at a cost in proportion to how
 /// far it gets.
 fn find_in_frames<'p, T>(
-    m: &mut Machine<'p>,
-    mut visit: impl FnMut(&mut Machine<'p>, Op<'p>, ResumePoint) -> Result<Option<T>>,
+    cx: &mut OpContext<'p>,
+    mut visit: impl FnMut(&mut OpContext<'p>, Op<'p>, ResumePoint) -> Result<Option<T>>,
 ) -> Result<Option<T>> {
     let mut visited = 0;
     loop {
-        let batch: Vec<_> = m
+        let batch: Vec<_> = cx
             .resume_points()
             .skip(visited)
             .take(visited.max(4))
@@ -140,7 +140,7 @@ fn find_in_frames<'p, T>(
         }
         visited += batch.len();
         for (op, point) in batch {
-            if let Some(found) = visit(m, op, point)? {
+            if let Some(found) = visit(cx, op, point)? {
                 return Ok(Some(found));
             }
         }
@@ -149,7 +149,7 @@ fn find_in_frames<'p, T>(
 
 /// The selector with which the exception lands at `op`, if it does.
 fn select(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     op: Op<'_>,
     point: ResumePoint,
     exception: Pointer,
@@ -171,15 +171,15 @@ fn select(
     for clause in pad.operands() {
         let unreadable =
             || Stop::unsupported("a clause that is not a list of symbols").at(pad.id());
-        let type_infos = type_infos(m, clause).ok_or_else(unreadable)?;
+        let type_infos = type_infos(cx, clause).ok_or_else(unreadable)?;
         let mut catcher = None;
         for type_info in type_infos {
-            if catcher.is_none() && exceptions::catches(m, type_info, exception)? {
+            if catcher.is_none() && exceptions::catches(cx, type_info, exception)? {
                 catcher = Some(type_info);
             }
         }
         match (clause.ty().is_pointer(), catcher) {
-            (true, Some(type_info)) => return Ok(Some(selector(m, type_info))),
+            (true, Some(type_info)) => return Ok(Some(selector(cx, type_info))),
             (false, None) => return Ok(Some(FILTER)),
             _ => {}
         }
@@ -189,7 +189,7 @@ fn select(
 
 /// The one pointer of a `catch`, or those of a `filter`. They are constants, and are needed before
 /// their frame runs.
-fn type_infos(m: &Machine<'_>, clause: mliri_ir::Value<'_>) -> Option<Vec<Pointer>> {
+fn type_infos(cx: &OpContext<'_>, clause: mliri_ir::Value<'_>) -> Option<Vec<Pointer>> {
     let mut found = Vec::new();
     let mut pending = vec![clause];
     while let Some(value) = pending.pop() {
@@ -200,7 +200,7 @@ fn type_infos(m: &Machine<'_>, clause: mliri_ir::Value<'_>) -> Option<Vec<Pointe
             "llvm.mlir.undef" | "llvm.mlir.poison" => {}
             "llvm.mlir.zero" => found.push(Pointer::NULL),
             "llvm.mlir.addressof" => found.push(
-                m.program()
+                cx.program()
                     .address_of(op.resolve_attr("global_name")?)
                     .ok()?,
             ),

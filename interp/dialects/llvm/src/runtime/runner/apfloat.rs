@@ -2,7 +2,7 @@
 //! bits in an `i64`.
 
 use mliri_kit::printing::Scalar;
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_semantics::float::{
@@ -22,8 +22,8 @@ const SEMANTICS: [&str; 19] = [
 ];
 
 impl Parameter for Format {
-    fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
-        let number: u32 = arguments.take(m)?;
+    fn take(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
+        let number: u32 = arguments.take(cx)?;
         let format = SEMANTICS
             .get(number as usize)
             .and_then(|name| Self::from_name(name));
@@ -33,10 +33,10 @@ impl Parameter for Format {
 
 /// The width and the signedness of an integer type.
 fn take_integer_type(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     arguments: &mut Arguments<'_>,
 ) -> Result<(u32, Signedness)> {
-    let width = arguments.take(m)?;
+    let width = arguments.take(cx)?;
     let is_unsigned =
         mliri_machine::value::Value::from(arguments.integer(1)?).to_bool("the signedness")?;
     match width {
@@ -59,15 +59,15 @@ fn take_integer_type(
 fn define<const N: usize, R: Return>(
     library: &mut Library,
     name: &str,
-    run: impl Fn(&mut Machine<'_>, Format, [&Number; N]) -> R + Send + Sync + 'static,
+    run: impl Fn(&mut OpContext<'_>, Format, [&Number; N]) -> R + Send + Sync + 'static,
 ) {
-    library.define_with(&format!("_mlir_apfloat_{name}"), move |m, arguments| {
-        let format: Format = arguments.take(m)?;
+    library.define_with(&format!("_mlir_apfloat_{name}"), move |cx, arguments| {
+        let format: Format = arguments.take(cx)?;
         let operands = (0..N)
             .map(|_| arguments.integer(format.width()))
             .collect::<Result<Vec<_>>>()?;
         Ok(run(
-            m,
+            cx,
             format,
             std::array::from_fn(|index| &operands[index]),
         ))
@@ -90,17 +90,17 @@ pub(super) fn register(library: &mut Library) {
         ("maxnum", MaxNum),
     ];
     for (name, op) in arithmetic.into_iter().chain(extremes) {
-        define(library, name, move |m, format, [a, b]| {
-            float::binary(op, format, PLAIN, a, b, &mut m.env)
+        define(library, name, move |cx, format, [a, b]| {
+            float::binary(op, format, PLAIN, a, b, &mut cx.env)
         });
     }
     for (name, op) in [("neg", UnaryOp::Neg), ("abs", UnaryOp::Abs)] {
-        define(library, name, move |m, format, [a]| {
-            float::unary(op, format, PLAIN, a, &mut m.env)
+        define(library, name, move |cx, format, [a]| {
+            float::unary(op, format, PLAIN, a, &mut cx.env)
         });
     }
-    define(library, "fused_multiply_add", |m, format, [a, b, c]| {
-        float::fma(format, PLAIN, a, b, c, &mut m.env)
+    define(library, "fused_multiply_add", |cx, format, [a, b, c]| {
+        float::fma(format, PLAIN, a, b, c, &mut cx.env)
     });
     let tests = [
         ("isfinite", Classes::FINITE),
@@ -114,25 +114,25 @@ pub(super) fn register(library: &mut Library) {
         });
     }
     // The result counts less, equal, greater and unordered from 0.
-    define(library, "compare", |m, format, [a, b]| {
+    define(library, "compare", |cx, format, [a, b]| {
         let [low, high] = [Predicate::Ueq, Predicate::Ugt]
-            .map(|predicate| float::compare(predicate, format, PLAIN, a, b, &mut m.env));
+            .map(|predicate| float::compare(predicate, format, PLAIN, a, b, &mut cx.env));
         low.concat(&high)
     });
-    library.define_with("_mlir_apfloat_convert", |m, arguments| {
-        let (from, to): (Format, Format) = arguments.take(m)?;
+    library.define_with("_mlir_apfloat_convert", |cx, arguments| {
+        let (from, to): (Format, Format) = arguments.take(cx)?;
         Ok(float::convert(
             from,
             to,
             PLAIN,
             &arguments.integer(from.width())?,
-            &mut m.env,
+            &mut cx.env,
         ))
     });
     // The real one rounds to nearest, though `arith.fptosi` truncates.
-    library.define_with("_mlir_apfloat_convert_to_int", |m, arguments| {
+    library.define_with("_mlir_apfloat_convert_to_int", |cx, arguments| {
         let (format, (width, signedness)): (Format, _) =
-            (arguments.take(m)?, take_integer_type(m, arguments)?);
+            (arguments.take(cx)?, take_integer_type(cx, arguments)?);
         Ok(float::to_int_saturating(
             format,
             signedness,
@@ -141,19 +141,19 @@ pub(super) fn register(library: &mut Library) {
             &arguments.integer(format.width())?,
         ))
     });
-    library.define_with("_mlir_apfloat_convert_from_int", |m, arguments| {
+    library.define_with("_mlir_apfloat_convert_from_int", |cx, arguments| {
         let (format, (width, signedness)): (Format, _) =
-            (arguments.take(m)?, take_integer_type(m, arguments)?);
+            (arguments.take(cx)?, take_integer_type(cx, arguments)?);
         Ok(float::from_int(
             format,
             signedness,
             PLAIN,
             &arguments.integer(width)?,
-            &mut m.env,
+            &mut cx.env,
         ))
     });
-    library.define_with("printApFloat", |m, arguments| {
-        let format: Format = arguments.take(m)?;
-        Scalar::Float(format).print(m, &arguments.integer(format.width())?)
+    library.define_with("printApFloat", |cx, arguments| {
+        let format: Format = arguments.take(cx)?;
+        Scalar::Float(format).print(cx, &arguments.integer(format.width())?)
     });
 }

@@ -2,7 +2,7 @@
 
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::printing::{Scalar, undefined_text};
-use mliri_machine::Machine;
+use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{MemRef, Value};
@@ -90,7 +90,7 @@ impl Element {
         )
     }
 
-    fn write(self, m: &mut Machine<'_>, numbers: &[Number], text: &mut Vec<u8>) -> Result<()> {
+    fn write(self, cx: &mut OpContext<'_>, numbers: &[Number], text: &mut Vec<u8>) -> Result<()> {
         let (scalar, open, close) = match self {
             Self::Integer(_, scalar) => (scalar, "", ""),
             Self::Real(format) => (Scalar::Float(format), "", ""),
@@ -106,7 +106,7 @@ impl Element {
                 _ => ", ",
             };
             text.extend(before.bytes());
-            scalar.write(m, number, text)?;
+            scalar.write(cx, number, text)?;
         }
         text.extend(close.bytes());
         Ok(())
@@ -130,10 +130,10 @@ impl Element {
 
 pub(super) fn register(library: &mut Library) {
     let mut define_printer = |name: &str, element, rank: Option<u64>| {
-        define(library, name, move |m, arguments| {
-            let view = View::take(m, arguments, rank)?;
+        define(library, name, move |cx, arguments| {
+            let view = View::take(cx, arguments, rank)?;
             print(
-                m,
+                cx,
                 &view,
                 element,
                 if rank.is_some() {
@@ -161,36 +161,36 @@ pub(super) fn register(library: &mut Library) {
         define(
             library,
             &format!("printMemrefShape{suffix}"),
-            |m, arguments| {
-                let view = View::take(m, arguments, None)?;
-                m.print(format!("Unranked Memref {}\n", describe(&view.memref)).as_bytes());
+            |cx, arguments| {
+                let view = View::take(cx, arguments, None)?;
+                cx.print(format!("Unranked Memref {}\n", describe(&view.memref)).as_bytes());
                 Ok(())
             },
         );
         define(
             library,
             &format!("verifyMemRef{suffix}"),
-            move |m, arguments| {
+            move |cx, arguments| {
                 // The plain functions take one rank, then both descriptors.
                 let mut ahead = arguments.clone();
-                let [actual, expected] = match ahead.take::<(u64, Value, Value)>(m) {
+                let [actual, expected] = match ahead.take::<(u64, Value, Value)>(cx) {
                     Ok((rank, Value::Pointer(actual), Value::Pointer(expected))) => {
-                        [View::at(m, actual, rank)?, View::at(m, expected, rank)?]
+                        [View::at(cx, actual, rank)?, View::at(cx, expected, rank)?]
                     }
                     _ => [
-                        View::take(m, arguments, None)?,
-                        View::take(m, arguments, None)?,
+                        View::take(cx, arguments, None)?,
+                        View::take(cx, arguments, None)?,
                     ],
                 };
-                verify(m, &actual, &expected, element)
+                verify(cx, &actual, &expected, element)
             },
         );
     }
-    define(library, "memrefCopy", |m, arguments| {
-        let element_size = arguments.take(m)?;
-        let source = View::take(m, arguments, None)?;
-        let target = View::take(m, arguments, None)?;
-        copy(m, element_size, &source, &target)
+    define(library, "memrefCopy", |cx, arguments| {
+        let element_size = arguments.take(cx)?;
+        let source = View::take(cx, arguments, None)?;
+        let target = View::take(cx, arguments, None)?;
+        copy(cx, element_size, &source, &target)
     });
 }
 
@@ -209,7 +209,7 @@ fn describe(memref: &MemRef) -> String {
     )
 }
 
-fn print(m: &mut Machine<'_>, view: &View, element: Element, title: &str) -> Result<()> {
+fn print(cx: &mut OpContext<'_>, view: &View, element: Element, title: &str) -> Result<()> {
     let ty = element.ty();
     let rank = view.memref.sizes.len();
     let mut text = format!(
@@ -227,12 +227,12 @@ fn print(m: &mut Machine<'_>, view: &View, element: Element, title: &str) -> Res
                 std::iter::repeat_n(b' ', axis + 1).chain(std::iter::repeat_n(b'[', inner)),
             );
         }
-        match view.load(m, position, &ty) {
-            Ok(value) => element.write(m, &element.numbers(&value)?, &mut text)?,
+        match view.load(cx, position, &ty) {
+            Ok(value) => element.write(cx, &element.numbers(&value)?, &mut text)?,
             // The real library prints one element along an empty axis too, whatever is there. That
             // is not the program's fault.
             Err(_) if view.is_empty() => {
-                text.extend(undefined_text(m, &Number::undef(1).into())?.bytes())
+                text.extend(undefined_text(cx, &Number::undef(1).into())?.bytes())
             }
             Err(stop) => return Err(stop),
         }
@@ -243,23 +243,23 @@ fn print(m: &mut Machine<'_>, view: &View, element: Element, title: &str) -> Res
         }
     }
     text.extend(std::iter::repeat_n(b']', rank.max(1)).chain(*b"\n"));
-    m.print(&text);
+    cx.print(&text);
     Ok(())
 }
 
 /// The number of elements that differ, or -1 if the layouts do.
-fn verify(m: &mut Machine<'_>, actual: &View, expected: &View, element: Element) -> Result<i64> {
+fn verify(cx: &mut OpContext<'_>, actual: &View, expected: &View, element: Element) -> Result<i64> {
     let a = &actual.memref;
     let b = &expected.memref;
     if !a.sizes.is_empty() && (a.offset, &a.sizes, &a.strides) != (b.offset, &b.sizes, &b.strides) {
-        m.print_error((describe(a) + &describe(b)).as_bytes());
+        cx.print_error((describe(a) + &describe(b)).as_bytes());
         return Ok(-1);
     }
     let ty = element.ty();
     let mut differences = 0;
     for (position, _) in actual.positions()?.take_while(|_| !actual.is_empty()) {
         let mut numbers = |view: &View| {
-            let value = view.load(m, position, &ty)?;
+            let value = view.load(cx, position, &ty)?;
             value
                 .require_defined("the element to compare")
                 .and_then(|()| element.numbers(&value))
@@ -276,18 +276,18 @@ fn verify(m: &mut Machine<'_>, actual: &View, expected: &View, element: Element)
         differences += 1;
         if differences <= SHOWN_DIFFERENCES {
             let mut text = Vec::new();
-            element.write(m, &found, &mut text)?;
+            element.write(cx, &found, &mut text)?;
             text.extend(b" != ");
-            element.write(m, &wanted, &mut text)?;
+            element.write(cx, &wanted, &mut text)?;
             text.extend(format!(" offset = {position}\n").bytes());
-            m.print_error(&text);
+            cx.print_error(&text);
         }
     }
     Ok(differences)
 }
 
 /// Element by element, with the source's sizes.
-fn copy(m: &mut Machine<'_>, element_size: u64, source: &View, target: &View) -> Result<()> {
+fn copy(cx: &mut OpContext<'_>, element_size: u64, source: &View, target: &View) -> Result<()> {
     let from = &source.memref;
     let to = &target.memref;
     if source.is_empty() {
@@ -304,7 +304,7 @@ fn copy(m: &mut Machine<'_>, element_size: u64, source: &View, target: &View) ->
             .positions()?
             .zip(positions(&from.sizes, &to.strides, to.offset)?)
     {
-        m.memory.copy(
+        cx.memory.copy(
             target.address(written, element_size)?,
             source.address(read, element_size)?,
             element_size,

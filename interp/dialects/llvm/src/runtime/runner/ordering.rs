@@ -6,7 +6,7 @@ use mliri_machine::memory::{Action, Kind, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
-use mliri_machine::{Machine, meter};
+use mliri_machine::{OpContext, meter};
 use rand_mt::Mt;
 use rustc_hash::FxHashMap;
 
@@ -21,8 +21,8 @@ struct Generators(FxHashMap<u64, Generator>);
 #[derive(Clone)]
 struct Generator(Mt);
 
-fn generator<'m>(m: &'m mut Machine<'_>, handle: Pointer) -> Result<&'m mut Generator> {
-    let found = m.state::<Generators>().0.get_mut(&handle.address());
+fn generator<'m>(cx: &'m mut OpContext<'_>, handle: Pointer) -> Result<&'m mut Generator> {
+    let found = cx.state::<Generators>().0.get_mut(&handle.address());
     found.ok_or_else(|| {
         Stop::ub(
             Ub::Precondition,
@@ -76,8 +76,8 @@ impl Generator {
 struct Row(View);
 
 impl Parameter for Row {
-    fn take(m: &mut Machine<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
-        let view = View::take(m, arguments, Some(1))?;
+    fn take(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<Self> {
+        let view = View::take(cx, arguments, Some(1))?;
         if view.memref.strides[..] == [1] {
             Ok(Self(view))
         } else {
@@ -93,36 +93,36 @@ impl Row {
 }
 
 pub(super) fn register(library: &mut Library) {
-    define(library, "rtsrand", |m, arguments| {
-        let seed = arguments.take(m)?;
-        let handle = m.memory.allocate(Request::new(Kind::External, 0, 16))?;
-        m.state::<Generators>()
+    define(library, "rtsrand", |cx, arguments| {
+        let seed = arguments.take(cx)?;
+        let handle = cx.memory.allocate(Request::new(Kind::External, 0, 16))?;
+        cx.state::<Generators>()
             .0
             .insert(handle.address(), Generator(Mt::new(seed)));
         Ok(handle)
     });
-    define(library, "rtrand", |m, arguments| {
-        let (handle, greatest) = arguments.take(m)?;
-        Ok(generator(m, handle)?.up_to(greatest))
+    define(library, "rtrand", |cx, arguments| {
+        let (handle, greatest) = arguments.take(cx)?;
+        Ok(generator(cx, handle)?.up_to(greatest))
     });
-    define(library, "rtdrand", |m, arguments| {
-        let handle: Pointer = arguments.take(m)?;
-        generator(m, handle)?;
-        m.state::<Generators>().0.remove(&handle.address());
-        m.memory.free(handle, Kind::External)
+    define(library, "rtdrand", |cx, arguments| {
+        let handle: Pointer = arguments.take(cx)?;
+        generator(cx, handle)?;
+        cx.state::<Generators>().0.remove(&handle.address());
+        cx.memory.free(handle, Kind::External)
     });
-    define(library, "shuffle", |m, arguments| {
-        let (row, handle): (Row, _) = arguments.take(m)?;
+    define(library, "shuffle", |cx, arguments| {
+        let (row, handle): (Row, _) = arguments.take(cx)?;
         let start = row.start(8)?;
         let count = row.0.memref.sizes[0] as u64;
         if count > 0 {
-            m.memory
+            cx.memory
                 .probe(start, count.saturating_mul(8), 1, Action::Write)?;
         }
         meter::spend(count as usize)?;
         let mut items: Vec<u64> = (0..count).collect();
-        generator(m, handle)?.shuffle(&mut items);
-        m.memory.write_bytes(
+        generator(cx, handle)?.shuffle(&mut items);
+        cx.memory.write_bytes(
             start,
             &items
                 .into_iter()
@@ -130,25 +130,25 @@ pub(super) fn register(library: &mut Library) {
                 .collect::<Vec<_>>(),
         )
     });
-    define(library, "stdSortI64", |m, arguments| {
-        sort(m, arguments, i64::from_le_bytes)
+    define(library, "stdSortI64", |cx, arguments| {
+        sort(cx, arguments, i64::from_le_bytes)
     });
-    define(library, "stdSortF32", |m, arguments| {
-        sort(m, arguments, f32::from_le_bytes)
+    define(library, "stdSortF32", |cx, arguments| {
+        sort(cx, arguments, f32::from_le_bytes)
     });
-    define(library, "stdSortF64", |m, arguments| {
-        sort(m, arguments, f64::from_le_bytes)
+    define(library, "stdSortF64", |cx, arguments| {
+        sort(cx, arguments, f64::from_le_bytes)
     });
 }
 
 fn sort<const N: usize, T: PartialOrd>(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     arguments: &mut Arguments<'_>,
     decode: fn([u8; N]) -> T,
 ) -> Result<()> {
-    let (count, row): (u64, Row) = arguments.take(m)?;
+    let (count, row): (u64, Row) = arguments.take(cx)?;
     let start = row.start(N as u64)?;
-    let mut bytes = m
+    let mut bytes = cx
         .memory
         .read_bytes(start, count.saturating_mul(N as u64), "an element to sort")?
         .to_vec();
@@ -173,5 +173,5 @@ fn sort<const N: usize, T: PartialOrd>(
             piece.sort_by(|a, b| order(a, b).unwrap_or(Ordering::Equal));
         }
     }
-    m.memory.write_bytes(start, &bytes)
+    cx.memory.write_bytes(start, &bytes)
 }

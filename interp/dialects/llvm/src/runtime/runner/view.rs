@@ -6,7 +6,7 @@ use mliri_ir::Type;
 use mliri_machine::memory::layout_of;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{MemRef, Pointer, Tensor, Value};
-use mliri_machine::{Machine, meter};
+use mliri_machine::{OpContext, meter};
 use smallvec::SmallVec;
 
 use crate::runtime::c::load_integer;
@@ -26,7 +26,7 @@ impl View {
     /// Takes a memref or tensor; or, once lowered, the parts of a descriptor or a pointer to one.
     /// `rank` is `None` for a function of an unranked memref.
     pub fn take(
-        m: &mut Machine<'_>,
+        cx: &mut OpContext<'_>,
         arguments: &mut Arguments<'_>,
         rank: Option<u64>,
     ) -> Result<Self> {
@@ -38,32 +38,32 @@ impl View {
                 arguments.next("a memref").map(|_| MemRef::clone(memref))?
             }
             (Some(Value::Number(_)), None) => {
-                let (rank, descriptor) = arguments.take(m)?;
-                load_ranked(m, descriptor, rank)?
+                let (rank, descriptor) = arguments.take(cx)?;
+                load_ranked(cx, descriptor, rank)?
             }
             (_, None) => {
-                let unranked: Pointer = arguments.take(m)?;
-                let rank = load_integer(m, unranked, 64, DESCRIPTOR)?;
-                let descriptor = m.memory.load_pointer(unranked.offset(8), 8)?;
-                load_ranked(m, descriptor, rank)?
+                let unranked: Pointer = arguments.take(cx)?;
+                let rank = load_integer(cx, unranked, 64, DESCRIPTOR)?;
+                let descriptor = cx.memory.load_pointer(unranked.offset(8), 8)?;
+                load_ranked(cx, descriptor, rank)?
             }
             (_, Some(rank)) if arguments.name().starts_with("_mlir_ciface_") => {
-                let descriptor = arguments.take(m)?;
-                load_ranked(m, descriptor, rank)?
+                let descriptor = arguments.take(cx)?;
+                load_ranked(cx, descriptor, rank)?
             }
             (_, Some(rank)) => {
                 let allocated = arguments.next("a pointer")?.clone();
-                let base = arguments.take(m)?;
+                let base = arguments.take(cx)?;
                 let allocated = allocated.pointer().unwrap_or(Pointer::UNDEF);
-                assemble(allocated, base, rank, || arguments.take(m))?
+                assemble(allocated, base, rank, || arguments.take(cx))?
             }
         };
         Self::of_memref(memref)
     }
 
     /// The memref whose ranked descriptor is in memory.
-    pub fn at(m: &mut Machine<'_>, descriptor: Pointer, rank: u64) -> Result<Self> {
-        Self::of_memref(load_ranked(m, descriptor, rank)?)
+    pub fn at(cx: &mut OpContext<'_>, descriptor: Pointer, rank: u64) -> Result<Self> {
+        Self::of_memref(load_ranked(cx, descriptor, rank)?)
     }
 
     fn of_memref(memref: MemRef) -> Result<Self> {
@@ -116,11 +116,11 @@ impl View {
             .offset(position.saturating_mul(element_size as i64)))
     }
 
-    pub fn load(&self, m: &mut Machine<'_>, position: i64, element: &Type) -> Result<Value> {
+    pub fn load(&self, cx: &mut OpContext<'_>, position: i64, element: &Type) -> Result<Value> {
         meter::spend(1)?;
         let Some(tensor) = &self.tensor else {
-            let address = self.address(position, layout_of(element, m.layout())?.stride)?;
-            return m.load(address, element, Some(1));
+            let address = self.address(position, layout_of(element, cx.layout())?.stride)?;
+            return cx.load(address, element, Some(1));
         };
         match (position as usize) < tensor.len() {
             true => Ok(tensor.get(position as usize)),
@@ -190,13 +190,13 @@ fn assemble(
 
 /// At any address: the lowering of a call copies the descriptor of an unranked result into bytes
 /// with no alignment.
-fn load_ranked(m: &mut Machine<'_>, descriptor: Pointer, rank: u64) -> Result<MemRef> {
+fn load_ranked(cx: &mut OpContext<'_>, descriptor: Pointer, rank: u64) -> Result<MemRef> {
     let mut field = descriptor.offset(8);
-    let allocated = m.memory.load_pointer(descriptor, 1)?;
-    let base = m.memory.load_pointer(field, 1)?;
+    let allocated = cx.memory.load_pointer(descriptor, 1)?;
+    let base = cx.memory.load_pointer(field, 1)?;
     assemble(allocated, base, rank, || {
         field = field.offset(8);
-        m.load(field, &Type::integer(64), Some(1))?
+        cx.load(field, &Type::integer(64), Some(1))?
             .to_i64(DESCRIPTOR)
     })
 }

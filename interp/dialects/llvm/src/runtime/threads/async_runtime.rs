@@ -14,31 +14,29 @@ pub(super) fn register(library: &mut Library) {
         handle,
         function: Some(function),
     };
-    library.define(&name("CreateToken"), |m, ()| Ok(Handle::token(m)?.0));
-    library.define(
-        &name("CreateValue"),
-        |m, size| Ok(Handle::value(m, size)?.0),
-    );
-    library.define(
-        &name("CreateGroup"),
-        |m, size| Ok(Handle::group(m, size)?.0),
-    );
-    library.define(&name("AddRef"), |m, (object, count)| {
-        Handle(object).add_references(m, count)
+    library.define(&name("CreateToken"), |cx, ()| Ok(Handle::token(cx)?.0));
+    library.define(&name("CreateValue"), |cx, size| {
+        Ok(Handle::value(cx, size)?.0)
     });
-    library.define(&name("DropRef"), |m, (object, count): (_, i64)| {
-        Handle(object).add_references(m, count.saturating_neg())
+    library.define(&name("CreateGroup"), |cx, size| {
+        Ok(Handle::group(cx, size)?.0)
     });
-    library.define(&name("GetValueStorage"), |m, value| {
-        Handle::at(m, value, Sort::Value)?.storage(m)
+    library.define(&name("AddRef"), |cx, (object, count)| {
+        Handle(object).add_references(cx, count)
+    });
+    library.define(&name("DropRef"), |cx, (object, count): (_, i64)| {
+        Handle(object).add_references(cx, count.saturating_neg())
+    });
+    library.define(&name("GetValueStorage"), |cx, value| {
+        Handle::at(cx, value, Sort::Value)?.storage(cx)
     });
     for (sort, noun) in [(Sort::Token, "Token"), (Sort::Value, "Value")] {
         for (suffix, has_failed) in [
             (format!("Emplace{noun}"), false),
             (format!("Set{noun}Error"), true),
         ] {
-            library.define(&name(&suffix), move |m, object| {
-                Handle::at(m, object, sort)?.complete(m, has_failed)
+            library.define(&name(&suffix), move |cx, object| {
+                Handle::at(cx, object, sort)?.complete(cx, has_failed)
             });
         }
     }
@@ -47,29 +45,29 @@ pub(super) fn register(library: &mut Library) {
         (Sort::Value, "Value", "Value"),
         (Sort::Group, "Group", "AllInGroup"),
     ] {
-        library.define(&name(&format!("Is{noun}Error")), move |m, object| {
-            Handle::at(m, object, sort)?.has_failed(m)
+        library.define(&name(&format!("Is{noun}Error")), move |cx, object| {
+            Handle::at(cx, object, sort)?.has_failed(cx)
         });
-        library.define(&name(&format!("Await{awaited}")), move |m, object| {
-            Handle::at(m, object, sort)?.block(m)
+        library.define(&name(&format!("Await{awaited}")), move |cx, object| {
+            Handle::at(cx, object, sort)?.block(cx)
         });
         library.define(
             &name(&format!("Await{awaited}AndExecute")),
-            move |m, (object, handle, function)| {
-                Handle::at(m, object, sort)?.resume_when_ready(m, resumption(handle, function))
+            move |cx, (object, handle, function)| {
+                Handle::at(cx, object, sort)?.resume_when_ready(cx, resumption(handle, function))
             },
         );
     }
     library.define(
         &name("AddTokenToGroup"),
-        |m, (declaration, token, group): (Declaration, _, _)| {
-            let token = Handle::at(m, token, Sort::Token)?;
-            let group = Handle::at(m, group, Sort::Group)?;
-            group.add_member(m, token, move |m, rank| declaration.give(m, rank))
+        |cx, (declaration, token, group): (Declaration, _, _)| {
+            let token = Handle::at(cx, token, Sort::Token)?;
+            let group = Handle::at(cx, group, Sort::Group)?;
+            group.add_member(cx, token, move |cx, rank| declaration.give(cx, rank))
         },
     );
-    library.define(&name("Execute"), move |m, (handle, function)| {
-        resumption(handle, function).run_on_new_thread(m)
+    library.define(&name("Execute"), move |cx, (handle, function)| {
+        resumption(handle, function).run_on_new_thread(cx)
     });
     for name in [
         name("GetNumWorkerThreads"),
@@ -77,9 +75,9 @@ pub(super) fn register(library: &mut Library) {
     ] {
         library.define(&name, |_, ()| Ok(u64::from(PROCESSORS)));
     }
-    library.define(&name("PrintCurrentThreadId"), |m, ()| {
-        let line = format!("Current thread id: {}\n", m.thread_handle().0);
-        m.print(line.as_bytes());
+    library.define(&name("PrintCurrentThreadId"), |cx, ()| {
+        let line = format!("Current thread id: {}\n", cx.thread_handle().0);
+        cx.print(line.as_bytes());
         Ok(())
     });
 }

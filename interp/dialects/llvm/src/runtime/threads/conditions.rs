@@ -4,7 +4,7 @@ use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
 use mliri_machine::threads::Wait;
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use super::mutexes::{self, Mode};
 use super::{ETIMEDOUT, Patience, Reply, forget, object, store};
@@ -26,11 +26,11 @@ pub(super) fn register(library: &mut Library) {
     ];
     for (name, patience) in waits {
         let reply = Reply::of(name);
-        library.define(name, move |m, (declaration, condition, mutex)| {
-            m.then(move |m, error| {
-                reply(declaration).give(m, error[0].to_i64("the error")? as i32)
+        library.define(name, move |cx, (declaration, condition, mutex)| {
+            cx.then(move |cx, error| {
+                reply(declaration).give(cx, error[0].to_i64("the error")? as i32)
             });
-            wait(m, condition, mutex, patience)
+            wait(cx, condition, mutex, patience)
         });
     }
     for name in [
@@ -39,9 +39,9 @@ pub(super) fn register(library: &mut Library) {
         "_ZNSt18condition_variableC1Ev",
         "_ZNSt18condition_variableC2Ev",
     ] {
-        library.define(name, |m, condition| {
-            forget::<Condition>(m, condition, "a condition variable")?;
-            m.memory.write_bytes(condition, &[0; SIZE]).map(|()| 0)
+        library.define(name, |cx, condition| {
+            forget::<Condition>(cx, condition, "a condition variable")?;
+            cx.memory.write_bytes(condition, &[0; SIZE]).map(|()| 0)
         });
     }
     for name in [
@@ -50,8 +50,8 @@ pub(super) fn register(library: &mut Library) {
         "_ZNSt18condition_variableD1Ev",
         "_ZNSt18condition_variableD2Ev",
     ] {
-        library.define(name, |m, condition| {
-            forget::<Condition>(m, condition, "a condition variable").map(|_| 0)
+        library.define(name, |cx, condition| {
+            forget::<Condition>(cx, condition, "a condition variable").map(|_| 0)
         });
     }
     for name in [
@@ -59,64 +59,64 @@ pub(super) fn register(library: &mut Library) {
         "cnd_signal",
         "_ZNSt18condition_variable10notify_oneEv",
     ] {
-        library.define(name, |m, condition| notify(m, condition, false));
+        library.define(name, |cx, condition| notify(cx, condition, false));
     }
     for name in [
         "pthread_cond_broadcast",
         "cnd_broadcast",
         "_ZNSt18condition_variable10notify_allEv",
     ] {
-        library.define(name, |m, condition| notify(m, condition, true));
+        library.define(name, |cx, condition| notify(cx, condition, true));
     }
     // A `unique_lock` starts with the address of its mutex.
     library.define(
         "_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE",
-        |m, (condition, lock)| {
-            let mutex = m.memory.load_pointer(lock, 8)?;
-            m.then(|_, _| Flow::done());
-            wait(m, condition, mutex, Patience::Endless)
+        |cx, (condition, lock)| {
+            let mutex = cx.memory.load_pointer(lock, 8)?;
+            cx.then(|_, _| Flow::done());
+            wait(cx, condition, mutex, Patience::Endless)
         },
     );
-    library.define("pthread_condattr_init", |m, attributes| {
-        store(m, attributes, 32, 0)
+    library.define("pthread_condattr_init", |cx, attributes| {
+        store(cx, attributes, 32, 0)
     });
     for name in ["destroy", "setclock", "setpshared"] {
         library.define(&format!("pthread_condattr_{name}"), |_, ()| Ok(0));
     }
 }
 
-fn signal_of(m: &mut Machine<'_>, condition: Pointer) -> Result<mliri_machine::threads::Signal> {
-    load_integer(m, condition, 32, "the condition variable")?;
-    Ok(object::<Condition>(m, condition)?.1)
+fn signal_of(cx: &mut OpContext<'_>, condition: Pointer) -> Result<mliri_machine::threads::Signal> {
+    load_integer(cx, condition, 32, "the condition variable")?;
+    Ok(object::<Condition>(cx, condition)?.1)
 }
 
-fn notify(m: &mut Machine<'_>, condition: Pointer, all: bool) -> Result<i32> {
-    let signal = signal_of(m, condition)?;
+fn notify(cx: &mut OpContext<'_>, condition: Pointer, all: bool) -> Result<i32> {
+    let signal = signal_of(cx, condition)?;
     if all {
-        m.wake_all(signal)
+        cx.wake_all(signal)
     } else {
-        m.wake_one(signal)
+        cx.wake_one(signal)
     }
-    m.interleave();
+    cx.interleave();
     Ok(0)
 }
 
 /// The op goes on with an error number.
-fn wait(m: &mut Machine<'_>, condition: Pointer, mutex: Pointer, patience: Patience) -> Step {
-    let signal = signal_of(m, condition)?;
-    if let error @ 1.. = mutexes::unlock(m, mutex, Mode::Mutex)? {
+fn wait(cx: &mut OpContext<'_>, condition: Pointer, mutex: Pointer, patience: Patience) -> Step {
+    let signal = signal_of(cx, condition)?;
+    if let error @ 1.. = mutexes::unlock(cx, mutex, Mode::Mutex)? {
         return Flow::result(Value::int(32, error.into()));
     }
-    m.then(move |m, timed_out| {
+    cx.then(move |cx, timed_out| {
         let error = if timed_out[0] == Value::bool(true) {
             ETIMEDOUT
         } else {
             0
         };
-        m.then(move |_, _| Flow::result(Value::int(32, error.into())));
-        mutexes::lock(m, mutex, Mode::Mutex, Patience::Endless)
+        cx.then(move |_, _| Flow::result(Value::int(32, error.into())));
+        mutexes::lock(cx, mutex, Mode::Mutex, Patience::Endless)
     });
-    m.wait(patience.apply(Wait::new(signal, |_| {
+    cx.wait(patience.apply(Wait::new(signal, |_| {
         "a signal on a condition variable".into()
     })))
 }

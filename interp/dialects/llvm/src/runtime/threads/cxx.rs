@@ -4,7 +4,7 @@ use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::ThreadHandle;
 use mliri_machine::value::Pointer;
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use smallvec::smallvec;
 
 use super::lifecycle::{handle, start};
@@ -21,40 +21,40 @@ pub(super) fn register(library: &mut Library) {
     library.add_data("__libc_single_threaded", 1, |_, _| Ok(()));
     let name =
         "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE";
-    library.define(name, |m, (thread, owner): (Pointer, Pointer)| {
-        let state = m.memory.load_pointer(owner, 8)?;
-        m.memory.store_pointer(owner, 8, Pointer::NULL)?;
-        let body = move |m: &mut Machine<'_>| {
-            m.then(move |m, _| call_virtual(m, state, DELETE));
-            call_virtual(m, state, RUN)
+    library.define(name, |cx, (thread, owner): (Pointer, Pointer)| {
+        let state = cx.memory.load_pointer(owner, 8)?;
+        cx.memory.store_pointer(owner, 8, Pointer::NULL)?;
+        let body = move |cx: &mut OpContext<'_>| {
+            cx.then(move |cx, _| call_virtual(cx, state, DELETE));
+            call_virtual(cx, state, RUN)
         };
-        start(m, thread, body).map(|_| ())
+        start(cx, thread, body).map(|_| ())
     });
     for name in ["_ZNSt6thread6_StateD1Ev", "_ZNSt6thread6_StateD2Ev"] {
         library.define(name, |_, ()| Ok(()));
     }
-    library.define("_ZNSt6thread4joinEv", |m, thread| {
-        let thread = take_handle(m, thread)?;
-        m.then(|_, _| Flow::done());
-        m.join(thread)
+    library.define("_ZNSt6thread4joinEv", |cx, thread| {
+        let thread = take_handle(cx, thread)?;
+        cx.then(|_, _| Flow::done());
+        cx.join(thread)
     });
-    library.define("_ZNSt6thread6detachEv", |m, thread| {
-        take_handle(m, thread).and_then(|thread| m.detach(thread))
+    library.define("_ZNSt6thread6detachEv", |cx, thread| {
+        take_handle(cx, thread).and_then(|thread| cx.detach(thread))
     });
 }
 
-fn call_virtual(m: &mut Machine<'_>, object: Pointer, entry: i64) -> Step {
-    let table = m.memory.load_pointer(object, 8)?;
-    let function = m.memory.load_pointer(table.offset(8 * entry), 8)?;
-    let function = m.function_at(function)?;
-    m.call(function, smallvec![object.into()])
+fn call_virtual(cx: &mut OpContext<'_>, object: Pointer, entry: i64) -> Step {
+    let table = cx.memory.load_pointer(object, 8)?;
+    let function = cx.memory.load_pointer(table.offset(8 * entry), 8)?;
+    let function = cx.function_at(function)?;
+    cx.call(function, smallvec![object.into()])
 }
 
-fn take_handle(m: &mut Machine<'_>, thread: Pointer) -> Result<ThreadHandle> {
-    match load_integer(m, thread, 64, "the thread")? {
+fn take_handle(cx: &mut OpContext<'_>, thread: Pointer) -> Result<ThreadHandle> {
+    match load_integer(cx, thread, 64, "the thread")? {
         0 => Err(Stop::unsupported(
             "the `std::system_error` for a thread that is not joinable",
         )),
-        id => store(m, thread, 64, 0).map(|_| handle(id)),
+        id => store(cx, thread, 64, 0).map(|_| handle(id)),
     }
 }

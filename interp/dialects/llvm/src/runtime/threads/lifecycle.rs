@@ -6,7 +6,7 @@ use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
 use mliri_machine::threads::{Signal, Start, ThreadHandle, Wait};
 use mliri_machine::value::{Pointer, Value, Values};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use smallvec::smallvec;
 
 use super::{EDEADLK, EINVAL, specific, store};
@@ -19,12 +19,12 @@ const DETACHED: u64 = 1;
 pub(super) fn register(library: &mut Library) {
     library.define(
         "pthread_create",
-        |m, (target, attributes, function, Unchecked(argument)): (_, Pointer, _, _)| {
+        |cx, (target, attributes, function, Unchecked(argument)): (_, Pointer, _, _)| {
             let is_detached = !attributes.is_null()
-                && load_integer(m, attributes, 32, "the thread's attributes")? == DETACHED;
-            let thread = create(m, target, function, argument)?;
+                && load_integer(cx, attributes, 32, "the thread's attributes")? == DETACHED;
+            let thread = create(cx, target, function, argument)?;
             if is_detached {
-                m.detach(thread).map(|()| 0)
+                cx.detach(thread).map(|()| 0)
             } else {
                 Ok(0)
             }
@@ -32,30 +32,30 @@ pub(super) fn register(library: &mut Library) {
     );
     library.define(
         "thrd_create",
-        |m, (target, function, Unchecked(argument))| {
-            create(m, target, function, argument).map(|_| 0)
+        |cx, (target, function, Unchecked(argument))| {
+            create(cx, target, function, argument).map(|_| 0)
         },
     );
     for name in ["pthread_join", "thrd_join"] {
-        library.define(name, |m, (declaration, thread, target)| {
-            join(m, declaration, handle(thread), target)
+        library.define(name, |cx, (declaration, thread, target)| {
+            join(cx, declaration, handle(thread), target)
         });
     }
     for name in ["pthread_detach", "thrd_detach"] {
-        library.define(name, |m, thread| m.detach(handle(thread)).map(|()| 0));
+        library.define(name, |cx, thread| cx.detach(handle(thread)).map(|()| 0));
     }
     for name in ["pthread_exit", "thrd_exit"] {
-        library.define(name, |m, result: Value| exit(m, smallvec![result]));
+        library.define(name, |cx, result: Value| exit(cx, smallvec![result]));
     }
     for name in ["pthread_self", "thrd_current"] {
-        library.define(name, |m, ()| Ok(u64::from(m.thread_handle().0) + 1));
+        library.define(name, |cx, ()| Ok(u64::from(cx.thread_handle().0) + 1));
     }
     for name in ["pthread_equal", "thrd_equal"] {
         library.define(name, |_, (one, other): (u64, u64)| Ok(one == other));
     }
     for name in ["sched_yield", "pthread_yield", "thrd_yield"] {
-        library.define(name, |m, ()| {
-            m.give_way();
+        library.define(name, |cx, ()| {
+            cx.give_way();
             Ok(0)
         });
     }
@@ -72,18 +72,18 @@ pub(super) fn register(library: &mut Library) {
         library.define(name, |_, ()| Ok(PROCESSORS));
     }
 
-    library.define("pthread_attr_init", |m, attributes| {
-        m.memory
+    library.define("pthread_attr_init", |cx, attributes| {
+        cx.memory
             .write_bytes(attributes, &[0; ATTRIBUTES_SIZE])
             .map(|()| 0)
     });
     library.define(
         "pthread_attr_setdetachstate",
-        |m, (attributes, state): (Pointer, u32)| {
+        |cx, (attributes, state): (Pointer, u32)| {
             if state > 1 {
                 Ok(EINVAL)
             } else {
-                store(m, attributes, 32, state.into())
+                store(cx, attributes, 32, state.into())
             }
         },
     );
@@ -105,58 +105,58 @@ pub(super) fn handle(thread: u64) -> ThreadHandle {
 /// Starts a thread that runs its destructors after `body`. Its `pthread_t` is stored before it
 /// starts.
 pub(super) fn start(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     target: Pointer,
-    body: impl Fn(&mut Machine<'_>) -> Step + Send + Sync + 'static,
+    body: impl Fn(&mut OpContext<'_>) -> Step + Send + Sync + 'static,
 ) -> Result<ThreadHandle> {
-    store(m, target, 64, u64::from(m.next_thread_handle().0) + 1)?;
-    m.spawn(Start::with(move |m| {
-        m.then(exit);
-        body(m)
+    store(cx, target, 64, u64::from(cx.next_thread_handle().0) + 1)?;
+    cx.spawn(Start::with(move |cx| {
+        cx.then(exit);
+        body(cx)
     }))
 }
 
 fn create(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     target: Pointer,
     function: Pointer,
     argument: Pointer,
 ) -> Result<ThreadHandle> {
-    let function = m.function_at(function)?.id();
-    start(m, target, move |m| {
-        m.call_from_outside(function, smallvec![argument.into()])
+    let function = cx.function_at(function)?.id();
+    start(cx, target, move |cx| {
+        cx.call_from_outside(function, smallvec![argument.into()])
     })
 }
 
-fn exit(m: &mut Machine<'_>, results: Values) -> Step {
-    m.then(move |m, _| m.exit_thread(results));
-    specific::destroy_all(m)
+fn exit(cx: &mut OpContext<'_>, results: Values) -> Step {
+    cx.then(move |cx, _| cx.exit_thread(results));
+    specific::destroy_all(cx)
 }
 
 fn join(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     declaration: Declaration,
     thread: ThreadHandle,
     target: Pointer,
 ) -> Step {
-    if thread == m.thread_handle() {
-        return declaration.give(m, EDEADLK);
+    if thread == cx.thread_handle() {
+        return declaration.give(cx, EDEADLK);
     }
-    m.then(move |m, results| {
+    cx.then(move |cx, results| {
         match results.first().filter(|_| !target.is_null()) {
-            Some(Value::Pointer(result)) => m.memory.store_pointer(target, 8, *result)?,
-            Some(Value::Number(result)) if matches!(result.width(), 32 | 64) => m
+            Some(Value::Pointer(result)) => cx.memory.store_pointer(target, 8, *result)?,
+            Some(Value::Number(result)) if matches!(result.width(), 32 | 64) => cx
                 .memory
                 .store_word(target, result.width(), 4, result.word().unwrap_or_default())?,
             _ => {}
         }
-        declaration.give(m, 0)
+        declaration.give(cx, 0)
     });
-    m.join(thread)
+    cx.join(thread)
 }
 
 /// A sleep lasts until no other thread gets anywhere, and orders nothing.
-fn sleep(m: &mut Machine<'_>, declaration: Declaration) -> Result<Flow> {
-    m.then(move |m, _| declaration.give(m, 0));
-    m.wait(Wait::new(Signal::named("time", 0), |_| "time to pass".into()).or_time_out())
+fn sleep(cx: &mut OpContext<'_>, declaration: Declaration) -> Result<Flow> {
+    cx.then(move |cx, _| declaration.give(cx, 0));
+    cx.wait(Wait::new(Signal::named("time", 0), |_| "time to pass".into()).or_time_out())
 }

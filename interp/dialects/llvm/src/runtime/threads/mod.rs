@@ -20,7 +20,7 @@ use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Signal, ThreadHandle, Wait};
 use mliri_machine::value::Pointer;
-use mliri_machine::{Flow, Machine};
+use mliri_machine::{Flow, OpContext};
 use rustc_hash::FxHashMap;
 
 use super::c::errno::{EAGAIN, EBUSY, EDEADLK, EINVAL, EPERM, ETIMEDOUT};
@@ -82,7 +82,7 @@ impl Reply {
         }
     }
 
-    fn give(self, m: &mut Machine<'_>, error: i32) -> Result<Flow> {
+    fn give(self, cx: &mut OpContext<'_>, error: i32) -> Result<Flow> {
         let status = match error {
             _ if !self.is_c11 => error,
             0 => 0,
@@ -90,7 +90,7 @@ impl Reply {
             ETIMEDOUT => 4,
             _ => 2,
         };
-        self.declaration.give(m, status)
+        self.declaration.give(cx, status)
     }
 }
 
@@ -101,36 +101,40 @@ struct Objects<T>(FxHashMap<Signal, T>);
 /// The state of the object at a pointer, which must be writable, and the signal that its waiters
 /// share.
 fn object<'m, T: Clone + Default + Send + Sync + 'static>(
-    m: &'m mut Machine<'_>,
+    cx: &'m mut OpContext<'_>,
     pointer: Pointer,
 ) -> Result<(&'m mut T, Signal)> {
-    m.memory.probe(pointer, 4, 4, Action::Write)?;
-    let signal = Signal::at(m.memory.resolve(pointer));
-    Ok((m.state::<Objects<T>>().0.entry(signal).or_default(), signal))
+    cx.memory.probe(pointer, 4, 4, Action::Write)?;
+    let signal = Signal::at(cx.memory.resolve(pointer));
+    Ok((
+        cx.state::<Objects<T>>().0.entry(signal).or_default(),
+        signal,
+    ))
 }
 
 /// Forgets an object that is being initialised or destroyed.
 fn forget<T: Clone + Default + Send + Sync + 'static>(
-    m: &mut Machine<'_>,
+    cx: &mut OpContext<'_>,
     pointer: Pointer,
     what: &str,
 ) -> Result<T> {
-    let (_, signal) = object::<T>(m, pointer)?;
-    if m.has_waiters(signal) {
+    let (_, signal) = object::<T>(cx, pointer)?;
+    if cx.has_waiters(signal) {
         return Err(Stop::ub(
             Ub::Precondition,
             format!("{what} is initialised or destroyed while a thread waits for it"),
         ));
     }
-    Ok(m.state::<Objects<T>>()
+    Ok(cx
+        .state::<Objects<T>>()
         .0
         .remove(&signal)
         .unwrap_or_default())
 }
 
 /// Stores an integer, and gives the status for success.
-fn store(m: &mut Machine<'_>, pointer: Pointer, width: u32, value: u64) -> Result<i32> {
-    store_integer(m, pointer, width, value).map(|()| 0)
+fn store(cx: &mut OpContext<'_>, pointer: Pointer, width: u32, value: u64) -> Result<i32> {
+    store_integer(cx, pointer, width, value).map(|()| 0)
 }
 
 fn name_of(thread: ThreadHandle) -> String {

@@ -4,7 +4,7 @@ use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{ThreadHandle, VectorClock, Wait};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, Machine, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 use super::{EBUSY, EDEADLK, EINVAL, EPERM, Patience, Reply, forget, name_of, object, store};
 use crate::runtime::c::load_integer;
@@ -66,11 +66,11 @@ pub(super) fn register(library: &mut Library) {
     ];
     for (names, mode, patience) in locks {
         for (name, reply) in names.split(' ').map(|name| (name, Reply::of(name))) {
-            library.define(name, move |m, (declaration, pointer)| {
-                m.then(move |m, error| {
-                    reply(declaration).give(m, error[0].to_i64("the error")? as i32)
+            library.define(name, move |cx, (declaration, pointer)| {
+                cx.then(move |cx, error| {
+                    reply(declaration).give(cx, error[0].to_i64("the error")? as i32)
                 });
-                lock(m, pointer, mode, patience)
+                lock(cx, pointer, mode, patience)
             });
         }
     }
@@ -81,56 +81,56 @@ pub(super) fn register(library: &mut Library) {
         ("pthread_rwlock_unlock", Mode::Write),
     ];
     for (name, mode) in unlocks {
-        library.define(name, move |m, pointer| unlock(m, pointer, mode));
+        library.define(name, move |cx, pointer| unlock(cx, pointer, mode));
     }
 
     library.define(
         "pthread_mutex_init",
-        |m, (mutex, attributes): (Pointer, Pointer)| {
+        |cx, (mutex, attributes): (Pointer, Pointer)| {
             let kind = if attributes.is_null() {
                 NORMAL
             } else {
-                load_integer(m, attributes, 32, "the mutex's attributes")?
+                load_integer(cx, attributes, 32, "the mutex's attributes")?
             };
-            initialise(m, mutex, MUTEX_SIZE)?;
-            store(m, mutex.offset(KIND), 32, kind)
+            initialise(cx, mutex, MUTEX_SIZE)?;
+            store(cx, mutex.offset(KIND), 32, kind)
         },
     );
-    library.define("mtx_init", |m, (mutex, kind): (Pointer, u32)| {
-        initialise(m, mutex, MUTEX_SIZE)?;
-        store(m, mutex.offset(KIND), 32, u64::from(kind) & RECURSIVE)
+    library.define("mtx_init", |cx, (mutex, kind): (Pointer, u32)| {
+        initialise(cx, mutex, MUTEX_SIZE)?;
+        store(cx, mutex.offset(KIND), 32, u64::from(kind) & RECURSIVE)
     });
-    library.define("pthread_spin_init", |m, lock| initialise(m, lock, 4));
-    library.define("pthread_rwlock_init", |m, lock| {
-        initialise(m, lock, RWLOCK_SIZE)
+    library.define("pthread_spin_init", |cx, lock| initialise(cx, lock, 4));
+    library.define("pthread_rwlock_init", |cx, lock| {
+        initialise(cx, lock, RWLOCK_SIZE)
     });
     for name in ["pthread_mutex_destroy", "mtx_destroy"] {
-        library.define(name, |m, mutex: Pointer| {
-            destroy(m, mutex)?;
-            store(m, mutex.offset(KIND), 32, DESTROYED)
+        library.define(name, |cx, mutex: Pointer| {
+            destroy(cx, mutex)?;
+            store(cx, mutex.offset(KIND), 32, DESTROYED)
         });
     }
     library.define("pthread_spin_destroy", destroy);
     library.define("pthread_rwlock_destroy", destroy);
 
-    library.define("pthread_mutexattr_init", |m, attributes| {
-        store(m, attributes, 32, NORMAL)
+    library.define("pthread_mutexattr_init", |cx, attributes| {
+        store(cx, attributes, 32, NORMAL)
     });
     library.define(
         "pthread_mutexattr_settype",
-        |m, (attributes, kind): (Pointer, u32)| {
+        |cx, (attributes, kind): (Pointer, u32)| {
             if kind > 3 {
                 Ok(EINVAL)
             } else {
-                store(m, attributes, 32, kind.into())
+                store(cx, attributes, 32, kind.into())
             }
         },
     );
     library.define(
         "pthread_mutexattr_gettype",
-        |m, (attributes, target): (Pointer, Pointer)| {
-            let kind = load_integer(m, attributes, 32, "the mutex's attributes")?;
-            store(m, target, 32, kind)
+        |cx, (attributes, target): (Pointer, Pointer)| {
+            let kind = load_integer(cx, attributes, 32, "the mutex's attributes")?;
+            store(cx, target, 32, kind)
         },
     );
     for name in [
@@ -143,13 +143,13 @@ pub(super) fn register(library: &mut Library) {
     }
 }
 
-fn initialise(m: &mut Machine<'_>, pointer: Pointer, size: usize) -> Result<i32> {
-    forget::<Lock>(m, pointer, "a lock")?;
-    m.memory.write_bytes(pointer, &vec![0; size]).map(|()| 0)
+fn initialise(cx: &mut OpContext<'_>, pointer: Pointer, size: usize) -> Result<i32> {
+    forget::<Lock>(cx, pointer, "a lock")?;
+    cx.memory.write_bytes(pointer, &vec![0; size]).map(|()| 0)
 }
 
-fn destroy(m: &mut Machine<'_>, pointer: Pointer) -> Result<i32> {
-    let lock = forget::<Lock>(m, pointer, "a lock")?;
+fn destroy(cx: &mut OpContext<'_>, pointer: Pointer) -> Result<i32> {
+    let lock = forget::<Lock>(cx, pointer, "a lock")?;
     if lock.writer.is_some() || !lock.readers.is_empty() {
         return Err(Stop::ub(
             Ub::Precondition,
@@ -159,13 +159,13 @@ fn destroy(m: &mut Machine<'_>, pointer: Pointer) -> Result<i32> {
     Ok(0)
 }
 
-fn kind(m: &mut Machine<'_>, pointer: Pointer, mode: Mode) -> Result<u64> {
+fn kind(cx: &mut OpContext<'_>, pointer: Pointer, mode: Mode) -> Result<u64> {
     match mode {
-        Mode::Spin => load_integer(m, pointer, 32, "the spin lock").map(|_| NORMAL),
+        Mode::Spin => load_integer(cx, pointer, 32, "the spin lock").map(|_| NORMAL),
         Mode::Read | Mode::Write => {
-            load_integer(m, pointer, 32, "the read-write lock").map(|_| ERROR_CHECKING)
+            load_integer(cx, pointer, 32, "the read-write lock").map(|_| ERROR_CHECKING)
         }
-        Mode::Mutex => match load_integer(m, pointer.offset(KIND), 32, "the mutex")? {
+        Mode::Mutex => match load_integer(cx, pointer.offset(KIND), 32, "the mutex")? {
             DESTROYED => Err(Stop::ub(
                 Ub::Precondition,
                 "a mutex is used after it was destroyed",
@@ -176,12 +176,17 @@ fn kind(m: &mut Machine<'_>, pointer: Pointer, mode: Mode) -> Result<u64> {
 }
 
 /// The op goes on with an error number.
-pub(super) fn lock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode, patience: Patience) -> Step {
-    let kind = kind(m, pointer, mode)?;
-    let thread = m.thread_handle();
-    let (_, signal) = object::<Lock>(m, pointer)?;
-    let awaited = move |m: &mut Machine<'_>| {
-        let holder = object::<Lock>(m, pointer)
+pub(super) fn lock(
+    cx: &mut OpContext<'_>,
+    pointer: Pointer,
+    mode: Mode,
+    patience: Patience,
+) -> Step {
+    let kind = kind(cx, pointer, mode)?;
+    let thread = cx.thread_handle();
+    let (_, signal) = object::<Lock>(cx, pointer)?;
+    let awaited = move |cx: &mut OpContext<'_>| {
+        let holder = object::<Lock>(cx, pointer)
             .ok()
             .and_then(|(lock, _)| lock.writer.or(lock.readers.first().copied()));
         format!(
@@ -189,10 +194,10 @@ pub(super) fn lock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode, patience: 
             holder.map_or("no thread".into(), name_of)
         )
     };
-    m.wait_until(
+    cx.wait_until(
         patience.apply(Wait::new(signal, awaited)),
-        move |m, has_timed_out| {
-            let (lock, _) = object::<Lock>(m, pointer)?;
+        move |cx, has_timed_out| {
+            let (lock, _) = object::<Lock>(cx, pointer)?;
             let is_free = lock.writer.is_none() && (mode == Mode::Read || lock.readers.is_empty());
             let error = if is_free || (lock.writer == Some(thread) && kind == RECURSIVE) {
                 let mut past = lock.written.clone();
@@ -202,7 +207,7 @@ pub(super) fn lock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode, patience: 
                     (lock.writer, lock.depth) = (Some(thread), lock.depth + 1);
                     past.join(&lock.read);
                 }
-                m.acquire(&past);
+                cx.acquire(&past);
                 Some(0)
             } else if lock.writer == Some(thread) && kind == ERROR_CHECKING {
                 Some(if patience == Patience::None {
@@ -214,9 +219,9 @@ pub(super) fn lock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode, patience: 
                 patience.failure(has_timed_out)
             };
             if error == Some(0) {
-                m.interleave()
+                cx.interleave()
             } else {
-                m.poll(pointer)
+                cx.poll(pointer)
             }
             error
                 .map(|error| Flow::result(Value::int(32, error.into())))
@@ -225,11 +230,11 @@ pub(super) fn lock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode, patience: 
     )
 }
 
-pub(super) fn unlock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode) -> Result<i32> {
-    let kind = kind(m, pointer, mode)?;
-    let thread = m.thread_handle();
-    let past = m.release();
-    let (lock, signal) = object::<Lock>(m, pointer)?;
+pub(super) fn unlock(cx: &mut OpContext<'_>, pointer: Pointer, mode: Mode) -> Result<i32> {
+    let kind = kind(cx, pointer, mode)?;
+    let thread = cx.thread_handle();
+    let past = cx.release();
+    let (lock, signal) = object::<Lock>(cx, pointer)?;
     if lock.writer == Some(thread) {
         lock.depth -= 1;
         lock.writer.take_if(|_| lock.depth == 0);
@@ -245,8 +250,8 @@ pub(super) fn unlock(m: &mut Machine<'_>, pointer: Pointer, mode: Mode) -> Resul
             "a lock is unlocked by a thread that does not hold it",
         ));
     }
-    m.wake_all(signal);
+    cx.wake_all(signal);
     // A thread that takes one lock again and again may be waiting for what it protects.
-    m.poll(pointer);
+    cx.poll(pointer);
     Ok(0)
 }

@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::frame_plan::FramePlan;
 use super::outline::{IdMap, Outline};
 use super::{Cache, Code, Fallback, Place, Site};
-use crate::engine::machine::{Flow, Machine, Step};
+use crate::engine::machine::{Flow, OpContext, Step};
 use crate::engine::program::{Program, Tier};
 use crate::instruction::{ADDRESSABLE, Expectation, Form, Instruction, Operation, Slot, Tables};
 use control::{Label, Stub};
@@ -222,7 +222,7 @@ impl<'p> Decoder<'p> {
 
     /// If the instruction declines, `run` does the rest of the op's work instead of its general
     /// function.
-    fn emit_with(&mut self, instruction: Instruction, run: fn(&mut Machine<'_>) -> Step) {
+    fn emit_with(&mut self, instruction: Instruction, run: fn(&mut OpContext<'_>) -> Step) {
         self.emit(instruction);
         self.code
             .fallbacks
@@ -433,7 +433,7 @@ impl<'p> Decoder<'p> {
         &mut self,
         slot: Slot,
         expectation: Expectation,
-        run: fn(&mut Machine<'_>) -> Step,
+        run: fn(&mut OpContext<'_>) -> Step,
     ) {
         let instruction = self.expectation(slot, expectation);
         self.emit_with(instruction, run);
