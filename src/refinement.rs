@@ -97,6 +97,11 @@ impl<'m> Refinement<'m> {
                     inputs: comparison.tally.refined,
                     inconclusive: comparison.tally.inconclusive,
                     is_exhaustive: comparison.is_exhaustive,
+                    left_out: comparison
+                        .omissions
+                        .into_iter()
+                        .map(|omission| omission.symbol)
+                        .collect(),
                 },
                 (conformance::Verdict::Mismatch(mismatch), _) => {
                     Verdict::Fails(self.counterexample(*mismatch))
@@ -155,6 +160,8 @@ pub enum Verdict {
         inconclusive: u64,
         /// They were all the inputs that there are, and no choice was left untried.
         is_exhaustive: bool,
+        /// The symbols that lay outside the question, such as the public functions beside `main`.
+        left_out: Vec<String>,
     },
     /// The transformation is wrong.
     Fails(Counterexample),

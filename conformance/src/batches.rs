@@ -28,9 +28,9 @@ impl Compiler {
                 outputs[part.start] = Some(output.map(|text| text.trim().to_owned() + "\n"));
             } else if !part.is_empty() {
                 match self.run_together(&texts[part.clone()], flags) {
-                    Ok(own) => outputs[part]
+                    Ok(together) => outputs[part]
                         .iter_mut()
-                        .zip(own)
+                        .zip(together)
                         .for_each(|(slot, output)| *slot = Some(output)),
                     Err(suspect) => {
                         let suspect = (part.start + suspect).min(part.end - 1);

@@ -119,8 +119,8 @@ impl Compiler {
     pub fn find() -> Result<Self, Failure> {
         process::find("mlir-opt").map(Self::new).ok_or_else(|| {
             Failure::unavailable(
-                "there is no `mlir-opt` or `mlir-opt-N` on PATH: install MLIR's tools (on Debian and Ubuntu, \
-                 `apt install mlir-22-tools`), or name the compiler with --opt",
+                "there is no `mlir-opt` or `mlir-opt-N` on PATH: install MLIR's tools (on Debian \
+                 and Ubuntu, `apt install mlir-22-tools`), or name the compiler with --opt",
             )
         })
     }
@@ -186,15 +186,15 @@ impl Compiler {
         flags: &[impl AsRef<OsStr>],
         more: &[&str],
     ) -> Result<Finished, Failure> {
-        let is_given = |own: &&&str| {
+        let is_given = |added: &&&str| {
             flags
                 .iter()
-                .any(|flag| flag.as_ref().to_string_lossy().ends_with(&own[1..]))
+                .any(|flag| flag.as_ref().to_string_lossy().ends_with(&added[1..]))
         };
         let mut command = Command::new(&self.path);
         command
             .args(flags)
-            .args(more.iter().filter(|own| !is_given(own)));
+            .args(more.iter().filter(|added| !is_given(added)));
         let finished =
             Workshop::new().and_then(|workshop| workshop.run(&mut command, text, self.time_limit));
         finished.map_err(|error| {

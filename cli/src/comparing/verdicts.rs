@@ -111,16 +111,13 @@ pub(crate) fn doubt(headline: &str, doubt: &Doubt, inputs: [&Input; 2]) -> Diagn
     remark(&message, stop.op()).notes(stop.notes().iter().map(|note| remark(&note.text, note.op)))
 }
 
-pub(crate) fn tally(
-    Tally {
-        refined,
-        approximate,
-        undefined,
-        inconclusive,
-        ..
-    }: Tally,
-) -> Json {
-    json!({ "refined": refined, "approximate": approximate, "undefined": undefined, "inconclusive": inconclusive })
+pub(crate) fn tally(tally: Tally) -> Json {
+    json!({
+        "refined": tally.refined,
+        "approximate": tally.approximate,
+        "undefined": tally.undefined,
+        "inconclusive": tally.inconclusive,
+    })
 }
 
 /// The end of a headline, which names these passes and functions as lying outside the question.

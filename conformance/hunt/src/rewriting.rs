@@ -49,7 +49,7 @@ pub fn spelled(value: Value<'_>) -> String {
             .op(op)
             .results()
             .take(count)
-            .filter(|own| own.name() == name)
+            .filter(|result| result.name() == name)
             .count()
     };
     if namesakes(usize::MAX) > 1 {
@@ -91,8 +91,8 @@ pub(crate) fn splice(text: &str, mut changes: Vec<(Range<usize>, String)>) -> St
 }
 
 pub(crate) fn function_of(op: Op<'_>) -> Option<Op<'_>> {
-    std::iter::successors(op.parent(), |own| own.parent())
-        .find(|own| Program::signature(*own).is_some())
+    std::iter::successors(op.parent(), |outer| outer.parent())
+        .find(|outer| Program::signature(*outer).is_some())
 }
 
 /// A float in decimal where that is short and exact, and otherwise as its bits.
@@ -127,8 +127,9 @@ pub(crate) fn constant(
         .bit_width()
         .or((*ty.lane().kind() == TypeKind::Index).then_some(64))?;
     let spell = |value: Option<&mliri_interp::Value>| {
-        let own = value.and_then(|value| literal(value.number().ok()?, lane.float_format()));
-        own.or_else(|| literal(&Number::zero(width), lane.float_format()))
+        let traced = value.and_then(|value| literal(value.number().ok()?, lane.float_format()));
+        traced
+            .or_else(|| literal(&Number::zero(width), lane.float_format()))
             .unwrap_or_default()
     };
     let value = match ty.kind() {
@@ -136,7 +137,7 @@ pub(crate) fn constant(
         TypeKind::Vector { .. } | TypeKind::Tensor { .. } => {
             let lanes = content
                 .and_then(|value| value.tensor().ok())
-                .filter(|own| (1..=MAX_LANES).contains(&own.len()));
+                .filter(|tensor| (1..=MAX_LANES).contains(&tensor.len()));
             let words: Vec<_> = lanes
                 .iter()
                 .flat_map(|lanes| lanes.iter())

@@ -9,48 +9,18 @@ use mliri_interp::{Result, Stop};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::loaded::Loaded;
+use super::step::{Fate, Step};
+use super::track::Track;
 use super::{Bisection, Culprit, InputFault};
 use crate::dump_log::{Author, Link, Stage};
 use crate::refinement::{
-    Comparison, Definedness, Doubt, Exemption, KnownRun, Mismatch, Omission, Question, Settings,
-    Side, Transformation, Verdict, exemption,
+    Definedness, Doubt, Exemption, Mismatch, Omission, Question, Settings, Transformation,
 };
-
-/// What is known of one function.
-struct Track {
-    name: String,
-    /// The last stage that is known to refine those before it.
-    cleared: Arc<Loaded>,
-    /// The last stage at which it runs. It is later than `cleared` only across a gap.
-    latest: Arc<Loaded>,
-    /// Its run at `latest`.
-    known_run: Option<KnownRun>,
-    /// The gaps since `cleared`, as positions among those of the bisection.
-    gaps: Vec<usize>,
-    /// Why it has never run to its end, if it has not.
-    obstacle: Option<Stop>,
-    /// Whether a pass made it, so that no caller of the input knows it.
-    is_added: bool,
-}
 
 pub(super) enum Advance {
     Done,
     /// The stage is taken to start another compilation.
     OtherProgram,
-}
-
-/// How a function fared in one stage.
-enum Fate {
-    Unchanged,
-    Cleared,
-    /// The cause lies in the stage that is given, or else in the new one.
-    Unjudged(Doubt, Option<Arc<Loaded>>),
-    /// It is no longer followed.
-    Dropped(Exemption),
-    /// It has undefined behaviour on every input, in the first stage that runs it.
-    Undefined(InputFault),
-    /// It differs from what it was in the stage with this index.
-    Broken(Box<Mismatch>, usize),
 }
 
 pub(super) struct Chain {
@@ -215,7 +185,7 @@ impl Chain {
         let mut doubts: Vec<_> = gone.map(|name| Doubt::gone(&name)).collect();
         let before = self.previous.version();
         if let Ok(question) = Question::about(before, step.settings) {
-            doubts.extend(question.doubts_of_shadowed(step.from(self.previous.index), before));
+            doubts.extend(question.doubts_of_shadowed(step.since(self.previous.index), before));
         }
         let is_fine = doubts.is_empty();
         for doubt in doubts {
@@ -285,163 +255,4 @@ fn other_program(stage: &Stage, mismatch: &Mismatch) -> Stop {
     Stop::unsupported(format!(
         "@{function} {rung} ({before} before, {after} after); {advice}"
     ))
-}
-
-impl Track {
-    fn new(name: String, stage: &Arc<Loaded>) -> Self {
-        Self {
-            name,
-            cleared: Arc::clone(stage),
-            latest: Arc::clone(stage),
-            known_run: None,
-            gaps: Vec::new(),
-            obstacle: None,
-            is_added: false,
-        }
-    }
-
-    fn clear(&mut self, stage: &Arc<Loaded>) {
-        self.cleared = Arc::clone(stage);
-        self.latest = Arc::clone(stage);
-        self.gaps.clear();
-    }
-
-    /// Takes note of a doubt, which lies in the stage `earlier` if that is given.
-    fn fall_behind(
-        &mut self,
-        doubt: Doubt,
-        earlier: Option<Arc<Loaded>>,
-        next: &Arc<Loaded>,
-        bisection: &mut Bisection,
-    ) {
-        let at_fault = earlier.as_ref().unwrap_or(next);
-        let stop = match doubt.side {
-            Some(_) => doubt.stop,
-            // Its op could be one of either stage.
-            None => Stop::new(doubt.stop.reason(), doubt.stop.message()),
-        };
-        let gap = at_fault.gap(Some(&self.name), stop);
-        let is_known = self
-            .gaps
-            .iter()
-            .any(|&known| bisection.gaps[known].stage == gap.stage);
-        if !is_known {
-            self.gaps.push(bisection.add_gap(gap));
-        }
-        // No later stage can be compared with one that does not run.
-        if earlier.is_some_and(|earlier| earlier.index == self.cleared.index) {
-            bisection.leave_open(self.gaps.drain(..));
-            self.clear(next);
-            self.obstacle = None;
-        }
-    }
-}
-
-/// The comparisons of one stage with earlier ones.
-struct Step<'a> {
-    origin: &'a Loaded,
-    /// The index of the last stage that could be read.
-    previous: usize,
-    next: &'a Arc<Loaded>,
-    earlier_stages: &'a FxHashMap<usize, Arc<Loaded>>,
-    /// By the index of the stage before.
-    transformations: FxHashMap<usize, Transformation<'a>>,
-    settings: &'a Settings,
-}
-
-impl<'a> Step<'a> {
-    fn from(&mut self, earlier: usize) -> &mut Transformation<'a> {
-        let origin = self.origin.version();
-        let before = self.earlier_stages[&earlier].version();
-        let after = self.next.version();
-        let transformation = self.transformations.entry(earlier);
-        transformation.or_insert_with(|| Transformation::new(origin, before, after))
-    }
-
-    /// Arguments that fit the first stage and not a later one are no mistake of the user's.
-    fn compare(&mut self, name: &str, earlier: usize, known: &mut Option<KnownRun>) -> Comparison {
-        let settings = self.settings;
-        let compared = self.from(earlier).compare(name, settings, known);
-        compared.unwrap_or_else(|misuse| {
-            Comparison::in_doubt(Doubt::new(name, None, Stop::unsupported(misuse.message())))
-        })
-    }
-
-    fn fate_of(&mut self, track: &mut Track, bisection: &mut Bisection) -> Fate {
-        let name = track.name.clone();
-        if !self.from(track.cleared.index).concerns(&name) {
-            if track.latest.index != track.cleared.index {
-                track.known_run = None;
-            }
-            track.clear(self.next);
-            return Fate::Unchanged;
-        }
-        let has_function = |stage: &Loaded| stage.version().symbols.function(&name).is_some();
-        let previous = &self.earlier_stages[&self.previous];
-        let is_still_gone = !has_function(previous) && !has_function(self.next);
-        let is_still_unjudged = has_function(previous) && !self.from(self.previous).concerns(&name);
-        if is_still_gone || is_still_unjudged {
-            if track.latest.index == self.previous {
-                track.latest = Arc::clone(self.next);
-            }
-            return Fate::Unchanged;
-        }
-
-        let is_across_gap = track.latest.index != track.cleared.index;
-        let mut known_run = if is_across_gap {
-            None
-        } else {
-            track.known_run.take()
-        };
-        let mut comparison = self.compare(&name, track.cleared.index, &mut known_run);
-        bisection.omissions.append(&mut comparison.omissions);
-        bisection.tally.add(comparison.tally);
-        if matches!(comparison.verdict, Verdict::Refines) {
-            track.clear(self.next);
-            track.known_run = known_run;
-            track.obstacle = None;
-            return Fate::Cleared;
-        }
-        // The last stage that runs is nearer, so it may show a fault that names fewer passes, or
-        // one that cannot be seen from before the gap.
-        let mut runs = runs_after(&comparison);
-        if is_across_gap {
-            let nearer = self.compare(&name, track.latest.index, &mut track.known_run);
-            bisection.tally.add(nearer.tally);
-            runs = runs_after(&nearer);
-            if let Verdict::Mismatch(mismatch) = nearer.verdict {
-                return Fate::Broken(mismatch, track.latest.index);
-            }
-        }
-        if runs {
-            track.latest = Arc::clone(self.next);
-        }
-        self.fate_from(comparison, track)
-    }
-
-    /// What follows from a comparison with the cleared stage that did not come out well.
-    fn fate_from(&self, comparison: Comparison, track: &Track) -> Fate {
-        let cleared = &track.cleared;
-        let doubt = match comparison.verdict {
-            Verdict::Mismatch(mismatch) => return Fate::Broken(mismatch, cleared.index),
-            _ if track.is_added => return Fate::Dropped(Exemption::ThroughCallers),
-            Verdict::Undefined(stop) => return Fate::Undefined(cleared.fault(&track.name, stop)),
-            _ => comparison.doubts.into_iter().next(),
-        };
-        if let Some(reason) = exemption(&track.name, cleared.version(), self.next.version()) {
-            return Fate::Dropped(reason);
-        }
-        let doubt = doubt.unwrap_or_else(|| Doubt::gone(&track.name));
-        let earlier = (doubt.side == Some(Side::Before)).then(|| Arc::clone(cleared));
-        Fate::Unjudged(doubt, earlier)
-    }
-}
-
-/// Whether the stage after is worth comparing later stages with.
-fn runs_after(comparison: &Comparison) -> bool {
-    let blames_after = comparison
-        .doubts
-        .iter()
-        .any(|doubt| doubt.side == Some(Side::After));
-    comparison.tally.refined > 0 || !blames_after
 }

@@ -6,6 +6,8 @@
 mod chain;
 mod loaded;
 mod narrowing;
+mod step;
+mod track;
 
 use std::sync::Arc;
 

@@ -1,5 +1,6 @@
 //! Whether a log is that of a whole and successful compilation.
 
+use super::Link;
 use super::dumps::Dump;
 
 /// What LLVM, the C library and shells print when a process dies.
@@ -81,6 +82,15 @@ impl Breakdown {
         };
         Some(Self::new(kind, dump, evidence))
     }
+}
+
+/// The breakdown of a compilation that another one follows in the log.
+pub(super) fn of_earlier_compilation(dumps: &[Dump<'_>], links: &[Link]) -> Option<Breakdown> {
+    let mut followed = dumps.iter().zip(links.iter().skip(1));
+    followed.find_map(|(dump, &next)| {
+        let is_last = next != Link::Continues || crash_line(dump.aftermath).is_some();
+        is_last.then(|| Breakdown::at_end(dump, None))?
+    })
 }
 
 /// Whether the text before the first header holds the end of an op whose start is missing.

@@ -7,6 +7,7 @@ mod ending;
 mod extent;
 mod margin;
 mod reader;
+mod rounds;
 mod splice;
 
 pub(crate) use self::dumps::{after_dumps, has_dumps, other_lines};

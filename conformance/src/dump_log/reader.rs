@@ -1,14 +1,10 @@
 //! Turning dumps into stages: which pass made each change, and what the whole module then was.
-//!
-//! A nested pipeline dumps each function after each pass. A stage for each dump would cost the size
-//! of the module each time, so the dumps are sorted into rounds, in each of which a function
-//! changes at most once, and a round is one stage. That order is one in which the compiler could
-//! have run them, since a nested pass does not look at other functions.
 
 use rustc_hash::FxHashMap;
 
 use super::dumps::Dump;
 use super::ending::{self, Breakdown, BreakdownKind};
+use super::rounds::Rounds;
 use super::splice::Outline;
 use super::{Author, Link, Log, Part, Stage};
 
@@ -75,9 +71,8 @@ pub(super) fn read(preamble: &str, dumps: &[Dump<'_>], links: &[Link], input: Op
             &dumps[index],
             dumps[index - 1].aftermath,
         )),
-        None => dumps
-            .last()
-            .and_then(|last| Breakdown::at_end(last, running)),
+        None => ending::of_earlier_compilation(dumps, links)
+            .or_else(|| Breakdown::at_end(dumps.last()?, running)),
     };
     if is_cut_at_start && reader.log.breakdown.is_none() {
         reader.log.breakdown = Some(Breakdown::new(BreakdownKind::CutAtStart, None, None));
@@ -266,10 +261,7 @@ impl<'a> Reader<'a> {
         // The inliner copies one function into another, so under it the order of the log must stay.
         let keeps_order =
             within.is_some() || enclosing.is_some_and(|dump| dump.header.pass == INLINER);
-        let mut rounds = Rounds {
-            keeps_order,
-            ..Rounds::default()
-        };
+        let mut rounds = Rounds::new(keeps_order);
         let mut first_views = Vec::new();
         let mut first_author = None;
         for dump in dumps {
@@ -361,31 +353,4 @@ fn are_siblings(one: &Dump<'_>, other: &Dump<'_>) -> bool {
     let are_alike = one.op_name() == other.op_name() || is_function(one) && is_function(other);
     // A module may be the outermost, which only a look at the last stage can tell.
     are_alike && other.symbol().is_some() && !other.is_module()
-}
-
-/// Changes of functions, in groups that each change a function at most once.
-#[derive(Default)]
-struct Rounds {
-    rounds: Vec<Vec<Part>>,
-    /// For each function, the first round after its last change.
-    next_free: FxHashMap<String, usize>,
-    /// Whether no change may move ahead of one that the log has before it.
-    keeps_order: bool,
-}
-
-impl Rounds {
-    fn add(&mut self, part: Part) {
-        let earliest = if self.keeps_order {
-            self.rounds.len().saturating_sub(1)
-        } else {
-            0
-        };
-        let next_free = self.next_free.entry(part.symbol.clone()).or_default();
-        let round = earliest.max(*next_free);
-        *next_free = round + 1;
-        if round == self.rounds.len() {
-            self.rounds.push(Vec::new());
-        }
-        self.rounds[round].push(part);
-    }
 }

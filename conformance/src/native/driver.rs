@@ -76,7 +76,7 @@ fn lay_out(compiled: &Subject<'_>) -> Result<Layout> {
     let stride = |ty: &Type| {
         layout
             .layout(ty)
-            .map(|own| own.stride)
+            .map(|placement| placement.stride)
             .ok_or_else(|| Stop::unsupported(format!("the size of {ty}")))
     };
     let mut size = HEADER;
@@ -192,7 +192,8 @@ fn make_call(compiled: &Subject<'_>, layout: &Layout) -> String {
     let callee = format!("llvm.call {convention} @\"{name}\"({arguments}) : ({types})");
     text + &match &layout.result {
         Some((ty, offset)) => format!(
-            "  %result = {callee} -> {ty}\n{}  llvm.store %result, %at_result {{alignment = 1 : i64}} : {ty}, !llvm.ptr\n",
+            "  %result = {callee} -> {ty}\n{}  llvm.store %result, %at_result {{alignment = 1 : \
+             i64}} : {ty}, !llvm.ptr\n",
             at("at_result", *offset)
         ),
         None => format!("  {callee} -> ()\n"),

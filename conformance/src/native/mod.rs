@@ -36,14 +36,14 @@ impl Toolchain {
     pub fn find(compiler: Compiler) -> Result<Self, Failure> {
         const NAMES: [&str; 2] = ["mlir-runner", "mlir-cpu-runner"];
         let named = compiler.path().canonicalize().ok();
-        let own = named.or_else(|| {
+        let opt = named.or_else(|| {
             process::find(compiler.path().to_str()?)?
                 .canonicalize()
                 .ok()
         });
-        let beside = own
+        let beside = opt
             .iter()
-            .flat_map(|own| NAMES.map(|name| own.with_file_name(name)))
+            .flat_map(|opt| NAMES.map(|name| opt.with_file_name(name)))
             .find(|path| path.is_file());
         let runner = beside.or_else(|| {
             NAMES
@@ -54,8 +54,9 @@ impl Toolchain {
         });
         let runner = runner.ok_or_else(|| {
             Failure::unavailable(
-                "there is no `mlir-runner` beside the compiler or on PATH: install MLIR's tools (on Debian and Ubuntu, \
-                 `apt install mlir-22-tools`), or name with --opt an `mlir-opt` that has one beside it",
+                "there is no `mlir-runner` beside the compiler or on PATH: install MLIR's tools \
+                 (on Debian and Ubuntu, `apt install mlir-22-tools`), or name with --opt an \
+                 `mlir-opt` that has one beside it",
             )
         })?;
         let folder = runner
@@ -79,7 +80,7 @@ impl Toolchain {
                 .iter()
                 .filter(|path| {
                     path.file_name()
-                        .is_some_and(|own| own.to_string_lossy().starts_with(&stem))
+                        .is_some_and(|file| file.to_string_lossy().starts_with(&stem))
                 })
                 .min()
         };

@@ -224,7 +224,7 @@ impl Matcher<'_> {
         let parameters = interface
             .parameters
             .iter()
-            .map(|own| self.parameter(own))
+            .map(|parameter| self.parameter(parameter))
             .collect::<Option<_>>()?;
         let has_out_parameters = self.rest.len() > extras;
         let is_passed_in =
@@ -412,7 +412,7 @@ pub(crate) fn returned_memref(
             };
             let integers: Vec<_> = integers
                 .iter()
-                .map(|own| own.to_i64("a field of the returned memref"))
+                .map(|field| field.to_i64("a field of the returned memref"))
                 .collect::<Result<_>>()?;
             let (sizes, strides) = integers[1..].split_at(integers.len() / 2);
             let allocated = allocated.pointer()?;

@@ -79,7 +79,8 @@ pub(super) fn examine<'p>(subject: &'p Subject<'p>, inputs: &Inputs<'_>) -> Defi
         .unwrap_or(Definedness::Defined)
 }
 
-/// Whether some function that [`refines`](crate::refines) would compare returns within `max_steps`, and leaves no poison or undef, on at least half of the generated inputs at these positions.
+/// Whether some function that [`refines`](crate::refines) would compare returns within `max_steps`,
+/// and leaves no poison or undef, on at least half of the generated inputs at these positions.
 pub fn is_defined_on_half(program: &Program, positions: &[u64], max_steps: u64) -> bool {
     let count = positions.iter().max().map_or(0, |last| last + 1);
     let settings = Settings::default().with_inputs(count).without_poison();

@@ -196,7 +196,7 @@ fn global_addresses(subject: &Subject<'_>) -> Range<u64> {
         .filter(|extent| matches!(extent.kind, Kind::Global | Kind::Code) && extent.base > 1 << 32);
     let ranges = wide.map(|extent| extent.base..extent.base + extent.size + 1);
     ranges
-        .reduce(|all, own| all.start.min(own.start)..all.end.max(own.end))
+        .reduce(|all, range| all.start.min(range.start)..all.end.max(range.end))
         .unwrap_or_default()
 }
 
@@ -441,15 +441,15 @@ impl Inquiry<'_, '_> {
                 is_approximate: true,
             };
         }
-        let is_fixed = |own: &&Suspect| !own.is_free && !self.is_near(own);
+        let is_fixed = |suspect: &&Suspect| !suspect.is_free && !self.is_near(suspect);
         let is_enumerated = is_complete && !self.kinds.is_empty();
         let mut standing: Vec<_> = suspects
             .iter()
             .filter(is_fixed)
-            .map(|own| own.difference)
+            .map(|suspect| suspect.difference)
             .collect();
         if standing.is_empty() && is_enumerated {
-            standing = suspects.iter().map(|own| own.difference).collect();
+            standing = suspects.iter().map(|suspect| suspect.difference).collect();
         }
         if standing.is_empty() {
             self.undecided()

@@ -83,7 +83,7 @@ impl<'p> Interface<'p> {
         let held = parameters
             .iter()
             .enumerate()
-            .map(|(position, own)| (Place::Argument(position), &own.held));
+            .map(|(position, parameter)| (Place::Argument(position), &parameter.held));
         let buffers = held.filter(|(_, ty)| matches!(ty.kind(), TypeKind::MemRef { .. }));
         let observed = results
             .chain(buffers)
@@ -141,7 +141,7 @@ impl<'p> Interface<'p> {
         input
             .iter()
             .zip(&self.parameters)
-            .map(|(value, own)| Argument::new(value.clone(), own.held.clone()))
+            .map(|(value, parameter)| Argument::new(value.clone(), parameter.held.clone()))
             .collect()
     }
 }

@@ -108,27 +108,27 @@ pub(crate) fn differences(
         }];
     }
     let mut found = Vec::new();
-    for (part, (own, other)) in before.parts.iter().zip(&after.parts).enumerate() {
+    for (part, (expected, actual)) in before.parts.iter().zip(&after.parts).enumerate() {
         let is_result = matches!(interface.observed[part].0, Place::Result(_));
         let plain = if is_result {
             Rung::OtherValue
         } else {
             Rung::OtherMemory
         };
-        if !own.has_shape_of(other) {
+        if !expected.has_shape_of(actual) {
             // Nothing reads the extents of an empty result.
-            let is_empty = leaves::count(&own.shape) == 0 && leaves::count(&other.shape) == 0;
+            let is_empty = leaves::count(&expected.shape) == 0 && leaves::count(&actual.shape) == 0;
             found.extend((!is_empty).then_some(Difference {
                 rung: plain,
                 site: Site::Shape { part },
             }));
             continue;
         }
-        found.extend((0..own.len()).filter_map(|index| {
+        found.extend((0..expected.len()).filter_map(|index| {
             let rung = objection(
                 leaf_at(interface, part, index),
-                &own.get(index),
-                &other.get(index),
+                &expected.get(index),
+                &actual.get(index),
             )?;
             let rung = if rung == Rung::OtherValue {
                 plain
@@ -144,17 +144,17 @@ pub(crate) fn differences(
     // A failed assertion is lowered to code that prints its message, and native code loses what it
     // had buffered.
     if before.output != after.output && before.stop().is_none() {
-        let own = Printed::new(before);
-        let other = Printed::new(after);
-        if own.first_other_text(&other).is_none() {
-            found.extend((0..own.count()).filter_map(|index| {
-                let rung = printed_objection(own.number(index), other.number(index))?;
+        let expected = Printed::new(before);
+        let actual = Printed::new(after);
+        if expected.first_other_text(&actual).is_none() {
+            found.extend((0..expected.count()).filter_map(|index| {
+                let rung = printed_objection(expected.number(index), actual.number(index))?;
                 Some(Difference {
                     rung,
                     site: Site::Printed { index },
                 })
             }));
-        } else if !own.admits_loosely(&other) {
+        } else if !expected.admits_loosely(&actual) {
             found.push(Difference {
                 rung: Rung::OtherOutput,
                 site: Site::Text,
@@ -198,28 +198,32 @@ pub(crate) fn describe(
         }
         Site::Scalar { part, index } => {
             let (place, pattern) = &interface.observed[part];
-            let own = &runs[0].parts[part];
+            let expected = &runs[0].parts[part];
             let place = interface.name_of(*place);
             let values = runs.map(|run| {
                 leaf_at(interface, part, index)
                     .spell(&run.parts[part].get(index), &interface.symbols)
             });
-            if own.len() == 1 && own.shape.is_empty() {
+            if expected.len() == 1 && expected.shape.is_empty() {
                 return (place, values);
             }
-            let count = all.iter().filter(
-                |other| matches!(other.site, Site::Scalar { part: own, .. } if own == part),
-            );
+            let is_in_part =
+                |site| matches!(site, Site::Scalar { part: found, .. } if found == part);
+            let count = all.iter().filter(|other| is_in_part(other.site));
             let element = |axis: usize| {
-                index / pattern.len() / leaves::count(&own.shape[axis + 1..]) % own.shape[axis]
+                index / pattern.len() / leaves::count(&expected.shape[axis + 1..])
+                    % expected.shape[axis]
             };
             let inner = (pattern.len() > 1).then_some(index % pattern.len());
-            let indices: Vec<_> = (0..own.shape.len()).map(element).chain(inner).collect();
+            let indices: Vec<_> = (0..expected.shape.len())
+                .map(element)
+                .chain(inner)
+                .collect();
             (
                 format!(
                     "{} of the {} elements of {place}, first {indices:?}",
                     count.count(),
-                    own.len()
+                    expected.len()
                 ),
                 values,
             )

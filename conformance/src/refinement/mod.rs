@@ -8,7 +8,7 @@ mod changes;
 pub(crate) mod convention;
 mod coverage;
 mod definedness;
-mod enumeration;
+
 pub(crate) mod execution;
 mod freedom;
 pub(crate) mod globals;

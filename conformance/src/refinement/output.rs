@@ -77,7 +77,7 @@ impl<'a> Printed<'a> {
         let has_undefined = observation
             .warnings
             .iter()
-            .any(|own| own.reason() != mliri_interp::Reason::Limit);
+            .any(|warning| warning.reason() != mliri_interp::Reason::Limit);
         let mut numbers = Vec::new();
         let mut at = 0;
         while at < text.len() {
@@ -119,16 +119,16 @@ impl<'a> Printed<'a> {
 
     /// Where in each the texts first differ in more than their numbers.
     pub fn first_other_text(&self, other: &Self) -> Option<[usize; 2]> {
-        let mut own = self.frame();
-        let mut others = other.frame();
+        let mut ours = self.frame();
+        let mut theirs = other.frame();
         loop {
-            match (own.next(), others.next()) {
+            match (ours.next(), theirs.next()) {
                 (None, None) => return None,
-                (Some((_, own)), Some((_, other))) if own == other => {}
-                (own, others) => {
+                (Some((_, ours)), Some((_, other))) if ours == other => {}
+                (ours, theirs) => {
                     return Some([
-                        own.map_or(self.text.len(), |own| own.0),
-                        others.map_or(other.text.len(), |own| own.0),
+                        ours.map_or(self.text.len(), |ours| ours.0),
+                        theirs.map_or(other.text.len(), |ours| ours.0),
                     ]);
                 }
             }

@@ -104,7 +104,7 @@ impl Shrinker<'_, '_> {
         let cleared = |scalar: &Value| {
             scalar
                 .number()
-                .map_or(scalar.clone(), |own| Number::zero(own.width()).into())
+                .map_or(scalar.clone(), |number| Number::zero(number.width()).into())
         };
         let mut span = scalars.len();
         while span > 1 {

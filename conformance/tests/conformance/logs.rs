@@ -102,10 +102,10 @@ fn a_pass_that_failed_or_crashed_is_named() {
         breakdown(&(before_only + "a.mlir:2:3: error: failed to legalize\n")),
         named(BreakdownKind::Suspicious)
     );
-    assert_eq!(
-        breakdown(&(guilty_log() + crash)),
-        Some((BreakdownKind::Suspicious, None))
-    );
+    for rest in [String::new(), guilty_log()] {
+        let log = guilty_log() + crash + &rest;
+        assert_eq!(breakdown(&log), Some((BreakdownKind::Suspicious, None)));
+    }
 }
 
 /// A compilation in which each pass gives the next of these values.

@@ -187,7 +187,7 @@ impl Campaign {
             .collect();
         let ops = programs
             .iter()
-            .flat_map(|own| written_ops(own.module()))
+            .flat_map(|program| written_ops(program.module()))
             .map(|op| op.name().to_owned())
             .collect();
         let focus = if self.corpus.is_empty() {

@@ -147,18 +147,18 @@ impl Builder {
             Vec::new()
         };
         let head = format!("affine.for {variable} = {start} to {upper} step {step}");
-        self.carrying_loop([&head, ""], &variable, &carried, |own| {
-            own.inductions.push(Induction {
+        self.carrying_loop([&head, ""], &variable, &carried, |body| {
+            body.inductions.push(Induction {
                 value: variable.clone(),
                 range: [start, start.max(end - 1)],
             });
-            if own.inductions.len() == 1 && own.chance(40) {
-                return own.affine_loop();
+            if body.inductions.len() == 1 && body.chance(40) {
+                return body.affine_loop();
             }
-            if own.chance(30) {
-                own.statement();
+            if body.chance(30) {
+                body.statement();
             }
-            own.affine_update();
+            body.affine_update();
         });
     }
 

@@ -66,8 +66,9 @@ impl Builder {
             return self.define(ty, format_args!("math.{name} {left} : {ty}"));
         }
         let name = self.word(
-            "addi addi subi subi muli muli shli divsi divui ceildivsi ceildivui floordivsi remsi remui andi ori xori shrsi \
-             shrui maxsi maxui minsi minui addui_extended mulsi_extended mului_extended",
+            "addi addi subi subi muli muli shli divsi divui ceildivsi ceildivui floordivsi remsi \
+             remui andi ori xori shrsi shrui maxsi maxui minsi minui addui_extended \
+             mulsi_extended mului_extended",
         );
         let right = self.second_operand(name, ty);
         if name.ends_with("extended") && ty.lane != Lane::Index {
@@ -103,9 +104,9 @@ impl Builder {
 
     fn float_op(&mut self, ty: &Ty) -> Val {
         let name = self.word(
-            "arith.addf arith.subf arith.mulf arith.divf arith.remf arith.maximumf arith.minimumf arith.maxnumf \
-             arith.minnumf math.copysign arith.negf math.absf math.ceil math.floor math.round math.roundeven math.trunc \
-             math.sqrt math.fma",
+            "arith.addf arith.subf arith.mulf arith.divf arith.remf arith.maximumf \
+             arith.minimumf arith.maxnumf arith.minnumf math.copysign arith.negf math.absf \
+             math.ceil math.floor math.round math.roundeven math.trunc math.sqrt math.fma",
         );
         let is_binary =
             name.starts_with("arith") && name != "arith.negf" || name == "math.copysign";

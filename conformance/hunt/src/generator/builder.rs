@@ -66,7 +66,7 @@ impl Builder {
         let parameters = list(
             self.parameters
                 .iter()
-                .map(|own| format!("{own}: {}", own.ty)),
+                .map(|parameter| format!("{parameter}: {}", parameter.ty)),
         );
         format!(
             "func.func @f({parameters}) -> ({}) {{\n{}  return {}\n}}\n",
@@ -206,7 +206,7 @@ impl Builder {
 
     pub fn value(&mut self, ty: &Ty) -> Val {
         let existing = if self.chance(75) {
-            self.existing(|own| own == ty)
+            self.existing(|candidate| candidate == ty)
         } else {
             None
         };
@@ -235,7 +235,9 @@ impl Builder {
     /// A vector, tensor or memref of any shape.
     pub fn shaped(&mut self, kind: Kind) -> Val {
         let lanes = self.lanes.clone();
-        let suits = |own: &Ty| own.kind == kind && own.rank() > 0 && lanes.contains(&own.lane);
+        let suits = |candidate: &Ty| {
+            candidate.kind == kind && candidate.rank() > 0 && lanes.contains(&candidate.lane)
+        };
         let existing = if self.chance(80) {
             self.existing(suits)
         } else {

@@ -29,15 +29,15 @@ impl Builder {
 
     /// The types of the values that a loop carries or a branch gives.
     pub fn carried_types(&mut self) -> Vec<Ty> {
-        let draw = |own: &mut Self| {
-            let shaped = own
+        let draw = |builder: &mut Self| {
+            let shaped = builder
                 .scope
                 .iter()
                 .rfind(|value| matches!(value.ty.kind, Kind::Vector | Kind::Tensor));
             shaped
                 .map(|value| value.ty.clone())
-                .filter(|_| own.chance(60))
-                .unwrap_or_else(|| own.lane().scalar())
+                .filter(|_| builder.chance(60))
+                .unwrap_or_else(|| builder.lane().scalar())
         };
         (0..self.pick(&[1, 1, 2])).map(|_| draw(self)).collect()
     }
@@ -78,25 +78,25 @@ impl Builder {
         }
         self.region(
             &[std::slice::from_ref(variable), &arguments].concat(),
-            |own| {
-                enter(own);
+            |body| {
+                enter(body);
                 // Each result should depend on the iterations before.
                 let fold = |argument: &Val| {
                     let ty = &argument.ty;
-                    let other = own.outcome(&argument.ty);
-                    let name = if own.chance(60) || ty.lane.is_float() {
-                        own.combiner(ty.lane)
+                    let other = body.outcome(&argument.ty);
+                    let name = if body.chance(60) || ty.lane.is_float() {
+                        body.combiner(ty.lane)
                     } else {
                         "subi"
                     };
-                    if own.chance(25) {
+                    if body.chance(25) {
                         other
                     } else {
-                        own.helper(ty, format_args!("arith.{name} {argument}, {other} : {ty}"))
+                        body.helper(ty, format_args!("arith.{name} {argument}, {other} : {ty}"))
                     }
                 };
                 let values: Vec<_> = arguments.iter().map(fold).collect();
-                own.line(format_args!(
+                body.line(format_args!(
                     "{}.yield {}",
                     head.split('.').next().unwrap_or_default(),
                     typed(&values)
@@ -127,16 +127,16 @@ impl Builder {
         };
         let head = format!("scf.for {variable} = {start} to {end} step {step}");
         let carried = self.carried_types();
-        self.carrying_loop([&head, &tail], &variable, &carried, |own| {
+        self.carrying_loop([&head, &tail], &variable, &carried, |body| {
             let mut seen = variable.clone();
-            let lane = own.lane();
-            if own.chance(40) {
-                seen = own.lanewise(&variable.ty);
+            let lane = body.lane();
+            if body.chance(40) {
+                seen = body.lanewise(&variable.ty);
             }
-            if own.chance(70) {
-                own.convert(&seen, lane);
+            if body.chance(70) {
+                body.convert(&seen, lane);
             }
-            own.some_statements();
+            body.some_statements();
         });
     }
 
@@ -163,36 +163,40 @@ impl Builder {
             list(&results),
             all = types(&results)
         ));
-        self.region(&before, |own| {
-            let goes_on = own.helper(
+        self.region(&before, |body| {
+            let goes_on = body.helper(
                 &BOOL.scalar(),
                 format_args!("arith.cmpi slt, {}, {end} : index", before[0]),
             );
-            if own.chance(50) {
-                own.statement();
+            if body.chance(50) {
+                body.statement();
             }
             let passed: Vec<_> = [before[0].clone()]
                 .into_iter()
-                .chain(carried.iter().map(|ty| own.outcome(ty)))
+                .chain(carried.iter().map(|ty| body.outcome(ty)))
                 .collect();
-            own.line(format_args!("scf.condition({goes_on}) {}", typed(&passed)));
+            body.line(format_args!("scf.condition({goes_on}) {}", typed(&passed)));
         });
         self.line("} do {");
         self.line(format_args!(
             "^bb0({}):",
-            list(after.iter().map(|own| format!("{own}: {}", own.ty)))
+            list(
+                after
+                    .iter()
+                    .map(|argument| format!("{argument}: {}", argument.ty))
+            )
         ));
-        self.region(&after, |own| {
-            own.some_statements();
-            let next = own.helper(
+        self.region(&after, |body| {
+            body.some_statements();
+            let next = body.helper(
                 &step.ty,
                 format_args!("arith.addi {}, {step} : index", after[0]),
             );
             let passed: Vec<_> = [next]
                 .into_iter()
-                .chain(carried.iter().map(|ty| own.outcome(ty)))
+                .chain(carried.iter().map(|ty| body.outcome(ty)))
                 .collect();
-            own.line(format_args!("scf.yield {}", typed(&passed)));
+            body.line(format_args!("scf.yield {}", typed(&passed)));
         });
         self.line("}");
         self.scope.extend(results);
@@ -210,9 +214,9 @@ impl Builder {
         self.line(format_args!("{} = {head} -> {wanted}", list(&results)));
         for opening in openings {
             self.line(opening);
-            self.region(&[], |own| {
-                (0..own.rng.u32(0..=2)).for_each(|_| own.statement());
-                own.yielding(terminator, &carried);
+            self.region(&[], |body| {
+                (0..body.rng.u32(0..=2)).for_each(|_| body.statement());
+                body.yielding(terminator, &carried);
             });
         }
         self.line("}");
@@ -250,14 +254,14 @@ impl Builder {
             let start = self.rng.i64(0..2);
             let end = self.rng.i64(0..=buffer.ty.shape[0]);
             let step = self.pick(&[1, 1, 2, 3]);
-            let [from, to, by] = [start, end, step].map(|own| self.integer(Lane::Index, own));
+            let [from, to, by] = [start, end, step].map(|bound| self.integer(Lane::Index, bound));
             let is_forall = self.chance(30);
             let name = if is_forall { "forall" } else { "parallel" };
             self.line(format_args!(
                 "scf.{name} ({variable}) = ({from}) to ({to}) step ({by}) {{"
             ));
-            self.region(std::slice::from_ref(&variable), |own| {
-                let inner = own.positions(&buffer.ty.shape[1..]);
+            self.region(std::slice::from_ref(&variable), |body| {
+                let inner = body.positions(&buffer.ty.shape[1..]);
                 let place = format!(
                     "[{variable}{}{inner}] : {}",
                     if inner.is_empty() { "" } else { ", " },
@@ -269,9 +273,9 @@ impl Builder {
                     &buffer
                 };
                 let scalar = buffer.ty.lane.scalar();
-                own.define(&scalar, format_args!("memref.load {source}{place}"));
-                let value = own.lanewise(&scalar);
-                own.line(format_args!("memref.store {value}, {buffer}{place}"));
+                body.define(&scalar, format_args!("memref.load {source}{place}"));
+                let value = body.lanewise(&scalar);
+                body.line(format_args!("memref.store {value}, {buffer}{place}"));
             });
             return self.line("}");
         }
@@ -280,19 +284,20 @@ impl Builder {
         let first = self.value(&ty);
         let [result, left, right, both] = [(); 4].map(|()| self.fresh(&ty));
         self.line(format_args!(
-            "{result} = scf.parallel ({variable}) = ({start}) to ({end}) step ({step}) init ({first}) -> {ty} {{"
+            "{result} = scf.parallel ({variable}) = ({start}) to ({end}) step ({step}) init \
+             ({first}) -> {ty} {{"
         ));
-        self.region(std::slice::from_ref(&variable), |own| {
-            own.convert(&variable, ty.lane);
-            let term = own.lanewise(&ty);
-            let name = own.combiner(ty.lane);
-            own.line(format_args!(
+        self.region(std::slice::from_ref(&variable), |body| {
+            body.convert(&variable, ty.lane);
+            let term = body.lanewise(&ty);
+            let name = body.combiner(ty.lane);
+            body.line(format_args!(
                 "scf.reduce({term} : {ty}) {{ ^bb0({left}: {ty}, {right}: {ty}):"
             ));
-            own.line(format_args!(
+            body.line(format_args!(
                 "  {both} = arith.{name} {left}, {right} : {ty}"
             ));
-            own.line(format_args!("  scf.reduce.return {both} : {ty} }}"));
+            body.line(format_args!("  scf.reduce.return {both} : {ty} }}"));
         });
         self.line("}");
         self.scope.push(result);

@@ -7,8 +7,8 @@ impl Builder {
     pub fn llvm_op(&mut self) {
         let ty = self.lane().scalar();
         let name = self.word(
-            "add sub mul shl lshr ashr udiv sdiv urem srem and or xor icmp cast intr.smax intr.umin intr.fshl intr.fshr \
-             intr.sadd.sat intr.usub.sat",
+            "add sub mul shl lshr ashr udiv sdiv urem srem and or xor icmp cast intr.smax \
+             intr.umin intr.fshl intr.fshr intr.sadd.sat intr.usub.sat",
         );
         let left = self.value(&ty);
         let right = self.second_operand(name, &ty);
@@ -64,7 +64,8 @@ impl Builder {
             let pointer = self.fresh(&lane.scalar());
             let value = self.value(&lane.scalar());
             self.line(format_args!(
-                "{pointer} = llvm.getelementptr {slot}[0, {position}] : (!llvm.ptr) -> !llvm.ptr, {layout}"
+                "{pointer} = llvm.getelementptr {slot}[0, {position}] : (!llvm.ptr) -> \
+                 !llvm.ptr, {layout}"
             ));
             self.line(format_args!(
                 "llvm.store {value}, {pointer} {{alignment = 1 : i64}} : {lane}, !llvm.ptr"

@@ -11,13 +11,17 @@ use crate::rewriting::{Renames, function_of, load, rename, spelled, splice, writ
 const ATTEMPTS: usize = 12;
 /// Words that can stand for each other.
 const FAMILIES: [&str; 9] = [
-    "arith.addi arith.subi arith.muli arith.andi arith.ori arith.xori arith.maxsi arith.minui arith.shli arith.shrsi \
-     arith.shrui arith.divsi arith.divui arith.remsi arith.remui arith.ceildivsi arith.floordivsi",
-    "arith.addf arith.subf arith.mulf arith.divf arith.maximumf arith.minimumf arith.maxnumf arith.minnumf",
+    "arith.addi arith.subi arith.muli arith.andi arith.ori arith.xori arith.maxsi arith.minui \
+     arith.shli arith.shrsi arith.shrui arith.divsi arith.divui arith.remsi arith.remui \
+     arith.ceildivsi arith.floordivsi",
+    "arith.addf arith.subf arith.mulf arith.divf arith.maximumf arith.minimumf arith.maxnumf \
+     arith.minnumf",
     "arith.extsi arith.extui",
     "math.ceil math.floor math.round math.roundeven math.trunc math.absf arith.negf",
-    "index.add index.sub index.mul index.divs index.ceildivs index.floordivs index.remu index.maxs index.minu",
-    "llvm.add llvm.sub llvm.mul llvm.and llvm.or llvm.xor llvm.shl llvm.lshr llvm.ashr llvm.sdiv llvm.urem",
+    "index.add index.sub index.mul index.divs index.ceildivs index.floordivs index.remu \
+     index.maxs index.minu",
+    "llvm.add llvm.sub llvm.mul llvm.and llvm.or llvm.xor llvm.shl llvm.lshr llvm.ashr llvm.sdiv \
+     llvm.urem",
     "eq ne slt sle sgt sge ult ule ugt uge",
     "oeq one olt ole ogt oge une uno",
     "mod floordiv ceildiv",
@@ -106,7 +110,7 @@ fn change(op: Op<'_>, rng: &mut Rng) -> Option<String> {
             let family = FAMILIES
                 .iter()
                 .map(|family| family.split_whitespace().collect::<Vec<_>>())
-                .find(|own| own.contains(word))?;
+                .find(|family| family.contains(word))?;
             Some((range.clone(), pick(rng, &family).to_owned()))
         })?,
         _ => {
@@ -119,12 +123,12 @@ fn change(op: Op<'_>, rng: &mut Rng) -> Option<String> {
                 .flat_map(Block::arguments);
             let earlier = block
                 .ops()
-                .take_while(|own| own.id() != op.id())
+                .take_while(|earlier| earlier.id() != op.id())
                 .flat_map(Op::results);
             let others = outer
                 .chain(block.arguments())
                 .chain(earlier)
-                .filter(|own| own.ty() == old.ty() && own.id() != old.id());
+                .filter(|candidate| candidate.ty() == old.ty() && candidate.id() != old.id());
             let new = rng.choice(others.collect::<Vec<_>>())?;
             (
                 start..start + line.len(),

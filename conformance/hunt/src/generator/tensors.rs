@@ -99,7 +99,7 @@ impl Builder {
         let indices = self.fresh_values(&vec![Lane::Index.scalar(); from.rank()]);
         let body = format!(
             "^bb0({}): tensor.yield {filler} : {}",
-            list(indices.iter().map(|own| format!("{own}: index"))),
+            list(indices.iter().map(|index| format!("{index}: index"))),
             ty.lane
         );
         self.define(
@@ -183,7 +183,8 @@ impl Builder {
                 (
                     from.clone(),
                     format!(
-                        "{name} ins({source}, {right} : {from}, {from}) outs({out} : {from}) -> {from}"
+                        "{name} ins({source}, {right} : {from}, {from}) outs({out} : {from}) -> \
+                         {from}"
                     ),
                 )
             }
@@ -250,7 +251,8 @@ impl Builder {
             types(&inputs)
         );
         self.line(format_args!(
-            "{result} = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{iterators}]}} {operands} {{"
+            "{result} = linalg.generic {{indexing_maps = [{maps}], iterator_types = \
+             [{iterators}]}} {operands} {{"
         ));
         let elements: Vec<_> = inputs
             .iter()
@@ -263,29 +265,29 @@ impl Builder {
                 elements
                     .iter()
                     .chain([&so_far])
-                    .map(|own| format!("{own}: {}", own.ty))
+                    .map(|element| format!("{element}: {}", element.ty))
             )
         ));
-        self.region(&elements, |own| {
-            if own.chance(20) {
-                let dimension = own.rng.usize(..rank);
-                let index = own.helper(
+        self.region(&elements, |body| {
+            if body.chance(20) {
+                let dimension = body.rng.usize(..rank);
+                let index = body.helper(
                     &Lane::Index.scalar(),
                     format_args!("linalg.index {dimension} : index"),
                 );
-                own.convert(&index, lane);
+                body.convert(&index, lane);
             }
-            own.convert(&elements[0], lane);
-            (0..own.rng.u32(0..=2)).for_each(|_| _ = own.lanewise(&scalar));
-            let mut value = own.outcome(&scalar);
+            body.convert(&elements[0], lane);
+            (0..body.rng.u32(0..=2)).for_each(|_| _ = body.lanewise(&scalar));
+            let mut value = body.outcome(&scalar);
             if accumulates {
-                let name = own.combiner(lane);
-                value = own.helper(
+                let name = body.combiner(lane);
+                value = body.helper(
                     &scalar,
                     format_args!("arith.{name} {so_far}, {value} : {scalar}"),
                 );
             }
-            own.line(format_args!("linalg.yield {value} : {scalar}"));
+            body.line(format_args!("linalg.yield {value} : {scalar}"));
         });
         self.line(format_args!("}} -> {ty}"));
         self.scope.push(result);

@@ -177,7 +177,8 @@ impl Builder {
                     .map(|shape| self.value(&from.with_shape(&shape)));
                 let maps = list([[0, 2], [2, 1], [0, 1]].map(|kept| projection(3, &kept)));
                 let traits = format!(
-                    "{{indexing_maps = [{maps}], iterator_types = [\"parallel\", \"parallel\", \"reduction\"]}}"
+                    "{{indexing_maps = [{maps}], iterator_types = [\"parallel\", \"parallel\", \
+                     \"reduction\"]}}"
                 );
                 let op = format!(
                     "vector.contract {traits} {source}, {right}, {sum} : {from}, {} into {}",
@@ -194,7 +195,8 @@ impl Builder {
                 let attributes =
                     format!("{{inclusive = {inclusive}, reduction_dim = {axis} : i64}}");
                 self.line(format_args!(
-                    "{all}, {last} = vector.scan <{kind}>, {source}, {start} {attributes} : {from}, {rest}"
+                    "{all}, {last} = vector.scan <{kind}>, {source}, {start} {attributes} : \
+                     {from}, {rest}"
                 ));
                 return self.scope.push(all);
             }
@@ -222,10 +224,10 @@ impl Builder {
     pub fn transfer(&mut self) {
         let kind = self.pick(&[Kind::MemRef, Kind::Tensor]);
         let base = self.shaped(kind);
-        let suits = |own: &Ty| {
-            own.kind == Kind::Vector
-                && own.lane == base.ty.lane
-                && (1..=base.ty.rank()).contains(&own.rank())
+        let suits = |ty: &Ty| {
+            ty.kind == Kind::Vector
+                && ty.lane == base.ty.lane
+                && (1..=base.ty.rank()).contains(&ty.rank())
         };
         let known = if self.chance(60) {
             self.existing(suits)
@@ -238,20 +240,20 @@ impl Builder {
                     .lane
                     .shaped(Kind::Vector, &self.shape(base.ty.rank()))
             },
-            |own| own.ty.clone(),
+            |vector| vector.ty.clone(),
         );
         let trailing = &base.ty.shape[base.ty.rank() - ty.rank()..];
         let fits = trailing
             .iter()
             .zip(&ty.shape)
-            .all(|(extent, own)| own <= extent)
+            .all(|(extent, length)| length <= extent)
             && self.chance(50);
         let mut room = base.ty.shape.clone();
         room.iter_mut()
             .rev()
             .zip(ty.shape.iter().rev())
             .filter(|_| fits)
-            .for_each(|(extent, own)| *extent -= own - 1);
+            .for_each(|(extent, length)| *extent -= length - 1);
         let place = self.positions(&room);
         let bounds = format!("{{in_bounds = [{}]}}", list(vec![fits; ty.rank()]));
         let mask = if self.chance(35) {
@@ -307,7 +309,8 @@ impl Builder {
                 self.define(
                     &ty,
                     format_args!(
-                        "vector.gather {base}[{place}] [{picks}], {operands} : {from}, {offsets}, {types} into {ty}"
+                        "vector.gather {base}[{place}] [{picks}], {operands} : {from}, \
+                         {offsets}, {types} into {ty}"
                     ),
                 );
             }

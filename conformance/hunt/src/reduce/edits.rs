@@ -90,12 +90,13 @@ fn head(
     parameters: &[String],
     results: Option<&[String]>,
 ) -> Option<(Range<usize>, String)> {
-    let own: Vec<_> = Program::signature(function)?
+    let declared: Vec<_> = Program::signature(function)?
         .results
         .iter()
         .map(ToString::to_string)
         .collect();
-    let results = Some(results.unwrap_or(&own).join(", ")).filter(|results| !results.is_empty());
+    let results =
+        Some(results.unwrap_or(&declared).join(", ")).filter(|results| !results.is_empty());
     let results = results
         .map(|results| format!(" -> ({results})"))
         .unwrap_or_default();
@@ -205,10 +206,11 @@ impl<'m> Editor<'m> {
 
     fn edits_of(&self, op: Op<'m>, edits: &mut Vec<Edit<'m>>) {
         if is_terminator(op) {
-            let next = op.block().and_then(|own| {
-                own.region()
+            let next = op.block().and_then(|current| {
+                current
+                    .region()
                     .blocks()
-                    .skip_while(|block| block.id() != own.id())
+                    .skip_while(|block| block.id() != current.id())
                     .nth(1)
             });
             match op.successors().len() {
@@ -248,9 +250,9 @@ impl<'m> Editor<'m> {
                 .block()
                 .into_iter()
                 .flat_map(Block::ops)
-                .take_while(|own| own.id() != op.id());
+                .take_while(|earlier| earlier.id() != op.id());
             let earlier = earlier
-                .filter(|own| own.name() == op.name())
+                .filter(|earlier| earlier.name() == op.name())
                 .flat_map(Op::results);
             let others = op
                 .operands()
@@ -270,7 +272,7 @@ impl<'m> Editor<'m> {
             Edit::Forward(op, other) => self.substitute(
                 op.span(),
                 String::new(),
-                op.results().map(|own| (own, spelled(other))),
+                op.results().map(|result| (result, spelled(other))),
             ),
             Edit::Hoist(region, moment) => self.hoist(region, moment)?,
             Edit::Return(function, value) => {
@@ -288,7 +290,7 @@ impl<'m> Editor<'m> {
             Edit::Prune(function) => {
                 let used = entry_of(function)?
                     .arguments()
-                    .filter(|own| self.last_uses.contains_key(&own.id()));
+                    .filter(|value| self.last_uses.contains_key(&value.id()));
                 vec![head(
                     function,
                     &used.map(declared).collect::<Vec<_>>(),
@@ -309,7 +311,7 @@ impl<'m> Editor<'m> {
                 let list = |spell: fn(Value<'_>) -> String| {
                     passed
                         .iter()
-                        .map(|&own| spell(own))
+                        .map(|&value| spell(value))
                         .collect::<Vec<_>>()
                         .join(", ")
                 };
@@ -449,7 +451,7 @@ impl<'m> Editor<'m> {
         let mut changes = self.substitute(
             op.span(),
             String::new(),
-            used.iter().map(|&own| (own, self.fresh(own))),
+            used.iter().map(|&value| (value, self.fresh(value))),
         );
         changes.push(head(function, &parameters, None)?);
         let argument = |&value: &Value<'_>| {
@@ -559,7 +561,7 @@ pub(super) fn sweep(module: &Module, drops_parameters: bool) -> String {
         let is_reached = |block: Block<'_>| {
             ends.iter()
                 .flat_map(|end| end.successors())
-                .any(|own| own.id() == block.id())
+                .any(|successor| successor.id() == block.id())
         };
         let unreached = ends
             .windows(2)
@@ -576,7 +578,7 @@ pub(super) fn sweep(module: &Module, drops_parameters: bool) -> String {
         };
         let kept: Vec<_> = entry
             .arguments()
-            .filter(|own| uses[own.id().index()] > 0)
+            .filter(|value| uses[value.id().index()] > 0)
             .map(declared)
             .collect();
         if kept.len() < entry.arguments().len()

@@ -107,8 +107,8 @@ impl Fault {
     fn is_like(&self, other: &Self) -> bool {
         let rungs = self.mismatch().zip(other.mismatch());
         self.pass == other.pass
-            && rungs.map_or(self.kind() == other.kind(), |(own, other)| {
-                own.rung.is_like(other.rung)
+            && rungs.map_or(self.kind() == other.kind(), |(found, other)| {
+                found.rung.is_like(other.rung)
             })
     }
 }
@@ -229,7 +229,7 @@ impl<'a> Reducer<'a> {
 
     /// The flags that may run the guilty pass alone, with its options.
     fn lone_flags(fault: &Fault) -> Vec<String> {
-        let own = fault
+        let given = fault
             .flags
             .iter()
             .filter(|flag| pass_of(flag) == fault.pass)
@@ -241,7 +241,8 @@ impl<'a> Reducer<'a> {
             .flat_map(|flag| flag.split(&opening).skip(1));
         let nested = options
             .filter_map(|rest| Some(format!("--{}={}", fault.pass, rest.split_once('}')?.0)));
-        own.chain(nested)
+        given
+            .chain(nested)
             .chain([format!("--{}", fault.pass)])
             .collect()
     }

@@ -69,7 +69,7 @@ fn parameter_names<'p>(
             .next()?
             .entry()?
             .arguments()
-            .map(|own| own.name()),
+            .map(|op| op.name()),
     )
 }
 
@@ -109,10 +109,12 @@ impl Reducer<'_> {
                 let batch = batch
                     .filter_map(|edited| self.prepare(edited, sweeps, &program, fault.mismatch()));
                 let mut batch: Vec<_> = batch
-                    .filter(|own| Size::of(own.program.module()) < Size::of(module))
+                    .filter(|candidate| Size::of(candidate.program.module()) < Size::of(module))
                     .collect();
-                batch.sort_by_cached_key(|own| Size::of(own.program.module()));
-                batch.retain(|own| tried.insert(own.text().split_whitespace().collect::<String>()));
+                batch.sort_by_cached_key(|candidate| Size::of(candidate.program.module()));
+                batch.retain(|candidate| {
+                    tried.insert(candidate.text().split_whitespace().collect::<String>())
+                });
                 if let Some((position, smaller)) = self.first_faulty(&batch, fault, limit) {
                     for untried in &batch[position..] {
                         tried.remove(&untried.text().split_whitespace().collect::<String>());
@@ -187,7 +189,7 @@ impl Reducer<'_> {
             let look_up = |name| {
                 known
                     .iter()
-                    .find(|(own, _)| *own == name)
+                    .find(|(known, _)| *known == name)
                     .map(|&(_, argument)| argument.clone())
             };
             parameter_names(&program, &found.function)?
