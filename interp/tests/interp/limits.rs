@@ -121,6 +121,20 @@ fn a_copy_of_to_buffer_lasts_as_long_as_something_refers_to_it() {
 }
 
 #[test]
+fn a_copy_that_was_only_printed_is_given_back() {
+    let print =
+        "func.func private @printMemrefShapeI32(memref<*xi32>) attributes {llvm.emit_c_interface}";
+    let body = "
+      scf.for %i = %c0 to %c40 step %c1 {
+        %copy = bufferization.to_buffer %t : !t to memref<4096xi32>
+        %unranked = memref.cast %copy : memref<4096xi32> to memref<*xi32>
+        func.call @printMemrefShapeI32(%unranked) : (memref<*xi32>) -> ()
+      }
+      return %one : i32";
+    assert_eq!(in_256_kib(&with_tensor(print, body)).as_deref(), Ok("1"));
+}
+
+#[test]
 fn finished_tasks_are_given_back() {
     let function = "async.func @next(%x: i32) -> !async.value<i32> {
       %one = arith.constant 1 : i32

@@ -110,10 +110,17 @@ impl<'p> OpContext<'p> {
             });
         }
         self.thread.owned.extend(owned);
-        self.let_escape(&arguments);
         let name = function.symbol_name().unwrap_or_default();
         if let Some(meaning) = self.program.extensions.functions.get(name) {
+            self.let_escape(&arguments);
             return Flow::results(meaning(self, function, &arguments)?);
+        }
+        // The library may keep a pointer, but it only reads and writes a memref.
+        for argument in arguments
+            .iter()
+            .filter(|argument| !matches!(argument, Value::MemRef(_)))
+        {
+            self.let_escape(std::slice::from_ref(argument));
         }
         let library = self.program.registry().library();
         match (library.find(name), library.find_family(name)) {
