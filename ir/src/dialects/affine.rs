@@ -1,9 +1,10 @@
 //! The `affine` dialect. Which values may be dimensions or symbols is not checked: no op's meaning
 //! rests on it.
 
-use super::atomic_kinds::{ATOMIC_KIND, suits};
+use super::atomic_kinds::{ATOMIC_KIND, kind_name, suits};
 use super::checks::{
-    integers, loop_carries, region_takes, region_yields, regions_give_results, types_of,
+    group, integers, items, loop_carries, region_takes, region_yields, regions_give_results,
+    types_of,
 };
 use super::{scf, shaped};
 use crate::builder::{Builder, Draft};
@@ -20,7 +21,8 @@ pub(super) const DIALECT: Dialect<'_> = Dialect {
     words: &[
         Word::Enum("reduction", &ATOMIC_KIND),
         Hook("applied", |parser, op, names| {
-            applied(parser, op, names[0], names[1])
+            let [group, attribute] = pieces::hook_arguments(names);
+            applied(parser, op, group, attribute)
         }),
         Hook("for", for_header),
         Hook("counters", scf::counters),
@@ -42,8 +44,7 @@ const ROWS: &[Row] = &[
         "%linear into @basis @attrs : !indices").verify(&[|op| fits_basis(op, op.results().len(), 1)]),
     row("affine.linearize_index",
         "(indices*: index, basis*: index) {static_basis: array<i64>, disjoint: unit} -> (linear: index)",
-        "disjoint=disjoint [ %indices ] by @basis @attrs : !linear")
-        .verify(&[|op| fits_basis(op, op.operand_group(0).len(), op.operand_group(0).len())]),
+        "disjoint=disjoint [ %indices ] by @basis @attrs : !linear").verify(&[linearizes]),
 
     row("affine.yield", "(values*) terminator in(affine.for, affine.if, affine.parallel)", "@attrs @typed(values)"),
     row("affine.for",
@@ -101,10 +102,8 @@ pub(super) fn upgrade_basis(builder: &mut Builder<'_>, op: &mut Draft) {
 
 /// The generic form writes `disjoint = false` for a flag that is not set.
 pub(super) fn upgrade_disjoint(builder: &mut Builder<'_>, op: &mut Draft) {
-    if op
-        .take("disjoint")
-        .is_some_and(|flag| flag.as_bool() != Some(false))
-    {
+    let flag = op.take("disjoint");
+    if flag.is_some_and(|flag| flag.as_bool() != Some(false)) {
         op.set(&mut builder.make, "disjoint", Interner::unit);
     }
 }
@@ -174,31 +173,37 @@ fn for_header(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()>
     scf::carried_values(parser, op, "iter_args")
 }
 
-/// `(%i + 1, max(0, symbol(%n)))`. The names are that keyword, the map and the sizes of its groups.
+/// `@bounds(keyword,map,groups)`: `(%i + 1, max(0, symbol(%n)))`, where the keyword is `max`.
 fn parallel_bounds(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
+    let [keyword, map_attribute, groups_attribute] = pieces::hook_arguments(names);
     let mut operands = AffineOperands::default();
-    let groups = parser.list("(", ")", |parser| match parser.eat(names[0]) {
-        true => parser.list("(", ")", |parser| {
-            parser.affine_expr_of_values(&mut operands)
-        }),
-        false => Ok(vec![parser.affine_expr_of_values(&mut operands)?]),
+    let mut expression = |parser: &mut Parser<'_>| parser.affine_expr_of_values(&mut operands);
+    let groups = parser.list("(", ")", |parser| {
+        if parser.eat(keyword) {
+            parser.list("(", ")", &mut expression)
+        } else {
+            Ok(vec![expression(parser)?])
+        }
     })?;
-    let shape = Some(vec![Some(groups.len() as i64)]);
-    let element = parser.make().integer_type(32);
-    let ty = parser.make().ty(TypeKind::Tensor {
-        shape,
+    let make = parser.make();
+    let element = make.integer_type(32);
+    let ty = make.ty(TypeKind::Tensor {
+        shape: Some(vec![Some(groups.len() as i64)]),
         element,
         encoding: None,
     });
-    let sizes = groups
-        .iter()
-        .flat_map(|group| (group.len() as u32).to_le_bytes())
-        .collect();
-    op.set(parser.make(), names[2], |make| {
-        make.attr(AttrKind::Dense(Dense::new(ty, sizes, 4)))
+    let sizes = groups.iter().map(|group| group.len() as u32);
+    let sizes = Dense::new(
+        ty,
+        sizes.flat_map(u32::to_le_bytes).collect(),
+        size_of::<u32>(),
+    );
+    op.set(make, groups_attribute, |make| {
+        make.attr(AttrKind::Dense(sizes))
     });
-    op.set(parser.make(), names[1], |make| {
-        make.attr(AttrKind::AffineMap(operands.map(groups.concat())))
+    let map = operands.map(groups.concat());
+    op.set(make, map_attribute, |make| {
+        make.attr(AttrKind::AffineMap(map))
     });
     op.group("inputs").uses.extend(operands.into_uses());
     Ok(())
@@ -222,9 +227,8 @@ fn steps(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
 /// `("addf", "maxs")`.
 fn reductions(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let kinds = parser.list("(", ")", |parser| {
-        parser
-            .name("a kind of reduction")
-            .map(|kind| parser.make().keyword(&kind))
+        let kind = parser.name("a kind of reduction")?;
+        Ok(parser.make().keyword(&kind))
     })?;
     op.set(parser.make(), "reductions", |make| make.array(kinds));
     Ok(())
@@ -241,37 +245,34 @@ fn basis(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
 
 /// `%memref[indices], …, %count, … : memref types`, with a memref for each of the named maps.
 fn dma(parser: &mut Parser<'_>, op: &mut Draft, maps: &[&str]) -> Parsed<()> {
-    let mut places = Vec::new();
-    let mut memrefs = Vec::new();
+    let mut memref_positions = Vec::new();
     for map in maps {
-        places.push(op.operand_count());
+        memref_positions.push(op.operand_count());
         op.group("inputs").uses.push(parser.operand()?);
         pieces::affine(parser, op, &["inputs", map])?;
         parser.expect(",")?;
     }
     parser.operands(&mut op.group("inputs").uses)?;
-    parser.expect(":")?;
-    parser.counted_types(maps.len(), &mut memrefs)?;
-    let mut types = vec![parser.make().index_type(); op.operand_count()];
-    places
-        .into_iter()
-        .zip(memrefs)
-        .for_each(|(place, ty)| types[place] = ty);
-    op.group("inputs").types = types;
-    Ok(())
+    parser.types_among_indices(op.group("inputs"), &memref_positions)
 }
 
-/// The numbers of inputs and results of a map.
-fn arity(op: Op<'_>, name: &str) -> (usize, usize) {
+/// The numbers of inputs and results of the map in the attribute `name`.
+fn arity(op: Op<'_>, name: &str) -> MapArity {
     let map = op.attr(name).and_then(Attr::as_affine_map);
-    map.map_or((0, 0), |map| {
-        (map.dims as usize + map.symbols as usize, map.results.len())
-    })
+    MapArity {
+        inputs: map.map_or(0, |map| map.dims as usize + map.symbols as usize),
+        results: map.map_or(0, |map| map.results.len()),
+    }
+}
+
+struct MapArity {
+    inputs: usize,
+    results: usize,
 }
 
 /// The map takes `operands` inputs, and has at least one result.
 fn takes(op: Op<'_>, name: &str, operands: usize) -> Verdict {
-    let (inputs, results) = arity(op, name);
+    let MapArity { inputs, results } = arity(op, name);
     ensure!(
         inputs == operands,
         "has {operands} operands for the {inputs} inputs of '{name}'"
@@ -282,29 +283,34 @@ fn takes(op: Op<'_>, name: &str, operands: usize) -> Verdict {
 
 fn apply(op: Op<'_>) -> Verdict {
     ensure!(
-        op.name() != "affine.apply" || arity(op, "map").1 == 1,
+        op.name() != "affine.apply" || arity(op, "map").results == 1,
         "needs a map with one result"
     );
     takes(op, "map", op.operands().len())
 }
 
-fn fits_basis(op: Op<'_>, indices: usize, other_operands: usize) -> Verdict {
+/// `others` counts the operands that are not of the basis.
+fn fits_basis(op: Op<'_>, indices: usize, others: usize) -> Verdict {
     let basis = integers(op, "static_basis");
-    let dynamic = basis.iter().filter(|&&element| element == DYNAMIC).count();
     ensure!(
         indices > 0 && (basis.len()..=basis.len() + 1).contains(&indices),
         "needs an index for each element of its basis, and at most one more"
     );
     ensure!(
-        dynamic + other_operands == op.operands().len(),
+        shaped::dynamic_count(basis) + others == op.operands().len(),
         "needs an operand for each dynamic element of its basis"
     );
     Ok(())
 }
 
+fn linearizes(op: Op<'_>) -> Verdict {
+    let indices = group(op, "indices").len();
+    fits_basis(op, indices, indices)
+}
+
 fn for_loop(op: Op<'_>) -> Verdict {
-    takes(op, "lowerBoundMap", op.operand_group(0).len())?;
-    takes(op, "upperBoundMap", op.operand_group(1).len())?;
+    takes(op, "lowerBoundMap", group(op, "lower").len())?;
+    takes(op, "upperBoundMap", group(op, "upper").len())?;
     let carried = types_of(op.results());
     loop_carries(op, &[&Type::new(TypeKind::Index)], &carried)?;
     region_yields(op.region(0), "affine.yield", &carried)
@@ -323,76 +329,66 @@ fn branch(op: Op<'_>) -> Verdict {
 }
 
 fn parallel(op: Op<'_>) -> Verdict {
-    let list = |name| op.attr(name).and_then(Attr::as_array).unwrap_or_default();
-    let rank = list("steps").len();
-    let mut inputs = 0;
-    for (map, groups) in [
-        ("lowerBoundsMap", "lowerBoundsGroups"),
-        ("upperBoundsMap", "upperBoundsGroups"),
-    ] {
-        let sizes: Vec<_> = match op.attr(groups).map(Attr::kind) {
-            Some(AttrKind::Dense(dense))
-                if dense.ty.static_shape() == Some(vec![rank as u64])
-                    && *dense.ty.lane() == Type::integer(32) =>
-            {
-                let sizes = dense.bytes.as_chunks().0.iter().cycle().take(rank);
-                sizes
-                    .map(|&size| u32::from_le_bytes(size) as usize)
-                    .collect()
-            }
-            _ => {
-                return Err(format!(
-                    "needs an i32 in '{groups}' for each of its {rank} steps"
-                ));
-            }
-        };
-        let (taken, results) = arity(op, map);
-        ensure!(
-            !sizes.contains(&0) && sizes.iter().sum::<usize>() == results,
-            "needs '{groups}' to split the results of '{map}'"
-        );
-        inputs += taken;
-    }
+    let rank = items(op, "steps").len();
+    let inputs = bound_inputs(op, "lowerBoundsMap", "lowerBoundsGroups", rank)?
+        + bound_inputs(op, "upperBoundsMap", "upperBoundsGroups", rank)?;
+    let operands = op.operands().len();
     ensure!(
-        inputs == op.operands().len(),
-        "has {} operands for the {inputs} inputs of its bounds",
-        op.operands().len()
+        inputs == operands,
+        "has {operands} operands for the {inputs} inputs of its bounds"
     );
+    let reductions = items(op, "reductions");
     ensure!(
-        list("reductions").len() == op.results().len(),
+        reductions.len() == op.results().len(),
         "needs one reduction for each result"
     );
-    for (kind, result) in list("reductions").iter().zip(op.results()) {
-        let kind = kind
-            .as_i64()
-            .and_then(|kind| ATOMIC_KIND.case_of_value(kind))
-            .unwrap_or_default();
-        let lane = result.ty().lane();
-        let fits = suits(kind, lane) && (kind == "assign" || lane.bit_width().is_some());
+    let results = types_of(op.results());
+    for (number, ty) in reductions.iter().zip(&results) {
+        let kind = kind_name(number);
+        let is_numeric = ty.lane().bit_width().is_some();
         ensure!(
-            fits,
-            "cannot reduce values of type {} by '{kind}'",
-            result.ty()
+            suits(kind, ty) && (kind == "assign" || is_numeric),
+            "cannot reduce values of type {ty} by '{kind}'"
         );
     }
     region_takes(op.region(0), &vec![&Type::new(TypeKind::Index); rank])?;
-    region_yields(op.region(0), "affine.yield", &types_of(op.results()))
+    region_yields(op.region(0), "affine.yield", &results)
+}
+
+/// Checks that the attribute `groups` gives each of `rank` loops some results of `map`. Returns how
+/// many inputs the map has.
+fn bound_inputs(op: Op<'_>, map: &str, groups: &str, rank: usize) -> Result<usize, String> {
+    let sizes = op
+        .attr(groups)
+        .and_then(|attr| attr.as_integer_list(32, rank));
+    let sizes =
+        sizes.ok_or_else(|| format!("needs an i32 in '{groups}' for each of its {rank} steps"))?;
+    let MapArity { inputs, results } = arity(op, map);
+    ensure!(
+        sizes.iter().all(|&size| size > 0) && sizes.iter().sum::<i64>() == results as i64,
+        "needs '{groups}' to split the results of '{map}'"
+    );
+    Ok(inputs)
 }
 
 /// The map gives an index for each dimension of the memref at `position`, from the operands after
 /// it. Returns the position after those.
 fn subscripts(op: Op<'_>, position: usize, map: &str) -> Result<usize, String> {
-    let (inputs, results) = arity(op, map);
-    let mut operands = op
+    let MapArity { inputs, results } = arity(op, map);
+    let mut types = op
         .operands()
         .skip(position)
         .map(|operand| operand.ty().kind());
-    let fits = matches!(operands.next(), Some(TypeKind::MemRef { shape: Some(shape), .. }) if shape.len() == results);
-    ensure!(fits, "needs a memref of rank {results} for '{map}'");
+    let rank = match types.next() {
+        Some(TypeKind::MemRef { shape, .. }) => shape.as_ref().map(Vec::len),
+        _ => None,
+    };
     ensure!(
-        operands.take_while(|ty| **ty == TypeKind::Index).count() >= inputs,
-        "needs {inputs} indices for '{map}'"
+        rank == Some(results),
+        "needs a memref of rank {results} for '{map}'"
     );
+    let indices = types.take_while(|ty| **ty == TypeKind::Index).count();
+    ensure!(indices >= inputs, "needs {inputs} indices for '{map}'");
     Ok(position + 1 + inputs)
 }
 

@@ -15,7 +15,8 @@ use crate::uniqued::{Attr, Type};
 
 pub(super) const ATOMIC_KIND: Enum = Enum::integer(
     64,
-    "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori xori",
+    "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori
+     xori",
 );
 
 /// As MLIR 19 to 21 number them.
@@ -27,15 +28,25 @@ const OLDER_KIND: Enum = Enum::integer(
 const RENUMBERED_IN: u32 = 22;
 
 const REMOVED_OPS: &str = "bufferization.to_memref gpu.module_end linalg.batch_matmul_transpose_a
-    linalg.batch_matmul_transpose_b linalg.elemwise_binary linalg.elemwise_unary linalg.matmul_transpose_a
-    linalg.matmul_transpose_b llvm.intr.experimental.stepvector tensor.pack tensor.unpack vector.extractelement
-    vector.flat_transpose vector.insertelement vector.matrix_multiply vector.splat";
+    linalg.batch_matmul_transpose_b linalg.elemwise_binary linalg.elemwise_unary
+    linalg.matmul_transpose_a linalg.matmul_transpose_b llvm.intr.experimental.stepvector
+    tensor.pack tensor.unpack vector.extractelement vector.flat_transpose vector.insertelement
+    vector.matrix_multiply vector.splat";
 const ADDED_OPS: &str =
     "complex.powi gpu.subgroup_broadcast llvm.intr.scmp llvm.intr.sincos llvm.intr.ucmp
     llvm.mlir.ifunc math.clampf math.sincos memref.distinct_objects ub.unreachable";
 
+/// Whether an atomic kind can apply to values of this type.
 pub(super) fn suits(kind: &str, ty: &Type) -> bool {
     kind == "assign" || kind.ends_with('f') == ty.lane().float_format().is_some()
+}
+
+/// The name of a kind, given as a module holds it.
+pub(super) fn kind_name(number: &Attr) -> &'static str {
+    let name = number
+        .as_i64()
+        .and_then(|number| ATOMIC_KIND.case_of_value(number));
+    name.unwrap_or_default()
 }
 
 fn attribute_name(op_name: &str) -> Option<&'static str> {
@@ -50,16 +61,16 @@ fn one_or_many(kinds: &Attr) -> &[Attr] {
     kinds.as_array().unwrap_or(std::slice::from_ref(kinds))
 }
 
-/// The upgrade of both ops, which has to wait for the end of the file. Only the generic form lists
-/// its results as one.
+/// The upgrade of both ops, which has to wait for the end of the file. Only the generic form has
+/// numbers, and only it gives its result types as one list.
 pub(super) fn note_numbers(builder: &mut Builder<'_>, op: &mut Draft) {
-    let kinds = attribute_name(&op.schema.name).and_then(|name| op.attr(name));
-    let has_numbers = kinds.is_some_and(|kinds| {
-        one_or_many(kinds)
-            .iter()
-            .all(|kind| kind.as_number().is_some())
-    });
-    if has_numbers && !op.all_results().is_empty() {
+    let Some(kinds) = attribute_name(&op.schema.name).and_then(|name| op.attr(name)) else {
+        return;
+    };
+    let are_numbers = one_or_many(kinds)
+        .iter()
+        .all(|kind| kind.as_number().is_some());
+    if are_numbers && !op.all_results().is_empty() {
         builder.evidence.undecided.push(op.id);
     }
 }
@@ -111,27 +122,33 @@ pub(super) fn settle(builder: &mut Builder<'_>, release: &Release) -> Built<()> 
     if numbered.is_empty() {
         return Ok(());
     }
-    let is_older = release
-        .of(builder.text())
-        .map(|version| version < RENUMBERED_IN)
-        .or_else(|| shows_older_version(builder, &numbered));
-    let must_be_plain = is_older.is_none() && !matches!(release, Release::Any);
+    let numbering = match release.of(builder.text()) {
+        Some(RENUMBERED_IN..) => Numbering::Current,
+        Some(_) => Numbering::Older,
+        None => numbering_shown(builder, &numbered),
+    };
+    let must_be_plain = numbering == Numbering::Unknown && !matches!(release, Release::Any);
     for op in numbered {
         if must_be_plain {
             refuse_ambiguity(builder.module.op(op))?;
         }
-        renumber(builder, op, is_older);
+        renumber(builder, op, numbering);
     }
     Ok(())
 }
 
-/// `None` if the file shows neither side of the change, or both.
-fn shows_older_version(builder: &Builder<'_>, numbered: &[OpId]) -> Option<bool> {
-    let readings = || {
-        numbered
-            .iter()
-            .flat_map(|&op| Readings::of_op(builder.module.op(op)))
-    };
+/// How a file numbers the kinds.
+#[derive(Clone, Copy, PartialEq)]
+enum Numbering {
+    Current,
+    Older,
+    Unknown,
+}
+
+/// It is unknown if the file shows neither side of the change, or both.
+fn numbering_shown(builder: &Builder<'_>, numbered: &[OpId]) -> Numbering {
+    let ops = numbered.iter().map(|&op| builder.module.op(op));
+    let readings: Vec<_> = ops.flat_map(Readings::of_op).collect();
     let spells_any = |names: &'static str| {
         names
             .split_ascii_whitespace()
@@ -142,13 +159,17 @@ fn shows_older_version(builder: &Builder<'_>, numbered: &[OpId]) -> Option<bool>
         "scf.for" => op.has_attr("unsignedCmp"),
         _ => false,
     };
-    let older = builder.evidence.has_older_form
+    let shows_older = builder.evidence.has_older_form
         || spells_any(REMOVED_OPS)
-        || readings().any(Readings::is_only_older);
-    let current = spells_any(ADDED_OPS)
-        || readings().any(Readings::is_only_current)
+        || readings.iter().any(|readings| readings.is_only_older());
+    let shows_current = spells_any(ADDED_OPS)
+        || readings.iter().any(|readings| readings.is_only_current())
         || builder.module.ops().any(has_added_flag);
-    (older != current).then_some(older)
+    match (shows_older, shows_current) {
+        (true, false) => Numbering::Older,
+        (false, true) => Numbering::Current,
+        _ => Numbering::Unknown,
+    }
 }
 
 fn refuse_ambiguity(op: Op<'_>) -> Built<()> {
@@ -164,28 +185,29 @@ fn refuse_ambiguity(op: Op<'_>) -> Built<()> {
     Err(Error::new(ErrorKind::UnknownRelease, message).within(op.span()))
 }
 
-fn renumber(builder: &mut Builder<'_>, id: OpId, is_older: Option<bool>) {
+fn renumber(builder: &mut Builder<'_>, id: OpId, numbering: Numbering) {
     let op = builder.module.op(id);
-    let Some((name, written)) =
-        attribute_name(op.name()).and_then(|name| Some((name, op.attr(name)?)))
-    else {
-        return;
-    };
+    let name = attribute_name(op.name()).expect("only these ops are undecided");
+    let written = op.attr(name).expect("it has numbers");
     let mut kinds = one_or_many(written).to_vec();
     for (kind, readings) in kinds.iter_mut().zip(Readings::of_op(op)) {
-        let older = kind
+        let is_older = match numbering {
+            Numbering::Current => false,
+            Numbering::Older => true,
+            Numbering::Unknown => readings.is_only_older(),
+        };
+        let older_case = kind
             .as_i64()
             .and_then(|number| OLDER_KIND.case_of_value(number));
-        if let Some(number) = older.and_then(|older| ATOMIC_KIND.value_of_case(older))
-            && is_older.unwrap_or(readings.is_only_older())
+        if is_older
+            && let Some(number) = older_case.and_then(|case| ATOMIC_KIND.value_of_case(case))
         {
             *kind = builder.make.integer(64, number);
         }
     }
-    let settled = if written.as_array().is_some() {
-        builder.make.array(kinds)
-    } else {
-        kinds.remove(0)
+    let settled = match written.as_array() {
+        Some(_) => builder.make.array(kinds),
+        None => kinds.remove(0),
     };
     builder.module.replace_attribute(id, name, settled);
 }

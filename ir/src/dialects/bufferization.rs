@@ -1,9 +1,11 @@
 //! The bufferization dialect.
 
+use super::checks::group;
 use super::shaped;
 use crate::builder::Draft;
 use crate::module::Op;
 use crate::schema::{Verdict, ensure};
+use crate::syntax::pieces::hook_arguments;
 use crate::syntax::{Dialect, Parsed, Parser, Row, Word, row};
 use crate::uniqued::TypeKind;
 
@@ -38,8 +40,10 @@ const ROWS: &[Row] = &[
         "%buffer restrict=restrict writable=writable @attrs : @tensor_and_buffer(buffer,tensor)").verify(&[shaped::casts_shape]),
 ];
 
-/// `type to type` of the two groups, or as in MLIR 19 the memref type alone.
+/// `@tensor_and_buffer(from,to)`: `type to type` of the two groups, or as in MLIR 19 the memref
+/// type alone.
 fn tensor_and_buffer(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
+    let [from, to] = hook_arguments(names);
     let first = parser.ty()?;
     if let TypeKind::MemRef { shape, element, .. } = first.kind()
         && !parser.sees("to")
@@ -54,8 +58,8 @@ fn tensor_and_buffer(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) ->
         return Ok(());
     }
     parser.expect("to")?;
-    op.group(names[0]).types.push(first);
-    op.group(names[1]).types.push(parser.ty()?);
+    op.group(from).types.push(first);
+    op.group(to).types.push(parser.ty()?);
     Ok(())
 }
 
@@ -66,8 +70,8 @@ fn conditions(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()>
 }
 
 fn alloc_tensor(op: Op<'_>) -> Verdict {
-    let sizes = op.operand_group(0).len();
-    if op.operand_group(1).is_empty() {
+    let sizes = group(op, "sizes").len();
+    if group(op, "copy").is_empty() {
         return shaped::size_count(op.result(0).ty(), sizes);
     }
     ensure!(sizes == 0, "takes no sizes when it makes a copy");
@@ -76,11 +80,11 @@ fn alloc_tensor(op: Op<'_>) -> Verdict {
 
 fn dealloc(op: Op<'_>) -> Verdict {
     ensure!(
-        op.operand_group(0).len() == op.operand_group(1).len(),
+        group(op, "memrefs").len() == group(op, "conditions").len(),
         "needs a condition for each memref"
     );
     ensure!(
-        op.operand_group(2).len() == op.results().len(),
+        group(op, "retained").len() == op.results().len(),
         "needs a result for each retained memref"
     );
     Ok(())

@@ -1,10 +1,11 @@
 //! The `complex` dialect.
 
 use super::arith;
+use super::checks::items;
 use crate::module::Op;
 use crate::schema::{Verdict, ensure};
 use crate::syntax::{Dialect, Row, row};
-use crate::uniqued::{Attr, Type, TypeKind};
+use crate::uniqued::{Type, TypeKind};
 
 pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "complex",
@@ -47,12 +48,9 @@ fn part(ty: &Type) -> Option<&Type> {
 
 fn constant(op: Op<'_>) -> Verdict {
     let ty = op.result(0).ty();
-    let parts = op
-        .attr("value")
-        .and_then(Attr::as_array)
-        .unwrap_or_default();
+    let parts = items(op, "value");
     ensure!(
-        parts.len() == 2 && parts.iter().all(|own| own.ty() == part(ty)),
+        parts.len() == 2 && parts.iter().all(|value| value.ty() == part(ty)),
         "needs the two parts of a {ty}"
     );
     Ok(())

@@ -1,6 +1,8 @@
 //! JAX's `mosaic_gpu` dialect, after `mosaic_gpu.td` in jaxlib.
 
-use super::checks::{integers, region_takes, region_yields, same_types, types_of};
+use super::checks::{
+    group, integers, region_takes, region_yields, same_types, type_in_group, types_of,
+};
 use super::shaped::same_element;
 use crate::module::Op;
 use crate::schema::{Enum, Verdict, ensure};
@@ -50,14 +52,14 @@ const HOPPER: &[Row] = &[
     row("mosaic_gpu.async_load",
         "(source: ref, target: ref, barrier?: barrier, indices*: i32 | vector1d, predicate?: i1, peer?: i32)
          {slice_lengths: array<i64>, collective: [dimension], oob_fill_mode: fill := zeros, leader_tracked?: any}", GENERIC)
-        .verify(&[|op| window(op, 0, 3), |op| copied(op, 0, 1)]),
+        .verify(&[|op| copied(op, "source", "target")]),
     row("mosaic_gpu.async_store",
         "(source: ref, target: ref, indices*: i32 | vector1d, predicate?: i1, peer?: i32)
          {slice_lengths: array<i64>, commit_group: i1 = true, reduction_op?: reduction, is_global_broadcast: i1 = false}", GENERIC)
-        .verify(&[|op| window(op, 1, 2), |op| copied(op, 1, 0), reduction]),
+        .verify(&[|op| copied(op, "target", "source"), reduction]),
     row("mosaic_gpu.async_prefetch",
         "(source: ref, indices*: i32 | vector1d, predicate?: i1) {slice_lengths: array<i64>, collective: [dimension]}", GENERIC)
-        .verify(&[|op| window(op, 0, 1)]),
+        .verify(&[|op| window(op, "source")]),
 
     row("mosaic_gpu.vector_load", "(source: ref) {optimized?: i1} -> (res: array)", GENERIC)
         .verify(&[|op| alike(op.operand(0).ty(), op.result(0).ty())]),
@@ -159,12 +161,12 @@ fn reinterpret_cast(op: Op<'_>) -> Verdict {
     same_element(from, to)
 }
 
-/// `global` is an operand, and `indices` a group of them.
-fn window(op: Op<'_>, global: usize, indices: usize) -> Verdict {
-    let rank = shape(op.operand(global).ty()).len();
+/// The op's indices and slice lengths fit the operand of the group `global`.
+fn window(op: Op<'_>, global: &str) -> Verdict {
+    let rank = type_in_group(op, global).map_or(0, |ty| shape(ty).len());
     let lengths = integers(op, "slice_lengths");
     ensure!(
-        lengths.len() == rank && op.operand_group(indices).len() == rank,
+        lengths.len() == rank && group(op, "indices").len() == rank,
         "needs an index and a slice length for each of the {rank} dimensions in global memory"
     );
     ensure!(
@@ -174,11 +176,12 @@ fn window(op: Op<'_>, global: usize, indices: usize) -> Verdict {
     Ok(())
 }
 
-fn copied(op: Op<'_>, global: usize, shared: usize) -> Verdict {
-    let global = op.operand(global).ty();
-    let shared = op.operand(shared).ty();
-    let kept: Vec<_> = integers(op, "slice_lengths")
-        .iter()
+/// The arguments name the groups of the operands in global and in shared memory.
+fn copied(op: Op<'_>, global: &str, shared: &str) -> Verdict {
+    window(op, global)?;
+    let [global, shared] = [global, shared].map(|name| op.operand(group(op, name).start).ty());
+    let lengths = integers(op, "slice_lengths").iter();
+    let kept: Vec<_> = lengths
         .filter_map(|&length| u64::try_from(length).ok())
         .collect();
     ensure!(
@@ -219,9 +222,9 @@ fn broadcast(op: Op<'_>) -> Verdict {
         axes.len() == from.len() && axes.is_sorted_by(|a, b| a < b),
         "needs an ascending dimension for each of its operand's"
     );
-    let fits = |(&own, &axis): (&u64, &i64)| {
+    let fits = |(&source_extent, &axis): (&u64, &i64)| {
         to.get(axis as usize)
-            .is_some_and(|&extent| own == 1 || own == extent)
+            .is_some_and(|&extent| source_extent == 1 || source_extent == extent)
     };
     ensure!(
         from.iter().zip(axes).all(fits),
@@ -247,15 +250,15 @@ fn concatenation(op: Op<'_>) -> Verdict {
     let whole = shape(op.result(0).ty());
     let mut total = 0_u64;
     for part in op.operands() {
-        let own = shape(part.ty());
-        let fits = own.len() == whole.len()
-            && (0..own.len()).all(|other| other == axis || own[other] == whole[other]);
+        let extents = shape(part.ty());
+        let fits = extents.len() == whole.len()
+            && (0..extents.len()).all(|other| other == axis || extents[other] == whole[other]);
         ensure!(
             fits,
             "needs its operands to differ from its result only in dimension {axis}"
         );
         same_element(part.ty(), op.result(0).ty())?;
-        total = total.saturating_add(own[axis]);
+        total = total.saturating_add(extents[axis]);
     }
     ensure!(
         total == whole[axis],

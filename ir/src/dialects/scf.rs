@@ -3,13 +3,13 @@
 use rustc_hash::FxHashSet;
 
 use super::checks::{
-    integers, loop_carries, region_takes, region_yields, regions_give_results, types_of,
+    group, integers, loop_carries, region_takes, region_yields, regions_give_results, types_of,
 };
+use super::shaped::dynamic_count;
 use crate::builder::{Draft, ValueName};
 use crate::module::{Op, Value};
 use crate::schema::{Verdict, ensure};
 use crate::syntax::Word::Hook;
-use crate::syntax::pieces::DYNAMIC;
 use crate::syntax::{Argument, Dialect, EmptyRegion, Parsed, Parser, Row, row};
 use crate::uniqued::{Type, TypeKind};
 
@@ -83,21 +83,16 @@ fn assignments(parser: &mut Parser<'_>, op: &mut Draft) -> Parsed<Vec<ValueName>
 fn declare(parser: &mut Parser<'_>, op: &mut Draft, names: Vec<ValueName>) -> Parsed<()> {
     let types = op.group("inits").types.clone();
     if names.len() != types.len() {
-        return Err(parser.op_error(
-            op,
-            format_args!(
-                "carries {} values, but has {} types",
-                names.len(),
-                types.len()
-            ),
-        ));
+        let message = format!(
+            "carries {} values, but has {} types",
+            names.len(),
+            types.len()
+        );
+        return Err(parser.op_error(op, message));
     }
-    parser.entry_arguments.extend(
-        names
-            .into_iter()
-            .zip(types)
-            .map(|(name, ty)| Argument::new(name, ty)),
-    );
+    for (name, ty) in names.into_iter().zip(types) {
+        parser.entry_arguments.push(Argument::new(name, ty));
+    }
     Ok(())
 }
 
@@ -233,16 +228,16 @@ fn has_body(op: Op<'_>) -> Verdict {
 fn switch(op: Op<'_>) -> Verdict {
     let cases = integers(op, "cases");
     let regions = op.regions().len() - 1;
-    let mut seen = FxHashSet::default();
     ensure!(
         cases.len() == regions,
         "has {regions} case regions, but {} case values",
         cases.len()
     );
-    cases
-        .iter()
-        .find(|&case| !seen.insert(case))
-        .map_or(Ok(()), |case| Err(format!("has the case {case} twice")))
+    let mut seen = FxHashSet::default();
+    for case in cases {
+        ensure!(seen.insert(case), "has the case {case} twice");
+    }
+    Ok(())
 }
 
 fn for_loop(op: Op<'_>) -> Verdict {
@@ -261,18 +256,21 @@ fn while_loop(op: Op<'_>) -> Verdict {
             "needs one region to end in '{name}'"
         );
     }
-    region_takes(op.region(0), &carried)?;
+    let before = op.region(0);
+    let after = op.region(1);
+    let condition = Type::integer(1);
+    region_takes(before, &carried)?;
     region_yields(
-        op.region(0),
+        before,
         "scf.condition",
-        &[&[&Type::integer(1)], &*results].concat(),
+        &[&[&condition], &*results].concat(),
     )?;
-    region_takes(op.region(1), &results)?;
-    region_yields(op.region(1), "scf.yield", &carried)
+    region_takes(after, &results)?;
+    region_yields(after, "scf.yield", &carried)
 }
 
 fn parallel(op: Op<'_>) -> Verdict {
-    let counters = types_of(op.operands().take(op.operand_group(0).len()));
+    let counters = types_of(op.operands().take(group(op, "lower").len()));
     ensure!(
         !counters.is_empty(),
         "needs at least one induction variable"
@@ -286,33 +284,28 @@ fn reduce(op: Op<'_>) -> Verdict {
         op.regions().len() == op.operands().len(),
         "needs one region for each operand"
     );
-    op.regions()
-        .zip(op.operands().map(Value::ty))
-        .try_for_each(|(region, ty)| {
-            region_takes(region, &[ty, ty])?;
-            region_yields(region, "scf.reduce.return", &[ty])
-        })
+    for (region, ty) in op.regions().zip(op.operands().map(Value::ty)) {
+        region_takes(region, &[ty, ty])?;
+        region_yields(region, "scf.reduce.return", &[ty])?;
+    }
+    Ok(())
 }
 
 fn forall(op: Op<'_>) -> Verdict {
     let rank = integers(op, "staticStep").len();
-    for (group, [_, _, name]) in FORALL_BOUNDS.into_iter().enumerate() {
+    for [_, operands, name] in FORALL_BOUNDS {
         let values = integers(op, name);
-        let dynamic = values.iter().filter(|&&value| value == DYNAMIC).count();
         ensure!(
             values.len() == rank,
             "needs as many lower bounds, upper bounds and steps"
         );
         ensure!(
-            dynamic == op.operand_group(group).len(),
+            dynamic_count(values) == group(op, operands).len(),
             "needs an operand for each dynamic entry of '{name}'"
         );
     }
-    loop_carries(
-        op,
-        &vec![&Type::new(TypeKind::Index); rank],
-        &types_of(op.results()),
-    )
+    let index = Type::new(TypeKind::Index);
+    loop_carries(op, &vec![&index; rank], &types_of(op.results()))
 }
 
 fn in_parallel(op: Op<'_>) -> Verdict {

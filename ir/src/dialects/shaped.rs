@@ -2,7 +2,7 @@
 //! slice lies within its source, is left to the run also where the numbers are constants: MLIR 19
 //! accepts such ops.
 
-use super::checks::{extents_agree, integers};
+use super::checks::{extents_agree, group, integers, items, source_and_result};
 use crate::module::Op;
 use crate::schema::{Verdict, ensure};
 use crate::syntax::Word;
@@ -36,8 +36,14 @@ pub(super) fn rank(ty: &Type) -> usize {
     ranked(ty).len()
 }
 
+/// An entry of a static list of sizes or offsets, unless it marks the place of an operand.
 pub(super) fn known(entry: i64) -> Dim {
     (entry != DYNAMIC).then_some(entry)
+}
+
+/// How many entries of a static list mark the place of an operand.
+pub(super) fn dynamic_count(entries: &[i64]) -> usize {
+    entries.iter().filter(|&&entry| entry == DYNAMIC).count()
 }
 
 pub(super) fn may_equal(one: Dim, other: Dim) -> bool {
@@ -58,15 +64,18 @@ pub(super) fn same_element(one: &Type, other: &Type) -> Verdict {
 }
 
 pub(super) fn compatible_shapes(one: &Type, other: &Type) -> Verdict {
-    let agree = dims(one)
-        .zip(dims(other))
-        .is_none_or(|(one, other)| extents_agree(one, other));
-    ensure!(agree, "needs {one} and {other} to have compatible shapes");
+    if let (Some(extents), Some(other_extents)) = (dims(one), dims(other)) {
+        ensure!(
+            extents_agree(extents, other_extents),
+            "needs {one} and {other} to have compatible shapes"
+        );
+    }
     Ok(())
 }
 
 pub(super) fn compatible(one: &Type, other: &Type) -> Verdict {
-    same_element(one, other).and_then(|()| compatible_shapes(one, other))
+    same_element(one, other)?;
+    compatible_shapes(one, other)
 }
 
 pub(super) fn keeps_element(op: Op<'_>) -> Verdict {
@@ -82,10 +91,10 @@ pub(super) fn copies_to_second(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn index_count(ty: &Type, count: usize) -> Verdict {
+    let rank = rank(ty);
     ensure!(
-        ranked(ty).len() == count,
-        "needs {} indices into {ty}, but has {count}",
-        ranked(ty).len()
+        rank == count,
+        "needs {rank} indices into {ty}, but has {count}"
     );
     Ok(())
 }
@@ -110,94 +119,85 @@ pub(super) fn sizes_result<const FIRST: usize>(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn has_dimensions(op: Op<'_>) -> Verdict {
-    ensure!(
-        dims(op.operand(0).ty()) != Some(&[]),
-        "cannot take a dimension of {}",
-        op.operand(0).ty()
-    );
+    let ty = op.operand(0).ty();
+    ensure!(dims(ty) != Some(&[]), "cannot take a dimension of {ty}");
     Ok(())
 }
 
-/// The attribute has `len` entries, and there is an operand for each dynamic one.
-pub(super) fn mixed_list(op: Op<'_>, name: &str, len: usize, operands: usize) -> Verdict {
+/// The attribute `name` has `len` entries, and the group `operands` has a value for each dynamic
+/// one.
+pub(super) fn mixed_list(op: Op<'_>, name: &str, operands: &str, len: usize) -> Verdict {
     let entries = integers(op, name);
     ensure!(
         entries.len() == len,
         "needs {len} entries in '{name}', but has {}",
         entries.len()
     );
-    let dynamic = entries.iter().filter(|&&entry| entry == DYNAMIC).count();
+    let dynamic = dynamic_count(entries);
+    let given = group(op, operands).len();
     ensure!(
-        dynamic == operands,
-        "needs {dynamic} operands for the dynamic entries of '{name}', but has {operands}"
+        dynamic == given,
+        "needs {dynamic} operands for the dynamic entries of '{name}', but has {given}"
     );
     Ok(())
 }
 
-/// The operand groups after the operand at `whole` are the offsets, sizes and strides of a slice of
-/// it.
-fn slice(op: Op<'_>, whole: usize, part: &Type) -> Verdict {
-    let ty = op.operand(whole).ty();
-    for (name, group) in ["static_offsets", "static_sizes", "static_strides"]
-        .into_iter()
-        .zip(whole + 1..)
-    {
-        mixed_list(op, name, ranked(ty).len(), op.operand_group(group).len())?;
-    }
+/// The op's offsets, sizes and strides pick `part` out of `whole`. It may lack dimensions of size
+/// 1.
+fn slice(op: Op<'_>, whole: &Type, part: &Type) -> Verdict {
+    mixed_list(op, "static_offsets", "offsets", rank(whole))?;
+    mixed_list(op, "static_sizes", "sizes", rank(whole))?;
+    mixed_list(op, "static_strides", "strides", rank(whole))?;
     let mut unmatched = ranked(part).iter().peekable();
-    let fits = integers(op, "static_sizes")
-        .iter()
-        .all(|&size| unmatched.next_if_eq(&&known(size)).is_some() || size == 1);
+    let is_kept_or_dropped =
+        |&size: &i64| unmatched.next_if_eq(&&known(size)).is_some() || size == 1;
+    let fits = integers(op, "static_sizes").iter().all(is_kept_or_dropped);
     ensure!(
         fits && unmatched.next().is_none(),
         "needs {part} to have the sizes of the slice, less any of 1"
     );
-    same_element(ty, part)
+    same_element(whole, part)
 }
 
 pub(super) fn takes_slice(op: Op<'_>) -> Verdict {
-    slice(op, 0, op.result(0).ty())
+    slice(op, op.operand(0).ty(), op.result(0).ty())
 }
 
 pub(super) fn inserts_slice(op: Op<'_>) -> Verdict {
-    slice(op, 1, op.operand(0).ty())
+    slice(op, op.operand(1).ty(), op.operand(0).ty())
 }
 
+/// Each dimension of `collapsed` is a group of consecutive dimensions of `expanded`.
 fn reassociates(op: Op<'_>, expanded: &Type, collapsed: &Type) -> Verdict {
-    let groups = op
-        .attr("reassociation")
-        .and_then(Attr::as_array)
-        .unwrap_or_default();
-    let wide = ranked(expanded);
-    let narrow = ranked(collapsed);
+    let groups = items(op, "reassociation");
+    let expanded_sizes = ranked(expanded);
+    let collapsed_sizes = ranked(collapsed);
     ensure!(
-        groups.len() == narrow.len(),
+        groups.len() == collapsed_sizes.len(),
         "needs a group of dimensions for each dimension of {collapsed}"
     );
     let mut next = 0;
-    for (group, &size) in groups.iter().zip(narrow) {
+    for (group, &size) in groups.iter().zip(collapsed_sizes) {
         let axes = group.as_array().unwrap_or_default();
+        let end = next + axes.len();
         let is_next = axes
             .iter()
-            .zip(next as u64..)
-            .all(|(axis, wanted)| axis.as_u64() == Some(wanted));
-        let Some(own) = wide
-            .get(next..next + axes.len())
-            .filter(|own| is_next && !own.is_empty())
-        else {
-            return Err(format!(
-                "needs its groups to list the dimensions of {expanded} in order"
-            ));
-        };
+            .map(Attr::as_u64)
+            .eq((next as u64..end as u64).map(Some));
         ensure!(
-            may_equal(product(own), size),
+            is_next && next < end && end <= expanded_sizes.len(),
+            "needs its groups to list the dimensions of {expanded} in order"
+        );
+        ensure!(
+            may_equal(product(&expanded_sizes[next..end]), size),
             "cannot make one dimension of {collapsed} from the group {group}"
         );
-        next += axes.len();
+        next = end;
     }
-    let is_covered = next == wide.len() || (narrow.is_empty() && may_equal(product(wide), Some(1)));
+    let collapses_to_scalar =
+        collapsed_sizes.is_empty() && may_equal(product(expanded_sizes), Some(1));
     ensure!(
-        is_covered,
+        next == expanded_sizes.len() || collapses_to_scalar,
         "needs each dimension of {expanded} to be in a group"
     );
     same_element(expanded, collapsed)
@@ -208,21 +208,16 @@ pub(super) fn collapses(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn expands(op: Op<'_>) -> Verdict {
-    mixed_list(
-        op,
-        "static_output_shape",
-        ranked(op.result(0).ty()).len(),
-        op.operands().len() - 1,
-    )?;
+    let (source, result) = source_and_result(op);
+    mixed_list(op, "static_output_shape", "sizes", rank(result))?;
     gives_sizes(op, "static_output_shape")?;
-    reassociates(op, op.result(0).ty(), op.operand(0).ty())
+    reassociates(op, result, source)
 }
 
+/// The attribute `name` lists the sizes of the result.
 pub(super) fn gives_sizes(op: Op<'_>, name: &str) -> Verdict {
-    let (sizes, ty): (Vec<_>, _) = (
-        integers(op, name).iter().copied().map(known).collect(),
-        op.result(0).ty(),
-    );
+    let sizes: Vec<_> = integers(op, name).iter().copied().map(known).collect();
+    let ty = op.result(0).ty();
     ensure!(
         extents_agree(&sizes, ranked(ty)),
         "needs '{name}' to agree with {ty}"
@@ -239,7 +234,7 @@ pub(super) fn reshapes(op: Op<'_>) -> Verdict {
         return Err(format!("needs a shape of rank 1, not {shape}"));
     };
     ensure!(
-        dims(result).is_none_or(|own| len == Some(own.len() as i64)),
+        dims(result).is_none_or(|sizes| len == Some(sizes.len() as i64)),
         "cannot give {result} a shape of {shape}"
     );
     let count = |ty| dims(ty).and_then(product);

@@ -1,13 +1,13 @@
 //! The `async` dialect.
 
-use super::checks::{region_takes, region_yields, same_types, types_of};
+use super::checks::{integer, region_takes, region_yields, same_types, types_of};
 use super::func::{call, function, parts, referent, type_of};
 use crate::builder::Draft;
-use crate::module::Op;
+use crate::module::{Op, Value};
 use crate::schema::{Verdict, ensure};
 use crate::syntax::Word::{Class, Derived, Hook, Text};
 use crate::syntax::{Argument, Dialect, Parsed, Parser, Row, row};
-use crate::uniqued::{Attr, DialectItem, Parameter, Type, TypeKind};
+use crate::uniqued::{DialectItem, Parameter, Type, TypeKind};
 
 pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "async",
@@ -84,14 +84,7 @@ const RUNTIME: &[Row] = &[
 impl Type {
     /// The `T` of `!async.value<T>`.
     pub fn async_payload(&self) -> Option<&Type> {
-        let TypeKind::Dialect(item) = self.kind() else {
-            return None;
-        };
-        item.parameters
-            .first()
-            .filter(|_| self.is_dialect("async.value"))?
-            .value
-            .as_type()
+        self.first_parameter("async.value")?.as_type()
     }
 }
 
@@ -135,24 +128,23 @@ fn storage(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
 }
 
 fn execute(op: Op<'_>) -> Verdict {
-    region_takes(
-        op.region(0),
-        &op.operands()
-            .filter_map(|own| own.ty().async_payload())
-            .collect::<Vec<_>>(),
-    )?;
+    region_takes(op.region(0), &payloads(op.operands().map(Value::ty)))?;
     region_yields(
         op.region(0),
         "async.yield",
-        &op.results()
-            .filter_map(|own| own.ty().async_payload())
-            .collect::<Vec<_>>(),
+        &payloads(op.results().map(Value::ty)),
     )
 }
 
+/// The types that the async values among `types` hold.
+fn payloads<'m>(types: impl IntoIterator<Item = &'m Type>) -> Vec<&'m Type> {
+    types.into_iter().filter_map(Type::async_payload).collect()
+}
+
 fn gives_payload(op: Op<'_>) -> Verdict {
+    let result = op.results().next().map(Value::ty);
     ensure!(
-        op.operand(0).ty().async_payload() == op.results().next().map(|own| own.ty()),
+        op.operand(0).ty().async_payload() == result,
         "must give the type that it awaits"
     );
     Ok(())
@@ -171,19 +163,14 @@ fn gives_futures(op: Op<'_>) -> Verdict {
 
 fn returns(op: Op<'_>) -> Verdict {
     let [_, results] = parts(op.parent().and_then(type_of));
-    let payloads: Vec<_> = results
-        .into_iter()
-        .filter_map(Type::async_payload)
-        .collect();
-    same_types("what it returns", &types_of(op.operands()), &payloads)
+    same_types(
+        "what it returns",
+        &types_of(op.operands()),
+        &payloads(results),
+    )
 }
 
 fn counts_references(op: Op<'_>) -> Verdict {
-    ensure!(
-        op.attr("count")
-            .and_then(Attr::as_i64)
-            .is_some_and(|count| count > 0),
-        "needs a positive 'count'"
-    );
+    ensure!(integer(op, "count") > 0, "needs a positive 'count'");
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! The tensor dialect.
 
-use super::checks::{extents_agree, integers};
+use super::checks::{extents_agree, integers, source_and_result};
 use super::shaped::{self, known, ranked, same_element};
 use crate::module::Op;
 use crate::schema::{Verdict, ensure};
 use crate::syntax::{Dialect, Row, row};
-use crate::uniqued::{Attr, Dim, Type, TypeKind};
+use crate::uniqued::{Attr, Type, TypeKind};
 
 pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "tensor",
@@ -104,7 +104,7 @@ fn concat(op: Op<'_>) -> Verdict {
         );
         total = total
             .zip(ranked(input)[axis])
-            .map(|(total, own)| total.saturating_add(own));
+            .map(|(total, extent)| total.saturating_add(extent));
     }
     ensure!(
         shaped::may_equal(total, ranked(result)[axis]),
@@ -124,24 +124,14 @@ fn from_elements(op: Op<'_>) -> Verdict {
 }
 
 fn gather(op: Op<'_>) -> Verdict {
-    picks_slices(
-        op,
-        "gather_dims",
-        op.operand(0).ty(),
-        op.operand(1).ty(),
-        op.result(0).ty(),
-    )
+    let (source, slices) = source_and_result(op);
+    picks_slices(op, "gather_dims", source, op.operand(1).ty(), slices)
 }
 
 fn scatter(op: Op<'_>) -> Verdict {
     ensure!(op.has_attr("unique"), "needs the attribute 'unique'");
-    picks_slices(
-        op,
-        "scatter_dims",
-        op.operand(1).ty(),
-        op.operand(2).ty(),
-        op.operand(0).ty(),
-    )
+    let [slices, destination, indices] = [0, 1, 2].map(|position| op.operand(position).ty());
+    picks_slices(op, "scatter_dims", destination, indices, slices)
 }
 
 /// `slices` has a slice of `whole` for each tuple of `indices`, with the indexed dimensions of size
@@ -155,60 +145,46 @@ fn picks_slices(op: Op<'_>, name: &str, whole: &Type, indices: &Type, slices: &T
         is_valid && !axes.is_empty(),
         "needs '{name}' to list dimensions of {whole} in increasing order"
     );
-    let Some((_, batch)) = ranked(indices)
-        .split_last()
-        .filter(|(last, _)| **last == Some(axes.len() as i64))
-    else {
-        return Err(format!(
-            "needs the last dimension of {indices} to have the length of '{name}'"
-        ));
+    let batch = match ranked(indices) {
+        [batch @ .., last] if *last == Some(axes.len() as i64) => batch,
+        _ => {
+            return Err(format!(
+                "needs the last dimension of {indices} to have the length of '{name}'"
+            ));
+        }
     };
-    let has_shape = |indexed: Option<Dim>| {
-        let own = ranked(whole).iter().zip(0..).filter_map(|(&dim, axis)| {
-            match axes.binary_search(&axis) {
-                Ok(_) => indexed,
-                Err(_) => Some(dim),
-            }
-        });
-        batch
-            .iter()
-            .copied()
-            .chain(own)
-            .eq(ranked(slices).iter().copied())
-    };
+    let mut with_ones = batch.to_vec();
+    let mut rank_reduced = batch.to_vec();
+    for (axis, &size) in (0..).zip(ranked(whole)) {
+        if axes.binary_search(&axis).is_ok() {
+            with_ones.push(Some(1));
+        } else {
+            with_ones.push(size);
+            rank_reduced.push(size);
+        }
+    }
     ensure!(
-        has_shape(Some(Some(1))) || has_shape(None),
+        ranked(slices) == with_ones || ranked(slices) == rank_reduced,
         "needs {slices} to hold a slice of {whole} for each index"
     );
     same_element(whole, slices)
 }
 
 fn pad(op: Op<'_>) -> Verdict {
-    let source = op.operand(0).ty();
-    let result = op.result(0).ty();
-    shaped::mixed_list(
-        op,
-        "static_low",
-        ranked(source).len(),
-        op.operand_group(1).len(),
-    )?;
-    shaped::mixed_list(
-        op,
-        "static_high",
-        ranked(source).len(),
-        op.operand_group(2).len(),
-    )?;
-    let padding = integers(op, "static_low")
-        .iter()
-        .zip(integers(op, "static_high"));
-    let padded = |(&size, (&low, &high)): (&Dim, _)| {
+    let (source, result) = source_and_result(op);
+    let rank = shaped::rank(source);
+    shaped::mixed_list(op, "static_low", "low", rank)?;
+    shaped::mixed_list(op, "static_high", "high", rank)?;
+    let padded_size = |axis: usize| {
+        let low = known(integers(op, "static_low")[axis])?;
+        let high = known(integers(op, "static_high")[axis])?;
         Some(
-            size?
-                .saturating_add(known(low)?)
-                .saturating_add(known(high)?),
+            ranked(source)[axis]?
+                .saturating_add(low)
+                .saturating_add(high),
         )
     };
-    let sizes: Vec<_> = ranked(source).iter().zip(padding).map(padded).collect();
+    let sizes: Vec<_> = (0..rank).map(padded_size).collect();
     ensure!(
         extents_agree(&sizes, ranked(result)),
         "does not pad {source} to {result}"

@@ -87,11 +87,8 @@ fn add_operand_groups(builder: &mut Builder<'_>, op: &mut Draft, count: usize) {
 
 /// An op that had `old` groups of operands has gained an optional one at `place`.
 fn insert_operand_group(builder: &mut Builder<'_>, op: &mut Draft, old: usize, place: usize) {
-    if let Some(sizes) = op
-        .attr(SEGMENTS)
-        .and_then(Attr::as_dense_array)
-        .filter(|sizes| sizes.len() == old)
-    {
+    let sizes = op.attr(SEGMENTS).and_then(Attr::as_dense_array);
+    if let Some(sizes) = sizes.filter(|sizes| sizes.len() == old) {
         let sizes = [&sizes[..place], &[0], &sizes[place..]].concat();
         replace_segments(builder, op, &sizes);
         builder.evidence.has_older_form = true;
@@ -139,10 +136,11 @@ fn structor_data(builder: &mut Builder<'_>, op: &mut Draft) {
 
 /// From `[1, 2]` to `array<i64: 1, 2>`.
 fn make_dense(builder: &mut Builder<'_>, op: &mut Draft, name: &str) {
-    let items = op.attr(name).and_then(Attr::as_array);
-    if let Some(values) =
-        items.and_then(|items| items.iter().map(Attr::as_i64).collect::<Option<Vec<_>>>())
-    {
+    let Some(items) = op.attr(name).and_then(Attr::as_array) else {
+        return;
+    };
+    let values: Option<Vec<_>> = items.iter().map(Attr::as_i64).collect();
+    if let Some(values) = values {
         take_former(builder, op, name);
         op.set(&mut builder.make, name, |make| {
             make.dense_array(64, &values)

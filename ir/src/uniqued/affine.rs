@@ -19,6 +19,14 @@ pub enum AffineExpr {
 }
 
 impl AffineExpr {
+    /// The position of the dimension, if the expression is just one.
+    pub fn as_dim(&self) -> Option<usize> {
+        match self {
+            Self::Dim(position) => Some(*position as usize),
+            _ => None,
+        }
+    }
+
     pub(crate) fn depth(&self) -> u32 {
         if let Self::Binary(_, left, right) = self {
             left.depth().max(right.depth()) + 1

@@ -281,6 +281,21 @@ impl Attr {
         }
     }
 
+    /// The values of dense elements of the shape `[len]`, which are integers of 32 or 64 bits.
+    pub(crate) fn as_integer_list(&self, width: u32, len: usize) -> Option<Vec<i64>> {
+        let AttrKind::Dense(dense) = self.kind() else {
+            return None;
+        };
+        if *dense.ty.lane() != Type::integer(width) || dense.ty.static_shape()? != [len as u64] {
+            return None;
+        }
+        // A splat holds one element, and the cycle repeats it.
+        let elements = dense.bytes.chunks(width as usize / 8).cycle().take(len);
+        elements
+            .map(|bytes| Number::from_le_bytes(width, bytes, &[]).to_i64())
+            .collect()
+    }
+
     pub fn as_symbol(&self) -> Option<&[Name]> {
         match self.kind() {
             AttrKind::Symbol(path) => Some(path),

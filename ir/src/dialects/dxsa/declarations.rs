@@ -4,6 +4,7 @@ use super::verify::{self, positive, within};
 use crate::dialects::builtin::takes_no_arguments;
 use crate::syntax::{Row, row};
 
+#[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
     row(
         "dxsa.module",

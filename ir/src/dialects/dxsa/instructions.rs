@@ -7,6 +7,7 @@ const PLAIN: &str = "{..register_list}";
 const PRECISE: &str = "{..register_list, precise?: i32}";
 const TEXTURE: &str = "{..register_list, precise?: i32, u?: i32, v?: i32, w?: i32}";
 
+#[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
     row(
         "dxsa.mov dxsa.mov_sat dxsa.dmov dxsa.dmov_sat dxsa.exp dxsa.exp_sat dxsa.log dxsa.log_sat dxsa.frc \

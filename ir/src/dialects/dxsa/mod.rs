@@ -32,6 +32,7 @@ macro_rules! cases {
     };
 }
 
+#[rustfmt::skip]
 const WORDS: &[Word] = &[
     Hook("registers", syntax::registers),
     Hook("declared", syntax::declared),

@@ -68,25 +68,18 @@ pub fn operands(op: Op<'_>) -> Option<Vec<Operand>> {
     }
 }
 
-fn dictionary(
-    make: &mut Interner,
-    entries: impl IntoIterator<Item = (&'static str, Option<Attr>)>,
-) -> Attr {
-    let mut entries: Vec<_> = entries
+fn dictionary(make: &mut Interner, mut entries: Vec<(&str, Attr)>) -> Attr {
+    entries.sort_by_key(|&(key, _)| key);
+    let entries = entries
         .into_iter()
-        .filter_map(|(key, value)| Some((make.name(key), value?)))
+        .map(|(key, value)| (make.name(key), value))
         .collect();
-    entries.sort_by(|one, other| one.0.cmp(&other.0));
     make.attr(AttrKind::Dictionary(entries))
 }
 
-/// `Some(None)` for an attribute that is absent, and `None` for one that `read` refuses.
-fn optional<T>(attr: Option<&Attr>, read: impl FnOnce(&Attr) -> Option<T>) -> Option<Option<T>> {
-    attr.map_or(Some(None), |attr| read(attr).map(Some))
-}
-
-fn lane(number: u64) -> Option<u8> {
-    (number < 4).then_some(number as u8)
+fn four_words(attr: &Attr) -> Option<[u32; 4]> {
+    let words = <[i64; 4]>::try_from(attr.as_dense_array()?).ok()?;
+    Some(words.map(|word| word as u32))
 }
 
 /// The 32-bit words of a dense vector, repeated to fill four lanes.
@@ -101,10 +94,43 @@ fn dense_words(attr: &Attr) -> Option<[u32; 4]> {
 }
 
 fn swizzle_of(numbers: [u32; 4]) -> Option<[u8; 4]> {
-    numbers
-        .iter()
-        .all(|&number| number < 4)
-        .then(|| numbers.map(|number| number as u8))
+    let are_lanes = numbers.iter().all(|&number| number < 4);
+    are_lanes.then(|| numbers.map(|number| number as u8))
+}
+
+impl Index {
+    fn to_attr(&self, make: &mut Interner) -> Attr {
+        let mut entries = vec![("offset", make.integer(64, self.offset))];
+        if let Some(register) = &self.register {
+            entries.push(("register", register.to_attr(make)));
+        }
+        dictionary(make, entries)
+    }
+
+    fn of_attr(attr: &Attr, depth: u32) -> Option<Self> {
+        let offset = attr.get("offset")?.as_i64()?;
+        let register = match attr.get("register") {
+            Some(register) => Some(Operand::of_attr(register, depth + 1)?),
+            None => None,
+        };
+        Some(Self { offset, register })
+    }
+
+    fn of_token(value: Value<'_>, depth: u32) -> Option<Self> {
+        let op = value.defining_op()?;
+        let is_sum = op
+            .attr("op")
+            .is_none_or(|operator| operator.as_str() == Some("add"));
+        if !is_sum || !op.name().starts_with("dxsa.index.") {
+            return None;
+        }
+        let offset = op.attr("imm").map_or(Some(0), Attr::as_i64)?;
+        let register = match op.operands().next() {
+            Some(register) => Some(Operand::of_token(register, depth + 1)?),
+            None => None,
+        };
+        Some(Self { offset, register })
+    }
 }
 
 impl Operand {
@@ -113,128 +139,101 @@ impl Operand {
     }
 
     pub(super) fn to_attr(&self, make: &mut Interner) -> Attr {
-        let index = |index: &Index| {
-            let register = index
-                .register
-                .as_ref()
-                .map(|register| register.to_attr(make));
-            let entries = [
-                ("offset", Some(make.integer(64, index.offset))),
-                ("register", register),
-            ];
-            dictionary(make, entries)
-        };
-        let indices: Vec<_> = self.indices.iter().map(index).collect();
-        let entries = [
-            ("kind", Some(make.string(self.kind))),
-            (
-                "indices",
-                (!indices.is_empty()).then(|| make.array(indices)),
-            ),
-            ("mask", self.mask.map(|mask| make.integer(32, mask.into()))),
-            (
-                "swizzle",
-                self.swizzle
-                    .map(|lanes| make.dense_array(32, &lanes.map(i64::from))),
-            ),
-            ("negated", self.is_negated.then(|| make.unit())),
-            ("absolute", self.is_absolute.then(|| make.unit())),
-            (
-                "words",
-                self.is_immediate()
-                    .then(|| make.dense_array(64, &self.words.map(i64::from))),
-            ),
-        ];
+        let mut entries = vec![("kind", make.string(self.kind))];
+        if !self.indices.is_empty() {
+            let indices = self
+                .indices
+                .iter()
+                .map(|index| index.to_attr(make))
+                .collect();
+            entries.push(("indices", make.array(indices)));
+        }
+        if let Some(mask) = self.mask {
+            entries.push(("mask", make.integer(32, mask.into())));
+        }
+        if let Some(lanes) = self.swizzle {
+            entries.push(("swizzle", make.dense_array(32, &lanes.map(i64::from))));
+        }
+        if self.is_negated {
+            entries.push(("negated", make.unit()));
+        }
+        if self.is_absolute {
+            entries.push(("absolute", make.unit()));
+        }
+        if self.is_immediate() {
+            entries.push(("words", make.dense_array(64, &self.words.map(i64::from))));
+        }
         dictionary(make, entries)
     }
 
+    /// `depth` counts the indices that this operand is within.
     fn of_attr(attr: &Attr, depth: u32) -> Option<Self> {
-        let indices = optional(attr.get("indices"), |list| {
-            let list = list
-                .as_array()
-                .filter(|list| list.len() <= MAX_INDICES && depth <= MAX_DEPTH)?;
-            let index = |index: &Attr| {
-                let register = optional(index.get("register"), |register| {
-                    Self::of_attr(register, depth + 1)
-                })?;
-                Some(Index {
-                    offset: index.get("offset")?.as_i64()?,
-                    register,
-                })
-            };
-            list.iter().map(index).collect()
-        })?;
-        let four = |attr: &Attr| {
-            Some(
-                <[i64; 4]>::try_from(attr.as_dense_array()?)
-                    .ok()?
-                    .map(|word| word as u32),
-            )
-        };
         let name = attr.get("kind")?.as_str()?;
-        Some(Self {
-            kind: KINDS.iter().find(|kind| kind.0 == name)?.0,
-            indices: indices.unwrap_or_default(),
-            mask: optional(attr.get("mask"), |mask| {
-                mask.as_u64()
-                    .filter(|&mask| mask < 16)
-                    .map(|mask| mask as u8)
-            })?,
-            swizzle: optional(attr.get("swizzle"), |lanes| swizzle_of(four(lanes)?))?,
+        let &(kind, _) = KINDS.iter().find(|(current, _)| *current == name)?;
+        let mut operand = Self {
+            kind,
             is_negated: attr.get("negated").is_some(),
             is_absolute: attr.get("absolute").is_some(),
-            words: optional(attr.get("words"), four)?.unwrap_or_default(),
-        })
+            ..Self::default()
+        };
+        if let Some(indices) = attr.get("indices") {
+            let indices = indices.as_array()?;
+            if indices.len() > MAX_INDICES || depth > MAX_DEPTH {
+                return None;
+            }
+            for index in indices {
+                operand.indices.push(Index::of_attr(index, depth)?);
+            }
+        }
+        if let Some(mask) = attr.get("mask") {
+            operand.mask = Some(mask.as_u64().filter(|&mask| mask < 16)? as u8);
+        }
+        if let Some(lanes) = attr.get("swizzle") {
+            operand.swizzle = Some(swizzle_of(four_words(lanes)?)?);
+        }
+        if let Some(words) = attr.get("words") {
+            operand.words = four_words(words)?;
+        }
+        Some(operand)
     }
 
     fn of_token(value: Value<'_>, depth: u32) -> Option<Self> {
-        let op = value
-            .defining_op()
-            .filter(|op| op.operands().len() <= MAX_INDICES && depth <= MAX_DEPTH)?;
-        if op.name() == "dxsa.operand.imm" {
-            return Some(Self {
-                kind: "l",
-                words: dense_words(op.attr("imm")?)?,
-                ..Self::default()
-            });
+        let op = value.defining_op()?;
+        if op.operands().len() > MAX_INDICES || depth > MAX_DEPTH {
+            return None;
         }
-        let index = |value: Value<'_>| {
-            let op = value.defining_op()?;
-            let is_sum = op
-                .attr("op")
-                .is_none_or(|operator| operator.as_str() == Some("add"));
-            (is_sum && op.name().starts_with("dxsa.index.")).then_some(())?;
-            let register = op
-                .operands()
-                .next()
-                .map_or(Some(None), |own| Self::of_token(own, depth + 1).map(Some))?;
-            Some(Index {
-                offset: optional(op.attr("imm"), Attr::as_i64)?.unwrap_or(0),
-                register,
-            })
-        };
-        let one = optional(op.attr("one"), |one| lane(one.as_u64()?))?;
-        let mask = optional(op.attr("mask"), |mask| {
-            mask.as_u64().filter(|mask| mask & !0xF0 == 0)
-        })?;
-        let swizzle = optional(op.attr("swizzle"), |lanes| swizzle_of(dense_words(lanes)?))?;
-        let modifier = optional(op.attr("modifier"), |bits| {
-            bits.as_u64().filter(|&bits| bits < 4)
-        })?
-        .unwrap_or(0);
-        let operand = Self {
-            kind: KINDS
-                .get(usize::try_from(op.attr("type")?.as_u64()?).ok()?)?
-                .0,
-            indices: op.operands().map(index).collect::<Option<_>>()?,
-            mask: mask
-                .map(|mask| (mask >> 4) as u8)
-                .or(one.map(|lane| 1 << lane)),
-            swizzle: swizzle.or(one.map(|lane| [lane; 4])),
-            is_negated: modifier & 1 != 0,
-            is_absolute: modifier & 2 != 0,
-            words: [0; 4],
-        };
-        (op.name() == "dxsa.operand" && !operand.is_immediate()).then_some(operand)
+        let mut operand = Self::default();
+        if op.name() == "dxsa.operand.imm" {
+            operand.kind = "l";
+            operand.words = dense_words(op.attr("imm")?)?;
+            return Some(operand);
+        }
+        let number = usize::try_from(op.attr("type")?.as_u64()?).ok()?;
+        (operand.kind, _) = *KINDS.get(number)?;
+        if op.name() != "dxsa.operand" || operand.is_immediate() {
+            return None;
+        }
+        for index in op.operands() {
+            operand.indices.push(Index::of_token(index, depth)?);
+        }
+        if let Some(only_lane) = op.attr("one") {
+            let lane = only_lane.as_u64().filter(|&lane| lane < 4)? as u8;
+            operand.mask = Some(1 << lane);
+            operand.swizzle = Some([lane; 4]);
+        }
+        if let Some(mask) = op.attr("mask") {
+            // The token form keeps the mask where the bytecode has it, in bits 4 to 7.
+            let bits = mask.as_u64().filter(|bits| bits & !0xF0 == 0)?;
+            operand.mask = Some((bits >> 4) as u8);
+        }
+        if let Some(lanes) = op.attr("swizzle") {
+            operand.swizzle = Some(swizzle_of(dense_words(lanes)?)?);
+        }
+        if let Some(modifier) = op.attr("modifier") {
+            let bits = modifier.as_u64().filter(|&bits| bits < 4)?;
+            operand.is_negated = bits & 1 != 0;
+            operand.is_absolute = bits & 2 != 0;
+        }
+        Some(operand)
     }
 }

@@ -3,6 +3,7 @@
 use super::operand::{Index, KINDS, MAX_DEPTH, Operand};
 use crate::builder::Draft;
 use crate::error::Error;
+use crate::syntax::pieces::hook_arguments;
 use crate::syntax::{Parsed, Parser};
 use crate::uniqued::{AttrKind, Type, TypeKind};
 
@@ -63,18 +64,22 @@ pub(super) fn precise_mask(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) 
 
 /// `[0x1, 2]`, as the attribute that is named.
 pub(super) fn words(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
+    let [attribute] = hook_arguments(names);
     let words = parser.list("[", "]", |parser| Ok(i64::from(bits(parser, 32)? as i32)))?;
-    op.set(parser.make(), names[0], |make| make.dense_array(32, &words));
+    op.set(parser.make(), attribute, |make| {
+        make.dense_array(32, &words)
+    });
     Ok(())
 }
 
 /// `[1.0, 2.0]`, as an `array<f32>`.
 pub(super) fn floats(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
+    let [attribute] = hook_arguments(names);
     let element: Type = parser
         .make()
         .ty(TypeKind::Float(mliri_semantics::float::Format::F32));
     let values = parser.list("[", "]", |parser| parser.dense_array_value(&element))?;
-    op.set(parser.make(), names[0], |make| {
+    op.set(parser.make(), attribute, |make| {
         make.attr(AttrKind::DenseArray { element, values })
     });
     Ok(())
@@ -309,8 +314,9 @@ fn old_register(parser: &mut Parser<'_>) -> Parsed<Operand> {
 
 /// Values of the token form. With none, the next op may start with a value too, which it defines.
 pub(super) fn tokens(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
+    let [group] = hook_arguments(names);
     let start = parser.mark();
-    let uses = &mut op.group(names[0]).uses;
+    let uses = &mut op.group(group).uses;
     parser.operands(uses)?;
     if parser.sees("=") {
         parser.rewind(start);

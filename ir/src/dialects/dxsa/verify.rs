@@ -12,7 +12,7 @@ const MAX_SHARED_BYTES: i64 = 32768;
 
 fn has_flag(op: Op<'_>, flag: &str) -> bool {
     op.attr("flags")
-        .is_some_and(|flags| flags.keywords().any(|own| own == flag))
+        .is_some_and(|flags| flags.keywords().any(|keyword| keyword == flag))
 }
 
 fn dimension(op: Op<'_>) -> &str {

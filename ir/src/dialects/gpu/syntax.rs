@@ -3,31 +3,30 @@
 use crate::builder::{Builder, Draft};
 use crate::dialects::upgrade::replace_segments;
 use crate::schema::SEGMENTS;
+use crate::syntax::pieces::hook_arguments;
 use crate::syntax::{Argument, Parsed, Parser, parse_type};
 use crate::uniqued::{AttrKind, Entries, Interner, Type, TypeKind};
 
-/// `async [%a, %b]`, both parts optional. The token's type goes to the group named.
+/// `@async(group)`: `async [%a, %b]`, both parts optional. The token's type goes to that group.
 pub(super) fn dependencies(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
+    let [token_group] = hook_arguments(names);
     if parser.eat("async") {
-        op.group(names[0])
-            .types
-            .push(parser.reading("!gpu.async.token", Parser::ty)?);
+        let token = parser.reading("!gpu.async.token", Parser::ty)?;
+        op.group(token_group).types.push(token);
     }
     if parser.sees("[") {
-        parser.delimited_operands("[", "]", &mut op.group("after").uses)
-    } else {
-        Ok(())
+        parser.delimited_operands("[", "]", &mut op.group("after").uses)?;
     }
+    Ok(())
 }
 
 /// Reads nothing: a token is written before the other results, and comes after them.
 pub(super) fn token_last(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let types = &mut op.group("outputs").types;
-    let tokens = usize::from(
-        types
-            .first()
-            .is_some_and(|ty| ty.is_dialect("gpu.async.token")),
-    );
+    let has_token = types
+        .first()
+        .is_some_and(|ty| ty.is_dialect("gpu.async.token"));
+    let tokens = usize::from(has_token);
     types.rotate_left(tokens);
     let sizes = [(types.len() - tokens) as i64, tokens as i64];
     op.set(parser.make(), "resultSegmentSizes", |make| {
@@ -36,50 +35,55 @@ pub(super) fn token_last(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) ->
     Ok(())
 }
 
-/// `(%x, %y, %z) in (%width = %a, %height = %b, %depth = %c)`: the arguments for the ids, and for
-/// the sizes.
-fn level(parser: &mut Parser<'_>, op: &mut Draft, groups: [&str; 3]) -> Parsed<[Vec<Argument>; 2]> {
+/// The arguments that a launch's body has for its clusters, its blocks or its threads.
+#[derive(Default)]
+struct Level {
+    ids: Vec<Argument>,
+    sizes: Vec<Argument>,
+}
+
+/// `(%x, %y, %z) in (%width = %a, %height = %b, %depth = %c)`. The operands go to the three groups.
+fn level(parser: &mut Parser<'_>, op: &mut Draft, groups: [&str; 3]) -> Parsed<Level> {
     let index = parser.make().index_type();
-    let ids = parser.list("(", ")", |parser| {
-        Ok(Argument::new(parser.value_name()?, index.clone()))
-    })?;
+    let argument = |parser: &mut Parser<'_>| Ok(Argument::new(parser.value_name()?, index.clone()));
+    let ids = parser.list("(", ")", argument)?;
     parser.expect("in")?;
+    let mut operands = Vec::new();
     let sizes = parser.list("(", ")", |parser| {
-        let name = parser.value_name()?;
+        let size = argument(parser)?;
         parser.expect("=")?;
-        Ok((Argument::new(name, index.clone()), parser.operand()?))
+        operands.push(parser.operand()?);
+        Ok(size)
     })?;
     if ids.len() != 3 || sizes.len() != 3 {
         return Err(parser.op_error(op, "needs three ids and three sizes at each level"));
     }
-    let (sizes, operands): (_, Vec<_>) = sizes.into_iter().unzip();
-    groups
-        .into_iter()
-        .zip(operands)
-        .for_each(|(group, operand)| op.group(group).uses.push(operand));
-    Ok([ids, sizes])
+    for (group, operand) in groups.into_iter().zip(operands) {
+        op.group(group).uses.push(operand);
+    }
+    Ok(Level { ids, sizes })
 }
 
 /// `clusters… blocks… threads…` of a `gpu.launch`.
 pub(super) fn geometry(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
-    let [clusters, cluster_size] = if parser.eat("clusters") {
+    let clusters = if parser.eat("clusters") {
         level(parser, op, ["cx", "cy", "cz"])?
     } else {
-        Default::default()
+        Level::default()
     };
     parser.expect("blocks")?;
-    let [blocks, grid_size] = level(parser, op, ["gx", "gy", "gz"])?;
+    let blocks = level(parser, op, ["gx", "gy", "gz"])?;
     parser.expect("threads")?;
-    let [threads, block_size] = level(parser, op, ["bx", "by", "bz"])?;
-    parser.entry_arguments = [
-        blocks,
-        threads,
-        grid_size,
-        block_size,
-        clusters,
-        cluster_size,
-    ]
-    .concat();
+    let threads = level(parser, op, ["bx", "by", "bz"])?;
+    let in_order = [
+        blocks.ids,
+        threads.ids,
+        blocks.sizes,
+        threads.sizes,
+        clusters.ids,
+        clusters.sizes,
+    ];
+    parser.entry_arguments = in_order.concat();
     Ok(())
 }
 
@@ -138,16 +142,14 @@ pub(super) fn entry_type(make: &mut Interner, matrix: &Type, _: &Entries) -> Res
     let TypeKind::Dialect(item) = matrix.kind() else {
         return Err(format!("needs an MMA matrix, not {matrix}"));
     };
-    let entry = item
-        .parameters
-        .first()
-        .and_then(|shape| match shape.value.kind() {
-            AttrKind::Raw(text) => parse_type(text.rsplit('x').next()?).ok(),
-            _ => None,
-        });
-    entry
-        .map(|ty| make.ty(ty.kind().clone()))
-        .ok_or_else(|| format!("cannot read the shape of {matrix}"))
+    let entry = match item.parameters.first().map(|shape| shape.value.kind()) {
+        Some(AttrKind::Raw(shape)) => shape.rsplit('x').next(),
+        _ => None,
+    };
+    match entry.map(parse_type) {
+        Some(Ok(ty)) => Ok(make.ty(ty.kind().clone())),
+        _ => Err(format!("cannot read the shape of {matrix}")),
+    }
 }
 
 /// After MLIR 22, a launch has one more group, for a stream. An empty one means nothing.

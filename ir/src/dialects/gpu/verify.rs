@@ -1,6 +1,6 @@
 //! The rules of the `gpu` dialect that signatures cannot say.
 
-use crate::dialects::checks::{region_takes, same_types, shapes_agree, types_of};
+use crate::dialects::checks::{group, region_takes, same_types, shapes_agree, types_of};
 use crate::dialects::{func, shaped};
 use crate::module::Op;
 use crate::schema::{Verdict, ensure};
@@ -44,7 +44,10 @@ pub(super) fn function(op: Op<'_>) -> Verdict {
 
 /// How many of the three sizes of a cluster a launch gives.
 fn cluster_sizes(op: Op<'_>) -> Result<usize, String> {
-    let count = (7..10).map(|group| op.operand_group(group).len()).sum();
+    let count = ["cx", "cy", "cz"]
+        .map(|name| group(op, name).len())
+        .iter()
+        .sum();
     ensure!(
         count % 3 == 0,
         "needs all three sizes of a cluster, or none"
@@ -53,8 +56,10 @@ fn cluster_sizes(op: Op<'_>) -> Result<usize, String> {
 }
 
 pub(super) fn launch(op: Op<'_>) -> Verdict {
-    let index = op.operand(op.operand_group(1).start).ty();
-    body_takes(op, &vec![index; 12 + 2 * cluster_sizes(op)?])
+    /// Blocks and threads each have three ids and three sizes.
+    const IDS_AND_SIZES: usize = 12;
+    let index = Type::new(TypeKind::Index);
+    body_takes(op, &vec![&index; IDS_AND_SIZES + 2 * cluster_sizes(op)?])
 }
 
 pub(super) fn launch_function(op: Op<'_>) -> Verdict {
@@ -63,15 +68,16 @@ pub(super) fn launch_function(op: Op<'_>) -> Verdict {
         .attr("kernel")
         .and_then(Attr::as_symbol)
         .unwrap_or_default();
-    if op
-        .resolve(&path[..path.len().min(1)])
-        .is_some_and(|container| container.name() == "gpu.binary")
-    {
+    let container = path.get(..1).and_then(|first| op.resolve(first));
+    if container.is_some_and(|container| container.name() == "gpu.binary") {
         return Ok(());
     }
-    let kernel = op
-        .resolve(path)
-        .ok_or_else(|| format!("refers to the undefined kernel @{}", path.join("::@")))?;
+    let Some(kernel) = op.resolve(path) else {
+        return Err(format!(
+            "refers to the undefined kernel @{}",
+            path.join("::@")
+        ));
+    };
     // A kernel that is already lowered takes the pieces of each memref.
     if kernel.name() != "gpu.func" {
         return Ok(());
@@ -80,11 +86,9 @@ pub(super) fn launch_function(op: Op<'_>) -> Verdict {
         kernel.has_attr("gpu.kernel"),
         "launches a function that is not a kernel"
     );
-    same_types(
-        "its arguments",
-        &types_of(op.operand_group(11).map(|index| op.operand(index))),
-        &signature(kernel)[0],
-    )
+    let arguments = group(op, "arguments").map(|position| op.operand(position));
+    let [parameters, _] = signature(kernel);
+    same_types("its arguments", &types_of(arguments), &parameters)
 }
 
 pub(super) fn reduction(op: Op<'_>) -> Verdict {
@@ -157,28 +161,12 @@ pub(super) fn warp_region(op: Op<'_>) -> Verdict {
         "needs its body to yield one value for each result"
     );
     let lanes = op.attr("warp_size").and_then(Attr::as_u64).unwrap_or(0);
-    for (whole, part) in body
-        .arguments()
-        .zip(op.operands().skip(1))
-        .chain(last.operands().zip(op.results()))
-    {
+    let entering = body.arguments().zip(op.operands().skip(1));
+    let leaving = last.operands().zip(op.results());
+    for (whole, part) in entering.chain(leaving) {
         let whole = whole.ty();
         let part = part.ty();
-        let pieces = whole
-            .static_shape()
-            .zip(part.static_shape())
-            .and_then(|(all, own)| {
-                let ratio =
-                    |(&all, &own): (&u64, &u64)| (own != 0 && all % own == 0).then(|| all / own);
-                let count = all
-                    .iter()
-                    .zip(&own)
-                    .try_fold(1_u64, |count, pair| count.checked_mul(ratio(pair)?));
-                count.filter(|_| {
-                    all.len() == own.len() && matches!(whole.kind(), TypeKind::Vector { .. })
-                })
-            });
-        let is_spread = pieces == Some(lanes) && whole.lane() == part.lane();
+        let is_spread = piece_count(whole, part) == Some(lanes) && whole.lane() == part.lane();
         ensure!(
             whole == part || is_spread,
             "cannot spread {whole} over {lanes} lanes as {part}"
@@ -187,12 +175,30 @@ pub(super) fn warp_region(op: Op<'_>) -> Verdict {
     Ok(())
 }
 
+/// How many pieces in the shape of `part` tile the vector `whole`, if any number does.
+fn piece_count(whole: &Type, part: &Type) -> Option<u64> {
+    let TypeKind::Vector { shape, .. } = whole.kind() else {
+        return None;
+    };
+    let part_shape = part
+        .static_shape()
+        .filter(|part| part.len() == shape.len())?;
+    let mut count = 1_u64;
+    for (&extent, part_extent) in shape.iter().zip(part_shape) {
+        if extent.checked_rem(part_extent) != Some(0) {
+            return None;
+        }
+        count = count.checked_mul(extent / part_extent)?;
+    }
+    Some(count)
+}
+
 pub(super) fn allocation(op: Op<'_>) -> Verdict {
-    shaped::size_count(op.result(0).ty(), op.operand_group(1).len())
+    shaped::size_count(op.result(0).ty(), group(op, "sizes").len())
 }
 
 pub(super) fn copy(op: Op<'_>) -> Verdict {
-    let [target, source] = [1, 2].map(|group| op.operand(op.operand_group(group).start).ty());
+    let [target, source] = ["target", "source"].map(|name| op.operand(group(op, name).start).ty());
     ensure!(
         target.element() == source.element() && shapes_agree(target, source),
         "cannot copy {source} to {target}"

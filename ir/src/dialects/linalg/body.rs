@@ -16,6 +16,7 @@
 use std::cmp::Ordering;
 
 use mliri_semantics::Number;
+use mliri_semantics::Signedness::{self, Signed, Unsigned};
 use mliri_semantics::float::{self, Format};
 
 use crate::builder::{Builder, Built, Draft};
@@ -125,28 +126,24 @@ impl<'a, 's> Body<'a, 's> {
         self.op("arith.constant", &[], vec![value], ty)
     }
 
-    fn float_constant(&mut self, value: f64, ty: Type) -> Built<ValueId> {
-        let bits = ty
-            .float_format()
-            .map(|format| float::from_f64(format, value));
-        self.constant(
-            bits.unwrap_or_else(|| Number::from_i64(ty.bit_width().unwrap_or(0), value as i64)),
-            ty,
-        )
+    /// A constant of an integer or float type.
+    fn number(&mut self, value: f64, ty: Type) -> Built<ValueId> {
+        let bits = match ty.float_format() {
+            Some(format) => float::from_f64(format, value),
+            None => Number::from_i64(ty.bit_width().unwrap_or(0), value as i64),
+        };
+        self.constant(bits, ty)
     }
 
-    fn cast(&mut self, value: ValueId, to: Type, is_unsigned: bool) -> Built<ValueId> {
+    fn cast(&mut self, value: ValueId, to: Type, signedness: Signedness) -> Built<ValueId> {
         use Ordering::{Greater, Less};
         use TypeKind::{Complex, Float, Index, Integer};
         let from = self.type_of(value);
-        let [signed, unsigned] = match (
-            from.kind(),
-            to.kind(),
-            to.bit_width().cmp(&from.bit_width()),
-        ) {
+        let change = to.bit_width().cmp(&from.bit_width());
+        let [signed, unsigned] = match (from.kind(), to.kind(), change) {
             _ if from == to => return Ok(value),
             (_, Complex(part), _) => {
-                return self.cast_to_complex(value, part, to.clone(), is_unsigned);
+                return self.cast_to_complex(value, part, to.clone(), signedness);
             }
             (Index, Integer { .. }, _) => ["arith.index_cast"; 2],
             (Integer { .. }, Integer { .. }, Greater) => ["arith.extsi", "arith.extui"],
@@ -155,16 +152,13 @@ impl<'a, 's> Body<'a, 's> {
             (Float(_), Integer { .. }, _) => ["arith.fptosi", "arith.fptoui"],
             (Float(_), Float(_), Greater) => ["arith.extf"; 2],
             (Float(_), Float(_), Less) => ["arith.truncf"; 2],
-            _ => {
-                return Err(self.op.error(format_args!("cannot convert {from} to {to}")));
-            }
+            _ => return Err(self.op.error(format_args!("cannot convert {from} to {to}"))),
         };
-        self.op(
-            if is_unsigned { unsigned } else { signed },
-            &[value],
-            Vec::new(),
-            to,
-        )
+        let name = match signedness {
+            Signed => signed,
+            Unsigned => unsigned,
+        };
+        self.op(name, &[value], Vec::new(), to)
     }
 
     fn cast_to_complex(
@@ -172,44 +166,45 @@ impl<'a, 's> Body<'a, 's> {
         value: ValueId,
         part: &Type,
         to: Type,
-        is_unsigned: bool,
+        signedness: Signedness,
     ) -> Built<ValueId> {
-        let parts = if let TypeKind::Complex(own) = self.type_of(value).kind() {
-            let re = self.op("complex.re", &[value], Vec::new(), own.clone())?;
-            let im = self.op("complex.im", &[value], Vec::new(), own.clone())?;
-            [
-                self.cast(re, part.clone(), is_unsigned)?,
-                self.cast(im, part.clone(), is_unsigned)?,
-            ]
-        } else {
-            [
-                self.cast(value, part.clone(), is_unsigned)?,
-                self.float_constant(0.0, part.clone())?,
-            ]
+        let (re, im) = match self.type_of(value).kind() {
+            TypeKind::Complex(old_part) => {
+                let re = self.op("complex.re", &[value], Vec::new(), old_part.clone())?;
+                let im = self.op("complex.im", &[value], Vec::new(), old_part.clone())?;
+                (re, Some(im))
+            }
+            _ => (value, None),
         };
-        self.op("complex.create", &parts, Vec::new(), to)
+        let re = self.cast(re, part.clone(), signedness)?;
+        let im = match im {
+            Some(im) => self.cast(im, part.clone(), signedness)?,
+            None => self.number(0.0, part.clone())?,
+        };
+        self.op("complex.create", &[re, im], Vec::new(), to)
     }
 
     fn function(&mut self, name: &str, stack: &mut Vec<ValueId>) -> Built<ValueId> {
         let found = FUNCTIONS
             .iter()
-            .find(|(own, count, _)| *own == name && *count <= stack.len());
-        let (_, count, ops) = found.ok_or_else(|| self.misfit())?;
-        let mut operands = stack.split_off(stack.len() - count);
-        let ty = self.type_of(operands[count - 1]);
-        let op = ops[match ty.kind() {
-            TypeKind::Float(_) => 0,
-            TypeKind::Integer { width: 1, .. } => 2,
-            TypeKind::Complex(_) => 3,
-            _ => 1,
-        }];
+            .find(|&&(known, arity, _)| known == name && arity <= stack.len());
+        let &(_, arity, [of_floats, of_integers, of_bits, of_complex]) =
+            found.ok_or_else(|| self.misfit())?;
+        let mut operands = stack.split_off(stack.len() - arity);
+        let ty = self.type_of(operands[arity - 1]);
+        let op = match ty.kind() {
+            TypeKind::Float(_) => of_floats,
+            TypeKind::Integer { width: 1, .. } => of_bits,
+            TypeKind::Complex(_) => of_complex,
+            _ => of_integers,
+        };
         match name {
             _ if op.is_empty() => {
                 return Err(self
                     .op
                     .error(format_args!("has no '{name}' for the type {ty}")));
             }
-            "reciprocal" => operands.insert(0, self.float_constant(1.0, ty.clone())?),
+            "reciprocal" => operands.insert(0, self.number(1.0, ty.clone())?),
             "square" => operands.push(operands[0]),
             _ => {}
         }
@@ -217,60 +212,73 @@ impl<'a, 's> Body<'a, 's> {
     }
 
     fn misfit(&self) -> Box<Error> {
+        let count = self.arguments.len();
         self.op.error(format_args!(
-            "has no meaning with these attributes and {} operands",
-            self.arguments.len()
+            "has no meaning with these attributes and {count} operands"
         ))
     }
 
+    fn inputs(&self) -> &[ValueId] {
+        &self.arguments[..self.arguments.len() - 1]
+    }
+
+    /// The value of one word, which takes its operands from `stack`.
     fn word(&mut self, word: &str, stack: &mut Vec<ValueId>) -> Built<ValueId> {
+        if let Some((to, signedness)) = self.conversion(word) {
+            let value = stack.pop().ok_or_else(|| self.misfit())?;
+            return self.cast(value, to, signedness);
+        }
         let op = self.op;
-        let make = &mut self.builder.make;
         let keyword = |name| op.attr(name).and_then(Attr::keyword);
-        let (to, is_unsigned) = match word {
-            "cast" => (
-                self.output.clone(),
-                op.schema.declares("cast") && keyword("cast") == Some("cast_unsigned"),
-            ),
-            "cast_unsigned" => (self.output.clone(), true),
-            "i32" => (make.integer_type(32), false),
-            "f64" => (make.ty(TypeKind::Float(Format::F64)), false),
-            "out" => return Ok(self.arguments[self.arguments.len() - 1]),
-            "index0" | "index1" => {
-                let dim = (
-                    make.name("dim"),
-                    make.integer(64, (word == "index1").into()),
-                );
-                let ty = make.index_type();
-                return self.op("linalg.index", &[], vec![dim], ty);
-            }
-            "#kind" => return self.function(keyword("kind").unwrap_or_default(), stack),
+        match word {
+            "out" => Ok(self.arguments[self.inputs().len()]),
+            "index0" => self.loop_index(0),
+            "index1" => self.loop_index(1),
+            "#kind" => self.function(keyword("kind").unwrap_or_default(), stack),
             "#fun" => {
-                return self.function(
-                    keyword("fun").unwrap_or(if stack.len() == 1 { "exp" } else { "add" }),
-                    stack,
-                );
+                let default = if stack.len() == 1 { "exp" } else { "add" };
+                self.function(keyword("fun").unwrap_or(default), stack)
             }
-            _ => {
-                if let Some(Ok(value)) = word.strip_prefix('=').map(str::parse) {
-                    let ty = if word.contains('.') {
-                        make.ty(TypeKind::Float(Format::F64))
-                    } else {
-                        make.integer_type(64)
-                    };
-                    return self.float_constant(value, ty);
-                }
-                let Ok(position) = word.parse::<usize>() else {
-                    return self.function(word, stack);
+            _ if let Some(Ok(value)) = word.strip_prefix('=').map(str::parse) => {
+                let make = &mut self.builder.make;
+                let ty = if word.contains('.') {
+                    make.ty(TypeKind::Float(Format::F64))
+                } else {
+                    make.integer_type(64)
                 };
-                return self.arguments[..self.arguments.len() - 1]
-                    .get(position)
-                    .copied()
-                    .ok_or_else(|| self.misfit());
+                self.number(value, ty)
             }
-        };
-        let value = stack.pop().ok_or_else(|| self.misfit())?;
-        self.cast(value, to, is_unsigned)
+            _ if let Ok(position) = word.parse::<usize>() => self
+                .inputs()
+                .get(position)
+                .copied()
+                .ok_or_else(|| self.misfit()),
+            _ => self.function(word, stack),
+        }
+    }
+
+    /// The type to which `word` converts, and how it reads an integer, if it is a conversion.
+    fn conversion(&mut self, word: &str) -> Option<(Type, Signedness)> {
+        let make = &mut self.builder.make;
+        Some(match word {
+            "cast" => match self.op.attr("cast").and_then(Attr::keyword) {
+                Some("cast_unsigned") if self.op.schema.declares("cast") => {
+                    (self.output.clone(), Unsigned)
+                }
+                _ => (self.output.clone(), Signed),
+            },
+            "cast_unsigned" => (self.output.clone(), Unsigned),
+            "i32" => (make.integer_type(32), Signed),
+            "f64" => (make.ty(TypeKind::Float(Format::F64)), Signed),
+            _ => return None,
+        })
+    }
+
+    fn loop_index(&mut self, dimension: i64) -> Built<ValueId> {
+        let make = &mut self.builder.make;
+        let attribute = (make.name("dim"), make.integer(64, dimension));
+        let ty = make.index_type();
+        self.op("linalg.index", &[], vec![attribute], ty)
     }
 
     /// Builds the whole block from its words.
@@ -278,7 +286,7 @@ impl<'a, 's> Body<'a, 's> {
         let mut stack = Vec::new();
         for word in words.split_ascii_whitespace() {
             if word == "inputs" {
-                stack.extend(&self.arguments[..self.arguments.len() - 1]);
+                stack.extend(self.inputs());
             } else {
                 let value = self.word(word, &mut stack)?;
                 stack.push(value);

@@ -51,7 +51,8 @@ const WORDS: &[Word] = &[
     Hook("with_payload", syntax::with_payload),
 ];
 
-const WINOGRAD_SIGNATURE: &str = "(input: ranked_tensor, init: ranked_tensor) {fmr: winograd, m?: i64, r?: i64} -> (result = init)";
+const WINOGRAD_SIGNATURE: &str = "(input: ranked_tensor, init: ranked_tensor)
+    {fmr: winograd, m?: i64, r?: i64} -> (result = init)";
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
@@ -82,10 +83,10 @@ const ROWS: &[Row] = &[
         "(source: ranked_tensor, dest: ranked_tensor, padding? = element(source), tiles*: index) {..tiling}
          -> (result = dest)",
         "%source (? padding_value ( %padding : !padding ) )? @tiles")
-        .verify(&[one_element_type, |op| verify::tiling(op, 0, op.operand_group(3).len())]),
+        .verify(&[one_element_type, |op| verify::tiling(op, "source", "dest")]),
     row("linalg.unpack",
         "(source: ranked_tensor, dest: ranked_tensor, tiles*: index) {..tiling} -> (result = dest)",
-        "%source @tiles").verify(&[one_element_type, |op| verify::tiling(op, 1, op.operands().len() - 2)]),
+        "%source @tiles").verify(&[one_element_type, |op| verify::tiling(op, "dest", "source")]),
     row("linalg.winograd_filter_transform", WINOGRAD_SIGNATURE, "@winograd_syntax")
         .verify(&[one_element_type, |op| verify::ranks(op, [4, 4])]),
     row("linalg.winograd_input_transform", WINOGRAD_SIGNATURE, "@winograd_syntax")

@@ -44,7 +44,8 @@ const MIN_UNSIGNED: &str = "out 0 cast_unsigned min_unsigned";
 /// Two steps of a linear congruential generator, scaled to the range between the first two
 /// operands.
 const RANDOM: &str = "=2147483647 f64
-    index1 i32 index0 i32 2 add =1103515245 i32 mul =12345 i32 add add =1103515245 i32 mul =12345 i32 add f64 add
+    index1 i32 index0 i32 2 add =1103515245 i32 mul =12345 i32 add
+    add =1103515245 i32 mul =12345 i32 add f64 add
     1 0 sub =2.3283063999999999E-10 mul mul 0 add cast";
 
 const fn op(

@@ -9,14 +9,12 @@ use crate::dialects::upgrade::take_former;
 use crate::syntax::{EmptyRegion, Parsed, Parser};
 use crate::uniqued::{Attr, AttrKind, Type, TypeKind};
 
+/// In the generic form the types are still in one list, and in the custom form in their groups.
 fn operand_types(op: &mut Draft) -> Vec<Type> {
     let mut types = op.all_operands().types.clone();
-    types.extend(
-        op.operand_groups()
-            .iter()
-            .flat_map(|group| &group.types)
-            .cloned(),
-    );
+    for group in op.operand_groups() {
+        types.extend_from_slice(&group.types);
+    }
     types
 }
 
@@ -71,13 +69,10 @@ pub(super) fn traits(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Par
 
 /// Gives the op a result for each tensor among its last `count` operands.
 fn infer_results(op: &mut Draft, count: usize) {
-    let types = operand_types(op);
-    let outputs = types[types.len().saturating_sub(count)..].iter();
-    op.all_results().extend(
-        outputs
-            .filter(|ty| matches!(ty.kind(), TypeKind::Tensor { .. }))
-            .cloned(),
-    );
+    let mut types = operand_types(op);
+    let mut outputs = types.split_off(types.len().saturating_sub(count));
+    outputs.retain(|ty| matches!(ty.kind(), TypeKind::Tensor { .. }));
+    op.all_results().extend(outputs);
 }
 
 /// Reads nothing: the result and the body of an op that only moves elements.
@@ -145,9 +140,8 @@ fn upgrade_maps(builder: &mut Builder<'_>, op: &mut Draft) {
     };
     if op.attr("indexing_maps").is_none() && named.name != "linalg.contract" {
         let ranks: Vec<_> = operand_types(op).iter().map(rank).collect();
-        let maps = maps::of_nest(named.nest, &ranks, std::iter::empty());
+        let maps = maps::of_nest(named.nest, &ranks, &[]).into_iter();
         let maps = maps
-            .into_iter()
             .map(|map| builder.make.attr(AttrKind::AffineMap(map)))
             .collect();
         op.set(&mut builder.make, "indexing_maps", |make| make.array(maps));
@@ -157,15 +151,13 @@ fn upgrade_maps(builder: &mut Builder<'_>, op: &mut Draft) {
 /// Before MLIR 22, the body of a `linalg.map` had no argument for its output.
 fn upgrade_map_body(builder: &mut Builder<'_>, op: &mut Draft) {
     op.take(MEMOIZED_MAPS);
-    let mut types = element_types(op);
-    let entry = op
-        .regions
-        .first()
-        .and_then(|&region| builder.module.region(region).entry());
-    if let (Some(output), Some(entry)) = (
-        types.pop(),
-        entry.filter(|entry| entry.arguments().len() == types.len()),
-    ) {
+    let mut inputs = element_types(op);
+    let (Some(output), Some(&region)) = (inputs.pop(), op.regions.first()) else {
+        return;
+    };
+    if let Some(entry) = builder.module.region(region).entry()
+        && entry.arguments().len() == inputs.len()
+    {
         builder.module.add_unnamed_argument(entry.id(), output);
         builder.evidence.has_older_form = true;
     }

@@ -4,13 +4,13 @@
 use super::maps::{self, are_dimensions, element};
 use super::named::Named;
 use crate::dialects::checks::{
-    integer, integers, region_takes, region_yields, same_types, shapes_agree, types_of,
+    group, integer, integers, region_takes, region_yields, same_types, shapes_agree, type_in_group,
+    types_of,
 };
-use crate::dialects::shaped::{dims, rank, ranked, same_element};
+use crate::dialects::shaped::{dims, dynamic_count, rank, ranked, same_element};
 use crate::module::Op;
-use crate::schema::{SEGMENTS, Verdict, ensure};
-use crate::syntax::pieces::DYNAMIC;
-use crate::uniqued::{AffineExpr, AffineMap, Attr, Type, TypeKind};
+use crate::schema::{Verdict, ensure};
+use crate::uniqued::{AffineMap, Attr, Dim, Type, TypeKind};
 
 pub(super) fn structured(op: Op<'_>) -> Verdict {
     let operands = types_of(op.operands());
@@ -21,18 +21,15 @@ pub(super) fn structured(op: Op<'_>) -> Verdict {
         operands.len(),
         maps.len()
     );
-    let loops = op
-        .attr("iterator_types")
-        .and_then(Attr::as_array)
-        .map_or(maps[0].dims as usize, <[_]>::len);
+    let iterators = op.attr("iterator_types").and_then(Attr::as_array);
+    let loops = iterators.map_or(maps[0].dims as usize, <[_]>::len);
     for (position, (map, ty)) in maps.iter().zip(&operands).enumerate() {
-        let is_ranked = dims(ty).is_some()
-            || !matches!(ty.kind(), TypeKind::Tensor { .. } | TypeKind::MemRef { .. });
-        let fits = is_ranked && map.results.len() == rank(ty);
+        let is_shaped = matches!(ty.kind(), TypeKind::Tensor { .. } | TypeKind::MemRef { .. });
+        let is_unranked = is_shaped && dims(ty).is_none();
+        let wanted = map.results.len();
         ensure!(
-            fits,
-            "needs operand {position} to have rank {}, but its type is {ty}",
-            map.results.len()
+            !is_unranked && rank(ty) == wanted,
+            "needs operand {position} to have rank {wanted}, but its type is {ty}"
         );
         ensure!(
             map.dims as usize == loops && map.symbols == 0,
@@ -40,69 +37,53 @@ pub(super) fn structured(op: Op<'_>) -> Verdict {
         );
     }
     static_extents(&maps, &operands, loops)?;
-    let outputs = match op.name() {
-        "linalg.reduce" => operands.len() / 2,
-        _ if op.has_attr(SEGMENTS) && op.schema().declares(SEGMENTS) => op.operand_group(1).len(),
-        _ => 1,
+    let output_count = match op.operands_named("inits") {
+        Some(inits) => inits.len(),
+        None if op.name() == "linalg.reduce" => operands.len() / 2,
+        None => 1,
     };
     ensure!(
-        outputs == 1 || Named::find(op.name()).is_none(),
+        output_count == 1 || Named::find(op.name()).is_none(),
         "needs one output"
     );
-    let outputs = &operands[operands.len() - outputs..];
-    results_follow(op, outputs)?;
-    region_takes(
-        op.region(0),
-        &operands.iter().copied().map(element).collect::<Vec<_>>(),
-    )?;
-    region_yields(
-        op.region(0),
-        "linalg.yield",
-        &outputs.iter().copied().map(element).collect::<Vec<_>>(),
-    )
+    let first_output = operands.len() - output_count;
+    results_follow(op, &operands[first_output..])?;
+    let elements: Vec<_> = operands.iter().copied().map(element).collect();
+    region_takes(op.region(0), &elements)?;
+    region_yields(op.region(0), "linalg.yield", &elements[first_output..])
 }
 
+/// There is a result for each output that is a tensor.
 fn results_follow(op: Op<'_>, outputs: &[&Type]) -> Verdict {
-    let tensors: Vec<_> = outputs
-        .iter()
-        .copied()
-        .filter(|ty| matches!(ty.kind(), TypeKind::Tensor { .. }))
-        .collect();
+    let is_tensor = |ty: &&Type| matches!(ty.kind(), TypeKind::Tensor { .. });
+    let tensors: Vec<_> = outputs.iter().copied().filter(is_tensor).collect();
     same_types("its results", &types_of(op.results()), &tensors)
 }
 
-/// Each loop takes its extent from a dimension that it indexes alone. If all are known, those must
-/// agree.
+/// Each loop takes its extent from the first dimension that it indexes alone. If all extents are
+/// static, the other such dimensions must agree.
 fn static_extents(maps: &[AffineMap], operands: &[&Type], loops: usize) -> Verdict {
-    let dimensions = maps
+    let sizes_by_loop = maps
         .iter()
         .zip(operands)
-        .flat_map(|(map, ty)| map.results.iter().zip(ranked(ty)));
-    let plain = dimensions.filter_map(|(index, &size)| {
-        if let AffineExpr::Dim(own) = index {
-            Some((*own as usize, size))
-        } else {
-            None
-        }
-    });
-    let mut extents = vec![None; loops];
-    for (position, size) in plain.clone() {
-        extents[position].get_or_insert(size);
+        .flat_map(|(map, ty)| map.results.iter().zip(ranked(ty)))
+        .filter_map(|(index, &size)| Some((index.as_dim()?, size)));
+    let mut first_sizes: Vec<Option<Dim>> = vec![None; loops];
+    for (position, size) in sizes_by_loop.clone() {
+        first_sizes[position].get_or_insert(size);
     }
-    if let Some(position) = extents.iter().position(Option::is_none) {
+    if let Some(position) = first_sizes.iter().position(Option::is_none) {
         return Err(format!(
             "has no operand that gives the extent of loop {position}"
         ));
     }
-    let Some(extents) = extents
-        .into_iter()
-        .map(Option::flatten)
-        .collect::<Option<Vec<_>>>()
-    else {
+    let extents: Option<Vec<i64>> = first_sizes.into_iter().flatten().collect();
+    let Some(extents) = extents else {
         return Ok(());
     };
-    for (position, size) in plain {
+    for (position, size) in sizes_by_loop {
         let extent = extents[position];
+        // As in MLIR, a dynamic size and a size of 0 agree with any.
         let size = size.unwrap_or(0);
         ensure!(
             extent == size || extent == 0 || size == 0,
@@ -145,36 +126,34 @@ pub(super) fn softmax(op: Op<'_>) -> Verdict {
     results_follow(op, &[output])
 }
 
-/// `plain` is the position of the operand that is not packed, and `dynamic` the number of tile
-/// operands.
-pub(super) fn tiling(op: Op<'_>, plain: usize, dynamic: usize) -> Verdict {
-    let (plain, packed) = (
-        rank(op.operand(plain).ty()),
-        rank(op.operand(1 - plain).ty()),
-    );
-    let [tiled, tiles, order] =
-        ["inner_dims_pos", "static_inner_tiles", "outer_dims_perm"].map(|name| integers(op, name));
+/// For `linalg.pack` and `linalg.unpack`. The arguments name the groups of the two tensors.
+pub(super) fn tiling(op: Op<'_>, unpacked: &str, packed: &str) -> Verdict {
+    let [unpacked_rank, packed_rank] =
+        [unpacked, packed].map(|name| type_in_group(op, name).map_or(0, rank));
+    let tiled = integers(op, "inner_dims_pos");
+    let tiles = integers(op, "static_inner_tiles");
+    let order = integers(op, "outer_dims_perm");
     ensure!(
-        are_dimensions(tiled, plain),
-        "needs distinct 'inner_dims_pos' below {plain}"
+        are_dimensions(tiled, unpacked_rank),
+        "needs distinct 'inner_dims_pos' below {unpacked_rank}"
     );
     ensure!(
         tiles.len() == tiled.len(),
         "needs a tile size for each of 'inner_dims_pos'"
     );
     ensure!(
-        tiles.iter().filter(|&&size| size == DYNAMIC).count() == dynamic,
+        dynamic_count(tiles) == group(op, "tiles").len(),
         "needs an operand for each dynamic tile size"
     );
+    let wanted = unpacked_rank + tiles.len();
     ensure!(
-        packed == plain + tiles.len(),
-        "needs its packed operand to have rank {}",
-        plain + tiles.len()
+        packed_rank == wanted,
+        "needs its packed operand to have rank {wanted}"
     );
-    let permutes = order.is_empty() || (order.len() == plain && are_dimensions(order, plain));
+    let permutes = order.len() == unpacked_rank && are_dimensions(order, unpacked_rank);
     ensure!(
-        permutes,
-        "needs 'outer_dims_perm' to be a permutation of {plain} dimensions"
+        order.is_empty() || permutes,
+        "needs 'outer_dims_perm' to be a permutation of {unpacked_rank} dimensions"
     );
     Ok(())
 }

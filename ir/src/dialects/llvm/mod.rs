@@ -34,23 +34,26 @@ const ORDERING: Enum = Enum::integer(
 
 const ATOMIC_OPERATION: Enum = Enum::integer(
     64,
-    "xchg add sub _and nand _or _xor max min umax umin fadd fsub fmax fmin uinc_wrap udec_wrap usub_cond usub_sat
-     fmaximum fminimum",
+    "xchg add sub _and nand _or _xor max min umax umin fadd fsub fmax fmin uinc_wrap udec_wrap
+     usub_cond usub_sat fmaximum fminimum",
 );
 
 const LINKAGE: Enum = Enum::attribute(
     "llvm.linkage",
-    "external available_externally linkonce linkonce_odr weak weak_odr appending internal private extern_weak common",
+    "external available_externally linkonce linkonce_odr weak weak_odr appending internal private
+     extern_weak common",
 );
 
 const CALLING_CONVENTION: Enum = Enum::attribute(
     "llvm.cconv",
-    "ccc fastcc coldcc cc_10 cc_11 webkit_jscc anyregcc preserve_mostcc preserve_allcc swiftcc cxx_fast_tlscc tailcc
-     cfguard_checkcc swifttailcc x86_stdcallcc x86_fastcallcc arm_apcscc arm_aapcscc arm_aapcs_vfpcc msp430_intrcc
-     x86_thiscallcc ptx_kernelcc ptx_devicecc spir_funccc spir_kernelcc intel_ocl_bicc x86_64_sysvcc win64cc
-     x86_vectorcallcc hhvmcc hhvm_ccc x86_intrcc avr_intrcc avr_builtincc amdgpu_vscc amdgpu_gscc amdgpu_cscc
-     amdgpu_kernelcc x86_regcallcc amdgpu_hscc msp430_builtincc amdgpu_lscc amdgpu_escc aarch64_vectorcallcc
-     aarch64_sve_vectorcallcc wasm_emscripten_invokecc amdgpu_gfxcc m68k_intrcc",
+    "ccc fastcc coldcc cc_10 cc_11 webkit_jscc anyregcc preserve_mostcc preserve_allcc swiftcc
+     cxx_fast_tlscc tailcc cfguard_checkcc swifttailcc x86_stdcallcc x86_fastcallcc arm_apcscc
+     arm_aapcscc arm_aapcs_vfpcc msp430_intrcc x86_thiscallcc ptx_kernelcc ptx_devicecc
+     spir_funccc spir_kernelcc intel_ocl_bicc x86_64_sysvcc win64cc x86_vectorcallcc hhvmcc
+     hhvm_ccc x86_intrcc avr_intrcc avr_builtincc amdgpu_vscc amdgpu_gscc amdgpu_cscc
+     amdgpu_kernelcc x86_regcallcc amdgpu_hscc msp430_builtincc amdgpu_lscc amdgpu_escc
+     aarch64_vectorcallcc aarch64_sve_vectorcallcc wasm_emscripten_invokecc amdgpu_gfxcc
+     m68k_intrcc",
 );
 
 const FASTMATH: Enum = Enum::attribute(

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::builder::Draft;
-use crate::syntax::pieces::Signature;
+use crate::syntax::pieces::{Signature, hook_arguments};
 use crate::syntax::{Parsed, Parser};
 use crate::uniqued::{Attr, AttrKind, Dense, DialectItem, Parameter, TypeKind};
 
@@ -18,9 +18,10 @@ pub(super) fn operand_bundles(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str
     let mut sizes = Vec::new();
     let tags = parser.list("[", "]", |parser| {
         let tag = parser.string()?;
-        sizes.push(parser.between("(", ")", |parser| {
+        let size = parser.between("(", ")", |parser| {
             parser.typed_operands(op.group("bundled"))
-        })? as i64);
+        })?;
+        sizes.push(size as i64);
         Ok(parser.make().string(tag))
     })?;
     op.set(parser.make(), "op_bundle_sizes", |make| {
@@ -30,28 +31,27 @@ pub(super) fn operand_bundles(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str
     Ok(())
 }
 
-/// `(type {…}) -> type`, after `type,` if the call is indirect.
+/// `@call_type(group)`: `(type {…}) -> type`, after `type,` if the call is indirect.
 pub(super) fn call_type(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
-    if op.attr("callee").or(op.attr("intrin")).is_none() {
-        op.group(names[0]).types.push(parser.ty()?);
+    let [arguments] = hook_arguments(names);
+    let is_indirect = op.attr("callee").or(op.attr("intrin")).is_none();
+    if is_indirect {
+        op.group(arguments).types.push(parser.ty()?);
         parser.expect(",")?;
     }
-    let Signature {
-        inputs,
-        results,
-        variadic,
-    } = parser.function_signature(op)?;
-    if variadic || !parser.entry_arguments.is_empty() {
+    let signature = parser.function_signature(op)?;
+    if signature.variadic || !parser.entry_arguments.is_empty() {
         return Err(parser.op_error(op, "needs a function type, with no names and no '...'"));
     }
-    op.group(names[0]).types.extend(inputs);
-    op.all_results().extend(results);
+    op.group(arguments).types.extend(signature.inputs);
+    op.all_results().extend(signature.results);
     Ok(())
 }
 
 /// `[%i, 1]`.
 pub(super) fn gep_indices(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
-    let (mut indices, dynamic) = (SmallVec::<[i64; 8]>::new(), &mut op.group("indices").uses);
+    let mut indices = SmallVec::<[i64; 8]>::new();
+    let dynamic = &mut op.group("indices").uses;
     parser.delimited("[", "]", |parser| {
         if parser.sees("%") {
             dynamic.push(parser.operand()?);
@@ -70,52 +70,44 @@ pub(super) fn gep_indices(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -
 /// `[1: ^a(%x : type), …]`.
 pub(super) fn switch_cases(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     parser.between("[", "]", |parser| {
-        cases(parser, op, |parser, is_first| {
-            if is_first {
-                !parser.sees("]")
-            } else {
-                parser.eat(",")
-            }
-        })
+        let has_case = !parser.sees("]");
+        cases(parser, op, has_case)
     })
 }
 
 /// `, 1: ^a, 2: ^b(%x : type)`, as `cf.switch` has them.
 pub(crate) fn cases_after_default(parser: &mut Parser<'_>, op: &mut Draft) -> Parsed<()> {
-    cases(parser, op, |parser, _| parser.eat(","))
+    let has_case = parser.eat(",");
+    cases(parser, op, has_case)
 }
 
-/// `more` is told whether no case has been read yet, and reads up to the next one if there is one.
-fn cases<'s>(
-    parser: &mut Parser<'s>,
-    op: &mut Draft,
-    more: fn(&mut Parser<'s>, bool) -> bool,
-) -> Parsed<()> {
+/// `1: ^a, 2: ^b(%x : type)`, or nothing unless `has_case`.
+fn cases(parser: &mut Parser<'_>, op: &mut Draft, mut has_case: bool) -> Parsed<()> {
     let ty = op.group("value").types[0].clone();
-    let mut bytes = Vec::new();
-    let width = ty
-        .bit_width()
-        .ok_or_else(|| parser.op_error(op, format_args!("needs an integer, not the type {ty}")))?;
+    let Some(width) = ty.bit_width() else {
+        return Err(parser.op_error(op, format_args!("needs an integer, not the type {ty}")));
+    };
     // As in MLIR, a case is read at 64 bits or more and then truncated.
     let wide = parser.make().integer_type(width.max(64));
-    let size = width.div_ceil(8);
-    let mut sizes = Vec::new();
-    while more(parser, sizes.is_empty()) {
-        parser.allot(parser.offset(), size.into())?;
-        bytes.extend_from_slice(&parser.number(&wide)?.extract(0, width).to_le_bytes().0);
+    let case_size = width.div_ceil(8);
+    let mut bytes = Vec::new();
+    let mut operand_counts = Vec::new();
+    while has_case {
+        parser.allot(parser.offset(), case_size.into())?;
+        let (case, _undef) = parser.number(&wide)?.extract(0, width).to_le_bytes();
+        bytes.extend_from_slice(&case);
         parser.expect(":")?;
-        sizes.push(parser.edge(op, "case_operands")? as i64);
+        operand_counts.push(parser.edge(op, "case_operands")? as i64);
+        has_case = parser.eat(",");
     }
-    op.set(parser.make(), "case_operand_segments", |make| {
-        make.dense_array(32, &sizes)
+    let make = parser.make();
+    op.set(make, "case_operand_segments", |make| {
+        make.dense_array(32, &operand_counts)
     });
-    if !sizes.is_empty() {
-        let values = Dense::new(
-            parser.make().vector_type(sizes.len() as u64, false, ty),
-            bytes.into(),
-            size as usize,
-        );
-        op.set(parser.make(), "case_values", |make| {
+    if !operand_counts.is_empty() {
+        let vector = make.vector_type(operand_counts.len() as u64, false, ty);
+        let values = Dense::new(vector, bytes.into(), case_size as usize);
+        op.set(make, "case_values", |make| {
             make.attr(AttrKind::Dense(values))
         });
     }
@@ -185,11 +177,10 @@ pub(super) fn vscale_range(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) 
 
 /// A global that holds a string may leave out its type.
 pub(super) fn string_type(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
-    let len = op
-        .attr("value")
-        .and_then(Attr::as_bytes)
-        .ok_or_else(|| parser.expected("':' and a type"))?
-        .len() as u64;
+    let Some(string) = op.attr("value").and_then(Attr::as_bytes) else {
+        return Err(parser.expected("':' and a type"));
+    };
+    let len = string.len() as u64;
     let element = parser.make().integer_type(8);
     let ty = parser.make().ty(TypeKind::Array { len, element });
     op.set(parser.make(), "global_type", |make| make.type_attr(ty));

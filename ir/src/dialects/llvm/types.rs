@@ -59,24 +59,21 @@ fn integers<'a>(attributes: &'a Entries, name: &str) -> &'a [i64] {
 
 /// The type at the op's `position` in an aggregate.
 pub(super) fn member(_: &mut Interner, aggregate: &Type, attributes: &Entries) -> Derived {
-    let step = |ty, &index: &i64| {
-        let member = match Type::kind(ty) {
-            TypeKind::Array { len, element } => u64::try_from(index)
-                .is_ok_and(|index| index < *len)
-                .then_some(element),
-            _ => ty
-                .fields()
-                .and_then(|fields| fields.get(usize::try_from(index).ok()?)),
+    let mut ty = aggregate;
+    for &index in integers(attributes, "position") {
+        let member = match (ty.kind(), u64::try_from(index)) {
+            (_, Err(_)) => None,
+            (TypeKind::Array { len, element }, Ok(index)) => (index < *len).then_some(element),
+            (_, Ok(index)) => ty.fields().and_then(|fields| fields.get(index as usize)),
         };
-        member.ok_or_else(|| format!("has the position {index}, which is out of bounds for {ty}"))
-    };
-    integers(attributes, "position")
-        .iter()
-        .try_fold(aggregate, step)
-        .cloned()
+        ty = member
+            .ok_or_else(|| format!("has the position {index}, which is out of bounds for {ty}"))?;
+    }
+    Ok(ty.clone())
 }
 
 pub(super) fn shuffled(make: &mut Interner, vector: &Type, attributes: &Entries) -> Derived {
+    const POISON_LANE: i64 = -1;
     let (len, scalable, element) = vector_parts(vector)?;
     let mask = integers(attributes, "mask");
     ensure!(!mask.is_empty(), "needs a mask with at least one element");
@@ -84,14 +81,12 @@ pub(super) fn shuffled(make: &mut Interner, vector: &Type, attributes: &Entries)
         !scalable || mask.iter().all(|&lane| lane == 0),
         "can only splat a scalable vector"
     );
-    let outside = mask
-        .iter()
-        .find(|&&lane| lane < -1 || (lane >= 0 && lane as u64 / 2 >= len));
-    outside.map_or(Ok(()), |lane| {
-        Err(format!(
+    for &lane in mask {
+        ensure!(
+            lane == POISON_LANE || (lane >= 0 && lane as u64 / 2 < len),
             "has the mask element {lane}, which is out of range for two {vector}"
-        ))
-    })?;
+        );
+    }
     Ok(make.vector_type(mask.len() as u64, scalable, element))
 }
 

@@ -37,39 +37,25 @@ pub(super) fn permutation(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -
 /// `%source[…], %target[…], %count, %tag[…], %stride, %per_stride {…} : type, type, type`, the
 /// stride optional.
 pub(super) fn transfer(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
-    let mut uses = Vec::new();
-    let mut memrefs = Vec::new();
+    let uses = &mut op.group("values").uses;
+    let mut memref_positions = Vec::new();
     parser.separated(|parser| {
         uses.push(parser.operand()?);
         if parser.sees("[") {
-            memrefs.push(uses.len() - 1);
-            parser.delimited_operands("[", "]", &mut uses)?;
+            memref_positions.push(uses.len() - 1);
+            parser.delimited_operands("[", "]", uses)?;
         }
         Ok(())
     })?;
     parser.optional_attributes(op)?;
-    parser.expect(":")?;
-    let mut written = Vec::new();
-    parser.counted_types(memrefs.len(), &mut written)?;
-    let values = op.group("values");
-    values.types = vec![parser.make().index_type(); uses.len()];
-    memrefs
-        .into_iter()
-        .zip(written)
-        .for_each(|(position, ty)| values.types[position] = ty);
-    values.uses = uses;
-    Ok(())
+    parser.types_among_indices(op.group("values"), &memref_positions)
 }
 
 /// `memref.assume_alignment` had no result before MLIR 21.
 pub(in crate::dialects) fn add_aligned_result(_: &mut Builder<'_>, op: &mut Draft) {
-    let ty = op
-        .group("memref")
-        .types
-        .first()
-        .cloned()
-        .or_else(|| op.all_operands().types.first().cloned());
     if op.all_results().is_empty() {
-        op.all_results().extend(ty);
+        let of_custom_form = op.group("memref").types.first().cloned();
+        let of_generic_form = op.all_operands().types.first().cloned();
+        op.all_results().extend(of_custom_form.or(of_generic_form));
     }
 }

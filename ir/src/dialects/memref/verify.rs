@@ -1,7 +1,8 @@
 //! The rules of memref ops that their rows cannot say. The offset and strides of a result are
 //! checked when it is made.
 
-use crate::dialects::atomic_kinds::{ATOMIC_KIND, suits};
+use crate::dialects::atomic_kinds::{kind_name, suits};
+use crate::dialects::checks::{group, source_and_result};
 use crate::dialects::shaped::{self, dims, ranked};
 use crate::module::{Op, Value};
 use crate::schema::{Verdict, ensure};
@@ -21,10 +22,6 @@ fn space(ty: &Type) -> Option<&Attr> {
     } else {
         None
     }
-}
-
-fn source_and_result(op: Op<'_>) -> (&Type, &Type) {
-    (op.operand(0).ty(), op.result(0).ty())
 }
 
 pub(super) fn keeps_space(op: Op<'_>) -> Verdict {
@@ -57,14 +54,13 @@ pub(super) fn alignment(op: Op<'_>) -> Verdict {
 
 pub(super) fn alloc(op: Op<'_>) -> Verdict {
     let ty = op.result(0).ty();
-    let given = op.operand_group(1).len();
+    let given = group(op, "symbols").len();
     let symbols = match layout(ty).map(Attr::kind) {
         Some(AttrKind::AffineMap(map)) => map.symbols as usize,
-        Some(AttrKind::Strided { strides, offset }) => strides
-            .iter()
-            .chain([offset])
-            .filter(|dim| dim.is_none())
-            .count(),
+        Some(AttrKind::Strided { strides, offset }) => {
+            let entries = strides.iter().chain([offset]);
+            entries.filter(|entry| entry.is_none()).count()
+        }
         Some(_) => given,
         None => 0,
     };
@@ -72,7 +68,7 @@ pub(super) fn alloc(op: Op<'_>) -> Verdict {
         symbols == given,
         "needs {symbols} operands for the symbols of {ty}, but has {given}"
     );
-    shaped::size_count(ty, op.operand_group(0).len())
+    shaped::size_count(ty, group(op, "sizes").len())
 }
 
 pub(super) fn yields_results(op: Op<'_>) -> Verdict {
@@ -85,15 +81,9 @@ pub(super) fn yields_results(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn atomic_kind(op: Op<'_>) -> Verdict {
-    let kind = op
-        .attr("kind")
-        .and_then(|kind| ATOMIC_KIND.case_of_value(kind.as_i64()?))
-        .unwrap_or_default();
-    ensure!(
-        suits(kind, op.result(0).ty()),
-        "cannot apply '{kind}' to {}",
-        op.result(0).ty()
-    );
+    let kind = op.attr("kind").map_or("", kind_name);
+    let ty = op.result(0).ty();
+    ensure!(suits(kind, ty), "cannot apply '{kind}' to {ty}");
     Ok(())
 }
 
@@ -152,13 +142,13 @@ pub(super) fn get_global(op: Op<'_>) -> Verdict {
     let global = op
         .resolve_attr("name")
         .filter(|global| global.name() == "memref.global");
-    let ty = global
-        .and_then(|global| global.attr("type")?.as_type())
-        .ok_or("needs the name of a 'memref.global'")?;
+    let Some(declared) = global.and_then(|global| global.attr("type")?.as_type()) else {
+        return Err("needs the name of a 'memref.global'".into());
+    };
+    let ty = op.result(0).ty();
     ensure!(
-        ty == op.result(0).ty(),
-        "needs the global's type {ty}, not {}",
-        op.result(0).ty()
+        ty == declared,
+        "needs the global's type {declared}, not {ty}"
     );
     Ok(())
 }
@@ -172,17 +162,16 @@ pub(super) fn global(op: Op<'_>) -> Verdict {
         ty.static_shape().is_some(),
         "needs a static shape, not {ty}"
     );
-    match op.attr("initial_value").map(Attr::kind) {
-        None | Some(AttrKind::Unit) => Ok(()),
-        Some(AttrKind::Dense(Dense { ty: own, .. }) | AttrKind::Resource { ty: own, .. }) => {
-            ensure!(
-                own.static_shape() == ty.static_shape(),
-                "cannot initialise {ty} from {own}"
-            );
-            shaped::same_element(own, ty)
-        }
-        Some(_) => Err("needs its initial value to be elements, or 'uninitialized'".into()),
-    }
+    let elements = match op.attr("initial_value").map(Attr::kind) {
+        None | Some(AttrKind::Unit) => return Ok(()),
+        Some(AttrKind::Dense(Dense { ty, .. }) | AttrKind::Resource { ty, .. }) => ty,
+        Some(_) => return Err("needs its initial value to be elements, or 'uninitialized'".into()),
+    };
+    ensure!(
+        elements.static_shape() == ty.static_shape(),
+        "cannot initialise {ty} from {elements}"
+    );
+    shaped::same_element(elements, ty)
 }
 
 pub(super) fn memory_space_cast(op: Op<'_>) -> Verdict {
@@ -205,37 +194,27 @@ pub(super) fn realloc(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn reinterpret_cast(op: Op<'_>) -> Verdict {
-    let rank = ranked(op.result(0).ty()).len();
-    shaped::mixed_list(op, "static_offsets", 1, op.operand_group(1).len())?;
-    shaped::mixed_list(op, "static_sizes", rank, op.operand_group(2).len())?;
-    shaped::mixed_list(op, "static_strides", rank, op.operand_group(3).len())?;
+    let rank = shaped::rank(op.result(0).ty());
+    shaped::mixed_list(op, "static_offsets", "offsets", 1)?;
+    shaped::mixed_list(op, "static_sizes", "sizes", rank)?;
+    shaped::mixed_list(op, "static_strides", "strides", rank)?;
     shaped::gives_sizes(op, "static_sizes")
 }
 
 pub(super) fn transpose(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
-    let map = op
-        .attr("permutation")
-        .and_then(Attr::as_affine_map)
-        .ok_or("needs a permutation")?;
-    let mut unused: Vec<_> = ranked(source).iter().copied().map(Some).collect();
-    let take = |expr: &AffineExpr| {
-        if let AffineExpr::Dim(axis) = expr {
-            unused.get_mut(*axis as usize)?.take()
-        } else {
-            None
-        }
-    };
-    let sizes = map
-        .results
-        .iter()
-        .map(take)
-        .collect::<Option<Vec<_>>>()
-        .filter(|sizes| sizes.len() == unused.len());
-    let sizes =
-        sizes.ok_or_else(|| format!("needs a permutation of the dimensions of {source}"))?;
+    let map = op.attr("permutation").and_then(Attr::as_affine_map);
+    let results = &map.ok_or("needs a permutation")?.results;
+    let axes: Vec<_> = results.iter().filter_map(AffineExpr::as_dim).collect();
+    let mut sorted = axes.clone();
+    sorted.sort_unstable();
     ensure!(
-        sizes == ranked(result),
+        axes.len() == results.len() && sorted.into_iter().eq(0..shaped::rank(source)),
+        "needs a permutation of the dimensions of {source}"
+    );
+    let permuted = axes.iter().map(|&axis| &ranked(source)[axis]);
+    ensure!(
+        permuted.eq(ranked(result)),
         "does not permute {source} into {result}"
     );
     Ok(())

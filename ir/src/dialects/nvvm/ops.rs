@@ -7,15 +7,16 @@ macro_rules! registers {
 }
 
 const REGISTERS: &str = registers!(
-    "tid.x" "tid.y" "tid.z" "ntid.x" "ntid.y" "ntid.z" "ctaid.x" "ctaid.y" "ctaid.z" "nctaid.x" "nctaid.y" "nctaid.z"
-    "clusterid.x" "clusterid.y" "clusterid.z" "nclusterid.x" "nclusterid.y" "nclusterid.z"
-    "cluster.ctaid.x" "cluster.ctaid.y" "cluster.ctaid.z" "cluster.nctaid.x" "cluster.nctaid.y" "cluster.nctaid.z"
-    "cluster.ctarank" "cluster.nctarank" "laneid" "warpid" "nwarpid" "warpsize" "smid" "nsmid" "gridid"
-    "lanemask.eq" "lanemask.le" "lanemask.lt" "lanemask.ge" "lanemask.gt"
-    "clock" "clock64" "globaltimer" "globaltimer.lo" "dynamic.smem.size" "total.smem.size" "aggr.smem.size"
-    "envreg0" "envreg1" "envreg2" "envreg3" "envreg4" "envreg5" "envreg6" "envreg7" "envreg8" "envreg9" "envreg10"
-    "envreg11" "envreg12" "envreg13" "envreg14" "envreg15" "envreg16" "envreg17" "envreg18" "envreg19" "envreg20"
-    "envreg21" "envreg22" "envreg23" "envreg24" "envreg25" "envreg26" "envreg27" "envreg28" "envreg29" "envreg30"
+    "tid.x" "tid.y" "tid.z" "ntid.x" "ntid.y" "ntid.z" "ctaid.x" "ctaid.y" "ctaid.z" "nctaid.x"
+    "nctaid.y" "nctaid.z" "clusterid.x" "clusterid.y" "clusterid.z" "nclusterid.x" "nclusterid.y"
+    "nclusterid.z" "cluster.ctaid.x" "cluster.ctaid.y" "cluster.ctaid.z" "cluster.nctaid.x"
+    "cluster.nctaid.y" "cluster.nctaid.z" "cluster.ctarank" "cluster.nctarank" "laneid" "warpid"
+    "nwarpid" "warpsize" "smid" "nsmid" "gridid" "lanemask.eq" "lanemask.le" "lanemask.lt"
+    "lanemask.ge" "lanemask.gt" "clock" "clock64" "globaltimer" "globaltimer.lo" "dynamic.smem.size"
+    "total.smem.size" "aggr.smem.size" "envreg0" "envreg1" "envreg2" "envreg3" "envreg4" "envreg5"
+    "envreg6" "envreg7" "envreg8" "envreg9" "envreg10" "envreg11" "envreg12" "envreg13" "envreg14"
+    "envreg15" "envreg16" "envreg17" "envreg18" "envreg19" "envreg20" "envreg21" "envreg22"
+    "envreg23" "envreg24" "envreg25" "envreg26" "envreg27" "envreg28" "envreg29" "envreg30"
     "envreg31"
 );
 

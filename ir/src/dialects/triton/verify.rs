@@ -1,7 +1,7 @@
 //! The rules of Triton's ops that running them relies on. Layouts are not checked.
 
 use crate::dialects::checks::{
-    integer, integers, region_takes, region_yields, regions_give_results, types_of,
+    group, integer, integers, region_takes, region_yields, regions_give_results, types_of,
 };
 use crate::dialects::func;
 use crate::module::{Op, Value};
@@ -43,14 +43,10 @@ fn axis(op: Op<'_>) -> Result<usize, String> {
 }
 
 pub(super) fn call(op: Op<'_>) -> Verdict {
-    let callee = op
-        .resolve_attr("callee")
-        .filter(|callee| callee.name() == "tt.func");
-    func::call(
-        op,
-        func::type_of(callee.ok_or("refers to no 'tt.func'")?),
-        0,
-    )
+    match op.resolve_attr("callee") {
+        Some(callee) if callee.name() == "tt.func" => func::call(op, func::type_of(callee), 0),
+        _ => Err("refers to no 'tt.func'".into()),
+    }
 }
 
 /// The first operand and the first result have one element type.
@@ -65,21 +61,20 @@ pub(super) fn same_lanes(op: Op<'_>) -> Verdict {
     Ok(())
 }
 
-/// All that has elements has one shape and one element type.
+/// All operands and results that have elements have one shape and one element type.
 pub(super) fn same_tile(op: Op<'_>) -> Verdict {
-    let mut tiles = op
-        .operands()
-        .chain(op.results())
-        .map(tile)
-        .filter(|ty| ty.element().is_some());
+    let types = op.operands().chain(op.results()).map(tile);
+    let mut tiles = types.filter(|ty| ty.element().is_some());
     let Some(first) = tiles.next() else {
         return Ok(());
     };
-    let differs =
-        |other: &Type| other.lane() != first.lane() || other.static_shape() != first.static_shape();
-    tiles.find(differs).map_or(Ok(()), |other| {
-        Err(format!("cannot turn {first} into {other}"))
-    })
+    for other in tiles {
+        ensure!(
+            other.lane() == first.lane() && other.static_shape() == first.static_shape(),
+            "cannot turn {first} into {other}"
+        );
+    }
+    Ok(())
 }
 
 pub(super) fn bitcast(op: Op<'_>) -> Verdict {
@@ -182,20 +177,22 @@ pub(super) fn moves_rows(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn tensor_map(op: Op<'_>) -> Verdict {
-    let [boxes, sizes, strides, steps] = [2, 3, 4, 5].map(|group| op.operand_group(group).len());
-    ensure!((1..=5).contains(&boxes), "needs a rank from 1 to 5");
+    let len = |name| group(op, name).len();
+    let rank = len("box_dim");
+    ensure!((1..=5).contains(&rank), "needs a rank from 1 to 5");
+    // The innermost dimension has no stride.
     ensure!(
-        [sizes, strides + 1, steps] == [boxes; 3],
-        "needs lists that suit the rank {boxes}"
+        len("global_dim") == rank
+            && len("global_stride") == rank - 1
+            && len("element_stride") == rank,
+        "needs lists that suit the rank {rank}"
     );
     Ok(())
 }
 
 pub(super) fn range(op: Op<'_>) -> Verdict {
-    has_shape(
-        op.result(0),
-        &[(integer(op, "end") - integer(op, "start")).max(0) as u64],
-    )
+    let len = integer(op, "end") - integer(op, "start");
+    has_shape(op.result(0), &[len.max(0) as u64])
 }
 
 pub(super) fn reshape(op: Op<'_>) -> Verdict {
@@ -249,7 +246,7 @@ pub(super) fn gather(op: Op<'_>) -> Verdict {
     let source = shape(op.operand(0));
     let indices = shape(op.operand(1));
     let fits = source.len() == indices.len()
-        && (0..source.len()).all(|own| own == axis || indices[own] <= source[own]);
+        && (0..source.len()).all(|other| other == axis || indices[other] <= source[other]);
     ensure!(
         fits,
         "needs indices that fit its source in every other dimension"

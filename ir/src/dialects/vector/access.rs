@@ -1,6 +1,7 @@
 //! The rules of the ops that move vectors to and from memrefs and tensors.
 
 use super::{Extent, expect_extents, extents, is_vector, scalar_of};
+use crate::dialects::checks::{group, items, source_and_result, type_in_group};
 use crate::dialects::shaped::index_count;
 use crate::module::Op;
 use crate::schema::{Verdict, ensure};
@@ -13,25 +14,24 @@ fn element_of(base: &Type) -> &Type {
 /// The mask of a transfer has the dimensions that are not broadcast, in the order of the base; or
 /// else one lane.
 pub(super) fn mask_extents(map: &AffineMap, vector: &Type) -> Vec<Extent> {
-    let along = |(result, extent): (&AffineExpr, _)| {
-        if let AffineExpr::Dim(axis) = result {
-            Some((*axis, extent))
-        } else {
-            None
-        }
-    };
-    let mut moving: Vec<_> = map
-        .results
-        .iter()
+    let axes = map.results.iter().map(AffineExpr::as_dim);
+    let mut by_axis: Vec<_> = axes
         .zip(extents(vector))
-        .filter_map(along)
+        .filter(|(axis, _)| axis.is_some())
         .collect();
-    moving.sort_by_key(|&(axis, _)| axis);
-    if moving.is_empty() {
+    by_axis.sort_by_key(|&(axis, _)| axis);
+    if by_axis.is_empty() {
         vec![Extent::ONE]
     } else {
-        moving.into_iter().map(|(_, extent)| extent).collect()
+        by_axis.into_iter().map(|(_, extent)| extent).collect()
     }
+}
+
+/// Only a read may broadcast.
+#[derive(Clone, Copy, PartialEq)]
+enum Transfer {
+    Read,
+    Write,
 }
 
 /// MLIR 19 gives a mask of one lane the rank 0.
@@ -54,62 +54,55 @@ fn alignment(op: Op<'_>) -> Verdict {
     Ok(())
 }
 
-/// `base` is the number of that operand and of its group. The mask is the last group.
-fn transfer(op: Op<'_>, base: usize, vector: &Type, may_broadcast: bool) -> Verdict {
-    const MASK: usize = 3;
-    let indices = op.operand_group(base + 1).len();
-    let base = op.operand(base).ty();
+/// `vector` is the type that is read or written.
+fn transfer(op: Op<'_>, transfer: Transfer, vector: &Type) -> Verdict {
+    let indices = group(op, "indices").len();
+    let base = op.operand(group(op, "base").start).ty();
     index_count(base, indices)?;
     let Some(map) = op.attr("permutation_map").and_then(Attr::as_affine_map) else {
         return Ok(());
     };
-    let own = extents(vector);
+    let shape = extents(vector);
     let element = element_of(base);
-    let is_counted =
-        map.dims as usize == indices && map.results.len() + extents(element).len() == own.len();
+    let rank = map.results.len();
+    let is_counted = map.dims as usize == indices && rank + extents(element).len() == shape.len();
     ensure!(
         is_counted && map.symbols == 0,
         "needs a 'permutation_map' from the dimensions of {base} to those of {vector}"
     );
     for (place, result) in map.results.iter().enumerate() {
-        match result {
-            AffineExpr::Constant(0) => {
-                ensure!(
-                    may_broadcast || indices == 0 && own[place] == Extent::ONE,
-                    "cannot broadcast"
-                )
-            }
-            AffineExpr::Dim(_) if !map.results[..place].contains(result) => {}
-            _ => {
-                return Err(
-                    "needs each result of its 'permutation_map' to be 0, or a dimension that no other is".into()
-                );
-            }
+        if *result == AffineExpr::Constant(0) {
+            let is_only_element = indices == 0 && shape[place] == Extent::ONE;
+            ensure!(
+                transfer == Transfer::Read || is_only_element,
+                "cannot broadcast"
+            );
+        } else {
+            ensure!(
+                result.as_dim().is_some() && !map.results[..place].contains(result),
+                "needs each result of its 'permutation_map' to be 0, \
+             or a dimension that no other is"
+            );
         }
     }
-    let promises = op
-        .attr("in_bounds")
-        .and_then(Attr::as_array)
-        .map_or(0, <[_]>::len);
     ensure!(
-        promises == map.results.len(),
-        "needs 'in_bounds' to have {} entries",
-        map.results.len()
+        items(op, "in_bounds").len() == rank,
+        "needs 'in_bounds' to have {rank} entries"
     );
-    let Some(mask) = op.operand_group(MASK).next() else {
+    let Some(mask) = type_in_group(op, "mask") else {
         return Ok(());
     };
     ensure!(!is_vector(element), "cannot mask elements that are vectors");
-    expect_mask(op.operand(mask).ty(), &mask_extents(map, vector))
+    expect_mask(mask, &mask_extents(map, vector))
 }
 
 pub(super) fn transfer_read(op: Op<'_>) -> Verdict {
-    transfer(op, 0, op.result(0).ty(), true)
+    transfer(op, Transfer::Read, op.result(0).ty())
 }
 
 pub(super) fn transfer_write(op: Op<'_>) -> Verdict {
     result_of_write(op, 1)?;
-    transfer(op, 1, op.operand(0).ty(), false)
+    transfer(op, Transfer::Write, op.operand(0).ty())
 }
 
 pub(super) fn result_of_write(op: Op<'_>, base: usize) -> Verdict {
@@ -175,18 +168,15 @@ pub(super) fn indexed(op: Op<'_>) -> Verdict {
 }
 
 pub(super) fn type_cast(op: Op<'_>) -> Verdict {
-    let flattened = |ty: &Type| {
-        let outer = ty.static_shape()?.into_iter().map(Extent::fixed);
-        Some((
-            outer.chain(extents(element_of(ty))).collect::<Vec<_>>(),
-            ty.lane().clone(),
-        ))
+    let all_extents = |memref: &Type| -> Option<Vec<Extent>> {
+        let outer = memref.static_shape()?.into_iter().map(Extent::fixed);
+        Some(outer.chain(extents(element_of(memref))).collect())
     };
-    let source = op.operand(0).ty();
-    let result = op.result(0).ty();
-    let same = flattened(source).is_some_and(|own| Some(own) == flattened(result));
+    let (source, result) = source_and_result(op);
+    let has_same_extents =
+        all_extents(source).is_some() && all_extents(source) == all_extents(result);
     ensure!(
-        same,
+        has_same_extents && source.lane() == result.lane(),
         "needs {source} and {result} to have the same static dimensions and scalars"
     );
     Ok(())

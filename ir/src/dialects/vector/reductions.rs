@@ -3,6 +3,7 @@
 use super::access::mask_extents;
 use super::shapes::flat_matrix;
 use super::{Extent, expect_extents, extents, integer, integers, same_element, scalar_of};
+use crate::dialects::checks::items;
 use crate::module::Op;
 use crate::schema::{Verdict, ensure};
 use crate::uniqued::{AffineExpr, Attr};
@@ -33,12 +34,13 @@ pub(super) fn reduction(op: Op<'_>) -> Verdict {
 fn without_axes(op: Op<'_>, axes: &[i64]) -> Verdict {
     let source = op.operand(0).ty();
     let rest = op.operand(1).ty();
-    let own = extents(source);
+    let shape = extents(source);
     ensure!(
-        axes.iter().all(|axis| (0..own.len() as i64).contains(axis)),
+        axes.iter()
+            .all(|axis| (0..shape.len() as i64).contains(axis)),
         "reduces a dimension that {source} lacks"
     );
-    let kept = own
+    let kept = shape
         .into_iter()
         .zip(0..)
         .filter(|(_, axis)| !axes.contains(axis))
@@ -57,60 +59,54 @@ pub(super) fn scan(op: Op<'_>) -> Verdict {
 
 /// The extent of each iterator of a `vector.contract`, on which its operands must agree.
 fn iteration_space(op: Op<'_>) -> Result<Vec<Extent>, String> {
-    let list = |name| op.attr(name).and_then(Attr::as_array).unwrap_or_default();
-    let maps = list("indexing_maps");
-    let iterators = list("iterator_types");
+    const ACCUMULATOR: usize = 2;
+    let maps: Vec<_> = items(op, "indexing_maps")
+        .iter()
+        .filter_map(Attr::as_affine_map)
+        .collect();
+    let iterators = items(op, "iterator_types");
     ensure!(
         maps.len() == 3,
         "needs an indexing map for each of its three operands"
     );
     let mut space = vec![None; iterators.len()];
-    for (index, (map, operand)) in maps
-        .iter()
-        .filter_map(Attr::as_affine_map)
-        .zip(op.operands())
-        .enumerate()
-    {
-        let own = extents(operand.ty());
-        let is_counted = map.dims as usize == iterators.len()
-            && map.symbols == 0
-            && map.results.len() == own.len();
+    for (index, map) in maps.iter().enumerate() {
+        let ty = op.operand(index).ty();
+        let shape = extents(ty);
         ensure!(
-            is_counted,
-            "needs map {index} to go from its iterators to the dimensions of {}",
-            operand.ty()
+            map.dims as usize == iterators.len()
+                && map.symbols == 0
+                && map.results.len() == shape.len(),
+            "needs map {index} to go from its iterators to the dimensions of {ty}"
         );
-        for (place, (result, extent)) in map.results.iter().zip(own).enumerate() {
-            let (&AffineExpr::Dim(axis), false) = (result, map.results[..place].contains(result))
-            else {
+        for (place, (result, extent)) in map.results.iter().zip(shape).enumerate() {
+            let is_repeated = map.results[..place].contains(result);
+            let Some(axis) = result.as_dim().filter(|_| !is_repeated) else {
                 return Err(format!("needs map {index} to be a projected permutation"));
             };
-            let known = &mut space[axis as usize];
             ensure!(
-                index < 2 || known.is_some(),
+                index != ACCUMULATOR || space[axis].is_some(),
                 "has iterator {axis} only in its accumulator"
             );
             ensure!(
-                *known.get_or_insert(extent) == extent,
+                *space[axis].get_or_insert(extent) == extent,
                 "has operands that disagree on the size of iterator {axis}"
             );
         }
     }
-    let kept = maps[2].as_affine_map().map_or(&[][..], |map| &map.results);
-    for (iterator, axis) in iterators.iter().zip(0..) {
+    for (axis, iterator) in iterators.iter().enumerate() {
         let is_parallel = iterator.keyword() == Some("parallel");
-        let is_kept = kept.contains(&AffineExpr::Dim(axis));
+        let is_kept = maps[ACCUMULATOR]
+            .results
+            .contains(&AffineExpr::Dim(axis as u32));
         // Passes leave reductions of size 1 in the accumulator.
-        let agrees = is_parallel == is_kept || space[axis as usize] == Some(Extent::ONE);
         ensure!(
-            agrees,
+            is_parallel == is_kept || space[axis] == Some(Extent::ONE),
             "needs iterator {axis} to be in its accumulator exactly if it is parallel"
         );
     }
-    space
-        .into_iter()
-        .collect::<Option<_>>()
-        .ok_or_else(|| "has an iterator that no operand uses".into())
+    let space: Option<Vec<_>> = space.into_iter().collect();
+    space.ok_or_else(|| "has an iterator that no operand uses".into())
 }
 
 pub(super) fn contract(op: Op<'_>) -> Verdict {

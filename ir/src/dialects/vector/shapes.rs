@@ -1,6 +1,7 @@
 //! The rules of the ops that make and rearrange vectors.
 
 use super::{Extent, expect_extents, extents, integer, integers, same_element, scalar_of};
+use crate::dialects::checks::source_and_result;
 use crate::module::Op;
 use crate::schema::{Verdict, ensure};
 use crate::syntax::pieces::DYNAMIC;
@@ -8,10 +9,6 @@ use crate::uniqued::Type;
 
 /// As a position or in a shuffle mask.
 const POISON_INDEX: i64 = -1;
-
-fn source_and_result(op: Op<'_>) -> (&Type, &Type) {
-    (op.operand(0).ty(), op.result(0).ty())
-}
 
 /// At vscale 1, if that fits.
 fn count(ty: &Type) -> Option<u64> {
@@ -63,13 +60,10 @@ pub(super) fn bitcast(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
     let rows = |ty| {
         let mut outer = extents(ty);
-        let width = scalar_of(ty).bit_width().map_or(0, u128::from);
         let row = outer.pop();
-        (
-            outer,
-            row.map(|row| row.scalable),
-            row.map_or(1, |row| row.len.into()) * width,
-        )
+        let lane_width = scalar_of(ty).bit_width().map_or(0, u128::from);
+        let row_width = row.map_or(1, |row| row.len.into()) * lane_width;
+        (outer, row.map(|row| row.scalable), row_width)
     };
     ensure!(
         rows(source) == rows(result),
@@ -80,9 +74,9 @@ pub(super) fn bitcast(op: Op<'_>) -> Verdict {
 
 fn part_at_position(op: Op<'_>, whole: &Type, part: &Type, operands: usize) -> Verdict {
     let position = integers(op, "static_position");
-    let own = extents(whole);
+    let shape = extents(whole);
     ensure!(
-        position.len() <= own.len(),
+        position.len() <= shape.len(),
         "has {} indices for {whole}",
         position.len()
     );
@@ -91,7 +85,7 @@ fn part_at_position(op: Op<'_>, whole: &Type, part: &Type, operands: usize) -> V
         gaps == operands,
         "has {operands} dynamic indices, but 'static_position' leaves room for {gaps}"
     );
-    for (&index, extent) in position.iter().zip(&own) {
+    for (&index, extent) in position.iter().zip(&shape) {
         let is_valid = [DYNAMIC, POISON_INDEX].contains(&index)
             || u64::try_from(index).is_ok_and(|at| at < extent.len);
         ensure!(
@@ -100,7 +94,7 @@ fn part_at_position(op: Op<'_>, whole: &Type, part: &Type, operands: usize) -> V
             extent.len
         );
     }
-    let rest = &own[position.len()..];
+    let rest = &shape[position.len()..];
     // MLIR lets a vector of one element stand for that element.
     if rest.is_empty() && extents(part) == [Extent::ONE] {
         Ok(())
@@ -195,29 +189,32 @@ pub(super) fn extract_slice(op: Op<'_>) -> Verdict {
 pub(super) fn insert_slice(op: Op<'_>) -> Verdict {
     let (part, whole) = source_and_result(op);
     let offsets = integers(op, "offsets");
-    let own = extents(part);
+    let part_shape = extents(part);
     let rank = extents(whole).len();
     ensure!(
         offsets.len() == rank,
         "needs an offset for each dimension of {whole}"
     );
-    ensure!(own.len() <= rank, "cannot insert {part} into {whole}");
-    unit_strides(op, own.len())?;
+    ensure!(
+        part_shape.len() <= rank,
+        "cannot insert {part} into {whole}"
+    );
+    unit_strides(op, part_shape.len())?;
     slice_within(
         whole,
         &offsets,
-        &[vec![Extent::ONE; rank - own.len()], own].concat(),
+        &[vec![Extent::ONE; rank - part_shape.len()], part_shape].concat(),
     )
 }
 
 pub(super) fn transpose(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
     let permutation = integers(op, "permutation");
-    let own = extents(source);
+    let shape = extents(source);
     let mut sorted = permutation.clone();
     sorted.sort_unstable();
     ensure!(
-        sorted.into_iter().eq(0..own.len() as i64),
+        sorted.into_iter().eq(0..shape.len() as i64),
         "needs a permutation of the dimensions of {source}"
     );
     expect_extents(
@@ -225,7 +222,7 @@ pub(super) fn transpose(op: Op<'_>) -> Verdict {
         result,
         &permutation
             .iter()
-            .map(|&axis| own[axis as usize])
+            .map(|&axis| shape[axis as usize])
             .collect::<Vec<_>>(),
     )
 }
@@ -249,38 +246,35 @@ pub(super) fn shuffle(op: Op<'_>) -> Verdict {
     let first = op.operand(0).ty();
     let second = op.operand(1).ty();
     same_element(first, second)?;
-    let one = extents(first);
-    let other = extents(second);
     ensure!(
-        one.get(1..) == other.get(1..),
+        extents(first).get(1..) == extents(second).get(1..),
         "needs {first} and {second} to differ only in their first dimension"
     );
-    let rows = [one, other]
-        .map(|own| own.first().map_or(1, |rows| i128::from(rows.len)))
-        .iter()
-        .sum();
-    let stray = integers(op, "mask")
-        .into_iter()
-        .find(|&row| !(POISON_INDEX.into()..rows).contains(&i128::from(row)));
-    stray.map_or(Ok(()), |row| {
-        Err(format!(
+    let row_count = |ty| extents(ty).first().map_or(1, |rows| i128::from(rows.len));
+    let rows = row_count(first) + row_count(second);
+    for row in integers(op, "mask") {
+        ensure!(
+            (POISON_INDEX.into()..rows).contains(&i128::from(row)),
             "has the mask index {row}, but its operands have {rows} rows"
-        ))
-    })
+        );
+    }
+    Ok(())
 }
 
-/// Those of a mask, where one of rank 0 counts as one lane.
+/// The extents of the op's mask, for each of which it must have one of `sizes`. A mask of rank 0
+/// counts as one lane.
 fn mask_dimensions(op: Op<'_>, sizes: usize) -> Result<Vec<Extent>, String> {
     let mask = op.result(0).ty();
-    let own = Some(extents(mask))
-        .filter(|own| !own.is_empty())
-        .unwrap_or(vec![Extent::ONE]);
+    let mut shape = extents(mask);
+    if shape.is_empty() {
+        shape.push(Extent::ONE);
+    }
     ensure!(
-        sizes == own.len(),
+        sizes == shape.len(),
         "needs {} sizes for {mask}, but has {sizes}",
-        own.len()
+        shape.len()
     );
-    Ok(own)
+    Ok(shape)
 }
 
 pub(super) fn create_mask(op: Op<'_>) -> Verdict {

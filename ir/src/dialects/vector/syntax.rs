@@ -4,8 +4,11 @@ use super::access::mask_extents;
 use super::{Extent, extents, scalar_of, vector_of};
 use crate::builder::Draft;
 use crate::dialects::shaped::rank;
+use crate::syntax::pieces::hook_arguments;
 use crate::syntax::{EmptyRegion, Parsed, Parser};
-use crate::uniqued::{AffineExpr, AffineMap, AttrKind, Entries, Interner, Type, TypeKind, entry};
+use crate::uniqued::{
+    AffineExpr, AffineMap, Attr, AttrKind, Entries, Interner, Type, TypeKind, entry,
+};
 
 /// About what the parser and the module take for a result.
 const BYTES_PER_VALUE: u64 = 128;
@@ -22,9 +25,10 @@ pub(super) fn doubled(make: &mut Interner, ty: &Type, _: &Entries) -> Result<Typ
 
 pub(super) fn halved(make: &mut Interner, ty: &Type, _: &Entries) -> Result<Type, String> {
     let mut extents = extents(ty);
-    let last = extents.last_mut().filter(|last| last.len % 2 == 0);
-    last.ok_or_else(|| format!("needs the last dimension of {ty} to be even"))?
-        .len /= 2;
+    match extents.last_mut() {
+        Some(last) if last.len % 2 == 0 => last.len /= 2,
+        _ => return Err(format!("needs the last dimension of {ty} to be even")),
+    }
     Ok(make.ty(vector_of(&extents, scalar_of(ty))))
 }
 
@@ -87,9 +91,9 @@ pub(super) fn element_types(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str])
 /// The map that sends a vector to the last dimensions of the base.
 fn minor_identity(base: &Type, vector: &Type) -> Option<AffineMap> {
     let dims = rank(base) as u32;
-    let own = extents(vector);
-    let count = own.len().checked_sub(extents(base.element()?).len())? as u32;
-    let results = match (dims, &own[..]) {
+    let shape = extents(vector);
+    let count = shape.len().checked_sub(extents(base.element()?).len())? as u32;
+    let results = match (dims, &shape[..]) {
         (0, [Extent::ONE]) => vec![AffineExpr::Constant(0)],
         _ => (dims.checked_sub(count)?..dims)
             .map(AffineExpr::Dim)
@@ -102,47 +106,40 @@ fn minor_identity(base: &Type, vector: &Type) -> Option<AffineMap> {
     })
 }
 
-/// The map, `in_bounds`, and the types of the mask and of a written tensor. `names` has the group
-/// of the vector.
+/// `@transfer_defaults(vector)` reads nothing. It fills in the map, `in_bounds`, and the types of
+/// the mask and of a written tensor.
 pub(super) fn transfer_defaults(
     parser: &mut Parser<'_>,
     op: &mut Draft,
     names: &[&str],
 ) -> Parsed<()> {
+    let [vector_group] = hook_arguments(names);
     let base = type_of(op, "base");
-    let vector = type_of(op, names[0]);
+    let vector = type_of(op, vector_group);
     if op.attr("permutation_map").is_none() {
-        let unfit = || {
-            parser.op_error(
-                op,
-                format_args!("needs a 'permutation_map' between {base} and {vector}"),
-            )
+        let Some(map) = minor_identity(&base, &vector) else {
+            let message = format!("needs a 'permutation_map' between {base} and {vector}");
+            return Err(parser.op_error(op, message));
         };
-        let map = minor_identity(&base, &vector).ok_or_else(unfit)?;
         op.set(parser.make(), "permutation_map", |make| {
             make.attr(AttrKind::AffineMap(map))
         });
     }
-    let Some(map) = op
-        .attr("permutation_map")
-        .and_then(|map| map.as_affine_map())
-        .cloned()
-    else {
+    let map = op.attr("permutation_map").and_then(Attr::as_affine_map);
+    let Some(map) = map.cloned() else {
         return Err(parser.op_error(op, "needs 'permutation_map' to be an affine map"));
     };
+    let make = parser.make();
     if op.attr("in_bounds").is_none() {
-        let unknown = vec![parser.make().integer(1, 0); map.results.len()];
-        op.set(parser.make(), "in_bounds", |make| make.array(unknown));
+        let no_promises = vec![make.integer(1, 0); map.results.len()];
+        op.set(make, "in_bounds", |make| make.array(no_promises));
     }
     if op.group("mask").len() > 0 {
-        let bit = parser.make().integer_type(1);
-        op.group("mask").types.push(
-            parser
-                .make()
-                .ty(vector_of(&mask_extents(&map, &vector), &bit)),
-        );
+        let mask = vector_of(&mask_extents(&map, &vector), &make.integer_type(1));
+        op.group("mask").types.push(make.ty(mask));
     }
-    if names[0] != "res" && matches!(base.kind(), TypeKind::Tensor { .. }) {
+    let is_write = vector_group != "res";
+    if is_write && matches!(base.kind(), TypeKind::Tensor { .. }) {
         op.group("res").types.push(base);
     }
     Ok(())
@@ -179,9 +176,9 @@ pub(super) fn printed_value(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str])
     }
     let start = parser.mark();
     parser.operand()?;
-    let is_own = parser.eat(":") && !parser.sees_number();
+    let is_printed = parser.eat(":") && !parser.sees_number();
     parser.rewind(start);
-    if is_own {
+    if is_printed {
         parser.typed_operands(op.group("source")).map(drop)
     } else {
         Ok(())

@@ -185,6 +185,18 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// `: type, type`, for the operands of `group` at `positions`. All its others are indices.
+    pub fn types_among_indices(&mut self, group: &mut Group, positions: &[usize]) -> Parsed<()> {
+        self.expect(":")?;
+        let mut written = Vec::new();
+        self.counted_types(positions.len(), &mut written)?;
+        group.types = vec![self.make().index_type(); group.len()];
+        for (&position, ty) in positions.iter().zip(written) {
+            group.types[position] = ty;
+        }
+        Ok(())
+    }
+
     /// Adds an optional `%a, %b : type, type` to `group`, and returns how many operands that was.
     pub fn typed_operands(&mut self, group: &mut Group) -> Parsed<usize> {
         let first = group.uses.len();

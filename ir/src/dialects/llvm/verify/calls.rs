@@ -1,6 +1,7 @@
 //! Calls, returns and branches.
 
 use super::{FunctionType, enclosing_function, function_type, integers, referent};
+use crate::dialects::checks::{group, items};
 use crate::module::{Op, Value};
 use crate::schema::{Verdict, ensure};
 use crate::uniqued::{Attr, Type};
@@ -10,19 +11,17 @@ fn describe(ty: Option<&Type>) -> String {
 }
 
 pub fn call(op: Op<'_>) -> Verdict {
-    let mut arguments = op.operand_group(0).map(|index| op.operand(index).ty());
+    const CALLEES: [&str; 3] = ["llvm.func", "llvm.mlir.ifunc", "llvm.mlir.alias"];
+    const TYPE_ATTRIBUTES: [&str; 3] = ["function_type", "i_func_type", "alias_type"];
+    let mut arguments = group(op, "callee_operands").map(|position| op.operand(position).ty());
     let stated = function_type(op, "var_callee_type");
     ensure!(
         stated.is_none_or(|ty| ty.variadic),
         "needs 'var_callee_type' to be variadic"
     );
-    if op.has_attr("callee") {
-        let callee = referent(
-            op,
-            op.attr("callee"),
-            &["llvm.func", "llvm.mlir.ifunc", "llvm.mlir.alias"],
-        )?;
-        let declared = ["function_type", "i_func_type", "alias_type"]
+    if let Some(symbol) = op.attr("callee") {
+        let callee = referent(op, Some(symbol), &CALLEES)?;
+        let declared = TYPE_ATTRIBUTES
             .iter()
             .find_map(|name| function_type(callee, name));
         let declared = declared.ok_or("has a callee whose type is not a function type")?;
@@ -63,9 +62,10 @@ fn check_arguments<'m>(
     Ok(())
 }
 
-/// `sizes` must split `count` operands into `parts` lists.
-fn check_segments(op: Op<'_>, sizes: &str, parts: usize, count: usize) -> Verdict {
+/// The attribute `sizes` must split the group `operands` into `parts` lists.
+fn check_segments(op: Op<'_>, sizes: &str, operands: &str, parts: usize) -> Verdict {
     let given = integers(op, sizes);
+    let count = group(op, operands).len();
     let fits = given.len() == parts
         && given.iter().all(|&size| size >= 0)
         && given.iter().sum::<i64>() == count as i64;
@@ -77,19 +77,8 @@ fn check_segments(op: Op<'_>, sizes: &str, parts: usize, count: usize) -> Verdic
 }
 
 pub fn bundles(op: Op<'_>) -> Verdict {
-    let count = match op.name() {
-        "llvm.intr.assume" => op.operand_ids().len() - 1,
-        "llvm.invoke" => op.operand_group(3).len(),
-        _ => op.operand_group(1).len(),
-    };
-    check_segments(
-        op,
-        "op_bundle_sizes",
-        op.attr("op_bundle_tags")
-            .and_then(Attr::as_array)
-            .map_or(0, <[_]>::len),
-        count,
-    )
+    let tags = items(op, "op_bundle_tags").len();
+    check_segments(op, "op_bundle_sizes", "bundled", tags)
 }
 
 pub fn intrinsic_name(op: Op<'_>) -> Verdict {
@@ -151,19 +140,10 @@ pub fn switch(op: Op<'_>) -> Verdict {
         fits,
         "needs one value of type {ty} for each of its {cases} cases"
     );
-    check_segments(
-        op,
-        "case_operand_segments",
-        cases,
-        op.operand_group(2).len(),
-    )
+    check_segments(op, "case_operand_segments", "case_operands", cases)
 }
 
 pub fn indirectbr(op: Op<'_>) -> Verdict {
-    check_segments(
-        op,
-        "indbr_operand_segments",
-        op.successors().len(),
-        op.operand_ids().len() - 1,
-    )
+    let targets = op.successors().len();
+    check_segments(op, "indbr_operand_segments", "arguments", targets)
 }

@@ -54,17 +54,16 @@ pub fn bitcast(op: Op<'_>) -> Verdict {
     );
     let size = |ty: &Type| {
         let (len, scalable) = lanes(ty).unwrap_or((1, false));
-        (
-            u128::from(len) * u128::from(ty.lane().bit_width().unwrap_or(1)),
-            scalable,
-        )
+        // Pointers of one type have one width, whatever that is.
+        let width = ty.lane().bit_width().unwrap_or(1);
+        (u128::from(len) * u128::from(width), scalable)
     };
     if from.lane().is_pointer() || to.lane().is_pointer() {
         ensure!(
             from.lane() == to.lane(),
             "can cast a pointer only to and from a pointer type of the same address space"
         );
-    } else if from.lane().bit_width().and(to.lane().bit_width()).is_none() {
+    } else if from.lane().bit_width().is_none() || to.lane().bit_width().is_none() {
         return Ok(());
     }
     ensure!(

@@ -67,7 +67,8 @@ fn scalar_fits(given: &Type, ty: &Type) -> bool {
     }
 }
 
-/// `seen` keeps the walk linear in the graphs that aliases make.
+/// Whether a constant of type `ty` can have this value. `seen` keeps the walk linear in the graphs
+/// that aliases make.
 fn fits<'m>(value: &'m Attr, ty: &'m Type, seen: &mut FxHashSet<(&'m Attr, &'m Type)>) -> bool {
     match (value.kind(), ty.kind()) {
         (AttrKind::Number { ty: given, .. }, _) => {
@@ -80,43 +81,41 @@ fn fits<'m>(value: &'m Attr, ty: &'m Type, seen: &mut FxHashSet<(&'m Attr, &'m T
         (
             AttrKind::Dense(_) | AttrKind::Resource { .. },
             TypeKind::Array { .. } | TypeKind::Vector { .. },
-        ) => {
-            let Some(given) = value.ty() else {
-                return false;
-            };
-            let is_splat = matches!(value.kind(), AttrKind::Dense(dense) if dense.splat);
-            let is_scalable = std::iter::successors(Some(ty), |ty| ty.element())
-                .filter_map(lanes)
-                .any(|(_, scalable)| scalable);
-            let elements_fit = match given.lane().kind() {
-                TypeKind::Complex(half) => ty
-                    .lane()
-                    .fields()
-                    .is_some_and(|fields| fields.iter().eq([half, half])),
-                _ => scalar_fits(given.lane(), ty.lane()),
-            };
-            elements_fit
-                && if is_scalable {
-                    is_splat
-                } else {
-                    scalar_count(given) == scalar_count(ty)
-                }
-        }
+        ) => elements_fit(value, ty),
         (AttrKind::Array(_), _) if !seen.insert((value, ty)) => true,
         (AttrKind::Array(items), TypeKind::Array { len, element }) => {
             *len == items.len() as u64 && items.iter().all(|item| fits(item, element, seen))
         }
-        (AttrKind::Array(items), TypeKind::Struct(_)) => ty.fields().is_some_and(|fields| {
-            fields.len() == items.len()
-                && items
-                    .iter()
-                    .zip(fields)
-                    .all(|(item, field)| fits(item, field, seen))
-        }),
+        (AttrKind::Array(items), _) if let Some(fields) = ty.fields() => {
+            let mut pairs = items.iter().zip(fields);
+            fields.len() == items.len() && pairs.all(|(item, field)| fits(item, field, seen))
+        }
         (AttrKind::Symbol(_), _) => ty.is_pointer(),
         (AttrKind::Dialect(item), _) => {
             matches!(&*item.name, "llvm.zero" | "llvm.undef" | "llvm.poison")
         }
         _ => false,
     }
+}
+
+/// Dense elements fill nested arrays and vectors in order, whatever their own shape.
+fn elements_fit(value: &Attr, ty: &Type) -> bool {
+    let Some(given) = value.ty() else {
+        return false;
+    };
+    let lanes_fit = match given.lane().kind() {
+        TypeKind::Complex(part) => ty
+            .lane()
+            .fields()
+            .is_some_and(|fields| fields.iter().eq([part, part])),
+        _ => scalar_fits(given.lane(), ty.lane()),
+    };
+    let levels = std::iter::successors(Some(ty), |ty| ty.element());
+    let is_scalable = levels.filter_map(lanes).any(|(_, scalable)| scalable);
+    let count_fits = if is_scalable {
+        matches!(value.kind(), AttrKind::Dense(dense) if dense.splat)
+    } else {
+        scalar_count(given) == scalar_count(ty)
+    };
+    lanes_fit && count_fits
 }

@@ -38,18 +38,20 @@ pub fn function(op: Op<'_>) -> Verdict {
         entry.arguments().map(Value::ty).eq(ty.parameters),
         "needs the arguments of its entry block to match its type"
     );
-    let foreign = ty.parameters.iter().find(|ty| !is_compatible(ty));
-    foreign.map_or(Ok(()), |ty| {
-        Err(format!(
+    for ty in ty.parameters {
+        ensure!(
+            is_compatible(ty),
             "has a parameter of type {ty}, which is not an LLVM type"
-        ))
-    })
+        );
+    }
+    Ok(())
 }
 
 pub fn comdat(op: Op<'_>) -> Verdict {
-    op.attr("comdat").map_or(Ok(()), |symbol| {
-        referent(op, Some(symbol), &["llvm.comdat_selector"]).map(drop)
-    })
+    if let Some(symbol) = op.attr("comdat") {
+        referent(op, Some(symbol), &["llvm.comdat_selector"])?;
+    }
+    Ok(())
 }
 
 pub fn alias(op: Op<'_>) -> Verdict {
@@ -110,24 +112,18 @@ pub fn structors(op: Op<'_>) -> Verdict {
 }
 
 pub fn blocktag(op: Op<'_>) -> Verdict {
-    ensure!(
-        op.attr("tag")
-            .and_then(|tag| tag.get("id")?.as_u64())
-            .is_some(),
-        "needs an id"
-    );
+    ensure!(op.attr("tag").is_some_and(has_id), "needs an id");
     Ok(())
+}
+
+fn has_id(tag: &Attr) -> bool {
+    tag.get("id").and_then(Attr::as_u64).is_some()
 }
 
 /// Whether the function has that tag is left to whoever looks for it, since that takes a walk over
 /// the function.
 pub fn blockaddress(op: Op<'_>) -> Verdict {
     let field = |name| op.attr("block_addr")?.get(name);
-    ensure!(
-        field("tag")
-            .and_then(|tag| tag.get("id")?.as_u64())
-            .is_some(),
-        "needs a tag with an id"
-    );
+    ensure!(field("tag").is_some_and(has_id), "needs a tag with an id");
     referent(op, field("function"), &["llvm.func"]).map(drop)
 }
