@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Args, ValueEnum, value_parser};
 use mliri_interp::BuiltIn;
-use mliri_interp::invocation::{LaunchRequest, Launcher, c_main};
+use mliri_interp::invocation::{LaunchRequest, Launcher, is_c_main};
 use mliri_interp::{Launch, Options, Program, Stop, Target};
 use mliri_ir::Op;
 
@@ -133,7 +133,7 @@ impl RunFlags {
             Launcher::Mosaic
         } else if let Some(launch) = self.launch() {
             Launcher::Kernel(launch)
-        } else if self.arguments.is_empty() && c_main::is_c_main(entry) {
+        } else if self.arguments.is_empty() && is_c_main(entry) {
             let mut argv = vec![input.name.clone().into_bytes()];
             argv.extend(words.iter().map(|word| word.as_encoded_bytes().to_vec()));
             Launcher::Main(argv)

@@ -1,10 +1,11 @@
 //! The function, in the LLVM dialect, that calls the compiled code once for each record of a file.
 
+use mliri_interp::invocation::PlacedBuffer;
 use mliri_interp::{BuiltIn, Program, Result, Stop};
 use mliri_ir::{Attr, Module, Type, TypeKind};
 
 use super::records::{ALIGNMENT, HEADER, Layout, Returned};
-use crate::refinement::convention::{Buffer, Handle, Passing};
+use crate::refinement::convention::{Handle, Passing};
 use crate::refinement::execution::Subject;
 use crate::refinement::globals::Global;
 use crate::refinement::leaves::Leaf;
@@ -96,9 +97,9 @@ fn lay_out(compiled: &Subject<'_>) -> Result<Layout> {
         .convention
         .results
         .iter()
-        .filter(|(_, is_passed_in)| !is_passed_in);
-    for (position, (passing, _)) in returned.enumerate() {
-        let Passing::Buffer(ty, handle) = passing else {
+        .filter(|result| !result.is_passed_in);
+    for (position, result) in returned.enumerate() {
+        let Passing::Buffer(ty, handle) = &result.passing else {
             continue;
         };
         let (
@@ -121,7 +122,7 @@ fn lay_out(compiled: &Subject<'_>) -> Result<Layout> {
             element_size: stride(element)?,
         });
     }
-    let global_size = |(global, memory): (&Global<'_>, &Buffer)| {
+    let global_size = |(global, memory): (&Global<'_>, &PlacedBuffer)| {
         let element = memory.ty.element().unwrap_or(&memory.ty);
         Ok(stride(element)? * global.element_count() as u64)
     };

@@ -5,10 +5,10 @@
 //! call, and then for each returned memref a count of bytes and those bytes, from its aligned
 //! pointer on. Last come the bytes of each global that is compared.
 
-use mliri_interp::{Machine, Pointer, Result, Stop, Value};
+use mliri_interp::invocation::PlacedBuffer;
+use mliri_interp::{Machine, MemRef, Pointer, Result, Stop, Value};
 use mliri_ir::Type;
 
-use crate::refinement::convention::Buffer;
 use crate::refinement::execution::{End, Observation, Subject};
 
 /// Of a record and of each buffer in it, as in the interpreter.
@@ -56,10 +56,10 @@ fn bytes_at(machine: &mut Machine<'_>, pointer: Pointer, size: u64) -> Result<Ve
 /// The caller's memory, each with its size and its offset in the record.
 fn regions(
     machine: &mut Machine<'_>,
-    buffers: &[Option<Buffer>],
+    buffers: &[PlacedBuffer],
     mut end: u64,
 ) -> Result<Vec<(Pointer, u64, u64)>> {
-    let region = |buffer: &Buffer| {
+    let region = |buffer: &PlacedBuffer| {
         let start = buffer.start()?;
         let size = machine
             .memory()
@@ -69,7 +69,20 @@ fn regions(
         end = offset + size;
         Ok((start, size, offset))
     };
-    buffers.iter().flatten().map(region).collect()
+    buffers.iter().map(region).collect()
+}
+
+/// The same view of a copy of a global's memory.
+fn moved_to(global: &PlacedBuffer, start: Pointer) -> Result<PlacedBuffer> {
+    let memref = MemRef {
+        allocated: start,
+        base: start,
+        ..global.memref.memref()?.clone()
+    };
+    Ok(PlacedBuffer {
+        memref: memref.into(),
+        ty: global.ty.clone(),
+    })
 }
 
 fn word(bytes: &[u8]) -> Option<usize> {
@@ -80,7 +93,7 @@ impl Layout {
     pub fn record(&self, compiled: &Subject<'_>, input: &[Value]) -> Result<Record> {
         let mut machine = Machine::new(compiled.program, compiled.options);
         let layout = compiled.program.layout();
-        let call = compiled.bind(&mut machine, input)?;
+        let call = compiled.invocation(input)?.bind(&mut machine)?;
         let head = machine.zeroed_buffer(self.size)?;
         let regions = regions(&mut machine, &call.buffers, self.size)?;
         for ((ty, offset), value) in self.parameters.iter().zip(&call.values) {
@@ -137,7 +150,10 @@ impl Layout {
         let observe = || {
             let mut machine = Machine::new(compiled.program, compiled.options);
             let layout = compiled.program.layout();
-            let buffers = compiled.bind(&mut machine, &record.input)?.buffers;
+            let buffers = compiled
+                .invocation(&record.input)?
+                .bind(&mut machine)?
+                .buffers;
             for (start, size, offset) in regions(&mut machine, &buffers, self.size)? {
                 machine
                     .memory()
@@ -157,8 +173,9 @@ impl Layout {
                 };
                 descriptor.fields_mut()?[..2].fill(machine.buffer(contents)?.into());
             }
-            let copy =
-                |(global, contents): (&Buffer, &[u8])| global.moved_to(machine.buffer(contents)?);
+            let copy = |(global, contents): (&PlacedBuffer, &[u8])| {
+                moved_to(global, machine.buffer(contents)?)
+            };
             let globals = compiled
                 .globals
                 .iter()

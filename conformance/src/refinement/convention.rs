@@ -1,14 +1,13 @@
 //! Calling a function whose signature lowering has changed, after "LLVM IR Target" in MLIR's
 //! documentation and the options of bufferization.
 
-use mliri_interp::{
-    Fill, Machine, MemRef, MemRefs, Pointer, Result, Signature, Stop, Tensor, Value, static_shape,
-};
+use mliri_interp::invocation::types::{memref_at, memref_type};
+use mliri_interp::invocation::{Argument, Buffer, Invocation, Region, narrow_index};
+use mliri_interp::{MemRef, Result, Signature, Stop, Value, static_shape};
 use mliri_ir::{DataLayout, Dim, Type, TypeKind};
 
 use super::interface::{Interface, Parameter};
 use super::leaves::{self, Leaf, is_pointer, is_shaped};
-use mliri_interp::invocation::types::{memref_at, memref_type};
 
 /// How one value of the interface crosses the call.
 #[derive(Clone, Debug)]
@@ -22,51 +21,27 @@ pub(crate) enum Passing {
     Buffer(Type, Handle),
 }
 
+/// What a function gets, or gives, to reach a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Handle {
     MemRef,
     /// With integers of this width. A parameter is expanded into its scalars.
     Descriptor(u32),
+    /// A pointer alone.
     Bare,
 }
 
-/// Memory that the caller can read after a call.
-pub(crate) struct Buffer {
-    pub memref: Value,
-    pub ty: Type,
+/// How one result of the interface comes back.
+pub(crate) struct ResultPassing {
+    pub passing: Passing,
+    /// The result has become a parameter, which the function fills.
+    pub is_passed_in: bool,
 }
 
-impl Buffer {
-    pub fn start(&self) -> Result<Pointer> {
-        Ok(self.memref.memref()?.allocated)
-    }
-
-    /// The same view of a copy of its memory.
-    pub fn moved_to(&self, start: Pointer) -> Result<Self> {
-        let memref = MemRef {
-            allocated: start,
-            base: start,
-            ..self.memref.memref()?.clone()
-        };
-        Ok(Self {
-            memref: memref.into(),
-            ty: self.ty.clone(),
-        })
-    }
-}
-
-/// The arguments of one call.
-#[derive(Default)]
-pub(crate) struct Call {
-    pub values: Vec<Value>,
-    /// By parameter of the interface, then by result that is passed in.
-    pub buffers: Vec<Option<Buffer>>,
-}
-
+/// How a function of one stage is called in place of the function of an earlier one.
 pub(crate) struct Convention {
     parameters: Vec<Passing>,
-    /// `true` for a result that has become a parameter.
-    pub results: Vec<(Passing, bool)>,
+    pub results: Vec<ResultPassing>,
     /// The results come as the fields of one struct.
     pub is_packed: bool,
     /// The parameters past those of the interface.
@@ -141,8 +116,10 @@ fn descriptor_width(leaves: &[Leaf], rank: usize) -> Option<u32> {
 
 /// Matches the interface against the parameters of a signature, in order.
 struct Matcher<'a> {
+    /// The parameters that are not matched yet.
     rest: &'a [Type],
     layout: &'a DataLayout,
+    /// Buffers were lowered to bare pointers, and not to descriptors.
     is_bare: bool,
     /// Narrow indices overflow where wide ones do not, so only arguments that the user chose are
     /// narrowed.
@@ -241,15 +218,20 @@ impl Matcher<'_> {
             results
         }
         .iter();
-        let mut result = |ty: &Type| match is_passed_in(ty) {
-            true => Some((
+        let mut result = |ty: &Type| {
+            let is_passed_in = is_passed_in(ty);
+            let passing = if is_passed_in {
                 self.parameter(&Parameter {
                     declared: as_memref(ty),
                     held: as_memref(ty),
-                })?,
-                true,
-            )),
-            false => Some((self.result(ty, actual.next()?)?, false)),
+                })?
+            } else {
+                self.result(ty, actual.next()?)?
+            };
+            Some(ResultPassing {
+                passing,
+                is_passed_in,
+            })
         };
         let results = interface
             .results
@@ -295,99 +277,85 @@ impl Convention {
         })
     }
 
-    pub fn bind(
+    /// How each argument is passed, in order: the parameters of the interface, and then the results
+    /// that have become parameters.
+    pub fn passings(&self) -> impl Iterator<Item = &Passing> {
+        self.parameters.iter().chain(self.passed_in_results())
+    }
+
+    fn passed_in_results(&self) -> impl Iterator<Item = &Passing> {
+        let passed_in = self.results.iter().filter(|result| result.is_passed_in);
+        passed_in.map(|result| &result.passing)
+    }
+
+    /// Adds the arguments for one input of the interface. `layout` is that of the called program.
+    pub fn add_arguments(
         &self,
-        machine: &mut Machine<'_>,
+        invocation: &mut Invocation,
         interface: &Interface<'_>,
         input: &[Value],
-    ) -> Result<Call> {
-        let mut call = Call::default();
+        layout: &DataLayout,
+    ) -> Result<()> {
         for ((passing, value), parameter) in
             self.parameters.iter().zip(input).zip(&interface.parameters)
         {
-            call.pass(machine, passing, value, parameter.held.element())?;
+            passing.add_argument(invocation, value, parameter.held.element(), layout)?;
         }
-        for (passing, _) in self
-            .results
-            .iter()
-            .filter(|(_, is_passed_in)| *is_passed_in)
-        {
-            let Passing::Buffer(ty, _) = passing else {
-                continue;
-            };
-            let layout = machine.program().layout();
-            let element = Value::filled(ty.element().unwrap_or(ty), Fill::Undef, layout)?;
-            let contents = Tensor::splat(&static_shape(ty, layout).unwrap_or_default(), element);
-            call.pass(machine, passing, &contents.into(), ty.element())?;
+        for passing in self.passed_in_results() {
+            if let Passing::Buffer(ty, handle) = passing {
+                let shape = static_shape(ty, layout).unwrap_or_default();
+                handle.add_argument(invocation, Buffer::uninitialised(&shape, ty, layout)?, ty);
+            }
         }
-        Ok(call)
+        Ok(())
     }
 }
 
-impl Call {
+impl Passing {
     /// `element` is the type of the elements that `value` has now.
-    pub fn pass(
-        &mut self,
-        machine: &mut Machine<'_>,
-        passing: &Passing,
+    pub fn add_argument(
+        &self,
+        invocation: &mut Invocation,
         value: &Value,
         element: Option<&Type>,
+        layout: &DataLayout,
     ) -> Result<()> {
-        let layout = machine.program().layout();
-        let narrowed = |width: u32, integer: i64| {
-            let fits = width >= 64 || integer << (64 - width) >> (64 - width) == integer;
-            let misfit = || {
-                Stop::unsupported(format!(
-                    "the index {integer} where an index has {width} bits"
-                ))
-            };
-            fits.then(|| Value::int(width, integer)).ok_or_else(misfit)
-        };
-        let (ty, handle) = match passing {
-            Passing::Buffer(ty, handle) => (ty, *handle),
-            other => {
-                self.values.push(match other {
-                    Passing::Regrouped(ty) => leaves::regroup(value, ty, layout)?,
-                    &Passing::Narrowed(width) if value.is_defined() => {
-                        narrowed(width, value.to_i64("the index")?)?
-                    }
-                    Passing::Narrowed(_) => {
-                        return Err(Stop::unsupported("an undefined index of another width"));
-                    }
-                    _ => value.clone(),
-                });
-                self.buffers.push(None);
+        let passed = match self {
+            Self::Unchanged => value.clone(),
+            Self::Regrouped(ty) => leaves::regroup(value, ty, layout)?,
+            &Self::Narrowed(width) if value.is_defined() => {
+                narrow_index(value.to_i64("the index")?, width)?
+            }
+            Self::Narrowed(_) => {
+                return Err(Stop::unsupported("an undefined index of another width"));
+            }
+            Self::Buffer(ty, handle) => {
+                let elements = if ty.element() == element {
+                    value.clone()
+                } else {
+                    leaves::regroup(value, ty, layout)?
+                };
+                handle.add_argument(invocation, Buffer::Elements(elements, ty.clone()), ty);
                 return Ok(());
             }
         };
-        let contents = if ty.element() == element {
-            value.clone()
-        } else {
-            leaves::regroup(value, ty, layout)?
-        };
-        let memref = machine.memref_argument(contents.tensor()?, ty)?;
-        let MemRef {
-            allocated,
-            base,
-            offset,
-            sizes,
-            strides,
-        } = memref.memref()?;
-        match handle {
-            Handle::MemRef => self.values.push(memref.clone()),
-            Handle::Bare => self.values.push((*base).into()),
-            Handle::Descriptor(width) => {
-                self.values.extend([*allocated, *base].map(Value::from));
-                for &integer in std::iter::once(offset).chain(sizes).chain(strides) {
-                    self.values.push(narrowed(width, integer)?);
-                }
-            }
-        }
-        self.buffers.push(Some(Buffer {
-            memref,
-            ty: ty.clone(),
-        }));
+        invocation.add_argument(Argument::Value(passed));
         Ok(())
+    }
+}
+
+impl Handle {
+    /// Adds a buffer of the memref type `ty`, and the argument that refers to it.
+    fn add_argument(self, invocation: &mut Invocation, buffer: Buffer, ty: &Type) {
+        let buffer = invocation.add_buffer(buffer);
+        invocation.add_argument(match self {
+            Self::MemRef => Argument::MemRef(Region::whole(buffer), ty.clone()),
+            Self::Bare => Argument::Pointer(Region::whole(buffer)),
+            Self::Descriptor(index_width) => Argument::Descriptor {
+                buffer,
+                index_width,
+            },
+        });
     }
 }
 

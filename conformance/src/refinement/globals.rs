@@ -1,10 +1,10 @@
 //! The globals that code outside the module could read after a call.
 
+use mliri_interp::invocation::PlacedBuffer;
 use mliri_interp::invocation::types::{memref_at, memref_type};
 use mliri_interp::{Program, Result, Shape, Stop, static_shape};
 use mliri_ir::{Attr, DataLayout, Op, Type, TypeKind};
 
-use super::convention::Buffer;
 use super::leaves::{self, Leaf};
 use super::symbols::{is_discardable, linkage};
 
@@ -78,7 +78,7 @@ impl<'p> Global<'p> {
     ///
     /// # Errors
     /// Unless that is a public global with the same scalars in the same order.
-    pub fn memory_in(&self, program: &Program, op: Option<Op<'_>>) -> Result<Buffer> {
+    pub fn memory_in(&self, program: &Program, op: Option<Op<'_>>) -> Result<PlacedBuffer> {
         let refusal =
             |change: &str| Stop::unsupported(format!("the public global @{} {change}", self.name));
         let op = op.ok_or_else(|| refusal("is gone"))?;
@@ -90,7 +90,7 @@ impl<'p> Global<'p> {
             return Err(refusal("has another type"));
         }
         let extents = later.shape.iter().map(|&extent| Some(extent as i64));
-        Ok(Buffer {
+        Ok(PlacedBuffer {
             memref: memref_at(program.address_of(op)?, &later.shape),
             ty: memref_type(Some(extents.collect()), later.element),
         })

@@ -7,7 +7,7 @@ use super::globals::Global;
 use super::leaves::{self, Leaf};
 use super::symbols::{DefinitionIndex, Version, descendants, is_discardable};
 use super::{Argument, Settings, signature_of};
-use mliri_interp::invocation::c_main::is_c_main;
+use mliri_interp::invocation::is_c_main;
 use mliri_interp::invocation::types::memref_type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

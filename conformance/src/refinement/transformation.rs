@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use mliri_interp::invocation::PlacedBuffer;
 use mliri_interp::{BuiltIn, Program, Reason, Result, Stop};
 use mliri_ir::Op;
 
 use super::changes::Changes;
-use super::convention::Buffer;
+
 use super::definedness::{self, Definedness};
 use super::execution::{Observation, Subject};
 use super::globals::{self, Global};
@@ -278,7 +279,7 @@ impl<'p> Transformation<'p> {
         declaring: Version<'p>,
         index: DefinitionIndex,
         slices: &[Program; 2],
-    ) -> Result<(Global<'p>, [Buffer; 2]), (Option<Side>, Stop)> {
+    ) -> Result<(Global<'p>, [PlacedBuffer; 2]), (Option<Side>, Stop)> {
         let global = Global::new(declaring.op(index), declaring.program.layout());
         let global = global.map_err(|stop| (None, stop))?;
         let memory = |side, version: Version<'_>, slice| {

@@ -48,7 +48,6 @@ impl Argument {
         machine: &mut Machine<'_>,
         values: &mut Vec<Value>,
     ) -> Result<()> {
-        let layout = machine.program().layout();
         let value = match self {
             Self::Value(value) => value.clone(),
             Self::Fields(fields) => Value::from_fields(pass_all(fields, buffers, machine)?),
@@ -60,7 +59,7 @@ impl Argument {
             Self::TensorMap(map) => {
                 let buffer = &buffers.described[map.tensor.buffer.index()];
                 let element = map.element.clone().unwrap_or_else(|| buffer.element_type());
-                buffer.check_element_size(&element, layout)?;
+                buffer.check_element_size(&element, machine.program().layout())?;
                 map.encode(&element, buffers, machine)?
             }
             &Self::Descriptor {

@@ -19,7 +19,7 @@ pub fn is_c_main(function: Op<'_>) -> bool {
 }
 
 /// For a function that [`is_c_main`]. The environment is empty.
-pub fn arguments(
+pub(super) fn arguments(
     machine: &mut Machine<'_>,
     function: Op<'_>,
     words: &[Vec<u8>],

@@ -28,7 +28,7 @@
 mod argument;
 mod bindings;
 mod buffer;
-pub mod c_main;
+mod c_main;
 mod elements;
 mod launcher;
 pub mod npy;
@@ -37,15 +37,20 @@ mod supervision;
 pub mod types;
 
 use mliri_ir::{Op, OpId};
+use smallvec::SmallVec;
 
 pub use self::argument::{Argument, TensorMap, narrow_index};
 pub use self::bindings::{Assigned, assign_bindings, default_of};
 pub use self::buffer::{Buffer, BufferId, PlacedBuffer};
+pub use self::c_main::is_c_main;
 pub use self::elements::MaskedArray;
 pub use self::launcher::{LaunchRequest, Launcher};
 pub use self::region::{Region, View};
 pub use self::supervision::{MAX_OUTPUT, Supervisor, Transcript, supervise};
 use crate::{Machine, Result, Stop, Value};
+
+/// Room for the values of most calls, of which each descriptor has five or more.
+const USUAL_PARAMETERS: usize = 16;
 
 /// A call of an entry point. It belongs to no machine, so it can start any number of runs of its
 /// module, on either tier.
@@ -53,26 +58,30 @@ use crate::{Machine, Result, Stop, Value};
 pub struct Invocation {
     function: OpId,
     launcher: Launcher,
-    buffers: Vec<Buffer>,
-    arguments: Vec<Argument>,
+    /// A comparison makes an invocation for each input, so short lists stay off the heap.
+    buffers: SmallVec<[Buffer; 2]>,
+    arguments: SmallVec<[Argument; 4]>,
 }
 
 impl Invocation {
     /// With no buffer and no argument yet.
+    #[inline]
     pub fn new(function: Op<'_>, launcher: Launcher) -> Self {
         Self {
             function: function.id(),
             launcher,
-            buffers: Vec::new(),
-            arguments: Vec::new(),
+            buffers: SmallVec::new(),
+            arguments: SmallVec::new(),
         }
     }
 
+    #[inline]
     pub fn add_buffer(&mut self, buffer: Buffer) -> BufferId {
         self.buffers.push(buffer);
         BufferId(self.buffers.len() - 1)
     }
 
+    #[inline]
     pub fn add_argument(&mut self, argument: Argument) {
         self.arguments.push(argument);
     }
@@ -83,11 +92,11 @@ impl Invocation {
 
     /// Puts the buffers into the machine's memory, and works out the value of each parameter.
     pub fn bind(&self, machine: &mut Machine<'_>) -> Result<Bound> {
-        let mut buffers = Vec::with_capacity(self.buffers.len());
+        let mut buffers = Vec::new();
         for buffer in &self.buffers {
             buffers.push(buffer.place(machine)?);
         }
-        let mut values = Vec::with_capacity(self.arguments.len());
+        let mut values = Vec::with_capacity(self.arguments.len().max(USUAL_PARAMETERS));
         if let Launcher::Main(words) = &self.launcher {
             let function = machine.program().module().op(self.function);
             values = c_main::arguments(machine, function, words)?;

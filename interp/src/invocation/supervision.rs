@@ -12,7 +12,7 @@ pub trait Supervisor<'p> {
     /// Runs the machine for a while, as [`Machine::run`] does.
     fn advance(&mut self, machine: &mut Machine<'p>) -> Result<Option<Ending>, Self::Error>;
 
-    /// Takes what the program printed meanwhile, also if it then stopped.
+    /// Takes what the program printed meanwhile, if anything, also if it then stopped.
     fn receive(&mut self, output: Output) -> Result<(), Self::Error>;
 
     /// Is called between two advances, and may cancel the run.
@@ -29,7 +29,11 @@ pub fn supervise<'p, S: Supervisor<'p>>(
 ) -> Result<Ending, S::Error> {
     loop {
         let state = supervisor.advance(machine);
-        let received = supervisor.receive(machine.take_output());
+        let received = if machine.has_output() {
+            supervisor.receive(machine.take_output())
+        } else {
+            Ok(())
+        };
         // A fault of the program matters more than output that could not be taken.
         let ending = state?;
         received?;
