@@ -347,9 +347,8 @@ impl Ops {
     /// An op with no operands and one result that is the same in every run.
     pub fn constant(&mut self, name: &str, evaluate: Evaluate) -> &mut OpDef {
         let def = self.add(name, move |cx| {
-            let op = cx.op();
-            let program = cx.program();
-            Flow::result(cx.cached(|_| evaluate(op, program))?.clone())
+            let value = cx.prepared(|op| evaluate(*op, op.program()))?;
+            Flow::result(value.clone())
         });
         def.constant = Some(evaluate);
         def

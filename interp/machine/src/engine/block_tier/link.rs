@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Context, Exit, Handler, Linked, Rest, SlotRef, Window, accesses, arithmetic, branches, calls,
-    coordinates, copies, decline, pause, ranges,
+    coordinates, copies, decline, elements, pause, ranges,
 };
 use crate::engine::code::Code;
 use crate::instruction::{Instruction, Slot, Tables};
@@ -92,7 +92,7 @@ impl Linker<'_> {
                 rank,
                 size,
                 count,
-            } => accesses::link_element(self, [to, memref], &indices[..rank.into()], size, count),
+            } => elements::link(self, [to, memref], &indices[..rank.into()], size, count),
             I::Access(ref access) => accesses::link(self, access),
             I::PointerToInt { .. }
             | I::IntToPointer(_)

@@ -11,6 +11,7 @@ mod branches;
 mod calls;
 mod coordinates;
 mod copies;
+mod elements;
 mod link;
 mod ranges;
 mod window;
