@@ -13,7 +13,9 @@
 //! assert_eq!(module.call("divide").args([42, 6]).run()?.results(), [Value::Int(7)]);
 //!
 //! let error = module.call("divide").args([42, 0]).run().unwrap_err();
-//! assert_eq!((error.kind(), error.rule(), error.line()), (ErrorKind::Undefined, Some("division"), Some(2)));
+//! assert_eq!(error.kind(), ErrorKind::Undefined);
+//! assert_eq!(error.rule(), Some("division"));
+//! assert_eq!(error.line(), Some(2));
 //! # Ok::<(), mliri::Error>(())
 //! ```
 //!

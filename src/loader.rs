@@ -60,7 +60,10 @@ impl Loader {
     /// ```
     /// use mliri::{Loader, Value};
     ///
-    /// let module = Loader::new().function("count_ones", |call| Ok(vec![call.int(0)?.count_ones().into()])).parse(
+    /// let loader = Loader::new().function("count_ones", |call| {
+    ///     Ok(vec![call.int(0)?.count_ones().into()])
+    /// });
+    /// let module = loader.parse(
     ///     "func.func private @count_ones(i32) -> i32
     ///      func.func @main(%x: i32) -> i32 {
     ///        %n = call @count_ones(%x) : (i32) -> i32

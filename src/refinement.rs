@@ -26,9 +26,10 @@ use crate::value::Value;
 ///          }}"
 ///     ))
 /// };
-/// assert!(Refinement::new(&halve("arith.divui %x, %two")?, &halve("arith.shrui %x, %one")?).check()?.holds());
+/// let check = |before, after| Refinement::new(&halve(before)?, &halve(after)?).check();
+/// assert!(check("arith.divui %x, %two", "arith.shrui %x, %one")?.holds());
 ///
-/// let verdict = Refinement::new(&halve("arith.divsi %x, %two")?, &halve("arith.shrsi %x, %one")?).check()?;
+/// let verdict = check("arith.divsi %x, %two", "arith.shrsi %x, %one")?;
 /// let Verdict::Fails(counterexample) = verdict else { panic!("{verdict:?}") };
 /// assert!(counterexample.arguments()[0].as_int() < Some(0));
 /// # Ok::<(), mliri::Error>(())

@@ -4,47 +4,30 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp, DiffTag};
 
+/// The unchanged lines that are shown on each side of a change.
 const CONTEXT: usize = 2;
-/// Of removed lines, and of added ones, in a row.
+/// How many removed lines, and how many added ones, are shown in a row.
 const MOST_IN_A_ROW: usize = 12;
 const MOST_LINES: usize = 40;
 const LONGEST_LINE: usize = 160;
+/// After this long, the search for the shortest diff settles for a longer one.
 const PATIENCE: Duration = Duration::from_secs(1);
-
-/// MLIR numbers its values anew after each pass, so lines are matched without those numbers, or
-/// their indentation.
-fn without_names(line: &str) -> String {
-    let mut pieces = line.trim().split(['%', '^']);
-    let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |text, piece| {
-        text + "%"
-            + piece.trim_start_matches(|next: char| next.is_alphanumeric() || "_-".contains(next))
-    })
-}
 
 /// A unified diff of the hunk nearest to `line` of the new text, or else of the first hunk.
 pub(crate) fn excerpt_of_change(old: &str, new: &str, line: Option<usize>) -> String {
-    let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
-    let hunks_by = |key: fn(&str) -> String| {
-        let [old, new] =
-            [&old, &new].map(|lines| lines.iter().map(|line| key(line)).collect::<Vec<_>>());
-        let ops = similar::capture_diff_slices_deadline(
-            Algorithm::Patience,
-            &old,
-            &new,
-            Some(Instant::now() + PATIENCE),
-        );
-        Some(similar::group_diff_ops(ops, CONTEXT)).filter(|hunks| !hunks.is_empty())
-    };
-    let hunks = hunks_by(without_names)
-        .or_else(|| hunks_by(|line| line.trim().to_owned()))
-        .unwrap_or_default();
+    let old: Vec<_> = old.lines().collect();
+    let new: Vec<_> = new.lines().collect();
+    let mut hunks = find_hunks(&old, &new, without_names);
+    if hunks.is_empty() {
+        hunks = find_hunks(&old, &new, |line| line.trim().to_owned());
+    }
     let focus = line.map_or(0, |line| line - 1);
     let distance = |op: &DiffOp| {
-        op.new_range()
+        let lines = op.new_range();
+        lines
             .start
             .saturating_sub(focus)
-            .max(focus.saturating_sub(op.new_range().end))
+            .max(focus.saturating_sub(lines.end))
     };
     let Some(hunk) = hunks
         .iter()
@@ -52,49 +35,74 @@ pub(crate) fn excerpt_of_change(old: &str, new: &str, line: Option<usize>) -> St
     else {
         return "the pass changed only white space".into();
     };
+
     let mut shown = Vec::new();
-    let mut focused = 0;
+    let mut shown_before_focus = 0;
     for op in hunk {
-        let (tag, old_lines, new_lines) = op.as_tag_tuple();
-        if new_lines.start <= focus {
-            focused = shown.len();
+        let (tag, removed, added) = op.as_tag_tuple();
+        if added.start <= focus {
+            shown_before_focus = shown.len();
         }
-        let signs = if tag == DiffTag::Equal {
-            [None, Some(' ')]
+        // Of many new lines, those around the focus are shown.
+        let to_centre = focus.saturating_sub(added.start + MOST_IN_A_ROW / 2);
+        let skipped = to_centre.min(added.len().saturating_sub(MOST_IN_A_ROW));
+        if tag == DiffTag::Equal {
+            show_run(&mut shown, ' ', &new[added], skipped);
         } else {
-            [Some('-'), Some('+')]
-        };
-        let skipped = focus
-            .saturating_sub(new_lines.start + MOST_IN_A_ROW / 2)
-            .min(new_lines.len().saturating_sub(MOST_IN_A_ROW));
-        for (sign, lines, skipped) in [
-            (signs[0], &old[old_lines], 0),
-            (signs[1], &new[new_lines], skipped),
-        ] {
-            let Some(sign) = sign else { continue };
-            shown.extend((skipped > 0).then(|| format!("{sign} ...")));
-            shown.extend(
-                lines
-                    .iter()
-                    .skip(skipped)
-                    .take(MOST_IN_A_ROW)
-                    .map(|line| format!("{sign}{line:.LONGEST_LINE$}")),
-            );
-            shown.extend((lines.len() > skipped + MOST_IN_A_ROW).then(|| format!("{sign} ...")));
+            show_run(&mut shown, '-', &old[removed], 0);
+            show_run(&mut shown, '+', &new[added], skipped);
         }
     }
-    let first = focused
-        .saturating_sub(MOST_LINES / 4)
-        .min(shown.len().saturating_sub(MOST_LINES));
+
     let is_all = hunks.len() == 1 && shown.len() <= MOST_LINES;
-    let shown: Vec<_> = shown.into_iter().skip(first).take(MOST_LINES).collect();
-    format!(
-        "{} of the pass\n{}",
-        if is_all {
-            "the change"
-        } else {
-            "part of the change"
-        },
-        shown.join("\n")
-    )
+    let subject = if is_all {
+        "the change"
+    } else {
+        "part of the change"
+    };
+    let latest_start = shown.len().saturating_sub(MOST_LINES);
+    let start = shown_before_focus
+        .saturating_sub(MOST_LINES / 4)
+        .min(latest_start);
+    let end = shown.len().min(start + MOST_LINES);
+    format!("{subject} of the pass\n{}", shown[start..end].join("\n"))
+}
+
+/// MLIR numbers its values anew after each pass, so lines are matched without those numbers, or
+/// their indentation.
+fn without_names(line: &str) -> String {
+    let is_in_name = |next: char| next.is_alphanumeric() || "_-".contains(next);
+    let mut pieces = line.trim().split(['%', '^']);
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        text.push('%');
+        text += piece.trim_start_matches(is_in_name);
+    }
+    text
+}
+
+/// Two lines count as equal if they have the same `key`.
+fn find_hunks(old: &[&str], new: &[&str], key: fn(&str) -> String) -> Vec<Vec<DiffOp>> {
+    let keys = |lines: &[&str]| lines.iter().copied().map(key).collect::<Vec<_>>();
+    let deadline = Some(Instant::now() + PATIENCE);
+    let ops = similar::capture_diff_slices_deadline(
+        Algorithm::Patience,
+        &keys(old),
+        &keys(new),
+        deadline,
+    );
+    similar::group_diff_ops(ops, CONTEXT)
+}
+
+/// Adds lines that have the same sign to `shown`, without the first `skipped`.
+fn show_run(shown: &mut Vec<String>, sign: char, lines: &[&str], skipped: usize) {
+    if skipped > 0 {
+        shown.push(format!("{sign} ..."));
+    }
+    for line in lines.iter().skip(skipped).take(MOST_IN_A_ROW) {
+        shown.push(format!("{sign}{line:.LONGEST_LINE$}"));
+    }
+    if lines.len() > skipped + MOST_IN_A_ROW {
+        shown.push(format!("{sign} ..."));
+    }
 }

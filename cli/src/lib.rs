@@ -1,6 +1,19 @@
 //! The command line of mliri.
 //!
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
+//!
+//! [`main`] parses the command line, and a command turns it into one `Report`.
+//!
+//! | job | modules |
+//! | --- | --- |
+//! | the commands, one file each | `commands` |
+//! | flags that several commands take | `run_flags`, `runner_flags`, `syntax_flags`, `flag_values` |
+//! | from `--arg` to an invocation, and back to files | `arguments`, `out_dir` |
+//! | running and watching a program | `console`, `explore`, `observing`, `debugger` |
+//! | comparisons and campaigns | `comparing`, `excerpt_of_change`, `findings` |
+//! | how a command ends | `report`, `stops`, `delivery`, `interrupt` |
+//! | reading and writing, without harm to an input | `files`, `named_files` |
+//! | values, ops and progress in words | `results`, `spelling`, `words`, `progress` |
 
 mod arguments;
 mod commands;

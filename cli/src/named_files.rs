@@ -30,15 +30,27 @@ enum Product {
     Folder,
 }
 
+const REPORT: Product = Product::Record {
+    extensions: &["json"],
+    openings: b"{",
+};
+const PAGE: Product = Product::Record {
+    extensions: &["html", "htm"],
+    openings: b"<",
+};
+const TRACE: Product = Product::Record {
+    extensions: &["json", "jsonl"],
+    openings: b"{0123456789",
+};
+
 /// Clap's id, the flag and the product of each output. Every other path is an input.
-#[rustfmt::skip]
 const OUTPUT_FLAGS: [(&str, &str, Product); 6] = [
-    ("report",     REPORT_FLAG,    Product::Record { extensions: &["json"], openings: b"{" }),
-    ("html",       "--html",       Product::Record { extensions: &["html", "htm"], openings: b"<" }),
-    ("trace_file", "--trace-file", Product::Record { extensions: &["json", "jsonl"], openings: b"{0123456789" }),
-    ("output",     "-o",           Product::Program),
-    ("out_dir",    "--out-dir",    Product::Folder),
-    ("out",        "--out",        Product::Folder),
+    ("report", REPORT_FLAG, REPORT),
+    ("html", "--html", PAGE),
+    ("trace_file", "--trace-file", TRACE),
+    ("output", "-o", Product::Program),
+    ("out_dir", "--out-dir", Product::Folder),
+    ("out", "--out", Product::Folder),
 ];
 
 pub(crate) struct NamedFiles {
@@ -64,6 +76,7 @@ impl NamedFiles {
                 None => inputs.extend(paths.cloned()),
             }
         }
+        // `fuzz` is the one command that commonly runs programs and is given none.
         let is_doubtful = inputs.is_empty() && command != "fuzz";
         if let Ok(Some(texts)) = matches.try_get_many::<String>("arguments") {
             inputs.extend(texts.flat_map(|text| arguments::files_named_by(text)));
@@ -88,8 +101,8 @@ impl NamedFiles {
                 inputs.extend(text.rsplit_once(['=', '@']).map(|(_, path)| path.into()));
             }
         }
-        let (_, flag, product) = OUTPUT_FLAGS[0];
-        let outputs = report.map(|path| (Output { flag, path }, product));
+        let flag = REPORT_FLAG;
+        let outputs = report.map(|path| (Output { flag, path }, REPORT));
         Self::new(inputs, Vec::from_iter(outputs), true)
     }
 
@@ -137,11 +150,10 @@ impl NamedFiles {
         let extension = path.extension().unwrap_or_default();
         let is_earlier_output =
             openings.contains(&opening) || extensions.iter().any(|known| extension == *known);
-        if !is_earlier_output && (self.is_doubtful || extension == "mlir") {
+        if extension == "mlir" || self.is_doubtful && !is_earlier_output {
             let path = path.display();
             return Err(Report::invalid(format!(
-                "{flag} would replace {path}, which it did not write and which perhaps is the \
-                 input; name another file"
+                "{flag} would replace {path}, which perhaps is the input; name another file"
             )));
         }
         Ok(())

@@ -85,7 +85,8 @@ pub(crate) struct RunFlags {
     max_steps: Option<u64>,
 
     /// End with `limit` past N nested calls
-    #[arg(long, value_name = "N", help_heading = "Limits", default_value_t = Options::default().max_depth)]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    #[arg(default_value_t = Options::default().max_depth)]
     max_depth: usize,
 
     /// End with `limit` past this much memory, in bytes or with K, M, G or T [default: 4G]

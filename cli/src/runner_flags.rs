@@ -61,8 +61,8 @@ pub(crate) struct RunnerFlags {
     #[arg(long, hide = true, aliases = ["mattr", "object-filename"], allow_hyphen_values = true)]
     march: Vec<OsString>,
 
-    #[arg(long, hide = true, aliases = ["color", "dump-object-file", "enable-gdb-listener", "enable-perf-listener"])]
-    #[arg(num_args = 0..=1, require_equals = true)]
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    #[arg(aliases = ["color", "dump-object-file", "enable-gdb-listener", "enable-perf-listener"])]
     no_implicit_module: Option<Option<String>>,
 }
 

@@ -1,4 +1,4 @@
-//! Putting into words why and where a machine stopped.
+//! From the stop of a machine to a report or a warning.
 
 use mliri_interp::{Reason, Stop};
 use mliri_ir::OpId;

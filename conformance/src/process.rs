@@ -1,7 +1,7 @@
 //! Running a tool in a child process, within limits, so that nothing of it is left afterwards.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -69,7 +69,10 @@ impl ProcessGroup {
         use std::os::unix::process::CommandExt;
 
         let leader = Command::new("/bin/sh")
-            .args(["-c", "trap '' HUP INT TERM; read line; kill -s KILL 0"])
+            .args([
+                "-c",
+                "trap '' HUP INT TERM; read strays; kill -s KILL $strays 0",
+            ])
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -85,6 +88,35 @@ impl ProcessGroup {
     fn around(_: &mut Command) -> Option<Self> {
         None
     }
+
+    /// Kills the group, and also those descendants of the running `tool` that have left it, as the
+    /// command `timeout` does.
+    fn kill_with_descendants(mut self, tool: &Child) {
+        let ids: Vec<String> = descendants(tool.id()).iter().map(u32::to_string).collect();
+        if let Some(pipe) = &mut self.leader.stdin {
+            _ = writeln!(pipe, "{}", ids.join(" "));
+        }
+    }
+}
+
+/// A process and all below it. Only a system that has `/proc` tells more than the process itself.
+fn descendants(root: u32) -> Vec<u32> {
+    let id_and_parent = |entry: fs::DirEntry| {
+        let id: u32 = entry.file_name().to_str()?.parse().ok()?;
+        let status = fs::read_to_string(entry.path().join("status")).ok()?;
+        let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
+        Some((id, parent.trim().parse::<u32>().ok()?))
+    };
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut others: Vec<_> = entries.filter_map(id_and_parent).collect();
+    let mut found = vec![root];
+    let mut visited = 0;
+    while let Some(&process) = found.get(visited) {
+        let children = others.extract_if(.., |(_, parent)| *parent == process);
+        found.extend(children.map(|(id, _)| id));
+        visited += 1;
+    }
+    found
 }
 
 impl Drop for ProcessGroup {
@@ -149,8 +181,12 @@ impl Workshop {
         let group = ProcessGroup::around(command);
         let mut child = command.spawn()?;
         let status = wait(&mut child, &paths, time_limit);
-        drop(group);
-        if !matches!(status, Ok(Some(_))) {
+        if matches!(status, Ok(Some(_))) {
+            drop(group);
+        } else {
+            if let Some(group) = group {
+                group.kill_with_descendants(&child);
+            }
             _ = child.kill();
             child.wait()?;
         }

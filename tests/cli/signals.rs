@@ -128,3 +128,18 @@ fn a_kill_leaves_no_earlier_verdict_and_no_compiler() {
     assert!(report_is_unfinished(&folder));
     wait_until(|| compilers_child_has_ended(&folder));
 }
+
+#[test]
+fn a_child_that_has_left_the_process_group_is_ended_too() {
+    let folder = folder();
+    // `timeout` makes a process group of its own.
+    folder.write_script("wrapper", "#!/bin/sh\ntimeout 600 ./opt \"$@\"\nexit $?\n");
+    let child = start(&folder, "bisect b.mlir --opt ./wrapper -- --cse");
+    wait_until(|| folder.path("pid").exists());
+    send("INT", &child);
+    assert_eq!(
+        folder.collect(child.wait_with_output().unwrap()).status,
+        130
+    );
+    wait_until(|| compilers_child_has_ended(&folder));
+}

@@ -173,7 +173,7 @@ impl Observer for Hunt {
                 record.unsaved.push(Signature {
                     pass: fault.pass.clone(),
                     is_failure: fault.mismatch().is_none(),
-                    ops: fault.op_names().into_iter().map(Into::into).collect(),
+                    ops: fault.op_names(),
                 });
                 record.note_failure(Err(error));
             }

@@ -23,7 +23,8 @@ enum Format {
 #[derive(Args)]
 pub(super) struct TraceFlags {
     /// Print each op with its operands and results on standard error, as text or as JSON lines
-    #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
+    #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "text")]
     trace: Option<Format>,
 
     /// Write the trace to FILE instead

@@ -5,7 +5,8 @@
 //! [`Argument`] may refer to one. So two arguments can share a buffer, or see parts of it.
 //!
 //! ```
-//! use mliri_interp::invocation::{self, Argument, Buffer, Invocation, Launcher, Region, Transcript};
+//! use mliri_interp::invocation::{Argument, Buffer, Invocation, Launcher, Region};
+//! use mliri_interp::invocation::{Transcript, supervise};
 //! use mliri_interp::{Ending, Machine, Options, Program, Target, Value};
 //!
 //! let text = "llvm.func @same(%a: !llvm.ptr, %b: !llvm.ptr) -> i1 {
@@ -20,7 +21,7 @@
 //!
 //! let mut machine = Machine::new(&program, Options::default());
 //! call.start(&mut machine)?;
-//! let ending = invocation::supervise(&mut machine, &mut Transcript::default())?;
+//! let ending = supervise(&mut machine, &mut Transcript::default())?;
 //! assert_eq!(ending, Ending::Returned(vec![Value::bool(true)]));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

@@ -353,7 +353,10 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
 
         #[test]
         fn a_damaged_file_is_refused_or_consistent(at in 0..96usize, byte: u8) {
@@ -361,7 +364,8 @@ mod tests {
             let at = at % bytes.len();
             bytes[at] = byte;
             if let Ok(array) = Array::decode(bytes) {
-                prop_assert_eq!(array.shape.iter().product::<u64>() as usize * array.dtype.size, array.data.len());
+                let count: usize = array.extents().iter().product();
+                prop_assert_eq!(count * array.dtype.size, array.data.len());
             }
         }
     }

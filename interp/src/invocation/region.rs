@@ -133,7 +133,8 @@ impl Region {
         let (lowest, past_highest) = reach(view.offset, &sizes, &strides);
         if lowest < first.into() || past_highest > end.into() {
             return Err(Stop::invalid(format!(
-                "the view spans the elements {lowest}..{past_highest}, but the buffer has {first}..{end}"
+                "the view spans the elements {lowest}..{past_highest}, but the buffer has \
+                 {first}..{end}"
             )));
         }
         Ok(MemRef {

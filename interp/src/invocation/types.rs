@@ -17,8 +17,9 @@ pub fn field_types(ty: &Type) -> Option<Vec<&Type>> {
 pub fn admits_shape(ty: &Type, shape: &[usize], layout: &DataLayout) -> bool {
     match ty.kind() {
         TypeKind::Tensor { shape: extents, .. } | TypeKind::MemRef { shape: extents, .. } => {
-            let admits =
-                |(extent, &own): (&Dim, &usize)| extent.is_none_or(|extent| extent as usize == own);
+            let admits = |(extent, &size): (&Dim, &usize)| {
+                extent.is_none_or(|extent| extent as usize == size)
+            };
             extents.as_ref().is_none_or(|extents| {
                 extents.len() == shape.len() && extents.iter().zip(shape).all(admits)
             })
