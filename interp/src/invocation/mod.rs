@@ -7,7 +7,7 @@
 //! ```
 //! use mliri_interp::invocation::{Argument, Buffer, Invocation, Launcher, Region};
 //! use mliri_interp::invocation::{Transcript, supervise};
-//! use mliri_interp::{Ending, Machine, Options, Program, Target, Value};
+//! use mliri_interp::{BuiltIn, Ending, Machine, Options, Program, Target, Value};
 //!
 //! let text = "llvm.func @same(%a: !llvm.ptr, %b: !llvm.ptr) -> i1 {
 //!   %same = llvm.icmp \"eq\" %a, %b : !llvm.ptr
