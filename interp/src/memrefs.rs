@@ -1,7 +1,7 @@
 //! Memrefs as the caller of an entry point gives and takes them.
 
 use mliri_ir::Type;
-use mliri_kit::memref::view::{Plan, View};
+use mliri_kit::memref::view::{AllocationPlan, View};
 use mliri_kit::shape::{indices_at, shape_of, sizes_of};
 use mliri_machine::memory::{Extent, Kind};
 use mliri_machine::stop::Result;
@@ -40,7 +40,7 @@ impl MemRefs for OpContext<'_> {
 
     fn zeroed_memref(&mut self, shape: &[usize], ty: &Type) -> Result<Value> {
         self.memory.op = self.program().module().root().id();
-        let plan = Plan::new(
+        let plan = AllocationPlan::new(
             ty,
             &sizes_of(shape),
             &[],

@@ -7,6 +7,7 @@ use mliri_machine::{OpContext, Owned};
 /// ends with it.
 #[derive(Clone, Copy)]
 pub struct AllocationScope {
+    /// How many things the frame owned when the scope was opened.
     owned_outside: usize,
 }
 
@@ -17,26 +18,22 @@ impl AllocationScope {
         }
     }
 
-    /// An `llvm.alloca` lasts until its function returns, and keeps what lies under it on the
-    /// stack.
+    /// Ends what `memref.alloca` has given since the scope was opened. An `llvm.alloca` lasts until
+    /// its function returns, and so keeps alive what lies under it on the stack.
     pub fn end_iteration(self, cx: &mut OpContext<'_>) {
-        let is_scoped = |owned: &&Owned| {
-            let Owned::Allocation(id) = **owned else {
-                return false;
-            };
-            let origin = cx
-                .memory
-                .extent(Pointer::new(0, id))
-                .and_then(|extent| extent.origin);
-            origin.is_some_and(|op| cx.program().module().op(op).name() == "memref.alloca")
-        };
-        let scoped = cx
-            .owned()
-            .iter()
-            .skip(self.owned_outside)
-            .rev()
-            .take_while(is_scoped)
+        let newest_first = cx.owned().iter().skip(self.owned_outside).rev();
+        let scoped_count = newest_first
+            .take_while(|owned| is_memref_alloca(cx, owned))
             .count();
-        cx.release_owned(cx.owned().len() - scoped);
+        cx.release_owned(cx.owned().len() - scoped_count);
     }
+}
+
+fn is_memref_alloca(cx: &OpContext<'_>, owned: &Owned) -> bool {
+    let Owned::Allocation(id) = *owned else {
+        return false;
+    };
+    let extent = cx.memory.extent(Pointer::new(0, id));
+    let origin = extent.and_then(|extent| extent.origin);
+    origin.is_some_and(|op| cx.program().module().op(op).name() == "memref.alloca")
 }

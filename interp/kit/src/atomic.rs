@@ -27,7 +27,7 @@ pub enum Update {
 }
 
 impl Update {
-    /// `format` is the operands', if they are floats.
+    /// The value to store. `format` is that of the operands, if they are floats.
     pub fn apply(
         self,
         format: Option<Format>,
@@ -36,41 +36,35 @@ impl Update {
         env: &mut Env,
     ) -> Result<Number> {
         let literal = |value| Number::from_i64(old.width(), value);
-        let compute =
-            |op, a: &Number, b: &Number, env: &mut Env| int::binary(op, Flags::NONE, a, b, env);
-        Ok(match self {
-            Self::Combine(combiner) => combiner.apply(format, old, operand, env)?,
-            Self::Nand => compute(
-                Int::Xor,
-                &compute(Int::And, old, operand, env)?,
-                &literal(-1),
-                env,
-            )?,
+        let compute = |op, lhs: &Number, rhs: &Number, env: &mut Env| {
+            int::binary(op, Flags::NONE, lhs, rhs, env)
+        };
+        match self {
+            Self::Combine(combiner) => combiner.apply(format, old, operand, env),
+            Self::Nand => {
+                let both = compute(Int::And, old, operand, env)?;
+                Ok(compute(Int::Xor, &both, &literal(-1), env)?)
+            }
             Self::IncrementWrapping => {
                 let next = compute(Int::Add, old, &literal(1), env)?;
-                select(
-                    &int::compare(Predicate::Uge, old, operand, env),
-                    &literal(0),
-                    &next,
-                )
+                let wraps = int::compare(Predicate::Uge, old, operand, env);
+                Ok(select(&wraps, &literal(0), &next))
             }
             Self::DecrementWrapping => {
                 // Below 0 lies the greatest number, which is no less than the operand.
                 let next = compute(Int::Sub, old, &literal(1), env)?;
-                select(
-                    &int::compare(Predicate::Uge, &next, operand, env),
-                    operand,
-                    &next,
-                )
+                let wraps = int::compare(Predicate::Uge, &next, operand, env);
+                Ok(select(&wraps, operand, &next))
             }
             Self::SubtractIfEnough => {
                 let rest = compute(Int::Sub, old, operand, env)?;
-                select(&int::compare(Predicate::Uge, old, operand, env), &rest, old)
+                let is_enough = int::compare(Predicate::Uge, old, operand, env);
+                Ok(select(&is_enough, &rest, old))
             }
-        })
+        }
     }
 
-    /// For an op whose result is the old value.
+    /// Emits the instruction for an op whose result is the old value.
     pub fn decode<'p>(
         self,
         d: &mut Decoder<'p>,
@@ -79,12 +73,12 @@ impl Update {
         atomic: Atomic,
     ) -> Option<()> {
         let result = op.result(0);
-        let (
-            Self::Combine(combiner),
-            Form::Number {
-                width: width @ (32 | 64),
-            },
-        ) = (self, d.form(result)?)
+        let Self::Combine(combiner) = self else {
+            return None;
+        };
+        let Form::Number {
+            width: width @ (32 | 64),
+        } = d.form(result)?
         else {
             return None;
         };

@@ -1,102 +1,108 @@
 //! Branches and returns.
 
-use mliri_ir::{AttrKind, Op};
+use mliri_ir::{Attr, AttrKind, Op};
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::Expectation;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::Values;
+
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 
 use crate::lanewise::lane_width;
 
+/// Goes to its only successor.
 pub fn define_branch(ops: &mut Ops, name: &str) {
     ops.add(name, |_| Flow::branch(0))
         .decode(|d, op| d.branch_to(op, 0));
 }
 
-/// LangRef, `br`: a poison or undef condition is undefined.
+/// LangRef, `br`: goes to the first successor if the condition holds, and else to the second. A
+/// poison or undef condition is undefined behaviour.
 pub fn define_conditional_branch(ops: &mut Ops, name: &str) {
-    ops.add(name, |cx| {
-        Flow::branch(if cx.operand(0)?.to_bool("the branch condition")? {
-            0
-        } else {
-            1
-        })
-    })
-    .decode(|d, op| {
-        let condition = d.slot(op.operand(0))?;
-        let labels = d.successor_labels(op)?;
-        d.branch(op.operand(0), condition, *labels.first()?, *labels.get(1)?);
-        Some(())
-    });
+    ops.define(
+        name,
+        |op| op.all_operands().first(),
+        |&[condition], cx| {
+            let holds = cx.read(condition)?.to_bool("the branch condition")?;
+            Flow::branch(if holds { 0 } else { 1 })
+        },
+    )
+    .decode(decode_conditional_branch);
 }
 
-/// The successor for each of a switch's `case_values`. Successor 0 is the default.
-struct Cases(FxHashMap<Number, usize>);
-
-impl Cases {
-    fn of(op: Op<'_>) -> Result<Self> {
-        let mut cases = FxHashMap::default();
-        if let Some(AttrKind::Dense(dense)) = op.attr("case_values").map(|attr| attr.kind()) {
-            let width = lane_width(&dense.ty)?;
-            let undef = vec![0; width.div_ceil(8) as usize];
-            let values = dense.bytes.chunks_exact(undef.len().max(1));
-            for (bytes, successor) in values.zip(1..op.successors().len()) {
-                cases
-                    .entry(Number::from_le_bytes(width, bytes, &undef))
-                    .or_insert(successor);
-            }
-        }
-        Ok(Self(cases))
-    }
-}
-
-pub fn define_switch(ops: &mut Ops, name: &str) {
-    ops.add(name, |cx| {
-        let value = cx.operand(0)?;
-        value.require_defined("the value to switch on")?;
-        Flow::branch(
-            cx.cached(Cases::of)?
-                .0
-                .get(value.number()?)
-                .copied()
-                .unwrap_or(0),
-        )
-    })
-    .decode(decode_switch);
-}
-
-fn decode_switch<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let value = d.slot(op.operand(0))?;
-    let labels = d.successor_labels(op)?;
-    let case = |(case, successor): (Number, usize)| Some((case.to_u64()?, *labels.get(successor)?));
-    let cases = Cases::of(op)
-        .ok()?
-        .0
-        .into_iter()
-        .map(case)
-        .collect::<Option<_>>()?;
-    d.switch(
-        value,
-        Expectation::NUMBER.undef_mask,
-        cases,
-        Some(*labels.first()?),
-    );
+fn decode_conditional_branch<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let condition = op.operands().next()?;
+    let slot = d.slot(condition)?;
+    let [if_true, if_false] = d.successor_labels(op)?[..] else {
+        return None;
+    };
+    d.branch(condition, slot, if_true, if_false);
     Some(())
 }
 
+/// LangRef, `switch`: goes to the successor of the case that equals the value, or else to the
+/// default. A poison or undef value is undefined behaviour.
+pub fn define_switch(ops: &mut Ops, name: &str) {
+    ops.define(name, Switch::prepare, Switch::run)
+        .decode(Switch::decode);
+}
+
+struct Switch {
+    value: Operand,
+    /// The successor for each of the op's `case_values`.
+    cases: FxHashMap<Number, usize>,
+}
+
+impl Switch {
+    const DEFAULT_SUCCESSOR: usize = 0;
+
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let [value] = op.all_operands().first()?;
+        let mut cases = FxHashMap::default();
+        if let Some(AttrKind::Dense(dense)) = op.attr("case_values").map(Attr::kind) {
+            let width = lane_width(&dense.ty)?;
+            let undef_mask = vec![0; width.div_ceil(8) as usize];
+            let values = dense.bytes.chunks_exact(undef_mask.len().max(1));
+            for (bytes, successor) in values.zip(1..op.successors().len()) {
+                let case = Number::from_le_bytes(width, bytes, &undef_mask);
+                cases.entry(case).or_insert(successor);
+            }
+        }
+        Ok(Self { value, cases })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let value = cx.read(self.value)?;
+        value.require_defined("the value to switch on")?;
+        let successor = self.cases.get(value.number()?).copied();
+        Flow::branch(successor.unwrap_or(Self::DEFAULT_SUCCESSOR))
+    }
+
+    fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+        let view = OpView::new(op, d.program);
+        let switch = Self::prepare(view).ok()?;
+        let value = d.slot(view.value_of(switch.value))?;
+        let labels = d.successor_labels(op)?;
+        let labelled =
+            |(case, successor): (Number, usize)| Some((case.to_u64()?, *labels.get(successor)?));
+        let cases = switch
+            .cases
+            .into_iter()
+            .map(labelled)
+            .collect::<Option<_>>()?;
+        let default = *labels.get(Self::DEFAULT_SUCCESSOR)?;
+        d.switch(value, Expectation::NUMBER.undef_mask, cases, Some(default));
+        Some(())
+    }
+}
+
+/// Ends the running function, with the op's operands as its results.
 pub fn define_return(ops: &mut Ops, name: &str) {
-    ops.add(name, |cx| {
-        Ok(Flow::Return(if cx.op().operand_ids().is_empty() {
-            Values::new()
-        } else {
-            cx.take_all()?
-        }))
-    })
-    .decode(|d, op| d.ret(op));
+    ops.add(name, |cx| Ok(Flow::Return(cx.take_all()?)))
+        .decode(|d, op| d.ret(op));
 }
 
 /// Hands its operands to the op whose region it ends.
@@ -104,6 +110,7 @@ pub fn define_yield(ops: &mut Ops, name: &str) {
     ops.add(name, |cx| Ok(Flow::Yield(cx.take_all()?)));
 }
 
+/// LangRef, `unreachable`: to execute it is undefined behaviour.
 pub fn define_unreachable(ops: &mut Ops, name: &str) {
     ops.add(name, |_| {
         Err(Stop::ub(
@@ -121,12 +128,12 @@ pub fn referenced<'m>(op: Op<'m>, attribute: &str) -> Result<Op<'m>> {
 
 /// The general function of a direct call.
 pub fn call(cx: &mut OpContext<'_>) -> Step {
-    let callee = *cx.cached(|op| Ok(referenced(op, "callee")?.id()))?;
+    let callee = *cx.prepared(|op| Ok(referenced(*op, "callee")?.id()))?;
     let arguments = cx.take_all()?;
     cx.call(cx.program().module().op(callee), arguments)
 }
 
-/// Of a thread on which a failed assertion need not end the run.
+/// What a thread does about a failed assertion, if it does not end the run.
 #[derive(Clone, Default)]
 struct FailureHandler(Option<fn(&mut OpContext<'_>, Stop) -> Step>);
 

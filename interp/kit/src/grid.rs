@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use mliri_ir::{Attr, Op};
-use mliri_machine::Flow;
+use mliri_machine::code::Decoder;
 use mliri_machine::instruction::Instruction;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Stop, Ub};
+use mliri_machine::stop::{Result, Stop, Ub, require};
 use mliri_machine::threads::Coordinate;
 use mliri_machine::value::Value;
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Cause, Number};
 
 use crate::lanewise::lane_width;
@@ -20,68 +21,89 @@ pub fn define_coordinate(
     coordinate: Coordinate,
     axis: impl Fn(Op<'_>) -> Option<usize> + Copy + Send + Sync + 'static,
 ) {
-    ops.add(name, move |cx| {
-        let (axis, width, promise) = cx.cached(|op| {
-            let malformed = || {
-                Stop::invalid(format!(
-                    "`{}` needs one result and an axis x, y or z",
-                    op.name()
-                ))
-            };
-            let (axis, result) = axis(op).zip(op.results().next()).ok_or_else(malformed)?;
-            Ok((axis, lane_width(result.ty())?, promise(op, coordinate)))
-        })?;
-        let value = cx.position()?.coordinate(coordinate, *axis).into();
-        match promise {
-            Some(range) if !range.contains(&value) && cx.op().has_attr("range") => {
-                Flow::result(Number::poison(*width, cx.env.poison(Cause::Range)))
+    let prepare = move |op: Op<'_>| Query::prepare(op, coordinate, axis(op));
+    ops.define(name, move |op| prepare(*op), Query::run)
+        .decode(move |d, op| prepare(op).ok()?.decode(d, op));
+}
+
+struct Query {
+    coordinate: Coordinate,
+    axis: usize,
+    width: u32,
+    promise: Option<Promise>,
+}
+
+impl Query {
+    fn prepare(op: Op<'_>, coordinate: Coordinate, axis: Option<usize>) -> Result<Self> {
+        let (Some(axis), Some(result)) = (axis, op.results().next()) else {
+            let message = format!("`{}` needs one result and an axis x, y or z", op.name());
+            return Err(Stop::invalid(message));
+        };
+        Ok(Self {
+            coordinate,
+            axis,
+            width: lane_width(result.ty())?,
+            promise: Promise::of(op, coordinate),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let value = cx.position()?.coordinate(self.coordinate, self.axis).into();
+        match &self.promise {
+            Some(Promise::Range(range)) if !range.contains(&value) => {
+                Flow::result(Number::poison(self.width, cx.env.poison(Cause::Range)))
             }
-            Some(range) if !range.contains(&value) => Err(Stop::ub(
+            Some(Promise::UpperBound(range)) if !range.contains(&value) => Err(Stop::ub(
                 Ub::Attribute,
                 format!("the result is {value}, which its `upper_bound` rules out"),
             )),
-            _ => Flow::result(Value::int(*width, value)),
+            _ => Flow::result(Value::int(self.width, value)),
         }
-    })
-    .decode(move |d, op| {
-        let result = op
-            .results()
-            .next()
-            .filter(|result| matches!(result.ty().bit_width(), Some(32 | 64)))?;
+    }
+
+    fn decode<'p>(&self, d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+        let result = op.result(0);
+        require(matches!(result.ty().bit_width(), Some(32 | 64)))?;
+        let promised = match &self.promise {
+            Some(Promise::Range(range) | Promise::UpperBound(range)) => [range.start, range.end],
+            None => [0, i64::MAX],
+        };
         let to = d.slot(result)?;
-        let axis = axis(op)? as u8;
-        let promised = promise(op, coordinate).unwrap_or(0..i64::MAX);
-        let bounds =
-            [promised.start, promised.end].map(|bound| bound.clamp(0, u32::MAX.into()) as u32);
         d.emit(Instruction::Coordinate {
             to,
-            coordinate,
-            axis,
-            bounds,
+            coordinate: self.coordinate,
+            axis: self.axis as u8,
+            bounds: promised.map(|bound| bound.clamp(0, u32::MAX.into()) as u32),
         });
         Some(())
-    });
+    }
 }
 
-/// What the op's `range` or `upper_bound` says of its result. A bound is on a size, which ids stay
-/// below.
-fn promise(op: Op<'_>, coordinate: Coordinate) -> Option<Range<i64>> {
-    use Coordinate::*;
-    if let Some([_, low, high]) = op
-        .attr("range")
-        .and_then(Attr::as_dialect)
-        .map(|range| &range.parameters[..])
-    {
-        return Some(low.value.as_i64()?..high.value.as_i64()?).filter(|range| !range.is_empty());
+/// The values that an op's attributes allow its result to have.
+enum Promise {
+    /// Any other result is poison.
+    Range(Range<i64>),
+    /// Any other result is undefined behaviour.
+    UpperBound(Range<i64>),
+}
+
+impl Promise {
+    fn of(op: Op<'_>, coordinate: Coordinate) -> Option<Self> {
+        use Coordinate::*;
+        if let Some(attribute) = op.attr("range").and_then(Attr::as_dialect)
+            && let [_width, low, high] = &attribute.parameters[..]
+        {
+            let range = low.value.as_i64()?..high.value.as_i64()?;
+            return (!range.is_empty()).then_some(Self::Range(range));
+        }
+        // The bound is on a size. So a size may equal it, and an id stays below it.
+        let bound = op.attr("upper_bound")?.as_i64()?;
+        let end = match coordinate {
+            BlockSize | GridSize | ClusterCount | ClusterSize | WarpSize | WarpCount => {
+                bound.saturating_add(1)
+            }
+            _ => bound,
+        };
+        Some(Self::UpperBound(0..end))
     }
-    let is_size = matches!(
-        coordinate,
-        BlockSize | GridSize | ClusterCount | ClusterSize | WarpSize | WarpCount
-    );
-    Some(
-        0..op
-            .attr("upper_bound")?
-            .as_i64()?
-            .saturating_add(is_size.into()),
-    )
 }

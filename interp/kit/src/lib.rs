@@ -20,6 +20,7 @@ pub mod integer;
 pub mod lanewise;
 pub mod maps;
 pub mod memref;
+pub mod mixed_list;
 pub mod printing;
 pub mod regroup;
 pub mod select;

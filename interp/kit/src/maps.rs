@@ -12,7 +12,7 @@ use crate::shape::Indices;
 
 /// Why an expression has no value. As a [`Stop`] it is undefined behaviour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flaw {
+pub enum MapError {
     /// An input that the expression uses is this poison, or has undef bits.
     Input(Option<Poison>),
     Overflow,
@@ -21,28 +21,31 @@ pub enum Flaw {
     MissingInput,
 }
 
-impl From<Flaw> for Stop {
-    fn from(flaw: Flaw) -> Self {
-        match flaw {
-            Flaw::Input(poison) => Self::not_defined("an operand of the affine expression", poison),
-            Flaw::Overflow => Self::ub(Ub::Precondition, "the affine expression overflows `index`"),
-            Flaw::Divisor(divisor) => Self::ub(
+impl From<MapError> for Stop {
+    fn from(error: MapError) -> Self {
+        match error {
+            MapError::Input(poison) => {
+                Self::not_defined("an operand of the affine expression", poison)
+            }
+            MapError::Overflow => {
+                Self::ub(Ub::Precondition, "the affine expression overflows `index`")
+            }
+            MapError::Divisor(divisor) => Self::ub(
                 Ub::Division,
                 format!("an affine division or modulo by {divisor}, which is not positive"),
             ),
-            Flaw::MissingInput => Self::invalid("the affine map has more inputs than operands"),
+            MapError::MissingInput => Self::invalid("the affine map has more inputs than operands"),
         }
     }
 }
 
-impl Flaw {
-    /// The result of an op that only computes an index, and so defers what it can to the result's
-    /// use.
+impl MapError {
+    /// The result of an op that only computes an index. Where it can, such an op gives poison or
+    /// undef, so that only a use of the result is reported.
     pub fn deferred(self, env: &Env) -> Result<Number> {
         match self {
-            Self::Input(poison) => {
-                Ok(poison.map_or(Number::undef(64), |poison| Number::poison(64, poison)))
-            }
+            Self::Input(Some(poison)) => Ok(Number::poison(64, poison)),
+            Self::Input(None) => Ok(Number::undef(64)),
             Self::Overflow => Ok(Number::poison(64, env.poison(Cause::AffineOverflow))),
             Self::Divisor(_) | Self::MissingInput => Err(self.into()),
         }
@@ -51,52 +54,52 @@ impl Flaw {
 
 /// An input: an `i64`, or an `index` that may be poison or undef.
 pub trait Input {
-    fn index(&self) -> Result<i64, Flaw>;
+    fn index(&self) -> Result<i64, MapError>;
 }
 
 impl Input for i64 {
     #[inline]
-    fn index(&self) -> Result<i64, Flaw> {
+    fn index(&self) -> Result<i64, MapError> {
         Ok(*self)
     }
 }
 
 impl Input for Number {
     #[inline]
-    fn index(&self) -> Result<i64, Flaw> {
-        self.to_i64().ok_or_else(|| Flaw::Input(self.as_poison()))
+    fn index(&self) -> Result<i64, MapError> {
+        self.to_i64()
+            .ok_or_else(|| MapError::Input(self.as_poison()))
     }
 }
 
 /// Some of the running op's operands, as inputs.
-pub fn inputs(cx: &OpContext<'_>, operands: impl Into<Operands>) -> Result<SmallVec<[Number; 4]>> {
-    let operands = operands.into().positions();
-    operands
-        .map(|index| cx.operand(index)?.number().cloned())
-        .collect()
+pub fn inputs(cx: &OpContext<'_>, operands: Operands) -> Result<SmallVec<[Number; 4]>> {
+    let read = |operand| cx.read(operand)?.number().cloned();
+    operands.iter().map(read).collect()
 }
 
-/// The first `dims` inputs are the dimensions.
-pub fn evaluate(expr: &AffineExpr, dims: u32, inputs: &[impl Input]) -> Result<i64, Flaw> {
-    let input = |position: usize| inputs.get(position).ok_or(Flaw::MissingInput)?.index();
+/// The value of one expression. The first `dims` inputs are the dimensions.
+pub fn evaluate(expr: &AffineExpr, dims: u32, inputs: &[impl Input]) -> Result<i64, MapError> {
+    let input = |position: usize| inputs.get(position).ok_or(MapError::MissingInput)?.index();
     match expr {
         AffineExpr::Constant(value) => Ok(*value),
         AffineExpr::Dim(position) => input(*position as usize),
         AffineExpr::Symbol(position) => input(dims as usize + *position as usize),
         AffineExpr::Binary(operator, left, right) => {
             let right = evaluate(right, dims, inputs)?;
-            combine(*operator, evaluate(left, dims, inputs)?, right)
+            let left = evaluate(left, dims, inputs)?;
+            combine(*operator, left, right)
         }
     }
 }
 
 /// The affine dialect, "Affine Expressions": `mod` is never negative.
 #[inline]
-pub fn combine(operator: AffineOperator, left: i64, right: i64) -> Result<i64, Flaw> {
+pub fn combine(operator: AffineOperator, left: i64, right: i64) -> Result<i64, MapError> {
     match operator {
-        AffineOperator::Add => left.checked_add(right).ok_or(Flaw::Overflow),
-        AffineOperator::Mul => left.checked_mul(right).ok_or(Flaw::Overflow),
-        _ if right <= 0 => Err(Flaw::Divisor(right)),
+        AffineOperator::Add => left.checked_add(right).ok_or(MapError::Overflow),
+        AffineOperator::Mul => left.checked_mul(right).ok_or(MapError::Overflow),
+        _ if right <= 0 => Err(MapError::Divisor(right)),
         AffineOperator::Mod => Ok(left.rem_euclid(right)),
         AffineOperator::FloorDiv => Ok(left.div_euclid(right)),
         AffineOperator::CeilDiv => Ok(left.div_euclid(right) + i64::from(left % right != 0)),
@@ -104,7 +107,7 @@ pub fn combine(operator: AffineOperator, left: i64, right: i64) -> Result<i64, F
 }
 
 /// Each of the map's results.
-pub fn apply(map: &AffineMap, inputs: &[impl Input]) -> Result<Indices, Flaw> {
+pub fn apply(map: &AffineMap, inputs: &[impl Input]) -> Result<Indices, MapError> {
     map.results
         .iter()
         .map(|result| evaluate(result, map.dims, inputs))
@@ -112,16 +115,17 @@ pub fn apply(map: &AffineMap, inputs: &[impl Input]) -> Result<Indices, Flaw> {
 }
 
 /// Whether the point lies in the set. One constraint that fails decides, whatever the others are.
-pub fn contains(set: &IntegerSet, inputs: &[impl Input]) -> Result<bool, Flaw> {
+pub fn contains(set: &IntegerSet, inputs: &[impl Input]) -> Result<bool, MapError> {
     let value = |expr| evaluate(expr, set.dims, inputs);
     let equalities = set.equalities.iter().map(|expr| Ok(value(expr)? == 0));
-    let mut verdict = Ok(true);
-    for holds in equalities.chain(set.inequalities.iter().map(|expr| Ok(value(expr)? >= 0))) {
-        match holds {
+    let inequalities = set.inequalities.iter().map(|expr| Ok(value(expr)? >= 0));
+    let mut first_error = None;
+    for constraint in equalities.chain(inequalities) {
+        match constraint {
             Ok(true) => {}
             Ok(false) => return Ok(false),
-            Err(_) => verdict = verdict.and(holds),
+            Err(error) => first_error = first_error.or(Some(error)),
         }
     }
-    verdict
+    first_error.map_or(Ok(true), Err)
 }

@@ -53,13 +53,12 @@ impl Scalar {
 /// Warns that a number or pointer that is not defined is printed, and gives the word to print for
 /// it.
 pub fn undefined_text(cx: &mut OpContext<'_>, value: &Value) -> Result<&'static str> {
-    value
-        .require_defined("the printed value")
-        .or_else(|stop| cx.warn(stop))?;
-    let poison = if let Value::Pointer(pointer) = value {
-        pointer.as_poison()
-    } else {
-        value.number()?.as_poison()
+    if let Err(stop) = value.require_defined("the printed value") {
+        cx.warn(stop)?;
+    }
+    let poison = match value {
+        Value::Pointer(pointer) => pointer.as_poison(),
+        _ => value.number()?.as_poison(),
     };
     Ok(if poison.is_some() { "poison" } else { "undef" })
 }

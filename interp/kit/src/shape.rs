@@ -1,7 +1,6 @@
 //! Shapes at run time, and row-major walks over them. Tensors, memrefs and vectors share these.
 
 use std::fmt::Display;
-use std::ops::Range;
 
 use mliri_ir::{Dim, Type, TypeKind};
 use mliri_machine::plan::Operands;
@@ -13,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 /// Indices, sizes or strides: one for each dimension.
 pub type Indices = SmallVec<[i64; 4]>;
 
-/// In an attribute such as `static_sizes`, the place of an operand.
+/// In an attribute such as `static_sizes`, this entry stands for an operand.
 pub const DYNAMIC: i64 = i64::MIN;
 
 /// The extents that a ranked tensor or memref type declares.
@@ -33,24 +32,20 @@ pub fn sizes_of(shape: &[usize]) -> Indices {
     shape.iter().map(|&extent| extent as i64).collect()
 }
 
-/// Undefined behaviour if a size is negative.
+/// The sizes as the shape of a tensor. Undefined behaviour if one is negative.
 pub fn shape_of(sizes: &[i64]) -> Result<Shape> {
     if let Some(axis) = sizes.iter().position(|&size| size < 0) {
-        return Err(Stop::ub(
-            Ub::Precondition,
-            format!("dimension {axis} has the negative size {}", sizes[axis]),
-        ));
+        let message = format!("dimension {axis} has the negative size {}", sizes[axis]);
+        return Err(Stop::ub(Ub::Precondition, message));
     }
-    // So that no row-major stride or position overflows.
-    if sizes
-        .iter()
-        .try_fold(1i64, |count, &size| count.checked_mul(size.max(1)))
-        .is_none()
-    {
-        return Err(Stop::limit(format!(
+    // With this limit, no row-major stride or position overflows.
+    let multiply = |count: i64, &size: &i64| count.checked_mul(size.max(1));
+    if sizes.iter().try_fold(1, multiply).is_none() {
+        let message = format!(
             "the shape {} has more than 2^63 elements",
             show_shape(sizes)
-        )));
+        );
+        return Err(Stop::limit(message));
     }
     Ok(sizes.iter().map(|&size| size as usize).collect())
 }
@@ -109,37 +104,32 @@ pub fn check_bounds(indices: &[i64], sizes: impl ExactSizeIterator<Item = i64>) 
             sizes.len()
         )));
     }
-    match indices
-        .iter()
-        .zip(sizes)
-        .enumerate()
-        .find(|(_, (index, size))| !(0..*size).contains(*index))
-    {
-        None => Ok(()),
-        Some((axis, (index, size))) => Err(Stop::ub(
-            Ub::OutOfBounds,
-            format!("the index {index} is outside dimension {axis}, of size {size}"),
-        )),
+    for (axis, (index, size)) in indices.iter().zip(sizes).enumerate() {
+        if !(0..size).contains(index) {
+            let message = format!("the index {index} is outside dimension {axis}, of size {size}");
+            return Err(Stop::ub(Ub::OutOfBounds, message));
+        }
     }
+    Ok(())
 }
 
 /// The row-major position of indices that must be in bounds.
 #[inline]
 pub fn position_in(shape: &[usize], indices: &[i64]) -> Result<usize> {
     check_bounds(indices, shape.iter().map(|&extent| extent as i64))?;
-    Ok(shape
-        .iter()
-        .zip(indices)
-        .fold(0, |position: usize, (&extent, &index)| {
-            position.wrapping_mul(extent).wrapping_add(index as usize)
-        }))
+    let mut position = 0usize;
+    for (&extent, &index) in shape.iter().zip(indices) {
+        position = position.wrapping_mul(extent).wrapping_add(index as usize);
+    }
+    Ok(position)
 }
 
 /// The indices of a row-major position.
 pub fn indices_at(shape: &[usize], mut position: usize) -> Indices {
     let mut indices: Indices = smallvec![0; shape.len()];
     for (index, &extent) in indices.iter_mut().zip(shape).rev() {
-        (position, *index) = (position / extent.max(1), (position % extent.max(1)) as i64);
+        *index = (position % extent.max(1)) as i64;
+        position /= extent.max(1);
     }
     indices
 }
@@ -160,18 +150,19 @@ pub fn advance(indices: &mut [i64], sizes: &[i64]) -> bool {
 
 /// Visits the indices of every element in row-major order.
 pub fn for_each_index(sizes: &[i64], mut visit: impl FnMut(&[i64]) -> Result<()>) -> Result<()> {
-    let (mut indices, mut is_left): (Indices, _) = (
-        smallvec![0; sizes.len()],
-        sizes.iter().all(|&size| size > 0),
-    );
-    let mut turn = 0;
-    while is_left {
-        meter::tick(turn)?;
-        turn += 1;
-        visit(&indices)?;
-        is_left = advance(&mut indices, sizes);
+    if sizes.iter().any(|&size| size <= 0) {
+        return Ok(());
     }
-    Ok(())
+    let mut indices: Indices = smallvec![0; sizes.len()];
+    let mut visited_count = 0;
+    loop {
+        meter::tick(visited_count)?;
+        visit(&indices)?;
+        visited_count += 1;
+        if !advance(&mut indices, sizes) {
+            return Ok(());
+        }
+    }
 }
 
 pub fn row_major_strides(sizes: &[i64]) -> Indices {
@@ -214,15 +205,16 @@ pub(crate) fn overflowing_position(position: i128) -> Stop {
     )
 }
 
-/// Operands that must be well defined, as signed numbers. A fault calls one `what`.
+/// The values of these operands, as signed numbers. Undefined behaviour if one is poison or undef,
+/// and the report then calls it `what`.
 #[inline]
 pub fn index_operands(
     cx: &OpContext<'_>,
-    range: impl Into<Operands>,
+    operands: impl Into<Operands>,
     what: &str,
 ) -> Result<Indices> {
-    let range = range.into().positions();
-    range.map(|index| cx.operand(index)?.to_i64(what)).collect()
+    let read = |operand| cx.read(operand)?.to_i64(what);
+    operands.into().iter().map(read).collect()
 }
 
 /// The operands from `first` on, which index an element.
@@ -234,20 +226,22 @@ pub fn trailing_indices(cx: &OpContext<'_>, first: usize) -> Result<Indices> {
 /// Takes the next of the operands for each entry that is not known.
 fn fill_in(
     cx: &OpContext<'_>,
-    known: impl Iterator<Item = Dim>,
-    mut operands: Range<usize>,
+    entries: impl Iterator<Item = Dim>,
+    operands: Operands,
     what: &str,
 ) -> Result<Indices> {
-    let mut next = || {
-        cx.operand(
-            operands
-                .next()
-                .ok_or_else(|| Stop::invalid(format!("{what} has no operand")))?,
-        )
-    };
-    known
-        .map(|known| known.map_or_else(|| next()?.to_i64(what), Ok))
-        .collect()
+    let mut operands = operands.iter();
+    let mut list = Indices::new();
+    for entry in entries {
+        if let Some(known) = entry {
+            list.push(known);
+        } else if let Some(operand) = operands.next() {
+            list.push(cx.read(operand)?.to_i64(what)?);
+        } else {
+            return Err(Stop::invalid(format!("{what} has no operand")));
+        }
+    }
+    Ok(list)
 }
 
 /// The list that an attribute such as `static_sizes` gives, with an operand for each [`DYNAMIC`] in
@@ -258,7 +252,7 @@ pub fn mixed_list(
     operands: impl Into<Operands>,
     what: &str,
 ) -> Result<Indices> {
-    let operands = operands.into().positions();
+    let operands = operands.into();
     let known = cx.attr(attribute)?.as_dense_array().unwrap_or_default();
     fill_in(
         cx,
@@ -276,7 +270,7 @@ pub fn dynamic_sizes(
     ty: &Type,
     operands: impl Into<Operands>,
 ) -> Result<Indices> {
-    let operands = operands.into().positions();
+    let operands = operands.into();
     let declared =
         declared_shape(ty).ok_or_else(|| Stop::invalid(format!("the type {ty} has no rank")))?;
     fill_in(cx, declared.iter().copied(), operands, "the size")

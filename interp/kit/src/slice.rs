@@ -1,14 +1,16 @@
 //! Strided boxes within a tensor or memref, and copies between those of tensors.
 
-use mliri_ir::Type;
+use mliri_ir::{Op, Type};
 use mliri_machine::OpContext;
+use mliri_machine::plan::OpView;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Lane, Tensor, with_lane_type};
 use smallvec::smallvec;
 
+use crate::mixed_list::MixedList;
 use crate::shape::{
-    Indices, check_same_shape, declared_shape, for_each_index, mixed_list, row_major_strides,
-    shape_of, sizes_of, strided_position,
+    Indices, check_same_shape, declared_shape, for_each_index, row_major_strides, shape_of,
+    sizes_of, strided_position,
 };
 
 /// In each dimension, `size` elements that lie `stride` apart from `offset` on.
@@ -34,29 +36,91 @@ impl Placement {
         }
     }
 
-    /// The position of a row's first element, and the step along it.
-    fn row(&self, outer: &[i64]) -> (i64, i64) {
-        (
-            strided_position(self.offset, outer, &self.strides),
-            self.strides.last().copied().unwrap_or(1),
-        )
+    /// The innermost dimension, at these indices of the others.
+    fn row(&self, outer: &[i64]) -> Row {
+        Row {
+            first: strided_position(self.offset, outer, &self.strides),
+            step: self.strides.last().copied().unwrap_or(1),
+        }
+    }
+}
+
+/// The positions of the elements along the innermost dimension of a box.
+#[derive(Clone, Copy)]
+struct Row {
+    first: i64,
+    step: i64,
+}
+
+impl Row {
+    #[inline]
+    fn at(self, index: i64) -> usize {
+        (self.first + index * self.step) as usize
+    }
+}
+
+/// How an op such as `memref.subview` gives a slice: in attributes, with operands for the gaps.
+pub struct SliceLists {
+    pub offsets: MixedList,
+    pub sizes: MixedList,
+    pub strides: MixedList,
+}
+
+impl SliceLists {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        let list = |attribute, operands, what| {
+            MixedList::prepare(op, attribute, op.variadic(operands)?, what)
+        };
+        Ok(Self {
+            offsets: list("static_offsets", "offsets", "the offset")?,
+            sizes: list("static_sizes", "sizes", "the size")?,
+            strides: list("static_strides", "strides", "the stride")?,
+        })
+    }
+
+    /// Undefined behaviour if an operand is poison or undef.
+    pub fn read(&self, cx: &OpContext<'_>) -> Result<Slice> {
+        self.read_for(cx, cx.op())
+    }
+
+    /// As [`Self::read`], for the lists of `op`, which the running op holds in a region.
+    pub fn read_for(&self, cx: &OpContext<'_>, op: Op<'_>) -> Result<Slice> {
+        Ok(Slice {
+            offsets: self.offsets.read_for(cx, op)?,
+            sizes: self.sizes.read_for(cx, op)?,
+            strides: self.strides.read_for(cx, op)?,
+        })
+    }
+
+    /// The dimensions of the slice that its rank-reduced type keeps. Where several of size 1 could go,
+    /// `may_keep(dimension, position in the type)` decides, and after it the first ones stay.
+    pub fn kept_axes(&self, reduced: &Type, may_keep: impl Fn(usize, usize) -> bool) -> Vec<usize> {
+        let rank = self.sizes.entries().len();
+        let is_unit = |axis: &usize| self.sizes.static_entry(*axis) == Some(1);
+        let declared = declared_shape(reduced).unwrap_or_default();
+        let mut kept = Vec::with_capacity(declared.len());
+        for axis in 0..rank {
+            let unmatched = &declared[kept.len()..];
+            if unmatched.is_empty() {
+                break;
+            }
+            let units_ahead = (axis..rank).take_while(is_unit).count();
+            let units_wanted = unmatched
+                .iter()
+                .take_while(|&&size| size == Some(1))
+                .count();
+            let cannot_go = units_ahead == 0 || rank - axis == unmatched.len();
+            let is_wanted =
+                units_wanted > 0 && (units_ahead <= units_wanted || may_keep(axis, kept.len()));
+            if cannot_go || is_wanted {
+                kept.push(axis);
+            }
+        }
+        kept
     }
 }
 
 impl Slice {
-    /// Of the running op, whose operand groups from `first_group` on are its offsets, sizes and
-    /// strides.
-    pub fn of_op(cx: &OpContext<'_>, first_group: usize) -> Result<Self> {
-        let list = |name, group, what| {
-            mixed_list(cx, name, cx.op().operand_group(first_group + group), what)
-        };
-        Ok(Self {
-            offsets: list("static_offsets", 0, "the offset")?,
-            sizes: list("static_sizes", 1, "the size")?,
-            strides: list("static_strides", 2, "the stride")?,
-        })
-    }
-
     /// With strides of 1.
     pub fn dense(offsets: Indices, sizes: Indices) -> Self {
         Self {
@@ -69,21 +133,17 @@ impl Slice {
     /// Undefined behaviour unless the slice lies within these sizes. A dimension of size 0 lies
     /// within any.
     pub fn check(&self, whole: &[i64]) -> Result<()> {
-        if [&self.offsets, &self.sizes, &self.strides]
-            .iter()
-            .any(|list| list.len() != whole.len())
-        {
+        let rank = whole.len();
+        if [self.offsets.len(), self.sizes.len(), self.strides.len()] != [rank; 3] {
             return Err(Stop::invalid(format!(
-                "a slice needs {} offsets, sizes and strides",
-                whole.len()
+                "a slice needs {rank} offsets, sizes and strides"
             )));
         }
         shape_of(&self.sizes)?;
-        for (axis, &extent) in whole
-            .iter()
-            .enumerate()
-            .filter(|&(axis, _)| self.sizes[axis] > 0)
-        {
+        for (axis, &extent) in whole.iter().enumerate() {
+            if self.sizes[axis] == 0 {
+                continue;
+            }
             let first = i128::from(self.offsets[axis]);
             let last = first + i128::from(self.sizes[axis] - 1) * i128::from(self.strides[axis]);
             if first.min(last) < 0 || first.max(last) >= extent.into() {
@@ -128,12 +188,12 @@ impl Slice {
         })
     }
 
-    /// The result has the rank of the source.
+    /// The elements of the slice, in a tensor with the rank of the source.
     pub fn extract(&self, source: &Tensor) -> Result<Tensor> {
         gather_box(source, &self.place_in(source.shape())?, &self.sizes)
     }
 
-    /// The source must have the slice's sizes, less any of 1.
+    /// Sets the elements of the slice. The source must have the slice's sizes, less any of 1.
     pub fn insert(&self, source: &Tensor, target: &mut Tensor) -> Result<()> {
         let place = self.place_in(target.shape())?;
         let source_sizes = sizes_of(source.shape());
@@ -151,65 +211,24 @@ impl Slice {
             *target = whole;
             return Ok(());
         }
-        copy_box(
-            target,
-            &place,
-            source,
-            &Placement::row_major(&self.sizes),
-            &self.sizes,
-        )
+        let from = Placement::row_major(&self.sizes);
+        copy_box(target, &place, source, &from, &self.sizes)
     }
-}
-
-/// The dimensions of the running op's slice that its rank-reduced type keeps. Where several of size
-/// 1 could go, `may_keep(dimension, place in the type)` decides, and after it the first ones stay.
-pub fn kept_axes(
-    cx: &OpContext<'_>,
-    reduced: &Type,
-    may_keep: impl Fn(usize, usize) -> bool,
-) -> Result<Vec<usize>> {
-    let sizes = cx
-        .attr("static_sizes")?
-        .as_dense_array()
-        .unwrap_or_default();
-    let declared = declared_shape(reduced).unwrap_or_default();
-    let mut kept = Vec::with_capacity(declared.len());
-    for (axis, &size) in sizes.iter().enumerate() {
-        let Some(&next) = declared.get(kept.len()) else {
-            break;
-        };
-        let ones = sizes[axis..].iter().take_while(|&&size| size == 1).count();
-        let wanted = declared[kept.len()..]
-            .iter()
-            .take_while(|&&size| size == Some(1))
-            .count();
-        let is_needed = sizes.len() - axis == declared.len() - kept.len();
-        if size != 1
-            || is_needed
-            || (next == Some(1) && (ones <= wanted || may_keep(axis, kept.len())))
-        {
-            kept.push(axis);
-        }
-    }
-    Ok(kept)
 }
 
 /// A new tensor of these sizes, from a box that lies within the source.
 pub fn gather_box(source: &Tensor, from: &Placement, sizes: &[i64]) -> Result<Tensor> {
     let shape = shape_of(sizes)?;
+    if shape.contains(&0) {
+        return Tensor::from_fn(&shape, |index| Ok(source.get(index)));
+    }
     let mut result = match source.packed_width() {
-        _ if shape.contains(&0) => return Tensor::from_fn(&shape, |index| Ok(source.get(index))),
         Some(width) => Tensor::zeros(&shape, width)?,
         None => Tensor::splat(&shape, source.get(from.offset as usize)),
     };
     if source.as_splat().is_none() {
-        copy_box(
-            &mut result,
-            &Placement::row_major(sizes),
-            source,
-            from,
-            sizes,
-        )?;
+        let to = Placement::row_major(sizes);
+        copy_box(&mut result, &to, source, from, sizes)?;
     }
     Ok(result)
 }
@@ -222,8 +241,8 @@ pub fn copy_box(
     from: &Placement,
     sizes: &[i64],
 ) -> Result<()> {
-    if sizes.contains(&0) || (source.as_splat().is_some() && source.as_splat() == target.as_splat())
-    {
+    let is_same_splat = source.as_splat().is_some() && source.as_splat() == target.as_splat();
+    if sizes.contains(&0) || is_same_splat {
         return Ok(());
     }
     target.spread()?;
@@ -238,16 +257,12 @@ pub fn copy_box(
     for_each_index(outer, |row| {
         let to = to.row(row);
         let from = from.row(row);
-        (0..len).try_for_each(|at| target.set(along(to, at), source.get(along(from, at))))
+        (0..len).try_for_each(|index| target.set(to.at(index), source.get(from.at(index))))
     })
 }
 
-#[inline]
-fn along((first, step): (i64, i64), at: i64) -> usize {
-    (first + at * step) as usize
-}
-
-/// False, with nothing done, unless all lanes are defined numbers of the type `L`.
+/// Copies rows of `len` lanes and gives true, if all lanes are defined numbers of the type `L`.
+/// Otherwise it does nothing.
 fn copy_packed<L: Lane>(
     target: &mut Tensor,
     to: &Placement,
@@ -265,20 +280,19 @@ fn copy_packed<L: Lane>(
     };
     match (source.packed::<L>(), splat) {
         (Some(source), _) => for_each_index(outer, |row| {
-            match (to.row(row), from.row(row)) {
-                ((to, 1), (from, 1)) => {
-                    target[to as usize..][..len as usize]
-                        .copy_from_slice(&source[from as usize..][..len as usize]);
-                }
-                (to, from) => {
-                    (0..len).for_each(|at| target[along(to, at)] = source[along(from, at)])
-                }
+            let to = to.row(row);
+            let from = from.row(row);
+            if to.step == 1 && from.step == 1 {
+                target[to.at(0)..][..len as usize]
+                    .copy_from_slice(&source[from.at(0)..][..len as usize]);
+            } else {
+                (0..len).for_each(|index| target[to.at(index)] = source[from.at(index)]);
             }
             Ok(())
         })?,
         (None, Some(lane)) => for_each_index(outer, |row| {
             let to = to.row(row);
-            (0..len).for_each(|at| target[along(to, at)] = lane);
+            (0..len).for_each(|index| target[to.at(index)] = lane);
             Ok(())
         })?,
         (None, None) => return Ok(false),

@@ -5,120 +5,174 @@ use mliri_kit::memref::buffers::{buffer_of, cast, copy, deallocate, tensor_of};
 use mliri_kit::memref::view::{View, allocate, is_memref};
 use mliri_kit::shape::check_same_shape;
 use mliri_machine::memory::Kind;
+use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 
-use crate::tensor::{operand_sizes, uninitialised};
+use crate::tensor::{tensor_sizes, uninitialised};
 
 pub fn register(ops: &mut Ops) {
-    ops.add("bufferization.alloc_tensor", alloc_tensor);
+    ops.define(
+        "bufferization.alloc_tensor",
+        AllocTensor::prepare,
+        AllocTensor::run,
+    );
     ops.inert("bufferization.dealloc_tensor");
-    ops.add("bufferization.to_tensor", |cx| {
-        let buffer = View::of_operand(cx, 0)?;
-        Flow::result(tensor_of(cx, &buffer, cx.result_type(0))?)
-    });
-    ops.add("bufferization.to_buffer", to_buffer)
+    ops.define_on("bufferization.to_tensor", ["buffer"], to_tensor);
+    ops.define("bufferization.to_buffer", ToBuffer::prepare, ToBuffer::run)
         .pins_values(|op| buffer_behind(op).is_some());
-    ops.add(
+    ops.define_on(
         "bufferization.materialize_in_destination",
+        ["source", "dest"],
         materialize_in_destination,
     );
-    ops.add("bufferization.clone", |cx| {
-        let source = View::of_operand(cx, 0)?;
-        let target = allocate(cx, cx.result_type(0), source.sizes(), &[], Kind::Heap, None)?;
-        copy(cx, &source, &target)?;
-        Flow::result(target)
-    });
-    ops.add("bufferization.dealloc", dealloc);
+    ops.define_on("bufferization.clone", ["input"], clone);
+    ops.define("bufferization.dealloc", Dealloc::prepare, Dealloc::run);
     ops.keep_no_operands_except(&[]);
 }
 
-fn alloc_tensor(cx: &mut OpContext<'_>) -> Step {
-    let op = cx.op();
-    let first = |group| cx.op().operand_group(group).next();
-    let result = match first(1) {
-        Some(original) => cx.operand(original)?,
-        None => uninitialised(cx, op.operand_group(0))?.into(),
-    };
-    if let Some(hint) = first(2) {
-        let hint = cx.operand(hint)?.to_u64("the size hint")?;
-        let len = result.tensor()?.len() as u64;
-        if !(1..=len).contains(&hint) {
-            return Err(Stop::ub(
-                Ub::Precondition,
-                format!("the size hint {hint} is not between 1 and {len}"),
-            ));
-        }
-    }
-    Flow::result(result)
+/// A tensor with the elements of `copy`, or else with undef ones.
+struct AllocTensor {
+    sizes: Operands,
+    copy: Option<Operand>,
+    size_hint: Option<Operand>,
 }
 
-/// The operand of the `to_tensor` that gives this `to_buffer` its own.
-fn buffer_behind(op: Op<'_>) -> Option<mliri_ir::Value<'_>> {
-    op.operand(0)
-        .defining_op()
-        .filter(|maker| maker.name() == "bufferization.to_tensor")
-        .map(|maker| maker.operand(0))
+impl AllocTensor {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            sizes: op.variadic("sizes")?,
+            copy: op.optional("copy")?,
+            size_hint: op.optional("size_hint")?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let result = match self.copy {
+            Some(original) => cx.read(original)?,
+            None => uninitialised(cx, self.sizes)?.into(),
+        };
+        if let Some(hint) = self.size_hint {
+            let hint = cx.read(hint)?.to_u64("the size hint")?;
+            let len = result.tensor()?.len() as u64;
+            if !(1..=len).contains(&hint) {
+                let message = format!("the size hint {hint} is not between 1 and {len}");
+                return Err(Stop::ub(Ub::Precondition, message));
+            }
+        }
+        Flow::result(result)
+    }
+}
+
+/// The elements that the buffer has now.
+fn to_tensor([buffer]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    let buffer = View::of_operand(cx, buffer)?;
+    Flow::result(tensor_of(cx, &buffer, cx.result_type(0))?)
 }
 
 /// "The future buffer of a tensor": the one that it was made from, if that can have the type, or
 /// else a new one.
-fn to_buffer(cx: &mut OpContext<'_>) -> Step {
-    let tensor = cx.operand(0)?;
-    let ty = cx.result_type(0);
-    if let Some(original) = buffer_behind(cx.op())
-        && let Ok(same) = cast(cx, &cx.value(original)?, original.ty(), ty)
-    {
-        return Flow::result(same);
-    }
-    let buffer = buffer_of(cx, tensor.tensor()?, ty)?;
-    if cx.op().has_attr("read_only") {
-        buffer
-            .memref()
-            .base
-            .allocation()
-            .into_iter()
-            .for_each(|id| cx.memory.make_constant(id));
-    }
-    Flow::result(buffer)
+struct ToBuffer {
+    tensor: Operand,
+    is_read_only: bool,
 }
 
-fn materialize_in_destination(cx: &mut OpContext<'_>) -> Step {
-    let source = cx.operand(0)?;
-    if is_memref(cx.operand_type(1)) {
-        View::of_operand(cx, 1)?.write(cx, source.tensor()?)?;
+impl ToBuffer {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            tensor: op.named("tensor")?,
+            is_read_only: op.has_attr("read_only"),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let tensor = cx.read(self.tensor)?;
+        let ty = cx.result_type(0);
+        if let Some(original) = buffer_behind(cx.op())
+            && let Ok(same) = cast(cx, &cx.value(original)?, original.ty(), ty)
+        {
+            return Flow::result(same);
+        }
+        let buffer = buffer_of(cx, tensor.tensor()?, ty)?;
+        if self.is_read_only
+            && let Some(allocation) = buffer.memref().base.allocation()
+        {
+            cx.memory.make_constant(allocation);
+        }
+        Flow::result(buffer)
+    }
+}
+
+/// The buffer from which a `to_tensor` made the operand of this `to_buffer`.
+fn buffer_behind(to_buffer: Op<'_>) -> Option<mliri_ir::Value<'_>> {
+    let maker = to_buffer.operands().next()?.defining_op()?;
+    if maker.name() != "bufferization.to_tensor" {
+        return None;
+    }
+    maker.operands().next()
+}
+
+/// Writes the source into a memref, or gives it in place of a tensor. The shapes must agree.
+fn materialize_in_destination([source, dest]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
+    let elements = cx.read(source)?;
+    if is_memref(cx.type_of(dest)) {
+        View::of_operand(cx, dest)?.write(cx, elements.tensor()?)?;
         return Flow::done();
     }
-    check_same_shape(&operand_sizes(cx, 0)?, &operand_sizes(cx, 1)?)?;
-    Flow::result(source)
+    check_same_shape(&tensor_sizes(cx, source)?, &tensor_sizes(cx, dest)?)?;
+    Flow::result(elements)
+}
+
+/// A new buffer on the heap, with the elements of the input.
+fn clone([input]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    let source = View::of_operand(cx, input)?;
+    let target = allocate(cx, cx.result_type(0), source.sizes(), &[], Kind::Heap, None)?;
+    copy(cx, &source, &target)?;
+    Flow::result(target)
 }
 
 /// Frees, once, each allocation whose condition holds and that no retained memref is a view of. A
 /// retained memref is owned if it is a view of such an allocation.
-fn dealloc(cx: &mut OpContext<'_>) -> Step {
-    let op = cx.op();
-    let mut owned = Values::new();
-    for (memref, condition) in op.operand_group(0).zip(op.operand_group(1)) {
-        if cx.operand(condition)?.to_bool("the condition")? {
-            owned.push(cx.operand(memref)?);
-        }
+struct Dealloc {
+    memrefs: Operands,
+    conditions: Operands,
+    retained: Operands,
+}
+
+impl Dealloc {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            memrefs: op.variadic("memrefs")?,
+            conditions: op.variadic("conditions")?,
+            retained: op.variadic("retained")?,
+        })
     }
-    let retained = cx.operands(op.operand_group(2))?;
-    let start =
-        |memref: &Value| Ok::<_, Stop>(memref.memref()?.allocated.defined("the memref")?.address());
-    let starts = |memrefs: &Values| memrefs.iter().map(start).collect::<Result<Vec<_>>>();
-    let owned_starts = starts(&owned)?;
-    let retained_starts = starts(&retained)?;
-    for (index, (memref, start)) in owned.iter().zip(&owned_starts).enumerate() {
-        if !retained_starts.contains(start) && !owned_starts[..index].contains(start) {
-            deallocate(cx, memref.memref()?)?;
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let mut owned = Values::new();
+        for (memref, condition) in self.memrefs.iter().zip(self.conditions.iter()) {
+            if cx.read(condition)?.to_bool("the condition")? {
+                owned.push(cx.read(memref)?);
+            }
         }
+        let owned_starts = allocation_starts(&owned)?;
+        let retained_starts = allocation_starts(&cx.read_each(self.retained)?)?;
+        for (index, memref) in owned.iter().enumerate() {
+            let start = &owned_starts[index];
+            let came_earlier = owned_starts[..index].contains(start);
+            if !came_earlier && !retained_starts.contains(start) {
+                deallocate(cx, memref.memref()?)?;
+            }
+        }
+        let is_owned = |start| Value::bool(owned_starts.contains(start));
+        Flow::results(retained_starts.iter().map(is_owned))
     }
-    Flow::results(
-        retained_starts
-            .iter()
-            .map(|start| Value::bool(owned_starts.contains(start))),
-    )
+}
+
+/// The address of the allocation behind each memref.
+fn allocation_starts(memrefs: &[Value]) -> Result<Vec<u64>> {
+    let start = |memref: &Value| Ok(memref.memref()?.allocated.defined("the memref")?.address());
+    memrefs.iter().map(start).collect()
 }

@@ -13,14 +13,15 @@ pub fn register(ops: &mut Ops) {
     control::define_unreachable(ops, "ub.unreachable");
 }
 
+/// A value of the result type, all of which is poison.
 fn poison(op: Op<'_>, program: &Program) -> Result<Value> {
     // Another dialect's attribute may poison only a part.
-    if let Some(value) = op.attr("value").filter(|value| {
-        value
+    if let Some(kind) = op.attr("value")
+        && kind
             .as_dialect()
-            .is_none_or(|attr| &*attr.name != "ub.poison")
-    }) {
-        return Err(Stop::unsupported(format!("the kind of poison {value}")));
+            .is_none_or(|item| &*item.name != "ub.poison")
+    {
+        return Err(Stop::unsupported(format!("the kind of poison {kind}")));
     }
     let poison = Poison {
         cause: Cause::Constant,

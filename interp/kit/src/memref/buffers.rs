@@ -17,11 +17,8 @@ const BUFFER_ALIGNMENT: u64 = 64;
 pub fn cast(cx: &OpContext<'_>, value: &Value, from: &Type, to: &Type) -> Result<Value> {
     let memref = value.memref()?;
     if !memref.base.is_defined() {
-        return Value::filled(
-            to,
-            memref.base.as_poison().map_or(Fill::Undef, Fill::Poison),
-            cx.layout(),
-        );
+        let fill = memref.base.as_poison().map_or(Fill::Undef, Fill::Poison);
+        return Value::filled(to, fill, cx.layout());
     }
     if irregular_map(from)? != irregular_map(to)? {
         return Err(Stop::unsupported(format!(
@@ -31,7 +28,7 @@ pub fn cast(cx: &OpContext<'_>, value: &Value, from: &Type, to: &Type) -> Result
     Ok(conform(memref.clone(), to)?.into())
 }
 
-/// The shapes must agree. Where the two overlap, every element is read before any is written.
+/// Copies each element. The shapes must agree. Where the two overlap, every element is read before any is written.
 pub fn copy(cx: &mut OpContext<'_>, source: &View, target: &View) -> Result<()> {
     check_same_shape(source.sizes(), target.sizes())?;
     let axis = source
@@ -65,14 +62,8 @@ pub fn tensor_of(cx: &mut OpContext<'_>, buffer: &View, ty: &Type) -> Result<Val
 
 /// A new buffer with the tensor's elements. The program may free it, and need not.
 pub fn buffer_of(cx: &mut OpContext<'_>, tensor: &Tensor, ty: &Type) -> Result<View> {
-    let buffer = allocate(
-        cx,
-        ty,
-        &sizes_of(tensor.shape()),
-        &[],
-        Kind::Heap,
-        Some(BUFFER_ALIGNMENT),
-    )?;
+    let sizes = sizes_of(tensor.shape());
+    let buffer = allocate(cx, ty, &sizes, &[], Kind::Heap, Some(BUFFER_ALIGNMENT))?;
     cx.make_collectable(buffer.memref().allocated, |cx, pointer| {
         if let Some(id) = pointer.allocation() {
             cx.memory.release(id);

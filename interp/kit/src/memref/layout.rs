@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::maps::combine;
 use crate::shape::{Indices, check_shape, declared_shape, row_major_strides, shape_of};
 
-/// As far as the type knows them.
+/// The offset and strides of a memref, as far as its type knows them.
 #[derive(Clone, Debug)]
 pub struct Strides {
     pub offset: Dim,
@@ -20,17 +20,13 @@ pub struct Strides {
 }
 
 fn layout_attr(ty: &Type) -> Option<&AttrKind> {
-    if let TypeKind::MemRef {
-        layout: Some(layout),
-        ..
-    } = ty.kind()
-    {
-        Some(layout.kind())
-    } else {
-        None
+    match ty.kind() {
+        TypeKind::MemRef { layout, .. } => Some(layout.as_ref()?.kind()),
+        _ => None,
     }
 }
 
+/// A product, which is known if both factors are, or if one is zero.
 fn times(left: Dim, right: Dim) -> Dim {
     if left == Some(0) || right == Some(0) {
         Some(0)
@@ -54,7 +50,7 @@ impl Strides {
         match layout_attr(ty) {
             None => Some(Self::row_major(shape)),
             Some(AttrKind::Strided { strides, offset }) => {
-                // As MLIR turns the layout into a map: a symbol for each `?`, the offset first.
+                // MLIR turns the layout into a map with a symbol for each `?`, the offset first.
                 let mut symbols = symbols.iter().copied();
                 let mut bind = |known: &Dim| known.or_else(|| symbols.next());
                 Some(Self {
@@ -62,7 +58,7 @@ impl Strides {
                     strides: strides.iter().map(bind).collect(),
                 })
             }
-            Some(AttrKind::AffineMap(map)) if is_identity(map) => Some(Self::row_major(shape)),
+            Some(AttrKind::AffineMap(map)) if map.is_identity() => Some(Self::row_major(shape)),
             Some(AttrKind::AffineMap(AffineMap { results, .. })) if results.len() == 1 => {
                 Self::linear(&results[0], shape.len(), symbols)
             }
@@ -83,6 +79,7 @@ impl Strides {
         }
     }
 
+    /// The offset, if no index changes the position.
     fn constant(&self) -> Option<Dim> {
         self.strides
             .iter()
@@ -90,6 +87,7 @@ impl Strides {
             .then_some(self.offset)
     }
 
+    /// `None` unless the expression is linear in the dimensions.
     fn linear(expr: &AffineExpr, rank: usize, symbols: &[i64]) -> Option<Self> {
         let constant = |offset| Self {
             offset,
@@ -136,13 +134,6 @@ impl Strides {
     }
 }
 
-fn is_identity(map: &AffineMap) -> bool {
-    map.results
-        .iter()
-        .cloned()
-        .eq((0..map.dims).map(AffineExpr::Dim))
-}
-
 /// The layout map of a type that has no strides.
 pub fn irregular_map(ty: &Type) -> Result<Option<&AffineMap>> {
     match layout_attr(ty) {
@@ -161,62 +152,87 @@ pub fn require_strided(ty: &Type) -> Result<()> {
     }
 }
 
-/// The least and greatest value of an expression, where each dimension stays within its own two.
-/// Exact for a point.
-fn bounds(
-    expr: &AffineExpr,
-    dims: &impl Fn(usize) -> (i64, i64),
-    symbols: &[i64],
-) -> Option<(i64, i64)> {
-    let (operator, (low, high), (least, most)) = match expr {
-        AffineExpr::Constant(value) => return Some((*value, *value)),
-        AffineExpr::Symbol(symbol) => {
-            return symbols.get(*symbol as usize).map(|&value| (value, value));
+/// The least and the greatest value that something takes.
+#[derive(Clone, Copy)]
+struct Interval {
+    low: i64,
+    high: i64,
+}
+
+impl Interval {
+    fn point(value: i64) -> Self {
+        Self {
+            low: value,
+            high: value,
         }
-        AffineExpr::Dim(axis) => return Some(dims(*axis as usize)),
-        AffineExpr::Binary(operator, left, right) => (
-            operator,
-            bounds(left, dims, symbols)?,
-            bounds(right, dims, symbols)?,
-        ),
-    };
-    match operator {
-        AffineOperator::Add => Some((low.checked_add(least)?, high.checked_add(most)?)),
-        AffineOperator::Mul => {
-            let one = low.checked_mul(least)?;
-            let other = high.checked_mul(most)?;
-            Some((one.min(other), one.max(other)))
-        }
-        _ if least != most || least <= 0 => None,
-        AffineOperator::Mod if low != high => Some((0, least - 1)),
-        _ => Some((
-            combine(*operator, low, least).ok()?,
-            combine(*operator, high, least).ok()?,
-        )),
     }
 }
 
-/// The position of the element at `indices` under a map that has no strides, and the number of all
-/// positions.
-pub(crate) fn mapped_position(
-    map: &AffineMap,
-    memref: &MemRef,
-    indices: &[i64],
-) -> Result<(i64, i64)> {
-    let place = |(position, count): (i64, i64), result: &AffineExpr| {
-        let (low, high) = bounds(result, &|axis| (0, memref.sizes[axis] - 1), &memref.strides)?;
-        let (coordinate, _) = bounds(
-            result,
-            &|axis| (indices[axis], indices[axis]),
-            &memref.strides,
-        )?;
+/// The values of an expression, where each dimension stays within its own interval. For points it
+/// is exact.
+fn interval_of(
+    expr: &AffineExpr,
+    dims: &impl Fn(usize) -> Interval,
+    symbols: &[i64],
+) -> Option<Interval> {
+    let (operator, left, right) = match expr {
+        AffineExpr::Constant(value) => return Some(Interval::point(*value)),
+        AffineExpr::Symbol(symbol) => {
+            return Some(Interval::point(*symbols.get(*symbol as usize)?));
+        }
+        AffineExpr::Dim(axis) => return Some(dims(*axis as usize)),
+        AffineExpr::Binary(operator, left, right) => (*operator, left, right),
+    };
+    let left = interval_of(left, dims, symbols)?;
+    let right = interval_of(right, dims, symbols)?;
+    let is_division = !matches!(operator, AffineOperator::Add | AffineOperator::Mul);
+    if is_division && (right.low != right.high || right.low <= 0) {
+        return None;
+    }
+    if operator == AffineOperator::Mod && left.low != left.high {
+        return Some(Interval {
+            low: 0,
+            high: right.low - 1,
+        });
+    }
+    let of_lows = combine(operator, left.low, right.low).ok()?;
+    let of_highs = combine(operator, left.high, right.high).ok()?;
+    Some(match operator {
+        // A negative factor swaps the two ends.
+        AffineOperator::Mul => Interval {
+            low: of_lows.min(of_highs),
+            high: of_lows.max(of_highs),
+        },
+        _ => Interval {
+            low: of_lows,
+            high: of_highs,
+        },
+    })
+}
+
+/// Where a map that has no strides puts an element.
+pub(crate) struct Mapped {
+    pub position: i64,
+    /// The number of positions in the whole buffer.
+    pub count: i64,
+}
+
+pub(crate) fn mapped_position(map: &AffineMap, memref: &MemRef, indices: &[i64]) -> Result<Mapped> {
+    let symbols = &memref.strides;
+    let any_element = |axis: usize| Interval {
+        low: 0,
+        high: memref.sizes[axis] - 1,
+    };
+    let this_element = |axis: usize| Interval::point(indices[axis]);
+    let add_dimension = |outer: Mapped, result: &AffineExpr| {
+        let Interval { low, high } = interval_of(result, &any_element, symbols)?;
         let extent = high.checked_sub(low)?.checked_add(1)?;
-        Some((
-            position
-                .checked_mul(extent)?
-                .checked_add(coordinate.checked_sub(low)?)?,
-            count.checked_mul(extent)?,
-        ))
+        let coordinate = interval_of(result, &this_element, symbols)?.low;
+        let index = coordinate.checked_sub(low)?;
+        Some(Mapped {
+            position: outer.position.checked_mul(extent)?.checked_add(index)?,
+            count: outer.count.checked_mul(extent)?,
+        })
     };
     let fault = || {
         Stop::ub(
@@ -224,7 +240,14 @@ pub(crate) fn mapped_position(
             "the layout map overflows, or divides by a number that is not positive",
         )
     };
-    map.results.iter().try_fold((0, 1), place).ok_or_else(fault)
+    let start = Mapped {
+        position: 0,
+        count: 1,
+    };
+    map.results
+        .iter()
+        .try_fold(start, add_dimension)
+        .ok_or_else(fault)
 }
 
 /// A memref of this type with no memory yet. What the type and `symbols` leave open is as in a
@@ -272,37 +295,32 @@ fn fill_strides(known: &[Dim], sizes: &[i64]) -> Indices {
     strides
 }
 
-/// The first position that the memref's elements or its offset 0 take, and the number of positions
-/// from there.
-pub fn span(ty: &Type, memref: &MemRef) -> Result<(i64, u64)> {
-    if memref.sizes.contains(&0) {
-        return Ok((0, 0));
-    }
-    if let Some(map) = irregular_map(ty)? {
-        return Ok((
-            0,
-            mapped_position(map, memref, &vec![0; memref.sizes.len()])?.1 as u64,
-        ));
-    }
-    let (low, high) = reach(memref);
-    Ok((
-        low.min(0),
-        high.max(-1).abs_diff(low.min(0)).saturating_add(1),
-    ))
+/// The positions that a memref's elements and its offset 0 take.
+pub(crate) struct Span {
+    pub first: i64,
+    pub count: u64,
 }
 
-/// The least and greatest position of an element of a strided memref that has some.
-pub fn reach(memref: &MemRef) -> (i64, i64) {
-    let steps = memref
-        .sizes
-        .iter()
-        .zip(&memref.strides)
-        .map(|(&size, &stride)| (size - 1).saturating_mul(stride));
-    steps.fold((memref.offset, memref.offset), |(low, high), step| {
-        (
-            low.saturating_add(step.min(0)),
-            high.saturating_add(step.max(0)),
-        )
+pub(crate) fn span(ty: &Type, memref: &MemRef) -> Result<Span> {
+    if memref.sizes.contains(&0) {
+        return Ok(Span { first: 0, count: 0 });
+    }
+    if let Some(map) = irregular_map(ty)? {
+        let origin = vec![0; memref.sizes.len()];
+        let count = mapped_position(map, memref, &origin)?.count as u64;
+        return Ok(Span { first: 0, count });
+    }
+    let mut positions = Interval::point(memref.offset);
+    for (&size, &stride) in memref.sizes.iter().zip(&memref.strides) {
+        let reach = (size - 1).saturating_mul(stride);
+        positions.low = positions.low.saturating_add(reach.min(0));
+        positions.high = positions.high.saturating_add(reach.max(0));
+    }
+    let first = positions.low.min(0);
+    let last = positions.high.max(-1);
+    Ok(Span {
+        first,
+        count: last.abs_diff(first).saturating_add(1),
     })
 }
 

@@ -6,7 +6,7 @@ use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, static_shape};
 use mliri_machine::{OpContext, Owned};
 
-use super::view::Plan;
+use super::view::AllocationPlan;
 use crate::shape::sizes_of;
 
 /// `#gpu.address_space<workgroup>`, or its number in NVVM and ROCDL.
@@ -20,10 +20,10 @@ pub fn is_shared(ty: &Type) -> bool {
     Attr::as_u64(space) == Some(3) || space.keywords().any(|keyword| keyword == "workgroup")
 }
 
-fn plan(cx: &OpContext<'_>, ty: &Type, kind: Kind, align: Option<u64>) -> Result<Plan> {
+fn plan(cx: &OpContext<'_>, ty: &Type, kind: Kind, align: Option<u64>) -> Result<AllocationPlan> {
     let shape = static_shape(ty, cx.layout())
         .ok_or_else(|| Stop::invalid(format!("{ty} must have a static shape")))?;
-    Plan::new(ty, &sizes_of(&shape), &[], kind, align, cx.layout())
+    AllocationPlan::new(ty, &sizes_of(&shape), &[], kind, align, cx.layout())
 }
 
 /// The running block's instance of the memref that `key` names.
@@ -38,7 +38,7 @@ pub fn shared(
     Ok(plan.at(cx.shared_memory(key, size, align)?))
 }
 
-/// It lasts as long as the frame that takes over `owned`.
+/// A memref of the running thread alone. It lasts as long as the frame that takes over `owned`.
 pub fn private(cx: &mut OpContext<'_>, ty: &Type, owned: &mut Vec<Owned>) -> Result<MemRef> {
     let plan = plan(cx, ty, Kind::Stack, None)?;
     let pointer = cx.memory.allocate(plan.request)?;

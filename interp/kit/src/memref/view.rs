@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use mliri_ir::{AffineMap, Attr, DataLayout, Type, TypeKind};
+use mliri_machine::OpContext;
 use mliri_machine::memory::{Kind, Request, layout_of};
 use mliri_machine::plan::Operand;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, MemRef, Pointer, Tensor, Value};
-use mliri_machine::{OpContext, Owned};
 
 use super::descriptor::{descriptor_type, from_descriptor, rank_of, to_descriptor};
-use super::layout::{irregular_map, lay_out, mapped_position, span};
+use super::layout::{Span, irregular_map, lay_out, mapped_position, span};
 use crate::shape::{
     check_bounds, check_same_shape, element_type, exact_position, for_each_index,
     overflowing_position, shape_of, sizes_of,
@@ -24,7 +24,7 @@ const SHORTEST_RUN: i64 = 8;
 /// Strides of 0 let a small allocation have any number of elements.
 const MAX_RUNS: i64 = 1 << 30;
 
-/// Cheap to clone.
+/// A memref, with what its type says about its elements. It is cheap to clone.
 #[derive(Clone)]
 pub struct View {
     memref: Arc<MemRef>,
@@ -32,7 +32,7 @@ pub struct View {
     /// The element as it lies in memory.
     stored: Type,
     element_size: u64,
-    /// A layout that has no strides.
+    /// The layout, if it has no strides.
     map: Option<Arc<AffineMap>>,
 }
 
@@ -64,14 +64,14 @@ pub fn numbered_space(ty: &Type) -> u32 {
 }
 
 /// A memref of some type that has no memory yet, and the memory that it needs.
-pub struct Plan {
+pub struct AllocationPlan {
     pub memref: MemRef,
     pub request: Request,
     /// The bytes that negative strides or a negative offset reach before offset 0.
     lead: u64,
 }
 
-impl Plan {
+impl AllocationPlan {
     /// The memory is as aligned as the lowering to LLVM guarantees, and at least as `align` asks.
     pub fn new(
         ty: &Type,
@@ -84,16 +84,16 @@ impl Plan {
         let memref = lay_out(ty, sizes, symbols)?;
         let element = element_type(ty)?;
         let element_layout = layout_of(&stored_type(element), layout)?;
-        let (first, count) = span(ty, &memref)?;
+        let Span { first, count } = span(ty, &memref)?;
         let size = count.saturating_mul(element_layout.stride);
         let guaranteed = match (kind, align) {
             (Kind::Stack | Kind::Global, Some(_)) => 1,
             (Kind::Stack, None) => element_layout.align,
             (Kind::Global, None) if size <= HEAP_ALIGNMENT => element_layout.align,
-            // The lowering aligns the heap memory of anything but scalars to the size of an
-            // element.
+            // The lowering aligns the heap memory of anything but scalars to the size of an element.
             (Kind::Heap, None) if element.bit_width().is_none() => {
-                (element_layout.stride & element_layout.stride.wrapping_neg()).max(HEAP_ALIGNMENT)
+                let lowest_bit = element_layout.stride & element_layout.stride.wrapping_neg();
+                lowest_bit.max(HEAP_ALIGNMENT)
             }
             _ => element_layout.align.max(HEAP_ALIGNMENT),
         };
@@ -106,6 +106,7 @@ impl Plan {
         })
     }
 
+    /// The memref, in the memory that was allocated for it.
     pub fn at(self, pointer: Pointer) -> MemRef {
         MemRef {
             allocated: pointer,
@@ -126,12 +127,10 @@ pub fn allocate(
     kind: Kind,
     align: Option<u64>,
 ) -> Result<View> {
-    let plan = Plan::new(ty, sizes, symbols, kind, align, cx.layout())?;
+    let plan = AllocationPlan::new(ty, sizes, symbols, kind, align, cx.layout())?;
     let pointer = cx.memory.allocate(plan.request)?;
     if kind == Kind::Stack {
-        cx.thread
-            .owned
-            .extend(pointer.allocation().map(Owned::Allocation));
+        cx.free_on_return(pointer);
     }
     View::new(&plan.at(pointer).into(), ty, cx.layout())
 }
@@ -163,9 +162,9 @@ impl View {
     }
 
     #[inline]
-    pub fn of_operand(cx: &OpContext<'_>, index: impl Into<Operand>) -> Result<Self> {
-        let index = index.into().position();
-        Self::new(&cx.operand(index)?, cx.operand_type(index), cx.layout())
+    pub fn of_operand(cx: &OpContext<'_>, operand: impl Into<Operand>) -> Result<Self> {
+        let operand = operand.into();
+        Self::new(&cx.read(operand)?, cx.type_of(operand), cx.layout())
     }
 
     pub fn memref(&self) -> &MemRef {
@@ -180,7 +179,7 @@ impl View {
         &self.element
     }
 
-    /// In bytes, with padding.
+    /// The bytes of an element, with its padding.
     pub fn element_size(&self) -> u64 {
         self.element_size
     }
@@ -211,7 +210,7 @@ impl View {
     pub fn address_unchecked(&self, indices: &[i64]) -> Result<Pointer> {
         let position = match &self.map {
             None => exact_position(self.memref.offset, indices, &self.memref.strides)?,
-            Some(map) => mapped_position(map, &self.memref, indices)?.0,
+            Some(map) => mapped_position(map, &self.memref, indices)?.position,
         };
         let bytes = position.checked_mul(self.element_size as i64);
         let bytes = bytes.ok_or_else(|| overflowing_position(position.into()))?;
@@ -263,13 +262,14 @@ impl View {
     /// The first of the trailing dimensions whose elements are adjacent and in row-major order.
     pub fn first_contiguous_axis(&self) -> usize {
         let mut axis = self.sizes().len();
-        let mut run = 1i64;
-        while self.is_strided()
-            && axis > 0
-            && (self.sizes()[axis - 1] == 1 || self.memref.strides[axis - 1] == run)
-        {
+        let mut run_len = 1i64;
+        while self.is_strided() && axis > 0 {
+            let size = self.sizes()[axis - 1];
+            if size != 1 && self.memref.strides[axis - 1] != run_len {
+                break;
+            }
+            run_len = run_len.wrapping_mul(size);
             axis -= 1;
-            run = run.wrapping_mul(self.sizes()[axis]);
         }
         axis
     }
@@ -293,63 +293,57 @@ impl View {
         if self.sizes().contains(&0) {
             return Ok(());
         }
-        if self.sizes()[..axis]
-            .iter()
-            .fold(1, |count: i64, &size| count.saturating_mul(size))
-            > MAX_RUNS
-        {
+        let outer_sizes = &self.sizes()[..axis];
+        let run_count = outer_sizes.iter().copied().fold(1, i64::saturating_mul);
+        if run_count > MAX_RUNS {
             return Err(Stop::limit(format!(
                 "a memref in more than {MAX_RUNS} separate pieces"
             )));
         }
-        for_each_index(&self.sizes()[..axis], |outer| {
+        for_each_index(outer_sizes, |outer| {
             visit(outer, self.address_unchecked(outer)?)
         })
     }
 
-    /// The dimension from which elements move together, how many do, and their type as one array.
-    fn runs(&self) -> Option<(usize, i64, Type)> {
+    /// `None` if the elements are better moved one by one.
+    fn runs(&self) -> Option<Runs> {
         let axis = self.first_contiguous_axis();
         let len: i64 = self.sizes()[axis..].iter().product();
-        let array = || {
-            Type::new(TypeKind::Array {
-                len: len as u64,
-                element: self.stored.clone(),
-            })
-        };
-        (len >= SHORTEST_RUN && !is_memref(&self.element)).then(|| (axis, len, array()))
+        if len < SHORTEST_RUN || is_memref(&self.element) {
+            return None;
+        }
+        let array = Type::new(TypeKind::Array {
+            len: len as u64,
+            element: self.stored.clone(),
+        });
+        Some(Runs { axis, len, array })
     }
 
-    /// Every element.
+    /// Reads every element.
     pub fn read(&self, cx: &mut OpContext<'_>) -> Result<Tensor> {
         let shape = shape_of(self.sizes())?;
-        let mut tensor = Tensor::splat(
-            &shape,
-            Value::filled(&self.element, Fill::Zero, cx.layout())?,
-        );
-        let mut next = Placement::row_major(&[1]);
-        let Some((axis, len, array)) = self.runs() else {
+        let zero = Value::filled(&self.element, Fill::Zero, cx.layout())?;
+        let mut tensor = Tensor::splat(&shape, zero);
+        let Some(Runs { axis, len, array }) = self.runs() else {
             if !tensor.is_empty() {
                 tensor.spread()?;
             }
+            let mut lane = 0;
             self.for_each_run(shape.len(), |_, address| {
-                next.offset += 1;
-                tensor.set(next.offset as usize - 1, self.load_at(cx, address, None)?)
+                tensor.set(lane, self.load_at(cx, address, None)?)?;
+                lane += 1;
+                Ok(())
             })?;
             return Ok(tensor);
         };
+        let from = Placement::row_major(&[len]);
+        let mut to = Placement::row_major(&[len]);
         self.for_each_run(axis, |_, address| {
             match cx.load(address, &array, Some(1))? {
                 Value::Tensor(whole) if axis == 0 => tensor = Arc::unwrap_or_clone(whole),
-                run => copy_box(
-                    &mut tensor,
-                    &next,
-                    run.tensor()?,
-                    &Placement::row_major(&[len]),
-                    &[len],
-                )?,
+                run => copy_box(&mut tensor, &to, run.tensor()?, &from, &[len])?,
             }
-            next.offset += len;
+            to.offset += len;
             Ok(())
         })?;
         tensor.reshape(&shape)?;
@@ -359,18 +353,29 @@ impl View {
     /// Sets every element. Undefined behaviour unless the tensor has the memref's shape.
     pub fn write(&self, cx: &mut OpContext<'_>, tensor: &Tensor) -> Result<()> {
         check_same_shape(&sizes_of(tensor.shape()), self.sizes())?;
-        let mut next = Placement::row_major(&[1]);
-        let Some((axis, len, array)) = self.runs() else {
+        let Some(Runs { axis, len, array }) = self.runs() else {
+            let mut lane = 0;
             return self.for_each_run(tensor.shape().len(), |_, address| {
-                next.offset += 1;
-                self.store_at(cx, address, &tensor.get(next.offset as usize - 1), None)
+                self.store_at(cx, address, &tensor.get(lane), None)?;
+                lane += 1;
+                Ok(())
             });
         };
+        let mut from = Placement::row_major(&[len]);
         self.for_each_run(axis, |_, address| {
-            let mut run = gather_box(tensor, &next, &[len])?;
+            let mut run = gather_box(tensor, &from, &[len])?;
             run.spread()?;
-            next.offset += len;
+            from.offset += len;
             cx.store(address, &run.into(), &array, Some(1))
         })
     }
+}
+
+/// The runs of adjacent elements that a memref consists of. Each moves in one access.
+struct Runs {
+    /// The dimensions from this one on make up a run.
+    axis: usize,
+    len: i64,
+    /// The type of one run.
+    array: Type,
 }

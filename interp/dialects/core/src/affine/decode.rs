@@ -1,160 +1,157 @@
 //! Affine maps on the block tier. An instruction declines exactly where its expression has no
 //! value.
 
-use mliri_ir::{AffineExpr, AffineMap, AffineOperator, Op};
+use mliri_ir::{AffineExpr, AffineOperator, Op};
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Direction, Expectation, Operation, Slot, Test, Unary};
+use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
+use mliri_machine::stop::require;
 use mliri_semantics::Word;
 use mliri_semantics::int::{BinaryOp, Flags};
 
+use super::AppliedMap;
+use super::control::For;
+use super::indices::prepare_map;
+use super::memory::{Element, Store};
 use crate::memref::decode::access_element;
-use crate::scf::decode::{Range, counted_loop};
+use crate::scf::decode::{LoopRange, counted_loop};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.def("affine.for").decode(for_loop);
-    ops.def("affine.load").decode(|d, op| {
-        let indices = Applied::of(op, "map", 1)?.results(d)?;
-        access_element(d, Direction::Load, op.result(0), op.operand(0), &indices)
-    });
-    ops.def("affine.store").decode(|d, op| {
-        let indices = Applied::of(op, "map", 2)?.results(d)?;
-        access_element(d, Direction::Store, op.operand(0), op.operand(1), &indices)
-    });
-    for (name, extreme) in [
-        ("affine.apply", BinaryOp::SMin),
-        ("affine.min", BinaryOp::SMin),
-        ("affine.max", BinaryOp::SMax),
-    ] {
-        ops.def(name).decode(move |d, op| {
-            let to = d.slot(op.result(0))?;
-            let a = Applied::of(op, "map", 0)?.extreme(d, extreme, Some(to))?;
-            let transfer = d.transfer_slots(vec![Unary { to, a }])?;
-            d.emit_transfer(&transfer);
-            Some(())
-        });
-    }
+    ops.def("affine.load").decode(load);
+    ops.def("affine.store").decode(store);
+    ops.def("affine.apply")
+        .decode(|d, op| extreme(d, op, BinaryOp::SMin));
+    ops.def("affine.min")
+        .decode(|d, op| extreme(d, op, BinaryOp::SMin));
+    ops.def("affine.max")
+        .decode(|d, op| extreme(d, op, BinaryOp::SMax));
 }
 
 fn for_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let lower_map = Applied::of(op, "lowerBoundMap", 0)?;
-    let upper_map = Applied::of(op, "upperBoundMap", lower_map.end())?;
-    let lower = lower_map.extreme(d, BinaryOp::SMax, None)?;
-    let upper = upper_map.extreme(d, BinaryOp::SMin, None)?;
-    let step = literal(d, op.attr("step")?.as_i64().filter(|&step| step > 0)?)?;
-    counted_loop(
-        d,
-        op,
-        Range {
-            lower,
-            upper,
-            step,
-            width: 64,
-            test: Test::Less,
-        },
-        upper_map.end(),
-    )
+    let op = OpView::new(op, d.program);
+    let plan = For::prepare(op).ok()?;
+    require(plan.step > 0)?;
+    let range = LoopRange {
+        lower: plan.lower.emit_extreme(d, op, BinaryOp::SMax, None)?,
+        upper: plan.upper.emit_extreme(d, op, BinaryOp::SMin, None)?,
+        step: literal(d, plan.step)?,
+        width: 64,
+        test: Test::Less,
+    };
+    counted_loop(d, op, range, plan.inits)
+}
+
+fn load<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let op = OpView::new(op, d.program);
+    let element = Element::prepare(op).ok()?;
+    let indices = element.indices.emit_results(d, op)?;
+    let memref = op.value_of(element.memref);
+    access_element(d, Direction::Load, op.result(0), memref, &indices)
+}
+
+fn store<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let op = OpView::new(op, d.program);
+    let Store { value, element } = Store::prepare(op).ok()?;
+    let indices = element.indices.emit_results(d, op)?;
+    let memref = op.value_of(element.memref);
+    access_element(d, Direction::Store, op.value_of(value), memref, &indices)
+}
+
+fn extreme<'p>(d: &mut Decoder<'p>, op: Op<'p>, pick: BinaryOp) -> Option<()> {
+    let op = OpView::new(op, d.program);
+    let to = d.slot(op.result(0))?;
+    let result = prepare_map(op).ok()?.emit_extreme(d, op, pick, Some(to))?;
+    let transfer = d.transfer_slots(vec![Unary { to, a: result }])?;
+    d.emit_transfer(&transfer);
+    Some(())
 }
 
 fn literal(d: &mut Decoder<'_>, value: i64) -> Option<Slot> {
     d.constant(Word::defined(value as u64))
 }
 
-/// With no slot given, the result gets a new one.
+/// Emits an operation on indices. With no slot given, the result gets a new one.
 fn compute(
     d: &mut Decoder<'_>,
     to: Option<Slot>,
     op: BinaryOp,
     flags: Flags,
-    [a, b]: [Slot; 2],
+    [lhs, rhs]: [Slot; 2],
 ) -> Option<Slot> {
     let to = to.or_else(|| d.temporary())?;
-    d.compute_slot(
-        to,
-        [a, b, a],
-        Operation::Int {
-            op,
-            width: 64,
-            flags,
-        },
-    );
+    let operation = Operation::Int {
+        op,
+        width: 64,
+        flags,
+    };
+    d.compute_slot(to, [lhs, rhs, lhs], operation);
     Some(to)
 }
 
-/// A map, on an op's operands from `first` on.
-struct Applied<'p> {
-    op: Op<'p>,
-    map: &'p AffineMap,
-    first: usize,
-}
-
-impl<'p> Applied<'p> {
-    fn of(op: Op<'p>, name: &str, first: usize) -> Option<Self> {
-        Some(Self {
-            op,
-            map: op.attr(name)?.as_affine_map()?,
-            first,
-        })
-    }
-
-    fn end(&self) -> usize {
-        self.first + self.map.dims as usize + self.map.symbols as usize
-    }
-
-    fn results(&self, d: &mut Decoder<'p>) -> Option<Vec<Slot>> {
-        self.map
-            .results
-            .iter()
-            .map(|result| self.value(d, result, None))
-            .collect()
+impl AppliedMap {
+    fn emit_results<'p>(&self, d: &mut Decoder<'p>, op: OpView<'p>) -> Option<Vec<Slot>> {
+        let emit = |result| self.emit_expr(d, op, result, None);
+        self.map.results.iter().map(emit).collect()
     }
 
     /// The least or greatest result, which is then defined. If it has to be computed, it is put in
     /// `to`.
-    fn extreme(&self, d: &mut Decoder<'p>, which: BinaryOp, to: Option<Slot>) -> Option<Slot> {
+    fn emit_extreme<'p>(
+        &self,
+        d: &mut Decoder<'p>,
+        op: OpView<'p>,
+        pick: BinaryOp,
+        to: Option<Slot>,
+    ) -> Option<Slot> {
         if let [only] = &self.map.results[..] {
-            let slot = self.value(d, only, to)?;
+            let slot = self.emit_expr(d, op, only, to)?;
             if matches!(only, AffineExpr::Dim(_) | AffineExpr::Symbol(_)) {
                 d.expect(slot, Expectation::NUMBER);
             }
             return Some(slot);
         }
-        let results = self.results(d)?;
-        let (&last, earlier) = results.split_last()?;
-        let extreme = earlier[1..].iter().try_fold(earlier[0], |a, &b| {
-            compute(d, None, which, Flags::NONE, [a, b])
-        })?;
-        compute(d, to, which, Flags::NONE, [extreme, last])
+        let [mut extreme, ref middle @ .., last] = self.emit_results(d, op)?[..] else {
+            return None;
+        };
+        for &result in middle {
+            extreme = compute(d, None, pick, Flags::NONE, [extreme, result])?;
+        }
+        compute(d, to, pick, Flags::NONE, [extreme, last])
     }
 
-    fn value(&self, d: &mut Decoder<'p>, expr: &AffineExpr, to: Option<Slot>) -> Option<Slot> {
-        let mut input =
-            |position: u32| d.slot(self.op.operands().nth(self.first + position as usize)?);
+    fn emit_expr<'p>(
+        &self,
+        d: &mut Decoder<'p>,
+        op: OpView<'p>,
+        expr: &AffineExpr,
+        to: Option<Slot>,
+    ) -> Option<Slot> {
+        let mut input = |position: u32| d.slot(op.value_of(self.inputs.get(position as usize)?));
         let (operator, left, right) = match expr {
             AffineExpr::Constant(value) => return literal(d, *value),
             AffineExpr::Dim(position) => return input(*position),
             AffineExpr::Symbol(position) => return input(self.map.dims + position),
             AffineExpr::Binary(operator, left, right) => (*operator, left, right),
         };
-        let operands @ [dividend, divisor] =
-            [self.value(d, left, None)?, self.value(d, right, None)?];
+        let lhs = self.emit_expr(d, op, left, None)?;
+        let rhs = self.emit_expr(d, op, right, None)?;
+        let has_positive_divisor = matches!(**right, AffineExpr::Constant(1..));
         match operator {
-            AffineOperator::Add => compute(d, to, BinaryOp::Add, Flags::NSW, operands),
-            AffineOperator::Mul => compute(d, to, BinaryOp::Mul, Flags::NSW, operands),
-            _ if !matches!(**right, AffineExpr::Constant(1..)) => None,
-            AffineOperator::FloorDiv => compute(d, to, BinaryOp::FloorDivS, Flags::NONE, operands),
-            AffineOperator::CeilDiv => compute(d, to, BinaryOp::CeilDivS, Flags::NONE, operands),
+            AffineOperator::Add => compute(d, to, BinaryOp::Add, Flags::NSW, [lhs, rhs]),
+            AffineOperator::Mul => compute(d, to, BinaryOp::Mul, Flags::NSW, [lhs, rhs]),
+            _ if !has_positive_divisor => None,
+            AffineOperator::FloorDiv => {
+                compute(d, to, BinaryOp::FloorDivS, Flags::NONE, [lhs, rhs])
+            }
+            AffineOperator::CeilDiv => compute(d, to, BinaryOp::CeilDivS, Flags::NONE, [lhs, rhs]),
             // The product may wrap, and the difference is right all the same.
             AffineOperator::Mod => {
-                let quotient = compute(d, None, BinaryOp::FloorDivS, Flags::NONE, operands)?;
-                let multiple = compute(
-                    d,
-                    Some(quotient),
-                    BinaryOp::Mul,
-                    Flags::NONE,
-                    [quotient, divisor],
-                )?;
-                compute(d, to, BinaryOp::Sub, Flags::NONE, [dividend, multiple])
+                let quotient = compute(d, None, BinaryOp::FloorDivS, Flags::NONE, [lhs, rhs])?;
+                let in_place = Some(quotient);
+                let multiple = compute(d, in_place, BinaryOp::Mul, Flags::NONE, [quotient, rhs])?;
+                compute(d, to, BinaryOp::Sub, Flags::NONE, [lhs, multiple])
             }
         }
     }

@@ -1,107 +1,169 @@
-//! Accesses to memrefs at indices that a map gives.
+//! Accesses to memrefs at indices that a map gives. Each index must be in bounds.
 
 use mliri_kit::memref::view::View;
-use mliri_kit::shape::{Indices, index_operands, indices_at};
+use mliri_kit::shape::{Indices, indices_at};
+use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, static_shape};
 use mliri_machine::{Flow, OpContext, Step};
 
-use super::apply_to_operands;
-use crate::memref::copy::{End, transfer};
+use super::AppliedMap;
+use crate::memref::dma::{End, Transfer};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("affine.load", |cx| {
-        let (view, indices) = element(cx, 0, "map")?;
-        Flow::result(view.load(cx, &indices)?)
-    });
-    ops.add("affine.store", |cx| {
-        let (view, indices) = element(cx, 1, "map")?;
-        let value = cx.operand(0)?;
-        view.store(cx, &indices, &value)?;
-        Flow::done()
-    })
-    .stores_first_operand();
-    ops.add("affine.vector_load", vector_load);
-    ops.add("affine.vector_store", vector_store);
+    ops.define("affine.load", Element::prepare, load);
+    ops.define("affine.store", Store::prepare, store)
+        .stores_first_operand();
+    ops.define("affine.vector_load", Element::prepare, vector_load);
+    ops.define("affine.vector_store", Store::prepare, vector_store);
     ops.inert("affine.prefetch");
-    ops.add("affine.dma_start", dma_start);
-    ops.add("affine.dma_wait", |cx| {
-        end_of_transfer(cx, 0, "tag_map").and_then(|_| Flow::done())
-    });
+    ops.define("affine.dma_start", DmaStart::prepare, DmaStart::run);
+    ops.define("affine.dma_wait", prepare_dma_wait, dma_wait);
 }
 
-/// The element that this operand and its indices name, and the position of the next operand.
-fn end_of_transfer(cx: &OpContext<'_>, memref: usize, map: &str) -> Result<(End, usize)> {
-    let (indices, operands) = apply_to_operands(cx, map, memref + 1)?;
-    Ok((
-        End::new(
-            &View::of_operand(cx, memref)?,
-            cx.operand_type(memref),
-            &indices,
-        )?,
-        operands.end,
-    ))
+/// The operands that name one element of a memref.
+pub(super) struct Element {
+    pub memref: Operand,
+    pub indices: AppliedMap,
 }
 
-fn dma_start(cx: &mut OpContext<'_>) -> Step {
-    let (source, next) = end_of_transfer(cx, 0, "src_map")?;
-    let (target, next) = end_of_transfer(cx, next, "dst_map")?;
-    let (_tag, next) = end_of_transfer(cx, next, "tag_map")?;
-    let stride = index_operands(cx, next + 1..cx.op().operand_ids().len(), "the stride")?;
-    let count = cx.operand(next)?.to_i64("the number of elements")?;
-    transfer(
-        cx,
-        &source,
-        &target,
-        count,
-        stride.first().copied().zip(stride.last().copied()),
-    )?;
+impl Element {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            memref: op.named("memref")?,
+            indices: AppliedMap::prepare(op, "map", "inputs")?,
+        })
+    }
+
+    /// Takes a memref, and the inputs of the map in this attribute, from the front of `operands`.
+    fn take(op: OpView<'_>, attribute: &str, operands: &mut Operands) -> Result<Self> {
+        Ok(Self {
+            memref: take_operand(operands)?,
+            indices: AppliedMap::take(op, attribute, operands)?,
+        })
+    }
+
+    fn read(&self, cx: &OpContext<'_>) -> Result<(View, Indices)> {
+        let view = View::of_operand(cx, self.memref)?;
+        Ok((view, self.indices.results(cx)?))
+    }
+
+    fn end_of_transfer(&self, cx: &OpContext<'_>) -> Result<End> {
+        let indices = self.indices.results(cx)?;
+        let view = View::of_operand(cx, self.memref)?;
+        End::new(&view, cx.type_of(self.memref), &indices)
+    }
+}
+
+fn take_operand(operands: &mut Operands) -> Result<Operand> {
+    let [first] = operands.first()?;
+    (_, *operands) = operands.split_at(1);
+    Ok(first)
+}
+
+pub(super) struct Store {
+    pub value: Operand,
+    pub element: Element,
+}
+
+impl Store {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            value: op.named("value")?,
+            element: Element::prepare(op)?,
+        })
+    }
+}
+
+fn load(element: &Element, cx: &mut OpContext<'_>) -> Step {
+    let (view, indices) = element.read(cx)?;
+    Flow::result(view.load(cx, &indices)?)
+}
+
+fn store(plan: &Store, cx: &mut OpContext<'_>) -> Step {
+    let (view, indices) = plan.element.read(cx)?;
+    let value = cx.read(plan.value)?;
+    view.store(cx, &indices, &value)?;
     Flow::done()
 }
 
-/// The memref that is this operand, and what the map makes of the operands after it.
-fn element(cx: &OpContext<'_>, memref: usize, map: &str) -> Result<(View, Indices)> {
-    Ok((
-        View::of_operand(cx, memref)?,
-        apply_to_operands(cx, map, memref + 1)?.0,
-    ))
+/// Reads a box of the vector's shape, which starts at the element.
+fn vector_load(element: &Element, cx: &mut OpContext<'_>) -> Step {
+    let (view, start) = element.read(cx)?;
+    let shape = static_shape(cx.result_type(0), cx.layout()).unwrap_or_default();
+    let load_lane = |lane| view.load(cx, &lane_indices(&start, &shape, lane)?);
+    Flow::result(Tensor::from_fn(&shape, load_lane)?)
+}
+
+/// Writes a box of the vector's shape, which starts at the element.
+fn vector_store(plan: &Store, cx: &mut OpContext<'_>) -> Step {
+    let (view, start) = plan.element.read(cx)?;
+    let vector = cx.read(plan.value)?;
+    let vector = vector.tensor()?;
+    for (lane, value) in vector.iter().enumerate() {
+        view.store(cx, &lane_indices(&start, vector.shape(), lane)?, &value)?;
+    }
+    Flow::done()
 }
 
 /// The indices of one lane of a vector, whose dimensions are the memref's last ones.
 fn lane_indices(start: &[i64], shape: &[usize], lane: usize) -> Result<Indices> {
-    let mut indices = Indices::from(start);
-    let offsets = indices_at(shape, lane);
-    if shape
-        .iter()
-        .rev()
-        .skip(start.len())
-        .any(|&extent| extent != 1)
-    {
+    let extra_extents = &shape[..shape.len().saturating_sub(start.len())];
+    if extra_extents.iter().any(|&extent| extent != 1) {
         return Err(Stop::unsupported(
             "a vector with more dimensions than its memref",
         ));
     }
+    let mut indices = Indices::from(start);
+    let offsets = indices_at(shape, lane);
     for (index, offset) in indices.iter_mut().rev().zip(offsets.into_iter().rev()) {
         *index = index.saturating_add(offset);
     }
     Ok(indices)
 }
 
-fn vector_load(cx: &mut OpContext<'_>) -> Step {
-    let (view, start) = element(cx, 0, "map")?;
-    let shape = static_shape(cx.result_type(0), cx.layout()).unwrap_or_default();
-    Flow::result(Tensor::from_fn(&shape, |lane| {
-        view.load(cx, &lane_indices(&start, &shape, lane)?)
-    })?)
+/// As `memref.dma_start`, with a map for each list of indices.
+struct DmaStart {
+    source: Element,
+    target: Element,
+    tag: Element,
+    transfer: Transfer,
 }
 
-fn vector_store(cx: &mut OpContext<'_>) -> Step {
-    let (view, start) = element(cx, 1, "map")?;
-    let vector = cx.operand(0)?;
-    let vector = vector.tensor()?;
-    for (lane, value) in vector.iter().enumerate() {
-        view.store(cx, &lane_indices(&start, vector.shape(), lane)?, &value)?;
+impl DmaStart {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let mut rest = op.all_operands();
+        let source = Element::take(op, "src_map", &mut rest)?;
+        let target = Element::take(op, "dst_map", &mut rest)?;
+        let tag = Element::take(op, "tag_map", &mut rest)?;
+        let count = take_operand(&mut rest)?;
+        Ok(Self {
+            source,
+            target,
+            tag,
+            transfer: Transfer {
+                count,
+                stride: rest,
+            },
+        })
     }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let source = self.source.end_of_transfer(cx)?;
+        let target = self.target.end_of_transfer(cx)?;
+        self.tag.end_of_transfer(cx)?;
+        self.transfer.perform(cx, &source, &target)?;
+        Flow::done()
+    }
+}
+
+fn prepare_dma_wait(op: OpView<'_>) -> Result<Element> {
+    Element::take(op, "tag_map", &mut op.all_operands())
+}
+
+/// There is nothing to wait for, but the indices of the tag must be in bounds.
+fn dma_wait(tag: &Element, cx: &mut OpContext<'_>) -> Step {
+    tag.end_of_transfer(cx)?;
     Flow::done()
 }

@@ -4,13 +4,13 @@ mod control;
 mod decode;
 mod indices;
 mod memory;
-
-use std::ops::Range;
+mod parallel;
 
 use mliri_ir::AffineMap;
 use mliri_kit::maps;
 use mliri_kit::shape::Indices;
 use mliri_machine::OpContext;
+use mliri_machine::plan::{OpView, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 
@@ -18,27 +18,50 @@ pub fn register(ops: &mut Ops) {
     control::register(ops);
     indices::register(ops);
     memory::register(ops);
+    parallel::register(ops);
     decode::register(ops);
     ops.keep_no_operands_except(&[]);
 }
 
-fn map_attr<'p>(cx: &OpContext<'p>, name: &str) -> Result<&'p AffineMap> {
-    cx.attr(name)?
-        .as_affine_map()
-        .ok_or_else(|| Stop::invalid(format!("`{name}` must be an affine map")))
+/// An affine map, and the operands that are its dimensions and then its symbols.
+struct AppliedMap {
+    map: AffineMap,
+    inputs: Operands,
 }
 
-/// The results of the map `name` on the operands from `first` on, and the positions of those
-/// operands.
-fn apply_to_operands(
-    cx: &OpContext<'_>,
-    name: &str,
-    first: usize,
-) -> Result<(Indices, Range<usize>)> {
-    let map = map_attr(cx, name)?;
-    let operands = first..first + map.dims as usize + map.symbols as usize;
-    Ok((
-        maps::apply(map, &maps::inputs(cx, operands.clone())?)?,
-        operands,
-    ))
+impl AppliedMap {
+    /// The map in this attribute, on the operands that the row names `inputs`.
+    fn prepare(op: OpView<'_>, attribute: &str, inputs: &str) -> Result<Self> {
+        Self::take(op, attribute, &mut op.variadic(inputs)?)
+    }
+
+    /// For an op that lists the inputs of several maps in a row. This takes as many as the map needs
+    /// from the front of `operands`.
+    fn take(op: OpView<'_>, attribute: &str, operands: &mut Operands) -> Result<Self> {
+        let Some(map) = op.required(attribute)?.as_affine_map() else {
+            return Err(Stop::invalid(format!(
+                "`{attribute}` must be an affine map"
+            )));
+        };
+        let (inputs, rest) = operands.split_at(map.dims as usize + map.symbols as usize);
+        *operands = rest;
+        Ok(Self {
+            map: map.clone(),
+            inputs,
+        })
+    }
+
+    /// Undefined behaviour if a result has no value.
+    fn results(&self, cx: &OpContext<'_>) -> Result<Indices> {
+        let inputs = maps::inputs(cx, self.inputs)?;
+        Ok(maps::apply(&self.map, &inputs)?)
+    }
+}
+
+/// The range of a loop: from the greatest of its lower bounds to the least of its upper ones.
+fn tightest(lower: &[i64], upper: &[i64]) -> Result<std::ops::Range<i64>> {
+    match (lower.iter().max(), upper.iter().min()) {
+        (Some(&lower), Some(&upper)) => Ok(lower..upper),
+        _ => Err(Stop::invalid("the loop lacks a bound")),
+    }
 }

@@ -5,21 +5,28 @@ use std::ops::Range;
 use mliri_ir::OpId;
 use mliri_kit::memref::view::View;
 use mliri_machine::memory::{Access, Action, Watcher};
+use mliri_machine::plan::Operands;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::MemRef;
 use mliri_machine::{Flow, OpContext, Step};
 
-use super::copy::overlap;
+use super::overlap::overlap;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("memref.distinct_objects", distinct_objects);
+    ops.define(
+        "memref.distinct_objects",
+        |op| op.variadic("memrefs"),
+        distinct_objects,
+    );
 }
 
 /// Refuses each access through a result that shares an element with another.
 #[derive(Clone)]
 struct Aliased {
+    /// The tag of that result's pointer.
     tag: u16,
+    /// The op that declared it distinct.
     promise: OpId,
 }
 
@@ -28,45 +35,34 @@ impl Watcher for Aliased {
         if access.pointer.tag() != self.tag || access.action == Action::Free {
             return Ok(());
         }
-        let stop = Stop::ub(
-            Ub::Noalias,
-            format!(
-                "a {} through a memref that aliases another",
-                access.action.noun()
-            ),
-        );
+        let action = access.action.noun();
+        let message = format!("a {action} through a memref that aliases another");
+        let stop = Stop::ub(Ub::Noalias, message);
         Err(stop.with_note(self.promise, "the two are declared distinct here"))
     }
 }
 
-fn distinct_objects(cx: &mut OpContext<'_>) -> Step {
-    let mut results = cx.operands(0..cx.op().operand_ids().len())?;
-    let views = (0..results.len())
-        .map(|index| View::of_operand(cx, index))
-        .collect::<Result<Vec<_>>>()?;
+/// Gives the memrefs back. One that overlaps another gets a tag, through which nothing may be
+/// accessed.
+fn distinct_objects(memrefs: &Operands, cx: &mut OpContext<'_>) -> Step {
+    let mut results = cx.read_each(*memrefs)?;
+    let views = memrefs.iter().map(|memref| View::of_operand(cx, memref));
+    let views = views.collect::<Result<Vec<_>>>()?;
     for (index, view) in views.iter().enumerate() {
-        let base = view.memref().base;
         let mut is_aliased = false;
-        for (_, other) in views
-            .iter()
-            .enumerate()
-            .filter(|&(other, _)| other != index)
-        {
-            let may_alias = base.allocation().is_some()
-                && base.allocation() == other.memref().base.allocation();
-            is_aliased |= may_alias && overlap(bytes(cx, view)?, bytes(cx, other)?);
+        for other in views[..index].iter().chain(&views[index + 1..]) {
+            is_aliased |= share_bytes(cx, view, other)?;
         }
-        if is_aliased && let Some(base) = cx.memory.retag(base) {
-            cx.memory.watch(
-                base.allocation(),
-                Aliased {
-                    tag: base.tag(),
-                    promise: cx.op().id(),
-                },
-            );
+        let memref = view.memref();
+        if is_aliased && let Some(base) = cx.memory.retag(memref.base) {
+            let watcher = Aliased {
+                tag: base.tag(),
+                promise: cx.op().id(),
+            };
+            cx.memory.watch(base.allocation(), watcher);
             results[index] = MemRef {
                 base,
-                ..view.memref().clone()
+                ..memref.clone()
             }
             .into();
         }
@@ -74,20 +70,30 @@ fn distinct_objects(cx: &mut OpContext<'_>) -> Step {
     Flow::results(results)
 }
 
-fn bytes(cx: &OpContext<'_>, view: &View) -> Result<Vec<Range<u64>>> {
+fn share_bytes(cx: &OpContext<'_>, one: &View, other: &View) -> Result<bool> {
+    let allocation = one.memref().base.allocation();
+    if allocation.is_none() || allocation != other.memref().base.allocation() {
+        return Ok(false);
+    }
+    Ok(overlap(
+        address_ranges(cx, one)?,
+        address_ranges(cx, other)?,
+    ))
+}
+
+fn address_ranges(cx: &OpContext<'_>, view: &View) -> Result<Vec<Range<u64>>> {
+    let extent = cx.memory.past_extent(view.memref().base);
+    let allocation_size = extent.map_or(0, |extent| extent.size);
     let axis = view.first_contiguous_axis();
     let mut ranges = Vec::new();
-    let most = cx
-        .memory
-        .past_extent(view.memref().base)
-        .map_or(0, |extent| extent.size);
     view.for_each_run(axis, |_, start| {
-        if ranges.len() as u64 > most {
+        if ranges.len() as u64 > allocation_size {
             return Err(Stop::unsupported(
                 "a distinct memref that has more elements than its allocation has bytes",
             ));
         }
-        ranges.push(start.address()..start.address().saturating_add(view.run_size(axis)));
+        let start = start.address();
+        ranges.push(start..start.saturating_add(view.run_size(axis)));
         Ok(())
     })?;
     Ok(ranges)

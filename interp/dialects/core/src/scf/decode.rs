@@ -2,94 +2,90 @@
 //!
 //! An op that carries a tensor stays general, and the ops in its regions are decoded all the same.
 
-use mliri_ir::{Block, Op, Value};
+use mliri_ir::{Block, Op};
 use mliri_kit::lanewise::word_width;
 use mliri_machine::code::{Decoder, Transfer};
 use mliri_machine::instruction::{Expectation, Pair, Slot, Test, Unary};
+use mliri_machine::plan::{OpView, Operands};
 use mliri_machine::registry::Ops;
+use mliri_machine::stop::require;
 use mliri_semantics::int;
+
+use super::loops::{For, Signedness};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.def("scf.if").decode(conditional);
     ops.def("scf.while").decode(while_loop);
-    ops.def("scf.for").decode(|d, op| {
-        let [lower, upper, step] = [
-            d.slot(op.operand(0))?,
-            d.slot(op.operand(1))?,
-            d.slot(op.operand(2))?,
-        ];
-        let width = word_width(op.operand(0))?;
-        let is_unsigned = op.has_attr("unsignedCmp");
-        let greatest = int::mask(u32::from(width) - u32::from(!is_unsigned));
-        d.expect(lower, Expectation::NUMBER);
-        d.expect(upper, Expectation::NUMBER);
-        d.expect(
-            step,
-            Expectation {
-                low: 1,
-                span: greatest.checked_sub(1)?,
-                ..Expectation::NUMBER
-            },
-        );
-        let test = if is_unsigned { Test::Below } else { Test::Less };
-        counted_loop(
-            d,
-            op,
-            Range {
-                lower,
-                upper,
-                step,
-                width,
-                test,
-            },
-            3,
-        )
-    });
+    ops.def("scf.for").decode(for_loop);
+}
+
+fn for_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let op = OpView::new(op, d.program);
+    let plan = For::prepare(op).ok()?;
+    let lower = d.slot(op.value_of(plan.lower))?;
+    let upper = d.slot(op.value_of(plan.upper))?;
+    let step = d.slot(op.value_of(plan.step))?;
+    let width = word_width(op.value_of(plan.lower))?;
+    let (test, greatest) = match plan.signedness {
+        Signedness::Signed => (Test::Less, int::mask(u32::from(width) - 1)),
+        Signedness::Unsigned => (Test::Below, int::mask(u32::from(width))),
+    };
+    let positive = Expectation {
+        low: 1,
+        span: greatest.checked_sub(1)?,
+        ..Expectation::NUMBER
+    };
+    d.expect(lower, Expectation::NUMBER);
+    d.expect(upper, Expectation::NUMBER);
+    d.expect(step, positive);
+    let range = LoopRange {
+        lower,
+        upper,
+        step,
+        width,
+        test,
+    };
+    counted_loop(d, op, range, plan.inits)
 }
 
 /// The slots of a loop's defined bounds and positive step.
-pub(crate) struct Range {
+pub(crate) struct LoopRange {
     pub lower: Slot,
     pub upper: Slot,
     pub step: Slot,
     pub width: u8,
-    /// Whether the counter is before the upper bound.
+    /// The test for whether the counter is before the upper bound.
     pub test: Test,
 }
 
 /// A region's only block, and its terminator, if that is one that the machine knows.
 fn body<'p>(d: &Decoder<'p>, op: Op<'p>, region: usize) -> Option<(Block<'p>, Op<'p>)> {
-    let block = op
-        .region(region)
-        .entry()
-        .filter(|block| block.region().blocks().len() == 1)?;
-    Some((
-        block,
-        block
-            .terminator()
-            .filter(|&terminator| d.program.def(terminator).is_some())?,
-    ))
+    let region = op.region(region);
+    require(region.blocks().len() == 1)?;
+    let block = region.entry()?;
+    let terminator = block.terminator()?;
+    require(d.program.def(terminator).is_some())?;
+    Some((block, terminator))
 }
 
-/// `scf.for` or `affine.for`, whose operands from `first_carried` on are the initial values.
+/// Emits an `scf.for` or `affine.for`, whose carried values start as `inits`.
 pub(crate) fn counted_loop<'p>(
     d: &mut Decoder<'p>,
-    op: Op<'p>,
-    range: Range,
-    first_carried: usize,
+    op: OpView<'p>,
+    range: LoopRange,
+    inits: Operands,
 ) -> Option<()> {
-    let (block, terminator) = body(d, op, 0)?;
+    let inits = inits.iter().map(|init| op.value_of(init));
+    let (block, terminator) = body(d, *op, 0)?;
     // Each iteration would have to release what it allocated.
-    if d.holds(op, "memref.alloca") {
-        return None;
-    }
+    require(!d.holds(*op, "memref.alloca"))?;
     let counter = d.slot(block.arguments().next()?)?;
     let carried = || block.arguments().skip(1);
     let start = d.transfer_slots(vec![Unary {
         to: counter,
         a: range.lower,
     }])?;
-    let enter = d.transfer(op.operands().skip(first_carried), carried())?;
+    let enter = d.transfer(inits, carried())?;
     let repeat = d.transfer(terminator.operands(), carried())?;
     let leave = d.transfer(carried(), op.results())?;
     let top = d.label();
@@ -111,32 +107,41 @@ pub(crate) fn counted_loop<'p>(
     Some(())
 }
 
-fn conditional<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let condition = d.slot(op.operand(0))?;
-    let end = d.label();
-    let mut arms: Vec<(Block<'p>, Transfer, _)> = Vec::new();
-    for region in (0..2).filter(|&region| op.region(region).entry().is_some()) {
+/// A region of an `scf.if`.
+struct Arm<'p> {
+    block: Block<'p>,
+    /// Copies what the block yields to the op's results.
+    results: Transfer,
+}
+
+impl<'p> Arm<'p> {
+    fn new(d: &mut Decoder<'p>, op: Op<'p>, region: usize) -> Option<Self> {
         let (block, terminator) = body(d, op, region)?;
-        arms.push((
+        Some(Self {
             block,
-            d.transfer(terminator.operands(), op.results())?,
-            d.label(),
-        ));
+            results: d.transfer(terminator.operands(), op.results())?,
+        })
     }
-    let then = arms
-        .first()
-        .filter(|(block, ..)| block.region() == op.region(0))?
-        .2;
-    d.branch(
-        op.operand(0),
-        condition,
-        then,
-        arms.get(1).map_or(end, |&(.., label)| label),
-    );
-    for (block, results, label) in arms {
-        d.bind(label);
-        d.inline(block);
-        d.jump(&results, end);
+}
+
+fn conditional<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let condition = op.operands().next()?;
+    let slot = d.slot(condition)?;
+    let end = d.label();
+    let then_arm = Arm::new(d, op, 0)?;
+    let else_arm = match op.region(1).entry() {
+        Some(_) => Some(Arm::new(d, op, 1)?),
+        None => None,
+    };
+    let if_true = d.label();
+    let if_false = if else_arm.is_some() { d.label() } else { end };
+    d.branch(condition, slot, if_true, if_false);
+    for (arm, label) in [(Some(then_arm), if_true), (else_arm, if_false)] {
+        if let Some(Arm { block, results }) = arm {
+            d.bind(label);
+            d.inline(block);
+            d.jump(&results, end);
+        }
     }
     d.bind(end);
     Some(())
@@ -145,8 +150,8 @@ fn conditional<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
 fn while_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let (before, test) = body(d, op, 0)?;
     let (after, terminator) = body(d, op, 1)?;
-    let (condition, forwarded): (Value<'p>, _) =
-        (test.operands().next()?, || test.operands().skip(1));
+    let condition = test.operands().next()?;
+    let forwarded = || test.operands().skip(1);
     let enter = d.transfer(op.operands(), before.arguments())?;
     let slot = d.slot(condition)?;
     let go_on = d.transfer(forwarded(), after.arguments())?;

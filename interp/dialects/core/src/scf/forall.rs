@@ -2,32 +2,149 @@
 //!
 //! Every iteration sees the shared tensors as they were before the loop.
 
-use mliri_ir::{Attr, Definition, Op, OpId};
-use mliri_kit::shape::{DYNAMIC, Indices, indices_at, mixed_list};
-use mliri_kit::slice::Slice;
+use mliri_ir::{Definition, Op, OpId};
+use mliri_kit::mixed_list::MixedList;
+use mliri_kit::shape::indices_at;
+use mliri_kit::slice::{Slice, SliceLists};
 use mliri_machine::host::zeroed;
+use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 
-use super::iterations::{Axis, Iterations};
+use super::iterations::{Axis, Iterations, Order};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("scf.forall", forall);
-    // The loop holds the results, so its terminator hands it the updates to make.
-    ops.add("scf.forall.in_parallel", |cx| {
-        let inserts = cx.op().region(0).blocks().flat_map(|block| block.ops());
-        let update = |op: Op<'_>| {
-            Update::of(cx, op)
-                .map(Value::from_opaque)
-                .map_err(|stop| stop.at(op.id()))
-        };
-        Ok(Flow::Yield(inserts.map(update).collect::<Result<_>>()?))
-    });
+    ops.define("scf.forall", Forall::prepare, Forall::run);
+    ops.define(
+        "scf.forall.in_parallel",
+        InParallel::prepare,
+        InParallel::run,
+    );
 }
 
-const INSERT: &str = "tensor.parallel_insert_slice";
+/// Runs the body at each point of a loop nest, in any order. The results are the initial tensors,
+/// with the updates of all iterations.
+struct Forall {
+    lower: MixedList,
+    upper: MixedList,
+    step: MixedList,
+    inits: Operands,
+    order: Order,
+}
+
+impl Forall {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let list = |attribute, operands, what| {
+            MixedList::prepare(op, attribute, op.variadic(operands)?, what)
+        };
+        Ok(Self {
+            lower: list("staticLowerBound", "lower", "a lower bound")?,
+            upper: list("staticUpperBound", "upper", "an upper bound")?,
+            step: list("staticStep", "step", "a step")?,
+            inits: op.variadic("inits")?,
+            order: Order::of_body(*op),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let lower = self.lower.read(cx)?;
+        let upper = self.upper.read(cx)?;
+        let step = self.step.read(cx)?;
+        let mut axes = Vec::new();
+        for ((lower, upper), step) in lower.into_iter().zip(upper).zip(step) {
+            axes.push(Axis::new(lower, upper, step)?);
+        }
+        let iterations = Iterations::start(cx, axes, self.order)?;
+        let inits = cx.consume_each(self.inits)?;
+        let running = RunningForall {
+            iterations,
+            outputs: inits.into_iter().map(SharedOutput::new).collect(),
+            writers: Vec::new(),
+        };
+        running.iterate(cx)
+    }
+}
+
+/// The loop holds the results, so its terminator yields the updates for it to make.
+struct InParallel {
+    inserts: Vec<ParallelInsert>,
+}
+
+impl InParallel {
+    fn prepare(terminator: OpView<'_>) -> Result<Self> {
+        let ops = terminator.region(0).blocks().flat_map(|block| block.ops());
+        let prepare = |op| {
+            let op = OpView::new(op, terminator.program());
+            ParallelInsert::prepare(op, *terminator).map_err(|stop| stop.at(op.id()))
+        };
+        Ok(Self {
+            inserts: ops.map(prepare).collect::<Result<_>>()?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let mut updates = Values::new();
+        for insert in &self.inserts {
+            let update = insert.read(cx).map_err(|stop| stop.at(insert.op))?;
+            updates.push(Value::from_opaque(update));
+        }
+        Ok(Flow::Yield(updates))
+    }
+}
+
+/// A `tensor.parallel_insert_slice` in the loop's terminator.
+struct ParallelInsert {
+    op: OpId,
+    /// Which of the loop's results it updates.
+    output: usize,
+    source: Operand,
+    slice: SliceLists,
+}
+
+impl ParallelInsert {
+    fn prepare(op: OpView<'_>, terminator: Op<'_>) -> Result<Self> {
+        if op.name() != "tensor.parallel_insert_slice" || op.unknown_property().is_some() {
+            let message = format!("this `{}` as an update of a shared tensor", op.name());
+            return Err(Stop::unsupported(message));
+        }
+        let dest = op.value_of(op.named("dest")?);
+        let output = shared_output(dest, terminator).ok_or_else(|| {
+            Stop::invalid("the destination must be one of the loop's `shared_outs`")
+        })?;
+        Ok(Self {
+            op: op.id(),
+            output,
+            source: op.named("source")?,
+            slice: SliceLists::prepare(op)?,
+        })
+    }
+
+    fn read(&self, cx: &OpContext<'_>) -> Result<Update> {
+        let op = OpView::new(cx.program().module().op(self.op), cx.program());
+        Ok(Update {
+            op: self.op,
+            output: self.output,
+            slice: self.slice.read_for(cx, *op)?,
+            source: cx.value(op.value_of(self.source))?,
+        })
+    }
+}
+
+/// Which of the loop's results a value stands for, if it is one of the `shared_outs`. Those are the
+/// arguments of the body after the induction variables.
+fn shared_output(value: mliri_ir::Value<'_>, terminator: Op<'_>) -> Option<usize> {
+    let body = terminator.block()?;
+    let Definition::Argument { block, index } = value.definition() else {
+        return None;
+    };
+    if block != body.id() {
+        return None;
+    }
+    let output_count = body.region().op().result_ids().len();
+    (index as usize + output_count).checked_sub(body.argument_ids().len())
+}
 
 /// What one `tensor.parallel_insert_slice` does in one iteration.
 struct Update {
@@ -37,110 +154,74 @@ struct Update {
     slice: Slice,
 }
 
-impl Update {
-    /// The running op is the terminator that holds `op`.
-    fn of(cx: &OpContext<'_>, op: Op<'_>) -> Result<Self> {
-        if op.name() != INSERT || op.unknown_property().is_some() {
-            return Err(Stop::unsupported(format!(
-                "this `{}` as an update of a shared tensor",
-                op.name()
-            )));
-        }
-        let output = match (op.operand(1).definition(), cx.op().block()) {
-            (Definition::Argument { block, index }, Some(body)) if block == body.id() => {
-                (index as usize + body.region().op().result_ids().len())
-                    .checked_sub(body.argument_ids().len())
-            }
-            _ => None,
-        };
-        let output = output.ok_or_else(|| {
-            Stop::invalid("the destination must be one of the loop's `shared_outs`")
-        })?;
-        let list = |name, group, what| {
-            let mut dynamic = op
-                .operand_group(group)
-                .map(|index| cx.value(op.operand(index))?.to_i64(what));
-            let missing = || Err(Stop::invalid(format!("{what} has no operand")));
-            let entry = |&known| {
-                if known == DYNAMIC {
-                    dynamic.next().unwrap_or_else(missing)
-                } else {
-                    Ok(known)
-                }
-            };
-            op.attr(name)
-                .and_then(Attr::as_dense_array)
-                .unwrap_or_default()
-                .iter()
-                .map(entry)
-                .collect::<Result<_>>()
-        };
-        let slice = Slice {
-            offsets: list("static_offsets", 2, "the offset")?,
-            sizes: list("static_sizes", 3, "the size")?,
-            strides: list("static_strides", 4, "the stride")?,
-        };
-        Ok(Self {
-            op: op.id(),
-            output,
-            source: cx.value(op.operand(0))?,
-            slice,
-        })
-    }
+/// An update that has been made.
+#[derive(Clone, Copy)]
+struct Writer {
+    op: OpId,
+    /// How many iterations ran before its own.
+    turn: u64,
 }
 
 #[derive(Clone)]
-struct Output {
+struct SharedOutput {
     initial: Value,
     result: Value,
-    /// For each element 0, or 1 + the position in `Forall::updates` of the update that wrote it.
-    writers: Vec<u32>,
+    /// For each element, the number of the first [`Writer`] that wrote it, counting from 1, or else 0.
+    first_writers: Vec<u32>,
+}
+
+/// An element that an update writes after another has.
+struct Overwrite {
+    position: usize,
+    first_writer: u32,
+    old: Value,
+}
+
+impl SharedOutput {
+    fn new(initial: Value) -> Self {
+        Self {
+            result: initial.clone(),
+            initial,
+            first_writers: Vec::new(),
+        }
+    }
+
+    /// Makes the update, as the writer with this number.
+    fn write(&mut self, update: &Update, writer: u32) -> Result<Vec<Overwrite>> {
+        let tensor = self.result.tensor_mut()?;
+        tensor.spread()?;
+        if self.first_writers.is_empty() {
+            self.first_writers = zeroed(tensor.len())?;
+        }
+        let mut overwrites = Vec::new();
+        update.slice.for_each_position(tensor.shape(), |position| {
+            let first_writer = self.first_writers[position];
+            if first_writer == 0 {
+                self.first_writers[position] = writer;
+            } else if first_writer != writer {
+                overwrites.push(Overwrite {
+                    position,
+                    first_writer,
+                    old: tensor.get(position),
+                });
+            }
+            Ok(())
+        })?;
+        update.slice.insert(update.source.tensor()?, tensor)?;
+        Ok(overwrites)
+    }
 }
 
 #[derive(Clone)]
-struct Forall {
+struct RunningForall {
     iterations: Iterations,
-    outputs: Vec<Output>,
-    /// The op of each update so far, and the turn of its iteration.
-    updates: Vec<(OpId, u64)>,
+    outputs: Vec<SharedOutput>,
+    writers: Vec<Writer>,
 }
 
-fn forall(cx: &mut OpContext<'_>) -> Step {
-    let op = cx.op();
-    let lower = mixed_list(cx, "staticLowerBound", op.operand_group(0), "a lower bound")?;
-    let upper = mixed_list(
-        cx,
-        "staticUpperBound",
-        op.operand_group(1),
-        "an upper bound",
-    )?;
-    let steps: Indices = mixed_list(cx, "staticStep", op.operand_group(2), "a step")?;
-    let axes = lower
-        .iter()
-        .zip(upper)
-        .zip(steps)
-        .map(|((&lower, upper), step)| Axis::new(lower, upper, step));
-    let iterations = Iterations::start(cx, axes.collect::<Result<_>>()?, None)?;
-    let output = |initial: Value| Output {
-        result: initial.clone(),
-        initial,
-        writers: Vec::new(),
-    };
-    let outputs = cx
-        .take_range(op.operand_group(3))?
-        .into_iter()
-        .map(output)
-        .collect();
-    Forall {
-        iterations,
-        outputs,
-        updates: Vec::new(),
-    }
-    .run(cx)
-}
-
-impl Forall {
-    fn run(mut self, cx: &mut OpContext<'_>) -> Step {
+impl RunningForall {
+    /// Runs the iterations that are left.
+    fn iterate(mut self, cx: &mut OpContext<'_>) -> Step {
         let Some(mut arguments) = self.iterations.next(cx)? else {
             return Flow::results(self.outputs.into_iter().map(|output| output.result));
         };
@@ -150,57 +231,44 @@ impl Forall {
                 let update: &Update = update.opaque()?;
                 self.apply(cx, update).map_err(|stop| stop.at(update.op))?;
             }
-            self.run(cx)
+            self.iterate(cx)
         });
         Flow::enter(cx.op().region(0), arguments)
     }
 
-    /// `tensor.parallel_insert_slice`: "Conflicting writes result in undefined semantics".
+    /// `tensor.parallel_insert_slice`: "Conflicting writes result in undefined semantics". Writes of
+    /// the same value get only a warning.
     fn apply(&mut self, cx: &mut OpContext<'_>, update: &Update) -> Result<()> {
-        self.updates.push((update.op, self.iterations.begun - 1));
-        let number = u32::try_from(self.updates.len())
-            .map_err(|_| Stop::limit("too many parallel updates to check"))?;
-        let Output {
-            result, writers, ..
-        } = &mut self.outputs[update.output];
-        let tensor = result.tensor_mut()?;
-        tensor.spread()?;
-        if writers.is_empty() {
-            *writers = zeroed(tensor.len())?;
-        }
-        let mut overwritten = Vec::new();
-        update.slice.for_each_position(tensor.shape(), |position| {
-            match writers[position] {
-                0 => writers[position] = number,
-                earlier if earlier != number => {
-                    overwritten.push((position, earlier, tensor.get(position)))
-                }
-                _ => {}
-            }
-            Ok(())
-        })?;
-        update.slice.insert(update.source.tensor()?, tensor)?;
-
-        let harmful = overwritten
-            .iter()
-            .find(|(position, _, old)| tensor.get(*position) != *old);
-        let Some(&(position, earlier, _)) = harmful.or(overwritten.first()) else {
-            return Ok(());
+        let writer = Writer {
+            op: update.op,
+            turn: self.iterations.begun - 1,
         };
-        let element = indices_at(tensor.shape(), position);
-        let (op, turn) = self.updates[earlier as usize - 1];
-        let [this, other] =
-            [self.iterations.begun - 1, turn].map(|turn| self.iterations.schedule.describe(turn));
-        let race = Stop::ub(
-            Ub::DataRace,
-            format!("the updates in {this} and {other} both write the element {element:?}"),
-        )
-        .at(update.op)
-        .with_note(op, format!("the update in {other} is here"));
-        if harmful.is_some() {
-            Err(race)
-        } else {
-            cx.warn(race.with_note(None, "both write the same value"))
+        self.writers.push(writer);
+        let number = u32::try_from(self.writers.len())
+            .map_err(|_| Stop::limit("too many parallel updates to check"))?;
+        let overwrites = self.outputs[update.output].write(update, number)?;
+
+        let tensor = self.outputs[update.output].result.tensor()?;
+        let is_harmful = |overwrite: &&Overwrite| tensor.get(overwrite.position) != overwrite.old;
+        if let Some(harmful) = overwrites.iter().find(is_harmful) {
+            return Err(self.race(writer, harmful, tensor.shape()));
         }
+        if let Some(harmless) = overwrites.first() {
+            let race = self.race(writer, harmless, tensor.shape());
+            cx.warn(race.with_note(None, "both write the same value"))?;
+        }
+        Ok(())
+    }
+
+    fn race(&self, writer: Writer, overwrite: &Overwrite, shape: &[usize]) -> Stop {
+        let earlier = self.writers[overwrite.first_writer as usize - 1];
+        let this = self.iterations.schedule.describe(writer.turn);
+        let other = self.iterations.schedule.describe(earlier.turn);
+        let element = indices_at(shape, overwrite.position);
+        let message =
+            format!("the updates in {this} and {other} both write the element {element:?}");
+        Stop::ub(Ub::DataRace, message)
+            .at(writer.op)
+            .with_note(earlier.op, format!("the update in {other} is here"))
     }
 }

@@ -22,18 +22,20 @@ pub(crate) struct Axis {
 }
 
 impl Axis {
+    /// Undefined behaviour unless the step is positive.
     pub fn new(lower: i64, upper: i64, step: i64) -> Result<Self> {
         if step <= 0 {
             return Err(step_not_positive(step));
         }
+        let distance = if lower < upper {
+            upper.abs_diff(lower)
+        } else {
+            0
+        };
         Ok(Self {
             lower,
             step,
-            count: if lower < upper {
-                upper.abs_diff(lower).div_ceil(step as u64)
-            } else {
-                0
-            },
+            count: distance.div_ceil(step as u64),
         })
     }
 }
@@ -57,72 +59,81 @@ impl Schedule {
             turn
         };
         let position = (self.first + moved) % self.count;
-        let mut inner = self.count;
+        let mut inner_count = self.count;
         self.axes.iter().map(move |axis| {
-            inner /= axis.count;
-            axis.lower.wrapping_add(
-                axis.step
-                    .wrapping_mul((position / inner % axis.count) as i64),
-            )
+            inner_count /= axis.count;
+            let steps = (position / inner_count % axis.count) as i64;
+            axis.lower.wrapping_add(axis.step.wrapping_mul(steps))
         })
     }
 
+    /// How a report names the iteration that runs after `turn` others.
     pub fn describe(&self, turn: u64) -> String {
         let indices: Vec<_> = self.point(turn).map(|index| index.to_string()).collect();
         format!("iteration ({})", indices.join(", "))
     }
 }
 
+/// A parallel loop that is under way.
 #[derive(Clone)]
 pub(crate) struct Iterations {
     pub(super) schedule: Schedule,
-    /// How many have begun.
+    /// How many iterations have begun.
     pub(super) begun: u64,
-    /// `None` where there are too few iterations to conflict.
+    /// The loop's place in the race detector. It is `None` where there are too few iterations to conflict.
     level: Option<Level>,
     scope: AllocationScope,
 }
 
-/// Whether the loop's body has effects that are free of races and still show the order of the
-/// iterations.
-struct ShowsOrder(bool);
+/// What the order of the iterations can change in a program that is free of races.
+#[derive(Clone, Copy)]
+pub(crate) enum Order {
+    ChangesNothing,
+    /// The body prints, or has atomic accesses.
+    ChangesEffects,
+    /// A reduction is not associative and commutative.
+    ChangesResults,
+}
 
-impl ShowsOrder {
-    fn of(op: Op<'_>) -> Result<Self> {
-        let mut unvisited = vec![op];
+impl Order {
+    /// For a loop whose reductions, if it has any, do not depend on the order.
+    pub fn of_body(loop_op: Op<'_>) -> Self {
+        let mut unvisited = vec![loop_op];
         while let Some(op) = unvisited.pop() {
             if op.name() == "vector.print" || races::is_atomic(op) {
-                return Ok(Self(true));
+                return Self::ChangesEffects;
             }
             unvisited.extend(op.regions().flat_map(Region::blocks).flat_map(Block::ops));
         }
-        Ok(Self(false))
+        Self::ChangesNothing
     }
 }
 
 impl Iterations {
-    /// `reduction` is the choice to record if the order of the iterations can change the loop's
-    /// results. Otherwise the order is a choice only if the body prints or has atomic accesses.
-    pub fn start(
-        cx: &mut OpContext<'_>,
-        axes: Vec<Axis>,
-        reduction: Option<Choice>,
-    ) -> Result<Self> {
+    /// The chooser picks the order, if that can change anything.
+    pub fn start(cx: &mut OpContext<'_>, axes: Vec<Axis>, order: Order) -> Result<Self> {
         let count = axes
             .iter()
-            .fold(1, |count: u64, axis| count.saturating_mul(axis.count));
+            .map(|axis| axis.count)
+            .fold(1, u64::saturating_mul);
         if count > i64::MAX as u64 {
             return Err(Stop::limit("the loop has 2^63 iterations or more"));
         }
-        let choice = reduction
-            .or(cx.cached(ShowsOrder::of)?.0.then_some(Choice::Schedule))
-            .filter(|_| count > 1);
-        let order = choice.map_or(0, |choice| cx.env.chooser.choose(choice, 2 * count));
+        // Any iteration may be the first, and there are two directions from it.
+        let chosen = match order {
+            Order::ChangesEffects if count > 1 => {
+                cx.env.chooser.choose(Choice::Schedule, 2 * count)
+            }
+            Order::ChangesResults if count > 1 => {
+                cx.env.chooser.choose(Choice::Reassociation, 2 * count)
+            }
+            _ => 0,
+        };
         let schedule = Schedule {
             axes: axes.into(),
             count,
-            first: order / 2,
-            is_backward: order % 2 == 1,
+            first: chosen / 2,
+            is_backward: chosen % 2 == 1,
         };
         let level = (count > 1).then(|| Level::open(cx, schedule.clone()));
         Ok(Self {
@@ -150,12 +161,8 @@ impl Iterations {
         if is_over {
             return Ok(None);
         }
+        let point = self.schedule.point(self.begun).map(Value::index).collect();
         self.begun += 1;
-        Ok(Some(
-            self.schedule
-                .point(self.begun - 1)
-                .map(Value::index)
-                .collect(),
-        ))
+        Ok(Some(point))
     }
 }

@@ -3,44 +3,66 @@
 use mliri_ir::{Op, Region};
 use mliri_kit::control;
 use mliri_kit::flags::{fastmath, integer_flags};
+use mliri_machine::plan::{OpView, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
-use mliri_semantics::Choice;
 
-use super::iterations::{Axis, Iterations};
+use super::iterations::{Axis, Iterations, Order};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("scf.parallel", parallel);
+    ops.define("scf.parallel", Parallel::prepare, Parallel::run);
     // The loop holds the totals, so it is the loop that enters the regions of its `scf.reduce`.
     control::define_yield(ops, "scf.reduce");
     control::define_yield(ops, "scf.reduce.return");
 }
 
-fn parallel(cx: &mut OpContext<'_>) -> Step {
-    let op = cx.op();
-    let axis = |((lower, upper), step)| {
-        let lower = cx.operand(lower)?.to_i64("a lower bound")?;
-        let upper = cx.operand(upper)?.to_i64("an upper bound")?;
-        Axis::new(lower, upper, cx.operand(step)?.to_i64("a step")?)
-    };
-    let axes = op
-        .operand_group(0)
-        .zip(op.operand_group(1))
-        .zip(op.operand_group(2))
-        .map(axis)
-        .collect::<Result<_>>()?;
-    let order_shows = !terminator(op)?.regions().all(is_order_free);
-    let iterations = Iterations::start(cx, axes, order_shows.then_some(Choice::Reassociation))?;
-    let totals = cx.take_range(op.operand_group(3))?;
-    iterate(cx, iterations, totals)
+/// Runs the body at each point of a loop nest, in any order. Each result is its initial value,
+/// combined with a term from each iteration by a region of the `scf.reduce`.
+struct Parallel {
+    lower: Operands,
+    upper: Operands,
+    step: Operands,
+    inits: Operands,
+    order: Order,
 }
 
-pub(super) fn terminator(op: Op<'_>) -> Result<Op<'_>> {
-    op.region(0)
-        .entry()
-        .and_then(|body| body.terminator())
+impl Parallel {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let order = if reduce_op(*op)?.regions().all(is_order_free) {
+            Order::of_body(*op)
+        } else {
+            Order::ChangesResults
+        };
+        Ok(Self {
+            lower: op.variadic("lower")?,
+            upper: op.variadic("upper")?,
+            step: op.variadic("step")?,
+            inits: op.variadic("inits")?,
+            order,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let mut axes = Vec::new();
+        let bounds = self.lower.iter().zip(self.upper.iter());
+        for ((lower, upper), step) in bounds.zip(self.step.iter()) {
+            let lower = cx.read(lower)?.to_i64("a lower bound")?;
+            let upper = cx.read(upper)?.to_i64("an upper bound")?;
+            let step = cx.read(step)?.to_i64("a step")?;
+            axes.push(Axis::new(lower, upper, step)?);
+        }
+        let iterations = Iterations::start(cx, axes, self.order)?;
+        let totals = cx.consume_each(self.inits)?;
+        iterate(cx, iterations, totals)
+    }
+}
+
+/// The `scf.reduce` that ends the loop's body.
+fn reduce_op(parallel: Op<'_>) -> Result<Op<'_>> {
+    let body = parallel.region(0).entry();
+    body.and_then(|body| body.terminator())
         .ok_or_else(|| Stop::invalid("the loop has no body"))
 }
 
@@ -54,48 +76,50 @@ fn is_order_free(reduction: Region<'_>) -> bool {
     let Some(block) = reduction.entry() else {
         return false;
     };
-    let (Some(op), Some(end), &[a, b]) =
-        (block.ops().next(), block.terminator(), block.argument_ids())
-    else {
+    let (Some(op), Some(terminator)) = (block.ops().next(), block.terminator()) else {
+        return false;
+    };
+    let &[total, term] = block.argument_ids() else {
+        return false;
+    };
+    let Some(("arith" | "index", mnemonic)) = op.name().split_once('.') else {
         return false;
     };
     block.ops().len() == 2
-        && matches!(op.name().split_once('.'), Some(("arith" | "index", name)) if OPS.contains(&name))
-        && (op.operand_ids() == [a, b] || op.operand_ids() == [b, a])
-        && end.operand_ids() == op.result_ids()
+        && OPS.contains(&mnemonic)
+        && (op.operand_ids() == [total, term] || op.operand_ids() == [term, total])
+        && terminator.operand_ids() == op.result_ids()
         && integer_flags(op).is_empty()
         && fastmath(op).is_empty()
 }
 
+/// Runs the iterations that are left.
 fn iterate(cx: &mut OpContext<'_>, mut iterations: Iterations, totals: Values) -> Step {
     let Some(indices) = iterations.next(cx)? else {
         return Ok(Flow::Next(totals));
     };
     cx.then(move |cx, terms| {
-        reduce(
-            cx,
-            iterations,
-            Values::new(),
-            totals.into_iter().zip(terms).rev().collect(),
-        )
+        let pending = totals.into_iter().zip(terms).rev().collect();
+        reduce(cx, iterations, Values::new(), pending)
     });
     Flow::enter(cx.op().region(0), indices)
 }
 
-/// Runs the reductions that are `left`, whose last comes first.
+/// Combines each pending total with its term, from the end of the list, and then goes on to the
+/// next iteration. `totals` are those that are done.
 fn reduce(
     cx: &mut OpContext<'_>,
     iterations: Iterations,
     mut totals: Values,
-    mut left: Vec<(Value, Value)>,
+    mut pending: Vec<(Value, Value)>,
 ) -> Step {
-    let Some((total, term)) = left.pop() else {
+    let Some((total, term)) = pending.pop() else {
         return iterate(cx, iterations, totals);
     };
-    let reduction = terminator(cx.op())?.region(totals.len());
+    let reduction = reduce_op(cx.op())?.region(totals.len());
     cx.then(move |cx, total| {
         totals.extend(total);
-        reduce(cx, iterations, totals, left)
+        reduce(cx, iterations, totals, pending)
     });
     Flow::enter(reduction, [total, term].into())
 }

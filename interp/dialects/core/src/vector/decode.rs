@@ -83,7 +83,11 @@ fn access<'p>(
     let is_masked = op
         .parent()
         .is_some_and(|parent| parent.name() == "vector.mask");
-    let indices = slots_of(d, op.operands().skip(memref + 1).take(rank))?;
+    let indices = slots_of(
+        d,
+        mliri_machine::plan::OpView::new(op, d.program),
+        (memref + 1..memref + 1 + rank).into(),
+    )?;
     (!is_masked && !op.has_attr("alignment"))
         .then(|| access_element(d, direction, vector, op.operand(memref), &indices))?
 }

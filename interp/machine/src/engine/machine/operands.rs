@@ -201,10 +201,14 @@ impl<'p> OpContext<'p> {
         let request = Request::new(Kind::Stack, size, align)
             .pointer_width(self.layout().pointer_width(space));
         let pointer = self.memory.allocate(request)?;
-        self.thread
-            .owned
-            .extend(pointer.allocation().map(Owned::Allocation));
+        self.free_on_return(pointer);
         Ok(pointer)
+    }
+
+    /// Makes the pointer's allocation end when the running function returns.
+    pub fn free_on_return(&mut self, pointer: Pointer) {
+        let allocation = pointer.allocation().map(Owned::Allocation);
+        self.thread.owned.extend(allocation);
     }
 
     /// What the running frame owns, oldest first.
