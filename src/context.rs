@@ -1,55 +1,14 @@
-//! What a supplied op or function sees, and how the machine calls it.
+//! What a supplied op or function sees.
 
 use std::fmt;
-use std::sync::Arc;
 
-use mliri_interp::{self as interp, Meaning, MemRefs, OpContext, Stop};
+use mliri_interp::{self as interp, MemRefs, OpContext, Stop};
 use mliri_ir::{Attr, Type};
 
 use crate::conversion::{self, Maker, is_memref};
 use crate::error::Error;
 use crate::module::Op;
 use crate::value::{Pointer, Value};
-
-/// The types of the operands, and those of the results.
-type Types = (Vec<Type>, Vec<Type>);
-
-/// Wraps a closure for the machine. `types` gives those of the op or the declaration that it
-/// serves.
-pub(crate) fn meaning(
-    body: impl Fn(&mut Context<'_, '_>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
-    types: fn(mliri_ir::Op<'_>) -> Option<Types>,
-) -> Meaning {
-    Arc::new(move |machine, op, operands| {
-        let (operand_types, result_types) = types(op).unwrap_or_default();
-        let mut context = Context {
-            machine,
-            op,
-            operands,
-            types: &operand_types,
-            fault: None,
-        };
-        let results = body(&mut context).map_err(|error| match context.fault {
-            // The machine's own error has its history.
-            Some(stop) if stop.message() == error.message() => stop,
-            _ => error.into_stop(),
-        })?;
-        if results.len() != result_types.len() {
-            let name = op.symbol_name().unwrap_or(op.name());
-            let given = results.len();
-            let needed = result_types.len();
-            return Err(Stop::invalid(format!(
-                "the supplied `{name}` gave {given} result(s), and has {needed}"
-            )));
-        }
-        let maker = Maker::of_results(machine.program(), op.id());
-        results
-            .iter()
-            .zip(&result_types)
-            .map(|(result, ty)| maker.make(result, ty, machine))
-            .collect()
-    })
-}
 
 /// What a supplied op or function sees. Its accesses to memory are checked like the program's own.
 ///
@@ -65,6 +24,28 @@ pub struct Context<'a, 'm> {
 }
 
 impl<'m> Context<'_, 'm> {
+    /// Runs a user's closure on `operands`, which have these `types`.
+    pub(crate) fn call<T>(
+        machine: &mut OpContext<'m>,
+        op: mliri_ir::Op<'m>,
+        operands: &[interp::Value],
+        types: &[Type],
+        body: impl FnOnce(&mut Context<'_, 'm>) -> Result<T, Error>,
+    ) -> interp::Result<T> {
+        let mut context = Context {
+            machine,
+            op,
+            operands,
+            types,
+            fault: None,
+        };
+        body(&mut context).map_err(|error| match context.fault {
+            // The machine's own error has its history.
+            Some(stop) if stop.message() == error.message() => stop,
+            _ => error.into_stop(),
+        })
+    }
+
     /// The op, or the declaration of the function.
     pub fn op(&self) -> Op<'m> {
         Op(self.op)

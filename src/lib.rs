@@ -28,7 +28,7 @@
 //! | show a fault as the command does | [`Error::render`] |
 //! | step, and observe each op | [`Call::start`], which gives an [`Execution`] and its [`Event`]s |
 //! | supply an external function | [`Loader::function`] |
-//! | give an op of your dialect a meaning | [`Loader::op`] |
+//! | give an op of your dialect a meaning | [`Loader::op`], [`Loader::op_with_regions`] |
 //! | check that one module refines another | [`Refinement`] |
 //! | generate values of a type, or programs | `strategy`, with the feature `proptest` |
 //!
@@ -57,6 +57,7 @@ mod refinement;
 mod run;
 #[cfg(feature = "proptest")]
 pub mod strategy;
+mod supplied;
 mod value;
 
 pub use array::{Array, Element};
@@ -69,4 +70,5 @@ pub use loader::Loader;
 pub use module::{Module, Op, Type};
 pub use outcome::Outcome;
 pub use refinement::{Counterexample, Refinement, Verdict};
+pub use supplied::{Next, Yielded};
 pub use value::{Pointer, Tensor, Value};

@@ -1,13 +1,15 @@
 //! Loading a module together with meanings for its external functions and foreign ops.
 
 use std::fmt;
+use std::sync::Arc;
 
-use mliri_interp::{self as interp, BuiltIn, Extensions, Program, Support, Target};
+use mliri_interp::{self as interp, Extensions, Support, Target};
 use mliri_ir::ParseOptions;
 
-use crate::context::{Context, meaning};
+use crate::context::Context;
 use crate::error::Error;
 use crate::module::Module;
+use crate::supplied::{self, Next, Yielded};
 use crate::value::Value;
 
 impl Module {
@@ -78,13 +80,8 @@ impl Loader {
         name: &str,
         body: impl Fn(&mut Context<'_, '_>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
     ) -> Self {
-        let types = |declaration: mliri_ir::Op<'_>| {
-            Program::signature(declaration)
-                .map(|signature| (signature.parameters, signature.results))
-        };
-        self.extensions
-            .functions
-            .insert(name.into(), meaning(body, types));
+        let meaning = supplied::function(body);
+        self.extensions.functions.insert(name.into(), meaning);
         self
     }
 
@@ -112,15 +109,56 @@ impl Loader {
         name: &str,
         body: impl Fn(&mut Context<'_, '_>) -> Result<Vec<Value>, Error> + Send + Sync + 'static,
     ) -> Self {
-        let types = |op: mliri_ir::Op<'_>| {
-            Some((
-                op.operands().map(|operand| operand.ty().clone()).collect(),
-                op.results().map(|result| result.ty().clone()).collect(),
-            ))
-        };
-        self.extensions
-            .ops
-            .insert(name.into(), meaning(body, types));
+        let meaning = supplied::op_without_regions(body);
+        self.extensions.ops.insert(name.into(), meaning);
+        self
+    }
+
+    /// As [`Self::op`], for an op whose regions are one block each. `body` is called with `None`
+    /// when the op is reached, and again each time a region that it entered has yielded.
+    ///
+    /// ```
+    /// use mliri::{Loader, Next, Value};
+    ///
+    /// let loader = Loader::new()
+    ///     .terminator("toy.yield")
+    ///     .op_with_regions("toy.twice", |op, yielded| {
+    ///         Ok(match yielded {
+    ///             None => Next::Enter { region: 0, arguments: vec![op.operand(0)?] },
+    ///             Some(y) if y.count < 2 => Next::Enter { region: 0, arguments: y.values },
+    ///             Some(y) => Next::Results(y.values),
+    ///         })
+    ///     });
+    /// let module = loader.parse(
+    ///     r#"func.func @main(%x: i32) -> i32 {
+    ///          %y = "toy.twice"(%x) ({
+    ///          ^body(%old: i32):
+    ///            %new = arith.muli %old, %old : i32
+    ///            "toy.yield"(%new) : (i32) -> ()
+    ///          }) : (i32) -> i32
+    ///          return %y : i32
+    ///        }"#,
+    /// )?;
+    /// assert_eq!(module.call("main").arg(3).run()?.results(), [Value::Int(81)]);
+    /// # Ok::<(), mliri::Error>(())
+    /// ```
+    pub fn op_with_regions(
+        mut self,
+        name: &str,
+        body: impl Fn(&mut Context<'_, '_>, Option<Yielded>) -> Result<Next, Error>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        let meaning = supplied::op(Arc::new(body));
+        self.extensions.ops.insert(name.into(), meaning);
+        self
+    }
+
+    /// Declares an op that ends a region, and yields its operands to the op that entered it.
+    pub fn terminator(mut self, name: &str) -> Self {
+        let meaning = supplied::terminator();
+        self.extensions.ops.insert(name.into(), meaning);
         self
     }
 

@@ -29,7 +29,7 @@ pub use dialects::support;
 pub use memrefs::MemRefs;
 pub use mliri_dialects_gpu::encode_tensor_map;
 pub use mliri_dialects_gpu::runtime::mosaic::{buffers as mosaic_buffers, start as start_mosaic};
-pub use mliri_machine::extensions::{Extensions, Meaning};
+pub use mliri_machine::extensions::{Extensions, Meaning, OpMeaning};
 pub use mliri_machine::memory::{Access, Action, Extent, Kind, Memory};
 pub use mliri_machine::program::{Program, Signature, Target, Tier};
 pub use mliri_machine::registry::Support;
@@ -41,8 +41,8 @@ pub use mliri_machine::value::{
     AllocationId, Fill, Indeterminate, MemRef, NO_OP, Pointer, Shape, Tensor, Value, static_shape,
 };
 pub use mliri_machine::{
-    Activation, Assignment, Binding, Call, Ending, Event, Machine, OpContext, Options, Output,
-    Register,
+    Activation, Assignment, Binding, Call, Ending, Event, Flow, Machine, OpContext, Options,
+    Output, Register, Step,
 };
 pub use timeline::{
     Arrival, Effect, Explanation, Goal, History, Link, Subject, Timeline, values_in_scope,

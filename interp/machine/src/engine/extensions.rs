@@ -5,13 +5,16 @@ use std::sync::{Arc, OnceLock};
 use mliri_ir::Op;
 use rustc_hash::FxHashMap;
 
-use crate::engine::machine::{Flow, OpContext, Step};
+use crate::engine::machine::{OpContext, Step};
 use crate::engine::registry::{OpDef, Ops};
-use crate::stop::{Result, Stop};
+use crate::stop::Result;
 use crate::value::Value;
 
-/// Gets the op and its operands, or the declaration and its arguments. It must give results of the
-/// declared types.
+/// The general function of a supplied op, like that of an op that is built in.
+pub type OpMeaning = Arc<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
+
+/// Gets the declaration of a function and its arguments. It must give results of the declared
+/// types.
 pub type Meaning =
     Arc<dyn for<'p> Fn(&mut OpContext<'p>, Op<'p>, &[Value]) -> Result<Vec<Value>> + Send + Sync>;
 
@@ -19,7 +22,7 @@ pub type Meaning =
 #[non_exhaustive]
 pub struct Extensions {
     /// For ops that have no meaning built in.
-    pub ops: FxHashMap<String, Meaning>,
+    pub ops: FxHashMap<String, OpMeaning>,
     /// For functions without a body. They come before the runtime library.
     pub functions: FxHashMap<String, Meaning>,
 }
@@ -38,20 +41,6 @@ impl Extensions {
 }
 
 fn run_supplied_op(cx: &mut OpContext<'_>) -> Step {
-    let op = cx.op();
-    let is_plain = op.regions().len() + op.successors().len() == 0;
-    let Some(meaning) = cx
-        .program()
-        .extensions
-        .ops
-        .get(op.name())
-        .filter(|_| is_plain)
-    else {
-        return Err(Stop::unsupported(format!(
-            "regions or successors of the supplied op `{}`",
-            op.name()
-        )));
-    };
-    let operands = cx.take_all()?;
-    Flow::results(meaning(cx, op, &operands)?)
+    let meaning = &cx.program().extensions.ops[cx.op().name()];
+    meaning(cx)
 }
