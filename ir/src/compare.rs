@@ -30,7 +30,7 @@ impl OpMatcher {
     }
 
     pub fn have_same_attributes(&mut self, a: Op<'_>, b: Op<'_>) -> bool {
-        self.0.attributes(0, a) == self.0.attributes(1, b)
+        self.0.attributes(Side::A, a) == self.0.attributes(Side::B, b)
     }
 }
 
@@ -88,8 +88,8 @@ struct Comparison<'n> {
 impl Comparison<'_> {
     fn match_ops(&mut self, a: Op<'_>, b: Op<'_>) -> Result<(), String> {
         same("name", a.name(), b.name())?;
-        let ours = self.normalizer.attributes(0, a);
-        let theirs = self.normalizer.attributes(1, b);
+        let ours = self.normalizer.attributes(Side::A, a);
+        let theirs = self.normalizer.attributes(Side::B, b);
         for name in ours.keys().chain(theirs.keys()) {
             same(name, ours.get(name), theirs.get(name))?;
         }
@@ -117,26 +117,19 @@ impl Comparison<'_> {
             self.values.insert(a.id(), b.id());
             same(
                 what,
-                self.normalizer.ty(0, a.module(), a.ty()),
-                self.normalizer.ty(1, b.module(), b.ty()),
+                self.normalizer.ty(Side::A, a.module(), a.ty()),
+                self.normalizer.ty(Side::B, b.module(), b.ty()),
             )
         })
     }
 
     fn compare_uses(&self, a: Op<'_>, b: Op<'_>) -> Result<(), String> {
-        if !a
-            .operand_ids()
-            .iter()
-            .map(|id| self.values.get(id))
-            .eq(b.operand_ids().iter().map(Some))
-        {
+        let mapped_operands = a.operand_ids().iter().map(|id| self.values.get(id));
+        if !mapped_operands.eq(b.operand_ids().iter().map(Some)) {
             return Err("other operands".into());
         }
-        if !a
-            .successors()
-            .map(|to| self.blocks.get(&to.id()).copied())
-            .eq(b.successors().map(|to| Some(to.id())))
-        {
+        let mapped_successors = a.successors().map(|to| self.blocks.get(&to.id()).copied());
+        if !mapped_successors.eq(b.successors().map(|to| Some(to.id()))) {
             return Err("other successors".into());
         }
         Ok(())
@@ -147,15 +140,24 @@ impl Comparison<'_> {
 /// walks a graph.
 #[derive(Default)]
 struct Normalizer {
-    sides: [Side; 2],
+    memos: [Memo; 2],
     types: FxHashSet<Type>,
     attributes: FxHashSet<Attr>,
 }
 
+/// Which of the two modules something comes from.
+#[derive(Clone, Copy)]
+enum Side {
+    A,
+    B,
+}
+
+/// The normal form of each type and attribute of one module that has been met.
 #[derive(Default)]
-struct Side {
+struct Memo {
     types: FxHashMap<Type, Type>,
     attributes: FxHashMap<Attr, Attr>,
+    /// The number that the next `distinct` attribute gets.
     distinct_count: u64,
 }
 
@@ -167,7 +169,7 @@ fn intern<N: Clone + Eq + std::hash::Hash>(set: &mut FxHashSet<N>, node: N) -> N
 }
 
 impl Normalizer {
-    fn attributes<'m>(&mut self, side: usize, op: Op<'m>) -> BTreeMap<&'m str, Attr> {
+    fn attributes<'m>(&mut self, side: Side, op: Op<'m>) -> BTreeMap<&'m str, Attr> {
         // Sorted first, since `distinct` attributes are numbered in the order in which they are
         // met.
         let sorted: BTreeMap<_, _> = op
@@ -181,28 +183,27 @@ impl Normalizer {
             .collect()
     }
 
-    fn ty(&mut self, side: usize, module: &Module, ty: &Type) -> Type {
-        if let Some(known) = self.sides[side].types.get(ty) {
+    fn ty(&mut self, side: Side, module: &Module, ty: &Type) -> Type {
+        if let Some(known) = self.memo(side).types.get(ty) {
             return known.clone();
         }
         let mut kind = ty.kind().clone();
-        let (types, attributes) = type_parts(&mut kind);
-        self.normalize_parts(side, module, types, attributes);
+        self.normalize_parts(side, module, type_parts(&mut kind));
         let normal = intern(&mut self.types, Type::new(kind));
-        self.sides[side].types.insert(ty.clone(), normal.clone());
+        self.memo(side).types.insert(ty.clone(), normal.clone());
         normal
     }
 
-    fn attr(&mut self, side: usize, module: &Module, attr: &Attr) -> Attr {
-        if let Some(known) = self.sides[side].attributes.get(attr) {
+    fn attr(&mut self, side: Side, module: &Module, attr: &Attr) -> Attr {
+        if let Some(known) = self.memo(side).attributes.get(attr) {
             return known.clone();
         }
         let mut kind = attr.kind().clone();
         match &mut kind {
             AttrKind::Location(location) => *location = Location::Unknown,
             AttrKind::Distinct { id, .. } => {
-                *id = self.sides[side].distinct_count;
-                self.sides[side].distinct_count += 1;
+                *id = self.memo(side).distinct_count;
+                self.memo(side).distinct_count += 1;
             }
             AttrKind::Resource { ty, name } => {
                 if let Some(bytes) = module.resource(name) {
@@ -215,32 +216,33 @@ impl Normalizer {
             }
             _ => {}
         }
-        let (types, attributes) = attribute_parts(&mut kind);
-        self.normalize_parts(side, module, types, attributes);
+        self.normalize_parts(side, module, attribute_parts(&mut kind));
         let normal = intern(&mut self.attributes, Attr::new(kind));
-        self.sides[side]
+        self.memo(side)
             .attributes
             .insert(attr.clone(), normal.clone());
         normal
     }
 
-    fn normalize_parts(
-        &mut self,
-        side: usize,
-        module: &Module,
-        types: Vec<&mut Type>,
-        attributes: Vec<&mut Attr>,
-    ) {
-        types
-            .into_iter()
-            .for_each(|part| *part = self.ty(side, module, part));
-        attributes
-            .into_iter()
-            .for_each(|part| *part = self.attr(side, module, part));
+    fn normalize_parts(&mut self, side: Side, module: &Module, parts: Parts<'_>) {
+        let (types, attributes) = parts;
+        for ty in types {
+            *ty = self.ty(side, module, ty);
+        }
+        for attr in attributes {
+            *attr = self.attr(side, module, attr);
+        }
+    }
+
+    fn memo(&mut self, side: Side) -> &mut Memo {
+        &mut self.memos[side as usize]
     }
 }
 
-fn type_parts(kind: &mut TypeKind) -> (Vec<&mut Type>, Vec<&mut Attr>) {
+/// The types and the attributes directly inside a type or an attribute.
+type Parts<'a> = (Vec<&'a mut Type>, Vec<&'a mut Attr>);
+
+fn type_parts(kind: &mut TypeKind) -> Parts<'_> {
     match kind {
         TypeKind::Complex(element)
         | TypeKind::Vector { element, .. }
@@ -273,7 +275,7 @@ fn type_parts(kind: &mut TypeKind) -> (Vec<&mut Type>, Vec<&mut Attr>) {
     }
 }
 
-fn attribute_parts(kind: &mut AttrKind) -> (Vec<&mut Type>, Vec<&mut Attr>) {
+fn attribute_parts(kind: &mut AttrKind) -> Parts<'_> {
     match kind {
         AttrKind::Type(ty) | AttrKind::Resource { ty, .. } | AttrKind::Dense(Dense { ty, .. }) => {
             (vec![ty], vec![])

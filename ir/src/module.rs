@@ -12,7 +12,10 @@ use crate::source::{Position, Source};
 use crate::uniqued::{Attr, Name, Type, entry};
 
 macro_rules! handle {
-    ($(#[$doc:meta])* $handle:ident, $id:ident, $data:ident, $table:ident, $lookup:ident, $count:ident) => {
+    (
+        $(#[$doc:meta])*
+        $handle:ident, $id:ident, $data:ident, $table:ident, $lookup:ident, $count:ident
+    ) => {
         /// A dense index, below the module's count of its kind.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $id(pub u32);

@@ -67,14 +67,12 @@ impl Chooser {
     }
 
     pub fn with_strategy(self, strategy: Strategy) -> Self {
-        Self {
-            strategy: if self.seed == 0 {
-                Strategy::Seeded
-            } else {
-                strategy
-            },
-            ..self
-        }
+        let strategy = if self.seed == 0 {
+            Strategy::Seeded
+        } else {
+            strategy
+        };
+        Self { strategy, ..self }
     }
 
     pub fn seed(&self) -> u64 {
@@ -93,8 +91,8 @@ impl Chooser {
             return 0;
         }
         let drawn = self.draw(kind);
-        self.digit(alternatives)
-            .unwrap_or(((u128::from(drawn) * u128::from(alternatives)) >> 64) as u64)
+        let scaled_to_range = (u128::from(drawn) * u128::from(alternatives)) >> 64;
+        self.digit(alternatives).unwrap_or(scaled_to_range as u64)
     }
 
     /// Any value of `width` bits, at most 64.
@@ -109,10 +107,11 @@ impl Chooser {
             return 0;
         }
         let drawn = self.draw(kind);
-        let Some(digit) = self.digit(1u64.checked_shl(mask.count_ones()).unwrap_or(u64::MAX))
-        else {
+        let subsets = 1u64.checked_shl(mask.count_ones()).unwrap_or(u64::MAX);
+        let Some(digit) = self.digit(subsets) else {
             return drawn & mask;
         };
+        // The bits of the digit go to the places that the mask has set, from the lowest up.
         let places = (0..64).filter(|place| mask >> place & 1 == 1);
         places.enumerate().fold(0, |bits, (index, place)| {
             bits | (digit >> index & 1) << place
@@ -163,6 +162,7 @@ impl Chooser {
         self.other_paths.saturating_add(1)
     }
 
+    /// Under [`Strategy::Numbered`], takes the next digit of the number.
     #[inline]
     fn digit(&mut self, base: u64) -> Option<u64> {
         let Strategy::Numbered(rest) = self.strategy else {
@@ -210,6 +210,7 @@ impl Chooser {
             .filter(|&(_, count)| count > 0)
     }
 
+    /// Records a choice and gives its random bits, which are 0 where it is to be plain.
     #[inline]
     fn draw(&mut self, kind: Choice) -> u64 {
         self.asked[kind as usize] += 1;

@@ -52,20 +52,17 @@ impl Class {
         }
     }
 
-    fn modified(self, word: Word, is_absolute: bool, is_negated: bool, env: &mut Env) -> Word {
+    fn modified(self, mut word: Word, is_absolute: bool, is_negated: bool, env: &mut Env) -> Word {
         if self == Self::Integer {
             return integer(Sub, ZERO, word, env);
         }
-        let word = if is_absolute {
-            unary(UnaryOp::Abs, self.format(), word, env)
-        } else {
-            word
-        };
-        self.flushed(if is_negated {
-            unary(UnaryOp::Neg, self.format(), word, env)
-        } else {
-            word
-        })
+        if is_absolute {
+            word = unary(UnaryOp::Abs, self.format(), word, env);
+        }
+        if is_negated {
+            word = unary(UnaryOp::Neg, self.format(), word, env);
+        }
+        self.flushed(word)
     }
 
     fn flushed(self, word: Word) -> Word {
@@ -81,14 +78,10 @@ impl Class {
     pub fn result(self, word: Word, saturates: bool, env: &mut Env) -> Word {
         match self {
             _ if saturates => {
-                let raised = binary(Float::MaximumNum, self.format(), word, ZERO, env);
-                self.flushed(binary(
-                    Float::MinimumNum,
-                    self.format(),
-                    raised,
-                    one(self.format()),
-                    env,
-                ))
+                let format = self.format();
+                let raised = binary(Float::MaximumNum, format, word, ZERO, env);
+                let clamped = binary(Float::MinimumNum, format, raised, one(format), env);
+                self.flushed(clamped)
             }
             Self::Float => flush(word),
             _ => word,
@@ -96,10 +89,13 @@ impl Class {
     }
 }
 
+/// Makes a denormal `f32` the zero of its sign.
 #[inline]
 fn flush(word: Word) -> Word {
-    if word.is_defined() && word.bits & 0x7F80_0000 == 0 {
-        Word::defined(word.bits & 0x8000_0000)
+    const SIGN: u64 = 0x8000_0000;
+    const EXPONENT: u64 = 0x7F80_0000;
+    if word.is_defined() && word.bits & EXPONENT == 0 {
+        Word::defined(word.bits & SIGN)
     } else {
         word
     }
@@ -135,13 +131,11 @@ pub fn split(double: Word) -> [Word; 2] {
 
 #[inline(always)]
 fn integer(op: int::BinaryOp, a: Word, b: Word, env: &mut Env) -> Word {
-    match (a.meta | b.meta == 0)
-        .then(|| int::binary_word(op, 32, Flags::NONE, a.bits, b.bits))
-        .flatten()
-    {
-        Some(bits) => Word::defined(bits),
-        None => general_integer(op, a, b, env),
+    let are_defined = a.meta | b.meta == 0;
+    if are_defined && let Some(bits) = int::binary_word(op, 32, Flags::NONE, a.bits, b.bits) {
+        return Word::defined(bits);
     }
+    general_integer(op, a, b, env)
 }
 
 /// No integer instruction has undefined behaviour, so dividing by what may be 0 only gives an
@@ -150,10 +144,8 @@ fn integer(op: int::BinaryOp, a: Word, b: Word, env: &mut Env) -> Word {
 fn general_integer(op: int::BinaryOp, a: Word, b: Word, env: &mut Env) -> Word {
     let a = number(a);
     let b = number(b);
-    word_of(
-        int::binary(op, Flags::NONE, &a, &b, env)
-            .unwrap_or_else(|_| Number::indeterminate(32, &[&a, &b])),
-    )
+    let result = int::binary(op, Flags::NONE, &a, &b, env);
+    word_of(result.unwrap_or_else(|_| Number::indeterminate(32, &[&a, &b])))
 }
 
 fn bits(op: int::UnaryOp, a: Word, env: &mut Env) -> Word {
@@ -209,35 +201,21 @@ fn first_bit(count: int::UnaryOp, a: Word, env: &mut Env) -> Word {
 /// `ubfe` and `ibfe`: the field is moved to the top, unless it reaches past it, and then down.
 fn extract(down: int::BinaryOp, [width, offset, value, _]: [Word; 4], env: &mut Env) -> Word {
     let [width, offset] = [width, offset].map(|count| integer(And, count, Word::defined(31), env));
-    let above = integer(
-        USubSat,
-        Word::defined(32),
-        integer(Add, width, offset, env),
-        env,
-    );
-    let field = shift(
-        down,
-        shift(Shl, value, above, env),
-        integer(Add, above, offset, env),
-        env,
-    );
+    let end = integer(Add, width, offset, env);
+    let bits_above = integer(USubSat, Word::defined(32), end, env);
+    let at_top = shift(Shl, value, bits_above, env);
+    let bits_below = integer(Add, bits_above, offset, env);
+    let field = shift(down, at_top, bits_below, env);
     choose(width, 32, field, ZERO, env)
 }
 
+/// `bfi`: `base`, with `width` bits from `offset` on replaced by the low bits of `field`.
 fn insert([width, offset, field, base]: [Word; 4], env: &mut Env) -> Word {
-    let mask = shift(
-        Shl,
-        integer(Xor, shift(Shl, ALL, width, env), ALL, env),
-        offset,
-        env,
-    );
+    let low_bits = integer(Xor, shift(Shl, ALL, width, env), ALL, env);
+    let mask = shift(Shl, low_bits, offset, env);
     let kept = integer(And, base, integer(Xor, mask, ALL, env), env);
-    integer(
-        Or,
-        integer(And, shift(Shl, field, offset, env), mask, env),
-        kept,
-        env,
-    )
+    let inserted = integer(And, shift(Shl, field, offset, env), mask, env);
+    integer(Or, inserted, kept, env)
 }
 
 /// §22.12.15 lets the sum wrap or saturate.
@@ -253,78 +231,46 @@ fn masked_differences([reference, value, sum, _]: [Word; 4], env: &mut Env) -> W
 
 #[inline]
 fn binary(op: Float, format: Format, a: Word, b: Word, env: &mut Env) -> Word {
-    word_of(float::binary(
-        op,
-        format,
-        FastMath::NONE,
-        &real(format, a),
-        &real(format, b),
-        env,
-    ))
+    let a = real(format, a);
+    let b = real(format, b);
+    word_of(float::binary(op, format, FastMath::NONE, &a, &b, env))
 }
 
 /// Direct3D lets it be approximate.
 fn reciprocal(format: Format, a: Word, env: &mut Env) -> Word {
-    word_of(float::binary(
-        Float::Div,
-        format,
-        FastMath::AFN,
-        &real(format, one(format)),
-        &real(format, a),
-        env,
-    ))
+    let one = real(format, one(format));
+    let a = real(format, a);
+    let quotient = float::binary(Float::Div, format, FastMath::AFN, &one, &a, env);
+    word_of(quotient)
 }
 
 fn unary(op: UnaryOp, format: Format, a: Word, env: &mut Env) -> Word {
-    word_of(float::unary(
-        op,
-        format,
-        FastMath::NONE,
-        &real(format, a),
-        env,
-    ))
+    let a = real(format, a);
+    word_of(float::unary(op, format, FastMath::NONE, &a, env))
 }
 
 fn order(predicate: float::Predicate, format: Format, a: Word, b: Word, env: &mut Env) -> Word {
-    truth(float::compare(
-        predicate,
-        format,
-        FastMath::NONE,
-        &real(format, a),
-        &real(format, b),
-        env,
-    ))
+    let a = real(format, a);
+    let b = real(format, b);
+    let holds = float::compare(predicate, format, FastMath::NONE, &a, &b, env);
+    truth(holds)
 }
 
 fn to_int(format: Format, signedness: Signedness, a: Word) -> Word {
-    word_of(float::to_int_saturating(
-        format,
-        signedness,
-        32,
-        Rounding::TowardZero,
-        &real(format, a),
-    ))
+    let a = real(format, a);
+    let result = float::to_int_saturating(format, signedness, 32, Rounding::TowardZero, &a);
+    word_of(result)
 }
 
 fn from_int(format: Format, signedness: Signedness, a: Word, env: &mut Env) -> Word {
-    word_of(float::from_int(
-        format,
-        signedness,
-        FastMath::NONE,
-        &number(a),
-        env,
-    ))
+    let a = number(a);
+    word_of(float::from_int(format, signedness, FastMath::NONE, &a, env))
 }
 
 fn convert(from: Format, to: Format, rounding: Rounding, a: Word, env: &mut Env) -> Word {
     let a = number_of_low_bits(from, a);
-    word_of(float::convert(
-        from,
-        to,
-        Mode::new(FastMath::NONE, rounding),
-        &a,
-        env,
-    ))
+    let mode = Mode::new(FastMath::NONE, rounding);
+    word_of(float::convert(from, to, mode, &a, env))
 }
 
 fn number_of_low_bits(format: Format, word: Word) -> Number {
@@ -387,9 +333,13 @@ pub fn atomic(name: &str) -> Option<Function> {
 
 /// `"name" (operand: class, …) -> class = lane of each destination;`
 macro_rules! rules {
-    ($name:ident, $env:ident: $($names:pat => ($($operand:ident: $class:ident),*) -> $result:ident = $($lane:expr),+;)*) => {
+    ($name:ident, $env:ident: $(
+        $names:pat => ($($operand:ident: $class:ident),*) -> $result:ident = $($lane:expr),+;
+    )*) => {
         match $name {
-            $($names => rules!(@rule $env, &[$($operand,)* ..], [$($class),*], $result, $($lane),+),)*
+            $($names => {
+                rules!(@rule $env, &[$($operand,)* ..], [$($class),*], $result, $($lane),+)
+            })*
             _ => return None,
         }
     };
@@ -397,7 +347,10 @@ macro_rules! rules {
         Rule {
             sources: &[$($class),*],
             result: $result,
-            functions: &[$(#[allow(unused_variables, reason = "the rows share one pattern")] |$operands, $env| $lane),+],
+            functions: &[$(
+                #[allow(unused_variables, reason = "the rows share one pattern")]
+                |$operands, $env| $lane
+            ),+],
         }
     };
 }

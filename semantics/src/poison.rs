@@ -45,7 +45,8 @@ described_enum! {
     LaneOutOfRange => "a lane index past the end of the vector",
     DisabledLane => "a lane that the mask or the vector length disables",
     CountTooLarge => "a number of lanes that does not fit the result type",
-    ShaderAccess => "an access that is misaligned or out of range, to which Direct3D gives no result",
+    ShaderAccess =>
+        "an access that is misaligned or out of range, to which Direct3D gives no result",
     ShuffleMask => "a poison element of a shuffle mask",
     AbsentLane => "a value from a lane of the subgroup that takes no part",
 }

@@ -78,6 +78,13 @@ impl Weight {
     };
 }
 
+/// How much of what the program before may do the witnesses have shown.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Coverage {
+    Partial,
+    Complete,
+}
+
 /// A run, with its output split once.
 struct Run<'a> {
     observation: &'a Observation,
@@ -140,8 +147,9 @@ struct Inquiry<'a, 'p> {
     plain: Run<'a>,
     after: Run<'a>,
     suspects: Vec<Suspect>,
+    /// The kinds of choice that any witness has made.
     kinds: Vec<Choice>,
-    /// Those of all the witnesses.
+    /// Counts the steps of all the witnesses.
     steps: &'a mut u64,
 }
 
@@ -180,12 +188,13 @@ pub(crate) fn examine(
     inquiry.suspects = differences.into_iter().map(suspect).collect();
     let has_address = inquiry.suspects.iter().any(|suspect| suspect.is_free);
     match inquiry.hear_witnesses() {
-        Ok(is_complete) => inquiry.conclude(is_complete && !has_address),
+        Ok(_) if has_address => inquiry.conclude(Coverage::Partial),
+        Ok(coverage) => inquiry.conclude(coverage),
         Err(judgement) => judgement,
     }
 }
 
-/// Padding does not move these.
+/// The addresses of globals and functions, which padding does not move.
 fn global_addresses(subject: &Subject<'_>) -> Range<u64> {
     let mut machine = Machine::new(subject.program, subject.options);
     let extents = machine
@@ -252,8 +261,8 @@ impl Inquiry<'_, '_> {
         }
     }
 
-    /// `Err` is a judgement that needs no more witnesses.
-    fn call(
+    /// Runs the program before once more. `Err` is a judgement that needs no more witnesses.
+    fn run_witness(
         &mut self,
         seed: u64,
         strategy: Strategy,
@@ -263,84 +272,108 @@ impl Inquiry<'_, '_> {
         options.seed = seed;
         options.strategy = strategy;
         options.counts_choices = true;
-        let limit = self
-            .plain
-            .observation
-            .steps
-            .saturating_mul(100)
-            .max(1 << 20);
+        let plain_steps = self.plain.observation.steps;
+        let limit = plain_steps.saturating_mul(100).max(1 << 20);
         let (witness, chooser) = self
             .runner
             .observe_with(options, padding, self.input, limit);
-        *self.steps += witness.steps
-            + witness
-                .parts
-                .iter()
-                .map(|part| part.len() as u64)
-                .sum::<u64>();
+        let scalars: u64 = witness.parts.iter().map(|part| part.len() as u64).sum();
+        *self.steps += witness.steps + scalars;
         for (kind, _) in chooser.asked() {
             if !self.kinds.contains(&kind) {
                 self.kinds.push(kind);
             }
         }
+        // The other strategies only map out what is possible: no implementation need behave so.
         let is_real = !matches!(strategy, Strategy::Unknown | Strategy::Perturbed(_));
-        match witness.stop() {
-            Some(stop) if witness.is_undefined() && is_real => {
-                Err(Judgement::Undefined(stop.clone()))
+        if let Some(stop) = witness.stop() {
+            if witness.is_undefined() && is_real {
+                return Err(Judgement::Undefined(stop.clone()));
             }
-            Some(_) if witness.is_undefined() || witness.obstacle().is_some() => {
-                Err(self.undecided())
+            if witness.is_undefined() || witness.obstacle().is_some() {
+                return Err(self.undecided());
             }
-            _ if is_real
-                && ladder::differences(
-                    self.subject.interface,
-                    &witness,
-                    self.after.observation,
-                )
-                .is_empty() =>
-            {
-                Err(Judgement::Refines {
-                    is_approximate: false,
-                })
-            }
-            _ => Ok((witness, chooser)),
         }
+        if is_real && self.is_refined_by(&witness, self.after.observation) {
+            return Err(Judgement::Refines {
+                is_approximate: false,
+            });
+        }
+        Ok((witness, chooser))
     }
 
-    /// Gives whether every path was run.
-    fn hear_witnesses(&mut self) -> Result<bool, Judgement> {
-        let mut is_complete = self.enumerate()?;
-        if !is_complete {
-            for seed in 1..=SAMPLES.max(self.subject.schedules) {
-                let (witness, chooser) = self.call(seed, Strategy::Seeded, 0)?;
-                let mut asked = chooser.asked().map(|(kind, _)| kind);
-                let is_smooth = asked.all(|kind| is_rounding(kind) || kind == Choice::Schedule);
-                let weight = Weight {
-                    spreads: is_smooth.then_some(SAMPLED_SPREADS),
-                    is_local: chooser.asked().all(|(kind, _)| is_local(kind)),
-                };
-                self.weigh(&witness, weight);
-            }
-            if self.kinds.iter().any(|kind| {
-                matches!(
-                    kind,
-                    Choice::Freeze | Choice::Unspecified | Choice::ZeroSign
-                )
-            }) {
-                let (witness, _) = self.call(1, Strategy::Unknown, 0)?;
-                self.weigh(&witness, Weight::NONE);
-            }
+    fn is_refined_by(&self, source: &Observation, target: &Observation) -> bool {
+        ladder::differences(self.subject.interface, source, target).is_empty()
+    }
+
+    fn hear_witnesses(&mut self) -> Result<Coverage, Judgement> {
+        let choices = self.enumerate()?;
+        if choices == Coverage::Partial {
+            self.sample()?;
         }
-        'perturbing: for (units, spreads) in PERTURBATIONS {
+        let approximations = self.perturb()?;
+        if self.suspects.iter().all(Suspect::is_excused) {
+            return Ok(Coverage::Partial);
+        }
+        let addresses = self.move_allocations()?;
+        Ok(choices.min(approximations).min(addresses))
+    }
+
+    /// Runs every path, if the choices are few and their alternatives are all that may happen.
+    fn enumerate(&mut self) -> Result<Coverage, Judgement> {
+        let mut path = 0;
+        let mut paths = 1;
+        while path < paths {
+            let (witness, chooser) = self.run_witness(1, Strategy::Numbered(path), 0)?;
+            paths = paths.max(chooser.combinations());
+            if paths == 1 {
+                break;
+            }
+            let steps = paths.saturating_mul(witness.steps);
+            let is_affordable = paths <= MAX_PATHS && steps <= MAX_PATH_STEPS;
+            if !is_affordable || !self.kinds.iter().copied().all(is_listed_in_full) {
+                return Ok(Coverage::Partial);
+            }
+            self.weigh(&witness, Weight::NONE);
+            path += 1;
+        }
+        Ok(Coverage::Complete)
+    }
+
+    /// Runs under other seeds, and once with the freely chosen bits unknown.
+    fn sample(&mut self) -> Result<(), Judgement> {
+        for seed in 1..=SAMPLES.max(self.subject.schedules) {
+            let (witness, chooser) = self.run_witness(seed, Strategy::Seeded, 0)?;
+            let asked = || chooser.asked().map(|(kind, _)| kind);
+            let is_smooth = asked().all(|kind| is_rounding(kind) || kind == Choice::Schedule);
+            let weight = Weight {
+                spreads: is_smooth.then_some(SAMPLED_SPREADS),
+                is_local: asked().all(is_local),
+            };
+            self.weigh(&witness, weight);
+        }
+        let choices_of_bits = [Choice::Freeze, Choice::Unspecified, Choice::ZeroSign];
+        if self.kinds.iter().any(|kind| choices_of_bits.contains(kind)) {
+            let (witness, _) = self.run_witness(1, Strategy::Unknown, 0)?;
+            self.weigh(&witness, Weight::NONE);
+        }
+        Ok(())
+    }
+
+    /// Moves the approximate results, until every suspect is excused. That is complete only if
+    /// there are no such results.
+    fn perturb(&mut self) -> Result<Coverage, Judgement> {
+        let mut coverage = Coverage::Complete;
+        for (units, spreads) in PERTURBATIONS {
             for (seed, units) in (1..=4).flat_map(|seed| [(seed, units), (seed, -units)]) {
                 if self.suspects.iter().all(Suspect::is_excused) {
-                    return Ok(false);
+                    return Ok(Coverage::Partial);
                 }
-                let (witness, chooser) = self.call(seed, Strategy::Perturbed(units), 0)?;
+                let (witness, chooser) = self.run_witness(seed, Strategy::Perturbed(units), 0)?;
                 if chooser.count(Choice::Approximation) == 0 {
-                    break 'perturbing;
+                    return Ok(coverage);
                 }
-                is_complete = false;
+                coverage = Coverage::Partial;
                 let weight = Weight {
                     spreads: Some(spreads),
                     is_local: true,
@@ -348,35 +381,20 @@ impl Inquiry<'_, '_> {
                 self.weigh(&witness, weight);
             }
         }
-        for padding in PADDINGS {
-            let (witness, _) = self.call(0, Strategy::Seeded, padding)?;
-            let stays =
-                ladder::differences(self.subject.interface, self.plain.observation, &witness)
-                    .is_empty();
-            is_complete &= stays;
-            self.weigh(&witness, Weight::NONE);
-        }
-        Ok(is_complete)
+        Ok(coverage)
     }
 
-    /// Gives whether it ran every path.
-    fn enumerate(&mut self) -> Result<bool, Judgement> {
-        let mut path = 0;
-        let mut paths = 1;
-        while path < paths {
-            let (witness, chooser) = self.call(1, Strategy::Numbered(path), 0)?;
-            paths = paths.max(chooser.combinations());
-            let is_affordable =
-                paths <= MAX_PATHS && paths.saturating_mul(witness.steps) <= MAX_PATH_STEPS;
-            if paths > 1 && !(is_affordable && self.kinds.iter().copied().all(is_listed_in_full)) {
-                return Ok(false);
+    /// Runs at other addresses. That is complete only if nothing depends on them.
+    fn move_allocations(&mut self) -> Result<Coverage, Judgement> {
+        let mut coverage = Coverage::Complete;
+        for padding in PADDINGS {
+            let (witness, _) = self.run_witness(0, Strategy::Seeded, padding)?;
+            if !self.is_refined_by(self.plain.observation, &witness) {
+                coverage = Coverage::Partial;
             }
-            if paths > 1 {
-                self.weigh(&witness, Weight::NONE);
-            }
-            path += 1;
+            self.weigh(&witness, Weight::NONE);
         }
-        Ok(true)
+        Ok(coverage)
     }
 
     /// Notes what `witness` shows of each suspect.
@@ -423,7 +441,7 @@ impl Inquiry<'_, '_> {
             suspect.difference.site,
             self.format(suspect.difference.site),
         ) {
-            (_, Some(format)) => 0.5_f64.powi(format.precision() as i32),
+            (_, Some(format)) => 1.0 / (1_u128 << format.precision()) as f64,
             (Site::Scalar { .. }, None) => 0.0,
             _ => PRINTED_UNIT,
         };
@@ -433,7 +451,7 @@ impl Inquiry<'_, '_> {
             || has_free_order && distance <= UNSAMPLED_UNITS * unit * centre.abs()
     }
 
-    fn conclude(mut self, is_complete: bool) -> Judgement {
+    fn conclude(mut self, coverage: Coverage) -> Judgement {
         let mut suspects = std::mem::take(&mut self.suspects);
         suspects.retain(|suspect| !suspect.is_excused());
         if suspects.is_empty() {
@@ -442,7 +460,7 @@ impl Inquiry<'_, '_> {
             };
         }
         let is_fixed = |suspect: &&Suspect| !suspect.is_free && !self.is_near(suspect);
-        let is_enumerated = is_complete && !self.kinds.is_empty();
+        let is_enumerated = coverage == Coverage::Complete && !self.kinds.is_empty();
         let mut standing: Vec<_> = suspects
             .iter()
             .filter(is_fixed)

@@ -21,7 +21,8 @@ const REDUCTION: Enum = Enum::integer(32, "add min max inc dec and or xor umin u
 #[rustfmt::skip]
 const WORDS: &[Word] = &[
     Class("barrier", "memref of one barrier", |ty| {
-        is_static_memref(ty) && shape(ty).is_empty() && ty.element().is_some_and(|own| own.is_dialect("mosaic_gpu.barrier"))
+        let holds_barriers = ty.element().is_some_and(|ty| ty.is_dialect("mosaic_gpu.barrier"));
+        is_static_memref(ty) && shape(ty).is_empty() && holds_barriers
     }),
     Class("ref", "memref of a static shape", is_static_memref),
     Class("array", "vector of a fixed size", |ty| {

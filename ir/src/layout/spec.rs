@@ -71,61 +71,61 @@ impl Spec {
             if specification == "E" {
                 return Err(big_endian());
             }
-            let malformed = || {
+            spec.apply(specification).map_err(|Malformed| {
                 Error::invalid(format!(
                     "malformed data layout specification `{specification}`"
                 ))
-            };
-            spec.apply(specification).ok_or_else(malformed)?;
+            })?;
         }
         Ok((!specifications.is_empty()).then_some(spec))
     }
 
-    fn apply(&mut self, specification: &str) -> Option<()> {
-        let (letter, rest) = specification.split_at_checked(1)?;
-        let fields: Vec<&str> = rest.split(':').collect();
-        let width = |field: usize| {
-            fields
-                .get(field)?
-                .parse::<u32>()
-                .ok()
-                .filter(|bits| (1..1 << 24).contains(bits))
-        };
-        let align = |field: usize| {
-            width(field)
-                .filter(|&bits| bits >= 8 && bits.is_power_of_two())
-                .map(|bits| u64::from(bits / 8))
-        };
+    /// Applies one specification of a data layout string, such as `i64:64`.
+    fn apply(&mut self, specification: &str) -> Result<(), Malformed> {
+        let (letter, rest) = specification.split_at_checked(1).ok_or(Malformed)?;
+        let fields = Fields(rest.split(':').collect());
         match letter {
-            "i" => _ = self.integers.insert(width(0)?, align(1)?),
-            "f" => _ = self.floats.insert(width(0)?, align(1)?),
-            "v" => _ = self.vectors.insert(width(0)?.into(), align(1)?),
-            "a" => {
-                self.aggregate_align = if fields.get(1) == Some(&"0") {
-                    1
-                } else {
-                    align(1)?
-                }
+            "i" => _ = self.integers.insert(fields.width(0)?, fields.align(1)?),
+            "f" => _ = self.floats.insert(fields.width(0)?, fields.align(1)?),
+            "v" => {
+                _ = self
+                    .vectors
+                    .insert(fields.width(0)?.into(), fields.align(1)?)
             }
-            "p" => {
-                let index_width = width(if fields.len() > 4 { 4 } else { 1 })?;
-                let pointer = PointerSpec {
-                    width: width(1)?,
-                    align: align(2)?,
-                    index_width,
-                };
-                if pointer.index_width > pointer.width {
-                    return None;
-                }
-                match fields[0].trim_start_matches(['u', 'e']).split('(').next()? {
-                    "" | "0" => self.default_pointer = pointer,
-                    space => _ = self.pointers.insert(space.parse().ok()?, pointer),
-                }
-            }
+            "a" if fields.0.get(1) == Some(&"0") => self.aggregate_align = 1,
+            "a" => self.aggregate_align = fields.align(1)?,
+            "p" => self.apply_pointer(&fields)?,
             "e" | "m" | "n" | "s" | "A" | "F" | "G" | "P" | "S" => {}
-            _ => return None,
+            _ => return Err(Malformed),
         }
-        Some(())
+        Ok(())
+    }
+
+    /// Applies `p[flags][space][(name)]:width:align[:preferred[:index_width]]`.
+    fn apply_pointer(&mut self, fields: &Fields<'_>) -> Result<(), Malformed> {
+        let width = fields.width(1)?;
+        let has_index_width = fields.0.len() > 4;
+        let pointer = PointerSpec {
+            width,
+            align: fields.align(2)?,
+            index_width: if has_index_width {
+                fields.width(4)?
+            } else {
+                width
+            },
+        };
+        if pointer.index_width > pointer.width {
+            return Err(Malformed);
+        }
+        let named_space = fields.0[0].trim_start_matches(['u', 'e']);
+        match named_space.split('(').next().unwrap_or_default() {
+            "" | "0" => self.default_pointer = pointer,
+            space => {
+                let space = space.parse().map_err(|_| Malformed)?;
+                self.pointers.insert(space, pointer);
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn pointer(&self, space: u32) -> PointerSpec {
@@ -153,6 +153,30 @@ impl Spec {
             .get(&bits)
             .copied()
             .unwrap_or_else(|| natural_align(bits))
+    }
+}
+
+/// A specification of a data layout string is not as LangRef describes it.
+struct Malformed;
+
+/// What a specification has after its letter, split at the colons.
+struct Fields<'a>(Vec<&'a str>);
+
+impl Fields<'_> {
+    fn width(&self, position: usize) -> Result<u32, Malformed> {
+        match self.0.get(position).map(|field| field.parse()) {
+            Some(Ok(bits)) if (1..1 << 24).contains(&bits) => Ok(bits),
+            _ => Err(Malformed),
+        }
+    }
+
+    /// The field is in bits, and the result in bytes.
+    fn align(&self, position: usize) -> Result<u64, Malformed> {
+        let bits = self.width(position)?;
+        if bits < 8 || !bits.is_power_of_two() {
+            return Err(Malformed);
+        }
+        Ok(u64::from(bits / 8))
     }
 }
 
@@ -223,28 +247,25 @@ fn specification_head(key: &str) -> Option<String> {
 }
 
 fn dense_fields(value: &Attr) -> Option<Vec<u64>> {
+    const MAX_FIELDS: u64 = 4;
     let AttrKind::Dense(dense) = value.kind() else {
         return None;
     };
     let count = dense
         .ty
         .static_shape()?
-        .iter()
-        .try_fold(1u64, |count, &extent| count.checked_mul(extent))?;
+        .into_iter()
+        .try_fold(1, u64::checked_mul)?;
     let size = dense.ty.lane().bit_width()?.div_ceil(8) as usize;
-    let field = |bytes: &[u8]| {
+    if count > MAX_FIELDS || size == 0 {
+        return None;
+    }
+    let little_endian = |bytes: &[u8]| {
         bytes
             .iter()
-            .rev()
-            .fold(0, |field, &byte| field << 8 | u64::from(byte))
+            .rfold(0, |field, &byte| field << 8 | u64::from(byte))
     };
-    (count <= 4 && size > 0).then(|| {
-        dense
-            .bytes
-            .chunks(size)
-            .map(field)
-            .cycle()
-            .take(count as usize)
-            .collect()
-    })
+    // A splat holds one element for all.
+    let fields = dense.bytes.chunks(size).map(little_endian).cycle();
+    Some(fields.take(count as usize).collect())
 }

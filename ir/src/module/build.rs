@@ -131,7 +131,7 @@ impl Module {
 
     pub(crate) fn replace_attribute(&mut self, op: OpId, name: &str, value: Attr) {
         let attributes = &mut self.attribute_pool[self.ops[op.index()].attributes.range()];
-        if let Some((_, old)) = attributes.iter_mut().find(|(own, _)| **own == *name) {
+        if let Some((_, old)) = attributes.iter_mut().find(|(key, _)| **key == *name) {
             *old = value;
         }
     }

@@ -46,16 +46,14 @@ impl Enum {
     }
 
     fn cases(&self) -> impl Iterator<Item = (&'static str, i64)> {
-        self.cases.split_ascii_whitespace().scan(-1, |value, case| {
-            let name = &case[..case
-                .bytes()
-                .position(|byte| byte == b'=')
-                .unwrap_or(case.len())];
-            *value = case
-                .get(name.len() + 1..)
-                .and_then(|given| given.parse().ok())
-                .unwrap_or(*value + 1);
-            Some((name, *value))
+        let mut value = -1;
+        self.cases.split_ascii_whitespace().map(move |case| {
+            let name_len = case.bytes().take_while(|&byte| byte != b'=').count();
+            let given = case
+                .get(name_len + "=".len()..)
+                .and_then(|digits| digits.parse().ok());
+            value = given.unwrap_or(value + 1);
+            (&case[..name_len], value)
         })
     }
 
@@ -124,21 +122,12 @@ impl Cases {
             // Cases such as `f16` and `true` have been read as types and numbers.
             _ => self.value_of(attr.to_string().as_bytes()),
         };
-        let Enum { form, is_flags, .. } = *self.declared;
-        match (attr.kind(), form) {
+        match (attr.kind(), self.declared.form) {
             (AttrKind::Number { ty, .. }, Form::Integer { .. }) if ty.float_format().is_none() => {
-                attr.as_i64().filter(|&value| match is_flags {
-                    true => {
-                        self.list()
-                            .iter()
-                            .fold(value, |rest, case| rest & !case.value)
-                            == 0
-                    }
-                    false => self.list().iter().any(|case| case.value == value),
-                })
+                attr.as_i64().filter(|&value| self.admits(value))
             }
             (AttrKind::Dialect(item), Form::Attribute { name }) if *item.name != *name => None,
-            (AttrKind::Dialect(item), _) if is_flags || item.parameters.len() == 1 => item
+            (AttrKind::Dialect(item), _) if self.are_flags() || item.parameters.len() == 1 => item
                 .parameters
                 .iter()
                 .try_fold(0, |value, parameter| Some(value | word(&parameter.value)?)),
@@ -147,26 +136,42 @@ impl Cases {
         }
     }
 
+    /// Whether `value` is a case, or a combination of flags.
+    fn admits(&self, value: i64) -> bool {
+        let mut values = self.list().iter().map(|case| case.value);
+        if self.are_flags() {
+            let all_flags = values.fold(0, |all, flag| all | flag);
+            value & !all_flags == 0
+        } else {
+            values.any(|case| case == value)
+        }
+    }
+
     /// The spelling that a module holds.
     pub fn attr(&self, make: &mut Interner, value: i64) -> Attr {
-        let spell = |make: &mut Interner, words: &mut dyn Iterator<Item = &Case>| match self
-            .declared
-            .form
-        {
+        if let Some(case) = self.list().iter().find(|case| case.value == value) {
+            let attr = case.attr.get_or_init(|| self.spell(make, value, [case]));
+            return attr.clone();
+        }
+        let is_set = |flag: &&Case| flag.value.count_ones() == 1 && value & flag.value != 0;
+        self.spell(make, value, self.list().iter().filter(is_set))
+    }
+
+    /// Makes the attribute for `value`, which is the combination of `cases`.
+    fn spell<'c>(
+        &self,
+        make: &mut Interner,
+        value: i64,
+        cases: impl IntoIterator<Item = &'c Case>,
+    ) -> Attr {
+        match self.declared.form {
             Form::Integer { width } => make.integer(width, value),
             Form::Attribute { name } => {
-                let words: Vec<_> = words.map(|case| make.keyword(case.name)).collect();
+                let words: Vec<_> = cases
+                    .into_iter()
+                    .map(|case| make.keyword(case.name))
+                    .collect();
                 make.dialect_attr(name, words)
-            }
-        };
-        match self.list().iter().find(|case| case.value == value) {
-            Some(case) => case
-                .attr
-                .get_or_init(|| spell(make, &mut std::iter::once(case)))
-                .clone(),
-            None => {
-                let is_set = |case: &&Case| case.value.count_ones() == 1 && value & case.value != 0;
-                spell(make, &mut self.list().iter().filter(is_set))
             }
         }
     }
@@ -179,14 +184,7 @@ impl Cases {
 
 impl fmt::Display for Cases {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "one of {}",
-            self.list()
-                .iter()
-                .map(|case| case.name)
-                .collect::<Vec<_>>()
-                .join(", ")
-        )
+        let names: Vec<_> = self.list().iter().map(|case| case.name).collect();
+        write!(f, "one of {}", names.join(", "))
     }
 }

@@ -233,7 +233,7 @@ impl Type {
                 "async.coro.handle",
             ]
             .iter()
-            .any(|&own| self.is_dialect(own))
+            .any(|name| self.is_dialect(name))
     }
 
     /// Whether this is the dialect type `!name`, with any parameters.

@@ -18,7 +18,7 @@ fn the_sample_shows_every_op_of_mlir_22() {
     assert_eq!(
         known_ops()
             .filter(is_current)
-            .find(|name| !shown.iter().any(|own| **own == **name)),
+            .find(|name| !shown.iter().any(|other| **other == **name)),
         None
     );
 }

@@ -48,6 +48,8 @@ fn binary_in_mode(
             })
         }),
     };
+    let is_zero = |number| format.read(number).is_some_and(Value::is_zero);
+    let is_signaling = |number| format.read(number).is_some_and(Value::is_signaling);
     match op {
         Add | Sub | Mul | Div if env.chooser.perturbs() => {
             perturb::arithmetic(op, format, mode, [a, b], result, env)
@@ -56,11 +58,7 @@ fn binary_in_mode(
             rewrite::reciprocal(format, mode, a, b, result, env)
         }
         MinNumEitherZero | MaxNumEitherZero
-            if a != b
-                && result.is_defined()
-                && [a, b]
-                    .iter()
-                    .all(|x| format.read(x).is_some_and(Value::is_zero)) =>
+            if a != b && result.is_defined() && is_zero(a) && is_zero(b) =>
         {
             let other = if result == *a { b } else { a };
             env.chooser.either(Choice::ZeroSign, result, other.clone())
@@ -69,15 +67,10 @@ fn binary_in_mode(
         // kind of NaN.
         MinNumEitherZero | MaxNumEitherZero
             if format.read(&result).is_some_and(|value| !value.is_nan())
-                && [a, b]
-                    .iter()
-                    .any(|x| format.read(x).is_some_and(Value::is_signaling)) =>
+                && (is_signaling(a) || is_signaling(b)) =>
         {
-            env.chooser.either(
-                Choice::SignalingNan,
-                result,
-                super::from_f64(format, f64::NAN),
-            )
+            let nan = super::from_f64(format, f64::NAN);
+            env.chooser.either(Choice::SignalingNan, result, nan)
         }
         _ => result,
     }
@@ -142,8 +135,9 @@ pub(super) fn exact_binary(
 
 /// The lesser or the greater operand. It skips a NaN, and -0 is less than +0.
 fn extreme(wanted: Ordering, a: Value, b: Value) -> Value {
+    let order_of_signs = b.is_negative().cmp(&a.is_negative());
     match a.order(b) {
-        Some(order) if order.then(b.is_negative().cmp(&a.is_negative())) == wanted => a,
+        Some(order) if order.then(order_of_signs) == wanted => a,
         None if b.is_nan() => a,
         _ => b,
     }
@@ -297,18 +291,18 @@ pub fn powi(
             .read(a)
             .is_none_or(|base| Power::of(base, &exponent, format, rounding).is_exact);
     let (accuracy, sequence) = if is_exact {
-        (Accuracy::Exact, 0)
+        (Accuracy::Exact, Sequence::Plain)
     } else {
-        (
-            Accuracy::Loose,
-            env.chooser.choose(Choice::Approximation, 3),
-        )
+        let choice = env
+            .chooser
+            .choose(Choice::Approximation, Sequence::ALL.len() as u64);
+        (Accuracy::Loose, Sequence::ALL[choice as usize])
     };
     operation.function(accuracy).run([a], env, |[base]| {
         let power = match sequence {
             _ if base.is_signaling() => return Value::NAN,
-            1 => Power::of(base, &exponent, Format::F128, rounding),
-            2 if exponent.sign() == Sign::Negative => {
+            Sequence::Widened => Power::of(base, &exponent, Format::F128, rounding),
+            Sequence::ReciprocalFirst if exponent.sign() == Sign::Negative => {
                 let reciprocal = format.round(Value::ONE.div(base), rounding);
                 Power::of(reciprocal, &-&exponent, format, rounding)
             }
@@ -316,6 +310,19 @@ pub fn powi(
         };
         power.value
     })
+}
+
+/// The sequences of operations by which [`powi`] may be computed.
+#[derive(Clone, Copy)]
+enum Sequence {
+    Plain,
+    /// The plain sequence, in `f128`.
+    Widened,
+    ReciprocalFirst,
+}
+
+impl Sequence {
+    const ALL: [Self; 3] = [Self::Plain, Self::Widened, Self::ReciprocalFirst];
 }
 
 /// A power by repeated squaring.

@@ -57,20 +57,20 @@ pub fn binary(
         re: float::binary(op, format, fastmath, &a.re, &b.re, env),
         im: float::binary(op, format, fastmath, &a.im, &b.im, env),
     };
-    let rule: fn(Work, Z, Z) -> Option<Z> = match op {
+    let rule: fn(Elementary, Z, Z) -> Option<Z> = match op {
         BinaryOp::Add => return partwise(float::BinaryOp::Add),
         BinaryOp::Sub => return partwise(float::BinaryOp::Sub),
         BinaryOp::Mul => return product(format, fastmath, a, b, env),
         BinaryOp::Div => |_, a, b| Some(a / b),
-        BinaryOp::Pow => Work::pow,
-        BinaryOp::Atan2 => Work::atan2,
+        BinaryOp::Pow => Elementary::pow,
+        BinaryOp::Atan2 => Elementary::atan2,
     };
     approximate(
         format,
         fastmath,
         [&a.re, &a.im, &b.re, &b.im],
         env,
-        |work, [a, b, c, d]| rule(work, Z(a, b), Z(c, d)),
+        |functions, [a, b, c, d]| rule(functions, Z::new(a, b), Z::new(c, d)),
     )
 }
 
@@ -84,7 +84,7 @@ pub fn unary(
 ) -> Complex {
     let negate =
         |part, env: &mut Env| float::unary(float::UnaryOp::Neg, format, fastmath, part, env);
-    let rule: fn(Work, Z) -> Option<Z> = match op {
+    let rule: fn(Elementary, Z) -> Option<Z> = match op {
         UnaryOp::Neg => {
             return Complex {
                 re: negate(&a.re, env),
@@ -101,23 +101,27 @@ pub fn unary(
             Some(if z.is_zero() {
                 z
             } else {
-                Z(z.0 / z.abs(), z.1 / z.abs())
+                Z::new(z.re / z.abs(), z.im / z.abs())
             })
         },
         UnaryOp::Sqrt => |_, z| Some(z.sqrt()),
         UnaryOp::Rsqrt => |_, z| Some(Z::ONE / z.sqrt()),
-        UnaryOp::Exp => Work::exp,
-        UnaryOp::Expm1 => Work::expm1,
-        UnaryOp::Log => Work::log,
-        UnaryOp::Log1p => Work::log1p,
-        UnaryOp::Sin => Work::sin,
-        UnaryOp::Cos => Work::cos,
-        UnaryOp::Tan => |work, z| Some(work.tanh(z.times_i())?.over_i()),
-        UnaryOp::Tanh => Work::tanh,
+        UnaryOp::Exp => Elementary::exp,
+        UnaryOp::Expm1 => Elementary::expm1,
+        UnaryOp::Log => Elementary::log,
+        UnaryOp::Log1p => Elementary::log1p,
+        UnaryOp::Sin => Elementary::sin,
+        UnaryOp::Cos => Elementary::cos,
+        UnaryOp::Tan => |functions, z| Some(functions.tanh(z.times_i())?.over_i()),
+        UnaryOp::Tanh => Elementary::tanh,
     };
-    approximate(format, fastmath, [&a.re, &a.im], env, |work, [x, y]| {
-        rule(work, Z(x, y))
-    })
+    approximate(
+        format,
+        fastmath,
+        [&a.re, &a.im],
+        env,
+        |functions, [x, y]| rule(functions, Z::new(x, y)),
+    )
 }
 
 /// `complex.powi`: `a` to a signed integer power.
@@ -134,10 +138,14 @@ pub fn powi(
             &[&a.re, &a.im, exponent],
         ));
     };
-    let exponent = Z(Real(exact::integer(&exponent)), ZERO);
-    approximate(format, fastmath, [&a.re, &a.im], env, |work, [x, y]| {
-        work.pow(Z(x, y), exponent)
-    })
+    let exponent = Z::new(Real(exact::integer(&exponent)), ZERO);
+    approximate(
+        format,
+        fastmath,
+        [&a.re, &a.im],
+        env,
+        |functions, [x, y]| functions.pow(Z::new(x, y), exponent),
+    )
 }
 
 /// `complex.abs`.
@@ -190,11 +198,8 @@ fn product(format: Format, fastmath: FastMath, a: &Complex, b: &Complex, env: &m
         else {
             return plain;
         };
-        let once = w.mul_add(
-            x,
-            if op == Sub { y.negated() } else { y }.mul(z),
-            Rounding::NearestEven,
-        );
+        let y = if op == Sub { y.negated() } else { y };
+        let once = w.mul_add(x, y.mul(z), Rounding::NearestEven);
         match format.encode(once, Rounding::NearestEven) {
             Some(bits) if plain.is_defined() && matches!(format.decode(bits), Value::Finite(_)) => {
                 env.chooser.either(
@@ -217,18 +222,18 @@ fn approximate<const N: usize>(
     fastmath: FastMath,
     parts: [&Number; N],
     env: &mut Env,
-    rule: impl FnOnce(Work, [Real; N]) -> Option<Z>,
+    rule: impl FnOnce(Elementary, [Real; N]) -> Option<Z>,
 ) -> Complex {
     let values = match read_operands(format, fastmath, parts, format.width(), env) {
         Ok(values) => values,
         Err(part) => return Complex::both(part),
     };
-    let work = Work(if format.width() <= 32 {
+    let functions = Elementary(if format.width() <= 32 {
         Format::F64
     } else {
         Format::F128
     });
-    let Some(Z(re, im)) = rule(work, values.map(Real)) else {
+    let Some(Z { re, im }) = rule(functions, values.map(Real)) else {
         return Complex::both(Number::undef(format.width()));
     };
     let operation = Operation::new(format, fastmath).function(Accuracy::Library);
@@ -268,7 +273,7 @@ operator!(Add add for Real: |a, b| Real(a.0.add(b.0, Rounding::NearestEven)));
 operator!(Sub sub for Real: |a, b| Real(a.0.add(b.0.negated(), Rounding::NearestEven)));
 operator!(Mul mul for Real: |a, b| Real(a.0.mul(b.0)));
 operator!(Div div for Real: |a, b| Real(a.0.div(b.0)));
-operator!(Mul mul for Z: |Z(a, b), Z(c, d)| Z(a * c - b * d, a * d + b * c));
+operator!(Mul mul for Z: |a, b| Z::new(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re));
 operator!(Div div for Z: |a, b| a.quotient(b));
 
 impl Neg for Real {
@@ -295,38 +300,45 @@ impl Real {
     }
 }
 
-/// The real and the imaginary part.
+/// A complex number in working precision.
 #[derive(Clone, Copy)]
-struct Z(Real, Real);
+struct Z {
+    re: Real,
+    im: Real,
+}
 
 impl Z {
-    const ONE: Self = Self(ONE, ZERO);
+    const ONE: Self = Self::new(ONE, ZERO);
+
+    const fn new(re: Real, im: Real) -> Self {
+        Self { re, im }
+    }
 
     fn is_zero(self) -> bool {
-        self.0.0.is_zero() && self.1.0.is_zero()
+        self.re.0.is_zero() && self.im.0.is_zero()
     }
 
     fn is_infinite(self) -> bool {
-        self.0.0.is_infinite() || self.1.0.is_infinite()
+        self.re.0.is_infinite() || self.im.0.is_infinite()
     }
 
     fn is_finite(self) -> bool {
-        matches!((self.0.0, self.1.0), (Value::Finite(_), Value::Finite(_)))
+        matches!((self.re.0, self.im.0), (Value::Finite(_), Value::Finite(_)))
     }
 
     fn times_i(self) -> Self {
-        Self(-self.1, self.0)
+        Self::new(-self.im, self.re)
     }
 
     fn over_i(self) -> Self {
-        Self(self.1, -self.0)
+        Self::new(self.im, -self.re)
     }
 
     fn norm(self) -> Real {
         if self.is_infinite() {
             INFINITY
         } else {
-            self.0 * self.0 + self.1 * self.1
+            self.re * self.re + self.im * self.im
         }
     }
 
@@ -336,29 +348,29 @@ impl Z {
 
     /// Zeros and infinities are as in Annex G of C.
     fn quotient(self, divisor: Self) -> Self {
-        let scaled = |z: Self, by: Real| Self(z.0 * by, z.1 * by);
-        let times_conjugate = |a: Self, b: Self| a * Self(b.0, -b.1);
+        let scaled = |z: Self, by: Real| Self::new(z.re * by, z.im * by);
+        let times_conjugate = |a: Self, b: Self| a * Self::new(b.re, -b.im);
         let direction = |z: Self| {
             let unit =
                 |part: Real| if part.0.is_infinite() { ONE } else { ZERO }.with_sign_of(part);
-            Self(unit(z.0), unit(z.1))
+            Self::new(unit(z.re), unit(z.im))
         };
         if divisor.is_zero() {
-            scaled(self, INFINITY.with_sign_of(divisor.0))
+            scaled(self, INFINITY.with_sign_of(divisor.re))
         } else if self.is_infinite() && divisor.is_finite() {
             scaled(times_conjugate(direction(self), divisor), INFINITY)
         } else if self.is_finite() && divisor.is_infinite() {
             scaled(times_conjugate(self, direction(divisor)), ZERO)
         } else {
-            let Self(re, im) = times_conjugate(self, divisor);
-            Self(re / divisor.norm(), im / divisor.norm())
+            let Self { re, im } = times_conjugate(self, divisor);
+            Self::new(re / divisor.norm(), im / divisor.norm())
         }
     }
 
     fn sqrt(self) -> Self {
-        let Self(x, y) = self;
+        let Self { re: x, im: y } = self;
         if y.0.is_infinite() || self.is_zero() {
-            return Self(Real(y.0.abs()), y);
+            return Self::new(Real(y.0.abs()), y);
         }
         let greater = Real(((Real(x.0.abs()) + self.abs()) * HALF).0.sqrt());
         let lesser = Real(y.0.abs()) * HALF / greater;
@@ -367,15 +379,15 @@ impl Z {
         } else {
             (greater, lesser)
         };
-        Self(re, im.with_sign_of(y))
+        Self::new(re, im.with_sign_of(y))
     }
 }
 
-/// The format whose elementary functions do the work.
+/// The elementary functions of complex numbers, built from the real ones of this format.
 #[derive(Clone, Copy)]
-struct Work(Format);
+struct Elementary(Format);
 
-impl Work {
+impl Elementary {
     fn of(self, op: float::UnaryOp, x: Real) -> Option<Real> {
         elementary::unary(op, self.0, x.0).map(Real)
     }
@@ -394,73 +406,76 @@ impl Work {
         ))
     }
 
-    fn angle(self, Z(x, y): Z) -> Option<Real> {
+    fn angle(self, Z { re: x, im: y }: Z) -> Option<Real> {
         elementary::binary(float::BinaryOp::Atan2, self.0, y.0, x.0).map(Real)
     }
 
-    fn exp(self, Z(x, y): Z) -> Option<Z> {
+    fn exp(self, Z { re: x, im: y }: Z) -> Option<Z> {
         let modulus = self.of(float::UnaryOp::Exp, x)?;
         let (sin, cos) = self.sin_cos(y)?;
-        Some(Z(modulus.times(cos), modulus.times(sin)))
+        Some(Z::new(modulus.times(cos), modulus.times(sin)))
     }
 
     /// The real part is `expm1(x) cos y - 2 sin²(y / 2)`, which does not cancel near 0.
-    fn expm1(self, z @ Z(x, y): Z) -> Option<Z> {
+    fn expm1(self, z @ Z { re: x, im: y }: Z) -> Option<Z> {
         let half_sin = self.of(float::UnaryOp::Sin, y * HALF)?;
         let re = self.of(float::UnaryOp::Expm1, x)? * self.of(float::UnaryOp::Cos, y)?
             - TWO * half_sin * half_sin;
-        Some(Z(re, self.exp(z)?.1))
+        Some(Z::new(re, self.exp(z)?.im))
     }
 
     fn log(self, z: Z) -> Option<Z> {
-        self.log_of(z, z.0 - ONE)
+        self.log_of(z, z.re - ONE)
     }
 
-    fn log1p(self, Z(x, y): Z) -> Option<Z> {
-        self.log_of(Z(x + ONE, y), x)
+    fn log1p(self, Z { re: x, im: y }: Z) -> Option<Z> {
+        self.log_of(Z::new(x + ONE, y), x)
     }
 
     /// The logarithm of `z`, whose real part is `1 + excess`.
     fn log_of(self, z: Z, excess: Real) -> Option<Z> {
         let norm = z.norm();
         let log_norm = if HALF.0.is_less(norm.0) && norm.0.is_less(TWO.0) {
-            self.of(float::UnaryOp::Log1p, excess * (excess + TWO) + z.1 * z.1)?
+            self.of(float::UnaryOp::Log1p, excess * (excess + TWO) + z.im * z.im)?
         } else {
             self.of(float::UnaryOp::Log, norm)?
         };
-        Some(Z(log_norm * HALF, self.angle(z)?))
+        Some(Z::new(log_norm * HALF, self.angle(z)?))
     }
 
-    fn sin(self, Z(x, y): Z) -> Option<Z> {
+    fn sin(self, Z { re: x, im: y }: Z) -> Option<Z> {
         let (sin, cos) = self.sin_cos(x)?;
         let (sinh, cosh) = self.sinh_cosh(y)?;
-        Some(Z(sin.times(cosh), cos.times(sinh)))
+        Some(Z::new(sin.times(cosh), cos.times(sinh)))
     }
 
-    fn cos(self, Z(x, y): Z) -> Option<Z> {
+    fn cos(self, Z { re: x, im: y }: Z) -> Option<Z> {
         let (sin, cos) = self.sin_cos(x)?;
         let (sinh, cosh) = self.sinh_cosh(y)?;
-        Some(Z(cos.times(cosh), -sin.times(sinh)))
+        Some(Z::new(cos.times(cosh), -sin.times(sinh)))
     }
 
-    fn tanh(self, Z(x, y): Z) -> Option<Z> {
+    fn tanh(self, Z { re: x, im: y }: Z) -> Option<Z> {
         let (sin, cos) = self.sin_cos(y)?;
         let (sinh, cosh) = self.sinh_cosh(x)?;
         if sinh.0.is_infinite() {
-            return Some(Z(ONE.with_sign_of(x), ZERO.times(sin * cos)));
+            return Some(Z::new(ONE.with_sign_of(x), ZERO.times(sin * cos)));
         }
         let inverse = ONE / (sinh * sinh + cos * cos);
-        Some(Z((sinh * cosh).times(inverse), (sin * cos).times(inverse)))
+        Some(Z::new(
+            (sinh * cosh).times(inverse),
+            (sin * cos).times(inverse),
+        ))
     }
 
     fn pow(self, base: Z, exponent: Z) -> Option<Z> {
         /// Small integer powers are products, so that `i * i` has no imaginary part.
         const MULTIPLIED_OUT: i32 = 6;
-        match exponent.0.0 {
+        match exponent.re.0 {
             _ if exponent.is_zero() => Some(Z::ONE),
-            real if base.is_zero() && Value::ZERO.is_less(real) => Some(Z(ZERO, ZERO)),
+            real if base.is_zero() && Value::ZERO.is_less(real) => Some(Z::new(ZERO, ZERO)),
             Value::Finite(n)
-                if exponent.1.0.is_zero()
+                if exponent.im.0.is_zero()
                     && n.lowest_bit() >= Some(0)
                     && n.magnitude() <= MULTIPLIED_OUT =>
             {
@@ -469,19 +484,17 @@ impl Work {
                 Some(if n.negative { Z::ONE / power } else { power })
             }
             _ => {
-                let Z(a, b) = exponent;
-                let Z(c, d) = self.log(base)?;
-                self.exp(Z(a.times(c) - b.times(d), a.times(d) + b.times(c)))
+                let Z { re: a, im: b } = exponent;
+                let Z { re: c, im: d } = self.log(base)?;
+                self.exp(Z::new(a.times(c) - b.times(d), a.times(d) + b.times(c)))
             }
         }
     }
 
     /// `-i log((x + iy) / sqrt(x² + y²))`, as the op's documentation says.
     fn atan2(self, y: Z, x: Z) -> Option<Z> {
-        let sum = |a: Z, b: Z| Z(a.0 + b.0, a.1 + b.1);
-        Some(
-            self.log(sum(x, y.times_i()) / sum(x * x, y * y).sqrt())?
-                .over_i(),
-        )
+        let sum = |a: Z, b: Z| Z::new(a.re + b.re, a.im + b.im);
+        let quotient = sum(x, y.times_i()) / sum(x * x, y * y).sqrt();
+        Some(self.log(quotient)?.over_i())
     }
 }

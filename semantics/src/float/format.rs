@@ -24,7 +24,10 @@ pub(super) struct Layout {
 }
 
 macro_rules! formats {
-    ($($format:ident $name:literal: $width:literal, $exponent:literal, $fraction:literal, $bias:literal, $specials:ident;)*) => {
+    ($(
+        $format:ident $name:literal:
+        $width:literal, $exponent:literal, $fraction:literal, $bias:literal, $specials:ident;
+    )*) => {
         /// A floating-point type of MLIR.
         #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
         pub enum Format {

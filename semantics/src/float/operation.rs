@@ -57,11 +57,9 @@ impl FastMath {
 /// result of a `*_word` function, that result holds under them.
 #[inline(always)]
 pub fn fastmath_ignores_word(format: Format, fastmath: FastMath, a: u64) -> bool {
-    fastmath
-        .intersection(FastMath::NNAN | FastMath::NINF | FastMath::NSZ)
-        .is_empty()
-        || super::to_f64_word(format, a)
-            .is_some_and(|a| a.is_finite() && (a != 0.0 || !fastmath.contains(FastMath::NSZ)))
+    let is_ordinary = |a: f64| a.is_finite() && (a != 0.0 || !fastmath.contains(FastMath::NSZ));
+    !fastmath.intersects(FastMath::NNAN | FastMath::NINF | FastMath::NSZ)
+        || super::to_f64_word(format, a).is_some_and(is_ordinary)
 }
 
 /// Applies `nnan`, `ninf` and `nsz` to a value that is only passed on, as by `select`, a block
@@ -121,14 +119,12 @@ impl Operation {
 
     /// The operation as a function that `afn` may replace by a less accurate one.
     pub fn function(self, accuracy: Accuracy) -> Self {
-        Self {
-            accuracy: if self.mode.fastmath.contains(FastMath::AFN) {
-                Accuracy::Loose
-            } else {
-                accuracy
-            },
-            ..self
-        }
+        let accuracy = if self.mode.fastmath.contains(FastMath::AFN) {
+            Accuracy::Loose
+        } else {
+            accuracy
+        };
+        Self { accuracy, ..self }
     }
 
     /// The result of a `*_word` function, where the mode lets it stand.
@@ -224,29 +220,28 @@ impl Operation {
     /// LangRef, "Behavior of Floating-Point NaN values". The plain choice is the first NaN operand,
     /// quieted, or else the positive preferred NaN.
     fn choose_nan(self, operands: &[Value], env: &mut Env) -> Option<u128> {
-        let given = operands.iter().filter_map(|value| {
-            if let Value::Nan(nan) = value {
-                Some(*nan)
-            } else {
-                None
-            }
+        let given = operands.iter().filter_map(|value| match value {
+            Value::Nan(nan) => Some(*nan),
+            _ => None,
         });
         let unchanged = given.clone().filter(|_| !self.mode.constrained);
-        let mut choices = SmallVec::<[u128; 8]>::new();
-        for nan in given
+        let allowed = given
             .map(Nan::quieted)
             .chain([Nan::PREFERRED])
-            .chain(unchanged)
-            .map(Value::Nan)
-        {
+            .chain(unchanged);
+        let mut encodings = SmallVec::<[u128; 8]>::new();
+        for nan in allowed.map(Value::Nan) {
             for signed in [nan, nan.negated()] {
                 let bits = self.to.encode(signed, self.mode.rounding)?;
-                if !choices.contains(&bits) {
-                    choices.push(bits);
+                if !encodings.contains(&bits) {
+                    encodings.push(bits);
                 }
             }
         }
-        Some(choices[env.chooser.choose(Choice::NanPayload, choices.len() as u64) as usize])
+        let choice = env
+            .chooser
+            .choose(Choice::NanPayload, encodings.len() as u64);
+        Some(encodings[choice as usize])
     }
 
     /// Rounds a finite `result` other than zero, or moves it to a neighbour. It is a choice even
@@ -254,39 +249,33 @@ impl Operation {
     fn approximate(self, result: Value, env: &mut Env) -> Option<u128> {
         let format = self.to;
         let plain = format.encode(result, self.mode.rounding);
-        let (choice, Value::Finite(finite)) =
-            (env.chooser.choose(Choice::Approximation, 3), result)
-        else {
-            return plain;
+        let choice = env.chooser.choose(Choice::Approximation, 3);
+        let finite = match result {
+            Value::Finite(finite) if choice != 0 => finite,
+            _ => return plain,
         };
-        if choice == 0 {
-            return plain;
-        }
-        let [inner, outer] = [
-            Rounding::TowardZero,
-            if finite.negative {
-                Rounding::Downward
-            } else {
-                Rounding::Upward
-            },
-        ]
-        .map(|rounding| format.ordinal(finite, rounding));
+        let away_from_zero = if finite.negative {
+            Rounding::Downward
+        } else {
+            Rounding::Upward
+        };
+        let inner = format.ordinal(finite, Rounding::TowardZero);
+        let outer = format.ordinal(finite, away_from_zero);
         // An `f64` is computed in `f64`, where only a short significand shows that it is exact.
-        let looks_rounded = format == Format::F64
-            && finite
-                .lowest_bit()
-                .is_some_and(|low| finite.magnitude() - low > 32);
-        let step =
-            u128::from(inner == outer && (self.accuracy == Accuracy::Loose || looks_rounded));
+        let has_long_significand = finite
+            .lowest_bit()
+            .is_some_and(|low| finite.magnitude() - low > 32);
+        let looks_rounded = format == Format::F64 && has_long_significand;
+        let may_leave_representable = self.accuracy == Accuracy::Loose || looks_rounded;
+        let step = u128::from(inner == outer && may_leave_representable);
         let ordinal = if choice == 1 {
             inner.saturating_sub(step)
         } else {
             outer + step
         };
         if ordinal > format.greatest() || inner > format.greatest() {
-            plain
-        } else {
-            Some(format.pack(finite.negative, ordinal))
+            return plain;
         }
+        Some(format.pack(finite.negative, ordinal))
     }
 }

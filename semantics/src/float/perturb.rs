@@ -22,15 +22,15 @@ fn magnitude(value: Value) -> Option<i32> {
 
 /// Moves `value` by units in the last place of the largest of `scales`.
 pub(super) fn moved(format: Format, value: Value, scales: &[Value], env: &mut Env) -> Value {
-    let largest = scales.iter().copied().filter_map(magnitude).max();
-    let (Some(largest), Value::Finite(_), true) = (largest, value, env.chooser.perturbs()) else {
+    if !env.chooser.perturbs() || !matches!(value, Value::Finite(_)) {
+        return value;
+    }
+    let Some(largest) = scales.iter().copied().filter_map(magnitude).max() else {
         return value;
     };
-    let unit = largest.max(format.min_exponent() + 1) - format.precision() as i32;
-    value.add(
-        exact::integer(&env.chooser.perturbation().into()).scaled(unit),
-        Rounding::NearestEven,
-    )
+    let unit_exponent = largest.max(format.min_exponent() + 1) - format.precision() as i32;
+    let units = exact::integer(&env.chooser.perturbation().into());
+    value.add(units.scaled(unit_exponent), Rounding::NearestEven)
 }
 
 /// An approximate function may give nearly the value at nearly its operands.
@@ -50,7 +50,7 @@ pub(super) fn function<const N: usize>(
         .unwrap_or(result);
     // Approximations may flush subnormal results, where a unit is then the least normal number.
     let format = operation.to;
-    let is_tiny = magnitude(result).is_some_and(|own| own <= format.min_exponent());
+    let is_tiny = magnitude(result).is_some_and(|exponent| exponent <= format.min_exponent());
     let scale = if is_tiny {
         Value::power_of_two(format.min_exponent() + format.precision() as i32 - 1)
     } else {
@@ -70,29 +70,28 @@ pub(super) fn arithmetic(
     result: Number,
     env: &mut Env,
 ) -> Number {
+    if !mode.fastmath.intersects(REWRITES) {
+        return result;
+    }
     let values = [operands[0], operands[1], &result].map(|number| format.read(number));
-    let ([Some(a), Some(b), Some(value)], false) =
-        (values, mode.fastmath.intersection(REWRITES).is_empty())
-    else {
+    let [Some(a), Some(b), Some(value)] = values else {
         return result;
     };
     let is_sum = matches!(op, BinaryOp::Add | BinaryOp::Sub);
     let range = -format.min_exponent();
-    let is_extreme = |own: Value| match magnitude(own) {
-        Some(own) if is_sum => own > range - SUM_HEADROOM,
-        Some(own) => own.abs() > range / 2 + SUM_HEADROOM,
-        None => own.is_infinite(),
+    let is_extreme = |value: Value| match magnitude(value) {
+        Some(exponent) if is_sum => exponent > range - SUM_HEADROOM,
+        Some(exponent) => exponent.abs() > range / 2 + SUM_HEADROOM,
+        None => value.is_infinite(),
     };
     if [a, b, value].into_iter().any(is_extreme) {
+        // The amount is not needed, but the run must record that it made a choice.
         env.chooser.perturbation();
         return Number::undef(format.width());
     }
-    let value = moved(
-        format,
-        value,
-        &if is_sum { [a, b, value] } else { [value; 3] },
-        env,
-    );
+    // The error of a sum is relative to its largest term, since terms may cancel.
+    let scales: &[Value] = if is_sum { &[a, b, value] } else { &[value] };
+    let value = moved(format, value, scales, env);
     format
         .encode(value, Rounding::NearestEven)
         .map_or(result, |bits| Number::from_u128(format.width(), bits))

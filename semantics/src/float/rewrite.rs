@@ -39,13 +39,10 @@ impl Rewriter {
 
     fn binary(self, op: BinaryOp, a: &Number, b: &Number) -> Option<Number> {
         quick_binary(op, self.operation(), a, b).or_else(|| {
-            self.number(exact_binary(
-                op,
-                self.format,
-                self.mode.rounding,
-                self.format.read(a)?,
-                self.format.read(b)?,
-            )?)
+            let a = self.format.read(a)?;
+            let b = self.format.read(b)?;
+            let exact = exact_binary(op, self.format, self.mode.rounding, a, b)?;
+            self.number(exact)
         })
     }
 
@@ -58,12 +55,36 @@ impl Rewriter {
             })
     }
 
-    fn negated_if(self, negate: bool, a: &Number) -> Option<Number> {
-        if negate {
-            self.number(self.format.read(a)?.negated())
-        } else {
-            Some(a.clone())
+    /// A term of a sum, with its sign.
+    fn signed(self, term: Term<'_>) -> Option<Number> {
+        match term.role {
+            Role::Direct => Some(term.number.clone()),
+            Role::Inverted => self.number(self.format.read(term.number)?.negated()),
         }
+    }
+
+    /// `x * y + addend`, rounded once.
+    fn fused(self, x: Term<'_>, y: &Number, addend: Term<'_>) -> Option<Number> {
+        self.fma(&self.signed(x)?, y, &self.signed(addend)?)
+    }
+
+    /// `(first op second) op last`. Not all three terms are inverted.
+    fn regrouped(self, group: Group, [first, second, last]: [Term<'_>; 3]) -> Option<Number> {
+        let (role, pair) = self.combined(group, first, second)?;
+        let (_, all) = self.combined(group, role.of(&pair), last)?;
+        Some(all)
+    }
+
+    /// Two terms as one, which is inverted only if both are.
+    fn combined(self, group: Group, a: Term<'_>, b: Term<'_>) -> Option<(Role, Number)> {
+        use Role::{Direct, Inverted};
+        let (role, op, operands) = match (a.role, b.role) {
+            (Direct, Inverted) => (Direct, group.inverse, [a, b]),
+            (Inverted, Direct) => (Direct, group.inverse, [b, a]),
+            (shared, _) => (shared, group.op, [a, b]),
+        };
+        let [lhs, rhs] = operands.map(|term| term.number);
+        Some((role, self.binary(op, lhs, rhs)?))
     }
 
     /// `plain`, or one of the `rewritten` results that keep the promises of the flags.
@@ -151,40 +172,29 @@ pub fn binary_rewritten(
         mode: fastmath.into(),
     };
     let plain = binary(op, format, fastmath, operands[0], operands[1], env);
-    let Some((group, inverts)) = Group::of(op) else {
+    let Some(group) = Group::of(op) else {
         return plain;
     };
+    let terms = group.terms(op, operands);
     let mut fused = SmallVec::<[Number; 2]>::new();
     let mut regrouped = SmallVec::<[Number; 4]>::new();
     for (side, producer) in producers.into_iter().enumerate() {
-        let Some(Producer {
-            op: inner,
-            fastmath: inner_flags,
-            operands: [x, y],
-        }) = producer
-        else {
+        let Some(producer) = producer else {
             continue;
         };
-        let shared = fastmath.intersection(inner_flags);
-        let is_inverted = inverts && side == 1;
-        let other = (inverts && side == 0, operands[1 - side]);
-        if shared.contains(FastMath::CONTRACT) && group == Group::SUMS && inner == BinaryOp::Mul {
-            let terms = rewriter
-                .negated_if(is_inverted, x)
-                .zip(rewriter.negated_if(other.0, other.1));
-            fused.extend(terms.and_then(|(x, addend)| rewriter.fma(&x, y, &addend)));
+        let shared = fastmath.intersection(producer.fastmath);
+        let role = terms[side].role;
+        let other = terms[1 - side];
+        let is_product_in_sum = group == Group::SUMS && producer.op == BinaryOp::Mul;
+        if shared.contains(FastMath::CONTRACT) && is_product_in_sum {
+            let [x, y] = producer.operands;
+            fused.extend(rewriter.fused(role.of(x), y, other));
         }
-        if shared.contains(FastMath::REASSOC)
-            && let Some((_, inner_inverts)) = Group::of(inner).filter(|&(inner, _)| inner == group)
-        {
-            let x = (is_inverted, x);
-            let y = (is_inverted != inner_inverts, y);
-            for (first, last) in [(x, y), (y, x)] {
-                let pair = group.combine(rewriter, first, other);
-                let all = pair
-                    .and_then(|(inverted, pair)| group.combine(rewriter, (inverted, &pair), last));
-                regrouped.extend(all.map(|(_, result)| result));
-            }
+        if shared.contains(FastMath::REASSOC) && Group::of(producer.op) == Some(group) {
+            let inner_terms = group.terms(producer.op, producer.operands);
+            let [x, y] = inner_terms.map(|term| term.within(role));
+            regrouped.extend(rewriter.regrouped(group, [x, other, y]));
+            regrouped.extend(rewriter.regrouped(group, [y, other, x]));
         }
     }
     let result = rewriter.choose(Choice::Fusion, plain, fused, env);
@@ -193,30 +203,69 @@ pub fn binary_rewritten(
 
 /// An operation and its inverse.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Group(BinaryOp, BinaryOp);
-
-/// A term or a factor, and whether it is subtracted or divided by.
-type Term<'a> = (bool, &'a Number);
+struct Group {
+    op: BinaryOp,
+    inverse: BinaryOp,
+}
 
 impl Group {
-    const SUMS: Self = Self(BinaryOp::Add, BinaryOp::Sub);
-    const PRODUCTS: Self = Self(BinaryOp::Mul, BinaryOp::Div);
+    const SUMS: Self = Self {
+        op: BinaryOp::Add,
+        inverse: BinaryOp::Sub,
+    };
+    const PRODUCTS: Self = Self {
+        op: BinaryOp::Mul,
+        inverse: BinaryOp::Div,
+    };
 
-    /// The group of `op`, and whether `op` inverts its second operand.
-    fn of(op: BinaryOp) -> Option<(Self, bool)> {
+    fn of(op: BinaryOp) -> Option<Self> {
         [Self::SUMS, Self::PRODUCTS]
             .into_iter()
-            .find(|group| op == group.0 || op == group.1)
-            .map(|g| (g, op == g.1))
+            .find(|group| op == group.op || op == group.inverse)
     }
 
-    fn combine(self, rewriter: Rewriter, a: Term<'_>, b: Term<'_>) -> Option<(bool, Number)> {
-        let result = match (a.0, b.0) {
-            (false, true) => rewriter.binary(self.1, a.1, b.1),
-            (true, false) => rewriter.binary(self.1, b.1, a.1),
-            _ => rewriter.binary(self.0, a.1, b.1),
+    /// The operands of `op`, which belongs to this group.
+    fn terms(self, op: BinaryOp, [lhs, rhs]: [&Number; 2]) -> [Term<'_>; 2] {
+        let rhs_role = if op == self.inverse {
+            Role::Inverted
+        } else {
+            Role::Direct
         };
-        Some((a.0 && b.0, result?))
+        [Role::Direct.of(lhs), rhs_role.of(rhs)]
+    }
+}
+
+/// How a term enters a sum, or a factor a product.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// It is added, or multiplied by.
+    Direct,
+    /// It is subtracted, or divided by.
+    Inverted,
+}
+
+impl Role {
+    fn of(self, number: &Number) -> Term<'_> {
+        Term { role: self, number }
+    }
+}
+
+/// A term of a sum, or a factor of a product.
+#[derive(Clone, Copy)]
+struct Term<'a> {
+    role: Role,
+    number: &'a Number,
+}
+
+impl Term<'_> {
+    /// The term once the parentheses around it, which have the role `outer`, are removed.
+    fn within(self, outer: Role) -> Self {
+        let role = if self.role == outer {
+            Role::Direct
+        } else {
+            Role::Inverted
+        };
+        role.of(self.number)
     }
 }
 
@@ -259,15 +308,11 @@ pub fn reduce(
     let swallows =
         matches!(op, BinaryOp::MinNum | BinaryOp::MaxNum) && terms.iter().any(is_signaling);
     if swallows || order_matters {
-        reduce_unordered(terms.to_vec(), env, step)
-    } else {
-        let first = apply_fastmath(format, fastmath, first, env);
-        Some(
-            terms[1..]
-                .iter()
-                .fold(first, |result, term| step(result, term.clone(), env)),
-        )
+        return reduce_unordered(terms.to_vec(), env, step);
     }
+    let first = apply_fastmath(format, fastmath, first, env);
+    let rest = terms[1..].iter().cloned();
+    Some(rest.fold(first, |result, term| step(result, term, env)))
 }
 
 /// Combines `terms` in the order and the grouping that the chooser picks. The plain one is from
@@ -279,16 +324,15 @@ pub fn reduce_unordered<T>(
 ) -> Option<T> {
     terms.reverse();
     while terms.len() > 1 {
+        // The last two terms can be combined in only one way.
         let is_free = terms.len() > 2;
-        let [a, b] = [(); 2].map(|()| {
-            let skipped = if is_free {
-                env.chooser
-                    .choose(Choice::Reassociation, terms.len() as u64)
-            } else {
-                0
-            };
+        let mut take_term = || {
+            let alternatives = if is_free { terms.len() as u64 } else { 1 };
+            let skipped = env.chooser.choose(Choice::Reassociation, alternatives);
             terms.swap_remove(terms.len() - 1 - skipped as usize)
-        });
+        };
+        let a = take_term();
+        let b = take_term();
         terms.push(step(a, b, env));
     }
     terms.pop()

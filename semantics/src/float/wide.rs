@@ -3,6 +3,7 @@
 //! Special operands, poles and domain errors take their result from the `f64` function, on a
 //! stand-in of the same kind. `None` means that the computation failed to converge.
 
+use std::cmp::Ordering;
 use std::f64::consts::FRAC_PI_4;
 
 use dashu_float::round::mode::HalfEven;
@@ -34,13 +35,8 @@ const SPOUGE: i32 = 100;
 
 fn big(x: Finite) -> Big {
     let magnitude = IBig::from(x.significand);
-    Big::from_repr(
-        Repr::new(
-            if x.negative { -magnitude } else { magnitude },
-            x.exponent as isize,
-        ),
-        CONTEXT,
-    )
+    let significand = if x.negative { -magnitude } else { magnitude };
+    Big::from_repr(Repr::new(significand, x.exponent as isize), CONTEXT)
 }
 
 fn int(value: i32) -> Big {
@@ -67,13 +63,8 @@ fn value(x: Big) -> Value {
 }
 
 fn checked(result: FpResult<Big>) -> Option<Big> {
-    Some(
-        result
-            .ok()?
-            .value()
-            .with_precision(CONTEXT.precision())
-            .value(),
-    )
+    let result = result.ok()?.value();
+    Some(result.with_precision(CONTEXT.precision()).value())
 }
 
 /// Calls a function of [`CONTEXT`].
@@ -111,7 +102,9 @@ fn exp(x: Big) -> Option<Big> {
 fn stand_in(a: Value) -> f64 {
     let magnitude = match a.abs().order(Value::ONE) {
         _ if a.is_zero() || a.is_infinite() => return a.to_f64(),
-        Some(order) => [0.5, 1.0, 2.0][(order as i8 + 1) as usize],
+        Some(Ordering::Less) => 0.5,
+        Some(Ordering::Equal) => 1.0,
+        Some(Ordering::Greater) => 2.0,
         None => f64::NAN,
     };
     if a.is_negative() {

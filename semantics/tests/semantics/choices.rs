@@ -239,7 +239,7 @@ fn numbered_runs_take_every_path_of_an_uneven_tree() {
         let mut chooser = Chooser::new(1).with_strategy(Strategy::Numbered(number));
         let first = chooser.choose(Choice::Unspecified, 3);
         paths.insert((first, chooser.choose(Choice::Unspecified, 1 + 2 * first)));
-        number = number + 1;
+        number += 1;
         end = end.max(chooser.combinations());
     }
     assert_eq!(paths.len(), 1 + 3 + 5);

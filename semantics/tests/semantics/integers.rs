@@ -213,7 +213,7 @@ fn check_unary(a: &Number) {
             "{op:?} {a:?}"
         );
     }
-    if width % 16 == 0 {
+    if width.is_multiple_of(16) {
         let swapped = Number::from_biguint(width, &UBig::from_be_bytes(&a.to_le_bytes().0));
         assert_eq!(int::unary(UnaryOp::BSwap, a, &mut env()), swapped);
     }

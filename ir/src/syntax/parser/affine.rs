@@ -35,9 +35,12 @@ impl AffineOperands {
 /// Reads a dimension or a symbol.
 type Variable<'a, 's> = &'a mut dyn FnMut(&mut Parser<'s>) -> Parsed<AffineExpr>;
 
+/// An expression that is being read.
 struct Term {
     expr: AffineExpr,
+    /// The height of its tree, which is limited so that walking it cannot overflow the stack.
     depth: u32,
+    /// Whether it mentions a dimension. A product of two such terms is not affine.
     has_dim: bool,
 }
 
@@ -103,17 +106,11 @@ impl<'s> Parser<'s> {
             let relation = relation.ok_or_else(|| parser.expected("'==', '>=' or '<='"))?;
             parser.expect("=")?;
             let right = parser.affine_sum(&mut variable)?;
-            let difference = if relation == "<" {
-                parser.subtract(right, left)
-            } else {
-                parser.subtract(left, right)
-            };
-            if relation == "=" {
-                &mut set.equalities
-            } else {
-                &mut set.inequalities
+            match relation {
+                "=" => set.equalities.push(parser.subtract(left, right)?.expr),
+                ">" => set.inequalities.push(parser.subtract(left, right)?.expr),
+                _ => set.inequalities.push(parser.subtract(right, left)?.expr),
             }
-            .push(difference?.expr);
             Ok(())
         })?;
         if set.equalities.is_empty() && set.inequalities.is_empty() {
@@ -163,15 +160,15 @@ impl<'s> Parser<'s> {
     fn affine_sum(&mut self, variable: Variable<'_, 's>) -> Parsed<Term> {
         let mut sum = self.affine_product(variable)?;
         loop {
-            sum = if self.eat("+") {
-                self.affine_product(variable)
-                    .and_then(|term| self.combine(Add, sum, term))?
+            if self.eat("+") {
+                let term = self.affine_product(variable)?;
+                sum = self.combine(Add, sum, term)?;
             } else if self.eat("-") {
-                self.affine_product(variable)
-                    .and_then(|term| self.subtract(sum, term))?
+                let term = self.affine_product(variable)?;
+                sum = self.subtract(sum, term)?;
             } else {
                 return Ok(sum);
-            };
+            }
         }
     }
 
@@ -200,16 +197,14 @@ impl<'s> Parser<'s> {
 
     fn affine_factor(&mut self, variable: Variable<'_, 's>) -> Parsed<Term> {
         self.nested(|parser| {
+            let first_digit = parser.at + usize::from(parser.sees("-"));
             if parser.sees("(") {
                 parser.between("(", ")", |parser| parser.affine_sum(variable))
-            } else if parser.peek().is_ascii_digit()
-                || (parser.sees("-") && parser.byte(parser.at + 1).is_ascii_digit())
-            {
+            } else if parser.byte(first_digit).is_ascii_digit() {
                 Ok(Constant(parser.integer()?).into())
             } else if parser.eat("-") {
-                parser
-                    .affine_factor(variable)
-                    .and_then(|term| parser.combine(Mul, term, Constant(-1).into()))
+                let negated = parser.affine_factor(variable)?;
+                parser.combine(Mul, negated, Constant(-1).into())
             } else {
                 variable(parser).map(Term::from)
             }

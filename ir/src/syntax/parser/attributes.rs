@@ -100,8 +100,9 @@ impl Parser<'_> {
 
     /// A dictionary, added to `entries`.
     pub fn entries(&mut self, entries: &mut Vec<(Name, Attr)>) -> Parsed<()> {
-        self.dictionary()
-            .map(|own| entries.extend_from_slice(own.entries()))
+        let dictionary = self.dictionary()?;
+        entries.extend_from_slice(dictionary.entries());
+        Ok(())
     }
 
     /// `{name = value, name}`.

@@ -16,7 +16,7 @@ struct Elements {
     /// The element type, or the type of each half of a complex element.
     scalar: Type,
     width: u32,
-    complex: bool,
+    is_complex: bool,
 }
 
 impl Elements {
@@ -33,7 +33,7 @@ impl Elements {
             shape,
             scalar: scalar.clone(),
             width: scalar.bit_width()?,
-            complex: scalar != element,
+            is_complex: scalar != element,
         })
     }
 
@@ -48,19 +48,16 @@ impl Elements {
     }
 
     fn size(&self) -> usize {
-        self.scalar_size() << usize::from(self.complex)
+        self.scalar_size() << usize::from(self.is_complex)
     }
 
     fn dense(&self, bytes: Arc<[u8]>) -> AttrKind {
-        AttrKind::Dense(Dense::new(
-            self.ty.clone(),
-            if self.count() == 0 {
-                Arc::default()
-            } else {
-                bytes
-            },
-            self.size(),
-        ))
+        let bytes = if self.count() == 0 {
+            Arc::default()
+        } else {
+            bytes
+        };
+        AttrKind::Dense(Dense::new(self.ty.clone(), bytes, self.size()))
     }
 }
 
@@ -70,7 +67,10 @@ impl Parser<'_> {
         let start = self.at;
         let ty = match known {
             Some(ty) => ty.clone(),
-            None => self.expect(":").and_then(|()| self.ty())?,
+            None => {
+                self.expect(":")?;
+                self.ty()?
+            }
         };
         match ty.static_shape() {
             Some(shape) => Ok((ty, shape)),
@@ -145,7 +145,7 @@ impl Parser<'_> {
             b'"' => return self.hex_elements(elements),
             b'[' => self.element_lists(elements, &elements.shape, &mut bytes)?,
             b'>' if elements.count() == 0 => {}
-            b'(' if !elements.complex => {
+            b'(' if !elements.is_complex => {
                 let start = self.at;
                 self.paired_elements(elements, &mut bytes)?;
                 if (bytes.len() / elements.size().max(1)) as u64 != elements.count() {
@@ -165,11 +165,10 @@ impl Parser<'_> {
             return self.element(elements, bytes);
         }
         self.nested(|parser| {
-            [",", ")"].iter().try_for_each(|token| {
-                parser
-                    .paired_elements(elements, bytes)
-                    .and_then(|()| parser.expect(token))
-            })
+            parser.paired_elements(elements, bytes)?;
+            parser.expect(",")?;
+            parser.paired_elements(elements, bytes)?;
+            parser.expect(")")
         })
     }
 
@@ -193,9 +192,10 @@ impl Parser<'_> {
         self.nested(|parser| {
             parser.delimited("[", "]", |parser| {
                 count += 1;
-                match inner.is_empty() && !parser.sees("[") {
-                    true => parser.element(elements, bytes),
-                    false => parser.element_lists(elements, inner, bytes),
+                if inner.is_empty() && !parser.sees("[") {
+                    parser.element(elements, bytes)
+                } else {
+                    parser.element_lists(elements, inner, bytes)
                 }
             })
         })?;
@@ -208,7 +208,7 @@ impl Parser<'_> {
 
     #[inline(always)]
     fn element(&mut self, elements: &Elements, bytes: &mut Vec<u8>) -> Parsed<()> {
-        if elements.complex {
+        if elements.is_complex {
             self.complex_element(elements, bytes)
         } else {
             self.push_number(&elements.scalar, bytes)
@@ -216,10 +216,10 @@ impl Parser<'_> {
     }
 
     fn complex_element(&mut self, elements: &Elements, bytes: &mut Vec<u8>) -> Parsed<()> {
-        for token in ["(", ","] {
-            self.expect(token)?;
-            self.push_number(&elements.scalar, bytes)?;
-        }
+        self.expect("(")?;
+        self.push_number(&elements.scalar, bytes)?;
+        self.expect(",")?;
+        self.push_number(&elements.scalar, bytes)?;
         self.expect(")")
     }
 
@@ -247,15 +247,10 @@ impl Parser<'_> {
     pub(super) fn hex_string(&mut self, skipped: usize) -> Parsed<Arc<[u8]>> {
         let start = self.at;
         let text = self.string()?;
-        let Some((pairs, [])) = text
-            .strip_prefix(b"0x")
-            .filter(|digits| are_hex(digits))
-            .map(<[_]>::as_chunks)
-        else {
-            return Err(self.error_at(
-                start,
-                "expected a string of hexadecimal digit pairs after '0x'",
-            ));
+        let digits = text.strip_prefix(b"0x").filter(|digits| are_hex(digits));
+        let Some((pairs, [])) = digits.map(<[_]>::as_chunks) else {
+            let message = "expected a string of hexadecimal digit pairs after '0x'";
+            return Err(self.error_at(start, message));
         };
         match pairs.get(skipped..) {
             Some(pairs) => Ok(pairs.iter().map(|&pair| hex_byte(pair)).collect()),
@@ -268,7 +263,7 @@ impl Parser<'_> {
         let mut bytes = self.hex_string(0)?;
         let count = elements.count();
         let len = bytes.len() as u64;
-        let is_bool = elements.width == 1 && !elements.complex;
+        let is_bool = elements.width == 1 && !elements.is_complex;
         if is_bool && len == count.div_ceil(8) {
             // Booleans are packed eight to a byte.
             return Ok((0..count as usize)

@@ -24,6 +24,13 @@ pub(super) struct Literal<'s> {
     small: Option<u64>,
 }
 
+/// As much of an integer's absolute value as decides whether a type holds it.
+#[derive(Clone, Copy)]
+struct Magnitude {
+    bits: u64,
+    is_power_of_two: bool,
+}
+
 impl Literal<'_> {
     pub fn is_float(self) -> bool {
         self.form == Form::Float
@@ -43,16 +50,21 @@ impl Literal<'_> {
         if self.form == Form::Hex { 16 } else { 10 }
     }
 
-    /// Whether a type holds this integer, whose absolute value has `bits` bits. A signless type
-    /// takes what is written as signed or as unsigned.
+    /// Whether a type holds this integer. A signless type takes what is written as signed or as
+    /// unsigned.
     #[inline]
-    fn fits(self, bits: u64, is_power_of_two: bool, width: u32, sign: IntegerSign) -> bool {
+    fn fits(self, magnitude: Magnitude, width: u32, sign: IntegerSign) -> bool {
+        let Magnitude {
+            bits,
+            is_power_of_two,
+        } = magnitude;
+        let width = u64::from(width);
         match (sign, self.negative) {
             _ if bits == 0 => true,
             (IntegerSign::Unsigned, true) => false,
-            (IntegerSign::Signed, false) => bits < width.into(),
-            (_, false) => bits <= width.into(),
-            (_, true) => bits < width.into() || (bits == width.into() && is_power_of_two),
+            (IntegerSign::Signed, false) => bits < width,
+            (_, false) => bits <= width,
+            (_, true) => bits < width || (bits == width && is_power_of_two),
         }
     }
 
@@ -61,22 +73,19 @@ impl Literal<'_> {
         let Some(word) = self.word().filter(|_| width <= 64) else {
             return self.wide_integer(width, sign);
         };
-        let fits = self.fits(
-            (u64::BITS - word.leading_zeros()).into(),
-            word.is_power_of_two(),
-            width,
-            sign,
-        );
-        fits.then(|| {
-            Number::from_u64(
-                width,
-                if self.negative {
-                    word.wrapping_neg()
-                } else {
-                    word
-                },
-            )
-        })
+        let magnitude = Magnitude {
+            bits: (u64::BITS - word.leading_zeros()).into(),
+            is_power_of_two: word.is_power_of_two(),
+        };
+        if !self.fits(magnitude, width, sign) {
+            return None;
+        }
+        let value = if self.negative {
+            word.wrapping_neg()
+        } else {
+            word
+        };
+        Some(Number::from_u64(width, value))
     }
 
     #[inline(never)]
@@ -86,20 +95,19 @@ impl Literal<'_> {
         if significant.len() > MAX_INTEGER_WIDTH as usize {
             return None;
         }
-        let magnitude = match significant {
+        let absolute = match significant {
             "" => UBig::ZERO,
             digits => UBig::from_str_radix(digits, self.radix()).ok()?,
         };
-        if !self.fits(
-            magnitude.bit_len() as u64,
-            magnitude.is_power_of_two(),
-            width,
-            sign,
-        ) {
+        let magnitude = Magnitude {
+            bits: absolute.bit_len() as u64,
+            is_power_of_two: absolute.is_power_of_two(),
+        };
+        if !self.fits(magnitude, width, sign) {
             return None;
         }
-        let magnitude = IBig::from(magnitude);
-        let value = if self.negative { -magnitude } else { magnitude };
+        let absolute = IBig::from(absolute);
+        let value = if self.negative { -absolute } else { absolute };
         Some(Number::from_bigint(width, &value))
     }
 }
@@ -117,17 +125,15 @@ impl<'s> Parser<'s> {
         let mut end = self.at;
         let mut value = 0_u64;
         while let digit @ b'0'..=b'9' = self.byte(end) {
-            end = end + 1;
+            end += 1;
             value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
         }
         let (form, end) = match self.byte(end) {
             _ if end == self.at => return Err(self.expected("a number")),
             b'x' if end == self.at + 1 && value == 0 && self.byte(end + 1).is_ascii_hexdigit() => {
                 self.at = end + 1;
-                (
-                    Form::Hex,
-                    self.run(self.at, |byte| byte.is_ascii_hexdigit()),
-                )
+                let end = self.run(self.at, |byte| byte.is_ascii_hexdigit());
+                (Form::Hex, end)
             }
             b'.' => (Form::Float, self.fraction_end(end + 1)),
             _ => (Form::Decimal, end),
@@ -177,8 +183,7 @@ impl<'s> Parser<'s> {
             }
             _ => None,
         };
-        value
-            .ok_or_else(|| self.error_at(literal.start, misfit(literal.form, literal.negative, ty)))
+        value.ok_or_else(|| self.error_at(literal.start, misfit(literal, ty)))
     }
 
     /// A literal of a known scalar type. `true` and `false` are the literals of `i1`.
@@ -219,12 +224,12 @@ impl<'s> Parser<'s> {
 
 /// Why a literal has no value of this type.
 #[cold]
-fn misfit(form: Form, negative: bool, ty: &Type) -> String {
-    match (ty.kind(), form) {
+fn misfit(literal: Literal<'_>, ty: &Type) -> String {
+    match (ty.kind(), literal.form) {
         (TypeKind::Float(_), Form::Decimal) => {
             format!("expected a float literal for type {ty}: add a decimal point")
         }
-        (TypeKind::Float(_), Form::Hex) if negative => {
+        (TypeKind::Float(_), Form::Hex) if literal.negative => {
             "a hexadecimal float is a bit pattern, and takes no minus sign".into()
         }
         (TypeKind::Integer { .. } | TypeKind::Index, Form::Float) => {

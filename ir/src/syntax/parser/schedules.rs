@@ -13,37 +13,40 @@ impl<'s> Parser<'s> {
                 .starts_with(PREFIX)
     }
 
-    /// Gives the name of the op. It ends where a line outside its brackets starts with something that cannot continue it.
+    /// Skips an op and gives its name. It ends where a line outside its brackets starts with something
+    /// that cannot continue it.
     pub(super) fn skip_schedule(&mut self, start: usize) -> Parsed<&'s str> {
-        let name = self.text[self.at..].trim_start_matches('"');
-        let name = &name[..name
-            .find(|c: char| !(c.is_ascii_alphanumeric() || "._".contains(c)))
-            .unwrap_or(name.len())];
+        const CONTINUATIONS: [&str; 6] = ["->", ":", "(", "{", ",", "attributes"];
+        let rest = self.text[self.at..].trim_start_matches('"');
+        let ends_name = |c: char| !(c.is_ascii_alphanumeric() || "._".contains(c));
+        let name = rest.split(ends_name).next().unwrap_or(rest);
         let mut depth = 0_usize;
         loop {
+            if self.at_end() {
+                return Err(self.error_at(start, "the input ends inside this transform op"));
+            }
             match self.peek() {
-                _ if self.at_end() => {
-                    return Err(self.error_at(start, "the input ends inside this transform op"));
-                }
                 b'(' | b'[' | b'{' => depth += 1,
                 b')' | b']' | b'}' => depth = depth.saturating_sub(1),
                 _ => {}
             }
-            match self.peek() {
-                b'"' => drop(self.string()?),
-                _ => self.advance(
-                    self.run(self.at + 1, |byte| {
-                        byte.is_ascii_alphanumeric() || !byte.is_ascii()
-                    }) - self.at,
-                ),
-            }
-            let continues = ["->", ":", "(", "{", ",", "attributes"]
-                .iter()
-                .any(|token| self.sees(token));
+            self.skip_token()?;
+            let continues = CONTINUATIONS.iter().any(|token| self.sees(token));
             let is_new_line = self.text[self.end..self.at].contains('\n');
             if depth == 0 && (self.at_end() || self.sees("}") || (is_new_line && !continues)) {
                 return Ok(name);
             }
         }
+    }
+
+    /// Skips a string, or else one byte and the letters and digits after it.
+    fn skip_token(&mut self) -> Parsed<()> {
+        if self.peek() == b'"' {
+            return self.string().map(drop);
+        }
+        let is_in_word = |byte: u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
+        let end = self.run(self.at + 1, is_in_word);
+        self.advance(end - self.at);
+        Ok(())
     }
 }
