@@ -3,7 +3,7 @@
 use mliri_ir::{Op, Type};
 use mliri_machine::OpContext;
 use mliri_machine::code::Decoder;
-use mliri_machine::instruction::{AtomicUpdate, Form, Instruction, Operation, Slot};
+use mliri_machine::instruction::{AtomicUpdate, Form, Instruction, Primitive, Slot};
 use mliri_machine::stop::{Result, require};
 use mliri_machine::threads::Atomic;
 use mliri_machine::value::{Pointer, Value};
@@ -84,12 +84,12 @@ impl Update {
         };
         let operation = match (combiner, result.ty().float_format()) {
             (Combiner::Assign, _) => None,
-            (Combiner::Int(op), None) => Some(Operation::Int {
+            (Combiner::Int(op), None) => Some(Primitive::Int {
                 op,
-                width: width as u8,
+                width,
                 flags: Flags::NONE,
             }),
-            (Combiner::Float(op), Some(format)) => Some(Operation::Float {
+            (Combiner::Float(op), Some(format)) => Some(Primitive::Float {
                 op,
                 format,
                 flags: FastMath::NONE,

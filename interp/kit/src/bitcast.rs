@@ -1,82 +1,109 @@
 //! Reading the bits of one type as another.
 
-use mliri_ir::{DataLayout, Type};
+use std::ops::Range;
+
+use mliri_ir::{DataLayout, Op, Type};
 use mliri_machine::Flow;
-use mliri_machine::instruction::{Instruction, Unary};
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{Instruction, Primitive, Unary};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, require};
 use mliri_machine::value::{Tensor, Value, static_shape};
 use mliri_semantics::Number;
 
-use crate::lanewise::{lane_width, word_width};
+use crate::lanewise::{first_operand_type, lane_width, word_width};
 
 pub fn define_bitcast(ops: &mut Ops, name: &str) {
-    ops.add(name, |cx| {
-        Flow::result(bitcast(
-            cx.take(0)?,
-            cx.operand_type(0),
-            cx.result_type(0),
-            cx.layout(),
-        )?)
-    })
-    .decode(|d, op| {
-        let from = op.operand(0);
-        let to = op.result(0);
-        if d.form(from)? == d.form(to)? {
-            return d.copy(from, to);
+    ops.define(
+        name,
+        |op| op.all_operands().first(),
+        |&[source], cx| {
+            let value = cx.consume(source)?;
+            let result = bitcast(value, cx.type_of(source), cx.result_type(0), cx.layout())?;
+            Flow::result(result)
+        },
+    )
+    .computes(|op| {
+        if keeps_lanes(first_operand_type(op)?, op.result_type()?) {
+            Ok(Primitive::Identity.into())
+        } else {
+            Err(Stop::unsupported("a bitcast across lanes as one operation"))
         }
-        let source = d.slots(from)?;
-        let target = d.slots(to)?;
-        let widths = [word_width(from)?, word_width(to)?];
-        let is_whole =
-            source.len() * usize::from(widths[0]) == target.len() * usize::from(widths[1]);
-        let slots = Unary {
+    })
+    .decode(decode);
+}
+
+fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let from = op.operands().next()?;
+    let to = op.result(0);
+    if d.form(from)? == d.form(to)? {
+        return d.copy(from, to);
+    }
+    let source = d.slots(from)?;
+    let target = d.slots(to)?;
+    let from_width = word_width(from)?;
+    let to_width = word_width(to)?;
+    require(source.len() * usize::from(from_width) == target.len() * usize::from(to_width))?;
+    d.emit(Instruction::Repack {
+        slots: Unary {
             to: target.start,
             a: source.start,
-        };
-        is_whole.then(|| {
-            d.emit(Instruction::Repack {
-                slots,
-                lanes: source.len() as u8,
-                widths,
-            })
-        })
+        },
+        lanes: source.len() as u8,
+        widths: [from_width, to_width],
     });
+    Some(())
+}
+
+fn have_one_lane_width(from: &Type, to: &Type) -> bool {
+    from.lane().bit_width() == to.lane().bit_width()
+}
+
+/// Whether the result has just the lanes of the operand.
+fn keeps_lanes(from: &Type, to: &Type) -> bool {
+    have_one_lane_width(from, to) && from.element().is_some() == to.element().is_some()
 }
 
 /// LangRef, `bitcast`: as a store and a load would on a little-endian target. A lane of the result
 /// is poison if any of its bits comes from a poison lane.
 pub fn bitcast(value: Value, from: &Type, to: &Type, layout: &DataLayout) -> Result<Value> {
-    let same_lanes = from.lane().bit_width() == to.lane().bit_width();
+    if keeps_lanes(from, to) {
+        return Ok(value);
+    }
     let source = match value {
-        _ if same_lanes && from.element().is_some() == to.element().is_some() => return Ok(value),
         Value::Tensor(tensor) => tensor,
         scalar => Tensor::splat(&[1], scalar).into(),
     };
     let lane = |index: usize| {
-        if same_lanes {
+        if have_one_lane_width(from, to) {
             return Ok(source.get(index));
         }
-        let from = lane_width(from)? as usize;
-        let to = lane_width(to)? as usize;
-        let mut bits = None::<Number>;
-        let mut next = index * to;
-        let end = (index + 1) * to;
-        while next < end && next < from * source.len() {
-            let offset = next % from;
-            let lane = source.get(next / from);
-            let piece = lane
-                .number()?
-                .extract(offset as u32, (from - offset).min(end - next) as u32);
-            next += piece.width() as usize;
-            bits = Some(bits.map_or(piece.clone(), |low| low.concat(&piece)));
-        }
-        bits.filter(|_| next == end)
-            .map(Value::from)
-            .ok_or_else(|| Stop::invalid("the two types differ in size"))
+        let width = lane_width(to)? as usize;
+        let bits = index * width..(index + 1) * width;
+        read_bits(&source, lane_width(from)? as usize, bits).map(Value::from)
     };
     match static_shape(to, layout) {
         Some(shape) => Ok(Tensor::from_fn(&shape, lane)?.into()),
         None => lane(0),
     }
+}
+
+/// These bits of the lanes, which have `width` bits each and lie end to end from bit 0.
+fn read_bits(lanes: &Tensor, width: usize, bits: Range<usize>) -> Result<Number> {
+    let mut gathered = None::<Number>;
+    let mut next = bits.start;
+    while next < bits.end && next < width * lanes.len() {
+        let offset = next % width;
+        let count = (width - offset).min(bits.end - next);
+        let lane = lanes.get(next / width);
+        let piece = lane.number()?.extract(offset as u32, count as u32);
+        gathered = Some(match gathered {
+            Some(low) => low.concat(&piece),
+            None => piece,
+        });
+        next += count;
+    }
+    gathered
+        .filter(|_| next == bits.end)
+        .ok_or_else(|| Stop::invalid("the two types differ in size"))
 }

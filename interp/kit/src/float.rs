@@ -1,206 +1,186 @@
 //! Float arithmetic, comparisons and conversions.
 
-use std::cell::RefCell;
-
-use mliri_ir::{Attr, Op};
-use mliri_machine::instruction::Operation;
+use mliri_ir::{Attr, Op, ValueId};
+use mliri_machine::instruction::Primitive;
+use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
-use mliri_machine::value::Value;
+use mliri_machine::stop::{Result, Stop, require};
 use mliri_machine::{Flow, OpContext, Step};
-use mliri_semantics::float::{
-    self, BinaryOp, FastMath, Format, Mode, Predicate, Producer, Rounding, UnaryOp,
-};
-use mliri_semantics::{Number, Signedness, int};
+use mliri_semantics::Signedness;
+use mliri_semantics::float::{self, BinaryOp, FastMath, Format, Predicate, UnaryOp};
 
 use crate::flags::{fastmath, integer_flags, rounding};
-use crate::lanewise::{self, lane_format, lane_width, word_format, word_width};
+use crate::lanewise::{self, first_operand_type, lane_format, lane_width};
+use crate::scalar::{self, Scalar};
+
+fn operand_format(op: OpView<'_>) -> Result<Format> {
+    lane_format(first_operand_type(op)?)
+}
+
+pub fn define_binary(ops: &mut Ops, name: &str, binary: BinaryOp) {
+    let declare = move |op: OpView<'_>| {
+        Ok(Primitive::Float {
+            op: binary,
+            format: operand_format(op)?,
+            flags: fastmath(*op),
+        })
+    };
+    if !is_basic(binary) {
+        scalar::define(ops, name, declare);
+        return;
+    }
+    let prepare = move |op: OpView<'_>| match Rewritable::prepare(op, binary)? {
+        Some(rewritable) => Ok(Basic::Rewritable(rewritable)),
+        None => Scalar::new(op, declare(op)?).map(Basic::Alone),
+    };
+    ops.define(name, prepare, |plan, cx| match plan {
+        Basic::Alone(scalar) => scalar.run(cx),
+        Basic::Rewritable(rewritable) => rewritable.run(cx),
+    })
+    .computes(move |op| declare(op).map(Into::into))
+    .pins_values(|op| op.operands().any(|operand| partner(op, operand).is_some()));
+}
+
+/// Whether it is one of the four operations that `contract` and `reassoc` can merge.
+fn is_basic(op: BinaryOp) -> bool {
+    matches!(
+        op,
+        BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div
+    )
+}
+
+/// The plan of an addition, subtraction, multiplication or division.
+enum Basic {
+    Alone(Scalar),
+    Rewritable(Rewritable),
+}
 
 /// Whether the op may be rewritten together with the ops that made its operands.
 pub fn may_be_rewritten(op: Op<'_>) -> bool {
-    !fastmath(op)
-        .intersection(FastMath::CONTRACT | FastMath::REASSOC)
-        .is_empty()
+    fastmath(op).intersects(FastMath::CONTRACT | FastMath::REASSOC)
 }
 
-/// What a producer computes, if it is one of the four that a rewrite can absorb.
-fn basic_operation(op: Op<'_>) -> Option<BinaryOp> {
-    match op.name() {
-        "llvm.fadd" | "arith.addf" => Some(BinaryOp::Add),
-        "llvm.fsub" | "arith.subf" => Some(BinaryOp::Sub),
-        "llvm.fmul" | "arith.mulf" => Some(BinaryOp::Mul),
-        "llvm.fdiv" | "arith.divf" => Some(BinaryOp::Div),
-        _ => None,
-    }
+/// The binary op that made an operand of `op`, if the flags of both allow a rewrite.
+fn partner<'m>(op: Op<'m>, operand: mliri_ir::Value<'m>) -> Option<Op<'m>> {
+    require(may_be_rewritten(op))?;
+    let producer = operand.defining_op()?;
+    (producer.operands().len() == 2 && may_be_rewritten(producer)).then_some(producer)
 }
 
-/// The ops that made the two operands, where they allow a rewrite too.
-fn absorbable(op: Op<'_>) -> [Option<(Op<'_>, BinaryOp)>; 2] {
-    [0, 1].map(|index| {
-        let producer = op
-            .operand(index)
-            .defining_op()
-            .filter(|&producer| may_be_rewritten(producer))?;
-        Some((producer, basic_operation(producer)?)).filter(|_| may_be_rewritten(op))
-    })
+/// A basic operation that a compiler may fuse or regroup with those that made its operands.
+struct Rewritable {
+    op: BinaryOp,
+    format: Format,
+    flags: FastMath,
+    /// One for each operand. At least one is present.
+    producers: [Option<Producer>; 2],
 }
 
-fn is_rewritable(op: Op<'_>) -> bool {
-    basic_operation(op).is_some() && absorbable(op).iter().any(Option::is_some)
+#[derive(Clone, Copy)]
+struct Producer {
+    op: BinaryOp,
+    flags: FastMath,
+    operands: [ValueId; 2],
 }
 
-pub fn define_binary(ops: &mut Ops, name: &str, op: BinaryOp) {
-    ops.add(name, move |cx| {
-        let flags = fastmath(cx.op());
-        let format = lane_format(cx.operand_type(0))?;
-        if !flags.is_empty() && is_rewritable(cx.op()) {
-            return rewritten(cx, op);
-        }
-        let common = match op {
-            _ if format != Format::F32
-                || !flags.is_empty()
-                || cx.operand_type(0).element().is_none() =>
-            {
-                None
-            }
-            BinaryOp::Add => lanewise::map_narrow(cx, |a, b| {
-                float::binary_word(BinaryOp::Add, Format::F32, a, b)
-            }),
-            BinaryOp::Sub => lanewise::map_narrow(cx, |a, b| {
-                float::binary_word(BinaryOp::Sub, Format::F32, a, b)
-            }),
-            BinaryOp::Mul => lanewise::map_narrow(cx, |a, b| {
-                float::binary_word(BinaryOp::Mul, Format::F32, a, b)
-            }),
-            _ => None,
-        };
-        if let Some(result) = common {
-            return Flow::result(result);
-        }
-        lanewise::apply_quickly(
-            cx,
-            |[a, b]| float::binary_word(op, format, a, b).filter(|_| flags.is_empty()),
-            |[a, b], env| Ok(float::binary(op, format, flags, a, b, env)),
-        )
-    })
-    .decode(move |d, decoded| {
-        d.compute(
-            decoded,
-            2,
-            Operation::Float {
-                op,
-                format: word_format(decoded.result(0))?,
-                flags: fastmath(decoded),
-            },
-        )
-    })
-    .pins_values(is_rewritable);
-}
-
-fn rewritten(cx: &mut OpContext<'_>, op: BinaryOp) -> Step {
-    let flags = fastmath(cx.op());
-    let format = lane_format(cx.operand_type(0))?;
-    let producers = absorbable(cx.op());
-    let [a, b] = lanewise::operands(cx)?;
-    let inner = |side: usize, index| -> Result<Value> {
-        producers[side].map_or_else(
-            || Ok(a.clone()),
-            |(producer, _)| cx.value(producer.operand(index)),
-        )
-    };
-    let [p, q, r, s] = [inner(0, 0)?, inner(0, 1)?, inner(1, 0)?, inner(1, 1)?];
-    Flow::result(lanewise::map_numbers(
-        [&a, &b, &p, &q, &r, &s],
-        |[a, b, p, q, r, s]| {
-            let made = |side: usize, operands| {
-                producers[side].map(|(producer, op)| Producer {
+impl Rewritable {
+    /// `None` if the op can absorb neither producer.
+    fn prepare(op: OpView<'_>, binary: BinaryOp) -> Result<Option<Self>> {
+        let producers = op.all_operands().first()?.map(|operand| {
+            let producer = partner(*op, op.value_of(operand))?;
+            match op.program().operation(producer)?.as_primitive()? {
+                Primitive::Float { op, flags, .. } if is_basic(op) => Some(Producer {
                     op,
-                    fastmath: fastmath(producer),
+                    flags,
+                    operands: *producer.operand_ids().first_chunk()?,
+                }),
+                _ => None,
+            }
+        });
+        if producers.iter().all(Option::is_none) {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            op: binary,
+            format: operand_format(op)?,
+            flags: fastmath(*op),
+            producers,
+        }))
+    }
+
+    /// Computes `(p op q) op (r op s)`, where `lhs` and `rhs` are the values of the parentheses.
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let [lhs, rhs] = lanewise::operands(cx)?;
+        let [left, right] = self.producers;
+        // The operands of an absent producer are never looked at, so any value of the shape will do.
+        let operands_of = |producer: Option<Producer>| match producer {
+            Some(producer) => producer
+                .operands
+                .map(|id| cx.value(cx.op().module().value(id))),
+            None => [Ok(lhs.clone()), Ok(lhs.clone())],
+        };
+        let [p, q] = operands_of(left);
+        let [r, s] = operands_of(right);
+        let values = [&lhs, &rhs, &p?, &q?, &r?, &s?];
+        Flow::result(lanewise::map_numbers(values, |[lhs, rhs, p, q, r, s]| {
+            let producers = [(left, [p, q]), (right, [r, s])].map(|(producer, operands)| {
+                producer.map(|producer| float::Producer {
+                    op: producer.op,
+                    fastmath: producer.flags,
                     operands,
                 })
-            };
+            });
+            let Self {
+                op, format, flags, ..
+            } = *self;
             Ok(float::binary_rewritten(
                 op,
                 format,
                 flags,
-                [a, b],
-                [made(0, [p, q]), made(1, [r, s])],
+                [lhs, rhs],
+                producers,
                 &mut cx.env,
             ))
-        },
-    )?)
+        })?)
+    }
 }
 
-pub fn define_unary(ops: &mut Ops, name: &str, op: UnaryOp) {
-    ops.add(name, move |cx| {
-        let flags = fastmath(cx.op());
-        let format = lane_format(cx.operand_type(0))?;
-        let [operand] = lanewise::operands(cx)?;
-        let chooser = RefCell::new(&mut cx.env.chooser);
-        let approximate = |a| float::approximate_word(op, format, a, &mut chooser.borrow_mut());
-        let quick = |[a]: [u64; 1]| float::unary_word(op, format, a).or_else(|| approximate(a));
-        match flags
-            .is_empty()
-            .then(|| lanewise::map_words([&operand], format.width(), quick))
-            .flatten()
-        {
-            Some(result) => Flow::result(result),
-            None => lanewise::apply(cx, |[a], env| Ok(float::unary(op, format, flags, a, env))),
-        }
-    })
-    .decode(move |d, decoded| {
-        d.compute(
-            decoded,
-            1,
-            Operation::FloatUnary {
-                op,
-                format: word_format(decoded.result(0))?,
-                flags: fastmath(decoded),
-            },
-        )
+pub fn define_unary(ops: &mut Ops, name: &str, unary: UnaryOp) {
+    scalar::define(ops, name, move |op| {
+        Ok(Primitive::FloatUnary {
+            op: unary,
+            format: operand_format(op)?,
+            flags: fastmath(*op),
+        })
     });
 }
 
 pub fn define_fma(ops: &mut Ops, name: &str) {
-    ops.add(name, |cx| {
-        let flags = fastmath(cx.op());
-        let format = lane_format(cx.operand_type(0))?;
-        lanewise::apply_quickly(
-            cx,
-            |[a, b, c]| float::fma_word(format, a, b, c).filter(|_| flags.is_empty()),
-            |[a, b, c], env| Ok(float::fma(format, flags, a, b, c, env)),
-        )
-    })
-    .decode(|d, op| {
-        d.compute(
-            op,
-            3,
-            Operation::Fma {
-                format: word_format(op.result(0))?,
-                flags: fastmath(op),
-            },
-        )
+    scalar::define(ops, name, |op| {
+        Ok(Primitive::Fma {
+            format: operand_format(op)?,
+            flags: fastmath(*op),
+        })
     });
 }
 
 /// A multiplication and an addition that may or may not be fused.
 pub fn define_multiply_add(ops: &mut Ops, name: &str) {
-    ops.add(name, |cx| {
-        let flags = fastmath(cx.op());
-        let format = lane_format(cx.operand_type(0))?;
-        lanewise::apply(cx, |[a, b, c], env| {
-            Ok(float::fmuladd(format, flags, a, b, c, env))
+    scalar::define(ops, name, |op| {
+        Ok(Primitive::MultiplyAdd {
+            format: operand_format(op)?,
+            flags: fastmath(*op),
         })
-    })
-    .decode(|d, op| {
-        d.compute(
-            op,
-            3,
-            Operation::MultiplyAdd {
-                format: word_format(op.result(0))?,
-                flags: fastmath(op),
-            },
-        )
+    });
+}
+
+pub fn define_compare(ops: &mut Ops, name: &str) {
+    scalar::define(ops, name, |op| {
+        Ok(Primitive::FloatCompare {
+            predicate: predicate(*op)?,
+            format: operand_format(op)?,
+            flags: fastmath(*op),
+        })
     });
 }
 
@@ -221,124 +201,35 @@ pub fn predicate(op: Op<'_>) -> Result<Predicate> {
         .ok_or_else(|| Stop::invalid("the comparison has no valid predicate"))
 }
 
-pub fn define_compare(ops: &mut Ops, name: &str) {
-    ops.add(name, |cx| {
-        let predicate = predicate(cx.op())?;
-        let flags = fastmath(cx.op());
-        let format = lane_format(cx.operand_type(0))?;
-        lanewise::apply_quickly(
-            cx,
-            |[a, b]| {
-                float::compare_word(predicate, format, a, b)
-                    .filter(|_| flags.is_empty())
-                    .map(u64::from)
-            },
-            |[a, b], env| Ok(float::compare(predicate, format, flags, a, b, env)),
-        )
-    })
-    .decode(|d, op| {
-        let predicate = predicate(op).ok()?;
-        let format = word_format(op.operand(0))?;
-        d.compute(
-            op,
-            2,
-            Operation::FloatCompare {
-                predicate,
-                format,
-                flags: fastmath(op),
-            },
-        )
-    });
-}
-
 /// From one float type to another.
 pub fn define_convert(ops: &mut Ops, name: &str) {
-    ops.add(name, |cx| {
-        let from = lane_format(cx.operand_type(0))?;
-        let to = lane_format(cx.result_type(0))?;
-        let flags = fastmath(cx.op());
-        let rounding = rounding(cx.op());
-        let is_plain = flags.is_empty() && rounding == Rounding::NearestEven;
-        lanewise::apply_quickly(
-            cx,
-            |[a]| float::convert_word(from, to, a).filter(|_| is_plain),
-            |[a], env| Ok(float::convert(from, to, Mode::new(flags, rounding), a, env)),
-        )
-    })
-    .decode(|d, op| {
-        let convert = Operation::Convert {
-            from: word_format(op.operand(0))?,
-            to: word_format(op.result(0))?,
-        };
-        (fastmath(op).is_empty() && rounding(op) == Rounding::NearestEven)
-            .then(|| d.compute(op, 1, convert))?
+    scalar::define(ops, name, |op| {
+        Ok(Primitive::Convert {
+            from: operand_format(op)?,
+            to: lane_format(op.result_type()?)?,
+            flags: fastmath(*op),
+            rounding: rounding(*op),
+        })
     });
 }
 
 pub fn define_from_int(ops: &mut Ops, name: &str, signedness: Signedness) {
-    ops.add(name, move |cx| {
-        let width = lane_width(cx.operand_type(0))?;
-        let format = lane_format(cx.result_type(0))?;
-        let flags = integer_flags(cx.op());
-        let checked = |a: &Number, env: &mut _| int::cast(int::Cast::ZExt, width, flags, a, env);
-        lanewise::apply_quickly(
-            cx,
-            |[a]| {
-                float::from_int_word(
-                    format,
-                    signedness,
-                    width,
-                    int::cast_word(int::Cast::ZExt, width, width, flags, a)?,
-                )
-            },
-            |[a], env| {
-                Ok(float::from_int(
-                    format,
-                    signedness,
-                    FastMath::NONE,
-                    &checked(a, env),
-                    env,
-                ))
-            },
-        )
-    })
-    .decode(move |d, op| {
-        let width = word_width(op.operand(0))?;
-        let format = word_format(op.result(0))?;
-        d.compute(
-            op,
-            1,
-            Operation::FromInt {
-                format,
-                signedness,
-                width,
-                flags: integer_flags(op),
-            },
-        )
+    scalar::define(ops, name, move |op| {
+        Ok(Primitive::FromInt {
+            width: lane_width(first_operand_type(op)?)?,
+            format: lane_format(op.result_type()?)?,
+            signedness,
+            flags: integer_flags(*op),
+        })
     });
 }
 
 pub fn define_to_int(ops: &mut Ops, name: &str, signedness: Signedness) {
-    ops.add(name, move |cx| {
-        let format = lane_format(cx.operand_type(0))?;
-        let width = lane_width(cx.result_type(0))?;
-        lanewise::apply_quickly(
-            cx,
-            |[a]| float::to_int_word(format, signedness, width, a),
-            |[a], env| Ok(float::to_int(format, signedness, width, a, env)),
-        )
-    })
-    .decode(move |d, op| {
-        let format = word_format(op.operand(0))?;
-        let width = word_width(op.result(0))?;
-        d.compute(
-            op,
-            1,
-            Operation::ToInt {
-                format,
-                signedness,
-                width,
-            },
-        )
+    scalar::define(ops, name, move |op| {
+        Ok(Primitive::ToInt {
+            format: operand_format(op)?,
+            width: lane_width(op.result_type()?)?,
+            signedness,
+        })
     });
 }

@@ -1,19 +1,21 @@
 //! Applying a rule for scalars to each lane of vectors and tensors.
 
 use mliri_ir::Type;
+pub use mliri_machine::instruction::lane_width;
+use mliri_machine::plan::OpView;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Lane, Tensor, Value, with_lane_type};
 use mliri_machine::{Flow, OpContext, Step, meter};
 use mliri_semantics::float::Format;
 use mliri_semantics::{Env, Number};
 
-/// The width of a number, or of the lanes of a vector or tensor of numbers.
-pub fn lane_width(ty: &Type) -> Result<u32> {
-    ty.lane()
-        .bit_width()
-        .ok_or_else(|| Stop::unsupported(format!("arithmetic on the type {ty}")))
+/// For a meaning that several dialects share, whose rows name the operand differently.
+pub fn first_operand_type(op: OpView<'_>) -> Result<&Type> {
+    let [first] = op.all_operands().first()?;
+    Ok(op.type_of(first))
 }
 
+/// The format of a float, or of the lanes of a vector or tensor of floats.
 pub fn lane_format(ty: &Type) -> Result<Format> {
     ty.lane()
         .float_format()
@@ -28,10 +30,6 @@ pub fn word_width(value: mliri_ir::Value<'_>) -> Option<u8> {
         .bit_width()
         .filter(|width| (1..=64).contains(width))
         .map(|width| width as u8)
-}
-
-pub(crate) fn word_format(value: mliri_ir::Value<'_>) -> Option<Format> {
-    word_width(value).and(value.ty().lane().float_format())
 }
 
 /// The shape that all operands with lanes have, or `None` if none has lanes.
@@ -169,37 +167,12 @@ pub fn map_words<const N: usize>(
     Some(result.into())
 }
 
-/// As [`map_words`] on the op's two operands, for a rule of 32-bit lanes that is common enough to
-/// have a loop of its own.
-#[inline(always)]
-pub(crate) fn map_narrow(
-    cx: &OpContext<'_>,
-    rule: impl Fn(u64, u64) -> Option<u64>,
-) -> Option<Value> {
-    let [a, b] = operands(cx).ok()?;
-    let shape = common_shape(&[&a, &b]).ok()??;
-    let a = a.tensor().ok()?.spread_out().ok()?;
-    let b = b.tensor().ok()?.spread_out().ok()?;
-    let mut result = Tensor::zeros(shape, 32)
-        .ok()
-        .filter(|_| a.is_packed() && b.is_packed())?;
-    let out = result.packed_mut::<u32>()?;
-    let a = a.packed::<u32>()?.get(..out.len())?;
-    let b = b.packed::<u32>()?.get(..out.len())?;
-    let mut declined = false;
-    for index in 0..out.len() {
-        let word = rule(a[index].into(), b[index].into());
-        declined |= word.is_none();
-        out[index] = word.unwrap_or(0) as u32;
-    }
-    (!declined).then(|| result.into())
-}
-
 /// The op's first `N` operands.
 pub fn operands<const N: usize>(cx: &OpContext<'_>) -> Result<[Value; N]> {
     let mut values = [const { Value::Pointer(mliri_machine::value::Pointer::NULL) }; N];
-    for (index, value) in values.iter_mut().enumerate() {
-        *value = cx.operand(index)?;
+    let operands = cx.view().all_operands().first::<N>()?;
+    for (value, operand) in values.iter_mut().zip(operands) {
+        *value = cx.read(operand)?;
     }
     Ok(values)
 }

@@ -23,6 +23,7 @@ pub mod memref;
 pub mod mixed_list;
 pub mod printing;
 pub mod regroup;
+pub mod scalar;
 pub mod select;
 pub mod shape;
 pub mod slice;

@@ -1,80 +1,109 @@
 //! `select`, on values of any type.
 
 use mliri_ir::Op;
-use mliri_machine::Flow;
 use mliri_machine::code::Decoder;
-use mliri_machine::instruction::Instruction;
+use mliri_machine::instruction::{Instruction, Primitive};
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, require};
 use mliri_machine::value::{MemRef, Pointer, Tensor, Value, with_lane_type};
+use mliri_machine::{Flow, OpContext, Step};
+use mliri_semantics::float::{FastMath, Format, apply_fastmath};
 use mliri_semantics::{Number, Word};
 
 use crate::flags::fastmath;
 use crate::lanewise;
 
 pub fn define_select(ops: &mut Ops, name: &str) {
-    ops.add(name, |cx| {
-        let [condition, if_true, if_false] = [cx.operand(0)?, cx.take(1)?, cx.take(2)?];
+    ops.define(name, Select::prepare, Select::run)
+        .computes(|op| match Select::prepare(op)?.fastmath {
+            None => Ok(Primitive::Select.into()),
+            Some(_) => Err(Stop::unsupported(
+                "a `select` with fast-math flags as one operation",
+            )),
+        })
+        .decode(decode);
+}
+
+struct Select {
+    condition: Operand,
+    if_true: Operand,
+    if_false: Operand,
+    /// The flags that apply to the chosen value, if it is of floats and there are any.
+    fastmath: Option<(Format, FastMath)>,
+}
+
+impl Select {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let [condition, if_true, if_false] = op.all_operands().first()?;
+        let flags = fastmath(*op);
+        let format = op.result_type()?.lane().float_format();
+        Ok(Self {
+            condition,
+            if_true,
+            if_false,
+            fastmath: format
+                .filter(|_| !flags.is_empty())
+                .map(|format| (format, flags)),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let condition = cx.read(self.condition)?;
+        let if_true = cx.consume(self.if_true)?;
+        let if_false = cx.consume(self.if_false)?;
         let chosen = select(&condition, &if_true, &if_false)?;
-        match (fastmath(cx.op()), cx.result_type(0).lane().float_format()) {
-            (flags, Some(format)) if !flags.is_empty() => {
-                Flow::result(lanewise::map_numbers([&chosen], |[lane]| {
-                    Ok(mliri_semantics::float::apply_fastmath(
-                        format,
-                        flags,
-                        lane,
-                        &mut cx.env,
-                    ))
-                })?)
-            }
-            _ => Flow::result(chosen),
-        }
-    })
-    .decode(decode);
+        let Some((format, flags)) = self.fastmath else {
+            return Flow::result(chosen);
+        };
+        Flow::result(lanewise::map_numbers([&chosen], |[lane]| {
+            Ok(apply_fastmath(format, flags, lane, &mut cx.env))
+        })?)
+    }
 }
 
 fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let conditions = d.slots(op.operand(0))?;
-    let result = d.slots(op.result(0)).filter(|_| fastmath(op).is_empty())?;
-    let a = d.slots(op.operand(1))?;
-    let b = d.slots(op.operand(2))?;
+    let view = OpView::new(op, d.program);
+    let plan = Select::prepare(view).ok()?;
+    require(plan.fastmath.is_none())?;
+    let conditions = d.slots(view.value_of(plan.condition))?;
+    let result = d.slots(op.result(0))?;
+    let if_true = d.slots(view.value_of(plan.if_true))?;
+    let if_false = d.slots(view.value_of(plan.if_false))?;
     if conditions.len() == 1 {
         let condition = conditions.start;
-        result.zip(a.zip(b)).for_each(|(to, (a, b))| {
+        for (to, (a, b)) in result.zip(if_true.zip(if_false)) {
             d.emit(Instruction::Select {
                 to,
                 condition,
                 a,
                 b,
-            })
-        });
+            });
+        }
         return Some(());
     }
-    let lanes = u8::try_from(result.len())
-        .ok()
-        .filter(|_| conditions.len() == result.len())?;
+    require(conditions.len() == result.len())?;
     d.emit(Instruction::SelectLanes {
         to: result.start,
         conditions: conditions.start,
-        a: a.start,
-        b: b.start,
-        lanes,
+        a: if_true.start,
+        b: if_false.start,
+        lanes: u8::try_from(result.len()).ok()?,
     });
     Some(())
 }
 
 /// The condition is one bit for the whole, or a bit for each lane.
 pub fn select(condition: &Value, if_true: &Value, if_false: &Value) -> Result<Value> {
-    match condition {
-        Value::Number(condition) => choose(condition, if_true, if_false),
-        _ => select_packed(condition, if_true, if_false)
-            .map(Ok)
-            .unwrap_or_else(|| {
-                lanewise::map([condition, if_true, if_false], &mut |[condition, a, b]| {
-                    choose(condition.number()?, a, b)
-                })
-            }),
+    if let Value::Number(condition) = condition {
+        return choose(condition, if_true, if_false);
     }
+    if let Some(result) = select_packed(condition, if_true, if_false) {
+        return Ok(result);
+    }
+    lanewise::map([condition, if_true, if_false], &mut |[condition, a, b]| {
+        choose(condition.number()?, a, b)
+    })
 }
 
 /// For three tensors of one shape whose lanes are all defined numbers.
@@ -88,7 +117,8 @@ fn select_packed(condition: &Value, if_true: &Value, if_false: &Value) -> Option
     let width = if_true.packed_width().filter(|_| is_one_shape)?;
     let mut result = if_false.into_owned();
     with_lane_type!(width, L => {
-        for ((lane, &chosen), &is_set) in result.packed_mut::<L>()?.iter_mut().zip(if_true.packed::<L>()?).zip(condition.packed::<u8>()?) {
+        let choices = if_true.packed::<L>()?.iter().zip(condition.packed::<u8>()?);
+        for (lane, (&chosen, &is_set)) in result.packed_mut::<L>()?.iter_mut().zip(choices) {
             *lane = if is_set != 0 { chosen } else { *lane };
         }
     });
@@ -105,11 +135,8 @@ fn choose(condition: &Number, if_true: &Value, if_false: &Value) -> Result<Value
             return a;
         }
         let [a, b] = [a, b].map(|pointer| Number::from_word(64, pointer.to_bits()));
-        Pointer::from_bits(
-            mliri_semantics::select(condition, &a, &b)
-                .word()
-                .unwrap_or(Word::undef(64)),
-        )
+        let merged = mliri_semantics::select(condition, &a, &b);
+        Pointer::from_bits(merged.word().unwrap_or(Word::undef(64)))
     };
     Ok(match if_true {
         Value::Number(number) => {

@@ -5,25 +5,24 @@ use mliri_kit::arith_names::{FLOAT_OPS, INTEGER_OPS};
 use mliri_kit::flags::{fastmath, rounding};
 use mliri_kit::lanewise::{self, lane_format};
 use mliri_kit::memref::view::is_memref;
-use mliri_kit::{bitcast, float, integer, select};
+use mliri_kit::{bitcast, float, integer, scalar, select};
+use mliri_machine::instruction::Custom;
+use mliri_machine::plan::OpView;
 use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Signedness::{Signed, Unsigned};
-use mliri_semantics::float::{Mode, UnaryOp, scaling_extend, scaling_truncate};
+use mliri_semantics::float::{Format, Mode, UnaryOp, scaling_extend, scaling_truncate};
 use mliri_semantics::int::{self, OverflowOp};
 use mliri_semantics::{Env, Number};
 
 use crate::memref::constant_buffer;
 
 pub fn register(ops: &mut Ops) {
-    ops.add("arith.constant", |cx| match is_memref(cx.result_type(0)) {
-        true => Flow::result(constant_buffer(cx)?),
-        false => Flow::result(cx.cached(|op| constant(op, cx.program()))?.clone()),
-    })
-    .constant = Some(constant);
+    ops.define("arith.constant", Constant::prepare, Constant::run)
+        .constant = Some(constant);
     select::define_select(ops, "arith.select");
     register_integers(ops);
     register_floats(ops);
@@ -36,16 +35,14 @@ fn register_integers(ops: &mut Ops) {
         integer::define_binary(ops, name, op);
     }
     integer::define_compare(ops, "arith.cmpi");
-    ops.add("arith.addui_extended", |cx| {
-        extended(cx, |a, b, env| {
-            int::with_overflow(OverflowOp::UAdd, a, b, env)
-        })
+    define_extended(ops, "arith.addui_extended", |lhs, rhs, env| {
+        int::with_overflow(OverflowOp::UAdd, lhs, rhs, env)
     });
-    ops.add("arith.mulsi_extended", |cx| {
-        extended(cx, |a, b, env| int::mul_extended(Signed, a, b, env))
+    define_extended(ops, "arith.mulsi_extended", |lhs, rhs, env| {
+        int::mul_extended(Signed, lhs, rhs, env)
     });
-    ops.add("arith.mului_extended", |cx| {
-        extended(cx, |a, b, env| int::mul_extended(Unsigned, a, b, env))
+    define_extended(ops, "arith.mului_extended", |lhs, rhs, env| {
+        int::mul_extended(Unsigned, lhs, rhs, env)
     });
 }
 
@@ -70,24 +67,66 @@ fn register_casts(ops: &mut Ops) {
     float::define_to_int(ops, "arith.fptosi", Signed);
     float::define_to_int(ops, "arith.fptoui", Unsigned);
     bitcast::define_bitcast(ops, "arith.bitcast");
-    ops.add("arith.scaling_extf", |cx| {
-        let from = lane_format(cx.operand_type(0))?;
-        let scale = lane_format(cx.operand_type(1))?;
-        let to = lane_format(cx.result_type(0))?;
-        let flags = fastmath(cx.op());
-        lanewise::apply(cx, |[a, by], env| {
-            Ok(scaling_extend(from, to, flags, a, (scale, by), env))
+    scalar::define(ops, "arith.scaling_extf", |op| {
+        let [from, scale_format, to] = scaling_formats(op)?;
+        let flags = fastmath(*op);
+        Custom::new(*op, move |[value, scale], env| {
+            Ok(scaling_extend(
+                from,
+                to,
+                flags,
+                value,
+                (scale_format, scale),
+                env,
+            ))
         })
     });
-    ops.add("arith.scaling_truncf", |cx| {
-        let from = lane_format(cx.operand_type(0))?;
-        let scale = lane_format(cx.operand_type(1))?;
-        let to = lane_format(cx.result_type(0))?;
-        let mode = Mode::new(fastmath(cx.op()), rounding(cx.op()));
-        lanewise::apply(cx, |[a, by], env| {
-            Ok(scaling_truncate(from, to, mode, a, (scale, by), env))
+    scalar::define(ops, "arith.scaling_truncf", |op| {
+        let [from, scale_format, to] = scaling_formats(op)?;
+        let mode = Mode::new(fastmath(*op), rounding(*op));
+        Custom::new(*op, move |[value, scale], env| {
+            Ok(scaling_truncate(
+                from,
+                to,
+                mode,
+                value,
+                (scale_format, scale),
+                env,
+            ))
         })
     });
+}
+
+/// The formats of the input, the scale and the result.
+fn scaling_formats(op: OpView<'_>) -> Result<[Format; 3]> {
+    let [input, scale] = op.all_named(["in", "scale"])?;
+    Ok([
+        lane_format(op.type_of(input))?,
+        lane_format(op.type_of(scale))?,
+        lane_format(op.result_type()?)?,
+    ])
+}
+
+enum Constant {
+    Value(Value),
+    /// A memref, whose memory each run allocates for itself.
+    Buffer,
+}
+
+impl Constant {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        if is_memref(op.result_type()?) {
+            return Ok(Self::Buffer);
+        }
+        constant(*op, op.program()).map(Self::Value)
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        match self {
+            Self::Value(value) => Flow::result(value.clone()),
+            Self::Buffer => Flow::result(constant_buffer(cx)?),
+        }
+    }
 }
 
 /// The op's `value` attribute.
@@ -102,12 +141,16 @@ pub(super) fn constant(op: Op<'_>, program: &Program) -> Result<Value> {
     Value::from_attr(value, ty, program.module(), program.layout())
 }
 
-fn extended(
-    cx: &mut OpContext<'_>,
+/// An op that gives two results for each lane.
+fn define_extended(
+    ops: &mut Ops,
+    name: &str,
     rule: fn(&Number, &Number, &mut Env) -> (Number, Number),
-) -> Step {
-    let [a, b] = lanewise::operands(cx)?;
-    Flow::results(lanewise::map_to_pairs([&a, &b], |[a, b]| {
-        Ok(rule(a, b, &mut cx.env))
-    })?)
+) {
+    ops.define_on(name, ["lhs", "rhs"], move |[lhs, rhs], cx| {
+        let operands = [&cx.read(lhs)?, &cx.read(rhs)?];
+        Flow::results(lanewise::map_to_pairs(operands, |[lhs, rhs]| {
+            Ok(rule(lhs, rhs, &mut cx.env))
+        })?)
+    });
 }

@@ -8,7 +8,7 @@ use mliri_semantics::int::BinaryOp;
 
 use crate::arith;
 
-pub(super) const BINARY: [(&str, BinaryOp); 20] = [
+const BINARY: [(&str, BinaryOp); 20] = [
     ("index.add", BinaryOp::Add),
     ("index.sub", BinaryOp::Sub),
     ("index.mul", BinaryOp::Mul),

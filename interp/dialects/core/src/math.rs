@@ -2,16 +2,19 @@
 
 use mliri_kit::flags::fastmath;
 use mliri_kit::lanewise::{self, lane_format};
-use mliri_kit::{float, integer};
-use mliri_machine::Flow;
+use mliri_kit::{float, integer, scalar};
+use mliri_machine::instruction::Custom;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
+use mliri_machine::stop::Result;
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{
-    BinaryOp, Classes, UnaryOp, apply_fastmath, binary, clamp, from_f64, is_class, powi, to_f64,
-    unary,
+    BinaryOp, Classes, FastMath, Format, UnaryOp, apply_fastmath, binary, clamp, from_f64,
+    is_class, powi, to_f64, unary,
 };
 use mliri_semantics::{Choice, int};
 
-pub(super) const UNARY: [(&str, UnaryOp); 30] = [
+const UNARY: [(&str, UnaryOp); 30] = [
     ("math.absf", UnaryOp::Abs),
     ("math.acos", UnaryOp::Acos),
     ("math.acosh", UnaryOp::Acosh),
@@ -54,67 +57,83 @@ pub fn register(ops: &mut Ops) {
     for (name, op) in UNARY {
         float::define_unary(ops, name, op);
     }
-    ops.add("math.atan2", |cx| {
-        let format = lane_format(cx.operand_type(0))?;
-        let flags = fastmath(cx.op());
-        lanewise::apply(cx, |[y, x], env| {
-            let angle = binary(BinaryOp::Atan2, format, flags, y, x, env);
-            // No ray goes through the origin. The lowering follows C there, and the folder gives
-            // NaN.
-            let is_origin = [y, x]
-                .iter()
-                .all(|coordinate| to_f64(format, coordinate) == Some(0.0));
-            Ok(if is_origin {
-                env.chooser
-                    .either(Choice::Unspecified, angle, from_f64(format, f64::NAN))
-            } else {
-                angle
-            })
-        })
-    });
     float::define_binary(ops, "math.copysign", BinaryOp::CopySign);
     float::define_binary(ops, "math.powf", BinaryOp::Pow);
     float::define_fma(ops, "math.fma");
-    ops.add("math.clampf", |cx| {
-        let format = lane_format(cx.operand_type(0))?;
-        let flags = fastmath(cx.op());
-        lanewise::apply(cx, |[value, min, max], env| {
+    scalar::define(ops, "math.atan2", atan2);
+    scalar::define(ops, "math.clampf", |op| {
+        let format = lane_format(op.result_type()?)?;
+        let flags = fastmath(*op);
+        Custom::new(*op, move |[value, min, max], env| {
             Ok(clamp(format, flags, value, min, max, env))
         })
     });
-    ops.add("math.fpowi", |cx| {
-        let format = lane_format(cx.operand_type(0))?;
-        let flags = fastmath(cx.op());
-        lanewise::apply(cx, |[base, exponent], env| {
+    scalar::define(ops, "math.fpowi", |op| {
+        let format = lane_format(op.result_type()?)?;
+        let flags = fastmath(*op);
+        Custom::new(*op, move |[base, exponent], env| {
             Ok(powi(format, flags, base, exponent, env))
         })
     });
-    ops.add("math.sincos", |cx| {
-        let format = lane_format(cx.operand_type(0))?;
-        let flags = fastmath(cx.op());
-        let angles = cx.operand(0)?;
-        Flow::results(lanewise::map_to_pairs([&angles], |[angle]| {
-            Ok([UnaryOp::Sin, UnaryOp::Cos]
-                .map(|op| unary(op, format, flags, angle, &mut cx.env))
-                .into())
-        })?)
-    });
+    ops.define("math.sincos", SinCos::prepare, SinCos::run);
     for (name, classes) in [
         ("math.isfinite", Classes::FINITE),
         ("math.isinf", Classes::INFINITE),
         ("math.isnan", Classes::NAN),
         ("math.isnormal", Classes::NORMAL),
     ] {
-        ops.add(name, move |cx| {
-            let format = lane_format(cx.operand_type(0))?;
-            let flags = fastmath(cx.op());
-            lanewise::apply(cx, |[a], env| {
-                Ok(is_class(
-                    format,
-                    classes,
-                    &apply_fastmath(format, flags, a, env),
-                ))
-            })
-        });
+        scalar::define(ops, name, move |op| test_class(op, classes));
+    }
+}
+
+/// No ray goes through the origin, so the angle there is a choice: the lowering follows C, and the
+/// folder gives NaN.
+fn atan2(op: OpView<'_>) -> Result<Custom> {
+    let format = lane_format(op.result_type()?)?;
+    let flags = fastmath(*op);
+    Custom::new(*op, move |[y, x], env| {
+        let angle = binary(BinaryOp::Atan2, format, flags, y, x, env);
+        let is_zero = |coordinate| to_f64(format, coordinate) == Some(0.0);
+        if is_zero(y) && is_zero(x) {
+            let nan = from_f64(format, f64::NAN);
+            return Ok(env.chooser.either(Choice::Unspecified, angle, nan));
+        }
+        Ok(angle)
+    })
+}
+
+/// Whether a float belongs to one of these classes.
+fn test_class(op: OpView<'_>, classes: Classes) -> Result<Custom> {
+    let format = lane_format(op.type_of(op.named("operand")?))?;
+    let flags = fastmath(*op);
+    Custom::new(*op, move |[operand], env| {
+        let operand = apply_fastmath(format, flags, operand, env);
+        Ok(is_class(format, classes, &operand))
+    })
+}
+
+struct SinCos {
+    angle: Operand,
+    format: Format,
+    flags: FastMath,
+}
+
+impl SinCos {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let angle = op.named("operand")?;
+        Ok(Self {
+            angle,
+            format: lane_format(op.type_of(angle))?,
+            flags: fastmath(*op),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let angles = cx.read(self.angle)?;
+        Flow::results(lanewise::map_to_pairs([&angles], |[angle]| {
+            let sine = unary(UnaryOp::Sin, self.format, self.flags, angle, &mut cx.env);
+            let cosine = unary(UnaryOp::Cos, self.format, self.flags, angle, &mut cx.env);
+            Ok((sine, cosine))
+        })?)
     }
 }

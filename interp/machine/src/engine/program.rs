@@ -10,9 +10,10 @@ use rustc_hash::FxHashMap;
 use crate::allocation::Kind;
 use crate::engine::code::{Cache, Code};
 use crate::engine::extensions::Extensions;
+use crate::engine::plan::OpView;
 use crate::engine::registry::{OpDef, Registry};
 use crate::geometry::SubgroupSize;
-use crate::instruction::SignatureId;
+use crate::instruction::{Operation, SignatureId};
 use crate::memory::Memory;
 use crate::stop::{Reason, Result, Stop};
 use crate::value::Pointer;
@@ -331,6 +332,12 @@ impl Program {
 
     pub fn def(&self, op: Op<'_>) -> Option<&'static OpDef> {
         self.defs[op.name_index()].filter(|_| op.unknown_property().is_none())
+    }
+
+    /// What a scalar op computes in each lane: see [`OpDef::computes`].
+    pub fn operation(&self, op: Op<'_>) -> Option<Operation> {
+        let declare = self.def(op)?.operation.as_ref()?;
+        declare(OpView::new(op, self)).ok()
     }
 
     /// The code of a symbol's first region.

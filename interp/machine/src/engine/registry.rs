@@ -11,6 +11,7 @@ use crate::engine::machine::{Binding, Flow, Interface, OpContext, RegisterCode, 
 use crate::engine::plan::{OpView, Operand};
 use crate::engine::program::{Program, Signature};
 use crate::geometry::{Launch, SubgroupSize};
+use crate::instruction::Operation;
 use crate::memory::Request;
 use crate::stop::Result;
 use crate::value::{Pointer, Value, Values};
@@ -18,6 +19,7 @@ use crate::value::{Pointer, Value, Values};
 type GeneralFunction = Box<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
 type PlanCheck = Box<dyn Fn(OpView<'_>) -> Result<()> + Send + Sync>;
 type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Option<()> + Send + Sync>;
+type Declare = Box<dyn Fn(OpView<'_>) -> Result<Operation> + Send + Sync>;
 type Evaluate = fn(Op<'_>, &Program) -> Result<Value>;
 type Invoke = for<'p> fn(&mut OpContext<'p>, Op<'p>, Values) -> Step;
 type Family = fn(&mut OpContext<'_>, &str, &[Value]) -> Step;
@@ -30,6 +32,8 @@ pub struct OpDef {
     /// Makes the plan and drops it, so that a test can prepare ops that it does not run.
     pub check_plan: Option<PlanCheck>,
     pub decode: Option<Decode>,
+    /// See [`Self::computes`].
+    pub operation: Option<Declare>,
     pub constant: Option<Evaluate>,
     pub symbol: Option<fn(Op<'_>, &Program) -> Request>,
     pub invoke: Option<Invoke>,
@@ -71,6 +75,17 @@ impl OpDef {
     ) -> &mut Self {
         self.decode = Some(Box::new(decode));
         self
+    }
+
+    /// On numbers, and on vectors and tensors of them, each lane of the op's result is this operation
+    /// of its operands. That gives the op its `decode` hook, and lets an op around it run it on whole
+    /// columns.
+    pub fn computes(
+        &mut self,
+        declare: impl Fn(OpView<'_>) -> Result<Operation> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.operation = Some(Box::new(declare));
+        self.decode(|decoder, op| decoder.compute(op, decoder.program.operation(op)?))
     }
 
     /// The op defines a function or global, which gets an address before anything runs: see
@@ -298,6 +313,7 @@ impl Ops {
             run: Box::new(run),
             check_plan: None,
             decode: None,
+            operation: None,
             constant: None,
             symbol: None,
             invoke: None,

@@ -3,15 +3,20 @@
 //! Each handles the plain case, defined operands and a defined result, and otherwise declines
 //! before it has changed anything that its ops' general functions read.
 
+mod columns;
 mod form;
 mod operation;
+mod primitive;
 pub mod rules;
+
+use std::sync::Arc;
 
 use mliri_semantics::{Word, int};
 
+pub use self::columns::Columns;
 pub use self::form::{Form, MAX_LANES, WIDE, memref_slot};
-pub(crate) use self::operation::specialise;
-pub use self::operation::{Operation, comparison};
+pub use self::operation::{Custom, Operation, lane_width};
+pub use self::primitive::{Primitive, padded};
 use crate::allocation::Action;
 use crate::checks::atomicity::Atomic;
 use crate::memory::{Memory, Request};
@@ -171,7 +176,7 @@ pub struct AtomicUpdate {
     pub operand: Slot,
     pub size: u8,
     /// Of the old value and the operand. With none, the operand is stored.
-    pub operation: Option<Operation>,
+    pub operation: Option<Primitive>,
     pub atomic: Atomic,
 }
 
@@ -185,7 +190,7 @@ impl AtomicUpdate {
                 Add | Sub | Mul | And | Or | Xor | SMax | SMin | UMax | UMin
             )
         };
-        matches!(self.operation, Some(Operation::Int { op, .. }) if commutes(op))
+        matches!(self.operation, Some(Primitive::Int { op, .. }) if commutes(op))
             && self.operation == other.operation
             && self.to.or(other.to).is_none()
     }
@@ -274,16 +279,22 @@ pub enum Instruction {
     Compute {
         to: Slot,
         operands: [Slot; 3],
-        operation: Operation,
+        operation: Primitive,
         lanes: u8,
-        /// The op means nothing else, also for poison and undef.
-        is_whole_op: bool,
+        role: Role,
+    },
+    /// As `Compute`, for one of `Tables::customs`.
+    ComputeCustom {
+        to: Slot,
+        operands: [Slot; 3],
+        custom: u32,
+        lanes: u8,
     },
     /// As `Compute` of one lane, where an operand or the result is [`Form::Wide`].
     ComputeWide {
         to: Slot,
         operands: [Slot; 2],
-        operation: Operation,
+        operation: Primitive,
     },
     Compare {
         to: Slot,
@@ -378,7 +389,40 @@ pub enum Instruction {
     },
 }
 
+/// How much of its op's work an instruction does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The op means nothing else, also for poison and undef.
+    WholeOp,
+    /// It is one step of the op, which may treat poison and undef in another way.
+    Step,
+}
+
 impl Instruction {
+    /// A comparison of scalars is a `Compare`, which a branch can absorb.
+    pub(crate) fn computing(
+        operation: Primitive,
+        to: Slot,
+        operands: [Slot; 3],
+        lanes: u8,
+        role: Role,
+    ) -> Self {
+        match operation {
+            Primitive::IntCompare { predicate, width } if lanes == 1 => {
+                let [a, b, _] = operands;
+                let width = width as u8;
+                comparison(to, predicate, Pair { a, b, width }, Compared::Numbers)
+            }
+            _ => Self::Compute {
+                to,
+                operands,
+                operation,
+                lanes,
+                role,
+            },
+        }
+    }
+
     pub fn fork_mut(&mut self) -> Option<&mut Fork> {
         match self {
             Self::Branch(_, fork) | Self::BranchOn(.., fork) | Self::Iterate { fork, .. } => {
@@ -386,6 +430,46 @@ impl Instruction {
             }
             _ => None,
         }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compared {
+    Numbers,
+    Pointers,
+}
+
+/// A signed comparison of pointers declines: their provenance reads as undef bits.
+pub fn comparison(
+    to: Slot,
+    predicate: int::Predicate,
+    pair: Pair,
+    compared: Compared,
+) -> Instruction {
+    use int::Predicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
+    let of_pointers = compared == Compared::Pointers;
+    let test = match predicate {
+        Eq | Ne if of_pointers => Test::SameAddress,
+        Eq | Ne => Test::Equal,
+        Slt | Sle | Sgt | Sge => Test::Less,
+        Ult | Ule | Ugt | Uge if of_pointers => Test::LowerAddress,
+        Ult | Ule | Ugt | Uge => Test::Below,
+    };
+    let swapped = matches!(predicate, Sgt | Sle | Ugt | Ule);
+    let pair = if swapped {
+        Pair {
+            a: pair.b,
+            b: pair.a,
+            ..pair
+        }
+    } else {
+        pair
+    };
+    Instruction::Compare {
+        to,
+        test,
+        pair,
+        negated: matches!(predicate, Ne | Sle | Sge | Ule | Uge),
     }
 }
 
@@ -491,4 +575,5 @@ pub struct Tables {
     pub switches: Vec<SwitchTable>,
     pub calls: Vec<CallSite>,
     pub updates: Vec<AtomicUpdate>,
+    pub customs: Vec<Arc<Custom>>,
 }

@@ -2,14 +2,14 @@
 //! host instructions.
 
 use mliri_semantics::Signedness;
-use mliri_semantics::float::{self, FastMath, Format};
+use mliri_semantics::float::{self, FastMath, Format, Rounding};
 use mliri_semantics::int::{self, BinaryOp as Int, Cast, Flags};
 
-use super::Operation;
+use super::Primitive;
 
 /// An operation that is known at compile time, but for its parameters.
 pub trait Rule {
-    /// As [`Operation::evaluate`].
+    /// As [`Primitive::evaluate`].
     fn apply(a: u64, b: u64, parameters: [u32; 2]) -> Option<u64>;
 }
 
@@ -41,7 +41,7 @@ macro_rules! integer_rows {
         $(integer_rows!(@flags $operation, $op, $width, $flags);)*
     };
     (@flags $operation:expr, $op:ident, $width:literal, [$($flags:ident)*]) => {
-        $(if let Operation::Int { op: Int::$op, width: $width, flags: $flags } = $operation {
+        $(if let Primitive::Int { op: Int::$op, width: $width, flags: $flags } = $operation {
             return Some(with_rule!(|a, b, _| int::binary_word(Int::$op, $width, $flags, a, b)));
         })*
     };
@@ -49,7 +49,7 @@ macro_rules! integer_rows {
 
 macro_rules! float_rows {
     ($operation:expr; $($op:ident $format:ident),*) => {
-        $(if let Operation::Float { op: float::BinaryOp::$op, format: Format::$format, flags: FastMath::NONE } = $operation {
+        $(if let Primitive::Float { op: float::BinaryOp::$op, format: Format::$format, flags: FastMath::NONE } = $operation {
             return Some(with_rule!(|a, b, _| float::binary_word(float::BinaryOp::$op, Format::$format, a, b)));
         })*
     };
@@ -63,23 +63,23 @@ const EXACT: Flags = Flags::EXACT;
 const DISJOINT: Flags = Flags::DISJOINT;
 
 /// A bitwise operation is the same at every width.
-fn widened(operation: Operation) -> Operation {
+fn widened(operation: Primitive) -> Primitive {
     match operation {
-        Operation::Int {
+        Primitive::Int {
             op: op @ (Int::And | Int::Or | Int::Xor),
             flags,
             ..
-        } => Operation::Int {
+        } => Primitive::Int {
             op,
             width: 64,
             flags,
         },
         // The two differ only where both decline.
-        Operation::Int {
+        Primitive::Int {
             op: Int::SRemWrap,
             width,
             flags,
-        } => Operation::Int {
+        } => Primitive::Int {
             op: Int::SRem,
             width,
             flags,
@@ -89,7 +89,7 @@ fn widened(operation: Operation) -> Operation {
 }
 
 /// For the common operations on two scalars. They have no parameters.
-pub fn scalar<C: Compiled>(operation: Operation) -> Option<C> {
+pub fn scalar<C: Compiled>(operation: Primitive) -> Option<C> {
     let operation = widened(operation);
     integer_rows!(operation;
         Add [32 64] [PLAIN NSW NUW BOTH], Sub [32 64] [PLAIN NSW NUW BOTH], Mul [32 64] [PLAIN NSW NUW BOTH],
@@ -104,13 +104,13 @@ pub fn scalar<C: Compiled>(operation: Operation) -> Option<C> {
     float_comparison(operation)
 }
 
-fn float_comparison<C: Compiled>(operation: Operation) -> Option<C> {
+fn float_comparison<C: Compiled>(operation: Primitive) -> Option<C> {
     macro_rules! rows {
         ($($predicate:ident)*) => {
             $(rows!(@row $predicate F32); rows!(@row $predicate F64);)*
         };
         (@row $predicate:ident $format:ident) => {
-            if let Operation::FloatCompare { predicate: float::Predicate::$predicate, format: Format::$format, flags: FastMath::NONE } = operation {
+            if let Primitive::FloatCompare { predicate: float::Predicate::$predicate, format: Format::$format, flags: FastMath::NONE } = operation {
                 return Some(with_rule!(|a, b, _| float::compare_word(float::Predicate::$predicate, Format::$format, a, b).map(u64::from)));
             }
         };
@@ -120,13 +120,13 @@ fn float_comparison<C: Compiled>(operation: Operation) -> Option<C> {
 }
 
 /// For those of [`scalar`] that often come just before a branch.
-pub fn step<C: Compiled>(operation: Operation) -> Option<C> {
+pub fn step<C: Compiled>(operation: Primitive) -> Option<C> {
     integer_rows!(widened(operation); Add [32 64] [PLAIN NSW NUW BOTH], And [64] [PLAIN]);
     None
 }
 
 /// For the fewer that are common on vectors.
-pub fn vector<C: Compiled>(operation: Operation) -> Option<C> {
+pub fn vector<C: Compiled>(operation: Primitive) -> Option<C> {
     let operation = widened(operation);
     integer_rows!(operation;
         Add [32] [PLAIN NSW], Sub [32] [PLAIN], Shl [32] [PLAIN], LShr [32] [PLAIN],
@@ -137,14 +137,14 @@ pub fn vector<C: Compiled>(operation: Operation) -> Option<C> {
 }
 
 /// For an integer operation with no flags, and its width, which is the first parameter.
-pub(crate) fn at_any_width<C: Compiled>(operation: Operation) -> Option<(C, u8)> {
+pub(crate) fn at_any_width<C: Compiled>(operation: Primitive) -> Option<(C, u32)> {
     macro_rules! rows {
         ($($op:ident)*; $($predicate:ident)*) => {
             match operation {
-                $(Operation::Int { op: Int::$op, width, flags: PLAIN } => {
+                $(Primitive::Int { op: Int::$op, width, flags: PLAIN } => {
                     Some((with_rule!(|a, b, [width, _]| int::binary_word(Int::$op, width % 128, PLAIN, a, b)), width))
                 })*
-                $(Operation::IntCompare { predicate: int::Predicate::$predicate, width } => {
+                $(Primitive::IntCompare { predicate: int::Predicate::$predicate, width } => {
                     let run = with_rule!(|a, b, [width, _]| Some(int::compare_word(int::Predicate::$predicate, width, a, b).into()));
                     Some((run, width))
                 })*
@@ -156,7 +156,7 @@ pub(crate) fn at_any_width<C: Compiled>(operation: Operation) -> Option<(C, u8)>
 }
 
 /// For an operation of one operand, and its parameters.
-pub fn unary<C: Compiled>(operation: Operation) -> Option<(C, [u32; 2])> {
+pub fn unary<C: Compiled>(operation: Primitive) -> Option<(C, [u32; 2])> {
     macro_rules! cast {
         ($cast:ident, $flags:expr) => {
             with_rule!(|a, _, [from, to]| int::cast_word(
@@ -171,7 +171,7 @@ pub fn unary<C: Compiled>(operation: Operation) -> Option<(C, [u32; 2])> {
             with_rule!(|a, _, _| int::cast_word(Cast::$cast, $from, $to, $flags, a))
         };
     }
-    let Operation::IntCast {
+    let Primitive::IntCast {
         cast,
         from,
         to,
@@ -194,39 +194,49 @@ pub fn unary<C: Compiled>(operation: Operation) -> Option<(C, [u32; 2])> {
         (Cast::Trunc, BOTH, ..) => cast!(Trunc, BOTH),
         _ => return None,
     };
-    Some((code, [from.into(), to.into()]))
+    Some((code, [from, to]))
 }
 
 /// For an operation of one operand that takes or gives an `f32` or `f64`.
-fn of_floats<C: Compiled>(operation: Operation) -> Option<C> {
+fn of_floats<C: Compiled>(operation: Primitive) -> Option<C> {
     use Format::{F32, F64};
     use Signedness::{Signed, Unsigned};
     macro_rules! rows {
-        ($(Operation::$variant:ident $fields:tt),* $(,)?) => {
-            $(if let Operation::$variant $fields = operation {
-                return Some(with_rule!(|a, _, _| Operation::$variant $fields.evaluate([a; 3], None)));
+        ($(Primitive::$variant:ident $fields:tt),* $(,)?) => {
+            $(if let Primitive::$variant $fields = operation {
+                return Some(with_rule!(|a, _, _| Primitive::$variant $fields.evaluate([a; 3], None)));
             })*
         };
     }
     macro_rules! in_formats {
         ($($format:ident)*) => {$(
             rows!(
-                Operation::FromInt { format: $format, signedness: Signed, width: 32, flags: PLAIN },
-                Operation::FromInt { format: $format, signedness: Signed, width: 64, flags: PLAIN },
-                Operation::FromInt { format: $format, signedness: Unsigned, width: 32, flags: PLAIN },
-                Operation::FromInt { format: $format, signedness: Unsigned, width: 32, flags: Flags::NNEG },
-                Operation::ToInt { format: $format, signedness: Signed, width: 32 },
-                Operation::ToInt { format: $format, signedness: Unsigned, width: 32 },
-                Operation::FloatUnary { op: float::UnaryOp::Neg, format: $format, flags: FastMath::NONE },
-                Operation::FloatUnary { op: float::UnaryOp::Abs, format: $format, flags: FastMath::NONE },
-                Operation::FloatUnary { op: float::UnaryOp::Sqrt, format: $format, flags: FastMath::NONE },
+                Primitive::FromInt { format: $format, signedness: Signed, width: 32, flags: PLAIN },
+                Primitive::FromInt { format: $format, signedness: Signed, width: 64, flags: PLAIN },
+                Primitive::FromInt { format: $format, signedness: Unsigned, width: 32, flags: PLAIN },
+                Primitive::FromInt { format: $format, signedness: Unsigned, width: 32, flags: Flags::NNEG },
+                Primitive::ToInt { format: $format, signedness: Signed, width: 32 },
+                Primitive::ToInt { format: $format, signedness: Unsigned, width: 32 },
+                Primitive::FloatUnary { op: float::UnaryOp::Neg, format: $format, flags: FastMath::NONE },
+                Primitive::FloatUnary { op: float::UnaryOp::Abs, format: $format, flags: FastMath::NONE },
+                Primitive::FloatUnary { op: float::UnaryOp::Sqrt, format: $format, flags: FastMath::NONE },
             );
         )*};
     }
     in_formats!(F32 F64);
     rows!(
-        Operation::Convert { from: F32, to: F64 },
-        Operation::Convert { from: F64, to: F32 }
+        Primitive::Convert {
+            from: F32,
+            to: F64,
+            flags: FastMath::NONE,
+            rounding: Rounding::NearestEven
+        },
+        Primitive::Convert {
+            from: F64,
+            to: F32,
+            flags: FastMath::NONE,
+            rounding: Rounding::NearestEven
+        }
     );
     None
 }

@@ -3,7 +3,7 @@
 
 use mliri_ir::{AffineExpr, AffineOperator, Op};
 use mliri_machine::code::Decoder;
-use mliri_machine::instruction::{Direction, Expectation, Operation, Slot, Test, Unary};
+use mliri_machine::instruction::{Direction, Expectation, Primitive, Slot, Test, Unary};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::require;
@@ -81,7 +81,7 @@ fn compute(
     [lhs, rhs]: [Slot; 2],
 ) -> Option<Slot> {
     let to = to.or_else(|| d.temporary())?;
-    let operation = Operation::Int {
+    let operation = Primitive::Int {
         op,
         width: 64,
         flags,

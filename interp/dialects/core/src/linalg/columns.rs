@@ -4,37 +4,184 @@
 //! A column lies along a loop that gives each of its points other elements of the outputs. Every
 //! element therefore sees its own points in their usual order.
 
-use mliri_ir::OpId;
+use mliri_kit::scalar::plain_case;
 use mliri_kit::shape::{for_each_index, strided_position};
+use mliri_machine::instruction::padded;
 use mliri_machine::stop::Result;
-use mliri_machine::value::{Lane, Tensor, Value, with_lane_type};
+use mliri_machine::value::{Lane, Value, with_lane_type};
 use mliri_machine::{OpContext, meter};
-use mliri_semantics::float::{BinaryOp as Float, Format};
-use mliri_semantics::int::BinaryOp as Int;
-use mliri_semantics::{Env, Number, Word};
+use mliri_semantics::{Number, Word};
 
-use super::dataflow::{Dataflow, Source};
+use super::dataflow::{Computation, Dataflow, Node, Source};
 use super::nest::Nest;
 use super::plan::Plan;
-use super::scalar::{Kind, Scalar};
-use super::whole::Staged;
+use super::staging::Staged;
 
 const LONGEST_COLUMN: i64 = 256;
 /// A shorter loop is taken only if no other is longer.
 const SHORT_COLUMN: i64 = 16;
 
 /// Some consecutive iterations of one loop.
-struct Column<'a> {
-    /// For each loop, how many of its iterations come before the column.
+struct Points<'a> {
+    /// For each loop, how many of its iterations come before the first point.
     passed: &'a [i64],
+    /// The loop along which the points lie. With none, there is one point.
     axis: Option<usize>,
+    count: usize,
 }
 
-impl Column<'_> {
+impl Points<'_> {
+    /// Where the points fall among the lanes of an operand.
     fn positions(&self, operand: &Staged) -> impl Iterator<Item = usize> + use<> {
         let first = strided_position(operand.place.offset, self.passed, &operand.place.strides);
         let step = self.axis.map_or(0, |axis| operand.place.strides[axis]);
-        (0..).map(move |lane| (first + lane * step) as usize)
+        (0..self.count).map(move |row| (first + row as i64 * step) as usize)
+    }
+}
+
+/// The values of one node at some points: the two halves of a [`Word`] for each.
+struct Column {
+    width: u32,
+    bits: Vec<u64>,
+    /// Empty while every value is defined.
+    meta: Vec<u64>,
+}
+
+impl Column {
+    /// A node that is the same at every point gets its values here, once.
+    fn new(cx: &OpContext<'_>, node: &Node, length: usize) -> Result<Self> {
+        let mut column = Self {
+            width: node.width.unwrap_or_default(),
+            bits: vec![0; length],
+            meta: Vec::new(),
+        };
+        match &node.source {
+            Source::Constant(value) => column.fill(word_of(value)?),
+            Source::Captured(id) => column.fill(word_of(&cx.value(cx.op().module().value(*id))?)?),
+            Source::Operand(_) | Source::Index(_) | Source::Computed(_) => {}
+        }
+        Ok(column)
+    }
+
+    fn is_defined(&self) -> bool {
+        self.meta.is_empty()
+    }
+
+    fn fill(&mut self, word: Word) {
+        self.bits.fill(word.bits);
+        self.meta.clear();
+        if !word.is_defined() {
+            self.meta.resize(self.bits.len(), word.meta);
+        }
+    }
+
+    fn get(&self, row: usize) -> Word {
+        Word {
+            bits: self.bits[row],
+            meta: self.meta.get(row).copied().unwrap_or(0),
+        }
+    }
+
+    /// The row must be defined so far.
+    fn set(&mut self, row: usize, word: Word) {
+        self.bits[row] = word.bits;
+        if !word.is_defined() {
+            self.meta.resize(self.bits.len(), 0);
+            self.meta[row] = word.meta;
+        }
+    }
+
+    fn number(&self, row: usize) -> Number {
+        Number::from_word(self.width, self.get(row))
+    }
+
+    fn load(&mut self, operand: &Staged, points: &Points<'_>) -> Result<()> {
+        let tensor = operand.lanes.tensor()?;
+        let positions = points.positions(operand);
+        self.meta.clear();
+        if let Some(lane) = tensor.as_splat() {
+            self.fill(word_of(lane)?);
+        } else if let Some(width) = tensor.packed_width() {
+            with_lane_type!(width, L => {
+                let lanes = tensor.packed::<L>().unwrap_or_default();
+                for (bits, position) in self.bits.iter_mut().zip(positions) {
+                    *bits = Into::<u64>::into(lanes[position]);
+                }
+            });
+        } else {
+            for (row, position) in positions.enumerate() {
+                self.set(row, word_of(&tensor.get(position))?);
+            }
+        }
+        Ok(())
+    }
+
+    fn store(&self, output: &mut Staged, points: &Points<'_>) -> Result<()> {
+        let positions = points.positions(output);
+        let tensor = output.lanes.tensor_mut()?;
+        with_lane_type!(self.width, L => {
+            if let Some(lanes) = tensor.packed_mut::<L>().filter(|_| self.is_defined()) {
+                for (&bits, position) in self.bits.iter().zip(positions) {
+                    lanes[position] = L::truncate(bits);
+                }
+                return Ok(());
+            }
+        });
+        for (row, position) in positions.enumerate() {
+            tensor.set(position, self.number(row).into())?;
+        }
+        Ok(())
+    }
+
+    /// The index of the loop `axis` at each point.
+    fn count_up(&mut self, nest: &Nest, axis: usize, points: &Points<'_>) {
+        let step = i64::from(points.axis == Some(axis));
+        for (bits, row) in self.bits[..points.count].iter_mut().zip(0..) {
+            *bits = nest.index(axis, points.passed[axis] + row * step) as u64;
+        }
+    }
+
+    /// Takes the operation's loop for defined numbers if it can, and otherwise goes row by row.
+    fn compute(
+        &mut self,
+        cx: &mut OpContext<'_>,
+        computation: &Computation,
+        earlier: &[Self],
+        count: usize,
+    ) -> Result<()> {
+        let Computation {
+            op,
+            operation,
+            inputs,
+        } = computation;
+        let inputs = padded(inputs).map(|input| &earlier[input]);
+        self.meta.clear();
+        if inputs.iter().all(|input| input.is_defined()) {
+            let operands = inputs.map(|input| &input.bits[..]);
+            let results = &mut self.bits[..count];
+            let done = plain_case(cx, operation, |plain| {
+                operation.evaluate_columns(operands, results, plain)
+            });
+            if done.is_some() {
+                return Ok(());
+            }
+        }
+        cx.env.op = op.0;
+        for row in 0..count {
+            let words = inputs.map(|input| input.get(row));
+            if words.iter().all(|word| word.is_defined())
+                && let Some(bits) = operation.evaluate(words.map(|word| word.bits), None)
+            {
+                self.bits[row] = bits;
+                continue;
+            }
+            let operands = inputs.map(|input| input.number(row));
+            let result = operation
+                .apply(&operands.each_ref(), &mut cx.env)
+                .map_err(|stop| stop.at(*op))?;
+            self.set(row, result.word().unwrap_or_default());
+        }
+        Ok(())
     }
 }
 
@@ -42,7 +189,19 @@ fn word_of(value: &Value) -> Result<Word> {
     Ok(value.number()?.word().unwrap_or_default())
 }
 
-/// Every node has a width.
+/// The loop along which the columns lie: one that indexes every output.
+fn choose_axis(plan: &Plan, nest: &Nest) -> Option<usize> {
+    let indexes_outputs = |&axis: &usize| {
+        plan.outputs()
+            .iter()
+            .all(|output| output.has_plain_loop(axis))
+    };
+    (0..plan.loops)
+        .filter(indexes_outputs)
+        .max_by_key(|&axis| nest.extents[axis].min(SHORT_COLUMN))
+}
+
+/// Every node must be a number of at most 64 bits.
 pub(super) fn run(
     cx: &mut OpContext<'_>,
     plan: &Plan,
@@ -50,183 +209,46 @@ pub(super) fn run(
     nest: &Nest,
     operands: &mut [Staged],
 ) -> Result<()> {
-    let apart = (0..plan.loops).filter(|&axis| {
-        plan.outputs()
-            .iter()
-            .all(|output| output.has_plain_loop(axis))
-    });
-    let axis = apart.max_by_key(|&axis| nest.extents[axis].min(SHORT_COLUMN));
-    let mut outer = nest.extents.clone();
-    let extent = axis.map_or(1, |axis| std::mem::replace(&mut outer[axis], 1));
+    let axis = choose_axis(plan, nest);
+    let mut outer_extents = nest.extents.clone();
+    let extent = axis.map_or(1, |axis| std::mem::replace(&mut outer_extents[axis], 1));
     let length = extent.min(LONGEST_COLUMN) as usize;
-    let mut passed = outer.clone();
+    let columns = flow.nodes.iter().map(|node| Column::new(cx, node, length));
+    let mut columns = columns.collect::<Result<Vec<_>>>()?;
 
-    let mut words = vec![Word::default(); flow.nodes.len() * length];
-    for (node, words) in flow.nodes.iter().zip(words.chunks_mut(length)) {
-        match &node.source {
-            Source::Constant(value) => words.fill(word_of(value)?),
-            Source::Captured(value) => {
-                words.fill(word_of(&cx.value(cx.op().module().value(*value))?)?)
-            }
-            _ => {}
-        }
-    }
     let running_op = cx.env.op;
-    for_each_index(&outer, |outer| {
+    let mut passed = outer_extents.clone();
+    for_each_index(&outer_extents, |outer| {
         passed.copy_from_slice(outer);
         for first in (0..extent).step_by(length) {
-            axis.into_iter().for_each(|axis| passed[axis] = first);
-            let column = Column {
-                passed: &passed,
-                axis,
-            };
+            if let Some(axis) = axis {
+                passed[axis] = first;
+            }
             let count = length.min((extent - first) as usize);
             meter::spend(count)?;
+            let points = Points {
+                passed: &passed,
+                axis,
+                count,
+            };
             for (position, node) in flow.nodes.iter().enumerate() {
-                let (earlier, rest) = words.split_at_mut(position * length);
-                let result = &mut rest[..count];
-                match node.source {
+                let (earlier, rest) = columns.split_at_mut(position);
+                let column = &mut rest[0];
+                match &node.source {
                     Source::Constant(_) | Source::Captured(_) => {}
-                    Source::Operand(operand) => load(result, &operands[operand], &column)?,
-                    Source::Index(of) => result.iter_mut().zip(0..).for_each(|(word, lane)| {
-                        let lane = if axis == Some(of) { lane } else { 0 };
-                        *word = Word::defined(nest.index(of, passed[of] + lane) as u64);
-                    }),
-                    Source::Computed(op, scalar, inputs) => {
-                        let widths = inputs.map(|input| flow.nodes[input].width.unwrap_or(0));
-                        let inputs = inputs.map(|input| &earlier[input * length..][..count]);
-                        Computation {
-                            op,
-                            widths,
-                            inputs,
-                            result,
-                            env: &mut cx.env,
-                        }
-                        .run(scalar)?;
+                    Source::Operand(operand) => column.load(&operands[*operand], &points)?,
+                    Source::Index(axis) => column.count_up(nest, *axis, &points),
+                    Source::Computed(computation) => {
+                        column.compute(cx, computation, earlier, count)?
                     }
                 }
             }
             for (output, &node) in operands[plan.inputs..].iter_mut().zip(&flow.yielded) {
-                let positions = column.positions(output);
-                let width = flow.nodes[node].width.unwrap_or(0);
-                store(
-                    output.lanes.tensor_mut()?,
-                    positions,
-                    width,
-                    &words[node * length..][..count],
-                )?;
+                columns[node].store(output, &points)?;
             }
         }
         Ok(())
     })?;
     cx.env.op = running_op;
     Ok(())
-}
-
-fn load(words: &mut [Word], operand: &Staged, column: &Column<'_>) -> Result<()> {
-    let tensor = operand.lanes.tensor()?;
-    if let Some(lane) = tensor.as_splat() {
-        words.fill(word_of(lane)?);
-        return Ok(());
-    }
-    let mut pairs = words.iter_mut().zip(column.positions(operand));
-    match tensor.packed_width() {
-        Some(width) => with_lane_type!(width, L => {
-            let lanes = tensor.packed::<L>().unwrap_or_default();
-            pairs.for_each(|(word, position)| *word = Word::defined(Into::<u64>::into(lanes[position])));
-            Ok(())
-        }),
-        None => pairs.try_for_each(|(word, position)| {
-            word_of(&tensor.get(position)).map(|loaded| *word = loaded)
-        }),
-    }
-}
-
-fn store(
-    tensor: &mut Tensor,
-    positions: impl Iterator<Item = usize>,
-    width: u32,
-    words: &[Word],
-) -> Result<()> {
-    let mut pairs = words.iter().zip(positions);
-    with_lane_type!(width, L => match tensor.packed_mut::<L>() {
-        Some(lanes) if words.iter().all(|word| word.is_defined()) => {
-            pairs.for_each(|(word, position)| lanes[position] = L::truncate(word.bits));
-            Ok(())
-        }
-        _ => pairs.try_for_each(|(&word, position)| tensor.set(position, Number::from_word(width, word).into())),
-    })
-}
-
-struct Computation<'a> {
-    op: OpId,
-    widths: [u32; 3],
-    inputs: [&'a [Word]; 3],
-    result: &'a mut [Word],
-    env: &'a mut Env,
-}
-
-impl Computation<'_> {
-    /// The commonest ops each get a loop of their own.
-    fn run(&mut self, scalar: Scalar) -> Result<()> {
-        macro_rules! specialised {
-            ($($kind:expr),*) => {$(
-                if scalar.kind == $kind {
-                    return self.lanes(scalar, |operands| Scalar { kind: $kind, ..scalar }.quick(operands));
-                }
-            )*};
-        }
-        use Format::{F32, F64};
-        specialised!(
-            Kind::Float(Float::Add, F32),
-            Kind::Float(Float::Sub, F32),
-            Kind::Float(Float::Mul, F32)
-        );
-        specialised!(
-            Kind::Float(Float::Add, F64),
-            Kind::Float(Float::Sub, F64),
-            Kind::Float(Float::Mul, F64)
-        );
-        specialised!(
-            Kind::Int(Int::Add),
-            Kind::Int(Int::Sub),
-            Kind::Int(Int::Mul),
-            Kind::Select
-        );
-        self.lanes(scalar, |operands| scalar.quick(operands))
-    }
-
-    #[inline(always)]
-    fn lanes(&mut self, scalar: Scalar, quick: impl Fn([u64; 3]) -> Option<u64>) -> Result<()> {
-        let [a, b, c] = self.inputs;
-        for (result, ((&a, &b), &c)) in self.result.iter_mut().zip(a.iter().zip(b).zip(c)) {
-            let bits = if a.meta | b.meta | c.meta == 0 {
-                quick([a.bits, b.bits, c.bits])
-            } else {
-                None
-            };
-            *result = match bits {
-                Some(bits) => Word::defined(bits),
-                None => general(self.op, scalar, self.widths, [a, b, c], self.env)?,
-            };
-        }
-        Ok(())
-    }
-}
-
-#[cold]
-fn general(
-    op: OpId,
-    scalar: Scalar,
-    widths: [u32; 3],
-    words: [Word; 3],
-    env: &mut Env,
-) -> Result<Word> {
-    env.op = op.0;
-    let operands = [0, 1, 2].map(|position| Number::from_word(widths[position], words[position]));
-    Ok(scalar
-        .general(&operands, env)
-        .map_err(|stop| stop.at(op))?
-        .word()
-        .unwrap_or_default())
 }

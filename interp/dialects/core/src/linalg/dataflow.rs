@@ -1,24 +1,39 @@
-//! A body that is a straight line of plain arithmetic, as a list of the values in it.
+//! A body that is a straight line of scalar ops, as a list of the values in it.
+//!
+//! Any op that declares an [`Operation`] may be in such a body, so no op is named here.
 
 use mliri_ir::{Block, Op, OpId, Type, ValueId};
+use mliri_kit::float::may_be_rewritten;
+use mliri_machine::instruction::{Operation, Primitive};
 use mliri_machine::program::Program;
+use mliri_machine::stop::require;
 use mliri_machine::value::Value;
 use mliri_semantics::float::{BinaryOp as Float, Format};
 use mliri_semantics::int::BinaryOp as Int;
 use rustc_hash::FxHashMap;
 
-use super::scalar::{Kind, Scalar};
+/// A position in [`Dataflow::nodes`].
+pub(super) type NodeId = usize;
 
+/// Where a node's value comes from.
 pub(super) enum Source {
-    /// An element of this operand.
+    /// An element of the operand at this position.
     Operand(usize),
     /// A value from outside the op.
     Captured(ValueId),
     Constant(Value),
     /// The index of this loop.
     Index(usize),
-    /// The operands are earlier nodes. The first stands in for those that the op lacks.
-    Computed(OpId, Scalar, [usize; 3]),
+    Computed(Computation),
+}
+
+/// A scalar op of the body.
+pub(super) struct Computation {
+    /// The op that poison and faults name as their origin.
+    pub op: OpId,
+    pub operation: Operation,
+    /// Earlier nodes, one for each operand of the operation.
+    pub inputs: Vec<NodeId>,
 }
 
 pub(super) struct Node {
@@ -29,93 +44,133 @@ pub(super) struct Node {
 
 #[derive(Default)]
 pub(super) struct Dataflow {
+    /// Each node comes after those that it is computed from.
     pub nodes: Vec<Node>,
     /// The node that each output gets.
-    pub yielded: Vec<usize>,
-    by_value: FxHashMap<ValueId, usize>,
+    pub yielded: Vec<NodeId>,
+    by_value: FxHashMap<ValueId, NodeId>,
 }
 
 /// A body that adds the product of two inputs to its one output.
 pub(super) struct Products {
-    /// Each is an operand, and perhaps a conversion of it.
-    pub factors: [(usize, Option<Scalar>); 2],
+    pub factors: [Factor; 2],
+    /// The width of the products and the sum.
     pub width: u32,
+    /// Their format, if they are floats.
     pub format: Option<Format>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Factor {
+    /// The position of the input whose elements are the factors.
+    pub operand: usize,
+    /// What brings an element to the type of the sum, if it has another.
+    pub conversion: Option<Primitive>,
 }
 
 pub(super) fn word_width(ty: &Type) -> Option<u32> {
     ty.bit_width().filter(|width| (1..=64).contains(width))
 }
 
+/// The loop whose index an op gives, if it is a `linalg.index`.
+pub(super) fn indexed_loop(op: Op<'_>) -> Option<usize> {
+    require(op.name() == "linalg.index")?;
+    Some(op.attr("dim")?.as_u64()? as usize)
+}
+
 fn constant(op: Op<'_>, program: &Program) -> Option<Source> {
-    program.def(op)?.constant?(op, program)
-        .ok()
-        .map(Source::Constant)
+    let evaluate = program.def(op)?.constant?;
+    evaluate(op, program).ok().map(Source::Constant)
+}
+
+impl Computation {
+    /// `None` unless the op is one operation on numbers, whatever ops made its operands.
+    fn of(op: Op<'_>, inputs: Vec<NodeId>, program: &Program) -> Option<Self> {
+        let operation = program.operation(op)?;
+        let mut values = op.operands().chain(op.results());
+        require(values.all(|value| value.ty().bit_width().is_some()))?;
+        require(inputs.len() == operation.arity() && !may_be_rewritten(op))?;
+        Some(Self {
+            op: op.id(),
+            operation,
+            inputs,
+        })
+    }
 }
 
 impl Dataflow {
+    /// `None` if the body has an op of any other kind.
     pub fn of(body: Block<'_>, program: &Program) -> Option<Self> {
         let mut flow = Self::default();
         for op in body.ops() {
             program.def(op)?;
-            let operands: Vec<_> = op
+            let inputs: Vec<_> = op
                 .operands()
                 .map(|operand| flow.node_of(operand, body, program))
                 .collect();
-            let source = match (op.name(), &operands[..]) {
-                ("linalg.yield", _) => {
-                    flow.yielded = operands;
-                    return Some(flow);
-                }
-                ("linalg.index", _) => Source::Index(op.attr("dim")?.as_u64()? as usize),
-                (_, []) => constant(op, program)?,
-                (_, [first, ..]) => {
-                    let operands =
-                        [0, 1, 2].map(|position| *operands.get(position).unwrap_or(first));
-                    Source::Computed(op.id(), Scalar::of(op)?, operands)
-                }
+            if op.name() == "linalg.yield" {
+                flow.yielded = inputs;
+                return Some(flow);
+            }
+            let source = match indexed_loop(op) {
+                Some(axis) => Source::Index(axis),
+                None if inputs.is_empty() => constant(op, program)?,
+                None => Source::Computed(Computation::of(op, inputs, program)?),
             };
             flow.add(op.result(0), source);
         }
         None
     }
 
-    fn add(&mut self, value: mliri_ir::Value<'_>, source: Source) -> usize {
-        self.by_value.insert(value.id(), self.nodes.len());
+    fn add(&mut self, value: mliri_ir::Value<'_>, source: Source) -> NodeId {
+        let node = self.nodes.len();
+        self.by_value.insert(value.id(), node);
         self.nodes.push(Node {
             source,
             width: word_width(value.ty()),
         });
-        self.nodes.len() - 1
+        node
     }
 
-    fn node_of(&mut self, value: mliri_ir::Value<'_>, body: Block<'_>, program: &Program) -> usize {
+    /// A value that no op of the body makes gets its node at its first use.
+    fn node_of(
+        &mut self,
+        value: mliri_ir::Value<'_>,
+        body: Block<'_>,
+        program: &Program,
+    ) -> NodeId {
         if let Some(&node) = self.by_value.get(&value.id()) {
             return node;
         }
-        let argument = body
-            .argument_ids()
-            .iter()
-            .position(|&argument| argument == value.id())
-            .map(Source::Operand);
-        let source = argument.or_else(|| constant(value.defining_op()?, program));
-        self.add(value, source.unwrap_or(Source::Captured(value.id())))
+        let mut arguments = body.argument_ids().iter();
+        let source = match arguments.position(|&argument| argument == value.id()) {
+            Some(position) => Source::Operand(position),
+            None => value
+                .defining_op()
+                .and_then(|op| constant(op, program))
+                .unwrap_or(Source::Captured(value.id())),
+        };
+        self.add(value, source)
     }
 
-    fn computed(&self, node: usize) -> Option<(Scalar, [usize; 3])> {
+    /// Whether every value is a number of at most 64 bits.
+    pub fn is_of_words(&self) -> bool {
+        self.nodes.iter().all(|node| node.width.is_some())
+    }
+
+    /// The primitive that computes a node, and its inputs.
+    pub fn primitive(&self, node: NodeId) -> Option<(Primitive, &[NodeId])> {
+        let Source::Computed(computation) = &self.nodes[node].source else {
+            return None;
+        };
+        Some((computation.operation.as_primitive()?, &computation.inputs))
+    }
+
+    /// The position of the operand that a node is an element of.
+    pub fn operand(&self, node: NodeId) -> Option<usize> {
         match self.nodes[node].source {
-            Source::Computed(_, scalar, operands) if !scalar.has_flags() => {
-                Some((scalar, operands))
-            }
+            Source::Operand(operand) => Some(operand),
             _ => None,
-        }
-    }
-
-    pub fn operand(&self, node: usize) -> Option<usize> {
-        if let Source::Operand(operand) = self.nodes[node].source {
-            Some(operand)
-        } else {
-            None
         }
     }
 
@@ -127,37 +182,68 @@ impl Dataflow {
         }
     }
 
+    /// Recognises `output + lhs * rhs`, with no flags. `output` is the position of that operand.
     pub fn products(&self, output: usize) -> Option<Products> {
         let [sum] = self.yielded[..] else { return None };
-        let (add, [a, b, _]) = self.computed(sum)?;
-        let (_, product) = [(a, b), (b, a)]
-            .into_iter()
-            .find(|&(summand, _)| self.operand(summand) == Some(output))?;
-        let (multiply, [left, right, _]) = self.computed(product)?;
-        let format = match (add.kind, multiply.kind) {
-            (Kind::Int(Int::Add), Kind::Int(Int::Mul)) => None,
-            (Kind::Float(Float::Add, format), Kind::Float(Float::Mul, _)) => Some(format),
+        let (add, &[first, second]) = self.primitive(sum)? else {
+            return None;
+        };
+        let product = match self.operand(first) {
+            Some(operand) if operand == output => second,
+            _ if self.operand(second) == Some(output) => first,
             _ => return None,
         };
-        let factor = |node| match self.computed(node) {
-            Some((
-                cast @ Scalar {
-                    kind: Kind::Resize(_) | Kind::Convert(..) | Kind::FromInt(..),
+        let (multiply, &[lhs, rhs]) = self.primitive(product)? else {
+            return None;
+        };
+        require(has_no_flags(add) && has_no_flags(multiply))?;
+        let format = match (add, multiply) {
+            (Primitive::Int { op: Int::Add, .. }, Primitive::Int { op: Int::Mul, .. }) => None,
+            (
+                Primitive::Float {
+                    op: Float::Add,
+                    format,
                     ..
                 },
-                [input, ..],
-            )) => Some((self.operand(input)?, Some(cast))),
-            _ => Some((self.operand(node)?, None)),
+                Primitive::Float { op: Float::Mul, .. },
+            ) => Some(format),
+            _ => return None,
         };
-        let factors = [factor(left)?, factor(right)?];
-        let is_known =
-            |node| [sum, product, left, right].contains(&node) || self.operand(node).is_some();
-        let is_all = (0..self.nodes.len()).all(is_known)
-            && factors.iter().all(|&(operand, _)| operand != output);
-        is_all.then_some(Products {
+        let factors = [self.factor(lhs)?, self.factor(rhs)?];
+        require(factors.iter().all(|factor| factor.operand != output))?;
+        // Any other op could be undefined at some point, though nothing uses its result.
+        let is_accounted_for =
+            |node| [sum, product, lhs, rhs].contains(&node) || self.operand(node).is_some();
+        require((0..self.nodes.len()).all(is_accounted_for))?;
+        Some(Products {
             factors,
             width: self.nodes[sum].width?,
             format,
         })
+    }
+
+    fn factor(&self, node: NodeId) -> Option<Factor> {
+        use Primitive::{Convert, FromInt, IntCast};
+        let (element, conversion) = match self.primitive(node) {
+            Some((cast @ (IntCast { .. } | Convert { .. } | FromInt { .. }), &[input])) => {
+                require(has_no_flags(cast))?;
+                (input, Some(cast))
+            }
+            _ => (node, None),
+        };
+        Some(Factor {
+            operand: self.operand(element)?,
+            conversion,
+        })
+    }
+}
+
+/// For the primitives that a sum of products may have.
+fn has_no_flags(primitive: Primitive) -> bool {
+    use Primitive::{Convert, Float, FromInt, Int, IntCast};
+    match primitive {
+        Int { flags, .. } | IntCast { flags, .. } | FromInt { flags, .. } => flags.is_empty(),
+        Float { flags, .. } | Convert { flags, .. } => flags.is_empty(),
+        _ => false,
     }
 }

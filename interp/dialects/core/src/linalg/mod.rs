@@ -8,8 +8,8 @@ mod packing;
 mod plan;
 mod points;
 mod regrouping;
-mod scalar;
 mod softmax;
+mod staging;
 mod whole;
 mod winograd;
 
@@ -18,6 +18,8 @@ use mliri_kit::control;
 use mliri_machine::Flow;
 use mliri_machine::registry::Ops;
 
+use self::plan::Plan;
+use self::softmax::Softmax;
 use self::winograd::Transform;
 
 pub fn register(ops: &mut Ops) {
@@ -29,7 +31,7 @@ pub fn register(ops: &mut Ops) {
     .pins_values(follows_a_region);
     ops.add("linalg.pack", packing::pack);
     ops.add("linalg.unpack", packing::unpack);
-    ops.add("linalg.softmax", softmax::softmax);
+    ops.define("linalg.softmax", Softmax::prepare, Softmax::run);
     ops.add("linalg.winograd_filter_transform", |cx| {
         winograd::run(cx, Transform::Filter)
     });
@@ -41,7 +43,7 @@ pub fn register(ops: &mut Ops) {
     });
     for name in mliri_ir::known_ops_of("linalg") {
         if ops.find(name).is_none() {
-            ops.add(name, points::structured);
+            ops.define(name, Plan::prepare, points::structured);
         }
     }
     ops.keep_no_operands_except(&[]);

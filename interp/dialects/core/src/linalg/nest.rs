@@ -5,6 +5,7 @@ use mliri_kit::memref::view::View;
 use mliri_kit::shape::{Indices, row_major_strides, sizes_of};
 use mliri_kit::slice::Placement;
 use mliri_machine::OpContext;
+use mliri_machine::plan::Operand;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Value;
 use mliri_semantics::Choice;
@@ -12,20 +13,21 @@ use smallvec::{SmallVec, smallvec};
 
 use super::plan::{Access, Linear, Plan};
 
+/// An operand of a structured op, which has an element for each point.
 #[derive(Clone)]
-pub(super) enum Operand {
+pub(super) enum Shaped {
     /// The same at every point. It may be a vector.
     Scalar(Value),
     Tensor(Value),
     Buffer(View),
 }
 
-impl Operand {
-    pub fn take(cx: &mut OpContext<'_>, index: usize) -> Result<Self> {
-        Ok(match cx.operand_type(index).kind() {
-            TypeKind::Tensor { .. } => Self::Tensor(cx.take(index)?),
-            TypeKind::MemRef { .. } => Self::Buffer(View::of_operand(cx, index)?),
-            _ => Self::Scalar(cx.operand(index)?),
+impl Shaped {
+    pub fn consume(cx: &mut OpContext<'_>, operand: Operand) -> Result<Self> {
+        Ok(match cx.type_of(operand).kind() {
+            TypeKind::Tensor { .. } => Self::Tensor(cx.consume(operand)?),
+            TypeKind::MemRef { .. } => Self::Buffer(View::of_operand(cx, operand)?),
+            _ => Self::Scalar(cx.read(operand)?),
         })
     }
 
@@ -38,8 +40,10 @@ impl Operand {
     }
 }
 
+/// The loops of one execution of a structured op.
 #[derive(Clone)]
 pub(super) struct Nest {
+    /// How many iterations each loop has, outermost first. None is zero.
     pub extents: Indices,
     /// For each loop, whether it counts down.
     pub is_backward: SmallVec<[bool; 8]>,
@@ -48,10 +52,10 @@ pub(super) struct Nest {
 impl Nest {
     /// Undefined behaviour unless the shapes agree with each other. `None` if the nest has no
     /// points.
-    pub fn new(cx: &mut OpContext<'_>, plan: &Plan, operands: &[Operand]) -> Result<Option<Self>> {
+    pub fn new(cx: &mut OpContext<'_>, plan: &Plan, operands: &[Shaped]) -> Result<Option<Self>> {
         let shapes = operands
             .iter()
-            .map(Operand::sizes)
+            .map(Shaped::sizes)
             .collect::<Result<SmallVec<[_; 4]>>>()?;
         // The greatest size counts, so that the order of the operands does not decide whether a
         // loop is empty.
@@ -73,24 +77,18 @@ impl Nest {
         for (operand, (access, sizes)) in plan.accesses.iter().zip(&shapes).enumerate() {
             nest.check(operand, access, sizes)?;
         }
-        for &axis in plan
-            .rounding_loops
-            .iter()
-            .filter(|&&axis| nest.extents[axis] > 1)
-        {
-            nest.is_backward[axis] = cx.env.chooser.choose(Choice::Reassociation, 2) == 1;
+        for &axis in &plan.rounding_loops {
+            if nest.extents[axis] > 1 {
+                nest.is_backward[axis] = cx.env.chooser.choose(Choice::Reassociation, 2) == 1;
+            }
         }
         Ok(Some(nest))
     }
 
     /// An index that is not linear is checked at each point instead.
     fn check(&self, operand: usize, access: &Access, sizes: &[i64]) -> Result<()> {
-        for (dimension, ((plain, index), &size)) in access
-            .plain_loops()
-            .zip(&access.linear)
-            .zip(sizes)
-            .enumerate()
-        {
+        let indices = access.plain_loops().zip(&access.linear);
+        for (dimension, ((plain, index), &size)) in indices.zip(sizes).enumerate() {
             let place = || format!("dimension {dimension} of operand {operand}");
             if let Some(axis) = plain.filter(|&axis| self.extents[axis] != size) {
                 let message = format!(
@@ -116,12 +114,17 @@ impl Nest {
 
     /// The least and the greatest value of an index.
     fn extremes(&self, index: &Linear) -> [i128; 2] {
-        let mut ends = [i128::from(index.constant); 2];
+        let mut least = i128::from(index.constant);
+        let mut greatest = least;
         for (&factor, &extent) in index.factors.iter().zip(&self.extents) {
-            let end = &mut ends[usize::from(factor > 0)];
+            let end = if factor > 0 {
+                &mut greatest
+            } else {
+                &mut least
+            };
             *end = end.saturating_add(i128::from(factor) * i128::from(extent - 1));
         }
-        ends
+        [least, greatest]
     }
 
     /// How many points it has.
@@ -151,22 +154,18 @@ impl Nest {
             offset: 0,
             strides: smallvec![0; self.extents.len()],
         };
-        for (index, stride) in access
-            .linear
-            .iter()
-            .zip(row_major_strides(&sizes_of(shape)))
-        {
+        let strides = row_major_strides(&sizes_of(shape));
+        for (index, stride) in access.linear.iter().zip(strides) {
             let index = index.as_ref()?;
             place.offset += index.constant * stride;
-            for (axis, &factor) in index
-                .factors
-                .iter()
-                .enumerate()
-                .filter(|&(axis, _)| self.extents[axis] > 1)
-            {
-                place.offset += factor * stride * self.index(axis, 0);
-                place.strides[axis] +=
-                    factor * stride * if self.is_backward[axis] { -1 } else { 1 };
+            for (axis, &factor) in index.factors.iter().enumerate() {
+                // The factor of a loop that never advances may be of any size.
+                if self.extents[axis] == 1 {
+                    continue;
+                }
+                let step = factor * stride;
+                place.offset += step * self.index(axis, 0);
+                place.strides[axis] += if self.is_backward[axis] { -step } else { step };
             }
         }
         Some(place)

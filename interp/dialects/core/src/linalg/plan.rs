@@ -1,13 +1,16 @@
 //! What the IR alone says about a structured op.
 
-use mliri_ir::{AffineExpr, AffineMap, AffineOperator, Block, Op, Region, ValueId};
+use mliri_ir::{AffineExpr, AffineMap, AffineOperator, Block, Op, Region, TypeKind, ValueId};
 use mliri_kit::shape::Indices;
+use mliri_machine::instruction::Primitive;
+use mliri_machine::plan::{OpView, Operands};
 use mliri_machine::program::Program;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, require};
+use mliri_semantics::float::{BinaryOp, Format};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::dataflow::Dataflow;
+use super::dataflow::{Dataflow, indexed_loop};
 
 /// An index that is a constant plus a multiple of each loop's.
 #[derive(Clone)]
@@ -22,17 +25,18 @@ impl Linear {
             constant: 0,
             factors: smallvec![0; loops],
         };
-        linear.add(index, 1).map(|()| linear)
+        linear.add(index, 1)?;
+        Some(linear)
     }
 
+    /// Adds `factor * index`. `None` if that is not linear, or overflows.
     fn add(&mut self, index: &AffineExpr, factor: i64) -> Option<()> {
         let (total, term) = match index {
             AffineExpr::Constant(value) => (&mut self.constant, value.checked_mul(factor)?),
             AffineExpr::Dim(axis) => (self.factors.get_mut(*axis as usize)?, factor),
             AffineExpr::Binary(AffineOperator::Add, left, right) => {
-                return self
-                    .add(left, factor)
-                    .and_then(|()| self.add(right, factor));
+                self.add(left, factor)?;
+                return self.add(right, factor);
             }
             AffineExpr::Binary(AffineOperator::Mul, left, right) => {
                 let AffineExpr::Constant(scale) = **right else {
@@ -50,7 +54,7 @@ impl Linear {
 /// How the loops reach one operand.
 pub(super) struct Access {
     pub map: AffineMap,
-    /// For each dimension.
+    /// The index of each dimension, where it is linear.
     pub linear: Vec<Option<Linear>>,
     /// Whether the body uses its argument for this operand.
     pub is_read: bool,
@@ -59,12 +63,9 @@ pub(super) struct Access {
 impl Access {
     /// For each dimension, the loop that is its index, if one is.
     pub fn plain_loops(&self) -> impl Iterator<Item = Option<usize>> + Clone {
-        self.map.results.iter().map(|index| {
-            if let AffineExpr::Dim(axis) = index {
-                Some(*axis as usize)
-            } else {
-                None
-            }
+        self.map.results.iter().map(|index| match index {
+            AffineExpr::Dim(axis) => Some(*axis as usize),
+            _ => None,
         })
     }
 
@@ -85,6 +86,12 @@ impl Access {
         self.map.results.len() == self.map.dims as usize && self.is_projection()
     }
 
+    /// Whether the nest reaches every element, and some loop comes back to the same one.
+    pub fn is_reduced(&self) -> bool {
+        self.is_projection() && !self.is_permutation()
+    }
+
+    /// Whether no index depends on this loop.
     fn ignores(&self, axis: usize) -> bool {
         self.linear
             .iter()
@@ -92,66 +99,93 @@ impl Access {
     }
 }
 
+/// An op of the body that adds a float term to an output, or multiplies the output by one.
+#[derive(Clone, Copy)]
+pub(super) struct Accumulation {
+    pub op: BinaryOp,
+    pub format: Format,
+}
+
+impl Accumulation {
+    fn of(op: Op<'_>, program: &Program) -> Option<Self> {
+        if op.name() == "complex.add"
+            && let TypeKind::Complex(part) = op.result(0).ty().kind()
+        {
+            let format = part.float_format()?;
+            return Some(Self {
+                op: BinaryOp::Add,
+                format,
+            });
+        }
+        let Primitive::Float { op, format, .. } = program.operation(op)?.as_primitive()? else {
+            return None;
+        };
+        matches!(op, BinaryOp::Add | BinaryOp::Mul).then_some(Self { op, format })
+    }
+}
+
 pub(super) struct Plan {
+    /// How many loops the nest has.
     pub loops: usize,
     /// The inputs, then the outputs.
+    pub operands: Operands,
+    /// One for each operand.
     pub accesses: Vec<Access>,
+    /// How many of the operands are inputs.
     pub inputs: usize,
     /// The result and the loop of each `linalg.index`.
     pub indices: Vec<(ValueId, usize)>,
+    /// One for each output if the body does nothing else with any of them, and otherwise none.
+    pub accumulations: Vec<Accumulation>,
     /// The loops of a float sum or product, whose order is free and shows in the result.
     pub rounding_loops: Vec<usize>,
     pub dataflow: Option<Dataflow>,
-    /// The number of ops in the body's block.
+    /// The steps that one point takes: the number of ops in the body's block.
     pub cost: u64,
 }
 
 impl Plan {
-    pub fn of(op: Op<'_>, program: &Program) -> Result<Self> {
-        let body = op
-            .region(0)
-            .entry()
-            .and_then(|body| Some((body, body.terminator()?)));
-        let (maps, (body, end)) = op
-            .indexing_maps()
-            .zip(body)
-            .ok_or_else(|| Stop::invalid("the op has no loop nest"))?;
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        let no_nest = || Stop::invalid("the op has no loop nest");
+        let maps = op.indexing_maps().ok_or_else(no_nest)?;
+        let body = op.region(0).entry().ok_or_else(no_nest)?;
+        let terminator = body.terminator().ok_or_else(no_nest)?;
         let loops = maps.first().map_or(0, |map| map.dims as usize);
         let uses = count_uses(body);
-        let access = |(map, argument): (AffineMap, &ValueId)| {
-            let linear = map
-                .results
-                .iter()
-                .map(|index| Linear::of(index, loops))
-                .collect();
-            Access {
+
+        let mut accesses = Vec::new();
+        for (map, argument) in maps.into_iter().zip(body.argument_ids()) {
+            let linear = map.results.iter().map(|index| Linear::of(index, loops));
+            accesses.push(Access {
+                linear: linear.collect(),
                 map,
-                linear,
                 is_read: uses.contains_key(argument),
-            }
-        };
-        let accesses: Vec<_> = maps
-            .into_iter()
-            .zip(body.argument_ids())
-            .map(access)
+            });
+        }
+        let inputs = accesses.len() - terminator.operands().len();
+        let (operands, _) = op.all_operands().split_at(accesses.len());
+
+        let outputs = &body.argument_ids()[inputs..];
+        let accumulations =
+            accumulations(outputs, terminator, &uses, op.program()).unwrap_or_default();
+        let is_reduced = |axis| accesses[inputs..].iter().all(|output| output.ignores(axis));
+        let rounding_loops = (0..loops)
+            .filter(|&axis| !accumulations.is_empty() && is_reduced(axis))
             .collect();
-        let inputs = accesses.len() - end.operands().len();
-        let index = |op: Op<'_>| Some((op.result(0).id(), op.attr("dim")?.as_u64()? as usize));
-        let is_reduced =
-            |&axis: &usize| accesses[inputs..].iter().all(|output| output.ignores(axis));
-        let rounds = accumulates_floats(&body.argument_ids()[inputs..], end, &uses);
+        let indices = body.ops().filter_map(|op| {
+            let axis = indexed_loop(op)?;
+            Some((op.result(0).id(), axis))
+        });
         Ok(Self {
             loops,
-            inputs,
-            indices: body
-                .ops()
-                .filter(|op| op.name() == "linalg.index")
-                .filter_map(index)
-                .collect(),
-            rounding_loops: (0..loops).filter(|_| rounds).filter(is_reduced).collect(),
-            dataflow: Dataflow::of(body, program),
-            cost: body.ops().len() as u64,
+            operands,
             accesses,
+            inputs,
+            indices: indices.collect(),
+            accumulations,
+            rounding_loops,
+            dataflow: Dataflow::of(body, op.program()),
+            cost: body.ops().len() as u64,
         })
     }
 
@@ -160,29 +194,36 @@ impl Plan {
     }
 }
 
+/// How often the ops of the body, and those in their regions, use each value.
 fn count_uses(body: Block<'_>) -> FxHashMap<ValueId, usize> {
     let mut uses = FxHashMap::default();
     let mut unvisited = body.ops().collect::<Vec<_>>();
     while let Some(op) = unvisited.pop() {
-        op.operand_ids()
-            .iter()
-            .for_each(|&operand| *uses.entry(operand).or_default() += 1);
+        for &operand in op.operand_ids() {
+            *uses.entry(operand).or_default() += 1;
+        }
         unvisited.extend(op.regions().flat_map(Region::blocks).flat_map(Block::ops));
     }
     uses
 }
 
-/// Whether all that the body does with each output is to add a float term to it, or to multiply it
-/// by one.
-fn accumulates_floats(outputs: &[ValueId], end: Op<'_>, uses: &FxHashMap<ValueId, usize>) -> bool {
-    let accumulates = |(output, next): (&ValueId, mliri_ir::Value<'_>)| {
-        next.defining_op().is_some_and(|op| {
-            matches!(op.name(), "arith.addf" | "arith.mulf" | "complex.add")
-                && op.operand_ids().contains(output)
-                && [output, &next.id()]
-                    .iter()
-                    .all(|value| uses.get(value) == Some(&1))
-        })
+/// The op that accumulates into each output, if the body does nothing else with any of them.
+fn accumulations(
+    outputs: &[ValueId],
+    terminator: Op<'_>,
+    uses: &FxHashMap<ValueId, usize>,
+    program: &Program,
+) -> Option<Vec<Accumulation>> {
+    let is_used_once = |value: ValueId| uses.get(&value) == Some(&1);
+    let accumulation = |(&output, yielded): (&ValueId, mliri_ir::Value<'_>)| {
+        let op = yielded.defining_op()?;
+        require(op.operand_ids().contains(&output))?;
+        require(is_used_once(output) && is_used_once(yielded.id()))?;
+        Accumulation::of(op, program)
     };
-    !outputs.is_empty() && outputs.iter().zip(end.operands()).all(accumulates)
+    outputs
+        .iter()
+        .zip(terminator.operands())
+        .map(accumulation)
+        .collect()
 }

@@ -1,6 +1,6 @@
-//! Running a structured op point by point, with its body in the op's own frame.
+//! The meaning of a structured op: its body runs at each point of its loop nest, in the op's own
+//! frame.
 
-use mliri_ir::{Block, Op};
 use mliri_kit::allocation_scope::AllocationScope;
 use mliri_kit::maps;
 use mliri_kit::shape::{Indices, advance, position_in};
@@ -9,77 +9,74 @@ use mliri_machine::value::{Fill, Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 use smallvec::smallvec;
 
-use super::nest::{Nest, Operand};
+use super::nest::{Nest, Shaped};
 use super::plan::Plan;
-use super::{regrouping, whole};
+use super::regrouping;
+use super::whole::{self, Outcome};
 
-fn plan<'p>(cx: &OpContext<'p>) -> Result<&'p Plan> {
-    cx.cached(|op| Plan::of(op, cx.program()))
-}
-
-pub(super) fn structured(cx: &mut OpContext<'_>) -> Step {
-    let plan = plan(cx)?;
-    let mut operands = (0..plan.accesses.len())
-        .map(|index| Operand::take(cx, index))
-        .collect::<Result<Vec<_>>>()?;
-    match Nest::new(cx, plan, &operands)? {
-        Some(nest) if !whole::run(cx, plan, &nest, &mut operands)? => {
-            let passed = smallvec![0; plan.loops];
-            let scope = AllocationScope::open(cx);
-            Box::new(Walk {
-                nest,
-                operands,
-                passed,
-                scope,
-            })
-            .enter(cx)
-        }
-        _ => results(plan, operands),
+pub(super) fn structured(plan: &Plan, cx: &mut OpContext<'_>) -> Step {
+    let operands = plan
+        .operands
+        .iter()
+        .map(|operand| Shaped::consume(cx, operand));
+    let mut operands = operands.collect::<Result<Vec<_>>>()?;
+    let Some(nest) = Nest::new(cx, plan, &operands)? else {
+        return results(plan, operands);
+    };
+    if let Outcome::Done = whole::run(cx, plan, &nest, &mut operands)? {
+        return results(plan, operands);
     }
+    let walk = Box::new(Walk {
+        nest,
+        operands,
+        passed: smallvec![0; plan.loops],
+        scope: AllocationScope::open(cx),
+    });
+    walk.enter(plan, cx)
 }
 
-fn results(plan: &Plan, operands: Vec<Operand>) -> Step {
+/// The outputs that are tensors.
+fn results(plan: &Plan, operands: Vec<Shaped>) -> Step {
     let outputs = operands.into_iter().skip(plan.inputs);
-    Flow::results(outputs.filter_map(|output| {
-        if let Operand::Tensor(tensor) = output {
-            Some(tensor)
-        } else {
-            None
-        }
+    Flow::results(outputs.filter_map(|output| match output {
+        Shaped::Tensor(tensor) => Some(tensor),
+        Shaped::Scalar(_) | Shaped::Buffer(_) => None,
     }))
 }
 
+/// A structured op that is partway through its points.
 #[derive(Clone)]
 struct Walk {
     nest: Nest,
-    operands: Vec<Operand>,
+    operands: Vec<Shaped>,
     /// For each loop, how many of its iterations are over.
     passed: Indices,
     scope: AllocationScope,
 }
 
 impl Walk {
+    /// The index of each loop.
     fn point(&self) -> Indices {
-        self.passed
-            .iter()
-            .enumerate()
+        let passed = self.passed.iter().enumerate();
+        passed
             .map(|(axis, &passed)| self.nest.index(axis, passed))
             .collect()
     }
 
-    fn enter(self: Box<Self>, cx: &mut OpContext<'_>) -> Step {
-        let plan = plan(cx)?;
+    /// Runs the body on the elements at this point.
+    fn enter(self: Box<Self>, plan: &Plan, cx: &mut OpContext<'_>) -> Step {
         let point = self.point();
         let mut arguments = Values::with_capacity(self.operands.len());
         for (operand, access) in self.operands.iter().zip(&plan.accesses) {
             let indices = maps::apply(&access.map, &point)?;
             arguments.push(match operand {
-                Operand::Scalar(value) => value.clone(),
-                Operand::Tensor(value) => value
-                    .tensor()?
-                    .get(position_in(value.tensor()?.shape(), &indices)?),
-                Operand::Buffer(view) if access.is_read => view.load(cx, &indices)?,
-                Operand::Buffer(view) => Value::filled(view.element(), Fill::Undef, cx.layout())?,
+                Shaped::Scalar(value) => value.clone(),
+                Shaped::Tensor(value) => {
+                    let tensor = value.tensor()?;
+                    tensor.get(position_in(tensor.shape(), &indices)?)
+                }
+                Shaped::Buffer(view) if access.is_read => view.load(cx, &indices)?,
+                Shaped::Buffer(view) => Value::filled(view.element(), Fill::Undef, cx.layout())?,
             });
         }
         for &(result, axis) in &plan.indices {
@@ -90,26 +87,21 @@ impl Walk {
         Flow::enter(cx.op().region(0), arguments)
     }
 
+    /// Stores what the body yielded, and goes on to the next point.
     fn leave(mut self: Box<Self>, cx: &mut OpContext<'_>, mut yielded: Values) -> Step {
-        let plan = plan(cx)?;
+        let plan = cx.plan::<Plan>()?;
         if cx.env.chooser.perturbs() && !plan.rounding_loops.is_empty() {
-            let end = cx.op().region(0).entry().and_then(Block::terminator);
-            let results = end.into_iter().flat_map(Op::operands);
-            let accumulations = results.filter_map(mliri_ir::Value::defining_op);
-            for (accumulation, value) in accumulations.zip(&mut yielded) {
-                *value = regrouping::perturb_step(accumulation, value.clone(), &mut cx.env)?;
+            for (&accumulation, value) in plan.accumulations.iter().zip(&mut yielded) {
+                *value = regrouping::perturb_step(accumulation, value, &mut cx.env)?;
             }
         }
         let point = self.point();
-        for ((output, access), value) in self.operands[plan.inputs..]
-            .iter_mut()
-            .zip(plan.outputs())
-            .zip(yielded)
-        {
+        let outputs = self.operands[plan.inputs..].iter_mut().zip(plan.outputs());
+        for ((output, access), value) in outputs.zip(yielded) {
             let indices = maps::apply(&access.map, &point)?;
             match output {
-                Operand::Buffer(view) => view.store(cx, &indices, &value)?,
-                Operand::Scalar(tensor) | Operand::Tensor(tensor) => {
+                Shaped::Buffer(view) => view.store(cx, &indices, &value)?,
+                Shaped::Scalar(tensor) | Shaped::Tensor(tensor) => {
                     let tensor = tensor.tensor_mut()?;
                     tensor.set(position_in(tensor.shape(), &indices)?, value)?;
                 }
@@ -117,7 +109,7 @@ impl Walk {
         }
         self.scope.end_iteration(cx);
         if advance(&mut self.passed, &self.nest.extents) {
-            self.enter(cx)
+            self.enter(plan, cx)
         } else {
             results(plan, self.operands)
         }

@@ -1,33 +1,31 @@
 //! The float sums and products of a structured op in a perturbed run, which shows how far
 //! regrouping and fusing could move them. Tiling and vectorization do both with no fast-math flag.
 
-use mliri_ir::{Op, TypeKind};
 use mliri_kit::lanewise::map_numbers;
 use mliri_kit::shape::{for_each_index, strided_position};
 use mliri_machine::OpContext;
-use mliri_machine::stop::Result;
+use mliri_machine::instruction::{Primitive, padded};
+use mliri_machine::stop::{Result, require};
 use mliri_machine::value::Value;
 use mliri_semantics::float::{self, BinaryOp, Format, FreeProduct, FreeSum};
 use mliri_semantics::{Env, Number};
 
-use super::dataflow::{Dataflow, Source};
+use super::dataflow::{Dataflow, NodeId, Source};
 use super::nest::Nest;
-use super::plan::Plan;
-use super::scalar::Kind;
-use super::whole::Staged;
+use super::plan::{Access, Accumulation, Plan};
+use super::staging::Staged;
 
-/// What a body does to one output at each point, and the terms so far of one element. The numbers
-/// are nodes of the [`Dataflow`].
+/// What a body does to one output at each point, and the terms so far of one element.
 #[derive(Clone)]
 pub(super) enum Accumulator {
-    Sum(FreeSum, usize),
-    SumOfProducts(FreeSum, [usize; 2]),
-    Product(FreeProduct, usize),
+    Sum(FreeSum, NodeId),
+    SumOfProducts(FreeSum, [NodeId; 2]),
+    Product(FreeProduct, NodeId),
 }
 
 impl Accumulator {
     /// With no terms yet. `result` is the node that the operand `output` gets.
-    fn of(flow: &Dataflow, output: usize, result: usize) -> Option<Self> {
+    fn of(flow: &Dataflow, output: usize, result: NodeId) -> Option<Self> {
         let (op, format, [lhs, rhs]) = float_operation(flow, result)?;
         let term = if flow.operand(lhs) == Some(output) {
             rhs
@@ -67,21 +65,22 @@ impl Accumulator {
     }
 }
 
-fn float_operation(flow: &Dataflow, node: usize) -> Option<(BinaryOp, Format, [usize; 2])> {
-    let Source::Computed(_, scalar, [lhs, rhs, _]) = flow.nodes[node].source else {
-        return None;
-    };
-    match scalar.kind {
-        Kind::Float(op, format) => Some((op, format, [lhs, rhs])),
+fn float_operation(flow: &Dataflow, node: NodeId) -> Option<(BinaryOp, Format, [NodeId; 2])> {
+    match flow.primitive(node)? {
+        (Primitive::Float { op, format, .. }, &[lhs, rhs]) => Some((op, format, [lhs, rhs])),
         _ => None,
     }
 }
 
 /// One for each output, if the body is a straight line on scalars that only accumulates floats.
 pub(super) fn accumulators(plan: &Plan, flow: &Dataflow) -> Option<Vec<Accumulator>> {
-    if plan.rounding_loops.is_empty() || flow.nodes.iter().any(|node| node.width.is_none()) {
-        return None;
-    }
+    let is_reduced_by_rounding_loops = |output: &Access| {
+        let is_accounted_for =
+            |axis| output.has_plain_loop(axis) || plan.rounding_loops.contains(&axis);
+        output.is_reduced() && (0..plan.loops).all(is_accounted_for)
+    };
+    require(!plan.rounding_loops.is_empty() && flow.is_of_words())?;
+    require(plan.outputs().iter().all(is_reduced_by_rounding_loops))?;
     (plan.inputs..)
         .zip(&flow.yielded)
         .map(|(output, &result)| Accumulator::of(flow, output, result))
@@ -153,8 +152,9 @@ fn evaluate(
             Source::Constant(value) => value.number()?.clone(),
             Source::Captured(id) => cx.value(cx.op().module().value(*id))?.number()?.clone(),
             Source::Index(axis) => Number::from_u64(64, nest.index(*axis, point[*axis]) as u64),
-            Source::Computed(_, scalar, inputs) => {
-                scalar.general(&inputs.map(|input| values[input].clone()), &mut cx.env)?
+            Source::Computed(computation) => {
+                let operands = padded(&computation.inputs).map(|input| &values[input]);
+                computation.operation.apply(&operands, &mut cx.env)?
             }
         };
         values.push(value);
@@ -164,24 +164,17 @@ fn evaluate(
 
 /// For any other body that accumulates floats: moves what `accumulation` gave at one point, as if
 /// the op had the flag `reassoc`.
-pub(super) fn perturb_step(accumulation: Op<'_>, value: Value, env: &mut Env) -> Result<Value> {
-    let op = match accumulation.name() {
-        "arith.mulf" => BinaryOp::Mul,
-        _ => BinaryOp::Add,
-    };
-    let ty = accumulation.result(0).ty().lane();
-    let part = match ty.kind() {
-        TypeKind::Complex(part) => part,
-        _ => ty,
-    };
-    let Some(format) = part.float_format() else {
-        return Ok(value);
-    };
+pub(super) fn perturb_step(
+    accumulation: Accumulation,
+    value: &Value,
+    env: &mut Env,
+) -> Result<Value> {
+    let Accumulation { op, format } = accumulation;
     let mut perturb = |partial: &Number| float::perturb_partial(op, format, partial, env);
     if let Ok(mut complex) = value.complex() {
         complex.re = perturb(&complex.re);
         complex.im = perturb(&complex.im);
         return Ok(complex.into());
     }
-    map_numbers([&value], |[partial]| Ok(perturb(partial)))
+    map_numbers([value], |[partial]| Ok(perturb(partial)))
 }

@@ -1,34 +1,52 @@
-//! Operations on numbers. A common one has handlers of its own.
+//! The handlers of operations on numbers. One that [`rules`] lists gets a handler that is compiled
+//! for it, and any other shares a handler that reads the decoded instruction.
+//!
+//! Such a shared handler does its work in a function that is never inlined. Otherwise the stack
+//! frame of that work could keep the handler from ending in a jump to the next.
 
 use mliri_semantics::float::{self, FastMath, Format};
-use mliri_semantics::int::{self, BinaryOp as Int};
+use mliri_semantics::int::BinaryOp as Int;
 use mliri_semantics::{Number, Word};
 
 use super::link::Linker;
 use super::{Context, Exit, Handler, Linked, Rest, SlotRef, Window, attempt, decline};
 use crate::instruction::rules::{self, Compiled, Rule};
-use crate::instruction::{Instruction, MAX_LANES, Operation, Slot, specialise};
+use crate::instruction::{Instruction, MAX_LANES, Primitive, Role, Slot};
 use crate::stop::require;
 
-/// With the second operand in a slot, and with it in `Linked::immediate`.
-struct Scalar([Handler; 2]);
+/// The handlers of a rule on scalars, by where they find the second operand.
+struct Scalar {
+    from_slot: Handler,
+    from_immediate: Handler,
+}
 
 impl Compiled for Scalar {
     fn of<R: Rule>() -> Self {
-        Self([binary::<R, false>, binary::<R, true>])
+        Self {
+            from_slot: binary::<R, false>,
+            from_immediate: binary::<R, true>,
+        }
     }
 }
 
-/// For 4 lanes, and for 8.
-struct Vector([Handler; 2]);
+/// The handlers of a rule that is common on vectors.
+struct Vector {
+    four_lanes: Handler,
+    eight_lanes: Handler,
+    any_lanes: Handler,
+}
 
 impl Compiled for Vector {
     fn of<R: Rule>() -> Self {
-        Self([lanewise::<R, 4>, lanewise::<R, 8>])
+        Self {
+            four_lanes: lanewise::<R, 4>,
+            eight_lanes: lanewise::<R, 8>,
+            any_lanes: any_lanes::<R>,
+        }
     }
 }
 
-/// For as many lanes as the second parameter says.
+/// The handler of a rule for as many lanes as the second of `Linked::parameters` says.
 struct AnyLanes(Handler);
 
 impl Compiled for AnyLanes {
@@ -37,6 +55,7 @@ impl Compiled for AnyLanes {
     }
 }
 
+/// The handler of a rule with one operand. It takes the second as an immediate, and ignores it.
 struct Unary(Handler);
 
 impl Compiled for Unary {
@@ -45,38 +64,53 @@ impl Compiled for Unary {
     }
 }
 
-fn commutes(operation: Operation) -> bool {
+fn commutes(operation: Primitive) -> bool {
     matches!(
         operation,
-        Operation::Int {
+        Primitive::Int {
             op: Int::Add | Int::Mul | Int::And | Int::Or | Int::Xor,
             ..
-        } | Operation::Float {
+        } | Primitive::Float {
             op: float::BinaryOp::Add | float::BinaryOp::Mul,
             ..
         }
     )
 }
 
+/// The fastest handler for this many lanes, and the width that it wants as its first parameter.
+fn vector_handler(operation: Primitive, lanes: u8) -> (Handler, u32) {
+    if let Some(handlers) = rules::vector::<Vector>(operation) {
+        let run = match lanes {
+            4 => handlers.four_lanes,
+            8 => handlers.eight_lanes,
+            _ => handlers.any_lanes,
+        };
+        return (run, 0);
+    }
+    match rules::at_any_width(operation) {
+        Some((AnyLanes(run), width)) => (run, width),
+        None => (compute_lanes, 0),
+    }
+}
+
 pub(super) fn link(
     linker: &mut Linker<'_>,
     to: Slot,
     operands: [Slot; 3],
-    operation: Operation,
+    operation: Primitive,
     lanes: u8,
 ) -> Linked {
     let [a, b, c] = operands;
     if lanes != 1 {
-        let special = rules::vector(operation).filter(|_| matches!(lanes, 4 | 8));
-        let special =
-            special.map(|Vector(handlers)| (AnyLanes(handlers[usize::from(lanes == 8)]), 0));
-        let (AnyLanes(run), width) = special
-            .or(rules::at_any_width(operation))
-            .unwrap_or((AnyLanes(compute_lanes), 0));
-        return Linked::new(run, [to, a, b, c].map(|slot| linker.lanes(slot, lanes)))
-            .with(0, [width.into(), lanes.into()]);
+        let (run, width) = vector_handler(operation, lanes);
+        let slots = [to, a, b, c].map(|slot| linker.lanes(slot, lanes));
+        return Linked::new(run, slots).with(0, [width, lanes.into()]);
     }
-    if let Some(Scalar([from_slot, from_immediate])) = rules::scalar(operation) {
+    if let Some(Scalar {
+        from_slot,
+        from_immediate,
+    }) = rules::scalar(operation)
+    {
         let (a, b) = if commutes(operation)
             && linker.immediate(b).is_none()
             && linker.immediate(a).is_some()
@@ -96,11 +130,11 @@ pub(super) fn link(
         return Linked::new(run, [linker.slot(to), linker.slot(a)]).with(0, parameters);
     }
     let run: Handler = match operation {
-        Operation::MultiplyAdd {
+        Primitive::MultiplyAdd {
             format: Format::F32,
             flags: FastMath::NONE,
         } => multiply_add::<false>,
-        Operation::MultiplyAdd {
+        Primitive::MultiplyAdd {
             format: Format::F64,
             flags: FastMath::NONE,
         } => multiply_add::<true>,
@@ -157,7 +191,7 @@ pub(super) fn not_defined<'a, 'p, const IMMEDIATE: bool>(
     ) -> Option<()> {
         let Instruction::Compute {
             operation,
-            is_whole_op: true,
+            role: Role::WholeOp,
             ..
         } = *context.instruction(rest)?
         else {
@@ -165,7 +199,10 @@ pub(super) fn not_defined<'a, 'p, const IMMEDIATE: bool>(
         };
         let linked = rest.first()?;
         let [result_slot, lhs, rhs, _] = linked.slots;
-        let number = |width: u8, word| Number::from_word(width.into(), word);
+        let (Primitive::Int { width, .. } | Primitive::IntCast { from: width, .. }) = operation
+        else {
+            return None;
+        };
         let a = window.get(lhs);
         let b = if is_immediate {
             Word::defined(linked.immediate)
@@ -173,18 +210,8 @@ pub(super) fn not_defined<'a, 'p, const IMMEDIATE: bool>(
             window.get(rhs)
         };
         context.env.op = context.op(rest)?.0;
-        let result = match operation {
-            Operation::Int { op, width, flags } => {
-                int::binary(op, flags, &number(width, a), &number(width, b), context.env).ok()?
-            }
-            Operation::IntCast {
-                cast,
-                from,
-                to,
-                flags,
-            } => int::cast(cast, to.into(), flags, &number(from, a), context.env),
-            _ => return None,
-        };
+        let operands = [a, b].map(|word| Number::from_word(width, word));
+        let result = operation.apply(&operands.each_ref(), context.env).ok()?;
         result.word().map(|word| window.set(result_slot, word))
     }
     attempt((rest, window, context), decline, |_, context| {
@@ -293,6 +320,26 @@ fn compute<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a,
     })
 }
 
+/// The result may have an operand's slots, so it is written only when every lane is known.
+#[inline(always)]
+fn set_lanes(
+    linked: &Linked,
+    window: Window<'_>,
+    lanes: u8,
+    mut evaluate: impl FnMut([u64; 3]) -> Option<u64>,
+) -> Option<()> {
+    let [to, ..] = linked.slots;
+    let mut results = [0; MAX_LANES];
+    let results = results.get_mut(..lanes.into())?;
+    for (lane, result) in (0..).zip(&mut *results) {
+        *result = evaluate(defined_operands(linked, window, lane)?)?;
+    }
+    for (lane, &bits) in (0..).zip(&*results) {
+        window.set((to, lane), Word::defined(bits));
+    }
+    Some(())
+}
+
 fn compute_lanes<'a, 'p>(
     rest: Rest<'p>,
     window: Window<'a>,
@@ -305,24 +352,52 @@ fn compute_lanes<'a, 'p>(
         window: Window<'_>,
         context: &mut Context<'_, 'p>,
     ) -> Option<()> {
-        let [to, ..] = linked.slots;
         let Instruction::Compute {
             operation, lanes, ..
         } = *context.instruction(rest)?
         else {
             return None;
         };
-        let mut results = [0; MAX_LANES];
-        let results = results.get_mut(..lanes.into())?;
-        specialise!(operation, operation => {
-            for (lane, result) in (0..).zip(&mut *results) {
-                *result = operation.evaluate(defined_operands(linked, window, lane)?, context.plain())?;
-            }
-        });
-        (0..)
-            .zip(results)
-            .for_each(|(lane, bits)| window.set((to, lane), Word::defined(*bits)));
-        Some(())
+        set_lanes(linked, window, lanes, |operands| {
+            operation.evaluate(operands, context.plain())
+        })
+    }
+    attempt((rest, window, context), decline, |linked, context| {
+        work(rest, linked, window, context)
+    })
+}
+
+pub(super) fn link_custom(
+    linker: &mut Linker<'_>,
+    to: Slot,
+    [a, b, c]: [Slot; 3],
+    lanes: u8,
+) -> Linked {
+    Linked::new(
+        compute_custom,
+        [to, a, b, c].map(|slot| linker.lanes(slot, lanes)),
+    )
+}
+
+fn compute_custom<'a, 'p>(
+    rest: Rest<'p>,
+    window: Window<'a>,
+    context: &mut Context<'a, 'p>,
+) -> Exit {
+    #[inline(never)]
+    fn work<'p>(
+        rest: Rest<'p>,
+        linked: &Linked,
+        window: Window<'_>,
+        context: &mut Context<'_, 'p>,
+    ) -> Option<()> {
+        let Instruction::ComputeCustom { custom, lanes, .. } = *context.instruction(rest)? else {
+            return None;
+        };
+        let custom = context.tables().customs.get(custom as usize)?;
+        set_lanes(linked, window, lanes, |operands| {
+            custom.evaluate(operands, context.plain())
+        })
     }
     attempt((rest, window, context), decline, |linked, context| {
         work(rest, linked, window, context)
@@ -333,9 +408,10 @@ pub(super) fn link_wide(
     linker: &mut Linker<'_>,
     to: Slot,
     [a, b]: [Slot; 2],
-    operation: Operation,
+    operation: Primitive,
 ) -> Linked {
-    let slots = 1 + u8::from(operation.wide_sides().0);
+    let takes_wide = operation.wide_sides().is_some_and(|wide| wide.operands);
+    let slots = if takes_wide { 2 } else { 1 };
     Linked::new(
         compute_wide,
         [
@@ -358,9 +434,9 @@ fn compute_wide<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Contex
         let Instruction::ComputeWide { operation, .. } = *context.instruction(rest)? else {
             return None;
         };
-        let (takes_wide, gives_wide) = operation.wide_sides();
+        let wide = operation.wide_sides()?;
         let operand = |at: SlotRef| {
-            let high = if takes_wide {
+            let high = if wide.operands {
                 window.defined((at, 1))?
             } else {
                 0
@@ -368,7 +444,7 @@ fn compute_wide<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Contex
             Some(u128::from(high) << 64 | u128::from(window.defined(at)?))
         };
         let result = operation.evaluate_wide([operand(lhs)?, operand(rhs)?])?;
-        if gives_wide {
+        if wide.result {
             window.set((to, 1), Word::defined((result >> 64) as u64));
         }
         window.give(to, Some(result as u64))

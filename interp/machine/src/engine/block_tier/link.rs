@@ -68,6 +68,12 @@ impl Linker<'_> {
                 lanes,
                 ..
             } => arithmetic::link(self, to, operands, operation, lanes),
+            I::ComputeCustom {
+                to,
+                operands,
+                lanes,
+                ..
+            } => arithmetic::link_custom(self, to, operands, lanes),
             I::ComputeWide {
                 to,
                 operands,

@@ -131,7 +131,7 @@ impl<'p> Context<'_, 'p> {
         &self.thread.frame.code.tables
     }
 
-    /// As `Operation::evaluate` takes it.
+    /// As `Primitive::evaluate` takes it.
     #[inline(always)]
     fn plain(&mut self) -> Option<&mut Chooser> {
         self.takes_plain_choices.then_some(&mut self.env.chooser)

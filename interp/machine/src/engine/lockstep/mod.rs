@@ -64,7 +64,7 @@ enum Exit {
 struct Context<'a> {
     code: &'a Code,
     memory: &'a mut Memory,
-    /// As `Operation::evaluate` takes it.
+    /// As `Primitive::evaluate` takes it.
     plain: Option<&'a mut Chooser>,
     /// Of the block's first thread.
     position: Position,
@@ -77,6 +77,7 @@ fn can_run(instruction: &Instruction) -> bool {
         I::Access(access) => !matches!(access.content, Content::Pointer),
         I::Pause | I::Barrier | I::Move(_) | I::Moves(_) | I::Expect(..) | I::Select { .. } => true,
         I::Compute { .. }
+        | I::ComputeCustom { .. }
         | I::Compare { .. }
         | I::Coordinate { .. }
         | I::Offset { .. }

@@ -4,21 +4,11 @@ use mliri_semantics::Word;
 use smallvec::SmallVec;
 
 use super::Context;
-use super::active_set::{Half, Numbers, Operands, View, each};
+use super::active_set::{Half, Numbers, Operands, View};
 use crate::geometry::{Coordinate, Position};
-use crate::instruction::rules::{self, Compiled, Rule};
-use crate::instruction::{Instruction, Operation, Pair, Slot, Test, Unary};
+
+use crate::instruction::{Instruction, Pair, Slot, Test, Unary, padded};
 use crate::stop::require;
-
-struct Loop(fn(Operands<'_>, &mut [u64], [u32; 2]) -> Option<()>);
-
-impl Compiled for Loop {
-    fn of<R: Rule>() -> Self {
-        Self(|operands, results, parameters| {
-            each(operands, results, |[a, b]| R::apply(a, b, parameters))
-        })
-    }
-}
 
 impl View<'_> {
     pub(super) fn make_value(
@@ -57,15 +47,43 @@ impl View<'_> {
                 lanes,
                 ..
             } => {
-                // The result may have an operand's slots, so it is written only when every lane is
-                // known.
-                let lanes = (0..lanes.into())
-                    .map(|lane| self.compute(operands.map(|slot| slot + lane), operation, c));
-                let lanes = lanes.collect::<Option<SmallVec<[Numbers; 1]>>>()?;
-                lanes
-                    .into_iter()
-                    .zip(to..)
-                    .for_each(|(bits, to)| self.set(to, bits, 0));
+                self.compute(
+                    to,
+                    &operands[..operation.arity()],
+                    lanes,
+                    |operands, results| {
+                        match results {
+                            // A uniform result does not repay the search for a compiled loop.
+                            [result] => {
+                                let row = operands
+                                    .map(|column| *column.first().unwrap_or(&operands[0][0]));
+                                *result = operation.evaluate(row, c.plain.as_deref_mut())?;
+                                Some(())
+                            }
+                            _ => operation.evaluate_columns(
+                                operands,
+                                results,
+                                c.plain.as_deref_mut(),
+                            ),
+                        }
+                    },
+                )?
+            }
+            Instruction::ComputeCustom {
+                to,
+                operands,
+                custom,
+                lanes,
+            } => {
+                let custom = &c.code.tables.customs[custom as usize];
+                self.compute(
+                    to,
+                    &operands[..custom.arity()],
+                    lanes,
+                    |operands, results| {
+                        custom.evaluate_columns(operands, results, c.plain.as_deref_mut())
+                    },
+                )?
             }
             Instruction::Compare {
                 to,
@@ -138,29 +156,27 @@ impl View<'_> {
         Some(())
     }
 
+    /// The result may have an operand's slots, so it is written only when every lane is known.
+    #[inline(always)]
     fn compute(
         &mut self,
-        operands: [Slot; 3],
-        operation: Operation,
-        c: &mut Context<'_>,
-    ) -> Option<Numbers> {
-        operands
-            .iter()
-            .try_for_each(|&slot| self.require_defined(slot))?;
-        let all = operands.map(Half::bits);
-        let compiled = || {
-            rules::scalar(operation)
-                .map(|run| (run, [0; 2]))
-                .or_else(|| rules::unary(operation))
-        };
-        match (self.count_for(&all) > 1).then(compiled).flatten() {
-            Some((Loop(run), parameters)) => self.map_by(&all[..2], |operands, results| {
-                run(operands, results, parameters)
-            }),
-            None => self.map(all, |operands| {
-                operation.evaluate(operands, c.plain.as_deref_mut())
-            }),
+        to: Slot,
+        operands: &[Slot],
+        lanes: u8,
+        mut evaluate: impl FnMut(Operands<'_>, &mut [u64]) -> Option<()>,
+    ) -> Option<()> {
+        let mut results = SmallVec::<[Numbers; 1]>::new();
+        for lane in 0..Slot::from(lanes) {
+            for &slot in operands {
+                self.require_defined(slot + lane)?;
+            }
+            let halves = padded(operands).map(|slot| Half::bits(slot + lane));
+            results.push(self.map_by(&halves[..operands.len()], &mut evaluate)?);
         }
+        for (bits, slot) in results.into_iter().zip(to..) {
+            self.set(slot, bits, 0);
+        }
+        Some(())
     }
 
     pub fn test(

@@ -4,7 +4,7 @@
 use mliri_ir::Op;
 use mliri_kit::integer;
 use mliri_kit::lanewise::{self, lane_width, word_width};
-use mliri_machine::instruction::Operation;
+use mliri_machine::instruction::Primitive;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::Signedness::{Signed, Unsigned};
@@ -150,11 +150,11 @@ fn register_overflowing(ops: &mut Ops) {
                 .slots(decoded.result(0))
                 .filter(|slots| slots.len() == 2)?
                 .start;
-            let width = word_width(decoded.operand(0))?;
+            let width = word_width(decoded.operand(0))?.into();
             let a = d.slot(decoded.operand(0))?;
             let b = d.slot(decoded.operand(1))?;
-            d.compute_slot(result, [a, b, a], Operation::Wrapped { op, width });
-            d.compute_slot(result + 1, [a, b, a], Operation::Overflows { op, width });
+            d.compute_slot(result, [a, b, a], Primitive::Wrapped { op, width });
+            d.compute_slot(result + 1, [a, b, a], Primitive::Overflows { op, width });
             Some(())
         });
     }

@@ -4,6 +4,7 @@
 //! return `None`, and then the op becomes one `General` instruction.
 
 mod access;
+mod arithmetic;
 mod control;
 mod moves;
 
@@ -18,7 +19,7 @@ use super::outline::{IdMap, Outline};
 use super::{Cache, Code, Fallback, Place, Site};
 use crate::engine::machine::{Flow, OpContext, Step};
 use crate::engine::program::{Program, Tier};
-use crate::instruction::{ADDRESSABLE, Expectation, Form, Instruction, Operation, Slot, Tables};
+use crate::instruction::{ADDRESSABLE, Expectation, Form, Instruction, Slot, Tables};
 use control::{Label, Stub};
 pub use moves::Transfer;
 
@@ -383,37 +384,6 @@ impl<'p> Decoder<'p> {
         self.code.instructions.pop();
         self.code.fallbacks.pop();
         self.fused = 1;
-    }
-
-    /// The op's first result is the operation of its first `arity` operands, lane by lane.
-    pub fn compute(&mut self, op: Op<'p>, arity: usize, operation: Operation) -> Option<()> {
-        let result = self.slots(op.result(0))?;
-        let mut operands = [self.slot(op.operand(0))?; 3];
-        if operation.wide_sides() != (false, false) {
-            let operands = [operands[0], self.slot(op.operand(arity - 1))?];
-            self.emit(Instruction::ComputeWide {
-                to: result.start,
-                operands,
-                operation,
-            });
-            return Some(());
-        }
-        for (index, slot) in operands.iter_mut().enumerate().take(arity) {
-            *slot = self
-                .slots(op.operand(index))
-                .filter(|slots| slots.len() == result.len())?
-                .start;
-        }
-        let lanes = u8::try_from(result.len())
-            .ok()
-            .filter(|&lanes| usize::from(lanes) <= crate::instruction::MAX_LANES)?;
-        self.emit(operation.instruction(result.start, operands, lanes, true));
-        Some(())
-    }
-
-    /// The operation of one lane. Operands that it does not take repeat the first.
-    pub fn compute_slot(&mut self, to: Slot, operands: [Slot; 3], operation: Operation) {
-        self.emit(operation.instruction(to, operands, 1, false));
     }
 
     /// The instruction that declines unless the slot meets the expectation.
