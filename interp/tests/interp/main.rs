@@ -3,5 +3,6 @@
 mod block_tier;
 mod faults;
 mod limits;
+mod operations;
 mod plans;
 mod support;
