@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use self::spec::Spec;
 use crate::error::Error;
 use crate::module::{Module, Op};
-use crate::uniqued::{Type, TypeKind};
+use crate::uniqued::{StructType, Type, TypeKind};
 
 /// How a type lies in memory, in bytes. Sizes saturate at `u64::MAX`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,10 +94,8 @@ impl DataLayout {
     /// `None` for a type that has no size.
     pub fn layout(&self, ty: &Type) -> Option<Layout> {
         let scalar = |align| {
-            Some(Layout::new(
-                u64::from(self.scalar_width(ty)?.div_ceil(8)),
-                align,
-            ))
+            let size = self.scalar_width(ty)?.div_ceil(8);
+            Some(Layout::new(size.into(), align))
         };
         match ty.kind() {
             TypeKind::Integer { .. } | TypeKind::Index => {
@@ -159,35 +157,36 @@ impl DataLayout {
         let TypeKind::Struct(body) = ty.kind() else {
             return None;
         };
-        if let Some(known) = self
-            .structs
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(ty)
-        {
+        let structs = self.structs.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = structs.get(ty) {
             return known.clone();
         }
-        let computed = self.place_fields(body.fields.as_deref()?, body.packed);
-        self.structs
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(ty.clone(), computed.clone());
+        // A field may be a struct too, so no lock is held while the fields are placed.
+        drop(structs);
+        let computed = self.place_fields(body);
+        let mut structs = self.structs.write().unwrap_or_else(PoisonError::into_inner);
+        structs.insert(ty.clone(), computed.clone());
         computed
     }
 
-    fn place_fields(&self, fields: &[Type], packed: bool) -> Option<StructLayout> {
+    fn place_fields(&self, body: &StructType) -> Option<StructLayout> {
+        let fields = body.fields.as_deref()?;
         let mut end = 0;
         let mut align = 1;
         let mut offsets = Vec::with_capacity(fields.len());
         for field in fields {
             let field = self.layout(field)?;
-            let field_align = if packed { 1 } else { field.align };
+            let field_align = if body.packed { 1 } else { field.align };
             let offset = align_up(end, field_align);
             offsets.push(offset);
             end = offset.saturating_add(field.stride);
             align = align.max(field_align);
         }
-        let least_align = if packed { 1 } else { self.spec.aggregate_align };
+        let least_align = if body.packed {
+            1
+        } else {
+            self.spec.aggregate_align
+        };
         Some(StructLayout {
             layout: Layout::new(align_up(end, align), align.max(least_align)),
             offsets: offsets.into(),

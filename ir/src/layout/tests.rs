@@ -77,15 +77,23 @@ fn the_default_target_is_x86_64() {
 fn every_spelling_of_a_target_gives_the_same_layout() {
     for attributes in [
         r#"llvm.data_layout = "e-m:e-p:32:32-p7:160:256:256:32-f64:32:64-n8:16:32-S128","#,
-        "dlti.dl_spec = #dlti.dl_spec<!llvm.ptr = dense<32> : vector<4xi64>, f64 = dense<[32, 64]> : vector<2xi64>,
-            !llvm.ptr<7> = dense<[160, 256, 256, 32]> : vector<4xi64>, \"dlti.endianness\" = \"little\">,",
+        "dlti.dl_spec = #dlti.dl_spec<!llvm.ptr = dense<32> : vector<4xi64>,
+            f64 = dense<[32, 64]> : vector<2xi64>,
+            !llvm.ptr<7> = dense<[160, 256, 256, 32]> : vector<4xi64>,
+            \"dlti.endianness\" = \"little\">,",
         "dlti.dl_spec = #dlti.dl_spec<#dlti.dl_entry<!llvm.ptr, dense<32> : vector<3xi64>>,
             #dlti.dl_entry<f64, dense<32> : vector<2xi32>>,
             #dlti.dl_entry<!llvm.ptr<7>, dense<[160, 256, 256, 32]> : vector<4xi64>>>,",
     ] {
-        let (layout, ty) = load(attributes, "!llvm.struct<(i8, ptr, i8, f64, i8, i128, ptr<7>)>").unwrap();
-        assert_eq!(layout.field_offsets(&ty).unwrap()[..], [0, 4, 8, 12, 20, 24, 64]);
-        assert_eq!([layout.pointer_width(1), layout.pointer_width(7), layout.index_width(7)], [32, 160, 32]);
+        let spelling = "!llvm.struct<(i8, ptr, i8, f64, i8, i128, ptr<7>)>";
+        let (layout, ty) = load(attributes, spelling).unwrap();
+        assert_eq!(
+            layout.field_offsets(&ty).unwrap()[..],
+            [0, 4, 8, 12, 20, 24, 64]
+        );
+        assert_eq!(layout.pointer_width(1), 32);
+        assert_eq!(layout.pointer_width(7), 160);
+        assert_eq!(layout.index_width(7), 32);
     }
 }
 

@@ -14,34 +14,26 @@ impl Text {
             first = left;
         }
         operations.reverse();
-        let ends_a_sum = |index: usize| {
-            index > 0
-                && operations[index - 1].0 == AffineOperator::Add
-                && operations[index].0 != AffineOperator::Add
-        };
-        self.put(
-            "(".repeat(
-                (0..operations.len())
-                    .filter(|&index| ends_a_sum(index))
-                    .count(),
-            ),
-        );
+        // A sum that is the left operand of another operator needs parentheses.
+        let is_add = |index: usize| operations[index].0 == AffineOperator::Add;
+        let ends_a_sum = |index: usize| index > 0 && is_add(index - 1) && !is_add(index);
+        let open_sums = (0..operations.len()).filter(|&index| ends_a_sum(index));
+        self.put("(".repeat(open_sums.count()));
         match first {
             AffineExpr::Constant(value) => self.put(value),
             AffineExpr::Dim(index) => self.put(format_args!("d{index}")),
             AffineExpr::Symbol(index) => self.put(format_args!("s{index}")),
             AffineExpr::Binary(..) => {}
         }
-        self.separated(
-            "",
-            operations.iter().enumerate(),
-            |text, (index, &(operator, right))| {
-                if ends_a_sum(index) {
-                    text.put(')');
-                }
-                text.affine_operation(operator, right);
-            },
-        );
+        for (index, &(operator, right)) in operations.iter().enumerate() {
+            if self.is_full() {
+                return;
+            }
+            if ends_a_sum(index) {
+                self.put(')');
+            }
+            self.affine_operation(operator, right);
+        }
     }
 
     fn affine_operation(&mut self, operator: AffineOperator, right: &AffineExpr) {
@@ -56,23 +48,17 @@ impl Text {
             AffineExpr::Binary(inner, ..)
                 if operator != AffineOperator::Add || *inner == AffineOperator::Add =>
             {
-                self.list("(", [right], ")", Self::affine_expr);
+                self.between("(", right, ")", Self::affine_expr);
             }
             _ => self.affine_expr(right),
         }
     }
 
     fn affine_inputs(&mut self, dims: u32, symbols: u32) {
-        self.list("(", (0..dims).map(AffineExpr::Dim), ")", |text, dim| {
-            text.affine_expr(&dim)
-        });
+        let variable = |text: &mut Self, variable| text.affine_expr(&variable);
+        self.list("(", (0..dims).map(AffineExpr::Dim), ")", variable);
         if symbols > 0 {
-            self.list(
-                "[",
-                (0..symbols).map(AffineExpr::Symbol),
-                "]",
-                |text, symbol| text.affine_expr(&symbol),
-            );
+            self.list("[", (0..symbols).map(AffineExpr::Symbol), "]", variable);
         }
     }
 

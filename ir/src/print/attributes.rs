@@ -69,29 +69,31 @@ impl Text {
             AttrKind::Array(items) => self.list("[", items, "]", Self::attr),
             AttrKind::Dictionary(entries) => self.dictionary(entries),
             AttrKind::Symbol(path) => self.separated("::", path, |text, name| {
-                text.list("@", [&**name], "", Self::name)
+                text.put("@");
+                text.name(name)
             }),
             AttrKind::DenseArray { element, values } => self.dense_array(element, values),
             AttrKind::Dense(dense) => {
-                self.list("dense<", [dense], ">", Self::dense_elements);
+                self.between("dense<", dense, ">", Self::dense_elements);
                 self.type_suffix(&dense.ty);
             }
             AttrKind::Resource { ty, name } => {
-                self.list("dense_resource<", [&**name], ">", Self::name);
+                self.between("dense_resource<", &**name, ">", Self::name);
                 self.type_suffix(ty);
             }
-            AttrKind::AffineMap(map) => self.list("affine_map<", [map], ">", Self::affine_map),
-            AttrKind::IntegerSet(set) => self.list("affine_set<", [set], ">", Self::integer_set),
+            AttrKind::AffineMap(map) => self.between("affine_map<", map, ">", Self::affine_map),
+            AttrKind::IntegerSet(set) => self.between("affine_set<", set, ">", Self::integer_set),
             AttrKind::Strided { strides, offset } => {
                 self.list("strided<[", strides, "]", Self::dim);
                 if *offset != Some(0) {
-                    self.list(", offset: ", [offset], "", Self::dim);
+                    self.put(", offset: ");
+                    self.dim(offset);
                 }
                 self.put('>');
             }
-            AttrKind::Location(location) => self.list("loc(", [location], ")", Self::location),
+            AttrKind::Location(location) => self.between("loc(", location, ")", Self::location),
             AttrKind::Distinct { id, inner } => {
-                self.list(&format!("distinct[{id}]<"), [inner], ">", Self::attr)
+                self.between(&format!("distinct[{id}]<"), inner, ">", Self::attr)
             }
             AttrKind::Dialect(item) => self.dialect_item('#', item),
             AttrKind::Keyword(text) | AttrKind::Raw(text) => self.put(text),
@@ -158,12 +160,13 @@ impl Text {
             Location::Named { name, inner } => {
                 self.quoted(name.as_bytes());
                 if let Some(inner) = inner {
-                    self.list("(", [inner], ")", Self::inner_location);
+                    self.between("(", inner, ")", Self::inner_location);
                 }
             }
             Location::CallSite { callee, caller } => {
-                self.list("callsite(", [callee], " at ", Self::inner_location);
-                self.list("", [caller], ")", Self::inner_location);
+                self.between("callsite(", callee, " at ", Self::inner_location);
+                self.inner_location(caller);
+                self.put(")");
             }
             // Without metadata MLIR would unwrap it, and some attributes take only a fused
             // location.

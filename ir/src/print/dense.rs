@@ -12,6 +12,7 @@ const LIST_LIMIT: usize = 400;
 impl Text {
     pub(super) fn number(&mut self, bits: &UBig, ty: &Type) {
         let width = ty.bit_width().unwrap_or(0) as usize;
+        let is_negative = width > 0 && bits.bit(width - 1);
         match ty.kind() {
             TypeKind::Integer {
                 width: 1,
@@ -21,37 +22,30 @@ impl Text {
                 sign: IntegerSign::Unsigned,
                 ..
             } => self.put(bits),
-            TypeKind::Float(_) => match u64::try_from(bits)
-                .ok()
-                .and_then(|bits| decimal_float(bits, width))
-            {
-                Some(decimal) => self.put(decimal),
-                None => self.put(format_args!(
-                    "0x{bits:0digits$X}",
-                    digits = width.div_ceil(4)
-                )),
-            },
-            _ if width > 0 && bits.bit(width - 1) => {
-                self.put(format_args!("-{}", (UBig::ONE << width) - bits))
-            }
+            TypeKind::Float(_) => self.float(bits, width),
+            _ if is_negative => self.put(format_args!("-{}", (UBig::ONE << width) - bits)),
             _ => self.put(bits),
         }
     }
 
+    fn float(&mut self, bits: &UBig, width: usize) {
+        let word = u64::try_from(bits).ok();
+        let digits = width.div_ceil(4);
+        match word.and_then(|word| decimal_float(word, width)) {
+            Some(decimal) => self.put(decimal),
+            None => self.put(format_args!("0x{bits:0digits$X}")),
+        }
+    }
+
     pub(super) fn dense_array(&mut self, element: &Type, values: &[i64]) {
-        self.list("array<", [element], "", Self::ty);
-        let mask = u64::MAX
-            >> 64u32
-                .saturating_sub(element.bit_width().unwrap_or(64))
-                .min(63);
-        self.list(
-            if values.is_empty() { "" } else { ": " },
-            values,
-            ">",
-            |text, &value| {
-                text.number(&(value as u64 & mask).into(), element);
-            },
-        );
+        self.put("array<");
+        self.ty(element);
+        let unused_bits = u64::BITS.saturating_sub(element.bit_width().unwrap_or(64));
+        let mask = u64::MAX >> unused_bits.min(63);
+        let open = if values.is_empty() { "" } else { ": " };
+        self.list(open, values, ">", |text, &value| {
+            text.number(&(value as u64 & mask).into(), element);
+        });
     }
 
     pub(super) fn dense_elements(&mut self, dense: &Dense) {
@@ -87,12 +81,12 @@ impl Text {
     }
 
     pub(super) fn hex_string(&mut self, parts: &[&[u8]]) {
+        const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
         self.put("\"0x");
         for byte in parts.iter().copied().flatten().take(self.limit) {
-            self.out.extend(
-                [byte >> 4, byte & 15]
-                    .map(|digit| char::from(b"0123456789ABCDEF"[usize::from(digit)])),
-            );
+            for digit in [byte >> 4, byte & 15] {
+                self.out.push(DIGITS[usize::from(digit)].into());
+            }
         }
         self.put('"');
     }

@@ -64,6 +64,7 @@ impl Text {
         }
     }
 
+    /// Prints the items with commas between them, and stops early if the text is full.
     fn list<T>(
         &mut self,
         open: &str,
@@ -74,6 +75,10 @@ impl Text {
         self.put(open);
         self.separated(", ", items, item);
         self.put(close);
+    }
+
+    fn between<T>(&mut self, open: &str, item: T, close: &str, print: impl FnMut(&mut Self, T)) {
+        self.list(open, [item], close, print);
     }
 
     fn quoted(&mut self, bytes: &[u8]) {
@@ -87,11 +92,9 @@ impl Text {
 
     /// A symbol or a dictionary key: bare where the lexer allows it.
     fn name(&mut self, name: &str) {
-        let bare = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-            && name
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"_$.".contains(&byte));
-        if bare {
+        let starts_word = |first: char| first.is_ascii_alphabetic() || first == '_';
+        let is_in_word = |byte: u8| byte.is_ascii_alphanumeric() || b"_$.".contains(&byte);
+        if name.starts_with(starts_word) && name.bytes().all(is_in_word) {
             self.put(name)
         } else {
             self.quoted(name.as_bytes())
@@ -106,10 +109,8 @@ impl Text {
         table: fn(&mut Aliases) -> &mut FxHashMap<N, usize>,
         spell: fn(&mut Self, &N),
     ) {
-        if let Some(&number) = self
-            .aliases
-            .as_mut()
-            .and_then(|aliases| table(aliases).get(node))
+        if let Some(aliases) = &mut self.aliases
+            && let Some(&number) = table(aliases).get(node)
         {
             return self.put(format_args!("{prefix}{number}"));
         }
@@ -118,18 +119,13 @@ impl Text {
         }
         let start = self.out.len();
         spell(self, node);
-        if let Some(aliases) = self
-            .aliases
-            .as_mut()
-            .filter(|_| self.out.len() - start > ALIAS_THRESHOLD)
+        let spelling = &self.out[start..];
+        if let Some(aliases) = &mut self.aliases
+            && spelling.len() > ALIAS_THRESHOLD
         {
             let number = table(aliases).len();
             table(aliases).insert(node.clone(), number);
-            _ = writeln!(
-                aliases.definitions,
-                "{prefix}{number} = {}",
-                &self.out[start..]
-            );
+            _ = writeln!(aliases.definitions, "{prefix}{number} = {spelling}");
             self.out.truncate(start);
             self.put(format_args!("{prefix}{number}"));
         }

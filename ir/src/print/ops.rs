@@ -58,7 +58,7 @@ impl Text {
                 op.schema().declares(name) || op.unknown_property() == Some(name)
             });
         if !properties.is_empty() {
-            self.list(" <", [properties], ">", Self::dictionary);
+            self.between(" <", properties, ">", Self::dictionary);
         }
         if op.regions().len() > 0 {
             self.list(" (", op.regions(), ")", |text, region| {
@@ -66,12 +66,13 @@ impl Text {
             });
         }
         if !discardable.is_empty() {
-            self.list(" ", [discardable], "", Self::dictionary);
+            self.put(" ");
+            self.dictionary(discardable);
         }
         self.put(" : ");
         self.signature(operands.map(Value::ty), op.results().map(Value::ty));
         if let Some(location) = op.location() {
-            self.list(" loc(", [location], ")", Self::inner_location);
+            self.between(" loc(", location, ")", Self::inner_location);
         }
         self.put('\n');
     }
@@ -84,7 +85,8 @@ impl Text {
             if block.arguments().len() > 0 {
                 self.list("(", block.arguments(), ")", |text, argument| {
                     text.value(argument);
-                    text.list(": ", [argument.ty()], "", Self::ty);
+                    text.put(": ");
+                    text.ty(argument.ty());
                 });
             }
             self.put(":\n");
@@ -122,7 +124,7 @@ impl Text {
                 resources,
                 "\n} } #-}\n",
                 |text, (name, bytes)| {
-                    text.list("\n  ", [&**name], ": ", Self::name);
+                    text.between("\n  ", &**name, ": ", Self::name);
                     text.hex_string(&[&ALIGNMENT, bytes]);
                 },
             );

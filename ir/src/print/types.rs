@@ -10,22 +10,18 @@ impl Text {
 
     fn spell_type(&mut self, ty: &Type) {
         match ty.kind() {
-            TypeKind::Integer {
-                width,
-                sign: IntegerSign::Signless,
-            } => self.put(format_args!("i{width}")),
-            TypeKind::Integer {
-                width,
-                sign: IntegerSign::Signed,
-            } => self.put(format_args!("si{width}")),
-            TypeKind::Integer {
-                width,
-                sign: IntegerSign::Unsigned,
-            } => self.put(format_args!("ui{width}")),
+            TypeKind::Integer { width, sign } => {
+                let prefix = match sign {
+                    IntegerSign::Signless => "i",
+                    IntegerSign::Signed => "si",
+                    IntegerSign::Unsigned => "ui",
+                };
+                self.put(format_args!("{prefix}{width}"));
+            }
             TypeKind::Index => self.put("index"),
             TypeKind::Float(format) => self.put(format.name()),
             TypeKind::None => self.put("none"),
-            TypeKind::Complex(part) => self.list("complex<", [part], ">", Self::ty),
+            TypeKind::Complex(part) => self.between("complex<", part, ">", Self::ty),
             TypeKind::Tuple(parts) => self.list("tuple<", parts, ">", Self::ty),
             TypeKind::Function { inputs, results } => self.signature(inputs, results),
             TypeKind::Vector {
@@ -42,7 +38,8 @@ impl Text {
                         _ => text.put(format_args!("{extent}x")),
                     },
                 );
-                self.list("", [element], ">", Self::ty);
+                self.ty(element);
+                self.put(">");
             }
             TypeKind::Tensor {
                 shape,
@@ -60,7 +57,7 @@ impl Text {
             TypeKind::Pointer { space: 0 } => self.put("!llvm.ptr"),
             TypeKind::Pointer { space } => self.put(format_args!("!llvm.ptr<{space}>")),
             TypeKind::Array { len, element } => {
-                self.list(&format!("!llvm.array<{len} x "), [element], ">", Self::ty)
+                self.between(&format!("!llvm.array<{len} x "), element, ">", Self::ty)
             }
             TypeKind::Struct(body) => self.structure(body),
             TypeKind::LlvmFunction {
@@ -114,12 +111,14 @@ impl Text {
         match shape {
             None => self.put("*x"),
             Some(shape) => self.separated("", shape, |text, extent| {
-                text.list("", [extent], "x", Self::dim)
+                text.dim(extent);
+                text.put("x")
             }),
         }
         self.ty(element);
         for attribute in attributes.iter().copied().flatten() {
-            self.list(", ", [attribute], "", Self::nested_attr);
+            self.put(", ");
+            self.nested_attr(attribute);
         }
         self.put('>');
     }
@@ -127,7 +126,8 @@ impl Text {
     fn structure(&mut self, body: &StructType) {
         self.put("!llvm.struct<");
         if let Some(name) = &body.name {
-            self.list("", [name.as_bytes()], ", ", Self::quoted);
+            self.quoted(name.as_bytes());
+            self.put(", ");
         }
         match &body.fields {
             Some(fields) => self.list(

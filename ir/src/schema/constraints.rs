@@ -8,6 +8,7 @@ use crate::uniqued::{Type, TypeKind};
 pub(crate) enum Constraint {
     Any,
     Exactly(Type),
+    /// The types that pass `test`, and whose element type meets `element` if that is given.
     Class {
         description: &'static str,
         test: fn(&Type) -> bool,
@@ -66,13 +67,10 @@ impl fmt::Display for Constraint {
                 element: Some(element),
                 ..
             } => write!(f, "{description} of {element}"),
-            Self::Either(options) => f.write_str(
-                &options
-                    .iter()
-                    .map(Self::to_string)
-                    .collect::<Vec<_>>()
-                    .join(" or "),
-            ),
+            Self::Either(options) => {
+                let options: Vec<_> = options.iter().map(Self::to_string).collect();
+                f.write_str(&options.join(" or "))
+            }
         }
     }
 }

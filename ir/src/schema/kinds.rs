@@ -17,6 +17,7 @@ pub(crate) enum Kind {
     DenseArray(Type),
     Dialect(&'static str),
     Enum(Cases),
+    /// The attributes that pass a test, with their description for a message.
     Plain(&'static str, fn(&AttrKind) -> bool),
 }
 
@@ -36,7 +37,11 @@ impl Kind {
             }
             _ => return self.admits(attr),
         };
-        normal.map(|normal| *attr = normal).is_some()
+        let Some(normal) = normal else {
+            return false;
+        };
+        *attr = normal;
+        true
     }
 
     fn admits(&self, attr: &Attr) -> bool {

@@ -317,7 +317,7 @@ impl Attr {
         }
     }
 
-    /// Those of a dictionary; none for any other attribute.
+    /// The entries of a dictionary. Any other attribute has none.
     pub(crate) fn entries(&self) -> &[(Name, Attr)] {
         if let AttrKind::Dictionary(entries) = self.kind() {
             entries

@@ -18,9 +18,9 @@ pub struct Interner {
     attributes: FxHashMap<u64, Attr>,
     /// `i0` to `i64`, which many attributes have without spelling them.
     integer_types: Vec<Option<Type>>,
-    /// Of `i32` and of `i64`.
+    /// The dense arrays of `i32`, and those of `i64`, by their values.
     dense_arrays: [FxHashMap<SmallVec<[i64; 4]>, Attr>; 2],
-    /// Of the deepest node so far.
+    /// The depth of the deepest node so far.
     pub(crate) depth: u32,
 }
 

@@ -10,10 +10,10 @@ use rustc_hash::FxBuildHasher;
 use crate::stack::SHALLOW;
 
 pub(crate) trait Kind: Sized + 'static {
-    /// One with no parts.
+    /// A kind with no parts, to leave in a node that is being taken apart.
     const LEAF: Self;
 
-    /// Drops a deep one, with no recursion over the parts that are not nodes.
+    /// Drops a deep kind, with no recursion over the parts that are not nodes.
     fn dismantle(self) {}
 }
 

@@ -25,11 +25,11 @@ pub(crate) fn verify_structure(module: &Module) -> Result<(), Error> {
     Ok(())
 }
 
-/// The number counts the enclosing ops that are isolated from above.
+/// Work that the walk over the module has yet to do.
 enum Step<'m> {
-    EnterBlock(Block<'m>, u32),
+    EnterBlock(Cursor<'m>),
     /// The ops of a block, from this position on.
-    Resume(Block<'m>, usize, u32),
+    Resume(Cursor<'m>, usize),
     LeaveOp(Op<'m>),
     LeaveRegion(Region<'m>),
 }
@@ -38,11 +38,13 @@ enum Step<'m> {
 #[derive(Clone, Copy)]
 struct Cursor<'m> {
     block: Block<'m>,
+    /// How many of the enclosing ops are isolated from above.
     isolation: u32,
 }
 
 struct Verifier<'m> {
     dominance: Dominance,
+    /// By region: `None` unless the walk is inside it.
     open_regions: Vec<Option<Cursor<'m>>>,
     /// By op: the walk has left it, so its results are defined for the rest of its block.
     passed: Vec<bool>,
@@ -51,18 +53,19 @@ struct Verifier<'m> {
 impl<'m> Verifier<'m> {
     fn take(&mut self, step: Step<'m>, pending: &mut Vec<Step<'m>>) -> Result<(), Error> {
         match step {
-            Step::EnterBlock(block, isolation) => {
-                check_ending(block)?;
-                self.open_regions[block.region().id().index()] = Some(Cursor { block, isolation });
-                pending.push(Step::Resume(block, 0, isolation));
+            Step::EnterBlock(cursor) => {
+                check_ending(cursor.block)?;
+                self.open_regions[cursor.block.region().id().index()] = Some(cursor);
+                pending.push(Step::Resume(cursor, 0));
             }
-            Step::Resume(block, first, isolation) => {
+            Step::Resume(cursor, first) => {
+                let Cursor { block, isolation } = cursor;
                 for (position, &id) in block.op_ids().iter().enumerate().skip(first) {
                     let op = block.module().op(id);
                     op.operands()
                         .try_for_each(|value| self.check_use(op, value, isolation))?;
                     if op.regions().len() > 0 {
-                        pending.push(Step::Resume(block, position + 1, isolation));
+                        pending.push(Step::Resume(cursor, position + 1));
                         self.enter(op, isolation, pending);
                         break;
                     }
@@ -76,51 +79,41 @@ impl<'m> Verifier<'m> {
     }
 
     fn enter(&mut self, op: Op<'m>, isolation: u32, pending: &mut Vec<Step<'m>>) {
-        let inside = isolation + u32::from(op.schema().traits.isolated);
+        let isolation = isolation + u32::from(op.schema().traits.isolated);
         pending.push(Step::LeaveOp(op));
         for region in op.regions().rev() {
             self.dominance.add_region(region);
             pending.push(Step::LeaveRegion(region));
-            pending.extend(
-                region
-                    .blocks()
-                    .rev()
-                    .map(|block| Step::EnterBlock(block, inside)),
-            );
+            for block in region.blocks().rev() {
+                pending.push(Step::EnterBlock(Cursor { block, isolation }));
+            }
         }
     }
 
     fn check_use(&self, user: Op<'m>, value: Value<'m>, isolation: u32) -> Result<(), Error> {
         let fault = |rule: &str| {
-            Err(Error::at_op(
-                user,
-                format_args!("uses {}, {rule}", value.name()),
-            ))
+            let name = value.name();
+            Err(Error::at_op(user, format_args!("uses {name}, {rule}")))
         };
-        let (home, defined_earlier) = match value.definition() {
-            Definition::Result { op, .. } => {
-                (user.module().op(op).block(), self.passed[op.index()])
-            }
-            Definition::Argument { block, .. } => (Some(user.module().block(block)), true),
+        let module = user.module();
+        let (home, is_defined_earlier) = match value.definition() {
+            Definition::Result { op, .. } => (module.op(op).block(), self.passed[op.index()]),
+            Definition::Argument { block, .. } => (Some(module.block(block)), true),
         };
-        let Some((home, cursor)) =
-            home.and_then(|home| Some((home, self.open_regions[home.region().id().index()]?)))
-        else {
+        let cursor = home.and_then(|home| self.open_regions[home.region().id().index()]);
+        let (Some(home), Some(cursor)) = (home, cursor) else {
             return fault("which is defined in a region that does not enclose this use");
         };
         if cursor.isolation != isolation {
             return fault("which is defined outside an enclosing op that is isolated from above");
         }
         let dominates = if home == cursor.block {
-            defined_earlier || is_graph(home.region())
+            is_defined_earlier || is_graph(home.region())
         } else {
             self.dominance.dominates(home, cursor.block)
         };
-        if dominates
-            || user
-                .block()
-                .is_some_and(|block| !self.dominance.is_reachable(block))
-        {
+        let is_unreachable = |block| !self.dominance.is_reachable(block);
+        if dominates || user.block().is_some_and(is_unreachable) {
             return Ok(());
         }
         fault("whose definition does not dominate this use")
@@ -145,7 +138,8 @@ fn check_ending(block: Block<'_>) -> Result<(), Error> {
     match block.terminator() {
         Some(last) if last.traits().is_none() => branches::check_targets(last),
         Some(last) if ends_block(&last) => {
-            branches::check_targets(last).and_then(|()| branches::check_operands(last))
+            branches::check_targets(last)?;
+            branches::check_operands(last)
         }
         _ if may_be_open => Ok(()),
         Some(last) => Err(Error::at_op(

@@ -118,19 +118,28 @@ fn reaches(successors: &[Vec<usize>], target: usize, avoiding: usize) -> bool {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 100, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        cases: 100,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
-    fn a_block_dominates_those_that_cannot_be_reached_around_it(successors in vec(vec(1..10usize, 1..4), 10)) {
+    fn a_block_dominates_those_that_cannot_be_reached_around_it(
+        successors in vec(vec(1..10usize, 1..4), 10),
+    ) {
         for (home, user) in (0..10).flat_map(|home| (0..10).map(move |user| (home, user))) {
             let blocks = successors.iter().enumerate().map(|(block, targets)| {
                 let targets: Vec<_> = targets.iter().map(|target| format!("^b{target}")).collect();
                 let define = if block == home { DEFINE } else { "" };
                 let using = if block == user { USE } else { "" };
-                format!("^b{block}: {define} {using} \"t.branch\"()[{}] : () -> ()\n", targets.join(", "))
+                let targets = targets.join(", ");
+                format!("^b{block}: {define} {using} \"t.branch\"()[{targets}] : () -> ()\n")
             });
-            let text = format!("\"t.function\"() ({{ {} }}) : () -> ()", blocks.collect::<String>());
-            prop_assert_eq!(parse(text).is_ok(), !reaches(&successors, user, home), "{} over {}", home, user);
+            let blocks: String = blocks.collect();
+            let text = format!("\"t.function\"() ({{ {blocks} }}) : () -> ()");
+            let dominates = !reaches(&successors, user, home);
+            prop_assert_eq!(parse(text).is_ok(), dominates, "{} over {}", home, user);
         }
     }
 }

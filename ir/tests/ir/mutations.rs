@@ -72,14 +72,21 @@ fn mutate(text: &str, kind: u8, place: Index, other: Index) -> String {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn are_refused_or_printable(sample: Index, kind in 0..7u8, place: Index, other: Index) {
         let text = mutate(&sample.get(&samples::all()).1, kind, place, other);
         match parse(text.clone()) {
             Ok(module) => prop_assert_eq!(first_difference(&module, &read(&print(&module))), None),
-            Err(error) => prop_assert!(error.span.clone().and_then(|span| text.get(span)).is_some(), "{error}"),
+            Err(error) => {
+                let quoted = error.span.clone().and_then(|span| text.get(span));
+                prop_assert!(quoted.is_some(), "{error}");
+            }
         }
     }
 }

@@ -66,10 +66,10 @@ fn elements() {
         ),
     ] {
         let attr = attribute(text);
-        assert!(
-            matches!(attr.kind(), AttrKind::Dense(dense) if *dense.bytes == *bytes && dense.splat == splat),
-            "{text}"
-        );
+        let AttrKind::Dense(dense) = attr.kind() else {
+            panic!("{text} is not dense");
+        };
+        assert_eq!((&*dense.bytes, dense.splat), (bytes, splat), "{text}");
     }
 }
 

@@ -112,20 +112,12 @@ pub fn binary_word(op: BinaryOp, format: Format, a: u64, b: u64) -> Option<u64> 
         let sign = plain_sign_bit(format)?;
         Some(a & !sign | b & sign)
     } else if computes_in_f32(format) {
-        from_f32(
-            format,
-            binary_in!(op, to_f32(format, a), to_f32(format, b), libm::fmodf),
-        )
+        let result = binary_in!(op, to_f32(format, a), to_f32(format, b), libm::fmodf);
+        from_f32(format, result)
     } else {
-        from_f64_word(
-            format,
-            binary_in!(
-                op,
-                to_f64_word(format, a)?,
-                to_f64_word(format, b)?,
-                libm::fmod
-            ),
-        )
+        let a = to_f64_word(format, a)?;
+        let b = to_f64_word(format, b)?;
+        from_f64_word(format, binary_in!(op, a, b, libm::fmod))
     }
 }
 
@@ -167,22 +159,19 @@ pub fn unary_word(op: UnaryOp, format: Format, a: u64) -> Option<u64> {
 #[inline(always)]
 pub fn fma_word(format: Format, a: u64, b: u64, c: u64) -> Option<u64> {
     if format == Format::F32 {
-        return from_f32(
-            format,
-            libm::fmaf(to_f32(format, a), to_f32(format, b), to_f32(format, c)),
-        );
+        let result = libm::fmaf(to_f32(format, a), to_f32(format, b), to_f32(format, c));
+        return from_f32(format, result);
     }
     let a = to_f64_word(format, a)?;
     let b = to_f64_word(format, b)?;
     let c = to_f64_word(format, c)?;
-    from_f64_word(
-        format,
-        if format == Format::F64 {
-            libm::fma(a, b, c)
-        } else {
-            add_to_odd(a * b, c)
-        },
-    )
+    let result = if format == Format::F64 {
+        libm::fma(a, b, c)
+    } else {
+        // The product of two narrower floats is exact in `f64`.
+        add_to_odd(a * b, c)
+    };
+    from_f64_word(format, result)
 }
 
 /// `a + b`, rounded to odd, so that a second rounding gives what one would have.

@@ -25,8 +25,8 @@ macro_rules! binary_in {
                 return None;
             }
             let spare = <$unsigned>::BITS - width;
-            let all = <$unsigned>::MAX >> spare;
-            let least = all ^ (all >> 1);
+            let all_ones = <$unsigned>::MAX >> spare;
+            let sign_bit = all_ones ^ (all_ones >> 1);
             let top = |x: $unsigned| x << spare;
             let signed_top = |x: $unsigned| top(x) as $signed;
             let signed = |x: $unsigned| signed_top(x) >> spare;
@@ -35,7 +35,7 @@ macro_rules! binary_in {
             let exact = flags.contains(Flags::EXACT);
             let amount = || (b < width as $unsigned).then_some(b as u32);
             let signed_division = || {
-                let defined = b != 0 && (a != least || b != all);
+                let defined = b != 0 && (a != sign_bit || b != all_ones);
                 defined.then(|| {
                     (
                         signed(a).wrapping_div(signed(b)),
@@ -43,54 +43,48 @@ macro_rules! binary_in {
                     )
                 })
             };
-            let (result, poison) = match op {
+            let (result, is_poison) = match op {
                 Add => {
                     let (sum, overflow) = signed_top(a).overflowing_add(signed_top(b));
-                    (
-                        sum as $unsigned >> spare,
-                        (nsw & overflow) | (nuw & top(a).overflowing_add(top(b)).1),
-                    )
+                    let is_poison = (nsw & overflow) | (nuw & top(a).overflowing_add(top(b)).1);
+                    (sum as $unsigned >> spare, is_poison)
                 }
                 Sub => {
                     let (difference, overflow) = signed_top(a).overflowing_sub(signed_top(b));
-                    (
-                        difference as $unsigned >> spare,
-                        (nsw & overflow) | (nuw & (a < b)),
-                    )
+                    let is_poison = (nsw & overflow) | (nuw & (a < b));
+                    (difference as $unsigned >> spare, is_poison)
                 }
                 Mul => {
                     let (product, overflow) = signed_top(a).overflowing_mul(signed(b));
-                    (
-                        product as $unsigned >> spare,
-                        (nsw & overflow) || (nuw && top(a).overflowing_mul(b).1),
-                    )
+                    let is_poison = (nsw & overflow) || (nuw && top(a).overflowing_mul(b).1);
+                    (product as $unsigned >> spare, is_poison)
                 }
                 UDiv => (a.checked_div(b)?, exact && a % b != 0),
                 URem => (a.checked_rem(b)?, false),
                 CeilDivU => (a.checked_div(b)? + <$unsigned>::from(a % b != 0), false),
-                SDiv => signed_division()
-                    .map(|(quotient, rest)| (quotient as $unsigned & all, exact && rest != 0))?,
-                SRem | SRemWrap => (signed_division()?.1 as $unsigned & all, false),
+                SDiv => signed_division().map(|(quotient, remainder)| {
+                    (quotient as $unsigned & all_ones, exact && remainder != 0)
+                })?,
+                SRem | SRemWrap => (signed_division()?.1 as $unsigned & all_ones, false),
                 CeilDivS | FloorDivS => {
-                    let (quotient, rest) = signed_division()?;
-                    let step = match (op, (a ^ b) & least != 0) {
-                        (CeilDivS, false) if rest != 0 => 1,
-                        (FloorDivS, true) if rest != 0 => -1,
+                    let (quotient, remainder) = signed_division()?;
+                    let step = match (op, (a ^ b) & sign_bit != 0) {
+                        (CeilDivS, false) if remainder != 0 => 1,
+                        (FloorDivS, true) if remainder != 0 => -1,
                         _ => 0,
                     };
-                    ((quotient + step) as $unsigned & all, false)
+                    ((quotient + step) as $unsigned & all_ones, false)
                 }
                 Shl => {
                     let by = amount()?;
-                    let shifted = (a << by) & all;
-                    (
-                        shifted,
-                        (nsw && signed(shifted) >> by != signed(a)) || (nuw && shifted >> by != a),
-                    )
+                    let shifted = (a << by) & all_ones;
+                    let is_poison =
+                        (nsw && signed(shifted) >> by != signed(a)) || (nuw && shifted >> by != a);
+                    (shifted, is_poison)
                 }
                 LShr => (a >> amount()?, exact && a >> b << b != a),
                 AShr => (
-                    (signed(a) >> amount()?) as $unsigned & all,
+                    (signed(a) >> amount()?) as $unsigned & all_ones,
                     exact && a >> b << b != a,
                 ),
                 And => (a & b, false),
@@ -112,12 +106,12 @@ macro_rules! binary_in {
                 USubSat => (a.saturating_sub(b), false),
                 MulHighU => (a.checked_mul(b)?.checked_shr(width)?, false),
                 MulHighS => (
-                    signed(a).checked_mul(signed(b))?.checked_shr(width)? as $unsigned & all,
+                    signed(a).checked_mul(signed(b))?.checked_shr(width)? as $unsigned & all_ones,
                     false,
                 ),
                 SShlSat | UShlSat | ClMul | Pow => return None,
             };
-            if poison { None } else { Some(result) }
+            if is_poison { None } else { Some(result) }
         }
     };
 }
@@ -152,10 +146,8 @@ pub fn with_overflow_word(op: OverflowOp, width: u32, a: u64, b: u64) -> (u64, b
         Flags::NUW
     };
     let wrapped = binary_word(op, width, Flags::NONE, a, b).unwrap_or(0);
-    (
-        wrapped,
-        width > 0 && binary_word(op, width, promise, a, b).is_none(),
-    )
+    let overflowed = width > 0 && binary_word(op, width, promise, a, b).is_none();
+    (wrapped, overflowed)
 }
 
 #[inline(always)]
@@ -210,24 +202,25 @@ macro_rules! compare_and_cast_in {
                     .wrapping_shl(width.wrapping_neg())
                     .wrapping_shr(width.wrapping_neg())
             };
-            let all = if to >= <$unsigned>::BITS {
+            let all_ones = if to >= <$unsigned>::BITS {
                 !0
             } else {
                 (1 << to) - 1
             };
-            let (result, poison) = match cast {
+            let (result, is_poison) = match cast {
                 Cast::Trunc => {
                     let changes_signed =
-                        flags.contains(Flags::NSW) && signed(to, a & all) != signed(from, a);
-                    (
-                        a & all,
-                        changes_signed || (flags.contains(Flags::NUW) && a & all != a),
-                    )
+                        flags.contains(Flags::NSW) && signed(to, a & all_ones) != signed(from, a);
+                    let changes_unsigned = flags.contains(Flags::NUW) && a & all_ones != a;
+                    (a & all_ones, changes_signed || changes_unsigned)
                 }
-                Cast::ZExt => (a & all, flags.contains(Flags::NNEG) && signed(from, a) < 0),
-                Cast::SExt => (signed(from, a) as $unsigned & all, false),
+                Cast::ZExt => (
+                    a & all_ones,
+                    flags.contains(Flags::NNEG) && signed(from, a) < 0,
+                ),
+                Cast::SExt => (signed(from, a) as $unsigned & all_ones, false),
             };
-            if poison { None } else { Some(result) }
+            if is_poison { None } else { Some(result) }
         }
     };
 }

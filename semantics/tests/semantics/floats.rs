@@ -245,16 +245,22 @@ proptest! {
         check_conversion::<Single, BFloat>(Format::F32, Format::BF16, seed);
         // `rustc_apfloat` exchanges upward and downward where a negative number rounds to this
         // format's NaN.
-        check_conversion::<Half, Float8E4M3FN>(Format::F16, Format::F8E4M3FN, (seed.0 & !0 >> 1, seed.1, seed.2));
+        let positive = (seed.0 & !0 >> 1, seed.1, seed.2);
+        check_conversion::<Half, Float8E4M3FN>(Format::F16, Format::F8E4M3FN, positive);
         check_conversion::<Quad, X87DoubleExtended>(Format::F128, Format::F80, seed);
         check_conversion::<X87DoubleExtended, Double>(Format::F80, Format::F64, seed);
         check_conversion::<Half, Quad>(Format::F16, Format::F128, seed);
     }
 
     #[test]
-    fn decimals_equal_the_standard_parser(digits in any::<u128>(), cut in 0..128u32, exponent in -370..320i64) {
+    fn decimals_equal_the_standard_parser(
+        digits in any::<u128>(),
+        cut in 0..128u32,
+        exponent in -370..320i64,
+    ) {
         let want: f64 = format!("{}e{exponent}", digits >> cut).parse().unwrap();
-        prop_assert_eq!(float::from_decimal(Format::F64, false, &(digits >> cut).into(), exponent), Number::from_f64(want));
+        let got = float::from_decimal(Format::F64, false, &(digits >> cut).into(), exponent);
+        prop_assert_eq!(got, Number::from_f64(want));
     }
 }
 
@@ -263,13 +269,14 @@ proptest! {
 
     #[test]
     fn square_roots_bracket_the_exact_one((random, shape, place) in any::<Seed>()) {
-        for format in [Format::F16, Format::BF16, Format::TF32, Format::F32, Format::F64, Format::F80, Format::F128] {
+        use Format::{BF16, F16, F32, F64, F80, F128, TF32};
+        for format in [F16, BF16, TF32, F32, F64, F80, F128] {
             let a = operand(format, (random & !0 >> 1, shape, place));
             if !float::classify(format, &a).unwrap().intersects(Classes::FINITE) {
                 continue;
             }
-            let [even, away, toward_zero, up, down] =
-                MODES.map(|(rounding, _)| float::unary(UnaryOp::Sqrt, format, rounding, &a, &mut env()));
+            let sqrt = |rounding| float::unary(UnaryOp::Sqrt, format, rounding, &a, &mut env());
+            let [even, away, toward_zero, up, down] = MODES.map(|(rounding, _)| sqrt(rounding));
             let square = scaled(format, &a) << 16500;
             let low = scaled(format, &down);
             let high = scaled(format, &up);
@@ -277,7 +284,9 @@ proptest! {
                 prop_assert_eq!(&low * &low, square.clone());
             } else {
                 prop_assert!(&low * &low < square && square < &high * &high);
-                prop_assert_eq!(&float::binary(BinaryOp::NextAfter, format, FastMath::NONE, &down, &up, &mut env()), &up);
+                let op = BinaryOp::NextAfter;
+                let next = float::binary(op, format, FastMath::NONE, &down, &up, &mut env());
+                prop_assert_eq!(&next, &up);
             }
             let nearest = if (low + high).pow(2) < square * 4u8 { &up } else { &down };
             prop_assert_eq!([&even, &away, &toward_zero], [nearest, nearest, &down]);

@@ -263,30 +263,39 @@ proptest! {
     fn comparisons([a, b, _] in operands()) {
         let (ua, sa) = views(&a);
         let (ub, sb) = views(&b);
-        let want = [ua == ub, ua != ub, sa < sb, sa <= sb, sa > sb, sa >= sb, ua < ub, ua <= ub, ua > ub, ua >= ub];
+        let want = [
+            ua == ub, ua != ub,
+            sa < sb, sa <= sb, sa > sb, sa >= sb,
+            ua < ub, ua <= ub, ua > ub, ua >= ub,
+        ];
+        let holds = |predicate, a, b| int::compare(predicate, a, b, &mut env()).to_bool();
         for (predicate, want) in PREDICATES.into_iter().zip(want) {
-            prop_assert_eq!(int::compare(predicate, &a, &b, &mut env()).to_bool(), Some(want));
-            prop_assert_eq!(int::compare(predicate.swapped(), &b, &a, &mut env()).to_bool(), Some(want));
-            prop_assert_eq!(int::compare(predicate.negated(), &a, &b, &mut env()).to_bool(), Some(!want));
+            prop_assert_eq!(holds(predicate, &a, &b), Some(want));
+            prop_assert_eq!(holds(predicate.swapped(), &b, &a), Some(want));
+            prop_assert_eq!(holds(predicate.negated(), &a, &b), Some(!want));
         }
         for (signedness, order) in [(Signed, sa.cmp(&sb)), (Unsigned, ua.cmp(&ub))] {
-            prop_assert_eq!(int::compare_three_way(signedness, 2, &a, &b, &mut env()).to_i64(), Some(order as i64));
+            let got = int::compare_three_way(signedness, 2, &a, &b, &mut env());
+            prop_assert_eq!(got.to_i64(), Some(order as i64));
         }
     }
 
     #[test]
     fn casts([a, ..] in operands(), to in prop_oneof![1..200u32, 62..66u32]) {
         let (unsigned, signed) = views(&a);
+        let nuw = (!fits(Unsigned, to, &unsigned)).then_some(Cause::Nuw);
+        let nsw = (!fits(Signed, to, &signed)).then_some(Cause::Nsw);
         for (cast, flags, value, poison) in [
             (Cast::Trunc, Flags::NONE, &unsigned, None),
-            (Cast::Trunc, Flags::NUW, &unsigned, (!fits(Unsigned, to, &unsigned)).then_some(Cause::Nuw)),
-            (Cast::Trunc, Flags::NSW, &unsigned, (!fits(Signed, to, &signed)).then_some(Cause::Nsw)),
+            (Cast::Trunc, Flags::NUW, &unsigned, nuw),
+            (Cast::Trunc, Flags::NSW, &unsigned, nsw),
             (Cast::ZExt, Flags::NONE, &unsigned, None),
             (Cast::ZExt, Flags::NNEG, &unsigned, signed.is_negative().then_some(Cause::Nneg)),
             (Cast::SExt, Flags::NONE, &signed, None),
         ] {
             if cast != Cast::Trunc || to < a.width() {
-                prop_assert_eq!(int::cast(cast, to, flags, &a, &mut env()), expected(to, value, poison));
+                let got = int::cast(cast, to, flags, &a, &mut env());
+                prop_assert_eq!(got, expected(to, value, poison));
             }
         }
     }
@@ -311,7 +320,7 @@ proptest! {
     fn funnel_shifts([a, b, amount] in operands()) {
         let width = a.width();
         let both = b.concat(&a);
-        let by = u32::try_from(views(&amount).0 % width).unwrap();
+        let by = views(&amount).0 % width;
         let shift = |direction| int::funnel_shift(direction, &a, &b, &amount, &mut env());
         prop_assert_eq!(shift(Direction::Left), both.extract(width - by, width));
         prop_assert_eq!(shift(Direction::Right), both.extract(by, width));

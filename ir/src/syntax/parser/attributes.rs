@@ -51,11 +51,14 @@ impl Parser<'_> {
 
     fn keyword_attribute(&mut self, ty: Option<&Type>) -> Parsed<Attr> {
         if !self.sees_attribute() {
-            return Err(self
-                .expected(ty.map_or("an attribute".into(), |ty| format!("a value of type {ty}"))));
+            return Err(match ty {
+                Some(ty) => self.expected(format_args!("a value of type {ty}")),
+                None => self.expected("an attribute"),
+            });
         }
         if self.sees_type() {
-            return self.ty().map(|ty| self.builder.make.type_attr(ty));
+            let ty = self.ty()?;
+            return Ok(self.builder.make.type_attr(ty));
         }
         let kind = match self.word("an attribute")? {
             word @ ("true" | "false") => {
@@ -120,18 +123,19 @@ impl Parser<'_> {
 
     fn new_dictionary(&mut self) -> Parsed<Attr> {
         let start = self.at;
-        let mut entries = self.list("{", "}", |parser| {
-            Ok((
-                parser.name("an attribute name")?,
-                if parser.eat("=") {
-                    parser.attribute()?
-                } else {
-                    parser.builder.make.unit()
-                },
-            ))
-        })?;
+        let mut entries = self.list("{", "}", Self::dictionary_entry)?;
         sort_entries(&mut entries).map_err(|message| self.error_at(start, message))?;
         Ok(self.builder.make.attr(AttrKind::Dictionary(entries)))
+    }
+
+    fn dictionary_entry(&mut self) -> Parsed<(Name, Attr)> {
+        let name = self.name("an attribute name")?;
+        let value = if self.eat("=") {
+            self.attribute()?
+        } else {
+            self.builder.make.unit()
+        };
+        Ok((name, value))
     }
 
     fn dense_array_body(&mut self) -> Parsed<AttrKind> {
@@ -145,9 +149,8 @@ impl Parser<'_> {
         let mut values = Vec::new();
         if self.eat(":") {
             self.separated(|parser| {
-                parser
-                    .dense_array_value(&element)
-                    .map(|value| values.push(value))
+                values.push(parser.dense_array_value(&element)?);
+                Ok(())
             })?;
         }
         Ok(AttrKind::DenseArray { element, values })

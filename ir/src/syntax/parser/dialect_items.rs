@@ -3,7 +3,7 @@
 use super::types::is_scalar_type;
 use super::{Parsed, Parser};
 use crate::error::ErrorKind;
-use crate::uniqued::{Attr, AttrKind, DialectItem, Parameter, Type, TypeKind};
+use crate::uniqued::{Attr, AttrKind, DialectItem, Name, Parameter, Type, TypeKind};
 
 /// Only this many nested items keep a parameter as raw text when it does not parse. Each reads and
 /// stores that text again, so with no bound the work would be quadratic.
@@ -138,36 +138,45 @@ impl<'s> Parser<'s> {
     }
 
     fn parameter(&mut self, close: &str, parameters: &mut Vec<Parameter>) -> Parsed<()> {
+        let key = self.optional_key();
+        let start = self.mark();
+        let first = parameters.len();
+        if let Err(error) = self.whole_parameter(close, parameters) {
+            if error.kind == ErrorKind::Limit || self.open_dialect_items > RAW_LEVELS {
+                return Err(error);
+            }
+            // A dialect may write a parameter in any syntax, so it is kept as text.
+            self.rewind(start);
+            parameters.truncate(first);
+            let text = self.skip_balanced()?;
+            let raw = AttrKind::Raw(self.builder.make.name(text));
+            let value = self.builder.make.attr(raw);
+            parameters.push(Parameter { key: None, value });
+        }
+        parameters[first].key = key;
+        Ok(())
+    }
+
+    /// `key =`. A type before `=` is no key, but the start of a DLTI entry.
+    fn optional_key(&mut self) -> Option<Name> {
         let word = self.peek_word();
         let is_key = !word.is_empty()
             && self.byte(self.spaces_end(self.at + word.len())) == b'='
             && !is_scalar_type(word);
-        let key = is_key.then(|| self.builder.make.name(word));
-        if is_key {
-            self.advance(word.len());
-            self.advance("=".len());
+        if !is_key {
+            return None;
         }
-        let start = self.mark();
-        let count = parameters.len();
-        let error = match self.parameter_values(parameters) {
-            Ok(()) if self.sees(",") || self.sees(close) => None,
-            Ok(()) => Some(self.expected(format_args!("',' or '{close}'"))),
-            Err(error) => Some(error),
-        };
-        if let Some(error) = error {
-            if error.kind == ErrorKind::Limit || self.open_dialect_items > RAW_LEVELS {
-                return Err(error);
-            }
-            self.rewind(start);
-            parameters.truncate(count);
-            let text = self.skip_balanced()?;
-            let raw = AttrKind::Raw(self.builder.make.name(text));
-            parameters.push(Parameter {
-                key: None,
-                value: self.builder.make.attr(raw),
-            });
+        self.advance(word.len());
+        self.advance("=".len());
+        Some(self.builder.make.name(word))
+    }
+
+    /// The values of a parameter, which must reach to the next one or to `close`.
+    fn whole_parameter(&mut self, close: &str, parameters: &mut Vec<Parameter>) -> Parsed<()> {
+        self.parameter_values(parameters)?;
+        if !self.sees(",") && !self.sees(close) {
+            return Err(self.expected(format_args!("',' or '{close}'")));
         }
-        parameters[count].key = key;
         Ok(())
     }
 

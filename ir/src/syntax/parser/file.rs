@@ -55,19 +55,17 @@ impl<'s> Parser<'s> {
             self.builder.make.reserve_attributes(to_come);
         }
         let name = spelling[1..].into();
-        let redefined = match sigil {
-            b'#' => self
-                .attribute()
-                .map(|attr| self.attribute_aliases.insert(name, attr).is_some())?,
-            _ => self
-                .ty()
-                .map(|ty| self.type_aliases.insert(name, ty).is_some())?,
-        };
-        if redefined {
-            Err(self.error_at(start, format!("redefinition of the alias '{spelling}'")))
+        let is_redefined = if sigil == b'#' {
+            let attr = self.attribute()?;
+            self.attribute_aliases.insert(name, attr).is_some()
         } else {
-            Ok(())
+            let ty = self.ty()?;
+            self.type_aliases.insert(name, ty).is_some()
+        };
+        if is_redefined {
+            return Err(self.error_at(start, format!("redefinition of the alias '{spelling}'")));
         }
+        Ok(())
     }
 
     /// `key: { entries }`, where `entry` is given that key.
@@ -78,7 +76,8 @@ impl<'s> Parser<'s> {
 
     fn key(&mut self) -> Parsed<Name> {
         let key = self.name("a key")?;
-        self.expect(":").map(|()| key)
+        self.expect(":")?;
+        Ok(key)
     }
 
     /// Only the builtin dialect's resources mean anything here.

@@ -9,6 +9,7 @@ use super::{Parsed, Parser};
 use crate::error::Error;
 use crate::uniqued::Name;
 
+// The classes of a byte, as bits. A `SUFFIX` byte may follow a sigil such as `%` or `#`.
 const WORD_START: u8 = 1;
 const WORD: u8 = 2;
 const SUFFIX: u8 = 4;

@@ -36,6 +36,7 @@ impl Parser<'_> {
         }
     }
 
+    /// A type whose text has been read before is looked up, not parsed again.
     pub fn ty(&mut self) -> Parsed<Type> {
         let name_end = self.name_end(self.at + usize::from(self.peek() == b'!'));
         let guess = if self.byte(name_end) == b'<' {
@@ -93,12 +94,18 @@ impl Parser<'_> {
 
     /// `type (, type)*`.
     pub fn types(&mut self, types: &mut Vec<Type>) -> Parsed<()> {
-        self.separated(|parser| parser.ty().map(|ty| types.push(ty)))
+        self.separated(|parser| parser.push_type(types))
+    }
+
+    #[inline]
+    fn push_type(&mut self, types: &mut Vec<Type>) -> Parsed<()> {
+        types.push(self.ty()?);
+        Ok(())
     }
 
     /// `(types)`.
     pub fn parenthesized_types(&mut self, types: &mut Vec<Type>) -> Parsed<()> {
-        self.delimited("(", ")", |parser| parser.ty().map(|ty| types.push(ty)))
+        self.delimited("(", ")", |parser| parser.push_type(types))
     }
 
     /// What follows an arrow: `type` or `(types)`.
@@ -106,7 +113,7 @@ impl Parser<'_> {
         if self.sees("(") {
             self.parenthesized_types(types)
         } else {
-            self.ty().map(|ty| types.push(ty))
+            self.push_type(types)
         }
     }
 
@@ -203,15 +210,17 @@ impl Parser<'_> {
     /// `4x?x`, or `*x` for no rank.
     pub fn shape(&mut self) -> Parsed<Option<Vec<Dim>>> {
         if self.eat("*") {
-            return self.times().map(|()| None);
+            self.times()?;
+            return Ok(None);
         }
         let mut shape = Vec::new();
         while self.peek().is_ascii_digit() || self.sees("?") {
-            shape.push(if self.eat("?") {
+            let dim = if self.eat("?") {
                 None
             } else {
                 Some(self.extent()?)
-            });
+            };
+            shape.push(dim);
             self.times()?;
         }
         Ok(Some(shape))
@@ -266,8 +275,10 @@ impl Parser<'_> {
                 }
             }
         }
-        let layout =
-            layout.filter(|layout| !layout.as_affine_map().is_some_and(|map| map.is_identity()));
+        // The identity layout and space 0 are the defaults, so a type does not hold them.
+        let is_identity =
+            |layout: &Attr| layout.as_affine_map().is_some_and(|map| map.is_identity());
+        let layout = layout.filter(|layout| !is_identity(layout));
         Ok(TypeKind::MemRef {
             shape,
             element,
