@@ -179,7 +179,7 @@ fn call_plainly<'a, 'p, const INDIRECT: bool, const COUNT: usize>(
         Some(frame)
     };
     match rest.first().and_then(&mut enter) {
-        Some(frame) => go(context.code, frame, context),
+        Some(frame) => start_callee(frame, context),
         None => {
             std::hint::cold_path();
             call::<INDIRECT>(rest, window, context)
@@ -218,7 +218,7 @@ fn call<'a, 'p, const INDIRECT: bool>(
         Some(frame)
     };
     match rest.first().and_then(&mut enter) {
-        Some(frame) => go(context.code, frame, context),
+        Some(frame) => start_callee(frame, context),
         None => decline(rest, window, context),
     }
 }
@@ -282,4 +282,15 @@ fn resume<'a>(linked: &Linked, frame: Window<'a>, context: &mut Context<'a, '_>)
     let [cost, _] = linked.parameters;
     context.code = &context.thread.frame.code.linked;
     arrive(context.thread.frame.pc + 1, cost, frame, context)
+}
+
+/// A call counts no steps, so a recursion that never branches would be one endless chain. Where
+/// handlers are not compiled to jumps, that would overflow the host's stack.
+#[inline(always)]
+fn start_callee<'a>(window: Window<'a>, context: &mut Context<'a, '_>) -> Exit {
+    const CHAIN_CALLS: usize = 1 << 10;
+    if context.thread.callers.len().is_multiple_of(CHAIN_CALLS) {
+        return super::pause_at(0, context);
+    }
+    go(context.code, window, context)
 }
