@@ -239,6 +239,11 @@ fn add_output(log: &mut Log, output: &str) {
     match dump_log::last_module(output) {
         Some(module) if log.stages.last().is_some_and(|last| last.text == module) => {}
         Some(module) => {
+            // A pass with a dump before and none after has made the output.
+            if let Some(pass) = log.last_passes.pop() {
+                stage.author = Author::Pass(pass);
+                stage.other_passes = std::mem::take(&mut log.last_passes);
+            }
             stage.text = module.to_owned();
             log.stages.push(stage);
         }

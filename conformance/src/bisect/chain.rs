@@ -130,7 +130,7 @@ impl Chain {
                 Fate::Cleared => self.has_run = true,
                 Fate::Broken(mismatch, before) => {
                     self.tracks = kept.into_iter().chain([track]).chain(tracks).collect();
-                    if may_restart {
+                    if stage.link != Link::Continues {
                         let gap =
                             bisection.add_gap(next.gap(None, other_program(stage, &mismatch)));
                         bisection.leave_open([gap]);

@@ -3,6 +3,8 @@
 //! Nothing marks that place. Passes that repeat from the start suggest it, but a single pipeline
 //! may repeat its passes too, so that alone leaves the question open.
 
+use rustc_hash::FxHashSet;
+
 use super::Link;
 use super::dumps::{Dump, Moment};
 use super::extent;
@@ -34,6 +36,8 @@ pub(super) fn links(dumps: &[Dump<'_>]) -> Vec<Link> {
             links[index] = Link::Restarts;
         } else if repeats || follows_output || is_discontinuous {
             links[index] = Link::MayRestart;
+        } else if have_other_functions(previous, dump) {
+            links[index] = Link::Reshapes;
         }
     }
     links
@@ -47,6 +51,27 @@ fn is_raised(previous: &Dump<'_>, dump: &Dump<'_>) -> bool {
         && previous.text.contains("llvm.func ")
         && !is_high_level(previous.text)
         && is_high_level(dump.text)
+}
+
+/// Whether two modules share a public function, and one has another that the other lacks. Few
+/// passes add or delete one, but for the wrappers of the C interface.
+fn have_other_functions(one: &Dump<'_>, other: &Dump<'_>) -> bool {
+    let has_stranger = |module: &str, other: &str| {
+        let known: FxHashSet<_> = names_after("@", other).collect();
+        let public =
+            names_after("func.func @", module).filter(|name| !name.starts_with("_mlir_ciface_"));
+        let (shared, strangers): (Vec<_>, Vec<_>) = public.partition(|name| known.contains(name));
+        !shared.is_empty() && !strangers.is_empty()
+    };
+    one.is_module()
+        && other.is_module()
+        && one.text != other.text
+        && (has_stranger(one.text, other.text) || has_stranger(other.text, one.text))
+}
+
+fn names_after<'t>(opening: &'static str, text: &'t str) -> impl Iterator<Item = &'t str> {
+    let rests = text.split(opening).skip(1);
+    rests.filter_map(|rest| rest.split(['(', ' ', '\n']).next())
 }
 
 /// If the log runs one list of passes several times, the dumps at which it starts again.

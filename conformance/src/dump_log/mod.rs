@@ -101,6 +101,9 @@ pub(crate) enum Link {
     Continues,
     /// The log would look the same either way, so a difference does not show a fault.
     MayRestart,
+    /// Nothing else suggests a new compilation, but a public function has come or gone. A mismatch
+    /// may be one between two programs.
+    Reshapes,
     Restarts,
 }
 

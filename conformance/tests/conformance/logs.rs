@@ -148,6 +148,21 @@ fn two_compilations_are_two_pipelines() {
 }
 
 #[test]
+fn other_public_functions_may_be_another_program() {
+    let with_helper = |name, value| module(&[function("main", value, "x"), function(name, 0, "x")]);
+    let bisect = |name, value| {
+        let log = dump("After", "a", &with_helper("f", 1))
+            + &dump("After", "b", &with_helper(name, value));
+        run(read_log(&log, None).unwrap().stages)
+    };
+    assert!(bisect("f", 2).culprit.is_some());
+    for value in [1, 2] {
+        let bisection = bisect("g", value);
+        assert!(bisection.culprit.is_none() && bisection.open_gaps().count() == 1);
+    }
+}
+
+#[test]
 fn a_log_that_does_not_start_from_its_input_blames_no_pass() {
     let log = dump("Before", "a", &main_of(2, "a")) + &dump("After", "a", &main_of(2, "b"));
     let bisection = run(read_log(&log, Some(&main_of(1, "a"))).unwrap().stages);
